@@ -1,0 +1,1 @@
+"""Benchmarks: each gives ratios, with both sides measured in one run."""

@@ -1,0 +1,1 @@
+"""The reference importer and shape inferencer."""
