@@ -1,0 +1,1 @@
+"""The importers under test, each in a supervised process that speaks one small protocol."""

@@ -1,0 +1,148 @@
+"""A child process that talks in lines of JSON, and can neither block nor outlive its parent."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, cast
+
+CHATTER_BYTES = 4096
+LONGEST_LINE = 32 << 20
+CHUNK_BYTES = 1 << 20
+# A grandchild can hold the pipes open, so their end does not tell of the child's: look this often.
+TICK_MILLISECONDS = 10
+
+# Its input closes however the parent ends, even by SIGKILL. With no signal handler, any thread will do.
+JANITOR = 'read _; kill -s KILL -- "-$1"; rm -rf -- "$2"'
+
+
+class Died(Exception):
+    """The process ended without replying."""
+
+
+class Process:
+    """`folder` is a place for files that is removed with the process."""
+
+    def __init__(self, command: list[str]) -> None:
+        pipe, null = subprocess.PIPE, subprocess.DEVNULL
+        # Its own session: one signal then reaches all its descendants, and Ctrl-C is not taken for a crash.
+        self._child = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True
+        )
+        self.folder = Path(tempfile.mkdtemp(prefix="shapesmith-"))
+        self._janitor = subprocess.Popen(
+            ["/bin/sh", "-c", JANITOR, "shapesmith-janitor", str(self._child.pid), self.folder],
+            stdin=pipe,
+            stdout=null,
+            stderr=null,
+            start_new_session=True,
+        )
+        self._pipes = cast(list[IO[bytes]], [self._child.stdin, self._child.stdout, self._child.stderr])
+        self._stdin, self._stdout, self._stderr = self._pipes
+        for stream in self._pipes:
+            os.set_blocking(stream.fileno(), False)
+        self._poll = select.poll()
+        self._poll.register(self._stdout, select.POLLIN)
+        self._poll.register(self._stderr, select.POLLIN)
+        self._unsent = b""
+        self._unfinished_line = bytearray()
+        self._chatter = b""
+
+    @property
+    def chatter(self) -> str:
+        """The tail of what was printed during the last exchange, without the reply."""
+        tail = self._chatter + self._unfinished_line[-CHATTER_BYTES:]
+        return tail[-CHATTER_BYTES:].decode(errors="replace").strip()
+
+    def exchange(self, line: bytes, timeout: float, key: str, value: int | None = None) -> dict[str, Any]:
+        """Send a line, and await a JSON object that has `key` (with `value`, if given).
+
+        Raises Died or TimeoutError.
+        """
+        deadline = time.monotonic() + timeout
+        self._unsent += line + b"\n"
+        self._chatter = b""
+        while True:
+            self._send()
+            self._poll.poll(1 if self._unsent else TICK_MILLISECONDS)
+            # Noted before reading, so that last words are heard and a reply that is there in time counts.
+            status, late = self._child.poll(), time.monotonic() > deadline
+            reply = None
+            for received in self._receive(to_the_end=status is not None):
+                message = _json_object(received)
+                if reply is None and key in message and value in (None, message[key]):
+                    reply = message
+                elif received:
+                    self._overhear(received + b"\n")
+            self._overhear(self._read(self._stderr))
+            if reply is not None:
+                return reply
+            if status is not None:
+                raise Died(_describe(status))
+            if late:
+                raise TimeoutError
+
+    def stop(self, grace: float = 0) -> None:
+        """Close the input, allow `grace` seconds for a clean end, then kill the whole process group."""
+        try:
+            self._stdin.close()
+            deadline = time.monotonic() + grace
+            while self._child.poll() is None and time.monotonic() < deadline:
+                self._poll.poll(TICK_MILLISECONDS)
+                self._read(self._stdout)
+                self._read(self._stderr)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.pid, signal.SIGKILL)
+            self._janitor.communicate(b"\n")
+            self._child.wait()
+            for stream in self._pipes:
+                stream.close()
+
+    def _send(self) -> None:
+        if self._unsent:
+            with suppress(BrokenPipeError):
+                self._unsent = self._unsent[self._stdin.write(self._unsent) or 0 :]
+
+    def _receive(self, to_the_end: bool) -> list[bytes]:
+        """The lines of standard output that are newly complete."""
+        chunk = self._read(self._stdout) + (b"\n" if to_the_end else b"")
+        complete, newline, rest = chunk.rpartition(b"\n")
+        lines = []
+        if newline:
+            lines = (bytes(self._unfinished_line) + complete).split(b"\n")
+            self._unfinished_line.clear()
+        self._unfinished_line += rest
+        if len(self._unfinished_line) > LONGEST_LINE:
+            del self._unfinished_line[:-CHATTER_BYTES]
+        return lines
+
+    def _read(self, stream: IO[bytes]) -> bytes:
+        chunk = stream.read(CHUNK_BYTES)  # None if there is nothing yet
+        if chunk == b"":
+            with suppress(KeyError):
+                self._poll.unregister(stream)
+        return chunk or b""
+
+    def _overhear(self, text: bytes) -> None:
+        self._chatter = (self._chatter + text)[-CHATTER_BYTES:]
+
+
+def _json_object(line: bytes) -> dict[str, Any]:
+    """Empty for a line that is anything else."""
+    if line.lstrip().startswith(b"{"):
+        with suppress(ValueError, RecursionError):
+            return cast(dict[str, Any], json.loads(line.decode(errors="replace")))
+    return {}
+
+
+def _describe(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    names = {number.value: number.name for number in signal.Signals}
+    return f"killed by {names.get(-status, f'signal {-status}')}"

@@ -1,0 +1,124 @@
+"""The messages that pass between the suite and a target. Run this module to print their JSON Schema."""
+
+import json
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from shapesmith.properties.errors import UsageError
+from shapesmith.properties.tensor import Tensor
+
+KINDS = ("tensors", "rejected", "unsupported", "error")
+EXAMPLE_HANDSHAKE = '{"protocol": 1, "name": "mytool", "version": "2.3"}'
+EXAMPLE_REPLY = '{"id": 7, "tensors": {"y:0": {"dtype": "float32", "shape": [1, null, 3]}}}'
+
+Message = TypeVar("Message")
+
+
+class Greeting(msgspec.Struct, frozen=True):
+    """The first line that a target reads."""
+
+    protocol: Literal[1]
+
+
+class Handshake(msgspec.Struct, frozen=True):
+    """Who the target is. `ops` and `without` narrow what it is asked; no `ops` means all of them."""
+
+    name: str
+    version: str
+    ops: list[str] | None = None
+    without: list[str] = []
+
+
+class Welcome(Handshake, frozen=True, kw_only=True):
+    """The reply to the greeting. `ops` and `without` narrow what is generated."""
+
+    protocol: Literal[1]
+
+
+class Request(msgspec.Struct, frozen=True):
+    """Asks for the shapes of `outputs` in the binary GraphDef at the path `graph`."""
+
+    id: int
+    graph: str
+    inputs: dict[str, Tensor]
+    outputs: list[str]
+
+
+class Reply(msgspec.Struct, frozen=True):
+    """The reply to a request, of exactly one kind. `tensors` must cover the request's outputs."""
+
+    id: int
+    tensors: dict[str, Tensor] | UnsetType = UNSET
+    rejected: str | UnsetType = UNSET
+    unsupported: str | UnsetType = UNSET
+    error: str | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if sum(getattr(self, kind) is not UNSET for kind in KINDS) != 1:
+            raise ValueError(f"Expected exactly one of {', '.join(f'`{kind}`' for kind in KINDS)}")
+
+
+class Answer(msgspec.Struct, frozen=True):
+    """What came of asking a target. `chatter` is the tail of all else that it printed meanwhile."""
+
+    kind: Literal["tensors", "rejected", "unsupported", "crash", "timeout"]
+    tensors: dict[str, Tensor] = {}
+    message: str = ""
+    chatter: str = ""
+
+
+def read_handshake(line: dict[str, Any]) -> Handshake:
+    welcome = _checked(line, Welcome, EXAMPLE_HANDSHAKE)
+    return Handshake(_printable(welcome.name), _printable(welcome.version), welcome.ops, welcome.without)
+
+
+def read_answer(line: dict[str, Any], outputs: list[str], chatter: str) -> Answer:
+    reply = _checked(line, Reply, EXAMPLE_REPLY)
+    if reply.tensors is not UNSET:
+        if missing := [name for name in outputs if name not in reply.tensors]:
+            raise _breach(f"Expected `tensors` to cover the outputs, but it lacks {', '.join(missing)}", line)
+        return Answer("tensors", reply.tensors, chatter=chatter)
+    if reply.rejected is not UNSET:
+        return Answer("rejected", message=_printable(reply.rejected), chatter=chatter)
+    if reply.unsupported is not UNSET:
+        return Answer("unsupported", message=_printable(reply.unsupported), chatter=chatter)
+    return Answer("crash", message=_printable(str(reply.error)), chatter=chatter)
+
+
+def json_schema() -> dict[str, Any]:
+    one_kind = msgspec.Meta(extra_json_schema={"oneOf": [{"required": [kind]} for kind in KINDS]})
+    messages, definitions = msgspec.json.schema_components(
+        [Greeting, Welcome, Request, Annotated[Reply, one_kind]], ref_template="#/$defs/{name}"
+    )
+    greeting, welcome, request, reply = messages
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "A line that a target writes, in version 1 of the shapesmith protocol",
+        "anyOf": [welcome, reply],
+        "$defs": {
+            "ToTarget": {"description": "A line that a target reads.", "anyOf": [greeting, request]},
+            **definitions,
+        },
+    }
+
+
+def _checked(line: dict[str, Any], schema: type[Message], example: str) -> Message:
+    try:
+        return msgspec.convert(line, schema)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise _breach(f"{error}\nA valid reply: {example}", line) from None
+
+
+def _breach(expectation: str, line: dict[str, Any]) -> UsageError:
+    return UsageError(f"The target broke the protocol. {expectation}\nIts reply: {json.dumps(line):.1000}")
+
+
+def _printable(text: str) -> str:
+    """JSON can spell half a surrogate pair, which no report could be written with."""
+    return text.encode(errors="replace").decode()
+
+
+if __name__ == "__main__":
+    print(json.dumps(json_schema(), indent=2))

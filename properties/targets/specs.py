@@ -1,0 +1,66 @@
+"""From what the user calls a target to the command that starts it."""
+
+import shlex
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from shapesmith.properties.errors import UsageError
+
+RUNNER = str(Path(__file__).with_name("runner.py"))
+
+# The bundled adapters and what they need. The pip extras of the same names say the same.
+IMPORTERS = {
+    "coremltools": ["coremltools>=9", "tensorflow"],
+    "mnn": ["MNN>=3.6"],
+    "opencv": ["opencv-python-headless>=4.14,<5"],
+    "openvino": ["openvino>=2026.5"],
+    "tf2onnx": ["tf2onnx>=1.17", "tensorflow"],
+}
+BUNDLED = ["reference", *IMPORTERS]
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    # Allowed for the handshake, on top of the time for a request.
+    startup_seconds: float = 30
+    # What to tell the user if it does not start.
+    advice: str = ""
+
+
+def resolve(spec: str, python: str | None) -> Launch:
+    scheme, _, rest = spec.partition(":")
+    interpreter = python or sys.executable
+    runner = [interpreter, "-u", RUNNER]
+    if spec in BUNDLED:
+        # These are known to shake hands in the end, and a first import of TensorFlow can take minutes.
+        return Launch([*runner, f".{spec}", "answer"], 300, _install_line(spec, interpreter))
+    if scheme == "py":
+        module, _, function = rest.partition(":")
+        if not all(name.isidentifier() for name in [*module.split(".")[1:], function]) or module[:1] in ".":
+            raise UsageError(f"Expected py:MODULE:FUNCTION, such as py:my_adapter:answer, not {spec!r}.")
+        return Launch([*runner, module, function])
+    if scheme == "cmd":
+        if python:
+            raise UsageError("--python does not apply to a cmd: target. Name the interpreter in the command.")
+        return Launch(_split(rest))
+    choices = ", ".join(BUNDLED)
+    raise UsageError(f"Unknown target {spec!r}. Choose {choices}, py:MODULE:FUNCTION or cmd:COMMAND LINE.")
+
+
+def _split(command_line: str) -> list[str]:
+    try:
+        command = shlex.split(command_line)
+    except ValueError as error:
+        raise UsageError(f"Cannot read the command line {command_line!r}: {error}.") from None
+    if not command:
+        raise UsageError("Expected a command line after cmd:, such as 'cmd:./my_adapter --quiet'.")
+    return command
+
+
+def _install_line(name: str, interpreter: str) -> str:
+    if name not in IMPORTERS:
+        return ""
+    install = shlex.join([interpreter, "-m", "pip", "install", *IMPORTERS[name]])
+    return f"To install the importer: {install}\nOr, in a checkout of shapesmith: pip install '.[{name}]'"
