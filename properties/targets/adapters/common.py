@@ -1,0 +1,97 @@
+"""What the adapters of third-party importers share."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from .graphdef import Node, read_nodes
+
+Json = dict[str, Any]
+
+# Every importer but OpenCV states shapes for these.
+COMMON_OPS = """
+    Abs Add AddN AddV2 All Any ArgMax ArgMin Atanh AvgPool AvgPool3D BatchMatMul BatchMatMulV2 BatchToSpaceND
+    BiasAdd BroadcastTo Cast Ceil ClipByValue ConcatV2 Conv2D Conv2DBackpropInput Cos Cosh DepthToSpace
+    DepthwiseConv2dNative Elu Equal Erf Exp ExpandDims Floor FloorDiv FloorMod FusedBatchNorm FusedBatchNormV3
+    Gather GatherNd GatherV2 Greater GreaterEqual Identity IsFinite LRN LeakyRelu Less LessEqual Log
+    LogSoftmax LogicalAnd LogicalOr MatMul Max MaxPool MaxPool3D Maximum Mean Min Minimum MirrorPad Mul Neg
+    NoOp NotEqual OneHot Pack Pad PadV2 Pow Prod RealDiv Reciprocal Relu Relu6 Reshape ResizeBilinear
+    ResizeNearestNeighbor ReverseV2 Round Rsqrt ScatterNd Select SelectV2 Selu Shape Sigmoid Sign Sin Sinh
+    Size Slice Softmax Softplus Softsign SpaceToBatchND SpaceToDepth Split SplitV Sqrt Square
+    SquaredDifference Squeeze StopGradient StridedSlice Sub Sum Tan Tanh Tile TopKV2 Transpose Unpack
+    ZerosLike
+"""
+
+# TensorFlow's numbers for the complex and the quantised types.
+FOREIGN_DTYPES = {8, 18, 11, 12, 13, 15, 16}
+
+# How importers say "valid or not, I do not do that". In doubt it is this, which accuses nobody.
+DECLINING = (
+    r"unsupported|not (yet |currently |be )?(supported|implemented)|(n't|not) support|supports? only"
+    r"|only .*(support|allow)|(support|allow)\w* .*only|must be (a )?const|no conversion rule"
+)
+
+
+class Unsupported(Exception):
+    """The importer declines the graph, or its answer cannot be translated with certainty."""
+
+
+class Rejected(Exception):
+    """The importer calls the graph invalid."""
+
+
+def refusal(complaint: object, *limits: str) -> Exception:
+    """Tell the two apart by their wording. `limits` match the further ways of one importer to decline."""
+    message = str(complaint).strip()
+    declined = re.search("|".join([DECLINING, *limits]), message, re.IGNORECASE)
+    return Unsupported(message) if declined else Rejected(message)
+
+
+def adapter(find_tensors: Callable[[Json], Json]) -> Callable[[Json], Json]:
+    """Make a `py:` target of a function that returns tensors or raises Unsupported or Rejected."""
+
+    def answer(request: Json) -> Json:
+        nodes = read_nodes(read_graph(request))
+        if any(node.dtypes & FOREIGN_DTYPES for node in nodes):
+            return {"unsupported": "importers store complex and quantised tensors in forms of their own"}
+        unknown = {name: {"shape": None} for name in request["outputs"] if is_statistic(name, nodes)}
+        outputs = [name for name in request["outputs"] if name not in unknown]
+        if not outputs:
+            return {"unsupported": "there is no output to convert"}
+        try:
+            return {"tensors": unknown | find_tensors(request | {"outputs": outputs})}
+        except Unsupported as reason:
+            return {"unsupported": str(reason)}
+        except Rejected as reason:
+            return {"rejected": str(reason)}
+
+    return answer
+
+
+def is_statistic(tensor: str, nodes: list[Node]) -> bool:
+    """Importers convert a batch norm for inference, and keep only its first output."""
+    name, _, port = tensor.partition(":")
+    return port != "0" and any(node.name == name and node.op.startswith("FusedBatchNorm") for node in nodes)
+
+
+def pick_end(ends: Sequence[str], name: str, graph: bytes) -> str:
+    """Which of the importer's last tensors stands for the node `name`, at which the graph is cut."""
+    if name in ends:
+        return name
+    # A node that is only a control input would be an end too, and may be the only one.
+    if len(ends) != 1 or any(node.has_control_input for node in read_nodes(graph)):
+        raise Unsupported(f"cannot tell which of the importer's tensors is {name}")
+    return ends[0]
+
+
+def read_graph(request: Json) -> bytes:
+    return Path(request["graph"]).read_bytes()
+
+
+def concrete_inputs(request: Json) -> dict[str, list[int]]:
+    """The shape of each Placeholder, by the name of its node."""
+    shapes = {name.removesuffix(":0"): tensor["shape"] for name, tensor in request["inputs"].items()}
+    if any(shape is None or None in shape for shape in shapes.values()):
+        raise Unsupported("the importer takes only concrete shapes")
+    return shapes
