@@ -14,3 +14,20 @@ class Tensor(msgspec.Struct, frozen=True):
             return f"{self.dtype or ''}[...]"
         dims = ",".join("?" if dim is None else str(dim) for dim in self.shape)
         return f"{self.dtype or ''}[{dims}]"
+
+    def admits(self, shape: tuple[int | None, ...] | None) -> bool:
+        """Whether some tensor could have both this shape and `shape`."""
+        if self.shape is None or shape is None:
+            return True
+        return len(self.shape) == len(shape) and all(
+            ours is None or theirs is None or ours == theirs
+            for ours, theirs in zip(self.shape, shape, strict=True)
+        )
+
+    def knows_more_than(self, other: "Tensor") -> bool:
+        """Whether this states a rank or a dim that `other` leaves unknown."""
+        if self.shape is None or other.shape is None:
+            return self.shape is not None
+        return any(
+            ours is not None and theirs is None for ours, theirs in zip(self.shape, other.shape, strict=False)
+        )

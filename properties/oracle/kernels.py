@@ -1,0 +1,105 @@
+"""Running one node. A kernel that the CPU lacks does not make a graph invalid, so there are detours."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.eager import context, execute
+from tensorflow.python.framework import op_def_registry
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.graphdef import NodeDef
+from shapesmith.properties.oracle import equivalents
+from shapesmith.properties.oracle.equivalents import Call
+
+MISSING_KERNEL = re.compile(
+    "Could not find device for node|only supports equal length strides|not (yet )?support dilation"
+    "|Broadcast between .* is not supported yet|Unhandled input dimensions"
+)
+
+
+@cache
+def op_def(op: str) -> Any:
+    """None for a function's name."""
+    return op_def_registry.get(op)
+
+
+def run(node: NodeDef, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
+    attrs = _attrs(node)
+    # The executor checks this before it runs a kernel. Eager execution would infer other types, or abort.
+    if [tensor.dtype.as_datatype_enum for tensor in inputs] != _dtypes(op_def(node.op).input_arg, attrs):
+        raise ValueError(f"the inputs of {node.name} do not match the signature of {node.op}")
+    if node.op == "Const":
+        serialized = tf.constant(attrs["value"].SerializeToString())
+        return _run_kernel(Call("ParseTensor", [serialized], {"out_type": attrs["dtype"]}))
+    call = Call(node.op, inputs, attrs)
+    if not equivalents.has_channels_first(call):
+        return _run_anywhere(call)
+    call = equivalents.with_channels_last(call, [arg.name for arg in op_def(node.op).input_arg])
+    return [equivalents.channels_to_front(output) for output in _run_anywhere(call)]
+
+
+def _dtypes(args: Sequence[Any], attrs: dict[str, Any]) -> list[int]:
+    dtypes = []
+    for arg in args:
+        if arg.type_list_attr:
+            dtypes += attrs[arg.type_list_attr]
+        else:
+            dtypes += [arg.type or attrs[arg.type_attr]] * attrs.get(arg.number_attr, 1)
+    return dtypes
+
+
+def _attrs(node: NodeDef) -> dict[str, Any]:
+    """As eager execution takes them, with the defaults."""
+    attrs = {}
+    for definition in op_def(node.op).attr:
+        if definition.name in node.attr:
+            attrs[definition.name] = _attr(node.attr[definition.name])
+        elif definition.HasField("default_value"):
+            attrs[definition.name] = _attr(definition.default_value)
+        else:
+            raise ValueError(f"{node.name} lacks the attribute {definition.name}")
+    return attrs
+
+
+def _attr(value: Any) -> Any:
+    field = value.WhichOneof("value")
+    if field == "list":
+        return [_item(field.name, item) for field, items in value.list.ListFields() for item in items]
+    return _item(field, getattr(value, field))
+
+
+def _item(field: str, item: Any) -> Any:
+    if field == "shape":
+        return None if (shape := graphdef.read_shape(item)) is None else list(shape)
+    return item
+
+
+def _run_anywhere(call: Call) -> list[tf.Tensor]:
+    try:
+        return _run_kernel(call)
+    except tf.errors.OpError as error:
+        if not MISSING_KERNEL.search(error.message):
+            raise
+    other = equivalents.restated(call)
+    return _run_kernel(other) if other else run_compiled(call)
+
+
+def _run_kernel(call: Call) -> list[tf.Tensor]:
+    count = len(_dtypes(op_def(call.op).output_arg, call.attrs))
+    flat = tuple(item for pair in call.attrs.items() for item in pair)
+    return list(execute.quick_execute(call.op.encode(), count, call.inputs, flat, context.context()) or ())
+
+
+def run_compiled(call: Call) -> list[tf.Tensor]:
+    """Through XLA. The operands are captured, so that those which must be constant are."""
+    args = op_def(call.op).input_arg
+    implied = {name for arg in args for name in (arg.type_attr, arg.number_attr)}
+    keywords = {name: value for name, value in call.attrs.items() if name not in implied}
+    keywords |= {arg.name: tensor for arg, tensor in zip(args, call.inputs, strict=True)}
+    compiled = tf.function(
+        lambda: getattr(tf.raw_ops, call.op)(**keywords), jit_compile=True, autograph=False
+    )
+    return list(tf.nest.flatten(compiled()))

@@ -1,0 +1,79 @@
+"""Which nodes cannot run by themselves, and which tensors cannot be fetched."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.graphdef import DTYPE_NUMBERS, NodeDef, producer
+from shapesmith.properties.oracle.kernels import op_def
+
+CONTROL_FLOW = {"Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond"}
+VARIABLES = {"Variable", "VariableV2"}
+HANDLES = {DTYPE_NUMBERS["resource"], DTYPE_NUMBERS["variant"]}
+
+
+@dataclass(frozen=True)
+class Region:
+    """Node names. The `unfetchable` are variables, and what lies in a branch or a loop."""
+
+    nodes: set[str] = field(default_factory=set)
+    unfetchable: set[str] = field(default_factory=set)
+
+
+def needing_a_session(ordered: Sequence[NodeDef]) -> Region:
+    region = Region()
+    # How many loops a node lies in, and how many branches within the innermost of them.
+    depths: dict[str, tuple[int, ...]] = {}
+    for node in ordered:
+        sources = [producer(reference) for reference in node.input]
+        depth = _depth_after(
+            node.op, max((depths.get(name, (0,)) for name in sources), default=(0,), key=_nesting)
+        )
+        depths[node.name] = depth
+        if depth != (0,) or node.op in VARIABLES:
+            region.unfetchable.add(node.name)
+        if node.name in region.unfetchable or region.unfetchable.intersection(sources) or _is_stateful(node):
+            region.nodes.add(node.name)
+    return region
+
+
+def _nesting(depth: tuple[int, ...]) -> tuple[int, int]:
+    return len(depth), depth[-1]
+
+
+def _depth_after(op: str, depth: tuple[int, ...]) -> tuple[int, ...]:
+    match op:
+        case "Enter":
+            return (*depth, 0)
+        case "Exit":
+            return depth[:-1] or (0,)
+        case "Switch":
+            return (*depth[:-1], depth[-1] + 1)
+        case "Merge":
+            return (*depth[:-1], max(depth[-1] - 1, 0))
+    return depth
+
+
+def _is_stateful(node: NodeDef) -> bool:
+    """It calls a function, steers the flow, or touches a handle or a reference."""
+    definition = op_def(node.op)
+    if definition is None or node.op in CONTROL_FLOW:
+        return True
+    if any(arg.is_ref or arg.type in HANDLES for arg in (*definition.input_arg, *definition.output_arg)):
+        return True
+    return node.op.startswith("TensorArray") or any(
+        value.type in HANDLES or HANDLES.intersection(value.list.type) or value.func.name or value.list.func
+        for value in node.attr.values()
+    )
+
+
+def descendants(nodes: Sequence[NodeDef], names: set[str]) -> set[str]:
+    """`names`, and those among `nodes` that depend on them."""
+    found = set(names)
+    while added := {
+        node.name
+        for node in nodes
+        if node.name not in found and any(graphdef.producer(reference) in found for reference in node.input)
+    }:
+        found |= added
+    return found

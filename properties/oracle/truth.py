@@ -1,0 +1,37 @@
+"""What TensorFlow's two witnesses, static inference and execution, say about a case."""
+
+from typing import Literal
+
+import msgspec
+
+from shapesmith.properties.case import Feed
+from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.tensor import Tensor
+
+
+class Run(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The executed shapes, where tensors have one. `feeds` are those that differ from the case's own."""
+
+    shapes: dict[str, Shape]
+    feeds: dict[str, Feed] = {}
+
+
+class Truth(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`static` is empty where static inference refuses, and `runs` where execution fails.
+
+    The first run is the case's own. `values` holds its small computed tensors, for the reducer.
+    """
+
+    status: Literal["valid", "invalid", "disputed"]
+    static: dict[str, Tensor] = {}
+    runs: list[Run] = []
+    static_error: str = ""
+    run_error: str = ""
+    values: dict[str, tuple[bool | int | float, ...]] = {}
+
+    def executed(self) -> dict[str, Tensor]:
+        """The tensors of the first run."""
+        shapes = self.runs[0].shapes if self.runs else {}
+        return {
+            name: Tensor(shape, self.static.get(name, Tensor(None)).dtype) for name, shape in shapes.items()
+        }

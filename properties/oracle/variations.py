@@ -1,0 +1,76 @@
+"""Other feeds for the same graph. They show whether a target knew a hidden size or guessed it."""
+
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+from math import prod
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.case import Case, Feed
+
+Feeds = dict[str, Feed]
+MOST_VARIATIONS = 40
+
+
+def variations(case: Case) -> list[Feeds]:
+    """Each holds the feeds that it changes. Many will not run; a few of each kind come first."""
+    kinds = zip_longest(_of_dims(case), _of_ranks(case), _of_values(case))
+    found: list[Feeds] = []
+    for feeds in filter(None, chain.from_iterable(kinds)):
+        changed = {name: feed for name, feed in feeds.items() if feed != case.feeds[name]}
+        if changed and changed not in found and len(found) < MOST_VARIATIONS:
+            found.append(changed)
+    return found
+
+
+def _declared(case: Case, name: str) -> graphdef.PartialShape:
+    return case.inputs[f"{name}:0"].shape
+
+
+def _of_dims(case: Case) -> Iterator[Feeds]:
+    hidden = [
+        (name, axis, size)
+        for name, feed in case.feeds.items()
+        for axis, size in enumerate(feed.shape)
+        if feed.values is None and ((declared := _declared(case, name)) is None or declared[axis] is None)
+    ]
+    # Dims of one size are often tied to each other, so they change together as well as alone.
+    by_size = [[dim for dim in hidden if dim[2] == size] for size in sorted({dim[2] for dim in hidden})]
+    for scale, shift in ((2, 0), (1, 1), (0, 1), (1, 7)):
+        for group in (hidden, *by_size, *([dim] for dim in hidden)):
+            shapes = {name: list(case.feeds[name].shape) for name, _, _ in group}
+            for name, axis, size in group:
+                shapes[name][axis] = size * scale + shift
+            yield {name: Feed(tuple(shape)) for name, shape in shapes.items() if prod(shape) < 1 << 24}
+
+
+def _of_ranks(case: Case) -> Iterator[Feeds]:
+    hidden = {
+        n: feed.shape for n, feed in case.feeds.items() if _declared(case, n) is None and feed.values is None
+    }
+    for names in (list(hidden), *([name] for name in hidden)):
+        yield {name: Feed((2, *hidden[name])) for name in names}
+        yield {name: Feed((*hidden[name], 1)) for name in names}
+        yield {name: Feed(hidden[name][1:]) for name in names}
+        yield {name: Feed((1,) * 5) for name in names}
+
+
+def _of_values(case: Case) -> Iterator[Feeds]:
+    for name, feed in case.feeds.items():
+        if not feed.values:
+            continue
+        values = feed.values
+        if isinstance(values[0], bool):
+            yield {name: Feed(feed.shape, tuple(not value for value in values))}
+            continue
+        options = [
+            tuple(value + 1 for value in values),
+            values[::-1],
+            (*values[1:], values[0]),
+            tuple(value - 1 for value in values),
+            tuple(value * 0 for value in values),
+            *((*values[:at], values[at] + 1, *values[at + 1 :]) for at in range(len(values))),
+        ]
+        yield from ({name: Feed(feed.shape, option)} for option in options)
+        if len(feed.shape) == 1 and _declared(case, name) in (None, (None,)):
+            yield {name: Feed((len(values) + 1,), (*values, 1))}
+            yield {name: Feed((len(values) - 1,), values[1:])}

@@ -1,0 +1,138 @@
+"""Hearing both witnesses, and deciding whether a case is valid, invalid or disputed."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import tensorflow as tf
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.case import Case
+from shapesmith.properties.oracle import static
+from shapesmith.properties.oracle.execution import DATA, execute
+from shapesmith.properties.oracle.static import Refused
+from shapesmith.properties.oracle.truth import Run, Truth
+from shapesmith.properties.oracle.variations import variations
+from shapesmith.properties.tensor import Tensor
+
+MOST_VALUES = 16
+# Where each branching op takes its predicate.
+PREDICATES = {"If": 0, "StatelessIf": 0, "Case": 0, "StatelessCase": 0, "Switch": 1}
+
+
+def examine(case: Case, claims: dict[str, Tensor] | None) -> Truth:
+    """Further runs try the `claims` that go beyond static inference, or all that could if there are none."""
+    revealed = case.revealed()
+    shapes, static_error = _infer(case)
+    concrete, concrete_error = (
+        (shapes, static_error) if revealed.serialized == case.serialized else _infer(revealed)
+    )
+    try:
+        tensors = execute(case)
+        for forced in _other_branches(case):
+            execute(forced)
+    except Refused as error:
+        is_invalid = bool(static_error and concrete_error)
+        return Truth("invalid" if is_invalid else "disputed", shapes, [], static_error, str(error))
+    run = _run(tensors)
+    if static_error or concrete_error:
+        return Truth("disputed", shapes, [run], static_error or concrete_error)
+    if not _fits(run, concrete) or not (case.is_huge or _fits(run, shapes)):
+        return Truth("disputed", shapes, [run], run_error="the run contradicts the static shapes")
+    if case.is_huge:
+        return _stand_in(shapes)
+    runs = [run, *_varied_runs(case, shapes, run, claims)]
+    return Truth("valid", shapes, runs, values=_small_values(case, tensors))
+
+
+def _infer(case: Case) -> tuple[dict[str, Tensor], str]:
+    try:
+        return static.infer(case.graph_def), ""
+    except Refused as error:
+        return {}, str(error)
+
+
+def _run(tensors: dict[str, tf.Tensor]) -> Run:
+    return Run({name: tuple(tensor.shape) for name, tensor in tensors.items()})
+
+
+def _fits(run: Run, shapes: dict[str, Tensor]) -> bool:
+    return all(shapes[name].admits(shape) for name, shape in run.shapes.items() if name in shapes)
+
+
+def _stand_in(shapes: dict[str, Tensor]) -> Truth:
+    """For a graph that is too large to run, and whose twin ran."""
+    known = {n: t.shape for n, t in shapes.items() if t.shape is not None and None not in t.shape}
+    return Truth(
+        "valid", shapes, [Run({name: tuple(size or 0 for size in shape) for name, shape in known.items()})]
+    )
+
+
+def _other_branches(case: Case) -> Iterator[Case]:
+    """The graph with each predicate forced to each of its values."""
+    choices: dict[str, tuple[str, int]] = {}
+    for node in case.graph_def.node:
+        if node.op in PREDICATES and len(node.input) > PREDICATES[node.op]:
+            name = node.input[PREDICATES[node.op]]
+            if case.nodes[graphdef.producer(name)].op != "LoopCond":
+                branches = graphdef.attr(node, "branches")
+                choices[graphdef.tensor_name(name)] = ("int32", len(branches)) if branches else ("bool", 2)
+    for name, (dtype, count) in choices.items():
+        for value in range(count):
+            forced = case.with_nodes(
+                [*case.graph_def.node, graphdef.const("shapesmith/forced", dtype, [], [value])]
+            )
+            for node in forced.graph_def.node:
+                if node.op in PREDICATES and graphdef.tensor_name(node.input[PREDICATES[node.op]]) == name:
+                    node.input[PREDICATES[node.op]] = "shapesmith/forced"
+                    if "Tcond" in node.attr:
+                        graphdef.write_attr(node.attr["Tcond"], "type", "bool")
+            yield forced
+
+
+def _varied_runs(
+    case: Case, shapes: dict[str, Tensor], first: Run, claims: dict[str, Tensor] | None
+) -> Iterator[Run]:
+    """Only runs that are valid themselves, and that rule out something that the earlier ones allowed."""
+    executed = {name: Tensor(shape) for name, shape in first.shapes.items()}
+    open_claims = {
+        name: claim
+        for name, claim in (executed if claims is None else claims).items()
+        if name in shapes and name in executed and claim.knows_more_than(shapes[name])
+    }
+    if not _fits(first, open_claims):
+        return
+    for feeds, data in [*(({}, data) for data in range(1, len(DATA))), *((f, 0) for f in variations(case))]:
+        if not open_claims:
+            return
+        varied = replace(case, feeds=case.feeds | feeds)
+        with suppress(Refused):
+            run = Run(_run(execute(varied, data)).shapes, feeds)
+            if _fits(run, open_claims) or not _fits(run, shapes):
+                continue
+            if _fits(run, static.infer(varied.revealed().graph_def)):
+                yield run
+                if claims is not None:
+                    return
+                open_claims = {name: _common(claim, run.shapes[name]) for name, claim in open_claims.items()}
+                open_claims = {
+                    n: claim for n, claim in open_claims.items() if claim.knows_more_than(shapes[n])
+                }
+
+
+def _common(claim: Tensor, shape: graphdef.Shape) -> Tensor:
+    if claim.shape is None or len(claim.shape) != len(shape):
+        return Tensor(None)
+    return Tensor(
+        tuple(ours if ours == theirs else None for ours, theirs in zip(claim.shape, shape, strict=True))
+    )
+
+
+def _small_values(case: Case, tensors: dict[str, tf.Tensor]) -> dict[str, tuple[bool | int | float, ...]]:
+    consumed = {name for node in case.graph_def.node for name in graphdef.data_inputs(node)}
+    return {
+        name: tuple(tensor.numpy().ravel().tolist())
+        for name, tensor in tensors.items()
+        if name in consumed and case.nodes[graphdef.producer(name)].op not in graphdef.SOURCES
+        if tensor.dtype.name in graphdef.VALUE_FIELDS and tensor.shape.num_elements() <= MOST_VALUES
+    }

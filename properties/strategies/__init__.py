@@ -1,0 +1,1 @@
+"""Hypothesis strategies that write raw NodeDefs. They never import the reference."""

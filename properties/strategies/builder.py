@@ -1,0 +1,153 @@
+"""Where a recipe gets its operands: earlier results, Placeholders and Consts, with parts hidden."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.case import Feed
+from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.strategies import computed
+from shapesmith.properties.strategies.choices import require
+from shapesmith.properties.strategies.draft import Draft, Value
+
+FLOATS = ("float32", "float64", "float16")
+INTEGERS = ("int32", "int64")
+NUMBERS = (*FLOATS, *INTEGERS)
+ANY_DTYPE = (*NUMBERS, "bool", "uint8", "int8")
+
+ANY_RANK = range(7)
+RANKS = (1, 2, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 0, 0, 6)
+SIZES = (1, 2, 3, 1, 2, 3, 4, 4, 5, 6)
+IMAGE_SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12)
+LARGEST_OPERAND = 5000
+LARGEST_LISTED_CONST = 64
+
+
+def ranks_from(lowest: int, highest: int = 6) -> range:
+    return range(lowest, highest + 1)
+
+
+class Builder(Draft):
+    # Set while a step must take the newest result, so that ops end up next to each other.
+    must_follow = False
+
+    def dim(self, sizes: Sequence[int] = SIZES) -> int:
+        return 0 if self.corner("zero-size", 4) else self.pick(sizes)
+
+    def dims(self, ranks: Sequence[int] = ANY_RANK) -> Shape:
+        barred = {rank for rank, name in ((0, "scalar"), (6, "high-rank")) if name not in self.corners}
+        rank = self.pick([rank for rank in RANKS if rank in ranks and rank not in barred] or ranks)
+        sizes = IMAGE_SIZES if rank <= 4 and self.one_in(2) else SIZES if rank <= 4 else SIZES[:6]
+        return tuple(self.dim(sizes) for _ in range(rank))
+
+    def dtype(self, dtypes: Sequence[str] = ANY_DTYPE) -> str:
+        return self.pick(dtypes) if "non-float32" in self.corners or dtypes[0] != "float32" else "float32"
+
+    def index_dtype(self) -> str:
+        return "int64" if self.corner("int64-index") else "int32"
+
+    def axis(self, axis: int, rank: int) -> int:
+        """One of the two spellings of an axis."""
+        return axis - rank if self.corner("negative-axis", 3) else axis
+
+    def operand(
+        self,
+        dtypes: Sequence[str] = ANY_DTYPE,
+        ranks: Sequence[int] = ANY_RANK,
+        where: Callable[[Shape], object] = lambda shape: True,
+    ) -> Value:
+        """The op's main operand: an earlier result, counted back from the newest, or else a new source."""
+        fitting = [
+            value
+            for value in (self.results[-1:] if self.must_follow else self.results[:-9:-1])
+            if value.known and value.dtype in dtypes and value.rank in ranks
+            if value.size <= LARGEST_OPERAND and where(value.shape)
+        ]
+        if fitting:
+            self.must_follow = False
+            return self.pick(fitting) if self.one_in(4) else fitting[0]
+        require(not self.results or (not self.must_follow and self.one_in(4)))
+        shape = self.dims(ranks)
+        require(where(shape) and prod(shape) <= LARGEST_OPERAND)
+        return self.source(shape, self.dtype(dtypes))
+
+    def like(self, shape: Sequence[int], dtype: str) -> Value:
+        """A further data operand, of exactly this shape. Taking an earlier result joins two branches."""
+        same = [v for v in self.results[::-1] if v.known and v.shape == tuple(shape) and v.dtype == dtype]
+        return self.pick(same) if same and self.one_in(2) else self.source(shape, dtype)
+
+    def source(self, shape: Sequence[int], dtype: str) -> Value:
+        return self.filled(shape, dtype) if self.corner("constant-data") else self.placeholder(shape, dtype)
+
+    def weights(self, shape: Sequence[int], dtype: str) -> Value:
+        """A parameter whose values do not matter."""
+        is_hidden = self.corner("dynamic-operand")
+        return self.placeholder(shape, dtype) if is_hidden else self.filled(shape, dtype)
+
+    def parameter(self, values: Any, dtype: str = "int32", shape: Sequence[int] | None = None) -> Value:
+        """A parameter with these values (a number or nested lists): a Const, hidden, or computed."""
+        array = np.array(values, dtype).reshape(np.shape(values) if shape is None else shape)
+        flat = tuple(array.ravel().tolist())
+        if self.corner("dynamic-operand", 3):
+            return self.placeholder(array.shape, dtype, flat)
+        if dtype in INTEGERS and self.corner("computed-operand"):
+            with self.aside():
+                if result := computed.compute(self, array):
+                    return replace(result, values=flat)
+        for value in self.values if "shared-const" in self.corners else ():
+            if (value.values, value.shape, value.dtype) == (flat, array.shape, dtype):
+                return value
+        return self.const(array.shape, dtype, flat)
+
+    def placeholder(self, shape: Sequence[int], dtype: str, values: tuple[Any, ...] | None = None) -> Value:
+        declared: list[int | None] | None = None
+        if not self.corner("unknown-rank", 2 if values is None else 4):
+            declared = [None if self.corner("unknown-dim", 3) else size for size in shape]
+        node = graphdef.placeholder(self.fresh_name("x"), dtype, declared)
+        if declared is None and self.corner("default-attrs"):
+            del node.attr["shape"]
+        self.feeds[node.name] = Feed(tuple(shape), values)
+        return self._enrol_source(node, dtype, shape, values)
+
+    def filled(self, shape: Sequence[int], dtype: str) -> Value:
+        """A Const of small positive numbers."""
+        count = prod(shape)
+        if dtype not in graphdef.VALUE_FIELDS or count > LARGEST_LISTED_CONST:
+            node = graphdef.const(self.fresh_name("c"), dtype, shape)
+            if not self.corner("compact-const"):
+                require(count <= 4 * LARGEST_OPERAND)
+                node.attr["value"].tensor.tensor_content = _ones(dtype) * count
+            return self._enrol_source(node, dtype, shape, None)
+        listed = self.between(0, min(count, 2)) if self.corner("compact-const") else count
+        values = [1 + min(place, listed - 1) % 3 if listed else 0 for place in range(count)]
+        return self.const(shape, dtype, tuple(np.array(values, dtype).tolist()))
+
+    def const(self, shape: Sequence[int], dtype: str, values: tuple[Any, ...]) -> Value:
+        """In any encoding that holds these values."""
+        listed = list(values)
+        if self.corner("compact-const"):
+            while len(listed) > 1 and listed[-1] == listed[-2]:
+                listed.pop()
+            listed = listed if any(listed) else []
+        is_packed = len(listed) == len(values) and self.one_in(2)
+        node = graphdef.const(self.fresh_name("c"), dtype, shape, () if is_packed else listed)
+        if is_packed:
+            node.attr["value"].tensor.tensor_content = np.array(values, dtype).tobytes()
+        return self._enrol_source(node, dtype, shape, values)
+
+    def _enrol_source(
+        self, node: graphdef.NodeDef, dtype: str, shape: Sequence[int], values: tuple[Any, ...] | None
+    ) -> Value:
+        with self.aside():
+            (value,) = self.enrol(node, [], [(dtype, shape)])
+        self.values[-1] = replace(value, values=values)
+        return self.values[-1]
+
+
+def _ones(dtype: str) -> bytes:
+    """One element. A quantized dtype is stored as the integer that it is named after."""
+    return np.ones((), dtype.removeprefix("q")).tobytes()

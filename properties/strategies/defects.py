@@ -1,0 +1,138 @@
+"""Defects: one labelled change to one node of a valid graph. TensorFlow says whether it took."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from shapesmith.properties import graphdef, registry
+from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.choices import require
+from shapesmith.properties.strategies.draft import Step, Value
+
+
+@dataclass(frozen=True)
+class Site:
+    """The node to be spoiled. Operands go by the names of the op registry; of a list, the last is meant."""
+
+    b: Builder
+    step: Step
+
+    @property
+    def node(self) -> graphdef.NodeDef:
+        return self.step.node
+
+    @property
+    def signature(self) -> registry.OpSignature:
+        signature = registry.signature(self.node.op)
+        assert signature
+        return signature
+
+    @property
+    def data(self) -> Value:
+        """The first operand that is no parameter."""
+        args = self.signature.args(len(self.step.operands))
+        return next(v for arg, v in zip(args, self.step.operands, strict=True) if not arg.is_parameter)
+
+    def __getitem__(self, arg: str) -> Value:
+        return self.step.operands[self._place(arg)]
+
+    def attr(self, name: str) -> Any:
+        return registry.setting(self.node, name)
+
+    def set_attr(self, name: str, value: Any) -> None:
+        graphdef.write_attr(self.node.attr[name], self.signature.kinds[name], value)
+
+    def set_operand(self, arg: str, value: Value) -> None:
+        self.node.input[self._place(arg)] = value.name.removesuffix(":0")
+
+    def reshape(self, arg: str, shape: Sequence[int]) -> None:
+        """Give an operand another shape. Its values, if they matter, are repeated to fill it."""
+        old = self[arg]
+        if old.values is not None:
+            values = (old.values or (1,)) * prod(shape)
+            self.set_operand(arg, self.b.const(shape, old.dtype, values[: prod(shape)]))
+        elif self.signature.args(len(self.step.operands))[self._place(arg)].is_parameter:
+            self.set_operand(arg, self.b.filled(shape, old.dtype))
+        else:
+            self.set_operand(arg, self.b.placeholder(shape, old.dtype))
+
+    def _place(self, name: str) -> int:
+        places = [
+            at for at, arg in enumerate(self.signature.args(len(self.step.operands))) if arg.name == name
+        ]
+        require(places)
+        return places[-1]
+
+
+@dataclass(frozen=True)
+class Defect:
+    label: str
+    apply: Callable[[Site], None]
+
+
+def defect(apply: Callable[[Site], None]) -> Defect:
+    """A defect that is labelled with the name of its function."""
+    return Defect(apply.__name__.replace("_", "-"), apply)
+
+
+def wrong_dim(arg: str, axis: int | Callable[[Site], int] | None = None) -> Defect:
+    """Grow one dim of an operand, never to 1, which might broadcast."""
+
+    def apply(site: Site) -> None:
+        shape = list(site[arg].shape)
+        require(shape)
+        place = site.b.below(len(shape)) if axis is None else axis(site) if callable(axis) else axis
+        require(-len(shape) <= place < len(shape))
+        shape[place] = max(shape[place], 1) + site.b.between(1, 2)
+        site.reshape(arg, shape)
+
+    return Defect(f"{arg}-dim", apply)
+
+
+def wrong_rank(arg: str, *ranks: int) -> Defect:
+    """Give an operand one of `ranks`, or else one axis more or fewer."""
+
+    def apply(site: Site) -> None:
+        shape = site[arg].shape
+        rank = site.b.pick(ranks or [len(shape) + 1, *([len(shape) - 1] if shape else [])])
+        site.reshape(
+            arg, ((1,) * rank + shape)[len(shape) :] if site.b.one_in(2) else (shape + (1,) * rank)[:rank]
+        )
+
+    return Defect(f"{arg}-rank", apply)
+
+
+def wrong_value(arg: str, label: str, value: int | Callable[[Site], int]) -> Defect:
+    """Replace one element of a parameter."""
+
+    def apply(site: Site) -> None:
+        old = site[arg]
+        values = list(old.values or ())
+        values[site.b.below(len(values))] = value(site) if callable(value) else value
+        site.set_operand(arg, site.b.const(old.shape, old.dtype, tuple(values)))
+
+    return Defect(f"{arg}-{label}", apply)
+
+
+def wrong_attr(name: str, label: str, value: Any) -> Defect:
+    """Set an attribute to `value`, or to `value(site)`."""
+    return Defect(
+        f"{name}-{label}", lambda site: site.set_attr(name, value(site) if callable(value) else value)
+    )
+
+
+def wrong_axis(name: str, extra: int = 0) -> Defect:
+    """An axis, as an operand or an attribute, just outside the data's rank plus `extra`."""
+
+    def outside(site: Site) -> int:
+        rank = site.data.rank + extra
+        return -rank - 1 if site.b.corner("negative-axis") else rank
+
+    def apply(site: Site) -> None:
+        if name not in site.signature.kinds:
+            wrong_value(name, "", outside).apply(site)
+        else:
+            site.set_attr(name, outside(site) if site.signature.kinds[name] == "int" else [outside(site)])
+
+    return Defect(f"{name}-out-of-range", apply)

@@ -1,0 +1,168 @@
+"""A graph under construction: its nodes, and the concrete shape of each tensor."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from shapesmith.properties import graphdef, registry
+from shapesmith.properties.case import Case, Feed
+from shapesmith.properties.graphdef import SOURCES, GraphDef, NodeDef, Shape
+from shapesmith.properties.strategies.choices import Choices, require
+from shapesmith.properties.tensor import Tensor
+
+PRODUCER = 2288  # Up to 21, a Placeholder's empty shape would mean an unknown rank.
+MOST_ELEMENTS = 50_000
+
+
+@dataclass(frozen=True)
+class Value:
+    """A tensor. `known` is false where only a run can tell its shape, or nothing can."""
+
+    name: str
+    dtype: str
+    shape: Shape
+    known: bool = True
+    values: tuple[Any, ...] | None = None
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Step:
+    node: NodeDef
+    operands: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What may be generated. An op in `helpers` but not in `ops` appears only where another needs it."""
+
+    ops: frozenset[str]
+    helpers: frozenset[str]
+    without: frozenset[str] = frozenset()
+
+
+class Draft(Choices):
+    """`corners` are the features that this graph may reach for; `room` is the most ops that it may have."""
+
+    def __init__(self, below: Callable[[int], int], scope: Scope, corners: set[str], room: int) -> None:
+        super().__init__(below)
+        self.scope, self.corners, self.room = scope, corners, room
+        self.nodes: list[NodeDef] = []
+        self.functions: list[Any] = []
+        self.feeds: dict[str, Feed] = {}
+        self.values: list[Value] = []
+        # The data tensors that later ops may take, and that may be asked for. The newest is last.
+        self.results: list[Value] = []
+        self.steps: list[Step] = []
+        self.op_count = 0
+        self._is_aside = False
+
+    def corner(self, feature: str, one_in: int = 2) -> bool:
+        """Whether to reach for a feature here."""
+        return feature in self.corners and self.one_in(one_in)
+
+    def has(self, *ops: str) -> bool:
+        """Whether these optional helpers may be added, leaving room for the op that they serve."""
+        return self.scope.ops.issuperset(ops) and self.op_count + len(ops) < self.room
+
+    def fresh_name(self, stem: str) -> str:
+        return f"{stem}_{len(self.nodes)}"
+
+    def add(self, op: str, operands: Sequence[Value], shape: Sequence[int] | None, **attrs: Any) -> Value:
+        """Add an op, and return its first output. `shape` is None if it depends on the data."""
+        return self.add_many(op, operands, [shape], **attrs)[0]
+
+    def add_many(
+        self, op: str, operands: Sequence[Value], shapes: Sequence[Sequence[int] | None], **attrs: Any
+    ) -> list[Value]:
+        """Add an op with the given leading outputs. Type and length attributes follow from the operands."""
+        require(op in self.scope.helpers and self.op_count < self.room)
+        signature = registry.signature(op)
+        assert signature, f"{op} is missing from the recorded op registry"
+        attrs = signature.defaults | _implied_attrs(signature, operands) | attrs
+        node = NodeDef(name=self.fresh_name(op.lower()), op=op, input=map(self._spelling, operands))
+        for name, value in attrs.items():
+            is_default = name in signature.defaults and value == signature.defaults[name]
+            if not (is_default and self.corner("default-attrs")):
+                graphdef.write_attr(node.attr[name], signature.kinds[name], value)
+        dtypes = [dtype for arg in signature.outputs for dtype in arg.dtypes(attrs)]
+        return self.enrol(node, operands, list(zip(dtypes, shapes, strict=False)))
+
+    def enrol(
+        self, node: NodeDef, operands: Sequence[Value], outputs: Sequence[tuple[str, Sequence[int] | None]]
+    ) -> list[Value]:
+        """Add a finished node, given the dtype and shape of each output."""
+        made = [
+            Value(f"{node.name}:{port}", dtype, tuple(shape or ()), known=shape is not None)
+            for port, (dtype, shape) in enumerate(outputs)
+        ]
+        require(all(value.size <= MOST_ELEMENTS for value in made))
+        self.nodes.append(node)
+        self.values += made
+        self.op_count += node.op not in SOURCES
+        if not self._is_aside:
+            self.steps.append(Step(node, tuple(operands)))
+            self.results += [value for value in reversed(made[1:]) if self.corner("multi-output")] + made[:1]
+        return made
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """What is added here serves one op alone: a parameter, a handle, the inside of a loop or a branch.
+
+        No later op takes it, and it is no output.
+        """
+        before, self._is_aside = self._is_aside, True
+        try:
+            yield
+        finally:
+            self._is_aside = before
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Take back all that was added if it ends in an exception."""
+        lists: list[list[Any]] = [self.nodes, self.functions, self.values, self.results, self.steps]
+        lengths, feeds, op_count = [len(items) for items in lists], dict(self.feeds), self.op_count
+        try:
+            yield
+        except Exception:
+            for items, length in zip(lists, lengths, strict=True):
+                del items[length:]
+            self.feeds, self.op_count = feeds, op_count
+            raise
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {v.name: Tensor(v.shape if v.known else None, v.dtype) for v in self.values}
+
+    def case(self) -> Case:
+        """The graph so far. Its outputs are the results that no op takes."""
+        taken = {name for node in self.nodes for name in graphdef.data_inputs(node)}
+        outputs = [value.name for value in self.results if value.name not in taken]
+        graph_def = GraphDef(node=self.nodes)
+        graph_def.versions.producer = PRODUCER
+        if self.functions:
+            graph_def.library.function.extend(self.functions)
+        return Case(graph_def, dict(self.feeds), tuple(outputs or [v.name for v in self.results[-1:]]))
+
+    def _spelling(self, value: Value) -> str:
+        return value.name if self.corner("written-port") else value.name.removesuffix(":0")
+
+
+def _implied_attrs(signature: registry.OpSignature, operands: Sequence[Value]) -> dict[str, Any]:
+    attrs: dict[str, Any] = {arg.type_list_attr: [] for arg in signature.inputs if arg.type_list_attr}
+    for arg, value in zip(signature.args(len(operands)), operands, strict=True):
+        if arg.type_attr:
+            attrs[arg.type_attr] = value.dtype
+        if arg.number_attr:
+            attrs[arg.number_attr] = attrs.get(arg.number_attr, 0) + 1
+        if arg.type_list_attr:
+            attrs[arg.type_list_attr].append(value.dtype)
+    return attrs

@@ -1,0 +1,61 @@
+"""What is done to a whole graph once its ops stand: a defect, huge dims, control inputs, another order."""
+
+from dataclasses import replace
+from math import ceil
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.case import Case
+from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.choices import require
+from shapesmith.properties.strategies.defects import Defect, Site
+from shapesmith.properties.strategies.draft import Step
+from shapesmith.properties.strategies.malformed import MALFORMED
+from shapesmith.properties.strategies.recipes import RECIPES
+
+# A control input on one of these would change which frame or branch it runs in.
+CONTROL_FLOW = {"Merge", "Exit", "Switch", "Enter", "NextIteration"}
+
+
+def defects_of(op: str) -> tuple[Defect, ...]:
+    """An op's own defects come twice as often as those that any op can have."""
+    return (*RECIPES[op].defects, *MALFORMED, *RECIPES[op].defects)
+
+
+def spoiled(b: Builder, step: Step, defect: Defect) -> Case:
+    outputs = b.case().outputs
+    require(step.node.name in graphdef.ancestors(b.nodes, outputs, control=False))
+    with b.aside():
+        defect.apply(Site(b, step))
+    case = replace(b.case(), outputs=outputs, defect=defect.label).pruned()
+    return case.with_nodes(graphdef.in_order(case.graph_def.node))
+
+
+def scale_up(b: Builder) -> None:
+    """Multiply all dims of one size, so that some tensor has 2^32 elements. The feeds stay small."""
+    inputs = [node for node in b.nodes if node.name in b.feeds]
+    size = b.pick(sorted({size for node in inputs for size in b.feeds[node.name].shape if size > 1}))
+    require(all(b.feeds[node.name].shape.count(0) == 0 for node in inputs))
+    factor = 2 ** ceil(32 / max(value.shape.count(size) for value in b.values if value.values is None))
+    for node in inputs:
+        shape = [dim * factor if dim == size else dim for dim in b.feeds[node.name].shape]
+        graphdef.write_shape(node.attr["shape"].shape, shape)
+
+
+def add_control_inputs(b: Builder) -> None:
+    plain = {step.node.name for step in b.steps if step.node.op not in CONTROL_FLOW}
+    plain |= {node.name for node in b.nodes if node.op in graphdef.SOURCES and not node.input}
+    nodes = [node for node in b.nodes if node.name in plain]
+    for _ in range(b.between(1, 2) if len(nodes) > 1 else 0):
+        waiting = len(nodes) - 1 - (b.below(len(nodes) - 1) if b.one_in(2) else 0)
+        reference = f"^{nodes[b.below(waiting)].name}"
+        if nodes[waiting].op != "Placeholder" and reference not in nodes[waiting].input:
+            nodes[waiting].input.append(reference)
+
+
+def with_dead_nodes(b: Builder) -> Case:
+    """Leave out an output, or else add an input that nothing takes."""
+    case = b.case()
+    if len(case.outputs) > 1:
+        return replace(case, outputs=case.outputs[1:])
+    b.source(b.dims(), b.dtype())
+    return b.case()

@@ -1,0 +1,210 @@
+"""From choices to a case, and the Hypothesis strategies on top of that."""
+
+import random
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+
+from hypothesis import reject
+from hypothesis import strategies as st
+from hypothesis.errors import InvalidArgument
+
+from shapesmith.properties import features
+from shapesmith.properties.case import Case
+from shapesmith.properties.errors import UsageError
+from shapesmith.properties.graphdef import SOURCES
+from shapesmith.properties.strategies import finishing
+from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.choices import Choices, Unfit, require
+from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.strategies.motifs import MOTIFS, follow
+from shapesmith.properties.strategies.recipes import RECIPES
+
+# One graph in so many may have each of these. Were all allowed at once, the commonest would mask the rest.
+RARITY = {
+    "unknown-dim": 3,
+    "unknown-rank": 7,
+    "dynamic-operand": 6,
+    "computed-operand": 4,
+    "zero-size": 5,
+    "non-float32": 3,
+    "int64-index": 3,
+    "default-attrs": 3,
+    "constant-data": 4,
+    "compact-const": 4,
+    "shared-const": 3,
+    "control-input": 8,
+    "dead-node": 10,
+    "shuffled-nodes": 6,
+    "written-port": 8,
+}
+# Recipes decide on these at each node.
+EVER_PRESENT = {
+    "scalar",
+    "high-rank",
+    "nchw",
+    "dilation",
+    "explicit-padding",
+    "negative-axis",
+    "multi-output",
+}
+HIDING = {"unknown-dim", "unknown-rank", "dynamic-operand"}
+HUGE_RARITY = 12
+TRIES = 12
+HELPER_ROOM = 40
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to build: the ops of `chain`, each taking the one before, then any ops up to `size`.
+
+    `defect` counts through the defects of a node's op. A `plain` graph reaches for no corner.
+    """
+
+    chain: tuple[str, ...] = ()
+    size: int = 0
+    room: int | None = None
+    defect: int | None = None
+    plain: bool = False
+
+
+def build(below: Callable[[int], int], scope: Scope, order: Order) -> Case:
+    """Raises Unfit if the order cannot be met."""
+    for tried in range(TRIES):
+        with suppress(Unfit):
+            return _build(below, scope, order, tried)
+    raise Unfit
+
+
+def _build(below: Callable[[int], int], scope: Scope, order: Order, tried: int) -> Case:
+    room = order.size + len(order.chain) + HELPER_ROOM if order.room is None else order.room
+    b = Builder(below, scope, _corners(Choices(below), scope, order), room)
+    for op in order.chain:
+        _retry(b, partial(follow, b, [op]), tries=3 if b.results else 1)
+    while b.op_count < order.size or not b.results:
+        _retry(b, partial(_add_anything, b), tries=2 * TRIES)
+    case = _finish(b, order, tried)
+    require(not (scope.without and scope.without & features.features_of(case, b.tensors())))
+    return case
+
+
+def _corners(choices: Choices, scope: Scope, order: Order) -> set[str]:
+    if order.plain:
+        return set()
+    corners = EVER_PRESENT | {feature for feature, rarity in RARITY.items() if choices.one_in(rarity)}
+    is_alone = len(order.chain) == 1 and order.size <= 1
+    if order.defect is not None:
+        # Hiding tends to hide the defect, and an importer need not look at what no output needs.
+        corners -= {
+            "control-input",
+            "dead-node",
+            *(() if choices.one_in(8) else HIDING | {"computed-operand"}),
+        }
+    elif is_alone and RECIPES[order.chain[0]].scalable and "huge" not in scope.without:  # noqa: SIM102
+        if choices.one_in(HUGE_RARITY):
+            # Only static inference can speak for such a graph, so it must be shown everything.
+            corners = corners - HIDING - {"constant-data", "computed-operand", "zero-size"} | {"huge"}
+    return corners - scope.without
+
+
+def _retry(b: Builder, step: Callable[[], None], tries: int) -> None:
+    for _ in range(tries):
+        with suppress(Unfit), b.attempt():
+            step()
+            if b.scope.without:
+                require(not (b.scope.without - {"dead-node"}) & features.features_of(b.case(), b.tensors()))
+            return
+    raise Unfit
+
+
+def _add_anything(b: Builder) -> None:
+    if b.one_in(8):
+        b.pick(MOTIFS)(b)
+    else:
+        op = b.pick(_lottery(b.scope))
+        RECIPES[op].build(b, op)
+
+
+@cache
+def _lottery(scope: Scope) -> list[str]:
+    """Each op as often as its weight, with the ones that need no helper first."""
+    ops = sorted(
+        scope.ops.difference(SOURCES) or scope.ops, key=lambda op: (smallest_size(op, scope) or 0, op)
+    )
+    return [op for op in ops if smallest_size(op, scope) is not None for _ in range(RECIPES[op].weight)]
+
+
+def _finish(b: Builder, order: Order, tried: int) -> Case:
+    if "huge" in b.corners:
+        finishing.scale_up(b)
+    if "control-input" in b.corners:
+        finishing.add_control_inputs(b)
+    if order.defect is not None:
+        steps = [step for step in b.steps[::-1] if step.node.op in (order.chain[-1:] or RECIPES)]
+        step = b.pick(steps)
+        defects = finishing.defects_of(step.node.op)
+        # A defect that has found no hold in several graphs gives way to the next.
+        case = finishing.spoiled(b, step, defects[(order.defect + max(0, tried - 3)) % len(defects)])
+    else:
+        case = finishing.with_dead_nodes(b) if "dead-node" in b.corners else b.case()
+    if "shuffled-nodes" in b.corners:
+        case = case.with_nodes(b.shuffled(case.graph_def.node[::-1]))
+    return case
+
+
+@cache
+def smallest_size(op: str, scope: Scope) -> int | None:
+    """The fewest ops seen in a graph that has `op`, or None if the scope leaves no way to build one."""
+    below, sizes = random.Random(0).randrange, []
+    for plain in (True, True, False, False):
+        with suppress(Unfit):
+            sizes.append(len(build(below, scope, Order((op,), plain=plain)).ops))
+            if sizes[-1] <= 1:
+                break
+    return min(sizes, default=None)
+
+
+@cache
+def _integers_below(limit: int) -> st.SearchStrategy[int]:
+    return st.integers(0, limit - 1)
+
+
+@st.composite
+def cases(draw: st.DrawFn, scope: Scope, orders: st.SearchStrategy[Order]) -> Case:
+    try:
+        return build(lambda limit: draw(_integers_below(limit)), scope, draw(orders))
+    except Unfit:
+        reject()
+
+
+def graphs(
+    ops: Iterable[str] | None = None, *, min_ops: int = 1, max_ops: int = 10, without: Iterable[str] = ()
+) -> st.SearchStrategy[Case]:
+    """Valid graphs of `min_ops` to `max_ops` of the given ops, not counting Placeholders and Consts.
+
+    A case has a `graph_def` and the names of its `outputs`. `without` names features to leave out.
+    """
+    chosen = frozenset(RECIPES if ops is None else ops)
+    if unknown := sorted(chosen - set(RECIPES)):
+        raise InvalidArgument(f"There is no strategy for {', '.join(unknown)}.")
+    if not 0 <= min_ops <= max_ops:
+        raise InvalidArgument(f"Expected 0 <= min_ops <= max_ops, not {min_ops} and {max_ops}.")
+    try:
+        scope = Scope(chosen.union(SOURCES), chosen, features.parse(without))
+    except UsageError as error:
+        raise InvalidArgument(str(error)) from None
+    sizes = {op: smallest_size(op, scope) for op in sorted(chosen)}
+    firsts = [op for op, size in sizes.items() if size is not None and size <= max_ops]
+    if ops is not None and (unmet := [op for op in sizes if op not in firsts]):
+        raise InvalidArgument(
+            f"{', '.join(unmet)} cannot be built from these ops, in this size, without these."
+        )
+    if not firsts or (min_ops and not set(firsts).difference(SOURCES)):
+        raise InvalidArgument("Expected at least one op other than Placeholder and Const.")
+    firsts.sort(key=lambda op: sizes[op] or 0)
+
+    def order(first: str, size: int) -> Order:
+        return Order((first,), size, max_ops)
+
+    return cases(scope, st.builds(order, st.sampled_from(firsts), st.integers(min_ops, max_ops)))

@@ -1,0 +1,87 @@
+"""The defects that any op can have."""
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.strategies.choices import require
+from shapesmith.properties.strategies.defects import Site, defect
+
+
+@defect
+def extra_input(site: Site) -> None:
+    operands = site.step.operands
+    extra = operands[-1] if operands else site.b.placeholder([1], "float32")
+    site.node.input.insert(len(operands), extra.name.removesuffix(":0"))
+
+
+@defect
+def missing_input(site: Site) -> None:
+    require(site.step.operands)
+    del site.node.input[len(site.step.operands) - 1]
+
+
+@defect
+def input_dtype(site: Site) -> None:
+    place = site.b.below(len(site.step.operands))
+    old = site.step.operands[place]
+    other = site.b.filled(old.shape, "int32" if old.dtype == "float32" else "float32")
+    site.node.input[place] = other.name.removesuffix(":0")
+
+
+@defect
+def disallowed_dtype(site: Site) -> None:
+    signature, operands = site.signature, site.step.operands
+    name = site.b.pick([name for name in signature.allowed if signature.kinds[name] == "type"])
+    dtype = site.b.pick([d for d in ("float32", "int32", "bool") if d not in signature.allowed[name]])
+    site.set_attr(name, dtype)
+    for place, arg in enumerate(signature.args(len(operands))):
+        if arg.type_attr == name:
+            site.node.input[place] = site.b.filled(operands[place].shape, dtype).name.removesuffix(":0")
+
+
+@defect
+def missing_attr(site: Site) -> None:
+    """Not one that follows from the operands: a run would fill it in."""
+    signature = site.signature
+    implied = {name for a in signature.inputs for name in (a.type_attr, a.number_attr, a.type_list_attr)}
+    del site.node.attr[site.b.pick(sorted(set(site.node.attr) - implied - set(signature.defaults)))]
+
+
+@defect
+def attr_type(site: Site) -> None:
+    name = site.b.pick([name for name, kind in site.signature.kinds.items() if kind in ("int", "list(int)")])
+    graphdef.write_attr(site.node.attr[name], "string", "1")
+
+
+@defect
+def attr_spelling(site: Site) -> None:
+    signature = site.signature
+    name = site.b.pick([name for name in signature.allowed if signature.kinds[name] == "string"])
+    site.set_attr(name, site.attr(name).swapcase())
+
+
+@defect
+def dangling_input(site: Site) -> None:
+    site.node.input[site.b.below(len(site.step.operands))] = "missing"
+
+
+@defect
+def bad_port(site: Site) -> None:
+    place = site.b.below(len(site.step.operands))
+    site.node.input[place] = f"{graphdef.producer(site.node.input[place])}:9"
+
+
+@defect
+def cycle(site: Site) -> None:
+    site.node.input[site.b.below(len(site.step.operands))] = site.node.name
+
+
+@defect
+def duplicate_name(site: Site) -> None:
+    site.b.nodes.append(site.node)
+
+
+# These are faults of the graph's wiring, whichever op they land on.
+WIRING = (dangling_input, bad_port, cycle, duplicate_name)
+MALFORMED = (
+    *(extra_input, missing_input, input_dtype, disallowed_dtype, missing_attr, attr_type, attr_spelling),
+    *WIRING,
+)

@@ -1,0 +1,47 @@
+"""A recipe adds one valid node of its op to a graph, and lists the defects that the op can have."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.defects import Defect
+
+Build = TypeVar("Build", bound=Callable[[Builder, str], object])
+
+
+@dataclass(frozen=True)
+class Recipe:
+    op: str
+    build: Callable[[Builder, str], object]
+    defects: tuple[Defect, ...]
+    weight: int
+    scalable: bool
+    observable: bool
+
+
+RECIPES: dict[str, Recipe] = {}
+
+
+def recipe(
+    ops: str,
+    *,
+    defects: Sequence[Defect] = (),
+    weight: int = 3,
+    scalable: bool = False,
+    observable: bool = True,
+) -> Callable[[Build], Build]:
+    """Register `build(builder, op)` for each of `ops`, which are separated by spaces.
+
+    `weight` is an op's share of the cases: 1 if it only copies a shape, up to 40 if it is common and has
+    many attributes. `scalable` says that the node stays valid when all dims of one size are multiplied
+    alike. An op is not `observable` if none of its own outputs is a data tensor with a defined shape.
+    """
+
+    def register(build: Build) -> Build:
+        for op in ops.split():
+            assert op not in RECIPES, f"{op} has two recipes"
+            RECIPES[op] = Recipe(op, build, tuple(defects), weight, scalable, observable)
+        return build
+
+    return register

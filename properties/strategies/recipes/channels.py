@@ -1,0 +1,38 @@
+"""Ops that apply a vector along the channels."""
+
+from shapesmith.properties.strategies.builder import NUMBERS, Builder, ranks_from
+from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
+from shapesmith.properties.strategies.recipe import recipe
+
+
+@recipe("BiasAdd", weight=20, defects=[wrong_dim("bias"), wrong_rank("bias"), wrong_rank("value", 1)])
+def bias_add(b: Builder, op: str) -> None:
+    x = b.operand(NUMBERS, ranks_from(2, 5))
+    channels_first = x.rank > 2 and b.corner("nchw", 3)
+    bias = b.weights([x.shape[1 if channels_first else -1]], x.dtype)
+    b.add(op, [x, bias], x.shape, data_format="NCHW" if channels_first else "NHWC")
+
+
+@recipe(
+    "FusedBatchNorm FusedBatchNormV3",
+    weight=15,
+    defects=[
+        *map(wrong_dim, ["scale", "offset", "mean", "variance"]),
+        wrong_rank("x", 3),
+        wrong_rank("scale"),
+    ],
+)
+def batch_norm(b: Builder, op: str) -> None:
+    x = b.operand(
+        ["float32"] if op == "FusedBatchNorm" else ["float32", "float16"], [4, 5] if "3" in op else [4]
+    )
+    channels_first, is_training = b.corner("nchw", 3), b.one_in(3)
+    channels = [x.shape[1 if channels_first else -1]]
+    # Training computes its own statistics, so models pass empty ones.
+    statistics = [0] if is_training and b.corner("zero-size") else channels
+    parameters = [b.weights(shape, "float32") for shape in (channels, channels, statistics, statistics)]
+    spatial = "DHW"[5 - x.rank :]
+    data_format = f"NC{spatial}" if channels_first else f"N{spatial}C"
+    b.add_many(
+        op, [x, *parameters], [x.shape, channels, channels], data_format=data_format, is_training=is_training
+    )

@@ -1,0 +1,95 @@
+"""Convolutions, forward and transposed."""
+
+from shapesmith.properties.strategies.builder import FLOATS, Builder
+from shapesmith.properties.strategies.choices import require
+from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank
+from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.window import (
+    WINDOW_DEFECTS,
+    layout,
+    overhang,
+    too_short,
+    window,
+    with_spatial,
+)
+
+
+@defect
+def filter_overhangs(site: Site) -> None:
+    site.reshape("filter", [overhang(site), *site["filter"].shape[1:]])
+
+
+@defect
+def filter_channels(site: Site) -> None:
+    *sizes, _, outputs = site["filter"].shape
+    site.reshape("filter", [*sizes, max(site.data.shape) + 1, outputs])
+
+
+@defect
+def groups_do_not_divide(site: Site) -> None:
+    *sizes, channels, _ = site["filter"].shape
+    require(channels > 1)
+    site.reshape("filter", [*sizes, 1, 1])
+
+
+FORWARD_DEFECTS = [
+    *WINDOW_DEFECTS,
+    *(with_spatial("dilations", "zero", 0), too_short("dilations")),
+    *(filter_overhangs, filter_channels, wrong_rank("filter"), wrong_rank("input")),
+]
+
+
+@recipe("Conv2D", weight=50, defects=[*FORWARD_DEFECTS, groups_do_not_divide])
+def convolution(b: Builder, op: str) -> None:
+    x, order = b.operand(FLOATS, [4]), layout(b)
+    batch, spatial, channels = order.split(x.shape)
+    require(channels)
+    groups = (
+        b.pick([count for count in range(1, channels + 1) if channels % count == 0]) if b.one_in(4) else 1
+    )
+    outputs = groups * b.between(1, 4)
+    w = window(b, spatial, dilated=True, explicit=True)
+    kernel = b.weights([*w.sizes, channels // groups, outputs], x.dtype)
+    dilations = order.join(1, w.dilations, 1)
+    b.add(op, [x, kernel], order.join(batch, w.output, outputs), dilations=dilations, **w.attrs(order))
+
+
+@recipe("DepthwiseConv2dNative", weight=30, defects=FORWARD_DEFECTS)
+def depthwise(b: Builder, op: str) -> None:
+    x, order = b.operand(FLOATS, [4]), layout(b)
+    batch, spatial, channels = order.split(x.shape)
+    require(channels)
+    multiplier = b.between(1, 3)
+    w = window(b, spatial, dilated=True, explicit=True)
+    kernel = b.weights([*w.sizes, channels, multiplier], x.dtype)
+    shape = order.join(batch, w.output, channels * multiplier)
+    b.add(op, [x, kernel], shape, dilations=order.join(1, w.dilations, 1), **w.attrs(order))
+
+
+@recipe(
+    "Conv2DBackpropInput",
+    weight=30,
+    defects=[
+        wrong_dim("out_backprop", 0),
+        wrong_rank("out_backprop"),
+        wrong_dim("input_sizes"),
+        wrong_rank("filter"),
+    ],
+)
+def transposed_convolution(b: Builder, op: str) -> None:
+    gradient, order = b.operand(FLOATS, [4], where=lambda shape: 0 not in shape[1:]), layout(b)
+    batch, small, outputs = order.split(gradient.shape)
+    w = window(b, (12,) * len(small), dilated=True, explicit=True)
+    large = []
+    for extent, size, stride, dilation, pads in zip(
+        small, w.sizes, w.strides, w.dilations, w.pads, strict=True
+    ):
+        span = 1 if w.padding == "SAME" else (size - 1) * dilation + 1
+        # A stride maps several sizes to one.
+        large.append((extent - 1) * stride + span - sum(pads) + b.below(stride))
+    require(min(large) > 0)
+    channels = b.between(1, 3)
+    shape = order.join(batch, large, channels)
+    sizes = b.parameter(large if b.one_in(5) else shape)
+    kernel = b.weights([*w.sizes, channels, outputs], gradient.dtype)
+    b.add(op, [sizes, kernel, gradient], shape, dilations=order.join(1, w.dilations, 1), **w.attrs(order))

@@ -1,0 +1,43 @@
+"""Poolings."""
+
+from shapesmith.properties.strategies.builder import FLOATS, Builder
+from shapesmith.properties.strategies.defects import Site, defect, wrong_rank
+from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.window import (
+    WINDOW_DEFECTS,
+    layout,
+    overhang,
+    too_short,
+    window,
+    with_spatial,
+)
+
+
+@defect
+def window_overhangs(site: Site) -> None:
+    with_spatial("ksize", "", overhang(site)).apply(site)
+
+
+@defect
+def image_rank(site: Site) -> None:
+    wrong_rank(site.signature.inputs[0].name).apply(site)
+
+
+POOL_DEFECTS = [*WINDOW_DEFECTS, too_short("ksize"), window_overhangs, image_rank]
+
+
+@recipe("AvgPool MaxPool", weight=30, defects=POOL_DEFECTS)
+def pool(b: Builder, op: str) -> None:
+    x, order = b.operand(FLOATS, [4]), layout(b)
+    batch, spatial, channels = order.split(x.shape)
+    if op == "MaxPool" and all(spatial) and b.one_in(8):
+        # Across the channels, which kernels do only in whole steps and with no spatial window.
+        size = b.pick([size for size in range(1, channels + 1) if channels % size == 0])
+        steps = order.join(1, [1, 1], size)
+        attrs = {"strides": steps, "padding": b.pick(["VALID", "SAME"]), "data_format": order.name(4)}
+        b.add(op, [x], order.join(batch, spatial, channels // size), ksize=steps, **attrs)
+    else:
+        w = window(b, spatial, explicit=op == "MaxPool")
+        b.add(
+            op, [x], order.join(batch, w.output, channels), ksize=order.join(1, w.sizes, 1), **w.attrs(order)
+        )

@@ -1,0 +1,123 @@
+"""Ops that keep the elements and change the axes."""
+
+from math import prod
+
+from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.choices import require
+from shapesmith.properties.strategies.defects import (
+    Site,
+    defect,
+    wrong_axis,
+    wrong_dim,
+    wrong_rank,
+    wrong_value,
+)
+from shapesmith.properties.strategies.recipe import recipe
+
+
+def factorization(b: Builder, count: int, rank: int) -> list[int]:
+    """`rank` dims that hold `count` elements."""
+    if count == 0:
+        return b.shuffled([0, *(b.dim() for _ in range(rank - 1))])
+    dims = []
+    for _ in range(rank - 1):
+        dims.append(b.pick([size for size in range(1, min(count, 16) + 1) if count % size == 0]))
+        count //= dims[-1]
+    return b.shuffled([*dims, count])
+
+
+def _retarget(site: Site, target: list[int]) -> None:
+    site.set_operand("shape", site.b.const([len(target)], site["shape"].dtype, tuple(target)))
+
+
+@defect
+def element_count(site: Site) -> None:
+    _retarget(site, factorization(site.b, site.data.size + site.b.between(1, 2), site.b.between(1, 3)))
+
+
+@defect
+def indivisible(site: Site) -> None:
+    _retarget(site, site.b.shuffled([site.b.pick([n for n in range(2, 8) if site.data.size % n]), -1]))
+
+
+@defect
+def two_wildcards(site: Site) -> None:
+    _retarget(site, [-1, -1])
+
+
+@recipe(
+    "Reshape",
+    weight=40,
+    scalable=True,
+    defects=[
+        element_count,
+        indivisible,
+        two_wildcards,
+        wrong_value("shape", "negative", -2),
+        wrong_rank("shape", 2),
+    ],
+)
+def reshape(b: Builder, op: str) -> None:
+    x = b.operand()
+    kept = list(x.shape[: b.between(1, 2)]) if b.one_in(3) else []
+    rest = prod(x.shape[len(kept) :])
+    shape = kept + ([] if rest == 1 and b.one_in(2) else factorization(b, rest, b.pick([1, 2, 2, 3, 4])))
+    target = list(shape)
+    if "huge" in b.corners or (shape and b.one_in(2)):
+        place = b.below(len(shape))
+        target[place] = -1
+        require(0 not in target)
+    b.add(op, [x, b.parameter(target, b.index_dtype())], shape)
+
+
+@defect
+def squeezed_dim_is_not_one(site: Site) -> None:
+    axis = site.b.pick([axis for axis, size in enumerate(site.data.shape) if size != 1])
+    site.set_attr("squeeze_dims", [site.b.axis(axis, site.data.rank)])
+
+
+@recipe("Squeeze", weight=30, scalable=True, defects=[squeezed_dim_is_not_one, wrong_axis("squeeze_dims")])
+def squeeze(b: Builder, op: str) -> None:
+    needs_a_one = not b.one_in(5)
+    x = b.operand(where=lambda shape: 1 in shape or not needs_a_one)
+    ones = [axis for axis, size in enumerate(x.shape) if size == 1]
+    # Drawn one by one, so that an axis may be named twice.
+    axes = [b.pick(ones) for _ in range(b.pick([1, 0, 2, 1, 3]) if ones else 0)]
+    shape = [size for axis, size in enumerate(x.shape) if axis not in (axes or ones)]
+    b.add(op, [x], shape, squeeze_dims=[b.axis(axis, x.rank) for axis in axes])
+
+
+@defect
+def two_axes(site: Site) -> None:
+    site.reshape("dim", [2])
+
+
+@recipe("ExpandDims", weight=15, scalable=True, defects=[wrong_axis("dim", extra=1), two_axes])
+def expand_dims(b: Builder, op: str) -> None:
+    x = b.operand()
+    axis = b.between(0, x.rank)
+    spelled = b.axis(axis, x.rank + 1)
+    dim = b.parameter([spelled] if b.one_in(4) else spelled, b.index_dtype())
+    b.add(op, [x, dim], [*x.shape[:axis], 1, *x.shape[axis:]])
+
+
+@recipe(
+    "Transpose",
+    weight=20,
+    scalable=True,
+    defects=[
+        wrong_value("perm", "out-of-range", lambda site: site.data.rank),
+        wrong_dim("perm"),
+        wrong_rank("perm"),
+    ],
+)
+def transpose(b: Builder, op: str) -> None:
+    x = b.operand()
+    perm = b.shuffled(range(x.rank))
+    b.add(op, [x, b.parameter(perm, b.index_dtype())], [x.shape[axis] for axis in perm])
+
+
+@recipe("Shape", weight=15, scalable=True)
+def shape(b: Builder, op: str) -> None:
+    x = b.operand()
+    b.add(op, [x], [x.rank], out_type="int64" if "huge" in b.corners else b.index_dtype())

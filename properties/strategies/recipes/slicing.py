@@ -1,0 +1,113 @@
+"""Ops that cut a box out of a tensor."""
+
+from dataclasses import dataclass
+
+from shapesmith.properties.strategies.builder import Builder, ranks_from
+from shapesmith.properties.strategies.choices import require
+from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank, wrong_value
+from shapesmith.properties.strategies.recipe import recipe
+
+MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+
+
+@dataclass(frozen=True)
+class Subscript:
+    """One entry between the brackets of `x[...]`, and the dims that it leaves."""
+
+    bounds: tuple[int, int, int]
+    masks: tuple[str, ...]
+    dims: tuple[int, ...]
+
+
+def _bound(b: Builder, size: int) -> int:
+    """On both sides of zero and beyond both ends."""
+    distance = b.between(0, size + 2)
+    return -distance - 1 if b.one_in(3) else distance
+
+
+def _range(b: Builder, size: int) -> Subscript:
+    stride = b.pick([1, 1, 1, 2, -1, -1, 3, -2])
+    begin, end = _bound(b, size), _bound(b, size)
+    masks = b.subset(["begin_mask", "end_mask"], 3)
+    taken = range(size)[
+        None if "begin_mask" in masks else begin : None if "end_mask" in masks else end : stride
+    ]
+    if not taken and not b.corner("zero-size", 1) and not b.one_in(4):
+        # Most draws are empty, and an empty result hides mistakes in the other axes.
+        begin, end = (begin if -size <= begin < size else 0), (size if stride > 0 else -size - 1)
+        taken = range(size)[None if "begin_mask" in masks else begin : end : stride]
+    return Subscript((begin, end, stride), tuple(masks), (len(taken),))
+
+
+def _index(b: Builder, size: int) -> Subscript:
+    index = b.below(size) - (size if b.one_in(3) else 0)
+    return Subscript(
+        (index, b.pick([index + 1, index + 1, 0]), b.pick([1, 1, 1, 2])), ("shrink_axis_mask",), ()
+    )
+
+
+def _whole(size: int) -> Subscript:
+    return Subscript((0, 0, 1), ("begin_mask", "end_mask"), (size,))
+
+
+def _subscripts(b: Builder, shape: tuple[int, ...]) -> tuple[list[Subscript], tuple[int, ...]]:
+    """The entries, and the trailing dims that they do not mention."""
+    entries = []
+    for size in shape:
+        kind = b.pick(["range", "range", "range", "whole", "index" if size else "range"])
+        entries.append(
+            _range(b, size) if kind == "range" else _index(b, size) if kind == "index" else _whole(size)
+        )
+    trailing: tuple[int, ...] = ()
+    if b.one_in(4):
+        start = b.between(0, len(shape))
+        stop = b.between(start, len(shape))
+        entries[start:stop] = [Subscript((0, 0, 1), ("ellipsis_mask",), shape[start:stop])]
+    elif shape and b.one_in(4):
+        count = b.between(1, len(shape))
+        entries, trailing = entries[:count], shape[count:]
+    for _ in range(b.pick([0, 0, 0, 0, 1, 1, 2]) if entries else 1):
+        entries.insert(b.between(0, len(entries)), Subscript((0, 0, 1), ("new_axis_mask",), (1,)))
+    return entries, trailing
+
+
+def _respecify(site: Site, bounds: list[tuple[int, int, int]], **masks: int) -> None:
+    for arg, values in zip(("begin", "end", "strides"), zip(*bounds, strict=True), strict=True):
+        site.set_operand(arg, site.b.const([len(values)], site[arg].dtype, values))
+    for mask in MASKS:
+        site.set_attr(mask, masks.get(mask, 0))
+
+
+@defect
+def index_out_of_range(site: Site) -> None:
+    require(site.data.rank)
+    index = site.b.pick([site.data.shape[0], -site.data.shape[0] - 1])
+    _respecify(site, [(index, index + 1, 1)], shrink_axis_mask=1)
+
+
+@defect
+def too_many_subscripts(site: Site) -> None:
+    _respecify(site, [(0, 1, 1)] * (site.data.rank + 1))
+
+
+@defect
+def two_ellipses(site: Site) -> None:
+    _respecify(site, [(0, 0, 1)] * 2, ellipsis_mask=3)
+
+
+@recipe(
+    "StridedSlice",
+    weight=60,
+    scalable=True,
+    defects=[
+        *(index_out_of_range, too_many_subscripts, two_ellipses),
+        *(wrong_value("strides", "zero", 0), wrong_dim("end"), wrong_rank("begin")),
+    ],
+)
+def strided_slice(b: Builder, op: str) -> None:
+    x = b.operand(ranks=ranks_from(0, 2) if b.one_in(3) else ranks_from(0))
+    entries, trailing = _subscripts(b, x.shape)
+    dtype = b.index_dtype()
+    bounds = [b.parameter(values, dtype) for values in zip(*(entry.bounds for entry in entries), strict=True)]
+    masks = {mask: sum(1 << at for at, entry in enumerate(entries) if mask in entry.masks) for mask in MASKS}
+    b.add(op, [x, *bounds], [*(size for entry in entries for size in entry.dims), *trailing], **masks)

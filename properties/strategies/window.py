@@ -1,0 +1,123 @@
+"""A window that slides over the spatial axes of an image, for convolutions and poolings alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.choices import require
+from shapesmith.properties.strategies.defects import Defect, Site, wrong_attr
+
+
+@dataclass(frozen=True)
+class Layout:
+    channels_first: bool
+
+    def split(self, shape: Shape) -> tuple[int, Shape, int]:
+        """Batch, spatial dims and channels."""
+        return (shape[0], shape[2:], shape[1]) if self.channels_first else (shape[0], shape[1:-1], shape[-1])
+
+    def join(self, batch: Any, spatial: Sequence[Any], channels: Any) -> list[Any]:
+        return [batch, channels, *spatial] if self.channels_first else [batch, *spatial, channels]
+
+    def name(self, rank: int) -> str:
+        return "".join(self.join("N", "DHW"[5 - rank :], "C"))
+
+
+@dataclass(frozen=True)
+class Window:
+    """One entry for each spatial axis."""
+
+    sizes: list[int]
+    strides: list[int]
+    dilations: list[int]
+    padding: str
+    pads: list[tuple[int, int]]
+    output: list[int]
+
+    def attrs(self, layout: Layout) -> dict[str, Any]:
+        """Those that every windowed op has, and the pads where they are explicit."""
+        attrs: dict[str, Any] = {
+            "strides": layout.join(1, self.strides, 1),
+            "padding": self.padding,
+            "data_format": layout.name(len(self.sizes) + 2),
+        }
+        if self.padding == "EXPLICIT":
+            attrs["explicit_paddings"] = [
+                pad for pair in layout.join((0, 0), self.pads, (0, 0)) for pad in pair
+            ]
+        return attrs
+
+
+def layout(b: Builder) -> Layout:
+    return Layout(b.corner("nchw", 3))
+
+
+def window(b: Builder, spatial: Shape, *, dilated: bool = False, explicit: bool = False) -> Window:
+    """A window that fits. Poolings, which are not `dilated`, also keep their pads below the window's size."""
+    padding = "EXPLICIT" if explicit and b.corner("explicit-padding", 4) else b.pick(["VALID", "SAME"])
+    is_strided, is_dilated = b.one_in(2), dilated and b.corner("dilation", 3)
+    result = Window([], [], [], padding, [], [])
+    for extent in spatial:
+        stride = b.between(1, 3) if is_strided else 1
+        dilation = b.between(1, 3) if is_dilated else 1
+        pads = (b.between(0, 2), b.between(0, 2)) if padding == "EXPLICIT" else (0, 0)
+        padded = extent + sum(pads)
+        largest = 4 if padding == "SAME" else min(4, (padded - 1) // dilation + 1)
+        size = b.between(1 if dilated else max(pads) + 1, largest)
+        span = 1 if padding == "SAME" else (size - 1) * dilation + 1
+        result.sizes.append(size)
+        result.strides.append(stride)
+        result.dilations.append(dilation)
+        result.pads.append(pads)
+        result.output.append((padded - span) // stride + 1)
+    return result
+
+
+def layout_of(site: Site) -> Layout:
+    return Layout(str(site.attr("data_format")).startswith("NC"))
+
+
+def with_spatial(name: str, label: str, value: int) -> Defect:
+    """Set the entry of an attribute that belongs to the first spatial axis."""
+
+    def changed(site: Site) -> list[int]:
+        entries = list(site.attr(name))
+        entries[2 if layout_of(site).channels_first else 1] = value
+        return entries
+
+    return wrong_attr(name, label, changed)
+
+
+def too_short(name: str) -> Defect:
+    return wrong_attr(name, "length", lambda site: site.attr(name)[:-1])
+
+
+def _spoil_pads(site: Site) -> None:
+    require("explicit_paddings" in site.signature.kinds and "explicit-padding" in site.b.corners)
+    padding, pads = site.b.pick(
+        [
+            ("EXPLICIT", [0] * 6),
+            ("EXPLICIT", [0, 0, 0, 0, -1, 0, 0, 0]),
+            ("EXPLICIT", [1] + [0] * 7),
+            ("SAME", [0] * 8),
+        ]
+    )
+    site.set_attr("padding", padding)
+    site.set_attr("explicit_paddings", pads)
+
+
+def overhang(site: Site) -> int:
+    """Make the padding VALID, and return a size of window that is too large for the first spatial axis.
+
+    One that overhangs by no more than a stride is disputed: kernels return an empty tensor.
+    """
+    site.set_attr("padding", "VALID")
+    if "explicit_paddings" in site.signature.kinds:
+        site.set_attr("explicit_paddings", [])
+    split = layout_of(site).split
+    return split(site.data.shape)[1][0] + 2 * split(tuple(site.attr("strides")))[1][0]
+
+
+WINDOW_DEFECTS = [with_spatial("strides", "zero", 0), too_short("strides"), Defect("pads", _spoil_pads)]
