@@ -1,0 +1,130 @@
+"""A dimension is a number, or an unknown with an identity."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
+from math import prod
+from typing import TypeAlias
+
+from shapesmith.reference import limits
+from shapesmith.reference.errors import GraphError
+
+Symbol: TypeAlias = str | int  # the user's name for it, or a serial number
+_serials = count()
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Unknown:
+    """A size that only a run decides: a positive factor times a product of symbols.
+
+    `==` means "equal in every run", while `<` and its kin mean "may hold", so that a guard clause refuses
+    only what is certainly wrong. Arithmetic that leaves the products gives a new unknown.
+    """
+
+    symbols: tuple[Symbol, ...]
+    factor: int = 1
+
+    def __mul__(self, other: Dim) -> Dim:
+        if isinstance(other, int):
+            return _product(self.symbols, self.factor * other)
+        return _product(tuple(sorted(self.symbols + other.symbols, key=repr)), self.factor * other.factor)
+
+    def __add__(self, other: Dim) -> Dim:
+        if isinstance(other, Unknown) and other.symbols == self.symbols:
+            return _product(self.symbols, self.factor + other.factor)
+        return self if other == 0 else unknown()
+
+    def __sub__(self, other: Dim) -> Dim:
+        return self if other == 0 else unknown()
+
+    def __floordiv__(self, other: Dim) -> Dim:
+        symbols, factor = ((), other) if isinstance(other, int) else (other.symbols, other.factor)
+        if factor <= 0 or self.factor % factor or Counter(symbols) - Counter(self.symbols):
+            return unknown()
+        return _product(tuple((Counter(self.symbols) - Counter(symbols)).elements()), self.factor // factor)
+
+    def __rsub__(self, other: int) -> Dim:
+        return unknown()
+
+    def __le__(self, other: Dim) -> bool:
+        return True
+
+    __radd__, __rmul__, __rfloordiv__ = __add__, __mul__, __rsub__
+    __lt__ = __gt__ = __ge__ = __le__
+
+    @property
+    def named(self) -> bool:
+        return all(isinstance(symbol, str) for symbol in self.symbols)
+
+    def newer_than(self, moment: int) -> bool:
+        return any(isinstance(symbol, int) and symbol > moment for symbol in self.symbols)
+
+    def evaluate(self, sizes: Mapping[str, int]) -> int | None:
+        bound = [sizes[symbol] for symbol in self.symbols if isinstance(symbol, str) and symbol in sizes]
+        return self.factor * prod(bound) if len(bound) == len(self.symbols) else None
+
+    def spell(self, numbers: dict[int, int]) -> str:
+        """Such as `2*batch*?1`. Unnamed symbols are entered into `numbers` as they appear."""
+        named = [symbol for symbol in self.symbols if isinstance(symbol, str)]
+        serials = sorted(symbol for symbol in self.symbols if isinstance(symbol, int))
+        unnamed = [f"?{numbers.setdefault(serial, len(numbers) + 1)}" for serial in serials]
+        return "*".join([str(self.factor)] * (self.factor != 1) + named + unnamed)
+
+    def __str__(self) -> str:
+        return self.spell({}) if self.named else "?"
+
+
+Dim: TypeAlias = int | Unknown
+
+
+def now() -> int:
+    """A moment that parts the unknowns made so far from all later ones."""
+    return next(_serials)
+
+
+def unknown() -> Unknown:
+    return Unknown((next(_serials),))
+
+
+def _product(symbols: tuple[Symbol, ...], factor: int) -> Dim:
+    if factor == 0 or not symbols:
+        return factor
+    if 0 < factor <= limits.SIZE and len(symbols) <= limits.SYMBOLS_PER_PRODUCT:
+        return Unknown(symbols, factor)
+    return unknown()
+
+
+def product(dims: tuple[Dim, ...]) -> Dim:
+    result: Dim = 1
+    for dim in dims:
+        result = result * dim
+    return result
+
+
+def may_equal(a: Dim, b: Dim) -> bool:
+    return a == b or isinstance(a, Unknown) or isinstance(b, Unknown)
+
+
+def same(a: Dim, b: Dim, constraint: str = "shape.dims-equal") -> Dim:
+    """The more telling of two dims that must be equal."""
+    if isinstance(a, Unknown):
+        return b if isinstance(b, int) or (b.named and not a.named) else a
+    if isinstance(b, int) and a != b:
+        raise GraphError(constraint, f"dims {a} and {b} must be equal")
+    return a
+
+
+def divide(size: Dim, parts: Dim, constraint: str = "size.divisible") -> Dim:
+    """A division that must leave no remainder."""
+    if parts == 0 or (isinstance(size, int) and isinstance(parts, int) and size % parts):
+        raise GraphError(constraint, f"{size} is not divisible by {parts}")
+    return size // parts
+
+
+def at_least(minimum: int, *sizes: Dim) -> None:
+    for size in sizes:
+        if not size >= minimum:
+            raise GraphError("size.in-range", f"{size} must be at least {minimum}")

@@ -1,0 +1,64 @@
+"""An imported graph: validated, linked and in topological order."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from shapesmith.reference.ops.rule import Rule
+from shapesmith.reference.registry import Callee
+from shapesmith.reference.tensor import Tensor
+
+
+@dataclass(slots=True, eq=False)
+class Operation:
+    """An op with its attributes filled in. Nodes that are alike share one."""
+
+    op: str
+    attributes: Mapping[str, Any]
+    input_dtypes: tuple[str | None, ...] | None  # None for an op that TensorFlow does not have either
+    output_dtypes: tuple[str | None, ...]
+    output_ports: Mapping[str, range] = field(
+        default_factory=dict
+    )  # by name, as function bodies refer to them
+    rule: Rule | None = None
+    shape_keywords: Mapping[str, Any] = field(default_factory=dict)
+    value_keywords: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    name: str
+    operation: Operation
+    inputs: list[str]  # as "node:port"
+    after: list[str]  # the nodes that come first: those of the inputs, and the control inputs
+    constant: Tensor | None = None
+
+    @property
+    def op(self) -> str:
+        return self.operation.op
+
+    @property
+    def outputs(self) -> list[str]:
+        return [f"{self.name}:{port}" for port in range(len(self.operation.output_dtypes))]
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    nodes: Mapping[str, Node]
+    parameters: Mapping[str, str | None]  # the dtype of each, by tensor name
+    results: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Graph:
+    """`inputs` and `outputs` hold what the graph and the signature declare, before any inference."""
+
+    nodes: Mapping[str, Node]
+    inputs: Mapping[str, Tensor]
+    outputs: Mapping[str, Tensor]
+    function: Callable[[Callee], Function]
+    library_size: int
+
+
+def node_of(tensor: str) -> str:
+    return tensor.rpartition(":")[0]

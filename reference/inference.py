@@ -1,0 +1,245 @@
+"""Applies the rules in one topological pass. Only loops are gone over again, until nothing changes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import is_
+from typing import cast
+
+import numpy as np
+
+from shapesmith.reference import limits
+from shapesmith.reference.dims import Unknown, now
+from shapesmith.reference.errors import GraphError, Undetermined, require
+from shapesmith.reference.graph import Graph, Node, Operation, node_of
+from shapesmith.reference.joins import widen
+from shapesmith.reference.layout import Padding, Windowed
+from shapesmith.reference.memory import collector_paused
+from shapesmith.reference.ops.rule import Output
+from shapesmith.reference.ordering import MERGES, NEXT_ITERATIONS
+from shapesmith.reference.registry import Callee
+from shapesmith.reference.shapes import SCALAR, UNKNOWN, Ints, Shape, checked
+from shapesmith.reference.signature import fit
+from shapesmith.reference.tensor import Tensor, is_small
+
+Tensors = dict[str, Tensor]
+
+
+@dataclass(eq=False)
+class Inference(Mapping[str, Tensor]):
+    """Every tensor of a graph by "node:port", in topological order."""
+
+    _tensors: Tensors
+    inputs: Mapping[str, Tensor]
+    outputs: Mapping[str, Tensor]
+    unsupported_ops: list[str]
+    paddings: Mapping[str, list[list[int | None] | None]]  # by node: [before, after] for each spatial axis
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self._tensors[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tensors)
+
+    def __len__(self) -> int:
+        return len(self._tensors)
+
+    @cached_property
+    def symbols(self) -> Mapping[str, list[int | str]]:
+        """The shapes that have unknown dims, spelled out. Equal strings are equal sizes."""
+        numbers: dict[int, int] = {}
+        return {
+            name: [dim.spell(numbers) if isinstance(dim, Unknown) else dim for dim in tensor.dims]
+            for name, tensor in self._tensors.items()
+            if any(isinstance(dim, Unknown) for dim in tensor.shape.known or ())
+        }
+
+
+@collector_paused()
+def infer(graph: Graph) -> Inference:
+    """The dtype and shape of every tensor."""
+    calls = _Calls(graph)
+    scope = _Scope(calls, graph.nodes, {}, graph.inputs)
+    with np.errstate(all="ignore"):
+        tensors = scope.run()
+    for name, stated in graph.outputs.items():
+        node = graph.nodes[node_of(name)]
+        try:
+            fitted = fit(tensors[name], stated)
+        except GraphError as error:
+            error.locate(node.name, node.op)
+            raise
+        if node.operation.rule is None:
+            tensors[name] = fitted
+    return Inference(
+        tensors,
+        inputs={name: tensors[name] for name in graph.inputs},
+        outputs={name: tensors[name] for name in graph.outputs},
+        unsupported_ops=sorted(calls.unsupported),
+        paddings={name: [Shape(pair).as_list() for pair in pairs] for name, pairs in scope.paddings.items()},
+    )
+
+
+class _Calls:
+    """What one inference shares across all the functions that it enters."""
+
+    def __init__(self, graph: Graph):
+        self.graph = graph
+        self.unsupported: set[str] = set()
+        self._stack: list[str] = []
+        self._visits = limits.VISITS_PER_NODE * (len(graph.nodes) + graph.library_size) + limits.SPARE_VISITS
+
+    def spend(self, visits: int) -> None:
+        self._visits -= visits
+        require(self._visits >= 0, "limit.steps")
+
+    def __call__(self, callee: Callee, arguments: Sequence[Tensor]) -> list[Tensor]:
+        function = self.graph.function(callee)
+        fits = len(arguments) == len(function.parameters)
+        require(fits, "node.input-count", f"function {callee.name!r} takes {len(function.parameters)} inputs")
+        if callee.name in self._stack:
+            return [Tensor(None, UNKNOWN) for _ in function.results]
+        require(len(self._stack) < limits.CALL_DEPTH, "limit.call-depth")
+        parameters = zip(function.parameters.items(), arguments, strict=True)
+        bound = {name: _typed(argument, dtype) for (name, dtype), argument in parameters}
+        self._stack.append(callee.name)
+        try:
+            tensors = _Scope(self, function.nodes, bound, {}).run()
+        except GraphError as error:
+            error.context.append(f"in function {callee.name!r}")
+            raise
+        finally:
+            self._stack.pop()
+        return [tensors[name] for name in function.results]
+
+
+class _Scope:
+    """Inference over the nodes of the graph, or of one call of a function."""
+
+    def __init__(self, calls: _Calls, nodes: Mapping[str, Node], tensors: Tensors, fed: Mapping[str, Tensor]):
+        self._calls = calls
+        self._nodes = nodes
+        self._tensors = tensors
+        self._fed = fed
+        self.paddings: dict[str, Padding] = {}
+
+    def run(self) -> Tensors:
+        self._calls.spend(len(self._nodes) + 1)
+        if any(node.operation.op in NEXT_ITERATIONS for node in self._nodes.values()):
+            return self._run_loops()
+        tensors = self._tensors
+        for node in self._nodes.values():
+            self._visit(node, [tensors[name] for name in node.inputs])
+        return tensors
+
+    def _run_loops(self) -> Tensors:
+        """Version 1 loops. A refusal counts only if it outlasts the widening of the loop variables."""
+        tensors = self._tensors
+        seen: dict[str, list[Tensor]] = {}
+        starts: dict[str, int] = {}
+        errors: dict[str, GraphError] = {}
+        settled = False
+        while not settled:
+            settled = True
+            self._calls.spend(len(self._nodes))
+            for name, node in self._nodes.items():
+                inputs = [tensors[source] for source in node.inputs if source in tensors]
+                is_head = self._is_loop_head(node)
+                if len(inputs) < (1 if is_head else len(node.inputs)):
+                    continue
+                if name in seen and len(seen[name]) == len(inputs) and all(map(is_, seen[name], inputs)):
+                    continue
+                seen[name], settled = inputs, False
+                if is_head:
+                    self._widen_head(name, inputs, starts.setdefault(name, now()))
+                    continue
+                try:
+                    errors.pop(name, None)
+                    self._visit(node, inputs)
+                except GraphError as error:
+                    errors[name] = error
+        if errors:
+            raise next(iter(errors.values()))
+        for name, node in self._nodes.items():
+            if name not in seen:
+                raise GraphError("graph.acyclic", "nothing enters its loop", name, node.op)
+        return tensors
+
+    def _is_loop_head(self, node: Node) -> bool:
+        sources = (self._nodes.get(name) for name in node.after)
+        is_merge = node.op in MERGES and node.operation.rule is not None
+        return is_merge and any(source and source.op in NEXT_ITERATIONS for source in sources)
+
+    def _widen_head(self, name: str, inputs: list[Tensor], start: int) -> None:
+        first = Tensor(inputs[0].dtype, inputs[0].shape, None, inputs[0].contents)
+        variable = self._tensors.get(f"{name}:0", first)
+        self._tensors[f"{name}:0"] = reduce(lambda old, new: widen(old, new, start), inputs, variable)
+        self._tensors.setdefault(f"{name}:1", Tensor("int32", SCALAR))
+
+    def _visit(self, node: Node, inputs: list[Tensor]) -> None:
+        try:
+            outputs = [node.constant] if node.constant else self._apply(node, inputs)
+            for port, tensor in enumerate(outputs):
+                name = f"{node.name}:{port}"
+                self._tensors[name] = fit(tensor, self._fed[name]) if name in self._fed else tensor
+        except GraphError as error:
+            error.locate(node.name, node.op, map(self._describe, node.inputs[:12], inputs))
+            raise
+
+    def _apply(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:
+        operation = node.operation
+        rule, dtypes = operation.rule, operation.output_dtypes
+        if rule is None:
+            self._calls.unsupported.add(operation.op)
+            return [Tensor(dtype, UNKNOWN) for dtype in dtypes]
+        try:
+            if rule.calls:
+                result = rule.shape(*inputs, call=self._calls, **operation.shape_keywords)
+            else:
+                result = rule.shape(*inputs, **operation.shape_keywords)
+        except Undetermined:
+            result = UNKNOWN
+        if isinstance(result, list):
+            outputs = [
+                self._tensor(node, dtype, output) for dtype, output in zip(dtypes, result, strict=True)
+            ]
+        else:
+            outputs = [self._tensor(node, dtype, result) for dtype in dtypes]
+        if rule.value and outputs and is_small(outputs[0].dtype, outputs[0].shape):
+            _fold(operation, inputs, outputs)
+        return outputs
+
+    def _tensor(self, node: Node, dtype: str | None, output: Output) -> Tensor:
+        if isinstance(output, tuple):
+            return Tensor(dtype, checked(output))
+        if isinstance(output, Shape):
+            return Tensor(dtype, output)
+        if isinstance(output, Windowed):
+            self.paddings[node.name] = output.padding
+            return Tensor(dtype, checked(output.dims))
+        return _typed(output, dtype)
+
+    def _describe(self, name: str, tensor: Tensor) -> str:
+        source = self._nodes.get(node_of(name))
+        origin = "a parameter" if source is None else source.op
+        if source and source.inputs:
+            origin += f" of {', '.join(source.inputs[:3])}{', ...' * (len(source.inputs) > 3)}"
+        return f"input {name}: {tensor}, from {origin}"
+
+
+def _typed(tensor: Tensor, dtype: str | None) -> Tensor:
+    """The declared dtype wins. Like TensorFlow's importer, this does not hold a function to its callers'."""
+    return tensor if tensor.dtype == dtype else Tensor(dtype, tensor.shape, None, tensor.contents)
+
+
+def _fold(operation: Operation, inputs: list[Tensor], outputs: list[Tensor]) -> None:
+    """Give the outputs their elements, as far as the value rule can tell them."""
+    assert operation.rule
+    assert operation.rule.value
+    try:
+        result = operation.rule.value(*inputs, **operation.value_keywords)
+    except Undetermined:
+        return
+    for tensor, value in zip(outputs, result if isinstance(result, list) else [result], strict=True):
+        if is_small(tensor.dtype, tensor.shape):
+            tensor.value = np.asarray(value, object).reshape(cast(Ints, tensor.dims))

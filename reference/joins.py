@@ -1,0 +1,54 @@
+"""What is known of a tensor that may come from either of two places: two branches, or two turns of a loop."""
+
+from dataclasses import replace
+
+from shapesmith.reference.dims import Dim, Unknown, unknown
+from shapesmith.reference.shapes import UNKNOWN, Pattern, Shape, common, instance
+from shapesmith.reference.tensor import Contents, Tensor
+
+
+def either(a: Tensor, b: Tensor) -> Tensor:
+    if a is b:
+        return a
+    shape = instance(common(a.shape.known, b.shape.known))
+    return Tensor(
+        a.dtype, shape, a.value if _same_value(a, b) else None, _either_contents(a.contents, b.contents)
+    )
+
+
+def widen(before: Tensor, after: Tensor, start: int) -> Tensor:
+    """A loop variable that also covers its next turn; `before` itself if it already does.
+
+    An unknown made since `start` stands for a size that varies from turn to turn, and so covers any size.
+    """
+
+    def varies(dim: Dim | None) -> bool:
+        return isinstance(dim, Unknown) and dim.newer_than(start)
+
+    def lasting(pattern: Pattern) -> Pattern:
+        return pattern and tuple(None if varies(dim) else dim for dim in pattern)
+
+    shape = UNKNOWN
+    if before.rank is not None and before.rank == after.rank:
+        turns = zip(before.dims, after.dims, strict=True)
+        shape = Shape(tuple(old if old == new or varies(old) else unknown() for old, new in turns))
+    if contents := _either_contents(before.contents, after.contents):
+        contents = replace(contents, written=lasting(contents.written))
+    value = before.value if _same_value(before, after) else None
+    if shape == before.shape and contents == before.contents and value is before.value:
+        return before
+    return Tensor(before.dtype, shape, value, contents)
+
+
+def _same_value(a: Tensor, b: Tensor) -> bool:
+    if a.value is None or b.value is None:
+        return False
+    return a.value is b.value or (a.shape == b.shape and a.value.tolist() == b.value.tolist())
+
+
+def _either_contents(a: Contents | None, b: Contents | None) -> Contents | None:
+    if a is None or b is None or a.dtype != b.dtype:
+        return None
+    written = b.written if a.empty else a.written if b.empty else common(a.written, b.written)
+    length = a.length if a.length == b.length else None
+    return Contents(a.dtype, common(a.declared, b.declared), written, a.empty and b.empty, length)

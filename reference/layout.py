@@ -1,0 +1,90 @@
+"""Layouts and sliding windows: the arithmetic that every windowed op shares."""
+
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+from shapesmith.reference.dims import Dim, Unknown, unknown
+from shapesmith.reference.errors import GraphError, require
+from shapesmith.reference.shapes import Dims, Ints
+
+Item = TypeVar("Item")
+Padding: TypeAlias = tuple[tuple[Dim, Dim], ...]  # before and after each axis
+
+
+@dataclass(slots=True)
+class Windowed:
+    """The result of a convolution or a pooling, and the padding of its spatial axes."""
+
+    dims: Dims
+    padding: Padding
+
+
+def channels_last(items: tuple[Item, ...], layout: str) -> tuple[Item, ...]:
+    """From the order of `layout` to batch, spatial axes, channels."""
+    return (items[0], *items[2:], items[1]) if layout.startswith("NC") else items
+
+
+def in_layout(items: tuple[Item, ...], layout: str) -> tuple[Item, ...]:
+    """The reverse of `channels_last`."""
+    return (items[0], items[-1], *items[1:-1]) if layout.startswith("NC") else items
+
+
+def per_axis(name: str, values: Dims, layout: str) -> Dims:
+    """An attribute such as `strides`, channels last."""
+    if len(values) != len(layout) or not min(values) > 0:
+        raise GraphError("attr.valid", f"{name} must be {len(layout)} positive numbers")
+    return channels_last(values, layout)
+
+
+def per_spatial_axis(name: str, values: Dims, layout: str) -> Dims:
+    batch, *spatial, channels = per_axis(name, values, layout)
+    if batch != 1 or channels != 1:
+        raise GraphError("attr.valid", f"{name} must be 1 on the batch and on the channels")
+    return tuple(spatial)
+
+
+def given_padding(padding: str, explicit: Ints, layout: str) -> tuple[tuple[int, int] | None, ...]:
+    """The padding of each axis, channels last. None stands for SAME, which depends on the input."""
+    if padding != "EXPLICIT":
+        require(not explicit, "attr.valid", "explicit_paddings needs EXPLICIT padding")
+        return (None if padding == "SAME" else (0, 0),) * len(layout)
+    complete = len(explicit) == 2 * len(layout) and min(explicit) >= 0
+    require(complete, "attr.valid", "explicit_paddings must be two sizes for each axis")
+    rows = channels_last(tuple(zip(explicit[::2], explicit[1::2], strict=True)), layout)
+    require(rows[0] == rows[-1] == (0, 0), "attr.valid", "only spatial axes can be padded")
+    return rows
+
+
+def dilate(window: Dim, dilation: Dim) -> Dim:
+    return window if dilation == 1 else (window - 1) * dilation + 1
+
+
+def slide(
+    size: Dim, window: Dim, stride: Dim, padding: tuple[int, int] | None
+) -> tuple[Dim, tuple[Dim, Dim]]:
+    """How many places a window takes along one axis, and the padding before and after."""
+    if padding is None:
+        return (size + (stride - 1)) // stride, _same_padding(size, window, stride)
+    slack = padding[0] + padding[1] - window
+    if not size + slack >= 0:
+        raise GraphError("window.fits", f"a window of {window} does not fit into {size} padded by {padding}")
+    return (size + (slack + stride)) // stride, padding
+
+
+def _same_padding(size: Dim, window: Dim, stride: Dim) -> tuple[Dim, Dim]:
+    """Just enough for the last window. An odd element goes after."""
+    if window == 1:
+        return 0, 0
+    if stride == 1:
+        size = 1  # any size gives the same
+    if isinstance(size, Unknown) or isinstance(window, Unknown) or isinstance(stride, Unknown):
+        return unknown(), unknown()
+    total = max(window - (size % stride or stride), 0)
+    return total // 2, total - total // 2
+
+
+def slide_all(
+    sizes: Dims, windows: Dims, strides: Dims, paddings: tuple[tuple[int, int] | None, ...]
+) -> tuple[Dims, Padding]:
+    places, padding = zip(*map(slide, sizes, windows, strides, paddings), strict=True)
+    return places, padding

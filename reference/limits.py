@@ -1,0 +1,13 @@
+"""Bounds that keep any input cheap. Each lies far above what real models need."""
+
+FILE_BYTES = 2**31 - 1
+TEXT_NESTING = 100
+RANK = 254
+SIZE = 2**63 - 1
+OUTPUTS = 65_536
+CALL_DEPTH = 64
+VISITS_PER_NODE = 100
+SPARE_VISITS = 20_000
+SYMBOLS_PER_PRODUCT = 8
+FOLDED_INTEGERS = 1024
+FOLDED_FLOATS = 16

@@ -1,0 +1,168 @@
+"""Files to GraphDefs. The content decides the format, never the name."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from google.protobuf.message import DecodeError
+from tensorboard.compat.proto.graph_pb2 import GraphDef
+from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
+
+from shapesmith.reference import limits
+from shapesmith.reference.errors import FileError, GraphError
+from shapesmith.reference.files import read_bytes
+from shapesmith.reference.registry import read_pattern
+from shapesmith.reference.shapes import instance
+from shapesmith.reference.signature import Signature
+
+_SERVING_TAGS = {"serve"}
+_SERVING_KEY = "serving_default"
+_OP = re.compile(r"[A-Za-z_][\w>.-]*")
+_FIELD = re.compile(r"^[ \t]*(\w+)[ \t]*[:{<]|^[ \t]*(\w+)[ \t]*\r?$", re.MULTILINE)
+_LOOKALIKES = {
+    rb"version https://git-lfs": "a Git LFS pointer; fetch the model with `git lfs pull`",
+    rb"....TFL3": "a TensorFlow Lite model; use the model that it was converted from",
+    rb"\x89HDF": "a Keras HDF5 (.h5) file; export it as a SavedModel",
+    rb"PK\x03\x04": "a zip archive, such as a .keras file; unpack it, or export it as a SavedModel",
+    rb"\x1f\x8b": "a gzip archive; unpack it",
+    rb"\x08[\x03-\x20][\x12\x1a\x22\x28\x32\x3a]": "an ONNX model; use the model that it was converted from",
+    rb"\xff\xfe|\xfe\xff": "UTF-16 text; save it as UTF-8",
+    rb"\s*<(!DOCTYPE|!doctype|html)": "a web page; download the raw file",
+    rb"\s*\Z": "empty",
+}
+
+
+def _saved_model_class() -> Any:
+    """tensorboard has every message but this thin wrapper."""
+    meta_graph = MetaGraphDef.DESCRIPTOR
+    file = descriptor_pb2.FileDescriptorProto(
+        name="shapesmith/saved_model.proto", package="shapesmith", dependency=[meta_graph.file.name]
+    )
+    fields = file.message_type.add(name="SavedModel").field
+    fields.add(name="saved_model_schema_version", number=1, type="TYPE_INT64")
+    fields.add(name="meta_graphs", number=2, label="LABEL_REPEATED", type_name=f".{meta_graph.full_name}")
+    added = descriptor_pool.Default().AddSerializedFile(file.SerializeToString())
+    return message_factory.GetMessageClass(added.message_types_by_name["SavedModel"])
+
+
+SavedModel = _saved_model_class()
+_FORMATS = (GraphDef, SavedModel, MetaGraphDef)
+
+
+class Model(NamedTuple):
+    graph_def: Any
+    signature: Signature  # empty unless the file holds one
+
+
+def load(path: str | PathLike[str], tags: Collection[str] | None = None) -> Any:
+    """The GraphDef in a .pb, .pbtxt or .meta file, or in a SavedModel's folder or file."""
+    return _meta_graph(_read(path), tags)[0]
+
+
+def load_model(
+    path: str | PathLike[str], tags: Collection[str] | None = None, key: str | None = None
+) -> Model:
+    """A GraphDef with the stored signature `key`. A SavedModel's default is its serving signature."""
+    message = _read(path)
+    graph_def, signatures = _meta_graph(message, tags)
+    if key is None and isinstance(message, SavedModel):
+        public = [name for name in signatures if not name.startswith("__")]
+        key = _SERVING_KEY if _SERVING_KEY in public else public[0] if len(public) == 1 else None
+    if key is None:
+        return Model(graph_def, Signature())
+    if key not in signatures:
+        choices = ", ".join(sorted(signatures)) or "none"
+        raise GraphError("signature.name-exists", f"there is no signature {key!r}; the model has: {choices}")
+    inputs = dict(_tensors(signatures[key].inputs))
+    return Model(graph_def, Signature(inputs, list(dict(_tensors(signatures[key].outputs)))))
+
+
+def parse_graph(data: bytes) -> Any:
+    return _meta_graph(_parse(data), None)[0]
+
+
+def _read(path: str | PathLike[str]) -> Any:
+    path = Path(path)
+    if path.is_dir():
+        found = sorted(path.glob("[sS]aved_model.[pP][bB]*"))
+        if not found:
+            raise FileError("file.format", f"{path}: a folder without saved_model.pb or saved_model.pbtxt")
+        path = found[0]
+    data = read_bytes(path)
+    try:
+        return _parse(data)
+    except FileError as error:
+        raise FileError(error.constraint, f"{path}: {error.detail}") from None
+
+
+def _parse(data: bytes) -> Any:
+    for kind in _FORMATS:
+        with suppress(DecodeError):
+            if _holds_graph(message := kind.FromString(data)):
+                return message
+    for magic, cause in _LOOKALIKES.items():
+        if re.match(magic, data, re.DOTALL):
+            raise FileError("file.format", f"not a TensorFlow graph: it is {cause}")
+    message = _parse_text(data.decode("utf-8-sig", errors="replace"))
+    if not _holds_graph(message):
+        raise FileError("file.format", "not a TensorFlow graph: it has no nodes")
+    return message
+
+
+def _parse_text(text: str) -> Any:
+    fields = (match[1] or match[2] for match in _FIELD.finditer(text))
+    kind = next(
+        (kind for name in fields for kind in _FORMATS if name in kind.DESCRIPTOR.fields_by_name), None
+    )
+    if kind is None:
+        raise FileError("file.format", "not a GraphDef, MetaGraph or SavedModel, or one that is cut short")
+    try:
+        return text_format.Parse(
+            text, kind(), allow_unknown_field=True, max_recursion_depth=limits.TEXT_NESTING
+        )
+    except (text_format.ParseError, RecursionError, ValueError) as error:
+        # protobuf quotes the whole line, which may be the whole file, between the place and the cause.
+        reason = " ".join(str(error).split())
+        reason = reason if len(reason) < 160 else f"{reason[:60]} ... {reason[-90:]}"
+        raise FileError(
+            "file.format", f"broken or cut short as a {kind.__name__} in text form: {reason}"
+        ) from None
+
+
+def _holds_graph(message: Any) -> bool:
+    """One message often parses as another, but then without nodes that have a plausible op."""
+    if isinstance(message, SavedModel):
+        return any(map(_holds_graph, message.meta_graphs))
+    graph_def = message.graph_def if isinstance(message, MetaGraphDef) else message
+    return any(_OP.fullmatch(node.op) for node in graph_def.node)
+
+
+def _meta_graph(message: Any, tags: Collection[str] | None) -> tuple[Any, Any]:
+    """The GraphDef with these tags, and its signatures."""
+    if isinstance(message, GraphDef):
+        if tags is not None:
+            raise GraphError("signature.name-exists", "a plain GraphDef has no tags")
+        return message, {}
+    metas = message.meta_graphs if isinstance(message, SavedModel) else [message]
+    wanted = _SERVING_TAGS if tags is None else set(tags)
+    for meta in metas:
+        if set(meta.meta_info_def.tags) == wanted or (tags is None and len(metas) == 1):
+            return meta.graph_def, meta.signature_def
+    choices = "; ".join(",".join(meta.meta_info_def.tags) or "none" for meta in metas)
+    detail = f"there is no graph tagged {','.join(sorted(wanted))}; the model has: {choices}"
+    raise GraphError("signature.name-exists", detail)
+
+
+def _tensors(infos: Any) -> Iterator[tuple[str, list[int | None] | None]]:
+    """The tensors on one side of a SignatureDef. Sparse and ragged ones count by their parts."""
+    pending = [infos[key] for key in sorted(infos)]
+    for info in pending:
+        pending += info.composite_tensor.components
+        yield from ((name, None) for _, name in info.coo_sparse.ListFields())
+        if info.name:
+            # Old exporters wrote no dims where they meant an unknown rank.
+            yield info.name, instance(read_pattern(info.tensor_shape)).as_list() or None

@@ -1,0 +1,48 @@
+"""The rules, one module for each family of ops. Importing a module registers its rules."""
+
+from shapesmith.reference.ops import (
+    audio,
+    blocks,
+    convolution,
+    dataflow,
+    elementwise,
+    functions,
+    images,
+    indexing,
+    joining,
+    linear_algebra,
+    lists,
+    normalization,
+    pooling,
+    quantization,
+    reduction,
+    reshaping,
+    slicing,
+    sources,
+    variables,
+)
+from shapesmith.reference.ops.rule import RULES
+
+FAMILIES = (
+    sources,
+    elementwise,
+    reshaping,
+    joining,
+    slicing,
+    indexing,
+    reduction,
+    linear_algebra,
+    convolution,
+    pooling,
+    normalization,
+    blocks,
+    images,
+    audio,
+    quantization,
+    variables,
+    functions,
+    dataflow,
+    lists,
+)
+
+__all__ = ["FAMILIES", "RULES"]

@@ -1,0 +1,89 @@
+"""Arithmetic on single elements, with TensorFlow's rounding and overflow, for the value rules."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from shapesmith.reference.dims import Dim, Unknown
+
+Operator = Callable[..., Any]
+
+
+def convert(item: Any, dtype: str) -> Any:
+    """One element, cast. An unknown size survives only in a dtype that can hold it."""
+    if item is None or isinstance(item, Unknown):
+        return item if dtype in ("int32", "int64") else None
+    return np.array(item).astype(dtype).item()
+
+
+def compute(op: str, dtype: str, *items: Any) -> Any:
+    """One element of the op's result, or None where the operands leave it open."""
+    if None in items:
+        return None
+    if any(isinstance(item, Unknown) for item in items):
+        return _ON_SIZES[op](*items) if op in _ON_SIZES and all(item >= 0 for item in items) else None
+    result = ON_NUMBERS[op](*(np.array(item).astype(dtype) for item in items))
+    return None if result is None else result.item()
+
+
+def _unless_zero(divide: Operator) -> Operator:
+    return lambda a, b: divide(a, b) if b else None
+
+
+def _quotient(a: Any, b: Any) -> Any:
+    """Integers are divided toward zero."""
+    return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def _difference(a: Dim, b: Dim) -> Dim | None:
+    """Any other difference may be negative, and so is no size."""
+    return 0 if a == b else a if b == 0 else None
+
+
+ON_NUMBERS: dict[str, Operator] = {
+    "Abs": np.abs,
+    "Add": np.add,
+    "AddV2": np.add,
+    "Ceil": np.ceil,
+    "Div": _unless_zero(_quotient),
+    "Equal": np.equal,
+    "Floor": np.floor,
+    "FloorDiv": _unless_zero(lambda a, b: np.floor(a / b) if a.dtype.kind == "f" else a // b),
+    "FloorMod": _unless_zero(np.mod),
+    "Greater": np.greater,
+    "GreaterEqual": np.greater_equal,
+    "Less": np.less,
+    "LessEqual": np.less_equal,
+    "LogicalAnd": np.logical_and,
+    "LogicalNot": np.logical_not,
+    "LogicalOr": np.logical_or,
+    "Maximum": np.maximum,
+    "Minimum": np.minimum,
+    "Mod": _unless_zero(np.fmod),
+    "Mul": np.multiply,
+    "Neg": np.negative,
+    "NotEqual": np.not_equal,
+    "Pow": lambda a, b: np.power(a, b) if b >= 0 or a.dtype.kind == "f" else None,
+    "RealDiv": _unless_zero(_quotient),
+    "Relu": lambda x: np.maximum(x, 0),
+    "Relu6": lambda x: np.clip(x, 0, 6),
+    "Rint": np.rint,
+    "Round": np.round,
+    "Sign": np.sign,
+    "Sqrt": np.sqrt,
+    "Square": np.square,
+    "SquaredDifference": lambda a, b: np.square(a - b),
+    "Sub": np.subtract,
+    "TruncateMod": _unless_zero(np.fmod),
+}
+
+_ON_SIZES: dict[str, Operator] = {
+    **dict.fromkeys(["Add", "AddV2"], operator.add),
+    **dict.fromkeys(["Div", "FloorDiv", "RealDiv"], _unless_zero(operator.floordiv)),
+    "Abs": lambda size: size,
+    **dict.fromkeys(["Maximum", "Minimum"], lambda a, b: a if a == b else None),
+    "Mul": operator.mul,
+    "Sub": _difference,
+}

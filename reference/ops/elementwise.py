@@ -1,0 +1,139 @@
+"""Elementwise ops"""
+
+from collections.abc import Callable
+from functools import partial, reduce
+
+import numpy as np
+
+from shapesmith.reference.dims import Unknown, may_equal, same
+from shapesmith.reference.errors import Undetermined
+from shapesmith.reference.ops.arithmetic import ON_NUMBERS, compute, convert
+from shapesmith.reference.ops.rule import folds, rule
+from shapesmith.reference.shapes import SCALAR, UNKNOWN, Dims, Shape, broadcast, merge, min_rank, splice
+from shapesmith.reference.tensor import Tensor, Value
+
+
+@rule("Identity StopGradient PreventGradient Snapshot CheckNumerics")
+def identity(x: Tensor) -> Tensor:
+    """The input itself."""
+    return x
+
+
+@rule("IdentityN")
+def identity_n(*inputs: Tensor) -> list[Tensor]:
+    """Each input itself."""
+    return list(inputs)
+
+
+@rule("Abs Neg Sign Ceil Floor Rint Round Square Sqrt Rsqrt Reciprocal Inv Exp Expm1 Log Log1p Invert")
+@rule("Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Erf Erfc Erfinv Lgamma Digamma")
+@rule("Relu Relu6 LeakyRelu Elu Selu Sigmoid Softplus Softsign IsFinite IsInf IsNan LogicalNot")
+@rule("Cast ZerosLike OnesLike ComplexAbs Angle Real Imag Conj")
+def unary(x: Tensor) -> Shape:
+    """The shape of the input."""
+    return x.shape
+
+
+@rule("Add AddV2 Sub Mul MulNoNan Div DivNoNan RealDiv FloorDiv TruncateDiv Mod FloorMod TruncateMod Pow")
+@rule("Maximum Minimum SquaredDifference Atan2 Xdivy Xlogy Xlog1py Complex")
+@rule("Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr")
+@rule("BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift")
+def binary(x: Tensor, y: Tensor) -> Dims:
+    """The operands, broadcast as NumPy does."""
+    return broadcast(x.dims, y.dims)
+
+
+@rule("Equal NotEqual")
+def equal(x: Tensor, y: Tensor, *, incompatible_shape_error: bool) -> Dims | Shape:
+    """The operands, broadcast. Without `incompatible_shape_error`, a mismatch gives a scalar."""
+    if not incompatible_shape_error:
+        aligned = [pair for pair in zip(x.dims[::-1], y.dims[::-1], strict=False) if 1 not in pair]
+        if not all(may_equal(a, b) for a, b in aligned):
+            return SCALAR
+        if any(isinstance(a, Unknown) != isinstance(b, Unknown) for a, b in aligned):
+            return UNKNOWN
+    return broadcast(x.dims, y.dims)
+
+
+@rule("AddN")
+def add_n(*terms: Tensor) -> Shape:
+    """The one shape of all terms."""
+    return merge(*(term.shape for term in terms))
+
+
+@rule("ClipByValue")
+def clip_by_value(x: Tensor, low: Tensor, high: Tensor) -> Shape:
+    """The shape of the input."""
+    return x.shape
+
+
+@rule("Select")
+def select(condition: Tensor, then: Tensor, otherwise: Tensor) -> Dims | Shape:
+    """The one shape of both choices. The condition is a scalar, picks rows, or has that shape too."""
+    shape = merge(then.shape, otherwise.shape)
+    if condition.rank == 1:
+        dims = min_rank(shape, 1).dims
+        return splice(dims, 0, same(dims[0], condition.dims[0]))
+    return merge(shape, condition.shape) if condition.rank else shape
+
+
+@rule("SelectV2")
+def select_v2(condition: Tensor, then: Tensor, otherwise: Tensor) -> Dims:
+    """All three operands, broadcast."""
+    return broadcast(broadcast(then.dims, otherwise.dims), condition.dims)
+
+
+def _each(function: Callable[..., object], *operands: Tensor) -> Value:
+    if all(operand.value is None for operand in operands):
+        raise Undetermined
+    arrays = [operand.array for operand in operands]
+    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
+
+
+def _arithmetic(op: str) -> Callable[..., Value]:
+    def values(*operands: Tensor, T: str = "bool", incompatible_shape_error: bool = True) -> Value:
+        if not incompatible_shape_error and operands[0].shape != operands[1].shape:
+            raise Undetermined
+        return _each(partial(compute, op, T), *operands)
+
+    return values
+
+
+for _op in ON_NUMBERS:
+    folds(_op)(_arithmetic(_op))
+
+
+@folds("Cast")
+def cast_values(x: Tensor, *, dtypes: tuple[str]) -> Value:
+    return _each(partial(convert, dtype=dtypes[0]), x)
+
+
+@folds("AddN")
+def add_n_values(*terms: Tensor, dtypes: tuple[str]) -> Value:
+    return _each(lambda *items: reduce(partial(compute, "Add", dtypes[0]), items), *terms)
+
+
+@folds("ClipByValue")
+def clip_values(x: Tensor, low: Tensor, high: Tensor, *, dtypes: tuple[str]) -> Value:
+    if not {low.shape, high.shape} <= {SCALAR, x.shape}:
+        raise Undetermined
+    return _each(
+        lambda v, a, b: compute("Maximum", *dtypes, compute("Minimum", *dtypes, v, b), a), x, low, high
+    )
+
+
+@folds("Select SelectV2")
+def select_values(condition: Tensor, then: Tensor, otherwise: Tensor) -> Value:
+    if condition.rank == 1 and len(then.dims) > 1:
+        raise Undetermined  # the two ops align such a condition differently
+    return _each(lambda pick, a, b: None if pick is None else a if pick else b, condition, then, otherwise)
+
+
+@folds("ZerosLike")
+def zeros_values(x: Tensor, *, dtypes: tuple[str]) -> Value:
+    return np.full(x.array.shape, convert(0, *dtypes), object)
+
+
+@folds("OnesLike")
+def ones_values(x: Tensor, *, dtypes: tuple[str]) -> Value:
+    return np.full(x.array.shape, convert(1, *dtypes), object)

@@ -1,0 +1,100 @@
+"""Function calls, conditionals and loops"""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import is_
+from typing import TypeAlias
+
+from shapesmith.reference.dims import now
+from shapesmith.reference.errors import GraphError, require
+from shapesmith.reference.joins import either, widen
+from shapesmith.reference.ops.rule import make_rule, rule
+from shapesmith.reference.registry import Callee
+from shapesmith.reference.shapes import Pattern, instance, refine
+from shapesmith.reference.tensor import Tensor
+
+Call: TypeAlias = Callable[[Callee, Sequence[Tensor]], list[Tensor]]
+Dtypes: TypeAlias = tuple[str, ...]
+Patterns: TypeAlias = tuple[Pattern, ...]
+
+
+@rule("PartitionedCall StatefulPartitionedCall")
+def call_function(*arguments: Tensor, f: Callee, dtypes: Dtypes, call: Call) -> list[Tensor]:
+    """The results of the function, inferred for these arguments. A function's name is such an op too."""
+    results = call(f, arguments)
+    require(len(results) == len(dtypes), "node.input-count", f"function {f.name!r} has other results")
+    return results
+
+
+DIRECT_CALL = make_rule(call_function)
+
+
+@rule("If StatelessIf")
+def if_(
+    condition: Tensor,
+    *arguments: Tensor,
+    then_branch: Callee,
+    else_branch: Callee,
+    output_shapes: Patterns,
+    dtypes: Dtypes,
+    call: Call,
+) -> list[Tensor]:
+    """What the results of both branches have in common."""
+    branches = then_branch, else_branch
+    return case(
+        condition, *arguments, branches=branches, output_shapes=output_shapes, dtypes=dtypes, call=call
+    )
+
+
+@rule("Case StatelessCase")
+def case(
+    index: Tensor,
+    *arguments: Tensor,
+    branches: tuple[Callee, ...],
+    output_shapes: Patterns,
+    dtypes: Dtypes,
+    call: Call,
+) -> list[Tensor]:
+    """What all branches' results have in common. One that cannot run on these shapes is never taken."""
+    results, errors = [], []
+    for branch in branches:
+        try:
+            results.append(call_function(*arguments, f=branch, dtypes=dtypes, call=call))
+        except GraphError as error:
+            if error.constraint.startswith(("limit.", "graph.", "node.")):
+                raise
+            errors.append(error)
+    if not results:
+        raise errors[0]
+    return _as_declared([reduce(either, choices) for choices in zip(*results, strict=True)], output_shapes)
+
+
+@rule("While StatelessWhile")
+def while_(
+    *initial: Tensor, cond: Callee, body: Callee, output_shapes: Patterns, dtypes: Dtypes, call: Call
+) -> list[Tensor]:
+    """What each loop variable keeps through any number of turns."""
+    start = now()
+    variables = list(initial)
+    while True:
+        turned = call_function(*variables, f=body, dtypes=dtypes, call=call)
+        widened = [widen(before, after, start) for before, after in zip(variables, turned, strict=True)]
+        if all(map(is_, widened, variables)):
+            break
+        variables = widened
+    require(
+        len(call(cond, variables)) == 1, "node.input-count", f"function {cond.name!r} must return one result"
+    )
+    return _as_declared(variables, output_shapes)
+
+
+def _as_declared(results: list[Tensor], output_shapes: Patterns) -> list[Tensor]:
+    if not output_shapes:
+        return results
+    require(
+        len(output_shapes) == len(results), "attr.valid", "output_shapes must have one shape for each output"
+    )
+    return [
+        Tensor(result.dtype, refine(result.shape, instance(pattern)), result.value, result.contents)
+        for result, pattern in zip(results, output_shapes, strict=True)
+    ]

@@ -1,0 +1,210 @@
+"""Reshaping, repeating and padding"""
+
+import numpy as np
+
+from shapesmith.reference.dims import Dim, Unknown, at_least, divide, product, same, unknown
+from shapesmith.reference.errors import GraphError, Undetermined, require
+from shapesmith.reference.ops.rule import folds, rule
+from shapesmith.reference.shapes import (
+    UNKNOWN,
+    Dims,
+    Ints,
+    Shape,
+    axis_in,
+    distinct_axes,
+    insert,
+    max_rank,
+    min_rank,
+    splice,
+    with_rank,
+)
+from shapesmith.reference.tensor import (
+    Tensor,
+    Value,
+    constants,
+    elements,
+    length_of,
+    pairs,
+    rank_of,
+    scalars,
+    vector,
+)
+
+_BYTES = {"bfloat16": 2, "qint8": 1, "quint8": 1, "qint16": 2, "quint16": 2, "qint32": 4}
+
+
+@rule("Reshape")
+def reshape(x: Tensor, shape: Tensor) -> Dims:
+    """The elements of `shape`. One of them may be -1, which stands for what the others leave over."""
+    target = vector(shape)
+    at_least(-1, *target)
+    require(target.count(-1) <= 1, "reshape.element-count", "more than one size is -1")
+    if x.rank is None:
+        return tuple(unknown() if size == -1 else size for size in target)
+    open_axes = [axis for axis, size in enumerate(target) if size == -1 or isinstance(size, Unknown)]
+    if -1 in target:
+        axis = target.index(-1)
+        return splice(target, axis, _left_over(x.dims, splice(target, axis)))
+    if len(open_axes) == 1 and 0 not in target:
+        (axis,) = open_axes
+        return splice(target, axis, same(target[axis], _left_over(x.dims, splice(target, axis))))
+    if not open_axes:
+        _check_count(x.dims, product(target))
+    return target
+
+
+def _left_over(dims: Dims, others: Dims) -> Dim:
+    if 0 in others:  # the kernel then leaves out the zeros on both sides
+        _check_count(dims, 0)
+        sizes = [size for size in (*dims, *others) if isinstance(size, int)]
+        if len(sizes) < len(dims) + len(others):
+            return unknown()
+        return product(tuple(filter(None, dims))) // product(tuple(filter(None, others)))
+    return divide(product(dims), product(others), "reshape.element-count")
+
+
+def _check_count(dims: Dims, count: Dim) -> None:
+    have = product(dims)
+    fits = have == count or (
+        isinstance(have, Unknown) and isinstance(count, int) and count % have.factor == 0
+    )
+    if not fits:
+        raise GraphError("reshape.element-count", f"{Shape(dims)} cannot be arranged as {count} elements")
+
+
+@rule("Squeeze")
+def squeeze(x: Tensor, *, squeeze_dims: Ints) -> Dims | Shape:
+    """Drops the named dims, which must be 1, or else every dim that is 1."""
+    if not squeeze_dims:
+        return UNKNOWN if any(isinstance(d, Unknown) for d in x.dims) else tuple(d for d in x.dims if d != 1)
+    axes = {axis_in(axis, len(x.dims)) for axis in squeeze_dims}
+    for axis in axes:
+        same(x.dims[axis], 1)
+    return tuple(dim for axis, dim in enumerate(x.dims) if axis not in axes)
+
+
+@rule("ExpandDims")
+def expand_dims(x: Tensor, axis: Tensor) -> Dims:
+    """Inserts a dim of 1. The axis is a tensor of one element."""
+    same(product(axis.shape.known or ()), 1)
+    return insert(x.dims, unknown() if axis.value is None else elements(axis)[0], 1)
+
+
+@rule("Transpose")
+def transpose(x: Tensor, perm: Tensor) -> Dims:
+    """Dim `i` of the result is dim `perm[i]` of the input."""
+    axes = vector(perm, x.rank)
+    dims = with_rank(x.shape, len(axes))
+    distinct_axes(axes, len(axes))
+    if len(dims) == 1:
+        return dims
+    return tuple(dims[axis] if isinstance(axis, int) else unknown() for axis in axes)
+
+
+@rule("Bitcast")
+def bitcast(x: Tensor, *, T: str, type: str) -> Dims:
+    """A narrower dtype adds a last dim, and a wider one uses it up."""
+    old, new = (_BYTES.get(dtype) or np.dtype(dtype).itemsize for dtype in (T, type))
+    if old < new:
+        same(min_rank(x.shape, 1).dims[-1], new // old)
+        return x.dims[:-1]
+    return x.dims if old == new else (*x.dims, old // new)
+
+
+@rule("Tile")
+def tile(x: Tensor, multiples: Tensor) -> Dims:
+    """Each dim times its multiple."""
+    factors = vector(multiples, x.rank)
+    at_least(0, *factors)
+    return tuple(dim * factor for dim, factor in zip(with_rank(x.shape, len(factors)), factors, strict=True))
+
+
+@rule("BroadcastTo")
+def broadcast_to(x: Tensor, shape: Tensor) -> Dims:
+    """The elements of `shape`. Aligned from the right, each input dim is 1 or the same."""
+    target = vector(shape)
+    dims = max_rank(x.shape, len(target)).known or ()
+    aligned = zip((1,) * (len(target) - len(dims)) + dims, target, strict=True)
+    return tuple(
+        size if dim == 1 or isinstance(dim, Unknown) else same(size, dim, "broadcast.compatible")
+        for dim, size in aligned
+    )
+
+
+@rule("Pad PadV2")
+def pad(x: Tensor, paddings: Tensor, *constant: Tensor) -> Dims:
+    """Each dim plus its row of `paddings`."""
+    scalars(*constant)
+    rows = pairs(paddings, rank_of(x))
+    for row in rows:
+        at_least(0, *row)
+    return tuple(dim + (a + b) for dim, (a, b) in zip(with_rank(x.shape, len(rows)), rows, strict=True))
+
+
+@rule("MirrorPad")
+def mirror_pad(x: Tensor, paddings: Tensor, *, mode: str) -> Dims:
+    """As Pad, but no padding is wider than what it mirrors."""
+    for dim, row in zip(x.shape.known or (), pairs(paddings, rank_of(x)), strict=False):
+        for size in filter(None, row):
+            at_least(0, dim - size - (mode == "REFLECT"))
+    return pad(x, paddings)
+
+
+@rule("ReverseV2")
+def reverse(x: Tensor, axes: Tensor) -> Shape:
+    """The shape of the input. No axis is named twice."""
+    with_rank(axes.shape, 1)
+    if axes.value is not None:
+        distinct_axes(elements(axes), len(x.dims))
+    return x.shape
+
+
+@rule("ReverseSequence")
+def reverse_sequence(x: Tensor, lengths: Tensor, *, seq_dim: int, batch_dim: int) -> Dims:
+    """The shape of the input, with one length for each batch entry."""
+    batch = length_of(lengths)
+    require(min(seq_dim, batch_dim) >= 0, "axis.in-range")
+    distinct_axes((seq_dim, batch_dim), len(x.dims))
+    return splice(x.dims, batch_dim, same(x.dims[batch_dim], batch))
+
+
+@folds("Reshape Squeeze ExpandDims")
+def same_values(x: Tensor, *others: Tensor) -> Value:
+    return x.array
+
+
+@folds("Transpose")
+def transpose_values(x: Tensor, perm: Tensor) -> Value:
+    return x.array.transpose(constants(perm))
+
+
+@folds("Tile")
+def tile_values(x: Tensor, multiples: Tensor) -> Value:
+    return np.tile(_filled(x), constants(multiples))
+
+
+@folds("BroadcastTo")
+def broadcast_values(x: Tensor, shape: Tensor) -> Value:
+    return np.broadcast_to(x.array, constants(shape))
+
+
+@folds("Pad PadV2")
+def pad_values(x: Tensor, paddings: Tensor, *constant: Tensor) -> Value:
+    widths = np.array(constants(paddings), int).reshape(-1, 2)
+    result = np.full(
+        tuple(widths.sum(1) + x.array.shape), constant[0].array.item() if constant else 0, object
+    )
+    inside = tuple(slice(a, a + size) for (a, _), size in zip(widths, x.array.shape, strict=True))
+    result[inside] = x.array[()]
+    return result
+
+
+@folds("ReverseV2")
+def reverse_values(x: Tensor, axes: Tensor) -> Value:
+    return np.flip(x.array, constants(axes))
+
+
+def _filled(x: Tensor) -> Value:
+    if 0 in x.dims:
+        raise Undetermined  # NumPy would repeat the emptiness any number of times
+    return x.array

@@ -1,0 +1,65 @@
+"""Variables"""
+
+from shapesmith.reference.errors import GraphError
+from shapesmith.reference.ops.indexing import gathered
+from shapesmith.reference.ops.rule import rule
+from shapesmith.reference.shapes import SCALAR, Dims, Pattern, Shape, instance, merge
+from shapesmith.reference.tensor import Contents, Tensor
+
+
+@rule("Variable")
+def variable(*, shape: Pattern) -> Shape:
+    """The `shape` attribute, where no dims mean an unknown rank."""
+    return instance(shape or None)
+
+
+@rule("VariableV2")
+def variable_v2(*, shape: Pattern) -> Shape:
+    """The `shape` attribute."""
+    return instance(shape)
+
+
+@rule("Assign AssignAdd AssignSub")
+def assign(target: Tensor, value: Tensor, *, validate_shape: bool = True) -> Shape:
+    """The shape of the value, which must be the variable's unless `validate_shape` is off."""
+    return merge(value.shape, target.shape) if validate_shape else value.shape
+
+
+@rule("VarHandleOp")
+def variable_handle(*, dtype: str, shape: Pattern) -> Tensor:
+    """A scalar handle, which carries `dtype` and `shape` to those who read it."""
+    return Tensor("resource", SCALAR, contents=Contents(dtype, shape))
+
+
+@rule("ReadVariableOp")
+def read_variable(handle: Tensor, *, dtype: str) -> Shape:
+    """The shape that the handle carries."""
+    return instance(held(handle, dtype).declared)
+
+
+@rule("AssignVariableOp AssignAddVariableOp AssignSubVariableOp")
+def assign_variable(handle: Tensor, value: Tensor, *, dtype: str) -> list[Shape]:
+    """No outputs. The value fits the variable."""
+    merge(read_variable(handle, dtype=dtype), value.shape)
+    return []
+
+
+@rule("VarIsInitializedOp")
+def is_initialized(handle: Tensor) -> Shape:
+    """A scalar."""
+    return SCALAR
+
+
+@rule("ResourceGather")
+def resource_gather(handle: Tensor, indices: Tensor, *, dtype: str, batch_dims: int) -> Dims:
+    """GatherV2 from the variable, on the first axis after the batch dims."""
+    axis = batch_dims + len(indices.dims) if batch_dims < 0 else batch_dims
+    return gathered(read_variable(handle, dtype=dtype), indices.shape, axis, batch_dims)
+
+
+def held(handle: Tensor, dtype: str) -> Contents:
+    """What a handle is known to hold, which must be of this dtype."""
+    contents = handle.contents or Contents(dtype, None)
+    if contents.dtype != dtype:
+        raise GraphError("node.input-dtype", f"the handle holds {contents.dtype}, not {dtype}")
+    return contents

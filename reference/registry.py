@@ -1,0 +1,139 @@
+"""The inputs, outputs and attributes of every TensorFlow op.
+
+`registry.tsv` is recorded from TensorFlow's op registry, one op a line, so that rules speak of shapes alone.
+"""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from shapesmith.reference.dtypes import DTYPES
+from shapesmith.reference.errors import GraphError, require
+from shapesmith.reference.shapes import Pattern
+
+RECORDING = Path(__file__).with_name("registry.tsv")
+
+
+class Argument(NamedTuple):
+    """An input or an output."""
+
+    name: str
+    dtype: str  # a dtype, or the attribute that holds one or a list of them
+    repeats: str = ""  # the attribute that says how often it is repeated
+
+
+class Attribute(NamedTuple):
+    kind: str
+    default: Any = None
+    required: bool = False
+    allowed: Any = ()
+    minimum: int | None = None  # of a number, or of a list's length
+
+
+class OpSpec(NamedTuple):
+    inputs: tuple[Argument, ...]
+    outputs: tuple[Argument, ...]
+    attributes: dict[str, Attribute]
+
+
+class Callee(NamedTuple):
+    """A function of the library, with serialized values for its own attributes."""
+
+    name: str
+    attributes: tuple[tuple[str, bytes], ...] = ()
+
+
+def read_pattern(shape: Any) -> Pattern:
+    sizes = [dim.size for dim in shape.dim]
+    valid = not sizes or (not shape.unknown_rank and min(sizes) >= -1)
+    require(valid, "attr.valid", "a shape has a size below -1, or dims beside an unknown rank")
+    return None if shape.unknown_rank else tuple(None if size == -1 else size for size in sizes)
+
+
+def _read_dtype(number: int) -> str:
+    require(number, "attr.valid", "a dtype is DT_INVALID")
+    return DTYPES.get(number, f"dtype{number}")
+
+
+def _read_callee(function: Any) -> Callee:
+    return Callee(function.name, tuple(sorted((k, v.SerializeToString()) for k, v in function.attr.items())))
+
+
+_KINDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "int": ("i", int),
+    "float": ("f", float),
+    "bool": ("b", bool),
+    "string": ("s", lambda text: text.decode(errors="replace")),
+    "type": ("type", _read_dtype),
+    "shape": ("shape", read_pattern),
+    "func": ("func", _read_callee),
+    "tensor": ("tensor", lambda tensor: None),  # weights are never decoded
+}
+
+
+def read_attribute(name: str, kind: str, value: Any) -> Any:
+    """An AttrValue as plain data."""
+    item_kind = kind.removeprefix("list(").removesuffix(")")
+    if item_kind in _KINDS:
+        field, read = _KINDS[item_kind]
+        given = value.WhichOneof("value")
+        if kind == item_kind and given == field:
+            return read(getattr(value, field))
+        filled = {descriptor.name for descriptor, _ in value.list.ListFields()}
+        if kind != item_kind and given in ("list", None) and filled <= {field}:
+            return tuple(map(read, getattr(value.list, field)))
+    raise GraphError("attr.valid", f"attribute {name} must be of type {kind}")
+
+
+def describe(op_def: Any) -> OpSpec:
+    """The spec in an OpDef, which is also how a function states its own."""
+
+    def argument(arg: Any) -> Argument:
+        return Argument(
+            arg.name, arg.type_attr or arg.type_list_attr or _read_dtype(arg.type), arg.number_attr
+        )
+
+    def attribute(attr: Any) -> Attribute:
+        optional = attr.HasField("default_value")
+        choices = attr.allowed_values.list
+        return Attribute(
+            attr.type,
+            read_attribute(attr.name, attr.type, attr.default_value) if optional else None,
+            not optional,
+            (*map(_read_dtype, choices.type), *(text.decode(errors="replace") for text in choices.s)),
+            attr.minimum if attr.has_minimum else None,
+        )
+
+    attributes = {attr.name: attribute(attr) for attr in op_def.attr}
+    return OpSpec(tuple(map(argument, op_def.input_arg)), tuple(map(argument, op_def.output_arg)), attributes)
+
+
+def record(op_defs: Any) -> str:
+    """The text of `registry.tsv`."""
+    lines = (f"{op.name}\t{json.dumps(describe(op), separators=(',', ':'))}\n" for op in op_defs)
+    return "".join(sorted(lines))
+
+
+@cache
+def _lines() -> dict[str, str]:
+    return dict(line.split("\t") for line in RECORDING.read_text(encoding="utf-8").splitlines())
+
+
+def lookup(op: str) -> OpSpec | None:
+    return _parse(op) if op in _lines() else None
+
+
+@cache
+def _parse(op: str) -> OpSpec:
+    inputs, outputs, attributes = json.loads(_lines()[op])
+    return OpSpec(
+        tuple(Argument(*fields) for fields in inputs),
+        tuple(Argument(*fields) for fields in outputs),
+        {name: Attribute(*map(_frozen, fields)) for name, fields in attributes.items()},
+    )
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

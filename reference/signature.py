@@ -1,0 +1,108 @@
+"""A signature names a graph's inputs and outputs, and says more about their shapes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from os import PathLike
+from typing import Self, TypeAlias
+
+from shapesmith.reference.dims import Dim, Unknown
+from shapesmith.reference.dtypes import DTYPES, dtype_name
+from shapesmith.reference.errors import GraphError, require
+from shapesmith.reference.files import read_bytes
+from shapesmith.reference.shapes import UNKNOWN, instance, merge
+from shapesmith.reference.tensor import Tensor
+
+# A size is a number, the name of a symbol, or unknown: None or -1.
+Sizes: TypeAlias = Sequence[int | str | None] | None
+
+_NUMBER = re.compile(r"-1|\d{1,19}", re.ASCII)
+_FORM = "expected `input|output, NAME, TF_FLOAT, [1, 2, 3]`"
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Input shapes refine the graph's own. Output shapes and dtypes are checked against it."""
+
+    inputs: Mapping[str, Sizes] = field(default_factory=dict)
+    outputs: Sequence[str] = ()
+    output_shapes: Mapping[str, Sizes] = field(default_factory=dict)
+    dtypes: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: str | PathLike[str]) -> Self:
+        return cls.parse(read_bytes(path).decode("utf-8-sig", errors="replace"))
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """The `test.info` form of Samsung's ONE: `input, in:0, TF_FLOAT, [1, 5, 5, 3]`, with `#` comments."""
+        shapes: dict[str, dict[str, Sizes]] = {"input": {}, "output": {}}
+        dtypes = {}
+        for number, line in enumerate(text.splitlines(), 1):
+            if not (entry := line.partition("#")[0].strip()):
+                continue
+            try:
+                role, name, dtypes[name], sizes = _parse_entry(entry)
+                require(name not in shapes[role], "signature.syntax", f"{name!r} is named twice")
+            except GraphError as error:
+                raise GraphError(
+                    error.constraint, f"line {number} of the signature: {error.detail}"
+                ) from None
+            shapes[role][name] = sizes
+        require(dtypes, "signature.syntax", f"the signature is empty: {_FORM}")
+        return cls(shapes["input"], list(shapes["output"]), shapes["output"], dtypes)
+
+
+def _parse_entry(entry: str) -> tuple[str, str, str, Sizes]:
+    require("\0" not in entry, "signature.syntax", "the text is not UTF-8")
+    fields = [part.strip() for part in entry.split(",", 3)]
+    require(len(fields) == 4, "signature.syntax", f"{_FORM}, not {entry[:80]!r}")
+    role, name, dtype, sizes = fields
+    require(role.lower() in ("input", "output"), "signature.syntax", f"{_FORM}, not {role[:80]!r}")
+    require(dtype_name(dtype) in DTYPES.values(), "signature.syntax", f"{dtype[:80]!r} is no dtype")
+    require(sizes[:1] + sizes[-1:] == "[]", "signature.syntax", f"{sizes[:80]!r} is not in brackets")
+    return role.lower(), name, dtype_name(dtype), parse_sizes(sizes)
+
+
+def parse_sizes(text: str) -> list[int | str | None]:
+    """Such as `batch,?,3`, with or without brackets. No sizes at all are a scalar."""
+    inner = text.strip().removeprefix("[").removesuffix("]").strip()
+    return [_parse_size(word.strip()) for word in inner.split(",")] if inner else []
+
+
+def _parse_size(word: str) -> int | str | None:
+    if word.lower() in ("?", "none", "null"):
+        return None
+    if _NUMBER.fullmatch(word):
+        return int(word)
+    require(word.isidentifier(), "signature.syntax", f"{word[:80]!r} is not a size, a name or ?")
+    return word
+
+
+def declare(signature: Signature, name: str, sizes: Sizes) -> Tensor:
+    """What a signature states about one tensor."""
+    return Tensor(signature.dtypes.get(name), UNKNOWN if sizes is None else instance(tuple(map(_dim, sizes))))
+
+
+def _dim(size: object) -> Dim | None:
+    if size is None or size == -1:
+        return None
+    if isinstance(size, str) and size.isidentifier():
+        return Unknown((size,))
+    if isinstance(size, Integral) and int(size) >= 0:
+        return int(size)
+    raise GraphError("signature.syntax", f"{size!r} is not a size, a name or None")
+
+
+def fit(found: Tensor, stated: Tensor) -> Tensor:
+    """A tensor, refined by what a signature states. It may be fed, so its value is no longer known."""
+    if found.dtype and stated.dtype and found.dtype != stated.dtype:
+        raise GraphError(
+            "signature.fits-graph", f"the signature says {stated.dtype}, the graph {found.dtype}"
+        )
+    try:
+        return Tensor(found.dtype or stated.dtype, merge(found.shape, stated.shape), None, found.contents)
+    except GraphError:
+        detail = f"the signature says {stated.shape}, the graph {found.shape}"
+        raise GraphError("signature.fits-graph", detail) from None

@@ -1,0 +1,128 @@
+"""All that is known of one tensor, and the ways in which rules read an operand."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shapesmith.reference import limits
+from shapesmith.reference.dims import Dim, Unknown, same, unknown
+from shapesmith.reference.dtypes import FLOATS, INTEGERS
+from shapesmith.reference.errors import Undetermined
+from shapesmith.reference.shapes import Dims, Ints, Pattern, Shape, with_rank
+
+# An array of objects. Each is a number, an Unknown (a size, so never negative), or None for "anything".
+Value: TypeAlias = NDArray[Any]
+
+_FOLDED: dict[str | None, int] = {
+    **dict.fromkeys([*INTEGERS, "bool"], limits.FOLDED_INTEGERS),
+    **dict.fromkeys(FLOATS, limits.FOLDED_FLOATS),
+}
+_ARRAY_RANK = 32  # as far as NumPy broadcasts
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """What a variable, a TensorList or a TensorArray holds."""
+
+    dtype: str | None
+    declared: Pattern
+    written: Pattern = None  # what the items written so far have in common
+    empty: bool = False  # nothing has been written, so `written` says nothing yet
+    length: Dim | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Tensor:
+    dtype: str | None
+    shape: Shape
+    value: Value | None = None
+    contents: Contents | None = None
+
+    @property
+    def rank(self) -> int | None:
+        return self.shape.rank
+
+    @property
+    def dims(self) -> Dims:
+        return self.shape.dims
+
+    @property
+    def array(self) -> Value:
+        """The elements, as far as they are known."""
+        if self.value is not None:
+            return self.value
+        if not is_small(self.dtype, self.shape):
+            raise Undetermined("the elements are not followed")
+        return np.full(cast(Ints, self.dims), None)
+
+    def __str__(self) -> str:
+        values = "" if self.value is None or self.value.size > 8 else f" = {_spell(self.value.tolist())}"
+        return f"{self.dtype or 'unknown'} {self.shape}{values}"
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_spell, value))}]"
+    return "?" if value is None else str(value)
+
+
+def is_small(dtype: str | None, shape: Shape) -> bool:
+    """Whether the elements of such a tensor are followed through the graph."""
+    if shape.known is None or len(shape.known) > _ARRAY_RANK:
+        return False
+    room = _FOLDED.get(dtype, 0)
+    for dim in shape.known:
+        if isinstance(dim, Unknown) or dim > room:
+            return False
+        room //= dim or 1
+    return room > 0
+
+
+def elements(operand: Tensor) -> Dims:
+    """The elements of an integer operand, in row-major order."""
+    return tuple([unknown() if item is None else item for item in operand.array.ravel().tolist()])
+
+
+def constants(operand: Tensor) -> Ints:
+    """The elements of an operand, where all of them are needed."""
+    items = elements(operand)
+    if any(isinstance(item, Unknown) for item in items):
+        raise Undetermined("the operand is not constant")
+    return cast(Ints, items)
+
+
+def scalars(*operands: Tensor) -> None:
+    for operand in operands:
+        with_rank(operand.shape, 0)
+
+
+def scalar(operand: Tensor) -> Dim:
+    with_rank(operand.shape, 0)
+    return unknown() if operand.value is None else elements(operand)[0]
+
+
+def vector(operand: Tensor, length: Dim | None = None) -> Dims:
+    """The elements of an operand of rank 1, whose length may be prescribed."""
+    size = length_of(operand)
+    if length is not None:
+        size = same(size, length)
+    return elements(operand if operand.value is not None else Tensor("int64", Shape((size,))))
+
+
+def pairs(operand: Tensor, rows: Dim) -> list[tuple[Dim, Dim]]:
+    """The rows of an operand such as `paddings`."""
+    height, width = with_rank(operand.shape, 2)
+    shape = Shape((same(height, rows), same(width, 2)))
+    items = elements(Tensor("int64", shape, operand.value))
+    return list(zip(items[::2], items[1::2], strict=True))
+
+
+def length_of(operand: Tensor) -> Dim:
+    """The one dim of an operand of rank 1."""
+    return with_rank(operand.shape, 1)[0]
+
+
+def rank_of(operand: Tensor) -> Dim:
+    return unknown() if operand.rank is None else operand.rank
