@@ -29,7 +29,7 @@ FOREIGN_DTYPES = {8, 18, 11, 12, 13, 15, 16}
 # How importers say "valid or not, I do not do that". In doubt it is this, which accuses nobody.
 DECLINING = (
     r"unsupported|not (yet |currently |be )?(supported|implemented)|(n't|not) support|supports? only"
-    r"|only .*(support|allow)|(support|allow)\w* .*only|must be (a )?const|no conversion rule"
+    r"|only .*(support|allow)|(support|allow)\w* .*only|must be (a )?const"
 )
 
 

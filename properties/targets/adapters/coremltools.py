@@ -23,8 +23,8 @@ HANDSHAKE = {
     "without": ["huge", "unknown-rank"],
 }
 
-# An output that was folded away, and constants that TensorFlow has no kernel to fold with.
-LIMITS = ["Output node name", "cannot have no value"]
+# An output that was folded away, a constant that TensorFlow has no kernel to fold, a dtype that an op lacks.
+LIMITS = ["Output node name", "cannot have no value", "from type domain"]
 
 gc.freeze()  # every conversion collects garbage thrice, and would walk all of TensorFlow each time
 

@@ -11,14 +11,22 @@ from .graphdef import Node, ancestors, cut_at, read_nodes
 OPS = """
     Abs Add AddN AddV2 AvgPool AvgPool3D BiasAdd ClipByValue ConcatV2 Conv2D Conv2DBackpropInput Conv3D
     DepthwiseConv2dNative Elu Exp FusedBatchNorm FusedBatchNormV3 LRN LeakyRelu MatMul MaxPool MaxPool3D Mean
-    Mul Pack Pad Relu Relu6 Reshape ResizeBilinear ResizeNearestNeighbor Sigmoid Slice Softmax Split Square
-    Squeeze StridedSlice Sub Sum Tanh Transpose
+    Pad Relu Relu6 Reshape ResizeBilinear ResizeNearestNeighbor Sigmoid Slice Softmax Split Square Squeeze
+    StridedSlice Sub Sum Tanh Transpose
 """
 HANDSHAKE = {
     "name": "opencv",
     "version": cv2.__version__,
     "ops": OPS.split(),
-    "without": ["dynamic", "huge", "non-float32", "zero-size"],
+    "without": [
+        "dynamic",
+        "computed-operand",
+        "constant-data",
+        "huge",
+        "int64-index",
+        "non-float32",
+        "zero-size",
+    ],
 }
 
 # Unknown ops, a Const where data is expected and the reverse, and index types other than int32.
@@ -26,7 +34,7 @@ LIMITS = [
     "Can't create layer",
     "Input layer not found",
     "for node .* not found",
-    "Const input",
+    "Const input|input is Const",
     "CV_32S",
     "data type",
 ]
@@ -36,6 +44,7 @@ LIMITS = [
 IMAGE_OPS = re.compile("Conv|Pool|Pad|Resize|BatchNorm|^(BiasAdd|LRN|Max|Mean|Sum)$")
 AXIS_OPS = {"ConcatV2", "Slice", "Split", "Squeeze", "StridedSlice"}
 AXIS_MOVING_OPS = {"ExpandDims", "MatMul", "Pack", "Reshape", "Transpose"}
+FLOAT32 = 1
 
 
 @adapter
@@ -55,7 +64,7 @@ def find_shape(graph: bytes, inputs: dict[str, list[int]], tensor: str) -> list[
     has_vectors = any(len(shape) == 1 for shape in inputs.values())
     try:
         net = cv2.dnn.readNetFromTensorflow(np.frombuffer(graph, np.uint8))
-        moved = rank > 3 and has_channels_last(nodes, inputs)
+        moved = rank > 3 and has_channels_last(net, nodes, inputs)
         if moved:
             inputs = {name: [shape[0], shape[-1], *shape[1:-1]] for name, shape in inputs.items()}
         layer = pick_end([] if net.empty() else net.getUnconnectedOutLayersNames(), name, graph)
@@ -71,16 +80,21 @@ def find_shape(graph: bytes, inputs: dict[str, list[int]], tensor: str) -> list[
     return [shape[0], *shape[2:], shape[1]] if moved and len(shape) > 3 else shape
 
 
-def has_channels_last(nodes: list[Node], inputs: dict[str, list[int]]) -> bool:
+def has_channels_last(net: cv2.dnn.Net, nodes: list[Node], inputs: dict[str, list[int]]) -> bool:
     """Whether the graph's images have to be fed with their channels moved."""
     ops = {node.op for node in nodes}
     layouts = {(node.data_format or "NHWC").endswith("C") for node in nodes if IMAGE_OPS.search(node.op)}
+    has_weights = any(node.op == "Const" and FLOAT32 in node.dtypes for node in nodes)
+    if not (layouts or has_weights or ops & AXIS_MOVING_OPS):
+        return False  # nothing here makes OpenCV think of images
+    # A reduction behaves as an axis op over the batch alone, for which OpenCV makes this layer.
+    names_axis = ops & AXIS_OPS or any(layer.endswith("/flatten") for layer in net.getLayerNames())
     labelled = ancestors(nodes, {node.name for node in nodes if node.data_format})
     if (
         {len(shape) for shape in inputs.values()} != {5 if any("3D" in op for op in ops) else 4}
         or len(layouts) > 1
         or ops & AXIS_MOVING_OPS
-        or (ops & AXIS_OPS and not labelled.issuperset(inputs))
+        or (names_axis and not labelled.issuperset(inputs))
     ):
         raise Unsupported("cannot tell where OpenCV expects the channels of the inputs")
     return layouts != {False}

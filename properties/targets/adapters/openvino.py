@@ -1,8 +1,9 @@
 """OpenVINO's TensorFlow front end."""
 
+import re
 import sys
 
-from .common import COMMON_OPS, Json, Unsupported, adapter, refusal
+from .common import COMMON_OPS, Json, Rejected, Unsupported, adapter, refusal
 
 sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]  # importing it starts telemetry
 
@@ -41,11 +42,20 @@ def answer(request: Json) -> Json:
         source.override_all_outputs([source.get_place_by_tensor_name(name) for name in request["outputs"]])
         model = front_end.convert(source)
     except Exception as error:
-        raise refusal(error) from None
+        raise classify(str(error)) from None
     if len(model.outputs) != len(request["outputs"]):
         raise Unsupported("OpenVINO drops outputs that are constant")
     # By position, since a tensor that is merely passed on loses its name.
     return {name: describe(output) for name, output in zip(request["outputs"], model.outputs, strict=True)}
+
+
+def classify(message: str) -> Exception:
+    """OpenVINO itself tells a node that fails validation from one that it has no rule for."""
+    if re.search("No conversion rule|folded to Constant", message):
+        return Unsupported(message)
+    if "OpValidationFailure" in message and not re.search("(?i)const|static|dynamic rank", message):
+        return Rejected(message)
+    return refusal(message)
 
 
 def describe(output: openvino.Output) -> Json:

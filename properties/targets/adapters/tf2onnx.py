@@ -55,7 +55,8 @@ def convert(request: Json) -> onnx.ModelProto:
             raise refusal(error) from None
     if FAILURES.buffer:
         first = FAILURES.buffer[0]
-        raise refusal(first.exc_info[1] if first.exc_info else first.getMessage())
+        # TensorFlow has accepted the graph by now, so tf2onnx's own guards are its limits.
+        raise refusal(first.exc_info[1] if first.exc_info else first.getMessage(), "make_sure failure")
     return model
 
 
