@@ -38,7 +38,10 @@ FEATURES = {
 }
 DYNAMIC = frozenset({"unknown-dim", "unknown-rank", "dynamic-operand", "data-dependent"})
 
-AXIS_NAMES = {"axis", "dim", "dimension", "split_dim", "reduction_indices", "squeeze_dims", "batch_dims"}
+AXIS_NAMES = {
+    *("axis", "dim", "dimension", "concat_dim", "split_dim"),
+    *("reduction_indices", "squeeze_dims", "batch_dims"),
+}
 DATA_DEPENDENT_OPS = ("Where", "Unique", "NonMaxSuppression", "DecodeWav")
 SHAPE_READERS = {"Shape", "ShapeN", "Size", "Rank"}
 
@@ -181,7 +184,8 @@ def _of_parameters(case: Case, node: NodeDef, tensors: Mapping[str, Tensor]) -> 
             continue
         if source.op != "Const":
             yield "dynamic-operand" if source.op == "Placeholder" else "computed-operand"
-        if arg.dtype is None and arg.type_attr != "T" and tensor_of(case, name, tensors).dtype == "int64":
+        is_index = arg.dtype is None and (arg.type_attr != "T" or arg.name == "shape")
+        if is_index and tensor_of(case, name, tensors).dtype == "int64":
             yield "int64-index"
         if arg.name in AXIS_NAMES and min(values_of(case, name) or [0]) < 0:
             yield "negative-axis"

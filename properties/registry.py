@@ -18,7 +18,14 @@ PARAMETERS = {
     *("filter", "bias", "scale", "offset", "mean", "variance", "min", "max"),
     *("shape", "start", "limit", "delta", "constant_values", "on_value", "off_value", "default_value"),
     *("clip_value_min", "clip_value_max", "iou_threshold", "score_threshold", "soft_nms_sigma"),
-    *("pred", "cond"),
+    *("pred", "cond", "input_min", "input_max", "requested_output_min", "requested_output_max"),
+}
+# Where neither the name nor the type tells.
+IS_PARAMETER = {
+    ("Assert", "condition"): True,
+    ("Fill", "value"): True,
+    ("InvertPermutation", "x"): True,
+    ("OneHot", "indices"): False,
 }
 
 
@@ -68,6 +75,7 @@ def signature(op: str) -> OpSignature | None:
         dtypes = [dtype] if dtype else allowed.get(proto.type_attr, [None])
         is_index = proto.type_attr != "T" and INDEX_DTYPES.issuperset(dtypes)
         is_parameter = is_index or proto.name in PARAMETERS or proto.name.startswith(("min_", "max_"))
+        is_parameter = IS_PARAMETER.get((op, proto.name), is_parameter)
         return Arg(proto.name, dtype, proto.type_attr, proto.number_attr, proto.type_list_attr, is_parameter)
 
     return OpSignature(

@@ -16,7 +16,7 @@ from shapesmith.properties.oracle.equivalents import Call
 
 MISSING_KERNEL = re.compile(
     "Could not find device for node|only supports equal length strides|not (yet )?support dilation"
-    "|Broadcast between .* is not supported yet|Unhandled input dimensions"
+    "|Broadcast between .* is not supported yet|Unhandled input dimensions|only supports dilated rates of 1"
 )
 
 

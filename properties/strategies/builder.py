@@ -15,6 +15,7 @@ from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.draft import Draft, Value
 
 FLOATS = ("float32", "float64", "float16")
+WIDE_FLOATS = ("float32", "float64")
 INTEGERS = ("int32", "int64")
 NUMBERS = (*FLOATS, *INTEGERS)
 ANY_DTYPE = (*NUMBERS, "bool", "uint8", "int8")
@@ -44,6 +45,16 @@ class Builder(Draft):
         sizes = IMAGE_SIZES if rank <= 4 and self.one_in(2) else SIZES if rank <= 4 else SIZES[:6]
         return tuple(self.dim(sizes) for _ in range(rank))
 
+    def small_dims(self, ranks: Sequence[int]) -> Shape:
+        """For indices, whose values are all written out, and for dims that an op adds."""
+        return tuple(self.dim(SIZES[:3]) for _ in range(self.pick(ranks)))
+
+    def declared(self, shape: Sequence[int], unknown_rank_in: int = 2) -> list[int | None] | None:
+        """What a node says of a shape, which may be less than all."""
+        if self.corner("unknown-rank", unknown_rank_in):
+            return None
+        return [None if self.corner("unknown-dim", 3) else size for size in shape]
+
     def dtype(self, dtypes: Sequence[str] = ANY_DTYPE) -> str:
         return self.pick(dtypes) if "non-float32" in self.corners or dtypes[0] != "float32" else "float32"
 
@@ -59,8 +70,12 @@ class Builder(Draft):
         dtypes: Sequence[str] = ANY_DTYPE,
         ranks: Sequence[int] = ANY_RANK,
         where: Callable[[Shape], object] = lambda shape: True,
+        fresh: Callable[[], Sequence[int]] | None = None,
     ) -> Value:
-        """The op's main operand: an earlier result, counted back from the newest, or else a new source."""
+        """The op's main operand: an earlier result, counted back from the newest, or else a new source.
+
+        `fresh` makes the shape of a new source, where chance would seldom meet `where`.
+        """
         fitting = [
             value
             for value in (self.results[-1:] if self.must_follow else self.results[:-9:-1])
@@ -71,7 +86,7 @@ class Builder(Draft):
             self.must_follow = False
             return self.pick(fitting) if self.one_in(4) else fitting[0]
         require(not self.results or (not self.must_follow and self.one_in(4)))
-        shape = self.dims(ranks)
+        shape = tuple(fresh()) if fresh else self.dims(ranks)
         require(where(shape) and prod(shape) <= LARGEST_OPERAND)
         return self.source(shape, self.dtype(dtypes))
 
@@ -103,10 +118,14 @@ class Builder(Draft):
                 return value
         return self.const(array.shape, dtype, flat)
 
+    def indices(self, shape: Sequence[int], limit: int | Sequence[int], dtype: str) -> Value:
+        """A parameter of indices below `limit`, or below one limit for each entry of the last dim."""
+        require(np.all(limit) or 0 in shape)
+        counted = self.below(3) + np.arange(prod(shape)).reshape(shape)
+        return self.parameter(counted % np.maximum(limit, 1), dtype)
+
     def placeholder(self, shape: Sequence[int], dtype: str, values: tuple[Any, ...] | None = None) -> Value:
-        declared: list[int | None] | None = None
-        if not self.corner("unknown-rank", 2 if values is None else 4):
-            declared = [None if self.corner("unknown-dim", 3) else size for size in shape]
+        declared = self.declared(shape, 2 if values is None else 4)
         node = graphdef.placeholder(self.fresh_name("x"), dtype, declared)
         if declared is None and self.corner("default-attrs"):
             del node.attr["shape"]

@@ -32,6 +32,9 @@ class Choices:
         """Put the simplest first, and repeat an item to make it likelier."""
         return items[self.below(len(items))]
 
+    def divisor(self, number: int, largest: int = 16) -> int:
+        return self.pick([size for size in range(1, largest + 1) if number % size == 0])
+
     def shuffled(self, items: Iterable[Item]) -> list[Item]:
         left = list(items)
         return [left.pop(self.below(len(left))) for _ in range(len(left))]

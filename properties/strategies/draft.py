@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from math import prod
 from typing import Any
 
@@ -77,12 +78,12 @@ class Draft(Choices):
     def fresh_name(self, stem: str) -> str:
         return f"{stem}_{len(self.nodes)}"
 
-    def add(self, op: str, operands: Sequence[Value], shape: Sequence[int] | None, **attrs: Any) -> Value:
+    def add(self, op: str, operands: Sequence[Value], shape: Sequence[int] | None, /, **attrs: Any) -> Value:
         """Add an op, and return its first output. `shape` is None if it depends on the data."""
         return self.add_many(op, operands, [shape], **attrs)[0]
 
     def add_many(
-        self, op: str, operands: Sequence[Value], shapes: Sequence[Sequence[int] | None], **attrs: Any
+        self, op: str, operands: Sequence[Value], shapes: Sequence[Sequence[int] | None], /, **attrs: Any
     ) -> list[Value]:
         """Add an op with the given leading outputs. Type and length attributes follow from the operands."""
         require(op in self.scope.helpers and self.op_count < self.room)
@@ -147,13 +148,21 @@ class Draft(Choices):
         taken = {name for node in self.nodes for name in graphdef.data_inputs(node)}
         outputs = [value.name for value in self.results if value.name not in taken]
         graph_def = GraphDef(node=self.nodes)
-        graph_def.versions.producer = PRODUCER
+        graph_def.versions.producer = min([PRODUCER, *(_last_version(node.op) for node in self.nodes)])
         if self.functions:
             graph_def.library.function.extend(self.functions)
         return Case(graph_def, dict(self.feeds), tuple(outputs or [v.name for v in self.results[-1:]]))
 
     def _spelling(self, value: Value) -> str:
         return value.name if self.corner("written-port") else value.name.removesuffix(":0")
+
+
+@cache
+def _last_version(op: str) -> int:
+    """TensorFlow refuses a deprecated op in any later graph."""
+    signature = registry.signature(op)
+    removed = signature.op_def.deprecation.version if signature else 0
+    return removed - 1 if removed else PRODUCER
 
 
 def _implied_attrs(signature: registry.OpSignature, operands: Sequence[Value]) -> dict[str, Any]:

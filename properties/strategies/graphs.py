@@ -18,7 +18,8 @@ from shapesmith.properties.strategies import finishing
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import Choices, Unfit, require
 from shapesmith.properties.strategies.draft import Scope
-from shapesmith.properties.strategies.motifs import MOTIFS, follow
+from shapesmith.properties.strategies.motifs import MOTIFS
+from shapesmith.properties.strategies.recipe import follow
 from shapesmith.properties.strategies.recipes import RECIPES
 
 # One graph in so many may have each of these. Were all allowed at once, the commonest would mask the rest.
@@ -59,7 +60,8 @@ HELPER_ROOM = 40
 class Order:
     """What to build: the ops of `chain`, each taking the one before, then any ops up to `size`.
 
-    `defect` counts through the defects of a node's op. A `plain` graph reaches for no corner.
+    `defect` counts through the defects of a node's op. A `plain` graph reaches for no corner; any
+    other reaches for `features`, and for some more by chance.
     """
 
     chain: tuple[str, ...] = ()
@@ -67,6 +69,7 @@ class Order:
     room: int | None = None
     defect: int | None = None
     plain: bool = False
+    features: frozenset[str] = frozenset()
 
 
 def build(below: Callable[[int], int], scope: Scope, order: Order) -> Case:
@@ -92,7 +95,11 @@ def _build(below: Callable[[int], int], scope: Scope, order: Order, tried: int) 
 def _corners(choices: Choices, scope: Scope, order: Order) -> set[str]:
     if order.plain:
         return set()
-    corners = EVER_PRESENT | {feature for feature, rarity in RARITY.items() if choices.one_in(rarity)}
+    corners = (
+        EVER_PRESENT
+        | order.features
+        | {feature for feature, rarity in RARITY.items() if choices.one_in(rarity)}
+    )
     is_alone = len(order.chain) == 1 and order.size <= 1
     if order.defect is not None:
         # Hiding tends to hide the defect, and an importer need not look at what no output needs.

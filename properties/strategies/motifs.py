@@ -4,21 +4,11 @@ from collections.abc import Callable
 
 from shapesmith.properties.strategies.builder import FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
-from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.strategies.recipe import follow
 
 CONVOLUTIONS = ["Conv2D", "DepthwiseConv2dNative"]
 WINDOWED = [*CONVOLUTIONS, "MaxPool", "AvgPool"]
 ACTIVATIONS = ["Relu", "Relu6", "Sigmoid", "Tanh"]
-
-
-def follow(b: Builder, ops: list[str]) -> None:
-    """Add one of `ops` that takes the newest result."""
-    op = b.pick([op for op in ops if op in b.scope.ops])
-    b.must_follow = bool(b.results)
-    try:
-        RECIPES[op].build(b, op)
-    finally:
-        b.must_follow = False
 
 
 def padded_window(b: Builder) -> None:

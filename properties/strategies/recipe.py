@@ -18,6 +18,7 @@ class Recipe:
     weight: int
     scalable: bool
     observable: bool
+    nestable: bool
 
 
 RECIPES: dict[str, Recipe] = {}
@@ -30,18 +31,30 @@ def recipe(
     weight: int = 3,
     scalable: bool = False,
     observable: bool = True,
+    nestable: bool = True,
 ) -> Callable[[Build], Build]:
     """Register `build(builder, op)` for each of `ops`, which are separated by spaces.
 
     `weight` is an op's share of the cases: 1 if it only copies a shape, up to 40 if it is common and has
     many attributes. `scalable` says that the node stays valid when all dims of one size are multiplied
     alike. An op is not `observable` if none of its own outputs is a data tensor with a defined shape.
+    It is `nestable` if it may stand in a function, a branch or a loop.
     """
 
     def register(build: Build) -> Build:
         for op in ops.split():
             assert op not in RECIPES, f"{op} has two recipes"
-            RECIPES[op] = Recipe(op, build, tuple(defects), weight, scalable, observable)
+            RECIPES[op] = Recipe(op, build, tuple(defects), weight, scalable, observable, nestable)
         return build
 
     return register
+
+
+def follow(b: Builder, ops: list[str]) -> None:
+    """Add one of `ops` that takes the newest result."""
+    op = b.pick([op for op in ops if op in b.scope.ops])
+    b.must_follow = bool(b.results)
+    try:
+        RECIPES[op].build(b, op)
+    finally:
+        b.must_follow = False

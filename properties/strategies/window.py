@@ -36,8 +36,10 @@ class Window:
     pads: list[tuple[int, int]]
     output: list[int]
 
-    def attrs(self, layout: Layout) -> dict[str, Any]:
-        """Those that every windowed op has, and the pads where they are explicit."""
+    def attrs(self, layout: Layout | None = None) -> dict[str, Any]:
+        """Those that every windowed op has, and the pads where they are explicit. Some ops have no layout."""
+        if layout is None:
+            return {"strides": [1, *self.strides, 1], "padding": self.padding}
         attrs: dict[str, Any] = {
             "strides": layout.join(1, self.strides, 1),
             "padding": self.padding,
@@ -54,13 +56,18 @@ def layout(b: Builder) -> Layout:
     return Layout(b.corner("nchw", 3))
 
 
-def window(b: Builder, spatial: Shape, *, dilated: bool = False, explicit: bool = False) -> Window:
-    """A window that fits. Poolings, which are not `dilated`, also keep their pads below the window's size."""
+def window(
+    b: Builder, spatial: Shape, *, dilated: bool = False, explicit: bool = False, even: bool = False
+) -> Window:
+    """A window that fits. Poolings, which are not `dilated`, also keep their pads below the window's size.
+
+    An `even` window has one stride for all axes.
+    """
     padding = "EXPLICIT" if explicit and b.corner("explicit-padding", 4) else b.pick(["VALID", "SAME"])
     is_strided, is_dilated = b.one_in(2), dilated and b.corner("dilation", 3)
     result = Window([], [], [], padding, [], [])
     for extent in spatial:
-        stride = b.between(1, 3) if is_strided else 1
+        stride = result.strides[0] if even and result.strides else b.between(1, 3) if is_strided else 1
         dilation = b.between(1, 3) if is_dilated else 1
         pads = (b.between(0, 2), b.between(0, 2)) if padding == "EXPLICIT" else (0, 0)
         padded = extent + sum(pads)

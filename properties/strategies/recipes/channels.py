@@ -4,8 +4,15 @@ from shapesmith.properties.strategies.builder import NUMBERS, Builder, ranks_fro
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import recipe
 
+BIAS_DEFECTS = [wrong_dim("bias"), wrong_rank("bias"), wrong_rank("value", 1)]
+BATCH_NORM_DEFECTS = [
+    *map(wrong_dim, ["scale", "offset", "mean", "variance"]),
+    wrong_rank("x", 3),
+    wrong_rank("scale"),
+]
 
-@recipe("BiasAdd", weight=20, defects=[wrong_dim("bias"), wrong_rank("bias"), wrong_rank("value", 1)])
+
+@recipe("BiasAdd", weight=20, defects=BIAS_DEFECTS)
 def bias_add(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS, ranks_from(2, 5))
     channels_first = x.rank > 2 and b.corner("nchw", 3)
@@ -13,15 +20,20 @@ def bias_add(b: Builder, op: str) -> None:
     b.add(op, [x, bias], x.shape, data_format="NCHW" if channels_first else "NHWC")
 
 
-@recipe(
-    "FusedBatchNorm FusedBatchNormV3",
-    weight=15,
-    defects=[
-        *map(wrong_dim, ["scale", "offset", "mean", "variance"]),
-        wrong_rank("x", 3),
-        wrong_rank("scale"),
-    ],
-)
+@recipe("BiasAddV1", weight=1, defects=BIAS_DEFECTS)
+def bias_add_v1(b: Builder, op: str) -> None:
+    x = b.operand(NUMBERS, ranks_from(2, 5))
+    b.add(op, [x, b.weights(x.shape[-1:], x.dtype)], x.shape)
+
+
+@recipe("LRN", weight=2, defects=[wrong_rank("input")])
+def local_response_normalization(b: Builder, op: str) -> None:
+    x = b.operand(["float32", "float16"], [4])
+    b.add(op, [x], x.shape, depth_radius=b.pick([5, 0, 2]))
+
+
+@recipe("FusedBatchNormV2", defects=BATCH_NORM_DEFECTS)
+@recipe("FusedBatchNorm FusedBatchNormV3", weight=15, defects=BATCH_NORM_DEFECTS)
 def batch_norm(b: Builder, op: str) -> None:
     x = b.operand(
         ["float32"] if op == "FusedBatchNorm" else ["float32", "float16"], [4, 5] if "3" in op else [4]

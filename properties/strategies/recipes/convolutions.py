@@ -1,6 +1,8 @@
 """Convolutions, forward and transposed."""
 
-from shapesmith.properties.strategies.builder import FLOATS, Builder
+from math import prod
+
+from shapesmith.properties.strategies.builder import FLOATS, NUMBERS, Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import recipe
@@ -39,16 +41,16 @@ FORWARD_DEFECTS = [
 ]
 
 
+@recipe("Conv3D", weight=8, defects=FORWARD_DEFECTS)
 @recipe("Conv2D", weight=50, defects=[*FORWARD_DEFECTS, groups_do_not_divide])
 def convolution(b: Builder, op: str) -> None:
-    x, order = b.operand(FLOATS, [4]), layout(b)
+    is_2d = "2D" in op
+    x, order = b.operand(FLOATS, [4 if is_2d else 5]), layout(b)
     batch, spatial, channels = order.split(x.shape)
     require(channels)
-    groups = (
-        b.pick([count for count in range(1, channels + 1) if channels % count == 0]) if b.one_in(4) else 1
-    )
+    groups = b.divisor(channels) if is_2d and b.one_in(4) else 1
     outputs = groups * b.between(1, 4)
-    w = window(b, spatial, dilated=True, explicit=True)
+    w = window(b, spatial, dilated=True, explicit=is_2d)
     kernel = b.weights([*w.sizes, channels // groups, outputs], x.dtype)
     dilations = order.join(1, w.dilations, 1)
     b.add(op, [x, kernel], order.join(batch, w.output, outputs), dilations=dilations, **w.attrs(order))
@@ -66,6 +68,7 @@ def depthwise(b: Builder, op: str) -> None:
     b.add(op, [x, kernel], shape, dilations=order.join(1, w.dilations, 1), **w.attrs(order))
 
 
+@recipe("Conv3DBackpropInputV2", weight=5, defects=[wrong_dim("input_sizes"), wrong_rank("input_sizes", 2)])
 @recipe(
     "Conv2DBackpropInput",
     weight=30,
@@ -77,9 +80,13 @@ def depthwise(b: Builder, op: str) -> None:
     ],
 )
 def transposed_convolution(b: Builder, op: str) -> None:
-    gradient, order = b.operand(FLOATS, [4], where=lambda shape: 0 not in shape[1:]), layout(b)
+    is_2d = "2D" in op
+    gradient, order = (
+        b.operand(FLOATS, [4 if is_2d else 5], where=lambda shape: 0 not in shape[1:]),
+        layout(b),
+    )
     batch, small, outputs = order.split(gradient.shape)
-    w = window(b, (12,) * len(small), dilated=True, explicit=True)
+    w = window(b, (12,) * len(small), dilated=True, explicit=is_2d)
     large = []
     for extent, size, stride, dilation, pads in zip(
         small, w.sizes, w.strides, w.dilations, w.pads, strict=True
@@ -90,6 +97,23 @@ def transposed_convolution(b: Builder, op: str) -> None:
     require(min(large) > 0)
     channels = b.between(1, 3)
     shape = order.join(batch, large, channels)
-    sizes = b.parameter(large if b.one_in(5) else shape)
+    sizes = b.parameter(large if b.one_in(5) else shape) if is_2d else b.parameter(shape, b.index_dtype())
     kernel = b.weights([*w.sizes, channels, outputs], gradient.dtype)
     b.add(op, [sizes, kernel, gradient], shape, dilations=order.join(1, w.dilations, 1), **w.attrs(order))
+
+
+@recipe(
+    "ExtractImagePatches",
+    weight=5,
+    defects=[
+        with_spatial("strides", "zero", 0),
+        too_short("ksizes"),
+        too_short("rates"),
+        wrong_rank("images"),
+    ],
+)
+def image_patches(b: Builder, op: str) -> None:
+    x = b.operand(NUMBERS, [4])
+    w = window(b, x.shape[1:3], dilated=True)
+    shape = [x.shape[0], *w.output, x.shape[3] * prod(w.sizes)]
+    b.add(op, [x], shape, ksizes=[1, *w.sizes, 1], rates=[1, *w.dilations, 1], **w.attrs())

@@ -1,20 +1,30 @@
 """Ops that keep their operand's shape, or broadcast their operands together."""
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
 from shapesmith.properties.graphdef import Shape
-from shapesmith.properties.strategies.builder import ANY_DTYPE, FLOATS, NUMBERS, Builder, ranks_from
-from shapesmith.properties.strategies.defects import Site, defect, wrong_rank
+from shapesmith.properties.strategies.builder import (
+    ANY_DTYPE,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    WIDE_FLOATS,
+    Builder,
+    ranks_from,
+)
+from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank
+from shapesmith.properties.strategies.draft import Value
 from shapesmith.properties.strategies.recipe import recipe
 
 
-def unary(ops: str, dtypes: Sequence[str], weight: int = 1) -> None:
+def unary(ops: str, dtypes: Sequence[str], weight: int = 1, **attrs: object) -> None:
     @recipe(ops, weight=weight, scalable=True)
     def build(b: Builder, op: str) -> None:
         x = b.operand(dtypes)
-        b.add(op, [x], x.shape)
+        b.add(op, [x], x.shape, **attrs)
 
 
 def broadcastable(b: Builder, shape: Shape) -> Shape:
@@ -32,11 +42,13 @@ def _ranks_near(b: Builder, rank: int) -> range:
 
 @defect
 def no_broadcast(site: Site) -> None:
-    first, second = (arg.name for arg in site.signature.inputs[-2:])
+    first, second = [arg.name for arg in site.signature.inputs if not arg.is_parameter][-2:]
     shape = list(site[first].shape)
     place = site.b.pick([place for place, size in enumerate(shape) if size != 1])
     shape[place] = max(shape[place], 1) + 1
     site.reshape(second, shape[site.b.between(0, place) :])
+    if "incompatible_shape_error" in site.signature.kinds:
+        site.set_attr("incompatible_shape_error", True)
 
 
 def binary(ops: str, dtypes: Sequence[str], weight: int = 2) -> None:
@@ -47,13 +59,93 @@ def binary(ops: str, dtypes: Sequence[str], weight: int = 2) -> None:
         b.add(op, b.shuffled([x, y]), np.broadcast_shapes(x.shape, y.shape))
 
 
+def division(ops: str, dtypes: Sequence[str]) -> None:
+    @recipe(ops, weight=2, scalable=True, defects=[no_broadcast])
+    def build(b: Builder, op: str) -> None:
+        x = b.operand(dtypes)
+        shape = broadcastable(b, x.shape)
+        y = _positive(b, shape, x.dtype) if x.dtype in INTEGERS else b.like(shape, x.dtype)
+        b.add(op, [x, y], np.broadcast_shapes(x.shape, shape))
+
+
+def _positive(b: Builder, shape: Shape, dtype: str) -> Value:
+    """Kernels refuse an integer divisor of 0, and an integer exponent below it."""
+    if b.corner("constant-data"):
+        return b.const(shape, dtype, (2,) * prod(shape))
+    return b.placeholder(shape, dtype)
+
+
 unary("Identity StopGradient", ANY_DTYPE, weight=10)
 unary("Relu Relu6", NUMBERS, weight=10)
 unary("Rsqrt Sigmoid Sqrt Tanh", FLOATS, weight=8)
+unary("OnesLike PreventGradient Snapshot ZerosLike", ANY_DTYPE)
+unary("Abs Neg Round Sign Square", NUMBERS)
+unary("Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh", FLOATS)
+unary("Ceil Floor Exp Expm1 Log Log1p Inv Reciprocal Erf Erfc Digamma Lgamma", FLOATS)
+unary("Elu LeakyRelu Selu Softplus Softsign IsFinite IsInf IsNan", FLOATS)
+unary("CheckNumerics", FLOATS, message="not finite")
+unary("Erfinv Rint", WIDE_FLOATS)
+unary("Invert", INTEGERS)
+unary("LogicalNot", ["bool"])
+unary("Angle ComplexAbs Conj Imag Real", ["complex64"])
 
 binary("Add AddV2 Mul", NUMBERS, weight=30)
 binary("Maximum SquaredDifference Sub", NUMBERS, weight=12)
 binary("RealDiv", FLOATS, weight=12)
+binary("Greater GreaterEqual Less LessEqual Minimum", NUMBERS)
+binary("Atan2 DivNoNan MulNoNan Xdivy Xlog1py Xlogy", FLOATS, weight=1)
+binary("BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift", INTEGERS, weight=1)
+binary("LogicalAnd LogicalOr", ["bool"])
+binary("Complex", ["float32"], weight=1)
+
+division("Div FloorDiv FloorMod Pow TruncateDiv", NUMBERS)
+division("Mod TruncateMod", (*WIDE_FLOATS, *INTEGERS))
+
+
+@recipe("Equal NotEqual", scalable=True, defects=[no_broadcast])
+def equality(b: Builder, op: str) -> None:
+    x, is_lenient = b.operand(), b.one_in(4)
+    if is_lenient and x.rank and x.shape[-1] > 1 and b.corner("scalar"):
+        # Operands that do not broadcast are simply unequal.
+        b.add(op, [x, b.like([x.shape[-1] + 1], x.dtype)], [], incompatible_shape_error=False)
+    else:
+        y = b.like(broadcastable(b, x.shape), x.dtype)
+        shape = np.broadcast_shapes(x.shape, y.shape)
+        b.add(op, b.shuffled([x, y]), shape, incompatible_shape_error=not is_lenient)
+
+
+@recipe("AddN", scalable=True, defects=[wrong_dim("inputs"), wrong_rank("inputs")])
+def add_n(b: Builder, op: str) -> None:
+    x = b.operand(NUMBERS)
+    b.add(op, b.shuffled([x, *(b.like(x.shape, x.dtype) for _ in range(b.pick([1, 2, 1, 3, 0])))]), x.shape)
+
+
+@recipe("IdentityN", weight=2, scalable=True)
+def identity_n(b: Builder, op: str) -> None:
+    values = [b.operand(), *(b.like(b.dims(), b.dtype()) for _ in range(b.below(3)))]
+    b.add_many(op, values, [value.shape for value in values])
+
+
+@recipe("ClipByValue", weight=2)
+def clip(b: Builder, op: str) -> None:
+    x = b.operand(NUMBERS)
+    b.add(op, [x, *(b.weights(b.pick([(), (), x.shape]), x.dtype) for _ in range(2))], x.shape)
+
+
+@recipe("Select", weight=4, scalable=True, defects=[wrong_dim("e"), wrong_rank("e"), wrong_dim("condition")])
+def select(b: Builder, op: str) -> None:
+    x = b.operand()
+    shape = () if b.corner("scalar", 4) else b.pick([x.shape, x.shape[:1]])
+    b.add(op, [b.like(shape, "bool"), *b.shuffled([x, b.like(x.shape, x.dtype)])], x.shape)
+
+
+@recipe("SelectV2", weight=4, scalable=True, defects=[no_broadcast])
+def select_v2(b: Builder, op: str) -> None:
+    x = b.operand(ranks=ranks_from(0, 5))
+    y = b.like(broadcastable(b, x.shape), x.dtype)
+    shape = np.broadcast_shapes(x.shape, y.shape)
+    condition = b.like(broadcastable(b, shape), "bool")
+    b.add(op, [condition, *b.shuffled([x, y])], np.broadcast_shapes(shape, condition.shape))
 
 
 @recipe("Cast", weight=10, scalable=True)
@@ -63,14 +155,8 @@ def cast(b: Builder, op: str) -> None:
     b.add(op, [x], x.shape, DstT=dtype)
 
 
+@recipe("LogSoftmax", weight=2, scalable=True, defects=[wrong_rank("logits", 0)])
 @recipe("Softmax", weight=10, scalable=True, defects=[wrong_rank("logits", 0)])
 def softmax(b: Builder, op: str) -> None:
     x = b.operand(FLOATS, ranks_from(1))
     b.add(op, [x], x.shape)
-
-
-@recipe("FakeQuantWithMinMaxVars", weight=10, defects=[wrong_rank("min"), wrong_rank("max")])
-def fake_quant(b: Builder, op: str) -> None:
-    x = b.operand(["float32"])
-    bounds = [b.parameter(bound, "float32") for bound in (-1, 6)]
-    b.add(op, [x, *bounds], x.shape, num_bits=b.pick([8, 8, 2, 16]), narrow_range=b.one_in(4))

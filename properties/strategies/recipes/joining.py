@@ -2,7 +2,14 @@
 
 from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
-from shapesmith.properties.strategies.defects import Site, defect, wrong_axis, wrong_dim, wrong_rank
+from shapesmith.properties.strategies.defects import (
+    Site,
+    defect,
+    wrong_axis,
+    wrong_dim,
+    wrong_rank,
+    wrong_value,
+)
 from shapesmith.properties.strategies.recipe import recipe
 
 
@@ -30,6 +37,7 @@ def different_counts(site: Site) -> None:
     site.set_attr("N", site.attr("N") + 1)
 
 
+@recipe("Concat", weight=2, scalable=True, defects=[wrong_rank("values"), wrong_axis("concat_dim")])
 @recipe(
     "ConcatV2",
     weight=40,
@@ -45,8 +53,9 @@ def concat(b: Builder, op: str) -> None:
     before, after = x.shape[:axis], x.shape[axis + 1 :]
     sizes = [b.dim() if b.one_in(2) else x.shape[axis] for _ in range(b.pick([1, 1, 2, 3]))]
     values = b.shuffled([x, *(b.like([*before, size, *after], x.dtype) for size in sizes)])
-    spelled = b.parameter(b.axis(axis, x.rank), b.index_dtype())
-    b.add(op, [*values, spelled], [*before, x.shape[axis] + sum(sizes), *after])
+    spelled = b.parameter(b.axis(axis, x.rank), "int32" if op == "Concat" else b.index_dtype())
+    operands = [spelled, *values] if op == "Concat" else [*values, spelled]
+    b.add(op, operands, [*before, x.shape[axis] + sum(sizes), *after])
 
 
 @recipe(
@@ -60,3 +69,58 @@ def pack(b: Builder, op: str) -> None:
     values = b.shuffled([x, *(b.like(x.shape, x.dtype) for _ in range(b.pick([0, 1, 1, 2, 3])))])
     axis = b.between(0, x.rank)
     b.add(op, values, [*x.shape[:axis], len(values), *x.shape[axis:]], axis=b.axis(axis, x.rank + 1))
+
+
+def _split_axis(site: Site) -> int:
+    return int(site.attr("axis") if site.node.op == "Unpack" else (site["split_dim"].values or (0,))[0])
+
+
+@recipe("Unpack", weight=5, defects=[wrong_dim("value", _split_axis), wrong_axis("axis")])
+def unpack(b: Builder, op: str) -> None:
+    x = b.operand(ranks=ranks_from(1))
+    axis = b.pick([axis for axis, size in enumerate(x.shape) if 0 < size <= 12])
+    shape, count = x.shape[:axis] + x.shape[axis + 1 :], x.shape[axis]
+    b.add_many(op, [x], [shape] * count, num=count, axis=b.axis(axis, x.rank))
+
+
+@defect
+def uneven_split(site: Site) -> None:
+    size = site.data.shape[_split_axis(site)]
+    site.set_attr("num_split", site.b.pick([n for n in range(site.attr("num_split"), 8) if size % n]))
+
+
+SPLIT_DEFECTS = [wrong_axis("split_dim"), wrong_rank("value", 0)]
+
+
+@recipe("Split", weight=8, defects=[*SPLIT_DEFECTS, uneven_split, wrong_rank("split_dim")])
+def split(b: Builder, op: str) -> None:
+    x = b.operand(ranks=ranks_from(1))
+    axis = b.below(x.rank)
+    count = max(b.divisor(x.shape[axis], 4), b.divisor(x.shape[axis], 4))
+    shape = [*x.shape[:axis], x.shape[axis] // count, *x.shape[axis + 1 :]]
+    b.add_many(op, [b.parameter(b.axis(axis, x.rank)), x], [shape] * count, num_split=count)
+
+
+@recipe(
+    "SplitV",
+    weight=8,
+    defects=[
+        *SPLIT_DEFECTS,
+        wrong_value("size_splits", "too-large", lambda site: max(site.data.shape) + 2),
+        wrong_value("size_splits", "negative", -2),
+    ],
+)
+def split_v(b: Builder, op: str) -> None:
+    x = b.operand(ranks=ranks_from(1))
+    axis = b.below(x.rank)
+    sizes, least = [x.shape[axis]], 0 if "zero-size" in b.corners else 1
+    for _ in range(b.pick([1, 2, 1, 3, 0])):
+        if sizes[-1] >= 2 * least:
+            cut = b.between(least, sizes[-1] - least)
+            sizes[-1:] = [cut, sizes[-1] - cut]
+    written = list(sizes)
+    if len(sizes) > 1 and b.one_in(2):
+        written[b.below(len(sizes))] = -1
+    operands = [x, b.parameter(written, b.index_dtype()), b.parameter(b.axis(axis, x.rank))]
+    shapes = [[*x.shape[:axis], size, *x.shape[axis + 1 :]] for size in sizes]
+    b.add_many(op, operands, shapes, num_split=len(sizes))

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import (
     Site,
@@ -21,7 +21,7 @@ def factorization(b: Builder, count: int, rank: int) -> list[int]:
         return b.shuffled([0, *(b.dim() for _ in range(rank - 1))])
     dims = []
     for _ in range(rank - 1):
-        dims.append(b.pick([size for size in range(1, min(count, 16) + 1) if count % size == 0]))
+        dims.append(b.divisor(count))
         count //= dims[-1]
     return b.shuffled([*dims, count])
 
@@ -117,7 +117,45 @@ def transpose(b: Builder, op: str) -> None:
     b.add(op, [x, b.parameter(perm, b.index_dtype())], [x.shape[axis] for axis in perm])
 
 
-@recipe("Shape", weight=15, scalable=True)
-def shape(b: Builder, op: str) -> None:
-    x = b.operand()
-    b.add(op, [x], [x.rank], out_type="int64" if "huge" in b.corners else b.index_dtype())
+BYTES = {"float32": 4, "int32": 4, "float64": 8, "int64": 8, "float16": 2, "uint8": 1, "int8": 1}
+
+
+@defect
+def last_dim_does_not_widen(site: Site) -> None:
+    require(BYTES[site.data.dtype] < 8)
+    site.set_attr("type", "int64")
+    site.reshape("input", [*site.data.shape, 3])
+
+
+@recipe("Bitcast", defects=[last_dim_does_not_widen])
+def bitcast(b: Builder, op: str) -> None:
+    x = b.operand(list(BYTES), fresh=lambda: [*b.dims(range(5)), b.pick([2, 4])])
+    old = BYTES[x.dtype]
+    dtype = b.pick([name for name, new in BYTES.items() if new <= old or x.shape[-1:] == (new // old,)])
+    new = BYTES[dtype]
+    b.add(
+        op, [x], x.shape if new == old else [*x.shape, old // new] if new < old else x.shape[:-1], type=dtype
+    )
+
+
+@recipe("ReverseV2", scalable=True, defects=[wrong_axis("axis"), wrong_rank("axis", 2)])
+def reverse(b: Builder, op: str) -> None:
+    x = b.operand(ranks=ranks_from(1))
+    axes = [b.axis(axis, x.rank) for axis in b.shuffled(b.subset(range(x.rank)))]
+    b.add(op, [x, b.parameter(axes, b.index_dtype())], x.shape)
+
+
+@recipe(
+    "ReverseSequence",
+    defects=[
+        wrong_dim("seq_lengths"),
+        wrong_rank("seq_lengths"),
+        wrong_axis("seq_dim"),
+        wrong_axis("batch_dim"),
+    ],
+)
+def reverse_sequence(b: Builder, op: str) -> None:
+    x = b.operand(ranks=ranks_from(2, 5))
+    batch_dim, seq_dim = b.shuffled(range(x.rank))[:2]
+    lengths = b.indices([x.shape[batch_dim]], x.shape[seq_dim] + 1, b.index_dtype())
+    b.add(op, [x, lengths], x.shape, seq_dim=seq_dim, batch_dim=batch_dim)

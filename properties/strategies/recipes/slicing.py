@@ -111,3 +111,21 @@ def strided_slice(b: Builder, op: str) -> None:
     bounds = [b.parameter(values, dtype) for values in zip(*(entry.bounds for entry in entries), strict=True)]
     masks = {mask: sum(1 << at for at, entry in enumerate(entries) if mask in entry.masks) for mask in MASKS}
     b.add(op, [x, *bounds], [*(size for entry in entries for size in entry.dims), *trailing], **masks)
+
+
+@recipe(
+    "Slice",
+    weight=8,
+    defects=[wrong_value("size", "negative", -2), wrong_dim("begin"), wrong_dim("size"), wrong_rank("begin")],
+)
+def slice_(b: Builder, op: str) -> None:
+    x = b.operand()
+    begin, sizes, shape = [], [], []
+    for size in x.shape:
+        least = 0 if b.corner("zero-size") else min(size, 1)
+        begin.append(b.between(0, size - least))
+        is_open = b.one_in(3)
+        shape.append(size - begin[-1] if is_open else b.between(least, size - begin[-1]))
+        sizes.append(-1 if is_open else shape[-1])
+    dtype = b.index_dtype()
+    b.add(op, [x, b.parameter(begin, dtype), b.parameter(sizes, dtype)], shape)

@@ -1,9 +1,9 @@
 """Ops that take no data."""
 
 from shapesmith.properties import graphdef
-from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.builder import FLOATS, INTEGERS, WIDE_FLOATS, Builder
 from shapesmith.properties.strategies.choices import require
-from shapesmith.properties.strategies.defects import Site, defect
+from shapesmith.properties.strategies.defects import Site, defect, wrong_rank, wrong_value
 from shapesmith.properties.strategies.draft import Step
 from shapesmith.properties.strategies.recipe import recipe
 
@@ -13,26 +13,78 @@ def negative_dim(site: Site) -> None:
     site.node.attr["value"].tensor.tensor_shape.dim.add(size=-2)
 
 
-@recipe("Placeholder", weight=10, scalable=True)
+@recipe("Placeholder", weight=10, scalable=True, nestable=False)
 def placeholder(b: Builder, op: str) -> None:
     b.results.append(b.placeholder(b.dims(), b.dtype()))
     b.steps.append(Step(b.nodes[-1], ()))
 
 
-@recipe("Const", weight=20, defects=[negative_dim])
+@recipe("Const", weight=20, defects=[negative_dim], nestable=False)
 def const(b: Builder, op: str) -> None:
     b.results.append(b.filled(b.dims([7]) if b.corner("high-rank", 8) else b.dims(), b.dtype()))
     b.steps.append(Step(b.nodes[-1], ()))
 
 
-@recipe("NoOp", observable=False)
+@recipe("PlaceholderV2", weight=1, nestable=False)
+def placeholder_v2(b: Builder, op: str) -> None:
+    shape = list(b.dims())
+    declared = b.declared(shape)
+    b.add(op, [], shape if declared == shape else None, dtype=b.dtype(), shape=declared)
+
+
+@recipe("RandomStandardNormal RandomUniform TruncatedNormal", weight=2, defects=[wrong_rank("shape", 2)])
+def random(b: Builder, op: str) -> None:
+    shape = b.dims()
+    b.add(op, [b.parameter(shape, b.index_dtype())], shape, dtype=b.dtype(FLOATS))
+
+
+@recipe(
+    "Fill",
+    weight=4,
+    defects=[wrong_value("dims", "negative", -2), wrong_rank("dims", 2), wrong_rank("value", 2)],
+)
+def fill(b: Builder, op: str) -> None:
+    shape = b.dims()
+    b.add(op, [b.parameter(shape, b.index_dtype()), b.weights([], b.dtype())], shape)
+
+
+@defect
+def leads_away(site: Site) -> None:
+    for arg, value in (("start", 0), ("limit", 3), ("delta", -1)):
+        site.set_operand(arg, site.b.const([], site[arg].dtype, (value,)))
+
+
+@recipe("Range", weight=6, defects=[leads_away, wrong_value("delta", "zero", 0), wrong_rank("limit", 2)])
+def range_(b: Builder, op: str) -> None:
+    dtype = b.pick([b.index_dtype(), b.dtype(WIDE_FLOATS)])
+    unit = 1 if dtype in INTEGERS else b.pick([1, 0.5, 0.25])
+    start, delta, count = b.pick([0, 1, -2, 5]), b.pick([1, 2, -1, 3, -2]), b.dim()
+    # The last step may fall short of a whole one.
+    limit = start + count * delta - (b.below(abs(delta)) * delta // abs(delta) if count else 0)
+    b.add(op, [b.parameter(value * unit, dtype) for value in (start, limit, delta)], [count])
+
+
+@recipe("NoOp", observable=False, nestable=False)
 def no_op(b: Builder, op: str) -> None:
-    """Something waits for it, and it may wait for something."""
-    require("control-input" not in b.scope.without)
+    """It may wait for something."""
     awaited = b.subset(b.results[-2:])
     with b.aside():
         b.add_many(op, [], [])
-    node = b.nodes[-1]
-    node.input.extend(f"^{graphdef.producer(value.name)}" for value in awaited)
+    b.nodes[-1].input.extend(f"^{graphdef.producer(value.name)}" for value in awaited)
+    _wait_for_the_newest(b)
+
+
+@recipe("Assert", weight=1, observable=False, nestable=False)
+def assert_(b: Builder, op: str) -> None:
+    operands = [b.parameter(True, "bool"), b.like(b.dims(), b.dtype())]
+    with b.aside():
+        b.add_many(op, operands, [])
+    _wait_for_the_newest(b)
+
+
+def _wait_for_the_newest(b: Builder) -> None:
+    """A node without outputs matters only if a result waits for it."""
+    require("control-input" not in b.scope.without)
+    awaited = b.nodes[-1].name
     b.results.append(b.source(b.dims(), b.dtype()))
-    b.nodes[-1].input.append(f"^{node.name}")
+    b.nodes[-1].input.append(f"^{awaited}")

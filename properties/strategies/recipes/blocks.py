@@ -1,0 +1,95 @@
+"""Ops that move blocks between space, depth and batch."""
+
+from collections.abc import Sequence
+from math import prod
+
+from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.strategies.builder import NUMBERS, Builder, ranks_from
+from shapesmith.properties.strategies.choices import require
+from shapesmith.properties.strategies.defects import (
+    Site,
+    defect,
+    wrong_attr,
+    wrong_dim,
+    wrong_rank,
+    wrong_value,
+)
+from shapesmith.properties.strategies.draft import Value
+from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.window import layout
+
+
+@recipe(
+    "DepthToSpace SpaceToDepth",
+    weight=5,
+    defects=[
+        wrong_attr("block_size", "indivisible", 7),
+        wrong_attr("block_size", "one", 1),
+        wrong_rank("input"),
+    ],
+)
+def move_depth(b: Builder, op: str) -> None:
+    order, block = layout(b), b.pick([2, 2, 3])
+    wide, deep = order.join(1, [block, block], 1), order.join(1, [1, 1], block * block)
+    taken, given = (wide, deep) if op == "SpaceToDepth" else (deep, wide)
+
+    def divides(shape: Shape) -> bool:
+        return not any(size % factor for size, factor in zip(shape, taken, strict=True))
+
+    x = b.operand(ranks=[4], where=divides, fresh=lambda: [b.dim([1, 2, 3]) * factor for factor in taken])
+    shape = [size // less * more for size, less, more in zip(x.shape, taken, given, strict=True)]
+    b.add(op, [x], shape, block_size=block, data_format=order.name(4))
+
+
+def space_to_batch(b: Builder, x: Value, blocks: Sequence[int]) -> Value:
+    paddings, spatial = [], []
+    for size, block in zip(x.shape[1:], blocks, strict=False):
+        before = b.between(0, 2)
+        after = -(size + before) % block + block * b.one_in(4)
+        paddings.append([before, after])
+        spatial.append((before + size + after) // block)
+    shape = [x.shape[0] * prod(blocks), *spatial, *x.shape[1 + len(blocks) :]]
+    return b.add("SpaceToBatchND", [x, *(b.parameter(p, b.index_dtype()) for p in (blocks, paddings))], shape)
+
+
+def batch_to_space(b: Builder, x: Value, blocks: Sequence[int]) -> Value:
+    require(x.shape[0] % prod(blocks) == 0)
+    crops, spatial = [], []
+    for size, block in zip(x.shape[1:], blocks, strict=False):
+        spare = size * block if b.corner("zero-size") else max(size * block - 1, 0)
+        before = b.between(0, min(2, spare))
+        crops.append([before, b.between(0, min(2, spare - before))])
+        spatial.append(size * block - sum(crops[-1]))
+    shape = [x.shape[0] // prod(blocks), *spatial, *x.shape[1 + len(blocks) :]]
+    return b.add("BatchToSpaceND", [x, *(b.parameter(p, b.index_dtype()) for p in (blocks, crops))], shape)
+
+
+@defect
+def block_does_not_divide(site: Site) -> None:
+    require(all(site.data.shape))
+    wrong_value("block_shape", "", 23).apply(site)
+
+
+BLOCK_DEFECTS = [
+    *(block_does_not_divide, wrong_value("block_shape", "zero", 0)),
+    *(wrong_dim("block_shape"), wrong_rank("block_shape"), wrong_rank("input", 1)),
+]
+
+
+@recipe("SpaceToBatchND", weight=6, defects=[*BLOCK_DEFECTS, wrong_value("paddings", "negative", -1)])
+def space_to_batch_nd(b: Builder, op: str) -> None:
+    x = b.operand(NUMBERS, ranks_from(2, 5))
+    space_to_batch(b, x, [b.pick([2, 1, 3]) for _ in range(b.between(1, min(3, x.rank - 1)))])
+
+
+@recipe(
+    "BatchToSpaceND",
+    weight=6,
+    defects=[*BLOCK_DEFECTS, wrong_value("crops", "negative", -1), wrong_value("crops", "too-large", 99)],
+)
+def batch_to_space_nd(b: Builder, op: str) -> None:
+    x = b.operand(NUMBERS, ranks_from(2, 5), fresh=lambda: [b.dim([2, 4, 6, 12]), *b.dims(ranks_from(1, 4))])
+    blocks: list[int] = []
+    for _ in range(b.between(1, min(3, x.rank - 1))):
+        blocks.append(b.divisor(x.shape[0] // prod(blocks), 4))
+    batch_to_space(b, x, blocks)

@@ -1,0 +1,135 @@
+"""Quantization, faked and real."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.strategies.builder import Builder, ranks_from
+from shapesmith.properties.strategies.defects import wrong_attr, wrong_dim, wrong_rank
+from shapesmith.properties.strategies.draft import Value
+from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipes.convolutions import filter_channels
+from shapesmith.properties.strategies.recipes.elementwise import no_broadcast
+from shapesmith.properties.strategies.recipes.linear_algebra import MATRIX_DEFECTS
+from shapesmith.properties.strategies.recipes.pooling import image_rank
+from shapesmith.properties.strategies.recipes.reshaping import element_count, factorization
+from shapesmith.properties.strategies.window import too_short, window
+
+QUANTIZED = ("quint8", "qint8", "qint32", "quint16")
+MODES = ("MIN_COMBINED", "MIN_FIRST", "SCALED")
+
+
+def _bounds(b: Builder, shape: Sequence[int] = ()) -> list[Value]:
+    return [b.parameter(np.full(shape, bound), "float32") for bound in (-1, 6)]
+
+
+def _bounds_of(b: Builder, x: Value) -> list[Value]:
+    """Those that came with a quantized result, or new ones."""
+    name = graphdef.producer(x.name)
+    own = [value for value in b.values if value.name in (f"{name}:1", f"{name}:2")]
+    is_range = [(value.dtype, value.shape) for value in own] == [("float32", ())] * 2
+    return own if is_range and b.corner("computed-operand", 1) else _bounds(b)
+
+
+def _add_quantized(b: Builder, op: str, operands: list[Value], shape: Sequence[int], **attrs: Any) -> None:
+    """The bounds of each quantized operand follow the operands, and the result has bounds too."""
+    bounds = [bound for x in operands if x.dtype in QUANTIZED for bound in _bounds_of(b, x)]
+    b.add_many(op, [*operands, *bounds], [shape, [], []], **attrs)
+
+
+@recipe("FakeQuantWithMinMaxArgs", weight=1, scalable=True)
+@recipe("FakeQuantWithMinMaxVars", weight=10, defects=[wrong_rank("min"), wrong_rank("max")])
+def fake_quant(b: Builder, op: str) -> None:
+    x = b.operand(["float32"])
+    bounds = _bounds(b) if op.endswith("Vars") else []
+    b.add(op, [x, *bounds], x.shape, num_bits=b.pick([8, 8, 2, 16]), narrow_range=b.one_in(4))
+
+
+@recipe("FakeQuantWithMinMaxVarsPerChannel", defects=[wrong_dim("min"), wrong_dim("max"), wrong_rank("min")])
+def fake_quant_per_channel(b: Builder, op: str) -> None:
+    x = b.operand(["float32"], ranks_from(1), where=lambda shape: shape[-1])
+    b.add(op, [x, *_bounds(b, x.shape[-1:])], x.shape, narrow_range=b.one_in(4))
+
+
+def _axis(b: Builder, x: Value) -> tuple[int, tuple[int, ...]]:
+    """The axis, where -1 stands for none, and the shape of the bounds."""
+    axis = b.below(x.rank) if x.rank and x.size and b.one_in(3) else -1
+    return axis, () if axis == -1 else (x.shape[axis],)
+
+
+RANGE_DEFECTS = [wrong_dim("max_range"), wrong_attr("axis", "out-of-range", lambda site: site.data.rank)]
+
+
+@recipe("QuantizeV2", defects=RANGE_DEFECTS)
+def quantize(b: Builder, op: str) -> None:
+    x = b.operand(["float32"])
+    axis, shape = _axis(b, x)
+    attrs = {"T": b.pick(["quint8", *QUANTIZED]), "mode": b.pick(MODES if axis == -1 else MODES[::2])}
+    b.add_many(op, [x, *_bounds(b, shape)], [x.shape, shape, shape], axis=axis, **attrs)
+
+
+@recipe("Dequantize", defects=RANGE_DEFECTS)
+def dequantize(b: Builder, op: str) -> None:
+    x = b.operand(QUANTIZED)
+    axis, shape = _axis(b, x)
+    bounds = _bounds(b, shape) if shape else _bounds_of(b, x)
+    b.add(op, [x, *bounds], x.shape, axis=axis, mode=b.pick(MODES if axis == -1 else MODES[::2]))
+
+
+@recipe("Requantize", weight=2, defects=[wrong_rank("input_min"), wrong_rank("requested_output_max")])
+def requantize(b: Builder, op: str) -> None:
+    x = b.operand(["qint32"])
+    b.add_many(op, [x, *_bounds_of(b, x), *_bounds(b)], [x.shape, [], []], out_type="quint8")
+
+
+@recipe("RequantizationRange", weight=1)
+def requantization_range(b: Builder, op: str) -> None:
+    _add_quantized(b, op, [b.operand(["qint32"])], [])
+
+
+@recipe("QuantizedRelu QuantizedRelu6", weight=1, defects=[wrong_rank("min_features")])
+def quantized_activation(b: Builder, op: str) -> None:
+    x = b.operand(["quint8"])
+    _add_quantized(b, op, [x], x.shape)
+
+
+@recipe("QuantizedAdd QuantizedMul", weight=2, defects=[no_broadcast])
+def quantized_arithmetic(b: Builder, op: str) -> None:
+    x = b.operand(["quint8"], ranks_from(1, 5), where=all)
+    # The kernels broadcast only a single element, or the trailing dims of the other operand.
+    shape = b.pick([x.shape, x.shape[b.below(x.rank) :], (1,)])
+    _add_quantized(b, op, b.shuffled([x, b.like(shape, x.dtype)]), x.shape)
+
+
+@recipe("QuantizedMatMul", weight=2, defects=MATRIX_DEFECTS)
+def quantized_mat_mul(b: Builder, op: str) -> None:
+    left = b.operand(["quint8"], [2], where=all)
+    transpose_a, transpose_b, columns = b.one_in(3), b.one_in(3), b.between(1, 4)
+    rows, inner = left.shape[::-1] if transpose_a else left.shape
+    right = b.like((columns, inner) if transpose_b else (inner, columns), left.dtype)
+    _add_quantized(b, op, [left, right], [rows, columns], transpose_a=transpose_a, transpose_b=transpose_b)
+
+
+@recipe("QuantizedConv2D", defects=[filter_channels, too_short("strides"), wrong_rank("filter"), image_rank])
+def quantized_convolution(b: Builder, op: str) -> None:
+    x = b.operand(["quint8"], [4], where=all)
+    w, outputs = window(b, x.shape[1:3], even=True), b.between(1, 4)
+    kernel = b.weights([*w.sizes, x.shape[3], outputs], x.dtype)
+    _add_quantized(b, op, [x, kernel], [x.shape[0], *w.output, outputs], **w.attrs())
+
+
+@recipe("QuantizedAvgPool QuantizedMaxPool", weight=2, defects=[too_short("ksize"), image_rank])
+def quantized_pool(b: Builder, op: str) -> None:
+    x = b.operand(["quint8"], [4], where=all)
+    w = window(b, x.shape[1:3])
+    _add_quantized(b, op, [x], [x.shape[0], *w.output, x.shape[3]], ksize=[1, *w.sizes, 1], **w.attrs())
+
+
+@recipe("QuantizedReshape", weight=2, defects=[element_count])
+def quantized_reshape(b: Builder, op: str) -> None:
+    x = b.operand(["quint8", "qint32"])
+    shape = factorization(b, x.size, b.between(1, 3))
+    target = [-1, *shape[1:]] if x.size and b.one_in(2) else shape
+    _add_quantized(b, op, [x, b.parameter(target, b.index_dtype())], shape)

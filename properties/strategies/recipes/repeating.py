@@ -1,0 +1,31 @@
+"""Ops that repeat a tensor."""
+
+from shapesmith.properties.strategies.builder import Builder, ranks_from
+from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank, wrong_value
+from shapesmith.properties.strategies.recipe import recipe
+
+
+@recipe(
+    "Tile",
+    weight=5,
+    scalable=True,
+    defects=[wrong_dim("multiples"), wrong_rank("multiples"), wrong_value("multiples", "negative", -2)],
+)
+def tile(b: Builder, op: str) -> None:
+    x = b.operand()
+    multiples = [b.dim([1, 2, 1, 3]) for _ in x.shape]
+    shape = [size * multiple for size, multiple in zip(x.shape, multiples, strict=True)]
+    b.add(op, [x, b.parameter(multiples, b.index_dtype())], shape)
+
+
+@defect
+def does_not_stretch(site: Site) -> None:
+    target = site["shape"].values or ()
+    site.reshape("input", [max(target[-1], 1) + 1] if target else [2])
+
+
+@recipe("BroadcastTo", weight=5, defects=[does_not_stretch, wrong_rank("shape", 2)])
+def broadcast_to(b: Builder, op: str) -> None:
+    x = b.operand(ranks=ranks_from(0, 5))
+    shape = [*b.small_dims(range(min(3, 6 - x.rank))), *(b.dim() if size == 1 else size for size in x.shape)]
+    b.add(op, [x, b.parameter(shape, b.index_dtype())], shape)
