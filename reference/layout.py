@@ -1,6 +1,8 @@
 """Layouts and sliding windows: the arithmetic that every windowed op shares."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import TypeAlias, TypeVar
 
 from shapesmith.reference.dims import Dim, Unknown, unknown
@@ -8,6 +10,7 @@ from shapesmith.reference.errors import GraphError, require
 from shapesmith.reference.shapes import Dims, Ints
 
 Item = TypeVar("Item")
+Given: TypeAlias = tuple[int, int] | None  # None stands for SAME, which depends on the input
 Padding: TypeAlias = tuple[tuple[Dim, Dim], ...]  # before and after each axis
 
 
@@ -43,8 +46,8 @@ def per_spatial_axis(name: str, values: Dims, layout: str) -> Dims:
     return tuple(spatial)
 
 
-def given_padding(padding: str, explicit: Ints, layout: str) -> tuple[tuple[int, int] | None, ...]:
-    """The padding of each axis, channels last. None stands for SAME, which depends on the input."""
+def given_padding(padding: str, explicit: Ints, layout: str) -> tuple[Given, ...]:
+    """The padding of each axis, channels last."""
     if padding != "EXPLICIT":
         require(not explicit, "attr.valid", "explicit_paddings needs EXPLICIT padding")
         return (None if padding == "SAME" else (0, 0),) * len(layout)
@@ -59,16 +62,18 @@ def dilate(window: Dim, dilation: Dim) -> Dim:
     return window if dilation == 1 else (window - 1) * dilation + 1
 
 
-def slide(
-    size: Dim, window: Dim, stride: Dim, padding: tuple[int, int] | None
-) -> tuple[Dim, tuple[Dim, Dim]]:
-    """How many places a window takes along one axis, and the padding before and after."""
-    if padding is None:
+def slide(size: Dim, window: Dim, stride: Dim, given: Given, overhang: bool) -> tuple[Dim, tuple[Dim, Dim]]:
+    """How many places a window takes along one axis, and the padding before and after.
+
+    Some ops let a window `overhang` the padded input by less than two strides, and then give no places.
+    """
+    if given is None:
         return (size + (stride - 1)) // stride, _same_padding(size, window, stride)
-    slack = padding[0] + padding[1] - window
-    if not size + slack >= 0:
-        raise GraphError("window.fits", f"a window of {window} does not fit into {size} padded by {padding}")
-    return (size + (slack + stride)) // stride, padding
+    slack = given[0] + given[1] - window
+    if not size + slack >= (1 - 2 * stride if overhang else 0):
+        raise GraphError("window.fits", f"a window of {window} does not fit into {size} padded by {given}")
+    places = (size + (slack + stride)) // stride
+    return 0 if places == -1 else places, given
 
 
 def _same_padding(size: Dim, window: Dim, stride: Dim) -> tuple[Dim, Dim]:
@@ -84,7 +89,7 @@ def _same_padding(size: Dim, window: Dim, stride: Dim) -> tuple[Dim, Dim]:
 
 
 def slide_all(
-    sizes: Dims, windows: Dims, strides: Dims, paddings: tuple[tuple[int, int] | None, ...]
+    sizes: Sequence[Dim], windows: Dims, strides: Dims, given: Sequence[Given], overhang: bool = False
 ) -> tuple[Dims, Padding]:
-    places, padding = zip(*map(slide, sizes, windows, strides, paddings), strict=True)
+    places, padding = zip(*map(slide, sizes, windows, strides, given, repeat(overhang)), strict=True)
     return places, padding

@@ -1,6 +1,7 @@
 """Moving blocks between space, depth and batch"""
 
 from shapesmith.reference.dims import Dim, at_least, divide, product
+from shapesmith.reference.errors import require
 from shapesmith.reference.layout import channels_last, in_layout
 from shapesmith.reference.ops.rule import rule
 from shapesmith.reference.shapes import Dims, min_rank, with_rank
@@ -49,8 +50,9 @@ def batch_to_space(x: Tensor, block_shape: Tensor, crops: Tensor) -> Dims:
 
 def _blocks(x: Tensor, block_shape: Tensor, margins: Tensor) -> tuple[Dims, list[Dim]]:
     """The block on each spatial axis, and the sum of its two margins."""
-    rows = pairs(margins, length_of(block_shape))
-    blocks = vector(block_shape, len(rows))
+    require(isinstance(length_of(block_shape), int), "shape.rank", "the length of block_shape must be known")
+    blocks = vector(block_shape)
+    rows = pairs(margins, len(blocks))
     at_least(1, *blocks)
     at_least(0, *(size for row in rows for size in row))
     min_rank(x.shape, 1 + len(blocks))

@@ -1,8 +1,10 @@
 """Convolutions"""
 
-from shapesmith.reference.dims import Dim, at_least, divide, product, same, unknown
+from collections.abc import Sequence
+
+from shapesmith.reference.dims import Dim, at_least, divide, product, same
 from shapesmith.reference.layout import (
-    Padding,
+    Given,
     Windowed,
     channels_last,
     dilate,
@@ -12,13 +14,13 @@ from shapesmith.reference.layout import (
     slide_all,
 )
 from shapesmith.reference.ops.rule import rule
-from shapesmith.reference.shapes import Dims, Ints, with_rank
+from shapesmith.reference.shapes import Dims, Ints, Shape, merge, with_rank
 from shapesmith.reference.tensor import Tensor, vector
 
 
 def _geometry(
-    windows: Dims, strides: Ints, dilations: Ints, padding: str, explicit: Ints, layout: str
-) -> tuple[Dims, Dims, tuple[tuple[int, int] | None, ...]]:
+    windows: Sequence[Dim], strides: Ints, dilations: Ints, padding: str, explicit: Ints, layout: str
+) -> tuple[Dims, Dims, tuple[Given, ...]]:
     """The dilated window, the stride and the given padding of each spatial axis."""
     return (
         tuple(map(dilate, windows, per_spatial_axis("dilations", dilations, layout))),
@@ -44,8 +46,8 @@ def convolution(
     groups = divide(channels, filter_in)
     if groups != 1:
         divide(filter_out, groups)
-    geometry = _geometry(tuple(windows), strides, dilations, padding, explicit_paddings, data_format)
-    places, pads = slide_all(tuple(sizes), *geometry)
+    geometry = _geometry(windows, strides, dilations, padding, explicit_paddings, data_format)
+    places, pads = slide_all(sizes, *geometry)
     return Windowed(in_layout((batch, *places, filter_out), data_format), pads)
 
 
@@ -63,8 +65,8 @@ def depthwise(
     """The filter is [height, width, in, multiplier], and gives `in * multiplier` channels."""
     batch, *sizes, channels = channels_last(with_rank(x.shape, 4), data_format)
     *windows, filter_in, multiplier = with_rank(filter.shape, 4)
-    geometry = _geometry(tuple(windows), strides, dilations, padding, explicit_paddings, data_format)
-    places, pads = slide_all(tuple(sizes), *geometry)
+    geometry = _geometry(windows, strides, dilations, padding, explicit_paddings, data_format)
+    places, pads = slide_all(sizes, *geometry)
     return Windowed(in_layout((batch, *places, same(channels, filter_in) * multiplier), data_format), pads)
 
 
@@ -91,25 +93,10 @@ def transposed_convolution(
         stated_batch, *sizes, depth = channels_last(vector(input_sizes, rank), data_format)
         batch = same(batch, stated_batch)
     at_least(0, *sizes)
-    geometry = _geometry(tuple(windows), strides, dilations, padding, explicit_paddings, data_format)
-    return Windowed(
-        in_layout((batch, *sizes, depth), data_format), _forward_padding(sizes, places, *geometry)
-    )
-
-
-def _forward_padding(
-    sizes: list[Dim],
-    places: list[Dim],
-    windows: Dims,
-    strides: Dims,
-    given: tuple[tuple[int, int] | None, ...],
-) -> Padding:
-    # The kernel lets a window overhang its input where the gradient is empty.
-    fitting = tuple(unknown() if place == 0 else size for size, place in zip(sizes, places, strict=True))
-    expected, pads = slide_all(fitting, windows, strides, given)
-    for dim, place in zip(expected, places, strict=True):
-        same(dim, place)
-    return pads
+    geometry = _geometry(windows, strides, dilations, padding, explicit_paddings, data_format)
+    expected, pads = slide_all(sizes, *geometry, overhang=True)
+    merge(Shape(expected), Shape(tuple(places)))
+    return Windowed(in_layout((batch, *sizes, depth), data_format), pads)
 
 
 @rule("ExtractImagePatches")
@@ -117,5 +104,5 @@ def image_patches(images: Tensor, *, ksizes: Ints, strides: Ints, rates: Ints, p
     """One patch for each place of the window, flattened into the channels."""
     batch, *sizes, channels = with_rank(images.shape, 4)
     windows = per_spatial_axis("ksizes", ksizes, "NHWC")
-    places, pads = slide_all(tuple(sizes), *_geometry(windows, strides, rates, padding, (), "NHWC"))
+    places, pads = slide_all(sizes, *_geometry(windows, strides, rates, padding, (), "NHWC"), overhang=True)
     return Windowed((batch, *places, channels * product(windows)), pads)

@@ -6,6 +6,7 @@ from shapesmith.reference.dims import Dim, Unknown, at_least, product, unknown
 from shapesmith.reference.errors import Undetermined, require
 from shapesmith.reference.ops.rule import folds, rule
 from shapesmith.reference.shapes import (
+    UNKNOWN,
     Dims,
     Shape,
     axis_in,
@@ -16,7 +17,7 @@ from shapesmith.reference.shapes import (
     unknowns,
     with_rank,
 )
-from shapesmith.reference.tensor import Tensor, constants, rank_of, scalar, scalars, vector
+from shapesmith.reference.tensor import Tensor, constants, length_of, rank_of, scalar, scalars, vector
 
 
 @rule("Gather GatherV2")
@@ -26,13 +27,11 @@ def gather(params: Tensor, indices: Tensor, *axis: Tensor, batch_dims: int = 0) 
 
 
 def gathered(params: Shape, indices: Shape, axis: Dim, batch_dims: int) -> Dims:
+    min_rank(indices, abs(batch_dims))
     dims = min_rank(params, 1).dims
     if isinstance(axis, int):
         axis = axis_in(axis, len(dims))
     picks = indices.dims
-    require(
-        -len(picks) <= batch_dims <= len(picks), "axis.in-range", "batch_dims exceeds the rank of the indices"
-    )
     shared = batch_dims + len(picks) if batch_dims < 0 else batch_dims
     require(shared <= axis and shared < len(dims), "axis.in-range", "the axis is among the batch dims")
     batch = merge(Shape(dims[:shared]), Shape(picks[:shared])).dims
@@ -53,9 +52,10 @@ def gather_nd(params: Tensor, indices: Tensor) -> Dims:
 @rule("ScatterNd")
 def scatter_nd(indices: Tensor, updates: Tensor, shape: Tensor) -> Shape:
     """The elements of `shape`. The updates are what GatherNd would take from the result."""
-    min_rank(indices.shape, 1)
     min_rank(updates.shape, 1)
-    return _scattered(Shape(vector(shape)), indices, updates)
+    return _scattered(
+        Shape(vector(shape)) if isinstance(length_of(shape), int) else UNKNOWN, indices, updates
+    )
 
 
 @rule("TensorScatterUpdate TensorScatterAdd")
@@ -65,6 +65,7 @@ def tensor_scatter(x: Tensor, indices: Tensor, updates: Tensor) -> Shape:
 
 
 def _scattered(shape: Shape, indices: Tensor, updates: Tensor) -> Shape:
+    min_rank(shape, 1)
     if min_rank(indices.shape, 1).known is None or not updates.rank:
         return shape
     *outer, depth = indices.dims

@@ -4,7 +4,7 @@ from shapesmith.reference.dims import Dim, same
 from shapesmith.reference.errors import require
 from shapesmith.reference.ops.rule import rule
 from shapesmith.reference.shapes import Dims, Shape, broadcast, merge, min_rank, with_rank
-from shapesmith.reference.tensor import Tensor
+from shapesmith.reference.tensor import Tensor, scalars
 
 
 @rule("MatMul")
@@ -35,6 +35,13 @@ def batch_matmul_v2(x: Tensor, y: Tensor, *, adj_x: bool, adj_y: bool) -> Dims:
     return broadcast(a[:-2], b[:-2]) + _matrix_product(a[-2:], b[-2:], adj_x, adj_y)
 
 
+@rule("MatrixBandPart")
+def band_part(x: Tensor, num_lower: Tensor, num_upper: Tensor) -> Shape:
+    """The shape of the matrices."""
+    scalars(num_lower, num_upper)
+    return min_rank(x.shape, 2)
+
+
 @rule("Einsum")
 def einsum(*operands: Tensor, equation: str) -> Dims:
     """Dims with one label are equal, those under `...` broadcast, and the right side arranges the result."""
@@ -45,12 +52,14 @@ def einsum(*operands: Tensor, equation: str) -> Dims:
     spreads = []
     for (head, dots, tail), operand in zip(terms, operands, strict=True):
         count = len(head + tail)
-        if dots and operand.rank is None:
-            spreads.append(operand.shape)
-        dims = min_rank(operand.shape, count).known if dots else None
-        dims = dims or with_rank(Shape(None) if dots else operand.shape, count)
+        open_ended = dots and operand.rank is None
+        dims = (
+            min_rank(operand.shape, count).dims
+            if dots and not open_ended
+            else with_rank(operand.shape, count)
+        )
         end = len(dims) - len(tail)
-        spreads.append(Shape(dims[len(head) : end]))
+        spreads.append(operand.shape if open_ended else Shape(dims[len(head) : end]))
         for label, dim in zip(head + tail, dims[: len(head)] + dims[end:], strict=True):
             sizes[label] = same(sizes.get(label, dim), dim)
     head, dots, tail = _labels(right)

@@ -19,12 +19,13 @@ def pool(
     """The window slides along every axis, the channels included."""
     layout = data_format.removesuffix("_VECT_C")  # that layout has a fifth dim, which no window touches
     dims = with_rank(x.shape, len(layout) + (layout != data_format))
-    places, pads = slide_all(
-        channels_last(dims[: len(layout)], layout),
-        per_axis("ksize", ksize, layout),
-        per_axis("strides", strides, layout),
-        given_padding(padding, explicit_paddings, layout),
-    )
+    windows = per_axis("ksize", ksize, layout)
+    given = list(given_padding(padding, explicit_paddings, layout))
+    for axis in 0, -1:
+        if windows[axis] == 1:
+            given[axis] = None  # batch and channels may be empty, which VALID would refuse
+    sizes = channels_last(dims[: len(layout)], layout)
+    places, pads = slide_all(sizes, windows, per_axis("strides", strides, layout), given)
     return Windowed(in_layout(places, layout) + dims[len(layout) :], pads[1:-1])
 
 

@@ -44,6 +44,7 @@ def quantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> list[Shape]:
 @rule("Dequantize")
 def dequantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> Shape:
     """The shape of the input, with bounds as QuantizeV2 gives them."""
+    require(axis < 0 or x.rank is not None, "axis.in-range", "an axis needs an input of known rank")
     return quantize(x, low, high, axis=axis)[0]
 
 

@@ -46,8 +46,7 @@ def reduce_(x: Tensor, axes: Tensor, *, keep_dims: bool, producer: int) -> Dims:
 @rule("ArgMax ArgMin")
 def arg_max(x: Tensor, dimension: Tensor) -> Dims:
     """Drops the axis."""
-    # For a vector, static inference does not look at the axis, and the kernel takes one of any rank.
-    axis = unknown() if x.rank == 1 and dimension.rank else scalar(dimension)
+    axis = scalar(dimension)
     rank = len(min_rank(x.shape, 1).dims)
     return unknowns(rank - 1) if isinstance(axis, Unknown) else splice(x.dims, axis)
 
