@@ -1,22 +1,30 @@
-"""The `shapesmith` command."""
+"""The `shapesmith` command. Each subcommand imports what it needs only once it runs."""
 
 import sys
 
 import typer
 
+from shapesmith.properties.cli.check import check
+from shapesmith.properties.cli.export import export
+from shapesmith.properties.cli.fuzz import fuzz
+from shapesmith.properties.cli.infer import infer
+from shapesmith.properties.cli.replay import replay
 from shapesmith.properties.errors import UsageError
+from shapesmith.properties.text import printable
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-
-
-@app.callback()
-def shapesmith() -> None:
-    """Find shape bugs in TensorFlow GraphDef importers."""
+app = typer.Typer(
+    help="Find shape bugs in TensorFlow GraphDef importers.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for command in (infer, check, fuzz, replay, export):
+    app.command()(command)
 
 
 def main() -> None:
     try:
         app()
     except (UsageError, OSError) as error:
-        print(f"shapesmith: {error}", file=sys.stderr)
+        print(f"shapesmith: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -1,0 +1,83 @@
+"""The three sources of cases for `check`: the strategies, the recorded corpus, and the user's models."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from shapesmith.properties.cli.session import Session
+from shapesmith.properties.errors import UsageError
+from shapesmith.properties.harness import corpus, models
+from shapesmith.properties.harness.bench import Bench
+from shapesmith.properties.harness.findings import Finding
+from shapesmith.properties.harness.judge import Trial
+from shapesmith.properties.harness.search import Search
+from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.reports import terminal
+
+MODEL_REDUCTION_SECONDS = 600
+
+
+def generated(session: Session, oracle: Oracle, examples: int | None) -> None:
+    search, tickets = _search(session, oracle), session.plan.tickets(session.seed, examples)
+    session.announce(f"{len(session.plan.ops)} ops, {len(tickets)} cases, seed {session.seed}")
+    _follow(session, search.run(tickets), len(tickets))
+    needed = session.plan.required | session.ledger.expected
+    _follow(session, search.run(search.second_chances(needed, session.seed)), None)
+    if search.passed_over:
+        session.ledger.notes.append(
+            f"{search.passed_over} cases were passed over, as they look like a known hang."
+        )
+
+
+def recorded(session: Session) -> None:
+    trials, ledger = corpus.unasked(session.plan), session.ledger
+    present = {op for trial in trials if trial.truth.status == "valid" for op in trial.case.ops or [trial.op]}
+    absent = dict.fromkeys(sorted(set(session.plan.ops) - present), "no recorded case fits")
+    for op in absent.keys() & session.ops:
+        raise UsageError(f"Cannot test {op}: {absent[op]}.")
+    ledger.plan = replace(
+        ledger.plan, required=ledger.plan.required - set(absent), untested=ledger.plan.untested | absent
+    )
+    session.announce(f"{len(trials)} recorded cases")
+    _follow(session, corpus.replay(trials, session.target, ledger, session.strict), len(trials))
+    for finding in ledger.findings.values():
+        session.record(finding)
+
+
+def on_models(
+    session: Session, oracle: Oracle, paths: list[Path], sizes: Mapping[str, Sequence[int]]
+) -> None:
+    cases = [
+        case for path in paths for case in models.cases_of(path, sizes, oracle, session.plan.scope.without)
+    ]
+    for name in sizes.keys() - {name for case in cases for name in case.feeds}:
+        raise UsageError(f"--input names {name}, which is no Placeholder of the model.")
+    session.ledger.plan, session.ledger.expected = (
+        replace(session.plan, required=frozenset(), untested={}),
+        frozenset(),
+    )
+    session.announce(", ".join(map(str, paths)))
+    search = _search(session, oracle)
+    search.triage.seconds = MODEL_REDUCTION_SECONDS
+    trials = (search.file(search.bench.trial(case)) for case in cases)
+    for trial in trials:
+        if trial.verdict == "unsupported":
+            session.ledger.notes.append(f"The target declines: {trial.answer.message}")
+
+
+def _search(session: Session, oracle: Oracle) -> Search:
+    def on_finding(trial: Trial) -> None:
+        session.record(Finding.of(trial, session.target, oracle.version))
+
+    search = Search(Bench(oracle, session.target), session.plan, session.strict, on_finding)
+    session.ledger.tally, session.ledger.hits = search.tally, search.triage.hits
+    return search
+
+
+def _follow(session: Session, trials: Iterable[Trial], total: int | None) -> None:
+    with terminal.progress() as progress:
+        task = progress.add_task("starting", total=total)
+        for count, _ in enumerate(trials, 1):
+            if count % 32 == 0:
+                status = f"{count} cases, {len(session.ledger.findings)} findings"
+                progress.update(task, completed=count, description=status)

@@ -1,0 +1,36 @@
+"""`shapesmith export`: the recorded corpus, for a test suite that has no Python."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def export(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the files go.")]) -> None:
+    """Write each recorded case as NAME.pb, with TensorFlow's answers in NAME.json."""
+    import hashlib
+
+    from shapesmith.properties.harness import corpus, storage
+
+    trials, version = corpus.unasked(), corpus.tensorflow_version()
+    for trial in trials:
+        case, truth = trial.case, trial.truth
+        digest = hashlib.sha256(case.serialized + repr((case.outputs, case.feeds)).encode()).hexdigest()[:10]
+        stem = folder / f"{trial.op.lower()}-{truth.status}-{digest}"
+        answers = {
+            "format": storage.FORMAT,
+            "tensorflow": version,
+            "valid": truth.status == "valid",
+            "ops": sorted(set(case.ops)),
+            "features": sorted(trial.features),
+            "inputs": case.inputs,
+            "outputs": case.outputs,
+            "tensors": truth.static,
+            "runs": [
+                {name: run.shapes[name] for name in truth.static if name in run.shapes} for run in truth.runs
+            ],
+            "error": truth.static_error or None,
+        }
+        storage.write_bytes(stem.with_suffix(".pb"), case.serialized)
+        storage.write(stem.with_suffix(".json"), answers)
+    print(f"Wrote {len(trials)} cases to {folder}.")

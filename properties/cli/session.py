@@ -1,0 +1,75 @@
+"""What `check` and `fuzz` do before and after their search."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import typer
+
+from shapesmith.properties.errors import UsageError
+from shapesmith.properties.harness.baseline import EMPTY, Baseline
+from shapesmith.properties.harness.findings import Finding
+from shapesmith.properties.harness.ledger import Ledger
+from shapesmith.properties.harness.plan import plan
+from shapesmith.properties.reports import files, folder, terminal
+from shapesmith.properties.targets.target import Target
+
+INTERRUPTED = 130
+
+
+@dataclass
+class Session:
+    target: Target
+    ops: list[str]
+    without: list[str]
+    seed: int
+    strict: bool
+    baseline: Path | None
+    update_baseline: bool
+    out: Path
+
+    def __post_init__(self) -> None:
+        if self.update_baseline and not self.baseline:
+            raise UsageError("--update-baseline needs --baseline FILE.")
+        is_new = self.baseline is None or (self.update_baseline and not self.baseline.exists())
+        known = EMPTY if is_new or not self.baseline else Baseline.read(self.baseline)
+        self.strict |= self.target.spec == "reference"
+        self.plan = plan(self.target.handshake, self.ops, self.without)
+        # An op is excused if the user narrowed the run, but not if the target stopped declaring it.
+        expected = {op for op in known.evidence if op in (self.ops or known.evidence)}
+        self.ledger = Ledger(
+            self.plan, known, frozenset(expected.difference(self.plan.untested if self.without else ()))
+        )
+        self.out.mkdir(parents=True, exist_ok=True)
+        self.versions = {"shapesmith": version("shapesmith"), "target": self.target.handshake.version}
+
+    def announce(self, how: str) -> None:
+        handshake, without = self.target.handshake, ", ".join(sorted(self.plan.scope.without))
+        facts = [how, *["strict"] * self.strict, *[f"without {without}"] * bool(without)]
+        terminal.say(f"Testing {handshake.name} {handshake.version}: {', '.join(facts)}.", "bold")
+
+    def record(self, finding: Finding) -> None:
+        """A finding goes to disk at once."""
+        key = finding.identity()
+        if self.ledger.findings.setdefault(key, finding) is finding:
+            folder.save(finding, self.out)
+            if key not in self.ledger.known:
+                terminal.show_finding(finding, self.out)
+
+    def finish(self, tensorflow: str, *, interrupted: bool = False) -> typer.Exit:
+        if not interrupted:
+            self.ledger.recheck_baseline(self.target)
+            if self.update_baseline and self.baseline:
+                self.ledger.accept_everything().write(self.baseline)
+                self.ledger.notes.append(f"Wrote the baseline {self.baseline}.")
+        elif self.update_baseline:
+            self.ledger.notes.append("The baseline is left as it was.")
+        if self.target.stray_deaths:
+            self.ledger.notes.append(
+                f"The target died {self.target.stray_deaths} times on graphs that it then answered."
+            )
+        versions = self.versions | {"tensorflow": tensorflow}
+        report = self.ledger.report(self.target.handshake.name, versions, self.seed, self.strict)
+        files.save(report, self.ledger.findings.values(), self.out)
+        terminal.show(report, self.out)
+        return typer.Exit(INTERRUPTED if interrupted else 0 if report.passed else 1)

@@ -1,0 +1,1 @@
+"""Long campaigns: steered toward what is unseen, spread over workers, and resumable."""

@@ -1,0 +1,61 @@
+"""Known failures, which do not fail a run, and the ops that had evidence, which must keep it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from shapesmith.properties.harness import storage
+from shapesmith.properties.harness.bench import Importer, ask
+from shapesmith.properties.harness.findings import Finding
+from shapesmith.properties.harness.identity import Identity, identity
+from shapesmith.properties.harness.judge import Trial, Verdict, fails
+from shapesmith.properties.harness.storage import Record
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
+    """`reason` and `link` are the user's to fill in. `op` and `observed` are there to be read."""
+
+    verdict: Verdict
+    op: str
+    observed: str
+    reason: str = ""
+    link: str = ""
+    case: Record
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Entry":
+        return cls(verdict=finding.verdict, op=finding.op, observed=finding.reason, case=finding.case)
+
+    def identity(self) -> Identity:
+        return identity(self.case.case(), self.verdict)
+
+    def is_fixed(self, target: Importer) -> bool:
+        """Declining the graph fixes a failure too. Lost evidence is told apart."""
+        case = self.case.case()
+        verdict = Trial(case, self.case.truth, ask(target, case)).verdict
+        return verdict != self.verdict and not fails(verdict, strict=False)
+
+
+class Baseline(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = storage.FORMAT
+    evidence: list[str]
+    failures: list[Entry]
+
+    @classmethod
+    def read(cls, path: Path) -> "Baseline":
+        return storage.read(path, cls, "baseline")
+
+    def write(self, path: Path) -> None:
+        storage.write(path, self, depth=5)
+
+    def updated(self, new: Iterable[Finding], fixed: list[Entry], evidence: Iterable[str]) -> "Baseline":
+        """Entries that were not shown to be fixed stay, with what the user wrote in them."""
+        failures = [entry for entry in self.failures if entry not in fixed] + [
+            Entry.of(finding) for finding in new
+        ]
+        failures.sort(key=lambda entry: (entry.op, entry.verdict))
+        return Baseline(evidence=sorted(evidence), failures=failures)
+
+
+EMPTY = Baseline(evidence=[], failures=[])

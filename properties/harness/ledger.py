@@ -1,0 +1,97 @@
+"""The books of one run: what it found, what of that was known, and whether it tested enough to pass."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from shapesmith.properties.graphdef import SOURCES
+from shapesmith.properties.harness.baseline import Baseline, Entry
+from shapesmith.properties.harness.bench import Importer
+from shapesmith.properties.harness.findings import Finding
+from shapesmith.properties.harness.identity import Identity
+from shapesmith.properties.harness.plan import Plan
+from shapesmith.properties.harness.report import Listing, Report
+from shapesmith.properties.harness.tally import Tally
+
+
+@dataclass
+class Ledger:
+    """`expected` are the ops of the baseline that this run must find evidence for again."""
+
+    plan: Plan
+    baseline: Baseline
+    expected: frozenset[str]
+    tally: Tally = field(default_factory=Tally)
+    findings: dict[Identity, Finding] = field(default_factory=dict)
+    hits: Counter[Identity] = field(default_factory=Counter)
+    # Failures that are listed under another finding, but that a baseline must hold one by one.
+    unlisted: list[Finding] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    fixed: list[Entry] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.known = {entry.identity(): entry for entry in self.baseline.failures}
+
+    def recheck_baseline(self, target: Importer) -> None:
+        """Ask about each known failure within the plan that the run did not meet."""
+        for key, entry in self.known.items():
+            is_in_plan = self.plan.scope.ops.issuperset(key.ops) and not self.plan.scope.without & key.traits
+            if key not in self.findings and is_in_plan and entry.is_fixed(target):
+                self.fixed.append(entry)
+
+    def accept_everything(self) -> Baseline:
+        """Make this run's failures and evidence the baseline."""
+        found = self.findings | {finding.identity(): finding for finding in self.unlisted}
+        new = [finding for key, finding in found.items() if key not in self.known]
+        evidence = self.tally.evidence() | set(self.baseline.evidence) - self.expected
+        self.baseline, self.expected = self.baseline.updated(new, self.fixed, evidence), frozenset()
+        self.__post_init__()
+        return self.baseline
+
+    def report(self, name: str, versions: dict[str, str], seed: int, strict: bool) -> Report:
+        listings = {key: self._listing(key) for key in self.findings}
+        ordered = sorted(listings, key=lambda key: (listings[key].op, listings[key].path))
+        return Report(
+            target=name,
+            versions=versions,
+            seed=seed,
+            strict=strict,
+            cases=self.tally.cases,
+            verdicts=dict(sorted(self.tally.verdicts.items())),
+            findings=[listings[key] for key in ordered if key not in self.known],
+            known=[listings[key] for key in ordered if key in self.known],
+            fixed=[f"{entry.op} {entry.verdict}: {entry.observed}" for entry in self.fixed],
+            problems=[*self.problems, *self._missing_evidence()],
+            notes=self.notes,
+            untested=self.plan.untested,
+            ops=dict(sorted(self.tally.ops.items())),
+        )
+
+    def _listing(self, key: Identity) -> Listing:
+        finding, entry = self.findings[key], self.known.get(key)
+        remarks = (entry.reason, entry.link) if entry else ()
+        return Listing(
+            finding.verdict,
+            finding.op,
+            finding.features,
+            finding.path(),
+            finding.reason,
+            self.hits[key],
+            *remarks,
+        )
+
+    def _missing_evidence(self) -> Iterator[str]:
+        evidence = self.tally.evidence()
+        # A target shows nothing by repeating what a Placeholder declares, unless that is all that was asked.
+        if not (evidence.difference(SOURCES) if set(self.plan.ops).difference(SOURCES) else evidence):
+            seen = (
+                ", ".join(f"{count} {verdict}" for verdict, count in self.tally.verdicts.items())
+                or "no cases"
+            )
+            yield f"No evidence at all: the target never rightly stated the rank of an op's output ({seen})."
+            return
+        if missing := sorted(self.plan.required - evidence):
+            yield f"No evidence for {', '.join(missing)}: no rank of its output was rightly stated."
+        if lost := sorted(self.expected - self.plan.required - evidence):
+            yield f"Lost evidence for {', '.join(lost)}: the baseline records some, and this run found none."

@@ -1,0 +1,1 @@
+"""Making a failing graph as small and as plain as the failure allows."""

@@ -1,0 +1,156 @@
+"""The loop: try smaller candidates, keep each that fails in the same way, and stop when none does."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.case import Case
+from shapesmith.properties.features import values_of
+from shapesmith.properties.graphdef import SOURCES
+from shapesmith.properties.harness.bench import Bench
+from shapesmith.properties.harness.identity import traits
+from shapesmith.properties.harness.judge import Trial
+from shapesmith.properties.harness.reduction import cuts, plainer, slices, smaller
+from shapesmith.properties.strategies.draft import Scope
+
+Pass = Callable[[Trial], Iterator[Case]]
+
+# A trait that may take the place of a stronger one.
+WEAKER = {"unknown-rank": "unknown-dim", "computed-operand": "dynamic-operand"}
+
+
+def _with_traits_traded_for_dims(trial: Trial) -> Iterator[Case]:
+    count = len(traits(trial.case))
+    for simplify in (plainer.with_plainer_attrs, smaller.with_smaller_values):
+        for case in simplify(trial):
+            if len(traits(case)) < count:
+                yield from smaller.with_larger_dims(case)
+
+
+CUTS: list[Pass] = [cuts.earlier_outputs, cuts.without_dead_nodes, cuts.with_stand_ins, cuts.bypassed]
+PASSES: list[Pass] = [
+    *(plainer.tidied, plainer.with_plainer_sources, plainer.with_plainer_dtypes, cuts.as_identity),
+    *(slices.with_plainer_subscripts, plainer.with_plainer_attrs, cuts.with_fewer_operands),
+    *(smaller.with_fewer_axes, smaller.with_smaller_dims, smaller.with_smaller_values),
+]
+COSTLY_PASSES: list[Pass] = [slices.with_any_small_subscript, _with_traits_traded_for_dims]
+
+
+def size(case: Case, its_traits: frozenset[str] | None = None) -> tuple[int, ...]:
+    """A candidate must come before the current case in this order, so reduction ends."""
+    its_traits = traits(case) if its_traits is None else its_traits
+    sources = [node for node in case.graph_def.node if node.op in SOURCES]
+    shapes = [
+        case.feeds[n.name].shape if n.name in case.feeds else graphdef.source_shape(n) or () for n in sources
+    ]
+    hidden = sum(t.shape.count(None) if t.shape is not None else 99 for t in case.inputs.values())
+    numbers = [value for node in sources for value in values_of(case, node.name) or () if type(value) is int]
+    numbers += [
+        n for node in case.graph_def.node for value in node.attr.values() for n in (value.i, *value.list.i)
+    ]
+    return (
+        len(case.ops),
+        sum(op != "Identity" for op in case.ops),
+        len(its_traits) + sum(trait in WEAKER for trait in its_traits),
+        len(case.graph_def.node) + len(case.outputs) + sum(len(node.input) for node in case.graph_def.node),
+        sum(map(len, shapes)),
+        hidden + len(case.inputs),
+        sum(3 if dim == 0 else dim or 0 for shape in shapes for dim in shape),
+        sum(2 * abs(number) + (number < 0) for number in numbers),
+    )
+
+
+@dataclass
+class Reducer:
+    """Holds the smallest failure so far."""
+
+    bench: Bench
+    scope: Scope
+    best: Trial
+    deadline: float
+
+    def __post_init__(self) -> None:
+        self._keep(self.best)
+
+    def reduce(self, *, thoroughly: bool = False) -> Trial:
+        before = None
+        while before is not self.best:
+            before = self.best
+            for simplify in (*CUTS, *PASSES):
+                self._exhaust(simplify)
+            for simplify in COSTLY_PASSES if thoroughly and before is self.best else ():
+                self._exhaust(simplify)
+        return self.best
+
+    def offer(self, case: Case) -> bool:
+        """Take `case` if it is smaller and fails in the same way."""
+        its_traits = traits(case)
+        if size(case, its_traits) >= self._size or not self._is_no_other_corner(case, its_traits):
+            return False
+        return self._take(case, has_fewer_traits=its_traits < self._traits)
+
+    def _exhaust(self, simplify: Pass) -> None:
+        while any(map(self.offer, self._in_time(simplify(self.best)))):
+            if simplify in CUTS:
+                self._rename()
+        self._rename()
+
+    def _in_time(self, cases: Iterator[Case]) -> Iterator[Case]:
+        while time.monotonic() < self.deadline and (case := next(cases, None)):
+            yield case
+
+    def _rename(self) -> None:
+        """Like graphs then are the same bytes, and the bench remembers their trials."""
+        if (
+            self._renamed is not self.best
+            and len(self.best.case.ops) <= 3
+            and time.monotonic() < self.deadline
+        ):
+            self._take(plainer.renamed(self.best.case), has_fewer_traits=True)
+            self._renamed: Trial | None = self.best
+
+    def _is_no_other_corner(self, case: Case, its_traits: frozenset[str]) -> bool:
+        """Else one bug could slip into another. A cut may lay bare what was computed before."""
+        if sorted(case.ops) != sorted(self.best.case.ops):
+            return self.scope.helpers.issuperset(set(case.ops) - set(self.best.case.ops))
+        return its_traits <= self._traits | {WEAKER[trait] for trait in self._traits if trait in WEAKER}
+
+    def _take(self, case: Case, has_fewer_traits: bool) -> bool:
+        old = self.best
+        if old.truth.status == "invalid" and not _all_is_needed(case):
+            return False
+        new = self.bench.retrial(case, old.truth.status)
+        if new is None or new.verdict != old.verdict or self.scope.without & (new.features - old.features):
+            return False
+        if (
+            case.ops == old.case.ops
+            and not has_fewer_traits
+            and new.features & {"scalar", "zero-size"} - old.features
+        ):
+            return False
+        if _gist(new.truth.static_error) != _gist(old.truth.static_error):
+            return False
+        # With no op of its own left, only the message can tell that it is the same failure.
+        lost_its_ops = not set(case.ops) - {"Identity"} and case.ops != old.case.ops
+        if lost_its_ops and _gist(new.answer.message) != _gist(old.answer.message):
+            return False
+        self._keep(new)
+        return True
+
+    def _keep(self, trial: Trial) -> None:
+        self.best, self._renamed = trial, None
+        self._traits = traits(trial.case)
+        self._size = size(trial.case, self._traits)
+
+
+def _all_is_needed(case: Case) -> bool:
+    """An importer may overlook a defect in a node that no output takes data from."""
+    return graphdef.ancestors(case.graph_def.node, case.outputs, control=False) >= case.nodes.keys()
+
+
+def _gist(message: str) -> str:
+    """The opening words of a message, without those that hold names or numbers."""
+    words = re.sub(r"\[.*?\]|'.*?'|\{\{.*", " ", message).split()
+    return " ".join([word for word in words if word.isalpha()][:3])

@@ -1,0 +1,55 @@
+"""What a run has seen, in numbers."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import msgspec
+
+from shapesmith.properties.harness.judge import ALWAYS_FAILING, STRICTLY_FAILING, Trial
+
+Counts = dict[str, int]
+COMPARED = {"agree", "sharper", *ALWAYS_FAILING, *STRICTLY_FAILING}
+
+
+class OpTally(msgspec.Struct):
+    """`features` counts the compared cases. A fault in a graph of many ops counts only for the one blamed."""
+
+    verdicts: Counts = {}
+    features: Counts = {}
+    evidence: int = 0
+
+
+class Tally(msgspec.Struct):
+    verdicts: Counts = {}
+    ops: dict[str, OpTally] = {}
+
+    @property
+    def cases(self) -> int:
+        return sum(self.verdicts.values())
+
+    def evidence(self) -> set[str]:
+        return {op for op, tally in self.ops.items() if tally.evidence}
+
+    def count(self, trial: Trial, blamed: tuple[str, ...] | None = None) -> None:
+        _add(self.verdicts, {trial.verdict: 1})
+        is_fault = trial.verdict in (*ALWAYS_FAILING, *STRICTLY_FAILING)
+        for op in set((blamed if is_fault else trial.case.ops) or [trial.op]):
+            tally = self.ops.setdefault(op, OpTally())
+            _add(tally.verdicts, {trial.verdict: 1})
+            if trial.verdict in COMPARED:
+                _add(tally.features, Counter(trial.features))
+        for op in set(trial.evidence()):
+            self.ops.setdefault(op, OpTally()).evidence += 1
+
+    def absorb(self, other: "Tally") -> None:
+        _add(self.verdicts, other.verdicts)
+        for op, theirs in other.ops.items():
+            ours = self.ops.setdefault(op, OpTally())
+            _add(ours.verdicts, theirs.verdicts)
+            _add(ours.features, theirs.features)
+            ours.evidence += theirs.evidence
+
+
+def _add(counts: Counts, more: Mapping[str, int]) -> None:
+    for name, count in more.items():
+        counts[name] = counts.get(name, 0) + count

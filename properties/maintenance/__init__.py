@@ -1,0 +1,1 @@
+"""Commands that regenerate fixtures and pages. Each is run with `python -m`, in a checkout."""

@@ -1,0 +1,67 @@
+"""The report as it is printed."""
+
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from shapesmith.properties.harness.findings import Finding
+from shapesmith.properties.harness.judge import VERDICTS, fails
+from shapesmith.properties.harness.report import Report
+from shapesmith.properties.text import printable
+
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    console.print(printable(text), style=style)
+
+
+def progress() -> Progress:
+    status = TextColumn("{task.description}", markup=False)
+    return Progress(BarColumn(20), TimeElapsedColumn(), status, console=console, transient=True)
+
+
+def show_finding(finding: Finding, out: Path) -> None:
+    features = f" ({', '.join(finding.features)})" if finding.features else ""
+    say(f"{finding.verdict}: {finding.op}{features}", "bold red")
+    lines = [
+        *repr(finding.case.case()).splitlines()[-30:],
+        *finding.reason.splitlines()[:8],
+        str(out / finding.path()),
+    ]
+    say("".join(f"  {line[:400]}\n" for line in lines))
+
+
+def show(report: Report, out: Path) -> None:
+    table = _table(report)
+    console.print(table, width=max(console.width, 20 * len(table.columns)), soft_wrap=False, crop=False)
+    for why in dict.fromkeys(report.untested.values()):
+        say(f"Untested, as {why}: {', '.join(op for op in report.untested if report.untested[op] == why)}")
+    for note in report.notes:
+        say(note)
+    for fixed in report.fixed:
+        say(f"Fixed, and can leave the baseline: {fixed}", "green")
+    for listing in report.findings:
+        say(f"{listing.verdict}: {listing.op} in {listing.cases} cases, {out / listing.path}", "red")
+    for problem in report.problems:
+        say(problem, "bold red")
+    known = f", {len(report.known)} known" if report.known else ""
+    counts = f"{report.cases} cases, {len(report.findings)} new findings{known}"
+    outcome, style = ("passed", "bold green") if report.passed else ("failed", "bold red")
+    say(f"{report.target} {outcome}: {counts}. Reports are in {out}.", style)
+
+
+def _table(report: Report) -> Table:
+    verdicts = [verdict for verdict in VERDICTS if verdict in report.verdicts]
+    table = Table(box=box.SIMPLE, show_footer=True)
+    table.add_column("op", "all cases")
+    for verdict in verdicts:
+        style = "red" if fails(verdict, report.strict) else None
+        table.add_column(verdict, str(report.verdicts[verdict]), justify="right", style=style)
+    table.add_column("evidence", justify="right")
+    for op, tally in report.ops.items():
+        table.add_row(printable(op), *(str(tally.verdicts.get(v, "")) for v in verdicts), str(tally.evidence))
+    return table
