@@ -26,6 +26,7 @@ FEATURES = {
     "constant-data": "a Const stands where models have data",
     "data-dependent": "a shape depends on the data, as with Where and Unique",
     "multi-output": "a port above 0 is used",
+    "direct-call": "a function's name stands as the op",
     "control-input": "a node has a control input",
     "dead-node": "no output depends on some node",
     "default-attrs": "an attribute is absent and takes its default",
@@ -43,6 +44,7 @@ AXIS_NAMES = {
     *("reduction_indices", "squeeze_dims", "batch_dims"),
 }
 DATA_DEPENDENT_OPS = ("Where", "Unique", "NonMaxSuppression", "DecodeWav")
+DECLARERS = {*SOURCES, "PlaceholderV2", "PlaceholderWithDefault", "VarHandleOp"}
 SHAPE_READERS = {"Shape", "ShapeN", "Size", "Rank"}
 
 
@@ -56,10 +58,11 @@ def parse(names: Iterable[str]) -> frozenset[str]:
 def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
     """All but `invalid`, which is TensorFlow's to say. `tensors` are those of a run, as far as known."""
     found = {*_of_structure(case), *_of_data(case, tensors)}
+    functions = {function.signature.name for function in case.graph_def.library.function}
     for node in graphdef.all_nodes(case.graph_def):
-        found.update(_of_attrs(node))
+        found.update(["direct-call"] if node.op in functions else _of_attrs(node))
     for node in case.graph_def.node:
-        found.update(_of_source(node) if node.op in SOURCES else _of_parameters(case, node, tensors))
+        found.update(_of_source(node) if node.op in DECLARERS else _of_parameters(case, node, tensors))
     return frozenset(found)
 
 
@@ -93,7 +96,7 @@ def _of_structure(case: Case) -> Iterator[str]:
     for node in case.graph_def.node:
         for reference in node.input:
             source = case.nodes.get(producer(reference))
-            if source and source.name not in earlier and source.op != "NextIteration":
+            if source and source.name not in earlier and not source.op.endswith("NextIteration"):
                 yield "shuffled-nodes"
             if reference.startswith("^"):
                 yield "control-input"
@@ -147,7 +150,7 @@ def tensor_of(case: Case, name: str, tensors: Mapping[str, Tensor]) -> Tensor:
 
 def _of_source(node: NodeDef) -> Iterator[str]:
     shape = graphdef.source_shape(node)
-    if node.op == "Placeholder":
+    if node.op != "Const":
         if shape is None:
             yield "unknown-rank"
         elif None in shape:
@@ -174,6 +177,8 @@ def _of_attrs(node: NodeDef) -> Iterator[str]:
         elif name in AXIS_NAMES and min([node.attr[name].i, *node.attr[name].list.i]) < 0:
             if not known or attr(node, name) != known.defaults.get(name):
                 yield "negative-axis"
+        elif name == "output_shapes" and any(shape is None or None in shape for shape in attr(node, name)):
+            yield "data-dependent"
         elif name == "out_type" and attr(node, name) == "int64":
             yield "int64-index"
 

@@ -82,7 +82,7 @@ def in_order(nodes: Sequence[NodeDef]) -> list[NodeDef]:
             seen.add(place)
             stack.append((place, True))
             sources = (places.get(producer(reference)) for reference in reversed(nodes[place].input))
-            stack += [(at, False) for at in sources if at is not None and nodes[at].op != "NextIteration"]
+            stack += [(at, False) for at in sources if at is not None and "NextIteration" not in nodes[at].op]
     return ordered
 
 

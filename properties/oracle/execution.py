@@ -4,19 +4,14 @@ Nodes run one by one, which is quick and works where static inference refuses. O
 TensorFlow's executor (functions, branches, loops, variables, handles) go through a Session.
 """
 
-from math import prod
-
-import numpy as np
 import tensorflow as tf
 
 from shapesmith.properties import graphdef
-from shapesmith.properties.case import Case, Feed
-from shapesmith.properties.graphdef import GraphDef, NodeDef, data_inputs, producer
+from shapesmith.properties.case import Case
+from shapesmith.properties.graphdef import GraphDef, data_inputs, producer
 from shapesmith.properties.oracle import kernels, regions, static
+from shapesmith.properties.oracle.feeding import fed
 from shapesmith.properties.oracle.static import Refused
-
-# Some zeros and repeats, for the ops whose shapes depend on the data. An integer is never 0: it may divide.
-DATA = [(1.5, 0.0, 2.0, 1.5, 0.25), (0.0,), (0.5, 1.0, 2.5, 3.0, 4.0, 5.5, 6.0)]
 
 SESSION_CONFIG = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1)
 SESSION_CONFIG.graph_options.rewrite_options.disable_meta_optimizer = True
@@ -45,41 +40,19 @@ def _execute(case: Case, data: int) -> dict[str, tf.Tensor]:
             else:
                 inputs = [tensors[name] for name in data_inputs(node)]
                 is_input = node.op in ("Placeholder", "PlaceholderV2")
-                outputs = [_fed(node, case, data)] if is_input else kernels.run(node, inputs)
+                outputs = [fed(node, case, data)] if is_input else kernels.run(node, inputs)
                 tensors.update((f"{node.name}:{port}", output) for port, output in enumerate(outputs))
         waiting = regions.descendants(blocked, {node.name for node in blocked} - region.nodes)
         if len(waiting) == len(pending):
             raise ValueError(f"an input of {pending[0].name} never arrives")
         if len(waiting) < len(blocked):
-            tensors |= _run_session(case, region.nodes - waiting, region.unfetchable, tensors)
+            tensors |= _run_session(case, region.nodes - waiting, region.unfetchable, tensors, data)
         pending = [node for node in blocked if node.name in waiting]
     return tensors
 
 
-def _fed(node: NodeDef, case: Case, data: int) -> tf.Tensor:
-    if data_inputs(node):
-        raise ValueError("Placeholder takes no inputs")
-    if node.op == "PlaceholderV2" and "shape" not in node.attr:
-        raise ValueError(f"{node.name} lacks the attribute shape")
-    dtype = tf.as_dtype(node.attr["dtype"].type if "dtype" in node.attr else None)
-    feed = case.feeds.get(node.name) or Feed(_some_shape(graphdef.source_shape(node), data))
-    if feed.values is not None:
-        return tf.constant(np.array(feed.values, dtype.as_numpy_dtype).reshape(feed.shape))
-    if dtype == tf.string:
-        # The only strings that decide a shape are those of DecodeWav.
-        return tf.fill(feed.shape, tf.audio.encode_wav(tf.zeros([7 + data, 1 + data]), 16000))
-    pattern = np.array(DATA[data]) + (1 if dtype.is_integer else 0)
-    filled = np.resize(pattern, prod(feed.shape)).reshape(feed.shape)
-    return tf.constant(filled.astype(dtype.as_numpy_dtype), dtype)
-
-
-def _some_shape(declared: graphdef.PartialShape, data: int) -> graphdef.Shape:
-    """For an input without a feed. What is unknown changes with the data, so that a guess is found out."""
-    return (1,) * data if declared is None else tuple(1 + data if size is None else size for size in declared)
-
-
 def _run_session(
-    case: Case, names: set[str], unfetchable: set[str], known: dict[str, tf.Tensor]
+    case: Case, names: set[str], unfetchable: set[str], known: dict[str, tf.Tensor], data: int
 ) -> dict[str, tf.Tensor]:
     """Run the named nodes, with a Placeholder of unknown rank for each input from outside them."""
     graph_def = GraphDef(versions=case.graph_def.versions, library=case.graph_def.library)
@@ -102,6 +75,19 @@ def _run_session(
     ops = [op for op in graph.get_operations() if op.name in names and op.name not in unfetchable]
     fetches = {t.name: t for op in ops for t in op.outputs if t.dtype not in (tf.resource, tf.variant)}
     feeds = {f"{new}:0": known[old].numpy() for old, new in stand_ins.items()}
+    variables = [op for op in graph.get_operations() if op.type in (*regions.VARIABLES, "VarHandleOp")]
+    restorers = [_restorer(op, fed(case.nodes[op.name], case, data)) for op in variables]
     with tf.compat.v1.Session(graph=graph, config=SESSION_CONFIG) as session:
+        if restorers:
+            session.run(restorers)
         fetched, _ = session.run((fetches, ops), feeds)
     return {name: tf.constant(value, fetches[name].dtype.base_dtype) for name, value in fetched.items()}
+
+
+def _restorer(variable: tf.Operation, value: tf.Tensor) -> tf.Operation:
+    """A graph takes its variables to hold a value already, as after a checkpoint has been loaded."""
+    contents = value.numpy()
+    with variable.graph.as_default():
+        if variable.type == "VarHandleOp":
+            return tf.raw_ops.AssignVariableOp(resource=variable.outputs[0], value=contents)
+        return tf.raw_ops.Assign(ref=variable.outputs[0], value=contents, validate_shape=False).op

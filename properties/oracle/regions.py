@@ -26,13 +26,12 @@ def needing_a_session(ordered: Sequence[NodeDef]) -> Region:
     depths: dict[str, tuple[int, ...]] = {}
     for node in ordered:
         sources = [producer(reference) for reference in node.input]
-        depth = _depth_after(
-            node.op, max((depths.get(name, (0,)) for name in sources), default=(0,), key=_nesting)
-        )
-        depths[node.name] = depth
+        deepest = max((depths.get(name, (0,)) for name in sources), default=(0,), key=_nesting)
+        depths[node.name] = depth = _depth_after(node.op.removeprefix("Ref"), deepest)
         if depth != (0,) or node.op in VARIABLES:
             region.unfetchable.add(node.name)
-        if node.name in region.unfetchable or region.unfetchable.intersection(sources) or _is_stateful(node):
+        taken = {node.name, *map(producer, graphdef.data_inputs(node))}
+        if taken & region.unfetchable or _is_stateful(node):
             region.nodes.add(node.name)
     return region
 

@@ -9,15 +9,15 @@ import tensorflow as tf
 from shapesmith.properties import graphdef
 from shapesmith.properties.case import Case
 from shapesmith.properties.oracle import static
-from shapesmith.properties.oracle.execution import DATA, execute
+from shapesmith.properties.oracle.branches import other_branches
+from shapesmith.properties.oracle.execution import execute
+from shapesmith.properties.oracle.feeding import DATA
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.oracle.variations import variations
 from shapesmith.properties.tensor import Tensor
 
 MOST_VALUES = 16
-# Where each branching op takes its predicate.
-PREDICATES = {"If": 0, "StatelessIf": 0, "Case": 0, "StatelessCase": 0, "Switch": 1}
 
 
 def examine(case: Case, claims: dict[str, Tensor] | None) -> Truth:
@@ -29,7 +29,7 @@ def examine(case: Case, claims: dict[str, Tensor] | None) -> Truth:
     )
     try:
         tensors = execute(case)
-        for forced in _other_branches(case):
+        for forced in other_branches(case, tensors):
             execute(forced)
     except Refused as error:
         is_invalid = bool(static_error and concrete_error)
@@ -66,28 +66,6 @@ def _stand_in(shapes: dict[str, Tensor]) -> Truth:
     return Truth(
         "valid", shapes, [Run({name: tuple(size or 0 for size in shape) for name, shape in known.items()})]
     )
-
-
-def _other_branches(case: Case) -> Iterator[Case]:
-    """The graph with each predicate forced to each of its values."""
-    choices: dict[str, tuple[str, int]] = {}
-    for node in case.graph_def.node:
-        if node.op in PREDICATES and len(node.input) > PREDICATES[node.op]:
-            name = node.input[PREDICATES[node.op]]
-            if case.nodes[graphdef.producer(name)].op != "LoopCond":
-                branches = graphdef.attr(node, "branches")
-                choices[graphdef.tensor_name(name)] = ("int32", len(branches)) if branches else ("bool", 2)
-    for name, (dtype, count) in choices.items():
-        for value in range(count):
-            forced = case.with_nodes(
-                [*case.graph_def.node, graphdef.const("shapesmith/forced", dtype, [], [value])]
-            )
-            for node in forced.graph_def.node:
-                if node.op in PREDICATES and graphdef.tensor_name(node.input[PREDICATES[node.op]]) == name:
-                    node.input[PREDICATES[node.op]] = "shapesmith/forced"
-                    if "Tcond" in node.attr:
-                        graphdef.write_attr(node.attr["Tcond"], "type", "bool")
-            yield forced
 
 
 def _varied_runs(

@@ -103,23 +103,28 @@ def concatenated(b: Builder, wanted: Array) -> Value | None:
 
 
 def sliced(b: Builder, wanted: Array) -> Value | None:
-    if wanted.ndim > 1 or not b.has("StridedSlice"):
+    if wanted.ndim > 1 or not (ops := _cutters(b, wanted)):
         return None
     longer = np.array([7, *wanted.flat, 9], wanted.dtype)
-    return _slice(b, _part(b, longer), 1, wanted)
+    return _cut(b, b.pick(ops), _part(b, longer), 1, wanted)
 
 
 def read_off_a_shape(b: Builder, wanted: Array) -> Value | None:
     """`Shape(x)` or a slice of it, for the newest data tensor whose dims hold the values."""
     sizes = tuple(wanted.ravel().tolist())
-    if wanted.ndim > 1 or not sizes or not b.has("Shape", "StridedSlice", "Shape"):
+    if (
+        wanted.ndim > 1
+        or not sizes
+        or not b.has("Shape", "Shape", "Shape")
+        or not (ops := _cutters(b, wanted))
+    ):
         return None
-    fed = [value for value in b.values if value.name[:-2] in b.feeds and value.values is None]
-    for value in reversed(fed + b.results):
+    for value in _data(b):
         for start in range(value.rank):
             if value.shape[start : start + len(sizes)] == sizes:
-                shape = b.add("Shape", [value], [value.rank], out_type=wanted.dtype.name)
-                return shape if shape.shape == wanted.shape else _slice(b, shape, start, wanted)
+                op = "ShapeN" if b.has("ShapeN") and b.one_in(6) else "Shape"
+                shape = b.add(op, [value], [value.rank], out_type=wanted.dtype.name)
+                return shape if shape.shape == wanted.shape else _cut(b, b.pick(ops), shape, start, wanted)
     return None
 
 
@@ -130,10 +135,101 @@ def shape_of_a_new_input(b: Builder, wanted: Array) -> Value | None:
     return b.add("Shape", [like], wanted.shape, out_type=wanted.dtype.name)
 
 
-def _slice(b: Builder, vector: Value, start: int, wanted: Array) -> Value:
-    begin = start - vector.size if b.one_in(4) else start
-    bounds = [_literal(b, [bound]) for bound in (begin, start + wanted.size, 1)]
-    return b.add("StridedSlice", [vector, *bounds], wanted.shape, shrink_axis_mask=int(wanted.ndim == 0))
+def counted(b: Builder, wanted: Array) -> Value | None:
+    """The rank of a data tensor, or its number of elements."""
+    dtype = wanted.dtype.name
+    for value in () if wanted.ndim else _data(b):
+        if wanted == value.size and b.has("Shape", "Prod") and b.one_in(2):
+            shape = b.add("Shape", [value], [value.rank], out_type=dtype)
+            return b.add("Prod", [shape, _literal(b, [0])], [])
+        if wanted == value.size and b.has("Size"):
+            return b.add("Size", [value], [], out_type=dtype)
+        if dtype == "int32" and wanted == value.rank and b.has("Rank"):
+            return b.add("Rank", [value], [])
+        if dtype == "int32" and wanted == value.rank - 1 and b.has("Rank", "Sub"):
+            return b.add("Sub", [b.add("Rank", [value], []), _literal(b, 1)], [])
+    return None
+
+
+def ranged(b: Builder, wanted: Array) -> Value | None:
+    if wanted.ndim != 1 or not wanted.size or not b.has("Range"):
+        return None
+    delta, *others = set(np.diff(wanted).tolist()) or {1}
+    if others or not delta:
+        return None
+    bounds = np.array([wanted[0], wanted[-1] + delta, delta], wanted.dtype)
+    parts = [counted(b, np.asarray(bound)) or _part(b, np.asarray(bound)) for bound in bounds[:2]]
+    return b.add("Range", [*parts, _literal(b, delta, wanted.dtype.name)], wanted.shape)
+
+
+def repeated(b: Builder, wanted: Array) -> Value | None:
+    op, values = b.pick(["Fill", "Tile", "BroadcastTo", "Like"]), np.unique(wanted)
+    if op == "Like" and values.tolist() in ([0], [1]):
+        op = "OnesLike" if values[0] else "ZerosLike"
+        return b.add(op, [_part(b, np.asarray(wanted + 2))], wanted.shape) if b.has(op) else None
+    if values.size != 1 or not b.has(op):
+        return None
+    one = _part(b, values.reshape((1,) * wanted.ndim if op == "Tile" else ()))
+    sizes = _literal(b, wanted.shape)
+    return b.add(op, [sizes, one] if op == "Fill" else [one, sizes], wanted.shape)
+
+
+def selected(b: Builder, wanted: Array) -> Value | None:
+    op, (test, holds) = b.pick(["SelectV2", "Select"]), b.pick([("Less", True), ("Equal", False)])
+    if not b.has(test, op):
+        return None
+    right, wrong = _part(b, wanted), _literal(b, wanted + 1, wanted.dtype.name)
+    condition = b.add(test, [right, wrong], wanted.shape)
+    return b.add(op, [condition, *((right, wrong) if holds else (wrong, right))], wanted.shape)
+
+
+def rearranged(b: Builder, wanted: Array) -> Value | None:
+    op = b.pick(["Reshape", "Squeeze", "Sum", "Max", "Transpose", *["ReverseV2"] * wanted.ndim])
+    if not b.has(op):
+        return None
+    if op == "Squeeze":
+        return b.add(op, [_part(b, wanted[None])], wanted.shape, squeeze_dims=[0])
+    source, argument = {
+        "Reshape": (wanted.ravel(), wanted.shape),
+        "Sum": (np.stack([wanted - 1, np.ones_like(wanted)]), 0),
+        "Max": (np.stack([wanted - 1, wanted]), 0),
+        "Transpose": (wanted.T, range(wanted.ndim)[::-1]),
+    }.get(op) or (wanted[::-1], [0])
+    return b.add(op, [_part(b, source), _literal(b, argument)], wanted.shape)
+
+
+def _data(b: Builder) -> list[Value]:
+    """The tensors whose shapes may be read, the newest first."""
+    fed = [value for value in b.values if value.name[:-2] in b.feeds and value.values is None]
+    return [value for value in reversed(fed + b.results) if value.known]
+
+
+def _cutters(b: Builder, wanted: Array) -> list[str]:
+    """The ops at hand that take a scalar or a stretch like `wanted` out of a vector."""
+    ops = ["StridedSlice", "StridedSlice", "GatherV2", *["Slice"] * wanted.ndim]
+    if "multi-output" in b.corners:
+        ops += ["SplitV", *["Split"] * (wanted.size == 1)] if wanted.ndim else ["Unpack"]
+    return [op for op in ops if b.has(op)]
+
+
+def _cut(b: Builder, op: str, vector: Value, start: int, wanted: Array) -> Value:
+    stop = start + wanted.size
+    if op == "Unpack":
+        return b.add_many(op, [vector], [[]] * vector.size, num=vector.size)[start]
+    if op == "Split":
+        return b.add_many(op, [_literal(b, 0), vector], [[1]] * vector.size, num_split=vector.size)[start]
+    if op == "SplitV":
+        sizes = [start, wanted.size, vector.size - stop]
+        operands = [vector, _literal(b, sizes), _literal(b, 0)]
+        return b.add_many(op, operands, [[size] for size in sizes], num_split=3)[1]
+    if op == "StridedSlice":
+        begin = start - vector.size if b.one_in(4) else start
+        bounds = [_literal(b, [bound]) for bound in (begin, stop, 1)]
+        return b.add(op, [vector, *bounds], wanted.shape, shrink_axis_mask=int(wanted.ndim == 0))
+    arguments = (
+        ([start], [wanted.size]) if op == "Slice" else (np.arange(start, stop).reshape(wanted.shape), 0)
+    )
+    return b.add(op, [vector, *(_literal(b, argument) for argument in arguments)], wanted.shape)
 
 
 WAYS: list[Callable[[Builder, Array], Value | None]] = [
@@ -145,4 +241,5 @@ WAYS: list[Callable[[Builder, Array], Value | None]] = [
     cast,
     scaled_as_floats,
     sliced,
+    *(counted, ranged, repeated, selected, rearranged),
 ]

@@ -54,9 +54,11 @@ class Scope:
 class Draft(Choices):
     """`corners` are the features that this graph may reach for; `room` is the most ops that it may have."""
 
-    def __init__(self, below: Callable[[int], int], scope: Scope, corners: set[str], room: int) -> None:
+    def __init__(
+        self, below: Callable[[int], int], scope: Scope, corners: set[str], room: int, prefix: str = ""
+    ) -> None:
         super().__init__(below)
-        self.scope, self.corners, self.room = scope, corners, room
+        self.scope, self.corners, self.room, self.prefix = scope, corners, room, prefix
         self.nodes: list[NodeDef] = []
         self.functions: list[Any] = []
         self.feeds: dict[str, Feed] = {}
@@ -65,7 +67,7 @@ class Draft(Choices):
         self.results: list[Value] = []
         self.steps: list[Step] = []
         self.op_count = 0
-        self._is_aside = False
+        self._makes_steps = self._makes_results = True
 
     def corner(self, feature: str, one_in: int = 2) -> bool:
         """Whether to reach for a feature here."""
@@ -76,7 +78,7 @@ class Draft(Choices):
         return self.scope.ops.issuperset(ops) and self.op_count + len(ops) < self.room
 
     def fresh_name(self, stem: str) -> str:
-        return f"{stem}_{len(self.nodes)}"
+        return f"{self.prefix}{stem}_{len(self.nodes)}"
 
     def add(self, op: str, operands: Sequence[Value], shape: Sequence[int] | None, /, **attrs: Any) -> Value:
         """Add an op, and return its first output. `shape` is None if it depends on the data."""
@@ -110,22 +112,24 @@ class Draft(Choices):
         self.nodes.append(node)
         self.values += made
         self.op_count += node.op not in SOURCES
-        if not self._is_aside:
+        if self._makes_steps:
             self.steps.append(Step(node, tuple(operands)))
+        if self._makes_results:
             self.results += [value for value in reversed(made[1:]) if self.corner("multi-output")] + made[:1]
         return made
 
     @contextmanager
-    def aside(self) -> Iterator[None]:
+    def aside(self, *, spoilable: bool = False) -> Iterator[None]:
         """What is added here serves one op alone: a parameter, a handle, the inside of a loop or a branch.
 
-        No later op takes it, and it is no output.
+        No later op takes it, and it is no output. It gets a defect only if it is `spoilable`.
         """
-        before, self._is_aside = self._is_aside, True
+        before = self._makes_steps, self._makes_results
+        self._makes_steps, self._makes_results = self._makes_steps and spoilable, False
         try:
             yield
         finally:
-            self._is_aside = before
+            self._makes_steps, self._makes_results = before
 
     @contextmanager
     def attempt(self) -> Iterator[None]:

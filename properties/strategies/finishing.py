@@ -13,7 +13,7 @@ from shapesmith.properties.strategies.malformed import MALFORMED
 from shapesmith.properties.strategies.recipes import RECIPES
 
 # A control input on one of these would change which frame or branch it runs in.
-CONTROL_FLOW = {"Merge", "Exit", "Switch", "Enter", "NextIteration"}
+CONTROL_FLOW = {"Merge", "Exit", "Switch", "Enter", "NextIteration", "LoopCond"}
 
 
 def defects_of(op: str) -> tuple[Defect, ...]:
@@ -42,7 +42,7 @@ def scale_up(b: Builder) -> None:
 
 
 def add_control_inputs(b: Builder) -> None:
-    plain = {step.node.name for step in b.steps if step.node.op not in CONTROL_FLOW}
+    plain = {step.node.name for step in b.steps if step.node.op.removeprefix("Ref") not in CONTROL_FLOW}
     plain |= {node.name for node in b.nodes if node.op in graphdef.SOURCES and not node.input}
     nodes = [node for node in b.nodes if node.name in plain]
     for _ in range(b.between(1, 2) if len(nodes) > 1 else 0):

@@ -19,7 +19,7 @@ from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import Choices, Unfit, require
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.motifs import MOTIFS
-from shapesmith.properties.strategies.recipe import follow
+from shapesmith.properties.strategies.recipe import follow, retry
 from shapesmith.properties.strategies.recipes import RECIPES
 
 # One graph in so many may have each of these. Were all allowed at once, the commonest would mask the rest.
@@ -49,6 +49,8 @@ EVER_PRESENT = {
     "explicit-padding",
     "negative-axis",
     "multi-output",
+    "data-dependent",
+    "direct-call",
 }
 HIDING = {"unknown-dim", "unknown-rank", "dynamic-operand"}
 HUGE_RARITY = 12
@@ -84,9 +86,9 @@ def _build(below: Callable[[int], int], scope: Scope, order: Order, tried: int) 
     room = order.size + len(order.chain) + HELPER_ROOM if order.room is None else order.room
     b = Builder(below, scope, _corners(Choices(below), scope, order), room)
     for op in order.chain:
-        _retry(b, partial(follow, b, [op]), tries=3 if b.results else 1)
+        retry(b, partial(follow, b, [op]), tries=3 if b.results else 1)
     while b.op_count < order.size or not b.results:
-        _retry(b, partial(_add_anything, b), tries=2 * TRIES)
+        retry(b, partial(_add_anything, b), tries=2 * TRIES)
     case = _finish(b, order, tried)
     require(not (scope.without and scope.without & features.features_of(case, b.tensors())))
     return case
@@ -113,16 +115,6 @@ def _corners(choices: Choices, scope: Scope, order: Order) -> set[str]:
             # Only static inference can speak for such a graph, so it must be shown everything.
             corners = corners - HIDING - {"constant-data", "computed-operand", "zero-size"} | {"huge"}
     return corners - scope.without
-
-
-def _retry(b: Builder, step: Callable[[], None], tries: int) -> None:
-    for _ in range(tries):
-        with suppress(Unfit), b.attempt():
-            step()
-            if b.scope.without:
-                require(not (b.scope.without - {"dead-node"}) & features.features_of(b.case(), b.tensors()))
-            return
-    raise Unfit
 
 
 def _add_anything(b: Builder) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from shapesmith.properties.strategies.builder import FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.recipe import follow
+from shapesmith.properties.strategies.recipes.blocks import batch_to_space, space_to_batch
 
 CONVOLUTIONS = ["Conv2D", "DepthwiseConv2dNative"]
 WINDOWED = [*CONVOLUTIONS, "MaxPool", "AvgPool"]
@@ -66,4 +67,94 @@ def shape_chain(b: Builder) -> None:
     b.add("Reshape", [x, target], [x.shape[axis], rest])
 
 
-MOTIFS: list[Callable[[Builder], None]] = [padded_window, transposed_window, layer, siblings, shape_chain]
+def atrous_convolution(b: Builder) -> None:
+    """How TensorFlow writes a dilated convolution."""
+    require(b.has("SpaceToBatchND", "BatchToSpaceND"))
+    x, blocks = b.operand(FLOATS, [4], where=all), [b.pick([2, 3, 1]), b.pick([2, 3, 1])]
+    space_to_batch(b, x, blocks)
+    follow(b, CONVOLUTIONS)
+    if b.has("BiasAdd") and b.one_in(4):
+        follow(b, ["BiasAdd"])
+    batch_to_space(b, b.results[-1], blocks)
+
+
+def window_in_one_dimension(b: Builder) -> None:
+    """An axis is added for the window's sake, and taken away again."""
+    require(b.has("ExpandDims", "Squeeze"))
+    x, axis = b.operand(FLOATS, [3]), b.pick([1, 2])
+    b.add("ExpandDims", [x, b.parameter(b.axis(axis, 4))], [*x.shape[:axis], 1, *x.shape[axis:]])
+    follow(b, WINDOWED)
+    y = b.results[-1]
+    require(y.shape[axis] == 1)
+    b.add("Squeeze", [y], y.shape[:axis] + y.shape[axis + 1 :], squeeze_dims=[b.axis(axis, 4)])
+
+
+def normalization(b: Builder) -> None:
+    """Of a layer or an instance, written out."""
+    require(b.has("Mean", "SquaredDifference", "Mean", "AddV2", "Rsqrt", "Sub", "Mul"))
+    x = b.operand(FLOATS, ranks_from(2, 4))
+    axes = [1, 2] if x.rank == 4 and b.one_in(2) else [x.rank - 1]
+    kept = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
+    spelled = [b.axis(axis, x.rank) for axis in axes]
+    mean = b.add("Mean", [x, b.parameter(spelled)], kept, keep_dims=True)
+    squares = b.add("SquaredDifference", [x, mean], x.shape)
+    variance = b.add("Mean", [squares, b.parameter(spelled)], kept, keep_dims=True)
+    scale = b.add("Rsqrt", [b.add("AddV2", [variance, b.filled([], x.dtype)], kept)], kept)
+    b.add("Mul", [b.add("Sub", [x, mean], x.shape), scale], x.shape)
+
+
+def gate(b: Builder) -> None:
+    """A tensor times a function of itself, as in swish, mish and GELU."""
+    require(b.has("Mul"))
+    follow(b, [*CONVOLUTIONS, "BiasAdd", "MatMul"])
+    x = b.results[-1]
+    for _ in range(b.between(1, 2)):
+        follow(b, ["Sigmoid", "Softplus", "Tanh", "Erf", "Relu6"])
+    b.add("Mul", b.shuffled([x, b.results[-1]]), x.shape)
+
+
+def channel_shuffle(b: Builder) -> None:
+    require(b.has("Reshape", "Transpose", "Reshape"))
+    x = b.operand(ranks=[3, 4], where=all)
+    *outer, channels = x.shape
+    groups = b.divisor(channels)
+    split = [*outer, groups, channels // groups]
+    y = b.add("Reshape", [x, b.parameter([-1, *split[1:]])], split)
+    perm = [*range(len(outer)), x.rank, x.rank - 1]
+    y = b.add("Transpose", [y, b.parameter(perm)], [split[axis] for axis in perm])
+    b.add("Reshape", [y, b.parameter([-1, *x.shape[1:]])], x.shape)
+
+
+def upsampling(b: Builder) -> None:
+    """A resize to a multiple of the image's own size."""
+    op = b.pick(["ResizeNearestNeighbor", "ResizeBilinear"])
+    require(b.has("Shape", "StridedSlice", "Mul", op) and "computed-operand" not in b.scope.without)
+    x, factors = b.operand(FLOATS, [4], where=all), (b.between(1, 3), b.between(1, 3))
+    with b.aside():
+        bounds = [b.const([1], "int32", (bound,)) for bound in (1, 3, 1)]
+        size = b.add("StridedSlice", [b.add("Shape", [x], [4]), *bounds], [2])
+        size = b.add("Mul", [size, b.const([2], "int32", factors)], [2])
+    batch, height, width, channels = x.shape
+    b.add(op, [x, size], [batch, height * factors[0], width * factors[1], channels])
+
+
+def attention(b: Builder) -> None:
+    require(b.has("BatchMatMulV2", "Softmax", "BatchMatMulV2"))
+    queries, count = b.operand(["float32"], [3, 4]), b.dim()
+    *batch, rows, depth = queries.shape
+    memory = b.like([*batch, count, depth], queries.dtype)
+    scores = b.add("BatchMatMulV2", [queries, memory], [*batch, rows, count], adj_y=True)
+    b.add("BatchMatMulV2", [b.add("Softmax", [scores], scores.shape), memory], queries.shape)
+
+
+def quantized_layer(b: Builder) -> None:
+    follow(b, ["QuantizeV2"])
+    follow(b, ["QuantizedConv2D", "QuantizedMatMul", "QuantizedAdd", "QuantizedMul"])
+    follow(b, ["Requantize"])
+    follow(b, ["Dequantize"])
+
+
+MOTIFS: list[Callable[[Builder], None]] = [
+    *(padded_window, transposed_window, layer, siblings, shape_chain, atrous_convolution) * 2,
+    *(window_in_one_dimension, normalization, gate, channel_shuffle, upsampling, attention, quantized_layer),
+]

@@ -1,10 +1,13 @@
 """A recipe adds one valid node of its op to a graph, and lists the defects that the op can have."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
+from shapesmith.properties import features
 from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.choices import Unfit, require
 from shapesmith.properties.strategies.defects import Defect
 
 Build = TypeVar("Build", bound=Callable[[Builder, str], object])
@@ -58,3 +61,14 @@ def follow(b: Builder, ops: list[str]) -> None:
         RECIPES[op].build(b, op)
     finally:
         b.must_follow = False
+
+
+def retry(b: Builder, step: Callable[[], None], tries: int) -> None:
+    """Until the step fits, and brings in no feature that is to be left out."""
+    for _ in range(tries):
+        with suppress(Unfit), b.attempt():
+            step()
+            if b.scope.without:
+                require(not (b.scope.without - {"dead-node"}) & features.features_of(b.case(), b.tensors()))
+            return
+    raise Unfit

@@ -54,6 +54,12 @@ def batch_mat_mul(b: Builder, op: str) -> None:
     b.add(op, [x, y], shape, adj_x=adj_x, adj_y=adj_y, **({"Tout": x.dtype} if "V3" in op else {}))
 
 
+@recipe("MatrixBandPart", weight=1, scalable=True)
+def band_part(b: Builder, op: str) -> None:
+    x, dtype = b.operand(NUMBERS, ranks_from(2)), b.index_dtype()
+    b.add(op, [x, *(b.parameter(b.pick([-1, 0]), dtype) for _ in range(2))], x.shape)
+
+
 DOTS = "..."
 
 

@@ -71,7 +71,7 @@ def no_op(b: Builder, op: str) -> None:
     with b.aside():
         b.add_many(op, [], [])
     b.nodes[-1].input.extend(f"^{graphdef.producer(value.name)}" for value in awaited)
-    _wait_for_the_newest(b)
+    wait_for_the_newest(b)
 
 
 @recipe("Assert", weight=1, observable=False, nestable=False)
@@ -79,10 +79,10 @@ def assert_(b: Builder, op: str) -> None:
     operands = [b.parameter(True, "bool"), b.like(b.dims(), b.dtype())]
     with b.aside():
         b.add_many(op, operands, [])
-    _wait_for_the_newest(b)
+    wait_for_the_newest(b)
 
 
-def _wait_for_the_newest(b: Builder) -> None:
+def wait_for_the_newest(b: Builder) -> None:
     """A node without outputs matters only if a result waits for it."""
     require("control-input" not in b.scope.without)
     awaited = b.nodes[-1].name

@@ -1,0 +1,41 @@
+"""A graph is valid only if it runs on every branch, whichever its own predicates choose."""
+
+from collections.abc import Iterator
+
+import tensorflow as tf
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.case import Case
+from shapesmith.properties.graphdef import NodeDef
+
+# Where each branching op takes its predicate.
+PREDICATES = {"If": 0, "StatelessIf": 0, "Case": 0, "StatelessCase": 0, "Switch": 1, "RefSwitch": 1}
+FORCED = "shapesmith/forced"
+
+
+def other_branches(case: Case, tensors: dict[str, tf.Tensor]) -> Iterator[Case]:
+    """The graph with each predicate forced to each value but the one that it has among `tensors`."""
+    choices: dict[str, list[bool] | list[int]] = {}
+    for node in case.graph_def.node:
+        if (name := _predicate(node)) and case.nodes[graphdef.producer(name)].op != "LoopCond":
+            branches = graphdef.attr(node, "branches")
+            choices[name] = list(range(len(branches))) if branches else [False, True]
+    for name, values in choices.items():
+        taken = tensors[name].numpy().tolist() if name in tensors else None
+        yield from (_forced(case, name, value) for value in values if value != taken)
+
+
+def _predicate(node: NodeDef) -> str | None:
+    return graphdef.data_inputs(node)[PREDICATES[node.op]] if node.op in PREDICATES else None
+
+
+def _forced(case: Case, name: str, value: bool | int) -> Case:
+    const = graphdef.const(FORCED, "bool" if isinstance(value, bool) else "int32", [], [value])
+    const.input.append(f"^{graphdef.producer(name)}")  # Which puts it in the same loop, if any.
+    forced = case.with_nodes([*case.graph_def.node, const])
+    for node in forced.graph_def.node:
+        if _predicate(node) == name:
+            node.input[PREDICATES[node.op]] = FORCED
+            if "Tcond" in node.attr:
+                graphdef.write_attr(node.attr["Tcond"], "type", "bool")
+    return forced

@@ -1,0 +1,142 @@
+"""The inside of a function, a branch or a loop, made by the ordinary recipes on a builder of its own."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+
+from tensorboard.compat.proto.function_pb2 import FunctionDef
+
+from shapesmith.properties import graphdef, registry
+from shapesmith.properties.graphdef import DTYPE_NUMBERS, NodeDef
+from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.choices import Unfit, require
+from shapesmith.properties.strategies.draft import Scope, Value
+from shapesmith.properties.strategies.recipe import RECIPES, follow, retry
+
+# A body needs some ops, so these count as helpers. They also make most bodies easy to read.
+STAPLES = ("Relu", "Reshape", "AddV2", "ConcatV2", "Transpose")
+CALLS_AND_READS = ("PartitionedCall", "ReadVariableOp")
+# A body runs as a whole, so the oracle cannot take a detour round a kernel that the CPU lacks.
+LACKING_KERNELS = {"nchw", "dilation", "high-rank"}
+DEEPEST = 2
+INPUTS = ("Placeholder", "VarHandleOp")
+
+
+@dataclass(frozen=True)
+class Body:
+    """Its nodes take `parameters`, which exist nowhere, and `captured` tensors, which exist outside."""
+
+    name: str
+    nodes: list[NodeDef]
+    parameters: list[Value]
+    captured: list[Value]
+    results: list[Value]
+
+
+def trace(
+    b: Builder,
+    stem: str,
+    build: Callable[..., Sequence[Value]],
+    arguments: Sequence[Value] = (),
+    *,
+    stateless: bool = False,
+    outside: Sequence[str] = INPUTS,
+) -> Body:
+    """Record `build(inner, *parameters)`. The nodes whose op is in `outside` go to `b`, and are captured."""
+    name, room = b.fresh_name(stem), b.room - b.op_count - 1
+    require(room >= 0 and b.prefix.count("/") < DEEPEST)
+    inner = Builder(b.below, _nested(b.scope, stateless), b.corners - LACKING_KERNELS, room, f"{name}/")
+    parameters = [replace(value, name=f"{name}/{at}:0", values=None) for at, value in enumerate(arguments)]
+    inner.values += b.values + parameters
+    results = list(build(inner, *parameters))
+
+    nodes = [node for node in inner.nodes if node.op not in outside]
+    moved = {node.name: node for node in inner.nodes if node.op in outside}
+    b.nodes += moved.values()
+    b.values += [value for value in inner.values if graphdef.producer(value.name) in moved]
+    b.feeds |= inner.feeds
+    b.functions += inner.functions
+    b.op_count += inner.op_count
+    taken = {name for node in nodes for name in graphdef.data_inputs(node)} | {
+        value.name for value in results
+    }
+    return Body(
+        name, nodes, parameters, distinct(value for value in b.values if value.name in taken), results
+    )
+
+
+@cache
+def _nested(scope: Scope, stateless: bool) -> Scope:
+    ops = scope.ops | scope.helpers.intersection(STAPLES)
+    nested = (op for op in ops if RECIPES[op].nestable and not (stateless and _is_stateful(op)))
+    return replace(scope, ops=frozenset(nested))
+
+
+def _is_stateful(op: str) -> bool:
+    signature = registry.signature(op)
+    return bool(signature and signature.op_def.is_stateful)
+
+
+def distinct(values: Iterable[Value]) -> list[Value]:
+    return list({value.name: value for value in values}.values())
+
+
+def wander(b: Builder, x: Value, *, keeps_shape: bool) -> Value:
+    """A few ops in a row from `x`, which keep its dtype. There may be none."""
+
+    def step() -> None:
+        before = b.results[-1]
+        follow(b, sorted(b.scope.ops) if b.one_in(3) else [*STAPLES, *STAPLES, *CALLS_AND_READS])
+        y = b.results[-1]
+        require(y.known and y.dtype == x.dtype and (y.shape == x.shape or not keeps_shape))
+        require(graphdef.producer(before.name) in graphdef.ancestors(b.nodes, [y.name], control=False))
+
+    b.results.append(x)
+    for _ in range(b.pick([1, 1, 2, 3])):
+        with suppress(Unfit):
+            retry(b, step, tries=3)
+    return b.results[-1]
+
+
+def define(b: Builder, body: Body, extras: Sequence[Value], *, returns_extras: bool = False) -> str:
+    """Put the body in the library, as a function of its parameters and `extras`, and return its name."""
+    function = FunctionDef(node_def=body.nodes)
+    signature = function.signature
+    signature.name = body.name.replace("/", "_")
+    signature.is_stateful = any(_is_stateful(node.op) for node in body.nodes)
+    spellings = {name: spelled for node in body.nodes for name, spelled in _spellings(node).items()}
+    for place, value in enumerate([*body.parameters, *extras]):
+        spellings[value.name] = signature.input_arg.add(
+            name=f"x{place}", type=DTYPE_NUMBERS[value.dtype]
+        ).name
+    for place, value in enumerate([*body.results, *(extras if returns_extras else ())]):
+        signature.output_arg.add(name=f"y{place}", type=DTYPE_NUMBERS[value.dtype])
+        function.ret[f"y{place}"] = spellings[value.name]
+    _rewire(function.node_def, spellings)
+    b.functions.append(function)
+    return str(signature.name)
+
+
+def _spellings(node: NodeDef) -> dict[str, str]:
+    """Within a function, a tensor goes by `node:output:index`."""
+    if (signature := registry.signature(node.op)) is None:
+        return {f"{node.name}:0": f"{node.name}:y0:0"}
+    attrs = {name: registry.setting(node, name) for name in signature.kinds if name != "value"}
+    outputs = [f"{arg.name}:{index}" for arg in signature.outputs for index in range(len(arg.dtypes(attrs)))]
+    return {f"{node.name}:{port}": f"{node.name}:{output}" for port, output in enumerate(outputs)}
+
+
+def inline(b: Builder, body: Body, stand_ins: dict[str, Value], pivot: Value | None) -> list[Value]:
+    """Add the body's nodes to the graph itself. Its Consts wait for the `pivot`, to run only when it does."""
+    _rewire(body.nodes, {name: value.name.removesuffix(":0") for name, value in stand_ins.items()})
+    for node in body.nodes:
+        if pivot and not node.input:
+            node.input.append(f"^{graphdef.producer(pivot.name)}")
+    b.nodes += body.nodes
+    return [stand_ins.get(value.name, value) for value in body.results]
+
+
+def _rewire(nodes: Iterable[NodeDef], names: dict[str, str]) -> None:
+    for node in nodes:
+        node.input[:] = [names.get(graphdef.tensor_name(reference), reference) for reference in node.input]

@@ -1,0 +1,104 @@
+"""Counted loops, as a While op or as the nodes of version 1."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from shapesmith.properties.graphdef import PartialShape, Shape
+from shapesmith.properties.strategies.bodies import INPUTS, Body, define, distinct, inline, trace
+from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.draft import Value
+
+
+@dataclass(frozen=True)
+class Loop:
+    """`turn(inner, *variables, counter)` gives the next variables. `final` is None for a handle or a flow."""
+
+    initial: list[Value]
+    turns: int
+    turn: Callable[..., Sequence[Value]]
+    final: list[Shape | None]
+
+
+def common_shape(*shapes: Shape) -> PartialShape:
+    if len({len(shape) for shape in shapes}) > 1:
+        return None
+    return tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes, strict=True))
+
+
+def _traced(
+    b: Builder, loop: Loop, stateless: bool = False, outside: Sequence[str] = INPUTS
+) -> tuple[list[Value], Body, Body]:
+    """The variables, of which the counter is the last, the condition and the body."""
+
+    def condition(inner: Builder, *variables: Value) -> list[Value]:
+        return [inner.add("Less", [variables[-1], inner.parameter(loop.turns)], [])]
+
+    def body(inner: Builder, *variables: Value) -> list[Value]:
+        with inner.aside():
+            counted = inner.add("AddV2", [variables[-1], inner.const([], "int32", (1,))], [])
+        return [*loop.turn(inner, *variables), counted]
+
+    variables = [*loop.initial, b.const([], "int32", (0,))]
+    cond = trace(b, "cond", condition, variables, outside=outside)
+    return variables, cond, trace(b, "body", body, variables, stateless=stateless, outside=outside)
+
+
+def as_while(b: Builder, loop: Loop, op: str) -> list[Value]:
+    """The final variables. The caller says which of them are results."""
+    variables, cond, body = _traced(b, loop, op.startswith("Stateless"))
+    invariants = distinct([*cond.captured, *body.captured])
+    operands = [*variables, *invariants]
+    shapes = [value.shape for value in operands]
+    final = [*(shape or () for shape in loop.final), *shapes[len(loop.final) :]]
+    # Without `output_shapes`, TensorFlow takes every shape to be invariant.
+    declared = [] if shapes == final and b.one_in(2) else list(map(common_shape, shapes, final))
+    functions = {
+        "cond": define(b, cond, invariants),
+        "body": define(b, body, invariants, returns_extras=True),
+    }
+    with b.aside(spoilable=True):
+        return b.add_many(op, operands, loop.final, output_shapes=declared, **functions)
+
+
+def as_dataflow(b: Builder, loop: Loop, *, by_reference: bool = False) -> list[Value]:
+    """The final variables, which may pass `by_reference`. The caller says which of them are results."""
+    has_pivots = b.corner("control-input", 1)
+    kinds = ["Ref" * by_reference] * len(loop.initial) + [""]
+    # The nodes that steer the loop need room too.
+    kept = 6 * len(kinds) + 4
+    b.room -= kept
+    try:
+        variables, cond, body = _traced(b, loop, outside=INPUTS if has_pivots else (*INPUTS, "Const"))
+    finally:
+        b.room += kept
+
+    def each(op: str, operands: Sequence[Sequence[Value]], **attrs: str) -> list[list[Value]]:
+        ports = [None] * (2 if op == "Switch" else 1)
+        return [
+            b.add_many(kind + op, taken, ports, **attrs) for kind, taken in zip(kinds, operands, strict=True)
+        ]
+
+    def inside(part: Body, arguments: Sequence[Value]) -> list[Value]:
+        stand_ins = invariants | {
+            formal.name: value for formal, value in zip(part.parameters, arguments, strict=True)
+        }
+        return inline(b, part, stand_ins, arguments[-1] if has_pivots else None)
+
+    with b.aside(spoilable=True):
+        invariants = {
+            value.name: b.add("Enter", [value], None, frame_name=body.name, is_constant=True)
+            for value in distinct([*cond.captured, *body.captured])
+        }
+        entered = each("Enter", [[value] for value in variables], frame_name=body.name)
+        merged = [ports[0] for ports in each("Merge", [ports * 2 for ports in entered])]
+        heads = b.nodes[-len(merged) :]
+        goes_on = b.add("LoopCond", inside(cond, merged), None)
+        left, stayed = zip(*each("Switch", [[value, goes_on] for value in merged]), strict=True)
+        with b.aside():
+            counter = b.add("Identity", stayed[-1:], None)
+        turned = each("NextIteration", [[value] for value in inside(body, [*stayed[:-1], counter])])
+        for head, (value,) in zip(heads, turned, strict=True):
+            head.input[1] = value.name.removesuffix(":0")
+        return [
+            b.add(kinds[0] + "Exit", [value], shape) for value, shape in zip(left, loop.final, strict=False)
+        ]

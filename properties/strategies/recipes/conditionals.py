@@ -1,0 +1,71 @@
+"""Conditionals, as one op with functions or as the nodes of version 1."""
+
+from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.strategies.bodies import Body, define, distinct, inline, trace, wander
+from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.defects import wrong_rank
+from shapesmith.properties.strategies.draft import Value
+from shapesmith.properties.strategies.loops import common_shape
+from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipes.variables import variable
+
+
+def _predicate(b: Builder) -> Value:
+    if b.has("Greater") and b.corner("computed-operand"):
+        with b.aside():
+            return b.add("Greater", [b.parameter(b.between(1, 2)), b.const([], "int32", (1,))], [])
+    return b.parameter(b.one_in(2), "bool")
+
+
+def _branches(b: Builder, x: Value, count: int, stateless: bool = False) -> tuple[list[Body], list[Value]]:
+    """The branches, and all that they take."""
+    keeps_shape = not b.corner("data-dependent")
+
+    def build(inner: Builder) -> list[Value]:
+        return [wander(inner, x, keeps_shape=keeps_shape)]
+
+    branches = [trace(b, f"branch{place}", build, stateless=stateless) for place in range(count)]
+    return branches, distinct([x, *(value for branch in branches for value in branch.captured)])
+
+
+def _agreed_shape(branches: list[Body]) -> Shape | None:
+    """Later ops must be valid on every branch, so they may take the result only if there is one."""
+    first, *others = {branch.results[0].shape for branch in branches}
+    return None if others else first
+
+
+@recipe("Case If StatelessCase StatelessIf", weight=3)
+def conditional(b: Builder, op: str) -> None:
+    x, is_if = b.operand(), op.endswith("If")
+    branches, operands = _branches(b, x, 2 if is_if else b.pick([2, 3, 1]), op.startswith("Stateless"))
+    names = [define(b, branch, operands) for branch in branches]
+    attrs = {"then_branch": names[0], "else_branch": names[1]} if is_if else {"branches": names}
+    # An index that is out of range takes the last branch.
+    choice = _predicate(b) if is_if else b.parameter(b.pick([*range(len(names)), len(names), -1]))
+    declared = [common_shape(*(branch.results[0].shape for branch in branches))] if b.one_in(2) else []
+    b.add(op, [choice, *operands], _agreed_shape(branches), Tout=[x.dtype], output_shapes=declared, **attrs)
+
+
+@recipe("Switch", weight=2, defects=[wrong_rank("pred")], observable=False, nestable=False)
+@recipe("Merge", weight=4, nestable=False)
+def switch_and_merge(b: Builder, op: str) -> None:
+    branches, operands = _branches(b, b.operand(), 2)
+    predicate, results = _predicate(b), []
+    with b.aside(spoilable=True):
+        switched = {x.name: b.add_many("Switch", [x, predicate], [None, None]) for x in operands}
+    for port, branch in enumerate(branches):
+        stand_ins, pivot = {name: ports[port] for name, ports in switched.items()}, None
+        if b.corner("control-input", 1) and b.has("Identity"):
+            with b.aside():
+                pivot = stand_ins[operands[0].name] = b.add("Identity", [stand_ins[operands[0].name]], None)
+        results += inline(b, branch, stand_ins, pivot)
+    b.add_many("Merge", b.shuffled(results), [_agreed_shape(branches), []])
+
+
+@recipe("RefSwitch", weight=1, defects=[wrong_rank("pred")], observable=False, nestable=False)
+@recipe("RefMerge", weight=1, nestable=False)
+def switch_a_reference(b: Builder, op: str) -> None:
+    reference = variable(b, b.dims(), b.dtype())
+    with b.aside(spoilable=True):
+        ports = b.add_many("RefSwitch", [reference, _predicate(b)], [None, None])
+    b.add_many("RefMerge", ports, [reference.shape, []])

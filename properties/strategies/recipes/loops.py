@@ -1,0 +1,60 @@
+"""Loops over one tensor, whose shape stays or grows."""
+
+from shapesmith.properties.strategies.bodies import wander
+from shapesmith.properties.strategies.builder import Builder, ranks_from
+from shapesmith.properties.strategies.draft import Value
+from shapesmith.properties.strategies.loops import Loop, as_dataflow, as_while
+from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipes.variables import variable
+
+
+def _invariant(b: Builder, turns: int) -> Loop:
+    x = b.operand()
+    return Loop([x], turns, lambda inner, y, _: [wander(inner, y, keeps_shape=True)], [x.shape])
+
+
+def _lengthening(b: Builder, turns: int) -> Loop:
+    x = b.operand(ranks=ranks_from(1, 4))
+    axis, step = b.below(x.rank), b.between(1, 2)
+
+    def sized(size: int) -> tuple[int, ...]:
+        return (*x.shape[:axis], size, *x.shape[axis + 1 :])
+
+    def turn(inner: Builder, y: Value, _: Value) -> list[Value]:
+        operands = [y, inner.source(sized(step), x.dtype), inner.parameter(axis)]
+        return [inner.add("ConcatV2", operands, sized(x.shape[axis] + step))]
+
+    return Loop([x], turns, turn, [sized(x.shape[axis] + turns * step)])
+
+
+def _deepening(b: Builder, turns: int) -> Loop:
+    x = b.operand(ranks=ranks_from(0, 2))
+
+    def turn(inner: Builder, y: Value, _: Value) -> list[Value]:
+        return [inner.add("ExpandDims", [y, inner.parameter(0)], [1, *x.shape])]
+
+    return Loop([x], turns, turn, [(1,) * turns + x.shape])
+
+
+def _any_loop(b: Builder) -> Loop:
+    kind = b.pick([_lengthening, _lengthening, _deepening]) if b.corner("data-dependent") else _invariant
+    return kind(b, b.between(1, 3))
+
+
+@recipe("StatelessWhile While", weight=4)
+def while_loop(b: Builder, op: str) -> None:
+    b.results += as_while(b, _any_loop(b), op)
+
+
+@recipe("Enter LoopCond NextIteration", weight=1, observable=False, nestable=False)
+@recipe("Exit", weight=3, nestable=False)
+def dataflow_loop(b: Builder, op: str) -> None:
+    b.results += as_dataflow(b, _any_loop(b))
+
+
+@recipe("RefEnter RefNextIteration", weight=1, observable=False, nestable=False)
+@recipe("RefExit", weight=1, nestable=False)
+def loop_over_a_reference(b: Builder, op: str) -> None:
+    reference = variable(b, b.dims(), b.dtype())
+    loop = Loop([reference], b.between(1, 3), lambda inner, y, _: [y], [reference.shape])
+    b.results += as_dataflow(b, loop, by_reference=True)

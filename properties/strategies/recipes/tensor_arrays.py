@@ -1,0 +1,122 @@
+"""TensorArrays: one way to fill an array, and then one way to read it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.strategies.bodies import wander
+from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
+from shapesmith.properties.strategies.draft import Value
+from shapesmith.properties.strategies.loops import Loop, as_dataflow
+from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipes.sources import wait_for_the_newest
+from shapesmith.properties.strategies.recipes.tensor_lists import rows, some_items, stated_shape
+
+
+@dataclass(frozen=True)
+class Array:
+    handle: Value
+    flow: Value
+    dtype: str
+    shapes: list[Shape]
+
+
+def _new(b: Builder, shapes: list[Shape], dtype: str) -> Array:
+    grows = b.corner("data-dependent", 4)
+    attrs = {"element_shape": stated_shape(b, *shapes), "identical_element_shapes": len(set(shapes)) == 1}
+    size = b.parameter(0 if grows else len(shapes))
+    handle, flow = b.add_many("TensorArrayV3", [size], [None, None], dtype=dtype, dynamic_size=grows, **attrs)
+    return Array(handle, flow, dtype, shapes)
+
+
+def _scattered(b: Builder, ragged: bool = False) -> Array:
+    x = rows(b)
+    array = _new(b, [x.shape[1:]] * x.shape[0], x.dtype)
+    operands = [array.handle, b.parameter(range(x.shape[0])), x, array.flow]
+    return replace(array, flow=b.add("TensorArrayScatterV3", operands, None))
+
+
+def _write(b: Builder, array: Array, index: Value, item: Value) -> Array:
+    return replace(array, flow=b.add("TensorArrayWriteV3", [array.handle, index, item, array.flow], None))
+
+
+def _written(b: Builder, ragged: bool) -> Array:
+    items = some_items(b, ragged)
+    array = _new(b, [item.shape for item in items], items[0].dtype)
+    for place, item in enumerate(items):
+        array = _write(b, array, b.parameter(place), item)
+    return array
+
+
+def _recurrent(b: Builder, ragged: bool) -> Array:
+    """A loop reads one array and fills another, as `dynamic_rnn` does."""
+    inputs = _scattered(b)
+    outputs = _new(b, inputs.shapes, inputs.dtype)
+
+    def turn(inner: Builder, flow: Value, counter: Value) -> list[Value]:
+        with inner.aside():
+            item = _read_item(inner, inputs, counter, inputs.shapes[0])
+        return [
+            _write(inner, replace(outputs, flow=flow), counter, wander(inner, item, keeps_shape=True)).flow
+        ]
+
+    (flow,) = as_dataflow(b, Loop([outputs.flow], len(inputs.shapes), turn, [None]))
+    return replace(outputs, flow=flow)
+
+
+def _read_item(b: Builder, array: Array, index: Value, shape: Shape) -> Value:
+    return b.add("TensorArrayReadV3", [array.handle, index, array.flow], shape, dtype=array.dtype)
+
+
+def _read(b: Builder, array: Array) -> None:
+    place = b.below(len(array.shapes))
+    _read_item(b, array, b.parameter(place), array.shapes[place])
+
+
+def _gather(b: Builder, array: Array) -> None:
+    count, shape = b.between(1, len(array.shapes)), array.shapes[0]
+    operands = [array.handle, b.parameter(range(count)), array.flow]
+    attrs = {"dtype": array.dtype, "element_shape": stated_shape(b, shape)}
+    b.add("TensorArrayGatherV3", operands, [count, *shape], **attrs)
+
+
+def _size(b: Builder, array: Array) -> None:
+    b.add("TensorArraySizeV3", [array.handle, array.flow], [])
+
+
+def _close(b: Builder, array: Array) -> None:
+    _gather(b, array)
+    with b.aside():
+        b.add_many("TensorArrayCloseV3", [array.handle], [])
+    b.nodes[-1].input.append(f"^{graphdef.producer(b.results[-1].name)}")
+    wait_for_the_newest(b)
+
+
+FILLS: dict[str, Callable[[Builder, bool], Array]] = {
+    "TensorArrayScatterV3": _scattered,
+    "TensorArrayWriteV3": _written,
+    "TensorArrayV3": _recurrent,
+}
+READS: dict[str, Callable[[Builder, Array], None]] = {
+    "TensorArrayGatherV3": _gather,
+    "TensorArrayReadV3": _read,
+    "TensorArraySizeV3": _size,
+    "TensorArrayCloseV3": _close,
+}
+
+
+@recipe("TensorArrayV3", weight=2, defects=[wrong_rank("size")], observable=False, nestable=False)
+@recipe("TensorArrayScatterV3", weight=1, defects=[wrong_dim("indices")], observable=False, nestable=False)
+@recipe("TensorArrayWriteV3", weight=1, defects=[wrong_rank("index")], observable=False, nestable=False)
+@recipe("TensorArrayCloseV3", weight=1, observable=False, nestable=False)
+@recipe("TensorArrayGatherV3", weight=2, defects=[wrong_rank("indices")], nestable=False)
+@recipe("TensorArrayReadV3", weight=2, defects=[wrong_rank("index")], nestable=False)
+@recipe("TensorArraySizeV3", weight=1, nestable=False)
+def tensor_array(b: Builder, op: str) -> None:
+    read = READS.get(op) or b.pick([_gather, _gather, _read, _size])
+    fill = FILLS.get(op) or b.pick(list(FILLS.values()))
+    with b.aside(spoilable=True):
+        array = fill(b, read is _read and b.corner("data-dependent"))
+    read(b, array)

@@ -1,0 +1,153 @@
+"""TensorLists: one way to fill a list, and then one way to read it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.strategies.bodies import wander
+from shapesmith.properties.strategies.builder import Builder, ranks_from
+from shapesmith.properties.strategies.defects import wrong_rank
+from shapesmith.properties.strategies.draft import Value
+from shapesmith.properties.strategies.loops import Loop, as_while
+from shapesmith.properties.strategies.recipe import recipe
+
+
+@dataclass(frozen=True)
+class Items:
+    handle: Value
+    dtype: str
+    shapes: list[Shape]
+
+
+def stated_shape(b: Builder, *shapes: Shape) -> list[int | None] | None:
+    """What is said of items of these shapes. Models often leave the batch open, or even the rank."""
+    first = list(shapes[0])
+    if len(set(shapes)) > 1:
+        return None
+    return b.pick([[None, *first[1:]][: len(first)], None]) if b.corner("data-dependent") else [*first]
+
+
+def _element_shape(b: Builder, *shapes: Shape) -> Value:
+    stated = stated_shape(b, *shapes)
+    if stated is None:
+        return b.const([], "int32", (-1,))  # Static inference refuses a scalar that it cannot see.
+    return b.parameter([-1 if size is None else size for size in stated])
+
+
+def rows(b: Builder) -> Value:
+    return b.operand(ranks=ranks_from(1, 4), where=lambda shape: shape[0])
+
+
+def some_items(b: Builder, ragged: bool) -> list[Value]:
+    x = b.operand(ranks=ranks_from(0, 4))
+    return [x, *(b.like(b.dims(range(5)) if ragged else x.shape, x.dtype) for _ in range(b.below(3)))]
+
+
+def _from_tensor(b: Builder, ragged: bool = False) -> Items:
+    x = rows(b)
+    handle = b.add("TensorListFromTensor", [x, _element_shape(b, x.shape[1:])], None)
+    return Items(handle, x.dtype, [x.shape[1:]] * x.shape[0])
+
+
+def _reserve(b: Builder, shapes: list[Shape], dtype: str) -> Value:
+    operands = [_element_shape(b, *shapes), b.parameter(len(shapes))]
+    return b.add("TensorListReserve", operands, None, element_dtype=dtype)
+
+
+def _set(b: Builder, ragged: bool) -> Items:
+    items = some_items(b, ragged)
+    shapes, dtype = [item.shape for item in items], items[0].dtype
+    handle = _reserve(b, shapes, dtype)
+    for place, item in enumerate(items):
+        handle = b.add("TensorListSetItem", [handle, b.parameter(place), item], None)
+    return Items(handle, dtype, shapes)
+
+
+def _pushed(b: Builder, ragged: bool) -> Items:
+    items = some_items(b, ragged)
+    shapes, dtype = [item.shape for item in items], items[0].dtype
+    handle = b.add(
+        "EmptyTensorList", [_element_shape(b, *shapes), b.parameter(-1)], None, element_dtype=dtype
+    )
+    for item in items:
+        handle = b.add("TensorListPushBack", [handle, item], None)
+    return Items(handle, dtype, shapes)
+
+
+def _recurrent(b: Builder, ragged: bool) -> Items:
+    """A loop reads one list and fills another, as Keras's recurrent layers do."""
+    inputs = _from_tensor(b)
+
+    def turn(inner: Builder, outputs: Value, counter: Value) -> list[Value]:
+        with inner.aside():
+            item = _get_item(inner, inputs, counter, inputs.shapes[0])
+        return [
+            inner.add("TensorListSetItem", [outputs, counter, wander(inner, item, keeps_shape=True)], None)
+        ]
+
+    loop = Loop([_reserve(b, inputs.shapes, inputs.dtype)], len(inputs.shapes), turn, [None])
+    (handle,) = as_while(b, loop, b.pick(["StatelessWhile", "While"]))
+    return Items(handle, inputs.dtype, inputs.shapes)
+
+
+def _get_item(b: Builder, items: Items, index: Value, shape: Shape) -> Value:
+    operands = [items.handle, index, _element_shape(b, shape)]
+    return b.add("TensorListGetItem", operands, shape, element_dtype=items.dtype)
+
+
+def _get(b: Builder, items: Items) -> None:
+    place = b.below(len(items.shapes))
+    _get_item(b, items, b.parameter(place), items.shapes[place])
+
+
+def _stack(b: Builder, items: Items) -> None:
+    count, shape = len(items.shapes), items.shapes[0]
+    attrs = {"element_dtype": items.dtype, "num_elements": b.pick([-1, count])}
+    b.add("TensorListStack", [items.handle, _element_shape(b, shape)], [count, *shape], **attrs)
+
+
+def _gather(b: Builder, items: Items) -> None:
+    indices, shape = b.indices([b.between(1, 3)], len(items.shapes), "int32"), items.shapes[0]
+    operands = [items.handle, indices, _element_shape(b, shape)]
+    b.add("TensorListGather", operands, [indices.size, *shape], element_dtype=items.dtype)
+
+
+def _pop(b: Builder, items: Items) -> None:
+    operands = [items.handle, _element_shape(b, items.shapes[-1])]
+    with b.aside(spoilable=True):
+        _, item = b.add_many(
+            "TensorListPopBack", operands, [None, items.shapes[-1]], element_dtype=items.dtype
+        )
+    b.results.append(item)
+
+
+def _length(b: Builder, items: Items) -> None:
+    b.add("TensorListLength", [items.handle], [])
+
+
+FILLS: dict[str, Callable[[Builder, bool], Items]] = {
+    "TensorListFromTensor": _from_tensor,
+    "TensorListReserve": _recurrent,
+    "TensorListSetItem": _set,
+    "EmptyTensorList": _pushed,
+    "TensorListPushBack": _pushed,
+}
+READS: dict[str, Callable[[Builder, Items], None]] = {
+    "TensorListStack": _stack,
+    "TensorListGetItem": _get,
+    "TensorListGather": _gather,
+    "TensorListPopBack": _pop,
+    "TensorListLength": _length,
+}
+
+
+@recipe("TensorListFromTensor", weight=1, defects=[wrong_rank("tensor", 0)], observable=False)
+@recipe("TensorListReserve", weight=2, defects=[wrong_rank("element_shape", 2)], observable=False)
+@recipe("EmptyTensorList TensorListPushBack TensorListSetItem", weight=1, observable=False)
+@recipe(" ".join(READS), weight=2)
+def tensor_list(b: Builder, op: str) -> None:
+    read = READS.get(op) or b.pick([_stack, *READS.values()])
+    fill = FILLS.get(op) or b.pick(list(FILLS.values()))
+    with b.aside(spoilable=True):
+        items = fill(b, read in (_get, _pop) and b.corner("data-dependent"))
+    read(b, items)

@@ -1,0 +1,44 @@
+"""No constraint of the reference goes untested: some generated graph with a defect breaks each."""
+
+import random
+from contextlib import suppress
+
+import pytest
+
+from shapesmith.properties.strategies.choices import Unfit
+from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.strategies.finishing import defects_of
+from shapesmith.properties.strategies.graphs import Order, build
+from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.reference import GraphError, import_graph, infer
+from shapesmith.reference.constraints import CONSTRAINTS
+from shapesmith.reference.ops import RULES
+
+# These are about files, signatures and sizes, which no defect touches.
+NOT_ABOUT_NODES = ("file.", "signature.", "limit.")
+EVERY_OP = Scope(frozenset(RECIPES), frozenset(RECIPES))
+
+
+@pytest.fixture(scope="module")
+def broken():
+    """The constraints broken by each op's own defects, and by those of any op on a convolution."""
+    orders = [Order((op,), defect=k) for op, recipe in RECIPES.items() for k in range(len(recipe.defects))]
+    orders += [Order(("Conv2D",), defect=k) for k in range(len(defects_of("Conv2D")))]
+    found = set()
+    for seed, order in enumerate(orders * 2):
+        with suppress(Unfit):
+            case = build(random.Random(seed).randrange, EVERY_OP, order)
+            try:
+                infer(import_graph(case.serialized))
+            except GraphError as error:
+                found.add(error.constraint)
+    return found
+
+
+@pytest.mark.parametrize("constraint", [name for name in CONSTRAINTS if not name.startswith(NOT_ABOUT_NODES)])
+def test_some_defect_breaks_the_constraint(broken, constraint):
+    assert constraint in broken
+
+
+def test_every_rule_has_a_recipe_and_every_recipe_a_rule():
+    assert set(RECIPES) == set(RULES)
