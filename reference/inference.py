@@ -2,23 +2,22 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import is_
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 
 from shapesmith.reference import limits
-from shapesmith.reference.dims import Unknown, now
+from shapesmith.reference.dims import Unknown
 from shapesmith.reference.errors import GraphError, Undetermined, require
 from shapesmith.reference.graph import Graph, Node, Operation, node_of
-from shapesmith.reference.joins import widen
 from shapesmith.reference.layout import Padding, Windowed
+from shapesmith.reference.loops import settle
 from shapesmith.reference.memory import collector_paused
 from shapesmith.reference.ops.rule import Output
-from shapesmith.reference.ordering import MERGES, NEXT_ITERATIONS
+from shapesmith.reference.ordering import NEXT_ITERATIONS
 from shapesmith.reference.registry import Callee
-from shapesmith.reference.shapes import SCALAR, UNKNOWN, Ints, Shape, checked
+from shapesmith.reference.shapes import UNKNOWN, Ints, Shape, checked
 from shapesmith.reference.signature import fit
 from shapesmith.reference.tensor import Tensor, is_small
 
@@ -125,56 +124,13 @@ class _Scope:
 
     def run(self) -> Tensors:
         self._calls.spend(len(self._nodes) + 1)
-        if any(node.operation.op in NEXT_ITERATIONS for node in self._nodes.values()):
-            return self._run_loops()
         tensors = self._tensors
+        if any(node.operation.op in NEXT_ITERATIONS for node in self._nodes.values()):
+            settle(self._nodes, tensors, self._visit, self._calls.spend)
+            return tensors
         for node in self._nodes.values():
             self._visit(node, [tensors[name] for name in node.inputs])
         return tensors
-
-    def _run_loops(self) -> Tensors:
-        """Version 1 loops. A refusal counts only if it outlasts the widening of the loop variables."""
-        tensors = self._tensors
-        seen: dict[str, list[Tensor]] = {}
-        starts: dict[str, int] = {}
-        errors: dict[str, GraphError] = {}
-        settled = False
-        while not settled:
-            settled = True
-            self._calls.spend(len(self._nodes))
-            for name, node in self._nodes.items():
-                inputs = [tensors[source] for source in node.inputs if source in tensors]
-                is_head = self._is_loop_head(node)
-                if len(inputs) < (1 if is_head else len(node.inputs)):
-                    continue
-                if name in seen and len(seen[name]) == len(inputs) and all(map(is_, seen[name], inputs)):
-                    continue
-                seen[name], settled = inputs, False
-                if is_head:
-                    self._widen_head(name, inputs, starts.setdefault(name, now()))
-                    continue
-                try:
-                    errors.pop(name, None)
-                    self._visit(node, inputs)
-                except GraphError as error:
-                    errors[name] = error
-        if errors:
-            raise next(iter(errors.values()))
-        for name, node in self._nodes.items():
-            if name not in seen:
-                raise GraphError("graph.acyclic", "nothing enters its loop", name, node.op)
-        return tensors
-
-    def _is_loop_head(self, node: Node) -> bool:
-        sources = (self._nodes.get(name) for name in node.after)
-        is_merge = node.op in MERGES and node.operation.rule is not None
-        return is_merge and any(source and source.op in NEXT_ITERATIONS for source in sources)
-
-    def _widen_head(self, name: str, inputs: list[Tensor], start: int) -> None:
-        first = Tensor(inputs[0].dtype, inputs[0].shape, None, inputs[0].contents)
-        variable = self._tensors.get(f"{name}:0", first)
-        self._tensors[f"{name}:0"] = reduce(lambda old, new: widen(old, new, start), inputs, variable)
-        self._tensors.setdefault(f"{name}:1", Tensor("int32", SCALAR))
 
     def _visit(self, node: Node, inputs: list[Tensor]) -> None:
         try:

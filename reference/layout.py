@@ -59,7 +59,10 @@ def given_padding(padding: str, explicit: Ints, layout: str) -> tuple[Given, ...
 
 
 def dilate(window: Dim, dilation: Dim) -> Dim:
-    return window if dilation == 1 else (window - 1) * dilation + 1
+    if dilation == 1:
+        return window
+    require(window != 0, "window.fits", "an empty window cannot be dilated")
+    return (window - 1) * dilation + 1
 
 
 def slide(size: Dim, window: Dim, stride: Dim, given: Given, overhang: bool) -> tuple[Dim, tuple[Dim, Dim]]:

@@ -17,9 +17,10 @@ _HEAD = """\
 The reference has a shape rule for the {count} ops below. This page is generated from the rules:
 `python -m shapesmith.reference.manual > docs/ops.md`.
 
-Every node is first checked against TensorFlow's signature for its op: attributes, number of inputs and dtypes.
-Under each rule stand the attributes that it reads, with their defaults, and the constraints that it and its helpers
-can report. An op that **folds** also computes the elements of a small result, so that they can serve as a shape.
+Every node is first checked against TensorFlow's signature for its op: attributes, number of inputs and
+dtypes. Under each rule stand the attributes that it reads, with their defaults, and the constraints that it
+and its helpers can report. An op that **folds** also computes the elements of a small result, so that they
+can serve as a shape.
 """
 
 

@@ -44,7 +44,7 @@ class Operations:
         return operation
 
     def _find(self, op: str) -> tuple[OpSpec | None, list[str]]:
-        spec = describe(self._functions[op].signature) if op in self._functions else lookup(op)
+        spec = lookup(op) or (describe(self._functions[op].signature) if op in self._functions else None)
         names = [name for name, attr in spec.attributes.items() if attr.kind != "tensor"] if spec else []
         self._specs[op] = spec, names
         return spec, names
@@ -63,7 +63,7 @@ class Operations:
         inputs = [dtype for argument in spec.inputs for dtype in dtypes_of(argument, attributes)]
         operation = Operation(op, attributes, tuple(inputs), tuple(outputs), ports, RULES.get(op))
         offered = {**attributes, "producer": self._producer, "dtypes": operation.output_dtypes}
-        if op in self._functions:
+        if lookup(op) is None:
             operation.rule, offered["f"] = DIRECT_CALL, Callee(op, tuple(given.items()))
         if rule := operation.rule:
             operation.shape_keywords = {key: offered[key] for key in rule.shape_keywords if key in offered}

@@ -10,6 +10,7 @@ from shapesmith.reference.shapes import (
     Dims,
     Shape,
     axis_in,
+    checked,
     insert,
     max_rank,
     merge,
@@ -54,7 +55,7 @@ def scatter_nd(indices: Tensor, updates: Tensor, shape: Tensor) -> Shape:
     """The elements of `shape`. The updates are what GatherNd would take from the result."""
     min_rank(updates.shape, 1)
     return _scattered(
-        Shape(vector(shape)) if isinstance(length_of(shape), int) else UNKNOWN, indices, updates
+        checked(vector(shape)) if isinstance(length_of(shape), int) else UNKNOWN, indices, updates
     )
 
 
@@ -66,12 +67,13 @@ def tensor_scatter(x: Tensor, indices: Tensor, updates: Tensor) -> Shape:
 
 def _scattered(shape: Shape, indices: Tensor, updates: Tensor) -> Shape:
     min_rank(shape, 1)
-    if min_rank(indices.shape, 1).known is None or not updates.rank:
+    min_rank(indices.shape, 1)
+    if shape.known and 0 in shape.known:
+        counts = [product(x.dims) for x in (indices, updates) if x.rank is not None]
+        require(all(count <= 0 for count in counts), "index.in-range", "an empty tensor cannot be updated")
+    if indices.rank is None or not updates.rank:
         return shape
     *outer, depth = indices.dims
-    if shape.known is not None and product(shape.known) == 0:
-        counts = product(indices.dims), product(updates.dims)
-        require(all(count <= 0 for count in counts), "index.in-range", "an empty tensor cannot be updated")
     if isinstance(depth, int):
         merge(Shape(tuple(outer)), Shape(updates.dims[: len(outer)]))
         if shape.known is not None:

@@ -1,0 +1,105 @@
+"""Version 1 loops: visits nodes again as their inputs change, until each loop variable covers all turns."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from heapq import heappop, heappush
+
+from shapesmith.reference.dims import now
+from shapesmith.reference.errors import GraphError
+from shapesmith.reference.graph import Node, node_of
+from shapesmith.reference.joins import widen
+from shapesmith.reference.ordering import MERGES, NEXT_ITERATIONS
+from shapesmith.reference.shapes import SCALAR
+from shapesmith.reference.tensor import Tensor
+
+_EXITS = ("Exit", "RefExit")
+
+
+class _Head:
+    """The Merge at which a loop variable's first value meets those of the later turns."""
+
+    def __init__(self, node: Node, back_edges: list[str]):
+        self.back_edges = back_edges
+        self.entries = [name for name in node.inputs if name not in back_edges]
+        self._output = f"{node.name}:0"
+        self._entered: list[Tensor] = []
+        self._start = 0
+
+    def enter(self, tensors: dict[str, Tensor]) -> bool:
+        """Begin anew if other tensors enter than before, as they do when an outer loop widens."""
+        entered = [tensors[name] for name in self.entries]
+        if entered == self._entered:
+            return False
+        self._entered, self._start = entered, now()
+        tensors[self._output] = Tensor(entered[0].dtype, entered[0].shape, None, entered[0].contents)
+        self.cover(tensors, self.entries)
+        return True
+
+    def cover(self, tensors: dict[str, Tensor], names: list[str]) -> bool:
+        """Widen the variable to cover these tensors, and tell whether that changed it."""
+        before = tensors[self._output]
+        for name in filter(tensors.__contains__, names):
+            tensors[self._output] = widen(tensors[self._output], tensors[name], self._start)
+        return tensors[self._output] is not before
+
+
+def settle(
+    nodes: Mapping[str, Node],
+    tensors: dict[str, Tensor],
+    visit: Callable[[Node, list[Tensor]], None],
+    spend: Callable[[int], None],
+) -> None:
+    """Fill in `tensors`. A refusal counts only if it outlasts the widening of the loop variables."""
+    order = _loop_by_loop(nodes)
+    places = {node.name: place for place, node in enumerate(order)}
+    heads = {node.name: _Head(node, edges) for node in order if (edges := _back_edges(nodes, node))}
+    users = defaultdict(list)
+    for node in order:
+        for source in node.inputs:
+            users[node_of(source)].append(node.name)
+    queue, queued = list(range(len(order))), set(nodes)
+    errors: dict[str, GraphError] = {}
+    while queue:
+        node = order[heappop(queue)]
+        queued.remove(node.name)
+        spend(1)
+        head, due = heads.get(node.name), users[node.name]
+        if not all(name in tensors for name in (head.entries if head else node.inputs)):
+            continue
+        if head is None:
+            try:
+                errors.pop(node.name, None)
+                visit(node, [tensors[name] for name in node.inputs])
+            except GraphError as error:
+                if error.constraint.startswith("limit."):
+                    raise
+                errors[node.name], due = error, []
+        elif head.enter(tensors):
+            tensors[f"{node.name}:1"] = Tensor("int32", SCALAR)
+            due = [*due, *map(node_of, head.back_edges)]
+        elif not head.cover(tensors, head.back_edges):
+            due = []
+        for name in set(due) - queued:
+            queued.add(name)
+            heappush(queue, places[name])
+    if errors:
+        raise next(iter(errors.values()))
+
+
+def _back_edges(nodes: Mapping[str, Node], node: Node) -> list[str]:
+    if node.op not in MERGES:
+        return []
+    sources = {name: nodes.get(node_of(name)) for name in node.inputs}
+    edges = [name for name, source in sources.items() if source and source.op in NEXT_ITERATIONS]
+    if len(edges) == len(sources):
+        raise GraphError("graph.acyclic", "nothing enters its loop", node.name, node.op)
+    return edges
+
+
+def _loop_by_loop(nodes: Mapping[str, Node]) -> list[Node]:
+    """A topological order in which a loop settles before anything takes its results."""
+    exits_passed: dict[str, int] = {}
+    for name, node in nodes.items():
+        before = max((exits_passed.get(earlier, 0) for earlier in node.after), default=0)
+        exits_passed[name] = before + (node.op in _EXITS)
+    return sorted(nodes.values(), key=lambda node: exits_passed[node.name])
