@@ -11,7 +11,7 @@ CONSTRAINTS: Mapping[str, str] = {
     "limit.file-size": "a file is no larger than protobuf allows",
     "limit.rank": "a tensor has at most 254 dims",
     "limit.size": "dims and element counts fit in 64 bits",
-    "limit.outputs": "a node has at most 65,536 outputs",
+    "limit.outputs": "a graph has at most 65,536 outputs beyond 16 for each node",
     "limit.call-depth": "function calls nest at most 64 deep",
     "limit.steps": "calls and loops visit a node at most 100 times on average",
     "graph.names-unique": "every node has an op and a well-formed name of its own",

@@ -58,6 +58,7 @@ def import_graph(graph_def: Any, signature: Signature | None = None) -> Graph:
 
 
 def _enrol(nodes: Nodes, node_defs: Iterable[Any], operations: Operations) -> Nodes:
+    spare_outputs = limits.OUTPUTS
     for node_def in node_defs:
         name, op, attributes = node_def.name, node_def.op, node_def.attr
         try:
@@ -65,9 +66,15 @@ def _enrol(nodes: Nodes, node_defs: Iterable[Any], operations: Operations) -> No
                 raise GraphError("graph.names-unique", "another node has the same name")
             if not (op and _NAME.fullmatch(name)):
                 raise GraphError("graph.names-unique")
-            node = nodes[name] = Node(name, operations.of(op, attributes), node_def.input[:], [])
+            operation, inputs = operations.of(op, attributes), node_def.input[:]
+            if (count := len(operation.input_dtypes or ())) > len(inputs):
+                raise GraphError("node.input-count", f"expected {count} data inputs, not {len(inputs)}")
+            node = nodes[name] = Node(name, operation, inputs, [])
+            spare_outputs += limits.OUTPUTS_PER_NODE - len(operation.output_dtypes)
+            if spare_outputs < 0:
+                raise GraphError("limit.outputs")
             if op == "Const":
-                node.constant = _constant(attributes, node.operation)
+                node.constant = _constant(attributes, operation)
         except GraphError as error:
             error.locate(name, op)
             raise
@@ -135,7 +142,7 @@ def _resolve_in_graph(nodes: Nodes, reference: str) -> tuple[Node, int]:
         if operation.input_dtypes is not None:
             raise GraphError("graph.inputs-exist", f"{source.name!r} ({source.op}) has no output {port}")
         # A custom op has as many outputs as are asked of it.
-        require(port < limits.OUTPUTS, "limit.outputs")
+        require(port < limits.CUSTOM_OUTPUTS, "limit.outputs", "a custom op has at most 1,024 outputs")
         source.operation = replace(operation, output_dtypes=(None,) * (port + 1))
     return source, port
 

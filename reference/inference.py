@@ -145,6 +145,8 @@ class _Scope:
     def _apply(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:
         operation = node.operation
         rule, dtypes = operation.rule, operation.output_dtypes
+        if len(dtypes) > 1:
+            self._calls.spend(len(dtypes) // limits.OUTPUTS_PER_NODE)
         if rule is None:
             self._calls.unsupported.add(operation.op)
             return [Tensor(dtype, UNKNOWN) for dtype in dtypes]

@@ -71,7 +71,14 @@ class Operations:
         return operation
 
     def _substitute(self, data: bytes) -> bytes:
-        return self._substitutes.get(AttrValue.FromString(data).placeholder, data)
+        """An AttrValue without `$attributes`, in it or in those that it hands to another function."""
+        if not self._substitutes:
+            return data
+        value = AttrValue.FromString(data)
+        for callee in value.func, *value.list.func:
+            for handed in callee.attr.values():
+                handed.ParseFromString(self._substitute(handed.SerializeToString()))
+        return self._substitutes.get(value.placeholder) or value.SerializeToString()
 
 
 def read_attributes(spec: OpSpec, given: Mapping[str, bytes]) -> dict[str, Any]:

@@ -1,0 +1,138 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+from shapesmith import fixtures
+from shapesmith.reference import load
+from shapesmith.reference.manual import manual
+from shapesmith.reference.tests.graphs import (
+    BOOL,
+    FLOAT,
+    INT,
+    const,
+    func,
+    function,
+    graph,
+    inferred,
+    node,
+    placeholder,
+    refusal,
+    shape_of_y,
+    types,
+)
+
+REPORTS = Path(fixtures.__file__).with_name("reports")
+MANUAL = Path(__file__).parents[2] / "docs" / "ops.md"
+CALL = {"Tin": types(FLOAT), "Tout": types(FLOAT)}
+
+
+@pytest.mark.parametrize(
+    "row",
+    list(csv.DictReader((REPORTS / "EXPECTED.tsv").read_text().splitlines(), delimiter="\t")),
+    ids=lambda row: row["file"],
+)
+def test_graphs_from_bug_reports(row):
+    tensor = inferred(load(REPORTS / row["file"]))[row["tensor"]]
+    assert tensor.shape.as_list() == json.loads(row["shape"].replace("?", "null"))
+
+
+def test_a_symbol_survives_a_shape_computation():
+    nodes = [
+        placeholder("x", [None, 3, 4]),
+        node("shape", "Shape", "x"),
+        *(const("zero", [0]), const("one", [1]), const("rest", -1)),
+        node("first", "StridedSlice", "shape", "zero", "one", "one", T=INT, Index=INT, shrink_axis_mask=1),
+        node("target", "Pack", "first", "rest", T=INT, N=2),
+        node("y", "Reshape", "x", "target"),
+        const("all", [-1]),
+        node("flat", "Reshape", "x", "all"),
+    ]
+    named = inferred(graph(*nodes), inputs={"x": ["batch", 3, 4]})
+    assert named.symbols == {"x:0": ["batch", 3, 4], "y:0": ["batch", 12], "flat:0": ["12*batch"]}
+    assert named["flat:0"].shape.as_list(batch=2) == [24]
+    assert inferred(graph(*nodes)).symbols["y:0"] == ["?1", 12]
+
+
+def test_two_unknowns_that_broadcast_give_a_third():
+    tensors = inferred(graph(placeholder("a", [None]), placeholder("b", [None]), node("y", "Mul", "a", "b")))
+    assert list(tensors.symbols.values()) == [["?1"], ["?2"], ["?3"]]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "stride", "padding"),
+    [([6, 7], 2, [[0, 1], [1, 1]]), ([None, 6], 2, [[None, None], [0, 1]]), ([None, 6], 1, [[1, 1], [1, 1]])],
+)
+def test_same_padding_is_resolved(sizes, stride, padding):
+    conv = node("y", "Conv2D", "x", "w", strides=[1, 1, stride, stride], padding="SAME", data_format="NCHW")
+    tensors = inferred(graph(placeholder("x", [1, 2, *sizes]), placeholder("w", [3, 3, 2, 4]), conv))
+    assert tensors.paddings == {"y": padding}
+
+
+def test_a_function_is_called_by_its_name_with_its_attributes():
+    pack = node("p", "Pack", "x", "x", N=2, axis={"placeholder": "where"})
+    stacked = function("Stacked", [pack], "p:output:0")
+    stacked["signature"]["attr"] = [{"name": "where", "type": "int"}]
+    assert shape_of_y(placeholder("x", [5]), node("y", "Stacked", "x", where=1), functions=[stacked]) == [
+        5,
+        2,
+    ]
+
+
+def test_an_error_in_a_function_names_the_calls_that_led_there():
+    bad = function("bad", [node("s", "Squeeze", "x", squeeze_dims=[0])], "s:output:0")
+    error = refusal(
+        graph(
+            placeholder("x", [5]), node("y", "PartitionedCall", "x", f=func("bad"), **CALL), functions=[bad]
+        )
+    )
+    assert (error.node, error.context[-2:]) == (
+        "s",
+        ["in function 'bad'", "called from 'y' (PartitionedCall)"],
+    )
+
+
+def test_recursion_ends_with_an_unknown_shape():
+    functions = [function(a, [node("c", b, "x")], "c:y:0") for a, b in [("Ping", "Pong"), ("Pong", "Ping")]]
+    assert shape_of_y(placeholder("x", [5]), node("y", "Ping", "x"), functions=functions) is None
+
+
+@pytest.mark.parametrize(
+    ("depth", "calls", "constraint"), [(70, "c", "limit.call-depth"), (40, "cd", "limit.steps")]
+)
+def test_deep_and_exponential_calls_are_refused(depth, calls, constraint):
+    functions = [
+        function(f"F{i}", [node(name, f"F{i + 1}", "x") for name in calls], "c:y:0") for i in range(depth)
+    ]
+    functions.append(function(f"F{depth}", [], "x"))
+    assert (
+        refusal(graph(placeholder("x", [5]), node("y", "F0", "x"), functions=functions)).constraint
+        == constraint
+    )
+
+
+def loop(name, source, turn):
+    """A version 1 loop over one variable. `turn` makes the node `name/turn` from `name/switch:1`."""
+    return [
+        node(f"{name}/enter", "Enter", source, frame_name=name),
+        node(f"{name}/merge", "Merge", f"{name}/enter", f"{name}/next", N=2),
+        node(f"{name}/switch", "Switch", f"{name}/merge", "go"),
+        node(name, "Exit", f"{name}/switch"),
+        turn(f"{name}/turn", f"{name}/switch:1"),
+        node(f"{name}/next", "NextIteration", f"{name}/turn"),
+    ]
+
+
+def test_what_follows_a_loop_sees_only_its_settled_shape():
+    nodes = [placeholder("x", [1, 3]), placeholder("go", [], BOOL), const("axis", 0), const("to", [8, 3])]
+    nodes += loop("l0", "x", lambda name, x: node(name, "ConcatV2", x, x, "axis", N=2))
+    for i in range(200):
+        nodes += loop(f"l{i + 1}", f"l{i}", lambda name, x: node(name, "Relu", x))
+    symbols = inferred(graph(*nodes, node("y", "Reshape", "l0", "to"))).symbols
+    assert symbols["l0:0"] == symbols["l200:0"] == ["?1", 3]
+
+
+@pytest.mark.skipif(not MANUAL.exists(), reason="the docs are not installed")
+def test_the_op_manual_is_current():
+    assert MANUAL.read_text(encoding="utf-8") == manual()

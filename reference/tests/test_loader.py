@@ -1,0 +1,90 @@
+import random
+from contextlib import suppress
+
+import pytest
+from google.protobuf import text_format
+from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
+
+from shapesmith.reference import FileError, GraphError, import_graph, infer, load, load_model
+from shapesmith.reference.loader import SavedModel
+from shapesmith.reference.tests.graphs import const, graph, node, placeholder
+
+GRAPH = graph(
+    placeholder("x", [2, 3]), const("to", [3, -1]), node("y", "Reshape", "x", "to"), node("z", "Neg", "y")
+)
+BINARY = GRAPH.SerializeToString()
+TEXT = text_format.MessageToBytes(GRAPH)
+
+
+def meta_graph(graph_def, tags, **outputs):
+    signatures = {key: {"outputs": {"out": {"name": name}}} for key, name in outputs.items()}
+    return MetaGraphDef(meta_info_def={"tags": tags}, graph_def=graph_def, signature_def=signatures)
+
+
+META = meta_graph(GRAPH, ["serve"], serving_default="y:0", negated="z:0")
+TRAINING = meta_graph(graph(placeholder("t", [])), ["train", "gpu"])
+SAVED = SavedModel(saved_model_schema_version=1, meta_graphs=[TRAINING, META])
+FORMS = {
+    "binary": BINARY,
+    "text": TEXT,
+    "windows": b"\xef\xbb\xbf# comment\r\n" + TEXT.replace(b"\n", b"\r\n"),
+    "newer-text": b"novelty { a: 1 }\n" + TEXT,
+    "meta": META.SerializeToString(),
+    "meta-text": text_format.MessageToBytes(META),
+    "saved": SAVED.SerializeToString(),
+    "saved-text": text_format.MessageToBytes(SAVED),
+    "newer-binary": BINARY + b"\xf8\x07\x01",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_content_decides_the_format(tmp_path, form):
+    (tmp_path / "MODEL.PB").write_bytes(FORMS[form])
+    assert list(load(tmp_path / "MODEL.PB").node) == list(GRAPH.node)
+
+
+def test_a_saved_model_offers_its_tags_and_signatures(tmp_path):
+    (tmp_path / "saved_model.pb").write_bytes(FORMS["saved"])
+    assert load_model(tmp_path).signature.outputs == ["y:0"]
+    assert load_model(tmp_path, key="negated").signature.outputs == ["z:0"]
+    assert load(tmp_path, ["gpu", "train"]) == TRAINING.graph_def
+    with pytest.raises(GraphError, match="has: negated, serving_default"):
+        load_model(tmp_path, key="other")
+    with pytest.raises(GraphError, match="has: train,gpu; serve"):
+        load(tmp_path, ["eval"])
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (BINARY[:-20], "cut short"),
+        (TEXT[:-20], "cut short"),
+        (b"versions { producer: 3 }", "no nodes"),
+        (b"node { " + b"attr { value { func { " * 500, "text form"),
+        (b"Dear reader", "not a GraphDef"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
+        (b"\x1c\0\0\0TFL3\0\0", "Lite"),
+        (b"\x08\x08\x12\x07pytorch", "ONNX"),
+        (b"\x89HDF\r\n\x1a\n", r"\.h5"),
+        (b"PK\x03\x04\x14", r"\.keras"),
+        (TEXT.decode().encode("utf-16"), "UTF-16"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_no_graph_is_refused_with_the_likely_cause(tmp_path, data, cause):
+    (tmp_path / "model.pb").write_bytes(data)
+    with pytest.raises(FileError) as caught:
+        load(tmp_path / "model.pb")
+    assert caught.match(rf"\A[^\n]*model\.pb: [^\n]*{cause}[^\n]*\Z")
+
+
+@pytest.mark.parametrize("form", ["binary", "text", "saved"])
+def test_damaged_bytes_are_answered_or_refused(form):
+    chance, answered = random.Random(0), 0
+    for _ in range(300):
+        data = bytearray(FORMS[form])
+        data[chance.randrange(len(data))] = chance.choice([chance.randrange(256), *b"\x01\x02 2"])
+        with suppress(GraphError):
+            answered += bool(infer(import_graph(data)))
+    assert 0 < answered < 300
