@@ -10,7 +10,7 @@ from shapesmith.reference.errors import GraphError, require
 from shapesmith.reference.joins import either, widen
 from shapesmith.reference.ops.rule import make_rule, rule
 from shapesmith.reference.registry import Callee
-from shapesmith.reference.shapes import Pattern, instance, refine
+from shapesmith.reference.shapes import Pattern, Shape, instance, refine
 from shapesmith.reference.tensor import Tensor
 
 Call: TypeAlias = Callable[[Callee, Sequence[Tensor]], list[Tensor]]
@@ -73,11 +73,16 @@ def case(
 def while_(
     *initial: Tensor, cond: Callee, body: Callee, output_shapes: Patterns, dtypes: Dtypes, call: Call
 ) -> list[Tensor]:
-    """What each loop variable keeps through any number of turns."""
+    """What each loop variable keeps through any number of turns.
+
+    Without `output_shapes` a shape counts as invariant, unless the body plainly changes it.
+    """
     start = now()
     variables = list(initial)
     while True:
         turned = call_function(*variables, f=body, dtypes=dtypes, call=call)
+        if not output_shapes:
+            turned = [_refined(after, before.shape) for before, after in zip(variables, turned, strict=True)]
         widened = [widen(before, after, start) for before, after in zip(variables, turned, strict=True)]
         if all(map(is_, widened, variables)):
             break
@@ -94,7 +99,8 @@ def _as_declared(results: list[Tensor], output_shapes: Patterns) -> list[Tensor]
     require(
         len(output_shapes) == len(results), "attr.valid", "output_shapes must have one shape for each output"
     )
-    return [
-        Tensor(result.dtype, refine(result.shape, instance(pattern)), result.value, result.contents)
-        for result, pattern in zip(results, output_shapes, strict=True)
-    ]
+    return [_refined(result, instance(shape)) for result, shape in zip(results, output_shapes, strict=True)]
+
+
+def _refined(tensor: Tensor, hint: Shape) -> Tensor:
+    return Tensor(tensor.dtype, refine(tensor.shape, hint), tensor.value, tensor.contents)

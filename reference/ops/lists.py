@@ -91,9 +91,9 @@ def push_back(handle: Tensor, item: Tensor, *, element_dtype: str) -> Tensor:
 
 @rule("TensorListPopBack")
 def pop_back(handle: Tensor, element_shape: Tensor, *, element_dtype: str) -> list[Tensor | Shape]:
-    """The list, one item shorter, and that item."""
+    """The list, one item shorter, and that item. `element_shape` binds only an item that was never set."""
     contents = held(handle, element_dtype)
-    return [_list(_resized(contents, -1)), _read(contents, _element_shape(element_shape))]
+    return [_list(_resized(contents, -1)), _read(contents, None)]
 
 
 def _resized(contents: Contents, change: int) -> Contents:
