@@ -15,6 +15,7 @@ from shapesmith.reference.layout import Padding, Windowed
 from shapesmith.reference.loops import settle
 from shapesmith.reference.memory import collector_paused
 from shapesmith.reference.ops.rule import Output
+from shapesmith.reference.ops.sources import const
 from shapesmith.reference.ordering import NEXT_ITERATIONS
 from shapesmith.reference.registry import Callee
 from shapesmith.reference.shapes import UNKNOWN, Ints, Shape, checked
@@ -134,7 +135,7 @@ class _Scope:
 
     def _visit(self, node: Node, inputs: list[Tensor]) -> None:
         try:
-            outputs = [node.constant] if node.constant else self._apply(node, inputs)
+            outputs = [const(value=node.constant)] if node.constant else self._apply(node, inputs)
             for port, tensor in enumerate(outputs):
                 name = f"{node.name}:{port}"
                 self._tensors[name] = fit(tensor, self._fed[name]) if name in self._fed else tensor

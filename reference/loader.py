@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from io import BytesIO, TextIOWrapper
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +23,7 @@ from shapesmith.reference.signature import Signature
 _SERVING_TAGS = {"serve"}
 _SERVING_KEY = "serving_default"
 _OP = re.compile(r"[A-Za-z_][\w>.-]*")
-_FIELD = re.compile(r"^[ \t]*(\w+)[ \t]*[:{<]|^[ \t]*(\w+)[ \t]*\r?$", re.MULTILINE)
+_FIELD = re.compile(r"^[ \t]*(\w+)[ \t]*(?:[:{<]|$)", re.MULTILINE)
 _LOOKALIKES = {
     rb"version https://git-lfs": "a Git LFS pointer; fetch the model with `git lfs pull`",
     rb"....TFL3": "a TensorFlow Lite model; use the model that it was converted from",
@@ -107,14 +108,14 @@ def _parse(data: bytes) -> Any:
     for magic, cause in _LOOKALIKES.items():
         if re.match(magic, data, re.DOTALL):
             raise FileError("file.format", f"not a TensorFlow graph: it is {cause}")
-    message = _parse_text(data.decode("utf-8-sig", errors="replace"))
+    message = _parse_text(TextIOWrapper(BytesIO(data), "utf-8-sig", "replace").read())
     if not _holds_graph(message):
         raise FileError("file.format", "not a TensorFlow graph: it has no nodes")
     return message
 
 
 def _parse_text(text: str) -> Any:
-    fields = (match[1] or match[2] for match in _FIELD.finditer(text))
+    fields = (match[1] for match in _FIELD.finditer(text))
     kind = next(
         (kind for name in fields for kind in _FORMATS if name in kind.DESCRIPTOR.fields_by_name), None
     )

@@ -46,6 +46,9 @@ ON_NUMBERS: dict[str, Operator] = {
     "Abs": np.abs,
     "Add": np.add,
     "AddV2": np.add,
+    "BitwiseAnd": np.bitwise_and,
+    "BitwiseOr": np.bitwise_or,
+    "BitwiseXor": np.bitwise_xor,
     "Ceil": np.ceil,
     "Div": _unless_zero(_quotient),
     "Equal": np.equal,
@@ -76,6 +79,7 @@ ON_NUMBERS: dict[str, Operator] = {
     "Square": np.square,
     "SquaredDifference": lambda a, b: np.square(a - b),
     "Sub": np.subtract,
+    "TruncateDiv": _unless_zero(lambda a, b: np.trunc(a / b) if a.dtype.kind == "f" else _quotient(a, b)),
     "TruncateMod": _unless_zero(np.fmod),
 }
 

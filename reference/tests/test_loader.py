@@ -28,6 +28,7 @@ FORMS = {
     "binary": BINARY,
     "text": TEXT,
     "windows": b"\xef\xbb\xbf# comment\r\n" + TEXT.replace(b"\n", b"\r\n"),
+    "classic-mac": b"# comment\r" + TEXT.replace(b"\n", b"\r"),
     "newer-text": b"novelty { a: 1 }\n" + TEXT,
     "meta": META.SerializeToString(),
     "meta-text": text_format.MessageToBytes(META),
