@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 
@@ -106,6 +106,12 @@ class Case:
     def __reduce__(self) -> tuple[object, ...]:
         # tensorboard's messages do not pickle, and the cached properties need not travel.
         return _unpickle, (self.serialized, self.feeds, self.outputs, self.defect)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Hypothesis would print the fields of a dataclass, and with them pages of text format."""
+        for line in repr(self).splitlines():
+            printer.break_()
+            printer.text(line)
 
     def __repr__(self) -> str:
         lines = [*map(self.describe, self.graph_def.node), f"outputs: {', '.join(self.outputs)}"]

@@ -62,7 +62,7 @@ class Ledger:
             findings=[listings[key] for key in ordered if key not in self.known],
             known=[listings[key] for key in ordered if key in self.known],
             fixed=[f"{entry.op} {entry.verdict}: {entry.observed}" for entry in self.fixed],
-            problems=[*self.problems, *self._missing_evidence()],
+            problems=[*self.problems, *self.missing_evidence()],
             notes=self.notes,
             untested=self.plan.untested,
             ops=dict(sorted(self.tally.ops.items())),
@@ -81,16 +81,19 @@ class Ledger:
             *remarks,
         )
 
-    def _missing_evidence(self) -> Iterator[str]:
+    def lack_of_any_evidence(self) -> str | None:
+        """Repeating what a Placeholder declares shows nothing, unless that is all that was asked."""
         evidence = self.tally.evidence()
-        # A target shows nothing by repeating what a Placeholder declares, unless that is all that was asked.
-        if not (evidence.difference(SOURCES) if set(self.plan.ops).difference(SOURCES) else evidence):
-            seen = (
-                ", ".join(f"{count} {verdict}" for verdict, count in self.tally.verdicts.items())
-                or "no cases"
-            )
-            yield f"No evidence at all: the target never rightly stated the rank of an op's output ({seen})."
+        if evidence.difference(SOURCES) if set(self.plan.ops).difference(SOURCES) else evidence:
+            return None
+        seen = ", ".join(f"{count} {verdict}" for verdict, count in self.tally.verdicts.items()) or "no cases"
+        return f"No evidence at all: the target never rightly stated the rank of an op's output ({seen})."
+
+    def missing_evidence(self) -> Iterator[str]:
+        if problem := self.lack_of_any_evidence():
+            yield problem
             return
+        evidence = self.tally.evidence()
         if missing := sorted(self.plan.required - evidence):
             yield f"No evidence for {', '.join(missing)}: no rank of its output was rightly stated."
         if lost := sorted(self.expected - self.plan.required - evidence):

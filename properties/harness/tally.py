@@ -18,6 +18,10 @@ class OpTally(msgspec.Struct):
     features: Counts = {}
     evidence: int = 0
 
+    @property
+    def compared(self) -> int:
+        return _compared(self.verdicts)
+
 
 class Tally(msgspec.Struct):
     verdicts: Counts = {}
@@ -26,6 +30,10 @@ class Tally(msgspec.Struct):
     @property
     def cases(self) -> int:
         return sum(self.verdicts.values())
+
+    @property
+    def compared(self) -> int:
+        return _compared(self.verdicts)
 
     def evidence(self) -> set[str]:
         return {op for op, tally in self.ops.items() if tally.evidence}
@@ -48,6 +56,10 @@ class Tally(msgspec.Struct):
             _add(ours.verdicts, theirs.verdicts)
             _add(ours.features, theirs.features)
             ours.evidence += theirs.evidence
+
+
+def _compared(verdicts: Counts) -> int:
+    return sum(count for verdict, count in verdicts.items() if verdict in COMPARED)
 
 
 def _add(counts: Counts, more: Mapping[str, int]) -> None:

@@ -37,7 +37,8 @@ def show_finding(finding: Finding, out: Path) -> None:
 
 def show(report: Report, out: Path) -> None:
     table = _table(report)
-    console.print(table, width=max(console.width, 20 * len(table.columns)), soft_wrap=False, crop=False)
+    # Wide enough that no name is cut, whatever the terminal.
+    Console(markup=False, emoji=False, highlight=False, width=200).print(table)
     for why in dict.fromkeys(report.untested.values()):
         say(f"Untested, as {why}: {', '.join(op for op in report.untested if report.untested[op] == why)}")
     for note in report.notes:

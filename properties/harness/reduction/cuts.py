@@ -57,16 +57,16 @@ def with_stand_ins(trial: Trial) -> Iterator[Case]:
     groups = [graphdef.data_inputs(node) for node in nodes]
     groups += [[name] for group in groups if len(group) > 1 for name in group]
     for group in groups:
-        for hidden in (False, True):
-            stand_ins = {name: source for name in group if (source := _stand_in(trial, name, hidden))}
+        for form in ("plain", "hidden", "constant"):
+            stand_ins = {name: source for name in group if (source := _stand_in(trial, name, form))}
             if stand_ins:
                 added = editing.with_sources(case, stand_ins.values())
                 rewired = editing.rewired(added, {name: f"{s.name}:0" for name, s in stand_ins.items()})
                 yield editing.trimmed(rewired, case)
 
 
-def _stand_in(trial: Trial, name: str, hidden: bool) -> Source | None:
-    """A `hidden` one shows no more than static inference knew of the tensor."""
+def _stand_in(trial: Trial, name: str, form: str) -> Source | None:
+    """A hidden one shows no more than static inference knew of the tensor. A plain one is as models have it."""
     node = trial.case.nodes.get(producer(name))
     if node is None or node.op in SOURCES or not trial.truth.runs or name not in trial.truth.runs[0].shapes:
         return None
@@ -79,7 +79,8 @@ def _stand_in(trial: Trial, name: str, hidden: bool) -> Source | None:
         for arg, taken in registry.operands(n)
     )
     values = trial.truth.values.get(name) if is_parameter or static.dtype != "float32" else None
-    is_const = (is_parameter or values is not None) and not hidden
+    hidden = form == "hidden"
+    is_const = form == "constant" or ((is_parameter or values is not None) and not hidden)
     new_name = f"{name.replace(':', '_')}_cut"
     return Source(new_name, is_const, static.dtype or "", shape, static.shape if hidden else shape, values)
 

@@ -121,7 +121,7 @@ def with_plainer_attrs(trial: Trial) -> Iterator[Case]:
         node for node in case.graph_def.node if node.op not in SOURCES and registry.signature(node.op)
     ):
         yield from _without_padding(case, node)
-        yield from _channels_last(case, node)
+        yield from channels_last(case, node)
         plain = {name: plain_value(node, name) for name in sorted(node.attr)}
         plain = {
             name: value for name, value in plain.items() if value not in (None, graphdef.attr(node, name))
@@ -165,7 +165,7 @@ def _without_padding(case: Case, node: NodeDef) -> Iterator[Case]:
         yield editing.with_sources(valid, [image.resized(grown)])
 
 
-def _channels_last(case: Case, node: NodeDef) -> Iterator[Case]:
+def channels_last(case: Case, node: NodeDef) -> Iterator[Case]:
     data_format, image = graphdef.attr(node, "data_format"), _image(case, node)
     if data_format not in ("NCHW", "NCDHW") or image is None or len(image.shape) < 2:
         return

@@ -20,9 +20,9 @@ class Subscript:
 
 
 def _bound(b: Builder, size: int) -> int:
-    """On both sides of zero and beyond both ends."""
-    distance = b.between(0, size + 2)
-    return -distance - 1 if b.one_in(3) else distance
+    """On both sides of zero, and as often at or beyond an end as inside."""
+    distance = size + b.between(-1, 2) if size and b.one_in(2) else b.between(0, size)
+    return -distance - 1 if b.one_in(2) else distance
 
 
 def _range(b: Builder, size: int) -> Subscript:
@@ -32,8 +32,8 @@ def _range(b: Builder, size: int) -> Subscript:
     taken = range(size)[
         None if "begin_mask" in masks else begin : None if "end_mask" in masks else end : stride
     ]
-    if not taken and not b.corner("zero-size", 1) and not b.one_in(4):
-        # Most draws are empty, and an empty result hides mistakes in the other axes.
+    if not taken and not b.corner("zero-size", 1) and not b.one_in(4 if b.results else 2):
+        # Most draws are empty, which leaves little for later ops to do.
         begin, end = (begin if -size <= begin < size else 0), (size if stride > 0 else -size - 1)
         taken = range(size)[None if "begin_mask" in masks else begin : end : stride]
     return Subscript((begin, end, stride), tuple(masks), (len(taken),))

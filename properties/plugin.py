@@ -1,0 +1,18 @@
+"""The suite's pytest options. Every pytest run on the machine loads this, so it imports nothing else."""
+
+from pathlib import Path
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    option = parser.getgroup("shapesmith").addoption
+    option("--shapesmith-target", metavar="TARGET", help="Run the properties on this target.")
+    option("--shapesmith-python", metavar="PATH", help="The interpreter that runs a Python target.")
+    option("--shapesmith-timeout", metavar="SECONDS", type=float, help="How long one graph may take.")
+    option("--shapesmith-without", metavar="FEATURE,...", default="", help="Leave these features out.")
+    option("--shapesmith-baseline", metavar="FILE", type=Path, help="Known failures.")
+    option(
+        "--shapesmith-strict", action="store_true", help="Fail on vaguer shapes and accepted invalid graphs."
+    )
+    option("--shapesmith-thorough", action="store_true", help="Twenty times the examples, drawn anew.")

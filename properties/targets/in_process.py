@@ -1,0 +1,24 @@
+"""The reference without a process of its own, so that a debugger or a coverage-guided fuzzer can see into it."""
+
+from shapesmith.properties.targets.adapters.reference import HANDSHAKE
+from shapesmith.properties.targets.protocol import Answer, read_handshake
+from shapesmith.properties.tensor import Tensor
+from shapesmith.reference import GraphError, import_graph, infer
+
+
+class InProcessReference:
+    spec = "reference"
+    handshake = read_handshake({"protocol": 1, **HANDSHAKE})
+
+    def ask(self, graph: bytes, inputs: dict[str, Tensor], outputs: list[str]) -> Answer:
+        try:
+            return Answer("tensors", shapes_of(graph))
+        except GraphError as error:
+            return Answer("rejected", message=str(error))
+
+
+def shapes_of(graph: bytes) -> dict[str, Tensor]:
+    return {
+        name: Tensor(None if (dims := tensor.shape.as_list()) is None else tuple(dims), tensor.dtype)
+        for name, tensor in infer(import_graph(graph)).items()
+    }

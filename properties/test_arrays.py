@@ -1,0 +1,28 @@
+from hypothesis import given
+
+from shapesmith.properties.suite import single_ops
+
+
+@given(single_ops("ConcatV2", "Pack"))
+def test_concat_agrees_with_tensorflow_on_any_axis(conforms, case):
+    conforms(case)
+
+
+@given(single_ops("Reshape"))
+def test_reshape_agrees_with_tensorflow(conforms, case):
+    conforms(case)
+
+
+@given(single_ops("Reshape", "Fill", "Tile", "BroadcastTo", having="computed-operand"))
+def test_computed_shapes_agree_with_tensorflow(conforms, case):
+    conforms(case)
+
+
+@given(single_ops("Squeeze", "ExpandDims", "Transpose"))
+def test_squeeze_and_other_moves_of_axes_agree_with_tensorflow(conforms, case):
+    conforms(case)
+
+
+@given(single_ops("StridedSlice", "Slice"))
+def test_slicing_agrees_with_tensorflow(conforms, case):
+    conforms(case)

@@ -1,0 +1,41 @@
+"""Guards against a run that is green because it tested nothing."""
+
+from collections import Counter
+
+import pytest
+
+from shapesmith.properties.features import FEATURES
+from shapesmith.properties.harness.tally import Tally
+
+EXAMPLES = 8
+FEWEST_PER_OP = 3
+FEWEST_PER_FEATURE = 5
+
+
+@pytest.fixture(scope="module")
+def sweep(suite):
+    """A small `check` over every op."""
+    search, tally = suite.search, Tally()
+    for trial in search.run(suite.plan.tickets(0, EXAMPLES)):
+        tally.count(trial)
+    list(search.run(search.second_chances(suite.plan.required | suite.ledger.expected, 0)))
+    return tally
+
+
+def test_every_op_conforms_and_earns_evidence(suite, bench, sweep):
+    suite.assert_known(*suite.search.triage.hits)
+    assert not list(suite.ledger.missing_evidence())
+
+
+def test_every_op_is_compared_often_enough(suite, sweep):
+    counts = {op: sweep.ops[op].compared if op in sweep.ops else 0 for op in suite.plan.ops}
+    assert not {op: count for op, count in counts.items() if count < FEWEST_PER_OP}
+
+
+def test_every_feature_is_compared_often_enough(sweep):
+    counts = sum((Counter(tally.features) for tally in sweep.ops.values()), Counter())
+    assert not {feature: counts[feature] for feature in FEATURES if counts[feature] < FEWEST_PER_FEATURE}
+
+
+def test_few_cases_are_disputed(sweep):
+    assert sweep.verdicts.get("disputed", 0) < sweep.cases / 10

@@ -1,0 +1,24 @@
+from hypothesis import given, settings
+
+from shapesmith.properties.suite import invalid_graphs, single_ops, whole_graphs
+
+
+@given(single_ops())
+def test_any_op_agrees_with_tensorflow(conforms, case):
+    conforms(case)
+
+
+@given(whole_graphs())
+def test_whole_graphs_agree_with_tensorflow(conforms, case):
+    conforms(case)
+
+
+@settings(max_examples=settings().max_examples // 4)
+@given(whole_graphs(min_ops=20, max_ops=30))
+def test_large_graphs_agree_with_tensorflow(conforms, case):
+    conforms(case)
+
+
+@given(invalid_graphs())
+def test_invalid_graphs_are_rejected(conforms, case):
+    conforms(case)

@@ -1,0 +1,123 @@
+"""What must hold of the reference whatever the shapes are."""
+
+from dataclasses import replace
+from math import prod
+
+import pytest
+from google.protobuf import text_format
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from shapesmith.properties import graphdef, graphs
+from shapesmith.properties.graphdef import NodeDef, attr, producer
+from shapesmith.properties.harness.reduction import editing
+from shapesmith.properties.harness.reduction.plainer import channels_last, renamed
+from shapesmith.properties.suite import single_ops, whole_graphs
+from shapesmith.properties.targets.in_process import shapes_of
+from shapesmith.reference import GraphError, import_graph, infer, load
+
+pytestmark = pytest.mark.usefixtures("suite")
+
+WINDOWED = ("Conv2D", "DepthwiseConv2dNative", "Conv2DBackpropInput", "MaxPool")
+
+
+def outcome(case):
+    """A few generated graphs are disputed, and the reference refuses some of those."""
+    try:
+        return shapes_of(case.serialized)
+    except GraphError:
+        return {}
+
+
+@given(whole_graphs())
+def test_renaming_changes_nothing(case):
+    other = renamed(case)
+    names = dict(zip(case.nodes, other.nodes, strict=True))
+    expected = {f"{names[producer(name)]}:{name.rpartition(':')[2]}": t for name, t in outcome(case).items()}
+    assert outcome(other) == expected
+
+
+@given(whole_graphs(), st.randoms())
+def test_reordering_changes_nothing(case, random):
+    nodes = list(case.graph_def.node)
+    random.shuffle(nodes)
+    assert outcome(case.with_nodes(nodes)) == outcome(case)
+
+
+@given(whole_graphs(max_ops=5))
+def test_a_text_round_trip_changes_nothing(tmp_path_factory, case):
+    path = tmp_path_factory.getbasetemp() / "graph.pbtxt"
+    path.write_text(text_format.MessageToString(case.graph_def))
+    assert outcome(replace(case, graph_def=load(path))) == outcome(case)
+
+
+@given(whole_graphs(having="unknown-dim"))
+def test_hiding_never_yields_a_contradiction(case):
+    assume(concrete := outcome(case.revealed()))
+    hidden = shapes_of(case.serialized)
+    assert all(hidden[name].admits(tensor.shape) for name, tensor in concrete.items())
+
+
+@given(graphs([*WINDOWED, "AvgPool", "BiasAdd", "FusedBatchNormV3", "Conv3D", "MaxPool3D"], max_ops=1))
+def test_nchw_is_transposed_nhwc(case):
+    assume(outcome(case))
+    output = next(name for name in case.outputs if name.endswith(":0"))
+    twin = next(channels_last(case, case.nodes[producer(output)]), None)
+    assume(twin)
+    first, last = outcome(case)[output].shape, outcome(twin)[output].shape
+    assert first == (last and (last[0], last[-1], *last[1:-1]))
+
+
+@given(whole_graphs(having="unknown-dim") | single_ops(having="unknown-dim"))
+def test_equal_symbols_are_equal_sizes_in_every_run(oracle, case):
+    truth = oracle.examine(case)
+    assume(truth.status == "valid" and not case.is_huge)
+    symbols = infer(import_graph(case.serialized)).symbols
+    for run in truth.runs:
+        names = symbols.keys() & run.shapes.keys() & truth.static.keys()
+        claims = [pair for name in names for pair in zip(symbols[name], run.shapes[name], strict=True)]
+        sizes = {str(claim): size for claim, size in claims}
+        for claim, size in claims:
+            factors = [int(part) if part.isdecimal() else sizes.get(part) for part in str(claim).split("*")]
+            assert size == (sizes[claim] if None in factors else prod(factors)), claim
+
+
+@given(
+    graphs(WINDOWED, max_ops=1, without=["dynamic", "non-float32", "zero-size", "explicit-padding", "huge"])
+)
+def test_resolved_padding_gives_the_values_of_same(oracle, case):
+    same = case.nodes[producer(case.outputs[0])]
+    assume(attr(same, "padding") == "SAME")
+    case = with_distinct_values(case)
+    spatial = infer(import_graph(case.serialized)).paddings[same.name]
+    channels_first = attr(same, "data_format") == "NCHW"
+    assume(attr(same, "ksize", [1] * 4)[1 if channels_first else 3] == 1)
+    pairs = [[0, 0], [0, 0], *spatial] if channels_first else [[0, 0], *spatial, [0, 0]]
+    explicit = NodeDef(name="explicit", op=same.op, input=same.input, attr=same.attr)
+    graphdef.write_attr(explicit.attr["padding"], "string", "EXPLICIT")
+    graphdef.write_attr(
+        explicit.attr["explicit_paddings"], "list(int)", [pad for pair in pairs for pad in pair]
+    )
+    assert largest_difference(oracle, case, same, explicit) == 0
+
+
+def with_distinct_values(case):
+    """Small whole numbers, so that sums are exact and a window in the wrong place gives other ones."""
+    floats = [source for source in editing.sources(case) if source.dtype == "float32"]
+    values = [tuple(float(place * place % 11) for place in range(prod(source.shape))) for source in floats]
+    return editing.with_sources(
+        case, (replace(s, is_const=True, values=v) for s, v in zip(floats, values, strict=True))
+    )
+
+
+def largest_difference(oracle, case, node, twin):
+    floats = {"T": graphdef.AttrValue(type=graphdef.DTYPE_NUMBERS["float32"])}
+    added = [
+        twin,
+        NodeDef(name="difference", op="SquaredDifference", input=[node.name, twin.name], attr=floats),
+        graphdef.const("all_axes", "int32", [4], range(4)),
+        NodeDef(name="largest", op="Max", input=["difference", "all_axes"], attr=floats),
+        NodeDef(name="reader", op="Identity", input=["largest"], attr=floats),
+    ]
+    (largest,) = oracle.examine(case.with_nodes([*case.graph_def.node, *added]), {}).values["largest:0"]
+    return largest
