@@ -1,0 +1,17 @@
+"""Prints the table of faults in docs/power.md: `python -m shapesmith.properties.tests.faulty [SEED]...`"""
+
+import sys
+
+from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.tests.faulty import FAULTS
+from shapesmith.properties.tests.faulty.hunt import hunt
+
+seeds = [*map(int, sys.argv[1:])] or range(5)
+with Oracle() as oracle:
+    columns = [hunt(oracle, FAULTS, seed) for seed in seeds]
+rows = [["Fault", "Verdict", *(f"Seed {seed}" for seed in seeds)], ["---", "---", *["--:"] * len(seeds)]]
+for name, fault in FAULTS.items():
+    rows.append([f"`{name}`", fault.verdict, *(str(caught.get(name, "missed")) for caught in columns)])
+for row in rows:
+    print(f"| {' | '.join(row)} |")
+sys.exit(any(len(caught) < len(FAULTS) for caught in columns))

@@ -1,0 +1,111 @@
+"""How one mistake is put into the reference."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from shapesmith.properties.graphdef import GraphDef, NodeDef, producer
+from shapesmith.properties.harness.judge import Verdict
+from shapesmith.properties.sketch import Term
+from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.tensor import Tensor
+from shapesmith.reference import GraphError, import_graph, infer
+from shapesmith.reference.errors import Undetermined
+
+
+@dataclass(frozen=True)
+class Fault:
+    """`example` is a smallest graph that earns `verdict`.
+
+    At each node of `ops`, `misread` may change the NodeDef before it is imported, and `mistake` may
+    return the node's outputs from a Site. Where it returns None, or lacks a rank, the node is sound.
+    """
+
+    verdict: Verdict
+    ops: str
+    example: Term
+    mistake: Callable[["Site"], object] = lambda site: None
+    misread: Callable[[NodeDef], None] = lambda node_def: None
+
+
+@dataclass
+class Site:
+    """A node and its inputs, as a mistake sees them. `memory` lasts for the graph."""
+
+    node_def: NodeDef
+    node_defs: dict[str, NodeDef]
+    attrs: dict
+    inputs: tuple
+    rule: Callable
+    memory: dict
+
+    def right(self, *inputs, **attrs):
+        """What the reference says, given other inputs or attributes if any."""
+        return self.rule(*(inputs or self.inputs), **attrs)
+
+    def dims(self, place=0):
+        return self.inputs[place].dims
+
+    def values(self, place):
+        """The elements of an input that is known in full."""
+        items = self.inputs[place].array.ravel().tolist()
+        if not all(isinstance(item, int | float) for item in items):
+            raise Undetermined
+        return items
+
+    def source(self, place=0):
+        return self.node_defs[producer(self.node_def.input[place])]
+
+    def follows(self, *ops):
+        """Whether the first input comes from the last of `ops`, whose own comes from the one before."""
+        node = self.node_def
+        return all(
+            node.input and (node := self.node_defs[producer(node.input[0])]).op == op for op in ops[::-1]
+        )
+
+
+def answer(graph: bytes, fault: Fault | None = None) -> Answer:
+    graph_def = GraphDef.FromString(graph)
+    node_defs, memory = {node.name: node for node in graph_def.node}, {}
+    affected = [node for node in graph_def.node if fault and node.op in fault.ops.split()]
+    for node_def in affected:
+        fault.misread(node_def)
+    try:
+        imported = import_graph(graph_def)
+        for node_def in affected:
+            _infect(imported.nodes[node_def.name], fault.mistake, node_defs, memory)
+        tensors = infer(imported)
+    except GraphError as error:
+        return Answer("rejected", message=str(error))
+    shapes = {name: tensor.shape.as_list() for name, tensor in tensors.items()}
+    return Answer(
+        "tensors",
+        {name: Tensor(None if s is None else tuple(s), tensors[name].dtype) for name, s in shapes.items()},
+    )
+
+
+def serve(fault: Fault, request: dict) -> dict:
+    reply = answer(Path(request["graph"]).read_bytes(), fault)
+    is_rejected = reply.kind == "rejected"
+    return {"rejected": reply.message} if is_rejected else {"tensors": msgspec.to_builtins(reply.tensors)}
+
+
+def _infect(node, mistake, node_defs, memory):
+    sound, constant = node.operation, node.constant
+
+    def rule(*inputs, **attrs):
+        return constant or sound.rule.shape(*inputs, **sound.shape_keywords | attrs)
+
+    def faulty_rule(*inputs):
+        outputs = None
+        with suppress(Undetermined):
+            outputs = mistake(Site(node_defs[node.name], node_defs, sound.attributes, inputs, rule, memory))
+        # The right elements would not fit a wrong shape.
+        node.operation.rule.value = sound.rule.value if outputs is None else None
+        return rule(*inputs) if outputs is None else outputs
+
+    node.constant = None
+    node.operation = replace(sound, rule=replace(sound.rule, shape=faulty_rule), shape_keywords={})

@@ -1,0 +1,35 @@
+"""After how many cases a default strict `check` catches each fault."""
+
+import msgspec
+
+from shapesmith.properties.case import Case
+from shapesmith.properties.harness.generator import Generator
+from shapesmith.properties.harness.judge import Trial
+from shapesmith.properties.harness.plan import plan
+from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.targets.protocol import Handshake
+from shapesmith.properties.tests.faulty import HANDSHAKE
+from shapesmith.properties.tests.faulty.fault import Fault, answer
+
+
+def hunt(oracle: Oracle, faults: dict[str, Fault], seed: int) -> dict[str, int]:
+    """The faults that are caught. Only a fault's own verdict counts, though `check` fails on others too."""
+    default = plan(msgspec.convert(HANDSHAKE, Handshake))
+    cases = filter(None, map(Generator(default.scope).generate, default.tickets(seed, None)))
+    caught: dict[str, int] = {}
+    for number, case in enumerate(cases, 1):
+        at_large = {name: fault for name, fault in faults.items() if name not in caught}
+        if not at_large:
+            break
+        caught |= dict.fromkeys(_caught_by(case, at_large, oracle), number)
+    return caught
+
+
+def _caught_by(case: Case, faults: dict[str, Fault], oracle: Oracle):
+    """TensorFlow is asked only where a fault makes a difference."""
+    ops, sound = {node.op for node in case.graph_def.node}, answer(case.serialized)
+    for name, fault in faults.items():
+        if ops.intersection(fault.ops.split()) and (said := answer(case.serialized, fault)) != sound:
+            trial = Trial(case, oracle.examine(case, said.tensors), said)
+            if trial.verdict == fault.verdict:
+                yield name

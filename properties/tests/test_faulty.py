@@ -1,0 +1,33 @@
+"""The suite's own power: it must catch the reference with any one of the usual mistakes put in."""
+
+import pytest
+
+from shapesmith.properties.harness.bench import Bench
+from shapesmith.properties.harness.judge import Trial, fails
+from shapesmith.properties.sketch import case_of
+from shapesmith.properties.targets.target import Target
+from shapesmith.properties.tests.faulty import FAULTS
+from shapesmith.properties.tests.faulty.fault import answer
+from shapesmith.properties.tests.faulty.hunt import hunt
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_shows_on_its_own_graph_where_the_reference_is_right(oracle, name):
+    fault = FAULTS[name]
+    case = case_of(fault.example)
+    truth = oracle.examine(case)
+    assert Trial(case, truth, answer(case.serialized, fault)).verdict == fault.verdict
+    assert not fails(Trial(case, truth, answer(case.serialized)).verdict, strict=True)
+
+
+def test_a_fault_serves_as_a_target(oracle):
+    with Target("py:shapesmith.properties.tests.faulty:slice_not_clamped") as target:
+        bench = Bench(oracle, target)
+        assert bench.trial(case_of(FAULTS["slice_not_clamped"].example)).verdict == "wrong"
+        assert bench.trial(case_of(FAULTS["dilations_ignored"].example)).verdict == "agree"
+        assert bench.trial(case_of(FAULTS["unchecked_softmax_rank"].example)).verdict == "agree"
+
+
+@pytest.mark.slow
+def test_a_default_check_catches_every_fault(oracle):
+    assert sorted(FAULTS.keys() - hunt(oracle, FAULTS, seed=0)) == []
