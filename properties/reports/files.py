@@ -6,7 +6,12 @@ from pathlib import Path
 from shapesmith.properties.harness import storage
 from shapesmith.properties.harness.findings import Finding
 from shapesmith.properties.harness.report import Report
+from shapesmith.properties.reports.junit import junit
+from shapesmith.properties.reports.page import page
 
 
 def save(report: Report, findings: Iterable[Finding], out: Path) -> None:
+    """`findings` are those that the report lists, new and known."""
     storage.write(out / "report.json", report)
+    storage.write_bytes(out / "junit.xml", junit(report))
+    storage.write_bytes(out / "report.html", page(report, findings).encode())

@@ -6,11 +6,16 @@ from google.protobuf import text_format
 
 from shapesmith.properties.harness import findings, storage
 from shapesmith.properties.harness.findings import Finding
+from shapesmith.properties.reports.issue import issue
+from shapesmith.properties.reports.script import script
 
 
 def save(finding: Finding, out: Path) -> None:
-    folder, case = out / finding.path(), finding.case.case()
+    folder, trial = out / finding.path(), finding.trial()
+    case, reproduction = trial.case, script(trial)
     storage.write_bytes(folder / "graph.pb", case.serialized)
-    storage.write_bytes(folder / "graph.pbtxt", text_format.MessageToBytes(case.graph_def))
+    storage.write_bytes(folder / "graph.pbtxt", text_format.MessageToBytes(case.graph_def, as_utf8=False))
+    storage.write_bytes(folder / "reproduce.py", reproduction.encode())
+    storage.write_bytes(folder / "issue.md", issue(finding, trial, reproduction).encode())
     # Last, because it marks the folder as whole.
     storage.write(folder / findings.FILE, finding, depth=3)

@@ -1,0 +1,99 @@
+"""The three answers of a finding, side by side: static inference's, a run's and the target's."""
+
+from typing import NamedTuple
+
+from shapesmith.properties.case import Feed
+from shapesmith.properties.harness.judge import Trial
+from shapesmith.properties.oracle.truth import Run
+from shapesmith.properties.tensor import Tensor
+
+# What the target did, to stand between its name and the op.
+CHARGES = {
+    "wrong": "gives a wrong shape or dtype for",
+    "crash": "crashes on",
+    "timeout": "hangs on",
+    "rejects-valid": "refuses a valid",
+    "accepts-invalid": "accepts an invalid",
+    "vaguer": "knows less than TensorFlow about",
+}
+GRAVEST_FIRST = list(CHARGES)
+SILENCES = {"rejected": "refuses", "crash": "crashes", "timeout": "hangs", "unsupported": "declines"}
+LONGEST_MESSAGE = 4096
+
+
+class Row(NamedTuple):
+    tensor: str
+    static: str
+    executed: str
+    target: str
+
+
+def rows(trial: Trial) -> list[Row]:
+    return [
+        Row(name, _static(trial, name), _executed(trial, name), _claimed(trial, name))
+        for name in telling_tensors(trial)
+    ]
+
+
+def telling_tensors(trial: Trial) -> list[str]:
+    """The tensor that diverges, or the outputs where the verdict is on the whole graph."""
+    return [trial.tensor] if trial.tensor_verdicts else list(trial.case.outputs)
+
+
+def telling_run(trial: Trial) -> Run | None:
+    """The run that refutes the target, or else the case's own. A huge graph has only a stand-in."""
+    if not trial.truth.runs or trial.case.is_huge:
+        return None
+    return (trial.refuting_run(trial.tensor) if trial.verdict == "wrong" else None) or trial.truth.runs[0]
+
+
+def feeds(trial: Trial, run: Run) -> dict[str, Feed]:
+    """What each Placeholder held in a run."""
+    given = trial.case.feeds | run.feeds
+    names = (node.name for node in trial.case.graph_def.node if node.op in ("Placeholder", "PlaceholderV2"))
+    return {name: given.get(name) or Feed(run.shapes.get(f"{name}:0", ())) for name in names}
+
+
+def hidden_feeds(trial: Trial) -> list[str]:
+    """What the telling run knew and the graph does not say."""
+    run = telling_run(trial)
+    return [
+        f"{name} of shape {list(feed.shape)}" if feed.values is None else f"{name} = {literal(feed)}"
+        for name, feed in (feeds(trial, run) if run else {}).items()
+        if feed.values is not None or trial.case.inputs.get(f"{name}:0", Tensor(None)).shape != feed.shape
+    ]
+
+
+def messages(trial: Trial) -> dict[str, str]:
+    """All that was said in words, under a title each."""
+    said = {
+        "The importer says": trial.answer.message,
+        "TensorFlow's static inference says": trial.truth.static_error,
+        "TensorFlow's run says": trial.truth.run_error,
+        "The importer printed": trial.answer.chatter,
+    }
+    return {title: text.strip()[:LONGEST_MESSAGE] for title, text in said.items() if text.strip()}
+
+
+def literal(feed: Feed) -> str:
+    """The values of a hidden constant, as Python."""
+    values = list(feed.values or ())
+    if len(feed.shape) > 1:
+        return f"np.reshape({values}, {list(feed.shape)})"
+    return repr(values if feed.shape else values[0])
+
+
+def _static(trial: Trial, name: str) -> str:
+    return "refuses" if trial.truth.static_error else str(trial.truth.static.get(name, "not judged"))
+
+
+def _executed(trial: Trial, name: str) -> str:
+    if (run := telling_run(trial)) is None:
+        return "too large to run" if trial.truth.runs else "fails"
+    if name not in run.shapes:
+        return "cannot be fetched"
+    return str(Tensor(run.shapes[name], trial.truth.static.get(name, Tensor(None)).dtype))
+
+
+def _claimed(trial: Trial, name: str) -> str:
+    return SILENCES.get(trial.answer.kind) or str(trial.answer.tensors[name])

@@ -1,0 +1,159 @@
+"""A graph laid out in rows, inputs on top. It may be invalid: cycles, dangling inputs, duplicate names."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import fmean
+from typing import NamedTuple
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.graphdef import SOURCES, NodeDef, producer
+from shapesmith.properties.harness.judge import Trial
+from shapesmith.properties.reports import notation
+from shapesmith.properties.text import printable
+
+MOST_NODES = 30
+MOST_INPUTS = 12
+MOST_SETTINGS = 5
+LONGEST_LINE = 34
+# In pixels, for the monospaced type of the style sheet.
+LETTER, LINE, PADDING, GAP, ROW_GAP, MARGIN = 7.3, 16, 8, 14, 34, 26
+
+
+@dataclass(eq=False)
+class Box:
+    """A node, or without `lines` the lane that an edge takes through a row. `x` is its middle."""
+
+    lines: list[str] = field(default_factory=list)
+    kind: str = ""
+    row: int = 0
+    x: float = 0
+    y: float = 0
+    height: float = 0
+
+    @property
+    def width(self) -> float:
+        return max((len(line) * LETTER + 2 * PADDING for line in self.lines), default=0)
+
+
+@dataclass
+class Edge:
+    """`slot` is where it enters its last box, from 0 at the left to 1 at the right."""
+
+    boxes: list[Box]
+    slot: float
+    is_control: bool
+    port: str
+
+    @property
+    def path(self) -> str:
+        first, *lanes, last = self.boxes
+        start, end = (first.x, first.y + first.height), (last.x + (self.slot - 0.5) * last.width, last.y)
+        opening = f"M{start[0]:.0f} {start[1]:.0f}"
+        if last.row <= first.row:
+            side = max(box.x + box.width / 2 for box in self.boxes) + MARGIN / 2
+            return f"{opening}v10H{side:.0f}V{end[1] - 14:.0f}H{end[0]:.0f}v14"
+        points = [start, *((lane.x, lane.y + drop) for lane in lanes for drop in (0, lane.height)), end]
+        curves = (
+            f"C{x:.0f} {(y + to_y) / 2:.0f} {to_x:.0f} {(y + to_y) / 2 - 4:.0f} {to_x:.0f} {to_y:.0f}"
+            for (x, y), (to_x, to_y) in pairwise(points)
+        )
+        return opening + "".join(curves)
+
+
+class Drawing(NamedTuple):
+    boxes: list[Box]
+    edges: list[Edge]
+    width: int
+    height: int
+    left_out: int
+
+
+def draw(trial: Trial) -> Drawing:
+    nodes = _nearest(trial)
+    boxes = [_box(trial, node) for node in nodes]
+    named = {node.name: box for node, box in zip(nodes, boxes, strict=True)}
+    edges = []
+    for node, box in zip(nodes, list(boxes), strict=True):
+        references = node.input[:MOST_INPUTS]
+        for at, reference in enumerate(references):
+            if (name := producer(reference)) not in named:
+                remark = "not drawn" if name in trial.case.nodes else "no such node"
+                named[name] = Box(_fitted([name, remark]), "absent")
+                boxes.insert(0, named[name])
+            slot, port = (at + 0.5) / len(references), reference.partition(":")[2].lstrip("0")
+            edges.append(Edge([named[name], box], slot, reference.startswith("^"), port[:4]))
+    width, height = _place(_rows(boxes, edges), edges)
+    return Drawing(boxes, edges, width, height, len(trial.case.graph_def.node) - len(nodes))
+
+
+def _nearest(trial: Trial) -> list[NodeDef]:
+    """Of a large graph, what leads up to the blamed node. Producers come first."""
+    nodes = list(trial.case.graph_def.node)
+    if len(nodes) > MOST_NODES:
+        names = [producer(trial.tensor)]
+        for name in names:
+            inputs = trial.case.nodes[name].input[:MOST_INPUTS] if name in trial.case.nodes else ()
+            unseen = dict.fromkeys(source for source in map(producer, inputs) if source not in names)
+            names += list(unseen)[: MOST_NODES - len(names)]
+        nodes = [node for node in nodes if node.name in names][:MOST_NODES] or nodes[:MOST_NODES]
+    return graphdef.in_order(nodes)
+
+
+def _box(trial: Trial, node: NodeDef) -> Box:
+    tensor = trial.truth.static.get(f"{node.name}:0")
+    if node.op in SOURCES:
+        short = notation.source(node)
+        details = [str(tensor or short)] if short.startswith((node.name, "const")) else [short]
+    else:
+        details = notation.settings(node)[:MOST_SETTINGS] + ([f"→ {tensor}"] if tensor else [])
+    is_blamed = node.name == producer(trial.tensor)
+    kind = "blamed" if is_blamed else "source" if node.op in SOURCES else "op"
+    return Box(_fitted([node.op, node.name, *details]), kind)
+
+
+def _fitted(lines: list[str]) -> list[str]:
+    flat = (printable(line).replace("\n", "\\n") for line in lines)
+    return [line if len(line) <= LONGEST_LINE else f"{line[: LONGEST_LINE - 1]}…" for line in flat]
+
+
+def _rows(boxes: list[Box], edges: list[Edge]) -> list[list[Box]]:
+    """Each box goes just above its highest consumer, and a longer edge gets a lane in each row between."""
+    for at in reversed(range(len(boxes))):
+        below = [e.boxes[1].row for e in edges if e.boxes[0] is boxes[at] and e.boxes[1] in boxes[at + 1 :]]
+        boxes[at].row = min(below, default=1) - 1
+    rows = defaultdict(list)
+    for edge in edges:
+        edge.boxes[1:1] = [Box(row=row) for row in range(edge.boxes[0].row + 1, edge.boxes[1].row)]
+    for box in dict.fromkeys([*boxes, *(box for edge in edges for box in edge.boxes)]):
+        rows[box.row].append(box)
+    return [rows[number] for number in sorted(rows)]
+
+
+def _place(rows: list[list[Box]], edges: list[Edge]) -> tuple[int, int]:
+    """From the bottom up, each row stands over the places that it leads to. Returns the size."""
+    leads_to = defaultdict(list)
+    for edge in edges:
+        for box, following in pairwise(edge.boxes):
+            leads_to[box].append((following, edge.slot))
+    for row in reversed(rows):
+        wishes = {
+            box: fmean([to.x + (slot - 0.5) * (to.width or 1) for to, slot in leads_to[box]] or [0])
+            for box in row
+        }
+        right = -float("inf")
+        for box in sorted(row, key=wishes.__getitem__):
+            box.x = max(wishes[box], right + GAP + box.width / 2)
+            right = box.x + box.width / 2
+        drift = fmean(box.x - wishes[box] for box in row)
+        for box in row:
+            box.x -= drift
+    everything = [box for row in rows for box in row]
+    left, top = min((box.x - box.width / 2 for box in everything), default=0) - MARGIN, float(MARGIN)
+    for row in rows:
+        tallest = max(len(box.lines) for box in row) * LINE + PADDING
+        for box in row:
+            box.x, box.y, box.height = box.x - left, top, tallest
+        top += tallest + ROW_GAP
+    right = max((box.x + box.width / 2 for box in everything), default=0)
+    return round(right + MARGIN), round(max(top - ROW_GAP, 0) + MARGIN)

@@ -1,0 +1,60 @@
+"""`junit.xml`: a test case for each op and for each problem, so that it is red exactly when the run is."""
+
+import re
+from io import BytesIO
+
+from junitparser import Failure, JUnitXml, Skipped, TestCase, TestSuite
+
+from shapesmith.properties.harness.report import Listing, Report
+from shapesmith.properties.harness.tally import OpTally
+from shapesmith.properties.text import printable
+
+# Beyond the control characters, XML has no way to spell these.
+NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
+
+
+def junit(report: Report) -> bytes:
+    suite = TestSuite(_text(f"shapesmith {report.target}"))
+    for name, value in (report.versions | {"seed": str(report.seed), "strict": str(report.strict)}).items():
+        suite.add_property(name, _text(value))
+    ops = {*report.ops, *report.untested, *(listing.op for listing in (*report.findings, *report.known))}
+    cases = [_of_op(report, op) for op in sorted(ops)]
+    for number, problem in enumerate(report.problems, 1):
+        cases.append(TestCase(f"problem {number}", _text(f"{report.target}.run")))
+        cases[-1].result = [Failure(_text(problem), "problem")]
+    suite.add_testcases(cases)
+    document, file = JUnitXml("shapesmith"), BytesIO()
+    document.add_testsuite(suite)
+    document.update_statistics()  # type: ignore[no-untyped-call]
+    document.write(file)
+    return file.getvalue()
+
+
+def _of_op(report: Report, op: str) -> TestCase:
+    case, tally = TestCase(_text(op), _text(f"{report.target}.ops")), report.ops.get(op, OpTally())
+    if new := [listing for listing in report.findings if listing.op == op]:
+        case.result = [_explained(Failure(type_=new[0].verdict), "new", new)]
+    elif known := [listing for listing in report.known if listing.op == op]:
+        case.result = [_explained(Skipped(), "known", known)]
+    elif op in report.untested:
+        case.result = [Skipped(_text(f"Untested, as {report.untested[op]}."))]
+    elif not tally.evidence:
+        case.result = [Skipped("No evidence: no rank of its output was rightly stated.")]
+    if tally.verdicts:
+        case.system_out = ", ".join(f"{count} {verdict}" for verdict, count in sorted(tally.verdicts.items()))
+    return case
+
+
+def _explained(result: Failure | Skipped, age: str, listings: list[Listing]) -> Failure | Skipped:
+    """One result for all findings of an op, since most readers of JUnit show only the first."""
+    result.message = f"{len(listings)} {age}: {', '.join(sorted({listing.verdict for listing in listings}))}"
+    details = (
+        filter(None, [f"{listing.verdict}: {listing.path}", listing.observed, listing.reason, listing.link])
+        for listing in listings
+    )
+    result.text = _text("\n\n".join(map("\n".join, details)))
+    return result
+
+
+def _text(text: str) -> str:
+    return NOT_XML.sub("\ufffd", printable(text))

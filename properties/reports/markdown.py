@@ -1,0 +1,27 @@
+"""Foreign text in Markdown. It goes between more backticks than it holds in a row, and so cannot get out."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from shapesmith.properties.text import printable
+
+
+def code(text: str) -> str:
+    text = printable(text).replace("\n", "\\n") or " "
+    ticks, gap = _backticks(text, 1), " " * ("`" in text)
+    return f"{ticks}{gap}{text}{gap}{ticks}"
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = _backticks(text, 3)
+    return f"{fence}{language}\n{printable(text).strip()}\n{fence}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """The cells are Markdown already."""
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+def _backticks(text: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])

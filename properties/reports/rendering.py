@@ -1,0 +1,27 @@
+"""The templates. HTML is escaped by default; the others pass foreign text through a filter of their own."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from markupsafe import Markup
+
+from shapesmith.properties.reports import markdown
+from shapesmith.properties.text import printable
+
+
+def _without_control_characters(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("shapesmith.properties.reports"),
+    autoescape=select_autoescape(["html"]),
+    finalize=_without_control_characters,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.filters |= {"code": markdown.code, "fenced": markdown.fenced, "python": ascii}
+
+
+def render(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)

@@ -1,0 +1,93 @@
+"""`reproduce.py`: plain TensorFlow that shows the right answer."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from google.protobuf import text_format
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.case import Case, Feed
+from shapesmith.properties.graphdef import GraphDef, NodeDef, Shape
+from shapesmith.properties.harness.judge import Trial
+from shapesmith.properties.oracle.truth import Run
+from shapesmith.properties.reports import answers
+from shapesmith.properties.reports.rendering import render
+
+# What the oracle fills inputs with. A run does not record which it had, so where it matters all are tried.
+FILLINGS = [(1.5, 0.0, 2.0, 1.5, 0.25), (0.0,), (0.5, 1.0, 2.5, 3.0, 4.0, 5.5, 6.0)]
+VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
+RARE_FEATURES = {"nchw", "dilation", "high-rank", "non-float32"}
+
+
+class Variable(NamedTuple):
+    tensor: str
+    is_resource: bool
+    dtype: str
+    shape: list[int]
+
+
+class Replacement(NamedTuple):
+    name: str
+    text: str
+
+
+def script(trial: Trial) -> str:
+    tensors, run = answers.telling_tensors(trial), answers.telling_run(trial)
+    varies = "data-dependent" in trial.features
+    feeds = answers.feeds(trial, run) if run else {}
+    return render(
+        "reproduce.py.jinja",
+        is_valid=trial.truth.status == "valid",
+        tensors=tensors,
+        fetches=[name for name in tensors if run and name in run.shapes],
+        feeds={f"{name}:0": _data(trial.case.nodes[name], feed, varies) for name, feed in feeds.items()},
+        fillings=FILLINGS if varies else None,
+        variables=list(_variables(trial.case, run)) if run else [],
+        transposed="nchw" in trial.features,
+        may_lack_kernel=bool(trial.features & RARE_FEATURES) or "DepthwiseConv2dNative" in trial.case.ops,
+        full_sizes=dict(_full_sizes(trial.case, run)) if run else {},
+    )
+
+
+def _data(node: NodeDef, feed: Feed, varies: bool) -> str:
+    shape, dtype = list(feed.shape), str(graphdef.attr(node, "dtype"))
+    if feed.values is not None:
+        return answers.literal(feed)
+    if dtype == "string":
+        samples = "[7 + turn, 1 + turn]" if varies else "[7, 1]"
+        return f"tf.fill({shape}, tf.audio.encode_wav(tf.zeros({samples}), 16000)).numpy()"
+    if not varies:
+        return f"np.ones({shape})"
+    return f"np.resize(filling, {shape})" + " + 1" * dtype.startswith(("int", "uint"))
+
+
+def _variables(case: Case, run: Run) -> Iterator[Variable]:
+    for node in case.graph_def.node:
+        if node.op in VARIABLES:
+            dtype, shape = graphdef.attr(node, "dtype"), _held_shape(case, run, node)
+            yield Variable(f"{node.name}:0", node.op == "VarHandleOp", dtype, list(shape))
+
+
+def _held_shape(case: Case, run: Run, variable: NodeDef) -> Shape:
+    """A variable has no executed shape of its own, but what reads it has."""
+    for node in case.graph_def.node:
+        is_reader = node.op in ("Identity", "ReadVariableOp") and f"{node.name}:0" in run.shapes
+        if is_reader and graphdef.data_inputs(node) == [f"{variable.name}:0"]:
+            return run.shapes[f"{node.name}:0"]
+    if feed := case.feeds.get(variable.name):
+        return feed.shape
+    return tuple(1 if size is None else size for size in graphdef.source_shape(variable) or ())
+
+
+def _full_sizes(case: Case, run: Run) -> Iterator[tuple[int, Replacement]]:
+    """For each Conv2DBackpropInput that is told only a height and a width, by its place in the graph."""
+    for place, node in enumerate(case.graph_def.node):
+        shape = run.shapes.get(f"{node.name}:0")
+        if (
+            node.op == "Conv2DBackpropInput"
+            and shape
+            and run.shapes.get(graphdef.data_inputs(node)[0]) == (2,)
+        ):
+            sizes = graphdef.const(f"all_sizes_{place}", "int32", [4], shape)
+            text = text_format.MessageToString(GraphDef(node=[sizes]), as_one_line=True)
+            yield place, Replacement(sizes.name, text)

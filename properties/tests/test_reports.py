@@ -1,0 +1,371 @@
+"""What a run leaves behind says what was found, and foreign text stays text in all of it."""
+
+import ast
+import json
+import os
+import shutil
+import subprocess
+import sys
+from itertools import combinations
+from xml.etree import ElementTree
+
+import msgspec
+import pytest
+from markdown_it import MarkdownIt
+
+from shapesmith.properties import graphdef, registry
+from shapesmith.properties.case import Case, Feed
+from shapesmith.properties.graphdef import GraphDef, NodeDef, const, placeholder
+from shapesmith.properties.harness.findings import Finding
+from shapesmith.properties.harness.judge import Trial
+from shapesmith.properties.harness.report import Listing, Report
+from shapesmith.properties.harness.storage import Record
+from shapesmith.properties.harness.tally import OpTally
+from shapesmith.properties.oracle.truth import Run, Truth
+from shapesmith.properties.reports import answers, drawing, files, folder, heatmap, notation
+from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.tensor import Tensor
+
+HOSTILE = "<img src=x onerror=alert(1)></pre></text>\"'\n```\n# a | b ]]> \x00\x1b[31m\uffff {{ 7 * 7 }} `"
+ONES = [1, 1, 1, 1]
+
+
+def node(name, op, *inputs, **attrs):
+    made, known = NodeDef(name=name, op=op, input=inputs), registry.signature(op)
+    for key, value in ({"T": "float32"} | attrs).items():
+        if known and key in known.kinds:
+            graphdef.write_attr(made.attr[key], known.kinds[key], value)
+    return made
+
+
+def graph(*nodes, **feeds):
+    return Case(GraphDef(node=nodes, versions={"producer": 2288}), feeds, (f"{nodes[-1].name}:0",))
+
+
+def finding(trial, target="mytool"):
+    return Finding(
+        verdict=trial.verdict,
+        op=trial.op,
+        features=sorted(trial.features),
+        reason=trial.reason(),
+        target=target,
+        target_spec=target,
+        versions={"shapesmith": "0.1", "tensorflow": "2.22", "target": "7.7"},
+        answer=trial.answer,
+        case=Record.of(trial.case, trial.truth),
+    )
+
+
+def guess(op="Relu"):
+    """The target takes an unknown dim for 2, which only the second run refutes."""
+    case = graph(placeholder("x", "float32", [None, 3]), node("y", op, "x"), x=Feed((2, 3)))
+    static = dict.fromkeys(["x:0", "y:0"], Tensor((None, 3), "float32"))
+    runs = [Run(dict.fromkeys(static, (2, 3))), Run(dict.fromkeys(static, (5, 3)), {"x": Feed((5, 3))})]
+    return Trial(case, Truth("valid", static, runs), Answer("tensors", {"y:0": Tensor((2, 3))}))
+
+
+def hostile():
+    name = HOSTILE.replace(":", "")
+    case = graph(placeholder(name, "float32", [None]), node(f"{name}y", name, name), **{name: Feed((2,))})
+    static = dict.fromkeys([f"{name}:0", *case.outputs], Tensor((None,), "float32"))
+    truth = Truth("valid", static, [Run(dict.fromkeys(static, (2,)))])
+    return finding(Trial(case, truth, Answer("crash", message=HOSTILE, chatter=HOSTILE)), HOSTILE)
+
+
+def crash(case):
+    return Trial(case, Truth("invalid", static_error="no", run_error="no"), Answer("crash"))
+
+
+def report(new=(), known=(), link="", **fields):
+    def listing(found, *remarks):
+        return Listing(found.verdict, found.op, found.features, found.path(), found.reason, 3, *remarks)
+
+    plain = {
+        "target": "mytool",
+        "versions": {"shapesmith": "0.1", "tensorflow": "2.22", "target": "7.7"},
+        "seed": 0,
+        "strict": False,
+        "cases": 40,
+        "verdicts": {"agree": 40},
+        "findings": [listing(found) for found in new],
+        "known": [listing(found, HOSTILE, link) for found in known],
+        "fixed": [],
+        "problems": [],
+        "notes": [],
+        "untested": {},
+        "ops": {op: OpTally({"agree": 20}, {"unknown-dim": 12}, evidence=20) for op in ("Abs", "Relu")},
+    }
+    return Report(**plain | fields)
+
+
+def save_hostile_run(out, link=""):
+    found, known = hostile(), finding(guess())
+    texts = dict.fromkeys(["problems", "notes", "fixed"], (HOSTILE,))
+    outcome = report([found], [known], link, target=HOSTILE, untested={HOSTILE: HOSTILE}, **texts)
+    files.save(outcome, [found, known], out)
+
+
+def saved(found, out):
+    folder.save(found, out)
+    return out / found.path()
+
+
+def junit_results(out):
+    cases = ElementTree.parse(out / "junit.xml").iter("testcase")
+    return {case.get("name"): [part.tag for part in case if part.tag != "system-out"] for case in cases}
+
+
+def test_a_folder_holds_the_finding_and_its_graph(tmp_path):
+    found = finding(guess())
+    path = saved(found, tmp_path)
+    assert Finding.read(path) == found
+    assert GraphDef.FromString((path / "graph.pb").read_bytes()) == guess().case.graph_def
+
+
+def test_the_issue_gives_the_three_answers_with_the_run_that_refutes(tmp_path):
+    path = saved(finding(guess()), tmp_path)
+    text = (path / "issue.md").read_text()
+    assert "| `y:0` | `float32[?,3]` | `float32[5,3]` | `[2,3]` |" in text
+    assert "x of shape [5, 3]" in text
+    assert "`7.7`" in text
+    assert 'op: "Relu"' in text
+    assert (path / "reproduce.py").read_text().strip() in text
+
+
+def test_a_huge_graph_is_not_said_to_have_run():
+    shape = (1 << 32, 3)
+    case = graph(placeholder("x", "float32", shape), node("y", "Relu", "x"), x=Feed((2, 3)))
+    truth = Truth("valid", {"y:0": Tensor(shape, "float32")}, [Run({"y:0": shape})])
+    (row,) = answers.rows(Trial(case, truth, Answer("tensors", {"y:0": Tensor((0, 3))})))
+    assert row.executed == "too large to run"
+
+
+def test_foreign_text_stays_inside_the_code_of_an_issue(tmp_path):
+    text = (saved(hostile(), tmp_path) / "issue.md").read_text()
+    tokens = MarkdownIt("commonmark").enable("table").parse(text)
+    parts = [part for token in tokens for part in token.children or [token]]
+    assert {part.type for part in parts if "onerror" in part.content} == {"code_inline", "fence"}
+    assert [token.type for token in tokens].count("td_open") == 4
+    assert not {"\x00", "\x1b"} & set(text)
+
+
+def test_foreign_names_are_string_literals_in_the_script(tmp_path):
+    found = hostile()
+    tree = ast.parse((saved(found, tmp_path) / "reproduce.py").read_text())
+    assert set(found.case.truth.static) <= {n.value for n in ast.walk(tree) if isinstance(n, ast.Constant)}
+
+
+@pytest.mark.parametrize(
+    ("new", "known", "problems", "expected"),
+    [
+        (False, False, [], {"Abs": [], "Relu": []}),
+        (True, False, [], {"Abs": [], "Relu": ["failure"]}),
+        (False, True, [], {"Abs": [], "Relu": ["skipped"]}),
+        (True, True, [], {"Abs": [], "Relu": ["failure"]}),
+        (False, False, ["No evidence."], {"Abs": [], "Relu": [], "problem 1": ["failure"]}),
+    ],
+)
+def test_junit_is_red_exactly_when_the_run_is(tmp_path, new, known, problems, expected):
+    found = finding(guess())
+    outcome = report([found] * new, [found] * known, problems=problems)
+    files.save(outcome, [found], tmp_path)
+    assert junit_results(tmp_path) == expected
+    assert (ElementTree.parse(tmp_path / "junit.xml").getroot().get("failures") == "0") == outcome.passed
+    assert len(json.loads((tmp_path / "report.json").read_text())["findings"]) == new
+
+
+def test_junit_passes_no_op_that_was_not_tested(tmp_path):
+    files.save(
+        report(ops={"Abs": OpTally({"unsupported": 9})}, untested={"NoOp": "it is idle"}), [], tmp_path
+    )
+    assert junit_results(tmp_path) == {"Abs": ["skipped"], "NoOp": ["skipped"]}
+
+
+def test_foreign_text_stays_text_in_junit_and_html(tmp_path):
+    save_hostile_run(tmp_path)
+    failures = ElementTree.parse(tmp_path / "junit.xml").iter("failure")
+    assert ["<img src=x" in (failure.text or failure.get("message")) for failure in failures] == [True, True]
+    html = (tmp_path / "report.html").read_text()
+    assert "&lt;img src=x" in html
+    assert not any(text in html for text in ("<img", "\x00", "\x1b"))
+
+
+@pytest.mark.parametrize(
+    ("link", "is_link"),
+    [("https://example.org/1", True), ("javascript:alert(1)//http://", False), ("//example.org", False)],
+)
+def test_only_web_addresses_are_links(tmp_path, link, is_link):
+    save_hostile_run(tmp_path, link)
+    html = (tmp_path / "report.html").read_text()
+    assert link in html
+    assert (f'href="{link}"' in html) == is_link
+
+
+def test_the_heat_map_has_a_cell_for_every_finding():
+    listed = report([finding(guess()), finding(guess("Tanh"))])
+    featureless = msgspec.structs.replace(listed.findings[0], features=[])
+    rows = heatmap.heatmap(listed, [*listed.findings, featureless])
+    cells = {(row.op, cell.feature): cell for row in rows for cell in row.cells}
+    assert [row.op for row in rows] == ["Relu", "Tanh", "Abs"]
+    assert {key: cell.findings for key, cell in cells.items() if cell.findings} == {
+        ("Relu", "all"): [0, 2],
+        ("Relu", "unknown-dim"): [0],
+        ("Tanh", "all"): [1],
+        ("Tanh", "unknown-dim"): [1],
+    }
+    assert [cells["Abs", name].cases for name in ("all", "unknown-dim", "nchw")] == [20, 12, 0]
+
+
+X = placeholder("x", "float32", [2])
+CHAIN = [node(f"n{at + 1}", "Relu", f"n{at}") for at in range(2000)]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "boxes", "edges"),
+    [
+        pytest.param(
+            [X, node("a", "Abs", "x"), node("b", "Abs", "a"), node("y", "Mul", "x", "b")], 4, 4, id="skip"
+        ),
+        pytest.param([node("a", "Abs", "y"), node("y", "Mul", "a", "y")], 2, 3, id="cycles"),
+        pytest.param([X, node("y", "Mul", "x", "nowhere:1", "^x")], 3, 3, id="dangling"),
+        pytest.param([X, X, node("y", "Abs", "x")], 3, 1, id="duplicate"),
+        pytest.param(CHAIN, drawing.MOST_NODES + 1, drawing.MOST_NODES, id="large"),
+    ],
+)
+def test_any_graph_is_drawn_within_bounds_and_without_overlap(nodes, boxes, edges):
+    drawn = drawing.draw(crash(graph(*nodes)))
+    assert (len(drawn.boxes), len(drawn.edges)) == (boxes, edges)
+    assert [box.lines[1] for box in drawn.boxes if box.kind == "blamed"] == [nodes[-1].name]
+    assert all(box.width / 2 <= box.x <= drawn.width - box.width / 2 for box in drawn.boxes)
+    for one, other in combinations(drawn.boxes, 2):
+        assert one.y != other.y or abs(one.x - other.x) >= (one.width + other.width) / 2
+
+
+def test_the_short_notation_keeps_what_is_not_plain():
+    bounds = [const(name, "int32", [1], [value]) for name, value in zip("bes", (-3, 0, -1), strict=True)]
+    sliced = node("a", "StridedSlice", "x", *"bes", end_mask=1, begin_mask=0, Index="int32")
+    mean = node("y", "Mean", "a", "axes", keep_dims=True, Tidx="int64")
+    assert notation.one_line(graph(X, *bounds, sliced, const("axes", "int64", [1], [0]), mean)) == (
+        "a = StridedSlice(x[2], [-3::-1]); Mean(a, [0]:int64, keep_dims=True)"
+    )
+
+
+def window(op, *weights, shape=(1, 2, 5, 4), **attrs):
+    last = node("y", op, "x", *(w.name for w in weights), **{"strides": ONES, "padding": "VALID"} | attrs)
+    return graph(placeholder("x", "float32", shape), *weights, last, x=Feed(shape))
+
+
+WEIGHTS = const("w", "float32", [2, 2, 2, 3])
+PADDED = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 0, 0, 1, 0, 0, 0], "ksize": [1, 1, 2, 2]}
+HIDDEN_TARGET = [X, placeholder("to", "int32", [2]), node("y", "Reshape", "x", "to")]
+BACKPROP_OPERANDS = [const("to", "int32", [2], [3, 2]), WEIGHTS, placeholder("x", "float32", [1, 1, 1, 3])]
+BACKPROP = node(
+    "y", "Conv2DBackpropInput", "to", "w", "x", strides=ONES, padding="VALID", dilations=[1, 2, 1, 1]
+)
+HANDLE = node("v", "VarHandleOp", dtype="float32", shape=[3])
+REPRODUCTIONS = {
+    "guess": (guess().case, (2, 3), "static: y:0 float32 (None, 3)\nexecuted: y:0 (4, 3)"),
+    "hidden": (graph(*HIDDEN_TARGET, x=Feed((2,)), to=Feed((2,), (1, 2))), None, "executed: y:0 (1, 2)"),
+    "data": (graph(X, node("y", "Where", "x"), x=Feed((2,))), (1, 1), "executed: y:0 (0, 1)"),
+    "nchw": (
+        window("Conv2D", WEIGHTS, data_format="NCHW", dilations=[1, 1, 2, 1]),
+        None,
+        "executed: y:0 (1, 3, 3, 3)",
+    ),
+    "padded": (window("MaxPool", data_format="NCHW", **PADDED), None, "executed: y:0 (1, 2, 5, 3)"),
+    "depthwise": (
+        window("DepthwiseConv2dNative", WEIGHTS, shape=(1, 4, 4, 2), strides=[1, 2, 1, 1]),
+        None,
+        "executed: y:0 (1, 2, 3, 6)",
+    ),
+    "two sizes": (
+        graph(*BACKPROP_OPERANDS, BACKPROP, x=Feed((1, 1, 1, 3))),
+        None,
+        "executed: y:0 (1, 3, 2, 2)",
+    ),
+    "variable": (
+        graph(HANDLE, node("y", "ReadVariableOp", "v", dtype="float32")),
+        None,
+        "executed: y:0 (3,)",
+    ),
+    "huge": (
+        graph(placeholder("x", "float32", [1 << 40]), node("y", "Abs", "x"), x=Feed((2,))),
+        None,
+        "(1099511627776,)",
+    ),
+    "invalid": (
+        graph(X, node("y", "Squeeze", "x", squeeze_dims=[0]), x=Feed((2,))),
+        None,
+        "refused: Can not squeeze",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def oracle():
+    from shapesmith.properties.oracle.client import Oracle
+
+    with Oracle() as started:
+        yield started
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("case", "claim", "expected"), REPRODUCTIONS.values(), ids=REPRODUCTIONS)
+def test_the_script_shows_the_right_answer(tmp_path, oracle, case, claim, expected):
+    answer = Answer("tensors", {"y:0": Tensor(claim)}) if claim else Answer("crash")
+    path = saved(finding(Trial(case, oracle.examine(case), answer)), tmp_path)
+    result = subprocess.run(
+        [sys.executable, path / "reproduce.py"], capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 0, result.stderr
+    assert expected in result.stdout
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no chromium on the PATH.")
+    from playwright.sync_api import sync_playwright
+
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-quic",
+        "--disable-sync",
+    ]
+    with sync_playwright() as playwright:
+        # Chromium's sandbox does not start as root.
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=quiet, chromium_sandbox=os.geteuid() != 0
+        )
+
+
+def opened(browser, out):
+    page = browser.new_page(viewport={"width": 400, "height": 700}, offline=True)
+    page.set_default_timeout(10_000)
+    page.goto((out / "report.html").as_uri())
+    return page
+
+
+@pytest.mark.slow
+def test_a_cell_of_the_heat_map_leads_to_its_finding(tmp_path, browser):
+    found = [finding(guess("Tanh")), finding(guess()), finding(crash(graph(node("y", "Relu", "y"))))]
+    files.save(report(found), found, tmp_path)
+    page = opened(browser, tmp_path)
+    page.get_by_title("Relu, unknown-dim").click()
+    assert found[1].path() in page.locator("article:target").inner_text()
+    assert 0 <= page.locator("article:target").bounding_box()["y"] < 100
+    assert page.locator("article:target svg .blamed text").first.text_content() == "Relu"
+    page.get_by_title("Relu, all").click()
+    page.get_by_role("link", name="crash y = Relu(y)").click()
+    assert found[2].path() in page.locator("article:target").inner_text()
+
+
+@pytest.mark.slow
+def test_foreign_text_stays_text_in_a_browser(tmp_path, browser):
+    save_hostile_run(tmp_path, "javascript:alert(1)")
+    page = opened(browser, tmp_path)
+    assert page.locator("img, script, [onerror], a:not([href^='#'])").count() == 0
+    for place in ("h1", ".problem", ".map", "article h3", "article pre", "article .notice", "article svg"):
+        assert "<img src=x" in page.locator(place).first.text_content()
+    assert page.evaluate("document.documentElement.scrollWidth") == 400
