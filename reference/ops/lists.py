@@ -91,7 +91,7 @@ def push_back(handle: Tensor, item: Tensor, *, element_dtype: str) -> Tensor:
 
 @rule("TensorListPopBack")
 def pop_back(handle: Tensor, element_shape: Tensor, *, element_dtype: str) -> list[Tensor | Shape]:
-    """The list, one item shorter, and that item. `element_shape` does not bind an item that was written. `element_shape` binds only an item that was never set."""
+    """The list, one item shorter, and that item. `element_shape` does not bind an item that was written."""
     contents = held(handle, element_dtype)
     return [_list(_resized(contents, -1)), _read(contents, None)]
 

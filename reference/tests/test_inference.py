@@ -124,13 +124,24 @@ def loop(name, source, turn):
     ]
 
 
+def doubling(name, x):
+    return node(name, "ConcatV2", x, x, "axis", N=2)
+
+
+BEFORE_LOOPS = placeholder("l0", [1, 3]), placeholder("go", [], BOOL), const("axis", 0)
+
+
 def test_what_follows_a_loop_sees_only_its_settled_shape():
-    nodes = [placeholder("x", [1, 3]), placeholder("go", [], BOOL), const("axis", 0), const("to", [8, 3])]
-    nodes += loop("l0", "x", lambda name, x: node(name, "ConcatV2", x, x, "axis", N=2))
-    for i in range(200):
-        nodes += loop(f"l{i + 1}", f"l{i}", lambda name, x: node(name, "Relu", x))
-    symbols = inferred(graph(*nodes, node("y", "Reshape", "l0", "to"))).symbols
-    assert symbols["l0:0"] == symbols["l200:0"] == ["?1", 3]
+    loops = *loop("l1", "l0", doubling), *loop("l2", "l1", lambda name, x: node(name, "Relu", x))
+    reshape = const("to", [8, 3]), node("y", "Reshape", "l1", "to")
+    symbols = inferred(graph(*BEFORE_LOOPS, *loops, *reshape)).symbols
+    assert symbols["l1:0"] == symbols["l2:0"] == ["?1", 3]
+
+
+def test_many_loops_in_a_row_stay_within_the_limit_on_visits():
+    nodes = [each for i in range(400) for each in loop(f"l{i + 1}", f"l{i}", doubling)]
+    nodes.sort(key=lambda each: each.op == "NextIteration")  # no loop is complete before the next begins
+    assert inferred(graph(*BEFORE_LOOPS, *nodes))["l400:0"].shape.as_list() == [None, 3]
 
 
 @pytest.mark.skipif(not MANUAL.exists(), reason="the docs are not installed")
