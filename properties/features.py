@@ -86,8 +86,9 @@ def data_tensors(case: Case) -> set[str]:
         if (tensor := pending.pop()) not in found:
             found.add(tensor)
             if node := case.nodes.get(producer(tensor)):
-                parameters = {name for arg, name in registry.operands(node) if arg.is_parameter}
-                pending += set(graphdef.data_inputs(node)) - parameters
+                operands = registry.operands(node)
+                others = {name for arg, name in operands if arg.is_parameter or arg.name == "flow_in"}
+                pending += set(graphdef.data_inputs(node)) - others
     return found
 
 
@@ -187,7 +188,7 @@ def _of_parameters(case: Case, node: NodeDef, tensors: Mapping[str, Tensor]) -> 
     for arg, name in registry.operands(node):
         if not arg.is_parameter or (source := case.nodes.get(producer(name))) is None:
             continue
-        if source.op != "Const":
+        if source.op not in ("Const", "LoopCond"):
             yield "dynamic-operand" if source.op == "Placeholder" else "computed-operand"
         is_index = arg.dtype is None and (arg.type_attr != "T" or arg.name == "shape")
         if is_index and tensor_of(case, name, tensors).dtype == "int64":

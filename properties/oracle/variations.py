@@ -6,20 +6,40 @@ from math import prod
 
 from shapesmith.properties import graphdef
 from shapesmith.properties.case import Case, Feed
+from shapesmith.properties.oracle import regions
 
 Feeds = dict[str, Feed]
 MOST_VARIATIONS = 40
+# These state the shape of their result, and no kernel holds them to it.
+PROMISING = {
+    *("While", "StatelessWhile", "If", "StatelessIf", "Case", "StatelessCase", "PlaceholderWithDefault"),
+    *("TensorListGetItem", "TensorListGather", "TensorListStack"),
+}
 
 
 def variations(case: Case) -> list[Feeds]:
     """Each holds the feeds that it changes. Many will not run; a few of each kind come first."""
-    kinds = zip_longest(_of_dims(case), _of_ranks(case), _of_values(case))
+    sizes = [] if _has_unseen_promises(case) else [_of_dims(case), _of_ranks(case), _of_values(case)]
+    kinds = zip_longest(_of_predicates(case), *sizes)
     found: list[Feeds] = []
     for feeds in filter(None, chain.from_iterable(kinds)):
         changed = {name: feed for name, feed in feeds.items() if feed != case.feeds[name]}
         if changed and changed not in found and len(found) < MOST_VARIATIONS:
             found.append(changed)
     return found
+
+
+def _has_unseen_promises(case: Case) -> bool:
+    """Other sizes might break a promise where no tensor can be fetched. A target may rightly rely on it."""
+    unseen = regions.needing_a_session(graphdef.in_order(case.graph_def.node)).unfetchable
+    nested = [node for function in case.graph_def.library.function for node in function.node_def]
+    return any(node.op in PROMISING for node in (*nested, *(case.nodes[name] for name in unseen)))
+
+
+def _of_predicates(case: Case) -> Iterator[Feeds]:
+    for name, feed in case.feeds.items():
+        if feed.values and isinstance(feed.values[0], bool):
+            yield {name: Feed(feed.shape, tuple(not value for value in feed.values))}
 
 
 def _declared(case: Case, name: str) -> graphdef.PartialShape:
@@ -56,11 +76,7 @@ def _of_ranks(case: Case) -> Iterator[Feeds]:
 
 def _of_values(case: Case) -> Iterator[Feeds]:
     for name, feed in case.feeds.items():
-        if not feed.values:
-            continue
-        values = feed.values
-        if isinstance(values[0], bool):
-            yield {name: Feed(feed.shape, tuple(not value for value in values))}
+        if not (values := feed.values) or isinstance(values[0], bool):
             continue
         options = [
             tuple(value + 1 for value in values),

@@ -39,6 +39,8 @@ def examine(case: Case, claims: dict[str, Tensor] | None) -> Truth:
         return Truth("disputed", shapes, [run], static_error or concrete_error)
     if not _fits(run, concrete) or not (case.is_huge or _fits(run, shapes)):
         return Truth("disputed", shapes, [run], run_error="the run contradicts the static shapes")
+    if _guesses_an_axis(case):
+        return Truth("disputed", shapes, [run], "static inference takes SplitV's hidden axis for the last")
     if case.is_huge:
         return _stand_in(shapes)
     runs = [run, *_varied_runs(case, shapes, run, claims)]
@@ -58,6 +60,12 @@ def _run(tensors: dict[str, tf.Tensor]) -> Run:
 
 def _fits(run: Run, shapes: dict[str, Tensor]) -> bool:
     return all(shapes[name].admits(shape) for name, shape in run.shapes.items() if name in shapes)
+
+
+def _guesses_an_axis(case: Case) -> bool:
+    """Even where the guess is right, an importer that does not make it must not count as vaguer."""
+    axes = [node.input[2] for node in case.graph_def.node if node.op == "SplitV"]
+    return not graphdef.ancestors(case.graph_def.node, axes, control=False).isdisjoint(case.feeds)
 
 
 def _stand_in(shapes: dict[str, Tensor]) -> Truth:

@@ -89,6 +89,9 @@ def _build(below: Callable[[int], int], scope: Scope, order: Order, tried: int) 
         retry(b, partial(follow, b, [op]), tries=3 if b.results else 1)
     while b.op_count < order.size or not b.results:
         retry(b, partial(_add_anything, b), tries=2 * TRIES)
+    if order.plain and tried < TRIES // 2:
+        # Some ops cannot help giving a scalar, so this is only a wish.
+        require(all(0 < value.rank < 6 and value.size for value in b.results if value.known))
     case = _finish(b, order, tried)
     require(not (scope.without and scope.without & features.features_of(case, b.tensors())))
     return case

@@ -37,4 +37,4 @@ def rank(b: Builder, op: str) -> None:
 @recipe("PlaceholderWithDefault", weight=2)
 def declared_shape(b: Builder, op: str) -> None:
     x = b.operand()
-    b.add(op, [x], x.shape, shape=b.declared(x.shape))
+    b.add(op, [x], x.shape, shape=b.declared(x.shape, unknown_rank_in=6))

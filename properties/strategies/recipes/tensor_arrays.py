@@ -97,7 +97,7 @@ def _close(b: Builder, array: Array) -> None:
 FILLS: dict[str, Callable[[Builder, bool], Array]] = {
     "TensorArrayScatterV3": _scattered,
     "TensorArrayWriteV3": _written,
-    "TensorArrayV3": _recurrent,
+    "TensorArrayV3": _written,
 }
 READS: dict[str, Callable[[Builder, Array], None]] = {
     "TensorArrayGatherV3": _gather,
@@ -117,6 +117,8 @@ READS: dict[str, Callable[[Builder, Array], None]] = {
 def tensor_array(b: Builder, op: str) -> None:
     read = READS.get(op) or b.pick([_gather, _gather, _read, _size])
     fill = FILLS.get(op) or b.pick(list(FILLS.values()))
+    if b.corner("scalar", 3):  # The loop's counter is one.
+        fill = _recurrent
     with b.aside(spoilable=True):
         array = fill(b, read is _read and b.corner("data-dependent"))
     read(b, array)

@@ -127,7 +127,7 @@ def _length(b: Builder, items: Items) -> None:
 
 FILLS: dict[str, Callable[[Builder, bool], Items]] = {
     "TensorListFromTensor": _from_tensor,
-    "TensorListReserve": _recurrent,
+    "TensorListReserve": _set,
     "TensorListSetItem": _set,
     "EmptyTensorList": _pushed,
     "TensorListPushBack": _pushed,
@@ -148,6 +148,8 @@ READS: dict[str, Callable[[Builder, Items], None]] = {
 def tensor_list(b: Builder, op: str) -> None:
     read = READS.get(op) or b.pick([_stack, *READS.values()])
     fill = FILLS.get(op) or b.pick(list(FILLS.values()))
+    if fill in (_from_tensor, _set) and b.corner("scalar"):  # The loop's counter is one.
+        fill = _recurrent
     with b.aside(spoilable=True):
         items = fill(b, read in (_get, _pop) and b.corner("data-dependent"))
     read(b, items)
