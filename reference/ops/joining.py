@@ -96,8 +96,8 @@ def concat_v1_values(axis: Tensor, *values: Tensor) -> Value:
 
 @folds("Pack")
 def pack_values(*values: Tensor, axis: int) -> Value:
-
-    return np.stack([value.array for value in values], axis)
+    shape = merge(*[value.shape for value in values])  # which one of unknown shape must have too
+    return np.stack([Tensor(value.dtype, shape, value.value).array for value in values], axis)
 
 
 @folds("Unpack")
