@@ -34,6 +34,8 @@ def run(node: NodeDef, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
     if node.op == "Const":
         serialized = tf.constant(attrs["value"].SerializeToString())
         return _run_kernel(Call("ParseTensor", [serialized], {"out_type": attrs["dtype"]}))
+    if node.op == "RFFT" and not inputs[1].numpy().all():
+        raise ValueError("RFFT would abort on a length of 0")
     call = Call(node.op, inputs, attrs)
     if not equivalents.has_channels_first(call):
         return _run_anywhere(call)

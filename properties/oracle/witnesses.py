@@ -12,6 +12,7 @@ from shapesmith.properties.oracle import static
 from shapesmith.properties.oracle.branches import other_branches
 from shapesmith.properties.oracle.execution import execute
 from shapesmith.properties.oracle.feeding import DATA
+from shapesmith.properties.oracle.guesses import guesses
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.oracle.variations import variations
@@ -39,8 +40,8 @@ def examine(case: Case, claims: dict[str, Tensor] | None) -> Truth:
         return Truth("disputed", shapes, [run], static_error or concrete_error)
     if not _fits(run, concrete) or not (case.is_huge or _fits(run, shapes)):
         return Truth("disputed", shapes, [run], run_error="the run contradicts the static shapes")
-    if _guesses_an_axis(case):
-        return Truth("disputed", shapes, [run], "static inference takes SplitV's hidden axis for the last")
+    if guess := next(guesses(case, shapes), None):
+        return Truth("disputed", shapes, [run], f"static inference guesses that {guess}")
     if case.is_huge:
         return _stand_in(shapes)
     runs = [run, *_varied_runs(case, shapes, run, claims)]
@@ -60,12 +61,6 @@ def _run(tensors: dict[str, tf.Tensor]) -> Run:
 
 def _fits(run: Run, shapes: dict[str, Tensor]) -> bool:
     return all(shapes[name].admits(shape) for name, shape in run.shapes.items() if name in shapes)
-
-
-def _guesses_an_axis(case: Case) -> bool:
-    """Even where the guess is right, an importer that does not make it must not count as vaguer."""
-    axes = [node.input[2] for node in case.graph_def.node if node.op == "SplitV"]
-    return not graphdef.ancestors(case.graph_def.node, axes, control=False).isdisjoint(case.feeds)
 
 
 def _stand_in(shapes: dict[str, Tensor]) -> Truth:

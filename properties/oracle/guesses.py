@@ -1,0 +1,29 @@
+"""Where static inference states more than it can know.
+
+Even if the run bears such a guess out, an importer that does not make it must not count as vaguer.
+"""
+
+from collections.abc import Iterator
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.case import Case
+from shapesmith.properties.graphdef import NodeDef
+from shapesmith.properties.tensor import Tensor
+
+
+def guesses(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
+    for node in case.graph_def.node:
+        if node.op == "SplitV" and _is_fed(case, node.input[2]):
+            yield f"{node.name} splits its last axis"
+        if graphdef.attr(node, "incompatible_shape_error") is False and _may_not_broadcast(node, shapes):
+            yield f"the operands of {node.name} broadcast"
+
+
+def _is_fed(case: Case, tensor: str) -> bool:
+    return not graphdef.ancestors(case.graph_def.node, [tensor], control=False).isdisjoint(case.feeds)
+
+
+def _may_not_broadcast(node: NodeDef, shapes: dict[str, Tensor]) -> bool:
+    left, right = (shapes[name].shape or () for name in graphdef.data_inputs(node))
+    is_open = any(None in pair and 1 not in pair for pair in zip(left[::-1], right[::-1], strict=False))
+    return is_open and shapes[f"{node.name}:0"].shape is not None
