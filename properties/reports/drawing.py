@@ -44,6 +44,8 @@ class Edge:
     slot: float
     is_control: bool
     port: str
+    # Where it climbs past the rows, if it closes a cycle.
+    side: float = 0
 
     @property
     def path(self) -> str:
@@ -51,8 +53,7 @@ class Edge:
         start, end = (first.x, first.y + first.height), (last.x + (self.slot - 0.5) * last.width, last.y)
         opening = f"M{start[0]:.0f} {start[1]:.0f}"
         if last.row <= first.row:
-            side = max(box.x + box.width / 2 for box in self.boxes) + MARGIN / 2
-            return f"{opening}v10H{side:.0f}V{end[1] - 14:.0f}H{end[0]:.0f}v14"
+            return f"{opening}v10H{self.side:.0f}V{end[1] - 14:.0f}H{end[0]:.0f}v14"
         points = [start, *((lane.x, lane.y + drop) for lane in lanes for drop in (0, lane.height)), end]
         curves = (
             f"C{x:.0f} {(y + to_y) / 2:.0f} {to_x:.0f} {(y + to_y) / 2 - 4:.0f} {to_x:.0f} {to_y:.0f}"
@@ -155,5 +156,8 @@ def _place(rows: list[list[Box]], edges: list[Edge]) -> tuple[int, int]:
         for box in row:
             box.x, box.y, box.height = box.x - left, top, tallest
         top += tallest + ROW_GAP
+    for edge in edges:
+        passed = (box for box in everything if edge.boxes[-1].row <= box.row <= edge.boxes[0].row)
+        edge.side = max((box.x + box.width / 2 for box in passed), default=0) + MARGIN / 2
     right = max((box.x + box.width / 2 for box in everything), default=0)
     return round(right + MARGIN), round(max(top - ROW_GAP, 0) + MARGIN)
