@@ -29,11 +29,17 @@ def imported(graph_def: GraphDef) -> tf.Graph:
 def infer(graph_def: GraphDef) -> dict[str, Tensor]:
     """Every tensor that is ever judged."""
     return {
-        tensor.name: Tensor(
-            None if tensor.shape.rank is None else tuple(tensor.shape), tensor.dtype.base_dtype.name
-        )
+        tensor.name: _described(tensor)
         for op in imported(graph_def).get_operations()
         for tensor in (
             op.outputs[:FIRST_RESERVE_SPACE] if op.type.startswith("FusedBatchNorm") else op.outputs
         )
     }
+
+
+def _described(tensor: tf.Tensor) -> Tensor:
+    try:
+        shape = tensor.shape
+    except ValueError as error:  # Some shape functions let a negative dim through.
+        raise Refused(f"{tensor.name}: {error}") from None
+    return Tensor(None if shape.rank is None else tuple(shape), tensor.dtype.base_dtype.name)
