@@ -1,6 +1,4 @@
 """The suite's options come from its plugin, and its fixtures from `properties/conftest.py`.
 
-Both are installed with the package. Only what a checkout's own tests need is here.
+Both are installed with the package, so that they work outside a checkout too.
 """
-
-pytest_plugins = ["pytester"]

@@ -59,7 +59,9 @@ class OpSignature:
     def args(self, count: int) -> list[Arg]:
         """The input that each of `count` operands belongs to. Lists share what the others leave."""
         lists = [arg for arg in self.inputs if arg.number_attr or arg.type_list_attr]
-        length = (count - len(self.inputs) + len(lists)) // len(lists) if lists else 1
+        if not lists:
+            return list(self.inputs)
+        length = (count - len(self.inputs) + len(lists)) // len(lists)
         return [arg for arg in self.inputs for _ in range(length if arg in lists else 1)]
 
 

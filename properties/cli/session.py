@@ -14,8 +14,6 @@ from shapesmith.properties.harness.plan import plan
 from shapesmith.properties.reports import files, folder, terminal
 from shapesmith.properties.targets.target import Target
 
-INTERRUPTED = 130
-
 
 @dataclass
 class Session:
@@ -72,4 +70,4 @@ class Session:
         report = self.ledger.report(self.target.handshake.name, versions, self.seed, self.strict)
         files.save(report, self.ledger.findings.values(), self.out)
         terminal.show(report, self.out)
-        return typer.Exit(INTERRUPTED if interrupted else 0 if report.passed else 1)
+        return typer.Exit(0 if report.passed else 1)

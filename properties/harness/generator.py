@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 from typing import Any, NamedTuple
 from unittest import SkipTest
 
@@ -53,14 +54,12 @@ class Generator:
     def shrink(self, ticket: Ticket, still_fails: Callable[[Case], bool], tries: int) -> None:
         """Let Hypothesis put simpler cases to `still_fails`, which keeps the ones it likes."""
         self._order = ticket.order
-        verdicts: dict[bytes, bool] = {}
+        calls = count()
 
         def check(case: Case) -> None:
-            if case.serialized not in verdicts:
-                if len(verdicts) > tries:
-                    raise _OutOfTries
-                verdicts[case.serialized] = still_fails(case)
-            if verdicts[case.serialized]:
+            if next(calls) > tries:
+                raise _OutOfTries
+            if still_fails(case):
                 raise _StillFails
 
         test = self._test(check, InMemoryExampleDatabase())

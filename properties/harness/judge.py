@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from shapesmith.properties import graphdef
 from shapesmith.properties.case import Case
 from shapesmith.properties.features import features_of
+from shapesmith.properties.graphdef import SOURCES
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tensor import Tensor
@@ -124,4 +125,4 @@ class Trial:
 
     def _op_of(self, tensor: str) -> str:
         node = self.case.nodes.get(graphdef.producer(tensor))
-        return str(node.op) if node else "Placeholder"
+        return str(node.op) if node and node.op in (*SOURCES, *self.case.ops) else "function call"

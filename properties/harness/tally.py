@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from shapesmith.properties.graphdef import SOURCES
 from shapesmith.properties.harness.judge import ALWAYS_FAILING, STRICTLY_FAILING, Trial
 
 Counts = dict[str, int]
@@ -46,7 +47,7 @@ class Tally(msgspec.Struct):
             _add(tally.verdicts, {trial.verdict: 1})
             if trial.verdict in COMPARED:
                 _add(tally.features, Counter(trial.features))
-        for op in set(trial.evidence()):
+        for op in set(trial.evidence()).intersection([*SOURCES, *trial.case.ops]):
             self.ops.setdefault(op, OpTally()).evidence += 1
 
     def absorb(self, other: "Tally") -> None:

@@ -10,10 +10,10 @@ from shapesmith.properties.harness.bench import Bench
 from shapesmith.properties.harness.generator import Generator, Ticket
 from shapesmith.properties.harness.identity import Identity, identity, traits
 from shapesmith.properties.harness.judge import Trial
-from shapesmith.properties.harness.reduction.reducer import Reducer, size
+from shapesmith.properties.harness.reduction.reducer import Reducer, is_trivial
 from shapesmith.properties.strategies.draft import Scope
 
-SHRINK_TRIES = 60
+SHRINK_TRIES = 80
 # So many look-alikes are reduced in any case, shared among the findings. See `_deserves_a_look`.
 LOOK_ALIKES = 60
 
@@ -51,10 +51,13 @@ class Triage:
     def _reduce(self, failure: Trial, origin: tuple[Generator, Ticket] | None) -> Identity:
         reducer = Reducer(self.bench, self.scope, failure, time.monotonic() + self.seconds)
         try:
-            quick = identity(reducer.reduce().case, failure.verdict)
+            reducer.reduce()
+            if cause := reducer.earlier_divergence():
+                return self._reduce(cause, None)
+            quick = identity(reducer.best.case, failure.verdict)
             if quick in self._outcomes or quick in self.hits:
                 return self._outcomes.get(quick, quick)
-            if origin and (len(quick.ops) > 1 or quick.traits or size(reducer.best.case)[-2] > 8):
+            if origin and not is_trivial(reducer.best.case):
                 self._let_hypothesis_try(reducer, failure, *origin)
             reducer.reduce(thoroughly=True)
         except KeyboardInterrupt:
@@ -74,17 +77,13 @@ class Triage:
             if time.monotonic() > reducer.deadline or not traits(case) <= allowed:
                 return False
             trial = self.bench.retrial(case, failure.truth.status)
-            if (
-                trial is None
-                or trial.verdict != failure.verdict
-                or not {*reducer.best.case.ops} <= {*case.ops}
-            ):
-                return False
-            shrunk = trial
-            return True
+            is_same = trial and trial.verdict == failure.verdict and {*reducer.best.case.ops} <= {*case.ops}
+            shrunk = trial if trial and is_same else shrunk
+            return bool(is_same)
 
         generator.shrink(ticket, still_fails, SHRINK_TRIES)
-        reducer.offer(Reducer(self.bench, self.scope, shrunk, reducer.deadline).reduce().case)
+        if shrunk is not failure:
+            reducer.offer(Reducer(self.bench, self.scope, shrunk, reducer.deadline).reduce().case)
 
     def _report(self, trial: Trial) -> Identity:
         found = identity(trial.case, trial.verdict)

@@ -27,7 +27,7 @@ def op_def(op: str) -> Any:
 
 
 def run(node: NodeDef, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
-    attrs = _attrs(node)
+    attrs = attrs_of(node)
     # The executor checks this before it runs a kernel. Eager execution would infer other types, or abort.
     if [tensor.dtype.as_datatype_enum for tensor in inputs] != _dtypes(op_def(node.op).input_arg, attrs):
         raise ValueError(f"the inputs of {node.name} do not match the signature of {node.op}")
@@ -53,7 +53,7 @@ def _dtypes(args: Sequence[Any], attrs: dict[str, Any]) -> list[int]:
     return dtypes
 
 
-def _attrs(node: NodeDef) -> dict[str, Any]:
+def attrs_of(node: NodeDef) -> dict[str, Any]:
     """As eager execution takes them, with the defaults."""
     attrs = {}
     for definition in op_def(node.op).attr:

@@ -12,18 +12,20 @@ from shapesmith.properties.graphdef import SOURCES
 from shapesmith.properties.harness.bench import Bench
 from shapesmith.properties.harness.identity import traits
 from shapesmith.properties.harness.judge import Trial
-from shapesmith.properties.harness.reduction import cuts, plainer, slices, smaller
+from shapesmith.properties.harness.reduction import cuts, editing, plainer, slices, smaller
 from shapesmith.properties.strategies.draft import Scope
 
 Pass = Callable[[Trial], Iterator[Case]]
 
 # A trait that may take the place of a stronger one.
 WEAKER = {"unknown-rank": "unknown-dim", "computed-operand": "dynamic-operand"}
+# The verdicts on an earlier tensor that account for a verdict on the whole graph.
+CAUSES = {"rejects-valid": ("wrong",), "accepts-invalid": ("wrong", "vaguer")}
 
 
 def _with_traits_traded_for_dims(trial: Trial) -> Iterator[Case]:
     count = len(traits(trial.case))
-    for simplify in (plainer.with_plainer_attrs, smaller.with_smaller_values):
+    for simplify in (plainer.with_plainer_attrs, smaller.with_smaller_dims, smaller.with_smaller_values):
         for case in simplify(trial):
             if len(traits(case)) < count:
                 yield from smaller.with_larger_dims(case)
@@ -62,6 +64,16 @@ def size(case: Case, its_traits: frozenset[str] | None = None) -> tuple[int, ...
     )
 
 
+def is_trivial(case: Case) -> bool:
+    """So small that a further search would hardly pay."""
+    shapes = [source.shape for source in editing.sources(case) if not source.is_index]
+    return (
+        len(case.ops) <= 1
+        and len(traits(case)) <= 2
+        and sum(sum(shape) - len(shape) for shape in shapes) <= 2
+    )
+
+
 @dataclass
 class Reducer:
     """Holds the smallest failure so far."""
@@ -72,6 +84,7 @@ class Reducer:
     deadline: float
 
     def __post_init__(self) -> None:
+        self._offered: set[object] = set()
         self._keep(self.best)
 
     def reduce(self, *, thoroughly: bool = False) -> Trial:
@@ -84,8 +97,20 @@ class Reducer:
                 self._exhaust(simplify)
         return self.best
 
+    def earlier_divergence(self) -> Trial | None:
+        """A wrong shape may make a later op look invalid, or valid. Then that shape is the bug."""
+        causes = CAUSES.get(self.best.verdict, ())
+        for case in cuts.earlier_outputs(self.best) if causes else ():
+            trial = self.bench.retrial(case, "valid") if 0 < len(case.ops) < len(self.best.case.ops) else None
+            if trial and trial.verdict in causes:
+                return trial
+        return None
+
     def offer(self, case: Case) -> bool:
         """Take `case` if it is smaller and fails in the same way."""
+        if (fingerprint := (hash(case.serialized), case.outputs, *case.feeds.values())) in self._offered:
+            return False
+        self._offered.add(fingerprint)
         its_traits = traits(case)
         if size(case, its_traits) >= self._size or not self._is_no_other_corner(case, its_traits):
             return False

@@ -113,7 +113,7 @@ def _mapped(case: Case, sources: list[Source], change: Callable[[int], int]) -> 
 def with_larger_dims(case: Case) -> Iterator[Case]:
     """A trait may seem needed only because the dims happen to hide the failure without it."""
     for source in editing.sources(case):
-        for axis, size in enumerate(source.shape if not source.roles else ()):
+        for axis, size in enumerate(source.shape if not source.is_index else ()):
             yield editing.with_sources(case, [_with_dim(source, axis, size + 1)])
             yield editing.with_sources(case, [_with_dim(source, axis, size + 4)])
 

@@ -1,0 +1,54 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from shapesmith.properties.cli.main import app
+from shapesmith.properties.errors import UsageError
+
+
+@dataclass
+class Outcome:
+    status: int
+    text: str
+    out: Path
+
+    @property
+    def report(self):
+        return json.loads((self.out / "report.json").read_text())
+
+    def finding(self, number=0):
+        return self.out / self.report["findings"][number]["path"]
+
+
+class Borrowed:
+    """Lends the session's TensorFlow to a command, which would otherwise load its own."""
+
+    def __init__(self, oracle):
+        self.oracle = oracle
+
+    def __enter__(self):
+        return self.oracle
+
+    def __exit__(self, *_):
+        pass
+
+
+@pytest.fixture
+def shapesmith(oracle, monkeypatch, tmp_path):
+    """Runs the command in this process, in a temporary folder. `fake:NAME` is one of `targets.py`."""
+    monkeypatch.setattr("shapesmith.properties.oracle.client.Oracle", lambda: Borrowed(oracle))
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, *more):
+        words = line.replace("fake:", "py:shapesmith.properties.tests.targets:").split()
+        result = CliRunner().invoke(app, [*words, *map(str, more)])
+        if isinstance(result.exception, UsageError):
+            return Outcome(2, str(result.exception), tmp_path)
+        if not isinstance(result.exception, SystemExit | None):
+            raise result.exception
+        return Outcome(result.exit_code, result.output, tmp_path / "shapesmith-out")
+
+    return run

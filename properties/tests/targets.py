@@ -1,0 +1,84 @@
+"""Targets that are wrong in known ways: `py:shapesmith.properties.tests.targets:NAME`."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from shapesmith.properties import graphdef
+from shapesmith.properties.targets.adapters import reference
+
+HANDSHAKE = {"name": "fake", "version": "1"}
+
+
+def nodes(request, op):
+    graph_def = graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes())
+    return [node for node in graph_def.node if node.op == op]
+
+
+def faithful(request):
+    """It reports the outputs alone, as many real adapters do."""
+    reply = reference.answer(request)
+    if "tensors" in reply:
+        reply["tensors"] = {name: reply["tensors"].get(name, {"shape": None}) for name in request["outputs"]}
+    return reply
+
+
+def rejects_all(request):
+    return {"rejected": "no"}
+
+
+def declines_all(request):
+    return {"unsupported": "no"}
+
+
+def knows_nothing(request):
+    return {"tensors": request["inputs"] | {name: {"shape": None} for name in request["outputs"]}}
+
+
+def guesses(request):
+    reply = faithful(request)
+    for tensor in reply.get("tensors", {}).values():
+        tensor["shape"] = tensor["shape"] and [1 if size is None else size for size in tensor["shape"]]
+    return reply
+
+
+def hangs(request):
+    time.sleep(600)
+
+
+def answers_garbage(request):
+    return {"tensors": "garbage"}
+
+
+def declines_relu(request):
+    return {"unsupported": "no"} if nodes(request, "Relu") else faithful(request)
+
+
+def dies_on_keep_dims(request):
+    if any(graphdef.attr(node, "keep_dims") is True for node in nodes(request, "Mean")):
+        os.kill(os.getpid(), signal.SIGSEGV)
+    return faithful(request)
+
+
+def hangs_on_tanh(request):
+    return hangs(request) if nodes(request, "Tanh") else faithful(request)
+
+
+def miscounts(request, mask):
+    """A StridedSlice with the mask gets one dim too many."""
+    reply = reference.answer(request)
+    for node in nodes(request, "StridedSlice") if "tensors" in reply else ():
+        tensor = reply["tensors"][f"{node.name}:0"]
+        if graphdef.attr(node, mask) and tensor["shape"] is not None:
+            tensor["shape"] = [*tensor["shape"], 1]
+    return reply
+
+
+def one_slicing_bug(request):
+    return miscounts(request, "new_axis_mask")
+
+
+def two_slicing_bugs(request):
+    reply = one_slicing_bug(request)
+    return reply if reply != reference.answer(request) else miscounts(request, "shrink_axis_mask")

@@ -1,0 +1,52 @@
+"""The recorded corpus is whole, still true, and passed by the reference."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from shapesmith.properties.features import FEATURES
+from shapesmith.properties.graphdef import GraphDef
+from shapesmith.properties.harness import corpus
+from shapesmith.properties.harness.bench import ask
+from shapesmith.properties.harness.judge import fails
+from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.targets.in_process import InProcessReference
+
+
+@pytest.fixture(scope="module")
+def trials():
+    return corpus.unasked()
+
+
+def test_it_covers_every_op_and_feature(trials):
+    assert len(trials) >= 1500
+    assert {op for trial in trials for op in trial.case.ops or [trial.op]} >= set(RECIPES)
+    assert {feature for trial in trials for feature in trial.features} == set(FEATURES)
+
+
+def test_the_reference_passes_it(trials):
+    answered = [replace(trial, answer=ask(InProcessReference(), trial.case)) for trial in trials]
+    assert [(trial.reason(), trial.case) for trial in answered if fails(trial.verdict, strict=True)] == []
+
+
+@pytest.mark.slow
+def test_the_installed_tensorflow_says_the_same(trials, oracle):
+    truths = oracle.submit([(trial.case, {}) for trial in trials]).result()
+    for trial, truth in zip(trials, truths, strict=True):
+        assert (truth.status, truth.static) == (trial.truth.status, trial.truth.static), trial.case
+
+
+def test_export_writes_each_case_with_its_answers(trials, shapesmith, tmp_path, monkeypatch):
+    monkeypatch.setattr(corpus, "unasked", lambda: trials)
+    assert shapesmith("export cases").status == 0
+    assert Counter(path.suffix for path in (tmp_path / "cases").iterdir()) == {
+        ".pb": len(trials),
+        ".json": len(trials),
+    }
+    path = min((tmp_path / "cases").glob("conv2d-valid-*.json"))
+    answers = json.loads(path.read_text())
+    nodes = {node.name for node in GraphDef.FromString(path.with_suffix(".pb").read_bytes()).node}
+    assert {name.partition(":")[0] for name in answers["tensors"]} <= nodes
+    assert set(answers["outputs"]) <= answers["tensors"].keys() & answers["runs"][0].keys()

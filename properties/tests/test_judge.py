@@ -1,0 +1,87 @@
+"""Verdicts on small graphs, with TensorFlow's real answers."""
+
+from dataclasses import replace
+
+import pytest
+
+from shapesmith.properties.case import Feed
+from shapesmith.properties.harness.identity import identity
+from shapesmith.properties.harness.judge import Trial
+from shapesmith.properties.sketch import c, case_of, op, x
+from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.tensor import Tensor
+
+RELU = op("Relu", x([None, 3]))
+INVALID = op("AddV2", x([2]), x([3]))
+DISPUTED = op("Transpose", x([2, 3]), c([0, 0]))
+
+
+def trial_of(oracle, term, answer):
+    case = case_of(term)
+    answer = Answer("tensors", {case.outputs[0]: answer}) if isinstance(answer, Tensor) else Answer(answer)
+    return Trial(case, oracle.examine(case, answer.tensors), answer)
+
+
+@pytest.mark.parametrize(
+    ("term", "answer", "verdict"),
+    [
+        (RELU, Tensor((None, 3), "float32"), "agree"),
+        (RELU, Tensor((None, 3)), "agree"),
+        (RELU, Tensor((None, None)), "vaguer"),
+        (RELU, Tensor(None), "vaguer"),
+        (RELU, Tensor((None, 4)), "wrong"),
+        (RELU, Tensor((-1, 3)), "wrong"),
+        (RELU, Tensor((None, 3, 1)), "wrong"),
+        (RELU, Tensor((None, 3), "int32"), "wrong"),
+        (RELU, Tensor((2, 3)), "wrong"),  # A lucky guess at the hidden size.
+        (op("Relu", x(None)), Tensor((None,)), "wrong"),
+        (op("Where", x([3], "bool")), Tensor((2, 1)), "wrong"),  # Right for the first data alone.
+        (op("AddV2", x([None], fed=[1]), x([0])), Tensor((0,)), "sharper"),
+        (RELU, "rejected", "rejects-valid"),
+        (RELU, "unsupported", "unsupported"),
+        (RELU, "timeout", "timeout"),
+        (INVALID, "rejected", "agree"),
+        (INVALID, Tensor((3,)), "accepts-invalid"),
+        (INVALID, "crash", "crash"),
+        (DISPUTED, "crash", "disputed"),
+        (DISPUTED, Tensor((7,)), "disputed"),
+    ],
+)
+def test_verdict(oracle, term, answer, verdict):
+    assert trial_of(oracle, term, answer).verdict == verdict
+
+
+@pytest.mark.parametrize(("shape", "evidence"), [((None, None), ["Relu"]), (None, []), ((None, 4), [])])
+def test_evidence_is_a_rank_rightly_stated(oracle, shape, evidence):
+    assert list(trial_of(oracle, RELU, Tensor(shape)).evidence()) == evidence
+
+
+def test_a_huge_graph_is_judged_by_its_static_shapes(oracle):
+    case = case_of(op("Reshape", x([65536, 65536], fed=[2, 2]), c([2, -1])))
+    assert oracle.examine(case).runs[0].shapes[case.outputs[0]] == (2, 2**31)
+
+
+def test_a_hidden_constant_is_varied(oracle):
+    case = case_of(op("Reshape", x([6]), replace(x([2], "int32"), feed=Feed((2,), (2, 3)))))
+    assert {run.shapes[case.outputs[0]] for run in oracle.examine(case).runs} == {(2, 3), (3, 2)}
+
+
+def test_the_oracle_survives_an_abort(oracle):
+    class Aborts:
+        def __reduce__(self):
+            import os
+
+            return os.abort, ()
+
+    truths = oracle.submit([(case_of(RELU), {}), (Aborts(), {}), (case_of(INVALID), {})]).result()
+    assert [truth.status for truth in truths] == ["valid", "disputed", "invalid"]
+
+
+def test_failures_are_the_same_by_classes_of_operand_and_not_by_values():
+    def slicing(size, begin, end):
+        return identity(case_of(op("StridedSlice", x([size]), c([begin]), c([end]), c([1]))), "wrong")
+
+    assert slicing(3, -1, 3) == slicing(5, -2, 4)
+    assert (
+        len({slicing(3, 0, 2), slicing(3, -1, 3), slicing(3, 0, 5), slicing(3, 2, 1), slicing(0, 0, 0)}) == 5
+    )
