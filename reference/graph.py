@@ -23,6 +23,8 @@ class Operation:
     rule: Rule | None = None
     shape_keywords: Mapping[str, Any] = field(default_factory=dict)
     value_keywords: Mapping[str, Any] = field(default_factory=dict)
+    reference_inputs: tuple[int, ...] = ()  # places and ports that stand for a variable itself
+    reference_outputs: tuple[int, ...] = ()
 
 
 @dataclass(slots=True, eq=False)

@@ -114,6 +114,17 @@ def _link_node(nodes: Nodes, node: Node, resolve: Resolver) -> None:
     expected = node.operation.input_dtypes
     if expected is not None and tuple(dtypes) != expected:
         _check_inputs(inputs, dtypes, expected)
+    for place in node.operation.reference_inputs:
+        _check_reference(nodes, inputs[place])
+
+
+def _check_reference(nodes: Nodes, tensor: str) -> None:
+    name, _, port = tensor.rpartition(":")
+    source = nodes[name].operation
+    is_custom = source.input_dtypes is None
+    require(
+        is_custom or int(port) in source.reference_outputs, "node.input-dtype", f"{tensor!r} is no reference"
+    )
 
 
 def _check_inputs(names: Iterable[str], dtypes: list[str | None], expected: tuple[str | None, ...]) -> None:

@@ -62,6 +62,8 @@ class Operations:
             ports[argument.name] = range(start, len(outputs))
         inputs = [dtype for argument in spec.inputs for dtype in dtypes_of(argument, attributes)]
         operation = Operation(op, attributes, tuple(inputs), tuple(outputs), ports, RULES.get(op))
+        operation.reference_inputs = _references(spec.inputs, attributes)
+        operation.reference_outputs = _references(spec.outputs, attributes)
         offered = {**attributes, "producer": self._producer, "dtypes": operation.output_dtypes}
         if lookup(op) is None:
             operation.rule, offered["f"] = DIRECT_CALL, Callee(op, tuple(given.items()))
@@ -79,6 +81,12 @@ class Operations:
             for handed in callee.attr.values():
                 handed.ParseFromString(self._substitute(handed.SerializeToString()))
         return self._substitutes.get(value.placeholder) or value.SerializeToString()
+
+
+def _references(arguments: tuple[Argument, ...], attributes: Mapping[str, Any]) -> tuple[int, ...]:
+    """The places of the tensors that stand for a variable itself."""
+    flags = [argument.is_reference for argument in arguments for _ in dtypes_of(argument, attributes)]
+    return tuple(place for place, is_reference in enumerate(flags) if is_reference)
 
 
 def read_attributes(spec: OpSpec, given: Mapping[str, bytes]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ class Argument(NamedTuple):
     name: str
     dtype: str  # a dtype, or the attribute that holds one or a list of them
     repeats: str = ""  # the attribute that says how often it is repeated
+    is_reference: bool = False
 
 
 class Attribute(NamedTuple):
@@ -91,9 +92,8 @@ def describe(op_def: Any) -> OpSpec:
     """The spec in an OpDef, which is also how a function states its own."""
 
     def argument(arg: Any) -> Argument:
-        return Argument(
-            arg.name, arg.type_attr or arg.type_list_attr or _read_dtype(arg.type), arg.number_attr
-        )
+        dtype = arg.type_attr or arg.type_list_attr or _read_dtype(arg.type)
+        return Argument(arg.name, dtype, arg.number_attr, arg.is_ref)
 
     def attribute(attr: Any) -> Attribute:
         optional = attr.HasField("default_value")

@@ -5,7 +5,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from shapesmith.reference.dims import Unknown, may_equal, same
+from shapesmith.reference.dims import may_equal, same
 from shapesmith.reference.errors import Undetermined
 from shapesmith.reference.ops.arithmetic import ON_NUMBERS, compute, convert
 from shapesmith.reference.ops.rule import folds, rule
@@ -50,7 +50,7 @@ def equal(x: Tensor, y: Tensor, *, incompatible_shape_error: bool) -> Dims | Sha
         aligned = [pair for pair in zip(x.dims[::-1], y.dims[::-1], strict=False) if 1 not in pair]
         if not all(may_equal(a, b) for a, b in aligned):
             return SCALAR
-        if any(isinstance(a, Unknown) != isinstance(b, Unknown) for a, b in aligned):
+        if any(a != b for a, b in aligned):
             return UNKNOWN
     return broadcast(x.dims, y.dims)
 

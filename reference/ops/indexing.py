@@ -24,10 +24,10 @@ from shapesmith.reference.tensor import Tensor, constants, length_of, rank_of, s
 @rule("Gather GatherV2")
 def gather(params: Tensor, indices: Tensor, *axis: Tensor, batch_dims: int = 0) -> Dims:
     """The dims of the indices take the place of the axis. The first `batch_dims` dims are shared."""
-    return gathered(params.shape, indices.shape, scalar(*axis) if axis else 0, batch_dims)
+    return _gathered(params.shape, indices.shape, scalar(*axis) if axis else 0, batch_dims)
 
 
-def gathered(params: Shape, indices: Shape, axis: Dim, batch_dims: int) -> Dims:
+def _gathered(params: Shape, indices: Shape, axis: Dim, batch_dims: int) -> Dims:
     min_rank(indices, abs(batch_dims))
     dims = min_rank(params, 1).dims
     if isinstance(axis, int):

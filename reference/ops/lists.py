@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from shapesmith.reference.dims import Dim, at_least, same, unknown
+from shapesmith.reference.dims import Dim, at_least, may_equal, product, same, unknown
+from shapesmith.reference.errors import require
 from shapesmith.reference.ops.rule import folds, rule
 from shapesmith.reference.ops.variables import held
 from shapesmith.reference.shapes import (
@@ -24,6 +25,8 @@ from shapesmith.reference.tensor import Contents, Tensor, length_of, scalar, sca
 def _element_shape(operand: Tensor) -> Pattern:
     """The scalar -1 stands for an unknown rank, and an element of -1 for an unknown dim."""
     length = (max_rank(operand.shape, 1).known or (None,))[0]
+    if operand.rank == 0:
+        require(may_equal(scalar(operand), -1), "size.in-range", "a scalar element_shape must be -1")
     if not isinstance(length, int):
         return None
     sizes = operand.array.tolist()
@@ -111,9 +114,8 @@ def get_item(handle: Tensor, index: Tensor, element_shape: Tensor, *, element_dt
 @rule("TensorListGather")
 def gather_items(handle: Tensor, indices: Tensor, element_shape: Tensor, *, element_dtype: str) -> Dims:
     """One item for each index."""
-    return (
-        with_rank(indices.shape, 1) + _read(held(handle, element_dtype), _element_shape(element_shape)).dims
-    )
+    count = unknown() if indices.rank is None else product(indices.dims)
+    return (count, *_read(held(handle, element_dtype), _element_shape(element_shape)).dims)
 
 
 @rule("TensorListStack")
@@ -183,7 +185,7 @@ def array_gather(handle: Tensor, indices: Tensor, flow: Tensor, *, element_shape
 @rule("TensorArraySizeV3")
 def array_size(handle: Tensor, flow: Tensor) -> Shape:
     """A scalar."""
-    _array(handle, flow)
+    same(length_of(handle), 2)
     return SCALAR
 
 

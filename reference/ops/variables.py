@@ -1,9 +1,8 @@
 """Variables"""
 
-from shapesmith.reference.errors import GraphError
-from shapesmith.reference.ops.indexing import gathered
+from shapesmith.reference.errors import GraphError, require
 from shapesmith.reference.ops.rule import rule
-from shapesmith.reference.shapes import SCALAR, Dims, Pattern, Shape, instance, merge
+from shapesmith.reference.shapes import SCALAR, Dims, Pattern, Shape, instance, merge, min_rank, splice
 from shapesmith.reference.tensor import Contents, Tensor
 
 
@@ -52,9 +51,11 @@ def is_initialized(handle: Tensor) -> Shape:
 
 @rule("ResourceGather")
 def resource_gather(handle: Tensor, indices: Tensor, *, dtype: str, batch_dims: int) -> Dims:
-    """GatherV2 from the variable, on the first axis after the batch dims."""
-    axis = batch_dims + len(indices.dims) if batch_dims < 0 else batch_dims
-    return gathered(read_variable(handle, dtype=dtype), indices.shape, axis, batch_dims)
+    """GatherV2 on the first axis after the batch dims, which are those of the variable alone."""
+    require(batch_dims >= 0, "axis.in-range", "batch_dims is negative")
+    table = min_rank(read_variable(handle, dtype=dtype), batch_dims + 1)
+    picks = min_rank(indices.shape, batch_dims).dims[batch_dims:]
+    return splice(table.dims, batch_dims, *picks)
 
 
 def held(handle: Tensor, dtype: str) -> Contents:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from shapesmith.properties.graphdef import Shape
 from shapesmith.properties.strategies.bodies import wander
 from shapesmith.properties.strategies.builder import Builder, ranks_from
-from shapesmith.properties.strategies.defects import wrong_rank
+from shapesmith.properties.strategies.defects import Site, defect, wrong_rank
 from shapesmith.properties.strategies.draft import Value
 from shapesmith.properties.strategies.loops import Loop, as_while
 from shapesmith.properties.strategies.recipe import recipe
@@ -141,8 +141,23 @@ READS: dict[str, Callable[[Builder, Items], None]] = {
 }
 
 
-@recipe("TensorListFromTensor", weight=1, defects=[wrong_rank("tensor", 0)], observable=False)
-@recipe("TensorListReserve", weight=2, defects=[wrong_rank("element_shape", 2)], observable=False)
+@defect
+def scalar_element_shape(site: Site) -> None:
+    site.set_operand("element_shape", site.b.const([], "int32", (2,)))
+
+
+@recipe(
+    "TensorListFromTensor",
+    weight=1,
+    defects=[scalar_element_shape],
+    observable=False,
+)
+@recipe(
+    "TensorListReserve",
+    weight=2,
+    defects=[wrong_rank("element_shape", 2), scalar_element_shape],
+    observable=False,
+)
 @recipe("EmptyTensorList TensorListPushBack TensorListSetItem", weight=1, observable=False)
 @recipe(" ".join(READS), weight=2)
 def tensor_list(b: Builder, op: str) -> None:

@@ -3,7 +3,7 @@
 from shapesmith.properties.graphdef import Shape
 from shapesmith.properties.strategies.builder import NUMBERS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
-from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank
+from shapesmith.properties.strategies.defects import Site, defect, wrong_attr, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.draft import Value
 from shapesmith.properties.strategies.recipe import recipe
 from shapesmith.properties.strategies.recipes.indexing import gathering
@@ -34,7 +34,13 @@ def value_does_not_fit(site: Site) -> None:
     site.b.pick([wrong_dim("value"), wrong_rank("value")]).apply(site)
 
 
-@recipe("Assign AssignAdd AssignSub", weight=2, defects=[value_does_not_fit], nestable=False)
+@defect
+def frozen_variable(site: Site) -> None:
+    """What a careless freezing leaves behind."""
+    site.set_operand("ref", site.b.filled(site["ref"].shape, site["ref"].dtype))
+
+
+@recipe("Assign AssignAdd AssignSub", weight=2, defects=[value_does_not_fit, frozen_variable], nestable=False)
 def assign(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS)
     if op == "Assign" and b.one_in(3):
@@ -80,7 +86,7 @@ def is_initialized(b: Builder, op: str) -> None:
     b.add(op, [_handle(b, b.dims(), b.dtype())], [])
 
 
-@recipe("ResourceGather", nestable=False)
+@recipe("ResourceGather", defects=[wrong_attr("batch_dims", "negative", -1)], nestable=False)
 def resource_gather(b: Builder, op: str) -> None:
     table, dtype = b.dims(ranks_from(1, 4)), b.dtype()
     batch_dims = b.below(len(table)) if all(table) and b.one_in(3) else 0
