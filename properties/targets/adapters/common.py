@@ -55,12 +55,10 @@ def adapter(find_tensors: Callable[[Json], Json]) -> Callable[[Json], Json]:
         nodes = read_nodes(read_graph(request))
         if any(node.dtypes & FOREIGN_DTYPES for node in nodes):
             return {"unsupported": "importers store complex and quantised tensors in forms of their own"}
-        unknown = {name: {"shape": None} for name in request["outputs"] if is_statistic(name, nodes)}
-        outputs = [name for name in request["outputs"] if name not in unknown]
-        if not outputs:
-            return {"unsupported": "there is no output to convert"}
+        if any(is_statistic(name, nodes) for name in request["outputs"]):
+            return {"unsupported": "importers keep only the first output of a batch norm"}
         try:
-            return {"tensors": unknown | find_tensors(request | {"outputs": outputs})}
+            return {"tensors": find_tensors(request)}
         except Unsupported as reason:
             return {"unsupported": str(reason)}
         except Rejected as reason:
@@ -70,7 +68,6 @@ def adapter(find_tensors: Callable[[Json], Json]) -> Callable[[Json], Json]:
 
 
 def is_statistic(tensor: str, nodes: list[Node]) -> bool:
-    """Importers convert a batch norm for inference, and keep only its first output."""
     name, _, port = tensor.partition(":")
     return port != "0" and any(node.name == name and node.op.startswith("FusedBatchNorm") for node in nodes)
 

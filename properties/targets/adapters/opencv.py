@@ -109,6 +109,7 @@ def run(net: cv2.dnn.Net, inputs: dict[str, list[int]], layer: str, port: int) -
     if blobs[port].shape[1:] != (1,):
         return list(blobs[port].shape)
     # A run gives a vector as one column, but the layer knows better.
-    columns = [shape + [1] * (len(shape) == 1) for shape in inputs.values()]
+    in_its_order = sorted(inputs, key=net.getLayer(0).outputNameToIndex)
+    columns = [inputs[name] + [1] * (len(inputs[name]) == 1) for name in in_its_order]
     layers, _, outputs = net.getLayersShapes(columns)
     return list(outputs[list(layers).index(net.getLayerId(layer))][port].flat)

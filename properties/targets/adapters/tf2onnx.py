@@ -37,8 +37,9 @@ def answer(request: Json) -> Json:
         model = onnx.shape_inference.infer_shapes(model, strict_mode=True, data_prop=True)
     except onnx.shape_inference.InferenceError as error:
         raise Rejected(f"ONNX refuses the converted model: {error}") from None
-    outputs = {output.name: output.type.tensor_type for output in model.graph.output}
-    return {name: describe(outputs[name]) for name in request["outputs"]}
+    # Inference passes over an output that is an input, since no node makes it.
+    tensors = {value.name: value.type.tensor_type for value in (*model.graph.output, *model.graph.input)}
+    return {name: describe(tensors[name]) for name in request["outputs"]}
 
 
 def convert(request: Json) -> onnx.ModelProto:
