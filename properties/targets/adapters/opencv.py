@@ -29,7 +29,7 @@ HANDSHAKE = {
     ],
 }
 
-# Unknown ops, a Const where data is expected and the reverse, and index types other than int32.
+# Unknown ops, a Const where data is expected and the reverse, index types other than int32, and NCDHW.
 LIMITS = [
     "Can't create layer",
     "Input layer not found",
@@ -37,6 +37,7 @@ LIMITS = [
     "Const input|input is Const",
     "CV_32S",
     "data type",
+    "Unknown data_format value: NCDHW",
 ]
 
 # OpenCV keeps the channels of an image second. Some ops always take it so, some only if they
