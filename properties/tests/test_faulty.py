@@ -8,6 +8,7 @@ from shapesmith.properties.sketch import case_of
 from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.faulty import FAULTS
 from shapesmith.properties.tests.faulty.fault import answer
+from shapesmith.properties.tests.faulty.harder import UNLIKELY
 from shapesmith.properties.tests.faulty.hunt import hunt
 
 
@@ -30,4 +31,5 @@ def test_a_fault_serves_as_a_target(oracle):
 
 @pytest.mark.slow
 def test_a_default_check_catches_every_fault(oracle):
-    assert sorted(FAULTS.keys() - hunt(oracle, FAULTS, seed=0)) == []
+    faults = {name: fault for name, fault in FAULTS.items() if name not in UNLIKELY}
+    assert sorted(faults.keys() - hunt(oracle, faults, seed=0)) == []

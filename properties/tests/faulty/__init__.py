@@ -6,7 +6,7 @@ from shapesmith.properties.targets.adapters import reference
 from shapesmith.properties.tests.faulty import fussy, harder, lax, mistaken
 from shapesmith.properties.tests.faulty.fault import serve
 
-FAULTS = mistaken.FAULTS | lax.FAULTS | fussy.FAULTS | harder.FAULTS
+FAULTS = mistaken.FAULTS | lax.FAULTS | fussy.FAULTS | harder.FAULTS | harder.UNLIKELY
 HANDSHAKE = reference.HANDSHAKE
 
 globals().update({name: partial(serve, fault) for name, fault in FAULTS.items()})

@@ -2,6 +2,7 @@
 
 from shapesmith.properties.sketch import c, op, x
 
+BATCH_NORMS = "FusedBatchNorm FusedBatchNormV3"
 BINARY = "Add AddV2 Sub Mul RealDiv Maximum SquaredDifference"
 ONES = (1, 1, 1, 1)
 

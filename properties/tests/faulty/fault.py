@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -99,13 +100,13 @@ def _infect(node, mistake, node_defs, memory):
     def rule(*inputs, **attrs):
         return constant or sound.rule.shape(*inputs, **sound.shape_keywords | attrs)
 
-    def faulty_rule(*inputs):
-        outputs = None
+    def faulty_rule(*inputs, **call):
+        right, outputs = partial(rule, **call), None
         with suppress(Undetermined):
-            outputs = mistake(Site(node_defs[node.name], node_defs, sound.attributes, inputs, rule, memory))
+            outputs = mistake(Site(node_defs[node.name], node_defs, sound.attributes, inputs, right, memory))
         # The right elements would not fit a wrong shape.
         node.operation.rule.value = sound.rule.value if outputs is None else None
-        return rule(*inputs) if outputs is None else outputs
+        return right(*inputs) if outputs is None else outputs
 
     node.constant = None
     node.operation = replace(sound, rule=replace(sound.rule, shape=faulty_rule), shape_keywords={})

@@ -17,6 +17,7 @@ from shapesmith.properties.tests.faulty.examples import (
 )
 from shapesmith.properties.tests.faulty.fault import Fault
 from shapesmith.reference import GraphError
+from shapesmith.reference.ops import RULES
 
 
 def refused(example, where, ops=None):
@@ -43,13 +44,13 @@ def names_an_axis_twice(n):
 
 def takes_batch_norms_second_output(n):
     inputs = enumerate(graphdef.data_inputs(n.node_def))
-    return any(name.endswith(":1") and n.source(place).op == "FusedBatchNorm" for place, name in inputs)
+    return any(
+        name.endswith(":1") and n.source(place).op.startswith("FusedBatchNorm") for place, name in inputs
+    )
 
 
 A = x([1])
-ANY_CONSUMER = (
-    "Identity Relu Relu6 Sqrt Rsqrt Tanh Add AddV2 Sub Mul RealDiv Reshape ConcatV2 Pack Mean Shape"
-)
+ANY_CONSUMER = " ".join(RULES)
 
 FAULTS = {
     "unknown_dim": refused(x([None]), lambda n: None in (n.attrs["shape"] or ())),

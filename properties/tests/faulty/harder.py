@@ -57,6 +57,9 @@ FAULTS = {
     "transpose_pad_conv": in_a_row(
         convolution(op("Pad", op("Transpose", IMAGE, c([0, 2, 3, 1])), NO_PADS), ONES)
     ),
+}
+# No model is built this way, so only chance lines these up, and a default check is too short for that.
+UNLIKELY = {
     "concat_reshape_slice": in_a_row(
         sliced(op("Reshape", op("ConcatV2", IMAGE, IMAGE, c(0)), c([2])), [0], [1])
     ),

@@ -19,17 +19,19 @@ def hunt(oracle: Oracle, faults: dict[str, Fault], seed: int) -> dict[str, int]:
     caught: dict[str, int] = {}
     for number, case in enumerate(cases, 1):
         at_large = {name: fault for name, fault in faults.items() if name not in caught}
-        if not at_large:
-            break
         caught |= dict.fromkeys(_caught_by(case, at_large, oracle), number)
+        if len(caught) == len(faults):
+            break
     return caught
 
 
 def _caught_by(case: Case, faults: dict[str, Fault], oracle: Oracle):
     """TensorFlow is asked only where a fault makes a difference."""
-    ops, sound = {node.op for node in case.graph_def.node}, answer(case.serialized)
-    for name, fault in faults.items():
-        if ops.intersection(fault.ops.split()) and (said := answer(case.serialized, fault)) != sound:
+    ops = {node.op for node in case.graph_def.node}
+    present = {name: fault for name, fault in faults.items() if ops.intersection(fault.ops.split())}
+    sound = present and answer(case.serialized)
+    for name, fault in present.items():
+        if (said := answer(case.serialized, fault)) != sound:
             trial = Trial(case, oracle.examine(case, said.tensors), said)
             if trial.verdict == fault.verdict:
                 yield name

@@ -5,6 +5,7 @@ from dataclasses import replace
 from shapesmith.properties.graphdef import attr, data_inputs
 from shapesmith.properties.sketch import c, op, x
 from shapesmith.properties.tests.faulty.examples import (
+    BATCH_NORMS,
     BINARY,
     ONES,
     batch_norm,
@@ -89,7 +90,10 @@ FAULTS = {
         op("BiasAdd", x([2]), x([2])), "shape.rank", lambda n: len(n.dims(0)) == len(n.dims(1)) == 1
     ),
     "batch_norm_scale": unchecked(
-        batch_norm([1, 1, 1, 2], [3]), "shape.dims-equal", lambda n: differ(channels(n), n.dims(1)[0])
+        batch_norm([1, 1, 1, 2], [3]),
+        "shape.dims-equal",
+        lambda n: differ(channels(n), n.dims(1)[0]),
+        BATCH_NORMS,
     ),
     "negative_padding": unchecked(op("Pad", x([2]), c([[-1, 0]])), "size.in-range"),
     "paddings_rows": unchecked(

@@ -105,12 +105,11 @@ def unknown_as_zero(n):
 
 
 def vector_as_scalar(n):
-    is_constant = n.source(0).op == n.source(1).op == "Const"
-    return () if is_constant and (len(n.dims(0)), len(n.dims(1))) == (0, 1) else None
+    return () if n.values(0) and n.values(1) and {len(n.dims(0)), len(n.dims(1))} == {0, 1} else None
 
 
 def first_element_only(n):
-    if n.source(0).op == n.source(1).op == "Const" and n.dims(0) == n.dims(1) and len(set(n.values(1))) > 1:
+    if n.dims(0) == n.dims(1) and len(set(n.values(1))) > 1:
         sums = [item + n.values(1)[0] for item in n.values(0)]
         return replace(n.inputs[0], value=np.array(sums, object).reshape(n.dims()))
     return None
