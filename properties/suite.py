@@ -1,4 +1,4 @@
-"""What the properties share in one pytest run: a target, TensorFlow, and strategies narrowed to the target."""
+"""What the properties share in a pytest run: a target, TensorFlow, and strategies narrowed to the target."""
 
 from collections.abc import Callable
 from contextlib import ExitStack

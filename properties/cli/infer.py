@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from shapesmith.properties.errors import UsageError
+from shapesmith.properties.text import printable
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -65,13 +66,13 @@ def infer(
         tensors = reference.infer(graph)
     except reference.GraphError as error:
         if isinstance(error, reference.FileError) or error.constraint.startswith(_CALLERS_MISTAKES):
-            raise UsageError(_printable(str(error))) from None
-        print(f"shapesmith: {_printable(str(error))}", file=sys.stderr)
+            raise UsageError(str(error)) from None
+        print(f"shapesmith: {printable(str(error))}", file=sys.stderr)
         raise typer.Exit(1) from None
     if annotate:
         reference.annotate(graph_def, graph, tensors)
         _write(graph_def, annotate)
-    print(json.dumps(_as_json(graph, tensors)) if as_json else _printable("\n".join(_table(graph, tensors))))
+    print(json.dumps(_as_json(graph, tensors)) if as_json else printable("\n".join(_table(graph, tensors))))
 
 
 def _overridden(signature: Signature, inputs: list[str], outputs: list[str]) -> Signature:
@@ -133,8 +134,3 @@ def _table(graph: Graph, tensors: Inference) -> Iterator[str]:
         yield from (f"{role:6}  {name}  {end.dtype or '?'} {end.shape}" for name, end in ends.items())
     if tensors.unsupported_ops:
         yield f"\nNo rule, so their shapes are unknown: {', '.join(tensors.unsupported_ops)}"
-
-
-def _printable(text: str) -> str:
-    """Names come from the file, and must not steer the terminal."""
-    return text.translate({code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *range(127, 160))})

@@ -2,9 +2,9 @@
 
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
 
 from shapesmith.properties.fuzzing.coverage import covered_by
 from shapesmith.properties.harness.bench import Bench
@@ -14,7 +14,7 @@ from shapesmith.properties.harness.identity import Identity
 from shapesmith.properties.harness.judge import Trial
 from shapesmith.properties.harness.plan import Plan
 from shapesmith.properties.harness.search import Search
-from shapesmith.properties.harness.tally import Tally
+from shapesmith.properties.harness.tally import COMPARED, Tally
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.targets.target import Target
 
@@ -41,7 +41,7 @@ class Job:
 
 @dataclass
 class Result:
-    unused: list[Ticket]
+    unused: list[Ticket] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     findings: list[Finding] = field(default_factory=list)
     hits: Counter[Identity] = field(default_factory=Counter)
@@ -59,27 +59,36 @@ class Workplace:
             self.oracle.close()
             raise
         self.search = Search(Bench(self.oracle, self.target), setup.plan, setup.strict, self._on_finding)
+        self._tickets: deque[Ticket] = deque()
+        # Outlives a job, since the cases that are under way when one ends belong to the next.
+        self._trials: Iterator[Trial] | None = None
 
     def work(self, job: Job) -> Result:
-        self.tensorflow = self.oracle.version
-        self.result = result = Result(list(job.tickets))
+        self._tensorflow, self._result = self.oracle.version, Result()
+        result, deadline = self._result, time.monotonic() + SECONDS
         self.search.tally, self.search.triage.hits = result.tally, job.hits.copy()
-        deadline = time.monotonic() + SECONDS
-        wanted = takewhile(lambda _: time.monotonic() < deadline and not result.findings, job.tickets)
-        for trial in self.search.run(result.unused.pop(0) for _ in wanted):
-            if trial.verdict not in ("unsupported", "disputed"):
+        self._tickets.extend(job.tickets)
+        self._trials = self._trials or self.search.run(self._next_tickets())
+        for trial in self._trials:
+            if trial.verdict in COMPARED:
                 result.covered.update(covered_by(trial))
-            if result.findings:
+            if result.findings or time.monotonic() > deadline:
                 break
-        result.hits = self.search.triage.hits - job.hits
+        else:
+            self._trials = None
+        result.hits, result.unused = self.search.triage.hits - job.hits, list(self._next_tickets())
         return result
+
+    def _next_tickets(self) -> Iterator[Ticket]:
+        while self._tickets:
+            yield self._tickets.popleft()
 
     def close(self) -> None:
         self.target.close()
         self.oracle.close()
 
     def _on_finding(self, trial: Trial) -> None:
-        self.result.findings.append(Finding.of(trial, self.target, self.tensorflow))
+        self._result.findings.append(Finding.of(trial, self.target, self._tensorflow))
 
 
 _workplaces: dict[tuple[str, int], Workplace] = {}

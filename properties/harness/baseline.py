@@ -13,7 +13,7 @@ from shapesmith.properties.harness.judge import Trial, Verdict, fails
 from shapesmith.properties.harness.storage import Record
 
 
-class Entry(msgspec.Struct, frozen=True, kw_only=True):
+class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """`reason` and `link` are the user's to fill in. `op` and `observed` are there to be read."""
 
     verdict: Verdict
@@ -37,7 +37,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
         return verdict != self.verdict and not fails(verdict, strict=False)
 
 
-class Baseline(msgspec.Struct, frozen=True, kw_only=True):
+class Baseline(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     format: int = storage.FORMAT
     evidence: list[str]
     failures: list[Entry]

@@ -42,7 +42,9 @@ def records(part: str) -> list[Record]:
 
 def unasked(plan: Plan | None = None) -> list[Trial]:
     """The recorded cases that lie within a plan, as trials that await their answers."""
-    trials = [Trial(record.case(), record.truth, UNASKED) for part in PARTS for record in records(part)]
+    # Parsing text format is slow, so the ops are looked for in the text first.
+    fitting = (r for part in PARTS for r in records(part) if not plan or plan.scope.ops & r.mentioned_ops())
+    trials = [Trial(record.case(), record.truth, UNASKED) for record in fitting]
     return [trial for trial in trials if plan is None or _is_within(trial, plan)]
 
 

@@ -57,8 +57,7 @@ class Plan:
 
     def whole_graph(self, chooser: random.Random) -> Order:
         is_invalid = chooser.randrange(8) == 0 and "invalid" not in self.scope.without
-        size = chooser.choice(SIZES) if set(self.ops) - set(SOURCES) else 0
-        return Order(size=size, defect=chooser.randrange(1000) if is_invalid else None)
+        return Order(size=chooser.choice(SIZES), defect=chooser.randrange(1000) if is_invalid else None)
 
 
 def plan(handshake: Handshake, selected: Iterable[str] = (), without: Iterable[str] = ()) -> Plan:

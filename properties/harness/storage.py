@@ -1,6 +1,7 @@
 """The project's own files: JSON with a format version, written whole or not at all."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -39,6 +40,9 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
             if field.message_type
         ]
         return cls(lines, case.outputs, msgspec.structs.replace(truth, values={}), case.feeds, case.defect)
+
+    def mentioned_ops(self) -> set[str]:
+        return {op for line in self.graph for op in re.findall(r' op: "(\w+)"', line)}
 
     def case(self) -> Case:
         try:

@@ -29,6 +29,10 @@ class Truth(msgspec.Struct, frozen=True, omit_defaults=True):
     run_error: str = ""
     values: dict[str, tuple[bool | int | float, ...]] = {}
 
+    def __post_init__(self) -> None:
+        if self.status == "valid" and not self.runs:
+            raise ValueError("A valid case needs a run")
+
     def executed(self) -> dict[str, Tensor]:
         """The tensors of the first run."""
         shapes = self.runs[0].shapes if self.runs else {}

@@ -85,7 +85,8 @@ class Builder(Draft):
         if fitting:
             self.must_follow = False
             return self.pick(fitting) if self.one_in(4) else fitting[0]
-        require(not self.results or (not self.must_follow and self.one_in(4)))
+        # Seldom, so that graphs hang together. But the simplest choices must not lead to a dead end.
+        require(not self.results or (not self.must_follow and self.below(4) == 0))
         shape = tuple(fresh()) if fresh else self.dims(ranks)
         require(where(shape) and prod(shape) <= LARGEST_OPERAND)
         return self.source(shape, self.dtype(dtypes))

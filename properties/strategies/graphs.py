@@ -87,7 +87,8 @@ def _build(below: Callable[[int], int], scope: Scope, order: Order, tried: int) 
     b = Builder(below, scope, _corners(Choices(below), scope, order), room)
     for op in order.chain:
         retry(b, partial(follow, b, [op]), tries=3 if b.results else 1)
-    while b.op_count < order.size or not b.results:
+    size = order.size if scope.ops.difference(SOURCES) else 0
+    while b.op_count < size or not b.results:
         retry(b, partial(_add_anything, b), tries=2 * TRIES)
     if order.plain and tried < TRIES // 2:
         # Some ops cannot help giving a scalar, so this is only a wish.

@@ -1,4 +1,4 @@
-"""The reference without a process of its own, so that a debugger or a coverage-guided fuzzer can see into it."""
+"""The reference in this process, where a debugger or a coverage-guided fuzzer can see into it."""
 
 from shapesmith.properties.targets.adapters.reference import HANDSHAKE
 from shapesmith.properties.targets.protocol import Answer, read_handshake

@@ -9,7 +9,6 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
 import pytest
 
 from shapesmith.properties.fuzzing.coverage import Coverage, covered_by
@@ -20,6 +19,8 @@ from shapesmith.properties.harness.plan import plan
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.sketch import case_of, op, x
 from shapesmith.properties.targets.protocol import Handshake
+
+psutil = pytest.importorskip("psutil")
 
 SHAPESMITH = Path(sys.executable).with_name("shapesmith")
 PATIENCE_SECONDS = 240

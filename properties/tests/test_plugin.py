@@ -26,7 +26,8 @@ def test_the_properties_run_on_any_target(tmp_path, target, status, text):
 
 
 def test_the_plugin_loads_nothing_but_pytest():
-    script = "import sys, pytest; old = set(sys.modules); import shapesmith.properties.plugin; print(*set(sys.modules) - old)"
+    script = "import sys, pytest; old = set(sys.modules); import shapesmith.properties.plugin"
+    script += "; print(*set(sys.modules) - old)"
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -66,7 +66,7 @@ def with_stand_ins(trial: Trial) -> Iterator[Case]:
 
 
 def _stand_in(trial: Trial, name: str, form: str) -> Source | None:
-    """A hidden one shows no more than static inference knew of the tensor. A plain one is as models have it."""
+    """A hidden one shows only what static inference knew of the tensor. A plain one is as in models."""
     node = trial.case.nodes.get(producer(name))
     if node is None or node.op in SOURCES or not trial.truth.runs or name not in trial.truth.runs[0].shapes:
         return None

@@ -49,12 +49,10 @@ def _write_defaults(node: NodeDef) -> None:
 def with_plainer_sources(trial: Trial) -> Iterator[Case]:
     """Data comes from Placeholders, parameters from Consts, and each shows its whole shape."""
     case = trial.case
+    yield editing.with_sources(case, map(_as_in_models, editing.sources(case)))
     for source in editing.sources(case):
         shown = replace(source, declared=source.shape)
-        options = [
-            replace(shown, is_const=bool(source.roles), values=source.values if source.roles else None)
-        ]
-        options += [replace(shown, is_const=source.is_const or source.values is not None), shown]
+        options = [_as_in_models(source), replace(shown, is_const=source.values is not None), shown]
         if source.declared is None:
             options.append(replace(source, declared=(None,) * len(source.shape)))
         else:
@@ -65,6 +63,11 @@ def with_plainer_sources(trial: Trial) -> Iterator[Case]:
             ]
         yield from (editing.with_sources(case, [option]) for option in options)
         yield from _unshared(case, source)
+
+
+def _as_in_models(source: editing.Source) -> editing.Source:
+    values = source.values if source.roles else None
+    return replace(source, declared=source.shape, is_const=bool(source.roles), values=values)
 
 
 def _unshared(case: Case, source: editing.Source) -> Iterator[Case]:

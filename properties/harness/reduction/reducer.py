@@ -12,7 +12,7 @@ from shapesmith.properties.graphdef import SOURCES
 from shapesmith.properties.harness.bench import Bench
 from shapesmith.properties.harness.identity import traits
 from shapesmith.properties.harness.judge import Trial
-from shapesmith.properties.harness.reduction import cuts, editing, plainer, slices, smaller
+from shapesmith.properties.harness.reduction import calls, cuts, editing, plainer, slices, smaller
 from shapesmith.properties.strategies.draft import Scope
 
 Pass = Callable[[Trial], Iterator[Case]]
@@ -31,7 +31,10 @@ def _with_traits_traded_for_dims(trial: Trial) -> Iterator[Case]:
                 yield from smaller.with_larger_dims(case)
 
 
-CUTS: list[Pass] = [cuts.earlier_outputs, cuts.without_dead_nodes, cuts.with_stand_ins, cuts.bypassed]
+CUTS: list[Pass] = [
+    *(cuts.earlier_outputs, cuts.without_dead_nodes, cuts.with_stand_ins, cuts.bypassed),
+    *(calls.inlined, calls.with_smaller_bodies),
+]
 PASSES: list[Pass] = [
     *(plainer.tidied, plainer.with_plainer_sources, plainer.with_plainer_dtypes, cuts.as_identity),
     *(slices.with_plainer_subscripts, plainer.with_plainer_attrs, cuts.with_fewer_operands),
@@ -53,7 +56,7 @@ def size(case: Case, its_traits: frozenset[str] | None = None) -> tuple[int, ...
         n for node in case.graph_def.node for value in node.attr.values() for n in (value.i, *value.list.i)
     ]
     return (
-        len(case.ops),
+        len(case.ops) + len(case.graph_def.library.function),
         sum(op != "Identity" for op in case.ops),
         len(its_traits) + sum(trait in WEAKER for trait in its_traits),
         len(case.graph_def.node) + len(case.outputs) + sum(len(node.input) for node in case.graph_def.node),

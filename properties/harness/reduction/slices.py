@@ -13,7 +13,7 @@ from shapesmith.properties.harness.subscripts import MASKS, Subscript, subscript
 
 def with_plainer_subscripts(trial: Trial) -> Iterator[Case]:
     for node, subscripts, trailing in _slices(trial.case):
-        options: list[tuple[list[Subscript], Shape]] = [([subscript], ()) for subscript in subscripts]
+        options: list[tuple[list[Subscript], Shape]] = [([s], () if s.dims else (1,)) for s in subscripts]
         options.append((subscripts, ()))
         for place, subscript in enumerate(subscripts):
             for others in ([], *_plainer(subscript)):
@@ -46,7 +46,7 @@ def _cost(subscript: Subscript) -> tuple[object, ...]:
 
 def _slices(case: Case) -> Iterator[tuple[NodeDef, list[Subscript], Shape]]:
     for node in case.graph_def.node:
-        if (found := subscripts_of(case, node)) and len(set(node.input[:4])) == 4:
+        if found := subscripts_of(case, node):
             yield node, *found
 
 
@@ -72,6 +72,8 @@ def _plainer(old: Subscript) -> Iterator[list[Subscript]]:
 def _respecified(case: Case, node: NodeDef, subscripts: list[Subscript], trailing: Shape) -> Case:
     sources = {source.name: source for source in editing.sources(case)}
     data, *bounds = (sources[producer(name)] for name in node.input[:4])
+    # Bounds of its own, in case one Const served twice.
+    bounds = [replace(bound, name=f"{node.name}_{place}") for place, bound in enumerate(bounds)]
     columns = zip(*((s.begin, s.end, s.stride) for s in subscripts), strict=True)
     shape = [*(size for subscript in subscripts for size in subscript.dims), *trailing]
     changed = [bound.holding(values) for bound, values in zip(bounds, columns, strict=True)]
@@ -79,4 +81,6 @@ def _respecified(case: Case, node: NodeDef, subscripts: list[Subscript], trailin
     if data.declared and None in data.declared and len(shape) != len(data.shape):
         resized = replace(resized, declared=(None,) * len(shape))
     masks = {mask: sum(1 << at for at, s in enumerate(subscripts) if mask in s.masks) for mask in MASKS}
-    return editing.with_sources(editing.with_attrs(case, node.name, masks), [resized, *changed])
+    edited = editing.with_sources(editing.with_attrs(case, node.name, masks), [resized, *changed])
+    inputs = [node.input[0], *(bound.name for bound in bounds), *node.input[4:]]
+    return editing.trimmed(editing.with_inputs(edited, node.name, inputs), case)

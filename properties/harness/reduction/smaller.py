@@ -141,6 +141,8 @@ def with_smaller_values(trial: Trial) -> Iterator[Case]:
                     prod(shape) // (-prod(values) or 1) for shape in data
                 ]
             options += [source.holding((*values[:place], new, *values[place + 1 :])) for new in smaller]
+        if "strides" in source.roles and 0 not in values:  # Even where it is ignored, it would look wrong.
+            options = [option for option in options if 0 not in (option.values or ())]
         yield from (editing.with_sources(case, [option]) for option in dict.fromkeys(options))
     yield editing.with_sources(
         case, (replace(s, values=None) for s in sources if s.is_const and s.dtype == "float32")
