@@ -103,6 +103,11 @@ def wrong_rank(arg: str, *ranks: int) -> Defect:
     return Defect(f"{arg}-rank", apply)
 
 
+def extra_axis(arg: str) -> Defect:
+    """An importer that reads only the dims that it needs misses this one."""
+    return Defect(f"{arg}-extra-axis", lambda site: site.reshape(arg, (*site[arg].shape, 1)))
+
+
 def wrong_value(arg: str, label: str, value: int | Callable[[Site], int]) -> Defect:
     """Replace one element of a parameter."""
 

@@ -122,7 +122,8 @@ def _corners(choices: Choices, scope: Scope, order: Order) -> set[str]:
 
 
 def _add_anything(b: Builder) -> None:
-    if b.one_in(8):
+    # A motif seldom fits what is there, but always fits at the start.
+    if b.one_in(8 if b.results else 3):
         b.pick(MOTIFS)(b)
     else:
         op = b.pick(_lottery(b.scope))

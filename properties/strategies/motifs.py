@@ -9,7 +9,10 @@ from shapesmith.properties.strategies.recipes.blocks import batch_to_space, spac
 
 CONVOLUTIONS = ["Conv2D", "DepthwiseConv2dNative"]
 WINDOWED = [*CONVOLUTIONS, "MaxPool", "AvgPool"]
-ACTIVATIONS = ["Relu", "Relu6", "Sigmoid", "Tanh"]
+# The commonest in real models are named more than once.
+LINEAR = [*["Conv2D"] * 3, *CONVOLUTIONS, "MatMul", "Conv2DBackpropInput"]
+SHIFTS = [*["BiasAdd"] * 4, "AddV2", "Add", "Mul", "FusedBatchNorm", "FusedBatchNormV3"]
+ACTIVATIONS = [*["Relu"] * 3, "Relu6", "Sigmoid", "Tanh"]
 
 
 def padded_window(b: Builder) -> None:
@@ -19,7 +22,10 @@ def padded_window(b: Builder) -> None:
     pads = [[b.between(0, 2), b.between(0, 2)] if axis in padded_axes else [0, 0] for axis in range(4)]
     shape = [size + sum(sides) for size, sides in zip(x.shape, pads, strict=True)]
     b.add("Pad", [x, b.parameter(pads, b.index_dtype())], shape)
-    follow(b, WINDOWED)
+    if b.one_in(2):
+        layer(b)
+    else:
+        follow(b, WINDOWED)
 
 
 def transposed_window(b: Builder) -> None:
@@ -27,16 +33,18 @@ def transposed_window(b: Builder) -> None:
     there, back = b.shuffled([(0, 2, 3, 1), (0, 3, 1, 2)])
     x = b.operand(FLOATS, [4])
     b.add("Transpose", [x, b.parameter(there)], [x.shape[axis] for axis in there])
-    follow(b, [*WINDOWED, "BiasAdd", "FusedBatchNormV3", "Pad", "ConcatV2", "Mean"])
+    if b.one_in(2):
+        b.pick([layer, padded_window, padded_window])(b)
+    else:
+        follow(b, [*WINDOWED, "BiasAdd", "FusedBatchNormV3", "Pad", "ConcatV2", "Mean"])
     y = b.results[-1]
     require(y.rank == 4)
     b.add("Transpose", [y, b.parameter(back)], [y.shape[axis] for axis in back])
 
 
 def layer(b: Builder) -> None:
-    follow(b, [*CONVOLUTIONS, "MatMul", "Conv2DBackpropInput"])
-    follow(b, ["BiasAdd", "AddV2", "Add", "Mul", "FusedBatchNorm", "FusedBatchNormV3"])
-    follow(b, ACTIVATIONS)
+    for ops in LINEAR, SHIFTS, ACTIVATIONS:
+        follow(b, ops)
 
 
 def siblings(b: Builder) -> None:
@@ -155,6 +163,7 @@ def quantized_layer(b: Builder) -> None:
 
 
 MOTIFS: list[Callable[[Builder], None]] = [
-    *(padded_window, transposed_window, layer, siblings, shape_chain, atrous_convolution) * 2,
+    *(layer, padded_window, transposed_window) * 4,
+    *(siblings, shape_chain, atrous_convolution) * 2,
     *(window_in_one_dimension, normalization, gate, channel_shuffle, upsampling, attention, quantized_layer),
 ]

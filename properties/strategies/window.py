@@ -127,4 +127,9 @@ def overhang(site: Site) -> int:
     return split(site.data.shape)[1][0] + 2 * split(tuple(site.attr("strides")))[1][0]
 
 
-WINDOW_DEFECTS = [with_spatial("strides", "zero", 0), too_short("strides"), Defect("pads", _spoil_pads)]
+WINDOW_DEFECTS = [
+    with_spatial("strides", "zero", 0),
+    too_short("strides"),
+    Defect("pads", _spoil_pads),
+    wrong_attr("padding", "name", lambda site: site.attr("padding").lower()),
+]

@@ -4,7 +4,7 @@ from math import prod
 
 from shapesmith.properties.strategies.builder import FLOATS, NUMBERS, Builder
 from shapesmith.properties.strategies.choices import require
-from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank
+from shapesmith.properties.strategies.defects import Site, defect, extra_axis, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import recipe
 from shapesmith.properties.strategies.window import (
     WINDOW_DEFECTS,
@@ -37,7 +37,7 @@ def groups_do_not_divide(site: Site) -> None:
 FORWARD_DEFECTS = [
     *WINDOW_DEFECTS,
     *(with_spatial("dilations", "zero", 0), too_short("dilations")),
-    *(filter_overhangs, filter_channels, wrong_rank("filter"), wrong_rank("input")),
+    *(filter_overhangs, filter_channels, extra_axis("filter"), wrong_rank("filter"), wrong_rank("input")),
 ]
 
 

@@ -19,16 +19,16 @@ class Subscript:
     dims: tuple[int, ...]
 
 
-def _bound(b: Builder, size: int) -> int:
+def _bound(b: Builder, size: int, negative_in: int) -> int:
     """On both sides of zero, and as often at or beyond an end as inside."""
     distance = size + b.between(-1, 2) if size and b.one_in(2) else b.between(0, size)
-    return -distance - 1 if b.one_in(2) else distance
+    return -distance - 1 if b.one_in(negative_in) else distance
 
 
-def _range(b: Builder, size: int) -> Subscript:
-    stride = b.pick([1, 1, 1, 2, -1, -1, 3, -2])
-    begin, end = _bound(b, size), _bound(b, size)
-    masks = b.subset(["begin_mask", "end_mask"], 3)
+def _range(b: Builder, size: int, is_bare: bool = False) -> Subscript:
+    stride = 1 if is_bare else b.pick([1, 1, 2, -1, -1, 3, -2])
+    begin, end = (_bound(b, size, 4 if is_bare else 2) for _ in range(2))
+    masks = [] if is_bare else b.subset(["begin_mask", "end_mask"], 3)
     taken = range(size)[
         None if "begin_mask" in masks else begin : None if "end_mask" in masks else end : stride
     ]
@@ -52,6 +52,9 @@ def _whole(size: int) -> Subscript:
 
 def _subscripts(b: Builder, shape: tuple[int, ...]) -> tuple[list[Subscript], tuple[int, ...]]:
     """The entries, and the trailing dims that they do not mention."""
+    # A bare slice has only bounds. Masks and strides would seldom leave a bound to decide alone.
+    if shape and b.one_in(3):
+        return [_range(b, size, is_bare=True) for size in shape], ()
     entries = []
     for size in shape:
         kind = b.pick(["range", "range", "range", "whole", "index" if size else "range"])
@@ -59,7 +62,7 @@ def _subscripts(b: Builder, shape: tuple[int, ...]) -> tuple[list[Subscript], tu
             _range(b, size) if kind == "range" else _index(b, size) if kind == "index" else _whole(size)
         )
     trailing: tuple[int, ...] = ()
-    if b.one_in(4):
+    if b.one_in(3):
         start = b.between(0, len(shape))
         stop = b.between(start, len(shape))
         entries[start:stop] = [Subscript((0, 0, 1), ("ellipsis_mask",), shape[start:stop])]
