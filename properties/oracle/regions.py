@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from shapesmith.properties import graphdef
 from shapesmith.properties.graphdef import DTYPE_NUMBERS, NodeDef, producer
@@ -22,6 +23,8 @@ class Region:
 
 def needing_a_session(ordered: Sequence[NodeDef]) -> Region:
     region = Region()
+    if not any(_is_stateful(node.op) for node in ordered):
+        return region
     # How many loops a node lies in, and how many branches within the innermost of them.
     depths: dict[str, tuple[int, ...]] = {}
     for node in ordered:
@@ -31,7 +34,7 @@ def needing_a_session(ordered: Sequence[NodeDef]) -> Region:
         if depth != (0,) or node.op in VARIABLES:
             region.unfetchable.add(node.name)
         taken = {node.name, *map(producer, graphdef.data_inputs(node))}
-        if taken & region.unfetchable or _is_stateful(node):
+        if taken & region.unfetchable or _is_stateful(node.op) or _passes_a_handle(node):
             region.nodes.add(node.name)
     return region
 
@@ -53,17 +56,20 @@ def _depth_after(op: str, depth: tuple[int, ...]) -> tuple[int, ...]:
     return depth
 
 
-def _is_stateful(node: NodeDef) -> bool:
+@cache
+def _is_stateful(op: str) -> bool:
     """It calls a function, steers the flow, or touches a handle or a reference."""
-    definition = op_def(node.op)
-    if definition is None or node.op in CONTROL_FLOW:
+    definition = op_def(op)
+    if definition is None or op in CONTROL_FLOW or op.startswith("TensorArray"):
         return True
-    if any(arg.is_ref or arg.type in HANDLES for arg in (*definition.input_arg, *definition.output_arg)):
-        return True
-    return node.op.startswith("TensorArray") or any(
-        value.type in HANDLES or HANDLES.intersection(value.list.type) or value.func.name or value.list.func
-        for value in node.attr.values()
+    args = (*definition.input_arg, *definition.output_arg)
+    return any(arg.is_ref or arg.type in HANDLES for arg in args) or any(
+        "func" in a.type for a in definition.attr
     )
+
+
+def _passes_a_handle(node: NodeDef) -> bool:
+    return any(value.type in HANDLES or HANDLES.intersection(value.list.type) for value in node.attr.values())
 
 
 def descendants(nodes: Sequence[NodeDef], names: set[str]) -> set[str]:

@@ -15,7 +15,7 @@ from shapesmith.properties.oracle.feeding import DATA
 from shapesmith.properties.oracle.guesses import guesses
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import Run, Truth
-from shapesmith.properties.oracle.variations import variations
+from shapesmith.properties.oracle.variations import Feeds, variations
 from shapesmith.properties.tensor import Tensor
 
 MOST_VALUES = 16
@@ -81,24 +81,27 @@ def _varied_runs(
         for name, claim in (executed if claims is None else claims).items()
         if name in shapes and name in executed and claim.knows_more_than(shapes[name])
     }
-    if not _fits(first, open_claims):
+    if not open_claims or not _fits(first, open_claims):
         return
+    # Most variations bear the claims out, and the part of the graph that leads to them shows that sooner.
+    part = replace(case, outputs=tuple(open_claims)).pruned()
+    borne_out: list[tuple[Feeds, int]] = [({}, 0)]
     for feeds, data in [*(({}, data) for data in range(1, len(DATA))), *((f, 0) for f in variations(case))]:
-        if not open_claims:
-            return
+        own_feeds = {name: feed for name, feed in feeds.items() if name in part.feeds}
+        if not open_claims or (own_feeds, data) in borne_out:
+            continue
         varied = replace(case, feeds=case.feeds | feeds)
         with suppress(Refused):
-            run = Run(_run(execute(varied, data)).shapes, feeds)
-            if _fits(run, open_claims) or not _fits(run, shapes):
+            if _fits(_run(execute(replace(part, feeds=part.feeds | own_feeds), data)), open_claims):
+                borne_out.append((own_feeds, data))
                 continue
-            if _fits(run, static.infer(varied.revealed().graph_def)):
+            run = Run(_run(execute(varied, data)).shapes, feeds)
+            if _fits(run, shapes) and _fits(run, static.infer(varied.revealed().graph_def)):
                 yield run
                 if claims is not None:
                     return
-                open_claims = {name: _common(claim, run.shapes[name]) for name, claim in open_claims.items()}
-                open_claims = {
-                    n: claim for n, claim in open_claims.items() if claim.knows_more_than(shapes[n])
-                }
+                common = {name: _common(claim, run.shapes[name]) for name, claim in open_claims.items()}
+                open_claims = {n: claim for n, claim in common.items() if claim.knows_more_than(shapes[n])}
 
 
 def _common(claim: Tensor, shape: graphdef.Shape) -> Tensor:
