@@ -44,8 +44,9 @@ def _saved_model_class() -> Any:
         name="shapesmith/saved_model.proto", package="shapesmith", dependency=[meta_graph.file.name]
     )
     fields = file.message_type.add(name="SavedModel").field
-    fields.add(name="saved_model_schema_version", number=1, type="TYPE_INT64")
-    fields.add(name="meta_graphs", number=2, label="LABEL_REPEATED", type_name=f".{meta_graph.full_name}")
+    fields.add(name="saved_model_schema_version", number=1, label="LABEL_OPTIONAL", type="TYPE_INT64")
+    graphs = fields.add(name="meta_graphs", number=2, label="LABEL_REPEATED", type="TYPE_MESSAGE")
+    graphs.type_name = f".{meta_graph.full_name}"
     added = descriptor_pool.Default().AddSerializedFile(file.SerializeToString())
     return message_factory.GetMessageClass(added.message_types_by_name["SavedModel"])
 
