@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from itertools import combinations
 from xml.etree import ElementTree
 
@@ -16,11 +17,14 @@ from markdown_it import MarkdownIt
 from shapesmith.properties import graphdef, registry
 from shapesmith.properties.case import Case, Feed
 from shapesmith.properties.graphdef import GraphDef, NodeDef, const, placeholder
+from shapesmith.properties.harness import storage
 from shapesmith.properties.harness.findings import Finding
 from shapesmith.properties.harness.judge import Trial
 from shapesmith.properties.harness.report import Listing, Report
 from shapesmith.properties.harness.storage import Record
 from shapesmith.properties.harness.tally import OpTally
+from shapesmith.properties.maintenance import scoreboard
+from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.reports import answers, drawing, files, folder, heatmap, notation
 from shapesmith.properties.targets.protocol import Answer
@@ -250,6 +254,24 @@ def test_the_short_notation_keeps_what_is_not_plain():
     )
 
 
+def test_the_scoreboard_drops_what_a_replay_does_not_confirm(tmp_path):
+    mended, standing = guess(), guess("Tanh")
+    # No importer can be right about a run like this one.
+    standing.truth.runs[0].shapes["y:0"] = (2, 4)
+    found, versions = (
+        [finding(mended), finding(standing)],
+        {"target": version("shapesmith"), "tensorflow": "2"},
+    )
+    for each in found:
+        folder.save(each, tmp_path)
+    storage.write(tmp_path / "report.json", report(found, versions=versions))
+    storage.write(tmp_path / "campaign.json", scoreboard.Campaign(duration="1s", machine="m", side_by_side=1))
+    score = scoreboard.score("reference", tmp_path, sys.executable, scoreboard.Checked())
+    scoreboard.write([score], tmp_path / "board.md")
+    rows = [line for line in (tmp_path / "board.md").read_text().splitlines() if line.startswith("| wrong")]
+    assert rows == ["| wrong | `Tanh(x[?,3])` | `[2,4] for x of shape [2, 3]` | `[?,3]` |"]
+
+
 def window(op, *weights, shape=(1, 2, 5, 4), **attrs):
     last = node("y", op, "x", *(w.name for w in weights), **{"strides": ONES, "padding": "VALID"} | attrs)
     return graph(placeholder("x", "float32", shape), *weights, last, x=Feed(shape))
@@ -303,8 +325,6 @@ REPRODUCTIONS = {
 
 @pytest.fixture(scope="module")
 def oracle():
-    from shapesmith.properties.oracle.client import Oracle
-
     with Oracle() as started:
         yield started
 
