@@ -75,9 +75,6 @@ def _search(session: Session, oracle: Oracle) -> Search:
 
 
 def _follow(session: Session, trials: Iterable[Trial], total: int | None) -> None:
-    with terminal.progress() as progress:
-        task = progress.add_task("starting", total=total)
+    with terminal.progress(total) as update:
         for count, _ in enumerate(trials, 1):
-            if count % 32 == 0:
-                status = f"{count} cases, {len(session.ledger.findings)} findings"
-                progress.update(task, completed=count, description=status)
+            update(count, f"{session.ledger.tally.cases} cases, {len(session.ledger.findings)} findings")

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from shapesmith.properties.fuzzing.pools import Pool
 
 SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-SECONDS_BETWEEN_LOG_LINES = 15
 
 
 def fuzz(
@@ -81,11 +80,10 @@ def _seconds(duration: str) -> float:
 def _follow(session: Session, campaign: Campaign, pool: Pool, seconds: float, most_cases: int | None) -> None:
     from shapesmith.properties.reports import terminal
 
-    began = logged = time.monotonic()
+    began = time.monotonic()
     tally, earlier = session.ledger.tally, session.ledger.tally.cases
     status = "starting"
-    with terminal.progress() as progress, closing(campaign.run(pool, seconds, session.record)) as steps:
-        task = progress.add_task(status, total=seconds)
+    with terminal.progress(seconds) as update, closing(campaign.run(pool, seconds, session.record)) as steps:
         for _ in steps:
             now = time.monotonic()
             seen = "".join(f", {count} {kind}" for kind, count in sorted(campaign.state.coverage.items()))
@@ -93,10 +91,7 @@ def _follow(session: Session, campaign: Campaign, pool: Pool, seconds: float, mo
             status = (
                 f"{tally.cases} cases, {rate:.0f} a second{seen}, {len(session.ledger.findings)} findings"
             )
-            progress.update(task, completed=now - began, description=status)
-            if not terminal.console.is_terminal and now > logged + SECONDS_BETWEEN_LOG_LINES:
-                terminal.say(status)
-                logged = now
+            update(now - began, status)
             if most_cases and tally.cases - earlier >= most_cases:
                 campaign.wind_up()
     terminal.say(status)

@@ -77,7 +77,10 @@ class Bench:
 
     def _retrial(self, case: Case, status: str) -> Trial | None:
         truth = self.oracle.examine(case, {})
-        if truth.status != status:
+        # A target is asked only for data tensors with a defined shape.
+        if truth.status != status or (
+            truth.runs and set(case.outputs) - (truth.executed().keys() & truth.static)
+        ):
             return None
         trial = Trial(case, truth, ask(self.target, case))
         claims = trial.answer.tensors

@@ -1,5 +1,8 @@
 """The report as it is printed."""
 
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rich import box
@@ -12,6 +15,8 @@ from shapesmith.properties.harness.judge import VERDICTS, fails
 from shapesmith.properties.harness.report import Report
 from shapesmith.properties.text import printable
 
+SECONDS_BETWEEN_LOG_LINES = 15
+
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
@@ -19,9 +24,22 @@ def say(text: str = "", style: str | None = None) -> None:
     console.print(printable(text), style=style)
 
 
-def progress() -> Progress:
-    status = TextColumn("{task.description}", markup=False)
-    return Progress(BarColumn(20), TimeElapsedColumn(), status, console=console, transient=True)
+@contextmanager
+def progress(total: float | None) -> Iterator[Callable[[float, str], None]]:
+    """Gives a function that takes how much is done, and a status. A log gets a line now and then."""
+    columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    logged = time.monotonic()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("starting", total=total)
+
+        def update(done: float, status: str) -> None:
+            nonlocal logged
+            bar.update(task, completed=done, description=status)
+            if not console.is_terminal and time.monotonic() > logged + SECONDS_BETWEEN_LOG_LINES:
+                logged = time.monotonic()
+                say(status)
+
+        yield update
 
 
 def show_finding(finding: Finding, out: Path) -> None:

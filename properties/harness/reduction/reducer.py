@@ -131,13 +131,9 @@ class Reducer:
 
     def _rename(self) -> None:
         """Like graphs then are the same bytes, and the bench remembers their trials."""
-        if (
-            self._renamed is not self.best
-            and len(self.best.case.ops) <= 3
-            and time.monotonic() < self.deadline
-        ):
+        if not self._is_renamed and len(self.best.case.ops) <= 3 and time.monotonic() < self.deadline:
             self._take(plainer.renamed(self.best.case), has_fewer_traits=True)
-            self._renamed: Trial | None = self.best
+            self._is_renamed = True
 
     def _is_no_other_corner(self, case: Case, its_traits: frozenset[str]) -> bool:
         """Else one bug could slip into another. A cut may lay bare what was computed before."""
@@ -152,11 +148,8 @@ class Reducer:
         new = self.bench.retrial(case, old.truth.status)
         if new is None or new.verdict != old.verdict or self.scope.without & (new.features - old.features):
             return False
-        if (
-            case.ops == old.case.ops
-            and not has_fewer_traits
-            and new.features & {"scalar", "zero-size"} - old.features
-        ):
+        degenerates = (new.features - old.features) & {"scalar", "zero-size"}
+        if degenerates and case.ops == old.case.ops and not has_fewer_traits:
             return False
         if _gist(new.truth.static_error) != _gist(old.truth.static_error):
             return False
@@ -168,7 +161,8 @@ class Reducer:
         return True
 
     def _keep(self, trial: Trial) -> None:
-        self.best, self._renamed = trial, None
+        self.best = trial
+        self._is_renamed = False
         self._traits = traits(trial.case)
         self._size = size(trial.case, self._traits)
 
