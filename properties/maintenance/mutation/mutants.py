@@ -1,0 +1,88 @@
+"""mutmut's mutants of the rules. Its own runner would pass over every rule, since each has a decorator."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import libcst
+from libcst import matchers
+from mutmut.mutation.mutators import mutation_operators
+
+from shapesmith import reference
+
+ROOT = Path(reference.__file__).parent
+VOCABULARY = ("shapes", "dims", "layout", "tensor", "joins")
+NOT_RULES = ("__init__", "rule")
+# One mutant of a string says as much as three.
+REPETITIVE = ("string.lower", "string.upper")
+# From which argument on a call holds nothing but the text of a message.
+MESSAGES = {"GraphError": 1, "require": 2, "Undetermined": 0}
+# Types, registrations, zip's check of our own lengths, and the functions that only write text for people.
+NO_BEHAVIOUR = matchers.OneOf(
+    matchers.Annotation(),
+    matchers.AnnAssign(annotation=matchers.Annotation(matchers.Name("TypeAlias"))),
+    matchers.Decorator(),
+    matchers.Arg(keyword=matchers.Name("strict")),
+    matchers.FunctionDef(name=matchers.Name(matchers.MatchRegex("__str__|_?spell"))),
+)
+
+
+@dataclass(frozen=True)
+class Mutant:
+    """`lines` are those of the statement that it stands in. Outside a function there are none."""
+
+    path: Path
+    line: int
+    lines: range
+    module: libcst.Module
+    original: libcst.CSTNode
+    mutated: libcst.CSTNode
+
+    @cached_property
+    def source(self) -> str:
+        changed: Any = self.module.deep_replace(self.original, self.mutated)
+        return str(changed.code)
+
+    def __str__(self) -> str:
+        lines = zip(self.module.code.splitlines(), self.source.splitlines(), strict=False)
+        changed = next((new for old, new in lines if old != new), "")
+        return f"{self.path.relative_to(ROOT)}:{self.line}: {re.sub(' +', ' ', changed.strip())}"
+
+
+def files() -> list[Path]:
+    rules = [path for path in sorted(ROOT.glob("ops/*.py")) if path.stem not in NOT_RULES]
+    return [*(ROOT / f"{name}.py" for name in VOCABULARY), *rules]
+
+
+def mutants_of(path: Path) -> Iterator[Mutant]:
+    wrapper = libcst.MetadataWrapper(libcst.parse_module(path.read_text()))
+    places = wrapper.resolve(libcst.metadata.PositionProvider)
+
+    def walk(node: libcst.CSTNode, lines: range) -> Iterator[Mutant]:
+        is_statement = isinstance(node, libcst.BaseStatement) and not isinstance(node, libcst.ClassDef)
+        if is_statement and (lines or isinstance(node, libcst.FunctionDef)):
+            lines = range(places[node].start.line, places[node].end.line + 1)
+        for kind, name, operator in mutation_operators:
+            if isinstance(node, kind) and name not in REPETITIVE:
+                for mutated in operator(node):
+                    if _behaviour_of(node) != _behaviour_of(mutated):
+                        yield Mutant(path, places[node].start.line, lines, wrapper.module, node, mutated)
+        for child in _behaviour_in(node):
+            yield from walk(child, lines)
+
+    return walk(wrapper.module, range(0))
+
+
+def _behaviour_in(node: libcst.CSTNode) -> list[libcst.CSTNode]:
+    children = list(node.children)
+    if isinstance(node, libcst.Call) and isinstance(node.func, libcst.Name):
+        children = [node.func, *node.args[: MESSAGES.get(node.func.value)]]
+    return [child for child in children if not matchers.matches(child, NO_BEHAVIOUR)]
+
+
+def _behaviour_of(node: libcst.CSTNode) -> object:
+    """The same for two calls that differ only in what has no behaviour."""
+    return _behaviour_in(node) if isinstance(node, libcst.Call) else node
