@@ -23,8 +23,9 @@ HANDSHAKE = {
     "without": ["huge", "unknown-rank"],
 }
 
-# An output that was folded away, a constant that TensorFlow has no kernel to fold, a dtype that an op lacks.
-LIMITS = ["Output node name", "cannot have no value", "from type domain"]
+# An output that was folded away, a constant that TensorFlow has no kernel to fold, a dtype that an op lacks,
+# and a dim that it needs to know.
+LIMITS = ["Output node name", "cannot have no value", "from type domain", "known at compile time"]
 
 gc.freeze()  # every conversion collects garbage thrice, and would walk all of TensorFlow each time
 

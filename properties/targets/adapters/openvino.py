@@ -55,7 +55,7 @@ def classify(message: str) -> Exception:
         return Unsupported(message)
     if "OpValidationFailure" in message and not re.search("(?i)const|static|dynamic rank", message):
         return Rejected(message)
-    return refusal(message)
+    return refusal(message, "must be static")
 
 
 def describe(output: openvino.Output) -> Json:

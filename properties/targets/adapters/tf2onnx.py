@@ -37,9 +37,10 @@ def answer(request: Json) -> Json:
         model = onnx.shape_inference.infer_shapes(model, strict_mode=True, data_prop=True)
     except onnx.shape_inference.InferenceError as error:
         raise Rejected(f"ONNX refuses the converted model: {error}") from None
-    # Inference passes over an output that is an input, since no node makes it.
+    # Inference passes over an output that is an input or a constant, since no node makes it.
+    constants = {constant.name: {"shape": list(constant.dims)} for constant in model.graph.initializer}
     tensors = {value.name: value.type.tensor_type for value in (*model.graph.output, *model.graph.input)}
-    return {name: describe(tensors[name]) for name in request["outputs"]}
+    return {name: constants.get(name) or describe(tensors[name]) for name in request["outputs"]}
 
 
 def convert(request: Json) -> onnx.ModelProto:
