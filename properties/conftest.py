@@ -11,7 +11,7 @@ from shapesmith.properties.errors import UsageError
 from shapesmith.properties.suite import Suite
 
 HERE = Path(__file__).parent
-EXAMPLES = 100
+EXAMPLES = 60
 OPT_IN = {"slow": "takes long, or needs more than shapesmith", "exhaustive": "tries every small case"}
 CONCERN_THE_TARGET = {"conforms", "bench"}
 

@@ -26,6 +26,7 @@ from shapesmith.properties.harness.ledger import Ledger
 from shapesmith.properties.harness.plan import Plan, plan
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.strategies.graphs import Order
+from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.targets.target import Target
 
 OPS = 10
@@ -42,10 +43,11 @@ def _nnsmith_graphs() -> Iterator[bytes]:
     from nnsmith.materialize.tensorflow import TFModelCPU
 
     for seed in count():
-        with suppress(Exception):  # It cannot trace all that it generates.
-            generator = model_gen(TFModelCPU.operators(), "symbolic-cinit", OPS, seed)
-            model = TFModelCPU.from_gir(generator.make_concrete())
-            yield model.concrete_net().graph.as_graph_def().SerializeToString()
+        generator = model_gen(TFModelCPU.operators(), "symbolic-cinit", OPS, seed)
+        model, graph = TFModelCPU.from_gir(generator.make_concrete()), b""
+        with suppress(Exception):  # A graph that it cannot trace counts as made, which favours it.
+            graph = model.concrete_net().graph.as_graph_def().SerializeToString()
+        yield graph
 
 
 def _cases(default: Plan) -> Iterator[Case]:
@@ -93,7 +95,9 @@ def _fuzzing_rate(default: Plan, workers: int, seconds: float) -> float:
         Ledger(default, EMPTY, frozenset()),
     )
     with TemporaryDirectory() as folder, closing(LocalPool(workers)) as pool:
-        steps = Campaign(setup, ledger, Path(folder), "reference", seed=0).run(pool, seconds, lambda _: None)
+        steps = Campaign(setup, ledger, Path(folder), InProcessReference(), seed=0).run(
+            pool, seconds, lambda _: None
+        )
         progress = [(time.monotonic(), ledger.tally.cases) for _ in steps]
     arrivals = {cases: moment for moment, cases in reversed(progress)}
     first, last = sorted(arrivals)[len(arrivals) // 2], max(arrivals)

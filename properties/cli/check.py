@@ -36,8 +36,8 @@ def check(
     """Judge a target against TensorFlow, and reduce each failure to its smallest graph."""
     from shapesmith.properties.oracle.client import Oracle
 
-    if models and (recorded or ops or examples):
-        raise UsageError("--model goes with none of --recorded, --ops and --examples.")
+    if models and (recorded or ops or without or examples):
+        raise UsageError("--model goes with none of --recorded, --ops, --without and --examples.")
     if (inputs and not models) or (recorded and examples):
         raise UsageError("--input needs --model." if inputs else "--recorded does not go with --examples.")
     sizes = dict(map(_sizes, inputs or ()))

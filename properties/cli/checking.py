@@ -1,7 +1,8 @@
 """The three sources of cases for `check`: the strategies, the recorded corpus, and the user's models."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from shapesmith.properties.cli.session import Session
@@ -9,7 +10,7 @@ from shapesmith.properties.errors import UsageError
 from shapesmith.properties.harness import corpus, models
 from shapesmith.properties.harness.bench import Bench
 from shapesmith.properties.harness.findings import Finding
-from shapesmith.properties.harness.judge import Trial
+from shapesmith.properties.harness.judge import Trial, fails
 from shapesmith.properties.harness.search import Search
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.reports import terminal
@@ -20,13 +21,10 @@ MODEL_REDUCTION_SECONDS = 600
 def generated(session: Session, oracle: Oracle, examples: int | None) -> None:
     search, tickets = _search(session, oracle), session.plan.tickets(session.seed, examples)
     session.announce(f"{len(session.plan.ops)} ops, {len(tickets)} cases, seed {session.seed}")
-    _follow(session, search.run(tickets), len(tickets))
     needed = session.plan.required | session.ledger.expected
-    _follow(session, search.run(search.second_chances(needed, session.seed)), None)
-    if search.passed_over:
-        session.ledger.notes.append(
-            f"{search.passed_over} cases were passed over, as they look like a known hang."
-        )
+    trials = chain(search.run(tickets), search.run(search.second_chances(needed, session.seed)))
+    for _ in _follow(session, trials, len(tickets)):
+        pass
 
 
 def recorded(session: Session) -> None:
@@ -39,9 +37,15 @@ def recorded(session: Session) -> None:
         ledger.plan, required=ledger.plan.required - set(absent), untested=ledger.plan.untested | absent
     )
     session.announce(f"{len(trials)} recorded cases")
-    _follow(session, corpus.replay(trials, session.target, ledger, session.strict), len(trials))
-    for finding in ledger.findings.values():
-        session.record(finding)
+    failures = []
+    try:
+        for trial in _follow(session, corpus.replay(trials, session.target, ledger), len(trials)):
+            if fails(trial.verdict, session.strict):
+                failures.append(trial)
+    finally:
+        corpus.list_failures(failures, session.target, ledger)
+        for finding in ledger.findings.values():
+            session.record(finding)
 
 
 def on_models(
@@ -52,10 +56,11 @@ def on_models(
     ]
     for name in sizes.keys() - {name for case in cases for name in case.feeds}:
         raise UsageError(f"--input names {name}, which is no Placeholder of the model.")
-    session.ledger.plan, session.ledger.expected = (
-        replace(session.plan, required=frozenset(), untested={}),
-        frozenset(),
-    )
+    session.ledger.plan = replace(session.plan, required=frozenset(), untested={})
+    session.ledger.expected = frozenset()
+    declared = session.target.handshake.ops
+    if declared and (others := sorted({op for case in cases for op in case.ops}.difference(declared))):
+        session.ledger.notes.append(f"The target does not declare {', '.join(others)}.")
     session.announce(", ".join(map(str, paths)))
     search = _search(session, oracle)
     search.triage.seconds = MODEL_REDUCTION_SECONDS
@@ -74,7 +79,8 @@ def _search(session: Session, oracle: Oracle) -> Search:
     return search
 
 
-def _follow(session: Session, trials: Iterable[Trial], total: int | None) -> None:
+def _follow(session: Session, trials: Iterable[Trial], total: int) -> Iterator[Trial]:
     with terminal.progress(total) as update:
-        for count, _ in enumerate(trials, 1):
+        for count, trial in enumerate(trials, 1):
             update(count, f"{session.ledger.tally.cases} cases, {len(session.ledger.findings)} findings")
+            yield trial

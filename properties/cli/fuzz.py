@@ -32,7 +32,7 @@ def fuzz(
     ops: options.Ops = None,
     without: options.Without = None,
     examples: Annotated[
-        int | None, typer.Option(min=1, help="Stop early at this many cases for each op.")
+        int | None, typer.Option(min=1, help="Stop early at this many cases times the number of ops.")
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Random unless given.")] = None,
     strict: options.Strict = False,
@@ -59,7 +59,7 @@ def fuzz(
         selection = options.names(ops), options.names(without)
         session = Session(importer, *selection, seed, strict, baseline, update_baseline, out)
         setup = Setup(secrets.token_hex(), target, timeout, python, session.plan, session.strict)
-        campaign = Campaign(setup, session.ledger, out, importer.handshake.name, seed)
+        campaign = Campaign(setup, session.ledger, out, importer, seed)
         session.announce(f"{len(session.plan.ops)} ops for {duration}, seed {seed}")
         interrupted = False
         with closing(DaskPool(scheduler, setup.campaign) if scheduler else LocalPool(workers)) as pool:

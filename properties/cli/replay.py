@@ -1,7 +1,6 @@
 """`shapesmith replay`: ask a target about one finding again."""
 
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -18,16 +17,15 @@ def replay(
     python: options.Python = None,
 ) -> None:
     """Say whether a finding still fails. TensorFlow is not started."""
-    from shapesmith.properties.harness.bench import ask
+    from shapesmith.properties.harness.bench import asked_again
     from shapesmith.properties.harness.findings import Finding
     from shapesmith.properties.harness.judge import STRICTLY_FAILING, fails
     from shapesmith.properties.reports.terminal import say
     from shapesmith.properties.targets.target import Target
 
     finding = Finding.read(finding_dir)
-    before = finding.trial()
     with Target(target, timeout=timeout, python=python) as importer:
-        trial, name = replace(before, answer=ask(importer, before.case)), importer.handshake.name
+        trial, name = asked_again(finding.trial(), importer), importer.handshake.name
     say(repr(trial.case))
     still_fails = fails(trial.verdict, strict or target == "reference" or finding.verdict in STRICTLY_FAILING)
     outcome = "still fails" if still_fails else "does not fail"

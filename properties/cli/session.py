@@ -1,5 +1,6 @@
 """What `check` and `fuzz` do before and after their search."""
 
+import os
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -38,7 +39,11 @@ class Session:
         self.ledger = Ledger(
             self.plan, known, frozenset(expected.difference(self.plan.untested if self.without else ()))
         )
-        self.out.mkdir(parents=True, exist_ok=True)
+        for place in [self.out, *([self.baseline.parent] if self.baseline and self.update_baseline else [])]:
+            place.mkdir(parents=True, exist_ok=True)
+            if not os.access(place, os.W_OK):
+                raise UsageError(f"Cannot write to {place}.")
+        files.withdraw(self.out)
         self.versions = {"shapesmith": version("shapesmith"), "target": self.target.handshake.version}
 
     def announce(self, how: str) -> None:
@@ -55,17 +60,17 @@ class Session:
                 terminal.show_finding(finding, self.out)
 
     def finish(self, tensorflow: str, *, interrupted: bool = False) -> typer.Exit:
-        if not interrupted:
-            self.ledger.recheck_baseline(self.target)
-            if self.update_baseline and self.baseline:
-                self.ledger.accept_everything().write(self.baseline)
-                self.ledger.notes.append(f"Wrote the baseline {self.baseline}.")
-        elif self.update_baseline:
-            self.ledger.notes.append("The baseline is left as it was.")
-        if self.target.stray_deaths:
-            self.ledger.notes.append(
-                f"The target died {self.target.stray_deaths} times on graphs that it then answered."
-            )
+        ledger = self.ledger
+        for trial in () if interrupted else ledger.recheck_baseline(self.target, self.strict):
+            self.record(Finding.of(trial, self.target, tensorflow))
+        ledger.tally.stray_deaths += self.target.stray_deaths
+        if self.update_baseline and self.baseline:
+            # After a run that showed nothing, every entry would look fixed.
+            if interrupted or ledger.problems or ledger.lack_of_any_evidence():
+                ledger.notes.append("The baseline is left as it was.")
+            else:
+                ledger.accept_everything().write(self.baseline)
+                ledger.notes.append(f"Wrote the baseline {self.baseline}.")
         versions = self.versions | {"tensorflow": tensorflow}
         report = self.ledger.report(self.target.handshake.name, versions, self.seed, self.strict)
         files.save(report, self.ledger.findings.values(), self.out)

@@ -2,6 +2,7 @@
 
 import random
 import time
+import zlib
 from collections import Counter
 from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -15,8 +16,10 @@ from shapesmith.properties.fuzzing.jobs import Job, Result, Setup
 from shapesmith.properties.fuzzing.pools import Pool
 from shapesmith.properties.fuzzing.steering import Steering
 from shapesmith.properties.harness import findings, storage
+from shapesmith.properties.harness.bench import Importer, asked_again
 from shapesmith.properties.harness.findings import Finding
 from shapesmith.properties.harness.generator import Ticket
+from shapesmith.properties.harness.judge import fails
 from shapesmith.properties.harness.ledger import Ledger
 from shapesmith.properties.harness.search import SECOND_CHANCES
 from shapesmith.properties.harness.tally import Counts, Tally
@@ -25,8 +28,8 @@ from shapesmith.properties.strategies.graphs import Order
 FILE = "fuzz.json"
 TICKETS_PER_JOB = 400
 SECONDS_BETWEEN_SAVES = 5
-# Past its time, a campaign waits this long for the jobs that are under way.
-GRACE_SECONDS = 75
+# A late job is awaited this long and some timeouts: enough to start, and to reduce a hang.
+GRACE_SECONDS, GRACE_TIMEOUTS = 300, 10
 MOST_LOSSES_IN_A_ROW = 20
 
 
@@ -43,7 +46,8 @@ class State(msgspec.Struct, kw_only=True):
 
 
 class Campaign:
-    def __init__(self, setup: Setup, ledger: Ledger, out: Path, name: str, seed: int) -> None:
+    def __init__(self, setup: Setup, ledger: Ledger, out: Path, target: Importer, seed: int) -> None:
+        name = target.handshake.name
         self.setup, self.ledger, self._path, self._seed = setup, ledger, out / FILE, seed
         self.state = (
             storage.read(self._path, State, "fuzzing state") if self._path.exists() else State(target=name)
@@ -52,19 +56,34 @@ class Campaign:
             raise UsageError(
                 f"{out} holds a campaign on {self.state.target}, not {name}. Choose another --out."
             )
-        self._seen = Coverage(self.state.seen)
+        try:
+            self._seen = Coverage(self.state.seen)
+        except zlib.error as error:
+            raise UsageError(f"{self._path} is damaged: {error}") from None
         self._steering = Steering(setup.plan, self._seen, random.Random(f"{seed} {self.state.tickets}"))
         self._paths: dict[object, str] = {}
         ledger.tally = self.state.tally
         for folder in sorted(path.parent for path in out.glob(f"findings/*/{findings.FILE}")):
             if (finding := Finding.read(folder)).target == name:
-                ledger.findings[finding.identity()] = finding
-                ledger.hits[finding.identity()] = self.state.hits.get(finding.path(), 1)
+                self._adopt(finding, target)
         # Evidence from an earlier run says nothing about the target as it is now.
         for tally in ledger.tally.ops.values():
             tally.evidence = 0
         self._queue = [self._ticket(Order((op,), plain=True)) for op in setup.plan.ops]
         self._chances = SECOND_CHANCES
+
+    def _adopt(self, finding: Finding, target: Importer) -> None:
+        """A finding of an earlier run, if it is within the plan and the target still has it."""
+        trial = finding.trial()
+        if not fails(finding.verdict, self.setup.strict) or (
+            trial.case.ops and not self.setup.plan.includes(trial)
+        ):
+            return
+        if asked_again(trial, target).verdict == finding.verdict:
+            self.ledger.findings[finding.identity()] = finding
+            self.ledger.hits[finding.identity()] = self.state.hits.get(finding.path(), 1)
+        else:
+            self.ledger.notes.append(f"No longer fails in that way: {finding.path()}")
 
     def run(
         self, pool: Pool, seconds: float, on_finding: Callable[[Finding], None]
@@ -72,8 +91,9 @@ class Campaign:
         """Yields as jobs come back. However short the time, each op that needs evidence gets its chance."""
         self._deadline, saved, losses = time.monotonic() + seconds, time.monotonic(), 0
         running: dict[Future[Result], Job] = {}
+        heard, grace = saved, GRACE_SECONDS + GRACE_TIMEOUTS * self.setup.timeout
         try:
-            while time.monotonic() < self._deadline + GRACE_SECONDS:
+            while time.monotonic() < max(self._deadline, heard) + grace:
                 is_late = time.monotonic() > self._deadline
                 while len(running) < pool.width() and (
                     tickets := self._tickets(is_late, is_idle=not running)
@@ -86,7 +106,7 @@ class Campaign:
                     job = running.pop(future)
                     try:
                         self._absorb(future.result(), on_finding)
-                        losses = 0
+                        losses, heard = 0, time.monotonic()
                     except pool.lost:
                         self._queue += [ticket for ticket in job.tickets if ticket.order.plain]
                         if (losses := losses + 1) > MOST_LOSSES_IN_A_ROW * pool.width():
@@ -94,6 +114,8 @@ class Campaign:
                 if time.monotonic() > saved + SECONDS_BETWEEN_SAVES:
                     saved = self._save()
                 yield
+            else:
+                self.ledger.problems.append(f"{len(running)} jobs never came back from their workers.")
         finally:
             self._save()
 

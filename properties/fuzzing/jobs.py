@@ -77,6 +77,7 @@ class Workplace:
         else:
             self._trials = None
         result.hits, result.unused = self.search.triage.hits - job.hits, list(self._next_tickets())
+        result.tally.stray_deaths, self.target.stray_deaths = self.target.stray_deaths, 0
         return result
 
     def _next_tickets(self) -> Iterator[Ticket]:

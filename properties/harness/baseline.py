@@ -6,10 +6,9 @@ from pathlib import Path
 import msgspec
 
 from shapesmith.properties.harness import storage
-from shapesmith.properties.harness.bench import Importer, ask
 from shapesmith.properties.harness.findings import Finding
 from shapesmith.properties.harness.identity import Identity, identity
-from shapesmith.properties.harness.judge import Trial, Verdict, fails
+from shapesmith.properties.harness.judge import Verdict
 from shapesmith.properties.harness.storage import Record
 
 
@@ -29,12 +28,6 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
     def identity(self) -> Identity:
         return identity(self.case.case(), self.verdict)
-
-    def is_fixed(self, target: Importer) -> bool:
-        """Declining the graph fixes a failure too. Lost evidence is told apart."""
-        case = self.case.case()
-        verdict = Trial(case, self.case.truth, ask(target, case)).verdict
-        return verdict != self.verdict and not fails(verdict, strict=False)
 
 
 class Baseline(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import msgspec
@@ -16,6 +16,7 @@ from shapesmith.properties.tensor import Tensor
 
 BATCH = 32
 REMEMBERED_BYTES = 4 << 20
+UNASKED = Answer("unsupported")
 
 Asked = list[tuple[Case, Answer]]
 
@@ -30,6 +31,17 @@ class Importer(Protocol):
 
 
 def ask(target: Importer, case: Case) -> Answer:
+    """A busy machine can stall anybody once, so only a second timeout counts."""
+    answer = _ask_once(target, case)
+    return _ask_once(target, case) if answer.kind == "timeout" else answer
+
+
+def asked_again(trial: Trial, target: Importer) -> Trial:
+    """With the truth that it already has."""
+    return replace(trial, answer=ask(target, trial.case))
+
+
+def _ask_once(target: Importer, case: Case) -> Answer:
     return target.ask(case.serialized, case.inputs, list(case.outputs))
 
 
@@ -82,7 +94,7 @@ class Bench:
             truth.runs and set(case.outputs) - (truth.executed().keys() & truth.static)
         ):
             return None
-        trial = Trial(case, truth, ask(self.target, case))
+        trial = Trial(case, truth, _ask_once(self.target, case))
         claims = trial.answer.tensors
         if any(claims[name].knows_more_than(truth.static[name]) for name in trial.tensor_verdicts):
             return Trial(case, self.oracle.examine(case, claims), trial.answer)

@@ -1,24 +1,21 @@
 """The recorded corpus: cases with TensorFlow's answers, for judging a target without TensorFlow."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from importlib.resources import files
 
 import msgspec
 
-from shapesmith.properties.harness.bench import Importer, ask
+from shapesmith.properties.harness.bench import UNASKED, Importer, asked_again
 from shapesmith.properties.harness.findings import Finding
 from shapesmith.properties.harness.identity import identity
-from shapesmith.properties.harness.judge import Trial, fails
+from shapesmith.properties.harness.judge import Trial
 from shapesmith.properties.harness.ledger import Ledger
 from shapesmith.properties.harness.plan import Plan
 from shapesmith.properties.harness.reduction.reducer import size
 from shapesmith.properties.harness.search import MOST_HANGS
 from shapesmith.properties.harness.storage import FORMAT, Record
-from shapesmith.properties.targets.protocol import Answer
 
 PARTS = ("single_ops", "invalid_graphs", "whole_graphs", "regressions")
-UNASKED = Answer("unsupported")
 
 
 class Header(msgspec.Struct, frozen=True):
@@ -45,26 +42,24 @@ def unasked(plan: Plan | None = None) -> list[Trial]:
     # Parsing text format is slow, so the ops are looked for in the text first.
     fitting = (r for part in PARTS for r in records(part) if not plan or plan.scope.ops & r.mentioned_ops())
     trials = [Trial(record.case(), record.truth, UNASKED) for record in fitting]
-    return [trial for trial in trials if plan is None or _is_within(trial, plan)]
+    return [trial for trial in trials if plan is None or plan.includes(trial)]
 
 
-def _is_within(trial: Trial, plan: Plan) -> bool:
-    ops, scope = set(trial.case.ops or [trial.op]), plan.scope
-    return ops <= scope.helpers and bool(ops & scope.ops) and not scope.without & trial.features
-
-
-def replay(trials: list[Trial], target: Importer, ledger: Ledger, strict: bool) -> Iterator[Trial]:
-    """Reducing needs TensorFlow, so the smallest failure stands for those that it might explain."""
-    failures: list[Trial] = []
+def replay(trials: list[Trial], target: Importer, ledger: Ledger) -> Iterator[Trial]:
+    """Yields each trial once it is counted. Pass those that fail to `list_failures`."""
+    new_hangs = 0
     for unanswered in trials:
-        if sum(failure.verdict == "timeout" for failure in failures) >= MOST_HANGS:
-            ledger.problems.append(f"Stopped after {MOST_HANGS} timeouts.")
-            break
-        trial = replace(unanswered, answer=ask(target, unanswered.case))
+        trial = asked_again(unanswered, target)
         ledger.tally.count(trial)
-        if fails(trial.verdict, strict):
-            failures.append(trial)
         yield trial
+        new_hangs += trial.verdict == "timeout" and identity(trial.case, "timeout") not in ledger.known
+        if new_hangs == MOST_HANGS:
+            ledger.problems.append(f"Stopped after {MOST_HANGS} timeouts.")
+            return
+
+
+def list_failures(failures: list[Trial], target: Importer, ledger: Ledger) -> None:
+    """Reducing needs TensorFlow, so the smallest failure stands for those that it might explain."""
     version = tensorflow_version()
     for failure in sorted(failures, key=lambda failure: size(failure.case)):
         key, finding = identity(failure.case, failure.verdict), Finding.of(failure, target, version)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from shapesmith.properties.graphdef import SOURCES
 from shapesmith.properties.harness.baseline import Baseline, Entry
-from shapesmith.properties.harness.bench import Importer
+from shapesmith.properties.harness.bench import UNASKED, Importer, asked_again
 from shapesmith.properties.harness.findings import Finding
 from shapesmith.properties.harness.identity import Identity
+from shapesmith.properties.harness.judge import Trial, fails
 from shapesmith.properties.harness.plan import Plan
 from shapesmith.properties.harness.report import Listing, Report
 from shapesmith.properties.harness.tally import Tally
@@ -33,12 +34,18 @@ class Ledger:
     def __post_init__(self) -> None:
         self.known = {entry.identity(): entry for entry in self.baseline.failures}
 
-    def recheck_baseline(self, target: Importer) -> None:
-        """Ask about each known failure within the plan that the run did not meet."""
-        for key, entry in self.known.items():
-            is_in_plan = self.plan.scope.ops.issuperset(key.ops) and not self.plan.scope.without & key.traits
-            if key not in self.findings and is_in_plan and entry.is_fixed(target):
-                self.fixed.append(entry)
+    def recheck_baseline(self, target: Importer, strict: bool) -> Iterator[Trial]:
+        """Ask about the known failures that the run did not meet. Yields those that now fail otherwise."""
+        for key, entry in list(self.known.items()):
+            trial = Trial(entry.case.case(), entry.case.truth, UNASKED)
+            if key in self.findings or (trial.case.ops and not self.plan.includes(trial)):
+                continue
+            trial = asked_again(trial, target)
+            if trial.verdict != entry.verdict:
+                if fails(trial.verdict, strict):
+                    yield trial
+                else:
+                    self.fixed.append(entry)
 
     def accept_everything(self) -> Baseline:
         """Make this run's failures and evidence the baseline."""
@@ -63,7 +70,7 @@ class Ledger:
             known=[listings[key] for key in ordered if key in self.known],
             fixed=[f"{entry.op} {entry.verdict}: {entry.observed}" for entry in self.fixed],
             problems=[*self.problems, *self.missing_evidence()],
-            notes=self.notes,
+            notes=[*self.notes, *self.tally.caveats()],
             untested=self.plan.untested,
             ops=dict(sorted(self.tally.ops.items())),
         )
@@ -84,7 +91,8 @@ class Ledger:
     def lack_of_any_evidence(self) -> str | None:
         """Repeating what a Placeholder declares shows nothing, unless that is all that was asked."""
         evidence = self.tally.evidence()
-        if evidence.difference(SOURCES) if set(self.plan.ops).difference(SOURCES) else evidence:
+        only_sources_asked = self.plan.required and self.plan.required.issubset(SOURCES)
+        if evidence if only_sources_asked else evidence.difference(SOURCES):
             return None
         seen = ", ".join(f"{count} {verdict}" for verdict, count in self.tally.verdicts.items()) or "no cases"
         return f"No evidence at all: the target never rightly stated the rank of an op's output ({seen})."

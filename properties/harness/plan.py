@@ -9,6 +9,7 @@ from shapesmith.properties import features
 from shapesmith.properties.errors import UsageError
 from shapesmith.properties.graphdef import SOURCES
 from shapesmith.properties.harness.generator import Ticket
+from shapesmith.properties.harness.judge import Trial
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import Order, smallest_size
 from shapesmith.properties.strategies.recipes import RECIPES
@@ -33,6 +34,15 @@ class Plan:
     ops: tuple[str, ...]
     required: frozenset[str]
     untested: dict[str, str]
+
+    def includes(self, trial: Trial) -> bool:
+        """Whether a stored case is one that this plan might have generated."""
+        ops = set(trial.case.ops or [trial.op])
+        return (
+            ops <= self.scope.helpers
+            and bool(ops & self.scope.ops)
+            and not self.scope.without & trial.features
+        )
 
     def tickets(self, seed: int, examples: int | None) -> list[Ticket]:
         """The plain cases come first. The rest are mixed, so that an interrupted run has seen every op."""

@@ -23,7 +23,6 @@ class Search:
         self.bench, self.plan, self.strict = bench, plan, strict
         self.tally = Tally()
         self.triage = Triage(bench, plan.scope, on_finding)
-        self.passed_over = 0
         self._generator = Generator(plan.scope)
 
     def run(self, tickets: Iterable[Ticket]) -> Iterator[Trial]:
@@ -52,7 +51,7 @@ class Search:
             if (case := self._generator.generate(ticket)) is None:
                 continue
             if self._would_hang(case):
-                self.passed_over += 1
+                self.tally.passed_over += 1
             else:
                 in_flight.append(ticket)
                 yield case

@@ -49,7 +49,10 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
             graph_def = text_format.Parse("\n".join(self.graph), GraphDef())
         except text_format.ParseError as error:
             raise UsageError(f"A stored graph cannot be read: {error}") from None
-        return Case(graph_def, self.feeds, self.outputs, self.defect)
+        case = Case(graph_def, self.feeds, self.outputs, self.defect)
+        if not self.outputs or any(f"{name}:0" not in case.inputs for name in self.feeds):
+            raise UsageError("A stored case has no outputs, or feeds what is no Placeholder of its graph.")
+        return case
 
 
 def _one_line(message: Any) -> str:

@@ -1,7 +1,7 @@
 """What a run has seen, in numbers."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
@@ -27,6 +27,8 @@ class OpTally(msgspec.Struct):
 class Tally(msgspec.Struct):
     verdicts: Counts = {}
     ops: dict[str, OpTally] = {}
+    passed_over: int = 0
+    stray_deaths: int = 0
 
     @property
     def cases(self) -> int:
@@ -38,6 +40,12 @@ class Tally(msgspec.Struct):
 
     def evidence(self) -> set[str]:
         return {op for op, tally in self.ops.items() if tally.evidence}
+
+    def caveats(self) -> Iterator[str]:
+        if self.passed_over:
+            yield f"{self.passed_over} cases were passed over, as they look like a known hang."
+        if self.stray_deaths:
+            yield f"The target died {self.stray_deaths} times on graphs that it then answered."
 
     def count(self, trial: Trial, blamed: tuple[str, ...] | None = None) -> None:
         _add(self.verdicts, {trial.verdict: 1})
@@ -52,6 +60,8 @@ class Tally(msgspec.Struct):
 
     def absorb(self, other: "Tally") -> None:
         _add(self.verdicts, other.verdicts)
+        self.passed_over += other.passed_over
+        self.stray_deaths += other.stray_deaths
         for op, theirs in other.ops.items():
             ours = self.ops.setdefault(op, OpTally())
             _add(ours.verdicts, theirs.verdicts)

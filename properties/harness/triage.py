@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from shapesmith.properties import graphdef
 from shapesmith.properties.case import Case
+from shapesmith.properties.graphdef import SOURCES
 from shapesmith.properties.harness.bench import Bench
 from shapesmith.properties.harness.generator import Generator, Ticket
 from shapesmith.properties.harness.identity import Identity, identity, traits
@@ -34,7 +36,9 @@ class Triage:
     def file(self, failure: Trial, origin: tuple[Generator, Ticket] | None = None) -> Identity:
         """The finding that a failure belongs to."""
         unreduced = identity(failure.case, failure.verdict)
-        suspects = [known for known in self.hits if known.might_explain(unreduced)]
+        suspects = [
+            known for known in self.hits if known.might_explain(unreduced) and _fits_blame(known, failure)
+        ]
         suspect = max(suspects, key=lambda known: (failure.op in known.ops, len(known.traits)), default=None)
         if suspect is None or self._deserves_a_look(suspect):
             suspect = self._reduce(failure, origin)
@@ -93,3 +97,15 @@ class Triage:
             complete = replace(trial, truth=self.bench.oracle.examine(trial.case))
             self.on_finding(complete if complete.verdict == trial.verdict else trial)
         return found
+
+
+def _fits_blame(known: Identity, failure: Trial) -> bool:
+    """Where the target's own shapes show which op went wrong, a finding in other ops is not this one."""
+    if failure.verdict not in ("wrong", "vaguer") or {*known.ops} <= {"Identity"} or failure.op in known.ops:
+        return True
+    nodes = failure.case.nodes
+    inputs = graphdef.data_inputs(nodes[graphdef.producer(failure.tensor)])
+    return any(
+        name not in failure.answer.tensors and nodes[graphdef.producer(name)].op not in SOURCES
+        for name in inputs
+    )

@@ -22,7 +22,7 @@ def execute(case: Case, data: int = 0) -> dict[str, tf.Tensor]:
     """Every tensor that has an executed shape. `data` chooses what the Placeholders are filled with."""
     try:
         return _execute(case, data)
-    except (ValueError, TypeError, KeyError, OverflowError, tf.errors.OpError) as error:
+    except (ValueError, TypeError, KeyError, OverflowError, MemoryError, tf.errors.OpError) as error:
         raise Refused(error.message if isinstance(error, tf.errors.OpError) else repr(error)) from None
 
 

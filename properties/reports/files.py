@@ -15,3 +15,9 @@ def save(report: Report, findings: Iterable[Finding], out: Path) -> None:
     storage.write(out / "report.json", report)
     storage.write_bytes(out / "junit.xml", junit(report))
     storage.write_bytes(out / "report.html", page(report, findings).encode())
+
+
+def withdraw(out: Path) -> None:
+    """A run that ends early must not leave the verdict of the one before."""
+    for name in ("report.json", "junit.xml", "report.html"):
+        (out / name).unlink(missing_ok=True)

@@ -82,3 +82,15 @@ def one_slicing_bug(request):
 def two_slicing_bugs(request):
     reply = one_slicing_bug(request)
     return reply if reply != reference.answer(request) else miscounts(request, "shrink_axis_mask")
+
+
+def crashes_on_new_axes(request):
+    assert not any(graphdef.attr(node, "new_axis_mask") for node in nodes(request, "StridedSlice"))
+    return faithful(request)
+
+
+def stalls_once(request):
+    if not Path("stalled").exists():
+        Path("stalled").touch()
+        hangs(request)
+    return faithful(request)

@@ -47,12 +47,14 @@ def test_a_fault_that_needs_no_op_is_one_finding(shapesmith):
     assert len(shapesmith(f"check fake:rejects_all {FEW}").report["findings"]) == 1
 
 
+@pytest.mark.slow
 def test_a_crash_is_reduced_to_what_it_needs(shapesmith):
     outcome = shapesmith("check fake:dies_on_keep_dims --ops Mean --examples 3 --without invalid --seed 1")
     assert summary(outcome) == [("crash", "Mean", [])]
     assert [tensor.shape for tensor in Finding.read(outcome.finding()).trial().case.inputs.values()] == [(1,)]
 
 
+@pytest.mark.slow
 def test_the_search_goes_on_past_a_hang(shapesmith):
     outcome = shapesmith(
         "check fake:hangs_on_tanh --ops Tanh,Relu --examples 8 --timeout 0.3 --without invalid"
@@ -61,6 +63,7 @@ def test_the_search_goes_on_past_a_hang(shapesmith):
     assert outcome.report["ops"]["Relu"]["evidence"] >= 8
 
 
+@pytest.mark.slow
 def test_one_bug_is_one_finding_and_the_same_seed_finds_it_again(shapesmith):
     first = shapesmith(f"check fake:one_slicing_bug {SLICES}").report
     assert [finding["op"] for finding in first["findings"]] == ["StridedSlice"]
@@ -84,13 +87,43 @@ def test_a_baseline_covers_its_own_bug_alone(shapesmith, tmp_path):
     shapesmith(f"check fake:two_slicing_bugs {line} --update-baseline")
     assert sorted(entry["reason"] for entry in json.loads(baseline.read_text())["failures"]) == ["", "masks"]
 
+    before = baseline.read_text()
+    assert shapesmith(f"check fake:declines_all {line} --update-baseline --examples 1").status == 1
+    assert baseline.read_text() == before
+
+    # One plain case meets no known failure, so only their replay can show the crash.
+    otherwise = shapesmith(f"check fake:crashes_on_new_axes {line} --examples 1")
+    assert [finding["verdict"] for finding in otherwise.report["findings"]] == ["crash"]
+
     mended = shapesmith(f"check fake:faithful {line}")
     assert (mended.status, len(mended.report["fixed"])) == (0, 2)
 
 
+def test_one_stall_is_no_finding(shapesmith):
+    assert shapesmith("check fake:stalls_once --recorded --ops Relu --timeout 2").status == 0
+
+
+def test_a_target_that_declares_nothing_testable_does_not_pass(shapesmith, tmp_path):
+    (tmp_path / "misspelt.py").write_text(
+        "from shapesmith.properties.tests.targets import faithful\nHANDSHAKE = {'ops': ['relu']}\n"
+    )
+    outcome = shapesmith("check py:misspelt:faithful --examples 4")
+    assert (outcome.status, list(outcome.report["untested"])) == (1, ["relu"])
+
+
+def test_a_run_that_breaks_off_leaves_no_earlier_report(shapesmith):
+    report = shapesmith("check fake:faithful --ops Relu --examples 1").out / "junit.xml"
+    assert report.exists()
+    assert shapesmith("check fake:answers_garbage --ops Relu").status == 2
+    assert not report.exists()
+
+
 def test_lost_evidence_fails_the_run(shapesmith, tmp_path):
     (tmp_path / "known.json").write_text('{"format": 1, "evidence": ["Relu", "Tanh"], "failures": []}')
-    outcome = shapesmith("check fake:declines_relu --examples 1 --baseline known.json")
+    (tmp_path / "two_ops.py").write_text(
+        "from shapesmith.properties.tests.targets import faithful\nHANDSHAKE = {'ops': ['Tanh', 'Sqrt']}\n"
+    )
+    outcome = shapesmith("check py:two_ops:faithful --examples 1 --baseline known.json")
     assert outcome.status == 1
     assert "Lost evidence for Relu:" in outcome.text
 

@@ -88,6 +88,7 @@ class Reducer:
 
     def __post_init__(self) -> None:
         self._offered: set[object] = set()
+        self._is_renamed = False
         self._keep(self.best)
 
     def reduce(self, *, thoroughly: bool = False) -> Trial:
