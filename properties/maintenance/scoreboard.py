@@ -30,9 +30,9 @@ from shapesmith.properties.targets.specs import IMPORTERS
 from shapesmith.properties.targets.target import Target
 
 GRAVE = ("wrong", "crash", "timeout")
-MOST_ROWS_OF_ONE_OP, MOST_ROWS_OF_SEVERAL = 30, 10
+MOST_ROWS = 40
 LONGEST_MESSAGE = 200
-# How a graph is written down, which the short notation does not show.
+# The features that are about how a graph is written down.
 SPELLINGS = {"compact-const", "default-attrs", "shared-const", "shuffled-nodes", "written-port"}
 
 
@@ -85,19 +85,13 @@ class Score:
     how_checked: str
 
     def highlights(self) -> list[Row]:
-        """The smallest grave finding for each verdict and set of ops."""
-        smallest: dict[tuple[str, str], Row] = {}
-        for row in self.rows:
-            if row.verdict in GRAVE:
-                smallest.setdefault((row.verdict, row.ops), row)
-        alone = [row for row in smallest.values() if row.is_one_op]
-        # A graph says more if none of its ops fails in the same way by itself.
-        explained = {(row.verdict, row.ops) for row in alone}
-        together = sorted(
-            (row for row in smallest.values() if not row.is_one_op),
-            key=lambda row: any((row.verdict, op) in explained for op in row.ops.split()),
-        )
-        return alone[:MOST_ROWS_OF_ONE_OP] + together[:MOST_ROWS_OF_SEVERAL]
+        """The grave findings. If there are too many, each verdict and set of ops gets its turn."""
+        grave, seen, turns = self.having(*GRAVE), Counter[tuple[str, str]](), {}
+        for row in grave:
+            turns[row] = seen[row.verdict, row.ops]
+            seen[row.verdict, row.ops] += 1
+        chosen = set(sorted(grave, key=turns.__getitem__)[:MOST_ROWS])
+        return [row for row in grave if row in chosen]
 
     def having(self, *verdicts: str) -> list[Row]:
         return [row for row in self.rows if row.verdict in verdicts]
@@ -191,9 +185,16 @@ def _row(trial: Trial, checks: Checks) -> Row:
     if signal := re.search(r"SIG[A-Z]+", trial.answer.message):
         claim = signal[0]
     ops, graph = " ".join(sorted(trial.case.ops or [trial.op])), notation.one_line(trial.case)
-    if unseen := [*sorted(trial.features & SPELLINGS), *filter(None, [trial.case.defect])]:
+    if unseen := _unseen(trial):
         graph += f" with {', '.join(unseen)}"
     return Row(trial.verdict, ops, graph, truth, claim, digest in checks.graphs, digest, _gist(trial))
+
+
+def _unseen(trial: Trial) -> list[str]:
+    """What sets the graph apart, and the short notation does not show."""
+    constants = (node.attr["value"].tensor for node in trial.case.graph_def.node if "value" in node.attr)
+    packed = ["tensor_content"] * any(constant.tensor_content for constant in constants)
+    return [*sorted(trial.features & SPELLINGS), *packed, *filter(None, [trial.case.defect])]
 
 
 def _gist(trial: Trial) -> str:

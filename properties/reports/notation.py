@@ -71,7 +71,10 @@ def _call(case: Case, node: NodeDef, inlined: dict[str, str]) -> str:
     operands = [inlined.get(reference.removesuffix(":0"), reference) for reference in node.input]
     if node.op in SOURCES:
         return " ".join([source(node), *operands])
-    if len(operands) == 4 and (sliced := subscripts_of(case, node)):
+    # Subscripts would show a hidden bound as if the graph stated it.
+    bounds = [case.nodes.get(graphdef.producer(reference)) for reference in node.input[1:]]
+    is_stated = [bound and bound.op for bound in bounds] == ["Const"] * 3
+    if is_stated and (sliced := subscripts_of(case, node)):
         return f"StridedSlice({operands[0]}, [{', '.join(map(_subscript, sliced[0]))}])"
     return f"{node.op}({', '.join([*operands, *settings(node)])})"
 
