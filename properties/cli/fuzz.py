@@ -54,7 +54,9 @@ def fuzz(
     seconds, seed = _seconds(duration), secrets.randbelow(1 << 32) if seed is None else seed
     if scheduler and workers > 1:
         raise UsageError("--workers does not go with --scheduler: the cluster decides how many there are.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Either ends a campaign in good order, also in the background, where a shell has SIGINT ignored.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     with Target(target, timeout=timeout, python=python) as importer:
         selection = options.names(ops), options.names(without)
         session = Session(importer, *selection, seed, strict, baseline, update_baseline, out)

@@ -8,9 +8,7 @@ import tensorflow as tf
 from shapesmith.properties import graphdef
 from shapesmith.properties.case import Case, Feed
 from shapesmith.properties.graphdef import NodeDef, data_inputs
-
-# Some zeros and repeats, for the ops whose shapes depend on the data. An integer is never 0: it may divide.
-DATA = [(1.5, 0.0, 2.0, 1.5, 0.25), (0.0,), (0.5, 1.0, 2.5, 3.0, 4.0, 5.5, 6.0)]
+from shapesmith.properties.oracle.truth import DATA
 
 
 def fed(node: NodeDef, case: Case, data: int) -> tf.Tensor:
@@ -25,7 +23,7 @@ def fed(node: NodeDef, case: Case, data: int) -> tf.Tensor:
     if dtype == tf.string:
         # The only strings that decide a shape are those of DecodeWav.
         return tf.fill(feed.shape, tf.audio.encode_wav(tf.zeros([7 + data, 1 + data]), 16000))
-    pattern = np.array(DATA[data]) + (1 if dtype.is_integer else 0)
+    pattern = np.array(DATA[data]) + (1 if dtype.is_integer else 0)  # An integer may be a divisor.
     filled = np.resize(pattern, prod(feed.shape)).reshape(feed.shape)
     return tf.constant(filled.astype(dtype.as_numpy_dtype), dtype)
 

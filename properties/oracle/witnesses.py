@@ -11,10 +11,9 @@ from shapesmith.properties.case import Case
 from shapesmith.properties.oracle import static
 from shapesmith.properties.oracle.branches import other_branches
 from shapesmith.properties.oracle.execution import execute
-from shapesmith.properties.oracle.feeding import DATA
 from shapesmith.properties.oracle.guesses import guesses
 from shapesmith.properties.oracle.static import Refused
-from shapesmith.properties.oracle.truth import Run, Truth
+from shapesmith.properties.oracle.truth import DATA, Run, Truth
 from shapesmith.properties.oracle.variations import Feeds, variations
 from shapesmith.properties.tensor import Tensor
 

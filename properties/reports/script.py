@@ -9,12 +9,10 @@ from shapesmith.properties import graphdef
 from shapesmith.properties.case import Case, Feed
 from shapesmith.properties.graphdef import GraphDef, NodeDef, Shape
 from shapesmith.properties.harness.judge import Trial
-from shapesmith.properties.oracle.truth import Run
+from shapesmith.properties.oracle.truth import DATA, Run
 from shapesmith.properties.reports import answers
 from shapesmith.properties.reports.rendering import render
 
-# What the oracle fills inputs with. A run does not record which it had, so where it matters all are tried.
-FILLINGS = [(1.5, 0.0, 2.0, 1.5, 0.25), (0.0,), (0.5, 1.0, 2.5, 3.0, 4.0, 5.5, 6.0)]
 VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 RARE_FEATURES = {"nchw", "dilation", "high-rank", "non-float32"}
 
@@ -41,7 +39,8 @@ def script(trial: Trial) -> str:
         tensors=tensors,
         fetches=[name for name in tensors if run and name in run.shapes],
         feeds={f"{name}:0": _data(trial.case.nodes[name], feed, varies) for name, feed in feeds.items()},
-        fillings=FILLINGS if varies else None,
+        # A run does not record what its inputs were filled with, so where it matters all are tried.
+        fillings=DATA if varies else None,
         variables=list(_variables(trial.case, run)) if run else [],
         transposed="nchw" in trial.features,
         may_lack_kernel=bool(trial.features & RARE_FEATURES) or "DepthwiseConv2dNative" in trial.case.ops,
