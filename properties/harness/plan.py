@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import cycle
 
 from shapesmith.properties import features
 from shapesmith.properties.errors import UsageError
@@ -11,7 +12,7 @@ from shapesmith.properties.graphdef import SOURCES
 from shapesmith.properties.harness.generator import Ticket
 from shapesmith.properties.harness.judge import Trial
 from shapesmith.properties.strategies.draft import Scope
-from shapesmith.properties.strategies.graphs import Order, smallest_size
+from shapesmith.properties.strategies.graphs import RARITY, Order, smallest_size
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.protocol import Handshake
 
@@ -58,12 +59,14 @@ class Plan:
         return [Ticket(order, f"{seed} {number}") for number, order in enumerate(orders)]
 
     def _single_ops(self, op: str, count: int, chooser: random.Random) -> Iterator[Order]:
-        """The defects take turns, so that each is tried."""
-        first_defect = chooser.randrange(1000)
+        """The defects take turns, and so do the features, so that each is tried."""
+        first_defect, corners = chooser.randrange(1000), cycle(chooser.sample(sorted(RARITY), len(RARITY)))
         for number in range(count):
             turn, place = divmod(number, INVALID_RARITY)
-            is_invalid = place == INVALID_RARITY - 1 and "invalid" not in self.scope.without
-            yield Order((op,), defect=first_defect + turn if is_invalid else None, plain=number < PLAIN_CASES)
+            if place == INVALID_RARITY - 1 and "invalid" not in self.scope.without:
+                yield Order((op,), defect=first_defect + turn)
+            else:
+                yield Order((op,), plain=number < PLAIN_CASES, features=frozenset([next(corners)]))
 
     def whole_graph(self, chooser: random.Random) -> Order:
         is_invalid = chooser.randrange(8) == 0 and "invalid" not in self.scope.without

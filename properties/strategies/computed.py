@@ -48,11 +48,11 @@ def passed_through(b: Builder, wanted: Array) -> Value | None:
 
 
 def arithmetic(b: Builder, wanted: Array) -> Value | None:
-    op = b.pick(["AddV2", "Add", "Sub", "Mul", "Maximum", "Minimum", "FloorDiv"])
+    op = b.pick([*["AddV2", "Add", "Sub", "Mul"] * 3, "Maximum", "Minimum", "FloorDiv"])
     if not b.has(op):
         return None
     varied = 1 + np.arange(wanted.size).reshape(wanted.shape) % 3
-    other = (varied if b.one_in(2) else np.array(2)).astype(wanted.dtype)
+    other = (np.array(2) if b.one_in(3) else varied).astype(wanted.dtype)
     if op == "Mul":
         other = np.gcd(wanted, other) if other.ndim else np.gcd.reduce([2, *wanted.flat], dtype=wanted.dtype)
     left, right = {
@@ -234,7 +234,7 @@ def _cut(b: Builder, op: str, vector: Value, start: int, wanted: Array) -> Value
 
 WAYS: list[Callable[[Builder, Array], Value | None]] = [
     passed_through,
-    *(arithmetic, packed, read_off_a_shape) * 3,
+    *(arithmetic, arithmetic, packed, read_off_a_shape) * 3,
     concatenated,
     concatenated,
     shape_of_a_new_input,

@@ -41,6 +41,13 @@ def scale_up(b: Builder) -> None:
         graphdef.write_shape(node.attr["shape"].shape, shape)
 
 
+def take_higher_ports(b: Builder) -> None:
+    """Asking for `name:1` is one thing, and an op that takes it is another."""
+    for value in list(b.results):
+        if value.known and not value.name.endswith(":0") and b.has("Identity") and b.one_in(3):
+            b.add("Identity", [value], value.shape)
+
+
 def add_control_inputs(b: Builder) -> None:
     plain = {step.node.name for step in b.steps if step.node.op.removeprefix("Ref") not in CONTROL_FLOW}
     plain |= {node.name for node in b.nodes if node.op in graphdef.SOURCES and not node.input}

@@ -142,6 +142,8 @@ def _lottery(scope: Scope) -> list[str]:
 def _finish(b: Builder, order: Order, tried: int) -> Case:
     if "huge" in b.corners:
         finishing.scale_up(b)
+    if "multi-output" in b.corners:
+        finishing.take_higher_ports(b)
     if "control-input" in b.corners:
         finishing.add_control_inputs(b)
     if order.defect is not None:

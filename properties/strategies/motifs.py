@@ -33,10 +33,10 @@ def transposed_window(b: Builder) -> None:
     there, back = b.shuffled([(0, 2, 3, 1), (0, 3, 1, 2)])
     x = b.operand(FLOATS, [4])
     b.add("Transpose", [x, b.parameter(there)], [x.shape[axis] for axis in there])
-    if b.one_in(2):
-        b.pick([layer, padded_window, padded_window])(b)
-    else:
+    if b.one_in(4):
         follow(b, [*WINDOWED, "BiasAdd", "FusedBatchNormV3", "Pad", "ConcatV2", "Mean"])
+    else:
+        b.pick([layer, padded_window, padded_window])(b)
     y = b.results[-1]
     require(y.rank == 4)
     b.add("Transpose", [y, b.parameter(back)], [y.shape[axis] for axis in back])
