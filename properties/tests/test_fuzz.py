@@ -16,7 +16,7 @@ from shapesmith.properties.fuzzing.steering import Steering
 from shapesmith.properties.harness.bench import UNASKED
 from shapesmith.properties.harness.judge import Trial
 from shapesmith.properties.harness.plan import plan
-from shapesmith.properties.oracle.truth import Truth
+from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.sketch import case_of, op, x
 from shapesmith.properties.targets.protocol import Handshake
 
@@ -28,7 +28,7 @@ PATIENCE_SECONDS = 240
 
 def test_a_graph_covers_its_chains_and_combinations():
     case = case_of(op("Tanh", op("Relu", op("Sigmoid", x([None])))))
-    covered = set(covered_by(Trial(case, Truth("valid"), UNASKED)))
+    covered = set(covered_by(Trial(case, Truth("valid", runs=[Run({})]), UNASKED)))
     assert covered >= {"Sigmoid>Relu", "Relu>Tanh", "Sigmoid>Relu>Tanh", "Tanh+unknown-dim"}
     assert "Sigmoid>Tanh" not in covered
 
