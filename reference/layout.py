@@ -59,10 +59,7 @@ def given_padding(padding: str, explicit: Ints, layout: str) -> tuple[Given, ...
 
 
 def dilate(window: Dim, dilation: Dim) -> Dim:
-    if dilation == 1:
-        return window
-    require(window != 0, "window.fits", "an empty window cannot be dilated")
-    return (window - 1) * dilation + 1
+    return window if dilation == 1 else (window - 1) * dilation + 1
 
 
 def slide(size: Dim, window: Dim, stride: Dim, given: Given, overhang: bool) -> tuple[Dim, tuple[Dim, Dim]]:
@@ -72,6 +69,7 @@ def slide(size: Dim, window: Dim, stride: Dim, given: Given, overhang: bool) -> 
     """
     if given is None:
         return (size + (stride - 1)) // stride, _same_padding(size, window, stride)
+    require(window >= 0, "window.fits", "an empty window cannot be dilated")
     slack = given[0] + given[1] - window
     if not size + slack >= (1 - 2 * stride if overhang else 0):
         raise GraphError("window.fits", f"a window of {window} does not fit into {size} padded by {given}")

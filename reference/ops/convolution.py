@@ -43,6 +43,8 @@ def convolution(
     """The filter is [window..., in, out]. A multiple of `in` channels is convolved in groups."""
     batch, *sizes, channels = channels_last(with_rank(x.shape, len(data_format)), data_format)
     *windows, filter_in, filter_out = with_rank(filter.shape, len(data_format))
+    if len(windows) == 3:  # only Conv2D takes an empty window
+        at_least(1, *windows)
     groups = divide(channels, filter_in)
     if groups != 1:
         divide(filter_out, groups)

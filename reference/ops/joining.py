@@ -76,7 +76,9 @@ def split_v(x: Tensor, size_splits: Tensor, axis_operand: Tensor, *, num_split: 
     at_least(-1, *sizes)
     require(sizes.count(-1) <= 1, "size.in-range", "more than one size is -1")
     if isinstance(axis, Unknown):
-        return [unknowns(rank) for _ in sizes]
+        if rank > 1:
+            return [unknowns(rank) for _ in sizes]
+        axis = 0
     rest = x.dims[axis_in(axis, rank)] - sum(size for size in sizes if size != -1)
     if -1 not in sizes:
         same(rest, 0)

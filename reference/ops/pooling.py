@@ -1,12 +1,14 @@
 """Pooling"""
 
+from shapesmith.reference.dims import at_least
+from shapesmith.reference.errors import require
 from shapesmith.reference.layout import Windowed, channels_last, given_padding, in_layout, per_axis, slide_all
 from shapesmith.reference.ops.rule import rule
 from shapesmith.reference.shapes import Dims, Ints, with_rank
 from shapesmith.reference.tensor import Tensor, vector
 
 
-@rule("MaxPool AvgPool MaxPool3D AvgPool3D MaxPoolWithArgmax")
+@rule("MaxPool MaxPool3D AvgPool3D")
 def pool(
     x: Tensor,
     *,
@@ -19,6 +21,7 @@ def pool(
     """The window slides along every axis, the channels included."""
     layout = data_format.removesuffix("_VECT_C")  # that layout has a fifth dim, which no window touches
     dims = with_rank(x.shape, len(layout) + (layout != data_format))
+    require(dims[len(layout) :] in ((), (4,), (32,)), "size.in-range", "the fifth dim must be 4 or 32")
     windows = per_axis("ksize", ksize, layout)
     given = list(given_padding(padding, explicit_paddings, layout))
     for axis in 0, -1:
@@ -27,6 +30,23 @@ def pool(
     sizes = channels_last(dims[: len(layout)], layout)
     places, pads = slide_all(sizes, windows, per_axis("strides", strides, layout), given)
     return Windowed(in_layout(places, layout) + dims[len(layout) :], pads[1:-1])
+
+
+@rule("AvgPool")
+def average_pool(
+    x: Tensor, *, ksize: Ints, strides: Ints, padding: str, data_format: str = "NHWC"
+) -> Windowed:
+    """As MaxPool, but the stride along the channels is ignored."""
+    channels = data_format.index("C")
+    strides = tuple(1 if axis == channels else stride for axis, stride in enumerate(strides))
+    return pool(x, ksize=ksize, strides=strides, padding=padding, data_format=data_format)
+
+
+@rule("MaxPoolWithArgmax")
+def pool_with_argmax(x: Tensor, *, ksize: Ints, strides: Ints, padding: str) -> Windowed:
+    """As MaxPool, twice, of at least one channel."""
+    at_least(1, with_rank(x.shape, 4)[-1])
+    return pool(x, ksize=ksize, strides=strides, padding=padding)
 
 
 @rule("MaxPoolV2")

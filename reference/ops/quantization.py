@@ -9,7 +9,7 @@ from shapesmith.reference.errors import Undetermined, require
 from shapesmith.reference.ops.convolution import convolution
 from shapesmith.reference.ops.elementwise import binary, unary
 from shapesmith.reference.ops.linear_algebra import matmul
-from shapesmith.reference.ops.pooling import pool
+from shapesmith.reference.ops.pooling import average_pool, pool
 from shapesmith.reference.ops.reshaping import reshape
 from shapesmith.reference.ops.rule import Output, rule
 from shapesmith.reference.shapes import SCALAR, UNKNOWN, Shape, axis_in, min_rank, splice
@@ -81,5 +81,6 @@ rule("QuantizedConv2D")(_quantized(convolution, 2))
 rule("QuantizedMatMul")(_quantized(matmul, 2))
 rule("QuantizedAdd QuantizedMul")(_quantized(binary, 2))
 rule("QuantizedRelu QuantizedRelu6 Requantize")(_quantized(unary, 1))
-rule("QuantizedMaxPool QuantizedAvgPool")(_quantized(pool, 1))
+rule("QuantizedMaxPool")(_quantized(pool, 1))
+rule("QuantizedAvgPool")(_quantized(average_pool, 1))
 rule("QuantizedReshape")(_quantized(reshape, 2))

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import inf
 from typing import Any
 
 import numpy as np
 
 from shapesmith.reference.dims import Unknown, at_least, unknown
+from shapesmith.reference.dtypes import INTEGERS
 from shapesmith.reference.errors import Undetermined
 from shapesmith.reference.ops.arithmetic import compute
 from shapesmith.reference.ops.rule import folds, rule
@@ -76,19 +78,25 @@ def unsorted_segment_sum(data: Tensor, segment_ids: Tensor, num_segments: Tensor
     return (count, *data.dims[rank:])
 
 
-def _reduced(op: str, neutral: int | None) -> Callable[..., Any]:
+def _of_nothing(op: str, dtype: str) -> float:
+    lowest, highest = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype in INTEGERS else (-inf, inf)
+    neutral = {"Add": 0, "Mul": 1, "Maximum": lowest, "Minimum": highest}
+    return neutral.get(op, op == "LogicalAnd")
+
+
+def _reduced(op: str) -> Callable[..., Any]:
     def values(x: Tensor, axes: Tensor, *, dtypes: tuple[str]) -> Any:
-        if x.value is None or (neutral is None and not x.value.size):
+        if x.value is None:
             raise Undetermined
-        combine = np.frompyfunc(partial(compute, op, *dtypes), 2, 1, identity=neutral)
-        return combine.reduce(x.value, constants(axes), keepdims=True)
+        combine = np.frompyfunc(partial(compute, op, *dtypes), 2, 1, identity=_of_nothing(op, *dtypes))
+        return combine.reduce(x.value, constants(axes))
 
     return values
 
 
-folds("Sum")(_reduced("Add", 0))
-folds("Prod")(_reduced("Mul", 1))
-folds("Max")(_reduced("Maximum", None))
-folds("Min")(_reduced("Minimum", None))
-folds("All")(_reduced("LogicalAnd", True))
-folds("Any")(_reduced("LogicalOr", False))
+folds("Sum")(_reduced("Add"))
+folds("Prod")(_reduced("Mul"))
+folds("Max")(_reduced("Maximum"))
+folds("Min")(_reduced("Minimum"))
+folds("All")(_reduced("LogicalAnd"))
+folds("Any")(_reduced("LogicalOr"))

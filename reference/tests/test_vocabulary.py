@@ -95,7 +95,7 @@ def test_same_padding_is_just_enough_for_the_last_window():
         ("shape.dims-equal", same, [2, 3]),
         ("broadcast.compatible", broadcast, [(2,), (3,)]),
         ("axis.in-range", distinct_axes, [(0, -2), 2]),
-        ("window.fits", dilate, [0, 2]),
+        ("window.fits", slide, [1, dilate(0, 2), 1, (0, 0), False]),
         ("window.fits", slide, [1, 2, 1, (0, 0), False]),
         ("window.fits", slide, [1, 5, 2, (0, 0), True]),
     ],
