@@ -6,7 +6,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
-from shapesmith.properties import folding
+from shapesmith.properties import folding, neighbours
 from shapesmith.properties.case import Case
 from shapesmith.properties.harness.generator import Generator, Ticket
 from shapesmith.properties.harness.plan import plan
@@ -27,7 +27,7 @@ Recorded = list[tuple[Case, Truth]]
 
 
 def record() -> Recorded:
-    """A default check's cases, more for each op, and constants for the value rules. The smallest first."""
+    """A default check's cases, more for each op, constants to fold, and neighbours. The smallest first."""
     everything = plan(InProcessReference.handshake)
     tickets = everything.tickets(0, None) + everything.tickets(1, MORE_CASES_PER_OP)
     tickets += [
@@ -35,7 +35,9 @@ def record() -> Recorded:
         for op, rule in RULES.items()
         for number in range(CONSTANT_CASES_PER_OP if rule.value else 0)
     ]
-    drawn = [*filter(None, map(Generator(everything.scope).generate, tickets)), *folding.arithmetic()]
+    generator = Generator(everything.scope)
+    drawn = [*filter(None, map(generator.generate, tickets)), *folding.arithmetic()]
+    drawn += [case for op in everything.ops for case in neighbours.around(op, generator)]
     cases = sorted({case.serialized: _probed(case) for case in drawn}.values(), key=lambda c: len(c.nodes))
     with Oracle() as oracle:
         batches = [cases[start : start + BATCH] for start in range(0, len(cases), BATCH)]

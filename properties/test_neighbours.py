@@ -1,0 +1,24 @@
+"""The reference draws each line between valid and invalid where TensorFlow does: `pytest -m exhaustive`.
+
+Importers are not held to this. Some valid neighbours are mere quirks, such as an AvgPool stride of -1.
+"""
+
+import pytest
+
+from shapesmith.properties.harness.bench import Bench
+from shapesmith.properties.harness.generator import Generator
+from shapesmith.properties.harness.judge import fails
+from shapesmith.properties.neighbours import around
+from shapesmith.properties.targets.in_process import InProcessReference
+
+
+@pytest.mark.exhaustive
+def test_all_neighbours_of_valid_cases(suite, oracle):
+    generator = Generator(suite.plan.scope)
+    cases = (case for op in suite.plan.ops for case in around(op, generator))
+    statuses = []
+    for trial in Bench(oracle, InProcessReference()).trials(cases):
+        assert not fails(trial.verdict, strict=True), f"{trial.reason()}\n{trial.case!r}"
+        statuses.append(trial.truth.status)
+    print({status: statuses.count(status) for status in sorted(set(statuses))})
+    assert min(statuses.count("valid"), statuses.count("invalid")) > 5_000
