@@ -11,7 +11,7 @@ from shapesmith.properties.errors import UsageError
 from shapesmith.properties.suite import Suite
 
 HERE = Path(__file__).parent
-EXAMPLES = 60
+EXAMPLES = 120
 OPT_IN = {"slow": "takes long, or needs more than shapesmith", "exhaustive": "tries every small case"}
 CONCERN_THE_TARGET = {"conforms", "bench"}
 

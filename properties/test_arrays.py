@@ -23,6 +23,11 @@ def test_squeeze_and_other_moves_of_axes_agree_with_tensorflow(conforms, case):
     conforms(case)
 
 
-@given(single_ops("StridedSlice", "Slice"))
-def test_slicing_agrees_with_tensorflow(conforms, case):
+@given(single_ops("StridedSlice"))
+def test_slicing_with_strides_and_masks_agrees_with_tensorflow(conforms, case):
+    conforms(case)
+
+
+@given(single_ops("Slice"))
+def test_a_slice_by_size_agrees_with_tensorflow(conforms, case):
     conforms(case)

@@ -91,7 +91,8 @@ def _said(tensor: Tensor | None, error: str) -> str:
 
 
 def page(contradictions: dict[str, Contradiction], version: str) -> str:
-    return "\n\n".join([INTRODUCTION.format(version=version), *map(_section, contradictions.values())]) + "\n"
+    introduction = INTRODUCTION.format(version=version.rpartition(".")[0])  # a patch release outdates no page
+    return "\n\n".join([introduction, *map(_section, contradictions.values())]) + "\n"
 
 
 def main() -> None:
