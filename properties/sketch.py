@@ -6,7 +6,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -30,6 +29,10 @@ class Term:
 
     def after(self, *controls: "Term") -> "Term":
         return replace(self, controls=controls)
+
+    def at(self, port: int, dtype: str | None = None) -> "Term":
+        """Another output of the same node."""
+        return replace(self, port=port, dtype=dtype or self.dtype)
 
 
 def x(shape: Sequence[int | None] | None, dtype: str = "float32", fed: Sequence[int] | None = None) -> Term:
@@ -56,12 +59,14 @@ def op(name: str, /, *operands: Term, **attrs: Any) -> Term:
     return Term(node, result.dtype, operands)
 
 
-def case_of(output: Term) -> Case:
-    graph_def = GraphDef(versions={"producer": PRODUCER})
+def case_of(output: Term, producer: int = PRODUCER) -> Case:
+    graph_def = GraphDef(versions={"producer": producer})
     feeds: dict[str, Feed] = {}
+    names: dict[int, str] = {}
 
-    @cache
     def enrol(term: Term) -> str:
+        if id(term.node) in names:
+            return names[id(term.node)]
         inputs = [enrol(operand) + f":{operand.port}" * bool(operand.port) for operand in term.operands]
         inputs += [f"^{enrol(control)}" for control in term.controls]
         node = graph_def.node.add()
@@ -70,7 +75,7 @@ def case_of(output: Term) -> Case:
         node.name, node.input[:] = f"{stem}{len(graph_def.node)}", inputs
         if term.feed:
             feeds[node.name] = term.feed
-        return str(node.name)
+        return names.setdefault(id(term.node), node.name)
 
     name = enrol(output)
     return Case(graph_def, feeds, (f"{name}:{output.port}",))

@@ -24,6 +24,13 @@ class Tensor(msgspec.Struct, frozen=True):
             for ours, theirs in zip(self.shape, shape, strict=True)
         )
 
+    def loosened(self, shape: tuple[int, ...]) -> "Tensor":
+        """As much of this as holds of a tensor of `shape` too."""
+        if self.shape is None or len(self.shape) != len(shape):
+            return Tensor(None, self.dtype)
+        dims = zip(self.shape, shape, strict=True)
+        return Tensor(tuple(ours if ours == theirs else None for ours, theirs in dims), self.dtype)
+
     def knows_more_than(self, other: "Tensor") -> bool:
         """Whether this states a rank or a dim that `other` leaves unknown."""
         if self.shape is None or other.shape is None:

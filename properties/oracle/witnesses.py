@@ -99,16 +99,8 @@ def _varied_runs(
                 yield run
                 if claims is not None:
                     return
-                common = {name: _common(claim, run.shapes[name]) for name, claim in open_claims.items()}
+                common = {name: claim.loosened(run.shapes[name]) for name, claim in open_claims.items()}
                 open_claims = {n: claim for n, claim in common.items() if claim.knows_more_than(shapes[n])}
-
-
-def _common(claim: Tensor, shape: graphdef.Shape) -> Tensor:
-    if claim.shape is None or len(claim.shape) != len(shape):
-        return Tensor(None)
-    return Tensor(
-        tuple(ours if ours == theirs else None for ours, theirs in zip(claim.shape, shape, strict=True))
-    )
 
 
 def _small_values(case: Case, tensors: dict[str, tf.Tensor]) -> dict[str, tuple[bool | int | float, ...]]:

@@ -70,6 +70,11 @@ def test_same_padding_is_resolved(sizes, stride, padding):
     assert tensors.paddings == {"y": padding}
 
 
+def test_a_pooling_has_the_padding_of_its_spatial_axes():
+    pool = node("y", "MaxPool", "x", ksize=[1, 2, 3, 1], strides=[1, 1, 1, 1], padding="SAME")
+    assert inferred(graph(placeholder("x", [1, 4, 4, 2]), pool)).paddings == {"y": [[0, 1], [1, 1]]}
+
+
 def test_a_function_is_called_by_its_name_with_its_attributes():
     pack = node("p", "Pack", "x", "x", N=2, axis={"placeholder": "where"})
     stacked = function("Stacked", [pack], "p:output:0")
@@ -81,16 +86,53 @@ def test_a_function_is_called_by_its_name_with_its_attributes():
 
 
 def test_an_error_in_a_function_names_the_calls_that_led_there():
-    bad = function("bad", [node("s", "Squeeze", "x", squeeze_dims=[0])], "s:output:0")
-    error = refusal(
-        graph(
-            placeholder("x", [5]), node("y", "PartitionedCall", "x", f=func("bad"), **CALL), functions=[bad]
-        )
-    )
+    error = refusal(calling(node("y", "PartitionedCall", "x", f=func("unfit"), **CALL)))
     assert (error.node, error.context[-2:]) == (
         "s",
-        ["in function 'bad'", "called from 'y' (PartitionedCall)"],
+        ["in function 'unfit'", "called from 'y' (PartitionedCall)"],
     )
+
+
+def with_two_results(name):
+    pair = function(name, [], "x")
+    pair["signature"]["output_arg"].append({"name": "z", **FLOAT})
+    pair["ret"]["z"] = "x"
+    return pair
+
+
+LIBRARY = [
+    function("same", [], "x"),
+    function("unfit", [node("s", "Squeeze", "x", squeeze_dims=[0])], "s:output:0"),
+    function("lost", [node("s", "Relu", "nowhere")], "s:activations:0"),
+    with_two_results("pair"),
+]
+
+
+def case(*branches, **attributes):
+    names = {"list": {"func": [{"name": name} for name in branches]}}
+    return node("y", "Case", "index", "x", branches=names, **CALL, **attributes)
+
+
+def calling(caller):
+    return graph(placeholder("x", [5]), placeholder("index", [], INT), caller, functions=LIBRARY)
+
+
+def test_a_branch_that_cannot_run_is_never_taken():
+    assert inferred(calling(case("unfit", "same")))["y:0"].shape.as_list() == [5]
+
+
+@pytest.mark.parametrize(
+    ("caller", "constraint"),
+    [
+        (case("unfit"), "shape.dims-equal"),
+        (case("same", "lost"), "graph.inputs-exist"),
+        (case("same", "pair"), "node.input-count"),
+        (case("same", output_shapes={"list": {"shape": [{}, {}]}}), "attr.valid"),
+        (node("y", "While", "x", T=types(FLOAT), cond=func("pair"), body=func("same")), "node.input-count"),
+    ],
+)
+def test_a_call_that_does_not_fit_its_functions_is_refused(caller, constraint):
+    assert refusal(calling(caller)).constraint == constraint
 
 
 def test_recursion_ends_with_an_unknown_shape():

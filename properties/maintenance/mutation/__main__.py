@@ -35,12 +35,16 @@ def main(
     jobs: Annotated[int, typer.Option(min=1)] = os.cpu_count() or 1,
     keep: Annotated[Path | None, typer.Option(help="Keep the recorded cases here for the next run.")] = None,
 ) -> None:
-    recorded = evidence.refused_contradictions() + _recorded(keep)
+    listed = evidence.refused_contradictions() + evidence.corners()
+    recorded = listed + _recorded(keep)
     reached = evidence.coverage(recorded)
 
     def cases_for(mutant: Mutant) -> Recorded:
+        if not mutant.lines:
+            return recorded
         numbers = sorted(set().union(*(reached.get((str(mutant.path), line), ()) for line in mutant.lines)))
-        return [recorded[n] for n in numbers[:: len(numbers) // MOST_CASES + 1]] if mutant.lines else recorded
+        spread = numbers[:: len(numbers) // MOST_CASES + 1]
+        return [recorded[n] for n in sorted({*spread, *(n for n in numbers if n < len(listed))})]
 
     mutants = [mutant for path in files() for mutant in mutants_of(path)]
     random.Random(seed).shuffle(mutants)

@@ -8,6 +8,7 @@ from typing import Any
 
 from shapesmith.properties import folding, neighbours
 from shapesmith.properties.case import Case
+from shapesmith.properties.corners import CORNERS
 from shapesmith.properties.harness.generator import Generator, Ticket
 from shapesmith.properties.harness.plan import plan
 from shapesmith.properties.maintenance import contradictions
@@ -43,6 +44,11 @@ def record() -> Recorded:
         batches = [cases[start : start + BATCH] for start in range(0, len(cases), BATCH)]
         truths = [t for batch in batches for t in oracle.submit([(c, None) for c in batch]).result()]
     return [(case, truth) for case, truth in zip(cases, truths, strict=True) if truth.status != "disputed"]
+
+
+def corners() -> Recorded:
+    with Oracle() as oracle:
+        return [(each.case, each.demanding(oracle.examine(each.case))) for each in CORNERS.values()]
 
 
 def refused_contradictions() -> Recorded:

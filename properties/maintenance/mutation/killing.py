@@ -26,9 +26,7 @@ from shapesmith.properties.tensor import Tensor
 
 PACKAGE = "shapesmith.reference"
 # The reference's own tests that apply rules. The others are about files and importing.
-TESTS = [
-    str(ROOT / "tests" / name) for name in ("test_vocabulary.py", "test_inference.py", "test_signature.py")
-]
+TESTS = [str(ROOT / f"tests/test_{name}.py") for name in ("vocabulary", "joins", "inference", "signature")]
 CPU_SECONDS_FOR_A_CASE = 2
 CPU_SECONDS_FOR_THE_TESTS = 60
 _CODE = {str(path): compile(path.read_text(), path, "exec") for path in ROOT.rglob("*.py")}

@@ -1,6 +1,5 @@
 """Faults that refuse one kind of valid graph."""
 
-from dataclasses import replace
 
 import numpy as np
 
@@ -62,7 +61,7 @@ FAULTS = {
     ),
     "default_tidx": refused(concat([1], [1], Tidx=None), lambda n: "Tidx" not in n.node_def.attr),
     "second_port": refused(
-        op("Identity", replace(batch_norm(ONES, [1]), port=1)), takes_batch_norms_second_output, ANY_CONSUMER
+        op("Identity", batch_norm(ONES, [1]).at(1)), takes_batch_norms_second_output, ANY_CONSUMER
     ),
     "squeeze_to_scalar": refused(op("Squeeze", A), lambda n: n.right() == ()),
     "reshape_to_scalar": refused(op("Reshape", A, c([])), lambda n: n.right() == ()),

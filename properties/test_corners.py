@@ -1,0 +1,14 @@
+import pytest
+
+from shapesmith.properties.corners import CORNERS
+from shapesmith.properties.harness.bench import ask
+from shapesmith.properties.harness.judge import Trial, fails
+from shapesmith.properties.targets.in_process import InProcessReference
+
+
+@pytest.mark.parametrize("name", CORNERS)
+def test_the_reference_does_its_duty(oracle, name):
+    corner = CORNERS[name]
+    truth = corner.demanding(oracle.examine(corner.case))
+    trial = Trial(corner.case, truth, ask(InProcessReference(), corner.case))
+    assert not fails(trial.verdict, strict=True), f"{trial.reason()}\n{corner.case!r}"

@@ -1,0 +1,60 @@
+"""A join keeps what both sides know, and no more. No run can show that: the inside of a loop has no shape."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from shapesmith.reference import Shape, Tensor
+from shapesmith.reference.dims import now, unknown
+from shapesmith.reference.joins import either, widen
+from shapesmith.reference.tensor import Contents
+
+FRESH = Contents("float32", (None, None), empty=True, length=2)
+WRITTEN = replace(FRESH, written=(2, 3), empty=False)
+
+
+def numbers(*values):
+    return Tensor("int32", Shape((len(values),)), np.array(values, object))
+
+
+def handle(contents):
+    return Tensor("variant", Shape(()), contents=contents)
+
+
+def next_turn(before, after):
+    return widen(before, after, now())
+
+
+joins = pytest.mark.parametrize("join", [either, next_turn])
+
+
+@joins
+def test_a_value_is_kept_only_if_both_sides_have_it(join):
+    others = [numbers(1, 2), numbers(1, 3), numbers(1), Tensor("int32", Shape((2,)))]
+    expected = ["int32 [2] = [1, 2]", "int32 [2]", "int32 [?]", "int32 [2]"]
+    assert [str(join(numbers(1, 2), other)) for other in others] == expected
+    assert [str(join(other, numbers(1, 2))) for other in others] == expected
+
+
+@joins
+@pytest.mark.parametrize(
+    ("a", "b", "both"),
+    [
+        (FRESH, FRESH, FRESH),
+        (FRESH, WRITTEN, WRITTEN),
+        (WRITTEN, replace(WRITTEN, written=(2, 4)), replace(WRITTEN, written=(2, None))),
+        (WRITTEN, replace(WRITTEN, declared=(2, 3)), WRITTEN),
+        (WRITTEN, replace(WRITTEN, length=3), replace(WRITTEN, length=None)),
+        (WRITTEN, replace(WRITTEN, dtype="int32"), None),
+        (WRITTEN, None, None),
+    ],
+)
+def test_contents_keep_what_both_sides_have(join, a, b, both):
+    assert join(handle(a), handle(b)).contents == join(handle(b), handle(a)).contents == both
+
+
+def test_items_forget_a_size_that_varies_from_turn_to_turn():
+    lasting, start, varying = unknown(), now(), unknown()
+    after = handle(replace(WRITTEN, written=(lasting, varying)))
+    assert widen(handle(FRESH), after, start).contents.written == (lasting, None)
