@@ -71,6 +71,7 @@ def _run_session(
     graph_def.node.extend(
         graphdef.placeholder(new, known[old].dtype.name, None) for old, new in stand_ins.items()
     )
+    _configure_calls(graph_def)
     graph = static.imported(graph_def)
     ops = [op for op in graph.get_operations() if op.name in names and op.name not in unfetchable]
     fetches = {t.name: t for op in ops for t in op.outputs if t.dtype not in (tf.resource, tf.variant)}
@@ -82,6 +83,15 @@ def _run_session(
             session.run(restorers)
         fetched, _ = session.run((fetches, ops), feeds)
     return {name: tf.constant(value, fetches[name].dtype.base_dtype) for name, value in fetched.items()}
+
+
+def _configure_calls(graph_def: GraphDef) -> None:
+    """A call ignores its Session's configuration, and Grappler would drop ops that cannot run."""
+    for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
+        for node in nodes:
+            if node.op in ("PartitionedCall", "StatefulPartitionedCall"):
+                node.attr["config_proto"].s = SESSION_CONFIG.SerializeToString()
+                node.attr["config"].s = b""  # The older form, which cannot stand beside it.
 
 
 def _restorer(variable: tf.Operation, value: tf.Tensor) -> tf.Operation:

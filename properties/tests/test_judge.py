@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from shapesmith.properties.case import Feed
+from shapesmith.properties.case import Case, Feed
 from shapesmith.properties.harness.identity import identity
 from shapesmith.properties.harness.judge import Trial
 from shapesmith.properties.sketch import c, case_of, op, x
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tensor import Tensor
+from shapesmith.reference.tests.graphs import FLOAT, const, func, function, graph, node, placeholder, types
 
 RELU = op("Relu", x([None, 3]))
 INVALID = op("AddV2", x([2]), x([3]))
@@ -64,6 +65,22 @@ def test_a_huge_graph_is_judged_by_its_static_shapes(oracle):
 def test_a_hidden_constant_is_varied(oracle):
     case = case_of(op("Reshape", x([6]), replace(x([2], "int32"), feed=Feed((2,), (2, 3)))))
     assert {run.shapes[case.outputs[0]] for run in oracle.examine(case).runs} == {(2, 3), (3, 2)}
+
+
+@pytest.mark.parametrize("called", ["transpose", "nested"])
+def test_a_function_is_run_as_it_is_written(oracle, called):
+    """Grappler would drop a Transpose by no axes, which only a scalar can pass."""
+
+    def call(name):
+        return node("y", "PartitionedCall", "x", f=func(name), Tin=types(FLOAT), Tout=types(FLOAT))
+
+    functions = [
+        function("transpose", [const("axes", []), node("y", "Transpose", "x", "axes:output:0")], "y:y:0"),
+        function("nested", [call("transpose")], "y:output:0"),
+    ]
+    graph_def = graph(placeholder("x", None), call(called), functions=functions)
+    truth = oracle.examine(Case(graph_def, {"x": Feed((1,))}, ("y:0",)))
+    assert "transpose expects a vector of size 1" in truth.run_error
 
 
 def test_the_oracle_survives_an_abort(oracle):

@@ -1,6 +1,5 @@
 """Faults that refuse one kind of valid graph."""
 
-
 import numpy as np
 
 from shapesmith.properties import graphdef
