@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -70,6 +71,13 @@ def bench(suite):
 @pytest.fixture(scope="session")
 def conforms(suite):
     return suite.conforms
+
+
+@pytest.fixture(scope="session")
+def scratch() -> Iterator[Path]:
+    """A folder. `hypothesis fuzz` silently leaves out a property that asks for `tmp_path_factory`."""
+    with TemporaryDirectory() as folder:
+        yield Path(folder)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -58,16 +58,16 @@ def test_a_mutated_binary_graph_is_answered_or_refused(content):
 
 
 @given(mutated(graphs.map(lambda case: text_format.MessageToBytes(case.graph_def, as_one_line=True))))
-def test_a_mutated_text_graph_is_answered_or_refused(tmp_path_factory, content):
-    path = tmp_path_factory.getbasetemp() / "mutated.pbtxt"
+def test_a_mutated_text_graph_is_answered_or_refused(scratch, content):
+    path = scratch / "mutated.pbtxt"
     path.write_bytes(content)
     with only_its_own_error():
         infer(import_graph(load(path)))
 
 
 @given(single_ops("Relu"), mutated(st.just(SIGNATURE)))
-def test_a_mutated_signature_is_taken_or_refused(tmp_path_factory, case, content):
-    path = tmp_path_factory.getbasetemp() / "test.info"
+def test_a_mutated_signature_is_taken_or_refused(scratch, case, content):
+    path = scratch / "test.info"
     path.write_bytes(content)
     with only_its_own_error():
         infer(import_graph(case.serialized, Signature.read(path)))

@@ -45,8 +45,8 @@ def test_reordering_changes_nothing(case, random):
 
 
 @given(whole_graphs(max_ops=5))
-def test_a_text_round_trip_changes_nothing(tmp_path_factory, case):
-    path = tmp_path_factory.getbasetemp() / "graph.pbtxt"
+def test_a_text_round_trip_changes_nothing(scratch, case):
+    path = scratch / "graph.pbtxt"
     path.write_text(text_format.MessageToString(case.graph_def))
     assert outcome(replace(case, graph_def=load(path))) == outcome(case)
 
