@@ -4,7 +4,12 @@ from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank, wrong_value
 from shapesmith.properties.strategies.recipe import recipe
 
-PADDING_DEFECTS = [wrong_value("paddings", "negative", -1), wrong_dim("paddings"), wrong_rank("paddings")]
+PADDING_DEFECTS = [
+    wrong_value("paddings", "negative", -1),
+    wrong_dim("paddings", 0),
+    wrong_dim("paddings", 1),
+    wrong_rank("paddings"),
+]
 
 
 @recipe("PadV2", scalable=True, defects=PADDING_DEFECTS)
