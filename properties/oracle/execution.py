@@ -18,6 +18,10 @@ SESSION_CONFIG.graph_options.rewrite_options.disable_meta_optimizer = True
 SESSION_CONFIG.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
 
 
+class Untried(Refused):
+    """Static inference kept a node from its run, so only one witness has spoken."""
+
+
 def execute(case: Case, data: int = 0) -> dict[str, tf.Tensor]:
     """Every tensor that has an executed shape. `data` chooses what the Placeholders are filled with."""
     try:
@@ -72,7 +76,7 @@ def _run_session(
         graphdef.placeholder(new, known[old].dtype.name, None) for old, new in stand_ins.items()
     )
     _configure_calls(graph_def)
-    graph = static.imported(graph_def)
+    graph = _imported(graph_def)
     ops = [op for op in graph.get_operations() if op.name in names and op.name not in unfetchable]
     fetches = {t.name: t for op in ops for t in op.outputs if t.dtype not in (tf.resource, tf.variant)}
     feeds = {f"{new}:0": known[old].numpy() for old, new in stand_ins.items()}
@@ -83,6 +87,17 @@ def _run_session(
             session.run(restorers)
         fetched, _ = session.run((fetches, ops), feeds)
     return {name: tf.constant(value, fetches[name].dtype.base_dtype) for name, value in fetched.items()}
+
+
+def _imported(graph_def: GraphDef) -> tf.Graph:
+    """A Session cannot do without static inference. For an op that needs a Session, that is the last word."""
+    try:
+        return static.imported(graph_def)
+    except Refused as error:
+        bystanders = (node.name for node in graph_def.node if not regions.is_stateful(node.op))
+        if any("for '{{node " + name + "}} = " in str(error.args[0]) for name in bystanders):
+            raise Untried(error) from None
+        raise
 
 
 def _configure_calls(graph_def: GraphDef) -> None:

@@ -23,7 +23,7 @@ class Region:
 
 def needing_a_session(ordered: Sequence[NodeDef]) -> Region:
     region = Region()
-    if not any(_is_stateful(node.op) for node in ordered):
+    if not any(is_stateful(node.op) for node in ordered):
         return region
     # How many loops a node lies in, and how many branches within the innermost of them.
     depths: dict[str, tuple[int, ...]] = {}
@@ -34,7 +34,7 @@ def needing_a_session(ordered: Sequence[NodeDef]) -> Region:
         if depth != (0,) or node.op in VARIABLES:
             region.unfetchable.add(node.name)
         taken = {node.name, *map(producer, graphdef.data_inputs(node))}
-        if taken & region.unfetchable or _is_stateful(node.op) or _passes_a_handle(node):
+        if taken & region.unfetchable or is_stateful(node.op) or _passes_a_handle(node):
             region.nodes.add(node.name)
     return region
 
@@ -57,7 +57,7 @@ def _depth_after(op: str, depth: tuple[int, ...]) -> tuple[int, ...]:
 
 
 @cache
-def _is_stateful(op: str) -> bool:
+def is_stateful(op: str) -> bool:
     """It calls a function, steers the flow, or touches a handle or a reference."""
     definition = op_def(op)
     if definition is None or op in CONTROL_FLOW or op.startswith("TensorArray"):

@@ -10,7 +10,7 @@ from shapesmith.properties import graphdef
 from shapesmith.properties.case import Case
 from shapesmith.properties.oracle import static
 from shapesmith.properties.oracle.branches import other_branches
-from shapesmith.properties.oracle.execution import execute
+from shapesmith.properties.oracle.execution import Untried, execute
 from shapesmith.properties.oracle.guesses import guesses
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import DATA, Run, Truth
@@ -32,7 +32,7 @@ def examine(case: Case, claims: dict[str, Tensor] | None) -> Truth:
         for forced in other_branches(case, tensors):
             execute(forced)
     except Refused as error:
-        is_invalid = bool(static_error and concrete_error)
+        is_invalid = static_error and concrete_error and not isinstance(error, Untried)
         return Truth("invalid" if is_invalid else "disputed", shapes, [], static_error, str(error))
     run = _run(tensors)
     if static_error or concrete_error:

@@ -10,7 +10,18 @@ from shapesmith.properties.harness.judge import Trial
 from shapesmith.properties.sketch import c, case_of, op, x
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tensor import Tensor
-from shapesmith.reference.tests.graphs import FLOAT, const, func, function, graph, node, placeholder, types
+from shapesmith.reference.tests.graphs import (
+    BOOL,
+    FLOAT,
+    const,
+    func,
+    function,
+    graph,
+    node,
+    placeholder,
+    shape_proto,
+    types,
+)
 
 RELU = op("Relu", x([None, 3]))
 INVALID = op("AddV2", x([2]), x([3]))
@@ -81,6 +92,20 @@ def test_a_function_is_run_as_it_is_written(oracle, called):
     graph_def = graph(placeholder("x", None), call(called), functions=functions)
     truth = oracle.examine(Case(graph_def, {"x": Feed((1,))}, ("y:0",)))
     assert "transpose expects a vector of size 1" in truth.run_error
+
+
+@pytest.mark.parametrize(("ensured", "status"), [([1], "valid"), (None, "disputed")])
+def test_static_inference_alone_does_not_make_a_branch_invalid(oracle, ensured, status):
+    """It refuses an EnsureShape of unknown rank, which the kernel takes."""
+    graph_def = graph(
+        placeholder("x", [1]),
+        placeholder("pred", [], BOOL),
+        node("switch", "Switch", "x", "pred"),
+        node("known", "EnsureShape", "switch", shape={"shape": shape_proto([1])}),
+        node("y", "EnsureShape", "known", shape={"shape": shape_proto(ensured)}),
+    )
+    case = Case(graph_def, {"x": Feed((1,)), "pred": Feed((), (False,))}, ("y:0",))
+    assert oracle.examine(case).status == status
 
 
 def test_the_oracle_survives_an_abort(oracle):
