@@ -71,6 +71,7 @@ def test_one_bug_is_one_finding_and_the_same_seed_finds_it_again(shapesmith):
     assert shapesmith(f"check fake:one_slicing_bug {SLICES}").report == first
 
 
+@pytest.mark.slow
 def test_a_baseline_covers_its_own_bug_alone(shapesmith, tmp_path):
     line, baseline = f"{SLICES} --baseline known.json", tmp_path / "known.json"
     assert shapesmith(f"check fake:one_slicing_bug {line} --update-baseline").status == 0
