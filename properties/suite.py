@@ -8,16 +8,16 @@ from functools import cached_property
 import pytest
 from hypothesis import strategies as st
 
-from shapesmith.properties.case import Case
 from shapesmith.properties.cli.options import DEFAULT_TIMEOUT, names
-from shapesmith.properties.harness.baseline import EMPTY, Baseline
-from shapesmith.properties.harness.bench import Bench, Importer
-from shapesmith.properties.harness.identity import Identity, identity
-from shapesmith.properties.harness.judge import Trial, fails
-from shapesmith.properties.harness.ledger import Ledger
-from shapesmith.properties.harness.plan import plan
-from shapesmith.properties.harness.search import Search
+from shapesmith.properties.findings.baseline import EMPTY, Baseline
+from shapesmith.properties.findings.identity import Identity, identity
+from shapesmith.properties.judging.judge import Bench, Importer
+from shapesmith.properties.judging.trial import Trial, fails
+from shapesmith.properties.model.case import Case
 from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.running.plan import plan
+from shapesmith.properties.running.planned import Search
+from shapesmith.properties.running.run import Ledger
 from shapesmith.properties.strategies.graphs import Order, cases
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.in_process import InProcessReference

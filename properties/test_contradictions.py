@@ -2,9 +2,9 @@
 
 import pytest
 
-from shapesmith.properties.harness.bench import ask
-from shapesmith.properties.maintenance.contradictions import PAGE, page, recorded, witnessed
+from shapesmith.properties.judging.judge import ask
 from shapesmith.properties.targets.in_process import InProcessReference
+from shapesmith.properties.tools.contradictions import PAGE, page, recorded, witnessed
 
 CONTRADICTIONS = recorded()
 

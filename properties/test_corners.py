@@ -1,9 +1,9 @@
 import pytest
 
-from shapesmith.properties.corners import CORNERS
-from shapesmith.properties.harness.bench import ask
-from shapesmith.properties.harness.judge import Trial, fails
+from shapesmith.properties.judging.judge import ask
+from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.targets.in_process import InProcessReference
+from shapesmith.properties.tests.corners import CORNERS
 
 
 @pytest.mark.parametrize("name", CORNERS)

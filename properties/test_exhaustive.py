@@ -5,8 +5,8 @@ from itertools import product
 
 import pytest
 
-from shapesmith.properties.harness.judge import fails
-from shapesmith.properties.sketch import c, case_of, op, x
+from shapesmith.properties.judging.trial import fails
+from shapesmith.properties.tests.sketch import c, case_of, op, x
 
 pytestmark = pytest.mark.exhaustive
 

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from shapesmith.properties.features import FEATURES
-from shapesmith.properties.harness.tally import Tally
+from shapesmith.properties.judging.tally import Tally
+from shapesmith.properties.model.features import FEATURES
 
 EXAMPLES = 8
 FEWEST_PER_OP = 3

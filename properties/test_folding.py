@@ -1,8 +1,8 @@
 """The reference folds constants to the values that TensorFlow computes."""
 
-from shapesmith.properties.folding import arithmetic, compared, probed
-from shapesmith.properties.harness.generator import Generator, Ticket
 from shapesmith.properties.strategies.graphs import Order
+from shapesmith.properties.strategies.seeds import Generator, Ticket
+from shapesmith.properties.tests.folding import arithmetic, compared, probed
 from shapesmith.reference import import_graph, infer
 from shapesmith.reference.ops import RULES
 

@@ -8,10 +8,11 @@ from google.protobuf import text_format
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from shapesmith.properties import graphdef, graphs
-from shapesmith.properties.graphdef import NodeDef, attr, producer
-from shapesmith.properties.harness.reduction import editing
-from shapesmith.properties.harness.reduction.plainer import channels_last, renamed
+from shapesmith.properties import graphs
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.graphdef import NodeDef, attr, producer
+from shapesmith.properties.reduction import editing
+from shapesmith.properties.reduction.plainer import channels_last, renamed
 from shapesmith.properties.suite import single_ops, whole_graphs
 from shapesmith.properties.targets.in_process import shapes_of
 from shapesmith.reference import GraphError, import_graph, infer, load

@@ -5,11 +5,11 @@ Importers are not held to this. Some valid neighbours are mere quirks, such as a
 
 import pytest
 
-from shapesmith.properties.harness.bench import Bench
-from shapesmith.properties.harness.generator import Generator
-from shapesmith.properties.harness.judge import fails
-from shapesmith.properties.neighbours import around
+from shapesmith.properties.judging.judge import Bench
+from shapesmith.properties.judging.trial import fails
+from shapesmith.properties.strategies.seeds import Generator
 from shapesmith.properties.targets.in_process import InProcessReference
+from shapesmith.properties.tests.neighbours import around
 
 
 @pytest.mark.exhaustive

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shapesmith.properties.benchmarks.inference import (
+from shapesmith.properties.tools.benchmarks.inference import (
     freeze,
     import_tensorflow,
     static_shapes,

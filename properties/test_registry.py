@@ -4,7 +4,7 @@ from inspect import Parameter, signature
 
 import pytest
 
-from shapesmith.properties.benchmarks.inference import import_tensorflow
+from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 from shapesmith.reference import registry
 from shapesmith.reference.ops import RULES
 

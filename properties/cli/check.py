@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from shapesmith.properties.cli import options
-from shapesmith.properties.errors import UsageError
+from shapesmith.properties.model.errors import UsageError
 
 
 def check(
@@ -47,7 +47,7 @@ def check(
 
         from shapesmith.properties.cli import checking
         from shapesmith.properties.cli.session import Session
-        from shapesmith.properties.harness import corpus
+        from shapesmith.properties.running import recorded as corpus
         from shapesmith.properties.targets.target import Target
 
         importer = stack.enter_context(Target(target, timeout=timeout, python=python))

@@ -6,14 +6,15 @@ from itertools import chain
 from pathlib import Path
 
 from shapesmith.properties.cli.session import Session
-from shapesmith.properties.errors import UsageError
-from shapesmith.properties.harness import corpus, models
-from shapesmith.properties.harness.bench import Bench
-from shapesmith.properties.harness.findings import Finding
-from shapesmith.properties.harness.judge import Trial, fails
-from shapesmith.properties.harness.search import Search
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.judging.judge import Bench
+from shapesmith.properties.judging.trial import Trial, fails
+from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.reports import terminal
+from shapesmith.properties.running import models
+from shapesmith.properties.running import recorded as corpus
+from shapesmith.properties.running.planned import Search
 
 MODEL_REDUCTION_SECONDS = 600
 

@@ -10,7 +10,8 @@ def export(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the
     """Write each recorded case as NAME.pb, with TensorFlow's answers in NAME.json."""
     import hashlib
 
-    from shapesmith.properties.harness import corpus, storage
+    from shapesmith.properties.findings import storage
+    from shapesmith.properties.running import recorded as corpus
 
     trials, version = corpus.unasked(), corpus.tensorflow_version()
     for trial in trials:

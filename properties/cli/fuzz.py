@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shapesmith.properties.cli import options
-from shapesmith.properties.errors import UsageError
+from shapesmith.properties.model.errors import UsageError
 
 if TYPE_CHECKING:
     from shapesmith.properties.cli.session import Session
-    from shapesmith.properties.fuzzing.campaign import Campaign
-    from shapesmith.properties.fuzzing.pools import Pool
+    from shapesmith.properties.running.campaign import Campaign
+    from shapesmith.properties.running.pools import Pool
 
 SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -46,9 +46,9 @@ def fuzz(
     from importlib.metadata import version
 
     from shapesmith.properties.cli.session import Session
-    from shapesmith.properties.fuzzing.campaign import Campaign
-    from shapesmith.properties.fuzzing.jobs import Setup
-    from shapesmith.properties.fuzzing.pools import DaskPool, LocalPool
+    from shapesmith.properties.running.campaign import Campaign
+    from shapesmith.properties.running.jobs import Setup
+    from shapesmith.properties.running.pools import DaskPool, LocalPool
     from shapesmith.properties.targets.target import Target
 
     seconds, seed = _seconds(duration), secrets.randbelow(1 << 32) if seed is None else seed

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shapesmith.properties.errors import UsageError
-from shapesmith.properties.text import printable
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.text import printable
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

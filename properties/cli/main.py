@@ -9,8 +9,8 @@ from shapesmith.properties.cli.export import export
 from shapesmith.properties.cli.fuzz import fuzz
 from shapesmith.properties.cli.infer import infer
 from shapesmith.properties.cli.replay import replay
-from shapesmith.properties.errors import UsageError
-from shapesmith.properties.text import printable
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.text import printable
 
 app = typer.Typer(
     help="Find shape bugs in TensorFlow GraphDef importers.",

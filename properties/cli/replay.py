@@ -17,9 +17,9 @@ def replay(
     python: options.Python = None,
 ) -> None:
     """Say whether a finding still fails. TensorFlow is not started."""
-    from shapesmith.properties.harness.bench import asked_again
-    from shapesmith.properties.harness.findings import Finding
-    from shapesmith.properties.harness.judge import STRICTLY_FAILING, fails
+    from shapesmith.properties.findings.finding import Finding
+    from shapesmith.properties.judging.judge import asked_again
+    from shapesmith.properties.judging.trial import STRICTLY_FAILING, fails
     from shapesmith.properties.reports.terminal import say
     from shapesmith.properties.targets.target import Target
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import typer
 
-from shapesmith.properties.errors import UsageError
-from shapesmith.properties.harness.baseline import EMPTY, Baseline
-from shapesmith.properties.harness.findings import Finding
-from shapesmith.properties.harness.ledger import Ledger
-from shapesmith.properties.harness.plan import plan
+from shapesmith.properties.findings.baseline import EMPTY, Baseline
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.reports import files, folder, terminal
+from shapesmith.properties.running.plan import plan
+from shapesmith.properties.running.run import Ledger
 from shapesmith.properties.targets.target import Target
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.case import Case
-from shapesmith.properties.graphdef import NodeDef
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.graphdef import NodeDef
 
 # Where each branching op takes its predicate.
 PREDICATES = {"If": 0, "StatelessIf": 0, "Case": 0, "StatelessCase": 0, "Switch": 1, "RefSwitch": 1}

@@ -11,10 +11,10 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Self
 
-from shapesmith.properties.case import Case
-from shapesmith.properties.errors import UsageError
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.oracle.truth import Truth
-from shapesmith.properties.tensor import Tensor
 
 # A case, and what a target said of its tensors. See `witnesses.examine`.
 Question = tuple[Case, dict[str, Tensor] | None]

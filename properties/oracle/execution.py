@@ -6,9 +6,9 @@ TensorFlow's executor (functions, branches, loops, variables, handles) go throug
 
 import tensorflow as tf
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.case import Case
-from shapesmith.properties.graphdef import GraphDef, data_inputs, producer
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.graphdef import GraphDef, data_inputs, producer
 from shapesmith.properties.oracle import kernels, regions, static
 from shapesmith.properties.oracle.feeding import fed
 from shapesmith.properties.oracle.static import Refused

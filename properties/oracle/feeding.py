@@ -5,9 +5,9 @@ from math import prod
 import numpy as np
 import tensorflow as tf
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.case import Case, Feed
-from shapesmith.properties.graphdef import NodeDef, data_inputs
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.graphdef import NodeDef, data_inputs
 from shapesmith.properties.oracle.truth import DATA
 
 

@@ -5,10 +5,10 @@ Even if the run bears such a guess out, an importer that does not make it must n
 
 from collections.abc import Iterator
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.case import Case
-from shapesmith.properties.graphdef import NodeDef
-from shapesmith.properties.tensor import Tensor
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.model.tensor import Tensor
 
 
 def guesses(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:

@@ -9,8 +9,8 @@ import tensorflow as tf
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_def_registry
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.graphdef import NodeDef
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.graphdef import NodeDef
 from shapesmith.properties.oracle import equivalents
 from shapesmith.properties.oracle.equivalents import Call
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.graphdef import DTYPE_NUMBERS, NodeDef, producer
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, NodeDef, producer
 from shapesmith.properties.oracle.kernels import op_def
 
 CONTROL_FLOW = {"Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond"}

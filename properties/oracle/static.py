@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from shapesmith.properties.graphdef import GraphDef
-from shapesmith.properties.tensor import Tensor
+from shapesmith.properties.model.graphdef import GraphDef
+from shapesmith.properties.model.tensor import Tensor
 
 # Batch norm's reserve spaces, whose shapes depend on the back end, start at this port.
 FIRST_RESERVE_SPACE = 3

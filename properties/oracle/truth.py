@@ -4,9 +4,9 @@ from typing import Literal
 
 import msgspec
 
-from shapesmith.properties.case import Feed
-from shapesmith.properties.graphdef import Shape
-from shapesmith.properties.tensor import Tensor
+from shapesmith.properties.model.case import Feed
+from shapesmith.properties.model.graphdef import Shape
+from shapesmith.properties.model.tensor import Tensor
 
 # What inputs are filled with, in turn: some zeros and repeats, for the ops whose shapes depend on the data.
 DATA = [(1.5, 0.0, 2.0, 1.5, 0.25), (0.0,), (0.5, 1.0, 2.5, 3.0, 4.0, 5.5, 6.0)]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import chain, zip_longest
 from math import prod
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.case import Case, Feed
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Case, Feed
 from shapesmith.properties.oracle import regions
 
 Feeds = dict[str, Feed]

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import tensorflow as tf
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.case import Case
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.oracle import static
 from shapesmith.properties.oracle.branches import other_branches
 from shapesmith.properties.oracle.execution import Untried, execute
@@ -15,7 +16,6 @@ from shapesmith.properties.oracle.guesses import guesses
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import DATA, Run, Truth
 from shapesmith.properties.oracle.variations import Feeds, variations
-from shapesmith.properties.tensor import Tensor
 
 MOST_VALUES = 16
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from shapesmith.properties.case import Feed
-from shapesmith.properties.harness.judge import Trial
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model.case import Feed
+from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.oracle.truth import Run
-from shapesmith.properties.tensor import Tensor
 
 # What the target did, to stand between its name and the op.
 CHARGES = {

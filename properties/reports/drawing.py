@@ -6,11 +6,10 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.graphdef import SOURCES, NodeDef, producer
-from shapesmith.properties.harness.judge import Trial
-from shapesmith.properties.reports import notation
-from shapesmith.properties.text import printable
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model import graphdef, notation
+from shapesmith.properties.model.graphdef import SOURCES, NodeDef, producer
+from shapesmith.properties.model.text import printable
 
 MOST_NODES = 30
 MOST_INPUTS = 12

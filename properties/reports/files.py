@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from shapesmith.properties.harness import storage
-from shapesmith.properties.harness.findings import Finding
-from shapesmith.properties.harness.report import Report
+from shapesmith.properties.findings import storage
+from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.reports.junit import junit
 from shapesmith.properties.reports.page import page
+from shapesmith.properties.reports.report import Report
 
 
 def save(report: Report, findings: Iterable[Finding], out: Path) -> None:

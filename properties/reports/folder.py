@@ -4,8 +4,9 @@ from pathlib import Path
 
 from google.protobuf import text_format
 
-from shapesmith.properties.harness import findings, storage
-from shapesmith.properties.harness.findings import Finding
+from shapesmith.properties.findings import finding as findings
+from shapesmith.properties.findings import storage
+from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.reports.issue import issue
 from shapesmith.properties.reports.script import script
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from math import log10
 from typing import NamedTuple
 
-from shapesmith.properties.features import FEATURES
-from shapesmith.properties.harness.report import Listing, Report
-from shapesmith.properties.harness.tally import OpTally
+from shapesmith.properties.judging.tally import OpTally
+from shapesmith.properties.model.features import FEATURES
+from shapesmith.properties.reports.report import Listing, Report
 
 DARKEST = 4
 # The first column takes every case, so that a finding without features has a cell too.

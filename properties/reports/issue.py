@@ -1,8 +1,9 @@
 """`issue.md`: a finding as text for the importer's bug tracker."""
 
-from shapesmith.properties.harness.findings import Finding
-from shapesmith.properties.harness.judge import Trial
-from shapesmith.properties.reports import answers, markdown, notation
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model import notation
+from shapesmith.properties.reports import answers, markdown
 from shapesmith.properties.reports.rendering import render
 
 # GitHub takes 65,536 characters in all.

@@ -5,9 +5,9 @@ from io import BytesIO
 
 from junitparser import Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from shapesmith.properties.harness.report import Listing, Report
-from shapesmith.properties.harness.tally import OpTally
-from shapesmith.properties.text import printable
+from shapesmith.properties.judging.tally import OpTally
+from shapesmith.properties.model.text import printable
+from shapesmith.properties.reports.report import Listing, Report
 
 # Beyond the control characters, XML has no way to spell these.
 NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from shapesmith.properties.harness.findings import Finding
-from shapesmith.properties.harness.judge import VERDICTS, Trial, fails
-from shapesmith.properties.harness.report import Listing, Report
-from shapesmith.properties.reports import answers, drawing, heatmap, notation
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.judging.trial import VERDICTS, Trial, fails
+from shapesmith.properties.model import notation
+from shapesmith.properties.reports import answers, drawing, heatmap
 from shapesmith.properties.reports.rendering import render
+from shapesmith.properties.reports.report import Listing, Report
 
 LONGEST_SUMMARY = 300
 

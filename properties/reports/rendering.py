@@ -3,8 +3,8 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup
 
+from shapesmith.properties.model.text import printable
 from shapesmith.properties.reports import markdown
-from shapesmith.properties.text import printable
 
 
 def _without_control_characters(value: object) -> object:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from google.protobuf import text_format
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.case import Case, Feed
-from shapesmith.properties.graphdef import GraphDef, NodeDef, Shape
-from shapesmith.properties.harness.judge import Trial
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.graphdef import GraphDef, NodeDef, Shape
 from shapesmith.properties.oracle.truth import DATA, Run
 from shapesmith.properties.reports import answers
 from shapesmith.properties.reports.rendering import render

@@ -10,10 +10,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from shapesmith.properties.harness.findings import Finding
-from shapesmith.properties.harness.judge import VERDICTS, fails
-from shapesmith.properties.harness.report import Report
-from shapesmith.properties.text import printable
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.judging.trial import VERDICTS, fails
+from shapesmith.properties.model.text import printable
+from shapesmith.properties.reports.report import Report
 
 SECONDS_BETWEEN_LOG_LINES = 15
 

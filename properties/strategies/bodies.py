@@ -7,8 +7,8 @@ from functools import cache
 
 from tensorboard.compat.proto.function_pb2 import FunctionDef
 
-from shapesmith.properties import graphdef, registry
-from shapesmith.properties.graphdef import DTYPE_NUMBERS, NodeDef
+from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, NodeDef
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import Unfit, require
 from shapesmith.properties.strategies.draft import Scope, Value

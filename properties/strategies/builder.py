@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.case import Feed
-from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Feed
+from shapesmith.properties.model.graphdef import Shape
 from shapesmith.properties.strategies import computed
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.draft import Draft, Value

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-from shapesmith.properties import graphdef, registry
+from shapesmith.properties.model import graphdef, registry
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.draft import Step, Value

@@ -7,11 +7,11 @@ from functools import cache
 from math import prod
 from typing import Any
 
-from shapesmith.properties import graphdef, registry
-from shapesmith.properties.case import Case, Feed
-from shapesmith.properties.graphdef import SOURCES, GraphDef, NodeDef, Shape
+from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.graphdef import SOURCES, GraphDef, NodeDef, Shape
+from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.strategies.choices import Choices, require
-from shapesmith.properties.tensor import Tensor
 
 PRODUCER = 2288  # Up to 21, a Placeholder's empty shape would mean an unknown rank.
 MOST_ELEMENTS = 50_000

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from math import ceil
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.case import Case
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Case
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Defect, Site

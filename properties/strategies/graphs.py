@@ -10,10 +10,10 @@ from hypothesis import reject
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
-from shapesmith.properties import features
-from shapesmith.properties.case import Case
-from shapesmith.properties.errors import UsageError
-from shapesmith.properties.graphdef import SOURCES
+from shapesmith.properties.model import features
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.graphdef import SOURCES
 from shapesmith.properties.strategies import finishing
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import Choices, Unfit, require

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from shapesmith.properties.graphdef import PartialShape, Shape
+from shapesmith.properties.model.graphdef import PartialShape, Shape
 from shapesmith.properties.strategies.bodies import INPUTS, Body, define, distinct, inline, trace
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.draft import Value

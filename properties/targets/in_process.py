@@ -1,8 +1,8 @@
 """The reference in this process, where a debugger or a coverage-guided fuzzer can see into it."""
 
+from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.targets.adapters.reference import HANDSHAKE
 from shapesmith.properties.targets.protocol import Answer, read_handshake
-from shapesmith.properties.tensor import Tensor
 from shapesmith.reference import GraphError, import_graph, infer
 
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from shapesmith.properties.errors import UsageError
-from shapesmith.properties.tensor import Tensor
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.tensor import Tensor
 
 KINDS = ("tensors", "rejected", "unsupported", "error")
 EXAMPLE_HANDSHAKE = '{"protocol": 1, "name": "mytool", "version": "2.3"}'

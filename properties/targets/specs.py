@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from shapesmith.properties.errors import UsageError
+from shapesmith.properties.model.errors import UsageError
 
 RUNNER = str(Path(__file__).with_name("runner.py"))
 

@@ -6,12 +6,12 @@ from typing import Self
 
 import msgspec
 
-from shapesmith.properties.errors import UsageError
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.targets import protocol
 from shapesmith.properties.targets.process import Died, Process
 from shapesmith.properties.targets.protocol import Answer, Greeting, Handshake, Request
 from shapesmith.properties.targets.specs import resolve
-from shapesmith.properties.tensor import Tensor
 
 # A process is replaced, to bound its leaks, once it has served this many requests and has
 # lived this many times as long as it took to start.

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from shapesmith.properties.cli.main import app
-from shapesmith.properties.errors import UsageError
+from shapesmith.properties.model.errors import UsageError
 
 
 @dataclass

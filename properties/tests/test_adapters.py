@@ -15,10 +15,10 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.types_pb2 import DT_COMPLEX64, DT_FLOAT, DT_INT32
 from tensorboard.util.tensor_util import make_tensor_proto
 
+from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.targets.adapters import graphdef
 from shapesmith.properties.targets.specs import IMPORTERS
 from shapesmith.properties.targets.target import Target
-from shapesmith.properties.tensor import Tensor
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 

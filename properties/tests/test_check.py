@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from shapesmith.properties.harness.findings import Finding
-from shapesmith.properties.sketch import c, case_of, op, x
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.tests.sketch import c, case_of, op, x
 
 FEW = "--ops Relu,Mean,AddV2 --examples 12"
 SLICES = "--ops StridedSlice --examples 60"

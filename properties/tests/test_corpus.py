@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from shapesmith.properties.features import FEATURES
-from shapesmith.properties.graphdef import GraphDef
-from shapesmith.properties.harness import corpus
-from shapesmith.properties.harness.bench import ask
-from shapesmith.properties.harness.judge import fails
+from shapesmith.properties.judging.judge import ask
+from shapesmith.properties.judging.trial import fails
+from shapesmith.properties.model.features import FEATURES
+from shapesmith.properties.model.graphdef import GraphDef
+from shapesmith.properties.running import recorded as corpus
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.in_process import InProcessReference
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from shapesmith.properties.benchmarks.inference import import_tensorflow
-from shapesmith.properties.graphdef import data_inputs
-from shapesmith.properties.sketch import c, case_of, op, x
+from shapesmith.properties.model.graphdef import data_inputs
+from shapesmith.properties.tests.sketch import c, case_of, op, x
+from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 
 IMAGE, WINDOW = x([1, 2, 7, 6]), {"padding": "SAME", "data_format": "NCHW"}
 FILTER = c(np.arange(24).reshape(2, 3, 2, 2), "float32")

@@ -2,14 +2,14 @@
 
 import pytest
 
-from shapesmith.properties.harness.bench import Bench
-from shapesmith.properties.harness.judge import Trial, fails
-from shapesmith.properties.sketch import case_of
+from shapesmith.properties.judging.judge import Bench
+from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.faulty import FAULTS
 from shapesmith.properties.tests.faulty.fault import answer
 from shapesmith.properties.tests.faulty.harder import UNLIKELY
 from shapesmith.properties.tests.faulty.hunt import hunt
+from shapesmith.properties.tests.sketch import case_of
 
 
 @pytest.mark.parametrize("name", FAULTS)

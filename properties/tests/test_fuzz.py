@@ -11,14 +11,14 @@ from pathlib import Path
 
 import pytest
 
-from shapesmith.properties.fuzzing.coverage import Coverage, covered_by
-from shapesmith.properties.fuzzing.steering import Steering
-from shapesmith.properties.harness.bench import UNASKED
-from shapesmith.properties.harness.judge import Trial
-from shapesmith.properties.harness.plan import plan
+from shapesmith.properties.judging.judge import UNASKED
+from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.truth import Run, Truth
-from shapesmith.properties.sketch import case_of, op, x
+from shapesmith.properties.running.coverage import Coverage, covered_by
+from shapesmith.properties.running.plan import plan
+from shapesmith.properties.running.steering import Steering
 from shapesmith.properties.targets.protocol import Handshake
+from shapesmith.properties.tests.sketch import case_of, op, x
 
 psutil = pytest.importorskip("psutil")
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from shapesmith.properties.case import Case, Feed
-from shapesmith.properties.harness.identity import identity
-from shapesmith.properties.harness.judge import Trial
-from shapesmith.properties.sketch import c, case_of, op, x
+from shapesmith.properties.findings.identity import identity
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.targets.protocol import Answer
-from shapesmith.properties.tensor import Tensor
+from shapesmith.properties.tests.sketch import c, case_of, op, x
 from shapesmith.reference.tests.graphs import (
     BOOL,
     FLOAT,

@@ -14,21 +14,21 @@ import msgspec
 import pytest
 from markdown_it import MarkdownIt
 
-from shapesmith.properties import graphdef, registry
-from shapesmith.properties.case import Case, Feed
-from shapesmith.properties.graphdef import GraphDef, NodeDef, const, placeholder
-from shapesmith.properties.harness import storage
-from shapesmith.properties.harness.findings import Finding
-from shapesmith.properties.harness.judge import Trial
-from shapesmith.properties.harness.report import Listing, Report
-from shapesmith.properties.harness.storage import Record
-from shapesmith.properties.harness.tally import OpTally
-from shapesmith.properties.maintenance import scoreboard
+from shapesmith.properties.findings import storage
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.findings.storage import Record
+from shapesmith.properties.judging.tally import OpTally
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model import graphdef, notation, registry
+from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.graphdef import GraphDef, NodeDef, const, placeholder
+from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.truth import Run, Truth
-from shapesmith.properties.reports import answers, drawing, files, folder, heatmap, notation
+from shapesmith.properties.reports import answers, drawing, files, folder, heatmap
+from shapesmith.properties.reports.report import Listing, Report
 from shapesmith.properties.targets.protocol import Answer
-from shapesmith.properties.tensor import Tensor
+from shapesmith.properties.tools import scoreboard
 
 HOSTILE = "<img src=x onerror=alert(1)></pre></text>\"'\n```\n# a | b ]]> \x00\x1b[31m\uffff {{ 7 * 7 }} `"
 ONES = [1, 1, 1, 1]

@@ -6,12 +6,12 @@ from importlib.resources import files
 import msgspec
 import pytest
 
-from shapesmith.properties.fuzzing.campaign import State
-from shapesmith.properties.fuzzing.coverage import Coverage
-from shapesmith.properties.harness import storage
-from shapesmith.properties.harness.baseline import Baseline
-from shapesmith.properties.harness.findings import Finding
-from shapesmith.properties.harness.report import Report
+from shapesmith.properties.findings import storage
+from shapesmith.properties.findings.baseline import Baseline
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.reports.report import Report
+from shapesmith.properties.running.campaign import State
+from shapesmith.properties.running.coverage import Coverage
 
 FORMAT_1 = files("shapesmith.fixtures") / "stored" / "format_1"
 

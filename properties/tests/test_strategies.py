@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis.errors import InvalidArgument
 
 from shapesmith.properties import graphs
-from shapesmith.properties.features import FEATURES, features_of
-from shapesmith.properties.harness.generator import Generator
-from shapesmith.properties.harness.plan import plan
+from shapesmith.properties.model.features import FEATURES, features_of
+from shapesmith.properties.running.plan import plan
+from shapesmith.properties.strategies.seeds import Generator
 from shapesmith.properties.targets.protocol import Handshake
 
 OPS = ["Conv2D", "ConcatV2", "Reshape", "Pack", "Split", "Unique", "PartitionedCall", "Mean"]

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from shapesmith.properties.errors import UsageError
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.targets import protocol, specs
 from shapesmith.properties.targets import target as supervision
 from shapesmith.properties.targets.target import Target
-from shapesmith.properties.tensor import Tensor
 
 CHECKOUT = Path(__file__).parents[2]
 in_a_checkout = pytest.mark.skipif(not (CHECKOUT / "docs").is_dir(), reason="needs the checkout")

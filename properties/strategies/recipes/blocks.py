@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
-from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.model.graphdef import Shape
 from shapesmith.properties.strategies.builder import NUMBERS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import (

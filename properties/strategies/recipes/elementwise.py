@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.model.graphdef import Shape
 from shapesmith.properties.strategies.builder import (
     ANY_DTYPE,
     FLOATS,

@@ -1,6 +1,6 @@
 """Function calls."""
 
-from shapesmith.properties.graphdef import NodeDef
+from shapesmith.properties.model.graphdef import NodeDef
 from shapesmith.properties.strategies.bodies import define, distinct, trace, wander
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.draft import Value

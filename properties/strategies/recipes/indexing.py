@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.model.graphdef import Shape
 from shapesmith.properties.strategies.builder import INTEGERS, NUMBERS, WIDE_FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import (

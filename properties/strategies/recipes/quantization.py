@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shapesmith.properties import graphdef
+from shapesmith.properties.model import graphdef
 from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.defects import wrong_attr, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.draft import Value

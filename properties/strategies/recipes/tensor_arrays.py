@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.graphdef import Shape
 from shapesmith.properties.strategies.bodies import wander
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.model.graphdef import Shape
 from shapesmith.properties.strategies.bodies import wander
 from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.defects import Site, defect, wrong_rank

@@ -1,6 +1,6 @@
 """Variables. Like those of a checkpoint, they hold a value before the graph runs."""
 
-from shapesmith.properties.graphdef import Shape
+from shapesmith.properties.model.graphdef import Shape
 from shapesmith.properties.strategies.builder import NUMBERS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_attr, wrong_dim, wrong_rank

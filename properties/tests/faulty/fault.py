@@ -8,11 +8,11 @@ from pathlib import Path
 
 import msgspec
 
-from shapesmith.properties.graphdef import GraphDef, NodeDef, producer
-from shapesmith.properties.harness.judge import Verdict
-from shapesmith.properties.sketch import Term
+from shapesmith.properties.judging.trial import Verdict
+from shapesmith.properties.model.graphdef import GraphDef, NodeDef, producer
+from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.targets.protocol import Answer
-from shapesmith.properties.tensor import Tensor
+from shapesmith.properties.tests.sketch import Term
 from shapesmith.reference import GraphError, import_graph, infer
 from shapesmith.reference.errors import Undetermined
 

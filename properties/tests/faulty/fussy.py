@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from shapesmith.properties import graphdef
-from shapesmith.properties.sketch import Term, c, op, x
+from shapesmith.properties.model import graphdef
 from shapesmith.properties.tests.faulty.examples import (
     ONES,
     batch_norm,
@@ -14,6 +13,7 @@ from shapesmith.properties.tests.faulty.examples import (
     transposed,
 )
 from shapesmith.properties.tests.faulty.fault import Fault
+from shapesmith.properties.tests.sketch import Term, c, op, x
 from shapesmith.reference import GraphError
 from shapesmith.reference.ops import RULES
 

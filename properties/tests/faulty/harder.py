@@ -1,8 +1,8 @@
 """Faults that need three things at once: three attributes of one node, or three ops in a row."""
 
-from shapesmith.properties.sketch import c, op, x
 from shapesmith.properties.tests.faulty.examples import ONES, convolution, depthwise, max_pool, sliced
 from shapesmith.properties.tests.faulty.fault import Fault
+from shapesmith.properties.tests.sketch import c, op, x
 
 
 def one_dim_too_many(example, where):

@@ -2,11 +2,11 @@
 
 import msgspec
 
-from shapesmith.properties.case import Case
-from shapesmith.properties.harness.generator import Generator
-from shapesmith.properties.harness.judge import Trial
-from shapesmith.properties.harness.plan import plan
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model.case import Case
 from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.running.plan import plan
+from shapesmith.properties.strategies.seeds import Generator
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tests.faulty import HANDSHAKE
 from shapesmith.properties.tests.faulty.fault import Fault, answer

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from shapesmith.properties.graphdef import attr, data_inputs
-from shapesmith.properties.sketch import c, op, x
+from shapesmith.properties.model.graphdef import attr, data_inputs
 from shapesmith.properties.tests.faulty.examples import (
     BATCH_NORMS,
     BINARY,
@@ -16,6 +15,7 @@ from shapesmith.properties.tests.faulty.examples import (
     transposed,
 )
 from shapesmith.properties.tests.faulty.fault import Fault
+from shapesmith.properties.tests.sketch import c, op, x
 from shapesmith.reference import GraphError
 
 

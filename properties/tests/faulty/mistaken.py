@@ -5,7 +5,6 @@ from math import prod
 
 import numpy as np
 
-from shapesmith.properties.sketch import c, op, x
 from shapesmith.properties.tests.faulty.examples import (
     BINARY,
     ONES,
@@ -15,6 +14,7 @@ from shapesmith.properties.tests.faulty.examples import (
     sliced,
 )
 from shapesmith.properties.tests.faulty.fault import Fault
+from shapesmith.properties.tests.sketch import c, op, x
 from shapesmith.reference import Shape
 
 WRAP = 2**32

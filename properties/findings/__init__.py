@@ -1,0 +1,1 @@
+"""From many failures to few findings, and the files that keep them."""

@@ -1,1 +1,0 @@
-"""Long campaigns: steered toward what is unseen, spread over workers, and resumable."""

@@ -1,0 +1,1 @@
+"""From the answers of TensorFlow and a target to verdicts, and from verdicts to evidence."""

@@ -1,0 +1,127 @@
+"""A graph to ask about, with what it takes to run it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import msgspec
+
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.graphdef import SOURCES, GraphDef, NodeDef, Shape
+from shapesmith.properties.model.tensor import Tensor
+
+
+class Feed(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a Placeholder stands for. With `values` it is a hidden constant; without, any data will do."""
+
+    shape: Shape
+    values: tuple[bool | int | float, ...] | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Case:
+    """A target sees `graph_def` and `outputs`. It never sees `feeds`, which undo the hiding.
+
+    `defect` labels what was done to make the graph invalid. Whether it is, TensorFlow decides.
+    """
+
+    graph_def: GraphDef
+    feeds: dict[str, Feed]
+    outputs: tuple[str, ...]
+    defect: str | None = None
+
+    @cached_property
+    def nodes(self) -> dict[str, NodeDef]:
+        return {node.name: node for node in self.graph_def.node}
+
+    @cached_property
+    def ops(self) -> list[str]:
+        """Without Placeholders and Consts. A function that is called by its name is no op."""
+        functions = {function.signature.name for function in self.graph_def.library.function}
+        nodes = graphdef.all_nodes(self.graph_def)
+        return [node.op for node in nodes if node.op not in SOURCES and node.op not in functions]
+
+    @cached_property
+    def inputs(self) -> dict[str, Tensor]:
+        return {
+            f"{node.name}:0": Tensor(graphdef.source_shape(node), _dtype(node))
+            for node in self.graph_def.node
+            if node.op == "Placeholder"
+        }
+
+    @cached_property
+    def is_huge(self) -> bool:
+        """Too large to run: the feeds describe a scaled-down twin."""
+        return any(
+            declared not in (None, fed)
+            for name, feed in self.feeds.items()
+            for declared, fed in zip(self.inputs[f"{name}:0"].shape or (), feed.shape, strict=False)
+        )
+
+    @cached_property
+    def serialized(self) -> bytes:
+        return bytes(self.graph_def.SerializeToString(deterministic=True))
+
+    def with_nodes(self, nodes: Iterable[NodeDef], feeds: dict[str, Feed] | None = None) -> Self:
+        """Other nodes in the same graph. `feeds` are added, and those without a Placeholder dropped."""
+        graph_def = GraphDef(node=nodes, versions=self.graph_def.versions)
+        if self.graph_def.library.function:
+            graph_def.library.CopyFrom(self.graph_def.library)
+        known = self.feeds | (feeds or {})
+        kept = {n.name: known[n.name] for n in graph_def.node if n.op == "Placeholder" and n.name in known}
+        return replace(self, graph_def=graph_def, feeds=kept)
+
+    def pruned(self) -> Self:
+        """Only what the outputs depend on."""
+        needed = graphdef.ancestors(self.graph_def.node, self.outputs)
+        return self.with_nodes(node for node in self.graph_def.node if node.name in needed)
+
+    def revealed(self) -> Self:
+        """With every hidden dim, rank and constant put back."""
+        return self.with_nodes(map(self.reveal, self.graph_def.node))
+
+    def reveal(self, node: NodeDef) -> NodeDef:
+        feed, dtype = self.feeds.get(node.name), _dtype(node) if node.op == "Placeholder" else None
+        if feed is None or dtype is None:
+            return node
+        if feed.values is None:
+            concrete = graphdef.placeholder(node.name, dtype, feed.shape)
+        else:
+            concrete = graphdef.const(node.name, dtype, feed.shape, feed.values)
+        concrete.input.extend(node.input)
+        return concrete
+
+    def describe(self, node: NodeDef) -> str:
+        """One line, such as `y = Mean(x, axes, keep_dims=True)`."""
+        if node.op not in SOURCES:
+            attrs = [f"{name}={graphdef.read_attr(value)}" for name, value in sorted(node.attr.items())]
+            return f"{node.name} = {node.op}({', '.join([*node.input, *attrs])})"
+        values = graphdef.const_values(node)
+        words = [node.op, str(Tensor(graphdef.source_shape(node), _dtype(node)))]
+        if values and len(values) <= 16:
+            words.append(str(values))
+        return " ".join([node.name, "=", *words, *node.input])
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # tensorboard's messages do not pickle, and the cached properties need not travel.
+        return _unpickle, (self.serialized, self.feeds, self.outputs, self.defect)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Hypothesis would print the fields of a dataclass, and with them pages of text format."""
+        for line in repr(self).splitlines():
+            printer.break_()
+            printer.text(line)
+
+    def __repr__(self) -> str:
+        lines = [*map(self.describe, self.graph_def.node), f"outputs: {', '.join(self.outputs)}"]
+        lines += [f"function {function.signature.name}" for function in self.graph_def.library.function]
+        return "\n".join([*lines, f"defect: {self.defect}"] if self.defect else lines)
+
+
+def _unpickle(graph: bytes, feeds: dict[str, Feed], outputs: tuple[str, ...], defect: str | None) -> Case:
+    return Case(GraphDef.FromString(graph), feeds, outputs, defect)
+
+
+def _dtype(node: NodeDef) -> str | None:
+    return graphdef.DTYPE_NAMES.get(node.attr["dtype"].type) if "dtype" in node.attr else None

@@ -1,0 +1,199 @@
+"""Features describe a case. They are read off the graph, so a stored or a reduced case has them too."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from math import prod
+
+from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.graphdef import SOURCES, NodeDef, attr, producer
+from shapesmith.properties.model.tensor import Tensor
+
+FEATURES = {
+    "unknown-dim": "a Placeholder has a dim of unknown size",
+    "unknown-rank": "a Placeholder has an unknown rank",
+    "zero-size": "a data tensor has a dim of size 0",
+    "scalar": "a data tensor has rank 0",
+    "high-rank": "a data tensor has a rank above 5",
+    "non-float32": "data of another dtype enters the graph or an op, or is cast to",
+    "nchw": "an op takes its channels first",
+    "dilation": "a window is dilated",
+    "explicit-padding": "a window has EXPLICIT padding",
+    "negative-axis": "an axis counts from the end",
+    "int64-index": "an axis, a size or an index is int64",
+    "dynamic-operand": "a Placeholder stands where models have a constant",
+    "computed-operand": "an op's result stands where models have a constant",
+    "constant-data": "a Const stands where models have data",
+    "data-dependent": "a shape depends on the data, as with Where and Unique",
+    "multi-output": "a port above 0 is used",
+    "direct-call": "a function's name stands as the op",
+    "control-input": "a node has a control input",
+    "dead-node": "no output depends on some node",
+    "default-attrs": "an attribute is absent and takes its default",
+    "shuffled-nodes": "a node stands before one of its inputs",
+    "written-port": "an input is written `name:0`",
+    "shared-const": "one Const configures several ops",
+    "compact-const": "a Const lists fewer values than it has elements",
+    "huge": "a tensor has 2^32 elements or more",
+    "invalid": "TensorFlow refuses the graph",
+}
+DYNAMIC = frozenset({"unknown-dim", "unknown-rank", "dynamic-operand", "data-dependent"})
+
+AXIS_NAMES = {
+    *("axis", "dim", "dimension", "concat_dim", "split_dim"),
+    *("reduction_indices", "squeeze_dims", "batch_dims"),
+}
+DATA_DEPENDENT_OPS = ("Where", "Unique", "NonMaxSuppression", "DecodeWav")
+DECLARERS = {*SOURCES, "PlaceholderV2", "PlaceholderWithDefault", "VarHandleOp"}
+SHAPE_READERS = {"Shape", "ShapeN", "Size", "Rank"}
+
+
+def parse(names: Iterable[str]) -> frozenset[str]:
+    names = set(names)
+    if unknown := sorted(names - {*FEATURES, "dynamic"}):
+        raise UsageError(f"Unknown feature {unknown[0]!r}. Choose from {', '.join(FEATURES)} and dynamic.")
+    return frozenset(names - {"dynamic"} | (DYNAMIC if "dynamic" in names else set()))
+
+
+def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
+    """All but `invalid`, which is TensorFlow's to say. `tensors` are those of a run, as far as known."""
+    found = {*_of_structure(case), *_of_data(case, tensors)}
+    functions = {function.signature.name for function in case.graph_def.library.function}
+    for node in graphdef.all_nodes(case.graph_def):
+        found.update(["direct-call"] if node.op in functions else _of_attrs(node))
+    for node in case.graph_def.node:
+        found.update(_of_source(node) if node.op in DECLARERS else _of_parameters(case, node, tensors))
+    return frozenset(found)
+
+
+def values_of(case: Case, tensor: str) -> list[int | float] | None:
+    """The elements of a constant, hidden or not."""
+    name = producer(tensor)
+    if (feed := case.feeds.get(name)) and feed.values is not None:
+        return list(feed.values)
+    return graphdef.const_values(case.nodes[name]) if name in case.nodes else None
+
+
+def data_tensors(case: Case) -> set[str]:
+    """What flows from the inputs to the results, as opposed to what only computes a parameter."""
+    consumed = {producer(name) for node in case.graph_def.node for name in graphdef.data_inputs(node)}
+    pending = [*case.outputs, *(f"{name}:0" for name in case.nodes if name not in consumed)]
+    for node in case.graph_def.node:
+        if node.op in SHAPE_READERS:
+            pending += graphdef.data_inputs(node)
+    found = set()
+    while pending:
+        if (tensor := pending.pop()) not in found:
+            found.add(tensor)
+            if node := case.nodes.get(producer(tensor)):
+                operands = registry.operands(node)
+                others = {name for arg, name in operands if arg.is_parameter or arg.name == "flow_in"}
+                pending += set(graphdef.data_inputs(node)) - others
+    return found
+
+
+def _of_structure(case: Case) -> Iterator[str]:
+    earlier: set[str] = set()
+    for node in case.graph_def.node:
+        for reference in node.input:
+            source = case.nodes.get(producer(reference))
+            if source and source.name not in earlier and not source.op.endswith("NextIteration"):
+                yield "shuffled-nodes"
+            if reference.startswith("^"):
+                yield "control-input"
+            elif ":" in reference:
+                yield "written-port" if reference.endswith(":0") else "multi-output"
+        earlier.add(node.name)
+    if any(not name.endswith(":0") for name in case.outputs):
+        yield "multi-output"
+    if earlier - graphdef.ancestors(case.graph_def.node, case.outputs):
+        yield "dead-node"
+    if case.is_huge:
+        yield "huge"
+    parameters = [
+        name
+        for node in case.graph_def.node
+        for name in {producer(name) for arg, name in registry.operands(node) if arg.is_parameter}
+        if name in case.nodes and case.nodes[name].op == "Const"
+    ]
+    if len(set(parameters)) < len(parameters):
+        yield "shared-const"
+
+
+def _of_data(case: Case, tensors: Mapping[str, Tensor]) -> Iterator[str]:
+    consumed = {name for node in case.graph_def.node for name in graphdef.data_inputs(node)}
+    for name in data_tensors(case):
+        if (node := case.nodes.get(producer(name))) is None:
+            continue
+        tensor = tensor_of(case, name, tensors)
+        if tensor.shape is not None:
+            if 0 in tensor.shape:
+                yield "zero-size"
+            if not tensor.shape:
+                yield "scalar"
+            if len(tensor.shape) > 5:
+                yield "high-rank"
+        is_chosen = name in consumed or node.op in (*SOURCES, "Cast")
+        if is_chosen and tensor.dtype not in (None, "float32", "resource", "variant"):
+            yield "non-float32"
+        if node.op == "Const" and name in consumed:
+            yield "constant-data"
+
+
+def tensor_of(case: Case, name: str, tensors: Mapping[str, Tensor]) -> Tensor:
+    """A source's concrete shape is known even where the graph cannot run."""
+    node = case.nodes.get(producer(name))
+    if node is None or node.op not in SOURCES:
+        return tensors.get(name, Tensor(None))
+    feed, dtype = case.feeds.get(node.name), attr(node, "dtype")
+    return Tensor(feed.shape if feed else graphdef.source_shape(node), dtype and str(dtype))
+
+
+def _of_source(node: NodeDef) -> Iterator[str]:
+    shape = graphdef.source_shape(node)
+    if node.op != "Const":
+        if shape is None:
+            yield "unknown-rank"
+        elif None in shape:
+            yield "unknown-dim"
+    elif shape is not None and "value" in node.attr:
+        tensor = node.attr["value"].tensor
+        listed = sum(len(items) for field, items in tensor.ListFields() if field.name.endswith("_val"))
+        if not tensor.tensor_content and listed < prod(size or 0 for size in shape):
+            yield "compact-const"
+
+
+def _of_attrs(node: NodeDef) -> Iterator[str]:
+    if node.op.startswith(DATA_DEPENDENT_OPS):
+        yield "data-dependent"
+    if (known := registry.signature(node.op)) and any(name not in node.attr for name in known.defaults):
+        yield "default-attrs"
+    for name in node.attr:
+        if name == "data_format" and node.attr[name].s.startswith(b"NC"):
+            yield "nchw"
+        elif name == "padding" and node.attr[name].s == b"EXPLICIT":
+            yield "explicit-padding"
+        elif name in ("dilations", "rates") and any(step > 1 for step in node.attr[name].list.i):
+            yield "dilation"
+        elif name in AXIS_NAMES and min([node.attr[name].i, *node.attr[name].list.i]) < 0:
+            if not known or attr(node, name) != known.defaults.get(name):
+                yield "negative-axis"
+        elif name == "output_shapes" and any(shape is None or None in shape for shape in attr(node, name)):
+            yield "data-dependent"
+        elif name == "out_type" and attr(node, name) == "int64":
+            yield "int64-index"
+
+
+def _of_parameters(case: Case, node: NodeDef, tensors: Mapping[str, Tensor]) -> Iterator[str]:
+    for arg, name in registry.operands(node):
+        if not arg.is_parameter or (source := case.nodes.get(producer(name))) is None:
+            continue
+        if source.op not in ("Const", "LoopCond"):
+            yield "dynamic-operand" if source.op == "Placeholder" else "computed-operand"
+        is_index = arg.dtype is None and (arg.type_attr != "T" or arg.name == "shape")
+        if is_index and tensor_of(case, name, tensors).dtype == "int64":
+            yield "int64-index"
+        if arg.name in AXIS_NAMES and min(values_of(case, name) or [0]) < 0:
+            yield "negative-axis"
+    if any(case.feeds[name].values is not None for name in map(producer, node.input) if name in case.feeds):
+        yield "dynamic-operand"

@@ -1,0 +1,157 @@
+"""Copies of a case with one thing changed."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.features import values_of
+from shapesmith.properties.model.graphdef import SOURCES, NodeDef, PartialShape, Shape
+
+
+@dataclass(frozen=True)
+class Source:
+    """A Placeholder or a Const. `values` are those that matter, and `roles` the parameters that it fills."""
+
+    name: str
+    is_const: bool
+    dtype: str
+    shape: Shape
+    declared: PartialShape
+    values: tuple[Any, ...] | None = None
+    roles: frozenset[str] = frozenset()
+
+    @property
+    def is_index(self) -> bool:
+        return bool(self.roles) and self.values is not None and self.dtype in ("int32", "int64")
+
+    def resized(self, shape: Sequence[int], keep: Sequence[int] | None = None) -> "Source":
+        """`keep` says which old axis each new one is, so that hidden dims stay hidden."""
+        axes = range(len(shape)) if keep is None else keep
+        declared = self.declared and tuple(
+            None if axis < len(self.declared) and self.declared[axis] is None else size
+            for axis, size in zip(axes, shape, strict=True)
+        )
+        values = self.values and tuple(np.resize(self.values, prod(shape)).tolist())
+        return replace(
+            self, shape=tuple(shape), declared=tuple(shape) if declared == () else declared, values=values
+        )
+
+    def holding(self, values: Iterable[Any], shape: Sequence[int] | None = None) -> "Source":
+        values = tuple(values)
+        shape = (len(values),) if shape is None and len(values) != prod(self.shape) else shape
+        return replace(self if shape is None else self.resized(shape), values=values)
+
+    def node(self) -> NodeDef:
+        if not self.is_const:
+            return graphdef.placeholder(self.name, self.dtype, self.declared)
+        if self.values is not None and len(self.values) == prod(self.shape):
+            return graphdef.const(self.name, self.dtype, self.shape, self.values)
+        node = graphdef.const(self.name, self.dtype, self.shape)
+        if self.dtype in (*graphdef.VALUE_FIELDS, "float16") and prod(self.shape) < 1 << 24:
+            node.attr["value"].tensor.tensor_content = np.ones(self.shape, self.dtype).tobytes()
+        return node
+
+
+def sources(case: Case) -> list[Source]:
+    roles: dict[str, set[str]] = {}
+    for node in case.graph_def.node:
+        for arg, name in registry.operands(node):
+            if arg.is_parameter:
+                roles.setdefault(graphdef.producer(name), set()).add(arg.name)
+    found = []
+    for node in (node for node in case.nodes.values() if node.op in SOURCES):
+        declared, dtype = graphdef.source_shape(node), graphdef.attr(node, "dtype")
+        shape = case.feeds[node.name].shape if node.name in case.feeds else declared
+        if shape is not None and None not in shape and isinstance(dtype, str):
+            values = values_of(case, node.name)
+            concrete, held = tuple(size or 0 for size in shape), None if values is None else tuple(values)
+            role = frozenset(roles.get(node.name, ()))
+            found.append(Source(node.name, node.op == "Const", dtype, concrete, declared, held, role))
+    return found
+
+
+def with_sources(case: Case, changed: Iterable[Source]) -> Case:
+    nodes, feeds = dict(case.nodes), {}
+    for source in changed:
+        controls = nodes[source.name].input if source.name in nodes else ()
+        nodes[source.name] = source.node()
+        nodes[source.name].input.extend(controls)
+        feeds[source.name] = Feed(source.shape, source.values)
+    added = [node for name, node in nodes.items() if name not in case.nodes]
+    return case.with_nodes([*added, *(nodes[node.name] for node in case.graph_def.node)], feeds)
+
+
+def edited(case: Case, edit: Callable[[NodeDef], object], name: str | None = None) -> Case:
+    """Apply `edit` to a copy of the named node, or of each."""
+    copy = case.with_nodes(case.graph_def.node)
+    for node in copy.graph_def.node:
+        if name in (None, node.name):
+            edit(node)
+    return copy
+
+
+def with_attrs(case: Case, name: str, attrs: Mapping[str, Any]) -> Case:
+    def edit(node: NodeDef) -> None:
+        known = registry.signature(node.op)
+        for key, value in attrs.items():
+            if known and key in known.kinds:
+                graphdef.write_attr(node.attr[key], known.kinds[key], value)
+
+    return edited(case, edit, name)
+
+
+def with_inputs(case: Case, name: str, inputs: Sequence[str]) -> Case:
+    def edit(node: NodeDef) -> None:
+        node.input[:] = inputs
+
+    return edited(case, edit, name)
+
+
+def rewired(case: Case, tensors: Mapping[str, str]) -> Case:
+    """Whoever took or asked for one of `tensors` gets its replacement."""
+
+    def edit(node: NodeDef) -> None:
+        for place, reference in enumerate(node.input):
+            if new := tensors.get(graphdef.tensor_name(reference)):
+                node.input[place] = new.removesuffix(":0")
+
+    return replace(edited(case, edit), outputs=tuple(dict.fromkeys(tensors.get(n, n) for n in case.outputs)))
+
+
+def trimmed(case: Case, before: Case) -> Case:
+    """Without the nodes and functions that were needed `before` the edit, and no longer are."""
+    were_needed = graphdef.ancestors(before.graph_def.node, before.outputs)
+    roots = [
+        *case.outputs,
+        *(name for name in before.nodes if name not in were_needed and name in case.nodes),
+    ]
+    needed = graphdef.ancestors(case.graph_def.node, roots)
+    return without_unused_functions(
+        case.with_nodes(node for node in case.graph_def.node if node.name in needed)
+    )
+
+
+def without_unused_functions(case: Case) -> Case:
+    functions = {function.signature.name: function for function in case.graph_def.library.function}
+    if not functions:
+        return case
+    used, pending = {}, list(case.graph_def.node)
+    while pending:
+        node = pending.pop()
+        called = [
+            function.name for value in node.attr.values() for function in (value.func, *value.list.func)
+        ]
+        for name in (node.op, *called):
+            if name in functions and name not in used:
+                used[name] = functions[name]
+                pending += functions[name].node_def
+    copy = case.with_nodes(case.graph_def.node)
+    copy.graph_def.ClearField("library")
+    for name in filter(used.__contains__, functions):
+        copy.graph_def.library.function.append(used[name])
+    return copy

@@ -1,0 +1,1 @@
+"""A run, and its sources of cases: planned, steered, recorded, or a user's models."""

@@ -1,0 +1,105 @@
+"""What a run will generate, given what the target declares and what the user asks for."""
+
+import random
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import cycle
+
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model import features
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.graphdef import SOURCES
+from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.strategies.graphs import RARITY, Order, smallest_size
+from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.strategies.seeds import Ticket
+from shapesmith.properties.targets.protocol import Handshake
+
+# Without --examples, the ops share this many cases by their weights, up to a limit for each unit of weight.
+DEFAULT_CASES = 6500
+MOST_PER_WEIGHT = 25
+FEWEST_CASES = 8
+PLAIN_CASES = 2
+INVALID_RARITY = 4
+# For so many cases of one op there is one graph of several, of one of these sizes.
+WHOLE_GRAPH_RARITY = 9
+SIZES = (2, 3, 3, 3, 4, 4, 5, 6, 8, 10, 14, 22)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`ops` are generated, the `required` must earn evidence, and `untested` says why the others cannot."""
+
+    scope: Scope
+    ops: tuple[str, ...]
+    required: frozenset[str]
+    untested: dict[str, str]
+
+    def includes(self, trial: Trial) -> bool:
+        """Whether a stored case is one that this plan might have generated."""
+        ops = set(trial.case.ops or [trial.op])
+        return (
+            ops <= self.scope.helpers
+            and bool(ops & self.scope.ops)
+            and not self.scope.without & trial.features
+        )
+
+    def tickets(self, seed: int, examples: int | None) -> list[Ticket]:
+        """The plain cases come first. The rest are mixed, so that an interrupted run has seen every op."""
+        chooser = random.Random(seed)
+        per_weight = min(DEFAULT_CASES / sum(RECIPES[op].weight for op in self.ops), MOST_PER_WEIGHT)
+        counts = {
+            op: examples or max(round(RECIPES[op].weight * per_weight), FEWEST_CASES) for op in self.ops
+        }
+        orders = [order for op, count in counts.items() for order in self._single_ops(op, count, chooser)]
+        orders += [self.whole_graph(chooser) for _ in range(sum(counts.values()) // WHOLE_GRAPH_RARITY)]
+        chooser.shuffle(orders)
+        orders.sort(key=lambda order: not order.plain)
+        return [Ticket(order, f"{seed} {number}") for number, order in enumerate(orders)]
+
+    def _single_ops(self, op: str, count: int, chooser: random.Random) -> Iterator[Order]:
+        """The defects take turns, and so do the features, so that each is tried."""
+        first_defect, corners = chooser.randrange(1000), cycle(chooser.sample(sorted(RARITY), len(RARITY)))
+        for number in range(count):
+            turn, place = divmod(number, INVALID_RARITY)
+            if place == INVALID_RARITY - 1 and "invalid" not in self.scope.without:
+                yield Order((op,), defect=first_defect + turn)
+            else:
+                yield Order((op,), plain=number < PLAIN_CASES, features=frozenset([next(corners)]))
+
+    def whole_graph(self, chooser: random.Random) -> Order:
+        is_invalid = chooser.randrange(8) == 0 and "invalid" not in self.scope.without
+        return Order(size=chooser.choice(SIZES), defect=chooser.randrange(1000) if is_invalid else None)
+
+
+def plan(handshake: Handshake, selected: Iterable[str] = (), without: Iterable[str] = ()) -> Plan:
+    """Raises UsageError if a selected op cannot be tested."""
+    named, declared = set(selected), {*(RECIPES if handshake.ops is None else handshake.ops), *SOURCES}
+    for op in sorted(named - declared):
+        if op in RECIPES:
+            raise UsageError(f"Cannot test {op}: {handshake.name} does not declare it.")
+        hint = "".join(f" Did you mean {near}?" for near in get_close_matches(op, RECIPES, 1))
+        raise UsageError(f"Cannot test {op}: there is no strategy for it.{hint}")
+    wanted = named or declared
+    known = frozenset(RECIPES)
+    scope = Scope(known & wanted, known & declared, features.parse([*without, *handshake.without]))
+    untested = {op: reason for op in sorted(wanted) if (reason := _obstacle(op, scope))}
+    for op in sorted(named & set(untested)):
+        raise UsageError(f"Cannot test {op}: {untested[op]}.")
+    ops = tuple(op for op in sorted(scope.ops) if smallest_size(op, scope) is not None)
+    if not ops:
+        raise UsageError("Nothing is left to generate.")
+    return Plan(scope, ops, frozenset(named or handshake.ops or ()).difference(untested), untested)
+
+
+def _obstacle(op: str, scope: Scope) -> str | None:
+    if op not in RECIPES:
+        return "there is no strategy for it"
+    if not RECIPES[op].observable:
+        return "it has no output with a defined shape"
+    if smallest_size(op, scope) is not None:
+        return None
+    if smallest_size(op, Scope(scope.ops, scope.helpers)) is None:
+        return "it needs helper ops that the target does not declare"
+    return "it needs a feature that is left out"

@@ -1,0 +1,101 @@
+"""Shapes that follow from folded values and from symbols."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.tests.sketch import Term, c, case_of, op, x
+
+BATCH = x([None], fed=[6])
+N, M = op("Size", BATCH), op("Size", x([None], fed=[12]))
+TWO_N = op("Mul", N, c(2))
+NOTHING = np.zeros([0])
+OLD_VECTOR = replace(x([]), feed=Feed((2,), (1.0, 1.0)))
+SOME_AXIS = op("Size", x([None], fed=[1]))
+
+
+def cast(value: Term, dtype: str) -> Term:
+    return op("Cast", value, DstT=dtype)
+
+
+def as_dims(value: Term) -> Term:
+    """A tensor whose dims are the elements of `value`."""
+    sizes = value if value.dtype == "int32" else cast(value, "int32")
+    return op("Fill", op("Reshape", sizes, c([-1])), c(0, "float32"))
+
+
+def over_n(size: Term) -> Term:
+    """A tensor of shape [N, size / N], whose last dim is known if `size` is a known multiple of N."""
+    return op("Reshape", as_dims(size), op("Pack", N, c(-1)))
+
+
+def floats(values: object) -> Term:
+    return c(values, "float32")
+
+
+def of_nothing(name: str, dtype: str) -> Term:
+    """The sign of a reduction of no elements, plus one."""
+    return as_dims(op("AddV2", op("Sign", op(name, c(NOTHING, dtype), c(0))), c(1, dtype)))
+
+
+def sliced(value: Term, step: int) -> Term:
+    return op("StridedSlice", value, c([0]), c([0]), c([step]), begin_mask=1, end_mask=1)
+
+
+KNOWN: dict[str, Term | Case] = {
+    **{f"{name} of sizes": over_n(op(name, N, TWO_N)) for name in ("Add", "AddV2")},
+    **{f"{name} of a size": over_n(op(name, TWO_N, c(2))) for name in ("Div", "FloorDiv", "RealDiv")},
+    **{f"{name} of equal sizes": over_n(op(name, N, N)) for name in ("Maximum", "Minimum")},
+    "a size less itself": as_dims(op("Sub", N, N)),
+    "a size less nothing": over_n(op("Sub", N, c(0))),
+    "Abs of a size": over_n(op("Abs", N)),
+    "a size through int64": over_n(cast(N, "int64")),
+    "Range up to a size": over_n(op("Size", op("Range", c(0), N, c(1)))),
+    "a reversed size": over_n(op("Size", sliced(BATCH, -1))),
+    "a size through EnsureShape": over_n(op("EnsureShape", N, shape=())),
+    "a size through Pad": as_dims(op("Pad", op("Pack", N, c(2)), c([[1, 0]]))),
+    "Pow": as_dims(op("Pow", c(2), c([0, 1, 2]))),
+    "Pow of floats": as_dims(op("Pow", floats(0.5), floats(-1))),
+    "Relu": as_dims(op("Relu", c([-1, 2]))),
+    "Relu6": as_dims(op("Relu6", c([-1, 7]))),
+    "SquaredDifference": as_dims(op("SquaredDifference", c(1), c(3))),
+    "TruncateDiv": as_dims(op("TruncateDiv", c(7), c(2))),
+    "AddN": as_dims(op("AddN", c([1, 2]), c([3, 1]))),
+    "ClipByValue": as_dims(op("ClipByValue", c([0, 2, 5]), c(1), c([3, 3, 3]))),
+    "ZerosLike": as_dims(op("ZerosLike", x([2], "int32"))),
+    "Gather": as_dims(op("Gather", c([2, 3, 4]), c([2, 0]))),
+    **{f"{name} of nothing": as_dims(op(name, c(NOTHING), c(0))) for name in ("Sum", "Prod")},
+    **{f"{name} of nothing": as_dims(op(name, c(NOTHING, "bool"), c(0))) for name in ("All", "Any")},
+    **{f"{n} of no {dtype}": of_nothing(n, dtype) for n in ("Max", "Min") for dtype in ("int32", "float32")},
+    "Reshape to 0 and -1": op("Reshape", x([0, 6]), c([0, 2, -1])),
+    "Reshape to 1 and a size": op("Reshape", x([6, 2]), op("Pack", c(1), M)),
+    "BroadcastTo a known size": op("BroadcastTo", x([None], fed=[1]), c([3])),
+    "a kept 1 on a hidden axis": op("Sum", x([1, 3, 4]), SOME_AXIS, keep_dims=True),
+    "SplitV of a vector on a hidden axis": op(
+        "SplitV", x([5]), c([2, 3]), op("Sub", SOME_AXIS, SOME_AXIS), num_split=2
+    ),
+    "no segments": op("UnsortedSegmentSum", x([0, 3]), x([0], "int32"), c(0)),
+    "Einsum of unknown rank": op("Einsum", x(None, fed=[3]), x([3, 4]), equation="...a,ab->b"),
+    "GatherV2 with a hidden batch": op("GatherV2", x([None, 3]), c([[0], [1]]), c(1), batch_dims=1),
+    "no updates of nothing": op("TensorScatterAdd", x([0]), x([0, 1], "int32"), x([0])),
+    "a matrix of axes at producer 20": case_of(op("Sum", x([2, 3]), c([[0]])), producer=20),
+    **{
+        f"Bitcast of {dtype}": op("Bitcast", op("Bitcast", x([2], "int64"), type=dtype), type="int8")
+        for dtype in ("bfloat16", "qint8", "quint8", "qint16", "quint16", "qint32")
+    },
+}
+
+OPEN: dict[str, Term | Case] = {
+    "a difference of sizes": as_dims(op("Sub", M, N)),
+    "a size less a number": over_n(op("Sub", TWO_N, c(6))),
+    "a size less one": as_dims(op("FloorDiv", op("Sub", N, c(1)), N)),
+    "Maximum of sizes": over_n(op("Maximum", N, M)),
+    "a size through bool": as_dims(op("FloorDiv", cast(cast(N, "bool"), "int32"), N)),
+    "Range in steps up to a size": as_dims(op("FloorDiv", op("Size", op("Range", c(0), N, c(2))), N)),
+    "Range from 1 up to a size": as_dims(op("FloorDiv", op("Size", op("Range", c(1), N, c(1))), N)),
+    "a size reversed in steps": as_dims(op("FloorDiv", op("Size", sliced(BATCH, -2)), N)),
+    "Reshape of unknown dims to 0 and -1": op("Reshape", x([0, None], fed=[0, 6]), c([0, 2, -1])),
+    "SplitV of a matrix on a hidden axis": op("SplitV", x([5, 5]), c([2, 3]), SOME_AXIS, num_split=2),
+    "a Placeholder without dims at producer 21": case_of(op("Identity", OLD_VECTOR), producer=21),
+}

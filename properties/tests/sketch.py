@@ -1,0 +1,81 @@
+"""Small graphs written as expressions, for cases that are listed and not drawn.
+
+>>> case_of(op("Mean", x([None, 3]), c([1]), keep_dims=True)).ops
+['Mean']
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.graphdef import GraphDef, NodeDef
+from shapesmith.properties.strategies.draft import PRODUCER, Draft, Scope, Value
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A node that has no name yet. Used twice, it is still one node."""
+
+    node: NodeDef
+    dtype: str
+    operands: tuple["Term", ...] = ()
+    controls: tuple["Term", ...] = ()
+    port: int = 0
+    feed: Feed | None = None
+
+    def after(self, *controls: "Term") -> "Term":
+        return replace(self, controls=controls)
+
+    def at(self, port: int, dtype: str | None = None) -> "Term":
+        """Another output of the same node."""
+        return replace(self, port=port, dtype=dtype or self.dtype)
+
+
+def x(shape: Sequence[int | None] | None, dtype: str = "float32", fed: Sequence[int] | None = None) -> Term:
+    """A Placeholder. Unless `fed` says otherwise, it is run with 2 for each unknown dim."""
+    if fed is None:
+        fed = [2 if size is None else size for size in ([None] if shape is None else shape)]
+    return Term(graphdef.placeholder("", dtype, shape), dtype, feed=Feed(tuple(fed)))
+
+
+def c(values: Any, dtype: str = "int32") -> Term:
+    """A Const of a number, nested lists or an array."""
+    array = np.array(values, dtype)
+    return Term(graphdef.const("", dtype, array.shape, array.ravel().tolist()), dtype)
+
+
+def op(name: str, /, *operands: Term, **attrs: Any) -> Term:
+    """Type and length attributes follow from the operands. Defaults are written out, unless given as None."""
+    draft = Draft(lambda limit: 0, Scope(frozenset(), frozenset([name])), corners=set(), room=1)
+    given = {key: value for key, value in attrs.items() if value is not None}
+    result = draft.add(name, [Value("", term.dtype, ()) for term in operands], None, **given)
+    (node,) = draft.nodes
+    for key in attrs.keys() - given:
+        del node.attr[key]
+    return Term(node, result.dtype, operands)
+
+
+def case_of(output: Term, producer: int = PRODUCER) -> Case:
+    graph_def = GraphDef(versions={"producer": producer})
+    feeds: dict[str, Feed] = {}
+    names: dict[int, str] = {}
+
+    def enrol(term: Term) -> str:
+        if id(term.node) in names:
+            return names[id(term.node)]
+        inputs = [enrol(operand) + f":{operand.port}" * bool(operand.port) for operand in term.operands]
+        inputs += [f"^{enrol(control)}" for control in term.controls]
+        node = graph_def.node.add()
+        node.CopyFrom(term.node)
+        stem = {"Placeholder": "x", "Const": "c"}.get(node.op, "y")
+        node.name, node.input[:] = f"{stem}{len(graph_def.node)}", inputs
+        if term.feed:
+            feeds[node.name] = term.feed
+        return names.setdefault(id(term.node), node.name)
+
+    name = enrol(output)
+    return Case(graph_def, feeds, (f"{name}:{output.port}",))

@@ -1,0 +1,1 @@
+"""Modules to run with `python -m`: recording, benchmarks, mutation testing and the scoreboard."""

@@ -1,0 +1,189 @@
+"""The reference against TensorFlow: `python -m shapesmith.properties.tools.benchmarks.inference [MODEL]...`"""
+
+import gc
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, NamedTuple
+
+import typer
+from tensorboard.compat.proto.graph_pb2 import GraphDef
+from tensorboard.compat.proto.types_pb2 import DT_FLOAT
+
+from shapesmith.reference import import_graph, infer, load
+
+_APPLICATIONS = ("MobileNetV2", "ResNet50", "EfficientNetB0")
+_COMMAND = "from shapesmith.properties.cli.main import main; main()"
+_TENSORFLOW_SCRIPT = """
+import sys, tensorflow as tf
+with tf.Graph().as_default() as graph:
+    tf.import_graph_def(tf.compat.v1.GraphDef.FromString(open(sys.argv[1], "rb").read()), name="")
+for operation in graph.get_operations():
+    for tensor in operation.outputs:
+        print(tensor.name, operation.type, tensor.dtype.name, tensor.shape)
+"""
+# A child inherits its parent's peak memory, so it is started from a small process, and not from this one.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+quiet = subprocess.DEVNULL
+subprocess.run([sys.executable, *sys.argv[1:]], stdout=quiet, stderr=quiet, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    peak_bytes: float = 0
+
+
+def import_tensorflow() -> Any:
+    os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+    import tensorflow
+
+    return tensorflow
+
+
+def freeze(model: Any) -> Any:
+    """A Keras model as a GraphDef with constant weights, whose input `x` has an unknown batch."""
+    tf = import_tensorflow()
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    spec = tf.TensorSpec(model.inputs[0].shape, model.inputs[0].dtype, "x")
+    function = tf.function(lambda x: model(x, training=False), autograph=False).get_concrete_function(spec)
+    return convert_variables_to_constants_v2(function).graph.as_graph_def()
+
+
+def strip_output_shapes(graph_def: Any) -> None:
+    for nodes in graph_def.node, *(function.node_def for function in graph_def.library.function):
+        for node in nodes:
+            node.attr.pop("_output_shapes", None)
+
+
+def static_shapes(graph_def: Any) -> dict[str, tuple[str, list[int | None] | None]]:
+    """The dtype and shape that `tf.import_graph_def` gives each tensor."""
+    tf = import_tensorflow()
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(graph_def, name="")
+    tensors = (tensor for operation in graph.get_operations() for tensor in operation.outputs)
+    return {
+        t.name: (t.dtype.base_dtype.name, None if t.shape.rank is None else t.shape.as_list())
+        for t in tensors
+    }
+
+
+def _reference_shapes(graph_def: Any) -> object:
+    return {name: (t.dtype, t.shape.as_list()) for name, t in infer(import_graph(graph_def)).items()}
+
+
+def _in_process(job: Callable[[Any], object], graph_def: Any) -> Cost:
+    gc.collect()
+    wall, cpu = time.perf_counter(), time.process_time()
+    job(graph_def)
+    return Cost(time.perf_counter() - wall, time.process_time() - cpu)
+
+
+def _from_cold(script: str, *arguments: object) -> Cost:
+    command = [sys.executable, "-c", _MEASURE, "-c", script, *map(str, arguments)]
+    wall, cpu, peak = map(float, subprocess.check_output(command).split())
+    return Cost(wall, cpu, peak * _RSS_UNIT)
+
+
+def _race(ours: Callable[[], Cost], theirs: Callable[[], Cost], rounds: int) -> tuple[Cost, Cost, str]:
+    """The medians of alternating rounds, so that a busy machine slows both sides alike."""
+    sides = zip(*((ours(), theirs()) for _ in range(rounds)), strict=True)
+    a, b = (Cost(*map(median, zip(*costs, strict=True))) for costs in sides)
+    return a, b, f"{b.cpu / a.cpu:.1f}x by CPU time, {b.wall / a.wall:.1f}x by the clock"
+
+
+def _warm(name: str, graph_def: Any, rounds: int) -> None:
+    ours, theirs, ratio = _race(
+        lambda: _in_process(_reference_shapes, graph_def),
+        lambda: _in_process(static_shapes, graph_def),
+        rounds,
+    )
+    nodes = len(graph_def.node)
+    a, b = (cost.cpu / nodes * 1e6 for cost in (ours, theirs))
+    print(f"{name}, {nodes} nodes: {a:.0f} against {b:.0f} µs a node; {ratio}")
+
+
+def _cold(name: str, path: Path, rounds: int) -> None:
+    ours, theirs, ratio = _race(
+        lambda: _from_cold(_COMMAND, "infer", path), lambda: _from_cold(_TENSORFLOW_SCRIPT, path), rounds
+    )
+    print(f"{name} from a cold start: {ours.cpu:.2f} against {theirs.cpu:.2f} s; {ratio}")
+
+
+def _chain(length: int) -> Any:
+    graph_def = GraphDef()
+    shape = {"dim": [{"size": -1}, {"size": 8}]}
+    graph_def.node.add(
+        name="n0", op="Placeholder", attr={"dtype": {"type": DT_FLOAT}, "shape": {"shape": shape}}
+    )
+    for i in range(1, length):
+        op, inputs = ("Relu", [f"n{i - 1}"]) if i % 2 else ("AddV2", [f"n{i - 1}", "n0"])
+        graph_def.node.add(name=f"n{i}", op=op, input=inputs).attr["T"].type = DT_FLOAT
+    return graph_def
+
+
+def _weights(megabytes: int) -> Any:
+    graph_def = GraphDef()
+    tensor = {
+        "dtype": DT_FLOAT,
+        "tensor_shape": {"dim": [{"size": 2_500_000}]},
+        "tensor_content": bytes(10**7),
+    }
+    for i in range(megabytes // 10):
+        graph_def.node.add(
+            name=f"w{i}", op="Const", attr={"dtype": {"type": DT_FLOAT}, "value": {"tensor": tensor}}
+        )
+    return graph_def
+
+
+def _scaling(path: Path) -> None:
+    path.write_bytes(_chain(2).SerializeToString())
+    idle = _from_cold(_COMMAND, "infer", path)
+    for length in 10**4, 10**5, 10**6:
+        path.write_bytes(_chain(length).SerializeToString())
+        cost = _from_cold(_COMMAND, "infer", path)
+        micros, size = (cost.cpu - idle.cpu) / length * 1e6, (cost.peak_bytes - idle.peak_bytes) / length
+        print(f"A chain of {length:,} nodes, beyond start-up: {micros:.0f} µs and {size:.0f} bytes a node")
+    file_bytes = path.write_bytes(_weights(500).SerializeToString())
+    peak = _from_cold(_COMMAND, "infer", path).peak_bytes
+    print(f"A model of {file_bytes / 1e6:.0f} MB: peak memory {peak / file_bytes:.2f} times the file")
+
+
+def main(
+    models: Annotated[
+        list[Path] | None, typer.Argument(help="Instead of three frozen Keras applications.")
+    ] = None,
+    rounds: Annotated[int, typer.Option(min=1)] = 5,
+) -> None:
+    tf = import_tensorflow()
+    graphs = {
+        str(path): tf.compat.v1.GraphDef.FromString(load(path).SerializeToString()) for path in models or ()
+    }
+    graphs = graphs or {
+        name: freeze(getattr(tf.keras.applications, name)(weights=None)) for name in _APPLICATIONS
+    }
+    for name, graph_def in graphs.items():
+        strip_output_shapes(graph_def)
+        _warm(name, graph_def, rounds)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.pb")
+        name = next(iter(graphs))
+        path.write_bytes(graphs[name].SerializeToString())
+        _cold(name, path, rounds)
+        _scaling(path)
+
+
+if __name__ == "__main__":
+    typer.run(main)

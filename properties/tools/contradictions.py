@@ -1,0 +1,110 @@
+"""Asks TensorFlow again about each of fixtures/contradictions, and writes docs/contradictions.md."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from shapesmith import fixtures
+from shapesmith.properties.findings import storage
+from shapesmith.properties.findings.storage import Record
+from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.oracle.truth import Truth
+
+FOLDER = Path(fixtures.__file__).parent / "contradictions"
+PAGE = FOLDER.parents[1] / "docs" / "contradictions.md"
+
+Side = Literal["refuses", "run", "static", "neither"]
+SIDES: dict[Side, str] = {
+    "refuses": "refuses the graph",
+    "run": "gives the run's shape, as far as the graph tells it",
+    "static": "gives the static shape",
+    "neither": "gives a shape of its own",
+}
+INTRODUCTION = """\
+# Where TensorFlow contradicts itself
+
+TensorFlow has two answers to a graph: its static shape inference (`tf.import_graph_def`) and its kernels.
+On the graphs below, TensorFlow {version} on the CPU gives two that differ. Such a case is `disputed`: it is
+counted, and never held against a target, whichever side that takes.
+
+The reference has to take a side:
+
+- It refuses what static inference refuses, since TensorFlow cannot load such a file. The exceptions are sound
+  graphs that static inference refuses by a slip of its own.
+- It refuses what no run can have. Where a kernel merely lacks a case whose shape is plain, it gives that
+  shape.
+- Where both witnesses give a shape, it gives the kernel's. The exception is QuantizeV2, whose bounds would
+  otherwise have an unknown rank wherever the axis has an unknown size.
+- It never trusts `_output_shapes`.
+
+Each case is a file in `fixtures/contradictions/`, which `pytest` checks against the installed TensorFlow and
+against the reference. `python -m shapesmith.properties.tools.contradictions` records them again and
+writes this page."""
+
+
+class Contradiction(msgspec.Struct, frozen=True, kw_only=True):
+    """`reference` is the side that the reference takes."""
+
+    format: int = storage.FORMAT
+    title: str
+    reference: Side
+    case: Record
+
+
+def recorded() -> dict[str, Contradiction]:
+    paths = sorted(FOLDER.glob("*.json"))
+    return {path.stem: storage.read(path, Contradiction, "contradiction") for path in paths}
+
+
+def witnessed(truth: Truth, output: str) -> tuple[Tensor | None, Tensor | None]:
+    """What static inference and the run say of an output. None is a refusal."""
+    return truth.static.get(output), Tensor(truth.runs[0].shapes.get(output)) if truth.runs else None
+
+
+def _section(contradiction: Contradiction) -> str:
+    record, case = contradiction.case, contradiction.case.case()
+    static, run = witnessed(record.truth, case.outputs[0])
+    lines = []
+    for node in case.graph_def.node:
+        feed = case.feeds.get(node.name)
+        is_hidden = feed and (feed.values or feed.shape != case.inputs[f"{node.name}:0"].shape)
+        fed = feed and (list(feed.values) if feed.values else f"shape {list(feed.shape)}")
+        lines.append(case.describe(node) + (f"  # fed {fed}" if is_hidden else ""))
+    return "\n".join(
+        [
+            f"## {contradiction.title}\n",
+            *("```", *lines, "```\n"),
+            f"- For `{case.outputs[0]}`, static inference {_said(static, record.truth.static_error)}",
+            f"- The run {_said(run, record.truth.run_error)}",
+            f"- The reference {SIDES[contradiction.reference]}.",
+        ]
+    )
+
+
+def _said(tensor: Tensor | None, error: str) -> str:
+    if tensor:
+        return f"gives `{tensor}`."
+    gist = error.partition(" for '{{node")[0].partition(" [Op:")[0].rpartition("}} ")[2]
+    return f"fails: `` {gist:.150} ``"
+
+
+def page(contradictions: dict[str, Contradiction], version: str) -> str:
+    introduction = INTRODUCTION.format(version=version.rpartition(".")[0])  # a patch release outdates no page
+    return "\n\n".join([introduction, *map(_section, contradictions.values())]) + "\n"
+
+
+def main() -> None:
+    with Oracle() as oracle:
+        for name, contradiction in recorded().items():
+            case = contradiction.case.case()
+            record = Record.of(case, oracle.examine(case, {}))
+            storage.write(
+                FOLDER / f"{name}.json", msgspec.structs.replace(contradiction, case=record), depth=3
+            )
+        PAGE.write_text(page(recorded(), oracle.version))
+
+
+if __name__ == "__main__":
+    main()
