@@ -5,7 +5,7 @@ from inspect import Parameter, signature
 import pytest
 
 from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
-from shapesmith.reference import registry
+from shapesmith.reference.importing import registry
 from shapesmith.reference.ops import RULES
 
 NOT_ATTRIBUTES = {"producer", "dtypes", "call"}

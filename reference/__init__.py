@@ -1,14 +1,14 @@
 """A reference importer and shape inferencer for TensorFlow graphs: file -> GraphDef -> Graph -> shapes."""
 
-from shapesmith.reference.annotation import annotate
+from shapesmith.reference.domain.shapes import Shape
+from shapesmith.reference.domain.tensor import Tensor
 from shapesmith.reference.errors import FileError, GraphError
-from shapesmith.reference.graph import Graph
-from shapesmith.reference.importer import import_graph
-from shapesmith.reference.inference import Inference, infer
-from shapesmith.reference.loader import load, load_model
-from shapesmith.reference.shapes import Shape
-from shapesmith.reference.signature import Signature
-from shapesmith.reference.tensor import Tensor
+from shapesmith.reference.files.annotation import annotate
+from shapesmith.reference.files.loader import load, load_model
+from shapesmith.reference.files.signature import Signature
+from shapesmith.reference.importing.graph import Graph
+from shapesmith.reference.importing.importer import import_graph
+from shapesmith.reference.inference.inferencer import Inference, infer
 
 __all__ = [
     "FileError",

@@ -8,8 +8,8 @@ from types import CodeType
 from typing import Any
 
 from shapesmith.reference.constraints import CONSTRAINTS
+from shapesmith.reference.importing.registry import lookup
 from shapesmith.reference.ops import FAMILIES, RULES
-from shapesmith.reference.registry import lookup
 
 _HEAD = """\
 # Ops

@@ -77,7 +77,7 @@ def infer(
 
 def _overridden(signature: Signature, inputs: list[str], outputs: list[str]) -> Signature:
     """The flags win over a signature from a file."""
-    from shapesmith.reference.signature import parse_sizes
+    from shapesmith.reference.files.signature import parse_sizes
 
     shapes = {name.removesuffix(":0"): sizes for name, sizes in signature.inputs.items()}
     dtypes = {name.removesuffix(":0"): dtype for name, dtype in signature.dtypes.items()}

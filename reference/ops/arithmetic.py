@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shapesmith.reference.dims import Dim, Unknown
+from shapesmith.reference.domain.dims import Dim, Unknown
 
 Operator = Callable[..., Any]
 

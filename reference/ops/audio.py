@@ -1,10 +1,10 @@
 """Audio"""
 
-from shapesmith.reference.dims import Unknown, at_least, unknown
+from shapesmith.reference.domain.dims import Unknown, at_least, unknown
+from shapesmith.reference.domain.shapes import Dims, min_rank, with_rank
+from shapesmith.reference.domain.tensor import Tensor, scalars, vector
 from shapesmith.reference.errors import require
 from shapesmith.reference.ops.rule import rule
-from shapesmith.reference.shapes import Dims, min_rank, with_rank
-from shapesmith.reference.tensor import Tensor, scalars, vector
 
 
 @rule("DecodeWav")

@@ -1,11 +1,11 @@
 """Moving blocks between space, depth and batch"""
 
-from shapesmith.reference.dims import Dim, at_least, divide, product
+from shapesmith.reference.domain.dims import Dim, at_least, divide, product
+from shapesmith.reference.domain.layout import channels_last, in_layout
+from shapesmith.reference.domain.shapes import Dims, min_rank, with_rank
+from shapesmith.reference.domain.tensor import Tensor, length_of, pairs, vector
 from shapesmith.reference.errors import require
-from shapesmith.reference.layout import channels_last, in_layout
 from shapesmith.reference.ops.rule import rule
-from shapesmith.reference.shapes import Dims, min_rank, with_rank
-from shapesmith.reference.tensor import Tensor, length_of, pairs, vector
 
 
 @rule("SpaceToDepth")

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from shapesmith.reference.dims import Dim, at_least, divide, product, same
-from shapesmith.reference.layout import (
+from shapesmith.reference.domain.dims import Dim, at_least, divide, product, same
+from shapesmith.reference.domain.layout import (
     Given,
     Windowed,
     channels_last,
@@ -13,9 +13,9 @@ from shapesmith.reference.layout import (
     per_spatial_axis,
     slide_all,
 )
+from shapesmith.reference.domain.shapes import Dims, Ints, Shape, merge, with_rank
+from shapesmith.reference.domain.tensor import Tensor, vector
 from shapesmith.reference.ops.rule import rule
-from shapesmith.reference.shapes import Dims, Ints, Shape, merge, with_rank
-from shapesmith.reference.tensor import Tensor, vector
 
 
 def _geometry(

@@ -2,10 +2,10 @@
 
 from functools import reduce
 
-from shapesmith.reference.joins import either
+from shapesmith.reference.domain.joins import either
+from shapesmith.reference.domain.shapes import SCALAR, Shape
+from shapesmith.reference.domain.tensor import Tensor, scalars
 from shapesmith.reference.ops.rule import rule
-from shapesmith.reference.shapes import SCALAR, Shape
-from shapesmith.reference.tensor import Tensor, scalars
 
 
 @rule("Switch RefSwitch")

@@ -5,12 +5,21 @@ from functools import partial, reduce
 
 import numpy as np
 
-from shapesmith.reference.dims import may_equal, same
+from shapesmith.reference.domain.dims import may_equal, same
+from shapesmith.reference.domain.shapes import (
+    SCALAR,
+    UNKNOWN,
+    Dims,
+    Shape,
+    broadcast,
+    merge,
+    min_rank,
+    splice,
+)
+from shapesmith.reference.domain.tensor import Tensor, Value
 from shapesmith.reference.errors import Undetermined
 from shapesmith.reference.ops.arithmetic import ON_NUMBERS, compute, convert
 from shapesmith.reference.ops.rule import folds, rule
-from shapesmith.reference.shapes import SCALAR, UNKNOWN, Dims, Shape, broadcast, merge, min_rank, splice
-from shapesmith.reference.tensor import Tensor, Value
 
 
 @rule("Identity StopGradient PreventGradient Snapshot CheckNumerics")

@@ -5,13 +5,13 @@ from functools import reduce
 from operator import is_
 from typing import TypeAlias
 
-from shapesmith.reference.dims import now
+from shapesmith.reference.domain.dims import now
+from shapesmith.reference.domain.joins import either, widen
+from shapesmith.reference.domain.shapes import Pattern, Shape, instance, refine
+from shapesmith.reference.domain.tensor import Tensor
 from shapesmith.reference.errors import GraphError, require
-from shapesmith.reference.joins import either, widen
+from shapesmith.reference.importing.registry import Callee
 from shapesmith.reference.ops.rule import make_rule, rule
-from shapesmith.reference.registry import Callee
-from shapesmith.reference.shapes import Pattern, Shape, instance, refine
-from shapesmith.reference.tensor import Tensor
 
 Call: TypeAlias = Callable[[Callee, Sequence[Tensor]], list[Tensor]]
 Dtypes: TypeAlias = tuple[str, ...]

@@ -1,9 +1,9 @@
 """Images and boxes"""
 
-from shapesmith.reference.dims import at_least, same, unknown
+from shapesmith.reference.domain.dims import at_least, same, unknown
+from shapesmith.reference.domain.shapes import Dims, with_rank
+from shapesmith.reference.domain.tensor import Tensor, length_of, scalar, scalars, vector
 from shapesmith.reference.ops.rule import rule
-from shapesmith.reference.shapes import Dims, with_rank
-from shapesmith.reference.tensor import Tensor, length_of, scalar, scalars, vector
 
 
 @rule("ResizeBilinear ResizeNearestNeighbor ResizeBicubic ResizeArea")

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from shapesmith.reference.dims import Dim, Unknown, at_least, product, unknown
-from shapesmith.reference.errors import Undetermined, require
-from shapesmith.reference.ops.rule import folds, rule
-from shapesmith.reference.shapes import (
+from shapesmith.reference.domain.dims import Dim, Unknown, at_least, product, unknown
+from shapesmith.reference.domain.shapes import (
     UNKNOWN,
     Dims,
     Shape,
@@ -18,7 +16,9 @@ from shapesmith.reference.shapes import (
     unknowns,
     with_rank,
 )
-from shapesmith.reference.tensor import Tensor, constants, length_of, rank_of, scalar, scalars, vector
+from shapesmith.reference.domain.tensor import Tensor, constants, length_of, rank_of, scalar, scalars, vector
+from shapesmith.reference.errors import Undetermined, require
+from shapesmith.reference.ops.rule import folds, rule
 
 
 @rule("Gather GatherV2")

@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from shapesmith.reference.dims import Dim, Unknown, at_least, divide, same
-from shapesmith.reference.errors import require
-from shapesmith.reference.ops.rule import folds, rule
-from shapesmith.reference.shapes import (
+from shapesmith.reference.domain.dims import Dim, Unknown, at_least, divide, same
+from shapesmith.reference.domain.shapes import (
     Dims,
     axis_in,
     insert,
@@ -15,7 +13,9 @@ from shapesmith.reference.shapes import (
     unknowns,
     with_rank,
 )
-from shapesmith.reference.tensor import Tensor, Value, constants, scalar, vector
+from shapesmith.reference.domain.tensor import Tensor, Value, constants, scalar, vector
+from shapesmith.reference.errors import require
+from shapesmith.reference.ops.rule import folds, rule
 
 
 @rule("ConcatV2")

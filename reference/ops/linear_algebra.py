@@ -1,10 +1,10 @@
 """Linear algebra"""
 
-from shapesmith.reference.dims import Dim, same
+from shapesmith.reference.domain.dims import Dim, same
+from shapesmith.reference.domain.shapes import Dims, Shape, broadcast, merge, min_rank, with_rank
+from shapesmith.reference.domain.tensor import Tensor, scalars
 from shapesmith.reference.errors import require
 from shapesmith.reference.ops.rule import rule
-from shapesmith.reference.shapes import Dims, Shape, broadcast, merge, min_rank, with_rank
-from shapesmith.reference.tensor import Tensor, scalars
 
 
 @rule("MatMul")

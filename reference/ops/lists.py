@@ -2,11 +2,8 @@
 
 from dataclasses import replace
 
-from shapesmith.reference.dims import Dim, at_least, may_equal, product, same, unknown
-from shapesmith.reference.errors import require
-from shapesmith.reference.ops.rule import folds, rule
-from shapesmith.reference.ops.variables import held
-from shapesmith.reference.shapes import (
+from shapesmith.reference.domain.dims import Dim, at_least, may_equal, product, same, unknown
+from shapesmith.reference.domain.shapes import (
     SCALAR,
     Dims,
     Pattern,
@@ -19,7 +16,10 @@ from shapesmith.reference.shapes import (
     refine,
     with_rank,
 )
-from shapesmith.reference.tensor import Contents, Tensor, length_of, scalar, scalars
+from shapesmith.reference.domain.tensor import Contents, Tensor, length_of, scalar, scalars
+from shapesmith.reference.errors import require
+from shapesmith.reference.ops.rule import folds, rule
+from shapesmith.reference.ops.variables import held
 
 
 def _element_shape(operand: Tensor) -> Pattern:

@@ -1,9 +1,9 @@
 """Bias and normalization"""
 
-from shapesmith.reference.dims import same
+from shapesmith.reference.domain.dims import same
+from shapesmith.reference.domain.shapes import UNKNOWN, Dims, Shape, min_rank, splice, with_rank
+from shapesmith.reference.domain.tensor import Tensor, length_of
 from shapesmith.reference.ops.rule import rule
-from shapesmith.reference.shapes import UNKNOWN, Dims, Shape, min_rank, splice, with_rank
-from shapesmith.reference.tensor import Tensor, length_of
 
 
 @rule("BiasAdd BiasAddV1")

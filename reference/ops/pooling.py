@@ -1,11 +1,18 @@
 """Pooling"""
 
-from shapesmith.reference.dims import at_least
+from shapesmith.reference.domain.dims import at_least
+from shapesmith.reference.domain.layout import (
+    Windowed,
+    channels_last,
+    given_padding,
+    in_layout,
+    per_axis,
+    slide_all,
+)
+from shapesmith.reference.domain.shapes import Dims, Ints, with_rank
+from shapesmith.reference.domain.tensor import Tensor, vector
 from shapesmith.reference.errors import require
-from shapesmith.reference.layout import Windowed, channels_last, given_padding, in_layout, per_axis, slide_all
 from shapesmith.reference.ops.rule import rule
-from shapesmith.reference.shapes import Dims, Ints, with_rank
-from shapesmith.reference.tensor import Tensor, vector
 
 
 @rule("MaxPool MaxPool3D AvgPool3D")

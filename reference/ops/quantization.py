@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from shapesmith.reference.dims import same
+from shapesmith.reference.domain.dims import same
+from shapesmith.reference.domain.shapes import SCALAR, UNKNOWN, Shape, axis_in, min_rank, splice
+from shapesmith.reference.domain.tensor import Tensor, length_of, scalars
 from shapesmith.reference.errors import Undetermined, require
 from shapesmith.reference.ops.convolution import convolution
 from shapesmith.reference.ops.elementwise import binary, unary
@@ -12,8 +14,6 @@ from shapesmith.reference.ops.linear_algebra import matmul
 from shapesmith.reference.ops.pooling import average_pool, pool
 from shapesmith.reference.ops.reshaping import reshape
 from shapesmith.reference.ops.rule import Output, rule
-from shapesmith.reference.shapes import SCALAR, UNKNOWN, Shape, axis_in, min_rank, splice
-from shapesmith.reference.tensor import Tensor, length_of, scalars
 
 
 @rule("FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars")

@@ -7,12 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from shapesmith.reference.dims import Unknown, at_least, unknown
-from shapesmith.reference.dtypes import INTEGERS
-from shapesmith.reference.errors import Undetermined
-from shapesmith.reference.ops.arithmetic import compute
-from shapesmith.reference.ops.rule import folds, rule
-from shapesmith.reference.shapes import (
+from shapesmith.reference.domain.dims import Unknown, at_least, unknown
+from shapesmith.reference.domain.dtypes import INTEGERS
+from shapesmith.reference.domain.shapes import (
     Dims,
     Shape,
     distinct_axes,
@@ -22,7 +19,10 @@ from shapesmith.reference.shapes import (
     splice,
     unknowns,
 )
-from shapesmith.reference.tensor import Tensor, constants, elements, scalar
+from shapesmith.reference.domain.tensor import Tensor, constants, elements, scalar
+from shapesmith.reference.errors import Undetermined
+from shapesmith.reference.ops.arithmetic import compute
+from shapesmith.reference.ops.rule import folds, rule
 
 # Version 20 let the axes have any rank, and TensorFlow still reads such graphs.
 _LAST_PRODUCER_WITH_ANY_AXES = 20

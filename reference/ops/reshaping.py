@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from shapesmith.reference.dims import Dim, Unknown, at_least, divide, product, same, unknown
-from shapesmith.reference.errors import GraphError, Undetermined, require
-from shapesmith.reference.ops.rule import folds, rule
-from shapesmith.reference.shapes import (
+from shapesmith.reference.domain.dims import Dim, Unknown, at_least, divide, product, same, unknown
+from shapesmith.reference.domain.shapes import (
     UNKNOWN,
     Dims,
     Ints,
@@ -18,7 +16,7 @@ from shapesmith.reference.shapes import (
     splice,
     with_rank,
 )
-from shapesmith.reference.tensor import (
+from shapesmith.reference.domain.tensor import (
     Tensor,
     Value,
     constants,
@@ -29,6 +27,8 @@ from shapesmith.reference.tensor import (
     scalars,
     vector,
 )
+from shapesmith.reference.errors import GraphError, Undetermined, require
+from shapesmith.reference.ops.rule import folds, rule
 
 _BYTES = {"bfloat16": 2, "qint8": 1, "quint8": 1, "qint16": 2, "quint16": 2, "qint32": 4}
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from inspect import Parameter, signature
 from typing import Any, TypeAlias, TypeVar
 
-from shapesmith.reference.layout import Windowed
-from shapesmith.reference.shapes import Dims, Shape
-from shapesmith.reference.tensor import Tensor
+from shapesmith.reference.domain.layout import Windowed
+from shapesmith.reference.domain.shapes import Dims, Shape
+from shapesmith.reference.domain.tensor import Tensor
 
 # A list has one entry for each output; anything else stands for all outputs. A Tensor passes its elements on.
 Output: TypeAlias = Dims | Shape | Windowed | Tensor

@@ -3,11 +3,11 @@
 from types import EllipsisType
 from typing import Any, TypeAlias
 
-from shapesmith.reference.dims import Dim, Unknown, at_least, same, unknown
+from shapesmith.reference.domain.dims import Dim, Unknown, at_least, same, unknown
+from shapesmith.reference.domain.shapes import Dims, with_rank
+from shapesmith.reference.domain.tensor import Tensor, constants, length_of, rank_of, vector
 from shapesmith.reference.errors import GraphError, Undetermined, require
 from shapesmith.reference.ops.rule import folds, rule
-from shapesmith.reference.shapes import Dims, with_rank
-from shapesmith.reference.tensor import Tensor, constants, length_of, rank_of, vector
 
 # One entry of a NumPy subscript, whose numbers may be unknown.
 Entry: TypeAlias = "EllipsisType | Dim | slice[Any, Any, Any] | None"

@@ -4,12 +4,12 @@ from math import ceil, isfinite
 
 import numpy as np
 
-from shapesmith.reference.dims import Dim, Unknown, product, unknown
+from shapesmith.reference.domain.dims import Dim, Unknown, product, unknown
+from shapesmith.reference.domain.shapes import SCALAR, UNKNOWN, Dims, Pattern, Shape, instance, merge
+from shapesmith.reference.domain.tensor import Tensor, Value, constants, rank_of, scalars, vector
 from shapesmith.reference.errors import require
 from shapesmith.reference.ops.arithmetic import compute, convert
 from shapesmith.reference.ops.rule import folds, rule
-from shapesmith.reference.shapes import SCALAR, UNKNOWN, Dims, Pattern, Shape, instance, merge
-from shapesmith.reference.tensor import Tensor, Value, constants, rank_of, scalars, vector
 
 _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21
 

@@ -1,9 +1,9 @@
 """Variables"""
 
+from shapesmith.reference.domain.shapes import SCALAR, Dims, Pattern, Shape, instance, merge, min_rank, splice
+from shapesmith.reference.domain.tensor import Contents, Tensor
 from shapesmith.reference.errors import GraphError, require
 from shapesmith.reference.ops.rule import rule
-from shapesmith.reference.shapes import SCALAR, Dims, Pattern, Shape, instance, merge, min_rank, splice
-from shapesmith.reference.tensor import Contents, Tensor
 
 
 @rule("Variable")

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from shapesmith.reference import Shape, Tensor
-from shapesmith.reference.dims import now, unknown
-from shapesmith.reference.joins import either, widen
-from shapesmith.reference.tensor import Contents
+from shapesmith.reference.domain.dims import now, unknown
+from shapesmith.reference.domain.joins import either, widen
+from shapesmith.reference.domain.tensor import Contents
 
 FRESH = Contents("float32", (None, None), empty=True, length=2)
 WRITTEN = replace(FRESH, written=(2, 3), empty=False)

@@ -6,7 +6,7 @@ from google.protobuf import text_format
 from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
 from shapesmith.reference import FileError, GraphError, import_graph, infer, load, load_model
-from shapesmith.reference.loader import SavedModel
+from shapesmith.reference.files.loader import SavedModel
 from shapesmith.reference.tests.graphs import const, graph, node, placeholder
 
 GRAPH = graph(

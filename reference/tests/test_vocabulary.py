@@ -6,10 +6,10 @@ from itertools import product
 import pytest
 
 from shapesmith.reference import GraphError, Shape, Tensor, limits
-from shapesmith.reference.dims import Unknown, divide, now, same, unknown
-from shapesmith.reference.layout import dilate, slide
-from shapesmith.reference.shapes import broadcast, checked, distinct_axes, unknowns
-from shapesmith.reference.tensor import is_small
+from shapesmith.reference.domain.dims import Unknown, divide, now, same, unknown
+from shapesmith.reference.domain.layout import dilate, slide
+from shapesmith.reference.domain.shapes import broadcast, checked, distinct_axes, unknowns
+from shapesmith.reference.domain.tensor import is_small
 
 N, M = Unknown(("n",)), Unknown(("m",))
 SIZES = {"n": 6, "m": 35}

@@ -1,4 +1,4 @@
-"""The suite against NNSmith 0.1.0: `python -m shapesmith.properties.tools.benchmarks.generation [--workers]`"""
+"""The suite against NNSmith 0.1.0."""
 
 import os
 import time

@@ -1,4 +1,4 @@
-"""The reference against TensorFlow: `python -m shapesmith.properties.tools.benchmarks.inference [MODEL]...`"""
+"""The reference against TensorFlow, in time and in memory."""
 
 import gc
 import os

@@ -54,7 +54,7 @@ class Mutant:
 
 def files() -> list[Path]:
     rules = [path for path in sorted(ROOT.glob("ops/*.py")) if path.stem not in NOT_RULES]
-    return [*(ROOT / f"{name}.py" for name in VOCABULARY), *rules]
+    return [*(ROOT / f"domain/{name}.py" for name in VOCABULARY), *rules]
 
 
 def mutants_of(path: Path) -> Iterator[Mutant]:

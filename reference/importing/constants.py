@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from shapesmith.reference.dtypes import DTYPES
+from shapesmith.reference.domain.dtypes import DTYPES
+from shapesmith.reference.domain.shapes import Ints, checked
+from shapesmith.reference.domain.tensor import Tensor, Value, is_small
 from shapesmith.reference.errors import require
-from shapesmith.reference.shapes import Ints, checked
-from shapesmith.reference.tensor import Tensor, Value, is_small
 
 _FIELDS = {
     "bool": "bool_val",

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import TypeAlias, TypeVar
 
-from shapesmith.reference.dims import Dim, Unknown, unknown
+from shapesmith.reference.domain.dims import Dim, Unknown, unknown
+from shapesmith.reference.domain.shapes import Dims, Ints
 from shapesmith.reference.errors import GraphError, require
-from shapesmith.reference.shapes import Dims, Ints
 
 Item = TypeVar("Item")
 Given: TypeAlias = tuple[int, int] | None  # None stands for SAME, which depends on the input

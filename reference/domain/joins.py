@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from shapesmith.reference.dims import Dim, Unknown, unknown
-from shapesmith.reference.shapes import UNKNOWN, Pattern, Shape, common, instance
-from shapesmith.reference.tensor import Contents, Tensor
+from shapesmith.reference.domain.dims import Dim, Unknown, unknown
+from shapesmith.reference.domain.shapes import UNKNOWN, Pattern, Shape, common, instance
+from shapesmith.reference.domain.tensor import Contents, Tensor
 
 
 def either(a: Tensor, b: Tensor) -> Tensor:

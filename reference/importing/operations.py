@@ -7,10 +7,8 @@ from tensorboard.compat.proto.attr_value_pb2 import AttrValue
 
 from shapesmith.reference import limits
 from shapesmith.reference.errors import GraphError, require
-from shapesmith.reference.graph import Operation
-from shapesmith.reference.ops import RULES
-from shapesmith.reference.ops.functions import DIRECT_CALL
-from shapesmith.reference.registry import (
+from shapesmith.reference.importing.graph import Operation
+from shapesmith.reference.importing.registry import (
     Argument,
     Attribute,
     Callee,
@@ -19,6 +17,8 @@ from shapesmith.reference.registry import (
     lookup,
     read_attribute,
 )
+from shapesmith.reference.ops import RULES
+from shapesmith.reference.ops.functions import DIRECT_CALL
 
 
 class Operations:

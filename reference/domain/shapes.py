@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from shapesmith.reference import limits
-from shapesmith.reference.dims import Dim, Unknown, same, unknown
+from shapesmith.reference.domain.dims import Dim, Unknown, same, unknown
 from shapesmith.reference.errors import GraphError, Undetermined, require
 
 Dims: TypeAlias = tuple[Dim, ...]

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from shapesmith.reference.domain.tensor import Tensor
+from shapesmith.reference.importing.registry import Callee
 from shapesmith.reference.ops.rule import Rule
-from shapesmith.reference.registry import Callee
-from shapesmith.reference.tensor import Tensor
 
 
 @dataclass(slots=True, eq=False)

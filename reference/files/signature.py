@@ -7,12 +7,12 @@ from numbers import Integral
 from os import PathLike
 from typing import Self, TypeAlias
 
-from shapesmith.reference.dims import Dim, Unknown
-from shapesmith.reference.dtypes import DTYPES, dtype_name
+from shapesmith.reference.domain.dims import Dim, Unknown
+from shapesmith.reference.domain.dtypes import DTYPES, dtype_name
+from shapesmith.reference.domain.shapes import UNKNOWN, instance, merge
+from shapesmith.reference.domain.tensor import Tensor
 from shapesmith.reference.errors import GraphError, require
-from shapesmith.reference.files import read_bytes
-from shapesmith.reference.shapes import UNKNOWN, instance, merge
-from shapesmith.reference.tensor import Tensor
+from shapesmith.reference.files.reading import read_bytes
 
 # A size is a number, the name of a symbol, or unknown: None or -1.
 Sizes: TypeAlias = Sequence[int | str | None] | None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from shapesmith.reference.errors import GraphError
-from shapesmith.reference.graph import Node
+from shapesmith.reference.importing.graph import Node
 
 MERGES = ("Merge", "RefMerge")
 NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")

@@ -8,19 +8,19 @@ from typing import cast
 import numpy as np
 
 from shapesmith.reference import limits
-from shapesmith.reference.dims import Unknown
+from shapesmith.reference.domain.dims import Unknown
+from shapesmith.reference.domain.layout import Padding, Windowed
+from shapesmith.reference.domain.shapes import UNKNOWN, Ints, Shape, checked
+from shapesmith.reference.domain.tensor import Tensor, is_small
 from shapesmith.reference.errors import GraphError, Undetermined, require
-from shapesmith.reference.graph import Graph, Node, Operation, node_of
-from shapesmith.reference.layout import Padding, Windowed
-from shapesmith.reference.loops import settle
+from shapesmith.reference.files.signature import fit
+from shapesmith.reference.importing.graph import Graph, Node, Operation, node_of
+from shapesmith.reference.importing.ordering import NEXT_ITERATIONS
+from shapesmith.reference.importing.registry import Callee
+from shapesmith.reference.inference.loops import settle
 from shapesmith.reference.memory import collector_paused
 from shapesmith.reference.ops.rule import Output
 from shapesmith.reference.ops.sources import const
-from shapesmith.reference.ordering import NEXT_ITERATIONS
-from shapesmith.reference.registry import Callee
-from shapesmith.reference.shapes import UNKNOWN, Ints, Shape, checked
-from shapesmith.reference.signature import fit
-from shapesmith.reference.tensor import Tensor, is_small
 
 Tensors = dict[str, Tensor]
 

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from heapq import heappop, heappush
 
-from shapesmith.reference.dims import now
+from shapesmith.reference.domain.dims import now
+from shapesmith.reference.domain.joins import widen
+from shapesmith.reference.domain.shapes import SCALAR
+from shapesmith.reference.domain.tensor import Tensor
 from shapesmith.reference.errors import GraphError
-from shapesmith.reference.graph import Node, node_of
-from shapesmith.reference.joins import widen
-from shapesmith.reference.ordering import MERGES, NEXT_ITERATIONS
-from shapesmith.reference.shapes import SCALAR
-from shapesmith.reference.tensor import Tensor
+from shapesmith.reference.importing.graph import Node, node_of
+from shapesmith.reference.importing.ordering import MERGES, NEXT_ITERATIONS
 
 _EXITS = ("Exit", "RefExit")
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shapesmith.reference import limits
-from shapesmith.reference.dims import Dim, Unknown, same, unknown
-from shapesmith.reference.dtypes import FLOATS, INTEGERS
+from shapesmith.reference.domain.dims import Dim, Unknown, same, unknown
+from shapesmith.reference.domain.dtypes import FLOATS, INTEGERS
+from shapesmith.reference.domain.shapes import Dims, Ints, Pattern, Shape, with_rank
 from shapesmith.reference.errors import Undetermined
-from shapesmith.reference.shapes import Dims, Ints, Pattern, Shape, with_rank
 
 # An array of objects. Each is a number, an Unknown (a size, so never negative), or None for "anything".
 Value: TypeAlias = NDArray[Any]

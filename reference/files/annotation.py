@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from shapesmith.reference.graph import Graph
-from shapesmith.reference.inference import Inference
+from shapesmith.reference.importing.graph import Graph
+from shapesmith.reference.inference.inferencer import Inference
 
 
 def annotate(graph_def: Any, graph: Graph, tensors: Inference) -> None:

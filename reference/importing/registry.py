@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from shapesmith.reference.dtypes import DTYPES
+from shapesmith.reference.domain.dtypes import DTYPES
+from shapesmith.reference.domain.shapes import Pattern
 from shapesmith.reference.errors import GraphError, require
-from shapesmith.reference.shapes import Pattern
 
 RECORDING = Path(__file__).with_name("registry.tsv")
 

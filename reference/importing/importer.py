@@ -7,17 +7,17 @@ from functools import cache
 from typing import Any
 
 from shapesmith.reference import limits
-from shapesmith.reference.constants import read_constant
+from shapesmith.reference.domain.shapes import UNKNOWN
+from shapesmith.reference.domain.tensor import Tensor
 from shapesmith.reference.errors import GraphError, require, suggest
-from shapesmith.reference.graph import Function, Graph, Node, Operation, node_of
-from shapesmith.reference.loader import parse_graph
+from shapesmith.reference.files.loader import parse_graph
+from shapesmith.reference.files.signature import Signature, declare, fit
+from shapesmith.reference.importing.constants import read_constant
+from shapesmith.reference.importing.graph import Function, Graph, Node, Operation, node_of
+from shapesmith.reference.importing.operations import Operations, dtypes_of, read_attributes
+from shapesmith.reference.importing.ordering import ancestors, in_order
+from shapesmith.reference.importing.registry import Callee, describe
 from shapesmith.reference.memory import collector_paused
-from shapesmith.reference.operations import Operations, dtypes_of, read_attributes
-from shapesmith.reference.ordering import ancestors, in_order
-from shapesmith.reference.registry import Callee, describe
-from shapesmith.reference.shapes import UNKNOWN
-from shapesmith.reference.signature import Signature, declare, fit
-from shapesmith.reference.tensor import Tensor
 
 _NAME = re.compile(r"[\w.][\w./>-]*", re.ASCII)
 _PORT = re.compile(r"\d{1,9}", re.ASCII)

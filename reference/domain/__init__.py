@@ -1,0 +1,1 @@
+"""The vocabulary of the rules: dims, shapes, layouts and tensors."""

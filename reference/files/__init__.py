@@ -1,0 +1,1 @@
+"""From a file to a GraphDef and its signature, and back."""

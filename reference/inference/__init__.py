@@ -1,0 +1,1 @@
+"""From a Graph to its shapes."""
