@@ -14,32 +14,49 @@ from shapesmith.properties.suite import Suite
 HERE = Path(__file__).parent
 EXAMPLES = 120
 OPT_IN = {"slow": "takes long, or needs more than shapesmith", "exhaustive": "tries every small case"}
-CONCERN_THE_TARGET = {"conforms", "bench"}
+CONCERN_THE_TARGET = {"conforms", "judge"}
 
 _stack = ExitStack()
+# Derived from "default", since the profile that Hypothesis picks under CI has no database to fuzz with.
+_base = settings(settings.get_profile("default"), deadline=None, suppress_health_check=list(HealthCheck))
+settings.register_profile("shapesmith", _base, max_examples=EXAMPLES, derandomize=True, database=None)
+settings.register_profile("shapesmith-thorough", _base, max_examples=20 * EXAMPLES)
+
+
+def _target(config):
+    return config.getoption("shapesmith_target", None)
 
 
 def pytest_configure(config):
     for marker, meaning in OPT_IN.items():
         config.addinivalue_line("markers", f"{marker}: {meaning}; ask for it with -m {marker}")
-    # Derived from "default", since the profile that Hypothesis picks under CI has no database to fuzz with.
-    base = settings(settings.get_profile("default"), deadline=None, suppress_health_check=list(HealthCheck))
-    settings.register_profile("quick", base, max_examples=EXAMPLES, derandomize=True, database=None)
-    settings.register_profile("thorough", base, max_examples=20 * EXAMPLES)
-    if not config.getoption("hypothesis_profile", None):
-        settings.load_profile("thorough" if config.option.shapesmith_thorough else "quick")
     config.add_cleanup(_stack.close)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """A property takes its settings as it is defined. They are set only then, and only for this folder."""
+    config, theirs = collector.config, settings.get_current_profile_name()
+    if not isinstance(collector, pytest.Module) or config.getoption("hypothesis_profile", None):
+        return (yield)
+    settings.load_profile(
+        "shapesmith-thorough" if config.getoption("shapesmith_thorough", False) else "shapesmith"
+    )
+    try:
+        return (yield)
+    finally:
+        settings.load_profile(theirs)
+
+
 def pytest_ignore_collect(collection_path, config):
-    return (config.option.shapesmith_target and collection_path == HERE / "tests") or None
+    return (_target(config) and collection_path == HERE / "tests") or None
 
 
 def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         if not item.path.is_relative_to(HERE):
             return True
-        if config.option.shapesmith_target and not CONCERN_THE_TARGET & set(item.fixturenames):
+        if _target(config) and not CONCERN_THE_TARGET & set(item.fixturenames):
             return False
         return all(mark.name in config.option.markexpr for mark in item.iter_markers() if mark.name in OPT_IN)
 
@@ -54,8 +71,9 @@ def suite(pytestconfig) -> Iterator[Suite]:
     except UsageError as error:
         pytest.exit(f"shapesmith: {error}", returncode=2)
     yield Suite.current
-    if Suite.current.ledger.tally.cases and pytestconfig.option.shapesmith_target:
-        assert not (problem := Suite.current.ledger.lack_of_any_evidence()), problem
+    if Suite.current.tally.cases and _target(pytestconfig):
+        assert not (problem := Suite.current.plan.lack_of_any_evidence(Suite.current.tally)), problem
+        assert not (losses := Suite.current.losses()), "\n".join(losses)
 
 
 @pytest.fixture(scope="session")
@@ -64,8 +82,8 @@ def oracle(suite):
 
 
 @pytest.fixture(scope="session")
-def bench(suite):
-    return suite.search.bench
+def judge(suite):
+    return suite.judge
 
 
 @pytest.fixture(scope="session")
@@ -85,8 +103,8 @@ def pytest_runtest_call(item):
     """A property whose every case was declined or disputed has not passed."""
     if "conforms" not in item.fixturenames:
         return (yield)
-    tally = Suite.current.ledger.tally
+    tally = Suite.current.tally
     before = tally.compared
     yield
     if tally.compared == before:
-        (pytest.skip if item.config.option.shapesmith_target else pytest.fail)("no case was compared")
+        (pytest.skip if _target(item.config) else pytest.fail)("no case was compared")

@@ -8,7 +8,7 @@ import pytest
 from shapesmith.properties.strategies.choices import Unfit
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.finishing import defects_of
-from shapesmith.properties.strategies.graphs import Order, build
+from shapesmith.properties.strategies.graphs import CaseSpec, build
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.reference import GraphError, import_graph, infer
 from shapesmith.reference.constraints import CONSTRAINTS
@@ -22,8 +22,8 @@ EVERY_OP = Scope(frozenset(RECIPES), frozenset(RECIPES))
 @pytest.fixture(scope="module")
 def broken():
     """The constraints broken by each op's own defects, and by those of any op on a convolution."""
-    orders = [Order((op,), defect=k) for op, recipe in RECIPES.items() for k in range(len(recipe.defects))]
-    orders += [Order(("Conv2D",), defect=k) for k in range(len(defects_of("Conv2D")))]
+    orders = [CaseSpec((op,), defect=k) for op, recipe in RECIPES.items() for k in range(len(recipe.defects))]
+    orders += [CaseSpec(("Conv2D",), defect=k) for k in range(len(defects_of("Conv2D")))]
     found = set()
     for seed, order in enumerate(orders * 2):
         with suppress(Unfit):

@@ -15,13 +15,13 @@ EXPLICIT_PADS = [(0, 1), (1, 0), (1, 1), (2, 1)]
 
 
 @pytest.fixture
-def all_conform(suite, bench):
+def all_conform(suite, judge):
     def check(name, terms, *, valid, invalid):
         """The floors are on the cases that were compared."""
         if name not in suite.plan.ops:
             pytest.skip(f"the target does not take {name}")
         counts, failures = Counter(), []
-        for trial in bench.trials(map(case_of, terms)):
+        for trial in judge.trials(map(case_of, terms)):
             counts["unsupported" if trial.verdict == "unsupported" else trial.truth.status] += 1
             if fails(trial.verdict, suite.strict) and not suite.plan.scope.without & trial.features:
                 failures.append(trial)

@@ -6,6 +6,7 @@ import pytest
 
 from shapesmith.properties.judging.tally import Tally
 from shapesmith.properties.model.features import FEATURES
+from shapesmith.properties.running.planned import planned
 
 EXAMPLES = 8
 FEWEST_PER_OP = 3
@@ -15,16 +16,16 @@ FEWEST_PER_FEATURE = 5
 @pytest.fixture(scope="module")
 def sweep(suite):
     """A small `check` over every op."""
-    search, tally = suite.search, Tally()
-    for trial in search.run(suite.plan.tickets(0, EXAMPLES)):
+    tally = Tally()
+    for trial in planned(suite, EXAMPLES).trials:
+        suite.file(trial)
         tally.count(trial)
-    list(search.run(search.second_chances(suite.plan.required | suite.ledger.expected, 0)))
     return tally
 
 
-def test_every_op_conforms_and_earns_evidence(suite, bench, sweep):
-    suite.assert_known(*suite.search.triage.hits)
-    assert not list(suite.ledger.missing_evidence())
+def test_every_op_conforms_and_earns_evidence(suite, judge, sweep):
+    suite.assert_known(*suite.findings)
+    assert not list(suite.plan.missing_evidence(suite.tally))
 
 
 def test_every_op_is_compared_often_enough(suite, sweep):

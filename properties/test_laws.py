@@ -13,7 +13,7 @@ from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.graphdef import NodeDef, attr, producer
 from shapesmith.properties.reduction import editing
 from shapesmith.properties.reduction.plainer import channels_last, renamed
-from shapesmith.properties.suite import single_ops, whole_graphs
+from shapesmith.properties.suite import Suite, single_ops, whole_graphs
 from shapesmith.properties.targets.in_process import shapes_of
 from shapesmith.reference import GraphError, import_graph, infer, load
 
@@ -23,11 +23,12 @@ WINDOWED = ("Conv2D", "DepthwiseConv2dNative", "Conv2DBackpropInput", "MaxPool")
 
 
 def outcome(case):
-    """A few generated graphs are disputed, and the reference refuses some of those."""
+    """The reference may refuse only what TensorFlow does not call valid, and such a graph shows nothing."""
     try:
         return shapes_of(case.serialized)
     except GraphError:
-        return {}
+        assume(Suite.current.oracle.examine(case, {}).status == "valid")
+        raise
 
 
 @given(whole_graphs())
@@ -54,14 +55,13 @@ def test_a_text_round_trip_changes_nothing(scratch, case):
 
 @given(whole_graphs(having="unknown-dim"))
 def test_hiding_never_yields_a_contradiction(case):
-    assume(concrete := outcome(case.revealed()))
+    concrete = outcome(case.revealed())
     hidden = shapes_of(case.serialized)
     assert all(hidden[name].admits(tensor.shape) for name, tensor in concrete.items())
 
 
 @given(graphs([*WINDOWED, "AvgPool", "BiasAdd", "FusedBatchNormV3", "Conv3D", "MaxPool3D"], max_ops=1))
 def test_nchw_is_transposed_nhwc(case):
-    assume(outcome(case))
     output = next(name for name in case.outputs if name.endswith(":0"))
     twin = next(channels_last(case, case.nodes[producer(output)]), None)
     assume(twin)
@@ -107,7 +107,7 @@ def with_distinct_values(case):
     floats = [source for source in editing.sources(case) if source.dtype == "float32"]
     values = [tuple(float(place * place % 11) for place in range(prod(source.shape))) for source in floats]
     return editing.with_sources(
-        case, (replace(s, is_const=True, values=v) for s, v in zip(floats, values, strict=True))
+        case, (s.but(is_const=True, values=v) for s, v in zip(floats, values, strict=True))
     )
 
 

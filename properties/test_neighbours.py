@@ -5,19 +5,17 @@ Importers are not held to this. Some valid neighbours are mere quirks, such as a
 
 import pytest
 
-from shapesmith.properties.judging.judge import Bench
+from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.trial import fails
-from shapesmith.properties.strategies.seeds import Generator
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.tests.neighbours import around
 
 
 @pytest.mark.exhaustive
 def test_all_neighbours_of_valid_cases(suite, oracle):
-    generator = Generator(suite.plan.scope)
-    cases = (case for op in suite.plan.ops for case in around(op, generator))
+    cases = (case for op in suite.plan.ops for case in around(op, suite.plan.scope))
     statuses = []
-    for trial in Bench(oracle, InProcessReference()).trials(cases):
+    for trial in Judge(InProcessReference(), oracle).trials(cases):
         assert not fails(trial.verdict, strict=True), f"{trial.reason()}\n{trial.case!r}"
         statuses.append(trial.truth.status)
     print({status: statuses.count(status) for status in sorted(set(statuses))})

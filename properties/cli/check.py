@@ -1,6 +1,7 @@
 """`shapesmith check`: a regression run of fixed size."""
 
-from contextlib import ExitStack
+import math
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,8 @@ import typer
 
 from shapesmith.properties.cli import options
 from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.text import names
+from shapesmith.properties.targets import DEFAULT_TIMEOUT
 
 
 def check(
@@ -17,7 +20,7 @@ def check(
     examples: options.Examples = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same findings.")] = 0,
     strict: options.Strict = False,
-    timeout: options.Timeout = options.DEFAULT_TIMEOUT,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
     baseline: options.Baseline = None,
     update_baseline: options.UpdateBaseline = False,
     out: options.Out = options.DEFAULT_OUT,
@@ -32,6 +35,10 @@ def check(
         list[str] | None,
         typer.Option("--input", metavar="NAME=1,224,224,3", help="The sizes to run a model with."),
     ] = None,
+    workers: options.Workers = 1,
+    duration: Annotated[
+        str | None, typer.Option("--time", metavar="5m", help="Stop early after this long.")
+    ] = None,
 ) -> None:
     """Judge a target against TensorFlow, and reduce each failure to its smallest graph."""
     from shapesmith.properties.oracle.client import Oracle
@@ -40,35 +47,44 @@ def check(
         raise UsageError("--model goes with none of --recorded, --ops, --without and --examples.")
     if (inputs and not models) or (recorded and examples):
         raise UsageError("--input needs --model." if inputs else "--recorded does not go with --examples.")
-    sizes = dict(map(_sizes, inputs or ()))
-    with ExitStack() as stack:
-        # First of all, so that TensorFlow loads while the rest does.
-        oracle = None if recorded else stack.enter_context(Oracle())
+    if (models or recorded) and (workers > 1 or duration):
+        raise UsageError("--workers and --time are for generated cases, not for --model or --recorded.")
+    sizes, seconds = dict(map(_sizes, inputs or ())), options.seconds(duration) if duration else math.inf
+    # First of all, so that TensorFlow loads while the rest does.
+    with nullcontext() if recorded else Oracle() as oracle:
+        from shapesmith.properties.cli.session import conduct
+        from shapesmith.properties.running import models as of_models
+        from shapesmith.properties.running import planned
+        from shapesmith.properties.running import recorded as of_corpus
+        from shapesmith.properties.running.pools import Pool
+        from shapesmith.properties.running.run import Run, Settings, Source
 
-        from shapesmith.properties.cli import checking
-        from shapesmith.properties.cli.session import Session
-        from shapesmith.properties.running import recorded as corpus
-        from shapesmith.properties.targets.target import Target
+        def source(run: Run, pool: Pool | None) -> Source:
+            if recorded:
+                return of_corpus.recorded(run)
+            return (
+                of_models.models(run, models, sizes)
+                if models
+                else planned.planned(run, examples, pool, seconds)
+            )
 
-        importer = stack.enter_context(Target(target, timeout=timeout, python=python))
-        selection = options.names(ops), options.names(without)
-        session = Session(importer, *selection, seed, strict, baseline, update_baseline, out)
-        try:
-            if oracle is None:
-                checking.recorded(session)
-            elif models:
-                checking.on_models(session, oracle, models, sizes)
-            else:
-                checking.generated(session, oracle, examples)
-        except KeyboardInterrupt:
-            session.ledger.problems.append("The run was interrupted.")
-            raise session.finish("unknown", interrupted=True) from None
-        raise session.finish(oracle.version if oracle else corpus.tensorflow_version())
+        settings = Settings(
+            target=target,
+            python=python,
+            timeout=timeout,
+            ops=tuple(names(ops)),
+            without=tuple(names(without)),
+            seed=seed,
+            strict=strict,
+            baseline=baseline,
+            update_baseline=update_baseline,
+        )
+        raise conduct(settings, oracle, out, source, workers)
 
 
 def _sizes(flag: str) -> tuple[str, list[int]]:
     name, has_sizes, text = flag.partition("=")
-    sizes = options.names([text])
+    sizes = names([text])
     if not has_sizes or not all(size.isdecimal() for size in sizes):
         raise UsageError(f"Expected --input NAME=1,224,224,3 with every size given, not {flag!r}.")
     return name.removesuffix(":0"), [int(size) for size in sizes]

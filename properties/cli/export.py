@@ -5,15 +5,17 @@ from typing import Annotated
 
 import typer
 
+from shapesmith.properties.model.files import write_bytes
+
 
 def export(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the files go.")]) -> None:
     """Write each recorded case as NAME.pb, with TensorFlow's answers in NAME.json."""
     import hashlib
 
     from shapesmith.properties.findings import storage
-    from shapesmith.properties.running import recorded as corpus
+    from shapesmith.properties.running import recorded
 
-    trials, version = corpus.unasked(), corpus.tensorflow_version()
+    trials, version = recorded.unasked(), recorded.tensorflow_version()
     for trial in trials:
         case, truth = trial.case, trial.truth
         digest = hashlib.sha256(case.serialized + repr((case.outputs, case.feeds)).encode()).hexdigest()[:10]
@@ -32,6 +34,6 @@ def export(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the
             ],
             "error": truth.static_error or None,
         }
-        storage.write_bytes(stem.with_suffix(".pb"), case.serialized)
+        write_bytes(stem.with_suffix(".pb"), case.serialized)
         storage.write(stem.with_suffix(".json"), answers)
     print(f"Wrote {len(trials)} cases to {folder}.")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.files import write_bytes
 from shapesmith.properties.model.text import printable
 
 if TYPE_CHECKING:
@@ -100,7 +101,7 @@ def _write(graph_def: Any, path: Path) -> None:
     from google.protobuf import text_format
 
     is_text = path.suffix.lower() == ".pbtxt"
-    path.write_bytes(text_format.MessageToBytes(graph_def) if is_text else graph_def.SerializeToString())
+    write_bytes(path, text_format.MessageToBytes(graph_def) if is_text else graph_def.SerializeToString())
 
 
 def _as_json(graph: Graph, tensors: Inference) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The `shapesmith` command. Each subcommand imports what it needs only once it runs."""
 
+import io
 import sys
 
 import typer
@@ -23,6 +24,8 @@ for command in (infer, check, fuzz, replay, export):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal takes every name.
     try:
         app()
     except (UsageError, OSError) as error:

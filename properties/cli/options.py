@@ -1,12 +1,15 @@
 """The arguments that `check`, `fuzz` and `replay` share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from shapesmith.properties.model.errors import UsageError
+
+SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 DEFAULT_OUT = Path("shapesmith-out")
-DEFAULT_TIMEOUT = 20.0
 
 Target = Annotated[
     str, typer.Argument(help="reference, a bundled adapter, py:MODULE:FUNCTION or 'cmd:COMMAND LINE'.")
@@ -27,11 +30,19 @@ UpdateBaseline = Annotated[
     bool, typer.Option("--update-baseline", help="Write this run's failures to --baseline.")
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where reports and findings go.")]
+Workers = Annotated[int, typer.Option(min=1, help="Processes, each with its own target and TensorFlow.")]
 Python = Annotated[
     str | None, typer.Option(metavar="PATH", help="The interpreter that runs a Python target.")
 ]
 
 
-def names(flags: list[str] | None) -> list[str]:
-    """From flags that may be repeated and may hold commas."""
-    return [name.strip() for flag in flags or () for name in flag.split(",") if name.strip()]
+def seconds(duration: str) -> float:
+    """A bare number is seconds, but only alone: 1h30 could mean minutes too."""
+    number = r"\d+(?:\.\d+)?"
+    if re.fullmatch(number, duration):
+        return float(duration)
+    if not re.fullmatch(f"({number}[smhd])+", duration):
+        raise UsageError(
+            f"Expected --time with a unit after each number, as in 90s or 1h30m, not {duration!r}."
+        )
+    return sum(float(amount) * SECONDS_IN[unit] for amount, unit in re.findall(f"({number})(.)", duration))

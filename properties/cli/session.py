@@ -1,78 +1,93 @@
-"""What `check` and `fuzz` do before and after their search."""
+"""A run at the command line: its processes, its terminal and its folder."""
 
 import os
-from dataclasses import dataclass
-from importlib.metadata import version
+import signal
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import typer
 
-from shapesmith.properties.findings.baseline import EMPTY, Baseline
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.reports import files, folder, terminal
-from shapesmith.properties.running.plan import plan
-from shapesmith.properties.running.run import Ledger
+from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.reports import output, terminal
+from shapesmith.properties.running.pools import DaskPool, LocalPool, Pool
+from shapesmith.properties.running.run import Run, Settings, Source
+from shapesmith.properties.running.workers import release
 from shapesmith.properties.targets.target import Target
 
 
-@dataclass
-class Session:
-    target: Target
-    ops: list[str]
-    without: list[str]
-    seed: int
-    strict: bool
-    baseline: Path | None
-    update_baseline: bool
-    out: Path
-
-    def __post_init__(self) -> None:
-        if self.update_baseline and not self.baseline:
-            raise UsageError("--update-baseline needs --baseline FILE.")
-        is_new = self.baseline is None or (self.update_baseline and not self.baseline.exists())
-        known = EMPTY if is_new or not self.baseline else Baseline.read(self.baseline)
-        self.strict |= self.target.spec == "reference"
-        self.plan = plan(self.target.handshake, self.ops, self.without)
-        # An op is excused if the user narrowed the run, but not if the target stopped declaring it.
-        expected = {op for op in known.evidence if op in (self.ops or known.evidence)}
-        self.ledger = Ledger(
-            self.plan, known, frozenset(expected.difference(self.plan.untested if self.without else ()))
+def conduct(
+    settings: Settings,
+    oracle: Oracle | None,
+    out: Path,
+    source_of: Callable[[Run, Pool | None], Source],
+    workers: int = 1,
+    scheduler: str | None = None,
+    *,
+    is_open_ended: bool = False,
+) -> typer.Exit:
+    """However the run ends, it keeps what it found. To interrupt an open-ended one does not fail it."""
+    # Also in the background, where a shell has SIGINT ignored.
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, signal.default_int_handler)
+    with ExitStack() as stack:
+        target = stack.enter_context(
+            Target(settings.target, timeout=settings.timeout, python=settings.python)
         )
-        for place in [self.out, *([self.baseline.parent] if self.baseline and self.update_baseline else [])]:
+        run = Run(settings, target, oracle)
+        pool: Pool | None = (
+            DaskPool(scheduler, release) if scheduler else LocalPool(workers) if workers > 1 else None
+        )
+        source = source_of(run, pool and stack.enter_context(closing(pool)))
+        for place in [
+            out,
+            *([settings.baseline.parent] if settings.baseline and settings.update_baseline else []),
+        ]:
             place.mkdir(parents=True, exist_ok=True)
             if not os.access(place, os.W_OK):
                 raise UsageError(f"Cannot write to {place}.")
-        files.withdraw(self.out)
-        self.versions = {"shapesmith": version("shapesmith"), "target": self.target.handshake.version}
+        # Only now, so that a wrong call leaves the folder as it was.
+        output.withdraw_reports(out)
+        error = None
+        try:
+            _follow(run, source, out)
+        except KeyboardInterrupt:
+            run.ended_early = "The run ended early: it was interrupted."
+            (run.notes if is_open_ended else run.problems).append(run.ended_early)
+        except Exception as caught:
+            cause = str(caught) if isinstance(caught, UsageError | OSError) else traceback.format_exc()
+            run.ended_early, error = f"The run ended early: {cause}", UsageError(cause)
+            run.problems.append(run.ended_early)
+        report = run.finish()
+        output.save_reports(report, run.findings.values(), out, run.seconds)
+    if error:
+        raise error
+    terminal.show(report, out)
+    return typer.Exit(0 if report.passed else 1)
 
-    def announce(self, how: str) -> None:
-        handshake, without = self.target.handshake, ", ".join(sorted(self.plan.scope.without))
-        facts = [how, *["strict"] * self.strict, *[f"without {without}"] * bool(without)]
-        terminal.say(f"Testing {handshake.name} {handshake.version}: {', '.join(facts)}.", "bold")
 
-    def record(self, finding: Finding) -> None:
-        """A finding goes to disk at once."""
-        key = finding.identity()
-        if self.ledger.findings.setdefault(key, finding) is finding:
-            folder.save(finding, self.out)
-            if key not in self.ledger.known:
-                terminal.show_finding(finding, self.out)
+def _follow(run: Run, source: Source, out: Path) -> None:
+    def on_finding(finding: Finding) -> None:
+        output.save_finding(finding, out)
+        if run.is_new(finding.identity()):
+            terminal.show_finding(finding, out)
 
-    def finish(self, tensorflow: str, *, interrupted: bool = False) -> typer.Exit:
-        ledger = self.ledger
-        for trial in () if interrupted else ledger.recheck_baseline(self.target, self.strict):
-            self.record(Finding.of(trial, self.target, tensorflow))
-        ledger.tally.stray_deaths += self.target.stray_deaths
-        if self.update_baseline and self.baseline:
-            # After a run that showed nothing, every entry would look fixed.
-            if interrupted or ledger.problems or ledger.lack_of_any_evidence():
-                ledger.notes.append("The baseline is left as it was.")
-            else:
-                ledger.accept_everything().write(self.baseline)
-                ledger.notes.append(f"Wrote the baseline {self.baseline}.")
-        versions = self.versions | {"tensorflow": tensorflow}
-        report = self.ledger.report(self.target.handshake.name, versions, self.seed, self.strict)
-        files.save(report, self.ledger.findings.values(), self.out)
-        terminal.show(report, self.out)
-        return typer.Exit(0 if report.passed else 1)
+    handshake, without = run.target.handshake, ", ".join(sorted(run.plan.scope.without))
+    facts = [source.description, *["strict"] * run.strict, *[f"without {without}"] * bool(without)]
+    terminal.say(f"Testing {handshake.name} {handshake.version}: {', '.join(facts)}.", "bold")
+    run.on_finding = on_finding
+    run.start()
+    with terminal.progress() as update, closing(source.trials):
+        for trial in source.trials:
+            run.file(trial)
+            done, remark = source.progress()
+            update(
+                done,
+                ", ".join(
+                    filter(None, [f"{run.tally.cases} cases", remark, f"{len(run.findings)} findings"])
+                ),
+            )

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,11 +19,15 @@ FILE = "finding.json"
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    """`id` names its folder. One that `passed_before` is a case that passed when the baseline was written."""
+
     format: int = storage.FORMAT
+    id: str = ""
     verdict: Verdict
     op: str
     features: list[str]
     reason: str
+    passed_before: bool = False
     target: str
     target_spec: str
     versions: dict[str, str]
@@ -30,16 +35,17 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     case: Record
 
     @classmethod
-    def of(cls, trial: Trial, target: Importer, tensorflow: str) -> "Finding":
-        versions = {"shapesmith": version("shapesmith"), "tensorflow": tensorflow}
+    def of(cls, trial: Trial, target: Importer, tensorflow: str, passed_before: bool = False) -> "Finding":
         return cls(
+            id=_digest(identity(trial, passed_before)),
             verdict=trial.verdict,
             op=trial.op,
             features=sorted(trial.features),
-            reason=trial.reason(),
+            reason=trial.reason() + " This case passed when the baseline was written." * passed_before,
+            passed_before=passed_before,
             target=target.handshake.name,
             target_spec=target.spec,
-            versions=versions | {"target": target.handshake.version},
+            versions=versions(target, tensorflow),
             answer=trial.answer,
             case=Record.of(trial.case, trial.truth),
         )
@@ -49,13 +55,26 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
         return storage.read(folder if folder.name == FILE else folder / FILE, cls, "finding")
 
     def trial(self) -> Trial:
-        return Trial(self.case.case(), self.case.truth, self.answer)
+        return self.case.trial(self.answer)
 
     def identity(self) -> Identity:
-        return identity(self.case.case(), self.verdict)
+        return identity(self.trial(), self.passed_before)
 
     def path(self) -> str:
         """Relative to the run's folder. The same failure gets the same path, and no other does."""
-        verdict, ops, traits = self.identity()
-        digest = hashlib.sha256(repr((verdict, ops, sorted(traits))).encode()).hexdigest()[:8]
-        return f"findings/{re.sub('[^a-z0-9]', '', self.op.lower())[:40]}-{verdict}-{digest}"
+        digest = re.sub(r"\W", "", self.id) or _digest(self.identity().coarse())
+        return f"findings/{re.sub('[^a-z0-9]', '', self.op.lower())[:40]}-{self.verdict}-{digest}"
+
+
+def versions(target: Importer, tensorflow: str) -> dict[str, str]:
+    return {"shapesmith": _own_version(), "tensorflow": tensorflow, "target": target.handshake.version}
+
+
+@cache
+def _own_version() -> str:
+    return version("shapesmith")
+
+
+def _digest(key: Identity) -> str:
+    parts = key.verdict, key.ops, sorted(key.traits), *sorted(key.discrepancy)
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]

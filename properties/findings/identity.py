@@ -1,76 +1,55 @@
-"""When two failures are the same. It is worked out from the graph each time, and never stored."""
+"""When two failures are the same. It is worked out from graph and answer each time, and never stored."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
-from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.features import AXIS_NAMES, features_of, values_of
-from shapesmith.properties.model.graphdef import SOURCES, NodeDef
-from shapesmith.properties.model.subscripts import subscripts_of
+from shapesmith.properties.model.traits import traits
 from shapesmith.properties.strategies.malformed import WIRING
 
-# In these operands a zero is as ordinary as any other number. In a size it is a corner.
-POSITIONS = {*AXIS_NAMES, "begin", "end", "paddings", "crops", "indices", "perm", "start", "segment_ids"}
-# These have no default, but all ones is what a default would be.
-WINDOW_ATTRS = {"strides", "ksize", "ksizes", "rates"}
 WIRING_DEFECTS = {defect.label for defect in WIRING}
+PASSED_BEFORE = "passed before"
+
+Outcome = Literal["same", "changed", "fixed", "declined", "withdrawn"]
 
 
 class Identity(NamedTuple):
     verdict: str
     ops: tuple[str, ...]
     traits: frozenset[str]
+    discrepancy: frozenset[str] = frozenset()
 
     def might_explain(self, other: "Identity") -> bool:
         """Whether an unreduced failure has all that this one needs."""
-        return self.verdict == other.verdict and {*self.ops} <= {*other.ops} and self.traits <= other.traits
+        has_graph = {*self.ops} <= {*other.ops} and self.traits <= other.traits
+        return has_graph and self.verdict == other.verdict and self.discrepancy <= other.discrepancy
+
+    def coarse(self) -> "Identity":
+        """As far as it is known without the target's answer."""
+        return self._replace(discrepancy=frozenset())
 
 
-def identity(case: Case, verdict: str) -> Identity:
+def coarse_identity(case: Case, verdict: str) -> Identity:
     if case.defect in WIRING_DEFECTS:
         return Identity(verdict, (), frozenset({f"defect {case.defect}"}))
     return Identity(verdict, tuple(sorted(case.ops)), traits(case))
 
 
-def traits(case: Case) -> frozenset[str]:
-    """The attributes that are not at their defaults, the classes of the operands, and the features."""
-    found = set(features_of(case, {}))
-    for node in graphdef.all_nodes(case.graph_def):
-        if node.op not in SOURCES:
-            found.update(f"{node.op} {trait}" for trait in _attr_traits(node))
-    for node in case.graph_def.node:
-        found.update(f"{node.op} {trait}" for trait in _operand_classes(case, node))
-    return frozenset(found | {f"defect {case.defect}"} if case.defect else found)
+def identity(failure: Trial, passed_before: bool = False) -> Identity:
+    """A case that once passed is never the same as a failure that was known then."""
+    discrepancy = failure.discrepancy | {PASSED_BEFORE} if passed_before else failure.discrepancy
+    return coarse_identity(failure.case, failure.verdict)._replace(discrepancy=discrepancy)
 
 
-def plain_value(node: NodeDef, name: str) -> Any:
-    """The least remarkable value of an attribute, or None if all are alike."""
-    known, value = registry.signature(node.op), graphdef.attr(node, name)
-    if known is None or known.kinds.get(name, "type") in ("type", "list(type)"):
-        return None
-    if name in WINDOW_ATTRS and isinstance(value, list):
-        return [1] * len(value)
-    return "VALID" if name == "padding" else known.defaults.get(name)
+def outcome(was: Identity, now: Trial, strict: bool) -> Outcome:
+    """What has become of a failure, given a new answer on its graph.
 
-
-def _attr_traits(node: NodeDef) -> Iterator[str]:
-    for name in node.attr:
-        value, plain = graphdef.attr(node, name), plain_value(node, name)
-        if plain is not None and value != plain:
-            yield f"{name}={value}" if isinstance(value, str) else name
-        elif name == "N" and isinstance(value, int) and value > 2:
-            yield "N above two"
-
-
-def _operand_classes(case: Case, node: NodeDef) -> Iterator[str]:
-    if sliced := subscripts_of(case, node):
-        yield from (name for subscript in sliced[0] for name in subscript.classes())
-        return
-    for arg, name in registry.operands(node):
-        values = values_of(case, name) if arg.is_parameter else None
-        if values and type(values[0]) is int and arg.name not in ("filter", "bias"):
-            if min(values) < 0:
-                yield f"{arg.name} negative"
-            if 0 in values and arg.name not in POSITIONS:
-                yield f"{arg.name} zero"
+    To decline is never a fix. Where the target had only refused, crashed or hung, it has lost nothing by it.
+    """
+    if now.verdict == was.verdict and (
+        not was.discrepancy or now.discrepancy == was.discrepancy - {PASSED_BEFORE}
+    ):
+        return "same"
+    if now.verdict == "unsupported":
+        return "declined" if was.verdict in ("wrong", "vaguer") else "withdrawn"
+    return "changed" if fails(now.verdict, strict) else "fixed"

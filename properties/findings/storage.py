@@ -1,17 +1,22 @@
-"""The project's own files: JSON with a format version, written whole or not at all."""
+"""The project's own files: JSON with a format version."""
 
-import os
+import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 from google.protobuf import text_format
 
-from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.judging.trial import UNASKED, Trial
+from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.files import write_bytes
 from shapesmith.properties.model.graphdef import GraphDef
+from shapesmith.properties.model.tensor import Value
 from shapesmith.properties.oracle.truth import Truth
+from shapesmith.properties.targets.protocol import Answer
 
 FORMAT = 1
 
@@ -28,7 +33,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     graph: list[str]
     outputs: tuple[str, ...]
     truth: Truth
-    feeds: dict[str, Feed] = {}
+    feeds: dict[str, Value] = {}
     defect: str | None = None
 
     @classmethod
@@ -43,6 +48,9 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def mentioned_ops(self) -> set[str]:
         return {op for line in self.graph for op in re.findall(r' op: "(\w+)"', line)}
+
+    def trial(self, answer: Answer = UNASKED) -> Trial:
+        return Trial(self.case(), self.truth, answer)
 
     def case(self) -> Case:
         try:
@@ -59,41 +67,40 @@ def _one_line(message: Any) -> str:
     return text_format.MessageToString(message, as_one_line=True, use_short_repeated_primitives=True)
 
 
-def read(path: Path, schema: type[Stored], what: str) -> Stored:
+def read(path: Path, schema: type[Stored], what: str, newest: int = FORMAT) -> Stored:
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        if (version := msgspec.json.decode(text, type=_Versioned).format) != FORMAT:
+        content = json.loads(path.read_bytes())
+        if not 1 <= (version := msgspec.convert(content, _Versioned).format) <= newest:
             raise UsageError(
-                f"{path} has format {version}, and this shapesmith reads format {FORMAT}. Upgrade it."
+                f"{path} has format {version}, and this shapesmith reads up to {newest}. Upgrade it."
             )
-        return msgspec.json.decode(text, type=schema)
+        return msgspec.convert(content, schema)
     except FileNotFoundError:
         raise UsageError(f"There is no {what} at {path}.") from None
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except json.JSONDecodeError as error:
+        line = "".join(error.doc.splitlines()[error.lineno - 1 : error.lineno])
+        cause = "a merge conflict is not resolved" if line.startswith("<<<<<<<") else error.msg
+        raise UsageError(f"{path}, line {error.lineno}: not a {what}, as JSON stops here: {cause}.") from None
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise UsageError(f"{path} is not a {what}: {error}") from None
 
 
-def write(path: Path, content: object, depth: int = 2) -> None:
-    """Containers are spread over lines down to `depth`, so that a change makes a small diff."""
-    write_bytes(path, f"{_layout(msgspec.to_builtins(content), depth)}\n".encode())
+def write(path: Path, content: object, depth: int = 2, flat: Mapping[str, int] = {}) -> None:
+    """Containers are spread over lines down to `depth`, so that a change makes a small diff.
 
+    `flat` gives the fields that have a depth of their own.
+    """
 
-def write_bytes(path: Path, content: bytes) -> None:
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    def layout(value: Any, depth: int, indent: str) -> str:
+        if not (depth and value and isinstance(value, dict | list)):
+            return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+        inner = f"{indent}  "
+        if isinstance(value, list):
+            return f"[{','.join(inner + layout(item, depth - 1, inner) for item in value)}{indent}]"
+        items = (
+            f"{layout(key, 0, '')}: {layout(item, flat.get(key, depth - 1), inner)}"
+            for key, item in value.items()
+        )
+        return f"{{{','.join(inner + item for item in items)}{indent}}}"
 
-
-def _layout(value: Any, depth: int, indent: str = "\n") -> str:
-    if not (depth and value and isinstance(value, dict | list)):
-        return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
-    inner = f"{indent}  "
-    if isinstance(value, list):
-        return f"[{','.join(inner + _layout(item, depth - 1, inner) for item in value)}{indent}]"
-    items = (f"{inner}{_layout(key, 0)}: {_layout(item, depth - 1, inner)}" for key, item in value.items())
-    return f"{{{','.join(items)}{indent}}}"
+    write_bytes(path, (layout(msgspec.to_builtins(content), depth, "\n") + "\n").encode())

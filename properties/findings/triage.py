@@ -3,17 +3,19 @@
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from shapesmith.properties.findings.identity import Identity, identity, traits
-from shapesmith.properties.judging.judge import Bench
+from shapesmith.properties.findings.identity import Identity, identity
+from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import SOURCES
-from shapesmith.properties.reduction.reducer import Reducer, is_trivial
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.model.traits import traits
+from shapesmith.properties.reduction.needs import fails_alike
+from shapesmith.properties.reduction.reducer import CAUSES, Reducer, is_trivial
 from shapesmith.properties.strategies.draft import Scope
-from shapesmith.properties.strategies.seeds import Generator, Ticket
 
 SHRINK_TRIES = 80
 # So many look-alikes are reduced in any case, shared among the findings. See `_deserves_a_look`.
@@ -22,80 +24,120 @@ LOOK_ALIKES = 60
 
 @dataclass
 class Triage:
-    """`on_finding` is called once for each distinct failure, with its smallest trial."""
+    """`on_finding` is called once for each distinct failure, with its smallest trial.
 
-    bench: Bench
+    A failure that has all that a finding needs is a look-alike, and most likely the same bug. Most are only
+    counted, unless the finding `is_guarded`: then it could hide a new bug, and each is looked into.
+    """
+
+    judge: Judge
     scope: Scope
-    on_finding: Callable[[Trial], None]
+    on_finding: Callable[[Trial], object]
+    is_guarded: Callable[[Identity], bool]
     hits: Counter[Identity] = field(default_factory=Counter)
+    # Known failures of format 1, by coarse identity. They cover all that a careless reduction leads to.
+    coarsely_known: dict[Identity, Identity] = field(default_factory=dict)
     # For the reduction of one failure. Only crashes, hangs and large models come near it.
     seconds: float = 60
-    # What a quick reduction ended with, and what the thorough one made of that.
+    # What reductions came to: by what their failures needed, and by where a quick reduction ended.
     _outcomes: dict[Identity, Identity] = field(default_factory=dict)
+    _quick_outcomes: dict[Identity, Identity] = field(default_factory=dict)
 
-    def file(self, failure: Trial, origin: tuple[Generator, Ticket] | None = None) -> Identity:
-        """The finding that a failure belongs to."""
-        unreduced = identity(failure.case, failure.verdict)
+    def file(self, failure: Trial) -> Identity | None:
+        """The finding that a failure belongs to. None if a hang turns out to be a slow answer."""
+        unreduced = identity(failure)
         suspects = [
-            known for known in self.hits if known.might_explain(unreduced) and _fits_blame(known, failure)
+            known
+            for known in self.hits
+            if known.might_explain(unreduced) and _fits_blame(known, failure)
+            if known.verdict == "timeout" or not self.is_guarded(known)
         ]
-        suspect = max(suspects, key=lambda known: (failure.op in known.ops, len(known.traits)), default=None)
-        if suspect is None or self._deserves_a_look(suspect):
-            suspect = self._reduce(failure, origin)
-        self.hits[suspect] += 1
-        return suspect
+        found = max(suspects, key=lambda known: (failure.op in known.ops, len(known.traits)), default=None)
+        if found is None or self._deserves_a_look(found):
+            found = self._coarsely_known(failure) or self._reduce(failure)
+        if found:
+            self.hits[found] += 1
+        return found
 
     def _deserves_a_look(self, suspect: Identity) -> bool:
-        """A failure that has all that a finding needs may still be another bug. Ever fewer are reduced."""
+        """Ever fewer are reduced. A hang takes too long, and without TensorFlow nothing can be."""
         hits = self.hits[suspect]
-        if suspect.verdict == "timeout":
+        if suspect.verdict == "timeout" or self.judge.oracle is None:
             return False
         return hits <= LOOK_ALIKES // len(self.hits) or hits.bit_count() == 1
 
-    def _reduce(self, failure: Trial, origin: tuple[Generator, Ticket] | None) -> Identity:
-        reducer = Reducer(self.bench, self.scope, failure, time.monotonic() + self.seconds)
-        try:
-            reducer.reduce()
+    def _coarsely_known(self, failure: Trial) -> Identity | None:
+        if not any(
+            known.verdict in (failure.verdict, *CAUSES.get(failure.verdict, ()))
+            for known in self.coarsely_known
+        ):
+            return None
+        reducer = Reducer(self.judge, self.scope, failure, time.monotonic() + self.seconds, careless=True)
+        if self.judge.oracle and identity(reducer.reduce()).coarse() not in self.coarsely_known:
             if cause := reducer.earlier_divergence():
-                return self._reduce(cause, None)
-            quick = identity(reducer.best.case, failure.verdict)
-            if quick in self._outcomes or quick in self.hits:
-                return self._outcomes.get(quick, quick)
-            if origin and not is_trivial(reducer.best.case):
-                self._let_hypothesis_try(reducer, failure, *origin)
-            reducer.reduce(thoroughly=True)
-        except KeyboardInterrupt:
+                return self._coarsely_known(cause)
+            self._finish(reducer, failure)
+        return self.coarsely_known.get(identity(reducer.best).coarse())
+
+    def _reduce(self, failure: Trial) -> Identity | None:
+        """It stops as soon as it stands where an earlier reduction stood."""
+        if self.judge.oracle is None:
+            return self._confirmed(failure, failure)
+        reducer = Reducer(self.judge, self.scope, failure, time.monotonic() + self.seconds)
+        try:
+            cut = identity(reducer.cut())
+            if cause := reducer.earlier_divergence():
+                return self._reduce(cause)
+            essence = cut._replace(traits=cut.traits - reducer.needs.spare)
+            if (outcome := self._outcomes.get(essence)) and outcome.might_explain(cut):
+                return outcome
+            quick = identity(reducer.reduce())
+            outcome = quick if quick in self.hits else self._quick_outcomes.get(quick)
+            outcome = outcome or self._confirmed(self._finish(reducer, failure), failure)
+        except (KeyboardInterrupt, UsageError):  # The run ends, and keeps what it has.
             self._report(reducer.best)
             raise
-        self._outcomes[quick] = self._report(reducer.best)
-        return self._outcomes[quick]
+        if outcome:
+            self._outcomes[essence] = self._quick_outcomes[quick] = outcome
+        return outcome
 
-    def _let_hypothesis_try(
-        self, reducer: Reducer, failure: Trial, generator: Generator, ticket: Ticket
-    ) -> None:
+    def _finish(self, reducer: Reducer, failure: Trial) -> Trial:
+        if failure.seed and not is_trivial(reducer.best.case):
+            self._let_hypothesis_try(reducer, failure)
+        return reducer.reduce(thoroughly=True)
+
+    def _let_hypothesis_try(self, reducer: Reducer, failure: Trial) -> None:
         """It changes the choices behind a graph, so dims that are tied to each other shrink together."""
-        shrunk, allowed = failure, traits(generator.generate(ticket) or failure.case)
+        assert failure.seed
+        shrunk, allowed = failure, traits(failure.case)
 
         def still_fails(case: Case) -> bool:
             nonlocal shrunk
             if time.monotonic() > reducer.deadline or not traits(case) <= allowed:
                 return False
-            trial = self.bench.retrial(case, failure.truth.status)
-            is_same = trial and trial.verdict == failure.verdict and {*reducer.best.case.ops} <= {*case.ops}
+            trial = self.judge.retrial(case, failure.truth.status)
+            is_same = trial and fails_alike(trial, failure) and {*reducer.best.case.ops} <= {*case.ops}
             shrunk = trial if trial and is_same else shrunk
             return bool(is_same)
 
-        generator.shrink(ticket, still_fails, SHRINK_TRIES)
+        failure.seed.shrink(still_fails, SHRINK_TRIES)
         if shrunk is not failure:
-            reducer.offer(Reducer(self.bench, self.scope, shrunk, reducer.deadline).reduce().case)
+            other = Reducer(self.judge, self.scope, shrunk, reducer.deadline, reducer.careless, reducer.needs)
+            reducer.offer(other.reduce().case)
+
+    def _confirmed(self, smallest: Trial, failure: Trial) -> Identity | None:
+        """A hang has to outlast the whole timeout once more, since the reducer waits only briefly."""
+        for trial in [smallest] if smallest is failure else [smallest, failure]:
+            if trial.verdict == "timeout" and identity(trial) not in self.hits:
+                trial = self.judge.again(trial, patiently=True)
+            if trial.verdict == failure.verdict:
+                return self._report(self.judge.completed(trial))
+        return None
 
     def _report(self, trial: Trial) -> Identity:
-        found = identity(trial.case, trial.verdict)
-        if found not in self.hits:
+        if (found := identity(trial)) not in self.hits:
             self.hits[found] = 0
-            # With every further run, so that a replay can judge whatever the target says then.
-            complete = replace(trial, truth=self.bench.oracle.examine(trial.case))
-            self.on_finding(complete if complete.verdict == trial.verdict else trial)
+            self.on_finding(trial)
         return found
 
 

@@ -1,5 +1,7 @@
 """Where a case meets TensorFlow and the target."""
 
+import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
@@ -7,75 +9,90 @@ from typing import Protocol
 
 import msgspec
 
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.judging.trial import UNASKED, Trial
 from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.ops import facts
 from shapesmith.properties.model.tensor import Tensor
-from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.oracle.client import Oracle, OracleBug
+from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.targets.protocol import Answer, Handshake
 
-BATCH = 32
+BATCH, BATCH_SECONDS = 32, 0.5
+# How far the target may run ahead of TensorFlow, which takes some seconds to load.
+MOST_BATCHES_AHEAD = 100
 REMEMBERED_BYTES = 4 << 20
-UNASKED = Answer("unsupported")
-
-Asked = list[tuple[Case, Answer]]
+# A step of reduction may have made a loop endless. It gets this much CPU time, and more for its size.
+LOOP_SECONDS, BYTES_A_SECOND = 0.5, 100_000
 
 
 class Importer(Protocol):
-    """What the harness needs of a target."""
+    """What the suite needs of a target."""
 
     spec: str
     handshake: Handshake
+    stray_deaths: int
 
-    def ask(self, graph: bytes, inputs: dict[str, Tensor], outputs: list[str]) -> Answer: ...
-
-
-def ask(target: Importer, case: Case) -> Answer:
-    """A busy machine can stall anybody once, so only a second timeout counts."""
-    answer = _ask_once(target, case)
-    return _ask_once(target, case) if answer.kind == "timeout" else answer
+    def ask(
+        self, graph: bytes, inputs: dict[str, Tensor], outputs: list[str], *, patiently: bool = False
+    ) -> Answer: ...
 
 
-def asked_again(trial: Trial, target: Importer) -> Trial:
-    """With the truth that it already has."""
-    return replace(trial, answer=ask(target, trial.case))
-
-
-def _ask_once(target: Importer, case: Case) -> Answer:
-    return target.ask(case.serialized, case.inputs, list(case.outputs))
+def ask(target: Importer, case: Case, *, patiently: bool = False) -> Answer:
+    return target.ask(case.serialized, case.inputs, list(case.outputs), patiently=patiently)
 
 
 @dataclass
-class Bench:
-    oracle: Oracle
+class Judge:
+    """`without` are the features that are left out. Without an oracle, it judges only stored cases."""
+
     target: Importer
+    oracle: Oracle | None = None
+    without: frozenset[str] = frozenset()
     _retried: dict[bytes, Trial | None] = field(default_factory=dict)
     _retried_bytes: int = 0
 
     def trial(self, case: Case) -> Trial:
-        answer = ask(self.target, case)
-        return Trial(case, self.oracle.examine(case, answer.tensors), answer)
+        (trial,) = self.trials([case])
+        return trial
+
+    def again(self, trial: Trial, *, patiently: bool = False) -> Trial:
+        """A new answer from the target, judged by the truth that the trial has."""
+        answer, seconds = self._timed(trial.case, patiently)
+        return Trial(trial.case, self._fair(trial.truth), answer, seconds, trial.seed)
+
+    def completed(self, trial: Trial) -> Trial:
+        """With every further run, so that whatever a target says later can be judged without TensorFlow."""
+        if self.oracle is None:
+            return trial
+        complete = replace(trial, truth=self._fair(self.oracle.examine(trial.case)))
+        return complete if complete.verdict == trial.verdict else trial
 
     def trials(self, cases: Iterable[Case]) -> Iterator[Trial]:
-        """TensorFlow works on one batch while the next is generated and put to the target."""
-        waiting: list[tuple[Asked, Future[list[Truth]]]] = []
-        for asked in self._batches(cases):
-            waiting.append((asked, self.oracle.submit([(case, answer.tensors) for case, answer in asked])))
+        """In order. TensorFlow works on earlier cases while later ones are made and put to the target."""
+        assert self.oracle
+        waiting: deque[tuple[list[tuple[Case, Answer, float]], Future[list[Truth]]]] = deque()
+        breach, is_done, pending = None, False, iter(cases)
+        while not is_done:
+            asked, is_done, deadline = [], True, time.monotonic() + BATCH_SECONDS
+            try:
+                for case in pending:
+                    asked.append((case, *self._timed(case)))
+                    if len(asked) == BATCH or time.monotonic() > deadline:
+                        is_done = False
+                        break
+            except UsageError as error:
+                breach = error  # What the target said before it broke the protocol still counts.
+            waiting.append((asked, self.oracle.submit(Question(c, a.tensors) for c, a, _ in asked)))
             # A hang is judged at once, so that the caller can steer clear of the next.
-            while len(waiting) > (asked[-1][1].kind != "timeout"):
-                yield from _judged(*waiting.pop(0))
-        for batch in waiting:
-            yield from _judged(*batch)
-
-    def _batches(self, cases: Iterable[Case]) -> Iterator[Asked]:
-        asked: Asked = []
-        for case in cases:
-            asked.append((case, ask(self.target, case)))
-            if len(asked) == BATCH or asked[-1][1].kind == "timeout":
-                yield asked
-                asked = []
-        if asked:
-            yield asked
+            ahead = 0 if is_done or asked[-1][1].kind == "timeout" else MOST_BATCHES_AHEAD
+            while waiting and (len(waiting) > ahead or waiting[0][1].done()):
+                asked, truths = waiting.popleft()
+                for (case, answer, seconds), truth in zip(asked, truths.result(), strict=True):
+                    yield Trial(case, self._fair(truth), answer, seconds)
+        if breach:
+            raise breach
 
     def retrial(self, case: Case, status: str) -> Trial | None:
         """For the reducer, which meets the same small graphs again and again. None unless it has `status`."""
@@ -84,23 +101,32 @@ class Bench:
             if self._retried_bytes > REMEMBERED_BYTES:
                 self._retried, self._retried_bytes = {}, 0
             self._retried_bytes += len(key)
-            self._retried[key] = self._retrial(case, status)
+            try:
+                self._retried[key] = self._retrial(case, status)
+            except OracleBug:  # No verdict hangs on a step of reduction, which can be any garbage.
+                self._retried[key] = None
         return self._retried[key]
 
     def _retrial(self, case: Case, status: str) -> Trial | None:
-        truth = self.oracle.examine(case, {})
+        assert self.oracle
+        question = Question(case, {})
+        if any(facts(op).kind == "loop" for op in case.ops):
+            question = question._replace(cpu_seconds=LOOP_SECONDS + len(case.serialized) / BYTES_A_SECOND)
+        (truth,) = self.oracle.submit([question]).result()
         # A target is asked only for data tensors with a defined shape.
         if truth.status != status or (
             truth.runs and set(case.outputs) - (truth.executed().keys() & truth.static)
         ):
             return None
-        trial = Trial(case, truth, _ask_once(self.target, case))
-        claims = trial.answer.tensors
-        if any(claims[name].knows_more_than(truth.static[name]) for name in trial.tensor_verdicts):
-            return Trial(case, self.oracle.examine(case, claims), trial.answer)
+        trial = self.again(Trial(case, truth, UNASKED))
+        if "unconfirmed" in trial.tensor_verdicts.values() or trial.verdict == "vaguer":
+            (truth,) = self.oracle.submit([question._replace(claims=trial.answer.tensors)]).result()
+            return Trial(case, self._fair(truth), trial.answer)
         return trial
 
+    def _timed(self, case: Case, patiently: bool = False) -> tuple[Answer, float]:
+        began = time.monotonic()
+        return ask(self.target, case, patiently=patiently), time.monotonic() - began
 
-def _judged(asked: Asked, truths: Future[list[Truth]]) -> Iterator[Trial]:
-    for (case, answer), truth in zip(asked, truths.result(), strict=True):
-        yield Trial(case, truth, answer)
+    def _fair(self, truth: Truth) -> Truth:
+        return truth.without_empty_feeds() if "zero-size" in self.without else truth

@@ -1,15 +1,14 @@
 """What a run has seen, in numbers."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import msgspec
 
 from shapesmith.properties.judging.trial import ALWAYS_FAILING, STRICTLY_FAILING, Trial
-from shapesmith.properties.model.graphdef import SOURCES
+from shapesmith.properties.model.ops import SOURCES
 
 Counts = dict[str, int]
-COMPARED = {"agree", "sharper", *ALWAYS_FAILING, *STRICTLY_FAILING}
+COMPARED = {"agree", "sharper", "unconfirmed", *ALWAYS_FAILING, *STRICTLY_FAILING}
 
 
 class OpTally(msgspec.Struct):
@@ -54,19 +53,9 @@ class Tally(msgspec.Struct):
             tally = self.ops.setdefault(op, OpTally())
             _add(tally.verdicts, {trial.verdict: 1})
             if trial.verdict in COMPARED:
-                _add(tally.features, Counter(trial.features))
+                _add(tally.features, dict.fromkeys(trial.features, 1))
         for op in set(trial.evidence()).intersection([*SOURCES, *trial.case.ops]):
             self.ops.setdefault(op, OpTally()).evidence += 1
-
-    def absorb(self, other: "Tally") -> None:
-        _add(self.verdicts, other.verdicts)
-        self.passed_over += other.passed_over
-        self.stray_deaths += other.stray_deaths
-        for op, theirs in other.ops.items():
-            ours = self.ops.setdefault(op, OpTally())
-            _add(ours.verdicts, theirs.verdicts)
-            _add(ours.features, theirs.features)
-            ours.evidence += theirs.evidence
 
 
 def _compared(verdicts: Counts) -> int:

@@ -1,5 +1,6 @@
 """The verdict on what a target said about a case."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,14 +9,16 @@ from typing import Literal, get_args
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.features import features_of
-from shapesmith.properties.model.graphdef import SOURCES
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.model.tensor import PartialShape, Tensor
 from shapesmith.properties.oracle.truth import Run, Truth
+from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.targets.protocol import Answer
 
 Verdict = Literal[
     "agree",
     "sharper",
+    "unconfirmed",
     "vaguer",
     "accepts-invalid",
     "wrong",
@@ -28,7 +31,10 @@ Verdict = Literal[
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 ALWAYS_FAILING = ("wrong", "rejects-valid", "crash", "timeout")
 STRICTLY_FAILING = ("vaguer", "accepts-invalid")
-WORST_FIRST: tuple[Verdict, ...] = ("wrong", "vaguer", "sharper", "agree")
+WORST_FIRST: tuple[Verdict, ...] = ("wrong", "vaguer", "unconfirmed", "sharper", "agree")
+HANDLES = ("resource", "variant")
+VALUE_WORDS = {"True", "False", "None", "bool", "boolean", "float", "double", "half", "int", "string"}
+UNASKED = Answer("unsupported")
 
 
 def fails(verdict: Verdict, strict: bool) -> bool:
@@ -37,14 +43,16 @@ def fails(verdict: Verdict, strict: bool) -> bool:
 
 @dataclass(frozen=True)
 class Trial:
-    """A case, TensorFlow's answers and the target's."""
+    """A case, TensorFlow's answers and the target's, which took `seconds`. `seed` is a generated case's."""
 
     case: Case
     truth: Truth
     answer: Answer
+    seconds: float = 0
+    seed: CaseSeed | None = None
 
     def __post_init__(self) -> None:
-        if self.case.defect and self.truth.status == "valid":  # The defect did not take.
+        if self.case.defect and self.truth.status == "valid":  # The defect did no harm.
             object.__setattr__(self, "case", replace(self.case, defect=None))
 
     @cached_property
@@ -64,16 +72,62 @@ class Trial:
     def tensor_verdicts(self) -> dict[str, Verdict]:
         if self.truth.status != "valid":
             return {}
-        return {name: self._judge(name) for name in self.answer.tensors if name in self.truth.static}
+        # Importers hold lists and variables in forms of their own.
+        return {
+            name: self._judge(name)
+            for name in self.answer.tensors
+            if name in self.truth.static and self.truth.static[name].dtype not in HANDLES
+        }
 
     def _judge(self, name: str) -> Verdict:
         claim, static = self.answer.tensors[name], self.truth.static[name]
-        was_executed = name in self.truth.runs[0].shapes
-        if was_executed and (claim.dtype not in (None, static.dtype) or self.refuting_run(name)):
+        if (
+            self._has_wrong_dtype(name)
+            or not claim.admits(self.right_shape(name))
+            or any((size or 0) < 0 for size in claim.shape or ())
+        ):
             return "wrong"
         if static.knows_more_than(claim):
             return "vaguer"
-        return "sharper" if was_executed and claim.knows_more_than(static) else "agree"
+        if claim.knows_more_than(static):
+            return "sharper" if name in self.truth.retried else "unconfirmed"
+        return "agree"
+
+    def _has_wrong_dtype(self, name: str) -> bool:
+        claimed = self.answer.tensors[name].dtype
+        return claimed is not None and claimed.removesuffix("_ref") != self.truth.static[name].dtype
+
+    def right_shape(self, name: str) -> PartialShape:
+        """That of a run that refutes the target, or of the first. Without an executed one, the static."""
+        return (self.refuting_run(name) or self.truth.runs[0]).shapes.get(name, self.truth.static[name].shape)
+
+    @cached_property
+    def wrong_dims(self) -> list[tuple[int, int]]:
+        """The claimed and the right size of each wrong dim of the blamed tensor, if its rank is right."""
+        if self.verdict != "wrong":
+            return []
+        claimed, right = self.answer.tensors[self.tensor].shape or (), self.right_shape(self.tensor) or ()
+        pairs = zip(claimed, right, strict=True) if len(claimed) == len(right) else ()
+        return [
+            (ours, theirs)
+            for ours, theirs in pairs
+            if ours is not None and theirs is not None and ours != theirs
+        ]
+
+    @cached_property
+    def discrepancy(self) -> frozenset[str]:
+        """How the target fails, in terms that stay the same as the graph shrinks."""
+        if self.verdict in ("crash", "rejects-valid"):
+            return gist(self.answer.message, self.case)
+        if self.verdict != "wrong":
+            return frozenset()
+        found = {
+            "dim too large" if claimed > right else "dim too small" for claimed, right in self.wrong_dims
+        }
+        claimed, right = self.answer.tensors[self.tensor].shape, self.right_shape(self.tensor)
+        if claimed is not None and right is not None and len(claimed) != len(right):
+            found.add("rank too high" if len(claimed) > len(right) else "rank too low")
+        return frozenset(found | {"dtype"} if self._has_wrong_dtype(self.tensor) else found)
 
     def refuting_run(self, name: str) -> Run | None:
         claim = self.answer.tensors[name]
@@ -118,7 +172,7 @@ class Trial:
             return f"It says that {self.tensor} is {claim}. TensorFlow infers {static}."
         run = self.refuting_run(self.tensor) or self.truth.runs[0]
         feeds = ", ".join(f"{name}={list(feed.values or feed.shape)}" for name, feed in run.feeds.items())
-        executed = Tensor(run.shapes[self.tensor], static.dtype)
+        executed = Tensor(self.right_shape(self.tensor), static.dtype)
         return (
             f"It says that {self.tensor} is {claim}. TensorFlow gives {executed}{feeds and ' for '}{feeds}."
         )
@@ -126,3 +180,13 @@ class Trial:
     def _op_of(self, tensor: str) -> str:
         node = self.case.nodes.get(graphdef.producer(tensor))
         return str(node.op) if node and node.op in (*SOURCES, *self.case.ops) else "function call"
+
+
+def gist(message: str, case: Case) -> frozenset[str]:
+    """The words of a message, without the names, numbers, dtypes and paths that change with the graph."""
+    own = {
+        word for node in graphdef.all_nodes(case.graph_def) for word in (node.name, node.op, node.op.lower())
+    }
+    words = re.findall(r"[^\s,:;()<>{}=*'\"`]+", re.sub(r"\[[^\[\]]*\]", " ", message))
+    plain = (word.rstrip(".!?") for word in words)
+    return frozenset(word for word in plain if word.isalpha() and not word.isupper()) - own - VALUE_WORDS

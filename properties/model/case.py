@@ -5,18 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-import msgspec
-
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.graphdef import SOURCES, GraphDef, NodeDef, Shape
-from shapesmith.properties.model.tensor import Tensor
-
-
-class Feed(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What a Placeholder stands for. With `values` it is a hidden constant; without, any data will do."""
-
-    shape: Shape
-    values: tuple[bool | int | float, ...] | None = None
+from shapesmith.properties.model import graphdef, notation
+from shapesmith.properties.model.graphdef import GraphDef, NodeDef
+from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.model.tensor import Tensor, Value
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +19,7 @@ class Case:
     """
 
     graph_def: GraphDef
-    feeds: dict[str, Feed]
+    feeds: dict[str, Value]
     outputs: tuple[str, ...]
     defect: str | None = None
 
@@ -44,11 +36,17 @@ class Case:
 
     @cached_property
     def inputs(self) -> dict[str, Tensor]:
-        return {
-            f"{node.name}:0": Tensor(graphdef.source_shape(node), _dtype(node))
-            for node in self.graph_def.node
-            if node.op == "Placeholder"
-        }
+        nodes = self.graph_def.node
+        return {f"{node.name}:0": graphdef.declared(node) for node in nodes if node.op == "Placeholder"}
+
+    @cached_property
+    def hidden(self) -> list[str]:
+        """The Placeholders that say less than their feeds."""
+        return [
+            name
+            for name, feed in self.feeds.items()
+            if feed.values is not None or self.inputs[f"{name}:0"].shape != feed.shape
+        ]
 
     @cached_property
     def is_huge(self) -> bool:
@@ -63,11 +61,13 @@ class Case:
     def serialized(self) -> bytes:
         return bytes(self.graph_def.SerializeToString(deterministic=True))
 
-    def with_nodes(self, nodes: Iterable[NodeDef], feeds: dict[str, Feed] | None = None) -> Self:
-        """Other nodes in the same graph. `feeds` are added, and those without a Placeholder dropped."""
+    def with_nodes(self, nodes: Iterable[NodeDef], feeds: dict[str, Value] | None = None) -> Self:
+        """With other nodes and further `feeds`. Feeds and functions that no node needs are dropped."""
         graph_def = GraphDef(node=nodes, versions=self.graph_def.versions)
         if self.graph_def.library.function:
-            graph_def.library.CopyFrom(self.graph_def.library)
+            graph_def.library.function.extend(
+                graphdef.called_functions(self.graph_def, graph_def.node).values()
+            )
         known = self.feeds | (feeds or {})
         kept = {n.name: known[n.name] for n in graph_def.node if n.op == "Placeholder" and n.name in known}
         return replace(self, graph_def=graph_def, feeds=kept)
@@ -82,8 +82,8 @@ class Case:
         return self.with_nodes(map(self.reveal, self.graph_def.node))
 
     def reveal(self, node: NodeDef) -> NodeDef:
-        feed, dtype = self.feeds.get(node.name), _dtype(node) if node.op == "Placeholder" else None
-        if feed is None or dtype is None:
+        feed = self.feeds.get(node.name)
+        if feed is None or node.op != "Placeholder" or (dtype := graphdef.declared(node).dtype) is None:
             return node
         if feed.values is None:
             concrete = graphdef.placeholder(node.name, dtype, feed.shape)
@@ -91,17 +91,6 @@ class Case:
             concrete = graphdef.const(node.name, dtype, feed.shape, feed.values)
         concrete.input.extend(node.input)
         return concrete
-
-    def describe(self, node: NodeDef) -> str:
-        """One line, such as `y = Mean(x, axes, keep_dims=True)`."""
-        if node.op not in SOURCES:
-            attrs = [f"{name}={graphdef.read_attr(value)}" for name, value in sorted(node.attr.items())]
-            return f"{node.name} = {node.op}({', '.join([*node.input, *attrs])})"
-        values = graphdef.const_values(node)
-        words = [node.op, str(Tensor(graphdef.source_shape(node), _dtype(node)))]
-        if values and len(values) <= 16:
-            words.append(str(values))
-        return " ".join([node.name, "=", *words, *node.input])
 
     def __reduce__(self) -> tuple[object, ...]:
         # tensorboard's messages do not pickle, and the cached properties need not travel.
@@ -114,14 +103,9 @@ class Case:
             printer.text(line)
 
     def __repr__(self) -> str:
-        lines = [*map(self.describe, self.graph_def.node), f"outputs: {', '.join(self.outputs)}"]
-        lines += [f"function {function.signature.name}" for function in self.graph_def.library.function]
+        lines = [*notation.lines(self.graph_def), f"outputs: {', '.join(self.outputs)}"]
         return "\n".join([*lines, f"defect: {self.defect}"] if self.defect else lines)
 
 
-def _unpickle(graph: bytes, feeds: dict[str, Feed], outputs: tuple[str, ...], defect: str | None) -> Case:
+def _unpickle(graph: bytes, feeds: dict[str, Value], outputs: tuple[str, ...], defect: str | None) -> Case:
     return Case(GraphDef.FromString(graph), feeds, outputs, defect)
-
-
-def _dtype(node: NodeDef) -> str | None:
-    return graphdef.DTYPE_NAMES.get(node.attr["dtype"].type) if "dtype" in node.attr else None

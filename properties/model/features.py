@@ -6,7 +6,8 @@ from math import prod
 from shapesmith.properties.model import graphdef, registry
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.graphdef import SOURCES, NodeDef, attr, producer
+from shapesmith.properties.model.graphdef import NodeDef, attr, producer
+from shapesmith.properties.model.ops import SOURCES, facts
 from shapesmith.properties.model.tensor import Tensor
 
 FEATURES = {
@@ -43,9 +44,6 @@ AXIS_NAMES = {
     *("axis", "dim", "dimension", "concat_dim", "split_dim"),
     *("reduction_indices", "squeeze_dims", "batch_dims"),
 }
-DATA_DEPENDENT_OPS = ("Where", "Unique", "NonMaxSuppression", "DecodeWav")
-DECLARERS = {*SOURCES, "PlaceholderV2", "PlaceholderWithDefault", "VarHandleOp"}
-SHAPE_READERS = {"Shape", "ShapeN", "Size", "Rank"}
 
 
 def parse(names: Iterable[str]) -> frozenset[str]:
@@ -62,7 +60,9 @@ def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
     for node in graphdef.all_nodes(case.graph_def):
         found.update(["direct-call"] if node.op in functions else _of_attrs(node))
     for node in case.graph_def.node:
-        found.update(_of_source(node) if node.op in DECLARERS else _of_parameters(case, node, tensors))
+        found.update(
+            _of_source(node) if facts(node.op).declares_shape else _of_parameters(case, node, tensors)
+        )
     return frozenset(found)
 
 
@@ -79,7 +79,7 @@ def data_tensors(case: Case) -> set[str]:
     consumed = {producer(name) for node in case.graph_def.node for name in graphdef.data_inputs(node)}
     pending = [*case.outputs, *(f"{name}:0" for name in case.nodes if name not in consumed)]
     for node in case.graph_def.node:
-        if node.op in SHAPE_READERS:
+        if facts(node.op).kind == "shape":
             pending += graphdef.data_inputs(node)
     found = set()
     while pending:
@@ -97,7 +97,7 @@ def _of_structure(case: Case) -> Iterator[str]:
     for node in case.graph_def.node:
         for reference in node.input:
             source = case.nodes.get(producer(reference))
-            if source and source.name not in earlier and not source.op.endswith("NextIteration"):
+            if source and source.name not in earlier and facts(source.op).flow != "next":
                 yield "shuffled-nodes"
             if reference.startswith("^"):
                 yield "control-input"
@@ -133,7 +133,7 @@ def _of_data(case: Case, tensors: Mapping[str, Tensor]) -> Iterator[str]:
                 yield "scalar"
             if len(tensor.shape) > 5:
                 yield "high-rank"
-        is_chosen = name in consumed or node.op in (*SOURCES, "Cast")
+        is_chosen = name in consumed or node.op in SOURCES or facts(node.op).converts
         if is_chosen and tensor.dtype not in (None, "float32", "resource", "variant"):
             yield "non-float32"
         if node.op == "Const" and name in consumed:
@@ -145,8 +145,8 @@ def tensor_of(case: Case, name: str, tensors: Mapping[str, Tensor]) -> Tensor:
     node = case.nodes.get(producer(name))
     if node is None or node.op not in SOURCES:
         return tensors.get(name, Tensor(None))
-    feed, dtype = case.feeds.get(node.name), attr(node, "dtype")
-    return Tensor(feed.shape if feed else graphdef.source_shape(node), dtype and str(dtype))
+    feed, declared = case.feeds.get(node.name), graphdef.declared(node)
+    return Tensor(feed.shape, declared.dtype) if feed else declared
 
 
 def _of_source(node: NodeDef) -> Iterator[str]:
@@ -164,7 +164,7 @@ def _of_source(node: NodeDef) -> Iterator[str]:
 
 
 def _of_attrs(node: NodeDef) -> Iterator[str]:
-    if node.op.startswith(DATA_DEPENDENT_OPS):
+    if facts(node.op).data_dependent:
         yield "data-dependent"
     if (known := registry.signature(node.op)) and any(name not in node.attr for name in known.defaults):
         yield "default-attrs"
@@ -188,7 +188,7 @@ def _of_parameters(case: Case, node: NodeDef, tensors: Mapping[str, Tensor]) -> 
     for arg, name in registry.operands(node):
         if not arg.is_parameter or (source := case.nodes.get(producer(name))) is None:
             continue
-        if source.op not in ("Const", "LoopCond"):
+        if source.op != "Const" and facts(source.op).flow != "condition":
             yield "dynamic-operand" if source.op == "Placeholder" else "computed-operand"
         is_index = arg.dtype is None and (arg.type_attr != "T" or arg.name == "shape")
         if is_index and tensor_of(case, name, tensors).dtype == "int64":

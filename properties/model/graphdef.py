@@ -1,18 +1,17 @@
 """Reading and writing raw NodeDefs. Nothing here assumes that a graph is valid."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from tensorboard.compat.proto import attr_value_pb2, graph_pb2, node_def_pb2, types_pb2
 
+from shapesmith.properties.model.ops import facts
+from shapesmith.properties.model.tensor import PartialShape, Tensor
+
 GraphDef: TypeAlias = graph_pb2.GraphDef
 NodeDef: TypeAlias = node_def_pb2.NodeDef
 AttrValue: TypeAlias = attr_value_pb2.AttrValue
-Shape = tuple[int, ...]
-PartialShape = tuple[int | None, ...] | None
-
-SOURCES = ("Placeholder", "Const")
 
 _RENAMED = {"half": "float16", "float": "float32", "double": "float64"}
 DTYPE_NAMES: dict[int, str] = {
@@ -57,15 +56,40 @@ def all_nodes(graph_def: GraphDef) -> Iterator[NodeDef]:
         yield from function.node_def
 
 
+def called_functions(graph_def: GraphDef, nodes: Iterable[NodeDef]) -> dict[str, Any]:
+    """Those that `nodes` call, directly or not, by name."""
+    functions = {function.signature.name: function for function in graph_def.library.function}
+    found, pending = dict[str, Any](), list(nodes) if functions else []
+    while pending:
+        node = pending.pop()
+        named = [function.name for value in node.attr.values() for function in (value.func, *value.list.func)]
+        for name in functions.keys() & {node.op, *named} - found.keys():
+            found[name] = functions[name]
+            pending += functions[name].node_def
+    return {name: function for name, function in functions.items() if name in found}
+
+
+def descendants(nodes: Iterable[NodeDef], names: Iterable[str]) -> set[str]:
+    """`names`, and those of the nodes that depend on them."""
+    takers: dict[str, list[str]] = {}
+    for node in nodes:
+        for reference in node.input:
+            takers.setdefault(producer(reference), []).append(node.name)
+    return _reached(takers, names)
+
+
 def ancestors(nodes: Iterable[NodeDef], references: Iterable[str], *, control: bool = True) -> set[str]:
     """The names of the nodes that `references` depend on, with their own."""
-    inputs = {node.name: node.input if control else data_inputs(node) for node in nodes}
+    return _reached({node.name: node.input if control else data_inputs(node) for node in nodes}, references)
+
+
+def _reached(edges: Mapping[str, Iterable[str]], references: Iterable[str]) -> set[str]:
     found: set[str] = set()
-    pending = [producer(reference) for reference in references]
+    pending = list(references)
     while pending:
-        if (name := pending.pop()) not in found:
+        if (name := producer(pending.pop())) not in found:
             found.add(name)
-            pending += map(producer, inputs.get(name, ()))
+            pending += edges.get(name, ())
     return found
 
 
@@ -82,7 +106,7 @@ def in_order(nodes: Sequence[NodeDef]) -> list[NodeDef]:
             seen.add(place)
             stack.append((place, True))
             sources = (places.get(producer(reference)) for reference in reversed(nodes[place].input))
-            stack += [(at, False) for at in sources if at is not None and "NextIteration" not in nodes[at].op]
+            stack += [(at, False) for at in sources if at is not None and facts(nodes[at].op).flow != "next"]
     return ordered
 
 
@@ -97,33 +121,45 @@ def write_shape(proto: Any, shape: Sequence[int | None] | None) -> None:
         proto.dim.add(size=-1 if size is None else size)
 
 
-def read_attr(value: AttrValue) -> Any:
-    """A dtype is read as its name, a function as its name, and a list as a list."""
+def read_attr(value: AttrValue, *, raw: bool = False) -> Any:
+    """Strings are decoded, and dtypes and functions are read as their names, unless `raw` ones are wanted."""
     field = value.WhichOneof("value")
     if field == "list":
-        return [_read_item(field.name, item) for field, items in value.list.ListFields() for item in items]
-    return _read_item(field, getattr(value, field)) if field else None
+        return [_read_item(kind.name, item, raw) for kind, items in value.list.ListFields() for item in items]
+    return _read_item(field, getattr(value, field), raw) if field else None
 
 
-def _read_item(field: str, item: Any) -> Any:
+def _read_item(field: str, item: Any, raw: bool) -> Any:
     match field:
-        case "s":
-            return item.decode(errors="replace")
-        case "type":
-            return DTYPE_NAMES.get(item)
         case "shape":
             return read_shape(item)
-        case "func":
+        case "s" if not raw:
+            return item.decode(errors="replace")
+        case "type" if not raw:
+            return DTYPE_NAMES.get(item)
+        case "func" if not raw:
             return item.name
     return item
+
+
+def has_kind(value: AttrValue, kind: str) -> bool:
+    """`kind` is a type of the op registry, such as `int` or `list(shape)`."""
+    item = kind.removeprefix("list(").removesuffix(")")
+    field = _ATTR_FIELDS.get(item, item)
+    if item == kind:
+        return bool(value.WhichOneof("value") == field)
+    return value.HasField("list") and all(used.name == field for used, _ in value.list.ListFields())
 
 
 def attr(node: NodeDef, name: str, default: Any = None) -> Any:
     return read_attr(node.attr[name]) if name in node.attr else default
 
 
+def attrs(node: NodeDef) -> dict[str, Any]:
+    return {name: read_attr(value) for name, value in node.attr.items()}
+
+
 def write_attr(target: AttrValue, kind: str, value: Any) -> None:
-    """`kind` is a type of the op registry, such as `int` or `list(shape)`."""
     target.Clear()
     if kind.startswith("list("):
         target.list.SetInParent()
@@ -170,6 +206,12 @@ def source_shape(node: NodeDef) -> PartialShape:
     if node.op == "Const" and "value" in node.attr:
         return read_shape(node.attr["value"].tensor.tensor_shape)
     return read_shape(node.attr["shape"].shape) if "shape" in node.attr else None
+
+
+def declared(node: NodeDef) -> Tensor:
+    return Tensor(
+        source_shape(node), DTYPE_NAMES.get(node.attr["dtype"].type) if "dtype" in node.attr else None
+    )
 
 
 def const_values(node: NodeDef) -> list[Any] | None:

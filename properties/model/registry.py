@@ -9,6 +9,7 @@ from google.protobuf import text_format
 from tensorboard.compat.proto.op_def_pb2 import OpDef
 
 from shapesmith.properties.model.graphdef import DTYPE_NAMES, NodeDef, attr, data_inputs, read_attr
+from shapesmith.properties.model.ops import facts
 
 RECORDING = "op_registry.txt"
 
@@ -19,13 +20,6 @@ PARAMETERS = {
     *("shape", "start", "limit", "delta", "constant_values", "on_value", "off_value", "default_value"),
     *("clip_value_min", "clip_value_max", "iou_threshold", "score_threshold", "soft_nms_sigma"),
     *("pred", "cond", "input_min", "input_max", "requested_output_min", "requested_output_max"),
-}
-# Where neither the name nor the type tells.
-IS_PARAMETER = {
-    ("Assert", "condition"): True,
-    ("Fill", "value"): True,
-    ("InvertPermutation", "x"): True,
-    ("OneHot", "indices"): False,
 }
 
 
@@ -77,7 +71,9 @@ def signature(op: str) -> OpSignature | None:
         dtypes = [dtype] if dtype else allowed.get(proto.type_attr, [None])
         is_index = proto.type_attr != "T" and INDEX_DTYPES.issuperset(dtypes)
         is_parameter = is_index or proto.name in PARAMETERS or proto.name.startswith(("min_", "max_"))
-        is_parameter = IS_PARAMETER.get((op, proto.name), is_parameter)
+        is_parameter = proto.name in facts(op).parameters or (
+            is_parameter and proto.name not in facts(op).data
+        )
         return Arg(proto.name, dtype, proto.type_attr, proto.number_attr, proto.type_list_attr, is_parameter)
 
     return OpSignature(

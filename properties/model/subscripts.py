@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from shapesmith.properties.model import graphdef, registry
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.features import tensor_of, values_of
-from shapesmith.properties.model.graphdef import NodeDef, Shape
+from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.model.tensor import Shape
 
 MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 

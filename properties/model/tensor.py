@@ -1,6 +1,36 @@
-"""What somebody, TensorFlow or a target, says about a tensor."""
+"""A tensor as somebody describes it, and as a run has it."""
+
+from math import prod
+from typing import Any, Self
 
 import msgspec
+
+Shape = tuple[int, ...]
+PartialShape = tuple[int | None, ...] | None
+
+
+class Value(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A concrete tensor. `values` are its elements where they matter, as in an axis or a size.
+
+    `known` is false where only a run can tell the shape. A Placeholder's feed needs no dtype and no name.
+    """
+
+    shape: Shape
+    values: tuple[Any, ...] | None = None
+    dtype: str = ""
+    name: str = ""
+    known: bool = True
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    def but(self, **changes: Any) -> Self:
+        return msgspec.structs.replace(self, **changes)
 
 
 class Tensor(msgspec.Struct, frozen=True):

@@ -7,9 +7,8 @@ import tensorflow as tf
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.model.ops import facts
 
-# Where each branching op takes its predicate.
-PREDICATES = {"If": 0, "StatelessIf": 0, "Case": 0, "StatelessCase": 0, "Switch": 1, "RefSwitch": 1}
 FORCED = "shapesmith/forced"
 
 
@@ -17,7 +16,7 @@ def other_branches(case: Case, tensors: dict[str, tf.Tensor]) -> Iterator[Case]:
     """The graph with each predicate forced to each value but the one that it has among `tensors`."""
     choices: dict[str, list[bool] | list[int]] = {}
     for node in case.graph_def.node:
-        if (name := _predicate(node)) and case.nodes[graphdef.producer(name)].op != "LoopCond":
+        if (name := _predicate(node)) and facts(case.nodes[graphdef.producer(name)].op).flow != "condition":
             branches = graphdef.attr(node, "branches")
             choices[name] = list(range(len(branches))) if branches else [False, True]
     for name, values in choices.items():
@@ -26,7 +25,8 @@ def other_branches(case: Case, tensors: dict[str, tf.Tensor]) -> Iterator[Case]:
 
 
 def _predicate(node: NodeDef) -> str | None:
-    return graphdef.data_inputs(node)[PREDICATES[node.op]] if node.op in PREDICATES else None
+    place = facts(node.op).predicate
+    return None if place is None else graphdef.data_inputs(node)[place]
 
 
 def _forced(case: Case, name: str, value: bool | int) -> Case:
@@ -35,7 +35,7 @@ def _forced(case: Case, name: str, value: bool | int) -> Case:
     forced = case.with_nodes([*case.graph_def.node, const])
     for node in forced.graph_def.node:
         if _predicate(node) == name:
-            node.input[PREDICATES[node.op]] = FORCED
+            node.input[facts(node.op).predicate or 0] = FORCED
             if "Tcond" in node.attr:
                 graphdef.write_attr(node.attr["Tcond"], "type", "bool")
     return forced

@@ -1,23 +1,24 @@
 """The oracle, as the rest of the suite sees it: cases go in, truths come out, and an abort is survived."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from importlib.metadata import version
 from multiprocessing import Pipe
-from typing import Self
+from typing import Any, Self
 
+from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.tensor import Tensor
-from shapesmith.properties.oracle.truth import Truth
-
-# A case, and what a target said of its tensors. See `witnesses.examine`.
-Question = tuple[Case, dict[str, Tensor] | None]
+from shapesmith.properties.model.tensor import Tensor, Value
+from shapesmith.properties.oracle.questions import Aborted, Bug, Question
+from shapesmith.properties.oracle.truth import ABORTED, Truth
 
 ENVIRONMENT = {
     "TF_ENABLE_ONEDNN_OPTS": "0",  # Its default depends on the processor, and it returns wrong shapes.
@@ -25,15 +26,51 @@ ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "OPENBLAS_NUM_THREADS": "1",
 }
-ABORTED = Truth("disputed", run_error="TensorFlow aborted or hung")
+
+
+class OracleBug(UsageError):
+    """Our own code failed on a case."""
 
 
 class Oracle:
     """TensorFlow loads in the background from the moment that this is made."""
 
     def __init__(self) -> None:
-        self._connection, theirs = Pipe()
+        self._thread, self._is_closed = ThreadPoolExecutor(1), False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._start()
+        self._version = self._thread.submit(self._try_out)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._kill()
+        self._thread.shutdown(cancel_futures=True)
+        self._connection.close()
+        self._log.close()
+
+    @property
+    def version(self) -> str:
+        return self._version.result()
+
+    def examine(self, case: Case, claims: dict[str, Tensor] | None = None) -> Truth:
+        return self.submit([Question(case, claims)]).result()[0]
+
+    def unsafe_nodes(self, case: Case) -> set[str]:
+        """Those that it will never run."""
+        return set(self._thread.submit(self._ask, [Question(case, is_on_safety=True)]).result()[0])
+
+    def submit(self, questions: Iterable[Question]) -> Future[list[Truth]]:
+        """TensorFlow works on these while the caller goes on."""
+        return self._thread.submit(self._ask, list(questions))
+
+    def _start(self) -> None:
+        self._connection, theirs = Pipe()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "shapesmith.properties.oracle.worker", str(theirs.fileno())],
             pass_fds=[theirs.fileno()],
@@ -44,49 +81,55 @@ class Oracle:
             start_new_session=True,
         )
         theirs.close()
-        self._thread = ThreadPoolExecutor(1)
-        self._version = self._thread.submit(self._receive)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
+    def _kill(self) -> None:
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-        self._thread.shutdown(cancel_futures=True)
-        self._connection.close()
-        self._log.close()
 
-    @property
-    def version(self) -> str:
-        return str(self._version.result())
+    def _try_out(self) -> str:
+        """A TensorFlow that imports may still be unable to run anything."""
+        loaded = str(self._receive())
+        source = graphdef.placeholder("x", "float32", [2])
+        relu = graphdef.NodeDef(name="y", op="Relu", input=["x"], attr={"T": source.attr["dtype"]})
+        case = Case(graphdef.GraphDef(node=[source, relu]), {"x": Value((2,))}, ("y:0",))
+        (truth,) = self._exchange([Question(case)])
+        if truth.status != "valid":
+            raise broken_setup(f"cannot run a Relu: {truth.static_error or truth.run_error}")
+        return loaded
 
-    def examine(self, case: Case, claims: dict[str, Tensor] | None = None) -> Truth:
-        return self.submit([(case, claims)]).result()[0]
-
-    def submit(self, questions: Sequence[Question]) -> Future[list[Truth]]:
-        """TensorFlow works on these while the caller goes on."""
-        return self._thread.submit(self._ask, questions)
-
-    def _ask(self, questions: Sequence[Question]) -> list[Truth]:
+    def _ask(self, questions: Sequence[Question]) -> list[Any]:
         self._version.result()
-        with suppress(ConnectionError):  # The failure to receive will say why.
-            self._connection.send(questions)
-        reply = self._receive()
-        if isinstance(reply, list):
-            return reply
-        if reply is not None:
-            raise RuntimeError(f"The oracle failed:\n{reply}")
-        return [ABORTED] if len(questions) == 1 else [self._ask([question])[0] for question in questions]
+        if self._process.poll() is not None and not self._is_closed:  # It died while idle.
+            self._start()
+            self._receive()
+        return self._exchange(questions)
 
-    def _receive(self) -> object:
+    def _exchange(self, questions: Sequence[Question]) -> list[Any]:
+        with suppress(ConnectionError):  # The failure to receive will say why.
+            self._connection.send(list(map(pickle.dumps, questions)))
+        replies = list(map(pickle.loads, self._receive()))
+        for question, reply in zip(questions, replies, strict=True):
+            if isinstance(reply, Bug):
+                raise OracleBug(
+                    f"A bug in shapesmith, on this graph:\n{question.case!r:.2000}\n{reply.traceback}"
+                )
+        return [
+            Truth("disputed", run_error=f"{ABORTED} ({r.cause})") if isinstance(r, Aborted) else r
+            for r in replies
+        ]
+
+    def _receive(self) -> Any:
         try:
             return self._connection.recv()
         except (EOFError, ConnectionError):
             self._log.seek(0)
             last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise UsageError(f"TensorFlow's process ended. {last_words}") from None
+            raise broken_setup(f"ended. {last_words or 'It gave no reason'}") from None
+
+
+def broken_setup(symptom: str) -> UsageError:
+    installed = ", ".join(f"{name} {version(name)}" for name in ("tensorflow", "numpy", "protobuf"))
+    return UsageError(
+        f"TensorFlow {symptom}. Check its installation ({installed}): `pip check` may say more."
+    )

@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from shapesmith.properties.model import layout
+from shapesmith.properties.model.ops import facts
+from shapesmith.properties.oracle.static import Refused
+
 
 class Call(NamedTuple):
     op: str
@@ -13,33 +17,26 @@ class Call(NamedTuple):
     attrs: dict[str, Any]
 
 
-# These take channels first on the CPU as well.
-ANY_LAYOUT = ("BiasAdd", "FusedBatchNorm")
 IMAGE_OPERANDS = {"input", "value", "out_backprop"}
-PER_AXIS = {"strides", "ksize", "dilations", "input_sizes"}
 
 
 def has_channels_first(call: Call) -> bool:
-    return call.attrs.get("data_format") in (b"NCHW", b"NCDHW") and not call.op.startswith(ANY_LAYOUT)
+    return call.attrs.get("data_format") in (b"NCHW", b"NCDHW") and not facts(call.op).any_layout
 
 
 def with_channels_last(call: Call, arg_names: Sequence[str]) -> Call:
     """Its outputs must go through `channels_to_front`."""
-    rank = len(call.attrs["data_format"])
-    order = [0, *range(2, rank), 1]
-    attrs = {**call.attrs, "data_format": b"NHWC" if rank == 4 else b"NDHWC"}
-    for name in PER_AXIS & set(attrs):
-        if len(attrs[name]) == rank:
-            attrs[name] = [attrs[name][axis] for axis in order]
-    if len(pads := attrs.get("explicit_paddings", ())) == 2 * rank:
-        attrs["explicit_paddings"] = [pads[2 * axis + side] for axis in order for side in (0, 1)]
+    data_format = call.attrs["data_format"].decode()
+    order = layout.channels_last(range(len(data_format)), len(data_format))
     inputs = list(call.inputs)
     for place, (name, tensor) in enumerate(zip(arg_names, call.inputs, strict=True)):
         if name in IMAGE_OPERANDS:
+            if len(tensor.shape) != len(order):
+                raise Refused(f"{name} has the shape {tensor.shape}, which does not fit {data_format}")
             inputs[place] = tf.constant(tensor.numpy().transpose(order), tensor.dtype)
-        elif name in PER_AXIS and tensor.shape == [rank]:
+        elif name in layout.PER_AXIS and tensor.shape == [len(order)]:
             inputs[place] = tf.constant(tensor.numpy()[order])
-    return Call(call.op, inputs, attrs)
+    return Call(call.op, inputs, call.attrs | layout.channels_last_attrs(data_format, call.attrs))
 
 
 def channels_to_front(tensor: tf.Tensor) -> tf.Tensor:
@@ -52,7 +49,11 @@ def restated(call: Call) -> Call | None:
         return None
     image, weights, *others = call.inputs
     dilations, sizes = call.attrs["dilations"], tuple(weights.shape)
-    if len(dilations) != len(sizes) or min(*dilations, *sizes) < 1 or dilations[0] * dilations[-1] != 1:
+    if (
+        not 3 < len(dilations) == len(sizes)
+        or min(*dilations, *sizes) < 1
+        or dilations[0] * dilations[-1] != 1
+    ):
         return None
     if call.op == "DepthwiseConv2dNative":
         # A convolution with one group for each channel.

@@ -1,9 +1,11 @@
-"""Where static inference states more than it can know.
+"""Where TensorFlow states more than it can know.
 
 Even if the run bears such a guess out, an importer that does not make it must not count as vaguer.
 """
 
 from collections.abc import Iterator
+
+import tensorflow as tf
 
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
@@ -17,6 +19,12 @@ def guesses(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
             yield f"{node.name} splits its last axis"
         if graphdef.attr(node, "incompatible_shape_error") is False and _may_not_broadcast(node, shapes):
             yield f"the operands of {node.name} broadcast"
+
+
+def is_arbitrary(case: Case, tensors: dict[str, tf.Tensor]) -> bool:
+    """Whether a Reshape had to work out a -1 beside a 0. Any size would do there, so it refutes no claim."""
+    targets = (graphdef.data_inputs(node)[1] for node in case.graph_def.node if node.op.endswith("Reshape"))
+    return any({0, -1} <= {*tensors[name].numpy().flat} for name in targets if name in tensors)
 
 
 def _is_fed(case: Case, tensor: str) -> bool:

@@ -8,11 +8,13 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_def_registry
+from tensorflow.python.framework.constant_op import convert_to_eager_tensor
 
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.graphdef import NodeDef
 from shapesmith.properties.oracle import equivalents
 from shapesmith.properties.oracle.equivalents import Call
+from shapesmith.properties.oracle.static import Refused
 
 MISSING_KERNEL = re.compile(
     "Could not find device for node|only supports equal length strides|not (yet )?support dilation"
@@ -26,16 +28,21 @@ def op_def(op: str) -> Any:
     return op_def_registry.get(op)
 
 
+def eager(contents: Any, dtype: tf.DType) -> tf.Tensor:
+    """`tf.constant`, without its dispatch."""
+    return convert_to_eager_tensor(contents, context.context(), dtype)
+
+
 def run(node: NodeDef, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
     attrs = attrs_of(node)
     # The executor checks this before it runs a kernel. Eager execution would infer other types, or abort.
     if [tensor.dtype.as_datatype_enum for tensor in inputs] != _dtypes(op_def(node.op).input_arg, attrs):
-        raise ValueError(f"the inputs of {node.name} do not match the signature of {node.op}")
+        raise Refused(f"the inputs of {node.name} do not match the signature of {node.op}")
     if node.op == "Const":
-        serialized = tf.constant(attrs["value"].SerializeToString())
+        serialized = eager(attrs["value"].SerializeToString(), tf.string)
         return _run_kernel(Call("ParseTensor", [serialized], {"out_type": attrs["dtype"]}))
-    if node.op == "RFFT" and not inputs[1].numpy().all():
-        raise ValueError("RFFT would abort on a length of 0")
+    if node.op.startswith("RFFT") and not inputs[1].numpy().all():
+        raise Refused("RFFT would abort on a length of 0")
     call = Call(node.op, inputs, attrs)
     if not equivalents.has_channels_first(call):
         return _run_anywhere(call)
@@ -56,34 +63,24 @@ def _dtypes(args: Sequence[Any], attrs: dict[str, Any]) -> list[int]:
 def attrs_of(node: NodeDef) -> dict[str, Any]:
     """As eager execution takes them, with the defaults."""
     attrs = {}
-    for definition in op_def(node.op).attr:
-        if definition.name in node.attr:
-            attrs[definition.name] = _attr(node.attr[definition.name])
-        elif definition.HasField("default_value"):
-            attrs[definition.name] = _attr(definition.default_value)
-        else:
-            raise ValueError(f"{node.name} lacks the attribute {definition.name}")
+    for name, kind, default in _attr_defs(node.op):
+        value = node.attr[name] if name in node.attr and node.attr[name].ByteSize() else default
+        if not graphdef.has_kind(value, kind):
+            raise Refused(f"{node.name} lacks the attribute {name}, of type {kind}")
+        attrs[name] = graphdef.read_attr(value, raw=True)
     return attrs
 
 
-def _attr(value: Any) -> Any:
-    field = value.WhichOneof("value")
-    if field == "list":
-        return [_item(field.name, item) for field, items in value.list.ListFields() for item in items]
-    return _item(field, getattr(value, field))
-
-
-def _item(field: str, item: Any) -> Any:
-    if field == "shape":
-        return None if (shape := graphdef.read_shape(item)) is None else list(shape)
-    return item
+@cache
+def _attr_defs(op: str) -> list[tuple[str, str, Any]]:
+    return [(definition.name, definition.type, definition.default_value) for definition in op_def(op).attr]
 
 
 def _run_anywhere(call: Call) -> list[tf.Tensor]:
     try:
         return _run_kernel(call)
-    except tf.errors.OpError as error:
-        if not MISSING_KERNEL.search(error.message):
+    except Refused as error:
+        if not MISSING_KERNEL.search(error.args[0]):
             raise
     other = equivalents.restated(call)
     return _run_kernel(other) if other else run_compiled(call)
@@ -92,7 +89,12 @@ def _run_anywhere(call: Call) -> list[tf.Tensor]:
 def _run_kernel(call: Call) -> list[tf.Tensor]:
     count = len(_dtypes(op_def(call.op).output_arg, call.attrs))
     flat = tuple(item for pair in call.attrs.items() for item in pair)
-    return list(execute.quick_execute(call.op.encode(), count, call.inputs, flat, context.context()) or ())
+    try:
+        return list(
+            execute.quick_execute(call.op.encode(), count, call.inputs, flat, context.context()) or ()
+        )
+    except tf.errors.OpError as error:
+        raise Refused(error.message) from None
 
 
 def run_compiled(call: Call) -> list[tf.Tensor]:
@@ -104,4 +106,7 @@ def run_compiled(call: Call) -> list[tf.Tensor]:
     compiled = tf.function(
         lambda: getattr(tf.raw_ops, call.op)(**keywords), jit_compile=True, autograph=False
     )
-    return list(tf.nest.flatten(compiled()))
+    try:
+        return list(tf.nest.flatten(compiled()))
+    except (ValueError, TypeError, tf.errors.OpError) as error:  # Tracing checks shapes and dtypes in Python.
+        raise Refused(error) from None

@@ -6,10 +6,9 @@ from functools import cache
 
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, NodeDef, producer
+from shapesmith.properties.model.ops import Flow, facts
 from shapesmith.properties.oracle.kernels import op_def
 
-CONTROL_FLOW = {"Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond"}
-VARIABLES = {"Variable", "VariableV2"}
 HANDLES = {DTYPE_NUMBERS["resource"], DTYPE_NUMBERS["variant"]}
 
 
@@ -30,8 +29,8 @@ def needing_a_session(ordered: Sequence[NodeDef]) -> Region:
     for node in ordered:
         sources = [producer(reference) for reference in node.input]
         deepest = max((depths.get(name, (0,)) for name in sources), default=(0,), key=_nesting)
-        depths[node.name] = depth = _depth_after(node.op.removeprefix("Ref"), deepest)
-        if depth != (0,) or node.op in VARIABLES:
+        depths[node.name] = depth = _depth_after(facts(node.op).flow, deepest)
+        if depth != (0,) or (facts(node.op).kind == "variable" and not is_handle(node.op)):
             region.unfetchable.add(node.name)
         taken = {node.name, *map(producer, graphdef.data_inputs(node))}
         if taken & region.unfetchable or is_stateful(node.op) or _passes_a_handle(node):
@@ -43,15 +42,15 @@ def _nesting(depth: tuple[int, ...]) -> tuple[int, int]:
     return len(depth), depth[-1]
 
 
-def _depth_after(op: str, depth: tuple[int, ...]) -> tuple[int, ...]:
-    match op:
-        case "Enter":
+def _depth_after(flow: Flow | None, depth: tuple[int, ...]) -> tuple[int, ...]:
+    match flow:
+        case "enter":
             return (*depth, 0)
-        case "Exit":
+        case "exit":
             return depth[:-1] or (0,)
-        case "Switch":
+        case "switch":
             return (*depth[:-1], depth[-1] + 1)
-        case "Merge":
+        case "merge":
             return (*depth[:-1], max(depth[-1] - 1, 0))
     return depth
 
@@ -60,7 +59,7 @@ def _depth_after(op: str, depth: tuple[int, ...]) -> tuple[int, ...]:
 def is_stateful(op: str) -> bool:
     """It calls a function, steers the flow, or touches a handle or a reference."""
     definition = op_def(op)
-    if definition is None or op in CONTROL_FLOW or op.startswith("TensorArray"):
+    if definition is None or facts(op).flow or op.startswith("TensorArray"):
         return True
     args = (*definition.input_arg, *definition.output_arg)
     return any(arg.is_ref or arg.type in HANDLES for arg in args) or any(
@@ -68,17 +67,9 @@ def is_stateful(op: str) -> bool:
     )
 
 
+def is_handle(op: str) -> bool:
+    return op_def(op).output_arg[0].type in HANDLES
+
+
 def _passes_a_handle(node: NodeDef) -> bool:
     return any(value.type in HANDLES or HANDLES.intersection(value.list.type) for value in node.attr.values())
-
-
-def descendants(nodes: Sequence[NodeDef], names: set[str]) -> set[str]:
-    """`names`, and those among `nodes` that depend on them."""
-    found = set(names)
-    while added := {
-        node.name
-        for node in nodes
-        if node.name not in found and any(graphdef.producer(reference) in found for reference in node.input)
-    }:
-        found |= added
-    return found

@@ -1,12 +1,16 @@
-"""The first witness: TensorFlow's static shape inference."""
+"""The first witness: TensorFlow's static shape inference.
+
+Most of the time of `tf.import_graph_def` goes to Python wrappers, so it is called below them where they have
+no say. A test holds the two ways equal.
+"""
 
 import tensorflow as tf
+from tensorflow.python.client import pywrap_tf_session as c_api
+from tensorflow.python.framework import c_api_util, importer, ops
 
-from shapesmith.properties.model.graphdef import GraphDef
+from shapesmith.properties.model.graphdef import DTYPE_NAMES, GraphDef
+from shapesmith.properties.model.ops import facts
 from shapesmith.properties.model.tensor import Tensor
-
-# Batch norm's reserve spaces, whose shapes depend on the back end, start at this port.
-FIRST_RESERVE_SPACE = 3
 
 
 class Refused(Exception):
@@ -16,30 +20,36 @@ class Refused(Exception):
         return " ".join(str(self.args[0]).split())[:400]
 
 
-def imported(graph_def: GraphDef) -> tf.Graph:
-    graph = tf.Graph()
+def imported(graph_def: GraphDef, *, wrapped: bool = False) -> tuple[tf.Graph, list[tf.Operation]]:
+    graph, theirs = tf.Graph(), tf.compat.v1.GraphDef.FromString(graph_def.SerializeToString())
     try:
-        with graph.as_default():
-            tf.import_graph_def(tf.compat.v1.GraphDef.FromString(graph_def.SerializeToString()), name="")
-    except (ValueError, TypeError, KeyError, tf.errors.OpError) as error:
+        if wrapped or theirs.library.function:
+            with graph.as_default():
+                tf.import_graph_def(theirs, name="")
+            return graph, graph.get_operations()
+        options = c_api_util.ScopedTFImportGraphDefOptions()
+        importer._PopulateTFImportGraphDefOptions(options.options, "", {}, None, True)
+        serialized = importer._ProcessGraphDefParam(theirs).SerializeToString()
+        with c_api_util.tf_buffer(serialized) as buffer, graph._c_graph.get() as c_graph:
+            results = c_api.TF_GraphImportGraphDefWithResults(c_graph, buffer, options.options)
+    except (ValueError, tf.errors.OpError) as error:
         raise Refused(error) from None
-    return graph
+    c_api.TF_DeleteImportGraphDefResults(results)
+    operations = [tf.Operation(c_op, ops.SymbolicTensor) for c_op in graph.new_operations()]
+    for operation in operations:
+        operation.graph = graph
+        operation._init_outputs()
+    return graph, operations
 
 
-def infer(graph_def: GraphDef) -> dict[str, Tensor]:
+def infer(graph_def: GraphDef, *, wrapped: bool = False) -> dict[str, Tensor]:
     """Every tensor that is ever judged."""
-    return {
-        tensor.name: _described(tensor)
-        for op in imported(graph_def).get_operations()
-        for tensor in (
-            op.outputs[:FIRST_RESERVE_SPACE] if op.type.startswith("FusedBatchNorm") else op.outputs
-        )
-    }
-
-
-def _described(tensor: tf.Tensor) -> Tensor:
-    try:
-        shape = tensor.shape
-    except ValueError as error:  # Some shape functions let a negative dim through.
-        raise Refused(f"{tensor.name}: {error}") from None
-    return Tensor(None if shape.rank is None else tuple(shape), tensor.dtype.base_dtype.name)
+    tensors = {}
+    for operation in imported(graph_def, wrapped=wrapped)[1]:
+        for port, output in enumerate(operation.outputs[: facts(operation.type).defined_outputs]):
+            name, (dims, has_unknown_rank) = f"{operation.name}:{port}", output._shape
+            if any(dim is not None and dim < 0 for dim in dims):  # Some shape functions let that through.
+                raise Refused(f"{name}: the shape {dims} has a negative dim")
+            dtype = DTYPE_NAMES[c_api.TF_OperationOutputType(output._as_tf_output())]
+            tensors[name] = Tensor(None if has_unknown_rank else tuple(dims), dtype)
+    return tensors

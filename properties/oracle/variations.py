@@ -1,52 +1,53 @@
 """Other feeds for the same graph. They show whether a target knew a hidden size or guessed it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 from math import prod
 
 from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.ops import facts
+from shapesmith.properties.model.tensor import PartialShape, Value
 from shapesmith.properties.oracle import regions
 
-Feeds = dict[str, Feed]
-MOST_VARIATIONS = 40
-# These state the shape of their result, and no kernel holds them to it.
-PROMISING = {
-    *("While", "StatelessWhile", "If", "StatelessIf", "Case", "StatelessCase", "PlaceholderWithDefault"),
-    *("TensorListGetItem", "TensorListGather", "TensorListStack"),
-}
+Feeds = dict[str, Value]
+MOST_VARIATIONS, MOST_WITH_ZEROS = 40, 8
 
 
 def variations(case: Case) -> list[Feeds]:
-    """Each holds the feeds that it changes. Many will not run; a few of each kind come first."""
-    sizes = [] if _has_unseen_promises(case) else [_of_dims(case), _of_ranks(case), _of_values(case)]
-    kinds = zip_longest(_of_predicates(case), *sizes)
-    found: list[Feeds] = []
-    for feeds in filter(None, chain.from_iterable(kinds)):
-        changed = {name: feed for name, feed in feeds.items() if feed != case.feeds[name]}
-        if changed and changed not in found and len(found) < MOST_VARIATIONS:
-            found.append(changed)
-    return found
+    """Each holds the feeds that it changes. Many will not run. The kinds take turns, and zeros come last."""
+    if _has_unseen_promises(case):
+        return list(_of_predicates(case))
+    dims = _of_dims(case, (2, 0), (1, 1), (0, 1), (1, 7))
+    kinds = zip_longest(_of_predicates(case), dims, _of_ranks(case), _of_values(case))
+    ordinary = _distinct(case, filter(None, chain.from_iterable(kinds)))
+    return ordinary[:MOST_VARIATIONS] + _distinct(case, _of_dims(case, (0, 0)))[:MOST_WITH_ZEROS]
+
+
+def _distinct(case: Case, options: Iterable[Feeds]) -> list[Feeds]:
+    changes = (tuple(item for item in feeds.items() if item[1] != case.feeds[item[0]]) for feeds in options)
+    return [dict(changed) for changed in dict.fromkeys(changes) if changed]
 
 
 def _has_unseen_promises(case: Case) -> bool:
     """Other sizes might break a promise where no tensor can be fetched. A target may rightly rely on it."""
     unseen = regions.needing_a_session(graphdef.in_order(case.graph_def.node)).unfetchable
     nested = [node for function in case.graph_def.library.function for node in function.node_def]
-    return any(node.op in PROMISING for node in (*nested, *(case.nodes[name] for name in unseen)))
+    return any(facts(node.op).promises_shape for node in (*nested, *(case.nodes[name] for name in unseen)))
 
 
 def _of_predicates(case: Case) -> Iterator[Feeds]:
     for name, feed in case.feeds.items():
         if feed.values and isinstance(feed.values[0], bool):
-            yield {name: Feed(feed.shape, tuple(not value for value in feed.values))}
+            yield {name: Value(feed.shape, tuple(not value for value in feed.values))}
 
 
-def _declared(case: Case, name: str) -> graphdef.PartialShape:
+def _declared(case: Case, name: str) -> PartialShape:
     return case.inputs[f"{name}:0"].shape
 
 
-def _of_dims(case: Case) -> Iterator[Feeds]:
+def _of_dims(case: Case, *changes: tuple[int, int]) -> Iterator[Feeds]:
+    """Each change is a factor and a summand."""
     hidden = [
         (name, axis, size)
         for name, feed in case.feeds.items()
@@ -55,12 +56,12 @@ def _of_dims(case: Case) -> Iterator[Feeds]:
     ]
     # Dims of one size are often tied to each other, so they change together as well as alone.
     by_size = [[dim for dim in hidden if dim[2] == size] for size in sorted({dim[2] for dim in hidden})]
-    for scale, shift in ((2, 0), (1, 1), (0, 1), (1, 7)):
+    for scale, shift in changes:
         for group in (hidden, *by_size, *([dim] for dim in hidden)):
             shapes = {name: list(case.feeds[name].shape) for name, _, _ in group}
             for name, axis, size in group:
                 shapes[name][axis] = size * scale + shift
-            yield {name: Feed(tuple(shape)) for name, shape in shapes.items() if prod(shape) < 1 << 24}
+            yield {name: Value(tuple(shape)) for name, shape in shapes.items() if prod(shape) < 1 << 24}
 
 
 def _of_ranks(case: Case) -> Iterator[Feeds]:
@@ -68,10 +69,10 @@ def _of_ranks(case: Case) -> Iterator[Feeds]:
         n: feed.shape for n, feed in case.feeds.items() if _declared(case, n) is None and feed.values is None
     }
     for names in (list(hidden), *([name] for name in hidden)):
-        yield {name: Feed((2, *hidden[name])) for name in names}
-        yield {name: Feed((*hidden[name], 1)) for name in names}
-        yield {name: Feed(hidden[name][1:]) for name in names}
-        yield {name: Feed((1,) * 5) for name in names}
+        yield {name: Value((2, *hidden[name])) for name in names}
+        yield {name: Value((*hidden[name], 1)) for name in names}
+        yield {name: Value(hidden[name][1:]) for name in names}
+        yield {name: Value((1,) * 5) for name in names}
 
 
 def _of_values(case: Case) -> Iterator[Feeds]:
@@ -86,7 +87,7 @@ def _of_values(case: Case) -> Iterator[Feeds]:
             tuple(value * 0 for value in values),
             *((*values[:at], values[at] + 1, *values[at + 1 :]) for at in range(len(values))),
         ]
-        yield from ({name: Feed(feed.shape, option)} for option in options)
+        yield from ({name: Value(feed.shape, option)} for option in options)
         if len(feed.shape) == 1 and _declared(case, name) in (None, (None,)):
-            yield {name: Feed((len(values) + 1,), (*values, 1))}
-            yield {name: Feed((len(values) - 1,), values[1:])}
+            yield {name: Value((len(values) + 1,), (*values, 1))}
+            yield {name: Value((len(values) - 1,), values[1:])}

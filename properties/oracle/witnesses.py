@@ -1,18 +1,20 @@
 """Hearing both witnesses, and deciding whether a case is valid, invalid or disputed."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
+import msgspec
 import tensorflow as tf
 
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.ops import SOURCES
 from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.oracle import static
 from shapesmith.properties.oracle.branches import other_branches
-from shapesmith.properties.oracle.execution import Untried, execute
-from shapesmith.properties.oracle.guesses import guesses
+from shapesmith.properties.oracle.execution import execute
+from shapesmith.properties.oracle.guesses import guesses, is_arbitrary
+from shapesmith.properties.oracle.sessions import Untried
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import DATA, Run, Truth
 from shapesmith.properties.oracle.variations import Feeds, variations
@@ -20,13 +22,20 @@ from shapesmith.properties.oracle.variations import Feeds, variations
 MOST_VALUES = 16
 
 
-def examine(case: Case, claims: dict[str, Tensor] | None) -> Truth:
-    """Further runs try the `claims` that go beyond static inference, or all that could if there are none."""
-    revealed = case.revealed()
+def examine(case: Case, claims: dict[str, Tensor] | None) -> Iterator[Truth]:
+    """The truth, and then the same with more and more runs, so that a run that aborts costs only itself.
+
+    `claims` only save work: there are no further runs for what no claim goes beyond static inference in.
+    """
+    truth = _first_run(case)
+    yield truth
+    if truth.status == "valid" and not case.is_huge:
+        yield from _further_runs(case, truth, claims)
+
+
+def _first_run(case: Case) -> Truth:
     shapes, static_error = _infer(case)
-    concrete, concrete_error = (
-        (shapes, static_error) if revealed.serialized == case.serialized else _infer(revealed)
-    )
+    concrete, concrete_error = _infer(case.revealed()) if case.hidden else (shapes, static_error)
     try:
         tensors = execute(case)
         for forced in other_branches(case, tensors):
@@ -41,10 +50,11 @@ def examine(case: Case, claims: dict[str, Tensor] | None) -> Truth:
         return Truth("disputed", shapes, [run], run_error="the run contradicts the static shapes")
     if guess := next(guesses(case, shapes), None):
         return Truth("disputed", shapes, [run], f"static inference guesses that {guess}")
-    if case.is_huge:
-        return _stand_in(shapes)
-    runs = [run, *_varied_runs(case, shapes, run, claims)]
-    return Truth("valid", shapes, runs, values=_small_values(case, tensors))
+    return (
+        _stand_in(shapes)
+        if case.is_huge
+        else Truth("valid", shapes, [run], values=_small_values(case, tensors))
+    )
 
 
 def _infer(case: Case) -> tuple[dict[str, Tensor], str]:
@@ -55,7 +65,7 @@ def _infer(case: Case) -> tuple[dict[str, Tensor], str]:
 
 
 def _run(tensors: dict[str, tf.Tensor]) -> Run:
-    return Run({name: tuple(tensor.shape) for name, tensor in tensors.items()})
+    return Run({name: tensor._shape_tuple() for name, tensor in tensors.items()})
 
 
 def _fits(run: Run, shapes: dict[str, Tensor]) -> bool:
@@ -70,17 +80,15 @@ def _stand_in(shapes: dict[str, Tensor]) -> Truth:
     )
 
 
-def _varied_runs(
-    case: Case, shapes: dict[str, Tensor], first: Run, claims: dict[str, Tensor] | None
-) -> Iterator[Run]:
-    """Only runs that are valid themselves, and that rule out something that the earlier ones allowed."""
-    executed = {name: Tensor(shape) for name, shape in first.shapes.items()}
+def _further_runs(case: Case, truth: Truth, claims: dict[str, Tensor] | None) -> Iterator[Truth]:
+    """Only runs that are valid themselves are kept, and only if they rule out what the earlier ones allow."""
+    shapes, executed, nodes = truth.static, truth.executed(), case.graph_def.node
     open_claims = {
         name: claim
         for name, claim in (executed if claims is None else claims).items()
         if name in shapes and name in executed and claim.knows_more_than(shapes[name])
     }
-    if not open_claims or not _fits(first, open_claims):
+    if not open_claims or not _fits(truth.runs[0], open_claims):
         return
     # Most variations bear the claims out, and the part of the graph that leads to them shows that sooner.
     part = replace(case, outputs=tuple(open_claims)).pruned()
@@ -89,18 +97,33 @@ def _varied_runs(
         own_feeds = {name: feed for name, feed in feeds.items() if name in part.feeds}
         if not open_claims or (own_feeds, data) in borne_out:
             continue
-        varied = replace(case, feeds=case.feeds | feeds)
-        with suppress(Refused):
+        varied, runs = replace(case, feeds=case.feeds | feeds), truth.runs
+        try:
             if _fits(_run(execute(replace(part, feeds=part.feeds | own_feeds), data)), open_claims):
                 borne_out.append((own_feeds, data))
-                continue
-            run = Run(_run(execute(varied, data)).shapes, feeds)
-            if _fits(run, shapes) and _fits(run, static.infer(varied.revealed().graph_def)):
-                yield run
-                if claims is not None:
-                    return
-                common = {name: claim.loosened(run.shapes[name]) for name, claim in open_claims.items()}
-                open_claims = {n: claim for n, claim in common.items() if claim.knows_more_than(shapes[n])}
+            else:
+                run = Run(_run(tensors := execute(varied, data)).shapes, feeds)
+                if is_arbitrary(case, tensors) or not (
+                    _fits(run, shapes) and _fits(run, static.infer(varied.revealed().graph_def))
+                ):
+                    continue
+                runs = [*runs, run]
+        except Refused:
+            continue
+        # Other data says nothing about a tensor that depends on something hidden.
+        changed = (
+            graphdef.descendants(nodes, feeds)
+            if feeds
+            else case.nodes.keys() - graphdef.descendants(nodes, case.hidden)
+        )
+        retried = {*truth.retried, *(name for name in open_claims if graphdef.producer(name) in changed)}
+        if runs is not truth.runs:
+            common = {name: claim.loosened(run.shapes[name]) for name, claim in open_claims.items()}
+            open_claims = {
+                name: claim for name, claim in common.items() if claim.knows_more_than(shapes[name])
+            }
+        if runs is not truth.runs or len(retried) > len(truth.retried):
+            yield (truth := msgspec.structs.replace(truth, runs=runs, retried=tuple(sorted(retried))))
 
 
 def _small_values(case: Case, tensors: dict[str, tf.Tensor]) -> dict[str, tuple[bool | int | float, ...]]:
@@ -108,6 +131,6 @@ def _small_values(case: Case, tensors: dict[str, tf.Tensor]) -> dict[str, tuple[
     return {
         name: tuple(tensor.numpy().ravel().tolist())
         for name, tensor in tensors.items()
-        if name in consumed and case.nodes[graphdef.producer(name)].op not in graphdef.SOURCES
-        if tensor.dtype.name in graphdef.VALUE_FIELDS and tensor.shape.num_elements() <= MOST_VALUES
+        if name in consumed and case.nodes[graphdef.producer(name)].op not in SOURCES
+        if tensor.dtype.name in graphdef.VALUE_FIELDS and tensor._num_elements() <= MOST_VALUES
     }

@@ -57,12 +57,12 @@ def _inlined(case: Case, call: NodeDef, function: Any, functions: dict[str, Any]
 def with_smaller_bodies(trial: Trial) -> Iterator[Case]:
     """Take a node out of a function, and pass on one of its operands instead."""
     case = trial.case
-    for place, function in enumerate(case.graph_def.library.function):
+    for place, function in enumerate(graphdef.called_functions(case.graph_def, case.graph_def.node).values()):
         for node in function.node_def:
             for operand in dict.fromkeys(name for name in node.input[:3] if not name.startswith("^")):
                 copy = case.with_nodes(case.graph_def.node)
                 _bypass(copy.graph_def.library.function[place], node.name, operand)
-                yield editing.without_unused_functions(copy)
+                yield copy.with_nodes(copy.graph_def.node)
 
 
 def _bypass(function: Any, name: str, operand: str) -> None:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import graphdef, registry
 from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import SOURCES, NodeDef, producer
+from shapesmith.properties.model.graphdef import NodeDef, producer
+from shapesmith.properties.model.ops import SOURCES
 from shapesmith.properties.reduction import editing
 from shapesmith.properties.reduction.editing import Source
 
@@ -29,7 +30,7 @@ def earlier_outputs(trial: Trial) -> Iterator[Case]:
     else:
         names = [f"{node.name}:0" for node in case.graph_def.node if _has_data_output(node)] + names
     for name in dict.fromkeys(names):
-        yield editing.without_unused_functions(replace(case, outputs=(name,)).pruned())
+        yield replace(case, outputs=(name,)).pruned()
     for name in case.outputs if len(case.outputs) > 1 else ():
         yield editing.trimmed(replace(case, outputs=tuple(n for n in case.outputs if n != name)), case)
 
@@ -41,13 +42,11 @@ def _has_data_output(node: NodeDef) -> bool:
 
 def without_dead_nodes(trial: Trial) -> Iterator[Case]:
     case = trial.case
-    yield editing.without_unused_functions(case.pruned())
+    yield case.pruned()
     needed = graphdef.ancestors(case.graph_def.node, case.outputs)
     needed |= {producer(reference) for node in case.graph_def.node for reference in node.input}
     for name in [name for name in case.nodes if name not in needed]:
-        yield editing.without_unused_functions(
-            case.with_nodes(n for n in case.graph_def.node if n.name != name)
-        )
+        yield case.with_nodes(n for n in case.graph_def.node if n.name != name)
 
 
 def with_stand_ins(trial: Trial) -> Iterator[Case]:
@@ -82,7 +81,14 @@ def _stand_in(trial: Trial, name: str, form: str) -> Source | None:
     hidden = form == "hidden"
     is_const = form == "constant" or ((is_parameter or values is not None) and not hidden)
     new_name = f"{name.replace(':', '_')}_cut"
-    return Source(new_name, is_const, static.dtype or "", shape, static.shape if hidden else shape, values)
+    return Source(
+        shape,
+        values,
+        static.dtype or "",
+        new_name,
+        is_const=is_const,
+        declared=static.shape if hidden else shape,
+    )
 
 
 def bypassed(trial: Trial) -> Iterator[Case]:

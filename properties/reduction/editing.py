@@ -1,28 +1,25 @@
 """Copies of a case with one thing changed."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.features import values_of
-from shapesmith.properties.model.graphdef import SOURCES, NodeDef, PartialShape, Shape
+from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.model.tensor import PartialShape, Value
 
 
-@dataclass(frozen=True)
-class Source:
-    """A Placeholder or a Const. `values` are those that matter, and `roles` the parameters that it fills."""
+class Source(Value, frozen=True, kw_only=True):
+    """A Placeholder or a Const: what its node declares, and the parameters that it fills as `roles`."""
 
-    name: str
     is_const: bool
-    dtype: str
-    shape: Shape
     declared: PartialShape
-    values: tuple[Any, ...] | None = None
     roles: frozenset[str] = frozenset()
 
     @property
@@ -37,14 +34,14 @@ class Source:
             for axis, size in zip(axes, shape, strict=True)
         )
         values = self.values and tuple(np.resize(self.values, prod(shape)).tolist())
-        return replace(
-            self, shape=tuple(shape), declared=tuple(shape) if declared == () else declared, values=values
+        return self.but(
+            shape=tuple(shape), declared=tuple(shape) if declared == () else declared, values=values
         )
 
     def holding(self, values: Iterable[Any], shape: Sequence[int] | None = None) -> "Source":
         values = tuple(values)
         shape = (len(values),) if shape is None and len(values) != prod(self.shape) else shape
-        return replace(self if shape is None else self.resized(shape), values=values)
+        return (self if shape is None else self.resized(shape)).but(values=values)
 
     def node(self) -> NodeDef:
         if not self.is_const:
@@ -71,7 +68,17 @@ def sources(case: Case) -> list[Source]:
             values = values_of(case, node.name)
             concrete, held = tuple(size or 0 for size in shape), None if values is None else tuple(values)
             role = frozenset(roles.get(node.name, ()))
-            found.append(Source(node.name, node.op == "Const", dtype, concrete, declared, held, role))
+            found.append(
+                Source(
+                    concrete,
+                    held,
+                    dtype,
+                    node.name,
+                    is_const=node.op == "Const",
+                    declared=declared,
+                    roles=role,
+                )
+            )
     return found
 
 
@@ -81,7 +88,7 @@ def with_sources(case: Case, changed: Iterable[Source]) -> Case:
         controls = nodes[source.name].input if source.name in nodes else ()
         nodes[source.name] = source.node()
         nodes[source.name].input.extend(controls)
-        feeds[source.name] = Feed(source.shape, source.values)
+        feeds[source.name] = Value(source.shape, source.values)
     added = [node for name, node in nodes.items() if name not in case.nodes]
     return case.with_nodes([*added, *(nodes[node.name] for node in case.graph_def.node)], feeds)
 
@@ -131,27 +138,4 @@ def trimmed(case: Case, before: Case) -> Case:
         *(name for name in before.nodes if name not in were_needed and name in case.nodes),
     ]
     needed = graphdef.ancestors(case.graph_def.node, roots)
-    return without_unused_functions(
-        case.with_nodes(node for node in case.graph_def.node if node.name in needed)
-    )
-
-
-def without_unused_functions(case: Case) -> Case:
-    functions = {function.signature.name: function for function in case.graph_def.library.function}
-    if not functions:
-        return case
-    used, pending = {}, list(case.graph_def.node)
-    while pending:
-        node = pending.pop()
-        called = [
-            function.name for value in node.attr.values() for function in (value.func, *value.list.func)
-        ]
-        for name in (node.op, *called):
-            if name in functions and name not in used:
-                used[name] = functions[name]
-                pending += functions[name].node_def
-    copy = case.with_nodes(case.graph_def.node)
-    copy.graph_def.ClearField("library")
-    for name in filter(used.__contains__, functions):
-        copy.graph_def.library.function.append(used[name])
-    return copy
+    return case.with_nodes(node for node in case.graph_def.node if node.name in needed)

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from shapesmith.properties.findings.identity import plain_value
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.model import graphdef, layout, registry
 from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, SOURCES, NodeDef, producer
+from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, NodeDef, producer
+from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.model.traits import plain_value
 from shapesmith.properties.reduction import editing
 
 
@@ -51,13 +52,13 @@ def with_plainer_sources(trial: Trial) -> Iterator[Case]:
     case = trial.case
     yield editing.with_sources(case, map(_as_in_models, editing.sources(case)))
     for source in editing.sources(case):
-        shown = replace(source, declared=source.shape)
-        options = [_as_in_models(source), replace(shown, is_const=source.values is not None), shown]
+        shown = source.but(declared=source.shape)
+        options = [_as_in_models(source), shown.but(is_const=source.values is not None), shown]
         if source.declared is None:
-            options.append(replace(source, declared=(None,) * len(source.shape)))
+            options.append(source.but(declared=(None,) * len(source.shape)))
         else:
             options += [
-                replace(source, declared=(*source.declared[:axis], size, *source.declared[axis + 1 :]))
+                source.but(declared=(*source.declared[:axis], size, *source.declared[axis + 1 :]))
                 for axis, size in enumerate(source.shape)
                 if source.declared[axis] is None
             ]
@@ -67,13 +68,13 @@ def with_plainer_sources(trial: Trial) -> Iterator[Case]:
 
 def _as_in_models(source: editing.Source) -> editing.Source:
     values = source.values if source.roles else None
-    return replace(source, declared=source.shape, is_const=bool(source.roles), values=values)
+    return source.but(declared=source.shape, is_const=bool(source.roles), values=values)
 
 
 def _unshared(case: Case, source: editing.Source) -> Iterator[Case]:
     takers = [node for node in case.graph_def.node if source.name in node.input]
     if source.is_const and len(takers) > 1:
-        copy = replace(source, name=f"{source.name}_copy")
+        copy = source.but(name=f"{source.name}_copy")
         inputs = [copy.name if reference == source.name else reference for reference in takers[-1].input]
         yield editing.with_inputs(editing.with_sources(case, [copy]), takers[-1].name, inputs)
 
@@ -90,11 +91,11 @@ def with_plainer_dtypes(trial: Trial) -> Iterator[Case]:
         ]
         retyped = editing.edited(case, partial(_retype, old=old, new=new, of_indices=of_indices))
         if all(abs(value) < 1 << 31 for source in chosen for value in source.values or ()):
-            yield editing.with_sources(retyped, (replace(source, dtype=new) for source in chosen))
+            yield editing.with_sources(retyped, (source.but(dtype=new) for source in chosen))
     wide = [source for source in sources if source.dtype == "int64"]
     if all(abs(value) < 1 << 31 for source in wide for value in source.values or ()):
         retyped = editing.edited(case, partial(_retype, old="int64", new="int32", of_indices=None))
-        yield editing.with_sources(retyped, (replace(source, dtype="int32") for source in wide))
+        yield editing.with_sources(retyped, (source.but(dtype="int32") for source in wide))
 
 
 def _is_index(case: Case, source: editing.Source) -> bool:
@@ -170,20 +171,14 @@ def _without_padding(case: Case, node: NodeDef) -> Iterator[Case]:
 
 def channels_last(case: Case, node: NodeDef) -> Iterator[Case]:
     data_format, image = graphdef.attr(node, "data_format"), _image(case, node)
-    if data_format not in ("NCHW", "NCDHW") or image is None or len(image.shape) < 2:
+    if data_format not in layout.CHANNELS_FIRST or image is None or len(image.shape) < 2:
         return
-    order = [0, *range(2, len(image.shape)), 1]
-    attrs: dict[str, object] = {"data_format": f"N{data_format[2:]}C"}
-    for name in ("strides", "ksize", "dilations", "explicit_paddings"):
-        value = graphdef.attr(node, name)
-        if isinstance(value, list) and (width := len(value) // len(order)):
-            attrs[name] = [value[axis * width + side] for axis in order for side in range(width)]
+    order = layout.channels_last(range(image.rank), image.rank)
+    attrs = layout.channels_last_attrs(data_format, graphdef.attrs(node))
     moved = [image.resized([image.shape[axis] for axis in order], order)] + [
-        source.holding(source.values[axis] for axis in order)
+        source.holding(layout.channels_last(source.values, image.rank))
         for source in editing.sources(case)
-        if source.roles & {"input_sizes", "ksize", "strides"}
-        and source.values
-        and len(source.values) == len(order)
+        if source.roles & layout.PER_AXIS and source.values and len(source.values) == image.rank
     ]
     yield editing.with_sources(editing.with_attrs(case, node.name, attrs), moved)
 

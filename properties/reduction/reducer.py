@@ -5,20 +5,19 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from shapesmith.properties.findings.identity import traits
-from shapesmith.properties.judging.judge import Bench
+from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.features import values_of
-from shapesmith.properties.model.graphdef import SOURCES
+from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.model.traits import traits
 from shapesmith.properties.reduction import calls, cuts, editing, plainer, slices, smaller
+from shapesmith.properties.reduction.needs import NOTHING, WEAKER, Needs, fails_alike, is_plainer, needs
 from shapesmith.properties.strategies.draft import Scope
 
 Pass = Callable[[Trial], Iterator[Case]]
 
-# A trait that may take the place of a stronger one.
-WEAKER = {"unknown-rank": "unknown-dim", "computed-operand": "dynamic-operand"}
 # The verdicts on an earlier tensor that account for a verdict on the whole graph.
 CAUSES = {"rejects-valid": ("wrong",), "accepts-invalid": ("wrong", "vaguer")}
 
@@ -79,17 +78,33 @@ def is_trivial(case: Case) -> bool:
 
 @dataclass
 class Reducer:
-    """Holds the smallest failure so far."""
+    """Holds the smallest failure so far.
 
-    bench: Bench
+    Unless it is `careless`, the target keeps failing in the same way, and the graph keeps what it `needs`.
+    """
+
+    judge: Judge
     scope: Scope
     best: Trial
     deadline: float
+    careless: bool = False
+    needs: Needs = NOTHING
 
     def __post_init__(self) -> None:
         self._offered: set[object] = set()
         self._is_renamed = False
         self._keep(self.best)
+
+    def cut(self) -> Trial:
+        """Take out the ops that the failure can do without, and learn what it needs of the others."""
+        before = None
+        while before is not self.best:
+            before = self.best
+            for simplify in CUTS:
+                self._exhaust(simplify)
+        candidates = self._in_time(case for simplify in PASSES for case in simplify(self.best))
+        self.needs = needs(self.best, candidates, self.judge)
+        return self.best
 
     def reduce(self, *, thoroughly: bool = False) -> Trial:
         before = None
@@ -105,7 +120,7 @@ class Reducer:
         """A wrong shape may make a later op look invalid, or valid. Then that shape is the bug."""
         causes = CAUSES.get(self.best.verdict, ())
         for case in cuts.earlier_outputs(self.best) if causes else ():
-            trial = self.bench.retrial(case, "valid") if 0 < len(case.ops) < len(self.best.case.ops) else None
+            trial = self.judge.retrial(case, "valid") if 0 < len(case.ops) < len(self.best.case.ops) else None
             if trial and trial.verdict in causes:
                 return trial
         return None
@@ -116,7 +131,7 @@ class Reducer:
             return False
         self._offered.add(fingerprint)
         its_traits = traits(case)
-        if size(case, its_traits) >= self._size or not self._is_no_other_corner(case, its_traits):
+        if size(case, its_traits) >= self._size or not self._keeps_to_its_traits(case, its_traits):
             return False
         return self._take(case, has_fewer_traits=its_traits < self._traits)
 
@@ -131,32 +146,37 @@ class Reducer:
             yield case
 
     def _rename(self) -> None:
-        """Like graphs then are the same bytes, and the bench remembers their trials."""
+        """Like graphs then are the same bytes, and the judge remembers their trials."""
         if not self._is_renamed and len(self.best.case.ops) <= 3 and time.monotonic() < self.deadline:
             self._take(plainer.renamed(self.best.case), has_fewer_traits=True)
             self._is_renamed = True
 
-    def _is_no_other_corner(self, case: Case, its_traits: frozenset[str]) -> bool:
-        """Else one bug could slip into another. A cut may lay bare what was computed before."""
+    def _keeps_to_its_traits(self, case: Case, its_traits: frozenset[str]) -> bool:
+        """A new trait could bring in another bug. Only a cut may expose one, in what was computed before."""
         if sorted(case.ops) != sorted(self.best.case.ops):
             return self.scope.helpers.issuperset(set(case.ops) - set(self.best.case.ops))
-        return its_traits <= self._traits | {WEAKER[trait] for trait in self._traits if trait in WEAKER}
+        return is_plainer(its_traits, self._traits) and all(
+            its_traits & group for group in self.needs.traits if group & self._traits
+        )
 
     def _take(self, case: Case, has_fewer_traits: bool) -> bool:
         old = self.best
         if old.truth.status == "invalid" and not _all_is_needed(case):
             return False
-        new = self.bench.retrial(case, old.truth.status)
+        new = self.judge.retrial(case, old.truth.status)
         if new is None or new.verdict != old.verdict or self.scope.without & (new.features - old.features):
             return False
         degenerates = (new.features - old.features) & {"scalar", "zero-size"}
         if degenerates and case.ops == old.case.ops and not has_fewer_traits:
             return False
-        if _gist(new.truth.static_error) != _gist(old.truth.static_error):
+        if _opening(new.truth.static_error) != _opening(old.truth.static_error):
             return False
-        # With no op of its own left, only the message can tell that it is the same failure.
-        lost_its_ops = not set(case.ops) - {"Identity"} and case.ops != old.case.ops
-        if lost_its_ops and _gist(new.answer.message) != _gist(old.answer.message):
+        has_same_ops = sorted(case.ops) == sorted(old.case.ops)
+        # A cut may show a wrong shape where it begins, and there it can look different. A message must stay.
+        must_match = has_same_ops or old.verdict != "wrong"
+        if self.careless:  # With no op of its own left, only the message tells that it is the same failure.
+            must_match = old.verdict != "wrong" and not has_same_ops and not set(case.ops) - {"Identity"}
+        if must_match and not fails_alike(new, old, self.needs.wrong_dims):
             return False
         self._keep(new)
         return True
@@ -173,7 +193,7 @@ def _all_is_needed(case: Case) -> bool:
     return graphdef.ancestors(case.graph_def.node, case.outputs, control=False) >= case.nodes.keys()
 
 
-def _gist(message: str) -> str:
+def _opening(message: str) -> str:
     """The opening words of a message, without those that hold names or numbers."""
     words = re.sub(r"\[.*?\]|'.*?'|\{\{.*", " ", message).split()
     return " ".join([word for word in words if word.isalpha()][:3])

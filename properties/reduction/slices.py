@@ -6,8 +6,9 @@ from itertools import product
 
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import NodeDef, Shape, producer
+from shapesmith.properties.model.graphdef import NodeDef, producer
 from shapesmith.properties.model.subscripts import MASKS, Subscript, subscripts_of
+from shapesmith.properties.model.tensor import Shape
 from shapesmith.properties.reduction import editing
 
 
@@ -73,13 +74,13 @@ def _respecified(case: Case, node: NodeDef, subscripts: list[Subscript], trailin
     sources = {source.name: source for source in editing.sources(case)}
     data, *bounds = (sources[producer(name)] for name in node.input[:4])
     # Bounds of its own, in case one Const served twice.
-    bounds = [replace(bound, name=f"{node.name}_{place}") for place, bound in enumerate(bounds)]
+    bounds = [bound.but(name=f"{node.name}_{place}") for place, bound in enumerate(bounds)]
     columns = zip(*((s.begin, s.end, s.stride) for s in subscripts), strict=True)
     shape = [*(size for subscript in subscripts for size in subscript.dims), *trailing]
     changed = [bound.holding(values) for bound, values in zip(bounds, columns, strict=True)]
     resized = data.resized(shape)
     if data.declared and None in data.declared and len(shape) != len(data.shape):
-        resized = replace(resized, declared=(None,) * len(shape))
+        resized = resized.but(declared=(None,) * len(shape))
     masks = {mask: sum(1 << at for at, s in enumerate(subscripts) if mask in s.masks) for mask in MASKS}
     edited = editing.with_sources(editing.with_attrs(case, node.name, masks), [resized, *changed])
     inputs = [node.input[0], *(bound.name for bound in bounds), *node.input[4:]]

@@ -1,7 +1,6 @@
 """Candidates with fewer axes, smaller dims and smaller parameters."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from math import prod
 
 from shapesmith.properties.judging.trial import Trial
@@ -145,5 +144,5 @@ def with_smaller_values(trial: Trial) -> Iterator[Case]:
             options = [option for option in options if 0 not in (option.values or ())]
         yield from (editing.with_sources(case, [option]) for option in dict.fromkeys(options))
     yield editing.with_sources(
-        case, (replace(s, values=None) for s in sources if s.is_const and s.dtype == "float32")
+        case, (s.but(values=None) for s in sources if s.is_const and s.dtype == "float32")
     )

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model.case import Feed
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.model.ops import facts
+from shapesmith.properties.model.tensor import Tensor, Value
 from shapesmith.properties.oracle.truth import Run
 
 # What the target did, to stand between its name and the op.
@@ -47,11 +47,11 @@ def telling_run(trial: Trial) -> Run | None:
     return (trial.refuting_run(trial.tensor) if trial.verdict == "wrong" else None) or trial.truth.runs[0]
 
 
-def feeds(trial: Trial, run: Run) -> dict[str, Feed]:
+def feeds(trial: Trial, run: Run) -> dict[str, Value]:
     """What each Placeholder held in a run."""
     given = trial.case.feeds | run.feeds
-    names = (node.name for node in trial.case.graph_def.node if node.op in ("Placeholder", "PlaceholderV2"))
-    return {name: given.get(name) or Feed(run.shapes.get(f"{name}:0", ())) for name in names}
+    names = (node.name for node in trial.case.graph_def.node if facts(node.op).kind == "input")
+    return {name: given.get(name) or Value(run.shapes.get(f"{name}:0", ())) for name in names}
 
 
 def hidden_feeds(trial: Trial) -> list[str]:
@@ -75,7 +75,7 @@ def messages(trial: Trial) -> dict[str, str]:
     return {title: text.strip()[:LONGEST_MESSAGE] for title, text in said.items() if text.strip()}
 
 
-def literal(feed: Feed) -> str:
+def literal(feed: Value) -> str:
     """The values of a hidden constant, as Python."""
     values = list(feed.values or ())
     if len(feed.shape) > 1:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import graphdef, notation
-from shapesmith.properties.model.graphdef import SOURCES, NodeDef, producer
+from shapesmith.properties.model.graphdef import NodeDef, producer
+from shapesmith.properties.model.ops import SOURCES
 from shapesmith.properties.model.text import printable
 
 MOST_NODES = 30
@@ -102,11 +103,9 @@ def _nearest(trial: Trial) -> list[NodeDef]:
 
 def _box(trial: Trial, node: NodeDef) -> Box:
     tensor = trial.truth.static.get(f"{node.name}:0")
-    if node.op in SOURCES:
-        short = notation.source(node)
-        details = [str(tensor or short)] if short.startswith((node.name, "const")) else [short]
-    else:
-        details = notation.settings(node)[:MOST_SETTINGS] + ([f"→ {tensor}"] if tensor else [])
+    details = notation.details(node)[:MOST_SETTINGS] + (
+        [f"→ {tensor}"] if tensor and node.op not in SOURCES else []
+    )
     is_blamed = node.name == producer(trial.tensor)
     kind = "blamed" if is_blamed else "source" if node.op in SOURCES else "op"
     return Box(_fitted([node.op, node.name, *details]), kind)

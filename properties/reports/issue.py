@@ -7,7 +7,7 @@ from shapesmith.properties.reports import answers, markdown
 from shapesmith.properties.reports.rendering import render
 
 # GitHub takes 65,536 characters in all.
-LONGEST_GRAPH = 30_000
+LONGEST_GRAPH, MOST_LINES = 30_000, 60
 
 
 def issue(finding: Finding, trial: Trial, script: str) -> str:
@@ -17,7 +17,7 @@ def issue(finding: Finding, trial: Trial, script: str) -> str:
         "issue.md.jinja",
         finding=finding,
         charge=answers.CHARGES[finding.verdict],
-        listing=notation.listing(trial.case),
+        listing=notation.ending(repr(trial.case), MOST_LINES),
         answers=markdown.table(header, ([*map(markdown.code, row)] for row in answers.rows(trial))),
         feeds=answers.hidden_feeds(trial),
         messages=answers.messages(trial),

@@ -1,6 +1,7 @@
 """`junit.xml`: a test case for each op and for each problem, so that it is red exactly when the run is."""
 
 import re
+from collections.abc import Mapping
 from io import BytesIO
 
 from junitparser import Failure, JUnitXml, Skipped, TestCase, TestSuite
@@ -13,7 +14,7 @@ from shapesmith.properties.reports.report import Listing, Report
 NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 
-def junit(report: Report) -> bytes:
+def junit(report: Report, seconds: Mapping[str, float]) -> bytes:
     suite = TestSuite(_text(f"shapesmith {report.target}"))
     for name, value in (report.versions | {"seed": str(report.seed), "strict": str(report.strict)}).items():
         suite.add_property(name, _text(value))
@@ -22,6 +23,11 @@ def junit(report: Report) -> bytes:
     for number, problem in enumerate(report.problems, 1):
         cases.append(TestCase(f"problem {number}", _text(f"{report.target}.run")))
         cases[-1].result = [Failure(_text(problem), "problem")]
+    if report.ended_early and report.passed:
+        cases.append(TestCase("ended early", _text(f"{report.target}.run")))
+        cases[-1].result = [Skipped(_text(report.ended_early))]
+    for case in cases:
+        case.time = round(float(seconds.get(case.name, 0)), 3)
     suite.add_testcases(cases)
     document, file = JUnitXml("shapesmith"), BytesIO()
     document.add_testsuite(suite)

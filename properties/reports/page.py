@@ -23,7 +23,7 @@ class Card:
 
     @cached_property
     def summary(self) -> str:
-        line = notation.one_line(self.trial.case)
+        line = "; ".join(notation.lines(self.trial.case.graph_def))
         return line if len(line) <= LONGEST_SUMMARY else f"…{line[-LONGEST_SUMMARY:]}"
 
     @property

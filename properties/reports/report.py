@@ -28,6 +28,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     versions: dict[str, str]
     seed: int
     strict: bool
+    ended_early: str = ""
     cases: int
     verdicts: Counts
     findings: list[Listing]

@@ -7,13 +7,14 @@ from google.protobuf import text_format
 
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case, Feed
-from shapesmith.properties.model.graphdef import GraphDef, NodeDef, Shape
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.graphdef import GraphDef, NodeDef
+from shapesmith.properties.model.ops import facts
+from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.oracle.truth import DATA, Run
 from shapesmith.properties.reports import answers
 from shapesmith.properties.reports.rendering import render
 
-VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 RARE_FEATURES = {"nchw", "dilation", "high-rank", "non-float32"}
 
 
@@ -48,7 +49,7 @@ def script(trial: Trial) -> str:
     )
 
 
-def _data(node: NodeDef, feed: Feed, varies: bool) -> str:
+def _data(node: NodeDef, feed: Value, varies: bool) -> str:
     shape, dtype = list(feed.shape), str(graphdef.attr(node, "dtype"))
     if feed.values is not None:
         return answers.literal(feed)
@@ -62,7 +63,7 @@ def _data(node: NodeDef, feed: Feed, varies: bool) -> str:
 
 def _variables(case: Case, run: Run) -> Iterator[Variable]:
     for node in case.graph_def.node:
-        if node.op in VARIABLES:
+        if facts(node.op).kind == "variable":
             dtype, shape = graphdef.attr(node, "dtype"), _held_shape(case, run, node)
             yield Variable(f"{node.name}:0", node.op == "VarHandleOp", dtype, list(shape))
 
@@ -70,7 +71,7 @@ def _variables(case: Case, run: Run) -> Iterator[Variable]:
 def _held_shape(case: Case, run: Run, variable: NodeDef) -> Shape:
     """A variable has no executed shape of its own, but what reads it has."""
     for node in case.graph_def.node:
-        is_reader = node.op in ("Identity", "ReadVariableOp") and f"{node.name}:0" in run.shapes
+        is_reader = facts(node.op).kind == "read" and f"{node.name}:0" in run.shapes
         if is_reader and graphdef.data_inputs(node) == [f"{variable.name}:0"]:
             return run.shapes[f"{node.name}:0"]
     if feed := case.feeds.get(variable.name):

@@ -12,6 +12,7 @@ from rich.table import Table
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.judging.trial import VERDICTS, fails
+from shapesmith.properties.model import notation
 from shapesmith.properties.model.text import printable
 from shapesmith.properties.reports.report import Report
 
@@ -25,12 +26,12 @@ def say(text: str = "", style: str | None = None) -> None:
 
 
 @contextmanager
-def progress(total: float | None) -> Iterator[Callable[[float, str], None]]:
-    """Gives a function that takes how much is done, and a status. A log gets a line now and then."""
+def progress() -> Iterator[Callable[[float, str], None]]:
+    """Gives a function that takes the share that is done, and a status. A log gets a line now and then."""
     columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     logged = time.monotonic()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("starting", total=total)
+        task = bar.add_task("starting", total=1)
 
         def update(done: float, status: str) -> None:
             nonlocal logged
@@ -46,7 +47,7 @@ def show_finding(finding: Finding, out: Path) -> None:
     features = f" ({', '.join(finding.features)})" if finding.features else ""
     say(f"{finding.verdict}: {finding.op}{features}", "bold red")
     lines = [
-        *repr(finding.case.case()).splitlines()[-30:],
+        *notation.ending(repr(finding.case.case()), 30).splitlines(),
         *finding.reason.splitlines()[:8],
         str(out / finding.path()),
     ]

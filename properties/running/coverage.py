@@ -6,7 +6,7 @@ from itertools import combinations
 
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.graphdef import SOURCES
+from shapesmith.properties.model.ops import SOURCES
 
 BITS = 1 << 26
 

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import cycle
 
+from shapesmith.properties.judging.tally import Tally
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import features
 from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.graphdef import SOURCES
+from shapesmith.properties.model.ops import SOURCES
 from shapesmith.properties.strategies.draft import Scope
-from shapesmith.properties.strategies.graphs import RARITY, Order, smallest_size
+from shapesmith.properties.strategies.graphs import RARITY, CaseSpec, smallest_size
 from shapesmith.properties.strategies.recipes import RECIPES
-from shapesmith.properties.strategies.seeds import Ticket
+from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.targets.protocol import Handshake
 
 # Without --examples, the ops share this many cases by their weights, up to a limit for each unit of weight.
@@ -29,12 +30,16 @@ SIZES = (2, 3, 3, 3, 4, 4, 5, 6, 8, 10, 14, 22)
 
 @dataclass(frozen=True)
 class Plan:
-    """`ops` are generated, the `required` must earn evidence, and `untested` says why the others cannot."""
+    """`ops` are generated, the `required` must earn evidence, and `untested` says why the others cannot.
+
+    The `expected` have evidence in the baseline, and must earn it again.
+    """
 
     scope: Scope
     ops: tuple[str, ...]
     required: frozenset[str]
     untested: dict[str, str]
+    expected: frozenset[str] = frozenset()
 
     def includes(self, trial: Trial) -> bool:
         """Whether a stored case is one that this plan might have generated."""
@@ -45,32 +50,50 @@ class Plan:
             and not self.scope.without & trial.features
         )
 
-    def tickets(self, seed: int, examples: int | None) -> list[Ticket]:
+    def seeds(self, seed: int, examples: int | None) -> list[CaseSeed]:
         """The plain cases come first. The rest are mixed, so that an interrupted run has seen every op."""
         chooser = random.Random(seed)
         per_weight = min(DEFAULT_CASES / sum(RECIPES[op].weight for op in self.ops), MOST_PER_WEIGHT)
         counts = {
             op: examples or max(round(RECIPES[op].weight * per_weight), FEWEST_CASES) for op in self.ops
         }
-        orders = [order for op, count in counts.items() for order in self._single_ops(op, count, chooser)]
-        orders += [self.whole_graph(chooser) for _ in range(sum(counts.values()) // WHOLE_GRAPH_RARITY)]
-        chooser.shuffle(orders)
-        orders.sort(key=lambda order: not order.plain)
-        return [Ticket(order, f"{seed} {number}") for number, order in enumerate(orders)]
+        specs = [spec for op, count in counts.items() for spec in self._single_ops(op, count, chooser)]
+        specs += [self.whole_graph(chooser) for _ in range(sum(counts.values()) // WHOLE_GRAPH_RARITY)]
+        chooser.shuffle(specs)
+        specs.sort(key=lambda spec: not spec.plain)
+        return [CaseSeed(self.scope, spec, f"{seed} {number}") for number, spec in enumerate(specs)]
 
-    def _single_ops(self, op: str, count: int, chooser: random.Random) -> Iterator[Order]:
+    def _single_ops(self, op: str, count: int, chooser: random.Random) -> Iterator[CaseSpec]:
         """The defects take turns, and so do the features, so that each is tried."""
         first_defect, corners = chooser.randrange(1000), cycle(chooser.sample(sorted(RARITY), len(RARITY)))
         for number in range(count):
             turn, place = divmod(number, INVALID_RARITY)
             if place == INVALID_RARITY - 1 and "invalid" not in self.scope.without:
-                yield Order((op,), defect=first_defect + turn)
+                yield CaseSpec((op,), defect=first_defect + turn)
             else:
-                yield Order((op,), plain=number < PLAIN_CASES, features=frozenset([next(corners)]))
+                yield CaseSpec((op,), plain=number < PLAIN_CASES, features=frozenset([next(corners)]))
 
-    def whole_graph(self, chooser: random.Random) -> Order:
+    def whole_graph(self, chooser: random.Random) -> CaseSpec:
         is_invalid = chooser.randrange(8) == 0 and "invalid" not in self.scope.without
-        return Order(size=chooser.choice(SIZES), defect=chooser.randrange(1000) if is_invalid else None)
+        return CaseSpec(size=chooser.choice(SIZES), defect=chooser.randrange(1000) if is_invalid else None)
+
+    def lack_of_any_evidence(self, tally: Tally) -> str | None:
+        """Repeating what a Placeholder declares shows nothing, unless that is all that was asked."""
+        evidence = tally.evidence()
+        only_sources_asked = self.required and self.required.issubset(SOURCES)
+        if evidence if only_sources_asked else evidence.difference(SOURCES):
+            return None
+        seen = ", ".join(f"{count} {verdict}" for verdict, count in tally.verdicts.items()) or "no cases"
+        return f"No evidence at all: the target never rightly stated the rank of an op's output ({seen})."
+
+    def missing_evidence(self, tally: Tally) -> Iterator[str]:
+        if problem := self.lack_of_any_evidence(tally):
+            yield problem
+            return
+        if missing := sorted(self.required - tally.evidence()):
+            yield f"No evidence for {', '.join(missing)}: no rank of its output was rightly stated."
+        if lost := sorted(self.expected - self.required - tally.evidence()):
+            yield f"Lost evidence for {', '.join(lost)}: the baseline records some, and this run found none."
 
 
 def plan(handshake: Handshake, selected: Iterable[str] = (), without: Iterable[str] = ()) -> Plan:

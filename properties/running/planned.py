@@ -1,62 +1,47 @@
-"""Generating cases, trying them, and filing what fails."""
+"""The source of `check`: a fixed list of generated cases."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+import math
+import time
+from collections.abc import Generator, Iterable, Iterator
 
-from shapesmith.properties.findings.identity import identity
-from shapesmith.properties.findings.triage import Triage
-from shapesmith.properties.judging.judge import Bench
-from shapesmith.properties.judging.tally import Tally
-from shapesmith.properties.judging.trial import Trial, fails
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.running.plan import Plan
-from shapesmith.properties.strategies.graphs import Order
-from shapesmith.properties.strategies.seeds import Generator, Ticket
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.running import workers
+from shapesmith.properties.running.pools import Pool
+from shapesmith.properties.running.run import Run, Source
+from shapesmith.properties.strategies.graphs import CaseSpec
+from shapesmith.properties.strategies.seeds import CaseSeed
 
-# Each hang costs a whole timeout. After this many of one finding, graphs that could be it are passed over.
-MOST_HANGS = 3
 SECOND_CHANCES = 30
 
 
-class Search:
-    def __init__(self, bench: Bench, plan: Plan, strict: bool, on_finding: Callable[[Trial], None]) -> None:
-        self.bench, self.plan, self.strict = bench, plan, strict
-        self.tally = Tally()
-        self.triage = Triage(bench, plan.scope, on_finding)
-        self._generator = Generator(plan.scope)
+def planned(run: Run, examples: int | None, pool: Pool | None = None, seconds: float = math.inf) -> Source:
+    seeds, began = run.plan.seeds(run.settings.seed, examples), time.monotonic()
 
-    def run(self, tickets: Iterable[Ticket]) -> Iterator[Trial]:
-        """Yields each trial once it is counted and filed."""
-        in_flight: deque[Ticket] = deque()
-        for trial in self.bench.trials(self._cases(tickets, in_flight)):
-            ticket = in_flight.popleft()
-            # Only a run can show some features, such as an empty result of Where.
-            if not self.plan.scope.without & trial.features:
-                yield self.file(trial, ticket)
+    def trials() -> Generator[Trial]:
+        yield from generated(run, seeds, pool, began + seconds)
+        if time.monotonic() > began + seconds and run.tally.cases < len(seeds):
+            run.notes.append(f"The time was up after {run.tally.cases} of {len(seeds)} cases.")
 
-    def file(self, trial: Trial, ticket: Ticket | None = None) -> Trial:
-        origin = ticket and (self._generator, ticket)
-        finding = self.triage.file(trial, origin) if fails(trial.verdict, self.strict) else None
-        self.tally.count(trial, finding and finding.ops)
-        return trial
+    def progress() -> tuple[float, str]:
+        return max(run.tally.cases / len(seeds), (time.monotonic() - began) / seconds), ""
 
-    def second_chances(self, required: Iterable[str], seed: int) -> Iterator[Ticket]:
-        """More cases of the ops that have no evidence yet, so that none fails by bad luck."""
-        for number in range(SECOND_CHANCES):
-            for op in sorted(set(required).intersection(self.plan.ops) - self.tally.evidence()):
-                yield Ticket(Order((op,), plain=number % 2 == 0), f"{seed} {op} {number}")
+    return Source(
+        f"{len(run.plan.ops)} ops, {len(seeds)} cases, seed {run.settings.seed}", trials(), progress
+    )
 
-    def _cases(self, tickets: Iterable[Ticket], in_flight: deque[Ticket]) -> Iterator[Case]:
-        for ticket in tickets:
-            if (case := self._generator.generate(ticket)) is None:
-                continue
-            if self._would_hang(case):
-                self.tally.passed_over += 1
-            else:
-                in_flight.append(ticket)
-                yield case
 
-    def _would_hang(self, case: Case) -> bool:
-        hits = self.triage.hits
-        hangs = [known for known in hits if known.verdict == "timeout" and hits[known] >= MOST_HANGS]
-        return any(known.might_explain(identity(case, "timeout")) for known in hangs)
+def generated(run: Run, seeds: Iterable[CaseSeed], pool: Pool | None, deadline: float) -> Iterator[Trial]:
+    """Until the deadline, and then more for the ops that have no evidence, so that none fails by bad luck."""
+    plan, is_late = run.plan, False
+    for trial in workers.trials(run, seeds, pool):
+        yield trial
+        if is_late := time.monotonic() > deadline:
+            break
+    for number in range(SECOND_CHANCES):
+        needed = plan.ops if is_late and number == 0 else plan.required | plan.expected
+        lacking = sorted(set(needed).intersection(plan.ops) - run.tally.evidence())
+        specs = {op: CaseSpec((op,), plain=number % 2 == 0) for op in lacking}
+        more = [
+            CaseSeed(plan.scope, spec, f"{run.settings.seed} {op} {number}") for op, spec in specs.items()
+        ]
+        yield from workers.trials(run, more, pool) if more else ()

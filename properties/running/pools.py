@@ -2,28 +2,35 @@
 
 import multiprocessing
 import os
+import secrets
 import signal
 import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
 from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.running.jobs import Job, Result, close_workplaces, work
+
+
+class WorkerLost(Exception):
+    """The job can be tried again."""
 
 
 class Pool(Protocol):
-    # What a job's future raises when its worker died.
-    lost: tuple[type[Exception], ...]
+    name: str
 
     def width(self) -> int: ...
 
-    def submit(self, job: Job) -> Future[Result]: ...
+    def submit(self, job: Callable[[], Any]) -> Future[Any]: ...
+
+    def result(self, future: Future[Any], seconds: float) -> Any: ...
 
     def close(self) -> None: ...
 
 
 class LocalPool:
-    lost: tuple[type[Exception], ...] = (BrokenExecutor,)
+    name = "local"
 
     def __init__(self, workers: int) -> None:
         self._workers = workers
@@ -32,12 +39,20 @@ class LocalPool:
     def width(self) -> int:
         return self._workers
 
-    def submit(self, job: Job) -> Future[Result]:
+    def submit(self, job: Callable[[], Any]) -> Future[Any]:
         try:
-            return self._executor.submit(work, job)
+            return self._executor.submit(job)
         except BrokenExecutor:
             self._executor = self._start()
-            return self._executor.submit(work, job)
+            return self._executor.submit(job)
+
+    def result(self, future: Future[Any], seconds: float) -> Any:
+        try:
+            return future.result(seconds)
+        except BrokenExecutor:
+            raise WorkerLost from None
+        except TimeoutError:
+            raise UsageError("A job never came back from its worker.") from None
 
     def close(self) -> None:
         for worker in multiprocessing.active_children():
@@ -61,7 +76,9 @@ def _follow_parent() -> None:
 
 
 class DaskPool:
-    def __init__(self, address: str, campaign: str) -> None:
+    """`release` is called with the pool's name on each worker, at the end."""
+
+    def __init__(self, address: str, release: Callable[[str], None]) -> None:
         try:
             import distributed
         except ImportError:
@@ -70,17 +87,33 @@ class DaskPool:
             self._client: Any = distributed.Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
-        self.lost: tuple[type[Exception], ...] = (distributed.KilledWorker,)
-        self._executor, self._campaign = self._client.get_executor(pure=False), campaign
+        self.name, self._release, self._killed = secrets.token_hex(), release, distributed.KilledWorker
 
     def width(self) -> int:
-        return max(1, sum(self._client.nthreads().values()))
+        with self._connected():
+            return max(1, sum(self._client.nthreads().values()))
 
-    def submit(self, job: Job) -> Future[Result]:
-        future: Future[Result] = self._executor.submit(work, job)
-        return future
+    def submit(self, job: Callable[[], Any]) -> Any:
+        with self._connected():
+            return self._client.submit(job, pure=False)
+
+    def result(self, future: Any, seconds: float) -> Any:
+        with self._connected():
+            return future.result(seconds)
 
     def close(self) -> None:
-        self._executor.shutdown(wait=False)
-        self._client.run(close_workplaces, self._campaign, on_error="ignore")
-        self._client.close()
+        if self._client.status == "running":
+            with suppress(UsageError), self._connected():
+                self._client.run(self._release, self.name, on_error="ignore")
+        self._client.close(timeout=5)
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError:
+            raise
+        except self._killed:
+            raise WorkerLost from None
+        except Exception as error:  # Dask has many ways to say that its scheduler has gone.
+            raise UsageError(f"The Dask cluster failed: {error!r}") from None

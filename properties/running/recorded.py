@@ -1,19 +1,18 @@
-"""The recorded corpus: cases with TensorFlow's answers, for judging a target without TensorFlow."""
+"""The source of `--recorded`: cases with TensorFlow's answers, for judging a target without it."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
+from dataclasses import replace
 from importlib.resources import files
 
 import msgspec
 
-from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.findings.identity import identity
+from shapesmith.properties.findings.baseline import Entry
 from shapesmith.properties.findings.storage import FORMAT, Record
-from shapesmith.properties.judging.judge import UNASKED, Importer, asked_again
 from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.reduction.reducer import size
 from shapesmith.properties.running.plan import Plan
-from shapesmith.properties.running.planned import MOST_HANGS
-from shapesmith.properties.running.run import Ledger
+from shapesmith.properties.running.run import Run, Source, mismatch
 
 PARTS = ("single_ops", "invalid_graphs", "whole_graphs", "regressions")
 
@@ -41,33 +40,34 @@ def unasked(plan: Plan | None = None) -> list[Trial]:
     """The recorded cases that lie within a plan, as trials that await their answers."""
     # Parsing text format is slow, so the ops are looked for in the text first.
     fitting = (r for part in PARTS for r in records(part) if not plan or plan.scope.ops & r.mentioned_ops())
-    trials = [Trial(record.case(), record.truth, UNASKED) for record in fitting]
-    return [trial for trial in trials if plan is None or plan.includes(trial)]
+    return [trial for trial in (record.trial() for record in fitting) if plan is None or plan.includes(trial)]
 
 
-def replay(trials: list[Trial], target: Importer, ledger: Ledger) -> Iterator[Trial]:
-    """Yields each trial once it is counted. Pass those that fail to `list_failures`."""
-    new_hangs = 0
-    for unanswered in trials:
-        trial = asked_again(unanswered, target)
-        ledger.tally.count(trial)
-        yield trial
-        new_hangs += trial.verdict == "timeout" and identity(trial.case, "timeout") not in ledger.known
-        if new_hangs == MOST_HANGS:
-            ledger.problems.append(f"Stopped after {MOST_HANGS} timeouts.")
-            return
+def recorded(run: Run) -> Source:
+    """The smallest first: nothing can be reduced, so a failure stands for larger ones that are like it."""
+    stored, plan = sorted(unasked(run.plan), key=lambda trial: size(trial.case)), run.plan
+    if run.comparison.baseline.cases is None and any(map(_was_reduced, run.comparison.baseline.failures)):
+        raise mismatch(run.settings.baseline, "generated")
+    present = {op for trial in stored if trial.truth.status == "valid" for op in trial.case.ops or [trial.op]}
+    absent = dict.fromkeys(sorted(set(plan.ops) - present), "no recorded case fits")
+    for op in absent.keys() & run.settings.ops:
+        raise UsageError(f"Cannot test {op}: {absent[op]}.")
+    run.plan = replace(plan, required=plan.required - set(absent), untested=plan.untested | absent)
+    run.tensorflow = tensorflow_version()
+
+    def trials() -> Generator[Trial]:
+        for trial in stored:
+            if run.hangs().cover(trial.case):
+                run.tally.passed_over += 1
+            else:
+                yield run.judge.again(trial)
+
+    return Source(
+        f"{len(stored)} recorded cases", trials(), lambda: (run.tally.cases / (len(stored) or 1), "")
+    )
 
 
-def list_failures(failures: list[Trial], target: Importer, ledger: Ledger) -> None:
-    """Reducing needs TensorFlow, so the smallest failure stands for those that it might explain."""
-    version = tensorflow_version()
-    for failure in sorted(failures, key=lambda failure: size(failure.case)):
-        key, finding = identity(failure.case, failure.verdict), Finding.of(failure, target, version)
-        # A known failure covers itself alone, so that it cannot hide a new one.
-        others = (
-            [] if key in ledger.known else [other for other in ledger.findings if other not in ledger.known]
-        )
-        listed = next((other for other in others if other.might_explain(key)), key)
-        ledger.findings.setdefault(listed, finding)
-        ledger.hits[listed] += 1
-        ledger.unlisted.append(finding)
+def _was_reduced(entry: Entry) -> bool:
+    """Format 1 does not say which cases it is of. But only the reducer names a node without a number."""
+    is_renamed = any(not name[-1:].isdigit() for name in entry.case.case().nodes)
+    return is_renamed and all(record.graph != entry.case.graph for record in records("regressions"))

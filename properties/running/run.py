@@ -1,108 +1,230 @@
-"""The books of one run: what it found, what of that was known, and whether it tested enough to pass."""
+"""One run: what it tests, what it has seen and found, and whether that is enough to pass."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
 
-from shapesmith.properties.findings.baseline import Baseline, Entry
-from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.findings.identity import Identity
-from shapesmith.properties.judging.judge import UNASKED, Importer, asked_again
+from shapesmith.properties.findings.baseline import EMPTY, Baseline, Cases
+from shapesmith.properties.findings.comparison import Comparison
+from shapesmith.properties.findings.finding import Finding, versions
+from shapesmith.properties.findings.identity import Identity, Outcome, identity, outcome
+from shapesmith.properties.findings.triage import Triage
+from shapesmith.properties.judging.health import Health
+from shapesmith.properties.judging.judge import Importer, Judge
 from shapesmith.properties.judging.tally import Tally
 from shapesmith.properties.judging.trial import Trial, fails
-from shapesmith.properties.model.graphdef import SOURCES
+from shapesmith.properties.model import features
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.reports.report import Listing, Report
-from shapesmith.properties.running.plan import Plan
+from shapesmith.properties.running.hangs import Hangs
+from shapesmith.properties.running.plan import plan
+from shapesmith.properties.targets import DEFAULT_TIMEOUT
 
 
-@dataclass
-class Ledger:
-    """`expected` are the ops of the baseline that this run must find evidence for again."""
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    target: str = "reference"
+    python: str | None = None
+    timeout: float = DEFAULT_TIMEOUT
+    ops: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+    seed: int = 0
+    strict: bool = False
+    baseline: Path | None = None
+    update_baseline: bool = False
 
-    plan: Plan
-    baseline: Baseline
-    expected: frozenset[str]
-    tally: Tally = field(default_factory=Tally)
-    findings: dict[Identity, Finding] = field(default_factory=dict)
-    hits: Counter[Identity] = field(default_factory=Counter)
-    # Failures that are listed under another finding, but that a baseline must hold one by one.
-    unlisted: list[Finding] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    fixed: list[Entry] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        self.known = {entry.identity(): entry for entry in self.baseline.failures}
+class Source(NamedTuple):
+    """Where a run's cases come from. `progress` gives the share that is done, and a remark."""
 
-    def recheck_baseline(self, target: Importer, strict: bool) -> Iterator[Trial]:
-        """Ask about the known failures that the run did not meet. Yields those that now fail otherwise."""
-        for key, entry in list(self.known.items()):
-            trial = Trial(entry.case.case(), entry.case.truth, UNASKED)
-            if key in self.findings or (trial.case.ops and not self.plan.includes(trial)):
+    description: str
+    trials: Generator[Trial]
+    progress: Callable[[], tuple[float, str]]
+
+
+class Run:
+    """Raises UsageError if the settings are wrong. Without an oracle, it takes recorded cases."""
+
+    def __init__(self, settings: Settings, target: Importer, oracle: Oracle | None) -> None:
+        self.settings, self.target = settings, target
+        self.strict = settings.strict or target.spec == "reference"
+        self.cases: Cases = "generated" if oracle else "recorded"
+        self.plan = plan(target.handshake, settings.ops, settings.without)
+        self.judge = Judge(target, oracle, self.plan.scope.without)
+        self.comparison = Comparison(self._read_baseline())
+        self.triage = Triage(self.judge, self.plan.scope, self.add_finding, self._is_guarded)
+        self.tally, self.seconds, self._health = Tally(), defaultdict[str, float](float), Health()
+        self.findings: dict[Identity, Finding] = {}
+        self.on_finding: Callable[[Finding], None] = lambda finding: None
+        self.problems, self.notes, self.fixed = list[str](), list[str](), list[str]()
+        self.tensorflow, self.ended_early = version("tensorflow") if oracle else "", ""
+        self._declined, self._regressions = list[str](), dict[Identity, Identity]()
+        # An op is excused if the user narrowed the run, but not if the target stopped declaring it.
+        expected = {op for op in self.comparison.baseline.evidence if not settings.ops or op in settings.ops}
+        self.plan = replace(
+            self.plan, expected=frozenset(expected.difference(self.plan.untested if settings.without else ()))
+        )
+
+    def _read_baseline(self) -> Baseline:
+        path, updating = self.settings.baseline, self.settings.update_baseline
+        if updating and not path:
+            raise UsageError("--update-baseline needs --baseline FILE.")
+        baseline = Baseline.read(path) if path and (path.exists() or not updating) else EMPTY
+        if baseline.cases not in (None, self.cases):
+            raise mismatch(path, baseline.cases)
+        return baseline
+
+    def start(self) -> None:
+        """Ask again about the known failures."""
+        baseline, changed = self.comparison.baseline, []
+        for entry in baseline.failures:
+            known, name = entry.case.trial(), f"{entry.op} {entry.verdict}: {entry.observed}"
+            if known.case.ops and not self.plan.includes(known):
                 continue
-            trial = asked_again(trial, target)
-            if trial.verdict != entry.verdict:
-                if fails(trial.verdict, strict):
-                    yield trial
-                else:
-                    self.fixed.append(entry)
+            outcome, trial = self.replay(known, entry.identity())
+            if outcome == "same" and fails(trial.verdict, self.strict):
+                key = self.add_finding(trial, entry.passed_before)
+                if entry.answer is None and not self.settings.update_baseline:
+                    self.triage.coarsely_known[key.coarse()] = key
+            elif outcome == "changed":
+                changed.append(trial)
+            elif outcome == "fixed":
+                self.fixed.append(name)
+                self.comparison.gone.append(entry)
+            elif outcome == "declined":
+                self._declined.append(
+                    f"Lost support: it now declines a known failure, which is no fix. {name}"
+                )
+                self.comparison.gone.append(entry)
+            elif outcome == "withdrawn":
+                self.notes.append(f"It now declines this known failure: {name}")
+        for trial in changed:
+            self.triage.file(trial)
+        if baseline.format == 1 and not self.settings.update_baseline:
+            self.notes.append(
+                "The baseline has format 1, which can hide new bugs. --update-baseline upgrades it."
+            )
 
-    def accept_everything(self) -> Baseline:
-        """Make this run's failures and evidence the baseline."""
-        found = self.findings | {finding.identity(): finding for finding in self.unlisted}
-        new = [finding for key, finding in found.items() if key not in self.known]
-        evidence = self.tally.evidence() | set(self.baseline.evidence) - self.expected
-        self.baseline, self.expected = self.baseline.updated(new, self.fixed, evidence), frozenset()
-        self.__post_init__()
-        return self.baseline
+    def replay(self, stored: Trial, was: Identity) -> tuple[Outcome, Trial]:
+        trial = self.judge.again(stored)
+        if trial.verdict == "timeout" != was.verdict:
+            trial = self.judge.again(stored, patiently=True)
+        return outcome(was, trial, self.strict), trial
 
-    def report(self, name: str, versions: dict[str, str], seed: int, strict: bool) -> Report:
-        listings = {key: self._listing(key) for key in self.findings}
-        ordered = sorted(listings, key=lambda key: (listings[key].op, listings[key].path))
+    def file(self, trial: Trial) -> Identity | None:
+        """Count a case, and return the finding that it belongs to, if it fails."""
+        self._health.check(trial)
+        # Only a run can show some features, such as an empty result of Where.
+        if trial.seed and self.plan.scope.without & trial.features:
+            return None
+        if trial.seed and self.hangs().cover(trial.case):
+            self.tally.passed_over += 1
+            return None
+        key = self._finding_of(trial) if fails(trial.verdict, self.strict) else None
+        if trial.verdict == "timeout" and key is None:
+            trial = self.judge.trial(trial.case) if self.judge.oracle else self.judge.again(trial)
+            key = self._finding_of(trial) if fails(trial.verdict, self.strict) else None
+        self.tally.count(trial, key and key.ops)
+        self.seconds[trial.op] += trial.seconds
+        if self.settings.baseline:
+            self.comparison.count(trial, key)
+        return key
+
+    def _finding_of(self, failure: Trial) -> Identity | None:
+        if (key := self.comparison.seen_as(failure)) in self.findings:
+            self.triage.hits[key] += 1
+            return key
+        key = self.triage.file(failure)
+        if (
+            not key
+            or self.is_new(key)
+            or self.settings.update_baseline
+            or not self.comparison.passed_before(failure)
+        ):
+            return key
+        # It reduces to a known failure, and yet the target has got worse.
+        if key not in self._regressions:
+            if self.judge.again(failure, patiently=True).verdict != failure.verdict:
+                return key
+            self._regressions[key] = self.add_finding(self.judge.completed(failure), passed_before=True)
+        self.triage.hits.update({key: -1, self._regressions[key]: 1})
+        return self._regressions[key]
+
+    def add_finding(
+        self, trial: Trial, passed_before: bool = False, stored: Finding | None = None
+    ) -> Identity:
+        if (key := identity(trial, passed_before)) not in self.findings:
+            self.findings[key] = stored or Finding.of(trial, self.target, self.tensorflow, passed_before)
+            self.triage.hits[key] += 0
+            self.on_finding(self.findings[key])
+        return key
+
+    def is_new(self, key: Identity) -> bool:
+        return self.comparison.entry(key) is None
+
+    def _is_guarded(self, key: Identity) -> bool:
+        entry = self.comparison.entry(key)
+        return self.settings.update_baseline or bool(entry and (entry.answer or self.cases == "recorded"))
+
+    def hangs(self) -> Hangs:
+        return Hangs.of(self.triage.hits, self.comparison.passed)
+
+    def finish(self) -> Report:
+        """Also writes the baseline, if that was asked for."""
+        self.tally.stray_deaths += self.target.stray_deaths
+        path, handshake = self.settings.baseline, self.target.handshake
+        if self.settings.update_baseline and path:
+            # After a run that showed nothing, every entry would look fixed.
+            if self.ended_early or self.problems or self.plan.lack_of_any_evidence(self.tally):
+                self.notes.append("The baseline is left as it was.")
+            else:
+                self.notes += [*self.losses(), f"Wrote the baseline {path}."]
+                evidence = self.tally.evidence() | set(self.comparison.baseline.evidence) - self.plan.expected
+                without = features.parse(handshake.without)
+                baseline = self.comparison.updated(self.findings, evidence, without, self.cases, self.strict)
+                baseline.write(path)
+                self.comparison, self._declined = Comparison(baseline), []
+                self.plan = replace(self.plan, expected=frozenset())
+        return self.report()
+
+    def losses(self) -> list[str]:
+        return [*self._declined, *self.comparison.losses(features.parse(self.target.handshake.without))]
+
+    def report(self) -> Report:
+        listings = sorted(
+            ((self.is_new(key), self._listing(key)) for key in self.findings),
+            key=lambda pair: (pair[1].op, pair[1].path),
+        )
         return Report(
-            target=name,
-            versions=versions,
-            seed=seed,
-            strict=strict,
+            target=self.target.handshake.name,
+            versions=versions(self.target, self.tensorflow),
+            seed=self.settings.seed,
+            strict=self.strict,
+            ended_early=self.ended_early,
             cases=self.tally.cases,
             verdicts=dict(sorted(self.tally.verdicts.items())),
-            findings=[listings[key] for key in ordered if key not in self.known],
-            known=[listings[key] for key in ordered if key in self.known],
-            fixed=[f"{entry.op} {entry.verdict}: {entry.observed}" for entry in self.fixed],
-            problems=[*self.problems, *self.missing_evidence()],
+            findings=[listing for is_new, listing in listings if is_new],
+            known=[listing for is_new, listing in listings if not is_new],
+            fixed=self.fixed,
+            problems=[*self.problems, *self.losses(), *self.plan.missing_evidence(self.tally)],
             notes=[*self.notes, *self.tally.caveats()],
             untested=self.plan.untested,
             ops=dict(sorted(self.tally.ops.items())),
         )
 
     def _listing(self, key: Identity) -> Listing:
-        finding, entry = self.findings[key], self.known.get(key)
+        finding, entry = self.findings[key], self.comparison.entry(key)
         remarks = (entry.reason, entry.link) if entry else ()
-        return Listing(
-            finding.verdict,
-            finding.op,
-            finding.features,
-            finding.path(),
-            finding.reason,
-            self.hits[key],
-            *remarks,
-        )
+        facts = finding.verdict, finding.op, finding.features, finding.path(), finding.reason
+        return Listing(*facts, self.triage.hits[key], *remarks)
 
-    def lack_of_any_evidence(self) -> str | None:
-        """Repeating what a Placeholder declares shows nothing, unless that is all that was asked."""
-        evidence = self.tally.evidence()
-        only_sources_asked = self.plan.required and self.plan.required.issubset(SOURCES)
-        if evidence if only_sources_asked else evidence.difference(SOURCES):
-            return None
-        seen = ", ".join(f"{count} {verdict}" for verdict, count in self.tally.verdicts.items()) or "no cases"
-        return f"No evidence at all: the target never rightly stated the rank of an op's output ({seen})."
 
-    def missing_evidence(self) -> Iterator[str]:
-        if problem := self.lack_of_any_evidence():
-            yield problem
-            return
-        evidence = self.tally.evidence()
-        if missing := sorted(self.plan.required - evidence):
-            yield f"No evidence for {', '.join(missing)}: no rank of its output was rightly stated."
-        if lost := sorted(self.expected - self.plan.required - evidence):
-            yield f"Lost evidence for {', '.join(lost)}: the baseline records some, and this run found none."
+def mismatch(baseline: Path | None, cases: Cases | None) -> UsageError:
+    how = "with" if cases == "recorded" else "without"
+    return UsageError(
+        f"{baseline} is a baseline of {cases} cases, and can only match a run {how} --recorded."
+    )

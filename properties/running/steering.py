@@ -3,19 +3,19 @@
 import random
 from itertools import accumulate
 
-from shapesmith.properties.model.graphdef import SOURCES
+from shapesmith.properties.model.ops import SOURCES
 from shapesmith.properties.running.coverage import Coverage, chain, combination
 from shapesmith.properties.running.plan import Plan
-from shapesmith.properties.strategies.graphs import RARITY, Order
+from shapesmith.properties.strategies.graphs import RARITY, CaseSpec
 from shapesmith.properties.strategies.recipes import RECIPES
 
 LOOKS = 12
 
 
 class Steering:
-    """Of a few random orders, it takes the first that was neither seen nor asked for before.
+    """Of a few random specs, it takes the first that was neither seen nor asked for before.
 
-    Some orders cannot be met, so asking is remembered apart from seeing.
+    Some specs cannot be met, so asking is remembered apart from seeing.
     """
 
     def __init__(self, plan: Plan, seen: Coverage, chooser: random.Random) -> None:
@@ -24,31 +24,31 @@ class Steering:
         self._weights = list(accumulate(RECIPES[op].weight for op in self._ops))
         self._features = sorted(RARITY.keys() - plan.scope.without)
 
-    def next_order(self) -> Order:
+    def next_spec(self) -> CaseSpec:
         propose = self._chooser.choice(
             [self._combination] * 3 + [self._chain] * 3 + [self._defect, self._whole_graph]
         )
         for _ in range(LOOKS):
-            item, order = propose()
+            item, spec = propose()
             if not item or (item not in self._seen and self._seen.add(f"asked {item}")):
                 break
-        return order
+        return spec
 
     def _some_ops(self, count: int) -> tuple[str, ...]:
         return tuple(self._chooser.choices(self._ops, cum_weights=self._weights, k=count))
 
-    def _combination(self) -> tuple[str, Order]:
+    def _combination(self) -> tuple[str, CaseSpec]:
         (op,) = self._some_ops(1)
         features = self._chooser.sample(self._features, min(2, len(self._features)))
-        return combination(op, *features), Order((op,), features=frozenset(features))
+        return combination(op, *features), CaseSpec((op,), features=frozenset(features))
 
-    def _chain(self) -> tuple[str, Order]:
+    def _chain(self) -> tuple[str, CaseSpec]:
         ops = self._some_ops(self._chooser.choice([2, 3, 3]))
-        return chain(*ops), Order(ops)
+        return chain(*ops), CaseSpec(ops)
 
-    def _defect(self) -> tuple[str, Order]:
+    def _defect(self) -> tuple[str, CaseSpec]:
         defect = None if "invalid" in self._plan.scope.without else self._chooser.randrange(1000)
-        return "", Order(self._some_ops(1), defect=defect)
+        return "", CaseSpec(self._some_ops(1), defect=defect)
 
-    def _whole_graph(self) -> tuple[str, Order]:
+    def _whole_graph(self) -> tuple[str, CaseSpec]:
         return "", self._plan.whole_graph(self._chooser)

@@ -9,9 +9,10 @@ from tensorboard.compat.proto.function_pb2 import FunctionDef
 
 from shapesmith.properties.model import graphdef, registry
 from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, NodeDef
+from shapesmith.properties.model.tensor import Value
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import Unfit, require
-from shapesmith.properties.strategies.draft import Scope, Value
+from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.recipe import RECIPES, follow, retry
 
 # A body needs some ops, so these count as helpers. They also make most bodies easy to read.
@@ -47,7 +48,7 @@ def trace(
     name, room = b.fresh_name(stem), b.room - b.op_count - 1
     require(room >= 0 and b.prefix.count("/") < DEEPEST)
     inner = Builder(b.below, _nested(b.scope, stateless), b.corners - LACKING_KERNELS, room, f"{name}/")
-    parameters = [replace(value, name=f"{name}/{at}:0", values=None) for at, value in enumerate(arguments)]
+    parameters = [value.but(name=f"{name}/{at}:0", values=None) for at, value in enumerate(arguments)]
     inner.values += b.values + parameters
     results = list(build(inner, *parameters))
 

@@ -1,22 +1,17 @@
-"""Where a recipe gets its operands: earlier results, Placeholders and Consts, with parts hidden."""
+"""Where a recipe gets its operands: earlier results, or new sources of some shape and dtype."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from math import prod
-from typing import Any
 
 import numpy as np
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Feed
-from shapesmith.properties.model.graphdef import Shape
-from shapesmith.properties.strategies import computed
+from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.strategies.choices import require
-from shapesmith.properties.strategies.draft import Draft, Value
+from shapesmith.properties.strategies.computed import compute
+from shapesmith.properties.strategies.sources import INTEGERS, LARGEST_OPERAND, Array, Sources
 
 FLOATS = ("float32", "float64", "float16")
 WIDE_FLOATS = ("float32", "float64")
-INTEGERS = ("int32", "int64")
 NUMBERS = (*FLOATS, *INTEGERS)
 ANY_DTYPE = (*NUMBERS, "bool", "uint8", "int8")
 
@@ -24,15 +19,13 @@ ANY_RANK = range(7)
 RANKS = (1, 2, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 0, 0, 6)
 SIZES = (1, 2, 3, 1, 2, 3, 4, 4, 5, 6)
 IMAGE_SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12)
-LARGEST_OPERAND = 5000
-LARGEST_LISTED_CONST = 64
 
 
 def ranks_from(lowest: int, highest: int = 6) -> range:
     return range(lowest, highest + 1)
 
 
-class Builder(Draft):
+class Builder(Sources):
     # Set while a step must take the newest result, so that ops end up next to each other.
     must_follow = False
 
@@ -48,12 +41,6 @@ class Builder(Draft):
     def small_dims(self, ranks: Sequence[int]) -> Shape:
         """For indices, whose values are all written out, and for dims that an op adds."""
         return tuple(self.dim(SIZES[:3]) for _ in range(self.pick(ranks)))
-
-    def declared(self, shape: Sequence[int], unknown_rank_in: int = 2) -> list[int | None] | None:
-        """What a node says of a shape, which may be less than all."""
-        if self.corner("unknown-rank", unknown_rank_in):
-            return None
-        return [None if self.corner("unknown-dim", 3) else size for size in shape]
 
     def dtype(self, dtypes: Sequence[str] = ANY_DTYPE) -> str:
         return self.pick(dtypes) if "non-float32" in self.corners or dtypes[0] != "float32" else "float32"
@@ -104,70 +91,11 @@ class Builder(Draft):
         is_hidden = self.corner("dynamic-operand")
         return self.placeholder(shape, dtype) if is_hidden else self.filled(shape, dtype)
 
-    def parameter(self, values: Any, dtype: str = "int32", shape: Sequence[int] | None = None) -> Value:
-        """A parameter with these values (a number or nested lists): a Const, hidden, or computed."""
-        array = np.array(values, dtype).reshape(np.shape(values) if shape is None else shape)
-        flat = tuple(array.ravel().tolist())
-        if self.corner("dynamic-operand", 3):
-            return self.placeholder(array.shape, dtype, flat)
-        if dtype in INTEGERS and self.corner("computed-operand"):
-            with self.aside():
-                if result := computed.compute(self, array):
-                    return replace(result, values=flat)
-        for value in self.values if "shared-const" in self.corners else ():
-            if (value.values, value.shape, value.dtype) == (flat, array.shape, dtype):
-                return value
-        return self.const(array.shape, dtype, flat)
-
     def indices(self, shape: Sequence[int], limit: int | Sequence[int], dtype: str) -> Value:
         """A parameter of indices below `limit`, or below one limit for each entry of the last dim."""
         require(np.all(limit) or 0 in shape)
         counted = self.below(3) + np.arange(prod(shape)).reshape(shape)
         return self.parameter(counted % np.maximum(limit, 1), dtype)
 
-    def placeholder(self, shape: Sequence[int], dtype: str, values: tuple[Any, ...] | None = None) -> Value:
-        declared = self.declared(shape, 2 if values is None else 4)
-        node = graphdef.placeholder(self.fresh_name("x"), dtype, declared)
-        if declared is None and self.corner("default-attrs"):
-            del node.attr["shape"]
-        self.feeds[node.name] = Feed(tuple(shape), values)
-        return self._enrol_source(node, dtype, shape, values)
-
-    def filled(self, shape: Sequence[int], dtype: str) -> Value:
-        """A Const of small positive numbers."""
-        count = prod(shape)
-        if dtype not in graphdef.VALUE_FIELDS or count > LARGEST_LISTED_CONST:
-            node = graphdef.const(self.fresh_name("c"), dtype, shape)
-            if not self.corner("compact-const"):
-                require(count <= 4 * LARGEST_OPERAND)
-                node.attr["value"].tensor.tensor_content = _ones(dtype) * count
-            return self._enrol_source(node, dtype, shape, None)
-        listed = self.between(0, min(count, 2)) if self.corner("compact-const") else count
-        values = [1 + min(place, listed - 1) % 3 if listed else 0 for place in range(count)]
-        return self.const(shape, dtype, tuple(np.array(values, dtype).tolist()))
-
-    def const(self, shape: Sequence[int], dtype: str, values: tuple[Any, ...]) -> Value:
-        """In any encoding that holds these values."""
-        listed = list(values)
-        if self.corner("compact-const"):
-            while len(listed) > 1 and listed[-1] == listed[-2]:
-                listed.pop()
-            listed = listed if any(listed) else []
-        is_packed = len(listed) == len(values) and self.one_in(2)
-        node = graphdef.const(self.fresh_name("c"), dtype, shape, () if is_packed else listed)
-        if is_packed:
-            node.attr["value"].tensor.tensor_content = np.array(values, dtype).tobytes()
-        return self._enrol_source(node, dtype, shape, values)
-
-    def _enrol_source(
-        self, node: graphdef.NodeDef, dtype: str, shape: Sequence[int], values: tuple[Any, ...] | None
-    ) -> Value:
-        with self.aside():
-            (value,) = self.enrol(node, [], [(dtype, shape)])
-        self.values[-1] = replace(value, values=values)
-        return self.values[-1]
-
-
-def _ones(dtype: str) -> bytes:
-    """One element. A quantized dtype is stored as the integer that it is named after."""
-    return np.ones((), dtype.removeprefix("q")).tobytes()
+    def computed(self, wanted: Array) -> Value | None:
+        return compute(self, wanted)

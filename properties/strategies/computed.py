@@ -1,24 +1,18 @@
 """Shape computations: ways in which a graph arrives at a given integer operand without stating it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from shapesmith.properties.strategies.draft import Value
+from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.strategies.sources import Array, Sources
 
-if TYPE_CHECKING:
-    from shapesmith.properties.strategies.builder import Builder
-
-Array = NDArray[Any]
 # The most ops that one way adds before it asks for parameters of its own.
 ROOM_NEEDED = 4
 
 
-def compute(b: Builder, wanted: Array) -> Value | None:
+def compute(b: Sources, wanted: Array) -> Value | None:
     """None if the way that was chosen does not lead to these values."""
     if b.op_count + ROOM_NEEDED >= b.room:
         return None
@@ -29,7 +23,7 @@ def compute(b: Builder, wanted: Array) -> Value | None:
         b.room += 2
 
 
-def _part(b: Builder, values: Array) -> Value:
+def _part(b: Sources, values: Array) -> Value:
     b.room -= 1
     try:
         return b.parameter(values, values.dtype.name)
@@ -37,17 +31,17 @@ def _part(b: Builder, values: Array) -> Value:
         b.room += 1
 
 
-def _literal(b: Builder, values: Any, dtype: str = "int32") -> Value:
+def _literal(b: Sources, values: Any, dtype: str = "int32") -> Value:
     array = np.array(values, dtype)
     return b.const(array.shape, dtype, tuple(array.ravel().tolist()))
 
 
-def passed_through(b: Builder, wanted: Array) -> Value | None:
+def passed_through(b: Sources, wanted: Array) -> Value | None:
     op = b.pick(["Identity", "StopGradient"])
     return b.add(op, [_part(b, wanted)], wanted.shape) if b.has(op) else None
 
 
-def arithmetic(b: Builder, wanted: Array) -> Value | None:
+def arithmetic(b: Sources, wanted: Array) -> Value | None:
     op = b.pick([*["AddV2", "Add", "Sub", "Mul"] * 3, "Maximum", "Minimum", "FloorDiv"])
     if not b.has(op):
         return None
@@ -65,7 +59,7 @@ def arithmetic(b: Builder, wanted: Array) -> Value | None:
     return b.add(op, [_part(b, np.asarray(left)), _part(b, np.asarray(right))], wanted.shape)
 
 
-def cast(b: Builder, wanted: Array) -> Value | None:
+def cast(b: Sources, wanted: Array) -> Value | None:
     dtype = wanted.dtype.name
     other = "float32" if "int64-index" not in b.corners else "int64" if dtype == "int32" else "int32"
     return (
@@ -73,7 +67,7 @@ def cast(b: Builder, wanted: Array) -> Value | None:
     )
 
 
-def scaled_as_floats(b: Builder, wanted: Array) -> Value | None:
+def scaled_as_floats(b: Sources, wanted: Array) -> Value | None:
     """As in `Cast(Cast(Shape(x)) * 1.5)`."""
     if not b.has("Cast", "Mul", "Cast"):
         return None
@@ -86,7 +80,7 @@ def scaled_as_floats(b: Builder, wanted: Array) -> Value | None:
     return b.add("Cast", [product], wanted.shape, DstT=wanted.dtype.name)
 
 
-def packed(b: Builder, wanted: Array) -> Value | None:
+def packed(b: Sources, wanted: Array) -> Value | None:
     if not (wanted.ndim and len(wanted) and b.has("Pack")):
         return None
     rows = [np.asarray(row) for row in wanted]
@@ -94,7 +88,7 @@ def packed(b: Builder, wanted: Array) -> Value | None:
     return b.add("Pack", parts, wanted.shape)
 
 
-def concatenated(b: Builder, wanted: Array) -> Value | None:
+def concatenated(b: Sources, wanted: Array) -> Value | None:
     if not (wanted.ndim and b.has("ConcatV2")):
         return None
     cut = b.between(0, len(wanted))
@@ -102,14 +96,14 @@ def concatenated(b: Builder, wanted: Array) -> Value | None:
     return b.add("ConcatV2", [*parts, _literal(b, 0)], wanted.shape)
 
 
-def sliced(b: Builder, wanted: Array) -> Value | None:
+def sliced(b: Sources, wanted: Array) -> Value | None:
     if wanted.ndim > 1 or not (ops := _cutters(b, wanted)):
         return None
     longer = np.array([7, *wanted.flat, 9], wanted.dtype)
     return _cut(b, b.pick(ops), _part(b, longer), 1, wanted)
 
 
-def read_off_a_shape(b: Builder, wanted: Array) -> Value | None:
+def read_off_a_shape(b: Sources, wanted: Array) -> Value | None:
     """`Shape(x)` or a slice of it, for the newest data tensor whose dims hold the values."""
     sizes = tuple(wanted.ravel().tolist())
     if (
@@ -128,14 +122,14 @@ def read_off_a_shape(b: Builder, wanted: Array) -> Value | None:
     return None
 
 
-def shape_of_a_new_input(b: Builder, wanted: Array) -> Value | None:
+def shape_of_a_new_input(b: Sources, wanted: Array) -> Value | None:
     if wanted.ndim != 1 or min(wanted, default=0) < 0 or wanted.prod() > 5000 or not b.has("Shape"):
         return None
     like = b.placeholder(wanted.tolist(), "float32")
     return b.add("Shape", [like], wanted.shape, out_type=wanted.dtype.name)
 
 
-def counted(b: Builder, wanted: Array) -> Value | None:
+def counted(b: Sources, wanted: Array) -> Value | None:
     """The rank of a data tensor, or its number of elements."""
     dtype = wanted.dtype.name
     for value in () if wanted.ndim else _data(b):
@@ -151,7 +145,7 @@ def counted(b: Builder, wanted: Array) -> Value | None:
     return None
 
 
-def ranged(b: Builder, wanted: Array) -> Value | None:
+def ranged(b: Sources, wanted: Array) -> Value | None:
     if wanted.ndim != 1 or not wanted.size or not b.has("Range"):
         return None
     delta, *others = set(np.diff(wanted).tolist()) or {1}
@@ -162,7 +156,7 @@ def ranged(b: Builder, wanted: Array) -> Value | None:
     return b.add("Range", [*parts, _literal(b, delta, wanted.dtype.name)], wanted.shape)
 
 
-def repeated(b: Builder, wanted: Array) -> Value | None:
+def repeated(b: Sources, wanted: Array) -> Value | None:
     op, values = b.pick(["Fill", "Tile", "BroadcastTo", "Like"]), np.unique(wanted)
     if op == "Like" and values.tolist() in ([0], [1]):
         op = "OnesLike" if values[0] else "ZerosLike"
@@ -174,7 +168,7 @@ def repeated(b: Builder, wanted: Array) -> Value | None:
     return b.add(op, [sizes, one] if op == "Fill" else [one, sizes], wanted.shape)
 
 
-def selected(b: Builder, wanted: Array) -> Value | None:
+def selected(b: Sources, wanted: Array) -> Value | None:
     op, (test, holds) = b.pick(["SelectV2", "Select"]), b.pick([("Less", True), ("Equal", False)])
     if not b.has(test, op):
         return None
@@ -183,7 +177,7 @@ def selected(b: Builder, wanted: Array) -> Value | None:
     return b.add(op, [condition, *((right, wrong) if holds else (wrong, right))], wanted.shape)
 
 
-def rearranged(b: Builder, wanted: Array) -> Value | None:
+def rearranged(b: Sources, wanted: Array) -> Value | None:
     op = b.pick(["Reshape", "Squeeze", "Sum", "Max", "Transpose", *["ReverseV2"] * wanted.ndim])
     if not b.has(op):
         return None
@@ -198,13 +192,13 @@ def rearranged(b: Builder, wanted: Array) -> Value | None:
     return b.add(op, [_part(b, source), _literal(b, argument)], wanted.shape)
 
 
-def _data(b: Builder) -> list[Value]:
+def _data(b: Sources) -> list[Value]:
     """The tensors whose shapes may be read, the newest first."""
     fed = [value for value in b.values if value.name[:-2] in b.feeds and value.values is None]
     return [value for value in reversed(fed + b.results) if value.known]
 
 
-def _cutters(b: Builder, wanted: Array) -> list[str]:
+def _cutters(b: Sources, wanted: Array) -> list[str]:
     """The ops at hand that take a scalar or a stretch like `wanted` out of a vector."""
     ops = ["StridedSlice", "StridedSlice", "GatherV2", *["Slice"] * wanted.ndim]
     if "multi-output" in b.corners:
@@ -212,7 +206,7 @@ def _cutters(b: Builder, wanted: Array) -> list[str]:
     return [op for op in ops if b.has(op)]
 
 
-def _cut(b: Builder, op: str, vector: Value, start: int, wanted: Array) -> Value:
+def _cut(b: Sources, op: str, vector: Value, start: int, wanted: Array) -> Value:
     stop = start + wanted.size
     if op == "Unpack":
         return b.add_many(op, [vector], [[]] * vector.size, num=vector.size)[start]
@@ -232,7 +226,7 @@ def _cut(b: Builder, op: str, vector: Value, start: int, wanted: Array) -> Value
     return b.add(op, [vector, *(_literal(b, argument) for argument in arguments)], wanted.shape)
 
 
-WAYS: list[Callable[[Builder, Array], Value | None]] = [
+WAYS: list[Callable[[Sources, Array], Value | None]] = [
     passed_through,
     *(arithmetic, arithmetic, packed, read_off_a_shape) * 3,
     concatenated,

@@ -1,4 +1,4 @@
-"""Defects: one labelled change to one node of a valid graph. TensorFlow says whether it took."""
+"""Defects: one labelled change to one node of a valid graph. TensorFlow says whether it is invalid then."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,15 @@ from math import prod
 from typing import Any
 
 from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.model.tensor import Value
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
-from shapesmith.properties.strategies.draft import Step, Value
+from shapesmith.properties.strategies.draft import Step
 
 
 @dataclass(frozen=True)
 class Site:
-    """The node to be spoiled. Operands go by the names of the op registry; of a list, the last is meant."""
+    """The node that gets the defect. Operands go by their names in the op registry; of a list, the last."""
 
     b: Builder
     step: Step

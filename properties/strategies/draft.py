@@ -4,36 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from math import prod
 from typing import Any
 
 from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.case import Case, Feed
-from shapesmith.properties.model.graphdef import SOURCES, GraphDef, NodeDef, Shape
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.graphdef import GraphDef, NodeDef
+from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.model.tensor import Tensor, Value
 from shapesmith.properties.strategies.choices import Choices, require
 
 PRODUCER = 2288  # Up to 21, a Placeholder's empty shape would mean an unknown rank.
 MOST_ELEMENTS = 50_000
-
-
-@dataclass(frozen=True)
-class Value:
-    """A tensor. `known` is false where only a run can tell its shape, or nothing can."""
-
-    name: str
-    dtype: str
-    shape: Shape
-    known: bool = True
-    values: tuple[Any, ...] | None = None
-
-    @property
-    def rank(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return prod(self.shape)
 
 
 @dataclass(frozen=True)
@@ -52,7 +33,7 @@ class Scope:
 
 
 class Draft(Choices):
-    """`corners` are the features that this graph may reach for; `room` is the most ops that it may have."""
+    """`corners` are the features that this graph may have; `room` is the most ops that it may have."""
 
     def __init__(
         self, below: Callable[[int], int], scope: Scope, corners: set[str], room: int, prefix: str = ""
@@ -61,7 +42,7 @@ class Draft(Choices):
         self.scope, self.corners, self.room, self.prefix = scope, corners, room, prefix
         self.nodes: list[NodeDef] = []
         self.functions: list[Any] = []
-        self.feeds: dict[str, Feed] = {}
+        self.feeds: dict[str, Value] = {}
         self.values: list[Value] = []
         # The data tensors that later ops may take, and that may be asked for. The newest is last.
         self.results: list[Value] = []
@@ -70,7 +51,7 @@ class Draft(Choices):
         self._makes_steps = self._makes_results = True
 
     def corner(self, feature: str, one_in: int = 2) -> bool:
-        """Whether to reach for a feature here."""
+        """Whether to use a feature here."""
         return feature in self.corners and self.one_in(one_in)
 
     def has(self, *ops: str) -> bool:
@@ -98,14 +79,14 @@ class Draft(Choices):
             if not (is_default and self.corner("default-attrs")):
                 graphdef.write_attr(node.attr[name], signature.kinds[name], value)
         dtypes = [dtype for arg in signature.outputs for dtype in arg.dtypes(attrs)]
-        return self.enrol(node, operands, list(zip(dtypes, shapes, strict=False)))
+        return self.add_node(node, operands, list(zip(dtypes, shapes, strict=False)))
 
-    def enrol(
+    def add_node(
         self, node: NodeDef, operands: Sequence[Value], outputs: Sequence[tuple[str, Sequence[int] | None]]
     ) -> list[Value]:
         """Add a finished node, given the dtype and shape of each output."""
         made = [
-            Value(f"{node.name}:{port}", dtype, tuple(shape or ()), known=shape is not None)
+            Value(tuple(shape or ()), None, dtype, f"{node.name}:{port}", known=shape is not None)
             for port, (dtype, shape) in enumerate(outputs)
         ]
         require(all(value.size <= MOST_ELEMENTS for value in made))
@@ -119,13 +100,13 @@ class Draft(Choices):
         return made
 
     @contextmanager
-    def aside(self, *, spoilable: bool = False) -> Iterator[None]:
+    def aside(self, *, takes_defects: bool = False) -> Iterator[None]:
         """What is added here serves one op alone: a parameter, a handle, the inside of a loop or a branch.
 
-        No later op takes it, and it is no output. It gets a defect only if it is `spoilable`.
+        No later op takes it, and it is no output. It gets no defect, unless it `takes_defects`.
         """
         before = self._makes_steps, self._makes_results
-        self._makes_steps, self._makes_results = self._makes_steps and spoilable, False
+        self._makes_steps, self._makes_results = self._makes_steps and takes_defects, False
         try:
             yield
         finally:

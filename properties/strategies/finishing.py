@@ -5,6 +5,7 @@ from math import ceil
 
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.ops import SOURCES, facts
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Defect, Site
@@ -12,16 +13,13 @@ from shapesmith.properties.strategies.draft import Step
 from shapesmith.properties.strategies.malformed import MALFORMED
 from shapesmith.properties.strategies.recipes import RECIPES
 
-# A control input on one of these would change which frame or branch it runs in.
-CONTROL_FLOW = {"Merge", "Exit", "Switch", "Enter", "NextIteration", "LoopCond"}
-
 
 def defects_of(op: str) -> tuple[Defect, ...]:
     """An op's own defects come twice as often as those that any op can have."""
     return (*RECIPES[op].defects, *MALFORMED, *RECIPES[op].defects)
 
 
-def spoiled(b: Builder, step: Step, defect: Defect) -> Case:
+def with_defect(b: Builder, step: Step, defect: Defect) -> Case:
     outputs = b.case().outputs
     require(step.node.name in graphdef.ancestors(b.nodes, outputs, control=False))
     with b.aside():
@@ -49,8 +47,9 @@ def take_higher_ports(b: Builder) -> None:
 
 
 def add_control_inputs(b: Builder) -> None:
-    plain = {step.node.name for step in b.steps if step.node.op.removeprefix("Ref") not in CONTROL_FLOW}
-    plain |= {node.name for node in b.nodes if node.op in graphdef.SOURCES and not node.input}
+    # On a Switch, an Enter or the like, one would change the branch or the loop that it runs in.
+    plain = {step.node.name for step in b.steps if not facts(step.node.op).flow}
+    plain |= {node.name for node in b.nodes if node.op in SOURCES and not node.input}
     nodes = [node for node in b.nodes if node.name in plain]
     for _ in range(b.between(1, 2) if len(nodes) > 1 else 0):
         waiting = len(nodes) - 1 - (b.below(len(nodes) - 1) if b.one_in(2) else 0)

@@ -13,7 +13,7 @@ from hypothesis.errors import InvalidArgument
 from shapesmith.properties.model import features
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.graphdef import SOURCES
+from shapesmith.properties.model.ops import SOURCES
 from shapesmith.properties.strategies import finishing
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import Choices, Unfit, require
@@ -40,8 +40,7 @@ RARITY = {
     "shuffled-nodes": 6,
     "written-port": 8,
 }
-# Recipes decide on these at each node.
-EVER_PRESENT = {
+DECIDED_PER_NODE = {
     "scalar",
     "high-rank",
     "nchw",
@@ -59,11 +58,11 @@ HELPER_ROOM = 40
 
 
 @dataclass(frozen=True)
-class Order:
+class CaseSpec:
     """What to build: the ops of `chain`, each taking the one before, then any ops up to `size`.
 
-    `defect` counts through the defects of a node's op. A `plain` graph reaches for no corner; any
-    other reaches for `features`, and for some more by chance.
+    `defect` counts through the defects of a node's op. A `plain` graph avoids all features; any
+    other aims at `features`, and at some more by chance.
     """
 
     chain: tuple[str, ...] = ()
@@ -74,47 +73,47 @@ class Order:
     features: frozenset[str] = frozenset()
 
 
-def build(below: Callable[[int], int], scope: Scope, order: Order) -> Case:
-    """Raises Unfit if the order cannot be met."""
+def build(below: Callable[[int], int], scope: Scope, spec: CaseSpec) -> Case:
+    """Raises Unfit if the spec cannot be met."""
     for tried in range(TRIES):
         with suppress(Unfit):
-            return _build(below, scope, order, tried)
+            return _build(below, scope, spec, tried)
     raise Unfit
 
 
-def _build(below: Callable[[int], int], scope: Scope, order: Order, tried: int) -> Case:
-    room = order.size + len(order.chain) + HELPER_ROOM if order.room is None else order.room
-    b = Builder(below, scope, _corners(Choices(below), scope, order), room)
-    for op in order.chain:
+def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int) -> Case:
+    room = spec.size + len(spec.chain) + HELPER_ROOM if spec.room is None else spec.room
+    b = Builder(below, scope, _corners(Choices(below), scope, spec), room)
+    for op in spec.chain:
         retry(b, partial(follow, b, [op]), tries=3 if b.results else 1)
-    size = order.size if scope.ops.difference(SOURCES) else 0
+    size = spec.size if scope.ops.difference(SOURCES) else 0
     while b.op_count < size or not b.results:
         retry(b, partial(_add_anything, b), tries=2 * TRIES)
-    if order.plain and tried < TRIES // 2:
-        # Some ops cannot help giving a scalar, so this is only a wish.
+    if spec.plain and tried < TRIES // 2:
+        # Some ops cannot help giving a scalar, so later tries do without this.
         require(all(0 < value.rank < 6 and value.size for value in b.results if value.known))
-    case = _finish(b, order, tried)
+    case = _finish(b, spec, tried)
     require(not (scope.without and scope.without & features.features_of(case, b.tensors())))
     return case
 
 
-def _corners(choices: Choices, scope: Scope, order: Order) -> set[str]:
-    if order.plain:
+def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
+    if spec.plain:
         return set()
     corners = (
-        EVER_PRESENT
-        | order.features
+        DECIDED_PER_NODE
+        | spec.features
         | {feature for feature, rarity in RARITY.items() if choices.one_in(rarity)}
     )
-    is_alone = len(order.chain) == 1 and order.size <= 1
-    if order.defect is not None:
+    is_alone = len(spec.chain) == 1 and spec.size <= 1
+    if spec.defect is not None:
         # Hiding tends to hide the defect, and an importer need not look at what no output needs.
         corners -= {
             "control-input",
             "dead-node",
             *(() if choices.one_in(8) else HIDING | {"computed-operand"}),
         }
-    elif is_alone and RECIPES[order.chain[0]].scalable and "huge" not in scope.without:  # noqa: SIM102
+    elif is_alone and RECIPES[spec.chain[0]].scalable and "huge" not in scope.without:  # noqa: SIM102
         if choices.one_in(HUGE_RARITY):
             # Only static inference can speak for such a graph, so it must be shown everything.
             corners = corners - HIDING - {"constant-data", "computed-operand", "zero-size"} | {"huge"}
@@ -126,12 +125,12 @@ def _add_anything(b: Builder) -> None:
     if b.one_in(8 if b.results else 3):
         b.pick(MOTIFS)(b)
     else:
-        op = b.pick(_lottery(b.scope))
+        op = b.pick(_weighted_ops(b.scope))
         RECIPES[op].build(b, op)
 
 
 @cache
-def _lottery(scope: Scope) -> list[str]:
+def _weighted_ops(scope: Scope) -> list[str]:
     """Each op as often as its weight, with the ones that need no helper first."""
     ops = sorted(
         scope.ops.difference(SOURCES) or scope.ops, key=lambda op: (smallest_size(op, scope) or 0, op)
@@ -139,19 +138,19 @@ def _lottery(scope: Scope) -> list[str]:
     return [op for op in ops if smallest_size(op, scope) is not None for _ in range(RECIPES[op].weight)]
 
 
-def _finish(b: Builder, order: Order, tried: int) -> Case:
+def _finish(b: Builder, spec: CaseSpec, tried: int) -> Case:
     if "huge" in b.corners:
         finishing.scale_up(b)
     if "multi-output" in b.corners:
         finishing.take_higher_ports(b)
     if "control-input" in b.corners:
         finishing.add_control_inputs(b)
-    if order.defect is not None:
-        steps = [step for step in b.steps[::-1] if step.node.op in (order.chain[-1:] or RECIPES)]
+    if spec.defect is not None:
+        steps = [step for step in b.steps[::-1] if step.node.op in (spec.chain[-1:] or RECIPES)]
         step = b.pick(steps)
         defects = finishing.defects_of(step.node.op)
-        # A defect that has found no hold in several graphs gives way to the next.
-        case = finishing.spoiled(b, step, defects[(order.defect + max(0, tried - 3)) % len(defects)])
+        # Where no node of several graphs could take this defect, the next one is tried.
+        case = finishing.with_defect(b, step, defects[(spec.defect + max(0, tried - 3)) % len(defects)])
     else:
         case = finishing.with_dead_nodes(b) if "dead-node" in b.corners else b.case()
     if "shuffled-nodes" in b.corners:
@@ -165,7 +164,7 @@ def smallest_size(op: str, scope: Scope) -> int | None:
     below, sizes = random.Random(0).randrange, []
     for plain in (True, True, False, False):
         with suppress(Unfit):
-            sizes.append(len(build(below, scope, Order((op,), plain=plain)).ops))
+            sizes.append(len(build(below, scope, CaseSpec((op,), plain=plain)).ops))
             if sizes[-1] <= 1:
                 break
     return min(sizes, default=None)
@@ -177,9 +176,9 @@ def _integers_below(limit: int) -> st.SearchStrategy[int]:
 
 
 @st.composite
-def cases(draw: st.DrawFn, scope: Scope, orders: st.SearchStrategy[Order]) -> Case:
+def cases(draw: st.DrawFn, scope: Scope, specs: st.SearchStrategy[CaseSpec]) -> Case:
     try:
-        return build(lambda limit: draw(_integers_below(limit)), scope, draw(orders))
+        return build(lambda limit: draw(_integers_below(limit)), scope, draw(specs))
     except Unfit:
         reject()
 
@@ -210,7 +209,7 @@ def graphs(
         raise InvalidArgument("Expected at least one op other than Placeholder and Const.")
     firsts.sort(key=lambda op: sizes[op] or 0)
 
-    def order(first: str, size: int) -> Order:
-        return Order((first,), size, max_ops)
+    def spec(first: str, size: int) -> CaseSpec:
+        return CaseSpec((first,), size, max_ops)
 
-    return cases(scope, st.builds(order, st.sampled_from(firsts), st.integers(min_ops, max_ops)))
+    return cases(scope, st.builds(spec, st.sampled_from(firsts), st.integers(min_ops, max_ops)))

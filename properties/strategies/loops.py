@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from shapesmith.properties.model.graphdef import PartialShape, Shape
+from shapesmith.properties.model.tensor import PartialShape, Shape, Value
 from shapesmith.properties.strategies.bodies import INPUTS, Body, define, distinct, inline, trace
 from shapesmith.properties.strategies.builder import Builder
-from shapesmith.properties.strategies.draft import Value
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def as_while(b: Builder, loop: Loop, op: str) -> list[Value]:
         "cond": define(b, cond, invariants),
         "body": define(b, body, invariants, returns_extras=True),
     }
-    with b.aside(spoilable=True):
+    with b.aside(takes_defects=True):
         return b.add_many(op, operands, loop.final, output_shapes=declared, **functions)
 
 
@@ -84,7 +83,7 @@ def as_dataflow(b: Builder, loop: Loop, *, by_reference: bool = False) -> list[V
         }
         return inline(b, part, stand_ins, arguments[-1] if has_pivots else None)
 
-    with b.aside(spoilable=True):
+    with b.aside(takes_defects=True):
         invariants = {
             value.name: b.add("Enter", [value], None, frame_name=body.name, is_constant=True)
             for value in distinct([*cond.captured, *body.captured])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shapesmith.properties.model.graphdef import Shape
+from shapesmith.properties.model.tensor import Shape
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Defect, Site, wrong_attr
@@ -101,7 +101,7 @@ def too_short(name: str) -> Defect:
     return wrong_attr(name, "length", lambda site: site.attr(name)[:-1])
 
 
-def _spoil_pads(site: Site) -> None:
+def _wrong_pads(site: Site) -> None:
     require("explicit_paddings" in site.signature.kinds and "explicit-padding" in site.b.corners)
     padding, pads = site.b.pick(
         [
@@ -130,6 +130,6 @@ def overhang(site: Site) -> int:
 WINDOW_DEFECTS = [
     with_spatial("strides", "zero", 0),
     too_short("strides"),
-    Defect("pads", _spoil_pads),
+    Defect("pads", _wrong_pads),
     wrong_attr("padding", "name", lambda site: site.attr("padding").lower()),
 ]

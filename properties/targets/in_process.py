@@ -7,10 +7,12 @@ from shapesmith.reference import GraphError, import_graph, infer
 
 
 class InProcessReference:
-    spec = "reference"
+    spec, stray_deaths = "reference", 0
     handshake = read_handshake({"protocol": 1, **HANDSHAKE})
 
-    def ask(self, graph: bytes, inputs: dict[str, Tensor], outputs: list[str]) -> Answer:
+    def ask(
+        self, graph: bytes, inputs: dict[str, Tensor], outputs: list[str], *, patiently: bool = False
+    ) -> Answer:
         try:
             return Answer("tensors", shapes_of(graph))
         except GraphError as error:

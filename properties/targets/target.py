@@ -8,7 +8,7 @@ import msgspec
 
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.tensor import Tensor
-from shapesmith.properties.targets import protocol
+from shapesmith.properties.targets import DEFAULT_TIMEOUT, protocol
 from shapesmith.properties.targets.process import Died, Process
 from shapesmith.properties.targets.protocol import Answer, Greeting, Handshake, Request
 from shapesmith.properties.targets.specs import resolve
@@ -18,6 +18,8 @@ from shapesmith.properties.targets.specs import resolve
 RECYCLE_REQUESTS = 2000
 RECYCLE_STARTUPS = 20
 GRACE_SECONDS = 2
+# A target that has hung may take this many times as long as its slowest reply.
+PATIENCE, SHORTEST_WAIT_SECONDS = 10, 0.5
 
 
 class Target:
@@ -26,11 +28,12 @@ class Target:
     `stray_deaths` counts the processes that died without a graph to blame.
     """
 
-    def __init__(self, spec: str, *, timeout: float = 30, python: str | None = None) -> None:
+    def __init__(self, spec: str, *, timeout: float = DEFAULT_TIMEOUT, python: str | None = None) -> None:
         self.spec = spec
         self.timeout = timeout
         self.stray_deaths = 0
         self._launch = resolve(spec, python)
+        self._has_hung, self._slowest_reply = False, 0.0
         self._ids = itertools.count(1)
         self._process: Process | None = None
         self._start()
@@ -44,37 +47,54 @@ class Target:
     def close(self) -> None:
         self._stop(GRACE_SECONDS)
 
-    def ask(self, graph: bytes, inputs: dict[str, Tensor], outputs: list[str]) -> Answer:
-        """Raises UsageError if the target breaks the protocol or cannot be restarted."""
+    def ask(
+        self, graph: bytes, inputs: dict[str, Tensor], outputs: list[str], *, patiently: bool = False
+    ) -> Answer:
+        """Raises UsageError if the target breaks the protocol or cannot be restarted.
+
+        Once it has hung, its usual pace sets the wait. Only a timeout when asked `patiently` is for certain.
+        """
         if self._served >= RECYCLE_REQUESTS and time.monotonic() >= self._recycle_time:
             self.close()
         used = self._process is not None and self._served > 0
-        answer = self._ask_once(graph, inputs, outputs)
+        wait = self._usual_wait() if self._has_hung and not patiently else self.timeout
+        answer = self._ask_once(graph, inputs, outputs, wait)
         if used and answer.kind == "crash" and self._process is None:
-            # An earlier graph may have doomed that process. Only a fresh one can convict this graph.
-            answer = self._ask_once(graph, inputs, outputs)
+            # An earlier graph may have damaged that process, so a fresh one gets this graph too.
+            answer = self._ask_once(graph, inputs, outputs, wait)
             self.stray_deaths += answer.kind != "crash"
+        elif answer.kind == "timeout" and not self._has_hung:
+            # A busy machine can stall anybody once.
+            again = self._ask_once(graph, inputs, outputs, self.timeout if patiently else self._usual_wait())
+            self._has_hung = again.kind == "timeout"
+            return answer if self._has_hung else again
         return answer
 
-    def _ask_once(self, graph: bytes, inputs: dict[str, Tensor], outputs: list[str]) -> Answer:
+    def _usual_wait(self) -> float:
+        usual = PATIENCE * self._slowest_reply or self.timeout / 4
+        return min(self.timeout, max(usual, SHORTEST_WAIT_SECONDS))
+
+    def _ask_once(self, graph: bytes, inputs: dict[str, Tensor], outputs: list[str], wait: float) -> Answer:
         process = self._process or self._start()
         number = next(self._ids)
         path = process.folder / f"{number}.pb"
         path.write_bytes(graph)
         request = msgspec.json.encode(Request(number, str(path), inputs, outputs))
         self._served += 1
+        began = time.monotonic()
         try:
-            reply = process.exchange(request, self.timeout, "id", number)
+            reply = process.exchange(request, wait, "id", number)
         except Died as death:
             self._stop()
             return Answer("crash", message=str(death), chatter=process.chatter)
         except TimeoutError:
             self._stop()
-            message = f"no reply within {self.timeout:g} s"
+            message = f"no reply within {wait:.3g} s"
             return Answer("timeout", message=_with_chatter(message, process), chatter=process.chatter)
         except BaseException:
             self._stop()
             raise
+        self._slowest_reply = max(self._slowest_reply, time.monotonic() - began)
         path.unlink(missing_ok=True)
         try:
             return protocol.read_answer(reply, outputs, process.chatter)

@@ -4,33 +4,32 @@ Nobody says which are valid: TensorFlow decides.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from shapesmith.properties.model import registry
 from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import SOURCES, NodeDef
+from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.model.ops import SOURCES, facts
 from shapesmith.properties.reduction import editing
 from shapesmith.properties.reduction.editing import Source
-from shapesmith.properties.strategies.graphs import Order
+from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.recipes import RECIPES
-from shapesmith.properties.strategies.seeds import Generator, Ticket
+from shapesmith.properties.strategies.seeds import CaseSeed
 
 MOST_NUMBERS = 8
-# With another bound or step, a loop may never end.
-LOOPS = {"Enter", "While", "StatelessWhile"}
 
 
-def around(op: str, generator: Generator) -> Iterator[Case]:
+def around(op: str, scope: Scope) -> Iterator[Case]:
     """A few cases of an op, more for an op of more weight, each with all its neighbours."""
     for number in range(1 + RECIPES[op].weight // 3 + (RECIPES[op].weight > 1)):
-        if case := generator.generate(Ticket(Order((op,), plain=number % 2 == 0), f"{op} {number}")):
+        if case := CaseSeed(scope, CaseSpec((op,), plain=number % 2 == 0), f"{op} {number}").case():
             yield from {other.serialized: other for other in neighbours(case)}.values()
 
 
 def neighbours(case: Case) -> Iterator[Case]:
-    if LOOPS.intersection(case.ops):
-        return
+    if any(facts(op).kind == "loop" for op in case.ops):
+        return  # With another bound or step, a loop may never end.
     for source in [] if case.is_huge else editing.sources(case):
         for other in (*_reshaped(source), *_renumbered(source), *_hidden(source)):
             yield editing.with_sources(case, [other])
@@ -52,7 +51,7 @@ def _reshaped(source: Source) -> Iterator[Source]:
     shape = source.shape
     shapes = [other for other in _one_changed(shape) if min(other) >= 0]
     for other in (*shapes, (), shape[:1], shape[1:], shape[:-1], (1, *shape), (*shape, 1)):
-        yield replace(source, declared=shape).resized(other)
+        yield source.but(declared=shape).resized(other)
 
 
 def _renumbered(source: Source) -> Iterator[Source]:
@@ -64,7 +63,7 @@ def _hidden(source: Source) -> Iterator[Source]:
     shape = source.shape
     one_unknown = [(*shape[:at], None, *shape[at + 1 :]) for at in range(len(shape))]
     for declared in (shape, None, (None,) * len(shape), *one_unknown):
-        yield replace(source, is_const=False, declared=declared)
+        yield source.but(is_const=False, declared=declared)
 
 
 def _other_attrs(node: NodeDef) -> Iterator[tuple[str, Any]]:

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.graphdef import GraphDef, NodeDef
-from shapesmith.properties.strategies.draft import PRODUCER, Draft, Scope, Value
+from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.strategies.draft import PRODUCER, Draft, Scope
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Term:
     operands: tuple["Term", ...] = ()
     controls: tuple["Term", ...] = ()
     port: int = 0
-    feed: Feed | None = None
+    feed: Value | None = None
 
     def after(self, *controls: "Term") -> "Term":
         return replace(self, controls=controls)
@@ -39,7 +40,7 @@ def x(shape: Sequence[int | None] | None, dtype: str = "float32", fed: Sequence[
     """A Placeholder. Unless `fed` says otherwise, it is run with 2 for each unknown dim."""
     if fed is None:
         fed = [2 if size is None else size for size in ([None] if shape is None else shape)]
-    return Term(graphdef.placeholder("", dtype, shape), dtype, feed=Feed(tuple(fed)))
+    return Term(graphdef.placeholder("", dtype, shape), dtype, feed=Value(tuple(fed)))
 
 
 def c(values: Any, dtype: str = "int32") -> Term:
@@ -52,7 +53,7 @@ def op(name: str, /, *operands: Term, **attrs: Any) -> Term:
     """Type and length attributes follow from the operands. Defaults are written out, unless given as None."""
     draft = Draft(lambda limit: 0, Scope(frozenset(), frozenset([name])), corners=set(), room=1)
     given = {key: value for key, value in attrs.items() if value is not None}
-    result = draft.add(name, [Value("", term.dtype, ()) for term in operands], None, **given)
+    result = draft.add(name, [Value((), dtype=term.dtype) for term in operands], None, **given)
     (node,) = draft.nodes
     for key in attrs.keys() - given:
         del node.attr[key]
@@ -61,7 +62,7 @@ def op(name: str, /, *operands: Term, **attrs: Any) -> Term:
 
 def case_of(output: Term, producer: int = PRODUCER) -> Case:
     graph_def = GraphDef(versions={"producer": producer})
-    feeds: dict[str, Feed] = {}
+    feeds: dict[str, Value] = {}
     names: dict[int, str] = {}
 
     def enrol(term: Term) -> str:

@@ -112,13 +112,6 @@ def test_a_target_that_declares_nothing_testable_does_not_pass(shapesmith, tmp_p
     assert (outcome.status, list(outcome.report["untested"])) == (1, ["relu"])
 
 
-def test_a_run_that_breaks_off_leaves_no_earlier_report(shapesmith):
-    report = shapesmith("check fake:faithful --ops Relu --examples 1").out / "junit.xml"
-    assert report.exists()
-    assert shapesmith("check fake:answers_garbage --ops Relu").status == 2
-    assert not report.exists()
-
-
 def test_lost_evidence_fails_the_run(shapesmith, tmp_path):
     (tmp_path / "known.json").write_text('{"format": 1, "evidence": ["Relu", "Tanh"], "failures": []}')
     (tmp_path / "two_ops.py").write_text(
@@ -159,13 +152,13 @@ def test_recorded_cases_need_no_tensorflow(shapesmith, monkeypatch):
         ("--ops Where --without dynamic", "a feature that is left out"),
         ("--without nhwc", "Unknown feature 'nhwc'"),
         ("--baseline absent.json", "There is no baseline"),
-        ("--baseline newer.json", "has format 2"),
+        ("--baseline newer.json", "has format 3"),
         ("--update-baseline", "needs --baseline"),
         ("--model absent.pb", "absent.pb"),
     ],
 )
 def test_a_wrong_call_is_explained(shapesmith, tmp_path, arguments, message):
-    (tmp_path / "newer.json").write_text('{"format": 2}')
+    (tmp_path / "newer.json").write_text('{"format": 3}')
     outcome = shapesmith(f"check fake:faithful {arguments}")
     assert outcome.status == 2
     assert message in outcome.text

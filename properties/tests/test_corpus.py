@@ -10,6 +10,7 @@ from shapesmith.properties.judging.judge import ask
 from shapesmith.properties.judging.trial import fails
 from shapesmith.properties.model.features import FEATURES
 from shapesmith.properties.model.graphdef import GraphDef
+from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.running import recorded as corpus
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.in_process import InProcessReference
@@ -33,7 +34,7 @@ def test_the_reference_passes_it(trials):
 
 @pytest.mark.slow
 def test_the_installed_tensorflow_says_the_same(trials, oracle):
-    truths = oracle.submit([(trial.case, {}) for trial in trials]).result()
+    truths = oracle.submit(Question(trial.case, {}) for trial in trials).result()
     for trial, truth in zip(trials, truths, strict=True):
         assert (truth.status, truth.static) == (trial.truth.status, trial.truth.static), trial.case
 

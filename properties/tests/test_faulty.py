@@ -2,7 +2,7 @@
 
 import pytest
 
-from shapesmith.properties.judging.judge import Bench
+from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.faulty import FAULTS
@@ -23,10 +23,10 @@ def test_a_fault_shows_on_its_own_graph_where_the_reference_is_right(oracle, nam
 
 def test_a_fault_serves_as_a_target(oracle):
     with Target("py:shapesmith.properties.tests.faulty:slice_not_clamped") as target:
-        bench = Bench(oracle, target)
-        assert bench.trial(case_of(FAULTS["slice_not_clamped"].example)).verdict == "wrong"
-        assert bench.trial(case_of(FAULTS["dilations_ignored"].example)).verdict == "agree"
-        assert bench.trial(case_of(FAULTS["unchecked_softmax_rank"].example)).verdict == "agree"
+        judge = Judge(target, oracle)
+        assert judge.trial(case_of(FAULTS["slice_not_clamped"].example)).verdict == "wrong"
+        assert judge.trial(case_of(FAULTS["dilations_ignored"].example)).verdict == "agree"
+        assert judge.trial(case_of(FAULTS["unchecked_softmax_rank"].example)).verdict == "agree"
 
 
 @pytest.mark.slow

@@ -11,8 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from shapesmith.properties.judging.judge import UNASKED
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.judging.trial import UNASKED, Trial
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.running.coverage import Coverage, covered_by
 from shapesmith.properties.running.plan import plan
@@ -39,7 +38,7 @@ def test_steering_asks_for_every_chain_that_was_not_seen():
     steering = Steering(
         plan(Handshake("two ops", "", ["Relu", "Tanh"])), Coverage(seen.packed()), random.Random(0)
     )
-    chains = [order.chain for order in (steering.next_order() for _ in range(100)) if len(order.chain) > 1]
+    chains = [order.chain for order in (steering.next_spec() for _ in range(100)) if len(order.chain) > 1]
     assert len(set(chains[:9])) == 9
     assert ("Relu", "Tanh", "Relu") not in chains[:9]
 

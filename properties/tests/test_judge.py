@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from shapesmith.properties.findings.identity import identity
+from shapesmith.properties.findings.identity import coarse_identity
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model.case import Case, Feed
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.tensor import Tensor, Value
+from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.sketch import c, case_of, op, x
 from shapesmith.reference.tests.graphs import (
@@ -74,7 +75,7 @@ def test_a_huge_graph_is_judged_by_its_static_shapes(oracle):
 
 
 def test_a_hidden_constant_is_varied(oracle):
-    case = case_of(op("Reshape", x([6]), replace(x([2], "int32"), feed=Feed((2,), (2, 3)))))
+    case = case_of(op("Reshape", x([6]), replace(x([2], "int32"), feed=Value((2,), (2, 3)))))
     assert {run.shapes[case.outputs[0]] for run in oracle.examine(case).runs} == {(2, 3), (3, 2)}
 
 
@@ -90,7 +91,7 @@ def test_a_function_is_run_as_it_is_written(oracle, called):
         function("nested", [call("transpose")], "y:output:0"),
     ]
     graph_def = graph(placeholder("x", None), call(called), functions=functions)
-    truth = oracle.examine(Case(graph_def, {"x": Feed((1,))}, ("y:0",)))
+    truth = oracle.examine(Case(graph_def, {"x": Value((1,))}, ("y:0",)))
     assert "transpose expects a vector of size 1" in truth.run_error
 
 
@@ -104,7 +105,7 @@ def test_static_inference_alone_does_not_make_a_branch_invalid(oracle, ensured, 
         node("known", "EnsureShape", "switch", shape={"shape": shape_proto([1])}),
         node("y", "EnsureShape", "known", shape={"shape": shape_proto(ensured)}),
     )
-    case = Case(graph_def, {"x": Feed((1,)), "pred": Feed((), (False,))}, ("y:0",))
+    case = Case(graph_def, {"x": Value((1,)), "pred": Value((), (False,))}, ("y:0",))
     assert oracle.examine(case).status == status
 
 
@@ -115,13 +116,13 @@ def test_the_oracle_survives_an_abort(oracle):
 
             return os.abort, ()
 
-    truths = oracle.submit([(case_of(RELU), {}), (Aborts(), {}), (case_of(INVALID), {})]).result()
+    truths = oracle.submit(map(Question, [case_of(RELU), Aborts(), case_of(INVALID)])).result()
     assert [truth.status for truth in truths] == ["valid", "disputed", "invalid"]
 
 
 def test_failures_are_the_same_by_classes_of_operand_and_not_by_values():
     def slicing(size, begin, end):
-        return identity(case_of(op("StridedSlice", x([size]), c([begin]), c([end]), c([1]))), "wrong")
+        return coarse_identity(case_of(op("StridedSlice", x([size]), c([begin]), c([end]), c([1]))), "wrong")
 
     assert slicing(3, -1, 3) == slicing(5, -2, 4)
     assert (

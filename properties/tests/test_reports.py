@@ -20,12 +20,12 @@ from shapesmith.properties.findings.storage import Record
 from shapesmith.properties.judging.tally import OpTally
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import graphdef, notation, registry
-from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.graphdef import GraphDef, NodeDef, const, placeholder
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.model.tensor import Tensor, Value
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.truth import Run, Truth
-from shapesmith.properties.reports import answers, drawing, files, folder, heatmap
+from shapesmith.properties.reports import answers, drawing, heatmap, output
 from shapesmith.properties.reports.report import Listing, Report
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tools import scoreboard
@@ -62,15 +62,15 @@ def finding(trial, target="mytool"):
 
 def guess(op="Relu"):
     """The target takes an unknown dim for 2, which only the second run refutes."""
-    case = graph(placeholder("x", "float32", [None, 3]), node("y", op, "x"), x=Feed((2, 3)))
+    case = graph(placeholder("x", "float32", [None, 3]), node("y", op, "x"), x=Value((2, 3)))
     static = dict.fromkeys(["x:0", "y:0"], Tensor((None, 3), "float32"))
-    runs = [Run(dict.fromkeys(static, (2, 3))), Run(dict.fromkeys(static, (5, 3)), {"x": Feed((5, 3))})]
+    runs = [Run(dict.fromkeys(static, (2, 3))), Run(dict.fromkeys(static, (5, 3)), {"x": Value((5, 3))})]
     return Trial(case, Truth("valid", static, runs), Answer("tensors", {"y:0": Tensor((2, 3))}))
 
 
 def hostile():
     name = HOSTILE.replace(":", "")
-    case = graph(placeholder(name, "float32", [None]), node(f"{name}y", name, name), **{name: Feed((2,))})
+    case = graph(placeholder(name, "float32", [None]), node(f"{name}y", name, name), **{name: Value((2,))})
     static = dict.fromkeys([f"{name}:0", *case.outputs], Tensor((None,), "float32"))
     truth = Truth("valid", static, [Run(dict.fromkeys(static, (2,)))])
     return finding(Trial(case, truth, Answer("crash", message=HOSTILE, chatter=HOSTILE)), HOSTILE)
@@ -106,11 +106,11 @@ def save_hostile_run(out, link=""):
     found, known = hostile(), finding(guess())
     texts = dict.fromkeys(["problems", "notes", "fixed"], (HOSTILE,))
     outcome = report([found], [known], link, target=HOSTILE, untested={HOSTILE: HOSTILE}, **texts)
-    files.save(outcome, [found, known], out)
+    output.save_reports(outcome, [found, known], out)
 
 
 def saved(found, out):
-    folder.save(found, out)
+    output.save_finding(found, out)
     return out / found.path()
 
 
@@ -138,7 +138,7 @@ def test_the_issue_gives_the_three_answers_with_the_run_that_refutes(tmp_path):
 
 def test_a_huge_graph_is_not_said_to_have_run():
     shape = (1 << 32, 3)
-    case = graph(placeholder("x", "float32", shape), node("y", "Relu", "x"), x=Feed((2, 3)))
+    case = graph(placeholder("x", "float32", shape), node("y", "Relu", "x"), x=Value((2, 3)))
     truth = Truth("valid", {"y:0": Tensor(shape, "float32")}, [Run({"y:0": shape})])
     (row,) = answers.rows(Trial(case, truth, Answer("tensors", {"y:0": Tensor((0, 3))})))
     assert row.executed == "too large to run"
@@ -172,14 +172,14 @@ def test_foreign_names_are_string_literals_in_the_script(tmp_path):
 def test_junit_is_red_exactly_when_the_run_is(tmp_path, new, known, problems, expected):
     found = finding(guess())
     outcome = report([found] * new, [found] * known, problems=problems)
-    files.save(outcome, [found], tmp_path)
+    output.save_reports(outcome, [found], tmp_path)
     assert junit_results(tmp_path) == expected
     assert (ElementTree.parse(tmp_path / "junit.xml").getroot().get("failures") == "0") == outcome.passed
     assert len(json.loads((tmp_path / "report.json").read_text())["findings"]) == new
 
 
 def test_junit_passes_no_op_that_was_not_tested(tmp_path):
-    files.save(
+    output.save_reports(
         report(ops={"Abs": OpTally({"unsupported": 9})}, untested={"NoOp": "it is idle"}), [], tmp_path
     )
     assert junit_results(tmp_path) == {"Abs": ["skipped"], "NoOp": ["skipped"]}
@@ -245,13 +245,15 @@ def test_any_graph_is_drawn_within_bounds_and_without_overlap(nodes, boxes, edge
         assert one.y != other.y or abs(one.x - other.x) >= (one.width + other.width) / 2
 
 
-def test_the_short_notation_keeps_what_is_not_plain():
+def test_the_notation_keeps_what_is_not_plain():
     bounds = [const(name, "int32", [1], [value]) for name, value in zip("bes", (-3, 0, -1), strict=True)]
     sliced = node("a", "StridedSlice", "x", *"bes", end_mask=1, begin_mask=0, Index="int32")
     mean = node("y", "Mean", "a", "axes", keep_dims=True, Tidx="int64")
-    assert notation.one_line(graph(X, *bounds, sliced, const("axes", "int64", [1], [0]), mean)) == (
-        "a = StridedSlice(x[2], [-3::-1]); Mean(a, [0]:int64, keep_dims=True)"
-    )
+    assert [notation.line(each) for each in (bounds[0], sliced, mean)] == [
+        "b = Const int32[1] [-3]",
+        "a = StridedSlice(x, b, e, s, Index=int32, end_mask=1)",
+        "y = Mean(a, axes, Tidx=int64, keep_dims=True)",
+    ]
 
 
 def test_the_scoreboard_drops_what_a_replay_does_not_confirm(tmp_path):
@@ -263,18 +265,19 @@ def test_the_scoreboard_drops_what_a_replay_does_not_confirm(tmp_path):
         {"target": version("shapesmith"), "tensorflow": "2"},
     )
     for each in found:
-        folder.save(each, tmp_path)
+        output.save_finding(each, tmp_path)
     storage.write(tmp_path / "report.json", report(found, versions=versions))
     storage.write(tmp_path / "campaign.json", scoreboard.Campaign(duration="1s", machine="m", side_by_side=1))
     score = scoreboard.score("reference", tmp_path, sys.executable, scoreboard.Checked())
     scoreboard.write([score], tmp_path / "board.md")
     rows = [line for line in (tmp_path / "board.md").read_text().splitlines() if line.startswith("| wrong")]
-    assert rows == ["| wrong | `Tanh(x[?,3])` | `[2,4] for x of shape [2, 3]` | `[?,3]` |"]
+    drawn = "x = Placeholder float32[?,3]; y = Tanh(x)"
+    assert rows == [f"| wrong | `{drawn}` | `[2,4] for x of shape [2, 3]` | `[?,3]` |"]
 
 
 def window(op, *weights, shape=(1, 2, 5, 4), **attrs):
     last = node("y", op, "x", *(w.name for w in weights), **{"strides": ONES, "padding": "VALID"} | attrs)
-    return graph(placeholder("x", "float32", shape), *weights, last, x=Feed(shape))
+    return graph(placeholder("x", "float32", shape), *weights, last, x=Value(shape))
 
 
 WEIGHTS = const("w", "float32", [2, 2, 2, 3])
@@ -287,8 +290,8 @@ BACKPROP = node(
 HANDLE = node("v", "VarHandleOp", dtype="float32", shape=[3])
 REPRODUCTIONS = {
     "guess": (guess().case, (2, 3), "static: y:0 float32 (None, 3)\nexecuted: y:0 (4, 3)"),
-    "hidden": (graph(*HIDDEN_TARGET, x=Feed((2,)), to=Feed((2,), (1, 2))), None, "executed: y:0 (1, 2)"),
-    "data": (graph(X, node("y", "Where", "x"), x=Feed((2,))), (1, 1), "executed: y:0 (0, 1)"),
+    "hidden": (graph(*HIDDEN_TARGET, x=Value((2,)), to=Value((2,), (1, 2))), None, "executed: y:0 (1, 2)"),
+    "data": (graph(X, node("y", "Where", "x"), x=Value((2,))), (1, 1), "executed: y:0 (0, 1)"),
     "nchw": (
         window("Conv2D", WEIGHTS, data_format="NCHW", dilations=[1, 1, 2, 1]),
         None,
@@ -301,7 +304,7 @@ REPRODUCTIONS = {
         "executed: y:0 (1, 2, 3, 6)",
     ),
     "two sizes": (
-        graph(*BACKPROP_OPERANDS, BACKPROP, x=Feed((1, 1, 1, 3))),
+        graph(*BACKPROP_OPERANDS, BACKPROP, x=Value((1, 1, 1, 3))),
         None,
         "executed: y:0 (1, 3, 2, 2)",
     ),
@@ -311,12 +314,12 @@ REPRODUCTIONS = {
         "executed: y:0 (3,)",
     ),
     "huge": (
-        graph(placeholder("x", "float32", [1 << 40]), node("y", "Abs", "x"), x=Feed((2,))),
+        graph(placeholder("x", "float32", [1 << 40]), node("y", "Abs", "x"), x=Value((2,))),
         None,
         "(1099511627776,)",
     ),
     "invalid": (
-        graph(X, node("y", "Squeeze", "x", squeeze_dims=[0]), x=Feed((2,))),
+        graph(X, node("y", "Squeeze", "x", squeeze_dims=[0]), x=Value((2,))),
         None,
         "refused: Can not squeeze",
     ),
@@ -370,7 +373,7 @@ def opened(browser, out):
 @pytest.mark.slow
 def test_a_cell_of_the_heat_map_leads_to_its_finding(tmp_path, browser):
     found = [finding(guess("Tanh")), finding(guess()), finding(crash(graph(node("y", "Relu", "y"))))]
-    files.save(report(found), found, tmp_path)
+    output.save_reports(report(found), found, tmp_path)
     page = opened(browser, tmp_path)
     page.get_by_title("Relu, unknown-dim").click()
     assert found[1].path() in page.locator("article:target").inner_text()

@@ -10,8 +10,8 @@ from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.baseline import Baseline
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.reports.report import Report
-from shapesmith.properties.running.campaign import State
 from shapesmith.properties.running.coverage import Coverage
+from shapesmith.properties.running.steered import State
 
 FORMAT_1 = files("shapesmith.fixtures") / "stored" / "format_1"
 

@@ -9,7 +9,6 @@ from hypothesis.errors import InvalidArgument
 from shapesmith.properties import graphs
 from shapesmith.properties.model.features import FEATURES, features_of
 from shapesmith.properties.running.plan import plan
-from shapesmith.properties.strategies.seeds import Generator
 from shapesmith.properties.targets.protocol import Handshake
 
 OPS = ["Conv2D", "ConcatV2", "Reshape", "Pack", "Split", "Unique", "PartitionedCall", "Mean"]
@@ -33,9 +32,9 @@ def test_a_strategy_that_cannot_be_met_is_refused(arguments):
 
 def features_seen(without):
     chosen = plan(Handshake("some ops", "", OPS), without=without)
-    generator, seen = Generator(chosen.scope), set()
-    for ticket in chosen.tickets(0, 40):
-        if case := generator.generate(ticket):
+    seen = set()
+    for seed in chosen.seeds(0, 40):
+        if case := seed.case():
             seen |= features_of(case, {}) | ({"invalid"} if case.defect else set())
     return seen
 

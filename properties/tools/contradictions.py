@@ -8,6 +8,7 @@ import msgspec
 from shapesmith import fixtures
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.storage import Record
+from shapesmith.properties.model import notation
 from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.truth import Truth
@@ -71,7 +72,7 @@ def _section(contradiction: Contradiction) -> str:
         feed = case.feeds.get(node.name)
         is_hidden = feed and (feed.values or feed.shape != case.inputs[f"{node.name}:0"].shape)
         fed = feed and (list(feed.values) if feed.values else f"shape {list(feed.shape)}")
-        lines.append(case.describe(node) + (f"  # fed {fed}" if is_hidden else ""))
+        lines.append(notation.line(node) + (f"  # fed {fed}" if is_hidden else ""))
     return "\n".join(
         [
             f"## {contradiction.title}\n",

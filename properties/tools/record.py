@@ -11,16 +11,16 @@ from pathlib import Path
 import msgspec
 
 from shapesmith import fixtures
-from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.storage import Record
 from shapesmith.properties.model import registry
 from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.files import write_bytes
 from shapesmith.properties.oracle.client import Oracle
-from shapesmith.properties.running import recorded as corpus
+from shapesmith.properties.oracle.questions import Question
+from shapesmith.properties.running import recorded
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies.recipes import RECIPES
-from shapesmith.properties.strategies.seeds import Generator
 from shapesmith.properties.targets.protocol import Handshake
 
 FOLDER = Path(fixtures.__file__).parent
@@ -30,28 +30,25 @@ LARGEST_GRAPH_BYTES = 1500
 
 
 def record_signatures() -> None:
-    command = [sys.executable, "-m", "shapesmith.properties.oracle.op_registry"]
-    storage.write_bytes(
-        FOLDER / registry.RECORDING, subprocess.run(command, capture_output=True, check=True).stdout
-    )
+    command = [sys.executable, "-m", "shapesmith.properties.tools.signatures"]
+    write_bytes(FOLDER / registry.RECORDING, subprocess.run(command, capture_output=True, check=True).stdout)
 
 
 def draw() -> dict[str, list[Case]]:
     everything = plan(Handshake("everything", ""))
-    generator = Generator(everything.scope)
     room: dict[tuple[str, ...], int] = {
         (op,): max(FEWEST_PER_OP, int(RECIPES[op].weight * CASES_PER_WEIGHT)) for op in everything.ops
     }
     room[()] = WHOLE_GRAPHS
-    parts: dict[str, list[Case]] = {part: [] for part in corpus.PARTS}
+    parts: dict[str, list[Case]] = {part: [] for part in recorded.PARTS}
     seen = set()
-    for ticket in sorted(everything.tickets(0, None), key=lambda ticket: ticket.order.chain):
-        chain = ticket.order.chain
-        case = generator.generate(ticket) if room[chain] else None
+    for seed in sorted(everything.seeds(0, None), key=lambda seed: seed.spec.chain):
+        chain = seed.spec.chain
+        case = seed.case() if room[chain] else None
         if (
             case
             and case.serialized not in seen
-            and (ticket.order.plain or len(case.serialized) < LARGEST_GRAPH_BYTES)
+            and (seed.spec.plain or len(case.serialized) < LARGEST_GRAPH_BYTES)
         ):
             seen.add(case.serialized)
             room[chain] -= 1
@@ -62,21 +59,21 @@ def draw() -> dict[str, list[Case]]:
 def write(part: str, cases: Iterable[Case], oracle: Oracle) -> None:
     """Disputed cases are left out, since they can be held against nobody."""
     cases = list({(case.serialized, case.outputs): case for case in cases}.values())
-    truths = oracle.submit([(case, None) for case in cases]).result()
+    truths = oracle.submit(map(Question, cases)).result()
     records = [
         Record.of(case, truth)
         for case, truth in zip(cases, truths, strict=True)
         if truth.status != "disputed"
     ]
-    lines = map(msgspec.json.encode, [corpus.Header(oracle.version), *records])
-    storage.write_bytes(FOLDER / "corpus" / f"{part}.jsonl", b"".join(line + b"\n" for line in lines))
+    lines = map(msgspec.json.encode, [recorded.Header(oracle.version), *records])
+    write_bytes(FOLDER / "corpus" / f"{part}.jsonl", b"".join(line + b"\n" for line in lines))
     print(f"{part}: {len(records)} cases")
 
 
 def main(fixed: list[str]) -> None:
     record_signatures()
     parts = draw()
-    kept = corpus.records("regressions") + [Finding.read(Path(folder)).case for folder in fixed]
+    kept = recorded.records("regressions") + [Finding.read(Path(folder)).case for folder in fixed]
     parts["regressions"] = [record.case() for record in kept]
     with Oracle() as oracle:
         for part, cases in parts.items():

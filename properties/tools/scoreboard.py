@@ -17,16 +17,17 @@ from typing import Annotated, NamedTuple
 import msgspec
 import typer
 
-from shapesmith.properties.cli.options import DEFAULT_TIMEOUT
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.judging.judge import ask
 from shapesmith.properties.judging.trial import VERDICTS, Trial
 from shapesmith.properties.model import notation
 from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.files import write_bytes
 from shapesmith.properties.reports import answers
 from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.reports.report import Report
+from shapesmith.properties.targets import DEFAULT_TIMEOUT
 from shapesmith.properties.targets.specs import IMPORTERS
 from shapesmith.properties.targets.target import Target
 
@@ -168,7 +169,10 @@ def score(name: str, out: Path, python: str, checked: Checked) -> Score:
 
 
 def _gravity(trial: Trial) -> tuple[int, int, int, str]:
-    verdict, line = answers.GRAVEST_FIRST.index(trial.verdict), notation.one_line(trial.case)
+    verdict, line = (
+        answers.GRAVEST_FIRST.index(trial.verdict),
+        "; ".join(notation.lines(trial.case.graph_def)),
+    )
     return verdict, len(trial.case.ops), len(trial.features) * 20 + len(line), line
 
 
@@ -185,14 +189,17 @@ def _row(trial: Trial, checks: Checks) -> Row:
         truth, claim = (re.sub(r"^\w+(?=\[)", "", text) for text in (truth, claim))
     if signal := re.search(r"SIG[A-Z]+", trial.answer.message):
         claim = signal[0]
-    ops, graph = " ".join(sorted(trial.case.ops or [trial.op])), notation.one_line(trial.case)
+    ops, graph = (
+        " ".join(sorted(trial.case.ops or [trial.op])),
+        "; ".join(notation.lines(trial.case.graph_def)),
+    )
     if unseen := _unseen(trial):
         graph += f" with {', '.join(unseen)}"
     return Row(trial.verdict, ops, graph, truth, claim, digest in checks.graphs, digest, _gist(trial))
 
 
 def _unseen(trial: Trial) -> list[str]:
-    """What sets the graph apart, and the short notation does not show."""
+    """What sets the graph apart, and the notation does not show."""
     constants = (node.attr["value"].tensor for node in trial.case.graph_def.node if "value" in node.attr)
     packed = ["tensor_content"] * any(constant.tensor_content for constant in constants)
     return [*sorted(trial.features & SPELLINGS), *packed, *filter(None, [trial.case.defect])]
@@ -209,9 +216,9 @@ def write(scores: list[Score], page: Path) -> None:
     for each in scores:
         table = io.StringIO()
         csv.writer(table, delimiter="\t", lineterminator="\n").writerows([Row._fields, *each.rows])
-        storage.write_bytes(data / f"{each.name}.tsv", table.getvalue().encode())
+        write_bytes(data / f"{each.name}.tsv", table.getvalue().encode())
     text = render("scoreboard.md.jinja", scores=scores, data=data.name, verdicts=VERDICTS, grave=GRAVE)
-    storage.write_bytes(page, text.encode())
+    write_bytes(page, text.encode())
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
-from shapesmith.properties.model.graphdef import Shape
+from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.strategies.builder import NUMBERS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import (
@@ -14,7 +14,6 @@ from shapesmith.properties.strategies.defects import (
     wrong_rank,
     wrong_value,
 )
-from shapesmith.properties.strategies.draft import Value
 from shapesmith.properties.strategies.recipe import recipe
 from shapesmith.properties.strategies.window import layout
 

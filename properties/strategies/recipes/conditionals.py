@@ -1,10 +1,9 @@
 """Conditionals, as one op with functions or as the nodes of version 1."""
 
-from shapesmith.properties.model.graphdef import Shape
+from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.strategies.bodies import Body, define, distinct, inline, trace, wander
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.defects import wrong_rank
-from shapesmith.properties.strategies.draft import Value
 from shapesmith.properties.strategies.loops import common_shape
 from shapesmith.properties.strategies.recipe import recipe
 from shapesmith.properties.strategies.recipes.variables import variable
@@ -51,7 +50,7 @@ def conditional(b: Builder, op: str) -> None:
 def switch_and_merge(b: Builder, op: str) -> None:
     branches, operands = _branches(b, b.operand(), 2)
     predicate, results = _predicate(b), []
-    with b.aside(spoilable=True):
+    with b.aside(takes_defects=True):
         switched = {x.name: b.add_many("Switch", [x, predicate], [None, None]) for x in operands}
     for port, branch in enumerate(branches):
         stand_ins, pivot = {name: ports[port] for name, ports in switched.items()}, None
@@ -66,6 +65,6 @@ def switch_and_merge(b: Builder, op: str) -> None:
 @recipe("RefMerge", weight=1, nestable=False)
 def switch_a_reference(b: Builder, op: str) -> None:
     reference = variable(b, b.dims(), b.dtype())
-    with b.aside(spoilable=True):
+    with b.aside(takes_defects=True):
         ports = b.add_many("RefSwitch", [reference, _predicate(b)], [None, None])
     b.add_many("RefMerge", ports, [reference.shape, []])

@@ -5,19 +5,18 @@ from math import prod
 
 import numpy as np
 
-from shapesmith.properties.model.graphdef import Shape
+from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.strategies.builder import (
     ANY_DTYPE,
     FLOATS,
-    INTEGERS,
     NUMBERS,
     WIDE_FLOATS,
     Builder,
     ranks_from,
 )
 from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank
-from shapesmith.properties.strategies.draft import Value
 from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.sources import INTEGERS
 
 
 def unary(ops: str, dtypes: Sequence[str], weight: int = 1, **attrs: object) -> None:

@@ -1,9 +1,9 @@
 """Function calls."""
 
 from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.model.tensor import Value
 from shapesmith.properties.strategies.bodies import define, distinct, trace, wander
 from shapesmith.properties.strategies.builder import Builder
-from shapesmith.properties.strategies.draft import Value
 from shapesmith.properties.strategies.recipe import recipe
 
 
@@ -22,7 +22,7 @@ def _call_by_name(b: Builder, x: Value, stateless: bool) -> Value:
     name, operands, (result,) = _function_of(b, x, 1, stateless)
     node = NodeDef(name=b.fresh_name("call"), op=name, input=[x.name.removesuffix(":0") for x in operands])
     b.op_count -= 1  # A function's name is no op.
-    return b.enrol(node, operands, [(result.dtype, result.shape)])[0]
+    return b.add_node(node, operands, [(result.dtype, result.shape)])[0]
 
 
 @recipe("PartitionedCall StatefulPartitionedCall", weight=5)

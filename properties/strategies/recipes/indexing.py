@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from shapesmith.properties.model.graphdef import Shape
-from shapesmith.properties.strategies.builder import INTEGERS, NUMBERS, WIDE_FLOATS, Builder, ranks_from
+from shapesmith.properties.model.tensor import Shape, Value
+from shapesmith.properties.strategies.builder import NUMBERS, WIDE_FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import (
     Site,
@@ -14,8 +14,8 @@ from shapesmith.properties.strategies.defects import (
     wrong_rank,
     wrong_value,
 )
-from shapesmith.properties.strategies.draft import Value
 from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.sources import INTEGERS
 
 INDEX_RANKS = (1, 0, 2, 1, 3)
 

@@ -4,12 +4,13 @@ from string import ascii_lowercase
 
 import numpy as np
 
-from shapesmith.properties.model.graphdef import Shape
-from shapesmith.properties.strategies.builder import INTEGERS, NUMBERS, WIDE_FLOATS, Builder, ranks_from
+from shapesmith.properties.model.tensor import Shape
+from shapesmith.properties.strategies.builder import NUMBERS, WIDE_FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_attr, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import recipe
 from shapesmith.properties.strategies.recipes.elementwise import broadcastable
+from shapesmith.properties.strategies.sources import INTEGERS
 
 MATRIX_DEFECTS = [
     wrong_dim("b", lambda site: int(site.attr("transpose_b"))),

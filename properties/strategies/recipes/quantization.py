@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.tensor import Value
 from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.defects import wrong_attr, wrong_dim, wrong_rank
-from shapesmith.properties.strategies.draft import Value
 from shapesmith.properties.strategies.recipe import recipe
 from shapesmith.properties.strategies.recipes.convolutions import filter_channels
 from shapesmith.properties.strategies.recipes.elementwise import no_broadcast

@@ -1,11 +1,12 @@
 """Ops that take no data."""
 
 from shapesmith.properties.model import graphdef
-from shapesmith.properties.strategies.builder import FLOATS, INTEGERS, WIDE_FLOATS, Builder
+from shapesmith.properties.strategies.builder import FLOATS, WIDE_FLOATS, Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_rank, wrong_value
 from shapesmith.properties.strategies.draft import Step
 from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.sources import INTEGERS
 
 
 @defect

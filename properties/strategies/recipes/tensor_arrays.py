@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.graphdef import Shape
+from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.strategies.bodies import wander
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
-from shapesmith.properties.strategies.draft import Value
 from shapesmith.properties.strategies.loops import Loop, as_dataflow
 from shapesmith.properties.strategies.recipe import recipe
 from shapesmith.properties.strategies.recipes.sources import wait_for_the_newest
@@ -119,6 +118,6 @@ def tensor_array(b: Builder, op: str) -> None:
     fill = FILLS.get(op) or b.pick(list(FILLS.values()))
     if b.corner("scalar", 3):  # The loop's counter is one.
         fill = _recurrent
-    with b.aside(spoilable=True):
+    with b.aside(takes_defects=True):
         array = fill(b, read is _read and b.corner("data-dependent"))
     read(b, array)

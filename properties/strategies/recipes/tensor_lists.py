@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from shapesmith.properties.model.graphdef import Shape
+from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.strategies.bodies import wander
 from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.defects import Site, defect, wrong_rank
-from shapesmith.properties.strategies.draft import Value
 from shapesmith.properties.strategies.loops import Loop, as_while
 from shapesmith.properties.strategies.recipe import recipe
 
@@ -114,7 +113,7 @@ def _gather(b: Builder, items: Items) -> None:
 
 def _pop(b: Builder, items: Items) -> None:
     operands = [items.handle, _element_shape(b, items.shapes[-1])]
-    with b.aside(spoilable=True):
+    with b.aside(takes_defects=True):
         _, item = b.add_many(
             "TensorListPopBack", operands, [None, items.shapes[-1]], element_dtype=items.dtype
         )
@@ -165,6 +164,6 @@ def tensor_list(b: Builder, op: str) -> None:
     fill = FILLS.get(op) or b.pick(list(FILLS.values()))
     if fill in (_from_tensor, _set) and b.corner("scalar"):  # The loop's counter is one.
         fill = _recurrent
-    with b.aside(spoilable=True):
+    with b.aside(takes_defects=True):
         items = fill(b, read in (_get, _pop) and b.corner("data-dependent"))
     read(b, items)

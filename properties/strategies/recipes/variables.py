@@ -1,22 +1,21 @@
 """Variables. Like those of a checkpoint, they hold a value before the graph runs."""
 
-from shapesmith.properties.model.graphdef import Shape
+from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.strategies.builder import NUMBERS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_attr, wrong_dim, wrong_rank
-from shapesmith.properties.strategies.draft import Value
 from shapesmith.properties.strategies.recipe import recipe
 from shapesmith.properties.strategies.recipes.indexing import gathering
 
 
 def variable(b: Builder, shape: Shape, dtype: str, op: str = "VariableV2") -> Value:
     """A reference, which is never fetched."""
-    with b.aside(spoilable=True):
+    with b.aside(takes_defects=True):
         return b.add(op, [], shape, shape=shape, dtype=dtype)
 
 
 def _handle(b: Builder, declared: Shape | list[int | None] | None, dtype: str) -> Value:
-    with b.aside(spoilable=True):
+    with b.aside(takes_defects=True):
         return b.add(
             "VarHandleOp", [], None, shape=declared, dtype=dtype, shared_name=b.fresh_name("variable")
         )

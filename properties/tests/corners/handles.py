@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.tensor import Value
 from shapesmith.properties.tests.corners.sizes import as_dims
 from shapesmith.properties.tests.sketch import Term, c, op, x
 
 ANY_SHAPE = c(-1)
 ITEM, WIDER = x([2, 3]), x([2, 4])
-PREDICATE = replace(x([], "bool"), feed=Feed((), (True,)))
+PREDICATE = replace(x([], "bool"), feed=Value((), (True,)))
 
 
 def on_list(name: str, *operands: Term, **attrs: object) -> Term:

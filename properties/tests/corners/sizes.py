@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.tensor import Value
 from shapesmith.properties.tests.sketch import Term, c, case_of, op, x
 
 BATCH = x([None], fed=[6])
 N, M = op("Size", BATCH), op("Size", x([None], fed=[12]))
 TWO_N = op("Mul", N, c(2))
 NOTHING = np.zeros([0])
-OLD_VECTOR = replace(x([]), feed=Feed((2,), (1.0, 1.0)))
+OLD_VECTOR = replace(x([]), feed=Value((2,), (1.0, 1.0)))
 SOME_AXIS = op("Size", x([None], fed=[1]))
 
 

@@ -6,7 +6,6 @@ from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.running.plan import plan
-from shapesmith.properties.strategies.seeds import Generator
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tests.faulty import HANDSHAKE
 from shapesmith.properties.tests.faulty.fault import Fault, answer
@@ -15,7 +14,7 @@ from shapesmith.properties.tests.faulty.fault import Fault, answer
 def hunt(oracle: Oracle, faults: dict[str, Fault], seed: int) -> dict[str, int]:
     """The faults that are caught. Only a fault's own verdict counts, though `check` fails on others too."""
     default = plan(msgspec.convert(HANDSHAKE, Handshake))
-    cases = filter(None, map(Generator(default.scope).generate, default.tickets(seed, None)))
+    cases = filter(None, (each.case() for each in default.seeds(seed, None)))
     caught: dict[str, int] = {}
     for number, case in enumerate(cases, 1):
         at_large = {name: fault for name, fault in faults.items() if name not in caught}

@@ -8,10 +8,11 @@ from typing import Any
 
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.running.plan import plan
-from shapesmith.properties.strategies.graphs import Order
-from shapesmith.properties.strategies.seeds import Generator, Ticket
+from shapesmith.properties.strategies.graphs import CaseSpec
+from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.tests import folding, neighbours
 from shapesmith.properties.tests.corners import CORNERS
@@ -30,19 +31,18 @@ Recorded = list[tuple[Case, Truth]]
 def record() -> Recorded:
     """A default check's cases, more for each op, constants to fold, and neighbours. The smallest first."""
     everything = plan(InProcessReference.handshake)
-    tickets = everything.tickets(0, None) + everything.tickets(1, MORE_CASES_PER_OP)
-    tickets += [
-        Ticket(Order((op,), features=frozenset(["constant-data"])), f"{op} {number}")
+    seeds = everything.seeds(0, None) + everything.seeds(1, MORE_CASES_PER_OP)
+    seeds += [
+        CaseSeed(everything.scope, CaseSpec((op,), features=frozenset(["constant-data"])), f"{op} {number}")
         for op, rule in RULES.items()
         for number in range(CONSTANT_CASES_PER_OP if rule.value else 0)
     ]
-    generator = Generator(everything.scope)
-    drawn = [*filter(None, map(generator.generate, tickets)), *folding.arithmetic()]
-    drawn += [case for op in everything.ops for case in neighbours.around(op, generator)]
+    drawn = [*filter(None, map(CaseSeed.case, seeds)), *folding.arithmetic()]
+    drawn += [case for op in everything.ops for case in neighbours.around(op, everything.scope)]
     cases = sorted({case.serialized: _probed(case) for case in drawn}.values(), key=lambda c: len(c.nodes))
     with Oracle() as oracle:
         batches = [cases[start : start + BATCH] for start in range(0, len(cases), BATCH)]
-        truths = [t for batch in batches for t in oracle.submit([(c, None) for c in batch]).result()]
+        truths = [t for batch in batches for t in oracle.submit(map(Question, batch)).result()]
     return [(case, truth) for case, truth in zip(cases, truths, strict=True) if truth.status != "disputed"]
 
 

@@ -1,0 +1,35 @@
+"""Telling a broken TensorFlow from one that disputes a case now and then."""
+
+from collections import Counter
+
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.oracle.client import broken_setup
+from shapesmith.properties.oracle.truth import ABORTED
+
+# The fewest failures, and their share, that a sound TensorFlow never comes to. It disputes under 1%.
+ABORTS, FAILURES, FAILURES_OF_ONE_OP = (5, 0.02), (20, 0.5), (6, 1.0)
+
+
+class Health:
+    """Counts the generated cases that have no defect, since those are meant to be valid."""
+
+    def __init__(self) -> None:
+        self._cases, self._failures = Counter[str](), Counter[str]()
+
+    def check(self, trial: Trial) -> None:
+        """Raises UsageError once TensorFlow has failed far more often than it should."""
+        if trial.seed is None or trial.case.defect:
+            return
+        truth = trial.truth
+        groups = {"": FAILURES, **{f" of {op}": FAILURES_OF_ONE_OP for op in trial.seed.spec.chain[:1]}}
+        self._cases.update(groups.keys())
+        for group, (fewest, share) in groups.items() if truth.status != "valid" else ():
+            self._count(group, group, fewest, share, truth.run_error or truth.static_error)
+        if truth.run_error.startswith(ABORTED):
+            self._count(ABORTED, "", *ABORTS, truth.run_error)
+
+    def _count(self, kind: str, group: str, fewest: int, share: float, cause: str) -> None:
+        self._failures[kind] += 1
+        failures, cases = self._failures[kind], self._cases[group]
+        if failures >= max(fewest, share * cases):
+            raise broken_setup(f"failed on {failures} of {cases} sound graphs{group}, lastly with: {cause}")

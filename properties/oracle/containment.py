@@ -1,0 +1,47 @@
+"""Which nodes must never run, as they could read or write files or reach outside the process.
+
+A path or an address comes to an op as a string, and all other effects need state. An op that has either runs
+only if it is known to be harmless, so one that a later TensorFlow adds is kept out.
+"""
+
+import re
+from functools import cache
+
+from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.graphdef import DTYPE_NUMBERS
+from shapesmith.properties.oracle.kernels import op_def
+
+HARMLESS = re.compile(
+    r"Random(Uniform|Gamma|Poisson|Shuffle$|Crop)|Multinomial|ParameterizedTruncatedNormal|SampleDistorted"
+    r"|Stack|TensorArray|TensorScatter|ScatterNd|Resource(Gather|Scatter|StridedSlice)|VariableShape"
+    r"|(Mutable(Dense)?)?HashTable|LookupTable|InitializeTable(V2)?$|Empty$|GuaranteeConst|CheckNumerics"
+    r"|String|(Static)?Regex|Substr|AsString|ReduceJoin|Unicode|Parse|(De|En)code(?!Proto)"
+    r"|DataFormat|ExtractGlimpse|ImageProjectiveTransform|ScaleAndTranslate|RaggedTensorToTensor"
+)
+
+
+def unsafe_nodes(case: Case) -> set[str]:
+    """A call is as unsafe as anything in its functions."""
+    graph_def = case.graph_def
+    if all(_is_safe(node.op) for node in graphdef.all_nodes(graph_def)):
+        return set()
+    found = set()
+    for node in graph_def.node:
+        called = graphdef.called_functions(graph_def, [node]).values()
+        ops = {node.op, *(inner.op for function in called for inner in function.node_def)}
+        if not all(map(_is_safe, ops)):
+            found.add(node.name)
+    return found
+
+
+@cache
+def _is_safe(op: str) -> bool:
+    if registry.signature(op) or HARMLESS.match(op) or (definition := op_def(op)) is None:
+        return True  # What is not registered is a function's name, or cannot run.
+    opaque = {DTYPE_NUMBERS[dtype] for dtype in ("string", "resource", "variant")}
+    return not (
+        definition.is_stateful
+        or any(arg.type in opaque for arg in definition.input_arg)
+        or any("string" in attr.type and not attr.HasField("allowed_values") for attr in definition.attr)
+    )

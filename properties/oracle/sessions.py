@@ -1,0 +1,113 @@
+"""Running the part of a graph that needs TensorFlow's executor."""
+
+from functools import lru_cache
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.client import pywrap_tf_session as c_api
+
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.graphdef import DTYPE_NAMES, GraphDef, NodeDef, producer
+from shapesmith.properties.model.ops import facts
+from shapesmith.properties.oracle import kernels, regions, static
+from shapesmith.properties.oracle.feeding import fed
+from shapesmith.properties.oracle.static import Refused
+
+CONFIG = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1)
+CONFIG.graph_options.rewrite_options.disable_meta_optimizer = True
+CONFIG.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
+
+
+class Untried(Refused):
+    """A node never got to its run, so only one witness has spoken."""
+
+
+def run(
+    case: Case, names: set[str], unfetchable: set[str], known: dict[str, tf.Tensor], data: int
+) -> dict[str, tf.Tensor]:
+    """Run the named nodes, with a Placeholder of unknown rank for each input from outside them."""
+    graph_def = GraphDef(versions=case.graph_def.versions, library=case.graph_def.library)
+    fed_tensors: dict[str, tf.Tensor] = {}
+
+    def stand_in(name: str, tensor: tf.Tensor) -> str:
+        name = f"shapesmith/fed/{name.replace(':', '/')}"
+        if name not in fed_tensors:
+            fed_tensors[name] = tensor
+            graph_def.node.append(
+                graphdef.placeholder(name, DTYPE_NAMES[tensor.dtype.as_datatype_enum], None)
+            )
+        return name
+
+    loads = []
+    for node in (node for node in case.graph_def.node if node.name in names):
+        inputs = []
+        for reference in node.input:
+            if producer(reference) in names:
+                inputs.append(reference)
+            elif not reference.startswith("^"):
+                if (name := graphdef.tensor_name(reference)) not in known:
+                    raise Refused(f"an input of {node.name} never arrives")
+                inputs.append(stand_in(name, known[name]))
+        graph_def.node.add(name=node.name, op=node.op, input=inputs, attr=node.attr)
+        if facts(node.op).kind == "variable":
+            loads.append(_load(node, stand_in(node.name, fed(node, case, data))))
+    graph_def.node.extend(loads)
+    _configure_calls(graph_def)
+    session, operations = _session(graph_def.SerializeToString(deterministic=True))
+    feeds = {operations[name].outputs[0]._as_tf_output(): np.asarray(t) for name, t in fed_tensors.items()}
+    targets = [operation for name, operation in operations.items() if name in names - unfetchable]
+    fetches = [
+        t for operation in targets for t in operation.outputs if t.dtype not in (tf.resource, tf.variant)
+    ]
+    try:
+        if loads:
+            session._call_tf_sessionrun(
+                None, feeds, [], [operations[load.name]._c_op for load in loads], None
+            )
+        outputs, c_ops = [t._as_tf_output() for t in fetches], [operation._c_op for operation in targets]
+        results = session._call_tf_sessionrun(None, feeds, outputs, c_ops, None) if targets else []
+    except tf.errors.OpError as error:
+        raise Refused(error.message) from None
+    return {
+        t.name: kernels.eager(result, t.dtype.base_dtype) for t, result in zip(fetches, results, strict=True)
+    }
+
+
+@lru_cache(maxsize=4)
+def _session(serialized: bytes) -> tuple[tf.compat.v1.Session, dict[str, tf.Operation]]:
+    """Kept for the further runs of a case, which differ only in their feeds."""
+    graph_def = GraphDef.FromString(serialized)
+    try:
+        graph, operations = static.imported(graph_def)
+    except Refused as error:
+        # A Session cannot do without static inference. For an op that needs a Session, that is the last word.
+        bystanders = (node.name for node in graph_def.node if not regions.is_stateful(node.op))
+        if any("for '{{node " + name + "}} = " in str(error.args[0]) for name in bystanders):
+            raise Untried(error) from None
+        raise
+    session = tf.compat.v1.Session(graph=graph, config=CONFIG)
+    try:
+        c_api.ExtendSession(session._session)
+    except tf.errors.OpError as error:
+        raise Refused(error.message) from None
+    return session, {operation.name: operation for operation in operations}
+
+
+def _configure_calls(graph_def: GraphDef) -> None:
+    """A call ignores its Session's configuration, and Grappler would drop ops that cannot run."""
+    for node in graphdef.all_nodes(graph_def):
+        if facts(node.op).kind == "call":
+            node.attr["config_proto"].s = CONFIG.SerializeToString()
+            node.attr["config"].s = b""  # The older form, which cannot stand beside it.
+
+
+def _load(variable: NodeDef, value: str) -> NodeDef:
+    """A graph takes its variables to hold a value already, as after a checkpoint has been loaded."""
+    dtype = variable.attr["dtype"]
+    op, attrs = (
+        ("AssignVariableOp", {"dtype": dtype})
+        if regions.is_handle(variable.op)
+        else ("Assign", {"T": dtype, "validate_shape": graphdef.AttrValue(b=False)})
+    )
+    return NodeDef(name=f"shapesmith/load/{variable.name}", op=op, input=[variable.name, value], attr=attrs)

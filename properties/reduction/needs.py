@@ -1,0 +1,71 @@
+"""What a failure needs, found by taking each trait away alone.
+
+Plain graphs have bugs of their own. A reducer that took every step after which the target still fails could
+slide from one bug into another: take the window away, and the graph now fails without its stride too.
+"""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from shapesmith.properties.judging.judge import Judge
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.traits import traits
+from shapesmith.properties.reduction.smaller import with_larger_dims
+
+# A trait that may take the place of a stronger one.
+WEAKER = {"unknown-rank": "unknown-dim", "computed-operand": "dynamic-operand"}
+MOST_TRIES = 8
+
+
+class Needs(NamedTuple):
+    """One of each group of `traits` must stay, and so many `wrong_dims`. Each of `spare` can go alone."""
+
+    traits: tuple[frozenset[str], ...] = ()
+    wrong_dims: int = 0
+    spare: frozenset[str] = frozenset()
+
+
+NOTHING = Needs()
+
+
+def is_plainer(new: frozenset[str], old: frozenset[str]) -> bool:
+    return new <= old | {WEAKER[trait] for trait in old if trait in WEAKER}
+
+
+def fails_alike(new: Trial, old: Trial, wrong_dims: int = 0) -> bool:
+    """Less of the same discrepancy will do, since a smaller graph has fewer dims and nodes to get wrong."""
+    is_part = new.discrepancy <= old.discrepancy and bool(new.discrepancy) == bool(old.discrepancy)
+    return new.verdict == old.verdict and is_part and len(new.wrong_dims) >= wrong_dims
+
+
+def needs(failure: Trial, candidates: Iterable[Case], judge: Judge) -> Needs:
+    own, without = traits(failure.case), dict[frozenset[str], list[Case]]()
+    for case in candidates:
+        if case.ops == failure.case.ops and is_plainer(left := traits(case), own) and own - left:
+            without.setdefault(own - left, []).append(case)
+    needed, wrong_dims, spare = [], 0, frozenset[str]()
+
+    def tried(cases: Iterable[Case]) -> Iterable[Trial]:
+        return islice(filter(None, (judge.retrial(case, failure.truth.status) for case in cases)), MOST_TRIES)
+
+    for group in (group for group in without if not any(other < group for other in without)):
+        cured: list[Trial] = []
+
+        def is_cured(trial: Trial, cured: list[Trial] = cured) -> bool:
+            cured.append(trial)
+            return not fails_alike(trial, failure, len(failure.wrong_dims))
+
+        # At some sizes a trait cures by chance, so larger ones are tried too.
+        if all(map(is_cured, tried(without[group]))) and (
+            not cured or all(map(is_cured, tried(with_larger_dims(cured[0].case))))
+        ):
+            if cured and any(trial.verdict != "unsupported" for trial in cured):
+                needed.append(group)
+                # Where some dims stay wrong without the trait, those are another bug's.
+                stay = min(len(trial.wrong_dims) for trial in cured)
+                wrong_dims = max(wrong_dims, stay + 1 if 0 < stay < len(failure.wrong_dims) else 0)
+        else:
+            spare |= group
+    return Needs(tuple(needed), wrong_dims, spare)

@@ -1,0 +1,101 @@
+"""From seeds to trials, in this process or in a pool of them. The order is the seeds' own either way."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from shapesmith.properties.judging.judge import Judge
+from shapesmith.properties.judging.tally import Tally
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.running.hangs import Hangs
+from shapesmith.properties.running.pools import Pool, WorkerLost
+from shapesmith.properties.running.run import Run, Settings
+from shapesmith.properties.strategies.seeds import CaseSeed
+from shapesmith.properties.targets.target import Target
+
+# A job is meant to take about a second, so its size follows from how fast the target has answered.
+FEWEST_PER_JOB, MOST_PER_JOB = 8, 128
+MOST_LOSSES_IN_A_ROW = 20
+# A job is awaited this long and some timeouts, which is enough for a worker to start.
+GRACE_SECONDS = 300
+
+
+def trials(run: Run, seeds: Iterable[CaseSeed], pool: Pool | None) -> Iterator[Trial]:
+    return _pooled(run, iter(seeds), pool) if pool else _judged(run.judge, seeds, run.hangs, run.tally)
+
+
+def _judged(
+    judge: Judge, seeds: Iterable[CaseSeed], hangs: Callable[[], Hangs], tally: Tally
+) -> Iterator[Trial]:
+    under_way: deque[CaseSeed] = deque()
+
+    def cases() -> Iterator[Case]:
+        for seed in seeds:
+            if (case := seed.case()) and hangs().cover(case):
+                tally.passed_over += 1
+            elif case:
+                under_way.append(seed)
+                yield case
+
+    for trial in judge.trials(cases()):
+        yield replace(trial, seed=under_way.popleft())
+
+
+def _pooled(run: Run, seeds: Iterator[CaseSeed], pool: Pool) -> Iterator[Trial]:
+    def submitted(job: list[CaseSeed]) -> tuple[list[CaseSeed], Future[Any]]:
+        return job, pool.submit(partial(_work, pool.name, run.settings, job, run.hangs()))
+
+    jobs, size, losses = deque[tuple[list[CaseSeed], Future[Any]]](), FEWEST_PER_JOB, 0
+    while True:
+        while len(jobs) < 3 * pool.width() and (job := list(islice(seeds, size))):
+            jobs.append(submitted(job))
+        if not jobs:
+            return
+        job, future = jobs.popleft()
+        try:
+            done, caveats = pool.result(future, GRACE_SECONDS + len(job) * run.settings.timeout)
+        except WorkerLost:
+            if (losses := losses + 1) > MOST_LOSSES_IN_A_ROW * pool.width():
+                raise UsageError("The workers keep dying.") from None
+            jobs.appendleft(submitted(job))
+            continue
+        losses, seconds = 0, sum(trial.seconds for trial in done)
+        size = max(FEWEST_PER_JOB, min(MOST_PER_JOB, int(len(done) / (seconds or 1))))
+        run.tally.passed_over += caveats.passed_over
+        run.tally.stray_deaths += caveats.stray_deaths
+        yield from done
+
+
+def _work(pool: str, settings: Settings, seeds: list[CaseSeed], hangs: Hangs) -> tuple[list[Trial], Tally]:
+    """In a worker, which keeps a target and a TensorFlow of its own from one job to the next."""
+    if (key := (pool, threading.get_ident())) not in _judges:
+        with ExitStack() as stack:
+            oracle = stack.enter_context(Oracle())
+            target = stack.enter_context(
+                Target(settings.target, timeout=settings.timeout, python=settings.python)
+            )
+            _judges[key] = Judge(target, oracle, seeds[0].scope.without), stack.pop_all()
+    judge, caveats = _judges[key][0], Tally()
+    done = list(_judged(judge, seeds, lambda: hangs, caveats))
+    for trial in done:
+        trial.features  # noqa: B018 (worked out here, it travels with the trial)
+    caveats.stray_deaths, judge.target.stray_deaths = judge.target.stray_deaths, 0
+    return done, caveats
+
+
+_judges: dict[tuple[str, int], tuple[Judge, ExitStack]] = {}
+
+
+def release(pool: str) -> None:
+    """In a worker that outlives the run."""
+    for key in [key for key in _judges if key[0] == pool]:
+        _judges.pop(key)[1].close()

@@ -1,0 +1,92 @@
+"""Placeholders and Consts, in every form that holds the same tensor, and with parts hidden."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.strategies.choices import require
+from shapesmith.properties.strategies.draft import Draft
+
+Array = NDArray[Any]
+INTEGERS = ("int32", "int64")
+LARGEST_OPERAND = 5000
+LARGEST_LISTED_CONST = 64
+
+
+class Sources(Draft):
+    def computed(self, wanted: Array) -> Value | None:
+        """Ops that arrive at these values, where a subclass knows some."""
+        return None
+
+    def declared(self, shape: Sequence[int], unknown_rank_in: int = 2) -> list[int | None] | None:
+        """What a node says of a shape, which may be less than all."""
+        if self.corner("unknown-rank", unknown_rank_in):
+            return None
+        return [None if self.corner("unknown-dim", 3) else size for size in shape]
+
+    def parameter(self, values: Any, dtype: str = "int32", shape: Sequence[int] | None = None) -> Value:
+        """A parameter with these values (a number or nested lists): a Const, hidden, or computed."""
+        array = np.array(values, dtype).reshape(np.shape(values) if shape is None else shape)
+        flat = tuple(array.ravel().tolist())
+        if self.corner("dynamic-operand", 3):
+            return self.placeholder(array.shape, dtype, flat)
+        if dtype in INTEGERS and self.corner("computed-operand"):
+            with self.aside():
+                if result := self.computed(array):
+                    return result.but(values=flat)
+        for value in self.values if "shared-const" in self.corners else ():
+            if (value.values, value.shape, value.dtype) == (flat, array.shape, dtype):
+                return value
+        return self.const(array.shape, dtype, flat)
+
+    def placeholder(self, shape: Sequence[int], dtype: str, values: tuple[Any, ...] | None = None) -> Value:
+        declared = self.declared(shape, 2 if values is None else 4)
+        node = graphdef.placeholder(self.fresh_name("x"), dtype, declared)
+        if declared is None and self.corner("default-attrs"):
+            del node.attr["shape"]
+        self.feeds[node.name] = Value(tuple(shape), values)
+        return self._add_source(node, dtype, shape, values)
+
+    def filled(self, shape: Sequence[int], dtype: str) -> Value:
+        """A Const of small positive numbers."""
+        count = prod(shape)
+        if dtype not in graphdef.VALUE_FIELDS or count > LARGEST_LISTED_CONST:
+            node = graphdef.const(self.fresh_name("c"), dtype, shape)
+            if not self.corner("compact-const"):
+                require(count <= 4 * LARGEST_OPERAND)
+                node.attr["value"].tensor.tensor_content = _ones(dtype) * count
+            return self._add_source(node, dtype, shape, None)
+        listed = self.between(0, min(count, 2)) if self.corner("compact-const") else count
+        values = [1 + min(place, listed - 1) % 3 if listed else 0 for place in range(count)]
+        return self.const(shape, dtype, tuple(np.array(values, dtype).tolist()))
+
+    def const(self, shape: Sequence[int], dtype: str, values: tuple[Any, ...]) -> Value:
+        """In any encoding that holds these values."""
+        listed = list(values)
+        if self.corner("compact-const"):
+            while len(listed) > 1 and listed[-1] == listed[-2]:
+                listed.pop()
+            listed = listed if any(listed) else []
+        is_packed = len(listed) == len(values) and self.one_in(2)
+        node = graphdef.const(self.fresh_name("c"), dtype, shape, () if is_packed else listed)
+        if is_packed:
+            node.attr["value"].tensor.tensor_content = np.array(values, dtype).tobytes()
+        return self._add_source(node, dtype, shape, values)
+
+    def _add_source(
+        self, node: graphdef.NodeDef, dtype: str, shape: Sequence[int], values: tuple[Any, ...] | None
+    ) -> Value:
+        with self.aside():
+            (value,) = self.add_node(node, [], [(dtype, shape)])
+        self.values[-1] = value.but(values=values)
+        return self.values[-1]
+
+
+def _ones(dtype: str) -> bytes:
+    """One element. A quantized dtype is stored as the integer that it is named after."""
+    return np.ones((), dtype.removeprefix("q")).tobytes()
