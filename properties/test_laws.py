@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from math import prod
+from random import Random
 
 import pytest
 from google.protobuf import text_format
-from hypothesis import assume, given
+from hypothesis import assume, given, reject
 from hypothesis import strategies as st
 
 from shapesmith.properties import graphs
@@ -15,6 +16,7 @@ from shapesmith.properties.reduction import editing
 from shapesmith.properties.reduction.plainer import channels_last, renamed
 from shapesmith.properties.suite import Suite, single_ops, whole_graphs
 from shapesmith.properties.targets.in_process import shapes_of
+from shapesmith.properties.tests.sketch import case_of, op, x
 from shapesmith.reference import GraphError, import_graph, infer, load
 
 pytestmark = pytest.mark.usefixtures("suite")
@@ -27,7 +29,8 @@ def outcome(case):
     try:
         return shapes_of(case.serialized)
     except GraphError:
-        assume(Suite.current.oracle.examine(case, {}).status == "valid")
+        if Suite.current.oracle.examine(case, {}).status != "valid":
+            reject()
         raise
 
 
@@ -122,3 +125,12 @@ def largest_difference(oracle, case, node, twin):
     ]
     (largest,) = oracle.examine(case.with_nodes([*case.graph_def.node, *added]), {}).values["largest:0"]
     return largest
+
+
+def test_no_law_holds_of_a_reference_that_refuses_everything(monkeypatch):
+    def refuse(graph):
+        raise GraphError("shape.rank", "no")
+
+    monkeypatch.setitem(globals(), "shapes_of", refuse)
+    with pytest.raises(GraphError):
+        test_reordering_changes_nothing.hypothesis.inner_test(case_of(op("Relu", x([2]))), Random(0))

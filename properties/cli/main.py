@@ -1,5 +1,6 @@
 """The `shapesmith` command. Each subcommand imports what it needs only once it runs."""
 
+import gc
 import io
 import sys
 
@@ -24,6 +25,7 @@ for command in (infer, check, fuzz, replay, export):
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # A run makes millions of objects, and few cycles.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal takes every name.
     try:

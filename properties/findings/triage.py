@@ -95,7 +95,8 @@ class Triage:
             outcome = quick if quick in self.hits else self._quick_outcomes.get(quick)
             outcome = outcome or self._confirmed(self._finish(reducer, failure), failure)
         except (KeyboardInterrupt, UsageError):  # The run ends, and keeps what it has.
-            self._report(reducer.best)
+            if not any(known.might_explain(identity(reducer.best)) for known in self.hits):
+                self._report(reducer.best)
             raise
         if outcome:
             self._outcomes[essence] = self._quick_outcomes[quick] = outcome

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from shapesmith.properties.model import graphdef, notation
+from shapesmith.properties.model import graphdef, notation, registry
 from shapesmith.properties.model.graphdef import GraphDef, NodeDef
 from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.model.registry import Arg
 from shapesmith.properties.model.tensor import Tensor, Value
 
 
@@ -33,6 +34,11 @@ class Case:
         functions = {function.signature.name for function in self.graph_def.library.function}
         nodes = graphdef.all_nodes(self.graph_def)
         return [node.op for node in nodes if node.op not in SOURCES and node.op not in functions]
+
+    @cached_property
+    def operands(self) -> dict[str, list[tuple[Arg, str]]]:
+        """For each node, its data inputs with the args that they fill."""
+        return {name: registry.operands(node) for name, node in self.nodes.items()}
 
     @cached_property
     def inputs(self) -> dict[str, Tensor]:

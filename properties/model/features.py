@@ -86,7 +86,7 @@ def data_tensors(case: Case) -> set[str]:
         if (tensor := pending.pop()) not in found:
             found.add(tensor)
             if node := case.nodes.get(producer(tensor)):
-                operands = registry.operands(node)
+                operands = case.operands[node.name]
                 others = {name for arg, name in operands if arg.is_parameter or arg.name == "flow_in"}
                 pending += set(graphdef.data_inputs(node)) - others
     return found
@@ -113,7 +113,7 @@ def _of_structure(case: Case) -> Iterator[str]:
     parameters = [
         name
         for node in case.graph_def.node
-        for name in {producer(name) for arg, name in registry.operands(node) if arg.is_parameter}
+        for name in {producer(name) for arg, name in case.operands[node.name] if arg.is_parameter}
         if name in case.nodes and case.nodes[name].op == "Const"
     ]
     if len(set(parameters)) < len(parameters):
@@ -185,7 +185,7 @@ def _of_attrs(node: NodeDef) -> Iterator[str]:
 
 
 def _of_parameters(case: Case, node: NodeDef, tensors: Mapping[str, Tensor]) -> Iterator[str]:
-    for arg, name in registry.operands(node):
+    for arg, name in case.operands[node.name]:
         if not arg.is_parameter or (source := case.nodes.get(producer(name))) is None:
             continue
         if source.op != "Const" and facts(source.op).flow != "condition":

@@ -41,7 +41,7 @@ class Arg:
         return [self.dtype or attrs[self.type_attr]] * (attrs[self.number_attr] if self.number_attr else 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OpSignature:
     inputs: tuple[Arg, ...]
     outputs: tuple[Arg, ...]
@@ -50,6 +50,7 @@ class OpSignature:
     allowed: dict[str, list[str]]
     op_def: OpDef
 
+    @cache  # noqa: B019 (signatures live as long as the process)
     def args(self, count: int) -> list[Arg]:
         """The input that each of `count` operands belongs to. Lists share what the others leave."""
         lists = [arg for arg in self.inputs if arg.number_attr or arg.type_list_attr]

@@ -50,7 +50,7 @@ def _operand_classes(case: Case, node: NodeDef) -> Iterator[str]:
     if sliced := subscripts_of(case, node):
         yield from (name for subscript in sliced[0] for name in subscript.classes())
         return
-    for arg, name in registry.operands(node):
+    for arg, name in case.operands[node.name]:
         values = values_of(case, name) if arg.is_parameter else None
         if values and type(values[0]) is int and arg.name not in ("filter", "bias"):
             if min(values) < 0:

@@ -26,6 +26,8 @@ ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "OPENBLAS_NUM_THREADS": "1",
 }
+# Collecting garbage while TensorFlow loads only wastes time.
+WORKER = "import gc; gc.disable(); from shapesmith.properties.oracle.worker import main; main()"
 
 
 class OracleBug(UsageError):
@@ -72,7 +74,7 @@ class Oracle:
     def _start(self) -> None:
         self._connection, theirs = Pipe()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "shapesmith.properties.oracle.worker", str(theirs.fileno())],
+            [sys.executable, "-P", "-c", WORKER, str(theirs.fileno())],
             pass_fds=[theirs.fileno()],
             env=os.environ | ENVIRONMENT,
             stdin=subprocess.DEVNULL,

@@ -1,4 +1,4 @@
-"""The process that holds TensorFlow: `python -m shapesmith.properties.oracle.worker SOCKET_FD`.
+"""The process that holds TensorFlow. Its argument is the descriptor of a socket to the client.
 
 It imports TensorFlow once and answers from a forked child, so that an abort costs a fork and not an import.
 Only this process talks to the client, so each question gets one reply whatever becomes of the child.
@@ -72,10 +72,7 @@ def _replies(question: Question) -> Iterator[object]:
     )
 
 
-def main(client: Connection) -> None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    gc.freeze()
-    gc.set_threshold(20_000)
+def _relay(client: Connection) -> None:
     client.send(tf.__version__)
     child = None
     while True:
@@ -103,7 +100,11 @@ def main(client: Connection) -> None:
             child = None
 
 
-if __name__ == "__main__":
+def main() -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
     with suppress(EOFError, ConnectionError):
-        main(Connection(int(sys.argv[1])))
+        _relay(Connection(int(sys.argv[1])))
     os._exit(0)

@@ -4,8 +4,8 @@ Plain graphs have bugs of their own. A reducer that took every step after which 
 slide from one bug into another: take the window away, and the graph now fails without its stride too.
 """
 
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 
 from shapesmith.properties.judging.judge import Judge
@@ -41,31 +41,37 @@ def fails_alike(new: Trial, old: Trial, wrong_dims: int = 0) -> bool:
 
 
 def needs(failure: Trial, candidates: Iterable[Case], judge: Judge) -> Needs:
+    """`candidates` are plainer forms of the failing case."""
     own, without = traits(failure.case), dict[frozenset[str], list[Case]]()
     for case in candidates:
         if case.ops == failure.case.ops and is_plainer(left := traits(case), own) and own - left:
             without.setdefault(own - left, []).append(case)
     needed, wrong_dims, spare = [], 0, frozenset[str]()
-
-    def tried(cases: Iterable[Case]) -> Iterable[Trial]:
-        return islice(filter(None, (judge.retrial(case, failure.truth.status) for case in cases)), MOST_TRIES)
-
     for group in (group for group in without if not any(other < group for other in without)):
-        cured: list[Trial] = []
-
-        def is_cured(trial: Trial, cured: list[Trial] = cured) -> bool:
-            cured.append(trial)
-            return not fails_alike(trial, failure, len(failure.wrong_dims))
-
-        # At some sizes a trait cures by chance, so larger ones are tried too.
-        if all(map(is_cured, tried(without[group]))) and (
-            not cured or all(map(is_cured, tried(with_larger_dims(cured[0].case))))
-        ):
-            if cured and any(trial.verdict != "unsupported" for trial in cured):
-                needed.append(group)
-                # Where some dims stay wrong without the trait, those are another bug's.
-                stay = min(len(trial.wrong_dims) for trial in cured)
-                wrong_dims = max(wrong_dims, stay + 1 if 0 < stay < len(failure.wrong_dims) else 0)
-        else:
+        cured = _cured(failure, without[group], judge)
+        # A trait may cure by chance, at some sizes or where they are hidden.
+        if cured is None or (cured and _cured(failure, _other_sizes(cured[0].case, group), judge) is None):
             spare |= group
+        elif any(trial.verdict != "unsupported" for trial in cured):
+            needed.append(group)
+            # Where some dims stay wrong without the trait, those are another bug's.
+            stay = min(len(trial.wrong_dims) for trial in cured)
+            wrong_dims = max(wrong_dims, stay + 1 if 0 < stay < len(failure.wrong_dims) else 0)
     return Needs(tuple(needed), wrong_dims, spare)
+
+
+def _cured(failure: Trial, cases: Iterable[Case], judge: Judge) -> list[Trial] | None:
+    """The trials of the first few cases that TensorFlow takes. None if one still fails as `failure` does."""
+    cured = []
+    for trial in islice(
+        filter(None, (judge.retrial(case, failure.truth.status) for case in cases)), MOST_TRIES
+    ):
+        if fails_alike(trial, failure, len(failure.wrong_dims)):
+            return None
+        cured.append(trial)
+    return cured
+
+
+def _other_sizes(case: Case, gone: frozenset[str]) -> Iterator[Case]:
+    others = chain([case.revealed()] if case.hidden else [], with_larger_dims(case))
+    return (other for other in others if not gone & traits(other))

@@ -23,7 +23,7 @@ def planned(run: Run, examples: int | None, pool: Pool | None = None, seconds: f
             run.notes.append(f"The time was up after {run.tally.cases} of {len(seeds)} cases.")
 
     def progress() -> tuple[float, str]:
-        return max(run.tally.cases / len(seeds), (time.monotonic() - began) / seconds), ""
+        return max(run.tally.cases / len(seeds), (time.monotonic() - began) / (seconds or 1)), ""
 
     return Source(
         f"{len(run.plan.ops)} ops, {len(seeds)} cases, seed {run.settings.seed}", trials(), progress

@@ -94,3 +94,34 @@ def stalls_once(request):
         Path("stalled").touch()
         hangs(request)
     return faithful(request)
+
+
+def declines_strides(request):
+    is_strided = any(max(graphdef.attr(node, "strides"), default=1) > 1 for node in nodes(request, "MaxPool"))
+    return {"unsupported": "no strides"} if is_strided else faithful(request)
+
+
+def declines_new_axes(request):
+    has_one = any(graphdef.attr(node, "new_axis_mask") for node in nodes(request, "StridedSlice"))
+    return {"unsupported": "no new axes"} if has_one else faithful(request)
+
+
+def crashes_otherwise_on_new_axes(request):
+    if any(graphdef.attr(node, "new_axis_mask") for node in nodes(request, "StridedSlice")):
+        raise MemoryError
+    return faithful(request)
+
+
+def wrong_on_tanh(request):
+    reply = reference.answer(request)
+    for node in nodes(request, "Tanh") if "tensors" in reply else ():
+        reply["tensors"][f"{node.name}:0"]["dtype"] = "string"
+    return reply
+
+
+def wrong_on_tanh_then_garbage(request):
+    return (
+        answers_garbage(request)
+        if nodes(request, "Mean") and Path("shapesmith-out/findings").exists()
+        else wrong_on_tanh(request)
+    )

@@ -110,3 +110,16 @@ def test_a_dask_cluster_merges_its_findings_and_outlives_a_worker(tmp_path):
             assert process.wait(PATIENCE_SECONDS) == 1
         assert client.submit(sum, [1, 2]).result() == 3
     assert len(findings(tmp_path)) == len(json.loads((tmp_path / "report.json").read_text())["findings"]) == 2
+
+
+@pytest.mark.slow
+def test_a_campaign_outlives_its_scheduler_with_its_reports(tmp_path):
+    from distributed import LocalCluster
+
+    cluster = LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, fuzzing(tmp_path, "--time", "1h", "--scheduler", cluster.scheduler_address) as process:
+        wait_until(lambda: findings(tmp_path))
+        cluster.close()
+        assert process.wait(PATIENCE_SECONDS) == 2
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (bool(report["findings"]), "Dask" in report["ended_early"]) == (True, True)

@@ -8,7 +8,6 @@ from shapesmith.properties.findings.identity import coarse_identity
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.tensor import Tensor, Value
-from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.sketch import c, case_of, op, x
 from shapesmith.reference.tests.graphs import (
@@ -50,6 +49,12 @@ def trial_of(oracle, term, answer):
         (op("Relu", x(None)), Tensor((None,)), "wrong"),
         (op("Where", x([3], "bool")), Tensor((2, 1)), "wrong"),  # Right for the first data alone.
         (op("AddV2", x([None], fed=[1]), x([0])), Tensor((0,)), "sharper"),
+        (
+            op("Reshape", x([None], fed=[6]), replace(x([1], "int32"), feed=Value((1,), (6,)))),
+            Tensor((6,)),
+            "unconfirmed",
+        ),
+        (RELU, Tensor((None, 3), "float32_ref"), "agree"),
         (RELU, "rejected", "rejects-valid"),
         (RELU, "unsupported", "unsupported"),
         (RELU, "timeout", "timeout"),
@@ -109,15 +114,26 @@ def test_static_inference_alone_does_not_make_a_branch_invalid(oracle, ensured, 
     assert oracle.examine(case).status == status
 
 
-def test_the_oracle_survives_an_abort(oracle):
-    class Aborts:
-        def __reduce__(self):
-            import os
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        (Tensor((None, 3)), "agree"),
+        (Tensor((2, 3)), "unconfirmed"),
+        (Tensor((9, 9, 9)), "wrong"),
+        (Tensor((None, 3), "bool"), "wrong"),
+    ],
+)
+def test_a_tensor_that_cannot_be_fetched_is_held_to_its_static_shape(oracle, claim, verdict):
+    case = case_of(op("Merge", (switch := op("Switch", x([None, 3]), c(True, "bool"))), switch.at(1)))
+    answer = Answer("tensors", {f"{case.graph_def.node[2].name}:0": claim})
+    assert Trial(case, oracle.examine(case, answer.tensors), answer).verdict == verdict
 
-            return os.abort, ()
 
-    truths = oracle.submit(map(Question, [case_of(RELU), Aborts(), case_of(INVALID)])).result()
-    assert [truth.status for truth in truths] == ["valid", "disputed", "invalid"]
+def test_a_hidden_dim_is_tried_at_zero_unless_that_is_left_out(oracle):
+    first_row = op("StridedSlice", x([None]), c([0]), c([1]), c([1]))
+    trial = trial_of(oracle, first_row, Tensor((1,)))
+    assert trial.verdict == "wrong"
+    assert replace(trial, truth=trial.truth.without_empty_feeds()).verdict == "sharper"
 
 
 def test_failures_are_the_same_by_classes_of_operand_and_not_by_values():

@@ -32,3 +32,25 @@ def test_the_plugin_loads_nothing_but_pytest():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()
     assert set(loaded) == {"shapesmith", "shapesmith.properties", "shapesmith.properties.plugin"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("autoload", ["", "1"])
+def test_a_host_projects_tests_keep_their_settings(tmp_path, monkeypatch, autoload):
+    (tmp_path / "test_host.py").write_text(
+        "from hypothesis import settings\n"
+        "MINE = settings().max_examples\n"
+        "def test_slicing_of_the_host():\n"
+        "    assert MINE == settings().max_examples == 100\n"
+    )
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", autoload)
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "--pyargs",
+        "shapesmith.properties.test_arrays",
+        "test_host.py",
+    ]
+    result = subprocess.run([*command, "-k", "test_slicing"], cwd=tmp_path, capture_output=True, text=True)
+    assert "2 passed" in result.stdout, result.stdout + result.stderr

@@ -43,3 +43,10 @@ def test_features_that_are_left_out_are_gone_and_the_others_stay():
     half = set(random.Random(0).sample(sorted(FEATURES), len(FEATURES) // 2))
     for without in (half, set(FEATURES) - half):
         assert features_seen(without) == set(FEATURES) - without
+
+
+def test_hypothesis_makes_the_same_case_of_a_seed():
+    for seed in plan(Handshake("some ops", "", OPS)).seeds(0, 6):
+        made = []
+        seed.shrink(made.append, tries=0)
+        assert [case.serialized for case in made] == [case.serialized for case in filter(None, [seed.case()])]

@@ -1,0 +1,118 @@
+"""The oracle's process: what it survives, and what it must not pass off as TensorFlow's word."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from shapesmith.properties.judging.health import Health
+from shapesmith.properties.judging.judge import Judge
+from shapesmith.properties.judging.trial import UNASKED, Trial
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.oracle.client import Oracle, OracleBug
+from shapesmith.properties.oracle.questions import Question
+from shapesmith.properties.oracle.truth import ABORTED, Run, Truth
+from shapesmith.properties.running import recorded
+from shapesmith.properties.running.plan import plan
+from shapesmith.properties.strategies.graphs import CaseSpec
+from shapesmith.properties.strategies.seeds import CaseSeed
+from shapesmith.properties.targets.in_process import InProcessReference
+from shapesmith.properties.tests.sketch import case_of, op, x
+from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
+
+RELU, INVALID = case_of(op("Relu", x([2]))), case_of(op("AddV2", x([2]), x([3])))
+PLAN = plan(InProcessReference.handshake, ["Relu", "While", "Tanh"])
+
+
+class Calls:
+    """Has the worker call a function as it unpacks a question."""
+
+    def __init__(self, *call):
+        self.call = call
+
+    def __reduce__(self):
+        return self.call
+
+
+def test_it_survives_an_abort(oracle):
+    truths = oracle.submit(map(Question, [RELU, Calls(os.abort, ()), INVALID])).result()
+    assert [truth.status for truth in truths] == ["valid", "disputed", "invalid"]
+
+
+def test_replies_stay_with_their_questions_after_a_death_while_idle(oracle):
+    oracle.examine(RELU)
+    pid = oracle._process.pid
+    os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), signal.SIGKILL)
+    assert [oracle.examine(case).status for case in (RELU, INVALID, RELU)] == ["valid", "invalid", "valid"]
+
+
+def test_a_bug_of_our_own_is_no_failed_run(oracle):
+    broken = RELU.with_nodes(RELU.graph_def.node, {"x1": Value(("2",))})
+    with pytest.raises(OracleBug, match="TypeError"):
+        oracle.examine(broken)
+
+
+@pytest.mark.slow
+def test_a_tensorflow_that_cannot_run_is_a_wrong_setup(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "def crash():\n"
+        "    eager = sys.modules['tensorflow.python.eager.execute']\n"
+        "    eager.quick_execute = lambda *_: os.kill(os.getpid(), 11)\n"
+        "os.register_at_fork(after_in_child=crash)\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    with Oracle() as oracle, pytest.raises(UsageError, match=r"Segmentation fault.*numpy"):
+        oracle.examine(RELU)
+
+
+@pytest.mark.parametrize(
+    ("failure", "ops", "every"),
+    [
+        (f"{ABORTED} (Aborted)", ["Relu"], 20),
+        ("no kernel", ["Relu"], 1),
+        ("no kernel", ["Relu", "Tanh", "Tanh"], 3),
+    ],
+)
+def test_an_oracle_that_fails_too_often_is_a_wrong_setup(failure, ops, every):
+    def check(count, every):
+        health = Health()
+        for number in range(count):
+            truth = Truth("valid", runs=[Run({})]) if number % every else Truth("disputed", run_error=failure)
+            seed = CaseSeed(PLAN.scope, CaseSpec((ops[number % len(ops)],)), "")
+            health.check(Trial(RELU, truth, UNASKED, seed=seed))
+
+    check(2000, 100)
+    with pytest.raises(UsageError, match="sound graphs"):
+        check(200, every)
+
+
+def test_an_endless_loop_is_no_step_of_reduction(oracle):
+    case = CaseSeed(PLAN.scope, CaseSpec(("While",), plain=True), "0").case()
+    judge, endless = Judge(InProcessReference(), oracle), case.with_nodes(case.graph_def.node)
+    (body,) = (
+        function
+        for function in endless.graph_def.library.function
+        if function.signature.name.startswith("body")
+    )
+    body.node_def[0].CopyFrom(graphdef.const(body.node_def[0].name, "int32", [], [0]))
+    assert judge.retrial(case, "valid")
+    assert judge.retrial(endless, "valid") is None
+
+
+@pytest.mark.slow
+def test_static_inference_is_that_of_import_graph_def():
+    import_tensorflow()
+    from shapesmith.properties.oracle import static
+
+    def outcome(case, wrapped):
+        try:
+            return static.infer(case.graph_def, wrapped=wrapped)
+        except static.Refused as error:
+            return str(error)[:40]
+
+    for trial in recorded.unasked():
+        assert outcome(trial.case, False) == outcome(trial.case, True), trial.case
