@@ -1,13 +1,16 @@
 """Serves a Python function over the protocol: `python runner.py MODULE FUNCTION`.
 
 It is started by path and needs only the standard library, so that it runs in any environment.
+A function that runs graphs needs NumPy too, for its feeds and results.
 A MODULE that begins with a dot is a bundled adapter.
 """
 
 from __future__ import annotations
 
+import base64
 import faulthandler
 import importlib
+import importlib.util
 import json
 import operator
 import os
@@ -33,12 +36,16 @@ def main(module_name: str, function_name: str) -> None:
         handshake.update(getattr(module, "HANDSHAKE", {}))
     except Exception as error:
         sys.exit(explain(error))
+    if handshake.get("runs") and not importlib.util.find_spec("numpy"):
+        sys.exit(f"A function that runs graphs is fed NumPy arrays, but {sys.executable} has no NumPy.")
     for line in requests:
         request = json.loads(line)
         if "protocol" in request:
             reply = encode({"protocol": handshake["protocol"]}, handshake)
         else:
-            reply = encode({"id": request["id"]}, call(function, request))
+            if "feeds" in request:
+                request["feeds"] = {name: to_array(feed) for name, feed in request["feeds"].items()}
+            reply = encode({"id": request["id"]}, with_encoded_results(call(function, request)))
         print(f"\n{reply}", file=replies, flush=True)
 
 
@@ -67,6 +74,35 @@ def call(function: Callable[[Any], object], request: object) -> object:
     except Exception as error:
         traceback.print_exc()
         return {"error": f"{type(error).__name__}: {error}"}
+
+
+def to_array(feed: dict[str, Any]) -> Any:
+    import numpy as np
+
+    elements = np.frombuffer(base64.b64decode(feed["data"]), np.dtype(feed["dtype"]).newbyteorder("<"))
+    return elements.astype(feed["dtype"]).reshape(feed["shape"])  # a copy, which the importer may write to
+
+
+def with_encoded_results(body: object) -> object:
+    if not isinstance(body, dict) or not isinstance(results := body.get("results"), dict):
+        return body
+    return {**body, "results": {name: from_array(result) for name, result in results.items()}}
+
+
+def from_array(result: object) -> object:
+    """What holds no numbers is sent as text, which breaks the schema: the adapter's fault, not a crash."""
+    if isinstance(result, dict):
+        return result  # encoded already
+    try:
+        import numpy as np
+
+        array = np.asarray(result)
+        if array.dtype.kind not in "biufc":
+            array = array.astype(np.float32, casting="safe")  # bfloat16 and its like
+    except Exception:
+        return f"not an array of numbers: {result!r:.200}"
+    data = array.astype(array.dtype.newbyteorder("<")).tobytes()
+    return {"dtype": array.dtype.name, "shape": array.shape, "data": base64.b64encode(data).decode()}
 
 
 def encode(header: dict[str, Any], body: Any) -> str:
