@@ -113,7 +113,8 @@ def plan(handshake: Handshake, selected: Iterable[str] = (), without: Iterable[s
     ops = tuple(op for op in sorted(scope.ops) if smallest_size(op, scope) is not None)
     if not ops:
         raise UsageError("Nothing is left to generate.")
-    return Plan(scope, ops, frozenset(named or handshake.ops or ()).difference(untested), untested)
+    required = named or set(handshake.ops or ()).difference(handshake.partial_ops)
+    return Plan(scope, ops, frozenset(required).difference(untested), untested)
 
 
 def _obstacle(op: str, scope: Scope) -> str | None:

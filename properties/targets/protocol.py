@@ -29,6 +29,7 @@ class Handshake(msgspec.Struct, frozen=True):
     version: str
     ops: list[str] | None = None
     without: list[str] = []
+    partial_ops: list[str] = []
 
 
 class Welcome(Handshake, frozen=True, kw_only=True):
@@ -71,7 +72,8 @@ class Answer(msgspec.Struct, frozen=True):
 
 def read_handshake(line: dict[str, Any]) -> Handshake:
     welcome = _checked(line, Welcome, EXAMPLE_HANDSHAKE)
-    return Handshake(_printable(welcome.name), _printable(welcome.version), welcome.ops, welcome.without)
+    name, version = _printable(welcome.name), _printable(welcome.version)
+    return Handshake(name, version, welcome.ops, welcome.without, welcome.partial_ops)
 
 
 def read_answer(line: dict[str, Any], outputs: list[str], chatter: str) -> Answer:

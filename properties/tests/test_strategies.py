@@ -30,6 +30,12 @@ def test_a_strategy_that_cannot_be_met_is_refused(arguments):
         graphs(**arguments)
 
 
+def test_an_op_that_works_only_in_patterns_is_generated_and_needs_no_evidence():
+    chosen = plan(Handshake("fuses Shape", "", ["Reshape", "Shape"], partial_ops=["Shape"]))
+    assert chosen.ops[-2:] == ("Reshape", "Shape")
+    assert chosen.required == {"Reshape"}
+
+
 def features_seen(without):
     chosen = plan(Handshake("some ops", "", OPS), without=without)
     seen = set()
