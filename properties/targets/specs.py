@@ -12,10 +12,11 @@ RUNNER = str(Path(__file__).with_name("runner.py"))
 # The bundled adapters and what they need. The pip extras of the same names say the same.
 IMPORTERS = {
     "coremltools": ["coremltools>=9", "tensorflow"],
+    "litert": ["ai-edge-litert>=2.4", "tensorflow"],
     "mnn": ["MNN>=3.6"],
     "opencv": ["opencv-python-headless>=4.14,<5"],
     "openvino": ["openvino>=2026.5"],
-    "tf2onnx": ["tf2onnx>=1.17", "tensorflow"],
+    "tf2onnx": ["tf2onnx>=1.17", "onnxruntime>=1.32", "tensorflow"],
 }
 BUNDLED = ["reference", *IMPORTERS]
 

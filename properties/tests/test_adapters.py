@@ -1,103 +1,26 @@
-"""The adapters tell what their importers say: the known bugs, and no others.
+"""The adapters tell the shapes that their importers give: the known bugs, and no others."""
 
-An importer is tested if SHAPESMITH_<NAME>_PYTHON names an interpreter that has it.
-"""
-
-import os
-import subprocess
 from contextlib import ExitStack
 from functools import cache
-from pathlib import Path
 
-import numpy as np
 import pytest
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.types_pb2 import DT_COMPLEX64, DT_FLOAT, DT_INT32
-from tensorboard.util.tensor_util import make_tensor_proto
 
-from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.targets.adapters import graphdef
+from shapesmith.properties.targets.adapters.common import Rejected, Unsupported, refusal
 from shapesmith.properties.targets.specs import IMPORTERS
 from shapesmith.properties.targets.target import Target
-
-EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
-
-
-class Graph:
-    """The Placeholder `x`, and whatever is added to it. Every Placeholder is float32."""
-
-    def __init__(self, shape):
-        self.graph_def = GraphDef(versions={"producer": 1000})
-        self.inputs = {}
-        self.feed("x", shape)
-
-    def feed(self, name, shape):
-        dims = [{"size": -1 if dim is None else dim} for dim in shape or []]
-        attr = {"dtype": {"type": DT_FLOAT}, "shape": {"shape": {"dim": dims, "unknown_rank": shape is None}}}
-        self.graph_def.node.add(name=name, op="Placeholder", attr=attr)
-        self.inputs[f"{name}:0"] = Tensor(None if shape is None else tuple(shape), "float32")
-        return self
-
-    def add(self, name, op, *inputs, **attrs):
-        """An input is a tensor's name, or a Const's value."""
-        sources = [self.source(f"{name}/{index}", value) for index, value in enumerate(inputs)]
-        attr = {key: attr_value(key, value) for key, value in {"T": DT_FLOAT, **attrs}.items()}
-        self.graph_def.node.add(name=name, op=op, input=sources, attr=attr)
-        return self
-
-    def source(self, name, value):
-        if isinstance(value, str):
-            return value
-        tensor = make_tensor_proto(value)
-        attr = {"dtype": {"type": tensor.dtype}, "value": {"tensor": tensor}}
-        return self.graph_def.node.add(name=name, op="Const", attr=attr).name
-
-    def ask(self, target, *outputs):
-        return target.ask(self.graph_def.SerializeToString(), self.inputs, list(outputs))
-
-    def outcome(self, target, output="y:0"):
-        answer = self.ask(target, output)
-        if answer.kind == "tensors":
-            return list(answer.tensors[output].shape)
-        return answer.message if answer.kind == "crash" else answer.kind
-
-
-def attr_value(key, value):
-    if key[0] == "T" or key == "Index":
-        return {"type": value}
-    if isinstance(value, list):
-        return {"list": {"i": value}}
-    return (
-        {"s": value.encode()} if isinstance(value, str) else {"b" if isinstance(value, bool) else "i": value}
-    )
-
-
-def one(op, shape, *operands, **attrs):
-    return Graph(shape).add("y", op, "x", *operands, **attrs)
-
-
-def ones(*shape):
-    return np.ones(shape, np.float32)
-
-
-def window(**attrs):
-    return {"strides": [1, 1, 1, 1], "padding": "VALID", "data_format": "NHWC", **attrs}
-
-
-def tail(size, begin, step):
-    """x[begin::step]"""
-    masks = dict.fromkeys(["begin_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"], 0)
-    return one("StridedSlice", [size], [begin], [0], [step], Index=DT_INT32, end_mask=1, **masks)
-
-
-def nchw_pool(height, width):
-    size = [1, 1, height, width]
-    return one("MaxPool", [1, 1, 4, 2], **window(ksize=size, strides=size, data_format="NCHW"))
-
-
-def convolution():
-    return Graph([1, 5, 6, 2]).add("c", "Conv2D", "x", ones(2, 2, 2, 3), **window())
-
+from shapesmith.properties.tests.importers import (
+    Graph,
+    convolution,
+    interpreter_of,
+    nchw_pool,
+    one,
+    ones,
+    tail,
+    window,
+)
 
 ROW_ON_TOP = window(padding="EXPLICIT", explicit_paddings=[0, 0, 1, 0, 0, 0, 0, 0])
 PADDED_DEPTHWISE = one("DepthwiseConv2dNative", [1, 1, 1, 1], ones(1, 1, 1, 1), **ROW_ON_TOP)
@@ -105,7 +28,10 @@ DILATED = one("Conv2D", [1, 3, 1, 1], ones(2, 1, 1, 1), **window(dilations=[1, 2
 
 # What is right, and who says what instead.
 BUGS = {
-    "x[-3::-1] is [0]": (tail(2, -3, -1), {name: [1] for name in IMPORTERS if name != "opencv"}),
+    "x[-3::-1] is [0]": (
+        tail(2, -3, -1),
+        {name: [1] for name in ("coremltools", "mnn", "openvino", "tf2onnx")},
+    ),
     "x[-3:] is [2]": (tail(2, -3, 1), {"mnn": [1]}),
     "x[-1:] is [0]": (tail(0, -1, 1), {"mnn": "killed by SIGFPE"}),
     "padded depthwise is valid": (PADDED_DEPTHWISE, {"openvino": "rejected", "coremltools": "rejected"}),
@@ -142,16 +68,59 @@ SOUND = {
 }
 
 
+def batch_norm():
+    attrs = {"is_training": False, "data_format": "NHWC"}
+    return Graph([1, 2, 2, 3]).add("norm", "FusedBatchNorm", "x", *[ones(3)] * 4, **attrs)
+
+
+def unfrozen():
+    graph = one("AddV2", [2], "weights")
+    attr = {"dtype": {"type": DT_FLOAT}, "shape": {"shape": {"dim": [{"size": 2}]}}}
+    graph.graph_def.node.add(name="weights", op="VariableV2", attr=attr)
+    return graph
+
+
+def batched_gather():
+    dtypes = {"T": None, "Tparams": DT_FLOAT, "Tindices": DT_INT32, "Taxis": DT_INT32}
+    return one("GatherV2", [None, 3], "at", 1, batch_dims=1, **dtypes).feed("at", [None, 2], "int32")
+
+
+NCDHW = {"data_format": "NCDHW", "padding": "VALID", "ksize": [1] * 5, "strides": [1] * 5}
+
+# Graphs that were once held against an importer that had done nothing wrong, and the answer that is fair.
+ONCE_ACCUSED = {
+    "an output on a cycle": (one("Add", [2], "y"), {"openvino": "unsupported"}),
+    "a variable without its value": (
+        unfrozen(),
+        dict.fromkeys(["litert", "openvino", "tf2onnx"], "unsupported"),
+    ),
+    "a rank that must be static": (
+        one("BiasAdd", None, ones(2), data_format="NCHW"),
+        {"openvino": "unsupported"},
+    ),
+    "an unknown rank": (one("Softmax", None), {"tf2onnx": "unsupported", "coremltools": "unsupported"}),
+    "an output that is an input": (Graph([1]).feed("y", [2, 3]), {"tf2onnx": [2, 3]}),
+    "an output that is folded": (one("Shape", [2, 3, 4]), {"tf2onnx": [3]}),
+    "a dim that must be known": (batched_gather(), {"coremltools": "unsupported"}),
+    "NCDHW": (one("MaxPool3D", [1, 2, 3, 4, 5], **NCDHW), {"opencv": "unsupported"}),
+    "inputs in another order": (
+        Graph([2, 3]).feed("z", [3, 1]).add("y", "MatMul", "x", "z"),
+        {"opencv": [2, 1]},
+    ),
+    "a statistic behind an Identity": (
+        batch_norm().add("y", "Identity", "norm:1"),
+        {"opencv": "unsupported"},
+    ),
+}
+
+
 @pytest.fixture(scope="module")
 def importer():
     with ExitStack() as stack:
 
         @cache
         def start(name):
-            variable = f"SHAPESMITH_{name.upper()}_PYTHON"
-            if not os.environ.get(variable):
-                pytest.skip(f"{variable} is not set")
-            return stack.enter_context(Target(name, python=os.environ[variable]))
+            return stack.enter_context(Target(name, python=interpreter_of(name)))
 
         yield start
 
@@ -195,11 +164,11 @@ def test_a_control_input_is_not_taken_for_the_output(importer, name):
     [
         one("Relu", [3]),
         one("Relu", []),
-        one("Relu", [None, 3]),
-        one("Reshape", [4, 6], [1, 2, 3, 4]),
+        one("Reshape", [1, 4], [1, 1, 1, 4]),
+        one("Transpose", [1, 2, 3, 4], [0, 3, 1, 2]),
         one("Mean", [2, 3, 4, 5], [0], keep_dims=False),
     ],
-    ids=["vector", "scalar", "unknown dim", "new image", "unlabelled image"],
+    ids=["vector", "scalar", "one pixel", "unlabelled transpose", "unlabelled image"],
 )
 def test_opencv_is_not_accused_of_its_conventions(importer, graph):
     assert graph.outcome(importer("opencv")) == "unsupported"
@@ -212,24 +181,52 @@ def test_mnn_is_not_accused_of_its_packing(importer):
 
 
 @pytest.mark.slow
-def test_the_cpp_example_infers_shapes(tmp_path):
-    build = ["g++", "-std=c++17", "-Wall", "-Wextra", "-Werror", "-o", tmp_path / "adapter"]
-    subprocess.run([*build, EXAMPLES / "adapter.cpp"], check=True)
-    graph = Graph([None, 1]).add("y", "MatMul", "sum:0", ones(2, 3), "^x", transpose_b=True)
-    with Target(f"cmd:{tmp_path / 'adapter'}") as target:
-        assert graph.outcome(target) == "rejected"
-        assert graph.add("sum", "AddV2", "x", ones(3)).outcome(target) == [None, 2]
-        assert one("Mul", [2**32, 1], ones(3)).outcome(target) == [2**32, 3]
-        assert one("Mul", [2], ones(3)).outcome(target) == "rejected"
-        assert one("Tanh", [2]).outcome(target) == "unsupported"
+@pytest.mark.parametrize(
+    ("name", "case"), [(name, case) for case, (_, said) in ONCE_ACCUSED.items() for name in said]
+)
+def test_an_importer_is_not_accused_of_a_limit_or_of_the_adapters_slip(importer, name, case):
+    graph, said = ONCE_ACCUSED[case]
+    assert graph.outcome(importer(name)) == said[name]
 
 
 @pytest.mark.slow
-def test_the_python_example_infers_shapes(monkeypatch):
-    monkeypatch.chdir(EXAMPLES)
-    with Target("py:tensorflow_adapter:answer", timeout=120) as target:
-        assert one("AddV2", [None, 1], ones(3)).outcome(target) == [None, 3]
-        assert one("AddV2", [2], ones(3)).outcome(target) == "rejected"
+@pytest.mark.parametrize("name", IMPORTERS)
+def test_a_batch_norms_statistics_are_declined(importer, name):
+    assert batch_norm().outcome(importer(name), "norm:1") == "unsupported"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["mnn", "opencv"])
+def test_an_importer_without_static_shapes_leaves_unknown_dims_to_a_run(importer, name):
+    assert one("Relu", [None, 3]).ask(importer(name), "y:0").tensors["y:0"].shape is None
+
+
+@pytest.mark.slow
+def test_mnn_is_not_asked_for_a_shape_that_a_feed_decides(importer):
+    answer = one("Reshape", [2, 3], "size").feed("size", [2], "int32").ask(importer("mnn"), "y:0")
+    assert answer.tensors["y:0"].shape is None
+
+
+@pytest.mark.parametrize(
+    ("complaint", "kind"),
+    [
+        ("Explicit padding is not yet supported", Unsupported),
+        ("Only NHWC <-> NCHW permutations are allowed", Unsupported),
+        ("get tensor value: 'axis' must be Const", Unsupported),
+        ("Argument shapes are inconsistent", Rejected),
+    ],
+)
+def test_a_limit_is_told_by_its_wording(complaint, kind):
+    assert type(refusal(complaint)) is kind
+
+
+def test_only_a_cycle_that_is_no_loop_counts():
+    def has_cycle(op):
+        graph = Graph([1]).add("y", "Merge", "x", "back").add("back", op, "y")
+        return graphdef.has_cycle(graphdef.read_nodes(graph.graph_def.SerializeToString()))
+
+    assert has_cycle("Identity")
+    assert not has_cycle("NextIteration")
 
 
 def test_a_graph_is_cut_as_protobuf_would_cut_it():
@@ -244,5 +241,5 @@ def test_a_graph_is_cut_as_protobuf_would_cut_it():
 def test_nodes_are_read_without_protobuf():
     graph = Graph([1]).add("y", "BiasAdd", "y:1", "gone", "^x", data_format="NCHW")
     nodes = graphdef.read_nodes(graph.graph_def.SerializeToString())
-    assert nodes[1] == graphdef.Node("y", "BiasAdd", ["y", "gone", "x"], True, "NCHW", {DT_FLOAT})
+    assert nodes[1] == graphdef.Node("y", "BiasAdd", ["y", "gone", "x"], True, "NCHW", {DT_FLOAT}, True)
     assert graphdef.ancestors(nodes, {"y"}) == {"x", "y", "gone"}

@@ -8,6 +8,7 @@ from typing import Any
 from .graphdef import Node, read_nodes
 
 Json = dict[str, Any]
+Step = Callable[[Json], Json]
 
 # Every importer but OpenCV states shapes for these.
 COMMON_OPS = """
@@ -48,8 +49,8 @@ def refusal(complaint: object, *limits: str) -> Exception:
     return Unsupported(message) if declined else Rejected(message)
 
 
-def adapter(find_tensors: Callable[[Json], Json]) -> Callable[[Json], Json]:
-    """Make a `py:` target of a function that returns tensors or raises Unsupported or Rejected."""
+def adapter(find_tensors: Step, run: Step | None = None) -> Step:
+    """Make a `py:` target of functions that return tensors and results, or raise Unsupported or Rejected."""
 
     def answer(request: Json) -> Json:
         nodes = read_nodes(read_graph(request))
@@ -58,6 +59,8 @@ def adapter(find_tensors: Callable[[Json], Json]) -> Callable[[Json], Json]:
         if any(is_statistic(name, nodes) for name in request["outputs"]):
             return {"unsupported": "importers keep only the first output of a batch norm"}
         try:
+            if run and "feeds" in request:
+                return {"results": run(request)}
             return {"tensors": find_tensors(request)}
         except Unsupported as reason:
             return {"unsupported": str(reason)}
@@ -86,9 +89,12 @@ def read_graph(request: Json) -> bytes:
     return Path(request["graph"]).read_bytes()
 
 
-def concrete_inputs(request: Json) -> dict[str, list[int]]:
-    """The shape of each Placeholder, by the name of its node."""
-    shapes = {name.removesuffix(":0"): tensor["shape"] for name, tensor in request["inputs"].items()}
-    if any(shape is None or None in shape for shape in shapes.values()):
-        raise Unsupported("the importer takes only concrete shapes")
-    return shapes
+def is_concrete(request: Json) -> bool:
+    """Whether every dim of every Placeholder is known."""
+    return all(
+        tensor["shape"] is not None and None not in tensor["shape"] for tensor in request["inputs"].values()
+    )
+
+
+def has_unknown_rank(request: Json) -> bool:
+    return any(tensor["shape"] is None for tensor in request["inputs"].values())

@@ -3,7 +3,7 @@
 import gc
 import os
 
-from .common import COMMON_OPS, Json, Unsupported, adapter, read_graph, refusal
+from .common import COMMON_OPS, Json, Unsupported, adapter, has_unknown_rank, read_graph, refusal
 
 os.environ["TQDM_DISABLE"] = "1"
 
@@ -30,9 +30,8 @@ LIMITS = ["Output node name", "cannot have no value", "from type domain", "known
 gc.freeze()  # every conversion collects garbage thrice, and would walk all of TensorFlow each time
 
 
-@adapter
-def answer(request: Json) -> Json:
-    if any(tensor["shape"] is None for tensor in request["inputs"].values()):
+def find_tensors(request: Json) -> Json:
+    if has_unknown_rank(request):
         raise Unsupported("coremltools needs the rank of every input")
     graph_def = tf.compat.v1.GraphDef.FromString(read_graph(request))
     try:
@@ -56,3 +55,6 @@ def describe(shape: tuple[int, ...]) -> Json:
     return {
         "shape": None if any_variadic(shape) else [None if is_symbolic(dim) else int(dim) for dim in shape]
     }
+
+
+answer = adapter(find_tensors)

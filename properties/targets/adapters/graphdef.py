@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+
+CONSUMER = "shapesmith_consumer"
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,7 @@ class Node:
     has_control_input: bool
     data_format: str | None
     dtypes: set[int]
+    takes_higher_port: bool = False
 
 
 def read_nodes(graph: bytes) -> list[Node]:
@@ -29,6 +33,16 @@ def ancestors(nodes: list[Node], names: set[str]) -> set[str]:
     return found
 
 
+def has_cycle(nodes: list[Node]) -> bool:
+    """Other than the way back in a loop."""
+    parents = {node.name: node.parents for node in nodes if node.op != "NextIteration"}
+    try:
+        TopologicalSorter(parents).prepare()
+    except CycleError:
+        return True
+    return False
+
+
 def cut_at(graph: bytes, name: str) -> bytes:
     """Keep what one node depends on.
 
@@ -42,9 +56,9 @@ def cut_at(graph: bytes, name: str) -> bytes:
     )
 
 
-def with_consumer(graph: bytes, tensor: str) -> bytes:
-    """Append an Identity node."""
-    fields = [b"shapesmith_consumer", b"Identity", tensor.encode()]
+def with_consumer(graph: bytes, tensor: str, op: str = "Identity") -> bytes:
+    """Append a node named CONSUMER."""
+    fields = [CONSUMER.encode(), op.encode(), tensor.encode()]
     return graph + _encode(1, b"".join(_encode(number, field) for number, field in enumerate(fields, 1)))
 
 
@@ -59,6 +73,7 @@ def _node(message: bytes) -> Node:
         has_control_input=any(source.startswith("^") for source in inputs),
         data_format=_text(attrs.get("data_format", b""), 2) or None,
         dtypes={value for number, value in values if number == 6 and isinstance(value, int)},
+        takes_higher_port=any(source.partition(":")[2] not in ("", "0") for source in inputs),
     )
 
 

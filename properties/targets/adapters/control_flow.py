@@ -1,0 +1,30 @@
+"""For the converters that are built on TensorFlow."""
+
+import tensorflow as tf
+
+from .common import Json, Rejected, read_graph
+
+CONTROL_FLOW_OPS = ("Case", "Exit", "If", "Merge", "While")
+
+
+def with_ordinary_ends(request: Json) -> tuple[tf.compat.v1.GraphDef, list[str]]:
+    """The graph and its outputs, with an Identity after each output that a loop or a branch gives.
+
+    Converters replace those nodes and lose their names. TensorFlow's front ends never end a graph in one.
+    """
+    graph_def = tf.compat.v1.GraphDef.FromString(read_graph(request))
+    replaced = {node.name for node in graph_def.node if node.op.endswith(CONTROL_FLOW_OPS)}
+    ends = [name for name in request["outputs"] if name.partition(":")[0] in replaced]
+    if not ends:
+        return graph_def, request["outputs"]
+    try:
+        with tf.Graph().as_default():
+            tensors = tf.import_graph_def(graph_def, name="", return_elements=ends)
+    except (ValueError, tf.errors.OpError) as error:
+        raise Rejected(error) from None
+    renamed = {}
+    for index, (name, tensor) in enumerate(zip(ends, tensors, strict=True)):
+        node = graph_def.node.add(name=f"shapesmith_end_{index}", op="Identity", input=[name])
+        node.attr["T"].type = tensor.dtype.base_dtype.as_datatype_enum
+        renamed[name] = f"{node.name}:0"
+    return graph_def, [renamed.get(name, name) for name in request["outputs"]]

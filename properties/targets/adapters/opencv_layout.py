@@ -1,0 +1,90 @@
+"""Which tensors OpenCV holds with their channels moved from the last axis to the second.
+
+Its importer spreads each `data_format` through the graph, and can be asked where that has reached. Elsewhere
+some ops take every tensor for an image, some take none, and the ops of the graph have to settle it.
+"""
+
+import re
+
+import cv2
+import numpy as np
+
+from .common import Unsupported
+from .graphdef import CONSUMER, ancestors, read_nodes, with_consumer
+
+IMAGE_OPS = re.compile("Conv|Pool|Pad|Resize|BatchNorm|^(BiasAdd|LRN|Max|Mean|Sum)$")
+AXIS_OPS = {"ArgMax", "ArgMin", "Concat", "ConcatV2", "Slice", "Split", "Squeeze", "StridedSlice"}
+RESHAPING_OPS = {"BatchMatMul", "ExpandDims", "MatMul", "Pack", "Reshape"}
+AXIS_MOVING_OPS = {*RESHAPING_OPS, "Transpose"}
+# These work along an axis without changing the shape. Rsqrt stands for an L2 normalisation.
+NORMALISING_OPS = {"Rsqrt", "Softmax"}
+FLOAT32 = 1
+
+
+def load(graph: bytes) -> "cv2.dnn.Net":
+    return cv2.dnn.readNetFromTensorflow(np.frombuffer(graph, np.uint8))
+
+
+class Layout:
+    """Raises Unsupported where it cannot tell. `ranks` are those of the Placeholders."""
+
+    def __init__(self, graph: bytes, layers: set[str], ranks: dict[str, int], values_matter: bool) -> None:
+        self.graph, self.layers, self.ranks = graph, layers, ranks
+        self.nodes = read_nodes(graph)
+        self.ops = {node.op for node in self.nodes}
+        self.moved_inputs = {name for name, rank in ranks.items() if rank == 4 and self.is_nhwc(name)}
+        others = {name for name, rank in ranks.items() if rank > 3} - self.moved_inputs
+        if others and self.are_images(others, values_matter):
+            self.moved_inputs |= others
+
+    def is_moved(self, tensor: str, rank: int) -> bool:
+        if rank < 4:
+            return False
+        if rank == 4 and (self.is_nhwc(tensor) or self.is_reshaped_into_image(tensor)):
+            return True
+        if rank != max(self.ranks.values()) or self.ops & RESHAPING_OPS:
+            raise Unsupported(f"cannot tell where OpenCV has the channels of {tensor}")
+        # A Transpose that leaves NHWC brings the channels to where OpenCV had them.
+        return bool(self.moved_inputs) and "Transpose" not in self.ops
+
+    def is_nhwc(self, tensor: str) -> bool:
+        """In front of a Flatten, OpenCV moves the channels back if it holds the tensor for NHWC."""
+        try:
+            net = load(with_consumer(self.graph, tensor.removesuffix(":0"), "Flatten"))
+        except cv2.error:
+            raise Unsupported(f"cannot ask OpenCV where it has the channels of {tensor}") from None
+        return f"{CONSUMER}/nchw" in net.getLayerNames()
+
+    def is_reshaped_into_image(self, tensor: str) -> bool:
+        """After a Reshape to rank 4, OpenCV may add a layer that moves the channels. Its name shows that."""
+        keeping_axes = [node for node in self.nodes if node.op not in AXIS_MOVING_OPS]
+        reached = ancestors(keeping_axes, {tensor.partition(":")[0]})
+        movers = reached - {node.name for node in keeping_axes}
+        return (
+            bool(movers)
+            and all(self.layers & {f"{name}/nchw", f"{name}/realReshape"} for name in movers)
+            and self.moved_inputs.issuperset(reached.intersection(self.ranks))
+        )
+
+    def are_images(self, inputs: set[str], values_matter: bool) -> bool:
+        """Whether inputs that OpenCV does not hold for NHWC have to be moved all the same."""
+        is_labelled = inputs <= ancestors(self.nodes, {node.name for node in self.nodes if node.data_format})
+        if values_matter and self.ops & NORMALISING_OPS and not is_labelled:
+            raise Unsupported("nothing tells OpenCV whether it normalises an image")
+        formats = {node.data_format or "NHWC" for node in self.nodes if IMAGE_OPS.search(node.op)}
+        channels_last = {data_format.endswith("C") for data_format in formats}
+        has_weights = any(node.op == "Const" and FLOAT32 in node.dtypes for node in self.nodes)
+        # Without a layout it drops a Transpose, which is right for an image that is fed moved.
+        has_no_image = not (formats or has_weights or "Transpose" in self.ops)
+        if has_no_image or (channels_last == {False} and is_labelled):
+            return False
+        # A reduction behaves as an axis op over the batch alone, for which OpenCV makes this layer.
+        names_axis = self.ops & AXIS_OPS or any(layer.endswith("/flatten") for layer in self.layers)
+        if (
+            set(self.ranks.values()) != {5 if any("3D" in op for op in self.ops) else 4}
+            or False in channels_last
+            or self.ops & AXIS_MOVING_OPS
+            or (names_axis and not is_labelled)
+        ):
+            raise Unsupported("cannot tell where OpenCV expects the channels of the inputs")
+        return True
