@@ -3,11 +3,11 @@
 from shapesmith.reference.domain.shapes import Shape
 from shapesmith.reference.domain.tensor import Tensor
 from shapesmith.reference.errors import FileError, GraphError
-from shapesmith.reference.files.annotation import annotate
 from shapesmith.reference.files.loader import load, load_model
 from shapesmith.reference.files.signature import Signature
 from shapesmith.reference.importing.graph import Graph
 from shapesmith.reference.importing.importer import import_graph
+from shapesmith.reference.inference.annotation import annotate
 from shapesmith.reference.inference.inferencer import Inference, infer
 
 __all__ = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from shapesmith.reference import limits
 from shapesmith.reference.domain.dims import Dim, Unknown, same, unknown
@@ -64,6 +64,13 @@ def checked(dims: Dims) -> Shape:
 def unknowns(rank: int) -> Dims:
     require(rank <= limits.RANK, "limit.rank")
     return tuple(unknown() for _ in range(rank))
+
+
+def read_pattern(shape: Any) -> Pattern:
+    sizes = [dim.size for dim in shape.dim]
+    valid = not sizes or (not shape.unknown_rank and min(sizes) >= -1)
+    require(valid, "attr.valid", "a shape has a size below -1, or dims beside an unknown rank")
+    return None if shape.unknown_rank else tuple(None if size == -1 else size for size in sizes)
 
 
 def instance(pattern: Pattern) -> Shape:

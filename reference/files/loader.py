@@ -14,11 +14,10 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
 from shapesmith.reference import limits
-from shapesmith.reference.domain.shapes import instance
+from shapesmith.reference.domain.shapes import instance, read_pattern
 from shapesmith.reference.errors import FileError, GraphError
 from shapesmith.reference.files.reading import read_bytes
 from shapesmith.reference.files.signature import Signature
-from shapesmith.reference.importing.registry import read_pattern
 
 _SERVING_TAGS = {"serve"}
 _SERVING_KEY = "serving_default"

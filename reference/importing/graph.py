@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from shapesmith.reference.domain.tensor import Tensor
-from shapesmith.reference.importing.registry import Callee
-from shapesmith.reference.ops.rule import Rule
+from shapesmith.reference.ops.rule import Callee, Rule
 
 
 @dataclass(slots=True, eq=False)

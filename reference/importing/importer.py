@@ -16,8 +16,9 @@ from shapesmith.reference.importing.constants import read_constant
 from shapesmith.reference.importing.graph import Function, Graph, Node, Operation, node_of
 from shapesmith.reference.importing.operations import Operations, dtypes_of, read_attributes
 from shapesmith.reference.importing.ordering import ancestors, in_order
-from shapesmith.reference.importing.registry import Callee, describe
+from shapesmith.reference.importing.registry import describe
 from shapesmith.reference.memory import collector_paused
+from shapesmith.reference.ops.rule import Callee
 
 _NAME = re.compile(r"[\w.][\w./>-]*", re.ASCII)
 _PORT = re.compile(r"\d{1,9}", re.ASCII)

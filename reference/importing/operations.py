@@ -11,7 +11,6 @@ from shapesmith.reference.importing.graph import Operation
 from shapesmith.reference.importing.registry import (
     Argument,
     Attribute,
-    Callee,
     OpSpec,
     describe,
     lookup,
@@ -19,6 +18,7 @@ from shapesmith.reference.importing.registry import (
 )
 from shapesmith.reference.ops import RULES
 from shapesmith.reference.ops.functions import DIRECT_CALL
+from shapesmith.reference.ops.rule import Callee
 
 
 class Operations:

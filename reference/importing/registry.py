@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shapesmith.reference.domain.dtypes import DTYPES
-from shapesmith.reference.domain.shapes import Pattern
+from shapesmith.reference.domain.shapes import read_pattern
 from shapesmith.reference.errors import GraphError, require
+from shapesmith.reference.ops.rule import Callee
 
 RECORDING = Path(__file__).with_name("registry.tsv")
 
@@ -37,20 +38,6 @@ class OpSpec(NamedTuple):
     inputs: tuple[Argument, ...]
     outputs: tuple[Argument, ...]
     attributes: dict[str, Attribute]
-
-
-class Callee(NamedTuple):
-    """A function of the library, with serialized values for its own attributes."""
-
-    name: str
-    attributes: tuple[tuple[str, bytes], ...] = ()
-
-
-def read_pattern(shape: Any) -> Pattern:
-    sizes = [dim.size for dim in shape.dim]
-    valid = not sizes or (not shape.unknown_rank and min(sizes) >= -1)
-    require(valid, "attr.valid", "a shape has a size below -1, or dims beside an unknown rank")
-    return None if shape.unknown_rank else tuple(None if size == -1 else size for size in sizes)
 
 
 def _read_dtype(number: int) -> str:

@@ -16,10 +16,9 @@ from shapesmith.reference.errors import GraphError, Undetermined, require
 from shapesmith.reference.files.signature import fit
 from shapesmith.reference.importing.graph import Graph, Node, Operation, node_of
 from shapesmith.reference.importing.ordering import NEXT_ITERATIONS
-from shapesmith.reference.importing.registry import Callee
 from shapesmith.reference.inference.loops import settle
 from shapesmith.reference.memory import collector_paused
-from shapesmith.reference.ops.rule import Output
+from shapesmith.reference.ops.rule import Callee, Output
 from shapesmith.reference.ops.sources import const
 
 Tensors = dict[str, Tensor]

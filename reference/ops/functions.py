@@ -10,8 +10,7 @@ from shapesmith.reference.domain.joins import either, widen
 from shapesmith.reference.domain.shapes import Pattern, Shape, instance, refine
 from shapesmith.reference.domain.tensor import Tensor
 from shapesmith.reference.errors import GraphError, require
-from shapesmith.reference.importing.registry import Callee
-from shapesmith.reference.ops.rule import make_rule, rule
+from shapesmith.reference.ops.rule import Callee, make_rule, rule
 
 Call: TypeAlias = Callable[[Callee, Sequence[Tensor]], list[Tensor]]
 Dtypes: TypeAlias = tuple[str, ...]

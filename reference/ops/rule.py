@@ -7,7 +7,7 @@ outputs) and `call` (which infers a function of the library).
 from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import Parameter, signature
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from shapesmith.reference.domain.layout import Windowed
 from shapesmith.reference.domain.shapes import Dims, Shape
@@ -16,6 +16,13 @@ from shapesmith.reference.domain.tensor import Tensor
 # A list has one entry for each output; anything else stands for all outputs. A Tensor passes its elements on.
 Output: TypeAlias = Dims | Shape | Windowed | Tensor
 AnyRule = TypeVar("AnyRule", bound=Callable[..., Any])
+
+
+class Callee(NamedTuple):
+    """A function of the library, with serialized values for its own attributes."""
+
+    name: str
+    attributes: tuple[tuple[str, bytes], ...] = ()
 
 
 @dataclass(slots=True)
