@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from shapesmith.reference.constraints import CONSTRAINTS
+from shapesmith.reference.constraints import CONSTRAINTS, OF_IMPORT
 
 
 class GraphError(Exception):
-    """A broken constraint, with the node that broke it, if one did."""
+    """A refusal: `constraint` is the kind of fault, `requirement` the very check, `node` the culprit."""
 
     def __init__(self, constraint: str, detail: str = "", node: str | None = None, op: str | None = None):
         super().__init__(constraint, detail)
-        self.constraint = constraint
+        self.requirement = constraint
+        self.constraint = OF_IMPORT[constraint][0] if constraint in OF_IMPORT else constraint
         self.detail = detail
         self.node = node
         self.op = op
@@ -27,8 +28,10 @@ class GraphError(Exception):
 
     def __str__(self) -> str:
         where = "" if self.node is None else f"node {self.node!r} ({self.op}): "
-        what = self.detail or f"expected that {CONSTRAINTS[self.constraint]}"
-        return "\n  ".join([f"{where}{what} [{self.constraint}]", *self.context])
+        statement = OF_IMPORT[self.requirement][1] if self.requirement in OF_IMPORT else None
+        what = self.detail or f"expected that {statement or CONSTRAINTS[self.constraint]}"
+        ids = " ".join(f"[{name}]" for name in dict.fromkeys([self.requirement, self.constraint]))
+        return "\n  ".join([f"{where}{what} {ids}", *self.context])
 
 
 class FileError(GraphError):

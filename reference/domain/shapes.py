@@ -69,7 +69,7 @@ def unknowns(rank: int) -> Dims:
 def read_pattern(shape: Any) -> Pattern:
     sizes = [dim.size for dim in shape.dim]
     valid = not sizes or (not shape.unknown_rank and min(sizes) >= -1)
-    require(valid, "attr.valid", "a shape has a size below -1, or dims beside an unknown rank")
+    require(valid, "attribute.shape")
     return None if shape.unknown_rank else tuple(None if size == -1 else size for size in sizes)
 
 

@@ -16,14 +16,22 @@ class Operation:
     attributes: Mapping[str, Any]
     input_dtypes: tuple[str | None, ...] | None  # None for an op that TensorFlow does not have either
     output_dtypes: tuple[str | None, ...]
-    output_ports: Mapping[str, range] = field(
-        default_factory=dict
-    )  # by name, as function bodies refer to them
+    input_ports: Mapping[str, range] = field(default_factory=dict)  # by the names in the op's signature
+    output_ports: Mapping[str, range] = field(default_factory=dict)
     rule: Rule | None = None
     shape_keywords: Mapping[str, Any] = field(default_factory=dict)
     value_keywords: Mapping[str, Any] = field(default_factory=dict)
     reference_inputs: tuple[int, ...] = ()  # places and ports that stand for a variable itself
     reference_outputs: tuple[int, ...] = ()
+
+    @property
+    def operands(self) -> list[str]:
+        """The name of each input in the op's signature, such as `values[1]` or `axis`."""
+        return [
+            f"{name}[{place - places.start}]" if len(places) > 1 else name
+            for name, places in self.input_ports.items()
+            for place in places
+        ]
 
 
 @dataclass(slots=True, eq=False)

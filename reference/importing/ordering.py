@@ -32,7 +32,7 @@ def _descend(nodes: Mapping[str, Node], start: Node, ordered: dict[str, Node]) -
             ordered[node.name] = node
             path.pop()
         elif name in entered:
-            raise GraphError("graph.acyclic", f"it depends on itself through {name!r}", node.name, node.op)
+            raise GraphError("graph.no-cycle", f"it depends on itself through {name!r}", node.name, node.op)
         else:
             entered.add(name)
             path.append((nodes[name], _prerequisites(nodes, nodes[name])))

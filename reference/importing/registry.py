@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 from shapesmith.reference.domain.dtypes import DTYPES
 from shapesmith.reference.domain.shapes import read_pattern
-from shapesmith.reference.errors import GraphError, require
+from shapesmith.reference.errors import GraphError
 from shapesmith.reference.ops.rule import Callee
 
 RECORDING = Path(__file__).with_name("registry.tsv")
+_REFERENCES = 100  # DT_FLOAT_REF is DT_FLOAT plus this
 
 
 class Argument(NamedTuple):
@@ -38,11 +39,14 @@ class OpSpec(NamedTuple):
     inputs: tuple[Argument, ...]
     outputs: tuple[Argument, ...]
     attributes: dict[str, Attribute]
+    removed_in: int | None = None  # the first producer that may not use the op
 
 
 def _read_dtype(number: int) -> str:
-    require(number, "attr.valid", "a dtype is DT_INVALID")
-    return DTYPES.get(number, f"dtype{number}")
+    if number not in DTYPES or number > _REFERENCES:
+        spelled = f"a reference to {DTYPES[number]}" if number in DTYPES else f"the number {number}"
+        raise GraphError("attribute.dtype", f"a dtype is {spelled}, and must be one that a tensor can have")
+    return DTYPES[number]
 
 
 def _read_callee(function: Any) -> Callee:
@@ -72,7 +76,8 @@ def read_attribute(name: str, kind: str, value: Any) -> Any:
         filled = {descriptor.name for descriptor, _ in value.list.ListFields()}
         if kind != item_kind and given in ("list", None) and filled <= {field}:
             return tuple(map(read, getattr(value.list, field)))
-    raise GraphError("attr.valid", f"attribute {name} must be of type {kind}")
+    spelled = " ".join(str(value).split())[:80]
+    raise GraphError("attribute.type", f"{name} is {{{spelled}}}, and must be of type {kind}")
 
 
 def describe(op_def: Any) -> OpSpec:
@@ -94,7 +99,9 @@ def describe(op_def: Any) -> OpSpec:
         )
 
     attributes = {attr.name: attribute(attr) for attr in op_def.attr}
-    return OpSpec(tuple(map(argument, op_def.input_arg)), tuple(map(argument, op_def.output_arg)), attributes)
+    inputs, outputs = (tuple(map(argument, side)) for side in (op_def.input_arg, op_def.output_arg))
+    removed_in = op_def.deprecation.version if op_def.HasField("deprecation") else None
+    return OpSpec(inputs, outputs, attributes, removed_in)
 
 
 def record(op_defs: Any) -> str:
@@ -114,11 +121,12 @@ def lookup(op: str) -> OpSpec | None:
 
 @cache
 def _parse(op: str) -> OpSpec:
-    inputs, outputs, attributes = json.loads(_lines()[op])
+    inputs, outputs, attributes, removed_in = json.loads(_lines()[op])
     return OpSpec(
         tuple(Argument(*fields) for fields in inputs),
         tuple(Argument(*fields) for fields in outputs),
         {name: Attribute(*map(_frozen, fields)) for name, fields in attributes.items()},
+        removed_in,
     )
 
 

@@ -94,8 +94,9 @@ class _Calls:
 
     def __call__(self, callee: Callee, arguments: Sequence[Tensor]) -> list[Tensor]:
         function = self.graph.function(callee)
-        fits = len(arguments) == len(function.parameters)
-        require(fits, "node.input-count", f"function {callee.name!r} takes {len(function.parameters)} inputs")
+        if len(arguments) != (count := len(function.parameters)):
+            detail = f"function {callee.name!r} gets {len(arguments)} arguments, and must get {count}"
+            raise GraphError("call.argument-count", detail)
         if callee.name in self._stack:
             return [Tensor(None, UNKNOWN) for _ in function.results]
         require(len(self._stack) < limits.CALL_DEPTH, "limit.call-depth")

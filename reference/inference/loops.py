@@ -92,7 +92,7 @@ def _back_edges(nodes: Mapping[str, Node], node: Node) -> list[str]:
     sources = {name: nodes.get(node_of(name)) for name in node.inputs}
     edges = [name for name, source in sources.items() if source and source.op in NEXT_ITERATIONS]
     if len(edges) == len(sources):
-        raise GraphError("graph.acyclic", "nothing enters its loop", node.name, node.op)
+        raise GraphError("graph.loop-entered", "nothing enters its loop", node.name, node.op)
     return edges
 
 

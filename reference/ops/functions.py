@@ -5,6 +5,7 @@ from functools import reduce
 from operator import is_
 from typing import TypeAlias
 
+from shapesmith.reference.constraints import OF_IMPORT
 from shapesmith.reference.domain.dims import now
 from shapesmith.reference.domain.joins import either, widen
 from shapesmith.reference.domain.shapes import Pattern, Shape, instance, refine
@@ -20,8 +21,13 @@ Patterns: TypeAlias = tuple[Pattern, ...]
 @rule("PartitionedCall StatefulPartitionedCall")
 def call_function(*arguments: Tensor, f: Callee, dtypes: Dtypes, call: Call) -> list[Tensor]:
     """The results of the function, inferred for these arguments. A function's name is such an op too."""
-    results = call(f, arguments)
-    require(len(results) == len(dtypes), "node.input-count", f"function {f.name!r} has other results")
+    return _counted(f, call(f, arguments), len(dtypes))
+
+
+def _counted(f: Callee, results: list[Tensor], count: int) -> list[Tensor]:
+    if len(results) != count:
+        detail = f"function {f.name!r} has {len(results)} results, and must have {count}"
+        raise GraphError("call.result-count", detail)
     return results
 
 
@@ -60,7 +66,7 @@ def case(
         try:
             results.append(call_function(*arguments, f=branch, dtypes=dtypes, call=call))
         except GraphError as error:
-            if error.constraint.startswith(("limit.", "graph.", "node.")):
+            if error.requirement in OF_IMPORT or error.constraint.startswith("limit."):
                 raise
             errors.append(error)
     if not results:
@@ -86,18 +92,14 @@ def while_(
         if all(map(is_, widened, variables)):
             break
         variables = widened
-    require(
-        len(call(cond, variables)) == 1, "node.input-count", f"function {cond.name!r} must return one result"
-    )
+    _counted(cond, call(cond, variables), 1)
     return _as_declared(variables, output_shapes)
 
 
 def _as_declared(results: list[Tensor], output_shapes: Patterns) -> list[Tensor]:
     if not output_shapes:
         return results
-    require(
-        len(output_shapes) == len(results), "attr.valid", "output_shapes must have one shape for each output"
-    )
+    require(len(output_shapes) == len(results), "call.output-shapes")
     return [_refined(result, instance(shape)) for result, shape in zip(results, output_shapes, strict=True)]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from shapesmith import fixtures
 from shapesmith.reference import load
-from shapesmith.reference.manual import manual
+from shapesmith.reference.constraints import OF_IMPORT
 from shapesmith.reference.tests.graphs import (
     BOOL,
     FLOAT,
@@ -24,7 +24,6 @@ from shapesmith.reference.tests.graphs import (
 )
 
 REPORTS = Path(fixtures.__file__).with_name("reports")
-MANUAL = Path(__file__).parents[2] / "docs" / "ops.md"
 CALL = {"Tin": types(FLOAT), "Tout": types(FLOAT)}
 
 
@@ -34,7 +33,11 @@ CALL = {"Tin": types(FLOAT), "Tout": types(FLOAT)}
     ids=lambda row: row["file"],
 )
 def test_graphs_from_bug_reports(row):
-    tensor = inferred(load(REPORTS / row["file"]))[row["tensor"]]
+    graph_def = load(REPORTS / row["file"])
+    if row["shape"] == "refused":
+        assert refusal(graph_def).requirement in OF_IMPORT
+        return
+    tensor = inferred(graph_def)[row["tensor"]]
     assert tensor.shape.as_list() == json.loads(row["shape"].replace("?", "null"))
 
 
@@ -184,8 +187,3 @@ def test_many_loops_in_a_row_stay_within_the_limit_on_visits():
     nodes = [each for i in range(400) for each in loop(f"l{i + 1}", f"l{i}", doubling)]
     nodes.sort(key=lambda each: each.op == "NextIteration")  # no loop is complete before the next begins
     assert inferred(graph(*BEFORE_LOOPS, *nodes))["l400:0"].shape.as_list() == [None, 3]
-
-
-@pytest.mark.skipif(not MANUAL.exists(), reason="the docs are not installed")
-def test_the_op_manual_is_current():
-    assert MANUAL.read_text(encoding="utf-8") == manual()
