@@ -13,7 +13,7 @@ CONSTRAINTS: Mapping[str, str] = {
     "signature.name-exists": "the signature names what the model has",
     "signature.fits-graph": "the signature agrees with the graph",
     "limit.file-size": "a file is no larger than protobuf allows",
-    "limit.text-size": "a file in text form has at most 256 MiB",
+    "limit.text-size": "a file in text form has at most 512 MiB",
     "limit.rank": "a tensor has at most 254 dims",
     "limit.size": "dims and element counts fit in 64 bits",
     "limit.outputs": "a graph has at most 65,536 outputs beyond 16 for each node",

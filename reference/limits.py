@@ -1,6 +1,7 @@
 """Bounds that keep any input cheap. Each lies far above what real models need."""
 
 FILE_BYTES = 2**31 - 1
+TEXT_BYTES = 2**29
 TEXT_NESTING = 100
 RANK = 254
 SIZE = 2**63 - 1

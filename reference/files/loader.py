@@ -3,26 +3,25 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from io import BytesIO, TextIOWrapper
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
-from shapesmith.reference import limits
 from shapesmith.reference.domain.shapes import instance, read_pattern
 from shapesmith.reference.errors import FileError, GraphError
 from shapesmith.reference.files.reading import read_bytes
 from shapesmith.reference.files.signature import Signature
+from shapesmith.reference.files.text import parse_text
 
 _SERVING_TAGS = {"serve"}
 _SERVING_KEY = "serving_default"
 _OP = re.compile(r"[A-Za-z_][\w>.-]*")
-_FIELD = re.compile(r"^[ \t]*(\w+)[ \t]*(?:[:{<]|$)", re.MULTILINE)
+_FIELD = re.compile(rb"(?:^|\r|\xef\xbb\xbf)[ \t]*(\w+)[ \t]*(?:[:{<\r]|$)", re.MULTILINE)
 _LOOKALIKES = {
     rb"version https://git-lfs": "a Git LFS pointer; fetch the model with `git lfs pull`",
     rb"....TFL3": "a TensorFlow Lite model; use the model that it was converted from",
@@ -108,30 +107,20 @@ def _parse(data: bytes) -> Any:
     for magic, cause in _LOOKALIKES.items():
         if re.match(magic, data, re.DOTALL):
             raise FileError("file.format", f"not a TensorFlow graph: it is {cause}")
-    message = _parse_text(TextIOWrapper(BytesIO(data), "utf-8-sig", "replace").read())
+    message = _parse_text(data)
     if not _holds_graph(message):
         raise FileError("file.format", "not a TensorFlow graph: it has no nodes")
     return message
 
 
-def _parse_text(text: str) -> Any:
-    fields = (match[1] for match in _FIELD.finditer(text))
+def _parse_text(data: bytes) -> Any:
+    fields = (match[1].decode() for match in _FIELD.finditer(data))
     kind = next(
         (kind for name in fields for kind in _FORMATS if name in kind.DESCRIPTOR.fields_by_name), None
     )
     if kind is None:
         raise FileError("file.format", "not a GraphDef, MetaGraph or SavedModel, or one that is cut short")
-    try:
-        return text_format.Parse(
-            text, kind(), allow_unknown_field=True, max_recursion_depth=limits.TEXT_NESTING
-        )
-    except (text_format.ParseError, RecursionError, ValueError) as error:
-        # protobuf quotes the whole line, which may be the whole file, between the place and the cause.
-        reason = " ".join(str(error).split())
-        reason = reason if len(reason) < 160 else f"{reason[:60]} ... {reason[-90:]}"
-        raise FileError(
-            "file.format", f"broken or cut short as a {kind.__name__} in text form: {reason}"
-        ) from None
+    return parse_text(data, kind)
 
 
 def _holds_graph(message: Any) -> bool:

@@ -1,19 +1,21 @@
 import random
+import tracemalloc
 from contextlib import suppress
 
 import pytest
 from google.protobuf import text_format
 from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
-from shapesmith.reference import FileError, GraphError, import_graph, infer, load, load_model
-from shapesmith.reference.files.loader import SavedModel
-from shapesmith.reference.tests.graphs import const, graph, node, placeholder
+from shapesmith.reference import FileError, GraphError, import_graph, infer, limits, load, load_model
+from shapesmith.reference.files.loader import SavedModel, parse_graph
+from shapesmith.reference.tests.graphs import FLOAT, const, graph, node, placeholder, stored
 
 GRAPH = graph(
     placeholder("x", [2, 3]), const("to", [3, -1]), node("y", "Reshape", "x", "to"), node("z", "Neg", "y")
 )
 BINARY = GRAPH.SerializeToString()
 TEXT = text_format.MessageToBytes(GRAPH)
+LINE_OF_INPUT = TEXT.splitlines().index(b'  input: "y"') + 1
 
 
 def meta_graph(graph_def, tags, **outputs):
@@ -29,7 +31,7 @@ FORMS = {
     "text": TEXT,
     "windows": b"\xef\xbb\xbf# comment\r\n" + TEXT.replace(b"\n", b"\r\n"),
     "classic-mac": b"# comment\r" + TEXT.replace(b"\n", b"\r"),
-    "newer-text": b"novelty { a: 1 }\n" + TEXT,
+    "one-line": b" " * 5000 + text_format.MessageToBytes(GRAPH, as_one_line=True) + b' # it\'s "it"',
     "meta": META.SerializeToString(),
     "meta-text": text_format.MessageToBytes(META),
     "saved": SAVED.SerializeToString(),
@@ -61,6 +63,11 @@ def test_a_saved_model_offers_its_tags_and_signatures(tmp_path):
         (b"", "empty"),
         (BINARY[:-20], "cut short"),
         (TEXT[:-20], "cut short"),
+        (
+            TEXT.replace(b'input: "y"', b'inptu: "y"'),
+            f"line {LINE_OF_INPUT}: a NodeDef has no field 'inptu'; nearest: input",
+        ),
+        (b"nodes { }\n" + TEXT, "line 1: a GraphDef has no field 'nodes'"),
         (b"versions { producer: 3 }", "no nodes"),
         (b"node { " + b"attr { value { func { " * 500, "text form"),
         (b"Dear reader", "not a GraphDef"),
@@ -89,3 +96,23 @@ def test_damaged_bytes_are_answered_or_refused(form):
         with suppress(GraphError):
             answered += bool(infer(import_graph(data)))
     assert 0 < answered < 300
+
+
+@pytest.mark.parametrize("one_line", [False, True])
+def test_weights_in_text_form_arrive_intact_in_little_memory(one_line):
+    weights = random.Random(0).randbytes(200_000) + b"\\" * 5000 + b"\"'#" * 2000 + b" " * 1000
+    graph_def = graph(stored("w", FLOAT, [len(weights) // 4], tensor_content=weights))
+    text = text_format.MessageToBytes(graph_def, as_one_line=one_line)
+    tracemalloc.start()
+    parsed = parse_graph(text)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert parsed == graph_def
+    assert peak < 10 * len(text)
+
+
+def test_only_text_is_held_to_the_limit_on_text(monkeypatch):
+    monkeypatch.setattr(limits, "TEXT_BYTES", 10)
+    assert parse_graph(BINARY) == GRAPH
+    with pytest.raises(FileError, match="save it as binary"):
+        parse_graph(TEXT)
