@@ -10,7 +10,7 @@ from math import prod
 from typing import TypeAlias
 
 from shapesmith.reference import limits
-from shapesmith.reference.errors import GraphError
+from shapesmith.reference.domain.labels import Broken, must, unequal
 
 Symbol: TypeAlias = str | int  # the user's name for it, or a serial number
 _serials = count()
@@ -113,18 +113,26 @@ def same(a: Dim, b: Dim, constraint: str = "shape.dims-equal") -> Dim:
     if isinstance(a, Unknown):
         return b if isinstance(b, int) or (b.named and not a.named) else a
     if isinstance(b, int) and a != b:
-        raise GraphError(constraint, f"dims {a} and {b} must be equal")
+        raise unequal(constraint, a, b)
     return a
 
 
-def divide(size: Dim, parts: Dim, constraint: str = "size.divisible") -> Dim:
+def divide(size: Dim, parts: Dim) -> Dim:
     """A division that must leave no remainder."""
-    if parts == 0 or (isinstance(size, int) and isinstance(parts, int) and size % parts):
-        raise GraphError(constraint, f"{size} is not divisible by {parts}")
+    must(parts != 0, "size.divisible", parts, "not be 0, since it divides {}", size)
+    if isinstance(size, int) and isinstance(parts, int) and size % parts:
+        raise Broken("size.divisible", size, "be a multiple of {}", parts)
     return size // parts
 
 
-def at_least(minimum: int, *sizes: Dim) -> None:
+def at_least(minimum: Dim, *sizes: Dim) -> None:
     for size in sizes:
         if not size >= minimum:
-            raise GraphError("size.in-range", f"{size} must be at least {minimum}")
+            raise Broken("size.in-range", size, "be at least {}", minimum)
+
+
+def smaller(a: Dim, b: Dim) -> Dim:
+    """Python's `min` would take "may be less" for "is less"."""
+    if isinstance(a, int) and isinstance(b, int):
+        return min(a, b)
+    return a if a in (b, 0) else 0 if b == 0 else unknown()

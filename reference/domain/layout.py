@@ -6,8 +6,8 @@ from itertools import repeat
 from typing import TypeAlias, TypeVar
 
 from shapesmith.reference.domain.dims import Dim, Unknown, unknown
+from shapesmith.reference.domain.labels import Broken, must
 from shapesmith.reference.domain.shapes import Dims, Ints
-from shapesmith.reference.errors import GraphError, require
 
 Item = TypeVar("Item")
 Given: TypeAlias = tuple[int, int] | None  # None stands for SAME, which depends on the input
@@ -32,29 +32,30 @@ def in_layout(items: tuple[Item, ...], layout: str) -> tuple[Item, ...]:
     return (items[0], items[-1], *items[1:-1]) if layout.startswith("NC") else items
 
 
-def per_axis(name: str, values: Dims, layout: str) -> Dims:
+def per_axis(values: Dims, layout: str) -> Dims:
     """An attribute such as `strides`, channels last."""
-    if len(values) != len(layout) or not min(values) > 0:
-        raise GraphError("attr.valid", f"{name} must be {len(layout)} positive numbers")
+    must(len(values) == len(layout), "attr.valid", values, "have {} entries", len(layout))
+    for value in values:
+        if not value > 0:
+            raise Broken("attr.valid", value, "be positive")
     return channels_last(values, layout)
 
 
-def per_spatial_axis(name: str, values: Dims, layout: str) -> Dims:
-    batch, *spatial, channels = per_axis(name, values, layout)
-    if batch != 1 or channels != 1:
-        raise GraphError("attr.valid", f"{name} must be 1 on the batch and on the channels")
+def per_spatial_axis(values: Dims, layout: str) -> Dims:
+    batch, *spatial, channels = per_axis(values, layout)
+    must(batch == channels == 1, "attr.valid", values, "be 1 on the batch and on the channels")
     return tuple(spatial)
 
 
 def given_padding(padding: str, explicit: Ints, layout: str) -> tuple[Given, ...]:
     """The padding of each axis, channels last."""
     if padding != "EXPLICIT":
-        require(not explicit, "attr.valid", "explicit_paddings needs EXPLICIT padding")
+        must(not explicit, "attr.valid", explicit, "be empty unless padding is EXPLICIT")
         return (None if padding == "SAME" else (0, 0),) * len(layout)
     complete = len(explicit) == 2 * len(layout) and min(explicit) >= 0
-    require(complete, "attr.valid", "explicit_paddings must be two sizes for each axis")
+    must(complete, "attr.valid", explicit, "be two sizes for each axis, none of them negative")
     rows = channels_last(tuple(zip(explicit[::2], explicit[1::2], strict=True)), layout)
-    require(rows[0] == rows[-1] == (0, 0), "attr.valid", "only spatial axes can be padded")
+    must(rows[0] == rows[-1] == (0, 0), "attr.valid", explicit, "be 0 on the batch and on the channels")
     return rows
 
 
@@ -69,10 +70,10 @@ def slide(size: Dim, window: Dim, stride: Dim, given: Given, overhang: bool) -> 
     """
     if given is None:
         return (size + (stride - 1)) // stride, _same_padding(size, window, stride)
-    require(window >= 0, "window.fits", "an empty window cannot be dilated")
+    must(window >= 0 or overhang, "window.fits", window, "not be negative: an empty window cannot be dilated")
     slack = given[0] + given[1] - window
     if not size + slack >= (1 - 2 * stride if overhang else 0):
-        raise GraphError("window.fits", f"a window of {window} does not fit into {size} padded by {given}")
+        raise Broken("window.fits", window, "fit into {}, padded by {}", size, given)
     places = (size + (slack + stride)) // stride
     return 0 if places == -1 else places, given
 

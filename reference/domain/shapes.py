@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from shapesmith.reference import limits
 from shapesmith.reference.domain.dims import Dim, Unknown, same, unknown
+from shapesmith.reference.domain.labels import Broken, must, unequal
 from shapesmith.reference.errors import GraphError, Undetermined, require
 
 Dims: TypeAlias = tuple[Dim, ...]
@@ -52,7 +53,7 @@ def checked(dims: Dims) -> Shape:
     for dim in dims:
         if isinstance(dim, int):
             if dim < 0:
-                raise GraphError("size.in-range", f"the result would be {Shape(dims)}")
+                raise Broken("size.in-range", dim, "not be negative, as a dim of the result")
             elements *= dim
             if elements > limits.SIZE or dim > limits.SIZE:
                 raise GraphError("limit.size", f"{Shape(dims)} overflows 64 bits")
@@ -75,7 +76,11 @@ def read_pattern(shape: Any) -> Pattern:
 
 def instance(pattern: Pattern) -> Shape:
     """The shape of one tensor that fits the pattern."""
-    return UNKNOWN if pattern is None else checked(tuple(unknown() if d is None else d for d in pattern))
+    if pattern is None:
+        return UNKNOWN
+    return checked(
+        tuple(unknown() if d is None else d for d in pattern) if None in pattern else cast(Dims, pattern)
+    )
 
 
 def common(a: Pattern, b: Pattern) -> Pattern:
@@ -89,19 +94,19 @@ def with_rank(shape: Shape, rank: int) -> Dims:
     if shape.known is None:
         return unknowns(rank)
     if len(shape.known) != rank:
-        raise GraphError("shape.rank", f"{shape} must have rank {rank}")
+        raise Broken("shape.rank", shape, "have rank {}", rank)
     return shape.known
 
 
 def min_rank(shape: Shape, rank: int) -> Shape:
     if shape.known is not None and len(shape.known) < rank:
-        raise GraphError("shape.rank", f"{shape} must have rank {rank} or more")
+        raise Broken("shape.rank", shape, "have rank {} or more", rank)
     return shape
 
 
 def max_rank(shape: Shape, rank: int) -> Shape:
     if shape.known is not None and len(shape.known) > rank:
-        raise GraphError("shape.rank", f"{shape} must have rank {rank} or less")
+        raise Broken("shape.rank", shape, "have rank {} or less", rank)
     return shape
 
 
@@ -111,7 +116,9 @@ def merge(first: Shape, *others: Shape) -> Shape:
         if first.known is None:
             first = other
         elif other.known is not None and other.known != first.known:
-            first = Shape(tuple(map(same, first.known, with_rank(other, len(first.known)))))
+            if len(first.known) != len(other.known):
+                raise unequal("shape.rank", first, other, "have the rank of {}")
+            first = Shape(tuple(map(same, first.known, other.known)))
     return first
 
 
@@ -138,20 +145,25 @@ def _broadcast_dim(a: Dim, b: Dim) -> Dim:
         return a
     if isinstance(a, Unknown) and isinstance(b, Unknown):
         return unknown()  # either may turn out to be 1
-    return same(a, b, "broadcast.compatible")
+    if isinstance(a, int) and isinstance(b, int):
+        raise Broken("broadcast.compatible", b, "be 1 or equal {}", a)
+    return same(a, b)
 
 
 def axis_in(axis: int, rank: int) -> int:
     """An axis counted from the front."""
     if not -rank <= axis < rank:
-        raise GraphError("axis.in-range", f"axis {axis} is outside [{-rank}, {rank})")
+        raise Broken("axis.in-range", axis, "name one of {} axes, from the front or the back", rank)
     return axis % rank
 
 
 def distinct_axes(axes: Iterable[Dim], rank: int) -> list[int]:
     """Those of the axes that are known, counted from the front."""
-    known = [axis_in(axis, rank) for axis in axes if isinstance(axis, int)]
-    require(len(set(known)) == len(known), "axis.in-range", "an axis is named twice")
+    known: list[int] = []
+    for axis in axes:
+        if isinstance(axis, int):
+            must(axis_in(axis, rank) not in known, "axis.in-range", axis, "not name an axis a second time")
+            known.append(axis % rank)
     return known
 
 

@@ -107,14 +107,14 @@ def vector(operand: Tensor, length: Dim | None = None) -> Dims:
     """The elements of an operand of rank 1, whose length may be prescribed."""
     size = length_of(operand)
     if length is not None:
-        size = same(size, length)
+        size = same(length, size)
     return elements(operand if operand.value is not None else Tensor("int64", Shape((size,))))
 
 
 def pairs(operand: Tensor, rows: Dim) -> list[tuple[Dim, Dim]]:
     """The rows of an operand such as `paddings`."""
     height, width = with_rank(operand.shape, 2)
-    shape = Shape((same(height, rows), same(width, 2)))
+    shape = Shape((same(rows, height), same(width, 2)))
     items = elements(Tensor("int64", shape, operand.value))
     return list(zip(items[::2], items[1::2], strict=True))
 

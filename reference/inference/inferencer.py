@@ -9,6 +9,7 @@ import numpy as np
 
 from shapesmith.reference import limits
 from shapesmith.reference.domain.dims import Unknown
+from shapesmith.reference.domain.labels import Broken
 from shapesmith.reference.domain.layout import Padding, Windowed
 from shapesmith.reference.domain.shapes import UNKNOWN, Ints, Shape, checked
 from shapesmith.reference.domain.tensor import Tensor, is_small
@@ -16,6 +17,7 @@ from shapesmith.reference.errors import GraphError, Undetermined, require
 from shapesmith.reference.files.signature import fit
 from shapesmith.reference.importing.graph import Graph, Node, Operation, node_of
 from shapesmith.reference.importing.ordering import NEXT_ITERATIONS
+from shapesmith.reference.inference.blame import blamed
 from shapesmith.reference.inference.loops import settle
 from shapesmith.reference.memory import collector_paused
 from shapesmith.reference.ops.rule import Callee, Output
@@ -140,8 +142,10 @@ class _Scope:
                 name = f"{node.name}:{port}"
                 self._tensors[name] = fit(tensor, self._fed[name]) if name in self._fed else tensor
         except GraphError as error:
+            if isinstance(error, Broken) and error.node is None:
+                error = blamed(error, node.operation, inputs)
             error.locate(node.name, node.op, map(self._describe, node.inputs[:12], inputs))
-            raise
+            raise error from None
 
     def _apply(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:
         operation = node.operation

@@ -1,24 +1,26 @@
 """Moving blocks between space, depth and batch"""
 
+import numpy as np
+
 from shapesmith.reference.domain.dims import Dim, at_least, divide, product
+from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.layout import channels_last, in_layout
-from shapesmith.reference.domain.shapes import Dims, min_rank, with_rank
+from shapesmith.reference.domain.shapes import Dims, Shape, min_rank, with_rank
 from shapesmith.reference.domain.tensor import Tensor, length_of, pairs, vector
-from shapesmith.reference.errors import require
 from shapesmith.reference.ops.rule import rule
 
 
-@rule("SpaceToDepth")
+@rule("SpaceToDepth", "x[1, 4, 6, 3], block_size=2")
 def space_to_depth(x: Tensor, *, block_size: int, data_format: str) -> Dims:
-    """Height and width shrink by the block size, and the channels grow by its square."""
+    """`[N, H, W, C] -> [N, H / b, W / b, C * b * b]`, where `b` is the block size and divides evenly."""
     (batch, height, width, channels), lanes = _image(x, data_format)
     dims = batch, divide(height, block_size), divide(width, block_size), channels * block_size**2
     return in_layout(dims, data_format) + lanes
 
 
-@rule("DepthToSpace")
+@rule("DepthToSpace", "x[1, 2, 3, 8], block_size=2")
 def depth_to_space(x: Tensor, *, block_size: int, data_format: str) -> Dims:
-    """The reverse of SpaceToDepth."""
+    """`[N, H, W, C] -> [N, H * b, W * b, C / (b * b)]`, where `b` is the block size."""
     (batch, height, width, channels), lanes = _image(x, data_format)
     dims = batch, height * block_size, width * block_size, divide(channels, block_size**2)
     return in_layout(dims, data_format) + lanes
@@ -30,9 +32,9 @@ def _image(x: Tensor, layout: str) -> tuple[Dims, Dims]:
     return channels_last(dims[:4], layout), dims[4:]
 
 
-@rule("SpaceToBatchND")
+@rule("SpaceToBatchND", "x[1, 5, 3], [2], [[0, 1]]")
 def space_to_batch(x: Tensor, block_shape: Tensor, paddings: Tensor) -> Dims:
-    """The dims after the batch are padded and divided by their blocks, and the batch grows by all blocks."""
+    """`[N, *size, *a] -> [N * product(block), *((size + paddings) / block), *a]`, dividing evenly."""
     blocks, margins = _blocks(x, block_shape, paddings)
     spatial = [
         divide(dim + margin, block) for dim, margin, block in zip(x.dims[1:], margins, blocks, strict=False)
@@ -40,17 +42,34 @@ def space_to_batch(x: Tensor, block_shape: Tensor, paddings: Tensor) -> Dims:
     return (x.dims[0] * product(blocks), *spatial, *x.dims[1 + len(blocks) :])
 
 
-@rule("BatchToSpaceND")
+@rule("BatchToSpaceND", "x[2, 3, 3], [2], [[0, 1]]")
 def batch_to_space(x: Tensor, block_shape: Tensor, crops: Tensor) -> Dims:
-    """The reverse of SpaceToBatchND."""
+    """`[N, *size, *a] -> [N / product(block), *(size * block - crops), *a]`, dividing evenly."""
     blocks, margins = _blocks(x, block_shape, crops)
     spatial = [dim * block - margin for dim, margin, block in zip(x.dims[1:], margins, blocks, strict=False)]
     return (divide(x.dims[0], product(blocks)), *spatial, *x.dims[1 + len(blocks) :])
 
 
+@rule("SpaceToBatch", "x[1, 4, 5, 3], [[0, 0], [0, 1]], block_size=2")
+def space_to_batch_2d(x: Tensor, paddings: Tensor, *, block_size: int) -> Dims:
+    """SpaceToBatchND of `[N, H, W, C]`, with one block size for height and width."""
+    return space_to_batch(*_as_nd(x, block_size), paddings)
+
+
+@rule("BatchToSpace", "x[4, 2, 3, 3], [[0, 0], [0, 1]], block_size=2")
+def batch_to_space_2d(x: Tensor, crops: Tensor, *, block_size: int) -> Dims:
+    """BatchToSpaceND of `[N, H, W, C]`, with one block size for height and width."""
+    return batch_to_space(*_as_nd(x, block_size), crops)
+
+
+def _as_nd(x: Tensor, block_size: int) -> tuple[Tensor, Tensor]:
+    block_shape = Tensor("int64", Shape((2,)), np.array([block_size, block_size], object))
+    return Tensor(x.dtype, Shape(with_rank(x.shape, 4))), block_shape
+
+
 def _blocks(x: Tensor, block_shape: Tensor, margins: Tensor) -> tuple[Dims, list[Dim]]:
     """The block on each spatial axis, and the sum of its two margins."""
-    require(isinstance(length_of(block_shape), int), "shape.rank", "the length of block_shape must be known")
+    must(isinstance(length_of(block_shape), int), "shape.rank", block_shape.shape, "be known")
     blocks = vector(block_shape)
     rows = pairs(margins, len(blocks))
     at_least(1, *blocks)

@@ -23,13 +23,14 @@ def _geometry(
 ) -> tuple[Dims, Dims, tuple[Given, ...]]:
     """The dilated window, the stride and the given padding of each spatial axis."""
     return (
-        tuple(map(dilate, windows, per_spatial_axis("dilations", dilations, layout))),
-        per_spatial_axis("strides", strides, layout),
+        tuple(map(dilate, windows, per_spatial_axis(dilations, layout))),
+        per_spatial_axis(strides, layout),
         given_padding(padding, explicit, layout)[1:-1],
     )
 
 
-@rule("Conv2D Conv3D")
+@rule("Conv2D", "x[1, 7, 5, 4], x[3, 3, 2, 6], strides=[1, 2, 2, 1], padding='VALID'")
+@rule("Conv3D", "x[1, 4, 5, 5, 2], x[2, 3, 3, 2, 4], strides=[1, 1, 2, 2, 1], padding='SAME'")
 def convolution(
     x: Tensor,
     filter: Tensor,
@@ -40,7 +41,10 @@ def convolution(
     explicit_paddings: Ints = (),
     data_format: str = "NHWC",
 ) -> Windowed:
-    """The filter is [window..., in, out]. A multiple of `in` channels is convolved in groups."""
+    """`[N, *size, C], [*window, in, out] -> [N, *places(size, window), out]`
+
+    `C` is `groups * in`, and `out` is a multiple of `groups`.
+    """
     batch, *sizes, channels = channels_last(with_rank(x.shape, len(data_format)), data_format)
     *windows, filter_in, filter_out = with_rank(filter.shape, len(data_format))
     if len(windows) == 3:  # only Conv2D takes an empty window
@@ -53,7 +57,7 @@ def convolution(
     return Windowed(in_layout((batch, *places, filter_out), data_format), pads)
 
 
-@rule("DepthwiseConv2dNative")
+@rule("DepthwiseConv2dNative", "x[1, 7, 5, 2], x[3, 3, 2, 3], strides=[1, 2, 2, 1], padding='VALID'")
 def depthwise(
     x: Tensor,
     filter: Tensor,
@@ -64,7 +68,7 @@ def depthwise(
     explicit_paddings: Ints,
     data_format: str,
 ) -> Windowed:
-    """The filter is [height, width, in, multiplier], and gives `in * multiplier` channels."""
+    """`[N, *size, C], [*window, C, multiplier] -> [N, *places(size, window), C * multiplier]`"""
     batch, *sizes, channels = channels_last(with_rank(x.shape, 4), data_format)
     *windows, filter_in, multiplier = with_rank(filter.shape, 4)
     geometry = _geometry(windows, strides, dilations, padding, explicit_paddings, data_format)
@@ -72,7 +76,13 @@ def depthwise(
     return Windowed(in_layout((batch, *places, same(channels, filter_in) * multiplier), data_format), pads)
 
 
-@rule("Conv2DBackpropInput Conv3DBackpropInputV2")
+@rule(
+    "Conv2DBackpropInput", "[1, 6, 5, 2], x[3, 3, 2, 4], x[1, 3, 3, 4], strides=[1, 2, 2, 1], padding='SAME'"
+)
+@rule(
+    "Conv3DBackpropInputV2",
+    "[1, 2, 6, 5, 2], x[1, 3, 3, 2, 4], x[1, 2, 2, 2, 4], strides=[1, 1, 2, 2, 1], padding='VALID'",
+)
 def transposed_convolution(
     input_sizes: Tensor,
     filter: Tensor,
@@ -84,7 +94,10 @@ def transposed_convolution(
     explicit_paddings: Ints = (),
     data_format: str,
 ) -> Windowed:
-    """`input_sizes`, whose convolution must give the gradient. In 2D it may be just height and width."""
+    """`[*input_sizes]`, whose convolution with the filter must have the shape of `out_backprop`.
+
+    In 2D `input_sizes` may be just height and width, for `[N, height, width, filter[2]]`.
+    """
     rank = len(data_format)
     batch, *places, channels = channels_last(with_rank(gradient.shape, rank), data_format)
     *windows, filter_in, filter_out = with_rank(filter.shape, rank)
@@ -101,10 +114,22 @@ def transposed_convolution(
     return Windowed(in_layout((batch, *sizes, depth), data_format), pads)
 
 
-@rule("ExtractImagePatches")
+@rule(
+    "ExtractImagePatches",
+    "x[1, 5, 5, 2], ksizes=[1, 2, 3, 1], strides=[1, 1, 1, 1], rates=[1, 2, 1, 1], padding='VALID'",
+)
 def image_patches(images: Tensor, *, ksizes: Ints, strides: Ints, rates: Ints, padding: str) -> Windowed:
-    """One patch for each place of the window, flattened into the channels."""
+    """`[N, *size, C] -> [N, *places(size, ksizes), ksizes[1] * ksizes[2] * C]`. `rates` dilate."""
     batch, *sizes, channels = with_rank(images.shape, 4)
-    windows = per_spatial_axis("ksizes", ksizes, "NHWC")
+    windows = per_spatial_axis(ksizes, "NHWC")
     places, pads = slide_all(sizes, *_geometry(windows, strides, rates, padding, (), "NHWC"), overhang=True)
     return Windowed((batch, *places, channels * product(windows)), pads)
+
+
+@rule("Dilation2D", "x[1, 5, 5, 2], x[2, 3, 2], strides=[1, 1, 1, 1], rates=[1, 2, 1, 1], padding='VALID'")
+def dilation(x: Tensor, filter: Tensor, *, strides: Ints, rates: Ints, padding: str) -> Windowed:
+    """`[N, *size, C], [*window, C] -> [N, *places(size, window), C]`. `rates` dilate."""
+    batch, *sizes, channels = with_rank(x.shape, 4)
+    *windows, depth = with_rank(filter.shape, 3)
+    places, pads = slide_all(sizes, *_geometry(windows, strides, rates, padding, (), "NHWC"), overhang=True)
+    return Windowed((batch, *places, same(channels, depth)), pads)

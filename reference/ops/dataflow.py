@@ -8,27 +8,32 @@ from shapesmith.reference.domain.tensor import Tensor, scalars
 from shapesmith.reference.ops.rule import rule
 
 
-@rule("Switch RefSwitch")
+@rule("Switch", "x[2, 3], False")
+@rule("RefSwitch", "VariableV2(shape=[2, 3]), False")
 def switch(data: Tensor, predicate: Tensor) -> Tensor:
-    """The input, on both ports. The predicate is a scalar."""
+    """`data.shape` on both ports. The predicate is a scalar."""
     scalars(predicate)
     return data
 
 
-@rule("Merge RefMerge")
+@rule("Merge", "x[2, 3], x[4, 3]")
+@rule("RefMerge", "VariableV2(shape=[2, 3])")
 def merge_(*inputs: Tensor) -> list[Tensor | Shape]:
     """What all inputs have in common, at the head of a loop over all its turns, and a scalar index."""
     return [reduce(either, inputs), SCALAR]
 
 
-@rule("Enter RefEnter Exit RefExit NextIteration RefNextIteration")
+@rule("Enter", "x[2, 3], frame_name='loop'")
+@rule("RefEnter", "VariableV2(shape=[2, 3]), frame_name='loop'")
+@rule("Exit NextIteration", "x[2, 3]")
+@rule("RefExit RefNextIteration", "VariableV2(shape=[2, 3])")
 def forward(data: Tensor) -> Tensor:
-    """The input itself."""
+    """`data.shape`. The elements pass through."""
     return data
 
 
-@rule("LoopCond")
+@rule("LoopCond", "True")
 def loop_condition(predicate: Tensor) -> Shape:
-    """A scalar."""
+    """`[] -> []`"""
     scalars(predicate)
     return SCALAR

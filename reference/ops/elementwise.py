@@ -22,39 +22,40 @@ from shapesmith.reference.ops.arithmetic import ON_NUMBERS, compute, convert
 from shapesmith.reference.ops.rule import folds, rule
 
 
-@rule("Identity StopGradient PreventGradient Snapshot CheckNumerics")
+@rule("Identity StopGradient PreventGradient Snapshot", "x[2, 3]")
+@rule("CheckNumerics", "x[2, 3], message=''")
 def identity(x: Tensor) -> Tensor:
-    """The input itself."""
+    """`input.shape`. The elements pass through."""
     return x
 
 
-@rule("IdentityN")
+@rule("IdentityN", "x[2, 3], x[4]")
 def identity_n(*inputs: Tensor) -> list[Tensor]:
-    """Each input itself."""
+    """`input[i].shape` for each input. The elements pass through."""
     return list(inputs)
 
 
-@rule("Abs Neg Sign Ceil Floor Rint Round Square Sqrt Rsqrt Reciprocal Inv Exp Expm1 Log Log1p Invert")
-@rule("Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Erf Erfc Erfinv Lgamma Digamma")
-@rule("Relu Relu6 LeakyRelu Elu Selu Sigmoid Softplus Softsign IsFinite IsInf IsNan LogicalNot")
-@rule("Cast ZerosLike OnesLike ComplexAbs Angle Real Imag Conj")
+@rule("Abs Neg Sign Ceil Floor Rint Round Square Sqrt Rsqrt Reciprocal Inv Exp Expm1 Log Log1p", "x[2, 3]")
+@rule("Invert Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Erf Erfc Erfinv Lgamma", "x[2, 3]")
+@rule("Digamma Relu Relu6 LeakyRelu Elu Selu Sigmoid Softplus Softsign IsFinite IsInf IsNan", "x[2, 3]")
+@rule("LogicalNot Cast ZerosLike OnesLike ComplexAbs Angle Real Imag Conj", "x[2, 3]")
 def unary(x: Tensor) -> Shape:
-    """The shape of the input."""
+    """`x.shape`"""
     return x.shape
 
 
-@rule("Add AddV2 Sub Mul MulNoNan Div DivNoNan RealDiv FloorDiv TruncateDiv Mod FloorMod TruncateMod Pow")
-@rule("Maximum Minimum SquaredDifference Atan2 Xdivy Xlogy Xlog1py Complex")
-@rule("Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr")
-@rule("BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift")
+@rule("Add AddV2 Sub Mul MulNoNan Div DivNoNan RealDiv FloorDiv TruncateDiv Mod", "x[2, 1, 3], x[4, 3]")
+@rule("FloorMod TruncateMod Pow Maximum Minimum SquaredDifference Atan2 Xdivy Xlogy", "x[2, 1, 3], x[4, 3]")
+@rule("Xlog1py Complex Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr", "x[2, 1, 3], x[4, 3]")
+@rule("BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift", "x[2, 1, 3], x[4, 3]")
 def binary(x: Tensor, y: Tensor) -> Dims:
-    """The operands, broadcast as NumPy does."""
+    """`broadcast(x, y)`: aligned from the right, two dims are equal, or one is 1 and gives way."""
     return broadcast(x.dims, y.dims)
 
 
-@rule("Equal NotEqual")
+@rule("Equal NotEqual", "x[2, 1, 3], x[4, 3]")
 def equal(x: Tensor, y: Tensor, *, incompatible_shape_error: bool) -> Dims | Shape:
-    """The operands, broadcast. Without `incompatible_shape_error`, a mismatch gives a scalar."""
+    """`broadcast(x, y)`. Without `incompatible_shape_error`, a mismatch gives a scalar."""
     if not incompatible_shape_error:
         aligned = [pair for pair in zip(x.dims[::-1], y.dims[::-1], strict=False) if 1 not in pair]
         if not all(may_equal(a, b) for a, b in aligned):
@@ -64,21 +65,21 @@ def equal(x: Tensor, y: Tensor, *, incompatible_shape_error: bool) -> Dims | Sha
     return broadcast(x.dims, y.dims)
 
 
-@rule("AddN")
+@rule("AddN", "x[2, None], x[None, 2]")
 def add_n(*terms: Tensor) -> Shape:
-    """The one shape of all terms."""
+    """`inputs[0].shape`, which all terms share. Nothing broadcasts."""
     return merge(*(term.shape for term in terms))
 
 
-@rule("ClipByValue")
+@rule("ClipByValue", "x[2, 3], 0, 6")
 def clip_by_value(x: Tensor, low: Tensor, high: Tensor) -> Shape:
-    """The shape of the input."""
+    """`t.shape`"""
     return x.shape
 
 
-@rule("Select")
+@rule("Select", "x[2], x[2, 3], x[2, 3]")
 def select(condition: Tensor, then: Tensor, otherwise: Tensor) -> Dims | Shape:
-    """The one shape of both choices. The condition is a scalar, picks rows, or has that shape too."""
+    """`t.shape`, which `e` shares. The condition is a scalar, picks rows, or has that shape too."""
     shape = merge(then.shape, otherwise.shape)
     if condition.rank == 1:
         dims = min_rank(shape, 1).dims
@@ -86,9 +87,9 @@ def select(condition: Tensor, then: Tensor, otherwise: Tensor) -> Dims | Shape:
     return merge(shape, condition.shape) if condition.rank else shape
 
 
-@rule("SelectV2")
+@rule("SelectV2", "x[3], x[2, 1], x[2, 3]")
 def select_v2(condition: Tensor, then: Tensor, otherwise: Tensor) -> Dims:
-    """All three operands, broadcast."""
+    """`broadcast(condition, t, e)`"""
     return broadcast(broadcast(then.dims, otherwise.dims), condition.dims)
 
 

@@ -5,9 +5,9 @@ from functools import reduce
 from operator import is_
 from typing import TypeAlias
 
-from shapesmith.reference.constraints import OF_IMPORT
 from shapesmith.reference.domain.dims import now
 from shapesmith.reference.domain.joins import either, widen
+from shapesmith.reference.domain.labels import Broken
 from shapesmith.reference.domain.shapes import Pattern, Shape, instance, refine
 from shapesmith.reference.domain.tensor import Tensor
 from shapesmith.reference.errors import GraphError, require
@@ -18,7 +18,7 @@ Dtypes: TypeAlias = tuple[str, ...]
 Patterns: TypeAlias = tuple[Pattern, ...]
 
 
-@rule("PartitionedCall StatefulPartitionedCall")
+@rule("PartitionedCall StatefulPartitionedCall", "x[2, 3], f=lambda a: Transpose(a, [1, 0])")
 def call_function(*arguments: Tensor, f: Callee, dtypes: Dtypes, call: Call) -> list[Tensor]:
     """The results of the function, inferred for these arguments. A function's name is such an op too."""
     return _counted(f, call(f, arguments), len(dtypes))
@@ -34,7 +34,7 @@ def _counted(f: Callee, results: list[Tensor], count: int) -> list[Tensor]:
 DIRECT_CALL = make_rule(call_function)
 
 
-@rule("If StatelessIf")
+@rule("If StatelessIf", "True, x[2, 3], then_branch=lambda a: a, else_branch=lambda a: Tile(a, [2, 1])")
 def if_(
     condition: Tensor,
     *arguments: Tensor,
@@ -44,14 +44,14 @@ def if_(
     dtypes: Dtypes,
     call: Call,
 ) -> list[Tensor]:
-    """What the results of both branches have in common."""
+    """What the results of both branches have in common: a dim or a rank that differs is unknown."""
     branches = then_branch, else_branch
     return case(
         condition, *arguments, branches=branches, output_shapes=output_shapes, dtypes=dtypes, call=call
     )
 
 
-@rule("Case StatelessCase")
+@rule("Case StatelessCase", "0, x[2, 3], branches=[lambda a: a, lambda a: Tile(a, [2, 1])]")
 def case(
     index: Tensor,
     *arguments: Tensor,
@@ -66,7 +66,7 @@ def case(
         try:
             results.append(call_function(*arguments, f=branch, dtypes=dtypes, call=call))
         except GraphError as error:
-            if error.requirement in OF_IMPORT or error.constraint.startswith("limit."):
+            if not isinstance(error, Broken) or error.constraint.startswith("node."):
                 raise
             errors.append(error)
     if not results:
@@ -74,7 +74,10 @@ def case(
     return _as_declared([reduce(either, choices) for choices in zip(*results, strict=True)], output_shapes)
 
 
-@rule("While StatelessWhile")
+@rule(
+    "While StatelessWhile",
+    "x[2, 3], cond=lambda a: Less(Size(a), 9), body=lambda a: Tile(a, [2, 1]), output_shapes=[[None, 3]]",
+)
 def while_(
     *initial: Tensor, cond: Callee, body: Callee, output_shapes: Patterns, dtypes: Dtypes, call: Call
 ) -> list[Tensor]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from shapesmith.reference.domain.dims import Dim, Unknown, at_least, product, unknown
+from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.shapes import (
     UNKNOWN,
     Dims,
@@ -17,13 +18,14 @@ from shapesmith.reference.domain.shapes import (
     with_rank,
 )
 from shapesmith.reference.domain.tensor import Tensor, constants, length_of, rank_of, scalar, scalars, vector
-from shapesmith.reference.errors import Undetermined, require
+from shapesmith.reference.errors import Undetermined
 from shapesmith.reference.ops.rule import folds, rule
 
 
-@rule("Gather GatherV2")
+@rule("GatherV2", "x[2, 5, 3], [[0], [4]], 1, batch_dims=1")
+@rule("Gather", "x[5, 3], [[0, 4]]")
 def gather(params: Tensor, indices: Tensor, *axis: Tensor, batch_dims: int = 0) -> Dims:
-    """The dims of the indices take the place of the axis. The first `batch_dims` dims are shared."""
+    """`[*batch, *a, n, *b], [*batch, *picks] -> [*batch, *a, *picks, *b]`, with `n` at the axis."""
     return _gathered(params.shape, indices.shape, scalar(*axis) if axis else 0, batch_dims)
 
 
@@ -34,34 +36,36 @@ def _gathered(params: Shape, indices: Shape, axis: Dim, batch_dims: int) -> Dims
         axis = axis_in(axis, len(dims))
     picks = indices.dims
     shared = batch_dims + len(picks) if batch_dims < 0 else batch_dims
-    require(shared <= axis and shared < len(dims), "axis.in-range", "the axis is among the batch dims")
+    must(shared <= axis and shared < len(dims), "axis.in-range", shared, "not reach past the axis, {}", axis)
     batch = merge(Shape(dims[:shared]), Shape(picks[:shared])).dims
     if isinstance(axis, Unknown):
         return batch + unknowns(len(dims) + len(picks) - 2 * shared - 1)
     return batch + dims[shared:axis] + picks[shared:] + dims[axis + 1 :]
 
 
-@rule("GatherNd")
+@rule("GatherNd", "x[4, 5, 3], [[0, 1], [3, 4]]")
 def gather_nd(params: Tensor, indices: Tensor) -> Dims:
-    """The last dim of the indices says how many dims each index uses up."""
+    """`params, [*a, depth] -> [*a, *params[depth:]]`"""
     *outer, depth = min_rank(indices.shape, 1).dims
     if isinstance(depth, Unknown):
         raise Undetermined
     return (*outer, *min_rank(params.shape, depth).dims[depth:])
 
 
-@rule("ScatterNd")
+@rule("ScatterNd", "[[0], [3]], x[2, 3], [4, 3]")
 def scatter_nd(indices: Tensor, updates: Tensor, shape: Tensor) -> Shape:
-    """The elements of `shape`. The updates are what GatherNd would take from the result."""
+    """`[*shape]`. For indices `[*a, depth]`, the updates are `[*a, *shape[depth:]]`."""
     min_rank(updates.shape, 1)
-    return _scattered(
-        checked(vector(shape)) if isinstance(length_of(shape), int) else UNKNOWN, indices, updates
-    )
+    must((rank := length_of(shape)) != 0, "shape.rank", shape.shape, "not be empty")
+    return _scattered(checked(vector(shape)) if isinstance(rank, int) else UNKNOWN, indices, updates)
 
 
-@rule("TensorScatterUpdate TensorScatterAdd")
+@rule(
+    "TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMax TensorScatterMin",
+    "x[4, 3], [[0], [3]], x[2, 3]",
+)
 def tensor_scatter(x: Tensor, indices: Tensor, updates: Tensor) -> Shape:
-    """The shape of the input. The updates are what GatherNd would take from it."""
+    """`tensor.shape`. For indices `[*a, depth]`, the updates are `[*a, *tensor[depth:]]`."""
     return _scattered(x.shape, indices, updates)
 
 
@@ -70,7 +74,7 @@ def _scattered(shape: Shape, indices: Tensor, updates: Tensor) -> Shape:
     min_rank(indices.shape, 1)
     if shape.known and 0 in shape.known:
         counts = [product(x.dims) for x in (indices, updates) if x.rank is not None]
-        require(all(count <= 0 for count in counts), "index.in-range", "an empty tensor cannot be updated")
+        must(all(count <= 0 for count in counts), "index.in-range", shape, "have elements to update")
     if indices.rank is None or not updates.rank:
         return shape
     *outer, depth = indices.dims
@@ -81,39 +85,45 @@ def _scattered(shape: Shape, indices: Tensor, updates: Tensor) -> Shape:
     return shape
 
 
-@rule("SparseToDense")
+@rule("SparseToDense", "[[0, 1], [1, 2]], [2, 3], x[2], 0")
 def sparse_to_dense(indices: Tensor, output_shape: Tensor, values: Tensor, default: Tensor) -> Dims:
-    """The elements of `output_shape`."""
+    """`[*output_shape]`"""
     max_rank(indices.shape, 2)
     max_rank(values.shape, 1)
     scalars(default)
     return vector(output_shape)
 
 
-@rule("OneHot")
+@rule("OneHot", "[0, 2], 4, 1, 0, axis=0")
 def one_hot(indices: Tensor, depth: Tensor, on: Tensor, off: Tensor, *, axis: int) -> Dims:
-    """The shape of the indices, with `depth` inserted at the axis."""
-    require(axis >= -1, "axis.in-range", f"axis {axis} is below -1")
+    """`[*a, *b] -> [*a, depth, *b]`, with `depth` at the axis; -1 is the last."""
+    must(axis >= -1, "axis.in-range", axis, "be at least -1")
     scalars(on, off)
     at_least(0, size := scalar(depth))
     return insert(indices.dims, axis, size)
 
 
-@rule("Where")
+@rule("Where", "x[2, 3]")
 def where(condition: Tensor) -> Dims:
-    """One row of coordinates for each true element."""
+    """`[?, rank]`: one row of coordinates for each true element."""
     return unknown(), rank_of(condition)
 
 
-@rule("Unique")
+@rule("Unique", "x[5]")
 def unique(x: Tensor) -> list[Dims]:
-    """The distinct elements of a vector, and an index for each element."""
+    """`[n] -> [?], [n]`: the distinct elements, and an index for each element."""
     return [(unknown(),), with_rank(x.shape, 1)]
 
 
-@rule("InvertPermutation")
+@rule("UniqueWithCounts", "x[5]")
+def unique_with_counts(x: Tensor) -> list[Dims | Shape]:
+    """`[n] -> [?], [n], [?]`: as Unique, and how often each occurs."""
+    return [distinct := (unknown(),), x.shape, distinct]
+
+
+@rule("InvertPermutation", "[2, 0, 1]")
 def invert_permutation(x: Tensor) -> Dims:
-    """The shape of the vector."""
+    """`[n] -> [n]`"""
     return with_rank(x.shape, 1)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from shapesmith.reference.domain.dims import Dim, Unknown, at_least, divide, same
+from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.shapes import (
     Dims,
     axis_in,
@@ -14,13 +15,12 @@ from shapesmith.reference.domain.shapes import (
     with_rank,
 )
 from shapesmith.reference.domain.tensor import Tensor, Value, constants, scalar, vector
-from shapesmith.reference.errors import require
 from shapesmith.reference.ops.rule import folds, rule
 
 
-@rule("ConcatV2")
+@rule("ConcatV2", "x[2, 3], x[2, 4], -1")
 def concat(*operands: Tensor) -> Dims:
-    """The dims on the axis add up, and all others agree. The axis is the last input."""
+    """`[*a, m, *b], [*a, n, *b] -> [*a, m + n, *b]`, with `m` and `n` at the axis, the last input."""
     *values, axis_operand = operands
     axis = scalar(axis_operand)
     rank = len(min_rank(max(values, key=lambda value: value.rank is not None).shape, 1).dims)
@@ -38,28 +38,28 @@ def _agreed(dims: Dims) -> Dim:
     return result
 
 
-@rule("Concat")
+@rule("Concat", "1, x[2, 3], x[2, 4]")
 def concat_v1(axis: Tensor, *values: Tensor) -> Dims:
     """As ConcatV2, with the axis first."""
     return concat(*values, axis)
 
 
-@rule("Pack")
+@rule("Pack", "x[3, 4], x[3, 4], axis=-1")
 def pack(*values: Tensor, axis: int) -> Dims:
-    """The one shape of all values, with their number inserted at the axis."""
+    """`N` times `[*a, *b] -> [*a, N, *b]`, with `N` at the axis of the result."""
     return insert(merge(*[value.shape for value in values]).dims, axis, len(values))
 
 
-@rule("Unpack")
+@rule("Unpack", "x[3, 2, 1], num=2, axis=1")
 def unpack(x: Tensor, *, num: int, axis: int) -> Dims:
-    """Drops the axis, whose dim is the number of outputs."""
+    """`[*a, num, *b] -> [*a, *b]` for each of `num` outputs, with `num` at the axis."""
     same(x.dims[axis_in(axis, len(x.dims))], num)
     return splice(x.dims, axis)
 
 
-@rule("Split")
+@rule("Split", "1, x[3, 4], num_split=2")
 def split(axis_operand: Tensor, x: Tensor, *, num_split: int) -> Dims:
-    """Equal parts along the axis."""
+    """`[*a, n, *b] -> [*a, n / num_split, *b]` for each output. The division leaves nothing over."""
     axis = scalar(axis_operand)
     rank = len(min_rank(x.shape, 1).dims)
     if isinstance(axis, Unknown):
@@ -67,22 +67,22 @@ def split(axis_operand: Tensor, x: Tensor, *, num_split: int) -> Dims:
     return splice(x.dims, axis, divide(x.dims[axis_in(axis, rank)], num_split))
 
 
-@rule("SplitV")
+@rule("SplitV", "x[2, 5], [1, -1], 1, num_split=2")
 def split_v(x: Tensor, size_splits: Tensor, axis_operand: Tensor, *, num_split: int) -> list[Dims]:
-    """Parts of the given sizes along the axis. One size may be -1, for the rest."""
+    """`[*a, n, *b] -> [*a, size_splits[i], *b]`. The sizes add up to `n`; one may be -1, for the rest."""
     axis = scalar(axis_operand)
     rank = len(min_rank(x.shape, 1).dims)
     sizes = vector(size_splits, num_split)
     at_least(-1, *sizes)
-    require(sizes.count(-1) <= 1, "size.in-range", "more than one size is -1")
+    must(sizes.count(-1) <= 1, "size.in-range", sizes, "hold -1 at most once")
     if isinstance(axis, Unknown):
         if rank > 1:
             return [unknowns(rank) for _ in sizes]
         axis = 0
-    rest = x.dims[axis_in(axis, rank)] - sum(size for size in sizes if size != -1)
+    whole, named = x.dims[axis_in(axis, rank)], sum(size for size in sizes if size != -1)
     if -1 not in sizes:
-        same(rest, 0)
-    return [splice(x.dims, axis, rest if size == -1 else size) for size in sizes]
+        same(whole, named)
+    return [splice(x.dims, axis, whole - named if size == -1 else size) for size in sizes]
 
 
 @folds("ConcatV2")

@@ -1,15 +1,15 @@
 """Linear algebra"""
 
 from shapesmith.reference.domain.dims import Dim, same
+from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.shapes import Dims, Shape, broadcast, merge, min_rank, with_rank
 from shapesmith.reference.domain.tensor import Tensor, scalars
-from shapesmith.reference.errors import require
 from shapesmith.reference.ops.rule import rule
 
 
-@rule("MatMul")
+@rule("MatMul", "x[2, 3], x[4, 3], transpose_b=True")
 def matmul(a: Tensor, b: Tensor, *, transpose_a: bool, transpose_b: bool) -> Dims:
-    """[m, k] by [k, n] is [m, n]."""
+    """`[m, k], [k, n] -> [m, n]`, after each operand is transposed if its attribute says so."""
     return _matrix_product(with_rank(a.shape, 2), with_rank(b.shape, 2), transpose_a, transpose_b)
 
 
@@ -20,34 +20,55 @@ def _matrix_product(a: Dims, b: Dims, transpose_a: bool, transpose_b: bool) -> D
     return rows, columns
 
 
-@rule("BatchMatMul")
+@rule("BatchMatMul", "x[5, 2, 3], x[5, 3, 4]")
 def batch_matmul(x: Tensor, y: Tensor, *, adj_x: bool, adj_y: bool) -> Dims:
-    """MatMul on the last two dims. The leading dims are equal."""
+    """`[*a, m, k], [*a, k, n] -> [*a, m, n]`. `adj_x` and `adj_y` transpose first."""
     rank = len(min_rank(y.shape if x.rank is None else x.shape, 2).dims)
     a, b = with_rank(x.shape, rank), with_rank(y.shape, rank)
     return merge(Shape(a[:-2]), Shape(b[:-2])).dims + _matrix_product(a[-2:], b[-2:], adj_x, adj_y)
 
 
-@rule("BatchMatMulV2 BatchMatMulV3")
+@rule("BatchMatMulV2 BatchMatMulV3", "x[5, 1, 2, 3], x[6, 3, 4]")
 def batch_matmul_v2(x: Tensor, y: Tensor, *, adj_x: bool, adj_y: bool) -> Dims:
-    """MatMul on the last two dims. The leading dims broadcast."""
+    """`[*a, m, k], [*b, k, n] -> [*broadcast(a, b), m, n]`. `adj_x` and `adj_y` transpose first."""
     a, b = (shape.dims for shape in (min_rank(x.shape, 2), min_rank(y.shape, 2)))
     return broadcast(a[:-2], b[:-2]) + _matrix_product(a[-2:], b[-2:], adj_x, adj_y)
 
 
-@rule("MatrixBandPart")
+@rule("MatrixBandPart", "x[3, 4], 1, 0")
 def band_part(x: Tensor, num_lower: Tensor, num_upper: Tensor) -> Shape:
-    """The shape of the matrices."""
+    """`[*a, m, n] -> [*a, m, n]`"""
     scalars(num_lower, num_upper)
     return min_rank(x.shape, 2)
 
 
-@rule("Einsum")
+@rule("MatrixInverse", "[[2, 1], [1, 2]]")
+def inverse(x: Tensor) -> Dims:
+    """`[*a, n, n] -> [*a, n, n]`"""
+    *batch, rows, columns = min_rank(x.shape, 2).dims
+    return (*batch, size := same(rows, columns), size)
+
+
+@rule("MatrixDeterminant", "x[4, 2, 2]")
+def determinant(x: Tensor) -> Dims:
+    """`[*a, n, n] -> [*a]`"""
+    return inverse(x)[:-2]
+
+
+@rule("Cross", "x[2, 3], x[2, 3]")
+def cross(a: Tensor, b: Tensor) -> Dims:
+    """`[*a, 3], [*a, 3] -> [*a, 3]`"""
+    *batch, length = merge(min_rank(a.shape, 1), min_rank(b.shape, 1)).dims
+    return (*batch, same(length, 3))
+
+
+@rule("Einsum", "x[5, 2, 3], x[3, 4], equation='...ij,jk->...ik'")
 def einsum(*operands: Tensor, equation: str) -> Dims:
     """Dims with one label are equal, those under `...` broadcast, and the right side arranges the result."""
     left, arrow, right = equation.partition("->")
-    terms = [_labels(term) for term in left.split(",")]
-    require(arrow and len(terms) == len(operands) <= 2, "attr.valid", "the equation does not fit the inputs")
+    terms = [_labels(term, equation) for term in left.split(",")]
+    fits = arrow and len(terms) == len(operands) <= 2
+    must(fits, "attr.valid", equation, "have `->`, after a term for each of one or two inputs")
     sizes: dict[str, Dim] = {}
     spreads = []
     for (head, dots, tail), operand in zip(terms, operands, strict=True):
@@ -62,17 +83,17 @@ def einsum(*operands: Tensor, equation: str) -> Dims:
         spreads.append(operand.shape if open_ended else Shape(dims[len(head) : end]))
         for label, dim in zip(head + tail, dims[: len(head)] + dims[end:], strict=True):
             sizes[label] = same(sizes.get(label, dim), dim)
-    head, dots, tail = _labels(right)
-    require(set(head + tail) <= set(sizes), "attr.valid", "the equation's result has a label of its own")
+    head, dots, tail = _labels(right, equation)
+    must(set(head + tail) <= set(sizes), "attr.valid", equation, "have no new label in its result")
     spread: Dims = ()
     for shape in spreads:
         spread = broadcast(spread, shape.dims if dots else shape.known or ())
-    require(dots or not spread, "shape.rank", "the dims under ... have no place in the result")
+    must(dots or not spread, "shape.rank", equation, "have `...` in its result, for the dims under it")
     return (*(sizes[label] for label in head), *spread, *(sizes[label] for label in tail))
 
 
-def _labels(term: str) -> tuple[str, str, str]:
+def _labels(term: str, equation: str) -> tuple[str, str, str]:
     """The labels before the dots, the dots, and the labels after them."""
     head, dots, tail = term.partition("...")
-    require(not set(head + tail) & set(".,->"), "attr.valid", f"{term[:80]!r} is no term of an equation")
+    must(not set(head + tail) & set(".,->"), "attr.valid", equation, "have terms of labels and one `...`")
     return head, dots, tail

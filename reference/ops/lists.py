@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from shapesmith.reference.domain.dims import Dim, at_least, may_equal, product, same, unknown
+from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.shapes import (
     SCALAR,
+    UNKNOWN,
     Dims,
     Pattern,
     Shape,
@@ -17,7 +19,6 @@ from shapesmith.reference.domain.shapes import (
     with_rank,
 )
 from shapesmith.reference.domain.tensor import Contents, Tensor, length_of, scalar, scalars
-from shapesmith.reference.errors import require
 from shapesmith.reference.ops.rule import folds, rule
 from shapesmith.reference.ops.variables import held
 
@@ -26,7 +27,7 @@ def _element_shape(operand: Tensor) -> Pattern:
     """The scalar -1 stands for an unknown rank, and an element of -1 for an unknown dim."""
     length = (max_rank(operand.shape, 1).known or (None,))[0]
     if operand.rank == 0:
-        require(may_equal(scalar(operand), -1), "size.in-range", "a scalar element_shape must be -1")
+        must(may_equal(size := scalar(operand), -1), "size.in-range", size, "be -1, or a vector")
     if not isinstance(length, int):
         return None
     sizes = operand.array.tolist()
@@ -51,50 +52,123 @@ def _rows(x: Tensor) -> tuple[Dim, Shape]:
     return (unknown(), x.shape) if dims is None else (dims[0], Shape(dims[1:]))
 
 
+def _scattered(x: Tensor, indices: Tensor) -> Shape:
+    """The shape of the rows, of which there is one for each index."""
+    count, item = _rows(x)
+    same(count, _count(indices))
+    return item
+
+
+def _count(indices: Tensor) -> Dim:
+    return unknown() if indices.rank is None else product(indices.dims)
+
+
+def _split(contents: Contents, x: Tensor, lengths: Tensor) -> Contents:
+    """The parts differ in their first dim."""
+    length_of(lengths)
+    rest = _rows(x)[1].known
+    contents = _write(contents, UNKNOWN if rest is None else Shape((unknown(), *rest)))
+    return replace(contents, written=contents.written and (None, *contents.written[1:]))
+
+
+def _joined(contents: Contents, wanted: Pattern) -> list[Dims | Shape]:
+    """The items, joined along their first dim, in which they may differ; and how long each was."""
+    item = min_rank(_read(contents, wanted), 1).known
+    lengths = unknown() if contents.length is None else contents.length
+    return [UNKNOWN if item is None else (unknown(), *item[1:]), (lengths,)]
+
+
 def _list(contents: Contents) -> Tensor:
     return Tensor("variant", SCALAR, contents=contents)
 
 
-@rule("TensorListReserve")
+@rule("TensorListReserve", "[-1, 3], 4")
 def reserve(element_shape: Tensor, num_elements: Tensor, *, element_dtype: str) -> Tensor:
-    """A scalar handle, which carries the length and what is declared of the items."""
+    """`[]`: a handle, which carries the length and what is declared of the items."""
     at_least(0, length := scalar(num_elements))
     return _list(Contents(element_dtype, _element_shape(element_shape), empty=True, length=length))
 
 
-@rule("EmptyTensorList")
+@rule("EmptyTensorList", "[-1, 3], -1")
 def empty_list(element_shape: Tensor, max_num_elements: Tensor, *, element_dtype: str) -> Tensor:
-    """A list without items."""
+    """`[]`: a list without items."""
     return _list(Contents(element_dtype, _element_shape(element_shape), empty=True, length=0))
 
 
-@rule("TensorListFromTensor")
+@rule("TensorListFromTensor", "x[4, 3], [3]")
 def from_tensor(x: Tensor, element_shape: Tensor, *, element_dtype: str) -> Tensor:
-    """A list of the tensor's rows."""
+    """`[n, *item] -> []`: a list of `n` items, which fit `element_shape`."""
     length, item = _rows(x)
     return _list(
         _write(Contents(element_dtype, _element_shape(element_shape), empty=True, length=length), item)
     )
 
 
-@rule("TensorListSetItem")
+@rule("TensorListScatter", "x[2, 3], [1, 0], [3]")
+@rule("TensorListScatterV2", "x[2, 3], [1, 0], [3], 4")
+def scatter(x: Tensor, indices: Tensor, element_shape: Tensor, *length: Tensor, element_dtype: str) -> Tensor:
+    """`[n, *item], [n] -> []`: a list with the rows at these indices. They fit `element_shape`."""
+    at_least(-1, *map(scalar, length))
+    contents = Contents(element_dtype, _element_shape(element_shape), empty=True)
+    return _list(_write(contents, _scattered(x, indices)))
+
+
+@rule("TensorListScatterIntoExistingList", "TensorListReserve([3], 4), x[2, 3], [1, 0]")
+def scatter_into(handle: Tensor, x: Tensor, indices: Tensor, *, element_dtype: str) -> Tensor:
+    """`[], [n, *item], [n] -> []`: the list. Nothing holds the rows to its declared shape."""
+    length_of(indices)
+    _scattered(x, indices)
+    return _list(Contents(element_dtype, held(handle, element_dtype).declared))
+
+
+@rule("TensorListSplit", "x[5, 3], [-1, 3], [1, 4]")
+def split_into(x: Tensor, element_shape: Tensor, lengths: Tensor, *, element_dtype: str) -> Tensor:
+    """`[sum(lengths), *a] -> []`: a list whose item `i` is `[lengths[i], *a]`."""
+    contents = Contents(element_dtype, _element_shape(element_shape), empty=True, length=length_of(lengths))
+    return _list(_split(contents, x, lengths))
+
+
+@rule("TensorListResize", "TensorListReserve([3], 4), 2")
+def resize_list(handle: Tensor, size: Tensor) -> Tensor | Shape:
+    """`[]`: the list, with `size` items."""
+    at_least(0, length := scalar(size))
+    return _list(replace(handle.contents, length=length)) if handle.contents else SCALAR
+
+
+@rule("TensorListConcatLists", "TensorListReserve([3], 4), TensorListReserve([3], 1)")
+def concat_lists(a: Tensor, b: Tensor, *, element_dtype: str) -> Tensor:
+    """`input_a.shape`, which `input_b` shares: each list followed by its counterpart."""
+    first, second = held(a, element_dtype), held(b, element_dtype)
+    declared = merge(instance(first.declared), instance(second.declared)).known
+    # What either declares as a number holds of all items; the new unknowns do not.
+    pattern = declared and tuple(dim if isinstance(dim, int) else None for dim in declared)
+    return Tensor("variant", merge(a.shape, b.shape), contents=Contents(element_dtype, pattern))
+
+
+@rule("TensorListPushBackBatch", "Pack(EmptyTensorList([3], -1)), x[1, 3]")
+def push_back_batch(handles: Tensor, items: Tensor) -> Dims:
+    """`[n], [n, *item] -> [n]`: each list, one row longer."""
+    return (same(length_of(handles), _rows(items)[0]),)
+
+
+@rule("TensorListSetItem", "TensorListReserve([3], 4), 0, x[3]")
 def set_item(
     handle: Tensor, index: Tensor, item: Tensor, *, element_dtype: str, resize_if_index_out_of_bounds: bool
 ) -> Tensor:
-    """The list, whose declared shape the item must fit."""
+    """`[]`: the list, whose declared shape the item must fit."""
     contents = _write(held(handle, element_dtype), item.shape)
     return _list(replace(contents, length=None) if resize_if_index_out_of_bounds else contents)
 
 
-@rule("TensorListPushBack")
+@rule("TensorListPushBack", "EmptyTensorList([3], -1), x[3]")
 def push_back(handle: Tensor, item: Tensor, *, element_dtype: str) -> Tensor:
-    """The list, one item longer."""
+    """`[]`: the list, one item longer. The item fits its declared shape."""
     return _list(_resized(_write(held(handle, element_dtype), item.shape), 1))
 
 
-@rule("TensorListPopBack")
+@rule("TensorListPopBack", "TensorListReserve([3], 4), [3]")
 def pop_back(handle: Tensor, element_shape: Tensor, *, element_dtype: str) -> list[Tensor | Shape]:
-    """The list, one item shorter, and that item. `element_shape` does not bind an item that was written."""
+    """`[], item`: the list, one shorter, and its last item. `element_shape` does not bind a written one."""
     contents = held(handle, element_dtype)
     return [_list(_resized(contents, -1)), _read(contents, None)]
 
@@ -105,31 +179,51 @@ def _resized(contents: Contents, change: int) -> Contents:
     )
 
 
-@rule("TensorListGetItem")
+@rule("TensorListGetItem", "TensorListReserve([3], 4), 0, [3]")
 def get_item(handle: Tensor, index: Tensor, element_shape: Tensor, *, element_dtype: str) -> Shape:
-    """What is declared of the items, and what all written ones have in common."""
+    """`item`: what is declared of the items, and what all written ones have in common."""
     return _read(held(handle, element_dtype), _element_shape(element_shape))
 
 
-@rule("TensorListGather")
+@rule("TensorListGather", "TensorListReserve([3], 4), [0, 1], [3]")
 def gather_items(handle: Tensor, indices: Tensor, element_shape: Tensor, *, element_dtype: str) -> Dims:
-    """One item for each index."""
-    count = unknown() if indices.rank is None else product(indices.dims)
-    return (count, *_read(held(handle, element_dtype), _element_shape(element_shape)).dims)
+    """`[size(indices), *item]`"""
+    return (_count(indices), *_read(held(handle, element_dtype), _element_shape(element_shape)).dims)
 
 
-@rule("TensorListStack")
+@rule("TensorListStack", "TensorListReserve([3], 4), [3]")
 def stack(handle: Tensor, element_shape: Tensor, *, element_dtype: str, num_elements: int) -> Dims:
-    """The length, then the dims of an item."""
+    """`[length, *item]`"""
     contents = held(handle, element_dtype)
     length = unknown() if contents.length is None else contents.length
     item = _read(contents, _element_shape(element_shape))
     return (length if num_elements == -1 else same(length, num_elements), *item.dims)
 
 
-@rule("TensorListLength")
+@rule("TensorListConcat", "TensorListFromTensor(x[4, 2, 3], [2, 3]), element_shape=[None, 3]")
+def concat_items(handle: Tensor, *, element_dtype: str, element_shape: Pattern) -> list[Dims | Shape]:
+    """`[?, *item[1:]], [length]`: the items joined along their first dim, and that dim of each."""
+    return _joined(held(handle, element_dtype), element_shape)
+
+
+@rule("TensorListConcatV2", "TensorListFromTensor(x[4, 2, 3], [2, 3]), [-1, 3], []")
+def concat_items_v2(
+    handle: Tensor, element_shape: Tensor, leading_dims: Tensor, *, element_dtype: str
+) -> list[Dims | Shape]:
+    """As TensorListConcat, with `element_shape` as an input."""
+    return _joined(held(handle, element_dtype), _element_shape(element_shape))
+
+
+@rule("TensorListElementShape", "TensorListReserve([-1, 3], 4)")
+def list_element_shape(handle: Tensor) -> Dims | Shape:
+    """`[rank]` of the declared shape of the items, or `[]` if that is unknown."""
+    declared = handle.contents.declared if handle.contents else None
+    return UNKNOWN if declared is None else (len(declared),)
+
+
+@rule("TensorListLength", "TensorListReserve([3], 4)")
 def list_length(handle: Tensor) -> Shape:
-    """A scalar."""
+    """`[]`"""
     return SCALAR
 
 
@@ -146,50 +240,68 @@ def _array(handle: Tensor, flow: Tensor) -> Contents:
     return flow.contents or handle.contents or Contents(None, None)
 
 
-@rule("TensorArrayV3")
+@rule("TensorArrayV3", "4, element_shape=[3]")
 def tensor_array(size: Tensor, *, dtype: str, element_shape: Pattern, dynamic_size: bool) -> list[Tensor]:
-    """A handle of shape [2] and a scalar flow, which carry the size and what is known of the items."""
+    """`[2], []`: a handle and a flow, which carry the size and what is known of the items."""
     at_least(0, length := scalar(size))
     contents = Contents(dtype, element_shape, length=None if dynamic_size else length)
     return [Tensor("resource", Shape((2,)), contents=contents), _flow(replace(contents, empty=True))]
 
 
-@rule("TensorArrayWriteV3")
+@rule("TensorArrayWriteV3", "TensorArrayV3(4, element_shape=[3]), 0, x[3], 0")
 def array_write(handle: Tensor, index: Tensor, item: Tensor, flow: Tensor) -> Tensor:
-    """The flow. The item fits the declared shape."""
+    """`[]`: the flow. The item fits the declared shape."""
     scalars(index)
     return _flow(_write(_array(handle, flow), item.shape))
 
 
-@rule("TensorArrayScatterV3")
+@rule("TensorArrayScatterV3", "TensorArrayV3(4, element_shape=[3]), [0, 1], x[2, 3], 0")
 def array_scatter(handle: Tensor, indices: Tensor, items: Tensor, flow: Tensor) -> Tensor:
-    """The flow. There is one row for each index."""
-    count, item = _rows(items)
-    same(count, length_of(indices))
-    return _flow(_write(_array(handle, flow), item))
+    """`[n], [n, *item] -> []`: the flow. The rows fit the declared shape."""
+    length_of(indices)
+    return _flow(_write(_array(handle, flow), _scattered(items, indices)))
 
 
-@rule("TensorArrayReadV3")
+@rule("TensorArraySplitV3", "TensorArrayV3(2, element_shape=[None, 3]), x[5, 3], [1, 4], 0")
+def array_split(handle: Tensor, x: Tensor, lengths: Tensor, flow: Tensor) -> Tensor:
+    """`[sum(lengths), *a] -> []`: the flow. Item `i` is `[lengths[i], *a]`."""
+    return _flow(_split(_array(handle, flow), x, lengths))
+
+
+@rule("TensorArrayGradV3", "TensorArrayV3(4, element_shape=[3]), 0, source='gradients'")
+def array_gradient(handle: Tensor, flow: Tensor) -> list[Tensor | Shape]:
+    """`[2], []`: the handle and the flow of a second array, whose items are declared alike."""
+    same(length_of(handle), 2)
+    return [Tensor("resource", Shape((2,)), contents=handle.contents), SCALAR]
+
+
+@rule("TensorArrayConcatV3", "TensorArrayV3(4, element_shape=[2, 3]), 0")
+def array_concat(handle: Tensor, flow: Tensor) -> list[Dims | Shape]:
+    """`[?, *item[1:]], [size]`: the items joined along their first dim, and that dim of each."""
+    return _joined(_array(handle, flow), None)
+
+
+@rule("TensorArrayReadV3", "TensorArrayV3(4, element_shape=[3]), 0, 0")
 def array_read(handle: Tensor, index: Tensor, flow: Tensor) -> Shape:
-    """What is declared of the items, and what all written ones have in common."""
+    """`item`: what is declared of the items, and what all written ones have in common."""
     scalars(index)
     return _read(_array(handle, flow), None)
 
 
-@rule("TensorArrayGatherV3")
+@rule("TensorArrayGatherV3", "TensorArrayV3(4, element_shape=[3]), [0, 1], 0")
 def array_gather(handle: Tensor, indices: Tensor, flow: Tensor, *, element_shape: Pattern) -> Dims:
-    """One item for each index."""
+    """`[n] -> [n, *item]`"""
     return with_rank(indices.shape, 1) + _read(_array(handle, flow), element_shape).dims
 
 
-@rule("TensorArraySizeV3")
+@rule("TensorArraySizeV3", "TensorArrayV3(4, element_shape=[3]), 0")
 def array_size(handle: Tensor, flow: Tensor) -> Shape:
-    """A scalar."""
+    """`[]`"""
     same(length_of(handle), 2)
     return SCALAR
 
 
-@rule("TensorArrayCloseV3")
+@rule("TensorArrayCloseV3", "TensorArrayV3(4, element_shape=[3])")
 def array_close(handle: Tensor) -> list[Shape]:
     """No outputs."""
     same(length_of(handle), 2)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import wraps
+from inspect import getdoc
 from typing import Any
 
 from shapesmith.reference.domain.dims import same
+from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.shapes import SCALAR, UNKNOWN, Shape, axis_in, min_rank, splice
 from shapesmith.reference.domain.tensor import Tensor, length_of, scalars
-from shapesmith.reference.errors import Undetermined, require
+from shapesmith.reference.errors import Undetermined
 from shapesmith.reference.ops.convolution import convolution
 from shapesmith.reference.ops.elementwise import binary, unary
 from shapesmith.reference.ops.linear_algebra import matmul
@@ -16,24 +18,25 @@ from shapesmith.reference.ops.reshaping import reshape
 from shapesmith.reference.ops.rule import Output, rule
 
 
-@rule("FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars")
+@rule("FakeQuantWithMinMaxArgs", "x[2, 3]")
+@rule("FakeQuantWithMinMaxVars", "x[2, 3], 0, 6")
 def fake_quant(x: Tensor, *bounds: Tensor, num_bits: int) -> Shape:
-    """The shape of the input. The bounds are scalars."""
-    require(2 <= num_bits <= 16, "attr.valid", "num_bits must be from 2 to 16")
+    """`inputs.shape`. The bounds are scalars."""
+    must(2 <= num_bits <= 16, "attr.valid", num_bits, "be from 2 to 16")
     scalars(*bounds)
     return x.shape
 
 
-@rule("FakeQuantWithMinMaxVarsPerChannel")
+@rule("FakeQuantWithMinMaxVarsPerChannel", "x[3, 2], [0, 0], [6, 6]")
 def fake_quant_per_channel(x: Tensor, low: Tensor, high: Tensor, *, num_bits: int) -> Shape:
-    """The shape of the input, with bounds for each entry of its last dim."""
+    """`[*a, C], [C], [C] -> [*a, C]`"""
     return _per_channel(min_rank(fake_quant(x, num_bits=num_bits), 1), -1, low, high)[0]
 
 
-@rule("QuantizeV2")
+@rule("QuantizeV2", "x[3, 2], [0, 0], [6, 6], axis=1")
 def quantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> list[Shape]:
-    """The shape of the input, and of its two bounds: scalars, or with an axis one for each of its entries."""
-    require(axis >= -1, "axis.in-range", f"axis {axis} is below -1")
+    """`input.shape`, and twice that of the bounds: `[]`, or `[input[axis]]` if there is an axis."""
+    must(axis >= -1, "axis.in-range", axis, "be at least -1")
     if axis == -1:
         scalars(low, high)
         return [x.shape, SCALAR, SCALAR]
@@ -41,11 +44,18 @@ def quantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> list[Shape]:
     return [shape, bounds, bounds]
 
 
-@rule("Dequantize")
+@rule("Dequantize", "x[3, 2], [0, 0], [6, 6], axis=1")
 def dequantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> Shape:
-    """The shape of the input, with bounds as QuantizeV2 gives them."""
-    require(axis < 0 or x.rank is not None, "axis.in-range", "an axis needs an input of known rank")
+    """`input.shape`, with bounds as QuantizeV2 gives them."""
+    must(axis < 0 or x.rank is not None, "axis.in-range", axis, "be -1 for an input of unknown rank")
     return quantize(x, low, high, axis=axis)[0]
+
+
+@rule("QuantizeAndDequantizeV2", "x[3, 2], [0, 0], [6, 6], axis=1")
+def quantize_and_dequantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> Shape:
+    """`input.shape`, with bounds as QuantizeV2 takes them."""
+    quantize(x, low, high, axis=axis)
+    return x.shape  # the kernel may ignore the bounds, so they say nothing of it
 
 
 def _per_channel(shape: Shape, axis: int, low: Tensor, high: Tensor) -> tuple[Shape, Shape]:
@@ -56,9 +66,9 @@ def _per_channel(shape: Shape, axis: int, low: Tensor, high: Tensor) -> tuple[Sh
     return shape, Shape((channels,))
 
 
-@rule("RequantizationRange")
+@rule("RequantizationRange", "x[2, 3], 0, 1, Tinput='qint32'")
 def requantization_range(x: Tensor, low: Tensor, high: Tensor) -> Shape:
-    """Two scalars."""
+    """`[], []`"""
     scalars(low, high)
     return SCALAR
 
@@ -72,15 +82,18 @@ def _quantized(plain: Callable[..., Output], operands: int) -> Callable[..., lis
         except Undetermined:
             return [UNKNOWN, SCALAR, SCALAR]
 
-    quantized.__module__ = __name__
-    quantized.__doc__ = f"{plain.__doc__} Scalar bounds follow the operands, and the result."
+    quantized.__module__, quantized.__name__ = __name__, f"quantized_{plain.__name__}"
+    quantized.__doc__ = f"{getdoc(plain)}\n\nTwo scalar bounds follow each quantized operand, and the result."
     return quantized
 
 
-rule("QuantizedConv2D")(_quantized(convolution, 2))
-rule("QuantizedMatMul")(_quantized(matmul, 2))
-rule("QuantizedAdd QuantizedMul")(_quantized(binary, 2))
-rule("QuantizedRelu QuantizedRelu6 Requantize")(_quantized(unary, 1))
-rule("QuantizedMaxPool")(_quantized(pool, 1))
-rule("QuantizedAvgPool")(_quantized(average_pool, 1))
-rule("QuantizedReshape")(_quantized(reshape, 2))
+_WINDOW = "strides=[1, 2, 2, 1], padding='VALID'"
+_POOLED = f"x[1, 4, 6, 2], 0, 1, ksize=[1, 2, 2, 1], {_WINDOW}"
+rule("QuantizedConv2D", f"x[1, 5, 5, 2], x[3, 3, 2, 4], 0, 1, 0, 1, {_WINDOW}")(_quantized(convolution, 2))
+rule("QuantizedMatMul", "x[2, 3], x[3, 4], 0, 1, 0, 1")(_quantized(matmul, 2))
+rule("QuantizedAdd QuantizedMul", "x[2, 3], x[3], 0, 1, 0, 1")(_quantized(binary, 2))
+_unary = rule("QuantizedRelu QuantizedRelu6", "x[2, 3], 0, 1")(_quantized(unary, 1))
+rule("Requantize", "x[2, 3], 0, 1, 0, 1, Tinput='qint32'")(_unary)
+rule("QuantizedMaxPool", _POOLED)(_quantized(pool, 1))
+rule("QuantizedAvgPool", _POOLED)(_quantized(average_pool, 1))
+rule("QuantizedReshape", "x[2, 6], [3, -1], 0, 1, T='quint8'")(_quantized(reshape, 2))

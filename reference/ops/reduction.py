@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from shapesmith.reference.domain.dims import Unknown, at_least, unknown
+from shapesmith.reference.domain.dims import Unknown, at_least, same, unknown
 from shapesmith.reference.domain.dtypes import INTEGERS
 from shapesmith.reference.domain.shapes import (
     Dims,
     Shape,
     distinct_axes,
     max_rank,
-    merge,
     min_rank,
     splice,
     unknowns,
+    with_rank,
 )
-from shapesmith.reference.domain.tensor import Tensor, constants, elements, scalar
+from shapesmith.reference.domain.tensor import Tensor, constants, elements, length_of, scalar, scalars
 from shapesmith.reference.errors import Undetermined
 from shapesmith.reference.ops.arithmetic import compute
 from shapesmith.reference.ops.rule import folds, rule
@@ -28,9 +28,9 @@ from shapesmith.reference.ops.rule import folds, rule
 _LAST_PRODUCER_WITH_ANY_AXES = 20
 
 
-@rule("Sum Mean Prod Max Min All Any")
+@rule("Sum Mean Prod Max Min All Any EuclideanNorm", "x[2, 3, 4], [0, -1]")
 def reduce_(x: Tensor, axes: Tensor, *, keep_dims: bool, producer: int) -> Dims:
-    """Drops the axes, or with `keep_dims` makes them 1."""
+    """`[*a, n, *b] -> [*a, *b]` for each axis named, or `[*a, 1, *b]` with `keep_dims`."""
     if producer > _LAST_PRODUCER_WITH_ANY_AXES:
         max_rank(axes.shape, 1)
     dims = x.dims
@@ -45,37 +45,35 @@ def reduce_(x: Tensor, axes: Tensor, *, keep_dims: bool, producer: int) -> Dims:
     return tuple(dim for axis, dim in enumerate(dims) if axis not in reduced)
 
 
-@rule("ArgMax ArgMin")
+@rule("ArgMax ArgMin", "x[2, 3], 1")
 def arg_max(x: Tensor, dimension: Tensor) -> Dims:
-    """Drops the axis."""
+    """`[*a, n, *b] -> [*a, *b]`, with `n` at the axis."""
     axis = scalar(dimension)
     rank = len(min_rank(x.shape, 1).dims)
     return unknowns(rank - 1) if isinstance(axis, Unknown) else splice(x.dims, axis)
 
 
-@rule("Cumsum Cumprod")
+@rule("Cumsum Cumprod", "x[2, 3], 1")
 def cumulative(x: Tensor, axis: Tensor) -> Shape:
-    """The shape of the input."""
+    """`x.shape`"""
     distinct_axes([scalar(axis)], len(x.dims))
     return x.shape
 
 
-@rule("TopKV2")
+@rule("TopKV2", "x[2, 5], 3")
 def top_k(x: Tensor, k: Tensor) -> Dims:
-    """The last dim becomes `k`, which it must not fall short of."""
+    """`[*a, n] -> [*a, k]` twice, where `0 <= k <= n`."""
     at_least(0, count := scalar(k))
     *outer, last = min_rank(x.shape, 1).dims
-    at_least(0, last - count)
+    at_least(count, last)
     return (*outer, count)
 
 
-@rule("UnsortedSegmentSum")
-def unsorted_segment_sum(data: Tensor, segment_ids: Tensor, num_segments: Tensor) -> Dims:
-    """`num_segments` takes the place of the leading dims, which are those of the ids."""
-    at_least(0, count := scalar(num_segments))
-    rank = len(segment_ids.dims)
-    merge(Shape(min_rank(data.shape, rank).dims[:rank]), segment_ids.shape)
-    return (count, *data.dims[rank:])
+@rule("InTopKV2", "x[2, 5], [0, 4], 3")
+def in_top_k(predictions: Tensor, targets: Tensor, k: Tensor) -> Dims:
+    """`[batch, classes], [batch] -> [batch]`"""
+    scalars(k)
+    return (same(with_rank(predictions.shape, 2)[0], length_of(targets)),)
 
 
 def _of_nothing(op: str, dtype: str) -> float:

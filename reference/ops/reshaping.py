@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from shapesmith.reference.domain.dims import Dim, Unknown, at_least, divide, product, same, unknown
+from shapesmith.reference.domain.dims import Dim, Unknown, at_least, may_equal, product, same, unknown
+from shapesmith.reference.domain.labels import Broken, must
 from shapesmith.reference.domain.shapes import (
     UNKNOWN,
     Dims,
@@ -12,6 +13,7 @@ from shapesmith.reference.domain.shapes import (
     distinct_axes,
     insert,
     max_rank,
+    merge,
     min_rank,
     splice,
     with_rank,
@@ -27,18 +29,18 @@ from shapesmith.reference.domain.tensor import (
     scalars,
     vector,
 )
-from shapesmith.reference.errors import GraphError, Undetermined, require
+from shapesmith.reference.errors import Undetermined
 from shapesmith.reference.ops.rule import folds, rule
 
 _BYTES = {"bfloat16": 2, "qint8": 1, "quint8": 1, "qint16": 2, "quint16": 2, "qint32": 4}
 
 
-@rule("Reshape")
+@rule("Reshape", "x[2, 6], [3, -1]")
 def reshape(x: Tensor, shape: Tensor) -> Dims:
-    """The elements of `shape`. One of them may be -1, which stands for what the others leave over."""
+    """`[*shape]`. One element may be -1, for `size(tensor) / product(the others)`."""
     target = vector(shape)
     at_least(-1, *target)
-    require(target.count(-1) <= 1, "reshape.element-count", "more than one size is -1")
+    must(target.count(-1) <= 1, "reshape.element-count", target, "hold -1 at most once")
     if x.rank is None:
         return tuple(unknown() if size == -1 else size for size in target)
     open_axes = [axis for axis, size in enumerate(target) if size == -1 or isinstance(size, Unknown)]
@@ -60,7 +62,10 @@ def _left_over(dims: Dims, others: Dims) -> Dim:
         if len(sizes) < len(dims) + len(others):
             return unknown()
         return product(tuple(filter(None, dims))) // product(tuple(filter(None, others)))
-    return divide(product(dims), product(others), "reshape.element-count")
+    have, step = product(dims), product(others)
+    if isinstance(have, int) and isinstance(step, int) and have % step:
+        raise Broken("reshape.element-count", dims, "hold a multiple of {} elements", step)
+    return have // step
 
 
 def _check_count(dims: Dims, count: Dim) -> None:
@@ -69,12 +74,12 @@ def _check_count(dims: Dims, count: Dim) -> None:
         isinstance(have, Unknown) and isinstance(count, int) and count % have.factor == 0
     )
     if not fits:
-        raise GraphError("reshape.element-count", f"{Shape(dims)} cannot be arranged as {count} elements")
+        raise Broken("reshape.element-count", dims, "hold as many elements as the target, {}", count)
 
 
-@rule("Squeeze")
+@rule("Squeeze", "x[1, 2, 1], squeeze_dims=[-1]")
 def squeeze(x: Tensor, *, squeeze_dims: Ints) -> Dims | Shape:
-    """Drops the named dims, which must be 1, or else every dim that is 1."""
+    """`[a, 1, b] -> [a, b]`: drops the named dims, which must be 1, or else every dim that is 1."""
     if not squeeze_dims:
         return UNKNOWN if any(isinstance(d, Unknown) for d in x.dims) else tuple(d for d in x.dims if d != 1)
     axes = {axis_in(axis, len(x.dims)) for axis in squeeze_dims}
@@ -83,16 +88,16 @@ def squeeze(x: Tensor, *, squeeze_dims: Ints) -> Dims | Shape:
     return tuple(dim for axis, dim in enumerate(x.dims) if axis not in axes)
 
 
-@rule("ExpandDims")
+@rule("ExpandDims", "x[2, 3], -1")
 def expand_dims(x: Tensor, axis: Tensor) -> Dims:
-    """Inserts a dim of 1. The axis is a tensor of one element."""
-    same(product(axis.shape.known or ()), 1)
+    """`[*a, *b] -> [*a, 1, *b]`, where the new dim is at `dim`, a tensor of one element."""
+    must(may_equal(product(axis.shape.known or ()), 1), "shape.dims-equal", axis.shape, "hold one element")
     return insert(x.dims, unknown() if axis.value is None else elements(axis)[0], 1)
 
 
-@rule("Transpose")
+@rule("Transpose", "x[2, 3, 4], [2, 0, 1]")
 def transpose(x: Tensor, perm: Tensor) -> Dims:
-    """Dim `i` of the result is dim `perm[i]` of the input."""
+    """`y[i] = x[perm[i]]`, where `perm` names each axis once."""
     axes = vector(perm, x.rank)
     dims = with_rank(x.shape, len(axes))
     distinct_axes(axes, len(axes))
@@ -101,9 +106,9 @@ def transpose(x: Tensor, perm: Tensor) -> Dims:
     return tuple(dims[axis] if isinstance(axis, int) else unknown() for axis in axes)
 
 
-@rule("Bitcast")
+@rule("Bitcast", "x[2, 4], T='uint8', type='float32'")
 def bitcast(x: Tensor, *, T: str, type: str) -> Dims:
-    """A narrower dtype adds a last dim, and a wider one uses it up."""
+    """`[*a] -> [*a, n]` into a dtype `n` times narrower, and `[*a, n] -> [*a]` into a wider one."""
     old, new = (_BYTES.get(dtype) or np.dtype(dtype).itemsize for dtype in (T, type))
     if old < new:
         same(min_rank(x.shape, 1).dims[-1], new // old)
@@ -111,17 +116,17 @@ def bitcast(x: Tensor, *, T: str, type: str) -> Dims:
     return x.dims if old == new else (*x.dims, old // new)
 
 
-@rule("Tile")
+@rule("Tile", "x[2, 3], [2, 1]")
 def tile(x: Tensor, multiples: Tensor) -> Dims:
-    """Each dim times its multiple."""
+    """`output[i] = input[i] * multiples[i]`"""
     factors = vector(multiples, x.rank)
     at_least(0, *factors)
     return tuple(dim * factor for dim, factor in zip(with_rank(x.shape, len(factors)), factors, strict=True))
 
 
-@rule("BroadcastTo")
+@rule("BroadcastTo", "x[1, 3], [2, 4, 3]")
 def broadcast_to(x: Tensor, shape: Tensor) -> Dims:
-    """The elements of `shape`. Aligned from the right, each input dim is 1 or the same."""
+    """`[*shape]`. Aligned from the right, each input dim is 1 or the same."""
     target = vector(shape)
     dims = max_rank(x.shape, len(target)).known or ()
     aligned = zip((1,) * (len(target) - len(dims)) + dims, target, strict=True)
@@ -131,9 +136,10 @@ def broadcast_to(x: Tensor, shape: Tensor) -> Dims:
     )
 
 
-@rule("Pad PadV2")
+@rule("Pad", "x[2, 3], [[0, 1], [2, 2]]")
+@rule("PadV2", "x[2, 3], [[0, 1], [2, 2]], 0")
 def pad(x: Tensor, paddings: Tensor, *constant: Tensor) -> Dims:
-    """Each dim plus its row of `paddings`."""
+    """`output[i] = paddings[i, 0] + input[i] + paddings[i, 1]`. No padding is negative."""
     scalars(*constant)
     rows = pairs(paddings, rank_of(x))
     for row in rows:
@@ -141,29 +147,47 @@ def pad(x: Tensor, paddings: Tensor, *constant: Tensor) -> Dims:
     return tuple(dim + (a + b) for dim, (a, b) in zip(with_rank(x.shape, len(rows)), rows, strict=True))
 
 
-@rule("MirrorPad")
+@rule("MirrorPad", "x[2, 3], [[0, 1], [2, 2]], mode='REFLECT'")
 def mirror_pad(x: Tensor, paddings: Tensor, *, mode: str) -> Dims:
-    """As Pad, but no padding is wider than what it mirrors."""
+    """As Pad, with each padding at most `input[i]`, or `input[i] - 1` for REFLECT."""
     for dim, row in zip(x.shape.known or (), pairs(paddings, rank_of(x)), strict=False):
         for size in filter(None, row):
-            at_least(0, dim - size - (mode == "REFLECT"))
+            at_least(size + int(mode == "REFLECT"), dim)
     return pad(x, paddings)
 
 
-@rule("ReverseV2")
+@rule("ReverseV2", "x[2, 3], [0, -1]")
 def reverse(x: Tensor, axes: Tensor) -> Shape:
-    """The shape of the input. No axis is named twice."""
+    """`tensor.shape`, of rank 8 or less. No axis is named twice."""
     with_rank(axes.shape, 1)
     if axes.value is not None:
         distinct_axes(elements(axes), len(x.dims))
+    return max_rank(x.shape, 8)
+
+
+@rule("Reverse", "x[2, 3], [True, False]")
+def reverse_v1(x: Tensor, flags: Tensor) -> Shape:
+    """`tensor.shape`, of rank 8 or less. `dims` has one flag for each axis."""
+    rank = same(rank_of(x), length_of(flags))
+    return max_rank(Shape(with_rank(x.shape, rank)) if isinstance(rank, int) else x.shape, 8)
+
+
+@rule("Roll", "x[2, 3], [1, 2], [0, -1]")
+def roll(x: Tensor, shift: Tensor, axes: Tensor) -> Shape:
+    """`input.shape`, which is no scalar. `shift` and `axis` are two scalars, or vectors of one length."""
+    merge(max_rank(shift.shape, 1), max_rank(axes.shape, 1))
+    rank = len(min_rank(x.shape, 1).dims)
+    for axis in () if axes.value is None else elements(axes):
+        distinct_axes([axis], rank)
     return x.shape
 
 
-@rule("ReverseSequence")
+@rule("ReverseSequence", "x[2, 3], [1, 3], seq_dim=1, batch_dim=0")
 def reverse_sequence(x: Tensor, lengths: Tensor, *, seq_dim: int, batch_dim: int) -> Dims:
-    """The shape of the input, with one length for each batch entry."""
+    """`input.shape`, with one length for each entry of `batch_dim`."""
     batch = length_of(lengths)
-    require(min(seq_dim, batch_dim) >= 0, "axis.in-range")
+    for axis in seq_dim, batch_dim:
+        must(axis >= 0, "axis.in-range", axis, "not be negative")
     distinct_axes((seq_dim, batch_dim), len(x.dims))
     return splice(x.dims, batch_dim, same(x.dims[batch_dim], batch))
 

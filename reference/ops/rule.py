@@ -5,7 +5,7 @@ outputs) and `call` (which infers a function of the library).
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import Parameter, signature
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -32,6 +32,7 @@ class Rule:
     calls: bool
     value: Callable[..., Any] | None = None
     value_keywords: tuple[str, ...] = ()
+    example: str = ""
 
 
 RULES: dict[str, Rule] = {}
@@ -42,12 +43,15 @@ def make_rule(function: Callable[..., Any]) -> Rule:
     return Rule(function, tuple(name for name in names if name != "call"), "call" in names)
 
 
-def rule(ops: str) -> Callable[[AnyRule], AnyRule]:
-    """Make a function the shape rule of the ops, which spaces separate."""
+def rule(ops: str, example: str) -> Callable[[AnyRule], AnyRule]:
+    """Make a function the shape rule of the ops, which spaces separate.
+
+    `example` holds the arguments of a call of each op, for the manual; `x[2, 3]` is an input of that shape.
+    """
 
     def register(function: AnyRule) -> AnyRule:
         made = make_rule(function)
-        RULES.update({op: Rule(function, made.shape_keywords, made.calls) for op in ops.split()})
+        RULES.update({op: replace(made, example=example) for op in ops.split()})
         return function
 
     return register

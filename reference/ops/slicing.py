@@ -4,30 +4,32 @@ from types import EllipsisType
 from typing import Any, TypeAlias
 
 from shapesmith.reference.domain.dims import Dim, Unknown, at_least, same, unknown
+from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.shapes import Dims, with_rank
 from shapesmith.reference.domain.tensor import Tensor, constants, length_of, rank_of, vector
-from shapesmith.reference.errors import GraphError, Undetermined, require
+from shapesmith.reference.errors import Undetermined
 from shapesmith.reference.ops.rule import folds, rule
 
 # One entry of a NumPy subscript, whose numbers may be unknown.
 Entry: TypeAlias = "EllipsisType | Dim | slice[Any, Any, Any] | None"
 
 
-@rule("Slice")
+@rule("Slice", "x[4, 5], [1, 2], [2, -1]")
 def slice_(x: Tensor, begin: Tensor, size: Tensor) -> Dims:
-    """The elements of `size`, where -1 means up to the end."""
+    """`output[i] = size[i]`, or `input[i] - begin[i]` where that is -1. The slice lies within the input."""
     rank = same(same(rank_of(x), length_of(begin)), length_of(size))
     starts, sizes = vector(begin, rank), vector(size, rank)
     at_least(-1, *sizes)
     result = []
     for dim, start, length in zip(with_rank(x.shape, len(sizes)), starts, sizes, strict=True):
         length = dim - start if length == -1 else length
-        require(start >= 0 and length >= 0 and start + length <= dim, "index.in-range")
+        must(start >= 0 and length >= 0, "index.in-range", start, "be from 0 to {}", dim)
+        must(start + length <= dim, "index.in-range", start + length, "be at most {}", dim)
         result.append(length)
     return tuple(result)
 
 
-@rule("StridedSlice")
+@rule("StridedSlice", "x[4, 7], [1, -1], [2, 0], [1, -2], shrink_axis_mask=1")
 def strided_slice(
     x: Tensor,
     begin: Tensor,
@@ -40,11 +42,15 @@ def strided_slice(
     new_axis_mask: int,
     shrink_axis_mask: int,
 ) -> Dims:
-    """NumPy's basic indexing. The masks turn entries into open ends, `...`, `None` and single indices."""
+    """NumPy's `input[begin[0]:end[0]:strides[0], ...]`.
+
+    Bit `i` of a mask turns entry `i` into, by precedence: `...`, `None`, the index `begin[i]`, or a range
+    with an open end. A range is clamped to its dim, and has `ceil((end - begin) / stride)` elements or none.
+    """
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     entries = _subscript(begin, end, strides, masks)
     spare = len(x.dims) - sum(entry is not None and entry is not ... for entry in entries)
-    require(spare >= 0, "shape.rank", "there are more indices than dims")
+    must(spare >= 0, "shape.rank", x.shape, "have a dim for each of {} indices", len(x.dims) - spare)
     dims = iter(x.dims)
     result: list[Dim] = []
     for entry in entries:
@@ -62,7 +68,7 @@ def strided_slice(
 def _subscript(begin: Tensor, end: Tensor, strides: Tensor, masks: tuple[int, ...]) -> list[Entry]:
     count = same(same(length_of(begin), length_of(end)), length_of(strides))
     open_begin, open_end, ellipsis, new_axis, shrink = masks
-    require(ellipsis & (ellipsis - 1) == 0, "attr.valid", "ellipsis_mask has more than one bit")
+    must(ellipsis & (ellipsis - 1) == 0, "attr.valid", ellipsis, "have at most one bit set")
     entries: list[Entry] = []
     rows = zip(vector(begin, count), vector(end, count), vector(strides, count), strict=True)
     for position, (start, stop, step) in enumerate(rows):
@@ -70,10 +76,10 @@ def _subscript(begin: Tensor, end: Tensor, strides: Tensor, masks: tuple[int, ..
         if (ellipsis | new_axis) & bit:
             entries.append(... if ellipsis & bit else None)
         elif shrink & bit:
-            require(step > 0, "size.in-range", "a single index needs a positive stride")
+            must(step > 0, "size.in-range", step, "be positive for a single index")
             entries.append(start)
         else:
-            require(step != 0, "size.in-range", "a stride is 0")
+            must(step != 0, "size.in-range", step, "not be 0")
             entries.append(slice(None if open_begin & bit else start, None if open_end & bit else stop, step))
     return entries
 
@@ -89,8 +95,7 @@ def _length(dim: Dim, entry: "slice[Any, Any, Any]") -> Dim:
 
 
 def _check_index(index: Dim, dim: Dim) -> None:
-    if not (index < dim and index + dim >= 0):
-        raise GraphError("index.in-range", f"index {index} is outside a dim of {dim}")
+    must(index < dim and index + dim >= 0, "index.in-range", index, "be an index into {}", dim)
 
 
 def _is_open(entry: Entry) -> bool:

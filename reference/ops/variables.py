@@ -1,58 +1,58 @@
 """Variables"""
 
+from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.shapes import SCALAR, Dims, Pattern, Shape, instance, merge, min_rank, splice
 from shapesmith.reference.domain.tensor import Contents, Tensor
-from shapesmith.reference.errors import GraphError, require
 from shapesmith.reference.ops.rule import rule
 
 
-@rule("Variable")
+@rule("Variable", "shape=[2, 3]")
 def variable(*, shape: Pattern) -> Shape:
     """The `shape` attribute, where no dims mean an unknown rank."""
     return instance(shape or None)
 
 
-@rule("VariableV2")
+@rule("VariableV2", "shape=[2, 3]")
 def variable_v2(*, shape: Pattern) -> Shape:
     """The `shape` attribute."""
     return instance(shape)
 
 
-@rule("Assign AssignAdd AssignSub")
+@rule("Assign AssignAdd AssignSub", "VariableV2(shape=[2, 3]), x[2, 3]")
 def assign(target: Tensor, value: Tensor, *, validate_shape: bool = True) -> Shape:
-    """The shape of the value, which must be the variable's unless `validate_shape` is off."""
+    """`value.shape`, which must be the variable's unless `validate_shape` is off."""
     return merge(value.shape, target.shape) if validate_shape else value.shape
 
 
-@rule("VarHandleOp")
+@rule("VarHandleOp", "shape=[2, 3]")
 def variable_handle(*, dtype: str, shape: Pattern) -> Tensor:
-    """A scalar handle, which carries `dtype` and `shape` to those who read it."""
+    """`[]`: a handle, which carries `dtype` and `shape` to those who read it."""
     return Tensor("resource", SCALAR, contents=Contents(dtype, shape))
 
 
-@rule("ReadVariableOp")
+@rule("ReadVariableOp", "VarHandleOp(shape=[2, 3])")
 def read_variable(handle: Tensor, *, dtype: str) -> Shape:
     """The shape that the handle carries."""
     return instance(held(handle, dtype).declared)
 
 
-@rule("AssignVariableOp AssignAddVariableOp AssignSubVariableOp")
+@rule("AssignVariableOp AssignAddVariableOp AssignSubVariableOp", "VarHandleOp(shape=[2, 3]), x[2, 3]")
 def assign_variable(handle: Tensor, value: Tensor, *, dtype: str) -> list[Shape]:
     """No outputs. The value fits the variable."""
     merge(read_variable(handle, dtype=dtype), value.shape)
     return []
 
 
-@rule("VarIsInitializedOp")
+@rule("VarIsInitializedOp", "VarHandleOp(shape=[2, 3])")
 def is_initialized(handle: Tensor) -> Shape:
-    """A scalar."""
+    """`[]`"""
     return SCALAR
 
 
-@rule("ResourceGather")
+@rule("ResourceGather", "VarHandleOp(shape=[5, 3]), [0, 4]")
 def resource_gather(handle: Tensor, indices: Tensor, *, dtype: str, batch_dims: int) -> Dims:
-    """GatherV2 on the first axis after the batch dims, which are those of the variable alone."""
-    require(batch_dims >= 0, "axis.in-range", "batch_dims is negative")
+    """`[*batch, n, *a], [*batch, *picks] -> [*batch, *picks, *a]`, where the first is the variable's."""
+    must(batch_dims >= 0, "axis.in-range", batch_dims, "not be negative")
     table = min_rank(read_variable(handle, dtype=dtype), batch_dims + 1)
     picks = min_rank(indices.shape, batch_dims).dims[batch_dims:]
     return splice(table.dims, batch_dims, *picks)
@@ -61,6 +61,5 @@ def resource_gather(handle: Tensor, indices: Tensor, *, dtype: str, batch_dims: 
 def held(handle: Tensor, dtype: str) -> Contents:
     """What a handle is known to hold, which must be of this dtype."""
     contents = handle.contents or Contents(dtype, None)
-    if contents.dtype != dtype:
-        raise GraphError("node.input-dtype", f"the handle holds {contents.dtype}, not {dtype}")
+    must(contents.dtype == dtype, "node.input-dtype", contents.dtype, "equal {}", dtype)
     return contents

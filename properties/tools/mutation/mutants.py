@@ -19,7 +19,7 @@ NOT_RULES = ("__init__", "rule")
 # One mutant of a string says as much as three.
 REPETITIVE = ("string.lower", "string.upper")
 # From which argument on a call holds nothing but the text of a message.
-MESSAGES = {"GraphError": 1, "require": 2, "Undetermined": 0}
+MESSAGES = {"GraphError": 1, "Broken": 1, "require": 2, "must": 2, "Undetermined": 0}
 # Types, registrations, zip's check of our own lengths, and the functions that only write text for people.
 NO_BEHAVIOUR = matchers.OneOf(
     matchers.Annotation(),

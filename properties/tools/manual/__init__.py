@@ -1,0 +1,1 @@
+"""Writes docs/ops.md from the reference's rules and their examples."""

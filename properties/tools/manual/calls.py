@@ -1,0 +1,169 @@
+"""The manual's notation for a small graph, such as `Reshape(x[2, 6], [3, -1])`, and its case."""
+
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Case, Feed
+from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, GraphDef, NodeDef, PartialShape, Shape
+from shapesmith.reference.importing.operations import dtypes_of
+from shapesmith.reference.importing.registry import Argument, Attribute, OpSpec, lookup
+from shapesmith.reference.importing.validation import CONSUMER
+from shapesmith.reference.ops import RULES
+
+_PREFERRED = ("float32", "int32", "quint8", "complex64", "bool")
+
+
+@dataclass(frozen=True)
+class Input:
+    """A Placeholder. A run gets the shape `fed`, or else 2 for each unknown dim."""
+
+    shape: PartialShape = None
+    fed: Shape | None = None
+    values: tuple[Any, ...] | None = None
+
+    def __getitem__(self, dims: Any) -> "Input":
+        return Input(None if dims is ... else dims if isinstance(dims, tuple) else (dims,))
+
+    def __repr__(self) -> str:
+        return "x[...]" if self.shape is None else f"x[{', '.join(map(str, self.shape)) or '()'}]"
+
+
+@dataclass(frozen=True)
+class Call:
+    """An operand is an Input, a Call, a parameter's name, or a number or nested lists for a Const."""
+
+    op: str
+    operands: tuple[Any, ...]
+    attrs: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def spec(self) -> OpSpec:
+        spec = lookup(self.op)
+        assert spec
+        return spec
+
+    @property
+    def arguments(self) -> list[Argument]:
+        """The input of the op that each operand belongs to. Lists share what the others leave."""
+        kinds = {name: attribute.kind for name, attribute in self.spec.attributes.items()}
+        lists = [a for a in self.spec.inputs if a.repeats or kinds.get(a.dtype) == "list(type)"]
+        length = (len(self.operands) - len(self.spec.inputs) + len(lists)) // max(len(lists), 1)
+        return [a for a in self.spec.inputs for _ in range(length if a in lists else 1)]
+
+    def __repr__(self) -> str:
+        attrs = (f"{name}={spelled(value)}" for name, value in self.attrs.items())
+        return f"{self.op}({', '.join([*map(spelled, self.operands), *attrs])})"
+
+
+def spelled(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(spelled, value))}]"
+    return f"lambda a: {spelled(value(_Parameter()))}" if callable(value) else repr(value)
+
+
+class _Parameter:
+    def __repr__(self) -> str:
+        return "a"
+
+
+@cache
+def parse(text: str) -> Call:
+    """For the project's own examples only: the text is evaluated."""
+
+    def call(op: str, /, *operands: Any, **attrs: Any) -> Call:
+        return Call(op, operands, attrs)
+
+    result: Call = eval(text, {"x": Input(), **{op: partial(call, op) for op in RULES if op in text}})
+    return result
+
+
+def example_of(op: str) -> Call:
+    return parse(f"{op}({RULES[op].example})")
+
+
+def case_of(call: Call) -> Case:
+    """The call is the node `y`."""
+    graph_def = GraphDef(versions={"producer": (call.spec.removed_in or CONSUMER + 1) - 1})
+    feeds: dict[str, Feed] = {}
+    dtypes = _Writer(graph_def.node, graph_def.library, feeds).call(call, "y")
+    return Case(graph_def, feeds, tuple(f"y:{port}" for port in range(len(dtypes))))
+
+
+@dataclass
+class _Writer:
+    nodes: Any
+    library: Any
+    feeds: dict[str, Feed] | None  # None in a function
+
+    def call(self, call: Call, name: str) -> tuple[str, ...]:
+        """Add the node and its operands, and return the dtypes of its outputs."""
+        attributes, attrs = call.spec.attributes, dict(call.attrs)
+        node = NodeDef(name=name, op=call.op)
+        for place, (argument, operand) in enumerate(zip(call.arguments, call.operands, strict=True)):
+            attribute = attributes.get(argument.dtype)
+            is_list = attribute and attribute.kind == "list(type)"
+            wanted = argument.dtype if attribute is None else None if is_list else attrs.get(argument.dtype)
+            tensor, dtype = self._operand(operand, f"{name}_{place}", wanted or _dtype(attribute, operand))
+            node.input.append(tensor)
+            if attribute:
+                attrs[argument.dtype] = (*attrs.get(argument.dtype, ()), dtype) if is_list else dtype
+            if argument.repeats:
+                attrs[argument.repeats] = call.arguments.count(argument)
+        for key, attribute in attributes.items():
+            if attribute.required and attribute.kind in ("type", "list(type)"):
+                attrs.setdefault(key, _dtype(attribute) if attribute.kind == "type" else ("float32",))
+            if attribute.kind == "tensor":
+                node.attr[key].CopyFrom(_const(name, "float32", attrs[key]).attr["value"])
+            elif key in attrs:
+                value = (
+                    self._functions(attrs[key], f"{name}_{key}") if "func" in attribute.kind else attrs[key]
+                )
+                graphdef.write_attr(node.attr[key], attribute.kind, value)
+        self.nodes.append(node)
+        settings = {key: attribute.default for key, attribute in attributes.items()} | attrs
+        return tuple(dtype for output in call.spec.outputs for dtype in dtypes_of(output, settings))
+
+    def _operand(self, operand: Any, name: str, dtype: str) -> tuple[str, str]:
+        output = "output"
+        if isinstance(operand, _Parameter):
+            return "a", "float32"
+        if isinstance(operand, Call):
+            is_packed = operand.op == "Pack" and not isinstance(operand.operands[0], Call)
+            operand = Call("Pack", operand.operands, {"T": dtype}) if is_packed else operand
+            dtype, output = self.call(operand, name)[0], operand.spec.outputs[0].name
+        elif isinstance(operand, Input):
+            assert self.feeds is not None
+            self.nodes.append(graphdef.placeholder(name, dtype, operand.shape))
+            sizes = tuple(2 if size is None else size for size in operand.shape or ())
+            self.feeds[name] = Feed(sizes if operand.fed is None else operand.fed, operand.values)
+        else:
+            self.nodes.append(_const(name, dtype, operand))
+        return f"{name}:{output}:0" if self.feeds is None else name, dtype
+
+    def _functions(self, body: Any, name: str) -> Any:
+        """The name of a new function of one float32, or a list of such names."""
+        if isinstance(body, list):
+            return [self._functions(each, f"{name}_{at}") for at, each in enumerate(body)]
+        function = self.library.function.add()
+        result, dtype = _Writer(function.node_def, self.library, None)._operand(body(_Parameter()), "n", "")
+        function.signature.name, function.ret["r"] = name, result
+        function.signature.input_arg.add(name="a", type=DTYPE_NUMBERS["float32"])
+        function.signature.output_arg.add(name="r", type=DTYPE_NUMBERS[dtype])
+        return name
+
+
+def _dtype(attribute: Attribute | None, operand: Any = None) -> str:
+    if isinstance(operand, bool):
+        return "bool"
+    if attribute is None or isinstance(attribute.default, str):
+        return attribute.default if attribute else "float32"
+    return next(d for d in (*_PREFERRED, *attribute.allowed) if d in (attribute.allowed or _PREFERRED))
+
+
+def _const(name: str, dtype: str, values: Any) -> NodeDef:
+    array = np.array(values, dtype)
+    return graphdef.const(name, dtype, array.shape, array.ravel().tolist())

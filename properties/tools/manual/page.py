@@ -1,0 +1,122 @@
+"""The text of docs/ops.md."""
+
+import json
+from collections.abc import Iterator
+from inspect import getdoc
+from pathlib import Path
+
+from shapesmith.properties.tools.manual.calls import Call, case_of, example_of, spelled
+from shapesmith.properties.tools.manual.refusals import ops_to_show, refusals
+from shapesmith.reference import import_graph, infer
+from shapesmith.reference.constraints import CONSTRAINTS, OF_IMPORT
+from shapesmith.reference.ops import FAMILIES, RULES
+
+PAGE = Path(__file__).parents[3] / "docs" / "ops.md"
+
+_HEAD = """\
+# Ops
+
+The shape rules of {count} TensorFlow ops, and what a graph must meet to be imported. This page is generated
+from the reference's rules by `python -m shapesmith.properties.tools.manual`. Tests put each example and
+each refused call to TensorFlow.
+
+## How to read an entry
+
+**The formula** leads from the shapes of the inputs to those of the outputs. `*a` is any number of dims, `?`
+is a size that only a run decides, and a letter that stands twice is one size. `/` rounds down. An axis may
+count from the back unless a requirement says otherwise. Images are written channels last; `data_format`
+moves the channels, in the attributes too.
+
+`places(size, window)` is how often a window fits along one axis. It spans `(window - 1) * dilation + 1`
+elements.
+
+| Padding | Places |
+|---|---|
+| SAME | `ceil(size / stride)`; the padding is the least that this needs, and an odd element goes after |
+| VALID | `(size - span) / stride + 1` |
+| EXPLICIT | `(before + size + after - span) / stride + 1` |
+
+**In an example** `x[2, 3]` is a Placeholder of that shape, with `None` for an unknown dim, `x[()]` for a
+scalar and `x[...]` for an unknown rank. A number or a list is a Const, and a `lambda` is a function of the
+library.
+
+**Each requirement** has the id that an error gives as `requirement`, and a change to the example that
+breaks it. A requirement is checked as far as sizes and values are known.
+
+An op that **folds** also computes the elements of a small result, so that they can serve as a shape.
+
+## Import
+
+These hold for every graph, and for each function that it calls, before any rule is applied.
+
+| Requirement | Statement | Constraint |
+|---|---|---|
+{of_import}
+"""
+
+
+def page() -> str:
+    rows = (f"| `{name}` | {statement} | `{kind}` |" for name, (kind, statement) in OF_IMPORT.items())
+    lines = [_HEAD.format(count=len(RULES), of_import="\n".join(rows))]
+    for family in FAMILIES:
+        lines.append(f"## {family.__doc__}\n")
+        for ops in entries():
+            if RULES[ops[0]].shape.__module__ == family.__name__:
+                lines += _entry(ops)
+    lines += ["## Constraints\n", "The kinds of fault, which an error gives as `constraint`.\n"]
+    lines += ["| Constraint | Statement |", "|---|---|"]
+    lines += [f"| `{name}` | {statement} |" for name, statement in CONSTRAINTS.items()]
+    return "\n".join(lines) + "\n"
+
+
+def entries() -> list[list[str]]:
+    """The ops of each rule."""
+    functions = dict.fromkeys(rule.shape for rule in RULES.values())
+    return [sorted(op for op, rule in RULES.items() if rule.shape is function) for function in functions]
+
+
+def shapes_of(call: Call) -> list[list[int | None] | None]:
+    case = case_of(call)
+    tensors = infer(import_graph(case.graph_def))
+    return [tensors[name].shape.as_list() for name in case.outputs]
+
+
+def _entry(ops: list[str]) -> Iterator[str]:
+    yield f"### {', '.join(ops)}\n"
+    yield f"{getdoc(RULES[ops[0]].shape)}\n"
+    yield "\n".join(["```", *map(_example, ops_to_show(ops)), "```\n"])
+    details = {
+        "Attributes that bear on the shape": list(dict.fromkeys(t for op in ops for t in _attributes(op))),
+        "Folds": [op for op in ops if RULES[op].value],
+    }
+    if listed := [f"{title}: {', '.join(items)}." for title, items in details.items() if items]:
+        yield "\n".join(listed) + "\n"
+    if found := refusals(*ops):
+        yield "| Requirement | Broken by | Because |\n|---|---|---|"
+        for error, _, change in found:
+            because = error.detail.replace("*", "\\*")
+            yield f"| `{error.requirement}` | {change} | {because} |"
+        yield ""
+
+
+def _example(op: str) -> str:
+    call = example_of(op)
+    given: dict[str, list[str]] = {}
+    for argument, operand in zip(call.arguments, call.operands, strict=True):
+        given.setdefault(argument.name, []).append(spelled(operand))
+    operands = [
+        f"{name}={items[0] if len(items) == 1 else f'({_listed(items)})'}" for name, items in given.items()
+    ]
+    attrs = [f"{name}={spelled(value)}" for name, value in call.attrs.items()]
+    shapes = ["unknown rank" if s is None else str(s).replace("None", "?") for s in shapes_of(call)]
+    return f"{op}({_listed(operands + attrs)})\n  -> {_listed(shapes) or 'no outputs'}"
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(items)
+
+
+def _attributes(op: str) -> Iterator[str]:
+    for name, attribute in example_of(op).spec.attributes.items():
+        if name in RULES[op].shape_keywords:
+            yield f"`{name}`" if attribute.required else f"`{name}={json.dumps(attribute.default)}`"

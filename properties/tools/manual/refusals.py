@@ -1,0 +1,69 @@
+"""For each requirement of the rules, a call that breaks it."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from shapesmith.properties.tools.manual.calls import Call, case_of, example_of, parse, spelled
+from shapesmith.properties.tools.manual.changes import changes
+from shapesmith.reference import GraphError, import_graph, infer
+from shapesmith.reference.domain.labels import Broken
+from shapesmith.reference.ops import RULES
+
+# What no change of one operand or attribute of an example reaches.
+FURTHER = """
+"""
+
+
+class Refusal(NamedTuple):
+    error: Broken
+    call: Call
+    change: str  # how it differs from the example, or else the whole call
+
+
+def error_of(call: Call) -> Broken | None:
+    """What the call's own rule has against it."""
+    try:
+        infer(import_graph(case_of(call).graph_def))
+    except GraphError as error:
+        return error if isinstance(error, Broken) and error.node == "y" else None
+    return None
+
+
+def ops_to_show(ops: list[str]) -> list[str]:
+    """Of ops with one rule, one example and the same names for operands and attributes, the first."""
+    kinds = {}
+    for op in reversed(ops):
+        spec = example_of(op).spec
+        read = [(name, a.allowed) for name, a in spec.attributes.items() if name in RULES[op].shape_keywords]
+        kinds[RULES[op].example, *(argument.name for argument in spec.inputs), *read] = op
+    return [op for op in ops if op in kinds.values()]
+
+
+def _candidates(op: str) -> Iterator[tuple[Call, str]]:
+    example = example_of(op)
+    for where, call in changes(example):
+        if isinstance(where, str):
+            yield call, f"`{where}={spelled(call.attrs[where])}`"
+        else:
+            argument = example.arguments[where]
+            first, count = example.arguments.index(argument), example.arguments.count(argument)
+            name = f"{argument.name}[{where - first}]" if count > 1 else argument.name
+            yield call, f"`{name}={spelled(call.operands[where])}`"
+    yield from (
+        (parse(text), f"`{parse(text)}`") for text in FURTHER.splitlines() if text.startswith(f"{op}(")
+    )
+
+
+@cache
+def refusals(*ops: str) -> list[Refusal]:
+    """One for each id and demand of the rule that these ops share."""
+    found: dict[tuple[str, str], Refusal] = {}
+    shown = ops_to_show(list(ops))
+    for op in shown:
+        for call, change in _candidates(op):
+            if error := error_of(call):
+                is_clear = len(shown) == 1 or change.startswith(f"`{op}(")
+                refusal = Refusal(error, call, change if is_clear else f"{op} with {change}")
+                found.setdefault((error.requirement, error.demand), refusal)
+    return sorted(found.values(), key=lambda refusal: refusal.error.requirement)

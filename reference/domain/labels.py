@@ -1,0 +1,114 @@
+"""Numbers that know where they come from, so that a refusal can name the operand at fault.
+
+Rules never see them unless they have already failed: see `inference.blame`.
+"""
+
+import operator
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from shapesmith.reference.errors import GraphError
+
+_LONGEST_TEXT = 120
+_ITEM = re.compile(r"(\S+)\[(\d+)\]")
+
+
+class Label(NamedTuple):
+    operand: str  # an input or an attribute, by its name in the op's signature
+    text: str  # such as `filter.shape[2]`, or `input.shape[1] + paddings[0, 1]`
+
+
+def _arithmetic(symbol: str, compute: Callable[[int, int], int], neutral: int, reflected: bool) -> Any:
+    def method(self: "LabelledInt", other: object) -> Any:
+        if not isinstance(other, int):
+            return NotImplemented
+        if other == neutral and not label_of(other) and not (reflected and symbol in "-/"):
+            return self
+        a, b = (other, self) if reflected else (self, other)
+        left, right = (label.text if (label := label_of(each)) else str(each) for each in (a, b))
+        left = f"({left})" if symbol in "*/" and (" + " in left or " - " in left) else left
+        right = f"({right})" if symbol != "+" and " " in right.replace(", ", "") else right
+        operand, text = (label_of(a) or self.label).operand, f"{left} {symbol} {right}"
+        text = text if len(text) < _LONGEST_TEXT else f"a size computed from {operand}"
+        return labelled(compute(int(a), int(b)), Label(operand, text))
+
+    return method
+
+
+class LabelledInt(int):
+    label: Label
+    __add__, __radd__ = (_arithmetic("+", operator.add, 0, reflected) for reflected in (False, True))
+    __sub__, __rsub__ = (_arithmetic("-", operator.sub, 0, reflected) for reflected in (False, True))
+    __mul__, __rmul__ = (_arithmetic("*", operator.mul, 1, reflected) for reflected in (False, True))
+    __floordiv__ = _arithmetic("/", operator.floordiv, 1, reflected=False)
+
+
+class LabelledTuple(tuple[Any, ...]):
+    label: Label
+
+
+class LabelledStr(str):
+    label: Label
+
+
+_LABELLED: dict[type, Any] = {int: LabelledInt, tuple: LabelledTuple, str: LabelledStr}
+
+
+def labelled(value: Any, label: Label) -> Any:
+    """An equal value that carries the label. Each item of a tuple gets its own."""
+    if type(value) not in _LABELLED:
+        return value
+    if isinstance(value, tuple):
+        value = tuple(
+            labelled(item, Label(label.operand, f"{label.text}[{at}]")) for at, item in enumerate(value)
+        )
+    result = _LABELLED[type(value)](value)
+    result.label = label
+    return result
+
+
+def label_of(value: object) -> Label | None:
+    """Dims that a rule has put together go by where they were taken from, such as `input.shape[1:3]`."""
+    dims = getattr(value, "known", value)
+    if (label := getattr(dims, "label", None)) or not isinstance(dims, tuple):
+        return label
+    labels = {at: label for at, label in enumerate(map(label_of, dims)) if label}
+    if not labels:
+        return None
+    operand = labels[min(labels)].operand
+    items = {at: _ITEM.fullmatch(label.text) for at, label in labels.items()}
+    origins = {item and (item[1], int(item[2]) - at) for at, item in items.items()}
+    if len(origins) == 1 and (origin := origins.pop()) and origin[1] >= 0:
+        return Label(operand, f"{origin[0]}[{origin[1]}:{origin[1] + len(dims)}]")
+    return Label(operand, f"a shape computed from {operand}")
+
+
+class Broken(GraphError):
+    """A requirement of a rule: `subject` fails to meet `demand`, in which each `{}` cites one of `others`."""
+
+    def __init__(self, constraint: str, subject: object, demand: str, *others: object):
+        label = label_of(subject)
+        cited = [f"{its.text} ({_spelled(o)})" if (its := label_of(o)) else _spelled(o) for o in others]
+        name = label.text if label else "a size" if isinstance(subject, int) else "the shape"
+        super().__init__(constraint, f"{name} is {_spelled(subject)}, and must {demand.format(*cited)}")
+        self.operand, self.demand = label and label.operand, demand
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GraphError, self.args, self.__dict__
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join('?' if item is None else str(item) for item in value)}]"
+    return repr(value[:_LONGEST_TEXT]) if isinstance(value, str) else str(value)
+
+
+def unequal(constraint: str, a: object, b: object, demand: str = "equal {}") -> Broken:
+    """The later of the two is at fault, unless it is a constant of the rule."""
+    return Broken(constraint, b, demand, a) if label_of(b) else Broken(constraint, a, demand, b)
+
+
+def must(condition: object, constraint: str, subject: object, demand: str, *others: object) -> None:
+    if not condition:
+        raise Broken(constraint, subject, demand, *others)

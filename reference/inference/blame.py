@@ -1,0 +1,73 @@
+"""Names the operand at fault. A rule that has refused is run again, on numbers that carry labels."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from shapesmith.reference.domain.labels import Broken, Label, label_of, labelled
+from shapesmith.reference.domain.layout import Windowed
+from shapesmith.reference.domain.shapes import Shape, checked
+from shapesmith.reference.domain.tensor import Tensor
+from shapesmith.reference.errors import GraphError, Undetermined
+from shapesmith.reference.importing.graph import Operation
+
+# The last part of a requirement's id.
+_ASPECTS = {
+    "attr.valid": "valid",
+    "axis.in-range": "axis",
+    "broadcast.compatible": "broadcasts",
+    "concat.other-dims-equal": "equal",
+    "index.in-range": "index",
+    "node.input-dtype": "dtype",
+    "reshape.element-count": "count",
+    "shape.dims-equal": "equal",
+    "shape.rank": "rank",
+    "size.divisible": "divisible",
+    "size.in-range": "range",
+    "window.fits": "fits",
+}
+
+
+def blamed(error: Broken, operation: Operation, inputs: Sequence[Tensor]) -> GraphError:
+    """The same refusal in the op's own terms, with an id such as `convolution.filter.rank`."""
+    assert operation.rule
+    rule = operation.rule.shape
+    keywords = {name: labelled(value, Label(name, name)) for name, value in operation.shape_keywords.items()}
+    try:
+        with suppress(Undetermined):
+            if not operation.rule.calls:
+                result = rule(*map(_labelled, inputs, operation.operands), **keywords)
+                for output in result if isinstance(result, list) else [result]:
+                    if isinstance(output, tuple | Windowed):
+                        checked(output.dims if isinstance(output, Windowed) else output)
+    except Broken as again:
+        error = again
+    parts = rule.__name__.strip("_"), error.operand, _ASPECTS[error.constraint]
+    error.requirement = ".".join(filter(None, parts))
+    return error
+
+
+class _LabelledTensor(Tensor):
+    @property
+    def rank(self) -> int | None:
+        label = label_of(self.shape)
+        return label and labelled(self.shape.rank, Label(label.operand, f"the rank of {label.operand}"))
+
+
+def _labelled(tensor: Tensor, name: str) -> Tensor:
+    operand = name.partition("[")[0]
+    shape = Shape(labelled(tensor.shape.known, Label(operand, f"{name}.shape")))
+    if (value := tensor.value) is not None:
+        value = value.copy()
+        for index in np.ndindex(value.shape):
+            value[index] = labelled(value[index], Label(operand, f"{name}{list(index) or ''}"))
+    if contents := tensor.contents:
+        contents = replace(
+            contents,
+            dtype=labelled(contents.dtype, Label(operand, f"{name}.dtype")),
+            declared=labelled(contents.declared, Label(operand, f"{name}.item_shape")),
+            length=labelled(contents.length, Label(operand, f"{name}.length")),
+        )
+    return _LabelledTensor(tensor.dtype, shape, value, contents)

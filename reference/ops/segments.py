@@ -1,0 +1,88 @@
+"""Segments, partitions and sparse tensors"""
+
+from shapesmith.reference.domain.dims import Unknown, at_least, same, unknown
+from shapesmith.reference.domain.shapes import UNKNOWN, Dims, Shape, max_rank, merge, min_rank, with_rank
+from shapesmith.reference.domain.tensor import Tensor, elements, length_of, scalar, scalars
+from shapesmith.reference.ops.rule import rule
+
+
+def _after(data: Tensor, ids: Tensor) -> Dims:
+    """The dims of the data that follow those of the ids, with which they begin."""
+    rank = len(ids.dims)
+    merge(Shape(min_rank(data.shape, rank).dims[:rank]), ids.shape)
+    return data.dims[rank:]
+
+
+@rule("SegmentSum SegmentMean SegmentMax SegmentMin SegmentProd", "x[3, 4], [0, 0, 1]")
+def segment(data: Tensor, segment_ids: Tensor) -> Dims:
+    """`[n, *a], [n] -> [?, *a]`, where `?` is the last id plus 1."""
+    length_of(segment_ids)
+    return (unknown(), *min_rank(data.shape, 1).dims[1:])
+
+
+@rule("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", "x[3, 4], [0, 2], [0, 0]")
+def sparse_segment(data: Tensor, indices: Tensor, segment_ids: Tensor) -> Dims:
+    """`[n, *a], [k], [k] -> [?, *a]`, where `?` is the last id plus 1."""
+    same(length_of(indices), length_of(segment_ids))
+    return segment(data, segment_ids)
+
+
+@rule("UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd", "x[3, 4], [1, 0, 1], 2")
+def unsorted_segment(data: Tensor, segment_ids: Tensor, num_segments: Tensor) -> Dims:
+    """`[*ids, *a], [*ids] -> [num_segments, *a]`"""
+    at_least(0, count := scalar(num_segments))
+    return (count, *_after(data, segment_ids))
+
+
+@rule("DynamicPartition", "x[3, 4], [1, 0, 1], num_partitions=2")
+def partition(data: Tensor, partitions: Tensor, *, num_partitions: int) -> list[Dims]:
+    """`[*ids, *a], [*ids] -> [?, *a]` for each output."""
+    rest = _after(data, partitions)
+    return [(unknown(), *rest) for _ in range(num_partitions)]
+
+
+@rule("DynamicStitch", "[0, 2], [1], x[2, 4], x[1, 4]")
+def stitch(*operands: Tensor, N: int) -> Dims:
+    """`[*ids], [*ids, *a] -> [max(indices) + 1, *a]`, where each part has `ids` of its own."""
+    parts = [(data, ids) for ids, data in zip(operands[:N], operands[N:], strict=True)]
+    rest = merge(
+        UNKNOWN, *[Shape(_after(*part)) for part in parts if None not in (x.rank for x in part)]
+    ).dims
+    places = [at for _, ids in parts for at in ((unknown(),) if ids.value is None else elements(ids))]
+    return (unknown() if any(isinstance(at, Unknown) for at in places) else max([-1, *places]) + 1, *rest)
+
+
+@rule("Bincount", "[1, 1, 3], 5, x[3]")
+def bincount(values: Tensor, size: Tensor, weights: Tensor) -> Dims:
+    """`[size]`"""
+    at_least(0, bins := scalar(size))
+    return (bins,)
+
+
+@rule("DenseBincount", "[[1, 1, 3], [0, 1, 2]], 5, x[2, 3]")
+def dense_bincount(values: Tensor, size: Tensor, weights: Tensor) -> Dims:
+    """`[n] -> [size]`, and `[batch, n] -> [batch, size]`."""
+    bins = bincount(values, size, weights)
+    return max_rank(values.shape, 2).dims[:-1] + bins
+
+
+def _sparse(indices: Tensor, dense_shape: Tensor) -> Dims:
+    """The number of entries of a sparse tensor, and its rank."""
+    count, rank = with_rank(indices.shape, 2)
+    return count, same(rank, length_of(dense_shape))
+
+
+@rule("SparseFillEmptyRows", "[[0, 1], [2, 0]], x[2], [4, 3], 0")
+def fill_empty_rows(indices: Tensor, values: Tensor, dense_shape: Tensor, default: Tensor) -> list[Dims]:
+    """`[n, rank], [n], [rank] -> [?, rank], [?], [dense_shape[0]], [n]`"""
+    count, rank = _sparse(indices, dense_shape)
+    at_least(1, rank)
+    scalars(default)
+    rows, filled = unknown() if dense_shape.value is None else elements(dense_shape)[0], unknown()
+    return [(filled, rank), (filled,), (rows,), (same(count, length_of(values)),)]
+
+
+@rule("SparseReshape", "[[0, 1], [2, 0]], [4, 3], [2, 2, 3]")
+def sparse_reshape(indices: Tensor, dense_shape: Tensor, new_shape: Tensor) -> list[Dims]:
+    """`[n, rank], [rank], [new] -> [n, new], [new]`"""
+    return [(_sparse(indices, dense_shape)[0], rank := length_of(new_shape)), (rank,)]
