@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.model.graphdef import NodeDef, PartialShape
 from shapesmith.properties.model.tensor import Tensor
 
 
@@ -19,6 +19,21 @@ def guesses(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
             yield f"{node.name} splits its last axis"
         if graphdef.attr(node, "incompatible_shape_error") is False and _may_not_broadcast(node, shapes):
             yield f"the operands of {node.name} broadcast"
+        if node.op.startswith("FusedBatchNorm") and _shapes_of_operands(node, shapes)[0] is None:
+            yield f"the input of {node.name} has the rank of its layout"
+        if node.op == "MatrixDiagV3" and any(_is_fed(case, name) for name in node.input[2:4]):
+            yield f"the sizes of {node.name} that it cannot see are -1"
+        if node.op == "SoftmaxCrossEntropyWithLogits" and _may_stretch(*_shapes_of_operands(node, shapes)):
+            yield f"the operands of {node.name} have one shape"
+
+
+def _shapes_of_operands(node: NodeDef, shapes: dict[str, Tensor]) -> list[PartialShape]:
+    return [shapes[name].shape for name in graphdef.data_inputs(node)]
+
+
+def _may_stretch(left: PartialShape, right: PartialShape) -> bool:
+    aligned = zip((left or (None, None))[::-1], (right or (None, None))[::-1], strict=False)
+    return any({*pair} == {1, None} for pair in aligned)
 
 
 def is_arbitrary(case: Case, tensors: dict[str, tf.Tensor]) -> bool:

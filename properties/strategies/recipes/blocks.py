@@ -40,7 +40,13 @@ def move_depth(b: Builder, op: str) -> None:
     b.add(op, [x], shape, block_size=block, data_format=order.name(4))
 
 
-def space_to_batch(b: Builder, x: Value, blocks: Sequence[int]) -> Value:
+def _move(b: Builder, op: str, x: Value, blocks: Sequence[int], margins: object, shape: list[int]) -> Value:
+    if op.endswith("ND"):
+        return b.add(op, [x, *(b.parameter(p, b.index_dtype()) for p in (blocks, margins))], shape)
+    return b.add(op, [x, b.parameter(margins, b.index_dtype())], shape, block_size=blocks[0])
+
+
+def space_to_batch(b: Builder, x: Value, blocks: Sequence[int], op: str = "SpaceToBatchND") -> Value:
     paddings, spatial = [], []
     for size, block in zip(x.shape[1:], blocks, strict=False):
         before = b.between(0, 2)
@@ -48,10 +54,10 @@ def space_to_batch(b: Builder, x: Value, blocks: Sequence[int]) -> Value:
         paddings.append([before, after])
         spatial.append((before + size + after) // block)
     shape = [x.shape[0] * prod(blocks), *spatial, *x.shape[1 + len(blocks) :]]
-    return b.add("SpaceToBatchND", [x, *(b.parameter(p, b.index_dtype()) for p in (blocks, paddings))], shape)
+    return _move(b, op, x, blocks, paddings, shape)
 
 
-def batch_to_space(b: Builder, x: Value, blocks: Sequence[int]) -> Value:
+def batch_to_space(b: Builder, x: Value, blocks: Sequence[int], op: str = "BatchToSpaceND") -> Value:
     require(x.shape[0] % prod(blocks) == 0)
     crops, spatial = [], []
     for size, block in zip(x.shape[1:], blocks, strict=False):
@@ -60,7 +66,7 @@ def batch_to_space(b: Builder, x: Value, blocks: Sequence[int]) -> Value:
         crops.append([before, b.between(0, min(2, spare - before))])
         spatial.append(size * block - sum(crops[-1]))
     shape = [x.shape[0] // prod(blocks), *spatial, *x.shape[1 + len(blocks) :]]
-    return b.add("BatchToSpaceND", [x, *(b.parameter(p, b.index_dtype()) for p in (blocks, crops))], shape)
+    return _move(b, op, x, blocks, crops, shape)
 
 
 @defect
@@ -92,3 +98,23 @@ def batch_to_space_nd(b: Builder, op: str) -> None:
     for _ in range(b.between(1, min(3, x.rank - 1))):
         blocks.append(b.divisor(x.shape[0] // prod(blocks), 4))
     batch_to_space(b, x, blocks)
+
+
+SQUARE_DEFECTS = [wrong_attr("block_size", "indivisible", 23), wrong_rank("input")]
+
+
+@recipe("SpaceToBatch", weight=2, defects=[*SQUARE_DEFECTS, wrong_value("paddings", "negative", -1)])
+def space_to_batch_2d(b: Builder, op: str) -> None:
+    space_to_batch(b, b.operand(NUMBERS, [4]), [b.pick([2, 3])] * 2, op)
+
+
+@recipe("BatchToSpace", weight=2, defects=[*SQUARE_DEFECTS, wrong_value("crops", "too-large", 99)])
+def batch_to_space_2d(b: Builder, op: str) -> None:
+    block = b.pick([2, 2, 3])
+    x = b.operand(
+        NUMBERS,
+        [4],
+        where=lambda shape: shape[0] % block**2 == 0,
+        fresh=lambda: [b.dim([1, 2]) * block**2, *b.dims([3])],
+    )
+    batch_to_space(b, x, [block] * 2, op)

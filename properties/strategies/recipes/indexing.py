@@ -82,7 +82,11 @@ def scatter_nd(b: Builder, op: str) -> None:
     b.add(op, [b.indices([*rows, len(indexed)], indexed, dtype), updates, b.parameter(shape, dtype)], shape)
 
 
-@recipe("TensorScatterAdd TensorScatterUpdate", defects=[wrong_dim("updates"), wrong_rank("indices", 0)])
+SCATTER_DEFECTS = [wrong_dim("updates"), wrong_rank("indices", 0)]
+
+
+@recipe("TensorScatterMax TensorScatterMin TensorScatterSub", weight=2, defects=SCATTER_DEFECTS)
+@recipe("TensorScatterAdd TensorScatterUpdate", defects=SCATTER_DEFECTS)
 def tensor_scatter(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS, ranks_from(1, 5), where=all)
     indices, shape = _coordinates(b, x.shape, b.index_dtype(), (1, 1, 2))

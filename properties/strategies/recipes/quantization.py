@@ -78,6 +78,19 @@ def dequantize(b: Builder, op: str) -> None:
     b.add(op, [x, *bounds], x.shape, axis=axis, mode=b.pick(MODES if axis == -1 else MODES[::2]))
 
 
+@recipe(
+    "QuantizeAndDequantizeV2", weight=2, defects=[wrong_rank("input_min"), wrong_attr("axis", "negative", -2)]
+)
+def quantize_and_dequantize(b: Builder, op: str) -> None:
+    x = b.operand(["float32"])
+    axis, shape = _axis(b, x)
+    # Along an axis the kernel only works with a range that it finds itself.
+    attrs = {"axis": axis, "range_given": axis == -1 and b.one_in(2), "narrow_range": b.one_in(3)}
+    b.add(
+        op, [x, *_bounds(b, shape)], x.shape, num_bits=b.pick([8, 4]), signed_input=not b.one_in(3), **attrs
+    )
+
+
 @recipe("Requantize", weight=2, defects=[wrong_rank("input_min"), wrong_rank("requested_output_max")])
 def requantize(b: Builder, op: str) -> None:
     x = b.operand(["qint32"])

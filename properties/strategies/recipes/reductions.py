@@ -22,6 +22,7 @@ def reduction(ops: str, dtypes: Sequence[str], weight: int = 3) -> None:
 
 reduction("Mean", NUMBERS, weight=25)
 reduction("Max Min Prod Sum", NUMBERS)
+reduction("EuclideanNorm", ["float32", "float64"], weight=2)
 reduction("All Any", ["bool"], weight=2)
 
 
@@ -60,8 +61,8 @@ def top_k(b: Builder, op: str) -> None:
 
 
 @recipe(
-    "UnsortedSegmentSum",
-    weight=4,
+    "UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum",
+    weight=3,
     defects=[
         wrong_dim("segment_ids"),
         wrong_rank("num_segments", 2),

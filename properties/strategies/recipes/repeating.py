@@ -18,6 +18,19 @@ def tile(b: Builder, op: str) -> None:
     b.add(op, [x, b.parameter(multiples, b.index_dtype())], shape)
 
 
+@recipe("BroadcastArgs", weight=2, defects=[wrong_rank("s0"), wrong_rank("s1")])
+def broadcast_args(b: Builder, op: str) -> None:
+    """Its result is a shape, which is then used as one."""
+    shape, dtype = b.dims(range(5)), b.index_dtype()
+    ones = b.subset(range(len(shape)))
+    first = [1 if axis in ones else size for axis, size in enumerate(shape)]
+    second = [size if axis in ones or b.one_in(2) else 1 for axis, size in enumerate(shape)]
+    second = second[b.between(0, min(ones, default=len(shape))) :]
+    sizes = b.add(op, [b.parameter(each, dtype) for each in b.shuffled([first, second])], [len(shape)])
+    if b.has("Fill") and b.corner("computed-operand"):
+        b.add("Fill", [sizes, b.weights([], "float32")], shape)
+
+
 @defect
 def does_not_stretch(site: Site) -> None:
     target = site["shape"].values or ()

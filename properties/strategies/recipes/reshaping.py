@@ -138,7 +138,35 @@ def bitcast(b: Builder, op: str) -> None:
     )
 
 
-@recipe("ReverseV2", scalable=True, defects=[wrong_axis("axis"), wrong_rank("axis", 2)])
+@defect
+def too_many_dims(site: Site) -> None:
+    """TensorFlow reverses at most 8."""
+    site.reshape("tensor", (*site.data.shape, *[1] * 9)[:9])
+    if site.node.op == "Reverse":
+        site.reshape("dims", [9])
+
+
+@recipe("Reverse", weight=1, defects=[wrong_dim("dims"), wrong_rank("dims"), too_many_dims])
+def reverse_by_flags(b: Builder, op: str) -> None:
+    x = b.operand(ranks=ranks_from(1))
+    b.add(op, [x, b.parameter([b.one_in(2) for _ in x.shape], "bool")], x.shape)
+
+
+@recipe(
+    "Roll",
+    weight=2,
+    scalable=True,
+    defects=[wrong_dim("shift"), wrong_rank("axis", 2), wrong_rank("input", 0)],
+)
+def roll(b: Builder, op: str) -> None:
+    x = b.operand(ranks=ranks_from(1))
+    axes = [b.axis(b.below(x.rank), x.rank) for _ in range(b.between(1, 3))]
+    shape = [] if len(axes) == 1 and b.one_in(2) else [len(axes)]
+    shifts = [b.pick([1, -1, 0, 7]) for _ in axes]
+    b.add(op, [x, *(b.parameter(each, b.index_dtype(), shape) for each in (shifts, axes))], x.shape)
+
+
+@recipe("ReverseV2", scalable=True, defects=[wrong_axis("axis"), wrong_rank("axis", 2), too_many_dims])
 def reverse(b: Builder, op: str) -> None:
     x = b.operand(ranks=ranks_from(1))
     axes = [b.axis(axis, x.rank) for axis in b.shuffled(b.subset(range(x.rank)))]

@@ -40,6 +40,21 @@ def random(b: Builder, op: str) -> None:
 
 
 @recipe(
+    "RandomUniformInt", weight=2, defects=[wrong_rank("shape", 2), wrong_rank("minval"), wrong_rank("maxval")]
+)
+def random_integers(b: Builder, op: str) -> None:
+    shape, dtype = b.dims(), b.pick(INTEGERS)
+    b.add(op, [b.parameter(shape, b.index_dtype()), b.parameter(1, dtype), b.parameter(9, dtype)], shape)
+
+
+@recipe("LinSpace", weight=2, defects=[wrong_value("num", "zero", 0), wrong_rank("num"), wrong_rank("start")])
+def linear_space(b: Builder, op: str) -> None:
+    dtype, count = b.dtype(WIDE_FLOATS), b.between(1, 7)
+    ends = [b.parameter(b.pick(choices), dtype) for choices in ([0, -1.5, 4], [1, 0, 2.5])]
+    b.add(op, [*ends, b.parameter(count, b.index_dtype())], [count])
+
+
+@recipe(
     "Fill",
     weight=4,
     defects=[wrong_value("dims", "negative", -2), wrong_rank("dims", 2), wrong_rank("value", 2)],

@@ -7,11 +7,12 @@ from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.strategies.bodies import wander
 from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
 from shapesmith.properties.strategies.loops import Loop, as_dataflow
 from shapesmith.properties.strategies.recipe import recipe
 from shapesmith.properties.strategies.recipes.sources import wait_for_the_newest
-from shapesmith.properties.strategies.recipes.tensor_lists import rows, some_items, stated_shape
+from shapesmith.properties.strategies.recipes.tensor_lists import parts, rows, some_items, stated_shape
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,22 @@ def _scattered(b: Builder, ragged: bool = False) -> Array:
     array = _new(b, [x.shape[1:]] * x.shape[0], x.dtype)
     operands = [array.handle, b.parameter(range(x.shape[0])), x, array.flow]
     return replace(array, flow=b.add("TensorArrayScatterV3", operands, None))
+
+
+def _split(b: Builder, ragged: bool) -> Array:
+    x = rows(b)
+    array = _new(b, parts(b, x, ragged), x.dtype)
+    operands = [array.handle, x, b.parameter([shape[0] for shape in array.shapes], "int64"), array.flow]
+    return replace(array, flow=b.add("TensorArraySplitV3", operands, None))
+
+
+def _gradient(b: Builder, ragged: bool) -> Array:
+    """A second array, whose items are zeros of the shapes that were written to the first."""
+    array = _scattered(b)
+    require(array.dtype.startswith("float"))
+    operands = [array.handle, array.flow]
+    handle, flow = b.add_many("TensorArrayGradV3", operands, [None, None], source="gradients")
+    return replace(array, handle=handle, flow=flow)
 
 
 def _write(b: Builder, array: Array, index: Value, item: Value) -> Array:
@@ -81,6 +98,14 @@ def _gather(b: Builder, array: Array) -> None:
     b.add("TensorArrayGatherV3", operands, [count, *shape], **attrs)
 
 
+def _concat(b: Builder, array: Array) -> None:
+    require(array.shapes[0])
+    rest = array.shapes[0][1:]
+    shapes = [[sum(shape[0] for shape in array.shapes), *rest], [len(array.shapes)]]
+    attrs = {"dtype": array.dtype, "element_shape_except0": stated_shape(b, rest)}
+    b.add_many("TensorArrayConcatV3", [array.handle, array.flow], shapes, **attrs)
+
+
 def _size(b: Builder, array: Array) -> None:
     b.add("TensorArraySizeV3", [array.handle, array.flow], [])
 
@@ -97,11 +122,13 @@ FILLS: dict[str, Callable[[Builder, bool], Array]] = {
     "TensorArrayScatterV3": _scattered,
     "TensorArrayWriteV3": _written,
     "TensorArrayV3": _written,
+    "TensorArraySplitV3": _split,
 }
 READS: dict[str, Callable[[Builder, Array], None]] = {
     "TensorArrayGatherV3": _gather,
     "TensorArrayReadV3": _read,
     "TensorArraySizeV3": _size,
+    "TensorArrayConcatV3": _concat,
     "TensorArrayCloseV3": _close,
 }
 
@@ -112,11 +139,13 @@ READS: dict[str, Callable[[Builder, Array], None]] = {
 @recipe("TensorArrayCloseV3", weight=1, observable=False, nestable=False)
 @recipe("TensorArrayGatherV3", weight=2, defects=[wrong_rank("indices")], nestable=False)
 @recipe("TensorArrayReadV3", weight=2, defects=[wrong_rank("index")], nestable=False)
-@recipe("TensorArraySizeV3", weight=1, nestable=False)
+@recipe("TensorArraySplitV3", weight=1, defects=[wrong_rank("lengths")], observable=False, nestable=False)
+@recipe("TensorArrayGradV3", weight=1, observable=False, nestable=False)
+@recipe("TensorArrayConcatV3 TensorArraySizeV3", weight=1, nestable=False)
 def tensor_array(b: Builder, op: str) -> None:
     read = READS.get(op) or b.pick([_gather, _gather, _read, _size])
-    fill = FILLS.get(op) or b.pick(list(FILLS.values()))
-    if b.corner("scalar", 3):  # The loop's counter is one.
+    fill = _gradient if op == "TensorArrayGradV3" else FILLS.get(op) or b.pick(list(FILLS.values()))
+    if fill in (_scattered, _written) and b.corner("scalar", 3):  # The loop's counter is one.
         fill = _recurrent
     with b.aside(takes_defects=True):
         array = fill(b, read is _read and b.corner("data-dependent"))

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.strategies.bodies import wander
 from shapesmith.properties.strategies.builder import Builder, ranks_from
-from shapesmith.properties.strategies.defects import Site, defect, wrong_rank
+from shapesmith.properties.strategies.choices import require
+from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.loops import Loop, as_while
 from shapesmith.properties.strategies.recipe import recipe
 
@@ -73,6 +75,60 @@ def _pushed(b: Builder, ragged: bool) -> Items:
     return Items(handle, dtype, shapes)
 
 
+def _scattered(b: Builder, ragged: bool, op: str) -> Items:
+    x = rows(b)
+    shapes = [x.shape[1:]] * x.shape[0]
+    indices = b.parameter(range(x.shape[0])[:: b.pick([1, -1])])
+    if op == "TensorListScatterIntoExistingList":
+        operands = [_reserve(b, shapes, x.dtype), x, indices]
+    else:
+        length = [b.parameter(b.pick([-1, x.shape[0]]))] if op.endswith("V2") else []
+        operands = [x, indices, _element_shape(b, *shapes), *length]
+    return Items(b.add(op, operands, None), x.dtype, shapes)
+
+
+def parts(b: Builder, x: Value, ragged: bool) -> list[Shape]:
+    """The shapes into which `x` is cut along its first axis."""
+    if ragged:
+        first = b.between(0, x.shape[0])
+        return [(length, *x.shape[1:]) for length in (first, x.shape[0] - first)]
+    count = b.divisor(x.shape[0], 4)
+    return [(x.shape[0] // count, *x.shape[1:])] * count
+
+
+def _split(b: Builder, ragged: bool) -> Items:
+    x = rows(b)
+    shapes = parts(b, x, ragged)
+    operands = [x, b.parameter([-1, *x.shape[1:]]), b.parameter([shape[0] for shape in shapes], "int64")]
+    return Items(b.add("TensorListSplit", operands, None), x.dtype, shapes)
+
+
+def _resized(b: Builder, ragged: bool) -> Items:
+    items = _from_tensor(b)
+    length = b.between(1, len(items.shapes) + 1)
+    handle = b.add("TensorListResize", [items.handle, b.parameter(length)], None)
+    return Items(handle, items.dtype, items.shapes[:1] * length)
+
+
+def _appended(b: Builder, ragged: bool) -> Items:
+    x, count = rows(b), b.between(1, 3)
+    stated = _element_shape(b, x.shape[1:])  # The kernel wants the two lists declared alike.
+    halves = [
+        b.add("TensorListFromTensor", [y, stated], None) for y in (x, b.like([count, *x.shape[1:]], x.dtype))
+    ]
+    handle = b.add("TensorListConcatLists", halves, None, element_dtype=x.dtype)
+    return Items(handle, x.dtype, [x.shape[1:]] * (x.shape[0] + count))
+
+
+def _pushed_in_a_batch(b: Builder, ragged: bool) -> Items:
+    items, count = _from_tensor(b), b.between(1, 3)
+    handles = b.add("Pack", [items.handle] * count, None)
+    handles = b.add(
+        "TensorListPushBackBatch", [handles, b.like([count, *items.shapes[0]], items.dtype)], None
+    )
+    return Items(b.add("Unpack", [handles], None, num=count), items.dtype, items.shapes + items.shapes[:1])
+
+
 def _recurrent(b: Builder, ragged: bool) -> Items:
     """A loop reads one list and fills another, as Keras's recurrent layers do."""
     inputs = _from_tensor(b)
@@ -120,6 +176,21 @@ def _pop(b: Builder, items: Items) -> None:
     b.results.append(item)
 
 
+def _concat(b: Builder, items: Items, op: str) -> None:
+    require(items.shapes[0])
+    rest, lengths = items.shapes[0][1:], [shape[0] for shape in items.shapes]
+    shapes = [[sum(lengths), *rest], [len(lengths)]]
+    if op == "TensorListConcat":
+        b.add_many(op, [items.handle], shapes, element_dtype=items.dtype, element_shape=[lengths[0], *rest])
+    else:
+        operands = [items.handle, b.parameter([-1, *rest]), b.parameter(lengths, "int64")]
+        b.add_many(op, operands, shapes, element_dtype=items.dtype)
+
+
+def _shape_of_items(b: Builder, items: Items) -> None:
+    b.add("TensorListElementShape", [items.handle], None, shape_type=b.index_dtype())
+
+
 def _length(b: Builder, items: Items) -> None:
     b.add("TensorListLength", [items.handle], [])
 
@@ -131,12 +202,26 @@ FILLS: dict[str, Callable[[Builder, bool], Items]] = {
     "EmptyTensorList": _pushed,
     "TensorListPushBack": _pushed,
 }
+RARER_FILLS: dict[str, Callable[[Builder, bool], Items]] = {
+    "TensorListScatter": partial(_scattered, op="TensorListScatter"),
+    "TensorListScatterV2": partial(_scattered, op="TensorListScatterV2"),
+    "TensorListScatterIntoExistingList": partial(_scattered, op="TensorListScatterIntoExistingList"),
+    "TensorListSplit": _split,
+    "TensorListResize": _resized,
+    "TensorListConcatLists": _appended,
+    "TensorListPushBackBatch": _pushed_in_a_batch,
+}
 READS: dict[str, Callable[[Builder, Items], None]] = {
     "TensorListStack": _stack,
     "TensorListGetItem": _get,
     "TensorListGather": _gather,
     "TensorListPopBack": _pop,
     "TensorListLength": _length,
+}
+RARER_READS: dict[str, Callable[[Builder, Items], None]] = {
+    "TensorListConcat": partial(_concat, op="TensorListConcat"),
+    "TensorListConcatV2": partial(_concat, op="TensorListConcatV2"),
+    "TensorListElementShape": _shape_of_items,
 }
 
 
@@ -158,10 +243,19 @@ def scalar_element_shape(site: Site) -> None:
     observable=False,
 )
 @recipe("EmptyTensorList TensorListPushBack TensorListSetItem", weight=1, observable=False)
+@recipe("TensorListScatter TensorListScatterV2", weight=1, defects=[scalar_element_shape], observable=False)
+@recipe("TensorListScatterIntoExistingList", weight=1, defects=[wrong_rank("indices")], observable=False)
+@recipe(
+    "TensorListSplit", weight=1, defects=[wrong_rank("tensor", 0), wrong_rank("lengths", 2)], observable=False
+)
+@recipe("TensorListResize", weight=1, defects=[wrong_rank("size")], observable=False)
+@recipe("TensorListPushBackBatch", weight=1, defects=[wrong_dim("tensor", 0)], observable=False)
+@recipe("TensorListConcatLists", weight=1, observable=False)
+@recipe(" ".join(RARER_READS), weight=1)
 @recipe(" ".join(READS), weight=2)
 def tensor_list(b: Builder, op: str) -> None:
-    read = READS.get(op) or b.pick([_stack, *READS.values()])
-    fill = FILLS.get(op) or b.pick(list(FILLS.values()))
+    read = (READS | RARER_READS).get(op) or b.pick([_stack, *READS.values()])
+    fill = (FILLS | RARER_FILLS).get(op) or b.pick(list(FILLS.values()))
     if fill in (_from_tensor, _set) and b.corner("scalar"):  # The loop's counter is one.
         fill = _recurrent
     with b.aside(takes_defects=True):

@@ -1,0 +1,41 @@
+"""Ops on a batch of class scores."""
+
+from shapesmith.properties.strategies.builder import WIDE_FLOATS, Builder
+from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank, wrong_value
+from shapesmith.properties.strategies.recipe import recipe
+
+
+@recipe("SoftmaxCrossEntropyWithLogits", weight=2, defects=[wrong_dim("labels"), wrong_rank("features", 3)])
+def cross_entropy(b: Builder, op: str) -> None:
+    x = b.operand(WIDE_FLOATS, [2], where=all)
+    labels = b.like(b.pick([x.shape, x.shape, (1, x.shape[1]), x.shape[1:]]), x.dtype)
+    b.add_many(op, [x, labels], [x.shape[:1], x.shape])
+
+
+@recipe(
+    "SparseSoftmaxCrossEntropyWithLogits",
+    weight=2,
+    defects=[wrong_dim("labels"), wrong_rank("labels"), wrong_rank("features")],
+)
+def sparse_cross_entropy(b: Builder, op: str) -> None:
+    x = b.operand(WIDE_FLOATS, [2], where=lambda shape: shape[1])
+    b.add_many(op, [x, b.indices(x.shape[:1], x.shape[1], b.index_dtype())], [x.shape[:1], x.shape])
+
+
+@recipe(
+    "InTopKV2", weight=2, defects=[wrong_dim("targets"), wrong_rank("predictions"), wrong_rank("targets")]
+)
+def in_top_k(b: Builder, op: str) -> None:
+    x, dtype = b.operand(["float32"], [2], where=lambda shape: shape[1]), b.index_dtype()
+    operands = [x, b.indices(x.shape[:1], x.shape[1], dtype), b.parameter(b.between(1, 3), dtype)]
+    b.add(op, operands, x.shape[:1])
+
+
+@recipe(
+    "Multinomial",
+    weight=2,
+    defects=[wrong_rank("logits"), wrong_rank("num_samples"), wrong_value("num_samples", "negative", -2)],
+)
+def multinomial(b: Builder, op: str) -> None:
+    x, count = b.operand(WIDE_FLOATS, [2], where=lambda shape: shape[1]), b.dim()
+    b.add(op, [x, b.parameter(count)], [x.shape[0], count], output_dtype=b.pick(["int64", "int32"]))

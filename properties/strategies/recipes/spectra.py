@@ -1,0 +1,25 @@
+"""Fourier transforms, other than the real ones along one axis that audio models use."""
+
+from shapesmith.properties.strategies.builder import Builder, ranks_from
+from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
+from shapesmith.properties.strategies.recipe import recipe
+
+
+@recipe("FFT IFFT", weight=1, defects=[wrong_rank("input", 0)])
+@recipe("FFT2D IFFT2D", weight=1, defects=[wrong_rank("input", 1, 0)])
+def fft(b: Builder, op: str) -> None:
+    x = b.operand(["complex64"], ranks_from(2 if "2D" in op else 1, 4))
+    b.add(op, [x], x.shape)
+
+
+@recipe(
+    "RFFT2D IRFFT2D",
+    weight=2,
+    defects=[wrong_dim("fft_length"), wrong_rank("fft_length"), wrong_rank("input", 1)],
+)
+def real_fft_2d(b: Builder, op: str) -> None:
+    is_forward = op == "RFFT2D"
+    x = b.operand(["float32" if is_forward else "complex64"], ranks_from(2, 4), where=lambda s: all(s[-2:]))
+    *outer, height, width = x.shape
+    rows, columns = b.between(1, height), b.between(1, width if is_forward else 2 * width - 1)
+    b.add(op, [x, b.parameter([rows, columns])], [*outer, rows, columns // 2 + 1 if is_forward else columns])
