@@ -10,6 +10,7 @@ from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.finishing import defects_of
 from shapesmith.properties.strategies.graphs import CaseSpec, build
 from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.tools.manual.page import PAGE
 from shapesmith.reference import GraphError, import_graph, infer
 from shapesmith.reference.constraints import CONSTRAINTS
 from shapesmith.reference.ops import RULES
@@ -21,23 +22,29 @@ EVERY_OP = Scope(frozenset(RECIPES), frozenset(RECIPES))
 
 @pytest.fixture(scope="module")
 def broken():
-    """The constraints broken by each op's own defects, and by those of any op on a convolution."""
+    """The errors for each op's own defects, and for those of any op on a convolution."""
     orders = [CaseSpec((op,), defect=k) for op, recipe in RECIPES.items() for k in range(len(recipe.defects))]
     orders += [CaseSpec(("Conv2D",), defect=k) for k in range(len(defects_of("Conv2D")))]
-    found = set()
+    found = []
     for seed, order in enumerate(orders * 2):
         with suppress(Unfit):
             case = build(random.Random(seed).randrange, EVERY_OP, order)
             try:
                 infer(import_graph(case.serialized))
             except GraphError as error:
-                found.add(error.constraint)
+                found.append(error)
     return found
 
 
 @pytest.mark.parametrize("constraint", [name for name in CONSTRAINTS if not name.startswith(NOT_ABOUT_NODES)])
 def test_some_defect_breaks_the_constraint(broken, constraint):
-    assert constraint in broken
+    assert constraint in {error.constraint for error in broken}
+
+
+@pytest.mark.skipif(not PAGE.exists(), reason="an installed copy has no docs")
+def test_the_requirement_that_a_defect_breaks_can_be_looked_up(broken):
+    page = PAGE.read_text(encoding="utf-8")
+    assert {error.requirement for error in broken if f"| `{error.requirement}` |" not in page} == set()
 
 
 def test_every_rule_has_a_recipe_and_every_recipe_a_rule():

@@ -6,7 +6,8 @@ from math import prod
 from shapesmith.properties.model import graphdef, registry
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.graphdef import NodeDef, attr, producer
+from shapesmith.properties.model.graphdef import GraphDef, NodeDef, attr, producer
+from shapesmith.properties.model.longhand import uses_shorthand
 from shapesmith.properties.model.ops import SOURCES, facts
 from shapesmith.properties.model.tensor import Tensor
 
@@ -34,7 +35,11 @@ FEATURES = {
     "shuffled-nodes": "a node stands before one of its inputs",
     "written-port": "an input is written `name:0`",
     "shared-const": "one Const configures several ops",
-    "compact-const": "a Const lists fewer values than it has elements",
+    "compact-const": "a Const lists fewer values than it has elements, or numbers to be cut to its dtype",
+    "tensor-content": "a Const holds its elements as bytes, in `tensor_content`",
+    "function-shorthand": "a function writes `node:output` without an index, which may be a whole list",
+    "function-attr": "a function takes an attribute from its call",
+    "metadata": "a node has a device or an attribute that begins with `_`, or the graph a `min_consumer`",
     "huge": "a tensor has 2^32 elements or more",
     "invalid": "TensorFlow refuses the graph",
 }
@@ -47,7 +52,7 @@ AXIS_NAMES = {
 
 
 def parse(names: Iterable[str]) -> frozenset[str]:
-    names = set(names)
+    names = {name.replace("_", "-") for name in names}
     if unknown := sorted(names - {*FEATURES, "dynamic"}):
         raise UsageError(f"Unknown feature {unknown[0]!r}. Choose from {', '.join(FEATURES)} and dynamic.")
     return frozenset(names - {"dynamic"} | (DYNAMIC if "dynamic" in names else set()))
@@ -57,6 +62,7 @@ def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
     """All but `invalid`, which is TensorFlow's to say. `tensors` are those of a run, as far as known."""
     found = {*_of_structure(case), *_of_data(case, tensors)}
     functions = {function.signature.name for function in case.graph_def.library.function}
+    found.update(_of_spelling(case.graph_def))
     for node in graphdef.all_nodes(case.graph_def):
         found.update(["direct-call"] if node.op in functions else _of_attrs(node))
     for node in case.graph_def.node:
@@ -120,6 +126,21 @@ def _of_structure(case: Case) -> Iterator[str]:
         yield "shared-const"
 
 
+def _of_spelling(graph_def: GraphDef) -> Iterator[str]:
+    for function in graph_def.library.function:
+        if uses_shorthand(function):
+            yield "function-shorthand"
+        if function.signature.attr:
+            yield "function-attr"
+    if graph_def.versions.min_consumer:
+        yield "metadata"
+    for node in graphdef.all_nodes(graph_def):
+        if node.op == "Const" and "value" in node.attr and node.attr["value"].tensor.tensor_content:
+            yield "tensor-content"
+        if node.device or any(name[:1] == "_" for name in node.attr):
+            yield "metadata"
+
+
 def _of_data(case: Case, tensors: Mapping[str, Tensor]) -> Iterator[str]:
     consumed = {name for node in case.graph_def.node for name in graphdef.data_inputs(node)}
     for name in data_tensors(case):
@@ -159,7 +180,9 @@ def _of_source(node: NodeDef) -> Iterator[str]:
     elif shape is not None and "value" in node.attr:
         tensor = node.attr["value"].tensor
         listed = sum(len(items) for field, items in tensor.ListFields() if field.name.endswith("_val"))
-        if not tensor.tensor_content and listed < prod(size or 0 for size in shape):
+        if (not tensor.tensor_content and listed < prod(size or 0 for size in shape)) or (
+            tensor.int_val and (values := graphdef.const_values(node)) and values != list(tensor.int_val)
+        ):
             yield "compact-const"
 
 

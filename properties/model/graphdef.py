@@ -229,4 +229,6 @@ def const_values(node: NodeDef) -> list[Any] | None:
         fits = len(content) == count * np.dtype(dtype).itemsize
         return list(np.frombuffer(content, dtype).tolist()) if fits else None
     listed = list(getattr(tensor, VALUE_FIELDS[dtype])) or [np.zeros((), dtype).item()]
+    if VALUE_FIELDS[dtype] == "int_val" and dtype != "int32":
+        listed = np.array(listed, "int32").astype(dtype).tolist()
     return (listed + listed[-1:] * count)[:count]

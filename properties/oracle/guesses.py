@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import NodeDef, PartialShape
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.model.tensor import PartialShape, Tensor
 
 
 def guesses(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:

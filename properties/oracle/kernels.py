@@ -43,6 +43,8 @@ def run(node: NodeDef, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
         return _run_kernel(Call("ParseTensor", [serialized], {"out_type": attrs["dtype"]}))
     if node.op.startswith("RFFT") and not inputs[1].numpy().all():
         raise Refused("RFFT would abort on a length of 0")
+    if node.op == "LSTMBlockCell" and any(tensor.ndim != 2 for tensor in inputs[:4]):
+        raise Refused("LSTMBlockCell would abort on what is no matrix")
     call = Call(node.op, inputs, attrs)
     if not equivalents.has_channels_first(call):
         return _run_anywhere(call)

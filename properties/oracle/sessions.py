@@ -1,5 +1,6 @@
 """Running the part of a graph that needs TensorFlow's executor."""
 
+import re
 from functools import lru_cache
 
 import numpy as np
@@ -17,6 +18,8 @@ from shapesmith.properties.oracle.static import Refused
 CONFIG = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1)
 CONFIG.graph_options.rewrite_options.disable_meta_optimizer = True
 CONFIG.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
+# Static inference is known to refuse these although their kernels run, which cannot be tried in a function.
+REFUSED_BUT_RUNS = re.compile(r"Shape must be rank -1 |subtracting 1 from 0 for '\S+ \S+ = \w*Pool")
 
 
 class Untried(Refused):
@@ -84,6 +87,8 @@ def _session(serialized: bytes) -> tuple[tf.compat.v1.Session, dict[str, tf.Oper
         # A Session cannot do without static inference. For an op that needs a Session, that is the last word.
         bystanders = (node.name for node in graph_def.node if not regions.is_stateful(node.op))
         if any("for '{{node " + name + "}} = " in str(error.args[0]) for name in bystanders):
+            raise Untried(error) from None
+        if REFUSED_BUT_RUNS.search(str(error.args[0])):
             raise Untried(error) from None
         raise
     session = tf.compat.v1.Session(graph=graph, config=CONFIG)

@@ -4,6 +4,8 @@ Most of the time of `tf.import_graph_def` goes to Python wrappers, so it is call
 no say. A test holds the two ways equal.
 """
 
+import re
+
 import tensorflow as tf
 from tensorflow.python.client import pywrap_tf_session as c_api
 from tensorflow.python.framework import c_api_util, importer, ops
@@ -11,6 +13,13 @@ from tensorflow.python.framework import c_api_util, importer, ops
 from shapesmith.properties.model.graphdef import DTYPE_NAMES, GraphDef
 from shapesmith.properties.model.ops import facts
 from shapesmith.properties.model.tensor import Tensor
+
+# Faults of the graph as a file. No kernel has a say in them, and no Session can be made of such a graph.
+UNLOADABLE = re.compile(
+    r"GraphDef min consumer version|is not available in GraphDef version"
+    r"|Control dependencies must come after|Unknown input node|expects to be colocated with unknown node"
+    r"|Node name contains invalid characters|must not have reference type"
+)
 
 
 class Refused(Exception):

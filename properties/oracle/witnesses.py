@@ -35,6 +35,8 @@ def examine(case: Case, claims: dict[str, Tensor] | None) -> Iterator[Truth]:
 
 def _first_run(case: Case) -> Truth:
     shapes, static_error = _infer(case)
+    if static.UNLOADABLE.search(static_error):
+        return Truth("invalid", shapes, [], static_error, static_error)
     concrete, concrete_error = _infer(case.revealed()) if case.hidden else (shapes, static_error)
     try:
         tensors = execute(case)

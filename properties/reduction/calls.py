@@ -1,10 +1,11 @@
 """Candidates with fewer or smaller functions. Inside one, a tensor is written `node:output_name:index`."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.model import graphdef, longhand, registry
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.graphdef import NodeDef, producer
 from shapesmith.properties.reduction import editing
@@ -12,7 +13,9 @@ from shapesmith.properties.reduction import editing
 
 def inlined(trial: Trial) -> Iterator[Case]:
     """A failure that survives this has nothing to do with the call."""
-    case = trial.case
+    case = trial.case.with_nodes(trial.case.graph_def.node)
+    longhand.write_out_attrs(case.graph_def)
+    longhand.write_out_indices(case.graph_def)
     functions = {function.signature.name: function for function in case.graph_def.library.function}
     for call in case.graph_def.node:
         function = functions.get(call.attr["f"].func.name if "f" in call.attr else call.op)
@@ -30,6 +33,8 @@ def _inlined(case: Case, call: NodeDef, function: Any, functions: dict[str, Any]
             return f"^{producer(arguments[name])}" if name in arguments else f"^{call.name}/{name}"
         if name in arguments:
             return str(arguments[name])
+        if name not in ops or not re.fullmatch(r"[^:]*:[^:]*:\d+", reference):
+            return f"{call.name}/{reference}"  # It is faulty.
         _, output, index = reference.split(":")
         known = registry.signature(ops[name])
         outputs = (
@@ -47,7 +52,7 @@ def _inlined(case: Case, call: NodeDef, function: Any, functions: dict[str, Any]
         for node in function.node_def
     ]
     results = {
-        f"{call.name}:{port}": graphdef.tensor_name(outside(function.ret[arg.name]))
+        f"{call.name}:{port}": graphdef.tensor_name(outside(function.ret.get(arg.name, "")))
         for port, arg in enumerate(function.signature.output_arg)
     }
     nodes = [new for node in case.graph_def.node for new in (body if node.name == call.name else [node])]

@@ -48,6 +48,8 @@ class Source(Value, frozen=True, kw_only=True):
             return graphdef.placeholder(self.name, self.dtype, self.declared)
         if self.values is not None and len(self.values) == prod(self.shape):
             return graphdef.const(self.name, self.dtype, self.shape, self.values)
+        if self.dtype in graphdef.VALUE_FIELDS and prod(self.shape) <= graphdef.LONGEST_READ_CONSTANT:
+            return graphdef.const(self.name, self.dtype, self.shape, np.ones(self.size, self.dtype).tolist())
         node = graphdef.const(self.name, self.dtype, self.shape)
         if self.dtype in (*graphdef.VALUE_FIELDS, "float16") and prod(self.shape) < 1 << 24:
             node.attr["value"].tensor.tensor_content = np.ones(self.shape, self.dtype).tobytes()

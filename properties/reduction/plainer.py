@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model import graphdef, layout, registry
+from shapesmith.properties.model import graphdef, layout, longhand, registry
 from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, NodeDef, producer
+from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, GraphDef, NodeDef, producer
 from shapesmith.properties.model.ops import SOURCES
 from shapesmith.properties.model.traits import plain_value
 from shapesmith.properties.reduction import editing
@@ -23,6 +23,9 @@ def tidied(trial: Trial) -> Iterator[Case]:
     yield editing.edited(case, _drop_written_ports)
     yield editing.edited(case, _write_defaults)
     yield case.revealed()
+    for rewrite in _drop_metadata, longhand.write_out_attrs, longhand.write_out_indices, _list_elements:
+        rewrite((copy := case.with_nodes(case.graph_def.node)).graph_def)
+        yield copy
     for node in case.graph_def.node:
         for reference in (reference for reference in node.input if reference.startswith("^")):
             others = [other for other in node.input if other != reference]
@@ -34,6 +37,21 @@ def tidied(trial: Trial) -> Iterator[Case]:
 
 def _drop_control_inputs(node: NodeDef) -> None:
     node.input[:] = [reference for reference in node.input if not reference.startswith("^")]
+
+
+def _drop_metadata(graph_def: GraphDef) -> None:
+    graph_def.versions.min_consumer = 0
+    for node in graphdef.all_nodes(graph_def):
+        node.device = ""
+        for name in [name for name in node.attr if name.startswith("_")]:
+            del node.attr[name]
+
+
+def _list_elements(graph_def: GraphDef) -> None:
+    for node in graphdef.all_nodes(graph_def):
+        if (values := graphdef.const_values(node)) and (tensor := node.attr["value"].tensor).tensor_content:
+            tensor.tensor_content = b""
+            getattr(tensor, graphdef.VALUE_FIELDS[graphdef.DTYPE_NAMES[tensor.dtype]])[:] = values
 
 
 def _drop_written_ports(node: NodeDef) -> None:

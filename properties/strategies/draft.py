@@ -48,6 +48,7 @@ class Draft(Choices):
         self.results: list[Value] = []
         self.steps: list[Step] = []
         self.op_count = 0
+        self.versions: dict[str, int] = {}  # where a defect overrules them
         self._makes_steps = self._makes_results = True
 
     def corner(self, feature: str, one_in: int = 2) -> bool:
@@ -134,6 +135,8 @@ class Draft(Choices):
         outputs = [value.name for value in self.results if value.name not in taken]
         graph_def = GraphDef(node=self.nodes)
         graph_def.versions.producer = min([PRODUCER, *(_last_version(node.op) for node in self.nodes)])
+        if self.versions:
+            graph_def.versions.MergeFrom(GraphDef(versions=self.versions).versions)
         if self.functions:
             graph_def.library.function.extend(self.functions)
         return Case(graph_def, dict(self.feeds), tuple(outputs or [v.name for v in self.results[-1:]]))

@@ -6,6 +6,7 @@ from math import ceil
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.ops import SOURCES, facts
+from shapesmith.properties.strategies.broken_functions import can_be_moved, move_into_a_function, tensors_of
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Defect, Site
@@ -13,17 +14,24 @@ from shapesmith.properties.strategies.draft import Step
 from shapesmith.properties.strategies.malformed import MALFORMED
 from shapesmith.properties.strategies.recipes import RECIPES
 
+# One defect in so many stands inside a function.
+IN_A_FUNCTION = 6
+
 
 def defects_of(op: str) -> tuple[Defect, ...]:
-    """An op's own defects come twice as often as those that any op can have."""
-    return (*RECIPES[op].defects, *MALFORMED, *RECIPES[op].defects)
+    """An op's own defects come three times as often as those that any op can have."""
+    own, half = RECIPES[op].defects, len(MALFORMED) // 2
+    return (*own, *MALFORMED[:half], *own, *MALFORMED[half:], *own)
 
 
 def with_defect(b: Builder, step: Step, defect: Defect) -> Case:
     outputs = b.case().outputs
     require(step.node.name in graphdef.ancestors(b.nodes, outputs, control=False))
+    tensors = tensors_of(step.node) if can_be_moved(b, step.node) and b.one_in(IN_A_FUNCTION) else []
     with b.aside():
         defect.apply(Site(b, step))
+    if tensors:
+        move_into_a_function(b, step.node, tensors)
     case = replace(b.case(), outputs=outputs, defect=defect.label).pruned()
     return case.with_nodes(graphdef.in_order(case.graph_def.node))
 

@@ -21,6 +21,7 @@ from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.motifs import MOTIFS
 from shapesmith.properties.strategies.recipe import follow, retry
 from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.strategies.spellings import respelled
 
 # One graph in so many may have each of these. Were all allowed at once, the commonest would mask the rest.
 RARITY = {
@@ -39,6 +40,7 @@ RARITY = {
     "dead-node": 10,
     "shuffled-nodes": 6,
     "written-port": 8,
+    "metadata": 12,
 }
 DECIDED_PER_NODE = {
     "scalar",
@@ -50,6 +52,8 @@ DECIDED_PER_NODE = {
     "multi-output",
     "data-dependent",
     "direct-call",
+    "function-shorthand",
+    "function-attr",
 }
 HIDING = {"unknown-dim", "unknown-rank", "dynamic-operand"}
 HUGE_RARITY = 12
@@ -152,7 +156,7 @@ def _finish(b: Builder, spec: CaseSpec, tried: int) -> Case:
         # Where no node of several graphs could take this defect, the next one is tried.
         case = finishing.with_defect(b, step, defects[(spec.defect + max(0, tried - 3)) % len(defects)])
     else:
-        case = finishing.with_dead_nodes(b) if "dead-node" in b.corners else b.case()
+        case = respelled(b, finishing.with_dead_nodes(b) if "dead-node" in b.corners else b.case())
     if "shuffled-nodes" in b.corners:
         case = case.with_nodes(b.shuffled(case.graph_def.node[::-1]))
     return case

@@ -79,8 +79,51 @@ def duplicate_name(site: Site) -> None:
     site.b.nodes.append(site.node)
 
 
+@defect
+def reference_dtype(site: Site) -> None:
+    """Such as DT_FLOAT_REF, which is for a variable's output and never for an attribute."""
+    names = [name for name, kind in site.signature.kinds.items() if kind == "type" and name in site.node.attr]
+    site.node.attr[site.b.pick(names)].type += 100
+
+
+@defect
+def control_input_first(site: Site) -> None:
+    require(site.step.operands)
+    site.node.input.insert(0, f"^{graphdef.producer(site.node.input[0])}")
+
+
+@defect
+def dangling_control_input(site: Site) -> None:
+    site.node.input.append("^missing")
+
+
+@defect
+def dangling_colocation(site: Site) -> None:
+    site.node.attr["_class"].list.s.append(b"loc:@missing")
+
+
+@defect
+def malformed_name(site: Site) -> None:
+    place = site.b.below(len(site.step.operands))
+    old = site.step.operands[place]
+    require(old.known and old.dtype in graphdef.VALUE_FIELDS)
+    node = graphdef.const(site.b.pick(["_c", "-c", "c>"]), old.dtype, old.shape, old.values or ())
+    site.b.nodes.append(node)
+    site.node.input[place] = node.name
+
+
+@defect
+def too_new(site: Site) -> None:
+    """A version that has removed one of its ops, or else one that asks for a later TensorFlow."""
+    removed_in = site.signature.op_def.deprecation.version
+    site.b.versions = {"producer": removed_in} if removed_in else {"min_consumer": 99999}
+
+
 # These are faults of the graph's wiring, whichever op they land on.
-WIRING = (dangling_input, bad_port, cycle, duplicate_name)
+WIRING = (
+    *(dangling_input, bad_port, cycle, duplicate_name, reference_dtype),
+    *(control_input_first, dangling_control_input, dangling_colocation, malformed_name, too_new),
+)
 MALFORMED = (
     *(extra_input, missing_input, input_dtype, disallowed_dtype, missing_attr, attr_type, attr_spelling),
     *WIRING,

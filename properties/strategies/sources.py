@@ -57,7 +57,7 @@ class Sources(Draft):
         count = prod(shape)
         if dtype not in graphdef.VALUE_FIELDS or count > LARGEST_LISTED_CONST:
             node = graphdef.const(self.fresh_name("c"), dtype, shape)
-            if not self.corner("compact-const"):
+            if not self.corner("compact-const") and "tensor-content" not in self.scope.without:
                 require(count <= 4 * LARGEST_OPERAND)
                 node.attr["value"].tensor.tensor_content = _ones(dtype) * count
             return self._add_source(node, dtype, shape, None)
@@ -72,7 +72,11 @@ class Sources(Draft):
             while len(listed) > 1 and listed[-1] == listed[-2]:
                 listed.pop()
             listed = listed if any(listed) else []
-        is_packed = len(listed) == len(values) and self.one_in(2)
+        is_packed = (
+            len(listed) == len(values) and "tensor-content" not in self.scope.without and self.one_in(2)
+        )
+        if dtype in ("int8", "uint8") and not is_packed and self.corner("compact-const"):
+            listed = [value + 256 for value in listed]  # They are stored in 32 bits, and cut to size.
         node = graphdef.const(self.fresh_name("c"), dtype, shape, () if is_packed else listed)
         if is_packed:
             node.attr["value"].tensor.tensor_content = np.array(values, dtype).tobytes()

@@ -3,15 +3,29 @@
 from shapesmith.properties.model.graphdef import NodeDef
 from shapesmith.properties.model.tensor import Value
 from shapesmith.properties.strategies.bodies import define, distinct, trace, wander
+from shapesmith.properties.strategies.broken_functions import FUNCTION_DEFECTS
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.recipe import recipe
+
+
+def _split_and_joined(b: Builder, x: Value) -> Value:
+    """One op takes all outputs of another, which a function may write as one input."""
+    counts = [count for count in (2, 3, 5) if x.rank and x.shape[-1] % count == 0]
+    if not (counts and b.has("Split", "ConcatV2")):
+        return x
+    count, last = b.pick(counts), x.rank - 1
+    with b.aside():
+        shape = [*x.shape[:-1], x.shape[-1] // count]
+        parts = b.add_many("Split", [b.parameter(last), x], [shape] * count, num_split=count)
+        return b.add("ConcatV2", [*parts, b.parameter(0)], [shape[0] * count, *shape[1:]])
 
 
 def _function_of(b: Builder, x: Value, count: int, stateless: bool) -> tuple[str, list[Value], list[Value]]:
     """The name of a new function, its operands and its `count` results."""
 
     def build(inner: Builder) -> list[Value]:
-        return [wander(inner, x, keeps_shape=False) for _ in range(count)]
+        start = _split_and_joined(inner, x) if inner.corner("function-shorthand", 3) else x
+        return [wander(inner, start, keeps_shape=False) for _ in range(count)]
 
     body = trace(b, "function", build, stateless=stateless)
     operands = distinct([x, *body.captured])
@@ -25,7 +39,7 @@ def _call_by_name(b: Builder, x: Value, stateless: bool) -> Value:
     return b.add_node(node, operands, [(result.dtype, result.shape)])[0]
 
 
-@recipe("PartitionedCall StatefulPartitionedCall", weight=5)
+@recipe("PartitionedCall StatefulPartitionedCall", weight=5, defects=FUNCTION_DEFECTS)
 def call(b: Builder, op: str) -> None:
     x, stateless = b.operand(), op == "PartitionedCall"
     if b.corner("direct-call", 3):

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case, Feed
-from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, GraphDef, NodeDef, PartialShape, Shape
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, GraphDef, NodeDef
+from shapesmith.properties.model.tensor import PartialShape, Shape, Value
 from shapesmith.reference.importing.operations import dtypes_of
 from shapesmith.reference.importing.registry import Argument, Attribute, OpSpec, lookup
 from shapesmith.reference.importing.validation import CONSUMER
@@ -88,7 +89,7 @@ def example_of(op: str) -> Call:
 def case_of(call: Call) -> Case:
     """The call is the node `y`."""
     graph_def = GraphDef(versions={"producer": (call.spec.removed_in or CONSUMER + 1) - 1})
-    feeds: dict[str, Feed] = {}
+    feeds: dict[str, Value] = {}
     dtypes = _Writer(graph_def.node, graph_def.library, feeds).call(call, "y")
     return Case(graph_def, feeds, tuple(f"y:{port}" for port in range(len(dtypes))))
 
@@ -97,7 +98,7 @@ def case_of(call: Call) -> Case:
 class _Writer:
     nodes: Any
     library: Any
-    feeds: dict[str, Feed] | None  # None in a function
+    feeds: dict[str, Value] | None  # None in a function
 
     def call(self, call: Call, name: str) -> tuple[str, ...]:
         """Add the node and its operands, and return the dtypes of its outputs."""
@@ -139,7 +140,7 @@ class _Writer:
             assert self.feeds is not None
             self.nodes.append(graphdef.placeholder(name, dtype, operand.shape))
             sizes = tuple(2 if size is None else size for size in operand.shape or ())
-            self.feeds[name] = Feed(sizes if operand.fed is None else operand.fed, operand.values)
+            self.feeds[name] = Value(sizes if operand.fed is None else operand.fed, operand.values)
         else:
             self.nodes.append(_const(name, dtype, operand))
         return f"{name}:{output}:0" if self.feeds is None else name, dtype

@@ -1,0 +1,78 @@
+"""Other ways to write the same valid graph, which TensorFlow's own Python front end seldom or never takes."""
+
+from typing import Any
+
+from shapesmith.properties.model import registry
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.graphdef import GraphDef, NodeDef
+from shapesmith.properties.model.longhand import call_attrs, output_lengths
+from shapesmith.properties.strategies.draft import Draft
+
+DEVICES = ("/device:CPU:0", "/cpu:0", "/job:localhost/replica:0/task:0/device:CPU:0")
+HANDED_KINDS = ("int", "bool", "string", "list(int)", "tensor")
+
+
+def respelled(b: Draft, case: Case) -> Case:
+    if not (case.graph_def.library.function or "metadata" in b.corners):
+        return case
+    case = case.with_nodes(case.graph_def.node)
+    for function in case.graph_def.library.function:
+        if b.corner("function-shorthand", 3):
+            _shorten(function)
+        if b.corner("function-attr", 3):
+            _take_an_attr_from_the_call(b, case.graph_def, function)
+    if "metadata" in b.corners:
+        _annotate(b, case.graph_def)
+    return case
+
+
+def _shorten(function: Any) -> None:
+    """`node:output` for a single tensor, and for a list that is a node's whole first operand."""
+    for source in function.node_def:
+        for output, length in output_lengths(source).items():
+            whole = f"{source.name}:{output}"
+            parts = [f"{whole}:{index}" for index in range(length)]
+            for node in function.node_def:
+                if length == 1:
+                    node.input[:] = [whole if [name] == parts else name for name in node.input]
+                elif parts and node.input[:length] == parts and _begins_with_a_list(node, length):
+                    node.input[:length] = [whole]
+            function.ret.update({key: whole for key, name in function.ret.items() if [name] == parts})
+
+
+def _begins_with_a_list(node: NodeDef, length: int) -> bool:
+    return len({arg for arg, _ in registry.operands(node)[:length]}) == 1
+
+
+def _take_an_attr_from_the_call(b: Draft, graph_def: GraphDef, function: Any) -> None:
+    settings = [
+        (node.attr[name], kind)
+        for node in function.node_def
+        if (known := registry.signature(node.op))
+        for name, kind in known.kinds.items()
+        if name in node.attr and kind in HANDED_KINDS
+    ]
+    if not settings:
+        return
+    value, kind = b.pick(settings)
+    declared = function.signature.attr.add(name="setting", type=kind)
+    if b.one_in(3):
+        declared.default_value.CopyFrom(value)
+    else:
+        for attrs in list(call_attrs(graph_def, function.signature.name)):
+            attrs[declared.name].CopyFrom(value)
+    value.placeholder = declared.name
+
+
+def _annotate(b: Draft, graph_def: GraphDef) -> None:
+    """With what has no bearing on shapes or values."""
+    node = b.pick(graph_def.node[::-1])
+    match b.below(4):
+        case 0:
+            node.device = b.pick(DEVICES)
+        case 1:
+            node.attr["_class"].list.s.append(f"loc:@{node.name}".encode())
+        case 2:
+            node.attr["_XlaCompile"].b = False
+        case _:
+            graph_def.versions.min_consumer = 12

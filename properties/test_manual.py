@@ -1,0 +1,89 @@
+"""What docs/ops.md says is what the rules do, and what TensorFlow does."""
+
+import ast
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from shapesmith import reference
+from shapesmith.properties.judging.judge import ask
+from shapesmith.properties.judging.trial import Trial, fails
+from shapesmith.properties.oracle.questions import Question
+from shapesmith.properties.targets.in_process import InProcessReference
+from shapesmith.properties.tools.manual.calls import case_of, example_of
+from shapesmith.properties.tools.manual.changes import changes, hidings
+from shapesmith.properties.tools.manual.page import PAGE, entries, page
+from shapesmith.properties.tools.manual.refusals import ops_to_show, refusals
+from shapesmith.reference import GraphError, import_graph, infer
+from shapesmith.reference.ops import RULES
+
+SHOWN = [op for ops in entries() for op in ops_to_show(ops)]
+# These run only as parts of a whole loop.
+LOOP_PARTS = {"Enter", "Exit", "NextIteration", "RefEnter", "RefExit", "RefNextIteration"}
+# With another bound or step, a loop may never end.
+LOOPS = {*LOOP_PARTS, "While", "StatelessWhile"}
+
+
+def trials(oracle, calls):
+    cases = list(map(case_of, calls))
+    answers = [ask(InProcessReference(), case) for case in cases]
+    truths = oracle.submit(map(Question, cases, (answer.tensors for answer in answers))).result()
+    return zip(calls, map(Trial, cases, truths, answers), strict=True)
+
+
+def test_every_op_has_an_example_that_tensorflow_runs_to_the_same_shapes(oracle):
+    judged = trials(oracle, [example_of(op) for op in RULES if op not in LOOP_PARTS])
+    right = ("agree", "sharper", "unconfirmed")
+    assert {call.op: t.reason() for call, t in judged if t.verdict not in right or not t.truth.runs} == {}
+
+
+@pytest.mark.slow
+def test_tensorflow_refuses_each_refused_call(oracle):
+    judged = trials(oracle, [refusal.call for ops in entries() for refusal in refusals(*ops)])
+    assert [call for call, t in judged if not (t.truth.static_error or t.truth.run_error)] == []
+
+
+@pytest.mark.slow
+def test_each_check_in_the_rules_has_a_refused_call():
+    shown = {refusal.error.demand for ops in entries() for refusal in refusals(*ops)}
+    written = {
+        call.args[{"must": 3, "Broken": 2}[call.func.id]].value
+        for folder in ("ops", "domain")
+        for path in Path(reference.__file__).with_name(folder).glob("*.py")
+        if path.stem != "labels"
+        for call in ast.walk(ast.parse(path.read_text()))
+        if isinstance(call, ast.Call) and getattr(call.func, "id", "") in ("must", "Broken")
+    }
+    assert written - shown == set()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not PAGE.exists(), reason="an installed copy has no docs")
+def test_the_page_is_up_to_date():
+    assert PAGE.read_text(encoding="utf-8") == page()
+
+
+@pytest.mark.slow
+def test_a_faulty_operand_that_is_partly_known_is_answered_or_refused():
+    """Such as a stride of 0 beside an unknown one."""
+    count = 0
+    for op in SHOWN:
+        for place, changed in changes(example_of(op)):
+            is_literal = isinstance(place, int) and isinstance(changed.operands[place], list)
+            for call in hidings(changed, place) if is_literal else ():
+                count += 1
+                with suppress(GraphError):
+                    infer(import_graph(case_of(call).graph_def))
+    assert count > 5000
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("op", [op for op in SHOWN if op not in LOOPS])
+def test_the_calls_around_an_example_get_tensorflows_answer(oracle, op):
+    example = example_of(op)
+    calls = [call for _, call in changes(example)]
+    calls += [call for place in range(len(example.operands)) for call in hidings(example, place)]
+    assert {
+        repr(call): t.reason() for call, t in trials(oracle, calls) if fails(t.verdict, strict=True)
+    } == {}
