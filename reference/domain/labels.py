@@ -44,6 +44,10 @@ class LabelledInt(int):
     __floordiv__ = _arithmetic("/", operator.floordiv, 1, reflected=False)
 
 
+class LabelledFloat(float):
+    label: Label
+
+
 class LabelledTuple(tuple[Any, ...]):
     label: Label
 
@@ -52,7 +56,7 @@ class LabelledStr(str):
     label: Label
 
 
-_LABELLED: dict[type, Any] = {int: LabelledInt, tuple: LabelledTuple, str: LabelledStr}
+_LABELLED: dict[type, Any] = {int: LabelledInt, float: LabelledFloat, tuple: LabelledTuple, str: LabelledStr}
 
 
 def labelled(value: Any, label: Label) -> Any:

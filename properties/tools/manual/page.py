@@ -17,7 +17,7 @@ _HEAD = """\
 # Ops
 
 The shape rules of {count} TensorFlow ops, and what a graph must meet to be imported. This page is generated
-from the reference's rules by `python -m shapesmith.properties.tools.manual`. Tests put each example and
+from the reference's rules by `python -m shapesmith.reference.manual`. Tests put each example and
 each refused call to TensorFlow.
 
 ## How to read an entry

@@ -12,6 +12,23 @@ from shapesmith.reference.ops import RULES
 
 # What no change of one operand or attribute of an example reaches.
 FURTHER = """
+Conv2D(x[1, 5, 5, 2], x[0, 3, 2, 4], strides=[1, 1, 1, 1], dilations=[1, 2, 1, 1], padding='VALID')
+Conv2D(x[1, 5, 5, 2], x[3, 3, 2, 4], strides=[1, 1, 1, 1], padding='EXPLICIT', explicit_paddings=[1] * 8)
+Cross(x[2], x[2])
+Dequantize(x[...], [0, 0], [6, 6], axis=1)
+Einsum(x[2, 3], x[3, 4], equation='ij,jk')
+Einsum(x[2, 3], equation='ij->ik')
+Einsum(x[2, 3], equation='...i...->i')
+Einsum(x[2, 3], equation='...i->i')
+Einsum(x[2, 3], x[4, 3], equation='...i,...i->...')
+MaxPool(x[1, 1, 4, 4, 8], ksize=[1, 1, 2, 2], strides=[1] * 4, padding='VALID', data_format='NCHW_VECT_C')
+MaxPoolV2(x[1, 1, 4, 4, 8], [1, 1, 2, 2], [1, 1, 1, 1], padding='VALID', data_format='NCHW_VECT_C')
+ReadVariableOp(VarHandleOp(shape=[2]), dtype='int32')
+AssignVariableOp(VarHandleOp(shape=[2]), x[2], dtype='int32')
+ResourceGather(VarHandleOp(shape=[2]), [0], dtype='int32')
+Reverse(x[1, 1, 1, 1, 1, 1, 1, 1, 1], [True] * 9)
+Select(x[1], x[()], x[()])
+SpaceToBatchND(x[1, 4, 3], x[None], [[0, 0]])
 """
 
 
