@@ -32,7 +32,8 @@ def move_into_a_function(b: Builder, node: NodeDef, tensors: list[str]) -> None:
     """`node` becomes a call of a function that holds it, with its Consts. Its faulty inputs stay faulty."""
     dtypes = {value.name: value.dtype for value in b.values}
     consts = {each.name: each for each in b.nodes if each.op == "Const" and not each.input}
-    function, arguments = FunctionDef(signature={"name": f"{node.name}_function", "is_stateful": True}), []
+    function = FunctionDef(signature={"name": f"{node.name}_function", "is_stateful": True})
+    arguments: list[str] = []
     inputs = []
     for reference in node.input:
         source, tensor = graphdef.producer(reference), graphdef.tensor_name(reference)

@@ -25,7 +25,8 @@ def parse_text(data: bytes, kind: Any) -> Any:
     lines = (line.rstrip("\n") for line in TextIOWrapper(BytesIO(data), "utf-8-sig", "replace"))
     cheap = (_COSTLY.sub(_cheaper, line) if len(line) > _LONG_LINE else line for line in lines)
     try:
-        return text_format.ParseLines(cheap, kind(), max_recursion_depth=limits.TEXT_NESTING)
+        # protobuf's type stubs lack this public function.
+        return text_format.ParseLines(cheap, kind(), max_recursion_depth=limits.TEXT_NESTING)  # type: ignore[attr-defined]
     except (text_format.ParseError, RecursionError, ValueError) as error:
         raise FileError("file.format", _explained(error, kind.__name__)) from None
 

@@ -141,7 +141,7 @@ def concat_lists(a: Tensor, b: Tensor, *, element_dtype: str) -> Tensor:
     first, second = held(a, element_dtype), held(b, element_dtype)
     declared = merge(instance(first.declared), instance(second.declared)).known
     # What either declares as a number holds of all items; the new unknowns do not.
-    pattern = declared and tuple(dim if isinstance(dim, int) else None for dim in declared)
+    pattern = None if declared is None else tuple(dim if isinstance(dim, int) else None for dim in declared)
     return Tensor("variant", merge(a.shape, b.shape), contents=Contents(element_dtype, pattern))
 
 

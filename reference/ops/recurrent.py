@@ -12,7 +12,8 @@ def lstm_cell(x: Tensor, *state_and_weights: Tensor) -> Dims:
 
     Both states are `[batch, cells]`, `w` is `[in + cells, 4 * cells]` and `b` is `[4 * cells]`.
     """
-    return _cell(*with_rank(x.shape, 2), *state_and_weights)
+    batch, features = with_rank(x.shape, 2)
+    return _cell(batch, features, *state_and_weights)
 
 
 @rule("BlockLSTM BlockLSTMV2", "4, x[4, 1, 3], x[1, 2], x[1, 2], x[5, 8], x[2], x[2], x[2], x[8]")
