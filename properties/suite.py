@@ -90,6 +90,12 @@ def whole_graphs(min_ops: int = 2, max_ops: int = 12, having: str | None = None)
     return _narrowed((), lambda _: st.integers(min_ops, max_ops).map(lambda size: replace(spec, size=size)))
 
 
+def realistic_graphs(max_ops: int = 8) -> st.SearchStrategy[Case]:
+    """As the front ends write them. The last idiom may go beyond `max_ops`."""
+    sizes = st.integers(1, max_ops)
+    return _narrowed((), lambda _: sizes.map(lambda size: CaseSpec(size=size, realistic=True)))
+
+
 def invalid_graphs() -> st.SearchStrategy[Case]:
     def specs(declared: list[str]) -> st.SearchStrategy[CaseSpec]:
         if "invalid" in Suite.current.plan.scope.without:

@@ -1,6 +1,6 @@
 from hypothesis import given, settings
 
-from shapesmith.properties.suite import invalid_graphs, single_ops, whole_graphs
+from shapesmith.properties.suite import invalid_graphs, realistic_graphs, single_ops, whole_graphs
 
 
 @given(single_ops())
@@ -16,6 +16,11 @@ def test_whole_graphs_agree_with_tensorflow(conforms, case):
 @settings(max_examples=settings().max_examples // 4)
 @given(whole_graphs(min_ops=20, max_ops=30))
 def test_large_graphs_agree_with_tensorflow(conforms, case):
+    conforms(case)
+
+
+@given(realistic_graphs())
+def test_graphs_as_the_front_ends_write_them_agree_with_tensorflow(conforms, case):
     conforms(case)
 
 

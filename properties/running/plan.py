@@ -11,8 +11,10 @@ from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import features
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import RARITY, CaseSpec, smallest_size
+from shapesmith.properties.strategies.idioms.repertoire import repertoire
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.targets.protocol import Handshake
@@ -26,6 +28,10 @@ INVALID_RARITY = 4
 # For so many cases of one op there is one graph of several, of one of these sizes.
 WHOLE_GRAPH_RARITY = 9
 SIZES = (2, 3, 3, 3, 4, 4, 5, 6, 8, 10, 14, 22)
+# For so many cases of one op there is one of idioms. One in so many of those joins several.
+IDIOM_RARITY = 3
+COMPOSITE_RARITY = 5
+MOST_IDIOM_CASES = 2200
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,7 @@ class Plan:
         }
         specs = [spec for op, count in counts.items() for spec in self._single_ops(op, count, chooser)]
         specs += [self.whole_graph(chooser) for _ in range(sum(counts.values()) // WHOLE_GRAPH_RARITY)]
+        specs += self._idioms(sum(counts.values()) // IDIOM_RARITY, examples is None, chooser)
         chooser.shuffle(specs)
         specs.sort(key=lambda spec: not spec.plain)
         return [CaseSeed(self.scope, spec, f"{seed} {number}") for number, spec in enumerate(specs)]
@@ -72,6 +79,21 @@ class Plan:
                 yield CaseSpec((op,), defect=first_defect + turn)
             else:
                 yield CaseSpec((op,), plain=number < PLAIN_CASES, features=frozenset([next(corners)]))
+
+    def _idioms(self, count: int, is_default: bool, chooser: random.Random) -> list[CaseSpec]:
+        """Every line and every run of three ops once, as far as `count` allows, and then any."""
+        known = repertoire(self.scope.ops)
+        once = [CaseSpec(realistic=True, excerpt=excerpt) for excerpt in known.everything_once(chooser)]
+        if is_default:
+            count = min(max(count, 2 * len(once)), MOST_IDIOM_CASES, 3 * len(known))
+        more = [self.realistic_graph(chooser) for _ in range(count - len(once) if known else 0)]
+        return chooser.sample(once, min(count, len(once))) + more
+
+    def realistic_graph(self, chooser: random.Random) -> CaseSpec:
+        if not (known := repertoire(self.scope.ops)):
+            return self.whole_graph(chooser)
+        size = chooser.choice(SIZES) if chooser.randrange(COMPOSITE_RARITY) == 0 else 0
+        return CaseSpec(size=size, realistic=True, excerpt=known.any(Choices(chooser.randrange)))
 
     def whole_graph(self, chooser: random.Random) -> CaseSpec:
         is_invalid = chooser.randrange(8) == 0 and "invalid" not in self.scope.without

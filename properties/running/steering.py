@@ -26,7 +26,7 @@ class Steering:
 
     def next_spec(self) -> CaseSpec:
         propose = self._chooser.choice(
-            [self._combination] * 3 + [self._chain] * 3 + [self._defect, self._whole_graph]
+            [self._combination, self._chain] * 3 + [self._defect, self._whole_graph, self._idiom, self._idiom]
         )
         for _ in range(LOOKS):
             item, spec = propose()
@@ -52,3 +52,6 @@ class Steering:
 
     def _whole_graph(self) -> tuple[str, CaseSpec]:
         return "", self._plan.whole_graph(self._chooser)
+
+    def _idiom(self) -> tuple[str, CaseSpec]:
+        return "", self._plan.realistic_graph(self._chooser)

@@ -46,6 +46,8 @@ class Draft(Choices):
         self.values: list[Value] = []
         # The data tensors that later ops may take, and that may be asked for. The newest is last.
         self.results: list[Value] = []
+        # Those that are asked for although an op takes them.
+        self.exposed: list[Value] = []
         self.steps: list[Step] = []
         self.op_count = 0
         self.versions: dict[str, int] = {}  # where a defect overrules them
@@ -116,7 +118,7 @@ class Draft(Choices):
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """Take back all that was added if it ends in an exception."""
-        lists: list[list[Any]] = [self.nodes, self.functions, self.values, self.results, self.steps]
+        lists: list[list[Any]] = [self.nodes, self.functions, self.values, self.results, self.exposed, self.steps]
         lengths, feeds, op_count = [len(items) for items in lists], dict(self.feeds), self.op_count
         try:
             yield
@@ -130,9 +132,9 @@ class Draft(Choices):
         return {v.name: Tensor(v.shape if v.known else None, v.dtype) for v in self.values}
 
     def case(self) -> Case:
-        """The graph so far. Its outputs are the results that no op takes."""
+        """The graph so far. Its outputs are the results that no op takes, and the exposed ones."""
         taken = {name for node in self.nodes for name in graphdef.data_inputs(node)}
-        outputs = [value.name for value in self.results if value.name not in taken]
+        outputs = [value.name for value in self.results if value.name not in taken or value in self.exposed]
         graph_def = GraphDef(node=self.nodes)
         graph_def.versions.producer = min([PRODUCER, *(_last_version(node.op) for node in self.nodes)])
         if self.versions:

@@ -18,6 +18,8 @@ from shapesmith.properties.strategies import finishing
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import Choices, Unfit, require
 from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.strategies.idioms import drawing
+from shapesmith.properties.strategies.idioms.repertoire import Excerpt, repertoire
 from shapesmith.properties.strategies.motifs import MOTIFS
 from shapesmith.properties.strategies.recipe import follow, retry
 from shapesmith.properties.strategies.recipes import RECIPES
@@ -56,7 +58,11 @@ DECIDED_PER_NODE = {
     "function-attr",
 }
 HIDING = {"unknown-dim", "unknown-rank", "dynamic-operand"}
+# Those that trained models have. A graph of idioms has no others.
+ORDINARY = {"unknown-dim", "default-attrs", "compact-const", "shared-const", "shuffled-nodes", "real-size"}
 HUGE_RARITY = 12
+REAL_SIZE_RARITY = 5
+IDIOM_RARITY = 8
 TRIES = 12
 HELPER_ROOM = 40
 
@@ -67,6 +73,8 @@ class CaseSpec:
 
     `defect` counts through the defects of a node's op. A `plain` graph avoids all features; any
     other aims at `features`, and at some more by chance.
+
+    A `realistic` graph is made of idioms as far as they fit. It begins with the `excerpt`, if there is one.
     """
 
     chain: tuple[str, ...] = ()
@@ -75,6 +83,8 @@ class CaseSpec:
     defect: int | None = None
     plain: bool = False
     features: frozenset[str] = frozenset()
+    realistic: bool = False
+    excerpt: Excerpt | None = None
 
 
 def build(below: Callable[[int], int], scope: Scope, spec: CaseSpec) -> Case:
@@ -86,13 +96,16 @@ def build(below: Callable[[int], int], scope: Scope, spec: CaseSpec) -> Case:
 
 
 def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int) -> Case:
-    room = spec.size + len(spec.chain) + HELPER_ROOM if spec.room is None else spec.room
+    first = spec.excerpt.idiom.ops if spec.excerpt else spec.chain
+    room = spec.size + len(first) + HELPER_ROOM if spec.room is None else spec.room
     b = Builder(below, scope, _corners(Choices(below), scope, spec), room)
+    if spec.excerpt:
+        retry(b, partial(drawing.add, b, spec.excerpt), tries=1)
     for op in spec.chain:
         retry(b, partial(follow, b, [op]), tries=3 if b.results else 1)
     size = spec.size if scope.ops.difference(SOURCES) else 0
     while b.op_count < size or not b.results:
-        retry(b, partial(_add_anything, b), tries=2 * TRIES)
+        retry(b, partial(_add_anything, b, spec.realistic), tries=2 * TRIES)
     if spec.plain and tried < TRIES // 2:
         # Some ops cannot help giving a scalar, so later tries do without this.
         require(all(0 < value.rank < 6 and value.size for value in b.results if value.known))
@@ -109,6 +122,10 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
         | spec.features
         | {feature for feature, rarity in RARITY.items() if choices.one_in(rarity)}
     )
+    if choices.one_in(REAL_SIZE_RARITY):
+        corners.add("real-size")
+    if spec.realistic:
+        corners &= ORDINARY | spec.features
     is_alone = len(spec.chain) == 1 and spec.size <= 1
     if spec.defect is not None:
         # Hiding tends to hide the defect, and an importer need not look at what no output needs.
@@ -124,9 +141,11 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
     return corners - scope.without
 
 
-def _add_anything(b: Builder) -> None:
+def _add_anything(b: Builder, is_realistic: bool) -> None:
+    if b.one_in(IDIOM_RARITY) != is_realistic:
+        drawing.add_any(b)
     # A motif seldom fits what is there, but always fits at the start.
-    if b.one_in(8 if b.results else 3):
+    elif b.one_in(8 if b.results else 3):
         b.pick(MOTIFS)(b)
     else:
         op = b.pick(_weighted_ops(b.scope))
@@ -216,4 +235,8 @@ def graphs(
     def spec(first: str, size: int) -> CaseSpec:
         return CaseSpec((first,), size, max_ops)
 
-    return cases(scope, st.builds(spec, st.sampled_from(firsts), st.integers(min_ops, max_ops)))
+    counts = st.integers(min_ops, max_ops)
+    specs = st.builds(spec, st.sampled_from(firsts), counts)
+    if max_ops and repertoire(scope.ops):
+        specs |= counts.map(lambda size: CaseSpec(size=size, room=max_ops, realistic=True))
+    return cases(scope, specs)

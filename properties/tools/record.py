@@ -25,7 +25,7 @@ from shapesmith.properties.targets.protocol import Handshake
 
 FOLDER = Path(fixtures.__file__).parent
 # The corpus is the start of each op's cases in a default check, within these bounds.
-FEWEST_PER_OP, CASES_PER_WEIGHT, WHOLE_GRAPHS = 6, 0.5, 110
+FEWEST_PER_OP, CASES_PER_WEIGHT, WHOLE_GRAPHS, IDIOMS = 6, 0.5, 110, 150
 LARGEST_GRAPH_BYTES = 1500
 
 
@@ -39,19 +39,20 @@ def draw() -> dict[str, list[Case]]:
     room: dict[tuple[str, ...], int] = {
         (op,): max(FEWEST_PER_OP, int(RECIPES[op].weight * CASES_PER_WEIGHT)) for op in everything.ops
     }
-    room[()] = WHOLE_GRAPHS
+    room |= {(): WHOLE_GRAPHS, ("idioms",): IDIOMS}
     parts: dict[str, list[Case]] = {part: [] for part in recorded.PARTS}
     seen = set()
     for seed in sorted(everything.seeds(0, None), key=lambda seed: seed.spec.chain):
         chain = seed.spec.chain
-        case = seed.case() if room[chain] else None
+        share = ("idioms",) if seed.spec.realistic else chain
+        case = seed.case() if room[share] else None
         if (
             case
             and case.serialized not in seen
             and (seed.spec.plain or len(case.serialized) < LARGEST_GRAPH_BYTES)
         ):
             seen.add(case.serialized)
-            room[chain] -= 1
+            room[share] -= 1
             parts["invalid_graphs" if case.defect else "single_ops" if chain else "whole_graphs"].append(case)
     return parts
 

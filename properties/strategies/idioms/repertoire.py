@@ -1,0 +1,78 @@
+"""What some ops can make of the recorded idioms, and which of that a run draws."""
+
+import random
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from shapesmith.properties.strategies.choices import Choices
+from shapesmith.properties.strategies.idioms.recording import Idiom, OpRun, idioms
+
+# An idiom of more ops, or with control flow, is seldom drawn whole. It costs as much as many short ones.
+SHORT = 16
+LONG_RARITY = 10
+
+
+class Excerpt(NamedTuple):
+    """The nodes at `places` and a few of their neighbours, or else the whole idiom."""
+
+    idiom: Idiom
+    places: tuple[int, ...] = ()
+    is_varied: bool = False
+
+
+class Repertoire:
+    """The idioms that `ops` can make `whole`, the shortest first, and the `runs` of three ops."""
+
+    def __init__(self, recorded: Iterable[Idiom], ops: frozenset[str]) -> None:
+        self._ops, self._holders, self.whole = ops, dict[OpRun, list[Excerpt]](), list[Idiom]()
+        for idiom in sorted(recorded, key=lambda idiom: len(idiom.needed_ops)):
+            for run, places in _runs_within(idiom, ops):
+                self._holders.setdefault(run, []).append(Excerpt(idiom, places))
+            if idiom.needed_ops and ops.issuperset(idiom.needed_ops):
+                self.whole.append(idiom)
+        self.runs = sorted(self._holders)
+        self.short = [i for i in self.whole if len(i.needed_ops) <= SHORT and not i.has_control_flow]
+
+    def __len__(self) -> int:
+        return len(self.whole) + len(self.runs)
+
+    def any(self, choices: Choices, rank: int | None = None) -> Excerpt:
+        """Mostly one that takes an input of `rank`. Raises Unfit if there is none."""
+        is_varied = not choices.one_in(3)
+        if not self.whole or (self.runs and choices.one_in(3)):
+            return self._of_run(choices.pick(self.runs), choices, is_varied)
+        among = self.whole if choices.one_in(LONG_RARITY) else self.short or self.whole
+        if rank is not None:
+            among = [idiom for idiom in among if len(idiom.shape) == rank]
+        return Excerpt(choices.pick(among), (), is_varied)
+
+    def everything_once(self, chooser: random.Random) -> Iterator[Excerpt]:
+        """One trace of each line as it was recorded, and then each run that those do not hold."""
+        names, seen = set[str](), set[OpRun]()
+        for idiom in chooser.sample(self.whole, len(self.whole)):
+            if idiom.name not in names:
+                names.add(idiom.name)
+                seen.update(idiom.runs if self._ops.issuperset(idiom.ops) else ())
+                yield Excerpt(idiom)
+        yield from (self._of_run(run, Choices(chooser.randrange)) for run in self.runs if run not in seen)
+
+    def _of_run(self, run: OpRun, choices: Choices, is_varied: bool = False) -> Excerpt:
+        return choices.pick(self._holders[run])._replace(is_varied=is_varied)
+
+
+def _runs_within(idiom: Idiom, ops: frozenset[str]) -> Iterator[tuple[OpRun, tuple[int, ...]]]:
+    """Where each first stands with all that computes its parameters. None is cut out of a branch or a loop."""
+
+    def can_be_made(places: tuple[int, ...]) -> bool:
+        return has_all or ops.issuperset(idiom.nodes[place].op for place in idiom.with_parameters(places))
+
+    has_all = ops.issuperset(idiom.ops)
+    for run in () if idiom.has_control_flow else filter(ops.issuperset, idiom.runs):
+        if places := next(filter(can_be_made, idiom.runs[run]), None):
+            yield run, places
+
+
+@cache
+def repertoire(ops: frozenset[str]) -> Repertoire:
+    return Repertoire(idioms(), ops)

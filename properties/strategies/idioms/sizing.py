@@ -1,0 +1,42 @@
+"""Choosing the dims of an idiom's input, so that a part of it takes an earlier result or has a real size."""
+
+from collections.abc import Collection, Sequence
+
+from shapesmith.properties.model.tensor import Shape
+from shapesmith.properties.strategies.builder import REAL_DIMS, Builder
+from shapesmith.properties.strategies.idioms.recording import Formula, Idiom, evaluated
+
+# Their constants may count on dims that are no smaller than the recorded ones.
+NEEDING_ROOM = {
+    *("StridedSlice", "Slice", "SplitV", "Squeeze", "MirrorPad", "TopKV2", "ReverseSequence"),
+    *("GatherV2", "GatherNd", "ScatterNd", "TensorScatterUpdate", "TensorScatterAdd", "CropAndResize"),
+}
+
+
+def drawn_sizes(b: Builder, idiom: Idiom) -> list[int]:
+    sizes = [size + b.below(3) * (axis in idiom.free) for axis, size in enumerate(idiom.shape)]
+    if idiom.free and b.corner("real-size", 1):
+        sizes[b.pick(idiom.free[1:] or idiom.free)] = b.pick(REAL_DIMS)
+    return sizes
+
+
+def solved_sizes(idiom: Idiom, formulas: Sequence[int | Formula], shape: Shape) -> list[int] | None:
+    """Sizes at which a tensor of the idiom has `shape`, if any are found."""
+    sizes = list(idiom.shape)
+    for formula, size in zip(formulas, shape, strict=True):
+        if isinstance(formula, Formula) and len(formula.axes) == 1:
+            sizes[formula.axes[0]] = (size - formula.offset) // formula.factor
+    return sizes if evaluated(formulas, sizes) == shape else None
+
+
+def fits(idiom: Idiom, places: Collection[int], sizes: Sequence[int]) -> bool:
+    """Whether the nodes at `places` stay valid at these sizes."""
+    if all(size >= recorded for size, recorded in zip(sizes, idiom.shape, strict=True)):
+        return True
+    nodes = [idiom.nodes[place] for place in places]
+    if min(sizes) < 1 or any(
+        node.op in NEEDING_ROOM and idiom.nodes[node.inputs[0][0]].op != "Shape" for node in nodes
+    ):
+        return False
+    shapes = [shape for node in idiom.nodes for shape in node.shapes if shape]
+    return all(size.at(sizes) > 0 for shape in shapes for size in shape if isinstance(size, Formula))

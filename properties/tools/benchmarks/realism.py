@@ -1,0 +1,88 @@
+"""How many of the runs of three ops in real graphs a default `check` draws."""
+
+import random
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from google.protobuf.message import DecodeError
+
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.graphdef import GraphDef, producer
+from shapesmith.properties.model.ops import SOURCES, facts
+from shapesmith.properties.running.plan import plan
+from shapesmith.properties.strategies.idioms.recording import OpRun
+from shapesmith.properties.targets.protocol import Handshake
+
+# No line of the catalogue was written from one of these.
+HELD_OUT = ("NASNetMobile", "InceptionResNetV2", "EfficientNetV2B0", "MobileNetV3Small", "VGG16")
+
+
+def runs_in(graph_def: GraphDef) -> set[OpRun]:
+    """Three ops, of which each takes the one before. Placeholders and Consts do not count."""
+    found = set()
+    for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
+        ops = {node.name: node.op for node in nodes if node.op not in SOURCES}
+        feeders = {node.name: ops.keys() & map(producer, graphdef.data_inputs(node)) for node in nodes}
+        found |= {(ops[a], ops[b], ops[c]) for c in ops for b in feeders[c] for a in feeders[b]}
+    return found
+
+
+def drawn(seed: int) -> Iterator[GraphDef]:
+    cases = (each.case() for each in plan(Handshake("everything", "")).seeds(seed, None))
+    return (case.graph_def for case in cases if case and not case.defect)
+
+
+def keras_layers() -> Iterator[GraphDef]:
+    """Traced anew, with other arguments and sizes than the recorded ones."""
+    from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, Trace, retried
+
+    def traced(trace: Trace) -> GraphDef:
+        return trace.case(trace.shape).graph_def
+
+    for name in CATALOGUE:
+        if name.startswith("keras."):
+            yield retried(traced, name, random.Random(name).randrange(100, 200))
+
+
+def applications() -> Iterator[GraphDef]:
+    from shapesmith.properties.tools.idioms.tracing import frozen, tf
+
+    for name in HELD_OUT:
+        model = getattr(tf.keras.applications, name)(weights=None, input_shape=(96, 96, 3))
+        yield frozen(model, [tf.TensorSpec(model.input_shape)])[0]
+
+
+def frozen_graphs(folder: Path) -> Iterator[GraphDef]:
+    """The binary GraphDefs without variables."""
+    for path in sorted(folder.rglob("*.pb")):
+        try:
+            graph_def = GraphDef.FromString(path.read_bytes())
+        except DecodeError:
+            continue
+        if graph_def.node and not any(facts(node.op).kind == "variable" for node in graph_def.node):
+            yield graph_def
+
+
+def _all_runs(graphs: Iterable[GraphDef]) -> set[OpRun]:
+    return {run for graph_def in graphs for run in runs_in(graph_def)}
+
+
+def main(
+    folders: Annotated[list[Path] | None, typer.Argument(exists=True, help="Of frozen graphs.")] = None,
+    seed: Annotated[list[int] | None, typer.Option()] = None,
+    missed: Annotated[bool, typer.Option(help="List the runs that the first seed does not draw.")] = False,
+) -> None:
+    seen = [_all_runs(drawn(each)) for each in seed or [0]]
+    groups = {"Keras's layers": keras_layers(), "Held-out applications": applications()}
+    for name, graphs in (groups | {str(folder): frozen_graphs(folder) for folder in folders or ()}).items():
+        real = _all_runs(graphs)
+        shares = ", ".join(f"{len(real & ours) / (len(real) or 1):.1%}" for ours in seen)
+        print(f"{name}: of {len(real)} runs, a default check draws {shares}")
+        for run in sorted(real - seen[0]) if missed else ():
+            print(f"    {' '.join(run)}")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,1 @@
+"""Records what the front ends write. To add a layer, add a line to `layers`, `functions` or `version_1`."""

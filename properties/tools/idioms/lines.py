@@ -1,0 +1,80 @@
+"""What a line of the catalogue is made of: the layout of its input, and arguments as models have them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from shapesmith.properties.strategies.choices import Choices
+from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
+
+tf = import_tensorflow()
+
+# Every weight holds this while it is traced, which tells it from the constants that mean something.
+WEIGHT = 0.0078125 * 3
+
+# The sizes at which each letter of a layout is traced. G is channels that groups divide; a digit is itself.
+LETTERS = {
+    "N": (1, 2),
+    "C": (2, 3, 4),
+    "G": (4, 8, 12, 16, 32),
+    "T": (3, 4, 5, 8),
+    "D": (3, 4),
+    "H": (7, 8, 8, 9, 12, 14, 16, 28),
+    "W": (7, 8, 8),
+    "S": (64, 100, 160),
+}
+VECTOR, SEQUENCE, IMAGE, VOLUME = "NC", "NTC", "NHWC", "NDDDC"
+ANY = f"{IMAGE} {VECTOR} {SEQUENCE}"
+
+
+class Line(NamedTuple):
+    """`write(arguments, *inputs)` is traced `count` times, on each of `layouts` in turn.
+
+    A layout may end in a dtype, as `NT:int32` does. A `?` after a letter hides that dim from the front end.
+    """
+
+    layouts: str
+    write: Callable[..., Any]
+    count: int = 3
+
+
+class Arguments(Choices):
+    def either(self, *options: Any) -> Any:
+        return self.pick(options)
+
+    def units(self) -> int:
+        return self.pick([2, 3, 4, 5, 6, 8, 16])
+
+    def window(self) -> int:
+        return self.pick([1, 2, 3, 3, 3, 3, 4, 5, 7])
+
+    def stride(self) -> int:
+        return self.pick([1, 1, 1, 2, 2, 3])
+
+    def padding(self) -> str:
+        return self.pick(["SAME", "SAME", "VALID"])
+
+    def activation(self) -> str | None:
+        return self.pick([None, "relu", "relu", "relu", "relu6", "sigmoid", "tanh", "swish", "gelu", "elu"])
+
+    def convolution(self) -> dict[str, Any]:
+        """For any of Keras's convolutions."""
+        steps = {"dilation_rate": self.either(2, 2, 3, 6)} if self.one_in(4) else {"strides": self.stride()}
+        window = {"kernel_size": self.window(), "padding": self.padding().lower(), **steps}
+        return {**window, "use_bias": not self.one_in(4), "activation": self.activation()}
+
+    def pooling(self) -> dict[str, Any]:
+        return {"pool_size": self.either(2, 2, 3), "strides": self.stride(), "padding": self.padding().lower()}
+
+    def weights(self, *shape: int) -> Any:
+        """As freezing leaves a variable."""
+        return tf.identity(tf.constant(WEIGHT, shape=shape))
+
+    def variance(self, size: int) -> Any:
+        return tf.identity(tf.constant(0.75, shape=[size]))
+
+    def kernel(self, x: Any, outputs: int | None = None, size: int | None = None) -> Any:
+        window = [size or self.window()] * (len(x.shape) - 2)
+        return self.weights(*window, x.shape[-1], outputs or self.units())
+
+    def bias(self, x: Any) -> Any:
+        return self.weights(x.shape[-1])

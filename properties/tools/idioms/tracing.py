@@ -1,0 +1,57 @@
+"""Tracing a line and freezing it, in the way of each front end."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from shapesmith.properties.model.graphdef import GraphDef
+from shapesmith.properties.tools.idioms.lines import WEIGHT, Arguments, Line, tf
+
+Trace = tuple[GraphDef, list[str]]
+FrontEnd = Callable[[Line, Arguments, Sequence[Any]], Trace]
+
+# What TensorFlow 1 wrote where today's writes a later version of the op.
+OLDER_OPS = {"AddV2": "Add", "FusedBatchNormV3": "FusedBatchNorm", "BatchMatMulV2": "BatchMatMul"}
+
+
+def frozen(function: Callable[..., Any], specs: Sequence[Any], lower_control_flow: bool = True) -> Trace:
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    concrete = tf.function(function, autograph=False).get_concrete_function(*specs)
+    result = convert_variables_to_constants_v2(concrete, lower_control_flow=lower_control_flow)
+    return _portable(result.graph), [tensor.name for tensor in result.outputs]
+
+
+def keras_model(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
+    tf.keras.backend.clear_session(free_memory=False)
+    is_lowered = a.one_in(2)
+    inputs = [tf.keras.Input(batch_shape=spec.shape, dtype=spec.dtype.name) for spec in specs]
+    model = tf.keras.Model(inputs, line.write(a, *inputs))
+    for weight in model.weights:
+        if "float" in weight.dtype:
+            weight.assign(np.full(weight.shape, 0.75 if "variance" in weight.name else WEIGHT))
+    return frozen(lambda *xs: model(list(xs), training=False), specs, is_lowered)
+
+
+def tf_function(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
+    return frozen(lambda *xs: line.write(a, *xs), specs, a.one_in(2))
+
+
+def graph_of_version_1(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
+    tf.compat.v1.disable_control_flow_v2()
+    try:
+        with tf.Graph().as_default() as graph:
+            inputs = [tf.compat.v1.placeholder(spec.dtype, spec.shape, spec.name) for spec in specs]
+            outputs = tf.nest.flatten(line.write(a, *inputs))
+    finally:
+        tf.compat.v1.enable_control_flow_v2()
+    graph_def = _portable(graph)
+    for node in graph_def.node:
+        node.op = OLDER_OPS.get(node.op, node.op)
+        node.attr.pop("U", None)
+    return graph_def, [tensor.name for tensor in outputs]
+
+
+def _portable(graph: Any) -> GraphDef:
+    return GraphDef.FromString(graph.as_graph_def().SerializeToString())

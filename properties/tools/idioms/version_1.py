@@ -1,0 +1,223 @@
+"""TensorFlow 1, as `tf.layers`, Slim and hand-written models had it: the form of most frozen graphs."""
+
+from dataclasses import dataclass
+from math import pi, sqrt
+from typing import Any
+
+from shapesmith.properties.tools.idioms.functions import CONTROL_FLOW, fused_batch_norm, upsampled
+from shapesmith.properties.tools.idioms.lines import ANY, IMAGE, SEQUENCE, VECTOR, Arguments, Line, tf
+
+v1 = tf.compat.v1
+nn = v1.nn
+
+
+def biased(a: Arguments, x: Any) -> Any:
+    return x + a.bias(x) if a.one_in(2) else nn.bias_add(x, a.bias(x))
+
+
+def unfused_batch_norm(a: Arguments, x: Any) -> Any:
+    scale = None if a.one_in(3) else a.bias(x)
+    return nn.batch_normalization(x, a.bias(x), a.variance(x.shape[-1]), a.bias(x), scale, 1e-3)
+
+
+def finished(a: Arguments, x: Any) -> Any:
+    """A bias or a batch norm, an activation, and at times the Identity that is left of a dropout."""
+    x = nn.bias_add(x, a.bias(x)) if a.one_in(6) else x
+    x = a.either(biased, biased, unfused_batch_norm, fused_batch_norm if len(x.shape) == 4 else biased)(a, x)
+    x = a.either(nn.relu, nn.relu, nn.relu6)(x)
+    return tf.identity(x) if a.one_in(4) else x
+
+
+def conv(a: Arguments, x: Any, outputs: int | None = None) -> Any:
+    return nn.conv2d(x, a.kernel(x, outputs or a.between(2, 4), a.either(1, 3)), [1] * 4, "SAME")
+
+
+def depthwise(a: Arguments, x: Any, rate: int = 1) -> Any:
+    return nn.depthwise_conv2d(x, a.kernel(x, 1, 3), [1] * 4, "SAME", [rate, rate])
+
+
+def dense(a: Arguments, x: Any) -> Any:
+    return x @ a.weights(x.shape[-1], a.units())
+
+
+def convolutional(a: Arguments, x: Any) -> Any:
+    x = finished(a, conv(a, tf.reshape(x, [-1, *x.shape[1:]]) if a.one_in(3) else x))
+    x = a.either(nn.max_pool, nn.avg_pool)(x, 2, 2, a.padding()) if a.one_in(2) else x
+    if a.one_in(2):
+        return finished(a, conv(a, x))
+    return biased(a, dense(a, tf.reshape(x, [-1, x.shape[1:].num_elements()])))
+
+
+def perceptron(a: Arguments, x: Any) -> Any:
+    x = tf.reshape(x, [-1, x.shape[1:].num_elements()]) if a.one_in(2) else x
+    y = biased(a, dense(a, finished(a, dense(a, x))))
+    return a.either(nn.softmax, tf.sigmoid, lambda z: tf.argmax(z, 1), lambda z: tf.identity(nn.softmax(z)))(y)
+
+
+def mobile(a: Arguments, x: Any) -> Any:
+    def normalized(y: Any) -> Any:
+        return fused_batch_norm(a, y) if is_fused else unfused_batch_norm(a, y)
+
+    is_fused, activation = not a.one_in(3), a.either(nn.relu6, nn.relu6, nn.relu)
+    named = a.either(tf.identity, lambda y: y)
+    y = activation(normalized(conv(a, named(x))))
+    y = activation(normalized(depthwise(a, named(y), a.either(1, 1, 2))))
+    y = named(normalized(conv(a, named(y), x.shape[-1])))
+    return conv(a, named(named(y + x if a.one_in(2) else y)))
+
+
+def slim_head(a: Arguments, x: Any) -> Any:
+    pooled = nn.avg_pool(finished(a, conv(a, x)), list(x.shape[1:3]), 1, "VALID")
+    logits = tf.squeeze(biased(a, conv(a, pooled)), [1, 2]) if a.one_in(2) else dense(a, tf.squeeze(pooled, [1, 2]))
+    return tf.reshape(nn.softmax(tf.reshape(biased(a, logits), [-1, logits.shape[-1]])), tf.shape(logits))
+
+
+def pyramid(a: Arguments, x: Any) -> Any:
+    x = finished(a, conv(a, x))
+    pooled = tf.reduce_mean(x, [1, 2], True) if a.one_in(2) else nn.avg_pool(x, list(x.shape[1:3]), 1, "VALID")
+    spread = v1.image.resize_bilinear(finished(a, conv(a, pooled)), x.shape[1:3], align_corners=True)
+    logits = biased(a, conv(a, tf.concat([spread, finished(a, conv(a, x))], 3)))
+    return tf.argmax(v1.image.resize_bilinear(logits, tf.shape(x)[1:3], align_corners=True), 3)
+
+
+def quantization_aware(a: Arguments, x: Any) -> Any:
+    def rounded(y: Any) -> Any:
+        return v1.fake_quant_with_min_max_vars(y, tf.identity(-6.0), tf.identity(6.0))
+
+    def folded(y: Any) -> Any:
+        is_depthwise = a.one_in(2)
+        scale = a.bias(y) * v1.rsqrt(a.variance(y.shape[-1]) + 1e-3)
+        kernel = a.kernel(y, 1 if is_depthwise else y.shape[-1], 3)
+        kernel = rounded(kernel * (tf.reshape(scale, [-1, 1]) if is_depthwise else scale))
+        y = (nn.depthwise_conv2d if is_depthwise else nn.conv2d)(y, kernel, [1] * 4, "SAME")
+        return rounded(a.either(nn.relu6, nn.relu, tf.identity)(y + (a.bias(y) - a.bias(y) * scale)))
+
+    y = folded(folded(x))
+    return rounded(y + x) if a.one_in(2) else y
+
+
+def channels_first(a: Arguments, x: Any) -> Any:
+    y = nn.conv2d(tf.transpose(nn.relu(x), [0, 3, 1, 2]), a.kernel(x, 2), [1] * 4, "SAME", data_format="NCHW")
+    return finished(a, tf.transpose(y, [0, 2, 3, 1]))
+
+
+def speech(a: Arguments, x: Any) -> Any:
+    spectrogram = tf.raw_ops.AudioSpectrogram(input=x, window_size=32, stride=16, magnitude_squared=True)
+    features = tf.raw_ops.Mfcc(spectrogram=spectrogram, sample_rate=16000, dct_coefficient_count=4)
+    if a.one_in(2):
+        return dense(a, tf.reshape(features, [-1, features.shape[1] * 4]))
+    return conv(a, tf.reshape(features, [-1, features.shape[1], 4, 1]))
+
+
+def layer_norm(a: Arguments, x: Any) -> Any:
+    return nn.batch_normalization(x, *nn.moments(x, [-1], keep_dims=True), a.bias(x), a.bias(x), 1e-12)
+
+
+def dropout(a: Arguments, x: Any) -> Any:
+    keep = v1.placeholder_with_default(1.0, [])
+    return v1.div(x, keep) * tf.floor(keep + v1.random_uniform(tf.shape(x)))
+
+
+def while_training(a: Arguments, x: Any) -> Any:
+    """The flag is left in the frozen graph, with both branches."""
+    y, scale, variance = conv(a, x), a.bias, a.variance
+    parameters = scale(y), scale(y), scale(y), variance(y.shape[-1])
+    return nn.relu(
+        tf.cond(
+            v1.placeholder_with_default(False, []),
+            lambda: nn.fused_batch_norm(y, *parameters[:2])[0],
+            lambda: nn.fused_batch_norm(y, *parameters, is_training=False)[0],
+        )
+    )
+
+
+@dataclass
+class Cell:
+    """The cells of `tf.nn.rnn_cell`, which need Keras 2."""
+
+    kind: str
+    a: Arguments
+    inputs: int
+    output_size: int = 3
+
+    def __post_init__(self) -> None:
+        units = self.output_size
+        self.state_size = (units, units) if self.kind == "lstm" else units
+        counts = {"lstm": [4], "gru": [2, 1], "rnn": [1]}[self.kind]
+        self._layers = [(self.a.weights(self.inputs + units, n * units), self.a.weights(n * units)) for n in counts]
+        self._peepholes = [self.a.weights(units) for _ in range(3)] if self.a.one_in(3) else []
+
+    def zero_state(self, batch: Any, dtype: Any) -> Any:
+        shape = tf.concat([tf.expand_dims(batch, 0), [self.output_size]], 0)
+        return tf.nest.map_structure(lambda _: tf.zeros(shape), self.state_size)
+
+    def __call__(self, x: Any, state: Any) -> Any:
+        if self.kind == "lstm":
+            return self._lstm(x, *state)
+        if self.kind == "rnn":
+            return (tf.tanh(self._linear(0, x, state)),) * 2
+        reset, update = tf.split(tf.sigmoid(self._linear(0, x, state)), 2, 1)
+        return (update * state + (1 - update) * tf.tanh(self._linear(1, x, reset * state)),) * 2
+
+    def _linear(self, place: int, x: Any, state: Any) -> Any:
+        kernel, bias = self._layers[place]
+        return nn.bias_add(tf.concat([x, state], 1) @ kernel, bias)
+
+    def _lstm(self, x: Any, memory: Any, output: Any) -> Any:
+        enter, new, forget, leave = tf.split(self._linear(0, x, output), 4, 1)
+        forget += 1.0
+        if self._peepholes:
+            enter, forget = enter + self._peepholes[0] * memory, forget + self._peepholes[1] * memory
+        memory = tf.sigmoid(forget) * memory + tf.sigmoid(enter) * tf.tanh(new)
+        output = tf.sigmoid(leave + self._peepholes[2] * memory if self._peepholes else leave) * tf.tanh(memory)
+        return output, (memory, output)
+
+
+def dynamic_rnn(kind: str) -> Line:
+    def write(a: Arguments, x: Any) -> Any:
+        lengths = tf.fill(tf.shape(x)[:1], 2) if a.one_in(4) else None
+        outputs, state = nn.dynamic_rnn(Cell(kind, a, x.shape[-1]), x, lengths, dtype=tf.float32)
+        return biased(a, dense(a, outputs[:, -1] if a.one_in(2) else tf.nest.flatten(state)[-1]))
+
+    return Line(SEQUENCE, write, 4)
+
+
+def static_rnn(a: Arguments, x: Any) -> Any:
+    cell = Cell(a.either("lstm", "gru"), a, x.shape[-1])
+    return nn.static_rnn(cell, tf.unstack(x, axis=1), dtype=tf.float32)[0][-1]
+
+
+LINES = {
+    **{name: line._replace(count=2) for name, line in CONTROL_FLOW.items()},
+    "convolutional": Line(IMAGE, convolutional, 16),
+    "perceptron": Line(VECTOR, perceptron, 12),
+    "mobile": Line(IMAGE, mobile, 12),
+    "residual": Line(IMAGE, lambda a, x: conv(a, nn.relu(x + fused_batch_norm(a, conv(a, x, x.shape[-1]))))),
+    "Slim head": Line(IMAGE, slim_head, 4),
+    "pyramid pooling": Line(IMAGE, pyramid, 6),
+    "quantization aware": Line(IMAGE, quantization_aware, 8),
+    "channels first": Line(IMAGE, channels_first),
+    "deconvolution": Line("NHWC NH?W?C", lambda a, x: finished(a, upsampled(a, x))),
+    "sub-pixel": Line(IMAGE, lambda a, x: biased(a, v1.depth_to_space(biased(a, conv(a, x, 4)), 2))),
+    "preprocessing": Line("NHW3:uint8", lambda a, x: conv(a, (2 / 255) * tf.cast(x, tf.float32) - 1), 2),
+    "speech": Line("S1", speech),
+    "unfused batch norm": Line(ANY, unfused_batch_norm, 6),
+    "fused batch norm": Line(IMAGE, fused_batch_norm, 2),
+    "layer norm": Line(ANY, layer_norm),
+    "dropout": Line(ANY, lambda a, x: dropout(a, nn.relu(x))),
+    "batch norm while training": Line(IMAGE, while_training),
+    "leaky relu": Line(ANY, lambda a, x: tf.maximum(0.2 * (y := biased(a, x)), y)),
+    "prelu": Line(IMAGE, lambda a, x: conv(a, nn.relu(y := biased(a, conv(a, x))) + a.bias(y) * (y - abs(y)) * 0.5)),
+    "prelu of two relus": Line(ANY, lambda a, x: nn.relu(x) + -a.bias(x) * nn.relu(-x)),
+    "relu6": Line(ANY, lambda a, x: tf.maximum(tf.minimum(nn.relu(x), 6.0), 0.0)),
+    "swish": Line(ANY, lambda a, x: x * tf.sigmoid(x)),
+    "hard swish": Line(ANY, lambda a, x: x * nn.relu6(x + 3) * (1 / 6)),
+    "hard sigmoid": Line(ANY, lambda a, x: tf.clip_by_value(0.2 * x + 0.5, 0, 1)),
+    "mish": Line(ANY, lambda a, x: x * tf.tanh(tf.math.log(1 + tf.exp(x)))),
+    "gelu": Line(ANY, lambda a, x: x * (0.5 * (1 + v1.erf(x / sqrt(2))))),
+    "gelu by tanh": Line(ANY, lambda a, x: x * (0.5 * (1 + tf.tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))))),
+    "softmax": Line(ANY, lambda a, x: (e := tf.exp(x - tf.reduce_max(x, -1, True))) / tf.reduce_sum(e, -1, True)),
+    "flatten": Line(IMAGE, lambda a, x: tf.reshape(x, tf.stack([-1, tf.reduce_prod(tf.shape(x)[1:])]))),
+    **{f"dynamic_rnn {kind}": dynamic_rnn(kind) for kind in ("rnn", "gru", "lstm")},
+    "static_rnn": Line("N2C", static_rnn, 4),
+}
