@@ -16,7 +16,9 @@ def other_branches(case: Case, tensors: dict[str, tf.Tensor]) -> Iterator[Case]:
     """The graph with each predicate forced to each value but the one that it has among `tensors`."""
     choices: dict[str, list[bool] | list[int]] = {}
     for node in case.graph_def.node:
-        if (name := _predicate(node)) and facts(case.nodes[graphdef.producer(name)].op).flow != "condition":
+        if (name := _predicate(case, node)) and facts(
+            case.nodes[graphdef.producer(name)].op
+        ).flow != "condition":
             branches = graphdef.attr(node, "branches")
             choices[name] = list(range(len(branches))) if branches else [False, True]
     for name, values in choices.items():
@@ -24,9 +26,14 @@ def other_branches(case: Case, tensors: dict[str, tf.Tensor]) -> Iterator[Case]:
         yield from (_forced(case, name, value) for value in values if value != taken)
 
 
-def _predicate(node: NodeDef) -> str | None:
-    place = facts(node.op).predicate
-    return None if place is None else graphdef.data_inputs(node)[place]
+def _predicate(case: Case, node: NodeDef) -> str | None:
+    """Before any Identity. In TensorFlow 1, some Switches of a conditional take it through one."""
+    if (place := facts(node.op).predicate) is None:
+        return None
+    name = graphdef.data_inputs(node)[place]
+    while (source := case.nodes[graphdef.producer(name)]).op == "Identity":
+        name = graphdef.data_inputs(source)[0]
+    return name
 
 
 def _forced(case: Case, name: str, value: bool | int) -> Case:
@@ -34,7 +41,7 @@ def _forced(case: Case, name: str, value: bool | int) -> Case:
     const.input.append(f"^{graphdef.producer(name)}")  # Which puts it in the same loop, if any.
     forced = case.with_nodes([*case.graph_def.node, const])
     for node in forced.graph_def.node:
-        if _predicate(node) == name:
+        if _predicate(case, node) == name:
             node.input[facts(node.op).predicate or 0] = FORCED
             if "Tcond" in node.attr:
                 graphdef.write_attr(node.attr["Tcond"], "type", "bool")

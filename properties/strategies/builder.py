@@ -20,8 +20,12 @@ RANKS = (1, 2, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5, 0, 0, 6)
 SIZES = (1, 2, 3, 1, 2, 3, 4, 4, 5, 6)
 IMAGE_SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12)
 # The sides of images and feature maps, and the counts of channels, classes and tokens, in well-known models.
-REAL_DIMS = (13, 14, 16, 17, 19, 24, 28, 32, 35, 49, 56, 64, 96, 112, 128, 197, 224, 256, 299, 384)
-REAL_DIMS += (512, 513, 768, 1000, 1024, 1280, 2048)
+REAL_DIMS = (
+    *(13, 14, 16, 17, 19, 24, 28, 32, 35, 49, 56, 64, 96, 112, 128, 197, 224, 256, 299, 384),
+    *(512, 513, 768, 1000, 1024, 1280, 2048),
+)
+# They are repeated to fill a tensor. Few counts of channels are a multiple of seven.
+VARIANCES = (0.75, 1.5, 0.25, 2.5, 0.5, 1.125, 2.0)
 
 
 def ranks_from(lowest: int, highest: int = 6) -> range:

@@ -118,7 +118,14 @@ class Draft(Choices):
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """Take back all that was added if it ends in an exception."""
-        lists: list[list[Any]] = [self.nodes, self.functions, self.values, self.results, self.exposed, self.steps]
+        lists: list[list[Any]] = [
+            self.nodes,
+            self.functions,
+            self.values,
+            self.results,
+            self.exposed,
+            self.steps,
+        ]
         lengths, feeds, op_count = [len(items) for items in lists], dict(self.feeds), self.op_count
         try:
             yield

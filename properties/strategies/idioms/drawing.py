@@ -18,7 +18,9 @@ def add(b: Builder, excerpt: Excerpt) -> None:
     if anchor:
         places = idiom.with_parameters(anchor)
         for _ in range(b.pick([0, 0, 1, 2])):
-            if near := [place for place in _neighbours(idiom, places) if idiom.nodes[place].op in b.scope.ops]:
+            if near := [
+                place for place in _neighbours(idiom, places) if idiom.nodes[place].op in b.scope.ops
+            ]:
                 places = idiom.with_parameters({*places, b.pick(near)})
         _add(b, idiom, places, anchor, is_varied)
     elif is_varied or b.results or "computed-operand" in b.scope.without or set(idiom.ops) - b.scope.ops:
@@ -58,7 +60,9 @@ def _add(b: Builder, idiom: Idiom, places: Collection[int], kept: Collection[int
 def _joined(b: Builder, idiom: Idiom, places: Collection[int]) -> tuple[list[int], dict[Edge, Value]]:
     """Sizes at which the newest result can stand for the first tensor that the nodes take from outside."""
     newest = b.results[-1]
-    outside = [edge for place in sorted(places) for edge in idiom.nodes[place].inputs if edge[0] not in places]
+    outside = [
+        edge for place in sorted(places) for edge in idiom.nodes[place].inputs if edge[0] not in places
+    ]
     entries = [edge for edge in outside if idiom.nodes[edge[0]].role == "data"]
     require(entries and newest.known and newest.dtype == "float32")
     place, port = (0, 0) if idiom.has_control_flow else entries[0]

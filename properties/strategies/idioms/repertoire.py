@@ -62,7 +62,7 @@ class Repertoire:
 
 
 def _runs_within(idiom: Idiom, ops: frozenset[str]) -> Iterator[tuple[OpRun, tuple[int, ...]]]:
-    """Where each first stands with all that computes its parameters. None is cut out of a branch or a loop."""
+    """The first place of each where `ops` can compute its parameters. None is cut out of control flow."""
 
     def can_be_made(places: tuple[int, ...]) -> bool:
         return has_all or ops.issuperset(idiom.nodes[place].op for place in idiom.with_parameters(places))

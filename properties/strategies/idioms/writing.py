@@ -64,7 +64,9 @@ class Writer:
                 else:
                     # A Merge takes its first operand in place of a back edge, which is closed below.
                     operands = [self.made.get(edge) or self.made[node.inputs[0]] for edge in node.inputs]
-                    frame = {"frame_name": f"{frames}/{node.attrs['frame_name']}"} if node.op == "Enter" else {}
+                    frame = (
+                        {"frame_name": f"{frames}/{node.attrs['frame_name']}"} if node.op == "Enter" else {}
+                    )
                     self._add(place, operands, **frame)
                     names.append(b.nodes[-1].name)
                 if node.op != "Placeholder":
@@ -136,7 +138,12 @@ class Writer:
         if source.op == "Const" and node.op in BROADCASTING and node.role == "data" and self._varies():
             return self._source(source, 0, b.between(0, len(node.shapes[0] or ())))
         is_inner, operand = edge in self.made and source.role == "data", self._tensor(edge)
-        if is_inner and not (place in self.run and edge[0] in self.run) and b.has("Identity") and self._varies():
+        if (
+            is_inner
+            and not (place in self.run and edge[0] in self.run)
+            and b.has("Identity")
+            and self._varies()
+        ):
             with b.aside():
                 return b.add("Identity", [operand], operand.shape)
         return operand

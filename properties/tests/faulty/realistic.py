@@ -28,7 +28,8 @@ def is_shared(n, node):
 
 
 def last_of_many_is_lost(n):
-    return [*n.right()[:-1], (1, *n.dims())] if n.attrs["num"] > 16 else None
+    count = n.attrs["num"]
+    return [*[n.right()] * (count - 1), (1, *n.dims())] if count > 16 else None
 
 
 def f(value):

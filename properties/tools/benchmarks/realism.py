@@ -14,6 +14,7 @@ from shapesmith.properties.model.ops import SOURCES, facts
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies.idioms.recording import OpRun
 from shapesmith.properties.targets.protocol import Handshake
+from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 
 # No line of the catalogue was written from one of these.
 HELD_OUT = ("NASNetMobile", "InceptionResNetV2", "EfficientNetV2B0", "MobileNetV3Small", "VGG16")
@@ -21,7 +22,7 @@ HELD_OUT = ("NASNetMobile", "InceptionResNetV2", "EfficientNetV2B0", "MobileNetV
 
 def runs_in(graph_def: GraphDef) -> set[OpRun]:
     """Three ops, of which each takes the one before. Placeholders and Consts do not count."""
-    found = set()
+    found: set[OpRun] = set()
     for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
         ops = {node.name: node.op for node in nodes if node.op not in SOURCES}
         feeders = {node.name: ops.keys() & map(producer, graphdef.data_inputs(node)) for node in nodes}
@@ -47,8 +48,9 @@ def keras_layers() -> Iterator[GraphDef]:
 
 
 def applications() -> Iterator[GraphDef]:
-    from shapesmith.properties.tools.idioms.tracing import frozen, tf
+    from shapesmith.properties.tools.idioms.tracing import frozen
 
+    tf = import_tensorflow()
     for name in HELD_OUT:
         model = getattr(tf.keras.applications, name)(weights=None, input_shape=(96, 96, 3))
         yield frozen(model, [tf.TensorSpec(model.input_shape)])[0]

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from shapesmith.properties.tools.idioms.lines import ANY, IMAGE, SEQUENCE, VECTOR, Arguments, Line, tf
+import tensorflow as tf
+
+from shapesmith.properties.tools.idioms.lines import ANY, IMAGE, SEQUENCE, VECTOR, Arguments, Line
 
 nn, image, signal = tf.nn, tf.image, tf.signal
 OPEN_IMAGE = "NHWC NH?W?C"
@@ -37,7 +39,9 @@ def channel_shuffle(a: Arguments, x: Any) -> Any:
 
 def attention(a: Arguments, x: Any) -> Any:
     def heads(y: Any) -> Any:
-        return tf.transpose(tf.reshape(y @ a.weights(x.shape[-1], 4), [tf.shape(x)[0], -1, 2, 2]), [0, 2, 1, 3])
+        return tf.transpose(
+            tf.reshape(y @ a.weights(x.shape[-1], 4), [tf.shape(x)[0], -1, 2, 2]), [0, 2, 1, 3]
+        )
 
     scores = tf.matmul(heads(x), heads(x), transpose_b=True) / tf.sqrt(2.0)
     if a.one_in(2):
@@ -89,7 +93,9 @@ def decoded(a: Arguments, x: Any) -> Any:
 CONTROL_FLOW = {
     "cond": Line(ANY, branched),
     "while_loop": Line(ANY, lambda a, x: looped(a, x, lambda i, y: tf.tanh(y) + x), 8),
-    "loop in a loop": Line(VECTOR, lambda a, x: looped(a, x, lambda i, y: looped(a, y, lambda j, z: z * 0.5))),
+    "loop in a loop": Line(
+        VECTOR, lambda a, x: looped(a, x, lambda i, y: looped(a, y, lambda j, z: z * 0.5))
+    ),
     "cond in a loop": Line(VECTOR, lambda a, x: looped(a, x, lambda i, y: branched(a, y))),
     "loop in a cond": Line(
         VECTOR, lambda a, x: tf.cond(tf.size(x) > 1, lambda: looped(a, x, lambda i, y: y + x), lambda: -x)
@@ -106,27 +112,37 @@ LINES = {
         IMAGE, lambda a, x: convolved(a, tf.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]], "REFLECT"))
     ),
     "conv1d": Line("NHC", lambda a, x: nn.conv1d(x, a.kernel(x), a.stride(), a.padding())),
-    "atrous_conv2d": Line(OPEN_IMAGE, lambda a, x: nn.atrous_conv2d(x, a.kernel(x, 2, 3), a.either(2, 6), "SAME")),
+    "atrous_conv2d": Line(
+        OPEN_IMAGE, lambda a, x: nn.atrous_conv2d(x, a.kernel(x, 2, 3), a.either(2, 6), "SAME")
+    ),
     "conv2d_transpose": Line(OPEN_IMAGE, upsampled, 4),
     "separable_conv2d": Line(
         IMAGE, lambda a, x: nn.separable_conv2d(x, a.kernel(x, 1), a.kernel(x, 2, 1), [1] * 4, a.padding())
     ),
     "pool": Line(IMAGE, lambda a, x: nn.pool(x, [2, 2], a.either("AVG", "MAX"), dilations=[2, 2]), 2),
-    "depth_to_space": Line(IMAGE, lambda a, x: nn.depth_to_space(nn.conv2d(x, a.kernel(x, 4), 1, "SAME"), 2), 2),
+    "depth_to_space": Line(
+        IMAGE, lambda a, x: nn.depth_to_space(nn.conv2d(x, a.kernel(x, 4), 1, "SAME"), 2), 2
+    ),
     "space_to_depth": Line("N88C", lambda a, x: convolved(a, nn.space_to_depth(x, 2)), 2),
-    "local_response_normalization": Line(IMAGE, lambda a, x: nn.max_pool2d(nn.lrn(nn.relu(x), 2), 3, 2, "VALID"), 2),
+    "local_response_normalization": Line(
+        IMAGE, lambda a, x: nn.max_pool2d(nn.lrn(nn.relu(x), 2), 3, 2, "VALID"), 2
+    ),
     "instance norm": Line(IMAGE, instance_norm),
     "l2_normalize": Line(ANY, lambda a, x: nn.l2_normalize(x, -1)),
     "gelu": Line(ANY, lambda a, x: nn.gelu(x, a.one_in(2)), 4),
     "crelu": Line(ANY, lambda a, x: nn.crelu(x)),
     "softmax": Line(f"{IMAGE} {SEQUENCE}", lambda a, x: nn.softmax(x, 1), 2),
     "top_k": Line("NG", lambda a, x: nn.top_k(nn.softmax(x), 3), 2),
-    "embedding_lookup": Line("NT:int32", lambda a, x: tf.reduce_mean(nn.embedding_lookup(a.weights(9, 4), x), 1)),
+    "embedding_lookup": Line(
+        "NT:int32", lambda a, x: tf.reduce_mean(nn.embedding_lookup(a.weights(9, 4), x), 1)
+    ),
     "attention": Line(f"{SEQUENCE} NT?C", attention, 4),
     "rotary embedding": Line("NTG NT?G", rotary, 2),
     "channel shuffle": Line("NHWG", channel_shuffle),
     "detections": Line("T6", detections, 2),
-    "resize": Line(OPEN_IMAGE, lambda a, x: image.resize(x, [a.either(5, 224), 6], a.either("bilinear", "area"))),
+    "resize": Line(
+        OPEN_IMAGE, lambda a, x: image.resize(x, [a.either(5, 224), 6], a.either("bilinear", "area"))
+    ),
     "resize by a factor": Line(
         OPEN_IMAGE, lambda a, x: image.resize(x, tf.shape(x)[1:3] * 2, a.either("bilinear", "nearest")), 4
     ),
@@ -160,7 +176,8 @@ LINES = {
     "unstack": Line("NHC", lambda a, x: tf.stack(tf.unstack(x, axis=1)[::-1], -1), 2),
     "flatten": Line(f"{IMAGE} NT?C", lambda a, x: tf.reshape(x, [tf.shape(x)[0], -1])),
     "class token": Line(
-        SEQUENCE, lambda a, x: tf.concat([tf.tile(a.weights(1, 1, x.shape[-1]), [tf.shape(x)[0], 1, 1]), x], 1)
+        SEQUENCE,
+        lambda a, x: tf.concat([tf.tile(a.weights(1, 1, x.shape[-1]), [tf.shape(x)[0], 1, 1]), x], 1),
     ),
     "tensordot": Line(f"{SEQUENCE} {IMAGE}", lambda a, x: tf.tensordot(x, a.weights(x.shape[-1], 3), 1)),
     "norm": Line(ANY, lambda a, x: x / tf.norm(x, axis=-1, keepdims=True)),

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from shapesmith.properties.tools.idioms.lines import ANY, IMAGE, SEQUENCE, VECTOR, VOLUME, Arguments, Line, tf
+import tensorflow as tf
+
+from shapesmith.properties.tools.idioms.lines import ANY, IMAGE, SEQUENCE, VECTOR, VOLUME, Arguments, Line
 
 L, ops = tf.keras.layers, tf.keras.ops
 
@@ -46,7 +48,9 @@ def conv(a: Arguments, outputs: int, size: int, stride: int = 1) -> Any:
 
 def stem(a: Arguments, x: Any) -> Any:
     size = a.either(3, 7)
-    x = L.ZeroPadding2D(a.either(size // 2, ((0, 1), (0, 1))))(a.either(L.Identity(), L.Rescaling(1 / 255))(x))
+    x = L.ZeroPadding2D(a.either(size // 2, ((0, 1), (0, 1))))(
+        a.either(L.Identity(), L.Rescaling(1 / 255))(x)
+    )
     x = unit(x, L.Conv2D(4, size, 2, use_bias=a.one_in(2)), a.either("relu", "relu6", "swish"))
     return L.MaxPooling2D(3, 2)(L.ZeroPadding2D()(x)) if a.one_in(2) else conv(a, 4, 1)(x)
 
@@ -86,7 +90,9 @@ def inception(a: Arguments, x: Any) -> Any:
     pooled = a.either(L.AveragePooling2D, L.MaxPooling2D)(3, 1, "same")(x)
     factored = unit(x, L.Conv2D(2, a.either((1, 7), (7, 1), 3), padding="same", use_bias=False))
     joined = L.Concatenate()([factored, unit(pooled, conv(a, 2, 1)), pooled])
-    return conv(a, 2, 1)(a.either(L.Identity(), L.MaxPooling2D(3, 2), L.AveragePooling2D(3, 1, "same"))(joined))
+    return conv(a, 2, 1)(
+        a.either(L.Identity(), L.MaxPooling2D(3, 2), L.AveragePooling2D(3, 1, "same"))(joined)
+    )
 
 
 def separable(a: Arguments, x: Any) -> Any:
@@ -144,15 +150,23 @@ LINES = {
     "ELU": layer(ANY, lambda a: L.ELU(a.either(1.0, 0.5))),
     "Softmax": layer(ANY, lambda a: L.Softmax(a.either(-1, 1))),
     "Dense": layer(f"{VECTOR} {ANY}", lambda a: L.Dense(a.units(), a.activation(), not a.one_in(4)), 12),
-    "EinsumDense": layer(SEQUENCE, lambda a: L.EinsumDense("abc,cde->abde", (None, 2, 3), a.activation(), "de")),
+    "EinsumDense": layer(
+        SEQUENCE, lambda a: L.EinsumDense("abc,cde->abde", (None, 2, 3), a.activation(), "de")
+    ),
     "Embedding": layer("NT:int32", lambda a: L.Embedding(a.either(10, 256, 1000), a.units())),
     **spatial("Conv{}", lambda a, kind: kind(a.units(), **a.convolution())),
     **spatial("Conv{}Transpose", lambda a, kind: kind(a.units(), **a.convolution() | {"dilation_rate": 1})),
     **spatial("SeparableConv{}", lambda a, kind: kind(a.units(), **a.convolution()), "1D 2D"),
-    **spatial("DepthwiseConv{}", lambda a, k: k(depth_multiplier=a.between(1, 2), **a.convolution()), "1D 2D"),
-    "Conv1D causal": layer("NHC", lambda a: L.Conv1D(4, 2, padding="causal", dilation_rate=a.either(1, 2, 8))),
+    **spatial(
+        "DepthwiseConv{}", lambda a, k: k(depth_multiplier=a.between(1, 2), **a.convolution()), "1D 2D"
+    ),
+    "Conv1D causal": layer(
+        "NHC", lambda a: L.Conv1D(4, 2, padding="causal", dilation_rate=a.either(1, 2, 8))
+    ),
     "Conv2D grouped": layer("NHWG", lambda a: L.Conv2D(4, groups=a.either(2, 4), **a.convolution())),
-    "Conv2D any size": layer("NH?W?C", lambda a: L.Conv2D(2, 3, padding="same", dilation_rate=a.between(1, 2))),
+    "Conv2D any size": layer(
+        "NH?W?C", lambda a: L.Conv2D(2, 3, padding="same", dilation_rate=a.between(1, 2))
+    ),
     "Conv2DTranspose any size": layer("NH?W?C", lambda a: L.Conv2DTranspose(2, 3, 2, a.padding().lower())),
     "Conv2D channels first": layer("NCHW", lambda a: L.Conv2D(2, 3, data_format="channels_first")),
     **spatial("MaxPooling{}", lambda a, kind: kind(**a.pooling())),
@@ -164,7 +178,9 @@ LINES = {
     **spatial("ZeroPadding{}", lambda a, kind: kind(a.between(1, 3))),
     **spatial("Cropping{}", lambda a, kind: kind(1)),
     **spatial("UpSampling{}", lambda a, kind: kind(a.between(2, 3))),
-    "UpSampling2D smooth": layer("NHWC NH?W?C", lambda a: L.UpSampling2D(2, None, a.either("bilinear", "bicubic"))),
+    "UpSampling2D smooth": layer(
+        "NHWC NH?W?C", lambda a: L.UpSampling2D(2, None, a.either("bilinear", "bicubic"))
+    ),
     "BatchNormalization": layer(ANY, lambda a: L.BatchNormalization(scale=not a.one_in(3)), 6),
     "LayerNormalization": layer(ANY, lambda a: L.LayerNormalization(center=not a.one_in(4)), 6),
     "GroupNormalization": layer("NHWG NTG", lambda a: L.GroupNormalization(a.either(2, 4, -1))),
@@ -188,7 +204,9 @@ LINES = {
         for name in ("Add", "Subtract", "Multiply", "Average", "Maximum", "Minimum", "Concatenate")
     },
     "Dot": Line(f"{VECTOR} {SEQUENCE}", lambda a, x, y: L.Dot(-1, a.one_in(2))([x, y]), 4),
-    "Attention": Line(SEQUENCE, lambda a, x, y: L.Attention(a.one_in(2))([x, y], use_causal_mask=a.one_in(3))),
+    "Attention": Line(
+        SEQUENCE, lambda a, x, y: L.Attention(a.one_in(2))([x, y], use_causal_mask=a.one_in(3))
+    ),
     "AdditiveAttention": Line(SEQUENCE, lambda a, x, y: L.AdditiveAttention()([x, y]), 2),
     "MultiHeadAttention": Line(
         SEQUENCE, lambda a, x: L.MultiHeadAttention(a.either(2, 12), 2)(x, x, use_causal_mask=a.one_in(2)), 4

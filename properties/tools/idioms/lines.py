@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import tensorflow as tf
+
 from shapesmith.properties.strategies.choices import Choices
-from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 
-tf = import_tensorflow()
-
-# Every weight holds this while it is traced, which tells it from the constants that mean something.
-WEIGHT = 0.0078125 * 3
+# Weights hold these while they are traced, which tells them from the constants that mean something.
+WEIGHT, VARIANCE = -3 / 128, 97 / 128
 
 # The sizes at which each letter of a layout is traced. G is channels that groups divide; a digit is itself.
 LETTERS = {
@@ -27,14 +26,14 @@ ANY = f"{IMAGE} {VECTOR} {SEQUENCE}"
 
 
 class Line(NamedTuple):
-    """`write(arguments, *inputs)` is traced `count` times, on each of `layouts` in turn.
+    """`write(arguments, *inputs)` is traced `variants` times, on each of `layouts` in turn.
 
     A layout may end in a dtype, as `NT:int32` does. A `?` after a letter hides that dim from the front end.
     """
 
     layouts: str
     write: Callable[..., Any]
-    count: int = 3
+    variants: int = 3
 
 
 class Arguments(Choices):
@@ -63,14 +62,18 @@ class Arguments(Choices):
         return {**window, "use_bias": not self.one_in(4), "activation": self.activation()}
 
     def pooling(self) -> dict[str, Any]:
-        return {"pool_size": self.either(2, 2, 3), "strides": self.stride(), "padding": self.padding().lower()}
+        return {
+            "pool_size": self.either(2, 2, 3),
+            "strides": self.stride(),
+            "padding": self.padding().lower(),
+        }
 
     def weights(self, *shape: int) -> Any:
         """As freezing leaves a variable."""
         return tf.identity(tf.constant(WEIGHT, shape=shape))
 
     def variance(self, size: int) -> Any:
-        return tf.identity(tf.constant(0.75, shape=[size]))
+        return tf.identity(tf.constant(VARIANCE, shape=[size]))
 
     def kernel(self, x: Any, outputs: int | None = None, size: int | None = None) -> Any:
         window = [size or self.window()] * (len(x.shape) - 2)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from shapesmith.properties.model.graphdef import GraphDef
-from shapesmith.properties.tools.idioms.lines import WEIGHT, Arguments, Line, tf
+from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT, Arguments, Line
 
 Trace = tuple[GraphDef, list[str]]
 FrontEnd = Callable[[Line, Arguments, Sequence[Any]], Trace]
@@ -30,7 +31,7 @@ def keras_model(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
     model = tf.keras.Model(inputs, line.write(a, *inputs))
     for weight in model.weights:
         if "float" in weight.dtype:
-            weight.assign(np.full(weight.shape, 0.75 if "variance" in weight.name else WEIGHT))
+            weight.assign(np.full(weight.shape, VARIANCE if "variance" in weight.name else WEIGHT))
     return frozen(lambda *xs: model(list(xs), training=False), specs, is_lowered)
 
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from math import pi, sqrt
 from typing import Any
 
+import tensorflow as tf
+
 from shapesmith.properties.tools.idioms.functions import CONTROL_FLOW, fused_batch_norm, upsampled
-from shapesmith.properties.tools.idioms.lines import ANY, IMAGE, SEQUENCE, VECTOR, Arguments, Line, tf
+from shapesmith.properties.tools.idioms.lines import ANY, IMAGE, SEQUENCE, VECTOR, Arguments, Line
 
 v1 = tf.compat.v1
 nn = v1.nn
@@ -51,7 +53,9 @@ def convolutional(a: Arguments, x: Any) -> Any:
 def perceptron(a: Arguments, x: Any) -> Any:
     x = tf.reshape(x, [-1, x.shape[1:].num_elements()]) if a.one_in(2) else x
     y = biased(a, dense(a, finished(a, dense(a, x))))
-    return a.either(nn.softmax, tf.sigmoid, lambda z: tf.argmax(z, 1), lambda z: tf.identity(nn.softmax(z)))(y)
+    return a.either(nn.softmax, tf.sigmoid, lambda z: tf.argmax(z, 1), lambda z: tf.identity(nn.softmax(z)))(
+        y
+    )
 
 
 def mobile(a: Arguments, x: Any) -> Any:
@@ -68,13 +72,19 @@ def mobile(a: Arguments, x: Any) -> Any:
 
 def slim_head(a: Arguments, x: Any) -> Any:
     pooled = nn.avg_pool(finished(a, conv(a, x)), list(x.shape[1:3]), 1, "VALID")
-    logits = tf.squeeze(biased(a, conv(a, pooled)), [1, 2]) if a.one_in(2) else dense(a, tf.squeeze(pooled, [1, 2]))
+    logits = (
+        tf.squeeze(biased(a, conv(a, pooled)), [1, 2])
+        if a.one_in(2)
+        else dense(a, tf.squeeze(pooled, [1, 2]))
+    )
     return tf.reshape(nn.softmax(tf.reshape(biased(a, logits), [-1, logits.shape[-1]])), tf.shape(logits))
 
 
 def pyramid(a: Arguments, x: Any) -> Any:
     x = finished(a, conv(a, x))
-    pooled = tf.reduce_mean(x, [1, 2], True) if a.one_in(2) else nn.avg_pool(x, list(x.shape[1:3]), 1, "VALID")
+    pooled = (
+        tf.reduce_mean(x, [1, 2], True) if a.one_in(2) else nn.avg_pool(x, list(x.shape[1:3]), 1, "VALID")
+    )
     spread = v1.image.resize_bilinear(finished(a, conv(a, pooled)), x.shape[1:3], align_corners=True)
     logits = biased(a, conv(a, tf.concat([spread, finished(a, conv(a, x))], 3)))
     return tf.argmax(v1.image.resize_bilinear(logits, tf.shape(x)[1:3], align_corners=True), 3)
@@ -144,7 +154,9 @@ class Cell:
         units = self.output_size
         self.state_size = (units, units) if self.kind == "lstm" else units
         counts = {"lstm": [4], "gru": [2, 1], "rnn": [1]}[self.kind]
-        self._layers = [(self.a.weights(self.inputs + units, n * units), self.a.weights(n * units)) for n in counts]
+        self._layers = [
+            (self.a.weights(self.inputs + units, n * units), self.a.weights(n * units)) for n in counts
+        ]
         self._peepholes = [self.a.weights(units) for _ in range(3)] if self.a.one_in(3) else []
 
     def zero_state(self, batch: Any, dtype: Any) -> Any:
@@ -169,7 +181,9 @@ class Cell:
         if self._peepholes:
             enter, forget = enter + self._peepholes[0] * memory, forget + self._peepholes[1] * memory
         memory = tf.sigmoid(forget) * memory + tf.sigmoid(enter) * tf.tanh(new)
-        output = tf.sigmoid(leave + self._peepholes[2] * memory if self._peepholes else leave) * tf.tanh(memory)
+        output = tf.sigmoid(leave + self._peepholes[2] * memory if self._peepholes else leave) * tf.tanh(
+            memory
+        )
         return output, (memory, output)
 
 
@@ -188,7 +202,7 @@ def static_rnn(a: Arguments, x: Any) -> Any:
 
 
 LINES = {
-    **{name: line._replace(count=2) for name, line in CONTROL_FLOW.items()},
+    **{name: line._replace(variants=2) for name, line in CONTROL_FLOW.items()},
     "convolutional": Line(IMAGE, convolutional, 16),
     "perceptron": Line(VECTOR, perceptron, 12),
     "mobile": Line(IMAGE, mobile, 12),
@@ -207,7 +221,9 @@ LINES = {
     "dropout": Line(ANY, lambda a, x: dropout(a, nn.relu(x))),
     "batch norm while training": Line(IMAGE, while_training),
     "leaky relu": Line(ANY, lambda a, x: tf.maximum(0.2 * (y := biased(a, x)), y)),
-    "prelu": Line(IMAGE, lambda a, x: conv(a, nn.relu(y := biased(a, conv(a, x))) + a.bias(y) * (y - abs(y)) * 0.5)),
+    "prelu": Line(
+        IMAGE, lambda a, x: conv(a, nn.relu(y := biased(a, conv(a, x))) + a.bias(y) * (y - abs(y)) * 0.5)
+    ),
     "prelu of two relus": Line(ANY, lambda a, x: nn.relu(x) + -a.bias(x) * nn.relu(-x)),
     "relu6": Line(ANY, lambda a, x: tf.maximum(tf.minimum(nn.relu(x), 6.0), 0.0)),
     "swish": Line(ANY, lambda a, x: x * tf.sigmoid(x)),
@@ -216,7 +232,9 @@ LINES = {
     "mish": Line(ANY, lambda a, x: x * tf.tanh(tf.math.log(1 + tf.exp(x)))),
     "gelu": Line(ANY, lambda a, x: x * (0.5 * (1 + v1.erf(x / sqrt(2))))),
     "gelu by tanh": Line(ANY, lambda a, x: x * (0.5 * (1 + tf.tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))))),
-    "softmax": Line(ANY, lambda a, x: (e := tf.exp(x - tf.reduce_max(x, -1, True))) / tf.reduce_sum(e, -1, True)),
+    "softmax": Line(
+        ANY, lambda a, x: (e := tf.exp(x - tf.reduce_max(x, -1, True))) / tf.reduce_sum(e, -1, True)
+    ),
     "flatten": Line(IMAGE, lambda a, x: tf.reshape(x, tf.stack([-1, tf.reduce_prod(tf.shape(x)[1:])]))),
     **{f"dynamic_rnn {kind}": dynamic_rnn(kind) for kind in ("rnn", "gru", "lstm")},
     "static_rnn": Line("N2C", static_rnn, 4),

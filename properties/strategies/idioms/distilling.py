@@ -1,0 +1,110 @@
+"""From a graph and a run of it to an idiom: its structure, its shapes, and the constants that matter."""
+
+from collections.abc import Callable, Iterator, Mapping
+from math import isfinite
+from typing import Any, Literal
+
+from tensorboard.compat.proto.function_pb2 import FunctionDefLibrary
+from tensorboard.util.tensor_util import make_ndarray
+
+from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.graphdef import NodeDef, data_inputs, producer
+from shapesmith.properties.model.ops import SOURCES, facts
+from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.strategies.builder import VARIANCES
+from shapesmith.properties.strategies.idioms.recording import Edge, Idiom, Node
+from shapesmith.properties.strategies.sources import INTEGERS, Array
+
+LONGEST_CYCLE = 16
+# Tells the floats that training has set from those that mean something, such as a 6 or an epsilon.
+IsLearned = Callable[[Array], bool]
+
+
+def distilled(name: str, case: Case, executed: Mapping[str, Tensor], is_learned: IsLearned) -> Idiom:
+    """Raises ValueError if a constant cannot be kept."""
+    inputs_first = sorted(case.graph_def.node, key=lambda node: (node.op != "Placeholder", node.name))
+    nodes, outputs = graphdef.in_order(inputs_first), case.outputs
+    vague = graphdef.descendants(nodes, (node.name for node in nodes if facts(node.op).data_dependent))
+    shapes: dict[str, Any] = {key: t.shape for key, t in executed.items() if producer(key) not in vague}
+    floats = {key for key in shapes if executed[key].dtype == "float32"}
+    shapes |= {f"{node.name}:0": graphdef.source_shape(node) for node in nodes if node.op == "Const"}
+    shapes |= {f"{key}:0": feed.shape for key, feed in case.feeds.items()}
+    places = {node.name: place for place, node in enumerate(nodes)}
+    used = {*outputs, *(key for node in nodes for key in data_inputs(node))}
+
+    def edge(tensor: str) -> Edge:
+        return places[producer(tensor)], int(tensor.partition(":")[2])
+
+    ports = {node.name: [key for key in used if producer(key) == node.name] for node in nodes}
+    sources = {node.name: _source(node, case, is_learned) for node in nodes if node.op in SOURCES}
+    roles = dict(_roles(nodes, {key for key, fields in sources.items() if fields.get("values") == ()}))
+    recorded = [
+        Node(
+            node.op,
+            tuple(
+                shapes.get(f"{node.name}:{port}")
+                for port in range(max((edge(key)[1] + 1 for key in ports[node.name]), default=1))
+            ),
+            tuple(map(edge, data_inputs(node))),
+            tuple(places[producer(key)] for key in node.input if key.startswith("^")),
+            role=roles.get(node.name) if node.op == "Const" or floats.issuperset(ports[node.name]) else None,
+            **sources.get(node.name) or {"attrs": _attrs(node)},
+        )
+        for node in nodes
+    ]
+    unknown = tuple(axis for axis, size in enumerate(graphdef.source_shape(nodes[0]) or ()) if size is None)
+    library = FunctionDefLibrary(function=case.graph_def.library.function)
+    serialized = library.SerializeToString(deterministic=True)
+    shape = shapes[f"{nodes[0].name}:0"]
+    return Idiom(name, shape, tuple(recorded), tuple(map(edge, outputs)), (), unknown, serialized)
+
+
+def _source(node: NodeDef, case: Case, is_learned: IsLearned) -> dict[str, Any]:
+    """The fields of a Placeholder or a Const. Weights have no values, unless they may be a variance."""
+    dtype = graphdef.declared(node).dtype or ""
+    if node.op == "Placeholder":
+        fed = case.feeds[node.name].values
+        return {"dtype": dtype, "values": _shortest_cycle(list(fed))} if fed else {"dtype": dtype}
+    if dtype not in graphdef.VALUE_FIELDS:
+        raise ValueError(f"a constant of {dtype} cannot be kept")
+    array = make_ndarray(node.attr["value"].tensor)
+    if "float" in dtype and array.size and is_learned(array):
+        return {"dtype": dtype, "values": VARIANCES if array.min() > 0 else ()}
+    values = array.ravel().tolist()
+    # A list of sizes keeps its length, since each of them may follow from another dim.
+    kept = values if dtype in INTEGERS and len(values) <= LONGEST_CYCLE else _shortest_cycle(values)
+    if len(kept) > graphdef.LONGEST_READ_CONSTANT:
+        raise ValueError("a constant is too long to be kept")
+    return {"dtype": dtype, "values": tuple(v if isfinite(v) else str(v) for v in kept) or (0,)}
+
+
+def _shortest_cycle(values: list[Any]) -> tuple[Any, ...]:
+    """What gives the values when it is repeated."""
+    lengths = (n for n in range(1, LONGEST_CYCLE) if values[n:] == values[:-n])
+    return tuple(values[: next(lengths, None)])
+
+
+def _roles(nodes: list[NodeDef], weights: set[str]) -> Iterator[tuple[str, Literal["data", "weights"]]]:
+    inputs = {node.name for node in nodes if node.op == "Placeholder"}
+    # The elements of what becomes an index must stay in their range.
+    casts = [node.name for node in nodes if node.op == "Cast" and graphdef.attr(node, "DstT") in INTEGERS]
+    carriers = [node for node in nodes if facts(node.op).kind != "shape"]
+    bounded = graphdef.ancestors(carriers, casts, control=False) - inputs - weights
+    constants = {node.name for node in nodes if node.op == "Const"}
+    varying = graphdef.descendants(nodes, inputs)
+    yield from ((name, "weights") for name in graphdef.descendants(nodes, weights) - varying - bounded)
+    yield from ((name, "weights") for name in weights)
+    yield from ((name, "data") for name in graphdef.descendants(carriers, inputs) - bounded - constants)
+
+
+def _attrs(node: NodeDef) -> dict[str, Any]:
+    attrs = dict(sorted(graphdef.attrs(node).items()))
+    if (known := registry.signature(node.op)) is None:
+        return attrs
+    implied = {name for a in known.inputs for name in (a.type_attr, a.number_attr, a.type_list_attr)}
+    return {
+        name: value
+        for name, value in attrs.items()
+        if name in known.kinds and name not in implied and (name, value) not in known.defaults.items()
+    }
