@@ -39,6 +39,7 @@ def check(
     duration: Annotated[
         str | None, typer.Option("--time", metavar="5m", help="Stop early after this long.")
     ] = None,
+    table: options.Table = False,
 ) -> None:
     """Judge a target against TensorFlow, and reduce each failure to its smallest graph."""
     from shapesmith.properties.oracle.client import Oracle
@@ -79,7 +80,7 @@ def check(
             baseline=baseline,
             update_baseline=update_baseline,
         )
-        raise conduct(settings, oracle, out, source, workers)
+        raise conduct(settings, oracle, out, source, workers, table=table)
 
 
 def _sizes(flag: str) -> tuple[str, list[int]]:

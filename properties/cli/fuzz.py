@@ -30,6 +30,7 @@ def fuzz(
     update_baseline: options.UpdateBaseline = False,
     out: options.Out = options.DEFAULT_OUT,
     python: options.Python = None,
+    table: options.Table = False,
 ) -> None:
     """Search toward what is unseen until the time is up. A rerun in the same folder goes on from there."""
     from shapesmith.properties.cli.session import conduct
@@ -57,4 +58,4 @@ def fuzz(
         update_baseline=update_baseline,
     )
     with Oracle() as oracle:
-        raise conduct(settings, oracle, out, source, workers, scheduler, is_open_ended=True)
+        raise conduct(settings, oracle, out, source, workers, scheduler, is_open_ended=True, table=table)

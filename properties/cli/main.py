@@ -11,6 +11,7 @@ from shapesmith.properties.cli.export import export
 from shapesmith.properties.cli.fuzz import fuzz
 from shapesmith.properties.cli.infer import infer
 from shapesmith.properties.cli.replay import replay
+from shapesmith.properties.cli.smoke import smoke
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.text import printable
 
@@ -20,7 +21,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (infer, check, fuzz, replay, export):
+for command in (infer, check, fuzz, replay, smoke, export):
     app.command()(command)
 
 

@@ -31,6 +31,7 @@ UpdateBaseline = Annotated[
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where reports and findings go.")]
 Workers = Annotated[int, typer.Option(min=1, help="Processes, each with its own target and TensorFlow.")]
+Table = Annotated[bool, typer.Option("--table", help="Print the verdicts of every op too.")]
 Python = Annotated[
     str | None, typer.Option(metavar="PATH", help="The interpreter that runs a Python target.")
 ]

@@ -1,4 +1,4 @@
-"""`shapesmith replay`: ask a target about one finding again."""
+"""`shapesmith replay`: ask a target about findings again."""
 
 import shlex
 from pathlib import Path
@@ -19,38 +19,63 @@ OUTCOMES = {
 
 
 def replay(
-    finding_dir: Annotated[Path, typer.Argument(help="A folder under findings/.")],
-    target: options.Target = "reference",
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="PATH... [TARGET]",
+            help="Folders under findings/, or a run's folder. Then the target, which is otherwise reference.",
+        ),
+    ],
     strict: options.Strict = False,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     python: options.Python = None,
 ) -> None:
-    """Say whether a finding still fails. TensorFlow is not started."""
+    """Say whether findings still fail. TensorFlow is not started."""
     from shapesmith.properties.findings.finding import Finding
     from shapesmith.properties.findings.identity import outcome
     from shapesmith.properties.judging.judge import Judge
     from shapesmith.properties.judging.trial import STRICTLY_FAILING
     from shapesmith.properties.model import features
+    from shapesmith.properties.reports.output import findings_in
+    from shapesmith.properties.reports.sentences import counted
     from shapesmith.properties.reports.terminal import say
     from shapesmith.properties.targets.target import Target
 
-    finding = Finding.read(finding_dir)
+    paths, target = _paths_and_target(arguments)
+    findings = {folder: Finding.read(folder) for path in paths for folder in findings_in(Path(path))}
+    failing = 0
     with Target(target, timeout=timeout, python=python) as importer:
-        name, judge = (
-            importer.handshake.name,
-            Judge(importer, without=features.parse(importer.handshake.without)),
-        )
-        trial = judge.again(finding.trial(), patiently=True)
-    say(repr(trial.case))
-    result = outcome(
-        finding.identity(), trial, strict or target == "reference" or finding.verdict in STRICTLY_FAILING
-    )
-    say(
-        f"{name} {OUTCOMES[result]} ({trial.verdict}). {trial.reason()}",
-        "bold green" if result == "fixed" else "bold red",
-    )
-    if name != finding.target:
+        name = importer.handshake.name
+        judge = Judge(importer, without=features.parse(importer.handshake.without))
+        for folder, finding in findings.items():
+            trial = judge.again(finding.trial(), patiently=True)
+            is_strict = strict or target == "reference" or finding.verdict in STRICTLY_FAILING
+            result = outcome(finding.identity(), trial, is_strict)
+            failing += result != "fixed"
+            said, style = (
+                f"{name} {OUTCOMES[result]} ({trial.verdict}).",
+                "green" if result == "fixed" else "red",
+            )
+            if len(findings) == 1:
+                say(repr(trial.case))
+                say(f"{said} {trial.reason()}", f"bold {style}")
+            else:
+                say(f"{folder}: {said}", style)
+    if len(findings) != 1:
+        say(f"Of {counted(len(findings), 'finding')}, {len(findings) - failing} no longer fail.", "bold")
+    for other, spec in {f.target: f.target_spec for f in findings.values() if f.target != name}.items():
         # A folder may come from anyone, so the command in it is shown and never run.
-        command = shlex.join(["shapesmith", "replay", str(finding_dir), finding.target_spec])
-        say(f"This was found in {finding.target}, not in {name}. To ask that one: {command}", "bold")
-    raise typer.Exit(result != "fixed")
+        command = shlex.join(["shapesmith", "replay", *paths, spec])
+        say(f"This was found in {other}, not in {name}. To ask that one: {command}", "bold")
+    raise typer.Exit(bool(failing))
+
+
+def _paths_and_target(arguments: list[str]) -> tuple[list[str], str]:
+    """A bundled target's name means that target, even where a folder has it too."""
+    from shapesmith.properties.targets.specs import BUNDLED
+
+    *others, last = arguments
+    is_target = (
+        last in BUNDLED or last.startswith(("py:", "cmd:")) or not ("/" in last or Path(last).exists())
+    )
+    return (others, last) if others and is_target else (arguments, "reference")

@@ -3,12 +3,14 @@
 import os
 import signal
 import traceback
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import typer
 
+from shapesmith.properties.findings.explanation import explained
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.oracle.client import Oracle
@@ -16,6 +18,7 @@ from shapesmith.properties.reports import output, terminal
 from shapesmith.properties.running.pools import DaskPool, LocalPool, Pool
 from shapesmith.properties.running.run import Run, Settings, Source
 from shapesmith.properties.running.workers import release
+from shapesmith.properties.targets import DEFAULT_TIMEOUT
 from shapesmith.properties.targets.target import Target
 
 
@@ -28,6 +31,7 @@ def conduct(
     scheduler: str | None = None,
     *,
     is_open_ended: bool = False,
+    table: bool = False,
 ) -> typer.Exit:
     """However the run ends, it keeps what it found. To interrupt an open-ended one does not fail it."""
     # Also in the background, where a shell has SIGINT ignored.
@@ -54,7 +58,7 @@ def conduct(
         output.withdraw_reports(out)
         error = None
         try:
-            _follow(run, source, out)
+            _follow(run, source, out, is_open_ended)
         except KeyboardInterrupt:
             run.ended_early = "The run ended early: it was interrupted."
             (run.notes if is_open_ended else run.problems).append(run.ended_early)
@@ -63,18 +67,40 @@ def conduct(
             run.ended_early, error = f"The run ended early: {cause}", UsageError(cause)
             run.problems.append(run.ended_early)
         report = run.finish()
-        output.save_reports(report, run.findings.values(), out, run.seconds)
+        output.save_reports(report, run.findings.values(), out, run.seconds, _target_words(settings))
     if error:
         raise error
-    terminal.show(report, out)
+    if table:
+        terminal.show_table(report)
+    terminal.show(report, run.findings.values(), out, _target_words(settings))
     return typer.Exit(0 if report.passed else 1)
 
 
-def _follow(run: Run, source: Source, out: Path) -> None:
+def _target_words(settings: Settings) -> list[str]:
+    """What starts the same target from another command line."""
+    python = ["--python", settings.python] if settings.python else []
+    timeout = ["--timeout", f"{settings.timeout:g}"] if settings.timeout != DEFAULT_TIMEOUT else []
+    return [settings.target, *python, *timeout]
+
+
+def _follow(run: Run, source: Source, out: Path, is_open_ended: bool) -> None:
+    unexplained: deque[Finding] = deque()
+
     def on_finding(finding: Finding) -> None:
         output.save_finding(finding, out)
-        if run.is_new(finding.identity()):
-            terminal.show_finding(finding, out)
+        unexplained.append(finding)
+
+    def explain() -> None:
+        """Between cases, when the finding is saved already and an interruption loses nothing."""
+        while unexplained:
+            found = unexplained.popleft()
+            key = next(key for key, finding in run.findings.items() if finding is found)
+            finding = explained(found, run.judge, is_known=not run.is_new(key))
+            if finding is not found:
+                run.findings[key] = finding
+                output.save_finding(finding, out)
+            if is_open_ended and run.is_new(key):
+                terminal.show_finding(finding, out)
 
     handshake, without = run.target.handshake, ", ".join(sorted(run.plan.scope.without))
     facts = [source.description, *["strict"] * run.strict, *[f"without {without}"] * bool(without)]
@@ -84,6 +110,7 @@ def _follow(run: Run, source: Source, out: Path) -> None:
     with terminal.progress() as update, closing(source.trials):
         for trial in source.trials:
             run.file(trial)
+            explain()
             done, remark = source.progress()
             update(
                 done,
@@ -91,3 +118,4 @@ def _follow(run: Run, source: Source, out: Path) -> None:
                     filter(None, [f"{run.tally.cases} cases", remark, f"{len(run.findings)} findings"])
                 ),
             )
+    explain()

@@ -18,8 +18,16 @@ from shapesmith.properties.targets.protocol import Answer
 FILE = "finding.json"
 
 
+class Example(msgspec.Struct, frozen=True):
+    case: Record
+    answer: Answer
+
+
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
-    """`id` names its folder. One that `passed_before` is a case that passed when the baseline was written."""
+    """`id` names its folder. One that `passed_before` is a case that passed when the baseline was written.
+
+    `telling` and `cures` only explain it: see `explanation.py`.
+    """
 
     format: int = storage.FORMAT
     id: str = ""
@@ -33,6 +41,8 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     versions: dict[str, str]
     answer: Answer
     case: Record
+    telling: Example | None = None
+    cures: list[list[str]] = []
 
     @classmethod
     def of(cls, trial: Trial, target: Importer, tensorflow: str, passed_before: bool = False) -> "Finding":
@@ -56,6 +66,9 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
 
     def trial(self) -> Trial:
         return self.case.trial(self.answer)
+
+    def telling_trial(self) -> Trial:
+        return self.telling.case.trial(self.telling.answer) if self.telling else self.trial()
 
     def identity(self) -> Identity:
         return identity(self.trial(), self.passed_before)

@@ -4,11 +4,17 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
+from shapesmith.properties.judging.declines import count_decline
 from shapesmith.properties.judging.trial import ALWAYS_FAILING, STRICTLY_FAILING, Trial
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.features import features_at
 from shapesmith.properties.model.ops import SOURCES
 
 Counts = dict[str, int]
 COMPARED = {"agree", "sharper", "unconfirmed", *ALWAYS_FAILING, *STRICTLY_FAILING}
+
+# No node shows these, so they go to the op that the graph was built for, or that it ends in.
+WHOLE_GRAPH = {"dead-node", "shuffled-nodes", "shared-const", "huge", "invalid"}
 
 
 class OpTally(msgspec.Struct):
@@ -28,6 +34,7 @@ class Tally(msgspec.Struct):
     ops: dict[str, OpTally] = {}
     passed_over: int = 0
     stray_deaths: int = 0
+    declined: dict[str, Counts] = {}
 
     @property
     def cases(self) -> int:
@@ -53,9 +60,22 @@ class Tally(msgspec.Struct):
             tally = self.ops.setdefault(op, OpTally())
             _add(tally.verdicts, {trial.verdict: 1})
             if trial.verdict in COMPARED:
-                _add(tally.features, dict.fromkeys(trial.features, 1))
+                _add(tally.features, dict.fromkeys(own_features(trial, op), 1))
+        if trial.verdict == "unsupported" and trial.truth.status == "valid":
+            count_decline(trial, self.declined)
         for op in set(trial.evidence()).intersection([*SOURCES, *trial.case.ops]):
             self.ops.setdefault(op, OpTally()).evidence += 1
+
+
+def own_features(trial: Trial, op: str) -> frozenset[str]:
+    """In a graph of several ops, an op is not credited with the features of the others."""
+    if len(set(trial.case.ops)) <= 1:
+        return trial.features
+    case, executed = trial.case, trial.truth.executed()
+    nodes = (node for node in graphdef.all_nodes(case.graph_def) if node.op == op)
+    found = {feature for node in nodes for feature in features_at(case, node, executed, trial.truth.static)}
+    is_aim = trial.seed and trial.seed.spec.size <= 1 and op in trial.seed.spec.chain
+    return trial.features & (found | WHOLE_GRAPH if is_aim or op == trial.op else found)
 
 
 def _compared(verdicts: Counts) -> int:

@@ -9,7 +9,7 @@ from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.graphdef import GraphDef, NodeDef, attr, producer
 from shapesmith.properties.model.longhand import uses_shorthand
 from shapesmith.properties.model.ops import SOURCES, facts
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.model.tensor import PartialShape, Tensor
 
 FEATURES = {
     "unknown-dim": "a Placeholder has a dim of unknown size",
@@ -72,6 +72,23 @@ def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
     return frozenset(found)
 
 
+def features_at(
+    case: Case, node: NodeDef, tensors: Mapping[str, Tensor], static: Mapping[str, Tensor]
+) -> set[str]:
+    """Those that one node of a larger graph meets: in its attributes, its operands and its result."""
+    found = {*_of_attrs(node), *_of_parameters(case, node, tensors), *_of_references(node)}
+    parameters = {name for arg, name in registry.operands(node) if arg.is_parameter}
+    for name in (name for name in graphdef.data_inputs(node) if producer(name) in case.nodes):
+        source, tensor = case.nodes[producer(name)], tensor_of(case, name, tensors)
+        if source.op in SOURCES:
+            found.update(_of_source(source))
+        if name not in parameters and tensor.dtype not in ("resource", "variant"):
+            found.update(_of_shape(tensor.shape), _of_unknowns(static.get(name, Tensor(())).shape))
+            found.update(["non-float32"] * (tensor.dtype not in (None, "float32")))
+            found.update(["constant-data"] * (source.op == "Const"))
+    return found.union(_of_shape(tensors.get(f"{node.name}:0", Tensor(None)).shape))
+
+
 def values_of(case: Case, tensor: str) -> list[int | float] | None:
     """The elements of a constant, hidden or not."""
     name = producer(tensor)
@@ -105,10 +122,7 @@ def _of_structure(case: Case) -> Iterator[str]:
             source = case.nodes.get(producer(reference))
             if source and source.name not in earlier and facts(source.op).flow != "next":
                 yield "shuffled-nodes"
-            if reference.startswith("^"):
-                yield "control-input"
-            elif ":" in reference:
-                yield "written-port" if reference.endswith(":0") else "multi-output"
+        yield from _of_references(node)
         earlier.add(node.name)
     if any(not name.endswith(":0") for name in case.outputs):
         yield "multi-output"
@@ -141,19 +155,35 @@ def _of_spelling(graph_def: GraphDef) -> Iterator[str]:
             yield "metadata"
 
 
+def _of_references(node: NodeDef) -> Iterator[str]:
+    for reference in node.input:
+        if reference.startswith("^"):
+            yield "control-input"
+        elif ":" in reference:
+            yield "written-port" if reference.endswith(":0") else "multi-output"
+
+
+def _of_shape(shape: PartialShape) -> Iterator[str]:
+    if shape is not None:
+        if 0 in shape:
+            yield "zero-size"
+        if not shape:
+            yield "scalar"
+        if len(shape) > 5:
+            yield "high-rank"
+
+
+def _of_unknowns(shape: PartialShape) -> list[str]:
+    return ["unknown-rank"] if shape is None else ["unknown-dim"] * (None in shape)
+
+
 def _of_data(case: Case, tensors: Mapping[str, Tensor]) -> Iterator[str]:
     consumed = {name for node in case.graph_def.node for name in graphdef.data_inputs(node)}
     for name in data_tensors(case):
         if (node := case.nodes.get(producer(name))) is None:
             continue
         tensor = tensor_of(case, name, tensors)
-        if tensor.shape is not None:
-            if 0 in tensor.shape:
-                yield "zero-size"
-            if not tensor.shape:
-                yield "scalar"
-            if len(tensor.shape) > 5:
-                yield "high-rank"
+        yield from _of_shape(tensor.shape)
         is_chosen = name in consumed or node.op in SOURCES or facts(node.op).converts
         if is_chosen and tensor.dtype not in (None, "float32", "resource", "variant"):
             yield "non-float32"
@@ -173,10 +203,7 @@ def tensor_of(case: Case, name: str, tensors: Mapping[str, Tensor]) -> Tensor:
 def _of_source(node: NodeDef) -> Iterator[str]:
     shape = graphdef.source_shape(node)
     if node.op != "Const":
-        if shape is None:
-            yield "unknown-rank"
-        elif None in shape:
-            yield "unknown-dim"
+        yield from _of_unknowns(shape)
     elif shape is not None and "value" in node.attr:
         tensor = node.attr["value"].tensor
         listed = sum(len(items) for field, items in tensor.ListFields() if field.name.endswith("_val"))

@@ -40,15 +40,20 @@ def fails_alike(new: Trial, old: Trial, wrong_dims: int = 0) -> bool:
     return new.verdict == old.verdict and is_part and len(new.wrong_dims) >= wrong_dims
 
 
-def needs(failure: Trial, candidates: Iterable[Case], judge: Judge) -> Needs:
-    """`candidates` are plainer forms of the failing case."""
+def by_lost_traits(failure: Trial, candidates: Iterable[Case]) -> dict[frozenset[str], list[Case]]:
+    """The candidates that lack some of the failure's traits, and no more of them than they must."""
     own, without = traits(failure.case), dict[frozenset[str], list[Case]]()
     for case in candidates:
         if case.ops == failure.case.ops and is_plainer(left := traits(case), own) and own - left:
             without.setdefault(own - left, []).append(case)
+    return {group: cases for group, cases in without.items() if not any(other < group for other in without)}
+
+
+def needs(failure: Trial, candidates: Iterable[Case], judge: Judge) -> Needs:
+    """`candidates` are plainer forms of the failing case."""
     needed, wrong_dims, spare = [], 0, frozenset[str]()
-    for group in (group for group in without if not any(other < group for other in without)):
-        cured = _cured(failure, without[group], judge)
+    for group, cases in by_lost_traits(failure, candidates).items():
+        cured = _cured(failure, cases, judge)
         # A trait may cure by chance, at some sizes or where they are hidden.
         if cured is None or (cured and _cured(failure, _other_sizes(cured[0].case, group), judge) is None):
             spare |= group

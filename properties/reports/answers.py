@@ -7,16 +7,6 @@ from shapesmith.properties.model.ops import facts
 from shapesmith.properties.model.tensor import Tensor, Value
 from shapesmith.properties.oracle.truth import Run
 
-# What the target did, to stand between its name and the op.
-CHARGES = {
-    "wrong": "gives a wrong shape or dtype for",
-    "crash": "crashes on",
-    "timeout": "hangs on",
-    "rejects-valid": "refuses a valid",
-    "accepts-invalid": "accepts an invalid",
-    "vaguer": "knows less than TensorFlow about",
-}
-GRAVEST_FIRST = list(CHARGES)
 SILENCES = {"rejected": "refuses", "crash": "crashes", "timeout": "hangs", "unsupported": "declines"}
 LONGEST_MESSAGE = 4096
 
@@ -72,7 +62,13 @@ def messages(trial: Trial) -> dict[str, str]:
         "TensorFlow's run says": trial.truth.run_error,
         "The importer printed": trial.answer.chatter,
     }
-    return {title: text.strip()[:LONGEST_MESSAGE] for title, text in said.items() if text.strip()}
+    return {title: _shortened(text.strip()) for title, text in said.items() if text.strip()}
+
+
+def _shortened(text: str) -> str:
+    """The cause may stand at either end."""
+    half = LONGEST_MESSAGE // 2
+    return text if len(text) <= LONGEST_MESSAGE else f"{text[:half]}\n…\n{text[-half:]}"
 
 
 def literal(feed: Value) -> str:

@@ -10,9 +10,11 @@ from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import graphdef, notation
 from shapesmith.properties.model.graphdef import NodeDef, producer
 from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.model.text import printable
 
 MOST_NODES = 30
+MOST_FUNCTIONS = 4
 MOST_INPUTS = 12
 MOST_SETTINGS = 5
 LONGEST_LINE = 34
@@ -72,20 +74,44 @@ class Drawing(NamedTuple):
 
 def draw(trial: Trial) -> Drawing:
     nodes = _nearest(trial)
-    boxes = [_box(trial, node) for node in nodes]
+    boxes = [
+        _box(node, trial.truth.static.get(f"{node.name}:0"), node.name == producer(trial.tensor))
+        for node in nodes
+    ]
+    return _laid_out(
+        nodes, boxes, dict.fromkeys(trial.case.nodes, "not drawn"), len(trial.case.graph_def.node)
+    )
+
+
+def draw_functions(trial: Trial) -> dict[str, Drawing]:
+    """The bodies of loops, branches and calls. The largest is first: reduction has emptied the innocent."""
+    drawings = {}
+    functions = sorted(trial.case.graph_def.library.function, key=lambda function: -len(function.node_def))
+    for function in functions[:MOST_FUNCTIONS]:
+        returned = NodeDef(op="return", input=[tensor for _, tensor in sorted(function.ret.items())])
+        nodes = [*graphdef.in_order(function.node_def)[1 - MOST_NODES :], returned]
+        others = {node.name: "not drawn" for node in function.node_def}
+        others |= {arg.name: "argument" for arg in function.signature.input_arg}
+        boxes = [_box(node) for node in nodes]
+        drawings[function.signature.name] = _laid_out(nodes, boxes, others, len(function.node_def) + 1)
+    return drawings
+
+
+def _laid_out(nodes: list[NodeDef], boxes: list[Box], others: dict[str, str], total: int) -> Drawing:
+    """`others` has a remark for each name that may be an input without being one of `nodes`."""
     named = {node.name: box for node, box in zip(nodes, boxes, strict=True)}
     edges = []
     for node, box in zip(nodes, list(boxes), strict=True):
         references = node.input[:MOST_INPUTS]
         for at, reference in enumerate(references):
             if (name := producer(reference)) not in named:
-                remark = "not drawn" if name in trial.case.nodes else "no such node"
-                named[name] = Box(_fitted([name, remark]), "absent")
+                named[name] = Box(_fitted([name, others.get(name, "no such node")]), "absent")
                 boxes.insert(0, named[name])
-            slot, port = (at + 0.5) / len(references), reference.partition(":")[2].lstrip("0")
+            slot = (at + 0.5) / len(references)
+            port = reference.rpartition(":")[2].lstrip("0") if ":" in reference else ""
             edges.append(Edge([named[name], box], slot, reference.startswith("^"), port[:4]))
     width, height = _place(_rows(boxes, edges), edges)
-    return Drawing(boxes, edges, width, height, len(trial.case.graph_def.node) - len(nodes))
+    return Drawing(boxes, edges, width, height, total - len(nodes))
 
 
 def _nearest(trial: Trial) -> list[NodeDef]:
@@ -101,12 +127,10 @@ def _nearest(trial: Trial) -> list[NodeDef]:
     return graphdef.in_order(nodes)
 
 
-def _box(trial: Trial, node: NodeDef) -> Box:
-    tensor = trial.truth.static.get(f"{node.name}:0")
+def _box(node: NodeDef, tensor: Tensor | None = None, is_blamed: bool = False) -> Box:
     details = notation.details(node)[:MOST_SETTINGS] + (
         [f"→ {tensor}"] if tensor and node.op not in SOURCES else []
     )
-    is_blamed = node.name == producer(trial.tensor)
     kind = "blamed" if is_blamed else "source" if node.op in SOURCES else "op"
     return Box(_fitted([node.op, node.name, *details]), kind)
 

@@ -33,6 +33,7 @@ class Cell(NamedTuple):
 class Row(NamedTuple):
     op: str
     evidence: int
+    declined: int
     cells: list[Cell]
 
 
@@ -47,4 +48,4 @@ def _row(op: str, tally: OpTally, listings: Sequence[Listing]) -> Row:
     counts = tally.features | {"all": tally.compared}
     marked = {at: {"all", *listing.features} for at, listing in enumerate(listings) if listing.op == op}
     cells = [Cell(name, counts.get(name, 0), [at for at in marked if name in marked[at]]) for name in COLUMNS]
-    return Row(op, tally.evidence, cells)
+    return Row(op, tally.evidence, tally.verdicts.get("unsupported", 0), cells)

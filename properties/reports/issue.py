@@ -1,27 +1,31 @@
 """`issue.md`: a finding as text for the importer's bug tracker."""
 
 from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import notation
-from shapesmith.properties.reports import answers, markdown
+from shapesmith.properties.reports import answers, markdown, sentences
 from shapesmith.properties.reports.rendering import render
 
 # GitHub takes 65,536 characters in all.
 LONGEST_GRAPH, MOST_LINES = 30_000, 60
 
 
-def issue(finding: Finding, trial: Trial, script: str) -> str:
+def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
+    """`reproduction` is the script that asks TensorFlow, and `shows_bug` the one that asks the importer."""
     header = ["Tensor", "TensorFlow, static", "TensorFlow, executed", markdown.code(finding.target)]
-    graph = "\n".join(finding.case.graph)
+    trial, graph = finding.telling_trial(), "\n".join(finding.case.graph)
     return render(
         "issue.md.jinja",
         finding=finding,
-        charge=answers.CHARGES[finding.verdict],
+        headline=sentences.headline(finding.target, trial).removesuffix("."),
+        needs=sentences.needs(finding, trial),
         listing=notation.ending(repr(trial.case), MOST_LINES),
+        smallest=finding.telling and notation.ending(repr(finding.case.case()), MOST_LINES),
         answers=markdown.table(header, ([*map(markdown.code, row)] for row in answers.rows(trial))),
         feeds=answers.hidden_feeds(trial),
         messages=answers.messages(trial),
-        outputs=trial.case.outputs,
+        outputs=finding.case.outputs,
         graph=graph if len(graph) <= LONGEST_GRAPH else None,
-        script=script,
+        reproduction=reproduction if len(reproduction) <= LONGEST_GRAPH // 2 else None,
+        has_own_script=bool(shows_bug),
+        shows_bug=shows_bug if len(shows_bug or "") <= LONGEST_GRAPH else None,
     )

@@ -12,6 +12,20 @@ def code(text: str) -> str:
     return f"{ticks}{gap}{text}{gap}{ticks}"
 
 
+def prose(text: str) -> str:
+    """A sentence that quotes foreign text. Only words that Markdown or a tracker could act on become code."""
+
+    def quoted(word: str) -> str:
+        core = word.rstrip(".,:")
+        return (
+            word
+            if re.fullmatch(r"[A-Za-z0-9]+([-'=][A-Za-z0-9]+)*", core)
+            else code(core) + word[len(core) :]
+        )
+
+    return " ".join(map(quoted, text.split()))
+
+
 def fenced(text: str, language: str = "") -> str:
     fence = _backticks(text, 3)
     return f"{fence}{language}\n{printable(text).strip()}\n{fence}"

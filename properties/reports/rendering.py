@@ -1,5 +1,7 @@
 """The templates. HTML is escaped by default; the others pass foreign text through a filter of their own."""
 
+from importlib.resources import files
+
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup
 
@@ -20,7 +22,17 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_TEMPLATES.filters |= {"code": markdown.code, "fenced": markdown.fenced, "python": ascii}
+_TEMPLATES.filters |= {
+    "code": markdown.code,
+    "fenced": markdown.fenced,
+    "prose": markdown.prose,
+    "python": ascii,
+}
+
+
+def source(name: str) -> str:
+    """A file among the templates, as it is."""
+    return (files("shapesmith.properties.reports") / "templates" / name).read_text(encoding="utf-8")
 
 
 def render(template: str, **values: object) -> str:

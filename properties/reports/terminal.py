@@ -1,7 +1,8 @@
 """The report as it is printed."""
 
+import shlex
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,11 +13,19 @@ from rich.table import Table
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.judging.trial import VERDICTS, fails
-from shapesmith.properties.model import notation
 from shapesmith.properties.model.text import printable
-from shapesmith.properties.reports.report import Report
+from shapesmith.properties.reports import sentences
+from shapesmith.properties.reports.report import Listing, Report, grouped
+from shapesmith.properties.reports.sentences import counted, some
 
-SECONDS_BETWEEN_LOG_LINES = 15
+# A log gets a line of progress after so many seconds, and then after twice as long each time, up to a limit.
+FIRST_PAUSE, LONGEST_PAUSE = 15, 900
+# With its heading and an hour's progress, a run then prints at most 40.
+SUMMARY_LINES = 31
+MOST_GROUPS, MOST_REMARKS, MOST_REASONS = 6, 4, 3
+LONGEST_LINE = 200
+
+Line = tuple[str, str | None]
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
@@ -29,49 +38,113 @@ def say(text: str = "", style: str | None = None) -> None:
 def progress() -> Iterator[Callable[[float, str], None]]:
     """Gives a function that takes the share that is done, and a status. A log gets a line now and then."""
     columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    logged = time.monotonic()
+    began = time.monotonic()
+    next_line, pause = began + FIRST_PAUSE, FIRST_PAUSE
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("starting", total=1)
 
         def update(done: float, status: str) -> None:
-            nonlocal logged
+            nonlocal next_line, pause
+            now = time.monotonic()
+            status += time_left(done, now - began)
             bar.update(task, completed=done, description=status)
-            if not console.is_terminal and time.monotonic() > logged + SECONDS_BETWEEN_LOG_LINES:
-                logged = time.monotonic()
+            if not console.is_terminal and now > next_line:
+                pause = min(2 * pause, LONGEST_PAUSE)
+                next_line = now + pause
                 say(status)
 
         yield update
 
 
+def time_left(done: float, spent: float) -> str:
+    if not 0.01 < done < 1:
+        return ""
+    seconds = spent * (1 - done) / done
+    return f", about {seconds:.0f} s left" if seconds < 100 else f", about {seconds / 60:.0f} min left"
+
+
 def show_finding(finding: Finding, out: Path) -> None:
-    features = f" ({', '.join(finding.features)})" if finding.features else ""
-    say(f"{finding.verdict}: {finding.op}{features}", "bold red")
-    lines = [
-        *notation.ending(repr(finding.case.case()), 30).splitlines(),
-        *finding.reason.splitlines()[:8],
-        str(out / finding.path()),
-    ]
-    say("".join(f"  {line[:400]}\n" for line in lines))
+    say(f"{sentences.headline(finding.target, finding.telling_trial())} {out / finding.path()}", "red")
 
 
-def show(report: Report, out: Path) -> None:
-    table = _table(report)
+def show_table(report: Report) -> None:
     # Wide enough that no name is cut, whatever the terminal.
-    Console(markup=False, emoji=False, highlight=False, width=200).print(table)
-    for why in dict.fromkeys(report.untested.values()):
-        say(f"Untested, as {why}: {', '.join(op for op in report.untested if report.untested[op] == why)}")
-    for note in report.notes:
-        say(note)
-    for fixed in report.fixed:
-        say(f"Fixed, and can leave the baseline: {fixed}", "green")
-    for listing in report.findings:
-        say(f"{listing.verdict}: {listing.op} in {listing.cases} cases, {out / listing.path}", "red")
-    for problem in report.problems:
-        say(problem, "bold red")
-    known = f", {len(report.known)} known" if report.known else ""
-    counts = f"{report.cases} cases, {len(report.findings)} new findings{known}"
+    Console(markup=False, emoji=False, highlight=False, width=200).print(_table(report))
+
+
+def show(report: Report, findings: Iterable[Finding], out: Path, target: Sequence[str]) -> None:
+    """Every problem is printed whole. The groups get the lines that are left."""
+    groups, by_path = grouped(report.findings), {finding.path(): finding for finding in findings}
+    rest = [*_remarks(report), *_conclusion(report, out, target)]
+    room = SUMMARY_LINES - 2 - sum(text.count("\n") + 1 for text, _ in rest)
+    lines: list[Line] = []
+    for number, group in enumerate(groups):
+        more = list(_group(number + 1, group, by_path[group[0].path], out))
+        if number == MOST_GROUPS or (number and len(lines) + len(more) > room):
+            lines.append((f"And {counted(len(groups) - number, 'more group')}, in the report.", "red"))
+            break
+        lines += more
+    for text, style in [*lines, *[("", None)] * bool(lines), *rest]:
+        say(text, style)
+
+
+def _group(number: int, group: list[Listing], finding: Finding, out: Path) -> Iterator[Line]:
+    first = group[0]
+    yield f"{number}. [{first.verdict}] {' '.join(first.headline.split())}", "bold red"
+    yield f"   {sentences.graph_line(finding.telling_trial(), LONGEST_LINE)}", None
+    others = [op for op in dict.fromkeys(listing.op for listing in group) if op != first.op]
+    cases = counted(sum(listing.cases for listing in group), "case")
+    facts = [first.needs, f"Also in {some(others)}." * bool(others), f"{cases}."]
+    yield f"   {_cut(' '.join(filter(None, facts)))}", None
+    yield f"   {out / first.path}", "dim"
+
+
+def _remarks(report: Report) -> Iterator[Line]:
+    if untested := report.untested_by_reason():
+        yield (
+            "Untested: " + "; ".join(f"{some(ops, 4)}, as {why}" for why, ops in untested.items()) + ".",
+            None,
+        )
+    if declined := report.declined_by_reason():
+        yield (
+            f"It declined {counted(sum(cases for _, cases, _ in declined), 'valid case')}, most often:",
+            None,
+        )
+    for why, cases, ops in declined[:MOST_REASONS]:
+        yield f"  {cases:>5}  {_cut(f'{some(ops, 3)}: {why}')}", None
+    yield from _first_few(
+        [_cut(f"Fixed, and can leave the baseline: {one}") for one in report.fixed], "green"
+    )
+    yield from _first_few([" ".join(note.split()) for note in report.notes], None)
+
+
+def _first_few(texts: list[str], style: str | None) -> Iterator[Line]:
+    """With the last, which for notes says what became of the baseline or the time."""
+    if len(texts) > MOST_REMARKS:
+        texts = [
+            *texts[: MOST_REMARKS - 2],
+            f"({len(texts) - MOST_REMARKS + 1} more in the report)",
+            texts[-1],
+        ]
+    return ((text, style) for text in texts)
+
+
+def _conclusion(report: Report, out: Path, target: Sequence[str]) -> Iterator[Line]:
+    yield from ((problem, "bold red") for problem in report.problems)
     outcome, style = ("passed", "bold green") if report.passed else ("failed", "bold red")
-    say(f"{report.target} {outcome}: {counts}. Reports are in {out}.", style)
+    new = counted(len(report.findings), "new finding")
+    new += f" in {counted(len(grouped(report.findings)), 'group')}" * bool(report.findings)
+    known = f", {len(report.known)} known" if report.known else ""
+    yield f"{report.target} {outcome}: {counted(report.cases, 'case')}, {new}{known}.", style
+    yield f"Read {out / 'report.html'}, or add --table for the verdicts of every op.", None
+    if report.findings:
+        yield f"After a fix: {shlex.join(['shapesmith', 'replay', str(out), *target])}", None
+        yield "To accept these findings for now, add --baseline FILE --update-baseline.", None
+
+
+def _cut(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= LONGEST_LINE else f"{text[: LONGEST_LINE - 1]}…"
 
 
 def _table(report: Report) -> Table:

@@ -56,6 +56,9 @@ class Plan:
             and not self.scope.without & trial.features
         )
 
+    def undeclared(self) -> list[str]:
+        return sorted(RECIPES.keys() - self.scope.helpers)
+
     def seeds(self, seed: int, examples: int | None) -> list[CaseSeed]:
         """The plain cases come first. The rest are mixed, so that an interrupted run has seen every op."""
         chooser = random.Random(seed)
@@ -124,7 +127,7 @@ def plan(handshake: Handshake, selected: Iterable[str] = (), without: Iterable[s
     for op in sorted(named - declared):
         if op in RECIPES:
             raise UsageError(f"Cannot test {op}: {handshake.name} does not declare it.")
-        hint = "".join(f" Did you mean {near}?" for near in get_close_matches(op, RECIPES, 1))
+        hint = f" Did you mean {' or '.join(near)}?" if (near := similar_ops(op)) else ""
         raise UsageError(f"Cannot test {op}: there is no strategy for it.{hint}")
     wanted = named or declared
     known = frozenset(RECIPES)
@@ -137,6 +140,16 @@ def plan(handshake: Handshake, selected: Iterable[str] = (), without: Iterable[s
         raise UsageError("Nothing is left to generate.")
     required = named or set(handshake.ops or ()).difference(handshake.partial_ops)
     return Plan(scope, ops, frozenset(required).difference(untested), untested)
+
+
+def similar_ops(name: str) -> list[str]:
+    """Whatever its case and underscores, and also where a version or a suffix is left off."""
+    plain = name.rpartition(".")[2].replace("_", "").lower()
+    ops = {op.lower(): op for op in sorted(RECIPES, key=lambda op: (len(op), op))}
+    if plain in ops:
+        return [ops[plain]]
+    longer = [op for op in ops if len(plain) > 3 and plain in op]
+    return [ops[op] for op in longer[:3] or get_close_matches(plain, ops, 1, cutoff=0.7)]
 
 
 def _obstacle(op: str, scope: Scope) -> str | None:

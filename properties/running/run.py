@@ -10,6 +10,7 @@ from typing import NamedTuple
 from shapesmith.properties.findings.baseline import EMPTY, Baseline, Cases
 from shapesmith.properties.findings.comparison import Comparison
 from shapesmith.properties.findings.finding import Finding, versions
+from shapesmith.properties.findings.groups import Place, ranked
 from shapesmith.properties.findings.identity import Identity, Outcome, identity, outcome
 from shapesmith.properties.findings.triage import Triage
 from shapesmith.properties.judging.health import Health
@@ -195,10 +196,10 @@ class Run:
         return [*self._declined, *self.comparison.losses(features.parse(self.target.handshake.without))]
 
     def report(self) -> Report:
-        listings = sorted(
-            ((self.is_new(key), self._listing(key)) for key in self.findings),
-            key=lambda pair: (pair[1].op, pair[1].path),
-        )
+        listings = [
+            (self.is_new(key), self._listing(key, place))
+            for key, place in ranked(self.findings, self.triage.hits).items()
+        ]
         return Report(
             target=self.target.handshake.name,
             versions=versions(self.target, self.tensorflow),
@@ -213,14 +214,13 @@ class Run:
             problems=[*self.problems, *self.losses(), *self.plan.missing_evidence(self.tally)],
             notes=[*self.notes, *self.tally.caveats()],
             untested=self.plan.untested,
+            undeclared=[] if self.settings.ops else self.plan.undeclared(),
+            declined=dict(sorted(self.tally.declined.items())),
             ops=dict(sorted(self.tally.ops.items())),
         )
 
-    def _listing(self, key: Identity) -> Listing:
-        finding, entry = self.findings[key], self.comparison.entry(key)
-        remarks = (entry.reason, entry.link) if entry else ()
-        facts = finding.verdict, finding.op, finding.features, finding.path(), finding.reason
-        return Listing(*facts, self.triage.hits[key], *remarks)
+    def _listing(self, key: Identity, place: Place) -> Listing:
+        return Listing.of(self.findings[key], place, self.triage.hits[key], self.comparison.entry(key))
 
 
 def mismatch(baseline: Path | None, cases: Cases | None) -> UsageError:

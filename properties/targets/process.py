@@ -1,6 +1,7 @@
 """A child process that talks in lines of JSON, and can neither block nor outlive its parent."""
 
 import json
+import math
 import os
 import select
 import signal
@@ -11,11 +12,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
+from shapesmith.properties.targets.mistakes import breach, misshapen_reply
+
 CHATTER_BYTES = 4096
 LONGEST_LINE = 32 << 20
 CHUNK_BYTES = 1 << 20
 # A grandchild can hold the pipes open, so their end does not tell of the child's: look this often.
 TICK_MILLISECONDS = 10
+# What looks like a reply may be a line of a log, so the real one gets this long to follow.
+SILENCE_SECONDS = 2
 
 # Its input closes however the parent ends, even by SIGKILL. With no signal handler, any thread will do.
 JANITOR = 'read _; kill -s KILL -- "-$1"; rm -rf -- "$2"'
@@ -52,6 +57,8 @@ class Process:
         self._unsent = b""
         self._unfinished_line = bytearray()
         self._chatter = b""
+        # Of this exchange: the lines of standard output that were no reply, and the start of one too long.
+        self._stray, self._overlong, self._last_heard = bytearray(), b"", math.inf
 
     @property
     def chatter(self) -> str:
@@ -62,9 +69,11 @@ class Process:
     def exchange(self, line: bytes, timeout: float, key: str, value: int | None = None) -> dict[str, Any]:
         """Send a line, and await a JSON object that has `key` (with `value`, if given).
 
-        Raises Died or TimeoutError.
+        Raises Died or TimeoutError, or UsageError if the child falls silent after what was meant as a reply.
         """
         deadline = time.monotonic() + timeout
+        self._stray.clear()
+        self._overlong, self._last_heard = b"", math.inf
         self._unsent += line + b"\n"
         self._chatter = b""
         while True:
@@ -79,11 +88,15 @@ class Process:
                     reply = message
                 elif received:
                     self._overhear(received + b"\n")
+                    self._stray += received + b"\n" if len(self._stray) < LONGEST_LINE else b""
             self._overhear(self._read(self._stderr))
             if reply is not None:
                 return reply
             if status is not None:
                 raise Died(_describe(status))
+            if late or time.monotonic() > self._last_heard + SILENCE_SECONDS:
+                self._last_heard = math.inf
+                self._refuse_a_misshapen_reply(key, value)
             if late:
                 raise TimeoutError
 
@@ -104,6 +117,18 @@ class Process:
             for stream in self._pipes:
                 stream.close()
 
+    def _refuse_a_misshapen_reply(self, key: str, value: int | None) -> None:
+        if self._overlong:
+            raise breach(
+                f"a line of at most {LONGEST_LINE >> 20} MiB",
+                "a longer one",
+                self._overlong.decode(errors="replace"),
+            )
+        if mistake := misshapen_reply(
+            (self._stray + self._unfinished_line).decode(errors="replace"), key, value
+        ):
+            raise mistake
+
     def _send(self) -> None:
         if self._unsent:
             with suppress(BrokenPipeError):
@@ -112,6 +137,8 @@ class Process:
     def _receive(self, to_the_end: bool) -> list[bytes]:
         """The lines of standard output that are newly complete."""
         chunk = self._read(self._stdout) + (b"\n" if to_the_end else b"")
+        if chunk:
+            self._last_heard = time.monotonic()
         complete, newline, rest = chunk.rpartition(b"\n")
         lines = []
         if newline:
@@ -119,6 +146,8 @@ class Process:
             self._unfinished_line.clear()
         self._unfinished_line += rest
         if len(self._unfinished_line) > LONGEST_LINE:
+            if self._unfinished_line.startswith(b"{"):
+                self._overlong = bytes(self._unfinished_line[:CHATTER_BYTES])
             del self._unfinished_line[:-CHATTER_BYTES]
         return lines
 

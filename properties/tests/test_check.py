@@ -129,6 +129,23 @@ def test_replay_says_whether_a_finding_still_fails(shapesmith, monkeypatch):
     assert shapesmith(f"replay {finding} fake:faithful").status == 0
 
 
+def test_replay_takes_several_findings_or_a_whole_run(shapesmith):
+    outcome = shapesmith("check fake:guesses --ops Relu,Tanh --examples 30 --without invalid")
+    whole = shapesmith(f"replay {outcome.out} fake:guesses")
+    assert (whole.status, whole.text.count("still fails")) == (1, len(outcome.report["findings"]))
+    mended = shapesmith(f"replay {outcome.finding()} {outcome.out} fake:faithful")
+    assert (mended.status, "still fails" in mended.text) == (0, False)
+    assert shapesmith(f"replay {outcome.finding()} absent/folder fake:faithful").status == 2
+
+
+def test_declined_cases_are_tallied_by_op_and_reason(shapesmith):
+    outcome = shapesmith("check fake:declines_strides --ops MaxPool --examples 12 --without invalid --table")
+    declined = outcome.report["verdicts"]["unsupported"]
+    assert outcome.report["declined"] == {"MaxPool": {"no strides": declined}}
+    assert f"{declined}  MaxPool: no strides" in outcome.text
+    assert "evidence" in outcome.text
+
+
 def test_a_model_is_reduced_to_its_first_divergence(shapesmith, tmp_path):
     masked = op("StridedSlice", op("Relu", x([None, 6])), c([0, 0]), c([0, 1]), c([1, 1]), new_axis_mask=1)
     (tmp_path / "model.pb").write_bytes(case_of(op("Tanh", op("Sigmoid", masked))).serialized)
@@ -148,6 +165,8 @@ def test_recorded_cases_need_no_tensorflow(shapesmith, monkeypatch):
     ("arguments", "message"),
     [
         ("--ops Conv2d", "Did you mean Conv2D?"),
+        ("--ops concat_v2", "Did you mean ConcatV2?"),
+        ("--ops Resize", "ResizeBilinear"),
         ("--ops NoOp", "no output with a defined shape"),
         ("--ops Where --without dynamic", "a feature that is left out"),
         ("--without nhwc", "Unknown feature 'nhwc'"),

@@ -142,6 +142,27 @@ def test_a_reply_that_breaks_the_schema_is_told_what_was_expected(fake, script, 
 
 
 @pytest.mark.parametrize(
+    ("script", "explanation"),
+    [
+        ("reply(id=str(request['id']), rejected='no')", '"id": 1, a number.* but got a string'),
+        ("print(json.dumps({'rejected': 'no'}), flush=True)", "but got one without an id"),
+        ("print(json.dumps({'id': 1, 'rejected': 'no'}, indent=1), flush=True)", "JSON over several lines"),
+        ("print(json.dumps({'id': 1, 'rejected': 'no'}), end='', flush=True)", "no line break"),
+        ("reply(rejected='no' * 20_000_000)", "at most 32 MiB"),
+    ],
+)
+def test_a_misshapen_reply_is_not_taken_for_a_hang(fake, monkeypatch, script, explanation):
+    monkeypatch.setattr("shapesmith.properties.targets.process.SILENCE_SECONDS", 0.05)
+    fake.timeout = 600
+    with pytest.raises(UsageError, match=f"{explanation}.*\nIts reply: {{"):
+        ask(fake, script)
+
+
+def test_a_log_that_looks_like_a_reply_does_no_harm(fake):
+    assert ask(fake, "print(json.dumps({'error': 'retrying'}), flush=True); fine()").kind == "tensors"
+
+
+@pytest.mark.parametrize(
     "script", ["time.sleep(60)", "print('garbage', flush=True)", "while True: print('.')", "os.close(1)"]
 )
 def test_a_target_that_never_replies_times_out_and_is_replaced(fake, script):

@@ -19,6 +19,7 @@ import typer
 
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.findings.groups import GRAVEST_FIRST
 from shapesmith.properties.judging.judge import ask
 from shapesmith.properties.judging.trial import VERDICTS, Trial
 from shapesmith.properties.model import notation
@@ -170,7 +171,7 @@ def score(name: str, out: Path, python: str, checked: Checked) -> Score:
 
 def _gravity(trial: Trial) -> tuple[int, int, int, str]:
     verdict, line = (
-        answers.GRAVEST_FIRST.index(trial.verdict),
+        GRAVEST_FIRST.index(trial.verdict),
         "; ".join(notation.lines(trial.case.graph_def)),
     )
     return verdict, len(trial.case.ops), len(trial.features) * 20 + len(line), line

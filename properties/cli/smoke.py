@@ -1,0 +1,61 @@
+"""`shapesmith smoke`: a self-test for a new adapter."""
+
+import typer
+
+from shapesmith.properties.cli import options
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.targets import DEFAULT_TIMEOUT
+
+
+def smoke(
+    target: options.Target = "reference",
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
+    python: options.Python = None,
+) -> None:
+    """Try an adapter on a few trivial graphs, to spot mixed-up layouts, names and dtypes."""
+    from shapesmith.properties.oracle.client import Oracle
+
+    with Oracle() as oracle:
+        from shapesmith.properties.judging.judge import Judge
+        from shapesmith.properties.judging.trial import fails
+        from shapesmith.properties.model.ops import SOURCES
+        from shapesmith.properties.reports.terminal import say
+        from shapesmith.properties.running.plan import plan, similar_ops
+        from shapesmith.properties.running.smoke import hints, probes
+        from shapesmith.properties.strategies.recipes import RECIPES
+        from shapesmith.properties.targets.target import Target
+
+        with Target(target, timeout=timeout, python=python) as importer:
+            handshake, problems, evidence = importer.handshake, 0, set[str]()
+            say(f"Trying {handshake.name} {handshake.version}.", "bold")
+            for op in sorted(set(handshake.ops or ()) - RECIPES.keys()):
+                hint = f" Did you mean {' or '.join(near)}?" if (near := similar_ops(op)) else ""
+                say(f"It declares {op}, for which there is no strategy.{hint}")
+            planned = plan(handshake)
+            judge = Judge(importer, oracle, planned.scope.without)
+            for name, case in probes(planned).items():
+                try:
+                    trial = judge.trial(case)
+                except UsageError as breach:
+                    raise UsageError(
+                        f"On {name}, where it is asked for {', '.join(case.outputs)}: {breach}"
+                    ) from None
+                evidence.update(trial.evidence())
+                if fails(trial.verdict, strict=False):
+                    problems += 1
+                    say(f"FAILED    {name}: {trial.reason()}", "red")
+                    for line in [*repr(case).splitlines(), *dict.fromkeys(hints(trial))]:
+                        say(f"          {line}")
+                elif trial.verdict in ("unsupported", "vaguer"):
+                    say(f"{'vague' if trial.verdict == 'vaguer' else 'declined':<10}{name}: {trial.reason()}")
+                else:
+                    say(f"ok        {name}", "green")
+                if trial.verdict == "timeout":
+                    break
+    if problems:
+        say("On graphs as plain as these, look for the fault in the adapter first.", "bold red")
+    elif has_evidence := bool(evidence.difference(SOURCES)):
+        say("The adapter works on these. Next: shapesmith check", "bold green")
+    else:
+        say("No evidence at all: the target never rightly stated the rank of an op's output.", "bold red")
+    raise typer.Exit(bool(problems) or not has_evidence)

@@ -1,0 +1,51 @@
+"""What helps a reader with a finding: a telling graph, and the changes after which the target passes."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import msgspec
+
+from shapesmith.properties.findings.finding import Example, Finding
+from shapesmith.properties.findings.storage import Record
+from shapesmith.properties.judging.corners import corners
+from shapesmith.properties.judging.judge import Judge
+from shapesmith.properties.judging.tally import COMPARED
+from shapesmith.properties.judging.trial import Trial, fails
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.reduction.needs import by_lost_traits
+from shapesmith.properties.reduction.reducer import PASSES
+from shapesmith.properties.reduction.telling import telling
+
+# For the telling graph, and as much for the cures. Only a target that is slow to restart comes near it.
+SECONDS = 5
+TRIES_OF_A_CURE = 2
+
+
+def explained(finding: Finding, judge: Judge, *, is_known: bool = False) -> Finding:
+    """A known finding is only moved out of its corner, if it can be. A hang is too costly to explore."""
+    smallest = finding.trial()
+    is_done = finding.telling or finding.cures or (is_known and not corners(smallest))
+    if is_done or judge.oracle is None or smallest.truth.status != "valid" or finding.verdict == "timeout":
+        return finding
+    with suppress(UsageError):  # These graphs are no part of the run, and must not decide how it ends.
+        shown = telling(smallest, judge, time.monotonic() + SECONDS)
+        if shown is not smallest:
+            example = Example(Record.of(shown.case, shown.truth), shown.answer)
+            finding = msgspec.structs.replace(finding, telling=example)
+        if not is_known:
+            finding = msgspec.structs.replace(finding, cures=sorted(_cures(shown, judge)))
+    return finding
+
+
+def _cures(failure: Trial, judge: Judge) -> Iterator[list[str]]:
+    """Each is a list of traits that go together, without which the target was seen to pass."""
+    deadline = time.monotonic() + SECONDS
+    candidates = (case for simplify in PASSES for case in simplify(failure))
+    for lost, cases in by_lost_traits(failure, candidates).items():
+        trials = (judge.retrial(case, "valid") for case in cases if time.monotonic() < deadline)
+        verdicts = [trial.verdict for trial in islice(filter(None, trials), TRIES_OF_A_CURE)]
+        is_strict = failure.verdict == "vaguer"
+        if verdicts and all(verdict in COMPARED and not fails(verdict, is_strict) for verdict in verdicts):
+            yield sorted(lost)

@@ -1,0 +1,33 @@
+"""What an importer complains of, out of all that it says."""
+
+import re
+from collections.abc import Collection
+
+LONGEST = 160
+# What follows these is a list of ops, a dump of the node, or other output.
+_APPENDIX = re.compile(r"(?s)(\nSummary:|\nThe target printed:| for '\{\{node |; NodeDef: ).*")
+_PREAMBLE = re.compile(r"^.*\berror: (\(-?\d+:Unspecified error\) ?)?|^.*\bError\] ")
+_PLACE = re.compile(r" ?in function '[^']*'| at \S+\.[ch]\w*:\d+:?")
+
+
+def complaint(message: str) -> str:
+    """One line. Importers wrap a cause in layers of context, so it is at the end, unless a line is marked."""
+    text = re.sub(r"\n> *", " ", _APPENDIX.sub("", message.strip()))
+    lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()] or [""]
+    marked = [line for line in lines if re.search(r"\berror: ", line)]
+    line = marked[0] if marked else next((line for line in lines[::-1] if line.count(" ") > 1), lines[-1])
+    line = re.sub(r"\(-\d+:([^)]*)\)", r"\1:", _PLACE.sub("", _PREAMBLE.sub("", line))).strip(" :") or line
+    while len(line) > LONGEST and len(clauses := re.split(r"[.:;] (?=.{20})", line, maxsplit=1)) > 1:
+        line = clauses[1]
+    return line if len(line) <= LONGEST else f"…{line[1 - LONGEST :]}"
+
+
+def wording(message: str, names: Collection[str]) -> str:
+    """The complaint, with a blank for each number, list of numbers and one of `names`."""
+
+    def blanked(word: re.Match[str]) -> str:
+        return "_" if word[0] in names or re.fullmatch(r"\w+_\d+", word[0]) else word[0]
+
+    text = re.sub(r"\[[-\d?., ]*\]|\([-\d?., ]+\)", "[_]", complaint(message))
+    text = re.sub(r"(?<![\w.])-?\d+(\.\d+)?\b", "_", text)
+    return re.sub(r"\w+(/\w+)*", blanked, text)

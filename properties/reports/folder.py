@@ -1,0 +1,14 @@
+"""What a finding's folder has to read and to run."""
+
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.reports import standalone
+from shapesmith.properties.reports.issue import issue
+from shapesmith.properties.reports.script import script
+
+
+def texts(finding: Finding) -> dict[str, str]:
+    """By the name of the file."""
+    found = {"reproduce.py": script(finding.trial())}
+    if shows_bug := standalone.script(finding):
+        found[standalone.FILE] = shows_bug
+    return {"issue.md": issue(finding, found["reproduce.py"], shows_bug), **found}

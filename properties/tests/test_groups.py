@@ -1,0 +1,75 @@
+"""Findings are presented by probable cause, the most urgent first, each with a graph to learn from."""
+
+from collections import defaultdict
+
+import pytest
+
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.judging.complaints import complaint, wording
+from shapesmith.properties.tests import causes
+
+CAUSES = "py:shapesmith.properties.tests.causes:answer"
+EVERY_OP = ",".join(sorted({op for ops, _ in causes.CAUSES.values() for op in ops.split()}))
+
+
+def causes_of(folder):
+    """Those that change the answer on a finding's graph when they are planted alone."""
+    case = Finding.read(folder).trial().case
+    request = {"graph": str(folder / "graph.pb"), "outputs": list(case.outputs)}
+    return {cause for cause in causes.CAUSES if causes.answer(request, [cause]) != causes.answer(request, [])}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0])
+def test_eight_causes_give_few_groups_and_none_is_mixed(shapesmith, seed):
+    outcome = shapesmith(f"check {CAUSES} --ops {EVERY_OP} --examples 40 --seed {seed}")
+    print(outcome.text)
+    findings, groups = outcome.report["findings"], defaultdict(set)
+    for finding in findings:
+        (cause,) = causes_of(outcome.out / finding["path"])
+        groups[finding["group"]].add(cause)
+        print(finding["group"], finding["ordinary"], cause.__name__, finding["headline"], finding["needs"])
+    for finding in findings:
+        (cause,) = groups[finding["group"]]
+        assert finding["ordinary"] == causes.CAUSES[cause][1], finding
+    assert set().union(*groups.values()) == set(causes.CAUSES)
+    assert len(groups) <= 10 < len(findings)
+    urgency = [(not finding["ordinary"], finding["verdict"] != "wrong") for finding in findings]
+    assert urgency == sorted(urgency)
+    assert len(outcome.text.splitlines()) <= 40
+
+
+def test_the_telling_graph_has_distinct_dims_and_says_what_cures_it(shapesmith):
+    outcome = shapesmith(f"check {CAUSES} --ops MaxPool --examples 12 --without invalid,dynamic,nchw")
+    finding, listing = Finding.read(outcome.finding()), outcome.report["findings"][0]
+    (smallest,), (telling,) = (t.case.inputs.values() for t in (finding.trial(), finding.telling_trial()))
+    assert (len(set(smallest.shape)) < 4, len(set(telling.shape))) == (True, 4)
+    assert finding.telling_trial().verdict == "wrong"
+    assert listing["ordinary"]
+    assert "with padding=VALID" in listing["needs"]
+    assert "with strides of 1" in listing["needs"]
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("killed by SIGSEGV", "killed by SIGSEGV"),
+        (
+            "Check 'false' failed at src/frontend.cpp:475:\nFrontEnd API failed:\nChannel count is zero.\n"
+            "Summary:\n-- Conversion is failed for: AvgPool",
+            "Channel count is zero.",
+        ),
+        (
+            "OpenCV(4.14.0) /io/tf.cpp:12: error: (-215:Assertion failed) dims == 4 in function 'parse'\n",
+            "Assertion failed: dims == 4",
+        ),
+    ],
+)
+def test_the_complaint_is_taken_from_where_it_stands(message, expected):
+    assert complaint(message) == expected
+
+
+def test_messages_are_the_same_but_for_names_and_numbers():
+    one = wording("node pool_1 has 3 channels in [1,2,3]", [])
+    assert one == wording("node y has 12 channels in [4,12]", ["y"])
+    assert one != wording("node y has 12 rows in [4,12]", ["y"])
