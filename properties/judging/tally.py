@@ -14,7 +14,10 @@ Counts = dict[str, int]
 COMPARED = {"agree", "sharper", "unconfirmed", *ALWAYS_FAILING, *STRICTLY_FAILING}
 
 # No node shows these, so they go to the op that the graph was built for, or that it ends in.
-WHOLE_GRAPH = {"dead-node", "shuffled-nodes", "shared-const", "huge", "invalid"}
+WHOLE_GRAPH = {
+    *("dead-node", "shuffled-nodes", "shared-const", "huge", "invalid"),
+    *("tensor-content", "function-shorthand", "function-attr", "metadata"),
+}
 
 
 class OpTally(msgspec.Struct):

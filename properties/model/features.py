@@ -76,8 +76,10 @@ def features_at(
     case: Case, node: NodeDef, tensors: Mapping[str, Tensor], static: Mapping[str, Tensor]
 ) -> set[str]:
     """Those that one node of a larger graph meets: in its attributes, its operands and its result."""
+    if case.nodes.get(node.name) != node:  # Inside a function, no shape is known.
+        return set(_of_attrs(node))
     found = {*_of_attrs(node), *_of_parameters(case, node, tensors), *_of_references(node)}
-    parameters = {name for arg, name in registry.operands(node) if arg.is_parameter}
+    parameters = {name for arg, name in case.operands[node.name] if arg.is_parameter}
     for name in (name for name in graphdef.data_inputs(node) if producer(name) in case.nodes):
         source, tensor = case.nodes[producer(name)], tensor_of(case, name, tensors)
         if source.op in SOURCES:

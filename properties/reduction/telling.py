@@ -16,6 +16,7 @@ from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.features import tensor_of
 from shapesmith.properties.model.traits import traits
 from shapesmith.properties.reduction import editing
 from shapesmith.properties.reduction.editing import Source
@@ -24,6 +25,7 @@ from shapesmith.properties.reduction.smaller import SIZES, with_fewer_axes
 
 USUAL_WINDOW, USUAL_STEP, SMALLEST_IMAGE = 3, 2, 9
 LARGEST_DIM, MOST_ELEMENTS = 24, 50_000
+HOW_WEIGHTS_ARE_HELD = {"tensor-content"}
 MOST_TRIES, MOST_TIES = 150, 10
 
 
@@ -69,7 +71,7 @@ class _Search:
         """Take `case` if it fails in the same way, and is no more of a corner."""
         if self.tries >= MOST_TRIES or time.monotonic() > self.deadline or case == self.best.case:
             return False
-        if not is_plainer(traits(case), traits(self.best.case)):
+        if not is_plainer(traits(case) - HOW_WEIGHTS_ARE_HELD, traits(self.best.case)):
             return False
         self.tries += 1
         new, old = self.judge.retrial(case, "valid"), self._smallest
@@ -77,6 +79,8 @@ class _Search:
         if new is None or not fails_alike(old, new) or not corners(new) <= corners(self.best):
             return False
         if self.judge.without & (new.features - old.features) or new.op != old.op:
+            return False
+        if _has_grouped_convolution(new) and not _has_grouped_convolution(old):
             return False
         self.best = new
         return True
@@ -102,9 +106,19 @@ class _Search:
         return changed
 
 
+def _has_grouped_convolution(trial: Trial) -> bool:
+    """More channels than its filter has are valid too, and another kind of layer."""
+    case, executed = trial.case, trial.truth.executed()
+    for node in (node for node in case.graph_def.node if node.op in ("Conv2D", "Conv3D")):
+        image, weights = (tensor_of(case, name, executed).shape for name in graphdef.data_inputs(node))
+        if image and weights and image[1 if 1 not in spatial_axes(node, len(image)) else -1] != weights[-2]:
+            return True
+    return False
+
+
 def _dims(case: Case) -> dict[Dim, int]:
     """Those of data come first, so that a filter has an image to fit into."""
-    found = {}
+    found: dict[Dim, int] = {}
     for source in sorted(editing.sources(case), key=lambda source: bool(source.roles)):
         if not source.is_index:
             found |= {Dim(source.name, at - source.rank): size for at, size in enumerate(source.shape)}

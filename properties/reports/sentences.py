@@ -31,6 +31,7 @@ WITHOUT = {
     "default-attrs": "with the default attributes written out",
     "shuffled-nodes": "with each node after its inputs",
     "written-port": "with inputs written without :0",
+    "tensor-content": "with the values of a Const listed one by one",
     "compact-const": "with every value of a Const written out",
 }
 
@@ -86,8 +87,10 @@ def needs(finding: Finding, shown: Trial) -> str:
     """What the failure needs, as far as that was tried. `shown` is the finding's telling trial."""
     cures = dict.fromkeys(_cure(traits, shown) for traits in finding.cures)
     sentences = [f"It passes {', or '.join(cures)}."] if cures else []
-    if found := corners(shown):
+    if (found := corners(shown)) and shown.truth.status == "valid":
         sentences.append(f"It was seen only with {' and '.join(sorted(found))}.")
+    if finding.passed_before:
+        sentences.append("This case passed when the baseline was written.")
     return " ".join(sentences)
 
 

@@ -107,7 +107,7 @@ def _fails_in_a_run(importer: str, trial: Trial) -> bool:
 
 def _right_shape(trial: Trial, runs: bool) -> list[int | None] | None:
     static, run = trial.truth.static.get(trial.tensor), answers.telling_run(trial)
-    shape = static and static.shape
+    shape = static.shape if static else None
     if run and (runs or trial.verdict == "wrong"):
         shape = run.shapes.get(trial.tensor, shape)
     return None if shape is None else list(shape)

@@ -149,6 +149,7 @@ def similar_ops(name: str) -> list[str]:
     if plain in ops:
         return [ops[plain]]
     longer = [op for op in ops if len(plain) > 3 and plain in op]
+    longer.sort(key=lambda op: not op.startswith(plain))
     return [ops[op] for op in longer[:3] or get_close_matches(plain, ops, 1, cutoff=0.7)]
 
 

@@ -20,15 +20,12 @@ def causes_of(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [0])
-def test_eight_causes_give_few_groups_and_none_is_mixed(shapesmith, seed):
-    outcome = shapesmith(f"check {CAUSES} --ops {EVERY_OP} --examples 40 --seed {seed}")
-    print(outcome.text)
+def test_eight_causes_give_few_groups_and_none_is_mixed(shapesmith):
+    outcome = shapesmith(f"check {CAUSES} --ops {EVERY_OP} --examples 40")
     findings, groups = outcome.report["findings"], defaultdict(set)
     for finding in findings:
         (cause,) = causes_of(outcome.out / finding["path"])
         groups[finding["group"]].add(cause)
-        print(finding["group"], finding["ordinary"], cause.__name__, finding["headline"], finding["needs"])
     for finding in findings:
         (cause,) = groups[finding["group"]]
         assert finding["ordinary"] == causes.CAUSES[cause][1], finding
