@@ -29,12 +29,18 @@ def check(
         bool, typer.Option("--recorded", help="Use the recorded cases, not TensorFlow.")
     ] = False,
     models: Annotated[
-        list[Path] | None, typer.Option("--model", metavar="PATH", help="Use this frozen model.")
+        list[Path] | None,
+        typer.Option("--model", metavar="PATH", help="Use this GraphDef, MetaGraph or SavedModel."),
     ] = None,
     inputs: Annotated[
         list[str] | None,
         typer.Option("--input", metavar="NAME=1,224,224,3", help="The sizes to run a model with."),
     ] = None,
+    outputs: Annotated[
+        list[str] | None, typer.Option("--output", metavar="NAME", help="Only what this needs of a model.")
+    ] = None,
+    tags: options.Tags = None,
+    signature_key: options.SignatureKey = None,
     workers: options.Workers = 1,
     duration: Annotated[
         str | None, typer.Option("--time", metavar="5m", help="Stop early after this long.")
@@ -46,8 +52,11 @@ def check(
 
     if models and (recorded or ops or without or examples):
         raise UsageError("--model goes with none of --recorded, --ops, --without and --examples.")
-    if (inputs and not models) or (recorded and examples):
-        raise UsageError("--input needs --model." if inputs else "--recorded does not go with --examples.")
+    of_a_model = {"--input": inputs, "--output": outputs, "--tags": tags, "--signature-key": signature_key}
+    for flag in (flag for flag, value in of_a_model.items() if value and not models):
+        raise UsageError(f"{flag} needs --model.")
+    if recorded and examples:
+        raise UsageError("--recorded does not go with --examples.")
     if (models or recorded) and (workers > 1 or duration):
         raise UsageError("--workers and --time are for generated cases, not for --model or --recorded.")
     sizes, seconds = dict(map(_sizes, inputs or ())), options.seconds(duration) if duration else math.inf
@@ -57,17 +66,18 @@ def check(
         from shapesmith.properties.running import models as of_models
         from shapesmith.properties.running import planned
         from shapesmith.properties.running import recorded as of_corpus
+        from shapesmith.properties.running.model_files import Selection
         from shapesmith.properties.running.pools import Pool
         from shapesmith.properties.running.run import Run, Settings, Source
+
+        selection = Selection(sizes, outputs or (), None if tags is None else names([tags]), signature_key)
 
         def source(run: Run, pool: Pool | None) -> Source:
             if recorded:
                 return of_corpus.recorded(run)
-            return (
-                of_models.models(run, models, sizes)
-                if models
-                else planned.planned(run, examples, pool, seconds)
-            )
+            if models:
+                return of_models.models(run, models, selection)
+            return planned.planned(run, examples, pool, seconds)
 
         settings = Settings(
             target=target,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from shapesmith.properties.cli import options
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.files import write_bytes
 from shapesmith.properties.model.text import printable
@@ -37,12 +38,8 @@ def infer(
     signature: Annotated[
         Path | None, typer.Option(help="Inputs and outputs, in ONE's test.info form.")
     ] = None,
-    tags: Annotated[
-        str | None, typer.Option(metavar="A,B", help="The SavedModel's graph with these tags.")
-    ] = None,
-    signature_key: Annotated[
-        str | None, typer.Option(metavar="KEY", help="A signature stored in the model.")
-    ] = None,
+    tags: options.Tags = None,
+    signature_key: options.SignatureKey = None,
     whole_graph: Annotated[bool, typer.Option("--whole-graph", help="Ignore stored signatures.")] = False,
     annotate: Annotated[
         Path | None, typer.Option(metavar="OUT.pb", help="Write the GraphDef with _output_shapes.")
@@ -63,7 +60,8 @@ def infer(
             stored = reference.Signature.read(signature) if signature else reference.Signature()
         else:
             graph_def, stored = reference.load_model(model, tag_set, signature_key)
-        graph = reference.import_graph(graph_def, _overridden(stored, inputs or [], outputs or []))
+        nodes = {node.name for node in graph_def.node}
+        graph = reference.import_graph(graph_def, _overridden(stored, inputs or [], outputs or [], nodes))
         tensors = reference.infer(graph)
     except reference.GraphError as error:
         if isinstance(error, reference.FileError) or error.constraint.startswith(_CALLERS_MISTAKES):
@@ -76,16 +74,17 @@ def infer(
     print(json.dumps(_as_json(graph, tensors)) if as_json else printable("\n".join(_table(graph, tensors))))
 
 
-def _overridden(signature: Signature, inputs: list[str], outputs: list[str]) -> Signature:
+def _overridden(signature: Signature, inputs: list[str], outputs: list[str], nodes: set[str]) -> Signature:
     """The flags win over a signature from a file."""
-    from shapesmith.reference.files.signature import parse_sizes
+    from shapesmith.reference.files.signature import graph_name, parse_sizes
 
     shapes = {name.removesuffix(":0"): sizes for name, sizes in signature.inputs.items()}
     dtypes = {name.removesuffix(":0"): dtype for name, dtype in signature.dtypes.items()}
     for flag in inputs:
         name, has_sizes, sizes = flag.partition("=")
-        name = name.strip().removesuffix(":0")
+        name = graph_name(name.strip(), signature.input_keys, nodes).removesuffix(":0")
         shapes[name] = parse_sizes(sizes) if has_sizes else shapes.get(name)
+    outputs = [graph_name(name, signature.output_keys, nodes) for name in outputs]
     return replace(
         signature, inputs=shapes, outputs=outputs or signature.outputs, dtypes={**dtypes, **signature.dtypes}
     )

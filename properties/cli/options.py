@@ -30,6 +30,8 @@ UpdateBaseline = Annotated[
     bool, typer.Option("--update-baseline", help="Write this run's failures to --baseline.")
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where reports and findings go.")]
+Tags = Annotated[str | None, typer.Option(metavar="A,B", help="The SavedModel's graph with these tags.")]
+SignatureKey = Annotated[str | None, typer.Option(metavar="KEY", help="A signature stored in the model.")]
 Workers = Annotated[int, typer.Option(min=1, help="Processes, each with its own target and TensorFlow.")]
 Table = Annotated[bool, typer.Option("--table", help="Print the verdicts of every op too.")]
 Python = Annotated[

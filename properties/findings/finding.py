@@ -23,6 +23,13 @@ class Example(msgspec.Struct, frozen=True):
     answer: Answer
 
 
+class Origin(msgspec.Struct, frozen=True):
+    """Where in a user's model a failure was met: the name that the blamed node has there."""
+
+    model: str
+    node: str
+
+
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """`id` names its folder. One that `passed_before` is a case that passed when the baseline was written.
 
@@ -36,6 +43,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     features: list[str]
     reason: str
     passed_before: bool = False
+    origin: Origin | None = None
     target: str
     target_spec: str
     versions: dict[str, str]

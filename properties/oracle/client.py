@@ -17,7 +17,7 @@ from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.tensor import Tensor, Value
-from shapesmith.properties.oracle.questions import Aborted, Bug, Question
+from shapesmith.properties.oracle.questions import Aborted, Bug, Freezing, Frozen, Question
 from shapesmith.properties.oracle.truth import ABORTED, Truth
 
 ENVIRONMENT = {
@@ -63,9 +63,12 @@ class Oracle:
     def examine(self, case: Case, claims: dict[str, Tensor] | None = None) -> Truth:
         return self.submit([Question(case, claims)]).result()[0]
 
-    def unsafe_nodes(self, case: Case) -> set[str]:
-        """Those that it will never run."""
-        return set(self._thread.submit(self._ask, [Question(case, is_on_safety=True)]).result()[0])
+    def frozen(self, model: Case, freezing: Freezing) -> Frozen:
+        """Raises UsageError if the model cannot be frozen."""
+        (reply,) = self._thread.submit(self._ask, [Question(model, freezing=freezing)]).result()
+        if not isinstance(reply, Frozen):
+            raise UsageError(reply.run_error if isinstance(reply, Truth) else reply)
+        return reply
 
     def submit(self, questions: Iterable[Question]) -> Future[list[Truth]]:
         """TensorFlow works on these while the caller goes on."""

@@ -24,19 +24,19 @@ HARMLESS = re.compile(
 def unsafe_nodes(case: Case) -> set[str]:
     """A call is as unsafe as anything in its functions."""
     graph_def = case.graph_def
-    if all(_is_safe(node.op) for node in graphdef.all_nodes(graph_def)):
+    if all(is_safe(node.op) for node in graphdef.all_nodes(graph_def)):
         return set()
     found = set()
     for node in graph_def.node:
         called = graphdef.called_functions(graph_def, [node]).values()
         ops = {node.op, *(inner.op for function in called for inner in function.node_def)}
-        if not all(map(_is_safe, ops)):
+        if not all(map(is_safe, ops)):
             found.add(node.name)
     return found
 
 
 @cache
-def _is_safe(op: str) -> bool:
+def is_safe(op: str) -> bool:
     if registry.signature(op) or HARMLESS.match(op) or (definition := op_def(op)) is None:
         return True  # What is not registered is a function's name, or cannot run.
     opaque = {DTYPE_NUMBERS[dtype] for dtype in ("string", "resource", "variant")}

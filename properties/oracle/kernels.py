@@ -36,7 +36,7 @@ def eager(contents: Any, dtype: tf.DType) -> tf.Tensor:
 def run(node: NodeDef, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
     attrs = attrs_of(node)
     # The executor checks this before it runs a kernel. Eager execution would infer other types, or abort.
-    if [tensor.dtype.as_datatype_enum for tensor in inputs] != _dtypes(op_def(node.op).input_arg, attrs):
+    if [tensor.dtype.as_datatype_enum for tensor in inputs] != dtypes(op_def(node.op).input_arg, attrs):
         raise Refused(f"the inputs of {node.name} do not match the signature of {node.op}")
     if node.op == "Const":
         serialized = eager(attrs["value"].SerializeToString(), tf.string)
@@ -52,7 +52,7 @@ def run(node: NodeDef, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
     return [equivalents.channels_to_front(output) for output in _run_anywhere(call)]
 
 
-def _dtypes(args: Sequence[Any], attrs: dict[str, Any]) -> list[int]:
+def dtypes(args: Sequence[Any], attrs: dict[str, Any]) -> list[int]:
     dtypes = []
     for arg in args:
         if arg.type_list_attr:
@@ -89,7 +89,7 @@ def _run_anywhere(call: Call) -> list[tf.Tensor]:
 
 
 def _run_kernel(call: Call) -> list[tf.Tensor]:
-    count = len(_dtypes(op_def(call.op).output_arg, call.attrs))
+    count = len(dtypes(op_def(call.op).output_arg, call.attrs))
     flat = tuple(item for pair in call.attrs.items() for item in pair)
     try:
         return list(

@@ -1,18 +1,44 @@
 """What passes between the oracle's client and its worker, besides truths."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.model.tensor import PartialShape, Tensor
+
+
+class Freezing(NamedTuple):
+    """How to make a user's model into a graph that stands alone. The case's outputs are those to keep.
+
+    `inputs` are the tensors to feed, and `checkpoint` is a prefix such as `variables/variables`. Only a model
+    that `is_exported` loses its calls and variables: a plain GraphDef is what importers are given.
+    """
+
+    inputs: dict[str, PartialShape]
+    checkpoint: Path | None
+    is_exported: bool
+
+
+class Frozen(NamedTuple):
+    """`fed` gives the Placeholder of each input. `left_out` are the ops that could reach outside the process.
+
+    `lost` are the outputs that need one of those, and `unread` the variables that no checkpoint holds.
+    """
+
+    case: Case
+    fed: dict[str, str]
+    left_out: list[str]
+    lost: list[str]
+    unread: list[str]
 
 
 class Question(NamedTuple):
-    """Without `claims`, the truth is complete enough to judge any. With `is_on_safety`, nothing is run."""
+    """Without `claims`, the truth is complete enough to judge any. With `freezing`, nothing is run."""
 
     case: Case
     claims: dict[str, Tensor] | None = None
     cpu_seconds: float = 600
-    is_on_safety: bool = False
+    freezing: Freezing | None = None
 
 
 class Aborted(NamedTuple):

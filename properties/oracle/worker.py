@@ -18,7 +18,7 @@ from multiprocessing.connection import Connection
 
 import tensorflow as tf
 
-from shapesmith.properties.oracle.containment import unsafe_nodes
+from shapesmith.properties.oracle.freezing import frozen
 from shapesmith.properties.oracle.questions import Aborted, Bug, Question
 from shapesmith.properties.oracle.witnesses import examine
 
@@ -66,8 +66,8 @@ def _replies(question: Question) -> Iterator[object]:
     signal.setitimer(signal.ITIMER_PROF, question.cpu_seconds)
     signal.alarm(int(10 * question.cpu_seconds) + 60)  # A deadlock takes no CPU time.
     return (
-        iter([unsafe_nodes(question.case)])
-        if question.is_on_safety
+        iter([frozen(question.case, question.freezing)])
+        if question.freezing
         else examine(question.case, question.claims)
     )
 

@@ -7,7 +7,7 @@ import msgspec
 
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.baseline import Entry
-from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.findings.finding import Finding, Origin
 from shapesmith.properties.findings.groups import Place
 from shapesmith.properties.judging.tally import Counts, OpTally
 from shapesmith.properties.judging.trial import Verdict
@@ -29,6 +29,7 @@ class Listing(msgspec.Struct, frozen=True):
     ordinary: bool = False
     headline: str = ""
     needs: str = ""
+    origin: Origin | None = None
 
     @classmethod
     def of(cls, finding: Finding, place: Place, cases: int, entry: Entry | None = None) -> "Listing":
@@ -41,6 +42,7 @@ class Listing(msgspec.Struct, frozen=True):
             ordinary=place.ordinary,
             headline=sentences.headline(finding.target, shown),
             needs=sentences.needs(finding, shown),
+            origin=finding.origin,
         )
 
 

@@ -96,6 +96,8 @@ def _group(number: int, group: list[Listing], finding: Finding, out: Path) -> It
     cases = counted(sum(listing.cases for listing in group), "case")
     facts = [first.needs, f"Also in {some(others)}." * bool(others), f"{cases}."]
     yield f"   {_cut(' '.join(filter(None, facts)))}", None
+    if first.origin:
+        yield f"   In {first.origin.model}, this is {first.origin.node}.", None
     yield f"   {out / first.path}", "dim"
 
 

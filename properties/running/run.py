@@ -7,9 +7,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from shapesmith.properties.findings.baseline import EMPTY, Baseline, Cases
 from shapesmith.properties.findings.comparison import Comparison
-from shapesmith.properties.findings.finding import Finding, versions
+from shapesmith.properties.findings.finding import Finding, Origin, versions
 from shapesmith.properties.findings.groups import Place, ranked
 from shapesmith.properties.findings.identity import Identity, Outcome, identity, outcome
 from shapesmith.properties.findings.triage import Triage
@@ -61,6 +63,7 @@ class Run:
         self.tally, self.seconds, self._health = Tally(), defaultdict[str, float](float), Health()
         self.findings: dict[Identity, Finding] = {}
         self.on_finding: Callable[[Finding], None] = lambda finding: None
+        self.origin_of: Callable[[Trial], Origin | None] = lambda reduced: None
         self.problems, self.notes, self.fixed = list[str](), list[str](), list[str]()
         self.tensorflow, self.ended_early = version("tensorflow") if oracle else "", ""
         self._declined, self._regressions = list[str](), dict[Identity, Identity]()
@@ -129,6 +132,8 @@ class Run:
         if trial.verdict == "timeout" and key is None:
             trial = self.judge.trial(trial.case) if self.judge.oracle else self.judge.again(trial)
             key = self._finding_of(trial) if fails(trial.verdict, self.strict) else None
+        if key and not trial.seed and not self.is_new(key) and self._locate(key):
+            self.on_finding(self.findings[key])
         self.tally.count(trial, key and key.ops)
         self.seconds[trial.op] += trial.seconds
         if self.settings.baseline:
@@ -160,9 +165,17 @@ class Run:
     ) -> Identity:
         if (key := identity(trial, passed_before)) not in self.findings:
             self.findings[key] = stored or Finding.of(trial, self.target, self.tensorflow, passed_before)
+            self._locate(key)
             self.triage.hits[key] += 0
             self.on_finding(self.findings[key])
         return key
+
+    def _locate(self, key: Identity) -> bool:
+        """Whether the finding has just learnt its place in a user's model."""
+        finding = self.findings[key]
+        if finding.origin is None and (origin := self.origin_of(finding.trial())):
+            self.findings[key] = msgspec.structs.replace(finding, origin=origin)
+        return self.findings[key] is not finding
 
     def is_new(self, key: Identity) -> bool:
         return self.comparison.entry(key) is None

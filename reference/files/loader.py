@@ -69,16 +69,21 @@ def load_model(
     """A GraphDef with the stored signature `key`. A SavedModel's default is its serving signature."""
     message = _read(path)
     graph_def, signatures = _meta_graph(message, tags)
+    public = sorted(name for name in signatures if not name.startswith("__"))
     if key is None and isinstance(message, SavedModel):
-        public = [name for name in signatures if not name.startswith("__")]
         key = _SERVING_KEY if _SERVING_KEY in public else public[0] if len(public) == 1 else None
     if key is None:
-        return Model(graph_def, Signature())
+        return Model(graph_def, Signature(choices=public))
     if key not in signatures:
-        choices = ", ".join(sorted(signatures)) or "none"
+        choices = ", ".join(public) or "none"
         raise GraphError("signature.name-exists", f"there is no signature {key!r}; the model has: {choices}")
-    inputs = dict(_tensors(signatures[key].inputs))
-    return Model(graph_def, Signature(inputs, list(dict(_tensors(signatures[key].outputs)))))
+    sides = signatures[key].inputs, signatures[key].outputs
+    inputs, outputs = (dict(_tensors(side)) for side in sides)
+    input_keys, output_keys = ({key: info.name for key, info in side.items() if info.name} for side in sides)
+    signature = Signature(
+        inputs, list(outputs), input_keys=input_keys, output_keys=output_keys, choices=public
+    )
+    return Model(graph_def, signature)
 
 
 def parse_graph(data: bytes) -> Any:

@@ -1,7 +1,7 @@
 """A signature names a graph's inputs and outputs, and says more about their shapes."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from os import PathLike
@@ -23,12 +23,19 @@ _FORM = "expected `input|output, NAME, TF_FLOAT, [1, 2, 3]`"
 
 @dataclass(frozen=True)
 class Signature:
-    """Input shapes refine the graph's own. Output shapes and dtypes are checked against it."""
+    """Input shapes refine the graph's own. Output shapes and dtypes are checked against it.
+
+    A SavedModel's signature has names of its own: `input_keys` and `output_keys` lead from them to tensors.
+    `choices` are the keys of all the signatures in its file.
+    """
 
     inputs: Mapping[str, Sizes] = field(default_factory=dict)
     outputs: Sequence[str] = ()
     output_shapes: Mapping[str, Sizes] = field(default_factory=dict)
     dtypes: Mapping[str, str] = field(default_factory=dict)
+    input_keys: Mapping[str, str] = field(default_factory=dict, compare=False)
+    output_keys: Mapping[str, str] = field(default_factory=dict, compare=False)
+    choices: Sequence[str] = field(default=(), compare=False)
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:
@@ -63,6 +70,11 @@ def _parse_entry(entry: str) -> tuple[str, str, str, Sizes]:
     require(dtype_name(dtype) in DTYPES.values(), "signature.syntax", f"{dtype[:80]!r} is no dtype")
     require(sizes[:1] + sizes[-1:] == "[]", "signature.syntax", f"{sizes[:80]!r} is not in brackets")
     return role.lower(), name, dtype_name(dtype), parse_sizes(sizes)
+
+
+def graph_name(name: str, keys: Mapping[str, str], nodes: Container[str]) -> str:
+    """The tensor that a signature calls `name`, unless a node of the graph is called so."""
+    return name if name in nodes else keys.get(name, name)
 
 
 def parse_sizes(text: str) -> list[int | str | None]:

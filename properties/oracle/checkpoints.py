@@ -1,0 +1,57 @@
+"""The values of a model's variables. Its saver is only read, to learn their keys, and is never run."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import chdir
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.graphdef import NodeDef, producer
+from shapesmith.properties.oracle.static import Refused
+
+
+def read(prefix: Path, nodes: Sequence[NodeDef], variables: Sequence[str]) -> dict[str, Any]:
+    """The arrays of those `variables` that the checkpoint holds. `nodes` must include the saver's."""
+    keys, arrays = dict(_restored(nodes)), {}
+    try:
+        with chdir(prefix.parent):  # TensorFlow would take the folder's name for a pattern or an address.
+            reader = tf.train.load_checkpoint(f"./{prefix.name}")
+            for name in variables:
+                key, part = keys.get(name, (name, ""))
+                if reader.has_tensor(key):
+                    arrays[name] = reader.get_tensor(key)[_slices(part)] if part else reader.get_tensor(key)
+    except (OSError, ValueError, IndexError, RuntimeError, tf.errors.OpError) as error:
+        raise Refused(f"the checkpoint {prefix} cannot be read: {error}") from None
+    return arrays
+
+
+def _restored(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, tuple[str, str]]]:
+    """Each variable that a saver restores, with its key and the part of that tensor that it holds."""
+    by_name = {node.name: node for node in nodes}
+    for node in nodes:
+        if node.op not in ("Assign", "AssignVariableOp") or len(inputs := graphdef.data_inputs(node)) != 2:
+            continue
+        variable, value = inputs
+        if (source := by_name.get(producer(value))) and source.op == "Identity" and source.input:
+            source = by_name.get(producer(value := graphdef.tensor_name(source.input[0])))
+        if source and source.op == "RestoreV2":
+            lists = [
+                by_name.get(producer(name), NodeDef()).attr["value"].tensor for name in source.input[1:3]
+            ]
+            key, part = (_string(listed, int(value.partition(":")[2])) for listed in lists)
+            yield producer(variable), (key, part)
+
+
+def _string(tensor: Any, place: int) -> str:
+    """TensorFlow repeats the last of too few values."""
+    strings = tensor.string_val or [b""]
+    return str(strings[min(place, len(strings) - 1)].decode(errors="replace"))
+
+
+def _slices(part: str) -> tuple[slice, ...]:
+    """A partitioned variable's part is written as the whole shape and its extents: `10 4 0,5:-`."""
+    extents = (re.fullmatch(r"(\d+),(\d+)", extent) for extent in part.rpartition(" ")[2].split(":"))
+    return tuple(slice(int(at[1]), int(at[1]) + int(at[2])) if at else slice(None) for at in extents)

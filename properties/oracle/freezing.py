@@ -1,0 +1,168 @@
+"""From a user's model to a graph that stands alone: no calls, no variables, nothing that reaches outside.
+
+It is all editing. No op runs here, since `tf.saved_model.load` would run whatever the model asks it to.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.framework import convert_to_constants
+
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.graphdef import DTYPE_NAMES, GraphDef, NodeDef, producer
+from shapesmith.properties.model.ops import SOURCES, facts
+from shapesmith.properties.model.tensor import PartialShape
+from shapesmith.properties.oracle import checkpoints, containment, inlining, kernels, regions
+from shapesmith.properties.oracle.feeding import fed as fed_with
+from shapesmith.properties.oracle.questions import Freezing, Frozen
+from shapesmith.properties.oracle.static import Refused
+
+
+def frozen(model: Case, freezing: Freezing) -> Frozen | str:
+    """A string says why the model cannot be frozen."""
+    try:
+        return _frozen(model, freezing)
+    except Refused as error:
+        return str(error)
+
+
+def _frozen(model: Case, freezing: Freezing) -> Frozen:
+    if len(model.nodes) < len(model.graph_def.node):
+        raise Refused("two nodes have one name")
+    unsafe_ops = _unsafe_ops(model, model.outputs or model.nodes)
+    nodes, moved = inlining.inlined(model.graph_def) if freezing.is_exported else (model.graph_def.node, {})
+    case = replace(model.with_nodes(nodes), outputs=tuple(moved.get(name, name) for name in model.outputs))
+    for name in {*map(producer, case.outputs)} - case.nodes.keys():
+        raise Refused(f"there is no node {name}")
+    fed = {}
+    for name, shape in freezing.inputs.items():
+        case, fed[name] = _fed_at(case, moved.get(name, name), shape)
+    case = _without_side_effects(case)
+    barred = graphdef.descendants(case.graph_def.node, containment.unsafe_nodes(case))
+    unsafe_ops |= _unsafe_ops(case, case.outputs)
+    lost = [old for old, new in zip(model.outputs, case.outputs, strict=True) if producer(new) in barred]
+    case = case.with_nodes(node for node in case.graph_def.node if node.name not in barred)
+    outputs = [name for name in case.outputs if producer(name) not in barred]
+    case = replace(case, outputs=tuple(dict.fromkeys(outputs if model.outputs else _results(case)))).pruned()
+    variables = [node for node in case.graph_def.node if facts(node.op).kind == "variable"]
+    names, arrays = [node.name for node in variables], {}
+    if variables and freezing.checkpoint:
+        arrays = checkpoints.read(freezing.checkpoint, nodes, names)
+    unread = [node for node in variables if node.name not in arrays]
+    if freezing.is_exported and variables:
+        case = _with_constants(
+            case, arrays | {node.name: np.asarray(fed_with(node, case, 0)) for node in unread}
+        )
+    return Frozen(case, fed, sorted(unsafe_ops), lost, [node.name for node in unread])
+
+
+def _unsafe_ops(case: Case, ends: Iterable[str]) -> set[str]:
+    needed = graphdef.ancestors(case.graph_def.node, ends)
+    part = case.with_nodes(node for node in case.graph_def.node if node.name in needed)
+    return {op for op in part.ops if not containment.is_safe(op)}
+
+
+def _fed_at(case: Case, tensor: str, shape: PartialShape) -> tuple[Case, str]:
+    """With a Placeholder for `tensor`, and that Placeholder's name."""
+    name, _, port = tensor.partition(":")
+    if (node := case.nodes.get(name)) is None:
+        raise Refused(f"there is no node {name}")
+    if node.op == "Placeholder" and port == "0":
+        return case, name
+    dtypes = _output_dtypes(node)
+    if not port.isdecimal() or int(port) >= len(dtypes):
+        raise Refused(f"there is no tensor {tensor} of a known dtype")
+    source = graphdef.placeholder(
+        name if len(dtypes) == 1 else f"{name}/fed_{port}", dtypes[int(port)], shape
+    )
+    case = case.with_nodes([source, *(node for node in case.graph_def.node if node.name != source.name)])
+    for node in case.graph_def.node:
+        node.input[:] = [source.name if graphdef.tensor_name(n) == tensor else n for n in node.input]
+    outputs = tuple(f"{source.name}:0" if output == tensor else output for output in case.outputs)
+    return replace(case, outputs=outputs), source.name
+
+
+def _output_dtypes(node: NodeDef) -> list[str]:
+    if (definition := kernels.op_def(node.op)) is None:
+        return []
+    return [DTYPE_NAMES[dtype] for dtype in kernels.dtypes(definition.output_arg, kernels.attrs_of(node))]
+
+
+def _without_side_effects(case: Case) -> Case:
+    """Nothing waits any longer for a node that reaches outside, as that of `tf.print` does.
+
+    Within a function, such nodes are removed, unless a result is computed from them.
+    """
+    case = case.with_nodes(case.graph_def.node)
+    for function in case.graph_def.library.function:
+        unsafe = {node.name for node in function.node_def if not containment.is_safe(node.op)}
+        needed = graphdef.ancestors(function.node_def, function.ret.values(), control=False)
+        _remove(function, _takers(function.node_def, unsafe) - needed)
+    nodes = case.graph_def.node
+    _release(nodes, _takers(nodes, containment.unsafe_nodes(case)))
+    return case
+
+
+def _takers(nodes: Sequence[NodeDef], names: set[str]) -> set[str]:
+    """`names`, and the nodes whose data comes from them."""
+    edges = (NodeDef(name=node.name, input=graphdef.data_inputs(node)) for node in nodes)
+    return graphdef.descendants(edges, names)
+
+
+def _release(nodes: Iterable[NodeDef], awaited: set[str]) -> None:
+    for node in nodes:
+        node.input[:] = [name for name in node.input if not (name[:1] == "^" and name[1:] in awaited)]
+
+
+def _remove(function: Any, names: set[str]) -> None:
+    for place in reversed(range(len(function.node_def))):
+        if function.node_def[place].name in names:
+            del function.node_def[place]
+    _release(function.node_def, names)
+    for output in [output for output, name in function.control_ret.items() if name in names]:
+        del function.control_ret[output]
+    function.signature.control_output[:] = [
+        output for output in function.signature.control_output if output in function.control_ret
+    ]
+
+
+def _results(case: Case) -> list[str]:
+    """Of a model that names none: the last nodes that compute something from its inputs."""
+    nodes = case.graph_def.node
+    inputs = {node.name for node in nodes if facts(node.op).kind == "input"}
+    # Savers, initialisers and the like do not depend on an input.
+    fed = _takers(nodes, inputs) - inputs or case.nodes.keys()
+    hidden = regions.needing_a_session(graphdef.in_order(nodes)).unfetchable
+    computed = [
+        node
+        for node in nodes
+        if node.name in fed and node.name not in hidden and node.op not in SOURCES
+        if (definition := kernels.op_def(node.op)) is None or definition.output_arg
+    ]
+    inner = graphdef.ancestors(nodes, (name for node in computed for name in node.input))
+    return [node.name for node in computed if node.name not in inner]
+
+
+def _with_constants(case: Case, arrays: dict[str, Any]) -> Case:
+    """TensorFlow's own freezer does the editing. A variable that the graph writes to stays a variable."""
+    written = {
+        producer(node.input[0])
+        for node in case.graph_def.node
+        if node.input and any(word in node.op for word in ("Assign", "Scatter", "Apply"))
+    }
+    data = convert_to_constants._ConverterData(tf.compat.v1.GraphDef.FromString(case.serialized))
+    for node in (node for node in case.graph_def.node if facts(node.op).kind == "variable"):
+        if node.name in arrays and node.name not in written:
+            dtype = node.attr["dtype"].type
+            data.tensor_data[node.name] = convert_to_constants._TensorData(
+                np.asarray(arrays[node.name]), dtype, None
+            )
+    try:
+        converted, _ = convert_to_constants._replace_variables_by_constants(data)
+    except ValueError as error:
+        raise Refused(error) from None
+    return replace(case, graph_def=GraphDef.FromString(converted.SerializeToString())).pruned()

@@ -1,0 +1,182 @@
+"""A user's model, from its files to a case that TensorFlow has run."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from shapesmith import reference
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.graphdef import GraphDef, NodeDef, producer, tensor_name
+from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.model.tensor import PartialShape, Tensor, Value
+from shapesmith.properties.oracle.questions import Freezing, Frozen
+from shapesmith.properties.oracle.truth import Truth
+from shapesmith.properties.running.run import Run
+from shapesmith.properties.strategies.draft import PRODUCER
+from shapesmith.reference.files.signature import Sizes, graph_name
+
+# What an unknown dim is run with, unless the user says.
+BATCH, OTHER_DIM = 1, 32
+# Up to this producer, a Placeholder's empty shape means an unknown rank.
+LAST_PRODUCER_WITHOUT_SCALARS = 21
+
+
+class Selection(NamedTuple):
+    """What the user wants of a model: the flags --input, --output, --tags and --signature-key."""
+
+    sizes: Mapping[str, Sequence[int]]
+    outputs: Sequence[str]
+    tags: Collection[str] | None
+    signature_key: str | None
+
+
+class Model(NamedTuple):
+    """`case` is frozen and asks for the model's results. `named` are the --input flags that it has used."""
+
+    path: Path
+    case: Case
+    truth: Truth
+    named: set[str]
+
+
+def read_models(run: Run, paths: Sequence[Path], selection: Selection) -> list[Model]:
+    found = [_model(run, path, selection) for path in paths]
+    for name in sorted(set(selection.sizes).difference(*(model.named for model in found))):
+        inputs = ", ".join(name for model in found for name in model.case.feeds) or "none"
+        raise UsageError(
+            f"--input names {name}, which is no input that the results need. They need: {inputs}"
+        )
+    return found
+
+
+def _model(run: Run, path: Path, selection: Selection) -> Model:
+    assert run.judge.oracle
+    graph_def, signature = _read(path, selection)
+    nodes = {node.name for node in graph_def.node}
+    inner = {node.name for node in graphdef.all_nodes(graph_def)} if _is_saved_model(path) else nodes
+    for name in selection.outputs:
+        if producer(name) not in inner and name not in signature.output_keys:
+            keys = ", ".join(sorted(signature.output_keys))
+            known = f" Its signature has: {keys}." if keys else ""
+            raise UsageError(f"--output names {name}, which {path} does not have.{known}")
+    outputs = [graph_name(name, signature.output_keys, nodes) for name in selection.outputs]
+    named = {flag: tensor_name(graph_name(flag, signature.input_keys, nodes)) for flag in selection.sizes}
+    named = {flag: tensor for flag, tensor in named.items() if producer(tensor) in inner}
+    stated = {tensor_name(name): _shape(sizes) for name, sizes in signature.inputs.items()}
+    given = {tensor: tuple(selection.sizes[flag]) for flag, tensor in named.items()}
+    whole = Case(graph_def, {}, tuple(map(tensor_name, outputs or signature.outputs)))
+    frozen = _frozen(run, path, whole, stated | given)
+    hints = {frozen.fed[tensor]: shape for tensor, shape in stated.items()}
+    sizes = {frozen.fed[tensor]: shape for tensor, shape in given.items()}
+    feeds = {
+        node.name: _feed(node, sizes.get(node.name), hints.get(node.name))
+        for node in frozen.case.graph_def.node
+        if node.op == "Placeholder"
+    }
+    case = replace(frozen.case, feeds=feeds)
+    case = case.revealed() if run.plan.scope.without & {"unknown-dim", "unknown-rank"} else case
+    truth = run.judge.oracle.examine(case, {})
+    if truth.status != "valid":
+        fed = ", ".join(f"{name}={list(feed.shape)}" for name, feed in feeds.items()) or "no inputs"
+        raise UsageError(
+            f"TensorFlow cannot run {path} with {fed}, so there is no truth to judge by. --input gives other "
+            f"sizes, and --input and --output select a part of it. {truth.static_error or truth.run_error}"
+        )
+    case = replace(case, outputs=_results(path, case, truth, are_named=bool(whole.outputs))).pruned()
+    return Model(path, case, truth, {flag for flag, tensor in named.items() if frozen.fed[tensor] in feeds})
+
+
+def _read(path: Path, selection: Selection) -> tuple[GraphDef, reference.Signature]:
+    try:
+        loaded, signature = reference.load_model(path, selection.tags, selection.signature_key)
+    except reference.GraphError as error:
+        raise UsageError(str(error)) from None
+    graph_def = GraphDef.FromString(loaded.SerializeToString())
+    if _is_saved_model(path):
+        if signature.choices and not (signature.outputs or selection.outputs):
+            choices = ", ".join(signature.choices)
+            raise UsageError(f"{path} has no default signature. Choose one with --signature-key: {choices}")
+        # Signatures share functions, and the first to be inlined keeps their nodes' names.
+        served = graphdef.ancestors(graph_def.node, signature.outputs)
+        graph_def.node.sort(key=lambda node: node.name not in served)
+    for node in graphdef.all_nodes(graph_def):
+        node.device = ""
+        for name in [name for name in node.attr if name.startswith("_")]:
+            del node.attr[name]  # `_output_shapes` would give the answers away.
+    if graph_def.versions.producer <= LAST_PRODUCER_WITHOUT_SCALARS:
+        graph_def.versions.producer = PRODUCER
+        for node in graph_def.node:
+            if node.op == "Placeholder" and graphdef.source_shape(node) == ():
+                graphdef.write_shape(node.attr["shape"].shape, None)
+    return graph_def, signature
+
+
+def _is_saved_model(path: Path) -> bool:
+    return path.is_dir() or path.stem.lower() == "saved_model"
+
+
+def _checkpoint(path: Path) -> Path | None:
+    """Where TensorFlow puts it: in a SavedModel's folder, or beside a MetaGraph."""
+    folder = path if path.is_dir() else path.parent
+    prefix = folder / "variables" / "variables" if _is_saved_model(path) else path.with_suffix("")
+    return prefix.absolute() if Path(f"{prefix}.index").is_file() else None
+
+
+def _frozen(run: Run, path: Path, whole: Case, inputs: dict[str, PartialShape]) -> Frozen:
+    assert run.judge.oracle
+    checkpoint = _checkpoint(path)
+    try:
+        frozen = run.judge.oracle.frozen(
+            whole, Freezing(inputs, checkpoint, _is_saved_model(path) or bool(checkpoint))
+        )
+    except UsageError as error:
+        raise UsageError(f"Cannot use {path}: {error}") from None
+    if frozen.left_out:
+        ops = ", ".join(frozen.left_out)
+        remark = (
+            f"Left out, as they could reach outside the process: {ops}, and all that is computed from them."
+        )
+        if not frozen.case.outputs:
+            raise UsageError(f"{path} computes no tensor that could be judged. {remark}")
+        run.notes.append(remark)
+    if frozen.lost:
+        run.problems.append(
+            f"Not judged, as it needs an op that is never run: {', '.join(frozen.lost)} of {path}."
+        )
+    if frozen.unread:
+        run.notes.append(
+            f"No checkpoint holds {len(frozen.unread)} variables of {path}, such as {frozen.unread[0]}. "
+            "They are given made-up values."
+        )
+    return frozen
+
+
+def _shape(sizes: Sizes) -> PartialShape:
+    return None if sizes is None else tuple(size if isinstance(size, int) else None for size in sizes)
+
+
+def _feed(node: NodeDef, given: tuple[int, ...] | None, stated: PartialShape) -> Value:
+    declared = graphdef.source_shape(node)
+    if given is None:
+        known = (stated if stated and Tensor(declared).admits(stated) and not declared else declared) or ()
+        return Value(
+            tuple((OTHER_DIM if axis else BATCH) if n is None else n for axis, n in enumerate(known))
+        )
+    if not Tensor(declared).admits(given):
+        raise UsageError(f"--input gives {node.name} the shape {list(given)}, but it is {Tensor(declared)}.")
+    return Value(given)
+
+
+def _results(path: Path, case: Case, truth: Truth, are_named: bool) -> tuple[str, ...]:
+    """A target is asked only for tensors that a run gives a shape."""
+    executed = [name for name in truth.static if name in truth.runs[0].shapes]
+    outputs = list(map(tensor_name, case.outputs))
+    for name in (name for name in outputs if are_named and name not in executed):
+        raise UsageError(f"{name} of {path} is no tensor that a run gives a shape, so it cannot be judged.")
+    computed = [name for name in executed if case.nodes[producer(name)].op not in SOURCES]
+    if not computed:
+        raise UsageError(f"{path} computes no tensor that could be judged.")
+    return tuple([name for name in outputs if name in executed] or computed[-1:])

@@ -1,0 +1,170 @@
+"""Finding all that keeps a target from importing a model, and not only the first thing."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from shapesmith.properties.judging.judge import Judge
+from shapesmith.properties.judging.trial import Trial, fails
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.graphdef import NodeDef, producer
+from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.reduction.needs import fails_alike
+from shapesmith.properties.running.pieces import Pieces
+
+# The steps of a piece that is asked for every tensor. Pieces overlap, to keep short runs of ops whole.
+WINDOW, OVERLAP = 24, 8
+
+
+class Declined(NamedTuple):
+    node: NodeDef
+    message: str
+
+
+@dataclass
+class Survey:
+    """Asks about the whole model, then piece by piece, and then about the whole without its obstacles.
+
+    Each failure is narrowed to the few steps that show it, since the reducer is slow on a large graph.
+    """
+
+    pieces: Pieces
+    judge: Judge
+    strict: bool
+    declined: list[Declined] = field(default_factory=list)
+    # Whether the target declines the model as a whole, or fails on it.
+    is_obstructed: bool = False
+    done: float = 0
+    _failures: list[Trial] = field(default_factory=list)
+    # Steps that are obstacles, and nodes that compute an operand and are declined.
+    _removed: set[str] = field(default_factory=set)
+    _folded: set[str] = field(default_factory=set)
+
+    def trials(self) -> Iterator[Trial]:
+        whole, steps = self.judge.trial(self.pieces.model), self.pieces.steps
+        self.is_obstructed = self._is_obstacle(whole)
+        if not fails(whole.verdict, self.strict):
+            yield whole
+        for start in range(0, max(len(steps) - OVERLAP, 1), WINDOW - OVERLAP):
+            yield from self._around_obstacles(steps[start : start + WINDOW], every=True)
+            self.done = min((start + WINDOW) / len(steps), 1)
+        if fails(whole.verdict, self.strict) and not any(fails_alike(seen, whole) for seen in self._failures):
+            yield self._with_the_failure_of(whole)
+        if self.is_obstructed:
+            yield from self._around_obstacles(steps, every=False)
+        if whole.verdict == "unsupported" and not self.declined:
+            self.declined.append(
+                Declined(self._named(whole) or whole.case.nodes[steps[-1]], whole.answer.message)
+            )
+
+    def _is_obstacle(self, trial: Trial) -> bool:
+        return trial.truth.status == "valid" and (
+            trial.verdict == "unsupported" or fails(trial.verdict, self.strict)
+        )
+
+    def _trial(self, steps: Sequence[str], every: bool = False) -> Trial:
+        return self.judge.trial(self.pieces.piece(steps, self._folded, every=every))
+
+    def _with_the_failure_of(self, whole: Trial) -> Trial:
+        def ask(steps: Sequence[str]) -> Trial:
+            return self.judge.trial(self.pieces.piece(steps))
+
+        steps, trial = _narrowed(self.pieces.steps, whole, ask, lambda trial: fails_alike(trial, whole))
+        self._removed.add(steps[-1])
+        return trial
+
+    def _around_obstacles(self, steps: Sequence[str], every: bool) -> Iterator[Trial]:
+        while steps := [step for step in steps if self._is_left(step)]:
+            trial = self._trial(steps, every)
+            if not self._is_obstacle(trial):
+                # A stand-in's made-up data may not run, and that is no case of the model's.
+                yield from [trial] if trial.truth.status == "valid" else []
+                return
+            few, trial = _narrowed(steps, trial, lambda part: self._trial(part, every), self._is_obstacle)
+            yield self._remove(few, trial)
+            if len(few) == 1 and few[0] in self._removed:
+                yield from self._twins(few[0])
+
+    def _twins(self, obstacle: str) -> Iterator[Trial]:
+        """Other steps of the same op are probably obstacles too, and asking each alone saves the search."""
+        nodes = self.pieces.model.nodes
+        for step in self.pieces.steps:
+            is_twin = nodes[step].op == nodes[obstacle].op
+            if is_twin and self._is_left(step) and self._is_obstacle(trial := self._trial([step])):
+                yield self._remove([step], trial)
+
+    def _is_left(self, step: str) -> bool:
+        return self._removed.isdisjoint(self.pieces.members([step]))
+
+    def _remove(self, steps: Sequence[str], obstacle: Trial) -> Trial:
+        nodes = self.pieces.model.nodes
+        if obstacle.verdict != "unsupported":
+            self._failures.append(obstacle)
+            self._removed.add(steps[-1])
+        elif operand := self._declined_operand(steps, obstacle):
+            self.declined.append(Declined(nodes[operand], obstacle.answer.message))
+            others = self.pieces.tensors.keys() - self.pieces.steps
+            self._folded.update(name for name in others if nodes[name].op == nodes[operand].op)
+        else:
+            self.declined.append(Declined(self._named(obstacle) or nodes[steps[-1]], obstacle.answer.message))
+            self._removed.add(steps[-1])
+        return obstacle
+
+    def _declined_operand(self, steps: Sequence[str], obstacle: Trial) -> str | None:
+        """The node that computes a weight or a size, if the target declines that and not the step itself."""
+        members = self.pieces.members(steps, self._folded) - {*self.pieces.steps}
+        operands = [name for name in self.pieces.tensors if name in members and name not in self._folded]
+
+        def is_cured(last: int) -> bool:
+            trial = self.judge.trial(self.pieces.piece(steps, self._folded.union(operands[: last + 1])))
+            is_same = trial.verdict == "unsupported" and trial.answer.message == obstacle.answer.message
+            return trial.truth.status == "valid" and not is_same
+
+        if not operands or not is_cured(len(operands) - 1):
+            return None
+        return operands[bisect_left(range(len(operands) - 1), True, key=is_cured)]
+
+    def _named(self, declined: Trial) -> NodeDef | None:
+        """A loop cannot be cut, but the target may have said which op of it is in the way."""
+        nodes = [
+            node
+            for node in graphdef.all_nodes(declined.case.graph_def)
+            if node.op in declined.case.ops and node.name not in self.pieces.tensors
+        ]
+        words, declared = set(re.findall(r"\w+", declined.answer.message)), self.judge.target.handshake.ops
+        named = [node for node in nodes if node.op in words]
+        return next(iter(named or [node for node in nodes if declared and node.op not in declared]), None)
+
+
+def _narrowed(
+    steps: Sequence[str],
+    trial: Trial,
+    ask: Callable[[Sequence[str]], Trial],
+    shows: Callable[[Trial], bool],
+) -> tuple[Sequence[str], Trial]:
+    """The earliest and shortest stretch of `steps` that `shows` what `trial` does, by bisection."""
+    best = steps, trial
+
+    def is_enough(part: Sequence[str]) -> bool:
+        nonlocal best
+        if is_shown := shows(tried := ask(part)):
+            best = part, tried
+        return is_shown
+
+    bisect_left(range(1, len(steps)), True, key=lambda end: is_enough(steps[:end]))
+    prefix, count = best[0], 1
+    while count < len(prefix) and not is_enough(prefix[-count:]):  # Most failures need few steps.
+        count *= 2
+    counts = range(count // 2 + 1, min(count, len(prefix)))
+    bisect_left(counts, True, key=lambda count: is_enough(prefix[-count:]))
+    return best
+
+
+def blamed_node(piece: Trial, reduced: Trial) -> str:
+    """The model's name for the node that a finding blames. The reducer renames it, but keeps its op."""
+    nodes = [node for node in piece.case.graph_def.node if node.op not in SOURCES]
+    inner = [node for function in piece.case.graph_def.library.function for node in function.node_def]
+    first = piece.case.nodes[producer(piece.tensor)]
+    return str(next((n for n in (first, *nodes[::-1], *inner) if n.op == reduced.op), first).name)

@@ -1,0 +1,102 @@
+"""Cutting a model into pieces that run by themselves.
+
+A model is a list of steps: the nodes that compute on its data. A piece holds some of them, with the weights
+and sizes that they compute their operands from. A Placeholder stands in for any other step's result.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.graphdef import NodeDef, data_inputs, producer, tensor_name
+from shapesmith.properties.model.ops import SOURCES, facts
+from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.oracle.truth import Truth
+from shapesmith.properties.reduction.editing import Source
+
+
+@dataclass
+class Pieces:
+    model: Case
+    truth: Truth
+
+    @cached_property
+    def tensors(self) -> dict[str, list[str]]:
+        """By node and in order, those that a source can stand in for. None lies in a loop or is a handle."""
+        nodes = graphdef.in_order(self.model.graph_def.node)
+        used = {*self.model.outputs, *(name for node in nodes for name in data_inputs(node))}
+        found: dict[str, list[str]] = {node.name: [] for node in nodes if node.op not in SOURCES}
+        for name in self.truth.static:
+            if name in used and name in self.truth.runs[0].shapes and producer(name) in found:
+                found[producer(name)].append(name)
+        return {name: tensors for name, tensors in found.items() if tensors}
+
+    @cached_property
+    def steps(self) -> list[str]:
+        edges = [
+            NodeDef(name=node.name, input=data_inputs(node))
+            for node in self.model.graph_def.node
+            if facts(node.op).kind != "shape"
+        ]
+        data = graphdef.descendants(edges, self.model.feeds) | {*map(producer, self.model.outputs)}
+        return [name for name in self.tensors if name in data]
+
+    @cached_property
+    def _is_step(self) -> frozenset[str]:
+        return frozenset(self.steps)
+
+    def members(self, steps: Collection[str], folded: Collection[str] = ()) -> set[str]:
+        """The names of the nodes in a piece. The results of the `folded` nodes are constants there."""
+        found, pending = set(steps), list(steps)
+        while pending:
+            for reference in self.model.nodes[pending.pop()].input:
+                name = producer(reference)
+                is_cut = (name in self._is_step or name in folded) and (
+                    reference.startswith("^") or tensor_name(reference) in self.tensors[name]
+                )
+                is_only_awaited = reference.startswith("^") and name not in self._within_flow
+                if name not in found and not is_cut and not is_only_awaited:
+                    found.add(name)
+                    pending.append(name)
+        return found
+
+    @cached_property
+    def _within_flow(self) -> set[str]:
+        """A control input from here puts its node into a branch or a loop, and so it has to stay."""
+        nodes, executed = self.model.graph_def.node, {*map(producer, self.truth.runs[0].shapes)}
+        steered = graphdef.descendants(nodes, [node.name for node in nodes if facts(node.op).flow])
+        unseen = (self.model.nodes[name] for name in steered - executed)
+        opened = [node.name for node in nodes if facts(node.op).flow in ("enter", "switch")]
+        edges = [node for node in unseen if facts(node.op).flow != "exit"]
+        return graphdef.descendants(edges, opened)
+
+    def piece(self, steps: Sequence[str], folded: Collection[str] = (), *, every: bool = False) -> Case:
+        """It asks for the results that it does not use itself, or for those of `every` step."""
+        members, nodes, sources = self.members(steps, folded), list[NodeDef](), dict[str, Source]()
+        for node in (node for node in self.model.graph_def.node if node.name in members):
+            inputs, parameters = [], {name for arg, name in registry.operands(node) if arg.is_parameter}
+            for reference in node.input:
+                if producer(reference) in members:
+                    inputs.append(reference)
+                elif not reference.startswith("^"):
+                    name = tensor_name(reference)
+                    if name not in sources:
+                        sources[name] = self._stand_in(name, name in parameters)
+                    inputs.append(sources[name].name)
+            nodes.append(NodeDef(name=node.name, op=node.op, input=inputs, attr=node.attr))
+        used = {name for node in nodes for name in data_inputs(node)}.difference(self.model.outputs)
+        outputs = tuple(name for step in steps for name in self.tensors[step] if every or name not in used)
+        feeds = {source.name: Value(source.shape, source.values) for source in sources.values()}
+        case = self.model.with_nodes([*(source.node() for source in sources.values()), *nodes], feeds)
+        return replace(case, outputs=outputs or tuple(self.tensors[steps[-1]]))
+
+    def _stand_in(self, tensor: str, is_parameter: bool) -> Source:
+        """It shows what static inference knew of the tensor, and keeps values that may decide a shape."""
+        static, is_const = self.truth.static[tensor], producer(tensor) not in self._is_step
+        matters = is_const or is_parameter or static.dtype != "float32"
+        name = producer(tensor) if tensor.endswith(":0") else tensor.replace(":", "/port_")
+        values = self.truth.values.get(tensor) if matters else None
+        shape = self.truth.runs[0].shapes[tensor]
+        return Source(shape, values, static.dtype or "", name, is_const=is_const, declared=static.shape)

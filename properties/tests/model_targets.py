@@ -1,0 +1,56 @@
+"""Targets for `test_real_models.py`, each wrong on a part of a model."""
+
+from pathlib import Path
+
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.targets.adapters import reference
+from shapesmith.properties.tests.targets import nodes
+
+HANDSHAKE = {"name": "fake", "version": "1"}
+
+
+def recording(request):
+    """It leaves the first graph that it is asked about in the current folder."""
+    if not Path("asked.pb").exists():
+        Path("asked.pb").write_bytes(Path(request["graph"]).read_bytes())
+    return reference.answer(request)
+
+
+def declines_two_ops_and_miscounts_tanh(request):
+    for name in (name for name in ("Relu", "Rsqrt") if nodes(request, name)):
+        return {"unsupported": f"no {name}"}
+    return miscounting(request, nodes(request, "Tanh"))
+
+
+def has_two_errors(request):
+    if nodes(request, "Tanh") and nodes(request, "Sigmoid"):
+        return {"rejected": "cannot fuse these"}
+    return {"rejected": "lonely layer"} if nodes(request, "Tanh") else reference.answer(request)
+
+
+def miscounts_one_depthwise(request):
+    """MobileNetV2 has one of stride 2 on 192 channels."""
+    shapes = reference.answer(request).get("tensors", {})
+    strided = (
+        node for node in nodes(request, "DepthwiseConv2dNative") if graphdef.attr(node, "strides")[1] > 1
+    )
+    return miscounting(request, [n for n in strided if shapes[f"{n.name}:0"]["shape"][-1] == 192])
+
+
+def miscounts_softmax_of_rank_4(request):
+    shapes = reference.answer(request).get("tensors", {})
+    return miscounting(
+        request, [n for n in nodes(request, "Softmax") if len(shapes[f"{n.name}:0"]["shape"]) == 4]
+    )
+
+
+def miscounts_gather(request):
+    return miscounting(request, nodes(request, "GatherV2"))
+
+
+def miscounting(request, victims):
+    """It reports the outputs alone, so the victim shows only when it is asked for."""
+    tensors = reference.answer(request)["tensors"]
+    for node in victims:
+        tensors[f"{node.name}:0"]["shape"] = [*(tensors[f"{node.name}:0"]["shape"] or ()), 1]
+    return {"tensors": {name: tensors[name] for name in request["outputs"]}}
