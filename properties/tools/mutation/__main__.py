@@ -4,6 +4,7 @@ import gc
 import os
 import pickle
 import random
+import re
 from collections import Counter
 from itertools import chain
 from pathlib import Path
@@ -11,12 +12,12 @@ from typing import Annotated
 
 import typer
 
-from shapesmith.properties.tools.mutation import evidence
+from shapesmith.properties.tools.mutation import evidence, own_tests
 from shapesmith.properties.tools.mutation.evidence import Recorded
-from shapesmith.properties.tools.mutation.killing import Fate, fates
+from shapesmith.properties.tools.mutation.killing import Evidence, Fate, fates
 from shapesmith.properties.tools.mutation.mutants import Mutant, files, mutants_of
 
-# Nearly every case reaches the lines that all rules share. A mutant there meets so many, evenly spread.
+# Nearly every case reaches the lines that all rules share. A mutant there meets so many.
 MOST_CASES = 3000
 
 
@@ -29,29 +30,37 @@ def _recorded(keep: Path | None) -> Recorded:
     return recorded
 
 
+def _among(mutants: list[Mutant], output: str) -> list[Mutant]:
+    """By file and text, since lines move."""
+    listed = set(re.findall(r"(\w+\.py):\d+: (.*)", output))
+    return [mutant for mutant in mutants if (mutant.path.name, mutant.change) in listed]
+
+
 def main(
     sample: Annotated[int | None, typer.Option(min=1, help="Try only this many mutants.")] = None,
     seed: Annotated[int, typer.Option(help="Chooses the sample.")] = 0,
     jobs: Annotated[int, typer.Option(min=1)] = os.cpu_count() or 1,
     keep: Annotated[Path | None, typer.Option(help="Keep the recorded cases here for the next run.")] = None,
+    again: Annotated[Path | None, typer.Option(help="Try only the survivors in this earlier output.")] = None,
 ) -> None:
-    listed = evidence.refused_contradictions() + evidence.corners()
-    recorded = listed + _recorded(keep)
-    reached = evidence.coverage(recorded)
+    listed, drawn = evidence.refused_contradictions() + evidence.corners(), _recorded(keep)
+    # Like cases stand together, and a mutant dies sooner of unlike ones.
+    recorded = listed + random.Random(0).sample(drawn, len(drawn))
+    cases, tests = evidence.reach(recorded), own_tests.reach()
+    everything = Evidence(recorded, None)
 
-    def cases_for(mutant: Mutant) -> Recorded:
+    def evidence_for(mutant: Mutant) -> Evidence:
         if not mutant.lines:
-            return recorded
-        numbers = sorted(set().union(*(reached.get((str(mutant.path), line), ()) for line in mutant.lines)))
-        spread = numbers[:: len(numbers) // MOST_CASES + 1]
-        return [recorded[n] for n in sorted({*spread, *(n for n in numbers if n < len(listed))})]
+            return everything
+        return Evidence([recorded[n] for n in sorted(cases.of(mutant))[:MOST_CASES]], tests.of(mutant))
 
     mutants = [mutant for path in files() for mutant in mutants_of(path)]
     random.Random(seed).shuffle(mutants)
-    print(f"{len(mutants[:sample])} of {len(mutants)} mutants, against {len(recorded)} cases", flush=True)
+    chosen = _among(mutants, again.read_text()) if again else mutants[:sample]
+    print(f"{len(chosen)} of {len(mutants)} mutants, against {len(recorded)} cases", flush=True)
     gc.freeze()  # Or each trial would copy all memory, by collecting it.
     counts: Counter[str] = Counter()
-    trials = chain([(None, recorded)], ((mutant, cases_for(mutant)) for mutant in mutants[:sample]))
+    trials = chain([(None, everything)], ((mutant, evidence_for(mutant)) for mutant in chosen))
     for mutant, fate in fates(trials, jobs):
         if mutant:
             counts[fate.name.lower()] += 1

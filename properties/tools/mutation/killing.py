@@ -5,15 +5,17 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dis import get_instructions
 from enum import IntEnum
 from importlib.machinery import SourceFileLoader
+from inspect import unwrap
 from itertools import islice
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
-import pytest
+import libcst
 
 from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.model.case import Case
@@ -21,12 +23,11 @@ from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests import folding
+from shapesmith.properties.tools.mutation import own_tests
 from shapesmith.properties.tools.mutation.evidence import Recorded
 from shapesmith.properties.tools.mutation.mutants import ROOT, Mutant
 
 PACKAGE = "shapesmith.reference"
-# The reference's own tests that apply rules. The others are about files and importing.
-TESTS = [str(ROOT / f"tests/test_{name}.py") for name in ("vocabulary", "joins", "inference", "signature")]
 CPU_SECONDS_FOR_A_CASE = 2
 CPU_SECONDS_FOR_THE_TESTS = 60
 _CODE = {str(path): compile(path.read_text(), path, "exec") for path in ROOT.rglob("*.py")}
@@ -42,27 +43,32 @@ class Fate(IntEnum):
     HUNG = 4
 
 
+class Evidence(NamedTuple):
+    cases: Recorded
+    tests: Collection[str] | None  # None is all
+
+
 def fates(
-    trials: Iterable[tuple[Mutant | None, Recorded]], jobs: int
+    trials: Iterable[tuple[Mutant | None, Evidence]], jobs: int
 ) -> Iterator[tuple[Mutant | None, Fate]]:
     """In the order in which they end."""
     running: dict[int, Mutant | None] = {}
     pending = iter(trials)
     while True:
-        for mutant, recorded in islice(pending, jobs - len(running)):
-            running[_forked(mutant, recorded)] = mutant
+        for mutant, evidence in islice(pending, jobs - len(running)):
+            running[_forked(mutant, evidence)] = mutant
         if not running:
             return
         child, status = os.wait()
         yield running.pop(child), Fate.HUNG if os.WIFSIGNALED(status) else Fate(os.WEXITSTATUS(status))
 
 
-def _forked(mutant: Mutant | None, recorded: Recorded) -> int:
+def _forked(mutant: Mutant | None, evidence: Evidence) -> int:
     if child := os.fork():
         return child
     outcome = Fate.RAISED
     try:
-        outcome = _trial(mutant, recorded)
+        outcome = _trial(mutant, evidence)
     except Exception:
         if not mutant:
             traceback.print_exc()
@@ -70,29 +76,42 @@ def _forked(mutant: Mutant | None, recorded: Recorded) -> int:
         os._exit(outcome)
 
 
-def _trial(mutant: Mutant | None, recorded: Recorded) -> Fate:
+def _trial(mutant: Mutant | None, evidence: Evidence) -> Fate:
     signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_FOR_THE_TESTS)
-    reference = _imported(
-        _CODE | ({str(mutant.path): compile(mutant.source, mutant.path, "exec")} if mutant else {})
-    )
-    for case, truth in recorded:
+    if mutant and not _swapped_in(mutant):
+        _import_again(_CODE | {str(mutant.path): compile(mutant.source, mutant.path, "exec")})
+    for case, truth in evidence.cases:
         signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_FOR_A_CASE)
-        if not _conforms(reference, case, truth):
+        if not _conforms(sys.modules[PACKAGE], case, truth):
             return Fate.CONTRADICTED
     signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_FOR_THE_TESTS)
-    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    options = ["-x", "--noconftest", "--assert=plain", "-p", "no:cacheprovider", "-p", "no:terminal"]
-    return Fate.FAILED_A_TEST if pytest.main([*options, *TESTS]) else Fate.SURVIVED
+    return Fate.SURVIVED if own_tests.passes(evidence.tests) else Fate.FAILED_A_TEST
 
 
-def _imported(code: dict[str, CodeType]) -> Any:
+def _swapped_in(mutant: Mutant) -> bool:
+    """A plain function takes the mutant's code, which is far cheaper than to import everything again."""
+    definition = mutant.mutated_definition
+    if not (mutant.lines and isinstance(definition, libcst.FunctionDef)):
+        return False
+    used_on_import = (i.argval for i in get_instructions(_CODE[str(mutant.path)]) if i.opname == "LOAD_NAME")
+    if definition.name.value in used_on_import:
+        return False
+    names = vars(sys.modules[".".join([PACKAGE, *mutant.path.relative_to(ROOT).with_suffix("").parts])])
+    made: dict[str, Any] = {}
+    exec(mutant.module.code_for_node(definition.with_changes(decorators=())), names, made)
+    for part in "__code__", "__defaults__", "__kwdefaults__":
+        setattr(unwrap(names[definition.name.value]), part, getattr(made[definition.name.value], part))
+    return True
+
+
+def _import_again(code: dict[str, CodeType]) -> None:
     for name in [name for name in sys.modules if name.startswith(PACKAGE)]:
         del sys.modules[name]
     get_code = SourceFileLoader.get_code
     with mock.patch.object(
         SourceFileLoader, "get_code", lambda it, name: code.get(it.path) or get_code(it, name)
     ):
-        return importlib.import_module(PACKAGE)
+        importlib.import_module(PACKAGE)
 
 
 def _conforms(reference: Any, case: Case, truth: Truth) -> bool:

@@ -1,6 +1,5 @@
 """mutmut's mutants of the rules. Its own runner would pass over every rule, since each has a decorator."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,18 +37,27 @@ class Mutant:
     line: int
     lines: range
     module: libcst.Module
+    definition: libcst.CSTNode  # the part of the module's body that holds it
     original: libcst.CSTNode
     mutated: libcst.CSTNode
 
     @cached_property
+    def mutated_definition(self) -> Any:
+        return self.definition.deep_replace(self.original, self.mutated)
+
+    @property
     def source(self) -> str:
-        changed: Any = self.module.deep_replace(self.original, self.mutated)
-        return str(changed.code)
+        body = [self.mutated_definition if each is self.definition else each for each in self.module.body]
+        return str(self.module.with_changes(body=body).code)
+
+    @cached_property
+    def change(self) -> str:
+        before, after = map(self.module.code_for_node, (self.definition, self.mutated_definition))
+        lines = zip(before.splitlines(), after.splitlines(), strict=False)
+        return " ".join(next((new for old, new in lines if old != new), "").split())
 
     def __str__(self) -> str:
-        lines = zip(self.module.code.splitlines(), self.source.splitlines(), strict=False)
-        changed = next((new for old, new in lines if old != new), "")
-        return f"{self.path.relative_to(ROOT)}:{self.line}: {re.sub(' +', ' ', changed.strip())}"
+        return f"{self.path.relative_to(ROOT)}:{self.line}: {self.change}"
 
 
 def files() -> list[Path]:
@@ -61,7 +69,7 @@ def mutants_of(path: Path) -> Iterator[Mutant]:
     wrapper = libcst.MetadataWrapper(libcst.parse_module(path.read_text()))
     places = wrapper.resolve(libcst.metadata.PositionProvider)
 
-    def walk(node: libcst.CSTNode, lines: range) -> Iterator[Mutant]:
+    def walk(node: libcst.CSTNode, definition: libcst.CSTNode, lines: range) -> Iterator[Mutant]:
         is_statement = isinstance(node, libcst.BaseStatement) and not isinstance(node, libcst.ClassDef)
         if is_statement and (lines or isinstance(node, libcst.FunctionDef)):
             lines = range(places[node].start.line, places[node].end.line + 1)
@@ -69,11 +77,13 @@ def mutants_of(path: Path) -> Iterator[Mutant]:
             if isinstance(node, kind) and name not in REPETITIVE:
                 for mutated in operator(node):
                     if _behaviour_of(node) != _behaviour_of(mutated):
-                        yield Mutant(path, places[node].start.line, lines, wrapper.module, node, mutated)
+                        line = places[node].start.line
+                        yield Mutant(path, line, lines, wrapper.module, definition, node, mutated)
         for child in _behaviour_in(node):
-            yield from walk(child, lines)
+            yield from walk(child, definition, lines)
 
-    return walk(wrapper.module, range(0))
+    for definition in _behaviour_in(wrapper.module):
+        yield from walk(definition, definition, range(0))
 
 
 def _behaviour_in(node: libcst.CSTNode) -> list[libcst.CSTNode]:
