@@ -1,20 +1,24 @@
-"""The reference against TensorFlow, in time and in memory."""
+"""The reference against TensorFlow, or against another checkout of itself, in time and in memory."""
 
 import gc
 import os
+import random
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, NamedTuple
 
 import typer
+from google.protobuf import text_format
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.types_pb2 import DT_FLOAT
 
+from shapesmith import reference
 from shapesmith.reference import import_graph, infer, load
 
 _APPLICATIONS = ("MobileNetV2", "ResNet50", "EfficientNetB0")
@@ -26,6 +30,19 @@ with tf.Graph().as_default() as graph:
 for operation in graph.get_operations():
     for tensor in operation.outputs:
         print(tensor.name, operation.type, tensor.dtype.name, tensor.shape)
+"""
+# The best of several passes, by the reference of the package `shapesmith` in the given folder.
+_CHECKOUT_SCRIPT = """
+import sys, time
+sys.path.insert(0, sys.argv[1])
+from shapesmith import reference
+assert reference.__file__.startswith(sys.argv[1])
+graph_def, costs = reference.load(sys.argv[2]), []
+for _ in range(10):
+    wall, cpu = time.perf_counter(), time.process_time()
+    [tensor.shape.as_list() for tensor in reference.infer(reference.import_graph(graph_def)).values()]
+    costs.append((time.perf_counter() - wall, time.process_time() - cpu))
+print(*map(min, zip(*costs)))
 """
 # A child inherits its parent's peak memory, so it is started from a small process, and not from this one.
 _MEASURE = """
@@ -97,19 +114,27 @@ def _from_cold(script: str, *arguments: object) -> Cost:
     return Cost(wall, cpu, peak * _RSS_UNIT)
 
 
+def _by_checkout(checkout: Path, model: Path) -> Cost:
+    with TemporaryDirectory() as folder:
+        Path(folder, "shapesmith").symlink_to(checkout.resolve())
+        command = [sys.executable, "-c", _CHECKOUT_SCRIPT, folder, str(model)]
+        return Cost(*map(float, subprocess.check_output(command).split()))
+
+
 def _race(ours: Callable[[], Cost], theirs: Callable[[], Cost], rounds: int) -> tuple[Cost, Cost, str]:
     """The medians of alternating rounds, so that a busy machine slows both sides alike."""
     sides = zip(*((ours(), theirs()) for _ in range(rounds)), strict=True)
     a, b = (Cost(*map(median, zip(*costs, strict=True))) for costs in sides)
-    return a, b, f"{b.cpu / a.cpu:.1f}x by CPU time, {b.wall / a.wall:.1f}x by the clock"
+    return a, b, f"{b.cpu / a.cpu:.2f}x by CPU time, {b.wall / a.wall:.2f}x by the clock"
 
 
-def _warm(name: str, graph_def: Any, rounds: int) -> None:
-    ours, theirs, ratio = _race(
-        lambda: _in_process(_reference_shapes, graph_def),
-        lambda: _in_process(static_shapes, graph_def),
-        rounds,
-    )
+def _warm(name: str, graph_def: Any, rounds: int, against: Path | None, path: Path) -> None:
+    if against:
+        path.write_bytes(graph_def.SerializeToString())
+        sides = [partial(_by_checkout, each, path) for each in (Path(reference.__file__).parents[1], against)]
+    else:
+        sides = [partial(_in_process, job, graph_def) for job in (_reference_shapes, static_shapes)]
+    ours, theirs, ratio = _race(sides[0], sides[1], rounds)
     nodes = len(graph_def.node)
     a, b = (cost.cpu / nodes * 1e6 for cost in (ours, theirs))
     print(f"{name}, {nodes} nodes: {a:.0f} against {b:.0f} µs a node; {ratio}")
@@ -148,9 +173,32 @@ def _weights(megabytes: int) -> Any:
     return graph_def
 
 
-def _scaling(path: Path) -> None:
+def _start_up(path: Path) -> Cost:
     path.write_bytes(_chain(2).SerializeToString())
-    idle = _from_cold(_COMMAND, "infer", path)
+    return _from_cold(_COMMAND, "infer", path)
+
+
+def _text(path: Path) -> None:
+    idle, chance = _start_up(path), random.Random(0)
+    forms: dict[str, tuple[int, Any]] = {
+        "tensor_content": (2_000_000, chance.randbytes(8_000_000)),
+        "float_val": (300_000, [chance.random() for _ in range(300_000)]),
+    }
+    for field, (count, weights) in forms.items():
+        tensor = {"dtype": DT_FLOAT, "tensor_shape": {"dim": [{"size": count}]}, field: weights}
+        attrs = {"dtype": {"type": DT_FLOAT}, "value": {"tensor": tensor}}
+        graph_def = GraphDef(node=[{"name": "w", "op": "Const", "attr": attrs}])
+        size = path.write_bytes(text_format.MessageToBytes(graph_def))
+        cost = _from_cold(_COMMAND, "infer", path)
+        print(
+            f"{size / 1e6:.0f} MB of text with weights in {field}, beyond start-up: "
+            f"{cost.cpu - idle.cpu:.1f} s, "
+            f"and {(cost.peak_bytes - idle.peak_bytes) / size:.1f} times the file in memory"
+        )
+
+
+def _scaling(path: Path) -> None:
+    idle = _start_up(path)
     for length in 10**4, 10**5, 10**6:
         path.write_bytes(_chain(length).SerializeToString())
         cost = _from_cold(_COMMAND, "infer", path)
@@ -161,28 +209,39 @@ def _scaling(path: Path) -> None:
     print(f"A model of {file_bytes / 1e6:.0f} MB: peak memory {peak / file_bytes:.2f} times the file")
 
 
+def _graphs(models: list[Path]) -> dict[str, Any]:
+    tf = import_tensorflow()
+    given = {str(path): tf.compat.v1.GraphDef.FromString(load(path).SerializeToString()) for path in models}
+    return given or {
+        name: freeze(getattr(tf.keras.applications, name)(weights=None)) for name in _APPLICATIONS
+    }
+
+
 def main(
     models: Annotated[
         list[Path] | None, typer.Argument(help="Instead of three frozen Keras applications.")
     ] = None,
     rounds: Annotated[int, typer.Option(min=1)] = 5,
+    against: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Only race the reference of this other checkout."),
+    ] = None,
+    text: Annotated[bool, typer.Option("--text", help="Only measure graphs in text form.")] = False,
 ) -> None:
-    tf = import_tensorflow()
-    graphs = {
-        str(path): tf.compat.v1.GraphDef.FromString(load(path).SerializeToString()) for path in models or ()
-    }
-    graphs = graphs or {
-        name: freeze(getattr(tf.keras.applications, name)(weights=None)) for name in _APPLICATIONS
-    }
-    for name, graph_def in graphs.items():
-        strip_output_shapes(graph_def)
-        _warm(name, graph_def, rounds)
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.pb")
-        name = next(iter(graphs))
-        path.write_bytes(graphs[name].SerializeToString())
-        _cold(name, path, rounds)
-        _scaling(path)
+        if text:
+            _text(path)
+            return
+        graphs = _graphs(models or [])
+        for name, graph_def in graphs.items():
+            strip_output_shapes(graph_def)
+            _warm(name, graph_def, rounds, against, path)
+        if not against:
+            name = next(iter(graphs))
+            path.write_bytes(graphs[name].SerializeToString())
+            _cold(name, path, rounds)
+            _scaling(path)
 
 
 if __name__ == "__main__":
