@@ -12,17 +12,14 @@ from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.tools.manual.calls import case_of, example_of
-from shapesmith.properties.tools.manual.changes import changes, hidings
-from shapesmith.properties.tools.manual.page import PAGE, entries, page
-from shapesmith.properties.tools.manual.refusals import ops_to_show, refusals
+from shapesmith.properties.tools.manual.changes import at_other_ranks, calls_around, changes, hidings
+from shapesmith.properties.tools.manual.page import PAGE, entries, page, varied_ops
+from shapesmith.properties.tools.manual.refusals import refusals
 from shapesmith.reference import GraphError, import_graph, infer
 from shapesmith.reference.ops import RULES
 
-SHOWN = [op for ops in entries() for op in ops_to_show(ops)]
 # These run only as parts of a whole loop.
 LOOP_PARTS = {"Enter", "Exit", "NextIteration", "RefEnter", "RefExit", "RefNextIteration"}
-# With another bound or step, a loop may never end.
-LOOPS = {*LOOP_PARTS, "While", "StatelessWhile"}
 
 
 def trials(oracle, calls):
@@ -68,7 +65,7 @@ def test_the_page_is_up_to_date():
 def test_a_faulty_operand_that_is_partly_known_is_answered_or_refused():
     """Such as a stride of 0 beside an unknown one."""
     count = 0
-    for op in SHOWN:
+    for op in varied_ops():
         for place, changed in changes(example_of(op)):
             is_literal = isinstance(place, int) and isinstance(changed.operands[place], list)
             for call in hidings(changed, place) if is_literal else ():
@@ -78,12 +75,22 @@ def test_a_faulty_operand_that_is_partly_known_is_answered_or_refused():
     assert count > 5000
 
 
+@pytest.mark.slow
+def test_no_rank_is_taken_for_granted(oracle):
+    """Where static inference guesses a rank, the case is disputed, so the run is asked as well."""
+    judged = list(trials(oracle, [call for op in varied_ops() for call in at_other_ranks(example_of(op))]))
+    assert {repr(call): t.reason() for call, t in judged if fails(t.verdict, strict=True)} == {}
+    refuted = {
+        call.op
+        for call, t in judged
+        for run in t.truth.runs
+        if not all(claim.admits(run.shapes.get(name)) for name, claim in t.answer.tensors.items())
+    }
+    assert refuted == {"PlaceholderWithDefault", "Reverse"}  # see docs/contradictions.md
+
+
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("op", [op for op in SHOWN if op not in LOOPS])
+@pytest.mark.parametrize("op", varied_ops())
 def test_the_calls_around_an_example_get_tensorflows_answer(oracle, op):
-    example = example_of(op)
-    calls = [call for _, call in changes(example)]
-    calls += [call for place in range(len(example.operands)) for call in hidings(example, place)]
-    assert {
-        repr(call): t.reason() for call, t in trials(oracle, calls) if fails(t.verdict, strict=True)
-    } == {}
+    judged = trials(oracle, list(calls_around(example_of(op))))
+    assert {repr(call): t.reason() for call, t in judged if fails(t.verdict, strict=True)} == {}

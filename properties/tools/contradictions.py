@@ -36,8 +36,10 @@ The reference has to take a side:
   graphs that static inference refuses by a slip of its own.
 - It refuses what no run can have. Where a kernel merely lacks a case whose shape is plain, it gives that
   shape.
-- Where both witnesses give a shape, it gives the kernel's. The exception is QuantizeV2, whose bounds would
-  otherwise have an unknown rank wherever the axis has an unknown size.
+- Where both witnesses give a shape, it gives the kernel's. It keeps the static one where a
+  kernel merely fails to check: what PlaceholderWithDefault declares, a scalar in Reverse, and MaxPool's
+  stride over the channels. So it does for QuantizeV2, whose bounds would otherwise have an unknown rank
+  wherever the axis has an unknown size.
 - It never trusts `_output_shapes`.
 
 Each case is a file in `fixtures/contradictions/`, which `pytest` checks against the installed TensorFlow and

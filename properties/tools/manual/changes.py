@@ -24,6 +24,25 @@ def changes(call: Call) -> Iterator[tuple[int | str, Call]]:
                 yield name, replace(call, attrs=call.attrs | {name: other})
 
 
+def calls_around(call: Call) -> Iterator[Call]:
+    yield from (changed for _, changed in changes(call))
+    for place in range(len(call.operands)):
+        yield from hidings(call, place)
+    yield from at_other_ranks(call)
+
+
+def at_other_ranks(call: Call) -> Iterator[Call]:
+    """Each input at a very high rank, and at every other rank behind an unknown one."""
+    for place, operand in enumerate(call.operands):
+        if isinstance(operand, Input) and operand.shape is not None:
+            *others, high = (
+                shape for shape in _other_shapes(operand.shape) if len(shape) != len(operand.shape)
+            )
+            yield with_operand(call, place, Input(high))
+            for shape in (*others, high):
+                yield next(hidings(with_operand(call, place, Input(shape)), place))
+
+
 def with_operand(call: Call, place: int, operand: Any) -> Call:
     return replace(call, operands=(*call.operands[:place], operand, *call.operands[place + 1 :]))
 

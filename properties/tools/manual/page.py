@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from inspect import getdoc
 from pathlib import Path
 
+from shapesmith.properties.model.ops import facts
 from shapesmith.properties.tools.manual.calls import Call, case_of, example_of, spelled
 from shapesmith.properties.tools.manual.refusals import ops_to_show, refusals
 from shapesmith.reference import import_graph, infer
@@ -73,6 +74,12 @@ def entries() -> list[list[str]]:
     """The ops of each rule."""
     functions = dict.fromkeys(rule.shape for rule in RULES.values())
     return [sorted(op for op, rule in RULES.items() if rule.shape is function) for function in functions]
+
+
+def varied_ops() -> list[str]:
+    """The ops whose examples can be changed and run. With another bound or step, a loop may never end."""
+    shown = (op for ops in entries() for op in ops_to_show(ops))
+    return [op for op in shown if facts(op).kind != "loop" and facts(op).flow not in ("exit", "next")]
 
 
 def shapes_of(call: Call) -> list[list[int | None] | None]:
