@@ -15,4 +15,5 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     option(
         "--shapesmith-strict", action="store_true", help="Fail on vaguer shapes and accepted invalid graphs."
     )
+    option("--shapesmith-half-precision", action="store_true", help="The target computes in float16.")
     option("--shapesmith-thorough", action="store_true", help="Twenty times the examples, drawn anew.")

@@ -38,7 +38,12 @@ class Suite(Run):
             )
         without = tuple(names([option("without") or ""]))
         super().__init__(
-            Settings(without=without, strict=bool(option("strict")), baseline=option("baseline")),
+            Settings(
+                without=without,
+                strict=bool(option("strict")),
+                half_precision=bool(option("half_precision")),
+                baseline=option("baseline"),
+            ),
             target,
             self.oracle,
         )

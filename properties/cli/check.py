@@ -46,6 +46,7 @@ def check(
         str | None, typer.Option("--time", metavar="5m", help="Stop early after this long.")
     ] = None,
     table: options.Table = False,
+    half_precision: options.HalfPrecision = False,
 ) -> None:
     """Judge a target against TensorFlow, and reduce each failure to its smallest graph."""
     from shapesmith.properties.oracle.client import Oracle
@@ -87,6 +88,7 @@ def check(
             without=tuple(names(without)),
             seed=seed,
             strict=strict,
+            half_precision=half_precision,
             baseline=baseline,
             update_baseline=update_baseline,
         )

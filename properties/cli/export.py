@@ -1,11 +1,14 @@
 """`shapesmith export`: the recorded corpus, for a test suite that has no Python."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from shapesmith.properties.model.files import write_bytes
+
+if TYPE_CHECKING:
+    from shapesmith.properties.oracle.truth import Truth
 
 
 def export(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the files go.")]) -> None:
@@ -32,8 +35,16 @@ def export(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the
             "runs": [
                 {name: run.shapes[name] for name in truth.static if name in run.shapes} for run in truth.runs
             ],
+            "values": _values(truth),
             "error": truth.static_error or None,
         }
         write_bytes(stem.with_suffix(".pb"), case.serialized)
         storage.write(stem.with_suffix(".json"), answers)
     print(f"Wrote {len(trials)} cases to {folder}.")
+
+
+def _values(truth: "Truth") -> dict[str, object] | None:
+    if not (numbers := truth.numbers) or not numbers.tolerances:
+        return None
+    fields = ("feeds", "results", "tolerances", "half_tolerances")
+    return {field: getattr(numbers, field) for field in fields}

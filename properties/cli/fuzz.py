@@ -31,6 +31,7 @@ def fuzz(
     out: options.Out = options.DEFAULT_OUT,
     python: options.Python = None,
     table: options.Table = False,
+    half_precision: options.HalfPrecision = False,
 ) -> None:
     """Search toward what is unseen until the time is up. A rerun in the same folder goes on from there."""
     from shapesmith.properties.cli.session import conduct
@@ -54,6 +55,7 @@ def fuzz(
         without=tuple(names(without)),
         seed=seed,
         strict=strict,
+        half_precision=half_precision,
         baseline=baseline,
         update_baseline=update_baseline,
     )

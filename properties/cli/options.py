@@ -15,12 +15,18 @@ Target = Annotated[
     str, typer.Argument(help="reference, a bundled adapter, py:MODULE:FUNCTION or 'cmd:COMMAND LINE'.")
 ]
 Ops = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Test only these ops.")]
-Without = Annotated[list[str] | None, typer.Option(metavar="FEATURE,...", help="Leave these features out.")]
+Without = Annotated[
+    list[str] | None, typer.Option(metavar="FEATURE,...", help="Leave these features out, or `values`.")
+]
 Examples = Annotated[
     int | None, typer.Option(min=1, help="Cases for each op, in place of a share by weight.")
 ]
 Strict = Annotated[
     bool, typer.Option("--strict", help="Fail on vaguer shapes and accepted invalid graphs too.")
+]
+HalfPrecision = Annotated[
+    bool,
+    typer.Option("--half-precision", help="Judge numbers as those of an importer that computes in float16."),
 ]
 Timeout = Annotated[float, typer.Option(min=0.001, metavar="SECONDS", help="How long one graph may take.")]
 Baseline = Annotated[

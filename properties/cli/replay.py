@@ -50,7 +50,7 @@ def replay(
         for folder, finding in findings.items():
             trial = judge.again(finding.trial(), patiently=True)
             is_strict = strict or target == "reference" or finding.verdict in STRICTLY_FAILING
-            result = outcome(finding.identity(), trial, is_strict)
+            result = outcome(finding.identity(), trial, is_strict, finding.answer.ran)
             failing += result != "fixed"
             said, style = (
                 f"{name} {OUTCOMES[result]} ({trial.verdict}).",

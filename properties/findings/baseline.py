@@ -44,11 +44,12 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 
 class Baseline(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`without` is what the target's handshake left out, and `passed` holds digests of cases."""
+    """`without` is what the target's handshake left out, `passed` holds digests of cases and of runs."""
 
     format: int = FORMAT
     cases: Cases | None = None
     strict: bool = False
+    runs: bool = False
     without: list[str] | None = None
     evidence: list[str]
     failures: list[Entry]
@@ -69,6 +70,10 @@ EMPTY = Baseline(evidence=[], failures=[])
 def digest(case: Case, *more: object) -> bytes:
     content = case.serialized + msgspec.json.encode([case.outputs, case.feeds, *more], order="sorted")
     return hashlib.blake2b(content, digest_size=DIGEST_BYTES).digest()
+
+
+def run_digest(case: Case) -> bytes:
+    return digest(case, "run")
 
 
 def failure_digest(failure: Trial) -> bytes:

@@ -12,6 +12,7 @@ from shapesmith.properties.findings.baseline import (
     digest,
     failure_digest,
     packed,
+    run_digest,
     unpacked,
 )
 from shapesmith.properties.findings.finding import Finding
@@ -21,13 +22,14 @@ from shapesmith.properties.judging.tally import COMPARED
 from shapesmith.properties.judging.trial import ALWAYS_FAILING, Trial
 
 # A baseline remembers at most so many cases, however long the run.
-MOST_DIGESTS = 20_000
+MOST_DIGESTS = 30_000
 
 
 class Comparison:
-    """`gone` are the entries that leave the baseline at an update."""
+    """`gone` are the entries that leave the baseline at an update. `skips_values` is the user's own wish."""
 
-    def __init__(self, baseline: Baseline) -> None:
+    def __init__(self, baseline: Baseline, skips_values: bool = False) -> None:
+        self._expects_runs, self._has_run = baseline.runs and not skips_values, baseline.runs and skips_values
         self.baseline, self.gone = baseline, list[Entry]()
         self.passed = unpacked(baseline.passed)
         self._entries = {entry.identity(): entry for entry in baseline.failures}
@@ -46,17 +48,22 @@ class Comparison:
 
     def passed_before(self, failure: Trial) -> bool:
         counted_then = failure.verdict in ALWAYS_FAILING or self.baseline.strict
-        return counted_then and digest(failure.case) in self.passed
+        return counted_then and (run_digest if failure.answer.ran else digest)(failure.case) in self.passed
 
     def count(self, trial: Trial, finding: Identity | None) -> None:
         self._support.count(trial, digest(trial.case) in self.passed)
+        if trial.answer.ran or trial.answer.declined is not None:
+            self._support.count_run(trial, run_digest(trial.case) in self.passed)
+            self._has_run |= trial.answer.ran
         if finding and len(self._failures[finding]) < MOST_DIGESTS // 10:
             self._failures[finding].add(failure_digest(trial))
         elif not finding and trial.verdict in COMPARED and len(self._passes) < MOST_DIGESTS:
-            self._passes.add(digest(trial.case))
+            self._passes.update([digest(trial.case), *[run_digest(trial.case)] * trial.answer.ran])
 
-    def losses(self, without: Iterable[str]) -> Iterator[str]:
-        """`without` is what the target's handshake leaves out now."""
+    def losses(self, without: Iterable[str], runs: bool) -> Iterator[str]:
+        """`without` is what the target's handshake leaves out now, and `runs` whether it runs graphs."""
+        if self._expects_runs and not runs:
+            yield "Lost support for values: its handshake no longer says that it runs graphs."
         if self.baseline.without is not None and (lost := sorted(set(without) - set(self.baseline.without))):
             yield f"Lost support for {', '.join(lost)}: the target's handshake did not leave that out before."
         yield from self._support.losses()
@@ -90,6 +97,7 @@ class Comparison:
         return Baseline(
             cases=cases,
             strict=strict,
+            runs=self._has_run,
             without=sorted(without),
             evidence=sorted(evidence),
             failures=sorted(failures, key=lambda entry: (entry.op, entry.verdict, entry.case.graph)),

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from shapesmith.properties.judging.trial import Trial, fails
+from shapesmith.properties.judging.trial import ALWAYS_FAILING, Trial, fails
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.traits import traits
 from shapesmith.properties.strategies.malformed import WIRING
@@ -41,7 +41,7 @@ def identity(failure: Trial, passed_before: bool = False) -> Identity:
     return coarse_identity(failure.case, failure.verdict)._replace(discrepancy=discrepancy)
 
 
-def outcome(was: Identity, now: Trial, strict: bool) -> Outcome:
+def outcome(was: Identity, now: Trial, strict: bool, needs_a_run: bool = False) -> Outcome:
     """What has become of a failure, given a new answer on its graph.
 
     To decline is never a fix. Where the target had only refused, crashed or hung, it has lost nothing by it.
@@ -50,6 +50,8 @@ def outcome(was: Identity, now: Trial, strict: bool) -> Outcome:
         not was.discrepancy or now.discrepancy == was.discrepancy - {PASSED_BEFORE}
     ):
         return "same"
-    if now.verdict == "unsupported":
-        return "declined" if was.verdict in ("wrong", "vaguer") else "withdrawn"
+    if now.verdict == "unsupported" or (
+        needs_a_run and not now.answer.ran and now.verdict not in ALWAYS_FAILING
+    ):
+        return "declined" if was.verdict in ("wrong", "wrong-values", "vaguer") else "withdrawn"
     return "changed" if fails(now.verdict, strict) else "fixed"

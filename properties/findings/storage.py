@@ -44,7 +44,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
             for item in (value if field.name == "node" else [value])
             if field.message_type
         ]
-        return cls(lines, case.outputs, msgspec.structs.replace(truth, values={}), case.feeds, case.defect)
+        return cls(lines, case.outputs, truth.to_store(), case.feeds, case.defect)
 
     def mentioned_ops(self) -> set[str]:
         return {op for line in self.graph for op in re.findall(r' op: "(\w+)"', line)}

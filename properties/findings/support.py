@@ -1,10 +1,11 @@
 """Which forms of each op a target takes, so that it cannot pass by declining what it once took."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import comb
 
 from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.traits import traits
 
 # For each trait, how many valid cases were answered and how many declined.
@@ -22,15 +23,23 @@ class Support:
         self._lost_cases, self._reasons = Counter[str](), Counter[str]()
 
     def count(self, trial: Trial, passed_before: bool) -> None:
-        is_declined = trial.verdict == "unsupported"
-        if trial.truth.status != "valid":
-            return
-        if is_declined and passed_before:
+        if trial.truth.status == "valid":
+            excuse = trial.answer.message if trial.verdict == "unsupported" else None
+            self._count(trial, excuse, passed_before, traits)
+
+    def count_run(self, trial: Trial, passed_before: bool) -> None:
+        self._count(trial, trial.answer.declined, passed_before, lambda case: ["values"])
+
+    def _count(
+        self, trial: Trial, excuse: str | None, passed_before: bool, forms: Callable[[Case], Iterable[str]]
+    ) -> None:
+        is_declined = excuse is not None
+        if excuse is not None and passed_before:
             self._lost_cases[trial.op] += 1
-            self._reasons[trial.answer.message.strip().partition("\n")[0][:120]] += 1
+            self._reasons[excuse.strip().partition("\n")[0][:120]] += 1
         if len(set(trial.case.ops)) == 1:
             counts = self._now.setdefault(op := trial.case.ops[0], {})
-            for trait in (trait.removeprefix(f"{op} ") for trait in traits(trial.case)):
+            for trait in (trait.removeprefix(f"{op} ") for trait in forms(trial.case)):
                 answered, declined = counts.get(trait, (0, 0))
                 counts[trait] = answered + (not is_declined), declined + is_declined
 

@@ -116,7 +116,7 @@ class Triage:
             nonlocal shrunk
             if time.monotonic() > reducer.deadline or not traits(case) <= allowed:
                 return False
-            trial = self.judge.retrial(case, failure.truth.status)
+            trial = reducer.judge.retrial(case, failure.truth.status)
             is_same = trial and fails_alike(trial, failure) and {*reducer.best.case.ops} <= {*case.ops}
             shrunk = trial if trial and is_same else shrunk
             return bool(is_same)

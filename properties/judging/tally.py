@@ -38,6 +38,8 @@ class Tally(msgspec.Struct):
     passed_over: int = 0
     stray_deaths: int = 0
     declined: dict[str, Counts] = {}
+    values_compared: int = 0
+    values_left_out: Counts = {}
 
     @property
     def cases(self) -> int:
@@ -58,6 +60,12 @@ class Tally(msgspec.Struct):
 
     def count(self, trial: Trial, blamed: tuple[str, ...] | None = None) -> None:
         _add(self.verdicts, {trial.verdict: 1})
+        if trial.has_values_compared:
+            self.values_compared += 1
+        elif trial.answer.declined is not None:
+            _add(self.values_left_out, {"declined by the target": 1})
+        elif (numbers := trial.truth.numbers) and numbers.left_out and trial.answer.kind == "tensors":
+            _add(self.values_left_out, {numbers.left_out: 1})
         is_fault = trial.verdict in (*ALWAYS_FAILING, *STRICTLY_FAILING)
         for op in set((blamed if is_fault else trial.case.ops) or [trial.op]):
             tally = self.ops.setdefault(op, OpTally())

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, get_args
 
+from shapesmith.properties.judging.mismatch import Mismatch, mismatch
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.features import features_of
 from shapesmith.properties.model.ops import SOURCES
-from shapesmith.properties.model.tensor import PartialShape, Tensor
+from shapesmith.properties.model.tensor import PartialShape, Shape, Tensor
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.targets.protocol import Answer
@@ -22,6 +23,7 @@ Verdict = Literal[
     "vaguer",
     "accepts-invalid",
     "wrong",
+    "wrong-values",
     "rejects-valid",
     "crash",
     "timeout",
@@ -29,9 +31,9 @@ Verdict = Literal[
     "disputed",
 ]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
-ALWAYS_FAILING = ("wrong", "rejects-valid", "crash", "timeout")
+ALWAYS_FAILING = ("wrong", "wrong-values", "rejects-valid", "crash", "timeout")
 STRICTLY_FAILING = ("vaguer", "accepts-invalid")
-WORST_FIRST: tuple[Verdict, ...] = ("wrong", "vaguer", "unconfirmed", "sharper", "agree")
+WORST_FIRST: tuple[Verdict, ...] = ("wrong", "wrong-values", "vaguer", "unconfirmed", "sharper", "agree")
 HANDLES = ("resource", "variant")
 VALUE_WORDS = {"True", "False", "None", "bool", "boolean", "float", "double", "half", "int", "string"}
 UNASKED = Answer("unsupported")
@@ -80,18 +82,53 @@ class Trial:
         }
 
     def _judge(self, name: str) -> Verdict:
-        claim, static = self.answer.tensors[name], self.truth.static[name]
+        claim, static = self.claim(name), self.truth.static[name]
         if (
             self._has_wrong_dtype(name)
             or not claim.admits(self.right_shape(name))
             or any((size or 0) < 0 for size in claim.shape or ())
         ):
             return "wrong"
+        if name in self._mismatches:
+            return "wrong-values"
         if static.knows_more_than(claim):
             return "vaguer"
         if claim.knows_more_than(static):
             return "sharper" if name in self.truth.retried else "unconfirmed"
         return "agree"
+
+    def claim(self, name: str) -> Tensor:
+        """What the target says of a tensor, unless its run has given it a wrong shape: then that shape."""
+        return (
+            Tensor(self.answer.results[name].shape) if name in self._misshapen else self.answer.tensors[name]
+        )
+
+    @cached_property
+    def _misshapen(self) -> dict[str, Shape]:
+        """The right shapes of the results that have others."""
+        shapes, results = self.truth.numbers.shapes if self.truth.numbers else {}, self.answer.results
+        return {
+            name: shape for name, shape in shapes.items() if name in results and results[name].shape != shape
+        }
+
+    @cached_property
+    def _mismatches(self) -> dict[str, Mismatch]:
+        numbers, results = self.truth.numbers, self.answer.results
+        return {
+            name: found
+            for name, tolerance in (numbers.tolerances.items() if numbers and results else ())
+            if numbers and name not in self._misshapen
+            if (found := mismatch(name, numbers.results[name], results[name], tolerance))
+        }
+
+    @property
+    def mismatch(self) -> Mismatch | None:
+        return self._mismatches[self.tensor] if self.verdict == "wrong-values" else None
+
+    @property
+    def has_values_compared(self) -> bool:
+        numbers = self.truth.numbers
+        return bool(self.answer.results and numbers and numbers.tolerances.keys() - self._misshapen.keys())
 
     def _has_wrong_dtype(self, name: str) -> bool:
         claimed = self.answer.tensors[name].dtype
@@ -99,6 +136,8 @@ class Trial:
 
     def right_shape(self, name: str) -> PartialShape:
         """That of a run that refutes the target, or of the first. Without an executed one, the static."""
+        if name in self._misshapen:
+            return self._misshapen[name]
         return (self.refuting_run(name) or self.truth.runs[0]).shapes.get(name, self.truth.static[name].shape)
 
     @cached_property
@@ -106,7 +145,7 @@ class Trial:
         """The claimed and the right size of each wrong dim of the blamed tensor, if its rank is right."""
         if self.verdict != "wrong":
             return []
-        claimed, right = self.answer.tensors[self.tensor].shape or (), self.right_shape(self.tensor) or ()
+        claimed, right = self.claim(self.tensor).shape or (), self.right_shape(self.tensor) or ()
         pairs = zip(claimed, right, strict=True) if len(claimed) == len(right) else ()
         return [
             (ours, theirs)
@@ -124,7 +163,7 @@ class Trial:
         found = {
             "dim too large" if claimed > right else "dim too small" for claimed, right in self.wrong_dims
         }
-        claimed, right = self.answer.tensors[self.tensor].shape, self.right_shape(self.tensor)
+        claimed, right = self.claim(self.tensor).shape, self.right_shape(self.tensor)
         if claimed is not None and right is not None and len(claimed) != len(right):
             found.add("rank too high" if len(claimed) > len(right) else "rank too low")
         return frozenset(found | {"dtype"} if self._has_wrong_dtype(self.tensor) else found)
@@ -155,6 +194,8 @@ class Trial:
         """The ops for whose own output the target rightly states a rank."""
         for name, verdict in self.tensor_verdicts.items():
             claim, static = self.answer.tensors[name], self.truth.static[name]
+            if name in self.answer.results and self.truth.numbers and name in self.truth.numbers.shapes:
+                claim = Tensor(self.answer.results[name].shape)
             is_checked = name in self.truth.runs[0].shapes or static.shape is not None
             if verdict != "wrong" and claim.shape is not None and is_checked and static.admits(claim.shape):
                 yield self._op_of(name)
@@ -166,7 +207,15 @@ class Trial:
         if self.verdict == "disputed":
             return f"TensorFlow disagrees with itself: {self.truth.static_error or self.truth.run_error}"
         if self.answer.kind != "tensors":
-            return f"On this {self.truth.status} graph it answers {self.answer.kind}: {self.answer.message}"
+            asked = "Asked to run" if self.answer.ran else "On"
+            return (
+                f"{asked} this {self.truth.status} graph it answers {self.answer.kind}: {self.answer.message}"
+            )
+        if self.mismatch:
+            return str(self.mismatch)
+        if self.tensor in self._misshapen:
+            ours, theirs = self.claim(self.tensor), Tensor(self.right_shape(self.tensor))
+            return f"Its run gives {self.tensor} the shape {ours}. TensorFlow gives {theirs}."
         claim, static = self.answer.tensors[self.tensor], self.truth.static[self.tensor]
         if self.verdict != "wrong":
             return f"It says that {self.tensor} is {claim}. TensorFlow infers {static}."

@@ -53,8 +53,10 @@ AXIS_NAMES = {
 
 def parse(names: Iterable[str]) -> frozenset[str]:
     names = {name.replace("_", "-") for name in names}
-    if unknown := sorted(names - {*FEATURES, "dynamic"}):
-        raise UsageError(f"Unknown feature {unknown[0]!r}. Choose from {', '.join(FEATURES)} and dynamic.")
+    if unknown := sorted(names - {*FEATURES, "dynamic", "values"}):
+        raise UsageError(
+            f"Unknown feature {unknown[0]!r}. Choose from {', '.join(FEATURES)}, dynamic and values."
+        )
     return frozenset(names - {"dynamic"} | (DYNAMIC if "dynamic" in names else set()))
 
 

@@ -1,9 +1,13 @@
 """What the suite knows of ops beyond their signatures. Most ops need no row."""
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 Kind = Literal["plain", "constant", "input", "variable", "read", "shape", "call", "branch", "loop"]
 Flow = Literal["switch", "merge", "enter", "exit", "next", "condition"]
+# It makes no new floats, rounds once, approximates a function, adds up many terms, or reads from a table.
+Rounding = Literal["none", "once", "curve", "sums", "table"]
+Domain = Literal["nonzero", "positive", "above-one", "within-one", "fraction"]
 
 
 class Facts(NamedTuple):
@@ -26,6 +30,15 @@ class Facts(NamedTuple):
     # Where neither name nor type tells whether models hold an input constant.
     parameters: tuple[str, ...] = ()
     data: tuple[str, ...] = ()
+    rounding: Rounding = "sums"
+    # A slight change of an operand may change its result by a step.
+    jumps: bool = False
+    # It chooses among its elements by their size.
+    has_ties: bool = False
+    # Outside these, its operands give NaN or an error.
+    domains: Mapping[str, Domain] = {}
+    # Positive operands do not help to make its result positive.
+    forgets_sign: bool = False
 
 
 _ROWS = {
@@ -70,8 +83,52 @@ _ROWS = {
     "InvertPermutation": Facts(parameters=("x",)),
     "OneHot": Facts(data=("indices",)),
 }
-_TABLE = {op: row for ops, row in _ROWS.items() for op in ops.split()}
+_ROWS_ON_NUMBERS = {
+    """Const Placeholder PlaceholderWithDefault Identity IdentityN Snapshot StopGradient PreventGradient
+    CheckNumerics EnsureShape NoOp Assert Shape ShapeN Size Rank Reshape Squeeze ExpandDims Transpose Tile
+    Fill BroadcastTo BroadcastArgs OnesLike ZerosLike Concat ConcatV2 Pack Unpack Split SplitV Slice
+    StridedSlice Pad PadV2 MirrorPad Reverse ReverseV2 ReverseSequence Roll Gather GatherV2 GatherNd OneHot
+    Select SelectV2 SpaceToBatch SpaceToBatchND BatchToSpace BatchToSpaceND SpaceToDepth DepthToSpace
+    ExtractImagePatches DynamicPartition DynamicStitch SparseToDense SparseReshape SparseFillEmptyRows
+    InvertPermutation MatrixBandPart MatrixDiag MatrixDiagV3 MatrixDiagPart MatrixDiagPartV3 MatrixSetDiag
+    MatrixSetDiagV3 TensorScatterUpdate TensorScatterMax TensorScatterMin ResizeNearestNeighbor Relu Relu6
+    Maximum Minimum ClipByValue Max Min MaxPool MaxPoolV2 MaxPool3D SegmentMax SegmentMin UnsortedSegmentMax
+    UnsortedSegmentMin All Any LogicalAnd LogicalOr LogicalNot BitwiseAnd BitwiseOr BitwiseXor Invert
+    RightShift LeftShift Complex Real Imag Conj""": Facts(rounding="none"),
+    """Cast Ceil Floor Rint Round Sign Equal NotEqual Greater GreaterEqual Less LessEqual IsFinite IsInf
+    IsNan Where Unique UniqueWithCounts""": Facts(rounding="none", jumps=True),
+    """ArgMax ArgMin TopKV2 InTopKV2 MaxPoolWithArgmax NonMaxSuppressionV2 NonMaxSuppressionV3
+    NonMaxSuppressionV4 NonMaxSuppressionV5 CombinedNonMaxSuppression""": Facts(has_ties=True, jumps=True),
+    """Abs Neg Add AddV2 BiasAdd BiasAddV1 Sub Mul MulNoNan Square SquaredDifference LeakyRelu Div DivNoNan
+    RealDiv Xdivy FloorDiv FloorMod Mod TruncateDiv TruncateMod""": Facts(rounding="once"),
+    """Sin Cos Tan Asin Acos Atan Atan2 Angle Sinh Cosh Tanh Asinh Acosh Atanh Expm1 Log Log1p Xlogy Xlog1py
+    Erf Erfc Erfinv Digamma Lgamma Elu Selu Sigmoid Softplus LogSoftmax SoftmaxCrossEntropyWithLogits
+    SparseSoftmaxCrossEntropyWithLogits LSTMBlockCell BlockLSTM BlockLSTMV2""": Facts(rounding="curve"),
+    "ResizeBicubic": Facts(rounding="table"),
+    """FloorDiv FloorMod Mod TruncateDiv TruncateMod Range CropAndResize ImageProjectiveTransformV3 RGBToHSV
+    FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel
+    QuantizeAndDequantizeV2""": Facts(jumps=True),
+    "Div RealDiv Xdivy FloorDiv FloorMod Mod TruncateDiv TruncateMod Atan2": Facts(domains={"y": "nonzero"}),
+    "Inv Reciprocal": Facts(domains={"x": "nonzero"}),
+    "Sqrt Rsqrt Log Log1p Lgamma Digamma": Facts(domains={"x": "positive"}),
+    "Xlogy Xlog1py LeftShift RightShift": Facts(domains={"y": "positive"}),
+    "Pow": Facts(domains={"x": "positive", "y": "positive"}),
+    "Acosh": Facts(domains={"x": "above-one"}),
+    "Asin Acos Atanh Erfinv": Facts(domains={"x": "within-one"}),
+    "Angle": Facts(domains={"input": "nonzero"}),
+    "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3": Facts(domains={"variance": "positive"}),
+    "Gather GatherV2": Facts(domains={"indices": "positive"}),
+    "Mfcc": Facts(domains={"spectrogram": "positive"}),
+    "AdjustHue AdjustSaturation RGBToHSV HSVToRGB": Facts(domains={"images": "fraction"}),
+    "CropAndResize": Facts(domains={"boxes": "fraction"}),
+    """Abs Square SquaredDifference Exp Sigmoid Softmax Softplus Sub Neg ArgMax ArgMin TopKV2 Where Shape
+    Size Equal NotEqual Greater GreaterEqual Less LessEqual ComplexAbs""": Facts(forgets_sign=True),
+}
 _NOTHING_SPECIAL = Facts()
+_TABLE: dict[str, Facts] = {}
+for _ops, _row in (*_ROWS.items(), *_ROWS_ON_NUMBERS.items()):
+    _stated = {name: value for name, value in _row._asdict().items() if value != Facts._field_defaults[name]}
+    _TABLE |= {op: _TABLE.get(op, _NOTHING_SPECIAL)._replace(**_stated) for op in _ops.split()}
 
 # Every target takes these two, and they do not count toward a graph's size.
 SOURCES = ("Placeholder", "Const")

@@ -13,6 +13,7 @@ class Value(msgspec.Struct, frozen=True, omit_defaults=True):
     """A concrete tensor. `values` are its elements where they matter, as in an axis or a size.
 
     `known` is false where only a run can tell the shape. A Placeholder's feed needs no dtype and no name.
+    `data` are the bytes of its elements in a run whose numbers are judged, if not any will do.
     """
 
     shape: Shape
@@ -20,6 +21,7 @@ class Value(msgspec.Struct, frozen=True, omit_defaults=True):
     dtype: str = ""
     name: str = ""
     known: bool = True
+    data: bytes = b""
 
     @property
     def rank(self) -> int:

@@ -8,37 +8,69 @@ import tensorflow as tf
 
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import data_inputs
+from shapesmith.properties.model.graphdef import NodeDef, data_inputs
 from shapesmith.properties.model.ops import facts
 from shapesmith.properties.oracle import containment, kernels, regions, sessions
 from shapesmith.properties.oracle.feeding import fed
 from shapesmith.properties.oracle.static import Refused
 
+Tensors = dict[str, tf.Tensor]
 
-def execute(case: Case, data: int = 0) -> dict[str, tf.Tensor]:
+
+def execute(case: Case, data: int = 0) -> Tensors:
     """Every tensor that has an executed shape. `data` chooses what the Placeholders are filled with."""
-    if len(case.nodes) < len(case.graph_def.node):
-        raise Refused("two nodes have one name")
-    if unsafe := containment.unsafe_nodes(case):
-        raise sessions.Untried(f"{min(unsafe)} could reach outside the process, and is never run")
-    pending = graphdef.in_order(case.graph_def.node)
-    region = regions.needing_a_session(pending)
-    tensors: dict[str, tf.Tensor] = {}
-    while pending:
-        blocked = []
-        for node in pending:
-            names = data_inputs(node)
-            if node.name in region.nodes or any(name not in tensors for name in names):
-                blocked.append(node)
-            elif facts(node.op).kind == "input":
-                tensors[f"{node.name}:0"] = fed(node, case, data)
-            else:
-                outputs = kernels.run(node, [tensors[name] for name in names])
-                tensors.update((f"{node.name}:{port}", output) for port, output in enumerate(outputs))
-        waiting = graphdef.descendants(blocked, {node.name for node in blocked} - region.nodes)
-        if len(waiting) == len(pending):
-            raise Refused(f"an input of {pending[0].name} never arrives")
-        if len(waiting) < len(blocked):
-            tensors |= sessions.run(case, region.nodes - waiting, region.unfetchable, tensors, data)
-        pending = [node for node in blocked if node.name in waiting]
-    return tensors
+    return Execution(case, data).run()
+
+
+class Execution:
+    """One run. A subclass may watch or disturb its three kinds of step."""
+
+    def __init__(self, case: Case, data: int = 0) -> None:
+        self.case, self.data, self.tensors = case, data, Tensors()
+
+    def run(self) -> Tensors:
+        case, tensors = self.case, self.tensors
+        if len(case.nodes) < len(case.graph_def.node):
+            raise Refused("two nodes have one name")
+        if unsafe := containment.unsafe_nodes(case):
+            raise sessions.Untried(f"{min(unsafe)} could reach outside the process, and is never run")
+        pending = graphdef.in_order(case.graph_def.node)
+        region = regions.needing_a_session(pending)
+        while pending:
+            blocked = []
+            for node in pending:
+                names = data_inputs(node)
+                if node.name in region.nodes or any(name not in tensors for name in names):
+                    blocked.append(node)
+                elif facts(node.op).kind == "input":
+                    tensors[f"{node.name}:0"] = self.feed(node)
+                else:
+                    outputs = self.kernel(node, names)
+                    tensors.update((f"{node.name}:{port}", output) for port, output in enumerate(outputs))
+            waiting = graphdef.descendants(blocked, {node.name for node in blocked} - region.nodes)
+            if len(waiting) == len(pending):
+                raise Refused(f"an input of {pending[0].name} never arrives")
+            if len(waiting) < len(blocked):
+                tensors |= self.session(region.nodes - waiting, region.unfetchable, tensors)
+            pending = [node for node in blocked if node.name in waiting]
+        return tensors
+
+    def feed(self, node: NodeDef) -> tf.Tensor:
+        return fed(node, self.case, self.data)
+
+    def kernel(self, node: NodeDef, inputs: list[str]) -> list[tf.Tensor]:
+        return kernels.run(node, [self.tensors[name] for name in inputs])
+
+    def session(self, names: set[str], unfetchable: set[str], known: Tensors) -> Tensors:
+        return sessions.run(self.case, names, unfetchable, known, self.data)
+
+    def entering(self, names: set[str]) -> set[str]:
+        """The tensors that these nodes take from outside."""
+        taken = {tensor for name in names for tensor in data_inputs(self.case.nodes[name])}
+        return {tensor for tensor in taken & self.tensors.keys() if graphdef.producer(tensor) not in names}
+
+    def within(self, names: set[str]) -> list[NodeDef]:
+        """These nodes, and those of the functions that they call."""
+        nodes = [node for node in self.case.graph_def.node if node.name in names]
+        called = graphdef.called_functions(self.case.graph_def, nodes).values()
+        return [*nodes, *(node for function in called for node in function.node_def)]

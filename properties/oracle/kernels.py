@@ -10,7 +10,7 @@ from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_def_registry
 from tensorflow.python.framework.constant_op import convert_to_eager_tensor
 
-from shapesmith.properties.model import graphdef
+from shapesmith.properties.model import graphdef, registry
 from shapesmith.properties.model.graphdef import NodeDef
 from shapesmith.properties.oracle import equivalents
 from shapesmith.properties.oracle.equivalents import Call
@@ -50,6 +50,23 @@ def run(node: NodeDef, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
         return _run_anywhere(call)
     call = equivalents.with_channels_last(call, [arg.name for arg in op_def(node.op).input_arg])
     return [equivalents.channels_to_front(output) for output in _run_anywhere(call)]
+
+
+def run_in(dtype: tf.DType, node: NodeDef, inputs: Sequence[tf.Tensor]) -> list[tf.Tensor] | None:
+    """With another dtype as its `T`. None if the op has no kernel for that."""
+    args = [arg for arg, _ in registry.operands(node)]
+    if len(args) != len(inputs):
+        return None
+    other = NodeDef(name=node.name, op=node.op, attr=node.attr)
+    other.attr["T"].type = dtype.as_datatype_enum
+    operands = [
+        eager(tensor._numpy().astype(dtype.as_numpy_dtype), dtype) if arg.type_attr == "T" else tensor
+        for arg, tensor in zip(args, inputs, strict=True)
+    ]
+    try:
+        return run(other, operands)
+    except Refused:
+        return None
 
 
 def dtypes(args: Sequence[Any], attrs: dict[str, Any]) -> list[int]:

@@ -1,7 +1,7 @@
 """What passes between the oracle's client and its worker, besides truths."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.tensor import PartialShape, Tensor
@@ -32,6 +32,10 @@ class Frozen(NamedTuple):
     unread: list[str]
 
 
+# How hard to look for what rounding could change in the numbers.
+Effort = Literal["quick", "thorough"]
+
+
 class Question(NamedTuple):
     """Without `claims`, the truth is complete enough to judge any. With `freezing`, nothing is run."""
 
@@ -39,6 +43,8 @@ class Question(NamedTuple):
     claims: dict[str, Tensor] | None = None
     cpu_seconds: float = 600
     freezing: Freezing | None = None
+    numbers: Effort | None = None
+    in_half: bool = False
 
 
 class Aborted(NamedTuple):

@@ -14,6 +14,8 @@ from shapesmith.properties.oracle import static
 from shapesmith.properties.oracle.branches import other_branches
 from shapesmith.properties.oracle.execution import execute
 from shapesmith.properties.oracle.guesses import guesses, is_arbitrary
+from shapesmith.properties.oracle.numbers import numbers
+from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.sessions import Untried
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import DATA, Run, Truth
@@ -22,15 +24,18 @@ from shapesmith.properties.oracle.variations import Feeds, variations
 MOST_VALUES = 16
 
 
-def examine(case: Case, claims: dict[str, Tensor] | None) -> Iterator[Truth]:
+def examine(question: Question) -> Iterator[Truth]:
     """The truth, and then the same with more and more runs, so that a run that aborts costs only itself.
 
     `claims` only save work: there are no further runs for what no claim goes beyond static inference in.
     """
-    truth = _first_run(case)
-    yield truth
+    case = question.case
+    yield (truth := _first_run(case))
     if truth.status == "valid" and not case.is_huge:
-        yield from _further_runs(case, truth, claims)
+        for fuller in _further_runs(case, truth, question.claims):
+            yield (truth := fuller)
+    if truth.status == "valid" and question.numbers:
+        yield truth.with_numbers(numbers(case, truth, question.numbers, question.in_half))
 
 
 def _first_run(case: Case) -> Truth:

@@ -65,11 +65,7 @@ def _serve(connection: Connection) -> None:
 def _replies(question: Question) -> Iterator[object]:
     signal.setitimer(signal.ITIMER_PROF, question.cpu_seconds)
     signal.alarm(int(10 * question.cpu_seconds) + 60)  # A deadlock takes no CPU time.
-    return (
-        iter([frozen(question.case, question.freezing)])
-        if question.freezing
-        else examine(question.case, question.claims)
-    )
+    return iter([frozen(question.case, question.freezing)]) if question.freezing else examine(question)
 
 
 def _relay(client: Connection) -> None:

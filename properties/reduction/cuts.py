@@ -78,6 +78,9 @@ def _stand_in(trial: Trial, name: str, form: str) -> Source | None:
         for arg, taken in registry.operands(n)
     )
     values = trial.truth.values.get(name) if is_parameter or static.dtype != "float32" else None
+    computed = trial.truth.numbers.operands.get(name) if trial.truth.numbers and trial.answer.ran else None
+    if computed:  # The failure may need these very numbers.
+        shape, values = computed.shape, values and tuple(computed.numpy().ravel().tolist())
     hidden = form == "hidden"
     is_const = form == "constant" or ((is_parameter or values is not None) and not hidden)
     new_name = f"{name.replace(':', '_')}_cut"
@@ -86,6 +89,7 @@ def _stand_in(trial: Trial, name: str, form: str) -> Source | None:
         values,
         static.dtype or "",
         new_name,
+        data=computed.data if computed and values is None else b"",
         is_const=is_const,
         declared=static.shape if hidden else shape,
     )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.model.array import NUMPY_DTYPES, Elements
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.features import values_of
 from shapesmith.properties.model.graphdef import NodeDef
@@ -34,9 +35,24 @@ class Source(Value, frozen=True, kw_only=True):
             for axis, size in zip(axes, shape, strict=True)
         )
         values = self.values and tuple(np.resize(self.values, prod(shape)).tolist())
+        data = self.data and np.resize(self.elements(), prod(shape)).tobytes()
         return self.but(
-            shape=tuple(shape), declared=tuple(shape) if declared == () else declared, values=values
+            shape=tuple(shape),
+            declared=tuple(shape) if declared == () else declared,
+            values=values,
+            data=data,
         )
+
+    def elements(self) -> Elements:
+        """Of one that has `values` or `data`."""
+        return np.frombuffer(self.data, self.dtype) if self.values is None else np.array(self.values)
+
+    def fed(self) -> "Source":
+        """As a Placeholder that shows its shape, and hides no values."""
+        return self.but(declared=self.shape, is_const=False, values=None)
+
+    def retyped(self, dtype: str) -> "Source":
+        return self.but(dtype=dtype, data=self.data and self.elements().real.astype(dtype).tobytes())
 
     def holding(self, values: Iterable[Any], shape: Sequence[int] | None = None) -> "Source":
         values = tuple(values)
@@ -48,11 +64,13 @@ class Source(Value, frozen=True, kw_only=True):
             return graphdef.placeholder(self.name, self.dtype, self.declared)
         if self.values is not None and len(self.values) == prod(self.shape):
             return graphdef.const(self.name, self.dtype, self.shape, self.values)
-        if self.dtype in graphdef.VALUE_FIELDS and prod(self.shape) <= graphdef.LONGEST_READ_CONSTANT:
-            return graphdef.const(self.name, self.dtype, self.shape, np.ones(self.size, self.dtype).tolist())
+        if self.dtype not in NUMPY_DTYPES or self.size >= 1 << 24:
+            return graphdef.const(self.name, self.dtype, self.shape)
+        elements = self.elements() if self.data else np.ones(self.size, self.dtype)
+        if self.dtype in graphdef.VALUE_FIELDS and self.size <= graphdef.LONGEST_READ_CONSTANT:
+            return graphdef.const(self.name, self.dtype, self.shape, elements.tolist())
         node = graphdef.const(self.name, self.dtype, self.shape)
-        if self.dtype in (*graphdef.VALUE_FIELDS, "float16") and prod(self.shape) < 1 << 24:
-            node.attr["value"].tensor.tensor_content = np.ones(self.shape, self.dtype).tobytes()
+        node.attr["value"].tensor.tensor_content = elements.tobytes()
         return node
 
 
@@ -76,6 +94,7 @@ def sources(case: Case) -> list[Source]:
                     held,
                     dtype,
                     node.name,
+                    data=_data(case, node, prod(concrete), dtype) if held is None else b"",
                     is_const=node.op == "Const",
                     declared=declared,
                     roles=role,
@@ -84,13 +103,20 @@ def sources(case: Case) -> list[Source]:
     return found
 
 
+def _data(case: Case, node: NodeDef, size: int, dtype: str) -> bytes:
+    if node.name in case.feeds:
+        return case.feeds[node.name].data
+    content = node.attr["value"].tensor.tensor_content if "value" in node.attr else b""
+    return content if dtype in NUMPY_DTYPES and len(content) == size * np.dtype(dtype).itemsize else b""
+
+
 def with_sources(case: Case, changed: Iterable[Source]) -> Case:
     nodes, feeds = dict(case.nodes), {}
     for source in changed:
         controls = nodes[source.name].input if source.name in nodes else ()
         nodes[source.name] = source.node()
         nodes[source.name].input.extend(controls)
-        feeds[source.name] = Value(source.shape, source.values)
+        feeds[source.name] = Value(source.shape, source.values, data=source.data)
     added = [node for name, node in nodes.items() if name not in case.nodes]
     return case.with_nodes([*added, *(nodes[node.name] for node in case.graph_def.node)], feeds)
 

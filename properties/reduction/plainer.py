@@ -85,8 +85,7 @@ def with_plainer_sources(trial: Trial) -> Iterator[Case]:
 
 
 def _as_in_models(source: editing.Source) -> editing.Source:
-    values = source.values if source.roles else None
-    return source.but(declared=source.shape, is_const=bool(source.roles), values=values)
+    return source.but(declared=source.shape, is_const=True) if source.roles else source.fed()
 
 
 def _unshared(case: Case, source: editing.Source) -> Iterator[Case]:
@@ -109,11 +108,11 @@ def with_plainer_dtypes(trial: Trial) -> Iterator[Case]:
         ]
         retyped = editing.edited(case, partial(_retype, old=old, new=new, of_indices=of_indices))
         if all(abs(value) < 1 << 31 for source in chosen for value in source.values or ()):
-            yield editing.with_sources(retyped, (source.but(dtype=new) for source in chosen))
+            yield editing.with_sources(retyped, (source.retyped(new) for source in chosen))
     wide = [source for source in sources if source.dtype == "int64"]
     if all(abs(value) < 1 << 31 for source in wide for value in source.values or ()):
         retyped = editing.edited(case, partial(_retype, old="int64", new="int32", of_indices=None))
-        yield editing.with_sources(retyped, (source.but(dtype="int32") for source in wide))
+        yield editing.with_sources(retyped, (source.retyped("int32") for source in wide))
 
 
 def _is_index(case: Case, source: editing.Source) -> bool:

@@ -12,14 +12,14 @@ from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.features import values_of
 from shapesmith.properties.model.ops import SOURCES
 from shapesmith.properties.model.traits import traits
-from shapesmith.properties.reduction import calls, cuts, editing, plainer, slices, smaller
+from shapesmith.properties.reduction import calls, cuts, editing, numbers, plainer, slices, smaller
 from shapesmith.properties.reduction.needs import NOTHING, WEAKER, Needs, fails_alike, is_plainer, needs
 from shapesmith.properties.strategies.draft import Scope
 
 Pass = Callable[[Trial], Iterator[Case]]
 
 # The verdicts on an earlier tensor that account for a verdict on the whole graph.
-CAUSES = {"rejects-valid": ("wrong",), "accepts-invalid": ("wrong", "vaguer")}
+CAUSES = {"rejects-valid": ("wrong",), "wrong-values": ("wrong",), "accepts-invalid": ("wrong", "vaguer")}
 
 
 def _with_traits_traded_for_dims(trial: Trial) -> Iterator[Case]:
@@ -39,7 +39,11 @@ PASSES: list[Pass] = [
     *(slices.with_plainer_subscripts, plainer.with_plainer_attrs, cuts.with_fewer_operands),
     *(smaller.with_fewer_axes, smaller.with_smaller_dims, smaller.with_smaller_values),
 ]
-COSTLY_PASSES: list[Pass] = [slices.with_any_small_subscript, _with_traits_traded_for_dims]
+COSTLY_PASSES: list[Pass] = [
+    slices.with_any_small_subscript,
+    _with_traits_traded_for_dims,
+    numbers.with_plainer_numbers,
+]
 
 
 def size(case: Case, its_traits: frozenset[str] | None = None) -> tuple[int, ...]:
@@ -50,8 +54,8 @@ def size(case: Case, its_traits: frozenset[str] | None = None) -> tuple[int, ...
         case.feeds[n.name].shape if n.name in case.feeds else graphdef.source_shape(n) or () for n in sources
     ]
     hidden = sum(t.shape.count(None) if t.shape is not None else 99 for t in case.inputs.values())
-    numbers = [value for node in sources for value in values_of(case, node.name) or () if type(value) is int]
-    numbers += [
+    integers = [value for node in sources for value in values_of(case, node.name) or () if type(value) is int]
+    integers += [
         n for node in case.graph_def.node for value in node.attr.values() for n in (value.i, *value.list.i)
     ]
     return (
@@ -62,7 +66,8 @@ def size(case: Case, its_traits: frozenset[str] | None = None) -> tuple[int, ...
         sum(map(len, shapes)),
         hidden + len(case.inputs),
         sum(3 if dim == 0 else dim or 0 for shape in shapes for dim in shape),
-        sum(2 * abs(number) + (number < 0) for number in numbers),
+        sum(2 * abs(number) + (number < 0) for number in integers),
+        numbers.awkwardness(case),
     )
 
 
@@ -91,6 +96,7 @@ class Reducer:
     needs: Needs = NOTHING
 
     def __post_init__(self) -> None:
+        self.judge = self.judge.suited_to(self.best)
         self._offered: set[object] = set()
         self._is_renamed = False
         self._keep(self.best)
@@ -107,6 +113,8 @@ class Reducer:
         return self.best
 
     def reduce(self, *, thoroughly: bool = False) -> Trial:
+        if rolled := numbers.with_the_culprit_first(self.best):
+            self._take(rolled, has_fewer_traits=False)
         before = None
         while before is not self.best:
             before = self.best
@@ -182,7 +190,7 @@ class Reducer:
         return True
 
     def _keep(self, trial: Trial) -> None:
-        self.best = trial
+        self.best = trial = numbers.pinned(trial)
         self._is_renamed = False
         self._traits = traits(trial.case)
         self._size = size(trial.case, self._traits)

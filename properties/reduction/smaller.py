@@ -143,6 +143,6 @@ def with_smaller_values(trial: Trial) -> Iterator[Case]:
         if "strides" in source.roles and 0 not in values:  # Even where it is ignored, it would look wrong.
             options = [option for option in options if 0 not in (option.values or ())]
         yield from (editing.with_sources(case, [option]) for option in dict.fromkeys(options))
-    yield editing.with_sources(
-        case, (s.but(values=None) for s in sources if s.is_const and s.dtype == "float32")
-    )
+    if not trial.answer.ran:
+        floats = (s for s in sources if s.is_const and s.dtype == "float32")
+        yield editing.with_sources(case, (source.but(values=None, data=b"") for source in floats))

@@ -92,4 +92,4 @@ def _executed(trial: Trial, name: str) -> str:
 
 
 def _claimed(trial: Trial, name: str) -> str:
-    return SILENCES.get(trial.answer.kind) or str(trial.answer.tensors[name])
+    return SILENCES.get(trial.answer.kind) or str(trial.claim(name))

@@ -65,6 +65,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     ended_early: str = ""
     cases: int
     verdicts: Counts
+    values_compared: int = 0
+    values_left_out: Counts = {}
     findings: list[Listing]
     known: list[Listing]
     fixed: list[str]

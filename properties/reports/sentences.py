@@ -40,7 +40,7 @@ def headline(target: str, trial: Trial) -> str:
     """What went wrong, in one sentence."""
     op, said = subject(trial), complaint(trial.answer.message).rstrip(".")
     if trial.verdict in ("wrong", "vaguer"):
-        claim, static = trial.answer.tensors[trial.tensor], trial.truth.static[trial.tensor]
+        claim, static = trial.claim(trial.tensor), trial.truth.static[trial.tensor]
         right = static if trial.verdict == "vaguer" else Tensor(trial.right_shape(trial.tensor), static.dtype)
         if "dtype" not in trial.discrepancy:
             claim, right = Tensor(claim.shape), Tensor(right.shape)

@@ -1,6 +1,6 @@
 """One run: what it tests, what it has seen and found, and whether that is enough to pass."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -18,7 +18,7 @@ from shapesmith.properties.findings.triage import Triage
 from shapesmith.properties.judging.health import Health
 from shapesmith.properties.judging.judge import Importer, Judge
 from shapesmith.properties.judging.tally import Tally
-from shapesmith.properties.judging.trial import Trial, fails
+from shapesmith.properties.judging.trial import UNASKED, Trial, fails
 from shapesmith.properties.model import features
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.oracle.client import Oracle
@@ -37,6 +37,7 @@ class Settings:
     without: tuple[str, ...] = ()
     seed: int = 0
     strict: bool = False
+    half_precision: bool = False
     baseline: Path | None = None
     update_baseline: bool = False
 
@@ -57,8 +58,9 @@ class Run:
         self.strict = settings.strict or target.spec == "reference"
         self.cases: Cases = "generated" if oracle else "recorded"
         self.plan = plan(target.handshake, settings.ops, settings.without)
-        self.judge = Judge(target, oracle, self.plan.scope.without)
-        self.comparison = Comparison(self._read_baseline())
+        self.judge = Judge(target, oracle, self.plan.scope.without, settings.half_precision)
+        self._skips_values = "values" in features.parse(settings.without)
+        self.comparison = Comparison(self._read_baseline(), self._skips_values)
         self.triage = Triage(self.judge, self.plan.scope, self.add_finding, self._is_guarded)
         self.tally, self.seconds, self._health = Tally(), defaultdict[str, float](float), Health()
         self.findings: dict[Identity, Finding] = {}
@@ -86,8 +88,11 @@ class Run:
         """Ask again about the known failures."""
         baseline, changed = self.comparison.baseline, []
         for entry in baseline.failures:
-            known, name = entry.case.trial(), f"{entry.op} {entry.verdict}: {entry.observed}"
-            if known.case.ops and not self.plan.includes(known):
+            known, name = (
+                entry.case.trial(entry.answer or UNASKED),
+                f"{entry.op} {entry.verdict}: {entry.observed}",
+            )
+            if not self.asks_about(known):
                 continue
             outcome, trial = self.replay(known, entry.identity())
             if outcome == "same" and fails(trial.verdict, self.strict):
@@ -113,11 +118,16 @@ class Run:
                 "The baseline has format 1, which can hide new bugs. --update-baseline upgrades it."
             )
 
+    def asks_about(self, stored: Trial) -> bool:
+        """Whether a stored failure lies within what this run tests."""
+        is_planned = not stored.case.ops or self.plan.includes(stored)
+        return is_planned and not (stored.answer.ran and self._skips_values)
+
     def replay(self, stored: Trial, was: Identity) -> tuple[Outcome, Trial]:
         trial = self.judge.again(stored)
         if trial.verdict == "timeout" != was.verdict:
             trial = self.judge.again(stored, patiently=True)
-        return outcome(was, trial, self.strict), trial
+        return outcome(was, trial, self.strict, stored.answer.ran), trial
 
     def file(self, trial: Trial) -> Identity | None:
         """Count a case, and return the finding that it belongs to, if it fails."""
@@ -201,12 +211,13 @@ class Run:
                 without = features.parse(handshake.without)
                 baseline = self.comparison.updated(self.findings, evidence, without, self.cases, self.strict)
                 baseline.write(path)
-                self.comparison, self._declined = Comparison(baseline), []
+                self.comparison, self._declined = Comparison(baseline, self._skips_values), []
                 self.plan = replace(self.plan, expected=frozenset())
         return self.report()
 
     def losses(self) -> list[str]:
-        return [*self._declined, *self.comparison.losses(features.parse(self.target.handshake.without))]
+        without = features.parse(self.target.handshake.without)
+        return [*self._declined, *self.comparison.losses(without, self.judge.asks_for_runs)]
 
     def report(self) -> Report:
         listings = [
@@ -221,6 +232,10 @@ class Run:
             ended_early=self.ended_early,
             cases=self.tally.cases,
             verdicts=dict(sorted(self.tally.verdicts.items())),
+            values_compared=self.tally.values_compared,
+            values_left_out=dict(
+                Counter(self.tally.values_left_out if self.judge.asks_for_runs else {}).most_common()
+            ),
             findings=[listing for is_new, listing in listings if is_new],
             known=[listing for is_new, listing in listings if not is_new],
             fixed=self.fixed,

@@ -96,7 +96,7 @@ class Campaign:
             stored = finding.trial()
             if finding.target != self.state.target or not fails(finding.verdict, run.strict):
                 continue
-            if stored.case.ops and not run.plan.includes(stored):
+            if not run.asks_about(stored):
                 continue
             outcome, trial = run.replay(stored, finding.identity())
             if outcome in ("same", "declined"):

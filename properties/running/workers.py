@@ -83,7 +83,10 @@ def _work(pool: str, settings: Settings, seeds: list[CaseSeed], hangs: Hangs) ->
             target = stack.enter_context(
                 Target(settings.target, timeout=settings.timeout, python=settings.python)
             )
-            _judges[key] = Judge(target, oracle, seeds[0].scope.without), stack.pop_all()
+            _judges[key] = (
+                Judge(target, oracle, seeds[0].scope.without, settings.half_precision),
+                stack.pop_all(),
+            )
     judge, caveats = _judges[key][0], Tally()
     done = list(_judged(judge, seeds, lambda: hangs, caveats))
     for trial in done:

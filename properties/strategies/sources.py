@@ -1,14 +1,17 @@
 """Placeholders and Consts, in every form that holds the same tensor, and with parts hidden."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.model import graphdef, samples
+from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.model.ops import facts
+from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.draft import Draft
 
@@ -53,17 +56,35 @@ class Sources(Draft):
         return self._add_source(node, dtype, shape, values)
 
     def filled(self, shape: Sequence[int], dtype: str) -> Value:
-        """A Const of small positive numbers."""
-        count = prod(shape)
+        """A Const of weights. They turn positive if a later op needs that."""
+        count, salt = prod(shape), 37 * len(self.nodes) + len(shape)
         if dtype not in graphdef.VALUE_FIELDS or count > LARGEST_LISTED_CONST:
             node = graphdef.const(self.fresh_name("c"), dtype, shape)
             if not self.corner("compact-const") and "tensor-content" not in self.scope.without:
                 require(count <= 4 * LARGEST_OPERAND)
-                node.attr["value"].tensor.tensor_content = _ones(dtype) * count
-            return self._add_source(node, dtype, shape, None)
-        listed = self.between(0, min(count, 2)) if self.corner("compact-const") else count
-        values = [1 + min(place, listed - 1) % 3 if listed else 0 for place in range(count)]
-        return self.const(shape, dtype, tuple(np.array(values, dtype).tolist()))
+                node.attr["value"].tensor.tensor_content = _weights(tuple(shape), dtype, salt)
+            result = self._add_source(node, dtype, shape, None)
+        else:
+            listed = self.between(0, min(count, 2)) if self.corner("compact-const") else count
+            values = samples.weights(tuple(shape), dtype, salt).ravel()
+            values[listed:] = values[listed - 1] if listed else 0
+            result = self.const(shape, dtype, tuple(values.tolist()))
+        self._weights[self.nodes[-1].name] = self.nodes[-1]
+        return result
+
+    @cached_property
+    def _weights(self) -> dict[str, NodeDef]:
+        return {}
+
+    def add_node(
+        self, node: NodeDef, operands: Sequence[Value], outputs: Sequence[tuple[str, Sequence[int] | None]]
+    ) -> list[Value]:
+        if facts(node.op).domains and self._weights:
+            nodes = {earlier.name: earlier for earlier in self.nodes}
+            for name, domain in samples.domains(node, nodes):
+                if domain != "nonzero" and self._weights.get(name) is nodes[name]:
+                    _drop_signs(nodes[name].attr["value"].tensor)
+        return super().add_node(node, operands, outputs)
 
     def const(self, shape: Sequence[int], dtype: str, values: tuple[Any, ...]) -> Value:
         """In any encoding that holds these values."""
@@ -91,6 +112,15 @@ class Sources(Draft):
         return self.values[-1]
 
 
-def _ones(dtype: str) -> bytes:
-    """One element. A quantized dtype is stored as the integer that it is named after."""
-    return np.ones((), dtype.removeprefix("q")).tobytes()
+def _weights(shape: Shape, dtype: str, salt: int) -> bytes:
+    """A quantized dtype is stored as the integer that it is named after, and bfloat16 as half a float32."""
+    if dtype == "bfloat16":
+        return samples.weights(shape, "float32", salt).ravel().view("<u2")[1::2].tobytes()
+    return samples.weights(shape, dtype.removeprefix("q"), salt).tobytes()
+
+
+def _drop_signs(tensor: Any) -> None:
+    if (dtype := graphdef.DTYPE_NAMES[tensor.dtype]).startswith("float"):
+        tensor.tensor_content = abs(np.frombuffer(tensor.tensor_content, dtype)).tobytes()
+        for listed in (tensor.float_val, tensor.double_val):
+            listed[:] = list(map(abs, listed))

@@ -11,7 +11,13 @@ class InProcessReference:
     handshake = read_handshake({"protocol": 1, **HANDSHAKE})
 
     def ask(
-        self, graph: bytes, inputs: dict[str, Tensor], outputs: list[str], *, patiently: bool = False
+        self,
+        graph: bytes,
+        inputs: dict[str, Tensor],
+        outputs: list[str],
+        *,
+        feeds: object = None,
+        patiently: bool = False,
     ) -> Answer:
         try:
             return Answer("tensors", shapes_of(graph))

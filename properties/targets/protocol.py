@@ -6,12 +6,16 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, UnsetType
 
+from shapesmith.properties.model.array import Array
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.tensor import Tensor
 
-KINDS = ("tensors", "rejected", "unsupported", "error")
+KINDS = ("tensors", "results", "rejected", "unsupported", "error")
 EXAMPLE_HANDSHAKE = '{"protocol": 1, "name": "mytool", "version": "2.3"}'
 EXAMPLE_REPLY = '{"id": 7, "tensors": {"y:0": {"dtype": "float32", "shape": [1, null, 3]}}}'
+EXAMPLE_RESULTS = (
+    '{"id": 8, "results": {"y:0": {"dtype": "float32", "shape": [1, 2], "data": "AACAPwAAAEA="}}}'
+)
 
 Message = TypeVar("Message")
 
@@ -23,13 +27,18 @@ class Greeting(msgspec.Struct, frozen=True):
 
 
 class Handshake(msgspec.Struct, frozen=True):
-    """Who the target is. `ops` and `without` narrow what it is asked; no `ops` means all of them."""
+    """Who the target is. `ops` and `without` narrow what it is asked; no `ops` means all of them.
+
+    One that `runs` graphs is also asked for results, which are judged by its `precision`.
+    """
 
     name: str
     version: str
     ops: list[str] | None = None
     without: list[str] = []
     partial_ops: list[str] = []
+    runs: bool = False
+    precision: Literal["single", "half"] = "single"
 
 
 class Welcome(Handshake, frozen=True, kw_only=True):
@@ -38,20 +47,22 @@ class Welcome(Handshake, frozen=True, kw_only=True):
     protocol: Literal[1]
 
 
-class Request(msgspec.Struct, frozen=True):
-    """Asks for the shapes of `outputs` in the binary GraphDef at the path `graph`."""
+class Request(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Asks for the shapes of `outputs` in the binary GraphDef at the path `graph`. `feeds` ask for a run."""
 
     id: int
     graph: str
     inputs: dict[str, Tensor]
     outputs: list[str]
+    feeds: dict[str, Array] | UnsetType = UNSET
 
 
 class Reply(msgspec.Struct, frozen=True):
-    """The reply to a request, of exactly one kind. `tensors` must cover the request's outputs."""
+    """The reply to a request, of exactly one kind. `tensors` or `results` must cover its outputs."""
 
     id: int
     tensors: dict[str, Tensor] | UnsetType = UNSET
+    results: dict[str, Array] | UnsetType = UNSET
     rejected: str | UnsetType = UNSET
     unsupported: str | UnsetType = UNSET
     error: str | UnsetType = UNSET
@@ -62,26 +73,44 @@ class Reply(msgspec.Struct, frozen=True):
 
 
 class Answer(msgspec.Struct, frozen=True):
-    """What came of asking a target. `chatter` is the tail of all else that it printed meanwhile."""
+    """What came of asking a target. `chatter` is the tail of all else that it printed meanwhile.
+
+    If it `ran` the graph too, there are `results`, or `kind` says how the run failed. A run that it has
+    `declined` changes nothing else.
+    """
 
     kind: Literal["tensors", "rejected", "unsupported", "crash", "timeout"]
     tensors: dict[str, Tensor] = {}
     message: str = ""
     chatter: str = ""
+    results: dict[str, Array] = {}
+    ran: bool = False
+    declined: str | None = None
+
+    def then(self, run: "Answer") -> "Answer":
+        if run.kind == "unsupported":
+            return msgspec.structs.replace(self, declined=run.message)
+        return msgspec.structs.replace(run, tensors=self.tensors, ran=True)
 
 
 def read_handshake(line: dict[str, Any]) -> Handshake:
     welcome = _checked(line, Welcome, EXAMPLE_HANDSHAKE)
     name, version = _printable(welcome.name), _printable(welcome.version)
-    return Handshake(name, version, welcome.ops, welcome.without, welcome.partial_ops)
+    return Handshake(name, version, *msgspec.structs.astuple(welcome)[2:-1])
 
 
-def read_answer(line: dict[str, Any], outputs: list[str], chatter: str) -> Answer:
-    reply = _checked(line, Reply, EXAMPLE_REPLY)
-    if reply.tensors is not UNSET:
-        if missing := [name for name in outputs if name not in reply.tensors]:
-            raise _breach(f"Expected `tensors` to cover the outputs, but it lacks {', '.join(missing)}", line)
-        return Answer("tensors", reply.tensors, chatter=chatter)
+def read_answer(line: dict[str, Any], outputs: list[str], chatter: str, is_run: bool = False) -> Answer:
+    field, example = ("results", EXAMPLE_RESULTS) if is_run else ("tensors", EXAMPLE_REPLY)
+    reply = _checked(line, Reply, example)
+    if reply.tensors is not UNSET or reply.results is not UNSET:
+        if (given := getattr(reply, field)) is UNSET:
+            request = f"a request {'with' if is_run else 'without'} `feeds`"
+            raise _breach(f"Expected `{field}` in reply to {request}\nA valid reply: {example}", line)
+        if missing := [name for name in outputs if name not in given]:
+            raise _breach(f"Expected `{field}` to cover the outputs, but it lacks {', '.join(missing)}", line)
+        if is_run:
+            return Answer("tensors", chatter=chatter, results={name: given[name] for name in outputs})
+        return Answer("tensors", given, chatter=chatter)
     if reply.rejected is not UNSET:
         return Answer("rejected", message=_printable(reply.rejected), chatter=chatter)
     if reply.unsupported is not UNSET:

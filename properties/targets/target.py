@@ -2,10 +2,12 @@
 
 import itertools
 import time
+from functools import partial
 from typing import Self
 
 import msgspec
 
+from shapesmith.properties.model.array import Array
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.targets import DEFAULT_TIMEOUT, protocol
@@ -48,7 +50,13 @@ class Target:
         self._stop(GRACE_SECONDS)
 
     def ask(
-        self, graph: bytes, inputs: dict[str, Tensor], outputs: list[str], *, patiently: bool = False
+        self,
+        graph: bytes,
+        inputs: dict[str, Tensor],
+        outputs: list[str],
+        *,
+        feeds: dict[str, Array] | None = None,
+        patiently: bool = False,
     ) -> Answer:
         """Raises UsageError if the target breaks the protocol or cannot be restarted.
 
@@ -58,14 +66,15 @@ class Target:
             self.close()
         used = self._process is not None and self._served > 0
         wait = self._usual_wait() if self._has_hung and not patiently else self.timeout
-        answer = self._ask_once(graph, inputs, outputs, wait)
+        ask_once = partial(self._ask_once, graph, inputs, outputs, feeds)
+        answer = ask_once(wait)
         if used and answer.kind == "crash" and self._process is None:
             # An earlier graph may have damaged that process, so a fresh one gets this graph too.
-            answer = self._ask_once(graph, inputs, outputs, wait)
+            answer = ask_once(wait)
             self.stray_deaths += answer.kind != "crash"
         elif answer.kind == "timeout" and not self._has_hung:
             # A busy machine can stall anybody once.
-            again = self._ask_once(graph, inputs, outputs, self.timeout if patiently else self._usual_wait())
+            again = ask_once(self.timeout if patiently else self._usual_wait())
             self._has_hung = again.kind == "timeout"
             return answer if self._has_hung else again
         return answer
@@ -74,12 +83,21 @@ class Target:
         usual = PATIENCE * self._slowest_reply or self.timeout / 4
         return min(self.timeout, max(usual, SHORTEST_WAIT_SECONDS))
 
-    def _ask_once(self, graph: bytes, inputs: dict[str, Tensor], outputs: list[str], wait: float) -> Answer:
+    def _ask_once(
+        self,
+        graph: bytes,
+        inputs: dict[str, Tensor],
+        outputs: list[str],
+        feeds: dict[str, Array] | None,
+        wait: float,
+    ) -> Answer:
         process = self._process or self._start()
         number = next(self._ids)
         path = process.folder / f"{number}.pb"
         path.write_bytes(graph)
-        request = msgspec.json.encode(Request(number, str(path), inputs, outputs))
+        request = msgspec.json.encode(
+            Request(number, str(path), inputs, outputs, msgspec.UNSET if feeds is None else feeds)
+        )
         self._served += 1
         began = time.monotonic()
         try:
@@ -97,7 +115,7 @@ class Target:
         self._slowest_reply = max(self._slowest_reply, time.monotonic() - began)
         path.unlink(missing_ok=True)
         try:
-            return protocol.read_answer(reply, outputs, process.chatter)
+            return protocol.read_answer(reply, outputs, process.chatter, is_run=feeds is not None)
         except UsageError as breach:
             raise UsageError(_with_chatter(str(breach), process)) from None
 

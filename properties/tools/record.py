@@ -6,6 +6,7 @@ Each folder given is a finding that has been fixed. It joins the regression case
 import subprocess
 import sys
 from collections.abc import Iterable
+from math import prod
 from pathlib import Path
 
 import msgspec
@@ -18,6 +19,7 @@ from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.files import write_bytes
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.questions import Question
+from shapesmith.properties.oracle.truth import Numbers, Truth
 from shapesmith.properties.running import recorded
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies.recipes import RECIPES
@@ -26,7 +28,7 @@ from shapesmith.properties.targets.protocol import Handshake
 FOLDER = Path(fixtures.__file__).parent
 # The corpus is the start of each op's cases in a default check, within these bounds.
 FEWEST_PER_OP, CASES_PER_WEIGHT, WHOLE_GRAPHS, IDIOMS = 6, 0.5, 110, 150
-LARGEST_GRAPH_BYTES = 1500
+LARGEST_GRAPH_BYTES, MOST_NUMBERS = 1500, 256
 
 
 def record_signatures() -> None:
@@ -60,15 +62,21 @@ def draw() -> dict[str, list[Case]]:
 def write(part: str, cases: Iterable[Case], oracle: Oracle) -> None:
     """Disputed cases are left out, since they can be held against nobody."""
     cases = list({(case.serialized, case.outputs): case for case in cases}.values())
-    truths = oracle.submit(map(Question, cases)).result()
+    truths = oracle.submit(Question(case, numbers="thorough", in_half=True) for case in cases).result()
     records = [
-        Record.of(case, truth)
+        Record.of(case, _with_few_numbers(truth))
         for case, truth in zip(cases, truths, strict=True)
         if truth.status != "disputed"
     ]
     lines = map(msgspec.json.encode, [recorded.Header(oracle.version), *records])
     write_bytes(FOLDER / "corpus" / f"{part}.jsonl", b"".join(line + b"\n" for line in lines))
     print(f"{part}: {len(records)} cases")
+
+
+def _with_few_numbers(truth: Truth) -> Truth:
+    arrays = [*truth.numbers.feeds.values(), *truth.numbers.results.values()] if truth.numbers else []
+    is_large = sum(prod(array.shape) for array in arrays) > MOST_NUMBERS
+    return truth.with_numbers(Numbers(left_out="too large")) if is_large else truth
 
 
 def main(fixed: list[str]) -> None:

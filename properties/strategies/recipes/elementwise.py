@@ -81,7 +81,7 @@ unary("OnesLike PreventGradient Snapshot ZerosLike", ANY_DTYPE)
 unary("Abs Neg Round Sign Square", NUMBERS)
 unary("Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh", FLOATS)
 unary("Ceil Floor Exp Expm1 Log Log1p Inv Reciprocal Erf Erfc Digamma Lgamma", FLOATS)
-unary("Elu LeakyRelu Selu Softplus Softsign IsFinite IsInf IsNan", FLOATS)
+unary("Elu Selu Softplus Softsign IsFinite IsInf IsNan", FLOATS)
 unary("CheckNumerics", FLOATS, message="not finite")
 unary("Erfinv Rint", WIDE_FLOATS)
 unary("Invert", INTEGERS)
@@ -99,6 +99,12 @@ binary("Complex", ["float32"], weight=1)
 
 division("Div FloorDiv FloorMod Pow TruncateDiv", NUMBERS)
 division("Mod TruncateMod", (*WIDE_FLOATS, *INTEGERS))
+
+
+@recipe("LeakyRelu", weight=2, scalable=True)
+def leaky_relu(b: Builder, op: str) -> None:
+    x = b.operand(FLOATS)
+    b.add(op, [x], x.shape, **b.pick([{}, {"alpha": 0.5}, {"alpha": 2.0}, {"alpha": -0.25}]))
 
 
 @recipe("Equal NotEqual", scalable=True, defects=[no_broadcast])

@@ -1,0 +1,178 @@
+"""A run as another sound importer might make it: every inexact op is off by as much as rounding may explain.
+
+Operands are disturbed as well as results, which brings out cancellation inside an op. The noise is far above
+real rounding, so a threshold or a tie that rounding could turn is turned here.
+"""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.array import Elements
+from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.model.ops import Rounding, facts
+from shapesmith.properties.oracle import kernels, regions
+from shapesmith.properties.oracle.execution import Execution, Tensors
+from shapesmith.properties.oracle.unsettled import Watched
+
+# Relative sizes. Fast convolutions and fast approximations of curves are thousands of times the last place.
+NOISE: dict[Rounding, float] = {"none": 0, "once": 2**-17, "curve": 2**-13, "sums": 2**-12, "table": 2**-9}
+# Twice the last place of the dtypes that are narrower than float32, and what they may flush to 0.
+NARROW_NOISE = {"float16": 2**-9, "bfloat16": 2**-6}
+SMALLEST, SMALLEST_HALF = 2**-120, 2**-14
+
+
+class Noisy(Execution):
+    """Two turns in a row have opposite noise, so that one of them crosses whatever threshold is near."""
+
+    def __init__(self, plain: Watched, turn: int, is_half: bool) -> None:
+        super().__init__(plain.case)
+        self._plain, self._is_half, self._turn = plain.tensors, is_half, turn
+        self._chance, self._sign = np.random.default_rng(turn // 2), (-1) ** turn
+
+    def feed(self, node: NodeDef) -> tf.Tensor:
+        return self._stored(self._plain[f"{node.name}:0"])
+
+    def kernel(self, node: NodeDef, inputs: list[str]) -> list[tf.Tensor]:
+        known, operands, plain = facts(node.op), [self.tensors[name] for name in inputs], self._outputs(node)
+        if known.kind == "constant":
+            return [self._stored(plain[0])]
+        if known.has_ties:
+            return self._with_ties_broken(node, operands, plain)
+        if known.rounding != "none" and any(map(_is_real, operands + plain)):
+            return self._inexactly(node, operands, plain)
+        is_undisturbed = all(self.tensors[name] is self._plain[name] for name in inputs)
+        outputs = plain if is_undisturbed else kernels.run(node, operands)
+        if known.converts:
+            return [self._stored(outputs[0], operands[0])]
+        if node.op in ("Equal", "NotEqual") and not is_undisturbed and outputs[0].shape == plain[0].shape:
+            return [self._turned_where_close(inputs, outputs[0], plain[0])]
+        return outputs
+
+    def session(self, names: set[str], unfetchable: set[str], known: Tensors) -> Tensors:
+        ops = {node.op for node in self.within(names)}
+        is_exact = all(facts(op).rounding == "none" or regions.is_stateful(op) for op in ops)
+        entering = {name: known[name] for name in sorted(self.entering(names))}
+        if is_exact and not self._is_half and all(known[name] is self._plain[name] for name in entering):
+            return {
+                name: self._stored(t) for name, t in self._plain.items() if graphdef.producer(name) in names
+            }
+        floor = max([1, *(_typical(tensor) for tensor in entering.values() if _is_real(tensor))])
+        disturbed = {name: self._off(tensor, "sums") for name, tensor in entering.items()}
+        made = super().session(names, unfetchable, known | disturbed)
+        return {name: self._off(tensor, "sums", floor) for name, tensor in made.items()}
+
+    def _outputs(self, node: NodeDef) -> list[tf.Tensor]:
+        outputs: list[tf.Tensor] = []
+        while (tensor := self._plain.get(f"{node.name}:{len(outputs)}")) is not None:
+            outputs.append(tensor)
+        return outputs
+
+    def _inexactly(self, node: NodeDef, operands: list[tf.Tensor], plain: list[tf.Tensor]) -> list[tf.Tensor]:
+        rounding = facts(node.op).rounding
+        disturbed = [self._off(operand, rounding) for operand in operands]
+        if node.op == "Pow":  # A negative number has only whole powers.
+            disturbed[1] = operands[1]
+        if facts(node.op).jumps:
+            node = self._with_disturbed_attrs(node)
+        # In a narrow dtype, TensorFlow's own sums may be further off than the importer's.
+        is_narrow = graphdef.attr(node, "T") in NARROW_NOISE
+        outputs = (is_narrow and kernels.run_in(tf.float32, node, disturbed)) or kernels.run(node, disturbed)
+        # What is worked out as a difference, such as exp(x) - 1, is only as exact as its terms.
+        floor = 1.0 if rounding == "curve" else min(1, _typical(operands[0])) / 16 if operands else 0
+        results = []
+        for output, theirs in zip(outputs, plain, strict=True):
+            output = _like(output._numpy(), theirs) if is_narrow else output
+            output = self._off(output, rounding, None if rounding == "once" else floor)
+            results.append(_cancelled(output, theirs) if self._turn % 4 == 3 else output)
+        return results
+
+    def _with_ties_broken(
+        self, node: NodeDef, operands: list[tf.Tensor], plain: list[tf.Tensor]
+    ) -> list[tf.Tensor]:
+        if _is_real(operands[0]):
+            return kernels.run(node, [self._off(operand, "once", 1) for operand in operands])
+        whole = operands[0]._numpy()
+        apart = kernels.eager(whole + self._noise(whole.shape) / 4, tf.float64)
+        outputs = kernels.run_in(tf.float64, node, [apart, *operands[1:]]) or kernels.run(node, operands)
+        return [_like(np.rint(ours._numpy()), theirs) for ours, theirs in zip(outputs, plain, strict=True)]
+
+    def _turned_where_close(self, inputs: list[str], noisy: tf.Tensor, plain: tf.Tensor) -> tf.Tensor:
+        """Noise never makes two numbers equal, but rounding may."""
+        (x, y), (far_x, far_y) = (
+            [of[name]._numpy() for name in inputs] for of in (self._plain, self.tensors)
+        )
+        if not (_is_real(self._plain[inputs[0]]) and plain.shape == np.broadcast_shapes(x.shape, y.shape)):
+            return noisy
+        is_close = abs(x - y) < abs(far_x - x) + abs(far_y - y)
+        return _like(np.where(is_close, ~plain._numpy(), noisy._numpy()), plain)
+
+    def _with_disturbed_attrs(self, node: NodeDef) -> NodeDef:
+        copy = NodeDef(name=node.name, op=node.op, input=node.input, attr=node.attr)
+        for name, value in sorted(kernels.attrs_of(node).items()):
+            if isinstance(value, float):
+                copy.attr[name].f = value * (1 + NOISE["once"] * float(self._noise(())))
+        return copy
+
+    def _stored(self, tensor: tf.Tensor, exact: tf.Tensor | None = None) -> tf.Tensor:
+        """Off wherever the importer's own precision cannot hold the `exact` number."""
+        is_held = exact is None and tensor.dtype.size <= (2 if self._is_half else 4)
+        if is_held or not tensor.dtype.is_floating:
+            return tensor
+        elements = tensor._numpy()
+        held = elements.astype(np.float16 if self._is_half else np.float32)
+        is_exact = held == (elements if exact is None else exact._numpy())
+        if is_exact.all():
+            return tensor
+        return _like(np.where(is_exact, elements, self._off(tensor, "once")._numpy()), tensor)
+
+    def _off(self, tensor: tf.Tensor, rounding: Rounding, floor: float | None = None) -> tf.Tensor:
+        """Each element by a share of itself. With a `floor`, also of that or of a typical element."""
+        if not _is_real(tensor):
+            return tensor
+        elements, dtype = tensor._numpy(), tensor.dtype.name
+        narrow = max(NARROW_NOISE.get(dtype, 0), NARROW_NOISE["float16"] * self._is_half)
+        share = max(NOISE[rounding], narrow * (2 if rounding == "sums" else 1))
+        spread = share * (
+            np.abs(elements, dtype=None).astype(float)
+            + (0 if floor is None else max(floor, _typical(tensor)))
+        )
+        spread = spread + (elements != 0) * (
+            SMALLEST_HALF if self._is_half or dtype == "float16" else SMALLEST
+        )
+        noise: Any = self._noise(elements.shape)
+        noise = noise + 1j * self._noise(elements.shape) if tensor.dtype.is_complex else noise
+        return _like(np.where(np.isfinite(spread), elements + spread * noise, elements), tensor)
+
+    def _noise(self, shape: tuple[int, ...]) -> Elements:
+        """Within ±1.25. The elements share a part of it, as an approximation's errors do."""
+        return np.asarray(
+            self._sign * (self._chance.uniform(-1, 1, shape) + self._chance.uniform(-0.25, 0.25))
+        )
+
+
+def _is_real(tensor: tf.Tensor) -> bool:
+    return bool(tensor.dtype.is_floating or tensor.dtype.is_complex)
+
+
+def _typical(tensor: tf.Tensor) -> float:
+    """The mean magnitude."""
+    is_number = _is_real(tensor) or tensor.dtype.is_integer
+    elements = tensor._numpy() if is_number else np.zeros(0)
+    return float(np.abs(elements).sum(dtype=float) / (elements.size or 1))
+
+
+def _like(elements: Elements, tensor: tf.Tensor) -> tf.Tensor:
+    if tensor.dtype.is_quantized:
+        return tensor
+    return kernels.eager(np.asarray(elements, tensor.dtype.as_numpy_dtype), tensor.dtype)
+
+
+def _cancelled(noisy: tf.Tensor, plain: tf.Tensor) -> tf.Tensor:
+    """What is smaller than its noise might be exactly 0."""
+    if not _is_real(plain) or noisy.shape != plain.shape:
+        return noisy
+    ours, theirs = noisy._numpy(), plain._numpy()
+    return _like(np.where(abs(theirs) < abs(ours - theirs), 0, ours), plain)

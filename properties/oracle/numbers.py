@@ -1,0 +1,152 @@
+"""What a run must give: TensorFlow's results, each element with a tolerance from how far noise moves it."""
+
+import zlib
+from math import prod
+
+import numpy as np
+
+from shapesmith.properties.model import graphdef, samples
+from shapesmith.properties.model.array import NUMPY_DTYPES, Array, Elements
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.ops import SOURCES, facts
+from shapesmith.properties.model.tensor import Shape
+from shapesmith.properties.oracle.execution import Tensors
+from shapesmith.properties.oracle.noise import Noisy
+from shapesmith.properties.oracle.questions import Effort
+from shapesmith.properties.oracle.static import Refused
+from shapesmith.properties.oracle.truth import LeftOut, Numbers, Truth
+from shapesmith.properties.oracle.unsettled import Watched
+
+THOROUGH_TURNS = 16
+# A tolerance is this many times the furthest that any turn has moved the element.
+MARGIN = 4
+# Even a copied number may have passed through another dtype.
+LEAST_SHARE, LEAST_SHARE_IN_HALF = 2**-18, 2**-9
+# An element whose tolerance is a larger share of it, or of a typical one, is not judged.
+LARGEST_SHARE = 0.25
+LARGEST_HALF = 2**14
+# So that a reply stays within the protocol's longest line, in any dtype.
+MOST_ELEMENTS = 1 << 20
+MOST_KEPT = 1 << 14
+
+
+def numbers(case: Case, truth: Truth, effort: Effort, in_half: bool) -> Numbers:
+    """For a valid case. More effort only widens tolerances, so a result that passes needs none."""
+    if obstacle := _obstacle(case, truth):
+        return Numbers(left_out=obstacle)
+    with np.errstate(all="ignore"):
+        try:
+            plain = Watched(case, _feeds(case, truth.runs[0].shapes))
+            plain.run()
+        except Refused:
+            return Numbers(left_out="outside an op's domain")
+        # An importer that rightly differs on such a tensor might then be unable to run at all.
+        if plain.shapeless:
+            return Numbers(left_out=plain.unsettled[min(plain.shapeless)])
+        try:
+            return _settled(plain, effort, in_half)
+        except Refused:
+            return Numbers(left_out="rounding decides")
+
+
+def _obstacle(case: Case, truth: Truth) -> LeftOut | None:
+    kinds = [facts(node.op).kind for node in graphdef.all_nodes(case.graph_def)]
+    if "variable" in kinds or kinds.count("input") > len(case.inputs):
+        return "variables"
+    shapes, exchanged = truth.runs[0].shapes, [*case.inputs, *case.outputs]
+    if case.is_huge or sum(prod(shapes.get(name, ())) for name in exchanged) > MOST_ELEMENTS:
+        return "too large"
+    if any(name not in shapes or name not in truth.static for name in exchanged):
+        return "quantised, or no numbers"
+    return (
+        None if all(truth.static[n].dtype in NUMPY_DTYPES for n in exchanged) else "quantised, or no numbers"
+    )
+
+
+def _feeds(case: Case, shapes: dict[str, Shape]) -> dict[str, Elements]:
+    domains = {}
+    for node in case.graph_def.node:
+        for name, domain in samples.domains(node, case.nodes):
+            if domain != "nonzero" or name not in domains:
+                domains[name] = domain
+    feeds, salt = {}, zlib.crc32(case.serialized)
+    for place, (tensor, declared) in enumerate(case.inputs.items()):
+        name, shape, dtype = graphdef.producer(tensor), shapes[tensor], declared.dtype or ""
+        feed = case.feeds.get(name)
+        if feed and feed.values is not None:
+            feeds[tensor] = np.array(feed.values).astype(dtype).reshape(shape)
+        elif feed and feed.data:
+            feeds[tensor] = np.frombuffer(feed.data, dtype).reshape(shape)
+        else:
+            feeds[tensor] = samples.data(shape, dtype, salt + 101 * place, domains.get(name))
+    return feeds
+
+
+def _settled(plain: Watched, effort: Effort, in_half: bool) -> Numbers:
+    case = plain.case
+    turns = THOROUGH_TURNS if effort == "thorough" else 1 + any(facts(op).jumps for op in case.ops)
+    single = [Noisy(plain, turn, False).run() for turn in range(turns)]
+    half = [Noisy(plain, turn, True).run() for turn in range(turns if in_half and _fits_half(plain) else 0)]
+    shapes = {
+        name: plain.tensors[name]._shape_tuple()
+        for name in case.outputs
+        if all(run[name].shape == plain.tensors[name].shape for run in (*single, *half))
+    }
+    results = {name: np.asarray(plain.tensors[name]) for name in shapes if name not in plain.unsettled}
+    tolerances = _tolerances(results, single, LEAST_SHARE)
+    half_tolerances = _tolerances(results, half, LEAST_SHARE_IN_HALF) if half else {}
+    reasons: list[LeftOut] = [
+        plain.unsettled.get(name) or ("empty" if 0 in shapes.get(name, ()) else "rounding decides")
+        for name in case.outputs
+    ]
+    return Numbers(
+        feeds={name: Array.of(feed) for name, feed in plain.feeds.items()},
+        shapes=shapes,
+        results={name: Array.of(results[name]) for name in tolerances | half_tolerances},
+        tolerances=tolerances,
+        half_tolerances=half_tolerances,
+        operands=_operands(plain) if effort == "thorough" else {},
+        left_out=None if tolerances else reasons[0],
+        is_thorough=effort == "thorough",
+    )
+
+
+def _operands(plain: Watched) -> dict[str, Array]:
+    nodes = plain.case.nodes
+    taken = {name for node in nodes.values() for name in graphdef.data_inputs(node)} & plain.tensors.keys()
+    return {
+        name: Array.of(np.asarray(tensor))
+        for name in sorted(taken - plain.unsettled.keys())
+        if nodes[graphdef.producer(name)].op not in SOURCES
+        if (tensor := plain.tensors[name]).dtype.name in NUMPY_DTYPES and tensor._num_elements() <= MOST_KEPT
+    }
+
+
+def _fits_half(plain: Watched) -> bool:
+    floats = (tensor._numpy() for tensor in plain.tensors.values() if tensor.dtype.is_floating)
+    return all(np.abs(elements).max(initial=0) <= LARGEST_HALF for elements in floats)
+
+
+def _tolerances(results: dict[str, Elements], runs: list[Tensors], least_share: float) -> dict[str, Array]:
+    """Infinite for an element that is not judged. A tensor in which most are such is left out."""
+    found = {}
+    for name, result in results.items():
+        moved = [np.asarray(run[name]) for run in runs]
+        if result.dtype.kind in "fc":
+            exact = result.astype(complex if result.dtype.kind == "c" else float)
+            furthest = np.nan_to_num(np.max([abs(other - exact) for other in moved], axis=0), nan=np.inf)
+            usual = np.sort(furthest, axis=None)[(result.size - 1) // 2] if result.size else 0
+            tolerance = MARGIN * np.maximum(furthest, usual) + least_share * abs(exact)
+            typical = abs(exact).sum() / (result.size or 1)
+            is_judged = (tolerance <= LARGEST_SHARE * np.maximum(abs(exact), typical)) & np.isfinite(exact)
+        else:
+            tolerance, is_judged = (
+                np.zeros(result.shape),
+                np.all([other == result for other in moved], axis=0),
+            )
+        if 2 * is_judged.sum() > result.size:
+            is_exact = is_judged.all() and not tolerance.any()
+            found[name] = Array.of(
+                np.asarray(0 if is_exact else np.where(is_judged, tolerance, np.inf), "float32")
+            )
+    return found

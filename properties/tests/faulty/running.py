@@ -1,0 +1,186 @@
+"""An importer that runs graphs on TensorFlow's kernels, and takes its shapes from the reference.
+
+As targets: `py:shapesmith.properties.tests.faulty.running:rounded` is sound, but off in the last places.
+`...:planted` has the faults of `miscalculating.py` that `PLANTED_FAULTS` names.
+"""
+
+import os
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import tensorflow as tf
+
+from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.model.array import Array
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.graphdef import GraphDef, NodeDef, producer
+from shapesmith.properties.oracle import kernels, regions
+from shapesmith.properties.oracle.execution import Execution
+from shapesmith.properties.oracle.static import Refused
+from shapesmith.properties.targets.adapters import reference
+from shapesmith.properties.targets.protocol import Answer, Handshake
+from shapesmith.properties.tests.faulty import fault
+from shapesmith.properties.tests.faulty.miscalculating import FAULTS
+
+HANDSHAKE = {**reference.HANDSHAKE, "name": "kernels", "runs": True}
+ULPS = 4
+# Their results are exact, although they are not among their operands.
+EXACT = [
+    "Const",
+    "Cast",
+    "Floor",
+    "Ceil",
+    "Round",
+    "Rint",
+    "Sign",
+    "OnesLike",
+    "Relu6",
+    "Complex",
+    "Conj",
+    "Real",
+    "Imag",
+]
+INEXACT_IN_BODIES = [
+    "Add",
+    "AddV2",
+    "Sub",
+    "Mul",
+    "RealDiv",
+    "MatMul",
+    "Conv2D",
+    "BiasAdd",
+    "Sigmoid",
+    "Tanh",
+    "Exp",
+    "Softmax",
+    "Mean",
+    "Sum",
+]
+
+
+@dataclass
+class Site:
+    """A node and its operands, as a mistake sees them. Attributes are its items."""
+
+    run: "Running"
+    node: NodeDef
+    inputs: list
+
+    def __getitem__(self, name):
+        return registry.setting(self.node, name)
+
+    def right(self, *inputs, op=None, **attrs):
+        """What TensorFlow gives, with other operands, attributes or another op if any."""
+        node = NodeDef(name=self.node.name, op=op or self.node.op, attr=self.node.attr)
+        for name, value in attrs.items():
+            graphdef.write_attr(node.attr[name], registry.signature(node.op).kinds[name], value)
+        return kernels.run(node, [tf.constant(array) for array in inputs or self.inputs])[0].numpy()
+
+    def after(self, *ops):
+        """The Site of the first operand, if that is one of `ops`."""
+        earlier = self.run.case.nodes[producer(self.node.input[0])]
+        return self.run.site(earlier) if earlier.op in ops else None
+
+
+class Running(Execution):
+    def __init__(self, case, feeds, faults=(), rounding=None):
+        super().__init__(case)
+        self.feeds, self.faults, self.rounding = feeds, faults, rounding
+        self.chance = np.random.default_rng(len(case.serialized))
+
+    def feed(self, node):
+        return tf.constant(self.feeds[f"{node.name}:0"])
+
+    def site(self, node):
+        return Site(self, node, [np.asarray(self.tensors[name]) for name in graphdef.data_inputs(node)])
+
+    def kernel(self, node, inputs):
+        outputs = super().kernel(node, inputs)
+        for planted in self.faults:
+            if node.op == planted.ops.split()[-1] and outputs[0]._num_elements():
+                try:
+                    wrong = planted.mistake(self.site(node))
+                except Refused:
+                    continue
+                if wrong is not None and np.shape(wrong) == tuple(outputs[0].shape):
+                    outputs[0] = tf.constant(np.asarray(wrong).astype(outputs[0].dtype.as_numpy_dtype))
+        if self.rounding and node.op not in EXACT:
+            return [self._rounded(output, inputs) for output in outputs]
+        return outputs
+
+    def _rounded(self, output, inputs):
+        """Whether an op is inexact is told from its numbers, and not from the suite's own table."""
+        if not output.dtype.is_floating or output.dtype == tf.bfloat16:
+            return output
+        result = np.asarray(output)
+        given = [np.ravel(self.tensors[name]) for name in inputs if self.tensors[name].dtype == output.dtype]
+        if np.isin(result, np.concatenate([[0], *given])).all():
+            return output
+        if self.rounding == "half":
+            return tf.constant(result.astype(np.float16).astype(result.dtype))
+        steps = self.chance.integers(-ULPS, ULPS + 1, result.shape) // (1 if result.itemsize > 2 else 3)
+        moved = np.where(np.isfinite(result) & (result != 0), result + steps * np.spacing(result), result)
+        return tf.constant(moved.astype(result.dtype))
+
+
+def _round_inside_bodies(graph_def):
+    """What a Session runs is out of reach, so each inexact result there is multiplied by nearly 1."""
+    in_region = regions.needing_a_session(graphdef.in_order(graph_def.node)).nodes
+    for function in (None, *graph_def.library.function):
+        nodes = function.node_def if function else graph_def.node
+        for place, node in enumerate(list(nodes)):
+            is_inside = function or node.name in in_region
+            if not is_inside or node.op not in INEXACT_IN_BODIES or graphdef.attr(node, "T") != "float32":
+                continue
+            name, port = node.name, registry.signature(node.op).outputs[0].name
+            factor = graphdef.const(f"{name}/factor", "float32", [], [1 + (-1) ** place * ULPS * 2**-23])
+            factor.input.append(f"^{name}/exact")
+            inputs = [f"{name}/exact", factor.name]
+            if function:
+                inputs = [f"{name}/exact:{port}:0", f"{factor.name}:output:0"]
+                renamed = {f"{name}:{port}:0": f"{name}:z:0"}
+                for other in nodes:
+                    other.input[:] = [renamed.get(reference, reference) for reference in other.input]
+                function.ret.update({key: renamed.get(value, value) for key, value in function.ret.items()})
+            node.name = f"{name}/exact"
+            nodes.extend([factor, NodeDef(name=name, op="Mul", input=inputs, attr={"T": node.attr["T"]})])
+
+
+def results(graph, feeds, outputs, faults=(), rounding=None):
+    graph_def = GraphDef.FromString(graph)
+    if rounding:
+        _round_inside_bodies(graph_def)
+    with np.errstate(all="ignore"):
+        tensors = Running(Case(graph_def, {}, tuple(outputs)), feeds, faults, rounding).run()
+    return {name: np.asarray(tensors[name]) for name in outputs}
+
+
+class InProcess:
+    spec, stray_deaths, handshake = "kernels", 0, msgspec.convert(HANDSHAKE, Handshake)
+
+    def __init__(self, *faults):
+        self.faults = faults
+
+    def ask(self, graph, inputs, outputs, *, feeds=None, patiently=False):
+        if feeds is None:
+            return fault.answer(graph)
+        made = results(graph, {name: feed.numpy() for name, feed in feeds.items()}, outputs, self.faults)
+        return Answer("tensors", results={name: Array.of(result) for name, result in made.items()})
+
+
+def _serve(request, **how):
+    if "feeds" not in request:
+        return reference.answer(request)
+    return {
+        "results": results(Path(request["graph"]).read_bytes(), request["feeds"], request["outputs"], **how)
+    }
+
+
+rounded, in_half = partial(_serve, rounding="ulps"), partial(_serve, rounding="half")
+
+
+def planted(request):
+    return _serve(request, faults=[FAULTS[name] for name in os.environ["PLANTED_FAULTS"].split(",")])

@@ -1,0 +1,63 @@
+"""A few ops in NumPy, as quick targets that run graphs. Shapes are the reference's."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from tensorboard.util.tensor_util import make_ndarray
+
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.targets.adapters import reference
+
+OPS = {
+    "Relu": lambda x: np.maximum(x, 0),
+    "Relu6": lambda x: np.clip(x, 0, 6),
+    "Tanh": np.tanh,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+}
+HANDSHAKE = {
+    "name": "numpy",
+    "version": "1",
+    "ops": [*OPS],
+    "without": ["invalid", "non-float32"],
+    "runs": True,
+}
+
+
+def _answer(request, ops=OPS, sent=lambda result: result, reply=None):
+    if "feeds" not in request:
+        return reference.answer(request)
+    if reply:
+        return reply
+    tensors = dict(request["feeds"])
+    for node in graphdef.in_order(graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes()).node):
+        if node.op == "Const":
+            tensors[f"{node.name}:0"] = make_ndarray(node.attr["value"].tensor)
+        elif node.op != "Placeholder":
+            tensors[f"{node.name}:0"] = ops[node.op](*(tensors[name] for name in graphdef.data_inputs(node)))
+    return {"results": {name: sent(np.asarray(tensors[name])) for name in request["outputs"]}}
+
+
+def _without_shapes(request, **how):
+    if "feeds" in request:
+        return _answer(request, **how)
+    return {"tensors": {name: {"shape": None} for name in request["outputs"]}}
+
+
+right = _answer
+unbounded = partial(_answer, ops=OPS | {"Relu6": OPS["Relu"]})
+wide = partial(_answer, sent=lambda result: result.astype(np.float64))
+narrow = partial(_answer, sent=lambda result: result.astype(np.float16))
+in_half = partial(
+    _answer, ops=OPS | {"Tanh": lambda x: np.tanh(x.astype(np.float16)).astype(x.dtype) * 1.001}
+)
+declines = partial(_answer, reply={"unsupported": "no device"})
+fails = partial(_answer, reply={"error": "no kernel"})
+dynamic = _without_shapes
+flattens = partial(_without_shapes, sent=np.ravel)
+short = partial(_answer, sent=lambda result: {"dtype": "float32", "shape": [2, 3], "data": "AAAAAA=="})
+untyped = partial(_answer, sent=lambda result: {"dtype": "float", "shape": [], "data": "AAAAAA=="})
+garbled = partial(_answer, sent=lambda result: {"dtype": "float32", "shape": [], "data": "!"})
+incomplete = partial(_answer, reply={"results": {}})
+deaf = reference.answer

@@ -1,0 +1,139 @@
+"""What TensorFlow settles about a result, and what is held against nobody."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+from shapesmith.properties.judging.mismatch import mismatch
+from shapesmith.properties.model import samples
+from shapesmith.properties.model.array import Array
+from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.oracle.questions import Question
+from shapesmith.properties.tests.sketch import c, case_of, op, x
+
+
+def f(values):
+    return c(values, "float32")
+
+
+def fed(values, dtype="float32"):
+    array = np.array(values, dtype)
+    return replace(x(array.shape, dtype), feed=Value(array.shape, data=array.tobytes()))
+
+
+def numbers(oracle, term):
+    return oracle.submit([Question(case_of(term), {}, numbers="thorough")]).result()[0].numbers
+
+
+def accepts(found, values):
+    ((name, tolerance),) = found.tolerances.items()
+    return not mismatch(name, found.results[name], Array.of(np.array(values, "float32")), tolerance)
+
+
+tenth = op("Mul", fed([10, 30]), f(0.1))
+LEFT_OUT = {
+    "a tie": (op("ArgMax", fed([[2, 1, 2]]), c(1)), "rounding decides"),
+    "a tie of integers": (op("ArgMax", fed([[2, 1, 2]], "int32"), c(1)), "rounding decides"),
+    "a tie of zeros": (op("ArgMax", op("Relu", fed([[-2, -1]])), c(1)), "rounding decides"),
+    "a threshold": (op("Floor", tenth), "rounding decides"),
+    "nearly equal": (op("Equal", tenth, f([1.0000001, 3.0000002])), "rounding decides"),
+    "nearly zero": (op("Cast", op("Sub", tenth, f([1.0000001, 3.0000002])), DstT="bool"), "rounding decides"),
+    "cancellation": (op("Sum", fed([1e6, 0.25, -1e6]), c([0])), "rounding decides"),
+    "a hidden NaN": (op("Relu", op("Sqrt", op("Neg", fed([1, 2])))), "NaN or overflow"),
+    "overflow": (op("Tanh", op("Exp", fed([100]))), "NaN or overflow"),
+    "integer overflow": (op("Mul", fed([100], "int8"), c([2], "int8")), "NaN or overflow"),
+    "a cast out of range": (op("Cast", fed([-1.5]), DstT="uint8"), "NaN or overflow"),
+    "chance": (op("RandomUniform", c([2]), dtype="float32"), "random"),
+    "no order": (op("TopKV2", fed([1, 3, 2]), c(2), sorted=False), "left open"),
+    "two updates": (op("TensorScatterUpdate", x([3]), c([[1], [1]]), f([1, 2])), "left open"),
+    "between two pixels": (op("ResizeNearestNeighbor", x([1, 2, 1, 1]), c([6, 1])), "left open"),
+}
+
+
+@pytest.mark.parametrize("name", LEFT_OUT)
+def test_what_tensorflow_does_not_settle_is_left_out(oracle, name):
+    term, reason = LEFT_OUT[name]
+    found = numbers(oracle, term)
+    assert (found.tolerances, found.left_out) == ({}, reason)
+
+
+def test_a_threshold_that_is_met_exactly_is_judged(oracle):
+    found = numbers(oracle, op("Round", fed([0.5, 1.5, 2.5])))
+    assert accepts(found, [0, 2, 2])
+    assert not accepts(found, [1, 2, 3])
+
+
+def test_only_the_element_on_a_threshold_is_left_out(oracle):
+    found = numbers(oracle, op("Floor", op("Mul", fed([10, 15, 25]), f(0.1))))
+    assert accepts(found, [0, 1, 2])
+    assert not accepts(found, [1, 2, 2])
+    assert not accepts(found, [1, np.nan, 2])
+
+
+def test_the_tolerance_follows_from_the_terms_of_a_sum(oracle):
+    assert accepts(numbers(oracle, op("Sum", fed([100, 1, -99]), c([0]))), 2.02)
+    assert not accepts(numbers(oracle, op("Sum", fed([0.5, 1, 0.5]), c([0]))), 2.02)
+
+
+def test_integers_are_exact(oracle):
+    found = numbers(oracle, op("AddV2", fed([1_000_000], "int32"), c([1])))
+    assert accepts(found, [1_000_001])
+    assert not accepts(found, [1_000_002])
+
+
+@pytest.mark.parametrize("name", ["Log", "Rsqrt", "Acosh", "Atanh", "Reciprocal"])
+def test_feeds_stay_within_the_domain(oracle, name):
+    assert numbers(oracle, op(name, op("Transpose", x([4, 8]), c([1, 0])))).tolerances
+
+
+@pytest.mark.parametrize("count", [16, 100, 5000])
+def test_data_are_distinct_and_reach_every_branch(count):
+    data = samples.data((count,), "float32", salt=3)
+    assert len(set(data.tolist())) == count
+    assert {0, 0.5, -2.5} <= set(data.tolist())
+    assert data.min() < -6 < 6 < data.max()
+
+
+def windows(image, size, strides, dilations):
+    """Of an NHWC image under SAME padding, as [batch, row, column, channel, i, j]."""
+    spans = [(side - 1) * step + 1 for side, step in zip(size, dilations, strict=True)]
+    totals = [
+        max((-(-side // stride) - 1) * stride + span - side, 0)
+        for side, stride, span in zip(image.shape[1:3], strides, spans, strict=True)
+    ]
+    padded = np.pad(image, [(0, 0), *((t // 2, t - t // 2) for t in totals), (0, 0)], constant_values=np.nan)
+    every = sliding_window_view(padded, spans, (1, 2))
+    return every[:, :: strides[0], :: strides[1], :, :: dilations[0], :: dilations[1]]
+
+
+KERNEL = samples.weights((2, 3, 2, 2), "float32", salt=0)
+BY_DEFINITION = {
+    "Conv2D": lambda w: np.einsum("nhwcij,ijco->nhwo", np.nan_to_num(w), KERNEL),
+    "DepthwiseConv2dNative": lambda w: np.einsum("nhwcij,ijcm->nhwcm", np.nan_to_num(w), KERNEL).reshape(
+        *w.shape[:3], -1
+    ),
+    "MaxPool": lambda w: np.nanmax(w, (4, 5)),
+    "AvgPool": lambda w: np.nanmean(w, (4, 5)),
+}
+
+
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+@pytest.mark.parametrize(("strides", "dilations"), [((1, 1), (2, 3)), ((2, 1), (1, 1)), ((2, 2), (2, 1))])
+@pytest.mark.parametrize("name", BY_DEFINITION)
+def test_stand_ins_for_missing_kernels_give_the_right_numbers(oracle, name, strides, dilations, layout):
+    image, order = samples.data((2, 5, 6, 2), "float32", salt=0), ["NHWC".index(axis) for axis in layout]
+    dilations = (1, 1) if "Pool" in name else dilations
+
+    def per_axis(pair):
+        return [[1, *pair, 1][axis] for axis in order]
+
+    more = {"ksize": per_axis((2, 3))} if "Pool" in name else {"dilations": per_axis(dilations)}
+    operands = [fed(image.transpose(order)), *([] if "Pool" in name else [f(KERNEL)])]
+    found = numbers(
+        oracle, op(name, *operands, strides=per_axis(strides), padding="SAME", data_format=layout, **more)
+    )
+    (result,) = found.results.values()
+    expected = BY_DEFINITION[name](windows(image, (2, 3), strides, dilations)).transpose(order)
+    np.testing.assert_allclose(result.numpy(), expected, atol=1e-5)
