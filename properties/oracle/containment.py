@@ -15,6 +15,7 @@ from shapesmith.properties.oracle.kernels import op_def
 HARMLESS = re.compile(
     r"Random(Uniform|Gamma|Poisson|Shuffle$|Crop)|Multinomial|ParameterizedTruncatedNormal|SampleDistorted"
     r"|Stack|TensorArray|TensorScatter|ScatterNd|Resource(Gather|Scatter|StridedSlice)|VariableShape"
+    r"|(Empty)?TensorList|Optional"
     r"|(Mutable(Dense)?)?HashTable|LookupTable|InitializeTable(V2)?$|Empty$|GuaranteeConst|CheckNumerics"
     r"|String|(Static)?Regex|Substr|AsString|ReduceJoin|Unicode|Parse|(De|En)code(?!Proto)"
     r"|DataFormat|ExtractGlimpse|ImageProjectiveTransform|ScaleAndTranslate|RaggedTensorToTensor"

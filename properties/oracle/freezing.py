@@ -42,12 +42,19 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
     for name, shape in freezing.inputs.items():
         case, fed[name] = _fed_at(case, moved.get(name, name), shape)
     case = _without_side_effects(case)
-    barred = graphdef.descendants(case.graph_def.node, containment.unsafe_nodes(case))
+    unsafe = containment.unsafe_nodes(case)
+    barred = graphdef.descendants(case.graph_def.node, unsafe)
+    paths = {
+        name
+        for name in graphdef.ancestors(case.graph_def.node, unsafe)
+        if graphdef.attr(case.nodes.get(name, NodeDef()), "dtype") == "string"
+    }
     unsafe_ops |= _unsafe_ops(case, case.outputs)
     lost = [old for old, new in zip(model.outputs, case.outputs, strict=True) if producer(new) in barred]
     case = case.with_nodes(node for node in case.graph_def.node if node.name not in barred)
     outputs = [name for name in case.outputs if producer(name) not in barred]
-    case = replace(case, outputs=tuple(dict.fromkeys(outputs if model.outputs else _results(case)))).pruned()
+    outputs = outputs if model.outputs else _results(case, paths)
+    case = replace(case, outputs=tuple(dict.fromkeys(outputs))).pruned()
     variables = [node for node in case.graph_def.node if facts(node.op).kind == "variable"]
     names, arrays = [node.name for node in variables], {}
     if variables and freezing.checkpoint:
@@ -101,7 +108,12 @@ def _without_side_effects(case: Case) -> Case:
     for function in case.graph_def.library.function:
         unsafe = {node.name for node in function.node_def if not containment.is_safe(node.op)}
         needed = graphdef.ancestors(function.node_def, function.ret.values(), control=False)
-        _remove(function, _takers(function.node_def, unsafe) - needed)
+        effects = _takers(function.node_def, unsafe) - needed
+        operands = graphdef.ancestors(function.node_def, effects, control=False)
+        _remove(function, effects)
+        ends = [*function.ret.values(), *function.control_ret.values()]
+        kept = graphdef.ancestors(function.node_def, ends)
+        _remove(function, _takers(function.node_def, operands - kept))
     nodes = case.graph_def.node
     _release(nodes, _takers(nodes, containment.unsafe_nodes(case)))
     return case
@@ -130,12 +142,12 @@ def _remove(function: Any, names: set[str]) -> None:
     ]
 
 
-def _results(case: Case) -> list[str]:
+def _results(case: Case, paths: set[str]) -> list[str]:
     """Of a model that names none: the last nodes that compute something from its inputs."""
     nodes = case.graph_def.node
     inputs = {node.name for node in nodes if facts(node.op).kind == "input"}
-    # Savers, initialisers and the like do not depend on an input.
-    fed = _takers(nodes, inputs) - inputs or case.nodes.keys()
+    # Savers, initialisers and the like depend on no input but a path.
+    fed = _takers(nodes, inputs - paths) - inputs if inputs else case.nodes.keys()
     hidden = regions.needing_a_session(graphdef.in_order(nodes)).unfetchable
     computed = [
         node

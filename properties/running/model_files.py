@@ -11,7 +11,7 @@ from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.graphdef import GraphDef, NodeDef, producer, tensor_name
 from shapesmith.properties.model.ops import SOURCES
-from shapesmith.properties.model.tensor import PartialShape, Tensor, Value
+from shapesmith.properties.model.tensor import PartialShape, Shape, Tensor, Value
 from shapesmith.properties.oracle.questions import Freezing, Frozen
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.running.run import Run
@@ -34,26 +34,24 @@ class Selection(NamedTuple):
 
 
 class Model(NamedTuple):
-    """`case` is frozen and asks for the model's results. `named` are the --input flags that it has used."""
+    """`case` is frozen and asks for the model's results. `inputs` are the names that --input may use."""
 
     path: Path
     case: Case
     truth: Truth
-    named: set[str]
+    inputs: list[str]
 
 
 def read_models(run: Run, paths: Sequence[Path], selection: Selection) -> list[Model]:
     found = [_model(run, path, selection) for path in paths]
-    for name in sorted(set(selection.sizes).difference(*(model.named for model in found))):
-        inputs = ", ".join(name for model in found for name in model.case.feeds) or "none"
-        raise UsageError(
-            f"--input names {name}, which is no input that the results need. They need: {inputs}"
-        )
+    inputs = dict.fromkeys(name for model in found for name in model.inputs)
+    for name in sorted(selection.sizes.keys() - inputs):
+        known = ", ".join(inputs) or "none"
+        raise UsageError(f"--input names {name}, which is no input that the results need. They need: {known}")
     return found
 
 
 def _model(run: Run, path: Path, selection: Selection) -> Model:
-    assert run.judge.oracle
     graph_def, signature = _read(path, selection)
     nodes = {node.name for node in graph_def.node}
     inner = {node.name for node in graphdef.all_nodes(graph_def)} if _is_saved_model(path) else nodes
@@ -63,30 +61,49 @@ def _model(run: Run, path: Path, selection: Selection) -> Model:
             known = f" Its signature has: {keys}." if keys else ""
             raise UsageError(f"--output names {name}, which {path} does not have.{known}")
     outputs = [graph_name(name, signature.output_keys, nodes) for name in selection.outputs]
-    named = {flag: tensor_name(graph_name(flag, signature.input_keys, nodes)) for flag in selection.sizes}
-    named = {flag: tensor for flag, tensor in named.items() if producer(tensor) in inner}
-    stated = {tensor_name(name): _shape(sizes) for name, sizes in signature.inputs.items()}
-    given = {tensor: tuple(selection.sizes[flag]) for flag, tensor in named.items()}
     whole = Case(graph_def, {}, tuple(map(tensor_name, outputs or signature.outputs)))
+
+    names = [*sorted(signature.input_keys), *selection.sizes]
+    tensors = {name: tensor_name(graph_name(name, signature.input_keys, nodes)) for name in names}
+    tensors = {name: tensor for name, tensor in tensors.items() if producer(tensor) in inner}
+    stated = {tensor_name(name): _shape(sizes) for name, sizes in signature.inputs.items()}
+    given = {tensors[name]: tuple(sizes) for name, sizes in selection.sizes.items() if name in tensors}
     frozen = _frozen(run, path, whole, stated | given)
+
+    labels = {frozen.fed[tensor]: name for name, tensor in tensors.items()}
     hints = {frozen.fed[tensor]: shape for tensor, shape in stated.items()}
     sizes = {frozen.fed[tensor]: shape for tensor, shape in given.items()}
+    batch = next((shape[0] for shape in given.values() if shape), BATCH)
     feeds = {
-        node.name: _feed(node, sizes.get(node.name), hints.get(node.name))
-        for node in frozen.case.graph_def.node
+        name: _feed(node, labels.setdefault(name, name), sizes.get(name), hints.get(name), batch)
+        for name, node in frozen.case.nodes.items()
         if node.op == "Placeholder"
     }
-    case = replace(frozen.case, feeds=feeds)
-    case = case.revealed() if run.plan.scope.without & {"unknown-dim", "unknown-rank"} else case
-    truth = run.judge.oracle.examine(case, {})
+    case, truth = _examined(run, replace(frozen.case, feeds=feeds))
     if truth.status != "valid":
-        fed = ", ".join(f"{name}={list(feed.shape)}" for name, feed in feeds.items()) or "no inputs"
+        fed = ", ".join(f"{labels[name]}={list(feed.shape)}" for name, feed in feeds.items()) or "no inputs"
         raise UsageError(
             f"TensorFlow cannot run {path} with {fed}, so there is no truth to judge by. --input gives other "
             f"sizes, and --input and --output select a part of it. {truth.static_error or truth.run_error}"
         )
     case = replace(case, outputs=_results(path, case, truth, are_named=bool(whole.outputs))).pruned()
-    return Model(path, case, truth, {flag for flag, tensor in named.items() if frozen.fed[tensor] in feeds})
+    return Model(path, case, truth, [labels[name] for name in feeds])
+
+
+def _examined(run: Run, case: Case) -> tuple[Case, Truth]:
+    """If it does not run, its integer inputs may be indices of a short table, such as BERT's token types."""
+    assert run.judge.oracle
+    case = case.revealed() if run.plan.scope.without & {"unknown-dim", "unknown-rank"} else case
+    truth = run.judge.oracle.examine(case, {})
+    binary = {
+        name: Value(feed.shape, tuple(place % 2 for place in range(feed.size)))
+        for name, feed in case.feeds.items()
+        if case.inputs[f"{name}:0"].dtype in ("int32", "int64")
+    }
+    if truth.status == "valid" or not binary:
+        return case, truth
+    case = replace(case, feeds=case.feeds | binary)
+    return case, run.judge.oracle.examine(case, {})
 
 
 def _read(path: Path, selection: Selection) -> tuple[GraphDef, reference.Signature]:
@@ -140,7 +157,8 @@ def _frozen(run: Run, path: Path, whole: Case, inputs: dict[str, PartialShape]) 
             f"Left out, as they could reach outside the process: {ops}, and all that is computed from them."
         )
         if not frozen.case.outputs:
-            raise UsageError(f"{path} computes no tensor that could be judged. {remark}")
+            unsigned = " It has no signature." if _is_saved_model(path) and not whole.outputs else ""
+            raise UsageError(f"{path} computes no tensor that could be judged.{unsigned} {remark}")
         run.notes.append(remark)
     if frozen.lost:
         run.problems.append(
@@ -158,15 +176,13 @@ def _shape(sizes: Sizes) -> PartialShape:
     return None if sizes is None else tuple(size if isinstance(size, int) else None for size in sizes)
 
 
-def _feed(node: NodeDef, given: tuple[int, ...] | None, stated: PartialShape) -> Value:
+def _feed(node: NodeDef, label: str, given: Shape | None, stated: PartialShape, batch: int) -> Value:
     declared = graphdef.source_shape(node)
     if given is None:
-        known = (stated if stated and Tensor(declared).admits(stated) and not declared else declared) or ()
-        return Value(
-            tuple((OTHER_DIM if axis else BATCH) if n is None else n for axis, n in enumerate(known))
-        )
+        known = enumerate((stated if declared is None else declared) or ())
+        return Value(tuple((OTHER_DIM if axis else batch) if size is None else size for axis, size in known))
     if not Tensor(declared).admits(given):
-        raise UsageError(f"--input gives {node.name} the shape {list(given)}, but it is {Tensor(declared)}.")
+        raise UsageError(f"--input gives {label} the shape {list(given)}, but it is {Tensor(declared)}.")
     return Value(given)
 
 

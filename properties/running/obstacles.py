@@ -78,9 +78,14 @@ class Survey:
     def _around_obstacles(self, steps: Sequence[str], every: bool) -> Iterator[Trial]:
         while steps := [step for step in steps if self._is_left(step)]:
             trial = self._trial(steps, every)
+            if trial.truth.status != "valid":
+                # A stand-in's made-up data may not run. That costs the one step, and not its neighbours.
+                middle = len(steps) // 2
+                for half in (steps[:middle], steps[middle:]) if middle else ():
+                    yield from self._around_obstacles(half, every)
+                return
             if not self._is_obstacle(trial):
-                # A stand-in's made-up data may not run, and that is no case of the model's.
-                yield from [trial] if trial.truth.status == "valid" else []
+                yield trial
                 return
             few, trial = _narrowed(steps, trial, lambda part: self._trial(part, every), self._is_obstacle)
             yield self._remove(few, trial)

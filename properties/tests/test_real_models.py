@@ -127,6 +127,12 @@ def test_a_part_of_a_model_is_judged_alone(shapesmith):
     assert (outcome.status, {*outcome.report["ops"]} - {"Placeholder"}) == (0, {"Sigmoid", "Tanh"})
 
 
+def test_integer_inputs_may_index_a_table_of_two_rows(shapesmith):
+    write(op("GatherV2", c([[1], [2]], "float32"), x([1, 8], "int32"), c(0)))
+    assert shapesmith("check --model model.pb").status == 0
+
+
+@pytest.mark.slow
 def test_a_cond_as_tensorflow_1_writes_it_is_judged(shapesmith):
     predicate, data = x([], "bool"), x([2])
     pivot = op("Identity", op("Switch", predicate, predicate).at(1))
@@ -193,6 +199,8 @@ def exported(tmp_path_factory):
     functions = {"score": score, "total": lambda features: {"sum": tf.reduce_sum(features)}}
     signatures = {key: tf.function(f).get_concrete_function(spec) for key, f in functions.items()}
     tf.saved_model.save(module, folder / "signatures", signatures)
+
+    tf.saved_model.save(module, folder / "unsigned")
 
     builder = tf.compat.v1.saved_model.Builder(str(folder / "tags"))
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
@@ -268,6 +276,8 @@ def test_tags_choose_a_graph_and_partitioned_variables_are_read(shapesmith, expo
     [
         ("signatures", "", "Choose one with --signature-key: score, total"),
         ("signatures", "--signature-key score --output score", "Its signature has: scores, squashed"),
+        ("signatures", "--signature-key score --input x=1,2", "They need: features"),
+        ("unsigned", "", "It has no signature"),
         ("tags", "--tags train", "the model has: serve; serve,gpu"),
     ],
 )
