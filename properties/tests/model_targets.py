@@ -1,4 +1,4 @@
-"""Targets for `test_real_models.py`, each wrong on a part of a model."""
+"""Targets for `test_models.py`, each wrong on a part of a model."""
 
 from pathlib import Path
 
