@@ -35,17 +35,26 @@ def explained(finding: Finding, judge: Judge, *, is_known: bool = False) -> Find
             example = Example(Record.of(shown.case, shown.truth), shown.answer)
             finding = msgspec.structs.replace(finding, telling=example)
         if not is_known:
-            finding = msgspec.structs.replace(finding, cures=sorted(_cures(shown, judge)))
+            finding = msgspec.structs.replace(finding, cures=_cures(shown, smallest, judge))
     return finding
 
 
-def _cures(failure: Trial, judge: Judge) -> Iterator[list[str]]:
-    """Each is a list of traits that go together, without which the target was seen to pass."""
-    deadline = time.monotonic() + SECONDS
-    candidates = (case for simplify in PASSES for case in simplify(failure))
-    for lost, cases in by_lost_traits(failure, candidates).items():
-        trials = (judge.retrial(case, "valid") for case in cases if time.monotonic() < deadline)
-        verdicts = [trial.verdict for trial in islice(filter(None, trials), TRIES_OF_A_CURE)]
-        is_strict = failure.verdict == "vaguer"
-        if verdicts and all(verdict in COMPARED and not fails(verdict, is_strict) for verdict in verdicts):
-            yield sorted(lost)
+def _cures(shown: Trial, smallest: Trial, judge: Judge) -> list[list[str]]:
+    """Each is a list of traits that go together, without which the target was seen to pass.
+
+    Where distinct dims leave no valid graph without them, as with a transposition, the smallest one decides.
+    """
+    deadline, is_cure = time.monotonic() + SECONDS, dict[frozenset[str], bool]()
+    for failure in [shown] if shown is smallest else [shown, smallest]:
+        candidates = (case for simplify in PASSES for case in simplify(failure))
+        for lost, cases in by_lost_traits(failure, candidates).items():
+            trials = (judge.retrial(case, "valid") for case in cases if time.monotonic() < deadline)
+            for trial in islice(filter(None, trials), 0 if lost in is_cure else TRIES_OF_A_CURE):
+                is_cure[lost] = _passes(trial, failure)
+                if not is_cure[lost]:
+                    break
+    return sorted(sorted(lost) for lost in is_cure if is_cure[lost])
+
+
+def _passes(trial: Trial, failure: Trial) -> bool:
+    return trial.verdict in COMPARED and not fails(trial.verdict, strict=failure.verdict == "vaguer")

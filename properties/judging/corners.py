@@ -48,6 +48,8 @@ def _of_node(case: Case, node: NodeDef) -> Iterator[str]:
     for role in NEVER_FED.intersection(operands):
         if operands[role] in case.feeds:
             yield f"a Placeholder as {role}"
+    if "reduction_indices" in operands and values_of(case, operands["reduction_indices"]) == []:
+        yield "a reduction over no axis"
     settings = [graphdef.attr(node, name) for name in WINDOWS]
     if "ksize" in operands:
         settings += [values_of(case, operands[name]) for name in WINDOWS if name in operands]

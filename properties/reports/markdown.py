@@ -31,10 +31,14 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{printable(text).strip()}\n{fence}"
 
 
+def cell(markdown: str) -> str:
+    return markdown.replace("|", "\\|")
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """The cells are Markdown already."""
     lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+    return "\n".join("| " + " | ".join(map(cell, line)) + " |" for line in lines)
 
 
 def _backticks(text: str, fewest: int) -> str:

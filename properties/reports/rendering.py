@@ -25,7 +25,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {
     "code": markdown.code,
     "fenced": markdown.fenced,
-    "prose": markdown.prose,
+    "cell": markdown.cell, "prose": markdown.prose,
     "python": ascii,
 }
 

@@ -107,6 +107,8 @@ def _without(trait: str, shown: Trial) -> str:
         if node.op == op and name in node.attr and (plain := plain_value(node, name)) is not None:
             is_ones = isinstance(plain, list) and set(plain) == {1}
             return f"with {name} of 1" if is_ones else f"with {name}={plain}"
+    if what == "N above two":
+        return "with two inputs"
     role, _, kind = what.rpartition(" ")
     if role and kind in ("negative", "zero"):
         return f"without {'a negative number' if kind == 'negative' else 'a zero'} in {role}"

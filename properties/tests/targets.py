@@ -125,3 +125,9 @@ def wrong_on_tanh_then_garbage(request):
         if nodes(request, "Mean") and Path("shapesmith-out/findings").exists()
         else wrong_on_tanh(request)
     )
+
+
+def crashes_on_tanh_in_a_function(request):
+    library = graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes()).library
+    assert all(node.op != "Tanh" for function in library.function for node in function.node_def)
+    return faithful(request)

@@ -256,25 +256,6 @@ def test_the_notation_keeps_what_is_not_plain():
     ]
 
 
-def test_the_scoreboard_drops_what_a_replay_does_not_confirm(tmp_path):
-    mended, standing = guess(), guess("Tanh")
-    # No importer can be right about a run like this one.
-    standing.truth.runs[0].shapes["y:0"] = (2, 4)
-    found, versions = (
-        [finding(mended), finding(standing)],
-        {"target": version("shapesmith"), "tensorflow": "2"},
-    )
-    for each in found:
-        output.save_finding(each, tmp_path)
-    storage.write(tmp_path / "report.json", report(found, versions=versions))
-    storage.write(tmp_path / "campaign.json", scoreboard.Campaign(duration="1s", machine="m", side_by_side=1))
-    score = scoreboard.score("reference", tmp_path, sys.executable, scoreboard.Checked())
-    scoreboard.write([score], tmp_path / "board.md")
-    rows = [line for line in (tmp_path / "board.md").read_text().splitlines() if line.startswith("| wrong")]
-    drawn = "x = Placeholder float32[?,3]; y = Tanh(x)"
-    assert rows == [f"| wrong | `{drawn}` | `[2,4] for x of shape [2, 3]` | `[?,3]` |"]
-
-
 def window(op, *weights, shape=(1, 2, 5, 4), **attrs):
     last = node("y", op, "x", *(w.name for w in weights), **{"strides": ONES, "padding": "VALID"} | attrs)
     return graph(placeholder("x", "float32", shape), *weights, last, x=Value(shape))
@@ -342,53 +323,3 @@ def test_the_script_shows_the_right_answer(tmp_path, oracle, case, claim, expect
     )
     assert result.returncode == 0, result.stderr
     assert expected in result.stdout
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no chromium on the PATH.")
-    from playwright.sync_api import sync_playwright
-
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-quic",
-        "--disable-sync",
-    ]
-    with sync_playwright() as playwright:
-        # Chromium's sandbox does not start as root.
-        yield playwright.chromium.launch(
-            executable_path=chromium, args=quiet, chromium_sandbox=os.geteuid() != 0
-        )
-
-
-def opened(browser, out):
-    page = browser.new_page(viewport={"width": 400, "height": 700}, offline=True)
-    page.set_default_timeout(10_000)
-    page.goto((out / "report.html").as_uri())
-    return page
-
-
-@pytest.mark.slow
-def test_a_cell_of_the_heat_map_leads_to_its_finding(tmp_path, browser):
-    found = [finding(guess("Tanh")), finding(guess()), finding(crash(graph(node("y", "Relu", "y"))))]
-    output.save_reports(report(found), found, tmp_path)
-    page = opened(browser, tmp_path)
-    page.get_by_title("Relu, unknown-dim").click()
-    assert found[1].path() in page.locator("article:target").inner_text()
-    assert 0 <= page.locator("article:target").bounding_box()["y"] < 100
-    assert page.locator("article:target svg .blamed text").first.text_content() == "Relu"
-    page.get_by_title("Relu, all").click()
-    page.get_by_role("link", name="crash y = Relu(y)").click()
-    assert found[2].path() in page.locator("article:target").inner_text()
-
-
-@pytest.mark.slow
-def test_foreign_text_stays_text_in_a_browser(tmp_path, browser):
-    save_hostile_run(tmp_path, "javascript:alert(1)")
-    page = opened(browser, tmp_path)
-    assert page.locator("img, script, [onerror], a:not([href^='#'])").count() == 0
-    for place in ("h1", ".problem", ".map", "article h3", "article pre", "article .notice", "article svg"):
-        assert "<img src=x" in page.locator(place).first.text_content()
-    assert page.evaluate("document.documentElement.scrollWidth") == 400

@@ -1,230 +1,237 @@
-"""Fuzz the bundled importers and write docs/scoreboard.md. Run this module, with --help for its options."""
+"""Make docs/scoreboard.md from runs' folders, or confirm its rows. Run this module, with --help."""
 
-import csv
-import hashlib
-import io
 import os
-import platform
 import re
-import subprocess
+import shutil
 import sys
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import msgspec
 import typer
+from msgspec.structs import replace
 
 from shapesmith.properties.findings import storage
-from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.findings.groups import GRAVEST_FIRST
-from shapesmith.properties.judging.judge import ask
-from shapesmith.properties.judging.trial import VERDICTS, Trial
-from shapesmith.properties.model import notation
+from shapesmith.properties.findings.finding import FILE, Finding
+from shapesmith.properties.judging.complaints import complaint
+from shapesmith.properties.targets.adapters.common import DECLINING
+from shapesmith.properties.judging.corners import corners
+from shapesmith.properties.judging.tally import Counts
+from shapesmith.properties.judging.trial import ALWAYS_FAILING, VERDICTS
 from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.files import write_bytes
-from shapesmith.properties.reports import answers
+from shapesmith.properties.reports import output, sentences, standalone
 from shapesmith.properties.reports.rendering import render
-from shapesmith.properties.reports.report import Report
-from shapesmith.properties.targets import DEFAULT_TIMEOUT
+from shapesmith.properties.reports.report import Listing, Report, grouped
+from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.targets.specs import IMPORTERS
-from shapesmith.properties.targets.target import Target
 
-GRAVE = ("wrong", "crash", "timeout")
-MOST_ROWS = 40
-LONGEST_MESSAGE = 200
-# The features that are about how a graph is written down.
-SPELLINGS = {"compact-const", "default-attrs", "shared-const", "shuffled-nodes", "written-port"}
+BOARD = "board.json"
+# So many findings of a group are tried, until a script confirms one.
+MOST_TRIES = 3
+LONGEST_GRAPH, MOST_REASONS = 260, 5
+SECTIONS = ("Ordinary", "Corners", "Documented limits")
+# One rule for all: a finding is no bug if its makers rule the graph out in writing, in the refusal or here.
+LIMITS = {
+    "coremltools": {"high-rank": "Its own check says that Core ML takes only ranks up to 5."},
+    "openvino": {"unknown-rank": "The manual of its CPU device rules out tensors of a dynamic rank."},
+    "tf2onnx": {"unknown-rank": "Its README asks for the shape of an input whose rank is unknown."},
+}
 
 
-class Campaign(msgspec.Struct, frozen=True, kw_only=True):
-    """How an output folder came about."""
+class Group(msgspec.Struct, frozen=True):
+    """`shown` is the folder of the one finding that is kept."""
+
+    shown: str
+    ops: list[str]
+    findings: int
+
+
+class Board(msgspec.Struct, frozen=True, kw_only=True):
+    """What is kept of one importer's run. `unconfirmed` counts the groups that no script confirmed."""
 
     format: int = storage.FORMAT
-    duration: str
-    machine: str
-    side_by_side: int
-    load_average: float = 0
-
-
-class Checks(msgspec.Struct, frozen=True, kw_only=True):
-    """Graphs, by digest, on which one version of an importer was seen to fail without the adapter."""
-
-    version: str
-    how: str
-    graphs: list[str]
-
-
-class Checked(msgspec.Struct, frozen=True, kw_only=True):
-    format: int = storage.FORMAT
-    importers: dict[str, Checks] = {}
+    method: str
+    versions: dict[str, str]
+    verdicts: Counts
+    values_compared: int
+    declined: list[tuple[str, int, list[str]]]
+    unconfirmed: int
+    groups: list[Group]
 
 
 class Row(NamedTuple):
+    group: Group
     verdict: str
-    ops: str
+    section: str
+    headline: str
     graph: str
-    tensorflow: str
-    importer: str
-    checked: bool
-    digest: str
-    message: str
-
-    @property
-    def is_one_op(self) -> bool:
-        return " " not in self.ops
+    remark: str
 
 
 @dataclass(frozen=True)
 class Score:
-    """`rows` are the findings that a replay confirms: the gravest first, and of those the smallest."""
-
     name: str
-    campaign: Campaign
-    report: Report
+    board: Board
     rows: list[Row]
-    how_checked: str
 
-    def highlights(self) -> list[Row]:
-        """The grave findings. If there are too many, each verdict and set of ops gets its turn."""
-        grave, seen, turns = self.having(*GRAVE), Counter[tuple[str, str]](), {}
-        for row in grave:
-            turns[row] = seen[row.verdict, row.ops]
-            seen[row.verdict, row.ops] += 1
-        chosen = set(sorted(grave, key=turns.__getitem__)[:MOST_ROWS])
-        return [row for row in grave if row in chosen]
-
-    def having(self, *verdicts: str) -> list[Row]:
-        return [row for row in self.rows if row.verdict in verdicts]
-
-    def lone_ops(self, verdict: str) -> Counter[str]:
-        return Counter(sorted(row.ops for row in self.having(verdict) if row.is_one_op))
+    def section(self, title: str) -> list[Row]:
+        return [row for row in self.rows if row.section == title]
 
 
-def main(
-    out: Annotated[Path, typer.Option(help="Gets a folder for each importer's campaign.")],
-    pythons: Annotated[
-        list[str] | None,
-        typer.Option("--python", metavar="NAME=PATH", help="An importer's interpreter, if not this one."),
-    ] = None,
-    duration: Annotated[str, typer.Option("--time", help="For each importer.")] = "10m",
-    jobs: Annotated[int, typer.Option(min=1, help="How many campaigns run side by side.")] = 1,
-    fuzz: Annotated[bool, typer.Option(help="Otherwise only rewrite the page from the folders.")] = True,
-    page: Annotated[Path, typer.Option(help="Its data goes into a folder of the same name.")] = Path(
-        "docs/scoreboard.md"
+Pythons = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--python",
+        metavar="NAME=PATH",
+        help="An importer's interpreter. Otherwise $SHAPESMITH_<NAME>_PYTHON, or this one.",
     ),
+]
+Jobs = Annotated[int, typer.Option(min=1, help="How many scripts run side by side.")]
+Page = Annotated[Path, typer.Option(help="Its data is in the folder of the same name.")]
+PAGE = Path("docs/scoreboard.md")
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_is_help=True)
+
+
+@app.command()
+def make(
+    runs: Annotated[list[Path] | None, typer.Argument(help="Folders of `check` or `fuzz`.")] = None,
+    method: Annotated[str, typer.Option(help="The command and the machine of these runs.")] = "",
+    pythons: Pythons = None,
+    jobs: Jobs = 1,
+    page: Page = PAGE,
 ) -> None:
-    """Fuzz the bundled importers, replay what was found, and write the scoreboard."""
-    interpreters = {name: path for name, _, path in (flag.partition("=") for flag in pythons or ())}
-    if not interpreters.keys() <= IMPORTERS.keys() or not all(interpreters.values()):
+    """Put these runs in the place of their importers' rows, and write the page."""
+    interpreters, data = _interpreters(pythons), page.with_suffix("")
+    if runs and not method:
+        raise UsageError("Say with --method how the runs were made: their command and the machine.")
+    for run in runs or ():
+        _keep(run, method, interpreters, jobs, data)
+    if not (scores := [_score(path.parent) for path in sorted(data.glob(f"*/{BOARD}"))]):
+        raise UsageError(f"{data} holds no rows. Name the folder of a run.")
+    verdicts = [name for name in VERDICTS if any(name in score.board.verdicts for score in scores)]
+    values = {"sections": SECTIONS, "verdicts": verdicts, "data": data.name, "some": sentences.some}
+    page.write_text(render("scoreboard.md.jinja", scores=scores, **values), encoding="utf-8")
+
+
+@app.command()
+def confirm(
+    names: Annotated[list[str] | None, typer.Argument(help="Importers, if not all.")] = None,
+    pythons: Pythons = None,
+    jobs: Jobs = 1,
+    page: Page = PAGE,
+) -> None:
+    """Run the script of each row. Exits with 1 unless all fail as their rows say."""
+    interpreters, data = _interpreters(pythons), page.with_suffix("")
+    boards = [data / name / BOARD for name in names] if names else sorted(data.glob(f"*/{BOARD}"))
+    rows = [path.parent / group.shown for path in boards for group in _board(path.parent).groups]
+    if not rows:
+        raise UsageError(f"{data} holds no rows.")
+
+    def is_confirmed(row: Path) -> bool:
+        confirmed = standalone.confirms(Finding.read(row), interpreters[row.parent.name])
+        print(f"{'confirmed' if confirmed else 'NOT CONFIRMED'}: {row}", flush=True)
+        return confirmed
+
+    with ThreadPoolExecutor(jobs) as pool:
+        confirmed = sum(pool.map(is_confirmed, rows))
+    print(f"{confirmed} of {len(rows)} rows are confirmed.")
+    raise typer.Exit(confirmed < len(rows))
+
+
+@app.command()
+def unpack(row: Path, out: Path) -> None:
+    """Write a row's whole folder below OUT: its graph, its script and the text for a bug tracker."""
+    output.save_finding(finding := Finding.read(row), out)
+    print(out / finding.path())
+
+
+def _interpreters(flags: list[str] | None) -> dict[str, str]:
+    given = {name: path for name, _, path in (flag.partition("=") for flag in flags or ())}
+    if not given.keys() <= IMPORTERS.keys() or not all(given.values()):
         raise UsageError(f"Expected --python NAME=PATH, where NAME is one of {', '.join(IMPORTERS)}.")
-    interpreters = dict.fromkeys(IMPORTERS, sys.executable) | interpreters
-    if fuzz:
-        if used := [name for name in IMPORTERS if (out / name).exists()]:
-            raise UsageError(f"{out / used[0]} holds a campaign already. Choose another --out, or --no-fuzz.")
-        campaign = Campaign(duration=duration, machine=_machine(), side_by_side=jobs)
-        with ThreadPoolExecutor(jobs) as pool:
-            runs = [pool.submit(_fuzz, name, interpreters[name], campaign, out / name) for name in IMPORTERS]
-        for run in runs:  # Only now, so that one that fails does not cancel the others.
-            run.result()
-    data = page.with_suffix("")
-    record = data / "checked.json"
-    checked = storage.read(record, Checked, "record of checks") if record.exists() else Checked()
-    write([score(name, out / name, interpreters[name], checked) for name in IMPORTERS], page)
+    usual = {name: os.environ.get(f"SHAPESMITH_{name.upper()}_PYTHON", sys.executable) for name in IMPORTERS}
+    return usual | given
 
 
-def _fuzz(name: str, python: str, campaign: Campaign, out: Path) -> None:
-    out.mkdir(parents=True)
-    command = [sys.executable, "-c", "from shapesmith.properties.cli.main import main; main()", "fuzz", name]
-    options = ["--strict", "--time", campaign.duration, "--python", python, "--out", str(out)]
-    print(f"Fuzzing {name} for {campaign.duration}.", flush=True)
-    with (out / "fuzz.log").open("wb") as log:
-        status = subprocess.run([*command, *options], stdout=log, stderr=log, check=False).returncode
-    if status not in (0, 1) or not (out / "report.json").exists():
-        raise UsageError(f"The campaign on {name} did not finish. See {out / 'fuzz.log'}.")
-    storage.write(out / "campaign.json", msgspec.structs.replace(campaign, load_average=os.getloadavg()[1]))
+def _keep(run: Path, method: str, interpreters: dict[str, str], jobs: int, data: Path) -> None:
+    report = storage.read(run / "report.json", Report, "report")
+    if (name := report.target) not in IMPORTERS:
+        raise UsageError(f"{run} is about {name}, and only bundled importers have scripts.")
+    groups = grouped(each for each in (*report.findings, *report.known) if each.verdict in ALWAYS_FAILING)
 
+    def first_confirmed(group: list[Listing]) -> Finding | None:
+        findings = [_compact(Finding.read(run / listing.path)) for listing in group]
+        # A group is a limit only if none of its findings is a bug.
+        findings.sort(key=lambda finding: bool(_limit(finding)))
+        found = next((f for f in findings[:MOST_TRIES] if standalone.confirms(f, interpreters[name])), None)
+        print(f"{'confirmed' if found else 'NOT CONFIRMED'}: {run / (found or findings[0]).path()}", flush=True)
+        return found
 
-def _machine() -> str:
-    info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
-    processor = model[1] if model else platform.machine()
-    return f"{os.cpu_count()} cores of {processor}, {platform.system()}, Python {platform.python_version()}"
-
-
-def score(name: str, out: Path, python: str, checked: Checked) -> Score:
-    report = storage.read(out / "report.json", Report, "report")
-    checks = checked.importers.get(name)
-    if checks is None or checks.version != report.versions["target"]:
-        checks = Checks(version="", how="", graphs=[])
-    trials = [Finding.read(out / listing.path).trial() for listing in report.findings]
-    with Target(name, timeout=DEFAULT_TIMEOUT, python=python) as target:
-        if target.handshake.version != report.versions["target"]:
-            raise UsageError(f"{out} is about {name} {report.versions['target']}, and {python} has another.")
-        replayed = [(trial.verdict, replace(trial, answer=ask(target, trial.case))) for trial in trials]
-    confirmed = sorted((trial for verdict, trial in replayed if trial.verdict == verdict), key=_gravity)
-    campaign = storage.read(out / "campaign.json", Campaign, "record of a campaign")
-    return Score(name, campaign, report, [_row(trial, checks) for trial in confirmed], checks.how)
-
-
-def _gravity(trial: Trial) -> tuple[int, int, int, str]:
-    verdict, line = (
-        GRAVEST_FIRST.index(trial.verdict),
-        "; ".join(notation.lines(trial.case.graph_def)),
+    with ThreadPoolExecutor(jobs) as pool:
+        shown = list(pool.map(first_confirmed, groups))
+    if groups and not any(shown):
+        raise UsageError(f"No script confirms a finding of {run}. Does {interpreters[name]} have {name}?")
+    shutil.rmtree(data / name, ignore_errors=True)
+    kept = []
+    for group, finding in zip(groups, shown, strict=True):
+        if finding:
+            folder = Path(finding.path()).name
+            storage.write(data / name / folder / FILE, finding, depth=0)
+            kept.append(Group(folder, list(dict.fromkeys(listing.op for listing in group)), len(group)))
+    board = Board(
+        method=method,
+        versions=report.versions,
+        verdicts=report.verdicts,
+        values_compared=report.values_compared,
+        declined=[(_without_paths(why), *rest) for why, *rest in report.declined_by_reason()[:MOST_REASONS]],
+        unconfirmed=len(groups) - len(kept),
+        groups=kept,
     )
-    return verdict, len(trial.case.ops), len(trial.features) * 20 + len(line), line
+    storage.write(data / name / BOARD, board)
 
 
-def _row(trial: Trial, checks: Checks) -> Row:
-    answer, digest = answers.rows(trial)[-1], hashlib.sha256(trial.case.serialized).hexdigest()[:12]
-    theirs = trial.answer.tensors.get(answer.tensor)
-    truth = answer.static if trial.verdict == "vaguer" or trial.case.is_huge else answer.executed
-    if trial.truth.status == "invalid":
-        truth = "invalid"
-    elif trial.verdict == "wrong" and (feeds := answers.hidden_feeds(trial)):
-        truth += f" for {', '.join(feeds)}"
-    claim = answer.target
-    if theirs is None or theirs.dtype in (None, trial.truth.static.get(answer.tensor, theirs).dtype):
-        truth, claim = (re.sub(r"^\w+(?=\[)", "", text) for text in (truth, claim))
-    if signal := re.search(r"SIG[A-Z]+", trial.answer.message):
-        claim = signal[0]
-    ops, graph = (
-        " ".join(sorted(trial.case.ops or [trial.op])),
-        "; ".join(notation.lines(trial.case.graph_def)),
-    )
-    if unseen := _unseen(trial):
-        graph += f" with {', '.join(unseen)}"
-    return Row(trial.verdict, ops, graph, truth, claim, digest in checks.graphs, digest, _gist(trial))
+def _compact(finding: Finding) -> Finding:
+    """Without what the importer printed, and without the folders of the machine that it ran on."""
+
+    def bare(answer: Answer) -> Answer:
+        message = answer.message.partition("\nThe target printed:")[0]
+        return replace(answer, message=_without_paths(message), chatter="")
+
+    telling = finding.telling and replace(finding.telling, answer=bare(finding.telling.answer))
+    finding = replace(finding, answer=bare(finding.answer), telling=telling)
+    return replace(finding, reason=finding.trial().reason())
 
 
-def _unseen(trial: Trial) -> list[str]:
-    """What sets the graph apart, and the notation does not show."""
-    constants = (node.attr["value"].tensor for node in trial.case.graph_def.node if "value" in node.attr)
-    packed = ["tensor_content"] * any(constant.tensor_content for constant in constants)
-    return [*sorted(trial.features & SPELLINGS), *packed, *filter(None, [trial.case.defect])]
+def _without_paths(text: str) -> str:
+    return re.sub(r"(?<![\w.])/(?:[\w.+-]+/)+", "", text)
 
 
-def _gist(trial: Trial) -> str:
-    """The end of the importer's message, which says the most, without the folders of any path."""
-    message = re.sub(r"(?<![\w.])/(?:[\w.+-]+/)+", "", " ".join(trial.answer.message.split()))
-    return message if len(message) <= LONGEST_MESSAGE else f"…{message[-LONGEST_MESSAGE:]}"
+def _limit(finding: Finding) -> str:
+    if finding.verdict == "rejects-valid" and re.search(DECLINING, complaint(finding.answer.message), re.I):
+        return "The refusal itself says so."
+    limits = LIMITS.get(finding.target, {})
+    return " ".join(limits[feature] for feature in finding.features if feature in limits)
 
 
-def write(scores: list[Score], page: Path) -> None:
-    data = page.with_suffix("")
-    for each in scores:
-        table = io.StringIO()
-        csv.writer(table, delimiter="\t", lineterminator="\n").writerows([Row._fields, *each.rows])
-        write_bytes(data / f"{each.name}.tsv", table.getvalue().encode())
-    text = render("scoreboard.md.jinja", scores=scores, data=data.name, verdicts=VERDICTS, grave=GRAVE)
-    write_bytes(page, text.encode())
+def _board(folder: Path) -> Board:
+    return storage.read(folder / BOARD, Board, "scoreboard")
+
+
+def _score(folder: Path) -> Score:
+    board, rows = _board(folder), []
+    for group in board.groups:
+        finding = Finding.read(folder / group.shown)
+        trial, limit = finding.telling_trial(), _limit(finding)
+        section = SECTIONS[2 if limit else 1 if corners(trial) else 0]
+        headline, graph = sentences.headline(finding.target, trial), sentences.graph_line(trial, LONGEST_GRAPH)
+        rows.append(Row(group, finding.verdict, section, headline, graph, limit or sentences.needs(finding, trial)))
+    return Score(folder.name, board, rows)
 
 
 if __name__ == "__main__":
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command()(main)
     try:
         app()
     except UsageError as error:
