@@ -16,7 +16,8 @@ def complaint(message: str) -> str:
     text = re.sub(r"\n> *", " ", _APPENDIX.sub("", message.strip()))
     lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()] or [""]
     marked = [line for line in lines if re.search(r"\berror: ", line)]
-    line = marked[0] if marked else next((line for line in lines[::-1] if line.count(" ") > 1), lines[-1])
+    worded = [line for line in lines if len(re.findall(r"(?<!\S)[A-Za-z]{2,}\b(?!::|_)", line)) > 2]
+    line = marked[0] if marked else (worded or lines)[-1]
     line = re.sub(r"\(-\d+:([^)]*)\)", r"\1:", _PLACE.sub("", _PREAMBLE.sub("", line))).strip(" :") or line
     line = _COMPARISON.sub(r"expected \1, but \2 and \3", line)
     while len(line) > LONGEST and len(clauses := re.split(r"[.:;] (?=.{20})", line, maxsplit=1)) > 1:

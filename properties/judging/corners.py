@@ -27,7 +27,8 @@ def corners(trial: Trial) -> frozenset[str]:
     found = {phrase for feature, phrase in _FEATURES.items() if feature in trial.features}
     data = [tensor_of(case, name, executed) for name in data_tensors(case)]
     found |= {f"data of {tensor.dtype}" for tensor in data if tensor.dtype in RARE_DTYPES}
-    if data and all(tensor.shape == () for tensor in data):
+    has_control_flow = case.graph_def.library.function or "Switch" in case.ops
+    if data and all(tensor.shape == () for tensor in data) and not has_control_flow:
         found.add("nothing but scalars")
     refuting = trial.refuting_run(trial.tensor) if trial.verdict == "wrong" else None
     if refuting and not all(feed.size for feed in refuting.feeds.values()):

@@ -60,7 +60,7 @@ def headline(target: str, trial: Trial) -> str:
 
 def graph_line(trial: Trial, longest: int) -> str:
     """The end of a graph is where it goes wrong."""
-    line = " ".join("; ".join(notation.lines(trial.case.graph_def)).split())
+    line = " ".join("; ".join(notation.lines(trial.case.graph_def)).split()).replace("):;", "):")
     return line if len(line) <= longest else f"…{line[1 - longest :]}"
 
 
@@ -89,6 +89,8 @@ def needs(finding: Finding, shown: Trial) -> str:
     sentences = [f"It passes {', or '.join(cures)}."] if cures else []
     if (found := corners(shown)) and shown.truth.status == "valid":
         sentences.append(f"It was seen only with {' and '.join(sorted(found))}.")
+    if shown.truth.status == "invalid" and shown.verdict != "accepts-invalid":
+        sentences.append(f"TensorFlow says: {complaint(shown.truth.static_error).rstrip('.')}.")
     if finding.passed_before:
         sentences.append("This case passed when the baseline was written.")
     return " ".join(sentences)

@@ -19,7 +19,7 @@ from shapesmith.properties.judging.complaints import complaint
 from shapesmith.properties.targets.adapters.common import DECLINING
 from shapesmith.properties.judging.corners import corners
 from shapesmith.properties.judging.tally import Counts
-from shapesmith.properties.judging.trial import ALWAYS_FAILING, VERDICTS
+from shapesmith.properties.judging.trial import ALWAYS_FAILING, VERDICTS, Trial
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.reports import output, sentences, standalone
 from shapesmith.properties.reports.rendering import render
@@ -31,6 +31,8 @@ BOARD = "board.json"
 # So many findings of a group are tried, until a script confirms one.
 MOST_TRIES = 3
 LONGEST_GRAPH, MOST_REASONS = 260, 5
+# How a graph is written down, which its notation does not show.
+SPELLINGS = {"compact-const", "default-attrs", "function-attr", "metadata", "tensor-content"}
 SECTIONS = ("Ordinary", "Corners", "Documented limits")
 # One rule for all: a finding is no bug if its makers rule the graph out in writing, in the refusal or here.
 LIMITS = {
@@ -220,14 +222,19 @@ def _board(folder: Path) -> Board:
     return storage.read(folder / BOARD, Board, "scoreboard")
 
 
+def _graph(trial: Trial) -> str:
+    unseen = ", ".join(sorted(trial.features & SPELLINGS))
+    return sentences.graph_line(trial, LONGEST_GRAPH) + f" (with {unseen})" * bool(unseen)
+
+
 def _score(folder: Path) -> Score:
     board, rows = _board(folder), []
     for group in board.groups:
         finding = Finding.read(folder / group.shown)
         trial, limit = finding.telling_trial(), _limit(finding)
         section = SECTIONS[2 if limit else 1 if corners(trial) else 0]
-        headline, graph = sentences.headline(finding.target, trial), sentences.graph_line(trial, LONGEST_GRAPH)
-        rows.append(Row(group, finding.verdict, section, headline, graph, limit or sentences.needs(finding, trial)))
+        headline, remark = sentences.headline(finding.target, trial), limit or sentences.needs(finding, trial)
+        rows.append(Row(group, finding.verdict, section, headline, _graph(trial), remark))
     return Score(folder.name, board, rows)
 
 
