@@ -1,7 +1,6 @@
 """What helps a reader with a finding: a telling graph, and the changes after which the target passes."""
 
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -29,6 +28,7 @@ def explained(finding: Finding, judge: Judge, *, is_known: bool = False) -> Find
     is_done = finding.telling or finding.cures or (is_known and not corners(smallest))
     if is_done or judge.oracle is None or smallest.truth.status != "valid" or finding.verdict == "timeout":
         return finding
+    judge = judge.suited_to(smallest)
     with suppress(UsageError):  # These graphs are no part of the run, and must not decide how it ends.
         shown = telling(smallest, judge, time.monotonic() + SECONDS)
         if shown is not smallest:
@@ -57,4 +57,9 @@ def _cures(shown: Trial, smallest: Trial, judge: Judge) -> list[list[str]]:
 
 
 def _passes(trial: Trial, failure: Trial) -> bool:
-    return trial.verdict in COMPARED and not fails(trial.verdict, strict=failure.verdict == "vaguer")
+    is_as_tested = trial.has_values_compared if failure.mismatch else trial.answer.ran >= failure.answer.ran
+    return (
+        is_as_tested
+        and trial.verdict in COMPARED
+        and not fails(trial.verdict, strict=failure.verdict == "vaguer")
+    )

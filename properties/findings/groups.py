@@ -65,6 +65,12 @@ def _signs(key: Identity, finding: Finding, shown: Trial, names: set[str]) -> It
         yield repr((key.verdict, ways))
         return
     condition = _condition(key, finding)
+    if key.verdict == "wrong-values":
+        # All wrong numbers look alike, so only a setting that akin ops share can tell of one cause.
+        shares_a_setting = any(trait not in FEATURES or trait in RESTATEMENTS for trait in condition)
+        for kin in _kin(finding.op) if shares_a_setting else [finding.op]:
+            yield repr((key.verdict, condition, kin, sorted({*key.ops} - {finding.op})))
+        return
     # Where nothing sets the graph apart, or it takes several ops, the cause lies in what its op computes.
     is_general = condition and (len(key.ops) <= 1 or shown.case.defect)
     for way, kin in product(ways or [""], [""] if is_general else _kin(finding.op)):

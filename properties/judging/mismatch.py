@@ -26,7 +26,7 @@ class Mismatch:
     def __str__(self) -> str:
         place = f"{self.tensor}{list(self.index) or ''}"
         others = f" {self.count} of {self.size} elements differ." if self.size > 1 else ""
-        return f"It computes {_short(self.got)} for {place}, and TensorFlow {_short(self.expected)}.{others}"
+        return f"It computes {short(self.got)} for {place}, and TensorFlow {short(self.expected)}.{others}"
 
 
 def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mismatch | None:
@@ -47,5 +47,5 @@ def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mism
     )
 
 
-def _short(number: Number) -> str:
+def short(number: Number) -> str:
     return str(number) if isinstance(number, int) else f"{number:.7g}"

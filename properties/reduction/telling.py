@@ -46,6 +46,8 @@ def telling(smallest: Trial, judge: Judge, deadline: float) -> Trial:
     if "nothing but scalars" in corners(smallest):
         data = [source for source in editing.sources(smallest.case) if not source.roles]
         search.offer(editing.with_sources(smallest.case, (source.resized([5]) for source in data)))
+    if smallest.mismatch:  # A reader has to follow these numbers, so they stay few.
+        return search.best
     settled: set[Dim] = set()
     # Dims first, so that a window has room. A second time, since some could not grow with the old window.
     for _ in range(2):

@@ -27,7 +27,11 @@ def rows(trial: Trial) -> list[Row]:
 
 def telling_tensors(trial: Trial) -> list[str]:
     """The tensor that diverges, or the outputs where the verdict is on the whole graph."""
-    return [trial.tensor] if trial.tensor_verdicts else list(trial.case.outputs)
+    return (
+        [trial.tensor]
+        if trial.tensor_verdicts and trial.answer.kind == "tensors"
+        else list(trial.case.outputs)
+    )
 
 
 def telling_run(trial: Trial) -> Run | None:
@@ -46,7 +50,7 @@ def feeds(trial: Trial, run: Run) -> dict[str, Value]:
 
 def hidden_feeds(trial: Trial) -> list[str]:
     """What the telling run knew and the graph does not say."""
-    run = telling_run(trial)
+    run = None if trial.mismatch else telling_run(trial)
     return [
         f"{name} of shape {list(feed.shape)}" if feed.values is None else f"{name} = {literal(feed)}"
         for name, feed in (feeds(trial, run) if run else {}).items()
@@ -92,4 +96,8 @@ def _executed(trial: Trial, name: str) -> str:
 
 
 def _claimed(trial: Trial, name: str) -> str:
-    return SILENCES.get(trial.answer.kind) or str(trial.claim(name))
+    if silence := SILENCES.get(trial.answer.kind):
+        return silence + " in a run" * trial.answer.ran
+    if trial.mismatch:
+        return f"{Tensor(trial.answer.results[name].shape)}, with wrong numbers"
+    return str(trial.claim(name))

@@ -2,7 +2,7 @@
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.model import notation
-from shapesmith.properties.reports import answers, markdown, sentences
+from shapesmith.properties.reports import answers, markdown, numbers, sentences
 from shapesmith.properties.reports.rendering import render
 
 # GitHub takes 65,536 characters in all.
@@ -13,6 +13,13 @@ def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
     """`reproduction` is the script that asks TensorFlow, and `shows_bug` the one that asks the importer."""
     header = ["Tensor", "TensorFlow, static", "TensorFlow, executed", markdown.code(finding.target)]
     trial, graph = finding.telling_trial(), "\n".join(finding.case.graph)
+    elements = (
+        [
+            *map(markdown.code, (each.place, each.expected, each.got)),
+            "first difference" * each.is_first_difference,
+        ]
+        for each in numbers.around_the_mismatch(trial)
+    )
     return render(
         "issue.md.jinja",
         finding=finding,
@@ -22,6 +29,9 @@ def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
         smallest=finding.telling and notation.ending(repr(finding.case.case()), MOST_LINES),
         answers=markdown.table(header, ([*map(markdown.code, row)] for row in answers.rows(trial))),
         feeds=answers.hidden_feeds(trial),
+        mismatch=numbers.summary(trial),
+        elements=markdown.table(["Element", "TensorFlow", header[-1], ""], elements),
+        tensors=numbers.tensors(trial),
         messages=answers.messages(trial),
         outputs=finding.case.outputs,
         graph=graph if len(graph) <= LONGEST_GRAPH else None,

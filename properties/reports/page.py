@@ -17,7 +17,7 @@ from shapesmith.properties.judging.complaints import complaint
 from shapesmith.properties.judging.tally import own_features
 from shapesmith.properties.judging.trial import VERDICTS, Trial, fails
 from shapesmith.properties.model import notation
-from shapesmith.properties.reports import answers, drawing, heatmap, sentences
+from shapesmith.properties.reports import answers, drawing, heatmap, numbers, sentences
 from shapesmith.properties.reports.folder import texts
 from shapesmith.properties.reports.rendering import render, source
 from shapesmith.properties.reports.report import Listing, Report, grouped
@@ -86,5 +86,6 @@ def page(report: Report, findings: Iterable[Finding], out: Path, target: Sequenc
         complaint=complaint,
         drawing=drawing,
         notation=notation,
+        numbers=numbers,
         sentences=sentences,
     )

@@ -25,7 +25,8 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {
     "code": markdown.code,
     "fenced": markdown.fenced,
-    "cell": markdown.cell, "prose": markdown.prose,
+    "cell": markdown.cell,
+    "prose": markdown.prose,
     "python": ascii,
 }
 

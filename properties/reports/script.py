@@ -12,7 +12,7 @@ from shapesmith.properties.model.graphdef import GraphDef, NodeDef
 from shapesmith.properties.model.ops import facts
 from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.oracle.truth import DATA, Run
-from shapesmith.properties.reports import answers
+from shapesmith.properties.reports import answers, numbers
 from shapesmith.properties.reports.rendering import render
 
 RARE_FEATURES = {"nchw", "dilation", "high-rank", "non-float32"}
@@ -32,14 +32,17 @@ class Replacement(NamedTuple):
 
 def script(trial: Trial) -> str:
     tensors, run = answers.telling_tensors(trial), answers.telling_run(trial)
-    varies = "data-dependent" in trial.features
-    feeds = answers.feeds(trial, run) if run else {}
+    exact = trial.truth.numbers.feeds if trial.truth.numbers and trial.answer.ran else None
+    varies = "data-dependent" in trial.features and exact is None
+    fed = answers.feeds(trial, run) if run else {}
+    feeds = {f"{name}:0": _data(trial.case.nodes[name], feed, varies) for name, feed in fed.items()}
     return render(
         "reproduce.py.jinja",
         is_valid=trial.truth.status == "valid",
         tensors=tensors,
         fetches=[name for name in tensors if run and name in run.shapes],
-        feeds={f"{name}:0": _data(trial.case.nodes[name], feed, varies) for name, feed in feeds.items()},
+        feeds=feeds | {name: numbers.python(feed.numpy()) for name, feed in (exact or {}).items()},
+        prints_values=bool(trial.mismatch),
         # A run does not record what its inputs were filled with, so where it matters all are tried.
         fillings=DATA if varies else None,
         variables=list(_variables(trial.case, run)) if run else [],

@@ -1,15 +1,18 @@
 """A finding in plain words."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.judging.complaints import complaint
 from shapesmith.properties.judging.corners import corners
+from shapesmith.properties.judging.mismatch import short
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import graphdef, notation
 from shapesmith.properties.model.features import FEATURES
 from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.model.traits import plain_value
+from shapesmith.properties.reports import numbers
 
 # How a graph differs once it has lost a feature.
 WITHOUT = {
@@ -46,13 +49,16 @@ def headline(target: str, trial: Trial) -> str:
             claim, right = Tensor(claim.shape), Tensor(right.shape)
         verb = "gives" if trial.verdict == "wrong" else "infers"
         return f"{target} {verb} {claim} for {op}, where TensorFlow {verb} {right}."
+    if found := trial.mismatch:
+        where = f" at {numbers.place(found.index)}" * (found.size > 1)
+        said = f"{short(found.got)}{where}, where TensorFlow computes {short(found.expected)}"
     if trial.verdict == "accepts-invalid":
         said = complaint(trial.truth.static_error).rstrip(".")
     deed = {
         "wrong-values": f"computes wrong numbers for {op}",
         "crash": f"crashes on {'an invalid ' * (trial.truth.status == 'invalid')}{op}",
         "timeout": f"hangs on {'an invalid ' * (trial.truth.status == 'invalid')}{op}",
-        "rejects-valid": f"refuses a valid {op}",
+        "rejects-valid": f"refuses {'to run ' * trial.answer.ran}a valid {op}",
         "accepts-invalid": f"accepts an invalid {op}",
     }[trial.verdict]
     return f"{target} {deed}{said and ': '}{said}."
@@ -62,6 +68,13 @@ def graph_line(trial: Trial, longest: int) -> str:
     """The end of a graph is where it goes wrong."""
     line = " ".join("; ".join(notation.lines(trial.case.graph_def)).split()).replace("):;", "):")
     return line if len(line) <= longest else f"…{line[1 - longest :]}"
+
+
+def values(compared: int, left_out: Mapping[str, int]) -> str:
+    """Empty where no run was asked for."""
+    reasons = ", ".join(f"{why} ({cases:,})" for why, cases in Counter(left_out).most_common())
+    said = f"Values were compared in {counted(compared, 'case')}." + f" Left out: {reasons}." * bool(reasons)
+    return said if compared or left_out else ""
 
 
 def counted(number: int, noun: str) -> str:

@@ -15,7 +15,7 @@ from shapesmith.properties.model import graphdef, notation, registry
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.graphdef import NodeDef, producer
 from shapesmith.properties.model.text import printable
-from shapesmith.properties.reports import answers
+from shapesmith.properties.reports import answers, numbers
 from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.targets.specs import IMPORTERS
 
@@ -57,8 +57,7 @@ def script(finding: Finding) -> str | None:
         shape=_right_shape(trial, runs) if is_valid else None,
         runs=runs,
         feeds={name: data for name, data in _feeds(trial).items() if name in case.inputs} if runs else {},
-        expected=None,
-        tolerance=None,
+        **_right_numbers(trial),
         has_layout=any(len(tensor.shape or ()) > 3 for tensor in trial.truth.executed().values()),
         is_image=_is_image(case),
         openings=OPENINGS,
@@ -102,24 +101,47 @@ def _as_given(importer: str, trial: Trial) -> Case:
 
 def _fails_in_a_run(importer: str, trial: Trial) -> bool:
     is_concrete = all(None not in (t.shape or ()) and t.shape is not None for t in trial.case.inputs.values())
-    return importer == "opencv" and is_concrete
+    return (trial.answer.ran and trial.verdict != "vaguer") or (importer == "opencv" and is_concrete)
 
 
 def _right_shape(trial: Trial, runs: bool) -> list[int | None] | None:
     static, run = trial.truth.static.get(trial.tensor), answers.telling_run(trial)
     shape = static.shape if static else None
+    if runs and trial.answer.ran and trial.truth.numbers and trial.tensor in trial.truth.numbers.shapes:
+        return list(trial.truth.numbers.shapes[trial.tensor])
     if run and (runs or trial.verdict == "wrong"):
         shape = run.shapes.get(trial.tensor, shape)
     return None if shape is None else list(shape)
 
 
+def _right_numbers(trial: Trial) -> dict[str, str | None]:
+    if not (trial.mismatch and (right := trial.truth.numbers)):
+        return {"expected": None, "tolerance": None}
+    tolerance, error = (
+        right.tolerances[trial.tensor].numpy(),
+        abs(trial.mismatch.got - trial.mismatch.expected),
+    )
+    # One bound for all elements is easier to read, if it is tight enough to show the fault.
+    bound = f"{1.1 * tolerance.max():.2g}" if error > 2 * tolerance.max() else numbers.python(tolerance)
+    return {"expected": numbers.python(right.results[trial.tensor].numpy()), "tolerance": bound}
+
+
 def _feeds(trial: Trial) -> dict[str, str]:
-    """As Python."""
+    """As Python. Floats are ones, unless they can matter."""
     run, found = answers.telling_run(trial), {}
     for name, feed in (answers.feeds(trial, run) if run else trial.case.feeds).items():
         dtype = ascii(graphdef.attr(trial.case.nodes[name], "dtype"))
         data = f"np.ones({list(feed.shape)}" if feed.values is None else f"np.array({answers.literal(feed)}"
         found[f"{name}:0"] = f"{data}, {dtype})"
+    for name, array in trial.truth.numbers.feeds.items() if trial.truth.numbers and trial.answer.ran else ():
+        hides_a_constant = name not in found or not found[name].startswith("np.ones")
+        if (
+            trial.mismatch
+            or "data-dependent" in trial.features
+            or hides_a_constant
+            or "float" not in array.dtype
+        ):
+            found[name] = numbers.python(array.numpy())
     return found
 
 

@@ -102,6 +102,8 @@ def _group(number: int, group: list[Listing], finding: Finding, out: Path) -> It
 
 
 def _remarks(report: Report) -> Iterator[Line]:
+    if values := sentences.values(report.values_compared, report.values_left_out):
+        yield _cut(values), None
     if untested := report.untested_by_reason():
         yield (
             "Untested: " + "; ".join(f"{some(ops, 4)}, as {why}" for why, ops in untested.items()) + ".",

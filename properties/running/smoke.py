@@ -50,9 +50,11 @@ def probes(plan: Plan) -> dict[str, Case]:
 
 def hints(trial: Trial) -> Iterator[str]:
     """What the adapter has probably got wrong."""
-    claims, static = trial.answer.tensors, trial.truth.static
+    static = trial.truth.static
+    if trial.mismatch:
+        yield "Feeds and results are row-major, little-endian and in TensorFlow's layout. Match them by name."
     for name in (name for name, verdict in trial.tensor_verdicts.items() if verdict == "wrong"):
-        claim, right = claims[name], static[name]
+        claim, right = trial.claim(name), static[name]
         dims, right_dims = claim.shape or (), right.shape or ()
         if claim.dtype not in (None, right.dtype):
             yield f"Give dtypes by TensorFlow's names, here {right.dtype}, or leave `dtype` out."

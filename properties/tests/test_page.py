@@ -19,6 +19,7 @@ from shapesmith.properties.tests.test_reports import (
     finding,
     graph,
     guess,
+    miscomputed,
     node,
     report,
     save_hostile_run,
@@ -50,7 +51,7 @@ def browser():
 
 @pytest.fixture
 def opened(browser, tmp_path):
-    """Opens the page of these findings, or else the one in `out`. No script may fail, and nothing be fetched."""
+    """Opens the page of these findings, or the one in `out`. It may raise no error and fetch nothing."""
     page, mishaps = browser.new_page(viewport=PHONE, offline=True), []
     page.set_default_timeout(20_000)
     page.on("pageerror", lambda error: mishaps.append(error))
@@ -110,7 +111,10 @@ def test_the_filter_narrows_by_verdict_and_op(opened):
     page.locator("[name=op]").select_option("Relu")
     assert page.locator(".group:visible").count() == 2
     page.locator("[name=verdict]").select_option("crash")
-    assert (page.locator(".group:visible").count(), page.locator("output").inner_text()) == (1, "1 of 3 findings")
+    assert (page.locator(".group:visible").count(), page.locator("output").inner_text()) == (
+        1,
+        "1 of 3 findings",
+    )
     page.keyboard.press("Escape")
     assert page.locator(".group:visible").count() == 3
 
@@ -147,6 +151,19 @@ def test_a_long_message_has_its_cause_first_and_a_large_graph_its_end(opened):
     assert page.locator(".cause code").inner_text() == "The channel count is zero."
     assert page.locator("pre:visible", has_text="While converting").count() == 0
     assert "11 more nodes" in page.locator("figcaption").inner_text()
+    assert fits_when_unfolded(page)
+
+
+def test_wrong_values_show_the_feeds_both_results_and_where_they_differ(opened):
+    found = finding(miscomputed())
+    page = opened([found], anchor=anchor(found), values_compared=30, values_left_out={"random": 2})
+    assert page.locator(".elements .claim td").all_inner_texts() == ["[1,0]", "0.0", "0.3"]
+    assert ["0.3" in text for text in page.locator(".numbers:visible").all_inner_texts()] == [
+        True,
+        False,
+        True,
+    ]
+    assert page.get_by_text("compared in 30 cases. Left out: random (2).").is_visible()
     assert fits_when_unfolded(page)
 
 

@@ -2,33 +2,31 @@
 
 import ast
 import json
-import os
-import shutil
 import subprocess
 import sys
-from importlib.metadata import version
 from itertools import combinations
 from xml.etree import ElementTree
 
 import msgspec
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.storage import Record
-from shapesmith.properties.judging.tally import OpTally
+from shapesmith.properties.judging.tally import OpTally, Tally
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import graphdef, notation, registry
+from shapesmith.properties.model.array import Array
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.graphdef import GraphDef, NodeDef, const, placeholder
 from shapesmith.properties.model.tensor import Tensor, Value
 from shapesmith.properties.oracle.client import Oracle
-from shapesmith.properties.oracle.truth import Run, Truth
-from shapesmith.properties.reports import answers, drawing, heatmap, output
+from shapesmith.properties.oracle.truth import Numbers, Run, Truth
+from shapesmith.properties.reports import answers, drawing, heatmap, numbers, output
 from shapesmith.properties.reports.report import Listing, Report
 from shapesmith.properties.targets.protocol import Answer
-from shapesmith.properties.tools import scoreboard
+from shapesmith.properties.tests.sketch import case_of, op, x
 
 HOSTILE = "<img src=x onerror=alert(1)></pre></text>\"'\n```\n# a | b ]]> \x00\x1b[31m\uffff {{ 7 * 7 }} `"
 ONES = [1, 1, 1, 1]
@@ -66,6 +64,16 @@ def guess(op="Relu"):
     static = dict.fromkeys(["x:0", "y:0"], Tensor((None, 3), "float32"))
     runs = [Run(dict.fromkeys(static, (2, 3))), Run(dict.fromkeys(static, (5, 3)), {"x": Value((5, 3))})]
     return Trial(case, Truth("valid", static, runs), Answer("tensors", {"y:0": Tensor((2, 3))}))
+
+
+def miscomputed():
+    """The target takes Relu for Abs."""
+    case = graph(placeholder("x", "float32", [2, 2]), node("y", "Relu", "x"), x=Value((2, 2)))
+    static, fed = {"y:0": Tensor((2, 2), "float32")}, np.float32([[1, 2.5], [-0.3, 4]])
+    right = {"y:0": Array.of(fed.clip(0))}
+    settled = Numbers({"x:0": Array.of(fed)}, {"y:0": (2, 2)}, right, {"y:0": Array.of(np.float32(1e-6))})
+    answer = Answer("tensors", static, results={"y:0": Array.of(abs(fed))}, ran=True)
+    return Trial(case, Truth("valid", static, [Run({"y:0": (2, 2)})], numbers=settled), answer)
 
 
 def hostile():
@@ -134,6 +142,37 @@ def test_the_issue_gives_the_three_answers_with_the_run_that_refutes(tmp_path):
     assert "`7.7`" in text
     assert 'op: "Relu"' in text
     assert (path / "reproduce.py").read_text().strip() in text
+
+
+def test_the_issue_on_wrong_values_has_the_feeds_both_results_and_the_first_difference(tmp_path):
+    path = saved(finding(miscomputed()), tmp_path)
+    text = (path / "issue.md").read_text()
+    assert "wrong numbers for Relu: `0.3` at `[1,0]`, where TensorFlow computes 0" in text.splitlines()[0]
+    assert "| `[1,0]` | `0.0` | `0.3` | first difference |" in text
+    assert all(row in text for row in ("[-0.3,  4. ]", "[0. , 4. ]", "[0.3, 4. ]"))
+    assert "np.array([1.0, 2.5, -0.3, 4.0], 'float32')" in (path / "reproduce.py").read_text()
+
+
+@pytest.mark.parametrize(
+    "elements",
+    [
+        np.float32([[0.1, -1e-30]]),
+        np.float16(0.1),
+        np.float32([np.nan]),
+        np.arange(999),
+        np.zeros((0, 2), bool),
+    ],
+)
+def test_numbers_are_written_as_python_exactly(elements):
+    assert Array.of(eval(numbers.python(np.asarray(elements)))) == Array.of(elements)
+
+
+def test_an_op_is_credited_with_its_own_features_alone():
+    case = case_of(op("Relu", op("Pack", x([2]), axis=-1)))
+    shapes = {"x1:0": (2,), "y2:0": (2, 1), "y3:0": (2, 1)}
+    static, tally = {name: Tensor(shape, "float32") for name, shape in shapes.items()}, Tally()
+    tally.count(Trial(case, Truth("valid", static, [Run(shapes)]), Answer("tensors", static)))
+    assert (tally.ops["Pack"].features, tally.ops["Relu"].features) == ({"negative-axis": 1}, {})
 
 
 def test_a_huge_graph_is_not_said_to_have_run():

@@ -16,7 +16,6 @@ from msgspec.structs import replace
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import FILE, Finding
 from shapesmith.properties.judging.complaints import complaint
-from shapesmith.properties.targets.adapters.common import DECLINING
 from shapesmith.properties.judging.corners import corners
 from shapesmith.properties.judging.tally import Counts
 from shapesmith.properties.judging.trial import ALWAYS_FAILING, VERDICTS, Trial
@@ -24,6 +23,7 @@ from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.reports import output, sentences, standalone
 from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.reports.report import Listing, Report, grouped
+from shapesmith.properties.targets.adapters.common import DECLINING
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.targets.specs import IMPORTERS
 
@@ -169,7 +169,9 @@ def _keep(run: Path, method: str, interpreters: dict[str, str], jobs: int, data:
         # A group is a limit only if none of its findings is a bug.
         findings.sort(key=lambda finding: bool(_limit(finding)))
         found = next((f for f in findings[:MOST_TRIES] if standalone.confirms(f, interpreters[name])), None)
-        print(f"{'confirmed' if found else 'NOT CONFIRMED'}: {run / (found or findings[0]).path()}", flush=True)
+        print(
+            f"{'confirmed' if found else 'NOT CONFIRMED'}: {run / (found or findings[0]).path()}", flush=True
+        )
         return found
 
     with ThreadPoolExecutor(jobs) as pool:
@@ -188,7 +190,7 @@ def _keep(run: Path, method: str, interpreters: dict[str, str], jobs: int, data:
         versions=report.versions,
         verdicts=report.verdicts,
         values_compared=report.values_compared,
-        declined=[(_without_paths(why), *rest) for why, *rest in report.declined_by_reason()[:MOST_REASONS]],
+        declined=[(_without_paths(why), cases, ops) for why, cases, ops in report.declined_by_reason()[:MOST_REASONS]],
         unconfirmed=len(groups) - len(kept),
         groups=kept,
     )

@@ -1,0 +1,78 @@
+"""The numbers of a run, for reading and as Python."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model.array import Array, Elements
+from shapesmith.properties.model.tensor import Tensor
+
+MOST_PRINTED, MOST_LISTED = 120, 400
+ELEMENTS_BEFORE, ELEMENTS_SHOWN = 2, 8
+
+
+class Element(NamedTuple):
+    place: str
+    expected: str
+    got: str
+    is_first_difference: bool
+
+
+def around_the_mismatch(trial: Trial) -> list[Element]:
+    """A few elements in a row, where the two results first differ."""
+    if not (trial.mismatch and trial.truth.numbers):
+        return []
+    expected, got = (
+        trial.truth.numbers.results[trial.tensor].numpy(),
+        trial.answer.results[trial.tensor].numpy(),
+    )
+    first = int(np.ravel_multi_index(trial.mismatch.index, expected.shape)) if expected.ndim else 0
+    start = max(0, min(first - ELEMENTS_BEFORE, expected.size - ELEMENTS_SHOWN))
+    return [
+        Element(
+            place(np.unravel_index(at, expected.shape)),
+            str(expected.flat[at]),
+            str(got.flat[at]),
+            at == first,
+        )
+        for at in range(start, min(start + ELEMENTS_SHOWN, expected.size))
+    ]
+
+
+def summary(trial: Trial) -> str:
+    if not (found := trial.mismatch):
+        return ""
+    leeway = f", where rounding explains {found.tolerance:.2g}" * bool(found.tolerance)
+    return f"Wrong elements: {found.count} of {found.size}. The first is at {place(found.index)}{leeway}."
+
+
+def tensors(trial: Trial) -> dict[str, str]:
+    """The feeds and both results, under a title each."""
+    if not (trial.mismatch and (numbers := trial.truth.numbers)):
+        return {}
+    arrays = {f"Fed to {name}": feed for name, feed in numbers.feeds.items()}
+    arrays["TensorFlow's result"] = numbers.results[trial.tensor]
+    arrays["The importer's result"] = trial.answer.results[trial.tensor]
+    return {
+        f"{title}, {Tensor(array.shape, array.dtype)}": _printed(array) for title, array in arrays.items()
+    }
+
+
+def place(index: tuple[int | np.integer, ...]) -> str:
+    return str(Tensor(tuple(map(int, index))))
+
+
+def python(elements: Elements) -> str:
+    """An expression that gives exactly these."""
+    dtype, shape = elements.dtype.name, list(elements.shape)
+    if elements.size > MOST_LISTED or elements.dtype.kind == "c" or not np.isfinite(elements).all():
+        flat = f"np.frombuffer(bytearray.fromhex({elements.tobytes().hex()!r}), {dtype!r})"
+    else:
+        flat = f"np.array([{', '.join(map(str, elements.flat))}], {dtype!r})"
+    return flat if len(shape) == 1 else f"{flat}.reshape({shape})"
+
+
+def _printed(array: Array) -> str:
+    """Without its axes of size 1, which would only put each number on a line of its own."""
+    return np.array2string(array.numpy().squeeze(), 100, separator=", ", threshold=MOST_PRINTED)
