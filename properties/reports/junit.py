@@ -54,12 +54,14 @@ def _of_op(report: Report, op: str) -> TestCase:
 def _explained(result: Failure | Skipped, age: str, listings: list[Listing]) -> Failure | Skipped:
     """One result for all findings of an op, since most readers of JUnit show only the first."""
     result.message = f"{len(listings)} {age}: {', '.join(sorted({listing.verdict for listing in listings}))}"
-    details = (
-        filter(None, [f"{listing.verdict}: {listing.path}", listing.observed, listing.reason, listing.link])
-        for listing in listings
-    )
-    result.text = _text("\n\n".join(map("\n".join, details)))
+    result.text = _text("\n\n".join(map(_details, listings)))
     return result
+
+
+def _details(listing: Listing) -> str:
+    origin = f"In {listing.origin.model}, this is {listing.origin.node}." if listing.origin else ""
+    said = [listing.headline, listing.needs, origin, listing.observed, listing.reason, listing.link]
+    return "\n".join(filter(None, [f"{listing.verdict}: {listing.path}", *said]))
 
 
 def _text(text: str) -> str:

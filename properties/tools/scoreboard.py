@@ -190,7 +190,10 @@ def _keep(run: Path, method: str, interpreters: dict[str, str], jobs: int, data:
         versions=report.versions,
         verdicts=report.verdicts,
         values_compared=report.values_compared,
-        declined=[(_without_paths(why), cases, ops) for why, cases, ops in report.declined_by_reason()[:MOST_REASONS]],
+        declined=[
+            (_without_paths(why), cases, ops)
+            for why, cases, ops in report.declined_by_reason()[:MOST_REASONS]
+        ],
         unconfirmed=len(groups) - len(kept),
         groups=kept,
     )
