@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
@@ -42,9 +41,16 @@ class Unknown:
 
     def __floordiv__(self, other: Dim) -> Dim:
         symbols, factor = ((), other) if isinstance(other, int) else (other.symbols, other.factor)
-        if factor <= 0 or self.factor % factor or Counter(symbols) - Counter(self.symbols):
-            return unknown()
-        return _product(tuple((Counter(self.symbols) - Counter(symbols)).elements()), self.factor // factor)
+        rest = list(self.symbols)
+        for symbol in symbols:
+            if symbol not in rest:
+                return unknown()
+            rest.remove(symbol)
+        return (
+            _product(tuple(rest), self.factor // factor)
+            if factor > 0 and not self.factor % factor
+            else unknown()
+        )
 
     def __rsub__(self, other: int) -> Dim:
         return unknown()

@@ -1,14 +1,16 @@
 """Reads a Const: always its shape, and its elements only where they are few."""
 
+from functools import lru_cache
 from math import prod
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from shapesmith.reference.domain.dtypes import DTYPES
-from shapesmith.reference.domain.shapes import Ints, checked
+from shapesmith.reference.domain.shapes import Ints, Shape, checked
 from shapesmith.reference.domain.tensor import Tensor, Value, is_small
-from shapesmith.reference.errors import GraphError, require
+from shapesmith.reference.errors import GraphError
 
 _FIELDS = {
     "bool": "bool_val",
@@ -20,18 +22,26 @@ _FIELDS = {
     "uint64": "uint64_val",
 }
 _NARROW = ("int8", "uint8", "int16", "uint16")  # stored in 32 bits, and cut to size when read
+_SIZE = attrgetter("size")
 
 
 def read_constant(attributes: Any, dtype: str) -> Tensor:
-    require("value" in attributes, "attribute.present", "attribute value is missing")
+    if "value" not in attributes:
+        raise GraphError("attribute.present", "attribute value is missing")
     proto = attributes["value"].tensor
     if (stored := DTYPES.get(proto.dtype)) != dtype:
         raise GraphError("const.dtype", f"value is of dtype {stored}, and must be a tensor of {dtype}")
-    dims = tuple([dim.size for dim in proto.tensor_shape.dim])
+    dims = tuple(map(_SIZE, proto.tensor_shape.dim[:]))  # to slice is faster than to iterate
+    shape, is_folded = _shape(dims, dtype)
+    return Tensor(dtype, shape, _decode(proto, dtype, dims) if is_folded else None)
+
+
+@lru_cache(maxsize=1024)
+def _shape(dims: Ints, dtype: str) -> tuple[Shape, bool]:
+    """With whether the elements are read. The weights of a model have few shapes."""
     if dims and min(dims) < 0:
         raise GraphError("const.shape", f"value has the shape {list(dims)}, and must have no negative dim")
-    shape = checked(dims)
-    return Tensor(dtype, shape, _decode(proto, dtype, dims) if is_small(dtype, shape) else None)
+    return (shape := checked(dims)), is_small(dtype, shape)
 
 
 def _decode(proto: Any, dtype: str, dims: Ints) -> Value:

@@ -13,7 +13,7 @@ from shapesmith.reference.importing.library import instantiate, read_library
 from shapesmith.reference.importing.linking import NAME, Nodes, enrol, link, resolve
 from shapesmith.reference.importing.operations import Operations
 from shapesmith.reference.importing.ordering import ancestors, in_order
-from shapesmith.reference.importing.validation import check_nodes, check_versions
+from shapesmith.reference.importing.validation import check_versions, checked_nodes
 from shapesmith.reference.memory import collector_paused
 
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
@@ -26,10 +26,10 @@ def import_graph(graph_def: Any, signature: Signature | None = None) -> Graph:
         graph_def = parse_graph(bytes(graph_def))
     signature = signature or Signature()
     check_versions(graph_def.versions)
-    producer, functions = graph_def.versions.producer, read_library(graph_def.library)
+    functions = read_library(graph_def.library)
+    operations = Operations(functions, graph_def.versions.producer)
 
-    nodes = enrol({}, graph_def.node, Operations(functions, producer), NAME)
-    check_nodes(graph_def, nodes)
+    nodes = enrol({}, checked_nodes(graph_def), operations, NAME)
     link(nodes)
     nodes = in_order(nodes)
 
@@ -45,7 +45,7 @@ def import_graph(graph_def: Any, signature: Signature | None = None) -> Graph:
         nodes,
         inputs={name: _declared(nodes, name, given.get(name)) for name in [*given, *placeholders]},
         outputs={name: _declared(nodes, name, wanted.get(name)) for name in wanted or _ends(nodes)},
-        function=cache(partial(instantiate, functions, producer)),
+        function=cache(partial(instantiate, functions, operations)),
         library_size=sum(len(function.node_def) for function in functions.values()),
     )
 

@@ -16,6 +16,7 @@ from shapesmith.reference.importing.registry import describe, lookup, read_attri
 from shapesmith.reference.ops.rule import Callee
 
 _INDEX = re.compile(r"0|[1-9]\d{0,8}", re.ASCII)
+_PLACEHOLDER_TAG = AttrValue(placeholder="a").SerializeToString()[:1]
 
 
 def read_library(library: Any) -> dict[str, Any]:
@@ -42,10 +43,10 @@ def _essence(function: Any) -> object:
     return function.signature, nodes, dict(function.ret), dict(function.control_ret), dict(function.attr)
 
 
-def instantiate(functions: Mapping[str, Any], producer: int, callee: Callee) -> Function:
+def instantiate(functions: Mapping[str, Any], operations: Operations, callee: Callee) -> Function:
     require(callee.name in functions, "call.function-exists", f"there is no function {callee.name!r}")
     try:
-        return _instantiate(functions[callee.name], dict(callee.attributes), Operations(functions, producer))
+        return _instantiate(functions[callee.name], dict(callee.attributes), operations)
     except GraphError as error:
         error.context.append(f"in function {callee.name!r}")
         raise
@@ -88,7 +89,7 @@ def _instantiate(definition: Any, handed: Mapping[str, bytes], operations: Opera
 
 def _bound(node_def: Any, values: Mapping[str, Any]) -> Any:
     """The node, with the call's value for each `$attribute`."""
-    if not any(True for _ in _placeholders(node_def.attr)):
+    if _PLACEHOLDER_TAG not in node_def.SerializeToString():  # far cheaper than to look at each attribute
         return node_def
     node_def = deepcopy(node_def)
     for value in list(_placeholders(node_def.attr)):

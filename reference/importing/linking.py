@@ -13,7 +13,7 @@ from shapesmith.reference.importing.operations import Operations
 
 Nodes: TypeAlias = dict[str, Node]
 
-NAME = re.compile(r"[A-Za-z0-9.][\w./-]*(?:>[A-Za-z0-9.][\w./-]*)*", re.ASCII)
+NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./-]*+(?:>[A-Za-z0-9.][A-Za-z0-9_./-]*+)*+")
 NAME_IN_FUNCTION = re.compile(f"(?:_[\\w./-]*>?)?(?:{NAME.pattern})?(?<=[^>])", re.ASCII)
 _PORT = re.compile(r"0*(\d{1,9})", re.ASCII)
 
@@ -45,7 +45,8 @@ def enrol(nodes: Nodes, node_defs: Iterable[Any], operations: Operations, names:
 def link(nodes: Nodes) -> None:
     for node in nodes.values():
         try:
-            _link(nodes, node)
+            if node.inputs or node.operation.input_dtypes:
+                _link(nodes, node)
         except GraphError as error:
             error.locate(node.name, node.op)
             raise

@@ -22,7 +22,7 @@ from shapesmith.reference.ops.rule import Callee
 
 
 class Operations:
-    """Makes the operations of one graph, or of one function."""
+    """Makes the operations of one graph and its functions."""
 
     def __init__(self, functions: Mapping[str, Any], producer: int):
         self._functions = functions
@@ -115,6 +115,8 @@ def dtypes_of(argument: Argument, attributes: Mapping[str, Any]) -> tuple[str, .
     dtype = attributes.get(argument.dtype, argument.dtype)
     count = attributes.get(argument.repeats) if argument.repeats else 1
     dtypes = dtype if isinstance(dtype, tuple) else (dtype,)
+    if count == 1 and isinstance(dtype, str):
+        return dtypes
     if not isinstance(count, int) or not all(isinstance(dtype, str) for dtype in dtypes):
         raise GraphError("attribute.type", f"the attributes give {argument.name} no dtype or no length")
     require(count * len(dtypes) <= limits.OUTPUTS, "limit.outputs")

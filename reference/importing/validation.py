@@ -1,7 +1,7 @@
 """What TensorFlow asks of a whole graph, and not of the body of a function."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -24,20 +24,25 @@ def check_versions(versions: Any) -> None:
         raise GraphError("versions.bad-consumers", f"bad_consumers holds this consumer, {CONSUMER}")
 
 
-def check_nodes(graph_def: Any, names: Container[str]) -> None:
-    producer, ops = graph_def.versions.producer, set()
-    for node_def in graph_def.node:
-        try:
+def checked_nodes(graph_def: Any) -> Iterator[Any]:
+    """Hands on each NodeDef as it is checked, since a second walk over the messages would be slow."""
+    producer, ops, names, colocated = graph_def.versions.producer, set(), set(), []
+    try:
+        for node_def in graph_def.node:
+            names.add(node_def.name)
             if (op := node_def.op) not in ops:
                 ops.add(op)
                 _check_not_removed(op, producer)
             if device := node_def.device:
                 _check_device(device)
-            if "_class" in node_def.attr:
-                _check_colocation(node_def.attr["_class"].list.s, names)
-        except GraphError as error:
-            error.locate(node_def.name, node_def.op)
-            raise
+            if "_class" in (attributes := node_def.attr):
+                colocated.append((node_def, attributes["_class"].list.s[:]))
+            yield node_def
+        for node_def, groups in colocated:  # noqa: B007
+            _check_colocation(groups, names)
+    except GraphError as error:
+        error.locate(node_def.name, node_def.op)
+        raise
 
 
 def _check_not_removed(op: str, producer: int) -> None:

@@ -132,7 +132,7 @@ class _Scope:
             settle(self._nodes, tensors, self._visit, self._calls.spend)
             return tensors
         for node in self._nodes.values():
-            self._visit(node, [tensors[name] for name in node.inputs])
+            self._visit(node, list(map(tensors.__getitem__, node.inputs)))
         return tensors
 
     def _visit(self, node: Node, inputs: list[Tensor]) -> None:
@@ -166,6 +166,8 @@ class _Scope:
             outputs = [
                 self._tensor(node, dtype, output) for dtype, output in zip(dtypes, result, strict=True)
             ]
+        elif len(dtypes) == 1:  # nearly every node, and faster without a comprehension
+            outputs = [self._tensor(node, dtypes[0], result)]
         else:
             outputs = [self._tensor(node, dtype, result) for dtype in dtypes]
         if rule.value and outputs and is_small(outputs[0].dtype, outputs[0].shape):
