@@ -47,11 +47,8 @@ def main(
     # Like cases stand together, and a mutant dies sooner of unlike ones.
     recorded = listed + random.Random(0).sample(drawn, len(drawn))
     cases, tests = evidence.reach(recorded), own_tests.reach()
-    everything = Evidence(recorded, None)
 
     def evidence_for(mutant: Mutant) -> Evidence:
-        if not mutant.lines:
-            return everything
         return Evidence([recorded[n] for n in sorted(cases.of(mutant))[:MOST_CASES]], tests.of(mutant))
 
     mutants = [mutant for path in files() for mutant in mutants_of(path)]
@@ -60,7 +57,7 @@ def main(
     print(f"{len(chosen)} of {len(mutants)} mutants, against {len(recorded)} cases", flush=True)
     gc.freeze()  # Or each trial would copy all memory, by collecting it.
     counts: Counter[str] = Counter()
-    trials = chain([(None, everything)], ((mutant, evidence_for(mutant)) for mutant in chosen))
+    trials = chain([(None, Evidence(recorded, None))], ((mutant, evidence_for(mutant)) for mutant in chosen))
     for mutant, fate in fates(trials, jobs):
         if mutant:
             counts[fate.name.lower()] += 1

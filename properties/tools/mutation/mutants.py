@@ -17,8 +17,8 @@ VOCABULARY = ("shapes", "dims", "layout", "tensor", "joins")
 NOT_RULES = ("__init__", "rule")
 # One mutant of a string says as much as three.
 REPETITIVE = ("string.lower", "string.upper")
-# From which argument on a call holds nothing but the text of a message.
-MESSAGES = {"GraphError": 1, "Broken": 1, "require": 2, "must": 2, "Undetermined": 0}
+# From which argument on a call holds nothing but text for people.
+MESSAGES = {"GraphError": 1, "Broken": 1, "require": 2, "must": 2, "Undetermined": 0, "rule": 1}
 # Types, registrations, zip's check of our own lengths, and the functions that only write text for people.
 NO_BEHAVIOUR = matchers.OneOf(
     matchers.Annotation(),

@@ -31,4 +31,6 @@ class Reach(Generic[Key]):
             sys.settrace(None)
 
     def of(self, mutant: Mutant) -> set[Key]:
-        return set().union(*(self._keys[str(mutant.path)][line] for line in mutant.lines))
+        """Outside a function, a mutant may bear on any line of its file."""
+        lines = self._keys[str(mutant.path)]
+        return set().union(*(lines[line] for line in mutant.lines or lines))
