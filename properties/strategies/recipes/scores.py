@@ -1,5 +1,9 @@
 """Ops on a batch of class scores."""
 
+from math import prod
+
+import numpy as np
+
 from shapesmith.properties.strategies.builder import WIDE_FLOATS, Builder
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank, wrong_value
 from shapesmith.properties.strategies.recipe import recipe
@@ -7,8 +11,12 @@ from shapesmith.properties.strategies.recipe import recipe
 
 @recipe("SoftmaxCrossEntropyWithLogits", weight=2, defects=[wrong_dim("labels"), wrong_rank("features", 3)])
 def cross_entropy(b: Builder, op: str) -> None:
-    x = b.operand(WIDE_FLOATS, [2], where=all)
-    labels = b.like(b.pick([x.shape, x.shape, (1, x.shape[1]), x.shape[1:]]), x.dtype)
+    """Each row of labels adds up to 1, as the op demands."""
+    x = b.operand(WIDE_FLOATS, [2], where=lambda shape: 0 < prod(shape) <= 256)
+    (batch, classes), first = x.shape, b.below(x.shape[1])
+    sure = np.eye(classes)[(first + np.arange(batch)) % classes]
+    rows = 0.75 * sure + 0.25 * np.roll(sure, b.below(2), axis=1)
+    labels = b.parameter(b.pick([rows, rows, rows[:1], rows[0]]), x.dtype)
     b.add_many(op, [x, labels], [x.shape[:1], x.shape])
 
 
