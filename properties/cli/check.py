@@ -32,6 +32,9 @@ def check(
         list[Path] | None,
         typer.Option("--model", metavar="PATH", help="Use this GraphDef, MetaGraph or SavedModel."),
     ] = None,
+    like: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Generate graphs that resemble this model.")
+    ] = None,
     inputs: Annotated[
         list[str] | None,
         typer.Option("--input", metavar="NAME=1,224,224,3", help="The sizes to run a model with."),
@@ -53,9 +56,11 @@ def check(
 
     if models and (recorded or ops or without or examples):
         raise UsageError("--model goes with none of --recorded, --ops, --without and --examples.")
+    if like and (models or recorded):
+        raise UsageError("--like goes with neither --model nor --recorded.")
     of_a_model = {"--input": inputs, "--output": outputs, "--tags": tags, "--signature-key": signature_key}
-    for flag in (flag for flag, value in of_a_model.items() if value and not models):
-        raise UsageError(f"{flag} needs --model.")
+    for flag in (flag for flag, value in of_a_model.items() if value and not (models or like)):
+        raise UsageError(f"{flag} needs --model or --like.")
     if recorded and examples:
         raise UsageError("--recorded does not go with --examples.")
     if (models or recorded) and (workers > 1 or duration):
@@ -65,7 +70,7 @@ def check(
     with nullcontext() if recorded else Oracle() as oracle:
         from shapesmith.properties.cli.session import conduct
         from shapesmith.properties.running import models as of_models
-        from shapesmith.properties.running import planned
+        from shapesmith.properties.running import planned, resembling
         from shapesmith.properties.running import recorded as of_corpus
         from shapesmith.properties.running.model_files import Selection
         from shapesmith.properties.running.pools import Pool
@@ -78,6 +83,8 @@ def check(
                 return of_corpus.recorded(run)
             if models:
                 return of_models.models(run, models, selection)
+            if like:
+                return resembling.resembling(run, like, selection, examples, pool, seconds)
             return planned.planned(run, examples, pool, seconds)
 
         settings = Settings(

@@ -12,6 +12,7 @@ from shapesmith.properties.model.graphdef import DTYPE_NAMES, NodeDef, attr, dat
 from shapesmith.properties.model.ops import facts
 
 RECORDING = "op_registry.txt"
+KERNELS = "kernel_dtypes.tsv"
 
 INDEX_DTYPES = {"int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"}
 # Operands that real models hold constant, other than the indices that their types give away.
@@ -104,3 +105,14 @@ def _recorded() -> dict[str, str]:
     """One OpDef a line, which begins `name: "Abs"`."""
     lines = files("shapesmith.fixtures").joinpath(RECORDING).read_text().splitlines()
     return {line.split('"')[1]: line for line in lines}
+
+
+def kernel_dtypes(op: str) -> list[str]:
+    """The dtypes of numbers that TensorFlow's CPU kernels take as the op's data."""
+    return _kernels().get(op, [])
+
+
+@cache
+def _kernels() -> dict[str, list[str]]:
+    rows = map(str.split, files("shapesmith.fixtures").joinpath(KERNELS).read_text().splitlines())
+    return {op: dtypes for op, *dtypes in rows}

@@ -8,9 +8,11 @@ from itertools import cycle
 
 from shapesmith.properties.judging.tally import Tally
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model import features
+from shapesmith.properties.model import features, registry
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.strategies.builder import FLOATS
+from shapesmith.properties.strategies.sources import INTEGERS
 from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import RARITY, CaseSpec, smallest_size
@@ -31,6 +33,8 @@ SIZES = (2, 3, 3, 3, 4, 4, 5, 6, 8, 10, 14, 22)
 # For so many cases of one op there is one of idioms. One in so many of those joins several.
 IDIOM_RARITY = 3
 COMPOSITE_RARITY = 5
+# For so many cases of an op there is one with another dtype that its kernels take.
+DTYPE_RARITY = 16
 MOST_IDIOM_CASES = 2200
 
 
@@ -69,6 +73,7 @@ class Plan:
         specs = [spec for op, count in counts.items() for spec in self._single_ops(op, count, chooser)]
         specs += [self.whole_graph(chooser) for _ in range(sum(counts.values()) // WHOLE_GRAPH_RARITY)]
         specs += self._idioms(sum(counts.values()) // IDIOM_RARITY, examples is None, chooser)
+        specs += self._rare_dtypes(counts, chooser)
         chooser.shuffle(specs)
         specs.sort(key=lambda spec: not spec.plain)
         return [CaseSeed(self.scope, spec, f"{seed} {number}") for number, spec in enumerate(specs)]
@@ -82,6 +87,13 @@ class Plan:
                 yield CaseSpec((op,), defect=first_defect + turn)
             else:
                 yield CaseSpec((op,), plain=number < PLAIN_CASES, features=frozenset([next(corners)]))
+
+    def _rare_dtypes(self, counts: dict[str, int], chooser: random.Random) -> Iterator[CaseSpec]:
+        for op, count in counts.items() if "non-float32" not in self.scope.without else ():
+            dtypes = registry.kernel_dtypes(op)
+            rare = [dtype for dtype in dtypes if dtype not in FLOATS + INTEGERS]
+            share = min(len(rare), int(count / DTYPE_RARITY + chooser.random()))
+            yield from (CaseSpec((op,), dtype=dtype) for dtype in chooser.sample(rare, share))
 
     def _idioms(self, count: int, is_default: bool, chooser: random.Random) -> list[CaseSpec]:
         """Every line and every run of three ops once, as far as `count` allows, and then any."""

@@ -15,7 +15,11 @@ SECOND_CHANCES = 30
 
 
 def planned(run: Run, examples: int | None, pool: Pool | None = None, seconds: float = math.inf) -> Source:
-    seeds, began = run.plan.seeds(run.settings.seed, examples), time.monotonic()
+    return of_seeds(run, run.plan.seeds(run.settings.seed, examples), pool, seconds)
+
+
+def of_seeds(run: Run, seeds: list[CaseSeed], pool: Pool | None, seconds: float) -> Source:
+    began = time.monotonic()
 
     def trials() -> Generator[Trial]:
         yield from generated(run, seeds, pool, began + seconds)

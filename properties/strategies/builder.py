@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +25,20 @@ REAL_DIMS = (
     *(13, 14, 16, 17, 19, 24, 28, 32, 35, 49, 56, 64, 96, 112, 128, 197, 224, 256, 299, 384),
     *(512, 513, 768, 1000, 1024, 1280, 2048),
 )
-# They are repeated to fill a tensor. Few counts of channels are a multiple of seven.
-VARIANCES = (0.75, 1.5, 0.25, 2.5, 0.5, 1.125, 2.0)
+# Of operands, results or steps: the branches of a block, the heads of a detector, an unrolled loop.
+REAL_COUNTS = (5, 6, 8, 12, 16, 25)
+# Attributes that change only numbers: the default, and values at which ignoring them shows.
+BATCH_NORM = {"epsilon": (0.0001, 0.5, 2.0)}
+COEFFICIENTS: dict[str, dict[str, Sequence[float]]] = {
+    "LeakyRelu": {"alpha": (0.2, 0.5, 2.0, -0.25)},
+    "LRN": {"bias": (1.0, 2.0, 0.5), "alpha": (1.0, 0.5, 0.25), "beta": (0.5, 0.75, 1.0)},
+    **dict.fromkeys(["FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"], BATCH_NORM),
+}
+
+
+def part_dtype(x: Value) -> str:
+    """Of the real part of a complex tensor."""
+    return "float64" if x.dtype == "complex128" else "float32"
 
 
 def ranks_from(lowest: int, highest: int = 6) -> range:
@@ -35,6 +48,12 @@ def ranks_from(lowest: int, highest: int = 6) -> range:
 class Builder(Sources):
     # Set while a step must take the newest result, so that ops end up next to each other.
     must_follow = False
+    # The first operand has it, whichever dtypes its recipe names.
+    first_dtype: str | None = None
+
+    def enlarged(self, small: int, real: Sequence[int] = REAL_DIMS) -> int:
+        """At times a size of real models in place of a small one."""
+        return self.pick(real) if self.corner("real-size") else small
 
     def dim(self, sizes: Sequence[int] = SIZES) -> int:
         return 0 if self.corner("zero-size", 4) else self.pick(sizes)
@@ -43,7 +62,15 @@ class Builder(Sources):
         barred = {rank for rank, name in ((0, "scalar"), (6, "high-rank")) if name not in self.corners}
         rank = self.pick([rank for rank in RANKS if rank in ranks and rank not in barred] or ranks)
         sizes = IMAGE_SIZES if rank <= 4 and self.one_in(2) else SIZES if rank <= 4 else SIZES[:6]
-        return tuple(self.dim(sizes) for _ in range(rank))
+        shape = [self.dim(sizes) for _ in range(rank)]
+        if rank and (large := self.enlarged(0)):
+            # One dim is large and the others give way, so that the case stays quick.
+            others = shape[1:]
+            while large * prod(others) > LARGEST_OPERAND:
+                others[others.index(max(others))] //= 2
+            axis = rank - 1 if self.one_in(3) else self.below(rank)
+            shape = [*others[:axis], large, *others[axis:]]
+        return tuple(shape)
 
     def small_dims(self, ranks: Sequence[int]) -> Shape:
         """For indices, whose values are all written out, and for dims that an op adds."""
@@ -83,7 +110,7 @@ class Builder(Sources):
         require(not self.results or (not self.must_follow and self.below(4) == 0))
         shape = tuple(fresh()) if fresh else self.dims(ranks)
         require(where(shape) and prod(shape) <= LARGEST_OPERAND)
-        return self.source(shape, self.dtype(dtypes))
+        return self.source(shape, (not self.nodes and self.first_dtype) or self.dtype(dtypes))
 
     def like(self, shape: Sequence[int], dtype: str) -> Value:
         """A further data operand, of exactly this shape. Taking an earlier result joins two branches."""
@@ -94,9 +121,12 @@ class Builder(Sources):
         return self.filled(shape, dtype) if self.corner("constant-data") else self.placeholder(shape, dtype)
 
     def weights(self, shape: Sequence[int], dtype: str) -> Value:
-        """A parameter whose values do not matter."""
+        """A parameter whose values decide no shape."""
         is_hidden = self.corner("dynamic-operand")
         return self.placeholder(shape, dtype) if is_hidden else self.filled(shape, dtype)
+
+    def coefficients(self, op: str) -> dict[str, Any]:
+        return {name: self.pick(values) for name, values in COEFFICIENTS.get(op, {}).items()}
 
     def indices(self, shape: Sequence[int], limit: int | Sequence[int], dtype: str) -> Value:
         """A parameter of indices below `limit`, or below one limit for each entry of the last dim."""

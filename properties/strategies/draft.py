@@ -30,6 +30,7 @@ class Scope:
     ops: frozenset[str]
     helpers: frozenset[str]
     without: frozenset[str] = frozenset()
+    most_elements: int = MOST_ELEMENTS
 
 
 class Draft(Choices):
@@ -92,7 +93,7 @@ class Draft(Choices):
             Value(tuple(shape or ()), None, dtype, f"{node.name}:{port}", known=shape is not None)
             for port, (dtype, shape) in enumerate(outputs)
         ]
-        require(all(value.size <= MOST_ELEMENTS for value in made))
+        require(all(value.size <= self.scope.most_elements for value in made))
         self.nodes.append(node)
         self.values += made
         self.op_count += node.op not in SOURCES

@@ -61,7 +61,7 @@ HIDING = {"unknown-dim", "unknown-rank", "dynamic-operand"}
 # Those that trained models have. A graph of idioms has no others.
 ORDINARY = {"unknown-dim", "default-attrs", "compact-const", "shared-const", "shuffled-nodes", "real-size"}
 HUGE_RARITY = 12
-REAL_SIZE_RARITY = 5
+REAL_SIZE_RARITY = 4
 IDIOM_RARITY = 8
 TRIES = 12
 HELPER_ROOM = 40
@@ -72,7 +72,7 @@ class CaseSpec:
     """What to build: the ops of `chain`, each taking the one before, then any ops up to `size`.
 
     `defect` counts through the defects of a node's op. A `plain` graph avoids all features; any
-    other aims at `features`, and at some more by chance.
+    other aims at `features`, and at some more by chance. `dtype` is that of the first operand.
 
     A `realistic` graph is made of idioms as far as they fit. It begins with the `excerpt`, if there is one.
     """
@@ -85,6 +85,7 @@ class CaseSpec:
     features: frozenset[str] = frozenset()
     realistic: bool = False
     excerpt: Excerpt | None = None
+    dtype: str | None = None
 
 
 def build(below: Callable[[int], int], scope: Scope, spec: CaseSpec) -> Case:
@@ -99,6 +100,7 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
     first = spec.excerpt.idiom.ops if spec.excerpt else spec.chain
     room = spec.size + len(first) + HELPER_ROOM if spec.room is None else spec.room
     b = Builder(below, scope, _corners(Choices(below), scope, spec), room)
+    b.first_dtype = spec.dtype
     if spec.excerpt:
         retry(b, partial(drawing.add, b, spec.excerpt), tries=1)
     for op in spec.chain:
@@ -122,7 +124,7 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
         | spec.features
         | {feature for feature, rarity in RARITY.items() if choices.one_in(rarity)}
     )
-    if choices.one_in(REAL_SIZE_RARITY):
+    if spec.defect is None and choices.one_in(REAL_SIZE_RARITY):
         corners.add("real-size")
     if spec.realistic:
         corners &= ORDINARY | spec.features
@@ -137,7 +139,7 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
     elif is_alone and RECIPES[spec.chain[0]].scalable and "huge" not in scope.without:  # noqa: SIM102
         if choices.one_in(HUGE_RARITY):
             # Only static inference can speak for such a graph, so it must be shown everything.
-            corners = corners - HIDING - {"constant-data", "computed-operand", "zero-size"} | {"huge"}
+            corners = corners - HIDING - {"constant-data", "computed-operand", "zero-size", "real-size"} | {"huge"}
     return corners - scope.without
 
 

@@ -61,7 +61,7 @@ class Sources(Draft):
         if dtype not in graphdef.VALUE_FIELDS or count > LARGEST_LISTED_CONST:
             node = graphdef.const(self.fresh_name("c"), dtype, shape)
             if not self.corner("compact-const") and "tensor-content" not in self.scope.without:
-                require(count <= 4 * LARGEST_OPERAND)
+                require(count <= self.scope.most_elements)
                 node.attr["value"].tensor.tensor_content = _weights(tuple(shape), dtype, salt)
             result = self._add_source(node, dtype, shape, None)
         else:

@@ -9,6 +9,9 @@ from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Defect, Site, wrong_attr
 
+# From stems, patch embeddings, global poolings and atrous pyramids.
+REAL_SIZES, REAL_STRIDES, REAL_RATES = (5, 7, 7, 8, 11, 14, 16), (4, 5, 8, 16), (4, 6, 8, 12, 18, 24)
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -65,14 +68,19 @@ def window(
     """
     padding = "EXPLICIT" if explicit and b.corner("explicit-padding", 4) else b.pick(["VALID", "SAME"])
     is_strided, is_dilated = b.one_in(2), dilated and b.corner("dilation", 3)
+    # Either the window or its dilation may be large.
+    real_rate = b.enlarged(0, REAL_RATES) if dilated and "dilation" in b.corners else 0
+    real_size = 0 if real_rate else b.enlarged(0, REAL_SIZES)
+    real_stride = b.enlarged(0, REAL_STRIDES) if is_strided else 0
     result = Window([], [], [], padding, [], [])
     for extent in spatial:
         stride = result.strides[0] if even and result.strides else b.between(1, 3) if is_strided else 1
-        dilation = b.between(1, 3) if is_dilated else 1
+        stride, dilation = real_stride or stride, real_rate or (b.between(1, 3) if is_dilated else 1)
         pads = (b.between(0, 2), b.between(0, 2)) if padding == "EXPLICIT" else (0, 0)
         padded = extent + sum(pads)
-        largest = 4 if padding == "SAME" else min(4, (padded - 1) // dilation + 1)
-        size = b.between(1 if dilated else max(pads) + 1, largest)
+        largest = max(REAL_SIZES) if padding == "SAME" else (padded - 1) // dilation + 1
+        size = b.between(1 if dilated else max(pads) + 1, min(4, largest))
+        size = min(real_size, largest) or size
         span = 1 if padding == "SAME" else (size - 1) * dilation + 1
         result.sizes.append(size)
         result.strides.append(stride)

@@ -32,8 +32,9 @@ LARGEST_GRAPH_BYTES, MOST_NUMBERS = 1500, 256
 
 
 def record_signatures() -> None:
-    command = [sys.executable, "-m", "shapesmith.properties.tools.signatures"]
-    write_bytes(FOLDER / registry.RECORDING, subprocess.run(command, capture_output=True, check=True).stdout)
+    for tool, name in (("signatures", registry.RECORDING), ("kernels", registry.KERNELS)):
+        command = [sys.executable, "-m", f"shapesmith.properties.tools.{tool}"]
+        write_bytes(FOLDER / name, subprocess.run(command, capture_output=True, check=True).stdout)
 
 
 def draw() -> dict[str, list[Case]]:

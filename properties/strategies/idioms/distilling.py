@@ -1,22 +1,23 @@
 """From a graph and a run of it to an idiom: its structure, its shapes, and the constants that matter."""
 
 from collections.abc import Callable, Iterator, Mapping
-from math import isfinite
+from math import isfinite, prod
 from typing import Any, Literal
 
+import numpy as np
 from tensorboard.compat.proto.function_pb2 import FunctionDefLibrary
-from tensorboard.util.tensor_util import make_ndarray
 
 from shapesmith.properties.model import graphdef, registry
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.graphdef import NodeDef, data_inputs, producer
 from shapesmith.properties.model.ops import SOURCES, facts
 from shapesmith.properties.model.tensor import Tensor
-from shapesmith.properties.strategies.builder import VARIANCES
 from shapesmith.properties.strategies.idioms.recording import Edge, Idiom, Node
 from shapesmith.properties.strategies.sources import INTEGERS, Array
 
 LONGEST_CYCLE = 16
+# They are repeated to fill a tensor. Few counts of channels are a multiple of seven.
+VARIANCES = (0.75, 1.5, 0.25, 2.5, 0.5, 1.125, 2.0)
 # Tells the floats that training has set from those that mean something, such as a 6 or an epsilon.
 IsLearned = Callable[[Array], bool]
 
@@ -68,15 +69,22 @@ def _source(node: NodeDef, case: Case, is_learned: IsLearned) -> dict[str, Any]:
         return {"dtype": dtype, "values": _shortest_cycle(list(fed))} if fed else {"dtype": dtype}
     if dtype not in graphdef.VALUE_FIELDS:
         raise ValueError(f"a constant of {dtype} cannot be kept")
-    array = make_ndarray(node.attr["value"].tensor)
+    array = _elements(node.attr["value"].tensor, dtype, prod(n or 0 for n in graphdef.source_shape(node) or ()))
     if "float" in dtype and array.size and is_learned(array):
         return {"dtype": dtype, "values": VARIANCES if array.min() > 0 else ()}
-    values = array.ravel().tolist()
+    values = array.tolist()
     # A list of sizes keeps its length, since each of them may follow from another dim.
     kept = values if dtype in INTEGERS and len(values) <= LONGEST_CYCLE else _shortest_cycle(values)
     if len(kept) > graphdef.LONGEST_READ_CONSTANT:
         raise ValueError("a constant is too long to be kept")
     return {"dtype": dtype, "values": tuple(v if isfinite(v) else str(v) for v in kept) or (0,)}
+
+
+def _elements(tensor: Any, dtype: str, count: int) -> Array:
+    if tensor.tensor_content:
+        return np.frombuffer(tensor.tensor_content, dtype)
+    listed = np.array(list(getattr(tensor, graphdef.VALUE_FIELDS[dtype])) or [0]).astype(dtype)
+    return np.pad(listed, (0, count), "edge")[:count]
 
 
 def _shortest_cycle(values: list[Any]) -> tuple[Any, ...]:

@@ -10,7 +10,9 @@ from shapesmith.properties.strategies.idioms.recording import Idiom, OpRun, idio
 
 # An idiom of more ops, or with control flow, is seldom drawn whole. It costs as much as many short ones.
 SHORT = 16
-LONG_RARITY = 10
+LONG_RARITY = 20
+# About what a run costs as a case of its own.
+OPS_A_NEW_RUN = 6
 
 
 class Excerpt(NamedTuple):
@@ -48,12 +50,13 @@ class Repertoire:
         return Excerpt(choices.pick(among), (), is_varied)
 
     def everything_once(self, chooser: random.Random) -> Iterator[Excerpt]:
-        """One trace of each line as it was recorded, and then each run that those do not hold."""
+        """A trace of each line as it was recorded, and others that are worth it. Then each remaining run."""
         names, seen = set[str](), set[OpRun]()
         for idiom in chooser.sample(self.whole, len(self.whole)):
-            if idiom.name not in names:
+            new = idiom.runs.keys() - seen if self._ops.issuperset(idiom.ops) else set()
+            if idiom.name not in names or len(idiom.ops) <= OPS_A_NEW_RUN * len(new):
                 names.add(idiom.name)
-                seen.update(idiom.runs if self._ops.issuperset(idiom.ops) else ())
+                seen |= new
                 yield Excerpt(idiom)
         yield from (self._of_run(run, Choices(chooser.randrange)) for run in self.runs if run not in seen)
 

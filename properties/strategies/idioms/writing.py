@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle, islice
 from math import prod
+from typing import Any
 
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.ops import SOURCES
@@ -42,7 +43,7 @@ class Writer:
             if place in skipped:
                 self.made[place, 0] = self._tensor(nodes[place].inputs[0])
                 continue
-            results = self._add(place, self._operands(place))
+            results = self._add(place, self._operands(place), **self._coefficients(place))
             edges = [(place, port) for port in range(len(results)) if (place, port) in wanted]
             is_inner = bool(taken.intersection(edges))
             if nodes[place].role == "data" or not is_inner or self._leads_out(place, places, skipped):
@@ -85,7 +86,7 @@ class Writer:
         takers = [other for other in places if place in dict(self.idiom.nodes[other].inputs)]
         return all(other in skipped and self._leads_out(other, places, skipped) for other in takers)
 
-    def _add(self, place: int, operands: Sequence[Value], **attrs: str) -> list[Value]:
+    def _add(self, place: int, operands: Sequence[Value], **attrs: Any) -> list[Value]:
         node = self.idiom.nodes[place]
         shapes = [None if shape is None else evaluated(shape, self.sizes) for shape in node.shapes]
         # A defect may read the elements of a parameter, which are known only for a source.
@@ -106,7 +107,7 @@ class Writer:
         shape = (1,) * (rank - len(shape)) + shape
         listed = [float(v) if isinstance(v, str) else v for v in evaluated(node.values, self.sizes)]
         values = tuple(islice(cycle(listed), prod(shape)))
-        if node.op == "Placeholder" or (node.role == "data" and node.op != "Const"):
+        if node.op == "Placeholder" or (node.role == "data"):
             return self._input(node, port, values or None)
         if node.role == "weights":
             return (b.filled if self.idiom.has_control_flow else b.weights)(shape, node.dtype)
@@ -126,6 +127,9 @@ class Writer:
 
     def _varies(self) -> bool:
         return self.is_varied and self.b.one_in(VARIATION_RARITY)
+
+    def _coefficients(self, place: int) -> dict[str, Any]:
+        return self.b.coefficients(self.idiom.nodes[place].op) if self.is_varied else {}
 
     def _operands(self, place: int) -> list[Value]:
         node = self.idiom.nodes[place]

@@ -1,6 +1,6 @@
 """Audio."""
 
-from shapesmith.properties.strategies.builder import Builder, ranks_from
+from shapesmith.properties.strategies.builder import Builder, part_dtype, ranks_from
 from shapesmith.properties.strategies.defects import wrong_attr, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import recipe
 
@@ -48,4 +48,4 @@ def real_fft(b: Builder, op: str) -> None:
 def inverse_real_fft(b: Builder, op: str) -> None:
     x = b.operand(["complex64"], ranks_from(1, 4), where=lambda shape: shape[-1])
     length = b.between(1, 2 * x.shape[-1] - 1)
-    b.add(op, [x, b.parameter([length])], [*x.shape[:-1], length])
+    b.add(op, [x, b.parameter([length])], [*x.shape[:-1], length], Treal=part_dtype(x))

@@ -15,7 +15,7 @@ from shapesmith.properties.strategies.defects import (
     wrong_value,
 )
 from shapesmith.properties.strategies.recipe import recipe
-from shapesmith.properties.strategies.window import layout
+from shapesmith.properties.strategies.window import REAL_RATES, layout
 
 
 @recipe(
@@ -28,7 +28,7 @@ from shapesmith.properties.strategies.window import layout
     ],
 )
 def move_depth(b: Builder, op: str) -> None:
-    order, block = layout(b), b.pick([2, 2, 3])
+    order, block = layout(b), b.enlarged(b.pick([2, 2, 3]), (4, 8))
     wide, deep = order.join(1, [block, block], 1), order.join(1, [1, 1], block * block)
     taken, given = (wide, deep) if op == "SpaceToDepth" else (deep, wide)
 
@@ -84,7 +84,7 @@ BLOCK_DEFECTS = [
 @recipe("SpaceToBatchND", weight=6, defects=[*BLOCK_DEFECTS, wrong_value("paddings", "negative", -1)])
 def space_to_batch_nd(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS, ranks_from(2, 5))
-    space_to_batch(b, x, [b.pick([2, 1, 3]) for _ in range(b.between(1, min(3, x.rank - 1)))])
+    space_to_batch(b, x, [b.enlarged(b.pick([2, 1, 3]), REAL_RATES) for _ in range(b.between(1, min(3, x.rank - 1)))])
 
 
 @recipe(
@@ -96,7 +96,7 @@ def batch_to_space_nd(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS, ranks_from(2, 5), fresh=lambda: [b.dim([2, 4, 6, 12]), *b.dims(ranks_from(1, 4))])
     blocks: list[int] = []
     for _ in range(b.between(1, min(3, x.rank - 1))):
-        blocks.append(b.divisor(x.shape[0] // prod(blocks), 4))
+        blocks.append(b.divisor(x.shape[0] // prod(blocks), b.enlarged(4, REAL_RATES)))
     batch_to_space(b, x, blocks)
 
 

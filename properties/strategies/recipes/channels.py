@@ -29,9 +29,7 @@ def bias_add_v1(b: Builder, op: str) -> None:
 @recipe("LRN", weight=2, defects=[wrong_rank("input")])
 def local_response_normalization(b: Builder, op: str) -> None:
     x = b.operand(["float32", "float16"], [4])
-    # With the usual alpha of 1e-4, a wrong window would hardly show.
-    scaling = {"bias": b.pick([1.0, 2.0]), "alpha": b.pick([1.0, 0.25]), "beta": b.pick([0.5, 0.75, 1.0])}
-    b.add(op, [x], x.shape, depth_radius=b.pick([5, 0, 2, 1]), **scaling)
+    b.add(op, [x], x.shape, depth_radius=b.pick([5, 0, 2, 1]), **b.coefficients(op))
 
 
 @recipe("FusedBatchNormV2", defects=BATCH_NORM_DEFECTS)
@@ -47,5 +45,7 @@ def batch_norm(b: Builder, op: str) -> None:
     parameters = [b.weights(shape, "float32") for shape in (channels, channels, statistics, statistics)]
     spatial = "DHW"[5 - x.rank :]
     data_format = f"NC{spatial}" if channels_first else f"N{spatial}C"
-    attrs = {"data_format": data_format, "is_training": is_training} | b.pick([{}, {"epsilon": 0.5}])
-    b.add_many(op, [x, *parameters], [x.shape, channels, channels], **attrs)
+    attrs = {"data_format": data_format, "is_training": is_training, **b.coefficients(op)}
+    # Few models use the statistics that it gives.
+    shapes = [x.shape, channels, channels] if b.corner("multi-output", 4) else [x.shape]
+    b.add_many(op, [x, *parameters], shapes, **attrs)

@@ -1,6 +1,6 @@
 """Convolutions, forward and transposed."""
 
-from math import prod
+from math import gcd, prod
 
 from shapesmith.properties.strategies.builder import FLOATS, NUMBERS, Builder
 from shapesmith.properties.strategies.choices import require
@@ -49,6 +49,8 @@ def convolution(b: Builder, op: str) -> None:
     batch, spatial, channels = order.split(x.shape)
     require(channels)
     groups = b.divisor(channels) if is_2d and b.one_in(4) else 1
+    if is_2d and channels > 16:
+        groups = b.pick([1, channels, gcd(channels, 32)])
     outputs = groups * b.between(1, 4)
     w = window(b, spatial, dilated=True, explicit=is_2d)
     kernel = b.weights([*w.sizes, channels // groups, outputs], x.dtype)

@@ -10,8 +10,10 @@ from shapesmith.properties.strategies.builder import (
     ANY_DTYPE,
     FLOATS,
     NUMBERS,
+    REAL_COUNTS,
     WIDE_FLOATS,
     Builder,
+    part_dtype,
     ranks_from,
 )
 from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank
@@ -63,13 +65,13 @@ def division(ops: str, dtypes: Sequence[str]) -> None:
     def build(b: Builder, op: str) -> None:
         x = b.operand(dtypes)
         shape = broadcastable(b, x.shape)
-        y = _positive(b, shape, x.dtype) if x.dtype in INTEGERS else b.like(shape, x.dtype)
+        y = _positive(b, shape, x.dtype) if "int" in x.dtype else b.like(shape, x.dtype)
         b.add(op, [x, y], np.broadcast_shapes(x.shape, shape))
 
 
 def _positive(b: Builder, shape: Shape, dtype: str) -> Value:
     """Kernels refuse an integer divisor of 0, and an integer exponent below it."""
-    if b.corner("constant-data"):
+    if dtype in INTEGERS and b.corner("constant-data"):
         return b.const(shape, dtype, (2,) * prod(shape))
     return b.placeholder(shape, dtype)
 
@@ -86,7 +88,7 @@ unary("CheckNumerics", FLOATS, message="not finite")
 unary("Erfinv Rint", WIDE_FLOATS)
 unary("Invert", INTEGERS)
 unary("LogicalNot", ["bool"])
-unary("Angle ComplexAbs Conj Imag Real", ["complex64"])
+unary("Conj", ["complex64"])
 
 binary("Add AddV2 Mul", NUMBERS, weight=30)
 binary("Maximum SquaredDifference Sub", NUMBERS, weight=12)
@@ -104,7 +106,13 @@ division("Mod TruncateMod", (*WIDE_FLOATS, *INTEGERS))
 @recipe("LeakyRelu", weight=2, scalable=True)
 def leaky_relu(b: Builder, op: str) -> None:
     x = b.operand(FLOATS)
-    b.add(op, [x], x.shape, **b.pick([{}, {"alpha": 0.5}, {"alpha": 2.0}, {"alpha": -0.25}]))
+    b.add(op, [x], x.shape, **b.coefficients(op))
+
+
+@recipe("Angle ComplexAbs Imag Real", weight=1, scalable=True)
+def real_valued(b: Builder, op: str) -> None:
+    x = b.operand(["complex64"])
+    b.add(op, [x], x.shape, Tout=part_dtype(x))
 
 
 @recipe("Equal NotEqual", scalable=True, defects=[no_broadcast])
@@ -122,7 +130,8 @@ def equality(b: Builder, op: str) -> None:
 @recipe("AddN", scalable=True, defects=[wrong_dim("inputs"), wrong_rank("inputs")])
 def add_n(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS)
-    b.add(op, b.shuffled([x, *(b.like(x.shape, x.dtype) for _ in range(b.pick([1, 2, 1, 3, 0])))]), x.shape)
+    more = b.enlarged(b.pick([1, 2, 1, 3, 0]), REAL_COUNTS)
+    b.add(op, b.shuffled([x, *(b.like(x.shape, x.dtype) for _ in range(more))]), x.shape)
 
 
 @recipe("IdentityN", weight=2, scalable=True)

@@ -13,7 +13,7 @@ PIXELS = (*NUMBERS, "uint8")
 )
 def resize(b: Builder, op: str) -> None:
     x = b.operand(PIXELS, [4], where=lambda shape: all(shape[1:]))
-    size = [b.pick(IMAGE_SIZES), b.pick(IMAGE_SIZES)]
+    size = b.shuffled([b.pick(IMAGE_SIZES), b.enlarged(b.pick(IMAGE_SIZES))])
     modes = [{}, {"align_corners": True}, *([] if op == "ResizeArea" else [{"half_pixel_centers": True}])]
     b.add(op, [x, b.parameter(size)], [x.shape[0], *size, x.shape[3]], **b.pick(modes))
 

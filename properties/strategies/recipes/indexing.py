@@ -111,7 +111,7 @@ def sparse_to_dense(b: Builder, op: str) -> None:
     ],
 )
 def one_hot(b: Builder, op: str) -> None:
-    indices, depth, dtype = b.operand((*INTEGERS, "uint8"), ranks_from(0, 5)), b.dim(), b.dtype()
+    indices, depth, dtype = b.operand((*INTEGERS, "uint8"), ranks_from(0, 5)), b.enlarged(b.dim()), b.dtype()
     axis = indices.rank - b.between(0, indices.rank)
     shape = [*indices.shape[:axis], depth, *indices.shape[axis:]]
     operands = [indices, b.parameter(depth), b.weights([], dtype), b.weights([], dtype)]

@@ -1,6 +1,6 @@
 """Ops that put tensors together, or take them apart."""
 
-from shapesmith.properties.strategies.builder import Builder, ranks_from
+from shapesmith.properties.strategies.builder import REAL_COUNTS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import (
     Site,
@@ -11,6 +11,9 @@ from shapesmith.properties.strategies.defects import (
     wrong_value,
 )
 from shapesmith.properties.strategies.recipe import recipe
+
+# Of a sequence that is taken apart.
+MOST_STEPS = 128
 
 
 def _another_axis(site: Site) -> int:
@@ -51,7 +54,7 @@ def concat(b: Builder, op: str) -> None:
     x = b.operand(ranks=ranks_from(1))
     axis = b.below(x.rank)
     before, after = x.shape[:axis], x.shape[axis + 1 :]
-    sizes = [b.dim() if b.one_in(2) else x.shape[axis] for _ in range(b.pick([1, 1, 2, 3]))]
+    sizes = [b.dim() if b.one_in(2) else x.shape[axis] for _ in range(b.enlarged(b.pick([1, 1, 2, 3]), REAL_COUNTS))]
     values = b.shuffled([x, *(b.like([*before, size, *after], x.dtype) for size in sizes)])
     spelled = b.parameter(b.axis(axis, x.rank), "int32" if op == "Concat" else b.index_dtype())
     operands = [spelled, *values] if op == "Concat" else [*values, spelled]
@@ -66,7 +69,8 @@ def concat(b: Builder, op: str) -> None:
 )
 def pack(b: Builder, op: str) -> None:
     x = b.operand()
-    values = b.shuffled([x, *(b.like(x.shape, x.dtype) for _ in range(b.pick([0, 1, 1, 2, 3])))])
+    more = b.enlarged(b.pick([0, 1, 1, 2, 3]), REAL_COUNTS)
+    values = b.shuffled([x, *(b.like(x.shape, x.dtype) for _ in range(more))])
     axis = b.between(0, x.rank)
     b.add(op, values, [*x.shape[:axis], len(values), *x.shape[axis:]], axis=b.axis(axis, x.rank + 1))
 
@@ -78,7 +82,7 @@ def _split_axis(site: Site) -> int:
 @recipe("Unpack", weight=5, defects=[wrong_dim("value", _split_axis), wrong_axis("axis")])
 def unpack(b: Builder, op: str) -> None:
     x = b.operand(ranks=ranks_from(1))
-    axis = b.pick([axis for axis, size in enumerate(x.shape) if 0 < size <= 12])
+    axis = b.pick([axis for axis, size in enumerate(x.shape) if 0 < size <= MOST_STEPS])
     shape, count = x.shape[:axis] + x.shape[axis + 1 :], x.shape[axis]
     b.add_many(op, [x], [shape] * count, num=count, axis=b.axis(axis, x.rank))
 
@@ -96,7 +100,8 @@ SPLIT_DEFECTS = [wrong_axis("split_dim"), wrong_rank("value", 0)]
 def split(b: Builder, op: str) -> None:
     x = b.operand(ranks=ranks_from(1))
     axis = b.below(x.rank)
-    count = max(b.divisor(x.shape[axis], 4), b.divisor(x.shape[axis], 4))
+    most = b.enlarged(4, REAL_COUNTS)
+    count = max(b.divisor(x.shape[axis], most), b.divisor(x.shape[axis], most))
     shape = [*x.shape[:axis], x.shape[axis] // count, *x.shape[axis + 1 :]]
     b.add_many(op, [b.parameter(b.axis(axis, x.rank)), x], [shape] * count, num_split=count)
 

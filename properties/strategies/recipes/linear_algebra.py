@@ -22,7 +22,7 @@ MATRIX_DEFECTS = [
 @recipe("MatMul", weight=15, scalable=True, defects=MATRIX_DEFECTS)
 def mat_mul(b: Builder, op: str) -> None:
     left = b.operand(NUMBERS, [2])
-    transpose_a, transpose_b, columns = b.one_in(3), b.one_in(3), b.dim()
+    transpose_a, transpose_b, columns = b.one_in(3), b.one_in(3), b.enlarged(b.dim())
     rows, inner = left.shape[::-1] if transpose_a else left.shape
     right = b.like((columns, inner) if transpose_b else (inner, columns), left.dtype)
     b.add(op, [left, right], [rows, columns], transpose_a=transpose_a, transpose_b=transpose_b)
@@ -52,7 +52,8 @@ def batch_mat_mul(b: Builder, op: str) -> None:
     batch = x.shape[:-2] if op == "BatchMatMul" else broadcastable(b, x.shape[:-2])[-3:]
     y = b.like([*batch, *((columns, inner) if adj_y else (inner, columns))], x.dtype)
     shape = [*np.broadcast_shapes(x.shape[:-2], batch), rows, columns]
-    b.add(op, [x, y], shape, adj_x=adj_x, adj_y=adj_y, **({"Tout": x.dtype} if "V3" in op else {}))
+    result = {"Tout": "int32" if "int8" in x.dtype else x.dtype} if "V3" in op else {}
+    b.add(op, [x, y], shape, adj_x=adj_x, adj_y=adj_y, **result)
 
 
 @recipe("MatrixBandPart", weight=1, scalable=True)

@@ -17,6 +17,9 @@ PADDING_DEFECTS = [
 def pad(b: Builder, op: str) -> None:
     x = b.operand()
     paddings = [[b.pick([0, 1, 0, 2, 3]), b.pick([0, 1, 0, 2])] for _ in x.shape]
+    if paddings:
+        sides = b.pick(paddings)
+        sides[b.below(2)] += b.enlarged(0, (4, 7, 16, 40))
     shape = [size + sum(sides) for size, sides in zip(x.shape, paddings, strict=True)]
     constant = [b.weights([], x.dtype)] if op == "PadV2" else []
     b.add(op, [x, b.parameter(paddings, b.index_dtype(), [x.rank, 2]), *constant], shape)

@@ -14,6 +14,8 @@ from shapesmith.properties.strategies.recipe import recipe
 def tile(b: Builder, op: str) -> None:
     x = b.operand()
     multiples = [b.dim([1, 2, 1, 3]) for _ in x.shape]
+    if multiples:
+        multiples[b.below(x.rank)] *= b.enlarged(1)
     shape = [size * multiple for size, multiple in zip(x.shape, multiples, strict=True)]
     b.add(op, [x, b.parameter(multiples, b.index_dtype())], shape)
 

@@ -118,6 +118,7 @@ def transpose(b: Builder, op: str) -> None:
 
 
 BYTES = {"float32": 4, "int32": 4, "float64": 8, "int64": 8, "float16": 2, "uint8": 1, "int8": 1}
+BYTES |= {"bfloat16": 2, "int16": 2, "uint16": 2, "uint32": 4, "uint64": 8, "complex64": 8}
 
 
 @defect
@@ -130,6 +131,7 @@ def last_dim_does_not_widen(site: Site) -> None:
 @recipe("Bitcast", defects=[last_dim_does_not_widen])
 def bitcast(b: Builder, op: str) -> None:
     x = b.operand(list(BYTES), fresh=lambda: [*b.dims(range(5)), b.pick([2, 4])])
+    require(x.dtype in BYTES)
     old = BYTES[x.dtype]
     dtype = b.pick([name for name, new in BYTES.items() if new <= old or x.shape[-1:] == (new // old,)])
     new = BYTES[dtype]

@@ -74,7 +74,7 @@ def leads_away(site: Site) -> None:
 def range_(b: Builder, op: str) -> None:
     dtype = b.pick([b.index_dtype(), b.dtype(WIDE_FLOATS)])
     unit = 1 if dtype in INTEGERS else b.pick([1, 0.5, 0.25])
-    start, delta, count = b.pick([0, 1, -2, 5]), b.pick([1, 2, -1, 3, -2]), b.dim()
+    start, delta, count = b.pick([0, 1, -2, 5]), b.pick([1, 2, -1, 3, -2]), b.enlarged(b.dim())
     # The last step may fall short of a whole one.
     limit = start + count * delta - (b.below(abs(delta)) * delta // abs(delta) if count else 0)
     b.add(op, [b.parameter(value * unit, dtype) for value in (start, limit, delta)], [count])

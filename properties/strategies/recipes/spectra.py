@@ -1,6 +1,6 @@
 """Fourier transforms, other than the real ones along one axis that audio models use."""
 
-from shapesmith.properties.strategies.builder import Builder, ranks_from
+from shapesmith.properties.strategies.builder import Builder, part_dtype, ranks_from
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import recipe
 
@@ -22,4 +22,5 @@ def real_fft_2d(b: Builder, op: str) -> None:
     x = b.operand(["float32" if is_forward else "complex64"], ranks_from(2, 4), where=lambda s: all(s[-2:]))
     *outer, height, width = x.shape
     rows, columns = b.between(1, height), b.between(1, width if is_forward else 2 * width - 1)
-    b.add(op, [x, b.parameter([rows, columns])], [*outer, rows, columns // 2 + 1 if is_forward else columns])
+    shape = [*outer, rows, columns // 2 + 1 if is_forward else columns]
+    b.add(op, [x, b.parameter([rows, columns])], shape, Treal=part_dtype(x))

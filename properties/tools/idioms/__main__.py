@@ -52,14 +52,18 @@ def recorded(trace: Trace) -> Idiom:
 def main(names: list[str]) -> None:
     if unknown := sorted(set(names) - CATALOGUE.keys()):
         raise SystemExit(f"There is no line named {', '.join(unknown)}.")
-    found: list[Idiom] = []
-    for name, (_, line) in CATALOGUE.items():
-        if names and name not in names:
-            found += [idiom for idiom in idioms() if idiom.name == name]
-        else:
-            found += [retried(recorded, name, number) for number in range(line.variants)]
+    by_name = {name: [idiom for idiom in idioms() if idiom.name == name] for name in CATALOGUE}
+    failures = []
+    for name in names or CATALOGUE:
+        try:
+            by_name[name] = [retried(recorded, name, number) for number in range(CATALOGUE[name][1].variants)]
+        except Exception as error:
+            failures.append(f"Cannot trace {name}, which stays as it was: {error}")
+    found = [idiom for variants in by_name.values() for idiom in variants]
     write_bytes(Path(fixtures.__file__).parent / RECORDING, msgspec.json.Encoder().encode_lines(found))
     print(f"{len(found)} idioms of {len(CATALOGUE)} lines")
+    if failures:
+        raise SystemExit("\n".join(failures))
 
 
 if __name__ == "__main__":

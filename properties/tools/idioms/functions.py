@@ -12,13 +12,20 @@ OPEN_IMAGE = "NHWC NH?W?C"
 
 def fused_batch_norm(a: Arguments, x: Any) -> Any:
     parameters = a.bias(x), a.bias(x), a.bias(x), a.variance(x.shape[-1])
-    return tf.compat.v1.nn.fused_batch_norm(x, *parameters, is_training=False)[0]
+    return tf.compat.v1.nn.fused_batch_norm(x, *parameters, a.either(1e-3, 1e-5), is_training=False)[0]
 
 
 def convolved(a: Arguments, x: Any) -> Any:
     y = nn.conv2d(x, a.kernel(x), a.stride(), a.padding())
     y = fused_batch_norm(a, y) if a.one_in(2) else nn.bias_add(y, a.bias(y))
     return a.either(nn.relu, nn.relu6, nn.leaky_relu, nn.silu)(y)
+
+
+def channels_first(a: Arguments, x: Any) -> Any:
+    """As Keras writes it on a GPU."""
+    y = nn.conv2d(x, a.weights(3, 3, x.shape[1], 2), 1, a.padding(), "NCHW")
+    y = nn.relu(nn.bias_add(y, a.weights(2), "NCHW"))
+    return nn.max_pool2d(y, 2, 2, "VALID", "NCHW")
 
 
 def upsampled(a: Arguments, x: Any) -> Any:
@@ -55,6 +62,11 @@ def rotary(a: Arguments, x: Any) -> Any:
     return x * tf.cos(angles) + tf.concat([-second, first], -1) * tf.sin(angles)
 
 
+def heads(a: Arguments, x: Any) -> Any:
+    maps = [nn.conv2d(x, a.kernel(x, 4, 1), stride, "SAME") for stride in range(1, a.between(4, 7))]
+    return tf.concat([tf.reshape(y, [tf.shape(x)[0], -1, 4]) for y in maps], 1)
+
+
 def detections(a: Arguments, x: Any) -> Any:
     centres, sizes = tf.sigmoid(x[:, :2]), tf.exp(x[:, 2:4]) / 2
     boxes = tf.concat([centres - sizes, centres + sizes], -1)
@@ -83,8 +95,10 @@ def branched(a: Arguments, x: Any) -> Any:
 
 
 def decoded(a: Arguments, x: Any) -> Any:
+    """It grows whatever its input's sizes, and so it ends."""
+
     def turn(y: Any) -> Any:
-        return [tf.concat([y, tf.tanh(y[:, -1:])], 1)]
+        return [tf.concat([y, tf.tanh(tf.reduce_sum(y, 1, keepdims=True))], 1)]
 
     invariants = [tf.TensorShape([x.shape[0], None, x.shape[2]])]
     return tf.while_loop(lambda y: tf.shape(y)[1] < 10, turn, [x], invariants)
@@ -111,6 +125,7 @@ LINES = {
     "conv2d reflected": Line(
         IMAGE, lambda a, x: convolved(a, tf.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]], "REFLECT"))
     ),
+    "conv2d channels first": Line("NCHW", channels_first),
     "conv1d": Line("NHC", lambda a, x: nn.conv1d(x, a.kernel(x), a.stride(), a.padding())),
     "atrous_conv2d": Line(
         OPEN_IMAGE, lambda a, x: nn.atrous_conv2d(x, a.kernel(x, 2, 3), a.either(2, 6), "SAME")
@@ -139,6 +154,7 @@ LINES = {
     "attention": Line(f"{SEQUENCE} NT?C", attention, 4),
     "rotary embedding": Line("NTG NT?G", rotary, 2),
     "channel shuffle": Line("NHWG", channel_shuffle),
+    "heads of a detector": Line(IMAGE, heads, 2),
     "detections": Line("T6", detections, 2),
     "resize": Line(
         OPEN_IMAGE, lambda a, x: image.resize(x, [a.either(5, 224), 6], a.either("bilinear", "area"))

@@ -10,11 +10,12 @@ from shapesmith.properties.strategies.choices import Choices
 # Weights hold these while they are traced, which tells them from the constants that mean something.
 WEIGHT, VARIANCE = -3 / 128, 97 / 128
 
-# The sizes at which each letter of a layout is traced. G is channels that groups divide; a digit is itself.
+# The sizes at which each letter of a layout is traced. G and K are channels in groups; a digit is itself.
 LETTERS = {
     "N": (1, 2),
     "C": (2, 3, 4),
     "G": (4, 8, 12, 16, 32),
+    "K": (32, 64, 128),
     "T": (3, 4, 5, 8),
     "D": (3, 4),
     "H": (7, 8, 8, 9, 12, 14, 16, 28),

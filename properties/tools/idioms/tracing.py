@@ -12,7 +12,7 @@ from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT, Arguments
 Trace = tuple[GraphDef, list[str]]
 FrontEnd = Callable[[Line, Arguments, Sequence[Any]], Trace]
 
-# What TensorFlow 1 wrote where today's writes a later version of the op.
+# What TensorFlow wrote before 1.14, where today's writes a later version of the op.
 OLDER_OPS = {"AddV2": "Add", "FusedBatchNormV3": "FusedBatchNorm", "BatchMatMulV2": "BatchMatMul"}
 
 
@@ -40,6 +40,7 @@ def tf_function(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
 
 
 def graph_of_version_1(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
+    is_early = not a.one_in(3)
     tf.compat.v1.disable_control_flow_v2()
     try:
         with tf.Graph().as_default() as graph:
@@ -48,7 +49,7 @@ def graph_of_version_1(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
     finally:
         tf.compat.v1.enable_control_flow_v2()
     graph_def = _portable(graph)
-    for node in graph_def.node:
+    for node in graph_def.node if is_early else ():
         node.op = OLDER_OPS.get(node.op, node.op)
         node.attr.pop("U", None)
     return graph_def, [tensor.name for tensor in outputs]

@@ -90,10 +90,46 @@ def pyramid(a: Arguments, x: Any) -> Any:
     return tf.argmax(v1.image.resize_bilinear(logits, tf.shape(x)[1:3], align_corners=True), 3)
 
 
-def quantization_aware(a: Arguments, x: Any) -> Any:
-    def rounded(y: Any) -> Any:
-        return v1.fake_quant_with_min_max_vars(y, tf.identity(-6.0), tf.identity(6.0))
+def rounded(x: Any) -> Any:
+    return v1.fake_quant_with_min_max_vars(x, tf.identity(-6.0), tf.identity(6.0))
 
+
+def stack(a: Arguments, x: Any) -> Any:
+    """Any three layers, all in one style."""
+    shifted = a.either(biased, fused_batch_norm, fused_batch_norm, lambda a, y: fused_batch_norm(a, biased(a, y)))
+    activation = a.either(nn.relu, nn.relu6)
+    closed = a.either(lambda y: y, lambda y: y, tf.identity, rounded, lambda y: tf.identity(rounded(y)))
+    for _ in range(3):
+        y = shifted(a, conv(a, x, x.shape[-1]) if a.one_in(2) else depthwise(a, x, a.either(1, 1, 2)))
+        y = closed(y if a.one_in(3) else activation(y))
+        x = a.either(
+            *[lambda x, y: y] * 2,
+            lambda x, y: closed(x + y),
+            lambda x, y: tf.concat([x, y], 3),
+            lambda x, y: a.either(nn.avg_pool, nn.max_pool)(y, 2, 1, "SAME"),
+            lambda x, y: v1.image.resize_bilinear(y, [8, 8], align_corners=True),
+        )(x, y)
+    return x
+
+
+def padded_to_size(a: Arguments, x: Any) -> Any:
+    """How segmentation models take a photo of any size."""
+    image = tf.cast(tf.squeeze(x, [0]), tf.float32)
+    height, width = (size + tf.maximum(16 - size, 0) for size in (tf.shape(image)[0], tf.shape(image)[1]))
+    mean = tf.reshape([127.5] * 3, [1, 1, 3])
+    image = tf.image.pad_to_bounding_box(image - mean, 0, 0, height, width) + mean
+    return conv(a, (2 / 255) * tf.expand_dims(image, 0) - 1)
+
+
+def segmentation_head(a: Arguments, x: Any) -> Any:
+    logits = v1.image.resize_bilinear(v1.image.resize_bilinear(biased(a, conv(a, x)), [4, 4]), [9, 9], True)
+    if a.one_in(2):
+        return tf.identity(nn.softmax(logits))[:, : tf.shape(x)[1], : tf.shape(x)[2]]
+    labels = tf.identity(tf.cast(tf.argmax(logits, 3), tf.int32))[:, :7, :7]
+    return tf.squeeze(v1.image.resize_nearest_neighbor(tf.expand_dims(labels, 3), tf.shape(x)[1:3], True), [3])
+
+
+def quantization_aware(a: Arguments, x: Any) -> Any:
     def folded(y: Any) -> Any:
         is_depthwise = a.one_in(2)
         scale = a.bias(y) * v1.rsqrt(a.variance(y.shape[-1]) + 1e-3)
@@ -206,7 +242,10 @@ LINES = {
     "convolutional": Line(IMAGE, convolutional, 16),
     "perceptron": Line(VECTOR, perceptron, 12),
     "mobile": Line(IMAGE, mobile, 12),
-    "residual": Line(IMAGE, lambda a, x: conv(a, nn.relu(x + fused_batch_norm(a, conv(a, x, x.shape[-1]))))),
+    "residual": Line(IMAGE, lambda a, x: conv(a, nn.relu(x + fused_batch_norm(a, conv(a, x, x.shape[-1])))), 5),
+    "stack": Line(IMAGE, stack, 36),
+    "padded to size": Line("1H?W?3:uint8", padded_to_size),
+    "segmentation head": Line("NHWC NH?W?C", segmentation_head, 6),
     "Slim head": Line(IMAGE, slim_head, 4),
     "pyramid pooling": Line(IMAGE, pyramid, 6),
     "quantization aware": Line(IMAGE, quantization_aware, 8),

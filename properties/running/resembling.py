@@ -1,0 +1,90 @@
+"""The source of `--like`: a model's own runs of ops, with their attributes and sizes, as idioms."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from math import prod
+from pathlib import Path
+
+import msgspec
+
+from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.graphdef import data_inputs, producer
+from shapesmith.properties.running.model_files import Model, Selection, read_models
+from shapesmith.properties.running.pieces import Pieces
+from shapesmith.properties.running.planned import of_seeds
+from shapesmith.properties.running.pools import Pool
+from shapesmith.properties.running.run import Run, Source
+from shapesmith.properties.strategies.choices import Choices
+from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.strategies.graphs import CaseSpec
+from shapesmith.properties.strategies.idioms.distilling import distilled
+from shapesmith.properties.strategies.idioms.recording import Idiom, evaluated
+from shapesmith.properties.strategies.idioms.repertoire import Repertoire
+from shapesmith.properties.strategies.seeds import CaseSeed
+from shapesmith.properties.strategies.sources import Array
+
+MOST_ELEMENTS = 1 << 22
+# An idiom is a step of the model and those that lead to it, at most so many steps back.
+REACHES = (3, 2, 1, 0)
+MOST_STEPS = 8
+# Without --examples: so many varied cases for each idiom, up to a limit.
+VARIED_PER_IDIOM, MOST_VARIED = 10, 400
+# Fewer floats than this keep their values.
+FEWEST_WEIGHTS = 5
+
+
+def resembling(
+    run: Run, path: Path, selection: Selection, examples: int | None, pool: Pool | None, seconds: float
+) -> Source:
+    (model,) = read_models(run, [path], selection)
+    ops, seed = run.plan.scope.ops.intersection(model.case.ops), run.settings.seed
+    scope = replace(run.plan.scope, ops=ops, most_elements=MOST_ELEMENTS)
+    known = Repertoire(_idioms(model, scope), ops)
+    if not known:
+        raise UsageError(f"No graph like {path} can be made of the ops that are tested.")
+    drawn = {op for idiom in known.whole for op in idiom.ops} & ops
+    if others := sorted(set(model.case.ops) - drawn - {"NoOp"}):
+        run.notes.append(f"No graph holds these ops of {path}: {', '.join(others)}. --model judges them.")
+    testable = tuple(op for op in run.plan.ops if op in drawn)
+    run.plan = replace(run.plan, ops=testable, required=frozenset(), untested={}, expected=frozenset())
+
+    chooser = random.Random(seed)
+    count = examples * len(drawn) if examples else min(VARIED_PER_IDIOM * len(known.whole), MOST_VARIED)
+    varied = (known.any(Choices(chooser.randrange))._replace(is_varied=True) for _ in range(count))
+    specs = [CaseSpec(realistic=True, excerpt=e) for e in (*known.everything_once(chooser), *varied)]
+    seeds = [CaseSeed(scope, spec, f"{seed} {number}") for number, spec in enumerate(specs)]
+    source = of_seeds(run, seeds, pool, seconds)
+    return source._replace(description=f"like {path}, {source.description}")
+
+
+def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:
+    """For each step, the longest that fits the scope. A block that the model repeats gives its idioms once."""
+    pieces, executed, seen = Pieces(model.case, model.truth), model.truth.executed(), set[bytes]()
+    for step in pieces.steps:
+        for steps in dict.fromkeys(_leading_to(step, reach, pieces) for reach in REACHES):
+            with suppress(ValueError):
+                idiom = distilled(step, pieces.piece(steps), executed, _is_learned)
+                if _fits(idiom, scope):
+                    if (nodes := msgspec.json.encode(idiom.nodes)) not in seen:
+                        seen.add(nodes)
+                        yield idiom
+                    break
+
+
+def _leading_to(step: str, reach: int, pieces: Pieces) -> Sequence[str]:
+    steps, nodes = [step], pieces.model.nodes
+    for _ in range(reach):
+        taken = (producer(name) for later in steps for name in data_inputs(nodes[later]))
+        steps = list(dict.fromkeys([*steps, *(name for name in taken if name in pieces.steps)]))
+    return tuple(steps[:MOST_STEPS][::-1])
+
+
+def _is_learned(array: Array) -> bool:
+    return array.size >= FEWEST_WEIGHTS
+
+
+def _fits(idiom: Idiom, scope: Scope) -> bool:
+    sizes = (prod(evaluated(shape or (), ())) for node in idiom.nodes for shape in node.shapes)
+    return scope.ops.issuperset(idiom.needed_ops) and max(sizes) <= scope.most_elements

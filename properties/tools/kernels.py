@@ -1,0 +1,32 @@
+"""Prints the dtypes that the CPU's kernels take as each op's data, an op a line, as `registry` reads them."""
+
+from collections.abc import Iterator
+
+from tensorflow.python.framework.kernels import get_registered_kernels_for_op
+
+from shapesmith.properties.model import registry
+from shapesmith.properties.model.graphdef import DTYPE_NAMES
+from shapesmith.properties.strategies.recipes import RECIPES
+
+NUMBERS = {
+    *("bool", "bfloat16", "float16", "float32", "float64", "complex64", "complex128"),
+    *registry.INDEX_DTYPES,
+}
+
+
+def dtypes(op: str) -> Iterator[str]:
+    """Of the first input that is no parameter. A kernel that does not constrain it takes any."""
+    signature = registry.signature(op)
+    data = [arg for arg in signature.inputs if not arg.is_parameter] if signature else []
+    if signature and data and (name := data[0].type_attr):
+        for kernel in get_registered_kernels_for_op(op).kernel:
+            if kernel.device_type == "CPU" and not kernel.label:
+                limits = [limit.allowed_values.list.type for limit in kernel.constraint if limit.name == name]
+                taken = {DTYPE_NAMES[number] for number in limits[0]} if limits else NUMBERS
+                yield from taken.intersection(NUMBERS, signature.allowed.get(name, NUMBERS))
+
+
+if __name__ == "__main__":
+    for op in sorted(RECIPES):
+        if found := sorted(set(dtypes(op))):
+            print(op, *found, sep="\t")
