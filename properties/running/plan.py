@@ -12,13 +12,13 @@ from shapesmith.properties.model import features, registry
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.ops import SOURCES
 from shapesmith.properties.strategies.builder import FLOATS
-from shapesmith.properties.strategies.sources import INTEGERS
 from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import RARITY, CaseSpec, smallest_size
 from shapesmith.properties.strategies.idioms.repertoire import repertoire
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import CaseSeed
+from shapesmith.properties.strategies.sources import INTEGERS
 from shapesmith.properties.targets.protocol import Handshake
 
 # Without --examples, the ops share this many cases by their weights, up to a limit for each unit of weight.

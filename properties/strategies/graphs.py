@@ -139,7 +139,9 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
     elif is_alone and RECIPES[spec.chain[0]].scalable and "huge" not in scope.without:  # noqa: SIM102
         if choices.one_in(HUGE_RARITY):
             # Only static inference can speak for such a graph, so it must be shown everything.
-            corners = corners - HIDING - {"constant-data", "computed-operand", "zero-size", "real-size"} | {"huge"}
+            corners = corners - HIDING - {"constant-data", "computed-operand", "zero-size", "real-size"} | {
+                "huge"
+            }
     return corners - scope.without
 
 

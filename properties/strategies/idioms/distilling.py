@@ -69,7 +69,9 @@ def _source(node: NodeDef, case: Case, is_learned: IsLearned) -> dict[str, Any]:
         return {"dtype": dtype, "values": _shortest_cycle(list(fed))} if fed else {"dtype": dtype}
     if dtype not in graphdef.VALUE_FIELDS:
         raise ValueError(f"a constant of {dtype} cannot be kept")
-    array = _elements(node.attr["value"].tensor, dtype, prod(n or 0 for n in graphdef.source_shape(node) or ()))
+    array = _elements(
+        node.attr["value"].tensor, dtype, prod(n or 0 for n in graphdef.source_shape(node) or ())
+    )
     if "float" in dtype and array.size and is_learned(array):
         return {"dtype": dtype, "values": VARIANCES if array.min() > 0 else ()}
     values = array.tolist()

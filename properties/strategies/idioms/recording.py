@@ -20,7 +20,7 @@ Edge = tuple[int, int]
 OpRun = tuple[str, ...]
 
 
-class Formula(msgspec.Struct, frozen=True, array_like=True):
+class Formula(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """`factor` times the product of the input's dims at `axes`, plus `offset`."""
 
     factor: int
@@ -35,7 +35,7 @@ def evaluated(items: Sequence[Any], sizes: Sequence[int]) -> tuple[Any, ...]:
     return tuple(item.at(sizes) if isinstance(item, Formula) else item for item in items)
 
 
-class Node(msgspec.Struct, frozen=True, omit_defaults=True):
+class Node(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """`shapes` are those of its leading outputs, or None where a run cannot tell or cannot be relied on.
 
     The result of a node whose `role` is "data" may be replaced by any float32 tensor of its shape, and

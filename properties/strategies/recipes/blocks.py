@@ -84,7 +84,9 @@ BLOCK_DEFECTS = [
 @recipe("SpaceToBatchND", weight=6, defects=[*BLOCK_DEFECTS, wrong_value("paddings", "negative", -1)])
 def space_to_batch_nd(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS, ranks_from(2, 5))
-    space_to_batch(b, x, [b.enlarged(b.pick([2, 1, 3]), REAL_RATES) for _ in range(b.between(1, min(3, x.rank - 1)))])
+    space_to_batch(
+        b, x, [b.enlarged(b.pick([2, 1, 3]), REAL_RATES) for _ in range(b.between(1, min(3, x.rank - 1)))]
+    )
 
 
 @recipe(

@@ -54,7 +54,10 @@ def concat(b: Builder, op: str) -> None:
     x = b.operand(ranks=ranks_from(1))
     axis = b.below(x.rank)
     before, after = x.shape[:axis], x.shape[axis + 1 :]
-    sizes = [b.dim() if b.one_in(2) else x.shape[axis] for _ in range(b.enlarged(b.pick([1, 1, 2, 3]), REAL_COUNTS))]
+    sizes = [
+        b.dim() if b.one_in(2) else x.shape[axis]
+        for _ in range(b.enlarged(b.pick([1, 1, 2, 3]), REAL_COUNTS))
+    ]
     values = b.shuffled([x, *(b.like([*before, size, *after], x.dtype) for size in sizes)])
     spelled = b.parameter(b.axis(axis, x.rank), "int32" if op == "Concat" else b.index_dtype())
     operands = [spelled, *values] if op == "Concat" else [*values, spelled]

@@ -191,7 +191,9 @@ LINES = {
     "CenterCrop": layer(IMAGE, lambda a: L.CenterCrop(a.either(4, 20), 5)),
     "CategoryEncoding": layer("NT:int32", lambda a: L.CategoryEncoding(5, a.either("one_hot", "multi_hot"))),
     "MelSpectrogram": layer("NS", lambda a: L.MelSpectrogram(32, 16, num_mel_bins=8), 2),
-    "STFTSpectrogram": layer("NS1", lambda a: L.STFTSpectrogram(a.either("log", "magnitude"), 16, 8, window=None), 2),
+    "STFTSpectrogram": layer(
+        "NS1", lambda a: L.STFTSpectrogram(a.either("log", "magnitude"), 16, 8, window=None), 2
+    ),
     "Flatten": layer(f"{IMAGE} {SEQUENCE}", lambda a: L.Flatten(), 4),
     "Reshape": Line(f"{IMAGE} {SEQUENCE}", lambda a, x: L.Reshape((-1, x.shape[-1]))(x)),
     "Permute": layer(SEQUENCE, lambda a: L.Permute((2, 1)), 2),

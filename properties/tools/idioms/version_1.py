@@ -96,7 +96,9 @@ def rounded(x: Any) -> Any:
 
 def stack(a: Arguments, x: Any) -> Any:
     """Any three layers, all in one style."""
-    shifted = a.either(biased, fused_batch_norm, fused_batch_norm, lambda a, y: fused_batch_norm(a, biased(a, y)))
+    shifted = a.either(
+        biased, fused_batch_norm, fused_batch_norm, lambda a, y: fused_batch_norm(a, biased(a, y))
+    )
     activation = a.either(nn.relu, nn.relu6)
     closed = a.either(lambda y: y, lambda y: y, tf.identity, rounded, lambda y: tf.identity(rounded(y)))
     for _ in range(3):
@@ -126,7 +128,9 @@ def segmentation_head(a: Arguments, x: Any) -> Any:
     if a.one_in(2):
         return tf.identity(nn.softmax(logits))[:, : tf.shape(x)[1], : tf.shape(x)[2]]
     labels = tf.identity(tf.cast(tf.argmax(logits, 3), tf.int32))[:, :7, :7]
-    return tf.squeeze(v1.image.resize_nearest_neighbor(tf.expand_dims(labels, 3), tf.shape(x)[1:3], True), [3])
+    return tf.squeeze(
+        v1.image.resize_nearest_neighbor(tf.expand_dims(labels, 3), tf.shape(x)[1:3], True), [3]
+    )
 
 
 def quantization_aware(a: Arguments, x: Any) -> Any:
@@ -242,7 +246,9 @@ LINES = {
     "convolutional": Line(IMAGE, convolutional, 16),
     "perceptron": Line(VECTOR, perceptron, 12),
     "mobile": Line(IMAGE, mobile, 12),
-    "residual": Line(IMAGE, lambda a, x: conv(a, nn.relu(x + fused_batch_norm(a, conv(a, x, x.shape[-1])))), 5),
+    "residual": Line(
+        IMAGE, lambda a, x: conv(a, nn.relu(x + fused_batch_norm(a, conv(a, x, x.shape[-1])))), 5
+    ),
     "stack": Line(IMAGE, stack, 36),
     "padded to size": Line("1H?W?3:uint8", padded_to_size),
     "segmentation head": Line("NHWC NH?W?C", segmentation_head, 6),

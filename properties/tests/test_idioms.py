@@ -1,0 +1,145 @@
+"""Graphs as the front ends write them: what is drawn, how it is varied, and `check --like`."""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import Phase, find, settings
+
+from shapesmith.properties import graphs
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.running.plan import plan
+from shapesmith.properties.strategies.graphs import CaseSpec
+from shapesmith.properties.strategies.idioms.recording import idioms
+from shapesmith.properties.strategies.idioms.repertoire import Excerpt
+from shapesmith.properties.strategies.seeds import CaseSeed
+from shapesmith.properties.targets.protocol import Handshake
+from shapesmith.properties.tests.faulty.examples import convolution
+from shapesmith.properties.tests.sketch import c, case_of, op, x
+from shapesmith.properties.tools.benchmarks.realism import runs_in
+
+FAULTY = "py:shapesmith.properties.tests.faulty"
+DENSE = ("MatMul", "BiasAdd", "Relu")
+
+
+def scope_of(*ops):
+    return plan(Handshake("some ops", "", list(ops) or None)).scope
+
+
+def drawn(excerpt, scope, count):
+    spec = CaseSpec(realistic=True, excerpt=excerpt)
+    return list(filter(None, (CaseSeed(scope, spec, str(seed)).case() for seed in range(count))))
+
+
+def first(name, holding=None):
+    return next(i for i in idioms() if i.name == name and (holding is None or holding in i.runs))
+
+
+def test_a_target_of_few_ops_gets_the_idioms_that_those_can_make():
+    seeds = plan(Handshake("dense layers", "", list(DENSE))).seeds(0, None)
+    cases = [case for seed in seeds if seed.spec.realistic and (case := seed.case())]
+    assert {op for case in cases for op in case.ops} == set(DENSE)
+    assert any(DENSE in runs_in(case.graph_def) for case in cases)
+
+
+def test_the_public_strategy_draws_idioms():
+    def is_tanh_gelu(case):
+        return {("Pow", "Mul", "AddV2"), ("AddV2", "Mul", "Tanh")} <= runs_in(case.graph_def)
+
+    unshrunk = settings(phases=[Phase.generate], max_examples=300, derandomize=True, database=None)
+    assert find(graphs(["Pow", "Mul", "AddV2", "Tanh"], min_ops=4), is_tanh_gelu, settings=unshrunk).ops
+
+
+def test_an_idiom_is_varied_in_each_way_that_breaks_a_pattern():
+    def ways(case):
+        nodes = case.graph_def.node
+        taken = [name for node in nodes for name in graphdef.data_inputs(node)]
+        sigmoid, product = (next(node for node in nodes if node.op == op) for op in ("Sigmoid", "Mul"))
+        yield "swapped" if product.input[0] == sigmoid.name else ""
+        yield "identity" if "Identity" in case.ops else ""
+        yield "second taker" if taken.count(f"{sigmoid.name}:0") > 1 else ""
+        yield "output" if f"{sigmoid.name}:0" in case.outputs else ""
+
+    swish, scope = first("v1.swish"), scope_of()
+    seen = {
+        is_varied: {way for case in drawn(Excerpt(swish, (), is_varied), scope, 60) for way in ways(case)}
+        for is_varied in (False, True)
+    }
+    assert seen == {False: {""}, True: {"", "swapped", "identity", "second taker", "output"}}
+
+
+def test_a_varied_constant_changes_its_rank_and_keeps_its_value():
+    cases = drawn(Excerpt(first("v1.hard swish"), (), True), scope_of(), 40)
+    threes = [n for case in cases for n in case.graph_def.node if graphdef.const_values(n) == [3]]
+    assert len(threes) == len(cases)
+    assert len({graphdef.source_shape(node) for node in threes}) > 1
+
+
+def test_a_seed_gives_the_same_case_in_a_worker():
+    seeds = [seed for seed in plan(Handshake("everything", "")).seeds(0, 1) if seed.spec.realistic][:20]
+    assert [seed.case() for seed in pickle.loads(pickle.dumps(seeds))] == [seed.case() for seed in seeds]
+    assert len(seeds) == 20
+
+
+def test_a_conditional_of_tensorflow_1_is_valid(oracle):
+    (case,) = drawn(Excerpt(first("v1.cond")), scope_of(), 1)
+    assert oracle.examine(case).status == "valid"
+
+
+def test_an_op_meets_the_rare_dtypes_of_its_kernels():
+    seeds = plan(Handshake("one op", "", ["Neg"])).seeds(0, 200)
+    cases = [seed.case() for seed in seeds if seed.spec.chain == ("Neg",) and seed.spec.defect is None]
+    seen = {graphdef.attr(n, "T") for case in cases for n in case.graph_def.node if n.op == "Neg"}
+    assert seen == set(registry.kernel_dtypes("Neg")) > {"bfloat16", "int16", "complex128"}
+
+
+def write_model(size):
+    image = x([None, 224, 224, 3], fed=[1, 224, 224, 3])
+    convolved = convolution(image, [size, size, 3, 8], strides=[1, 2, 2, 1])
+    model = op("Relu", op("BiasAdd", convolved, c([1] * 8, "float32")))
+    Path("model.pb").write_bytes(case_of(model).serialized)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("size", "status"), [(7, 1), (3, 0)])
+def test_like_finds_the_faults_that_the_model_could_meet_and_no_others(shapesmith, size, status):
+    write_model(size)
+    outcome = shapesmith(f"check {FAULTY}:strided_window_of_seven --like model.pb --examples 3")
+    assert outcome.status == status, outcome.text
+    assert set(outcome.report["ops"]) <= {"Placeholder", "Const", "Conv2D", "BiasAdd", "Relu"}
+    if status:
+        assert Finding.read(outcome.finding()).case.case().ops == ["Conv2D"]
+
+
+def test_like_refuses_a_model_of_which_nothing_is_tested(shapesmith):
+    write_model(1)
+    outcome = shapesmith("check --like model.pb --ops Tanh")
+    assert (outcome.status, outcome.text) == (
+        2,
+        "No graph like model.pb can be made of the ops that are tested.",
+    )
+    assert shapesmith("check --like model.pb --recorded").status == 2
+
+
+@pytest.mark.slow
+def test_a_finding_in_an_idiom_reduces_to_the_ops_that_it_needs(shapesmith):
+    outcome = shapesmith(f"check {FAULTY}:dense_relu --ops MatMul,BiasAdd,Relu --examples 20")
+    assert outcome.status == 1
+    assert Finding.read(outcome.finding()).case.case().ops == list(DENSE)
+
+
+@pytest.mark.slow
+def test_the_recording_is_what_the_front_ends_write():
+    script = """
+import msgspec
+from shapesmith.properties.strategies.idioms.recording import idioms
+from shapesmith.properties.tools.idioms.__main__ import CATALOGUE, recorded, retried
+assert {idiom.name for idiom in idioms()} == CATALOGUE.keys()
+for name in "keras.Dense", "tf.conv2d_transpose", "v1.dynamic_rnn gru":
+    kept = next(idiom for idiom in idioms() if idiom.name == name)
+    assert msgspec.json.encode(retried(recorded, name, 0)) == msgspec.json.encode(kept), name
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
