@@ -32,7 +32,7 @@ WHOLE_GRAPH_RARITY = 9
 SIZES = (2, 3, 3, 3, 4, 4, 5, 6, 8, 10, 14, 22)
 # For so many cases of one op there is one of idioms. One in so many of those joins several.
 IDIOM_RARITY = 3
-COMPOSITE_RARITY = 5
+COMPOSITE_RARITY = 6
 # For so many cases of an op there is one with another dtype that its kernels take.
 DTYPE_RARITY = 16
 MOST_IDIOM_CASES = 2200
@@ -107,7 +107,7 @@ class Plan:
     def realistic_graph(self, chooser: random.Random) -> CaseSpec:
         if not (known := repertoire(self.scope.ops)):
             return self.whole_graph(chooser)
-        size = chooser.choice(SIZES) if chooser.randrange(COMPOSITE_RARITY) == 0 else 0
+        size = chooser.choice(SIZES[:-2]) if chooser.randrange(COMPOSITE_RARITY) == 0 else 0
         return CaseSpec(size=size, realistic=True, excerpt=known.any(Choices(chooser.randrange)))
 
     def whole_graph(self, chooser: random.Random) -> CaseSpec:

@@ -60,7 +60,7 @@ def resembling(
 
 
 def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:
-    """For each step, the longest that fits the scope. A block that the model repeats gives its idioms once."""
+    """For each step, the longest that fits the scope. A repeated block gives its idioms once."""
     pieces, executed, seen = Pieces(model.case, model.truth), model.truth.executed(), set[bytes]()
     for step in pieces.steps:
         for steps in dict.fromkeys(_leading_to(step, reach, pieces) for reach in REACHES):

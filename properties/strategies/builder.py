@@ -1,6 +1,6 @@
 """Where a recipe gets its operands: earlier results, or new sources of some shape and dtype."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -29,7 +29,7 @@ REAL_DIMS = (
 REAL_COUNTS = (5, 6, 8, 12, 16, 25)
 # Attributes that change only numbers: the default, and values at which ignoring them shows.
 BATCH_NORM = {"epsilon": (0.0001, 0.5, 2.0)}
-COEFFICIENTS: dict[str, dict[str, Sequence[float]]] = {
+COEFFICIENTS: dict[str, Mapping[str, Sequence[float]]] = {
     "LeakyRelu": {"alpha": (0.2, 0.5, 2.0, -0.25)},
     "LRN": {"bias": (1.0, 2.0, 0.5), "alpha": (1.0, 0.5, 0.25), "beta": (0.5, 0.75, 1.0)},
     **dict.fromkeys(["FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"], BATCH_NORM),

@@ -62,7 +62,7 @@ HIDING = {"unknown-dim", "unknown-rank", "dynamic-operand"}
 ORDINARY = {"unknown-dim", "default-attrs", "compact-const", "shared-const", "shuffled-nodes", "real-size"}
 HUGE_RARITY = 12
 REAL_SIZE_RARITY = 4
-IDIOM_RARITY = 8
+IDIOM_RARITY = 12
 TRIES = 12
 HELPER_ROOM = 40
 

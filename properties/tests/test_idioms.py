@@ -138,7 +138,7 @@ import msgspec
 from shapesmith.properties.strategies.idioms.recording import idioms
 from shapesmith.properties.tools.idioms.__main__ import CATALOGUE, recorded, retried
 assert {idiom.name for idiom in idioms()} == CATALOGUE.keys()
-for name in "keras.Dense", "tf.conv2d_transpose", "v1.dynamic_rnn gru":
+for name in "keras.Dense", "tf.conv2d_transpose", "v1.cond":
     kept = next(idiom for idiom in idioms() if idiom.name == name)
     assert msgspec.json.encode(retried(recorded, name, 0)) == msgspec.json.encode(kept), name
 """

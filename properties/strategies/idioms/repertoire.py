@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.idioms.recording import Idiom, OpRun, idioms
 
@@ -13,6 +15,8 @@ SHORT = 16
 LONG_RARITY = 20
 # About what a run costs as a case of its own.
 OPS_A_NEW_RUN = 6
+# What most releases of TensorFlow 1 wrote, where its last ones write a later version of the op.
+OLDER_OPS = {"AddV2": "Add", "FusedBatchNormV3": "FusedBatchNorm", "BatchMatMulV2": "BatchMatMul"}
 
 
 class Excerpt(NamedTuple):
@@ -78,4 +82,13 @@ def _runs_within(idiom: Idiom, ops: frozenset[str]) -> Iterator[tuple[OpRun, tup
 
 @cache
 def repertoire(ops: frozenset[str]) -> Repertoire:
-    return Repertoire(idioms(), ops)
+    return Repertoire([*idioms(), *_older_forms()], ops)
+
+
+@cache
+def _older_forms() -> list[Idiom]:
+    return [
+        replace(idiom, nodes=tuple(replace(node, op=OLDER_OPS.get(node.op, node.op)) for node in idiom.nodes))
+        for idiom in idioms()
+        if idiom.name.startswith("v1.") and OLDER_OPS.keys() & idiom.ops
+    ]

@@ -12,9 +12,6 @@ from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT, Arguments
 Trace = tuple[GraphDef, list[str]]
 FrontEnd = Callable[[Line, Arguments, Sequence[Any]], Trace]
 
-# What TensorFlow wrote before 1.14, where today's writes a later version of the op.
-OLDER_OPS = {"AddV2": "Add", "FusedBatchNormV3": "FusedBatchNorm", "BatchMatMulV2": "BatchMatMul"}
-
 
 def frozen(function: Callable[..., Any], specs: Sequence[Any], lower_control_flow: bool = True) -> Trace:
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
@@ -40,7 +37,6 @@ def tf_function(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
 
 
 def graph_of_version_1(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
-    is_early = not a.one_in(3)
     tf.compat.v1.disable_control_flow_v2()
     try:
         with tf.Graph().as_default() as graph:
@@ -48,11 +44,7 @@ def graph_of_version_1(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
             outputs = tf.nest.flatten(line.write(a, *inputs))
     finally:
         tf.compat.v1.enable_control_flow_v2()
-    graph_def = _portable(graph)
-    for node in graph_def.node if is_early else ():
-        node.op = OLDER_OPS.get(node.op, node.op)
-        node.attr.pop("U", None)
-    return graph_def, [tensor.name for tensor in outputs]
+    return _portable(graph), [tensor.name for tensor in outputs]
 
 
 def _portable(graph: Any) -> GraphDef:

@@ -249,7 +249,7 @@ LINES = {
     "residual": Line(
         IMAGE, lambda a, x: conv(a, nn.relu(x + fused_batch_norm(a, conv(a, x, x.shape[-1])))), 5
     ),
-    "stack": Line(IMAGE, stack, 36),
+    "stack": Line(IMAGE, stack, 30),
     "padded to size": Line("1H?W?3:uint8", padded_to_size),
     "segmentation head": Line("NHWC NH?W?C", segmentation_head, 6),
     "Slim head": Line(IMAGE, slim_head, 4),
