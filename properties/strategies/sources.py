@@ -34,6 +34,7 @@ class Sources(Draft):
 
     def parameter(self, values: Any, dtype: str = "int32", shape: Sequence[int] | None = None) -> Value:
         """A parameter with these values (a number or nested lists): a Const, hidden, or computed."""
+        require(dtype in graphdef.VALUE_FIELDS)
         array = np.array(values, dtype).reshape(np.shape(values) if shape is None else shape)
         flat = tuple(array.ravel().tolist())
         if self.corner("dynamic-operand", 3):
@@ -88,6 +89,7 @@ class Sources(Draft):
 
     def const(self, shape: Sequence[int], dtype: str, values: tuple[Any, ...]) -> Value:
         """In any encoding that holds these values."""
+        require(dtype in graphdef.VALUE_FIELDS)
         listed = list(values)
         if self.corner("compact-const"):
             while len(listed) > 1 and listed[-1] == listed[-2]:
