@@ -7,8 +7,8 @@ import numpy as np
 from shapesmith.properties.model.array import Array
 
 Number = bool | int | float | complex
-# A result in a narrow dtype has been rounded to it: by this share, or to this step near 0.
-LAST_PLACE = {"float16": (2**-10, 2**-24), "bfloat16": (2**-7, 0.0)}
+# A result has been rounded to its dtype: by this share, or to this step near 0.
+LAST_PLACE = {"float16": (2**-10, 2**-24), "bfloat16": (2**-7, 2**-120)}
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mism
     right, theirs, allowed = expected.numpy(), got.numpy(), tolerance.numpy()
     with np.errstate(all="ignore"):
         wide = right.astype(np.result_type(right, float))
-        if right.dtype.kind in "fc" and got.dtype in LAST_PLACE:
-            share, step = LAST_PLACE[got.dtype]
+        if right.dtype.kind in "fc":
+            share, step = LAST_PLACE.get(got.dtype, (0, 2**-120))
             allowed = allowed + share * abs(wide) + step
         differs = ~((abs(theirs - wide) <= allowed) | (theirs == right) | np.isinf(allowed))
     if not differs.any():
