@@ -62,6 +62,8 @@ class Builder(Sources):
         barred = {rank for rank, name in ((0, "scalar"), (6, "high-rank")) if name not in self.corners}
         rank = self.pick([rank for rank in RANKS if rank in ranks and rank not in barred] or ranks)
         sizes = IMAGE_SIZES if rank <= 4 and self.one_in(2) else SIZES if rank <= 4 else SIZES[:6]
+        if 1 < rank < 6 and self.corner("equal-dims", 4):  # Mixed-up axes then show only in the numbers.
+            return (self.between(2, 3),) * rank
         shape = [self.dim(sizes) for _ in range(rank)]
         if rank and (large := self.enlarged(0)):
             # One dim is large and the others give way, so that the case stays quick.

@@ -56,6 +56,7 @@ DECIDED_PER_NODE = {
     "direct-call",
     "function-shorthand",
     "function-attr",
+    "equal-dims",
 }
 HIDING = {"unknown-dim", "unknown-rank", "dynamic-operand"}
 # Those that trained models have. A graph of idioms has no others.

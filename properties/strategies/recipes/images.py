@@ -5,12 +5,11 @@ from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import recipe
 
 PIXELS = (*NUMBERS, "uint8")
+RESIZE_DEFECTS = [wrong_dim("size"), wrong_rank("size"), wrong_rank("images")]
 
 
-@recipe(
-    "ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor",
-    defects=[wrong_dim("size"), wrong_rank("size"), wrong_rank("images")],
-)
+@recipe("ResizeArea ResizeBicubic", defects=RESIZE_DEFECTS)
+@recipe("ResizeBilinear ResizeNearestNeighbor", weight=12, defects=RESIZE_DEFECTS)
 def resize(b: Builder, op: str) -> None:
     x = b.operand(PIXELS, [4], where=lambda shape: all(shape[1:]))
     size = b.shuffled([b.pick(IMAGE_SIZES), b.enlarged(b.pick(IMAGE_SIZES))])

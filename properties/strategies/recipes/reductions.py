@@ -34,7 +34,7 @@ def arg_max(b: Builder, op: str) -> None:
     b.add(op, [x, dimension], x.shape[:axis] + x.shape[axis + 1 :], output_type=b.index_dtype())
 
 
-@recipe("Cumprod Cumsum", weight=2, scalable=True)
+@recipe("Cumprod Cumsum", weight=4, scalable=True)
 def cumulative(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS, ranks_from(1))
     axis = b.parameter(b.axis(b.below(x.rank), x.rank), b.index_dtype())
