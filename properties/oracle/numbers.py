@@ -1,6 +1,7 @@
 """What a run must give: TensorFlow's results, each element with a tolerance from how far noise moves it."""
 
 import zlib
+from collections.abc import Collection
 from math import prod
 
 import numpy as np
@@ -18,6 +19,8 @@ from shapesmith.properties.oracle.truth import LeftOut, Numbers, Truth
 from shapesmith.properties.oracle.unsettled import Watched
 
 THOROUGH_TURNS = 16
+# A turn on a real model takes seconds. Its many elements show how far noise goes in fewer.
+LARGE_TURNS, LARGE_ELEMENTS = 4, 1 << 19
 # A tolerance is this many times the furthest that any turn has moved the element.
 MARGIN = 4
 # Even a copied number may have passed through another dtype.
@@ -25,8 +28,8 @@ LEAST_SHARE, LEAST_SHARE_IN_HALF = 2**-18, 2**-9
 # An element whose tolerance is a larger share of it, or of a typical one, is not judged.
 LARGEST_SHARE = 0.25
 LARGEST_HALF = 2**14
-# So that a reply stays within the protocol's longest line, in any dtype.
-MOST_ELEMENTS = 1 << 20
+# Each way, so that a reply stays within the protocol's longest line even in float64.
+MOST_ELEMENTS = 1 << 21
 MOST_KEPT = 1 << 14
 
 
@@ -54,13 +57,20 @@ def _obstacle(case: Case, truth: Truth) -> LeftOut | None:
     if "variable" in kinds or kinds.count("input") > len(case.inputs):
         return "variables"
     shapes, exchanged = truth.runs[0].shapes, [*case.inputs, *case.outputs]
-    if case.is_huge or sum(prod(shapes.get(name, ())) for name in exchanged) > MOST_ELEMENTS:
+    if case.is_huge or max(_count(names, truth) for names in (case.inputs, case.outputs)) > MOST_ELEMENTS:
         return "too large"
     if any(name not in shapes or name not in truth.static for name in exchanged):
         return "quantised, or no numbers"
     return (
         None if all(truth.static[n].dtype in NUMPY_DTYPES for n in exchanged) else "quantised, or no numbers"
     )
+
+
+def _count(names: Collection[str], truth: Truth) -> int:
+    """A complex element counts twice."""
+    executed = (truth.runs[0].shapes[name] for name in names if name in truth.runs[0].shapes)
+    is_complex = any(name in truth.static and "complex" in (truth.static[name].dtype or "") for name in names)
+    return sum(map(prod, executed)) * (1 + is_complex)
 
 
 def _feeds(case: Case, shapes: dict[str, Shape]) -> dict[str, Elements]:
@@ -84,7 +94,9 @@ def _feeds(case: Case, shapes: dict[str, Shape]) -> dict[str, Elements]:
 
 def _settled(plain: Watched, effort: Effort, in_half: bool) -> Numbers:
     case = plain.case
-    turns = THOROUGH_TURNS if effort == "thorough" else 1 + any(facts(op).jumps for op in case.ops)
+    is_large = sum(tensor._num_elements() for tensor in plain.tensors.values()) > LARGE_ELEMENTS
+    most = LARGE_TURNS if is_large else THOROUGH_TURNS
+    turns = most if effort == "thorough" else 1 + any(facts(op).jumps for op in case.ops)
     single = [Noisy(plain, turn, False).run() for turn in range(turns)]
     half = [Noisy(plain, turn, True).run() for turn in range(turns if in_half and _fits_half(plain) else 0)]
     shapes = {

@@ -38,31 +38,38 @@ class Survey:
     is_obstructed: bool = False
     done: float = 0
     _failures: list[Trial] = field(default_factory=list)
-    # Steps that are obstacles, and nodes that compute an operand and are declined.
+    # Steps that have passed, those that are obstacles, and nodes that compute an operand and are declined.
+    _passed: set[str] = field(default_factory=set)
     _removed: set[str] = field(default_factory=set)
     _folded: set[str] = field(default_factory=set)
 
     def trials(self) -> Iterator[Trial]:
         whole, steps = self.judge.trial(self.pieces.model), self.pieces.steps
-        self.is_obstructed = self._is_obstacle(whole)
-        if not fails(whole.verdict, self.strict):
+        # To decline only the run is no obstacle, unless that leaves nothing to judge.
+        has_evidence = {*whole.evidence()}.difference(SOURCES)
+        self.is_obstructed = self._is_obstacle(whole) and (self._fails(whole) or not has_evidence)
+        if not self._fails(whole):
             yield whole
         for start in range(0, max(len(steps) - OVERLAP, 1), WINDOW - OVERLAP):
             yield from self._around_obstacles(steps[start : start + WINDOW], every=True)
             self.done = min((start + WINDOW) / len(steps), 1)
-        if fails(whole.verdict, self.strict) and not any(fails_alike(seen, whole) for seen in self._failures):
+        if self._fails(whole) and not any(fails_alike(seen, whole) for seen in self._failures):
             yield self._with_the_failure_of(whole)
         if self.is_obstructed:
             yield from self._around_obstacles(steps, every=False)
-        if whole.verdict == "unsupported" and not self.declined:
-            self.declined.append(
-                Declined(self._named(whole) or whole.case.nodes[steps[-1]], whole.answer.message)
-            )
+        if self.is_obstructed and not self._fails(whole) and not self.declined:
+            self.declined.append(Declined(self._named(whole) or whole.case.nodes[steps[-1]], _refusal(whole)))
 
     def _is_obstacle(self, trial: Trial) -> bool:
-        return trial.truth.status == "valid" and (
-            trial.verdict == "unsupported" or fails(trial.verdict, self.strict)
-        )
+        return trial.truth.status == "valid" and (self._fails(trial) or bool(_refusal(trial)))
+
+    def _fails(self, trial: Trial) -> bool:
+        return fails(trial.verdict, self.strict)
+
+    def _is_unrun(self, trial: Trial) -> bool:
+        """It is too large for a run, or a stand-in's made-up data is outside an op's domain."""
+        numbers = trial.truth.numbers
+        return trial.truth.status != "valid" or bool(numbers and not numbers.shapes)
 
     def _trial(self, steps: Sequence[str], every: bool = False) -> Trial:
         return self.judge.trial(self.pieces.piece(steps, self._folded, every=every))
@@ -78,18 +85,18 @@ class Survey:
     def _around_obstacles(self, steps: Sequence[str], every: bool) -> Iterator[Trial]:
         while steps := [step for step in steps if self._is_left(step)]:
             trial = self._trial(steps, every)
-            if trial.truth.status != "valid":
-                # A stand-in's made-up data may not run. That costs the one step, and not its neighbours.
-                middle = len(steps) // 2
-                for half in (steps[:middle], steps[middle:]) if middle else ():
-                    yield from self._around_obstacles(half, every)
-                return
             if not self._is_obstacle(trial):
-                yield trial
+                if every and len(steps) > 1 and self._is_unrun(trial):
+                    for half in steps[: len(steps) // 2], steps[len(steps) // 2 :]:
+                        if not self._passed.issuperset(half):
+                            yield from self._around_obstacles(half, every)
+                elif trial.truth.status == "valid":
+                    self._passed.update(steps)
+                    yield trial
                 return
             few, trial = _narrowed(steps, trial, lambda part: self._trial(part, every), self._is_obstacle)
             yield self._remove(few, trial)
-            if len(few) == 1 and few[0] in self._removed:
+            if len(few) == 1 and few[0] in self._removed and trial.verdict != "wrong-values":
                 yield from self._twins(few[0])
 
     def _twins(self, obstacle: str) -> Iterator[Trial]:
@@ -105,15 +112,15 @@ class Survey:
 
     def _remove(self, steps: Sequence[str], obstacle: Trial) -> Trial:
         nodes = self.pieces.model.nodes
-        if obstacle.verdict != "unsupported":
+        if self._fails(obstacle):
             self._failures.append(obstacle)
             self._removed.add(steps[-1])
         elif operand := self._declined_operand(steps, obstacle):
-            self.declined.append(Declined(nodes[operand], obstacle.answer.message))
+            self.declined.append(Declined(nodes[operand], _refusal(obstacle)))
             others = self.pieces.tensors.keys() - self.pieces.steps
             self._folded.update(name for name in others if nodes[name].op == nodes[operand].op)
         else:
-            self.declined.append(Declined(self._named(obstacle) or nodes[steps[-1]], obstacle.answer.message))
+            self.declined.append(Declined(self._named(obstacle) or nodes[steps[-1]], _refusal(obstacle)))
             self._removed.add(steps[-1])
         return obstacle
 
@@ -124,8 +131,7 @@ class Survey:
 
         def is_cured(last: int) -> bool:
             trial = self.judge.trial(self.pieces.piece(steps, self._folded.union(operands[: last + 1])))
-            is_same = trial.verdict == "unsupported" and trial.answer.message == obstacle.answer.message
-            return trial.truth.status == "valid" and not is_same
+            return trial.truth.status == "valid" and _refusal(trial) != _refusal(obstacle)
 
         if not operands or not is_cured(len(operands) - 1):
             return None
@@ -138,9 +144,15 @@ class Survey:
             for node in graphdef.all_nodes(declined.case.graph_def)
             if node.op in declined.case.ops and node.name not in self.pieces.tensors
         ]
-        words, declared = set(re.findall(r"\w+", declined.answer.message)), self.judge.target.handshake.ops
+        words, declared = set(re.findall(r"\w+", _refusal(declined))), self.judge.target.handshake.ops
         named = [node for node in nodes if node.op in words]
         return next(iter(named or [node for node in nodes if declared and node.op not in declared]), None)
+
+
+def _refusal(trial: Trial) -> str:
+    """Why the target declines the graph or its run. Empty if it does neither."""
+    reason = trial.answer.message if trial.verdict == "unsupported" else trial.answer.declined
+    return "" if reason is None else reason or "it gives no reason"
 
 
 def _narrowed(
@@ -158,6 +170,9 @@ def _narrowed(
             best = part, tried
         return is_shown
 
+    # Where a tensor is wrong, its step alone is usually enough.
+    if trial.answer.kind == "tensors" and (step := producer(trial.tensor)) in steps[1:] and is_enough([step]):
+        return best
     bisect_left(range(1, len(steps)), True, key=lambda end: is_enough(steps[:end]))
     prefix, count = best[0], 1
     while count < len(prefix) and not is_enough(prefix[-count:]):  # Most failures need few steps.

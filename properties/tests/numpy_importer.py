@@ -61,3 +61,10 @@ untyped = partial(_answer, sent=lambda result: {"dtype": "float", "shape": [], "
 garbled = partial(_answer, sent=lambda result: {"dtype": "float32", "shape": [], "data": "!"})
 incomplete = partial(_answer, reply={"results": {}})
 deaf = reference.answer
+
+
+def runs_no_tanh(request):
+    """It knows no shape before a run."""
+    if "feeds" not in request:
+        return {"tensors": {name: {"shape": None} for name in request["outputs"]}}
+    return {"unsupported": "no Tanh"} if b"Tanh" in Path(request["graph"]).read_bytes() else _answer(request)

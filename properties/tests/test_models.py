@@ -114,6 +114,14 @@ def test_one_run_lists_every_obstacle(shapesmith):
     assert outcome.report["ops"]["Sigmoid"]["evidence"]
 
 
+@pytest.mark.slow
+def test_a_target_without_static_shapes_is_obstructed_by_a_run_that_it_declines(shapesmith):
+    write(op("Relu", op("Tanh", op("Relu6", x([2, 3])))))
+    outcome = shapesmith("check py:shapesmith.properties.tests.numpy_importer:runs_no_tanh --model model.pb")
+    assert outcome.report["problems"] == ["The target declines Tanh in model.pb, at y3: no Tanh"]
+    assert outcome.report["ops"]["Relu"]["evidence"]
+
+
 def test_a_finding_keeps_the_failure_of_the_whole_model(shapesmith):
     write(op("Relu", op("Tanh", op("Sigmoid", x([1, 3])))))
     outcome = shapesmith(f"check {FAKE}:has_two_errors --model model.pb")
@@ -250,6 +258,18 @@ def test_a_fault_in_one_layer_is_traced_to_it(shapesmith, exported, name, target
     assert Finding.read(outcome.finding()).trial().case.ops == [op_name]
     assert layer in finding["origin"]["node"]
     assert not finding["origin"]["node"].startswith("StatefulPartitionedCall")
+
+
+@pytest.mark.slow
+def test_wrong_numbers_in_one_layer_are_traced_to_it(shapesmith, exported):
+    """The target is sound in all other layers, which are compared too."""
+    target = "py:shapesmith.properties.tests.faulty.one_layer:depthwise"
+    outcome = shapesmith(f"check {target} --model", exported / "mobilenet")
+    (finding,) = outcome.report["findings"]
+    assert Finding.read(outcome.finding()).trial().case.ops == ["DepthwiseConv2dNative"]
+    assert (finding["verdict"], finding["cases"]) == ("wrong-values", 1)
+    assert "/block_13_depthwise/" in finding["origin"]["node"]
+    assert outcome.report["values_compared"] == outcome.report["cases"]
 
 
 @pytest.mark.slow
