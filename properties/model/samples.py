@@ -68,7 +68,7 @@ def _within(numbers: Elements, domain: Domain | None) -> Elements:
     if domain in ("nonzero", "within-one"):
         return nonzero if domain == "nonzero" else nonzero / 8
     positive = np.where(nonzero < 0, -nonzero * 0.75, nonzero)
-    return positive / 8 if domain == "fraction" else positive + (domain == "above-one")
+    return np.asarray(positive / 8 if domain == "fraction" else positive + (domain == "above-one"))
 
 
 def _whole_within(whole: Elements, domain: Domain | None) -> Elements:

@@ -4,11 +4,13 @@ Nodes run one by one, which is quick and works where static inference refuses. O
 TensorFlow's executor (functions, branches, loops, variables, handles) go through a Session.
 """
 
+from functools import lru_cache
+
 import tensorflow as tf
 
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import NodeDef, data_inputs
+from shapesmith.properties.model.graphdef import GraphDef, NodeDef, data_inputs
 from shapesmith.properties.model.ops import facts
 from shapesmith.properties.oracle import containment, kernels, regions, sessions
 from shapesmith.properties.oracle.feeding import fed
@@ -20,6 +22,13 @@ Tensors = dict[str, tf.Tensor]
 def execute(case: Case, data: int = 0) -> Tensors:
     """Every tensor that has an executed shape. `data` chooses what the Placeholders are filled with."""
     return Execution(case, data).run()
+
+
+@lru_cache(maxsize=4)
+def _schedule(graph: bytes) -> tuple[list[NodeDef], dict[str, list[str]], regions.Region]:
+    """Kept for the further runs of a case."""
+    ordered = graphdef.in_order(GraphDef.FromString(graph).node)
+    return ordered, {node.name: data_inputs(node) for node in ordered}, regions.needing_a_session(ordered)
 
 
 class Execution:
@@ -34,12 +43,11 @@ class Execution:
             raise Refused("two nodes have one name")
         if unsafe := containment.unsafe_nodes(case):
             raise sessions.Untried(f"{min(unsafe)} could reach outside the process, and is never run")
-        pending = graphdef.in_order(case.graph_def.node)
-        region = regions.needing_a_session(pending)
+        pending, inputs, region = _schedule(case.serialized)
         while pending:
             blocked = []
             for node in pending:
-                names = data_inputs(node)
+                names = inputs[node.name]
                 if node.name in region.nodes or any(name not in tensors for name in names):
                     blocked.append(node)
                 elif facts(node.op).kind == "input":
@@ -47,6 +55,8 @@ class Execution:
                 else:
                     outputs = self.kernel(node, names)
                     tensors.update((f"{node.name}:{port}", output) for port, output in enumerate(outputs))
+            if not blocked:
+                break
             waiting = graphdef.descendants(blocked, {node.name for node in blocked} - region.nodes)
             if len(waiting) == len(pending):
                 raise Refused(f"an input of {pending[0].name} never arrives")

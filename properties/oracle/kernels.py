@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import tensorflow as tf
@@ -11,7 +11,7 @@ from tensorflow.python.framework import op_def_registry
 from tensorflow.python.framework.constant_op import convert_to_eager_tensor
 
 from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.model.graphdef import AttrValue, NodeDef
 from shapesmith.properties.oracle import equivalents
 from shapesmith.properties.oracle.equivalents import Call
 from shapesmith.properties.oracle.static import Refused
@@ -33,23 +33,43 @@ def eager(contents: Any, dtype: tf.DType) -> tf.Tensor:
     return convert_to_eager_tensor(contents, context.context(), dtype)
 
 
+class Kernel:
+    """An op with its attributes. Reading those takes longer than most runs, so it is done once."""
+
+    def __init__(self, node: NodeDef) -> None:
+        self.op, self.attrs = node.op, attrs_of(node)
+        self.takes = dtypes(op_def(node.op).input_arg, self.attrs)
+
+    @cached_property
+    def _constant(self) -> tf.Tensor:
+        serialized = eager(self.attrs["value"].SerializeToString(), tf.string)
+        return _run_kernel(Call("ParseTensor", [serialized], {"out_type": self.attrs["dtype"]}))[0]
+
+    def run(self, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
+        # The executor checks this before it runs a kernel. Eager execution would infer other types, or abort.
+        if [tensor._datatype_enum() for tensor in inputs] != self.takes:
+            raise Refused(f"the inputs do not match the signature of {self.op}")
+        if self.op == "Const":
+            return [self._constant]
+        if self.op.startswith("RFFT") and not inputs[1].numpy().all():
+            raise Refused("RFFT would abort on a length of 0")
+        if self.op == "LSTMBlockCell" and any(tensor.ndim != 2 for tensor in inputs[:4]):
+            raise Refused("LSTMBlockCell would abort on what is no matrix")
+        call = Call(self.op, inputs, self.attrs)
+        if not equivalents.has_channels_first(call):
+            return _run_anywhere(call)
+        call = equivalents.with_channels_last(call, [arg.name for arg in op_def(self.op).input_arg])
+        return [equivalents.channels_to_front(output) for output in _run_anywhere(call)]
+
+
 def run(node: NodeDef, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
-    attrs = attrs_of(node)
-    # The executor checks this before it runs a kernel. Eager execution would infer other types, or abort.
-    if [tensor.dtype.as_datatype_enum for tensor in inputs] != dtypes(op_def(node.op).input_arg, attrs):
-        raise Refused(f"the inputs of {node.name} do not match the signature of {node.op}")
-    if node.op == "Const":
-        serialized = eager(attrs["value"].SerializeToString(), tf.string)
-        return _run_kernel(Call("ParseTensor", [serialized], {"out_type": attrs["dtype"]}))
-    if node.op.startswith("RFFT") and not inputs[1].numpy().all():
-        raise Refused("RFFT would abort on a length of 0")
-    if node.op == "LSTMBlockCell" and any(tensor.ndim != 2 for tensor in inputs[:4]):
-        raise Refused("LSTMBlockCell would abort on what is no matrix")
-    call = Call(node.op, inputs, attrs)
-    if not equivalents.has_channels_first(call):
-        return _run_anywhere(call)
-    call = equivalents.with_channels_last(call, [arg.name for arg in op_def(node.op).input_arg])
-    return [equivalents.channels_to_front(output) for output in _run_anywhere(call)]
+    attrs = frozenset((name, node.attr[name].SerializeToString()) for name in node.attr)
+    return _kernel(node.op, attrs).run(inputs)
+
+
+@lru_cache(maxsize=1024)
+def _kernel(op: str, attrs: frozenset[tuple[str, bytes]]) -> Kernel:
+    return Kernel(NodeDef(name=op, op=op, attr={name: AttrValue.FromString(value) for name, value in attrs}))
 
 
 def run_in(dtype: tf.DType, node: NodeDef, inputs: Sequence[tf.Tensor]) -> list[tf.Tensor] | None:

@@ -4,6 +4,7 @@ Operands are disturbed as well as results, which brings out cancellation inside 
 real rounding, so a threshold or a tie that rounding could turn is turned here.
 """
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,8 @@ from shapesmith.properties.oracle.unsettled import Watched
 NOISE: dict[Rounding, float] = {"none": 0, "once": 2**-17, "curve": 2**-13, "sums": 2**-12, "table": 2**-9}
 # Twice the last place of the dtypes that are narrower than float32, and what they may flush to 0.
 NARROW_NOISE = {"float16": 2**-9, "bfloat16": 2**-6}
-SMALLEST, SMALLEST_HALF = 2**-120, 2**-14
+SMALLEST_HALF, LARGEST_FLOAT32 = 2**-14, 3e38
+REAL = {number for number, name in graphdef.DTYPE_NAMES.items() if "float" in name or "complex" in name}
 
 
 class Noisy(Execution):
@@ -135,26 +137,24 @@ class Noisy(Execution):
         elements, dtype = tensor._numpy(), tensor.dtype.name
         narrow = max(NARROW_NOISE.get(dtype, 0), NARROW_NOISE["float16"] * self._is_half)
         share = max(NOISE[rounding], narrow * (2 if rounding == "sums" else 1))
-        spread = share * (
-            np.abs(elements, dtype=None).astype(float)
-            + (0 if floor is None else max(floor, _typical(tensor)))
-        )
-        spread = spread + (elements != 0) * (
-            SMALLEST_HALF if self._is_half or dtype == "float16" else SMALLEST
-        )
+        spread = np.abs(elements).astype(np.float32 if narrow else elements.real.dtype, copy=False)
+        if self._is_half or dtype == "float16":
+            spread = spread + (spread != 0) * np.float32(SMALLEST_HALF / share)
+        if floor is not None:
+            spread = spread + max(floor, float(spread.sum()) / (spread.size or 1))
         noise: Any = self._noise(elements.shape)
         noise = noise + 1j * self._noise(elements.shape) if tensor.dtype.is_complex else noise
-        return _like(np.where(np.isfinite(spread), elements + spread * noise, elements), tensor)
+        # A mask's infinities stay as they are.
+        return _like(elements + share * noise * np.minimum(spread, LARGEST_FLOAT32), tensor)
 
     def _noise(self, shape: tuple[int, ...]) -> Elements:
         """Within ±1.25. The elements share a part of it, as an approximation's errors do."""
-        return np.asarray(
-            self._sign * (self._chance.uniform(-1, 1, shape) + self._chance.uniform(-0.25, 0.25))
-        )
+        drawn = self._chance.random(prod(shape) + 1, np.float32)
+        return np.asarray((drawn[1:] + (drawn[0] / 4 - 0.625)) * (2 * self._sign)).reshape(shape)
 
 
 def _is_real(tensor: tf.Tensor) -> bool:
-    return bool(tensor.dtype.is_floating or tensor.dtype.is_complex)
+    return tensor._datatype_enum() in REAL
 
 
 def _typical(tensor: tf.Tensor) -> float:

@@ -138,8 +138,11 @@ def _holds_numbers(tensor: tf.Tensor) -> bool:
 def _of_result(tensor: tf.Tensor) -> LeftOut | None:
     if not _holds_numbers(tensor):
         return "quantised, or no numbers"
-    largest = np.abs(tensor._numpy().astype(complex if tensor.dtype.is_complex else float)).max(initial=0)
-    is_in_range = largest <= (LARGEST_INTEGER if tensor.dtype.is_integer else LARGEST_FLOAT)
+    elements = tensor._numpy()
+    if elements.dtype.kind in "biu":
+        is_in_range = np.abs(elements, dtype=float).max(initial=0) <= LARGEST_INTEGER
+    else:
+        is_in_range = float(np.abs(elements).max(initial=0)) <= LARGEST_FLOAT
     return None if is_in_range else "NaN or overflow"
 
 

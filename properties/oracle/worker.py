@@ -24,6 +24,7 @@ from shapesmith.properties.oracle.witnesses import examine
 
 # TensorFlow keeps every kernel that it has made, so a child is replaced after this many cases.
 CASES_PER_CHILD = 4000
+FEWEST_SHARED = 16
 # Ends the replies to one question.
 DONE = b""
 
@@ -68,32 +69,55 @@ def _replies(question: Question) -> Iterator[object]:
     return iter([frozen(question.case, question.freezing)]) if question.freezing else examine(question)
 
 
-def _relay(client: Connection) -> None:
-    client.send(tf.__version__)
-    child = None
-    while True:
-        questions, replies = client.recv(), list[bytes]()
+class Lane:
+    """Answers questions in order, from one child after another."""
+
+    def __init__(self, client: Connection) -> None:
+        self._client = client
+        self._child: Child | None = None
+
+    def start(self, questions: list[bytes]) -> Child:
+        if self._child and self._child.served > CASES_PER_CHILD:
+            self._child.end()
+            self._child = None
+        self._child = self._child or Child(self._client)
+        with suppress(ConnectionError):  # The failure to receive will deal with it.
+            self._child.connection.send(questions)
+        return self._child
+
+    def finish(self, child: Child, questions: list[bytes]) -> list[bytes]:
+        replies: list[bytes] = []
         while len(replies) < len(questions):
-            child, reply = child or Child(client), b""
+            reply = b""
             try:
-                child.connection.send(questions[len(replies) :])
-                while len(replies) < len(questions):
-                    while fuller := child.connection.recv_bytes():
-                        reply = fuller
-                    replies.append(reply)
-                    reply, child.served = b"", child.served + 1
+                while fuller := child.connection.recv_bytes():
+                    reply = fuller
+                replies.append(reply)
+                child.served += 1
             except (EOFError, ConnectionError):
-                death = child.end()
+                death, self._child = child.end(), None
                 # An earlier case or another process may have killed it, so a fresh child gets this case too.
                 if reply or not child.served or death in (signal.SIGPROF, signal.SIGALRM):
-                    replies.append(
-                        reply or pickle.dumps(Aborted((death and signal.strsignal(death)) or "exit"))
-                    )
-                child = None
-        client.send(replies)
-        if child and child.served > CASES_PER_CHILD:
-            child.end()
-            child = None
+                    cause = (death and signal.strsignal(death)) or "exit"
+                    replies.append(reply or pickle.dumps(Aborted(cause)))
+                child = self.start(questions[len(replies) :])
+        return replies
+
+
+def _relay(client: Connection) -> None:
+    """TensorFlow takes longer over a case than all else does, so two children share a batch."""
+    client.send(tf.__version__)
+    lanes = Lane(client), Lane(client)
+    while True:
+        questions = client.recv()
+        half = len(questions) // 2 if len(questions) >= FEWEST_SHARED else len(questions)
+        shares = [
+            (lane, part)
+            for lane, part in zip(lanes, (questions[:half], questions[half:]), strict=True)
+            if part
+        ]
+        started = [(lane, lane.start(part), part) for lane, part in shares]
+        client.send([reply for lane, child, part in started for reply in lane.finish(child, part)])
 
 
 def main() -> None:

@@ -45,7 +45,8 @@ def test_it_survives_an_abort(oracle):
 def test_replies_stay_with_their_questions_after_a_death_while_idle(oracle):
     oracle.examine(RELU)
     pid = oracle._process.pid
-    os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), signal.SIGKILL)
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        os.kill(int(child), signal.SIGKILL)
     assert [oracle.examine(case).status for case in (RELU, INVALID, RELU)] == ["valid", "invalid", "valid"]
 
 

@@ -117,7 +117,9 @@ class Running(Execution):
             return output
         result = np.asarray(output)
         given = [np.ravel(self.tensors[name]) for name in inputs if self.tensors[name].dtype == output.dtype]
-        if np.isin(result, np.concatenate([[0], *given])).all():
+        if np.isin(
+            result.ravel()[:: 1 + result.size // 256], np.concatenate([[0], *given]).astype(result.dtype)
+        ).all():
             return output
         if self.rounding == "half":
             return tf.constant(result.astype(np.float16).astype(result.dtype))
