@@ -30,7 +30,7 @@ INVALID_RARITY = 4
 # For so many cases of one op there is one graph of several, of one of these sizes.
 WHOLE_GRAPH_RARITY = 9
 SIZES = (2, 3, 3, 3, 4, 4, 5, 6, 8, 10, 14, 22)
-# For so many cases of one op there is one of idioms. One in so many of those joins several.
+# By default, so many cases of one op have one of idioms. One in so many of those joins several.
 IDIOM_RARITY = 3
 COMPOSITE_RARITY = 6
 # For so many cases of an op there is one with another dtype that its kernels take.
@@ -72,7 +72,7 @@ class Plan:
         }
         specs = [spec for op, count in counts.items() for spec in self._single_ops(op, count, chooser)]
         specs += [self.whole_graph(chooser) for _ in range(sum(counts.values()) // WHOLE_GRAPH_RARITY)]
-        specs += self._idioms(sum(counts.values()) // IDIOM_RARITY, examples is None, chooser)
+        specs += self._idioms(sum(counts.values()), examples is None, chooser)
         specs += self._rare_dtypes(counts, chooser)
         chooser.shuffle(specs)
         specs.sort(key=lambda spec: not spec.plain)
@@ -95,12 +95,13 @@ class Plan:
             share = min(len(rare), int(count / DTYPE_RARITY + chooser.random()))
             yield from (CaseSpec((op,), dtype=dtype) for dtype in chooser.sample(rare, share))
 
-    def _idioms(self, count: int, is_default: bool, chooser: random.Random) -> list[CaseSpec]:
-        """Every line and every run of three ops once, as far as `count` allows, and then any."""
+    def _idioms(self, single_ops: int, is_default: bool, chooser: random.Random) -> list[CaseSpec]:
+        """Every line and every run of three ops once, and then any. --examples gives a sample of those."""
         known = repertoire(self.scope.ops)
         once = [CaseSpec(realistic=True, excerpt=excerpt) for excerpt in known.everything_once(chooser)]
+        count = single_ops // WHOLE_GRAPH_RARITY
         if is_default:
-            count = min(max(count, 2 * len(once)), MOST_IDIOM_CASES, 3 * len(known))
+            count = min(max(single_ops // IDIOM_RARITY, 2 * len(once)), MOST_IDIOM_CASES, 3 * len(known))
         more = [self.realistic_graph(chooser) for _ in range(count - len(once) if known else 0)]
         return chooser.sample(once, min(count, len(once))) + more
 

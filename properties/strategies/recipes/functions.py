@@ -42,7 +42,7 @@ def _call_by_name(b: Builder, x: Value, stateless: bool) -> Value:
 @recipe("PartitionedCall StatefulPartitionedCall", weight=5, defects=FUNCTION_DEFECTS)
 def call(b: Builder, op: str) -> None:
     x, stateless = b.operand(), op == "PartitionedCall"
-    if b.corner("direct-call", 3):
+    if b.corner("direct-call"):
         x = _call_by_name(b, x, stateless)
     name, operands, results = _function_of(b, x, 2 if b.corner("multi-output", 3) else 1, stateless)
     b.add_many(op, operands, [y.shape for y in results], f=name, Tout=[y.dtype for y in results])
