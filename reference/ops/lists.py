@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from shapesmith.reference.domain.dims import Dim, at_least, may_equal, product, same, unknown
+from shapesmith.reference.domain.dims import Dim, at_least, product, same, unknown
 from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.shapes import (
     SCALAR,
@@ -27,7 +27,7 @@ def _element_shape(operand: Tensor) -> Pattern:
     """The scalar -1 stands for an unknown rank, and an element of -1 for an unknown dim."""
     length = (max_rank(operand.shape, 1).known or (None,))[0]
     if operand.rank == 0:
-        must(may_equal(size := scalar(operand), -1), "size.in-range", size, "be -1, or a vector")
+        must((size := scalar(operand)) == -1, "size.in-range", size, "be the constant -1, or a vector")
     if not isinstance(length, int):
         return None
     sizes = operand.array.tolist()

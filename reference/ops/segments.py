@@ -78,8 +78,9 @@ def fill_empty_rows(indices: Tensor, values: Tensor, dense_shape: Tensor, defaul
     count, rank = _sparse(indices, dense_shape)
     at_least(1, rank)
     scalars(default)
-    rows, filled = unknown() if dense_shape.value is None else elements(dense_shape)[0], unknown()
-    return [(filled, rank), (filled,), (rows,), (same(count, length_of(values)),)]
+    sizes = (unknown(),) if dense_shape.value is None else elements(dense_shape)
+    at_least(-1, *sizes)
+    return [(filled := unknown(), rank), (filled,), sizes[:1], (same(count, length_of(values)),)]
 
 
 @rule("SparseReshape", "[[0, 1], [2, 0]], [4, 3], [2, 2, 3]")
