@@ -17,6 +17,7 @@ from shapesmith.properties.reduction.plainer import channels_last, renamed
 from shapesmith.properties.suite import Suite, single_ops, whole_graphs
 from shapesmith.properties.targets.in_process import shapes_of
 from shapesmith.properties.tests.sketch import case_of, op, x
+from shapesmith.properties.tests.symbols import refuted_symbols
 from shapesmith.reference import GraphError, import_graph, infer, load
 
 pytestmark = pytest.mark.usefixtures("suite")
@@ -76,14 +77,7 @@ def test_nchw_is_transposed_nhwc(case):
 def test_equal_symbols_are_equal_sizes_in_every_run(oracle, case):
     truth = oracle.examine(case)
     assume(truth.status == "valid" and not case.is_huge)
-    symbols = infer(import_graph(case.serialized)).symbols
-    for run in truth.runs:
-        names = symbols.keys() & run.shapes.keys() & truth.static.keys()
-        claims = [pair for name in names for pair in zip(symbols[name], run.shapes[name], strict=True)]
-        sizes = {str(claim): size for claim, size in claims}
-        for claim, size in claims:
-            factors = [int(part) if part.isdecimal() else sizes.get(part) for part in str(claim).split("*")]
-            assert size == (sizes[claim] if None in factors else prod(factors)), claim
+    assert list(refuted_symbols(infer(import_graph(case.serialized)), truth)) == []
 
 
 @given(

@@ -20,6 +20,8 @@ from shapesmith.reference.ops import RULES
 
 # These run only as parts of a whole loop.
 LOOP_PARTS = {"Enter", "Exit", "NextIteration", "RefEnter", "RefExit", "RefNextIteration"}
+# Static inference refuses some sound graphs of these.
+STATIC_SLIPS = {"MatrixDiagV3", "MatrixSetDiagV3", "MaxPool", "MaxPoolV2", "QuantizedMaxPool"}
 
 
 def trials(oracle, calls):
@@ -92,5 +94,7 @@ def test_no_rank_is_taken_for_granted(oracle):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("op", varied_ops())
 def test_the_calls_around_an_example_get_tensorflows_answer(oracle, op):
-    judged = trials(oracle, list(calls_around(example_of(op))))
+    judged = list(trials(oracle, list(calls_around(example_of(op)))))
+    taken = [call for call, t in judged if t.answer.tensors and t.truth.runs and not t.truth.static]
+    assert op in STATIC_SLIPS or taken == []
     assert {repr(call): t.reason() for call, t in judged if fails(t.verdict, strict=True)} == {}

@@ -12,16 +12,19 @@ import msgspec
 
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.tensor import Tensor
-from shapesmith.properties.oracle.truth import Truth
+from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.tests.corners import handles, sizes, unrunnable
 from shapesmith.properties.tests.sketch import Term, case_of
 
 
 @dataclass(frozen=True)
 class Corner:
-    """The reference `knows` each dim on which all runs agree, `admits` every run, or `refuses` the graph."""
+    """The reference `knows` each dim on which all runs agree, `admits` every run, or `refuses` the graph.
 
-    duty: Literal["knows", "admits", "refuses"]
+    Where a CPU has no kernel, it `infers` what static inference does.
+    """
+
+    duty: Literal["knows", "admits", "refuses", "infers"]
     case: Case
 
     def demanding(self, truth: Truth) -> Truth:
@@ -29,6 +32,9 @@ class Corner:
         if self.duty == "refuses":
             assert truth.static_error or not truth.runs, "TensorFlow takes this graph"
             return Truth("invalid", static_error=truth.static_error or truth.run_error)
+        if self.duty == "infers":
+            assert truth.static, truth.static_error
+            return Truth("valid", truth.static, [Run({})])
         assert truth.runs, truth.run_error
         static = {name: Tensor(None, tensor.dtype) for name, tensor in truth.static.items()}
         if self.duty == "knows":
@@ -49,5 +55,6 @@ def _cases(*tables: dict[str, Term | Case]) -> dict[str, Case]:
 CORNERS = {
     **{name: Corner("knows", case) for name, case in _cases(sizes.KNOWN, handles.KNOWN).items()},
     **{name: Corner("admits", case) for name, case in _cases(sizes.OPEN, handles.OPEN).items()},
+    **{name: Corner("infers", case) for name, case in _cases(sizes.WITHOUT_A_KERNEL).items()},
     **{name: Corner("refuses", case) for name, case in _cases(unrunnable.GRAPHS).items()},
 }

@@ -100,3 +100,20 @@ OPEN: dict[str, Term | Case] = {
     "SplitV of a matrix on a hidden axis": op("SplitV", x([5, 5]), c([2, 3]), SOME_AXIS, num_split=2),
     "a Placeholder without dims at producer 21": case_of(op("Identity", OLD_VECTOR), producer=21),
 }
+
+WINDOW = [1, 1, 2, 3]
+
+
+def in_vectors(name: str, *operands: Term, **attrs: object) -> Term:
+    return op(name, x([2, 4, 6, 12, 4]), *operands, data_format="NCHW_VECT_C", **attrs)
+
+
+WITHOUT_A_KERNEL: dict[str, Term | Case] = {
+    f"{term.node.op} in vectors of 4": term
+    for term in (
+        in_vectors("MaxPool", ksize=WINDOW, strides=WINDOW, padding="VALID"),
+        in_vectors("MaxPoolV2", c(WINDOW), c(WINDOW), padding="VALID"),
+        in_vectors("SpaceToDepth", block_size=2),
+        in_vectors("DepthToSpace", block_size=2),
+    )
+}

@@ -29,6 +29,25 @@ def calls_around(call: Call) -> Iterator[Call]:
     for place in range(len(call.operands)):
         yield from hidings(call, place)
     yield from at_other_ranks(call)
+    yield from _changed_together(call)
+    yield from _misshapen_and_hidden(call)
+
+
+def _changed_together(call: Call) -> Iterator[Call]:
+    """Inputs of one shape may have to stay alike."""
+    for shape in dict.fromkeys(each.shape for each in call.operands if isinstance(each, Input)):
+        for other in _other_shapes(shape or ()) if call.operands.count(Input(shape)) > 1 else ():
+            operands = (Input(other) if each == Input(shape) else each for each in call.operands)
+            yield replace(call, operands=tuple(operands))
+
+
+def _misshapen_and_hidden(call: Call) -> Iterator[Call]:
+    """A constant of another shape, of which only that shape is shown."""
+    for place, changed in changes(call):
+        if isinstance(place, int) and not isinstance(operand := changed.operands[place], Input | Call):
+            shape = np.shape(operand)
+            if shape != np.shape(original := call.operands[place]) and len(shape) <= 2 and np.size(original):
+                yield with_operand(call, place, Input(shape, shape, tuple(np.ravel(operand).tolist())))
 
 
 def at_other_ranks(call: Call) -> Iterator[Call]:

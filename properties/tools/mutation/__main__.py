@@ -43,7 +43,8 @@ def main(
     keep: Annotated[Path | None, typer.Option(help="Keep the recorded cases here for the next run.")] = None,
     again: Annotated[Path | None, typer.Option(help="Try only the survivors in this earlier output.")] = None,
 ) -> None:
-    listed, drawn = evidence.refused_contradictions() + evidence.corners(), _recorded(keep)
+    listed = evidence.refused_contradictions() + evidence.corners() + evidence.manual()
+    drawn = _recorded(keep)
     # Like cases stand together, and a mutant dies sooner of unlike ones.
     recorded = listed + random.Random(0).sample(drawn, len(drawn))
     cases, tests = evidence.reach(recorded), own_tests.reach()

@@ -3,9 +3,10 @@
 from contextlib import suppress
 
 from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.questions import Question
-from shapesmith.properties.oracle.truth import Truth
+from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.seeds import CaseSeed
@@ -15,11 +16,13 @@ from shapesmith.properties.tests.corners import CORNERS
 from shapesmith.properties.tools import contradictions
 from shapesmith.properties.tools.manual.calls import case_of, example_of
 from shapesmith.properties.tools.manual.changes import calls_around
-from shapesmith.properties.tools.manual.page import varied_ops
+from shapesmith.properties.tools.manual.page import entries, shapes_of, varied_ops
+from shapesmith.properties.tools.manual.refusals import refusals
 from shapesmith.properties.tools.mutation.reach import Reach
 from shapesmith.reference import GraphError, import_graph, infer
 from shapesmith.reference.ops import RULES
 
+MORE_CASES_PER_OP = 4
 CONSTANT_CASES_PER_OP = 20
 BATCH = 64
 
@@ -27,9 +30,9 @@ Recorded = list[tuple[Case, Truth]]
 
 
 def record() -> Recorded:
-    """A default check's cases, constants to fold, and the calls around the manual's examples."""
+    """A default check's cases and more, constants to fold, and the calls around the manual's examples."""
     everything = plan(InProcessReference.handshake)
-    seeds = everything.seeds(0, None)
+    seeds = everything.seeds(0, None) + everything.seeds(1, MORE_CASES_PER_OP)
     seeds += [
         CaseSeed(everything.scope, CaseSpec((op,), features=frozenset(["constant-data"])), f"{op} {number}")
         for op, rule in RULES.items()
@@ -47,6 +50,18 @@ def record() -> Recorded:
 def corners() -> Recorded:
     with Oracle() as oracle:
         return [(each.case, each.demanding(oracle.examine(each.case))) for each in CORNERS.values()]
+
+
+def manual() -> Recorded:
+    """The examples and the refused calls of docs/ops.md, which its tests put to TensorFlow."""
+    shown = [(case_of(refusal.call), Truth("invalid")) for ops in entries() for refusal in refusals(*ops)]
+    for call in map(example_of, RULES):
+        case = case_of(call)
+        shapes = zip(case.outputs, shapes_of(call), strict=True)
+        tensors = infer(import_graph(case.graph_def))
+        static = {n: Tensor(None if s is None else tuple(s), tensors[n].dtype) for n, s in shapes}
+        shown.append((case, Truth("valid", static, [Run({})])))
+    return shown
 
 
 def refused_contradictions() -> Recorded:

@@ -23,6 +23,7 @@ from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests import folding
+from shapesmith.properties.tests.symbols import refuted_symbols
 from shapesmith.properties.tools.mutation import own_tests
 from shapesmith.properties.tools.mutation.evidence import Recorded
 from shapesmith.properties.tools.mutation.mutants import ROOT, Mutant
@@ -122,4 +123,6 @@ def _conforms(reference: Any, case: Case, truth: Truth) -> bool:
     shapes = {name: tensor.shape.as_list() for name, tensor in tensors.items()}
     claims = {n: Tensor(None if s is None else tuple(s), tensors[n].dtype) for n, s in shapes.items()}
     verdict = Trial(case, truth, Answer("tensors", claims)).verdict
-    return not fails(verdict, strict=True) and all(agrees for _, agrees in folding.compared(tensors, truth))
+    if fails(verdict, strict=True) or not all(agrees for _, agrees in folding.compared(tensors, truth)):
+        return False
+    return case.is_huge or not list(refuted_symbols(tensors, truth))

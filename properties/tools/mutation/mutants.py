@@ -19,6 +19,7 @@ NOT_RULES = ("__init__", "rule")
 REPETITIVE = ("string.lower", "string.upper")
 # From which argument on a call holds nothing but text for people.
 MESSAGES = {"GraphError": 1, "Broken": 1, "require": 2, "must": 2, "Undetermined": 0, "rule": 1}
+MESSAGES |= {"unequal": 3, "TypeVar": 0, "getdoc": 0}
 # Types, registrations, zip's check of our own lengths, and the functions that only write text for people.
 NO_BEHAVIOUR = matchers.OneOf(
     matchers.Annotation(),
