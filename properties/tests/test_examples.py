@@ -1,6 +1,10 @@
 """The adapters under docs/examples work as they are printed."""
 
+import os
+import re
 import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -60,3 +64,13 @@ def test_the_tensorflow_js_example_runs_graphs():
         assert decoded(send(compact, ["y:0"], {"x:0": ones(3)})["results"]["y:0"]).tolist() == [2, 3, 3]
         assert "rejected" in send(one("AddV2", [None], ones(3)), ["y:0"], {"x:0": ones(2)})
         assert "unsupported" in send(one("AddV2", [2], np.ones(2)), ["y:0"], {"x:0": ones(2)})
+
+
+@pytest.mark.slow
+def test_the_walk_in_the_manual_ends_with_a_fixed_bug(tmp_path):
+    (tmp_path / "docs").symlink_to(EXAMPLES.parent)
+    blocks = re.findall(r"```sh\n(.*?)```", (EXAMPLES.parent / "start.md").read_text(), re.DOTALL)
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    for line in "".join(blocks).splitlines():
+        status = subprocess.run(line, shell=True, cwd=tmp_path, env=env).returncode
+        assert status == line.endswith("exits with 1"), line

@@ -115,3 +115,21 @@ def test_exported_cases_hold_feeds_and_results(shapesmith, tmp_path):
     for pair in pairs:
         fed, result = (msgspec.convert(array, Array).numpy() for array in pair[:2])
         assert np.array_equal(np.maximum(fed, 0), result)
+
+
+@pytest.mark.slow
+def test_a_sound_importer_is_not_accused_of_its_rounding(shapesmith):
+    outcome = shapesmith("check py:shapesmith.properties.tests.faulty.running:rounded --examples 3")
+    assert (outcome.status, outcome.report["findings"]) == (0, [])
+    assert outcome.report["values_compared"] > 0.6 * outcome.report["cases"]
+
+
+@pytest.mark.slow
+def test_a_default_check_catches_faults_in_numbers_and_blames_their_ops(oracle):
+    from shapesmith.properties.tests.faulty.hunt_numbers import hunt
+    from shapesmith.properties.tests.faulty.miscalculating import FAULTS
+
+    names = ["convolution_pads_in_front", "halves_away_from_zero", "epsilon_ignored", "fused_relu6_as_relu"]
+    caught = hunt(oracle, {name: FAULTS[name] for name in names}, failures=1)
+    blamed = {name: " ".join(findings[0].case.case().ops) for name, (_, findings) in caught.items()}
+    assert blamed == {name: FAULTS[name].ops for name in names}
