@@ -20,8 +20,8 @@ from shapesmith.properties.strategies.recipes import RECIPES
 
 # Silent wrong answers, then loud failures, then what only --strict minds.
 GRAVEST_FIRST = ("wrong", "wrong-values", "crash", "timeout", "rejects-valid", "accepts-invalid", "vaguer")
-# A message of fewer words, such as "killed by SIGSEGV", may come of many causes.
-TELLING_WORDS = 7
+# A shorter complaint, such as "killed by SIGSEGV", may come of many causes.
+TELLING_LENGTH = 40
 # The traits that only restate a feature, in the terms of one op.
 RESTATEMENTS = {
     "nchw": ("data_format=NCHW", "data_format=NCDHW"),
@@ -61,7 +61,7 @@ def _signs(key: Identity, finding: Finding, shown: Trial, names: set[str]) -> It
     """Findings that share one of these are put down to one cause."""
     has_message = shown.answer.kind in ("rejected", "crash")
     ways = [wording(shown.answer.message, names)] if has_message else key.discrepancy | shown.discrepancy
-    if has_message and len(key.discrepancy) >= TELLING_WORDS:
+    if has_message and len(min(ways)) >= TELLING_LENGTH:
         yield repr((key.verdict, ways))
         return
     condition = _condition(key, finding)

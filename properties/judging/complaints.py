@@ -8,7 +8,7 @@ LONGEST = 160
 _APPENDIX = re.compile(r"(?s)(\nSummary:|\nThe target printed:| for '\{\{node |; NodeDef: ).*")
 _PREAMBLE = re.compile(r"^.*\berror: (\(-?\d+:Unspecified error\) ?)?|^.*\bError\] ")
 _PLACE = re.compile(r" ?in function '[^']*'| at \S+\.[ch]\w*:\d+:?")
-_COMPARISON = re.compile(r"\(expected: '(.*)'\), where (.*) must be .*? ('.*)")
+_COMPARISON = re.compile(r" ?\(expected: '(.*)'\), where (.*) must be .*? ('.*)")
 
 
 def complaint(message: str) -> str:
@@ -19,7 +19,8 @@ def complaint(message: str) -> str:
     worded = [line for line in lines if len(re.findall(r"(?<!\S)[A-Za-z]{2,}\b(?!::|_)", line)) > 2]
     line = marked[0] if marked else (worded or lines)[-1]
     line = re.sub(r"\(-\d+:([^)]*)\)", r"\1:", _PLACE.sub("", _PREAMBLE.sub("", line))).strip(" :") or line
-    line = _COMPARISON.sub(r"expected \1, but \2 and \3", line)
+    line = _COMPARISON.sub(r": expected \1, but \2 and \3", line).lstrip(": ")
+    line = re.sub(r" and '(\d+)' is \1$", "", line)
     while len(line) > LONGEST and len(clauses := re.split(r"[.:;] (?=.{20})", line, maxsplit=1)) > 1:
         line = clauses[1]
     return line if len(line) <= LONGEST else f"…{line[1 - LONGEST :]}"

@@ -23,10 +23,18 @@ from shapesmith.properties.reduction.editing import Source
 from shapesmith.properties.reduction.needs import fails_alike, is_plainer
 from shapesmith.properties.reduction.smaller import SIZES, with_fewer_axes
 
-USUAL_WINDOW, USUAL_STEP, SMALLEST_IMAGE = 3, 2, 9
-LARGEST_DIM, MOST_ELEMENTS = 24, 50_000
+USUAL_WINDOW, USUAL_STEP, LARGEST_DIM = 3, 2, 24
 HOW_WEIGHTS_ARE_HELD = {"tensor-content"}
 MOST_TRIES, MOST_TIES = 150, 10
+
+
+class Room(NamedTuple):
+    smallest_image: int
+    most_elements: int
+
+
+# A reader has to follow wrong numbers, so those stay few.
+FOR_SHAPES, FOR_NUMBERS = Room(9, 50_000), Room(4, 200)
 
 
 class Dim(NamedTuple):
@@ -46,8 +54,6 @@ def telling(smallest: Trial, judge: Judge, deadline: float) -> Trial:
     if "nothing but scalars" in corners(smallest):
         data = [source for source in editing.sources(smallest.case) if not source.roles]
         search.offer(editing.with_sources(smallest.case, (source.resized([5]) for source in data)))
-    if smallest.mismatch:  # A reader has to follow these numbers, so they stay few.
-        return search.best
     settled: set[Dim] = set()
     # Dims first, so that a window has room. A second time, since some could not grow with the old window.
     for _ in range(2):
@@ -91,7 +97,7 @@ class _Search:
         """Give it a size that no other has. Returns the dims that had to change with it."""
         case = self.best.case
         sizes = _dims(case)
-        options = _new_sizes(case, dim, sizes)
+        options = _new_sizes(case, dim, sizes, FOR_NUMBERS if self.best.mismatch else FOR_SHAPES)
         for tied in islice(_ties(dim, {d: size for d, size in sizes.items() if d not in settled}), MOST_TIES):
             if any(self.offer(_resized(case, tied, size)) for size in options[: 1 if tied[1:] else None]):
                 return tied
@@ -129,19 +135,19 @@ def _dims(case: Case) -> dict[Dim, int]:
     return found
 
 
-def _new_sizes(case: Case, dim: Dim, sizes: dict[Dim, int]) -> list[int]:
+def _new_sizes(case: Case, dim: Dim, sizes: dict[Dim, int], room: Room) -> list[int]:
     """The first choice, and one of the other parity, since a fault may need an odd or an even size."""
     (source,) = (source for source in editing.sources(case) if source.name == dim.source)
     if "filter" in source.roles and dim.place < -2:
         return [USUAL_WINDOW] if sizes[dim] < USUAL_WINDOW else []
     if "filter" not in source.roles and source.rank in (4, 5) and dim.place in _image_axes(case, source):
-        lowest = SMALLEST_IMAGE
+        lowest = room.smallest_image
     else:
         lowest = 2
     if sizes[dim] >= lowest and [*sizes.values()].count(sizes[dim]) == 1:
         return []
     free = [size for size in range(lowest, LARGEST_DIM) if size not in sizes.values()]
-    free = [size for size in free if size * prod(source.shape) <= MOST_ELEMENTS]
+    free = [size for size in free if size * prod(source.shape) <= room.most_elements * max(1, sizes[dim])]
     return free[:1] + [size for size in free if (size - free[0]) % 2][:1]
 
 
@@ -167,5 +173,5 @@ def _resized(case: Case, dims: Sequence[Dim], size: int) -> Case:
         source = sources[dim.source]
         entries = list(source.values or ()) if dim.is_value else list(source.shape)
         entries[dim.place] = size
-        sources[dim.source] = source.holding(entries) if dim.is_value else source.resized(entries)
+        sources[dim.source] = source.holding(entries) if dim.is_value else source.but(data=b"").resized(entries)
     return editing.with_sources(case, (sources[name] for name in dict.fromkeys(dim.source for dim in dims)))

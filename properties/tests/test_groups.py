@@ -60,6 +60,12 @@ def test_the_telling_graph_has_distinct_dims_and_says_what_cures_it(shapesmith):
             "OpenCV(4.14.0) /io/tf.cpp:12: error: (-215:Assertion failed) dims == 4 in function 'parse'\n",
             "Assertion failed: dims == 4",
         ),
+        (
+            "error: (-2:Unspecified error) in function 'f'\n> Bad node (expected: 'n == 3'), where\n"
+            ">     'n' is 4\n> must be equal to\n>     '3' is 3\n",
+            "Bad node: expected n == 3, but 'n' is 4",
+        ),
+        ("Model has undeclared parameters: p_1 ()\nopset1::Parameter p_2 () -> (f32[])", "Model has undeclared parameters: p_1 ()"),
     ],
 )
 def test_the_complaint_is_taken_from_where_it_stands(message, expected):
