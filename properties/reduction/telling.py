@@ -17,6 +17,7 @@ from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.features import tensor_of
+from shapesmith.properties.model.graphdef import NodeDef
 from shapesmith.properties.model.traits import traits
 from shapesmith.properties.reduction import editing
 from shapesmith.properties.reduction.editing import Source
@@ -54,13 +55,17 @@ def telling(smallest: Trial, judge: Judge, deadline: float) -> Trial:
     if "nothing but scalars" in corners(smallest):
         data = [source for source in editing.sources(smallest.case) if not source.roles]
         search.offer(editing.with_sources(smallest.case, (source.resized([5]) for source in data)))
+    no_axes = [s for s in editing.sources(search.best.case) if "reduction_indices" in s.roles and not s.size]
+    if no_axes:
+        search.offer(editing.with_sources(search.best.case, (source.holding([0]) for source in no_axes)))
     settled: set[Dim] = set()
     # Dims first, so that a window has room. A second time, since some could not grow with the old window.
     for _ in range(2):
         for dim in _dims(search.best.case):
             if dim not in settled and not dim.is_value:
                 settled.update(search.grow(dim, settled))
-        if not sum(search.use(name) for name in WINDOWS):
+        # All at once too, since a pool across the channels must have its window for its stride.
+        if not sum(search.use(names) for names in (WINDOWS, *([name] for name in WINDOWS))):
             break
     return search.best
 
@@ -103,15 +108,20 @@ class _Search:
                 return tied
         return ()
 
-    def use(self, name: str) -> bool:
-        """Where a window's setting is not all ones, make it what models have."""
+    def use(self, names: Sequence[str]) -> bool:
+        """Where these settings of a window are not all ones, make them what models have."""
         changed = False
         for node in self.best.case.graph_def.node:
-            if isinstance(steps := graphdef.attr(node, name), list) and set(steps) - {1}:
-                usual = USUAL_WINDOW if name.startswith("ksize") else USUAL_STEP
-                steps = [usual if at in spatial_axes(node, len(steps)) else 1 for at in range(len(steps))]
-                changed |= self.offer(editing.with_attrs(self.best.case, node.name, {name: steps}))
+            if usual := {name: steps for name in names if (steps := _usual(node, name))}:
+                changed |= self.offer(editing.with_attrs(self.best.case, node.name, usual))
         return changed
+
+
+def _usual(node: NodeDef, name: str) -> list[int]:
+    if not isinstance(steps := graphdef.attr(node, name), list) or set(steps) <= {1}:
+        return []
+    usual = USUAL_WINDOW if name.startswith("ksize") else USUAL_STEP
+    return [usual if at in spatial_axes(node, len(steps)) else 1 for at in range(len(steps))]
 
 
 def _has_grouped_convolution(trial: Trial) -> bool:
@@ -173,5 +183,7 @@ def _resized(case: Case, dims: Sequence[Dim], size: int) -> Case:
         source = sources[dim.source]
         entries = list(source.values or ()) if dim.is_value else list(source.shape)
         entries[dim.place] = size
-        sources[dim.source] = source.holding(entries) if dim.is_value else source.but(data=b"").resized(entries)
+        sources[dim.source] = (
+            source.holding(entries) if dim.is_value else source.but(data=b"").resized(entries)
+        )
     return editing.with_sources(case, (sources[name] for name in dict.fromkeys(dim.source for dim in dims)))

@@ -35,13 +35,14 @@ WITHOUT = {
     "shuffled-nodes": "with each node after its inputs",
     "written-port": "with inputs written without :0",
     "tensor-content": "with the values of a Const listed one by one",
+    "function-shorthand": "with each output's index written out in the function",
     "compact-const": "with every value of a Const written out",
 }
 
 
 def headline(target: str, trial: Trial) -> str:
     """What went wrong, in one sentence."""
-    op, said = subject(trial), complaint(trial.answer.message).rstrip(".")
+    op, said = subject(trial), complaint(trial.answer.message).rstrip(".!")
     if trial.verdict in ("wrong", "vaguer"):
         claim, static = trial.claim(trial.tensor), trial.truth.static[trial.tensor]
         right = static if trial.verdict == "vaguer" else Tensor(trial.right_shape(trial.tensor), static.dtype)

@@ -65,7 +65,10 @@ def test_the_telling_graph_has_distinct_dims_and_says_what_cures_it(shapesmith):
             ">     'n' is 4\n> must be equal to\n>     '3' is 3\n",
             "Bad node: expected n == 3, but 'n' is 4",
         ),
-        ("Model has undeclared parameters: p_1 ()\nopset1::Parameter p_2 () -> (f32[])", "Model has undeclared parameters: p_1 ()"),
+        (
+            "Model has undeclared parameters: p_1 ()\nopset1::Parameter p_2 () -> (f32[])",
+            "Model has undeclared parameters: p_1 ()",
+        ),
     ],
 )
 def test_the_complaint_is_taken_from_where_it_stands(message, expected):
