@@ -62,7 +62,7 @@ def replay(
             else:
                 say(f"{folder}: {said}", style)
     if len(findings) != 1:
-        say(f"Of {counted(len(findings), 'finding')}, {len(findings) - failing} no longer fail.", "bold")
+        say(f"Fixed: {len(findings) - failing} of {counted(len(findings), 'finding')}.", "bold")
     for other, spec in {f.target: f.target_spec for f in findings.values() if f.target != name}.items():
         # A folder may come from anyone, so the command in it is shown and never run.
         command = shlex.join(["shapesmith", "replay", *paths, spec])
