@@ -16,7 +16,7 @@ COMPARED = {"agree", "sharper", "unconfirmed", *ALWAYS_FAILING, *STRICTLY_FAILIN
 # No node shows these, so they go to the op that the graph was built for, or that it ends in.
 WHOLE_GRAPH = {
     *("dead-node", "shuffled-nodes", "shared-const", "huge", "invalid"),
-    *("tensor-content", "function-shorthand", "function-attr", "metadata"),
+    *("tensor-content", "function-shorthand", "function-attr", "direct-call", "metadata"),
 }
 
 
