@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from tensorboard.util.tensor_util import make_ndarray
 
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.targets.adapters import reference
@@ -25,6 +24,15 @@ HANDSHAKE = {
 }
 
 
+def _constant(node):
+    tensor, shape = node.attr["value"].tensor, graphdef.source_shape(node)
+    listed = (
+        np.frombuffer(tensor.tensor_content, "float32") if tensor.tensor_content else tensor.float_val or [0]
+    )
+    size = int(np.prod(shape))
+    return np.pad(np.float32(listed), (0, max(size - len(listed), 0)), "edge")[:size].reshape(shape)
+
+
 def _answer(request, ops=OPS, sent=lambda result: result, reply=None):
     if "feeds" not in request:
         return reference.answer(request)
@@ -33,7 +41,7 @@ def _answer(request, ops=OPS, sent=lambda result: result, reply=None):
     tensors = dict(request["feeds"])
     for node in graphdef.in_order(graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes()).node):
         if node.op == "Const":
-            tensors[f"{node.name}:0"] = make_ndarray(node.attr["value"].tensor)
+            tensors[f"{node.name}:0"] = _constant(node)
         elif node.op != "Placeholder":
             tensors[f"{node.name}:0"] = ops[node.op](*(tensors[name] for name in graphdef.data_inputs(node)))
     return {"results": {name: sent(np.asarray(tensors[name])) for name in request["outputs"]}}

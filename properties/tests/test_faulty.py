@@ -5,9 +5,8 @@ import pytest
 from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.targets.target import Target
-from shapesmith.properties.tests.faulty import FAULTS
+from shapesmith.properties.tests.faulty import FAULTS, MAY_BE_MISSED
 from shapesmith.properties.tests.faulty.fault import answer
-from shapesmith.properties.tests.faulty.harder import UNLIKELY
 from shapesmith.properties.tests.faulty.hunt import hunt
 from shapesmith.properties.tests.sketch import case_of
 
@@ -31,5 +30,5 @@ def test_a_fault_serves_as_a_target(oracle):
 
 @pytest.mark.slow
 def test_a_default_check_catches_every_fault(oracle):
-    faults = {name: fault for name, fault in FAULTS.items() if name not in UNLIKELY}
+    faults = {name: fault for name, fault in FAULTS.items() if name not in MAY_BE_MISSED}
     assert sorted(faults.keys() - hunt(oracle, faults, seed=0)) == []

@@ -1,10 +1,9 @@
-"""Prints the table of faults in docs/power.md: `python -m shapesmith.properties.tests.faulty [SEED]...`"""
+"""Prints when each fault is caught: `python -m shapesmith.properties.tests.faulty [SEED]...`"""
 
 import sys
 
 from shapesmith.properties.oracle.client import Oracle
-from shapesmith.properties.tests.faulty import FAULTS
-from shapesmith.properties.tests.faulty.harder import UNLIKELY
+from shapesmith.properties.tests.faulty import FAULTS, MAY_BE_MISSED
 from shapesmith.properties.tests.faulty.hunt import hunt
 
 seeds = [*map(int, sys.argv[1:])] or range(5)
@@ -15,4 +14,4 @@ for name, fault in FAULTS.items():
     rows.append([f"`{name}`", fault.verdict, *(str(caught.get(name, "missed")) for caught in columns)])
 for row in rows:
     print(f"| {' | '.join(row)} |")
-sys.exit(any(FAULTS.keys() - UNLIKELY - caught.keys() for caught in columns))
+sys.exit(any(FAULTS.keys() - MAY_BE_MISSED - caught.keys() for caught in columns))
