@@ -27,6 +27,9 @@ Dtype = Literal[
 ]
 # NumPy has no bfloat16, so a result may be one but a feed never is.
 NUMPY_DTYPES = frozenset(get_args(Dtype)) - {"bfloat16"}
+_NAMES = {np.dtype(name): name for name in NUMPY_DTYPES}
+_STORED_AS = {name: dtype.newbyteorder("<") for dtype, name in _NAMES.items()}
+_STORED_AS |= {"bfloat16": np.dtype("<u2"), "bool": np.dtype("u1")}
 
 
 class Array(msgspec.Struct, frozen=True):
@@ -37,7 +40,7 @@ class Array(msgspec.Struct, frozen=True):
     data: bytes
 
     def __post_init__(self) -> None:
-        needed = prod(self.shape) * self._stored_as().itemsize
+        needed = prod(self.shape) * _STORED_AS[self.dtype].itemsize
         if len(self.data) != needed:
             raise ValueError(
                 f"Expected {needed} bytes of `data` for {self.dtype}{list(self.shape)}, got {len(self.data)}"
@@ -45,14 +48,11 @@ class Array(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, elements: Elements) -> "Array":
-        dtype: Any = elements.dtype.name
-        return cls(dtype, elements.shape, elements.astype(elements.dtype.newbyteorder("<")).tobytes())
+        dtype = _NAMES[elements.dtype]
+        return cls(dtype, elements.shape, elements.astype(_STORED_AS[dtype], copy=False).tobytes())
 
     def numpy(self) -> Elements:
-        stored = np.frombuffer(self.data, self._stored_as())
+        stored = np.frombuffer(self.data, _STORED_AS[self.dtype])
         if self.dtype == "bfloat16":  # The upper half of a float32.
             stored = (stored.astype(np.uint32) << 16).view(np.float32)
         return (stored != 0 if self.dtype == "bool" else stored).reshape(self.shape)
-
-    def _stored_as(self) -> np.dtype[Any]:
-        return np.dtype({"bfloat16": "uint16", "bool": "uint8"}.get(self.dtype, self.dtype)).newbyteorder("<")

@@ -66,7 +66,7 @@ def _within(numbers: Elements, domain: Domain | None) -> Elements:
         return numbers
     nonzero = np.where(numbers == 0, 3.5, numbers)
     if domain in ("nonzero", "within-one"):
-        return nonzero if domain == "nonzero" else nonzero / 8
+        return np.asarray(nonzero if domain == "nonzero" else nonzero / 8)
     positive = np.where(nonzero < 0, -nonzero * 0.75, nonzero)
     return np.asarray(positive / 8 if domain == "fraction" else positive + (domain == "above-one"))
 
@@ -74,7 +74,7 @@ def _within(numbers: Elements, domain: Domain | None) -> Elements:
 def _whole_within(whole: Elements, domain: Domain | None) -> Elements:
     if domain in (None, "nonzero"):
         return np.where(whole == 0, 9, whole) if domain else whole
-    return whole % 7 + 1  # It may be an exponent or a shift.
+    return np.asarray(whole % 7 + 1)  # It may be an exponent or a shift.
 
 
 def domains(node: NodeDef, nodes: Mapping[str, NodeDef]) -> Iterator[tuple[str, Domain]]:

@@ -2,9 +2,11 @@
 
 import zlib
 from collections.abc import Collection
+from functools import reduce
 from math import prod
 
 import numpy as np
+import tensorflow as tf
 
 from shapesmith.properties.model import graphdef, samples
 from shapesmith.properties.model.array import NUMPY_DTYPES, Array, Elements
@@ -96,8 +98,8 @@ def _settled(plain: Watched, effort: Effort, in_half: bool) -> Numbers:
     case = plain.case
     is_large = sum(tensor._num_elements() for tensor in plain.tensors.values()) > LARGE_ELEMENTS
     most = LARGE_TURNS if is_large else THOROUGH_TURNS
-    turns = most if effort == "thorough" else 1 + any(facts(op).jumps for op in case.ops)
-    single = [Noisy(plain, turn, False).run() for turn in range(turns)]
+    turns = most if effort == "thorough" else 1 + any(facts(op).has_ties for op in case.ops)
+    single = [Noisy(plain, turn, False).run() for turn in range(turns if _may_round(plain) else 0)]
     half = [Noisy(plain, turn, True).run() for turn in range(turns if in_half and _fits_half(plain) else 0)]
     shapes = {
         name: plain.tensors[name]._shape_tuple()
@@ -105,7 +107,7 @@ def _settled(plain: Watched, effort: Effort, in_half: bool) -> Numbers:
         if all(run[name].shape == plain.tensors[name].shape for run in (*single, *half))
     }
     results = {name: np.asarray(plain.tensors[name]) for name in shapes if name not in plain.unsettled}
-    tolerances = _tolerances(results, single, LEAST_SHARE)
+    tolerances = _tolerances(results, single or [plain.tensors], LEAST_SHARE)
     half_tolerances = _tolerances(results, half, LEAST_SHARE_IN_HALF) if half else {}
     reasons: list[LeftOut] = [
         plain.unsettled.get(name) or ("empty" if 0 in shapes.get(name, ()) else "rounding decides")
@@ -121,6 +123,11 @@ def _settled(plain: Watched, effort: Effort, in_half: bool) -> Numbers:
         left_out=None if tolerances else reasons[0],
         is_thorough=effort == "thorough",
     )
+
+
+def _may_round(plain: Watched) -> bool:
+    is_exact = all(facts(op).rounding == "none" and not facts(op).converts for op in plain.case.ops)
+    return not is_exact or any(tensor.dtype == tf.float64 for tensor in plain.tensors.values())
 
 
 def _operands(plain: Watched) -> dict[str, Array]:
@@ -143,22 +150,17 @@ def _tolerances(results: dict[str, Elements], runs: list[Tensors], least_share: 
     """Infinite for an element that is not judged. A tensor in which most are such is left out."""
     found = {}
     for name, result in results.items():
-        moved = [np.asarray(run[name]) for run in runs]
-        if result.dtype.kind in "fc":
-            exact = result.astype(complex if result.dtype.kind == "c" else float)
-            furthest = np.nan_to_num(np.max([abs(other - exact) for other in moved], axis=0), nan=np.inf)
-            usual = np.sort(furthest, axis=None)[(result.size - 1) // 2] if result.size else 0
-            tolerance = MARGIN * np.maximum(furthest, usual) + least_share * abs(exact)
-            typical = abs(exact).sum() / (result.size or 1)
-            is_judged = (tolerance <= LARGEST_SHARE * np.maximum(abs(exact), typical)) & np.isfinite(exact)
-        else:
-            tolerance, is_judged = (
-                np.zeros(result.shape),
-                np.all([other == result for other in moved], axis=0),
-            )
-        if 2 * is_judged.sum() > result.size:
-            is_exact = is_judged.all() and not tolerance.any()
-            found[name] = Array.of(
-                np.asarray(0 if is_exact else np.where(is_judged, tolerance, np.inf), "float32")
-            )
+        moved = [run[name]._numpy() for run in runs]
+        if result.dtype.kind not in "fc":
+            tolerance = np.where(reduce(np.logical_or, (other != result for other in moved)), np.inf, 0)
+        elif result.size:
+            exact = result.astype(np.result_type(result, np.float32), copy=False)
+            furthest, size = reduce(np.maximum, (abs(other - exact) for other in moved)), abs(exact)
+            middle, typical = (result.size - 1) // 2, size.sum() / result.size
+            usual = np.partition(furthest.ravel(), middle)[middle]
+            tolerance = MARGIN * np.maximum(furthest, usual) + least_share * (size + typical)
+            is_judged = (tolerance <= LARGEST_SHARE * np.maximum(size, typical)) & np.isfinite(size)
+            tolerance = np.where(is_judged, tolerance, np.inf)
+        if result.size and 2 * np.count_nonzero(np.isfinite(tolerance)) > result.size:
+            found[name] = Array.of(np.asarray(tolerance if tolerance.any() else 0, np.float32))
     return found

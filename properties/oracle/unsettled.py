@@ -20,6 +20,7 @@ from shapesmith.properties.oracle.truth import LeftOut
 # Its square must not overflow either, and a wider dtype may be computed in 32 bits.
 LARGEST_FLOAT, LARGEST_INTEGER = 1e18, 2**31 - 2
 RANDOM = re.compile("Random|Multinomial|TruncatedNormal|SampleDistorted")
+NUMERIC = {graphdef.DTYPE_NUMBERS[name] for name in (*NUMPY_DTYPES, "bfloat16")}
 WIDE_DTYPES = {"bool", "int32", "int64", "float32", "float64", "variant", "resource"}
 
 
@@ -46,6 +47,8 @@ def _samples_a_boundary(node: NodeDef, image: Elements, size: Elements) -> bool:
 # Given a node and its operands: whether the documentation leaves its result open.
 _OPEN: dict[str, Callable[..., object]] = {
     "Bitcast Svd Qr Lu Eig SelfAdjointEigV2 IRFFT2D IRFFT3D ParallelDynamicStitch Empty": _always,
+    "TensorListElementShape": _always,
+    "SegmentMean ImageProjectiveTransformV3": lambda node, x, *_: x.dtype.kind in "iu",  # Rounded, or cut?
     "TopKV2": lambda node, x, k: k > 1 and not registry.setting(node, "sorted"),
     "TensorScatterUpdate": lambda node, x, indices, updates: _has_repeated_rows(indices),
     "SparseToDense": lambda node, indices, *_: (
@@ -132,7 +135,7 @@ def _of_kernel(node: NodeDef, operands: list[tf.Tensor], outputs: list[tf.Tensor
 
 
 def _holds_numbers(tensor: tf.Tensor) -> bool:
-    return tensor.dtype.name in NUMPY_DTYPES or tensor.dtype == tf.bfloat16
+    return tensor._datatype_enum() in NUMERIC
 
 
 def _of_result(tensor: tf.Tensor) -> LeftOut | None:
@@ -151,6 +154,12 @@ def _wraps_around(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequenc
     known = facts(node.op)
     if not outputs or not outputs[0].dtype.is_integer or (known.rounding == "none" and not known.jumps):
         return False
+    if (
+        known.rounding == "once"
+        and outputs[0].dtype in (tf.int32, tf.int64)
+        and all(map(_is_small, operands))
+    ):
+        return False
     real: Any = None
     if known.converts:
         real = operands[0]._numpy().real.astype(float)
@@ -161,6 +170,10 @@ def _wraps_around(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequenc
     ours = outputs[0]._numpy()
     is_unsigned_of_negative = ours.dtype.kind == "u" and (real < 0).any()
     return real.shape != ours.shape or is_unsigned_of_negative or not (np.abs(real - ours) < 1).all()
+
+
+def _is_small(tensor: tf.Tensor) -> bool:
+    return bool(np.abs(tensor._numpy(), dtype=float).max(initial=0) < 2**14)
 
 
 def _needs_watching(node: NodeDef) -> bool:

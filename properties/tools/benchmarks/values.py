@@ -1,4 +1,4 @@
-"""What judging numbers costs shapesmith and TensorFlow, against judging shapes. The target's time is left out."""
+"""What judging numbers costs, against judging shapes. The target's own time is left out."""
 
 from contextlib import ExitStack
 from typing import Annotated
@@ -37,9 +37,7 @@ def main(target: str, rounds: Annotated[int, typer.Option(min=1)] = 5) -> None:
                     run.tally.count(trial)
                 seconds[side] += (_cpu_seconds(theirs) - began) * bool(turn)
         print(f"Shapes take {seconds[0]:.1f} s of CPU time, and with values {seconds[1]:.1f} s", end=" ")
-        print(
-            f"({seconds[1] / seconds[0]:.2f}x). Values were compared in {runs[1].tally.values_compared} cases."
-        )
+        print(f"({seconds[1] / seconds[0]:.2f}x). Compared: {runs[1].tally.values_compared} cases.")
 
 
 if __name__ == "__main__":
