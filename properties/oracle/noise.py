@@ -26,6 +26,38 @@ SMALLEST_HALF, LARGEST_FLOAT32 = 2**-14, 3e38
 REAL = {number for number, name in graphdef.DTYPE_NAMES.items() if "float" in name or "complex" in name}
 
 
+def noisy_runs(plain: Watched, turns: int, is_half: bool) -> tuple[list[Tensors], set[str]]:
+    """Also the nodes that come after a step that was turned.
+
+    Some turns show how far one element can jump, but not what each combination of jumps leads to.
+    """
+    runs, case = [Noisy(plain, turn, is_half).run() for turn in range(turns)], plain.case
+    stepping = {name for name, node in case.nodes.items() if facts(node.op).jumps}
+    turned = {
+        name
+        for name, tensor in (plain.tensors.items() if stepping else ())
+        if (node := case.nodes[graphdef.producer(name)]).name in stepping and name not in plain.unsettled
+        if not (facts(node.op).converts and _is_real(tensor))
+        if any(_has_jumped(run[name], tensor, is_half) for run in runs)
+    }
+    takers = [
+        name
+        for name, node in case.nodes.items()
+        if turned and turned.intersection(graphdef.data_inputs(node))
+    ]
+    return runs, graphdef.descendants(case.graph_def.node, takers) if takers else set()
+
+
+def _has_jumped(noisy: tf.Tensor, plain: tf.Tensor, is_half: bool) -> bool:
+    if noisy.shape != plain.shape:
+        return True
+    ours, theirs = noisy._numpy(), plain._numpy()
+    if not _is_real(plain):
+        return bool((ours != theirs).any())
+    share = NARROW_NOISE["float16"] if is_half or plain.dtype.size < 4 else NOISE["sums"]
+    return bool((abs(ours - theirs) > 8 * share * (abs(theirs) + _typical(plain))).any())
+
+
 class Noisy(Execution):
     """Two turns in a row have opposite noise, so that one of them crosses whatever threshold is near."""
 

@@ -14,7 +14,7 @@ from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.ops import SOURCES, facts
 from shapesmith.properties.model.tensor import Shape
 from shapesmith.properties.oracle.execution import Tensors
-from shapesmith.properties.oracle.noise import Noisy
+from shapesmith.properties.oracle.noise import noisy_runs
 from shapesmith.properties.oracle.questions import Effort
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import LeftOut, Numbers, Truth
@@ -99,16 +99,16 @@ def _settled(plain: Watched, effort: Effort, in_half: bool) -> Numbers:
     is_large = sum(tensor._num_elements() for tensor in plain.tensors.values()) > LARGE_ELEMENTS
     most = LARGE_TURNS if is_large else THOROUGH_TURNS
     turns = most if effort == "thorough" else 1 + any(facts(op).has_ties for op in case.ops)
-    single = [Noisy(plain, turn, False).run() for turn in range(turns if _may_round(plain) else 0)]
-    half = [Noisy(plain, turn, True).run() for turn in range(turns if in_half and _fits_half(plain) else 0)]
+    single, shaky = noisy_runs(plain, turns, False) if _may_round(plain) else ([plain.tensors], set())
+    half, shaky_in_half = noisy_runs(plain, turns, True) if in_half and _fits_half(plain) else ([], set())
     shapes = {
         name: plain.tensors[name]._shape_tuple()
         for name in case.outputs
         if all(run[name].shape == plain.tensors[name].shape for run in (*single, *half))
     }
     results = {name: np.asarray(plain.tensors[name]) for name in shapes if name not in plain.unsettled}
-    tolerances = _tolerances(results, single or [plain.tensors], LEAST_SHARE)
-    half_tolerances = _tolerances(results, half, LEAST_SHARE_IN_HALF) if half else {}
+    tolerances = _tolerances(results, single, shaky, LEAST_SHARE)
+    half_tolerances = _tolerances(results, half, shaky_in_half, LEAST_SHARE_IN_HALF) if half else {}
     reasons: list[LeftOut] = [
         plain.unsettled.get(name) or ("empty" if 0 in shapes.get(name, ()) else "rounding decides")
         for name in case.outputs
@@ -146,10 +146,14 @@ def _fits_half(plain: Watched) -> bool:
     return all(np.abs(elements).max(initial=0) <= LARGEST_HALF for elements in floats)
 
 
-def _tolerances(results: dict[str, Elements], runs: list[Tensors], least_share: float) -> dict[str, Array]:
+def _tolerances(
+    results: dict[str, Elements], runs: list[Tensors], shaky: set[str], least_share: float
+) -> dict[str, Array]:
     """Infinite for an element that is not judged. A tensor in which most are such is left out."""
     found = {}
     for name, result in results.items():
+        if graphdef.producer(name) in shaky:
+            continue
         moved = [run[name]._numpy() for run in runs]
         if result.dtype.kind not in "fc":
             tolerance = np.where(reduce(np.logical_or, (other != result for other in moved)), np.inf, 0)

@@ -38,6 +38,7 @@ LEFT_OUT = {
     "a tie of integers": (op("ArgMax", fed([[2, 1, 2]], "int32"), c(1)), "rounding decides"),
     "a tie of zeros": (op("ArgMax", op("Relu", fed([[-2, -1]])), c(1)), "rounding decides"),
     "a threshold": (op("Floor", tenth), "rounding decides"),
+    "after a threshold": (op("Neg", op("Floor", op("Mul", fed([10, 15, 25]), f(0.1)))), "rounding decides"),
     "nearly equal": (op("Equal", tenth, f([1.0000001, 3.0000002])), "rounding decides"),
     "nearly zero": (op("Cast", op("Sub", tenth, f([1.0000001, 3.0000002])), DstT="bool"), "rounding decides"),
     "cancellation": (op("Sum", fed([1e6, 0.25, -1e6]), c([0])), "rounding decides"),
