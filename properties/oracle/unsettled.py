@@ -19,6 +19,8 @@ from shapesmith.properties.oracle.truth import LeftOut
 
 # Its square must not overflow either, and a wider dtype may be computed in 32 bits.
 LARGEST_FLOAT, LARGEST_INTEGER = 1e18, 2**31 - 2
+# Rounding may carry anything above it to infinity.
+LARGEST_FLOAT16 = 60_000
 RANDOM = re.compile("Random|Multinomial|TruncatedNormal|SampleDistorted")
 NUMERIC = {graphdef.DTYPE_NUMBERS[name] for name in (*NUMPY_DTYPES, "bfloat16")}
 WIDE_DTYPES = {"bool", "int32", "int64", "float32", "float64", "variant", "resource"}
@@ -62,6 +64,9 @@ _OPEN: dict[str, Callable[..., object]] = {
     ),
     "LeftShift RightShift": lambda node, x, y: (y < 0).any() or (y >= 8 * x.itemsize).any(),
     "Max Min Mean ArgMax ArgMin": lambda node, x, axes: x.size == 0,
+    "UnsortedSegmentMax UnsortedSegmentMin": lambda node, x, ids, count: (
+        np.unique(ids[ids >= 0]).size < count
+    ),
     "ClipByValue": lambda node, x, low, high: (low > high).any(),
     "Atan2": lambda node, y, x: (y == 0).any(),  # The sign of a zero decides.
     "Angle": lambda node, z: (z.imag == 0).any(),
@@ -145,7 +150,8 @@ def _of_result(tensor: tf.Tensor) -> LeftOut | None:
     if elements.dtype.kind in "biu":
         is_in_range = np.abs(elements, dtype=float).max(initial=0) <= LARGEST_INTEGER
     else:
-        is_in_range = float(np.abs(elements).max(initial=0)) <= LARGEST_FLOAT
+        largest = LARGEST_FLOAT16 if elements.dtype == np.float16 else LARGEST_FLOAT
+        is_in_range = float(np.abs(elements).max(initial=0)) <= largest
     return None if is_in_range else "NaN or overflow"
 
 

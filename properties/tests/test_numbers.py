@@ -47,6 +47,7 @@ LEFT_OUT = {
     "integer overflow": (op("Mul", fed([100], "int8"), c([2], "int8")), "NaN or overflow"),
     "a cast out of range": (op("Cast", fed([-1.5]), DstT="uint8"), "NaN or overflow"),
     "chance": (op("RandomUniform", c([2]), dtype="float32"), "random"),
+    "an empty segment": (op("UnsortedSegmentMin", x([1], "float16"), c([0]), c(2)), "left open"),
     "no order": (op("TopKV2", fed([1, 3, 2]), c(2), sorted=False), "left open"),
     "two updates": (op("TensorScatterUpdate", x([3]), c([[1], [1]]), f([1, 2])), "left open"),
     "between two pixels": (op("ResizeNearestNeighbor", x([1, 2, 1, 1]), c([6, 1])), "left open"),
