@@ -60,7 +60,7 @@ def test_the_search_goes_on_past_a_hang(shapesmith):
         "check fake:hangs_on_tanh --ops Tanh,Relu --examples 8 --timeout 0.3 --without invalid"
     )
     assert summary(outcome) == [("timeout", "Tanh", [])]
-    assert outcome.report["ops"]["Relu"]["evidence"] >= 8
+    assert outcome.report["ops"]["Relu"]["verdicts"]["agree"] >= 8
 
 
 @pytest.mark.slow
