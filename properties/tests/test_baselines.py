@@ -43,6 +43,7 @@ def test_a_case_that_passed_before_fails_the_run_whatever_it_reduces_to(shapesmi
     assert (worse.status, "passed when the baseline was written" in worse.text) == (1, True)
 
 
+@pytest.mark.slow
 def test_another_crash_on_a_known_graph_is_new(shapesmith):
     line = "--ops StridedSlice --examples 12 --without invalid,dynamic"
     assert shapesmith(f"check fake:crashes_on_new_axes {line} {WRITE}").status == 0
@@ -60,6 +61,7 @@ def test_lost_support_fails_the_run_and_is_named(shapesmith, seed):
     assert (worse.status, "strides" in loss) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_handshake_that_leaves_out_more_has_lost_support(shapesmith, tmp_path):
     (tmp_path / "static.py").write_text(
         "from shapesmith.properties.tests.targets import faithful\nHANDSHAKE = {'without': ['unknown-dim']}\n"
@@ -71,6 +73,7 @@ def test_a_handshake_that_leaves_out_more_has_lost_support(shapesmith, tmp_path)
     assert shapesmith(f"check py:static:faithful {line} {KNOWN}").status == 0
 
 
+@pytest.mark.slow
 def test_to_decline_a_known_failure_is_no_fix(shapesmith):
     line = "--ops StridedSlice --without invalid,dynamic"
     written = shapesmith(f"check fake:one_slicing_bug {line} --examples 12 {WRITE}")
@@ -80,6 +83,7 @@ def test_to_decline_a_known_failure_is_no_fix(shapesmith):
     assert (declined.status, declined.report["fixed"]) == (1, [])
 
 
+@pytest.mark.slow
 def test_a_baseline_of_format_1_covers_what_it_did_and_keeps_its_reasons(shapesmith, tmp_path):
     shutil.copy(FORMAT_1.parent / "format_1_planted" / "baseline.json", tmp_path / "known.json")
     line = f"check {PLANTED}:first --ops MaxPool,Pad --examples 12"
@@ -92,6 +96,7 @@ def test_a_baseline_of_format_1_covers_what_it_did_and_keeps_its_reasons(shapesm
     assert json.loads((tmp_path / "known.json").read_text())["format"] == 2
 
 
+@pytest.mark.slow
 def test_recorded_and_generated_cases_do_not_share_a_baseline(shapesmith, tmp_path):
     line = "check fake:faithful --ops Relu"
     for first, second in (("--recorded", "--examples 1"), ("--examples 1", "--recorded")):

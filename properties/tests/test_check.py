@@ -24,6 +24,7 @@ def test_a_faithful_target_passes(shapesmith):
     assert report["cases"] == sum(report["verdicts"].values()) >= 36
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "status", "why"),
     [
@@ -43,6 +44,7 @@ def test_a_useless_target_fails_and_is_told_why(shapesmith, target, status, why)
     assert why in outcome.text
 
 
+@pytest.mark.slow
 def test_a_fault_that_needs_no_op_is_one_finding(shapesmith):
     assert len(shapesmith(f"check fake:rejects_all {FEW}").report["findings"]) == 1
 
@@ -100,6 +102,7 @@ def test_a_baseline_covers_its_own_bug_alone(shapesmith, tmp_path):
     assert (mended.status, len(mended.report["fixed"])) == (0, 2)
 
 
+@pytest.mark.slow
 def test_one_stall_is_no_finding(shapesmith):
     assert shapesmith("check fake:stalls_once --recorded --ops Relu --timeout 2").status == 0
 
@@ -130,6 +133,7 @@ def test_replay_says_whether_a_finding_still_fails(shapesmith, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_replay_takes_several_findings_or_a_whole_run(shapesmith):
     outcome = shapesmith("check fake:guesses --ops Relu,Tanh --examples 30 --without invalid")
     whole = shapesmith(f"replay {outcome.out} fake:guesses")
@@ -155,6 +159,7 @@ def test_a_model_is_reduced_to_its_first_divergence(shapesmith, tmp_path):
     assert (outcome.status, Finding.read(outcome.finding()).trial().case.ops) == (1, ["StridedSlice"])
 
 
+@pytest.mark.slow
 def test_recorded_cases_need_no_tensorflow(shapesmith, monkeypatch):
     monkeypatch.setattr("shapesmith.properties.oracle.client.Oracle", None)
     line = "--recorded --ops StridedSlice --baseline known.json"

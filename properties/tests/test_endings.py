@@ -43,6 +43,7 @@ def test_sigterm_ends_the_run_with_its_reports(tmp_path):
     assert_ended_early(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_wrong_call_leaves_the_folder_as_it_was(shapesmith):
     out = shapesmith(f"check fake:wrong_on_tanh {TANH}").out
     before = {path: path.read_bytes() for path in out.rglob("*.*")}
@@ -50,6 +51,7 @@ def test_a_wrong_call_leaves_the_folder_as_it_was(shapesmith):
     assert {path: path.read_bytes() for path in out.rglob("*.*")} == before
 
 
+@pytest.mark.slow
 def test_findings_of_an_earlier_run_are_set_aside(shapesmith):
     finding = shapesmith(f"check fake:wrong_on_tanh {TANH}").finding()
     out = shapesmith(f"check fake:faithful {TANH}").out
@@ -58,6 +60,7 @@ def test_findings_of_an_earlier_run_are_set_aside(shapesmith):
     assert all(case.get("time") for case in ElementTree.parse(out / "junit.xml").iter("testcase"))
 
 
+@pytest.mark.slow
 def test_a_resumed_campaign_keeps_a_finding_that_now_crashes(shapesmith):
     assert shapesmith("fuzz fake:wrong_on_tanh --ops Tanh,Relu --time 0s").status == 1
     (saved,) = Path("shapesmith-out").glob("findings/*")

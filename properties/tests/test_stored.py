@@ -39,3 +39,15 @@ def test_stored_files_still_mean_the_same():
     assert len({entry.identity() for entry in failures}) == len(failures) > 1
     state = storage.read(FORMAT_1 / "fuzz.json", State, "fuzzing state")
     assert "Conv2D+nchw" in Coverage(state.seen)
+
+
+@pytest.mark.parametrize(("name", "read"), [("baseline", Baseline.read), ("finding", Finding.read)])
+def test_nothing_is_lost_of_a_file_with_numbers(name, read):
+    path = FORMAT_1.parent / "format_2" / f"{name}.json"
+    assert contains(json.loads(msgspec.json.encode(read(path))), json.loads(path.read_text()))
+
+
+def test_stored_numbers_still_mean_the_same():
+    assert Finding.read(FORMAT_1.parent / "format_2").trial().verdict == "wrong-values"
+    for entry in Baseline.read(FORMAT_1.parent / "format_2" / "baseline.json").failures:
+        assert entry.case.trial(entry.answer).verdict == entry.verdict

@@ -46,6 +46,7 @@ def test_no_run_is_asked_for_without_values(check):
     assert (outcome.status, outcome.report["values_compared"]) == (0, 0)
 
 
+@pytest.mark.slow
 def test_a_declined_run_leaves_the_first_verdict_and_a_failed_one_does_not(check):
     declined = check("declines")
     assert (declined.status, declined.report["values_compared"]) == (0, 0)
@@ -53,6 +54,7 @@ def test_a_declined_run_leaves_the_first_verdict_and_a_failed_one_does_not(check
     assert {finding["verdict"] for finding in check("fails", ops="Relu").report["findings"]} == {"crash"}
 
 
+@pytest.mark.slow
 def test_the_shape_of_a_result_is_evidence_and_is_judged(check):
     assert check("dynamic").status == 0
     outcome = check("flattens", ops="Relu")
@@ -60,12 +62,14 @@ def test_the_shape_of_a_result_is_evidence_and_is_judged(check):
     assert "Its run gives" in outcome.report["findings"][0]["observed"]
 
 
+@pytest.mark.slow
 def test_half_precision_has_to_be_declared(check):
     assert check("in_half", ops="Tanh").report["findings"][0]["verdict"] == "wrong-values"
     assert check("in_half", "--half-precision", ops="Tanh").status == 0
     assert check("unbounded", "--half-precision").status == 1
 
 
+@pytest.mark.slow
 def test_a_baseline_covers_known_numbers_and_notices_lost_runs(check):
     assert check("unbounded", "--baseline known.json --update-baseline").status == 0
     again = check("unbounded", "--baseline known.json --seed 1")
@@ -94,6 +98,7 @@ def test_malformed_results_say_what_was_expected(check, target, complaint):
     assert complaint in outcome.text
 
 
+@pytest.mark.slow
 def test_recorded_cases_judge_numbers_without_tensorflow(shapesmith):
     for flag in ("", "--half-precision"):
         outcome = shapesmith(f"check {NUMPY}unbounded --recorded --ops Relu6 {flag}")
