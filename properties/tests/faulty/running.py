@@ -143,7 +143,7 @@ def _round_inside_bodies(graph_def):
             inputs = [f"{name}/exact", factor.name]
             if function:
                 inputs = [f"{name}/exact:{port}:0", f"{factor.name}:output:0"]
-                renamed = {f"{name}:{port}:0": f"{name}:z:0"}
+                renamed = dict.fromkeys([f"{name}:{port}:0", f"{name}:{port}"], f"{name}:z:0")
                 for other in nodes:
                     other.input[:] = [renamed.get(reference, reference) for reference in other.input]
                 function.ret.update({key: renamed.get(value, value) for key, value in function.ret.items()})
