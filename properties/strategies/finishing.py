@@ -1,6 +1,7 @@
 """What is done to a whole graph once its ops stand: a defect, huge dims, control inputs, another order."""
 
 from dataclasses import replace
+from functools import cache
 from math import ceil
 
 from shapesmith.properties.model import graphdef
@@ -18,10 +19,13 @@ from shapesmith.properties.strategies.recipes import RECIPES
 IN_A_FUNCTION = 6
 
 
+@cache
 def defects_of(op: str) -> tuple[Defect, ...]:
-    """An op's own defects come three times as often as those that any op can have."""
-    own, half = RECIPES[op].defects, len(MALFORMED) // 2
-    return (*own, *MALFORMED[:half], *own, *MALFORMED[half:], *own)
+    """An op's own defects are spread among those that any op can have, so any few in a row hold some."""
+    own = RECIPES[op].defects
+    kinds = (own * max(3, len(MALFORMED) // 2 // len(own)) if own else (), MALFORMED)
+    places = [(place / len(kind), defect) for kind in kinds for place, defect in enumerate(kind)]
+    return tuple(defect for _, defect in sorted(places, key=lambda pair: pair[0]))
 
 
 def with_defect(b: Builder, step: Step, defect: Defect) -> Case:

@@ -146,6 +146,12 @@ def quantization_aware(a: Arguments, x: Any) -> Any:
     return rounded(y + x) if a.one_in(2) else y
 
 
+def converted_from_onnx(a: Arguments, x: Any) -> Any:
+    """Converters from channels-first frameworks transpose around each layer, and write its padding out."""
+    padded = tf.pad(tf.transpose(x, [0, 2, 3, 1]), [[0, 0], [1, 1], [1, 1], [0, 0]])
+    return tf.transpose(biased(a, nn.conv2d(padded, a.kernel(padded, 2), [1] * 4, "VALID")), [0, 3, 1, 2])
+
+
 def channels_first(a: Arguments, x: Any) -> Any:
     y = nn.conv2d(tf.transpose(nn.relu(x), [0, 3, 1, 2]), a.kernel(x, 2), [1] * 4, "SAME", data_format="NCHW")
     return finished(a, tf.transpose(y, [0, 2, 3, 1]))
@@ -255,6 +261,7 @@ LINES = {
     "Slim head": Line(IMAGE, slim_head, 4),
     "pyramid pooling": Line(IMAGE, pyramid, 6),
     "quantization aware": Line(IMAGE, quantization_aware, 8),
+    "converted from ONNX": Line(IMAGE, converted_from_onnx, 2),
     "channels first": Line(IMAGE, channels_first),
     "deconvolution": Line("NHWC NH?W?C", lambda a, x: finished(a, upsampled(a, x))),
     "sub-pixel": Line(IMAGE, lambda a, x: biased(a, v1.depth_to_space(biased(a, conv(a, x, 4)), 2))),
