@@ -13,6 +13,8 @@ from shapesmith.properties.strategies.defects import (
 from shapesmith.properties.strategies.recipe import recipe
 
 # Of a sequence that is taken apart.
+# Of a sequence that a recurrent layer is unrolled over.
+REAL_STEPS = (10, 20, 28, 32, 49, 100)
 MOST_STEPS = 128
 
 
@@ -82,10 +84,16 @@ def _split_axis(site: Site) -> int:
     return int(site.attr("axis") if site.node.op == "Unpack" else (site["split_dim"].values or (0,))[0])
 
 
-@recipe("Unpack", weight=5, defects=[wrong_dim("value", _split_axis), wrong_axis("axis")])
+@recipe("Unpack", weight=10, defects=[wrong_dim("value", _split_axis), wrong_axis("axis")])
 def unpack(b: Builder, op: str) -> None:
-    x = b.operand(ranks=ranks_from(1))
-    axis = b.pick([axis for axis, size in enumerate(x.shape) if 0 < size <= MOST_STEPS])
+    if steps := b.enlarged(0, REAL_STEPS):
+        x, axis = (
+            b.operand(ranks=[3], fresh=lambda: (b.dim(), steps, b.dim()), where=lambda s: s[1] == steps),
+            1,
+        )
+    else:
+        x = b.operand(ranks=ranks_from(1))
+        axis = b.pick([axis for axis, size in enumerate(x.shape) if 0 < size <= MOST_STEPS])
     shape, count = x.shape[:axis] + x.shape[axis + 1 :], x.shape[axis]
     b.add_many(op, [x], [shape] * count, num=count, axis=b.axis(axis, x.rank))
 

@@ -1,19 +1,33 @@
 """After how many cases a default strict `check` catches each fault."""
 
+import math
+
 import msgspec
 
+from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.reduction.reducer import CAUSES, Reducer
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tests.faulty import HANDSHAKE
 from shapesmith.properties.tests.faulty.fault import Fault, answer
 
 
+class Faulty:
+    handshake = msgspec.convert(HANDSHAKE, Handshake)
+
+    def __init__(self, fault: Fault):
+        self.fault = fault
+
+    def ask(self, graph, *_, **__):
+        return answer(graph, self.fault)
+
+
 def hunt(oracle: Oracle, faults: dict[str, Fault], seed: int) -> dict[str, int]:
     """The faults that are caught. Only a fault's own verdict counts, though `check` fails on others too."""
-    default = plan(msgspec.convert(HANDSHAKE, Handshake))
+    default = plan(Faulty.handshake)
     cases = filter(None, (each.case() for each in default.seeds(seed, None)))
     caught: dict[str, int] = {}
     for number, case in enumerate(cases, 1):
@@ -32,5 +46,8 @@ def _caught_by(case: Case, faults: dict[str, Fault], oracle: Oracle):
     for name, fault in present.items():
         if (said := answer(case.serialized, fault)) != sound:
             trial = Trial(case, oracle.examine(case, said.tensors), said)
-            if trial.verdict == fault.verdict:
+            if fault.verdict in CAUSES.get(trial.verdict, ()):  # A later op stumbles over the wrong shape.
+                scope = plan(Faulty.handshake).scope
+                trial = Reducer(Judge(Faulty(fault), oracle), scope, trial, math.inf).earlier_divergence()
+            if trial and trial.verdict == fault.verdict:
                 yield name
