@@ -58,7 +58,9 @@ def run(
     graph_def.node.extend(loads)
     _configure_calls(graph_def)
     session, operations = _session(graph_def.SerializeToString(deterministic=True))
-    feeds = {operations[name].outputs[0]._as_tf_output(): np.asarray(t) for name, t in fed_tensors.items()}
+    feeds = {
+        operations[name].outputs[0]._as_tf_output(): np.asarray(t._numpy()) for name, t in fed_tensors.items()
+    }
     targets = [operation for name, operation in operations.items() if name in names - unfetchable]
     fetches = [
         t for operation in targets for t in operation.outputs if t.dtype not in (tf.resource, tf.variant)

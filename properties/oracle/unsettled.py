@@ -46,6 +46,15 @@ def _samples_a_boundary(node: NodeDef, image: Elements, size: Elements) -> bool:
     return False
 
 
+def _starts_too_late(node: NodeDef, image: Elements, *kernel: Elements) -> bool:
+    """Where SAME windows leave two elements over, the CPU's 3D kernels break TensorFlow's own formula."""
+    spatial = slice(2, 5) if registry.setting(node, "data_format") == "NCDHW" else slice(1, 4)
+    windows = kernel[0].shape[:3] if kernel else registry.setting(node, "ksize")[spatial]
+    axes = zip(image.shape[spatial], windows, registry.setting(node, "strides")[spatial], strict=True)
+    is_same = registry.setting(node, "padding") == "SAME"
+    return is_same and any((size - 1) % stride + 1 - window > 1 for size, window, stride in axes)
+
+
 # Given a node and its operands: whether the documentation leaves its result open.
 _OPEN: dict[str, Callable[..., object]] = {
     "Bitcast Svd Qr Lu Eig SelfAdjointEigV2 IRFFT2D IRFFT3D ParallelDynamicStitch Empty": _always,
@@ -70,6 +79,7 @@ _OPEN: dict[str, Callable[..., object]] = {
     "ClipByValue": lambda node, x, low, high: (low > high).any(),
     "Atan2": lambda node, y, x: (y == 0).any(),  # The sign of a zero decides.
     "Angle": lambda node, z: (z.imag == 0).any(),
+    "Conv3D MaxPool3D AvgPool3D": _starts_too_late,
     "ResizeNearestNeighbor": _samples_a_boundary,
 }
 OPEN = {op: is_open for ops, is_open in _OPEN.items() for op in ops.split()}

@@ -100,6 +100,7 @@ class Lane:
                 if reply or not child.served or death in (signal.SIGPROF, signal.SIGALRM):
                     cause = (death and signal.strsignal(death)) or "exit"
                     replies.append(reply or pickle.dumps(Aborted(cause)))
+            if self._child is None:
                 child = self.start(questions[len(replies) :])
         return replies
 

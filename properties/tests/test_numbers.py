@@ -48,6 +48,10 @@ LEFT_OUT = {
     "a cast out of range": (op("Cast", fed([-1.5]), DstT="uint8"), "NaN or overflow"),
     "chance": (op("RandomUniform", c([2]), dtype="float32"), "random"),
     "an empty segment": (op("UnsortedSegmentMin", x([1], "float16"), c([0]), c(2)), "left open"),
+    "a 3D stride beyond the window": (
+        op("MaxPool3D", x([1, 6, 1, 1, 1]), ksize=[1] * 5, strides=[1, 3, 1, 1, 1], padding="SAME"),
+        "left open",
+    ),
     "no order": (op("TopKV2", fed([1, 3, 2]), c(2), sorted=False), "left open"),
     "two updates": (op("TensorScatterUpdate", x([3]), c([[1], [1]]), f([1, 2])), "left open"),
     "between two pixels": (op("ResizeNearestNeighbor", x([1, 2, 1, 1]), c([6, 1])), "left open"),
@@ -77,6 +81,11 @@ def test_only_the_element_on_a_threshold_is_left_out(oracle):
 def test_the_tolerance_follows_from_the_terms_of_a_sum(oracle):
     assert accepts(numbers(oracle, op("Sum", fed([100, 1, -99]), c([0]))), 2.02)
     assert not accepts(numbers(oracle, op("Sum", fed([0.5, 1, 0.5]), c([0]))), 2.02)
+
+
+def test_a_bfloat16_scalar_passes_through_a_session(oracle):
+    merged = op("Merge", x([], "bfloat16"))
+    assert oracle.examine(case_of(merged)).status == "valid"
 
 
 def test_integers_are_exact(oracle):

@@ -12,9 +12,9 @@ from shapesmith.properties.strategies.defects import (
 )
 from shapesmith.properties.strategies.recipe import recipe
 
-# Of a sequence that is taken apart.
 # Of a sequence that a recurrent layer is unrolled over.
 REAL_STEPS = (10, 20, 28, 32, 49, 100)
+# Of any sequence that is taken apart.
 MOST_STEPS = 128
 
 
