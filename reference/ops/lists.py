@@ -46,6 +46,15 @@ def _read(contents: Contents, wanted: Pattern) -> Shape:
     return refine(merge(instance(contents.declared), instance(wanted)), instance(contents.written))
 
 
+def _item(contents: Contents, element_shape: Tensor) -> Shape:
+    """An item that was never written is zeros of `element_shape`. If that is fed, the others say nothing."""
+    wanted = _element_shape(element_shape)
+    is_constant = element_shape.rank == 0 or (
+        wanted is not None and all(isinstance(size, int) for size in element_shape.array.tolist())
+    )
+    return _read(contents if is_constant else replace(contents, written=None), wanted)
+
+
 def _rows(x: Tensor) -> tuple[Dim, Shape]:
     """How many items a tensor unstacks to, and their shape."""
     dims = min_rank(x.shape, 1).known
@@ -182,13 +191,13 @@ def _resized(contents: Contents, change: int) -> Contents:
 @rule("TensorListGetItem", "TensorListReserve([3], 4), 0, [3]")
 def get_item(handle: Tensor, index: Tensor, element_shape: Tensor, *, element_dtype: str) -> Shape:
     """`item`: what is declared of the items, and what all written ones have in common."""
-    return _read(held(handle, element_dtype), _element_shape(element_shape))
+    return _item(held(handle, element_dtype), element_shape)
 
 
 @rule("TensorListGather", "TensorListReserve([3], 4), [0, 1], [3]")
 def gather_items(handle: Tensor, indices: Tensor, element_shape: Tensor, *, element_dtype: str) -> Dims:
     """`[size(indices), *item]`"""
-    return (_count(indices), *_read(held(handle, element_dtype), _element_shape(element_shape)).dims)
+    return (_count(indices), *_item(held(handle, element_dtype), element_shape).dims)
 
 
 @rule("TensorListStack", "TensorListReserve([3], 4), [3]")
@@ -196,7 +205,7 @@ def stack(handle: Tensor, element_shape: Tensor, *, element_dtype: str, num_elem
     """`[length, *item]`"""
     contents = held(handle, element_dtype)
     length = unknown() if contents.length is None else contents.length
-    item = _read(contents, _element_shape(element_shape))
+    item = _item(contents, element_shape)
     return (length if num_elements == -1 else same(length, num_elements), *item.dims)
 
 
