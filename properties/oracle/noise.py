@@ -138,7 +138,8 @@ class Noisy(Execution):
         (x, y), (far_x, far_y) = (
             [of[name]._numpy() for name in inputs] for of in (self._plain, self.tensors)
         )
-        if not (_is_real(self._plain[inputs[0]]) and plain.shape == np.broadcast_shapes(x.shape, y.shape)):
+        # Operands that do not broadcast may be simply unequal, which is a scalar.
+        if not _is_real(self._plain[inputs[0]]) or plain.ndim < max(x.ndim, y.ndim):
             return noisy
         is_close = abs(x - y) < abs(far_x - x) + abs(far_y - y)
         return _like(np.where(is_close, ~plain._numpy(), noisy._numpy()), plain)

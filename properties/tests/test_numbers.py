@@ -88,6 +88,10 @@ def test_a_bfloat16_scalar_passes_through_a_session(oracle):
     assert oracle.examine(case_of(merged)).status == "valid"
 
 
+def test_operands_that_do_not_broadcast_are_simply_unequal(oracle):
+    assert accepts(numbers(oracle, op("Equal", tenth, x([3]), incompatible_shape_error=False)), 0)
+
+
 def test_integers_are_exact(oracle):
     found = numbers(oracle, op("AddV2", fed([1_000_000], "int32"), c([1])))
     assert accepts(found, [1_000_001])
