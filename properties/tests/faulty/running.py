@@ -169,7 +169,10 @@ class InProcess:
     def ask(self, graph, inputs, outputs, *, feeds=None, patiently=False):
         if feeds is None:
             return fault.answer(graph)
-        made = results(graph, {name: feed.numpy() for name, feed in feeds.items()}, outputs, self.faults)
+        try:
+            made = results(graph, {name: feed.numpy() for name, feed in feeds.items()}, outputs, self.faults)
+        except Refused as error:  # A wrong number has become a size or an index.
+            return Answer("crash", message=str(error))
         return Answer("tensors", results={name: Array.of(result) for name, result in made.items()})
 
 
