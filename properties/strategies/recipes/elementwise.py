@@ -165,7 +165,8 @@ def select_v2(b: Builder, op: str) -> None:
 @recipe("Cast", weight=10, scalable=True)
 def cast(b: Builder, op: str) -> None:
     x = b.operand()
-    dtype = "float32" if "non-float32" in b.scope.without else b.pick(ANY_DTYPE)
+    # Models mostly cast between sizes and data.
+    dtype = "float32" if "non-float32" in b.scope.without else b.pick(("int32", "float32") * 3 + ANY_DTYPE)
     b.add(op, [x], x.shape, DstT=dtype)
 
 
