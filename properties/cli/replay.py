@@ -34,7 +34,7 @@ def replay(
     from shapesmith.properties.findings.finding import Finding
     from shapesmith.properties.findings.identity import outcome
     from shapesmith.properties.judging.judge import Judge
-    from shapesmith.properties.judging.trial import STRICTLY_FAILING
+    from shapesmith.properties.judging.trial import STRICTLY_FAILING, fails
     from shapesmith.properties.model import features
     from shapesmith.properties.reports.output import findings_in
     from shapesmith.properties.reports.sentences import counted
@@ -51,6 +51,9 @@ def replay(
             trial = judge.again(finding.trial(), patiently=True)
             is_strict = strict or target == "reference" or finding.verdict in STRICTLY_FAILING
             result = outcome(finding.identity(), trial, is_strict, finding.answer.ran)
+            if result == "fixed" and finding.telling:  # A fix may hold only where all dims are 1.
+                larger = judge.again(finding.telling_trial(), patiently=True)
+                trial, result = (larger, "changed") if fails(larger.verdict, is_strict) else (trial, result)
             failing += result != "fixed"
             said, style = (
                 f"{name} {OUTCOMES[result]} ({trial.verdict}).",

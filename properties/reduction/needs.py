@@ -17,6 +17,8 @@ from shapesmith.properties.reduction.smaller import with_larger_dims
 # A trait that may take the place of a stronger one.
 WEAKER = {"unknown-rank": "unknown-dim", "computed-operand": "dynamic-operand"}
 MOST_TRIES = 8
+# A tensor without dims or elements leaves little to get wrong, so to pass on one is no cure.
+DEGENERATE = {"scalar", "zero-size"}
 
 
 class Needs(NamedTuple):
@@ -73,7 +75,8 @@ def _cured(failure: Trial, cases: Iterable[Case], judge: Judge) -> list[Trial] |
     ):
         if fails_alike(trial, failure, len(failure.wrong_dims)):
             return None
-        cured.append(trial)
+        if not (trial.features - failure.features) & DEGENERATE:
+            cured.append(trial)
     return cured
 
 

@@ -13,7 +13,15 @@ from shapesmith.properties.model.features import values_of
 from shapesmith.properties.model.ops import SOURCES
 from shapesmith.properties.model.traits import traits
 from shapesmith.properties.reduction import calls, cuts, editing, numbers, plainer, slices, smaller
-from shapesmith.properties.reduction.needs import NOTHING, WEAKER, Needs, fails_alike, is_plainer, needs
+from shapesmith.properties.reduction.needs import (
+    DEGENERATE,
+    NOTHING,
+    WEAKER,
+    Needs,
+    fails_alike,
+    is_plainer,
+    needs,
+)
 from shapesmith.properties.strategies.draft import Scope
 
 Pass = Callable[[Trial], Iterator[Case]]
@@ -174,7 +182,7 @@ class Reducer:
         new = self.judge.retrial(case, old.truth.status)
         if new is None or new.verdict != old.verdict or self.scope.without & (new.features - old.features):
             return False
-        degenerates = (new.features - old.features) & {"scalar", "zero-size"}
+        degenerates = (new.features - old.features) & DEGENERATE
         if degenerates and case.ops == old.case.ops and not has_fewer_traits:
             return False
         if _opening(new.truth.static_error) != _opening(old.truth.static_error):

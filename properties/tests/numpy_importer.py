@@ -55,6 +55,7 @@ def _without_shapes(request, **how):
 
 right = _answer
 unbounded = partial(_answer, ops=OPS | {"Relu6": OPS["Relu"]})
+half_fixed = partial(_answer, ops=OPS | {"Relu6": lambda x: OPS["Relu6" if x.size == 1 else "Relu"](x)})
 wide = partial(_answer, sent=lambda result: result.astype(np.float64))
 narrow = partial(_answer, sent=lambda result: result.astype(np.float16))
 in_half = partial(

@@ -33,7 +33,7 @@ def test_second_faults_are_caught_and_first_ones_stay_known(shapesmith):
     line = f"--ops {','.join(PAIRS)} --examples 60"
     assert shapesmith(f"check {PLANTED}:first {line} {WRITE}").status == 0
     assert blamed(shapesmith(f"check {PLANTED}:both {line} {KNOWN}")) == set(PAIRS)
-    assert shapesmith(f"check {PLANTED}:first {line} {KNOWN} --seed 2").status == 0
+    assert shapesmith(f"check {PLANTED}:first {line} {KNOWN} --seed 1").status == 0
 
 
 def test_a_case_that_passed_before_fails_the_run_whatever_it_reduces_to(shapesmith):

@@ -133,7 +133,6 @@ def test_replay_says_whether_a_finding_still_fails(shapesmith, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_replay_takes_several_findings_or_a_whole_run(shapesmith):
     outcome = shapesmith("check fake:guesses --ops Relu,Tanh --examples 30 --without invalid")
     whole = shapesmith(f"replay {outcome.out} fake:guesses")

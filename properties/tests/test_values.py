@@ -36,9 +36,9 @@ def test_wrong_numbers_reduce_to_one_that_can_be_checked_by_hand(check, shapesmi
     assert (trial.mismatch.got, trial.mismatch.expected) == (feed.numpy().item(), 6)
     statuses = {
         name: shapesmith("replay", outcome.finding(), NUMPY + name).status
-        for name in ("unbounded", "right", "declines")
+        for name in ("unbounded", "half_fixed", "right", "declines")
     }
-    assert statuses == {"unbounded": 1, "right": 0, "declines": 1}
+    assert statuses == {"unbounded": 1, "half_fixed": 1, "right": 0, "declines": 1}
 
 
 def test_no_run_is_asked_for_without_values(check):
