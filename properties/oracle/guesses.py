@@ -23,6 +23,10 @@ def guesses(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
             yield f"the input of {node.name} has the rank of its layout"
         if node.op == "MatrixDiagV3" and any(_is_fed(case, name) for name in node.input[2:4]):
             yield f"the sizes of {node.name} that it cannot see are -1"
+        if node.op == "MatrixSetDiagV3" and case.nodes[graphdef.producer(node.input[2])].op != "Const":
+            matrices = _shapes_of_operands(node, shapes)[0]
+            if matrices is None or None in matrices:
+                yield f"the `k` of {node.name}, which it cannot see, names one diagonal"
         if node.op == "SoftmaxCrossEntropyWithLogits" and _may_stretch(*_shapes_of_operands(node, shapes)):
             yield f"the operands of {node.name} have one shape"
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -117,3 +118,9 @@ def test_static_inference_is_that_of_import_graph_def():
 
     for trial in recorded.unasked():
         assert outcome(trial.case, False) == outcome(trial.case, True), trial.case
+
+
+def test_a_guess_at_the_diagonals_is_held_against_nobody(oracle):
+    k = replace(x([1], "int32"), feed=Value((1,), (0,)))
+    truth = oracle.examine(case_of(op("MatrixSetDiagV3", x([None, 2]), x([2]), k)))
+    assert (truth.status, "names one diagonal" in truth.static_error) == ("disputed", True)
