@@ -25,9 +25,9 @@ def concat(*operands: Tensor) -> Dims:
     axis = scalar(axis_operand)
     rank = len(min_rank(max(values, key=lambda value: value.rank is not None).shape, 1).dims)
     columns = list(zip(*[with_rank(value.shape, rank) for value in values], strict=True))
-    if isinstance(axis, Unknown):
+    if isinstance(axis, Unknown) and rank > 1:
         return unknowns(rank)
-    axis = axis_in(axis, rank)
+    axis = 0 if isinstance(axis, Unknown) else axis_in(axis, rank)  # A vector has no other.
     return tuple(sum(column) if i == axis else _agreed(column) for i, column in enumerate(columns))
 
 
@@ -88,7 +88,8 @@ def split_v(x: Tensor, size_splits: Tensor, axis_operand: Tensor, *, num_split: 
 @folds("ConcatV2")
 def concat_values(*operands: Tensor) -> Value:
     *values, axis = operands
-    return np.concatenate([value.array for value in values], constants(axis)[0])
+    arrays = [value.array for value in values]
+    return np.concatenate(arrays, constants(axis)[0] if arrays[0].ndim > 1 else 0)
 
 
 @folds("Concat")

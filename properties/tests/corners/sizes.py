@@ -45,6 +45,9 @@ def sliced(value: Term, step: int) -> Term:
 
 
 KNOWN: dict[str, Term | Case] = {
+    "vectors joined on an unknown axis": as_dims(
+        op("ConcatV2", c([2]), c([3, 4]), op("Sub", SOME_AXIS, c(1)))
+    ),
     **{f"{name} of sizes": over_n(op(name, N, TWO_N)) for name in ("Add", "AddV2")},
     **{f"{name} of a size": over_n(op(name, TWO_N, c(2))) for name in ("Div", "FloorDiv", "RealDiv")},
     **{f"{name} of equal sizes": over_n(op(name, N, N)) for name in ("Maximum", "Minimum")},
