@@ -47,8 +47,10 @@ class Importer(Protocol):
     ) -> Answer: ...
 
 
-def ask(target: Importer, case: Case, *, patiently: bool = False) -> Answer:
-    return target.ask(case.serialized, case.inputs, list(case.outputs), patiently=patiently)
+def ask(
+    target: Importer, case: Case, *, feeds: dict[str, Array] | None = None, patiently: bool = False
+) -> Answer:
+    return target.ask(case.serialized, case.inputs, list(case.outputs), feeds=feeds, patiently=patiently)
 
 
 @dataclass
@@ -89,12 +91,10 @@ class Judge:
         """With every further run, so that whatever a target says later can be judged without TensorFlow."""
         if self.oracle is None:
             return trial
-        trial = replace(
-            trial, truth=trial.truth.with_numbers(trial.truth.numbers if trial.answer.ran else None)
-        )
-        truth = self.oracle.examine(trial.case).with_numbers(trial.truth.numbers)
-        complete = replace(trial, truth=self._fair(truth))
-        return complete if complete.verdict == trial.verdict else trial
+        numbers = trial.truth.numbers if trial.answer.ran else None
+        complete = replace(trial, truth=self._fair(self.oracle.examine(trial.case).with_numbers(numbers)))
+        is_alike = complete.verdict == trial.verdict
+        return complete if is_alike else replace(trial, truth=trial.truth.with_numbers(numbers))
 
     def trials(self, cases: Iterable[Case]) -> Iterator[Trial]:
         """In order. TensorFlow works on earlier cases while later ones are made and put to the target."""
@@ -181,10 +181,7 @@ class Judge:
         self, case: Case, patiently: bool = False, feeds: dict[str, Array] | None = None
     ) -> tuple[Answer, float]:
         began = time.monotonic()
-        answer = self.target.ask(
-            case.serialized, case.inputs, list(case.outputs), feeds=feeds, patiently=patiently
-        )
-        return answer, time.monotonic() - began
+        return ask(self.target, case, feeds=feeds, patiently=patiently), time.monotonic() - began
 
     def _fair(self, truth: Truth) -> Truth:
         if truth.numbers and self._is_half:

@@ -95,6 +95,7 @@ def _reached(edges: Mapping[str, Iterable[str]], references: Iterable[str]) -> s
 
 def in_order(nodes: Sequence[NodeDef]) -> list[NodeDef]:
     """Producers before consumers, and otherwise as they stand. A loop is cut at its back edge."""
+    nodes = list(nodes)  # A message makes a new object for each look at a node.
     places = {node.name: place for place, node in enumerate(nodes)}
     ordered, seen = [], set()
     stack = [(place, False) for place in reversed(range(len(nodes)))]

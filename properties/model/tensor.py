@@ -4,6 +4,8 @@ from math import prod
 from typing import Any, Self
 
 import msgspec
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 Shape = tuple[int, ...]
 PartialShape = tuple[int | None, ...] | None
@@ -30,6 +32,10 @@ class Value(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def size(self) -> int:
         return prod(self.shape)
+
+    def as_array(self, dtype: DTypeLike) -> NDArray[Any]:
+        """`values`, as an array."""
+        return np.array(self.values).astype(dtype).reshape(self.shape)
 
     def but(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, **changes)

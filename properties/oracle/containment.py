@@ -8,8 +8,7 @@ import re
 from functools import cache
 
 from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import DTYPE_NUMBERS
+from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, GraphDef
 from shapesmith.properties.oracle.kernels import op_def
 
 HARMLESS = re.compile(
@@ -22,9 +21,8 @@ HARMLESS = re.compile(
 )
 
 
-def unsafe_nodes(case: Case) -> set[str]:
+def unsafe_nodes(graph_def: GraphDef) -> set[str]:
     """A call is as unsafe as anything in its functions."""
-    graph_def = case.graph_def
     if all(is_safe(node.op) for node in graphdef.all_nodes(graph_def)):
         return set()
     found = set()

@@ -26,8 +26,13 @@ def execute(case: Case, data: int = 0) -> Tensors:
 
 @lru_cache(maxsize=4)
 def _schedule(graph: bytes) -> tuple[list[NodeDef], dict[str, list[str]], regions.Region]:
-    """Kept for the further runs of a case."""
-    ordered = graphdef.in_order(GraphDef.FromString(graph).node)
+    """Kept for the further runs of a case. Raises Refused for a graph that must not be run."""
+    graph_def = GraphDef.FromString(graph)
+    if len({node.name for node in graph_def.node}) < len(graph_def.node):
+        raise Refused("two nodes have one name")
+    if unsafe := containment.unsafe_nodes(graph_def):
+        raise sessions.Untried(f"{min(unsafe)} could reach outside the process, and is never run")
+    ordered = graphdef.in_order(graph_def.node)
     return ordered, {node.name: data_inputs(node) for node in ordered}, regions.needing_a_session(ordered)
 
 
@@ -38,12 +43,8 @@ class Execution:
         self.case, self.data, self.tensors = case, data, Tensors()
 
     def run(self) -> Tensors:
-        case, tensors = self.case, self.tensors
-        if len(case.nodes) < len(case.graph_def.node):
-            raise Refused("two nodes have one name")
-        if unsafe := containment.unsafe_nodes(case):
-            raise sessions.Untried(f"{min(unsafe)} could reach outside the process, and is never run")
-        pending, inputs, region = _schedule(case.serialized)
+        tensors = self.tensors
+        pending, inputs, region = _schedule(self.case.serialized)
         while pending:
             blocked = []
             for node in pending:

@@ -1,5 +1,8 @@
 """What Placeholders and variables hold during a run."""
 
+from functools import lru_cache
+from math import prod
+
 import numpy as np
 import tensorflow as tf
 
@@ -11,7 +14,7 @@ from shapesmith.properties.oracle.kernels import attrs_of, eager
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import DATA
 
-MOST_ELEMENTS = 1 << 30
+MOST_ELEMENTS, MOST_KEPT = 1 << 30, 1 << 12
 
 
 def fed(node: NodeDef, case: Case, data: int) -> tf.Tensor:
@@ -22,13 +25,20 @@ def fed(node: NodeDef, case: Case, data: int) -> tf.Tensor:
     if dtype in (tf.resource, tf.variant) or feed.size > MOST_ELEMENTS:
         raise Refused(f"{node.name} is a handle, or too large, and cannot be fed")
     if feed.values is not None:
-        return eager(np.array(feed.values).astype(dtype.as_numpy_dtype).reshape(feed.shape), dtype)
+        return eager(feed.as_array(dtype.as_numpy_dtype), dtype)
+    return (_filled if feed.size > MOST_KEPT else _kept)(feed.shape, dtype, data)
+
+
+def _filled(shape: Shape, dtype: tf.DType, data: int) -> tf.Tensor:
     if dtype == tf.string:
         # The only strings that decide a shape are those of DecodeWav.
-        return tf.fill(feed.shape, tf.audio.encode_wav(tf.zeros([7 + data, 1 + data]), 16000))
+        return tf.fill(shape, tf.audio.encode_wav(tf.zeros([7 + data, 1 + data]), 16000))
     pattern = np.array(DATA[data]) + (1 if dtype.is_integer else 0)  # An integer may be a divisor.
-    filled = np.tile(pattern.astype(dtype.as_numpy_dtype), feed.size // len(pattern) + 1)
-    return eager(filled[: feed.size].reshape(feed.shape), dtype)
+    filled = np.tile(pattern.astype(dtype.as_numpy_dtype), prod(shape) // len(pattern) + 1)
+    return eager(filled[: prod(shape)].reshape(shape), dtype)
+
+
+_kept = lru_cache(maxsize=1024)(_filled)
 
 
 def _some_shape(declared: PartialShape, data: int) -> Shape:

@@ -42,7 +42,7 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
     for name, shape in freezing.inputs.items():
         case, fed[name] = _fed_at(case, moved.get(name, name), shape)
     case = _without_side_effects(case)
-    unsafe = containment.unsafe_nodes(case)
+    unsafe = containment.unsafe_nodes(case.graph_def)
     barred = graphdef.descendants(case.graph_def.node, unsafe)
     paths = {
         name
@@ -115,7 +115,7 @@ def _without_side_effects(case: Case) -> Case:
         kept = graphdef.ancestors(function.node_def, ends)
         _remove(function, _takers(function.node_def, operands - kept))
     nodes = case.graph_def.node
-    _release(nodes, _takers(nodes, containment.unsafe_nodes(case)))
+    _release(nodes, _takers(nodes, containment.unsafe_nodes(case.graph_def)))
     return case
 
 

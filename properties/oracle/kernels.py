@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
+from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_def_registry
-from tensorflow.python.framework.constant_op import convert_to_eager_tensor
+from tensorflow.python.framework.ops import EagerTensor
 
 from shapesmith.properties.model import graphdef, registry
 from shapesmith.properties.model.graphdef import AttrValue, NodeDef
@@ -16,6 +18,7 @@ from shapesmith.properties.oracle import equivalents
 from shapesmith.properties.oracle.equivalents import Call
 from shapesmith.properties.oracle.static import Refused
 
+CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
 MISSING_KERNEL = re.compile(
     "Could not find device for node|only supports equal length strides|not (yet )?support dilation"
     "|Broadcast between .* is not supported yet|Unhandled input dimensions|only supports dilated rates of 1"
@@ -29,8 +32,20 @@ def op_def(op: str) -> Any:
 
 
 def eager(contents: Any, dtype: tf.DType) -> tf.Tensor:
-    """`tf.constant`, without its dispatch."""
-    return convert_to_eager_tensor(contents, context.context(), dtype)
+    """`tf.constant`, without its dispatch. Where the device is named, no op runs to put the tensor there."""
+    _context()
+    return EagerTensor(
+        contents.copy() if isinstance(contents, np.ndarray) else contents, CPU, dtype._type_enum
+    )
+
+
+@cache
+def _context() -> Any:
+    """Left to itself, it wraps each op in a function, which takes longer to make than most kernels to run."""
+    eager_context = context.context()
+    eager_context.ensure_initialized()
+    pywrap_tfe.TFE_ContextSetRunEagerOpAsFunction(eager_context._handle, False)
+    return eager_context
 
 
 class Kernel:
@@ -129,9 +144,7 @@ def _run_kernel(call: Call) -> list[tf.Tensor]:
     count = len(dtypes(op_def(call.op).output_arg, call.attrs))
     flat = tuple(item for pair in call.attrs.items() for item in pair)
     try:
-        return list(
-            execute.quick_execute(call.op.encode(), count, call.inputs, flat, context.context()) or ()
-        )
+        return list(execute.quick_execute(call.op.encode(), count, call.inputs, flat, _context()) or ())
     except tf.errors.OpError as error:
         raise Refused(error.message) from None
 

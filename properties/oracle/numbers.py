@@ -86,7 +86,7 @@ def _feeds(case: Case, shapes: dict[str, Shape]) -> dict[str, Elements]:
         name, shape, dtype = graphdef.producer(tensor), shapes[tensor], declared.dtype or ""
         feed = case.feeds.get(name)
         if feed and feed.values is not None:
-            feeds[tensor] = np.array(feed.values).astype(dtype).reshape(shape)
+            feeds[tensor] = feed.as_array(dtype)
         elif feed and feed.data:
             feeds[tensor] = np.frombuffer(feed.data, dtype).reshape(shape)
         else:

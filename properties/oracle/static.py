@@ -8,7 +8,7 @@ import re
 
 import tensorflow as tf
 from tensorflow.python.client import pywrap_tf_session as c_api
-from tensorflow.python.framework import c_api_util, importer, ops
+from tensorflow.python.framework import c_api_util, function, importer, ops
 
 from shapesmith.properties.model.graphdef import DTYPE_NAMES, GraphDef
 from shapesmith.properties.model.ops import facts
@@ -32,7 +32,7 @@ class Refused(Exception):
 def imported(graph_def: GraphDef, *, wrapped: bool = False) -> tuple[tf.Graph, list[tf.Operation]]:
     graph, theirs = tf.Graph(), tf.compat.v1.GraphDef.FromString(graph_def.SerializeToString())
     try:
-        if wrapped or theirs.library.function:
+        if wrapped:
             with graph.as_default():
                 tf.import_graph_def(theirs, name="")
             return graph, graph.get_operations()
@@ -41,9 +41,11 @@ def imported(graph_def: GraphDef, *, wrapped: bool = False) -> tuple[tf.Graph, l
         serialized = importer._ProcessGraphDefParam(theirs).SerializeToString()
         with c_api_util.tf_buffer(serialized) as buffer, graph._c_graph.get() as c_graph:
             results = c_api.TF_GraphImportGraphDefWithResults(c_graph, buffer, options.options)
+        c_api.TF_DeleteImportGraphDefResults(results)
+        if theirs.library.function:
+            function.from_library(theirs.library)  # The wrappers' one check of their own.
     except (ValueError, tf.errors.OpError) as error:
         raise Refused(error) from None
-    c_api.TF_DeleteImportGraphDefResults(results)
     operations = [tf.Operation(c_op, ops.SymbolicTensor) for c_op in graph.new_operations()]
     for operation in operations:
         operation.graph = graph

@@ -76,18 +76,17 @@ class Lane:
         self._client = client
         self._child: Child | None = None
 
-    def start(self, questions: list[bytes]) -> Child:
+    def start(self, questions: list[bytes]) -> None:
         if self._child and self._child.served > CASES_PER_CHILD:
             self._child.end()
             self._child = None
         self._child = self._child or Child(self._client)
         with suppress(ConnectionError):  # The failure to receive will deal with it.
             self._child.connection.send(questions)
-        return self._child
 
-    def finish(self, child: Child, questions: list[bytes]) -> list[bytes]:
+    def finish(self, questions: list[bytes]) -> list[bytes]:
         replies: list[bytes] = []
-        while len(replies) < len(questions):
+        while (child := self._child) and len(replies) < len(questions):
             reply = b""
             try:
                 while fuller := child.connection.recv_bytes():
@@ -100,8 +99,7 @@ class Lane:
                 if reply or not child.served or death in (signal.SIGPROF, signal.SIGALRM):
                     cause = (death and signal.strsignal(death)) or "exit"
                     replies.append(reply or pickle.dumps(Aborted(cause)))
-            if self._child is None:
-                child = self.start(questions[len(replies) :])
+                self.start(questions[len(replies) :])
         return replies
 
 
@@ -117,8 +115,9 @@ def _relay(client: Connection) -> None:
             for lane, part in zip(lanes, (questions[:half], questions[half:]), strict=True)
             if part
         ]
-        started = [(lane, lane.start(part), part) for lane, part in shares]
-        client.send([reply for lane, child, part in started for reply in lane.finish(child, part)])
+        for lane, part in shares:
+            lane.start(part)
+        client.send([reply for lane, part in shares for reply in lane.finish(part)])
 
 
 def main() -> None:
