@@ -16,7 +16,7 @@ from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.text import printable
 
 app = typer.Typer(
-    help="Find shape bugs in TensorFlow GraphDef importers.",
+    help="Find wrong shapes and numbers in TensorFlow GraphDef importers.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
