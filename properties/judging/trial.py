@@ -183,7 +183,9 @@ class Trial:
 
     @property
     def op(self) -> str:
-        return self._op_of(self.tensor)
+        """The one to blame. A graph is not refused for a Placeholder that happens to be its last output."""
+        op = self._op_of(self.tensor)
+        return self.case.ops[-1] if op in SOURCES and self.case.ops and not self.answer.tensors else op
 
     @cached_property
     def features(self) -> frozenset[str]:

@@ -144,3 +144,9 @@ def test_failures_are_the_same_by_classes_of_operand_and_not_by_values():
     assert (
         len({slicing(3, 0, 2), slicing(3, -1, 3), slicing(3, 0, 5), slicing(3, 2, 1), slicing(0, 0, 0)}) == 5
     )
+
+
+def test_a_refusal_is_blamed_on_an_op_and_not_on_a_placeholder(oracle):
+    case = case_of(RELU)
+    case = replace(case, outputs=(*case.outputs, *case.inputs))
+    assert Trial(case, oracle.examine(case, {}), Answer("rejected")).op == "Relu"
