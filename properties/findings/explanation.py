@@ -14,12 +14,15 @@ from shapesmith.properties.judging.tally import COMPARED
 from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.reduction.needs import by_lost_traits
+from shapesmith.properties.reduction.plainer import with_elements_as_bytes
 from shapesmith.properties.reduction.reducer import PASSES
 from shapesmith.properties.reduction.telling import telling
 
 # For the telling graph, and as much for the cures. Only a target that is slow to restart comes near it.
 SECONDS = 5
 TRIES_OF_A_CURE = 2
+# The plainest form of a Const, and so no trait. But a failure may need it.
+LISTED_VALUES = "listed-values"
 
 
 def explained(finding: Finding, judge: Judge, *, is_known: bool = False) -> Finding:
@@ -53,6 +56,10 @@ def _cures(shown: Trial, smallest: Trial, judge: Judge) -> list[list[str]]:
                 is_cure[lost] = _passes(trial, failure)
                 if not is_cure[lost]:
                     break
+    if "compact-const" not in shown.features and "tensor-content" not in judge.without:
+        packed = with_elements_as_bytes(shown.case)
+        if packed != shown.case and (retried := judge.retrial(packed, "valid")):
+            is_cure[frozenset({LISTED_VALUES})] = _passes(retried, shown)
     return sorted(sorted(lost) for lost in is_cure if is_cure[lost])
 
 

@@ -15,7 +15,7 @@ from shapesmith.properties.judging.complaints import wording
 from shapesmith.properties.judging.corners import corners
 from shapesmith.properties.judging.trial import VALUE_WORDS, Trial
 from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.features import FEATURES
+from shapesmith.properties.model.features import FEATURES, SPELLINGS
 from shapesmith.properties.strategies.recipes import RECIPES
 
 # Silent wrong answers, then loud failures, then what only --strict minds.
@@ -63,6 +63,10 @@ def _signs(key: Identity, finding: Finding, shown: Trial, names: set[str]) -> It
     ways = [wording(shown.answer.message, names)] if has_message else key.discrepancy | shown.discrepancy
     if has_message and len(min(ways)) >= TELLING_LENGTH:
         yield repr((key.verdict, ways))
+        return
+    # One piece of code reads a spelling for all ops, so there a short complaint tells enough.
+    if has_message and (spellings := sorted(key.traits & SPELLINGS)) and not shown.case.defect:
+        yield repr((key.verdict, ways, spellings))
         return
     condition = _condition(key, finding)
     if key.verdict == "wrong-values":

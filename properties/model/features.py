@@ -44,6 +44,8 @@ FEATURES = {
     "invalid": "TensorFlow refuses the graph",
 }
 DYNAMIC = frozenset({"unknown-dim", "unknown-rank", "dynamic-operand", "data-dependent"})
+# How a graph is written down, which changes nothing that it computes.
+SPELLINGS = frozenset({"compact-const", "default-attrs", "function-attr", "metadata", "tensor-content"})
 
 AXIS_NAMES = {
     *("axis", "dim", "dimension", "concat_dim", "split_dim"),

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.model import graphdef, layout, longhand, registry
 from shapesmith.properties.model.case import Case
@@ -52,6 +54,19 @@ def _list_elements(graph_def: GraphDef) -> None:
         if (values := graphdef.const_values(node)) and (tensor := node.attr["value"].tensor).tensor_content:
             tensor.tensor_content = b""
             getattr(tensor, graphdef.VALUE_FIELDS[graphdef.DTYPE_NAMES[tensor.dtype]])[:] = values
+
+
+def with_elements_as_bytes(case: Case) -> Case:
+    """As TensorFlow writes a Const of several elements. Some importers read no other form."""
+
+    def edit(node: NodeDef) -> None:
+        if len(values := graphdef.const_values(node) or ()) > 1:
+            tensor = node.attr["value"].tensor
+            dtype = graphdef.DTYPE_NAMES[tensor.dtype]
+            tensor.ClearField(graphdef.VALUE_FIELDS[dtype])
+            tensor.tensor_content = np.array(values, dtype).tobytes()
+
+    return editing.edited(case, edit)
 
 
 def _drop_written_ports(node: NodeDef) -> None:

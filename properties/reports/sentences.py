@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from shapesmith.properties.findings.explanation import LISTED_VALUES
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.judging.complaints import complaint
 from shapesmith.properties.judging.corners import corners
@@ -35,6 +36,7 @@ WITHOUT = {
     "shuffled-nodes": "with each node after its inputs",
     "written-port": "with inputs written without :0",
     "tensor-content": "with the values of a Const listed one by one",
+    LISTED_VALUES: "with the values of a Const in tensor_content",
     "function-shorthand": "with each output's index written out in the function",
     "compact-const": "with every value of a Const written out",
 }
@@ -111,7 +113,7 @@ def needs(finding: Finding, shown: Trial) -> str:
 
 
 def _cure(traits: list[str], shown: Trial) -> str:
-    if features := [trait for trait in traits if trait in FEATURES]:
+    if features := [trait for trait in traits if trait in FEATURES or trait in WITHOUT]:
         return " and ".join(WITHOUT.get(feature, f"without {feature}") for feature in features)
     return " and ".join(_without(trait, shown) for trait in traits)
 

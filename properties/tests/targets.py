@@ -61,6 +61,18 @@ def dies_on_keep_dims(request):
     return faithful(request)
 
 
+def needs_weights_as_bytes(request):
+    is_listed = any(node.attr["value"].tensor.float_val for node in nodes(request, "Const"))
+    return {"rejected": "no weights"} if is_listed else faithful(request)
+
+
+def needs_every_attr(request):
+    """It reads a pool's layout only under SAME, so that its findings need more than the absent default."""
+    pools = [node for node in nodes(request, "AvgPool") if graphdef.attr(node, "padding") == "SAME"]
+    has_all = all("data_format" in node.attr for node in pools + nodes(request, "BiasAdd"))
+    return faithful(request) if has_all else {"error": "KeyError"}
+
+
 def hangs_on_tanh(request):
     return hangs(request) if nodes(request, "Tanh") else faithful(request)
 

@@ -9,6 +9,7 @@ from shapesmith.properties.judging.complaints import complaint, wording
 from shapesmith.properties.tests import causes
 
 CAUSES = "py:shapesmith.properties.tests.causes:answer"
+TARGETS = "py:shapesmith.properties.tests.targets"
 EVERY_OP = ",".join(sorted({op for ops, _ in causes.CAUSES.values() for op in ops.split()}))
 
 
@@ -45,6 +46,22 @@ def test_the_telling_graph_has_distinct_dims_and_says_what_cures_it(shapesmith):
     assert listing["ordinary"]
     assert "with padding=VALID" in listing["needs"]
     assert "with strides of 1" in listing["needs"]
+
+
+def test_a_failure_that_needs_listed_values_says_so(shapesmith):
+    outcome = shapesmith(
+        f"check {TARGETS}:needs_weights_as_bytes --ops Conv2D --examples 6 --without invalid"
+    )
+    assert "with the values of a Const in tensor_content" in outcome.report["findings"][0]["needs"]
+
+
+def test_one_spelling_with_one_short_complaint_is_one_group(shapesmith):
+    outcome = shapesmith(
+        f"check {TARGETS}:needs_every_attr --ops AvgPool,BiasAdd --examples 60 --without invalid"
+    )
+    findings = outcome.report["findings"]
+    assert {finding["op"] for finding in findings} == {"AvgPool", "BiasAdd"}
+    assert len({finding["group"] for finding in findings}) == 1
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from shapesmith.properties.judging.corners import corners
 from shapesmith.properties.judging.tally import Counts
 from shapesmith.properties.judging.trial import ALWAYS_FAILING, VERDICTS, Trial
 from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.features import SPELLINGS
 from shapesmith.properties.reports import output, sentences, standalone
 from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.reports.report import Listing, Report, grouped
@@ -31,8 +32,6 @@ BOARD = "board.json"
 # So many findings of a group are tried, until a script confirms one.
 MOST_TRIES = 3
 LONGEST_GRAPH, MOST_REASONS = 260, 5
-# How a graph is written down, which its notation does not show.
-SPELLINGS = {"compact-const", "default-attrs", "function-attr", "metadata", "tensor-content"}
 SECTIONS = ("Ordinary", "Corners", "Documented limits")
 # One rule for all: a finding is no bug if its makers rule the graph out in writing, in the refusal or here.
 LIMITS = {
