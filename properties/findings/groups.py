@@ -42,7 +42,7 @@ def ranked(findings: Mapping[Identity, Finding], hits: Mapping[Identity, int]) -
     """In the order in which to fix them. `hits` are their numbers of cases."""
     shown = {key: finding.telling_trial() for key, finding in findings.items()}
     names = {*RECIPES, *VALUE_WORDS, *graphdef.DTYPE_NUMBERS}
-    names.update(node.name for trial in shown.values() for node in graphdef.all_nodes(trial.case.graph_def))
+    names.update(name for trial in shown.values() for name in _names_in(trial.case.graph_def))
     groups = _linked({key: set(_signs(key, findings[key], shown[key], names)) for key in findings})
     cases = Counter[str]()
     for key, group in groups.items():
@@ -55,6 +55,12 @@ def ranked(findings: Mapping[Identity, Finding], hits: Mapping[Identity, int]) -
         return not ordinary, GRAVEST_FIRST.index(key.verdict), -cases[group], group, *simplest
 
     return {key: places[key] for key in sorted(places, key=urgency)}
+
+
+def _names_in(graph_def: graphdef.GraphDef) -> Iterator[str]:
+    yield from (node.name for node in graphdef.all_nodes(graph_def))
+    for function in graph_def.library.function:
+        yield from (arg.name for arg in (*function.signature.input_arg, *function.signature.output_arg))
 
 
 def _signs(key: Identity, finding: Finding, shown: Trial, names: set[str]) -> Iterator[str]:
@@ -76,9 +82,10 @@ def _signs(key: Identity, finding: Finding, shown: Trial, names: set[str]) -> It
             yield repr((key.verdict, condition, kin, sorted({*key.ops} - {finding.op})))
         return
     # Where nothing sets the graph apart, or it takes several ops, the cause lies in what its op computes.
-    is_general = condition and (len(key.ops) <= 1 or shown.case.defect)
+    is_general = condition and (len(key.ops) <= 1 or shown.case.defect or shown.answer.kind == "rejected")
+    corner = [] if has_message else sorted(corners(shown))
     for way, kin in product(ways or [""], [""] if is_general else _kin(finding.op)):
-        yield repr((key.verdict, way, condition, kin, not is_general and len(key.ops) > 1))
+        yield repr((key.verdict, way, condition, corner, kin, not is_general and len(key.ops) > 1))
 
 
 def _condition(key: Identity, finding: Finding) -> list[str]:

@@ -6,13 +6,24 @@ from collections.abc import Collection
 LONGEST = 160
 # What follows these is a list of ops, a dump of the node, or other output.
 _APPENDIX = re.compile(r"(?s)(\nSummary:|\nThe target printed:| for '\{\{node |; NodeDef: ).*")
-_PREAMBLE = re.compile(r"^.*\berror: (\(-?\d+:Unspecified error\) ?)?|^.*\bError\] ")
+_PREAMBLE = re.compile(r"^.*\berror: (\(-?\d+:Unspecified error\) ?)?|^.*\bError\] |^\[ ERROR \] ")
 _PLACE = re.compile(r" ?in function '[^']*'| at \S+\.[ch]\w*:\d+:?")
 _COMPARISON = re.compile(r" ?\(expected: '(.*)'\), where (.*) must be .*? ('.*)")
 
 
 def complaint(message: str) -> str:
-    """One line. Importers wrap a cause in layers of context, so it is at the end, unless a line is marked."""
+    """One line, short enough for a headline."""
+    return _shortened(_cause(message))
+
+
+def _shortened(line: str) -> str:
+    while len(line) > LONGEST and len(clauses := re.split(r"[.:;] (?=[A-Za-z].{19})", line, maxsplit=1)) > 1:
+        line = clauses[1]
+    return line if len(line) <= LONGEST else f"…{line[1 - LONGEST :]}"
+
+
+def _cause(message: str) -> str:
+    """Importers wrap a cause in layers of context, so it is at the end, unless a line is marked."""
     text = re.sub(r"\n> *", " ", _APPENDIX.sub("", message.strip()))
     lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()] or [""]
     marked = [line for line in lines if re.search(r"\berror: ", line)]
@@ -20,10 +31,7 @@ def complaint(message: str) -> str:
     line = marked[0] if marked else (worded or lines)[-1]
     line = re.sub(r"\(-\d+:([^)]*)\)", r"\1:", _PLACE.sub("", _PREAMBLE.sub("", line))).strip(" :") or line
     line = _COMPARISON.sub(r": expected \1, but \2 and \3", line).lstrip(": ")
-    line = re.sub(r" and '(\d+)' is \1$", "", line)
-    while len(line) > LONGEST and len(clauses := re.split(r"[.:;] (?=.{20})", line, maxsplit=1)) > 1:
-        line = clauses[1]
-    return line if len(line) <= LONGEST else f"…{line[1 - LONGEST :]}"
+    return re.sub(r" and '(\d+)' is \1$", "", line)
 
 
 def wording(message: str, names: Collection[str]) -> str:
@@ -32,6 +40,7 @@ def wording(message: str, names: Collection[str]) -> str:
     def blanked(word: re.Match[str]) -> str:
         return "_" if word[0] in names or re.fullmatch(r"\w+_\d+", word[0]) else word[0]
 
-    text = re.sub(r"\[[-\d?., ]*\]|\([-\d?., ]+\)", "[_]", complaint(message))
+    text = re.sub(r"\[[-\d?., ]*\]|\([-\d?., ]+\)", "[_]", _cause(message))
     text = re.sub(r"(?<![\w.])-?\d+(\.\d+)?\b", "_", text)
-    return re.sub(r"\w+(/\w+)*", blanked, text)
+    # Cut last, or the lengths of the names would decide what is left.
+    return _shortened(re.sub(r"\w+(/\w+)*", blanked, text))

@@ -30,6 +30,8 @@ def corners(trial: Trial) -> frozenset[str]:
     has_control_flow = case.graph_def.library.function or "Switch" in case.ops
     if data and all(tensor.shape == () for tensor in data) and not has_control_flow:
         found.add("nothing but scalars")
+    if trial.verdict == "wrong" and _is_a_flow(case, trial.tensor):
+        found.add("a TensorArray's flow as an output")
     refuting = trial.refuting_run(trial.tensor) if trial.verdict == "wrong" else None
     if refuting and not all(feed.size for feed in refuting.feeds.values()):
         found.add(_FEATURES["zero-size"])
@@ -42,6 +44,13 @@ def spatial_axes(node: NodeDef, rank: int) -> range:
     return (
         range(2, rank) if str(registry.setting(node, "data_format")).startswith("NC") else range(1, rank - 1)
     )
+
+
+def _is_a_flow(case: Case, tensor: str) -> bool:
+    """It only puts the array's ops in order. Importers keep the array itself there."""
+    node, port = case.nodes.get(graphdef.producer(tensor)), int(tensor.partition(":")[2] or 0)
+    outputs = known.outputs if node and (known := registry.signature(node.op)) else ()
+    return port < len(outputs) and outputs[port].name in ("flow", "flow_out")
 
 
 def _of_node(case: Case, node: NodeDef) -> Iterator[str]:

@@ -5,8 +5,14 @@ from collections import defaultdict
 import pytest
 
 from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.findings.groups import ranked
 from shapesmith.properties.judging.complaints import complaint, wording
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.targets.in_process import InProcessReference
+from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests import causes
+from shapesmith.properties.tests.sketch import c, case_of, op, x
 
 CAUSES = "py:shapesmith.properties.tests.causes:answer"
 TARGETS = "py:shapesmith.properties.tests.targets"
@@ -96,3 +102,35 @@ def test_messages_are_the_same_but_for_names_and_numbers():
     one = wording("node pool_1 has 3 channels in [1,2,3]", [])
     assert one == wording("node y has 12 channels in [4,12]", ["y"])
     assert one != wording("node y has 12 rows in [4,12]", ["y"])
+
+
+def test_long_names_do_not_change_the_wording():
+    message = "Cannot prepare an input of the op '{0}'. Expected a port of the node with this name: '{0}'"
+    assert wording(message.format("a" * 60 + "_1"), []) == wording(message.format("a_1"), [])
+
+
+def ranked_failures(oracle, *failures):
+    """The places of findings, each from a term and the wrong shape that is claimed for its output."""
+    target, findings = InProcessReference(), {}
+    for term, shape in failures:
+        case = case_of(term)
+        answer = Answer("tensors", {case.outputs[0]: Tensor(shape)})
+        finding = Finding.of(Trial(case, oracle.examine(case, answer.tensors), answer), target, "")
+        findings[finding.identity()] = finding
+    return list(ranked(findings, dict.fromkeys(findings, 1)).values())
+
+
+def test_a_corner_is_not_grouped_with_an_ordinary_wrong_shape(oracle):
+    image, ones = x([1, 2, 2, 2]), [1, 1, 1, 1]
+    first, second = ranked_failures(
+        oracle,
+        (op("AvgPool", image, ksize=ones, strides=[1, 1, 2, 1], padding="VALID"), (1, 2, 2, 2)),
+        (op("MaxPool", image, ksize=[1, 1, 1, 2], strides=[1, 1, 1, 2], padding="VALID"), (1, 2, 2, 2)),
+    )
+    assert (first.ordinary, second.ordinary) == (True, False)
+    assert first.group != second.group
+
+
+def test_no_model_puts_out_the_flow_of_a_tensor_array(oracle):
+    flow = op("TensorArrayV3", c(2), dtype="float32").at(1, "float32")
+    assert not ranked_failures(oracle, (flow, (2, 1)))[0].ordinary
