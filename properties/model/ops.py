@@ -33,6 +33,8 @@ class Facts(NamedTuple):
     rounding: Rounding = "sums"
     # A slight change of an operand may change its result by a step.
     jumps: bool = False
+    # It marks a tensor as quantised, so an importer may compute what follows in integers.
+    quantises: bool = False
     # It chooses among its elements by their size.
     has_ties: bool = False
     # Outside these, its operands give NaN or an error.
@@ -105,9 +107,11 @@ _ROWS_ON_NUMBERS = {
     Erf Erfc Erfinv Digamma Lgamma Elu Selu Sigmoid Softplus LogSoftmax SoftmaxCrossEntropyWithLogits
     SparseSoftmaxCrossEntropyWithLogits LSTMBlockCell BlockLSTM BlockLSTMV2""": Facts(rounding="curve"),
     "ResizeBicubic": Facts(rounding="table"),
-    """FloorDiv FloorMod Mod TruncateDiv TruncateMod Range CropAndResize ImageProjectiveTransformV3 RGBToHSV
-    FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel
-    QuantizeAndDequantizeV2""": Facts(jumps=True),
+    """FloorDiv FloorMod Mod TruncateDiv TruncateMod Range CropAndResize ImageProjectiveTransformV3
+    RGBToHSV""": Facts(jumps=True),
+    # A result is the range's lower end plus so many steps, and near 0 only as exact as those.
+    """FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel
+    QuantizeAndDequantizeV2""": Facts(rounding="curve", jumps=True, quantises=True),
     "Div RealDiv Xdivy FloorDiv FloorMod Mod TruncateDiv TruncateMod Atan2": Facts(domains={"y": "nonzero"}),
     "Inv Reciprocal": Facts(domains={"x": "nonzero"}),
     "Sqrt Rsqrt Log Log1p Lgamma Digamma": Facts(domains={"x": "positive"}),

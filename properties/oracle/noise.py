@@ -27,7 +27,7 @@ REAL = {number for number, name in graphdef.DTYPE_NAMES.items() if "float" in na
 
 
 def noisy_runs(plain: Watched, turns: int, is_half: bool) -> tuple[list[Tensors], set[str]]:
-    """Also the nodes that come after a step that was turned.
+    """Also the nodes that come after a step that was turned, or after a fake quantisation.
 
     Some turns show how far one element can jump, but not what each combination of jumps leads to.
     """
@@ -38,7 +38,7 @@ def noisy_runs(plain: Watched, turns: int, is_half: bool) -> tuple[list[Tensors]
         for name, tensor in (plain.tensors.items() if stepping else ())
         if (node := case.nodes[graphdef.producer(name)]).name in stepping and name not in plain.unsettled
         if not (facts(node.op).converts and _is_real(tensor))
-        if any(_has_jumped(run[name], tensor, is_half) for run in runs)
+        if facts(node.op).quantises or any(_has_jumped(run[name], tensor, is_half) for run in runs)
     }
     takers = [
         name

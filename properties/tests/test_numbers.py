@@ -39,6 +39,11 @@ LEFT_OUT = {
     "a tie of zeros": (op("ArgMax", op("Relu", fed([[-2, -1]])), c(1)), "rounding decides"),
     "a threshold": (op("Floor", tenth), "rounding decides"),
     "after a threshold": (op("Neg", op("Floor", op("Mul", fed([10, 15, 25]), f(0.1)))), "rounding decides"),
+    "after a fake quantisation": (
+        op("Mean", op("FakeQuantWithMinMaxArgs", fed([1.01, 2.03])), c([0])),
+        "rounding decides",
+    ),
+    "a quantised zero": (op("FakeQuantWithMinMaxArgs", fed([0, 0])), "rounding decides"),
     "nearly equal": (op("Equal", tenth, f([1.0000001, 3.0000002])), "rounding decides"),
     "nearly zero": (op("Cast", op("Sub", tenth, f([1.0000001, 3.0000002])), DstT="bool"), "rounding decides"),
     "cancellation": (op("Sum", fed([1e6, 0.25, -1e6]), c([0])), "rounding decides"),
@@ -81,6 +86,12 @@ def test_only_the_element_on_a_threshold_is_left_out(oracle):
 def test_the_tolerance_follows_from_the_terms_of_a_sum(oracle):
     assert accepts(numbers(oracle, op("Sum", fed([100, 1, -99]), c([0]))), 2.02)
     assert not accepts(numbers(oracle, op("Sum", fed([0.5, 1, 0.5]), c([0]))), 2.02)
+
+
+def test_a_fake_quantisation_may_be_off_by_rounding_and_not_by_a_step(oracle):
+    found = numbers(oracle, op("FakeQuantWithMinMaxArgs", fed([0, 3]), min=0.0, max=255.0))
+    assert accepts(found, [1e-5, 3])
+    assert not accepts(found, [1, 3])
 
 
 def test_a_bfloat16_scalar_passes_through_a_session(oracle):
