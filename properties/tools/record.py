@@ -16,6 +16,7 @@ from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.storage import Record
 from shapesmith.properties.model import registry
 from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.features import features_of
 from shapesmith.properties.model.files import write_bytes
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.questions import Question
@@ -26,7 +27,7 @@ from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.protocol import Handshake
 
 FOLDER = Path(fixtures.__file__).parent
-# The corpus is the start of each op's cases in a default check, within these bounds.
+# The corpus is the first case of each feature in a default check, and so many of each op's first cases.
 FEWEST_PER_OP, CASES_PER_WEIGHT, WHOLE_GRAPHS, IDIOMS = 6, 0.5, 110, 150
 LARGEST_GRAPH_BYTES, MOST_NUMBERS = 1500, 256
 
@@ -44,17 +45,19 @@ def draw() -> dict[str, list[Case]]:
     }
     room |= {(): WHOLE_GRAPHS, ("idioms",): IDIOMS}
     parts: dict[str, list[Case]] = {part: [] for part in recorded.PARTS}
-    seen = set()
+    seen, features = set[bytes](), set[str]()
     for seed in sorted(everything.seeds(0, None), key=lambda seed: seed.spec.chain):
         chain = seed.spec.chain
         share = ("idioms",) if seed.spec.realistic else chain
-        case = seed.case() if room[share] else None
+        case = seed.case()
         if (
             case
             and case.serialized not in seen
             and (seed.spec.plain or len(case.serialized) < LARGEST_GRAPH_BYTES)
+            and (room[share] > 0 or not features.issuperset(features_of(case, {})))
         ):
             seen.add(case.serialized)
+            features.update(features_of(case, {}))
             room[share] -= 1
             parts["invalid_graphs" if case.defect else "single_ops" if chain else "whole_graphs"].append(case)
     return parts
