@@ -69,6 +69,15 @@ def test_a_script_fails_exactly_where_its_importer_does(importer, oracle, tmp_pa
     assert script.read_text().strip() in script.with_name("issue.md").read_text()
 
 
+def test_openvinos_script_has_the_one_thread_on_which_it_hides_an_error(oracle):
+    image, weights = x([1, 1, None, None], fed=[1, 1, 1, 2]), c([[[[1, 2]]]], "float32")
+    grouped = op("Conv2D", image, weights, strides=[1, 1, 1, 1], padding="VALID")
+    with Target("openvino", python=(python := interpreter_of("openvino")), timeout=120) as target:
+        finding = Finding.of(Judge(target, oracle).trial(case_of(grouped)), target, "2")
+    assert finding.verdict == "wrong"
+    assert standalone.confirms(finding, python)
+
+
 def test_the_scoreboard_keeps_what_scripts_confirm_and_sets_limits_apart(oracle, tmp_path):
     true, false = findings_on("openvino", oracle)
     found, run, page = [*true.values(), false], tmp_path / "run", tmp_path / "board.md"
