@@ -92,7 +92,9 @@ def _executed(trial: Trial, name: str) -> str:
         return "too large to run" if trial.truth.runs else "fails"
     if name not in run.shapes:
         return "cannot be fetched"
-    return str(Tensor(run.shapes[name], trial.truth.static.get(name, Tensor(None)).dtype))
+    # The target's own run was on other data, which may decide the shape.
+    shape = trial.right_shape(name) if trial.verdict == "wrong" else run.shapes[name]
+    return str(Tensor(shape, trial.truth.static.get(name, Tensor(None)).dtype))
 
 
 def _claimed(trial: Trial, name: str) -> str:

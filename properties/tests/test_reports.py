@@ -183,6 +183,15 @@ def test_a_huge_graph_is_not_said_to_have_run():
     assert row.executed == "too large to run"
 
 
+def test_a_wrong_shape_in_a_run_stands_beside_tensorflows_on_the_same_data():
+    case = graph(placeholder("x", "float32", (2,)), node("y", "Unique", "x"), x=Value((2,)))
+    static, settled = {"y:0": Tensor((None,), "float32")}, Numbers(shapes={"y:0": (1,)})
+    truth = Truth("valid", static, [Run({"y:0": (2,)})], numbers=settled)
+    answer = Answer("tensors", static, results={"y:0": Array.of(np.ones(2, "float32"))}, ran=True)
+    (row,) = answers.rows(Trial(case, truth, answer))
+    assert (row.executed, row.target) == ("float32[1]", "[2]")
+
+
 def test_foreign_text_stays_inside_the_code_of_an_issue(tmp_path):
     text = (saved(hostile(), tmp_path) / "issue.md").read_text()
     tokens = MarkdownIt("commonmark").enable("table").parse(text)
