@@ -85,7 +85,11 @@ def confirms(finding: Finding, python: str) -> bool:
 
 def _as_given(importer: str, trial: Trial) -> Case:
     """The graph as a user would hand it over, with the blamed tensor as its last output."""
-    case = replace(trial.case, outputs=tuple(answers.telling_tensors(trial)))
+    outputs = tuple(answers.telling_tensors(trial))
+    if importer not in CONVERT_EVERYTHING and trial.tensor in trial.case.outputs:
+        # A converter may fuse away an inner output only if it is asked for a later one too.
+        outputs = (*(name for name in trial.case.outputs if name not in outputs), *outputs)
+    case = replace(trial.case, outputs=outputs)
     case = case.pruned() if importer in CONVERT_EVERYTHING else case
     node, static = case.nodes.get(producer(trial.tensor)), trial.truth.static.get(trial.tensor)
     if node is None or static is None:

@@ -23,7 +23,8 @@ from shapesmith.properties.tools import scoreboard
 pytestmark = pytest.mark.slow
 
 WEIGHTS = c(np.arange(24).reshape(2, 2, 2, 3) / 8 - 1, "float32")
-SOUND = op("Conv2D", x([1, 5, 6, 2]), WEIGHTS, strides=[1, 1, 1, 1], padding="VALID")
+PLAIN = {"strides": [1, 1, 1, 1], "padding": "VALID"}
+SOUND = op("Conv2D", x([1, 5, 6, 2]), WEIGHTS, **PLAIN)
 TAIL = op("StridedSlice", x([2]), c([-3]), c([0]), c([-1]), end_mask=1)
 NO_PADS = {"strides": [1, 1, 1, 1], "padding": "EXPLICIT", "explicit_paddings": [0] * 8}
 PADDED = op("DepthwiseConv2dNative", x([1, 5, 6, 2]), WEIGHTS, **NO_PADS)
@@ -69,12 +70,37 @@ def test_a_script_fails_exactly_where_its_importer_does(importer, oracle, tmp_pa
     assert script.read_text().strip() in script.with_name("issue.md").read_text()
 
 
-def test_openvinos_script_has_the_one_thread_on_which_it_hides_an_error(oracle):
+def grouped_by_unknown_channels():
     image, weights = x([1, 1, None, None], fed=[1, 1, 1, 2]), c([[[[1, 2]]]], "float32")
-    grouped = op("Conv2D", image, weights, strides=[1, 1, 1, 1], padding="VALID")
-    with Target("openvino", python=(python := interpreter_of("openvino")), timeout=120) as target:
-        finding = Finding.of(Judge(target, oracle).trial(case_of(grouped)), target, "2")
-    assert finding.verdict == "wrong"
+    return case_of(op("Conv2D", image, weights, **PLAIN))
+
+
+def inner_output_of_a_dilation():
+    block, nothing = c([2, 2]), c([[0, 0], [0, 0]])
+    inner = op(
+        "DepthwiseConv2dNative", op("SpaceToBatchND", x([1, 4, 4, 2]), block, nothing), WEIGHTS, **PLAIN
+    )
+    case = case_of(op("BatchToSpaceND", inner, block, nothing))
+    return replace(case, outputs=(case.graph_def.node[-1].input[0] + ":0", *case.outputs))
+
+
+def transposed_in_nchw():
+    sizes = c([3, 3])
+    return case_of(op("Conv2DBackpropInput", sizes, WEIGHTS, x([1, 3, 2, 2]), data_format="NCHW", **PLAIN))
+
+
+@pytest.mark.parametrize(
+    ("importer", "case", "verdict"),
+    [
+        pytest.param("openvino", grouped_by_unknown_channels, "wrong", id="one thread"),
+        pytest.param("tf2onnx", inner_output_of_a_dilation, "wrong", id="a second output"),
+        pytest.param("coremltools", transposed_in_nchw, "rejects-valid", id="an error without a message"),
+    ],
+)
+def test_a_script_keeps_what_the_failure_needs(importer, case, verdict, oracle):
+    with Target(importer, python=(python := interpreter_of(importer)), timeout=120) as target:
+        finding = Finding.of(Judge(target, oracle).trial(case()), target, "2")
+    assert finding.verdict == verdict
     assert standalone.confirms(finding, python)
 
 
