@@ -1,5 +1,6 @@
 """TensorLists and TensorArrays"""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from shapesmith.reference.domain.dims import Dim, at_least, product, same, unknown
@@ -19,6 +20,7 @@ from shapesmith.reference.domain.shapes import (
     with_rank,
 )
 from shapesmith.reference.domain.tensor import Contents, Tensor, length_of, scalar, scalars
+from shapesmith.reference.errors import GraphError
 from shapesmith.reference.ops.rule import folds, rule
 from shapesmith.reference.ops.variables import held
 
@@ -80,11 +82,11 @@ def _split(contents: Contents, x: Tensor, lengths: Tensor) -> Contents:
     return replace(contents, written=contents.written and (None, *contents.written[1:]))
 
 
-def _joined(contents: Contents, wanted: Pattern) -> list[Dims | Shape]:
+def _joined(contents: Contents, item: Shape) -> list[Dims | Shape]:
     """The items, joined along their first dim, in which they may differ; and how long each was."""
-    item = min_rank(_read(contents, wanted), 1).known
+    dims = min_rank(item, 1).known
     lengths = unknown() if contents.length is None else contents.length
-    return [UNKNOWN if item is None else (unknown(), *item[1:]), (lengths,)]
+    return [UNKNOWN if dims is None else (unknown(), *dims[1:]), (lengths,)]
 
 
 def _list(contents: Contents) -> Tensor:
@@ -177,9 +179,12 @@ def push_back(handle: Tensor, item: Tensor, *, element_dtype: str) -> Tensor:
 
 @rule("TensorListPopBack", "TensorListReserve([3], 4), [3]")
 def pop_back(handle: Tensor, element_shape: Tensor, *, element_dtype: str) -> list[Tensor | Shape]:
-    """`[], item`: the list, one shorter, and its last item. `element_shape` does not bind a written one."""
+    """`[], item`: the list, one shorter, and its last item, or zeros of `element_shape` for a gap."""
     contents = held(handle, element_dtype)
-    return [_list(_resized(contents, -1)), _read(contents, None)]
+    last = contents.written
+    with suppress(GraphError):  # Where no zeros can be made, the item is a written one.
+        last = common(last, _item(contents, element_shape).known)
+    return [_list(_resized(contents, -1)), _read(replace(contents, written=last), None)]
 
 
 def _resized(contents: Contents, change: int) -> Contents:
@@ -212,7 +217,8 @@ def stack(handle: Tensor, element_shape: Tensor, *, element_dtype: str, num_elem
 @rule("TensorListConcat", "TensorListFromTensor(x[4, 2, 3], [2, 3]), element_shape=[None, 3]")
 def concat_items(handle: Tensor, *, element_dtype: str, element_shape: Pattern) -> list[Dims | Shape]:
     """`[?, *item[1:]], [length]`: the items joined along their first dim, and that dim of each."""
-    return _joined(held(handle, element_dtype), element_shape)
+    contents = held(handle, element_dtype)
+    return _joined(contents, _read(contents, element_shape))
 
 
 @rule("TensorListConcatV2", "TensorListFromTensor(x[4, 2, 3], [2, 3]), [-1, 3], []")
@@ -220,7 +226,8 @@ def concat_items_v2(
     handle: Tensor, element_shape: Tensor, leading_dims: Tensor, *, element_dtype: str
 ) -> list[Dims | Shape]:
     """As TensorListConcat, with `element_shape` as an input."""
-    return _joined(held(handle, element_dtype), _element_shape(element_shape))
+    contents = held(handle, element_dtype)
+    return _joined(contents, _item(contents, element_shape))
 
 
 @rule("TensorListElementShape", "TensorListReserve([-1, 3], 4)")
@@ -287,7 +294,8 @@ def array_gradient(handle: Tensor, flow: Tensor) -> list[Tensor | Shape]:
 @rule("TensorArrayConcatV3", "TensorArrayV3(4, element_shape=[2, 3]), 0")
 def array_concat(handle: Tensor, flow: Tensor) -> list[Dims | Shape]:
     """`[?, *item[1:]], [size]`: the items joined along their first dim, and that dim of each."""
-    return _joined(_array(handle, flow), None)
+    contents = _array(handle, flow)
+    return _joined(contents, _read(contents, None))
 
 
 @rule("TensorArrayReadV3", "TensorArrayV3(4, element_shape=[3]), 0, 0")

@@ -26,8 +26,12 @@ def pushed(items: Term, item: Term = ITEM) -> Term:
     return on_list("TensorListPushBack", items, item)
 
 
-def popped(items: Term) -> Term:
-    return on_list("TensorListPopBack", items, ANY_SHAPE)
+def popped(items: Term, element_shape: Term = ANY_SHAPE) -> Term:
+    return on_list("TensorListPopBack", items, element_shape)
+
+
+def fed(*sizes: int) -> Term:
+    return replace(x([len(sizes)], "int32"), feed=Value((len(sizes),), sizes))
 
 
 def written(items: Term, index: int, item: Term = ITEM, resize: bool = False) -> Term:
@@ -68,6 +72,8 @@ def read(handle: Term, flow: Term) -> Term:
 
 EMPTY = on_list("EmptyTensorList", ANY_SHAPE, c(-1))
 ROWS = on_list("TensorListFromTensor", x([4, 2, 3]), ANY_SHAPE)
+WITH_A_GAP = op("TensorListResize", ROWS, c(5))
+ONLY_GAPS = op("TensorListResize", op("TensorListResize", ROWS, c(0)), c(2))
 UNUSED, ITS_FLOW = array(0)
 HANDLE, FLOW = array(1, element_shape=(2, 3))
 
@@ -75,6 +81,8 @@ KNOWN: dict[str, Term | Case] = {
     "a list of one written item": stacked(written(reserved(1), 0)),
     "a list of two pushed items": stacked(pushed(pushed(EMPTY))),
     "a list of rows, less one": stacked(popped(ROWS)),
+    "the last row": popped(ROWS).at(1, "float32"),
+    "the last row, whatever shape zeros would have": popped(ROWS, c([[-2]])).at(1, "float32"),
     "a list emptied again": length_of(popped(pushed(EMPTY))),
     "a list reserved for nothing": length_of(reserved(0)),
     "a list gathered by indices of unknown rank": op(
@@ -93,6 +101,9 @@ KNOWN: dict[str, Term | Case] = {
 OPEN: dict[str, Term | Case] = {
     "the first of two different items": item_of(pushed(pushed(EMPTY), WIDER), 0),
     "the second of two different items": item_of(pushed(pushed(EMPTY), WIDER), 1),
+    "a gap popped with another shape": popped(WITH_A_GAP, c([2, 4])).at(1, "float32"),
+    "a gap popped with a fed shape": popped(WITH_A_GAP, fed(2, 4)).at(1, "float32"),
+    "gaps joined with a fed shape": on_list("TensorListConcatV2", ONLY_GAPS, fed(2, 4), c([], "int64")),
     "a list that a write lengthens": length_of(written(reserved(1), 2, resize=True)),
     "a list pushed after a resize": length_of(pushed(written(reserved(1), 2, resize=True))),
     "a list that one branch lengthens": length_of(branched(EMPTY, pushed, lambda items: items)),
