@@ -6,9 +6,9 @@ from itertools import product
 import pytest
 
 from shapesmith.reference import GraphError, Shape, Tensor, limits
-from shapesmith.reference.domain.dims import Unknown, divide, now, same, unknown
+from shapesmith.reference.domain.dims import Unknown, divide, now, same, smaller, unknown
 from shapesmith.reference.domain.layout import dilate, slide
-from shapesmith.reference.domain.shapes import broadcast, checked, distinct_axes, unknowns
+from shapesmith.reference.domain.shapes import broadcast, checked, distinct_axes, merge, unknowns
 from shapesmith.reference.domain.tensor import is_small
 
 N, M = Unknown(("n",)), Unknown(("m",))
@@ -51,6 +51,15 @@ def test_of_two_equal_dims_the_more_telling_is_kept():
     assert [same(*pair) for pair in pairs] == [3, 3, N, N, N, first]
 
 
+def test_the_smaller_of_two_dims_is_known_only_where_it_is_certain():
+    assert [smaller(*pair) for pair in [(2, 3), (N, N), (N, 0), (0, N)]] == [2, N, 0, 0]
+    assert [bound(smaller(*pair)) for pair in [(N, 1), (1, N), (N, M)]] == [None] * 3
+
+
+def test_a_shape_takes_the_sizes_of_its_names():
+    assert Shape((2, N * 2, M)).as_list(n=3) == [2, 6, None]
+
+
 def test_an_unknown_knows_when_it_was_made():
     before, moment, after = unknown(), now(), unknown()
     assert [dim.newer_than(moment) for dim in (before, N, after, before * after)] == [
@@ -80,6 +89,25 @@ def test_same_padding_is_just_enough_for_the_last_window():
         assert before + after == max((places - 1) * stride + window - size, 0)
         assert after - before in (0, 1)
     assert slide(N, 1, 2, None, overhang=False)[1] == (0, 0)
+    for geometry in (N, 3, 2), (5, N, 2), (5, 3, N):
+        assert [bound(pad) for pad in slide(*geometry, None, overhang=False)[1]] == [None, None]
+
+
+def test_a_window_without_dilation_keeps_its_symbol():
+    assert dilate(N, 1) == N
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "words"),
+    [
+        (same, [2, 3], "a size is 2, and must equal 3"),
+        (merge, [Shape((2,)), Shape((2, 3))], "the shape is [2], and must have the rank of [2, 3]"),
+    ],
+)
+def test_a_refusal_gives_both_sides(function, arguments, words):
+    with pytest.raises(GraphError) as refusal:
+        function(*arguments)
+    assert words in str(refusal.value)
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ from functools import partial
 
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.tensor import Value
-from shapesmith.properties.tests.corners.sizes import as_dims
+from shapesmith.properties.tests.corners.sizes import as_dims, hidden
 from shapesmith.properties.tests.sketch import Term, c, op, x
 
-ANY_SHAPE = c(-1)
+ANY_SHAPE, FED_SHAPE = c(-1), hidden(2, 4, shape=(2,))
 ITEM, WIDER = x([2, 3]), x([2, 4])
 PREDICATE = replace(x([], "bool"), feed=Value((), (True,)))
 
@@ -30,10 +30,6 @@ def popped(items: Term, element_shape: Term = ANY_SHAPE) -> Term:
     return on_list("TensorListPopBack", items, element_shape)
 
 
-def fed(*sizes: int) -> Term:
-    return replace(x([len(sizes)], "int32"), feed=Value((len(sizes),), sizes))
-
-
 def written(items: Term, index: int, item: Term = ITEM, resize: bool = False) -> Term:
     return on_list("TensorListSetItem", items, c(index), item, resize_if_index_out_of_bounds=resize)
 
@@ -42,8 +38,8 @@ def stacked(items: Term) -> Term:
     return on_list("TensorListStack", items, ANY_SHAPE)
 
 
-def item_of(items: Term, index: int) -> Term:
-    return on_list("TensorListGetItem", items, c(index), ANY_SHAPE)
+def item_of(items: Term, index: int, element_shape: Term = ANY_SHAPE) -> Term:
+    return on_list("TensorListGetItem", items, c(index), element_shape)
 
 
 def length_of(items: Term) -> Term:
@@ -74,6 +70,7 @@ EMPTY = on_list("EmptyTensorList", ANY_SHAPE, c(-1))
 ROWS = on_list("TensorListFromTensor", x([4, 2, 3]), ANY_SHAPE)
 WITH_A_GAP = op("TensorListResize", ROWS, c(5))
 ONLY_GAPS = op("TensorListResize", op("TensorListResize", ROWS, c(0)), c(2))
+PARTS = on_list("TensorListSplit", x([5, 3]), ANY_SHAPE, c([1, 4], "int64"))
 UNUSED, ITS_FLOW = array(0)
 HANDLE, FLOW = array(1, element_shape=(2, 3))
 
@@ -83,6 +80,12 @@ KNOWN: dict[str, Term | Case] = {
     "a list of rows, less one": stacked(popped(ROWS)),
     "the last row": popped(ROWS).at(1, "float32"),
     "the last row, whatever shape zeros would have": popped(ROWS, c([[-2]])).at(1, "float32"),
+    "a row, asked for by its rank": item_of(ROWS, 0, c([-1, -1])),
+    "a scattered row": item_of(on_list("TensorListScatter", ITEM, c([1, 0]), ANY_SHAPE), 0),
+    "the number of parts": length_of(PARTS),
+    "the parts, joined again": on_list("TensorListConcat", PARTS).at(1, "int64"),
+    "a part that is a row": op("Sum", item_of(PARTS, 0), c(0)),
+    "a resized list": length_of(WITH_A_GAP),
     "a list emptied again": length_of(popped(pushed(EMPTY))),
     "a list reserved for nothing": length_of(reserved(0)),
     "a list gathered by indices of unknown rank": op(
@@ -102,8 +105,10 @@ OPEN: dict[str, Term | Case] = {
     "the first of two different items": item_of(pushed(pushed(EMPTY), WIDER), 0),
     "the second of two different items": item_of(pushed(pushed(EMPTY), WIDER), 1),
     "a gap popped with another shape": popped(WITH_A_GAP, c([2, 4])).at(1, "float32"),
-    "a gap popped with a fed shape": popped(WITH_A_GAP, fed(2, 4)).at(1, "float32"),
-    "gaps joined with a fed shape": on_list("TensorListConcatV2", ONLY_GAPS, fed(2, 4), c([], "int64")),
+    "a gap read with a fed shape": item_of(WITH_A_GAP, 4, FED_SHAPE),
+    "items of unknown rank, joined": on_list("TensorListConcat", pushed(EMPTY, x(None))),
+    "a gap popped with a fed shape": popped(WITH_A_GAP, FED_SHAPE).at(1, "float32"),
+    "gaps joined with a fed shape": on_list("TensorListConcatV2", ONLY_GAPS, FED_SHAPE, c([], "int64")),
     "a list that a write lengthens": length_of(written(reserved(1), 2, resize=True)),
     "a list pushed after a resize": length_of(pushed(written(reserved(1), 2, resize=True))),
     "a list that one branch lengthens": length_of(branched(EMPTY, pushed, lambda items: items)),

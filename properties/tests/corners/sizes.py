@@ -14,6 +14,12 @@ TWO_N = op("Mul", N, c(2))
 NOTHING = np.zeros([0])
 OLD_VECTOR = replace(x([]), feed=Value((2,), (1.0, 1.0)))
 SOME_AXIS = op("Size", x([None], fed=[1]))
+LEAST, ONES = c(-1), [1, 1, 1, 1]
+
+
+def hidden(*sizes: int, shape: tuple[int, ...] = ()) -> Term:
+    """A Placeholder that is fed these numbers."""
+    return replace(x(shape, "int32"), feed=Value(shape, sizes))
 
 
 def cast(value: Term, dtype: str) -> Term:
@@ -44,7 +50,40 @@ def sliced(value: Term, step: int) -> Term:
     return op("StridedSlice", value, c([0]), c([0]), c([step]), begin_mask=1, end_mask=1)
 
 
+def diagonals(lengths: list[int], k: list[int], rows: Term = LEAST, columns: Term = LEAST) -> Term:
+    return op("MatrixDiagV3", x(lengths), c(k), rows, columns, floats(0))
+
+
+def patches(window: int, stride: int) -> Term:
+    """Of a single row, which the window overhangs."""
+    sizes = {"ksizes": [1, window, 1, 1], "strides": [1, stride, 1, 1], "rates": ONES}
+    return op("ExtractImagePatches", x([1, 1, 3, 2]), padding="VALID", **sizes)
+
+
+def transposed(rows: int, window: int, padding: str) -> Term:
+    """The gradient of a convolution that gave no rows."""
+    operands = c([1, rows, 3, 1]), x([window, 1, 1, 1]), x([1, 0, 3, 1])
+    return op("Conv2DBackpropInput", *operands, strides=ONES, padding=padding)
+
+
+def normalized(shape: list[int]) -> Term:
+    return op("FusedBatchNormV3", x(None, fed=shape), *[x([shape[-1]])] * 4, U="float32")
+
+
 KNOWN: dict[str, Term | Case] = {
+    **{f"a square around diagonal {k}": diagonals([3], [k]) for k in (-2, 0, 2)},
+    "a square around a band": diagonals([3, 4], [-1, 1]),
+    "the columns beside hidden rows": op("Sum", diagonals([1], [0], rows=hidden(3), columns=c(1)), c(0)),
+    "the rows beside hidden columns": op("Sum", diagonals([2], [0], rows=c(2), columns=hidden(3)), c(1)),
+    "a window that overhangs by one": patches(2, 1),
+    "a window that overhangs by more than a stride": patches(4, 2),
+    "a transposed window that overhangs": transposed(1, 2, "VALID"),
+    "a transposed convolution to no rows": transposed(0, 1, "SAME"),
+    "the mean of a batch norm of unknown rank": normalized([1, 2, 2, 3]).at(1),
+    "a single color": op("HSVToRGB", x([3])),
+    "DynamicStitch of nothing": op("DynamicStitch", c(NOTHING), x([0, 2]), N=1),
+    "Range down to its start": op("Range", c(3), c(3), c(-1)),
+    "a scalar Placeholder at producer 22": case_of(op("Identity", x([])), producer=22),
     "vectors joined on an unknown axis": as_dims(
         op("ConcatV2", c([2]), c([3, 4]), op("Sub", SOME_AXIS, c(1)))
     ),
@@ -68,6 +107,9 @@ KNOWN: dict[str, Term | Case] = {
     "AddN": as_dims(op("AddN", c([1, 2]), c([3, 1]))),
     "ClipByValue": as_dims(op("ClipByValue", c([0, 2, 5]), c(1), c([3, 3, 3]))),
     "ZerosLike": as_dims(op("ZerosLike", x([2], "int32"))),
+    "OnesLike": as_dims(op("OnesLike", x([2], "int32"))),
+    "FloorDiv of floats": as_dims(op("FloorDiv", floats(1), floats(0.1))),
+    "Tile": as_dims(op("Tile", c([3]), c([2]))),
     "Gather": as_dims(op("Gather", c([2, 3, 4]), c([2, 0]))),
     **{f"{name} of nothing": as_dims(op(name, c(NOTHING), c(0))) for name in ("Sum", "Prod")},
     **{f"{name} of nothing": as_dims(op(name, c(NOTHING, "bool"), c(0))) for name in ("All", "Any")},
@@ -77,7 +119,7 @@ KNOWN: dict[str, Term | Case] = {
     "BroadcastTo a known size": op("BroadcastTo", x([None], fed=[1]), c([3])),
     "a kept 1 on a hidden axis": op("Sum", x([1, 3, 4]), SOME_AXIS, keep_dims=True),
     "SplitV of a vector on a hidden axis": op(
-        "SplitV", x([5]), c([2, 3]), op("Sub", SOME_AXIS, SOME_AXIS), num_split=2
+        "SplitV", x([5]), c([2, 3]), op("Sub", SOME_AXIS, c(1)), num_split=2
     ),
     "no segments": op("UnsortedSegmentSum", x([0, 3]), x([0], "int32"), c(0)),
     "Einsum of unknown rank": op("Einsum", x(None, fed=[3]), x([3, 4]), equation="...a,ab->b"),
@@ -91,6 +133,12 @@ KNOWN: dict[str, Term | Case] = {
 }
 
 OPEN: dict[str, Term | Case] = {
+    "the least columns beside hidden rows": diagonals([2], [0], rows=hidden(-1)),
+    "the least rows beside hidden columns": diagonals([2], [1], columns=hidden(-1)),
+    "a batch norm of unknown rank": normalized([1, 2, 2, 2, 3]),
+    "ScatterNd to a shape of unknown length": op(
+        "ScatterNd", c([[0]]), x([1]), op("Shape", x(None, fed=[3]))
+    ),
     "a difference of sizes": as_dims(op("Sub", M, N)),
     "a size less a number": over_n(op("Sub", TWO_N, c(6))),
     "a size less one": as_dims(op("FloorDiv", op("Sub", N, c(1)), N)),

@@ -2,12 +2,11 @@
 
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.tests.corners.handles import FLOW, array, reserved
-from shapesmith.properties.tests.corners.sizes import floats
+from shapesmith.properties.tests.corners.sizes import ONES, diagonals, floats
 from shapesmith.properties.tests.sketch import Term, c, case_of, op, x
 
 ZERO, ONE, VECTOR = floats(0), floats(1), floats([1, 1])
 MATRIX, IMAGE = x([2, 3]), x([1, 4, 4, 1])
-ONES = [1, 1, 1, 1]
 BYTES = op("QuantizeV2", x(None, fed=[2]), ZERO, ONE, T="quint8")
 
 
@@ -17,6 +16,10 @@ def einsum(equation: str, *operands: Term) -> Term:
 
 def sparse_to_dense(indices: Term, values: Term) -> Term:
     return op("SparseToDense", indices, c([3]), values, ZERO)
+
+
+def filled_rows(indices: Term, dense_shape: Term) -> Term:
+    return op("SparseFillEmptyRows", indices, x([1]), dense_shape, ZERO)
 
 
 def pool(ksize: Term, strides: Term) -> Term:
@@ -53,6 +56,9 @@ GRAPHS: dict[str, Term | Case] = {
     "an update of nothing": op("TensorScatterAdd", x([0]), c([[0]]), x([1])),
     "SparseToDense with indices of rank 3": sparse_to_dense(c([[[0]]]), ONE),
     "SparseToDense with a matrix of values": sparse_to_dense(c([0]), floats([[1]])),
+    "SparseFillEmptyRows of rank 0": filled_rows(x([1, 0], "int64"), x([0], "int64")),
+    "SparseFillEmptyRows with a size of -2": filled_rows(c([[0, 0]], "int64"), c([1, -2], "int64")),
+    "too few rows for a diagonal": diagonals([3], [0], rows=c(2), columns=c(3)),
     "MatrixBandPart with a vector below": op("MatrixBandPart", MATRIX, c([0, 0]), c(0)),
     "MatrixBandPart with a vector above": op("MatrixBandPart", MATRIX, c(0), c([0, 0])),
     "Einsum of three operands": einsum("a,a,a->a", VECTOR, VECTOR, VECTOR),

@@ -106,7 +106,8 @@ def _swapped_in(mutant: Mutant) -> bool:
 
 
 def _import_again(code: dict[str, CodeType]) -> None:
-    for name in [name for name in sys.modules if name.startswith(PACKAGE)]:
+    # pytest imports the tests under the name of their folder, and they would keep the unmutated classes.
+    for name in [name for name in sys.modules if name.startswith((PACKAGE, f"{ROOT.name}."))]:
         del sys.modules[name]
     get_code = SourceFileLoader.get_code
     with mock.patch.object(
