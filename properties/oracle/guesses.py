@@ -4,16 +4,20 @@ Even if the run bears such a guess out, an importer that does not make it must n
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import tensorflow as tf
 
-from shapesmith.properties.model import graphdef
+from shapesmith.properties.model import graphdef, longhand
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.model.ops import facts
 from shapesmith.properties.model.tensor import PartialShape, Tensor
+from shapesmith.properties.oracle import inlining, static
 
 
 def guesses(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
+    case, shapes = _without_calls(case, shapes)
     for node in case.graph_def.node:
         if node.op == "SplitV" and _is_fed(case, node.input[2]):
             yield f"{node.name} splits its last axis"
@@ -29,6 +33,19 @@ def guesses(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
                 yield f"the `k` of {node.name}, which it cannot see, names one diagonal"
         if node.op == "SoftmaxCrossEntropyWithLogits" and _may_stretch(*_shapes_of_operands(node, shapes)):
             yield f"the operands of {node.name} have one shape"
+
+
+def _without_calls(case: Case, shapes: dict[str, Tensor]) -> tuple[Case, dict[str, Tensor]]:
+    """Static inference looks into a call, though not into a branch or a loop, and guesses there too."""
+    functions = {function.signature.name for function in case.graph_def.library.function}
+    if any(node.op in functions or facts(node.op).kind == "call" for node in case.graph_def.node):
+        copy = case.with_nodes(case.graph_def.node)
+        longhand.write_out_attrs(copy.graph_def)
+        longhand.write_out_indices(copy.graph_def)
+        with suppress(static.Refused):
+            flat = copy.with_nodes(inlining.inlined(copy.graph_def)[0])
+            return flat, static.infer(flat.graph_def)
+    return case, shapes
 
 
 def _shapes_of_operands(node: NodeDef, shapes: dict[str, Tensor]) -> list[PartialShape]:

@@ -23,6 +23,7 @@ from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.tests.sketch import case_of, op, x
 from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
+from shapesmith.properties.tools.manual import calls
 
 RELU, INVALID = case_of(op("Relu", x([2]))), case_of(op("AddV2", x([2]), x([3])))
 PLAN = plan(InProcessReference.handshake, ["Relu", "While", "Tanh"])
@@ -118,6 +119,14 @@ def test_static_inference_is_that_of_import_graph_def():
 
     for trial in recorded.unasked():
         assert outcome(trial.case, False) == outcome(trial.case, True), trial.case
+
+
+@pytest.mark.parametrize(("shape", "status"), [("x[...]", "disputed"), ("x[1, 2, 2, 1]", "valid")])
+def test_a_guess_inside_a_call_is_held_against_nobody(oracle, shape, status):
+    body = "lambda a: FusedBatchNorm(a, [1.0], [1.0], [1.0], [1.0])"
+    case = calls.case_of(calls.parse(f"PartitionedCall({shape}, f={body})"))
+    truth = oracle.examine(replace(case, feeds=dict.fromkeys(case.feeds, Value((1, 2, 2, 1)))))
+    assert (truth.status, "guesses" in truth.static_error) == (status, status == "disputed")
 
 
 def test_a_guess_at_the_diagonals_is_held_against_nobody(oracle):
