@@ -34,7 +34,8 @@ class Source(Value, frozen=True, kw_only=True):
             None if axis < len(self.declared) and self.declared[axis] is None else size
             for axis, size in zip(axes, shape, strict=True)
         )
-        values = self.values and tuple(np.resize(self.values, prod(shape)).tolist())
+        known = np.zeros(0, self.dtype) if self.values == () else self.values
+        values = None if known is None else tuple(np.resize(known, prod(shape)).tolist())
         data = self.data and np.resize(self.elements(), prod(shape)).tobytes()
         return self.but(
             shape=tuple(shape),

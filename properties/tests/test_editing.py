@@ -1,0 +1,14 @@
+"""The reducer's edits leave a graph whose feeds fit it."""
+
+from dataclasses import replace
+
+from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.reduction import editing
+from shapesmith.properties.tests.sketch import case_of, op, x
+
+
+def test_an_empty_hidden_constant_can_grow(oracle):
+    case = case_of(op("Fill", replace(x([0], "int32"), feed=Value((0,), ())), x([])))
+    dims, _ = editing.sources(case)
+    grown = editing.with_sources(case, [dims.resized([2])])
+    assert oracle.examine(grown).runs[0].shapes[grown.outputs[0]] == (0, 0)
