@@ -1,6 +1,9 @@
 """A `py:` target. TensorFlow's own importer stands where yours would."""
 
+import os
 from pathlib import Path
+
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # Some of oneDNN's kernels return wrong shapes.
 
 import tensorflow as tf
 

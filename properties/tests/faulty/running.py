@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # Some of oneDNN's kernels return wrong shapes.
+
 import msgspec
 import numpy as np
 import tensorflow as tf
