@@ -65,6 +65,7 @@ declines = partial(_answer, reply={"unsupported": "no device"})
 fails = partial(_answer, reply={"error": "no kernel"})
 dynamic = _without_shapes
 flattens = partial(_without_shapes, sent=np.ravel)
+negative = partial(_without_shapes, sent=lambda result: {"dtype": "float32", "shape": [-2, 3], "data": ""})
 short = partial(_answer, sent=lambda result: {"dtype": "float32", "shape": [2, 3], "data": "AAAAAA=="})
 untyped = partial(_answer, sent=lambda result: {"dtype": "float", "shape": [], "data": "AAAAAA=="})
 garbled = partial(_answer, sent=lambda result: {"dtype": "float32", "shape": [], "data": "!"})

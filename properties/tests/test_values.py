@@ -62,6 +62,11 @@ def test_the_shape_of_a_result_is_evidence_and_is_judged(check):
     assert "Its run gives" in outcome.report["findings"][0]["observed"]
 
 
+def test_a_negative_dim_of_a_result_is_the_importers_fault(check):
+    outcome = check("negative", ops="Relu")
+    assert (outcome.status, {finding["verdict"] for finding in outcome.report["findings"]}) == (1, {"wrong"})
+
+
 @pytest.mark.slow
 def test_half_precision_has_to_be_declared(check):
     assert check("in_half", ops="Tanh").report["findings"][0]["verdict"] == "wrong-values"
