@@ -24,7 +24,7 @@ _ARRAY_RANK = 32  # as far as NumPy broadcasts
 
 @dataclass(frozen=True, slots=True)
 class Contents:
-    """What a variable, a TensorList or a TensorArray holds."""
+    """What a variable, a TensorList or a TensorArray holds, or a Pack of integers of unknown rank."""
 
     dtype: str | None
     declared: Pattern
@@ -121,6 +121,8 @@ def pairs(operand: Tensor, rows: Dim) -> list[tuple[Dim, Dim]]:
 
 def length_of(operand: Tensor) -> Dim:
     """The one dim of an operand of rank 1."""
+    if operand.rank is None and operand.dtype in ("int32", "int64") and operand.contents:
+        return operand.contents.length or unknown()  # a Pack, whose operands must then be scalars
     return with_rank(operand.shape, 1)[0]
 
 

@@ -80,8 +80,10 @@ def _scattered(shape: Shape, indices: Tensor, updates: Tensor) -> Shape:
     *outer, depth = indices.dims
     if isinstance(depth, int):
         merge(Shape(tuple(outer)), Shape(updates.dims[: len(outer)]))
-        if shape.known is not None:
-            merge(Shape(shape.known[depth:]), Shape(updates.dims[len(outer) :]))
+        inner = updates.dims[len(outer) :]
+        if shape.known is None:
+            return Shape((*unknowns(depth), *inner))
+        merge(Shape(shape.known[depth:]), Shape(inner))
     return shape
 
 

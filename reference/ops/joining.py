@@ -14,7 +14,7 @@ from shapesmith.reference.domain.shapes import (
     unknowns,
     with_rank,
 )
-from shapesmith.reference.domain.tensor import Tensor, Value, constants, scalar, vector
+from shapesmith.reference.domain.tensor import Contents, Tensor, Value, constants, scalar, vector
 from shapesmith.reference.ops.rule import folds, rule
 
 
@@ -45,9 +45,12 @@ def concat_v1(axis: Tensor, *values: Tensor) -> Dims:
 
 
 @rule("Pack", "x[3, 4], x[3, 4], axis=-1")
-def pack(*values: Tensor, axis: int) -> Dims:
+def pack(*values: Tensor, axis: int) -> Dims | Tensor:
     """`N` times `[*a, *b] -> [*a, N, *b]`, with `N` at the axis of the result."""
-    return insert(merge(*[value.shape for value in values]).dims, axis, len(values))
+    shape, dtype = merge(*[value.shape for value in values]), values[0].dtype
+    if shape.known is None and dtype in ("int32", "int64"):  # Where it serves as a shape, it has N elements.
+        return Tensor(dtype, shape, contents=Contents(dtype, None, length=len(values)))
+    return insert(shape.dims, axis, len(values))
 
 
 @rule("Unpack", "x[3, 2, 1], num=2, axis=1")

@@ -14,6 +14,7 @@ TWO_N = op("Mul", N, c(2))
 NOTHING = np.zeros([0])
 OLD_VECTOR = replace(x([]), feed=Value((2,), (1.0, 1.0)))
 SOME_AXIS = op("Size", x([None], fed=[1]))
+UNRANKED = replace(x(None, "int32"), feed=Value((), (6,)))
 LEAST, ONES = c(-1), [1, 1, 1, 1]
 
 
@@ -80,6 +81,13 @@ KNOWN: dict[str, Term | Case] = {
     "a transposed window that overhangs": transposed(1, 2, "VALID"),
     "a transposed convolution to no rows": transposed(0, 1, "SAME"),
     "the mean of a batch norm of unknown rank": normalized([1, 2, 2, 3]).at(1),
+    "ScatterNd to the rank that its updates have": op(
+        "Sum", op("ScatterNd", c([[0]]), x([1, 2]), op("Shape", x(None, fed=[3, 2]))), c(0)
+    ),
+    "Reshape to a packed size of unknown rank": op("Reshape", x([2, 3]), op("Pack", UNRANKED)),
+    "Fill to packed sizes of unknown rank": as_dims(
+        op("Rank", op("Fill", op("Pack", UNRANKED, UNRANKED), floats(0)))
+    ),
     "a single color": op("HSVToRGB", x([3])),
     "DynamicStitch of nothing": op("DynamicStitch", c(NOTHING), x([0, 2]), N=1),
     "Range down to its start": op("Range", c(3), c(3), c(-1)),
