@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.graphdef import GraphDef, NodeDef
 
 
@@ -29,6 +30,14 @@ def call_attrs(graph_def: GraphDef, name: str) -> Iterator[Any]:
             yield node.attr
         for value in node.attr.values():
             yield from (callee.attr for callee in (value.func, *value.list.func) if callee.name == name)
+
+
+def written_out(case: Case) -> Case:
+    """A copy whose functions can be inlined: they take no attribute from a call, and name every index."""
+    copy = case.with_nodes(case.graph_def.node)
+    write_out_attrs(copy.graph_def)
+    write_out_indices(copy.graph_def)
+    return copy
 
 
 def write_out_attrs(graph_def: GraphDef) -> None:

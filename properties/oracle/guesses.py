@@ -39,9 +39,7 @@ def _without_calls(case: Case, shapes: dict[str, Tensor]) -> tuple[Case, dict[st
     """Static inference looks into a call, though not into a branch or a loop, and guesses there too."""
     functions = {function.signature.name for function in case.graph_def.library.function}
     if any(node.op in functions or facts(node.op).kind == "call" for node in case.graph_def.node):
-        copy = case.with_nodes(case.graph_def.node)
-        longhand.write_out_attrs(copy.graph_def)
-        longhand.write_out_indices(copy.graph_def)
+        copy = longhand.written_out(case)
         with suppress(static.Refused):
             flat = copy.with_nodes(inlining.inlined(copy.graph_def)[0])
             return flat, static.infer(flat.graph_def)

@@ -13,9 +13,7 @@ from shapesmith.properties.reduction import editing
 
 def inlined(trial: Trial) -> Iterator[Case]:
     """A failure that survives this has nothing to do with the call."""
-    case = trial.case.with_nodes(trial.case.graph_def.node)
-    longhand.write_out_attrs(case.graph_def)
-    longhand.write_out_indices(case.graph_def)
+    case = longhand.written_out(trial.case)
     functions = {function.signature.name: function for function in case.graph_def.library.function}
     for call in case.graph_def.node:
         function = functions.get(call.attr["f"].func.name if "f" in call.attr else call.op)
