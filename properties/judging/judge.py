@@ -16,7 +16,7 @@ from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.ops import facts
 from shapesmith.properties.model.tensor import Tensor
-from shapesmith.properties.oracle.client import Oracle, OracleBug
+from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.oracle.questions import Effort, Question
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.targets.protocol import Answer, Handshake
@@ -130,7 +130,7 @@ class Judge:
                 self._retried, self._retried_bytes = {}, 0
             try:
                 self._retried[key] = self._retrial(case, status)
-            except OracleBug:  # No verdict hangs on a step of reduction, which can be any garbage.
+            except NoTruth:  # No verdict hangs on a step of reduction, which can be any garbage.
                 self._retried[key] = None
             results = trial.answer.results.values() if (trial := self._retried[key]) else ()
             self._retried_bytes += len(key) + sum(len(result.data) for result in results)
@@ -140,7 +140,7 @@ class Judge:
         assert self.oracle
         question = self._question(case, {}, "quick")
         if any(facts(op).kind == "loop" for op in case.ops):
-            question = question._replace(cpu_seconds=LOOP_SECONDS + len(case.serialized) / BYTES_A_SECOND)
+            question = question._replace(loop_seconds=LOOP_SECONDS + len(case.serialized) / BYTES_A_SECOND)
         (truth,) = self.oracle.submit([question]).result()
         # A target is asked only for data tensors with a defined shape.
         if truth.status != status or (

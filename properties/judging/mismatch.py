@@ -1,10 +1,11 @@
-"""Where a target's numbers differ from TensorFlow's by more than rounding explains."""
+"""Where a target's numbers differ from TensorFlow's by more than rounding or chance explains."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from shapesmith.properties.model.array import Array
+from shapesmith.properties.model.array import Array, Elements
+from shapesmith.properties.oracle.truth import Spread
 
 Number = bool | int | float | complex
 # A result has been rounded to its dtype: by this share, or to this step near 0.
@@ -13,7 +14,10 @@ LAST_PLACE = {"float16": (2**-10, 2**-24), "bfloat16": (2**-7, 2**-120)}
 
 @dataclass(frozen=True)
 class Mismatch:
-    """The first element that differs. `count` of the tensor's `size` elements do."""
+    """The first element that differs. `count` of the tensor's `size` elements do.
+
+    Random numbers have no right value, so `flaw` says what is wrong with them.
+    """
 
     tensor: str
     index: tuple[int, ...]
@@ -22,8 +26,11 @@ class Mismatch:
     tolerance: float
     count: int
     size: int
+    flaw: str = ""
 
     def __str__(self) -> str:
+        if self.flaw:
+            return f"For {self.tensor}, {self.flaw}."
         place = f"{self.tensor}{list(self.index) or ''}"
         others = f" {self.count} of {self.size} elements differ." if self.size > 1 else ""
         return f"It computes {short(self.got)} for {place}, and TensorFlow {short(self.expected)}.{others}"
@@ -33,11 +40,13 @@ def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mism
     """The two have one shape, and any dtypes."""
     right, theirs, allowed = expected.numpy(), got.numpy(), tolerance.numpy()
     with np.errstate(all="ignore"):
-        wide = right.astype(np.result_type(right, float))
+        wide, is_same = right.astype(np.result_type(right, float)), theirs == right
         if right.dtype.kind in "fc":
             share, step = LAST_PLACE.get(got.dtype, (0, 2**-120))
-            allowed = allowed + share * abs(wide) + step
-        differs = ~((abs(theirs - wide) <= allowed) | (theirs == right) | np.isinf(allowed))
+            allowed = allowed + share * np.where(np.isfinite(wide), abs(wide), 0) + step
+        if right.dtype.kind == theirs.dtype.kind == "f":
+            is_same = (theirs == right.astype(theirs.dtype)) | (np.isnan(theirs) & np.isnan(right))
+        differs = ~((abs(theirs - wide) <= allowed) | is_same | np.isinf(allowed))
     if not differs.any():
         return None
     index = tuple(map(int, np.unravel_index(differs.argmax(), right.shape)))
@@ -45,6 +54,29 @@ def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mism
     return Mismatch(
         tensor, index, right[index].item(), theirs[index].item(), limit, int(differs.sum()), right.size
     )
+
+
+def lack_of_chance(
+    tensor: str, middle: Array, got: Array, reach: Array, spread: Spread, earlier: Array | None
+) -> Mismatch | None:
+    """Random numbers must lie within `reach` of the `middle`. `earlier` is the result of the run before."""
+    drawn, centre, radius = got.numpy().real, float(middle.numpy().flat[0]), float(reach.numpy())
+    if flaw := _flaw(drawn, centre, radius, spread, earlier == got):
+        return Mismatch(
+            tensor, (0,) * drawn.ndim, centre, drawn.flat[0].item(), radius, drawn.size, drawn.size, flaw
+        )
+    return None
+
+
+def _flaw(drawn: Elements, centre: float, radius: float, spread: Spread, is_repeated: bool) -> str:
+    if (outside := drawn[~(abs(drawn.astype(float) - centre) <= radius)]).size:
+        return f"it draws {short(outside[0].item())}, outside [{centre - radius:g}, {centre + radius:g}]"
+    if (distinct := np.unique(drawn).size) < spread.distinct:
+        return f"its {drawn.size} random numbers take only {distinct} value{'s' * (distinct > 1)}"
+    if spread.is_two_sided and not drawn.min() < centre < drawn.max():
+        return f"its {drawn.size} random numbers all lie on one side of {centre:g}"
+    is_frozen = spread.is_unseeded and spread.distinct > 1 and is_repeated
+    return "it draws the same numbers in two runs, although the op has no seed" * is_frozen
 
 
 def short(number: Number) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, get_args
 
-from shapesmith.properties.judging.mismatch import Mismatch, mismatch
+from shapesmith.properties.judging.mismatch import Mismatch, lack_of_chance, mismatch
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.features import features_of
@@ -114,12 +114,15 @@ class Trial:
     @cached_property
     def _mismatches(self) -> dict[str, Mismatch]:
         numbers, results = self.truth.numbers, self.answer.results
-        return {
-            name: found
-            for name, tolerance in (numbers.tolerances.items() if numbers and results else ())
-            if numbers and name not in self._misshapen
-            if (found := mismatch(name, numbers.results[name], results[name], tolerance))
-        }
+        found = {}
+        for name in numbers.tolerances.keys() - self._misshapen.keys() if numbers and results else ():
+            assert numbers
+            compared = name, numbers.results[name], results[name], numbers.tolerances[name]
+            if spread := numbers.spreads.get(name):
+                found[name] = lack_of_chance(*compared, spread, self.answer.earlier_draws.get(name))
+            else:
+                found[name] = mismatch(*compared)
+        return {name: one for name, one in found.items() if one}
 
     @property
     def mismatch(self) -> Mismatch | None:

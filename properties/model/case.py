@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from shapesmith.properties.model import graphdef, notation, registry
 from shapesmith.properties.model.graphdef import GraphDef, NodeDef
-from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.model.ops import SOURCES, facts
 from shapesmith.properties.model.registry import Arg
 from shapesmith.properties.model.tensor import Tensor, Value
 
@@ -43,7 +43,7 @@ class Case:
     @cached_property
     def inputs(self) -> dict[str, Tensor]:
         nodes = self.graph_def.node
-        return {f"{node.name}:0": graphdef.declared(node) for node in nodes if node.op == "Placeholder"}
+        return {f"{node.name}:0": graphdef.declared(node) for node in nodes if facts(node.op).kind == "input"}
 
     @cached_property
     def hidden(self) -> list[str]:

@@ -7,6 +7,8 @@ Kind = Literal["plain", "constant", "input", "variable", "read", "shape", "call"
 Flow = Literal["switch", "merge", "enter", "exit", "next", "condition"]
 # It makes no new floats, rounds once, approximates a function, adds up many terms, or reads from a table.
 Rounding = Literal["none", "once", "curve", "sums", "table"]
+# The operands for which TensorFlow settles an op's result: ordinary numbers, infinities too, or NaN as well.
+Takes = Literal["finite", "infinite", "nan"]
 Domain = Literal["nonzero", "positive", "above-one", "within-one", "fraction"]
 
 
@@ -35,8 +37,13 @@ class Facts(NamedTuple):
     jumps: bool = False
     # It marks a tensor as quantised, so an importer may compute what follows in integers.
     quantises: bool = False
-    # It chooses among its elements by their size.
-    has_ties: bool = False
+    # It chooses among its elements by their size, and no documentation says which of two equal ones.
+    has_open_ties: bool = False
+    # What it does with equal elements is documented, so its data must have some.
+    needs_repeats: bool = False
+    takes: Takes = "finite"
+    # Models use it to test for NaN and infinities, or to keep them out, so its data must have some.
+    needs_specials: bool = False
     # Outside these, its operands give NaN or an error.
     domains: Mapping[str, Domain] = {}
     # Positive operands do not help to make its result positive.
@@ -87,22 +94,31 @@ _ROWS = {
 }
 _ROWS_ON_NUMBERS = {
     """Const Placeholder PlaceholderWithDefault Identity IdentityN Snapshot StopGradient PreventGradient
-    CheckNumerics EnsureShape NoOp Assert Shape ShapeN Size Rank Reshape Squeeze ExpandDims Transpose Tile
-    Fill BroadcastTo BroadcastArgs OnesLike ZerosLike Concat ConcatV2 Pack Unpack Split SplitV Slice
-    StridedSlice Pad PadV2 MirrorPad Reverse ReverseV2 ReverseSequence Roll Gather GatherV2 GatherNd OneHot
-    Select SelectV2 SpaceToBatch SpaceToBatchND BatchToSpace BatchToSpaceND SpaceToDepth DepthToSpace
-    ExtractImagePatches DynamicPartition DynamicStitch SparseToDense SparseReshape SparseFillEmptyRows
-    InvertPermutation MatrixBandPart MatrixDiag MatrixDiagV3 MatrixDiagPart MatrixDiagPartV3 MatrixSetDiag
-    MatrixSetDiagV3 TensorScatterUpdate TensorScatterMax TensorScatterMin ResizeNearestNeighbor Relu Relu6
-    Maximum Minimum ClipByValue Max Min MaxPool MaxPoolV2 MaxPool3D SegmentMax SegmentMin UnsortedSegmentMax
-    UnsortedSegmentMin All Any LogicalAnd LogicalOr LogicalNot BitwiseAnd BitwiseOr BitwiseXor Invert
-    RightShift LeftShift Complex Real Imag Conj""": Facts(rounding="none"),
+    EnsureShape NoOp Assert Shape ShapeN Size Rank Reshape Squeeze ExpandDims Transpose Tile Fill BroadcastTo
+    BroadcastArgs OnesLike ZerosLike Concat ConcatV2 Pack Unpack Split SplitV Slice StridedSlice Pad PadV2
+    MirrorPad Reverse ReverseV2 ReverseSequence Roll Gather GatherV2 GatherNd OneHot Select SelectV2
+    SpaceToBatch SpaceToBatchND BatchToSpace BatchToSpaceND SpaceToDepth DepthToSpace ExtractImagePatches
+    DynamicPartition DynamicStitch SparseToDense SparseReshape SparseFillEmptyRows InvertPermutation
+    MatrixBandPart MatrixDiag MatrixDiagV3 MatrixDiagPart MatrixDiagPartV3 MatrixSetDiag MatrixSetDiagV3
+    TensorScatterUpdate ResizeNearestNeighbor""": Facts(rounding="none", takes="nan"),
+    """CheckNumerics TensorScatterMax TensorScatterMin Relu Relu6 Maximum Minimum ClipByValue Max Min MaxPool
+    MaxPoolV2 MaxPool3D SegmentMax SegmentMin UnsortedSegmentMax UnsortedSegmentMin All Any LogicalAnd
+    LogicalOr LogicalNot BitwiseAnd BitwiseOr BitwiseXor Invert RightShift LeftShift Complex Real Imag
+    Conj""": Facts(rounding="none"),
     """Cast Ceil Floor Rint Round Sign Equal NotEqual Greater GreaterEqual Less LessEqual IsFinite IsInf
     IsNan Where Unique UniqueWithCounts""": Facts(rounding="none", jumps=True),
-    """ArgMax ArgMin TopKV2 InTopKV2 MaxPoolWithArgmax NonMaxSuppressionV2 NonMaxSuppressionV3
-    NonMaxSuppressionV4 NonMaxSuppressionV5 CombinedNonMaxSuppression""": Facts(has_ties=True, jumps=True),
+    "ArgMax ArgMin TopKV2 InTopKV2 Bitcast": Facts(rounding="none", jumps=True),
+    "ArgMax ArgMin TopKV2 InTopKV2 Unique UniqueWithCounts": Facts(needs_repeats=True),
+    """MaxPoolWithArgmax NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5
+    CombinedNonMaxSuppression""": Facts(has_open_ties=True, jumps=True),
+    """IsFinite IsInf IsNan Equal NotEqual Greater GreaterEqual Less LessEqual Select SelectV2 MulNoNan
+    DivNoNan Xdivy Xlogy Xlog1py""": Facts(takes="nan", needs_specials=True),
+    "Max": Facts(takes="nan"),
+    """Relu Relu6 Maximum Minimum ClipByValue Min MaxPool MaxPoolV2 MaxPool3D UnsortedSegmentMax
+    UnsortedSegmentMin Abs Neg Sign Add AddV2 Sub Mul Exp Tanh Sigmoid Softmax""": Facts(takes="infinite"),
     """Abs Neg Add AddV2 BiasAdd BiasAddV1 Sub Mul MulNoNan Square SquaredDifference LeakyRelu Div DivNoNan
-    RealDiv Xdivy FloorDiv FloorMod Mod TruncateDiv TruncateMod""": Facts(rounding="once"),
+    RealDiv Xdivy FloorDiv FloorMod Mod TruncateDiv TruncateMod AssignAdd AssignSub
+    AssignAddVariableOp AssignSubVariableOp""": Facts(rounding="once"),
     """Sin Cos Tan Asin Acos Atan Atan2 Angle Sinh Cosh Tanh Asinh Acosh Atanh Expm1 Log Log1p Xlogy Xlog1py
     Erf Erfc Erfinv Digamma Lgamma Elu Selu Sigmoid Softplus LogSoftmax SoftmaxCrossEntropyWithLogits
     SparseSoftmaxCrossEntropyWithLogits LSTMBlockCell BlockLSTM BlockLSTMV2""": Facts(rounding="curve"),
@@ -119,7 +135,6 @@ _ROWS_ON_NUMBERS = {
     "Pow": Facts(domains={"x": "positive", "y": "positive"}),
     "Acosh": Facts(domains={"x": "above-one"}),
     "Asin Acos Atanh Erfinv": Facts(domains={"x": "within-one"}),
-    "Angle": Facts(domains={"input": "nonzero"}),
     "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3": Facts(domains={"variance": "positive"}),
     "Gather GatherV2": Facts(domains={"indices": "positive"}),
     "Mfcc": Facts(domains={"spectrogram": "positive"}),

@@ -20,6 +20,9 @@ HALVES = (-2.5, 1.5, 0.5, -1, 7, 0, 2, -0.5, 2.5, -1.5, 1, -2, 3, -3, -6.5, 4.5)
 FINEST_STEP_BITS = 16
 SALTS = 4096
 INTEGER_SPAN = 64
+# A mask needs a zero in one operand where another has NaN, so there are many zeros.
+INFINITIES = (-np.inf, np.inf, 0, -np.inf)
+SPECIALS = (np.nan, 0, np.inf, 0, -np.inf)
 
 
 @cache
@@ -50,6 +53,21 @@ def data(shape: Shape, dtype: str, salt: int, domain: Domain | None = None) -> E
         return np.asarray(_whole_within(whole if kind == "i" else places % INTEGER_SPAN, domain), dtype)
     real = _within(_numbers()[places], domain)
     return np.asarray(real + 1j * data(shape, "float64", salt + 1) if kind == "c" else real, dtype)
+
+
+def with_specials(elements: Elements, specials: tuple[float, ...], salt: int) -> Elements:
+    """About half of the floats are replaced."""
+    if elements.dtype.kind != "f":
+        return elements
+    drawn = np.random.default_rng(salt).integers(2 * len(specials), size=elements.shape)
+    return np.where(drawn < len(specials), np.take(specials, drawn, mode="wrap"), elements).astype(
+        elements.dtype
+    )
+
+
+def with_repeats(elements: Elements) -> Elements:
+    """Only two numbers, so that the largest and the smallest are both tied."""
+    return np.asarray(1 + (elements % 4 > 1), elements.dtype) if elements.dtype.kind in "iuf" else elements
 
 
 def weights(shape: Shape, dtype: str, salt: int) -> Elements:

@@ -16,9 +16,10 @@ from typing import Any, Self
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.model.janitor import Janitor
 from shapesmith.properties.model.tensor import Tensor, Value
 from shapesmith.properties.oracle.questions import Aborted, Bug, Freezing, Frozen, Question
-from shapesmith.properties.oracle.truth import ABORTED, Truth
+from shapesmith.properties.oracle.truth import ABORTED, ENDLESS, Truth
 
 ENVIRONMENT = {
     "TF_ENABLE_ONEDNN_OPTS": "0",  # Its default depends on the processor, and it returns wrong shapes.
@@ -30,8 +31,8 @@ ENVIRONMENT = {
 WORKER = "import gc; gc.disable(); from shapesmith.properties.oracle.worker import main; main()"
 
 
-class OracleBug(UsageError):
-    """Our own code failed on a case."""
+class NoTruth(UsageError):
+    """TensorFlow's answer could not be had. That says nothing about the graph, and nothing can be judged."""
 
 
 class Oracle:
@@ -86,10 +87,10 @@ class Oracle:
             start_new_session=True,
         )
         theirs.close()
+        self._janitor = Janitor(self._process.pid)
 
     def _kill(self) -> None:
-        with suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        self._janitor.clean_up()
         self._process.wait()
 
     def _try_out(self) -> str:
@@ -106,6 +107,7 @@ class Oracle:
     def _ask(self, questions: Sequence[Question]) -> list[Any]:
         self._version.result()
         if self._process.poll() is not None and not self._is_closed:  # It died while idle.
+            self._kill()
             self._start()
             self._receive()
         return self._exchange(questions)
@@ -116,13 +118,10 @@ class Oracle:
         replies = list(map(pickle.loads, self._receive()))
         for question, reply in zip(questions, replies, strict=True):
             if isinstance(reply, Bug):
-                raise OracleBug(
+                raise NoTruth(
                     f"A bug in shapesmith, on this graph:\n{question.case!r:.2000}\n{reply.traceback}"
                 )
-        return [
-            Truth("disputed", run_error=f"{ABORTED} ({r.cause})") if isinstance(r, Aborted) else r
-            for r in replies
-        ]
+        return [_salvaged(reply) if isinstance(reply, Aborted) else reply for reply in replies]
 
     def _receive(self) -> Any:
         try:
@@ -131,6 +130,19 @@ class Oracle:
             self._log.seek(0)
             last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
             raise broken_setup(f"ended. {last_words or 'It gave no reason'}") from None
+
+
+def _salvaged(aborted: Aborted) -> Any:
+    """A kernel that aborts is a fact about the graph. To be killed from outside is not."""
+    if aborted.signal == signal.SIGKILL:
+        raise NoTruth("TensorFlow was killed twice on one graph, most likely for lack of memory.")
+    if aborted.reply:
+        return pickle.loads(aborted.reply)
+    if aborted.signal == signal.SIGVTALRM:
+        return Truth("disputed", run_error=ENDLESS)
+    return Truth(
+        "disputed", run_error=f"{ABORTED} ({(aborted.signal and signal.strsignal(aborted.signal)) or 'exit'})"
+    )
 
 
 def broken_setup(symptom: str) -> UsageError:

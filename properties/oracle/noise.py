@@ -14,7 +14,7 @@ from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.array import Elements
 from shapesmith.properties.model.graphdef import NodeDef
 from shapesmith.properties.model.ops import Rounding, facts
-from shapesmith.properties.oracle import kernels, regions
+from shapesmith.properties.oracle import kernels, regions, specials
 from shapesmith.properties.oracle.execution import Execution, Tensors
 from shapesmith.properties.oracle.unsettled import Watched
 
@@ -73,8 +73,12 @@ class Noisy(Execution):
         known, operands, plain = facts(node.op), [self.tensors[name] for name in inputs], self._outputs(node)
         if known.kind == "constant":
             return [self._stored(plain[0])]
-        if known.has_ties:
+        if known.has_open_ties:
             return self._with_ties_broken(node, operands, plain)
+        if any(tensor.dtype.is_quantized for tensor in operands + plain) and known.rounding != "none":
+            stepped = [self._off_by_a_step(operand) for operand in operands]
+            result, *ranges = map(self._off_by_a_step, kernels.run(node, stepped))
+            return [self._off(result, "sums", 0), *ranges]
         if known.rounding != "none" and any(map(_is_real, operands + plain)):
             return self._inexactly(node, operands, plain)
         is_undisturbed = all(self.tensors[name] is self._plain[name] for name in inputs)
@@ -87,7 +91,10 @@ class Noisy(Execution):
 
     def session(self, names: set[str], unfetchable: set[str], known: Tensors) -> Tensors:
         ops = {node.op for node in self.within(names)}
-        is_exact = all(facts(op).rounding == "none" or regions.is_stateful(op) for op in ops)
+        is_exact = all(
+            facts(op).rounding == "none" or (regions.is_stateful(op) and facts(op).rounding != "once")
+            for op in ops
+        )
         entering = {name: known[name] for name in sorted(self.entering(names))}
         if is_exact and not self._is_half and all(known[name] is self._plain[name] for name in entering):
             return {
@@ -174,11 +181,20 @@ class Noisy(Execution):
         if self._is_half or dtype == "float16":
             spread = spread + (spread != 0) * np.float32(SMALLEST_HALF / share)
         if floor is not None:
-            spread = spread + max(floor, float(spread.sum()) / (spread.size or 1))
+            spread = spread + max(floor, specials.typical(spread))
         noise: Any = self._noise(elements.shape)
         noise = noise + 1j * self._noise(elements.shape) if tensor.dtype.is_complex else noise
         # A mask's infinities stay as they are.
         return _like(elements + share * noise * np.minimum(spread, LARGEST_FLOAT32), tensor)
+
+    def _off_by_a_step(self, tensor: tf.Tensor) -> tf.Tensor:
+        """Importers round a quantised number, and the zero of its range, in ways of their own."""
+        if not tensor.dtype.is_quantized:
+            return tensor
+        steps = tensor._numpy().view(dtype := tensor.dtype.name.removeprefix("q"))
+        noise = self._noise(steps.shape) * (1 + NOISE["sums"] * np.abs(steps, dtype=float))
+        moved = np.clip(steps + np.rint(noise), np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+        return kernels.eager(np.asarray(moved).view(tensor._numpy().dtype), tensor.dtype)
 
     def _noise(self, shape: tuple[int, ...]) -> Elements:
         """Within ±1.25. The elements share a part of it, as an approximation's errors do."""
@@ -191,10 +207,7 @@ def _is_real(tensor: tf.Tensor) -> bool:
 
 
 def _typical(tensor: tf.Tensor) -> float:
-    """The mean magnitude."""
-    is_number = _is_real(tensor) or tensor.dtype.is_integer
-    elements = tensor._numpy() if is_number else np.zeros(0)
-    return float(np.abs(elements).sum(dtype=float) / (elements.size or 1))
+    return specials.typical(np.asarray(tensor._numpy())) if _is_real(tensor) or tensor.dtype.is_integer else 0
 
 
 def _like(elements: Elements, tensor: tf.Tensor) -> tf.Tensor:
@@ -208,4 +221,4 @@ def _cancelled(noisy: tf.Tensor, plain: tf.Tensor) -> tf.Tensor:
     if not _is_real(plain) or noisy.shape != plain.shape:
         return noisy
     ours, theirs = noisy._numpy(), plain._numpy()
-    return _like(np.where(abs(theirs) < abs(ours - theirs), 0, ours), plain)
+    return _like(np.where((abs(theirs) < abs(ours - theirs)) & np.isfinite(ours), 0, ours), plain)

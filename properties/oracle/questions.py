@@ -37,18 +37,28 @@ Effort = Literal["quick", "thorough"]
 
 
 class Question(NamedTuple):
-    """Without `claims`, the truth is complete enough to judge any. With `freezing`, nothing is run."""
+    """Without `claims`, the truth is complete enough to judge any. With `freezing`, nothing is run.
+
+    A loop is given up after `loop_seconds` of CPU time. `twice` says whether the numbers have a second run;
+    without it, some graphs do. `model_outputs` are given for a user's model and for its pieces: these are fed
+    only ordinary numbers, and the named results are held to a wide bound where rounding decides.
+    """
 
     case: Case
     claims: dict[str, Tensor] | None = None
-    cpu_seconds: float = 600
+    loop_seconds: float = 20
     freezing: Freezing | None = None
     numbers: Effort | None = None
     in_half: bool = False
+    twice: bool | None = None
+    model_outputs: frozenset[str] | None = None
 
 
 class Aborted(NamedTuple):
-    cause: str
+    """`reply` is as much as TensorFlow had worked out when its process died of `signal`."""
+
+    signal: int
+    reply: bytes
 
 
 class Bug(NamedTuple):

@@ -1,6 +1,7 @@
 """Running the part of a graph that needs TensorFlow's executor."""
 
 import re
+from contextlib import nullcontext
 from functools import lru_cache
 
 import numpy as np
@@ -11,7 +12,7 @@ from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.graphdef import DTYPE_NAMES, GraphDef, NodeDef, producer
 from shapesmith.properties.model.ops import facts
-from shapesmith.properties.oracle import kernels, regions, static
+from shapesmith.properties.oracle import kernels, patience, regions, static
 from shapesmith.properties.oracle.feeding import fed
 from shapesmith.properties.oracle.static import Refused
 
@@ -71,7 +72,9 @@ def run(
                 None, feeds, [], [operations[load.name]._c_op for load in loads], None
             )
         outputs, c_ops = [t._as_tf_output() for t in fetches], [operation._c_op for operation in targets]
-        results = session._call_tf_sessionrun(None, feeds, outputs, c_ops, None) if targets else []
+        has_loop = any(facts(node.op).kind == "loop" for node in graphdef.all_nodes(graph_def))
+        with patience.limited() if has_loop else nullcontext():
+            results = session._call_tf_sessionrun(None, feeds, outputs, c_ops, None) if targets else []
     except tf.errors.OpError as error:
         raise Refused(error.message) from None
     return {

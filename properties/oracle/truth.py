@@ -1,6 +1,6 @@
 """What TensorFlow's two witnesses, static inference and execution, say about a case."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -10,6 +10,7 @@ from shapesmith.properties.model.tensor import Shape, Tensor, Value
 # What inputs are filled with, in turn: some zeros and repeats, for the ops whose shapes depend on the data.
 DATA = [(1.5, 0.0, 2.0, 1.5, 0.25), (0.0,), (0.5, 1.0, 2.5, 3.0, 4.0, 5.5, 6.0)]
 ABORTED = "TensorFlow aborted or hung"
+ENDLESS = f"{ABORTED}: a loop did not end within --timeout."
 
 # Why the numbers of a valid case are not judged.
 LeftOut = Literal[
@@ -23,6 +24,7 @@ LeftOut = Literal[
     "quantised, or no numbers",
     "empty",
     "too large",
+    "TensorFlow aborted",
 ]
 
 
@@ -33,11 +35,25 @@ class Run(msgspec.Struct, frozen=True, omit_defaults=True):
     feeds: dict[str, Value] = {}
 
 
+class Spread(msgspec.Struct, frozen=True):
+    """How far random numbers must differ. Their "result" is the middle of their range.
+
+    They are at least so many `distinct` ones, lie on both sides of the middle if `is_two_sided`, and are
+    others in the next run if `is_unseeded`.
+    """
+
+    distinct: int
+    is_two_sided: bool
+    is_unseeded: bool
+
+
 class Numbers(msgspec.Struct, frozen=True, omit_defaults=True):
     """What the outputs must be on `feeds`, as far as TensorFlow settles it. No `shapes` means no run.
 
-    Only the `results` that have a tolerance are judged. If none has, `left_out` says why. `operands` are
-    computed tensors, for the reducer.
+    Only the `results` that have a tolerance are judged. If none has, `left_out` says why. The `unsettled`
+    have none, or only a wide bound. `operands` are computed tensors, for the reducer.
+
+    A `second` run of the same graph follows this one, and has this one's feeds as its `earlier_feeds`.
     """
 
     feeds: dict[str, Array] = {}
@@ -49,13 +65,25 @@ class Numbers(msgspec.Struct, frozen=True, omit_defaults=True):
     left_out: LeftOut | None = None
     is_thorough: bool = False
     is_half: bool = False
+    unsettled: dict[str, LeftOut] = {}
+    spreads: dict[str, Spread] = {}
+    second: "Numbers | None" = None
+    earlier_feeds: dict[str, Array] | None = None
+
+    def but(self, **changes: Any) -> "Numbers":
+        return msgspec.structs.replace(self, **changes)
 
     def in_half_precision(self) -> "Numbers":
         if self.is_half:
             return self
         left_out = None if self.half_tolerances else self.left_out or "rounding decides"
-        return msgspec.structs.replace(
-            self, tolerances=self.half_tolerances, half_tolerances={}, left_out=left_out, is_half=True
+        second = self.second and self.second.in_half_precision()
+        return self.but(
+            tolerances=self.half_tolerances,
+            half_tolerances={},
+            left_out=left_out,
+            is_half=True,
+            second=second,
         )
 
 
@@ -82,13 +110,16 @@ class Truth(msgspec.Struct, frozen=True, omit_defaults=True):
     def without_empty_feeds(self) -> "Truth":
         """For a target that takes no empty tensors, and so may count on a hidden dim not being 0."""
         runs = [run for run in self.runs if all(feed.size for feed in run.feeds.values())]
-        if self.numbers and any(0 in shape for shape in self.numbers.shapes.values()):
-            return msgspec.structs.replace(self, runs=runs, numbers=Numbers(left_out="empty"))
-        return msgspec.structs.replace(self, runs=runs)
+        numbers = self.numbers
+        if numbers and numbers.second and _has_empty_results(numbers.second):
+            numbers = numbers.but(second=None)
+        if numbers and _has_empty_results(numbers):
+            numbers = Numbers(left_out="empty")
+        return msgspec.structs.replace(self, runs=runs, numbers=numbers)
 
     def to_store(self) -> "Truth":
         """Without what only the reducer needs."""
-        numbers = self.numbers and msgspec.structs.replace(self.numbers, operands={})
+        numbers = self.numbers and self.numbers.but(operands={})
         return msgspec.structs.replace(self, values={}, numbers=numbers)
 
     def with_numbers(self, numbers: Numbers | None) -> "Truth":
@@ -100,3 +131,7 @@ class Truth(msgspec.Struct, frozen=True, omit_defaults=True):
         return {
             name: Tensor(shape, self.static.get(name, Tensor(None)).dtype) for name, shape in shapes.items()
         }
+
+
+def _has_empty_results(numbers: Numbers) -> bool:
+    return any(0 in shape for shape in numbers.shapes.values())

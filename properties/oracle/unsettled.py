@@ -1,6 +1,5 @@
 """The results that TensorFlow gives but does not promise, so that another importer may give others."""
 
-import re
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
@@ -13,15 +12,10 @@ from shapesmith.properties.model.array import NUMPY_DTYPES, Elements
 from shapesmith.properties.model.case import Case
 from shapesmith.properties.model.graphdef import NodeDef
 from shapesmith.properties.model.ops import facts
-from shapesmith.properties.oracle import kernels, regions
+from shapesmith.properties.oracle import chance, kernels, regions, specials
 from shapesmith.properties.oracle.execution import Execution, Tensors
 from shapesmith.properties.oracle.truth import LeftOut
 
-# Its square must not overflow either, and a wider dtype may be computed in 32 bits.
-LARGEST_FLOAT, LARGEST_INTEGER = 1e18, 2**31 - 2
-# Rounding may carry anything above it to infinity.
-LARGEST_FLOAT16 = 60_000
-RANDOM = re.compile("Random|Multinomial|TruncatedNormal|SampleDistorted")
 NUMERIC = {graphdef.DTYPE_NUMBERS[name] for name in (*NUMPY_DTYPES, "bfloat16")}
 WIDE_DTYPES = {"bool", "int32", "int64", "float32", "float64", "variant", "resource"}
 
@@ -55,13 +49,27 @@ def _starts_too_late(node: NodeDef, image: Elements, *kernel: Elements) -> bool:
     return is_same and any((size - 1) % stride + 1 - window > 1 for size, window, stride in axes)
 
 
+def _is_of_no_real_signal(node: NodeDef, spectrum: Elements, lengths: Elements) -> bool:
+    """Only the spectrum of a real signal has one inverse."""
+    again = np.fft.rfft2(np.fft.irfft2(spectrum, lengths.tolist(), (-2, -1))) if spectrum.size else spectrum
+    return again.shape != spectrum.shape or not np.allclose(again, spectrum, 1e-4, 1e-4)
+
+
+def _gives_subnormals(node: NodeDef, x: Elements) -> bool:
+    """A processor may take those for 0."""
+    if (dtype := graphdef.attr(node, "type")) not in NUMPY_DTYPES or np.dtype(dtype).kind not in "fc":
+        return False
+    sizes = np.abs(np.frombuffer(x.tobytes(), dtype))
+    return bool(((sizes > 0) & (sizes < np.finfo("float16" if dtype == "float16" else "float32").tiny)).any())
+
+
 # Given a node and its operands: whether the documentation leaves its result open.
 _OPEN: dict[str, Callable[..., object]] = {
-    "Bitcast Svd Qr Lu Eig SelfAdjointEigV2 IRFFT2D IRFFT3D ParallelDynamicStitch Empty": _always,
-    "TensorListElementShape": _always,
+    "Svd Qr Lu Eig SelfAdjointEigV2 IRFFT3D ParallelDynamicStitch Empty": _always,
+    "IRFFT2D": _is_of_no_real_signal,
+    "Bitcast": _gives_subnormals,
     "SegmentMean ImageProjectiveTransformV3": lambda node, x, *_: x.dtype.kind in "iu",  # Rounded, or cut?
     "TopKV2": lambda node, x, k: k > 1 and not registry.setting(node, "sorted"),
-    "TensorScatterUpdate": lambda node, x, indices, updates: _has_repeated_rows(indices),
     "SparseToDense": lambda node, indices, *_: (
         _has_repeated_rows(indices.reshape(*indices.shape[:1], -1)) if indices.size else False
     ),
@@ -73,12 +81,9 @@ _OPEN: dict[str, Callable[..., object]] = {
     ),
     "LeftShift RightShift": lambda node, x, y: (y < 0).any() or (y >= 8 * x.itemsize).any(),
     "Max Min Mean ArgMax ArgMin": lambda node, x, axes: x.size == 0,
-    "UnsortedSegmentMax UnsortedSegmentMin": lambda node, x, ids, count: (
-        np.unique(ids[ids >= 0]).size < count
-    ),
     "ClipByValue": lambda node, x, low, high: (low > high).any(),
-    "Atan2": lambda node, y, x: (y == 0).any(),  # The sign of a zero decides.
-    "Angle": lambda node, z: (z.imag == 0).any(),
+    "Atan2": lambda node, y, x: ((y == 0) & (x <= 0)).any(),  # The sign of a zero decides.
+    "Angle": lambda node, z: ((z.imag == 0) & (z.real <= 0)).any(),
     "Conv3D MaxPool3D AvgPool3D": _starts_too_late,
     "ResizeNearestNeighbor": _samples_a_boundary,
 }
@@ -88,30 +93,68 @@ OPEN = {op: is_open for ops, is_open in _OPEN.items() for op in ops.split()}
 class Watched(Execution):
     """A run on given feeds. `unsettled` says why a tensor's numbers cannot be held against an importer.
 
-    Of the `shapeless` ones, not even the shape can.
+    Of the `shapeless` ones, not even the shape can. `promises` are those of the random ones.
     """
 
     def __init__(self, case: Case, feeds: dict[str, Elements]) -> None:
         super().__init__(case)
         self.feeds, self.unsettled, self.shapeless = feeds, dict[str, LeftOut](), set[str]()
+        self.promises: dict[str, chance.Promise] = {}
+        # The settled tensors that hold special numbers, and those of them that a model has as constants.
+        self._special, self._constant = set[str](), set[str]()
 
     def feed(self, node: NodeDef) -> tf.Tensor:
-        elements = self.feeds[f"{node.name}:0"]
+        elements = self.feeds[name := f"{node.name}:0"]
+        if specials.special(elements).any():
+            self._special.add(name)
+            if (feed := self.case.feeds.get(node.name)) and feed.values is not None:
+                self._constant.add(name)
         return kernels.eager(elements, tf.as_dtype(elements.dtype))
 
     def kernel(self, node: NodeDef, inputs: list[str]) -> list[tf.Tensor]:
-        outputs, known = super().kernel(node, inputs), facts(node.op)
+        outputs = super().kernel(node, inputs)
+        made = {f"{node.name}:{port}": output for port, output in enumerate(outputs)}
         inherited = [name for name in inputs if name in self.unsettled]
         if inherited and self._shape_depends_on(node, inherited):
-            self.shapeless.update(f"{node.name}:{port}" for port in range(len(outputs)))
-        elif known.kind == "shape":
+            self.shapeless.update(made)
+        elif facts(node.op).kind == "shape":
             return outputs
-        operands = [self.tensors[name] for name in inputs]
-        reason = self.unsettled[inherited[0]] if inherited else _of_kernel(node, operands, outputs)
-        for port in range(len(outputs)):
-            if reason or (known.defined_outputs and port):
-                self.unsettled[f"{node.name}:{port}"] = reason or "left open"
+        reason = self.unsettled[inherited[0]] if inherited else self._of_kernel(node, inputs, outputs)
+        for port, (name, output) in enumerate(made.items()):
+            if why := reason or _of_port(node, port) or self._of_result(node, inputs, name, output):
+                self.unsettled[name] = why
         return outputs
+
+    def _of_kernel(self, node: NodeDef, inputs: list[str], outputs: list[tf.Tensor]) -> LeftOut | None:
+        operands, takes = [self.tensors[name] for name in inputs], facts(node.op).takes
+        for name in self._special.intersection(inputs) if takes != "nan" else ():
+            # A constant may be infinite for any op, as a threshold that is not meant to apply.
+            if np.isnan(self.tensors[name]._numpy()).any() or (
+                takes == "finite" and name not in self._constant
+            ):
+                return "NaN or overflow"
+        if chance.RANDOM.search(node.op):
+            arrays = [operand._numpy() for operand in operands]
+            if promise := chance.promise(node, arrays, outputs[0]._num_elements()):
+                self.promises[f"{node.name}:0"] = promise
+            return "random"
+        if node.op in OPEN and OPEN[node.op](node, *(operand._numpy() for operand in operands)):
+            return "left open"
+        return "NaN or overflow" if _wraps_around(node, operands, outputs) else None
+
+    def _of_result(self, node: NodeDef, inputs: list[str], name: str, result: tf.Tensor) -> LeftOut | None:
+        is_constant = facts(node.op).kind == "constant"
+        if not _holds_numbers(result):
+            return None if is_constant or result.dtype.is_quantized else "quantised, or no numbers"
+        if not specials.special(elements := np.asarray(result._numpy())).any():
+            return None
+        operands = [np.asarray(self.tensors[operand]._numpy()) for operand in inputs]
+        if not specials.is_settled(node.op, elements, operands) and not is_constant:
+            return "NaN or overflow"
+        self._special.add(name)
+        if is_constant or self._constant.issuperset(inputs):
+            self._constant.add(name)
+        return None
 
     def _shape_depends_on(self, node: NodeDef, tensors: list[str]) -> bool:
         operands = self.case.operands[node.name]
@@ -123,52 +166,49 @@ class Watched(Execution):
         )
 
     def session(self, names: set[str], unfetchable: set[str], known: Tensors) -> Tensors:
-        made, nodes = super().session(names, unfetchable, known), self.within(names)
-        inherited = [self.unsettled[name] for name in sorted(self.entering(names) & self.unsettled.keys())]
-        is_opaque = any(map(_needs_watching, nodes)) or _has_a_race(self.case, names)
-        if reason := inherited[0] if inherited else "inside control flow" if is_opaque else None:
+        made = super().session(names, unfetchable, known)
+        if reason := self._of_session(names, made):
             self.shapeless.update(made)
         for name, tensor in made.items():
-            if why := reason or _of_result(tensor):
+            if why := reason or _of_unwatched(self.case.nodes[graphdef.producer(name)], tensor):
                 self.unsettled[name] = why
+                self.shapeless.update([name] * (why == "left open"))
         return made
 
+    def _of_session(self, names: set[str], made: Tensors) -> LeftOut | None:
+        entering, nodes = self.entering(names), self.within(names)
+        if inherited := sorted(entering & self.unsettled.keys()):
+            return self.unsettled[inherited[0]]
+        if entering & self._special - self._constant:
+            return "NaN or overflow"
+        seen = {graphdef.producer(name) for name in made}
+        hides_a_shape = any(node.op == "TensorListElementShape" and node.name not in seen for node in nodes)
+        is_opaque = hides_a_shape or any(map(_needs_watching, nodes)) or _has_a_race(self.case, names)
+        return "inside control flow" if is_opaque else None
 
-def _of_kernel(node: NodeDef, operands: list[tf.Tensor], outputs: list[tf.Tensor]) -> LeftOut | None:
-    known = facts(node.op)
-    if any(not _holds_numbers(output) for output in outputs):
-        return "quantised, or no numbers"
-    if known.kind == "constant":
-        return "NaN or overflow" if np.isnan(outputs[0]._numpy()).any() else None
-    if RANDOM.search(node.op):
-        return "random"
-    if node.op in OPEN and OPEN[node.op](node, *(operand._numpy() for operand in operands)):
-        return "left open"
-    if _wraps_around(node, operands, outputs):
-        return "NaN or overflow"
-    return next(filter(None, map(_of_result, outputs[: 1 if known.defined_outputs else None])), None)
+
+def _of_port(node: NodeDef, port: int) -> LeftOut | None:
+    """Of a batch norm's statistics, only the mean in training is documented. The variance has two forms."""
+    is_mean = port == 1 and registry.setting(node, "is_training")
+    return "left open" if facts(node.op).defined_outputs and port and not is_mean else None
 
 
 def _holds_numbers(tensor: tf.Tensor) -> bool:
     return tensor._datatype_enum() in NUMERIC
 
 
-def _of_result(tensor: tf.Tensor) -> LeftOut | None:
-    if not _holds_numbers(tensor):
+def _of_unwatched(node: NodeDef, result: tf.Tensor) -> LeftOut | None:
+    if not _holds_numbers(result):
         return "quantised, or no numbers"
-    elements = tensor._numpy()
-    if elements.dtype.kind in "biu":
-        is_in_range = np.abs(elements, dtype=float).max(initial=0) <= LARGEST_INTEGER
-    else:
-        largest = LARGEST_FLOAT16 if elements.dtype == np.float16 else LARGEST_FLOAT
-        is_in_range = float(np.abs(elements).max(initial=0)) <= largest
-    return None if is_in_range else "NaN or overflow"
+    if node.op == "TensorListElementShape" and (result._numpy() < 0).any():  # An importer may know more.
+        return "left open"
+    return "NaN or overflow" if specials.special(np.asarray(result._numpy())).any() else None
 
 
 def _wraps_around(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]) -> bool:
     """Whether an integer result is not the one that real numbers give."""
     known = facts(node.op)
-    if not outputs or not outputs[0].dtype.is_integer or (known.rounding == "none" and not known.jumps):
+    if not outputs or not outputs[0].dtype.is_integer or (known.rounding == "none" and not known.converts):
         return False
     if (
         known.rounding == "once"
@@ -195,7 +235,7 @@ def _is_small(tensor: tf.Tensor) -> bool:
 def _needs_watching(node: NodeDef) -> bool:
     """Inside a function, a branch or a loop, where nobody sees what an op is given."""
     known = facts(node.op)
-    if node.op in OPEN or RANDOM.search(node.op) or known.defined_outputs:
+    if node.op in OPEN or chance.RANDOM.search(node.op) or known.defined_outputs:
         return True
     if regions.is_stateful(node.op) or (known.rounding == "none" and not known.jumps):
         return False

@@ -24,6 +24,11 @@ def variations(case: Case) -> list[Feeds]:
     return ordinary[:MOST_VARIATIONS] + _distinct(case, _of_dims(case, (0, 0)))[:MOST_WITH_ZEROS]
 
 
+def other_sizes(case: Case) -> list[Feeds]:
+    """Larger hidden dims."""
+    return [] if _has_unseen_promises(case) else _distinct(case, _of_dims(case, (1, 1), (2, 0)))
+
+
 def _distinct(case: Case, options: Iterable[Feeds]) -> list[Feeds]:
     changes = (tuple(item for item in feeds.items() if item[1] != case.feeds[item[0]]) for feeds in options)
     return [dict(changed) for changed in dict.fromkeys(changes) if changed]

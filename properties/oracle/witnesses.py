@@ -18,7 +18,7 @@ from shapesmith.properties.oracle.numbers import numbers
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.sessions import Untried
 from shapesmith.properties.oracle.static import Refused
-from shapesmith.properties.oracle.truth import DATA, Run, Truth
+from shapesmith.properties.oracle.truth import DATA, Numbers, Run, Truth
 from shapesmith.properties.oracle.variations import Feeds, variations
 
 MOST_VALUES = 16
@@ -30,12 +30,15 @@ def examine(question: Question) -> Iterator[Truth]:
     `claims` only save work: there are no further runs for what no claim goes beyond static inference in.
     """
     case = question.case
-    yield (truth := _first_run(case))
+    truth = _first_run(case)
+    if truth.status == "valid" and question.numbers:
+        truth = truth.with_numbers(Numbers(left_out="TensorFlow aborted"))  # Until they are worked out.
+    yield truth
     if truth.status == "valid" and not case.is_huge:
         for fuller in _further_runs(case, truth, question.claims):
             yield (truth := fuller)
     if truth.status == "valid" and question.numbers:
-        yield truth.with_numbers(numbers(case, truth, question.numbers, question.in_half))
+        yield truth.with_numbers(numbers(question, truth))
 
 
 def _first_run(case: Case) -> Truth:

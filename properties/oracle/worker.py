@@ -18,6 +18,7 @@ from multiprocessing.connection import Connection
 
 import tensorflow as tf
 
+from shapesmith.properties.oracle import patience
 from shapesmith.properties.oracle.freezing import frozen
 from shapesmith.properties.oracle.questions import Aborted, Bug, Question
 from shapesmith.properties.oracle.witnesses import examine
@@ -25,6 +26,9 @@ from shapesmith.properties.oracle.witnesses import examine
 # TensorFlow keeps every kernel that it has made, so a child is replaced after this many cases.
 CASES_PER_CHILD = 4000
 FEWEST_SHARED = 16
+# For one question.
+CPU_SECONDS = 600
+TIMERS = (signal.SIGPROF, signal.SIGALRM, signal.SIGVTALRM)
 # Ends the replies to one question.
 DONE = b""
 
@@ -64,8 +68,9 @@ def _serve(connection: Connection) -> None:
 
 
 def _replies(question: Question) -> Iterator[object]:
-    signal.setitimer(signal.ITIMER_PROF, question.cpu_seconds)
-    signal.alarm(int(10 * question.cpu_seconds) + 60)  # A deadlock takes no CPU time.
+    patience.loop_seconds, seconds = question.loop_seconds, max(CPU_SECONDS, question.loop_seconds)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    signal.alarm(int(10 * seconds))  # A deadlock takes no CPU time.
     return iter([frozen(question.case, question.freezing)]) if question.freezing else examine(question)
 
 
@@ -85,7 +90,7 @@ class Lane:
             self._child.connection.send(questions)
 
     def finish(self, questions: list[bytes]) -> list[bytes]:
-        replies: list[bytes] = []
+        replies, retried = list[bytes](), -1
         while (child := self._child) and len(replies) < len(questions):
             reply = b""
             try:
@@ -96,9 +101,10 @@ class Lane:
             except (EOFError, ConnectionError):
                 death, self._child = child.end(), None
                 # An earlier case or another process may have killed it, so a fresh child gets this case too.
-                if reply or not child.served or death in (signal.SIGPROF, signal.SIGALRM):
-                    cause = (death and signal.strsignal(death)) or "exit"
-                    replies.append(reply or pickle.dumps(Aborted(cause)))
+                if retried == len(replies) or death in TIMERS:
+                    replies.append(pickle.dumps(Aborted(death, reply)))
+                else:
+                    retried = len(replies)
                 self.start(questions[len(replies) :])
         return replies
 

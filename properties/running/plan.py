@@ -13,7 +13,7 @@ from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.ops import SOURCES
 from shapesmith.properties.strategies.builder import FLOATS
 from shapesmith.properties.strategies.choices import Choices
-from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.strategies.draft import COMPANY, Scope
 from shapesmith.properties.strategies.graphs import RARITY, CaseSpec, smallest_size
 from shapesmith.properties.strategies.idioms.repertoire import repertoire
 from shapesmith.properties.strategies.recipes import RECIPES
@@ -87,6 +87,8 @@ class Plan:
                 yield CaseSpec((op,), defect=first_defect + turn)
             else:
                 yield CaseSpec((op,), plain=number < PLAIN_CASES, features=frozenset([next(corners)]))
+            if RECIPES[op].needs_company and number % 2 == 0:
+                yield CaseSpec((op,), features=frozenset([COMPANY]))
 
     def _rare_dtypes(self, counts: dict[str, int], chooser: random.Random) -> Iterator[CaseSpec]:
         for op, count in counts.items() if "non-float32" not in self.scope.without else ():

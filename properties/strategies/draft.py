@@ -15,6 +15,7 @@ from shapesmith.properties.strategies.choices import Choices, require
 
 PRODUCER = 2288  # Up to 21, a Placeholder's empty shape would mean an unknown rank.
 MOST_ELEMENTS = 50_000
+COMPANY = "company"
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ class Draft(Choices):
     def corner(self, feature: str, one_in: int = 2) -> bool:
         """Whether to use a feature here."""
         return feature in self.corners and self.one_in(one_in)
+
+    @property
+    def wants_company(self) -> bool:
+        """Whether the graph must begin with feeds, and end in results, that are plain numbers."""
+        return COMPANY in self.corners
 
     def has(self, *ops: str) -> bool:
         """Whether these optional helpers may be added, leaving room for the op that they serve."""

@@ -17,7 +17,7 @@ from shapesmith.properties.model.ops import SOURCES
 from shapesmith.properties.strategies import finishing
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import Choices, Unfit, require
-from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.strategies.draft import COMPANY, Scope
 from shapesmith.properties.strategies.idioms import drawing
 from shapesmith.properties.strategies.idioms.repertoire import Excerpt, repertoire
 from shapesmith.properties.strategies.motifs import MOTIFS
@@ -127,6 +127,8 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
     )
     if spec.defect is None and choices.one_in(REAL_SIZE_RARITY):
         corners.add("real-size")
+    if COMPANY in corners:
+        corners -= {"zero-size", "unknown-rank", "constant-data"}
     if spec.realistic:
         corners &= ORDINARY | spec.features
     is_alone = len(spec.chain) == 1 and spec.size <= 1

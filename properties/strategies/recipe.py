@@ -22,6 +22,7 @@ class Recipe:
     scalable: bool
     observable: bool
     nestable: bool
+    needs_company: bool
 
 
 RECIPES: dict[str, Recipe] = {}
@@ -35,19 +36,23 @@ def recipe(
     scalable: bool = False,
     observable: bool = True,
     nestable: bool = True,
+    needs_company: bool = False,
 ) -> Callable[[Build], Build]:
     """Register `build(builder, op)` for each of `ops`, which are separated by spaces.
 
     `weight` is an op's share of the cases: 1 if it only copies a shape, up to 40 if it is common and has
     many attributes. `scalable` says that the node stays valid when all dims of one size are multiplied
     alike. An op is not `observable` if none of its own outputs is a data tensor with a defined shape.
-    It is `nestable` if it may stand in a function, a branch or a loop.
+    It is `nestable` if it may stand in a function, a branch or a loop. It `needs_company` if its numbers
+    can be judged only with other ops around it, which its recipe adds where `Draft.wants_company`.
     """
 
     def register(build: Build) -> Build:
         for op in ops.split():
             assert op not in RECIPES, f"{op} has two recipes"
-            RECIPES[op] = Recipe(op, build, tuple(defects), weight, scalable, observable, nestable)
+            RECIPES[op] = Recipe(
+                op, build, tuple(defects), weight, scalable, observable, nestable, needs_company
+            )
         return build
 
     return register

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
+from shapesmith.properties.model.janitor import Janitor
 from shapesmith.properties.targets.mistakes import breach, misshapen_reply
 
 CHATTER_BYTES = 4096
@@ -22,9 +23,6 @@ TICK_MILLISECONDS = 10
 # What looks like a reply may be a line of a log, so the real one gets this long to follow.
 SILENCE_SECONDS = 2
 
-# Its input closes however the parent ends, even by SIGKILL. With no signal handler, any thread will do.
-JANITOR = 'read _; kill -s KILL -- "-$1"; rm -rf -- "$2"'
-
 
 class Died(Exception):
     """The process ended without replying."""
@@ -34,19 +32,13 @@ class Process:
     """`folder` is a place for files that is removed with the process."""
 
     def __init__(self, command: list[str]) -> None:
-        pipe, null = subprocess.PIPE, subprocess.DEVNULL
+        pipe = subprocess.PIPE
         # Its own session: one signal then reaches all its descendants, and Ctrl-C is not taken for a crash.
         self._child = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True
         )
         self.folder = Path(tempfile.mkdtemp(prefix="shapesmith-"))
-        self._janitor = subprocess.Popen(
-            ["/bin/sh", "-c", JANITOR, "shapesmith-janitor", str(self._child.pid), self.folder],
-            stdin=pipe,
-            stdout=null,
-            stderr=null,
-            start_new_session=True,
-        )
+        self._janitor = Janitor(self._child.pid, self.folder)
         self._pipes = cast(list[IO[bytes]], [self._child.stdin, self._child.stdout, self._child.stderr])
         self._stdin, self._stdout, self._stderr = self._pipes
         for stream in self._pipes:
@@ -112,7 +104,7 @@ class Process:
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._child.pid, signal.SIGKILL)
-            self._janitor.communicate(b"\n")
+            self._janitor.clean_up()
             self._child.wait()
             for stream in self._pipes:
                 stream.close()

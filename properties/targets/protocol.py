@@ -86,6 +86,7 @@ class Answer(msgspec.Struct, frozen=True):
     results: dict[str, Array] = {}
     ran: bool = False
     declined: str | None = None
+    earlier_draws: dict[str, Array] = {}
 
     def then(self, run: "Answer") -> "Answer":
         if run.kind == "unsupported":

@@ -34,9 +34,7 @@ def accepts(found, values):
 
 tenth = op("Mul", fed([10, 30]), f(0.1))
 LEFT_OUT = {
-    "a tie": (op("ArgMax", fed([[2, 1, 2]]), c(1)), "rounding decides"),
-    "a tie of integers": (op("ArgMax", fed([[2, 1, 2]], "int32"), c(1)), "rounding decides"),
-    "a tie of zeros": (op("ArgMax", op("Relu", fed([[-2, -1]])), c(1)), "rounding decides"),
+    "a tie of computed floats": (op("ArgMax", op("Tanh", fed([[2, 1, 2]])), c(1)), "rounding decides"),
     "a threshold": (op("Floor", tenth), "rounding decides"),
     "after a threshold": (op("Neg", op("Floor", op("Mul", fed([10, 15, 25]), f(0.1)))), "rounding decides"),
     "after a fake quantisation": (
@@ -51,14 +49,12 @@ LEFT_OUT = {
     "overflow": (op("Tanh", op("Exp", fed([100]))), "NaN or overflow"),
     "integer overflow": (op("Mul", fed([100], "int8"), c([2], "int8")), "NaN or overflow"),
     "a cast out of range": (op("Cast", fed([-1.5]), DstT="uint8"), "NaN or overflow"),
-    "chance": (op("RandomUniform", c([2]), dtype="float32"), "random"),
-    "an empty segment": (op("UnsortedSegmentMin", x([1], "float16"), c([0]), c(2)), "left open"),
+    "after chance": (op("Neg", op("RandomUniform", c([2]), dtype="float32")), "random"),
     "a 3D stride beyond the window": (
         op("MaxPool3D", x([1, 6, 1, 1, 1]), ksize=[1] * 5, strides=[1, 3, 1, 1, 1], padding="SAME"),
         "left open",
     ),
     "no order": (op("TopKV2", fed([1, 3, 2]), c(2), sorted=False), "left open"),
-    "two updates": (op("TensorScatterUpdate", x([3]), c([[1], [1]]), f([1, 2])), "left open"),
     "between two pixels": (op("ResizeNearestNeighbor", x([1, 2, 1, 1]), c([6, 1])), "left open"),
 }
 
@@ -68,6 +64,36 @@ def test_what_tensorflow_does_not_settle_is_left_out(oracle, name):
     term, reason = LEFT_OUT[name]
     found = numbers(oracle, term)
     assert (found.tolerances, found.left_out) == ({}, reason)
+
+
+LOWEST, HIGHEST = np.finfo("float32").min, np.finfo("float32").max
+NOT_NUMBERS = fed([np.nan, np.inf, 1])
+# What the documentation settles: a graph, its result, and one that a wrong importer gives.
+SETTLED = {
+    "a tie": (op("ArgMax", fed([[2, 1, 2]]), c(1)), [0], [2]),
+    "a tie of integers": (op("ArgMin", fed([[1, 2, 1]], "int32"), c(1)), [0], [2]),
+    "a tie of zeros": (op("ArgMax", op("Relu", fed([[-2, -1]])), c(1)), [0], [1]),
+    "a narrow index": (op("ArgMax", fed([[1, 3, 2]]), c(1), output_type="int16"), [1], [0]),
+    "a tie among the largest": (op("TopKV2", fed([3, 1, 3]), c(2)).at(1, "int32"), [0, 2], [2, 0]),
+    "a tie at the k-th place": (op("InTopKV2", fed([[2, 2, 1]]), c([1]), c(1)), [1], [0]),
+    "an empty segment": (op("UnsortedSegmentMin", fed([5]), c([0]), c(2)), [5, HIGHEST], [5, 0]),
+    "another empty segment": (op("UnsortedSegmentMax", fed([5]), c([1]), c(2)), [LOWEST, 5], [0, 5]),
+    "two updates": (op("TensorScatterUpdate", fed([7, 7]), c([[1], [1]]), f([1, 2])), [7, 2], [7, 1]),
+    "other bits": (op("Bitcast", fed([1]), type="int32"), [0x3F800000], [1]),
+    "a test for NaN": (op("IsNan", NOT_NUMBERS), [1, 0, 0], [0, 0, 0]),
+    "a test for infinity": (op("IsInf", NOT_NUMBERS), [0, 1, 0], [0, 0, 0]),
+    "a masked NaN": (op("MulNoNan", NOT_NUMBERS, f([0, 0, 2])), [0, 0, 2], [np.nan, np.nan, 2]),
+    "a NaN that is passed on": (op("Identity", NOT_NUMBERS), [np.nan, np.inf, 1], [0, np.inf, 1]),
+    "an infinite mask": (op("Softmax", op("AddV2", fed([1, 2]), f([0, -np.inf]))), [1, 0], [0.5, 0.5]),
+}
+
+
+@pytest.mark.parametrize("name", SETTLED)
+def test_what_the_documentation_settles_is_judged(oracle, name):
+    term, right, wrong = SETTLED[name]
+    found = numbers(oracle, term)
+    assert accepts(found, right)
+    assert not accepts(found, wrong)
 
 
 def test_a_threshold_that_is_met_exactly_is_judged(oracle):

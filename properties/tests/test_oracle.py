@@ -13,7 +13,7 @@ from shapesmith.properties.judging.trial import UNASKED, Trial
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.model.tensor import Value
-from shapesmith.properties.oracle.client import Oracle, OracleBug
+from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import ABORTED, Run, Truth
 from shapesmith.properties.running import recorded
@@ -54,7 +54,7 @@ def test_replies_stay_with_their_questions_after_a_death_while_idle(oracle):
 
 def test_a_bug_of_our_own_is_no_failed_run(oracle):
     broken = RELU.with_nodes(RELU.graph_def.node, {"x1": Value(("2",))})
-    with pytest.raises(OracleBug, match="TypeError"):
+    with pytest.raises(NoTruth, match="TypeError"):
         oracle.examine(broken)
 
 

@@ -1,19 +1,39 @@
 """Audio."""
 
+import io
+import wave
+
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.samples import data
+from shapesmith.properties.model.tensor import Value
 from shapesmith.properties.strategies.builder import Builder, part_dtype, ranks_from
 from shapesmith.properties.strategies.defects import wrong_attr, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import recipe
 
 
 @recipe(
-    "DecodeWav", weight=2, defects=[wrong_rank("contents"), wrong_attr("desired_samples", "negative", -2)]
+    "DecodeWav",
+    needs_company=True,
+    weight=2,
+    defects=[wrong_rank("contents"), wrong_attr("desired_samples", "negative", -2)],
 )
 def decode_wav(b: Builder, op: str) -> None:
     samples, channels = b.pick([-1, 5, 16]), b.pick([-1, 1, 2])
     shape = None if -1 in (samples, channels) else [samples, channels]
-    b.add_many(
-        op, [b.placeholder([], "string")], [shape, []], desired_samples=samples, desired_channels=channels
-    )
+    contents = _recording(b) if b.wants_company else b.placeholder([], "string")
+    b.add_many(op, [contents], [shape, []], desired_samples=samples, desired_channels=channels)
+
+
+def _recording(b: Builder) -> Value:
+    """A Const, since the protocol has no feeds of strings."""
+    file, channels = io.BytesIO(), b.between(1, 2)
+    with wave.open(file, "wb") as writer:
+        writer.setparams((channels, 2, 16000, 0, "NONE", ""))
+        writer.writeframes((data((b.between(3, 9), channels), "int16", len(b.nodes)) * 1000).tobytes())
+    node = graphdef.const(b.fresh_name("c"), "string", [])
+    node.attr["value"].tensor.string_val.append(file.getvalue())
+    with b.aside():
+        return b.add_node(node, [], [("string", [])])[0]
 
 
 @recipe(

@@ -61,8 +61,10 @@ def switch_and_merge(b: Builder, op: str) -> None:
     b.add_many("Merge", b.shuffled(results), [_agreed_shape(branches), []])
 
 
-@recipe("RefSwitch", weight=1, defects=[wrong_rank("pred")], observable=False, nestable=False)
-@recipe("RefMerge", weight=1, nestable=False)
+@recipe(
+    "RefSwitch", needs_company=True, weight=1, defects=[wrong_rank("pred")], observable=False, nestable=False
+)
+@recipe("RefMerge", needs_company=True, weight=1, nestable=False)
 def switch_a_reference(b: Builder, op: str) -> None:
     reference = variable(b, b.dims(), b.dtype())
     with b.aside(takes_defects=True):

@@ -52,8 +52,8 @@ def dataflow_loop(b: Builder, op: str) -> None:
     b.results += as_dataflow(b, _any_loop(b))
 
 
-@recipe("RefEnter RefNextIteration", weight=1, observable=False, nestable=False)
-@recipe("RefExit", weight=1, nestable=False)
+@recipe("RefEnter RefNextIteration", needs_company=True, weight=1, observable=False, nestable=False)
+@recipe("RefExit", needs_company=True, weight=1, nestable=False)
 def loop_over_a_reference(b: Builder, op: str) -> None:
     reference = variable(b, b.dims(), b.dtype())
     loop = Loop([reference], b.between(1, 3), lambda inner, y, _: [y], [reference.shape])

@@ -7,7 +7,7 @@ import numpy as np
 
 from shapesmith.properties.model import graphdef
 from shapesmith.properties.model.tensor import Value
-from shapesmith.properties.strategies.builder import Builder, ranks_from
+from shapesmith.properties.strategies.builder import ANY_RANK, Builder, ranks_from
 from shapesmith.properties.strategies.defects import wrong_attr, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import recipe
 from shapesmith.properties.strategies.recipes.convolutions import filter_channels
@@ -30,13 +30,33 @@ def _bounds_of(b: Builder, x: Value) -> list[Value]:
     name = graphdef.producer(x.name)
     own = [value for value in b.values if value.name in (f"{name}:1", f"{name}:2")]
     is_range = [(value.dtype, value.shape) for value in own] == [("float32", ())] * 2
-    return own if is_range and b.corner("computed-operand", 1) else _bounds(b)
+    return own if is_range and (b.wants_company or b.corner("computed-operand", 1)) else _bounds(b)
+
+
+def _quantized(b: Builder, x: Value, dtype: str) -> Value:
+    with b.aside():
+        return b.add_many("QuantizeV2", [x, *_bounds(b)], [x.shape, [], []], T=dtype, mode="MIN_FIRST")[0]
+
+
+def _operand(b: Builder, dtypes: Sequence[str], ranks: Sequence[int] = ANY_RANK, **more: Any) -> Value:
+    if b.wants_company:
+        return _quantized(b, b.operand(["float32"], ranks, **more), dtypes[0])
+    return b.operand(dtypes, ranks, **more)
+
+
+def _like(b: Builder, shape: Sequence[int], dtype: str) -> Value:
+    return _quantized(b, b.source(shape, "float32"), dtype) if b.wants_company else b.like(shape, dtype)
+
+
+def _dequantized(b: Builder, result: list[Value], mode: str = "MIN_FIRST", axis: int = -1) -> None:
+    if b.wants_company:
+        b.add("Dequantize", result, result[0].shape, mode=mode, axis=axis)
 
 
 def _add_quantized(b: Builder, op: str, operands: list[Value], shape: Sequence[int], **attrs: Any) -> None:
     """The bounds of each quantized operand follow the operands, and the result has bounds too."""
     bounds = [bound for x in operands if x.dtype in QUANTIZED for bound in _bounds_of(b, x)]
-    b.add_many(op, [*operands, *bounds], [shape, [], []], **attrs)
+    _dequantized(b, b.add_many(op, [*operands, *bounds], [shape, [], []], **attrs))
 
 
 @recipe("FakeQuantWithMinMaxArgs", weight=1, scalable=True)
@@ -62,17 +82,18 @@ def _axis(b: Builder, x: Value) -> tuple[int, tuple[int, ...]]:
 RANGE_DEFECTS = [wrong_dim("max_range"), wrong_attr("axis", "out-of-range", lambda site: site.data.rank)]
 
 
-@recipe("QuantizeV2", defects=RANGE_DEFECTS)
+@recipe("QuantizeV2", needs_company=True, defects=RANGE_DEFECTS)
 def quantize(b: Builder, op: str) -> None:
     x = b.operand(["float32"])
     axis, shape = _axis(b, x)
     attrs = {"T": b.pick(["quint8", *QUANTIZED]), "mode": b.pick(MODES if axis == -1 else MODES[::2])}
-    b.add_many(op, [x, *_bounds(b, shape)], [x.shape, shape, shape], axis=axis, **attrs)
+    result = b.add_many(op, [x, *_bounds(b, shape)], [x.shape, shape, shape], axis=axis, **attrs)
+    _dequantized(b, result, attrs["mode"], axis)
 
 
-@recipe("Dequantize", defects=RANGE_DEFECTS)
+@recipe("Dequantize", needs_company=True, defects=RANGE_DEFECTS)
 def dequantize(b: Builder, op: str) -> None:
-    x = b.operand(QUANTIZED)
+    x = _operand(b, QUANTIZED)
     axis, shape = _axis(b, x)
     bounds = _bounds(b, shape) if shape else _bounds_of(b, x)
     b.add(op, [x, *bounds], x.shape, axis=axis, mode=b.pick(MODES if axis == -1 else MODES[::2]))
@@ -91,58 +112,81 @@ def quantize_and_dequantize(b: Builder, op: str) -> None:
     )
 
 
-@recipe("Requantize", weight=2, defects=[wrong_rank("input_min"), wrong_rank("requested_output_max")])
+@recipe(
+    "Requantize",
+    needs_company=True,
+    weight=2,
+    defects=[wrong_rank("input_min"), wrong_rank("requested_output_max")],
+)
 def requantize(b: Builder, op: str) -> None:
-    x = b.operand(["qint32"])
-    b.add_many(op, [x, *_bounds_of(b, x), *_bounds(b)], [x.shape, [], []], out_type="quint8")
+    x = _operand(b, ["qint32"])
+    _requantize(b, x, _bounds(b))
 
 
-@recipe("RequantizationRange", weight=1)
+def _requantize(b: Builder, x: Value, wanted: list[Value]) -> None:
+    operands = [x, *_bounds_of(b, x), *wanted]
+    _dequantized(b, b.add_many("Requantize", operands, [x.shape, [], []], out_type="quint8"))
+
+
+@recipe("RequantizationRange", needs_company=True, weight=1)
 def requantization_range(b: Builder, op: str) -> None:
-    _add_quantized(b, op, [b.operand(["qint32"])], [])
+    x = _operand(b, ["qint32"])
+    found = b.add_many(op, [x, *_bounds_of(b, x)], [[], []])
+    if b.wants_company:
+        _requantize(b, x, found)
 
 
-@recipe("QuantizedRelu QuantizedRelu6", weight=1, defects=[wrong_rank("min_features")])
+@recipe("QuantizedRelu QuantizedRelu6", needs_company=True, weight=1, defects=[wrong_rank("min_features")])
 def quantized_activation(b: Builder, op: str) -> None:
-    x = b.operand(["quint8"])
+    x = _operand(b, ["quint8"])
     _add_quantized(b, op, [x], x.shape)
 
 
-@recipe("QuantizedAdd QuantizedMul", weight=2, defects=[no_broadcast])
+@recipe("QuantizedAdd QuantizedMul", needs_company=True, weight=2, defects=[no_broadcast])
 def quantized_arithmetic(b: Builder, op: str) -> None:
-    x = b.operand(["quint8"], ranks_from(1, 5), where=all)
+    x = _operand(b, ["quint8"], ranks_from(1, 5), where=all)
     # The kernels broadcast only a single element, or the trailing dims of the other operand.
     shape = b.pick([x.shape, x.shape[b.below(x.rank) :], (1,)])
-    _add_quantized(b, op, b.shuffled([x, b.like(shape, x.dtype)]), x.shape)
+    _add_quantized(b, op, b.shuffled([x, _like(b, shape, x.dtype)]), x.shape)
 
 
-@recipe("QuantizedMatMul", weight=2, defects=MATRIX_DEFECTS)
+@recipe("QuantizedMatMul", needs_company=True, weight=2, defects=MATRIX_DEFECTS)
 def quantized_mat_mul(b: Builder, op: str) -> None:
-    left = b.operand(["quint8"], [2], where=all)
+    left = _operand(b, ["quint8"], [2], where=all)
     transpose_a, transpose_b, columns = b.one_in(3), b.one_in(3), b.between(1, 4)
     rows, inner = left.shape[::-1] if transpose_a else left.shape
-    right = b.like((columns, inner) if transpose_b else (inner, columns), left.dtype)
+    right = _like(b, (columns, inner) if transpose_b else (inner, columns), left.dtype)
     _add_quantized(b, op, [left, right], [rows, columns], transpose_a=transpose_a, transpose_b=transpose_b)
 
 
-@recipe("QuantizedConv2D", defects=[filter_channels, too_short("strides"), wrong_rank("filter"), image_rank])
+@recipe(
+    "QuantizedConv2D",
+    needs_company=True,
+    defects=[filter_channels, too_short("strides"), wrong_rank("filter"), image_rank],
+)
 def quantized_convolution(b: Builder, op: str) -> None:
-    x = b.operand(["quint8"], [4], where=all)
+    x = _operand(b, ["quint8"], [4], where=all)
     w, outputs = window(b, x.shape[1:3], even=True), b.between(1, 4)
-    kernel = b.weights([*w.sizes, x.shape[3], outputs], x.dtype)
+    shape = [*w.sizes, x.shape[3], outputs]
+    kernel = _like(b, shape, x.dtype) if b.wants_company else b.weights(shape, x.dtype)
     _add_quantized(b, op, [x, kernel], [x.shape[0], *w.output, outputs], **w.attrs())
 
 
-@recipe("QuantizedAvgPool QuantizedMaxPool", weight=2, defects=[too_short("ksize"), image_rank])
+@recipe(
+    "QuantizedAvgPool QuantizedMaxPool",
+    needs_company=True,
+    weight=2,
+    defects=[too_short("ksize"), image_rank],
+)
 def quantized_pool(b: Builder, op: str) -> None:
-    x = b.operand(["quint8"], [4], where=all)
+    x = _operand(b, ["quint8"], [4], where=all)
     w = window(b, x.shape[1:3])
     _add_quantized(b, op, [x], [x.shape[0], *w.output, x.shape[3]], ksize=[1, *w.sizes, 1], **w.attrs())
 
 
-@recipe("QuantizedReshape", weight=2, defects=[element_count])
+@recipe("QuantizedReshape", needs_company=True, weight=2, defects=[element_count])
 def quantized_reshape(b: Builder, op: str) -> None:
-    x = b.operand(["quint8", "qint32"])
+    x = _operand(b, ["quint8", "qint32"])
     shape = factorization(b, x.size, b.between(1, 3))
     target = [-1, *shape[1:]] if x.size and b.one_in(2) else shape
     _add_quantized(b, op, [x, b.parameter(target, b.index_dtype())], shape)

@@ -14,10 +14,17 @@ def fft(b: Builder, op: str) -> None:
 
 @recipe(
     "RFFT2D IRFFT2D",
+    needs_company=True,
     weight=2,
     defects=[wrong_dim("fft_length"), wrong_rank("fft_length"), wrong_rank("input", 1)],
 )
 def real_fft_2d(b: Builder, op: str) -> None:
+    if op == "IRFFT2D" and b.wants_company:  # Only the spectrum of a real signal has one inverse.
+        signal = b.operand(["float32"], ranks_from(2, 4), where=all)
+        *outer, height, width = signal.shape
+        spectrum = b.add("RFFT2D", [signal, b.parameter([height, width])], [*outer, height, width // 2 + 1])
+        b.add(op, [spectrum, b.parameter([height, width])], signal.shape)
+        return
     is_forward = op == "RFFT2D"
     x = b.operand(["float32" if is_forward else "complex64"], ranks_from(2, 4), where=lambda s: all(s[-2:]))
     *outer, height, width = x.shape

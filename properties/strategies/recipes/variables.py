@@ -1,5 +1,7 @@
 """Variables. Like those of a checkpoint, they hold a value before the graph runs."""
 
+from collections.abc import Sequence
+
 from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.strategies.builder import NUMBERS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
@@ -11,17 +13,25 @@ from shapesmith.properties.strategies.recipes.indexing import gathering
 def variable(b: Builder, shape: Shape, dtype: str, op: str = "VariableV2") -> Value:
     """A reference, which is never fetched."""
     with b.aside(takes_defects=True):
-        return b.add(op, [], shape, shape=shape, dtype=dtype)
+        reference = b.add(op, [], shape, shape=shape, dtype=dtype)
+        return b.add("Assign", [reference, b.source(shape, dtype)], shape) if b.wants_company else reference
 
 
-def _handle(b: Builder, declared: Shape | list[int | None] | None, dtype: str) -> Value:
+def _handle(
+    b: Builder, declared: Sequence[int | None] | None, shape: Sequence[int] | None, dtype: str
+) -> Value:
+    """`shape` is that of its first value, if it needs one."""
     with b.aside(takes_defects=True):
-        return b.add(
-            "VarHandleOp", [], None, shape=declared, dtype=dtype, shared_name=b.fresh_name("variable")
-        )
+        name = b.fresh_name("variable")
+        handle = b.add("VarHandleOp", [], None, shape=declared, dtype=dtype, shared_name=name)
+        if b.wants_company and shape is not None:
+            b.add_many("AssignVariableOp", [handle, b.source(shape, dtype)], [])
+            handle = b.add("Identity", [handle], None)
+            b.nodes[-1].input.append(f"^{b.nodes[-2].name}")
+        return handle
 
 
-@recipe("Variable VariableV2", weight=1, observable=False, nestable=False)
+@recipe("Variable VariableV2", needs_company=True, weight=1, observable=False, nestable=False)
 def read_reference(b: Builder, op: str) -> None:
     reference = variable(b, b.dims(), b.dtype(), op)
     b.add("Identity", [reference], reference.shape)
@@ -39,7 +49,13 @@ def frozen_variable(site: Site) -> None:
     site.set_operand("ref", site.b.filled(site["ref"].shape, site["ref"].dtype))
 
 
-@recipe("Assign AssignAdd AssignSub", weight=2, defects=[value_does_not_fit, frozen_variable], nestable=False)
+@recipe(
+    "Assign AssignAdd AssignSub",
+    needs_company=True,
+    weight=2,
+    defects=[value_does_not_fit, frozen_variable],
+    nestable=False,
+)
 def assign(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS)
     if op == "Assign" and b.one_in(3):
@@ -53,41 +69,54 @@ def read_as_another_dtype(site: Site) -> None:
     site.set_attr("dtype", "int32" if site.attr("dtype") == "float32" else "float32")
 
 
-@recipe("VarHandleOp", weight=1, observable=False, nestable=False)
-@recipe("ReadVariableOp", defects=[read_as_another_dtype])
+@recipe("VarHandleOp", needs_company=True, weight=1, observable=False, nestable=False)
+@recipe("ReadVariableOp", needs_company=True, defects=[read_as_another_dtype])
 def read_variable(b: Builder, op: str) -> None:
     if b.must_follow:
         x = b.operand(NUMBERS)
-        weights = b.add("ReadVariableOp", [_handle(b, x.shape[-1:], x.dtype)], x.shape[-1:], dtype=x.dtype)
+        weights = b.add(
+            "ReadVariableOp", [_handle(b, x.shape[-1:], x.shape[-1:], x.dtype)], x.shape[-1:], dtype=x.dtype
+        )
         b.add("AddV2", [x, weights], x.shape)
     else:
         shape, dtype = list(b.dims()), b.dtype()
         declared = b.declared(shape)
         b.add(
-            "ReadVariableOp", [_handle(b, declared, dtype)], shape if declared == shape else None, dtype=dtype
+            "ReadVariableOp",
+            [_handle(b, declared, shape, dtype)],
+            shape if declared == shape else None,
+            dtype=dtype,
         )
 
 
 @recipe(
-    "AssignAddVariableOp AssignSubVariableOp AssignVariableOp", weight=1, observable=False, nestable=False
+    "AssignAddVariableOp AssignSubVariableOp AssignVariableOp",
+    needs_company=True,
+    weight=1,
+    observable=False,
+    nestable=False,
 )
 def assign_variable(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS)
-    handle = _handle(b, b.declared(x.shape) if op == "AssignVariableOp" else x.shape, x.dtype)
+    replaces = op == "AssignVariableOp"
+    handle = _handle(b, b.declared(x.shape) if replaces else x.shape, None if replaces else x.shape, x.dtype)
     with b.aside():
         b.add_many(op, [handle, x], [])
     b.add("ReadVariableOp", [handle], x.shape, dtype=x.dtype)
     b.nodes[-1].input.append(f"^{b.nodes[-2].name}")
 
 
-@recipe("VarIsInitializedOp", weight=1, nestable=False)
+@recipe("VarIsInitializedOp", needs_company=True, weight=1, nestable=False)
 def is_initialized(b: Builder, op: str) -> None:
-    b.add(op, [_handle(b, b.dims(), b.dtype())], [])
+    shape = b.dims()
+    b.add(op, [_handle(b, shape, shape, b.dtype())], [])
 
 
-@recipe("ResourceGather", defects=[wrong_attr("batch_dims", "negative", -1)], nestable=False)
+@recipe(
+    "ResourceGather", needs_company=True, defects=[wrong_attr("batch_dims", "negative", -1)], nestable=False
+)
 def resource_gather(b: Builder, op: str) -> None:
     table, dtype = b.dims(ranks_from(1, 4)), b.dtype()
     batch_dims = b.below(len(table)) if all(table) and b.one_in(3) else 0
     indices, shape = gathering(b, table, batch_dims, batch_dims)
-    b.add(op, [_handle(b, table, dtype), indices], shape, dtype=dtype, batch_dims=batch_dims)
+    b.add(op, [_handle(b, table, table, dtype), indices], shape, dtype=dtype, batch_dims=batch_dims)

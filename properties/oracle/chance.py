@@ -1,0 +1,45 @@
+"""What a random op promises: the range of its numbers, and that they differ."""
+
+import re
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from shapesmith.properties.model import registry
+from shapesmith.properties.model.array import Elements
+from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.oracle.truth import Spread
+
+RANDOM = re.compile("Random|Multinomial|TruncatedNormal|SampleDistorted")
+# A sound importer fails a test here less often than this.
+LOG_OF_BAD_LUCK = log(1e-12)
+RANGES = {"RandomUniform": (0, 1), "TruncatedNormal": (-2, 2), "RandomStandardNormal": (-8.5, 8.5)}
+# Even in float16, at least one in so many floats differs from all the others, up to a limit.
+DISTINCT_SHARE, MOST_DISTINCT, FEWEST_FLOATS = 4, 16, 8
+
+
+class Promise(NamedTuple):
+    lowest: float
+    highest: float
+    spread: Spread
+
+
+def promise(node: NodeDef, operands: list[Elements], count: int) -> Promise | None:
+    """For a result of `count` elements. None if the op has no known range."""
+    is_unseeded = not registry.setting(node, "seed") and not registry.setting(node, "seed2")
+    is_two_sided = (count - 1) * log(1 / 2) < LOG_OF_BAD_LUCK
+    if node.op in RANGES:
+        distinct = min(count // DISTINCT_SHARE, MOST_DISTINCT) if count >= FEWEST_FLOATS else 1
+        return Promise(*RANGES[node.op], Spread(distinct, is_two_sided, is_unseeded))
+    if node.op == "RandomUniformInt":
+        lowest, highest = int(operands[1]), int(operands[2]) - 1
+        log_of_all_equal = -(count - 1) * log(max(highest - lowest + 1, 1))
+    elif node.op == "Multinomial" and count:
+        logits = operands[0].astype(float)
+        lowest, highest = 0, logits.shape[1] - 1
+        likeliest = logits.max(1) - np.logaddexp.reduce(logits, 1)
+        log_of_all_equal = log(highest + 1) + int(operands[1]) * likeliest.sum()
+    else:
+        return None
+    return Promise(lowest, highest, Spread(1 + bool(log_of_all_equal < LOG_OF_BAD_LUCK), False, is_unseeded))

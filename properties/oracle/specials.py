@@ -1,0 +1,47 @@
+"""NaN, infinities and numbers near the end of their dtype, and the ops that they may pass through."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from shapesmith.properties.model.array import Elements
+from shapesmith.properties.model.ops import facts
+
+# Its square must not overflow either, and a wider dtype may be computed in 32 bits.
+LARGEST_FLOAT, LARGEST_INTEGER = 1e18, 2**31 - 2
+# Rounding may carry anything above it to infinity.
+LARGEST_FLOAT16 = 60_000
+
+
+def special(elements: Elements) -> Elements:
+    """Which elements are no ordinary numbers."""
+    if elements.dtype.kind in "biu":
+        return np.asarray(np.abs(elements, dtype=float) > LARGEST_INTEGER)
+    return np.asarray(
+        ~(np.abs(elements) <= (LARGEST_FLOAT16 if elements.dtype == np.float16 else LARGEST_FLOAT))
+    )
+
+
+def typical(elements: Elements) -> float:
+    """The mean magnitude of the ordinary elements."""
+    sizes = np.abs(elements)
+    if not (total := float(sizes.sum(dtype=float))) <= LARGEST_FLOAT:
+        sizes = sizes[~special(elements)]
+        total = float(sizes.sum(dtype=float))
+    return total / (sizes.size or 1)
+
+
+def is_settled(op: str, result: Elements, operands: Sequence[Elements]) -> bool:
+    """Whether the special elements of a result are those that any importer must give.
+
+    They are if the op passed them on, or masks with them. They are not if it overflowed or left its domain.
+    """
+    known = facts(op)
+    if known.takes == "finite" or (known.takes == "infinite" and np.isnan(result).any()):
+        return False
+    if known.rounding == "none":
+        narrow = result.astype(np.int32 if result.dtype.kind in "iu" else np.float32)
+        return result.dtype.kind == "c" or np.array_equal(narrow, result, equal_nan=True)
+    causes = (special(operand) | (known.needs_specials & (operand <= 0)) for operand in operands)
+    return result.dtype.kind == "f" and not (special(result) & ~reduce(np.logical_or, causes)).any()

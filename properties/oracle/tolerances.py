@@ -1,0 +1,58 @@
+"""How far an importer's numbers may be from TensorFlow's: further than noise has moved them, by a margin."""
+
+from functools import reduce
+
+import numpy as np
+
+from shapesmith.properties.model.array import Elements
+from shapesmith.properties.oracle import specials
+
+# A tolerance is this many times the furthest that any turn has moved the element.
+MARGIN = 4
+# Even a copied number may have passed through another dtype.
+LEAST_SHARE, LEAST_SHARE_IN_HALF = 2**-18, 2**-9
+# An element whose tolerance is a larger share of it, or of a typical one, is not judged.
+LARGEST_SHARE = 0.25
+
+
+def tolerance(result: Elements, noisy: list[Elements], least_share: float) -> Elements:
+    """Infinite for an element that rounding decides."""
+    if result.dtype.kind not in "fc":
+        return np.where(reduce(np.logical_or, (other != result for other in noisy)), np.inf, 0)
+    exact, furthest = _widened(result), _furthest(result, noisy)
+    size, typical = np.where(np.isfinite(exact), abs(exact), 0), specials.typical(result)
+    ordinary = furthest[~specials.special(result)]
+    usual = np.partition(ordinary, middle := (ordinary.size - 1) // 2)[middle] if ordinary.size else 0
+    found = MARGIN * np.maximum(furthest, usual) + least_share * size + least_share * typical
+    is_same_special = ~np.isfinite(exact) & (furthest == 0)
+    return np.where(
+        is_same_special, 0, np.where(found <= LARGEST_SHARE * np.maximum(size, typical), found, np.inf)
+    )
+
+
+def bound(result: Elements, noisy: list[Elements], is_shaky: bool) -> float:
+    """What holds of all elements, even where rounding decides. Infinite if nothing does.
+
+    After a step, such as a threshold, noise may not have met the worst jump. The result `is_shaky`, and only
+    its order of magnitude holds.
+    """
+    if result.dtype.kind not in "fc":
+        return np.inf
+    furthest = float(_furthest(result, noisy).max())
+    found = MARGIN * max(furthest, is_shaky * float(np.abs(result).max()))
+    return found if found > 0 else np.inf
+
+
+def _widened(result: Elements) -> Elements:
+    return result.astype(np.result_type(result, np.float32), copy=False)
+
+
+def _furthest(result: Elements, noisy: list[Elements]) -> Elements:
+    exact = _widened(result)
+    furthest = np.asarray(reduce(np.maximum, (abs(other - exact) for other in noisy)))
+    if np.isnan(furthest).any():
+        is_same = ((other == result) | (np.isnan(other) & np.isnan(result)) for other in noisy)
+        furthest = np.where(
+            np.isnan(furthest), np.where(reduce(np.logical_and, is_same), 0, np.inf), furthest
+        )
+    return furthest

@@ -1,0 +1,82 @@
+"""What a graph is fed in the runs whose numbers are judged."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from shapesmith.properties.model import graphdef, samples
+from shapesmith.properties.model.array import Elements
+from shapesmith.properties.model.case import Case
+from shapesmith.properties.model.ops import facts
+from shapesmith.properties.model.tensor import Shape
+from shapesmith.properties.oracle import chance
+from shapesmith.properties.oracle.variations import other_sizes
+
+Feeds = dict[str, Elements]
+# One graph in so many gets special numbers although none of its ops is there for them.
+SPECIALS_RARITY = 4
+# One graph in so many is run a second time: of those with unknown dims, and of the others.
+RESIZED_RARITY, RERUN_RARITY = 3, 12
+MOST_SIZES = 4
+
+
+def ordinary(case: Case, shapes: dict[str, Shape], turn: int = 0) -> Feeds:
+    """The numbers follow from the graph. Those that the case has itself stay as they are."""
+    domains = {}
+    for node in case.graph_def.node:
+        for name, domain in samples.domains(node, case.nodes):
+            if domain != "nonzero" or name not in domains:
+                domains[name] = domain
+    feeds, salt = {}, _salt(case) + turn
+    has_repeats = salt % 2 and any(facts(op).needs_repeats for op in case.ops)
+    for place, (tensor, declared) in enumerate(case.inputs.items()):
+        name, dtype = graphdef.producer(tensor), declared.dtype or ""
+        feed = case.feeds.get(name)
+        shape = feed.shape if feed else shapes[tensor]
+        if feed and feed.values is not None:
+            feeds[tensor] = feed.as_array(dtype)
+        elif feed and feed.data:
+            feeds[tensor] = np.frombuffer(feed.data, dtype).reshape(shape)
+        else:
+            drawn = samples.data(shape, dtype, salt + 101 * place, domains.get(name))
+            feeds[tensor] = samples.with_repeats(drawn) if has_repeats and name not in domains else drawn
+    return feeds
+
+
+def with_specials(case: Case, feeds: Feeds) -> Iterator[Feeds]:
+    """With NaN and infinities, and then with infinities alone. A run shows whether that is settled."""
+    known, salt = [facts(op) for op in case.ops], _salt(case)
+    given = {f"{name}:0" for name, feed in case.feeds.items() if feed.values is not None or feed.data}
+    free = [name for name, elements in feeds.items() if name not in given and elements.dtype.kind == "f"]
+    if any(one.needs_specials for one in known):
+        kinds = [samples.SPECIALS, samples.INFINITIES] * bool(salt % SPECIALS_RARITY)
+    elif salt % SPECIALS_RARITY == 0 and all(one.takes != "finite" for one in known):
+        kinds = [samples.SPECIALS if all(one.takes == "nan" for one in known) else samples.INFINITIES]
+    else:
+        kinds = []
+    for specials in kinds if free else ():
+        yield feeds | {
+            name: samples.with_specials(feeds[name], specials, salt + at) for at, name in enumerate(free)
+        }
+
+
+def is_run_twice(case: Case) -> bool:
+    has_unknown_dims = any(
+        None in (tensor.shape or (None,)) for tensor in case.inputs.values() if tensor.shape != ()
+    )
+    is_chosen = _salt(case) // SPECIALS_RARITY % (RESIZED_RARITY if has_unknown_dims else RERUN_RARITY) == 0
+    return is_chosen or any(map(chance.RANDOM.search, case.ops))
+
+
+def second_cases(case: Case) -> Iterator[Case]:
+    """The same graph with other sizes, which may not run, and at last with its own. All get other numbers."""
+    own = {name: feed.but(data=b"") for name, feed in case.feeds.items()}
+    for changed in (*islice(other_sizes(case), MOST_SIZES), {}):
+        yield replace(case, feeds=own | changed)
+
+
+def _salt(case: Case) -> int:
+    return zlib.crc32(case.serialized)

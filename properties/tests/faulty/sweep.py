@@ -1,0 +1,103 @@
+"""Checks that cannot fail: `python -m shapesmith.properties.tests.faulty.sweep [SEED]`
+
+For each op, a target that computes nothing must fail a default check. It gives the right shapes, and fills
+the op's results with zeros, with ones, or with its first operand.
+"""
+
+import sys
+from collections import defaultdict
+
+import numpy as np
+
+from shapesmith.properties.judging.judge import Judge
+from shapesmith.properties.model import graphdef
+from shapesmith.properties.model.array import Array
+from shapesmith.properties.oracle import regions
+from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.running.plan import plan
+from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.tests.faulty import running
+
+FILLINGS = {
+    "zeros": lambda first: 0,
+    "ones": lambda first: 1,
+    "first operand": lambda first: first,
+}
+
+
+class Idle(running.InProcess):
+    def __init__(self, op, filling):
+        super().__init__()
+        self.op, self.filling = op, filling
+
+    def ask(self, graph, inputs, outputs, *, feeds=None, **how):
+        if feeds is None:
+            return super().ask(graph, inputs, outputs)
+        run = IdleRun(running.Case(graphdef.GraphDef.FromString(graph), {}, tuple(outputs)), feeds, self)
+        with np.errstate(all="ignore"):
+            try:
+                tensors = run.run()
+            except running.Refused:  # The filling has become a size or an index, which shows nothing.
+                return Answer("unsupported")
+        return Answer("tensors", results={name: Array.of(np.asarray(tensors[name])) for name in outputs})
+
+
+class IdleRun(running.Running):
+    def __init__(self, case, feeds, target):
+        super().__init__(case, {name: feed.numpy() for name, feed in feeds.items()})
+        self.target, self.has_filled = target, False
+
+    def run(self):
+        """An op without numbers of its own, such as Enter, spoils all results."""
+        tensors = super().run()
+        for name in () if self.has_filled else self.case.outputs:
+            tensors[name] = self._filling(self.case.nodes[graphdef.producer(name)], tensors[name])
+        return tensors
+
+    def feed(self, node):
+        return self._filled(node, super().feed(node))
+
+    def kernel(self, node, inputs):
+        return [self._filled(node, output) for output in super().kernel(node, inputs)]
+
+    def session(self, names, unfetchable, known):
+        made = super().session(names, unfetchable, known)
+        return {name: self._filled(self.case.nodes[graphdef.producer(name)], made[name]) for name in made}
+
+    def _filled(self, node, output):
+        is_read = any(node.name in map(graphdef.producer, names) for names in self._read_by_kernels())
+        if node.op != self.target.op or output.dtype == running.tf.string or not is_read:
+            return output
+        self.has_filled = True
+        return self._filling(node, output)
+
+    def _read_by_kernels(self):
+        nodes = self.case.graph_def.node
+        return [self.case.outputs, *(node.input for node in nodes if not regions.is_stateful(node.op))]
+
+    def _filling(self, node, output):
+        right, first = output._numpy(), self.tensors.get(next(iter(graphdef.data_inputs(node)), None))
+        has_numbers = first is not None and first.dtype != running.tf.string and first._num_elements()
+        filling = FILLINGS[self.target.filling](first._numpy() if has_numbers else 0)
+        return running.kernels.eager(np.resize(filling, right.shape).astype(right.dtype), output.dtype)
+
+
+def sweep(oracle, ops=(), seed=0):
+    """For each op, the fillings that pass every case of a default check that was built for that op."""
+    whole, seeds = plan(running.InProcess.handshake), defaultdict(list)
+    for case_seed in whole.seeds(seed, None):
+        if len(case_seed.spec.chain) == 1 and case_seed.spec.defect is None:
+            seeds[case_seed.spec.chain[0]].append(case_seed)
+
+    def is_caught(op, filling):
+        judge, cases = Judge(Idle(op, filling), oracle), filter(None, (one.case() for one in seeds[op]))
+        return any(judge.trial(case).verdict == "wrong-values" for case in cases)
+
+    passing = {op: [name for name in FILLINGS if not is_caught(op, name)] for op in ops or whole.ops}
+    return {op: fillings for op, fillings in passing.items() if fillings}
+
+
+if __name__ == "__main__":
+    with Oracle() as oracle:
+        for op, fillings in sweep(oracle, (), *map(int, sys.argv[1:])).items():
+            print(f"{op}: {', '.join(fillings)}")
