@@ -8,15 +8,18 @@ from typing import Any
 import pytest
 from hypothesis import strategies as st
 
-from shapesmith.properties.findings.identity import Identity
-from shapesmith.properties.judging.judge import Importer
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.text import names
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.findings.triage import Filed
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.text import names
 from shapesmith.properties.oracle.client import Oracle
-from shapesmith.properties.running.run import Run, Settings
+from shapesmith.properties.reports import sentences
+from shapesmith.properties.running.run import Run
+from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.strategies.graphs import CaseSpec, cases
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
+from shapesmith.properties.targets.importer import Importer
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.targets.target import Target
 
@@ -55,12 +58,15 @@ class Suite(Run):
         if not self.plan.scope.without & trial.features and (finding := self.file(trial)):
             self.assert_known(finding)
 
-    def assert_known(self, *findings: Identity) -> None:
+    def assert_known(self, *findings: Filed) -> None:
         __tracebackhide__ = True
-        if new := [self.findings[key] for key in findings if self.is_new(key)]:
-            raise AssertionError(
-                "\n\n".join(f"{f.verdict}: {f.op}. {f.reason}\n{f.case.case()!r}" for f in new)
-            )
+        if new := [filed.finding for filed in findings if not filed.is_known]:
+            raise AssertionError("\n\n".join(map(_described, new)))
+
+
+def _described(finding: Finding) -> str:
+    needs = sentences.needs(finding, finding.telling_trial())
+    return f"{finding.verdict}: {finding.op}. {finding.reason} {needs}\n{finding.case.case()!r}"
 
 
 def _narrowed(

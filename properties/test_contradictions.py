@@ -2,7 +2,6 @@
 
 import pytest
 
-from shapesmith.properties.judging.judge import ask
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.tools.contradictions import PAGE, page, recorded, witnessed
 
@@ -21,7 +20,7 @@ def test_tensorflow_still_contradicts_itself(oracle, name):
 def test_the_reference_takes_its_documented_side(name):
     record, side = CONTRADICTIONS[name].case, CONTRADICTIONS[name].reference
     static, run = witnessed(record.truth, record.outputs[0])
-    ours = ask(InProcessReference(), record.case()).tensors.get(record.outputs[0])
+    ours = InProcessReference().ask(record.case()).tensors.get(record.outputs[0])
     assert (ours is None) == (side == "refuses")
     if ours and run:
         assert ours.admits(run.shape) == (side == "run")

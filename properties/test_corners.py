@@ -1,6 +1,5 @@
 import pytest
 
-from shapesmith.properties.judging.judge import ask
 from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.tests.corners import CORNERS
@@ -10,5 +9,5 @@ from shapesmith.properties.tests.corners import CORNERS
 def test_the_reference_does_its_duty(oracle, name):
     corner = CORNERS[name]
     truth = corner.demanding(oracle.examine(corner.case))
-    trial = Trial(corner.case, truth, ask(InProcessReference(), corner.case))
+    trial = Trial(corner.case, truth, InProcessReference().ask(corner.case))
     assert not fails(trial.verdict, strict=True), f"{trial.reason()}\n{corner.case!r}"

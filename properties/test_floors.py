@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
+from shapesmith.properties.graph.trait_kinds import FEATURES
 from shapesmith.properties.judging.tally import Tally
-from shapesmith.properties.model.features import FEATURES
 from shapesmith.properties.running.planned import planned
 
 EXAMPLES = 8
@@ -24,7 +24,7 @@ def sweep(suite):
 
 
 def test_every_op_conforms_and_earns_evidence(suite, judge, sweep):
-    suite.assert_known(*suite.findings)
+    suite.assert_known(*suite.triage.filed)
     assert not list(suite.plan.missing_evidence(suite.tally))
 
 

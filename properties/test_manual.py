@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from shapesmith import reference
-from shapesmith.properties.judging.judge import ask
 from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.targets.in_process import InProcessReference
@@ -26,7 +25,7 @@ STATIC_SLIPS = {"MatrixDiagV3", "MatrixSetDiagV3", "MaxPool", "MaxPoolV2", "Quan
 
 def trials(oracle, calls):
     cases = list(map(case_of, calls))
-    answers = [ask(InProcessReference(), case) for case in cases]
+    answers = [InProcessReference().ask(case) for case in cases]
     truths = oracle.submit(map(Question, cases, (answer.tensors for answer in answers))).result()
     return zip(calls, map(Trial, cases, truths, answers), strict=True)
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.tensor import Tensor, Value
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Tensor, Value
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.reference import GraphError, import_graph, infer
 from shapesmith.reference.ops import RULES

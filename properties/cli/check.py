@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from shapesmith.properties.cli import options
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.text import names
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.text import names
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 
 
@@ -18,11 +18,15 @@ def check(
     ops: options.Ops = None,
     without: options.Without = None,
     examples: options.Examples = None,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same findings.")] = 0,
+    seed: Annotated[
+        int | None, typer.Option(help="The same seed gives the same findings. The baseline's, or 0.")
+    ] = None,
     strict: options.Strict = False,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     baseline: options.Baseline = None,
     update_baseline: options.UpdateBaseline = False,
+    against: options.Against = None,
+    against_python: options.AgainstPython = None,
     out: options.Out = options.DEFAULT_OUT,
     python: options.Python = None,
     recorded: Annotated[
@@ -69,18 +73,23 @@ def check(
     # First of all, so that TensorFlow loads while the rest does.
     with nullcontext() if recorded else Oracle() as oracle:
         from shapesmith.properties.cli.session import conduct
+        from shapesmith.properties.reports.terminal import say
         from shapesmith.properties.running import models as of_models
         from shapesmith.properties.running import planned, resembling
         from shapesmith.properties.running import recorded as of_corpus
         from shapesmith.properties.running.model_files import Selection
         from shapesmith.properties.running.pools import Pool
-        from shapesmith.properties.running.run import Run, Settings, Source
+        from shapesmith.properties.running.run import Run
+        from shapesmith.properties.running.settings import Settings
+        from shapesmith.properties.running.source import Source
 
         selection = Selection(sizes, outputs or (), None if tags is None else names([tags]), signature_key)
 
         def source(run: Run, pool: Pool | None) -> Source:
             if recorded:
                 return of_corpus.recorded(run)
+            if paths := models or (like and [like]):
+                say(f"Reading {', '.join(map(str, paths))}.")
             if models:
                 return of_models.models(run, models, selection)
             if like:
@@ -98,6 +107,8 @@ def check(
             half_precision=half_precision,
             baseline=baseline,
             update_baseline=update_baseline,
+            against=against,
+            against_python=against_python,
         )
         raise conduct(settings, oracle, out, source, workers, table=table)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shapesmith.properties.model.files import write_bytes
+from shapesmith.properties.graph.files import write_bytes
 
 if TYPE_CHECKING:
     from shapesmith.properties.oracle.truth import Truth

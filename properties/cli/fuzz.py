@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from shapesmith.properties.cli import options
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.text import names
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.text import names
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 
 
@@ -28,6 +28,8 @@ def fuzz(
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     baseline: options.Baseline = None,
     update_baseline: options.UpdateBaseline = False,
+    against: options.Against = None,
+    against_python: options.AgainstPython = None,
     out: options.Out = options.DEFAULT_OUT,
     python: options.Python = None,
     table: options.Table = False,
@@ -37,7 +39,9 @@ def fuzz(
     from shapesmith.properties.cli.session import conduct
     from shapesmith.properties.oracle.client import Oracle
     from shapesmith.properties.running.pools import Pool
-    from shapesmith.properties.running.run import Run, Settings, Source
+    from shapesmith.properties.running.run import Run
+    from shapesmith.properties.running.settings import Settings
+    from shapesmith.properties.running.source import Source
     from shapesmith.properties.running.steered import Campaign
 
     seconds, seed = options.seconds(duration), secrets.randbelow(1 << 32) if seed is None else seed
@@ -58,6 +62,8 @@ def fuzz(
         half_precision=half_precision,
         baseline=baseline,
         update_baseline=update_baseline,
+        against=against,
+        against_python=against_python,
     )
     with Oracle() as oracle:
         raise conduct(settings, oracle, out, source, workers, scheduler, is_open_ended=True, table=table)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from shapesmith.properties.cli import options
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.files import write_bytes
-from shapesmith.properties.model.text import printable
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.files import write_bytes
+from shapesmith.properties.graph.text import printable
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

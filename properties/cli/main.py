@@ -12,8 +12,8 @@ from shapesmith.properties.cli.fuzz import fuzz
 from shapesmith.properties.cli.infer import infer
 from shapesmith.properties.cli.replay import replay
 from shapesmith.properties.cli.smoke import smoke
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.text import printable
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.text import printable
 
 app = typer.Typer(
     help="Find wrong shapes and numbers in TensorFlow GraphDef importers.",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.graph.errors import UsageError
 
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 DEFAULT_OUT = Path("shapesmith-out")
@@ -34,6 +34,15 @@ Baseline = Annotated[
 ]
 UpdateBaseline = Annotated[
     bool, typer.Option("--update-baseline", help="Write this run's failures to --baseline.")
+]
+Against = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TARGET", help="Fail only on what is worse than with this, such as your main branch."
+    ),
+]
+AgainstPython = Annotated[
+    str | None, typer.Option(metavar="PATH", help="The interpreter for --against, if not that of --python.")
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where reports and findings go.")]
 Tags = Annotated[str | None, typer.Option(metavar="A,B", help="The SavedModel's graph with these tags.")]

@@ -15,6 +15,7 @@ OUTCOMES = {
     "fixed": "does not fail",
     "declined": "declines the graph, which shows no fix",
     "withdrawn": "declines the graph, which shows no fix",
+    "unjudged": "gives nothing that can be compared, which shows no fix",
 }
 
 
@@ -31,11 +32,11 @@ def replay(
     python: options.Python = None,
 ) -> None:
     """Say whether findings still fail. TensorFlow is not started."""
+    from shapesmith.properties.findings.fate import revisit
     from shapesmith.properties.findings.finding import Finding
-    from shapesmith.properties.findings.identity import outcome
+    from shapesmith.properties.graph import features
     from shapesmith.properties.judging.judge import Judge
-    from shapesmith.properties.judging.trial import STRICTLY_FAILING, fails
-    from shapesmith.properties.model import features
+    from shapesmith.properties.judging.trial import STRICTLY_FAILING
     from shapesmith.properties.reports.output import findings_in
     from shapesmith.properties.reports.sentences import counted
     from shapesmith.properties.reports.terminal import say
@@ -48,12 +49,18 @@ def replay(
         name = importer.handshake.name
         judge = Judge(importer, without=features.parse(importer.handshake.without))
         for folder, finding in findings.items():
-            trial = judge.again(finding.trial(), patiently=True)
-            is_strict = strict or target == "reference" or finding.verdict in STRICTLY_FAILING
-            result = outcome(finding.identity(), trial, is_strict, finding.answer.ran)
-            if result == "fixed" and finding.telling:  # A fix may hold only where all dims are 1.
-                larger = judge.again(finding.telling_trial(), patiently=True)
-                trial, result = (larger, "changed") if fails(larger.verdict, is_strict) else (trial, result)
+            stored, is_strict = (
+                finding.trial(),
+                strict or target == "reference" or finding.verdict in STRICTLY_FAILING,
+            )
+            result, trial, _ = revisit(
+                judge,
+                stored,
+                stored.symptom,
+                is_strict,
+                telling=finding.telling,
+                is_intermittent=finding.intermittent,
+            )
             failing += result != "fixed"
             said, style = (
                 f"{name} {OUTCOMES[result]} ({trial.verdict}).",

@@ -3,20 +3,21 @@
 import os
 import signal
 import traceback
-from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import typer
 
-from shapesmith.properties.findings.explanation import explained
 from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.findings.triage import Filed
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.reports import output, terminal
 from shapesmith.properties.running.pools import DaskPool, LocalPool, Pool
-from shapesmith.properties.running.run import Run, Settings, Source
+from shapesmith.properties.running.run import Run
+from shapesmith.properties.running.settings import Settings
+from shapesmith.properties.running.source import Source
 from shapesmith.properties.running.workers import release
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 from shapesmith.properties.targets.target import Target
@@ -39,41 +40,71 @@ def conduct(
         if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, signal.default_int_handler)
     with ExitStack() as stack:
-        target = stack.enter_context(
-            Target(settings.target, timeout=settings.timeout, python=settings.python)
-        )
-        run = Run(settings, target, oracle)
-        pool: Pool | None = (
-            DaskPool(scheduler, release) if scheduler else LocalPool(workers) if workers > 1 else None
-        )
-        source = source_of(run, pool and stack.enter_context(closing(pool)))
-        for place in [
-            out,
-            *([settings.baseline.parent] if settings.baseline and settings.update_baseline else []),
-        ]:
-            place.mkdir(parents=True, exist_ok=True)
-            if not os.access(place, os.W_OK):
-                raise UsageError(f"Cannot write to {place}.")
-        # Only now, so that a wrong call leaves the folder as it was.
-        output.withdraw_reports(out)
-        error = None
+        restore = stack.enter_context(output.claimed(out))
         try:
-            _follow(run, source, out, is_open_ended)
+            run = _run(settings, oracle, stack)
+            pool: Pool | None = (
+                DaskPool(scheduler, release) if scheduler else LocalPool(workers) if workers > 1 else None
+            )
+            source = source_of(run, pool and stack.enter_context(closing(pool)))
+        except (UsageError, OSError) as wrong:
+            if not isinstance(wrong, NoTruth):  # A wrong call leaves the folder as it was.
+                restore()
+            raise
+        error, saved = None, dict[Filed, Finding]()
+
+        def save(filed: Filed) -> None:
+            if is_open_ended and filed not in saved and not filed.is_known:
+                terminal.show_finding(filed.finding, out)
+            if saved.get(filed) is not filed.finding:
+                output.save_finding(filed.finding, out)
+                saved[filed] = filed.finding
+
+        try:
+            _follow(run, source, save)
+            if settings.update_baseline:
+                run.update_baseline()
         except KeyboardInterrupt:
             run.ended_early = "The run ended early: it was interrupted."
-            (run.notes if is_open_ended else run.problems).append(run.ended_early)
+            (run.remarks.notes if is_open_ended else run.remarks.problems).append(run.ended_early)
         except Exception as caught:
             cause = str(caught) if isinstance(caught, UsageError | OSError) else traceback.format_exc()
             run.ended_early, error = f"The run ended early: {cause}", UsageError(cause)
-            run.problems.append(run.ended_early)
-        report = run.finish()
-        output.save_reports(report, run.findings.values(), out, run.seconds, _target_words(settings))
+            run.remarks.problems.append(run.ended_early)
+        if run.ended_early and settings.update_baseline:
+            run.remarks.notes.append("The baseline is left as it was.")
+        for filed in run.triage.filed:
+            save(filed)
+        report = run.report()
+        output.save_reports(report, saved.values(), out, run.seconds, _target_words(settings))
     if error:
         raise error
     if table:
         terminal.show_table(report)
-    terminal.show(report, run.findings.values(), out, _target_words(settings))
+    terminal.show(report, saved.values(), out, _target_words(settings))
     return typer.Exit(0 if report.passed else 1)
+
+
+def _run(settings: Settings, oracle: Oracle | None, stack: ExitStack) -> Run:
+    def started(spec: str, python: str | None) -> Target:
+        return stack.enter_context(Target(spec, timeout=settings.timeout, python=python))
+
+    if settings.against and settings.baseline:
+        raise UsageError("--against stands in for a baseline, and so does not go with --baseline.")
+    if settings.against_python and not settings.against:
+        raise UsageError("--against-python needs --against.")
+    target, rival = started(settings.target, settings.python), None
+    if settings.against:
+        takes_python = not settings.against.startswith("cmd:")
+        rival = started(
+            settings.against, settings.against_python or (settings.python if takes_python else None)
+        )
+    run = Run(settings, target, oracle, rival)
+    if settings.baseline and settings.update_baseline:
+        settings.baseline.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(settings.baseline.parent, os.W_OK):
+            raise UsageError(f"Cannot write to {settings.baseline.parent}.")
+    return run
 
 
 def _target_words(settings: Settings) -> list[str]:
@@ -83,39 +114,16 @@ def _target_words(settings: Settings) -> list[str]:
     return [settings.target, *python, *timeout]
 
 
-def _follow(run: Run, source: Source, out: Path, is_open_ended: bool) -> None:
-    unexplained: deque[Finding] = deque()
-
-    def on_finding(finding: Finding) -> None:
-        output.save_finding(finding, out)
-        unexplained.append(finding)
-
-    def explain() -> None:
-        """Between cases, when the finding is saved already and an interruption loses nothing."""
-        while unexplained:
-            found = unexplained.popleft()
-            key = next(key for key, finding in run.findings.items() if finding is found)
-            finding = explained(found, run.judge, is_known=not run.is_new(key))
-            if finding is not found:
-                run.findings[key] = finding
-                output.save_finding(finding, out)
-            if is_open_ended and run.is_new(key):
-                terminal.show_finding(finding, out)
-
+def _follow(run: Run, source: Source, save: Callable[[Filed], None]) -> None:
     handshake, without = run.target.handshake, ", ".join(sorted(run.plan.scope.without))
     facts = [source.description, *["strict"] * run.strict, *[f"without {without}"] * bool(without)]
+    facts += [f"against {run.rival.handshake.name} {run.rival.handshake.version}"] if run.rival else []
     terminal.say(f"Testing {handshake.name} {handshake.version}: {', '.join(facts)}.", "bold")
-    run.on_finding = on_finding
-    run.start()
+    run.start(source)
     with terminal.progress() as update, closing(source.trials):
         for trial in source.trials:
-            run.file(trial)
-            explain()
+            if filed := run.file(trial):
+                save(filed)
             done, remark = source.progress()
-            update(
-                done,
-                ", ".join(
-                    filter(None, [f"{run.tally.cases} cases", remark, f"{len(run.findings)} findings"])
-                ),
-            )
-    explain()
+            counts = [f"{run.tally.cases} cases", remark, f"{len(run.triage.filed)} findings"]
+            update(done, ", ".join(filter(None, counts)))

@@ -3,7 +3,7 @@
 import typer
 
 from shapesmith.properties.cli import options
-from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 
 
@@ -16,9 +16,9 @@ def smoke(
     from shapesmith.properties.oracle.client import Oracle
 
     with Oracle() as oracle:
+        from shapesmith.properties.graph.ops import SOURCES
         from shapesmith.properties.judging.judge import Judge
         from shapesmith.properties.judging.trial import fails
-        from shapesmith.properties.model.ops import SOURCES
         from shapesmith.properties.reports.terminal import say
         from shapesmith.properties.running.plan import plan, similar_ops
         from shapesmith.properties.running.smoke import hints, probes

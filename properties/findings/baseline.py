@@ -1,30 +1,30 @@
-"""A target as it was accepted: its known failures, the cases that it passed, and what it supported."""
+"""A target as it was accepted: what each case came to, the known findings, and the fixed ones."""
 
-import hashlib
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
-from shapesmith.properties.findings import storage
-from shapesmith.properties.findings.identity import Identity, coarse_identity, identity
+from shapesmith.properties.findings import migrations, storage
+from shapesmith.properties.findings.cause import Cause
+from shapesmith.properties.findings.finding import Example, Finding, named
 from shapesmith.properties.findings.storage import Record
-from shapesmith.properties.findings.support import Counts
-from shapesmith.properties.judging.trial import Trial, Verdict
-from shapesmith.properties.model.case import Case
+from shapesmith.properties.findings.support import Forms
+from shapesmith.properties.judging.symptom import Symptom
+from shapesmith.properties.judging.trial import UNASKED, Trial, Verdict
 from shapesmith.properties.targets.protocol import Answer
 
-FORMAT = 2
-DIGEST_BYTES = 5
+FORMAT = 3
+PRIVATE = "It shows only with the weights of a model, which are not kept here."
 
 Cases = Literal["generated", "recorded"]
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`reason` and `link` are the user's to fill in. `op` and `observed` are there to be read.
+    """A finding, with a `reason` and a `link` that are the user's to fill in. `cases` fail because of it.
 
-    `digests` are those of the failures that were reduced to it. An entry of format 1 has no `answer`.
+    An earlier release did not always keep how the target failed, so its entry may cover `any_way`. A private
+    finding has no `case`.
     """
 
     verdict: Verdict
@@ -32,58 +32,77 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     observed: str
     reason: str = ""
     link: str = ""
-    passed_before: bool = False
+    id: str = ""
+    intermittent: bool = False
+    any_way: bool = False
+    cures: list[list[str]] = []
+    spare: list[str] = []
+    cases: dict[str, str] = {}
     answer: Answer | None = None
-    digests: bytes = b""
-    case: Record
+    case: Record | None = None
+    telling: Example | None = None
 
-    def identity(self) -> Identity:
-        if self.answer is None:
-            return coarse_identity(self.case.case(), self.verdict)
-        return identity(self.case.trial(self.answer), self.passed_before)
+    @classmethod
+    def of(cls, finding: Finding) -> "Entry":
+        entry = cls(verdict=finding.verdict, op=finding.op, observed=PRIVATE, id=finding.id)
+        if finding.private:
+            return entry
+        telling = finding.telling and Example(finding.telling.case, finding.telling.answer.but(chatter=""))
+        return entry.but(
+            observed=finding.reason,
+            intermittent=finding.intermittent,
+            cures=finding.cures,
+            spare=finding.spare,
+            answer=finding.answer.but(chatter=""),
+            case=finding.case,
+            telling=telling,
+        )
+
+    def but(self, **changes: Any) -> "Entry":
+        return msgspec.structs.replace(self, **changes)
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.id, self.verdict, *(self.case.graph if self.case else ())
+
+    def trial(self) -> Trial:
+        assert self.case
+        return self.case.trial(self.answer or UNASKED)
+
+    def cause(self) -> Cause:
+        trial = self.trial()
+        symptom = Symptom(self.verdict) if self.any_way else trial.symptom
+        return Cause.of(trial.case, symptom, named(self.spare, trial.case))
+
+    def __str__(self) -> str:
+        return f"{self.op} {self.verdict}: {self.observed}"
 
 
 class Baseline(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`without` is what the target's handshake left out, `passed` holds digests of cases and of runs."""
+    """`outcomes` has the cases that do not fail. `runs`, `precision` and `without` are the handshake's.
+
+    `answered` and `declined` count the forms of each op. `unnamed_passes` come from format 2.
+    """
 
     format: int = FORMAT
     cases: Cases | None = None
+    seed: int | None = None
+    versions: dict[str, str] = {}
     strict: bool = False
     runs: bool = False
+    precision: Literal["single", "half"] | None = None
     without: list[str] | None = None
     evidence: list[str]
     failures: list[Entry]
-    support: dict[str, Counts] = {}
-    passed: bytes = b""
+    fixed: list[Entry] = []
+    outcomes: dict[str, str] = {}
+    answered: Forms = {}
+    declined: Forms = {}
+    unnamed_passes: list[str] = []
 
     @classmethod
     def read(cls, path: Path) -> "Baseline":
-        return storage.read(path, cls, "baseline", FORMAT)
-
-    def write(self, path: Path) -> None:
-        storage.write(path, self, depth=5, flat={"answer": 0, "support": 1})
+        return storage.read(path, cls, "baseline", FORMAT, migrations.baseline)
 
 
 EMPTY = Baseline(evidence=[], failures=[])
-
-
-def digest(case: Case, *more: object) -> bytes:
-    content = case.serialized + msgspec.json.encode([case.outputs, case.feeds, *more], order="sorted")
-    return hashlib.blake2b(content, digest_size=DIGEST_BYTES).digest()
-
-
-def run_digest(case: Case) -> bytes:
-    return digest(case, "run")
-
-
-def failure_digest(failure: Trial) -> bytes:
-    """It changes if the same case fails in another way."""
-    return digest(failure.case, failure.verdict, sorted(failure.discrepancy), failure.answer.tensors)
-
-
-def packed(digests: Iterable[bytes]) -> bytes:
-    return b"".join(sorted(digests))
-
-
-def unpacked(digests: bytes) -> frozenset[bytes]:
-    return frozenset(digests[at : at + DIGEST_BYTES] for at in range(0, len(digests), DIGEST_BYTES))

@@ -1,26 +1,34 @@
 """A finding: the smallest graph that shows one bug, with all three answers."""
 
-import hashlib
 import re
+from collections.abc import Collection
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from shapesmith.properties.findings import storage
-from shapesmith.properties.findings.identity import Identity, identity
+from shapesmith.properties.findings.cause import Cause
 from shapesmith.properties.findings.storage import Record
-from shapesmith.properties.judging.judge import Importer
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.traits import LISTED_VALUES, Traits, traits
 from shapesmith.properties.judging.trial import Trial, Verdict
+from shapesmith.properties.targets.importer import Importer
 from shapesmith.properties.targets.protocol import Answer
 
 FILE = "finding.json"
 
 
 class Example(msgspec.Struct, frozen=True):
+    """A larger graph that fails in the same way, and that is easier to read."""
+
     case: Record
     answer: Answer
+
+    def trial(self) -> Trial:
+        return self.case.trial(self.answer)
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -31,9 +39,10 @@ class Origin(msgspec.Struct, frozen=True):
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
-    """`id` names its folder. One that `passed_before` is a case that passed when the baseline was written.
+    """`id` names its folder. One that `passed_before` is a regression that reduces to a known finding.
 
-    `telling` and `cures` only explain it: see `explanation.py`.
+    `spare` are the traits of its graph that it does not need. Without one of the `cures` the target passes.
+    A `private` one shows only with numbers of the user's model, and holds them.
     """
 
     format: int = storage.FORMAT
@@ -43,6 +52,8 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     features: list[str]
     reason: str
     passed_before: bool = False
+    intermittent: bool = False
+    private: bool = False
     origin: Origin | None = None
     target: str
     target_spec: str
@@ -51,40 +62,59 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     case: Record
     telling: Example | None = None
     cures: list[list[str]] = []
+    spare: list[str] = []
 
     @classmethod
-    def of(cls, trial: Trial, target: Importer, tensorflow: str, passed_before: bool = False) -> "Finding":
-        return cls(
-            id=_digest(identity(trial, passed_before)),
+    def of(cls, trial: Trial, target: Importer, tensorflow: str, **fields: Any) -> "Finding":
+        finding = cls(
             verdict=trial.verdict,
             op=trial.op,
             features=sorted(trial.features),
-            reason=trial.reason() + " This case passed when the baseline was written." * passed_before,
-            passed_before=passed_before,
+            reason=trial.reason(),
             target=target.handshake.name,
             target_spec=target.spec,
             versions=versions(target, tensorflow),
             answer=trial.answer,
             case=Record.of(trial.case, trial.truth),
+            **fields,
         )
+        own = finding.cause().digest(finding.target, finding.passed_before, finding.intermittent)
+        return finding.but(id=finding.id or own)
 
     @classmethod
     def read(cls, folder: Path) -> "Finding":
         return storage.read(folder if folder.name == FILE else folder / FILE, cls, "finding")
 
+    def but(self, **changes: Any) -> "Finding":
+        return msgspec.structs.replace(self, **changes)
+
     def trial(self) -> Trial:
         return self.case.trial(self.answer)
 
     def telling_trial(self) -> Trial:
-        return self.telling.case.trial(self.telling.answer) if self.telling else self.trial()
+        return self.telling.trial() if self.telling else self.trial()
 
-    def identity(self) -> Identity:
-        return identity(self.trial(), self.passed_before)
+    def cause(self) -> Cause:
+        trial = self.trial()
+        return Cause.of(trial.case, trial.symptom, named(self.spare, trial.case))
+
+    def cure_traits(self) -> list[Traits]:
+        cases = self.case.case(), self.telling_trial().case
+        return [found for cure in self.cures if (found := named(cure, *cases))]
 
     def path(self) -> str:
         """Relative to the run's folder. The same failure gets the same path, and no other does."""
-        digest = re.sub(r"\W", "", self.id) or _digest(self.identity().coarse())
-        return f"findings/{re.sub('[^a-z0-9]', '', self.op.lower())[:40]}-{self.verdict}-{digest}"
+        op, digest = (
+            re.sub("[^a-z0-9]", "", self.op.lower())[:40],
+            re.sub(r"\W", "", self.id) or self.cause().digest(),
+        )
+        return f"findings/{op}-{self.verdict}-{digest}{'-private-weights' * self.private}"
+
+
+def named(names: Collection[str], *cases: Case) -> Traits:
+    """Those traits of the cases that a stored file names."""
+    known = {LISTED_VALUES, *(trait for case in cases for trait in traits(case))} if names else set()
+    return frozenset(trait for trait in known if str(trait) in names)
 
 
 def versions(target: Importer, tensorflow: str) -> dict[str, str]:
@@ -94,8 +124,3 @@ def versions(target: Importer, tensorflow: str) -> dict[str, str]:
 @cache
 def _own_version() -> str:
     return version("shapesmith")
-
-
-def _digest(key: Identity) -> str:
-    parts = key.verdict, key.ops, sorted(key.traits), *sorted(key.discrepancy)
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]

@@ -1,34 +1,26 @@
-"""Which findings probably have one cause, and in what order to fix them.
+"""Which findings probably have one place in the importer's code, and in what order to fix them.
 
-This is presentation. What is new, and whether a run passes, goes by `Identity` alone.
+This is presentation. What is new, and whether a run passes, goes by `Cause` alone.
 """
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.findings.identity import Identity
-from shapesmith.properties.judging.complaints import wording
+from shapesmith.properties.findings.triage import Filed
+from shapesmith.properties.graph import registry
+from shapesmith.properties.graph.traits import Traits
+from shapesmith.properties.judging.complaints import are_worded_alike
 from shapesmith.properties.judging.corners import corners
-from shapesmith.properties.judging.trial import VALUE_WORDS, Trial
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.features import FEATURES, SPELLINGS
+from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.strategies.recipes import RECIPES
 
 # Silent wrong answers, then loud failures, then what only --strict minds.
 GRAVEST_FIRST = ("wrong", "wrong-values", "crash", "timeout", "rejects-valid", "accepts-invalid", "vaguer")
-# A shorter complaint, such as "killed by SIGSEGV", may come of many causes.
-TELLING_LENGTH = 40
-# The traits that only restate a feature, in the terms of one op.
-RESTATEMENTS = {
-    "nchw": ("data_format=NCHW", "data_format=NCDHW"),
-    "dilation": ("dilations", "rates"),
-    "explicit-padding": ("padding=EXPLICIT", "explicit_paddings"),
-    "negative-axis": ("axis", "squeeze_dims", "negative"),
-}
+# A shorter complaint, such as "killed by SIGSEGV", may come of many causes. An assertion is one place.
+TELLING_LENGTH, TELLING_WORDS = 40, ("Assertion `", "Assertion '", "Check failed", "Sanitizer")
 # A convolution has the size of its window in its filter, where it is no trait.
 NO_CONDITIONS = ("ksize", "ksizes")
 
@@ -38,65 +30,64 @@ class Place(NamedTuple):
     ordinary: bool
 
 
-def ranked(findings: Mapping[Identity, Finding], hits: Mapping[Identity, int]) -> dict[Identity, Place]:
-    """In the order in which to fix them. `hits` are their numbers of cases."""
-    shown = {key: finding.telling_trial() for key, finding in findings.items()}
-    names = {*RECIPES, *VALUE_WORDS, *graphdef.DTYPE_NUMBERS}
-    names.update(name for trial in shown.values() for name in _names_in(trial.case.graph_def))
-    groups = _linked({key: set(_signs(key, findings[key], shown[key], names)) for key in findings})
+def ranked(findings: Sequence[Filed]) -> dict[Filed, Place]:
+    """In the order in which to fix them: regressions first."""
+    shown = {filed: filed.finding.telling_trial() for filed in findings}
+    wordings = sorted({trial.symptom.said for trial in shown.values()})
+    said = {one: next(other for other in wordings if are_worded_alike(one, other)) for one in wordings}
+    groups = _linked(
+        {filed: set(_signs(filed, trial, said[trial.symptom.said])) for filed, trial in shown.items()}
+    )
     cases = Counter[str]()
-    for key, group in groups.items():
-        cases[group] += hits[key]
-    places = {key: Place(groups[key], not corners(shown[key])) for key in findings}
+    for filed, group in groups.items():
+        cases[group] += filed.cases
+    places = {filed: Place(groups[filed], not corners(shown[filed])) for filed in findings}
 
-    def urgency(key: Identity) -> tuple[bool, int, int, str, int, int, int, str]:
-        group, ordinary = places[key]
-        simplest = len(key.ops), len(key.traits), -hits[key], findings[key].path()
-        return not ordinary, GRAVEST_FIRST.index(key.verdict), -cases[group], group, *simplest
+    def urgency(filed: Filed) -> tuple[object, ...]:
+        (group, ordinary), cause = places[filed], filed.causes[0]
+        simplest = len(cause.ops), len(cause.traits), -filed.cases, filed.finding.path()
+        gravity = GRAVEST_FIRST.index(filed.finding.verdict)
+        return filed.before != "passed", not ordinary, gravity, -cases[group], group, *simplest
 
-    return {key: places[key] for key in sorted(places, key=urgency)}
-
-
-def _names_in(graph_def: graphdef.GraphDef) -> Iterator[str]:
-    yield from (node.name for node in graphdef.all_nodes(graph_def))
-    for function in graph_def.library.function:
-        yield from (arg.name for arg in (*function.signature.input_arg, *function.signature.output_arg))
+    return {filed: places[filed] for filed in sorted(places, key=urgency)}
 
 
-def _signs(key: Identity, finding: Finding, shown: Trial, names: set[str]) -> Iterator[str]:
-    """Findings that share one of these are put down to one cause."""
-    has_message = shown.answer.kind in ("rejected", "crash")
-    ways = [wording(shown.answer.message, names)] if has_message else key.discrepancy | shown.discrepancy
-    if has_message and len(min(ways)) >= TELLING_LENGTH:
-        yield repr((key.verdict, ways))
+def _signs(filed: Filed, shown: Trial, said: str) -> Iterator[str]:
+    """Findings that share one of these are put in one group."""
+    finding, cause, verdict = filed.finding, filed.causes[0], filed.finding.verdict
+    if len(said) >= TELLING_LENGTH or any(words in said for words in TELLING_WORDS):
+        yield repr((verdict, said))
         return
     # One piece of code reads a spelling for all ops, so there a short complaint tells enough.
-    if has_message and (spellings := sorted(key.traits & SPELLINGS)) and not shown.case.defect:
-        yield repr((key.verdict, ways, spellings))
+    if (
+        said
+        and (spellings := sorted(one for one in cause.needs if one.row.is_spelling))
+        and not shown.case.defect
+    ):
+        yield repr((verdict, said, spellings))
         return
-    condition = _condition(key, finding)
-    if key.verdict == "wrong-values":
+    needs = _condition(frozenset().union(*finding.cure_traits()), cause.needs)
+    condition = sorted({trait._replace(op="") for trait in needs})
+    if verdict == "wrong-values":
         # All wrong numbers look alike, so only a setting that akin ops share can tell of one cause.
-        shares_a_setting = any(trait not in FEATURES or trait in RESTATEMENTS for trait in condition)
+        shares_a_setting = any(trait.op or trait.row.restated_by for trait in needs)
         for kin in _kin(finding.op) if shares_a_setting else [finding.op]:
-            yield repr((key.verdict, condition, kin, sorted({*key.ops} - {finding.op})))
+            yield repr((verdict, condition, kin, sorted({*cause.ops} - {finding.op})))
         return
     # Where nothing sets the graph apart, or it takes several ops, the cause lies in what its op computes.
-    is_general = condition and (len(key.ops) <= 1 or shown.case.defect or shown.answer.kind == "rejected")
-    corner = [] if has_message else sorted(corners(shown))
+    is_general = condition and (len(cause.ops) <= 1 or shown.case.defect or shown.answer.kind == "rejected")
+    ways = [said] if said else {*(cause.symptom.ways or ()), *(shown.symptom.ways or ())}
+    corner = [] if said else sorted(corners(shown))
     for way, kin in product(ways or [""], [""] if is_general else _kin(finding.op)):
-        yield repr((key.verdict, way, condition, corner, kin, not is_general and len(key.ops) > 1))
+        yield repr((verdict, way, condition, corner, kin, not is_general and len(cause.ops) > 1))
 
 
-def _condition(key: Identity, finding: Finding) -> list[str]:
-    """What the failure needs, without the names of its ops."""
-    if defects := [trait for trait in key.traits if trait.startswith("defect ")]:
-        return defects
-    needed = {trait for cure in finding.cures for trait in cure if not trait.endswith(NO_CONDITIONS)}
-    needed = needed or set(key.traits)
-    restated = tuple(ending for feature in needed for ending in RESTATEMENTS.get(feature, ()))
-    kept = (trait for trait in needed if trait in FEATURES or not trait.endswith(restated + NO_CONDITIONS))
-    return sorted({trait.split(" ", 1)[-1] for trait in kept})
+def _condition(cures: Traits, needs: Traits) -> Traits:
+    """The defect, or else what cures the failure, or else what it needs. No feature is said twice."""
+    defects = frozenset(trait for trait in needs if trait.kind == "defect")
+    found = defects or frozenset(trait for trait in cures if trait.name not in NO_CONDITIONS) or needs
+    restated = {*NO_CONDITIONS, *(name for trait in found for name in trait.row.restated_by)}
+    return frozenset(trait for trait in found if trait.name not in restated)
 
 
 def _kin(op: str) -> list[str]:
@@ -107,7 +98,7 @@ def _kin(op: str) -> list[str]:
     return [build.__qualname__, " ".join([build.__module__, *(arg.name for arg in signature.inputs)])]
 
 
-def _linked(signs: dict[Identity, set[str]]) -> dict[Identity, str]:
+def _linked(signs: dict[Filed, set[str]]) -> dict[Filed, str]:
     """The name of each finding's group, which comes from its signs and not from its place in the run."""
     groups: list[set[str]] = []
     for own in signs.values():

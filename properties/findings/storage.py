@@ -2,19 +2,19 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 from google.protobuf import text_format
 
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.files import write_bytes
+from shapesmith.properties.graph.graphdef import GraphDef
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.judging.trial import UNASKED, Trial
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.files import write_bytes
-from shapesmith.properties.model.graphdef import GraphDef
-from shapesmith.properties.model.tensor import Value
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.targets.protocol import Answer
 
@@ -46,9 +46,6 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
         ]
         return cls(lines, case.outputs, truth.to_store(), case.feeds, case.defect)
 
-    def mentioned_ops(self) -> set[str]:
-        return {op for line in self.graph for op in re.findall(r' op: "(\w+)"', line)}
-
     def trial(self, answer: Answer = UNASKED) -> Trial:
         return Trial(self.case(), self.truth, answer)
 
@@ -67,40 +64,32 @@ def _one_line(message: Any) -> str:
     return text_format.MessageToString(message, as_one_line=True, use_short_repeated_primitives=True)
 
 
-def read(path: Path, schema: type[Stored], what: str, newest: int = FORMAT) -> Stored:
+def read(
+    path: Path,
+    schema: type[Stored],
+    what: str,
+    newest: int = FORMAT,
+    migrated: Callable[[Any], Any] | None = None,
+) -> Stored:
+    """`migrated` brings the content of an older file up to date."""
     try:
         content = json.loads(path.read_bytes())
         if not 1 <= (version := msgspec.convert(content, _Versioned).format) <= newest:
             raise UsageError(
                 f"{path} has format {version}, and this shapesmith reads up to {newest}. Upgrade it."
             )
-        return msgspec.convert(content, schema)
+        return msgspec.convert(migrated(content) if migrated else content, schema)
     except FileNotFoundError:
         raise UsageError(f"There is no {what} at {path}.") from None
     except json.JSONDecodeError as error:
-        line = "".join(error.doc.splitlines()[error.lineno - 1 : error.lineno])
-        cause = "a merge conflict is not resolved" if line.startswith("<<<<<<<") else error.msg
-        raise UsageError(f"{path}, line {error.lineno}: not a {what}, as JSON stops here: {cause}.") from None
+        raise UsageError(
+            f"{path}, line {error.lineno}: not a {what}: {error.msg}. Has a merge conflict been left in it?"
+        ) from None
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise UsageError(f"{path} is not a {what}: {error}") from None
 
 
-def write(path: Path, content: object, depth: int = 2, flat: Mapping[str, int] = {}) -> None:
-    """Containers are spread over lines down to `depth`, so that a change makes a small diff.
-
-    `flat` gives the fields that have a depth of their own.
-    """
-
-    def layout(value: Any, depth: int, indent: str) -> str:
-        if not (depth and value and isinstance(value, dict | list)):
-            return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
-        inner = f"{indent}  "
-        if isinstance(value, list):
-            return f"[{','.join(inner + layout(item, depth - 1, inner) for item in value)}{indent}]"
-        items = (
-            f"{layout(key, 0, '')}: {layout(item, flat.get(key, depth - 1), inner)}"
-            for key, item in value.items()
-        )
-        return f"{{{','.join(inner + item for item in items)}{indent}}}"
-
-    write_bytes(path, (layout(msgspec.to_builtins(content), depth, "\n") + "\n").encode())
+def write(path: Path, content: object, indent: int = 2) -> None:
+    """An item on each line, so that a change makes a small diff. Only a shape stays on one."""
+    text = msgspec.json.format(msgspec.json.encode(content), indent=indent)
+    write_bytes(path, re.sub(rb"\[\n[-\d\s,nul]*\]", lambda shape: b"".join(shape[0].split()), text) + b"\n")

@@ -1,67 +1,67 @@
 """Which forms of each op a target takes, so that it cannot pass by declining what it once took."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from math import comb
 
+from shapesmith.properties.graph.traits import traits
+from shapesmith.properties.judging.declines import refusal
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.traits import traits
 
-# For each trait, how many valid cases were answered and how many declined.
-Counts = dict[str, tuple[int, int]]
+# For each op and each of its traits, a number of valid cases.
+Forms = dict[str, dict[str, int]]
 
 FEWEST_ANSWERED = 4
-# On other cases than the baseline's, a trait is lost only if chance would explain that more seldom than this.
+# On other cases than the baseline's, a form is lost only if chance would explain that more seldom than this.
 CHANCE = 1e-4
 MOST_REASONS = 3
 
 
 class Support:
-    def __init__(self, before: Mapping[str, Counts]) -> None:
-        self._before, self._now = before, dict[str, Counts]()
+    def __init__(self, answered: Forms, declined: Forms) -> None:
+        self._before = answered, declined
+        self._answered, self._declined = (defaultdict[str, Counter[str]](Counter) for _ in range(2))
         self._lost_cases, self._reasons = Counter[str](), Counter[str]()
 
-    def count(self, trial: Trial, passed_before: bool) -> None:
-        if trial.truth.status == "valid":
-            excuse = trial.answer.message if trial.verdict == "unsupported" else None
-            self._count(trial, excuse, passed_before, traits)
+    def count(self, trial: Trial) -> None:
+        if trial.truth.status == "valid" and len(set(trial.case.ops)) == 1:
+            op, answer = trial.case.ops[0], trial.answer
+            forms = (trait.within_its_op() for trait in traits(trial.case))
+            (self._declined if answer.kind == "unsupported" else self._answered)[op].update(forms)
+            if answer.ran or answer.declined is not None:
+                (self._answered if answer.ran else self._declined)[op]["values"] += 1
 
-    def count_run(self, trial: Trial, passed_before: bool) -> None:
-        self._count(trial, trial.answer.declined, passed_before, lambda case: ["values"])
+    def lose(self, trial: Trial) -> None:
+        """It passed before, and is declined."""
+        self._lost_cases[trial.op] += 1
+        self._reasons[refusal(trial).strip().partition("\n")[0][:120]] += 1
 
-    def _count(
-        self, trial: Trial, excuse: str | None, passed_before: bool, forms: Callable[[Case], Iterable[str]]
-    ) -> None:
-        is_declined = excuse is not None
-        if excuse is not None and passed_before:
-            self._lost_cases[trial.op] += 1
-            self._reasons[excuse.strip().partition("\n")[0][:120]] += 1
-        if len(set(trial.case.ops)) == 1:
-            counts = self._now.setdefault(op := trial.case.ops[0], {})
-            for trait in (trait.removeprefix(f"{op} ") for trait in forms(trial.case)):
-                answered, declined = counts.get(trait, (0, 0))
-                counts[trait] = answered + (not is_declined), declined + is_declined
-
-    def updated(self) -> dict[str, Counts]:
-        """Without the counts that are too small to show anything."""
-        kept = {
-            op: {trait: counts[trait] for trait in sorted(counts) if counts[trait][0] >= FEWEST_ANSWERED}
-            for op, counts in sorted({**self._before, **self._now}.items())
-        }
-        return {op: counts for op, counts in kept.items() if counts}
+    def merged(self, answered: Forms, declined: Forms) -> tuple[Forms, Forms]:
+        """With this run's counts where it has seen more, or a loss. Those too small to show anything go."""
+        merged: tuple[Forms, Forms] = {}, {}
+        for op in sorted({*answered, *self._answered}):
+            for form in sorted({*answered.get(op, ()), *self._answered[op]}):
+                old = answered.get(op, {}).get(form, 0), declined.get(op, {}).get(form, 0)
+                new = self._answered[op][form], self._declined[op][form]
+                counts = new if sum(new) >= sum(old) or (new[1] and not new[0]) else old
+                for forms, count in zip(merged, counts, strict=True):
+                    if count and counts[0] >= FEWEST_ANSWERED:
+                        forms.setdefault(op, {})[form] = count
+        return merged
 
     def losses(self) -> Iterator[str]:
-        for op in sorted({*self._lost_cases, *self._before}):
-            lost = {
-                trait: comb(declined + now[1], now[1]) / comb(answered + declined + now[1], now[1])
-                for trait, (answered, declined) in self._before.get(op, {}).items()
-                if (now := self._now.get(op, {}).get(trait)) and not now[0]
+        answered, declined = self._before
+        for op in sorted({*self._lost_cases, *answered}):
+            chances = {
+                form: comb(refused + now, now) / comb(count + refused + now, now)
+                for form, count in answered.get(op, {}).items()
+                for now, refused in [(self._declined[op][form], declined.get(op, {}).get(form, 0))]
+                if now and not self._answered[op][form]
             }
             if count := self._lost_cases[op]:
-                forms = f", among them all with {', '.join(lost)}" if lost else ""
+                forms = f", among them all with {', '.join(chances)}" if chances else ""
                 yield f"Lost support for {op}: it declines {count} cases that passed before{forms}."
-            elif certain := [trait for trait, chance in lost.items() if chance < CHANCE]:
+            elif certain := [form for form, chance in chances.items() if chance < CHANCE]:
                 yield f"Lost support for {op}: it declines every case with {', '.join(certain)}."
         if self._reasons:
             reasons = (f"{reason!r} ({count})" for reason, count in self._reasons.most_common(MOST_REASONS))

@@ -1,148 +1,218 @@
-"""From many failures to few findings: one for each distinct bug."""
+"""From many failures to few findings: one for each cause."""
 
 import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from shapesmith.properties.findings.identity import Identity, identity
+from shapesmith.properties.findings.baseline import Entry
+from shapesmith.properties.findings.cause import Cause
+from shapesmith.properties.findings.finding import Example, Finding
+from shapesmith.properties.findings.past import Before
+from shapesmith.properties.findings.storage import Record
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.traits import Traits, traits
 from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.ops import SOURCES
-from shapesmith.properties.model.traits import traits
-from shapesmith.properties.reduction.needs import fails_alike
-from shapesmith.properties.reduction.reducer import CAUSES, Reducer, is_trivial
-from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.judging.trial import Trial, fails
+from shapesmith.properties.search.investigation import Investigation
+from shapesmith.properties.search.needs import NOTHING, Needs, fails_alike
+from shapesmith.properties.targets.importer import Remembering
 
-SHRINK_TRIES = 80
-# So many look-alikes are reduced in any case, shared among the findings. See `_deserves_a_look`.
-LOOK_ALIKES = 60
+# Look-alikes are looked into until the searches have made so many requests, and this share of the cases'.
+SPARE_REQUESTS, SPARE_SHARE = 1500, 0.4
+TRIES_OF_AN_INTERMITTENT = 8
+
+
+@dataclass(eq=False)
+class Filed:
+    """A finding in a run. `causes` are its own, and then those of larger graphs that were reduced to it."""
+
+    finding: Finding
+    causes: list[Cause]
+    cases: int = 0
+    looked_into: list[Traits] = field(default_factory=list)
+    is_known: bool = False
+    entry: Entry | None = None
+    before: Before | None = None
 
 
 @dataclass
 class Triage:
-    """`on_finding` is called once for each distinct failure, with its smallest trial.
+    """A failure that has all that a finding needs is a look-alike, and most likely the same bug.
 
-    A failure that has all that a finding needs is a look-alike, and most likely the same bug. Most are only
-    counted, unless the finding `is_guarded`: then it could hide a new bug, and each is looked into.
+    A new finding is asked about so many `repeats`, to see if it always fails. One search may take `seconds`.
     """
 
     judge: Judge
-    scope: Scope
-    on_finding: Callable[[Trial], object]
-    is_guarded: Callable[[Identity], bool]
-    hits: Counter[Identity] = field(default_factory=Counter)
-    # Known failures of format 1, by coarse identity. They cover all that a careless reduction leads to.
-    coarsely_known: dict[Identity, Identity] = field(default_factory=dict)
-    # For the reduction of one failure. Only crashes, hangs and large models come near it.
+    helpers: frozenset[str]
+    tensorflow: str = ""
+    repeats: int = 2
     seconds: float = 60
-    # What reductions came to: by what their failures needed, and by where a quick reduction ended.
-    _outcomes: dict[Identity, Identity] = field(default_factory=dict)
-    _quick_outcomes: dict[Identity, Identity] = field(default_factory=dict)
+    has_weights: bool = False
+    filed: list[Filed] = field(default_factory=list)
+    requests: Counter[str] = field(default_factory=Counter)
 
-    def file(self, failure: Trial) -> Identity | None:
-        """The finding that a failure belongs to. None if a hang turns out to be a slow answer."""
-        unreduced = identity(failure)
-        suspects = [
-            known
-            for known in self.hits
-            if known.might_explain(unreduced) and _fits_blame(known, failure)
-            if known.verdict == "timeout" or not self.is_guarded(known)
-        ]
-        found = max(suspects, key=lambda known: (failure.op in known.ops, len(known.traits)), default=None)
-        if found is None or self._deserves_a_look(found):
-            found = self._coarsely_known(failure) or self._reduce(failure)
-        if found:
-            self.hits[found] += 1
-        return found
+    def __post_init__(self) -> None:
+        self._remembering = replace(self.judge, target=Remembering(self.judge.target))
 
-    def _deserves_a_look(self, suspect: Identity) -> bool:
-        """Ever fewer are reduced. A hang takes too long, and without TensorFlow nothing can be."""
-        hits = self.hits[suspect]
-        if suspect.verdict == "timeout" or self.judge.oracle is None:
+    def file(self, failure: Trial, *, distrusts_known: bool = False) -> Filed | None:
+        """None if a hang turns out to be a slow answer. A known finding could hide a new bug, if trusted."""
+        suspect = self.suspect(failure)
+        if suspect and not self._deserves_a_look(suspect, failure, distrusts_known):
+            return suspect
+        if suspect:
+            suspect.looked_into.append(traits(failure.case))
+        return self._searched(failure, lambda one: suspect is None and not (distrusts_known and one.is_known))
+
+    def suspect(self, failure: Trial, among: Callable[[Filed], bool] = lambda filed: True) -> Filed | None:
+        """Of the findings that explain it, the one that needs the most."""
+        own = Cause.of(failure.case, failure.symptom)
+        fitting = (
+            ((failure.op in cause.ops, len(cause.needs), len(cause.ops)), filed)
+            for filed in filter(among, self.filed)
+            for cause in filed.causes
+            if cause.explains(own) and _fits_blame(cause, failure)
+        )
+        return max(fitting, key=lambda pair: pair[0], default=(None, None))[1]
+
+    def _deserves_a_look(self, suspect: Filed, failure: Trial, distrusts_known: bool) -> bool:
+        if failure.verdict == "timeout" or self.judge.oracle is None or suspect.finding.intermittent:
             return False
-        return hits <= LOOK_ALIKES // len(self.hits) or hits.bit_count() == 1
+        if distrusts_known and suspect.is_known:
+            return True
+        searching = self.requests.total() - self.requests["cases"]
+        has_room = searching < SPARE_REQUESTS + SPARE_SHARE * self.requests["cases"]
+        return has_room and not any(traits(failure.case) <= seen for seen in suspect.looked_into)
 
-    def _coarsely_known(self, failure: Trial) -> Identity | None:
-        if not any(
-            known.verdict in (failure.verdict, *CAUSES.get(failure.verdict, ()))
-            for known in self.coarsely_known
-        ):
-            return None
-        reducer = Reducer(self.judge, self.scope, failure, time.monotonic() + self.seconds, careless=True)
-        if self.judge.oracle and identity(reducer.reduce()).coarse() not in self.coarsely_known:
-            if cause := reducer.earlier_divergence():
-                return self._coarsely_known(cause)
-            self._finish(reducer, failure)
-        return self.coarsely_known.get(identity(reducer.best).coarse())
-
-    def _reduce(self, failure: Trial) -> Identity | None:
-        """It stops as soon as it stands where an earlier reduction stood."""
-        if self.judge.oracle is None:
-            return self._confirmed(failure, failure)
-        reducer = Reducer(self.judge, self.scope, failure, time.monotonic() + self.seconds)
+    def _searched(self, failure: Trial, trusts: Callable[[Filed], bool]) -> Filed | None:
+        """It stops as soon as it is plain that this is a finding that it has."""
+        if self.judge.oracle is None or failure.answer.after:
+            return self._confirmed(failure, self._investigation(failure))
+        search = self._investigation(failure)
         try:
-            cut = identity(reducer.cut())
-            if cause := reducer.earlier_divergence():
-                return self._reduce(cause)
-            essence = cut._replace(traits=cut.traits - reducer.needs.spare)
-            if (outcome := self._outcomes.get(essence)) and outcome.might_explain(cut):
-                return outcome
-            quick = identity(reducer.reduce())
-            outcome = quick if quick in self.hits else self._quick_outcomes.get(quick)
-            outcome = outcome or self._confirmed(self._finish(reducer, failure), failure)
+            if earlier := search.cut():
+                return self._searched(earlier, trusts)
+            if twin := self.suspect(search.best, trusts):
+                return twin
+            needs = search.learn_needs()
+            cut = Cause.of(search.best.case, search.best.symptom, needs.spare)
+            twin = next(
+                (one for one in self.filed for cause in one.causes if _is_twin(cause, cut, needs)), None
+            )
+            if twin is None:
+                search.shrink()
+                smallest = Cause.of(search.best.case, search.best.symptom, search.needs.spare)
+                twin = self.same(smallest) or self._confirmed(failure, search)
+                if twin and not twin.finding.intermittent and not twin.causes[0].explains(cut):
+                    twin.causes.append(cut)
         except (KeyboardInterrupt, UsageError):  # The run ends, and keeps what it has.
-            if not any(known.might_explain(identity(reducer.best)) for known in self.hits):
-                self._report(reducer.best)
+            with suppress(UsageError):
+                last = (
+                    self.judge.again(search.best, patiently=True)
+                    if failure.verdict == "timeout"
+                    else search.best
+                )
+                if fails_alike(last, search.best) and not self.suspect(last):
+                    self.add(last, private=not search.is_public)
             raise
-        if outcome:
-            self._outcomes[essence] = self._quick_outcomes[quick] = outcome
-        return outcome
+        return twin
 
-    def _finish(self, reducer: Reducer, failure: Trial) -> Trial:
-        if failure.seed and not is_trivial(reducer.best.case):
-            self._let_hypothesis_try(reducer, failure)
-        return reducer.reduce(thoroughly=True)
+    def apart(self, failure: Trial, may_be: Callable[[Case], bool]) -> Filed:
+        """A regression that would reduce to a known finding. It is reduced only to what it `may_be`."""
+        search = self._investigation(failure, may_be=may_be)
+        if self.judge.oracle and failure.verdict != "timeout":
+            search.cut()
+            search.learn_needs()
+            search.shrink()
+        last = self.judge.again(search.best, patiently=True)
+        if not fails_alike(last, search.best):
+            return self.add(failure, passed_before=True, private=self.has_weights)
+        return self.add(last, search.needs, passed_before=True, private=not search.is_public)
 
-    def _let_hypothesis_try(self, reducer: Reducer, failure: Trial) -> None:
-        """It changes the choices behind a graph, so dims that are tied to each other shrink together."""
-        assert failure.seed
-        shrunk, allowed = failure, traits(failure.case)
+    def _investigation(self, failure: Trial, tries: int = 1, **how: Any) -> Investigation:
+        judge, deadline = self._remembering if tries == 1 else self.judge, time.monotonic() + self.seconds
+        return Investigation(
+            judge, failure, deadline, tries, self.requests, self.helpers, not self.has_weights, **how
+        )
 
-        def still_fails(case: Case) -> bool:
-            nonlocal shrunk
-            if time.monotonic() > reducer.deadline or not traits(case) <= allowed:
-                return False
-            trial = reducer.judge.retrial(case, failure.truth.status)
-            is_same = trial and fails_alike(trial, failure) and {*reducer.best.case.ops} <= {*case.ops}
-            shrunk = trial if trial and is_same else shrunk
-            return bool(is_same)
+    def _confirmed(self, failure: Trial, search: Investigation) -> Filed | None:
+        """A search asks in haste. Here a hang must outlast the whole timeout, and any failure show again."""
+        if failure.answer.after:
+            return self.add(failure, intermittent=True, private=self.has_weights)
+        before, later = self.judge.target.requests, list[Trial]()
+        for trial in self.judge.repeats(search.best, 1 if failure.verdict == "timeout" else self.repeats):
+            later += [trial] * (not trial.answer.after)
+        self.requests["repeats"] += self.judge.target.requests - before
+        alike = [trial for trial in later if fails_alike(search.best, trial)]
+        if len(alike) == len(later):
+            filed = self.add(alike[0] if alike else search.best, search.needs, private=not search.is_public)
+            return (
+                self._explained(filed, search)
+                if self.judge.oracle and failure.verdict != "timeout"
+                else filed
+            )
+        if (
+            not alike
+            and search.best is not failure
+            and (failure.verdict == "timeout" or all(fails(one.verdict, False) for one in later))
+        ):
+            return self._confirmed(failure, self._investigation(failure))
+        return None if failure.verdict == "timeout" else self._intermittent(failure)
 
-        failure.seed.shrink(still_fails, SHRINK_TRIES)
-        if shrunk is not failure:
-            other = Reducer(self.judge, self.scope, shrunk, reducer.deadline, reducer.careless, reducer.needs)
-            reducer.offer(other.reduce().case)
+    def _intermittent(self, failure: Trial) -> Filed:
+        """What it seemed to need was noise, so it needs nothing."""
+        search = self._investigation(failure, TRIES_OF_AN_INTERMITTENT)
+        if self.judge.oracle:
+            search.cut()
+            search.shrink()
+        spare = traits(search.best.case)
+        twin = self.same(Cause.of(search.best.case, search.best.symptom, spare), intermittent=True)
+        return twin or self.add(
+            search.best, Needs(spare=spare), intermittent=True, private=not search.is_public
+        )
 
-    def _confirmed(self, smallest: Trial, failure: Trial) -> Identity | None:
-        """A hang has to outlast the whole timeout once more, since the reducer waits only briefly."""
-        for trial in [smallest] if smallest is failure else [smallest, failure]:
-            if trial.verdict == "timeout" and identity(trial) not in self.hits:
-                trial = self.judge.again(trial, patiently=True)
-            if trial.verdict == failure.verdict:
-                return self._report(self.judge.completed(trial))
-        return None
+    def _explained(self, filed: Filed, search: Investigation) -> Filed:
+        if search.best.truth.status == "valid":
+            with suppress(
+                UsageError
+            ):  # These graphs are no part of the run, and must not decide how it ends.
+                shown = search.explain()
+                shown = shown and self.judge.completed(shown)
+                telling = shown and Example(Record.of(shown.case, shown.truth), shown.answer)
+                filed.finding = filed.finding.but(telling=telling, cures=_names(search.needs.cures))
+        return filed
 
-    def _report(self, trial: Trial) -> Identity:
-        if (found := identity(trial)) not in self.hits:
-            self.hits[found] = 0
-            self.on_finding(trial)
-        return found
+    def same(self, cause: Cause, intermittent: bool = False) -> Filed | None:
+        alike = (one for one in self.filed if not one.finding.passed_before and one.causes[0].is_same(cause))
+        return next((one for one in alike if one.finding.intermittent or not intermittent), None)
+
+    def add(self, trial: Trial, needs: Needs = NOTHING, **fields: Any) -> Filed:
+        fields = {"spare": sorted(map(str, needs.spare)), "cures": _names(needs.cures)} | fields
+        return self.adopt(
+            Finding.of(self.judge.completed(trial), self.judge.target, self.tensorflow, **fields)
+        )
+
+    def adopt(self, finding: Finding) -> Filed:
+        if not (filed := next((one for one in self.filed if one.finding.path() == finding.path()), None)):
+            self.filed.append(filed := Filed(finding, [finding.cause()]))
+        return filed
 
 
-def _fits_blame(known: Identity, failure: Trial) -> bool:
+def _names(cures: Iterable[Traits]) -> list[list[str]]:
+    return sorted(sorted(map(str, cure)) for cure in cures)
+
+
+def _is_twin(known: Cause, cut: Cause, needs: Needs) -> bool:
+    """Whether a graph that is cut and not yet shrunk was seen to need no more than a finding does."""
+    return known.ops == cut.ops and known.explains(cut) and needs.traits <= known.needs
+
+
+def _fits_blame(known: Cause, failure: Trial) -> bool:
     """Where the target's own shapes show which op went wrong, a finding in other ops is not this one."""
     if failure.verdict not in ("wrong", "vaguer") or {*known.ops} <= {"Identity"} or failure.op in known.ops:
         return True

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection
 
-LONGEST = 160
+LONGEST, BLANK = 160, "_"
+_VARYING = re.compile(r"\d|^(DT_\w+|[Tt]rue|[Ff]alse|None|bool|boolean|float|double|half|int|string)$")
 # What follows these is a list of ops, a dump of the node, or other output.
 _APPENDIX = re.compile(r"(?s)(\nSummary:|\nThe target printed:| for '\{\{node |; NodeDef: ).*")
 _PREAMBLE = re.compile(r"^.*\berror: (\(-?\d+:Unspecified error\) ?)?|^.*\bError\] |^\[ ERROR \] ")
@@ -13,10 +14,10 @@ _COMPARISON = re.compile(r" ?\(expected: '(.*)'\), where (.*) must be .*? ('.*)"
 
 def complaint(message: str) -> str:
     """One line, short enough for a headline."""
-    return _shortened(_cause(message))
+    return shortened(_cause(message))
 
 
-def _shortened(line: str) -> str:
+def shortened(line: str) -> str:
     while len(line) > LONGEST and len(clauses := re.split(r"[.:;] (?=[A-Za-z].{19})", line, maxsplit=1)) > 1:
         line = clauses[1]
     return line if len(line) <= LONGEST else f"…{line[1 - LONGEST :]}"
@@ -34,13 +35,19 @@ def _cause(message: str) -> str:
     return re.sub(r" and '(\d+)' is \1$", "", line)
 
 
-def wording(message: str, names: Collection[str]) -> str:
-    """The complaint, with a blank for each number, list of numbers and one of `names`."""
+def wording(message: str, names: Collection[str] = ()) -> str:
+    """The complaint, with a blank for what changes with the graph: numbers, lists, dtypes and `names`."""
 
     def blanked(word: re.Match[str]) -> str:
-        return "_" if word[0] in names or re.fullmatch(r"\w+_\d+", word[0]) else word[0]
+        return BLANK if word[0] in names or _VARYING.search(word[0]) else word[0]
 
-    text = re.sub(r"\[[-\d?., ]*\]|\([-\d?., ]+\)", "[_]", _cause(message))
-    text = re.sub(r"(?<![\w.])-?\d+(\.\d+)?\b", "_", text)
-    # Cut last, or the lengths of the names would decide what is left.
-    return _shortened(re.sub(r"\w+(/\w+)*", blanked, text))
+    text = re.sub(r"[\[({<][-\d?.,*x ]*([a-z]+\d+)?[\])}>]", f"[{BLANK}]", _cause(message).replace("()", ""))
+    return re.sub(r"\w+(/\w+)*", blanked, re.sub(r"(?<![\w.])-?\d+(\.\d+)?(e[-+]?\d+)?\b", BLANK, text))
+
+
+def are_worded_alike(one: str, other: str) -> bool:
+    """A blank stands for any word, since one graph may have a node called `axis` and the other not."""
+    ours, theirs = re.findall(r"\w+|\S", one), re.findall(r"\w+|\S", other)
+    return len(ours) == len(theirs) and all(
+        a == b or BLANK in (a, b) for a, b in zip(ours, theirs, strict=True)
+    )

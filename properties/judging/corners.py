@@ -2,18 +2,13 @@
 
 from collections.abc import Iterator
 
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.features import AXIS_NAMES, data_tensors, tensor_of, values_of
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.trait_kinds import KINDS
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.features import AXIS_NAMES, data_tensors, tensor_of, values_of
-from shapesmith.properties.model.graphdef import NodeDef
 
-_FEATURES = {
-    "invalid": "an invalid graph",
-    "zero-size": "an empty tensor",
-    "huge": "a huge tensor",
-    "high-rank": "a rank above 5",
-}
 RARE_DTYPES = {"complex64", "complex128", "int16", "uint16", "uint32", "uint64"}
 # The settings of a window, with an entry for each axis.
 WINDOWS = ("ksize", "ksizes", "strides", "dilations", "rates")
@@ -24,7 +19,7 @@ NEVER_FED = {*AXIS_NAMES, "perm", "ksize", "strides", "block_shape"}
 def corners(trial: Trial) -> frozenset[str]:
     """Each as a noun phrase. A graph without any is ordinary."""
     case, executed = trial.case, trial.truth.executed()
-    found = {phrase for feature, phrase in _FEATURES.items() if feature in trial.features}
+    found = {KINDS[feature].corner for feature in trial.features if KINDS[feature].corner}
     data = [tensor_of(case, name, executed) for name in data_tensors(case)]
     found |= {f"data of {tensor.dtype}" for tensor in data if tensor.dtype in RARE_DTYPES}
     has_control_flow = case.graph_def.library.function or "Switch" in case.ops
@@ -34,7 +29,7 @@ def corners(trial: Trial) -> frozenset[str]:
         found.add("a TensorArray's flow as an output")
     refuting = trial.refuting_run(trial.tensor) if trial.verdict == "wrong" else None
     if refuting and not all(feed.size for feed in refuting.feeds.values()):
-        found.add(_FEATURES["zero-size"])
+        found.add(KINDS["zero-size"].corner)
     for node in graphdef.all_nodes(case.graph_def) if "invalid" not in trial.features else ():
         found.update(_of_node(case, node))
     return frozenset(found)

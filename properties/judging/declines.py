@@ -2,24 +2,32 @@
 
 import re
 
-from shapesmith.properties.judging.complaints import wording
+from shapesmith.properties.judging.complaints import shortened, wording
 from shapesmith.properties.judging.trial import Trial
 
 SEVERAL_OPS, OTHER_REASONS, MOST_REASONS = "several ops", "other reasons", 12
+OF_A_RUN = "the run: "
+
+
+def refusal(trial: Trial) -> str:
+    """Why the target declines the graph or its run. Empty if it does neither."""
+    reason = trial.answer.message if trial.verdict == "unsupported" else trial.answer.declined
+    return "" if reason is None else reason or "it gives no reason"
 
 
 def count_decline(trial: Trial, declined: dict[str, dict[str, int]]) -> None:
-    reasons = declined.setdefault(_declined_op(trial), {})
+    reasons = declined.setdefault(declined_op(trial), {})
     # A node's name may be a plain word, such as `filter`, and then it is more likely meant as that.
-    reason = wording(trial.answer.message, [name for name in trial.case.nodes if not name.isalpha()])
+    reason = shortened(wording(refusal(trial), [name for name in trial.case.nodes if not name.isalpha()]))
+    reason = f"{OF_A_RUN}{reason}" if trial.answer.declined is not None else reason
     if reason not in reasons and len(reasons) >= MOST_REASONS:
         reason = OTHER_REASONS
     reasons[reason] = reasons.get(reason, 0) + 1
 
 
-def _declined_op(trial: Trial) -> str:
+def declined_op(trial: Trial) -> str:
     """The graph's only op, or the only one that the message names, or the one that it was built for."""
     ops = set(trial.case.ops or [trial.op])
-    named = ops.intersection(re.findall(r"\w+", trial.answer.message))
-    aim = trial.seed.spec.chain if trial.seed and trial.seed.spec.size <= 1 else ()
+    named = ops.intersection(re.findall(r"\w+", refusal(trial)))
+    aim = [trial.case.built_for] if trial.case.built_for else []
     return next((op for some in (ops, named, aim) if len(some) == 1 for op in some), SEVERAL_OPS)

@@ -18,15 +18,17 @@ class Health:
 
     def check(self, trial: Trial) -> None:
         """Raises UsageError once TensorFlow has failed far more often than it should."""
-        if trial.seed is None or trial.case.defect:
+        if (op := trial.case.built_for) is None or trial.case.defect:
             return
         truth = trial.truth
-        groups = {"": FAILURES, **{f" of {op}": FAILURES_OF_ONE_OP for op in trial.seed.spec.chain[:1]}}
+        groups = {f" of {op}": FAILURES_OF_ONE_OP, "": FAILURES} if op else {"": FAILURES}
         self._cases.update(groups.keys())
         for group, (fewest, share) in groups.items() if truth.status != "valid" else ():
             self._count(group, group, fewest, share, truth.run_error or truth.static_error)
         if truth.run_error.startswith(ABORTED):
             self._count(ABORTED, "", *ABORTS, truth.run_error)
+        elif truth.numbers and truth.numbers.left_out == "TensorFlow aborted":
+            self._count(ABORTED, "", *ABORTS, "an abort while it computed the numbers")
 
     def _count(self, kind: str, group: str, fewest: int, share: float, cause: str) -> None:
         self._failures[kind] += 1

@@ -1,189 +1,216 @@
-"""Where a case meets TensorFlow and the target."""
+"""Where a case meets TensorFlow and the target. A judge keeps nothing from one case to the next."""
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Protocol
+from dataclasses import dataclass, replace
+from itertools import islice
 
-import msgspec
-
-from shapesmith.properties.judging.trial import ALWAYS_FAILING, UNASKED, Trial
-from shapesmith.properties.model.array import Array
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.ops import facts
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.graph.array import Array
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.judging.trial import ALWAYS_FAILING, PASSED_OVER, UNASKED, Trial
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.oracle.questions import Effort, Question
-from shapesmith.properties.oracle.truth import Truth
-from shapesmith.properties.targets.protocol import Answer, Handshake
+from shapesmith.properties.oracle.truth import Numbers, Truth
+from shapesmith.properties.targets import DEFAULT_TIMEOUT
+from shapesmith.properties.targets.importer import Importer
 
-BATCH, BATCH_SECONDS = 32, 0.5
-# How far the target may run ahead of TensorFlow, which takes some seconds to load.
-MOST_BATCHES_AHEAD = 100
-REMEMBERED_BYTES = 4 << 20
-# A step of reduction may have made a loop endless. It gets this much CPU time, and more for its size.
+BATCH = 32
+# A step of a search may have made a loop endless. It gets this much CPU time, and more for its size.
 LOOP_SECONDS, BYTES_A_SECOND = 0.5, 100_000
 
 
-class Importer(Protocol):
-    """What the suite needs of a target."""
-
-    spec: str
-    handshake: Handshake
-    stray_deaths: int
-
-    def ask(
-        self,
-        graph: bytes,
-        inputs: dict[str, Tensor],
-        outputs: list[str],
-        *,
-        feeds: dict[str, Array] | None = None,
-        patiently: bool = False,
-    ) -> Answer: ...
-
-
-def ask(
-    target: Importer, case: Case, *, feeds: dict[str, Array] | None = None, patiently: bool = False
-) -> Answer:
-    return target.ask(case.serialized, case.inputs, list(case.outputs), feeds=feeds, patiently=patiently)
-
-
-@dataclass
+@dataclass(frozen=True)
 class Judge:
-    """`without` are the features that are left out. Without an oracle, it judges only stored cases."""
+    """`without` are the features that are left out. Without an oracle, it judges only stored cases.
+
+    `model_outputs` are the results of the user's model that the cases are cut from.
+    """
 
     target: Importer
     oracle: Oracle | None = None
     without: frozenset[str] = frozenset()
     half_precision: bool = False
-    _retried: dict[bytes, Trial | None] = field(default_factory=dict, init=False)
-    _retried_bytes: int = field(default=0, init=False)
+    timeout: float = DEFAULT_TIMEOUT
+    model_outputs: frozenset[str] | None = None
 
     @property
     def asks_for_runs(self) -> bool:
         return self.target.handshake.runs and "values" not in self.without
 
-    def suited_to(self, failure: Trial) -> "Judge":
-        """To look into a failure that needs no run, none is asked for."""
-        return self._of_shapes if self.asks_for_runs and not failure.answer.ran else self
-
-    @cached_property
-    def _of_shapes(self) -> "Judge":
-        return replace(self, without=self.without | {"values"})
+    @property
+    def is_half(self) -> bool:
+        return self.half_precision or self.target.handshake.precision == "half"
 
     def trial(self, case: Case) -> Trial:
         (trial,) = self.trials([case])
         return trial
 
-    def again(self, trial: Trial, *, patiently: bool = False) -> Trial:
-        """A new answer from the target, judged by the truth that the trial has."""
-        answer, seconds = self._timed(trial.case, patiently)
-        return self._with_run(
-            Trial(trial.case, self._fair(trial.truth), answer, seconds, trial.seed), patiently
-        )
-
-    def completed(self, trial: Trial) -> Trial:
-        """With every further run, so that whatever a target says later can be judged without TensorFlow."""
-        if self.oracle is None:
-            return trial
-        numbers = trial.truth.numbers if trial.answer.ran else None
-        complete = replace(trial, truth=self._fair(self.oracle.examine(trial.case).with_numbers(numbers)))
-        is_alike = complete.verdict == trial.verdict
-        return complete if is_alike else replace(trial, truth=trial.truth.with_numbers(numbers))
-
-    def trials(self, cases: Iterable[Case]) -> Iterator[Trial]:
-        """In order. TensorFlow works on earlier cases while later ones are made and put to the target."""
+    def trials(
+        self, cases: Iterable[Case], passes_over: Callable[[Case], bool] = lambda case: False
+    ) -> Iterator[Trial]:
+        """In order. TensorFlow works on the next cases, and on closer looks, while the target is asked."""
         assert self.oracle
-        waiting: deque[tuple[list[tuple[Case, Answer, float]], Future[list[Truth]]]] = deque()
-        breach, is_done, pending = None, False, iter(cases)
-        while not is_done:
-            asked, is_done, deadline = [], True, time.monotonic() + BATCH_SECONDS
-            try:
-                for case in pending:
-                    asked.append((case, *self._timed(case)))
-                    if len(asked) == BATCH or time.monotonic() > deadline:
-                        is_done = False
-                        break
-            except UsageError as error:
-                breach = error  # What the target said before it broke the protocol still counts.
-            questions = (self._question(c, a.tensors, "quick" if a.tensors else None) for c, a, _ in asked)
-            waiting.append((asked, self.oracle.submit(questions)))
-            # A hang is judged at once, so that the caller can steer clear of the next.
-            ahead = 0 if is_done or asked[-1][1].kind == "timeout" else MOST_BATCHES_AHEAD
-            while waiting and (len(waiting) > ahead or waiting[0][1].done()):
-                asked, truths = waiting.popleft()
-                for (case, answer, seconds), truth in zip(asked, truths.result(), strict=True):
-                    yield self._with_run(Trial(case, self._fair(truth), answer, seconds))
+        waiting, breach = deque[tuple[Trial, Future[list[Truth]] | None]](), None
+
+        def ready(most_waiting: int) -> Iterator[Trial]:
+            while waiting and (len(waiting) > most_waiting or not waiting[0][1] or waiting[0][1].done()):
+                trial, closer = waiting.popleft()
+                yield self._amended(trial, closer.result()[0]) if closer else trial
+
+        try:
+            for case, truth in self._with_truths(iter(cases)):
+                trial = Trial(case, truth, PASSED_OVER)
+                trial = trial if passes_over(case) else self._answered(trial)
+                question = self._closer_look(trial, self._question(case))
+                waiting.append((trial, question and self.oracle.submit([question])))
+                # A hang is judged at once, so that the caller can steer clear of the next.
+                yield from ready(0 if trial.verdict == "timeout" else 2 * BATCH)
+        except UsageError as error:
+            breach = error  # What the target said before it broke the protocol still counts.
+        yield from ready(0)
         if breach:
             raise breach
 
-    def retrial(self, case: Case, status: str) -> Trial | None:
-        """For the reducer, which meets the same small graphs again and again. None unless it has `status`."""
-        key = case.serialized + msgspec.json.encode([case.feeds, case.outputs, case.defect, status])
-        if key not in self._retried:
-            if self._retried_bytes > REMEMBERED_BYTES:
-                self._retried, self._retried_bytes = {}, 0
-            try:
-                self._retried[key] = self._retrial(case, status)
-            except NoTruth:  # No verdict hangs on a step of reduction, which can be any garbage.
-                self._retried[key] = None
-            results = trial.answer.results.values() if (trial := self._retried[key]) else ()
-            self._retried_bytes += len(key) + sum(len(result.data) for result in results)
-        return self._retried[key]
+    def again(self, trial: Trial, *, patiently: bool = False) -> Trial:
+        """A new answer from the target, judged by the truth that the trial has."""
+        if trial.is_second_run:
+            self.target.restart()
+        asked = self._answered(Trial(trial.case, self._fair(trial.truth), UNASKED), patiently)
+        question = self.oracle and self._closer_look(asked, self._question(trial.case))
+        return self._amended(asked, self.oracle.remembered(question)) if self.oracle and question else asked
 
-    def _retrial(self, case: Case, status: str) -> Trial | None:
+    def repeats(self, trial: Trial, times: int, cold: int = 0) -> Iterator[Trial]:
+        """So many `times` in the process that is there, and then each time after a `cold` start."""
+        for turn in range(times + cold):
+            if turn >= times:
+                self.target.restart(cold=True)
+            yield self.again(trial, patiently=trial.verdict != "timeout" or turn == 0)
+
+    def variant(self, case: Case, like: Trial | None = None) -> Trial | None:
+        """For a search: only the request on which `like` failed is made. None if the case is not as valid.
+
+        Without `like`, it is asked for the shapes of a valid graph.
+        """
         assert self.oracle
-        question = self._question(case, {}, "quick")
+        ran = like if like and (like.answer.ran or like.answer.declined is not None) else None
+        question = self._question(case)._replace(twice=bool(ran and ran.is_second_run))
+        question = question if ran else question._replace(numbers=None)
         if any(facts(op).kind == "loop" for op in case.ops):
             question = question._replace(loop_seconds=LOOP_SECONDS + len(case.serialized) / BYTES_A_SECOND)
-        (truth,) = self.oracle.submit([question]).result()
-        # A target is asked only for data tensors with a defined shape.
-        if truth.status != status or (
-            truth.runs and set(case.outputs) - (truth.executed().keys() & truth.static)
-        ):
+        try:
+            truth = self._fair(self.oracle.remembered(question))
+            # A target is asked only for data tensors with a defined shape.
+            is_defined = not truth.runs or (truth.runs[0].shapes.keys() & truth.static).issuperset(
+                case.outputs
+            )
+            if truth.status != (like.truth.status if like else "valid") or not is_defined:
+                return None
+            if not ran:
+                trial = self._answered(Trial(case, truth, UNASKED))
+            elif truth.numbers and truth.numbers.shapes and (truth.numbers.tolerances or not ran.mismatch):
+                trial = self._run(Trial(case, truth, UNASKED.but(kind="tensors", tensors=_unknown(case))))
+            else:
+                return None
+            closer = self._closer_look(trial, question)
+            return self._amended(trial, self.oracle.remembered(closer)) if closer else trial
+        except NoTruth:  # No verdict hangs on a step of a search, which can be any garbage.
             return None
-        trial = self.again(Trial(case, truth, UNASKED))
-        if "unconfirmed" in trial.tensor_verdicts.values() or trial.verdict == "vaguer":
-            (truth,) = self.oracle.submit(
-                [question._replace(claims=trial.answer.tensors, numbers=None)]
-            ).result()
-            return Trial(case, self._fair(truth.with_numbers(trial.truth.numbers)), trial.answer)
-        return trial
 
-    def _with_run(self, first: Trial, patiently: bool = False) -> Trial:
-        """The second request. Before a run is held against the target, TensorFlow takes a closer look."""
-        case, numbers = first.case, first.truth.numbers
-        if not (self.asks_for_runs and numbers and numbers.shapes) or first.answer.kind != "tensors":
-            return first
-        if first.verdict == "wrong":
-            return first
-        run, seconds = self._timed(case, patiently, numbers.feeds)
-        trial = replace(first, answer=first.answer.then(run), seconds=first.seconds + seconds)
-        if trial.verdict not in ALWAYS_FAILING or numbers.is_thorough or not self.oracle:
+    def completed(self, trial: Trial) -> Trial:
+        """With all that it takes to judge, without TensorFlow, whatever a target says later."""
+        if self.oracle is None:
             return trial
-        (closer,) = self.oracle.submit([self._question(case, {}, "thorough")]).result()
-        truth = self._fair(first.truth.with_numbers(closer.numbers))
-        return replace(trial if truth.numbers and truth.numbers.shapes else first, truth=truth)
+        question = self._question(trial.case)._replace(claims=None, in_half=True, twice=trial.is_second_run)
+        truth = self.oracle.remembered(question._replace(numbers="thorough" if trial.answer.ran else None))
+        numbers = truth.numbers and (truth.numbers.second if trial.is_second_run else truth.numbers)
+        complete = replace(trial, truth=self._fair(truth.with_numbers(numbers)))
+        is_fed_alike = not numbers or (trial.truth.numbers and numbers.feeds == trial.truth.numbers.feeds)
+        return complete if is_fed_alike and complete.verdict == trial.verdict else trial
 
-    def _question(self, case: Case, claims: dict[str, Tensor], effort: Effort | None) -> Question:
-        return Question(case, claims, numbers=effort if self.asks_for_runs else None, in_half=self._is_half)
+    def _with_truths(self, cases: Iterator[Case]) -> Iterator[tuple[Case, Truth]]:
+        assert self.oracle
+        batches = deque[tuple[list[Case], Future[list[Truth]]]]()
+        while True:
+            while len(batches) < 2 and (batch := list(islice(cases, BATCH))):
+                batches.append((batch, self.oracle.submit(map(self._question, batch))))
+            if not batches:
+                return
+            batch, truths = batches.popleft()
+            yield from zip(batch, map(self._fair, truths.result()), strict=True)
 
-    @property
-    def _is_half(self) -> bool:
-        return self.half_precision or self.target.handshake.precision == "half"
+    def _answered(self, unasked: Trial, patiently: bool = False) -> Trial:
+        began, numbers = time.monotonic(), unasked.truth.numbers
+        trial = replace(unasked, answer=self.target.ask(unasked.case, patiently=patiently))
+        if self.asks_for_runs and numbers and numbers.shapes and trial.answer.kind == "tensors":
+            trial = trial if trial.verdict == "wrong" else self._run(trial, patiently)
+        return replace(trial, seconds=time.monotonic() - began)
 
-    def _timed(
-        self, case: Case, patiently: bool = False, feeds: dict[str, Array] | None = None
-    ) -> tuple[Answer, float]:
-        began = time.monotonic()
-        return ask(self.target, case, feeds=feeds, patiently=patiently), time.monotonic() - began
+    def _run(self, loaded: Trial, patiently: bool = False) -> Trial:
+        """The trial of a second run, if the case has one and only that fails. Otherwise that of the first."""
+        case, numbers = loaded.case, loaded.truth.numbers
+        assert numbers
+
+        def run(numbers: Numbers, earlier: dict[str, Array]) -> Trial:
+            draws = {name: earlier[name] for name in numbers.spreads if name in earlier}
+            answer = self.target.ask(case, numbers.feeds, patiently=patiently).but(earlier_draws=draws)
+            return Trial(case, loaded.truth.with_numbers(numbers), loaded.answer.then(answer))
+
+        if numbers.earlier_feeds is not None:
+            return run(numbers, self.target.ask(case, numbers.earlier_feeds, patiently=patiently).results)
+        first = run(numbers, {})
+        if (
+            not (numbers.second and numbers.second.shapes and first.answer.ran)
+            or first.verdict in ALWAYS_FAILING
+        ):
+            return first
+        second = run(numbers.second, first.answer.results)
+        return second if second.verdict in ALWAYS_FAILING else first
+
+    def _closer_look(self, trial: Trial, question: Question) -> Question | None:
+        """Further runs where the target claims more than static inference, and before its run is failed."""
+        numbers = trial.truth.numbers
+        is_accused = (
+            trial.answer.ran and trial.verdict in ALWAYS_FAILING and numbers and not numbers.is_thorough
+        )
+        if is_accused:
+            return question._replace(
+                claims=trial.answer.tensors, numbers="thorough", twice=trial.is_second_run
+            )
+        static = trial.truth.static
+        if any(trial.answer.tensors[name].knows_more_than(static[name]) for name in trial.tensor_verdicts):
+            return question._replace(claims=trial.answer.tensors, numbers=None)
+        return None
+
+    def _amended(self, trial: Trial, closer: Truth) -> Trial:
+        numbers, answer = trial.truth.numbers, trial.answer
+        if closer.status != "valid":
+            return trial
+        if closer.numbers:
+            thorough = (closer.numbers.second or Numbers()) if trial.is_second_run else closer.numbers
+            if not thorough.shapes:  # Rounding decides even whether it runs.
+                numbers, answer = thorough, UNASKED.but(kind="tensors", tensors=answer.tensors)
+            elif numbers and thorough.feeds == numbers.feeds:
+                numbers = thorough
+        return replace(trial, truth=self._fair(closer.with_numbers(numbers)), answer=answer)
+
+    def _question(self, case: Case) -> Question:
+        effort: Effort | None = "quick" if self.asks_for_runs else None
+        # A generated loop is short, and the user's limit is meant for the target.
+        seconds = self.timeout if case.built_for is None else DEFAULT_TIMEOUT
+        return Question(
+            case, {}, seconds, numbers=effort, in_half=self.is_half, model_outputs=self.model_outputs
+        )
 
     def _fair(self, truth: Truth) -> Truth:
-        if truth.numbers and self._is_half:
+        if truth.numbers and self.is_half:
             truth = truth.with_numbers(truth.numbers.in_half_precision())
         return truth.without_empty_feeds() if "zero-size" in self.without else truth
+
+
+def _unknown(case: Case) -> dict[str, Tensor]:
+    return dict.fromkeys(case.outputs, Tensor(None))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shapesmith.properties.model.array import Array, Elements
+from shapesmith.properties.graph.array import Array, Elements
 from shapesmith.properties.oracle.truth import Spread
 
 Number = bool | int | float | complex

@@ -1,17 +1,21 @@
 """What a run has seen, in numbers."""
 
+import json
+import math
 from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from shapesmith.properties.judging.declines import count_decline
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.features import features_at
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.judging.declines import count_decline, declined_op, refusal
 from shapesmith.properties.judging.trial import ALWAYS_FAILING, STRICTLY_FAILING, Trial
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.features import features_at
-from shapesmith.properties.model.ops import SOURCES
 
 Counts = dict[str, int]
 COMPARED = {"agree", "sharper", "unconfirmed", *ALWAYS_FAILING, *STRICTLY_FAILING}
+
+ANY, FEWEST_FOILED, LARGE_SHARE = "any", 10, 0.08
 
 # No node shows these, so they go to the op that the graph was built for, or that it ends in.
 WHOLE_GRAPH = {
@@ -21,11 +25,16 @@ WHOLE_GRAPH = {
 
 
 class OpTally(msgspec.Struct):
-    """`features` counts the compared cases. A fault in a graph of many ops counts only for the one blamed."""
+    """`features` counts the compared cases. A fault in a graph of many ops counts only for the one blamed.
+
+    `evidence` counts the cases that show its shapes, and `values` those that show its numbers.
+    """
 
     verdicts: Counts = {}
     features: Counts = {}
     evidence: int = 0
+    values: int = 0
+    runs_declined: int = 0
 
     @property
     def compared(self) -> int:
@@ -40,6 +49,9 @@ class Tally(msgspec.Struct):
     declined: dict[str, Counts] = {}
     values_compared: int = 0
     values_left_out: Counts = {}
+    # By feature, the valid cases that have it, and those of them that failed or were declined.
+    featured: Counts = {}
+    foiled: Counts = {}
 
     @property
     def cases(self) -> int:
@@ -52,30 +64,60 @@ class Tally(msgspec.Struct):
     def evidence(self) -> set[str]:
         return {op for op, tally in self.ops.items() if tally.evidence}
 
-    def caveats(self) -> Iterator[str]:
+    def never_run(self) -> set[str]:
+        """The ops whose runs the target has declined, and whose numbers were never compared."""
+        return {op for op, tally in self.ops.items() if tally.runs_declined and not tally.values}
+
+    def caveats(self, is_first_run: bool) -> Iterator[str]:
+        if is_first_run and (limits := self._limits()):
+            yield (
+                f"Most graphs with {' or '.join(limits)} fail or are declined. If the importer has that "
+                f'limit, this line of its handshake leaves them out: "without": {json.dumps(limits)}'
+            )
         if self.passed_over:
             yield f"{self.passed_over} cases were passed over, as they look like a known hang."
         if self.stray_deaths:
-            yield f"The target died {self.stray_deaths} times on graphs that it then answered."
+            yield f"The target died or stalled {self.stray_deaths} times on graphs that it then answered."
+
+    def _limits(self) -> list[str]:
+        """The features that take a large share of the run, and with which it fares far worse than without."""
+        cases, foiled = self.featured.get(ANY, 0), self.foiled.get(ANY, 0)
+        return sorted(
+            feature
+            for feature, count in self.foiled.items()
+            if count >= max(FEWEST_FOILED, LARGE_SHARE * cases) and count > self.featured[feature] / 2
+            if count / self.featured[feature]
+            > 2 * (foiled - count) / ((cases - self.featured[feature]) or math.nan)
+        )
 
     def count(self, trial: Trial, blamed: tuple[str, ...] | None = None) -> None:
         _add(self.verdicts, {trial.verdict: 1})
-        if trial.has_values_compared:
+        self.stray_deaths += trial.answer.is_second_try
+        if trial.compared:
             self.values_compared += 1
         elif trial.answer.declined is not None:
             _add(self.values_left_out, {"declined by the target": 1})
+            if (op := declined_op(trial)) in trial.case.ops:
+                self.ops.setdefault(op, OpTally()).runs_declined += 1
         elif (numbers := trial.truth.numbers) and numbers.left_out and trial.answer.kind == "tensors":
             _add(self.values_left_out, {numbers.left_out: 1})
         is_fault = trial.verdict in (*ALWAYS_FAILING, *STRICTLY_FAILING)
+        if trial.truth.status == "valid":
+            _add(self.featured, marks := dict.fromkeys([ANY, *trial.features], 1))
+            _add(self.foiled, marks if trial.verdict in (*ALWAYS_FAILING, "unsupported") else {})
         for op in set((blamed if is_fault else trial.case.ops) or [trial.op]):
             tally = self.ops.setdefault(op, OpTally())
             _add(tally.verdicts, {trial.verdict: 1})
             if trial.verdict in COMPARED:
                 _add(tally.features, dict.fromkeys(own_features(trial, op), 1))
-        if trial.verdict == "unsupported" and trial.truth.status == "valid":
+        if refusal(trial) and trial.truth.status == "valid":
             count_decline(trial, self.declined)
         for op in set(trial.evidence()).intersection([*SOURCES, *trial.case.ops]):
             self.ops.setdefault(op, OpTally()).evidence += 1
+        for op in (
+            trial.evidence_of_values().intersection([*SOURCES, *trial.case.ops]) if trial.compared else ()
+        ):
+            self.ops.setdefault(op, OpTally()).values += 1
 
 
 def own_features(trial: Trial, op: str) -> frozenset[str]:
@@ -85,8 +127,7 @@ def own_features(trial: Trial, op: str) -> frozenset[str]:
     case, executed = trial.case, trial.truth.executed()
     nodes = (node for node in graphdef.all_nodes(case.graph_def) if node.op == op)
     found = {feature for node in nodes for feature in features_at(case, node, executed, trial.truth.static)}
-    is_aim = trial.seed and trial.seed.spec.size <= 1 and op in trial.seed.spec.chain
-    return trial.features & (found | WHOLE_GRAPH if is_aim or op == trial.op else found)
+    return trial.features & (found | WHOLE_GRAPH if op in (case.built_for, trial.op) else found)
 
 
 def _compared(verdicts: Counts) -> int:

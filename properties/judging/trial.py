@@ -1,19 +1,24 @@
 """The verdict on what a target said about a case."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, get_args
 
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.features import features_of
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tensor import PartialShape, Shape, Tensor
 from shapesmith.properties.judging.mismatch import Mismatch, lack_of_chance, mismatch
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.features import features_of
-from shapesmith.properties.model.ops import SOURCES
-from shapesmith.properties.model.tensor import PartialShape, Shape, Tensor
+from shapesmith.properties.judging.symptom import (
+    AFTER_OTHERS,
+    SECOND_RUN,
+    WRONG_DTYPE,
+    Symptom,
+    wording_about,
+)
 from shapesmith.properties.oracle.truth import Run, Truth
-from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.targets.protocol import Answer
 
 Verdict = Literal[
@@ -35,8 +40,7 @@ ALWAYS_FAILING = ("wrong", "wrong-values", "rejects-valid", "crash", "timeout")
 STRICTLY_FAILING = ("vaguer", "accepts-invalid")
 WORST_FIRST: tuple[Verdict, ...] = ("wrong", "wrong-values", "vaguer", "unconfirmed", "sharper", "agree")
 HANDLES = ("resource", "variant")
-VALUE_WORDS = {"True", "False", "None", "bool", "boolean", "float", "double", "half", "int", "string"}
-UNASKED = Answer("unsupported")
+UNASKED, PASSED_OVER = Answer("unsupported"), Answer("unsupported", message="it looks like a known hang")
 
 
 def fails(verdict: Verdict, strict: bool) -> bool:
@@ -45,13 +49,12 @@ def fails(verdict: Verdict, strict: bool) -> bool:
 
 @dataclass(frozen=True)
 class Trial:
-    """A case, TensorFlow's answers and the target's, which took `seconds`. `seed` is a generated case's."""
+    """A case, TensorFlow's answers and the target's, which took `seconds`."""
 
     case: Case
     truth: Truth
     answer: Answer
     seconds: float = 0
-    seed: CaseSeed | None = None
 
     def __post_init__(self) -> None:
         if self.case.defect and self.truth.status == "valid":  # The defect did no harm.
@@ -115,7 +118,7 @@ class Trial:
     def _mismatches(self) -> dict[str, Mismatch]:
         numbers, results = self.truth.numbers, self.answer.results
         found = {}
-        for name in numbers.tolerances.keys() - self._misshapen.keys() if numbers and results else ():
+        for name in self.compared:
             assert numbers
             compared = name, numbers.results[name], results[name], numbers.tolerances[name]
             if spread := numbers.spreads.get(name):
@@ -128,10 +131,17 @@ class Trial:
     def mismatch(self) -> Mismatch | None:
         return self._mismatches[self.tensor] if self.verdict == "wrong-values" else None
 
-    @property
-    def has_values_compared(self) -> bool:
+    @cached_property
+    def compared(self) -> set[str]:
+        """The tensors whose numbers were judged, if only by a wide bound."""
         numbers = self.truth.numbers
-        return bool(self.answer.results and numbers and numbers.tolerances.keys() - self._misshapen.keys())
+        return (
+            numbers.tolerances.keys() - self._misshapen.keys() if numbers and self.answer.results else set()
+        )
+
+    @cached_property
+    def closely_compared(self) -> set[str]:
+        return self.compared - (self.truth.numbers.unsettled.keys() if self.truth.numbers else set())
 
     def _has_wrong_dtype(self, name: str) -> bool:
         claimed = self.answer.tensors[name].dtype
@@ -157,19 +167,22 @@ class Trial:
         ]
 
     @cached_property
-    def discrepancy(self) -> frozenset[str]:
-        """How the target fails, in terms that stay the same as the graph shrinks."""
-        if self.verdict in ("crash", "rejects-valid"):
-            return gist(self.answer.message, self.case)
-        if self.verdict != "wrong":
-            return frozenset()
-        found = {
-            "dim too large" if claimed > right else "dim too small" for claimed, right in self.wrong_dims
-        }
-        claimed, right = self.claim(self.tensor).shape, self.right_shape(self.tensor)
-        if claimed is not None and right is not None and len(claimed) != len(right):
-            found.add("rank too high" if len(claimed) > len(right) else "rank too low")
-        return frozenset(found | {"dtype"} if self._has_wrong_dtype(self.tensor) else found)
+    def symptom(self) -> Symptom:
+        ways = {"dim too large" if claimed > right else "dim too small" for claimed, right in self.wrong_dims}
+        if self.verdict == "wrong":
+            claimed, right = self.claim(self.tensor).shape, self.right_shape(self.tensor)
+            if claimed is not None and right is not None and len(claimed) != len(right):
+                ways.add("rank too high" if len(claimed) > len(right) else "rank too low")
+            ways.update([WRONG_DTYPE] * self._has_wrong_dtype(self.tensor))
+        ways.update([SECOND_RUN] * self.is_second_run, [AFTER_OTHERS] * bool(self.answer.after))
+        # What a damaged process dies of is a matter of chance.
+        has_message = self.verdict in ("crash", "rejects-valid") and not self.answer.after
+        said = wording_about(self.case, self.answer.message) if has_message else ""
+        return Symptom(self.verdict, frozenset(ways), said)
+
+    @property
+    def is_second_run(self) -> bool:
+        return bool(self.answer.ran and self.truth.numbers and self.truth.numbers.earlier_feeds is not None)
 
     def refuting_run(self, name: str) -> Run | None:
         claim = self.answer.tensors[name]
@@ -205,6 +218,13 @@ class Trial:
             if verdict != "wrong" and claim.shape is not None and is_checked and static.admits(claim.shape):
                 yield self._op_of(name)
 
+    def evidence_of_values(self) -> set[str]:
+        """The ops whose numbers went into a result that was closely compared."""
+        used = graphdef.ancestors(self.case.graph_def.node, self.closely_compared)
+        nodes = [node for node in self.case.graph_def.node if node.name in used]
+        functions = graphdef.called_functions(self.case.graph_def, nodes).values()
+        return {node.op for node in (*nodes, *(node for function in functions for node in function.node_def))}
+
     def reason(self) -> str:
         """One sentence on why the verdict is what it is."""
         if self.verdict == "accepts-invalid":
@@ -213,6 +233,11 @@ class Trial:
             return f"TensorFlow disagrees with itself: {self.truth.static_error or self.truth.run_error}"
         if self.answer.kind != "tensors":
             asked = "Asked to run" if self.answer.ran else "On"
+            asked = (
+                f"In a process that has served {self.answer.after} requests, on"
+                if self.answer.after
+                else asked
+            )
             return (
                 f"{asked} this {self.truth.status} graph it answers {self.answer.kind}: {self.answer.message}"
             )
@@ -234,13 +259,3 @@ class Trial:
     def _op_of(self, tensor: str) -> str:
         node = self.case.nodes.get(graphdef.producer(tensor))
         return str(node.op) if node and node.op in (*SOURCES, *self.case.ops) else "function call"
-
-
-def gist(message: str, case: Case) -> frozenset[str]:
-    """The words of a message, without the names, numbers, dtypes and paths that change with the graph."""
-    own = {
-        word for node in graphdef.all_nodes(case.graph_def) for word in (node.name, node.op, node.op.lower())
-    }
-    words = re.findall(r"[^\s,:;()<>{}=*'\"`]+", re.sub(r"\[[^\[\]]*\]", " ", message))
-    plain = (word.rstrip(".!?") for word in words)
-    return frozenset(word for word in plain if word.isalpha() and not word.isupper()) - own - VALUE_WORDS

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import NodeDef
-from shapesmith.properties.model.ops import facts
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.ops import facts
 
 FORCED = "shapesmith/forced"
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapesmith.properties.model import registry
-from shapesmith.properties.model.array import Elements
-from shapesmith.properties.model.graphdef import NodeDef
+from shapesmith.properties.graph import registry
+from shapesmith.properties.graph.array import Elements
+from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.oracle.truth import Spread
 
 RANDOM = re.compile("Random|Multinomial|TruncatedNormal|SampleDistorted")

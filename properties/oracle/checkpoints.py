@@ -8,8 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.graphdef import NodeDef, producer
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.graphdef import NodeDef, producer
 from shapesmith.properties.oracle.static import Refused
 
 

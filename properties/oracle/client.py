@@ -13,11 +13,14 @@ from importlib.metadata import version
 from multiprocessing import Pipe
 from typing import Any, Self
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.janitor import Janitor
-from shapesmith.properties.model.tensor import Tensor, Value
+import msgspec
+from cachetools import LRUCache
+
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.janitor import Janitor
+from shapesmith.properties.graph.tensor import Tensor, Value
 from shapesmith.properties.oracle.questions import Aborted, Bug, Freezing, Frozen, Question
 from shapesmith.properties.oracle.truth import ABORTED, ENDLESS, Truth
 
@@ -27,6 +30,7 @@ ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "OPENBLAS_NUM_THREADS": "1",
 }
+REMEMBERED_BYTES = 32 << 20
 # Collecting garbage while TensorFlow loads only wastes time.
 WORKER = "import gc; gc.disable(); from shapesmith.properties.oracle.worker import main; main()"
 
@@ -41,6 +45,7 @@ class Oracle:
     def __init__(self) -> None:
         self._thread, self._is_closed = ThreadPoolExecutor(1), False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._truths = LRUCache[tuple[bytes, str], Truth](REMEMBERED_BYTES, _bytes_of)
         self._start()
         self._version = self._thread.submit(self._try_out)
 
@@ -63,6 +68,13 @@ class Oracle:
 
     def examine(self, case: Case, claims: dict[str, Tensor] | None = None) -> Truth:
         return self.submit([Question(case, claims)]).result()[0]
+
+    def remembered(self, question: Question) -> Truth:
+        """For a search, which meets the same small graphs again and again."""
+        key = question.case.digest(), repr(question[1:])
+        if (truth := self._truths.get(key)) is None:
+            self._truths[key] = truth = self.submit([question]).result()[0]
+        return truth
 
     def frozen(self, model: Case, freezing: Freezing) -> Frozen:
         """Raises UsageError if the model cannot be frozen."""
@@ -130,6 +142,10 @@ class Oracle:
             self._log.seek(0)
             last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
             raise broken_setup(f"ended. {last_words or 'It gave no reason'}") from None
+
+
+def _bytes_of(truth: Truth) -> int:
+    return min(4 * len(msgspec.msgpack.encode(truth)), REMEMBERED_BYTES)
 
 
 def _salvaged(aborted: Aborted) -> Any:

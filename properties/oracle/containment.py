@@ -7,8 +7,8 @@ only if it is known to be harmless, so one that a later TensorFlow adds is kept 
 import re
 from functools import cache
 
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, GraphDef
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, GraphDef
 from shapesmith.properties.oracle.kernels import op_def
 
 HARMLESS = re.compile(

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from shapesmith.properties.model import layout
-from shapesmith.properties.model.ops import facts
+from shapesmith.properties.graph import layout
+from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle.static import Refused
 
 

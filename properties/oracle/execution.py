@@ -8,10 +8,10 @@ from functools import lru_cache
 
 import tensorflow as tf
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import GraphDef, NodeDef, data_inputs
-from shapesmith.properties.model.ops import facts
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, data_inputs
+from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle import containment, kernels, regions, sessions
 from shapesmith.properties.oracle.feeding import fed
 from shapesmith.properties.oracle.static import Refused

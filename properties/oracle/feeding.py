@@ -6,10 +6,10 @@ from math import prod
 import numpy as np
 import tensorflow as tf
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import NodeDef, data_inputs
-from shapesmith.properties.model.tensor import PartialShape, Shape, Value
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import NodeDef, data_inputs
+from shapesmith.properties.graph.tensor import PartialShape, Shape, Value
 from shapesmith.properties.oracle.kernels import attrs_of, eager
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import DATA

@@ -11,12 +11,12 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework import convert_to_constants
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import DTYPE_NAMES, GraphDef, NodeDef, producer
-from shapesmith.properties.model.ops import SOURCES, facts
-from shapesmith.properties.model.tensor import PartialShape
-from shapesmith.properties.oracle import checkpoints, containment, inlining, kernels, regions
+from shapesmith.properties.graph import editing, graphdef, inlining
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import DTYPE_NAMES, GraphDef, NodeDef, producer
+from shapesmith.properties.graph.ops import SOURCES, facts
+from shapesmith.properties.graph.tensor import PartialShape
+from shapesmith.properties.oracle import checkpoints, containment, kernels, regions
 from shapesmith.properties.oracle.feeding import fed as fed_with
 from shapesmith.properties.oracle.questions import Freezing, Frozen
 from shapesmith.properties.oracle.static import Refused
@@ -26,7 +26,7 @@ def frozen(model: Case, freezing: Freezing) -> Frozen | str:
     """A string says why the model cannot be frozen."""
     try:
         return _frozen(model, freezing)
-    except Refused as error:
+    except (Refused, inlining.Endless) as error:
         return str(error)
 
 
@@ -34,7 +34,11 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
     if len(model.nodes) < len(model.graph_def.node):
         raise Refused("two nodes have one name")
     unsafe_ops = _unsafe_ops(model, model.outputs or model.nodes)
-    nodes, moved = inlining.inlined(model.graph_def) if freezing.is_exported else (model.graph_def.node, {})
+    nodes, moved = (
+        inlining.inlined(model.graph_def, kernels.op_def)
+        if freezing.is_exported
+        else (model.graph_def.node, {})
+    )
     case = replace(model.with_nodes(nodes), outputs=tuple(moved.get(name, name) for name in model.outputs))
     for name in {*map(producer, case.outputs)} - case.nodes.keys():
         raise Refused(f"there is no node {name}")
@@ -87,10 +91,7 @@ def _fed_at(case: Case, tensor: str, shape: PartialShape) -> tuple[Case, str]:
         name if len(dtypes) == 1 else f"{name}/fed_{port}", dtypes[int(port)], shape
     )
     case = case.with_nodes([source, *(node for node in case.graph_def.node if node.name != source.name)])
-    for node in case.graph_def.node:
-        node.input[:] = [source.name if graphdef.tensor_name(n) == tensor else n for n in node.input]
-    outputs = tuple(f"{source.name}:0" if output == tensor else output for output in case.outputs)
-    return replace(case, outputs=outputs), source.name
+    return editing.rewired(case, {tensor: f"{source.name}:0"}), source.name
 
 
 def _output_dtypes(node: NodeDef) -> list[str]:

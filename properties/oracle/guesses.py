@@ -8,12 +8,12 @@ from contextlib import suppress
 
 import tensorflow as tf
 
-from shapesmith.properties.model import graphdef, longhand
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import NodeDef
-from shapesmith.properties.model.ops import facts
-from shapesmith.properties.model.tensor import PartialShape, Tensor
-from shapesmith.properties.oracle import inlining, static
+from shapesmith.properties.graph import graphdef, inlining, longhand
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.tensor import PartialShape, Tensor
+from shapesmith.properties.oracle import kernels, static
 
 
 def guesses(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
@@ -40,8 +40,8 @@ def _without_calls(case: Case, shapes: dict[str, Tensor]) -> tuple[Case, dict[st
     functions = {function.signature.name for function in case.graph_def.library.function}
     if any(node.op in functions or facts(node.op).kind == "call" for node in case.graph_def.node):
         copy = longhand.written_out(case)
-        with suppress(static.Refused):
-            flat = copy.with_nodes(inlining.inlined(copy.graph_def)[0])
+        with suppress(static.Refused, inlining.Endless):
+            flat = copy.with_nodes(inlining.inlined(copy.graph_def, kernels.op_def)[0])
             return flat, static.infer(flat.graph_def)
     return case, shapes
 

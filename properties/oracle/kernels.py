@@ -12,8 +12,8 @@ from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_def_registry
 from tensorflow.python.framework.ops import EagerTensor
 
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.graphdef import AttrValue, NodeDef
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.graphdef import AttrValue, NodeDef
 from shapesmith.properties.oracle import equivalents
 from shapesmith.properties.oracle.equivalents import Call
 from shapesmith.properties.oracle.static import Refused

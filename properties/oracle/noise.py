@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.array import Elements
-from shapesmith.properties.model.graphdef import NodeDef
-from shapesmith.properties.model.ops import Rounding, facts
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.array import Elements
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.ops import Rounding, facts
 from shapesmith.properties.oracle import kernels, regions, specials
 from shapesmith.properties.oracle.execution import Execution, Tensors
 from shapesmith.properties.oracle.unsettled import Watched

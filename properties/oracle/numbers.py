@@ -7,11 +7,11 @@ from math import prod
 import numpy as np
 import tensorflow as tf
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.array import NUMPY_DTYPES, Array, Elements
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import data_inputs, producer
-from shapesmith.properties.model.ops import SOURCES, facts
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.array import NUMPY_DTYPES, Array, Elements
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import data_inputs, producer
+from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.oracle import tolerances, trial_feeds
 from shapesmith.properties.oracle.execution import Tensors
 from shapesmith.properties.oracle.noise import noisy_runs

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.tensor import PartialShape, Tensor
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import PartialShape, Tensor
 
 
 class Freezing(NamedTuple):

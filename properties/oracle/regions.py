@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, NodeDef, producer
-from shapesmith.properties.model.ops import Flow, facts
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, NodeDef, producer
+from shapesmith.properties.graph.ops import Flow, facts
 from shapesmith.properties.oracle.kernels import op_def
 
 HANDLES = {DTYPE_NUMBERS["resource"], DTYPE_NUMBERS["variant"]}

@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.client import pywrap_tf_session as c_api
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import DTYPE_NAMES, GraphDef, NodeDef, producer
-from shapesmith.properties.model.ops import facts
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import DTYPE_NAMES, GraphDef, NodeDef, producer
+from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle import kernels, patience, regions, static
 from shapesmith.properties.oracle.feeding import fed
 from shapesmith.properties.oracle.static import Refused

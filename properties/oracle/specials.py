@@ -5,8 +5,8 @@ from functools import reduce
 
 import numpy as np
 
-from shapesmith.properties.model.array import Elements
-from shapesmith.properties.model.ops import facts
+from shapesmith.properties.graph.array import Elements
+from shapesmith.properties.graph.ops import facts
 
 # Its square must not overflow either, and a wider dtype may be computed in 32 bits.
 LARGEST_FLOAT, LARGEST_INTEGER = 1e18, 2**31 - 2

@@ -10,9 +10,9 @@ import tensorflow as tf
 from tensorflow.python.client import pywrap_tf_session as c_api
 from tensorflow.python.framework import c_api_util, function, importer, ops
 
-from shapesmith.properties.model.graphdef import DTYPE_NAMES, GraphDef
-from shapesmith.properties.model.ops import facts
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.graph.graphdef import DTYPE_NAMES, GraphDef
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.tensor import Tensor
 
 # Faults of the graph as a file. No kernel has a say in them, and no Session can be made of such a graph.
 UNLOADABLE = re.compile(

@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from shapesmith.properties.model.array import Elements
+from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.oracle import specials
 
 # A tolerance is this many times the furthest that any turn has moved the element.

@@ -7,11 +7,11 @@ from itertools import islice
 
 import numpy as np
 
-from shapesmith.properties.model import graphdef, samples
-from shapesmith.properties.model.array import Elements
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.ops import facts
-from shapesmith.properties.model.tensor import Shape
+from shapesmith.properties.graph import graphdef, samples
+from shapesmith.properties.graph.array import Elements
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.tensor import Shape
 from shapesmith.properties.oracle import chance
 from shapesmith.properties.oracle.variations import other_sizes
 

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from shapesmith.properties.model.array import Array
-from shapesmith.properties.model.tensor import Shape, Tensor, Value
+from shapesmith.properties.graph.array import Array
+from shapesmith.properties.graph.tensor import Shape, Tensor, Value
 
 # What inputs are filled with, in turn: some zeros and repeats, for the ops whose shapes depend on the data.
 DATA = [(1.5, 0.0, 2.0, 1.5, 0.25), (0.0,), (0.5, 1.0, 2.5, 3.0, 4.0, 5.5, 6.0)]

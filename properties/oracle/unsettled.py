@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.array import NUMPY_DTYPES, Elements
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import NodeDef
-from shapesmith.properties.model.ops import facts
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle import chance, kernels, regions, specials
 from shapesmith.properties.oracle.execution import Execution, Tensors
 from shapesmith.properties.oracle.truth import LeftOut

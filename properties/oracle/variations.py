@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 from math import prod
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.ops import facts
-from shapesmith.properties.model.tensor import PartialShape, Value
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.tensor import PartialShape, Value
 from shapesmith.properties.oracle import regions
 
 Feeds = dict[str, Value]

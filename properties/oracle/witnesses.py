@@ -6,10 +6,10 @@ from dataclasses import replace
 import msgspec
 import tensorflow as tf
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.ops import SOURCES
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.oracle import static
 from shapesmith.properties.oracle.branches import other_branches
 from shapesmith.properties.oracle.execution import execute

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.tensor import Tensor, Value
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model.ops import facts
-from shapesmith.properties.model.tensor import Tensor, Value
 from shapesmith.properties.oracle.truth import Run
 
 SILENCES = {"rejected": "refuses", "crash": "crashes", "timeout": "hangs", "unsupported": "declines"}

@@ -6,12 +6,12 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
+from shapesmith.properties.graph import graphdef, notation
+from shapesmith.properties.graph.graphdef import NodeDef, producer
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.graph.text import printable
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model import graphdef, notation
-from shapesmith.properties.model.graphdef import NodeDef, producer
-from shapesmith.properties.model.ops import SOURCES
-from shapesmith.properties.model.tensor import Tensor
-from shapesmith.properties.model.text import printable
 
 MOST_NODES = 30
 MOST_FUNCTIONS = 4

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from math import log10
 from typing import NamedTuple
 
+from shapesmith.properties.graph.trait_kinds import FEATURES
 from shapesmith.properties.judging.tally import OpTally
-from shapesmith.properties.model.features import FEATURES
 from shapesmith.properties.reports.report import Listing, Report
 
 DARKEST = 4

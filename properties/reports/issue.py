@@ -1,7 +1,7 @@
 """`issue.md`: a finding as text for the importer's bug tracker."""
 
 from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.model import notation
+from shapesmith.properties.graph import notation
 from shapesmith.properties.reports import answers, markdown, numbers, sentences
 from shapesmith.properties.reports.rendering import render
 
@@ -11,6 +11,9 @@ LONGEST_GRAPH, MOST_LINES = 30_000, 60
 
 def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
     """`reproduction` is the script that asks TensorFlow, and `shows_bug` the one that asks the importer."""
+    if finding.private:
+        headline = sentences.headline(finding.target, finding.telling_trial(), is_private=True)
+        return render("private.md.jinja", finding=finding, headline=headline.removesuffix("."))
     header = ["Tensor", "TensorFlow, static", "TensorFlow, executed", markdown.code(finding.target)]
     trial, graph = finding.telling_trial(), "\n".join(finding.case.graph)
     elements = (

@@ -6,8 +6,8 @@ from io import BytesIO
 
 from junitparser import Failure, JUnitXml, Skipped, TestCase, TestSuite
 
+from shapesmith.properties.graph.text import printable
 from shapesmith.properties.judging.tally import OpTally
-from shapesmith.properties.model.text import printable
 from shapesmith.properties.reports.report import Listing, Report
 
 # Beyond the control characters, XML has no way to spell these.
@@ -46,6 +46,8 @@ def _of_op(report: Report, op: str) -> TestCase:
         case.result = [Skipped(_text(f"Untested, as {report.untested[op]}."))]
     elif not tally.evidence:
         case.result = [Skipped("No evidence: no rank of its output was rightly stated.")]
+    elif (report.values_compared or report.values_left_out) and not tally.values:
+        case.result = [Skipped("Its shapes passed, but none of its numbers were compared.")]
     if tally.verdicts:
         case.system_out = ", ".join(f"{count} {verdict}" for verdict, count in sorted(tally.verdicts.items()))
     return case
@@ -60,7 +62,15 @@ def _explained(result: Failure | Skipped, age: str, listings: list[Listing]) -> 
 
 def _details(listing: Listing) -> str:
     origin = f"In {listing.origin.model}, this is {listing.origin.node}." if listing.origin else ""
-    said = [listing.headline, listing.needs, origin, listing.observed, listing.reason, listing.link]
+    said = [
+        listing.headline,
+        listing.history,
+        listing.needs,
+        origin,
+        listing.observed,
+        listing.reason,
+        listing.link,
+    ]
     return "\n".join(filter(None, [f"{listing.verdict}: {listing.path}", *said]))
 
 

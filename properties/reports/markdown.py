@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from shapesmith.properties.model.text import printable
+from shapesmith.properties.graph.text import printable
 
 
 def code(text: str) -> str:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shapesmith.properties.graph.array import Array, Elements
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model.array import Array, Elements
-from shapesmith.properties.model.tensor import Tensor
 
 MOST_PRINTED, MOST_LISTED = 120, 400
 ELEMENTS_BEFORE, ELEMENTS_SHOWN = 2, 8
@@ -21,7 +21,7 @@ class Element(NamedTuple):
 
 def around_the_mismatch(trial: Trial) -> list[Element]:
     """A few elements in a row, where the two results first differ."""
-    if not (trial.mismatch and trial.truth.numbers):
+    if not (trial.mismatch and trial.truth.numbers) or trial.mismatch.flaw:
         return []
     expected, got = (
         trial.truth.numbers.results[trial.tensor].numpy(),
@@ -43,6 +43,8 @@ def around_the_mismatch(trial: Trial) -> list[Element]:
 def summary(trial: Trial) -> str:
     if not (found := trial.mismatch):
         return ""
+    if found.flaw:
+        return str(found)
     leeway = f", where rounding explains {found.tolerance:.2g}" * bool(found.tolerance)
     return f"Wrong elements: {found.count} of {found.size}. The first is at {place(found.index)}{leeway}."
 
@@ -51,8 +53,12 @@ def tensors(trial: Trial) -> dict[str, str]:
     """The feeds and both results, under a title each."""
     if not (trial.mismatch and (numbers := trial.truth.numbers)):
         return {}
-    arrays = {f"Fed to {name}": feed for name, feed in numbers.feeds.items()}
-    arrays["TensorFlow's result"] = numbers.results[trial.tensor]
+    arrays = {
+        f"Fed to {name} in the run before": feed for name, feed in (numbers.earlier_feeds or {}).items()
+    }
+    arrays |= {f"Fed to {name}": feed for name, feed in numbers.feeds.items()}
+    if not trial.mismatch.flaw:
+        arrays["TensorFlow's result"] = numbers.results[trial.tensor]
     arrays["The importer's result"] = trial.answer.results[trial.tensor]
     return {
         f"{title}, {Tensor(array.shape, array.dtype)}": _printed(array) for title, array in arrays.items()

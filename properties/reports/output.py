@@ -1,21 +1,29 @@
 """A run's folder: its reports, and a folder for each finding."""
 
+import re
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from google.protobuf import text_format
 
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import FILE, Finding
-from shapesmith.properties.model.files import write_bytes
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.files import locked, write_bytes
 from shapesmith.properties.reports.folder import texts
 from shapesmith.properties.reports.junit import junit
 from shapesmith.properties.reports.page import page
 from shapesmith.properties.reports.report import Report
 
-REPORTS = ("report.json", "junit.xml", "report.html")
-# Findings of earlier runs that the last one does not list. A campaign takes them up again.
+# Each with what shows that it is one of ours.
+REPORTS = {
+    "report.json": rb'"versions":\s*\{[^}]*"shapesmith"',
+    "junit.xml": rb'<testsuites[^>]* name="shapesmith"',
+    "report.html": rb"\xc2\xb7 shapesmith ",
+}
+# Findings of earlier runs on the same target that the last one does not list. A campaign takes them up again.
 EARLIER = "earlier-findings"
 
 
@@ -32,10 +40,35 @@ def findings_in(path: Path) -> list[Path]:
     return sorted(file.parent for file in files) or [path]
 
 
-def withdraw_reports(out: Path) -> None:
-    """A run that is killed must not leave the verdict of the one before."""
-    for name in REPORTS:
-        (out / name).unlink(missing_ok=True)
+@contextmanager
+def claimed(out: Path) -> Iterator[Callable[[], None]]:
+    """Keeps other runs out, and withdraws the reports: a killed run must not leave the verdict of the last.
+
+    Gives a function that puts all back as it was, for when the call turns out to be wrong.
+    """
+    made = [folder for folder in (out / "findings", out, *out.parents) if not folder.exists()]
+    for path, mark in ((out / name, mark) for name, mark in REPORTS.items() if (out / name).is_file()):
+        if not re.search(mark, path.read_bytes()):
+            raise UsageError(f"{path} was not written by shapesmith. Move it away, or choose another --out.")
+    (out / "findings").mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(out / "findings", waits=False))
+        except BlockingIOError:
+            raise UsageError(
+                f"Another run is writing to {out}. Wait for it, or choose another --out."
+            ) from None
+        withdrawn = {out / name: (out / name).read_bytes() for name in REPORTS if (out / name).is_file()}
+        for path in withdrawn:
+            path.unlink()
+
+        def restore() -> None:
+            for path, content in withdrawn.items():
+                write_bytes(path, content)
+            for folder in made:
+                folder.rmdir()
+
+        yield restore
 
 
 def save_reports(
@@ -51,12 +84,18 @@ def save_reports(
     """
     listed = {out / listing.path for listing in (*report.findings, *report.known)}
     for path in out.glob(f"findings/*/{FILE}"):
-        if path.parent not in listed:
+        if path.parent not in listed and _is_of(report.target, path):
             shutil.copytree(path.parent, out / EARLIER / path.parent.name, dirs_exist_ok=True)
             shutil.rmtree(path.parent)
     storage.write(out / "report.json", report)
     write_bytes(out / "junit.xml", junit(report, seconds))
     write_bytes(out / "report.html", page(report, findings, out, target).encode())
+
+
+def _is_of(target: str, finding: Path) -> bool:
+    with suppress(UsageError):
+        return Finding.read(finding).target == target
+    return False
 
 
 def save_finding(finding: Finding, out: Path) -> None:
@@ -69,4 +108,4 @@ def save_finding(finding: Finding, out: Path) -> None:
     for name, text in texts(finding).items():
         write_bytes(folder / name, text.encode())
     # Last, because it marks the folder as whole.
-    storage.write(folder / FILE, finding, depth=3)
+    storage.write(folder / FILE, finding)

@@ -13,10 +13,10 @@ import msgspec
 from markupsafe import Markup
 
 from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.graph import notation
 from shapesmith.properties.judging.complaints import complaint
 from shapesmith.properties.judging.tally import own_features
 from shapesmith.properties.judging.trial import VERDICTS, Trial, fails
-from shapesmith.properties.model import notation
 from shapesmith.properties.reports import answers, drawing, heatmap, numbers, sentences
 from shapesmith.properties.reports.folder import texts
 from shapesmith.properties.reports.rendering import render, source
@@ -38,7 +38,7 @@ class Card:
 
     @cached_property
     def headline(self) -> str:
-        return sentences.headline(self.finding.target, self.trial)
+        return sentences.headline(self.finding.target, self.trial, self.finding.private)
 
     @cached_property
     def texts(self) -> dict[str, str]:

@@ -5,7 +5,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup
 
-from shapesmith.properties.model.text import printable
+from shapesmith.properties.graph.text import printable
 from shapesmith.properties.reports import markdown
 
 

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 import msgspec
 
 from shapesmith.properties.findings import storage
-from shapesmith.properties.findings.baseline import Entry
-from shapesmith.properties.findings.finding import Finding, Origin
+from shapesmith.properties.findings.baseline import PRIVATE
+from shapesmith.properties.findings.finding import Origin
 from shapesmith.properties.findings.groups import Place
+from shapesmith.properties.findings.past import Before
+from shapesmith.properties.findings.triage import Filed
 from shapesmith.properties.judging.tally import Counts, OpTally
 from shapesmith.properties.judging.trial import Verdict
 from shapesmith.properties.reports import sentences
@@ -30,19 +32,30 @@ class Listing(msgspec.Struct, frozen=True):
     headline: str = ""
     needs: str = ""
     origin: Origin | None = None
+    before: Before | None = None
+    intermittent: bool = False
+    history: str = ""
 
     @classmethod
-    def of(cls, finding: Finding, place: Place, cases: int, entry: Entry | None = None) -> "Listing":
-        shown = finding.telling_trial()
+    def of(cls, filed: Filed, place: Place, then: str = "") -> "Listing":
+        """`then` says what the run is compared with."""
+        finding, entry, shown = filed.finding, filed.entry, filed.finding.telling_trial()
         return cls(
-            *(finding.verdict, finding.op, finding.features, finding.path(), finding.reason, cases),
+            *(finding.verdict, finding.op, finding.features, finding.path()),
+            observed=PRIVATE if finding.private else finding.reason,
+            cases=filed.cases,
             reason=entry.reason if entry else "",
             link=entry.link if entry else "",
             group=place.group,
             ordinary=place.ordinary,
-            headline=sentences.headline(finding.target, shown),
+            headline=sentences.headline(finding.target, shown, finding.private),
             needs=sentences.needs(finding, shown),
             origin=finding.origin,
+            before=filed.before,
+            intermittent=finding.intermittent,
+            history=""
+            if filed.is_known or not filed.before
+            else sentences.HISTORIES[filed.before].format(then),
         )
 
 
@@ -55,7 +68,10 @@ def grouped(listings: Iterable[Listing]) -> list[list[Listing]]:
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):
-    """`findings` are new and `known` are in the baseline. `problems` fail a run that has no finding."""
+    """`findings` are new and `known` are in the baseline. `problems` fail a run that has no finding.
+
+    `requests` counts those to the target by their purpose. `unjudged` are results of a model.
+    """
 
     format: int = storage.FORMAT
     target: str
@@ -64,9 +80,11 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     strict: bool
     ended_early: str = ""
     cases: int
+    requests: Counts = {}
     verdicts: Counts
     values_compared: int = 0
     values_left_out: Counts = {}
+    unjudged: list[str] = []
     findings: list[Listing]
     known: list[Listing]
     fixed: list[str]

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from google.protobuf import text_format
 
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import GraphDef, NodeDef
-from shapesmith.properties.model.ops import facts
-from shapesmith.properties.model.tensor import Shape, Value
 from shapesmith.properties.oracle.truth import DATA, Run
 from shapesmith.properties.reports import answers, numbers
 from shapesmith.properties.reports.rendering import render

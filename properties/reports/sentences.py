@@ -3,58 +3,41 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from shapesmith.properties.findings.explanation import LISTED_VALUES
 from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.graph import graphdef, notation
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.graph.traits import Trait, Traits, plain_value
 from shapesmith.properties.judging.complaints import complaint
 from shapesmith.properties.judging.corners import corners
 from shapesmith.properties.judging.mismatch import short
+from shapesmith.properties.judging.symptom import WRONG_DTYPE
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model import graphdef, notation
-from shapesmith.properties.model.features import FEATURES
-from shapesmith.properties.model.tensor import Tensor
-from shapesmith.properties.model.traits import plain_value
 from shapesmith.properties.reports import numbers
 
-# How a graph differs once it has lost a feature.
-WITHOUT = {
-    "unknown-dim": "with all dims known",
-    "unknown-rank": "with a known rank",
-    "zero-size": "without an empty tensor",
-    "scalar": "without a scalar",
-    "high-rank": "with a rank of at most 5",
-    "non-float32": "with float32",
-    "nchw": "with the channels last",
-    "dilation": "without dilation",
-    "explicit-padding": "with VALID padding",
-    "negative-axis": "with the axis counted from the front",
-    "int64-index": "with int32 indices",
-    "dynamic-operand": "with constant parameters",
-    "computed-operand": "with constant parameters",
-    "constant-data": "with a Placeholder as its data",
-    "control-input": "without the control input",
-    "default-attrs": "with the default attributes written out",
-    "shuffled-nodes": "with each node after its inputs",
-    "written-port": "with inputs written without :0",
-    "tensor-content": "with the values of a Const listed one by one",
-    LISTED_VALUES: "with the values of a Const in tensor_content",
-    "function-shorthand": "with each output's index written out in the function",
-    "compact-const": "with every value of a Const written out",
+HISTORIES = {
+    "passed": "A regression: this case passed {}.",
+    "failed": "Uncovered: this case failed in another way {}.",
+    "untried": "Never tried: this case was not judged {}.",
 }
 
 
-def headline(target: str, trial: Trial) -> str:
-    """What went wrong, in one sentence."""
+def headline(target: str, trial: Trial, is_private: bool = False) -> str:
+    """What went wrong, in one sentence. A private one gives no number away."""
     op, said = subject(trial), complaint(trial.answer.message).rstrip(".!")
+    op += " in a second run" * trial.is_second_run
+    if after := trial.answer.after:
+        op = f"a graph after {counted(after, 'earlier request')}, and not in a new process"
     if trial.verdict in ("wrong", "vaguer"):
         claim, static = trial.claim(trial.tensor), trial.truth.static[trial.tensor]
         right = static if trial.verdict == "vaguer" else Tensor(trial.right_shape(trial.tensor), static.dtype)
-        if "dtype" not in trial.discrepancy:
+        if WRONG_DTYPE not in (trial.symptom.ways or ()):
             claim, right = Tensor(claim.shape), Tensor(right.shape)
         verb = "gives" if trial.verdict == "wrong" else "infers"
         return f"{target} {verb} {claim} for {op}, where TensorFlow {verb} {right}."
     if found := trial.mismatch:
         where = f" at {numbers.place(found.index)}" * (found.size > 1)
-        said = f"{short(found.got)}{where}, where TensorFlow computes {short(found.expected)}"
+        said = found.flaw or f"{short(found.got)}{where}, where TensorFlow computes {short(found.expected)}"
+    said *= not is_private
     if trial.verdict == "accepts-invalid":
         said = complaint(trial.truth.static_error).rstrip(".")
     deed = {
@@ -101,33 +84,30 @@ def subject(trial: Trial) -> str:
 
 def needs(finding: Finding, shown: Trial) -> str:
     """What the failure needs, as far as that was tried. `shown` is the finding's telling trial."""
-    cures = dict.fromkeys(_cure(traits, shown) for traits in finding.cures)
+    if finding.intermittent:
+        return "It is intermittent: the same graph was seen both to pass and to fail."
+    cures = dict.fromkeys(_cure(traits, shown) for traits in finding.cure_traits())
     sentences = [f"It passes {', or '.join(cures)}."] if cures else []
     if (found := corners(shown)) and shown.truth.status == "valid":
         sentences.append(f"It was seen only with {' and '.join(sorted(found))}.")
     if shown.truth.status == "invalid" and shown.verdict != "accepts-invalid":
         sentences.append(f"TensorFlow says: {complaint(shown.truth.static_error).rstrip('.')}.")
-    if finding.passed_before:
-        sentences.append("This case passed when the baseline was written.")
+    if finding.private:
+        sentences.append(
+            "It shows only with the model's own weights. Its folder holds them, so do not publish that."
+        )
     return " ".join(sentences)
 
 
-def _cure(traits: list[str], shown: Trial) -> str:
-    if features := [trait for trait in traits if trait in FEATURES or trait in WITHOUT]:
-        return " and ".join(WITHOUT.get(feature, f"without {feature}") for feature in features)
-    return " and ".join(_without(trait, shown) for trait in traits)
+def _cure(traits: Traits, shown: Trial) -> str:
+    """A feature says it better than the attributes that restate it."""
+    told = sorted(trait for trait in traits if not trait.op) or sorted(traits)
+    return " and ".join(
+        trait.row.without.format(name=trait.name, plain=_plain(trait, shown)) for trait in told
+    )
 
 
-def _without(trait: str, shown: Trial) -> str:
-    op, _, what = trait.partition(" ")
-    name = what.partition("=")[0]
-    for node in graphdef.all_nodes(shown.case.graph_def):
-        if node.op == op and name in node.attr and (plain := plain_value(node, name)) is not None:
-            is_ones = isinstance(plain, list) and set(plain) == {1}
-            return f"with {name} of 1" if is_ones else f"with {name}={plain}"
-    if what == "N above two":
-        return "with two inputs"
-    role, _, kind = what.rpartition(" ")
-    if role and kind in ("negative", "zero"):
-        return f"without {'a negative number' if kind == 'negative' else 'a zero'} in {role}"
-    return f'without "{what}"'
+def _plain(trait: Trait, shown: Trial) -> str:
+    nodes = (node for node in graphdef.all_nodes(shown.case.graph_def) if node.op == trait.op)
+    plain = next((plain_value(node, trait.name) for node in nodes if trait.name in node.attr), None)
+    return " of 1" if isinstance(plain, list) and set(plain) == {1} else f"={plain}"

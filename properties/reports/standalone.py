@@ -1,6 +1,7 @@
 """`show_bug.py`: a bundled importer fails by itself, with neither shapesmith nor its adapter."""
 
 import base64
+import re
 import shlex
 import subprocess
 import tempfile
@@ -9,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.graph import graphdef, notation, registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import NodeDef, producer
+from shapesmith.properties.graph.text import printable
 from shapesmith.properties.judging.complaints import complaint
-from shapesmith.properties.judging.trial import Trial, gist
-from shapesmith.properties.model import graphdef, notation, registry
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import NodeDef, producer
-from shapesmith.properties.model.text import printable
+from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.reports import answers, numbers
 from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.targets.specs import IMPORTERS
@@ -36,10 +37,10 @@ CONTROL_FLOW = ("Case", "Exit", "If", "Merge", "While")
 
 
 def script(finding: Finding) -> str | None:
-    """None unless the target is a bundled importer."""
-    if (importer := finding.target_spec) not in IMPORTERS:
+    """None unless the target is a bundled importer, and one request shows the failure."""
+    importer, trial = finding.target_spec, finding.telling_trial()
+    if importer not in IMPORTERS or trial.is_second_run or trial.answer.after:
         return None
-    trial = finding.telling_trial()
     case, is_valid = _as_given(importer, trial), trial.truth.status == "valid"
     runs = _fails_in_a_run(importer, trial)
     listing = notation.ending("\n".join(notation.lines(case.graph_def)), MOST_LINES)
@@ -58,6 +59,9 @@ def script(finding: Finding) -> str | None:
         runs=runs,
         feeds={name: data for name, data in _feeds(trial).items() if name in case.inputs} if runs else {},
         **_right_numbers(trial),
+        spread=trial.truth.numbers.spreads.get(trial.tensor)
+        if trial.mismatch and trial.truth.numbers
+        else None,
         has_layout=any(len(tensor.shape or ()) > 3 for tensor in trial.truth.executed().values()),
         is_image=_is_image(case),
         openings=OPENINGS,
@@ -78,9 +82,8 @@ def confirms(finding: Finding, python: str) -> bool:
     if ended.returncode != 1 or opening not in ended.stderr:
         return False
     # A refusal for another reason could be the script's own fault.
-    trial = finding.telling_trial()
-    words = gist(complaint(trial.answer.message), trial.case)
-    return 2 * len(words & gist(ended.stdout + ended.stderr, trial.case)) >= len(words)
+    words = set(re.findall("[A-Za-z]+", finding.telling_trial().symptom.said))
+    return 2 * len(words.intersection(re.findall("[A-Za-z]+", ended.stdout + ended.stderr))) >= len(words)
 
 
 def _as_given(importer: str, trial: Trial) -> Case:

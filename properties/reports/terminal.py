@@ -12,8 +12,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.graph.text import printable
 from shapesmith.properties.judging.trial import VERDICTS, fails
-from shapesmith.properties.model.text import printable
 from shapesmith.properties.reports import sentences
 from shapesmith.properties.reports.report import Listing, Report, grouped
 from shapesmith.properties.reports.sentences import counted, some
@@ -64,7 +64,8 @@ def time_left(done: float, spent: float) -> str:
 
 
 def show_finding(finding: Finding, out: Path) -> None:
-    say(f"{sentences.headline(finding.target, finding.telling_trial())} {out / finding.path()}", "red")
+    headline = sentences.headline(finding.target, finding.telling_trial(), finding.private)
+    say(f"{headline} {out / finding.path()}", "red")
 
 
 def show_table(report: Report) -> None:
@@ -91,10 +92,11 @@ def show(report: Report, findings: Iterable[Finding], out: Path, target: Sequenc
 def _group(number: int, group: list[Listing], finding: Finding, out: Path) -> Iterator[Line]:
     first = group[0]
     yield f"{number}. [{first.verdict}] {' '.join(first.headline.split())}", "bold red"
-    yield f"   {sentences.graph_line(finding.telling_trial(), LONGEST_LINE)}", None
+    if not finding.private:
+        yield f"   {sentences.graph_line(finding.telling_trial(), LONGEST_LINE)}", None
     others = [op for op in dict.fromkeys(listing.op for listing in group) if op != first.op]
     cases = counted(sum(listing.cases for listing in group), "case")
-    facts = [first.needs, f"Also in {some(others)}." * bool(others), f"{cases}."]
+    facts = [first.history, first.needs, f"Also in {some(others)}." * bool(others), f"{cases}."]
     yield f"   {_cut(' '.join(filter(None, facts)))}", None
     if first.origin:
         yield f"   In {first.origin.model}, this is {first.origin.node}.", None
@@ -116,9 +118,7 @@ def _remarks(report: Report) -> Iterator[Line]:
         )
     for why, cases, ops in declined[:MOST_REASONS]:
         yield f"  {cases:>5}  {_cut(f'{some(ops, 3)}: {why}')}", None
-    yield from _first_few(
-        [_cut(f"Fixed, and can leave the baseline: {one}") for one in report.fixed], "green"
-    )
+    yield from _first_few([_cut(f"Fixed: {one}") for one in report.fixed], "green")
     yield from _first_few([" ".join(note.split()) for note in report.notes], None)
 
 
@@ -139,11 +139,14 @@ def _conclusion(report: Report, out: Path, target: Sequence[str]) -> Iterator[Li
     new = counted(len(report.findings), "new finding")
     new += f" in {counted(len(grouped(report.findings)), 'group')}" * bool(report.findings)
     known = f", {len(report.known)} known" if report.known else ""
-    yield f"{report.target} {outcome}: {counted(report.cases, 'case')}, {new}{known}.", style
+    regressions = sum(listing.before == "passed" for listing in report.findings)
+    new += f", {counted(regressions, 'regression')} among them" * bool(regressions)
+    unjudged = f" Not judged: the numbers of {', '.join(report.unjudged)}." * bool(report.unjudged)
     yield f"Read {out / 'report.html'}, or add --table for the verdicts of every op.", None
     if report.findings:
         yield f"After a fix: {shlex.join(['shapesmith', 'replay', str(out), *target])}", None
         yield "To accept these findings for now, add --baseline FILE --update-baseline.", None
+    yield f"{report.target} {outcome}: {counted(report.cases, 'case')}, {new}{known}.{unjudged}", style
 
 
 def _cut(text: str) -> str:

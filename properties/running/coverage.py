@@ -4,9 +4,9 @@ import zlib
 from collections.abc import Iterator
 from itertools import combinations
 
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.ops import SOURCES
 
 BITS = 1 << 26
 

@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shapesmith import reference
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.graphdef import GraphDef, NodeDef, producer, tensor_name
-from shapesmith.properties.model.ops import SOURCES
-from shapesmith.properties.model.tensor import PartialShape, Shape, Tensor, Value
-from shapesmith.properties.oracle.questions import Freezing, Frozen
-from shapesmith.properties.oracle.truth import Truth
-from shapesmith.properties.running.run import Run
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, producer, tensor_name
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tensor import PartialShape, Shape, Tensor, Value
+from shapesmith.properties.oracle.client import NoTruth
+from shapesmith.properties.oracle.questions import Freezing, Frozen, Question
+from shapesmith.properties.oracle.truth import ENDLESS, Truth
+from shapesmith.properties.running.source import Remarks, RunSoFar
 from shapesmith.properties.strategies.draft import PRODUCER
 from shapesmith.reference.files.signature import Sizes, graph_name
 
@@ -42,8 +43,8 @@ class Model(NamedTuple):
     inputs: list[str]
 
 
-def read_models(run: Run, paths: Sequence[Path], selection: Selection) -> list[Model]:
-    found = [_model(run, path, selection) for path in paths]
+def read_models(run: RunSoFar, paths: Sequence[Path], selection: Selection, remarks: Remarks) -> list[Model]:
+    found = [_model(run, path, selection, remarks) for path in paths]
     inputs = dict.fromkeys(name for model in found for name in model.inputs)
     for name in sorted(selection.sizes.keys() - inputs):
         known = ", ".join(inputs) or "none"
@@ -51,7 +52,7 @@ def read_models(run: Run, paths: Sequence[Path], selection: Selection) -> list[M
     return found
 
 
-def _model(run: Run, path: Path, selection: Selection) -> Model:
+def _model(run: RunSoFar, path: Path, selection: Selection, remarks: Remarks) -> Model:
     graph_def, signature = _read(path, selection)
     nodes = {node.name for node in graph_def.node}
     inner = {node.name for node in graphdef.all_nodes(graph_def)} if _is_saved_model(path) else nodes
@@ -68,7 +69,7 @@ def _model(run: Run, path: Path, selection: Selection) -> Model:
     tensors = {name: tensor for name, tensor in tensors.items() if producer(tensor) in inner}
     stated = {tensor_name(name): _shape(sizes) for name, sizes in signature.inputs.items()}
     given = {tensors[name]: tuple(sizes) for name, sizes in selection.sizes.items() if name in tensors}
-    frozen = _frozen(run, path, whole, stated | given)
+    frozen = _frozen(run, path, whole, stated | given, remarks)
 
     labels = {frozen.fed[tensor]: name for name, tensor in tensors.items()}
     hints = {frozen.fed[tensor]: shape for tensor, shape in stated.items()}
@@ -82,7 +83,7 @@ def _model(run: Run, path: Path, selection: Selection) -> Model:
     case, truth = _examined(run, replace(frozen.case, feeds=feeds))
     if truth.status != "valid":
         fed = ", ".join(f"{labels[name]}={list(feed.shape)}" for name, feed in feeds.items()) or "no inputs"
-        raise UsageError(
+        raise NoTruth(
             f"TensorFlow cannot run {path} with {fed}, so there is no truth to judge by. --input gives other "
             f"sizes, and --input and --output select a part of it. {truth.static_error or truth.run_error}"
         )
@@ -90,20 +91,20 @@ def _model(run: Run, path: Path, selection: Selection) -> Model:
     return Model(path, case, truth, [labels[name] for name in feeds])
 
 
-def _examined(run: Run, case: Case) -> tuple[Case, Truth]:
+def _examined(run: RunSoFar, case: Case) -> tuple[Case, Truth]:
     """If it does not run, its integer inputs may be indices of a short table, such as BERT's token types."""
     assert run.judge.oracle
     case = case.revealed() if run.plan.scope.without & {"unknown-dim", "unknown-rank"} else case
-    truth = run.judge.oracle.examine(case, {})
+    truth = run.judge.oracle.remembered(Question(case, {}, run.settings.timeout))
     binary = {
         name: Value(feed.shape, tuple(place % 2 for place in range(feed.size)))
         for name, feed in case.feeds.items()
         if case.inputs[f"{name}:0"].dtype in ("int32", "int64")
     }
-    if truth.status == "valid" or not binary:
+    if truth.status == "valid" or truth.run_error == ENDLESS or not binary:
         return case, truth
     case = replace(case, feeds=case.feeds | binary)
-    return case, run.judge.oracle.examine(case, {})
+    return case, run.judge.oracle.remembered(Question(case, {}, run.settings.timeout))
 
 
 def _read(path: Path, selection: Selection) -> tuple[GraphDef, reference.Signature]:
@@ -142,7 +143,9 @@ def _checkpoint(path: Path) -> Path | None:
     return prefix.absolute() if Path(f"{prefix}.index").is_file() else None
 
 
-def _frozen(run: Run, path: Path, whole: Case, inputs: dict[str, PartialShape]) -> Frozen:
+def _frozen(
+    run: RunSoFar, path: Path, whole: Case, inputs: dict[str, PartialShape], remarks: Remarks
+) -> Frozen:
     assert run.judge.oracle
     checkpoint = _checkpoint(path)
     try:
@@ -159,13 +162,13 @@ def _frozen(run: Run, path: Path, whole: Case, inputs: dict[str, PartialShape]) 
         if not frozen.case.outputs:
             unsigned = " It has no signature." if _is_saved_model(path) and not whole.outputs else ""
             raise UsageError(f"{path} computes no tensor that could be judged.{unsigned} {remark}")
-        run.notes.append(remark)
+        remarks.notes.append(remark)
     if frozen.lost:
-        run.problems.append(
+        remarks.problems.append(
             f"Not judged, as it needs an op that is never run: {', '.join(frozen.lost)} of {path}."
         )
     if frozen.unread:
-        run.notes.append(
+        remarks.notes.append(
             f"No checkpoint holds {len(frozen.unread)} variables of {path}, such as {frozen.unread[0]}. "
             "They are given made-up values."
         )

@@ -1,18 +1,23 @@
 """Finding all that keeps a target from importing a model, and not only the first thing."""
 
+import math
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import NodeDef, producer
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.judging.declines import refusal
 from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.trial import Trial, fails
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.graphdef import NodeDef, producer
-from shapesmith.properties.model.ops import SOURCES
-from shapesmith.properties.reduction.needs import fails_alike
 from shapesmith.properties.running.pieces import Pieces
+from shapesmith.properties.search.engine import Search
+from shapesmith.properties.search.needs import fails_alike
 
 # The steps of a piece that is asked for every tensor. Pieces overlap, to keep short runs of ops whole.
 WINDOW, OVERLAP = 24, 8
@@ -37,6 +42,11 @@ class Survey:
     # Whether the target declines the model as a whole, or fails on it.
     is_obstructed: bool = False
     done: float = 0
+    # What nothing could settle the numbers of: outputs with the reason, and nodes.
+    unjudged_outputs: dict[str, str] = field(default_factory=dict)
+    unjudged_steps: list[str] = field(default_factory=list)
+    has_aborted: bool = False
+    _judged: set[str] = field(default_factory=set)
     _failures: list[Trial] = field(default_factory=list)
     # Steps that have passed, those that are obstacles, and nodes that compute an operand and are declined.
     _passed: set[str] = field(default_factory=set)
@@ -45,23 +55,28 @@ class Survey:
 
     def trials(self) -> Iterator[Trial]:
         whole, steps = self.judge.trial(self.pieces.model), self.pieces.steps
-        # To decline only the run is no obstacle, unless that leaves nothing to judge.
-        has_evidence = {*whole.evidence()}.difference(SOURCES)
-        self.is_obstructed = self._is_obstacle(whole) and (self._fails(whole) or not has_evidence)
+        self.is_obstructed = self._is_obstacle(whole)
+        if (numbers := whole.truth.numbers) and not self.is_obstructed:
+            unjudged = (name for name in whole.case.outputs if name not in whole.compared)
+            self.unjudged_outputs = {
+                name: numbers.unsettled.get(name, numbers.left_out) or "left open" for name in unjudged
+            }
+            self.has_aborted = numbers.left_out == "TensorFlow aborted"
         if not self._fails(whole):
             yield whole
         for start in range(0, max(len(steps) - OVERLAP, 1), WINDOW - OVERLAP):
             yield from self._around_obstacles(steps[start : start + WINDOW], every=True)
             self.done = min((start + WINDOW) / len(steps), 1)
+        yield from self._left_out() if self.judge.asks_for_runs else ()
         if self._fails(whole) and not any(fails_alike(seen, whole) for seen in self._failures):
             yield self._with_the_failure_of(whole)
         if self.is_obstructed:
             yield from self._around_obstacles(steps, every=False)
         if self.is_obstructed and not self._fails(whole) and not self.declined:
-            self.declined.append(Declined(self._named(whole) or whole.case.nodes[steps[-1]], _refusal(whole)))
+            self.declined.append(Declined(self._named(whole) or whole.case.nodes[steps[-1]], refusal(whole)))
 
     def _is_obstacle(self, trial: Trial) -> bool:
-        return trial.truth.status == "valid" and (self._fails(trial) or bool(_refusal(trial)))
+        return trial.truth.status == "valid" and (self._fails(trial) or bool(refusal(trial)))
 
     def _fails(self, trial: Trial) -> bool:
         return fails(trial.verdict, self.strict)
@@ -75,10 +90,10 @@ class Survey:
         return self.judge.trial(self.pieces.piece(steps, self._folded, every=every))
 
     def _with_the_failure_of(self, whole: Trial) -> Trial:
-        def ask(steps: Sequence[str]) -> Trial:
-            return self.judge.trial(self.pieces.piece(steps))
-
-        steps, trial = _narrowed(self.pieces.steps, whole, ask, lambda trial: fails_alike(trial, whole))
+        goal = Showing(lambda trial: fails_alike(trial, whole))
+        steps, trial = _narrowed(
+            self.pieces.steps, Search(self.judge, whole, math.inf), goal, self.pieces.piece
+        )
         self._removed.add(steps[-1])
         return trial
 
@@ -92,12 +107,41 @@ class Survey:
                             yield from self._around_obstacles(half, every)
                 elif trial.truth.status == "valid":
                     self._passed.update(steps)
+                    self._count_as_judged(trial)
                     yield trial
                 return
-            few, trial = _narrowed(steps, trial, lambda part: self._trial(part, every), self._is_obstacle)
+            piece = partial(self.pieces.piece, folded=self._folded, every=every)
+            few, trial = _narrowed(
+                steps, Search(self.judge, trial, math.inf), Showing(self._is_obstacle), piece
+            )
             yield self._remove(few, trial)
             if len(few) == 1 and few[0] in self._removed and trial.verdict != "wrong-values":
                 yield from self._twins(few[0])
+
+    def _count_as_judged(self, passed: Trial) -> None:
+        """The compared steps, and the nodes that compute their operands."""
+        self._judged |= self.pieces.members({*map(producer, passed.closely_compared)}, self._folded)
+        self.has_aborted |= bool(
+            passed.truth.numbers and passed.truth.numbers.left_out == "TensorFlow aborted"
+        )
+
+    def _left_out(self) -> Iterator[Trial]:
+        """What an earlier node has left unsettled is judged alone, and if need be with made-up operands."""
+        operands = self.pieces.tensors.keys() - self.pieces.steps
+        for step in (
+            step for step in reversed(self.pieces.tensors) if step not in self._judged and self._is_left(step)
+        ):
+            for folded in (self._folded, operands - {step}) if step not in self._folded else ():
+                trial = self.judge.trial(self.pieces.piece([step], folded))
+                if self._is_obstacle(trial):
+                    yield self._remove([step], trial)
+                    break
+                if trial.closely_compared:
+                    self._judged |= self.pieces.members([step], folded)
+                    yield trial
+                    break
+            else:
+                self.unjudged_steps[:0] = [step] * (step not in operands)
 
     def _twins(self, obstacle: str) -> Iterator[Trial]:
         """Other steps of the same op are probably obstacles too, and asking each alone saves the search."""
@@ -116,11 +160,11 @@ class Survey:
             self._failures.append(obstacle)
             self._removed.add(steps[-1])
         elif operand := self._declined_operand(steps, obstacle):
-            self.declined.append(Declined(nodes[operand], _refusal(obstacle)))
+            self.declined.append(Declined(nodes[operand], refusal(obstacle)))
             others = self.pieces.tensors.keys() - self.pieces.steps
             self._folded.update(name for name in others if nodes[name].op == nodes[operand].op)
         else:
-            self.declined.append(Declined(self._named(obstacle) or nodes[steps[-1]], _refusal(obstacle)))
+            self.declined.append(Declined(self._named(obstacle) or nodes[steps[-1]], refusal(obstacle)))
             self._removed.add(steps[-1])
         return obstacle
 
@@ -131,7 +175,7 @@ class Survey:
 
         def is_cured(last: int) -> bool:
             trial = self.judge.trial(self.pieces.piece(steps, self._folded.union(operands[: last + 1])))
-            return trial.truth.status == "valid" and _refusal(trial) != _refusal(obstacle)
+            return trial.truth.status == "valid" and refusal(trial) != refusal(obstacle)
 
         if not operands or not is_cured(len(operands) - 1):
             return None
@@ -144,42 +188,48 @@ class Survey:
             for node in graphdef.all_nodes(declined.case.graph_def)
             if node.op in declined.case.ops and node.name not in self.pieces.tensors
         ]
-        words, declared = set(re.findall(r"\w+", _refusal(declined))), self.judge.target.handshake.ops
+        words, declared = set(re.findall(r"\w+", refusal(declined))), self.judge.target.handshake.ops
         named = [node for node in nodes if node.op in words]
         return next(iter(named or [node for node in nodes if declared and node.op not in declared]), None)
 
 
-def _refusal(trial: Trial) -> str:
-    """Why the target declines the graph or its run. Empty if it does neither."""
-    reason = trial.answer.message if trial.verdict == "unsupported" else trial.answer.declined
-    return "" if reason is None else reason or "it gives no reason"
+@dataclass(frozen=True)
+class Showing:
+    """The goal of a piece that `shows` an obstacle. The bisection proposes only ever shorter ones."""
+
+    shows: Callable[[Trial], bool]
+
+    def wants(self, case: Case, best: Trial) -> bool:
+        return True
+
+    def takes(self, trial: Trial, best: Trial) -> bool:
+        return self.shows(trial)
 
 
 def _narrowed(
-    steps: Sequence[str],
-    trial: Trial,
-    ask: Callable[[Sequence[str]], Trial],
-    shows: Callable[[Trial], bool],
+    steps: Sequence[str], search: Search, goal: Showing, piece: Callable[[Sequence[str]], Case]
 ) -> tuple[Sequence[str], Trial]:
-    """The earliest and shortest stretch of `steps` that `shows` what `trial` does, by bisection."""
-    best = steps, trial
+    """The earliest and shortest stretch of `steps` that meets the goal, by bisection."""
+    whole, trial = steps, search.best
 
     def is_enough(part: Sequence[str]) -> bool:
-        nonlocal best
-        if is_shown := shows(tried := ask(part)):
-            best = part, tried
+        nonlocal steps
+        if is_shown := search.step(goal, piece(part), "pieces"):
+            steps = part
         return is_shown
 
     # Where a tensor is wrong, its step alone is usually enough.
-    if trial.answer.kind == "tensors" and (step := producer(trial.tensor)) in steps[1:] and is_enough([step]):
-        return best
-    bisect_left(range(1, len(steps)), True, key=lambda end: is_enough(steps[:end]))
-    prefix, count = best[0], 1
-    while count < len(prefix) and not is_enough(prefix[-count:]):  # Most failures need few steps.
-        count *= 2
-    counts = range(count // 2 + 1, min(count, len(prefix)))
-    bisect_left(counts, True, key=lambda count: is_enough(prefix[-count:]))
-    return best
+    if not (
+        trial.answer.kind == "tensors" and (step := producer(trial.tensor)) in whole[1:] and is_enough([step])
+    ):
+        bisect_left(range(1, len(whole)), True, key=lambda end: is_enough(whole[:end]))
+        prefix, count = steps, 1
+        while count < len(prefix) and not is_enough(prefix[-count:]):  # Most failures need few steps.
+            count *= 2
+        bisect_left(
+            range(count // 2 + 1, min(count, len(prefix))), True, key=lambda count: is_enough(prefix[-count:])
+        )
+    return steps, search.best
 
 
 def blamed_node(piece: Trial, reduced: Trial) -> str:

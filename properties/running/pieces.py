@@ -8,13 +8,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import NodeDef, data_inputs, producer, tensor_name
-from shapesmith.properties.model.ops import SOURCES, facts
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph import graphdef, registry, samples
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.editing import Source
+from shapesmith.properties.graph.graphdef import NodeDef, data_inputs, producer, tensor_name
+from shapesmith.properties.graph.ops import SOURCES, facts
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.oracle.truth import Truth
-from shapesmith.properties.reduction.editing import Source
+from shapesmith.properties.search.cuts import stand_in
 
 
 @dataclass
@@ -93,10 +94,10 @@ class Pieces:
         return replace(case, outputs=outputs or tuple(self.tensors[steps[-1]]))
 
     def _stand_in(self, tensor: str, is_parameter: bool) -> Source:
-        """It shows what static inference knew of the tensor, and keeps values that may decide a shape."""
-        static, is_const = self.truth.static[tensor], producer(tensor) not in self._is_step
-        matters = is_const or is_parameter or static.dtype != "float32"
+        """What is no step becomes a Const, with made-up numbers unless it has few."""
+        is_const = producer(tensor) not in self._is_step
         name = producer(tensor) if tensor.endswith(":0") else tensor.replace(":", "/port_")
-        values = self.truth.values.get(tensor) if matters else None
-        shape = self.truth.runs[0].shapes[tensor]
-        return Source(shape, values, static.dtype or "", name, is_const=is_const, declared=static.shape)
+        source = stand_in(self.truth, tensor, name, is_const or is_parameter).but(is_const=is_const)
+        if is_const and source.values is None and source.dtype.startswith("float"):
+            return source.but(data=samples.weights(source.shape, source.dtype, len(name)).tobytes())
+        return source

@@ -1,41 +1,21 @@
 """What a run will generate, given what the target declares and what the user asks for."""
 
-import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import cycle
 
+from shapesmith.properties.graph import features
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.judging.declines import OF_A_RUN
 from shapesmith.properties.judging.tally import Tally
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model import features, registry
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.ops import SOURCES
-from shapesmith.properties.strategies.builder import FLOATS
-from shapesmith.properties.strategies.choices import Choices
-from shapesmith.properties.strategies.draft import COMPANY, Scope
-from shapesmith.properties.strategies.graphs import RARITY, CaseSpec, smallest_size
-from shapesmith.properties.strategies.idioms.repertoire import repertoire
+from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.strategies.graphs import smallest_size
 from shapesmith.properties.strategies.recipes import RECIPES
-from shapesmith.properties.strategies.seeds import CaseSeed
-from shapesmith.properties.strategies.sources import INTEGERS
+from shapesmith.properties.strategies.seeds import Slot
+from shapesmith.properties.strategies.slots import Slots
 from shapesmith.properties.targets.protocol import Handshake
-
-# Without --examples, the ops share this many cases by their weights, up to a limit for each unit of weight.
-DEFAULT_CASES = 6500
-MOST_PER_WEIGHT = 25
-FEWEST_CASES = 8
-PLAIN_CASES = 2
-INVALID_RARITY = 4
-# For so many cases of one op there is one graph of several, of one of these sizes.
-WHOLE_GRAPH_RARITY = 9
-SIZES = (2, 3, 3, 3, 4, 4, 5, 6, 8, 10, 14, 22)
-# By default, so many cases of one op have one of idioms. One in so many of those joins several.
-IDIOM_RARITY = 3
-COMPOSITE_RARITY = 6
-# For so many cases of an op there is one with another dtype that its kernels take.
-DTYPE_RARITY = 16
-MOST_IDIOM_CASES = 2200
 
 
 @dataclass(frozen=True)
@@ -51,78 +31,36 @@ class Plan:
     untested: dict[str, str]
     expected: frozenset[str] = frozenset()
 
-    def includes(self, trial: Trial) -> bool:
-        """Whether a stored case is one that this plan might have generated."""
+    def includes(self, trial: Trial, *, is_general: bool = False) -> bool:
+        """Whether this plan might have generated a stored case. One that `is_general` stands for any op."""
         ops = set(trial.case.ops or [trial.op])
-        return (
-            ops <= self.scope.helpers
-            and bool(ops & self.scope.ops)
-            and not self.scope.without & trial.features
-        )
+        is_wanted = bool(ops & self.scope.ops) or (is_general and ops <= {"Identity", *SOURCES})
+        return ops <= self.scope.helpers and is_wanted and not self.scope.without & trial.features
 
     def undeclared(self) -> list[str]:
         return sorted(RECIPES.keys() - self.scope.helpers)
 
-    def seeds(self, seed: int, examples: int | None) -> list[CaseSeed]:
-        """The plain cases come first. The rest are mixed, so that an interrupted run has seen every op."""
-        chooser = random.Random(seed)
-        per_weight = min(DEFAULT_CASES / sum(RECIPES[op].weight for op in self.ops), MOST_PER_WEIGHT)
-        counts = {
-            op: examples or max(round(RECIPES[op].weight * per_weight), FEWEST_CASES) for op in self.ops
-        }
-        specs = [spec for op, count in counts.items() for spec in self._single_ops(op, count, chooser)]
-        specs += [self.whole_graph(chooser) for _ in range(sum(counts.values()) // WHOLE_GRAPH_RARITY)]
-        specs += self._idioms(sum(counts.values()), examples is None, chooser)
-        specs += self._rare_dtypes(counts, chooser)
-        chooser.shuffle(specs)
-        specs.sort(key=lambda spec: not spec.plain)
-        return [CaseSeed(self.scope, spec, f"{seed} {number}") for number, spec in enumerate(specs)]
+    def lacks(self, other: Handshake, selected: Collection[str]) -> list[str]:
+        """The ops that only another target declares."""
+        return [
+            op for op in self.undeclared() if op in (other.ops or RECIPES) and op in (selected or RECIPES)
+        ]
 
-    def _single_ops(self, op: str, count: int, chooser: random.Random) -> Iterator[CaseSpec]:
-        """The defects take turns, and so do the features, so that each is tried."""
-        first_defect, corners = chooser.randrange(1000), cycle(chooser.sample(sorted(RARITY), len(RARITY)))
-        for number in range(count):
-            turn, place = divmod(number, INVALID_RARITY)
-            if place == INVALID_RARITY - 1 and "invalid" not in self.scope.without:
-                yield CaseSpec((op,), defect=first_defect + turn)
-            else:
-                yield CaseSpec((op,), plain=number < PLAIN_CASES, features=frozenset([next(corners)]))
-            if RECIPES[op].needs_company and number % 2 == 0:
-                yield CaseSpec((op,), features=frozenset([COMPANY]))
-
-    def _rare_dtypes(self, counts: dict[str, int], chooser: random.Random) -> Iterator[CaseSpec]:
-        for op, count in counts.items() if "non-float32" not in self.scope.without else ():
-            dtypes = registry.kernel_dtypes(op)
-            rare = [dtype for dtype in dtypes if dtype not in FLOATS + INTEGERS]
-            share = min(len(rare), int(count / DTYPE_RARITY + chooser.random()))
-            yield from (CaseSpec((op,), dtype=dtype) for dtype in chooser.sample(rare, share))
-
-    def _idioms(self, single_ops: int, is_default: bool, chooser: random.Random) -> list[CaseSpec]:
-        """Every line and every run of three ops once, and then any. --examples gives a sample of those."""
-        known = repertoire(self.scope.ops)
-        once = [CaseSpec(realistic=True, excerpt=excerpt) for excerpt in known.everything_once(chooser)]
-        count = single_ops // WHOLE_GRAPH_RARITY
-        if is_default:
-            count = min(max(single_ops // IDIOM_RARITY, 2 * len(once)), MOST_IDIOM_CASES, 3 * len(known))
-        more = [self.realistic_graph(chooser) for _ in range(count - len(once) if known else 0)]
-        return chooser.sample(once, min(count, len(once))) + more
-
-    def realistic_graph(self, chooser: random.Random) -> CaseSpec:
-        if not (known := repertoire(self.scope.ops)):
-            return self.whole_graph(chooser)
-        size = chooser.choice(SIZES[:-2]) if chooser.randrange(COMPOSITE_RARITY) == 0 else 0
-        return CaseSpec(size=size, realistic=True, excerpt=known.any(Choices(chooser.randrange)))
-
-    def whole_graph(self, chooser: random.Random) -> CaseSpec:
-        is_invalid = chooser.randrange(8) == 0 and "invalid" not in self.scope.without
-        return CaseSpec(size=chooser.choice(SIZES), defect=chooser.randrange(1000) if is_invalid else None)
+    def slots(self, seed: int, examples: int | None) -> list[Slot]:
+        return Slots(self.scope, seed).of_a_check(self.ops, examples)
 
     def lack_of_any_evidence(self, tally: Tally) -> str | None:
         """Repeating what a Placeholder declares shows nothing, unless that is all that was asked."""
         evidence = tally.evidence()
         only_sources_asked = self.required and self.required.issubset(SOURCES)
         if evidence if only_sources_asked else evidence.difference(SOURCES):
-            return None
+            if tally.values_compared or not tally.never_run():
+                return None
+            reasons = (
+                why for reasons in tally.declined.values() for why in reasons if why.startswith(OF_A_RUN)
+            )
+            example = next(reasons, "every run")
+            return f"No evidence for any values: the target says that it runs graphs, and declined {example}"
         seen = ", ".join(f"{count} {verdict}" for verdict, count in tally.verdicts.items()) or "no cases"
         return f"No evidence at all: the target never rightly stated the rank of an op's output ({seen})."
 
@@ -134,6 +72,8 @@ class Plan:
             yield f"No evidence for {', '.join(missing)}: no rank of its output was rightly stated."
         if lost := sorted(self.expected - self.required - tally.evidence()):
             yield f"Lost evidence for {', '.join(lost)}: the baseline records some, and this run found none."
+        if unrun := sorted(self.required & tally.never_run()):
+            yield f"No evidence for the values of {', '.join(unrun)}: the target declined every run."
 
 
 def plan(handshake: Handshake, selected: Iterable[str] = (), without: Iterable[str] = ()) -> Plan:

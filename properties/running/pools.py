@@ -10,7 +10,7 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
-from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.graph.errors import UsageError
 
 
 class WorkerLost(Exception):

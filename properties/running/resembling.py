@@ -9,13 +9,13 @@ from pathlib import Path
 
 import msgspec
 
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.graphdef import data_inputs, producer
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.graphdef import data_inputs, producer
 from shapesmith.properties.running.model_files import Model, Selection, read_models
 from shapesmith.properties.running.pieces import Pieces
 from shapesmith.properties.running.planned import of_seeds
 from shapesmith.properties.running.pools import Pool
-from shapesmith.properties.running.run import Run, Source
+from shapesmith.properties.running.source import Remarks, RunSoFar, Source
 from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import CaseSpec
@@ -36,27 +36,27 @@ FEWEST_WEIGHTS = 5
 
 
 def resembling(
-    run: Run, path: Path, selection: Selection, examples: int | None, pool: Pool | None, seconds: float
+    run: RunSoFar, path: Path, selection: Selection, examples: int | None, pool: Pool | None, seconds: float
 ) -> Source:
-    (model,) = read_models(run, [path], selection)
-    ops, seed = run.plan.scope.ops.intersection(model.case.ops), run.settings.seed
+    (model,) = read_models(run, [path], selection, remarks := Remarks())
+    ops, seed = run.plan.scope.ops.intersection(model.case.ops), run.seed
     scope = replace(run.plan.scope, ops=ops, most_elements=MOST_ELEMENTS)
     known = Repertoire(_idioms(model, scope), ops)
     if not known:
         raise UsageError(f"No graph like {path} can be made of the ops that are tested.")
     drawn = {op for idiom in known.whole for op in idiom.ops} & ops
     if others := sorted(set(model.case.ops) - drawn - {"NoOp"}):
-        run.notes.append(f"No graph holds these ops of {path}: {', '.join(others)}. --model judges them.")
+        remarks.notes.append(f"No graph holds these ops of {path}: {', '.join(others)}. --model judges them.")
     testable = tuple(op for op in run.plan.ops if op in drawn)
-    run.plan = replace(run.plan, ops=testable, required=frozenset(), untested={}, expected=frozenset())
+    plan = replace(run.plan, ops=testable, required=frozenset(), untested={}, expected=frozenset())
 
     chooser = random.Random(seed)
     count = examples * len(drawn) if examples else min(VARIED_PER_IDIOM * len(known.whole), MOST_VARIED)
     varied = (known.any(Choices(chooser.randrange))._replace(is_varied=True) for _ in range(count))
     specs = [CaseSpec(realistic=True, excerpt=e) for e in (*known.everything_once(chooser), *varied)]
     seeds = [CaseSeed(scope, spec, f"{seed} {number}") for number, spec in enumerate(specs)]
-    source = of_seeds(run, seeds, pool, seconds)
-    return source._replace(description=f"like {path}, {source.description}")
+    source = of_seeds(run, seeds, pool, seconds, f"like {path}, {len(testable)} ops", remarks)
+    return replace(source, kind="like", plan=plan)
 
 
 def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tensor import Tensor, Value
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import GraphDef, NodeDef
-from shapesmith.properties.model.ops import SOURCES
-from shapesmith.properties.model.tensor import Tensor, Value
 from shapesmith.properties.running.plan import Plan
 from shapesmith.properties.strategies.draft import PRODUCER
 from shapesmith.properties.strategies.graphs import CaseSpec

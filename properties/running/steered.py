@@ -9,28 +9,22 @@ from pathlib import Path
 
 import msgspec
 
-from shapesmith.properties.findings import storage
+from shapesmith.properties.findings import migrations, storage
 from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.judging.tally import COMPARED, Counts, Tally
-from shapesmith.properties.judging.trial import Trial, fails
-from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.reports import output
 from shapesmith.properties.running.coverage import Coverage, covered_by, kind
 from shapesmith.properties.running.planned import generated
 from shapesmith.properties.running.pools import Pool
-from shapesmith.properties.running.run import Run, Source
+from shapesmith.properties.running.source import RunSoFar, Source
 from shapesmith.properties.running.steering import Steering
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.seeds import CaseSeed
 
 FILE = "fuzz.json"
 SECONDS_BETWEEN_SAVES = 5
-REMARKS = {
-    "changed": "Fails in another way now",
-    "fixed": "No longer fails",
-    "declined": "The target now declines this graph, which is no fix",
-    "withdrawn": "The target now declines this graph",
-}
 
 
 class State(msgspec.Struct, kw_only=True):
@@ -38,19 +32,21 @@ class State(msgspec.Struct, kw_only=True):
 
     format: int = storage.FORMAT
     target: str
-    seeds: int = msgspec.field(default=0, name="tickets")
+    seeds: int = 0
     tally: Tally = msgspec.field(default_factory=Tally)
     hits: Counts = {}
     coverage: Counts = {}
     seen: bytes = b""
 
+    @classmethod
+    def read(cls, path: Path) -> "State":
+        return storage.read(path, cls, "fuzzing state", migrated=migrations.fuzzing_state)
+
 
 class Campaign:
-    def __init__(self, run: Run, out: Path) -> None:
-        self.run, self._path, name = run, out / FILE, run.target.handshake.name
-        self.state = (
-            storage.read(self._path, State, "fuzzing state") if self._path.exists() else State(target=name)
-        )
+    def __init__(self, run: RunSoFar, out: Path) -> None:
+        self.run, self._path, name = run, out / FILE, run.judge.target.handshake.name
+        self.state = State.read(self._path) if self._path.exists() else State(target=name)
         if self.state.target != name:
             raise UsageError(
                 f"{out} holds a campaign on {self.state.target}, not {name}. Choose another --out."
@@ -59,25 +55,33 @@ class Campaign:
             self._seen = Coverage(self.state.seen)
         except zlib.error as error:
             raise UsageError(f"{self._path} is damaged: {error}") from None
-        self._saved = {folder: Finding.read(folder) for folder in output.finding_folders(out)}
-        run.tally = self.state.tally
+        saved = (Finding.read(folder) for folder in output.finding_folders(out))
+        self._saved = [(one, self.state.hits.get(one.path(), 1)) for one in saved if one.target == name]
         # Evidence from an earlier run says nothing about the target as it is now.
-        for tally in run.tally.ops.values():
-            tally.evidence = 0
+        for tally in self.state.tally.ops.values():
+            tally.evidence = tally.values = tally.runs_declined = 0
 
     def source(self, pool: Pool | None, seconds: float, most_cases: int | None) -> Source:
-        began, earlier = time.monotonic(), self.run.tally.cases
+        began, earlier = time.monotonic(), self.state.tally.cases
 
         def progress() -> tuple[float, str]:
             spent, seen = time.monotonic() - began, sorted(self.state.coverage.items())
             rate = f"{(self.run.tally.cases - earlier) / spent:.0f} a second"
             return spent / (seconds or 1), ", ".join([rate, *(f"{number} {kind}" for kind, number in seen)])
 
-        description = f"{len(self.run.plan.ops)} ops for {seconds:g} s, seed {self.run.settings.seed}"
-        return Source(description, self._trials(pool, began + seconds, most_cases), progress)
+        description = f"{len(self.run.plan.ops)} ops for {seconds:g} s, seed {self.run.seed}"
+        trials = self._trials(pool, began + seconds, most_cases)
+        return Source(
+            "steered",
+            description,
+            self.run.plan,
+            trials,
+            progress,
+            earlier=self.state.tally,
+            saved=self._saved,
+        )
 
     def _trials(self, pool: Pool | None, deadline: float, most_cases: int | None) -> Generator[Trial]:
-        yield from self._resumed()
         saved = time.monotonic()
         try:
             for trial in generated(self.run, islice(self._seeds(), most_cases), pool, deadline):
@@ -89,27 +93,8 @@ class Campaign:
         finally:
             self._save()
 
-    def _resumed(self) -> Iterator[Trial]:
-        """A saved finding stays unless it is shown to be gone. One that fails otherwise is filed anew."""
-        run, changed = self.run, []
-        for folder, finding in self._saved.items():
-            stored = finding.trial()
-            if finding.target != self.state.target or not fails(finding.verdict, run.strict):
-                continue
-            if not run.asks_about(stored):
-                continue
-            outcome, trial = run.replay(stored, finding.identity())
-            if outcome in ("same", "declined"):
-                key = run.add_finding(stored, finding.passed_before, finding)
-                run.triage.hits[key] = self.state.hits.get(finding.path(), 1)
-            elif outcome == "changed":
-                changed.append(trial)
-            if outcome != "same" and folder.parent.name == "findings":
-                run.notes.append(f"{REMARKS[outcome]}: {finding.path()}")
-        yield from changed
-
     def _seeds(self) -> Iterator[CaseSeed]:
-        plan, seed = self.run.plan, self.run.settings.seed
+        plan, seed = self.run.plan, self.run.seed
         steering = Steering(plan, self._seen, random.Random(f"{seed} {self.state.seeds}"))
         for spec in chain(
             (CaseSpec((op,), plain=True) for op in plan.ops), (steering.next_spec() for _ in count())
@@ -118,9 +103,7 @@ class Campaign:
             yield CaseSeed(plan.scope, spec, f"{seed} {self.state.seeds}")
 
     def _save(self) -> float:
-        self.state.hits |= {
-            finding.path(): self.run.triage.hits[key] for key, finding in self.run.findings.items()
-        }
+        self.state.hits |= self.run.hits()
         self.state.seen = self._seen.packed()
-        storage.write(self._path, self.state, depth=1)
+        storage.write(self._path, self.state)
         return time.monotonic()

@@ -3,11 +3,14 @@
 import random
 from itertools import accumulate
 
-from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.running.coverage import Coverage, chain, combination
 from shapesmith.properties.running.plan import Plan
-from shapesmith.properties.strategies.graphs import RARITY, CaseSpec
+from shapesmith.properties.strategies.choices import Choices
+from shapesmith.properties.strategies.graphs import CaseSpec
+from shapesmith.properties.strategies.idioms.repertoire import repertoire
 from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.strategies.slots import TAKEN_IN_TURN, composite_size, whole_graph
 
 LOOKS = 12
 
@@ -22,7 +25,7 @@ class Steering:
         self._plan, self._seen, self._chooser = plan, seen, chooser
         self._ops = [op for op in plan.ops if op not in SOURCES] or list(plan.ops)
         self._weights = list(accumulate(RECIPES[op].weight for op in self._ops))
-        self._features = sorted(RARITY.keys() - plan.scope.without)
+        self._features = sorted(set(TAKEN_IN_TURN) - plan.scope.without)
 
     def next_spec(self) -> CaseSpec:
         propose = self._chooser.choice(
@@ -51,7 +54,10 @@ class Steering:
         return "", CaseSpec(self._some_ops(1), defect=defect)
 
     def _whole_graph(self) -> tuple[str, CaseSpec]:
-        return "", self._plan.whole_graph(self._chooser)
+        return "", whole_graph(self._chooser, self._plan.scope)
 
     def _idiom(self) -> tuple[str, CaseSpec]:
-        return "", self._plan.realistic_graph(self._chooser)
+        if not (known := repertoire(self._plan.scope.ops)):
+            return self._whole_graph()
+        size = composite_size(self._chooser)
+        return "", CaseSpec(size=size, realistic=True, excerpt=known.any(Choices(self._chooser.randrange)))

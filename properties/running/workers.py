@@ -5,21 +5,19 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
 
+from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.tally import Tally
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.errors import UsageError
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.running.hangs import Hangs
 from shapesmith.properties.running.pools import Pool, WorkerLost
-from shapesmith.properties.running.run import Run, Settings
-from shapesmith.properties.strategies.seeds import CaseSeed
+from shapesmith.properties.running.settings import Settings
+from shapesmith.properties.running.source import RunSoFar
+from shapesmith.properties.strategies.seeds import CaseSeed, Slot
 from shapesmith.properties.targets.target import Target
 
 # A job is meant to take about a second, so its size follows from how fast the target has answered.
@@ -29,32 +27,22 @@ MOST_LOSSES_IN_A_ROW = 20
 GRACE_SECONDS = 300
 
 
-def trials(run: Run, seeds: Iterable[CaseSeed], pool: Pool | None) -> Iterator[Trial]:
-    return _pooled(run, iter(seeds), pool) if pool else _judged(run.judge, seeds, run.hangs, run.tally)
+Seed = CaseSeed | Slot
 
 
-def _judged(
-    judge: Judge, seeds: Iterable[CaseSeed], hangs: Callable[[], Hangs], tally: Tally
-) -> Iterator[Trial]:
-    under_way: deque[CaseSeed] = deque()
-
-    def cases() -> Iterator[Case]:
-        for seed in seeds:
-            if (case := seed.case()) and hangs().cover(case):
-                tally.passed_over += 1
-            elif case:
-                under_way.append(seed)
-                yield case
-
-    for trial in judge.trials(cases()):
-        yield replace(trial, seed=under_way.popleft())
+def trials(run: RunSoFar, seeds: Iterable[Seed], pool: Pool | None) -> Iterator[Trial]:
+    return _pooled(run, iter(seeds), pool) if pool else _judged(run.judge, seeds, run.hangs)
 
 
-def _pooled(run: Run, seeds: Iterator[CaseSeed], pool: Pool) -> Iterator[Trial]:
-    def submitted(job: list[CaseSeed]) -> tuple[list[CaseSeed], Future[Any]]:
-        return job, pool.submit(partial(_work, pool.name, run.settings, job, run.hangs()))
+def _judged(judge: Judge, seeds: Iterable[Seed], hangs: Callable[[], Hangs]) -> Iterator[Trial]:
+    return judge.trials(filter(None, (seed.case() for seed in seeds)), lambda case: hangs().cover(case))
 
-    jobs, size, losses = deque[tuple[list[CaseSeed], Future[Any]]](), FEWEST_PER_JOB, 0
+
+def _pooled(run: RunSoFar, seeds: Iterator[Seed], pool: Pool) -> Iterator[Trial]:
+    def submitted(job: list[Seed]) -> tuple[list[Seed], Future[Any]]:
+        return job, pool.submit(partial(_work, pool.name, run.settings, run.judge.without, job, run.hangs()))
+
+    jobs, size, losses = deque[tuple[list[Seed], Future[Any]]](), FEWEST_PER_JOB, 0
     while True:
         while len(jobs) < 3 * pool.width() and (job := list(islice(seeds, size))):
             jobs.append(submitted(job))
@@ -62,7 +50,7 @@ def _pooled(run: Run, seeds: Iterator[CaseSeed], pool: Pool) -> Iterator[Trial]:
             return
         job, future = jobs.popleft()
         try:
-            done, caveats = pool.result(future, GRACE_SECONDS + len(job) * run.settings.timeout)
+            done = pool.result(future, GRACE_SECONDS + len(job) * run.settings.timeout)
         except WorkerLost:
             if (losses := losses + 1) > MOST_LOSSES_IN_A_ROW * pool.width():
                 raise UsageError("The workers keep dying.") from None
@@ -70,12 +58,12 @@ def _pooled(run: Run, seeds: Iterator[CaseSeed], pool: Pool) -> Iterator[Trial]:
             continue
         losses, seconds = 0, sum(trial.seconds for trial in done)
         size = max(FEWEST_PER_JOB, min(MOST_PER_JOB, int(len(done) / (seconds or 1))))
-        run.tally.passed_over += caveats.passed_over
-        run.tally.stray_deaths += caveats.stray_deaths
         yield from done
 
 
-def _work(pool: str, settings: Settings, seeds: list[CaseSeed], hangs: Hangs) -> tuple[list[Trial], Tally]:
+def _work(
+    pool: str, settings: Settings, without: frozenset[str], seeds: list[Seed], hangs: Hangs
+) -> list[Trial]:
     """In a worker, which keeps a target and a TensorFlow of its own from one job to the next."""
     if (key := (pool, threading.get_ident())) not in _judges:
         with ExitStack() as stack:
@@ -84,15 +72,13 @@ def _work(pool: str, settings: Settings, seeds: list[CaseSeed], hangs: Hangs) ->
                 Target(settings.target, timeout=settings.timeout, python=settings.python)
             )
             _judges[key] = (
-                Judge(target, oracle, seeds[0].scope.without, settings.half_precision),
+                Judge(target, oracle, without, settings.half_precision, settings.timeout),
                 stack.pop_all(),
             )
-    judge, caveats = _judges[key][0], Tally()
-    done = list(_judged(judge, seeds, lambda: hangs, caveats))
+    done = list(_judged(_judges[key][0], seeds, lambda: hangs))
     for trial in done:
         trial.features  # noqa: B018 (worked out here, it travels with the trial)
-    caveats.stray_deaths, judge.target.stray_deaths = judge.target.stray_deaths, 0
-    return done, caveats
+    return done
 
 
 _judges: dict[tuple[str, int], tuple[Judge, ExitStack]] = {}

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 
 from tensorboard.compat.proto.function_pb2 import FunctionDef
 
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, NodeDef
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, NodeDef
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import Unfit, require
 from shapesmith.properties.strategies.draft import Scope
@@ -67,7 +67,7 @@ def trace(
     )
 
 
-@cache
+@lru_cache
 def _nested(scope: Scope, stateless: bool) -> Scope:
     ops = scope.ops | scope.helpers.intersection(STAPLES)
     nested = (op for op in ops if RECIPES[op].nestable and not (stateless and _is_stateful(op)))

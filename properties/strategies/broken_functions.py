@@ -5,10 +5,10 @@ from typing import Any
 
 from tensorboard.compat.proto.function_pb2 import FunctionDef
 
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, NodeDef
-from shapesmith.properties.model.longhand import output_lengths
-from shapesmith.properties.model.ops import facts
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, NodeDef
+from shapesmith.properties.graph.longhand import output_lengths
+from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Defect, Site

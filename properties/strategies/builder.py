@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shapesmith.properties.model.tensor import Shape, Value
+from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.computed import compute
 from shapesmith.properties.strategies.sources import INTEGERS, LARGEST_OPERAND, Array, Sources

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.sources import Array, Sources
 
 # The most ops that one way adds before it asks for parameters of its own.

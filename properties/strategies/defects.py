@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.draft import Step

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import GraphDef, NodeDef
-from shapesmith.properties.model.ops import SOURCES
-from shapesmith.properties.model.tensor import Tensor, Value
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tensor import Tensor, Value
 from shapesmith.properties.strategies.choices import Choices, require
 
 PRODUCER = 2288  # Up to 21, a Placeholder's empty shape would mean an unknown rank.
@@ -32,6 +32,11 @@ class Scope:
     helpers: frozenset[str]
     without: frozenset[str] = frozenset()
     most_elements: int = MOST_ELEMENTS
+    has_idioms: bool = True
+
+    def of(self, *ops: str) -> "Scope":
+        """Of these ops alone, and of the helpers that they cannot do without."""
+        return replace(self, ops=frozenset([*ops, *SOURCES]), has_idioms=False)
 
 
 class Draft(Choices):

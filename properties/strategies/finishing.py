@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import cache
 from math import ceil
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.ops import SOURCES, facts
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.strategies.broken_functions import can_be_moved, move_into_a_function, tensors_of
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require

@@ -4,16 +4,17 @@ import random
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from hypothesis import reject
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
-from shapesmith.properties.model import features
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.ops import SOURCES
+from shapesmith.properties.graph import features
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.trait_kinds import HIDING, RARITY, SPELLINGS
 from shapesmith.properties.strategies import finishing
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import Choices, Unfit, require
@@ -25,42 +26,8 @@ from shapesmith.properties.strategies.recipe import follow, retry
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.spellings import respelled
 
-# One graph in so many may have each of these. Were all allowed at once, the commonest would mask the rest.
-RARITY = {
-    "unknown-dim": 3,
-    "unknown-rank": 7,
-    "dynamic-operand": 6,
-    "computed-operand": 4,
-    "zero-size": 5,
-    "non-float32": 3,
-    "int64-index": 3,
-    "default-attrs": 3,
-    "constant-data": 4,
-    "compact-const": 4,
-    "shared-const": 3,
-    "control-input": 8,
-    "dead-node": 10,
-    "shuffled-nodes": 6,
-    "written-port": 8,
-    "metadata": 12,
-}
-DECIDED_PER_NODE = {
-    "scalar",
-    "high-rank",
-    "nchw",
-    "dilation",
-    "explicit-padding",
-    "negative-axis",
-    "multi-output",
-    "data-dependent",
-    "direct-call",
-    "function-shorthand",
-    "function-attr",
-    "equal-dims",
-}
-HIDING = {"unknown-dim", "unknown-rank", "dynamic-operand"}
-# Those that trained models have. A graph of idioms has no others.
-ORDINARY = {"unknown-dim", "default-attrs", "compact-const", "shared-const", "shuffled-nodes", "real-size"}
+# What an idiom computes is its front end's choice. Only its spelling and its sizes are drawn.
+DRAWN_FOR_IDIOMS = SPELLINGS | {"unknown-dim", "real-size"}
 HUGE_RARITY = 12
 REAL_SIZE_RARITY = 4
 IDIOM_RARITY = 12
@@ -76,6 +43,7 @@ class CaseSpec:
     other aims at `features`, and at some more by chance. `dtype` is that of the first operand.
 
     A `realistic` graph is made of idioms as far as they fit. It begins with the `excerpt`, if there is one.
+    Another may begin with a `motif`.
     """
 
     chain: tuple[str, ...] = ()
@@ -87,6 +55,7 @@ class CaseSpec:
     realistic: bool = False
     excerpt: Excerpt | None = None
     dtype: str | None = None
+    motif: Callable[[Builder], None] | None = None
 
 
 def build(below: Callable[[int], int], scope: Scope, spec: CaseSpec) -> Case:
@@ -104,6 +73,8 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
     b.first_dtype = spec.dtype
     if spec.excerpt:
         retry(b, partial(drawing.add, b, spec.excerpt), tries=1)
+    if spec.motif:
+        retry(b, partial(spec.motif, b), tries=1)
     for op in spec.chain:
         retry(b, partial(follow, b, [op]), tries=3 if b.results else 1)
     size = spec.size if scope.ops.difference(SOURCES) else 0
@@ -120,17 +91,14 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
 def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
     if spec.plain:
         return set()
-    corners = (
-        DECIDED_PER_NODE
-        | spec.features
-        | {feature for feature, rarity in RARITY.items() if choices.one_in(rarity)}
-    )
+    corners = {"equal-dims", *spec.features}
+    corners |= {feature for feature, rarity in RARITY.items() if choices.one_in(rarity)}
     if spec.defect is None and choices.one_in(REAL_SIZE_RARITY):
         corners.add("real-size")
     if COMPANY in corners:
         corners -= {"zero-size", "unknown-rank", "constant-data"}
     if spec.realistic:
-        corners &= ORDINARY | spec.features
+        corners &= DRAWN_FOR_IDIOMS | spec.features
     is_alone = len(spec.chain) == 1 and spec.size <= 1
     if spec.defect is not None:
         # Hiding tends to hide the defect, and an importer need not look at what no output needs.
@@ -149,7 +117,7 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
 
 
 def _add_anything(b: Builder, is_realistic: bool) -> None:
-    if b.one_in(IDIOM_RARITY) != is_realistic:
+    if b.scope.has_idioms and b.one_in(IDIOM_RARITY) != is_realistic:
         drawing.add_any(b)
     # A motif seldom fits what is there, but always fits at the start.
     elif b.one_in(8 if b.results else 3):
@@ -159,7 +127,7 @@ def _add_anything(b: Builder, is_realistic: bool) -> None:
         RECIPES[op].build(b, op)
 
 
-@cache
+@lru_cache
 def _weighted_ops(scope: Scope) -> list[str]:
     """Each op as often as its weight, with the ones that need no helper first."""
     ops = sorted(
@@ -188,9 +156,13 @@ def _finish(b: Builder, spec: CaseSpec, tried: int) -> Case:
     return case
 
 
-@cache
 def smallest_size(op: str, scope: Scope) -> int | None:
     """The fewest ops seen in a graph that has `op`, or None if the scope leaves no way to build one."""
+    return _smallest_size(op, scope.of(op))
+
+
+@cache
+def _smallest_size(op: str, scope: Scope) -> int | None:
     below, sizes = random.Random(0).randrange, []
     for plain in (True, True, False, False):
         with suppress(Unfit):

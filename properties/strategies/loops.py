@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from shapesmith.properties.model.tensor import PartialShape, Shape, Value
+from shapesmith.properties.graph.tensor import PartialShape, Shape, Value
 from shapesmith.properties.strategies.bodies import INPUTS, Body, define, distinct, inline, trace
 from shapesmith.properties.strategies.builder import Builder
 

@@ -1,6 +1,6 @@
 """The defects that any op can have."""
 
-from shapesmith.properties.model import graphdef
+from shapesmith.properties.graph import graphdef
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from shapesmith.properties.model import features
+from shapesmith.properties.graph import features
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import Unfit, require
 from shapesmith.properties.strategies.defects import Defect

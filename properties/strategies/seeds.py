@@ -1,33 +1,16 @@
-"""Cases from seeds. A seed gives a stream of bytes, which Hypothesis reads as the same choices."""
+"""Cases from seeds. They are built as those of the properties are, but without Hypothesis's slower engine."""
 
-import io
 import random
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
+from dataclasses import replace
 from typing import NamedTuple
-from unittest import SkipTest
 
-import hypothesis
-from hypothesis import HealthCheck, Phase, Verbosity
-from hypothesis import strategies as st
-from hypothesis.database import InMemoryExampleDatabase
-from hypothesis.errors import HypothesisException
-
-from shapesmith.properties.model.case import Case
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.strategies.choices import Unfit
 from shapesmith.properties.strategies.draft import Scope
-from shapesmith.properties.strategies.graphs import CaseSpec, build, cases
-
-CHOICE_BYTES = 8192
-
-
-class _StillFails(Exception):
-    pass
-
-
-class _OutOfTries(BaseException):
-    """Not an Exception, so that Hypothesis lets it through."""
+from shapesmith.properties.strategies.graphs import CaseSpec, build
 
 
 class CaseSeed(NamedTuple):
@@ -38,47 +21,47 @@ class CaseSeed(NamedTuple):
     seed: str
 
     def case(self) -> Case | None:
-        """None if the spec cannot be met. It does without Hypothesis's engine, which takes far longer."""
-        stream = io.BytesIO(self._bytes())
-
-        def below(limit: int) -> int:
-            bits, choice = (limit - 1).bit_length(), limit
-            while choice >= limit:
-                if not (chunk := stream.read((bits + 7) // 8)):
-                    raise EOFError
-                choice = int.from_bytes(chunk) & (1 << bits) - 1
-            return choice
-
-        with suppress(Unfit, EOFError):
-            return build(below, self.scope, self.spec)
+        """None if the spec cannot be met."""
+        chain = self.spec.chain
+        with suppress(Unfit):
+            case = build(random.Random(self.seed).randrange, self.scope, self.spec)
+            return replace(case, built_for=chain[0] if len(chain) == 1 and self.spec.size <= 1 else "")
         return None
 
-    def shrink(self, still_fails: Callable[[Case], bool], tries: int) -> None:
-        """Let Hypothesis put this case and then simpler ones to `still_fails`, which keeps those it likes."""
-        calls = count()
 
-        @hypothesis.settings(
-            database=InMemoryExampleDatabase(),
-            derandomize=False,
-            phases=[Phase.reuse, Phase.shrink],
-            deadline=None,
-            verbosity=Verbosity.quiet,
-            suppress_health_check=list(HealthCheck),
-        )
-        @hypothesis.seed(0)
-        @hypothesis.given(cases(self.scope, st.just(self.spec)))
-        def test(case: Case) -> None:
-            if next(calls) > tries:
-                raise _OutOfTries
-            if still_fails(case):
-                raise _StillFails
+class Way(NamedTuple):
+    """So many `tries` at a case that holds each of `ops`."""
 
-        try:
-            test.hypothesis.fuzz_one_input(self._bytes())  # type: ignore[attr-defined]
-        except _StillFails:  # The choices are in the database now.
-            # Hypothesis skips or complains where a target does not fail the same way twice.
-            with suppress(_StillFails, _OutOfTries, HypothesisException, SkipTest):
-                test()
+    scope: Scope
+    spec: CaseSpec
+    ops: frozenset[str] = frozenset()
+    tries: int = 1
 
-    def _bytes(self) -> bytes:
-        return random.Random(self.seed).randbytes(CHOICE_BYTES)
+
+class Slot(NamedTuple):
+    """A place in a check. Its case is the first that its `ways` lead to and that has only `declared` ops.
+
+    What is drawn does not depend on the declared ops, so another op can only bring in cases that hold it.
+    A case with other ops than the `selected` ones is left out, and nothing takes its place.
+    """
+
+    ways: tuple[Way, ...]
+    seed: str
+    declared: frozenset[str]
+    selected: frozenset[str]
+
+    @property
+    def spec(self) -> CaseSpec:
+        return self.ways[0].spec
+
+    def case(self) -> Case | None:
+        for way, case in self._drawn():
+            if way.ops.difference(SOURCES) <= set(case.ops) <= self.declared:
+                return case if self.selected.issuperset(case.ops) else None
+        return None
+
+    def _drawn(self) -> Iterator[tuple[Way, Case]]:
+        for number, way in enumerate(self.ways):
+            for turn in range(way.tries if way.ops <= self.declared else 0):
+                if case := CaseSeed(way.scope, way.spec, f"{self.seed} {number} {turn}").case():
+                    yield way, case

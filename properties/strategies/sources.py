@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shapesmith.properties.model import graphdef, samples
-from shapesmith.properties.model.graphdef import NodeDef
-from shapesmith.properties.model.ops import facts
-from shapesmith.properties.model.tensor import Shape, Value
+from shapesmith.properties.graph import graphdef, samples
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.draft import Draft
 

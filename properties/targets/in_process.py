@@ -1,26 +1,21 @@
 """The reference in this process, where a debugger or a coverage-guided fuzzer can see into it."""
 
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.targets.adapters.reference import HANDSHAKE
 from shapesmith.properties.targets.protocol import Answer, read_handshake
 from shapesmith.reference import GraphError, import_graph, infer
 
 
 class InProcessReference:
-    spec, stray_deaths = "reference", 0
-    handshake = read_handshake({"protocol": 1, **HANDSHAKE})
+    spec, requests, handshake = "reference", 0, read_handshake({"protocol": 1, **HANDSHAKE})
 
-    def ask(
-        self,
-        graph: bytes,
-        inputs: dict[str, Tensor],
-        outputs: list[str],
-        *,
-        feeds: object = None,
-        patiently: bool = False,
-    ) -> Answer:
+    def restart(self, *, cold: bool = False) -> None:
+        """It keeps no state."""
+
+    def ask(self, case: Case, feeds: object = None, *, patiently: bool = False) -> Answer:
         try:
-            return Answer("tensors", shapes_of(graph))
+            return Answer("tensors", shapes_of(case.serialized))
         except GraphError as error:
             return Answer("rejected", message=str(error))
 

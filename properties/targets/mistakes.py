@@ -4,7 +4,7 @@ import json
 import re
 from contextlib import suppress
 
-from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.targets.protocol import KINDS
 
 MOST_OBJECTS, LONGEST_QUOTE = 20, 300

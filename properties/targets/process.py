@@ -12,10 +12,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
-from shapesmith.properties.model.janitor import Janitor
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.janitor import Janitor
+from shapesmith.properties.targets.last_words import cause_of_death
 from shapesmith.properties.targets.mistakes import breach, misshapen_reply
 
 CHATTER_BYTES = 4096
+# A sanitizer's report is long, and its cause stands at the top.
+LAST_WORDS_BYTES = 64 << 10
+# Our own runner writes a line with this key when a fork of it has ended.
+FORK_ENDED = "shapesmith_fork_ended"
 LONGEST_LINE = 32 << 20
 CHUNK_BYTES = 1 << 20
 # A grandchild can hold the pipes open, so their end does not tell of the child's: look this often.
@@ -46,7 +52,7 @@ class Process:
         self._poll = select.poll()
         self._poll.register(self._stdout, select.POLLIN)
         self._poll.register(self._stderr, select.POLLIN)
-        self._unsent = b""
+        self._unsent, self._fork = b"", 0
         self._unfinished_line = bytearray()
         self._chatter = b""
         # Of this exchange: the lines of standard output that were no reply, and the start of one too long.
@@ -58,6 +64,18 @@ class Process:
         tail = self._chatter + self._unfinished_line[-CHATTER_BYTES:]
         return tail[-CHATTER_BYTES:].decode(errors="replace").strip()
 
+    @property
+    def can_fork(self) -> bool:
+        """Whether it is there to answer another greeting, from a new fork."""
+        return not self._fork and not self._unsent and self._child.poll() is None
+
+    def end_fork(self, seconds: float) -> None:
+        if self._fork and not self._unsent:
+            with suppress(ProcessLookupError):
+                os.kill(self._fork, signal.SIGKILL)
+            with suppress(Died, TimeoutError, UsageError):
+                self.exchange(b"", seconds, "no reply")
+
     def exchange(self, line: bytes, timeout: float, key: str, value: int | None = None) -> dict[str, Any]:
         """Send a line, and await a JSON object that has `key` (with `value`, if given).
 
@@ -66,7 +84,7 @@ class Process:
         deadline = time.monotonic() + timeout
         self._stray.clear()
         self._overlong, self._last_heard = b"", math.inf
-        self._unsent += line + b"\n"
+        self._unsent += line and line + b"\n"
         self._chatter = b""
         while True:
             self._send()
@@ -77,15 +95,18 @@ class Process:
             for received in self._receive(to_the_end=status is not None):
                 message = _json_object(received)
                 if reply is None and key in message and value in (None, message[key]):
-                    reply = message
+                    reply, self._fork = message, message.get("shapesmith_fork", self._fork)
+                elif FORK_ENDED in message:
+                    status, self._fork = message[FORK_ENDED], 0
                 elif received:
                     self._overhear(received + b"\n")
                     self._stray += received + b"\n" if len(self._stray) < LONGEST_LINE else b""
             self._overhear(self._read(self._stderr))
-            if reply is not None:
+            if reply is not None and (status is None or self._child.returncode is not None):
                 return reply
             if status is not None:
-                raise Died(_describe(status))
+                cause = cause_of_death(self._chatter.decode(errors="replace"))
+                raise Died(f"{_describe(status)}{cause and ': '}{cause}")
             if late or time.monotonic() > self._last_heard + SILENCE_SECONDS:
                 self._last_heard = math.inf
                 self._refuse_a_misshapen_reply(key, value)
@@ -151,7 +172,7 @@ class Process:
         return chunk or b""
 
     def _overhear(self, text: bytes) -> None:
-        self._chatter = (self._chatter + text)[-CHATTER_BYTES:]
+        self._chatter = (self._chatter + text)[-LAST_WORDS_BYTES:]
 
 
 def _json_object(line: bytes) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from shapesmith.properties.model.array import Array
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.graph.array import Array
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.tensor import Tensor
 
 KINDS = ("tensors", "results", "rejected", "unsupported", "error")
 EXAMPLE_HANDSHAKE = '{"protocol": 1, "name": "mytool", "version": "2.3"}'
@@ -76,7 +76,10 @@ class Answer(msgspec.Struct, frozen=True):
     """What came of asking a target. `chatter` is the tail of all else that it printed meanwhile.
 
     If it `ran` the graph too, there are `results`, or `kind` says how the run failed. A run that it has
-    `declined` changes nothing else.
+    `declined` changes nothing else. `earlier_draws` are the random results of the run before.
+
+    A process may die or hang on a graph that a new one answers. If that happens again `after` the same
+    number of requests, it is the answer. If not, the new process's answer `is_second_try`.
     """
 
     kind: Literal["tensors", "rejected", "unsupported", "crash", "timeout"]
@@ -87,11 +90,16 @@ class Answer(msgspec.Struct, frozen=True):
     ran: bool = False
     declined: str | None = None
     earlier_draws: dict[str, Array] = {}
+    after: int = 0
+    is_second_try: bool = False
+
+    def but(self, **changes: Any) -> "Answer":
+        return msgspec.structs.replace(self, **changes)
 
     def then(self, run: "Answer") -> "Answer":
         if run.kind == "unsupported":
-            return msgspec.structs.replace(self, declined=run.message)
-        return msgspec.structs.replace(run, tensors=self.tensors, ran=True)
+            return self.but(declined=run.message)
+        return run.but(tensors=self.tensors, ran=True, is_second_try=self.is_second_try or run.is_second_try)
 
 
 def read_handshake(line: dict[str, Any]) -> Handshake:

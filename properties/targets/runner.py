@@ -1,4 +1,4 @@
-"""Serves a Python function over the protocol: `python runner.py MODULE FUNCTION`.
+"""Serves a Python function over the protocol: `python runner.py MODULE FUNCTION [--fork]`.
 
 It is started by path and needs only the standard library, so that it runs in any environment.
 A function that runs graphs needs NumPy too, for its feeds and results.
@@ -17,7 +17,8 @@ import os
 import resource
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TextIO
@@ -25,7 +26,7 @@ from typing import Any, TextIO
 HERE = Path(__file__).resolve().parent
 
 
-def main(module_name: str, function_name: str) -> None:
+def main(module_name: str, function_name: str, *flags: str) -> None:
     requests, replies = take_over_standard_streams()
     faulthandler.enable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # reducing one crash would dump hundreds of cores
@@ -38,7 +39,16 @@ def main(module_name: str, function_name: str) -> None:
         sys.exit(explain(error))
     if handshake.get("runs") and not importlib.util.find_spec("numpy"):
         sys.exit(f"A function that runs graphs is fed NumPy arrays, but {sys.executable} has no NumPy.")
-    for line in requests:
+    if "--fork" in flags and can_fork():
+        serve_from_forks(function, handshake, requests, replies)
+    else:
+        serve(function, handshake, requests, replies)
+
+
+def serve(
+    function: Callable[[Any], object], handshake: dict[str, Any], lines: Iterable[str], replies: TextIO
+) -> None:
+    for line in lines:
         request = json.loads(line)
         if "protocol" in request:
             reply = encode({"protocol": handshake["protocol"]}, handshake)
@@ -47,6 +57,41 @@ def main(module_name: str, function_name: str) -> None:
                 request["feeds"] = {name: to_array(feed) for name, feed in request["feeds"].items()}
             reply = encode({"id": request["id"]}, with_encoded_results(call(function, request)))
         print(f"\n{reply}", file=replies, flush=True)
+
+
+def can_fork() -> bool:
+    """A fork would lose the importer's threads, and share its child processes."""
+    if not (tasks := Path("/proc/self/task")).is_dir():
+        return False
+    if not (trial := os.fork()):  # NumPy's threads end at a fork, and are started again when needed.
+        os._exit(0)
+    os.waitpid(trial, 0)
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return len(list(tasks.iterdir())) == 1
+    return False
+
+
+def serve_from_forks(
+    function: Callable[[Any], object], handshake: dict[str, Any], lines: TextIO, replies: TextIO
+) -> None:
+    """Each greeting gets a new fork, so that a crash does not cost another import of the importer."""
+    for greeting in lines:
+        if fork := os.fork():
+            status = os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])
+            print(f"\n{json.dumps({'shapesmith_fork_ended': status})}", file=replies, flush=True)
+            continue
+        status = 1
+        try:
+            if "numpy.random" in sys.modules:
+                sys.modules["numpy.random"].seed()
+            serve(function, {**handshake, "shapesmith_fork": os.getpid()}, chain([greeting], lines), replies)
+            status = 0
+        except SystemExit as wish:
+            status = wish.code if isinstance(wish.code, int) else int(wish.code is not None)
+        finally:
+            os._exit(status)  # What the importer has set up is the parent's to clean away.
 
 
 def take_over_standard_streams() -> tuple[TextIO, TextIO]:

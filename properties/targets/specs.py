@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.graph.errors import UsageError
 
 RUNNER = str(Path(__file__).with_name("runner.py"))
 
@@ -28,6 +28,8 @@ class Launch:
     startup_seconds: float = 30
     # What to tell the user if it does not start.
     advice: str = ""
+    # What to add to the command so that it serves from forks of itself, if it can.
+    forking: tuple[str, ...] = ()
 
 
 def resolve(spec: str, python: str | None) -> Launch:
@@ -36,12 +38,12 @@ def resolve(spec: str, python: str | None) -> Launch:
     runner = [interpreter, "-u", RUNNER]
     if spec in BUNDLED:
         # These are known to shake hands in the end, and a first import of TensorFlow can take minutes.
-        return Launch([*runner, f".{spec}", "answer"], 300, _install_line(spec, interpreter))
+        return Launch([*runner, f".{spec}", "answer"], 300, _install_line(spec, interpreter), ("--fork",))
     if scheme == "py":
         module, _, function = rest.partition(":")
         if not all(name.isidentifier() for name in [*module.split(".")[1:], function]) or module[:1] in ".":
             raise UsageError(f"Expected py:MODULE:FUNCTION, such as py:my_adapter:answer, not {spec!r}.")
-        return Launch([*runner, module, function])
+        return Launch([*runner, module, function], forking=("--fork",))
     if scheme == "cmd":
         if python:
             raise UsageError("--python does not apply to a cmd: target. Name the interpreter in the command.")

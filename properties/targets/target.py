@@ -1,16 +1,18 @@
 """An importer under test: ask it about a graph, and get an answer whatever it does."""
 
-import itertools
+import hashlib
 import time
-from functools import partial
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from shapesmith.properties.model.array import Array
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.targets import DEFAULT_TIMEOUT, protocol
+from shapesmith.properties.targets.importer import Feeds
 from shapesmith.properties.targets.process import Died, Process
 from shapesmith.properties.targets.protocol import Answer, Greeting, Handshake, Request
 from shapesmith.properties.targets.specs import resolve
@@ -19,25 +21,30 @@ from shapesmith.properties.targets.specs import resolve
 # lived this many times as long as it took to start.
 RECYCLE_REQUESTS = 2000
 RECYCLE_STARTUPS = 20
+MOST_FORKS = 500
 GRACE_SECONDS = 2
 # A target that has hung may take this many times as long as its slowest reply.
 PATIENCE, SHORTEST_WAIT_SECONDS = 10, 0.5
+# So many of a dead process's last requests are put to a new one, to see if they were the cause.
+REENACTED = (1, 4, 16, 64, 256)
+MOST_REENACTMENTS = 8
+
+Asked = tuple[Case, Feeds | None]
 
 
 class Target:
-    """Starts at once, and again whenever it has to. Any thread may use it, but only one at a time.
-
-    `stray_deaths` counts the processes that died without a graph to blame.
-    """
+    """Starts at once, and again whenever it has to. Any thread may use it, but only one at a time."""
 
     def __init__(self, spec: str, *, timeout: float = DEFAULT_TIMEOUT, python: str | None = None) -> None:
-        self.spec = spec
-        self.timeout = timeout
-        self.stray_deaths = 0
+        self.spec, self.timeout, self.requests = spec, timeout, 0
         self._launch = resolve(spec, python)
         self._has_hung, self._slowest_reply = False, 0.0
-        self._ids = itertools.count(1)
+        self._reenactments = 0
+        self._safe_requests: int | None = None
         self._process: Process | None = None
+        self._is_serving, self._wants_forks, self._forks = False, False, 0
+        self._graph_file: Path | None = None
+        self._history = deque[Asked](maxlen=REENACTED[-1])
         self._start()
 
     def __enter__(self) -> Self:
@@ -49,88 +56,110 @@ class Target:
     def close(self) -> None:
         self._stop(GRACE_SECONDS)
 
-    def ask(
-        self,
-        graph: bytes,
-        inputs: dict[str, Tensor],
-        outputs: list[str],
-        *,
-        feeds: dict[str, Array] | None = None,
-        patiently: bool = False,
-    ) -> Answer:
+    def restart(self, *, cold: bool = False) -> None:
+        """Only a target that has needed this is served from forks, so a sound one runs just as it is."""
+        self._is_serving, self._wants_forks = False, True
+        if self._process and self._forks and not cold:
+            self._process.end_fork(GRACE_SECONDS)
+        if cold or not (self._process and self._process.can_fork and 0 < self._forks < MOST_FORKS):
+            self._stop()
+
+    def ask(self, case: Case, feeds: Feeds | None = None, *, patiently: bool = False) -> Answer:
         """Raises UsageError if the target breaks the protocol or cannot be restarted.
 
         Once it has hung, its usual pace sets the wait. Only a timeout when asked `patiently` is for certain.
         """
-        if self._served >= RECYCLE_REQUESTS and time.monotonic() >= self._recycle_time:
+        if self._served >= RECYCLE_REQUESTS and time.monotonic() >= self._recycle_time and feeds is None:
             self.close()
-        used = self._process is not None and self._served > 0
-        wait = self._usual_wait() if self._has_hung and not patiently else self.timeout
-        ask_once = partial(self._ask_once, graph, inputs, outputs, feeds)
-        answer = ask_once(wait)
-        if used and answer.kind == "crash" and self._process is None:
-            # An earlier graph may have damaged that process, so a fresh one gets this graph too.
-            answer = ask_once(wait)
-            self.stray_deaths += answer.kind != "crash"
-        elif answer.kind == "timeout" and not self._has_hung:
-            # A busy machine can stall anybody once.
-            again = ask_once(self.timeout if patiently else self._usual_wait())
-            self._has_hung = again.kind == "timeout"
-            return answer if self._has_hung else again
-        return answer
+        if self._served == self._safe_requests:
+            self.restart()
+        earlier = list(self._history) if self._is_serving else []
+        answer = self._ask_once(
+            case, feeds, self._usual_wait() if self._has_hung and not patiently else self.timeout
+        )
+        is_first_hang = answer.kind == "timeout" and not self._has_hung
+        if self._is_serving or not (earlier or is_first_hang):
+            return answer
+        # An earlier graph may have damaged that process, and a busy machine can stall anybody once.
+        again = self._ask_once(
+            case, feeds, self._usual_wait() if answer.kind == "timeout" and not patiently else self.timeout
+        )
+        if not self._is_serving:
+            self._has_hung |= again.kind == "timeout"
+            return answer if answer.kind == again.kind == "timeout" else again
+        return self._reenacted([*earlier, (case, feeds)]) or again.but(is_second_try=True)
+
+    def _reenacted(self, requests: Sequence[Asked]) -> Answer | None:
+        """The death or the hang of a new process that is asked the last of these, the fewest first."""
+        self._reenactments += 1
+        counts = sorted({min(count, len(requests) - 1) for count in REENACTED} - {0})
+        for count in counts if self._reenactments <= MOST_REENACTMENTS else ():
+            self.restart()
+            for served, asked in enumerate(requests[-count - 1 :]):
+                answer = self._ask_once(*asked, self.timeout)
+                if not self._is_serving and served:
+                    if answer.kind == "timeout":  # Or the rest of the run would be spent waiting.
+                        self._safe_requests = served
+                    return answer.but(after=served)
+        return None
 
     def _usual_wait(self) -> float:
         usual = PATIENCE * self._slowest_reply or self.timeout / 4
         return min(self.timeout, max(usual, SHORTEST_WAIT_SECONDS))
 
-    def _ask_once(
-        self,
-        graph: bytes,
-        inputs: dict[str, Tensor],
-        outputs: list[str],
-        feeds: dict[str, Array] | None,
-        wait: float,
-    ) -> Answer:
-        process = self._process or self._start()
-        number = next(self._ids)
-        path = process.folder / f"{number}.pb"
-        path.write_bytes(graph)
-        request = msgspec.json.encode(
-            Request(number, str(path), inputs, outputs, msgspec.UNSET if feeds is None else feeds)
+    def _ask_once(self, case: Case, feeds: Feeds | None, wait: float) -> Answer:
+        process = self._process if self._process and self._is_serving else self._start()
+        self.requests += 1
+        outputs, path = list(case.outputs), self._written(case.serialized, process.folder)
+        request = Request(
+            self.requests, str(path), case.inputs, outputs, msgspec.UNSET if feeds is None else feeds
         )
         self._served += 1
+        self._history.append((case, feeds))
         began = time.monotonic()
         try:
-            reply = process.exchange(request, wait, "id", number)
-        except Died as death:
-            self._stop()
-            return Answer("crash", message=str(death), chatter=process.chatter)
-        except TimeoutError:
-            self._stop()
-            message = f"no reply within {wait:.3g} s"
-            return Answer("timeout", message=_with_chatter(message, process), chatter=process.chatter)
+            reply = process.exchange(msgspec.json.encode(request), wait, "id", request.id)
+        except (Died, TimeoutError) as end:
+            hang = _with_chatter(f"no reply within {wait:.3g} s", process)
+            answer = (
+                Answer("crash", message=str(end))
+                if isinstance(end, Died)
+                else Answer("timeout", message=hang)
+            )
+            answer = answer.but(chatter=process.chatter)
+            self.restart()
+            return answer
         except BaseException:
             self._stop()
             raise
         self._slowest_reply = max(self._slowest_reply, time.monotonic() - began)
-        path.unlink(missing_ok=True)
         try:
             return protocol.read_answer(reply, outputs, process.chatter, is_run=feeds is not None)
         except UsageError as breach:
             raise UsageError(_with_chatter(str(breach), process)) from None
 
+    def _written(self, graph: bytes, folder: Path) -> Path:
+        """One graph has one path, so that a target can keep it loaded from one request to the next."""
+        path = folder / f"{hashlib.blake2b(graph, digest_size=8).hexdigest()}.pb"
+        if self._graph_file not in (None, path):
+            self._graph_file.unlink(missing_ok=True)
+        path.write_bytes(graph)
+        self._graph_file = path
+        return path
+
     def _start(self) -> Process:
-        began = time.monotonic()
+        began, command = time.monotonic(), [*self._launch.command, *self._launch.forking * self._wants_forks]
         try:
-            self._process = process = Process(self._launch.command)
+            self._process = process = self._process or Process(command)
         except OSError as error:
-            raise UsageError(f"Cannot run {self._launch.command[0]}: {error.strerror}.") from None
+            raise UsageError(f"Cannot run {command[0]}: {error.strerror}.") from None
         try:
             self.handshake = self._shake_hands(process)
         except BaseException:
             self._stop()
             raise
-        self._served = 0
+        self._served, self._is_serving = 0, True
+        self._history.clear()
         self._recycle_time = began + RECYCLE_STARTUPS * (time.monotonic() - began)
         return process
 
@@ -139,6 +168,7 @@ class Target:
         expected = f"Expected a line such as {protocol.EXAMPLE_HANDSHAKE}, but"
         try:
             reply = process.exchange(msgspec.json.encode(Greeting(1)), allowance, "protocol")
+            self._forks += "shapesmith_fork" in reply
             return protocol.read_handshake(reply)
         except Died as death:
             problem = f"{expected} the process ended: {death}."
@@ -150,7 +180,7 @@ class Target:
         raise UsageError(f"{message}\n{self._launch.advice}".strip())
 
     def _stop(self, grace: float = 0) -> None:
-        process, self._process = self._process, None
+        process, self._process, self._is_serving, self._forks = self._process, None, False, 0
         if process:
             process.stop(grace)
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.targets.adapters import reference
 
 HANDSHAKE = {"name": "planted", "version": "1"}

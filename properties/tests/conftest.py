@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from shapesmith.properties.cli import session  # noqa: F401 (loaded before Oracle is replaced)
 from shapesmith.properties.cli.main import app
-from shapesmith.properties.model.errors import UsageError
+from shapesmith.properties.graph.errors import UsageError
 
 
 @dataclass

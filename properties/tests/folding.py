@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import product
 from math import isclose, isnan
 
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.case import Case
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.case import Case
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.tests.sketch import c, case_of, op
 from shapesmith.reference import Inference

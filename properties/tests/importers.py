@@ -19,7 +19,8 @@ from tensorboard.compat.proto.types_pb2 import DT_FLOAT, DT_INT32
 from tensorboard.compat.tensorflow_stub.dtypes import as_dtype
 from tensorboard.util.tensor_util import make_tensor_proto
 
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.targets.specs import resolve
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
@@ -62,7 +63,7 @@ class Graph:
         return self.graph_def.node.add(name=name, op="Const", attr=attr).name
 
     def ask(self, target, *outputs):
-        return target.ask(self.graph_def.SerializeToString(), self.inputs, list(outputs))
+        return target.ask(Case(self.graph_def, {}, outputs))
 
     def outcome(self, target, output="y:0"):
         answer = self.ask(target, output)

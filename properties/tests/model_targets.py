@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from shapesmith.properties.model import graphdef
+from shapesmith.properties.graph import graphdef
 from shapesmith.properties.targets.adapters import reference
 from shapesmith.properties.tests.targets import nodes
 

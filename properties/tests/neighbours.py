@@ -6,12 +6,11 @@ Nobody says which are valid: TensorFlow decides.
 from collections.abc import Iterator
 from typing import Any
 
-from shapesmith.properties.model import registry
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import NodeDef
-from shapesmith.properties.model.ops import SOURCES, facts
-from shapesmith.properties.reduction import editing
-from shapesmith.properties.reduction.editing import Source
+from shapesmith.properties.graph import editing, registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.editing import Source
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.recipes import RECIPES

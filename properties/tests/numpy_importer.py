@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shapesmith.properties.model import graphdef
+from shapesmith.properties.graph import graphdef
 from shapesmith.properties.targets.adapters import reference
 
 OPS = {

@@ -8,7 +8,7 @@ Both make the same dim too large by one, so that only the graph tells them apart
 import os
 from pathlib import Path
 
-from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.targets.adapters import reference
 
 HANDSHAKE = {"name": "planted", "version": "1"}

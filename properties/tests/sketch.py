@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import GraphDef, NodeDef
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.draft import PRODUCER, Draft, Scope
 
 

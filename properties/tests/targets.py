@@ -5,7 +5,7 @@ import signal
 import time
 from pathlib import Path
 
-from shapesmith.properties.model import graphdef
+from shapesmith.properties.graph import graphdef
 from shapesmith.properties.targets.adapters import reference
 
 HANDSHAKE = {"name": "fake", "version": "1"}

@@ -93,7 +93,7 @@ def test_a_baseline_of_format_1_covers_what_it_did_and_keeps_its_reasons(shapesm
             0,
             {"See ticket 7."},
         )
-    assert json.loads((tmp_path / "known.json").read_text())["format"] == 2
+    assert json.loads((tmp_path / "known.json").read_text())["format"] == 3
 
 
 @pytest.mark.slow
@@ -103,8 +103,6 @@ def test_recorded_and_generated_cases_do_not_share_a_baseline(shapesmith, tmp_pa
         (tmp_path / "known.json").unlink(missing_ok=True)
         assert shapesmith(f"{line} {first} {WRITE}").status == 0
         assert "can only match" in shapesmith(f"{line} {second} {KNOWN}").text
-    shutil.copy(FORMAT_1 / "baseline.json", tmp_path / "known.json")
-    assert "can only match" in shapesmith(f"{line} --recorded {KNOWN}").text
 
 
 def test_a_merge_conflict_is_named_with_its_line(shapesmith, tmp_path):

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from shapesmith.properties.judging.judge import ask
+from shapesmith.properties.graph.graphdef import GraphDef
+from shapesmith.properties.graph.trait_kinds import FEATURES
 from shapesmith.properties.judging.trial import fails
-from shapesmith.properties.model.features import FEATURES
-from shapesmith.properties.model.graphdef import GraphDef
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.running import recorded as corpus
 from shapesmith.properties.strategies.recipes import RECIPES
@@ -28,7 +27,7 @@ def test_it_covers_every_op_and_feature(trials):
 
 
 def test_the_reference_passes_it(trials):
-    answered = [replace(trial, answer=ask(InProcessReference(), trial.case)) for trial in trials]
+    answered = [replace(trial, answer=InProcessReference().ask(trial.case)) for trial in trials]
     assert [(trial.reason(), trial.case) for trial in answered if fails(trial.verdict, strict=True)] == []
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from shapesmith.properties.model.tensor import Value
-from shapesmith.properties.reduction import editing
+from shapesmith.properties.graph import editing
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.tests.sketch import case_of, op, x
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from shapesmith.properties.model.graphdef import data_inputs
+from shapesmith.properties.graph.graphdef import data_inputs
 from shapesmith.properties.tests.sketch import c, case_of, op, x
 from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 

@@ -6,9 +6,10 @@ import pytest
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.groups import ranked
+from shapesmith.properties.findings.triage import Filed
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.judging.complaints import complaint, wording
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests import causes
@@ -111,13 +112,13 @@ def test_long_names_do_not_change_the_wording():
 
 def ranked_failures(oracle, *failures):
     """The places of findings, each from a term and the wrong shape that is claimed for its output."""
-    target, findings = InProcessReference(), {}
+    target, findings = InProcessReference(), []
     for term, shape in failures:
         case = case_of(term)
         answer = Answer("tensors", {case.outputs[0]: Tensor(shape)})
         finding = Finding.of(Trial(case, oracle.examine(case, answer.tensors), answer), target, "")
-        findings[finding.identity()] = finding
-    return list(ranked(findings, dict.fromkeys(findings, 1)).values())
+        findings.append(Filed(finding, [finding.cause()]))
+    return list(ranked(findings).values())
 
 
 def test_a_corner_is_not_grouped_with_an_ordinary_wrong_shape(oracle):

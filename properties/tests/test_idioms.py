@@ -10,7 +10,7 @@ from hypothesis import Phase, find, settings
 
 from shapesmith.properties import graphs
 from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.model import graphdef, registry
+from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.idioms.recording import idioms
@@ -39,7 +39,7 @@ def first(name, holding=None):
 
 
 def test_a_target_of_few_ops_gets_the_idioms_that_those_can_make():
-    seeds = plan(Handshake("dense layers", "", list(DENSE))).seeds(0, None)
+    seeds = plan(Handshake("dense layers", "", list(DENSE))).slots(0, None)
     cases = [case for seed in seeds if seed.spec.realistic and (case := seed.case())]
     assert {op for case in cases for op in case.ops} == set(DENSE)
     assert any(DENSE in runs_in(case.graph_def) for case in cases)
@@ -79,8 +79,9 @@ def test_a_varied_constant_changes_its_rank_and_keeps_its_value():
 
 
 def test_a_seed_gives_the_same_case_in_a_worker():
-    seeds = [seed for seed in plan(Handshake("everything", "")).seeds(0, 1) if seed.spec.realistic][:20]
-    assert [seed.case() for seed in pickle.loads(pickle.dumps(seeds))] == [seed.case() for seed in seeds]
+    seeds = [seed for seed in plan(Handshake("everything", "")).slots(0, 1) if seed.spec.realistic][:20]
+    sent = pickle.loads(pickle.dumps(seeds))
+    assert [repr(seed.case()) for seed in sent] == [repr(seed.case()) for seed in seeds]
     assert len(seeds) == 20
 
 
@@ -90,8 +91,12 @@ def test_a_conditional_of_tensorflow_1_is_valid(oracle):
 
 
 def test_an_op_meets_the_rare_dtypes_of_its_kernels():
-    seeds = plan(Handshake("one op", "", ["Neg"])).seeds(0, 200)
-    cases = [seed.case() for seed in seeds if seed.spec.chain == ("Neg",) and seed.spec.defect is None]
+    seeds = plan(Handshake("one op", "", ["Neg"])).slots(0, 200)
+    cases = [
+        seed.case()
+        for seed in seeds
+        if seed.spec.chain == ("Neg",) and not seed.spec.size and seed.spec.defect is None
+    ]
     seen = {graphdef.attr(n, "T") for case in cases for n in case.graph_def.node if n.op == "Neg"}
     assert seen == set(registry.kernel_dtypes("Neg")) > {"bfloat16", "int16", "complex128"}
 

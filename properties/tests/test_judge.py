@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from shapesmith.properties.findings.identity import coarse_identity
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Tensor, Value
+from shapesmith.properties.graph.traits import traits
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.tensor import Tensor, Value
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.sketch import c, case_of, op, x
 from shapesmith.reference.tests.graphs import (
@@ -138,7 +138,7 @@ def test_a_hidden_dim_is_tried_at_zero_unless_that_is_left_out(oracle):
 
 def test_failures_are_the_same_by_classes_of_operand_and_not_by_values():
     def slicing(size, begin, end):
-        return coarse_identity(case_of(op("StridedSlice", x([size]), c([begin]), c([end]), c([1]))), "wrong")
+        return traits(case_of(op("StridedSlice", x([size]), c([begin]), c([end]), c([1]))))
 
     assert slicing(3, -1, 3) == slicing(5, -2, 4)
     assert (

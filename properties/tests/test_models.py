@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.graphdef import GraphDef, NodeDef
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
 from shapesmith.properties.tests.sketch import c, case_of, op, x
 
 FAKE = "py:shapesmith.properties.tests.model_targets"

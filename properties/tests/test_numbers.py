@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
+from shapesmith.properties.graph import samples
+from shapesmith.properties.graph.array import Array
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.judging.mismatch import mismatch
-from shapesmith.properties.model import samples
-from shapesmith.properties.model.array import Array
-from shapesmith.properties.model.tensor import Value
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.tests.sketch import c, case_of, op, x
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.judging.health import Health
 from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.trial import UNASKED, Trial
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.tensor import Value
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import ABORTED, Run, Truth
@@ -85,8 +85,7 @@ def test_an_oracle_that_fails_too_often_is_a_wrong_setup(failure, ops, every):
         health = Health()
         for number in range(count):
             truth = Truth("valid", runs=[Run({})]) if number % every else Truth("disputed", run_error=failure)
-            seed = CaseSeed(PLAN.scope, CaseSpec((ops[number % len(ops)],)), "")
-            health.check(Trial(RELU, truth, UNASKED, seed=seed))
+            health.check(Trial(replace(RELU, built_for=ops[number % len(ops)]), truth, UNASKED))
 
     check(2000, 100)
     with pytest.raises(UsageError, match="sound graphs"):
@@ -102,8 +101,8 @@ def test_an_endless_loop_is_no_step_of_reduction(oracle):
         if function.signature.name.startswith("body")
     )
     body.node_def[0].CopyFrom(graphdef.const(body.node_def[0].name, "int32", [], [0]))
-    assert judge.retrial(case, "valid")
-    assert judge.retrial(endless, "valid") is None
+    assert judge.variant(case)
+    assert judge.variant(endless) is None
 
 
 @pytest.mark.slow

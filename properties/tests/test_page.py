@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from shapesmith.properties.graph.graphdef import placeholder
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model.graphdef import placeholder
 from shapesmith.properties.reports import output
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.test_reports import (

@@ -14,13 +14,13 @@ from markdown_it import MarkdownIt
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.storage import Record
+from shapesmith.properties.graph import graphdef, notation, registry
+from shapesmith.properties.graph.array import Array
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, const, placeholder
+from shapesmith.properties.graph.tensor import Tensor, Value
 from shapesmith.properties.judging.tally import OpTally, Tally
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model import graphdef, notation, registry
-from shapesmith.properties.model.array import Array
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import GraphDef, NodeDef, const, placeholder
-from shapesmith.properties.model.tensor import Tensor, Value
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.truth import Numbers, Run, Truth
 from shapesmith.properties.reports import answers, drawing, heatmap, numbers, output

@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.graph.array import Array
 from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.model.array import Array
 from shapesmith.properties.reports import output, standalone
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.targets.specs import IMPORTERS

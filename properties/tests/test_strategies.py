@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis.errors import InvalidArgument
 
 from shapesmith.properties import graphs
-from shapesmith.properties.model.features import FEATURES, features_of
+from shapesmith.properties.graph.features import features_of
+from shapesmith.properties.graph.trait_kinds import FEATURES
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.targets.protocol import Handshake
 
@@ -39,7 +40,7 @@ def test_an_op_that_works_only_in_patterns_is_generated_and_needs_no_evidence():
 def features_seen(without):
     chosen = plan(Handshake("some ops", "", OPS), without=without)
     seen = set()
-    for seed in chosen.seeds(0, 40):
+    for seed in chosen.slots(0, 40):
         if case := seed.case():
             seen |= features_of(case, {}) | ({"invalid"} if case.defect else set())
     return seen
@@ -51,8 +52,24 @@ def test_features_that_are_left_out_are_gone_and_the_others_stay():
         assert features_seen(without) == set(FEATURES) - without
 
 
-def test_hypothesis_makes_the_same_case_of_a_seed():
-    for seed in plan(Handshake("some ops", "", OPS)).seeds(0, 6):
-        made = []
-        seed.shrink(made.append, tries=0)
-        assert [case.serialized for case in made] == [case.serialized for case in filter(None, [seed.case()])]
+def drawn(declared, selected=(), examples=None):
+    slots = plan(Handshake("some ops", "", declared), selected).slots(0, examples)
+    return {case.digest(): case for slot in slots if (case := slot.case())}
+
+
+@pytest.mark.parametrize(
+    ("more", "examples"),
+    [("AddV2", 16), *(pytest.param(op, None, marks=pytest.mark.slow) for op in ("Sigmoid", "Identity"))],
+)
+def test_one_more_op_brings_only_cases_that_hold_it(more, examples):
+    before, after = drawn(OPS, examples=examples), drawn([*OPS, more], examples=examples)
+    added = [case for key, case in after.items() if key not in before]
+    assert [case for case in added if more not in case.ops] == []
+    assert added
+    assert len(before.keys() - after.keys()) < 0.12 * len(before)
+
+
+def test_ops_select_among_the_cases_and_examples_continue_them():
+    few, selected, many = drawn(OPS, (), 6), drawn(OPS, ["Mean", "Reshape"], 6), drawn(OPS, (), 12)
+    assert selected.keys() < few.keys() < many.keys()
+    assert {op for case in selected.values() for op in case.ops} == {"Mean", "Reshape"}

@@ -10,11 +10,12 @@ import time
 import tomllib
 import venv
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.targets import protocol, specs
 from shapesmith.properties.targets import target as supervision
 from shapesmith.properties.targets.target import Target
@@ -50,7 +51,8 @@ def command(script):
 
 
 def ask(target, script):
-    return target.ask(script.encode(), {"x:0": Tensor((1, None), "float32")}, ["y:0"])
+    inputs = {"x:0": Tensor((1, None), "float32")}
+    return target.ask(SimpleNamespace(serialized=script.encode(), inputs=inputs, outputs=["y:0"]))
 
 
 def pid_of(target):
@@ -187,13 +189,20 @@ def test_a_death_is_a_crash_and_the_next_graph_gets_a_new_process(fake, script, 
     answer = ask(fake, f"print('last words', flush=True); {script}")
     assert (answer.kind, answer.message, answer.chatter) == ("crash", cause, "last words")
     assert pid_of(fake) != first
-    assert fake.stray_deaths == 0
+    assert not answer.after
 
 
 def test_a_graph_is_not_blamed_for_what_an_earlier_one_did(fake):
     assert ask(fake, "fine(); fine = sys.exit").kind == "tensors"
-    assert ask(fake, "fine()").kind == "tensors"
-    assert fake.stray_deaths == 1
+    damaged = ask(fake, "fine()")
+    assert (damaged.kind, damaged.after) == ("crash", 1)
+
+
+def test_a_death_that_does_not_come_again_is_only_counted(fake, tmp_path):
+    pid_of(fake)
+    mark = repr(str(tmp_path / "died"))
+    answer = ask(fake, f"fine() if os.path.exists({mark}) else os.mkdir({mark}) or sys.exit()")
+    assert (answer.kind, answer.is_second_try) == ("tensors", True)
 
 
 def test_a_process_is_recycled(monkeypatch):
@@ -203,7 +212,6 @@ def test_a_process_is_recycled(monkeypatch):
         first, second, third = (pid_of(target) for _ in range(3))
         assert first == second != third
         assert not is_running(first)
-        assert target.stray_deaths == 0
 
 
 @pytest.mark.parametrize(
@@ -298,7 +306,9 @@ time.sleep(60)
 import signal
 from shapesmith.properties.targets.target import Target
 signal.signal(signal.SIGINT, signal.default_int_handler)
-Target({command(FAKE_COMMAND)!r}).ask({hang.encode()!r}, {{}}, [])
+from types import SimpleNamespace
+case = SimpleNamespace(serialized={hang.encode()!r}, inputs={{}}, outputs=[])
+Target({command(FAKE_COMMAND)!r}).ask(case)
 """
     with subprocess.Popen(
         [sys.executable, "-c", suite], stderr=subprocess.DEVNULL, process_group=0

@@ -115,7 +115,7 @@ def test_recorded_cases_judge_numbers_without_tensorflow(shapesmith):
 def test_exported_cases_hold_feeds_and_results(shapesmith, tmp_path):
     import msgspec
 
-    from shapesmith.properties.model.array import Array
+    from shapesmith.properties.graph.array import Array
 
     shapesmith("export cases")
     cases = [json.loads(path.read_text()) for path in tmp_path.glob("cases/relu-valid-*.json")]

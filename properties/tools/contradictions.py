@@ -8,8 +8,8 @@ import msgspec
 from shapesmith import fixtures
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.storage import Record
-from shapesmith.properties.model import notation
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.graph import notation
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.truth import Truth
 
@@ -103,9 +103,7 @@ def main() -> None:
         for name, contradiction in recorded().items():
             case = contradiction.case.case()
             record = Record.of(case, oracle.examine(case, {}))
-            storage.write(
-                FOLDER / f"{name}.json", msgspec.structs.replace(contradiction, case=record), depth=3
-            )
+            storage.write(FOLDER / f"{name}.json", msgspec.structs.replace(contradiction, case=record))
         PAGE.write_text(page(recorded(), oracle.version))
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
-from shapesmith.properties.model import registry
-from shapesmith.properties.model.graphdef import DTYPE_NAMES
+from shapesmith.properties.graph import registry
+from shapesmith.properties.graph.graphdef import DTYPE_NAMES
 from shapesmith.properties.strategies.recipes import RECIPES
 
 NUMBERS = {

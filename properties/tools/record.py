@@ -14,10 +14,10 @@ import msgspec
 from shapesmith import fixtures
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.storage import Record
-from shapesmith.properties.model import registry
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.features import features_of
-from shapesmith.properties.model.files import write_bytes
+from shapesmith.properties.graph import registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.features import features_of
+from shapesmith.properties.graph.files import write_bytes
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import Numbers, Truth
@@ -46,8 +46,8 @@ def draw() -> dict[str, list[Case]]:
     room |= {(): WHOLE_GRAPHS, ("idioms",): IDIOMS}
     parts: dict[str, list[Case]] = {part: [] for part in recorded.PARTS}
     seen, features = set[bytes](), set[str]()
-    for seed in sorted(everything.seeds(0, None), key=lambda seed: seed.spec.chain):
-        chain = seed.spec.chain
+    for seed in sorted(everything.slots(0, None), key=lambda seed: seed.spec.chain):
+        chain = seed.spec.chain if seed.spec.size <= 1 else ()
         share = ("idioms",) if seed.spec.realistic else chain
         case = seed.case()
         if (

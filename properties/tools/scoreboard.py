@@ -15,12 +15,12 @@ from msgspec.structs import replace
 
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import FILE, Finding
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.trait_kinds import SPELLINGS
 from shapesmith.properties.judging.complaints import complaint
 from shapesmith.properties.judging.corners import corners
 from shapesmith.properties.judging.tally import Counts
 from shapesmith.properties.judging.trial import ALWAYS_FAILING, VERDICTS, Trial
-from shapesmith.properties.model.errors import UsageError
-from shapesmith.properties.model.features import SPELLINGS
 from shapesmith.properties.reports import output, sentences, standalone
 from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.reports.report import Listing, Report, grouped
@@ -182,7 +182,7 @@ def _keep(run: Path, method: str, interpreters: dict[str, str], jobs: int, data:
     for group, finding in zip(groups, shown, strict=True):
         if finding:
             folder = Path(finding.path()).name
-            storage.write(data / name / folder / FILE, finding, depth=0)
+            storage.write(data / name / folder / FILE, finding, indent=0)
             kept.append(Group(folder, list(dict.fromkeys(listing.op for listing in group)), len(group)))
     board = Board(
         method=method,

@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 from tensorboard.compat.proto.function_pb2 import FunctionDefLibrary
 
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import NodeDef, data_inputs, producer
-from shapesmith.properties.model.ops import SOURCES, facts
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import NodeDef, data_inputs, producer
+from shapesmith.properties.graph.ops import SOURCES, facts
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.strategies.idioms.recording import Edge, Idiom, Node
 from shapesmith.properties.strategies.sources import INTEGERS, Array
 

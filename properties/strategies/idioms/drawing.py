@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from shapesmith.properties.model.ops import SOURCES
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.idioms import sizing

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import msgspec
 from tensorboard.compat.proto.function_pb2 import FunctionDefLibrary
 
-from shapesmith.properties.model.ops import SOURCES, facts
-from shapesmith.properties.model.tensor import Shape
+from shapesmith.properties.graph.ops import SOURCES, facts
+from shapesmith.properties.graph.tensor import Shape
 
 RECORDING = "idioms.jsonl"
 

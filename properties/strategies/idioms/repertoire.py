@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.idioms.recording import Idiom, OpRun, idioms
 
@@ -25,6 +26,12 @@ class Excerpt(NamedTuple):
     idiom: Idiom
     places: tuple[int, ...] = ()
     is_varied: bool = False
+
+    @property
+    def ops(self) -> frozenset[str]:
+        """Those that every graph made of it has."""
+        ops = (self.idiom.nodes[place].op for place in self.idiom.with_parameters(self.places))
+        return frozenset(ops if self.places else self.idiom.needed_ops).difference(SOURCES)
 
 
 class Repertoire:
@@ -52,6 +59,14 @@ class Repertoire:
         if rank is not None:
             among = [idiom for idiom in among if len(idiom.shape) == rank]
         return Excerpt(choices.pick(among), (), is_varied)
+
+    def choices(self) -> Iterator[tuple[str, list[Excerpt]]]:
+        """Each line and each run by a name, with the traces that have it."""
+        lines: dict[str, list[Excerpt]] = {}
+        for idiom in self.whole:
+            lines.setdefault(idiom.name, []).append(Excerpt(idiom))
+        yield from lines.items()
+        yield from ((" ".join(run), self._holders[run]) for run in self.runs)
 
     def everything_once(self, chooser: random.Random) -> Iterator[Excerpt]:
         """A trace of each line as it was recorded, and others that are worth it. Then each remaining run."""

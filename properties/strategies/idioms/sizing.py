@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from shapesmith.properties.model.tensor import Shape
+from shapesmith.properties.graph.tensor import Shape
 from shapesmith.properties.strategies.builder import REAL_DIMS, Builder
 from shapesmith.properties.strategies.idioms.recording import Formula, Idiom, evaluated
 

@@ -6,9 +6,9 @@ from itertools import cycle, islice
 from math import prod
 from typing import Any
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.ops import SOURCES
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.idioms.recording import Edge, Idiom, Node, evaluated

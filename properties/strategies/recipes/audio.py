@@ -3,9 +3,9 @@
 import io
 import wave
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.samples import data
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.samples import data
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import Builder, part_dtype, ranks_from
 from shapesmith.properties.strategies.defects import wrong_attr, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import recipe

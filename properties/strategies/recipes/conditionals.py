@@ -1,6 +1,6 @@
 """Conditionals, as one op with functions or as the nodes of version 1."""
 
-from shapesmith.properties.model.tensor import Shape, Value
+from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.bodies import Body, define, distinct, inline, trace, wander
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.defects import wrong_rank

@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from shapesmith.properties.model.tensor import Shape, Value
+from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.builder import (
     ANY_DTYPE,
     FLOATS,

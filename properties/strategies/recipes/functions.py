@@ -1,7 +1,7 @@
 """Function calls."""
 
-from shapesmith.properties.model.graphdef import NodeDef
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.bodies import define, distinct, trace, wander
 from shapesmith.properties.strategies.broken_functions import FUNCTION_DEFECTS
 from shapesmith.properties.strategies.builder import Builder

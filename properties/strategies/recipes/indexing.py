@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shapesmith.properties.model.tensor import Shape, Value
+from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.builder import NUMBERS, WIDE_FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import (

@@ -4,7 +4,7 @@ from string import ascii_lowercase
 
 import numpy as np
 
-from shapesmith.properties.model.tensor import Shape
+from shapesmith.properties.graph.tensor import Shape
 from shapesmith.properties.strategies.builder import NUMBERS, WIDE_FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_attr, wrong_dim, wrong_rank

@@ -1,6 +1,6 @@
 """Loops over one tensor, whose shape stays or grows."""
 
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.bodies import wander
 from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.loops import Loop, as_dataflow, as_while

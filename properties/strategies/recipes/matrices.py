@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import NUMBERS, WIDE_FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank, wrong_value
 from shapesmith.properties.strategies.recipe import recipe

@@ -1,6 +1,6 @@
 """Colors, warps and morphology, and the suppression of boxes of many classes."""
 
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import IMAGE_SIZES, WIDE_FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank, wrong_value
 from shapesmith.properties.strategies.recipe import recipe

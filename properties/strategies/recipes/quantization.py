@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import ANY_RANK, Builder, ranks_from
 from shapesmith.properties.strategies.defects import wrong_attr, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import recipe

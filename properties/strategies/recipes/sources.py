@@ -1,6 +1,6 @@
 """Ops that take no data."""
 
-from shapesmith.properties.model import graphdef
+from shapesmith.properties.graph import graphdef
 from shapesmith.properties.strategies.builder import FLOATS, WIDE_FLOATS, Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_rank, wrong_value

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.tensor import Shape, Value
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.bodies import wander
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require

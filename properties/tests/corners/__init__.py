@@ -10,8 +10,8 @@ from typing import Literal
 
 import msgspec
 
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.tests.corners import handles, sizes, unrunnable
 from shapesmith.properties.tests.sketch import Term, case_of

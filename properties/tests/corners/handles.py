@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.tests.corners.sizes import as_dims, hidden
 from shapesmith.properties.tests.sketch import Term, c, op, x
 

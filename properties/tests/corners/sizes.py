@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.tensor import Value
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.tests.sketch import Term, c, case_of, op, x
 
 BATCH = x([None], fed=[6])

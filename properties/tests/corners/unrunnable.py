@@ -1,6 +1,6 @@
 """Graphs that TensorFlow cannot load or cannot run, one step beyond a guard of the reference."""
 
-from shapesmith.properties.model.case import Case
+from shapesmith.properties.graph.case import Case
 from shapesmith.properties.tests.corners.handles import FLOW, array, reserved
 from shapesmith.properties.tests.corners.sizes import ONES, diagonals, floats
 from shapesmith.properties.tests.sketch import Term, c, case_of, op, x

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, producer
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.judging.trial import Verdict
-from shapesmith.properties.model.graphdef import GraphDef, NodeDef, producer
-from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.sketch import Term
 from shapesmith.reference import GraphError, import_graph, infer

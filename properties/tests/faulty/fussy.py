@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shapesmith.properties.model import graphdef
+from shapesmith.properties.graph import graphdef
 from shapesmith.properties.tests.faulty.examples import (
     ONES,
     batch_norm,

@@ -4,12 +4,13 @@ import math
 
 import msgspec
 
+from shapesmith.properties.graph.case import Case
 from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.model.case import Case
 from shapesmith.properties.oracle.client import Oracle
-from shapesmith.properties.reduction.reducer import CAUSES, Reducer
 from shapesmith.properties.running.plan import plan
+from shapesmith.properties.search.engine import Search
+from shapesmith.properties.search.smallest import CAUSES, earlier_divergence
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tests.faulty import HANDSHAKE
 from shapesmith.properties.tests.faulty.fault import Fault, answer
@@ -21,14 +22,14 @@ class Faulty:
     def __init__(self, fault: Fault):
         self.fault = fault
 
-    def ask(self, graph, *_, **__):
-        return answer(graph, self.fault)
+    def ask(self, case, *_, **__):
+        return answer(case.serialized, self.fault)
 
 
 def hunt(oracle: Oracle, faults: dict[str, Fault], seed: int) -> dict[str, int]:
     """The faults that are caught. Only a fault's own verdict counts, though `check` fails on others too."""
     default = plan(Faulty.handshake)
-    cases = filter(None, (each.case() for each in default.seeds(seed, None)))
+    cases = filter(None, (each.case() for each in default.slots(seed, None)))
     caught: dict[str, int] = {}
     for number, case in enumerate(cases, 1):
         at_large = {name: fault for name, fault in faults.items() if name not in caught}
@@ -47,7 +48,6 @@ def _caught_by(case: Case, faults: dict[str, Fault], oracle: Oracle):
         if (said := answer(case.serialized, fault)) != sound:
             trial = Trial(case, oracle.examine(case, said.tensors), said)
             if fault.verdict in CAUSES.get(trial.verdict, ()):  # A later op stumbles over the wrong shape.
-                scope = plan(Faulty.handshake).scope
-                trial = Reducer(Judge(Faulty(fault), oracle), scope, trial, math.inf).earlier_divergence()
+                trial = earlier_divergence(Search(Judge(Faulty(fault), oracle), trial, math.inf))
             if trial and trial.verdict == fault.verdict:
                 yield name

@@ -1,10 +1,10 @@
 """What a default `check` makes of each fault in numbers: `python -m ...faulty.hunt_numbers [SEED]`"""
 
 import sys
-from dataclasses import replace
 
 from shapesmith.properties.oracle.client import Oracle
-from shapesmith.properties.running.run import Run, Settings
+from shapesmith.properties.running.run import Run
+from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.tests.faulty.miscalculating import FAULTS
 from shapesmith.properties.tests.faulty.running import InProcess
 
@@ -13,18 +13,20 @@ def hunt(oracle, faults, seed=0, failures=3):
     """For each fault that is caught: after how many cases, and the findings that its first failures give."""
     runs = {name: Run(Settings(seed=seed), InProcess(fault), oracle) for name, fault in faults.items()}
     caught = {}
-    for number, case_seed in enumerate(next(iter(runs.values())).plan.seeds(seed, None), 1):
-        at_large = [name for name, run in runs.items() if run.triage.hits.total() < failures]
+    for number, case_seed in enumerate(next(iter(runs.values())).plan.slots(seed, None), 1):
+        at_large = [name for name, run in runs.items() if sum(run.hits().values()) < failures]
         wanted = {op for name in at_large for op in faults[name].ops.split()}
-        if case_seed.spec.chain and not wanted.intersection(case_seed.spec.chain):
+        if case_seed.spec.chain and not case_seed.spec.size and not wanted.intersection(case_seed.spec.chain):
             continue
         case = case_seed.case()
         for name in at_large if case and not case.defect else ():
             if set(faults[name].ops.split()) <= set(case.ops):
-                trial = replace(runs[name].judge.trial(case), seed=case_seed)
+                trial = runs[name].judge.trial(case)
                 if trial.verdict == "wrong-values" and runs[name].file(trial):
                     caught.setdefault(name, number)
-    return {name: (number, list(runs[name].findings.values())) for name, number in caught.items()}
+    return {
+        name: (number, [one.finding for one in runs[name].triage.filed]) for name, number in caught.items()
+    }
 
 
 if __name__ == "__main__":

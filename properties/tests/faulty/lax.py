@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from shapesmith.properties.model.graphdef import attr, data_inputs
+from shapesmith.properties.graph.graphdef import attr, data_inputs
 from shapesmith.properties.tests.faulty.examples import (
     BATCH_NORMS,
     BINARY,

@@ -1,6 +1,6 @@
 """Faults that show only at the sizes of real models, or on the runs of ops that front ends write."""
 
-from shapesmith.properties.model.graphdef import producer
+from shapesmith.properties.graph.graphdef import producer
 from shapesmith.properties.tests.faulty.examples import ONES, concat, convolution, depthwise, sliced
 from shapesmith.properties.tests.faulty.fault import Fault
 from shapesmith.properties.tests.faulty.harder import one_dim_too_many

@@ -15,10 +15,10 @@ import msgspec
 import numpy as np
 import tensorflow as tf
 
-from shapesmith.properties.model import graphdef, registry
-from shapesmith.properties.model.array import Array
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import GraphDef, NodeDef, producer
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.array import Array
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, producer
 from shapesmith.properties.oracle import kernels, regions
 from shapesmith.properties.oracle.execution import Execution
 from shapesmith.properties.oracle.static import Refused
@@ -163,12 +163,16 @@ def results(graph, feeds, outputs, faults=(), rounding=None):
 
 
 class InProcess:
-    spec, stray_deaths, handshake = "kernels", 0, msgspec.convert(HANDSHAKE, Handshake)
+    spec, requests, handshake = "kernels", 0, msgspec.convert(HANDSHAKE, Handshake)
 
     def __init__(self, *faults):
         self.faults = faults
 
-    def ask(self, graph, inputs, outputs, *, feeds=None, patiently=False):
+    def restart(self, *, cold=False):
+        pass
+
+    def ask(self, case, feeds=None, *, patiently=False):
+        graph, outputs = case.serialized, case.outputs
         if feeds is None:
             return fault.answer(graph)
         try:

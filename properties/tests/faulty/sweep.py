@@ -9,9 +9,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.array import Array
 from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.array import Array
 from shapesmith.properties.oracle import regions
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.running.plan import plan
@@ -30,10 +30,11 @@ class Idle(running.InProcess):
         super().__init__()
         self.op, self.filling = op, filling
 
-    def ask(self, graph, inputs, outputs, *, feeds=None, **how):
+    def ask(self, case, feeds=None, **how):
+        outputs = case.outputs
         if feeds is None:
-            return super().ask(graph, inputs, outputs)
-        run = IdleRun(running.Case(graphdef.GraphDef.FromString(graph), {}, tuple(outputs)), feeds, self)
+            return super().ask(case)
+        run = IdleRun(running.Case(case.graph_def, {}, outputs), feeds, self)
         with np.errstate(all="ignore"):
             try:
                 tensors = run.run()
@@ -85,8 +86,8 @@ class IdleRun(running.Running):
 def sweep(oracle, ops=(), seed=0):
     """For each op, the fillings that pass every case of a default check that was built for that op."""
     whole, seeds = plan(running.InProcess.handshake), defaultdict(list)
-    for case_seed in whole.seeds(seed, None):
-        if len(case_seed.spec.chain) == 1 and case_seed.spec.defect is None:
+    for case_seed in whole.slots(seed, None):
+        if len(case_seed.spec.chain) == 1 and not case_seed.spec.size and case_seed.spec.defect is None:
             seeds[case_seed.spec.chain[0]].append(case_seed)
 
     def is_caught(op, filling):

@@ -10,9 +10,9 @@ from typing import Annotated
 import psutil
 import typer
 
+from shapesmith.properties.graph.case import Case
 from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.trial import Verdict
-from shapesmith.properties.model.case import Case
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.running.plan import Plan, plan
 from shapesmith.properties.strategies.graphs import CaseSpec

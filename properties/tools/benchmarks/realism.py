@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 from google.protobuf.message import DecodeError
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.graphdef import GraphDef, producer
-from shapesmith.properties.model.ops import SOURCES, facts
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.graphdef import GraphDef, producer
+from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies.idioms.recording import OpRun
 from shapesmith.properties.targets.protocol import Handshake
@@ -31,7 +31,7 @@ def runs_in(graph_def: GraphDef) -> set[OpRun]:
 
 
 def drawn(seed: int) -> Iterator[GraphDef]:
-    cases = (each.case() for each in plan(Handshake("everything", "")).seeds(seed, None))
+    cases = (each.case() for each in plan(Handshake("everything", "")).slots(seed, None))
     return (case.graph_def for case in cases if case and not case.defect)
 
 

@@ -8,7 +8,8 @@ import typer
 
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.running import workers
-from shapesmith.properties.running.run import Run, Settings
+from shapesmith.properties.running.run import Run
+from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.targets.target import Target
 
 CASES_A_ROUND = 320
@@ -28,7 +29,7 @@ def main(target: str, rounds: Annotated[int, typer.Option(min=1)] = 5) -> None:
             Run(Settings(without=without), importer, stack.enter_context(Oracle()))
             for without in (("values",), ())
         ]
-        seeds, seconds = runs[0].plan.seeds(0, None), [0.0, 0.0]
+        seeds, seconds = runs[0].plan.slots(0, None), [0.0, 0.0]
         # The sides take turns on the same cases, an even sample of a default check. One round warms them up.
         for turn in range(rounds + 1):
             for side, run in enumerate(runs):

@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from shapesmith import fixtures
-from shapesmith.properties.model.files import write_bytes
-from shapesmith.properties.model.tensor import Shape, Tensor
+from shapesmith.properties.graph.files import write_bytes
+from shapesmith.properties.graph.tensor import Shape, Tensor
 from shapesmith.properties.oracle.execution import execute
 from shapesmith.properties.strategies.draft import MOST_ELEMENTS
 from shapesmith.properties.strategies.idioms.distilling import distilled

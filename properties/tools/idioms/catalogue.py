@@ -10,11 +10,11 @@ from typing import TypeVar
 import numpy as np
 import tensorflow as tf
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import GraphDef
-from shapesmith.properties.model.ops import facts
-from shapesmith.properties.model.tensor import Shape, Value
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import GraphDef
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.sources import INTEGERS
 from shapesmith.properties.tools.idioms import functions, layers, tracing, version_1
 from shapesmith.properties.tools.idioms.lines import LETTERS, Arguments, Line

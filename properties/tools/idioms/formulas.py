@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from shapesmith.properties.model.tensor import Shape
+from shapesmith.properties.graph.tensor import Shape
 from shapesmith.properties.strategies.idioms.recording import Formula, Idiom
 
 # Each axis grows by a prime of its own. No stride turns one of them into a multiple of another.

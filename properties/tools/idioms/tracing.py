@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from shapesmith.properties.model.graphdef import GraphDef
+from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT, Arguments, Line
 
 Trace = tuple[GraphDef, list[str]]

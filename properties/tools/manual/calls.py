@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from shapesmith.properties.model import graphdef
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.graphdef import DTYPE_NUMBERS, GraphDef, NodeDef
-from shapesmith.properties.model.tensor import PartialShape, Shape, Value
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, GraphDef, NodeDef
+from shapesmith.properties.graph.tensor import PartialShape, Shape, Value
 from shapesmith.reference.importing.operations import dtypes_of
 from shapesmith.reference.importing.registry import Argument, Attribute, OpSpec, lookup
 from shapesmith.reference.importing.validation import CONSUMER

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from inspect import getdoc
 from pathlib import Path
 
-from shapesmith.properties.model.ops import facts
+from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.tools.manual.calls import Call, case_of, example_of, spelled
 from shapesmith.properties.tools.manual.refusals import ops_to_show, refusals
 from shapesmith.reference import import_graph, infer
@@ -18,7 +18,7 @@ _HEAD = """\
 # Ops
 
 The shape rules of {count} TensorFlow ops, and what a graph must meet to be imported. This page is generated
-from the reference's rules by `python -m shapesmith.reference.manual`. Tests put each example and
+from the reference's rules by `python -m shapesmith.properties.tools.manual`. Tests put each example and
 each refused call to TensorFlow.
 
 ## How to read an entry

@@ -2,14 +2,14 @@
 
 from contextlib import suppress
 
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.tensor import Tensor
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies.graphs import CaseSpec
-from shapesmith.properties.strategies.seeds import CaseSeed
+from shapesmith.properties.strategies.seeds import CaseSeed, Slot
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.tests import folding
 from shapesmith.properties.tests.corners import CORNERS
@@ -32,13 +32,13 @@ Recorded = list[tuple[Case, Truth]]
 def record() -> Recorded:
     """A default check's cases and more, constants to fold, and the calls around the manual's examples."""
     everything = plan(InProcessReference.handshake)
-    seeds = everything.seeds(0, None) + everything.seeds(1, MORE_CASES_PER_OP)
+    seeds: list[CaseSeed | Slot] = [*everything.slots(0, None), *everything.slots(1, MORE_CASES_PER_OP)]
     seeds += [
         CaseSeed(everything.scope, CaseSpec((op,), features=frozenset(["constant-data"])), f"{op} {number}")
         for op, rule in RULES.items()
         for number in range(CONSTANT_CASES_PER_OP if rule.value else 0)
     ]
-    drawn = [*filter(None, map(CaseSeed.case, seeds)), *folding.arithmetic()]
+    drawn = [*filter(None, (seed.case() for seed in seeds)), *folding.arithmetic()]
     drawn += [case_of(call) for op in varied_ops() for call in calls_around(example_of(op))]
     cases = list({(case.serialized, *case.feeds.values()): _probed(case) for case in drawn}.values())
     with Oracle() as oracle:

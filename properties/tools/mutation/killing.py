@@ -17,9 +17,9 @@ from unittest import mock
 
 import libcst
 
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.judging.trial import Trial, fails
-from shapesmith.properties.model.case import Case
-from shapesmith.properties.model.tensor import Tensor
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests import folding

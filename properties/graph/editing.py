@@ -1,0 +1,170 @@
+"""Copies of a case with one thing changed."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.features import values_of
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tensor import PartialShape, Value
+
+
+class Source(Value, frozen=True, kw_only=True):
+    """A Placeholder or a Const: what its node declares, and the parameters that it fills as `roles`."""
+
+    is_const: bool
+    declared: PartialShape
+    roles: frozenset[str] = frozenset()
+
+    @property
+    def is_index(self) -> bool:
+        return bool(self.roles) and self.values is not None and self.dtype in ("int32", "int64")
+
+    def resized(self, shape: Sequence[int], keep: Sequence[int] | None = None) -> "Source":
+        """`keep` says which old axis each new one is, so that hidden dims stay hidden."""
+        axes = range(len(shape)) if keep is None else keep
+        declared = self.declared and tuple(
+            None if axis < len(self.declared) and self.declared[axis] is None else size
+            for axis, size in zip(axes, shape, strict=True)
+        )
+        known = np.zeros(0, self.dtype) if self.values == () else self.values
+        values = None if known is None else tuple(np.resize(known, prod(shape)).tolist())
+        data = self.data and np.resize(self.elements(), prod(shape)).tobytes()
+        return self.but(
+            shape=tuple(shape),
+            declared=tuple(shape) if declared == () else declared,
+            values=values,
+            data=data,
+        )
+
+    def elements(self) -> Elements:
+        """Of one that has `values` or `data`."""
+        return np.frombuffer(self.data, self.dtype) if self.values is None else np.array(self.values)
+
+    def fed(self) -> "Source":
+        """As a Placeholder that shows its shape, and hides no values."""
+        return self.but(declared=self.shape, is_const=False, values=None)
+
+    def retyped(self, dtype: str) -> "Source":
+        return self.but(dtype=dtype, data=self.data and self.elements().real.astype(dtype).tobytes())
+
+    def holding(self, values: Iterable[Any], shape: Sequence[int] | None = None) -> "Source":
+        values = tuple(values)
+        shape = (len(values),) if shape is None and len(values) != prod(self.shape) else shape
+        return (self if shape is None else self.resized(shape)).but(values=values)
+
+    def node(self) -> NodeDef:
+        if not self.is_const:
+            return graphdef.placeholder(self.name, self.dtype, self.declared)
+        if self.values is not None and len(self.values) == prod(self.shape):
+            return graphdef.const(self.name, self.dtype, self.shape, self.values)
+        if self.dtype not in NUMPY_DTYPES or self.size >= 1 << 24:
+            return graphdef.const(self.name, self.dtype, self.shape)
+        elements = self.elements() if self.data else np.ones(self.size, self.dtype)
+        if self.dtype in graphdef.VALUE_FIELDS and self.size <= graphdef.LONGEST_READ_CONSTANT:
+            return graphdef.const(self.name, self.dtype, self.shape, elements.tolist())
+        node = graphdef.const(self.name, self.dtype, self.shape)
+        node.attr["value"].tensor.tensor_content = elements.tobytes()
+        return node
+
+
+def sources(case: Case) -> list[Source]:
+    roles: dict[str, set[str]] = {}
+    for node in case.graph_def.node:
+        for arg, name in registry.operands(node):
+            if arg.is_parameter:
+                roles.setdefault(graphdef.producer(name), set()).add(arg.name)
+    found = []
+    for node in (node for node in case.nodes.values() if node.op in SOURCES):
+        declared, dtype = graphdef.source_shape(node), graphdef.attr(node, "dtype")
+        shape = case.feeds[node.name].shape if node.name in case.feeds else declared
+        if shape is not None and None not in shape and isinstance(dtype, str):
+            values = values_of(case, node.name)
+            concrete, held = tuple(size or 0 for size in shape), None if values is None else tuple(values)
+            role = frozenset(roles.get(node.name, ()))
+            found.append(
+                Source(
+                    concrete,
+                    held,
+                    dtype,
+                    node.name,
+                    data=_data(case, node, prod(concrete), dtype) if held is None else b"",
+                    is_const=node.op == "Const",
+                    declared=declared,
+                    roles=role,
+                )
+            )
+    return found
+
+
+def _data(case: Case, node: NodeDef, size: int, dtype: str) -> bytes:
+    if node.name in case.feeds:
+        return case.feeds[node.name].data
+    content = node.attr["value"].tensor.tensor_content if "value" in node.attr else b""
+    return content if dtype in NUMPY_DTYPES and len(content) == size * np.dtype(dtype).itemsize else b""
+
+
+def with_sources(case: Case, changed: Iterable[Source]) -> Case:
+    nodes, feeds = dict(case.nodes), {}
+    for source in changed:
+        controls = nodes[source.name].input if source.name in nodes else ()
+        nodes[source.name] = source.node()
+        nodes[source.name].input.extend(controls)
+        feeds[source.name] = Value(source.shape, source.values, data=source.data)
+    added = [node for name, node in nodes.items() if name not in case.nodes]
+    return case.with_nodes([*added, *(nodes[node.name] for node in case.graph_def.node)], feeds)
+
+
+def edited(case: Case, edit: Callable[[NodeDef], object], name: str | None = None) -> Case:
+    """Apply `edit` to a copy of the named node, or of each."""
+    copy = case.with_nodes(case.graph_def.node)
+    for node in copy.graph_def.node:
+        if name in (None, node.name):
+            edit(node)
+    return copy
+
+
+def with_attrs(case: Case, name: str, attrs: Mapping[str, Any]) -> Case:
+    def edit(node: NodeDef) -> None:
+        known = registry.signature(node.op)
+        for key, value in attrs.items():
+            if known and key in known.kinds:
+                graphdef.write_attr(node.attr[key], known.kinds[key], value)
+
+    return edited(case, edit, name)
+
+
+def with_inputs(case: Case, name: str, inputs: Sequence[str]) -> Case:
+    def edit(node: NodeDef) -> None:
+        node.input[:] = inputs
+
+    return edited(case, edit, name)
+
+
+def rewired(case: Case, tensors: Mapping[str, str]) -> Case:
+    """Whoever took or asked for one of `tensors` gets its replacement."""
+
+    def edit(node: NodeDef) -> None:
+        for place, reference in enumerate(node.input):
+            if new := tensors.get(graphdef.tensor_name(reference)):
+                node.input[place] = new.removesuffix(":0")
+
+    return replace(edited(case, edit), outputs=tuple(dict.fromkeys(tensors.get(n, n) for n in case.outputs)))
+
+
+def trimmed(case: Case, before: Case) -> Case:
+    """Without the nodes and functions that were needed `before` the edit, and no longer are."""
+    were_needed = graphdef.ancestors(before.graph_def.node, before.outputs)
+    roots = [
+        *case.outputs,
+        *(name for name in before.nodes if name not in were_needed and name in case.nodes),
+    ]
+    needed = graphdef.ancestors(case.graph_def.node, roots)
+    return case.with_nodes(node for node in case.graph_def.node if node.name in needed)

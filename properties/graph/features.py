@@ -1,0 +1,221 @@
+"""Features describe a case. They are read off the graph, so a stored or a reduced case has them too."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from math import prod
+
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, attr, producer
+from shapesmith.properties.graph.longhand import uses_shorthand
+from shapesmith.properties.graph.ops import SOURCES, facts
+from shapesmith.properties.graph.tensor import PartialShape, Tensor
+from shapesmith.properties.graph.trait_kinds import FEATURES, HIDING
+
+DYNAMIC = HIDING | {"data-dependent"}
+AXIS_NAMES = {
+    *("axis", "dim", "dimension", "concat_dim", "split_dim"),
+    *("reduction_indices", "squeeze_dims", "batch_dims"),
+}
+
+
+def parse(names: Iterable[str]) -> frozenset[str]:
+    names = {name.replace("_", "-") for name in names}
+    if unknown := sorted(names - {*FEATURES, "dynamic", "values"}):
+        raise UsageError(
+            f"Unknown feature {unknown[0]!r}. Choose from {', '.join(FEATURES)}, dynamic and values."
+        )
+    return frozenset(names - {"dynamic"} | (DYNAMIC if "dynamic" in names else set()))
+
+
+def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
+    """All but `invalid`, which is TensorFlow's to say. `tensors` are those of a run, as far as known."""
+    found = {*_of_structure(case), *_of_data(case, tensors)}
+    functions = {function.signature.name for function in case.graph_def.library.function}
+    found.update(_of_spelling(case.graph_def))
+    for node in graphdef.all_nodes(case.graph_def):
+        found.update(["direct-call"] if node.op in functions else _of_attrs(node))
+    for node in case.graph_def.node:
+        found.update(
+            _of_source(node) if facts(node.op).declares_shape else _of_parameters(case, node, tensors)
+        )
+    return frozenset(found)
+
+
+def features_at(
+    case: Case, node: NodeDef, tensors: Mapping[str, Tensor], static: Mapping[str, Tensor]
+) -> set[str]:
+    """Those that one node of a larger graph meets: in its attributes, its operands and its result."""
+    if case.nodes.get(node.name) != node:  # Inside a function, no shape is known.
+        return set(_of_attrs(node))
+    found = {*_of_attrs(node), *_of_parameters(case, node, tensors), *_of_references(node)}
+    parameters = {name for arg, name in case.operands[node.name] if arg.is_parameter}
+    for name in (name for name in graphdef.data_inputs(node) if producer(name) in case.nodes):
+        source, tensor = case.nodes[producer(name)], tensor_of(case, name, tensors)
+        if source.op in SOURCES:
+            found.update(_of_source(source))
+        if name not in parameters and tensor.dtype not in ("resource", "variant"):
+            found.update(_of_shape(tensor.shape), _of_unknowns(static.get(name, Tensor(())).shape))
+            found.update(["non-float32"] * (tensor.dtype not in (None, "float32")))
+            found.update(["constant-data"] * (source.op == "Const"))
+    return found.union(_of_shape(tensors.get(f"{node.name}:0", Tensor(None)).shape))
+
+
+def values_of(case: Case, tensor: str) -> list[int | float] | None:
+    """The elements of a constant, hidden or not."""
+    name = producer(tensor)
+    if (feed := case.feeds.get(name)) and feed.values is not None:
+        return list(feed.values)
+    return graphdef.const_values(case.nodes[name]) if name in case.nodes else None
+
+
+def data_tensors(case: Case) -> set[str]:
+    """What flows from the inputs to the results, as opposed to what only computes a parameter."""
+    consumed = {producer(name) for node in case.graph_def.node for name in graphdef.data_inputs(node)}
+    pending = [*case.outputs, *(f"{name}:0" for name in case.nodes if name not in consumed)]
+    for node in case.graph_def.node:
+        if facts(node.op).kind == "shape":
+            pending += graphdef.data_inputs(node)
+    found = set()
+    while pending:
+        if (tensor := pending.pop()) not in found:
+            found.add(tensor)
+            if node := case.nodes.get(producer(tensor)):
+                operands = case.operands[node.name]
+                others = {name for arg, name in operands if arg.is_parameter or arg.name == "flow_in"}
+                pending += set(graphdef.data_inputs(node)) - others
+    return found
+
+
+def _of_structure(case: Case) -> Iterator[str]:
+    earlier: set[str] = set()
+    for node in case.graph_def.node:
+        for reference in node.input:
+            source = case.nodes.get(producer(reference))
+            if source and source.name not in earlier and facts(source.op).flow != "next":
+                yield "shuffled-nodes"
+        yield from _of_references(node)
+        earlier.add(node.name)
+    if any(not name.endswith(":0") for name in case.outputs):
+        yield "multi-output"
+    if earlier - graphdef.ancestors(case.graph_def.node, case.outputs):
+        yield "dead-node"
+    if case.is_huge:
+        yield "huge"
+    parameters = [
+        name
+        for node in case.graph_def.node
+        for name in {producer(name) for arg, name in case.operands[node.name] if arg.is_parameter}
+        if name in case.nodes and case.nodes[name].op == "Const"
+    ]
+    if len(set(parameters)) < len(parameters):
+        yield "shared-const"
+
+
+def _of_spelling(graph_def: GraphDef) -> Iterator[str]:
+    for function in graph_def.library.function:
+        if uses_shorthand(function):
+            yield "function-shorthand"
+        if function.signature.attr:
+            yield "function-attr"
+    if graph_def.versions.min_consumer:
+        yield "metadata"
+    for node in graphdef.all_nodes(graph_def):
+        if node.op == "Const" and "value" in node.attr and node.attr["value"].tensor.tensor_content:
+            yield "tensor-content"
+        if node.device or any(name[:1] == "_" for name in node.attr):
+            yield "metadata"
+
+
+def _of_references(node: NodeDef) -> Iterator[str]:
+    for reference in node.input:
+        if reference.startswith("^"):
+            yield "control-input"
+        elif ":" in reference:
+            yield "written-port" if reference.endswith(":0") else "multi-output"
+
+
+def _of_shape(shape: PartialShape) -> Iterator[str]:
+    if shape is not None:
+        if 0 in shape:
+            yield "zero-size"
+        if not shape:
+            yield "scalar"
+        if len(shape) > 5:
+            yield "high-rank"
+
+
+def _of_unknowns(shape: PartialShape) -> list[str]:
+    return ["unknown-rank"] if shape is None else ["unknown-dim"] * (None in shape)
+
+
+def _of_data(case: Case, tensors: Mapping[str, Tensor]) -> Iterator[str]:
+    consumed = {name for node in case.graph_def.node for name in graphdef.data_inputs(node)}
+    for name in data_tensors(case):
+        if (node := case.nodes.get(producer(name))) is None:
+            continue
+        tensor = tensor_of(case, name, tensors)
+        yield from _of_shape(tensor.shape)
+        is_chosen = name in consumed or node.op in SOURCES or facts(node.op).converts
+        if is_chosen and tensor.dtype not in (None, "float32", "resource", "variant"):
+            yield "non-float32"
+        if node.op == "Const" and name in consumed:
+            yield "constant-data"
+
+
+def tensor_of(case: Case, name: str, tensors: Mapping[str, Tensor]) -> Tensor:
+    """A source's concrete shape is known even where the graph cannot run."""
+    node = case.nodes.get(producer(name))
+    if node is None or node.op not in SOURCES:
+        return tensors.get(name, Tensor(None))
+    feed, declared = case.feeds.get(node.name), graphdef.declared(node)
+    return Tensor(feed.shape, declared.dtype) if feed else declared
+
+
+def _of_source(node: NodeDef) -> Iterator[str]:
+    shape = graphdef.source_shape(node)
+    if node.op != "Const":
+        yield from _of_unknowns(shape)
+    elif shape is not None and "value" in node.attr:
+        tensor = node.attr["value"].tensor
+        listed = sum(len(items) for field, items in tensor.ListFields() if field.name.endswith("_val"))
+        if (not tensor.tensor_content and listed < prod(size or 0 for size in shape)) or (
+            tensor.int_val and (values := graphdef.const_values(node)) and values != list(tensor.int_val)
+        ):
+            yield "compact-const"
+
+
+def _of_attrs(node: NodeDef) -> Iterator[str]:
+    if facts(node.op).data_dependent:
+        yield "data-dependent"
+    if (known := registry.signature(node.op)) and any(name not in node.attr for name in known.defaults):
+        yield "default-attrs"
+    for name in node.attr:
+        if name == "data_format" and node.attr[name].s.startswith(b"NC"):
+            yield "nchw"
+        elif name == "padding" and node.attr[name].s == b"EXPLICIT":
+            yield "explicit-padding"
+        elif name in ("dilations", "rates") and any(step > 1 for step in node.attr[name].list.i):
+            yield "dilation"
+        elif name in AXIS_NAMES and min([node.attr[name].i, *node.attr[name].list.i]) < 0:
+            if not known or attr(node, name) != known.defaults.get(name):
+                yield "negative-axis"
+        elif name == "output_shapes" and any(shape is None or None in shape for shape in attr(node, name)):
+            yield "data-dependent"
+        elif name == "out_type" and attr(node, name) == "int64":
+            yield "int64-index"
+
+
+def _of_parameters(case: Case, node: NodeDef, tensors: Mapping[str, Tensor]) -> Iterator[str]:
+    for arg, name in case.operands[node.name]:
+        if not arg.is_parameter or (source := case.nodes.get(producer(name))) is None:
+            continue
+        if source.op != "Const" and facts(source.op).flow != "condition":
+            yield "dynamic-operand" if source.op == "Placeholder" else "computed-operand"
+        is_index = arg.dtype is None and (arg.type_attr != "T" or arg.name == "shape")
+        if is_index and tensor_of(case, name, tensors).dtype == "int64":
+            yield "int64-index"
+        if arg.name in AXIS_NAMES and min(values_of(case, name) or [0]) < 0:
+            yield "negative-axis"
+    if any(case.feeds[name].values is not None for name in map(producer, node.input) if name in case.feeds):
+        yield "dynamic-operand"

@@ -1,0 +1,235 @@
+"""Reading and writing raw NodeDefs. Nothing here assumes that a graph is valid."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from tensorboard.compat.proto import attr_value_pb2, graph_pb2, node_def_pb2, types_pb2
+
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.tensor import PartialShape, Tensor
+
+GraphDef: TypeAlias = graph_pb2.GraphDef
+NodeDef: TypeAlias = node_def_pb2.NodeDef
+AttrValue: TypeAlias = attr_value_pb2.AttrValue
+
+_RENAMED = {"half": "float16", "float": "float32", "double": "float64"}
+DTYPE_NAMES: dict[int, str] = {
+    number: _RENAMED.get(name := label[3:].lower().removesuffix("_ref"), name)
+    for label, number in types_pb2.DataType.items()
+}
+DTYPE_NUMBERS = {name: number for number, name in reversed(DTYPE_NAMES.items())}
+
+# The dtypes whose constants are read and written here, and the field that lists their values.
+VALUE_FIELDS = {
+    "float32": "float_val",
+    "float64": "double_val",
+    "int8": "int_val",
+    "uint8": "int_val",
+    "int16": "int_val",
+    "int32": "int_val",
+    "int64": "int64_val",
+    "bool": "bool_val",
+}
+LONGEST_READ_CONSTANT = 256
+
+_ATTR_FIELDS = {"int": "i", "float": "f", "bool": "b", "string": "s", "type": "type"}
+
+
+def producer(reference: str) -> str:
+    """The node behind `name`, `name:1` or `^name`."""
+    return reference.removeprefix("^").partition(":")[0]
+
+
+def tensor_name(reference: str) -> str:
+    return reference if ":" in reference else f"{reference}:0"
+
+
+def data_inputs(node: NodeDef) -> list[str]:
+    return [tensor_name(reference) for reference in node.input if not reference.startswith("^")]
+
+
+def all_nodes(graph_def: GraphDef) -> Iterator[NodeDef]:
+    """Those in functions too."""
+    yield from graph_def.node
+    for function in graph_def.library.function:
+        yield from function.node_def
+
+
+def called_functions(graph_def: GraphDef, nodes: Iterable[NodeDef]) -> dict[str, Any]:
+    """Those that `nodes` call, directly or not, by name."""
+    functions = {function.signature.name: function for function in graph_def.library.function}
+    found, pending = dict[str, Any](), list(nodes) if functions else []
+    while pending:
+        node = pending.pop()
+        named = [function.name for value in node.attr.values() for function in (value.func, *value.list.func)]
+        for name in functions.keys() & {node.op, *named} - found.keys():
+            found[name] = functions[name]
+            pending += functions[name].node_def
+    return {name: function for name, function in functions.items() if name in found}
+
+
+def descendants(nodes: Iterable[NodeDef], names: Iterable[str]) -> set[str]:
+    """`names`, and those of the nodes that depend on them."""
+    takers: dict[str, list[str]] = {}
+    for node in nodes:
+        for reference in node.input:
+            takers.setdefault(producer(reference), []).append(node.name)
+    return _reached(takers, names)
+
+
+def ancestors(nodes: Iterable[NodeDef], references: Iterable[str], *, control: bool = True) -> set[str]:
+    """The names of the nodes that `references` depend on, with their own."""
+    return _reached({node.name: node.input if control else data_inputs(node) for node in nodes}, references)
+
+
+def _reached(edges: Mapping[str, Iterable[str]], references: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    pending = list(references)
+    while pending:
+        if (name := producer(pending.pop())) not in found:
+            found.add(name)
+            pending += edges.get(name, ())
+    return found
+
+
+def in_order(nodes: Sequence[NodeDef]) -> list[NodeDef]:
+    """Producers before consumers, and otherwise as they stand. A loop is cut at its back edge."""
+    nodes = list(nodes)  # A message makes a new object for each look at a node.
+    places = {node.name: place for place, node in enumerate(nodes)}
+    ordered, seen = [], set()
+    stack = [(place, False) for place in reversed(range(len(nodes)))]
+    while stack:
+        place, expanded = stack.pop()
+        if expanded:
+            ordered.append(nodes[place])
+        elif place not in seen:
+            seen.add(place)
+            stack.append((place, True))
+            sources = (places.get(producer(reference)) for reference in reversed(nodes[place].input))
+            stack += [(at, False) for at in sources if at is not None and facts(nodes[at].op).flow != "next"]
+    return ordered
+
+
+def read_shape(proto: Any) -> PartialShape:
+    return None if proto.unknown_rank else tuple(dim.size if dim.size >= 0 else None for dim in proto.dim)
+
+
+def write_shape(proto: Any, shape: Sequence[int | None] | None) -> None:
+    proto.Clear()
+    proto.unknown_rank = shape is None
+    for size in shape or ():
+        proto.dim.add(size=-1 if size is None else size)
+
+
+def read_attr(value: AttrValue, *, raw: bool = False) -> Any:
+    """Strings are decoded, and dtypes and functions are read as their names, unless `raw` ones are wanted."""
+    field = value.WhichOneof("value")
+    if field == "list":
+        return [_read_item(kind.name, item, raw) for kind, items in value.list.ListFields() for item in items]
+    return _read_item(field, getattr(value, field), raw) if field else None
+
+
+def _read_item(field: str, item: Any, raw: bool) -> Any:
+    match field:
+        case "shape":
+            return read_shape(item)
+        case "s" if not raw:
+            return item.decode(errors="replace")
+        case "type" if not raw:
+            return DTYPE_NAMES.get(item)
+        case "func" if not raw:
+            return item.name
+    return item
+
+
+def has_kind(value: AttrValue, kind: str) -> bool:
+    """`kind` is a type of the op registry, such as `int` or `list(shape)`."""
+    item = kind.removeprefix("list(").removesuffix(")")
+    field = _ATTR_FIELDS.get(item, item)
+    if item == kind:
+        return bool(value.WhichOneof("value") == field)
+    return value.HasField("list") and all(used.name == field for used, _ in value.list.ListFields())
+
+
+def attr(node: NodeDef, name: str, default: Any = None) -> Any:
+    return read_attr(node.attr[name]) if name in node.attr else default
+
+
+def attrs(node: NodeDef) -> dict[str, Any]:
+    return {name: read_attr(value) for name, value in node.attr.items()}
+
+
+def write_attr(target: AttrValue, kind: str, value: Any) -> None:
+    target.Clear()
+    if kind.startswith("list("):
+        target.list.SetInParent()
+        kind = kind[5:-1]
+        for item in value:
+            if kind == "shape":
+                write_shape(target.list.shape.add(), item)
+            elif kind == "func":
+                target.list.func.add(name=item)
+            else:
+                getattr(target.list, _ATTR_FIELDS[kind]).append(_encoded(kind, item))
+    elif kind == "shape":
+        write_shape(target.shape, value)
+    elif kind == "func":
+        target.func.name = value
+    else:
+        setattr(target, _ATTR_FIELDS[kind], _encoded(kind, value))
+
+
+def _encoded(kind: str, value: Any) -> Any:
+    return value.encode() if kind == "string" else DTYPE_NUMBERS[value] if kind == "type" else value
+
+
+def placeholder(name: str, dtype: str, shape: Sequence[int | None] | None) -> NodeDef:
+    node = NodeDef(name=name, op="Placeholder")
+    node.attr["dtype"].type = DTYPE_NUMBERS[dtype]
+    write_shape(node.attr["shape"].shape, shape)
+    return node
+
+
+def const(name: str, dtype: str, shape: Sequence[int], values: Sequence[Any] = ()) -> NodeDef:
+    """TensorFlow repeats the last of too few `values`, and reads none as zeros."""
+    node = NodeDef(name=name, op="Const")
+    tensor = node.attr["value"].tensor
+    node.attr["dtype"].type = tensor.dtype = DTYPE_NUMBERS[dtype]
+    write_shape(tensor.tensor_shape, shape)
+    if values:
+        getattr(tensor, VALUE_FIELDS[dtype]).extend(values)
+    return node
+
+
+def source_shape(node: NodeDef) -> PartialShape:
+    """What a Const or a Placeholder declares."""
+    if node.op == "Const" and "value" in node.attr:
+        return read_shape(node.attr["value"].tensor.tensor_shape)
+    return read_shape(node.attr["shape"].shape) if "shape" in node.attr else None
+
+
+def declared(node: NodeDef) -> Tensor:
+    return Tensor(
+        source_shape(node), DTYPE_NAMES.get(node.attr["dtype"].type) if "dtype" in node.attr else None
+    )
+
+
+def const_values(node: NodeDef) -> list[Any] | None:
+    """The elements of a small, well-formed Const, in row order."""
+    shape = source_shape(node)
+    if node.op != "Const" or shape is None or "value" not in node.attr:
+        return None
+    tensor = node.attr["value"].tensor
+    dtype, count = DTYPE_NAMES.get(tensor.dtype, ""), 1
+    for size in shape:
+        count *= -1 if size is None else size
+    if dtype not in VALUE_FIELDS or not 0 <= count <= LONGEST_READ_CONSTANT:
+        return None
+    if content := tensor.tensor_content:
+        fits = len(content) == count * np.dtype(dtype).itemsize
+        return list(np.frombuffer(content, dtype).tolist()) if fits else None
+    listed = list(getattr(tensor, VALUE_FIELDS[dtype])) or [np.zeros((), dtype).item()]
+    if VALUE_FIELDS[dtype] == "int_val" and dtype != "int32":
+        listed = np.array(listed, "int32").astype(dtype).tolist()
+    return (listed + listed[-1:] * count)[:count]

@@ -1,0 +1,85 @@
+"""A SavedModel's graph is a call within a call. Here the bodies take the place of the calls.
+
+Grappler could do this, but it renames every node, and adds Identities and NoOps around every call.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, producer
+from shapesmith.properties.graph.ops import facts
+
+MOST_NESTED_CALLS, MOST_NODES = 100, 1_000_000
+
+
+class Endless(Exception):
+    """The calls cannot be written out."""
+
+
+def inlined(
+    graph_def: GraphDef, op_def: Callable[[str], Any], only: str | None = None
+) -> tuple[list[NodeDef], dict[str, str]]:
+    """The nodes, and the tensor that now stands for each result of a call: of all, or `only` of this node.
+
+    A node keeps the name that it has in its function, unless an earlier node has it. A body's control inputs
+    only order its side effects, and are dropped.
+    """
+    functions = {function.signature.name: function for function in graph_def.library.function}
+    nodes, results = list[NodeDef](), dict[str, str]()
+    taken = {node.name for node in graph_def.node}
+
+    def add(node: NodeDef, depth: int) -> None:
+        function = functions.get(graphdef.attr(node, "f") if facts(node.op).kind == "call" else node.op)
+        if function is None or (only and (depth or node.name != only)):
+            nodes.append(node)
+            return
+        if depth > MOST_NESTED_CALLS or len(taken) > MOST_NODES:
+            raise Endless(f"the calls of {function.signature.name} have no end")
+        names = {inner.name: _fresh(inner.name, node.name, taken) for inner in function.node_def}
+        arguments = [arg.name for arg in function.signature.input_arg]
+        tensors = dict(zip(arguments, graphdef.data_inputs(node), strict=False))
+        for inner in function.node_def:
+            definition = functions[inner.op].signature if inner.op in functions else op_def(inner.op)
+            for port, output in enumerate(_outputs(inner, definition) if definition else ()):
+                tensors[f"{inner.name}:{output}"] = f"{names[inner.name]}:{port}"
+
+        def outside(name: str) -> str:
+            """An unknown op's ports do not matter: TensorFlow refuses it, if the outputs need it."""
+            return tensors.get(name) or f"{names.get(producer(name), producer(name))}:0"
+
+        for port, arg in enumerate(function.signature.output_arg):
+            results[f"{node.name}:{port}"] = outside(function.ret[arg.name])
+        for inner in function.node_def:
+            inputs = [outside(name) for name in inner.input if not name.startswith("^")]
+            add(NodeDef(name=names[inner.name], op=inner.op, input=inputs, attr=inner.attr), depth + 1)
+
+    def resolved(tensor: str) -> str:
+        for _ in range(len(results) + 1):
+            if tensor not in results:
+                return tensor
+            tensor = results[tensor]
+        raise Endless(f"{tensor} depends on itself")
+
+    for node in graph_def.node:
+        add(NodeDef(name=node.name, op=node.op, input=node.input, attr=node.attr), 0)
+    kept = {f"^{node.name}" for node in nodes}
+    for node in nodes:
+        controls = [name for name in node.input if name in kept]
+        node.input[:] = [resolved(name).removesuffix(":0") for name in graphdef.data_inputs(node)] + controls
+    return nodes, {tensor: resolved(tensor) for tensor in results}
+
+
+def _fresh(name: str, call: str, taken: set[str]) -> str:
+    while name in taken:
+        name = f"{call}/{name}"
+    taken.add(name)
+    return name
+
+
+def _outputs(node: NodeDef, definition: Any) -> Iterator[str]:
+    """As a function's body writes them, such as `output:2`."""
+    for arg in definition.output_arg:
+        listed = graphdef.attr(node, arg.type_list_attr, []) if arg.type_list_attr else None
+        count = graphdef.attr(node, arg.number_attr, 1) if listed is None else len(listed)
+        yield from (f"{arg.name}:{index}" for index in range(count))

@@ -1,0 +1,69 @@
+"""Functions may name a whole list of outputs at once, and take attributes from a call. This undoes both."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
+
+
+def output_lengths(node: NodeDef) -> dict[str, int]:
+    """How many tensors each named output stands for, as far as the node says. Empty for a function's name."""
+    lengths = {}
+    for arg in known.outputs if (known := registry.signature(node.op)) else ():
+        length = registry.setting(node, name) if (name := arg.number_attr or arg.type_list_attr) else 1
+        lengths[arg.name] = len(length) if isinstance(length, list) else length if type(length) is int else 1
+    return lengths
+
+
+def uses_shorthand(function: Any) -> bool:
+    parameters = {arg.name for arg in function.signature.input_arg}
+    references = (*function.ret.values(), *(name for node in function.node_def for name in node.input))
+    return any(name.count(":") == 1 and graphdef.producer(name) not in parameters for name in references)
+
+
+def call_attrs(graph_def: GraphDef, name: str) -> Iterator[Any]:
+    """For each call of a function, the attributes that it hands over."""
+    for node in graphdef.all_nodes(graph_def):
+        if node.op == name:
+            yield node.attr
+        for value in node.attr.values():
+            yield from (callee.attr for callee in (value.func, *value.list.func) if callee.name == name)
+
+
+def written_out(case: Case) -> Case:
+    """A copy whose functions can be inlined: they take no attribute from a call, and name every index."""
+    copy = case.with_nodes(case.graph_def.node)
+    write_out_attrs(copy.graph_def)
+    write_out_indices(copy.graph_def)
+    return copy
+
+
+def write_out_attrs(graph_def: GraphDef) -> None:
+    """In place, with the values of each function's first call."""
+    for function in graph_def.library.function:
+        calls = list(call_attrs(graph_def, function.signature.name))
+        values = {attr.name: attr.default_value for attr in function.signature.attr} | dict(*calls[:1])
+        for value in (value for node in function.node_def for value in node.attr.values()):
+            if value.placeholder in values:
+                value.CopyFrom(values[value.placeholder])
+        for attrs in calls:
+            for attr in function.signature.attr:
+                attrs.pop(attr.name, None)
+        del function.signature.attr[:]
+
+
+def write_out_indices(graph_def: GraphDef) -> None:
+    """In place: `node:output` becomes `node:output:0`, `node:output:1` and so on."""
+    for function in graph_def.library.function:
+        lists = {
+            f"{node.name}:{output}": [f"{node.name}:{output}:{index}" for index in range(length)]
+            for node in function.node_def
+            for output, length in output_lengths(node).items()
+        }
+        for node in function.node_def:
+            node.input[:] = [name for reference in node.input for name in lists.get(reference, [reference])]
+        for output, reference in list(function.ret.items()):
+            if len(lists.get(reference, ())) == 1:
+                function.ret[output] = lists[reference][0]

@@ -1,0 +1,51 @@
+"""Graphs for reading: a line for each node, such as `y = Mean(x, axes, keep_dims=True)`."""
+
+from collections.abc import Iterator
+
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
+from shapesmith.properties.graph.ops import SOURCES
+
+MOST_VALUES = 16
+
+
+def lines(graph_def: GraphDef) -> Iterator[str]:
+    for function in graph_def.library.function:
+        yield f"def {function.signature.name}({', '.join(arg.name for arg in function.signature.input_arg)}):"
+        yield from (f"  {line(node)}" for node in function.node_def)
+        yield f"  return {', '.join(tensor for _, tensor in sorted(function.ret.items()))}"
+    yield from map(line, graph_def.node)
+
+
+def ending(text: str, most_lines: int) -> str:
+    """The end of a graph is where it goes wrong."""
+    rows = text.splitlines()
+    return "\n".join(
+        [f"... {len(rows) - most_lines} more lines"] * (len(rows) > most_lines) + rows[-most_lines:]
+    )
+
+
+def line(node: NodeDef) -> str:
+    if node.op in SOURCES:
+        return " ".join([node.name, "=", node.op, *details(node), *node.input])
+    return f"{node.name} = {node.op}({', '.join([*node.input, *details(node)])})"
+
+
+def details(node: NodeDef) -> list[str]:
+    """What a source holds, or an op's attributes but for defaults and `T=float32`."""
+    if node.op in SOURCES:
+        values = graphdef.const_values(node)
+        shown = [_compact(values)] if values and len(values) <= MOST_VALUES else []
+        return [str(graphdef.declared(node)), *shown]
+    signature = registry.signature(node.op)
+    usual = {"T": "float32", **(signature.defaults if signature else {})}
+    attrs = sorted(graphdef.attrs(node).items())
+    return [f"{name}={_compact(value)}" for name, value in attrs if name not in usual or usual[name] != value]
+
+
+def _compact(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_compact, value))}]"
+    return (
+        "?" if value is None else f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())
+    )

@@ -1,0 +1,118 @@
+"""Numbers that show a fault: distinct, of both signs, and within each op's domain.
+
+They are halves, then quarters, and so on. So a small tensor can be checked by hand, every dtype holds them
+exactly, and they hit the very points at which ops branch.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from math import log2, prod
+
+import numpy as np
+
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.array import Elements
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.ops import Domain, facts
+from shapesmith.properties.graph.tensor import Shape
+
+HALVES = (-2.5, 1.5, 0.5, -1, 7, 0, 2, -0.5, 2.5, -1.5, 1, -2, 3, -3, -6.5, 4.5)
+FINEST_STEP_BITS = 16
+SALTS = 4096
+INTEGER_SPAN = 64
+# A mask needs a zero in one operand where another has NaN, so there are many zeros.
+INFINITIES = (-np.inf, np.inf, 0, -np.inf)
+SPECIALS = (np.nan, 0, np.inf, 0, -np.inf)
+
+
+@cache
+def _numbers() -> Elements:
+    """Three in four lie within ±2, and the rest reach to ±8."""
+    chance, levels = np.random.RandomState(0), [np.array(HALVES)]
+    for bits in range(2, FINEST_STEP_BITS + 1):
+        odd = chance.permutation(np.arange(1 - 2 ** (bits + 1), 2 ** (bits + 1), 2)) / 2**bits
+        levels.append(odd + np.sign(odd) * np.resize([0, 0, 0, 6, 0, 0, 0, 2, 0, 0, 0, 4], odd.size))
+    return np.concatenate(levels)
+
+
+@cache
+def _keys() -> Elements:
+    return np.random.RandomState(1).random_sample(_numbers().size + SALTS)
+
+
+def data(shape: Shape, dtype: str, salt: int, domain: Domain | None = None) -> Elements:
+    """Another `salt` gives the same numbers in another order, so that two operands agree in some places."""
+    count, kind = prod(shape), np.dtype(dtype).kind
+    pool = min(max(count, len(HALVES)), _numbers().size)
+    places = np.argsort(_keys()[salt % SALTS :][:pool])
+    places = (places[:count] if count <= pool else np.resize(places, count)).reshape(shape)
+    if kind == "b":
+        return np.asarray(places % 2 == 0)
+    if kind in "iu":
+        whole = (places - pool // 2 + INTEGER_SPAN // 2) % INTEGER_SPAN - INTEGER_SPAN // 2
+        return np.asarray(_whole_within(whole if kind == "i" else places % INTEGER_SPAN, domain), dtype)
+    real = _within(_numbers()[places], domain)
+    return np.asarray(real + 1j * data(shape, "float64", salt + 1) if kind == "c" else real, dtype)
+
+
+def with_specials(elements: Elements, specials: tuple[float, ...], salt: int) -> Elements:
+    """About half of the floats are replaced."""
+    if elements.dtype.kind != "f":
+        return elements
+    drawn = np.random.default_rng(salt).integers(2 * len(specials), size=elements.shape)
+    return np.where(drawn < len(specials), np.take(specials, drawn, mode="wrap"), elements).astype(
+        elements.dtype
+    )
+
+
+def with_repeats(elements: Elements) -> Elements:
+    """Only two numbers, so that the largest and the smallest are both tied."""
+    return np.asarray(1 + (elements % 4 > 1), elements.dtype) if elements.dtype.kind in "iuf" else elements
+
+
+def weights(shape: Shape, dtype: str, salt: int) -> Elements:
+    """Never 0. A filter or a matrix is scaled so that its result is about as large as its operand."""
+    if np.dtype(dtype).kind not in "fc":
+        return data(shape, dtype, salt, "positive")
+    summed = prod(shape[:-1])
+    scale = 0.5 ** round(log2(summed) / 2 + 1) if summed > 1 else 0.5
+    return np.asarray(data(shape, dtype, salt, "nonzero") * scale, dtype)
+
+
+def _within(numbers: Elements, domain: Domain | None) -> Elements:
+    if domain is None:
+        return numbers
+    nonzero = np.where(numbers == 0, 3.5, numbers)
+    if domain in ("nonzero", "within-one"):
+        return np.asarray(nonzero if domain == "nonzero" else nonzero / 8)
+    positive = np.where(nonzero < 0, -nonzero * 0.75, nonzero)
+    return np.asarray(positive / 8 if domain == "fraction" else positive + (domain == "above-one"))
+
+
+def _whole_within(whole: Elements, domain: Domain | None) -> Elements:
+    if domain in (None, "nonzero"):
+        return np.where(whole == 0, 9, whole) if domain else whole
+    return np.asarray(whole % 7 + 1)  # It may be an exponent or a shift.
+
+
+def domains(node: NodeDef, nodes: Mapping[str, NodeDef]) -> Iterator[tuple[str, Domain]]:
+    """The sources from which an operand of `node` is computed, with the domain that it must lie in."""
+    wanted = facts(node.op).domains
+    for arg, name in registry.operands(node) if wanted else ():
+        if (domain := wanted.get(arg.name)) and not _is_base_of_a_whole_power(node, arg.name, nodes):
+            pending, seen = [graphdef.producer(name)], set()
+            while pending:
+                if (earlier := nodes.get(pending.pop())) is None or earlier.name in seen:
+                    continue
+                seen.add(earlier.name)
+                if facts(earlier.op).kind in ("input", "constant"):
+                    yield earlier.name, domain
+                elif not facts(earlier.op).forgets_sign:
+                    pending += map(graphdef.producer, graphdef.data_inputs(earlier))
+
+
+def _is_base_of_a_whole_power(node: NodeDef, arg: str, nodes: Mapping[str, NodeDef]) -> bool:
+    if node.op != "Pow" or arg != "x" or (exponent := nodes.get(graphdef.producer(node.input[1]))) is None:
+        return False
+    values = graphdef.const_values(exponent)
+    return values is not None and all(float(value).is_integer() for value in values)

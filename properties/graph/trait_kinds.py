@@ -1,0 +1,157 @@
+"""The one table of traits. A row with a `meaning` is a feature, which users can leave out by its name."""
+
+from typing import NamedTuple
+
+
+class Kind(NamedTuple):
+    meaning: str = ""
+    # How a graph differs once it has lost the trait. It may use the trait's `name`, and the `plain` value.
+    without: str = ""
+    # Set if no trained model has the trait: what a graph with it is said to have.
+    corner: str = ""
+    # One generated graph in so many may have it. Were all allowed at once, the commonest would mask the rest.
+    rarity: int | None = None
+    # It is how a graph is written down, and changes nothing that it computes.
+    is_spelling: bool = False
+    # It keeps a size or a constant from static inference.
+    hides: bool = False
+    # Without dims or elements there is little to get wrong, so to pass on such a graph shows no cure.
+    is_degenerate: bool = False
+    # A milder trait that may take its place as a graph is made plainer.
+    gives_way_to: str = ""
+    # The attributes that say the same in the terms of one op.
+    restated_by: tuple[str, ...] = ()
+
+
+KINDS = {
+    "unknown-dim": Kind(
+        "a Placeholder has a dim of unknown size", "with all dims known", rarity=3, hides=True
+    ),
+    "unknown-rank": Kind(
+        "a Placeholder has an unknown rank",
+        "with a known rank",
+        rarity=7,
+        hides=True,
+        gives_way_to="unknown-dim",
+    ),
+    "zero-size": Kind(
+        "a data tensor has a dim of size 0",
+        "without an empty tensor",
+        "an empty tensor",
+        5,
+        is_degenerate=True,
+    ),
+    "scalar": Kind("a data tensor has rank 0", "without a scalar", rarity=1, is_degenerate=True),
+    "high-rank": Kind("a data tensor has a rank above 5", "with a rank of at most 5", "a rank above 5", 1),
+    "non-float32": Kind(
+        "data of another dtype enters the graph or an op, or is cast to", "with float32", rarity=3
+    ),
+    "nchw": Kind(
+        "an op takes its channels first", "with the channels last", rarity=1, restated_by=("data_format",)
+    ),
+    "dilation": Kind("a window is dilated", "without dilation", rarity=1, restated_by=("dilations", "rates")),
+    "explicit-padding": Kind(
+        "a window has EXPLICIT padding",
+        "with VALID padding",
+        rarity=1,
+        restated_by=("padding", "explicit_paddings"),
+    ),
+    "negative-axis": Kind(
+        "an axis counts from the end",
+        "with the axis counted from the front",
+        rarity=1,
+        restated_by=(
+            "axis",
+            "dim",
+            "dimension",
+            "concat_dim",
+            "split_dim",
+            "reduction_indices",
+            "squeeze_dims",
+        ),
+    ),
+    "int64-index": Kind("an axis, a size or an index is int64", "with int32 indices", rarity=3),
+    "dynamic-operand": Kind(
+        "a Placeholder stands where models have a constant", "with constant parameters", rarity=6, hides=True
+    ),
+    "computed-operand": Kind(
+        "an op's result stands where models have a constant",
+        "with constant parameters",
+        rarity=4,
+        gives_way_to="dynamic-operand",
+    ),
+    "constant-data": Kind(
+        "a Const stands where models have data", "with a Placeholder as its data", rarity=4
+    ),
+    "data-dependent": Kind(
+        "a shape depends on the data, as with Where and Unique", "with a fixed shape", rarity=1
+    ),
+    "multi-output": Kind("a port above 0 is used", "with the first output alone", rarity=1),
+    "direct-call": Kind("a function's name stands as the op", "without the direct call", rarity=1),
+    "control-input": Kind("a node has a control input", "without the control input", rarity=8),
+    "dead-node": Kind("no output depends on some node", "without the unused node", rarity=10),
+    "default-attrs": Kind(
+        "an attribute is absent and takes its default",
+        "with the default attributes written out",
+        rarity=3,
+        is_spelling=True,
+    ),
+    "shuffled-nodes": Kind(
+        "a node stands before one of its inputs",
+        "with each node after its inputs",
+        rarity=6,
+        is_spelling=True,
+    ),
+    "written-port": Kind(
+        "an input is written `name:0`", "with inputs written without :0", rarity=8, is_spelling=True
+    ),
+    "shared-const": Kind(
+        "one Const configures several ops", "with a Const for each op", rarity=3, is_spelling=True
+    ),
+    "compact-const": Kind(
+        "a Const lists fewer values than it has elements, or numbers to be cut to its dtype",
+        "with every value of a Const written out",
+        rarity=4,
+        is_spelling=True,
+    ),
+    "tensor-content": Kind(
+        "a Const holds its elements as bytes, in `tensor_content`",
+        "with the values of a Const listed one by one",
+        is_spelling=True,
+    ),
+    "function-shorthand": Kind(
+        "a function writes `node:output` without an index, which may be a whole list",
+        "with each output's index written out in the function",
+        rarity=1,
+        is_spelling=True,
+    ),
+    "function-attr": Kind(
+        "a function takes an attribute from its call",
+        "with the attribute written out in the function",
+        rarity=1,
+        is_spelling=True,
+    ),
+    "metadata": Kind(
+        "a node has a device or an attribute that begins with `_`, or the graph a `min_consumer`",
+        "without metadata",
+        rarity=12,
+        is_spelling=True,
+    ),
+    "huge": Kind("a tensor has 2^32 elements or more", "with a smaller tensor", "a huge tensor"),
+    "invalid": Kind("TensorFlow refuses the graph", corner="an invalid graph"),
+    # The plainest form of a Const. It sets no graph apart, and yet a failure may need it.
+    "listed-values": Kind(without="with the values of a Const in tensor_content", is_spelling=True),
+    # These belong to one op: an attribute that is not at its plainest, and classes of its operands.
+    "attribute": Kind(without="with {name}{plain}"),
+    "above two": Kind(without="with two inputs"),
+    "negative": Kind(without="without a negative number in {name}"),
+    "zero": Kind(without="without a zero in {name}"),
+    "subscript": Kind(without='without "{name}"'),
+    # What was done to make the graph invalid.
+    "defect": Kind(without="without the defect"),
+}
+FEATURES = {name: kind.meaning for name, kind in KINDS.items() if kind.meaning}
+SPELLINGS = frozenset(name for name, kind in KINDS.items() if kind.is_spelling)
+HIDING = frozenset(name for name, kind in KINDS.items() if kind.hides)
+DEGENERATE = frozenset(name for name, kind in KINDS.items() if kind.is_degenerate)
+RARITY = {name: kind.rarity for name, kind in KINDS.items() if kind.rarity}

@@ -1,1 +1,0 @@
-"""Making a failing graph as small and as plain as the failure allows."""

@@ -1,0 +1,58 @@
+"""Where a run's cases come from. A source may look at its run, and never changes it."""
+
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from shapesmith.properties.findings.finding import Finding, Origin
+from shapesmith.properties.judging.judge import Judge
+from shapesmith.properties.judging.tally import Tally
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.running.hangs import Hangs
+from shapesmith.properties.running.plan import Plan
+from shapesmith.properties.running.settings import Settings
+
+
+class RunSoFar(Protocol):
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def seed(self) -> int: ...
+    @property
+    def strict(self) -> bool: ...
+    @property
+    def plan(self) -> Plan: ...
+    @property
+    def judge(self) -> Judge: ...
+    @property
+    def tally(self) -> Tally: ...
+    def hangs(self) -> Hangs: ...
+    def hits(self) -> Mapping[str, int]: ...
+
+
+@dataclass
+class Remarks:
+    """`problems` fail the run. `unjudged` are the results of a model whose numbers nothing could settle."""
+
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    unjudged: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Source:
+    """`progress` gives the share that is done, and a remark. `origin` places a trial's finding in a model.
+
+    A campaign goes on from an `earlier` tally, and from the `saved` findings with their numbers of cases.
+    """
+
+    kind: Literal["planned", "steered", "recorded", "model", "like"]
+    description: str
+    plan: Plan
+    trials: Generator[Trial]
+    progress: Callable[[], tuple[float, str]]
+    remarks: Remarks = field(default_factory=Remarks)
+    origin: Callable[[Trial, Trial], Origin] | None = None
+    tensorflow: str = ""
+    earlier: Tally | None = None
+    saved: list[tuple[Finding, int]] = field(default_factory=list)

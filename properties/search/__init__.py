@@ -1,0 +1,1 @@
+"""From a failing graph to the smallest one, a readable one, and what the failure needs."""

@@ -1,0 +1,139 @@
+"""Candidates with fewer nodes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import isfinite
+
+from shapesmith.properties.graph import editing, graphdef, registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.editing import Source
+from shapesmith.properties.graph.graphdef import NodeDef, producer
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.oracle.truth import Truth
+
+FEW = 24
+
+
+def earlier_outputs(trial: Trial) -> Iterator[Case]:
+    """Ask for one tensor alone: the first that diverges, or else the earliest that will do."""
+    case = trial.case
+    names = [*case.outputs]
+    if trial.truth.runs:
+        places = {node.name: place for place, node in enumerate(graphdef.in_order(case.graph_def.node))}
+        executed = sorted(
+            trial.truth.executed().keys() & trial.truth.static, key=lambda n: (places[producer(n)], n)
+        )
+        if len(executed) > FEW:  # Bisect, and leave the rest for when there are few.
+            executed = [executed[len(executed) * part // 16] for part in (1, 2, 4, 8, 12, 14, 15)]
+        names = [name for name in executed if case.nodes[producer(name)].op != "Const"] + names
+        names = [trial.tensor, *names] if trial.tensor in trial.truth.runs[0].shapes else names
+    else:
+        names = [f"{node.name}:0" for node in case.graph_def.node if _has_data_output(node)] + names
+    for name in dict.fromkeys(names):
+        yield replace(case, outputs=(name,)).pruned()
+    for name in case.outputs if len(case.outputs) > 1 else ():
+        yield editing.trimmed(replace(case, outputs=tuple(n for n in case.outputs if n != name)), case)
+
+
+def _has_data_output(node: NodeDef) -> bool:
+    known = registry.signature(node.op)
+    return bool(known and known.outputs and known.outputs[0].dtype not in ("resource", "variant"))
+
+
+def without_dead_nodes(trial: Trial) -> Iterator[Case]:
+    case = trial.case
+    yield case.pruned()
+    needed = graphdef.ancestors(case.graph_def.node, case.outputs)
+    needed |= {producer(reference) for node in case.graph_def.node for reference in node.input}
+    for name in [name for name in case.nodes if name not in needed]:
+        yield case.with_nodes(n for n in case.graph_def.node if n.name != name)
+
+
+def with_stand_ins(trial: Trial) -> Iterator[Case]:
+    """Replace computed tensors by sources: all that a node takes, and then each alone."""
+    case = trial.case
+    nodes = graphdef.in_order(case.graph_def.node)[::-1][:FEW]
+    groups = [graphdef.data_inputs(node) for node in nodes]
+    groups += [[name] for group in groups if len(group) > 1 for name in group]
+    for group in groups:
+        for form in ("plain", "hidden", "constant"):
+            stand_ins = {name: source for name in group if (source := _stand_in(trial, name, form))}
+            if stand_ins:
+                added = editing.with_sources(case, stand_ins.values())
+                rewired = editing.rewired(added, {name: f"{s.name}:0" for name, s in stand_ins.items()})
+                yield editing.trimmed(rewired, case)
+
+
+def _stand_in(trial: Trial, name: str, form: str) -> Source | None:
+    node, truth = trial.case.nodes.get(producer(name)), trial.truth
+    if (
+        node is None
+        or node.op in SOURCES
+        or not truth.runs
+        or name not in truth.runs[0].shapes.keys() & truth.static
+    ):
+        return None
+    is_parameter = any(
+        arg.is_parameter and taken == name
+        for operands in trial.case.operands.values()
+        for arg, taken in operands
+    )
+    source = stand_in(truth, name, f"{name.replace(':', '_')}_cut", is_parameter)
+    if trial.answer.ran and truth.numbers and (computed := truth.numbers.operands.get(name)):
+        # The failure may need these very numbers. JSON has no NaN, so floats are kept as bytes.
+        values = (
+            tuple(computed.numpy().ravel().tolist())
+            if source.values and "float" not in source.dtype
+            else None
+        )
+        source = source.but(shape=computed.shape, values=values, data=b"" if values else computed.data)
+    if form == "hidden":
+        return source
+    return source.but(
+        declared=source.shape, is_const=form == "constant" or is_parameter or source.values is not None
+    )
+
+
+def stand_in(truth: Truth, tensor: str, name: str, is_constant: bool) -> Source:
+    """A Placeholder that shows what static inference knew, and keeps the values that may decide a shape."""
+    static = truth.static[tensor]
+    values = truth.values.get(tensor) if is_constant or static.dtype != "float32" else None
+    values = values if values is None or all(map(isfinite, values)) else None
+    shape = truth.runs[0].shapes[tensor]
+    return Source(shape, values, static.dtype or "", name, is_const=False, declared=static.shape)
+
+
+def bypassed(trial: Trial) -> Iterator[Case]:
+    """Take a node out, and pass on one of its operands instead."""
+    case = trial.case
+    for node in case.graph_def.node[-2 * FEW :]:
+        for name in dict.fromkeys(graphdef.data_inputs(node)[:3]):
+            if producer(name) in case.nodes and producer(name) != node.name:
+                yield editing.trimmed(editing.rewired(case, {f"{node.name}:0": name}), case)
+
+
+def with_fewer_operands(trial: Trial) -> Iterator[Case]:
+    case = trial.case
+    for node in case.graph_def.node[-2 * FEW :]:
+        for place, (arg, _) in enumerate(registry.operands(node)):
+            count = graphdef.attr(node, arg.number_attr) if arg.number_attr else None
+            if isinstance(count, int) and count > 1:
+                fewer = editing.with_inputs(case, node.name, node.input[:place] + node.input[place + 1 :])
+                yield editing.trimmed(
+                    editing.with_attrs(fewer, node.name, {arg.number_attr: count - 1}), case
+                )
+
+
+def as_identity(trial: Trial) -> Iterator[Case]:
+    """A failure that any op would show is one finding, not one for each op."""
+    case, node = trial.case, trial.case.nodes[producer(trial.tensor)]
+    if len(case.ops) != 1 or node.op == "Identity" or trial.truth.status != "valid":
+        return
+    controls = [reference for reference in node.input if reference.startswith("^")]
+    for reference in node.input[: len(node.input) - len(controls)]:
+        if operand := trial.truth.static.get(graphdef.tensor_name(reference)):
+            identity = NodeDef(name=node.name, op="Identity", input=[reference, *controls])
+            graphdef.write_attr(identity.attr["T"], "type", operand.dtype)
+            swapped = case.with_nodes(identity if n.name == node.name else n for n in case.graph_def.node)
+            yield editing.trimmed(replace(swapped, outputs=(f"{node.name}:0",)), case)

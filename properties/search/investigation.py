@@ -1,0 +1,92 @@
+"""The stages of a search for one failure. A caller may stop after any."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.traits import is_plainer, traits
+from shapesmith.properties.graph.weights import with_made_up_weights
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.search import numbers, plainer
+from shapesmith.properties.search.engine import Search
+from shapesmith.properties.search.needs import (
+    NOTHING,
+    Needs,
+    ablation,
+    cure_of_listed_values,
+    fails_alike,
+    with_traits_traded_for_dims,
+)
+from shapesmith.properties.search.readable import make_readable
+from shapesmith.properties.search.smallest import (
+    CUTS,
+    LAST_TOUCHES,
+    SHRINKING,
+    AsGood,
+    Smallest,
+    earlier_divergence,
+)
+
+
+@dataclass
+class Investigation(Search):
+    """Its graphs gain no ops but the `helpers`, and are ones that they `may_be`.
+
+    The best one `is_public` once it has no weights of a user's model.
+    """
+
+    helpers: frozenset[str] = frozenset()
+    is_public: bool = True
+    may_be: Callable[[Case], bool] = lambda case: True
+    needs: Needs = NOTHING
+
+    def cut(self) -> Trial | None:
+        """Take out the ops that it can do without. Returns an earlier failure, if this one is due to that."""
+        if self.best.is_second_run:
+            self.judge.target.restart()
+            first = self.judge.trial(numbers.as_a_first_run(self.best))
+            self.best = first if first.verdict == self.best.verdict and not first.is_second_run else self.best
+        self.best = numbers.pinned(self.best)
+        self._make_up_weights(is_reduced=False)
+        self.pursue(Smallest(self.helpers, may_be=self.may_be), CUTS)
+        return earlier_divergence(self)
+
+    def learn_needs(self) -> Needs:
+        self._step_aside(plainer.all_at_once(self.best), "all at once")
+        self.needs = ablation(self)
+        return self.needs
+
+    def shrink(self) -> None:
+        goal = Smallest(self.helpers, self.needs, self.may_be)
+        self._step_aside(filter(None, [numbers.with_the_culprit_first(self.best)]), "culprit first")
+        self.pursue(goal, SHRINKING)
+        if self.tries == 1:
+            self.needs = ablation(self, self.needs.within(traits(self.best.case)))
+        if self.needs.spare and self.best is not self.pursue(goal, [with_traits_traded_for_dims]):
+            self.pursue(goal, SHRINKING)
+        self.pursue(goal, LAST_TOUCHES)
+        self._make_up_weights(is_reduced=True)
+        self._step_aside([plainer.renamed(self.best.case)], "names")
+
+    def explain(self) -> Trial | None:
+        """Learns the last cure, and returns a more readable failure, if there is one."""
+        smallest = self.best
+        if make_readable(self) is not smallest and smallest.answer.ran:
+            whole = self.judge.again(self.best)  # So far it was only asked for the run.
+            self.best = whole if fails_alike(smallest, whole) else smallest
+        self.needs = self.needs._replace(cures=self.needs.cures | cure_of_listed_values(self))
+        return None if self.best is smallest else self.best
+
+    def _make_up_weights(self, is_reduced: bool) -> None:
+        if not self.is_public:
+            case = with_made_up_weights(self.best.case, is_reduced=is_reduced)
+            self.is_public = case.digest() == self.best.case.digest() or self.step(
+                AsGood(self.may_be), case, "weights"
+            )
+
+    def _step_aside(self, cases: Iterable[Case], purpose: str) -> None:
+        """To the first that fails in the same way, though it need not be smaller."""
+        for case in cases:
+            is_no_worse = is_plainer(traits(case), traits(self.best.case))
+            if is_no_worse and self.step(AsGood(self.may_be), case, purpose):
+                return

@@ -1,0 +1,130 @@
+"""What a failure needs, found by taking each trait away alone.
+
+Plain graphs have bugs of their own. A search that took every step after which the target still fails could
+slide from one bug into another: take the window away, and the graph now fails without its stride too.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.trait_kinds import DEGENERATE
+from shapesmith.properties.graph.traits import LISTED_VALUES, Traits, is_plainer, traits
+from shapesmith.properties.judging.declines import refusal
+from shapesmith.properties.judging.tally import COMPARED
+from shapesmith.properties.judging.trial import Trial, fails
+from shapesmith.properties.search import cuts, plainer, slices, smaller
+from shapesmith.properties.search.engine import Pass, Search
+
+TRAIT_PASSES: list[Pass] = [
+    *(plainer.tidied, plainer.with_plainer_sources, plainer.with_plainer_dtypes),
+    *(slices.with_plainer_subscripts, plainer.with_plainer_attrs, cuts.with_fewer_operands),
+    *(smaller.with_smaller_dims, smaller.with_fewer_axes, smaller.with_smaller_values),
+]
+# So many graphs without a trait are put to TensorFlow, to find one that it takes.
+MOST_CANDIDATES = 12
+
+
+class Needs(NamedTuple):
+    """Without any one of the `groups` of traits, the target fails no longer, or in another way.
+
+    Without one of the `cures` among them it passes. Each of `spare` can go alone. Where some dims stay wrong
+    without a trait, those are another bug's, and so `wrong_dims` must stay.
+    """
+
+    groups: frozenset[Traits] = frozenset()
+    cures: frozenset[Traits] = frozenset()
+    spare: Traits = frozenset()
+    wrong_dims: int = 0
+
+    @property
+    def traits(self) -> Traits:
+        return frozenset(chain(*self.groups))
+
+    def are_kept(self, new: Traits, old: Traits) -> bool:
+        return all(new & group for group in self.groups if group & old)
+
+    def within(self, left: Traits) -> "Needs":
+        """For a later graph with these traits."""
+        groups, cures = (
+            {group & left for group in some} - {frozenset()} for some in (self.groups, self.cures)
+        )
+        return Needs(frozenset(groups), frozenset(cures), frozenset(), self.wrong_dims)
+
+
+NOTHING = Needs()
+
+
+def fails_alike(new: Trial, old: Trial, wrong_dims: int = 0) -> bool:
+    return new.symptom.is_part_of(old.symptom) and len(new.wrong_dims) >= wrong_dims
+
+
+def ablation(search: Search, known: Needs = NOTHING) -> Needs:
+    """Of the search's best failure. The traits that it is `known` to need are not tried again."""
+    failure, (groups, cures, spare, wrong_dims) = search.best, known
+    for group, cases in _by_lost_traits(failure, known.traits).items():
+        relieved = _first_trials(search, cases)
+        if relieved and not _any_fails_alike(relieved, failure):
+            # A trait may cure by chance, at some sizes or where they are hidden.
+            relieved += _first_trials(search, _at_other_sizes(relieved[0].case, group))
+        if _any_fails_alike(relieved, failure):
+            spare |= group
+        elif not all(map(refusal, relieved)):
+            groups |= {group}
+            cures |= {group} if all(passes(trial, failure) for trial in relieved) else set()
+            stay = min(len(trial.wrong_dims) for trial in relieved)
+            wrong_dims = max(wrong_dims, stay + 1 if 0 < stay < len(failure.wrong_dims) else 0)
+    return Needs(groups, cures, spare, wrong_dims)
+
+
+def with_traits_traded_for_dims(trial: Trial) -> Iterator[Case]:
+    for group, cases in _by_lost_traits(trial, frozenset()).items():
+        yield from (other for case in cases[:2] for other in islice(_at_other_sizes(case, group), 3))
+
+
+def cure_of_listed_values(search: Search) -> set[Traits]:
+    """The plainest form of a Const is no trait of a graph, so it is tried apart."""
+    failure, packed = search.best, plainer.with_elements_as_bytes(search.best.case)
+    if "compact-const" in failure.features or packed.serialized == failure.case.serialized:
+        return set()
+    return {
+        frozenset({LISTED_VALUES}) for trial in search.trials(packed, "ablation") if passes(trial, failure)
+    }
+
+
+def passes(trial: Trial, failure: Trial) -> bool:
+    is_as_tested = bool(trial.compared) if failure.mismatch else trial.answer.ran >= failure.answer.ran
+    return (
+        is_as_tested and trial.verdict in COMPARED and not fails(trial.verdict, failure.verdict == "vaguer")
+    )
+
+
+def _by_lost_traits(failure: Trial, settled: Traits) -> dict[Traits, list[Case]]:
+    """The graphs that lack some of the failure's traits, and no more of them than they must."""
+    own, without = traits(failure.case), dict[Traits, list[Case]]()
+    for case in (case for simplify in TRAIT_PASSES for case in simplify(failure)) if own - settled else ():
+        if case.ops == failure.case.ops and is_plainer(left := traits(case), own) and own - left:
+            without.setdefault(own - left, []).append(case)
+    fewest = (group for group in without if not any(other < group for other in without))
+    return {group: without[group] for group in fewest if not group & settled}
+
+
+def _first_trials(search: Search, cases: Iterable[Case]) -> list[Trial]:
+    """Those of the first graph that TensorFlow takes, and that leaves something to get wrong."""
+    for case in islice(cases, MOST_CANDIDATES):
+        trials = list(search.trials(case, "ablation"))
+        if _any_fails_alike(trials, search.best) or (
+            trials and not (trials[0].features - search.best.features) & DEGENERATE
+        ):
+            return trials
+    return []
+
+
+def _any_fails_alike(trials: list[Trial], failure: Trial) -> bool:
+    return any(fails_alike(trial, failure, len(failure.wrong_dims)) for trial in trials)
+
+
+def _at_other_sizes(case: Case, gone: Traits) -> Iterator[Case]:
+    others = chain([case.revealed()] if case.hidden else [], smaller.with_larger_dims(case))
+    return (other for other in others if not gone & traits(other))

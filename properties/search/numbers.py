@@ -1,0 +1,91 @@
+"""For a failure that needs a run: keeping its numbers while the graph shrinks, and making them plain."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from shapesmith.properties.graph import editing
+from shapesmith.properties.graph.array import Elements
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.editing import Source
+from shapesmith.properties.judging.trial import Trial
+
+MOST_CHECKED_BY_HAND = 256
+
+
+def pinned(trial: Trial) -> Trial:
+    """With its feeds written into the case, so that a changed graph is still run on them."""
+    if not (trial.answer.ran and trial.truth.numbers) or trial.is_second_run:
+        return trial
+    fed = trial.truth.numbers.feeds
+    feeds = {
+        name: feed if feed.values is not None else feed.but(data=fed[f"{name}:0"].data)
+        for name, feed in trial.case.feeds.items()
+    }
+    return replace(trial, case=replace(trial.case, feeds=feeds))
+
+
+def as_a_first_run(second: Trial) -> Case:
+    """Fed at once what the failing second run was fed."""
+    assert second.truth.numbers
+    fed = second.truth.numbers.feeds
+    feeds = {
+        name: feed
+        if feed.values is not None
+        else feed.but(shape=fed[f"{name}:0"].shape, data=fed[f"{name}:0"].data)
+        for name, feed in second.case.feeds.items()
+    }
+    return replace(second.case, feeds=feeds)
+
+
+def with_the_culprit_first(trial: Trial) -> Case | None:
+    """A source that shrinks keeps its first elements. In an elementwise op, that one is then all it needs."""
+    found = trial.mismatch
+    if not found or not any(found.index) or not trial.truth.numbers or trial.is_second_run:
+        return None
+    place = np.ravel_multi_index(found.index, trial.truth.numbers.shapes[found.tensor])
+    alike = [source for source in _numeric(trial.case) if source.size == found.size]
+    rolled = (_holding(source, np.roll(source.elements(), -place)) for source in alike)
+    return editing.with_sources(trial.case, rolled) if alike else None
+
+
+def with_plainer_numbers(trial: Trial) -> Iterator[Case]:
+    """1, 2, 3 and so on, or else the nearest whole numbers, or halves."""
+    sources = [source for source in _numeric(trial.case) if _fineness(source)] if trial.answer.ran else []
+    for group in [sources, *([source] for source in sources)] if sources else ():
+        for change in (
+            _counted,
+            lambda x: np.copysign(_counted(x), x),
+            np.round,
+            lambda x: np.round(2 * x) / 2,
+        ):
+            yield editing.with_sources(trial.case, (_holding(s, change(s.elements())) for s in group))
+
+
+def awkwardness(case: Case) -> int:
+    return sum(map(_fineness, _numeric(case))) if any(feed.data for feed in case.feeds.values()) else 0
+
+
+def _numeric(case: Case) -> list[Source]:
+    return [s for s in editing.sources(case) if s.dtype.startswith("float") and (s.data or s.values)]
+
+
+def _counted(elements: Elements) -> Elements:
+    return np.arange(1, elements.size + 1).reshape(elements.shape)
+
+
+def _holding(source: Source, elements: Elements) -> Source:
+    if source.values is None:
+        return source.but(data=np.asarray(elements, source.dtype).tobytes())
+    return source.but(values=tuple(np.asarray(elements, source.dtype).ravel().tolist()))
+
+
+def _fineness(source: Source) -> int:
+    """0 for counting numbers, then whole numbers, then halves, and 3 for any others."""
+    if prod(source.shape) > MOST_CHECKED_BY_HAND:
+        return 0
+    elements = np.nan_to_num(source.elements(), posinf=0, neginf=0)
+    forms = (_counted(elements), np.round(elements), np.round(2 * elements) / 2)
+    return next((rank for rank, form in enumerate(forms) if (form == elements).all()), len(forms))

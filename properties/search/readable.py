@@ -1,0 +1,194 @@
+"""The goal of a graph that a reader can learn from.
+
+The smallest one has dims of 1, where a swapped axis cannot be seen and an everyday layer looks like a
+curiosity. This goes the other way: out of the corners, to usual windows, and to dims that all differ.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, product
+from math import prod
+from typing import NamedTuple
+
+from shapesmith.properties.graph import editing, graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.editing import Source
+from shapesmith.properties.graph.features import tensor_of
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.traits import Trait, is_plainer, traits
+from shapesmith.properties.judging.corners import WINDOWS, corners, spatial_axes
+from shapesmith.properties.judging.judge import LOOP_SECONDS
+from shapesmith.properties.judging.trial import UNASKED, Trial
+from shapesmith.properties.oracle.questions import Question
+from shapesmith.properties.search.engine import Search
+from shapesmith.properties.search.needs import fails_alike
+from shapesmith.properties.search.smaller import SIZES, with_fewer_axes
+
+USUAL_WINDOW, USUAL_STEP, LARGEST_DIM = 3, 2, 24
+HOW_WEIGHTS_ARE_HELD = Trait("tensor-content")
+MOST_TIES = 10
+
+
+class Room(NamedTuple):
+    smallest_image: int
+    most_elements: int
+
+
+# A reader has to follow wrong numbers, so those stay few.
+FOR_SHAPES, FOR_NUMBERS = Room(9, 50_000), Room(4, 200)
+
+
+class Dim(NamedTuple):
+    """An axis of a source, or with `is_value` a place in a list of sizes. It counts from the end."""
+
+    source: str
+    place: int
+    is_value: bool = False
+
+
+@dataclass(frozen=True)
+class Readable:
+    """A graph of the same ops, with no new trait, that fails as the `smallest` does."""
+
+    smallest: Trial
+
+    def wants(self, case: Case, best: Trial) -> bool:
+        is_new = case.digest() != best.case.digest()
+        return is_new and is_plainer(traits(case) - {HOW_WEIGHTS_ARE_HELD}, traits(best.case))
+
+    def takes(self, trial: Trial, best: Trial) -> bool:
+        # Once dims differ, more of them can be seen to be wrong.
+        is_alike = fails_alike(self.smallest, trial) and trial.op == best.op
+        is_other_layer = _has_grouped_convolution(trial) and not _has_grouped_convolution(best)
+        return is_alike and corners(trial) <= corners(best) and not is_other_layer
+
+
+def make_readable(search: Search) -> Trial:
+    goal = Readable(search.best)
+    search.pursue(goal, [out_of_the_corners])
+    # Dims first, so that a window has room. Those that TensorFlow lets grow are tried together.
+    for _ in range(2):
+        steps = _growth(search)
+        # Fresh numbers tell more, but the failure may need those that it has.
+        fresh = [_with_fresh_numbers(case) for case in steps[-1:] if search.best.mismatch]
+        for case in dict.fromkeys([*fresh, *steps[-1:], *steps[len(steps) // 2 :][:1], *steps[:1]]):
+            if search.step(goal, case, "distinct dims"):
+                break
+        if (grown := search.best) is search.pursue(goal, [with_usual_windows], once=True):
+            return grown
+    return search.best
+
+
+def out_of_the_corners(trial: Trial) -> Iterator[Case]:
+    case, sources = trial.case, editing.sources(trial.case)
+    if "high-rank" in trial.features:
+        yield from (fewer for fewer in with_fewer_axes(trial) if traits(fewer) < traits(case))
+    if "nothing but scalars" in corners(trial):
+        yield editing.with_sources(case, (source.resized([5]) for source in sources if not source.roles))
+    if no_axes := [source for source in sources if "reduction_indices" in source.roles and not source.size]:
+        yield editing.with_sources(case, (source.holding([0]) for source in no_axes))
+
+
+def with_usual_windows(trial: Trial) -> Iterator[Case]:
+    """All at once too, since a pool across the channels must have its window for its stride."""
+    for node in trial.case.graph_def.node:
+        for names in (WINDOWS, *([name] for name in WINDOWS)):
+            if usual := {name: steps for name in names if (steps := _usual(node, name))}:
+                yield editing.with_attrs(trial.case, node.name, usual)
+
+
+def _growth(search: Search) -> list[Case]:
+    """Valid graphs, in each of which one more dim has a size of its own. The target is not asked."""
+    steps, settled = [search.best.case], set[Dim]()
+    room = FOR_NUMBERS if search.best.mismatch else FOR_SHAPES
+    for dim in (dim for dim in _dims(steps[0]) if not dim.is_value and dim not in settled):
+        sizes = _dims(steps[-1])
+        ties = islice(_ties(dim, {d: size for d, size in sizes.items() if d not in settled}), MOST_TIES)
+        for size, tied in product(_new_sizes(steps[-1], dim, sizes, room), ties):
+            if _is_like(case := _resized(steps[-1], tied, size), search):
+                steps.append(case)
+                settled.update(tied)
+                break
+    return steps[1:]
+
+
+def _with_fresh_numbers(case: Case) -> Case:
+    return replace(case, feeds={name: feed.but(data=b"") for name, feed in case.feeds.items()})
+
+
+def _is_like(case: Case, search: Search) -> bool:
+    best, oracle = search.best, search.judge.oracle
+    if not oracle or not Readable(best).wants(case, best):
+        return False
+    trial = Trial(case, oracle.remembered(Question(case, {}, LOOP_SECONDS)), UNASKED)
+    return trial.truth.status == "valid" and _has_grouped_convolution(trial) <= _has_grouped_convolution(best)
+
+
+def _usual(node: NodeDef, name: str) -> list[int]:
+    if not isinstance(steps := graphdef.attr(node, name), list) or set(steps) <= {1}:
+        return []
+    usual = USUAL_WINDOW if name.startswith("ksize") else USUAL_STEP
+    return [usual if at in spatial_axes(node, len(steps)) else 1 for at in range(len(steps))]
+
+
+def _has_grouped_convolution(trial: Trial) -> bool:
+    """More channels than its filter has are valid too, and another kind of layer."""
+    case, executed = trial.case, trial.truth.executed()
+    for node in (node for node in case.graph_def.node if node.op in ("Conv2D", "Conv3D")):
+        image, weights = (tensor_of(case, name, executed).shape for name in graphdef.data_inputs(node))
+        if image and weights and image[1 if 1 not in spatial_axes(node, len(image)) else -1] != weights[-2]:
+            return True
+    return False
+
+
+def _dims(case: Case) -> dict[Dim, int]:
+    """Those of data come first, so that a filter has an image to fit into."""
+    found: dict[Dim, int] = {}
+    for source in sorted(editing.sources(case), key=lambda source: bool(source.roles)):
+        if not source.is_index:
+            found |= {Dim(source.name, at - source.rank): size for at, size in enumerate(source.shape)}
+        elif source.roles & SIZES and (sizes := source.values):
+            found |= {Dim(source.name, at - len(sizes), True): n for at, n in enumerate(sizes) if n >= 0}
+    return found
+
+
+def _new_sizes(case: Case, dim: Dim, sizes: dict[Dim, int], room: Room) -> list[int]:
+    """One of the same parity, since a fault may need an odd or an even size."""
+    (source,) = (source for source in editing.sources(case) if source.name == dim.source)
+    if "filter" in source.roles and dim.place < -2:
+        return [USUAL_WINDOW] if sizes[dim] < USUAL_WINDOW else []
+    if "filter" not in source.roles and source.rank in (4, 5) and dim.place in _image_axes(case, source):
+        lowest = room.smallest_image
+    else:
+        lowest = 2
+    if sizes[dim] >= lowest and [*sizes.values()].count(sizes[dim]) == 1:
+        return []
+    free = [size for size in range(lowest, LARGEST_DIM) if size not in sizes.values()]
+    free = [size for size in free if size * prod(source.shape) <= room.most_elements * max(1, sizes[dim])]
+    return sorted(free, key=lambda size: (size - sizes[dim]) % 2 if lowest > 2 else 0)[:1]
+
+
+def _image_axes(case: Case, source: Source) -> list[int]:
+    windows = [node for node in case.graph_def.node if "padding" in node.attr]
+    return [axis - source.rank for node in windows[:1] for axis in spatial_axes(node, source.rank)]
+
+
+def _ties(dim: Dim, sizes: dict[Dim, int]) -> Iterator[Sequence[Dim]]:
+    """Guesses at which dims must stay equal to it: none, those it broadcasts with, or any one other."""
+    others = [other for other in sizes if other.source != dim.source and sizes[other] == sizes[dim]]
+    aligned = [other for other in others if other.place == dim.place]
+    vectors = [other for other in others if Dim(other.source, -2, other.is_value) not in sizes]
+    # A filter's channels come last, and the sizes of its window must not be taken for them.
+    singles = sorted(others, key=lambda other: -other.place)
+    guesses = [(), aligned, vectors, *([other] for other in singles)]
+    yield from dict.fromkeys((dim, *guess) for guess in guesses)
+
+
+def _resized(case: Case, dims: Sequence[Dim], size: int) -> Case:
+    sources = {source.name: source for source in editing.sources(case)}
+    for dim in dims:
+        source = sources[dim.source]
+        entries = list(source.values or ()) if dim.is_value else list(source.shape)
+        entries[dim.place] = size
+        sources[dim.source] = source.holding(entries) if dim.is_value else source.resized(entries)
+    return editing.with_sources(case, (sources[name] for name in dict.fromkeys(dim.source for dim in dims)))

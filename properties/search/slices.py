@@ -1,0 +1,87 @@
+"""Candidates for StridedSlice, whose operands and masks only make sense when they change together."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+from shapesmith.properties.graph import editing
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import NodeDef, producer
+from shapesmith.properties.graph.subscripts import MASKS, Subscript, subscripts_of
+from shapesmith.properties.graph.tensor import Shape
+from shapesmith.properties.judging.trial import Trial
+
+
+def with_plainer_subscripts(trial: Trial) -> Iterator[Case]:
+    for node, subscripts, trailing in _slices(trial.case):
+        options: list[tuple[list[Subscript], Shape]] = [([s], () if s.dims else (1,)) for s in subscripts]
+        options.append((subscripts, ()))
+        for place, subscript in enumerate(subscripts):
+            for others in ([], *_plainer(subscript)):
+                options.append(([*subscripts[:place], *others, *subscripts[place + 1 :]], trailing))
+        yield from (_respecified(trial.case, node, entries, rest) for entries, rest in options if entries)
+
+
+def with_any_small_subscript(trial: Trial) -> Iterator[Case]:
+    """Where one subscript is left, every small one that has no further class, plainest first."""
+    for node, subscripts, trailing in _slices(trial.case):
+        if len(subscripts) > 1 or not subscripts[0].is_plain:
+            continue
+        (old,) = subscripts
+        classes, bounds = set(old.classes()), range(-4, 5)
+        masks = {old.masks, frozenset(), *(old.masks - {mask} for mask in old.masks)}
+        options = [
+            Subscript((size,), begin, end, stride, mask)
+            for size, begin, end, stride, mask in product((1, 2, 3), bounds, bounds, (1, -1, 2, -2), masks)
+            if not (begin and "begin_mask" in mask) and not (end and "end_mask" in mask)
+        ]
+        options = [option for option in options if classes.issuperset(option.classes())]
+        options = sorted((option for option in options if _cost(option) < _cost(old)), key=_cost)
+        yield from (_respecified(trial.case, node, [option], trailing) for option in options)
+
+
+def _cost(subscript: Subscript) -> tuple[object, ...]:
+    traits = len([*subscript.classes(), *subscript.masks]) + (subscript.dims == (0,))
+    return traits, subscript.dims, abs(subscript.begin) + abs(subscript.end), sorted(subscript.masks)
+
+
+def _slices(case: Case) -> Iterator[tuple[NodeDef, list[Subscript], Shape]]:
+    for node in case.graph_def.node:
+        if found := subscripts_of(case, node):
+            yield node, *found
+
+
+def _plainer(old: Subscript) -> Iterator[list[Subscript]]:
+    yield [Subscript((1,), 0, 1, 1)]
+    yield [Subscript((size,), 0, size, 1) for size in old.dims]
+    if not old.is_plain:
+        return
+    (size,) = old.dims
+    if "shrink_axis_mask" in old.masks:
+        yield [Subscript(old.dims, old.wrapped(old.begin), old.wrapped(old.begin) + 1, 1)]
+    first, last = (0, size) if old.stride > 0 else (size - 1, -size - 1)
+    yield [replace(old, begin=first, masks=old.masks - {"begin_mask"})]
+    yield [replace(old, end=last, masks=old.masks - {"end_mask"})]
+    yield [replace(old, end=0, masks=old.masks - {"end_mask"})]
+    yield [replace(old, stride=1)]
+    yield [replace(old, stride=1, begin=old.end, end=old.begin)]
+    for new in range(1, min(size, 4)):
+        begin, end = (max(-new - (b < -size), min(b, new + (b > size))) for b in (old.begin, old.end))
+        yield [replace(old, dims=(new,), begin=begin, end=end)]
+
+
+def _respecified(case: Case, node: NodeDef, subscripts: list[Subscript], trailing: Shape) -> Case:
+    sources = {source.name: source for source in editing.sources(case)}
+    data, *bounds = (sources[producer(name)] for name in node.input[:4])
+    # Bounds of its own, in case one Const served twice.
+    bounds = [bound.but(name=f"{node.name}_{place}") for place, bound in enumerate(bounds)]
+    columns = zip(*((s.begin, s.end, s.stride) for s in subscripts), strict=True)
+    shape = [*(size for subscript in subscripts for size in subscript.dims), *trailing]
+    changed = [bound.holding(values) for bound, values in zip(bounds, columns, strict=True)]
+    resized = data.resized(shape)
+    if data.declared and None in data.declared and len(shape) != len(data.shape):
+        resized = resized.but(declared=(None,) * len(shape))
+    masks = {mask: sum(1 << at for at, s in enumerate(subscripts) if mask in s.masks) for mask in MASKS}
+    edited = editing.with_sources(editing.with_attrs(case, node.name, masks), [resized, *changed])
+    inputs = [node.input[0], *(bound.name for bound in bounds), *node.input[4:]]
+    return editing.trimmed(editing.with_inputs(edited, node.name, inputs), case)

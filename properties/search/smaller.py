@@ -1,0 +1,148 @@
+"""Candidates with fewer axes, smaller dims and smaller parameters."""
+
+from collections.abc import Callable, Iterator, Sequence
+from math import prod
+
+from shapesmith.properties.graph import editing, graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.editing import Source
+from shapesmith.properties.graph.features import AXIS_NAMES
+from shapesmith.properties.judging.trial import Trial
+
+# Parameters whose values are dims, and so must shrink with the dims.
+SIZES = {"shape", "input_sizes", "dims", "size", "size_splits", "output_shape"}
+
+
+def with_fewer_axes(trial: Trial) -> Iterator[Case]:
+    case = trial.case
+    sources = editing.sources(case)
+    data = [source for source in sources if not source.roles]
+    rank = max((len(source.shape) for source in data), default=0)
+    yield editing.with_sources(case, (source.resized([1]) for source in data if not source.shape))
+    for axis in range(rank):
+        yield _without_axis(case, sources, axis, rank)
+    for source in data:
+        for shape in ([1], [2], [prod(source.shape)]):
+            yield editing.with_sources(case, [source.resized(shape)])
+        for axis in range(len(source.shape)):
+            yield editing.with_sources(case, [_dropped(source, axis)])
+
+
+def _dropped(source: Source, axis: int) -> Source:
+    keep = [other for other in range(len(source.shape)) if other != axis]
+    return source.resized([source.shape[other] for other in keep], keep)
+
+
+def _without_axis(case: Case, sources: list[Source], axis: int, rank: int) -> Case:
+    """Take it out of all data, aligned as for broadcasting, and out of what speaks of axes."""
+
+    def renumbered(axes: Sequence[int]) -> list[int]:
+        return [
+            a - (a > axis) if a >= 0 else a + (a + rank < axis) for a in axes if a not in (axis, axis - rank)
+        ]
+
+    changed = []
+    for source in sources:
+        if not source.roles:
+            changed.append(_dropped(source, axis - rank + len(source.shape)))
+        elif source.values and source.roles & {*AXIS_NAMES, "perm"}:
+            changed.append(
+                source.holding(renumbered(source.values) or ([] if source.shape else source.values))
+            )
+        elif source.values and source.shape[:1] == (rank,):
+            width = len(source.values) // rank
+            rows = source.values[: axis * width] + source.values[(axis + 1) * width :]
+            changed.append(source.holding(rows, (rank - 1, *source.shape[1:])))
+    for node in case.graph_def.node:
+        for name in AXIS_NAMES.intersection(node.attr):
+            value = graphdef.attr(node, name)
+            if isinstance(value, int | list):
+                moved = renumbered(value) if isinstance(value, list) else (renumbered([value]) or [value])[0]
+                case = editing.with_attrs(case, node.name, {name: moved})
+    return editing.with_sources(case, changed)
+
+
+def with_smaller_dims(trial: Trial) -> Iterator[Case]:
+    """Dims of one size are often tied to each other, so they shrink together before they shrink alone."""
+    case = trial.case
+    sources = editing.sources(case)
+    shaped = [source for source in sources if not source.is_index]
+    yield _mapped(case, sources, lambda size: 1)
+    yield _mapped(case, sources, lambda size: min(size, 1))
+    yield _mapped(case, sources, lambda size: min(size, 2))
+    sizes = {size for source in shaped for size in source.shape}
+    sizes |= {size for source in sources if source.roles & SIZES for size in source.values or () if size >= 0}
+    for old in sorted(sizes, reverse=True):
+        for new in _below(old):
+            yield _mapped(case, sources, lambda size: new if size == old else size)  # noqa: B023
+    rank = max((len(source.shape) for source in shaped), default=0)
+    groups = [[(source, axis) for source in shaped if len(source.shape) >= -axis] for axis in range(-rank, 0)]
+    groups += [[(source, axis)] for source in shaped for axis in range(len(source.shape))]
+    for group in groups:
+        for new in _below(max(source.shape[axis] for source, axis in group)):
+            yield editing.with_sources(case, (_with_dim(source, axis, new) for source, axis in group))
+
+
+def _below(size: int) -> list[int]:
+    """A zero is a corner, so it is worth growing out of."""
+    return (
+        [1, 2, 3]
+        if size == 0
+        else [new for new in dict.fromkeys((1, 2, 3, size // 2, size - 1)) if 0 < new < size]
+    )
+
+
+def _with_dim(source: Source, axis: int, size: int) -> Source:
+    shape = list(source.shape)
+    shape[axis] = size
+    return source.resized(shape)
+
+
+def _mapped(case: Case, sources: list[Source], change: Callable[[int], int]) -> Case:
+    changed = []
+    for source in sources:
+        if not source.is_index:
+            changed.append(source.resized([change(size) for size in source.shape]))
+        elif source.roles & SIZES:
+            changed.append(source.holding(size if size < 0 else change(size) for size in source.values or ()))
+    return editing.with_sources(case, changed)
+
+
+def with_larger_dims(case: Case) -> Iterator[Case]:
+    """A trait may seem needed only because the dims happen to hide the failure without it."""
+    sources = editing.sources(case)
+    yield _mapped(case, sources, lambda size: size and size + 3)
+    for source in sources:
+        for axis, size in reversed(list(enumerate(source.shape if not source.is_index else ()))):
+            yield editing.with_sources(case, [_with_dim(source, axis, size + 1)])
+
+
+def with_smaller_values(trial: Trial) -> Iterator[Case]:
+    case = trial.case
+    sources = editing.sources(case)
+    data = [source.shape for source in sources if not source.roles]
+    # What a negative value may stand for: an axis, an index or a size.
+    wraps = sorted({n for shape in data for n in (len(shape), len(shape) + 1, *shape)})
+    for source in sources:
+        if not source.values or source.dtype not in ("int32", "int64") or len(source.values) > 16:
+            continue
+        values = source.values
+        options = [source.holding([plain] * len(values)) for plain in (0, 1)]
+        options += [source.holding(range(len(values)))]
+        if source.roles & SIZES:
+            options += [source.holding([size], [1]) for size in (*map(prod, data), -1)]
+        for place, value in enumerate(values):
+            if len(source.shape) == 1:
+                options.append(source.holding(values[:place] + values[place + 1 :]))
+            smaller = [0, 1, -1, 2, value - 1 if value > 0 else value + 1]
+            if value < 0:
+                smaller += [value + wrap for wrap in wraps] + [
+                    prod(shape) // (-prod(values) or 1) for shape in data
+                ]
+            options += [source.holding((*values[:place], new, *values[place + 1 :])) for new in smaller]
+        if "strides" in source.roles and 0 not in values:  # Even where it is ignored, it would look wrong.
+            options = [option for option in options if 0 not in (option.values or ())]
+        yield from (editing.with_sources(case, [option]) for option in dict.fromkeys(options))
+    if not trial.answer.ran:
+        floats = (s for s in sources if s.is_const and s.dtype == "float32")
+        yield editing.with_sources(case, (source.but(values=None, data=b"") for source in floats))

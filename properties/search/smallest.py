@@ -1,0 +1,121 @@
+"""The goal of the smallest graph that fails in the same way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.features import values_of
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.trait_kinds import DEGENERATE
+from shapesmith.properties.graph.traits import is_plainer, traits
+from shapesmith.properties.judging.complaints import are_worded_alike
+from shapesmith.properties.judging.symptom import wording_about
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.search import calls, cuts, numbers, slices
+from shapesmith.properties.search.engine import Pass, Search
+from shapesmith.properties.search.needs import NOTHING, TRAIT_PASSES, Needs, fails_alike
+
+# The verdicts on an earlier tensor that account for a verdict on the whole graph.
+CAUSES = {"rejects-valid": ("wrong",), "wrong-values": ("wrong",), "accepts-invalid": ("wrong", "vaguer")}
+
+
+CUTS: list[Pass] = [
+    *(cuts.earlier_outputs, cuts.without_dead_nodes, cuts.with_stand_ins, cuts.bypassed),
+    *(calls.inlined, calls.with_smaller_bodies),
+]
+SHRINKING: list[Pass] = [*TRAIT_PASSES, cuts.as_identity, *CUTS]
+LAST_TOUCHES: list[Pass] = [slices.with_any_small_subscript, numbers.with_plainer_numbers]
+
+
+@dataclass(frozen=True)
+class Smallest:
+    """The graph keeps what the failure `needs`, gains only `helpers`, and stays one that it `may_be`."""
+
+    helpers: frozenset[str]
+    needs: Needs = NOTHING
+    may_be: Callable[[Case], bool] = lambda case: True
+
+    def wants(self, case: Case, best: Trial) -> bool:
+        old = best.case
+        if sorted(case.ops) == sorted(old.ops):
+            # A new trait could bring in another bug. Only a cut may expose one, in what was computed before.
+            is_allowed = is_plainer(traits(case), traits(old)) and self.needs.are_kept(
+                traits(case), traits(old)
+            )
+        else:
+            is_allowed = self.helpers.issuperset(set(case.ops) - set(old.ops))
+        if not is_allowed or size(case) >= size(old):
+            return False
+        return (best.truth.status != "invalid" or _all_is_needed(case)) and self.may_be(case)
+
+    def takes(self, trial: Trial, best: Trial) -> bool:
+        has_same_ops = sorted(trial.case.ops) == sorted(best.case.ops)
+        degenerates = has_same_ops and (trial.features - best.features) & DEGENERATE
+        if degenerates and not traits(trial.case) < traits(best.case):
+            return False
+        if not _is_refused_alike(trial, best):
+            return False
+        # A cut may show a wrong shape where it begins, and there it can look different.
+        if best.verdict == "wrong" and not has_same_ops:
+            return trial.verdict == "wrong"
+        return fails_alike(trial, best, self.needs.wrong_dims)
+
+
+def size(case: Case) -> tuple[int, ...]:
+    """A step must lead to a case that comes earlier in this order, so the search ends."""
+    sources = [node for node in case.graph_def.node if node.op in SOURCES]
+    shapes = [
+        case.feeds[n.name].shape if n.name in case.feeds else graphdef.source_shape(n) or () for n in sources
+    ]
+    hidden = sum(t.shape.count(None) if t.shape is not None else 99 for t in case.inputs.values())
+    integers = [value for node in sources for value in values_of(case, node.name) or () if type(value) is int]
+    integers += [
+        n for node in case.graph_def.node for value in node.attr.values() for n in (value.i, *value.list.i)
+    ]
+    return (
+        len(case.ops) + len(case.graph_def.library.function),
+        sum(op != "Identity" for op in case.ops),
+        sum(1 + bool(trait.row.gives_way_to) for trait in traits(case)),
+        len(case.graph_def.node) + len(case.outputs) + sum(len(node.input) for node in case.graph_def.node),
+        sum(map(len, shapes)),
+        hidden + len(case.inputs),
+        sum(3 if dim == 0 else dim or 0 for shape in shapes for dim in shape),
+        sum(2 * abs(number) + (number < 0) for number in integers),
+        numbers.awkwardness(case),
+    )
+
+
+@dataclass(frozen=True)
+class AsGood:
+    """Any graph that fails in the same way, and that it `may_be`. For single steps, as to new names."""
+
+    may_be: Callable[[Case], bool] = lambda case: True
+
+    def wants(self, case: Case, best: Trial) -> bool:
+        return case.digest() != best.case.digest() and self.may_be(case)
+
+    def takes(self, trial: Trial, best: Trial) -> bool:
+        return fails_alike(trial, best, len(best.wrong_dims)) and _is_refused_alike(trial, best)
+
+
+def earlier_divergence(search: Search) -> Trial | None:
+    """A wrong shape may make a later op look invalid, or valid. Then that shape is the bug."""
+    best, causes = search.best, CAUSES.get(search.best.verdict, ())
+    for case in cuts.earlier_outputs(best) if causes else ():
+        if 0 < len(case.ops) < len(best.case.ops):
+            trial = search.judge.variant(case)
+            if trial and trial.verdict in causes:
+                return trial
+    return None
+
+
+def _all_is_needed(case: Case) -> bool:
+    """An importer may overlook a defect in a node that no output takes data from."""
+    return graphdef.ancestors(case.graph_def.node, case.outputs, control=False) >= case.nodes.keys()
+
+
+def _is_refused_alike(*trials: Trial) -> bool:
+    """TensorFlow's reasons open with the same words."""
+    errors = (one.truth.static_error and wording_about(one.case, one.truth.static_error) for one in trials)
+    return are_worded_alike(*(" ".join(error.split()[:3]) for error in errors))

@@ -1,0 +1,51 @@
+"""What the suite needs of a target, and a target whose answers are remembered."""
+
+import hashlib
+from typing import Protocol
+
+import msgspec
+from cachetools import LRUCache
+
+from shapesmith.properties.graph.array import Array
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.targets.protocol import Answer, Handshake
+
+REMEMBERED_BYTES, BYTES_OF_AN_ANSWER = 32 << 20, 2000
+
+Feeds = dict[str, Array]
+
+
+class Importer(Protocol):
+    spec: str
+    handshake: Handshake
+    requests: int
+
+    def ask(self, case: Case, feeds: Feeds | None = None, *, patiently: bool = False) -> Answer:
+        """For the shapes of the case's outputs, or with `feeds` for a run."""
+
+    def restart(self, *, cold: bool = False) -> None:
+        """It forgets the graphs that it has seen. A `cold` start shares nothing with the one before."""
+
+
+class Remembering:
+    """For a search, which meets the same small graphs again and again. `requests` are those passed on."""
+
+    def __init__(self, target: Importer) -> None:
+        self.spec, self.handshake = target.spec, target.handshake
+        self.requests, self._target = 0, target
+        self._answers = LRUCache[bytes, Answer](REMEMBERED_BYTES, _bytes_of)
+
+    def ask(self, case: Case, feeds: Feeds | None = None, *, patiently: bool = False) -> Answer:
+        key = hashlib.blake2b(case.serialized + msgspec.msgpack.encode([case.outputs, feeds])).digest()
+        if patiently or (answer := self._answers.get(key)) is None:
+            self.requests += 1
+            self._answers[key] = answer = self._target.ask(case, feeds, patiently=patiently)
+        return answer
+
+    def restart(self, *, cold: bool = False) -> None:
+        self._target.restart(cold=cold)
+
+
+def _bytes_of(answer: Answer) -> int:
+    size = BYTES_OF_AN_ANSWER + len(answer.chatter) + sum(len(one.data) for one in answer.results.values())
+    return min(size, REMEMBERED_BYTES)
