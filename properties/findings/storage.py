@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -51,13 +52,19 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def case(self) -> Case:
         try:
-            graph_def = text_format.Parse("\n".join(self.graph), GraphDef())
+            graph_def = GraphDef.FromString(_parsed("\n".join(self.graph)))
         except text_format.ParseError as error:
             raise UsageError(f"A stored graph cannot be read: {error}") from None
         case = Case(graph_def, self.feeds, self.outputs, self.defect)
         if not self.outputs or any(f"{name}:0" not in case.inputs for name in self.feeds):
             raise UsageError("A stored case has no outputs, or feeds what is no Placeholder of its graph.")
         return case
+
+
+@lru_cache(1024)
+def _parsed(text: str) -> bytes:
+    """Text format is slow to read, and a report looks at each graph many times."""
+    return bytes(text_format.Parse(text, GraphDef()).SerializeToString())
 
 
 def _one_line(message: Any) -> str:

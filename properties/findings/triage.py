@@ -18,7 +18,7 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.traits import Traits, traits
 from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.trial import Trial, fails
+from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.search.investigation import Investigation
 from shapesmith.properties.search.needs import NOTHING, Needs, fails_alike
 from shapesmith.properties.targets.importer import Remembering
@@ -156,11 +156,7 @@ class Triage:
                 if self.judge.oracle and failure.verdict != "timeout"
                 else filed
             )
-        if (
-            not alike
-            and search.best is not failure
-            and (failure.verdict == "timeout" or all(fails(one.verdict, False) for one in later))
-        ):
+        if not alike and search.best is not failure:  # The search has gone astray.
             return self._confirmed(failure, self._investigation(failure))
         return None if failure.verdict == "timeout" else self._intermittent(failure)
 

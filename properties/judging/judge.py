@@ -11,7 +11,6 @@ from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.judging.trial import ALWAYS_FAILING, PASSED_OVER, UNASKED, Trial
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.oracle.questions import Effort, Question
@@ -92,7 +91,7 @@ class Judge:
             yield self.again(trial, patiently=trial.verdict != "timeout" or turn == 0)
 
     def variant(self, case: Case, like: Trial | None = None) -> Trial | None:
-        """For a search: only the request on which `like` failed is made. None if the case is not as valid.
+        """For a search: a run is asked for only if `like` failed in one. None if the case is not as valid.
 
         Without `like`, it is asked for the shapes of a valid graph.
         """
@@ -110,12 +109,10 @@ class Judge:
             )
             if truth.status != (like.truth.status if like else "valid") or not is_defined:
                 return None
-            if not ran:
-                trial = self._answered(Trial(case, truth, UNASKED))
-            elif truth.numbers and truth.numbers.shapes and (truth.numbers.tolerances or not ran.mismatch):
-                trial = self._run(Trial(case, truth, UNASKED.but(kind="tensors", tensors=_unknown(case))))
-            else:
+            numbers = truth.numbers or Numbers()
+            if ran and not (numbers.tolerances if ran.mismatch else numbers.shapes):
                 return None
+            trial = self._answered(Trial(case, truth, UNASKED))
             closer = self._closer_look(trial, question)
             return self._amended(trial, self.oracle.remembered(closer)) if closer else trial
         except NoTruth:  # No verdict hangs on a step of a search, which can be any garbage.
@@ -210,7 +207,3 @@ class Judge:
         if truth.numbers and self.is_half:
             truth = truth.with_numbers(truth.numbers.in_half_precision())
         return truth.without_empty_feeds() if "zero-size" in self.without else truth
-
-
-def _unknown(case: Case) -> dict[str, Tensor]:
-    return dict.fromkeys(case.outputs, Tensor(None))

@@ -9,10 +9,12 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.graphdef import NodeDef, producer
 from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.traits import Trait, traits
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.truth import Truth
 
 FEW = 24
+ABOUT_CONSTS = set(map(Trait, ["constant-data", "compact-const", "tensor-content", "control-input"]))
 
 
 def earlier_outputs(trial: Trial) -> Iterator[Case]:
@@ -26,12 +28,13 @@ def earlier_outputs(trial: Trial) -> Iterator[Case]:
         )
         if len(executed) > FEW:  # Bisect, and leave the rest for when there are few.
             executed = [executed[len(executed) * part // 16] for part in (1, 2, 4, 8, 12, 14, 15)]
-        names = [name for name in executed if case.nodes[producer(name)].op != "Const"] + names
+        names = [name for name in executed if case.nodes[producer(name)].op not in SOURCES] + names
         names = [trial.tensor, *names] if trial.tensor in trial.truth.runs[0].shapes else names
     else:
         names = [f"{node.name}:0" for node in case.graph_def.node if _has_data_output(node)] + names
     for name in dict.fromkeys(names):
-        yield replace(case, outputs=(name,)).pruned()
+        if name == trial.tensor or producer(name) not in case.feeds or trial.truth.status != "valid":
+            yield replace(case, outputs=(name,)).pruned()
     for name in case.outputs if len(case.outputs) > 1 else ():
         yield editing.trimmed(replace(case, outputs=tuple(n for n in case.outputs if n != name)), case)
 
@@ -110,7 +113,8 @@ def bypassed(trial: Trial) -> Iterator[Case]:
     for node in case.graph_def.node[-2 * FEW :]:
         for name in dict.fromkeys(graphdef.data_inputs(node)[:3]):
             if producer(name) in case.nodes and producer(name) != node.name:
-                yield editing.trimmed(editing.rewired(case, {f"{node.name}:0": name}), case)
+                shorter = editing.trimmed(editing.rewired(case, {f"{node.name}:0": name}), case)
+                yield from [shorter] * bool(shorter.ops)
 
 
 def with_fewer_operands(trial: Trial) -> Iterator[Case]:
@@ -125,14 +129,24 @@ def with_fewer_operands(trial: Trial) -> Iterator[Case]:
                 )
 
 
+def without_any_op(trial: Trial) -> Iterator[Case]:
+    """The Placeholder alone may show it, and then it is one finding for all ops."""
+    case = trial.case
+    names = (name for name, tensor in case.inputs.items() if len(case.ops) <= 2)
+    alone = [replace(case, outputs=(name,)).pruned() for name in names]
+    yield from sorted(alone, key=lambda one: -len(traits(one)))[:1]
+
+
 def as_identity(trial: Trial) -> Iterator[Case]:
     """A failure that any op would show is one finding, not one for each op."""
     case, node = trial.case, trial.case.nodes[producer(trial.tensor)]
     if len(case.ops) != 1 or node.op == "Identity" or trial.truth.status != "valid":
         return
     controls = [reference for reference in node.input if reference.startswith("^")]
-    for reference in node.input[: len(node.input) - len(controls)]:
-        if operand := trial.truth.static.get(graphdef.tensor_name(reference)):
+    for reference in dict.fromkeys(node.input[: len(node.input) - len(controls)]):
+        source = case.nodes.get(producer(reference))
+        is_plain_const = source and source.op == "Const" and not traits(case) & ABOUT_CONSTS
+        if not is_plain_const and (operand := trial.truth.static.get(graphdef.tensor_name(reference))):
             identity = NodeDef(name=node.name, op="Identity", input=[reference, *controls])
             graphdef.write_attr(identity.attr["T"], "type", operand.dtype)
             swapped = case.with_nodes(identity if n.name == node.name else n for n in case.graph_def.node)

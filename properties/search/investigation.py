@@ -7,21 +7,20 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.traits import is_plainer, traits
 from shapesmith.properties.graph.weights import with_made_up_weights
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.search import numbers, plainer
+from shapesmith.properties.search import cuts, numbers, plainer
 from shapesmith.properties.search.engine import Search
 from shapesmith.properties.search.needs import (
     NOTHING,
+    TRAIT_PASSES,
     Needs,
     ablation,
     cure_of_listed_values,
-    fails_alike,
     with_traits_traded_for_dims,
 )
 from shapesmith.properties.search.readable import make_readable
 from shapesmith.properties.search.smallest import (
     CUTS,
     LAST_TOUCHES,
-    SHRINKING,
     AsGood,
     Smallest,
     earlier_divergence,
@@ -59,11 +58,15 @@ class Investigation(Search):
     def shrink(self) -> None:
         goal = Smallest(self.helpers, self.needs, self.may_be)
         self._step_aside(filter(None, [numbers.with_the_culprit_first(self.best)]), "culprit first")
-        self.pursue(goal, SHRINKING)
+        passes = [*TRAIT_PASSES, *CUTS]
+        self.pursue(goal, [cuts.without_any_op, cuts.as_identity], once=True)
+        ops = self.best.case.ops
+        if self.pursue(goal, passes).case.ops != ops:
+            self.pursue(goal, [cuts.without_any_op, cuts.as_identity], once=True)
         if self.tries == 1:
             self.needs = ablation(self, self.needs.within(traits(self.best.case)))
         if self.needs.spare and self.best is not self.pursue(goal, [with_traits_traded_for_dims]):
-            self.pursue(goal, SHRINKING)
+            self.pursue(goal, passes)
         self.pursue(goal, LAST_TOUCHES)
         self._make_up_weights(is_reduced=True)
         self._step_aside([plainer.renamed(self.best.case)], "names")
@@ -71,9 +74,7 @@ class Investigation(Search):
     def explain(self) -> Trial | None:
         """Learns the last cure, and returns a more readable failure, if there is one."""
         smallest = self.best
-        if make_readable(self) is not smallest and smallest.answer.ran:
-            whole = self.judge.again(self.best)  # So far it was only asked for the run.
-            self.best = whole if fails_alike(smallest, whole) else smallest
+        make_readable(self)
         self.needs = self.needs._replace(cures=self.needs.cures | cure_of_listed_values(self))
         return None if self.best is smallest else self.best
 

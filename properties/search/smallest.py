@@ -14,7 +14,7 @@ from shapesmith.properties.judging.symptom import wording_about
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.search import calls, cuts, numbers, slices
 from shapesmith.properties.search.engine import Pass, Search
-from shapesmith.properties.search.needs import NOTHING, TRAIT_PASSES, Needs, fails_alike
+from shapesmith.properties.search.needs import NOTHING, Needs, fails_alike
 
 # The verdicts on an earlier tensor that account for a verdict on the whole graph.
 CAUSES = {"rejects-valid": ("wrong",), "wrong-values": ("wrong",), "accepts-invalid": ("wrong", "vaguer")}
@@ -24,7 +24,6 @@ CUTS: list[Pass] = [
     *(cuts.earlier_outputs, cuts.without_dead_nodes, cuts.with_stand_ins, cuts.bypassed),
     *(calls.inlined, calls.with_smaller_bodies),
 ]
-SHRINKING: list[Pass] = [*TRAIT_PASSES, cuts.as_identity, *CUTS]
 LAST_TOUCHES: list[Pass] = [slices.with_any_small_subscript, numbers.with_plainer_numbers]
 
 
@@ -38,6 +37,8 @@ class Smallest:
 
     def wants(self, case: Case, best: Trial) -> bool:
         old = best.case
+        if case.digest() == old.digest():
+            return False
         if sorted(case.ops) == sorted(old.ops):
             # A new trait could bring in another bug. Only a cut may expose one, in what was computed before.
             is_allowed = is_plainer(traits(case), traits(old)) and self.needs.are_kept(

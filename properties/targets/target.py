@@ -39,7 +39,7 @@ class Target:
         self.spec, self.timeout, self.requests = spec, timeout, 0
         self._launch = resolve(spec, python)
         self._has_hung, self._slowest_reply = False, 0.0
-        self._reenactments = 0
+        self._reenactments, self._hung_after = 0, 0
         self._safe_requests: int | None = None
         self._process: Process | None = None
         self._is_serving, self._wants_forks, self._forks = False, False, 0
@@ -98,8 +98,9 @@ class Target:
             for served, asked in enumerate(requests[-count - 1 :]):
                 answer = self._ask_once(*asked, self.timeout)
                 if not self._is_serving and served:
-                    if answer.kind == "timeout":  # Or the rest of the run would be spent waiting.
-                        self._safe_requests = served
+                    if answer.kind == "timeout":  # The rest of the run must not be spent waiting.
+                        self._safe_requests = served if self._hung_after == served else None
+                        self._has_hung, self._hung_after = True, served
                     return answer.but(after=served)
         return None
 

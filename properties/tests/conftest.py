@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,3 +56,18 @@ def shapesmith(oracle, monkeypatch, tmp_path):
         return Outcome(result.exit_code, result.output, tmp_path / "shapesmith-out")
 
     return run
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Starts the command in a process of its own, in a temporary folder."""
+    with ExitStack() as stack:
+
+        def start(line, **how):
+            words = [Path(sys.executable).with_name("shapesmith"), *line.split()]
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+            process = stack.enter_context(subprocess.Popen(words, cwd=tmp_path, **pipes, **how))
+            stack.callback(process.kill)
+            return process
+
+        yield start

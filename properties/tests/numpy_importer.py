@@ -78,3 +78,18 @@ def runs_no_tanh(request):
     if "feeds" not in request:
         return {"tensors": {name: {"shape": None} for name in request["outputs"]}}
     return {"unsupported": "no Tanh"} if b"Tanh" in Path(request["graph"]).read_bytes() else _answer(request)
+
+
+gives_nan = partial(_answer, sent=lambda result: result * np.nan)
+adds_for_mul = partial(_answer, ops=OPS | {"Mul": np.add})
+chokes_on_one_weight = partial(_answer, ops=OPS | {"Mul": lambda a, b: a * np.where(b == 1234.5, 0, b)})
+
+
+def runs_no_tanh_but_knows_it(request):
+    has_tanh = b"Tanh" in Path(request["graph"]).read_bytes()
+    return _answer(request, reply={"unsupported": "no Tanh"} if has_tanh else None)
+
+
+def declines_one_run_in_five(request):
+    graph = Path(request["graph"]).read_bytes()
+    return _answer(request, reply={"unsupported": "no"} if b"Tanh" in graph and len(graph) % 5 == 0 else None)

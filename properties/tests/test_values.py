@@ -49,7 +49,7 @@ def test_no_run_is_asked_for_without_values(check):
 @pytest.mark.slow
 def test_a_declined_run_leaves_the_first_verdict_and_a_failed_one_does_not(check):
     declined = check("declines")
-    assert (declined.status, declined.report["values_compared"]) == (0, 0)
+    assert (declined.report["findings"], declined.report["values_compared"]) == ([], 0)
     assert declined.report["values_left_out"]["declined by the target"] > 8
     assert {finding["verdict"] for finding in check("fails", ops="Relu").report["findings"]} == {"crash"}
 

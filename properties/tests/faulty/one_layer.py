@@ -1,4 +1,4 @@
-"""A target that runs graphs, and gets the numbers of one layer of a Keras model wrong."""
+"""Targets that run graphs, and get the numbers of one layer of a model wrong."""
 
 from functools import partial
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from shapesmith.properties.tests.faulty import running
 from shapesmith.properties.tests.faulty.miscalculating import Fault
+from shapesmith.properties.tests.targets import nodes
 
 HANDSHAKE = running.HANDSHAKE
 
@@ -17,3 +18,12 @@ def _flipped_in_block_13(n):
 
 
 depthwise = partial(running._serve, faults=[Fault("DepthwiseConv2dNative", _flipped_in_block_13)])
+affine_matmul = partial(running._serve, faults=[Fault("MatMul", lambda n: -7 * n.right() + 3)])
+sound = running.rounded
+
+
+def thousands_for_the_whole(request):
+    reply, is_whole = sound(request), len(nodes(request, "MatMul")) == 3 and len(request["outputs"]) == 1
+    if "results" in reply and is_whole:
+        reply["results"] = {name: np.full_like(result, 1000) for name, result in reply["results"].items()}
+    return reply

@@ -1,0 +1,62 @@
+"""Targets whose faults depend on their process or on chance: `py:shapesmith.properties.tests.moody:NAME`."""
+
+import os
+import random
+import sys
+import time
+from itertools import count
+
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.tests import numpy_importer
+from shapesmith.properties.tests.targets import nodes
+
+HANDSHAKE = numpy_importer.HANDSHAKE
+right = numpy_importer.right
+_served, _first_results = count(1), {}
+
+
+def _aborting(words):
+    def answer(request):
+        if nodes(request, "Tanh"):
+            print(words, file=sys.stderr, flush=True)
+            os.abort()
+        return right(request)
+
+    return answer
+
+
+asserts = _aborting("importer: src/tanh.cc:41: void load(): Assertion `rank < 4' failed.")
+asserts_further_down = _aborting("importer: src/ops/tanh.cc:97: void load(): Assertion `rank < 4' failed.")
+frees_twice = _aborting("double free or corruption (!prev)")
+
+
+def hangs_on_its_second_request(request):
+    if next(_served) == 2:
+        time.sleep(600)
+    return right(request)
+
+
+def keeps_its_first_results(request):
+    """As one that allocates its outputs once for each graph that it has loaded."""
+    if "feeds" not in request:
+        _first_results.clear()
+        return right(request)
+    return _first_results.setdefault(request["graph"], right(request))
+
+
+def _at_times(op, share):
+    def answer(request):
+        is_hit = nodes(request, op) and "feeds" not in request and random.SystemRandom().random() < share
+        return {"error": "the order of a hash map"} if is_hit else right(request)
+
+    return answer
+
+
+fails_on_tanh_at_times, fails_on_tanh = _at_times("Tanh", 0.4), _at_times("Tanh", 1)
+
+
+def refuses_unknown_dims(request):
+    shapes = (graphdef.source_shape(node) for node in nodes(request, "Placeholder"))
+    return (
+        {"rejected": "a dim is unknown"} if any(None in (shape or ()) for shape in shapes) else right(request)
+    )

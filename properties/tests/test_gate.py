@@ -1,0 +1,159 @@
+"""The gate is red when the target has got worse, and only then."""
+
+import json
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from shapesmith.properties.tests.planted import PAIRS
+
+PLANTED, MOODY = (f"py:shapesmith.properties.tests.{module}:" for module in ("planted", "moody"))
+KNOWN = "--baseline known.json"
+WRITE = f"{KNOWN} --update-baseline"
+SLICES = "--ops StridedSlice --examples 30 --without invalid,dynamic"
+
+
+def history(outcome):
+    return [(finding["verdict"], finding["before"]) for finding in outcome.report["findings"]]
+
+
+def declaring(path, target, ops):
+    module, name = target.removeprefix("py:").split(":")
+    Path(f"{path}.py").write_text(
+        f"from {module} import {name} as answer\nHANDSHAKE = {{'name': 'a', 'ops': {ops}}}\n"
+    )
+    return f"py:{path}:answer"
+
+
+@pytest.mark.slow
+def test_to_declare_one_more_op_leaves_the_gate_green(shapesmith):
+    ops = ["MaxPool", "Conv2D", "Mean", "Relu"]
+    assert shapesmith(f"check {declaring('few', PLANTED + 'both', ops)} --examples 20 {WRITE}").status == 0
+    more = shapesmith(f"check {declaring('more', PLANTED + 'both', [*ops, 'Sigmoid'])} --examples 20 {KNOWN}")
+    assert (more.status, more.report["ops"]["Sigmoid"]["evidence"] > 0) == (0, True)
+
+
+def test_the_seed_is_the_baselines(shapesmith):
+    shapesmith(f"check fake:faithful --ops Relu --examples 2 --seed 7 {WRITE}")
+    assert shapesmith(f"check fake:faithful --ops Relu --examples 2 {KNOWN}").report["seed"] == 7
+
+
+@pytest.mark.slow
+def test_a_fixed_bug_that_comes_back_is_seen_although_no_case_draws_it(shapesmith):
+    shapesmith(f"check fake:one_slicing_bug {SLICES} {WRITE}")
+    baseline = Path("known.json")
+    baseline.write_text(baseline.read_text().replace('"reason": ""', '"reason": "masks"'))
+    assert len(shapesmith(f"check fake:faithful {SLICES} {WRITE}").report["fixed"]) == 1
+    back = shapesmith(f"check fake:one_slicing_bug {SLICES} {KNOWN} --examples 1")
+    assert (back.status, history(back)) == (1, [("wrong", "passed")])
+    shapesmith(f"check fake:one_slicing_bug {SLICES} {WRITE}")
+    written = json.loads(baseline.read_text())
+    assert ([entry["reason"] for entry in written["failures"]], written["fixed"]) == (["masks"], [])
+
+
+@pytest.mark.slow
+def test_a_regression_an_uncovered_bug_and_an_untried_case_are_told_apart(shapesmith):
+    shapesmith(f"check fake:crashes_on_new_axes {SLICES} {WRITE}")
+    worse = shapesmith(f"check fake:two_slicing_bugs {SLICES} {KNOWN}")
+    assert history(worse) == [("wrong", "passed"), ("wrong", "failed")]
+    assert worse.text.index("A regression") < worse.text.index("Uncovered")
+    untried = shapesmith(f"check fake:wrong_on_tanh --ops Tanh --examples 2 {KNOWN}")
+    assert (history(untried), "Never tried" in untried.text) == ([("wrong", "untried")], True)
+    assert history(shapesmith("check fake:wrong_on_tanh --ops Tanh --examples 2")) == [("wrong", None)]
+
+
+@pytest.mark.slow
+def test_a_baselines_diff_has_a_line_for_each_case_that_changed(shapesmith):
+    line = f"--ops MaxPool --examples 20 --without invalid {WRITE}"
+    shapesmith(f"check fake:faithful {line}")
+    before = Path("known.json").read_text().splitlines()
+    shapesmith(f"check fake:faithful {line}")
+    assert Path("known.json").read_text().splitlines() == before
+    declined = shapesmith(f"check fake:declines_strides {line}").report["verdicts"]["unsupported"]
+    added = set(Path("known.json").read_text().splitlines()).difference(before)
+    assert sum('"MaxPool ' in line and '"declined"' in line for line in added) == declined > 0
+    assert max(map(len, added)) < 80
+
+
+@pytest.mark.slow
+def test_a_known_cause_stays_known_on_other_seeds(shapesmith):
+    line = f"check {PLANTED}first --ops Conv2D --examples 60"
+    assert shapesmith(f"{line} {WRITE}").report["known"]
+    assert [shapesmith(f"{line} {KNOWN} --seed {seed}").status for seed in (1, 2, 3)] == [0, 0, 0]
+
+
+@pytest.mark.slow
+def test_a_known_intermittent_bug_passes_and_a_new_or_a_steady_one_does_not(shapesmith):
+    line = "--ops Tanh,Relu --examples 8"
+    shapesmith(f"check {MOODY}right {line} {WRITE}")
+    (new,) = shapesmith(f"check {MOODY}fails_on_tanh_at_times {line} {KNOWN}").report["findings"]
+    assert (new["intermittent"], "It passes" in new["needs"]) == (True, False)
+    shapesmith(f"check {MOODY}fails_on_tanh_at_times {line} {WRITE}")
+    assert [shapesmith(f"check {MOODY}fails_on_tanh_at_times {line} {KNOWN}").status for _ in range(10)] == [
+        0
+    ] * 10
+    assert shapesmith(f"check {MOODY}fails_on_tanh {line} {KNOWN}").status == 1
+    assert (
+        shapesmith(
+            f"check {MOODY}fails_on_tanh_at_times {line} --against {MOODY}fails_on_tanh_at_times"
+        ).status
+        == 0
+    )
+
+
+def test_against_passes_what_fails_alike_and_fails_what_is_worse(shapesmith):
+    line, old = f"{SLICES} --against", "py:shapesmith.properties.tests.targets:one_slicing_bug"
+    same = shapesmith(f"check fake:one_slicing_bug {line} {old}")
+    assert (same.status, len(same.report["known"])) == (0, 1)
+    worse = shapesmith(f"check fake:two_slicing_bugs {line} {old}")
+    assert (worse.status, history(worse), "shrink_axis_mask=1" in worse.text) == (
+        1,
+        [("wrong", "passed")],
+        True,
+    )
+
+
+@pytest.mark.slow
+def test_against_fails_what_is_newly_declined_or_undeclared(shapesmith):
+    faithful = "py:shapesmith.properties.tests.targets:faithful"
+    declined = shapesmith(f"check fake:declines_strides --ops MaxPool --examples 12 --against {faithful}")
+    assert (declined.status, "Lost support for MaxPool" in declined.text) == (1, True)
+    one, two = declaring("one", faithful, ["Relu"]), declaring("two", faithful, ["Relu", "Tanh"])
+    assert "Lost support for Tanh" in shapesmith(f"check {one} --examples 2 --against {two}").text
+    assert shapesmith(f"check {two} --examples 2 --against {one}").status == 0
+    assert shapesmith(f"check {two} --against {one} {KNOWN}").status == 2
+
+
+@pytest.mark.slow
+def test_against_catches_every_second_fault(shapesmith):
+    outcome = shapesmith(
+        f"check {PLANTED}both --ops {','.join(PAIRS)} --examples 60 --against {PLANTED}first"
+    )
+    assert {one["op"] for one in outcome.report["findings"] if one["before"] == "passed"} == set(PAIRS)
+
+
+def test_a_limit_that_takes_much_of_a_first_run_is_named_with_its_line(shapesmith):
+    outcome = shapesmith(f"check {MOODY}refuses_unknown_dims --examples 24 --without values")
+    assert '"without": ["unknown-dim"]' in outcome.text
+
+
+@pytest.mark.slow
+def test_an_interrupted_run_reports_no_hang_that_it_has_not_waited_out(command, tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import time\n"
+        "from pathlib import Path\n"
+        "from shapesmith.properties.tests.targets import faithful, nodes\n"
+        "def answer(request):\n"
+        "    if nodes(request, 'Tanh'):\n"
+        "        with open('asked', 'a') as log: log.write('.')\n"
+        "        time.sleep({1: 600, 2: 600, 3: 600}.get(len(Path('asked').read_text()), 0))\n"
+        "    return faithful(request)\n"
+    )
+    run, asked = command("check py:slow:answer --ops Tanh,Relu --examples 30 --timeout 8"), tmp_path / "asked"
+    while not asked.exists() or len(asked.read_text()) < 3:
+        time.sleep(0.02)
+    run.send_signal(signal.SIGINT)
+    run.communicate()
+    assert json.loads((tmp_path / "shapesmith-out/report.json").read_text())["findings"] == []

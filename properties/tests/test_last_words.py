@@ -1,0 +1,37 @@
+"""A death is known by its cause, in words that survive another build."""
+
+import pytest
+
+from shapesmith.properties.targets.last_words import cause_of_death
+
+
+@pytest.mark.parametrize(
+    ("printed", "cause"),
+    [
+        ("tool: /src/a.cc:12: int f(int): Assertion `rank < 4' failed.", "Assertion `rank < 4' failed"),
+        (
+            "Assertion failed: (n > 0), function f, file a.cc, line 7.",
+            "Assertion failed: (n > 0), function f",
+        ),
+        (
+            "F0000 12:00:01.5 77 shape.cc:45] Check failed: d < dims() (4 vs. 2)",
+            "Check failed: d < dims() (4 vs. 2)",
+        ),
+        (
+            "==7==ERROR: AddressSanitizer: heap-use-after-free on address 0x60\n"
+            "    #0 0x4f in pad(int) /a.cc:3:1\n"
+            "SUMMARY: AddressSanitizer: heap-use-after-free /a.cc:3:1 in pad(int)",
+            "AddressSanitizer: heap-use-after-free in pad(int)",
+        ),
+        (
+            "terminate called after throwing an instance of 'std::out_of_range'\n  what():  map::at",
+            "'std::out_of_range': map::at",
+        ),
+        ("thread 'main' panicked at src/a.rs:2:5:\nindex out of bounds", "panicked index out of bounds"),
+        ("loading\ndouble free or corruption (!prev)", "double free or corruption"),
+        ("#0  0x00007f12 in Graph::sort() at graph.cc:88\n#1  0x1 in main", "Graph::sort()"),
+        ("loaded 3 nodes in 0.2 ms", ""),
+    ],
+)
+def test_the_cause_is_taken_without_lines_and_addresses(printed, cause):
+    assert cause_of_death(printed) == cause
