@@ -96,7 +96,7 @@ class Target:
         for count in counts if self._reenactments <= MOST_REENACTMENTS else ():
             self.restart()
             for served, asked in enumerate(requests[-count - 1 :]):
-                answer = self._ask_once(*asked, self.timeout)
+                answer = self._ask_once(*asked, self._usual_wait() if self._hung_after else self.timeout)
                 if not self._is_serving and served:
                     if answer.kind == "timeout":  # The rest of the run must not be spent waiting.
                         self._safe_requests = served if self._hung_after == served else None

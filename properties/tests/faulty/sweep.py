@@ -12,6 +12,7 @@ import numpy as np
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.judging.judge import Judge
+from shapesmith.properties.judging.tally import Tally
 from shapesmith.properties.oracle import regions
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.running.plan import plan
@@ -92,7 +93,12 @@ def sweep(oracle, ops=(), seed=0):
 
     def is_caught(op, filling):
         judge, cases = Judge(Idle(op, filling), oracle), filter(None, (one.case() for one in seeds[op]))
-        return any(judge.trial(case).verdict == "wrong-values" for case in cases)
+        tally = Tally()
+        for trial in map(judge.trial, cases):
+            if trial.verdict == "wrong-values":
+                return True
+            tally.count(trial)
+        return op in tally.never_run()
 
     passing = {op: [name for name in FILLINGS if not is_caught(op, name)] for op in ops or whole.ops}
     return {op: fillings for op, fillings in passing.items() if fillings}
