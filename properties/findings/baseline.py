@@ -71,7 +71,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
     def cause(self) -> Cause:
         trial = self.trial()
-        symptom = Symptom(self.verdict) if self.any_way else trial.symptom
+        symptom = Symptom(self.verdict, None, trial.symptom.said) if self.any_way else trial.symptom
         return Cause.of(trial.case, symptom, named(self.spare, trial.case))
 
     def __str__(self) -> str:

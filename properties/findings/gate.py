@@ -110,16 +110,17 @@ class Gate:
             return filed
         if not (filed := self.triage.file(failure, distrusts_known=not then.is_alike)):
             return None
-        if filed not in self._met:
-            self._meet(filed, failure, then)
+        self.meet(filed, then)
         if is_regression and filed.is_known:
             filed = self._regression(filed, failure)
         if not filed.is_known and not then.is_alike:
             filed.before = max(filed.before, then.before, key=GRAVEST_LAST.index)
         return filed
 
-    def _meet(self, filed: Filed, failure: Trial, then: Recalled) -> None:
+    def meet(self, filed: Filed, then: Recalled) -> None:
         """Decide whether a finding is new. It is not if the failure was there before, in whatever entry."""
+        if filed in self._met:
+            return
         self._met.add(filed)
         smallest, finding = filed.finding.trial(), filed.finding
         entry = next((e for e, cause in self._causes if cause.is_same(filed.causes[0])), None)
@@ -130,7 +131,7 @@ class Gate:
         if entry or own.is_alike or (then.is_alike and (own.before != "passed" or finding.intermittent)):
             self._know(filed, entry)
             return
-        filed.before = "passed" if own.before == "passed" else None
+        filed.before = "passed" if own.before == "passed" else "untried"
         if not self.is_updating and not finding.intermittent and not self._is_steady(smallest, "new"):
             filed.finding = finding.but(intermittent=True, cures=[])
 

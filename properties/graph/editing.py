@@ -17,11 +17,15 @@ from shapesmith.properties.graph.tensor import PartialShape, Value
 
 
 class Source(Value, frozen=True, kw_only=True):
-    """A Placeholder or a Const: what its node declares, and the parameters that it fills as `roles`."""
+    """A Placeholder or a Const: what its node declares, and the parameters that it fills as `roles`.
+
+    A Const of floats that has `listed` fewer values than it has elements stays so as it is resized.
+    """
 
     is_const: bool
     declared: PartialShape
     roles: frozenset[str] = frozenset()
+    listed: int | None = None
 
     @property
     def is_index(self) -> bool:
@@ -63,6 +67,10 @@ class Source(Value, frozen=True, kw_only=True):
     def node(self) -> NodeDef:
         if not self.is_const:
             return graphdef.placeholder(self.name, self.dtype, self.declared)
+        if self.listed is not None and self.listed < self.size:
+            return graphdef.const(
+                self.name, self.dtype, self.shape, (self.values or [1] * self.listed)[: self.listed]
+            )
         if self.values is not None and len(self.values) == prod(self.shape):
             return graphdef.const(self.name, self.dtype, self.shape, self.values)
         if self.dtype not in NUMPY_DTYPES or self.size >= 1 << 24:
@@ -99,9 +107,19 @@ def sources(case: Case) -> list[Source]:
                     is_const=node.op == "Const",
                     declared=declared,
                     roles=role,
+                    listed=_listed(node, prod(concrete)) if dtype == "float32" else None,
                 )
             )
     return found
+
+
+def _listed(node: NodeDef, size: int) -> int | None:
+    tensor = node.attr["value"].tensor if "value" in node.attr else None
+    return (
+        len(tensor.float_val)
+        if tensor and not tensor.tensor_content and len(tensor.float_val) < size
+        else None
+    )
 
 
 def _data(case: Case, node: NodeDef, size: int, dtype: str) -> bytes:

@@ -13,13 +13,13 @@ from shapesmith.properties.graph.graphdef import NodeDef
 MOST_INDICES, MOST_SETTINGS = 16, 1
 
 
-def with_made_up_weights(case: Case, *, is_reduced: bool = False) -> Case:
-    """In a case that `is_reduced`, a weight may have become a single number, or a feed."""
-    most_floats = 0 if is_reduced else MOST_SETTINGS
+def with_made_up_weights(case: Case, *, wholly: bool) -> Case:
+    """Unless `wholly`, single floats and the feeds stay. A search may have made a weight into either."""
+    most_floats = 0 if wholly else MOST_SETTINGS
     feeds = {
         name: feed.but(data=b"", values=None)
         for name, feed in case.feeds.items()
-        if is_reduced and _is_learned(case.inputs[f"{name}:0"].dtype or "", feed.size, most_floats)
+        if wholly and _is_learned(case.inputs[f"{name}:0"].dtype or "", feed.size, most_floats)
     }
     copy = case.with_nodes(case.graph_def.node, feeds)
     for salt, node in enumerate(graphdef.all_nodes(copy.graph_def)):

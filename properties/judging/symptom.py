@@ -10,7 +10,10 @@ WRONG_DTYPE, SECOND_RUN, AFTER_OTHERS = "dtype", "second run", "after other requ
 
 
 class Symptom(NamedTuple):
-    """`ways` are such as "rank too low", and `said` is the wording of a complaint. None is not known."""
+    """`ways` are such as "rank too low", and `said` is the wording of a complaint.
+
+    Of one that an earlier release has stored, the ways are not known, and only the start of what was said.
+    """
 
     verdict: str
     ways: frozenset[str] | None = None
@@ -18,8 +21,10 @@ class Symptom(NamedTuple):
 
     def is_part_of(self, other: "Symptom") -> bool:
         """Less of the same will do, since a smaller graph has fewer dims to get wrong."""
-        if self.verdict != other.verdict or self.ways is None or other.ways is None:
-            return self.verdict == other.verdict
+        if self.verdict != other.verdict:
+            return False
+        if self.ways is None or other.ways is None:
+            return self.said.startswith(other.said) or other.said.startswith(self.said)
         has_ways = self.ways <= other.ways and bool(self.ways) == bool(other.ways)
         return has_ways and (self.said == other.said or are_worded_alike(self.said, other.said))
 

@@ -66,7 +66,8 @@ def claimed(out: Path) -> Iterator[Callable[[], None]]:
             for path, content in withdrawn.items():
                 write_bytes(path, content)
             for folder in made:
-                folder.rmdir()
+                with suppress(OSError):  # Something else has been put there.
+                    folder.rmdir()
 
         yield restore
 

@@ -11,7 +11,7 @@ from shapesmith.properties.findings.fate import revisit
 from shapesmith.properties.findings.finding import Finding, versions
 from shapesmith.properties.findings.gate import Gate
 from shapesmith.properties.findings.groups import ranked
-from shapesmith.properties.findings.past import Past, Recorded, Rival
+from shapesmith.properties.findings.past import Past, Recalled, Recorded, Rival
 from shapesmith.properties.findings.triage import Filed, Triage
 from shapesmith.properties.findings.updating import updated
 from shapesmith.properties.graph import features
@@ -116,8 +116,10 @@ class Run:
         )
         if fate in ("same", "declined", "unjudged"):
             filed = self.triage.same(finding.cause()) or self.triage.adopt(finding)
-            filed.cases = cases
-        if fate != "same":
+            filed.cases = cases or 1
+            if self.gate:
+                self.gate.meet(filed, Recalled("untried"))
+        if fate != "same" and cases:
             self.remarks.notes.append(f"{REMARKS[fate]}: {finding.path()}")
         yield from [trial] * (fate == "changed")
 

@@ -44,6 +44,7 @@ class Source:
     """`progress` gives the share that is done, and a remark. `origin` places a trial's finding in a model.
 
     A campaign goes on from an `earlier` tally, and from the `saved` findings with their numbers of cases.
+    One that was set aside has none.
     """
 
     kind: Literal["planned", "steered", "recorded", "model", "like"]

@@ -55,8 +55,15 @@ class Campaign:
             self._seen = Coverage(self.state.seen)
         except zlib.error as error:
             raise UsageError(f"{self._path} is damaged: {error}") from None
-        saved = (Finding.read(folder) for folder in output.finding_folders(out))
-        self._saved = [(one, self.state.hits.get(one.path(), 1)) for one in saved if one.target == name]
+        saved = [
+            (Finding.read(folder), folder.parent.name != output.EARLIER)
+            for folder in output.finding_folders(out)
+        ]
+        self._saved = [
+            (one, self.state.hits.get(one.path(), 1) * is_listed)
+            for one, is_listed in saved
+            if one.target == name
+        ]
         # Evidence from an earlier run says nothing about the target as it is now.
         for tally in self.state.tally.ops.values():
             tally.evidence = tally.values = tally.runs_declined = 0

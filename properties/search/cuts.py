@@ -59,8 +59,11 @@ def with_stand_ins(trial: Trial) -> Iterator[Case]:
     nodes = graphdef.in_order(case.graph_def.node)[::-1][:FEW]
     groups = [graphdef.data_inputs(node) for node in nodes]
     groups += [[name] for group in groups if len(group) > 1 for name in group]
-    for group in groups:
-        for form in ("plain", "hidden", "constant"):
+    for group in dict.fromkeys(
+        tuple(name for name in group if _stand_in(trial, name, "plain")) for group in groups
+    ):
+        # What a node takes is mostly data, which models do not hold in Consts.
+        for form in ("plain", "hidden", "constant") if len(group) == 1 else ("plain", "hidden"):
             stand_ins = {name: source for name in group if (source := _stand_in(trial, name, form))}
             if stand_ins:
                 added = editing.with_sources(case, stand_ins.values())

@@ -7,7 +7,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.traits import is_plainer, traits
 from shapesmith.properties.graph.weights import with_made_up_weights
 from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.search import cuts, numbers, plainer
+from shapesmith.properties.search import cuts, numbers, plainer, smaller
 from shapesmith.properties.search.engine import Search
 from shapesmith.properties.search.needs import (
     NOTHING,
@@ -46,7 +46,8 @@ class Investigation(Search):
             first = self.judge.trial(numbers.as_a_first_run(self.best))
             self.best = first if first.verdict == self.best.verdict and not first.is_second_run else self.best
         self.best = numbers.pinned(self.best)
-        self._make_up_weights(is_reduced=False)
+        self._make_up_weights(wholly=True)
+        self._make_up_weights(wholly=False)
         self.pursue(Smallest(self.helpers, may_be=self.may_be), CUTS)
         return earlier_divergence(self)
 
@@ -58,17 +59,18 @@ class Investigation(Search):
     def shrink(self) -> None:
         goal = Smallest(self.helpers, self.needs, self.may_be)
         self._step_aside(filter(None, [numbers.with_the_culprit_first(self.best)]), "culprit first")
-        passes = [*TRAIT_PASSES, *CUTS]
-        self.pursue(goal, [cuts.without_any_op, cuts.as_identity], once=True)
-        ops = self.best.case.ops
-        if self.pursue(goal, passes).case.ops != ops:
+        passes = [*TRAIT_PASSES, smaller.with_smaller_results]
+        while True:
             self.pursue(goal, [cuts.without_any_op, cuts.as_identity], once=True)
+            # A graph that has become plainer may let more be cut.
+            if self.pursue(goal, passes) is self.pursue(goal, CUTS, once=True):
+                break
         if self.tries == 1:
             self.needs = ablation(self, self.needs.within(traits(self.best.case)))
         if self.needs.spare and self.best is not self.pursue(goal, [with_traits_traded_for_dims]):
             self.pursue(goal, passes)
         self.pursue(goal, LAST_TOUCHES)
-        self._make_up_weights(is_reduced=True)
+        self._make_up_weights(wholly=True)
         self._step_aside([plainer.renamed(self.best.case)], "names")
 
     def explain(self) -> Trial | None:
@@ -78,9 +80,9 @@ class Investigation(Search):
         self.needs = self.needs._replace(cures=self.needs.cures | cure_of_listed_values(self))
         return None if self.best is smallest else self.best
 
-    def _make_up_weights(self, is_reduced: bool) -> None:
+    def _make_up_weights(self, wholly: bool) -> None:
         if not self.is_public:
-            case = with_made_up_weights(self.best.case, is_reduced=is_reduced)
+            case = with_made_up_weights(self.best.case, wholly=wholly)
             self.is_public = case.digest() == self.best.case.digest() or self.step(
                 AsGood(self.may_be), case, "weights"
             )

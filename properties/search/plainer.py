@@ -95,7 +95,7 @@ def with_plainer_sources(trial: Trial) -> Iterator[Case]:
     case = trial.case
     yield editing.with_sources(case, map(_as_in_models, editing.sources(case)))
     for source in editing.sources(case):
-        shown = source.but(declared=source.shape)
+        shown = source.but(declared=source.shape, listed=None)
         options = [_as_in_models(source), shown.but(is_const=source.values is not None), shown]
         if source.declared is None:
             options.append(source.but(declared=(None,) * len(source.shape)))
@@ -110,7 +110,7 @@ def with_plainer_sources(trial: Trial) -> Iterator[Case]:
 
 
 def _as_in_models(source: editing.Source) -> editing.Source:
-    return source.but(declared=source.shape, is_const=True) if source.roles else source.fed()
+    return source.but(declared=source.shape, is_const=True, listed=None) if source.roles else source.fed()
 
 
 def _unshared(case: Case, source: editing.Source) -> Iterator[Case]:

@@ -1,6 +1,7 @@
 """Candidates with fewer axes, smaller dims and smaller parameters."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from math import prod
 
 from shapesmith.properties.graph import editing, graphdef
@@ -81,6 +82,19 @@ def with_smaller_dims(trial: Trial) -> Iterator[Case]:
     for group in groups:
         for new in _below(max(source.shape[axis] for source, axis in group)):
             yield editing.with_sources(case, (_with_dim(source, axis, new) for source, axis in group))
+
+
+def with_smaller_results(trial: Trial) -> Iterator[Case]:
+    """A transposed convolution is told the size of its result, which has to follow each dim that shrinks."""
+    sources = editing.sources(trial.case)
+    dims = [
+        (one, axis) for one in sources if not one.is_index for axis, size in enumerate(one.shape) if size > 1
+    ]
+    for told in (source for source in sources if "input_sizes" in source.roles):
+        for (source, axis), (place, old) in product(dims, enumerate(sizes := told.values or ())):
+            for new in {1, 2, 3, 4, old - source.shape[axis] + 1}.intersection(range(1, old)):
+                smaller = told.holding((*sizes[:place], new, *sizes[place + 1 :]))
+                yield editing.with_sources(trial.case, [_with_dim(source, axis, 1), smaller])
 
 
 def _below(size: int) -> list[int]:

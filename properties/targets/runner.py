@@ -77,7 +77,8 @@ def serve_from_forks(
     function: Callable[[Any], object], handshake: dict[str, Any], lines: TextIO, replies: TextIO
 ) -> None:
     """Each greeting gets a new fork, so that a crash does not cost another import of the importer."""
-    for greeting in lines:
+    # Any other line was meant for a fork that has died.
+    for greeting in (line for line in lines if line.startswith('{"protocol"')):
         if fork := os.fork():
             status = os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])
             print(f"\n{json.dumps({'shapesmith_fork_ended': status})}", file=replies, flush=True)

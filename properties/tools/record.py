@@ -5,6 +5,7 @@ Each folder given is a finding that has been fixed. It joins the regression case
 
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from math import prod
 from pathlib import Path
@@ -14,7 +15,7 @@ import msgspec
 from shapesmith import fixtures
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.storage import Record
-from shapesmith.properties.graph import registry
+from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import features_of
 from shapesmith.properties.graph.files import write_bytes
@@ -23,12 +24,13 @@ from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import Numbers, Truth
 from shapesmith.properties.running import recorded
 from shapesmith.properties.running.plan import plan
+from shapesmith.properties.strategies.draft import COMPANY
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.protocol import Handshake
 
 FOLDER = Path(fixtures.__file__).parent
-# The corpus is the first case of each feature in a default check, and so many of each op's first cases.
-FEWEST_PER_OP, CASES_PER_WEIGHT, WHOLE_GRAPHS, IDIOMS = 6, 0.5, 110, 150
+# The corpus takes the first case of each feature in a default check, and so many of each op's first cases.
+FEWEST_PER_OP, CASES_PER_WEIGHT, IN_COMPANY = 6, 0.5, 4
 LARGEST_GRAPH_BYTES, MOST_NUMBERS = 1500, 256
 
 
@@ -39,27 +41,30 @@ def record_signatures() -> None:
 
 
 def draw() -> dict[str, list[Case]]:
+    """The recorded graphs stay, as users' baselines know them. Others join where there is room."""
     everything = plan(Handshake("everything", ""))
-    room: dict[tuple[str, ...], int] = {
-        (op,): max(FEWEST_PER_OP, int(RECIPES[op].weight * CASES_PER_WEIGHT)) for op in everything.ops
-    }
-    room |= {(): WHOLE_GRAPHS, ("idioms",): IDIOMS}
-    parts: dict[str, list[Case]] = {part: [] for part in recorded.PARTS}
-    seen, features = set[bytes](), set[str]()
-    for seed in sorted(everything.slots(0, None), key=lambda seed: seed.spec.chain):
-        chain = seed.spec.chain if seed.spec.size <= 1 else ()
-        share = ("idioms",) if seed.spec.realistic else chain
-        case = seed.case()
-        if (
-            case
-            and case.serialized not in seen
-            and (seed.spec.plain or len(case.serialized) < LARGEST_GRAPH_BYTES)
-            and (room[share] > 0 or not features.issuperset(features_of(case, {})))
-        ):
+    parts = {part: [record.case() for record in recorded.records(part)] for part in recorded.PARTS}
+    kept = [case for cases in parts.values() for case in cases]
+    room = Counter(
+        {op: max(FEWEST_PER_OP, int(RECIPES[op].weight * CASES_PER_WEIGHT)) for op in everything.ops}
+    )
+    room.subtract(op for case in kept for op in {node.op for node in graphdef.all_nodes(case.graph_def)})
+    room.update({f"{op} in company": IN_COMPANY for op in everything.ops})
+    seen, features = (
+        {case.serialized for case in kept},
+        {name for case in kept for name in features_of(case, {})},
+    )
+    for slot in everything.slots(0, None):
+        case = slot.case()
+        if case and (slot.spec.plain or len(case.serialized) < LARGEST_GRAPH_BYTES):
+            share = f"{case.built_for}{' in company' * (COMPANY in slot.spec.features)}"
+            if case.serialized not in seen and (room[share] > 0 or not features >= features_of(case, {})):
+                parts[
+                    "invalid_graphs" if case.defect else "single_ops" if case.built_for else "whole_graphs"
+                ].append(case)
             seen.add(case.serialized)
             features.update(features_of(case, {}))
             room[share] -= 1
-            parts["invalid_graphs" if case.defect else "single_ops" if chain else "whole_graphs"].append(case)
     return parts
 
 
@@ -86,8 +91,7 @@ def _with_few_numbers(truth: Truth) -> Truth:
 def main(fixed: list[str]) -> None:
     record_signatures()
     parts = draw()
-    kept = recorded.records("regressions") + [Finding.read(Path(folder)).case for folder in fixed]
-    parts["regressions"] = [record.case() for record in kept]
+    parts["regressions"] += [Finding.read(Path(folder)).case.case() for folder in fixed]
     with Oracle() as oracle:
         for part, cases in parts.items():
             write(part, cases, oracle)
