@@ -35,7 +35,7 @@ def revisit(
     def is_same(now: Trial) -> bool:
         return now.symptom.is_part_of(was) and was.is_part_of(now.symptom)
 
-    now = judge.again(stored, patiently=was.verdict != "timeout" or not judge.oracle)
+    now = judge.again(stored, pace="usual" if was.verdict == "timeout" and judge.oracle else "patient")
     if is_same(now):
         return Revisit("same", now, is_intermittent)
     times = max(REPEATS_OF_AN_INTERMITTENT, stored.answer.after) if is_intermittent else REPEATS
@@ -47,7 +47,7 @@ def revisit(
     if (
         fate == "fixed"
         and telling
-        and fails((larger := judge.again(telling.trial(), patiently=True)).verdict, strict)
+        and fails((larger := judge.again(telling.trial(), pace="patient")).verdict, strict)
     ):
         return Revisit("changed", larger, is_intermittent)
     return Revisit(fate, now, is_intermittent)

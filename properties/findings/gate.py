@@ -44,7 +44,7 @@ class Gate:
                 [entry.trial(), *([entry.telling.trial()] if entry.telling else [])] if entry.case else ()
             ):
                 if asks_about(stored):
-                    self._demand_a_pass(entry, self.triage.judge.again(stored, patiently=True))
+                    self._demand_a_pass(entry, self.triage.judge.again(stored, pace="patient"))
 
     def _revisited(self, entry: Entry, asks_about: Callable[[Trial], bool]) -> Iterator[Trial]:
         """Yields the trial, if it fails in another way."""

@@ -99,7 +99,7 @@ class Rival:
             return None
         theirs = self.judge.again(trial)
         if theirs.verdict == "timeout" != trial.verdict:
-            theirs = self.judge.again(trial, patiently=True)
+            theirs = self.judge.again(trial, pace="patient")
         return outcome(theirs, self.strict)
 
     def passes(self, case: Case) -> bool:

@@ -113,7 +113,7 @@ class Triage:
         except (KeyboardInterrupt, UsageError):  # The run ends, and keeps what it has.
             with suppress(UsageError):
                 last = (
-                    self.judge.again(search.best, patiently=True)
+                    self.judge.again(search.best, pace="patient")
                     if failure.verdict == "timeout"
                     else search.best
                 )
@@ -129,13 +129,17 @@ class Triage:
             search.cut()
             search.learn_needs()
             search.shrink()
-        last = self.judge.again(search.best, patiently=True)
+        last = self.judge.again(search.best, pace="patient")
         if not fails_alike(last, search.best):
             return self.add(failure, passed_before=True, private=self.has_weights)
         return self.add(last, search.needs, passed_before=True, private=not search.is_public)
 
     def _investigation(self, failure: Trial, tries: int = 1, **how: Any) -> Investigation:
-        judge, deadline = self._remembering if tries == 1 else self.judge, time.monotonic() + self.seconds
+        """Several tries make it costly, and it may never settle, so then it gets less time."""
+        judge, deadline = (
+            self._remembering if tries == 1 else self.judge,
+            time.monotonic() + self.seconds / tries,
+        )
         return Investigation(
             judge, failure, deadline, tries, self.requests, self.helpers, not self.has_weights, **how
         )
@@ -144,9 +148,8 @@ class Triage:
         """A search asks in haste. Here a hang must outlast the whole timeout, and any failure show again."""
         if failure.answer.after:
             return self.add(failure, intermittent=True, private=self.has_weights)
-        before, later = self.judge.target.requests, list[Trial]()
-        for trial in self.judge.repeats(search.best, 1 if failure.verdict == "timeout" else self.repeats):
-            later += [trial] * (not trial.answer.after)
+        before = self.judge.target.requests
+        later = list(self.judge.repeats(search.best, 1 if failure.verdict == "timeout" else self.repeats))
         self.requests["repeats"] += self.judge.target.requests - before
         alike = [trial for trial in later if fails_alike(search.best, trial)]
         if len(alike) == len(later):

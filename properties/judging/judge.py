@@ -16,7 +16,7 @@ from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.oracle.questions import Effort, Question
 from shapesmith.properties.oracle.truth import Numbers, Truth
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
-from shapesmith.properties.targets.importer import Importer
+from shapesmith.properties.targets.importer import Importer, Pace
 
 BATCH = 32
 # A step of a search may have made a loop endless. It gets this much CPU time, and more for its size.
@@ -75,20 +75,26 @@ class Judge:
         if breach:
             raise breach
 
-    def again(self, trial: Trial, *, patiently: bool = False) -> Trial:
+    def again(self, trial: Trial, *, pace: Pace = "usual") -> Trial:
         """A new answer from the target, judged by the truth that the trial has."""
         if trial.is_second_run:
             self.target.restart()
-        asked = self._answered(Trial(trial.case, self._fair(trial.truth), UNASKED), patiently)
+        asked = self._answered(Trial(trial.case, self._fair(trial.truth), UNASKED), pace)
         question = self.oracle and self._closer_look(asked, self._question(trial.case))
         return self._amended(asked, self.oracle.remembered(question)) if self.oracle and question else asked
 
     def repeats(self, trial: Trial, times: int, cold: int = 0) -> Iterator[Trial]:
-        """So many `times` in the process that is there, and then each time after a `cold` start."""
+        """So many `times` in the process that is there, and then each time after a `cold` start.
+
+        A stall or a damaged process shows nothing of the graph, and is left out.
+        """
         for turn in range(times + cold):
             if turn >= times:
                 self.target.restart(cold=True)
-            yield self.again(trial, patiently=trial.verdict != "timeout" or turn == 0)
+            again = self.again(trial, pace="patient" if trial.verdict == "timeout" else "usual")
+            is_stall = again.verdict == "timeout" != trial.verdict
+            if not is_stall and (trial.answer.after or not again.answer.after):
+                yield again
 
     def variant(self, case: Case, like: Trial | None = None) -> Trial | None:
         """For a search: a run is asked for only if `like` failed in one. None if the case is not as valid.
@@ -112,7 +118,7 @@ class Judge:
             numbers = truth.numbers or Numbers()
             if ran and not (numbers.tolerances if ran.mismatch else numbers.shapes):
                 return None
-            trial = self._answered(Trial(case, truth, UNASKED))
+            trial = self._answered(Trial(case, truth, UNASKED), "hasty")
             closer = self._closer_look(trial, question)
             return self._amended(trial, self.oracle.remembered(closer)) if closer else trial
         except NoTruth:  # No verdict hangs on a step of a search, which can be any garbage.
@@ -140,25 +146,25 @@ class Judge:
             batch, truths = batches.popleft()
             yield from zip(batch, map(self._fair, truths.result()), strict=True)
 
-    def _answered(self, unasked: Trial, patiently: bool = False) -> Trial:
+    def _answered(self, unasked: Trial, pace: Pace = "usual") -> Trial:
         began, numbers = time.monotonic(), unasked.truth.numbers
-        trial = replace(unasked, answer=self.target.ask(unasked.case, patiently=patiently))
+        trial = replace(unasked, answer=self.target.ask(unasked.case, pace=pace))
         if self.asks_for_runs and numbers and numbers.shapes and trial.answer.kind == "tensors":
-            trial = trial if trial.verdict == "wrong" else self._run(trial, patiently)
+            trial = trial if trial.verdict == "wrong" else self._run(trial, pace)
         return replace(trial, seconds=time.monotonic() - began)
 
-    def _run(self, loaded: Trial, patiently: bool = False) -> Trial:
+    def _run(self, loaded: Trial, pace: Pace = "usual") -> Trial:
         """The trial of a second run, if the case has one and only that fails. Otherwise that of the first."""
         case, numbers = loaded.case, loaded.truth.numbers
         assert numbers
 
         def run(numbers: Numbers, earlier: dict[str, Array]) -> Trial:
             draws = {name: earlier[name] for name in numbers.spreads if name in earlier}
-            answer = self.target.ask(case, numbers.feeds, patiently=patiently).but(earlier_draws=draws)
+            answer = self.target.ask(case, numbers.feeds, pace=pace).but(earlier_draws=draws)
             return Trial(case, loaded.truth.with_numbers(numbers), loaded.answer.then(answer))
 
         if numbers.earlier_feeds is not None:
-            return run(numbers, self.target.ask(case, numbers.earlier_feeds, patiently=patiently).results)
+            return run(numbers, self.target.ask(case, numbers.earlier_feeds, pace=pace).results)
         first = run(numbers, {})
         if (
             not (numbers.second and numbers.second.shapes and first.answer.ran)

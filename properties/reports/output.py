@@ -21,7 +21,7 @@ from shapesmith.properties.reports.report import Report
 REPORTS = {
     "report.json": rb'"versions":\s*\{[^}]*"shapesmith"',
     "junit.xml": rb'<testsuites[^>]* name="shapesmith"',
-    "report.html": rb"\xc2\xb7 shapesmith ",
+    "report.html": rb" shapesmith</title>",
 }
 # Findings of earlier runs on the same target that the last one does not list. A campaign takes them up again.
 EARLIER = "earlier-findings"

@@ -139,7 +139,7 @@ class Run:
             return None
         self.triage.requests["cases"] += 1 + (trial.answer.ran or trial.answer.declined is not None)
         if not (filed := self._finding_of(trial)) and trial.verdict == "timeout":
-            filed = self._finding_of(trial := self.judge.again(trial, patiently=True))
+            filed = self._finding_of(trial := self.judge.again(trial, pace="patient"))
         if filed:
             filed.cases += 1
             if self._source and self._source.origin and not filed.finding.origin:

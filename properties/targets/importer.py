@@ -1,7 +1,7 @@
 """What the suite needs of a target, and a target whose answers are remembered."""
 
 import hashlib
-from typing import Protocol
+from typing import Literal, Protocol
 
 import msgspec
 from cachetools import LRUCache
@@ -13,6 +13,9 @@ from shapesmith.properties.targets.protocol import Answer, Handshake
 REMEMBERED_BYTES, BYTES_OF_AN_ANSWER = 32 << 20, 2000
 
 Feeds = dict[str, Array]
+# A hasty request waits only as long as the target's earlier replies suggest, and so does a usual one once the
+# target has hung. Only a patient one always gets the whole timeout.
+Pace = Literal["hasty", "usual", "patient"]
 
 
 class Importer(Protocol):
@@ -20,7 +23,7 @@ class Importer(Protocol):
     handshake: Handshake
     requests: int
 
-    def ask(self, case: Case, feeds: Feeds | None = None, *, patiently: bool = False) -> Answer:
+    def ask(self, case: Case, feeds: Feeds | None = None, *, pace: Pace = "usual") -> Answer:
         """For the shapes of the case's outputs, or with `feeds` for a run."""
 
     def restart(self, *, cold: bool = False) -> None:
@@ -35,11 +38,11 @@ class Remembering:
         self.requests, self._target = 0, target
         self._answers = LRUCache[bytes, Answer](REMEMBERED_BYTES, _bytes_of)
 
-    def ask(self, case: Case, feeds: Feeds | None = None, *, patiently: bool = False) -> Answer:
+    def ask(self, case: Case, feeds: Feeds | None = None, *, pace: Pace = "usual") -> Answer:
         key = hashlib.blake2b(case.serialized + msgspec.msgpack.encode([case.outputs, feeds])).digest()
-        if patiently or (answer := self._answers.get(key)) is None:
+        if pace == "patient" or (answer := self._answers.get(key)) is None:
             self.requests += 1
-            self._answers[key] = answer = self._target.ask(case, feeds, patiently=patiently)
+            self._answers[key] = answer = self._target.ask(case, feeds, pace=pace)
         return answer
 
     def restart(self, *, cold: bool = False) -> None:

@@ -12,7 +12,7 @@ import msgspec
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.targets import DEFAULT_TIMEOUT, protocol
-from shapesmith.properties.targets.importer import Feeds
+from shapesmith.properties.targets.importer import Feeds, Pace
 from shapesmith.properties.targets.process import Died, Process
 from shapesmith.properties.targets.protocol import Answer, Greeting, Handshake, Request
 from shapesmith.properties.targets.specs import resolve
@@ -64,30 +64,27 @@ class Target:
         if cold or not (self._process and self._process.can_fork and 0 < self._forks < MOST_FORKS):
             self._stop()
 
-    def ask(self, case: Case, feeds: Feeds | None = None, *, patiently: bool = False) -> Answer:
-        """Raises UsageError if the target breaks the protocol or cannot be restarted.
-
-        Once it has hung, its usual pace sets the wait. Only a timeout when asked `patiently` is for certain.
-        """
+    def ask(self, case: Case, feeds: Feeds | None = None, *, pace: Pace = "usual") -> Answer:
+        """Raises UsageError if the target breaks the protocol or cannot be restarted."""
         if self._served >= RECYCLE_REQUESTS and time.monotonic() >= self._recycle_time and feeds is None:
             self.close()
         if self._served == self._safe_requests:
             self.restart()
         earlier = list(self._history) if self._is_serving else []
-        answer = self._ask_once(
-            case, feeds, self._usual_wait() if self._has_hung and not patiently else self.timeout
-        )
+        is_brief = pace == "hasty" or (pace == "usual" and self._has_hung)
+        answer = self._ask_once(case, feeds, self._usual_wait() if is_brief else self.timeout)
         is_first_hang = answer.kind == "timeout" and not self._has_hung
         if self._is_serving or not (earlier or is_first_hang):
             return answer
         # An earlier graph may have damaged that process, and a busy machine can stall anybody once.
-        again = self._ask_once(
-            case, feeds, self._usual_wait() if answer.kind == "timeout" and not patiently else self.timeout
-        )
+        is_brief |= answer.kind == "timeout" and pace != "patient"
+        again = self._ask_once(case, feeds, self._usual_wait() if is_brief else self.timeout)
         if not self._is_serving:
             self._has_hung |= again.kind == "timeout"
             return answer if answer.kind == again.kind == "timeout" else again
-        return self._reenacted([*earlier, (case, feeds)]) or again.but(is_second_try=True)
+        return (pace != "hasty" and self._reenacted([*earlier, (case, feeds)])) or again.but(
+            is_second_try=True
+        )
 
     def _reenacted(self, requests: Sequence[Asked]) -> Answer | None:
         """The death or the hang of a new process that is asked the last of these, the fewest first."""
@@ -142,9 +139,10 @@ class Target:
     def _written(self, graph: bytes, folder: Path) -> Path:
         """One graph has one path, so that a target can keep it loaded from one request to the next."""
         path = folder / f"{hashlib.blake2b(graph, digest_size=8).hexdigest()}.pb"
-        if self._graph_file not in (None, path):
-            self._graph_file.unlink(missing_ok=True)
-        path.write_bytes(graph)
+        if self._graph_file != path or not path.exists():
+            if self._graph_file:
+                self._graph_file.unlink(missing_ok=True)
+            path.write_bytes(graph)
         self._graph_file = path
         return path
 

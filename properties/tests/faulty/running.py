@@ -171,7 +171,7 @@ class InProcess:
     def restart(self, *, cold=False):
         pass
 
-    def ask(self, case, feeds=None, *, patiently=False):
+    def ask(self, case, feeds=None, *, pace="usual"):
         graph, outputs = case.serialized, case.outputs
         if feeds is None:
             return fault.answer(graph)
