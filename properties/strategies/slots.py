@@ -32,6 +32,8 @@ TRIES = 8
 # Idioms and motifs come in rounds. The first has each idiom as it was recorded, and the others vary them.
 ROUNDS_PER_WEIGHT, ROUNDS_PER_EXAMPLE, MOST_ROUNDS = 0.08, 1 / 80, 3
 MOTIFS_A_ROUND, COMPOSITE_RARITY = 8, 6
+# A line has more ways to be varied than a run of three ops has.
+TURNS_OF_A_LINE = 4
 TAKEN_IN_TURN = sorted(feature for feature, rarity in RARITY.items() if rarity > 1)
 
 
@@ -120,7 +122,8 @@ class Slots:
         """One for each line of the front ends, and for each run of three ops, from any trace that has it."""
         for name, traces in repertoire(self._everything.ops).choices():
             chooser = random.Random(f"{self.seed} {name}")
-            for number in range(int(rounds + chooser.random())):
+            turns = 1 if traces[0].places or not traces[0].idiom.is_short else TURNS_OF_A_LINE
+            for number in range(int(turns * rounds + chooser.random())):
                 order = chooser.sample(traces, min(len(traces), TRIES))
                 size = composite_size(chooser) if number else 0
                 if any(excerpt.ops <= self.scope.ops for excerpt in order):

@@ -43,7 +43,10 @@ BUGS = {
     "NCHW pool is [1,1,4,1]": (nchw_pool(1, 2), {"mnn": [1, 1, 4, 2]}),
     "dilated is [1,1,1,1]": (DILATED, {"opencv": [1, 2, 1, 1]}),
     "mean is [1,1,1]": (one("Mean", [1, 2, 3], [1, 2], keep_dims=True), {"opencv": [1, 2, 1]}),
-    "squeeze needs no axes": (one("Squeeze", [1, 2, 3], squeeze_dims=[]), {"opencv": "killed by SIGSEGV"}),
+    "squeeze needs no axes": (
+        one("Squeeze", [1, 2, 3], squeeze_dims=[]),
+        {"opencv": "killed by SIGSEGV: in load"},
+    ),
     "reshape is [0,2]": (one("Reshape", [2, 0], [0, 2]), {"tf2onnx": [2, 2]}),
     "product has any rank": (one("Mul", None, "z").feed("z", [2]), {"tf2onnx": [2]}),
     "squeeze is [2]": (one("Squeeze", [2, None], squeeze_dims=[1]), {"coremltools": [2, None]}),

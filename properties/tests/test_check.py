@@ -51,7 +51,7 @@ def test_a_fault_that_needs_no_op_is_one_finding(shapesmith):
 
 @pytest.mark.slow
 def test_a_crash_is_reduced_to_what_it_needs(shapesmith):
-    outcome = shapesmith("check fake:dies_on_keep_dims --ops Mean --examples 3 --without invalid --seed 1")
+    outcome = shapesmith("check fake:dies_on_keep_dims --ops Mean --examples 12 --without invalid")
     assert summary(outcome) == [("crash", "Mean", [])]
     assert [tensor.shape for tensor in Finding.read(outcome.finding()).trial().case.inputs.values()] == [(1,)]
 

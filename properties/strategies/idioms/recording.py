@@ -18,6 +18,7 @@ RECORDING = "idioms.jsonl"
 Edge = tuple[int, int]
 # Three ops, each of which takes the one before.
 OpRun = tuple[str, ...]
+MOST_OPS_OF_A_SHORT_IDIOM = 16
 
 
 class Formula(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -103,6 +104,10 @@ class Idiom(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         if self.has_control_flow:
             return self.ops
         return [op for place in self.folded if (op := self.nodes[place].op) != "Identity"]
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.needed_ops) <= MOST_OPS_OF_A_SHORT_IDIOM and not self.has_control_flow
 
     def with_parameters(self, places: Iterable[int]) -> set[int]:
         """With the nodes that compute what a new source cannot stand for."""

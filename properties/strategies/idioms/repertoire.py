@@ -11,8 +11,7 @@ from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.idioms.recording import Idiom, OpRun, idioms
 
-# An idiom of more ops, or with control flow, is seldom drawn whole. It costs as much as many short ones.
-SHORT = 16
+# A long idiom is seldom drawn whole. It costs as much as many short ones.
 LONG_RARITY = 20
 # About what a run costs as a case of its own.
 OPS_A_NEW_RUN = 6
@@ -45,7 +44,7 @@ class Repertoire:
             if idiom.needed_ops and ops.issuperset(idiom.needed_ops):
                 self.whole.append(idiom)
         self.runs = sorted(self._holders)
-        self.short = [i for i in self.whole if len(i.needed_ops) <= SHORT and not i.has_control_flow]
+        self.short = [idiom for idiom in self.whole if idiom.is_short]
 
     def __len__(self) -> int:
         return len(self.whole) + len(self.runs)

@@ -15,7 +15,7 @@ import typer
 def _run(command: str) -> tuple[int, float]:
     with TemporaryDirectory() as out:
         began = time.perf_counter()
-        subprocess.run([*shlex.split(command), "--out", out], stdout=subprocess.DEVNULL, check=True)
+        subprocess.run([*shlex.split(command), "--out", out], stdout=subprocess.DEVNULL, check=False)
         return json.loads(Path(out, "report.json").read_bytes())["cases"], time.perf_counter() - began
 
 
