@@ -119,9 +119,9 @@ class Running(Execution):
             return output
         result = np.asarray(output)
         given = [np.ravel(self.tensors[name]) for name in inputs if self.tensors[name].dtype == output.dtype]
-        if np.isin(
-            result.ravel()[:: 1 + result.size // 256], np.concatenate([[0], *given]).astype(result.dtype)
-        ).all():
+        sample = result.ravel()[:: 1 + result.size // 256]
+        limits = [0, np.finfo(result.dtype).min, np.finfo(result.dtype).max]  # as for an empty segment
+        if (np.isin(sample, np.concatenate([limits, *given]).astype(result.dtype)) | np.isnan(sample)).all():
             return output
         if self.rounding == "half":
             return tf.constant(result.astype(np.float16).astype(result.dtype))
