@@ -22,7 +22,7 @@ from shapesmith.properties.oracle.unsettled import Watched
 NOISE: dict[Rounding, float] = {"none": 0, "once": 2**-17, "curve": 2**-13, "sums": 2**-12, "table": 2**-9}
 # Twice the last place of the dtypes that are narrower than float32, and what they may flush to 0.
 NARROW_NOISE = {"float16": 2**-9, "bfloat16": 2**-6}
-SMALLEST_HALF, LARGEST_FLOAT32 = 2**-14, 3e38
+SMALLEST_HALF, LARGEST_FLOAT32, LAST_PLACES = 2**-14, 3e38, 2**-22
 REAL = {number for number, name in graphdef.DTYPE_NAMES.items() if "float" in name or "complex" in name}
 
 
@@ -78,7 +78,11 @@ class Noisy(Execution):
         if any(tensor.dtype.is_quantized for tensor in operands + plain) and known.rounding != "none":
             stepped = [self._off_by_a_step(operand) for operand in operands]
             result, *ranges = map(self._off_by_a_step, kernels.run(node, stepped))
-            return [self._off(result, "sums", 0), *ranges]
+            # A dequantised number is a difference, and only as exact as the ends of its range.
+            ends = [
+                float(np.abs(operand._numpy()).max(initial=0)) for operand in operands if _is_real(operand)
+            ]
+            return [self._off(result, "sums", max([0, *ends]) * LAST_PLACES / NOISE["sums"]), *ranges]
         if known.rounding != "none" and any(map(_is_real, operands + plain)):
             return self._inexactly(node, operands, plain)
         is_undisturbed = all(self.tensors[name] is self._plain[name] for name in inputs)

@@ -11,6 +11,10 @@ from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.judging.mismatch import mismatch
 from shapesmith.properties.oracle.questions import Question
+from shapesmith.properties.strategies.draft import COMPANY, Scope
+from shapesmith.properties.strategies.graphs import CaseSpec
+from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.tests.sketch import c, case_of, op, x
 
 
@@ -189,3 +193,15 @@ def test_stand_ins_for_missing_kernels_give_the_right_numbers(oracle, name, stri
     (result,) = found.results.values()
     expected = BY_DEFINITION[name](windows(image, (2, 3), strides, dilations)).transpose(order)
     np.testing.assert_allclose(result.numpy(), expected, atol=1e-5)
+
+
+def test_a_dequantised_product_is_only_as_exact_as_its_range(oracle):
+    """TensorFlow adds the steps to the lower end, in float32. An exact importer gives another number."""
+    scope = Scope(frozenset(RECIPES), frozenset(RECIPES)).of("QuantizedMul")
+    spec, margins = CaseSpec(("QuantizedMul",), features=frozenset([COMPANY])), []
+    for case in (CaseSeed(scope, spec, str(seed)).case() for seed in range(20)):
+        (product,) = (node.name for node in case.graph_def.node if node.op == "QuantizedMul")
+        numbers = oracle.remembered(Question(case, {}, numbers="thorough")).numbers
+        for allowed in numbers.tolerances.values():
+            margins.append(allowed.numpy().min() / np.spacing(numbers.operands[f"{product}:2"].numpy()))
+    assert min(margins) > 2

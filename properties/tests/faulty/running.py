@@ -33,6 +33,7 @@ ULPS = 4
 EXACT = [
     "Const",
     "Cast",
+    "Bitcast",
     "Floor",
     "Ceil",
     "Round",
