@@ -34,11 +34,12 @@ def bound(result: Elements, noisy: list[Elements], is_shaky: bool) -> float:
     """What holds of all elements, even where rounding decides. Infinite if nothing does.
 
     After a step, such as a threshold, noise may not have met the worst jump. The result `is_shaky`, and only
-    its order of magnitude holds.
+    its order of magnitude holds. So it is where noise has led out of an op's domain.
     """
     if result.dtype.kind not in "fc":
         return np.inf
-    furthest = float(_furthest(result, noisy).max())
+    moved = _furthest(result, noisy)
+    furthest, is_shaky = float(moved[np.isfinite(moved)].max(initial=0)), is_shaky or np.isinf(moved).any()
     found = MARGIN * max(furthest, is_shaky * float(np.abs(result).max()))
     return found if found > 0 else np.inf
 

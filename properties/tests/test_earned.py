@@ -122,11 +122,13 @@ def test_a_finding_without_tolerances_for_half_precision_is_not_fixed_by_it(shap
         "import numpy as np\n"
         "HANDSHAKE = {'runs': True, 'precision': 'half'}\n"
         "def answer(request):\n"
-        "    if 'feeds' in request: return {'results': {'lrn:0': np.full([1, 1, 1, 6], np.nan)}}\n"
-        "    return {'tensors': {'lrn:0': {'shape': [1, 1, 1, 6]}}}\n"
+        "    (tensor,), (name,) = request['inputs'].values(), request['outputs']\n"
+        "    if 'feeds' in request: return {'results': {name: np.full(tensor['shape'], np.nan)}}\n"
+        "    return {'tensors': {name: tensor}}\n"
     )
     stored = Path(__file__).parents[2] / "fixtures/stored/format_2"
-    assert shapesmith(f"replay {stored} py:half:answer").status == 1
+    outcome = shapesmith(f"replay {stored} py:half:answer")
+    assert (outcome.status, "nothing that can be compared" in outcome.text) == (1, True)
 
 
 @pytest.mark.slow

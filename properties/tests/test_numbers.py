@@ -205,3 +205,13 @@ def test_a_dequantised_product_is_only_as_exact_as_its_range(oracle):
         for allowed in numbers.tolerances.values():
             margins.append(allowed.numpy().min() / np.spacing(numbers.operands[f"{product}:2"].numpy()))
     assert min(margins) > 2
+
+
+def test_a_models_result_is_bounded_even_if_noise_takes_a_root_of_a_negative_number(oracle):
+    quiet = op("Mul", x([64, 2]), c([[1]] * 32 + [[1e-4]] * 32, "float32"))
+    case = case_of(op("Sum", op("Sqrt", op("Sum", op("Square", quiet), c(1))), c(0)))
+    numbers = oracle.remembered(
+        Question(case, {}, numbers="thorough", model_outputs=frozenset(case.outputs))
+    ).numbers
+    (allowed,) = numbers.tolerances.values()
+    assert allowed.numpy() < 1000
