@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import islice
 
 from shapesmith.properties.findings.baseline import Baseline, Entry
 from shapesmith.properties.findings.cause import Cause
@@ -10,12 +11,13 @@ from shapesmith.properties.findings.past import DECLINED, Before, Past, Recalled
 from shapesmith.properties.findings.support import Support
 from shapesmith.properties.findings.triage import Filed, Triage
 from shapesmith.properties.judging.declines import refusal
-from shapesmith.properties.judging.trial import Trial, fails
+from shapesmith.properties.judging.trial import UNASKED, Trial, fails
 from shapesmith.properties.search.needs import fails_alike
 
 # How often a failure must show again to count as a change: in the same process, and after cold starts.
 # More is asked where a known finding might be behind it, and most where that one shows only at times.
 CONFIRMATIONS = {"new": (0, 2), "known": (4, 4), "intermittent": (15, 15)}
+MOST_SURVIVORS, LARGEST_SURVIVOR_BYTES = 40, 4096
 GRAVEST_LAST: list[Before | None] = [None, "untried", "failed", "passed"]
 
 
@@ -32,7 +34,7 @@ class Gate:
         self.notes, self._lost, self._passing = list[str](), list[str](), list[Entry]()
         self._holders = {name: entry.key for entry in baseline.failures for name in entry.cases}
         self._of_entries, self._met = dict[tuple[str, ...], Filed](), set[Filed]()
-        self._regressions = dict[Filed, Filed]()
+        self._regressions, self._survivors = dict[Filed, Filed](), list[Trial]()
 
     def start(self, asks_about: Callable[[Trial], bool]) -> None:
         """Ask again about the known failures, and then about the fixed ones."""
@@ -100,7 +102,20 @@ class Gate:
         self.support.count(trial)
         if self.is_updating and keeps_outcome and (now := outcome(trial, self.strict)):
             self.outcomes[label(trial.case)] = now, filed
+            if not filed and len(trial.case.serialized) < LARGEST_SURVIVOR_BYTES:
+                self._survivors.append(Trial(trial.case, trial.truth.to_store(), UNASKED))
         return filed
+
+    def try_survivors_again(self) -> None:
+        """Bad memory access kills some processes and not others. A case must not count as passed by luck."""
+        judge = self.triage.judge
+        for filed in (one for one in self.triage.filed if one.finding.answer.message.startswith("killed by")):
+            cause = filed.causes[0]
+            alike = (one for one in self._survivors if cause.explains(Cause.of(one.case, cause.symptom)))
+            for survivor in islice(alike, MOST_SURVIVORS):
+                judge.target.restart()
+                if (trial := judge.again(survivor)).verdict == "crash":
+                    self.outcomes[label(trial.case)] = outcome(trial, self.strict) or "", filed
 
     def _filed(self, failure: Trial, then: Recalled) -> Filed | None:
         if then.is_alike and (holder := self._of_entries.get(self._holders.get(label(failure.case), ()))):

@@ -167,6 +167,7 @@ class Run:
         if self.remarks.problems or self.plan.lack_of_any_evidence(self.tally):
             self.remarks.notes.append("The baseline is left as it was.")
             return
+        self.gate.try_survivors_again()
         with locked(path.parent):
             old = self._read_baseline()
             is_reseeded = source and source.kind == "planned" and (old.seed is None or not self.settings.ops)
