@@ -27,7 +27,8 @@ class Subscript:
         """A range or an index."""
         return not self.masks & {"ellipsis_mask", "new_axis_mask"}
 
-    def classes(self) -> Iterator[str]:
+    def classes(self) -> Iterator[tuple[str, str]]:
+        """Each is the name of an operand, and a kind of trait."""
         if not self.is_plain:
             return
         is_index, (size,) = "shrink_axis_mask" in self.masks, self.dims
@@ -35,15 +36,15 @@ class Subscript:
         for name, bound in bounds.items():
             if f"{name}_mask" not in self.masks:
                 if bound < 0:
-                    yield f"{name} negative"
+                    yield name, "negative"
                 if not -size <= bound <= size:
-                    yield f"{name} out of range"
+                    yield name, "out of range"
         if self.stride < 1:
-            yield "strides negative" if self.stride else "strides zero"
+            yield "strides", "negative" if self.stride else "zero"
         if abs(self.stride) > 1:
-            yield "strides above one"
+            yield "strides", "above one"
         if not self.masks and (self.wrapped(self.end) - self.wrapped(self.begin)) * self.stride < 0:
-            yield "bounds reversed"
+            yield "bounds", "reversed"
 
     def wrapped(self, bound: int) -> int:
         return bound + self.dims[0] if bound < 0 else bound

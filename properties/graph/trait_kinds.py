@@ -146,7 +146,9 @@ KINDS = {
     "above two": Kind(without="with two inputs"),
     "negative": Kind(without="without a negative number in {name}"),
     "zero": Kind(without="without a zero in {name}"),
-    "subscript": Kind(without='without "{name}"'),
+    "out of range": Kind(without="with {name} in range"),
+    "above one": Kind(without="with {name} of 1"),
+    "reversed": Kind(without="with its {name} in the order of its stride"),
     # What was done to make the graph invalid.
     "defect": Kind(without="without the defect"),
 }

@@ -31,7 +31,7 @@ class Trait(NamedTuple):
         return KINDS[self.kind]
 
     def within_its_op(self) -> str:
-        if self.kind in ("attribute", "subscript"):
+        if self.kind == "attribute":
             return f"{self.name}{self.value and '='}{self.value}"
         return f"{self.name} {self.kind}" if self.op else f"{self.kind} {self.name}".strip()
 
@@ -88,7 +88,7 @@ def _attr_traits(node: NodeDef) -> Iterator[Trait]:
 
 def _operand_classes(case: Case, node: NodeDef) -> Iterator[Trait]:
     if sliced := subscripts_of(case, node):
-        yield from (Trait("subscript", node.op, name) for one in sliced[0] for name in one.classes())
+        yield from (Trait(kind, node.op, name) for one in sliced[0] for name, kind in one.classes())
         return
     for arg, name in case.operands[node.name]:
         values = values_of(case, name) if arg.is_parameter else None

@@ -39,7 +39,10 @@ def bound(result: Elements, noisy: list[Elements], is_shaky: bool) -> float:
     if result.dtype.kind not in "fc":
         return np.inf
     moved = _furthest(result, noisy)
-    furthest, is_shaky = float(moved[np.isfinite(moved)].max(initial=0)), is_shaky or np.isinf(moved).any()
+    furthest, is_shaky = (
+        float(moved[np.isfinite(moved)].max(initial=0)),
+        is_shaky or bool(np.isinf(moved).any()),
+    )
     found = MARGIN * max(furthest, is_shaky * float(np.abs(result).max()))
     return found if found > 0 else np.inf
 

@@ -65,7 +65,7 @@ def refuses_unknown_dims(request):
 
 def dies_on_tanh_unless_lucky(request):
     """What it reads past its buffer is harmless in one request, while the file `lucky` is there."""
-    if nodes(request, "Tanh"):
+    if nodes(request, "Tanh") and any(None in (one["shape"] or ()) for one in request["inputs"].values()):
         if Path("lucky").exists():
             Path("lucky").unlink()
         elif "feeds" not in request:

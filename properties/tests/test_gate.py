@@ -161,7 +161,7 @@ def test_an_interrupted_run_reports_no_hang_that_it_has_not_waited_out(command, 
 
 @pytest.mark.slow
 def test_a_case_that_survives_a_known_death_by_luck_is_not_written_down_as_passed(shapesmith):
-    line = f"check {MOODY}dies_on_tanh_unless_lucky --ops Tanh,Relu --examples 6 --without values"
+    line = f"check {MOODY}dies_on_tanh_unless_lucky --ops Tanh,Relu --examples 16 --without values"
     Path("lucky").touch()
     assert shapesmith(f"{line} {WRITE}").status == 0
     assert shapesmith(f"{line} {KNOWN}").status == 0
