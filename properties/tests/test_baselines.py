@@ -36,6 +36,7 @@ def test_second_faults_are_caught_and_first_ones_stay_known(shapesmith):
     assert shapesmith(f"check {PLANTED}:first {line} {KNOWN} --seed 1").status == 0
 
 
+@pytest.mark.slow
 def test_a_case_that_passed_before_fails_the_run_whatever_it_reduces_to(shapesmith):
     line = "--ops Transpose --examples 24 --without invalid,dynamic"
     assert shapesmith(f"check {PLANTED}:first {line} {WRITE}").status == 0
@@ -50,7 +51,7 @@ def test_another_crash_on_a_known_graph_is_new(shapesmith):
     assert shapesmith(f"check fake:crashes_otherwise_on_new_axes {line} {KNOWN}").status == 1
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_lost_support_fails_the_run_and_is_named(shapesmith, seed):
     line = "--ops MaxPool --examples 50 --without invalid"
     assert shapesmith(f"check fake:faithful {line} {WRITE}").status == 0

@@ -103,6 +103,7 @@ def test_a_known_intermittent_bug_passes_and_a_new_or_a_steady_one_does_not(shap
     )
 
 
+@pytest.mark.slow
 def test_against_passes_what_fails_alike_and_fails_what_is_worse(shapesmith):
     line, old = f"{SLICES} --against", "py:shapesmith.properties.tests.targets:one_slicing_bug"
     same = shapesmith(f"check fake:one_slicing_bug {line} {old}")
@@ -134,6 +135,7 @@ def test_against_catches_every_second_fault(shapesmith):
     assert {one["op"] for one in outcome.report["findings"] if one["before"] == "passed"} == set(PAIRS)
 
 
+@pytest.mark.slow
 def test_a_limit_that_takes_much_of_a_first_run_is_named_with_its_line(shapesmith):
     outcome = shapesmith(f"check {MOODY}refuses_unknown_dims --examples 24 --without values")
     assert '"without": ["unknown-dim"]' in outcome.text

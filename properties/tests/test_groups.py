@@ -62,6 +62,7 @@ def test_a_failure_that_needs_listed_values_says_so(shapesmith):
     assert "with the values of a Const in tensor_content" in outcome.report["findings"][0]["needs"]
 
 
+@pytest.mark.slow
 def test_one_spelling_with_one_short_complaint_is_one_group(shapesmith):
     outcome = shapesmith(
         f"check {TARGETS}:needs_every_attr --ops AvgPool,BiasAdd --examples 60 --without invalid"

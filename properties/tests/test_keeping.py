@@ -24,19 +24,15 @@ WRITE = f"{KNOWN} --update-baseline"
 SECRETS = [[1234.5, 0.7071, 0.5772], [0.6931, 0.9159, 0.3679]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "narrow",
     [
         "--ops Relu --examples 12",
-        *(
-            pytest.param(flags, marks=pytest.mark.slow)
-            for flags in (
-                "--examples 1",
-                "--examples 12 --time 0s",
-                "--examples 12 --without values",
-                "--model model.pb",
-            )
-        ),
+        "--examples 1",
+        "--examples 12 --time 0s",
+        "--examples 12 --without values",
+        "--model model.pb",
     ],
 )
 def test_a_narrow_update_forgets_nothing(shapesmith, tmp_path, narrow):

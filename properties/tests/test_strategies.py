@@ -46,6 +46,7 @@ def features_seen(without):
     return seen
 
 
+@pytest.mark.slow
 def test_features_that_are_left_out_are_gone_and_the_others_stay():
     half = set(random.Random(0).sample(sorted(FEATURES), len(FEATURES) // 2))
     for without in (half, set(FEATURES) - half):
