@@ -38,7 +38,7 @@ def revisit(
     now = judge.again(stored, pace="usual" if was.verdict == "timeout" and judge.oracle else "patient")
     if is_same(now):
         return Revisit("same", now, is_intermittent)
-    times = max(REPEATS_OF_AN_INTERMITTENT, stored.answer.after) if is_intermittent else REPEATS
+    times = REPEATS_OF_AN_INTERMITTENT if is_intermittent else REPEATS
     if now.verdict != "timeout" and (
         later := next(filter(is_same, judge.repeats(stored, times, cold)), None)
     ):

@@ -7,9 +7,12 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from msgspec.structs import astuple
+
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.judging.trial import ALWAYS_FAILING, PASSED_OVER, UNASKED, Trial
 from shapesmith.properties.oracle.client import NoTruth, Oracle
@@ -77,8 +80,12 @@ class Judge:
 
     def again(self, trial: Trial, *, pace: Pace = "usual") -> Trial:
         """A new answer from the target, judged by the truth that the trial has."""
-        if trial.is_second_run:
+        if trial.is_second_run or trial.answer.deadly:
             self.target.restart()
+        for graph, outputs, feeds in map(astuple, trial.answer.deadly):
+            answer = self.target.ask(Case(GraphDef.FromString(graph), {}, outputs), feeds, pace=pace)
+            if answer.after or answer.is_second_try:
+                return trial
         asked = self._answered(Trial(trial.case, self._fair(trial.truth), UNASKED), pace)
         question = self.oracle and self._closer_look(asked, self._question(trial.case))
         return self._amended(asked, self.oracle.remembered(question)) if self.oracle and question else asked

@@ -72,6 +72,14 @@ class Reply(msgspec.Struct, frozen=True):
             raise ValueError(f"Expected exactly one of {', '.join(f'`{kind}`' for kind in KINDS)}")
 
 
+class Asked(msgspec.Struct, frozen=True):
+    """A request as it is stored. `graph` is a binary GraphDef."""
+
+    graph: bytes
+    outputs: tuple[str, ...]
+    feeds: dict[str, Array] | None
+
+
 class Answer(msgspec.Struct, frozen=True):
     """What came of asking a target. `chatter` is the tail of all else that it printed meanwhile.
 
@@ -79,7 +87,7 @@ class Answer(msgspec.Struct, frozen=True):
     `declined` changes nothing else. `earlier_draws` are the random results of the run before.
 
     A process may die or hang on a graph that a new one answers. If that happens again `after` the same
-    number of requests, it is the answer. If not, the new process's answer `is_second_try`.
+    requests, it is the answer, and `deadly` has them all. If not, the new process's answer `is_second_try`.
     """
 
     kind: Literal["tensors", "rejected", "unsupported", "crash", "timeout"]
@@ -91,6 +99,7 @@ class Answer(msgspec.Struct, frozen=True):
     declined: str | None = None
     earlier_draws: dict[str, Array] = {}
     after: int = 0
+    deadly: list[Asked] = []
     is_second_try: bool = False
 
     def but(self, **changes: Any) -> "Answer":

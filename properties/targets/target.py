@@ -14,7 +14,7 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.targets import DEFAULT_TIMEOUT, protocol
 from shapesmith.properties.targets.importer import Feeds, Pace
 from shapesmith.properties.targets.process import Died, Process
-from shapesmith.properties.targets.protocol import Answer, Greeting, Handshake, Request
+from shapesmith.properties.targets.protocol import Answer, Asked, Greeting, Handshake, Request
 from shapesmith.properties.targets.specs import resolve
 
 # A process is replaced, to bound its leaks, once it has served this many requests and has
@@ -29,7 +29,7 @@ PATIENCE, SHORTEST_WAIT_SECONDS = 10, 0.5
 REENACTED = (1, 4, 16, 64, 256)
 MOST_REENACTMENTS = 8
 
-Asked = tuple[Case, Feeds | None]
+Sent = tuple[Case, Feeds | None]
 
 
 class Target:
@@ -44,7 +44,7 @@ class Target:
         self._process: Process | None = None
         self._is_serving, self._wants_forks, self._forks = False, False, 0
         self._graph_file: Path | None = None
-        self._history = deque[Asked](maxlen=REENACTED[-1])
+        self._history = deque[Sent](maxlen=REENACTED[-1])
         self._start()
 
     def __enter__(self) -> Self:
@@ -86,7 +86,7 @@ class Target:
             is_second_try=True
         )
 
-    def _reenacted(self, requests: Sequence[Asked]) -> Answer | None:
+    def _reenacted(self, requests: Sequence[Sent]) -> Answer | None:
         """The death or the hang of a new process that is asked the last of these, the fewest first."""
         self._reenactments += 1
         counts = sorted({min(count, len(requests) - 1) for count in REENACTED} - {0})
@@ -98,7 +98,9 @@ class Target:
                     if answer.kind == "timeout":  # The rest of the run must not be spent waiting.
                         self._safe_requests = served if self._hung_after == served else None
                         self._has_hung, self._hung_after = True, served
-                    return answer.but(after=served)
+                    sent = requests[-count - 1 :][: served + 1]
+                    deadly = [Asked(case.serialized, tuple(case.outputs), feeds) for case, feeds in sent]
+                    return answer.but(after=served, deadly=deadly)
         return None
 
     def _usual_wait(self) -> float:

@@ -71,3 +71,12 @@ def dies_on_tanh_unless_lucky(request):
         elif "feeds" not in request:
             os.abort()
     return right(request)
+
+
+def dies_after_a_tanh(request):
+    """A Tanh damages the process, and only a graph without one trips over that."""
+    if nodes(request, "Tanh"):
+        _first_results["damaged"] = True
+    elif _first_results:
+        os.abort()
+    return right(request)

@@ -167,3 +167,13 @@ def test_a_case_that_survives_a_known_death_by_luck_is_not_written_down_as_passe
     Path("lucky").touch()
     assert shapesmith(f"{line} {WRITE}").status == 0
     assert shapesmith(f"{line} {KNOWN}").status == 0
+
+
+@pytest.mark.slow
+def test_a_death_after_other_graphs_is_replayed_with_them(shapesmith):
+    target, line = f"{MOODY}dies_after_a_tanh", "--ops Tanh,Relu --examples 4 --without values"
+    out = shapesmith(f"check {target} {line}").out
+    assert [shapesmith(f"replay {out} {one}").status for one in (target, f"{MOODY}right")] == [1, 0]
+    assert [
+        shapesmith(f"check {target} {line} --against {one}").status for one in (target, f"{MOODY}right")
+    ] == [0, 1]
