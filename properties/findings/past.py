@@ -54,7 +54,7 @@ def outcome(trial: Trial, strict: bool) -> str | None:
 
 def recall(past: Past, trial: Trial, strict: bool) -> Recalled:
     """For a trial that fails or is declined."""
-    then, is_of_the_run = past.outcome(trial), trial.answer.ran or trial.answer.declined is not None
+    then, is_of_the_run = past.outcome(trial), trial.answer.was_asked_to_run
     if then == PASSED or (then in (SHAPES_PASSED, RUN_DECLINED) and not is_of_the_run):
         return Recalled("passed")
     before: Before = "untried" if then in (None, DECLINED, SHAPES_PASSED, RUN_DECLINED) else "failed"

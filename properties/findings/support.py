@@ -28,7 +28,7 @@ class Support:
             op, answer = trial.case.ops[0], trial.answer
             forms = (trait.within_its_op() for trait in traits(trial.case))
             (self._declined if answer.kind == "unsupported" else self._answered)[op].update(forms)
-            if answer.ran or answer.declined is not None:
+            if answer.was_asked_to_run:
                 (self._answered if answer.ran else self._declined)[op]["values"] += 1
 
     def lose(self, trial: Trial) -> None:

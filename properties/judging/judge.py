@@ -109,7 +109,7 @@ class Judge:
         Without `like`, it is asked for the shapes of a valid graph.
         """
         assert self.oracle
-        ran = like if like and (like.answer.ran or like.answer.declined is not None) else None
+        ran = like if like and like.answer.was_asked_to_run else None
         question = self._question(case)._replace(twice=bool(ran and ran.is_second_run))
         question = question if ran else question._replace(numbers=None)
         if any(facts(op).kind == "loop" for op in case.ops):

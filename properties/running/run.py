@@ -137,7 +137,7 @@ class Run:
         if trial.answer == PASSED_OVER or (is_generated and self.hangs().cover(trial.case)):
             self.tally.passed_over += 1
             return None
-        self.triage.requests["cases"] += 1 + (trial.answer.ran or trial.answer.declined is not None)
+        self.triage.requests["cases"] += 1 + trial.answer.was_asked_to_run
         if not (filed := self._finding_of(trial)) and trial.verdict == "timeout":
             filed = self._finding_of(trial := self.judge.again(trial, pace="patient"))
         if filed:

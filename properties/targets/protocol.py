@@ -102,6 +102,10 @@ class Answer(msgspec.Struct, frozen=True):
     deadly: list[Asked] = []
     is_second_try: bool = False
 
+    @property
+    def was_asked_to_run(self) -> bool:
+        return self.ran or self.declined is not None
+
     def but(self, **changes: Any) -> "Answer":
         return msgspec.structs.replace(self, **changes)
 
