@@ -9,6 +9,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     option = parser.getgroup("shapesmith").addoption
     option("--shapesmith-target", metavar="TARGET", help="Run the properties on this target.")
     option("--shapesmith-python", metavar="PATH", help="The interpreter that runs a Python target.")
+    option("--shapesmith-option", metavar="KEY=VALUE", action="append", help="A setting of the target.")
     option("--shapesmith-timeout", metavar="SECONDS", type=float, help="How long one graph may take.")
     option("--shapesmith-without", metavar="FEATURE,...", default="", help="Leave these features out.")
     option("--shapesmith-baseline", metavar="FILE", type=Path, help="Known failures.")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.triage import Filed
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.graph.text import names
+from shapesmith.properties.graph.text import key_values, names
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.reports import sentences
 from shapesmith.properties.running.run import Run
@@ -37,7 +37,12 @@ class Suite(Run):
         target: Importer = InProcessReference()
         if spec := option("target"):
             target = stack.enter_context(
-                Target(spec, timeout=option("timeout") or DEFAULT_TIMEOUT, python=option("python"))
+                Target(
+                    spec,
+                    timeout=option("timeout") or DEFAULT_TIMEOUT,
+                    python=option("python"),
+                    options=key_values(option("option")),
+                )
             )
         without = tuple(names([option("without") or ""]))
         super().__init__(

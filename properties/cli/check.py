@@ -9,7 +9,7 @@ import typer
 
 from shapesmith.properties.cli import options
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.graph.text import names
+from shapesmith.properties.graph.text import key_values, names
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 
 
@@ -29,6 +29,7 @@ def check(
     against_python: options.AgainstPython = None,
     out: options.Out = options.DEFAULT_OUT,
     python: options.Python = None,
+    option: options.Option = None,
     recorded: Annotated[
         bool, typer.Option("--recorded", help="Use the recorded cases, not TensorFlow.")
     ] = False,
@@ -99,6 +100,7 @@ def check(
         settings = Settings(
             target=target,
             python=python,
+            options=key_values(option),
             timeout=timeout,
             ops=tuple(names(ops)),
             without=tuple(names(without)),

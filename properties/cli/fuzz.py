@@ -7,7 +7,7 @@ import typer
 
 from shapesmith.properties.cli import options
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.graph.text import names
+from shapesmith.properties.graph.text import key_values, names
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 
 
@@ -32,6 +32,7 @@ def fuzz(
     against_python: options.AgainstPython = None,
     out: options.Out = options.DEFAULT_OUT,
     python: options.Python = None,
+    option: options.Option = None,
     table: options.Table = False,
     half_precision: options.HalfPrecision = False,
 ) -> None:
@@ -54,6 +55,7 @@ def fuzz(
     settings = Settings(
         target=target,
         python=python,
+        options=key_values(option),
         timeout=timeout,
         ops=tuple(names(ops)),
         without=tuple(names(without)),

@@ -52,6 +52,9 @@ Table = Annotated[bool, typer.Option("--table", help="Print the verdicts of ever
 Python = Annotated[
     str | None, typer.Option(metavar="PATH", help="The interpreter that runs a Python target.")
 ]
+Option = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of the target, such as opset=18.")
+]
 
 
 def seconds(duration: str) -> float:

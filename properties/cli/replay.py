@@ -1,12 +1,15 @@
 """`shapesmith replay`: ask a target about findings again."""
 
 import shlex
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from shapesmith.properties.cli import options
+from shapesmith.properties.graph.text import key_values
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 
 OUTCOMES = {
@@ -30,9 +33,10 @@ def replay(
     strict: options.Strict = False,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     python: options.Python = None,
+    option: options.Option = None,
 ) -> None:
     """Say whether findings still fail. TensorFlow is not started."""
-    from shapesmith.properties.findings.fate import revisit
+    from shapesmith.properties.findings.fate import revisit_finding
     from shapesmith.properties.findings.finding import Finding
     from shapesmith.properties.graph import features
     from shapesmith.properties.judging.judge import Judge
@@ -45,22 +49,26 @@ def replay(
     paths, target = _paths_and_target(arguments)
     findings = {folder: Finding.read(folder) for path in paths for folder in findings_in(Path(path))}
     failing = 0
-    with Target(target, timeout=timeout, python=python) as importer:
-        name = importer.handshake.name
-        judge = Judge(importer, without=features.parse(importer.handshake.without))
+    chosen = key_values(option)
+    with ExitStack() as stack:
+
+        @cache
+        def judge_with(**recorded: str) -> Judge:
+            importer = stack.enter_context(
+                Target(target, timeout=timeout, python=python, options=recorded | chosen)
+            )
+            return Judge(importer, without=features.parse(importer.handshake.without))
+
+        usual = judge_with().target.handshake
+        name = usual.name
         for folder, finding in findings.items():
-            stored, is_strict = (
-                finding.trial(),
-                strict or target == "reference" or finding.verdict in STRICTLY_FAILING,
+            # Another importer's options mean nothing to this one.
+            has_other_options = (
+                finding.target == name and not (finding.options | chosen).items() <= usual.options.items()
             )
-            result, trial, _ = revisit(
-                judge,
-                stored,
-                stored.symptom,
-                is_strict,
-                telling=finding.telling,
-                is_intermittent=finding.intermittent,
-            )
+            is_strict = strict or target == "reference" or finding.verdict in STRICTLY_FAILING
+            judge = judge_with(**finding.options) if has_other_options else judge_with()
+            result, trial, _ = revisit_finding(judge, finding, is_strict)
             failing += result != "fixed"
             said, style = (
                 f"{name} {OUTCOMES[result]} ({trial.verdict}).",

@@ -87,7 +87,9 @@ def conduct(
 
 def _run(settings: Settings, oracle: Oracle | None, stack: ExitStack) -> Run:
     def started(spec: str, python: str | None) -> Target:
-        return stack.enter_context(Target(spec, timeout=settings.timeout, python=python))
+        return stack.enter_context(
+            Target(spec, timeout=settings.timeout, python=python, options=settings.options)
+        )
 
     if settings.against and settings.baseline:
         raise UsageError("--against stands in for a baseline, and so does not go with --baseline.")
@@ -111,12 +113,14 @@ def _target_words(settings: Settings) -> list[str]:
     """What starts the same target from another command line."""
     python = ["--python", settings.python] if settings.python else []
     timeout = ["--timeout", f"{settings.timeout:g}"] if settings.timeout != DEFAULT_TIMEOUT else []
-    return [settings.target, *python, *timeout]
+    options = [word for name, value in settings.options.items() for word in ("--option", f"{name}={value}")]
+    return [settings.target, *python, *timeout, *options]
 
 
 def _follow(run: Run, source: Source, save: Callable[[Filed], None]) -> None:
     handshake, without = run.target.handshake, ", ".join(sorted(run.plan.scope.without))
     facts = [source.description, *["strict"] * run.strict, *[f"without {without}"] * bool(without)]
+    facts += [f"{name}={value}" for name, value in handshake.options.items()]
     facts += [f"against {run.rival.handshake.name} {run.rival.handshake.version}"] if run.rival else []
     terminal.say(f"Testing {handshake.name} {handshake.version}: {', '.join(facts)}.", "bold")
     run.start(source)

@@ -4,6 +4,7 @@ import typer
 
 from shapesmith.properties.cli import options
 from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.text import key_values
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 
 
@@ -11,6 +12,7 @@ def smoke(
     target: options.Target = "reference",
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     python: options.Python = None,
+    option: options.Option = None,
 ) -> None:
     """Try an adapter on a few trivial graphs, to spot mixed-up layouts, names and dtypes."""
     from shapesmith.properties.oracle.client import Oracle
@@ -25,7 +27,7 @@ def smoke(
         from shapesmith.properties.strategies.recipes import RECIPES
         from shapesmith.properties.targets.target import Target
 
-        with Target(target, timeout=timeout, python=python) as importer:
+        with Target(target, timeout=timeout, python=python, options=key_values(option)) as importer:
             handshake, problems, evidence = importer.handshake, 0, set[str]()
             say(f"Trying {handshake.name} {handshake.version}.", "bold")
             for op in sorted(set(handshake.ops or ()) - RECIPES.keys()):

@@ -1,5 +1,6 @@
 """A target as it was accepted: what each case came to, the known findings, and the fixed ones."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -79,8 +80,9 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 
 class Baseline(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`outcomes` has the cases that do not fail. `runs`, `precision` and `without` are the handshake's.
+    """`outcomes` has the cases that do not fail.
 
+    `options`, `runs`, `precision` and `without` are the handshake's.
     `answered` and `declined` count the forms of each op. `unnamed_passes` come from format 2.
     """
 
@@ -88,6 +90,7 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     cases: Cases | None = None
     seed: int | None = None
     versions: dict[str, str] = {}
+    options: dict[str, str] = {}
     strict: bool = False
     runs: bool = False
     precision: Literal["single", "half"] | None = None
@@ -103,6 +106,11 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     @classmethod
     def read(cls, path: Path) -> "Baseline":
         return storage.read(path, cls, "baseline", FORMAT, migrations.baseline)
+
+    def other_options(self, in_force: dict[str, str]) -> Iterator[str]:
+        for name, then in self.options.items():
+            if (now := in_force.get(name, then)) != then:
+                yield f"The baseline was written with --option {name}={then}, and this run has {name}={now}."
 
 
 EMPTY = Baseline(evidence=[], failures=[])

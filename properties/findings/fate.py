@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from shapesmith.properties.findings.finding import Example
+from shapesmith.properties.findings.finding import Example, Finding
 from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.symptom import WRONG_DTYPE, Symptom
 from shapesmith.properties.judging.trial import ALWAYS_FAILING, Trial, fails
@@ -51,6 +51,13 @@ def revisit(
     ):
         return Revisit("changed", larger, is_intermittent)
     return Revisit(fate, now, is_intermittent)
+
+
+def revisit_finding(judge: Judge, finding: Finding, strict: bool) -> Revisit:
+    stored = finding.trial()
+    return revisit(
+        judge, stored, stored.symptom, strict, telling=finding.telling, is_intermittent=finding.intermittent
+    )
 
 
 def _fate(stored: Trial, was: Symptom, now: Trial, strict: bool) -> Fate:

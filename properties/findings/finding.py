@@ -58,6 +58,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     target: str
     target_spec: str
     versions: dict[str, str]
+    options: dict[str, str] = {}
     answer: Answer
     case: Record
     telling: Example | None = None
@@ -74,6 +75,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
             target=target.handshake.name,
             target_spec=target.spec,
             versions=versions(target, tensorflow),
+            options=target.handshake.options,
             answer=trial.answer,
             case=Record.of(trial.case, trial.truth),
             **fields,

@@ -1,5 +1,7 @@
 """Text that comes from users, graphs and targets."""
 
+from shapesmith.properties.graph.errors import UsageError
+
 _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *range(127, 160))}
 
 
@@ -11,3 +13,11 @@ def names(flags: list[str] | None) -> list[str]:
 def printable(text: str) -> str:
     """It must not steer a terminal."""
     return text.translate(_ESCAPES)
+
+
+def key_values(flags: list[str] | None) -> dict[str, str]:
+    """Of `--option KEY=VALUE`."""
+    pairs = [flag.partition("=") for flag in flags or ()]
+    for key, sign, value in (pair for pair in pairs if not (pair[0] and pair[1])):
+        raise UsageError(f"Expected an option as KEY=VALUE, such as opset=18, not {key + sign + value!r}.")
+    return {key: value for key, _, value in pairs}

@@ -181,6 +181,12 @@ class Trial:
         return Symptom(self.verdict, frozenset(ways), said)
 
     @property
+    def speaker(self) -> str:
+        """The part of the importer whose answer is judged, if its adapter says."""
+        is_of_the_run = self.answer.kind != "tensors" or self.mismatch or self.tensor in self._misshapen
+        return self.answer.run_by if self.answer.ran and is_of_the_run else self.answer.by
+
+    @property
     def is_second_run(self) -> bool:
         return bool(self.answer.ran and self.truth.numbers and self.truth.numbers.earlier_feeds is not None)
 

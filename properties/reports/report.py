@@ -76,6 +76,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     format: int = storage.FORMAT
     target: str
     versions: dict[str, str]
+    options: dict[str, str] = {}
     seed: int
     strict: bool
     ended_early: str = ""

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.baseline import EMPTY, Baseline, Cases
-from shapesmith.properties.findings.fate import revisit
+from shapesmith.properties.findings.fate import revisit_finding
 from shapesmith.properties.findings.finding import Finding, versions
 from shapesmith.properties.findings.gate import Gate
 from shapesmith.properties.findings.groups import ranked
@@ -103,17 +103,9 @@ class Run:
 
     def _resumed(self, finding: Finding, cases: int) -> Iterator[Trial]:
         """A saved finding stays unless it is shown to be gone. One that fails otherwise is filed anew."""
-        stored, telling = finding.trial(), finding.telling
-        if not (fails(finding.verdict, self.strict) and self._asks_about(stored)):
+        if not (fails(finding.verdict, self.strict) and self._asks_about(finding.trial())):
             return
-        fate, trial, _ = revisit(
-            self.judge,
-            stored,
-            stored.symptom,
-            self.strict,
-            telling=telling,
-            is_intermittent=finding.intermittent,
-        )
+        fate, trial, _ = revisit_finding(self.judge, finding, self.strict)
         if fate in ("same", "declined", "unjudged"):
             filed = self.triage.same(finding.cause()) or self.triage.adopt(finding)
             filed.cases = cases or 1
@@ -178,6 +170,7 @@ class Run:
                 cases=self._cases,
                 seed=self.seed if is_reseeded else old.seed,
                 versions=versions(self.target, self.triage.tensorflow),
+                options=self.target.handshake.options,
                 strict=self.strict and (old.strict or not old.outcomes),
                 runs=self.target.handshake.runs and (old.runs or not self._skips_values),
                 precision="half" if self.judge.is_half else "single",
@@ -215,6 +208,7 @@ class Run:
         return Report(
             target=self.target.handshake.name,
             versions=versions(self.target, self.triage.tensorflow),
+            options=self.target.handshake.options,
             seed=self.seed,
             strict=self.strict,
             ended_early=self.ended_early,
@@ -234,6 +228,7 @@ class Run:
             problems=[*self.remarks.problems, *self.losses(), *self.plan.missing_evidence(self.tally)],
             notes=[
                 *(self.gate.notes if self.gate else ()),
+                *self.baseline.other_options(self.target.handshake.options),
                 *self.tally.caveats(is_first),
                 *self.remarks.notes,
             ],

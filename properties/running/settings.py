@@ -1,6 +1,6 @@
 """What the user asks of a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
@@ -12,6 +12,7 @@ class Settings:
 
     target: str = "reference"
     python: str | None = None
+    options: dict[str, str] = field(default_factory=dict)
     timeout: float = DEFAULT_TIMEOUT
     ops: tuple[str, ...] = ()
     without: tuple[str, ...] = ()

@@ -69,7 +69,12 @@ def _work(
         with ExitStack() as stack:
             oracle = stack.enter_context(Oracle())
             target = stack.enter_context(
-                Target(settings.target, timeout=settings.timeout, python=settings.python)
+                Target(
+                    settings.target,
+                    timeout=settings.timeout,
+                    python=settings.python,
+                    options=settings.options,
+                )
             )
             _judges[key] = (
                 Judge(target, oracle, without, settings.half_precision, settings.timeout),

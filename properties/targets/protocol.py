@@ -20,16 +20,18 @@ EXAMPLE_RESULTS = (
 Message = TypeVar("Message")
 
 
-class Greeting(msgspec.Struct, frozen=True):
-    """The first line that a target reads."""
+class Greeting(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The first line that a target reads. `options` are those that the user has chosen."""
 
     protocol: Literal[1]
+    options: dict[str, str] = {}
 
 
 class Handshake(msgspec.Struct, frozen=True):
     """Who the target is. `ops` and `without` narrow what it is asked; no `ops` means all of them.
 
     One that `runs` graphs is also asked for results, which are judged by its `precision`.
+    `options` are all that are in force, defaults too.
     """
 
     name: str
@@ -39,6 +41,7 @@ class Handshake(msgspec.Struct, frozen=True):
     partial_ops: list[str] = []
     runs: bool = False
     precision: Literal["single", "half"] = "single"
+    options: dict[str, str] = {}
 
 
 class Welcome(Handshake, frozen=True, kw_only=True):
@@ -58,7 +61,11 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Reply(msgspec.Struct, frozen=True):
-    """The reply to a request, of exactly one kind. `tensors` or `results` must cover its outputs."""
+    """The reply to a request, of exactly one kind. `tensors` or `results` must cover its outputs.
+
+    `by` names the part of the importer that answers, such as "ONNX Runtime". A message that is the adapter's
+    own wording is not `quoted`.
+    """
 
     id: int
     tensors: dict[str, Tensor] | UnsetType = UNSET
@@ -66,6 +73,8 @@ class Reply(msgspec.Struct, frozen=True):
     rejected: str | UnsetType = UNSET
     unsupported: str | UnsetType = UNSET
     error: str | UnsetType = UNSET
+    by: str = ""
+    quoted: bool = True
 
     def __post_init__(self) -> None:
         if sum(getattr(self, kind) is not UNSET for kind in KINDS) != 1:
@@ -85,6 +94,7 @@ class Answer(msgspec.Struct, frozen=True):
 
     If it `ran` the graph too, there are `results`, or `kind` says how the run failed. A run that it has
     `declined` changes nothing else. `earlier_draws` are the random results of the run before.
+    `by` and `run_by` name the parts of the importer that answered the two requests.
 
     A process may die or hang on a graph that a new one answers. If that happens again `after` the same
     requests, it is the answer, and `deadly` has them all. If not, the new process's answer `is_second_try`.
@@ -101,6 +111,9 @@ class Answer(msgspec.Struct, frozen=True):
     after: int = 0
     deadly: list[Asked] = []
     is_second_try: bool = False
+    by: str = ""
+    run_by: str = ""
+    is_quoted: bool = True
 
     @property
     def was_asked_to_run(self) -> bool:
@@ -112,7 +125,8 @@ class Answer(msgspec.Struct, frozen=True):
     def then(self, run: "Answer") -> "Answer":
         if run.kind == "unsupported":
             return self.but(declined=run.message)
-        return run.but(tensors=self.tensors, ran=True, is_second_try=self.is_second_try or run.is_second_try)
+        both = run.but(tensors=self.tensors, ran=True, by=self.by, run_by=run.by)
+        return both.but(is_second_try=self.is_second_try or run.is_second_try)
 
 
 def read_handshake(line: dict[str, Any]) -> Handshake:
@@ -124,6 +138,7 @@ def read_handshake(line: dict[str, Any]) -> Handshake:
 def read_answer(line: dict[str, Any], outputs: list[str], chatter: str, is_run: bool = False) -> Answer:
     field, example = ("results", EXAMPLE_RESULTS) if is_run else ("tensors", EXAMPLE_REPLY)
     reply = _checked(line, Reply, example)
+    answer = Answer("tensors", chatter=chatter, by=_printable(reply.by), is_quoted=reply.quoted)
     if reply.tensors is not UNSET or reply.results is not UNSET:
         if (given := getattr(reply, field)) is UNSET:
             request = f"a request {'with' if is_run else 'without'} `feeds`"
@@ -131,13 +146,13 @@ def read_answer(line: dict[str, Any], outputs: list[str], chatter: str, is_run: 
         if missing := [name for name in outputs if name not in given]:
             raise _breach(f"Expected `{field}` to cover the outputs, but it lacks {', '.join(missing)}", line)
         if is_run:
-            return Answer("tensors", chatter=chatter, results={name: given[name] for name in outputs})
-        return Answer("tensors", given, chatter=chatter)
+            return answer.but(results={name: given[name] for name in outputs})
+        return answer.but(tensors=given)
     if reply.rejected is not UNSET:
-        return Answer("rejected", message=_printable(reply.rejected), chatter=chatter)
+        return answer.but(kind="rejected", message=_printable(reply.rejected))
     if reply.unsupported is not UNSET:
-        return Answer("unsupported", message=_printable(reply.unsupported), chatter=chatter)
-    return Answer("crash", message=_printable(str(reply.error)), chatter=chatter)
+        return answer.but(kind="unsupported", message=_printable(reply.unsupported))
+    return answer.but(kind="crash", message=_printable(str(reply.error)))
 
 
 def json_schema() -> dict[str, Any]:

@@ -33,16 +33,24 @@ def main(module_name: str, function_name: str, *flags: str) -> None:
     try:
         module = load(module_name)
         function = getattr(module, function_name)
+        greeting = requests.readline()
         handshake = {"protocol": 1, "name": module_name, "version": "unknown"}
-        handshake.update(getattr(module, "HANDSHAKE", {}))
+        handshake.update(introduction(module, json.loads(greeting).get("options", {})))
     except Exception as error:
         sys.exit(explain(error))
     if handshake.get("runs") and not importlib.util.find_spec("numpy"):
         sys.exit(f"A function that runs graphs is fed NumPy arrays, but {sys.executable} has no NumPy.")
-    if "--fork" in flags and can_fork():
-        serve_from_forks(function, handshake, requests, replies)
-    else:
-        serve(function, handshake, requests, replies)
+    server = serve_from_forks if "--fork" in flags and can_fork() else serve
+    server(function, handshake, chain([greeting], requests), replies)
+
+
+def introduction(module: ModuleType, chosen: dict[str, str]) -> dict[str, Any]:
+    """HANDSHAKE names each option with its default. It may be a function of the chosen options."""
+    stated = getattr(module, "HANDSHAKE", {})
+    handshake = dict(stated(chosen) if callable(stated) else stated)
+    if "options" in handshake:
+        handshake["options"] = {name: chosen.get(name, usual) for name, usual in handshake["options"].items()}
+    return handshake
 
 
 def serve(
@@ -53,6 +61,8 @@ def serve(
         if "protocol" in request:
             reply = encode({"protocol": handshake["protocol"]}, handshake)
         else:
+            if "options" in handshake:
+                request["options"] = dict(handshake["options"])
             if "feeds" in request:
                 request["feeds"] = {name: to_array(feed) for name, feed in request["feeds"].items()}
             reply = encode({"id": request["id"]}, with_encoded_results(call(function, request)))
@@ -74,7 +84,7 @@ def can_fork() -> bool:
 
 
 def serve_from_forks(
-    function: Callable[[Any], object], handshake: dict[str, Any], lines: TextIO, replies: TextIO
+    function: Callable[[Any], object], handshake: dict[str, Any], lines: Iterable[str], replies: TextIO
 ) -> None:
     """Each greeting gets a new fork, so that a crash does not cost another import of the importer."""
     # Any other line was meant for a fork that has died.

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -35,8 +35,16 @@ Sent = tuple[Case, Feeds | None]
 class Target:
     """Starts at once, and again whenever it has to. Any thread may use it, but only one at a time."""
 
-    def __init__(self, spec: str, *, timeout: float = DEFAULT_TIMEOUT, python: str | None = None) -> None:
+    def __init__(
+        self,
+        spec: str,
+        *,
+        timeout: float = DEFAULT_TIMEOUT,
+        python: str | None = None,
+        options: Mapping[str, str] = {},
+    ) -> None:
         self.spec, self.timeout, self.requests = spec, timeout, 0
+        self._options = dict(options)
         self._launch = resolve(spec, python)
         self._has_hung, self._slowest_reply = False, 0.0
         self._reenactments, self._hung_after = 0, 0
@@ -156,6 +164,7 @@ class Target:
             raise UsageError(f"Cannot run {command[0]}: {error.strerror}.") from None
         try:
             self.handshake = self._shake_hands(process)
+            _check_options(self._options, self.handshake)
         except BaseException:
             self._stop()
             raise
@@ -168,7 +177,7 @@ class Target:
         allowance = self._launch.startup_seconds + self.timeout
         expected = f"Expected a line such as {protocol.EXAMPLE_HANDSHAKE}, but"
         try:
-            reply = process.exchange(msgspec.json.encode(Greeting(1)), allowance, "protocol")
+            reply = process.exchange(msgspec.json.encode(Greeting(1, self._options)), allowance, "protocol")
             self._forks += "shapesmith_fork" in reply
             return protocol.read_handshake(reply)
         except Died as death:
@@ -184,6 +193,15 @@ class Target:
         process, self._process, self._is_serving, self._forks = self._process, None, False, 0
         if process:
             process.stop(grace)
+
+
+def _check_options(chosen: dict[str, str], handshake: Handshake) -> None:
+    in_force = ", ".join(f"{name}={value}" for name, value in handshake.options.items()) or "none"
+    for name, value in chosen.items():
+        if name not in handshake.options:
+            raise UsageError(f"{handshake.name} has no option {name!r}. Its options: {in_force}.")
+        if handshake.options[name] != value:
+            raise UsageError(f"{handshake.name} does not take {name}={value}. It has {in_force} in force.")
 
 
 def _with_chatter(message: str, process: Process) -> str:

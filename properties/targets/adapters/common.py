@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .graphdef import Node, read_nodes
 
 Json = dict[str, Any]
 Step = Callable[[Json], Json]
+Model = TypeVar("Model")
 
 # Every importer but OpenCV states shapes for these.
 COMMON_OPS = """
@@ -34,23 +35,45 @@ DECLINING = (
 )
 
 
-class Unsupported(Exception):
+class Refusal(Exception):
+    """`by` is the part of the importer that refuses. A message in the adapter's own words is not `quoted`."""
+
+    kind: str
+
+    def __init__(self, message: object, by: str = "", *, quoted: bool = True) -> None:
+        super().__init__(str(message))
+        self.reply = {self.kind: str(message), "by": by, "quoted": quoted}
+
+
+class Unsupported(Refusal):
     """The importer declines the graph, or its answer cannot be translated with certainty."""
 
+    kind = "unsupported"
 
-class Rejected(Exception):
+
+class Rejected(Refusal):
     """The importer calls the graph invalid."""
 
+    kind = "rejected"
 
-def refusal(complaint: object, *limits: str) -> Exception:
+
+class Crashed(Refusal):
+    """The importer fails inside, with an error that is no verdict on the graph."""
+
+    kind = "error"
+
+
+def refusal(complaint: object, *limits: str, by: str = "") -> Refusal:
     """Tell the two apart by their wording. `limits` match the further ways of one importer to decline."""
     message = str(complaint).strip()
     declined = re.search("|".join([DECLINING, *limits]), message, re.IGNORECASE)
-    return Unsupported(message) if declined else Rejected(message)
+    return Unsupported(message, by) if declined else Rejected(message, by)
 
 
-def adapter(find_tensors: Step, run: Step | None = None) -> Step:
-    """Make a `py:` target of functions that return tensors and results, or raise Unsupported or Rejected."""
+def adapter(
+    find_tensors: Step, run: Step | None = None, *, shapes_by: str = "", results_by: str = ""
+) -> Step:
+    """Make a `py:` target of functions that return tensors and results, or raise a Refusal."""
 
     def answer(request: Json) -> Json:
         nodes = read_nodes(read_graph(request))
@@ -60,14 +83,26 @@ def adapter(find_tensors: Step, run: Step | None = None) -> Step:
             return {"unsupported": "importers keep only the first output of a batch norm"}
         try:
             if run and "feeds" in request:
-                return {"results": run(request)}
-            return {"tensors": find_tensors(request)}
-        except Unsupported as reason:
-            return {"unsupported": str(reason)}
-        except Rejected as reason:
-            return {"rejected": str(reason)}
+                return {"results": run(request), "by": results_by}
+            return {"tensors": find_tensors(request), "by": shapes_by}
+        except Refusal as reason:
+            return reason.reply
 
     return answer
+
+
+def once_per_graph(convert: Callable[[Json], Model]) -> Callable[[Json], Model]:
+    """A request for a run follows the one for the shapes of its graph, and gets the same converted model."""
+    last: dict[str, Model] = {}
+
+    def remembering(request: Json) -> Model:
+        key = repr([request["graph"], request["outputs"]])  # The same graph has the same path.
+        if "feeds" not in request or key not in last:
+            last.clear()
+            last[key] = convert(request)
+        return last[key]
+
+    return remembering
 
 
 def is_statistic(tensor: str, nodes: list[Node]) -> bool:
