@@ -46,9 +46,16 @@ class Refusal(Exception):
 
 
 class Unsupported(Refusal):
-    """The importer declines the graph, or its answer cannot be translated with certainty."""
+    """The importer declines the graph."""
 
     kind = "unsupported"
+
+
+class Untranslatable(Unsupported):
+    """The adapter cannot put the request, or read the answer, with certainty. It says so in its own words."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, quoted=False)
 
 
 class Rejected(Refusal):
@@ -78,9 +85,9 @@ def adapter(
     def answer(request: Json) -> Json:
         nodes = read_nodes(read_graph(request))
         if any(node.dtypes & FOREIGN_DTYPES for node in nodes):
-            return {"unsupported": "importers store complex and quantised tensors in forms of their own"}
+            return Untranslatable("importers store complex and quantised tensors in forms of their own").reply
         if any(is_statistic(name, nodes) for name in request["outputs"]):
-            return {"unsupported": "importers keep only the first output of a batch norm"}
+            return Untranslatable("importers keep only the first output of a batch norm").reply
         try:
             if run and "feeds" in request:
                 return {"results": run(request), "by": results_by}
@@ -105,7 +112,7 @@ def once_per_graph(convert: Callable[[Json], Model]) -> Callable[[Json], Model]:
     return remembering
 
 
-def is_statistic(tensor: str, nodes: list[Node]) -> bool:
+def is_statistic(tensor: str, nodes: Sequence[Node]) -> bool:
     name, _, port = tensor.partition(":")
     return port != "0" and any(node.name == name and node.op.startswith("FusedBatchNorm") for node in nodes)
 
@@ -116,7 +123,7 @@ def pick_end(ends: Sequence[str], name: str, graph: bytes) -> str:
         return name
     # A node that is only a control input would be an end too, and may be the only one.
     if len(ends) != 1 or any(node.has_control_input for node in read_nodes(graph)):
-        raise Unsupported(f"cannot tell which of the importer's tensors is {name}")
+        raise Untranslatable(f"cannot tell which of the importer's tensors is {name}")
     return ends[0]
 
 

@@ -1,10 +1,13 @@
 """Just enough of the GraphDef wire format, for importers that do not bring protobuf with them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
 CONSUMER = "shapesmith_consumer"
+# How an attribute that holds a dtype begins: field 6, a varint.
+TYPE_TAG = bytes([6 * 8])
 
 
 @dataclass(frozen=True)
@@ -18,11 +21,12 @@ class Node:
     takes_higher_port: bool = False
 
 
-def read_nodes(graph: bytes) -> list[Node]:
-    return [_node(message) for message in _messages(graph, 1)]
+@lru_cache(maxsize=4)  # Every step of an answer asks about the same graph, or about a cut of it.
+def read_nodes(graph: bytes) -> tuple[Node, ...]:
+    return tuple(map(_node, _messages(graph, 1)))
 
 
-def ancestors(nodes: list[Node], names: set[str]) -> set[str]:
+def ancestors(nodes: Iterable[Node], names: set[str]) -> set[str]:
     """The given names too."""
     parents = {node.name: node.parents for node in nodes}
     found, waiting = set(), list(names)
@@ -33,7 +37,7 @@ def ancestors(nodes: list[Node], names: set[str]) -> set[str]:
     return found
 
 
-def has_cycle(nodes: list[Node]) -> bool:
+def has_cycle(nodes: Iterable[Node]) -> bool:
     """Other than the way back in a loop."""
     parents = {node.name: node.parents for node in nodes if node.op != "NextIteration"}
     try:
@@ -48,11 +52,15 @@ def cut_at(graph: bytes, name: str) -> bytes:
 
     Importers drop, fuse and rename nodes. Their last tensor is then still that node's.
     """
-    kept = ancestors(read_nodes(graph), {name})
+    nodes = read_nodes(graph)
+    kept = ancestors(nodes, {name})
+    if all(node.name in kept for node in nodes):
+        return graph
+    is_kept = (node.name in kept for node in nodes)
     return b"".join(
         _encode(number, value)
         for number, value in _fields(graph)
-        if isinstance(value, bytes) and (number != 1 or _text(value, 1) in kept)
+        if isinstance(value, bytes) and (number != 1 or next(is_kept))
     )
 
 
@@ -63,43 +71,55 @@ def with_consumer(graph: bytes, tensor: str, op: str = "Identity") -> bytes:
 
 
 def _node(message: bytes) -> Node:
-    attrs = {_text(entry, 1): b"".join(_messages(entry, 2)) for entry in _messages(message, 5)}
-    values = [field for attr in attrs.values() for field in _fields(attr)]
-    inputs = [source.decode() for source in _messages(message, 3)]
+    parts: dict[int, list[bytes]] = {1: [], 2: [], 3: [], 5: []}  # name, op, input and attr
+    for number, part in _fields(message):
+        if number in parts and isinstance(part, bytes):
+            parts[number].append(part)
+    attrs = dict(map(_attr, parts[5]))
+    inputs = [source.decode() for source in parts[3]]
     return Node(
-        name=_text(message, 1),
-        op=_text(message, 2),
+        name=_text(parts[1]),
+        op=_text(parts[2]),
         parents=[source.lstrip("^").partition(":")[0] for source in inputs],
         has_control_input=any(source.startswith("^") for source in inputs),
-        data_format=_text(attrs.get("data_format", b""), 2) or None,
-        dtypes={value for number, value in values if number == 6 and isinstance(value, int)},
+        data_format=_text(_messages(attrs.get(b"data_format", b""), 2)) or None,
+        dtypes={_varint(value, 1)[0] for value in attrs.values() if value.startswith(TYPE_TAG)},
         takes_higher_port=any(source.partition(":")[2] not in ("", "0") for source in inputs),
     )
 
 
-def _text(message: bytes, number: int) -> str:
-    return b"".join(_messages(message, number)).decode(errors="replace")
+def _attr(entry: bytes) -> tuple[bytes, bytes]:
+    parts = {number: part for number, part in _fields(entry) if isinstance(part, bytes)}
+    return parts.get(1, b""), parts.get(2, b"")
+
+
+def _text(parts: list[bytes]) -> str:
+    return b"".join(parts).decode(errors="replace")
 
 
 def _messages(message: bytes, wanted: int) -> list[bytes]:
     return [value for number, value in _fields(message) if number == wanted and isinstance(value, bytes)]
 
 
-def _fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
-    at = 0
-    while at < len(message):
+def _fields(message: bytes) -> list[tuple[int, int | bytes]]:
+    fields: list[tuple[int, int | bytes]] = []
+    at, end = 0, len(message)
+    while at < end:
         tag, at = _varint(message, at)
-        number, wire_type = divmod(tag, 8)
+        number, wire_type = tag >> 3, tag & 7
         if wire_type == 0:
             value, at = _varint(message, at)
-            yield number, value
+            fields.append((number, value))
         else:
             size, at = _varint(message, at) if wire_type == 2 else ({1: 8, 5: 4}[wire_type], at)
-            yield number, message[at : at + size]
+            fields.append((number, message[at : at + size]))
             at += size
+    return fields
 
 
 def _varint(message: bytes, at: int) -> tuple[int, int]:
+    if message[at] < 128:
+        return message[at], at + 1
     value = shift = 0
     while message[at] >= 128:
         value, shift, at = value | (message[at] - 128) << shift, shift + 7, at + 1

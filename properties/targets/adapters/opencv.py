@@ -8,10 +8,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .common import Json, Unsupported, adapter, is_concrete, pick_end, read_graph, refusal
+from .common import Json, Untranslatable, adapter, is_concrete, pick_end, read_graph, refusal
 from .graphdef import ancestors, cut_at, read_nodes
 from .opencv_layout import Layout, load
 
+# OpenCV does not tell which ops it reads. Nor can it be probed: a node with other operands than it expects
+# kills the process, and many ops are read only as a part of a pattern.
 OPS = """
     Abs Add AddN AddV2 AvgPool AvgPool3D BiasAdd ClipByValue ConcatV2 Conv2D Conv2DBackpropInput Conv3D
     DepthwiseConv2dNative Elu Exp FusedBatchNorm FusedBatchNormV3 Identity LRN LeakyRelu MatMul Max MaxPool
@@ -40,6 +42,7 @@ LIMITS = [
     "Unknown data_format value: NCDHW",
 ]
 RANK_LOWERING_OPS = {"ArgMax", "ArgMin", "Max", "Mean", "Reshape", "Squeeze", "StridedSlice", "Sum"}
+IMPORTER, RUN = "the importer", "the network's run"
 
 Array = NDArray[Any]
 
@@ -48,7 +51,7 @@ def find_tensors(request: Json) -> Json:
     """OpenCV has no static shapes, so those of a run stand for them where the inputs' are known."""
     graph = read_graph(request)
     if not is_concrete(request):
-        with refusals():
+        with refusals(IMPORTER):
             for name in request["outputs"]:
                 load(cut_at(graph, name.partition(":")[0]))
         return {name: {"shape": None} for name in request["outputs"]}
@@ -64,11 +67,11 @@ def run(request: Json) -> Json:
 
 
 @contextmanager
-def refusals(*limits: str) -> Iterator[None]:
+def refusals(by: str, *limits: str) -> Iterator[None]:
     try:
         yield
     except cv2.error as error:
-        raise refusal(error, *LIMITS, *limits) from None
+        raise refusal(error, *LIMITS, *limits, by=by) from None
 
 
 def compute(graph: bytes, feeds: dict[str, Array], tensor: str, *, values_matter: bool) -> Array:
@@ -79,25 +82,29 @@ def compute(graph: bytes, feeds: dict[str, Array], tensor: str, *, values_matter
     if not inputs or not all(
         feed.ndim and feed.size and feed.dtype == np.float32 for feed in inputs.values()
     ):
-        raise Unsupported("OpenCV needs an input, and takes only float32 that is neither a scalar nor empty")
+        raise Untranslatable(
+            "OpenCV needs an input, and takes only float32 that is neither a scalar nor empty"
+        )
     # A vector is fed as a matrix of one column, which may be the cause of any complaint.
     has_vectors = any(feed.ndim == 1 for feed in inputs.values())
-    with refusals(*["."] * has_vectors):
-        net = load(graph)
-        ranks = {name: feed.ndim for name, feed in inputs.items()}
-        layout = Layout(graph, set(net.getLayerNames()), ranks, values_matter)
-        inputs |= {name: np.moveaxis(inputs[name], -1, 1) for name in layout.moved_inputs}
-        layer = pick_end([] if net.empty() else net.getUnconnectedOutLayersNames(), name, graph)
-        if layer != name and any(node.takes_higher_port for node in nodes):
-            raise Unsupported(f"cannot tell which of OpenCV's blobs is {tensor}")
+    any_complaint = ["."] if has_vectors else []
+    with refusals(IMPORTER, *any_complaint):
+        net = load(graph)  # A new one for each run, so that no run depends on the one before.
+    ranks = {name: feed.ndim for name, feed in inputs.items()}
+    layout = Layout(graph, set(net.getLayerNames()), ranks, values_matter)
+    inputs |= {name: np.moveaxis(inputs[name], -1, 1) for name in layout.moved_inputs}
+    layer = pick_end([] if net.empty() else net.getUnconnectedOutLayersNames(), name, graph)
+    if layer != name and any(node.takes_higher_port for node in nodes):
+        raise Untranslatable(f"cannot tell which of OpenCV's blobs is {tensor}")
+    with refusals(RUN, *any_complaint):
         result = forward(net, inputs, layer, int(port))
-        is_moved = layout.is_moved(tensor, result.ndim)
+    is_moved = layout.is_moved(tensor, result.ndim)
     # Whatever came before a MatMul, its result is a matrix.
     since_matmul = ancestors([node for node in nodes if node.op != "MatMul"], {name})
     may_be_lower = any(node.op in RANK_LOWERING_OPS for node in nodes if node.name in since_matmul)
     is_column = result.shape == (1,) or result.shape[1:] == (1,)
     if (is_column and (may_be_lower or has_vectors)) or (has_vectors and result.ndim > 1):
-        raise Unsupported("OpenCV stores vectors and scalars as matrices of one column")
+        raise Untranslatable("OpenCV stores vectors and scalars as matrices of one column")
     return np.moveaxis(result, 1, -1) if is_moved else result
 
 
@@ -107,7 +114,7 @@ def forward(net: "cv2.dnn.Net", inputs: dict[str, Array], layer: str, port: int)
         net.setInput(cv2.Mat(np.ascontiguousarray(feed), wrap_channels=False), name)
     blobs: list[Array] = net.forwardAndRetrieve([layer])[0]
     if port >= len(blobs):
-        raise Unsupported(f"OpenCV keeps no output {port} of {layer}")
+        raise Untranslatable(f"OpenCV keeps no output {port} of {layer}")
     if blobs[port].shape[1:] != (1,):
         return blobs[port]
     # A run gives a vector as one column, but the layer knows better.
@@ -118,4 +125,4 @@ def forward(net: "cv2.dnn.Net", inputs: dict[str, Array], layer: str, port: int)
     return blobs[port].reshape(outputs[list(layers).index(net.getLayerId(layer))][port].ravel())
 
 
-answer = adapter(find_tensors, run)
+answer = adapter(find_tensors, run, shapes_by=RUN, results_by=RUN)

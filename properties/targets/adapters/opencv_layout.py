@@ -5,11 +5,12 @@ some ops take every tensor for an image, some take none, and the ops of the grap
 """
 
 import re
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from .common import Unsupported
+from .common import Untranslatable
 from .graphdef import CONSUMER, ancestors, read_nodes, with_consumer
 
 IMAGE_OPS = re.compile("Conv|Pool|Pad|Resize|BatchNorm|^(BiasAdd|LRN|Max|Mean|Sum)$")
@@ -25,14 +26,24 @@ def load(graph: bytes) -> "cv2.dnn.Net":
     return cv2.dnn.readNetFromTensorflow(np.frombuffer(graph, np.uint8))
 
 
+@lru_cache(maxsize=8)  # The runs of a graph ask what its shapes have asked.
+def is_nhwc(graph: bytes, tensor: str) -> bool:
+    """In front of a Flatten, OpenCV moves the channels back if it holds the tensor for NHWC."""
+    try:
+        net = load(with_consumer(graph, tensor.removesuffix(":0"), "Flatten"))
+    except cv2.error:
+        raise Untranslatable(f"cannot ask OpenCV where it has the channels of {tensor}") from None
+    return f"{CONSUMER}/nchw" in net.getLayerNames()
+
+
 class Layout:
-    """Raises Unsupported where it cannot tell. `ranks` are those of the Placeholders."""
+    """Raises Untranslatable where it cannot tell. `ranks` are those of the Placeholders."""
 
     def __init__(self, graph: bytes, layers: set[str], ranks: dict[str, int], values_matter: bool) -> None:
         self.graph, self.layers, self.ranks = graph, layers, ranks
         self.nodes = read_nodes(graph)
         self.ops = {node.op for node in self.nodes}
-        self.moved_inputs = {name for name, rank in ranks.items() if rank == 4 and self.is_nhwc(name)}
+        self.moved_inputs = {name for name, rank in ranks.items() if rank == 4 and is_nhwc(graph, name)}
         others = {name for name, rank in ranks.items() if rank > 3} - self.moved_inputs
         if others and self.are_images(others, values_matter):
             self.moved_inputs |= others
@@ -40,20 +51,12 @@ class Layout:
     def is_moved(self, tensor: str, rank: int) -> bool:
         if rank < 4:
             return False
-        if rank == 4 and (self.is_nhwc(tensor) or self.is_reshaped_into_image(tensor)):
+        if rank == 4 and (is_nhwc(self.graph, tensor) or self.is_reshaped_into_image(tensor)):
             return True
         if rank != max(self.ranks.values()) or self.ops & RESHAPING_OPS:
-            raise Unsupported(f"cannot tell where OpenCV has the channels of {tensor}")
+            raise Untranslatable(f"cannot tell where OpenCV has the channels of {tensor}")
         # A Transpose that leaves NHWC brings the channels to where OpenCV had them.
         return bool(self.moved_inputs) and "Transpose" not in self.ops
-
-    def is_nhwc(self, tensor: str) -> bool:
-        """In front of a Flatten, OpenCV moves the channels back if it holds the tensor for NHWC."""
-        try:
-            net = load(with_consumer(self.graph, tensor.removesuffix(":0"), "Flatten"))
-        except cv2.error:
-            raise Unsupported(f"cannot ask OpenCV where it has the channels of {tensor}") from None
-        return f"{CONSUMER}/nchw" in net.getLayerNames()
 
     def is_reshaped_into_image(self, tensor: str) -> bool:
         """After a Reshape to rank 4, OpenCV may add a layer that moves the channels. Its name shows that."""
@@ -70,7 +73,7 @@ class Layout:
         """Whether inputs that OpenCV does not hold for NHWC have to be moved all the same."""
         is_labelled = inputs <= ancestors(self.nodes, {node.name for node in self.nodes if node.data_format})
         if values_matter and self.ops & NORMALISING_OPS and not is_labelled:
-            raise Unsupported("nothing tells OpenCV whether it normalises an image")
+            raise Untranslatable("nothing tells OpenCV whether it normalises an image")
         formats = {node.data_format or "NHWC" for node in self.nodes if IMAGE_OPS.search(node.op)}
         channels_last = {data_format.endswith("C") for data_format in formats}
         has_weights = any(node.op == "Const" and FLOAT32 in node.dtypes for node in self.nodes)
@@ -86,5 +89,5 @@ class Layout:
             or self.ops & AXIS_MOVING_OPS
             or (names_axis and not is_labelled)
         ):
-            raise Unsupported("cannot tell where OpenCV expects the channels of the inputs")
+            raise Untranslatable("cannot tell where OpenCV expects the channels of the inputs")
         return True
