@@ -1,6 +1,7 @@
 """`shapesmith check`: a regression run of fixed size."""
 
 import math
+import os
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +12,10 @@ from shapesmith.properties.cli import options
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.text import key_values, names
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
+from shapesmith.properties.targets.specs import IMPORTERS
+
+# Each takes about 1 GB.
+MOST_WORKERS_UNASKED = 4
 
 
 def check(
@@ -49,7 +54,12 @@ def check(
     ] = None,
     tags: options.Tags = None,
     signature_key: options.SignatureKey = None,
-    workers: options.Workers = 1,
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help=f"{options.WORKERS} One, or one a core for a whole check of a bundled importer."
+        ),
+    ] = None,
     duration: Annotated[
         str | None, typer.Option("--time", metavar="5m", help="Stop early after this long.")
     ] = None,
@@ -68,9 +78,12 @@ def check(
         raise UsageError(f"{flag} needs --model or --like.")
     if recorded and examples:
         raise UsageError("--recorded does not go with --examples.")
-    if (models or recorded) and (workers > 1 or duration):
+    if (models or recorded) and ((workers or 1) > 1 or duration):
         raise UsageError("--workers and --time are for generated cases, not for --model or --recorded.")
     sizes, seconds = dict(map(_sizes, inputs or ())), options.seconds(duration) if duration else math.inf
+    # A user's adapter may keep its files in one place, and a short run would only wait for its workers.
+    is_shared = target in IMPORTERS and not (models or like or recorded or ops or examples)
+    workers = workers or (min(os.cpu_count() or 1, MOST_WORKERS_UNASKED) if is_shared else 1)
     # First of all, so that TensorFlow loads while the rest does.
     with nullcontext() if recorded else Oracle() as oracle:
         from shapesmith.properties.cli.session import conduct

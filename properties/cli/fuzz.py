@@ -14,7 +14,7 @@ from shapesmith.properties.targets import DEFAULT_TIMEOUT
 def fuzz(
     duration: Annotated[str, typer.Option("--time", metavar="10m", help="How long to run: 90s, 10m, 1h30m.")],
     target: options.Target = "reference",
-    workers: options.Workers = 1,
+    workers: Annotated[int, typer.Option(min=1, help=options.WORKERS)] = 1,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,

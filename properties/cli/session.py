@@ -15,7 +15,7 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.reports import output, terminal
 from shapesmith.properties.running.pools import DaskPool, LocalPool, Pool
-from shapesmith.properties.running.run import Run
+from shapesmith.properties.running.run import BASELINE_KEPT, Run
 from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.running.source import Source
 from shapesmith.properties.running.workers import release
@@ -72,7 +72,7 @@ def conduct(
             run.ended_early, error = f"The run ended early: {cause}", UsageError(cause)
             run.remarks.problems.append(run.ended_early)
         if run.ended_early and settings.update_baseline:
-            run.remarks.notes.append("The baseline is left as it was.")
+            run.remarks.notes.append(BASELINE_KEPT)
         for filed in run.triage.filed:
             save(filed)
         report = run.report()

@@ -82,7 +82,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 class Baseline(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """`outcomes` has the cases that do not fail.
 
-    `options`, `runs`, `precision` and `without` are the handshake's.
+    `options`, `runs`, `precision` and `without` are the handshake's. `tested` are the ops that were checked.
     `answered` and `declined` count the forms of each op. `unnamed_passes` come from format 2.
     """
 
@@ -95,6 +95,7 @@ class Baseline(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     runs: bool = False
     precision: Literal["single", "half"] | None = None
     without: list[str] | None = None
+    tested: list[str] = []
     evidence: list[str]
     failures: list[Entry]
     fixed: list[Entry] = []

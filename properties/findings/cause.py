@@ -23,9 +23,11 @@ class Cause(NamedTuple):
     @classmethod
     def of(cls, case: Case, symptom: Symptom, spare: Traits = frozenset()) -> "Cause":
         """Neither a defect of wiring nor a damaged process has to do with the ops."""
-        own = frozenset() if AFTER_OTHERS in (symptom.ways or ()) else traits(case)
+        if AFTER_OTHERS in (symptom.ways or ()):
+            return cls(symptom, (), frozenset(), frozenset())
+        own = traits(case)
         defect = frozenset(trait for trait in own if trait.kind == "defect")
-        if case.defect in WIRING_DEFECTS or AFTER_OTHERS in (symptom.ways or ()):
+        if case.defect in WIRING_DEFECTS:
             return cls(symptom, (), defect, defect)
         return cls(symptom, tuple(sorted(case.ops)), own, own - spare | defect)
 

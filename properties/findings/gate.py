@@ -1,6 +1,7 @@
 """A run against its past: what is known, what is new, and what was lost."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from itertools import islice
 
@@ -35,6 +36,7 @@ class Gate:
         self._holders = {name: entry.key for entry in baseline.failures for name in entry.cases}
         self._of_entries, self._met = dict[tuple[str, ...], Filed](), set[Filed]()
         self._regressions, self._survivors = dict[Filed, Filed](), list[Trial]()
+        self._ops_of_cases = defaultdict[Filed, set[frozenset[str]]](set)
 
     def start(self, asks_about: Callable[[Trial], bool]) -> None:
         """Ask again about the known failures, and then about the fixed ones."""
@@ -99,6 +101,8 @@ class Gate:
             and recall(self.past, trial, self.strict).before == "passed"
         ):
             self.support.lose(trial)
+        if filed:
+            self._ops_of_cases[filed].add(frozenset(trial.case.ops))
         self.support.count(trial)
         if self.is_updating and keeps_outcome and (now := outcome(trial, self.strict)):
             self.outcomes[label(trial.case)] = now, filed
@@ -181,6 +185,17 @@ class Gate:
     def fixed(self) -> list[Entry]:
         """Those whose graphs pass, and whose causes no other case has shown."""
         return [entry for entry in self._passing if entry.key not in self._of_entries]
+
+    def met_only_beside_new_ops(self, tested: Collection[str]) -> Iterator[Filed]:
+        """Old bugs, as far as can be told: they lie in ops whose own cases have shown nothing new."""
+        old, new = (
+            set(tested).intersection(self.baseline.tested),
+            set(tested).difference(self.baseline.tested),
+        )
+        for filed, cases in self._ops_of_cases.items() if old else ():
+            is_in_old_ops = old.issuperset(filed.finding.case.case().ops)
+            if filed.before == "untried" and is_in_old_ops and all(ops & new for ops in cases):
+                yield filed
 
     def losses(self) -> list[str]:
         return [*self._lost, *self.support.losses()]

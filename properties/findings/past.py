@@ -73,12 +73,15 @@ class Recorded:
         )
 
     def outcome(self, trial: Trial) -> str | None:
-        if trial.verdict in STRICTLY_FAILING and not self._is_strict and label(trial.case) in self.passed:
+        name = label(trial.case)
+        if trial.verdict in STRICTLY_FAILING and not self._is_strict and name in self.passed:
             return None
+        if name in self._outcomes or not self._unnamed:
+            return self._outcomes.get(name)
         shapes, run = (
             trial.case.digest(*more, size=DIGEST_BYTES).hex() in self._unnamed for more in ([], ["run"])
         )
-        return self._outcomes.get(label(trial.case), PASSED if run else SHAPES_PASSED if shapes else None)
+        return PASSED if run else SHAPES_PASSED if shapes else None
 
     def passes(self, case: Case) -> bool:
         return False

@@ -1,18 +1,21 @@
 """A graph to ask about, with what it takes to run it."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import msgspec
+from cachetools import LRUCache, cached
 
 from shapesmith.properties.graph import graphdef, notation, registry
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.registry import Arg
 from shapesmith.properties.graph.tensor import Tensor, Value
+
+Reading = TypeVar("Reading")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -72,8 +75,12 @@ class Case:
     def serialized(self) -> bytes:
         return bytes(self.graph_def.SerializeToString(deterministic=True))
 
-    def digest(self, *more: object, size: int = 16) -> bytes:
+    @cached_property
+    def identity(self) -> bytes:
         """Equal for cases that are alike, byte for byte."""
+        return self.digest()
+
+    def digest(self, *more: object, size: int = 16) -> bytes:
         content = self.serialized + msgspec.json.encode([self.outputs, self.feeds, *more], order="sorted")
         return hashlib.blake2b(content, digest_size=size).digest()
 
@@ -121,6 +128,11 @@ class Case:
     def __repr__(self) -> str:
         lines = [*notation.lines(self.graph_def), f"outputs: {', '.join(self.outputs)}"]
         return "\n".join([*lines, f"defect: {self.defect}"] if self.defect else lines)
+
+
+def remembered(read: Callable[[Case], Reading]) -> Callable[[Case], Reading]:
+    """A search proposes the same graphs again and again, and reads each several times."""
+    return cached(LRUCache(4096), key=lambda case: (case.identity, case.defect))(read)
 
 
 def _unpickle(graph: bytes, *fields: Any) -> Case:

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from math import prod
+from typing import Literal
 
 from shapesmith.properties.graph import graphdef, registry
-from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.case import Case, remembered
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, attr, producer
 from shapesmith.properties.graph.longhand import uses_shorthand
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.tensor import PartialShape, Tensor
 from shapesmith.properties.graph.trait_kinds import FEATURES, HIDING
+
+Role = Literal["index", "operand", "result", "result of a chosen dtype"]
 
 DYNAMIC = HIDING | {"data-dependent"}
 AXIS_NAMES = {
@@ -30,16 +33,32 @@ def parse(names: Iterable[str]) -> frozenset[str]:
 
 def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
     """All but `invalid`, which is TensorFlow's to say. `tensors` are those of a run, as far as known."""
-    found = {*_of_structure(case), *_of_data(case, tensors)}
+    written, unseen = _as_written(case)
+    return written.union(*(_of_role(role, tensors[name]) for name, role in unseen if name in tensors))
+
+
+@remembered
+def _as_written(case: Case) -> tuple[frozenset[str], list[tuple[str, Role]]]:
+    """The features that need no run, and the tensors whose shapes and dtypes may show more."""
+    found = {*_of_structure(case), *_of_spelling(case.graph_def)}
     functions = {function.signature.name for function in case.graph_def.library.function}
-    found.update(_of_spelling(case.graph_def))
     for node in graphdef.all_nodes(case.graph_def):
         found.update(["direct-call"] if node.op in functions else _of_attrs(node))
+    roles = list(_data_roles(case))
     for node in case.graph_def.node:
-        found.update(
-            _of_source(node) if facts(node.op).declares_shape else _of_parameters(case, node, tensors)
-        )
-    return frozenset(found)
+        if facts(node.op).declares_shape:
+            found.update(_of_source(node))
+        else:
+            found.update(_of_parameters(case, node))
+            roles += _index_roles(case, node)
+    unseen = []
+    for name, role in roles:
+        if (op := case.nodes[producer(name)].op) in SOURCES:
+            found.update(_of_role(role, tensor_of(case, name, {})))
+            found.update(["constant-data"] * (op == "Const" and role == "operand"))
+        else:
+            unseen.append((name, role))
+    return frozenset(found), unseen
 
 
 def features_at(
@@ -48,7 +67,8 @@ def features_at(
     """Those that one node of a larger graph meets: in its attributes, its operands and its result."""
     if case.nodes.get(node.name) != node:  # Inside a function, no shape is known.
         return set(_of_attrs(node))
-    found = {*_of_attrs(node), *_of_parameters(case, node, tensors), *_of_references(node)}
+    found = {*_of_attrs(node), *_of_parameters(case, node), *_of_references(node)}
+    found.update(*(_of_role(role, tensor_of(case, name, tensors)) for name, role in _index_roles(case, node)))
     parameters = {name for arg, name in case.operands[node.name] if arg.is_parameter}
     for name in (name for name in graphdef.data_inputs(node) if producer(name) in case.nodes):
         source, tensor = case.nodes[producer(name)], tensor_of(case, name, tensors)
@@ -149,18 +169,29 @@ def _of_unknowns(shape: PartialShape) -> list[str]:
     return ["unknown-rank"] if shape is None else ["unknown-dim"] * (None in shape)
 
 
-def _of_data(case: Case, tensors: Mapping[str, Tensor]) -> Iterator[str]:
+def _data_roles(case: Case) -> Iterator[tuple[str, Role]]:
     consumed = {name for node in case.graph_def.node for name in graphdef.data_inputs(node)}
     for name in data_tensors(case):
-        if (node := case.nodes.get(producer(name))) is None:
-            continue
-        tensor = tensor_of(case, name, tensors)
-        yield from _of_shape(tensor.shape)
-        is_chosen = name in consumed or node.op in SOURCES or facts(node.op).converts
-        if is_chosen and tensor.dtype not in (None, "float32", "resource", "variant"):
-            yield "non-float32"
-        if node.op == "Const" and name in consumed:
-            yield "constant-data"
+        if node := case.nodes.get(producer(name)):
+            is_chosen = node.op in SOURCES or facts(node.op).converts
+            yield (
+                name,
+                "operand" if name in consumed else "result of a chosen dtype" if is_chosen else "result",
+            )
+
+
+def _index_roles(case: Case, node: NodeDef) -> Iterator[tuple[str, Role]]:
+    for arg, name in case.operands[node.name]:
+        is_index = arg.is_parameter and arg.dtype is None and (arg.type_attr != "T" or arg.name == "shape")
+        if is_index and producer(name) in case.nodes:
+            yield name, "index"
+
+
+def _of_role(role: Role, tensor: Tensor) -> list[str]:
+    if role == "index":
+        return ["int64-index"] * (tensor.dtype == "int64")
+    has_other_dtype = role != "result" and tensor.dtype not in (None, "float32", "resource", "variant")
+    return [*_of_shape(tensor.shape), *["non-float32"] * has_other_dtype]
 
 
 def tensor_of(case: Case, name: str, tensors: Mapping[str, Tensor]) -> Tensor:
@@ -206,15 +237,12 @@ def _of_attrs(node: NodeDef) -> Iterator[str]:
             yield "int64-index"
 
 
-def _of_parameters(case: Case, node: NodeDef, tensors: Mapping[str, Tensor]) -> Iterator[str]:
+def _of_parameters(case: Case, node: NodeDef) -> Iterator[str]:
     for arg, name in case.operands[node.name]:
         if not arg.is_parameter or (source := case.nodes.get(producer(name))) is None:
             continue
         if source.op != "Const" and facts(source.op).flow != "condition":
             yield "dynamic-operand" if source.op == "Placeholder" else "computed-operand"
-        is_index = arg.dtype is None and (arg.type_attr != "T" or arg.name == "shape")
-        if is_index and tensor_of(case, name, tensors).dtype == "int64":
-            yield "int64-index"
         if arg.name in AXIS_NAMES and min(values_of(case, name) or [0]) < 0:
             yield "negative-axis"
     if any(case.feeds[name].values is not None for name in map(producer, node.input) if name in case.feeds):

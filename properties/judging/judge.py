@@ -110,7 +110,10 @@ class Judge:
         """
         assert self.oracle
         ran = like if like and like.answer.was_asked_to_run else None
-        question = self._question(case)._replace(twice=bool(ran and ran.is_second_run))
+        status = like.truth.status if like else "valid"
+        question = self._question(case)._replace(
+            twice=bool(ran and ran.is_second_run), only_valid=status == "valid"
+        )
         question = question if ran else question._replace(numbers=None)
         if any(facts(op).kind == "loop" for op in case.ops):
             question = question._replace(loop_seconds=LOOP_SECONDS + len(case.serialized) / BYTES_A_SECOND)
@@ -120,7 +123,7 @@ class Judge:
             is_defined = not truth.runs or (truth.runs[0].shapes.keys() & truth.static).issuperset(
                 case.outputs
             )
-            if truth.status != (like.truth.status if like else "valid") or not is_defined:
+            if truth.status != status or not is_defined:
                 return None
             numbers = truth.numbers or Numbers()
             if ran and not (numbers.tolerances if ran.mismatch else numbers.shapes):

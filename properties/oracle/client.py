@@ -71,7 +71,7 @@ class Oracle:
 
     def remembered(self, question: Question) -> Truth:
         """For a search, which meets the same small graphs again and again."""
-        key = question.case.digest(), repr(question[1:])
+        key = question.case.identity, repr(question[1:])
         if (truth := self._truths.get(key)) is None:
             self._truths[key] = truth = self.submit([question]).result()[0]
         return truth

@@ -41,7 +41,8 @@ class Question(NamedTuple):
 
     A loop is given up after `loop_seconds` of CPU time. `twice` says whether the numbers have a second run;
     without it, some graphs do. `model_outputs` are given for a user's model and for its pieces: these are fed
-    only ordinary numbers, and the named results are held to a wide bound where rounding decides.
+    only ordinary numbers, and the named results are held to a wide bound where rounding decides. One who
+    wants `only_valid` graphs gets no run of one that static inference refuses, which is called disputed.
     """
 
     case: Case
@@ -52,6 +53,7 @@ class Question(NamedTuple):
     in_half: bool = False
     twice: bool | None = None
     model_outputs: frozenset[str] | None = None
+    only_valid: bool = False
 
 
 class Aborted(NamedTuple):

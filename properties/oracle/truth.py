@@ -51,7 +51,7 @@ class Numbers(msgspec.Struct, frozen=True, omit_defaults=True):
     """What the outputs must be on `feeds`, as far as TensorFlow settles it. No `shapes` means no run.
 
     Only the `results` that have a tolerance are judged. If none has, `left_out` says why. The `unsettled`
-    have none, or only a wide bound. `operands` are computed tensors, for the reducer.
+    have none, or only a wide bound. `operands` are computed tensors, for a search.
 
     A `second` run of the same graph follows this one, and has this one's feeds as its `earlier_feeds`.
     """
@@ -91,7 +91,7 @@ class Truth(msgspec.Struct, frozen=True, omit_defaults=True):
     """`static` is empty where static inference refuses, and `runs` where execution fails.
 
     The first run is the case's own, and the others rule out something that it allows. `retried` names the
-    tensors that were also run with other feeds. `values` holds small computed tensors, for the reducer.
+    tensors that were also run with other feeds. `values` holds small computed tensors, for a search.
     """
 
     status: Literal["valid", "invalid", "disputed"]
@@ -118,7 +118,7 @@ class Truth(msgspec.Struct, frozen=True, omit_defaults=True):
         return msgspec.structs.replace(self, runs=runs, numbers=numbers)
 
     def to_store(self) -> "Truth":
-        """Without what only the reducer needs."""
+        """Without what only a search needs."""
         numbers = self.numbers and self.numbers.but(operands={})
         return msgspec.structs.replace(self, values={}, numbers=numbers)
 

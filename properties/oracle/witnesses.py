@@ -30,7 +30,7 @@ def examine(question: Question) -> Iterator[Truth]:
     `claims` only save work: there are no further runs for what no claim goes beyond static inference in.
     """
     case = question.case
-    truth = _first_run(case)
+    truth = _first_run(case, question.only_valid)
     if truth.status == "valid" and question.numbers:
         truth = truth.with_numbers(Numbers(left_out="TensorFlow aborted"))  # Until they are worked out.
     yield truth
@@ -41,10 +41,12 @@ def examine(question: Question) -> Iterator[Truth]:
         yield truth.with_numbers(numbers(question, truth))
 
 
-def _first_run(case: Case) -> Truth:
+def _first_run(case: Case, only_valid: bool) -> Truth:
     shapes, static_error = _infer(case)
     if static.UNLOADABLE.search(static_error):
         return Truth("invalid", shapes, [], static_error, static_error)
+    if static_error and only_valid:
+        return Truth("disputed", static_error=static_error)
     concrete, concrete_error = _infer(case.revealed()) if case.hidden else (shapes, static_error)
     try:
         tensors = execute(case)

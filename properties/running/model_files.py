@@ -95,7 +95,8 @@ def _examined(run: RunSoFar, case: Case) -> tuple[Case, Truth]:
     """If it does not run, its integer inputs may be indices of a short table, such as BERT's token types."""
     assert run.judge.oracle
     case = case.revealed() if run.plan.scope.without & {"unknown-dim", "unknown-rank"} else case
-    truth = run.judge.oracle.remembered(Question(case, {}, run.settings.timeout))
+    question = Question(case, {}, run.settings.timeout)
+    truth = run.judge.oracle.remembered(question)
     binary = {
         name: Value(feed.shape, tuple(place % 2 for place in range(feed.size)))
         for name, feed in case.feeds.items()
@@ -104,7 +105,7 @@ def _examined(run: RunSoFar, case: Case) -> tuple[Case, Truth]:
     if truth.status == "valid" or truth.run_error == ENDLESS or not binary:
         return case, truth
     case = replace(case, feeds=case.feeds | binary)
-    return case, run.judge.oracle.remembered(Question(case, {}, run.settings.timeout))
+    return case, run.judge.oracle.remembered(question._replace(case=case))
 
 
 def _read(path: Path, selection: Selection) -> tuple[GraphDef, reference.Signature]:

@@ -32,7 +32,7 @@ class Declined(NamedTuple):
 class Survey:
     """Asks about the whole model, then piece by piece, and then about the whole without its obstacles.
 
-    Each failure is narrowed to the few steps that show it, since the reducer is slow on a large graph.
+    Each failure is narrowed to the few steps that show it, since a search is slow on a large graph.
     """
 
     pieces: Pieces
@@ -233,7 +233,7 @@ def _narrowed(
 
 
 def blamed_node(piece: Trial, reduced: Trial) -> str:
-    """The model's name for the node that a finding blames. The reducer renames it, but keeps its op."""
+    """The model's name for the node that a finding blames. A search renames it, but keeps its op."""
     nodes = [node for node in piece.case.graph_def.node if node.op not in SOURCES]
     inner = [node for function in piece.case.graph_def.library.function for node in function.node_def]
     first = piece.case.nodes[producer(piece.tensor)]

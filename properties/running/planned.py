@@ -8,7 +8,6 @@ from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.running import workers
 from shapesmith.properties.running.pools import Pool
 from shapesmith.properties.running.source import Remarks, RunSoFar, Source
-from shapesmith.properties.strategies.seeds import CaseSeed, Slot
 from shapesmith.properties.strategies.slots import Slots
 
 SECOND_CHANCES = 30
@@ -23,7 +22,7 @@ def planned(
 
 def of_seeds(
     run: RunSoFar,
-    seeds: Sequence[CaseSeed | Slot],
+    seeds: Sequence[workers.Seed],
     pool: Pool | None,
     seconds: float,
     what: str,
@@ -31,7 +30,7 @@ def of_seeds(
 ) -> Source:
     began, taken = time.monotonic(), 0
 
-    def counted() -> Iterator[CaseSeed | Slot]:
+    def counted() -> Iterator[workers.Seed]:
         nonlocal taken
         for taken, seed in enumerate(seeds, 1):  # noqa: B007
             yield seed
@@ -50,11 +49,11 @@ def of_seeds(
 
 
 def generated(
-    run: RunSoFar, seeds: Iterable[CaseSeed | Slot], pool: Pool | None, deadline: float
+    run: RunSoFar, seeds: Iterable[workers.Seed], pool: Pool | None, deadline: float
 ) -> Iterator[Trial]:
     """Until the deadline, and then more for the ops that have no evidence, so that none fails by bad luck."""
     plan, is_late = run.plan, False
-    for trial in workers.trials(run, seeds, pool):
+    for trial in workers.trials(run, seeds, pool, 10 if deadline == math.inf else 3):
         yield trial
         if is_late := time.monotonic() > deadline:
             break

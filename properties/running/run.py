@@ -32,6 +32,8 @@ from shapesmith.properties.targets.importer import Importer
 SECONDS_FOR_A_MODEL = 600
 # A finding that a later run is held to must be known to be intermittent, if it is.
 REPEATS_FOR_A_GATE = 7
+BASELINE_KEPT = "The baseline is left as it was."
+OLD_BUG = "Counted as known, since it needs no new op, and only the cases of new ops show it"
 REMARKS = {
     "changed": "Fails in another way now",
     "fixed": "No longer fails",
@@ -157,7 +159,7 @@ class Run:
         assert path
         assert self.gate
         if self.remarks.problems or self.plan.lack_of_any_evidence(self.tally):
-            self.remarks.notes.append("The baseline is left as it was.")
+            self.remarks.notes.append(BASELINE_KEPT)
             return
         self.gate.try_survivors_again()
         with locked(path.parent):
@@ -175,6 +177,9 @@ class Run:
                 runs=self.target.handshake.runs and (old.runs or not self._skips_values),
                 precision="half" if self.judge.is_half else "single",
                 without=sorted(features.parse(self.target.handshake.without)),
+                tested=sorted({*old.tested, *self.plan.ops})
+                if source and source.kind == "planned"
+                else old.tested,
                 evidence=sorted(self.tally.evidence() | set(old.evidence) - self.plan.expected),
             )
             storage.write(path, baseline)
@@ -199,11 +204,18 @@ class Run:
             lost.append(f"Lost support for {', '.join(ops)}: the target's handshake no longer declares that.")
         return lost
 
+    def _old_bugs(self) -> Iterator[Filed]:
+        if self.gate and self._source and self._source.kind == "planned":
+            yield from self.gate.met_only_beside_new_ops(self.plan.ops)
+
     def report(self) -> Report:
         then = f"with {self.rival.spec}" if self.rival else "when the baseline was written"
         listings = {
             filed: Listing.of(filed, place, then) for filed, place in ranked(self.triage.filed).items()
         }
+        accepted = {filed for filed in listings if filed.is_known or self._is_accepted}
+        old_bugs = [filed for filed in self._old_bugs() if filed not in accepted]
+        accepted.update(old_bugs)
         is_first = not (self.rival or self.baseline.outcomes)
         return Report(
             target=self.target.handshake.name,
@@ -220,14 +232,13 @@ class Run:
                 Counter(self.tally.values_left_out if self.judge.asks_for_runs else {}).most_common()
             ),
             unjudged=self.remarks.unjudged,
-            findings=[
-                listing for filed, listing in listings.items() if not (filed.is_known or self._is_accepted)
-            ],
-            known=[listing for filed, listing in listings.items() if filed.is_known or self._is_accepted],
+            findings=[listing for filed, listing in listings.items() if filed not in accepted],
+            known=[listing for filed, listing in listings.items() if filed in accepted],
             fixed=[str(entry) for entry in self.gate.fixed()] if self.gate else [],
             problems=[*self.remarks.problems, *self.losses(), *self.plan.missing_evidence(self.tally)],
             notes=[
                 *(self.gate.notes if self.gate else ()),
+                *(f"{OLD_BUG}: {filed.finding.path()}" for filed in old_bugs),
                 *self.baseline.other_options(self.target.handshake.options),
                 *self.tally.caveats(is_first),
                 *self.remarks.notes,

@@ -26,25 +26,25 @@ MOST_LOSSES_IN_A_ROW = 20
 # A job is awaited this long and some timeouts, which is enough for a worker to start.
 GRACE_SECONDS = 300
 
-
 Seed = CaseSeed | Slot
 
 
-def trials(run: RunSoFar, seeds: Iterable[Seed], pool: Pool | None) -> Iterator[Trial]:
-    return _pooled(run, iter(seeds), pool) if pool else _judged(run.judge, seeds, run.hangs)
+def trials(run: RunSoFar, seeds: Iterable[Seed], pool: Pool | None, jobs_ahead: int = 3) -> Iterator[Trial]:
+    """Each worker goes on with so many jobs while the caller looks into a failure."""
+    return _pooled(run, iter(seeds), pool, jobs_ahead) if pool else _judged(run.judge, seeds, run.hangs)
 
 
 def _judged(judge: Judge, seeds: Iterable[Seed], hangs: Callable[[], Hangs]) -> Iterator[Trial]:
     return judge.trials(filter(None, (seed.case() for seed in seeds)), lambda case: hangs().cover(case))
 
 
-def _pooled(run: RunSoFar, seeds: Iterator[Seed], pool: Pool) -> Iterator[Trial]:
+def _pooled(run: RunSoFar, seeds: Iterator[Seed], pool: Pool, jobs_ahead: int) -> Iterator[Trial]:
     def submitted(job: list[Seed]) -> tuple[list[Seed], Future[Any]]:
         return job, pool.submit(partial(_work, pool.name, run.settings, run.judge.without, job, run.hangs()))
 
     jobs, size, losses = deque[tuple[list[Seed], Future[Any]]](), FEWEST_PER_JOB, 0
     while True:
-        while len(jobs) < 3 * pool.width() and (job := list(islice(seeds, size))):
+        while len(jobs) < jobs_ahead * pool.width() and (job := list(islice(seeds, size))):
             jobs.append(submitted(job))
         if not jobs:
             return

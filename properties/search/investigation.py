@@ -83,7 +83,7 @@ class Investigation(Search):
     def _make_up_weights(self, wholly: bool) -> None:
         if not self.is_public:
             case = with_made_up_weights(self.best.case, wholly=wholly)
-            self.is_public = case.digest() == self.best.case.digest() or self.step(
+            self.is_public = case.identity == self.best.case.identity or self.step(
                 AsGood(self.may_be), case, "weights"
             )
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from shapesmith.properties.graph import graphdef
-from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.case import Case, remembered
 from shapesmith.properties.graph.features import values_of
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.trait_kinds import DEGENERATE
@@ -37,7 +37,7 @@ class Smallest:
 
     def wants(self, case: Case, best: Trial) -> bool:
         old = best.case
-        if case.digest() == old.digest():
+        if case.identity == old.identity:
             return False
         if sorted(case.ops) == sorted(old.ops):
             # A new trait could bring in another bug. Only a cut may expose one, in what was computed before.
@@ -63,6 +63,7 @@ class Smallest:
         return fails_alike(trial, best, self.needs.wrong_dims)
 
 
+@remembered
 def size(case: Case) -> tuple[int, ...]:
     """A step must lead to a case that comes earlier in this order, so the search ends."""
     sources = [node for node in case.graph_def.node if node.op in SOURCES]
@@ -94,7 +95,7 @@ class AsGood:
     may_be: Callable[[Case], bool] = lambda case: True
 
     def wants(self, case: Case, best: Trial) -> bool:
-        return case.digest() != best.case.digest() and self.may_be(case)
+        return case.identity != best.case.identity and self.may_be(case)
 
     def takes(self, trial: Trial, best: Trial) -> bool:
         return fails_alike(trial, best, len(best.wrong_dims)) and _is_refused_alike(trial, best)

@@ -1,6 +1,6 @@
 """Pairs of faults in one op: `py:shapesmith.properties.tests.planted:first` has one of each, `both` has both.
 
-A first fault shows on the op's plainest graphs, where a reducer ends up. A second one needs something more.
+A first fault shows on the op's plainest graphs, where a search ends up. A second one needs something more.
 Both make the same dim too large by one, so that only the graph tells them apart.
 `PLANTED_OPS`, if set, names the ops that get their second fault.
 """

@@ -1,4 +1,4 @@
-"""The reducer's edits leave a graph whose feeds fit it."""
+"""A search's edits leave a graph whose feeds fit it."""
 
 from dataclasses import replace
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from shapesmith.properties.running.plan import plan
+from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tests.planted import PAIRS
 
 PLANTED, MOODY = (f"py:shapesmith.properties.tests.{module}:" for module in ("planted", "moody"))
@@ -33,6 +35,35 @@ def test_to_declare_one_more_op_leaves_the_gate_green(shapesmith):
     assert shapesmith(f"check {declaring('few', PLANTED + 'both', ops)} --examples 20 {WRITE}").status == 0
     more = shapesmith(f"check {declaring('more', PLANTED + 'both', [*ops, 'Sigmoid'])} --examples 20 {KNOWN}")
     assert (more.status, more.report["ops"]["Sigmoid"]["evidence"] > 0) == (0, True)
+
+
+@pytest.mark.slow
+def test_an_old_bug_that_only_a_new_ops_cases_show_is_known_and_one_in_the_new_op_is_not(shapesmith):
+    without, ops = ["invalid", "dynamic", "values"], ["Relu", "Tanh"]
+    shapes = {True: set(), False: set()}
+    for declared in (["Relu"], ops):
+        slots = plan(Handshake("", "", declared), without=without).slots(0, 40)
+        for case in (case for slot in slots if (case := slot.case()) and "Relu" in case.ops):
+            shapes["Tanh" in case.ops].update(tensor.shape for tensor in case.inputs.values())
+    unlucky = shapes[True] - shapes[False]
+    Path("unlucky.py").write_text(
+        "from shapesmith.properties.tests.targets import faithful, nodes\n"
+        "def answer(request):\n"
+        f"    is_hit = any(tuple(x['shape']) in {unlucky} for x in request['inputs'].values())\n"
+        "    return {'rejected': 'no'} if is_hit and nodes(request, 'Relu') else faithful(request)\n"
+    )
+    line, target = f"--examples 40 --without {','.join(without)}", "py:unlucky:answer"
+    assert shapesmith(f"check {declaring('few', target, ['Relu'])} {line} {WRITE}").report["known"] == []
+    more = shapesmith(f"check {declaring('more', target, ops)} {line} {KNOWN}")
+    assert (more.status, {(one["op"], one["before"]) for one in more.report["known"]}) == (
+        0,
+        {("Relu", "untried")},
+    )
+    assert "only the cases of new ops show it" in more.text
+    assert shapesmith(f"check {declaring('broken', MOODY + 'fails_on_tanh', ops)} {line} {KNOWN}").status == 1
+    # Once Tanh is no longer new, a failure on a case that was never tried fails the run as ever.
+    Path("known.json").write_text(json.dumps(json.loads(Path("known.json").read_text()) | {"tested": ops}))
+    assert shapesmith(f"check py:more:answer {line} {KNOWN}").status == 1
 
 
 def test_the_seed_is_the_baselines(shapesmith):
