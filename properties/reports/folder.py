@@ -1,7 +1,7 @@
 """What a finding's folder has to read and to run."""
 
 from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.reports import standalone
+from shapesmith.properties.reports import regression, standalone
 from shapesmith.properties.reports.issue import issue
 from shapesmith.properties.reports.script import script
 
@@ -11,4 +11,6 @@ def texts(finding: Finding) -> dict[str, str]:
     found = {"reproduce.py": script(finding.trial())}
     if shows_bug := standalone.script(finding):
         found[standalone.FILE] = shows_bug
+    if test := regression.regression_test(finding):
+        found[regression.FILE] = test
     return {"issue.md": issue(finding, found["reproduce.py"], shows_bug), **found}

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from markupsafe import Markup
 
 from shapesmith.properties.graph.text import printable
-from shapesmith.properties.reports import markdown
+from shapesmith.properties.reports import literals, markdown
 
 
 def _without_control_characters(value: object) -> object:
@@ -27,7 +27,9 @@ _TEMPLATES.filters |= {
     "fenced": markdown.fenced,
     "cell": markdown.cell,
     "prose": markdown.prose,
-    "python": ascii,
+    "python": literals.literal,
+    "comment": literals.comment,
+    "wrapped": literals.wrapped,
 }
 
 

@@ -1,0 +1,185 @@
+"""A graph as calls of `tf.raw_ops`, where those write the very same nodes, and else in text format."""
+
+import keyword
+import re
+from collections import Counter
+from collections.abc import Iterator
+from math import prod
+
+import numpy as np
+from google.protobuf import text_format
+from google.protobuf.message import Message
+
+from shapesmith.properties.graph import graphdef, longhand, registry
+from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
+from shapesmith.properties.graph.graphdef import AttrValue, GraphDef, NodeDef
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.reports.literals import MOST_LISTED, array, literal, nested
+
+# A graph of an earlier producer may be read by older rules, and the ops write today's version.
+EARLIEST_PRODUCER = 1000
+# The arguments that Python calls otherwise than the op registry.
+RENAMED = {
+    **dict.fromkeys(["reduction_indices", "split_dim", "squeeze_dims", "ExpandDims.dim"], "axis"),
+    "Select.t": "x",
+    "Select.e": "y",
+    "Where.input": "condition",
+}
+# No node's variable may hide one of these.
+TAKEN = {"float", "bytearray", "graph", "np", "tf"}
+
+
+class Inexpressible(Exception):
+    """TensorFlow's ops would write this node in another way."""
+
+
+def calls(graph_def: GraphDef, *, keeps_spelling: bool) -> list[str] | None:
+    """The statements that build a valid graph, or None if the ops cannot.
+
+    They differ from it in one way at most: `tf.constant` packs a Const's values into bytes, unless
+    `keeps_spelling`.
+    """
+    nodes, versions = list(graph_def.node), graph_def.versions
+    is_current = versions.producer >= EARLIEST_PRODUCER and len(versions.ListFields()) == 1
+    # TensorFlow renames the second of two nodes whose names differ only in case.
+    if graph_def.library.function or not is_current or len({n.name.lower() for n in nodes}) < len(nodes):
+        return None
+    used = {graphdef.producer(reference) for node in nodes for reference in node.input}
+    tensors, lines = dict[str, str](), []
+    try:
+        for node, variable in zip(nodes, _variables(nodes), strict=True):
+            call = _call(node, tensors, keeps_spelling)
+            line = f"{variable} = {call}" if node.name in used else call
+            control = _control_input(node, tensors)
+            lines += [f"with tf.control_dependencies([{control}]):", f"    {line}"] if control else [line]
+            tensors |= _outputs(node, variable)
+    except Inexpressible:
+        return None
+    return lines
+
+
+def text(graph_def: GraphDef) -> list[str]:
+    """A node a line. It is ASCII and escapes its quotes, so a raw string can hold it."""
+    rest = GraphDef()
+    rest.CopyFrom(graph_def)
+    del rest.node[:]
+    whole = text_format.MessageToString(rest, as_utf8=False, use_short_repeated_primitives=True)
+    # Each field of a function gets a line too.
+    functions = re.sub(r"\n {6,}|\n {4}(?=})", " ", whole).splitlines()
+    return [*(_one_line(GraphDef(node=[node])) for node in graph_def.node), *functions]
+
+
+def _one_line(message: Message) -> str:
+    return str(
+        text_format.MessageToString(
+            message, as_utf8=False, as_one_line=True, use_short_repeated_primitives=True
+        )
+    )
+
+
+def _variables(nodes: list[NodeDef]) -> Iterator[str]:
+    seen = Counter[str]()
+    for node in nodes:
+        word = re.sub(r"^[^a-z]+|_+\d*$", "", re.sub("[^a-z0-9]+", "_", node.name.lower())) or "node"
+        word += "_op" * (keyword.iskeyword(word) or word in TAKEN)
+        seen[word] += 1
+        yield word if seen[word] == 1 else f"{word}_{seen[word] - 1}"
+
+
+def _outputs(node: NodeDef, variable: str) -> dict[str, str]:
+    """Python for each way in which the ops refer to this node."""
+    known, lengths = registry.signature(node.op), longhand.output_lengths(node)
+    assert known
+    tensors = []
+    for place, arg in enumerate(known.outputs):
+        part = f"{variable}[{place}]" if len(known.outputs) > 1 else variable
+        is_list = arg.number_attr or arg.type_list_attr
+        tensors += [f"{part}[{index}]" for index in range(lengths[arg.name])] if is_list else [part]
+    ports = {f"{node.name}:{port}" if port else node.name: tensor for port, tensor in enumerate(tensors)}
+    return ports | {f"^{node.name}": tensors[0] if tensors else variable}
+
+
+def _control_input(node: NodeDef, tensors: dict[str, str]) -> str | None:
+    controls = [reference for reference in node.input if reference.startswith("^")]
+    # TensorFlow sorts several, and drops one that is a data input too.
+    if len(controls) > 1 or set(map(graphdef.producer, controls)) & set(
+        map(graphdef.producer, graphdef.data_inputs(node))
+    ):
+        raise Inexpressible
+    return tensors[controls[0]] if controls else None
+
+
+def _call(node: NodeDef, tensors: dict[str, str], keeps_spelling: bool) -> str:
+    known = registry.signature(node.op)
+    if (
+        known is None
+        or facts(node.op).flow
+        or node.device
+        or not re.fullmatch(r"[A-Za-z0-9.]([\w./-]*[\w.-])?", node.name, re.ASCII)
+        or set(node.attr) != set(known.kinds)  # The ops write every default out, and nothing else.
+        or not all(reference in tensors for reference in node.input)  # Out of order, or written `name:0`.
+    ):
+        raise Inexpressible
+    if node.op == "Const" and (values := _constant(node, keeps_spelling)):
+        return f"tf.constant({values}, name={literal(node.name)})"
+    operands = [tensors[reference] for reference in node.input if not reference.startswith("^")]
+    arguments, inferred = {}, set[str]()
+    for arg in known.inputs:
+        inferred |= {arg.type_attr, arg.number_attr, arg.type_list_attr}
+        count = len(arg.dtypes(graphdef.attrs(node)))
+        taken, operands = ", ".join(operands[:count]), operands[count:]
+        arguments[arg.name] = f"[{taken}]" if arg.number_attr or arg.type_list_attr else taken
+    for name, kind in known.kinds.items():
+        is_default = name in known.defaults and known.defaults[name] == graphdef.attr(node, name)
+        if name not in inferred and not is_default:
+            arguments[name] = _attr(node.attr[name], kind)
+    written = [
+        f"{RENAMED.get(f'{node.op}.{key}', RENAMED.get(key, key))}={v}" for key, v in arguments.items()
+    ]
+    return f"tf.raw_ops.{node.op}({', '.join([*written, f'name={literal(node.name)}'])})"
+
+
+def _attr(value: AttrValue, kind: str) -> str:
+    item = kind.removeprefix("list(").removesuffix(")")
+    if item == "tensor" == kind:
+        return literal(_one_line(value.tensor))
+    if item in ("func", "tensor") or not graphdef.has_kind(value, kind):
+        raise Inexpressible
+    read = graphdef.read_attr(value)
+    items = [
+        f"tf.{each}" if item == "type" else literal(np.float32(each) if item == "float" else each)
+        for each in ([read] if item == kind else read)
+    ]
+    if any("\\ufffd" in each for each in items):  # A string that is not UTF-8.
+        raise Inexpressible
+    return items[0] if item == kind else f"[{', '.join(items)}]"
+
+
+def _constant(node: NodeDef, keeps_spelling: bool) -> str | None:
+    """The arguments of `tf.constant`, if it writes this Const."""
+    if (elements := _elements(node, keeps_spelling)) is None:
+        return None
+    dtype = f"tf.{elements.dtype.name}"
+    if elements.size > MOST_LISTED:
+        return array(elements)
+    if elements.ndim > 2 or (elements.ndim == 2 and not 0 < elements.size <= 16):
+        return f"{nested(elements.ravel())}, {dtype}, {list(elements.shape)}"
+    return f"{nested(elements)}, {dtype}"
+
+
+def _elements(node: NodeDef, keeps_spelling: bool) -> Elements | None:
+    """`tf.constant` lists bools and a lone number, and packs all others into `tensor_content`."""
+    tensor, dtype = node.attr["value"].tensor, graphdef.attr(node, "dtype")
+    shape = [dim.size for dim in tensor.tensor_shape.dim]
+    if dtype not in NUMPY_DTYPES or dtype.startswith("complex"):
+        return None
+    is_packed = prod(shape) > 1 and dtype != "bool"
+    if tensor.tensor_content:
+        return np.frombuffer(tensor.tensor_content, dtype).reshape(shape) if is_packed else None
+    if dtype == "float16":
+        listed = np.array(tensor.half_val, "uint16").view(dtype)
+    else:
+        listed = np.array(getattr(tensor, graphdef.VALUE_FIELDS.get(dtype, "int_val")))
+    elements = listed.astype(dtype)
+    is_plain = listed.size == prod(shape) and np.array_equal(elements, listed, equal_nan=True)
+    return elements.reshape(shape) if is_plain and not (is_packed and keeps_spelling) else None

@@ -1,0 +1,244 @@
+"""`test_regression.py`: a finding as a test for the importer's own suite. `show_bug.py` is the same test."""
+
+import base64
+import builtins
+import re
+import shlex
+import textwrap
+from dataclasses import replace
+
+import numpy as np
+
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.graph import graphdef, longhand, notation, registry
+from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import NodeDef, producer
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.traits import LISTED_VALUES
+from shapesmith.properties.judging.complaints import complaint
+from shapesmith.properties.judging.mismatch import LAST_PLACE
+from shapesmith.properties.judging.symptom import WRONG_DTYPE
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.reports import answers, building, literals, sentences
+from shapesmith.properties.reports.rendering import render
+from shapesmith.properties.targets.specs import IMPORTERS
+
+FILE = "test_regression.py"
+# How the test's assertions begin.
+OPENINGS = {
+    "wrong": "Wrong shape",
+    "wrong-dtype": "Wrong dtype",
+    "wrong-values": "Wrong values",
+    "accepts-invalid": "Accepted an invalid graph",
+    "vaguer": "Vague shape",
+}
+PATIENCE_SECONDS, MOST_LINES, MOST_NEEDLESS_NUMBERS = 30, 30, 12
+# A test takes the smallest graph if it would have to list more results of the telling one.
+MOST_RESULTS = 24
+# These cannot be told which outputs to give, and so get a graph that ends in them.
+CONVERT_EVERYTHING = ("opencv", "mnn")
+# Their users learn a shape by a run.
+SHAPES_BY_RUNNING = ("opencv", "mnn")
+ALSO_RUN = ("litert", "openvino", "tf2onnx")
+# Converters replace these nodes and lose their names. TensorFlow's front ends never end a graph in one.
+CONTROL_FLOW = ("Case", "Exit", "If", "Merge", "While")
+
+
+def regression_test(finding: Finding) -> str | None:
+    """None if it would hold a model's weights, or if the failure takes other graphs before this one."""
+    if finding.private:
+        return None
+    telling = finding.telling_trial()
+    is_long = telling.mismatch is not None and telling.mismatch.size > MOST_RESULTS
+    return source(finding, finding.trial() if is_long else telling, is_script=False)
+
+
+def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
+    """A script runs its test, and imports TensorFlow only if the importer does."""
+    if trial.answer.after:
+        return None
+    importer = finding.target_spec if finding.target_spec in IMPORTERS else "own"
+    case, is_valid = _as_given(importer, trial), trial.truth.status == "valid"
+    needs_tensorflow = "tensorflow" in IMPORTERS.get(importer, ["tensorflow"])
+    is_packed = is_script and not needs_tensorflow
+    feeds = _feeds(trial, case) if _is_run(importer, trial) else None
+    is_static = importer not in SHAPES_BY_RUNNING and (trial.verdict == "vaguer" or not trial.answer.ran)
+    options = "".join(f", {key}={value}" for key, value in finding.options.items())
+    return render(
+        f"importers/{importer}.py.jinja",
+        is_script=is_script,
+        needs_tensorflow=needs_tensorflow,
+        requirements=shlex.join(
+            IMPORTERS.get(importer, []) + ["tensorflow"] * (not (is_script or needs_tensorflow))
+        ),
+        headline=sentences.headline(finding.target, trial),
+        found_in=f"Found in {finding.target} {finding.versions.get('target', '')}{options}.",
+        options=finding.options,
+        name=re.sub(r"[^a-z0-9]+", "_", f"{finding.op} {trial.verdict}".lower()),
+        calls=None if is_packed or not is_valid else _calls(finding, case),
+        text=building.text(case.graph_def),
+        packed=textwrap.wrap(base64.b64encode(case.serialized).decode(), 92) if is_packed else None,
+        listing=notation.ending("\n".join(notation.lines(case.graph_def)), MOST_LINES).split("\n"),
+        inputs=list(case.inputs),
+        outputs=list(case.outputs),
+        is_cut=_is_cut(case),
+        verdict=trial.verdict,
+        speaker=trial.speaker,
+        is_valid=is_valid,
+        is_intermittent=finding.intermittent,
+        refusal=complaint(trial.truth.static_error),
+        accident=_accident(trial),
+        declares=feeds is None or is_static,
+        declared=_declared_shape(trial) if is_valid else None,
+        dtype=trial.truth.static[trial.tensor].dtype if WRONG_DTYPE in (trial.symptom.ways or ()) else None,
+        runs=feeds is not None,
+        feeds=feeds,
+        earlier_feeds=_earlier_feeds(trial, case),
+        shape=_executed_shape(trial) if is_valid else None,
+        **_right_numbers(trial),
+        has_layout=any(len(tensor.shape or ()) > 3 for tensor in trial.truth.executed().values()),
+        is_image=_is_image(case),
+        openings=OPENINGS,
+        patience=PATIENCE_SECONDS,
+    )
+
+
+def _calls(finding: Finding, case: Case) -> list[str] | None:
+    # The search packs a failure's Consts, and records a cure if the target then passes.
+    needs_lists = any(str(LISTED_VALUES) in cure for cure in finding.cures)
+    is_untried = finding.intermittent or "compact-const" in finding.features
+    return building.calls(case.graph_def, keeps_spelling=needs_lists or is_untried)
+
+
+def _as_given(importer: str, trial: Trial) -> Case:
+    """The graph as a user would hand it over, with the blamed tensor as its last output."""
+    outputs = tuple(answers.telling_tensors(trial))
+    if importer not in CONVERT_EVERYTHING and trial.tensor in trial.case.outputs:
+        # A converter may fuse away an inner output only if it is asked for a later one too.
+        outputs = (*(name for name in trial.case.outputs if name not in outputs), *outputs)
+    case = replace(trial.case, outputs=outputs)
+    if importer in CONVERT_EVERYTHING and trial.answer.kind == "tensors" and trial.truth.status == "valid":
+        case = case.pruned()
+    node, static = case.nodes.get(producer(trial.tensor)), trial.truth.static.get(trial.tensor)
+    if node is None or static is None:
+        return case
+    loses_name = node.op.endswith(CONTROL_FLOW) and importer in ("litert", "tf2onnx")
+    drops_port = not trial.tensor.endswith(":0") and importer in ("mnn", "openvino")
+    if not loses_name and not drops_port:
+        return case
+    end = NodeDef(name="the_output", op="Identity", input=[trial.tensor.removesuffix(":0")])
+    graphdef.write_attr(end.attr["T"], "type", static.dtype)
+    return replace(case.with_nodes([*case.graph_def.node, end]), outputs=(*case.outputs[:-1], "the_output:0"))
+
+
+def _is_cut(case: Case) -> bool:
+    """Whether a converter has to be told the outputs: they are not just the one end of the graph."""
+    last = case.nodes.get(producer(case.outputs[-1]))
+    has_one_port = last is not None and sum(longhand.output_lengths(last).values()) == 1
+    return not has_one_port or len(case.outputs) > 1 or len(case.pruned().nodes) < len(case.nodes)
+
+
+def _is_run(importer: str, trial: Trial) -> bool:
+    if trial.answer.ran and trial.verdict != "vaguer":
+        return True
+    has_variables = any(facts(op).kind == "variable" for op in trial.case.ops)
+    can_be_fed = all(tensor.dtype in NUMPY_DTYPES for tensor in trial.case.inputs.values())
+    if trial.case.is_huge or has_variables or not can_be_fed:
+        return False
+    run = answers.telling_run(trial)
+    has_wrong_shape = trial.verdict == "wrong" and run is not None and trial.tensor in run.shapes
+    return importer in SHAPES_BY_RUNNING or (importer in ALSO_RUN and has_wrong_shape)
+
+
+def _accident(trial: Trial) -> str | None:
+    """The internal exception that a crash is, such as IndexError. It is no refusal of an invalid graph."""
+    named = re.findall(r"\b[A-Z]\w+Error\b", trial.answer.message) if trial.verdict == "crash" else []
+    return next((name for name in reversed(named) if hasattr(builtins, name)), None)
+
+
+def _declared_shape(trial: Trial) -> list[int | None] | None:
+    """What a declared shape must admit."""
+    static, is_wrong = trial.truth.static.get(trial.tensor), trial.verdict == "wrong"
+    shape = trial.right_shape(trial.tensor) if is_wrong else static.shape if static else None
+    return None if shape is None else list(shape)
+
+
+def _executed_shape(trial: Trial) -> list[int] | None:
+    """None where it depends on data that were not recorded."""
+    if trial.answer.ran and trial.truth.numbers:
+        shape = trial.truth.numbers.shapes.get(trial.tensor)
+    elif (run := answers.telling_run(trial)) and "data-dependent" not in trial.features:
+        shape = run.shapes.get(trial.tensor)
+    else:
+        static = trial.truth.static.get(trial.tensor)
+        dims = static.shape if static else None
+        shape = None if dims is None or None in dims else tuple(size or 0 for size in dims)
+    return None if shape is None else list(shape)
+
+
+def _right_numbers(trial: Trial) -> dict[str, object]:
+    if not (trial.mismatch and (right := trial.truth.numbers)):
+        return {"expected": None, "spread": None}
+    expected, tolerance = right.results[trial.tensor].numpy(), right.tolerances[trial.tensor].numpy()
+    share, _ = LAST_PLACE.get(trial.answer.results[trial.tensor].dtype, (0, 0))
+    # One bound for all elements is easier to read, if it is tight enough to show the fault.
+    is_uniform = np.isfinite(tolerance).all() and not (
+        abs(trial.mismatch.got - trial.mismatch.expected) <= 1.2 * tolerance.max()
+    )
+    return {
+        "expected": literals.array(expected),
+        "tolerance": f"{1.1 * tolerance.max():.2g}" if is_uniform else literals.array(tolerance),
+        "share": share,
+        "is_exact": expected.dtype.kind in "biu" and not tolerance.any(),
+        "has_gaps": not np.isfinite(tolerance).all(),
+        "spread": right.spreads.get(trial.tensor),
+    }
+
+
+def _feeds(trial: Trial, case: Case) -> dict[str, str]:
+    """As Python. Many floats are ones, unless they can matter."""
+    if trial.answer.ran and trial.truth.numbers:
+        fed = {name: feed.numpy() for name, feed in trial.truth.numbers.feeds.items() if name in case.inputs}
+        steers = "data-dependent" in trial.features or any(
+            facts(op).kind in ("branch", "loop") or facts(op).flow for op in case.ops
+        )
+        hidden = {f"{name}:0" for name, feed in case.feeds.items() if feed.values is not None}
+        return {
+            name: literals.array(elements)
+            if trial.mismatch or steers or name in hidden or not _is_mere_data(elements)
+            else _ones(elements.shape, elements.dtype.name)
+            for name, elements in fed.items()
+        }
+    run, found = answers.telling_run(trial), {}
+    for name, feed in (answers.feeds(trial, run) if run else trial.case.feeds).items():
+        if tensor := case.inputs.get(f"{name}:0"):
+            found[f"{name}:0"] = (
+                _ones(feed.shape, tensor.dtype)
+                if feed.values is None
+                else literals.array(np.array(feed.values, tensor.dtype).reshape(feed.shape))
+            )
+    return found
+
+
+def _earlier_feeds(trial: Trial, case: Case) -> dict[str, str] | None:
+    if not (trial.is_second_run and trial.truth.numbers):
+        return None
+    fed = trial.truth.numbers.earlier_feeds or {}
+    return {name: literals.array(feed.numpy()) for name, feed in fed.items() if name in case.inputs}
+
+
+def _is_mere_data(elements: Elements) -> bool:
+    is_finite = elements.dtype.kind == "f" and bool(np.isfinite(elements).all())
+    return is_finite and elements.size > MOST_NEEDLESS_NUMBERS
+
+
+def _ones(shape: tuple[int, ...], dtype: str | None) -> str:
+    return f"np.ones({list(shape)}, {literals.literal(dtype)})"
+
+
+def _is_image(case: Case) -> bool:
+    """Whether the graph itself says that all its tensors have their channels last."""
+    formats = {registry.setting(node, "data_format") for node in case.graph_def.node} - {None}
+    moves_axes = {"ExpandDims", "MatMul", "Pack", "Reshape", "Transpose"}.intersection(case.ops)
+    return formats == {"NHWC"} and not moves_axes
