@@ -23,12 +23,12 @@ def smoke(
         from shapesmith.properties.judging.trial import fails
         from shapesmith.properties.reports.terminal import say
         from shapesmith.properties.running.plan import plan, similar_ops
-        from shapesmith.properties.running.smoke import hints, probes
+        from shapesmith.properties.running.smoke import advice, hints, probes
         from shapesmith.properties.strategies.recipes import RECIPES
         from shapesmith.properties.targets.target import Target
 
         with Target(target, timeout=timeout, python=python, options=key_values(option)) as importer:
-            handshake, problems, evidence = importer.handshake, 0, set[str]()
+            handshake, failures, evidence = importer.handshake, [], set[str]()
             say(f"Trying {handshake.name} {handshake.version}.", "bold")
             for op in sorted(set(handshake.ops or ()) - RECIPES.keys()):
                 hint = f" Did you mean {' or '.join(near)}?" if (near := similar_ops(op)) else ""
@@ -44,7 +44,7 @@ def smoke(
                     ) from None
                 evidence.update(trial.evidence())
                 if fails(trial.verdict, strict=False):
-                    problems += 1
+                    failures.append(trial)
                     say(f"FAILED    {name}: {trial.reason()}", "red")
                     for line in [*repr(case).splitlines(), *dict.fromkeys(hints(trial))]:
                         say(f"          {line}")
@@ -54,10 +54,12 @@ def smoke(
                     say(f"ok        {name}", "green")
                 if trial.verdict == "timeout":
                     break
-    if problems:
-        say("On graphs as plain as these, look for the fault in the adapter first.", "bold red")
-    elif has_evidence := bool(evidence.difference(SOURCES)):
+    has_evidence = bool(evidence.difference(SOURCES))
+    if failures:
+        for line in dict.fromkeys(advice(trial, has_evidence) for trial in failures):
+            say(line, "bold red")
+    elif has_evidence:
         say("The adapter works on these. Next: shapesmith check", "bold green")
     else:
         say("No evidence at all: the target never rightly stated the rank of an op's output.", "bold red")
-    raise typer.Exit(bool(problems) or not has_evidence)
+    raise typer.Exit(bool(failures) or not has_evidence)

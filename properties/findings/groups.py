@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
+from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.triage import Filed
 from shapesmith.properties.graph import registry
-from shapesmith.properties.graph.traits import Traits
+from shapesmith.properties.graph.traits import LISTED_VALUES, Traits
 from shapesmith.properties.judging.complaints import are_worded_alike
 from shapesmith.properties.judging.corners import corners
 from shapesmith.properties.judging.trial import Trial
@@ -30,6 +31,12 @@ class Place(NamedTuple):
     ordinary: bool
 
 
+def corners_of(finding: Finding, shown: Trial) -> frozenset[str]:
+    """Those of its telling trial, and one that only a cure shows: TensorFlow writes weights as bytes."""
+    needs_listing = any(LISTED_VALUES in cure for cure in finding.cure_traits())
+    return corners(shown).union([LISTED_VALUES.row.having] * needs_listing)
+
+
 def ranked(findings: Sequence[Filed]) -> dict[Filed, Place]:
     """In the order in which to fix them: regressions first."""
     shown = {filed: filed.finding.telling_trial() for filed in findings}
@@ -41,7 +48,7 @@ def ranked(findings: Sequence[Filed]) -> dict[Filed, Place]:
     cases = Counter[str]()
     for filed, group in groups.items():
         cases[group] += filed.cases
-    places = {filed: Place(groups[filed], not corners(shown[filed])) for filed in findings}
+    places = {filed: Place(groups[filed], not corners_of(filed.finding, shown[filed])) for filed in findings}
 
     def urgency(filed: Filed) -> tuple[object, ...]:
         (group, ordinary), cause = places[filed], filed.causes[0]

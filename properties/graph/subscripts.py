@@ -1,13 +1,13 @@
 """A StridedSlice, read as the subscripts between the brackets of `x[...]`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import tensor_of, values_of
 from shapesmith.properties.graph.graphdef import NodeDef
-from shapesmith.properties.graph.tensor import Shape
+from shapesmith.properties.graph.tensor import Shape, Tensor
 
 MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
@@ -46,16 +46,40 @@ class Subscript:
         if not self.masks and (self.wrapped(self.end) - self.wrapped(self.begin)) * self.stride < 0:
             yield "bounds", "reversed"
 
+    def as_in_python(self) -> "Subscript":
+        """As `x[...]` writes it: 0 for each number that is ignored, and no bound beyond the dim."""
+        for mask in "ellipsis_mask", "new_axis_mask":
+            if mask in self.masks:
+                return Subscript(self.dims, 0, 0, 1, frozenset({mask}))
+        if "shrink_axis_mask" in self.masks:
+            return Subscript(self.dims, self.begin, self.begin + 1, 1, frozenset({"shrink_axis_mask"}))
+        masks = self.masks | {f"{name}_mask" for name, kind in self.classes() if kind == "out of range"}
+        begin, end = self.begin * ("begin_mask" not in masks), self.end * ("end_mask" not in masks)
+        return Subscript(self.dims, begin, end, self.stride, masks)
+
+    def __str__(self) -> str:
+        if not self.is_plain:
+            return "..." if "ellipsis_mask" in self.masks else "None"
+        if "shrink_axis_mask" in self.masks:
+            return str(self.begin)
+        begin, end = (
+            str(self.begin) * ("begin_mask" not in self.masks),
+            str(self.end) * ("end_mask" not in self.masks),
+        )
+        return f"{begin}:{end}" + f":{self.stride}" * (self.stride != 1)
+
     def wrapped(self, bound: int) -> int:
         return bound + self.dims[0] if bound < 0 else bound
 
 
-def subscripts_of(case: Case, node: NodeDef) -> tuple[list[Subscript], Shape] | None:
+def subscripts_of(
+    case: Case, node: NodeDef, tensors: Mapping[str, Tensor] = {}
+) -> tuple[list[Subscript], Shape] | None:
     """With the trailing dims that none mentions. None unless all is known and the subscripts fit."""
     inputs = graphdef.data_inputs(node)
     if node.op != "StridedSlice" or len(inputs) != 4:
         return None
-    shape, bounds = tensor_of(case, inputs[0], {}).shape, [values_of(case, name) for name in inputs[1:]]
+    shape, bounds = tensor_of(case, inputs[0], tensors).shape, [values_of(case, name) for name in inputs[1:]]
     masks = {mask: registry.setting(node, mask) for mask in MASKS}
     if shape is None or not bounds[0] or any(not b or len(b) != len(bounds[0]) for b in bounds):
         return None

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 class Kind(NamedTuple):
     meaning: str = ""
-    # How a graph differs once it has lost the trait. It may use the trait's `name`, and the `plain` value.
+    # How a graph differs once it has lost the trait. It may use its `name`, `value` and `plain` value.
     without: str = ""
-    # Set if no trained model has the trait: what a graph with it is said to have.
-    corner: str = ""
+    # What a graph with the trait is said to have. It may use the trait's `name`, and its `value` there.
+    having: str = ""
     # One generated graph in so many may have it. Were all allowed at once, the commonest would mask the rest.
     rarity: int | None = None
+    # No front end writes it for a model.
+    is_corner: bool = False
     # It is how a graph is written down, and changes nothing that it computes.
     is_spelling: bool = False
     # It keeps a size or a constant from static inference.
@@ -25,11 +27,17 @@ class Kind(NamedTuple):
 
 KINDS = {
     "unknown-dim": Kind(
-        "a Placeholder has a dim of unknown size", "with all dims known", rarity=3, hides=True
+        "a Placeholder has a dim of unknown size",
+        "with all dims known",
+        "an unknown dim",
+        rarity=3,
+        hides=True,
     ),
     "unknown-rank": Kind(
         "a Placeholder has an unknown rank",
         "with a known rank",
+        "an unknown rank",
+        is_corner=True,
         rarity=7,
         hides=True,
         gives_way_to="unknown-dim",
@@ -39,26 +47,40 @@ KINDS = {
         "without an empty tensor",
         "an empty tensor",
         5,
+        is_corner=True,
         is_degenerate=True,
     ),
-    "scalar": Kind("a data tensor has rank 0", "without a scalar", rarity=1, is_degenerate=True),
-    "high-rank": Kind("a data tensor has a rank above 5", "with a rank of at most 5", "a rank above 5", 1),
+    "scalar": Kind("a data tensor has rank 0", "without a scalar", "a scalar", rarity=1, is_degenerate=True),
+    "high-rank": Kind(
+        "a data tensor has a rank above 5", "with a rank of at most 5", "a rank above 5", 1, is_corner=True
+    ),
     "non-float32": Kind(
-        "data of another dtype enters the graph or an op, or is cast to", "with float32", rarity=3
+        "data of another dtype enters the graph or an op, or is cast to",
+        "with float32",
+        "data of {value}",
+        rarity=3,
     ),
     "nchw": Kind(
-        "an op takes its channels first", "with the channels last", rarity=1, restated_by=("data_format",)
+        "an op takes its channels first",
+        "with the channels last",
+        "the channels first",
+        rarity=1,
+        restated_by=("data_format",),
     ),
-    "dilation": Kind("a window is dilated", "without dilation", rarity=1, restated_by=("dilations", "rates")),
+    "dilation": Kind(
+        "a window is dilated", "without dilation", "dilation", rarity=1, restated_by=("dilations", "rates")
+    ),
     "explicit-padding": Kind(
         "a window has EXPLICIT padding",
         "with VALID padding",
+        "EXPLICIT padding",
         rarity=1,
         restated_by=("padding", "explicit_paddings"),
     ),
     "negative-axis": Kind(
         "an axis counts from the end",
         "with the axis counted from the front",
+        "a negative axis",
         rarity=1,
         restated_by=(
             "axis",
@@ -70,47 +92,85 @@ KINDS = {
             "squeeze_dims",
         ),
     ),
-    "int64-index": Kind("an axis, a size or an index is int64", "with int32 indices", rarity=3),
+    "int64-index": Kind(
+        "an axis, a size or an index is int64", "with int32 indices", "int64 indices", rarity=3
+    ),
     "dynamic-operand": Kind(
-        "a Placeholder stands where models have a constant", "with constant parameters", rarity=6, hides=True
+        "a Placeholder stands where models have a constant",
+        "with a Const as {value}",
+        "a Placeholder as {value}",
+        rarity=6,
+        hides=True,
     ),
     "computed-operand": Kind(
         "an op's result stands where models have a constant",
-        "with constant parameters",
+        "with a Const as {value}",
+        "{value} computed by an op",
         rarity=4,
         gives_way_to="dynamic-operand",
     ),
     "constant-data": Kind(
-        "a Const stands where models have data", "with a Placeholder as its data", rarity=4
+        "a Const stands where models have data",
+        "with {value} fed through a Placeholder",
+        "a Const as an operand",
+        rarity=4,
     ),
     "data-dependent": Kind(
         "a shape depends on the data, as with Where and Unique", "with a fixed shape", rarity=1
     ),
-    "multi-output": Kind("a port above 0 is used", "with the first output alone", rarity=1),
-    "direct-call": Kind("a function's name stands as the op", "without the direct call", rarity=1),
-    "control-input": Kind("a node has a control input", "without the control input", rarity=8),
-    "dead-node": Kind("no output depends on some node", "without the unused node", rarity=10),
+    "multi-output": Kind(
+        "a port above 0 is used", "with the first output alone", "an output other than the first", rarity=1
+    ),
+    "direct-call": Kind(
+        "a function's name stands as the op",
+        "without the direct call",
+        "a function's name as an op",
+        rarity=1,
+        is_corner=True,
+    ),
+    "control-input": Kind(
+        "a node has a control input", "without the control input", "a control input", rarity=8
+    ),
+    "dead-node": Kind(
+        "no output depends on some node",
+        "without the unused node",
+        "an unused node",
+        rarity=10,
+        is_corner=True,
+    ),
     "default-attrs": Kind(
         "an attribute is absent and takes its default",
         "with the default attributes written out",
+        "default attributes left out",
         rarity=3,
         is_spelling=True,
     ),
     "shuffled-nodes": Kind(
         "a node stands before one of its inputs",
         "with each node after its inputs",
+        "a node that stands before its input",
         rarity=6,
         is_spelling=True,
     ),
     "written-port": Kind(
-        "an input is written `name:0`", "with inputs written without :0", rarity=8, is_spelling=True
+        "an input is written `name:0`",
+        "with inputs written without :0",
+        "an input written with :0",
+        rarity=8,
+        is_corner=True,
+        is_spelling=True,
     ),
     "shared-const": Kind(
-        "one Const configures several ops", "with a Const for each op", rarity=3, is_spelling=True
+        "one Const configures several ops",
+        "with a Const for each op",
+        "a Const that several ops share",
+        rarity=3,
+        is_spelling=True,
     ),
     "compact-const": Kind(
         "a Const lists fewer values than it has elements, or numbers to be cut to its dtype",
         "with every value of a Const written out",
+        "a Const that leaves out repeated values",
         rarity=4,
         is_spelling=True,
     ),
@@ -122,33 +182,48 @@ KINDS = {
     "function-shorthand": Kind(
         "a function writes `node:output` without an index, which may be a whole list",
         "with each output's index written out in the function",
+        "a function that names an output without its index",
+        is_corner=True,
         rarity=1,
         is_spelling=True,
     ),
     "function-attr": Kind(
         "a function takes an attribute from its call",
         "with the attribute written out in the function",
+        "a function that takes an attribute from its call",
+        is_corner=True,
         rarity=1,
         is_spelling=True,
     ),
     "metadata": Kind(
         "a node has a device or an attribute that begins with `_`, or the graph a `min_consumer`",
         "without metadata",
+        "metadata",
         rarity=12,
         is_spelling=True,
     ),
-    "huge": Kind("a tensor has 2^32 elements or more", "with a smaller tensor", "a huge tensor"),
-    "invalid": Kind("TensorFlow refuses the graph", corner="an invalid graph"),
+    "huge": Kind(
+        "a tensor has 2^32 elements or more", "with a smaller tensor", "a huge tensor", is_corner=True
+    ),
+    "invalid": Kind("TensorFlow refuses the graph", having="an invalid graph", is_corner=True),
     # The plainest form of a Const. It sets no graph apart, and yet a failure may need it.
-    "listed-values": Kind(without="with the values of a Const in tensor_content", is_spelling=True),
+    "listed-values": Kind(
+        without="with the values of a Const in tensor_content",
+        having="a Const that lists its values one by one",
+        is_corner=True,
+        is_spelling=True,
+    ),
     # These belong to one op: an attribute that is not at its plainest, and classes of its operands.
-    "attribute": Kind(without="with {name}{plain}"),
-    "above two": Kind(without="with two inputs"),
-    "negative": Kind(without="without a negative number in {name}"),
-    "zero": Kind(without="without a zero in {name}"),
-    "out of range": Kind(without="with {name} in range"),
-    "above one": Kind(without="with {name} of 1"),
-    "reversed": Kind(without="with its {name} in the order of its stride"),
+    "attribute": Kind(without="with {name}{plain}", having="{name}={value}"),
+    "above two": Kind(without="with two inputs", having="more than two inputs"),
+    "negative": Kind(without="without a negative number in {name}", having="a negative number in {name}"),
+    "zero": Kind(without="without a zero in {name}", having="a zero in {name}"),
+    "out of range": Kind(without="with {name} in range", having="{name} out of range"),
+    "above one": Kind(without="with {name} of 1", having="{name} above 1"),
+    "reversed": Kind(
+        without="with its {name} in the order of its stride",
+        having="its {name} against the order of its stride",
+    ),
     # What was done to make the graph invalid.
     "defect": Kind(without="without the defect"),
 }

@@ -3,21 +3,39 @@
 import re
 from collections.abc import Collection
 
-LONGEST, BLANK = 160, "_"
+LONGEST, LONGEST_COMPLAINT, BLANK = 160, 200, "_"
 _VARYING = re.compile(r"\d|^(DT_\w+|[Tt]rue|[Ff]alse|None|bool|boolean|float|double|half|int|string)$")
 # What follows these is a list of ops, a dump of the node, or other output.
 _APPENDIX = re.compile(r"(?s)(\nSummary:|\nThe target printed:| for '\{\{node |; NodeDef: ).*")
 _PREAMBLE = re.compile(r"^.*\berror: (\(-?\d+:Unspecified error\) ?)?|^.*\bError\] |^\[ ERROR \] ")
 _PLACE = re.compile(r" ?in function '[^']*'| at \S+\.[ch]\w*:\d+:?")
 _COMPARISON = re.compile(r" ?\(expected: '(.*)'\), where (.*) must be .*? ('.*)")
+# These four serve readers alone. Baselines hold wordings, which therefore do not depend on them.
+_WRAPPING_LINE = re.compile(r"(?m)^Exception from \S+:\d+:\n")
+# Advice follows a Python exception's first line, and further errors follow from ONNX's first.
+_FIRST_IS_CAUSE = re.compile(r"\A\w+Error: .*\w.*[^:\n](?=\n)|(?<=InferenceError\] )(?!Inference error).+")
+_WRAPPING = re.compile(
+    r"^.*(Status Message: |during initialization: )(\S+:\d+ )?|^(.*\] : )?\d+ : \w+ : "
+    r"|This is an invalid model\. |^loc\(.*?\): |^\S+\.cc:\d+ |\.? ?Node number \d+ \(\w+\) failed to \w+\."
+)
+_SIGNATURE = re.compile(r"^(\S+ )?\w+::\S*?(\(\))?\([^()]+\)( const)?( \[with [^\]]*\])? ")
 
 
 def complaint(message: str) -> str:
-    """One line, short enough for a headline."""
-    return shortened(_cause(message))
+    """One line, short enough for a headline: the cause from its start, without what wraps it."""
+    text = _WRAPPING_LINE.sub("", message.strip()) or message
+    first = _FIRST_IS_CAUSE.search(text)
+    line = _cause(first[0] if first else text)
+    line = _SIGNATURE.sub("", _WRAPPING.sub("", line)).strip() or line
+    if len(line) <= LONGEST_COMPLAINT:
+        return line
+    start = line[:LONGEST_COMPLAINT]
+    sentences, _, _ = start.rpartition(". ")
+    return sentences if len(sentences) > LONGEST_COMPLAINT // 4 else f"{start.rsplit(' ', 1)[0]} …"
 
 
 def shortened(line: str) -> str:
+    """Its end, where wordings that begin alike differ."""
     while len(line) > LONGEST and len(clauses := re.split(r"[.:;] (?=[A-Za-z].{19})", line, maxsplit=1)) > 1:
         line = clauses[1]
     return line if len(line) <= LONGEST else f"…{line[1 - LONGEST :]}"

@@ -1,44 +1,39 @@
-"""What a graph has that no trained model would."""
+"""What keeps a graph from being ordinary: one that Keras or plain calls of `tf.*` write for a model."""
 
 from collections.abc import Iterator
 
 from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.graph.features import AXIS_NAMES, data_tensors, tensor_of, values_of
-from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.features import data_tensors, tensor_of
+from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.trait_kinds import KINDS
+from shapesmith.properties.judging.arguments import Call, odd_arguments
 from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.judging.usages import unusual
 
-RARE_DTYPES = {"complex64", "complex128", "int16", "uint16", "uint32", "uint64"}
-# The settings of a window, with an entry for each axis.
-WINDOWS = ("ksize", "ksizes", "strides", "dilations", "rates")
-# Models compute sizes and positions as they run, but never these.
-NEVER_FED = {*AXIS_NAMES, "perm", "ksize", "strides", "block_shape"}
+ONLY_SCALARS = "nothing but scalars"
 
 
 def corners(trial: Trial) -> frozenset[str]:
     """Each as a noun phrase. A graph without any is ordinary."""
     case, executed = trial.case, trial.truth.executed()
-    found = {KINDS[feature].corner for feature in trial.features if KINDS[feature].corner}
+    found = {KINDS[feature].having for feature in trial.features if KINDS[feature].is_corner}
+    if "invalid" in trial.features:
+        return frozenset(found)
+    usages = unusual(case, executed)
     data = [tensor_of(case, name, executed) for name in data_tensors(case)]
-    found |= {f"data of {tensor.dtype}" for tensor in data if tensor.dtype in RARE_DTYPES}
     has_control_flow = case.graph_def.library.function or "Switch" in case.ops
     if data and all(tensor.shape == () for tensor in data) and not has_control_flow:
-        found.add("nothing but scalars")
-    if trial.verdict == "wrong" and _is_a_flow(case, trial.tensor):
-        found.add("a TensorArray's flow as an output")
+        found.add(ONLY_SCALARS)
+        usages = {usage for usage in usages if usage.kind != "scalars"}
     refuting = trial.refuting_run(trial.tensor) if trial.verdict == "wrong" else None
     if refuting and not all(feed.size for feed in refuting.feeds.values()):
-        found.add(KINDS["zero-size"].corner)
-    for node in graphdef.all_nodes(case.graph_def) if "invalid" not in trial.features else ():
-        found.update(_of_node(case, node))
-    return frozenset(found)
-
-
-def spatial_axes(node: NodeDef, rank: int) -> range:
-    return (
-        range(2, rank) if str(registry.setting(node, "data_format")).startswith("NC") else range(1, rank - 1)
-    )
+        found.add(KINDS["zero-size"].having)
+    if trial.verdict == "wrong" and _is_a_flow(case, trial.tensor):
+        found.add("a TensorArray's flow as an output")
+    for node in case.graph_def.node:
+        found.update(odd_arguments(Call(case, node, executed, trial.truth.static | case.inputs)))
+    return frozenset(found.union(map(str, usages), _of_wiring(case)))
 
 
 def _is_a_flow(case: Case, tensor: str) -> bool:
@@ -48,16 +43,16 @@ def _is_a_flow(case: Case, tensor: str) -> bool:
     return port < len(outputs) and outputs[port].name in ("flow", "flow_out")
 
 
-def _of_node(case: Case, node: NodeDef) -> Iterator[str]:
-    operands = {arg.name: graphdef.producer(name) for arg, name in registry.operands(node)}
-    for role in NEVER_FED.intersection(operands):
-        if operands[role] in case.feeds:
-            yield f"a Placeholder as {role}"
-    if "reduction_indices" in operands and values_of(case, operands["reduction_indices"]) == []:
-        yield "a reduction over no axis"
-    settings = [graphdef.attr(node, name) for name in WINDOWS]
-    if "ksize" in operands:
-        settings += [values_of(case, operands[name]) for name in WINDOWS if name in operands]
-    for steps in (steps for steps in settings if isinstance(steps, list)):
-        if any(step != 1 for axis, step in enumerate(steps) if axis not in spatial_axes(node, len(steps))):
-            yield "a window across the batch or the channels"
+def _of_wiring(case: Case) -> Iterator[str]:
+    nodes = case.graph_def.node
+    used = graphdef.ancestors(nodes, case.outputs, control=False)
+    if case.ops and not any(facts(case.nodes[name].op).kind == "input" for name in used):
+        yield "outputs that depend on no input"
+    # Front ends write a dilated convolution as one with strides of 1 between these two.
+    starts, ends = ({n.name for n in nodes if n.op == op} for op in ("SpaceToBatchND", "BatchToSpaceND"))
+    inside = (graphdef.descendants(nodes, starts) | starts) & graphdef.ancestors(nodes, ends) - ends
+    taken = {name for node in nodes if node.name not in inside | ends for name in graphdef.data_inputs(node)}
+    if inside.intersection(map(graphdef.producer, (*case.outputs, *taken))):
+        yield "a use of the inside of a dilated convolution"
+    if any(max(graphdef.attr(case.nodes[name], "strides") or [1]) > 1 for name in inside):
+        yield "both a stride and a dilation"

@@ -187,6 +187,12 @@ class Trial:
         return self.answer.run_by if self.answer.ran and is_of_the_run else self.answer.by
 
     @property
+    def has_died(self) -> bool:
+        """Its process has ended or hangs. Then the message is ours, and says how."""
+        has_ended = self.answer.message.startswith(("killed by ", "exited with status "))
+        return self.answer.kind == "timeout" or (self.answer.kind == "crash" and has_ended)
+
+    @property
     def is_second_run(self) -> bool:
         return bool(self.answer.ran and self.truth.numbers and self.truth.numbers.earlier_feeds is not None)
 
@@ -196,18 +202,24 @@ class Trial:
 
     @cached_property
     def tensor(self) -> str:
-        """The first tensor that diverges, or the last output where the verdict is on the whole graph."""
+        """The first tensor that diverges. Or else the last output, an input only if all are."""
         culprits = [name for name, verdict in self.tensor_verdicts.items() if verdict == self.verdict]
         if not culprits:
-            return self.case.outputs[-1]
+            return (
+                [name for name in self.case.outputs if name not in self.case.inputs] or self.case.outputs
+            )[-1]
         places = {node.name: place for place, node in enumerate(graphdef.in_order(self.case.graph_def.node))}
         return min(culprits, key=lambda name: (places[graphdef.producer(name)], name))
 
     @property
     def op(self) -> str:
-        """The one to blame. A graph is not refused for a Placeholder that happens to be its last output."""
+        """The one to blame. A graph is refused for its ops, else for a Const, and only else for an input."""
         op = self._op_of(self.tensor)
-        return self.case.ops[-1] if op in SOURCES and self.case.ops and not self.answer.tensors else op
+        if op not in SOURCES or self.answer.kind == "tensors":
+            return op
+        return (
+            self.case.ops or [node.op for node in self.case.graph_def.node if node.op == "Const"] or [op]
+        )[-1]
 
     @cached_property
     def features(self) -> frozenset[str]:

@@ -61,12 +61,20 @@ def hidden_feeds(trial: Trial) -> list[str]:
 def messages(trial: Trial) -> dict[str, str]:
     """All that was said in words, under a title each."""
     said = {
-        "The importer says": trial.answer.message,
+        _heading(trial): trial.answer.message,
         "TensorFlow's static inference says": trial.truth.static_error,
         "TensorFlow's run says": trial.truth.run_error,
         "The importer printed": trial.answer.chatter,
     }
     return {title: _shortened(text.strip()) for title, text in said.items() if text.strip()}
+
+
+def _heading(trial: Trial) -> str:
+    """Nobody is said to say what an adapter or shapesmith has worded."""
+    speaker = trial.speaker or "the importer"
+    if not trial.answer.is_quoted or trial.has_died:
+        return f"What was seen of {speaker}"
+    return f"{speaker[0].upper()}{speaker[1:]} says"
 
 
 def _shortened(text: str) -> str:

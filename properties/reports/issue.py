@@ -11,11 +11,15 @@ LONGEST_GRAPH, MOST_LINES = 30_000, 60
 
 def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
     """`reproduction` is the script that asks TensorFlow, and `shows_bug` the one that asks the importer."""
+    options = sentences.options(finding)
     if finding.private:
         headline = sentences.headline(finding.target, finding.telling_trial(), is_private=True)
-        return render("private.md.jinja", finding=finding, headline=headline.removesuffix("."))
-    header = ["Tensor", "TensorFlow, static", "TensorFlow, executed", markdown.code(finding.target)]
+        return render(
+            "private.md.jinja", finding=finding, headline=headline.removesuffix("."), options=options
+        )
     trial, graph = finding.telling_trial(), "\n".join(finding.case.graph)
+    speaker = markdown.code(sentences.speaker(finding.target, trial))
+    header = ["Tensor", "TensorFlow, static", "TensorFlow, executed", speaker]
     elements = (
         [
             *map(markdown.code, (each.place, each.expected, each.got)),
@@ -27,6 +31,7 @@ def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
         "issue.md.jinja",
         finding=finding,
         headline=sentences.headline(finding.target, trial).removesuffix("."),
+        options=options,
         needs=sentences.needs(finding, trial),
         listing=notation.ending(repr(trial.case), MOST_LINES),
         smallest=finding.telling and notation.ending(repr(finding.case.case()), MOST_LINES),

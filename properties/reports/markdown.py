@@ -13,17 +13,14 @@ def code(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    """A sentence that quotes foreign text. Only words that Markdown or a tracker could act on become code."""
+    """What a sentence quotes becomes one piece of code, as does any word that Markdown could act on."""
 
-    def quoted(word: str) -> str:
-        core = word.rstrip(".,:")
-        return (
-            word
-            if re.fullmatch(r"[A-Za-z0-9]+([-'=][A-Za-z0-9]+)*", core)
-            else code(core) + word[len(core) :]
-        )
+    def shown(piece: re.Match[str]) -> str:
+        opening, quotation, word, closing = piece.groups()
+        is_harmless = word and re.fullmatch(r"[A-Za-z0-9]+([-'=][A-Za-z0-9]+)*", word)
+        return f"{opening}{word if is_harmless else code(quotation or word)}{closing}"
 
-    return " ".join(map(quoted, text.split()))
+    return re.sub(r'(\(?)(?:"(.+)"|(\S+?))([.,:;)]*)(?= |$)', shown, " ".join(text.split()))
 
 
 def fenced(text: str, language: str = "") -> str:

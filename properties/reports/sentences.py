@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.graph import graphdef, notation
+from shapesmith.properties.findings.groups import corners_of
+from shapesmith.properties.graph import notation
 from shapesmith.properties.graph.tensor import Tensor
-from shapesmith.properties.graph.traits import Trait, Traits, plain_value
+from shapesmith.properties.graph.traits import Trait, Traits
 from shapesmith.properties.judging.complaints import complaint
-from shapesmith.properties.judging.corners import corners
 from shapesmith.properties.judging.mismatch import short
 from shapesmith.properties.judging.symptom import WRONG_DTYPE
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.reports import numbers
+from shapesmith.properties.reports.subjects import listed, subject, worded
 
 HISTORIES = {
     "passed": "A regression: this case passed {}.",
@@ -23,7 +24,9 @@ HISTORIES = {
 
 def headline(target: str, trial: Trial, is_private: bool = False) -> str:
     """What went wrong, in one sentence. A private one gives no number away."""
-    op, said = subject(trial), complaint(trial.answer.message).rstrip(".!")
+    target, op, said = speaker(target, trial), subject(trial), _quoted(trial.answer.message)
+    if trial.has_died:
+        said = said.strip('"')
     op += " in a second run" * trial.is_second_run
     if after := trial.answer.after:
         op = f"a graph after {counted(after, 'earlier request')}, and not in a new process"
@@ -39,7 +42,7 @@ def headline(target: str, trial: Trial, is_private: bool = False) -> str:
         said = found.flaw or f"{short(found.got)}{where}, where TensorFlow computes {short(found.expected)}"
     said *= not is_private
     if trial.verdict == "accepts-invalid":
-        said = complaint(trial.truth.static_error).rstrip(".")
+        said = f"TensorFlow says {_quoted(trial.truth.static_error)}"
     deed = {
         "wrong-values": f"computes wrong numbers for {op}",
         "crash": f"crashes on {'an invalid ' * (trial.truth.status == 'invalid')}{op}",
@@ -71,15 +74,18 @@ def some(names: Sequence[str], most: int = 6) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
-def subject(trial: Trial) -> str:
-    """The blamed op, with the others where it takes few."""
-    others = list(dict.fromkeys(op for op in trial.case.ops if op != trial.op))
-    if not 0 < len(others) <= 2:
-        return trial.op
-    node = trial.case.nodes.get(graphdef.producer(trial.tensor))
-    before = graphdef.ancestors(trial.case.graph_def.node, node.input if node else ())
-    is_after = {trial.case.nodes[name].op for name in before if name in trial.case.nodes}.issuperset(others)
-    return f"{trial.op} {'after' if is_after else 'with'} {' and '.join(others)}"
+def speaker(target: str, trial: Trial) -> str:
+    return f"{target} ({trial.speaker})" if trial.speaker else target
+
+
+def options(finding: Finding) -> str:
+    return ", ".join(f"{name}={value}" for name, value in sorted(finding.options.items()))
+
+
+def _quoted(message: str) -> str:
+    """Markdown keeps what stands between these marks in one piece."""
+    said = complaint(message).rstrip(".!")
+    return said and f'"{said}"'
 
 
 def needs(finding: Finding, shown: Trial) -> str:
@@ -88,10 +94,10 @@ def needs(finding: Finding, shown: Trial) -> str:
         return "It is intermittent: the same graph was seen both to pass and to fail."
     cures = dict.fromkeys(_cure(traits, shown) for traits in finding.cure_traits())
     sentences = [f"It passes {', or '.join(cures)}."] if cures else []
-    if (found := corners(shown)) and shown.truth.status == "valid":
-        sentences.append(f"It was seen only with {' and '.join(sorted(found))}.")
+    if (found := corners_of(finding, shown)) and shown.truth.status == "valid":
+        sentences.append(f"It is a corner, since the graph has {listed(sorted(found))}.")
     if shown.truth.status == "invalid" and shown.verdict != "accepts-invalid":
-        sentences.append(f"TensorFlow says: {complaint(shown.truth.static_error).rstrip('.')}.")
+        sentences.append(f"TensorFlow says: {_quoted(shown.truth.static_error)}.")
     if finding.private:
         sentences.append(
             "It shows only with the model's own weights. Its folder holds them, so do not publish that."
@@ -100,14 +106,8 @@ def needs(finding: Finding, shown: Trial) -> str:
 
 
 def _cure(traits: Traits, shown: Trial) -> str:
-    """A feature says it better than the attributes that restate it."""
+    """A feature says it better than the attributes that restate it. A Const takes its spelling along."""
     told = sorted(trait for trait in traits if not trait.op) or sorted(traits)
-    return " and ".join(
-        trait.row.without.format(name=trait.name, plain=_plain(trait, shown)) for trait in told
-    )
-
-
-def _plain(trait: Trait, shown: Trial) -> str:
-    nodes = (node for node in graphdef.all_nodes(shown.case.graph_def) if node.op == trait.op)
-    plain = next((plain_value(node, trait.name) for node in nodes if trait.name in node.attr), None)
-    return " of 1" if isinstance(plain, list) and set(plain) == {1} else f"={plain}"
+    if Trait("constant-data") in told:
+        told = [trait for trait in told if not trait.row.is_spelling]
+    return " and ".join(worded(trait.row.without, trait, shown) for trait in told)

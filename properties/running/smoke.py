@@ -1,4 +1,4 @@
-"""A self-test for a new adapter: trivial graphs, on which a failure is most likely the adapter's own."""
+"""A self-test for a new adapter: trivial graphs, on which a wrong answer is most likely the adapter's own."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -46,6 +46,20 @@ def probes(plan: Plan) -> dict[str, Case]:
         if case := CaseSeed(plan.scope, CaseSpec((op,), plain=True), "smoke").case():
             found[f"a plain {op}"] = case
     return found
+
+
+def advice(failure: Trial, others_pass: bool) -> str:
+    """Whose fault it probably is."""
+    answer = failure.answer
+    if answer.kind == "tensors":
+        return "For a wrong answer on graphs as plain as these, look for the fault in the adapter first."
+    if not others_pass:
+        return "No graph got through. See from the messages whether the importer gets them as it expects."
+    if failure.speaker or (answer.kind == "rejected" and answer.is_quoted):
+        return (
+            "Other graphs pass, and the importer itself fails on this one: a finding. Next: shapesmith check"
+        )
+    return "Other graphs pass. If the message is the importer's own, such as an assertion, that is a finding."
 
 
 def hints(trial: Trial) -> Iterator[str]:

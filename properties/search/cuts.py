@@ -133,9 +133,13 @@ def with_fewer_operands(trial: Trial) -> Iterator[Case]:
 
 
 def without_any_op(trial: Trial) -> Iterator[Case]:
-    """The Placeholder alone may show it, and then it is one finding for all ops."""
+    """A source alone may show it, and then it is one finding for all ops.
+
+    A Const is tried where no op does more than pass it on. Else it could fail for lack of an input.
+    """
     case = trial.case
-    names = (name for name, tensor in case.inputs.items() if len(case.ops) <= 2)
+    consts = [f"{node.name}:0" for node in case.graph_def.node if node.op == "Const"]
+    names = consts if consts and set(case.ops) <= {"Identity"} else [*case.inputs] * (len(case.ops) <= 2)
     alone = [replace(case, outputs=(name,)).pruned() for name in names]
     yield from sorted(alone, key=lambda one: -len(traits(one)))[:1]
 

@@ -6,25 +6,28 @@ curiosity. This goes the other way: out of the corners, to usual windows, and to
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, product
+from itertools import islice, product, zip_longest
 from math import prod
 from typing import NamedTuple
 
-from shapesmith.properties.graph import editing, graphdef
+from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.features import tensor_of
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.traits import Trait, is_plainer, traits
-from shapesmith.properties.judging.corners import WINDOWS, corners, spatial_axes
+from shapesmith.properties.judging.arguments import BEYOND_ITS_DIM, NOT_AS_IN_PYTHON, WINDOWS, spatial_axes
+from shapesmith.properties.judging.corners import ONLY_SCALARS, corners
 from shapesmith.properties.judging.judge import LOOP_SECONDS
 from shapesmith.properties.judging.trial import UNASKED, Trial
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.search.engine import Search
 from shapesmith.properties.search.needs import fails_alike
+from shapesmith.properties.search.slices import with_subscripts_as_in_python
 from shapesmith.properties.search.smaller import SIZES, with_fewer_axes
 
 USUAL_WINDOW, USUAL_STEP, LARGEST_DIM = 3, 2, 24
+USUAL_RESIZE = (3, 7)
 HOW_WEIGHTS_ARE_HELD = Trait("tensor-content")
 MOST_TIES = 10
 
@@ -63,9 +66,20 @@ class Readable:
         return is_alike and corners(trial) <= corners(best) and not is_other_layer
 
 
+class Ordinary(Readable):
+    """To leave a corner a graph may gain a trait, such as is_training=False."""
+
+    def wants(self, case: Case, best: Trial) -> bool:
+        return case.digest() != best.case.digest()
+
+    def takes(self, trial: Trial, best: Trial) -> bool:
+        has_left_one = corners(trial) < corners(best) or traits(trial.case) < traits(best.case)
+        return has_left_one and super().takes(trial, best)
+
+
 def make_readable(search: Search) -> Trial:
-    goal = Readable(search.best)
-    search.pursue(goal, [out_of_the_corners])
+    goal, ordinary = Readable(search.best), Ordinary(search.best)
+    search.pursue(ordinary, [out_of_the_corners])
     # Dims first, so that a window has room. Those that TensorFlow lets grow are tried together.
     for _ in range(2):
         steps = _growth(search)
@@ -74,19 +88,66 @@ def make_readable(search: Search) -> Trial:
         for case in dict.fromkeys([*fresh, *steps[-1:], *steps[len(steps) // 2 :][:1], *steps[:1]]):
             if search.step(goal, case, "distinct dims"):
                 break
-        if (grown := search.best) is search.pursue(goal, [with_usual_windows], once=True):
-            return grown
+        grown = search.best
+        search.pursue(ordinary, [out_of_the_corners])
+        if grown is search.pursue(goal, [with_usual_windows], once=True):
+            break
     return search.best
 
 
 def out_of_the_corners(trial: Trial) -> Iterator[Case]:
-    case, sources = trial.case, editing.sources(trial.case)
+    """Reduction leads into corners that the failure may not need, such as a padding of nothing."""
+    case, sources, found = trial.case, editing.sources(trial.case), corners(trial)
+    if not found:
+        return
     if "high-rank" in trial.features:
         yield from (fewer for fewer in with_fewer_axes(trial) if traits(fewer) < traits(case))
-    if "nothing but scalars" in corners(trial):
+    if ONLY_SCALARS in found:
         yield editing.with_sources(case, (source.resized([5]) for source in sources if not source.roles))
     if no_axes := [source for source in sources if "reduction_indices" in source.roles and not source.size]:
         yield editing.with_sources(case, (source.holding([0]) for source in no_axes))
+    yield from with_subscripts_as_in_python(trial) if found & {BEYOND_ITS_DIM, NOT_AS_IN_PYTHON} else ()
+    by_name = {f"{source.name}:0": source for source in sources}
+    for node in case.graph_def.node:
+        operands = {arg.name: by_name[name] for arg, name in case.operands[node.name] if name in by_name}
+        yield from _as_for_inference(case, node, operands)
+        yield from _put_to_work(case, node, operands)
+
+
+def _as_for_inference(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iterator[Case]:
+    """In training, a batch norm ignores its mean and its variance, so they may be anything."""
+    if registry.setting(node, "is_training") and operands.keys() >= {"scale", "mean", "variance"}:
+        shape = operands["scale"].shape
+        ones = [operands[role].holding([1.0] * prod(shape), shape) for role in ("mean", "variance")]
+        yield editing.with_sources(editing.with_attrs(case, node.name, {"is_training": False}), ones)
+
+
+def _put_to_work(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iterator[Case]:
+    """With a window, a padding or a size as layers have them."""
+
+    def spatial(rank: int, inner: list[int], outer: list[int]) -> list[int]:
+        return [n for axis in range(rank) for n in (inner if axis in spatial_axes(node, rank) else outer)]
+
+    for name, steps in graphdef.attrs(node).items():
+        if name.startswith("ksize") and set(steps) == {1}:
+            yield editing.with_attrs(case, node.name, {name: spatial(len(steps), [USUAL_WINDOW], [1])})
+        if name == "explicit_paddings" and set(steps) == {0}:
+            yield editing.with_attrs(case, node.name, {name: spatial(len(steps) // 2, [1, 1], [0, 0])})
+    if "Pad" in node.op and (paddings := operands.get("paddings")) and set(paddings.values or ()) == {0}:
+        rank = paddings.shape[0]
+        usual = spatial(rank, [1, 1], [0, 0]) if rank > 2 else [1, 1] * rank
+        yield editing.with_sources(case, [paddings.holding(usual)])
+    blocks, image = operands.get("block_shape"), operands.get("input")
+    if blocks and image and set(blocks.values or ()) == {1}:
+        is_to_batch, count = node.op == "SpaceToBatchND", blocks.size
+        factors = [1, *[2] * count] if is_to_batch else [2**count]
+        shape = [size * factor for size, factor in zip_longest(image.shape, factors, fillvalue=1)]
+        margins = [
+            m.holding(2 * n for n in m.values or ()) for role, m in operands.items() if role == "paddings"
+        ]
+        yield editing.with_sources(case, [blocks.holding([2] * count), image.resized(shape), *margins])
+    if node.op.startswith("Resize") and (size := operands.get("size")) and 1 in (size.values or ()):
+        yield editing.with_sources(case, [size.holding(USUAL_RESIZE)])
 
 
 def with_usual_windows(trial: Trial) -> Iterator[Case]:

@@ -40,6 +40,12 @@ def with_any_small_subscript(trial: Trial) -> Iterator[Case]:
         yield from (_respecified(trial.case, node, [option], trailing) for option in options)
 
 
+def with_subscripts_as_in_python(trial: Trial) -> Iterator[Case]:
+    for node in trial.case.graph_def.node:
+        if found := subscripts_of(trial.case, node, trial.truth.executed()):
+            yield _with_subscripts(trial.case, node, [one.as_in_python() for one in found[0]])
+
+
 def _cost(subscript: Subscript) -> tuple[object, ...]:
     traits = len([*subscript.classes(), *subscript.masks]) + (subscript.dims == (0,))
     return traits, subscript.dims, abs(subscript.begin) + abs(subscript.end), sorted(subscript.masks)
@@ -71,17 +77,23 @@ def _plainer(old: Subscript) -> Iterator[list[Subscript]]:
 
 
 def _respecified(case: Case, node: NodeDef, subscripts: list[Subscript], trailing: Shape) -> Case:
-    sources = {source.name: source for source in editing.sources(case)}
-    data, *bounds = (sources[producer(name)] for name in node.input[:4])
-    # Bounds of its own, in case one Const served twice.
-    bounds = [bound.but(name=f"{node.name}_{place}") for place, bound in enumerate(bounds)]
-    columns = zip(*((s.begin, s.end, s.stride) for s in subscripts), strict=True)
+    (data,) = (source for source in editing.sources(case) if source.name == producer(node.input[0]))
     shape = [*(size for subscript in subscripts for size in subscript.dims), *trailing]
-    changed = [bound.holding(values) for bound, values in zip(bounds, columns, strict=True)]
     resized = data.resized(shape)
     if data.declared and None in data.declared and len(shape) != len(data.shape):
         resized = resized.but(declared=(None,) * len(shape))
+    return editing.with_sources(_with_subscripts(case, node, subscripts), [resized])
+
+
+def _with_subscripts(case: Case, node: NodeDef, subscripts: list[Subscript]) -> Case:
+    sources = {source.name: source for source in editing.sources(case)}
+    # Bounds of its own, in case one Const served twice.
+    bounds = [
+        sources[producer(name)].but(name=f"{node.name}_{at}") for at, name in enumerate(node.input[1:4])
+    ]
+    columns = zip(*((s.begin, s.end, s.stride) for s in subscripts), strict=True)
+    changed = [bound.holding(values) for bound, values in zip(bounds, columns, strict=True)]
     masks = {mask: sum(1 << at for at, s in enumerate(subscripts) if mask in s.masks) for mask in MASKS}
-    edited = editing.with_sources(editing.with_attrs(case, node.name, masks), [resized, *changed])
+    edited = editing.with_sources(editing.with_attrs(case, node.name, masks), changed)
     inputs = [node.input[0], *(bound.name for bound in bounds), *node.input[4:]]
     return editing.trimmed(editing.with_inputs(edited, node.name, inputs), case)

@@ -36,7 +36,9 @@ def test_eight_causes_give_few_groups_and_none_is_mixed(shapesmith):
         groups[finding["group"]].add(cause)
     for finding in findings:
         (cause,) = groups[finding["group"]]
-        assert finding["ordinary"] == causes.CAUSES[cause][1], finding
+        # No front end gives a Sigmoid a control input.
+        is_ordinary = causes.CAUSES[cause][1] and cause is not causes.crashes_on_control_inputs
+        assert finding["ordinary"] == is_ordinary, finding
     assert set().union(*groups.values()) == set(causes.CAUSES)
     assert len(groups) <= 10 < len(findings)
     urgency = [(not finding["ordinary"], finding["verdict"] != "wrong") for finding in findings]
@@ -89,6 +91,30 @@ def test_one_spelling_with_one_short_complaint_is_one_group(shapesmith):
             "error: (-2:Unspecified error) in function 'f'\n> Bad node (expected: 'n == 3'), where\n"
             ">     'n' is 4\n> must be equal to\n>     '3' is 3\n",
             "Bad node: expected n == 3, but 'n' is 4",
+        ),
+        (
+            "Exception from src/core.cpp:117:\nException from src/plugin.cpp:54:\nstd::bad_alloc",
+            "std::bad_alloc",
+        ),
+        (
+            "ValueError: Cannot add const n\nConsider feeding it through a placeholder.",
+            "ValueError: Cannot add const n",
+        ),
+        (
+            "[ShapeInferenceError] Inference error(s): (op_type:Conv, node name: y): [ShapeInferenceError] "
+            "Negative pads\n(op_type:Reshape, node name: z): [TypeInferenceError] Input 0 has no type\n",
+            "Negative pads",
+        ),
+        (
+            "[ONNXRuntimeError] : 1 : FAIL : Error in Clip node. Name:'y' Status Message: clip.cc:9 "
+            "void ort::Clip<T>::operator()(const Tensor*) const [with T = float] min should be a scalar.",
+            "min should be a scalar.",
+        ),
+        ("kernels/pad.cc:66 a != b (2 != 1)Node number 0 (PAD) failed to prepare.", "a != b (2 != 1)"),
+        ('<unknown>:0: error: loc(fused["Abs:", "y"]): the ranks differ', "the ranks differ"),
+        (
+            f"All of the tensors in this list must have one data type. Got {'int, ' * 50}",
+            "All of the tensors in this list must have one data type",
         ),
         (
             "Model has undeclared parameters: p_1 ()\nopset1::Parameter p_2 () -> (f32[])",

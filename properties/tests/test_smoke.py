@@ -32,3 +32,11 @@ def test_a_mistake_is_named(shapesmith, tmp_path, hint):
     (tmp_path / "mistaken.py").write_text(ADAPTER.format(mistake=MISTAKES[hint]))
     outcome = shapesmith("smoke py:mistaken:answer")
     assert (outcome.status, [each for each in MISTAKES if each in outcome.text]) == (1, [hint])
+
+
+@pytest.mark.slow
+def test_the_importers_own_refusal_is_not_put_down_to_the_adapter(shapesmith, tmp_path):
+    refusal = "if len(shape) == 4: return {'rejected': 'Assertion failed: dims < 4'}"
+    (tmp_path / "refusing.py").write_text(ADAPTER.format(mistake=refusal))
+    outcome = shapesmith("smoke py:refusing:answer")
+    assert (outcome.status, "importer itself" in outcome.text, "adapter" in outcome.text) == (1, True, False)

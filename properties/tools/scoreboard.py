@@ -15,10 +15,10 @@ from msgspec.structs import replace
 
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import FILE, Finding
+from shapesmith.properties.findings.groups import corners_of
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.trait_kinds import SPELLINGS
 from shapesmith.properties.judging.complaints import complaint
-from shapesmith.properties.judging.corners import corners
 from shapesmith.properties.judging.tally import Counts
 from shapesmith.properties.judging.trial import ALWAYS_FAILING, VERDICTS, Trial
 from shapesmith.properties.reports import output, sentences, standalone
@@ -236,7 +236,7 @@ def _score(folder: Path) -> Score:
     for group in board.groups:
         finding = Finding.read(folder / group.shown)
         trial, limit = finding.telling_trial(), _limit(finding)
-        section = SECTIONS[2 if limit else 1 if corners(trial) else 0]
+        section = SECTIONS[2 if limit else 1 if corners_of(finding, trial) else 0]
         headline, remark = sentences.headline(finding.target, trial), limit or sentences.needs(finding, trial)
         rows.append(Row(group, finding.verdict, section, headline, _graph(trial), remark))
     return Score(folder.name, board, rows)

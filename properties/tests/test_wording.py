@@ -1,0 +1,177 @@
+"""A finding is ordinary if a front end writes its graph, and its words name the cause and the speaker."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.judging.corners import corners
+from shapesmith.properties.judging.judge import Judge
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.reports import answers, markdown, sentences
+from shapesmith.properties.reports.folder import texts
+from shapesmith.properties.search import cuts
+from shapesmith.properties.search.engine import Search
+from shapesmith.properties.search.readable import make_readable
+from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.targets.target import Target
+from shapesmith.properties.tests.sketch import c, case_of, op, x
+from shapesmith.properties.tests.test_reports import finding, guess
+
+IMAGE, PLAIN = x([1, 4, 4, 2]), {"strides": [1, 1, 1, 1], "padding": "VALID"}
+REFUSAL = Answer("rejected", message="no such *thing* as [1, 2]")
+
+
+def weights(*shape):
+    return c(np.ones(shape), "float32")
+
+
+def batch_norm(**attrs):
+    return op("FusedBatchNormV3", IMAGE, *(weights(2) for _ in range(4)), **attrs)
+
+
+def dilated(**attrs):
+    blocks = op("SpaceToBatchND", IMAGE, c([2, 2]), c([[0, 0], [0, 0]]))
+    inner = op("Conv2D", blocks, weights(1, 1, 2, 2), **PLAIN | attrs)
+    return case_of(op("BatchToSpaceND", inner, c([2, 2]), c([[0, 0], [0, 0]])))
+
+
+def also_giving(case, name):
+    (node,) = (node for node in case.graph_def.node if node.op == name)
+    return replace(case, outputs=(f"{node.name}:0", *case.outputs))
+
+
+def sliced(data, begin, end, stride, **masks):
+    return op("StridedSlice", data, c([begin]), c([end]), c([stride]), **masks)
+
+
+def refused(oracle, graph, answer=REFUSAL):
+    case = graph if hasattr(graph, "graph_def") else case_of(graph)
+    trial = Trial(case, oracle.examine(case, {}), answer)
+    assert trial.truth.status == "valid"
+    return trial
+
+
+# Each corner, with a graph that has it and its ordinary neighbour.
+NEIGHBOURS = {
+    "is_training=True": (batch_norm(), batch_norm(is_training=False)),
+    "batch_mean": (batch_norm(is_training=False).at(1), op("TopKV2", x([2, 3]), c(2)).at(1, "int32")),
+    "named twice": [op("Squeeze", x([2, 1]), squeeze_dims=axes) for axes in ([1, -1], [1])],
+    "unknown rank": [
+        op("BiasAdd", x(shape, fed=[1, 2, 3, 3]), weights(2), data_format="NCHW")
+        for shape in (None, [None, 2, 3, 3])
+    ],
+    "number of channels": [
+        op("Conv2D", x(shape), weights(1, 1, 2, 2), **PLAIN)
+        for shape in ([1, 2, 2, None], [None, None, None, 2])
+    ],
+    "inside of a dilated": (also_giving(dilated(), "Conv2D"), dilated()),
+    "a stride and a dilation": (dilated(strides=[1, 2, 2, 1]), dilated()),
+    "filter taken from an input": [
+        op("Conv2D", IMAGE, w, **PLAIN) for w in (x([1, 1, 2, 2]), weights(1, 1, 2, 2))
+    ],
+    "data of int64": (op("Relu6", x([2], "int64")), op("Maximum", x([2], "int64"), x([2], "int64"))),
+    "data of complex64": (op("Neg", x([2], "complex64")), op("ComplexAbs", x([2], "complex64"))),
+    "control input": (op("Relu", IMAGE).after(IMAGE), op("Identity", IMAGE).after(IMAGE)),
+    "no input": [op("MatMul", a, weights(2, 2), transpose_b=True) for a in (weights(2, 2), x([2, 2]))],
+    "as Python writes": [sliced(x([3, 2]), 1, end, 1, shrink_axis_mask=1) for end in (0, 2)],
+    "beyond its dim": (sliced(x([3]), 2, -9, -1), sliced(x([3]), 0, 0, -1, begin_mask=1, end_mask=1)),
+    "an empty list": [op("Mean", x([2, 3]), c(axes)) for axes in ([], [1])],
+    "no product": [op("Einsum", x([2, 2]), x([2, 2]), equation=e) for e in ("ii,jk->k", "ij,jk->ik")],
+    "window of one": [op("AvgPool", IMAGE, ksize=[1, n, n, 1], **PLAIN) for n in (1, 2)],
+    "do not broadcast": [op("Equal", x([2]), x([n]), incompatible_shape_error=False) for n in (3, 1)],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("corner", NEIGHBOURS)
+def test_a_corner_is_named_and_its_neighbour_is_ordinary(oracle, corner):
+    odd, usual = (corners(refused(oracle, graph)) for graph in NEIGHBOURS[corner])
+    assert (corner in " ".join(odd), usual) == (True, frozenset())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "term",
+    [
+        batch_norm(),
+        op("AvgPool", IMAGE, ksize=[1, 1, 1, 1], **PLAIN),
+        op("MirrorPad", x([1, 1]), c([[0, 0], [0, 0]]), mode="REFLECT"),
+        op("ResizeBilinear", IMAGE, c([1, 1])),
+        op("SpaceToBatchND", x([1, 1, 1]), c([1]), c([[0, 1]])),
+        op("BatchToSpaceND", IMAGE, c([1, 1]), c([[0, 0], [0, 0]])),
+        sliced(op("Shape", IMAGE), 1, 0, 1, shrink_axis_mask=1),
+    ],
+    ids=lambda term: term.node.op,
+)
+def test_a_failure_that_does_not_need_its_corner_is_shown_without_it(oracle, term):
+    with Target("py:shapesmith.properties.tests.targets:rejects_all") as target:
+        judge = Judge(target, oracle)
+        smallest = judge.trial(case_of(term))
+        assert corners(smallest)
+        assert not corners(make_readable(Search(judge, smallest, float("inf"))))
+
+
+RELU = op("Relu", x([2]))
+SUBJECTS = {
+    "FusedBatchNormV3 with is_training=True": batch_norm(),
+    "Relu with a control input": op("Relu", IMAGE).after(IMAGE),
+    "StridedSlice with the subscript [2::-1] and a negative stride": sliced(x([3]), 2, 0, -1, end_mask=1),
+    "Mul after Relu and Neg with a second consumer of Relu": op("Mul", RELU, op("Neg", RELU)),
+    "Neg after Relu with the result of Relu also as an output": also_giving(case_of(op("Neg", RELU)), "Relu"),
+    "Mul of [2,3] and [1] with data of int32": op("Mul", x([2, 3], "int32"), x([1], "int32")),
+    "Mean with keep_dims=True": op("Mean", x([2, 3]), c([1]), keep_dims=True),
+}
+
+
+@pytest.mark.parametrize("subject", SUBJECTS)
+def test_the_headline_names_what_sets_the_graph_apart(oracle, subject):
+    headline = sentences.headline("it", refused(oracle, SUBJECTS[subject]))
+    assert headline == f'it refuses a valid {subject}: "{REFUSAL.message}".'
+
+
+@pytest.mark.slow
+def test_a_cure_names_the_const_that_was_replaced(oracle):
+    found = finding(trial := refused(oracle, op("Mul", x([2]), weights(2))))
+    assert sentences.needs(found.but(cures=[["constant-data"]]), trial) == (
+        "It passes with the Const c2 fed through a Placeholder."
+    )
+    assert "a corner" in sentences.needs(found.but(cures=[["listed-values"]]), trial)
+
+
+@pytest.mark.parametrize("message", ["no such *thing* as [1, 2]", 'a "b", <i>c</i>" `d` @e #1'])
+def test_a_message_is_one_piece_of_code(message):
+    (line,) = MarkdownIt().parseInline(markdown.prose(f'it (the converter) refuses Abs: "{message}".'))
+    assert [part.content for part in line.children] == ["it (the converter) refuses Abs: ", message, "."]
+
+
+@pytest.mark.parametrize(
+    ("answer", "heading"),
+    [
+        (REFUSAL, "The importer says"),
+        (REFUSAL.but(by="the converter"), "The converter says"),
+        (REFUSAL.but(by="the converter", run_by="ONNX Runtime", ran=True), "ONNX Runtime says"),
+        (REFUSAL.but(is_quoted=False), "What was seen of the importer"),
+        (Answer("crash", message="killed by SIGSEGV"), "What was seen of the importer"),
+    ],
+)
+def test_only_the_importers_own_words_are_put_in_its_mouth(answer, heading):
+    assert answers.messages(replace(guess(), answer=answer)) == {heading: answer.message}
+
+
+@pytest.mark.slow
+def test_an_issue_says_who_spoke_and_under_which_options():
+    trial = replace(guess(), answer=Answer("tensors", {"y:0": Tensor((2, 3))}, by="the checker"))
+    text = texts(finding(trial).but(options={"opset": "18"}))["issue.md"]
+    assert text.startswith("# mytool (the checker) gives")
+    assert "`7.7` with `opset=18`" in text
+
+
+@pytest.mark.parametrize("answer", [REFUSAL, REFUSAL.but(ran=True, tensors={"x1:0": Tensor((2,))})])
+def test_a_refused_const_is_not_blamed_on_the_placeholder(oracle, answer):
+    case = case_of(op("Mul", x([2]), weights(2)))
+    trial = refused(oracle, replace(case, outputs=("c2:0", "x1:0")).pruned(), answer)
+    assert (trial.op, trial.tensor) == ("Const", "c2:0")
+    assert [alone.outputs for alone in cuts.without_any_op(trial)] == [("c2:0",)]
