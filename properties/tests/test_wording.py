@@ -12,6 +12,7 @@ from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.reports import answers, markdown, sentences
 from shapesmith.properties.reports.folder import texts
+from shapesmith.properties.running import recorded
 from shapesmith.properties.search import cuts
 from shapesmith.properties.search.engine import Search
 from shapesmith.properties.search.readable import make_readable
@@ -175,3 +176,10 @@ def test_a_refused_const_is_not_blamed_on_the_placeholder(oracle, answer):
     trial = refused(oracle, replace(case, outputs=("c2:0", "x1:0")).pruned(), answer)
     assert (trial.op, trial.tensor) == ("Const", "c2:0")
     assert [alone.outputs for alone in cuts.without_any_op(trial)] == [("c2:0",)]
+
+
+@pytest.mark.slow
+def test_any_recorded_graph_can_be_put_into_words():
+    for trial in recorded.unasked():
+        assert sentences.subject(trial := replace(trial, answer=REFUSAL))
+        assert trial.truth.status != "invalid" or "an invalid graph" in corners(trial)
