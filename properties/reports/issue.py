@@ -3,10 +3,11 @@
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.graph import notation
 from shapesmith.properties.reports import answers, markdown, numbers, sentences
+from shapesmith.properties.reports.regression import regression_test
 from shapesmith.properties.reports.rendering import render
 
 # GitHub takes 65,536 characters in all.
-LONGEST_GRAPH, MOST_LINES = 30_000, 60
+LONGEST_GRAPH, LONGEST_TEST, MOST_LINES = 24_000, 10_000, 60
 
 
 def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
@@ -44,6 +45,8 @@ def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
         outputs=finding.case.outputs,
         graph=graph if len(graph) <= LONGEST_GRAPH else None,
         reproduction=reproduction if len(reproduction) <= LONGEST_GRAPH // 2 else None,
+        has_test=bool(test := regression_test(finding)),
+        test=test if len(test or "") <= LONGEST_TEST else None,
         has_own_script=bool(shows_bug),
         shows_bug=shows_bug if len(shows_bug or "") <= LONGEST_GRAPH else None,
     )

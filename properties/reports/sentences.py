@@ -75,7 +75,7 @@ def some(names: Sequence[str], most: int = 6) -> str:
 
 
 def speaker(target: str, trial: Trial) -> str:
-    return f"{target} ({trial.speaker})" if trial.speaker else target
+    return f"{target} ({trial.speaker})" if trial.speaker not in ("", "the importer") else target
 
 
 def options(finding: Finding) -> str:

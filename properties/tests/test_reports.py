@@ -141,7 +141,8 @@ def test_the_issue_gives_the_three_answers_with_the_run_that_refutes(tmp_path):
     assert "x of shape [5, 3]" in text
     assert "`7.7`" in text
     assert 'op: "Relu"' in text
-    assert (path / "reproduce.py").read_text().strip() in text
+    test, script = ((path / name).read_text().strip() for name in ("test_regression.py", "reproduce.py"))
+    assert text.index(test) < text.index(script)
 
 
 def test_the_issue_on_wrong_values_has_the_feeds_both_results_and_the_first_difference(tmp_path):
