@@ -13,7 +13,7 @@ from shapesmith.properties.judging.mismatch import short
 from shapesmith.properties.judging.symptom import WRONG_DTYPE
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.reports import numbers
-from shapesmith.properties.reports.subjects import listed, subject, worded
+from shapesmith.properties.reports.subjects import blamed_ops, listed, subject, worded
 
 HISTORIES = {
     "passed": "A regression: this case passed {}.",
@@ -24,7 +24,8 @@ HISTORIES = {
 
 def headline(target: str, trial: Trial, is_private: bool = False) -> str:
     """What went wrong, in one sentence. A private one gives no number away."""
-    target, op, said = speaker(target, trial), subject(trial), _quoted(trial.answer.message)
+    target, said = speaker(target, trial), _quoted(trial.answer.message)
+    op = blamed_ops(trial) if is_private else subject(trial)
     if trial.has_died:
         said = said.strip('"')
     op += " in a second run" * trial.is_second_run

@@ -21,9 +21,9 @@ def subject(trial: Trial) -> str:
     """Reduction has taken away what it could, so what is left of the graph names the cause."""
     # A loop of TensorFlow 1 has many traits of its own, which say nothing.
     if trial.truth.status != "valid" or "LoopCond" in trial.case.ops:
-        return _ops(trial)
+        return blamed_ops(trial)
     found, shapes = list(dict.fromkeys([*_of_wiring(trial.case), *_of_traits(trial)])), _operands(trial)
-    said = _ops(trial)
+    said = blamed_ops(trial)
     said += f" of {listed(shapes)}" * (len(shapes) == 2 or (len(shapes) == 1 and not found))
     said += f" with {listed(found[:MOST_CONDITIONS])}" * bool(found)
     return said.replace("Const with a Const", "Const")
@@ -72,7 +72,7 @@ def _holders(trait: Trait, trial: Trial) -> set[str]:
     }
 
 
-def _ops(trial: Trial) -> str:
+def blamed_ops(trial: Trial) -> str:
     case = trial.case
     if facts(trial.op).flow:
         return "TF1 while loop" if "LoopCond" in case.ops else f"{trial.op} in a conditional"

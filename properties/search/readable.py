@@ -16,7 +16,13 @@ from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.features import tensor_of
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.traits import Trait, is_plainer, traits
-from shapesmith.properties.judging.arguments import BEYOND_ITS_DIM, NOT_AS_IN_PYTHON, WINDOWS, spatial_axes
+from shapesmith.properties.judging.arguments import (
+    BEYOND_ITS_DIM,
+    NOT_AS_IN_PYTHON,
+    RANGES,
+    WINDOWS,
+    spatial_axes,
+)
 from shapesmith.properties.judging.corners import ONLY_SCALARS, corners
 from shapesmith.properties.judging.judge import LOOP_SECONDS
 from shapesmith.properties.judging.trial import UNASKED, Trial
@@ -123,7 +129,7 @@ def _as_for_inference(case: Case, node: NodeDef, operands: dict[str, Source]) ->
 
 
 def _put_to_work(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iterator[Case]:
-    """With a window, a padding or a size as layers have them."""
+    """With a window, a padding, a range or a size as layers have them."""
 
     def spatial(rank: int, inner: list[int], outer: list[int]) -> list[int]:
         return [n for axis in range(rank) for n in (inner if axis in spatial_axes(node, rank) else outer)]
@@ -137,6 +143,9 @@ def _put_to_work(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iter
         rank = paddings.shape[0]
         usual = spatial(rank, [1, 1], [0, 0]) if rank > 2 else [1, 1] * rank
         yield editing.with_sources(case, [paddings.holding(usual)])
+    for low, high in ((operands[a], operands[b]) for a, b in RANGES if operands.keys() >= {a, b}):
+        if low.values and high.values and max(low.values) >= min(high.values):
+            yield editing.with_sources(case, [low.holding([0] * low.size), high.holding([6] * high.size)])
     blocks, image = operands.get("block_shape"), operands.get("input")
     if blocks and image and set(blocks.values or ()) == {1}:
         is_to_batch, count = node.op == "SpaceToBatchND", blocks.size

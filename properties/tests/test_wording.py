@@ -100,6 +100,7 @@ def test_a_corner_is_named_and_its_neighbour_is_ordinary(oracle, corner):
         batch_norm(),
         op("AvgPool", IMAGE, ksize=[1, 1, 1, 1], **PLAIN),
         op("MirrorPad", x([1, 1]), c([[0, 0], [0, 0]]), mode="REFLECT"),
+        op("ClipByValue", IMAGE, weights(), weights()),
         op("ResizeBilinear", IMAGE, c([1, 1])),
         op("SpaceToBatchND", x([1, 1, 1]), c([1]), c([[0, 1]])),
         op("BatchToSpaceND", IMAGE, c([1, 1]), c([[0, 0], [0, 0]])),
@@ -127,10 +128,17 @@ SUBJECTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("subject", SUBJECTS)
 def test_the_headline_names_what_sets_the_graph_apart(oracle, subject):
     headline = sentences.headline("it", refused(oracle, SUBJECTS[subject]))
     assert headline == f'it refuses a valid {subject}: "{REFUSAL.message}".'
+
+
+@pytest.mark.slow
+def test_a_private_headline_gives_away_no_learned_attribute(oracle):
+    trial = refused(oracle, op("FakeQuantWithMinMaxArgs", x([2]), max=4.25))
+    assert ["4.25" in sentences.headline("it", trial, private) for private in (False, True)] == [True, False]
 
 
 @pytest.mark.slow
@@ -170,6 +178,7 @@ def test_an_issue_says_who_spoke_and_under_which_options():
     assert "`7.7` with `opset=18`" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answer", [REFUSAL, REFUSAL.but(ran=True, tensors={"x1:0": Tensor((2,))})])
 def test_a_refused_const_is_not_blamed_on_the_placeholder(oracle, answer):
     case = case_of(op("Mul", x([2]), weights(2)))
