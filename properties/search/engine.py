@@ -72,6 +72,8 @@ class Search:
             if trial is None or self.judge.without & (trial.features - self.best.features):
                 return
             yield trial
+            if trial.verdict == "unsupported":  # That is no matter of chance.
+                return
 
     def _in_time(self, cases: Iterable[Case]) -> Iterator[Case]:
         pending = iter(cases)

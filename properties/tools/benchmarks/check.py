@@ -7,26 +7,52 @@ import time
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
+import psutil
 import typer
 
 
-def _run(command: str) -> tuple[int, float]:
-    with TemporaryDirectory() as out:
-        began = time.perf_counter()
-        subprocess.run([*shlex.split(command), "--out", out], stdout=subprocess.DEVNULL, check=False)
-        return json.loads(Path(out, "report.json").read_bytes())["cases"], time.perf_counter() - began
+class Timing(NamedTuple):
+    """`cpu_seconds` are those of the whole machine, which counts every process that a run starts."""
+
+    cases: float
+    seconds: float
+    cpu_seconds: float
+
+    def __str__(self) -> str:
+        return f"{self.cases:.0f} cases in {self.seconds:.0f} s, with {self.cpu_seconds:.0f} s of CPU time"
 
 
-def main(commands: list[str], rounds: Annotated[int, typer.Option(min=1)] = 3) -> None:
-    # The commands take turns, so that a busy machine slows them alike.
-    runs = zip(*([_run(command) for command in commands] for _ in range(rounds)), strict=True)
-    medians = [tuple(map(median, zip(*each, strict=True))) for each in runs]
-    for command, (cases, seconds) in zip(commands, medians, strict=True):
-        ratio = cases / seconds / (medians[0][0] / medians[0][1])
+def cpu_seconds() -> float:
+    times = psutil.cpu_times()
+    return float(times.user + times.nice + times.system)
+
+
+def timed(command: list[str], out: Path) -> Timing:
+    began, cpu = time.perf_counter(), cpu_seconds()
+    subprocess.run([*command, "--out", out], stdout=subprocess.DEVNULL, check=False)
+    seconds, cpu = time.perf_counter() - began, cpu_seconds() - cpu
+    return Timing(json.loads((out / "report.json").read_bytes())["cases"], seconds, cpu)
+
+
+def main(
+    commands: list[str],
+    rounds: Annotated[int, typer.Option(min=1)] = 3,
+    out: Annotated[Path | None, typer.Option(help="Keep each run's folder here.")] = None,
+) -> None:
+    timings: list[list[Timing]] = [[] for _ in commands]
+    with TemporaryDirectory() as scratch:
+        for turn in range(rounds):  # The commands take turns, so that a busy machine slows them alike.
+            for place, command in enumerate(commands):
+                timings[place].append(timed(shlex.split(command), Path(out or scratch, f"{turn}-{place}")))
+    medians = [Timing(*map(median, zip(*each, strict=True))) for each in timings]
+    first = medians[0]
+    for command, one in zip(commands, medians, strict=True):
+        more = one.cases / first.cases
+        ratios = more * first.seconds / one.seconds, more * first.cpu_seconds / one.cpu_seconds
         print(
-            f"{command}: {cases:.0f} cases in {seconds:.1f} s, {cases / seconds:.0f} a second ({ratio:.2f}x)"
+            f"{command}: {one}. Cases a second: {ratios[0]:.2f}x by the clock, {ratios[1]:.2f}x by CPU time"
         )
 
 
