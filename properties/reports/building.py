@@ -26,19 +26,15 @@ RENAMED = {
     "Where.input": "condition",
 }
 # No node's variable may hide one of these.
-TAKEN = {"float", "bytearray", "graph", "np", "tf"}
+TAKEN = {"float", "bytearray", "graph", "listed", "np", "tf"}
 
 
 class Inexpressible(Exception):
     """TensorFlow's ops would write this node in another way."""
 
 
-def calls(graph_def: GraphDef, *, keeps_spelling: bool) -> list[str] | None:
-    """The statements that build a valid graph, or None if the ops cannot.
-
-    They differ from it in one way at most: `tf.constant` packs a Const's values into bytes, unless
-    `keeps_spelling`.
-    """
+def calls(graph_def: GraphDef) -> list[str] | None:
+    """The statements that build a valid graph, or None if the ops cannot. They may call `listed`."""
     nodes, versions = list(graph_def.node), graph_def.versions
     is_current = versions.producer >= EARLIEST_PRODUCER and len(versions.ListFields()) == 1
     # TensorFlow renames the second of two nodes whose names differ only in case.
@@ -48,10 +44,8 @@ def calls(graph_def: GraphDef, *, keeps_spelling: bool) -> list[str] | None:
     tensors, lines = dict[str, str](), []
     try:
         for node, variable in zip(nodes, _variables(nodes), strict=True):
-            call = _call(node, tensors, keeps_spelling)
-            line = f"{variable} = {call}" if node.name in used else call
-            control = _control_input(node, tensors)
-            lines += [f"with tf.control_dependencies([{control}]):", f"    {line}"] if control else [line]
+            call = _call(node, tensors)
+            lines.append(f"{variable} = {call}" if node.name in used else call)
             tensors |= _outputs(node, variable)
     except Inexpressible:
         return None
@@ -95,21 +89,10 @@ def _outputs(node: NodeDef, variable: str) -> dict[str, str]:
         part = f"{variable}[{place}]" if len(known.outputs) > 1 else variable
         is_list = arg.number_attr or arg.type_list_attr
         tensors += [f"{part}[{index}]" for index in range(lengths[arg.name])] if is_list else [part]
-    ports = {f"{node.name}:{port}" if port else node.name: tensor for port, tensor in enumerate(tensors)}
-    return ports | {f"^{node.name}": tensors[0] if tensors else variable}
+    return {f"{node.name}:{port}" if port else node.name: tensor for port, tensor in enumerate(tensors)}
 
 
-def _control_input(node: NodeDef, tensors: dict[str, str]) -> str | None:
-    controls = [reference for reference in node.input if reference.startswith("^")]
-    # TensorFlow sorts several, and drops one that is a data input too.
-    if len(controls) > 1 or set(map(graphdef.producer, controls)) & set(
-        map(graphdef.producer, graphdef.data_inputs(node))
-    ):
-        raise Inexpressible
-    return tensors[controls[0]] if controls else None
-
-
-def _call(node: NodeDef, tensors: dict[str, str], keeps_spelling: bool) -> str:
+def _call(node: NodeDef, tensors: dict[str, str]) -> str:
     known = registry.signature(node.op)
     if (
         known is None
@@ -117,12 +100,13 @@ def _call(node: NodeDef, tensors: dict[str, str], keeps_spelling: bool) -> str:
         or node.device
         or not re.fullmatch(r"[A-Za-z0-9.]([\w./-]*[\w.-])?", node.name, re.ASCII)
         or set(node.attr) != set(known.kinds)  # The ops write every default out, and nothing else.
-        or not all(reference in tensors for reference in node.input)  # Out of order, or written `name:0`.
+        # An input stands later, or is written `name:0`, or is a control input, whose node the ops would mark.
+        or not all(reference in tensors for reference in node.input)
     ):
         raise Inexpressible
-    if node.op == "Const" and (values := _constant(node, keeps_spelling)):
-        return f"tf.constant({values}, name={literal(node.name)})"
-    operands = [tensors[reference] for reference in node.input if not reference.startswith("^")]
+    if node.op == "Const" and (constant := _constant(node)):
+        return constant
+    operands = [tensors[reference] for reference in node.input]
     arguments, inferred = {}, set[str]()
     for arg in known.inputs:
         inferred |= {arg.type_attr, arg.number_attr, arg.type_list_attr}
@@ -155,31 +139,35 @@ def _attr(value: AttrValue, kind: str) -> str:
     return items[0] if item == kind else f"[{', '.join(items)}]"
 
 
-def _constant(node: NodeDef, keeps_spelling: bool) -> str | None:
-    """The arguments of `tf.constant`, if it writes this Const."""
-    if (elements := _elements(node, keeps_spelling)) is None:
-        return None
-    dtype = f"tf.{elements.dtype.name}"
-    if elements.size > MOST_LISTED:
-        return array(elements)
-    if elements.ndim > 2 or (elements.ndim == 2 and not 0 < elements.size <= 16):
-        return f"{nested(elements.ravel())}, {dtype}, {list(elements.shape)}"
-    return f"{nested(elements)}, {dtype}"
+def _constant(node: NodeDef) -> str | None:
+    """`tf.constant` lists bools and a lone number, and packs all others into `tensor_content`.
 
-
-def _elements(node: NodeDef, keeps_spelling: bool) -> Elements | None:
-    """`tf.constant` lists bools and a lone number, and packs all others into `tensor_content`."""
+    An importer may fail in one way on listed numbers and in another on packed ones.
+    """
     tensor, dtype = node.attr["value"].tensor, graphdef.attr(node, "dtype")
-    shape = [dim.size for dim in tensor.tensor_shape.dim]
+    shape, name = [dim.size for dim in tensor.tensor_shape.dim], f"name={literal(node.name)}"
     if dtype not in NUMPY_DTYPES or dtype.startswith("complex"):
         return None
     is_packed = prod(shape) > 1 and dtype != "bool"
     if tensor.tensor_content:
-        return np.frombuffer(tensor.tensor_content, dtype).reshape(shape) if is_packed else None
+        elements = np.frombuffer(tensor.tensor_content, dtype).reshape(shape)
+        return f"tf.constant({_arguments(elements)}, {name})" if is_packed else None
     if dtype == "float16":
-        listed = np.array(tensor.half_val, "uint16").view(dtype)
+        stored = np.array(tensor.half_val, "uint16").view(dtype)
     else:
-        listed = np.array(getattr(tensor, graphdef.VALUE_FIELDS.get(dtype, "int_val")))
-    elements = listed.astype(dtype)
-    is_plain = listed.size == prod(shape) and np.array_equal(elements, listed, equal_nan=True)
-    return elements.reshape(shape) if is_plain and not (is_packed and keeps_spelling) else None
+        field = {"uint32": "uint32_val", "uint64": "uint64_val"}.get(dtype)
+        stored = np.array(getattr(tensor, field or graphdef.VALUE_FIELDS.get(dtype, "int_val")))
+    elements = stored.astype(dtype)
+    if elements.size > prod(shape) or not np.array_equal(elements, stored, equal_nan=True):
+        return None
+    if elements.size == prod(shape) and not is_packed:
+        return f"tf.constant({_arguments(elements.reshape(shape))}, {name})"
+    return f"listed({nested(elements)}, tf.{dtype}, {shape}, {name})" if elements.size else None
+
+
+def _arguments(elements: Elements) -> str:
+    if elements.size > MOST_LISTED:
+        return array(elements)
+    if elements.ndim > 2 or (elements.ndim == 2 and not 0 < elements.size <= 16):
+        return f"{nested(elements.ravel())}, tf.{elements.dtype.name}, {list(elements.shape)}"
+    return f"{nested(elements)}, tf.{elements.dtype.name}"

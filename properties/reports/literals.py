@@ -11,8 +11,8 @@ from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.text import printable
 
 WIDTH, MOST_LISTED = 100, 1000
-# Up to a comma that is outside every string.
-_PIECE = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^"',]|,(?! ))+,?""")
+# Up to a comma that is outside every string and every short list of numbers.
+_PIECE = re.compile(r"""(?:\[[-\d, ]{,30}]|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^"',]|,(?! ))+,?""")
 
 
 def literal(value: object) -> str:
@@ -48,7 +48,7 @@ def wrapped(source: str) -> str:
 
 
 def _rows(line: str) -> Iterator[str]:
-    if len(line) <= WIDTH or "#" in re.sub(r'"[^"]*"', "", line):
+    if len(line) <= WIDTH:
         yield line
         return
     row, *pieces = _PIECE.findall(line)

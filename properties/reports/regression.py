@@ -15,7 +15,6 @@ from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import NodeDef, producer
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.graph.traits import LISTED_VALUES
 from shapesmith.properties.judging.complaints import complaint
 from shapesmith.properties.judging.mismatch import LAST_PLACE
 from shapesmith.properties.judging.symptom import WRONG_DTYPE
@@ -76,7 +75,7 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
         found_in=f"Found in {finding.target} {finding.versions.get('target', '')}{options}.",
         options=finding.options,
         name=re.sub(r"[^a-z0-9]+", "_", f"{finding.op} {trial.verdict}".lower()),
-        calls=None if is_packed or not is_valid else _calls(finding, case),
+        calls=None if is_packed or not is_valid else building.calls(case.graph_def),
         text=building.text(case.graph_def),
         packed=textwrap.wrap(base64.b64encode(case.serialized).decode(), 92) if is_packed else None,
         listing=notation.ending("\n".join(notation.lines(case.graph_def)), MOST_LINES).split("\n"),
@@ -102,13 +101,6 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
         openings=OPENINGS,
         patience=PATIENCE_SECONDS,
     )
-
-
-def _calls(finding: Finding, case: Case) -> list[str] | None:
-    # The search packs a failure's Consts, and records a cure if the target then passes.
-    needs_lists = any(str(LISTED_VALUES) in cure for cure in finding.cures)
-    is_untried = finding.intermittent or "compact-const" in finding.features
-    return building.calls(case.graph_def, keeps_spelling=needs_lists or is_untried)
 
 
 def _as_given(importer: str, trial: Trial) -> Case:

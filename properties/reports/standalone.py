@@ -54,5 +54,5 @@ def shows(finding: Finding, status: int, printed: str) -> bool:
     # An exception for another reason could be the script's own fault.
     words = set(re.findall("[A-Za-z]+", finding.telling_trial().symptom.said))
     if not words:
-        return finding.verdict == "rejects-valid" and not failed
+        return finding.verdict == "rejects-valid" and not failed and "_in_importer\n" in printed
     return 2 * len(words.intersection(re.findall("[A-Za-z]+", _FRAME.sub("", printed)))) > len(words)
