@@ -98,6 +98,7 @@ def _call(node: NodeDef, tensors: dict[str, str]) -> str:
         known is None
         or facts(node.op).flow
         or node.device
+        or any(arg.is_ref for arg in known.op_def.input_arg)  # The ops would add `_class`.
         or not re.fullmatch(r"[A-Za-z0-9.]([\w./-]*[\w.-])?", node.name, re.ASCII)
         or set(node.attr) != set(known.kinds)  # The ops write every default out, and nothing else.
         # An input stands later, or is written `name:0`, or is a control input, whose node the ops would mark.

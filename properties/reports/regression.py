@@ -45,7 +45,7 @@ CONTROL_FLOW = ("Case", "Exit", "If", "Merge", "While")
 
 
 def regression_test(finding: Finding) -> str | None:
-    """None if it would hold a model's weights, or if the failure takes other graphs before this one."""
+    """None if it would hold a model's weights, or could not show the failure."""
     if finding.private:
         return None
     telling = finding.telling_trial()
@@ -55,7 +55,7 @@ def regression_test(finding: Finding) -> str | None:
 
 def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
     """A script runs its test, and imports TensorFlow only if the importer does."""
-    if trial.answer.after:
+    if trial.answer.after:  # It takes other graphs before this one.
         return None
     importer = finding.target_spec if finding.target_spec in IMPORTERS else "own"
     case, is_valid = _as_given(importer, trial), trial.truth.status == "valid"
@@ -63,6 +63,10 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
     is_packed = is_script and not needs_tensorflow
     feeds = _feeds(trial, case) if _is_run(importer, trial) else None
     is_static = importer not in SHAPES_BY_RUNNING and (trial.verdict == "vaguer" or not trial.answer.ran)
+    declares, shape = feeds is None or is_static, _executed_shape(trial) if is_valid else None
+    sees_no_shape = importer in SHAPES_BY_RUNNING and (feeds is None or shape is None)
+    if sees_no_shape and trial.verdict in ("wrong", "vaguer"):
+        return None
     options = "".join(f", {key}={value}" for key, value in finding.options.items())
     return render(
         f"importers/{importer}.py.jinja",
@@ -88,13 +92,13 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
         is_intermittent=finding.intermittent,
         refusal=complaint(trial.truth.static_error),
         accident=_accident(trial),
-        declares=feeds is None or is_static,
+        declares=declares,
         declared=_declared_shape(trial) if is_valid else None,
         dtype=trial.truth.static[trial.tensor].dtype if WRONG_DTYPE in (trial.symptom.ways or ()) else None,
         runs=feeds is not None,
         feeds=feeds,
         earlier_feeds=_earlier_feeds(trial, case),
-        shape=_executed_shape(trial) if is_valid else None,
+        shape=shape,
         **_right_numbers(trial),
         has_layout=any(len(tensor.shape or ()) > 3 for tensor in trial.truth.executed().values()),
         is_image=_is_image(case),

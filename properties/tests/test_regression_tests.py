@@ -11,7 +11,7 @@ from google.protobuf import text_format
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.array import Array
-from shapesmith.properties.graph.graphdef import GraphDef
+from shapesmith.properties.graph.graphdef import GraphDef, placeholder
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.oracle.truth import Spread
 from shapesmith.properties.reports import building, literals, standalone
@@ -135,6 +135,15 @@ def test_a_long_line_is_not_broken_within_a_string():
     source = literals.wrapped(literals.literal(words))
     assert "\n" in source
     assert ast.literal_eval(source) == words
+
+
+def test_there_is_no_test_that_could_not_fail():
+    """MNN has shapes only in a run, and this graph is too large for one."""
+    small = guess()
+    huge = replace(
+        small, case=small.case.with_nodes([placeholder("x", "float32", [2**32, 3]), small.case.nodes["y"]])
+    )
+    assert [regression_test(finding(trial, "mnn")) is None for trial in (small, huge)] == [False, True]
 
 
 def test_a_folder_has_the_test_unless_it_would_hold_a_models_weights():
