@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.ops import Rounding, facts
@@ -20,6 +20,8 @@ from shapesmith.properties.oracle.unsettled import Watched
 
 # Relative sizes. Fast convolutions and fast approximations of curves are thousands of times the last place.
 NOISE: dict[Rounding, float] = {"none": 0, "once": 2**-17, "curve": 2**-13, "sums": 2**-12, "table": 2**-9}
+# Winograd's convolution works out up to 8 by 8 pixels from the same large terms, which then cancel.
+TILE_NOISE = 2**-11
 # Twice the last place of the dtypes that are narrower than float32, and what they may flush to 0.
 NARROW_NOISE = {"float16": 2**-9, "bfloat16": 2**-6}
 SMALLEST_HALF, LARGEST_FLOAT32, LAST_PLACES = 2**-14, 3e38, 2**-22
@@ -131,6 +133,7 @@ class Noisy(Execution):
         for output, theirs in zip(outputs, plain, strict=True):
             output = _like(output._numpy(), theirs) if is_narrow else output
             output = self._off(output, rounding, None if rounding == "once" else floor)
+            output = self._off_by_its_tile(output, node) if _may_be_tiled(node, operands) else output
             results.append(_cancelled(output, theirs) if self._turn % 4 == 3 else output)
         return results
 
@@ -191,6 +194,14 @@ class Noisy(Execution):
         # A mask's infinities stay as they are.
         return _like(elements + share * noise * np.minimum(spread, LARGEST_FLOAT32), tensor)
 
+    def _off_by_its_tile(self, result: tf.Tensor, node: NodeDef) -> tf.Tensor:
+        """Each pixel by a share of the largest that may be in its tile, even if its own terms are 0."""
+        elements = result._numpy()
+        sizes = np.where(specials.special(elements), 0, np.abs(elements)).astype(np.float32)
+        for axis in (2, 3) if graphdef.attr(node, "data_format") == "NCHW" else (1, 2):
+            sizes = _largest_nearby(sizes, axis)
+        return _like(elements + TILE_NOISE * self._noise(elements.shape) * sizes, result)
+
     def _off_by_a_step(self, tensor: tf.Tensor) -> tf.Tensor:
         """Importers round a quantised number, and the zero of its range, in ways of their own."""
         if not tensor.dtype.is_quantized:
@@ -204,6 +215,22 @@ class Noisy(Execution):
         """Within ±1.25. The elements share a part of it, as an approximation's errors do."""
         drawn = self._chance.random(prod(shape) + 1, np.float32)
         return np.asarray((drawn[1:] + (drawn[0] / 4 - 0.625)) * (2 * self._sign)).reshape(shape)
+
+
+def _may_be_tiled(node: NodeDef, operands: list[tf.Tensor]) -> bool:
+    """Whether Winograd's algorithm applies: the window is wider than 1 both ways, and skips no pixel."""
+    if node.op != "Conv2D" or not _is_real(operands[0]):
+        return False
+    steps = [*registry.setting(node, "strides"), *registry.setting(node, "dilations")]
+    return bool(max(steps) == 1 and min(operands[1].shape[:2]) > 1)
+
+
+def _largest_nearby(sizes: Elements, axis: int) -> Elements:
+    largest = np.moveaxis(sizes, axis, 0).copy()
+    for step in (1, 2, 4):  # Together they reach 7 pixels to either side, as far as a tile of 8 does.
+        largest[step:] = np.maximum(largest[step:], largest[:-step])
+        largest[:-step] = np.maximum(largest[:-step], largest[step:])
+    return np.moveaxis(largest, 0, axis)
 
 
 def _is_real(tensor: tf.Tensor) -> bool:

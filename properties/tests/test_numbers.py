@@ -195,6 +195,26 @@ def test_stand_ins_for_missing_kernels_give_the_right_numbers(oracle, name, stri
     np.testing.assert_allclose(result.numpy(), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+def test_a_convolution_may_be_off_by_a_share_of_the_largest_pixel_in_its_tile(oracle, layout):
+    """MNN's Winograd convolution has been seen off by a thousandth of that, at the far corner of a tile."""
+    order = ["NHWC".index(axis) for axis in layout]
+
+    def allowed(size=2, stride=1):
+        image = np.ones((1, 2, 40, 1))
+        image[:, :, 0] = 100
+        strides = [[1, 1, stride, 1][axis] for axis in order]
+        attrs = {"strides": strides, "padding": "VALID", "data_format": layout}
+        term = op("Conv2D", fed(image.transpose(order)), f(np.ones((size, size, 1, 1))), **attrs)
+        (tolerance,) = numbers(oracle, term).tolerances.values()
+        return tolerance.numpy().ravel()
+
+    near, far = allowed()[[7, 8]]
+    assert far < 0.05 < 0.2 < near
+    assert allowed(size=1)[7] < 0.05
+    assert allowed(stride=2)[3] < 0.05
+
+
 def test_a_dequantised_product_is_only_as_exact_as_its_range(oracle):
     """TensorFlow adds the steps to the lower end, in float32. An exact importer gives another number."""
     scope = Scope(frozenset(RECIPES), frozenset(RECIPES)).of("QuantizedMul")
