@@ -4,6 +4,7 @@ An importer is tested if SHAPESMITH_<NAME>_PYTHON names an interpreter that has 
 """
 
 import base64
+import hashlib
 import json
 import os
 import subprocess
@@ -134,8 +135,9 @@ def conversation(spec, python=None, folder=None):
             return json.loads(next(line for line in process.stdout if line.strip()))
 
         def send(graph, outputs, feeds=None):
-            path = Path(scratch, "graph.pb")
-            path.write_bytes(graph.graph_def.SerializeToString())
+            serialized = graph.graph_def.SerializeToString(deterministic=True)
+            path = Path(scratch, f"{hashlib.sha1(serialized).hexdigest()}.pb")  # One graph has one path.
+            path.write_bytes(serialized)
             request = {"id": 1, "graph": str(path), "inputs": graph.inputs, "outputs": outputs}
             if feeds is not None:
                 request["feeds"] = {name: encoded(feed) for name, feed in feeds.items()}

@@ -33,7 +33,7 @@ BUGS = {
         {name: [1] for name in ("coremltools", "mnn", "openvino", "tf2onnx")},
     ),
     "x[-3:] is [2]": (tail(2, -3, 1), {"mnn": [1]}),
-    "x[-1:] is [0]": (tail(0, -1, 1), {"mnn": "killed by SIGFPE"}),
+    "x[-1:] is [0]": (tail(0, -1, 1), {"mnn": "killed by SIGFPE: in forward"}),
     "padded depthwise is valid": (PADDED_DEPTHWISE, {"openvino": "rejected", "coremltools": "rejected"}),
     "squeezing a 2 is invalid": (one("Squeeze", [2], squeeze_dims=[0]), {"openvino": [2], "opencv": [2]}),
     "padded is [1,2,1,1]": (

@@ -27,6 +27,8 @@ COMMON_OPS = """
 
 # TensorFlow's numbers for the complex and the quantised types.
 FOREIGN_DTYPES = {8, 18, 11, 12, 13, 15, 16}
+# The ops that cannot do without them.
+FOREIGN_OPS = re.compile(r"Angle|Complex.*|Conj|I?R?FFT.*|Imag|Real|Dequantize|Quantize(V2|d.*)|Requantiz.*")
 
 # How importers say "valid or not, I do not do that". In doubt it is this, which accuses nobody.
 DECLINING = (
@@ -110,6 +112,13 @@ def once_per_graph(convert: Callable[[Json], Model]) -> Callable[[Json], Model]:
         return last[key]
 
     return remembering
+
+
+def generated_ops() -> set[str]:
+    """The ops to ask an importer about: those that shapesmith generates, and `adapter` does not decline."""
+    registry = Path(__file__).parents[3] / "fixtures" / "op_registry.txt"
+    ops = re.findall(r'^name: "(\w+)"', registry.read_text(), re.MULTILINE)
+    return {op for op in ops if not FOREIGN_OPS.fullmatch(op)}
 
 
 def is_statistic(tensor: str, nodes: Sequence[Node]) -> bool:

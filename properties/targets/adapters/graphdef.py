@@ -66,8 +66,13 @@ def cut_at(graph: bytes, name: str) -> bytes:
 
 def with_consumer(graph: bytes, tensor: str, op: str = "Identity") -> bytes:
     """Append a node named CONSUMER."""
-    fields = [CONSUMER.encode(), op.encode(), tensor.encode()]
-    return graph + _encode(1, b"".join(_encode(number, field) for number, field in enumerate(fields, 1)))
+    return graph + bare_node(CONSUMER, op, tensor)
+
+
+def bare_node(name: str, op: str, *inputs: str) -> bytes:
+    """A GraphDef of one node without attributes. Joined GraphDefs are one GraphDef."""
+    fields = [(1, name), (2, op), *((3, source) for source in inputs)]
+    return _encode(1, b"".join(_encode(number, text.encode()) for number, text in fields))
 
 
 def _node(message: bytes) -> Node:

@@ -1,10 +1,15 @@
-"""MNN's converter, and what its engine computes for the converted model."""
+"""MNN's converter, and runs of the converted model through its `Module` API.
 
+Shapes come from runs too. Those that `MNN.expr` states before a run may be bounds, or read from unfed inputs.
+"""
+
+import io
 import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,55 +20,173 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .common import (
-    COMMON_OPS,
     Json,
+    Refusal,
     Rejected,
-    Unsupported,
+    Untranslatable,
     adapter,
+    generated_ops,
     is_concrete,
+    once_per_graph,
     pick_end,
     read_graph,
     refusal,
 )
 from .graphdef import cut_at, read_nodes, with_consumer
 
-OTHER_OPS = """
-    Acosh Asinh Atan2 CropAndResize Erfc Erfinv Expm1 Fill Inv Log1p MatrixBandPart Mod NonMaxSuppressionV2
-    NonMaxSuppressionV3 PlaceholderWithDefault Range Rank ReverseSequence ShapeN TensorArrayGatherV3
-    TensorArrayReadV3 TensorArrayScatterV3 TensorArrayV3 TensorArrayWriteV3 TruncateDiv Unique Where
+CONVERTER, ENGINE = "the converter", "the engine"
+# It lists these, but seldom or never gives a model of them that can be fed and read.
+PARTIAL_OPS = """
+    Concat Conv3D Dilation2D Exit LSTMBlockCell Merge PlaceholderWithDefault RandomUniform Select Switch
+    TensorArraySizeV3
 """
+INPUT_DTYPES = {MNN.expr.float: "float32", MNN.expr.int: "int32", MNN.expr.uint8: "uint8"}
+# What these hold gives no size, unless an op makes integers of it.
+PLAIN_DATA = {"bfloat16", "bool", "float16", "float32", "float64"}
+# The data decide the shapes of these.
+DATA_DEPENDENT_OPS = re.compile("Merge|NonMaxSuppression|Range|Segment|Unique|Where")
+# These make integers of floats, which another op may take for a size or an axis.
+INTEGER_MAKING_OPS = {"ArgMax", "ArgMin", "Cast", "TopKV2"}
+# What MNN prints whether or not anything is wrong.
+ROUTINE = re.compile(r"^(The device supports|Don't has bizCode|Start to ).*\n", re.MULTILINE)
+
+
+@contextmanager
+def overheard() -> Iterator[io.StringIO]:
+    """At its end, holds what MNN has printed, which is all that it tells of its ops, outputs or failures."""
+    printed, stdout = io.StringIO(), os.dup(1)
+    with tempfile.TemporaryFile() as log:
+        os.dup2(log.fileno(), 1)
+        try:
+            yield printed
+        finally:
+            os.dup2(stdout, 1)
+            os.close(stdout)
+        log.seek(0)
+        printed.write(ROUTINE.sub("", log.read().decode(errors="replace")).strip())
+
+
+def convert(*arguments: str) -> str:
+    with overheard() as printed:
+        _tools.mnnconvert(["mnnconvert", "-f", "TF", *arguments])
+    return printed.getvalue()
+
+
+def failure(printed: str, by: str, otherwise: str) -> Refusal:
+    return refusal(printed, by=by) if printed else Rejected(otherwise, by, quoted=False)
+
+
+# The converter reads ShapeN too, and does not list it.
+OPS = generated_ops().intersection([*convert("--OP").split(), "ShapeN"])
 HANDSHAKE = {
     "name": "mnn",
     "version": MNN.version(),
-    "ops": sorted((COMMON_OPS + OTHER_OPS).split()),
+    "ops": sorted(OPS),
+    "partial_ops": sorted(OPS.intersection(PARTIAL_OPS.split())),
     "without": ["huge"],
     "runs": True,
 }
 
-INPUT_DTYPES = {MNN.expr.float: "float32", MNN.expr.int: "int32", MNN.expr.uint8: "uint8"}
-DATA_DEPENDENT_OPS = re.compile("NonMaxSuppression|Range|Unique|Where")
+
+class Model:
+    """The converted graph that ends in `tensor`, which MNN calls `end`."""
+
+    def __init__(self, request: Json, tensor: str) -> None:
+        node, _, port = tensor.partition(":")
+        graph = cut_at(read_graph(request), node)
+        self.tensor, self.nodes = tensor, read_nodes(graph)
+        used = {f"{node.name}:0" for node in self.nodes}
+        self.placeholders = {name: spec for name, spec in request["inputs"].items() if name in used}
+        # Beside the graph, where a crash leaves nothing behind. It lasts as long as this object.
+        self.folder = tempfile.TemporaryDirectory(dir=Path(request["graph"]).parent)
+        source, self.path = Path(self.folder.name, "graph.pb"), f"{self.folder.name}/graph.mnn"
+        source.write_bytes(graph if port == "0" else with_consumer(graph, tensor))  # or MNN drops the port
+        printed = convert("--modelFile", str(source), "--MNNModel", self.path)
+        if not Path(self.path).exists():
+            raise failure(printed, CONVERTER, "no model is written, and no reason given")
+        ends = re.findall(r"([^ ]+), ", printed.partition("outputTensors:")[2].partition("\n")[0])
+        names = [pick_end(ends, node, graph)] if port == "0" else [*{tensor, node + port}.intersection(ends)]
+        if len(names) != 1:
+            raise Untranslatable(f"cannot tell which of MNN's tensors is {tensor}")
+        self.end = names[0]
+
+    def load(self) -> Any:
+        with overheard() as printed, suppress(SystemError):  # which is how its Python package fails
+            return MNN.nn.load_module_from_file(self.path, [], [self.end])
+        raise failure(printed.getvalue(), ENGINE, "the model does not load, and no reason is given")
+
+    @cached_property
+    def module(self) -> Any:
+        """For the runs with real feeds, none of which should depend on the one with zeros."""
+        return self.load()
+
+    def shape(self) -> list[int] | None:
+        """That of a run on zeros, or None where other feeds might give another."""
+        if not is_concrete({"inputs": self.placeholders}) or self.may_need_data():
+            return None
+        zeros = {
+            name: np.zeros(spec["shape"], bool if spec["dtype"] == "bool" else np.float32)
+            for name, spec in self.placeholders.items()
+        }
+        module = self.load()
+        return in_tensorflow_order(self.forward(module, zeros), self.tensor)
+
+    def may_need_data(self) -> bool:
+        operands = {parent for node in self.nodes for parent in node.parents}
+        return any(spec.get("dtype") not in PLAIN_DATA for spec in self.placeholders.values()) or any(
+            DATA_DEPENDENT_OPS.match(node.op) or (node.op in INTEGER_MAKING_OPS and node.name in operands)
+            for node in self.nodes
+        )
+
+    def run(self, feeds: Json) -> NDArray[Any]:
+        if any(feeds[name].dtype == bool for name in self.placeholders):
+            raise Untranslatable("MNN declares a bool input as a float, and its ops read it as an integer")
+        result = self.forward(self.module, feeds)
+        shape = in_tensorflow_order(result, self.tensor)
+        if not all(shape):
+            return np.zeros(shape, np.float32)
+        if result.data_format == MNN.expr.NC4HW4:
+            result = MNN.expr.convert(result, MNN.expr.NHWC)
+        try:
+            return np.array(result.read()).reshape(shape)
+        except SystemError:
+            raise Untranslatable(f"MNN's Python package cannot read {self.tensor}") from None
+
+    def forward(self, module: Any, feeds: Json) -> MNN.expr.Var:
+        info = module.get_info()
+        names = [name.removesuffix(":0") + ":0" for name in info["inputNames"]]
+        for name in names:
+            if name not in self.placeholders:
+                raise self.stray_input(name.removesuffix(":0"), names)
+        fed = [to_variable(feeds[name], slot) for name, slot in zip(names, info["inputs"], strict=True)]
+        with overheard() as printed:
+            results = module.forward(fed)
+        if not results or results[0].shape is None:
+            raise failure(
+                printed.getvalue(), ENGINE, f"{self.tensor} is not computed, and no reason is given"
+            )
+        return results[0]
+
+    def stray_input(self, name: str, inputs: list[str]) -> Refusal:
+        """It may be a renamed Placeholder, or one that MNN adds on purpose, as it does for a random op."""
+        computed = {node.name for node in self.nodes if not node.op.startswith("Placeholder")}
+        if name in computed and self.placeholders.keys() <= set(inputs):
+            message = f"the converted model wants {name} to be fed, which the graph computes"
+            return Rejected(message, CONVERTER, quoted=False)
+        return Untranslatable(f"cannot tell which Placeholder is MNN's input {name}")
+
+
+@once_per_graph
+def converted(request: Json) -> list[Model]:
+    return [Model(request, tensor) for tensor in request["outputs"]]
 
 
 def find_tensors(request: Json) -> Json:
-    return {name: {"shape": find_shape(request, name)} for name in request["outputs"]}
+    return {model.tensor: {"shape": model.shape()} for model in converted(request)}
 
 
 def run(request: Json) -> Json:
-    return {name: compute(request, name) for name in request["outputs"]}
-
-
-def find_shape(request: Json, tensor: str) -> list[int] | None:
-    with converted(request, tensor) as (model, name):
-        if not is_concrete(request):
-            return None
-        variable = MNN.expr.load_as_dict(str(model)).get(name)
-    if variable is None:
-        raise Unsupported(f"cannot tell which of MNN's tensors is {tensor}")
-    if variable.shape is None:
-        if may_need_data(request):
-            return None
-        raise Rejected(f"MNN cannot compute the shape of {tensor}")
-    return in_tensorflow_order(variable, tensor)
+    return {model.tensor: model.run(request["feeds"]) for model in converted(request)}
 
 
 def in_tensorflow_order(variable: MNN.expr.Var, tensor: str) -> list[int]:
@@ -72,82 +195,16 @@ def in_tensorflow_order(variable: MNN.expr.Var, tensor: str) -> list[int]:
     if variable.data_format == MNN.expr.NC4HW4 and len(shape) > 2:
         return [shape[0], *shape[2:], shape[1]]
     if variable.data_format == MNN.expr.NCHW and len(shape) > 2:
-        raise Unsupported(f"cannot tell whether MNN has moved the channels of {tensor}")
+        raise Untranslatable(f"cannot tell whether MNN has moved the channels of {tensor}")
     return list(shape)
 
 
-def may_need_data(request: Json) -> bool:
-    """Whether a shape may depend on what the Placeholders hold."""
-    ops = {node.op for node in read_nodes(read_graph(request))}
-    dtypes = {tensor.get("dtype") for tensor in request["inputs"].values()}
-    return any(map(DATA_DEPENDENT_OPS.match, ops)) or bool(dtypes & {"int32", "int64"})
+def to_variable(feed: NDArray[Any], slot: MNN.expr.Var) -> MNN.expr.Var:
+    dtype = MNN.expr.int if feed.dtype == bool else slot.dtype  # as MNN's comparisons give it
+    narrower = INPUT_DTYPES.get(dtype)
+    if narrower is None or feed.dtype.kind not in ("b", np.dtype(narrower).kind):
+        raise Untranslatable(f"cannot tell how MNN wants an input of {feed.dtype} to be fed")
+    return MNN.expr.const(feed.astype(narrower).ravel(), list(feed.shape), MNN.expr.NHWC, dtype)
 
 
-def compute(request: Json, tensor: str) -> NDArray[Any]:
-    with converted(request, tensor) as (model, name):
-        inputs, _ = MNN.expr.get_inputs_and_outputs(MNN.expr.load_as_dict(str(model)))
-        feeds = [to_variable(request["feeds"], key, slot) for key, slot in inputs.items()]
-        module = MNN.nn.load_module_from_file(
-            str(model), list(inputs), [name], precision_mode=MNN.expr.PrecisionMode.High
-        )
-    results = module.forward(feeds)
-    if not results or results[0].shape is None:
-        raise Rejected(f"MNN cannot compute {tensor}")
-    result = results[0]
-    shape = in_tensorflow_order(result, tensor)
-    if not all(shape):
-        return np.zeros(shape, np.float32)
-    if result.data_format == MNN.expr.NC4HW4:
-        result = MNN.expr.convert(result, MNN.expr.NHWC)
-    try:
-        return np.array(result.read()).reshape(shape)
-    except SystemError:
-        raise Unsupported(f"MNN's Python package cannot read {tensor}") from None
-
-
-def to_variable(feeds: Json, name: str, slot: MNN.expr.Var) -> MNN.expr.Var:
-    feed = feeds.get(name.removesuffix(":0") + ":0")
-    if feed is None:
-        raise Unsupported(f"cannot tell which Placeholder is MNN's input {name}")
-    # MNN declares a bool as a float, which some of its ops then read as an integer.
-    narrower = INPUT_DTYPES.get(slot.dtype)
-    if narrower is None or np.dtype(narrower).kind != feed.dtype.kind:
-        raise Unsupported(f"cannot tell how MNN wants an input of {feed.dtype} to be fed")
-    return MNN.expr.const(feed.astype(narrower).ravel(), list(feed.shape), MNN.expr.NHWC, slot.dtype)
-
-
-@contextmanager
-def converted(request: Json, tensor: str) -> Iterator[tuple[Path, str]]:
-    """The model that ends in `tensor`, and its name there."""
-    node, _, port = tensor.partition(":")
-    graph = cut_at(read_graph(request), node)
-    # Beside the graph, where a crash leaves nothing behind.
-    with tempfile.TemporaryDirectory(dir=Path(request["graph"]).parent) as folder:
-        source, model = Path(folder, "graph.pb"), Path(folder, "graph.mnn")
-        source.write_bytes(graph if port == "0" else with_consumer(graph, tensor))  # or MNN drops the port
-        log = convert(source, model)
-        if not model.exists():
-            raise refusal(log)
-        ends = re.findall(r"([^ ]+), ", log.partition("outputTensors:")[2].partition("\n")[0])
-        names = [pick_end(ends, node, graph)] if port == "0" else [*{tensor, node + port}.intersection(ends)]
-        if len(names) != 1:
-            raise Unsupported(f"cannot tell which of MNN's tensors is {tensor}")
-        yield model, names[0]
-
-
-def convert(source: Path, model: Path) -> str:
-    """Return what the converter printed, which is all that it tells of its outputs or its failure."""
-    log, stdout = model.with_suffix(".log"), os.dup(1)
-    with log.open("wb") as file:
-        os.dup2(file.fileno(), 1)
-        try:
-            _tools.mnnconvert(
-                ["mnnconvert", "-f", "TF", "--modelFile", str(source), "--MNNModel", str(model)]
-            )
-        finally:
-            os.dup2(stdout, 1)
-            os.close(stdout)
-    return log.read_text(errors="replace")
-
-
-answer = adapter(find_tensors, run)
+answer = adapter(find_tensors, run, shapes_by=ENGINE, results_by=ENGINE)
