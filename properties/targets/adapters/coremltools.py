@@ -1,51 +1,53 @@
-"""The TensorFlow front end of coremltools, up to its intermediate language and without its passes."""
+"""The TensorFlow front end of coremltools, and its default passes on the intermediate language."""
 
 import gc
 import os
 
-from .common import COMMON_OPS, Json, Unsupported, adapter, has_unknown_rank, read_graph, refusal
+from .common import Json, Unsupported, adapter, has_unknown_rank, refusal
+from .converters import CONVERTER, read_graph_def, tensorflow_ops, words_of
 
 os.environ["TQDM_DISABLE"] = "1"
 
 import coremltools
-import tensorflow as tf
+from coremltools.converters.mil.frontend.tensorflow.tf_op_registry import _TF_OPS_REGISTRY
 from coremltools.converters.mil.mil.types.symbolic import any_variadic, is_symbolic
 
-OTHER_OPS = """
-    Acos Asin Atan Conv3D Conv3DBackpropInputV2 Cumsum DivNoNan Einsum FakeQuantWithMinMaxVars IdentityN Log1p
-    LogicalNot NonMaxSuppressionV3 PlaceholderWithDefault RandomStandardNormal RandomUniform Range
-    ReverseSequence TruncatedNormal Where
+# An output that is a Const is folded away, and the next seven need complex tensors. The rest are refused or
+# declined in nearly every graph.
+PARTIAL_OPS = """
+    Const Complex FFT IFFT IRFFT Imag RFFT Real
+    CropAndResize If ImageProjectiveTransformV3 NonMaxSuppressionV5 Reverse StatelessIf StatelessWhile While
 """
 HANDSHAKE = {
     "name": "coremltools",
     "version": coremltools.__version__,
-    "ops": sorted((COMMON_OPS + OTHER_OPS).split()),
+    "ops": tensorflow_ops(_TF_OPS_REGISTRY),
+    "partial_ops": PARTIAL_OPS.split(),
     "without": ["huge", "unknown-rank"],
 }
 
 # An output that was folded away, a constant that TensorFlow has no kernel to fold, a dtype that an op lacks,
-# and a dim that it needs to know.
-LIMITS = ["Output node name", "cannot have no value", "from type domain", "known at compile time"]
+# a dim that it needs to know, and what needs a newer version of iOS.
+LIMITS = ["Output node name", "cannot have no value", "from type domain", "known at compile time", "minimum_deployment_target"]
 
 gc.freeze()  # every conversion collects garbage thrice, and would walk all of TensorFlow each time
 
 
 def find_tensors(request: Json) -> Json:
     if has_unknown_rank(request):
-        raise Unsupported("coremltools needs the rank of every input")
-    graph_def = tf.compat.v1.GraphDef.FromString(read_graph(request))
+        raise Unsupported("coremltools needs the rank of every input", quoted=False)
+    graph_def = read_graph_def(request)
     try:
         program = coremltools.convert(
             graph_def,
             source="tensorflow",
             outputs=request["outputs"],
-            convert_to="milinternal",
-            pass_pipeline=coremltools.PassPipeline.EMPTY,
+            convert_to="milinternal"
         )
     except NotImplementedError as error:
-        raise Unsupported(error) from None
+        raise Unsupported(error, CONVERTER) from None
     except Exception as error:
-        raise refusal(f"{type(error).__name__}: {error}", *LIMITS) from None
+        raise refusal(words_of(error), *LIMITS, by=CONVERTER) from None
     outputs = program.functions["main"].outputs
     return {name: describe(output.shape) for name, output in zip(request["outputs"], outputs, strict=True)}
 
@@ -57,4 +59,4 @@ def describe(shape: tuple[int, ...]) -> Json:
     }
 
 
-answer = adapter(find_tensors)
+answer = adapter(find_tensors, shapes_by=CONVERTER)

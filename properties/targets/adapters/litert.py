@@ -1,5 +1,6 @@
-"""TensorFlow's TFLite converter, and LiteRT's interpreter on the model that it writes."""
+"""TensorFlow's TFLite converter, and LiteRT's interpreter on the model that it writes, with their defaults."""
 
+import gc
 import re
 import tempfile
 from pathlib import Path
@@ -8,33 +9,35 @@ import numpy as np
 import tensorflow as tf
 from ai_edge_litert import __version__, schema_py_generated
 from ai_edge_litert.interpreter import Interpreter
+from tensorflow.python.eager import context
 
-from .common import COMMON_OPS, Json, adapter, refusal
-from .control_flow import with_ordinary_ends
+from .common import Json, Refusal, Rejected, Unsupported, adapter, once_per_graph, refusal
+from .converters import CONVERTER, read_graph_def, with_ordinary_ends, words_of
 
-OTHER_OPS = """
-    Assert BatchMatMulV3 BiasAddV1 Bitcast Case CheckNumerics Concat Conv3D Conv3DBackpropInputV2 Cumsum Div
-    DivNoNan Einsum EnsureShape Enter Exit Expm1 FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars Fill
-    IdentityN If Inv IsInf IsNan Lgamma Log1p LogicalNot LoopCond MatrixBandPart Merge MulNoNan NextIteration
-    NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5 OnesLike PartitionedCall
-    PlaceholderWithDefault PreventGradient RandomStandardNormal RandomUniform Range Rank ReverseSequence Rint
-    ShapeN Snapshot SparseToDense StatefulPartitionedCall StatelessCase StatelessIf StatelessWhile Switch
-    TensorListFromTensor TensorListGetItem TensorListLength TensorListReserve TensorListSetItem
-    TensorListStack TensorScatterAdd TensorScatterUpdate TruncateDiv Unique UnsortedSegmentSum Where While
-    Xdivy Xlog1py Xlogy
+INTERPRETER = "the interpreter"
+
+# The converter has no table of the ops that it takes: its rules are compiled in, and depend on the operands.
+OPS = """
+    Abs Add AddN AddV2 All Any ArgMax ArgMin Assert AvgPool BatchMatMul BatchMatMulV2 BatchMatMulV3
+    BatchToSpaceND BiasAdd BiasAddV1 Bitcast BroadcastTo Case Cast Ceil CheckNumerics Concat ConcatV2 Conv2D
+    Conv2DBackpropInput Conv3D Conv3DBackpropInputV2 Cos Cumsum DepthToSpace DepthwiseConv2dNative Div
+    DivNoNan Einsum Elu EnsureShape Enter Equal Erf Exit Exp ExpandDims Expm1 FakeQuantWithMinMaxArgs
+    FakeQuantWithMinMaxVars Fill Floor FloorDiv FloorMod FusedBatchNorm FusedBatchNormV3 Gather GatherNd
+    GatherV2 Greater GreaterEqual Identity IdentityN If Inv IsFinite IsInf IsNan LRN LeakyRelu Less LessEqual
+    Lgamma Log Log1p LogSoftmax LogicalAnd LogicalNot LogicalOr LoopCond MatMul MatrixBandPart Max MaxPool
+    Maximum Mean Merge Min Minimum MirrorPad Mul MulNoNan Neg NextIteration NoOp NonMaxSuppressionV3
+    NonMaxSuppressionV4 NonMaxSuppressionV5 NotEqual OneHot OnesLike Pack Pad PadV2 PartitionedCall
+    PlaceholderWithDefault Pow PreventGradient Prod RandomStandardNormal RandomUniform Range Rank RealDiv
+    Reciprocal Relu Relu6 Reshape ResizeBilinear ResizeNearestNeighbor ReverseSequence ReverseV2 Rint Round
+    Rsqrt ScatterNd Select SelectV2 Selu Shape ShapeN Sigmoid Sign Sin Size Slice Snapshot Softmax Softplus
+    Softsign SpaceToBatchND SpaceToDepth SparseToDense Split SplitV Sqrt Square SquaredDifference Squeeze
+    StatefulPartitionedCall StatelessCase StatelessIf StatelessWhile StopGradient StridedSlice Sub Sum Switch
+    Tanh TensorListFromTensor TensorListGetItem TensorListLength TensorListReserve TensorListSetItem
+    TensorListStack TensorScatterAdd TensorScatterUpdate Tile TopKV2 Transpose TruncateDiv Unique Unpack
+    UnsortedSegmentSum Where While Xdivy Xlog1py Xlogy ZerosLike
 """
-# These need TensorFlow's own kernels.
-FLEX_OPS = {"Atanh", "AvgPool3D", "ClipByValue", "Cosh", "MaxPool3D", "Sinh", "Tan"}
 # It takes these only in a GELU.
 PARTIAL_OPS = "Erf Erfc"
-HANDSHAKE = {
-    "name": "litert",
-    "version": f"{__version__} with TensorFlow {tf.__version__}",
-    "ops": sorted(set((COMMON_OPS + OTHER_OPS + PARTIAL_OPS).split()) - FLEX_OPS),
-    "partial_ops": PARTIAL_OPS.split(),
-    "without": ["huge"],
-    "runs": True,
-}
 
 # Ops that need TensorFlow's own kernels, variables, and some uses of Switch and Merge.
 LIMITS = [
@@ -45,18 +48,32 @@ LIMITS = [
 ]
 
 
+def handshake(options: dict[str, str]) -> Json:
+    usual = "concrete_functions"
+    if (chosen := options.get("converter", usual)) not in CONVERTERS:
+        raise ValueError(f"converter must be {' or '.join(CONVERTERS)}, not {chosen!r}")
+    return {
+        "name": "litert",
+        "version": f"{__version__} with TensorFlow {tf.__version__}",
+        "ops": sorted({*OPS.split(), *PARTIAL_OPS.split()}),
+        "partial_ops": PARTIAL_OPS.split(),
+        "without": ["huge"],
+        "runs": True,
+        "options": {"converter": usual},
+    }
+
+
 def find_tensors(request: Json) -> Json:
-    graph = schema_py_generated.ModelT.InitFromPackedBuf(convert(request)).subgraphs[0]
+    graph = schema_py_generated.Model.GetRootAs(convert(request)).Subgraphs(0)
     # By position, since the converter renames tensors.
-    outputs = zip(request["outputs"], graph.outputs, strict=True)
-    return {name: describe(graph.tensors[index]) for name, index in outputs}
+    outputs = zip(request["outputs"], graph.OutputsAsNumpy(), strict=True)
+    return {name: describe(graph.Tensors(int(index))) for name, index in outputs}
 
 
 def run(request: Json) -> Json:
-    model = convert(request)
+    model, feeds = convert(request), [request["feeds"][name] for name in request["inputs"]]
     try:
-        interpreter = Interpreter(model_content=model, num_threads=1)
-        feeds = [request["feeds"][name] for name in request["inputs"]]
+        interpreter = Interpreter(model_content=model)
         inputs = list(zip(interpreter.get_input_details(), feeds, strict=True))
         for tensor, feed in inputs:
             interpreter.resize_tensor_input(tensor["index"], feed.shape)
@@ -65,7 +82,7 @@ def run(request: Json) -> Json:
             interpreter.set_tensor(tensor["index"], feed)
         interpreter.invoke()
     except (RuntimeError, ValueError) as error:
-        raise refusal(error) from None
+        raise refusal(error, by=INTERPRETER) from None
     outputs = zip(request["outputs"], interpreter.get_output_details(), strict=True)
     return {name: read(interpreter, tensor) for name, tensor in outputs}
 
@@ -76,25 +93,82 @@ def read(interpreter: Interpreter, tensor: Json) -> object:
     return interpreter.get_tensor(tensor["index"])
 
 
+@once_per_graph
 def convert(request: Json) -> bytes:
+    try:
+        return bytes(CONVERTERS[request["options"]["converter"]](request).convert())
+    except Refusal:
+        raise
+    except Exception as error:
+        raise refusal(without_dumps(words_of(error)), *LIMITS, by=CONVERTER) from None
+
+
+def without_dumps(complaint: str) -> str:
+    """The converter adds the adapter's own Python stack to its words, and at times the whole graph."""
+    frame = r"(?m)^.*\.py:\d+:\d+: (?:note: called from\n|(.*\n))(?:.*\n *\^$\n?)?"
+    return re.sub("(?s)<unknown>:0: note: see current operation.*", "", re.sub(frame, r"\1", complaint))
+
+
+def from_concrete_functions(request: Json) -> tf.lite.TFLiteConverter:
+    return tf.lite.TFLiteConverter.from_concrete_functions([as_function(request)])
+
+
+def from_frozen_graph(request: Json) -> tf.compat.v1.lite.TFLiteConverter:
     graph_def, outputs = with_ordinary_ends(request)
     names = [[name.removesuffix(":0") for name in tensors] for tensors in (request["inputs"], outputs)]
+    with tempfile.NamedTemporaryFile(dir=Path(request["graph"]).parent, buffering=0) as file:
+        file.write(graph_def.SerializeToString())
+        return tf.compat.v1.lite.TFLiteConverter.from_frozen_graph(file.name, *names)
+
+
+def as_function(request: Json) -> tf.types.experimental.ConcreteFunction:
+    """As TensorFlow's migration guide wraps a GraphDef. Each result is an Identity, as in any tf.function."""
+    graph_def, ends = read_graph_def(request), list[tf.Tensor]()
+
+    def load() -> None:
+        outputs = tf.import_graph_def(graph_def, name="", return_elements=request["outputs"])
+        ends.extend(map(tf.identity, outputs))
+
+    unregister_functions(graph_def)
     try:
-        with tempfile.NamedTemporaryFile(dir=Path(request["graph"]).parent, buffering=0) as file:
-            file.write(graph_def.SerializeToString())
-            converter = tf.compat.v1.lite.TFLiteConverter.from_frozen_graph(file.name, *names)
-        return bytes(converter.convert())
+        whole = tf.compat.v1.wrap_function(load, [])
+        return whole.prune([whole.graph.get_tensor_by_name(name) for name in request["inputs"]], ends)
     except Exception as error:
-        # What follows such a note is the whole graph.
-        complaint = re.sub("(?s)<unknown>:0: note: see current operation.*", "", str(error))
-        raise refusal(complaint, *LIMITS) from None
+        raise wrapping_failure(graph_def, error) from None
+    finally:
+        unregister_functions(graph_def)
 
 
-def describe(tensor: schema_py_generated.TensorT) -> Json:
-    dims = tensor.shape if tensor.shapeSignature is None else tensor.shapeSignature
-    if not tensor.hasRank:
+def unregister_functions(graph_def: tf.compat.v1.GraphDef) -> None:
+    """Wrapping registers a graph's functions for the whole process, by name and more than once.
+
+    They would clash with those of a later graph, and with the converter's rewritten and specialised copies.
+    """
+    stems, runtime = tuple(each.signature.name for each in graph_def.library.function), context.context()
+    for name in runtime.list_function_names():
+        while name.startswith(stems) and runtime.has_function(name):
+            runtime.remove_function(name)
+
+
+def wrapping_failure(graph_def: tf.compat.v1.GraphDef, error: Exception) -> Refusal:
+    """The converter has not seen the graph. Only one that TensorFlow cannot import at all is rejected."""
+    try:
+        with tf.Graph().as_default():
+            tf.import_graph_def(graph_def, name="")
+    except Exception as complaint:
+        return Rejected(complaint, "TensorFlow's import")
+    return Unsupported(f"the graph cannot be wrapped in a function: {error}", quoted=False)
+
+
+def describe(tensor: schema_py_generated.Tensor) -> Json:
+    if not tensor.HasRank():
         return {"shape": None}
-    return {"shape": [None if dim == -1 else int(dim) for dim in dims]}
+    dim = tensor.Shape if tensor.ShapeSignatureIsNone() else tensor.ShapeSignature
+    return {"shape": [None if dim(axis) == -1 else dim(axis) for axis in range(tensor.ShapeLength())]}
 
 
-answer = adapter(find_tensors, run)
+gc.freeze()  # or each full collection would walk all of TensorFlow
+
+CONVERTERS = {"concrete_functions": from_concrete_functions, "frozen_graph": from_frozen_graph}
+HANDSHAKE = handshake
+answer = adapter(find_tensors, run, shapes_by=CONVERTER, results_by=INTERPRETER)

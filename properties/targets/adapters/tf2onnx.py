@@ -1,135 +1,163 @@
-"""tf2onnx, whose model is read with ONNX's shape inference and run with ONNX Runtime."""
+"""tf2onnx's `from_graph_def`, and ONNX Runtime on the model that it writes, both with their defaults."""
 
-import copy
+import gc
 import logging
 import os
-from logging.handlers import BufferingHandler
+import re
+import sys
+from typing import NamedTuple
 
-from .common import COMMON_OPS, Json, Rejected, Unsupported, adapter, has_unknown_rank, refusal
-from .control_flow import with_ordinary_ends
+from .common import Crashed, Json, Refusal, Unsupported, adapter, once_per_graph, refusal
+from .converters import CONVERTER, tensorflow_ops, with_ordinary_ends, words_of
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnx
 import onnxruntime
-import tensorflow as tf
-import tf2onnx
+import tf2onnx.convert
+from tf2onnx.handler import tf_op
 
-OTHER_OPS = """
-    Acos Acosh Asin Asinh Assert Atan Atan2 BatchMatMulV3 BitwiseAnd BitwiseOr BitwiseXor CheckNumerics Concat
-    Conv3D Conv3DBackpropInputV2 CropAndResize Cumprod Cumsum Div DivNoNan Einsum EnsureShape Enter Exit
-    ExtractImagePatches FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars Fill FusedBatchNormV2 IdentityN If
-    Invert IsInf IsNan LeftShift LogicalNot LoopCond MatrixBandPart MaxPoolV2 MaxPoolWithArgmax Merge
-    NextIteration NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5 OnesLike
-    PartitionedCall ResizeArea ResizeBicubic ReverseSequence RightShift Rint StatefulPartitionedCall
-    StatelessIf Switch TensorScatterAdd TensorScatterUpdate TruncateDiv Unique UnsortedSegmentSum Where
+RUNTIME = "ONNX Runtime"
+
+# These need no handler, since Grappler or a rewriter removes them first. Neither keeps a table of its ops.
+REWRITTEN_OPS = """
+    Assert Enter Exit LoopCond Merge NextIteration PartitionedCall StatefulPartitionedCall Switch
+    TensorArrayGatherV3 TensorArrayReadV3 TensorArrayScatterV3 TensorArraySizeV3 TensorArrayV3
+    TensorArrayWriteV3
 """
-# It converts loops only as TensorFlow's front end writes them, and lists only as parts of loops.
-PARTIAL_OPS = """
-    StatelessWhile TensorArrayGatherV3 TensorArrayReadV3 TensorArrayScatterV3 TensorArraySizeV3 TensorArrayV3
-    TensorArrayWriteV3 TensorListFromTensor TensorListGetItem TensorListReserve TensorListSetItem
-    TensorListStack While
-"""
-HANDSHAKE = {
-    "name": "tf2onnx",
-    "version": f"{tf2onnx.__version__} with onnx {onnx.__version__}",
-    "ops": sorted((COMMON_OPS + OTHER_OPS + PARTIAL_OPS).split()),
-    "partial_ops": PARTIAL_OPS.split(),
-    "without": ["huge"],
-    "runs": True,
-}
+PARTIAL_OPS = [
+    "(Stateless)?While|TensorArray.*|TensorList.*",  # only as TensorFlow's front end writes a loop
+    "ComplexAbs|R?FFT.*",  # only with complex tensors
+    "PlaceholderWithDefault",  # only with a constant default
+    "InvertPermutation|Random(StandardNormal|Uniform)|SparseReshape",  # most of their graphs have no input
+]
 
-# What a user gets unasked, and what one tries when that lacks an op.
-USUAL_OPSET = tf2onnx.constants.PREFERRED_OPSET
-NEWEST_OPSET = max(tf2onnx.constants.OPSET_TO_IR_VERSION)
-
-# How it fails on a graph that is not frozen.
-VARIABLES = ["uninitialized value", "ReadVariableOp:0 cannot be interpreted"]
+# tf2onnx has one kind of guard, `make_sure`, for its limits and for its own bookkeeping. A limit tells the
+# user what the converter would need. "variable 'x' already exists as state variable" does not: it is a fault.
+LIMITS = [
+    # another opset, or a constant operand
+    r"opset\W*\d",
+    r"(be|is) (a )?const|requires const|can't be dynamic",
+    # a known shape
+    r"known rank|be known|(rank|shape)s? of .* (is|are) (unknown|None)|requires (the|output) shape",
+    # another variant of the op
+    r"(can only|cannot|unable to) convert|no support|only (\w+ )?(implemented|applies|works)",
+    r"must be (0|float or int)",
+    # a frozen graph
+    r"uninitialized value|ReadVariableOp:0 cannot be interpreted",
+]
 # Kernels that ONNX Runtime lacks, ops that tf2onnx converts only in a loop, and empty windows.
 RUNTIME_LIMITS = ["NOT_IMPLEMENTED", "No Op registered for Tensor", "Only N can be zero"]
 
-# ONNX Runtime's rewrites are not under test.
-RUNTIME_OPTIONS = onnxruntime.SessionOptions()
-RUNTIME_OPTIONS.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-RUNTIME_OPTIONS.intra_op_num_threads = 1
-PROVIDERS = ["CPUExecutionProvider"]
 
-# The converter only logs a node that it could not convert, and carries on.
-FAILURES = BufferingHandler(capacity=10**6)
-FAILURES.setLevel(logging.ERROR)
-logging.getLogger("tf2onnx").addHandler(FAILURES)
+class Failure(NamedTuple):
+    record: logging.LogRecord
+    cause: str
+
+
+class ConversionLog(logging.Handler):
+    """The converter only logs that a handler, a rewriter or an optimizer has failed, and carries on.
+
+    It takes an input of unknown rank for a scalar, with a `plea_for_a_shape` that its manual repeats.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.clear()
+
+    def clear(self) -> None:
+        self.failures: list[Failure] = []
+        self.plea_for_a_shape = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = sys.exc_info()[1]  # the one that the converter is catching
+        is_from_a_pass = record.name.startswith(("tf2onnx.optimizer", "tf2onnx.rewriter"))
+        if record.levelno >= logging.ERROR or (error and is_from_a_pass):
+            self.failures.append(Failure(record, words_of(error) if error else record.getMessage()))
+        elif "treated it as a scalar" in record.getMessage():
+            self.plea_for_a_shape = record.getMessage()
+
+
+class Converted(NamedTuple):
+    """`outputs` are those of the request, in its order. A `session` that is declined is the refusal."""
+
+    outputs: list[onnx.ValueInfoProto]
+    session: onnxruntime.InferenceSession | Unsupported
+
+
+def handshake(options: dict[str, str]) -> Json:
+    usual, known = str(tf2onnx.constants.PREFERRED_OPSET), tf2onnx.constants.OPSET_TO_IR_VERSION
+    if (opset := options.get("opset", usual)) not in map(str, known):
+        raise ValueError(f"opset must be a number from {min(known)} to {max(known)}, not {opset!r}")
+    ops = tensorflow_ops([*tf_op.create_mapping(int(opset), None), *REWRITTEN_OPS.split()])
+    return {
+        "name": "tf2onnx",
+        "version": f"{tf2onnx.__version__} with ONNX Runtime {onnxruntime.__version__}",
+        "ops": ops,
+        "partial_ops": [op for op in ops if re.fullmatch("|".join(PARTIAL_OPS), op)],
+        "without": ["huge"],
+        "runs": True,
+        "options": {"opset": usual},
+    }
 
 
 def find_tensors(request: Json) -> Json:
-    model, outputs = convert(request)
-    forget_shapes(model.graph)
-    try:
-        model = onnx.shape_inference.infer_shapes(model, strict_mode=True, data_prop=True)
-    except onnx.shape_inference.InferenceError as error:
-        raise failure(request, Rejected(f"ONNX refuses the converted model: {error}")) from None
-    # Inference passes over an output that is an input or a constant, since no node makes it.
-    constants = {constant.name: {"shape": list(constant.dims)} for constant in model.graph.initializer}
-    tensors = {value.name: value.type.tensor_type for value in (*model.graph.output, *model.graph.input)}
-    answers = [constants.get(name) or describe(tensors[name]) for name in outputs]
-    return dict(zip(request["outputs"], answers, strict=True))
+    outputs = zip(request["outputs"], convert_and_load(request).outputs, strict=True)
+    return {name: describe(output.type.tensor_type) for name, output in outputs}
 
 
 def run(request: Json) -> Json:
-    model, outputs = convert(request)
+    outputs, session = convert_and_load(request)
+    if isinstance(session, Unsupported):
+        raise session
+    feeds = {tensor.name: request["feeds"][tensor.name] for tensor in session.get_inputs()}
     try:
-        session = onnxruntime.InferenceSession(model.SerializeToString(), RUNTIME_OPTIONS, PROVIDERS)
-        feeds = {tensor.name: request["feeds"][tensor.name] for tensor in session.get_inputs()}
-        results = session.run(outputs, feeds)
+        results = session.run([output.name for output in outputs], feeds)
     except Exception as error:
-        complaint = f"ONNX Runtime refuses the converted model: {error}"
-        raise failure(request, refusal(complaint, *RUNTIME_LIMITS)) from None
+        raise unless_warned(refusal(error, *RUNTIME_LIMITS, by=RUNTIME)) from None
     return dict(zip(request["outputs"], results, strict=True))
 
 
-def convert(request: Json) -> tuple[onnx.ModelProto, list[str]]:
-    """The model, and what it calls the request's outputs."""
-    if not request["inputs"]:
-        raise Unsupported("tf2onnx takes no graph without inputs")
-    graph_def, outputs = with_ordinary_ends(request)
+@once_per_graph
+def convert_and_load(request: Json) -> Converted:
+    """A model that does not load is refused at once, since not every graph is run."""
+    model = convert(request)
     try:
-        return convert_to(USUAL_OPSET, graph_def, outputs, request), outputs
-    except Unsupported:
-        return convert_to(NEWEST_OPSET, graph_def, outputs, request), outputs
+        session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+    except Exception as error:
+        session = unless_warned(refusal(error, *RUNTIME_LIMITS, by=RUNTIME))
+        if not isinstance(session, Unsupported):
+            raise session from None
+    return Converted(list(model.graph.output), session)
 
 
-def convert_to(
-    opset: int, graph_def: tf.compat.v1.GraphDef, outputs: list[str], request: Json
-) -> onnx.ModelProto:
-    FAILURES.flush()
+def convert(request: Json) -> onnx.ModelProto:
+    if not request["inputs"]:
+        raise Unsupported("tf2onnx takes no graph without inputs", quoted=False)
+    graph_def, outputs = with_ordinary_ends(request)
+    inputs, opset = list(request["inputs"]), int(request["options"]["opset"])
+    LOG.clear()
     try:
         model, _ = tf2onnx.convert.from_graph_def(
-            copy.deepcopy(graph_def), input_names=list(request["inputs"]), output_names=outputs, opset=opset
+            graph_def, input_names=inputs, output_names=outputs, opset=opset
         )
     except Exception as error:
-        if not FAILURES.buffer:
-            raise failure(request, refusal(error, *VARIABLES)) from None
-    if FAILURES.buffer:
-        first = FAILURES.buffer[0]
-        # TensorFlow has accepted the graph by now, so tf2onnx's own guards are its limits.
-        complaint = first.exc_info[1] if first.exc_info else first.getMessage()
-        raise failure(request, refusal(complaint, "make_sure failure"))
+        raise converters_refusal(LOG.failures[0].cause if LOG.failures else words_of(error)) from None
+    if any(record.levelno >= logging.ERROR for record, _ in LOG.failures):
+        raise converters_refusal(LOG.failures[0].cause)  # The later ones follow from it.
+    for record, cause in LOG.failures:
+        if record.name.startswith("tf2onnx.optimizer"):
+            raise unless_warned(Crashed(f"{record.getMessage()}: {cause}", CONVERTER))
     return model
 
 
-def failure(request: Json, reason: Exception) -> Exception:
-    """tf2onnx's manual asks for the shape of any input whose rank is unknown."""
-    return Unsupported(f"an input has an unknown rank: {reason}") if has_unknown_rank(request) else reason
+def converters_refusal(complaint: str) -> Refusal:
+    return unless_warned(refusal(complaint, *LIMITS, by=CONVERTER))
 
 
-def forget_shapes(graph: onnx.GraphProto) -> None:
-    """The declared shapes are copies of TensorFlow's, and would hide what the ONNX ops compute."""
-    del graph.value_info[:]
-    for output in graph.output:
-        output.type.tensor_type.ClearField("shape")
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                forget_shapes(attribute.g)
+def unless_warned(failure: Refusal) -> Refusal:
+    """A user who is asked for the shape of an input gives it before reporting a failure."""
+    return Unsupported(LOG.plea_for_a_shape, CONVERTER) if LOG.plea_for_a_shape else failure
 
 
 def describe(tensor: onnx.TypeProto.Tensor) -> Json:
@@ -137,4 +165,9 @@ def describe(tensor: onnx.TypeProto.Tensor) -> Json:
     return {"shape": dims if tensor.HasField("shape") else None}
 
 
-answer = adapter(find_tensors, run)
+LOG = ConversionLog()
+logging.getLogger("tf2onnx").addHandler(LOG)
+gc.freeze()  # or each full collection would walk all of TensorFlow
+
+HANDSHAKE = handshake
+answer = adapter(find_tensors, run, shapes_by=CONVERTER, results_by=RUNTIME)

@@ -1,10 +1,30 @@
-"""For the converters that are built on TensorFlow."""
+"""What the converters that are built on TensorFlow share."""
+
+from collections.abc import Iterable
 
 import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
 
-from .common import Json, Rejected, read_graph
+from .common import Json, read_graph
 
+CONVERTER = "the converter"
 CONTROL_FLOW_OPS = ("Case", "Exit", "If", "Merge", "While")
+# The text of these says little without their name: that of a KeyError is just the key.
+PYTHON_ERRORS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, TypeError)
+
+
+def tensorflow_ops(names: Iterable[str]) -> list[str]:
+    """A converter's registry also has names of its own making."""
+    return sorted({name for name in names if op_def_registry.get(name)})
+
+
+def words_of(error: BaseException) -> str:
+    is_telling = str(error) and not isinstance(error, PYTHON_ERRORS)
+    return str(error) if is_telling else f"{type(error).__name__}: {error}"
+
+
+def read_graph_def(request: Json) -> tf.compat.v1.GraphDef:
+    return tf.compat.v1.GraphDef.FromString(read_graph(request))
 
 
 def with_ordinary_ends(request: Json) -> tuple[tf.compat.v1.GraphDef, list[str]]:
@@ -12,7 +32,7 @@ def with_ordinary_ends(request: Json) -> tuple[tf.compat.v1.GraphDef, list[str]]
 
     Converters replace those nodes and lose their names. TensorFlow's front ends never end a graph in one.
     """
-    graph_def = tf.compat.v1.GraphDef.FromString(read_graph(request))
+    graph_def = read_graph_def(request)
     replaced = {node.name for node in graph_def.node if node.op.endswith(CONTROL_FLOW_OPS)}
     ends = [name for name in request["outputs"] if name.partition(":")[0] in replaced]
     if not ends:
@@ -20,8 +40,8 @@ def with_ordinary_ends(request: Json) -> tuple[tf.compat.v1.GraphDef, list[str]]
     try:
         with tf.Graph().as_default():
             tensors = tf.import_graph_def(graph_def, name="", return_elements=ends)
-    except (ValueError, tf.errors.OpError) as error:
-        raise Rejected(error) from None
+    except (ValueError, tf.errors.OpError):
+        return graph_def, request["outputs"]  # It is for the converter to refuse an invalid graph.
     renamed = {}
     for index, (name, tensor) in enumerate(zip(ends, tensors, strict=True)):
         node = graph_def.node.add(name=f"shapesmith_end_{index}", op="Identity", input=[name])
