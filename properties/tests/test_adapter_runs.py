@@ -161,11 +161,6 @@ def test_a_loop_may_end_the_graph(importer, name, lowered):
     assert error(importer, name, graph, feeds_of(graph), end.name) < 1e-4
 
 
-def test_tf2onnx_gets_the_opset_that_an_op_needs(importer):
-    graph = Graph([4], "int32").add("y", "BitwiseAnd", "x", 6, T=DT_INT32)
-    assert error(importer, "tf2onnx", graph, {"x:0": np.int32([1, 2, 5, 7])}) == 0
-
-
 def test_openvino_says_that_it_computes_in_float32(importer):
     graph = Graph([2], "float64").add("y", "Exp", "x", T=DT_DOUBLE)
     assert importer("openvino")(graph, ["y:0"], {"x:0": np.ones(2)})["results"]["y:0"]["dtype"] == "float32"

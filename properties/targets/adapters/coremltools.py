@@ -3,7 +3,7 @@
 import gc
 import os
 
-from .common import Json, Unsupported, adapter, has_unknown_rank, refusal
+from .common import Json, Unsupported, Untranslatable, adapter, has_unknown_rank, refusal
 from .converters import CONVERTER, read_graph_def, tensorflow_ops, words_of
 
 os.environ["TQDM_DISABLE"] = "1"
@@ -18,31 +18,38 @@ PARTIAL_OPS = """
     Const Complex FFT IFFT IRFFT Imag RFFT Real
     CropAndResize If ImageProjectiveTransformV3 NonMaxSuppressionV5 Reverse StatelessIf StatelessWhile While
 """
-HANDSHAKE = {
-    "name": "coremltools",
-    "version": coremltools.__version__,
-    "ops": tensorflow_ops(_TF_OPS_REGISTRY),
-    "partial_ops": PARTIAL_OPS.split(),
-    "without": ["huge", "unknown-rank"],
-}
+
+
+def handshake(options: dict[str, str]) -> Json:
+    return {
+        "name": "coremltools",
+        "version": coremltools.__version__,
+        "ops": tensorflow_ops(_TF_OPS_REGISTRY),
+        "partial_ops": PARTIAL_OPS.split(),
+        "without": ["huge", "unknown-rank"],
+    }
+
 
 # An output that was folded away, a constant that TensorFlow has no kernel to fold, a dtype that an op lacks,
 # a dim that it needs to know, and what needs a newer version of iOS.
-LIMITS = ["Output node name", "cannot have no value", "from type domain", "known at compile time", "minimum_deployment_target"]
+LIMITS = [
+    "Output node name",
+    "cannot have no value",
+    "from type domain",
+    "known at compile time",
+    "minimum_deployment_target",
+]
 
 gc.freeze()  # every conversion collects garbage thrice, and would walk all of TensorFlow each time
 
 
 def find_tensors(request: Json) -> Json:
     if has_unknown_rank(request):
-        raise Unsupported("coremltools needs the rank of every input", quoted=False)
+        raise Untranslatable("coremltools needs the rank of every input")
     graph_def = read_graph_def(request)
     try:
         program = coremltools.convert(
-            graph_def,
-            source="tensorflow",
-            outputs=request["outputs"],
-            convert_to="milinternal"
+            graph_def, source="tensorflow", outputs=request["outputs"], convert_to="milinternal"
         )
     except NotImplementedError as error:
         raise Unsupported(error, CONVERTER) from None
@@ -59,4 +66,5 @@ def describe(shape: tuple[int, ...]) -> Json:
     }
 
 
+HANDSHAKE = handshake
 answer = adapter(find_tensors, shapes_by=CONVERTER)

@@ -1,4 +1,4 @@
-"""TensorFlow's TFLite converter, and LiteRT's interpreter on the model that it writes, with their defaults."""
+"""TensorFlow's TFLite converter, and LiteRT's interpreter on its model, both with their defaults."""
 
 import gc
 import re
@@ -11,33 +11,11 @@ from ai_edge_litert import __version__, schema_py_generated
 from ai_edge_litert.interpreter import Interpreter
 from tensorflow.python.eager import context
 
-from .common import Json, Refusal, Rejected, Unsupported, adapter, once_per_graph, refusal
+from .common import Json, Refusal, Rejected, Untranslatable, adapter, once_per_graph, refusal
 from .converters import CONVERTER, read_graph_def, with_ordinary_ends, words_of
+from .litert_ops import PARTIAL_OPS, convertible_ops
 
 INTERPRETER = "the interpreter"
-
-# The converter has no table of the ops that it takes: its rules are compiled in, and depend on the operands.
-OPS = """
-    Abs Add AddN AddV2 All Any ArgMax ArgMin Assert AvgPool BatchMatMul BatchMatMulV2 BatchMatMulV3
-    BatchToSpaceND BiasAdd BiasAddV1 Bitcast BroadcastTo Case Cast Ceil CheckNumerics Concat ConcatV2 Conv2D
-    Conv2DBackpropInput Conv3D Conv3DBackpropInputV2 Cos Cumsum DepthToSpace DepthwiseConv2dNative Div
-    DivNoNan Einsum Elu EnsureShape Enter Equal Erf Exit Exp ExpandDims Expm1 FakeQuantWithMinMaxArgs
-    FakeQuantWithMinMaxVars Fill Floor FloorDiv FloorMod FusedBatchNorm FusedBatchNormV3 Gather GatherNd
-    GatherV2 Greater GreaterEqual Identity IdentityN If Inv IsFinite IsInf IsNan LRN LeakyRelu Less LessEqual
-    Lgamma Log Log1p LogSoftmax LogicalAnd LogicalNot LogicalOr LoopCond MatMul MatrixBandPart Max MaxPool
-    Maximum Mean Merge Min Minimum MirrorPad Mul MulNoNan Neg NextIteration NoOp NonMaxSuppressionV3
-    NonMaxSuppressionV4 NonMaxSuppressionV5 NotEqual OneHot OnesLike Pack Pad PadV2 PartitionedCall
-    PlaceholderWithDefault Pow PreventGradient Prod RandomStandardNormal RandomUniform Range Rank RealDiv
-    Reciprocal Relu Relu6 Reshape ResizeBilinear ResizeNearestNeighbor ReverseSequence ReverseV2 Rint Round
-    Rsqrt ScatterNd Select SelectV2 Selu Shape ShapeN Sigmoid Sign Sin Size Slice Snapshot Softmax Softplus
-    Softsign SpaceToBatchND SpaceToDepth SparseToDense Split SplitV Sqrt Square SquaredDifference Squeeze
-    StatefulPartitionedCall StatelessCase StatelessIf StatelessWhile StopGradient StridedSlice Sub Sum Switch
-    Tanh TensorListFromTensor TensorListGetItem TensorListLength TensorListReserve TensorListSetItem
-    TensorListStack TensorScatterAdd TensorScatterUpdate Tile TopKV2 Transpose TruncateDiv Unique Unpack
-    UnsortedSegmentSum Where While Xdivy Xlog1py Xlogy ZerosLike
-"""
-# It takes these only in a GELU.
-PARTIAL_OPS = "Erf Erfc"
 
 # Ops that need TensorFlow's own kernels, variables, and some uses of Switch and Merge.
 LIMITS = [
@@ -55,7 +33,7 @@ def handshake(options: dict[str, str]) -> Json:
     return {
         "name": "litert",
         "version": f"{__version__} with TensorFlow {tf.__version__}",
-        "ops": sorted({*OPS.split(), *PARTIAL_OPS.split()}),
+        "ops": convertible_ops(),
         "partial_ops": PARTIAL_OPS.split(),
         "without": ["huge"],
         "runs": True,
@@ -157,7 +135,7 @@ def wrapping_failure(graph_def: tf.compat.v1.GraphDef, error: Exception) -> Refu
             tf.import_graph_def(graph_def, name="")
     except Exception as complaint:
         return Rejected(complaint, "TensorFlow's import")
-    return Unsupported(f"the graph cannot be wrapped in a function: {error}", quoted=False)
+    return Untranslatable(f"the graph cannot be wrapped in a function: {error}")
 
 
 def describe(tensor: schema_py_generated.Tensor) -> Json:

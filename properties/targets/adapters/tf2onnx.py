@@ -7,7 +7,7 @@ import re
 import sys
 from typing import NamedTuple
 
-from .common import Crashed, Json, Refusal, Unsupported, adapter, once_per_graph, refusal
+from .common import Crashed, Json, Refusal, Unsupported, Untranslatable, adapter, once_per_graph, refusal
 from .converters import CONVERTER, tensorflow_ops, with_ordinary_ends, words_of
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -133,7 +133,7 @@ def convert_and_load(request: Json) -> Converted:
 
 def convert(request: Json) -> onnx.ModelProto:
     if not request["inputs"]:
-        raise Unsupported("tf2onnx takes no graph without inputs", quoted=False)
+        raise Untranslatable("tf2onnx takes no graph without inputs")
     graph_def, outputs = with_ordinary_ends(request)
     inputs, opset = list(request["inputs"]), int(request["options"]["opset"])
     LOG.clear()
