@@ -22,6 +22,7 @@ LIMITS = [
     "neither a custom op nor a flex op",
     "SELECT_TF_OPS",
     "Please freeze the graph",
+    "uninitialized value",
     "Failed to functionalize",
 ]
 

@@ -5,9 +5,20 @@ import logging
 import os
 import re
 import sys
+from contextlib import suppress
 from typing import NamedTuple
 
-from .common import Crashed, Json, Refusal, Unsupported, Untranslatable, adapter, once_per_graph, refusal
+from .common import (
+    Crashed,
+    Json,
+    Refusal,
+    Rejected,
+    Unsupported,
+    Untranslatable,
+    adapter,
+    once_per_graph,
+    refusal,
+)
 from .converters import CONVERTER, tensorflow_ops, with_ordinary_ends, words_of
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -79,9 +90,9 @@ class ConversionLog(logging.Handler):
 
 
 class Converted(NamedTuple):
-    """`outputs` are those of the request, in its order. A `session` that is declined is the refusal."""
+    """If the runtime declines to load the model, its refusal stands for the `session`."""
 
-    outputs: list[onnx.ValueInfoProto]
+    model: onnx.ModelProto
     session: onnxruntime.InferenceSession | Unsupported
 
 
@@ -102,19 +113,19 @@ def handshake(options: dict[str, str]) -> Json:
 
 
 def find_tensors(request: Json) -> Json:
-    outputs = zip(request["outputs"], convert_and_load(request).outputs, strict=True)
+    outputs = zip(request["outputs"], convert_and_load(request).model.graph.output, strict=True)
     return {name: describe(output.type.tensor_type) for name, output in outputs}
 
 
 def run(request: Json) -> Json:
-    outputs, session = convert_and_load(request)
+    model, session = convert_and_load(request)
     if isinstance(session, Unsupported):
         raise session
     feeds = {tensor.name: request["feeds"][tensor.name] for tensor in session.get_inputs()}
     try:
-        results = session.run([output.name for output in outputs], feeds)
+        results = session.run(None, feeds)
     except Exception as error:
-        raise unless_warned(refusal(error, *RUNTIME_LIMITS, by=RUNTIME)) from None
+        raise runtimes_refusal(error, model, feeds) from None
     return dict(zip(request["outputs"], results, strict=True))
 
 
@@ -123,12 +134,31 @@ def convert_and_load(request: Json) -> Converted:
     """A model that does not load is refused at once, since not every graph is run."""
     model = convert(request)
     try:
-        session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+        return Converted(model, load(model))
     except Exception as error:
-        session = unless_warned(refusal(error, *RUNTIME_LIMITS, by=RUNTIME))
-        if not isinstance(session, Unsupported):
-            raise session from None
-    return Converted(list(model.graph.output), session)
+        if isinstance(reason := runtimes_refusal(error, model), Unsupported):
+            return Converted(model, reason)
+        raise reason from None
+
+
+def load(
+    model: onnx.ModelProto, options: onnxruntime.SessionOptions | None = None
+) -> onnxruntime.InferenceSession:
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+
+
+def runtimes_refusal(error: Exception, model: onnx.ModelProto, feeds: Json | None = None) -> Refusal:
+    """What the runtime can do without its optimisations is no limit of it, however that is worded."""
+    reason = refusal(error, *RUNTIME_LIMITS, by=RUNTIME)
+    if isinstance(reason, Unsupported):
+        plain = onnxruntime.SessionOptions()
+        plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        with suppress(Exception):
+            session = load(model, plain)
+            if feeds is not None:
+                session.run(None, feeds)
+            reason = Rejected(error, RUNTIME)
+    return unless_warned(reason)
 
 
 def convert(request: Json) -> onnx.ModelProto:
