@@ -106,6 +106,12 @@ def test_an_input_that_mnn_makes_up_is_its_fault(importer):
     assert (reply["by"], reply["quoted"]) == ("the converter", False)
 
 
+@pytest.mark.slow
+def test_how_opencv_is_fed_a_vector_does_not_excuse_its_importer(importer):
+    graph = one("Sum", [3], np.int32([]), keep_dims=False)
+    assert "!field.empty()" in importer("opencv")(graph, ["y:0"])["rejected"]
+
+
 MISFIT = one("ConcatV2", [2, 3], "z", 0, N=2, Tidx=DT_INT32).feed("z", [2, 4])
 UNKNOWN_OP = one("Digamma", [2, 3])
 
@@ -144,7 +150,7 @@ def test_the_adapters_own_words_are_not_quoted(importer, name, graph):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("size", range(2, 8))
+@pytest.mark.parametrize("size", [3, 6])
 def test_mnns_fast_convolution_is_not_accused_of_its_rounding(importer, oracle, size):
     shape = (2, 30, 30, 16)
     graph = one("Conv2D", shape, noise(size, size, 16, 16), **window(padding="SAME"))

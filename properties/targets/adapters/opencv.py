@@ -85,10 +85,7 @@ def compute(graph: bytes, feeds: dict[str, Array], tensor: str, *, values_matter
         raise Untranslatable(
             "OpenCV needs an input, and takes only float32 that is neither a scalar nor empty"
         )
-    # A vector is fed as a matrix of one column, which may be the cause of any complaint.
-    has_vectors = any(feed.ndim == 1 for feed in inputs.values())
-    any_complaint = ["."] if has_vectors else []
-    with refusals(IMPORTER, *any_complaint):
+    with refusals(IMPORTER):
         net = load(graph)  # A new one for each run, so that no run depends on the one before.
     ranks = {name: feed.ndim for name, feed in inputs.items()}
     layout = Layout(graph, set(net.getLayerNames()), ranks, values_matter)
@@ -96,7 +93,9 @@ def compute(graph: bytes, feeds: dict[str, Array], tensor: str, *, values_matter
     layer = pick_end([] if net.empty() else net.getUnconnectedOutLayersNames(), name, graph)
     if layer != name and any(node.takes_higher_port for node in nodes):
         raise Untranslatable(f"cannot tell which of OpenCV's blobs is {tensor}")
-    with refusals(RUN, *any_complaint):
+    # A vector is fed as a matrix of one column, which may be the cause of any complaint about the run.
+    has_vectors = any(feed.ndim == 1 for feed in inputs.values())
+    with refusals(RUN, *["."] * has_vectors):
         result = forward(net, inputs, layer, int(port))
     is_moved = layout.is_moved(tensor, result.ndim)
     # Whatever came before a MatMul, its result is a matrix.
