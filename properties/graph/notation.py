@@ -39,6 +39,7 @@ def details(node: NodeDef) -> list[str]:
         return [str(graphdef.declared(node)), *shown]
     signature = registry.signature(node.op)
     usual = {"T": "float32", **(signature.defaults if signature else {})}
+    usual.pop("is_training", None)  # It defaults to True, which no reader expects.
     attrs = sorted(graphdef.attrs(node).items())
     return [f"{name}={_compact(value)}" for name, value in attrs if name not in usual or usual[name] != value]
 

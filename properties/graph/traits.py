@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 from shapesmith.properties.graph import graphdef, registry
-from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.case import Case, remembered
 from shapesmith.properties.graph.features import AXIS_NAMES, features_of, values_of
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.ops import SOURCES
@@ -42,18 +41,11 @@ class Trait(NamedTuple):
 
 Traits = frozenset[Trait]
 LISTED_VALUES = Trait("listed-values")
-# A search asks for those of one case many times.
-_known = WeakKeyDictionary[Case, Traits]()
 
 
+@remembered
 def traits(case: Case) -> Traits:
     """The attributes that are not at their defaults, the classes of the operands, and the features."""
-    if case not in _known:
-        _known[case] = _read(case)
-    return _known[case]
-
-
-def _read(case: Case) -> Traits:
     found = set(map(Trait, features_of(case, {})))
     for node in graphdef.all_nodes(case.graph_def):
         if node.op not in SOURCES:

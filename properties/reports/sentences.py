@@ -29,6 +29,7 @@ def headline(target: str, trial: Trial, is_private: bool = False) -> str:
     if trial.has_died:
         said = said.strip('"')
     op += " in a second run" * trial.is_second_run
+    op = f"an invalid {op}" if trial.truth.status == "invalid" else op
     if after := trial.answer.after:
         op = f"a graph after {counted(after, 'earlier request')}, and not in a new process"
     if trial.verdict in ("wrong", "vaguer"):
@@ -46,10 +47,10 @@ def headline(target: str, trial: Trial, is_private: bool = False) -> str:
         said = f"TensorFlow says {_quoted(trial.truth.static_error)}"
     deed = {
         "wrong-values": f"computes wrong numbers for {op}",
-        "crash": f"crashes on {'an invalid ' * (trial.truth.status == 'invalid')}{op}",
-        "timeout": f"hangs on {'an invalid ' * (trial.truth.status == 'invalid')}{op}",
+        "crash": f"crashes on {op}",
+        "timeout": f"hangs on {op}",
         "rejects-valid": f"refuses {'to run ' * trial.answer.ran}a valid {op}",
-        "accepts-invalid": f"accepts an invalid {op}",
+        "accepts-invalid": f"accepts {op}",
     }[trial.verdict]
     return f"{target} {deed}{said and ': '}{said}."
 

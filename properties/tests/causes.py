@@ -61,7 +61,7 @@ CAUSES = {
     compares_to_integers: ("Less Greater Equal", True),
     refuses_channels_first: ("BiasAdd MaxPool AvgPool", True),
     crashes_on_negative_axes: ("Pack Unpack", True),
-    crashes_on_control_inputs: ("Sigmoid Square Exp", True),
+    crashes_on_control_inputs: ("Sigmoid Square Exp", False),
     fills_empty_tensors: ("Relu Tanh Softmax", False),
     loses_high_axes: ("Abs Neg Cumsum", False),
 }

@@ -36,9 +36,7 @@ def test_eight_causes_give_few_groups_and_none_is_mixed(shapesmith):
         groups[finding["group"]].add(cause)
     for finding in findings:
         (cause,) = groups[finding["group"]]
-        # No front end gives a Sigmoid a control input.
-        is_ordinary = causes.CAUSES[cause][1] and cause is not causes.crashes_on_control_inputs
-        assert finding["ordinary"] == is_ordinary, finding
+        assert finding["ordinary"] == causes.CAUSES[cause][1], finding
     assert set().union(*groups.values()) == set(causes.CAUSES)
     assert len(groups) <= 10 < len(findings)
     urgency = [(not finding["ordinary"], finding["verdict"] != "wrong") for finding in findings]
