@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 CONVERTER, PLUG_IN = "the converter", "the CPU plug-in"
 # It has rules for these, but they need a checkpoint or a pattern around them, or give a constant.
 PARTIAL_OPS = """
-    Assign AssignAdd AssignSub BlockLSTM Const ResourceGather SparseReshape SparseSegmentSum
-    TensorListConcatV2 VarIsInitializedOp
+    Assign AssignAdd AssignSub BlockLSTM Const ReadVariableOp ResourceGather SparseReshape
+    SparseSegmentSum TensorListConcatV2 VarIsInitializedOp
 """
 # Unknown ops, operands and ranks that it needs to know, and variables without their checkpoint.
 LIMITS = ["No conversion rule", "folded to Constant", "must be static", "is not initialized", "checkpoint"]
