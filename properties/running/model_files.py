@@ -1,6 +1,6 @@
 """A user's model, from its files to a case that TensorFlow has run."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from shapesmith.properties.strategies.draft import PRODUCER
 from shapesmith.reference.files.signature import Sizes, graph_name
 
 # What an unknown dim is run with, unless the user says.
-BATCH, OTHER_DIM = 1, 32
+BATCH, OTHER_DIM, MOST_GUESSES = 1, 32, 5
 # Up to this producer, a Placeholder's empty shape means an unknown rank.
 LAST_PRODUCER_WITHOUT_SCALARS = 21
 
@@ -75,12 +75,18 @@ def _model(run: RunSoFar, path: Path, selection: Selection, remarks: Remarks) ->
     hints = {frozen.fed[tensor]: shape for tensor, shape in stated.items()}
     sizes = {frozen.fed[tensor]: shape for tensor, shape in given.items()}
     batch = next((shape[0] for shape in given.values() if shape), BATCH)
-    feeds = {
-        name: _feed(node, labels.setdefault(name, name), sizes.get(name), hints.get(name), batch)
-        for name, node in frozen.case.nodes.items()
-        if node.op == "Placeholder"
-    }
-    case, truth = _examined(run, replace(frozen.case, feeds=feeds))
+    inputs = {name: node for name, node in frozen.case.nodes.items() if node.op == "Placeholder"}
+    guesses = (
+        {
+            name: _feed(
+                node, labels.setdefault(name, name), sizes.get(name), hints.get(name), batch, channels
+            )
+            for name, node in inputs.items()
+        }
+        for channels in _likely_channels(frozen.case)
+    )
+    case, truth = _first_that_runs(run, frozen.case, guesses)
+    feeds = case.feeds
     if truth.status != "valid":
         fed = ", ".join(f"{labels[name]}={list(feed.shape)}" for name, feed in feeds.items()) or "no inputs"
         raise NoTruth(
@@ -89,6 +95,25 @@ def _model(run: RunSoFar, path: Path, selection: Selection, remarks: Remarks) ->
         )
     case = replace(case, outputs=_results(path, case, truth, are_named=bool(whole.outputs))).pruned()
     return Model(path, case, truth, [labels[name] for name in feeds])
+
+
+def _likely_channels(model: Case) -> list[int]:
+    """An input's last dim has to fit the first weights."""
+    consts = (node for node in graphdef.in_order(model.graph_def.node) if node.op == "Const")
+    sizes = (shape[-2] for node in consts if len(shape := graphdef.source_shape(node) or ()) > 1)
+    return list(dict.fromkeys([OTHER_DIM, *filter(None, sizes)]))[:MOST_GUESSES]
+
+
+def _first_that_runs(run: RunSoFar, model: Case, guesses: Iterable[dict[str, Value]]) -> tuple[Case, Truth]:
+    """If none does, the first."""
+    tried: list[tuple[dict[str, Value], tuple[Case, Truth]]] = []
+    for feeds in guesses:
+        if all(feeds != earlier for earlier, _ in tried):
+            examined = _examined(run, replace(model, feeds=feeds))
+            if examined[1].status == "valid":
+                return examined
+            tried.append((feeds, examined))
+    return tried[0][1]
 
 
 def _examined(run: RunSoFar, case: Case) -> tuple[Case, Truth]:
@@ -180,11 +205,16 @@ def _shape(sizes: Sizes) -> PartialShape:
     return None if sizes is None else tuple(size if isinstance(size, int) else None for size in sizes)
 
 
-def _feed(node: NodeDef, label: str, given: Shape | None, stated: PartialShape, batch: int) -> Value:
+def _feed(
+    node: NodeDef, label: str, given: Shape | None, stated: PartialShape, batch: int, channels: int
+) -> Value:
     declared = graphdef.source_shape(node)
     if given is None:
-        known = enumerate((stated if declared is None else declared) or ())
-        return Value(tuple((OTHER_DIM if axis else batch) if size is None else size for axis, size in known))
+        known = (stated if declared is None else declared) or ()
+        usual = {len(known) - 1: channels, 0: batch}
+        return Value(
+            tuple(usual.get(axis, OTHER_DIM) if size is None else size for axis, size in enumerate(known))
+        )
     if not Tensor(declared).admits(given):
         raise UsageError(f"--input gives {label} the shape {list(given)}, but it is {Tensor(declared)}.")
     return Value(given)

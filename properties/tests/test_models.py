@@ -135,6 +135,12 @@ def test_a_part_of_a_model_is_judged_alone(shapesmith):
     assert (outcome.status, {*outcome.report["ops"]} - {"Placeholder"}) == (0, {"Sigmoid", "Tanh"})
 
 
+def test_unknown_channels_are_those_that_the_first_weights_take(shapesmith):
+    weights = c([[[[1], [2], [3]]]], "float32")
+    write(op("Conv2D", x([None] * 4, fed=[1, 2, 2, 3]), weights, strides=[1] * 4, padding="SAME"))
+    assert shapesmith("check --model model.pb").status == 0
+
+
 def test_integer_inputs_may_index_a_table_of_two_rows(shapesmith):
     write(op("GatherV2", c([[1], [2]], "float32"), x([1, 8], "int32"), c(0)))
     assert shapesmith("check --model model.pb").status == 0

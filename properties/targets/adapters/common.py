@@ -11,20 +11,6 @@ Json = dict[str, Any]
 Step = Callable[[Json], Json]
 Model = TypeVar("Model")
 
-# Every importer but OpenCV states shapes for these.
-COMMON_OPS = """
-    Abs Add AddN AddV2 All Any ArgMax ArgMin Atanh AvgPool AvgPool3D BatchMatMul BatchMatMulV2 BatchToSpaceND
-    BiasAdd BroadcastTo Cast Ceil ClipByValue ConcatV2 Conv2D Conv2DBackpropInput Cos Cosh DepthToSpace
-    DepthwiseConv2dNative Elu Equal Erf Exp ExpandDims Floor FloorDiv FloorMod FusedBatchNorm FusedBatchNormV3
-    Gather GatherNd GatherV2 Greater GreaterEqual Identity IsFinite LRN LeakyRelu Less LessEqual Log
-    LogSoftmax LogicalAnd LogicalOr MatMul Max MaxPool MaxPool3D Maximum Mean Min Minimum MirrorPad Mul Neg
-    NoOp NotEqual OneHot Pack Pad PadV2 Pow Prod RealDiv Reciprocal Relu Relu6 Reshape ResizeBilinear
-    ResizeNearestNeighbor ReverseV2 Round Rsqrt ScatterNd Select SelectV2 Selu Shape Sigmoid Sign Sin Sinh
-    Size Slice Softmax Softplus Softsign SpaceToBatchND SpaceToDepth Split SplitV Sqrt Square
-    SquaredDifference Squeeze StopGradient StridedSlice Sub Sum Tan Tanh Tile TopKV2 Transpose Unpack
-    ZerosLike
-"""
-
 # TensorFlow's numbers for the complex and the quantised types.
 FOREIGN_DTYPES = {8, 18, 11, 12, 13, 15, 16}
 # The ops that cannot do without them.
