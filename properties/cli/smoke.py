@@ -21,6 +21,7 @@ def smoke(
         from shapesmith.properties.graph.ops import SOURCES
         from shapesmith.properties.judging.judge import Judge
         from shapesmith.properties.judging.trial import fails
+        from shapesmith.properties.reports.sentences import some
         from shapesmith.properties.reports.terminal import say
         from shapesmith.properties.running.plan import plan, similar_ops
         from shapesmith.properties.running.smoke import advice, hints, probes
@@ -30,9 +31,11 @@ def smoke(
         with Target(target, timeout=timeout, python=python, options=key_values(option)) as importer:
             handshake, failures, evidence = importer.handshake, [], set[str]()
             say(f"Trying {handshake.name} {handshake.version}.", "bold")
-            for op in sorted(set(handshake.ops or ()) - RECIPES.keys()):
-                hint = f" Did you mean {' or '.join(near)}?" if (near := similar_ops(op)) else ""
-                say(f"It declares {op}, for which there is no strategy.{hint}")
+            if unknown := sorted(set(handshake.ops or ()) - RECIPES.keys()):
+                say(f"It declares {some(unknown)}, for which there is no strategy.")
+            for op in unknown:
+                if near := [other for other in similar_ops(op) if other not in (handshake.ops or ())]:
+                    say(f"For {op}, did you mean {' or '.join(near)}?")
             planned = plan(handshake)
             judge = Judge(importer, oracle, planned.scope.without)
             for name, case in probes(planned).items():

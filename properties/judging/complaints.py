@@ -24,6 +24,8 @@ _SIGNATURE = re.compile(r"^(\S+ )?\w+::\S*?(\(\))?\([^()]+\)( const)?( \[with [^
 def complaint(message: str) -> str:
     """One line, short enough for a headline: the cause from its start, without what wraps it."""
     text = _WRAPPING_LINE.sub("", message.strip()) or message
+    if re.search(r":\n\s*\* ", text):  # A list is part of its sentence.
+        text = " ".join(text.split())
     first = _FIRST_IS_CAUSE.search(text)
     line = _cause(first[0] if first else text)
     line = _SIGNATURE.sub("", _WRAPPING.sub("", line)).strip() or line

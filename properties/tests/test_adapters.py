@@ -30,7 +30,7 @@ DILATED = one("Conv2D", [1, 3, 1, 1], ones(2, 1, 1, 1), **window(dilations=[1, 2
 BUGS = {
     "x[-3::-1] is [0]": (
         tail(2, -3, -1),
-        {name: [1] for name in ("coremltools", "mnn", "openvino", "tf2onnx")},
+        {name: [1] for name in ("coremltools", "mnn", "openvino")},
     ),
     "x[-3:] is [2]": (tail(2, -3, 1), {"mnn": [1]}),
     "x[-1:] is [0]": (tail(0, -1, 1), {"mnn": "killed by SIGFPE: in forward"}),
@@ -47,7 +47,6 @@ BUGS = {
         one("Squeeze", [1, 2, 3], squeeze_dims=[]),
         {"opencv": "killed by SIGSEGV: in load"},
     ),
-    "reshape is [0,2]": (one("Reshape", [2, 0], [0, 2]), {"tf2onnx": [2, 2]}),
     "product has any rank": (one("Mul", None, "z").feed("z", [2]), {"tf2onnx": [2]}),
     "squeeze is [2]": (one("Squeeze", [2, None], squeeze_dims=[1]), {"coremltools": [2, None]}),
 }
