@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.graph import graphdef, longhand, notation, registry
+from shapesmith.properties.graph import graphdef, notation, registry
 from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import NodeDef, producer
@@ -64,8 +64,8 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
     feeds = _feeds(trial, case) if _is_run(importer, trial) else None
     is_static = importer not in SHAPES_BY_RUNNING and (trial.verdict == "vaguer" or not trial.answer.ran)
     declares, shape = feeds is None or is_static, _executed_shape(trial) if is_valid else None
-    sees_no_shape = importer in SHAPES_BY_RUNNING and (feeds is None or shape is None)
-    if sees_no_shape and trial.verdict in ("wrong", "vaguer"):
+    is_unseen = trial.verdict == "vaguer" or (trial.verdict == "wrong" and (feeds is None or shape is None))
+    if importer in SHAPES_BY_RUNNING and is_unseen:
         return None
     options = "".join(f", {key}={value}" for key, value in finding.options.items())
     return render(
@@ -85,7 +85,6 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
         listing=notation.ending("\n".join(notation.lines(case.graph_def)), MOST_LINES).split("\n"),
         inputs=list(case.inputs),
         outputs=list(case.outputs),
-        is_cut=_is_cut(case),
         verdict=trial.verdict,
         speaker=trial.speaker,
         is_valid=is_valid,
@@ -116,23 +115,27 @@ def _as_given(importer: str, trial: Trial) -> Case:
     case = replace(trial.case, outputs=outputs)
     if importer in CONVERT_EVERYTHING and trial.answer.kind == "tensors" and trial.truth.status == "valid":
         case = case.pruned()
-    node, static = case.nodes.get(producer(trial.tensor)), trial.truth.static.get(trial.tensor)
-    if node is None or static is None:
-        return case
-    loses_name = node.op.endswith(CONTROL_FLOW) and importer in ("litert", "tf2onnx")
-    drops_port = not trial.tensor.endswith(":0") and importer in ("mnn", "openvino")
-    if not loses_name and not drops_port:
-        return case
-    end = NodeDef(name="the_output", op="Identity", input=[trial.tensor.removesuffix(":0")])
-    graphdef.write_attr(end.attr["T"], "type", static.dtype)
-    return replace(case.with_nodes([*case.graph_def.node, end]), outputs=(*case.outputs[:-1], "the_output:0"))
+    nodes, names = list(case.graph_def.node), list[str]()
+    for tensor in case.outputs:
+        if (static := trial.truth.static.get(tensor)) and _needs_an_end(importer, case, tensor):
+            end = NodeDef(name=f"the_output_{len(names)}", op="Identity", input=[tensor.removesuffix(":0")])
+            graphdef.write_attr(end.attr["T"], "type", static.dtype)
+            nodes.append(end)
+            names.append(f"{end.name}:0")
+        else:
+            names.append(tensor)
+    return case if tuple(names) == case.outputs else replace(case.with_nodes(nodes), outputs=tuple(names))
 
 
-def _is_cut(case: Case) -> bool:
-    """Whether a converter has to be told the outputs: they are not just the one end of the graph."""
-    last = case.nodes.get(producer(case.outputs[-1]))
-    has_one_port = last is not None and sum(longhand.output_lengths(last).values()) == 1
-    return not has_one_port or len(case.outputs) > 1 or len(case.pruned().nodes) < len(case.nodes)
+def _needs_an_end(importer: str, case: Case, tensor: str) -> bool:
+    """Whether only an Identity behind this tensor makes the importer give it out."""
+    name = producer(tensor)
+    if importer in ("litert", "tf2onnx"):
+        return name in case.nodes and bool(case.nodes[name].op.endswith(CONTROL_FLOW))
+    is_inner = any(name in map(producer, node.input) for node in case.graph_def.node)
+    is_inner |= list(map(producer, case.outputs)).count(name) > 1  # Its sibling gets an Identity.
+    is_later_port = not tensor.endswith(":0")
+    return (importer == "openvino" and (is_inner or is_later_port)) or (importer == "mnn" and is_later_port)
 
 
 def _is_run(importer: str, trial: Trial) -> bool:

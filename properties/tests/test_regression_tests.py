@@ -138,12 +138,16 @@ def test_a_long_line_is_not_broken_within_a_string():
 
 
 def test_there_is_no_test_that_could_not_fail():
-    """MNN has shapes only in a run, and this graph is too large for one."""
+    """MNN has shapes only in a run, which is never vague, and for which a graph may be too large."""
     small = guess()
     huge = replace(
         small, case=small.case.with_nodes([placeholder("x", "float32", [2**32, 3]), small.case.nodes["y"]])
     )
-    assert [regression_test(finding(trial, "mnn")) is None for trial in (small, huge)] == [False, True]
+    assert [regression_test(finding(trial, "mnn")) is None for trial in (small, huge, claiming(None))] == [
+        False,
+        True,
+        True,
+    ]
 
 
 def test_a_folder_has_the_test_unless_it_would_hold_a_models_weights():

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.graph.array import Array
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.reports import output, standalone
 from shapesmith.properties.targets.protocol import Answer
@@ -17,7 +18,7 @@ from shapesmith.properties.targets.specs import IMPORTERS
 from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.importers import interpreter_of
 from shapesmith.properties.tests.sketch import c, case_of, op, x
-from shapesmith.properties.tests.test_reports import report
+from shapesmith.properties.tests.test_reports import finding, miscomputed, report
 from shapesmith.properties.tools import scoreboard
 
 pytestmark = pytest.mark.slow
@@ -70,18 +71,16 @@ def test_a_script_fails_exactly_where_its_importer_does(importer, oracle, tmp_pa
     assert script.read_text().strip() in script.with_name("issue.md").read_text()
 
 
-def grouped_by_unknown_channels():
-    image, weights = x([1, 1, None, None], fed=[1, 1, 1, 2]), c([[[[1, 2]]]], "float32")
-    return case_of(op("Conv2D", image, weights, **PLAIN))
-
-
-def inner_output_of_a_dilation():
-    block, nothing = c([2, 2]), c([[0, 0], [0, 0]])
-    inner = op(
-        "DepthwiseConv2dNative", op("SpaceToBatchND", x([1, 4, 4, 2]), block, nothing), WEIGHTS, **PLAIN
+def padded_before_same():
+    padded = op("Pad", x([3, 3, 3, 3]), c([[0, 0], [2, 2], [2, 0], [0, 0]]))
+    weights = c(np.ones([2, 1, 3, 1]), "float32")
+    return case_of(
+        op("Conv2D", padded, weights, dilations=[1, 2, 2, 1], strides=[1, 1, 1, 1], padding="SAME")
     )
-    case = case_of(op("BatchToSpaceND", inner, block, nothing))
-    return replace(case, outputs=(case.graph_def.node[-1].input[0] + ":0", *case.outputs))
+
+
+def einsum_with_an_ellipsis():
+    return case_of(op("Einsum", x([2, 3]), x([3, 2, 4]), equation="a...,...ay->...y"))
 
 
 def transposed_in_nchw():
@@ -92,16 +91,48 @@ def transposed_in_nchw():
 @pytest.mark.parametrize(
     ("importer", "case", "verdict"),
     [
-        pytest.param("openvino", grouped_by_unknown_channels, "wrong", id="one thread"),
-        pytest.param("tf2onnx", inner_output_of_a_dilation, "wrong", id="a second output"),
+        pytest.param("openvino", padded_before_same, "wrong", id="the passes of convert_model"),
+        pytest.param("tf2onnx", einsum_with_an_ellipsis, "crash", id="a crash that is only logged"),
         pytest.param("coremltools", transposed_in_nchw, "rejects-valid", id="an error without a message"),
     ],
 )
 def test_a_script_keeps_what_the_failure_needs(importer, case, verdict, oracle):
     with Target(importer, python=(python := interpreter_of(importer)), timeout=120) as target:
-        finding = Finding.of(Judge(target, oracle).trial(case()), target, "2")
-    assert finding.verdict == verdict
-    assert standalone.confirms(finding, python)
+        found = Finding.of(Judge(target, oracle).trial(case()), target, "2")
+    assert found.verdict == verdict
+    assert standalone.confirms(found, python)
+
+
+def test_a_shape_that_depends_on_the_data_is_not_read_before_a_run(oracle):
+    """Unfed, MNN reports the most boxes that there could be."""
+    boxes = op("NonMaxSuppressionV3", x([2, 4]), x([2]), c(2), c(0.5, "float32"), c(9, "float32"))
+    with Target("mnn", python=(python := interpreter_of("mnn")), timeout=120) as target:
+        trial = Judge(target, oracle).trial(case_of(boxes))
+        false = replace(trial, answer=Answer("tensors", {trial.case.outputs[0]: Tensor((2,))}))
+        found = Finding.of(false, target, "2")
+    assert found.verdict == "wrong"
+    assert not standalone.confirms(found, python)
+
+
+def test_a_script_passes_where_openvino_is_right_about_an_inner_output(oracle, tmp_path):
+    case = case_of(op("Sum", op("Tanh", x([2, 3])), c([1])))
+    case = replace(case, outputs=("y2:0", *case.outputs))
+    with Target("openvino", python=(python := interpreter_of("openvino")), timeout=120) as target:
+        sound = Judge(target, oracle).trial(case)
+        lie = sound.answer.results | {"y2:0": Array.of(np.full([2, 3], 9, "float32"))}
+        found = Finding.of(replace(sound, answer=sound.answer.but(results=lie)), target, "2")
+    (tmp_path / standalone.FILE).write_text(standalone.script(found))
+    ended = subprocess.run([python, "-I", tmp_path / standalone.FILE], capture_output=True, text=True)
+    assert (found.verdict, ended.returncode) == ("wrong-values", 0), ended.stderr
+
+
+def test_openvinos_telemetry_is_never_loaded(tmp_path):
+    """In its place stands a package that ends the process."""
+    (tmp_path / "openvino_telemetry.py").write_text("raise SystemExit('telemetry')")
+    (tmp_path / standalone.FILE).write_text(standalone.script(finding(miscomputed(), "openvino")))
+    command = [interpreter_of("openvino"), tmp_path / standalone.FILE]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
 
 
 def test_the_scoreboard_keeps_what_scripts_confirm_and_sets_limits_apart(oracle, tmp_path):
