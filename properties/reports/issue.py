@@ -5,6 +5,7 @@ from shapesmith.properties.graph import notation
 from shapesmith.properties.reports import answers, markdown, numbers, sentences
 from shapesmith.properties.reports.regression import regression_test
 from shapesmith.properties.reports.rendering import render
+from shapesmith.properties.targets.specs import IMPORTERS
 
 # GitHub takes 65,536 characters in all.
 LONGEST_GRAPH, LONGEST_TEST, MOST_LINES = 24_000, 10_000, 60
@@ -48,5 +49,7 @@ def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
         has_test=bool(test := regression_test(finding)),
         test=test if len(test or "") <= LONGEST_TEST else None,
         has_own_script=bool(shows_bug),
+        # Where the importer needs TensorFlow, the script is the test over again.
+        is_script_the_test=bool(test) and "tensorflow" in IMPORTERS.get(finding.target_spec, ()),
         shows_bug=shows_bug if len(shows_bug or "") <= LONGEST_GRAPH else None,
     )

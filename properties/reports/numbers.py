@@ -1,14 +1,14 @@
-"""The numbers of a run, for reading and as Python."""
+"""The numbers of a run, for reading."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from shapesmith.properties.graph.array import Array, Elements
+from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.judging.trial import Trial
 
-MOST_PRINTED, MOST_LISTED = 120, 400
+MOST_PRINTED = 120
 ELEMENTS_BEFORE, ELEMENTS_SHOWN = 2, 8
 
 
@@ -67,16 +67,6 @@ def tensors(trial: Trial) -> dict[str, str]:
 
 def place(index: tuple[int | np.integer, ...]) -> str:
     return str(Tensor(tuple(map(int, index))))
-
-
-def python(elements: Elements) -> str:
-    """An expression that gives exactly these."""
-    dtype, shape = elements.dtype.name, list(elements.shape)
-    if elements.size > MOST_LISTED or elements.dtype.kind == "c" or not np.isfinite(elements).all():
-        flat = f"np.frombuffer(bytearray.fromhex({elements.tobytes().hex()!r}), {dtype!r})"
-    else:
-        flat = f"np.array([{', '.join(map(str, elements.flat))}], {dtype!r})"
-    return flat if len(shape) == 1 else f"{flat}.reshape({shape})"
 
 
 def _printed(array: Array) -> str:

@@ -1,4 +1,4 @@
-"""`test_regression.py`: a finding as a test for the importer's own suite. `show_bug.py` is the same test."""
+"""`regression.py`: a finding as a test for the importer's own suite. `show_bug.py` is the same test."""
 
 import base64
 import builtins
@@ -23,7 +23,8 @@ from shapesmith.properties.reports import answers, building, literals, sentences
 from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.targets.specs import IMPORTERS
 
-FILE = "test_regression.py"
+# A name that pytest collects would bring a run's folder into the user's own test suite.
+FILE = "regression.py"
 # How the test's assertions begin.
 OPENINGS = {
     "wrong": "Wrong shape",

@@ -12,7 +12,7 @@ from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.truth import DATA, Run
-from shapesmith.properties.reports import answers, numbers
+from shapesmith.properties.reports import answers, literals
 from shapesmith.properties.reports.rendering import render
 
 RARE_FEATURES = {"nchw", "dilation", "high-rank", "non-float32"}
@@ -41,7 +41,7 @@ def script(trial: Trial) -> str:
         is_valid=trial.truth.status == "valid",
         tensors=tensors,
         fetches=[name for name in tensors if run and name in run.shapes],
-        feeds=feeds | {name: numbers.python(feed.numpy()) for name, feed in (exact or {}).items()},
+        feeds=feeds | {name: literals.array(feed.numpy()) for name, feed in (exact or {}).items()},
         prints_values=bool(trial.mismatch),
         # A run does not record what its inputs were filled with, so where it matters all are tried.
         fillings=DATA if varies else None,

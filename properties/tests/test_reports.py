@@ -23,7 +23,7 @@ from shapesmith.properties.judging.tally import OpTally, Tally
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.truth import Numbers, Run, Truth
-from shapesmith.properties.reports import answers, drawing, heatmap, numbers, output
+from shapesmith.properties.reports import answers, drawing, heatmap, literals, output
 from shapesmith.properties.reports.report import Listing, Report
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.sketch import case_of, op, x
@@ -141,7 +141,7 @@ def test_the_issue_gives_the_three_answers_with_the_run_that_refutes(tmp_path):
     assert "x of shape [5, 3]" in text
     assert "`7.7`" in text
     assert 'op: "Relu"' in text
-    test, script = ((path / name).read_text().strip() for name in ("test_regression.py", "reproduce.py"))
+    test, script = ((path / name).read_text().strip() for name in ("regression.py", "reproduce.py"))
     assert text.index(test) < text.index(script)
 
 
@@ -151,7 +151,7 @@ def test_the_issue_on_wrong_values_has_the_feeds_both_results_and_the_first_diff
     assert "Relu of `[2,2]`: `0.3` at `[1,0]`, where TensorFlow computes 0" in text.splitlines()[0]
     assert "| `[1,0]` | `0.0` | `0.3` | first difference |" in text
     assert all(row in text for row in ("[-0.3,  4. ]", "[0. , 4. ]", "[0.3, 4. ]"))
-    assert "np.array([1.0, 2.5, -0.3, 4.0], 'float32')" in (path / "reproduce.py").read_text()
+    assert 'np.array([1.0, 2.5, -0.3, 4.0], "float32")' in (path / "reproduce.py").read_text()
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def test_the_issue_on_wrong_values_has_the_feeds_both_results_and_the_first_diff
     ],
 )
 def test_numbers_are_written_as_python_exactly(elements):
-    assert Array.of(eval(numbers.python(np.asarray(elements)))) == Array.of(elements)
+    assert Array.of(eval(literals.array(np.asarray(elements)))) == Array.of(elements)
 
 
 def test_an_op_is_credited_with_its_own_features_alone():

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec import structs
 from typer.testing import CliRunner
 
 from shapesmith.properties.findings import storage
@@ -68,7 +69,8 @@ def test_a_script_fails_exactly_where_its_importer_does(importer, oracle, tmp_pa
     ended = subprocess.run([python, "-I", script], capture_output=True, text=True)
     assert (ended.returncode, "agrees with TensorFlow" in ended.stdout) == (0, True), ended.stderr
     assert "shapesmith" not in script.read_text()
-    assert script.read_text().strip() in script.with_name("issue.md").read_text()
+    pasted = script.with_name("regression.py") if "tensorflow" in IMPORTERS[importer] else script
+    assert pasted.read_text().strip() in script.with_name("issue.md").read_text()
 
 
 def padded_before_same():
@@ -135,12 +137,13 @@ def test_openvinos_telemetry_is_never_loaded(tmp_path):
     assert ended.returncode == 0, ended.stderr
 
 
-def test_the_scoreboard_keeps_what_scripts_confirm_and_sets_limits_apart(oracle, tmp_path):
+def test_the_scoreboard_keeps_what_scripts_confirm_and_leaves_limits_out(oracle, tmp_path):
     true, false = findings_on("openvino", oracle)
     found, run, page = [*true.values(), false], tmp_path / "run", tmp_path / "board.md"
     for each in found:
         output.save_finding(each, run)
-    storage.write(run / "report.json", report(found, target="openvino"))
+    listings = [structs.replace(each, ordinary=True) for each in report(found).findings]
+    storage.write(run / "report.json", report(target="openvino", findings=listings))
 
     def status(*words):
         return (
@@ -150,9 +153,9 @@ def test_the_scoreboard_keeps_what_scripts_confirm_and_sets_limits_apart(oracle,
         )
 
     assert status("make", str(run), "--method", "By hand.") == 0
-    ordinary, corners, limits = page.read_text().split("\n### ")[1:]
-    assert ("LRN" in ordinary, "StridedSlice" in corners, "Depthwise" in limits) == (True, True, True)
-    assert "| 1 | 1 | 1 | 1 | 1 |" in page.read_text()
+    text = page.read_text()
+    assert ("LRN" in text, "Depthwise" in text, "Conv2D" in text) == (True, False, False)
+    assert "did not confirm them: 1." in text
     assert status("confirm") == 0
     (row,) = (tmp_path / "board").glob("openvino/lrn-*/finding.json")
     storage.write(row, false)

@@ -21,7 +21,10 @@ OPS = """
     Slice Softmax Split Square Squeeze StridedSlice Sub Sum Tanh Transpose
 """
 # It takes these only in some forms, or in patterns that it fuses, such as a written-out batch norm.
-PARTIAL_OPS = "ExpandDims Maximum Minimum MirrorPad Pack Prod Rsqrt Shape"
+PARTIAL_OPS = """
+    BatchToSpaceND BlockLSTM Concat CropAndResize ExpandDims Maximum Minimum MirrorPad Pack Prod Rsqrt Shape
+    SpaceToBatchND
+"""
 HANDSHAKE = {
     "name": "opencv",
     "version": cv2.__version__,
