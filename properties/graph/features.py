@@ -203,17 +203,23 @@ def tensor_of(case: Case, name: str, tensors: Mapping[str, Tensor]) -> Tensor:
     return Tensor(feed.shape, declared.dtype) if feed else declared
 
 
-def _of_source(node: NodeDef) -> Iterator[str]:
-    shape = graphdef.source_shape(node)
-    if node.op != "Const":
-        yield from _of_unknowns(shape)
-    elif shape is not None and "value" in node.attr:
-        tensor = node.attr["value"].tensor
-        listed = sum(len(items) for field, items in tensor.ListFields() if field.name.endswith("_val"))
-        if (not tensor.tensor_content and listed < prod(size or 0 for size in shape)) or (
-            tensor.int_val and (values := graphdef.const_values(node)) and values != list(tensor.int_val)
-        ):
-            yield "compact-const"
+def _of_source(node: NodeDef) -> list[str]:
+    return (
+        ["compact-const"] * is_compact(node)
+        if node.op == "Const"
+        else _of_unknowns(graphdef.source_shape(node))
+    )
+
+
+def is_compact(node: NodeDef) -> bool:
+    """Whether it is a Const that lists fewer values than it has elements, or ones to be cut to its dtype."""
+    if node.op != "Const" or "value" not in node.attr or (shape := graphdef.source_shape(node)) is None:
+        return False
+    tensor = node.attr["value"].tensor
+    listed = sum(len(items) for field, items in tensor.ListFields() if field.name.endswith("_val"))
+    if not tensor.tensor_content and listed < prod(size or 0 for size in shape):
+        return True
+    return bool(tensor.int_val and (values := graphdef.const_values(node)) and values != list(tensor.int_val))
 
 
 def _of_attrs(node: NodeDef) -> Iterator[str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.graph.features import AXIS_NAMES, tensor_of, values_of
+from shapesmith.properties.graph.features import AXIS_NAMES, is_compact, tensor_of, values_of
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.subscripts import MASKS, subscripts_of
 from shapesmith.properties.graph.tensor import PartialShape, Tensor
@@ -22,6 +22,9 @@ WINDOWS = ("ksize", "ksizes", "strides", "dilations", "rates")
 RANGES = [("min", "max"), ("clip_value_min", "clip_value_max")]
 BEYOND_ITS_DIM = "a bound of a slice beyond its dim"
 NOT_AS_IN_PYTHON = "a slice whose ignored bounds or mask bits are not as Python writes them"
+ALL_ALIKE_AT_FIRST = ("bias", "scale", "offset", "mean", "variance")
+SCALARS = ("clip_value_min", "clip_value_max")
+BROADCASTING = ("Add", "AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum", "SquaredDifference")
 USUAL_BITS = (4, 8, 16)
 
 
@@ -53,7 +56,8 @@ class Call:
 def odd_arguments(call: Call) -> Iterator[str]:
     """Each as a noun phrase."""
     rank = len(call.shape(call.data[0]) or ()) if call.data else 0
-    for rule in _of_axes, _of_windows, _of_blocks, _of_idle_ops, _of_ranges, _of_slices, _of_operands:
+    rules = _of_axes, _of_windows, _of_blocks, _of_idle_ops, _of_ranges, _of_slices, _of_operands
+    for rule in *rules, _of_broadcasts, _of_loops:
         yield from rule(call, rank)
 
 
@@ -67,6 +71,10 @@ def _of_axes(call: Call, rank: int) -> Iterator[str]:
     for axes in map(call.numbers, AXIS_NAMES if rank and call.node.op != "Roll" else ()):
         if len({axis % rank for axis in axes}) < len(axes):
             yield "an axis that is named twice"
+    if min(call.numbers("batch_dims"), default=0) < 0:
+        yield "a negative batch_dims"
+    if max(call.numbers("batch_dim") + call.numbers("seq_dim"), default=0) > 1:
+        yield "a batch or a sequence beyond the first two axes"
 
 
 def _of_windows(call: Call, rank: int) -> Iterator[str]:
@@ -85,6 +93,8 @@ def _of_windows(call: Call, rank: int) -> Iterator[str]:
         yield "both a stride and a dilation"
     if 0 < len(call.numbers("input_sizes")) < rank:
         yield "input_sizes without the batch and the channels"
+    if "Backprop" in node.op and graphdef.attr(node, "padding") == "EXPLICIT":
+        yield "a transposed convolution with EXPLICIT padding"
 
 
 def _of_blocks(call: Call, rank: int) -> Iterator[str]:
@@ -103,6 +113,8 @@ def _of_idle_ops(call: Call, rank: int) -> Iterator[str]:
         yield "a padding of nothing"
     if call.numbers("num_split") == [1]:
         yield "a split into one part"
+    if call.node.op == "AddN" and len(call.data) == 1:
+        yield "a sum of one tensor"
     if call.node.op.startswith("Resize") and 1 in call.numbers("size"):
         yield "a resize to one row or column"
 
@@ -115,6 +127,10 @@ def _of_ranges(call: Call, rank: int) -> Iterator[str]:
     for low, high in RANGES:
         if any(a >= b for a, b in zip(call.numbers(low), call.numbers(high), strict=False)):
             yield f"a {low} that is not below its {high}"
+    if (ids := call.numbers("segment_ids")) and "Unsorted" not in call.node.op and len(set(ids)) <= max(ids):
+        yield "a segment without elements"
+    if max(call.numbers("num_rows") + call.numbers("num_cols"), default=-1) >= 0:
+        yield "a size of the matrix beside its diagonals"
     yield from (f"num_bits={bits}" for bits in call.numbers("num_bits") if bits not in USUAL_BITS)
 
 
@@ -133,6 +149,13 @@ def _of_operands(call: Call, rank: int) -> Iterator[str]:
     for arg, name in call.case.operands[call.node.name]:
         if arg.is_parameter and 0 in (call.shape(name) or ()) and arg.name != "element_shape":
             yield f"an empty list as {arg.name}"
+        # TensorFlow writes a value once if all are alike, as they are in a new bias and never in a filter.
+        if is_compact(source := call.case.nodes[graphdef.producer(name)]):
+            may_be_alike = not arg.is_parameter or arg.name in ALL_ALIKE_AT_FIRST
+            if not may_be_alike or len(set(graphdef.const_values(source) or ())) > 1:
+                yield f"a Const that leaves out repeated values as {arg.name}"
+        if arg.name in SCALARS and call.shape(name):
+            yield f"a {arg.name} that is no scalar"
     if call.node.op == "Einsum" and not _is_a_product(graphdef.attr(call.node, "equation")):
         yield "an equation that is no product of two tensors"
     if graphdef.attr(call.node, "incompatible_shape_error") is False:
@@ -140,6 +163,26 @@ def _of_operands(call: Call, rank: int) -> Iterator[str]:
             np.broadcast_shapes(*([size or 1 for size in call.shape(name) or ()] for name in call.data))
         except ValueError:
             yield "operands that do not broadcast"
+
+
+def _of_broadcasts(call: Call, rank: int) -> Iterator[str]:
+    """Weights and masks are broadcast to the data, and not the data to them."""
+    if len(call.data) == 2 and call.node.op in BROADCASTING:
+        low, high = sorted(call.data, key=lambda name: len(call.shape(name) or ()))
+        ranks, ops = zip(
+            *(
+                (len(call.shape(name) or ()), call.case.nodes[graphdef.producer(name)].op)
+                for name in (low, high)
+            ),
+            strict=True,
+        )
+        if 0 < ranks[0] < ranks[1] and ops[0] != "Const" and (ops[1] == "Const" or ranks[0] > 3):
+            yield "data that is broadcast to a higher rank"
+
+
+def _of_loops(call: Call, rank: int) -> Iterator[str]:
+    if call.node.op.endswith("While") and graphdef.attr(call.node, "T")[:2] != ["int32", "int32"]:
+        yield "a loop without the counter and the bound that tf.while_loop puts first"
 
 
 def _is_a_product(equation: str) -> bool:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import data_tensors, tensor_of
@@ -31,6 +33,9 @@ def corners(trial: Trial) -> frozenset[str]:
         found.add(KINDS["zero-size"].having)
     if trial.verdict == "wrong" and _is_a_flow(case, trial.tensor):
         found.add("a TensorArray's flow as an output")
+    fed = trial.truth.numbers.feeds.values() if trial.mismatch and trial.truth.numbers else ()
+    if not all(np.isfinite(feed.numpy()).all() for feed in fed):
+        found.add("a NaN or an infinity among its inputs")
     for node in case.graph_def.node:
         found.update(odd_arguments(Call(case, node, executed, trial.truth.static | case.inputs)))
     return frozenset(found.union(map(str, usages), _of_wiring(case)))
@@ -48,6 +53,9 @@ def _of_wiring(case: Case) -> Iterator[str]:
     used = graphdef.ancestors(nodes, case.outputs, control=False)
     if case.ops and not any(facts(case.nodes[name].op).kind == "input" for name in used):
         yield "outputs that depend on no input"
+    layouts = {str(said)[1] == "C" for node in nodes if (said := registry.setting(node, "data_format"))}
+    if len(layouts) > 1 and "Transpose" not in case.ops:
+        yield "both layouts, and no Transpose between them"
     # Front ends write a dilated convolution as one with strides of 1 between these two.
     starts, ends = ({n.name for n in nodes if n.op == op} for op in ("SpaceToBatchND", "BatchToSpaceND"))
     inside = (graphdef.descendants(nodes, starts) | starts) & graphdef.ancestors(nodes, ends) - ends

@@ -30,7 +30,7 @@ FED_PARAMETERS = """box_ind branch_index cond indices labels pred segment_ids se
     targets transforms"""
 SIZE_PARAMETERS = "begin crop_size depth dims end k limit multiples num_segments output_shape shape size"
 # These are written by front ends alone, and so are ordinary only if an idiom has them.
-INTERNAL = re.compile(r"(Empty)?Tensor(List|Array).*|Ref[A-Z].*|Inv|Snapshot|PreventGradient")
+INTERNAL = re.compile(r"(Empty)?Tensor(List|Array).*|Ref[A-Z].*|BiasAddV1|Inv|Snapshot|PreventGradient")
 # The ops that compute with integers, beyond those that the idioms do it with.
 ON_INTEGERS = """Abs AddN ArgMax ArgMin Cast ClipByValue Cumsum Div FloorDiv FloorMod Max Maximum Min Minimum
     Mod Neg Prod Sub Sum TopK TruncateDiv TruncateMod Unique UniqueWithCounts Where"""

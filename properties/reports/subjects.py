@@ -19,8 +19,8 @@ GO_WITHOUT_SAYING = {"ksize", "ksizes", "is_training"}
 
 def subject(trial: Trial) -> str:
     """Reduction has taken away what it could, so what is left of the graph names the cause."""
-    # A loop of TensorFlow 1 has many traits of its own, which say nothing.
-    if trial.truth.status != "valid" or "LoopCond" in trial.case.ops:
+    # A loop has many traits of its own, which say nothing.
+    if trial.truth.status != "valid" or any(facts(op).kind == "loop" for op in trial.case.ops):
         return blamed_ops(trial)
     found, shapes = list(dict.fromkeys([*_of_wiring(trial.case), *_of_traits(trial)])), _operands(trial)
     said = blamed_ops(trial)
@@ -96,6 +96,7 @@ def _of_traits(trial: Trial) -> Iterator[str]:
     if any(registry.setting(node, "is_training") for node in graphdef.all_nodes(trial.case.graph_def)):
         yield "is_training=True"
     own = traits(trial.case)
+    own -= {Trait("constant-data")} if Trait("compact-const") in own else set()
     silent = GO_WITHOUT_SAYING.union(*(trait.row.restated_by for trait in own))
     for node in trial.case.graph_def.node:
         if sliced := subscripts_of(trial.case, node, trial.truth.executed()):

@@ -11,6 +11,8 @@ from shapesmith.properties.running.source import Remarks, RunSoFar, Source
 from shapesmith.properties.strategies.slots import Slots
 
 SECOND_CHANCES = 30
+# Most failures are looked into early in a run, and most of the other cases can be judged meanwhile.
+CASES_AHEAD = 6000
 
 
 def planned(
@@ -28,20 +30,15 @@ def of_seeds(
     what: str,
     remarks: Remarks,
 ) -> Source:
-    began, taken = time.monotonic(), 0
-
-    def counted() -> Iterator[workers.Seed]:
-        nonlocal taken
-        for taken, seed in enumerate(seeds, 1):  # noqa: B007
-            yield seed
+    began = time.monotonic()
 
     def trials() -> Generator[Trial]:
-        yield from generated(run, counted(), pool, began + seconds)
+        yield from generated(run, seeds, pool, began + seconds)
         if time.monotonic() > began + seconds and run.tally.cases < len(seeds):
             remarks.notes.append(f"The time was up after {run.tally.cases} of up to {len(seeds)} cases.")
 
     def progress() -> tuple[float, str]:
-        return max(taken / (len(seeds) or 1), (time.monotonic() - began) / (seconds or 1)), ""
+        return max(run.tally.cases / (len(seeds) or 1), (time.monotonic() - began) / (seconds or 1)), ""
 
     return Source(
         "planned", f"{what}, up to {len(seeds)} cases, seed {run.seed}", run.plan, trials(), progress, remarks
@@ -53,7 +50,7 @@ def generated(
 ) -> Iterator[Trial]:
     """Until the deadline, and then more for the ops that have no evidence, so that none fails by bad luck."""
     plan, is_late = run.plan, False
-    for trial in workers.trials(run, seeds, pool, 10 if deadline == math.inf else 3):
+    for trial in workers.trials(run, seeds, pool, CASES_AHEAD if deadline == math.inf else 0):
         yield trial
         if is_late := time.monotonic() > deadline:
             break

@@ -7,10 +7,10 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.judging.judge import Judge
+from shapesmith.properties.judging.judge import BATCH, Judge
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.running.hangs import Hangs
@@ -29,22 +29,29 @@ GRACE_SECONDS = 300
 Seed = CaseSeed | Slot
 
 
-def trials(run: RunSoFar, seeds: Iterable[Seed], pool: Pool | None, jobs_ahead: int = 3) -> Iterator[Trial]:
-    """Each worker goes on with so many jobs while the caller looks into a failure."""
-    return _pooled(run, iter(seeds), pool, jobs_ahead) if pool else _judged(run.judge, seeds, run.hangs)
+class Job(NamedTuple):
+    seeds: list[Seed]
+    future: Future[Any]
+
+
+def trials(run: RunSoFar, seeds: Iterable[Seed], pool: Pool | None, ahead: int = 0) -> Iterator[Trial]:
+    """While the caller looks into a failure, the workers go on with a few jobs, or so many cases `ahead`."""
+    return _pooled(run, iter(seeds), pool, ahead) if pool else _judged(run.judge, seeds, run.hangs)
 
 
 def _judged(judge: Judge, seeds: Iterable[Seed], hangs: Callable[[], Hangs]) -> Iterator[Trial]:
     return judge.trials(filter(None, (seed.case() for seed in seeds)), lambda case: hangs().cover(case))
 
 
-def _pooled(run: RunSoFar, seeds: Iterator[Seed], pool: Pool, jobs_ahead: int) -> Iterator[Trial]:
-    def submitted(job: list[Seed]) -> tuple[list[Seed], Future[Any]]:
-        return job, pool.submit(partial(_work, pool.name, run.settings, run.judge.without, job, run.hangs()))
+def _pooled(run: RunSoFar, seeds: Iterator[Seed], pool: Pool, ahead: int) -> Iterator[Trial]:
+    def submitted(job: list[Seed]) -> Job:
+        return Job(job, pool.submit(partial(_work, pool.name, run.settings, run.judge.without, job, hangs)))
 
-    jobs, size, losses = deque[tuple[list[Seed], Future[Any]]](), FEWEST_PER_JOB, 0
+    jobs, size, losses, hangs = deque[Job](), BATCH if ahead else FEWEST_PER_JOB, 0, run.hangs()
     while True:
-        while len(jobs) < jobs_ahead * pool.width() and (job := list(islice(seeds, size))):
+        if hangs.known != (hangs := run.hangs()).known and ahead:  # Or they would all wait for it again.
+            jobs = deque(submitted(job.seeds) if job.future.cancel() else job for job in jobs)
+        while len(jobs) < max(3 * pool.width(), ahead // size) and (job := list(islice(seeds, size))):
             jobs.append(submitted(job))
         if not jobs:
             return

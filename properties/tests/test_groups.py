@@ -108,6 +108,10 @@ def test_one_spelling_with_one_short_complaint_is_one_group(shapesmith):
             "void ort::Clip<T>::operator()(const Tensor*) const [with T = float] min should be a scalar.",
             "min should be a scalar.",
         ),
+        (
+            "Cubic takes only:\n * 2-D inputs or\n * 4-D\nin the op",
+            "Cubic takes only: * 2-D inputs or * 4-D in the op",
+        ),
         ("kernels/pad.cc:66 a != b (2 != 1)Node number 0 (PAD) failed to prepare.", "a != b (2 != 1)"),
         ('<unknown>:0: error: loc(fused["Abs:", "y"]): the ranks differ', "the ranks differ"),
         (

@@ -82,6 +82,14 @@ NEIGHBOURS = {
     "an empty list": [op("Mean", x([2, 3]), c(axes)) for axes in ([], [1])],
     "no product": [op("Einsum", x([2, 2]), x([2, 2]), equation=e) for e in ("ii,jk->k", "ij,jk->ik")],
     "window of one": [op("AvgPool", IMAGE, ksize=[1, n, n, 1], **PLAIN) for n in (1, 2)],
+    "sum of one": [op("AddN", *[x([2]) for _ in range(n)]) for n in (1, 2)],
+    "no scalar": [op("ClipByValue", x([2]), c(0, "float32"), weights(*shape)) for shape in ([2], [])],
+    "higher rank": [op("AddV2", x([2, 3]), weights(*shape)) for shape in ([1, 1, 3], [3])],
+    "without elements": [op("SegmentMax", x([2]), c(ids)) for ids in ([1, 1], [0, 1])],
+    "both layouts": [
+        op("BiasAdd", op("Conv2D", IMAGE, weights(1, 1, 2, 4), **PLAIN), weights(4), data_format=layout)
+        for layout in ("NCHW", "NHWC")
+    ],
     "do not broadcast": [op("Equal", x([2]), x([n]), incompatible_shape_error=False) for n in (3, 1)],
 }
 
