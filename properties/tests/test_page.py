@@ -94,7 +94,7 @@ def test_the_first_screen_has_the_outcome_the_problems_and_the_groups(opened):
     page = opened(three(), problems=["No evidence for Abs."])
     assert "3 new findings in 3 groups" in page.locator("header").inner_text()
     assert "failed" in page.locator("h1").inner_text()
-    for first in (page.locator(".problem"), page.get_by_text("gives [2,3] for Tanh")):
+    for first in (page.locator(".problem"), page.get_by_text("gives [2,3] for Tanh").first):
         assert 0 < first.bounding_box()["y"] < PHONE["height"] - 100
 
 
