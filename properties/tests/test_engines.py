@@ -112,6 +112,13 @@ def test_how_opencv_is_fed_a_vector_does_not_excuse_its_importer(importer):
     assert "!field.empty()" in importer("opencv")(graph, ["y:0"])["rejected"]
 
 
+@pytest.mark.slow
+def test_opencv_is_not_accused_where_only_a_const_suggests_an_image(importer):
+    """It computes this rightly for one who feeds the tensor as it is."""
+    graph = one("AddV2", [3, 4, 5, 2], noise(3, 4, 5, 2))
+    assert "unsupported" in importer("opencv")(graph, ["y:0"], {"x:0": noise(3, 4, 5, 2)})
+
+
 MISFIT = one("ConcatV2", [2, 3], "z", 0, N=2, Tidx=DT_INT32).feed("z", [2, 4])
 UNKNOWN_OP = one("Digamma", [2, 3])
 

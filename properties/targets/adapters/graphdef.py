@@ -19,6 +19,8 @@ class Node:
     data_format: str | None
     dtypes: set[int]
     takes_higher_port: bool = False
+    # The rank of what a Const holds.
+    rank: int = 0
 
 
 @lru_cache(maxsize=4)  # Every step of an answer asks about the same graph, or about a cut of it.
@@ -82,6 +84,7 @@ def _node(message: bytes) -> Node:
             parts[number].append(part)
     attrs = dict(map(_attr, parts[5]))
     inputs = [source.decode() for source in parts[3]]
+    held = _messages(attrs.get(b"value", b""), 8)
     return Node(
         name=_text(parts[1]),
         op=_text(parts[2]),
@@ -90,6 +93,7 @@ def _node(message: bytes) -> Node:
         data_format=_text(_messages(attrs.get(b"data_format", b""), 2)) or None,
         dtypes={_varint(value, 1)[0] for value in attrs.values() if value.startswith(TYPE_TAG)},
         takes_higher_port=any(source.partition(":")[2] not in ("", "0") for source in inputs),
+        rank=sum(len(_messages(shape, 2)) for tensor in held for shape in _messages(tensor, 2)),
     )
 
 

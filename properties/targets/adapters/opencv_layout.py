@@ -77,6 +77,8 @@ class Layout:
         formats = {node.data_format or "NHWC" for node in self.nodes if IMAGE_OPS.search(node.op)}
         channels_last = {data_format.endswith("C") for data_format in formats}
         has_weights = any(node.op == "Const" and FLOAT32 in node.dtypes for node in self.nodes)
+        if values_matter and not formats and any(node.op == "Const" and node.rank > 3 for node in self.nodes):
+            raise Untranslatable("nothing tells OpenCV whether a Const holds an image")
         # Without a layout it drops a Transpose, which is right for an image that is fed moved.
         has_no_image = not (formats or has_weights or "Transpose" in self.ops)
         if has_no_image or (channels_last == {False} and is_labelled):
