@@ -52,6 +52,7 @@ def test_another_crash_on_a_known_graph_is_new(shapesmith):
 
 
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_lost_support_fails_the_run_and_is_named(shapesmith, seed):
     line = "--ops MaxPool --examples 50 --without invalid"
     assert shapesmith(f"check fake:faithful {line} {WRITE}").status == 0

@@ -55,6 +55,7 @@ def test_the_telling_graph_has_distinct_dims_and_says_what_cures_it(shapesmith):
     assert "with strides of 1" in listing["needs"]
 
 
+@pytest.mark.slow
 def test_a_failure_that_needs_listed_values_says_so(shapesmith):
     outcome = shapesmith(
         f"check {TARGETS}:needs_weights_as_bytes --ops Conv2D --examples 6 --without invalid"

@@ -10,6 +10,7 @@ TARGET = "py:shapesmith.properties.tests.optioned:answer"
 CHECK = f"check {TARGET} --examples 2 --without invalid"
 
 
+@pytest.mark.slow
 def test_a_finding_keeps_its_options_and_is_replayed_with_them(shapesmith):
     outcome = shapesmith(f"{CHECK} --option opset=18")
     finding = Finding.read(outcome.finding())
@@ -20,6 +21,7 @@ def test_a_finding_keeps_its_options_and_is_replayed_with_them(shapesmith):
     assert shapesmith("replay shapesmith-out reference").status == 0
 
 
+@pytest.mark.slow
 def test_a_baseline_says_that_it_was_written_with_other_options(shapesmith, tmp_path):
     assert shapesmith(f"{CHECK} --baseline known.json --update-baseline").status == 0
     assert json.loads((tmp_path / "known.json").read_text())["options"] == {"opset": "15", "mode": "fast"}

@@ -62,6 +62,7 @@ def test_the_shape_of_a_result_is_evidence_and_is_judged(check):
     assert "Its run gives" in outcome.report["findings"][0]["observed"]
 
 
+@pytest.mark.slow
 def test_a_negative_dim_of_a_result_is_the_importers_fault(check):
     outcome = check("negative", ops="Relu")
     assert (outcome.status, {finding["verdict"] for finding in outcome.report["findings"]}) == (1, {"wrong"})
@@ -97,6 +98,7 @@ def test_a_baseline_covers_known_numbers_and_notices_lost_runs(check):
         ("deaf", "Expected `results` in reply to a request with `feeds`"),
     ],
 )
+@pytest.mark.slow
 def test_malformed_results_say_what_was_expected(check, target, complaint):
     outcome = check(target, ops="Relu")
     assert outcome.status == 2
