@@ -62,7 +62,7 @@ class Readable:
     smallest: Trial
 
     def wants(self, case: Case, best: Trial) -> bool:
-        is_new = case.digest() != best.case.digest()
+        is_new = case.identity != best.case.identity
         return is_new and is_plainer(traits(case) - {HOW_WEIGHTS_ARE_HELD}, traits(best.case))
 
     def takes(self, trial: Trial, best: Trial) -> bool:
@@ -76,7 +76,7 @@ class Ordinary(Readable):
     """To leave a corner a graph may gain a trait, such as is_training=False."""
 
     def wants(self, case: Case, best: Trial) -> bool:
-        return case.digest() != best.case.digest()
+        return case.identity != best.case.identity
 
     def takes(self, trial: Trial, best: Trial) -> bool:
         has_left_one = corners(trial) < corners(best) or traits(trial.case) < traits(best.case)
