@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from threading import Lock
 from typing import Any, Self, TypeVar
 
 import msgspec
@@ -131,8 +132,11 @@ class Case:
 
 
 def remembered(read: Callable[[Case], Reading]) -> Callable[[Case], Reading]:
-    """A search proposes the same graphs again and again, and reads each several times."""
-    return cached(LRUCache(4096), key=lambda case: (case.identity, case.defect))(read)
+    """A search proposes the same graphs again and again, and reads each several times.
+
+    The threads of a Dask worker share the cache.
+    """
+    return cached(LRUCache(4096), key=lambda case: (case.identity, case.defect), lock=Lock())(read)
 
 
 def _unpickle(graph: bytes, *fields: Any) -> Case:
