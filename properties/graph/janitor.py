@@ -8,7 +8,7 @@ SCRIPT = 'read _; kill -s KILL -- "-$1"; shift; rm -rf -- "$@"'
 
 
 class Janitor:
-    """`leader` is a process in a session of its own. The `folders` are removed with it."""
+    """`leader` is a process in a group of its own. The `folders` are removed with it."""
 
     def __init__(self, leader: int, *folders: Path) -> None:
         self._shell = subprocess.Popen(

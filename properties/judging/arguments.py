@@ -24,6 +24,7 @@ BEYOND_ITS_DIM = "a bound of a slice beyond its dim"
 NOT_AS_IN_PYTHON = "a slice whose ignored bounds or mask bits are not as Python writes them"
 ALL_ALIKE_AT_FIRST = ("bias", "scale", "offset", "mean", "variance")
 SCALARS = ("clip_value_min", "clip_value_max")
+LISTS = ("partitions", "segment_ids")
 BROADCASTING = ("Add", "AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum", "SquaredDifference")
 USUAL_BITS = (4, 8, 16)
 
@@ -111,11 +112,13 @@ def _of_idle_ops(call: Call, rank: int) -> Iterator[str]:
         yield "blocks of one element"
     if set(call.numbers("paddings" if "Pad" in call.node.op else "explicit_paddings")) == {0}:
         yield "a padding of nothing"
-    if call.numbers("num_split") == [1]:
+    if call.numbers("depth") == [1]:
+        yield "a OneHot of one class"
+    if call.numbers("num_split") + call.numbers("num_partitions") == [1]:
         yield "a split into one part"
     if call.node.op == "AddN" and len(call.data) == 1:
         yield "a sum of one tensor"
-    if call.node.op.startswith("Resize") and 1 in call.numbers("size"):
+    if 1 in call.numbers("size" if call.node.op.startswith("Resize") else "crop_size"):
         yield "a resize to one row or column"
 
 
@@ -135,6 +138,8 @@ def _of_ranges(call: Call, rank: int) -> Iterator[str]:
 
 
 def _of_slices(call: Call, rank: int) -> Iterator[str]:
+    if call.node.op == "StridedSlice" and not (call.numbers("begin") and call.numbers("end")):
+        yield from ["a slice with both computed bounds and a stride"] * (set(call.numbers("strides")) != {1})
     if sliced := subscripts_of(call.case, call.node, call.tensors):
         subscripts = sliced[0]
         if any(kind == "out of range" for one in subscripts for _, kind in one.classes()):
@@ -154,6 +159,8 @@ def _of_operands(call: Call, rank: int) -> Iterator[str]:
             may_be_alike = not arg.is_parameter or arg.name in ALL_ALIKE_AT_FIRST
             if not may_be_alike or len(set(graphdef.const_values(source) or ())) > 1:
                 yield f"a Const that leaves out repeated values as {arg.name}"
+        if arg.name in LISTS and call.shape(name) == ():
+            yield f"a scalar as {arg.name}"
         if arg.name in SCALARS and call.shape(name):
             yield f"a {arg.name} that is no scalar"
     if call.node.op == "Einsum" and not _is_a_product(graphdef.attr(call.node, "equation")):
@@ -176,11 +183,21 @@ def _of_broadcasts(call: Call, rank: int) -> Iterator[str]:
             ),
             strict=True,
         )
-        if 0 < ranks[0] < ranks[1] and ops[0] != "Const" and (ops[1] == "Const" or ranks[0] > 3):
+        if (
+            0 < ranks[0] < ranks[1]
+            and ops[0] != "Const"
+            and (ops[1] == "Const" or ranks[0] > 3 or ranks[1] > 4)
+        ):
             yield "data that is broadcast to a higher rank"
 
 
 def _of_loops(call: Call, rank: int) -> Iterator[str]:
+    if call.node.op == "LoopCond":
+        nodes = call.case.graph_def.node
+        read = graphdef.ancestors([n for n in nodes if n.op != "Merge"], [call.node.name], control=False)
+        switches = (node for node in nodes if node.op == "Switch" and call.node.name in node.input)
+        if read.isdisjoint(graphdef.producer(node.input[0]) for node in switches):
+            yield "a loop whose condition reads none of its variables"
     if call.node.op.endswith("While") and graphdef.attr(call.node, "T")[:2] != ["int32", "int32"]:
         yield "a loop without the counter and the bound that tf.while_loop puts first"
 
@@ -188,8 +205,12 @@ def _of_loops(call: Call, rank: int) -> Iterator[str]:
 def _is_a_product(equation: str) -> bool:
     """As `...ij,jk->...ik` is: an ellipsis comes first, and a letter is in two terms or in all three."""
     terms = [term.removeprefix("...") for term in re.split(",|->", equation)]
-    return len(terms) == 3 and all(
-        letter != "." and term.count(letter) == 1 and "".join(terms).count(letter) > 1
-        for term in terms
-        for letter in term
+    return (
+        len(terms) == 3
+        and all(terms[:2])
+        and all(
+            letter != "." and term.count(letter) == 1 and "".join(terms).count(letter) > 1
+            for term in terms
+            for letter in term
+        )
     )

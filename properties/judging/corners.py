@@ -1,6 +1,7 @@
 """What keeps a graph from being ordinary: one that Keras or plain calls of `tf.*` write for a model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,31 +10,37 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import data_tensors, tensor_of
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.trait_kinds import KINDS
+from shapesmith.properties.judging import loops
 from shapesmith.properties.judging.arguments import Call, odd_arguments
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.judging.usages import unusual
 
-ONLY_SCALARS = "nothing but scalars"
+ONLY_SCALARS = "nothing but single numbers"
 
 
 def corners(trial: Trial) -> frozenset[str]:
     """Each as a noun phrase. A graph without any is ordinary."""
     case, executed = trial.case, trial.truth.executed()
+    if refuting := trial.refuting_run(trial.tensor) if trial.verdict == "wrong" else None:
+        case = replace(case, feeds=case.feeds | refuting.feeds)
     found = {KINDS[feature].having for feature in trial.features if KINDS[feature].is_corner}
     if "invalid" in trial.features:
         return frozenset(found)
     usages = unusual(case, executed)
     data = [tensor_of(case, name, executed) for name in data_tensors(case)]
     has_control_flow = case.graph_def.library.function or "Switch" in case.ops
-    if data and all(tensor.shape == () for tensor in data) and not has_control_flow:
+    if (
+        data
+        and all(tensor.shape is not None and set(tensor.shape) <= {1} for tensor in data)
+        and not has_control_flow
+    ):
         found.add(ONLY_SCALARS)
         usages = {usage for usage in usages if usage.kind != "scalars"}
-    refuting = trial.refuting_run(trial.tensor) if trial.verdict == "wrong" else None
     if refuting and not all(feed.size for feed in refuting.feeds.values()):
         found.add(KINDS["zero-size"].having)
     if trial.verdict == "wrong" and _is_a_flow(case, trial.tensor):
         found.add("a TensorArray's flow as an output")
-    fed = trial.truth.numbers.feeds.values() if trial.mismatch and trial.truth.numbers else ()
+    fed = trial.truth.numbers.feeds.values() if trial.answer.ran and trial.truth.numbers else ()
     if not all(np.isfinite(feed.numpy()).all() for feed in fed):
         found.add("a NaN or an infinity among its inputs")
     for node in case.graph_def.node:
@@ -53,6 +60,8 @@ def _of_wiring(case: Case) -> Iterator[str]:
     used = graphdef.ancestors(nodes, case.outputs, control=False)
     if case.ops and not any(facts(case.nodes[name].op).kind == "input" for name in used):
         yield "outputs that depend on no input"
+    if loops.count(case) and not loops.work(case):
+        yield "a loop that only counts"
     layouts = {str(said)[1] == "C" for node in nodes if (said := registry.setting(node, "data_format"))}
     if len(layouts) > 1 and "Transpose" not in case.ops:
         yield "both layouts, and no Transpose between them"
@@ -62,5 +71,12 @@ def _of_wiring(case: Case) -> Iterator[str]:
     taken = {name for node in nodes if node.name not in inside | ends for name in graphdef.data_inputs(node)}
     if inside.intersection(map(graphdef.producer, (*case.outputs, *taken))):
         yield "a use of the inside of a dilated convolution"
-    if any(max(graphdef.attr(case.nodes[name], "strides") or [1]) > 1 for name in inside):
-        yield "both a stride and a dilation"
+    if not starts and any(
+        "Conv" in case.nodes[graphdef.producer(case.nodes[end].input[0])].op for end in ends
+    ):
+        yield "the end of a dilated convolution without its start"
+    for attrs in (graphdef.attrs(case.nodes[name]) for name in inside):
+        if max(attrs.get("strides", [1])) > 1:
+            yield "both a stride and a dilation"
+        if max(attrs.get("dilations", [1])) > 1 or attrs.get("padding", "VALID") != "VALID":
+            yield "a window between SpaceToBatchND and BatchToSpaceND that pads or dilates once more"

@@ -92,7 +92,8 @@ def _is_recorded(usage: Usage) -> bool:
     if usage.kind == "setting" and not any(usage[:3] == other[:3] for other in _recorded()):
         known = registry.signature(usage.of)
         return not known or known.defaults.get(usage.name, usage.value) == usage.value
-    return usage.kind == "output" and Usage("op", usage.of) not in _recorded()
+    is_a_result = usage.kind == "output" and usage.name != "backprop"
+    return is_a_result and Usage("op", usage.of) not in _recorded()
 
 
 @cache
@@ -105,7 +106,12 @@ def _recorded() -> frozenset[Usage]:
 
 @cache
 def _family(op: str) -> str:
-    return re.sub(r"V\d$", "", op)
+    return re.sub(r"^Stateless(?=While)|V[2-9]$", "", op)
+
+
+def _is_scaffolding(op: str) -> bool:
+    """Front ends build their loops and branches of these, and wire them in a few ways only."""
+    return bool(facts(op).flow or facts(op).kind == "loop" or op.startswith(("TensorList", "TensorArray")))
 
 
 def _as_idiom(case: Case, executed: dict[str, Tensor]) -> tuple[list[Node], list[Edge]]:
@@ -206,10 +212,10 @@ def _of_operands(
             data.append(nodes[source].shapes[port] if port < len(nodes[source].shapes) else None)
         elif source in origins:
             yield Usage("origin", _family(node.op), arg.name, origins[source])
-        if facts(node.op).flow:
+        if _is_scaffolding(node.op):
             while nodes[source].op == "Identity":
                 source = nodes[source].inputs[0][0]
-            if facts(before := nodes[source].op).flow or (before in SOURCES and node.op == "Merge"):
-                yield Usage("flow", node.op, before)
+            if _is_scaffolding(before := nodes[source].op) or (before in SOURCES and node.op == "Merge"):
+                yield Usage("flow", _family(node.op), _family(before))
     if set(data) == {()} and len(data) < len(operands):
         yield Usage("scalars", _family(node.op))

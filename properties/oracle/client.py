@@ -96,7 +96,7 @@ class Oracle:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=self._log,
-            start_new_session=True,
+            process_group=0,
         )
         theirs.close()
         self._janitor = Janitor(self._process.pid)

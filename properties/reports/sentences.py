@@ -13,7 +13,7 @@ from shapesmith.properties.judging.mismatch import short
 from shapesmith.properties.judging.symptom import WRONG_DTYPE
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.reports import numbers
-from shapesmith.properties.reports.subjects import blamed_ops, listed, subject, worded
+from shapesmith.properties.reports.subjects import blamed_ops, few_feeds, listed, subject, worded
 
 HISTORIES = {
     "passed": "A regression: this case passed {}.",
@@ -28,6 +28,8 @@ def headline(target: str, trial: Trial, is_private: bool = False) -> str:
     op = blamed_ops(trial) if is_private else subject(trial)
     if trial.has_died:
         said = said.strip('"')
+    if trial.verdict in ("wrong", "wrong-values") and (fed := few_feeds(trial)) and not is_private:
+        op += f", fed {fed}"
     op += " in a second run" * trial.is_second_run
     op = f"an invalid {op}" if trial.truth.status == "invalid" else op
     if after := trial.answer.after:

@@ -2,31 +2,52 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
 
 from shapesmith.properties.graph import graphdef, notation, registry
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.graph.features import data_tensors, tensor_of
+from shapesmith.properties.graph.features import data_tensors, tensor_of, values_of
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.subscripts import subscripts_of
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.graph.traits import Trait, plain_value, traits
+from shapesmith.properties.judging import loops
+from shapesmith.properties.judging.mismatch import short
 from shapesmith.properties.judging.trial import Trial
 
-MOST_OPS, MOST_CONDITIONS = 3, 3
+MOST_OPS, MOST_CONDITIONS, MOST_NUMBERS = 3, 3, 8
 # Every pool has a window, and every batch norm of a model has is_training=False.
 GO_WITHOUT_SAYING = {"ksize", "ksizes", "is_training"}
 
 
 def subject(trial: Trial) -> str:
     """Reduction has taken away what it could, so what is left of the graph names the cause."""
-    # A loop has many traits of its own, which say nothing.
-    if trial.truth.status != "valid" or any(facts(op).kind == "loop" for op in trial.case.ops):
+    if trial.truth.status != "valid":
         return blamed_ops(trial)
+    if any(facts(op).kind == "loop" for op in trial.case.ops):  # Its many traits say nothing.
+        found = list(_of_loops(trial))
+        return blamed_ops(trial) + f" with {listed(found[:MOST_CONDITIONS])}" * bool(found)
     found, shapes = list(dict.fromkeys([*_of_wiring(trial.case), *_of_traits(trial)])), _operands(trial)
     said = blamed_ops(trial)
     said += f" of {listed(shapes)}" * (len(shapes) == 2 or (len(shapes) == 1 and not found))
+    found = found or list(_parameters(trial))
     said += f" with {listed(found[:MOST_CONDITIONS])}" * bool(found)
     return said.replace("Const with a Const", "Const")
+
+
+def few_feeds(trial: Trial) -> str:
+    """Where a run on a few numbers fails, those are the cause: a tie, a half, a sign."""
+    feeds = trial.truth.numbers.feeds if trial.answer.ran and trial.truth.numbers else {}
+    elements = {graphdef.producer(name): feed.numpy().ravel().tolist() for name, feed in feeds.items()}
+    if not 0 < sum(map(len, elements.values())) <= MOST_NUMBERS:
+        return ""
+    return " and ".join(f"{name}={_numbers(values)}" for name, values in elements.items())
+
+
+def _numbers(values: Sequence[Any]) -> str:
+    return f"[{','.join(map(short, values))}]"
 
 
 def listed(items: Sequence[str]) -> str:
@@ -124,3 +145,29 @@ def _operands(trial: Trial) -> list[str]:
     case = trial.case
     operands = case.operands[graphdef.producer(trial.tensor)] if len(case.ops) == 1 else []
     return [str(Tensor(tensor_of(case, name, {}).shape)) for arg, name in operands if not arg.is_parameter]
+
+
+def _parameters(trial: Trial) -> Iterator[str]:
+    """Where no trait sets a single op apart, its constants are all that is left to name."""
+    case = trial.case
+    for arg, name in case.operands[graphdef.producer(trial.tensor)] if len(case.ops) == 1 else ():
+        values, shape = values_of(case, name), tensor_of(case, name, {}).shape
+        if not arg.is_parameter or shape is None:
+            continue
+        is_index = bool(values and isinstance(values[0], int))
+        if values and not shape:
+            yield f"{arg.name}={short(values[0])}"
+        elif values and is_index and len(values) <= MOST_NUMBERS and (len(shape) == 1 or "pad" in arg.name):
+            yield f"{arg.name}={_numbers(values)}"
+        elif is_index or arg.name == "filter":
+            rows = np.reshape(values, (-1, shape[-1] or 1)) if values and "Scatter" in trial.op else ()
+            yield f"{'repeated ' * (len(set(map(tuple, rows))) < len(rows))}{arg.name} of {Tensor(shape)}"
+
+
+def _of_loops(trial: Trial) -> Iterator[str]:
+    if loops.changes_a_shape(trial.case, trial.truth.executed()):
+        yield "a variable that changes its shape"
+    if loops.count(trial.case) > 1:
+        yield "a second loop"
+    if work := loops.work(trial.case):
+        yield f"{'/'.join(work[-MOST_OPS:])} inside"

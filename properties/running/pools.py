@@ -12,6 +12,8 @@ from typing import Any, Protocol
 
 from shapesmith.properties.graph.errors import UsageError
 
+NICENESS = 6
+
 
 class WorkerLost(Exception):
     """The job can be tried again."""
@@ -64,7 +66,8 @@ class LocalPool:
 
 
 def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does."""
+    """Leave Ctrl-C to the parent, and end when it does. Its searches go first, as none can be shared."""
+    os.nice(NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:

@@ -33,7 +33,7 @@ from shapesmith.properties.search.slices import with_subscripts_as_in_python
 from shapesmith.properties.search.smaller import SIZES, with_fewer_axes
 
 USUAL_WINDOW, USUAL_STEP, LARGEST_DIM = 3, 2, 24
-USUAL_RESIZE = (3, 7)
+USUAL_RESIZE, USUAL_COUNT = (3, 7), 4
 HOW_WEIGHTS_ARE_HELD = Trait("tensor-content")
 MOST_TIES = 10
 
@@ -109,7 +109,7 @@ def out_of_the_corners(trial: Trial) -> Iterator[Case]:
     if "high-rank" in trial.features:
         yield from (fewer for fewer in with_fewer_axes(trial) if traits(fewer) < traits(case))
     if ONLY_SCALARS in found:
-        yield editing.with_sources(case, (source.resized([5]) for source in sources if not source.roles))
+        yield editing.with_sources(case, (s.resized([*s.shape[:-1], 5]) for s in sources if not s.roles))
     if no_axes := [source for source in sources if "reduction_indices" in source.roles and not source.size]:
         yield editing.with_sources(case, (source.holding([0]) for source in no_axes))
     yield from with_subscripts_as_in_python(trial) if found & {BEYOND_ITS_DIM, NOT_AS_IN_PYTHON} else ()
@@ -155,8 +155,13 @@ def _put_to_work(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iter
             m.holding(2 * n for n in m.values or ()) for role, m in operands.items() if role == "paddings"
         ]
         yield editing.with_sources(case, [blocks.holding([2] * count), image.resized(shape), *margins])
-    if node.op.startswith("Resize") and (size := operands.get("size")) and 1 in (size.values or ()):
+    size = operands.get("size" if node.op.startswith("Resize") else "crop_size")
+    if size and 1 in (size.values or ()):
         yield editing.with_sources(case, [size.holding(USUAL_RESIZE)])
+    if (depth := operands.get("depth")) and depth.values == (1,):
+        yield editing.with_sources(case, [depth.holding([USUAL_COUNT])])
+    if graphdef.attr(node, "num_partitions") == 1:
+        yield editing.with_attrs(case, node.name, {"num_partitions": USUAL_COUNT})
 
 
 def with_usual_windows(trial: Trial) -> Iterator[Case]:

@@ -39,9 +39,10 @@ class Process:
 
     def __init__(self, command: list[str]) -> None:
         pipe = subprocess.PIPE
-        # Its own session: one signal then reaches all its descendants, and Ctrl-C is not taken for a crash.
+        # Its own group: one signal then reaches all its descendants, and Ctrl-C is not taken for a crash.
+        # In a session of its own, Linux would give it a full share of the CPU whatever its niceness.
         self._child = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True
+            command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, process_group=0
         )
         self.folder = Path(tempfile.mkdtemp(prefix="shapesmith-"))
         self._janitor = Janitor(self._child.pid, self.folder)

@@ -59,6 +59,15 @@ def test_openvinos_passes_are_run(importer):
     assert shape_of(importer("openvino")(graph, ["y:0"])) == [3, 5, 5, 1]
 
 
+@pytest.mark.slow
+def test_opencv_is_not_accused_of_channels_that_it_has_labelled_and_not_moved(importer):
+    graph = Graph([24, 1]).add("product", "MatMul", "x", noise(1, 3))
+    graph.add("image", "Reshape", "product", [3, 4, 2, 3]).add(
+        "y", "BiasAdd", "image", noise(3), data_format="NHWC"
+    )
+    assert "cannot tell where" in importer("opencv")(graph, ["y:0"])["unsupported"]
+
+
 def suppression():
     graph = Graph([2, 4]).feed("scores", [2])
     return graph.add("y", "NonMaxSuppressionV3", "x", "scores", 2, 0.5, 0.5, T_threshold=DT_FLOAT)

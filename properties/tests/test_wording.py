@@ -1,11 +1,15 @@
 """A finding is ordinary if a front end writes its graph, and its words name the cause and the speaker."""
 
 from dataclasses import replace
+from importlib.resources import files
 
 import numpy as np
 import pytest
+from google.protobuf import text_format
 from markdown_it import MarkdownIt
 
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.judging.corners import corners
 from shapesmith.properties.judging.judge import Judge
@@ -90,6 +94,20 @@ NEIGHBOURS = {
         op("BiasAdd", op("Conv2D", IMAGE, weights(1, 1, 2, 4), **PLAIN), weights(4), data_format=layout)
         for layout in ("NCHW", "NHWC")
     ],
+    "once more": (dilated(padding="SAME"), dilated()),
+    "single numbers": [op("MatrixDiag", x(shape)) for shape in ([1, 1], [1, 2])],
+    "BiasAddV1": [op(name, IMAGE, weights(2)) for name in ("BiasAddV1", "BiasAdd")],
+    "one class": [op("OneHot", x([2], "int32"), c(n), weights(), c(0, "float32")) for n in (1, 3)],
+    "backprop": [op("SoftmaxCrossEntropyWithLogits", x([2, 3]), x([2, 3])).at(port) for port in (1, 0)],
+    "without its start": (
+        op(
+            "BatchToSpaceND",
+            op("Conv2D", x([4, 2, 2, 2]), weights(1, 1, 2, 2), **PLAIN),
+            c([2, 2]),
+            c([[0, 0]] * 2),
+        ),
+        dilated(),
+    ),
     "do not broadcast": [op("Equal", x([2]), x([n]), incompatible_shape_error=False) for n in (3, 1)],
 }
 
@@ -132,6 +150,10 @@ SUBJECTS = {
     "Mul after Relu and Neg with a second consumer of Relu": op("Mul", RELU, op("Neg", RELU)),
     "Neg after Relu with the result of Relu also as an output": also_giving(case_of(op("Neg", RELU)), "Relu"),
     "Mul of [2,3] and [1] with data of int32": op("Mul", x([2, 3], "int32"), x([1], "int32")),
+    "Tile of [2,3] with multiples=[2,1]": op("Tile", x([2, 3]), c([2, 1])),
+    "ScatterNd of [2] with repeated indices of [2,1] and shape=[3]": op(
+        "ScatterNd", c([[1], [1]]), x([2]), c([3])
+    ),
     "Mean with keep_dims=True": op("Mean", x([2, 3]), c([1]), keep_dims=True),
 }
 
@@ -141,6 +163,15 @@ SUBJECTS = {
 def test_the_headline_names_what_sets_the_graph_apart(oracle, subject):
     headline = sentences.headline("it", refused(oracle, SUBJECTS[subject]))
     assert headline == f'it refuses a valid {subject}: "{REFUSAL.message}".'
+
+
+@pytest.mark.slow
+def test_a_loop_is_told_by_what_it_does(oracle):
+    graph_def = text_format.Parse(
+        files("shapesmith.fixtures").joinpath("missed/loop_until_grown.pbtxt").read_text(), GraphDef()
+    )
+    trial = refused(oracle, Case(graph_def, {}, ("out:0",)))
+    assert "with a variable that changes its shape and " in sentences.subject(trial)
 
 
 @pytest.mark.slow

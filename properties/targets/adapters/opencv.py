@@ -93,14 +93,15 @@ def compute(graph: bytes, feeds: dict[str, Array], tensor: str, *, values_matter
     ranks = {name: feed.ndim for name, feed in inputs.items()}
     layout = Layout(graph, set(net.getLayerNames()), ranks, values_matter)
     inputs |= {name: np.moveaxis(inputs[name], -1, 1) for name in layout.moved_inputs}
-    layer = pick_end([] if net.empty() else net.getUnconnectedOutLayersNames(), name, graph)
+    ends = [] if net.empty() else net.getUnconnectedOutLayersNames()
+    layer = pick_end(ends, name, graph)
     if layer != name and any(node.takes_higher_port for node in nodes):
         raise Untranslatable(f"cannot tell which of OpenCV's blobs is {tensor}")
     # A vector is fed as a matrix of one column, which may be the cause of any complaint about the run.
     has_vectors = any(feed.ndim == 1 for feed in inputs.values())
     with refusals(RUN, *["."] * has_vectors):
         result = forward(net, inputs, layer, int(port))
-    is_moved = layout.is_moved(tensor, result.ndim)
+    is_moved = layout.is_moved(tensor, result.ndim, set(ends) - {layer})
     # Whatever came before a MatMul, its result is a matrix.
     since_matmul = ancestors([node for node in nodes if node.op != "MatMul"], {name})
     may_be_lower = any(node.op in RANK_LOWERING_OPS for node in nodes if node.name in since_matmul)

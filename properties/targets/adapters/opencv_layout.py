@@ -14,6 +14,7 @@ from .common import Untranslatable
 from .graphdef import CONSUMER, ancestors, read_nodes, with_consumer
 
 IMAGE_OPS = re.compile("Conv|Pool|Pad|Resize|BatchNorm|^(BiasAdd|LRN|Max|Mean|Sum)$")
+WINDOW_OPS = re.compile("Conv|Pool|Pad|Resize")
 AXIS_OPS = {"ArgMax", "ArgMin", "Concat", "ConcatV2", "Slice", "Split", "Squeeze", "StridedSlice"}
 RESHAPING_OPS = {"BatchMatMul", "ExpandDims", "MatMul", "Pack", "Reshape"}
 AXIS_MOVING_OPS = {*RESHAPING_OPS, "Transpose"}
@@ -48,9 +49,16 @@ class Layout:
         if others and self.are_images(others, values_matter):
             self.moved_inputs |= others
 
-    def is_moved(self, tensor: str, rank: int) -> bool:
+    def is_moved(self, tensor: str, rank: int, loose_ends: set[str]) -> bool:
+        """`loose_ends` are the layers whose results go nowhere."""
         if rank < 4:
             return False
+        # It may add the layer that moves the channels after a Reshape, and wire the next op past it.
+        since_window = ancestors(
+            (n for n in self.nodes if not WINDOW_OPS.search(n.op)), {tensor.partition(":")[0]}
+        )
+        if any(f"{name}/nchw" in loose_ends for name in since_window):
+            raise Untranslatable(f"cannot tell where OpenCV has the channels of {tensor}")
         if rank == 4 and (is_nhwc(self.graph, tensor) or self.is_reshaped_into_image(tensor)):
             return True
         if rank != max(self.ranks.values()) or self.ops & RESHAPING_OPS:

@@ -1,0 +1,50 @@
+"""What the loops of a graph do."""
+
+from collections.abc import Iterator
+
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.tensor import Tensor
+
+# What every loop has, to count its turns.
+COUNTING = {"Const", "Identity", "Add", "AddV2", "Less", "LogicalAnd"}
+
+
+def count(case: Case) -> int:
+    return sum(op == "LoopCond" or op.endswith("While") for op in case.ops)
+
+
+def work(case: Case) -> list[str]:
+    """The ops inside them, other than those that count."""
+    nodes = list(case.graph_def.node)
+    enters = (node.name for node in nodes if facts(node.op).flow == "enter")
+    entered = graphdef.descendants((node for node in nodes if facts(node.op).flow != "exit"), enters)
+    inside = [node for node in nodes if node.name in entered]
+    inside += [node for function in case.graph_def.library.function for node in function.node_def]
+    return list(dict.fromkeys(node.op for node in inside if not facts(node.op).flow and not _counts(node)))
+
+
+def _counts(node: graphdef.NodeDef) -> bool:
+    return node.op in COUNTING and not (node.op.startswith("Add") and "float" in graphdef.attr(node, "T", ""))
+
+
+def changes_a_shape(case: Case, executed: dict[str, Tensor]) -> bool:
+    pairs = ((executed.get(first), executed.get(last)) for first, last in _variables(case))
+    return any(first and last and first.shape != last.shape for first, last in pairs)
+
+
+def _variables(case: Case) -> Iterator[tuple[str, str]]:
+    """The tensors that each is before its loop and after it."""
+    for node in case.graph_def.node:
+        if node.op.endswith("While"):
+            yield from ((name, f"{node.name}:{port}") for port, name in enumerate(graphdef.data_inputs(node)))
+        elif facts(node.op).flow == "exit":
+            name = graphdef.data_inputs(node)[0]
+            while facts((before := case.nodes[graphdef.producer(name)]).op).flow in (
+                "switch",
+                "merge",
+                "enter",
+            ):
+                name = graphdef.data_inputs(before)[0]
+            yield name, f"{node.name}:0"
