@@ -2,6 +2,8 @@
 //
 //   g++ -std=c++17 -O1 -o adapter docs/examples/adapter.cpp
 //   shapesmith check cmd:./adapter
+//
+// Add -fsanitize-coverage=trace-pc, and `shapesmith fuzz` follows the branches that each graph takes.
 
 #include <algorithm>
 #include <cstdint>
@@ -171,6 +173,32 @@ class Importer {
   std::set<string> entered_;
 };
 
+// ---- Coverage. With the flag, GCC and Clang call this function in every block of code.
+
+#if defined(__clang__)
+#define NOT_COVERED __attribute__((no_sanitize("coverage")))
+#else
+#define NOT_COVERED __attribute__((no_sanitize_coverage))
+#endif
+
+constexpr size_t kPlaces = 1 << 16;
+bool reached[kPlaces];
+
+extern "C" NOT_COVERED void __sanitizer_cov_trace_pc() {
+  // Counted from this function, a place is the same in every process.
+  const auto caller = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
+  reached[(caller - reinterpret_cast<uintptr_t>(&__sanitizer_cov_trace_pc)) % kPlaces] = true;
+}
+
+NOT_COVERED string take_coverage() {
+  string places;
+  for (size_t place = 0; place < kPlaces; ++place) {
+    if (reached[place]) places += (places.empty() ? "" : ", ") + std::to_string(place);
+    reached[place] = false;
+  }
+  return "[" + places + "]";
+}
+
 // ---- The protocol. Use your JSON library here: this much reads and writes only what the example needs.
 
 std::istringstream value_of(const string& line, const string& key) {
@@ -218,6 +246,7 @@ int main() {
     value_of(line, "graph") >> std::quoted(path);
     const string reply = answer(path);
     // The newline ends whatever the importer has printed, and std::endl flushes.
-    std::cout << "\n" << R"({"id": )" << id << ", " << reply << "}" << std::endl;
+    std::cout << "\n" << R"({"id": )" << id << ", " << reply << R"(, "coverage": )" << take_coverage()
+              << "}" << std::endl;
   }
 }

@@ -35,6 +35,7 @@ def check(
     out: options.Out = options.DEFAULT_OUT,
     python: options.Python = None,
     option: options.Option = None,
+    cover: options.Cover = None,
     recorded: Annotated[
         bool, typer.Option("--recorded", help="Use the recorded cases, not TensorFlow.")
     ] = False,
@@ -114,6 +115,7 @@ def check(
             target=target,
             python=python,
             options=key_values(option),
+            cover=tuple(names(cover)),
             timeout=timeout,
             ops=tuple(names(ops)),
             without=tuple(names(without)),

@@ -1,6 +1,7 @@
 """`shapesmith fuzz`: a campaign that runs until its time is up."""
 
 import secrets
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,6 +15,7 @@ from shapesmith.properties.targets import DEFAULT_TIMEOUT
 def fuzz(
     duration: Annotated[str, typer.Option("--time", metavar="10m", help="How long to run: 90s, 10m, 1h30m.")],
     target: options.Target = "reference",
+    more_like: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
     workers: Annotated[int, typer.Option(min=1, help=options.WORKERS)] = 1,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
@@ -33,6 +35,11 @@ def fuzz(
     out: options.Out = options.DEFAULT_OUT,
     python: options.Python = None,
     option: options.Option = None,
+    cover: options.Cover = None,
+    like: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH...", help="Start from these graphs or models.")
+    ] = None,
+    feedback: Annotated[bool, typer.Option(help="Vary the cases that reach something new in the target.")] = True,
     table: options.Table = False,
     half_precision: options.HalfPrecision = False,
 ) -> None:
@@ -40,22 +47,27 @@ def fuzz(
     from shapesmith.properties.cli.session import conduct
     from shapesmith.properties.oracle.client import Oracle
     from shapesmith.properties.running.pools import Pool
+    from shapesmith.properties.running.resembling import starts
     from shapesmith.properties.running.run import Run
     from shapesmith.properties.running.settings import Settings
     from shapesmith.properties.running.source import Source
     from shapesmith.properties.running.steered import Campaign
 
     seconds, seed = options.seconds(duration), secrets.randbelow(1 << 32) if seed is None else seed
+    if more_like and not like:
+        raise UsageError(f"Expected one target, and found {more_like[0]} after it. Graphs follow --like.")
     if scheduler and workers > 1:
         raise UsageError("--workers does not go with --scheduler: the cluster decides how many there are.")
 
     def source(run: Run, pool: Pool | None) -> Source:
-        return Campaign(run, out).source(pool, seconds, examples and examples * len(run.plan.ops))
+        first = starts(run, [*like, *(more_like or ())]) if like else []
+        return Campaign(run, out, first, feedback).source(pool, seconds, examples and examples * len(run.plan.ops))
 
     settings = Settings(
         target=target,
         python=python,
         options=key_values(option),
+        cover=tuple(names(cover)),
         timeout=timeout,
         ops=tuple(names(ops)),
         without=tuple(names(without)),

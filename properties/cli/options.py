@@ -52,6 +52,9 @@ Table = Annotated[bool, typer.Option("--table", help="Print the verdicts of ever
 Python = Annotated[
     str | None, typer.Option(metavar="PATH", help="The interpreter that runs a Python target.")
 ]
+Cover = Annotated[
+    list[str] | None, typer.Option(metavar="PACKAGE", help="Follow the lines that run in this Python package.")
+]
 Option = Annotated[
     list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of the target, such as opset=18.")
 ]

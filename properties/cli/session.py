@@ -13,7 +13,7 @@ from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.triage import Filed
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.oracle.client import NoTruth, Oracle
-from shapesmith.properties.reports import output, terminal
+from shapesmith.properties.reports import output, terminal, unreached
 from shapesmith.properties.running.pools import DaskPool, LocalPool, Pool
 from shapesmith.properties.running.run import BASELINE_KEPT, Run
 from shapesmith.properties.running.settings import Settings
@@ -75,6 +75,8 @@ def conduct(
             run.remarks.notes.append(BASELINE_KEPT)
         for filed in run.triage.filed:
             save(filed)
+        if sources := run.target.handshake.sources:
+            run.remarks.notes.append(unreached.write(sources, run.reached, out))
         report = run.report()
         output.save_reports(report, saved.values(), out, run.seconds, _target_words(settings))
     if error:
@@ -86,16 +88,16 @@ def conduct(
 
 
 def _run(settings: Settings, oracle: Oracle | None, stack: ExitStack) -> Run:
-    def started(spec: str, python: str | None) -> Target:
+    def started(spec: str, python: str | None, cover: tuple[str, ...] = ()) -> Target:
         return stack.enter_context(
-            Target(spec, timeout=settings.timeout, python=python, options=settings.options)
+            Target(spec, timeout=settings.timeout, python=python, options=settings.options, cover=cover)
         )
 
     if settings.against and settings.baseline:
         raise UsageError("--against stands in for a baseline, and so does not go with --baseline.")
     if settings.against_python and not settings.against:
         raise UsageError("--against-python needs --against.")
-    target, rival = started(settings.target, settings.python), None
+    target, rival = started(settings.target, settings.python, settings.cover), None
     if settings.against:
         takes_python = not settings.against.startswith("cmd:")
         rival = started(

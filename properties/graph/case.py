@@ -25,6 +25,7 @@ class Case:
 
     `defect` labels what was done to make the graph invalid. Whether it is, TensorFlow decides.
     A generated case has `built_for`: the op that it is a case of, or "" if it is one of several.
+    One that `is_tentative` is put to a target only if TensorFlow finds it valid.
     """
 
     graph_def: GraphDef
@@ -32,6 +33,7 @@ class Case:
     outputs: tuple[str, ...]
     defect: str | None = None
     built_for: str | None = None
+    is_tentative: bool = False
 
     @cached_property
     def nodes(self) -> dict[str, NodeDef]:
@@ -118,7 +120,8 @@ class Case:
 
     def __reduce__(self) -> tuple[object, ...]:
         # tensorboard's messages do not pickle, and the cached properties need not travel.
-        return _unpickle, (self.serialized, self.feeds, self.outputs, self.defect, self.built_for)
+        fields = self.feeds, self.outputs, self.defect, self.built_for, self.is_tentative
+        return _unpickle, (self.serialized, *fields)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """Hypothesis would print the fields of a dataclass, and with them pages of text format."""

@@ -57,7 +57,16 @@ class Source(Value, frozen=True, kw_only=True):
         return self.but(declared=self.shape, is_const=False, values=None)
 
     def retyped(self, dtype: str) -> "Source":
-        return self.but(dtype=dtype, data=self.data and self.elements().real.astype(dtype).tobytes())
+        if dtype not in NUMPY_DTYPES or not (self.values or self.data):
+            return self.but(dtype=dtype, data=b"", values=self.values if dtype in NUMPY_DTYPES else None)
+        elements = self.elements().real
+        if "int" in dtype and elements.dtype.kind == "f":  # Small weights must not all become 0.
+            sizes = np.ceil(np.minimum(np.abs(elements), 100))
+            elements = sizes if dtype.startswith("u") else np.copysign(sizes, elements)
+        converted = elements.astype(dtype)
+        if self.values and (dtype in graphdef.VALUE_FIELDS or not self.is_const):
+            return self.but(dtype=dtype, values=tuple(converted.tolist()))
+        return self.but(dtype=dtype, values=None, data=converted.tobytes(), listed=None)
 
     def holding(self, values: Iterable[Any], shape: Sequence[int] | None = None) -> "Source":
         values = tuple(values)
@@ -67,6 +76,8 @@ class Source(Value, frozen=True, kw_only=True):
     def node(self) -> NodeDef:
         if not self.is_const:
             return graphdef.placeholder(self.name, self.dtype, self.declared)
+        if self.dtype == "string":
+            return graphdef.words(self.name, self.shape)
         if self.listed is not None and self.listed < self.size:
             return graphdef.const(
                 self.name, self.dtype, self.shape, (self.values or [1] * self.listed)[: self.listed]

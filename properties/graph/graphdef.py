@@ -1,6 +1,8 @@
 """Reading and writing raw NodeDefs. Nothing here assumes that a graph is valid."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import cycle, islice
+from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,6 +34,7 @@ VALUE_FIELDS = {
     "bool": "bool_val",
 }
 LONGEST_READ_CONSTANT = 256
+WORDS = (b"cat", b"dog", b"", b"cat", b"1", b"Cat", b"dog")
 
 _ATTR_FIELDS = {"int": "i", "float": "f", "bool": "b", "string": "s", "type": "type"}
 
@@ -199,6 +202,13 @@ def const(name: str, dtype: str, shape: Sequence[int], values: Sequence[Any] = (
     write_shape(tensor.tensor_shape, shape)
     if values:
         getattr(tensor, VALUE_FIELDS[dtype]).extend(values)
+    return node
+
+
+def words(name: str, shape: Sequence[int]) -> NodeDef:
+    """A Const of strings, some of them equal."""
+    node = const(name, "string", shape)
+    node.attr["value"].tensor.string_val.extend(islice(cycle(WORDS), prod(shape)))
     return node
 
 

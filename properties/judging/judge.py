@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from msgspec import UNSET
 from msgspec.structs import astuple
 
 from shapesmith.properties.graph.array import Array
@@ -49,7 +50,7 @@ class Judge:
         return self.half_precision or self.target.handshake.precision == "half"
 
     def trial(self, case: Case) -> Trial:
-        (trial,) = self.trials([case])
+        (trial,) = self.trials([replace(case, is_tentative=False)])
         return trial
 
     def trials(
@@ -136,6 +137,7 @@ class Judge:
 
     def completed(self, trial: Trial) -> Trial:
         """With all that it takes to judge, without TensorFlow, whatever a target says later."""
+        trial = replace(trial, answer=trial.answer.but(coverage=UNSET))
         if self.oracle is None:
             return trial
         question = self._question(trial.case)._replace(claims=None, in_half=True, twice=trial.is_second_run)
@@ -154,7 +156,11 @@ class Judge:
             if not batches:
                 return
             batch, truths = batches.popleft()
-            yield from zip(batch, map(self._fair, truths.result()), strict=True)
+            for case, truth in zip(batch, map(self._fair, truths.result()), strict=True):
+                if not case.is_tentative:
+                    yield case, truth
+                elif truth.status == "valid":
+                    yield replace(case, is_tentative=False), truth
 
     def _answered(self, unasked: Trial, pace: Pace = "usual") -> Trial:
         began, numbers = time.monotonic(), unasked.truth.numbers
@@ -215,9 +221,8 @@ class Judge:
         effort: Effort | None = "quick" if self.asks_for_runs else None
         # A generated loop is short, and the user's limit is meant for the target.
         seconds = self.timeout if case.built_for is None else DEFAULT_TIMEOUT
-        return Question(
-            case, {}, seconds, numbers=effort, in_half=self.is_half, model_outputs=self.model_outputs
-        )
+        question = Question(case, {}, seconds, numbers=effort, only_valid=case.is_tentative)
+        return question._replace(in_half=self.is_half, model_outputs=self.model_outputs)
 
     def _fair(self, truth: Truth) -> Truth:
         if truth.numbers and self.is_half:

@@ -145,7 +145,8 @@ class Watched(Execution):
     def _of_result(self, node: NodeDef, inputs: list[str], name: str, result: tf.Tensor) -> LeftOut | None:
         is_constant = facts(node.op).kind == "constant"
         if not _holds_numbers(result):
-            return None if is_constant or result.dtype.is_quantized else "quantised, or no numbers"
+            is_passed_on = result.dtype == tf.string and facts(node.op).rounding == "none"
+            return None if is_constant or is_passed_on or result.dtype.is_quantized else "quantised, or no numbers"
         if not specials.special(elements := np.asarray(result._numpy())).any():
             return None
         operands = [np.asarray(self.tensors[operand]._numpy()) for operand in inputs]

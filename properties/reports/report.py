@@ -71,6 +71,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     """`findings` are new and `known` are in the baseline. `problems` fail a run that has no finding.
 
     `requests` counts those to the target by their purpose. `unjudged` are results of a model.
+    `pairs` are those of the ops' options, and `reached` counts what the target reported as coverage.
     """
 
     format: int = storage.FORMAT
@@ -85,6 +86,9 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     verdicts: Counts
     values_compared: int = 0
     values_left_out: Counts = {}
+    pairs: int = 0
+    pairs_covered: int = 0
+    reached: int = 0
     unjudged: list[str] = []
     findings: list[Listing]
     known: list[Listing]
@@ -99,6 +103,13 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def passed(self) -> bool:
         return not self.findings and not self.problems
+
+    def extent(self) -> list[str]:
+        """Sentences on how much was judged."""
+        said = [sentences.values(self.values_compared, self.values_left_out)]
+        said += [f"The cases covered {self.pairs_covered:,} of {self.pairs:,} pairs of options."] * bool(self.pairs)
+        said += [f"They reached {self.reached:,} places that the target reports."] * bool(self.reached)
+        return list(filter(None, said))
 
     def untested_by_reason(self) -> dict[str, list[str]]:
         reasons = dict.fromkeys(self.untested.values())

@@ -104,8 +104,9 @@ def _group(number: int, group: list[Listing], finding: Finding, out: Path) -> It
 
 
 def _remarks(report: Report) -> Iterator[Line]:
-    if values := sentences.values(report.values_compared, report.values_left_out):
-        yield _cut(values), None
+    if extent := report.extent():
+        yield _cut(extent[0]), None
+        yield from [(" ".join(extent[1:]), None)] * (len(extent) > 1)
     if untested := report.untested_by_reason():
         yield (
             "Untested: " + "; ".join(f"{some(ops, 4)}, as {why}" for why, ops in untested.items()) + ".",

@@ -44,6 +44,7 @@ def models(run: RunSoFar, paths: list[Path], selection: Selection) -> Source:
         trials(),
         lambda: (sum(survey.done for survey in surveys) / len(surveys), ""),
         remarks,
+        has_weights=True,
         origin=lambda piece, reduced: Origin(str(current), blamed_node(piece, reduced)),
     )
 

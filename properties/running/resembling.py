@@ -1,5 +1,6 @@
 """The source of `--like`: a model's own runs of ops, with their attributes and sizes, as idioms."""
 
+from shapesmith.properties.reports.sentences import some
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -39,11 +40,8 @@ def resembling(
     run: RunSoFar, path: Path, selection: Selection, examples: int | None, pool: Pool | None, seconds: float
 ) -> Source:
     (model,) = read_models(run, [path], selection, remarks := Remarks())
-    ops, seed = run.plan.scope.ops.intersection(model.case.ops), run.seed
-    scope = replace(run.plan.scope, ops=ops, most_elements=MOST_ELEMENTS)
-    known = Repertoire(_idioms(model, scope), ops)
-    if not known:
-        raise UsageError(f"No graph like {path} can be made of the ops that are tested.")
+    scope, known = _repertoire(run, [model])
+    ops, seed = scope.ops, run.seed
     drawn = {op for idiom in known.whole for op in idiom.ops} & ops
     if others := sorted(set(model.case.ops) - drawn - {"NoOp"}):
         remarks.notes.append(f"No graph holds these ops of {path}: {', '.join(others)}. --model judges them.")
@@ -52,11 +50,29 @@ def resembling(
 
     chooser = random.Random(seed)
     count = examples * len(drawn) if examples else min(VARIED_PER_IDIOM * len(known.whole), MOST_VARIED)
-    varied = (known.any(Choices(chooser.randrange))._replace(is_varied=True) for _ in range(count))
-    specs = [CaseSpec(realistic=True, excerpt=e) for e in (*known.everything_once(chooser), *varied)]
+    specs = [CaseSpec(realistic=True, excerpt=excerpt) for excerpt in known.everything_once(chooser)]
+    for _ in range(count):
+        excerpt = known.any(Choices(chooser.randrange))
+        specs.append(CaseSpec(realistic=True, excerpt=excerpt, turns=(None,) * chooser.choice([1, 1, 2])))
     seeds = [CaseSeed(scope, spec, f"{seed} {number}") for number, spec in enumerate(specs)]
     source = of_seeds(run, seeds, pool, seconds, f"like {path}, {len(testable)} ops", remarks)
-    return replace(source, kind="like", plan=plan)
+    return replace(source, kind="like", plan=plan, has_weights=True)
+
+
+def starts(run: RunSoFar, paths: Sequence[Path]) -> list[CaseSeed]:
+    """For a campaign: every part of these graphs once, as it stands."""
+    scope, known = _repertoire(run, read_models(run, paths, Selection({}, (), None, None), Remarks()))
+    specs = (CaseSpec(realistic=True, excerpt=e) for e in known.everything_once(random.Random(run.seed)))
+    return [CaseSeed(scope, spec, f"like {number}") for number, spec in enumerate(specs)]
+
+
+def _repertoire(run: RunSoFar, models: Sequence[Model]) -> tuple[Scope, Repertoire]:
+    ops = run.plan.scope.ops.intersection(op for model in models for op in model.case.ops)
+    scope = replace(run.plan.scope, ops=ops, most_elements=MOST_ELEMENTS)
+    if not (known := Repertoire((idiom for model in models for idiom in _idioms(model, scope)), ops)):
+        paths = some([str(model.path) for model in models])
+        raise UsageError(f"No graph like {paths} can be made of the ops that are tested.")
+    return scope, known
 
 
 def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:
@@ -65,7 +81,7 @@ def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:
     for step in pieces.steps:
         for steps in dict.fromkeys(_leading_to(step, reach, pieces) for reach in REACHES):
             with suppress(ValueError):
-                idiom = distilled(step, pieces.piece(steps), executed, _is_learned)
+                idiom = distilled(f"{model.path} {step}", pieces.piece(steps), executed, _is_learned)
                 if _fits(idiom, scope):
                     if (nodes := msgspec.json.encode(idiom.nodes)) not in seen:
                         seen.add(nodes)

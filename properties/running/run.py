@@ -1,5 +1,7 @@
 """One run: what it tests, what it has seen and found, and whether that is enough to pass."""
 
+from shapesmith.properties.strategies.pairs.options import Pair, options_of, pairs
+from shapesmith.properties.strategies.pairs.rows import feasible
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,7 +21,7 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.files import locked
 from shapesmith.properties.judging.health import Health
 from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.tally import Tally
+from shapesmith.properties.judging.tally import COMPARED, Tally
 from shapesmith.properties.judging.trial import PASSED_OVER, Trial, fails
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.reports.report import Listing, Report
@@ -73,6 +75,7 @@ class Run:
             self.triage.repeats = REPEATS_FOR_A_GATE
         self.tally, self.seconds, self._health = Tally(), defaultdict[str, float](float), Health()
         self.remarks, self.ended_early, self._passed = Remarks(), "", recorded.passed
+        self.reached, self._pairs = set[str](), defaultdict[str, set[Pair]](set)
         self._source: Source | None = None
         self._is_accepted = False
 
@@ -96,7 +99,7 @@ class Run:
                 source.earlier or self.tally,
                 source.tensorflow or self.triage.tensorflow,
             )
-            self.triage.has_weights = source.kind in ("model", "like")
+            self.triage.has_weights, self.reached = source.has_weights, source.reached
             self.triage.seconds = SECONDS_FOR_A_MODEL if source.kind == "model" else self.triage.seconds
         if self.gate:
             self.gate.start(self._asks_about)
@@ -140,6 +143,9 @@ class Run:
                 filed.finding = filed.finding.but(origin=self._source.origin(trial, filed.finding.trial()))
         self.tally.count(trial, filed.causes[0].ops if filed else None)
         self.seconds[trial.op] += trial.seconds
+        self.reached |= trial.answer.reached
+        if (op := trial.case.built_for) and trial.truth.status == "valid" and trial.verdict in COMPARED:
+            self._pairs[op] |= pairs(options_of(trial.case, op)) & feasible(op)
         return filed
 
     def _finding_of(self, trial: Trial) -> Filed | None:
@@ -231,6 +237,9 @@ class Run:
             values_left_out=dict(
                 Counter(self.tally.values_left_out if self.judge.asks_for_runs else {}).most_common()
             ),
+            pairs_covered=sum(map(len, self._pairs.values())),
+            pairs=sum(len(feasible(op)) for op in self.plan.ops) if self._pairs else 0,
+            reached=len(self.reached),
             unjudged=self.remarks.unjudged,
             findings=[listing for filed, listing in listings.items() if filed not in accepted],
             known=[listing for filed, listing in listings.items() if filed in accepted],

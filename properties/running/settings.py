@@ -13,6 +13,7 @@ class Settings:
     target: str = "reference"
     python: str | None = None
     options: dict[str, str] = field(default_factory=dict)
+    cover: tuple[str, ...] = ()
     timeout: float = DEFAULT_TIMEOUT
     ops: tuple[str, ...] = ()
     without: tuple[str, ...] = ()

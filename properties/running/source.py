@@ -44,7 +44,8 @@ class Source:
     """`progress` gives the share that is done, and a remark. `origin` places a trial's finding in a model.
 
     A campaign goes on from an `earlier` tally, and from the `saved` findings with their numbers of cases.
-    One that was set aside has none.
+    One that was set aside has none. `reached` is what the target has reported as coverage so far.
+    The cases of a source that `has_weights` may hold numbers of a user's model.
     """
 
     kind: Literal["planned", "steered", "recorded", "model", "like"]
@@ -55,5 +56,7 @@ class Source:
     remarks: Remarks = field(default_factory=Remarks)
     origin: Callable[[Trial, Trial], Origin] | None = None
     tensorflow: str = ""
+    has_weights: bool = False
+    reached: set[str] = field(default_factory=set)
     earlier: Tally | None = None
     saved: list[tuple[Finding, int]] = field(default_factory=list)

@@ -1,9 +1,11 @@
-"""The source of `fuzz`: cases steered toward what is unseen, with the state that lets a later run go on."""
+"""The source of `fuzz`: cases steered toward what is unseen or new to the importer, with the state that lets a later run go on."""
 
+from shapesmith.properties.running import workers
+from shapesmith.properties.running.corpus import Corpus
 import random
 import time
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from itertools import chain, count, islice
 from pathlib import Path
 
@@ -21,10 +23,12 @@ from shapesmith.properties.running.pools import Pool
 from shapesmith.properties.running.source import RunSoFar, Source
 from shapesmith.properties.running.steering import Steering
 from shapesmith.properties.strategies.graphs import CaseSpec
-from shapesmith.properties.strategies.seeds import CaseSeed
+from shapesmith.properties.strategies.seeds import CaseSeed, NearMissSeed
 
 FILE = "fuzz.json"
 SECONDS_BETWEEN_SAVES = 5
+# Of the cases, once the corpus has any.
+VARIED_SHARE = 0.5
 
 
 class State(msgspec.Struct, kw_only=True):
@@ -37,6 +41,7 @@ class State(msgspec.Struct, kw_only=True):
     hits: Counts = {}
     coverage: Counts = {}
     seen: bytes = b""
+    reached: list[str] = []
 
     @classmethod
     def read(cls, path: Path) -> "State":
@@ -44,7 +49,10 @@ class State(msgspec.Struct, kw_only=True):
 
 
 class Campaign:
-    def __init__(self, run: RunSoFar, out: Path) -> None:
+    """It begins with the cases that are `like` the user's graphs. Without `feedback` it keeps no others."""
+
+    def __init__(self, run: RunSoFar, out: Path, like: Sequence[CaseSeed] = (), feedback: bool = True) -> None:
+        self._like, self._has_feedback, self._corpus = like, feedback, Corpus(out, run.plan)
         self.run, self._path, name = run, out / FILE, run.judge.target.handshake.name
         self.state = State.read(self._path) if self._path.exists() else State(target=name)
         if self.state.target != name:
@@ -64,6 +72,7 @@ class Campaign:
             for one, is_listed in saved
             if one.target == name
         ]
+        self._reached = set(self.state.reached)
         # Evidence from an earlier run says nothing about the target as it is now.
         for tally in self.state.tally.ops.values():
             tally.evidence = tally.values = tally.runs_declined = 0
@@ -74,6 +83,7 @@ class Campaign:
         def progress() -> tuple[float, str]:
             spent, seen = time.monotonic() - began, sorted(self.state.coverage.items())
             rate = f"{(self.run.tally.cases - earlier) / spent:.0f} a second"
+            seen += [("reached", len(self._reached))] * bool(self._reached)
             return spent / (seconds or 1), ", ".join([rate, *(f"{number} {kind}" for kind, number in seen)])
 
         description = f"{len(self.run.plan.ops)} ops for {seconds:g} s, seed {self.run.seed}"
@@ -84,15 +94,24 @@ class Campaign:
             self.run.plan,
             trials,
             progress,
+            has_weights=bool(self._like) or self._corpus.has_weights,
+            reached=self._reached,
             earlier=self.state.tally,
             saved=self._saved,
         )
 
     def _trials(self, pool: Pool | None, deadline: float, most_cases: int | None) -> Generator[Trial]:
-        saved = time.monotonic()
+        saved = began = time.monotonic()
         try:
+            for trial in workers.trials(self.run, self._like, pool):
+                yield trial
+                self._corpus.offer(trial, is_wanted=True)
+                if time.monotonic() > (began + deadline) / 2:
+                    break
             for trial in generated(self.run, islice(self._seeds(), most_cases), pool, deadline):
                 yield trial
+                if self._has_feedback:
+                    self._corpus.offer(trial)
                 for item in filter(self._seen.add, covered_by(trial)) if trial.verdict in COMPARED else ():
                     self.state.coverage[kind(item)] = self.state.coverage.get(kind(item), 0) + 1
                 if time.monotonic() > saved + SECONDS_BETWEEN_SAVES:
@@ -100,17 +119,20 @@ class Campaign:
         finally:
             self._save()
 
-    def _seeds(self) -> Iterator[CaseSeed]:
-        plan, seed = self.run.plan, self.run.seed
-        steering = Steering(plan, self._seen, random.Random(f"{seed} {self.state.seeds}"))
-        for spec in chain(
-            (CaseSpec((op,), plain=True) for op in plan.ops), (steering.next_spec() for _ in count())
-        ):
+    def _seeds(self) -> Iterator[workers.Seed]:
+        plan, chooser = self.run.plan, random.Random(f"{self.run.seed} {self.state.seeds}")
+        steering, plain = Steering(plan, self._seen, chooser), [CaseSpec((op,), plain=True) for op in plan.ops]
+        while True:
             self.state.seeds += 1
-            yield CaseSeed(plan.scope, spec, f"{seed} {self.state.seeds}")
+            seed = f"{self.run.seed} {self.state.seeds}"
+            if not plain and self._corpus.entries and chooser.random() < VARIED_SHARE:
+                start = self._corpus.pick(chooser)
+                yield NearMissSeed(plan.scope, start.case, start.tensors, seed)
+            else:
+                yield CaseSeed(plan.scope, plain.pop(0) if plain else steering.next_spec(), seed)
 
     def _save(self) -> float:
         self.state.hits |= self.run.hits()
-        self.state.seen = self._seen.packed()
+        self.state.seen, self.state.reached = self._seen.packed(), sorted(self._reached)
         storage.write(self._path, self.state)
         return time.monotonic()

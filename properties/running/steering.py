@@ -60,4 +60,5 @@ class Steering:
         if not (known := repertoire(self._plan.scope.ops)):
             return self._whole_graph()
         size = composite_size(self._chooser)
-        return "", CaseSpec(size=size, realistic=True, excerpt=known.any(Choices(self._chooser.randrange)))
+        excerpt = known.any(Choices(self._chooser.randrange))
+        return "", CaseSpec(size=size, realistic=True, excerpt=excerpt, turns=(None,) * self._chooser.randrange(3))

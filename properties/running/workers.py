@@ -17,7 +17,7 @@ from shapesmith.properties.running.hangs import Hangs
 from shapesmith.properties.running.pools import Pool, WorkerLost
 from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.running.source import RunSoFar
-from shapesmith.properties.strategies.seeds import CaseSeed, Slot
+from shapesmith.properties.strategies.seeds import CaseSeed, NearMissSeed, Slot
 from shapesmith.properties.targets.target import Target
 
 # A job is meant to take about a second, so its size follows from how fast the target has answered.
@@ -26,7 +26,7 @@ MOST_LOSSES_IN_A_ROW = 20
 # A job is awaited this long and some timeouts, which is enough for a worker to start.
 GRACE_SECONDS = 300
 
-Seed = CaseSeed | Slot
+Seed = CaseSeed | NearMissSeed | Slot
 
 
 class Job(NamedTuple):
@@ -81,6 +81,7 @@ def _work(
                     timeout=settings.timeout,
                     python=settings.python,
                     options=settings.options,
+                    cover=settings.cover,
                 )
             )
             _judges[key] = (

@@ -53,8 +53,8 @@ class Draft(Choices):
         self.values: list[Value] = []
         # The data tensors that later ops may take, and that may be asked for. The newest is last.
         self.results: list[Value] = []
-        # Those that are asked for although an op takes them.
-        self.exposed: list[Value] = []
+        # The next node has this name, and not one that is made up.
+        self.given_name = ""
         self.steps: list[Step] = []
         self.op_count = 0
         self.versions: dict[str, int] = {}  # where a defect overrules them
@@ -74,7 +74,8 @@ class Draft(Choices):
         return self.scope.ops.issuperset(ops) and self.op_count + len(ops) < self.room
 
     def fresh_name(self, stem: str) -> str:
-        return f"{self.prefix}{stem}_{len(self.nodes)}"
+        name, self.given_name = self.given_name, ""
+        return name or f"{self.prefix}{stem}_{len(self.nodes)}"
 
     def add(self, op: str, operands: Sequence[Value], shape: Sequence[int] | None, /, **attrs: Any) -> Value:
         """Add an op, and return its first output. `shape` is None if it depends on the data."""
@@ -135,7 +136,6 @@ class Draft(Choices):
             self.functions,
             self.values,
             self.results,
-            self.exposed,
             self.steps,
         ]
         lengths, feeds, op_count = [len(items) for items in lists], dict(self.feeds), self.op_count
@@ -144,16 +144,16 @@ class Draft(Choices):
         except Exception:
             for items, length in zip(lists, lengths, strict=True):
                 del items[length:]
-            self.feeds, self.op_count = feeds, op_count
+            self.feeds, self.op_count, self.given_name = feeds, op_count, ""
             raise
 
     def tensors(self) -> dict[str, Tensor]:
         return {v.name: Tensor(v.shape if v.known else None, v.dtype) for v in self.values}
 
     def case(self) -> Case:
-        """The graph so far. Its outputs are the results that no op takes, and the exposed ones."""
+        """The graph so far. Its outputs are the results that no op takes."""
         taken = {name for node in self.nodes for name in graphdef.data_inputs(node)}
-        outputs = [value.name for value in self.results if value.name not in taken or value in self.exposed]
+        outputs = [value.name for value in self.results if value.name not in taken]
         graph_def = GraphDef(node=self.nodes)
         graph_def.versions.producer = min([PRODUCER, *(_last_version(node.op) for node in self.nodes)])
         if self.versions:

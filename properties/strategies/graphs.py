@@ -21,7 +21,8 @@ from shapesmith.properties.strategies.choices import Choices, Unfit, require
 from shapesmith.properties.strategies.draft import COMPANY, Scope
 from shapesmith.properties.strategies.idioms import drawing
 from shapesmith.properties.strategies.idioms.repertoire import Excerpt, repertoire
-from shapesmith.properties.strategies.motifs import MOTIFS
+from shapesmith.properties.strategies.near_misses import Turn, near_miss
+from shapesmith.properties.strategies.pairs import drawing as of_pairs
 from shapesmith.properties.strategies.recipe import follow, retry
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.spellings import respelled
@@ -30,8 +31,8 @@ from shapesmith.properties.strategies.spellings import respelled
 DRAWN_FOR_IDIOMS = SPELLINGS | {"unknown-dim", "real-size"}
 HUGE_RARITY = 12
 REAL_SIZE_RARITY = 4
-IDIOM_RARITY = 12
-TRIES = 12
+IDIOM_RARITY = 8
+TRIES, TRIES_OF_A_TURN = 12, 2
 HELPER_ROOM = 40
 
 
@@ -43,7 +44,7 @@ class CaseSpec:
     other aims at `features`, and at some more by chance. `dtype` is that of the first operand.
 
     A `realistic` graph is made of idioms as far as they fit. It begins with the `excerpt`, if there is one.
-    Another may begin with a `motif`.
+    With `turns` the graph becomes a near miss. One op that `has_any_options` gets those of a row of pairs.
     """
 
     chain: tuple[str, ...] = ()
@@ -55,12 +56,13 @@ class CaseSpec:
     realistic: bool = False
     excerpt: Excerpt | None = None
     dtype: str | None = None
-    motif: Callable[[Builder], None] | None = None
+    turns: tuple[Turn | None, ...] = ()
+    has_any_options: bool = False
 
 
 def build(below: Callable[[int], int], scope: Scope, spec: CaseSpec) -> Case:
     """Raises Unfit if the spec cannot be met."""
-    for tried in range(TRIES):
+    for tried in range(TRIES_OF_A_TURN if any(spec.turns) else TRIES):
         with suppress(Unfit):
             return _build(below, scope, spec, tried)
     raise Unfit
@@ -73,8 +75,6 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
     b.first_dtype = spec.dtype
     if spec.excerpt:
         retry(b, partial(drawing.add, b, spec.excerpt), tries=1)
-    if spec.motif:
-        retry(b, partial(spec.motif, b), tries=1)
     for op in spec.chain:
         retry(b, partial(follow, b, [op]), tries=3 if b.results else 1)
     size = spec.size if scope.ops.difference(SOURCES) else 0
@@ -84,6 +84,10 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
         # Some ops cannot help giving a scalar, so later tries do without this.
         require(all(0 < value.rank < 6 and value.size for value in b.results if value.known))
     case = _finish(b, spec, tried)
+    if spec.has_any_options:
+        case = of_pairs.with_any_options(b, case, spec.chain[0])
+    if spec.turns:
+        case = near_miss(case, b.tensors(), below, scope, spec.turns)
     require(not (scope.without and scope.without & features.features_of(case, b.tensors())))
     return case
 
@@ -91,11 +95,13 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
 def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
     if spec.plain:
         return set()
+    if spec.has_any_options:
+        return {"scalar", *choices.subset(of_pairs.FEATURES)} - scope.without
     corners = {"equal-dims", *spec.features}
     corners |= {feature for feature, rarity in RARITY.items() if choices.one_in(rarity)}
     if spec.defect is None and choices.one_in(REAL_SIZE_RARITY):
         corners.add("real-size")
-    if COMPANY in corners:
+    if COMPANY in corners or spec.turns:
         corners -= {"zero-size", "unknown-rank", "constant-data"}
     if spec.realistic:
         corners &= DRAWN_FOR_IDIOMS | spec.features
@@ -107,7 +113,7 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
             "dead-node",
             *(() if choices.one_in(8) else HIDING | {"computed-operand"}),
         }
-    elif is_alone and RECIPES[spec.chain[0]].scalable and "huge" not in scope.without:  # noqa: SIM102
+    elif is_alone and not spec.turns and RECIPES[spec.chain[0]].scalable and "huge" not in scope.without:  # noqa: SIM102
         if choices.one_in(HUGE_RARITY):
             # Only static inference can speak for such a graph, so it must be shown everything.
             corners = corners - HIDING - {"constant-data", "computed-operand", "zero-size", "real-size"} | {
@@ -119,9 +125,6 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
 def _add_anything(b: Builder, is_realistic: bool) -> None:
     if b.scope.has_idioms and b.one_in(IDIOM_RARITY) != is_realistic:
         drawing.add_any(b)
-    # A motif seldom fits what is there, but always fits at the start.
-    elif b.one_in(8 if b.results else 3):
-        b.pick(MOTIFS)(b)
     else:
         op = b.pick(_weighted_ops(b.scope))
         RECIPES[op].build(b, op)

@@ -1,5 +1,8 @@
 """Cases from seeds. They are built as those of the properties are, but without Hypothesis's slower engine."""
 
+from shapesmith.properties.graph.features import features_of
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.strategies.near_misses import near_miss
 import random
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +14,8 @@ from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.strategies.choices import Unfit
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import CaseSpec, build
+
+STEPS_AT_ONCE = (1, 1, 1, 2, 2, 3)
 
 
 class CaseSeed(NamedTuple):
@@ -25,7 +30,25 @@ class CaseSeed(NamedTuple):
         chain = self.spec.chain
         with suppress(Unfit):
             case = build(random.Random(self.seed).randrange, self.scope, self.spec)
-            return replace(case, built_for=chain[0] if len(chain) == 1 and self.spec.size <= 1 else "")
+            is_of_one = len(chain) == 1 and self.spec.size <= 1 and not self.spec.turns
+            return replace(case, built_for=chain[0] if is_of_one else "")
+        return None
+
+
+class NearMissSeed(NamedTuple):
+    """For a case a few steps away from the `start`, whose `tensors` are those of a run."""
+
+    scope: Scope
+    start: Case
+    tensors: dict[str, Tensor]
+    seed: str
+
+    def case(self) -> Case | None:
+        chooser = random.Random(self.seed)
+        with suppress(Unfit):
+            turns = (None,) * chooser.choice(STEPS_AT_ONCE)
+            case = near_miss(self.start, self.tensors, chooser.randrange, self.scope, turns)
+            return None if self.scope.without & features_of(case, {}) else case
         return None
 
 
@@ -43,12 +66,14 @@ class Slot(NamedTuple):
 
     What is drawn does not depend on the declared ops, so another op can only bring in cases that hold it.
     A case with other ops than the `selected` ones is left out, and nothing takes its place.
+    The `urgency` counts the slots of its kind that should come before it.
     """
 
     ways: tuple[Way, ...]
     seed: str
     declared: frozenset[str]
     selected: frozenset[str]
+    urgency: float = 0
 
     @property
     def spec(self) -> CaseSpec:

@@ -59,6 +59,8 @@ class Sources(Draft):
     def filled(self, shape: Sequence[int], dtype: str) -> Value:
         """A Const of weights. They turn positive if a later op needs that."""
         count, salt = prod(shape), 37 * len(self.nodes) + len(shape)
+        if dtype == "string":
+            return self._add_source(graphdef.words(self.fresh_name("c"), shape), dtype, shape, None)
         if dtype not in graphdef.VALUE_FIELDS or count > LARGEST_LISTED_CONST:
             node = graphdef.const(self.fresh_name("c"), dtype, shape)
             if not self.corner("compact-const") and "tensor-content" not in self.scope.without:

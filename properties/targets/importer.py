@@ -42,7 +42,7 @@ class Remembering:
         key = hashlib.blake2b(case.serialized + msgspec.msgpack.encode([case.outputs, feeds])).digest()
         if pace == "patient" or (answer := self._answers.get(key)) is None:
             self.requests += 1
-            self._answers[key] = answer = self._target.ask(case, feeds, pace=pace)
+            self._answers[key] = answer = self._target.ask(case, feeds, pace=pace).but(coverage=msgspec.UNSET)
         return answer
 
     def restart(self, *, cold: bool = False) -> None:

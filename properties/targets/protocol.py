@@ -31,7 +31,7 @@ class Handshake(msgspec.Struct, frozen=True):
     """Who the target is. `ops` and `without` narrow what it is asked; no `ops` means all of them.
 
     One that `runs` graphs is also asked for results, which are judged by its `precision`.
-    `options` are all that are in force, defaults too.
+    `options` are all that are in force, defaults too. `sources` are the paths whose lines it reports.
     """
 
     name: str
@@ -42,6 +42,7 @@ class Handshake(msgspec.Struct, frozen=True):
     runs: bool = False
     precision: Literal["single", "half"] = "single"
     options: dict[str, str] = {}
+    sources: list[str] = []
 
 
 class Welcome(Handshake, frozen=True, kw_only=True):
@@ -64,7 +65,7 @@ class Reply(msgspec.Struct, frozen=True):
     """The reply to a request, of exactly one kind. `tensors` or `results` must cover its outputs.
 
     `by` names the part of the importer that answers, such as "ONNX Runtime". A message that is the adapter's
-    own wording is not `quoted`.
+    own wording is not `quoted`. `coverage` names what this graph has reached in the importer.
     """
 
     id: int
@@ -75,6 +76,7 @@ class Reply(msgspec.Struct, frozen=True):
     error: str | UnsetType = UNSET
     by: str = ""
     quoted: bool = True
+    coverage: list[str | int] = []
 
     def __post_init__(self) -> None:
         if sum(getattr(self, kind) is not UNSET for kind in KINDS) != 1:
@@ -114,6 +116,12 @@ class Answer(msgspec.Struct, frozen=True):
     by: str = ""
     run_by: str = ""
     is_quoted: bool = True
+    coverage: frozenset[str] | UnsetType = UNSET
+
+    @property
+    def reached(self) -> frozenset[str]:
+        """`coverage` is unset where there is none, so that no stored file has it."""
+        return self.coverage or frozenset()
 
     @property
     def was_asked_to_run(self) -> bool:
@@ -123,9 +131,10 @@ class Answer(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, **changes)
 
     def then(self, run: "Answer") -> "Answer":
+        coverage = self.reached | run.reached or UNSET
         if run.kind == "unsupported":
-            return self.but(declined=run.message)
-        both = run.but(tensors=self.tensors, ran=True, by=self.by, run_by=run.by)
+            return self.but(declined=run.message, coverage=coverage)
+        both = run.but(tensors=self.tensors, ran=True, by=self.by, run_by=run.by, coverage=coverage)
         return both.but(is_second_try=self.is_second_try or run.is_second_try)
 
 
@@ -139,6 +148,7 @@ def read_answer(line: dict[str, Any], outputs: list[str], chatter: str, is_run: 
     field, example = ("results", EXAMPLE_RESULTS) if is_run else ("tensors", EXAMPLE_REPLY)
     reply = _checked(line, Reply, example)
     answer = Answer("tensors", chatter=chatter, by=_printable(reply.by), is_quoted=reply.quoted)
+    answer = answer.but(coverage=frozenset(_printable(str(item)) for item in reply.coverage) or UNSET)
     if reply.tensors is not UNSET or reply.results is not UNSET:
         if (given := getattr(reply, field)) is UNSET:
             request = f"a request {'with' if is_run else 'without'} `feeds`"

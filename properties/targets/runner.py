@@ -1,7 +1,7 @@
-"""Serves a Python function over the protocol: `python runner.py MODULE FUNCTION [--fork]`.
+"""Serves a Python function over the protocol: `python runner.py MODULE FUNCTION [--fork] [--cover=PACKAGE]`.
 
 It is started by path and needs only the standard library, so that it runs in any environment.
-A function that runs graphs needs NumPy too, for its feeds and results.
+A function that runs graphs needs NumPy too, for its feeds and results, and --cover needs coverage.py.
 A MODULE that begins with a dot is a bundled adapter.
 """
 
@@ -34,8 +34,11 @@ def main(module_name: str, function_name: str, *flags: str) -> None:
         module = load(module_name)
         function = getattr(module, function_name)
         greeting = requests.readline()
-        handshake = {"protocol": 1, "name": module_name, "version": "unknown"}
+        handshake: dict[str, Any] = {"protocol": 1, "name": module_name, "version": "unknown"}
         handshake.update(introduction(module, json.loads(greeting).get("options", {})))
+        if packages := [flag.partition("=")[2] for flag in flags if flag.startswith("--cover=")]:
+            handshake["sources"] = sources = list(map(source_of, packages))
+            function = covering(function, sources)
     except Exception as error:
         sys.exit(explain(error))
     if handshake.get("runs") and not importlib.util.find_spec("numpy"):
@@ -51,6 +54,40 @@ def introduction(module: ModuleType, chosen: dict[str, str]) -> dict[str, Any]:
     if "options" in handshake:
         handshake["options"] = {name: chosen.get(name, usual) for name, usual in handshake["options"].items()}
     return handshake
+
+
+def source_of(package: str) -> str:
+    spec = importlib.util.find_spec(package)
+    path = spec and next(iter(spec.submodule_search_locations or [spec.origin]))
+    if not path or not (Path(path).is_dir() or path.endswith(".py")):
+        sys.exit(f"--cover names {package}, of which {sys.executable} has no Python source.")
+    return str(Path(path).resolve())
+
+
+def covering(function: Callable[[Any], object], sources: list[str]) -> Callable[[Any], object]:
+    """Adds the lines that a request has run to its reply, as in `mytool/conv.py:88`."""
+    if not importlib.util.find_spec("coverage"):
+        sys.exit(f"--cover needs coverage.py where the target runs: {sys.executable} -m pip install coverage")
+    import coverage
+
+    patterns = [f"{path}/*" if Path(path).is_dir() else path for path in sources]
+    tracer = coverage.Coverage(data_file=None, config_file=False, include=patterns)
+    tracer.set_option("run:disable_warnings", ["no-data-collected"])
+
+    def covered(request: object) -> object:
+        tracer.start()
+        body = call(function, request)
+        tracer.stop()
+        data, lines = tracer.get_data(), list[str]()
+        for file in (files := data.measured_files()):
+            root = next(Path(path).parent for path in sources if Path(file).is_relative_to(path))
+            name = Path(file).relative_to(root).as_posix()
+            lines += [f"{name}:{line}" for line in data.lines(file) or ()]
+        if files:
+            data.purge_files(files)
+        return {**body, "coverage": [*body.get("coverage", ()), *lines]} if isinstance(body, dict) else body
+
+    return covered
 
 
 def serve(

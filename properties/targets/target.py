@@ -42,10 +42,11 @@ class Target:
         timeout: float = DEFAULT_TIMEOUT,
         python: str | None = None,
         options: Mapping[str, str] = {},
+        cover: Sequence[str] = (),
     ) -> None:
         self.spec, self.timeout, self.requests = spec, timeout, 0
         self._options = dict(options)
-        self._launch = resolve(spec, python)
+        self._launch = resolve(spec, python, cover)
         self._has_hung, self._slowest_reply = False, 0.0
         self._reenactments, self._hung_after = 0, 0
         self._safe_requests: int | None = None

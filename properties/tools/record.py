@@ -56,7 +56,7 @@ def draw() -> dict[str, list[Case]]:
     )
     for slot in everything.slots(0, None):
         case = slot.case()
-        if case and (slot.spec.plain or len(case.serialized) < LARGEST_GRAPH_BYTES):
+        if case and not case.is_tentative and (slot.spec.plain or len(case.serialized) < LARGEST_GRAPH_BYTES):
             share = f"{case.built_for}{' in company' * (COMPANY in slot.spec.features)}"
             if case.serialized not in seen and (room[share] > 0 or not features >= features_of(case, {})):
                 parts[

@@ -40,6 +40,7 @@ def distilled(name: str, case: Case, executed: Mapping[str, Tensor], is_learned:
     ports = {node.name: [key for key in used if producer(key) == node.name] for node in nodes}
     sources = {node.name: _source(node, case, is_learned) for node in nodes if node.op in SOURCES}
     roles = dict(_roles(nodes, {key for key, fields in sources.items() if fields.get("values") == ()}))
+    keeps_names = bool(case.graph_def.library.function) or any(facts(node.op).flow for node in nodes)
     recorded = [
         Node(
             node.op,
@@ -50,6 +51,7 @@ def distilled(name: str, case: Case, executed: Mapping[str, Tensor], is_learned:
             tuple(map(edge, data_inputs(node))),
             tuple(places[producer(key)] for key in node.input if key.startswith("^")),
             role=roles.get(node.name) if node.op == "Const" or floats.issuperset(ports[node.name]) else None,
+            name=node.name if keeps_names else "",
             **sources.get(node.name) or {"attrs": _attrs(node)},
         )
         for node in nodes

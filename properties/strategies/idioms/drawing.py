@@ -13,8 +13,8 @@ from shapesmith.properties.strategies.idioms.writing import Writer
 
 
 def add(b: Builder, excerpt: Excerpt) -> None:
-    """A first idiom that is not varied has every node that the front end wrote, if the scope allows."""
-    idiom, anchor, is_varied = excerpt
+    """A first idiom that is not folded has every node that the front end wrote, if the scope allows."""
+    idiom, anchor, is_folded = excerpt
     if anchor:
         places = idiom.with_parameters(anchor)
         for _ in range(b.pick([0, 0, 1, 2])):
@@ -22,12 +22,12 @@ def add(b: Builder, excerpt: Excerpt) -> None:
                 place for place in _neighbours(idiom, places) if idiom.nodes[place].op in b.scope.ops
             ]:
                 places = idiom.with_parameters({*places, b.pick(near)})
-        _add(b, idiom, places, anchor, is_varied)
-    elif is_varied or b.results or "computed-operand" in b.scope.without or set(idiom.ops) - b.scope.ops:
-        _add(b, idiom, idiom.folded, (), is_varied)
+        _add(b, idiom, places, anchor)
+    elif is_folded or b.results or "computed-operand" in b.scope.without or set(idiom.ops) - b.scope.ops:
+        _add(b, idiom, idiom.folded, ())
     else:
         places = {place for place, node in enumerate(idiom.nodes) if node.op not in SOURCES}
-        _add(b, idiom, places, places, is_varied)
+        _add(b, idiom, places, places)
 
 
 def add_any(b: Builder) -> None:
@@ -43,14 +43,14 @@ def _neighbours(idiom: Idiom, places: Collection[int]) -> Iterator[int]:
             yield place
 
 
-def _add(b: Builder, idiom: Idiom, places: Collection[int], kept: Collection[int], is_varied: bool) -> None:
+def _add(b: Builder, idiom: Idiom, places: Collection[int], kept: Collection[int]) -> None:
     """An Identity stays only if it is `kept`."""
     skipped = {place for place in places if idiom.nodes[place].op == "Identity"}.difference(kept)
     ops = idiom.ops if idiom.has_control_flow else [idiom.nodes[at].op for at in places if at not in skipped]
     require(ops and b.scope.ops.issuperset(ops) and b.op_count + len(ops) <= b.room)
     sizes, made = _joined(b, idiom, places) if b.results else (sizing.drawn_sizes(b, idiom), {})
     require(sizing.fits(idiom, places, sizes))
-    writer = Writer(b, idiom, sizes, made, kept, is_varied)
+    writer = Writer(b, idiom, sizes, made)
     if idiom.has_control_flow:
         writer.whole_with_control_flow()
     else:

@@ -53,6 +53,8 @@ class Node(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     # Of a source. They are repeated to fill it. JSON has no infinity, so that is a string.
     values: tuple[bool | int | float | str | Formula, ...] = ()
     dtype: str = "float32"
+    # Only in an idiom with control flow.
+    name: str = ""
 
 
 class Idiom(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):

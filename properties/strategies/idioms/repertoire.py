@@ -11,6 +11,8 @@ from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.idioms.recording import Idiom, OpRun, idioms
 
+# The names of the lines that importers rewrite begin so.
+PATTERNS = "rewrite."
 # A long idiom is seldom drawn whole. It costs as much as many short ones.
 LONG_RARITY = 20
 # About what a run costs as a case of its own.
@@ -20,11 +22,14 @@ OLDER_OPS = {"AddV2": "Add", "FusedBatchNormV3": "FusedBatchNorm", "BatchMatMulV
 
 
 class Excerpt(NamedTuple):
-    """The nodes at `places` and a few of their neighbours, or else the whole idiom."""
+    """The nodes at `places` and a few of their neighbours, or else the whole idiom.
+
+    One that `is_folded` lacks its Identities, and the ops that only prepare its weights.
+    """
 
     idiom: Idiom
     places: tuple[int, ...] = ()
-    is_varied: bool = False
+    is_folded: bool = False
 
     @property
     def ops(self) -> frozenset[str]:
@@ -51,13 +56,13 @@ class Repertoire:
 
     def any(self, choices: Choices, rank: int | None = None) -> Excerpt:
         """Mostly one that takes an input of `rank`. Raises Unfit if there is none."""
-        is_varied = not choices.one_in(3)
+        is_folded = not choices.one_in(3)
         if not self.whole or (self.runs and choices.one_in(3)):
-            return self._of_run(choices.pick(self.runs), choices, is_varied)
+            return self._of_run(choices.pick(self.runs), choices, is_folded)
         among = self.whole if choices.one_in(LONG_RARITY) else self.short or self.whole
         if rank is not None:
             among = [idiom for idiom in among if len(idiom.shape) == rank]
-        return Excerpt(choices.pick(among), (), is_varied)
+        return Excerpt(choices.pick(among), (), is_folded)
 
     def choices(self) -> Iterator[tuple[str, list[Excerpt]]]:
         """Each line and each run by a name, with the traces that have it."""
@@ -78,8 +83,8 @@ class Repertoire:
                 yield Excerpt(idiom)
         yield from (self._of_run(run, Choices(chooser.randrange)) for run in self.runs if run not in seen)
 
-    def _of_run(self, run: OpRun, choices: Choices, is_varied: bool = False) -> Excerpt:
-        return choices.pick(self._holders[run])._replace(is_varied=is_varied)
+    def _of_run(self, run: OpRun, choices: Choices, is_folded: bool = False) -> Excerpt:
+        return choices.pick(self._holders[run])._replace(is_folded=is_folded)
 
 
 def _runs_within(idiom: Idiom, ops: frozenset[str]) -> Iterator[tuple[OpRun, tuple[int, ...]]]:
@@ -104,5 +109,5 @@ def _older_forms() -> list[Idiom]:
     return [
         replace(idiom, nodes=tuple(replace(node, op=OLDER_OPS.get(node.op, node.op)) for node in idiom.nodes))
         for idiom in idioms()
-        if idiom.name.startswith("v1.") and OLDER_OPS.keys() & idiom.ops
+        if idiom.name.startswith(("v1.", PATTERNS)) and OLDER_OPS.keys() & idiom.ops
     ]

@@ -1,4 +1,4 @@
-"""Adding recorded nodes to a graph, as they stand or varied in the ways that break a pattern matcher."""
+"""Adding recorded nodes to a graph."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -14,22 +14,16 @@ from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.idioms.recording import Edge, Idiom, Node, evaluated
 from shapesmith.properties.strategies.sources import INTEGERS
 
-COMMUTATIVE = {"Add", "AddV2", "Mul", "Maximum", "Minimum", "SquaredDifference"}
-BROADCASTING = {*COMMUTATIVE, "Sub", "RealDiv", "Pow"}
-# In a varied idiom, each variation takes one in so many of its chances.
-VARIATION_RARITY = 6
 
 
 @dataclass
 class Writer:
-    """`made` holds the tensors that stand for recorded ones. No Identity comes between nodes of the `run`."""
+    """`made` holds the tensors that stand for recorded ones."""
 
     b: Builder
     idiom: Idiom
     sizes: Sequence[int]
     made: dict[Edge, Value] = field(default_factory=dict)
-    run: Collection[int] = ()
-    is_varied: bool = False
 
     def part(self, places: Collection[int], skipped: Collection[int]) -> None:
         """Of an idiom without control flow. What the nodes take from the rest becomes a new source.
@@ -43,13 +37,11 @@ class Writer:
             if place in skipped:
                 self.made[place, 0] = self._tensor(nodes[place].inputs[0])
                 continue
-            results = self._add(place, self._operands(place), **self._coefficients(place))
+            results = self._add(place, [self._tensor(edge) for edge in nodes[place].inputs])
             edges = [(place, port) for port in range(len(results)) if (place, port) in wanted]
             is_inner = bool(taken.intersection(edges))
             if nodes[place].role == "data" or not is_inner or self._leads_out(place, places, skipped):
                 self.b.results += [self.made[edge] for edge in edges]
-            if is_inner and nodes[place].role == "data":
-                self._share(self.made[edges[0]])
 
     def whole_with_control_flow(self) -> None:
         b, idiom, names = self.b, self.idiom, []
@@ -57,16 +49,18 @@ class Writer:
         require(not any(function in b.functions for function in idiom.functions))
         b.functions += idiom.functions
         b.op_count += len(idiom.ops) - sum(node.op not in SOURCES for node in idiom.nodes)
-        frames, first_value, written = b.fresh_name("loop"), len(b.values), {}
+        # The front end's own names are kept, since importers tell a recurrent layer by them.
+        prefix, first_value, written = f"{b.fresh_name('loop')}/" if b.nodes else "", len(b.values), {}
         with b.aside():
             for place, node in enumerate(idiom.nodes):
+                b.given_name = prefix + node.name if (place, 0) not in self.made else ""
                 if node.op in SOURCES:
                     names.append(graphdef.producer(self._tensor((place, 0)).name))
                 else:
                     # A Merge takes its first operand in place of a back edge, which is closed below.
                     operands = [self.made.get(edge) or self.made[node.inputs[0]] for edge in node.inputs]
                     frame = (
-                        {"frame_name": f"{frames}/{node.attrs['frame_name']}"} if node.op == "Enter" else {}
+                        {"frame_name": prefix + node.attrs["frame_name"]} if node.op == "Enter" else {}
                     )
                     self._add(place, operands, **frame)
                     names.append(b.nodes[-1].name)
@@ -101,10 +95,8 @@ class Writer:
             self.made[edge] = self._source(self.idiom.nodes[edge[0]], edge[1])
         return self.made[edge]
 
-    def _source(self, node: Node, port: int, rank: int = 0) -> Value:
-        """With leading ones up to `rank`."""
+    def _source(self, node: Node, port: int) -> Value:
         b, shape = self.b, evaluated(node.shapes[port] or (), self.sizes)
-        shape = (1,) * (rank - len(shape)) + shape
         listed = [float(v) if isinstance(v, str) else v for v in evaluated(node.values, self.sizes)]
         values = tuple(islice(cycle(listed), prod(shape)))
         if node.op == "Placeholder" or (node.role == "data"):
@@ -125,36 +117,3 @@ class Writer:
             graphdef.write_shape(b.nodes[-1].attr["shape"].shape, declared)
         return result
 
-    def _varies(self) -> bool:
-        return self.is_varied and self.b.one_in(VARIATION_RARITY)
-
-    def _coefficients(self, place: int) -> dict[str, Any]:
-        return self.b.coefficients(self.idiom.nodes[place].op) if self.is_varied else {}
-
-    def _operands(self, place: int) -> list[Value]:
-        node = self.idiom.nodes[place]
-        operands = [self._operand(place, edge) for edge in node.inputs]
-        is_swapped = node.op in COMMUTATIVE and self.is_varied and self.b.one_in(2)
-        return operands[::-1] if is_swapped else operands
-
-    def _operand(self, place: int, edge: Edge) -> Value:
-        b, node, source = self.b, self.idiom.nodes[place], self.idiom.nodes[edge[0]]
-        if source.op == "Const" and node.op in BROADCASTING and node.role == "data" and self._varies():
-            return self._source(source, 0, b.between(0, len(node.shapes[0] or ())))
-        is_inner, operand = edge in self.made and source.role == "data", self._tensor(edge)
-        if (
-            is_inner
-            and not (place in self.run and edge[0] in self.run)
-            and b.has("Identity")
-            and self._varies()
-        ):
-            with b.aside():
-                return b.add("Identity", [operand], operand.shape)
-        return operand
-
-    def _share(self, inner: Value) -> None:
-        """A tensor that somebody else needs cannot be fused away."""
-        if self._varies():
-            self.b.exposed.append(inner)
-        elif self._varies() and (takers := [op for op in ("Tanh", "Relu", "Identity") if self.b.has(op)]):
-            self.b.add(takers[0], [inner], inner.shape)

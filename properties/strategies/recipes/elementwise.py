@@ -20,6 +20,9 @@ from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wr
 from shapesmith.properties.strategies.recipe import recipe
 from shapesmith.properties.strategies.sources import INTEGERS
 
+# Fed indices reach up to 7.
+LABELS = 8
+
 
 def unary(ops: str, dtypes: Sequence[str], weight: int = 1, **attrs: object) -> None:
     @recipe(ops, weight=weight, scalable=True)
@@ -115,8 +118,18 @@ def real_valued(b: Builder, op: str) -> None:
     b.add(op, [x], x.shape, Tout=part_dtype(x))
 
 
-@recipe("Equal NotEqual", scalable=True, defects=[no_broadcast])
+def _labels(b: Builder) -> Value:
+    """Strings that are looked up by numbers, since only numbers can be fed."""
+    ids = b.placeholder(b.dims(ranks_from(1, 3)), "int32")
+    return b.add("GatherV2", [b.filled([LABELS], "string"), ids, b.const([], "int32", (0,))], ids.shape)
+
+
+@recipe("Equal NotEqual", scalable=True, defects=[no_broadcast], needs_company=True)
 def equality(b: Builder, op: str) -> None:
+    if b.wants_company:
+        x = _labels(b)
+        b.add(op, [x, b.filled(b.pick([(), x.shape[-1:]]), "string")], x.shape)
+        return
     x, is_lenient = b.operand(), b.one_in(4)
     if is_lenient and x.rank and x.shape[-1] > 1 and b.corner("scalar"):
         # Operands that do not broadcast are simply unequal.

@@ -1,9 +1,9 @@
 """What the adapters of third-party importers share."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .graphdef import Node, read_nodes
 
@@ -21,6 +21,13 @@ DECLINING = (
     r"unsupported|not (yet |currently |be )?(supported|implemented)|(n't|not) support|supports? only"
     r"|only .*(support|allow)|(support|allow)\w* .*only|must be (a )?const"
 )
+
+
+class Part(NamedTuple):
+    """An op of a converted model. `details` are such as its dtype, and the options that it was given."""
+
+    op: str
+    details: Sequence[str] = ()
 
 
 class Refusal(Exception):
@@ -66,9 +73,16 @@ def refusal(complaint: object, *limits: str, by: str = "") -> Refusal:
 
 
 def adapter(
-    find_tensors: Step, run: Step | None = None, *, shapes_by: str = "", results_by: str = ""
+    find_tensors: Callable[[Json], tuple[Json, Iterable[Part]]],
+    run: Step | None = None,
+    *,
+    shapes_by: str = "",
+    results_by: str = "",
 ) -> Step:
-    """Make a `py:` target of functions that return tensors and results, or raise a Refusal."""
+    """Make a `py:` target of functions that return tensors and results, or raise a Refusal.
+
+    The tensors come with the parts of the converted model.
+    """
 
     def answer(request: Json) -> Json:
         nodes = read_nodes(read_graph(request))
@@ -79,11 +93,24 @@ def adapter(
         try:
             if run and "feeds" in request:
                 return {"results": run(request), "by": results_by}
-            return {"tensors": find_tensors(request), "by": shapes_by}
+            tensors, parts = find_tensors(request)
+            return {"tensors": tensors, "by": shapes_by, "coverage": coverage(nodes, parts)}
         except Refusal as reason:
             return reason.reply
 
     return answer
+
+
+def coverage(nodes: Sequence[Node], parts: Iterable[Part]) -> list[str]:
+    """What a converted model consists of shows which rules and rewrites have fired, with no special build."""
+    parts = list(parts)
+    reached = {f"{part.op} {detail}".strip() for part in parts for detail in ("", *part.details)}
+    ops = sorted({node.op for node in nodes} - {"Placeholder", "Const", "Identity"})
+    if len(ops) == 1:
+        reached.update(f"{ops[0]} becomes {part.op}" for part in parts)
+    elif len(parts) == 1:  # Several ops are fused, or have cancelled out.
+        reached.update(f"{op} is fused into {parts[0].op}" for op in ops)
+    return sorted(reached)
 
 
 def once_per_graph(convert: Callable[[Json], Model]) -> Callable[[Json], Model]:

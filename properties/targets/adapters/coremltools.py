@@ -1,9 +1,10 @@
 """The TensorFlow front end of coremltools, and its default passes on the intermediate language."""
 
+from collections.abc import Iterable
 import gc
 import os
 
-from .common import Json, Unsupported, Untranslatable, adapter, has_unknown_rank, refusal
+from .common import Part, Json, Unsupported, Untranslatable, adapter, has_unknown_rank, refusal
 from .converters import CONVERTER, read_graph_def, tensorflow_ops, words_of
 
 os.environ["TQDM_DISABLE"] = "1"
@@ -43,7 +44,7 @@ LIMITS = [
 gc.freeze()  # every conversion collects garbage thrice, and would walk all of TensorFlow each time
 
 
-def find_tensors(request: Json) -> Json:
+def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
     if has_unknown_rank(request):
         raise Untranslatable("coremltools needs the rank of every input")
     graph_def = read_graph_def(request)
@@ -55,8 +56,10 @@ def find_tensors(request: Json) -> Json:
         raise Unsupported(error, CONVERTER) from None
     except Exception as error:
         raise refusal(words_of(error), *LIMITS, by=CONVERTER) from None
-    outputs = program.functions["main"].outputs
-    return {name: describe(output.shape) for name, output in zip(request["outputs"], outputs, strict=True)}
+    main = program.functions["main"]
+    parts = (Part(op.op_type, list(op.inputs)) for op in main.operations if op.op_type != "const")
+    outputs = zip(request["outputs"], main.outputs, strict=True)
+    return {name: describe(output.shape) for name, output in outputs}, parts
 
 
 def describe(shape: tuple[int, ...]) -> Json:

@@ -1,5 +1,6 @@
 """TensorFlow's TFLite converter, and LiteRT's interpreter on its model, both with their defaults."""
 
+from collections.abc import Iterable
 import gc
 import re
 import tempfile
@@ -11,11 +12,12 @@ from ai_edge_litert import __version__, schema_py_generated
 from ai_edge_litert.interpreter import Interpreter
 from tensorflow.python.eager import context
 
-from .common import Json, Refusal, Rejected, Untranslatable, adapter, once_per_graph, refusal
+from .common import Part, Json, Refusal, Rejected, Untranslatable, adapter, once_per_graph, refusal
 from .converters import CONVERTER, read_graph_def, with_ordinary_ends, words_of
 from .litert_ops import PARTIAL_OPS, convertible_ops
 
 INTERPRETER = "the interpreter"
+OP_NAMES = {code: name for name, code in vars(schema_py_generated.BuiltinOperator).items() if name.isupper()}
 
 # Ops that need TensorFlow's own kernels, variables, and some uses of Switch and Merge.
 LIMITS = [
@@ -42,11 +44,22 @@ def handshake(options: dict[str, str]) -> Json:
     }
 
 
-def find_tensors(request: Json) -> Json:
-    graph = schema_py_generated.Model.GetRootAs(convert(request)).Subgraphs(0)
+def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
+    graph = (model := schema_py_generated.Model.GetRootAs(convert(request))).Subgraphs(0)
     # By position, since the converter renames tensors.
     outputs = zip(request["outputs"], graph.OutputsAsNumpy(), strict=True)
-    return {name: describe(graph.Tensors(int(index))) for name, index in outputs}
+    return {name: describe(graph.Tensors(int(index))) for name, index in outputs}, parts_of(model)
+
+
+def parts_of(model: schema_py_generated.Model) -> Iterable[Part]:
+    """The version of an op tells which of its dtypes, ranks and options are used."""
+    for graph in map(model.Subgraphs, range(model.SubgraphsLength())):
+        for op in map(graph.Operators, range(graph.OperatorsLength())):
+            code = model.OperatorCodes(op.OpcodeIndex())
+            options = schema_py_generated.BuiltinOptionsCreator(op.BuiltinOptionsType(), op.BuiltinOptions())
+            details = [f"version {code.Version()}", f"activation {getattr(options, 'fusedActivationFunction', 0)}"]
+            details += [f"type {graph.Tensors(op.Outputs(0)).Type()}"] if op.OutputsLength() else []
+            yield Part(OP_NAMES.get(code.BuiltinCode(), "CUSTOM"), details)
 
 
 def run(request: Json) -> Json:

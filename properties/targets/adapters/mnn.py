@@ -3,6 +3,7 @@
 Shapes come from runs too. Those that `MNN.expr` states before a run may be bounds, or read from unfed inputs.
 """
 
+from collections.abc import Iterable
 import io
 import os
 import re
@@ -20,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .common import (
+    Part,
     Json,
     Refusal,
     Rejected,
@@ -47,6 +49,8 @@ PLAIN_DATA = {"bfloat16", "bool", "float16", "float32", "float64"}
 DATA_DEPENDENT_OPS = re.compile("Merge|NonMaxSuppression|Range|Segment|Unique|Where")
 # These make integers of floats, which another op may take for a size or an axis.
 INTEGER_MAKING_OPS = {"ArgMax", "ArgMin", "Cast", "TopKV2"}
+# From its schema: the slots of `Net.oplists` and `Op.type`, and the types of Const and Input.
+NET_OPS, OP_TYPE, SOURCE_TYPES = 3, 5, (11, 34)
 # What MNN prints whether or not anything is wrong.
 ROUTINE = re.compile(r"^(The device supports|Don't has bizCode|Start to ).*\n", re.MULTILINE)
 
@@ -109,6 +113,24 @@ class Model:
         if len(names) != 1:
             raise Untranslatable(f"cannot tell which of MNN's tensors is {tensor}")
         self.end = names[0]
+
+    def parts(self) -> list[Part]:
+        """By MNN's numbers for its ops. Its package has no reader of the model that does not run it."""
+        model = Path(self.path).read_bytes()
+
+        def number(at: int, size: int = 4) -> int:
+            return int.from_bytes(model[at : at + size], "little", signed=True)
+
+        def field(table: int, slot: int) -> int:
+            """Where a flatbuffer has it, or 0."""
+            offsets = table - number(table)
+            offset = number(offsets + 4 + 2 * slot, 2) if 4 + 2 * slot < number(offsets, 2) else 0
+            return offset and table + offset
+
+        ops = (at := field(number(0), NET_OPS)) and at + number(at)
+        entries = range(ops + 4, ops + 4 + 4 * number(ops), 4) if ops else ()
+        types = ((at := field(entry + number(entry), OP_TYPE)) and number(at) for entry in entries)
+        return [Part(f"op {kind}") for kind in types if kind not in SOURCE_TYPES]
 
     def load(self) -> Any:
         with overheard() as printed, suppress(SystemError):  # which is how its Python package fails
@@ -181,8 +203,9 @@ def converted(request: Json) -> list[Model]:
     return [Model(request, tensor) for tensor in request["outputs"]]
 
 
-def find_tensors(request: Json) -> Json:
-    return {model.tensor: {"shape": model.shape()} for model in converted(request)}
+def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
+    models = converted(request)
+    return {model.tensor: {"shape": model.shape()} for model in models}, [p for m in models for p in m.parts()]
 
 
 def run(request: Json) -> Json:

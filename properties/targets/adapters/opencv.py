@@ -1,5 +1,6 @@
 """The TensorFlow importer of OpenCV 4's dnn module, and runs of its network."""
 
+from collections.abc import Iterable
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .common import Json, Untranslatable, adapter, is_concrete, pick_end, read_graph, refusal
+from .common import Part, Json, Untranslatable, adapter, is_concrete, pick_end, read_graph, refusal
 from .graphdef import ancestors, cut_at, read_nodes
 from .opencv_layout import Layout, load
 
@@ -50,18 +51,21 @@ IMPORTER, RUN = "the importer", "the network's run"
 Array = NDArray[Any]
 
 
-def find_tensors(request: Json) -> Json:
+def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
     """OpenCV has no static shapes, so those of a run stand for them where the inputs' are known."""
     graph = read_graph(request)
-    if not is_concrete(request):
+
+    def layers() -> list[Part]:
         with refusals(IMPORTER):
-            for name in request["outputs"]:
-                load(cut_at(graph, name.partition(":")[0]))
-        return {name: {"shape": None} for name in request["outputs"]}
+            nets = [load(cut_at(graph, name.partition(":")[0])) for name in request["outputs"]]
+        return [Part(kind) for net in nets for kind in net.getLayerTypes() if kind.isalnum()]
+
+    if not is_concrete(request):
+        return {name: {"shape": None} for name in request["outputs"]}, layers()
     ones = {name: np.ones(tensor["shape"], np.float32) for name, tensor in request["inputs"].items()}
     return {
         name: {"shape": compute(graph, ones, name, values_matter=False).shape} for name in request["outputs"]
-    }
+    }, layers()
 
 
 def run(request: Json) -> Json:

@@ -3,6 +3,7 @@
 `convert_model` starts telemetry, so its steps are taken here: the TensorFlow front end, then its passes.
 """
 
+from collections.abc import Iterable
 import re
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from .common import (
+    Part,
     Json,
     Refusal,
     Rejected,
@@ -105,8 +107,14 @@ class Converted:
 converted = once_per_graph(Converted)
 
 
-def find_tensors(request: Json) -> Json:
-    return dict(zip(request["outputs"], map(describe, converted(request).model.outputs), strict=True))
+def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
+    model = converted(request).model
+    parts = (
+        Part(node.get_type_name(), [node.get_output_element_type(0).get_type_name()])
+        for node in model.get_ops()
+        if node.get_type_name() not in ("Parameter", "Constant", "Result") and node.get_output_size()
+    )
+    return dict(zip(request["outputs"], map(describe, model.outputs), strict=True)), parts
 
 
 def run(request: Json) -> Json:

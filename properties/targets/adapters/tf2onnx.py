@@ -1,5 +1,6 @@
 """tf2onnx's `from_graph_def`, and ONNX Runtime on the model that it writes, both with their defaults."""
 
+from collections.abc import Iterable
 import gc
 import logging
 import os
@@ -9,6 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .common import (
+    Part,
     Crashed,
     Json,
     Refusal,
@@ -112,9 +114,17 @@ def handshake(options: dict[str, str]) -> Json:
     }
 
 
-def find_tensors(request: Json) -> Json:
-    outputs = zip(request["outputs"], convert_and_load(request).model.graph.output, strict=True)
-    return {name: describe(output.type.tensor_type) for name, output in outputs}
+def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
+    graph = convert_and_load(request).model.graph
+    outputs = zip(request["outputs"], graph.output, strict=True)
+    return {name: describe(output.type.tensor_type) for name, output in outputs}, parts_of(graph)
+
+
+def parts_of(graph: onnx.GraphProto) -> Iterable[Part]:
+    for node in graph.node:
+        settings = [f"{one.name} {one.s.decode() if one.s.isalpha() else ''}" for one in node.attribute]
+        yield Part(node.op_type, [f"of {len(node.input)}", *settings])
+        yield from (part for one in node.attribute for part in parts_of(one.g))
 
 
 def run(request: Json) -> Json:

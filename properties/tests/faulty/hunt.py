@@ -47,6 +47,8 @@ def _caught_by(case: Case, faults: dict[str, Fault], oracle: Oracle):
     for name, fault in present.items():
         if (said := answer(case.serialized, fault)) != sound:
             trial = Trial(case, oracle.examine(case, said.tensors), said)
+            if case.is_tentative and trial.truth.status != "valid":
+                return
             if fault.verdict in CAUSES.get(trial.verdict, ()):  # A later op stumbles over the wrong shape.
                 trial = earlier_divergence(Search(Judge(Faulty(fault), oracle), trial, math.inf))
             if trial and trial.verdict == fault.verdict:

@@ -39,12 +39,13 @@ def main(
         cases = [case for slot in plan(importer.handshake).slots(0, None)[::every] if (case := slot.case())]
         with Oracle() as oracle:  # It has ended before anything is timed.
             truths = oracle.submit(Question(case, {}, numbers="quick") for case in cases).result()
-        _seconds_alone(importer, cases[0], truths[0])  # The first graph loads what the importer put off.
-        mean = sum(_seconds_alone(importer, *one) for one in zip(cases, truths, strict=True)) / len(cases)
+        asked = [one for one in zip(cases, truths, strict=True) if one[1].status == "valid" or not one[0].is_tentative]
+        _seconds_alone(importer, *asked[0])  # The first graph loads what the importer put off.
+        mean = sum(_seconds_alone(importer, *one) for one in asked) / len(asked)
     command = [str(Path(sys.executable).with_name("shapesmith")), "check", target]
     check = timed([*command, "--python", python] if python else command, out)
     alone = mean * check.cases
-    print(f"{target}: {check}. The importer alone: {alone:.0f} s, from {len(cases)} cases.")
+    print(f"{target}: {check}. The importer alone: {alone:.0f} s, from {len(asked)} cases.")
     print(f"{check.seconds / alone:.2f}x by the clock, {check.cpu_seconds / alone:.2f}x by CPU time")
 
 

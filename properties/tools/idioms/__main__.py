@@ -1,6 +1,8 @@
 """Records fixtures/idioms.jsonl from the installed Keras and TensorFlow. Given names, only those lines."""
 
+import multiprocessing
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from math import prod
 from pathlib import Path
@@ -20,45 +22,17 @@ from shapesmith.properties.tools.idioms import formulas
 from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, Trace, retried
 from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT
 
-# More distinct floats than this, such as the window of a Fourier transform, count as weights.
-MOST_FLOATS = 16
-
-
-def _is_learned(array: Array) -> bool:
-    distinct = np.unique(array).tolist()
-    return distinct in ([WEIGHT], [VARIANCE]) or (len(distinct) > 1 and array.size > MOST_FLOATS)
-
-
-def _at(trace: Trace, shape: Shape) -> Idiom:
-    case = trace.case(shape)
-    executed = {name: Tensor(tuple(t.shape), t.dtype.name) for name, t in execute(case).items()}
-    return distilled(trace.name, case, executed, _is_learned)
-
-
-def recorded(trace: Trace) -> Idiom:
-    """With formulas for as many of its input's dims as there are any for."""
-    idiom = _at(trace, trace.shape)
-    shapes = [shape for node in idiom.nodes if node.role for shape in node.shapes if shape]
-    if not all(0 < prod(evaluated(shape, ())) <= MOST_ELEMENTS // 3 for shape in shapes):
-        raise ValueError(f"a tensor of {trace.name} is empty, or too large for a quick case")
-    axes = [axis for axis, letter in enumerate(trace.letters) if letter in "NCTHW"]
-    outer = [axis for axis in axes if trace.letters[axis] in "NC"]
-    for free in () if idiom.has_control_flow else dict.fromkeys(map(tuple, (axes, outer, outer[:1]))):
-        with suppress(Exception):  # The line cannot be traced at the larger size, or no formula fits.
-            return formulas.generalised(idiom, _at(trace, formulas.grown(trace.shape, free)))
-    return idiom
+from shapesmith.properties.tools.idioms.traces import traces_of
 
 
 def main(names: list[str]) -> None:
     if unknown := sorted(set(names) - CATALOGUE.keys()):
         raise SystemExit(f"There is no line named {', '.join(unknown)}.")
     by_name = {name: [idiom for idiom in idioms() if idiom.name == name] for name in CATALOGUE}
-    failures = []
-    for name in names or CATALOGUE:
-        try:
-            by_name[name] = [retried(recorded, name, number) for number in range(CATALOGUE[name][1].variants)]
-        except Exception as error:
-            failures.append(f"Cannot trace {name}, which stays as it was: {error}")
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        traced = dict(zip(names or CATALOGUE, pool.map(traces_of, names or CATALOGUE), strict=True))
+    failures = [why for why in traced.values() if isinstance(why, str)]
+    by_name |= {name: traces for name, traces in traced.items() if not isinstance(traces, str)}
     found = [idiom for variants in by_name.values() for idiom in variants]
     write_bytes(Path(fixtures.__file__).parent / RECORDING, msgspec.json.Encoder().encode_lines(found))
     print(f"{len(found)} idioms of {len(CATALOGUE)} lines")

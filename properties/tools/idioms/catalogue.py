@@ -16,7 +16,7 @@ from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.sources import INTEGERS
-from shapesmith.properties.tools.idioms import functions, layers, tracing, version_1
+from shapesmith.properties.tools.idioms import functions, layers, loops, recurrent, rewrites, tracing, version_1
 from shapesmith.properties.tools.idioms.lines import LETTERS, Arguments, Line
 
 Result = TypeVar("Result")
@@ -24,9 +24,11 @@ Result = TypeVar("Result")
 CATALOGUE: dict[str, tuple[tracing.FrontEnd, Line]] = {
     f"{family}.{name}": (front_end, line)
     for family, front_end, lines in [
-        ("keras", tracing.keras_model, layers.LINES),
-        ("tf", tracing.tf_function, functions.LINES),
-        ("v1", tracing.graph_of_version_1, version_1.LINES),
+        ("keras", tracing.keras_model, layers.LINES | recurrent.KERAS_3_LINES),
+        ("keras2", tracing.keras_2_model, recurrent.KERAS_2_LINES),
+        ("tf", tracing.tf_function, functions.LINES | loops.LINES),
+        ("v1", tracing.graph_of_version_1, version_1.LINES | loops.LINES | recurrent.VERSION_1_LINES),
+        ("rewrite", tracing.graph_of_version_1, rewrites.LINES),
     ]
     for name, line in lines.items()
 }
@@ -55,7 +57,7 @@ class Trace:
         specs = [tf.TensorSpec(declared, self._dtype or "float32", f"x{place}") for place in range(count)]
         graph_def, outputs = front_end(line, Arguments(random.Random(self._seed).randrange), specs)
         case = _case(graph_def, outputs, shape)
-        _tidy_functions(case.graph_def, re.sub(r"\W", "_", f"{self.name}_{self._number}"))
+        _tidy_functions(case.graph_def, re.sub(r"\W+", "_", f"{self.name}_{self._number}"))
         return case
 
 

@@ -1,8 +1,9 @@
 """What a line of the catalogue is made of: the layout of its input, and arguments as models have them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import covertable
 import tensorflow as tf
 
 from shapesmith.properties.strategies.choices import Choices
@@ -35,6 +36,14 @@ class Line(NamedTuple):
     layouts: str
     write: Callable[..., Any]
     variants: int = 3
+    # Whether freezing turns its While and If into the nodes of TensorFlow 1. Without a word, half are.
+    is_lowered: bool | None = None
+
+
+def in_pairs(make: Callable[..., Line], **options: Sequence[str]) -> dict[str, Line]:
+    """Lines that between them have every pair of these options, each named by its own."""
+    rows = covertable.make({name: list(values) for name, values in options.items()})
+    return {", ".join(row[name] for name in options): make(**row) for row in rows}
 
 
 class Arguments(Choices):

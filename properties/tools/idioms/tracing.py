@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+import tf_keras
 
 from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT, Arguments, Line
@@ -21,19 +22,28 @@ def frozen(function: Callable[..., Any], specs: Sequence[Any], lower_control_flo
     return _portable(result.graph), [tensor.name for tensor in result.outputs]
 
 
-def keras_model(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
+def keras_model(line: Line, a: Arguments, specs: Sequence[Any], keras: Any = tf.keras) -> Trace:
     tf.keras.backend.clear_session(free_memory=False)
-    is_lowered = a.one_in(2)
-    inputs = [tf.keras.Input(batch_shape=spec.shape, dtype=spec.dtype.name) for spec in specs]
-    model = tf.keras.Model(inputs, line.write(a, *inputs))
+    tf_keras.backend.clear_session()
+    is_lowered = _is_lowered(line, a)
+    inputs = [keras.Input(spec.shape[1:], spec.shape[0], dtype=spec.dtype.name) for spec in specs]
+    model = keras.Model(inputs, line.write(a, *inputs))
     for weight in model.weights:
-        if "float" in weight.dtype:
+        if "float" in str(weight.dtype):
             weight.assign(np.full(weight.shape, VARIANCE if "variance" in weight.name else WEIGHT))
     return frozen(lambda *xs: model(list(xs), training=False), specs, is_lowered)
 
 
+def keras_2_model(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
+    return keras_model(line, a, specs, tf_keras)
+
+
 def tf_function(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
-    return frozen(lambda *xs: line.write(a, *xs), specs, a.one_in(2))
+    return frozen(lambda *xs: line.write(a, *xs), specs, _is_lowered(line, a))
+
+
+def _is_lowered(line: Line, a: Arguments) -> bool:
+    return a.one_in(2) if line.is_lowered is None else line.is_lowered
 
 
 def graph_of_version_1(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:

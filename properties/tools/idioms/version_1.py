@@ -1,7 +1,5 @@
 """TensorFlow 1, as `tf.layers`, Slim and hand-written models had it: the form of most frozen graphs."""
 
-from dataclasses import dataclass
-from math import pi, sqrt
 from typing import Any
 
 import tensorflow as tf
@@ -187,66 +185,6 @@ def while_training(a: Arguments, x: Any) -> Any:
     )
 
 
-@dataclass
-class Cell:
-    """The cells of `tf.nn.rnn_cell`, which need Keras 2."""
-
-    kind: str
-    a: Arguments
-    inputs: int
-    output_size: int = 3
-
-    def __post_init__(self) -> None:
-        units = self.output_size
-        self.state_size = (units, units) if self.kind == "lstm" else units
-        counts = {"lstm": [4], "gru": [2, 1], "rnn": [1]}[self.kind]
-        self._layers = [
-            (self.a.weights(self.inputs + units, n * units), self.a.weights(n * units)) for n in counts
-        ]
-        self._peepholes = [self.a.weights(units) for _ in range(3)] if self.a.one_in(3) else []
-
-    def zero_state(self, batch: Any, dtype: Any) -> Any:
-        shape = tf.concat([tf.expand_dims(batch, 0), [self.output_size]], 0)
-        return tf.nest.map_structure(lambda _: tf.zeros(shape), self.state_size)
-
-    def __call__(self, x: Any, state: Any) -> Any:
-        if self.kind == "lstm":
-            return self._lstm(x, *state)
-        if self.kind == "rnn":
-            return (tf.tanh(self._linear(0, x, state)),) * 2
-        reset, update = tf.split(tf.sigmoid(self._linear(0, x, state)), 2, 1)
-        return (update * state + (1 - update) * tf.tanh(self._linear(1, x, reset * state)),) * 2
-
-    def _linear(self, place: int, x: Any, state: Any) -> Any:
-        kernel, bias = self._layers[place]
-        return nn.bias_add(tf.concat([x, state], 1) @ kernel, bias)
-
-    def _lstm(self, x: Any, memory: Any, output: Any) -> Any:
-        enter, new, forget, leave = tf.split(self._linear(0, x, output), 4, 1)
-        forget += 1.0
-        if self._peepholes:
-            enter, forget = enter + self._peepholes[0] * memory, forget + self._peepholes[1] * memory
-        memory = tf.sigmoid(forget) * memory + tf.sigmoid(enter) * tf.tanh(new)
-        output = tf.sigmoid(leave + self._peepholes[2] * memory if self._peepholes else leave) * tf.tanh(
-            memory
-        )
-        return output, (memory, output)
-
-
-def dynamic_rnn(kind: str) -> Line:
-    def write(a: Arguments, x: Any) -> Any:
-        lengths = tf.fill(tf.shape(x)[:1], 2) if a.one_in(4) else None
-        outputs, state = nn.dynamic_rnn(Cell(kind, a, x.shape[-1]), x, lengths, dtype=tf.float32)
-        return biased(a, dense(a, outputs[:, -1] if a.one_in(2) else tf.nest.flatten(state)[-1]))
-
-    return Line(SEQUENCE, write, 4)
-
-
-def static_rnn(a: Arguments, x: Any) -> Any:
-    cell = Cell(a.either("lstm", "gru"), a, x.shape[-1])
-    return nn.static_rnn(cell, tf.unstack(x, axis=1), dtype=tf.float32)[0][-1]
-
-
 LINES = {
     **{name: line._replace(variants=2) for name, line in CONTROL_FLOW.items()},
     "convolutional": Line(IMAGE, convolutional, 16),
@@ -272,22 +210,4 @@ LINES = {
     "layer norm": Line(ANY, layer_norm),
     "dropout": Line(ANY, lambda a, x: dropout(a, nn.relu(x))),
     "batch norm while training": Line(IMAGE, while_training),
-    "leaky relu": Line(ANY, lambda a, x: tf.maximum(0.2 * (y := biased(a, x)), y)),
-    "prelu": Line(
-        IMAGE, lambda a, x: conv(a, nn.relu(y := biased(a, conv(a, x))) + a.bias(y) * (y - abs(y)) * 0.5)
-    ),
-    "prelu of two relus": Line(ANY, lambda a, x: nn.relu(x) + -a.bias(x) * nn.relu(-x)),
-    "relu6": Line(ANY, lambda a, x: tf.maximum(tf.minimum(nn.relu(x), 6.0), 0.0)),
-    "swish": Line(ANY, lambda a, x: x * tf.sigmoid(x)),
-    "hard swish": Line(ANY, lambda a, x: x * nn.relu6(x + 3) * (1 / 6)),
-    "hard sigmoid": Line(ANY, lambda a, x: tf.clip_by_value(0.2 * x + 0.5, 0, 1)),
-    "mish": Line(ANY, lambda a, x: x * tf.tanh(tf.math.log(1 + tf.exp(x)))),
-    "gelu": Line(ANY, lambda a, x: x * (0.5 * (1 + v1.erf(x / sqrt(2))))),
-    "gelu by tanh": Line(ANY, lambda a, x: x * (0.5 * (1 + tf.tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))))),
-    "softmax": Line(
-        ANY, lambda a, x: (e := tf.exp(x - tf.reduce_max(x, -1, True))) / tf.reduce_sum(e, -1, True)
-    ),
-    "flatten": Line(IMAGE, lambda a, x: tf.reshape(x, tf.stack([-1, tf.reduce_prod(tf.shape(x)[1:])]))),
-    **{f"dynamic_rnn {kind}": dynamic_rnn(kind) for kind in ("rnn", "gru", "lstm")},
-    "static_rnn": Line("N2C", static_rnn, 4),
 }

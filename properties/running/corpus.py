@@ -1,0 +1,80 @@
+"""The cases of a campaign that reached something new in the importer. They are varied further."""
+
+import random
+from collections import Counter
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from shapesmith.properties.findings import storage
+from shapesmith.properties.findings.storage import Record
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.judging.trial import ALWAYS_FAILING, Trial
+from shapesmith.properties.running.plan import Plan
+
+FOLDER = "corpus"
+# A larger graph is slow to convert, and a step seldom lands where it matters.
+MOST_OPS, MOST_BYTES = 40, 100_000
+PICKS_BETWEEN_WEIGHINGS = 32
+# A case that comes from a user's graph holds an item of its own, which begins so.
+LIKE = "like "
+
+
+class Kept(msgspec.Struct, frozen=True):
+    """A file of the corpus. `reached` is what no earlier one had."""
+
+    case: Record
+    reached: list[str]
+    format: int = storage.FORMAT
+
+
+class Entry(NamedTuple):
+    case: Case
+    tensors: dict[str, Tensor]
+    reached: list[str]
+
+
+class Corpus:
+    """Only the campaign itself reads and writes it. Its workers are sent the cases to vary."""
+
+    def __init__(self, out: Path, plan: Plan) -> None:
+        self._folder, self.entries = out / FOLDER, list[Entry]()
+        # For each item that an entry holds, how many cases have reached it.
+        self._hits, self._weights, self._picks = Counter[str](), list[float](), 0
+        for path in sorted(self._folder.glob("*.json")):
+            kept = storage.read(path, Kept, "case of a corpus")
+            if plan.includes(trial := kept.case.trial()):
+                self._add(trial, kept.reached)
+
+    def offer(self, trial: Trial, *, is_wanted: bool = False) -> None:
+        """The neighbours of a graph that fails would mostly fail for the same reason, so it is not kept."""
+        case, reached = trial.case, trial.answer.reached
+        self._hits.update(reached & self._hits.keys())
+        is_sound = trial.truth.status == "valid" and trial.verdict not in (*ALWAYS_FAILING, "unsupported")
+        is_small = len(case.ops) <= MOST_OPS and len(case.serialized) <= MOST_BYTES and not case.is_huge
+        news = sorted(reached - self._hits.keys())
+        if is_sound and is_small and (news := news + [f"{LIKE}{case.identity.hex()}"] * is_wanted):
+            record = Record.of(case, trial.truth.with_numbers(None))
+            storage.write(self._folder / f"{case.identity.hex()}.json", Kept(record, news), indent=0)
+            self._add(trial, news)
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether some entry comes from a user's graph."""
+        return any(item.startswith(LIKE) for item in self._hits)
+
+    def _add(self, trial: Trial, reached: list[str]) -> None:
+        self.entries.append(Entry(trial.case, trial.truth.executed(), reached))
+        self._hits.update(reached)
+
+    def pick(self, chooser: random.Random) -> Entry:
+        """The fewer cases have reached what an entry holds, the likelier it is. A pick counts as one."""
+        if len(self._weights) < len(self.entries) or self._picks % PICKS_BETWEEN_WEIGHINGS == 0:
+            rarest = (min(map(self._hits.__getitem__, entry.reached)) for entry in self.entries)
+            self._weights = list(accumulate(1 / hits for hits in rarest))
+        (entry,), self._picks = chooser.choices(self.entries, cum_weights=self._weights), self._picks + 1
+        self._hits.update(entry.reached)
+        return entry

@@ -1,0 +1,129 @@
+"""Steps that add a constant, or change what is constant."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shapesmith.properties.graph import editing, graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.editing import Source
+from shapesmith.properties.graph.features import AXIS_NAMES, values_of
+from shapesmith.properties.graph.graphdef import NodeDef, data_inputs
+from shapesmith.properties.graph.tensor import Shape, Value
+from shapesmith.properties.strategies.builder import WIDE_FLOATS
+from shapesmith.properties.strategies.near_misses.edit import Edit, Use, Variants
+
+BINARY = ("Add", "AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum", "SquaredDifference")
+ARITHMETIC = ("AddV2", "Mul", "Sub", "RealDiv")
+ANY_NUMBER = 1.5
+LONGEST_LIST = 8
+
+
+def _widening(shape: Shape) -> Shape:
+    """It enlarges the last dim of 1, or else adds a dim."""
+    after = shape[::-1].index(1) if 1 in shape else len(shape)
+    return (2, *[1] * after)
+
+
+class Broadcast(NamedTuple):
+    """The shape of a constant beside data of a given shape, and whether its elements are `all_equal`."""
+
+    shape: Callable[[Shape], Shape]
+    all_equal: bool = False
+
+
+BROADCASTS = {
+    "scalar": Broadcast(lambda data: (), all_equal=True),
+    "one element": Broadcast(lambda data: (1,), all_equal=True),
+    "one element of the data's rank": Broadcast(lambda data: (1,) * len(data), all_equal=True),
+    "by channel": Broadcast(lambda data: data[-1:]),
+    "by channel, all equal": Broadcast(lambda data: data[-1:], all_equal=True),
+    "by position": Broadcast(lambda data: (*data[1:-1], 1) if len(data) > 2 else (*data[:-1], 1)),
+    "by element": Broadcast(lambda data: data),
+    "of a higher rank": Broadcast(lambda data: (*[1] * len(data), *(data[-1:] or (1,)))),
+    "widening": Broadcast(_widening),
+    "widening, all equal": Broadcast(_widening, all_equal=True),
+}
+
+
+def _beside(edit: Edit, data: Value, broadcast: Broadcast, number: float = ANY_NUMBER) -> Value:
+    shape = broadcast.shape(data.shape)
+    if broadcast.all_equal:
+        return edit.b.const(shape, data.dtype, (number,) * prod(shape))
+    return edit.b.filled(shape, data.dtype)
+
+
+def arithmetic(edit: Edit) -> Variants:
+    """With a constant, before or after any op. Importers fold that into the weights nearby."""
+
+    def inserted(use: Use, op: str, broadcast: Broadcast) -> Case:
+        operands = [use.value, constant := _beside(edit, use.value, broadcast)]
+        operands = operands if op == "RealDiv" else edit.b.shuffled(operands)
+        return edit.instead(use, edit.b.add(op, operands, np.broadcast_shapes(use.value.shape, constant.shape)))
+
+    uses = (use for use in edit.uses() if use.value.dtype in WIDE_FLOATS)
+    return (partial(inserted, *choice) for choice in product(uses, ARITHMETIC, BROADCASTS.values()))
+
+
+def other_broadcast(edit: Edit) -> Variants:
+    """The constant of a binary op takes another shape. One that was a single number keeps it if it can."""
+
+    def reshaped(node: NodeDef, position: int, data: Value, broadcast: Broadcast) -> Case:
+        numbers = set(values_of(edit.case, data_inputs(node)[position]) or ())
+        constant = _beside(edit, data, broadcast, *numbers if len(numbers) == 1 else ())
+        if node.op != "BiasAdd":
+            return edit.with_operands([(node.name, position)], constant)
+        total = edit.b.add("AddV2", [data, constant], np.broadcast_shapes(data.shape, constant.shape))
+        return edit.instead(Use(data.but(name=f"{node.name}:0")), total)
+
+    for node in (node for node in edit.nodes if node.op in (*BINARY, "BiasAdd")):
+        for position, (ours, other) in enumerate([data_inputs(node), data_inputs(node)[::-1]]):
+            data = edit.value(other)
+            if edit.is_constant(ours) and not edit.is_constant(other) and data and data.dtype in WIDE_FLOATS:
+                yield from (partial(reshaped, node, position, data, one) for one in BROADCASTS.values())
+
+
+def other_number(edit: Edit) -> Variants:
+    """A 6 that is no longer 6, a slope above 1, or a bound, a size or a padding that is off by one."""
+
+    def holding(source: Source, values: Sequence[Any]) -> Case:
+        return editing.with_sources(edit.case, [source.holding(values).but(listed=None)])
+
+    for source in _constants(edit):
+        values = source.values or ()
+        if source.dtype in WIDE_FLOATS and len(set(values)) == 1:
+            for number in sorted({2 * values[0], -values[0], values[0] + 1, 0.0, 1.0} - {values[0]}):
+                yield partial(holding, source, [number] * len(values))
+        elif source.is_index and len(values) <= LONGEST_LIST and not source.roles & {*AXIS_NAMES, "perm"}:
+            for at, change in product(range(len(values)), (1, -1)):
+                yield partial(holding, source, [*values[:at], values[at] + change, *values[at + 1 :]])
+
+
+def fed_constant(edit: Edit) -> Variants:
+    """A Placeholder that is fed the very same numbers."""
+    for source in _constants(edit):
+        if source.values is not None or source.data:
+            yield partial(editing.with_sources, edit.case, [source.but(is_const=False)])
+
+
+def constant_operand(edit: Edit) -> Variants:
+    """A Const for one of the tensors that an op joins."""
+
+    def replaced(use: Use) -> Case:
+        return edit.instead(use, edit.b.filled(use.value.shape, use.value.dtype))
+
+    for node in edit.nodes:
+        if len(fed := [value for value in edit.data_of(node) if not edit.is_constant(value.name)]) > 1:
+            yield from (partial(replaced, Use(value, node.name)) for value in fed)
+
+
+def _constants(edit: Edit) -> list[Source]:
+    """Those that only ordinary ops take, so that no step changes how long a loop goes on."""
+    ordinary = {node.name for node in edit.nodes}
+    others = (node for node in edit.case.graph_def.node if node.name not in ordinary and node.input)
+    barred = {graphdef.producer(name) for node in others for name in node.input}
+    return [source for source in editing.sources(edit.case) if source.is_const and source.name not in barred]

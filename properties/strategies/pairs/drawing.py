@@ -1,0 +1,87 @@
+"""The options that recipes seldom or never draw: every allowed dtype, and which operands are constant."""
+
+from dataclasses import replace
+from math import inf
+
+from shapesmith.properties.graph import editing, graphdef, registry, samples
+from shapesmith.properties.graph.array import NUMPY_DTYPES
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.editing import Source
+from shapesmith.properties.graph.graphdef import NodeDef, producer
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.registry import Arg, OpSignature
+from shapesmith.properties.strategies.builder import WIDE_FLOATS, Builder
+from shapesmith.properties.strategies.pairs.options import is_index_type, node_of
+
+# Half of the graphs may have each of these, so that a recipe draws all of its attributes.
+FEATURES = ("real-size", "nchw", "dilation", "explicit-padding", "negative-axis", "non-float32")
+DTYPE_CLASSES = (
+    ("float32",),
+    ("float16", "float64"),
+    ("int32", "int64", "int32", "int64", "uint8", "int8", "int16"),
+    ("bool",),
+    ("string",),
+)
+# The ops that importers convert on strings, as text models use them.
+ON_STRINGS = "ConcatV2 Equal ExpandDims GatherV2 Identity NotEqual Pack Reshape SelectV2 Shape Squeeze StridedSlice"
+
+
+def with_any_options(b: Builder, case: Case, op: str) -> Case:
+    """What the scope leaves out is drawn all the same and not applied, so that the rest stays as it is."""
+    node, known, without = node_of(case, op), registry.signature(op), b.scope.without
+    if node is None or known is None or len(case.ops) > 1:
+        return case
+    sources = {source.name: source for source in editing.sources(case)}
+    operands = [(arg, producer(name)) for arg, name in case.operands[node.name] if producer(name) in sources]
+    attrs = {}
+    for name in (name for name, kind in known.kinds.items() if kind == "type"):
+        dtype = b.pick(_dtypes(b, node, known, name))
+        if ("int64-index" if is_index_type(known, name) else "non-float32") not in without:
+            attrs[name] = dtype
+            retyped = (sources[source] for arg, source in operands if arg.type_attr == name)
+            sources |= {source.name: source.retyped(dtype) for source in retyped if source.dtype != dtype}
+    data = [name for arg, name in operands if not arg.is_parameter]
+    fed = b.pick(data) if data else None
+    for arg, name in operands:
+        sources[name] = _with_hidden_dims(b, sources[name]) if name == fed else _operand(b, op, arg, sources[name])
+    case = editing.with_attrs(editing.with_sources(case, sources.values()), node.name, attrs)
+    return replace(case, is_tentative=True)
+
+
+def _dtypes(b: Builder, node: NodeDef, known: OpSignature, name: str) -> list[str]:
+    """One of each class that the attribute may have."""
+    own, allowed = registry.setting(node, name), known.allowed.get(name)
+    if allowed and is_index_type(known, name):
+        return allowed
+    if not any(own in dtypes for dtypes in DTYPE_CLASSES):
+        return [own]
+    numbers = (name == "T" and registry.kernel_dtypes(node.op)) or allowed or NUMPY_DTYPES
+    takes = {*numbers, *["string"] * (node.op in ON_STRINGS.split())}
+    if allowed is None:
+        takes.add("bool")
+    classes = ([dtype for dtype in dtypes if dtype in takes] for dtypes in DTYPE_CLASSES)
+    return [b.pick(dtypes) for dtypes in classes if dtypes] or [own]
+
+
+def _with_hidden_dims(b: Builder, source: Source) -> Source:
+    count = b.pick([0, 0, 1, source.rank])
+    if source.is_const or "unknown-dim" in b.scope.without:
+        return source
+    return source.but(declared=tuple(None if axis < count else size for axis, size in enumerate(source.shape)))
+
+
+def _operand(b: Builder, op: str, arg: Arg, source: Source) -> Source:
+    may_be_infinite = source.dtype in WIDE_FLOATS and facts(op).takes != "finite"
+    may_be_infinite &= source.size <= graphdef.LONGEST_READ_CONSTANT
+    form, sign = b.pick(["constant", "fed", *["infinite"] * may_be_infinite]), b.pick([-1, 1])
+    if form == "fed":
+        is_barred = arg.is_parameter and "dynamic-operand" in b.scope.without
+        return source if is_barred else source.but(is_const=False)
+    if not arg.is_parameter and "constant-data" in b.scope.without:
+        return source
+    if not source.is_const and source.values is None and source.dtype in NUMPY_DTYPES:
+        source = source.but(data=samples.weights(source.shape, source.dtype, len(source.name)).tobytes())
+    if form == "infinite":  # Every other element, as in a mask.
+        finite = source.elements().tolist()
+        source = source.holding(number if at % 2 else sign * inf for at, number in enumerate(finite))
+    return source.but(is_const=True)

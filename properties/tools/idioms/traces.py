@@ -1,0 +1,59 @@
+"""From a line to its idioms."""
+
+import sys
+from contextlib import suppress
+from math import prod
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from shapesmith import fixtures
+from shapesmith.properties.graph.files import write_bytes
+from shapesmith.properties.graph.tensor import Shape, Tensor
+from shapesmith.properties.oracle.execution import execute
+from shapesmith.properties.strategies.draft import MOST_ELEMENTS
+from shapesmith.properties.strategies.idioms.distilling import distilled
+from shapesmith.properties.strategies.idioms.recording import RECORDING, Idiom, evaluated, idioms
+from shapesmith.properties.strategies.sources import Array
+from shapesmith.properties.tools.idioms import formulas
+from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, Trace, retried
+from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT
+
+# More distinct floats than this, such as the window of a Fourier transform, count as weights.
+MOST_FLOATS = 16
+
+
+def _is_learned(array: Array) -> bool:
+    distinct = np.unique(array).tolist()
+    return distinct in ([WEIGHT], [VARIANCE]) or (len(distinct) > 1 and array.size > MOST_FLOATS)
+
+
+def _at(trace: Trace, shape: Shape) -> Idiom:
+    case = trace.case(shape)
+    executed = {name: Tensor(tuple(t.shape), t.dtype.name) for name, t in execute(case).items()}
+    return distilled(trace.name, case, executed, _is_learned)
+
+
+def recorded(trace: Trace) -> Idiom:
+    """With formulas for as many of its input's dims as there are any for."""
+    idiom = _at(trace, trace.shape)
+    shapes = [shape for node in idiom.nodes if node.role for shape in node.shapes if shape]
+    if not all(0 < prod(evaluated(shape, ())) <= MOST_ELEMENTS // 3 for shape in shapes):
+        raise ValueError(f"a tensor of {trace.name} is empty, or too large for a quick case")
+    axes = [axis for axis, letter in enumerate(trace.letters) if letter in "NCTHW"]
+    outer = [axis for axis in axes if trace.letters[axis] in "NC"]
+    for free in () if idiom.has_control_flow else dict.fromkeys(map(tuple, (axes, outer, outer[:1]))):
+        with suppress(Exception):  # The line cannot be traced at the larger size, or no formula fits.
+            return formulas.generalised(idiom, _at(trace, formulas.grown(trace.shape, free)))
+    return idiom
+
+
+def traces_of(name: str) -> list[Idiom] | str:
+    """Or why there are none."""
+    try:
+        return [retried(recorded, name, number) for number in range(CATALOGUE[name][1].variants)]
+    except Exception as error:
+        return f"Cannot trace {name}, which stays as it was: {error}"
+
+
