@@ -48,7 +48,7 @@ def check(
     ] = None,
     inputs: Annotated[
         list[str] | None,
-        typer.Option("--input", metavar="NAME=1,224,224,3", help="The sizes to run a model with."),
+        typer.Option("--input", metavar="NAME=FILE.npy", help="What to run a model on, or only its sizes: NAME=1,224,224,3."),
     ] = None,
     outputs: Annotated[
         list[str] | None, typer.Option("--output", metavar="NAME", help="Only what this needs of a model.")
@@ -79,34 +79,41 @@ def check(
         raise UsageError(f"{flag} needs --model or --like.")
     if recorded and examples:
         raise UsageError("--recorded does not go with --examples.")
-    if (models or recorded) and ((workers or 1) > 1 or duration):
-        raise UsageError("--workers and --time are for generated cases, not for --model or --recorded.")
-    sizes, seconds = dict(map(_sizes, inputs or ())), options.seconds(duration) if duration else math.inf
+    if (models or recorded) and (workers or 1) > 1:
+        raise UsageError("--workers is for generated cases, not for --model or --recorded.")
+    if recorded and duration:
+        raise UsageError("--recorded does not go with --time.")
+    seconds = options.seconds(duration) if duration else math.inf
     # A user's adapter may keep its files in one place, and a short run would only wait for its workers.
     is_shared = target in IMPORTERS and not (models or like or recorded or ops or examples)
     workers = workers or (min(os.cpu_count() or 1, MOST_WORKERS_UNASKED) if is_shared else 1)
     # First of all, so that TensorFlow loads while the rest does.
     with nullcontext() if recorded else Oracle() as oracle:
+        from shapesmith.properties.running.model_paths import refuse_at_once
+        from shapesmith.properties.running.selection import Selection
+
+        for path in (paths := models or ([like] if like else [])):
+            refuse_at_once(path)
+        selection = Selection({}, {}, outputs or (), None if tags is None else names([tags]), signature_key)
+        selection = selection.with_inputs(inputs or ())
+
         from shapesmith.properties.cli.session import conduct
         from shapesmith.properties.reports.terminal import say
         from shapesmith.properties.running import models as of_models
         from shapesmith.properties.running import planned, resembling
         from shapesmith.properties.running import recorded as of_corpus
-        from shapesmith.properties.running.model_files import Selection
         from shapesmith.properties.running.pools import Pool
         from shapesmith.properties.running.run import Run
         from shapesmith.properties.running.settings import Settings
         from shapesmith.properties.running.source import Source
 
-        selection = Selection(sizes, outputs or (), None if tags is None else names([tags]), signature_key)
-
         def source(run: Run, pool: Pool | None) -> Source:
             if recorded:
                 return of_corpus.recorded(run)
-            if paths := models or (like and [like]):
+            if paths:
                 say(f"Reading {', '.join(map(str, paths))}.")
             if models:
-                return of_models.models(run, models, selection)
+                return of_models.models(run, models, selection, seconds)
             if like:
                 return resembling.resembling(run, like, selection, examples, pool, seconds)
             return planned.planned(run, examples, pool, seconds)
@@ -128,11 +135,3 @@ def check(
             against_python=against_python,
         )
         raise conduct(settings, oracle, out, source, workers, table=table)
-
-
-def _sizes(flag: str) -> tuple[str, list[int]]:
-    name, has_sizes, text = flag.partition("=")
-    sizes = names([text])
-    if not has_sizes or not all(size.isdecimal() for size in sizes):
-        raise UsageError(f"Expected --input NAME=1,224,224,3 with every size given, not {flag!r}.")
-    return name.removesuffix(":0"), [int(size) for size in sizes]

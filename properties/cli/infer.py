@@ -6,7 +6,7 @@ import json
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -60,18 +60,66 @@ def infer(
             stored = reference.Signature.read(signature) if signature else reference.Signature()
         else:
             graph_def, stored = reference.load_model(model, tag_set, signature_key)
-        nodes = {node.name for node in graph_def.node}
-        graph = reference.import_graph(graph_def, _overridden(stored, inputs or [], outputs or [], nodes))
-        tensors = reference.infer(graph)
+        shapes = _inferred(graph_def, stored, inputs or [], outputs or [], annotates=bool(annotate))
     except reference.GraphError as error:
         if isinstance(error, reference.FileError) or error.constraint.startswith(_CALLERS_MISTAKES):
             raise UsageError(str(error)) from None
         print(f"shapesmith: {printable(str(error))}", file=sys.stderr)
         raise typer.Exit(1) from None
     if annotate:
-        reference.annotate(graph_def, graph, tensors)
         _write(graph_def, annotate)
-    print(json.dumps(_as_json(graph, tensors)) if as_json else printable("\n".join(_table(graph, tensors))))
+    print(json.dumps(_as_json(shapes)) if as_json else printable("\n".join(_table(shapes))))
+
+
+class Shapes(NamedTuple):
+    """`rows` has the op behind each tensor, and its name in `tensors`. `ends` has the inputs and the outputs."""
+
+    rows: dict[str, tuple[str, str]]
+    tensors: Inference
+    ends: Inference
+
+
+def _inferred(graph_def: Any, stored: Signature, inputs: list[str], outputs: list[str], annotates: bool) -> Shapes:
+    """Of the graph as it is, and then of the same with its calls written out, if it has any."""
+    from shapesmith import reference
+
+    outer = {node.name for node in graph_def.node}
+    inner = {node.name for function in graph_def.library.function for node in function.node_def} - outer
+    signature = _overridden(stored, inputs, outputs, outer | inner)
+    whole = None
+    if inner.isdisjoint(name.partition(":")[0] for name in (*signature.inputs, *signature.outputs)):
+        graph = reference.import_graph(graph_def, signature)
+        whole = Shapes(_rows(graph), tensors := reference.infer(graph), tensors)
+        if annotates:
+            reference.annotate(graph_def, graph, tensors)
+        if not inner:
+            return whole
+
+    from shapesmith.properties.cli.inner_tensors import Inlined
+    from shapesmith.properties.graph.inlining import Endless
+
+    try:
+        inlined = Inlined.of(graph_def, stored)
+        if whole and not inlined.results:
+            return whole
+        tensors = reference.infer(graph := inlined.imported(signature))
+    except (Endless, reference.GraphError) as error:
+        if not whole:
+            raise error if isinstance(error, reference.GraphError) else UsageError(str(error)) from None
+        print(f"shapesmith: the tensors inside calls are not shown: {printable(str(error))}", file=sys.stderr)
+        return whole
+    if annotates:
+        inlined.annotate(graph, tensors)
+    calls = {
+        name: (op, inlined.results[name])
+        for name, (op, _) in (whole.rows if whole else {}).items()
+        if inlined.results.get(name) in tensors
+    }
+    return Shapes(_rows(graph) | calls, tensors, whole.ends if whole else tensors)
+
+
+def _rows(graph: Graph) -> dict[str, tuple[str, str]]:
+    return {name: (node.op, name) for node in graph.nodes.values() for name in node.outputs}
 
 
 def _overridden(signature: Signature, inputs: list[str], outputs: list[str], nodes: set[str]) -> Signature:
@@ -103,34 +151,33 @@ def _write(graph_def: Any, path: Path) -> None:
     write_bytes(path, text_format.MessageToBytes(graph_def) if is_text else graph_def.SerializeToString())
 
 
-def _as_json(graph: Graph, tensors: Inference) -> dict[str, Any]:
+def _as_json(shapes: Shapes) -> dict[str, Any]:
+    rows, tensors, ends = shapes
     return {
         "tensors": {
-            name: {"op": node.op, "dtype": tensors[name].dtype, "shape": tensors[name].shape.as_list()}
-            for node in graph.nodes.values()
-            for name in node.outputs
+            name: {"op": op, "dtype": tensors[own].dtype, "shape": tensors[own].shape.as_list()}
+            for name, (op, own) in rows.items()
         },
-        "inputs": list(tensors.inputs),
-        "outputs": list(tensors.outputs),
-        "unsupported_ops": tensors.unsupported_ops,
-        "symbols": tensors.symbols,
+        "inputs": list(ends.inputs),
+        "outputs": list(ends.outputs),
+        "unsupported_ops": ends.unsupported_ops,
+        "symbols": {name: tensors.symbols[own] for name, (_, own) in rows.items() if own in tensors.symbols},
         "paddings": tensors.paddings,
     }
 
 
-def _table(graph: Graph, tensors: Inference) -> Iterator[str]:
+def _table(shapes: Shapes) -> Iterator[str]:
     """Plain columns: rich takes seconds to lay out the thousands of rows of a real model."""
+    tensors, ends = shapes.tensors, shapes.ends
     rows = [("tensor", "op", "dtype", "shape", "padding" if tensors.paddings else "")]
-    for node in graph.nodes.values():
-        padding = json.dumps(tensors.paddings[node.name]) if node.name in tensors.paddings else ""
-        for name in node.outputs:
-            tensor = tensors[name]
-            rows.append((name, node.op, tensor.dtype or "?", str(tensor.shape), padding.replace("null", "?")))
+    for name, (op, own) in shapes.rows.items():
+        padding = json.dumps(pairs) if (pairs := tensors.paddings.get(name.rpartition(":")[0])) else ""
+        rows.append((name, op, tensors[own].dtype or "?", str(tensors[own].shape), padding.replace("null", "?")))
     widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
     yield ""
-    for role, ends in ("input", tensors.inputs), ("output", tensors.outputs):
-        yield from (f"{role:6}  {name}  {end.dtype or '?'} {end.shape}" for name, end in ends.items())
-    if tensors.unsupported_ops:
-        yield f"\nNo rule, so their shapes are unknown: {', '.join(tensors.unsupported_ops)}"
+    for role, side in ("input", ends.inputs), ("output", ends.outputs):
+        yield from (f"{role:6}  {name}  {end.dtype or '?'} {end.shape}" for name, end in side.items())
+    if ends.unsupported_ops:
+        yield f"\nNo rule, so their shapes are unknown: {', '.join(ends.unsupported_ops)}"

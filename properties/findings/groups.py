@@ -38,7 +38,7 @@ def corners_of(finding: Finding, shown: Trial) -> frozenset[str]:
 
 
 def ranked(findings: Sequence[Filed]) -> dict[Filed, Place]:
-    """In the order in which to fix them: regressions first."""
+    """In the order in which to fix them: what a whole model fails with, and then regressions."""
     shown = {filed: filed.finding.telling_trial() for filed in findings}
     wordings = sorted({trial.symptom.said for trial in shown.values()})
     said = {one: next(other for other in wordings if are_worded_alike(one, other)) for one in wordings}
@@ -54,7 +54,7 @@ def ranked(findings: Sequence[Filed]) -> dict[Filed, Place]:
         (group, ordinary), cause = places[filed], filed.causes[0]
         simplest = len(cause.ops), len(cause.traits), -filed.cases, filed.finding.path()
         gravity = GRAVEST_FIRST.index(filed.finding.verdict)
-        return filed.before != "passed", not ordinary, gravity, -cases[group], group, *simplest
+        return not filed.is_foremost, filed.before != "passed", not ordinary, gravity, -cases[group], group, *simplest
 
     return {filed: places[filed] for filed in sorted(places, key=urgency)}
 

@@ -1,5 +1,6 @@
 """From many failures to few findings: one for each cause."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -26,6 +27,7 @@ from shapesmith.properties.targets.importer import Remembering
 # Look-alikes are looked into until the searches have made so many requests, and this share of the cases'.
 SPARE_REQUESTS, SPARE_SHARE = 1500, 0.4
 TRIES_OF_AN_INTERMITTENT = 8
+FEWEST_SECONDS = 10
 
 
 @dataclass(eq=False)
@@ -37,6 +39,7 @@ class Filed:
     cases: int = 0
     looked_into: list[Traits] = field(default_factory=list)
     is_known: bool = False
+    is_foremost: bool = False
     entry: Entry | None = None
     before: Before | None = None
 
@@ -53,6 +56,7 @@ class Triage:
     tensorflow: str = ""
     repeats: int = 2
     seconds: float = 60
+    deadline: float = math.inf
     has_weights: bool = False
     filed: list[Filed] = field(default_factory=list)
     requests: Counter[str] = field(default_factory=Counter)
@@ -136,10 +140,8 @@ class Triage:
 
     def _investigation(self, failure: Trial, tries: int = 1, **how: Any) -> Investigation:
         """Several tries make it costly, and it may never settle, so then it gets less time."""
-        judge, deadline = (
-            self._remembering if tries == 1 else self.judge,
-            time.monotonic() + self.seconds / tries,
-        )
+        judge, now = self._remembering if tries == 1 else self.judge, time.monotonic()
+        deadline = now + min(self.seconds, max(self.deadline - now, FEWEST_SECONDS)) / tries
         return Investigation(
             judge, failure, deadline, tries, self.requests, self.helpers, not self.has_weights, **how
         )

@@ -3,7 +3,7 @@
 Grappler could do this, but it renames every node, and adds Identities and NoOps around every call.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from shapesmith.properties.graph import graphdef
@@ -17,13 +17,24 @@ class Endless(Exception):
     """The calls cannot be written out."""
 
 
+def served_first(graph_def: GraphDef, outputs: Iterable[str]) -> Callable[[NodeDef], bool]:
+    """A key to sort by. Signatures share functions, and the first to be inlined keeps their nodes' names."""
+    served = graphdef.ancestors(graph_def.node, outputs)
+    return lambda node: node.name not in served
+
+
 def inlined(
-    graph_def: GraphDef, op_def: Callable[[str], Any], only: str | None = None
+    graph_def: GraphDef,
+    op_def: Callable[[str], Any],
+    only: str | None = None,
+    origins: dict[str, NodeDef] | None = None,
+    first: Iterable[str] = (),
 ) -> tuple[list[NodeDef], dict[str, str]]:
     """The nodes, and the tensor that now stands for each result of a call: of all, or `only` of this node.
 
     A node keeps the name that it has in its function, unless an earlier node has it. A body's control inputs
-    only order its side effects, and are dropped.
+    only order its side effects, and are dropped. `origins` is given the function's node behind each new one.
+    The calls that lead to the `first` tensors are inlined first.
     """
     functions = {function.signature.name: function for function in graph_def.library.function}
     nodes, results = list[NodeDef](), dict[str, str]()
@@ -37,6 +48,8 @@ def inlined(
         if depth > MOST_NESTED_CALLS or len(taken) > MOST_NODES:
             raise Endless(f"the calls of {function.signature.name} have no end")
         names = {inner.name: _fresh(inner.name, node.name, taken) for inner in function.node_def}
+        if origins is not None:
+            origins.update({names[inner.name]: inner for inner in function.node_def})
         arguments = [arg.name for arg in function.signature.input_arg]
         tensors = dict(zip(arguments, graphdef.data_inputs(node), strict=False))
         for inner in function.node_def:
@@ -61,7 +74,7 @@ def inlined(
             tensor = results[tensor]
         raise Endless(f"{tensor} depends on itself")
 
-    for node in graph_def.node:
+    for node in sorted(graph_def.node, key=served_first(graph_def, first)):
         add(NodeDef(name=node.name, op=node.op, input=node.input, attr=node.attr), 0)
     kept = {f"^{node.name}" for node in nodes}
     for node in nodes:

@@ -70,6 +70,16 @@ def with_repeats(elements: Elements) -> Elements:
     return np.asarray(1 + (elements % 4 > 1), elements.dtype) if elements.dtype.kind in "iuf" else elements
 
 
+def ids(shape: Shape, dtype: str, rows: int, salt: int) -> Elements:
+    """From all over a table, with its last row first. Each sequence ends in zeros, as a padded one does."""
+    highest = min(rows - 1, np.iinfo(dtype).max if "int" in dtype else 2 ** np.finfo(dtype).nmant)
+    drawn = np.asarray(np.random.default_rng(salt).integers(min(1, highest), highest + 1, shape))
+    if padding := (shape[-1] + 2) // 4 if shape else 0:
+        drawn[..., -padding:] = 0
+    drawn.flat[:1] = highest
+    return drawn.astype(dtype)
+
+
 def weights(shape: Shape, dtype: str, salt: int) -> Elements:
     """Never 0. A filter or a matrix is scaled so that its result is about as large as its operand."""
     if np.dtype(dtype).kind not in "fc":

@@ -1,4 +1,4 @@
-"""A model's weights are its owner's. What may be published gets made-up numbers in their place."""
+"""A model's weights and inputs are its owner's. What may be published gets made-up numbers in their place."""
 
 from math import frexp, prod
 
@@ -14,12 +14,12 @@ MOST_INDICES, MOST_SETTINGS = 16, 1
 
 
 def with_made_up_weights(case: Case, *, wholly: bool) -> Case:
-    """Unless `wholly`, single floats and the feeds stay. A search may have made a weight into either."""
+    """Unless `wholly`, single floats and hidden constants stay. A search may have made a weight into either."""
     most_floats = 0 if wholly else MOST_SETTINGS
     feeds = {
         name: feed.but(data=b"", values=None)
         for name, feed in case.feeds.items()
-        if wholly and _is_learned(case.inputs[f"{name}:0"].dtype or "", feed.size, most_floats)
+        if feed.data or (wholly and _is_learned(case.inputs[f"{name}:0"].dtype or "", feed.size, most_floats))
     }
     copy = case.with_nodes(case.graph_def.node, feeds)
     for salt, node in enumerate(graphdef.all_nodes(copy.graph_def)):

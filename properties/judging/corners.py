@@ -38,7 +38,7 @@ def corners(trial: Trial) -> frozenset[str]:
         usages = {usage for usage in usages if usage.kind != "scalars"}
     if refuting and not all(feed.size for feed in refuting.feeds.values()):
         found.add(KINDS["zero-size"].having)
-    if trial.verdict == "wrong" and _is_a_flow(case, trial.tensor):
+    if trial.verdict == "wrong" and is_a_flow(case, trial.tensor):
         found.add("a TensorArray's flow as an output")
     fed = trial.truth.numbers.feeds.values() if trial.answer.ran and trial.truth.numbers else ()
     if not all(np.isfinite(feed.numpy()).all() for feed in fed):
@@ -48,7 +48,7 @@ def corners(trial: Trial) -> frozenset[str]:
     return frozenset(found.union(map(str, usages), _of_wiring(case)))
 
 
-def _is_a_flow(case: Case, tensor: str) -> bool:
+def is_a_flow(case: Case, tensor: str) -> bool:
     """It only puts the array's ops in order. Importers keep the array itself there."""
     node, port = case.nodes.get(graphdef.producer(tensor)), int(tensor.partition(":")[2] or 0)
     outputs = known.outputs if node and (known := registry.signature(node.op)) else ()

@@ -36,8 +36,8 @@ class Mismatch:
         return f"It computes {short(self.got)} for {place}, and TensorFlow {short(self.expected)}.{others}"
 
 
-def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mismatch | None:
-    """The two have one shape, and any dtypes."""
+def differences(expected: Array, got: Array, tolerance: Array) -> tuple[Elements, Elements, Elements]:
+    """For each element: its error, what is allowed, and whether it is wrong. The two have any dtypes."""
     right, theirs, allowed = expected.numpy(), got.numpy(), tolerance.numpy()
     with np.errstate(all="ignore"):
         wide, is_same = right.astype(np.result_type(right, float)), theirs == right
@@ -46,14 +46,17 @@ def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mism
             allowed = allowed + share * np.where(np.isfinite(wide), abs(wide), 0) + step
         if right.dtype.kind == theirs.dtype.kind == "f":
             is_same = (theirs == right.astype(theirs.dtype)) | (np.isnan(theirs) & np.isnan(right))
-        differs = ~((abs(theirs - wide) <= allowed) | is_same | np.isinf(allowed))
+        errors = np.where(is_same, 0, abs(theirs - wide))
+    return errors, np.broadcast_to(allowed, right.shape), np.asarray(~((errors <= allowed) | is_same | np.isinf(allowed)))
+
+
+def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mismatch | None:
+    _, allowed, differs = differences(expected, got, tolerance)
     if not differs.any():
         return None
-    index = tuple(map(int, np.unravel_index(differs.argmax(), right.shape)))
-    limit = float(np.broadcast_to(allowed, right.shape)[index])
-    return Mismatch(
-        tensor, index, right[index].item(), theirs[index].item(), limit, int(differs.sum()), right.size
-    )
+    index = tuple(map(int, np.unravel_index(differs.argmax(), expected.shape)))
+    right, theirs = expected.numpy()[index].item(), got.numpy()[index].item()
+    return Mismatch(tensor, index, right, theirs, float(allowed[index]), int(differs.sum()), differs.size)
 
 
 def lack_of_chance(

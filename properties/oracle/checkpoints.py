@@ -37,7 +37,7 @@ def _restored(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, tuple[str, str]]]
         variable, value = inputs
         if (source := by_name.get(producer(value))) and source.op == "Identity" and source.input:
             source = by_name.get(producer(value := graphdef.tensor_name(source.input[0])))
-        if source and source.op == "RestoreV2":
+        if source and source.op in ("RestoreV2", "RestoreSlice"):
             lists = [
                 by_name.get(producer(name), NodeDef()).attr["value"].tensor for name in source.input[1:3]
             ]

@@ -83,6 +83,11 @@ class Oracle:
             raise UsageError(reply.run_error if isinstance(reply, Truth) else reply)
         return reply
 
+    def results(self, case: Case) -> dict[str, bytes]:
+        """The elements of the outputs on the case's own feeds. Empty if it does not run."""
+        (reply,) = self._thread.submit(self._ask, [Question(case, wants_results=True)]).result()
+        return reply if isinstance(reply, dict) else {}
+
     def submit(self, questions: Iterable[Question]) -> Future[list[Truth]]:
         """TensorFlow works on these while the caller goes on."""
         return self._thread.submit(self._ask, list(questions))

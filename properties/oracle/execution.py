@@ -6,6 +6,7 @@ TensorFlow's executor (functions, branches, loops, variables, handles) go throug
 
 from functools import lru_cache
 
+import numpy as np
 import tensorflow as tf
 
 from shapesmith.properties.graph import graphdef
@@ -22,6 +23,15 @@ Tensors = dict[str, tf.Tensor]
 def execute(case: Case, data: int = 0) -> Tensors:
     """Every tensor that has an executed shape. `data` chooses what the Placeholders are filled with."""
     return Execution(case, data).run()
+
+
+def results(case: Case) -> dict[str, bytes]:
+    """The elements of its outputs, or none if it does not run."""
+    try:
+        tensors = execute(case)
+    except Refused:
+        return {}
+    return {name: np.asarray(tensors[name]).tobytes() for name in case.outputs}
 
 
 @lru_cache(maxsize=4)

@@ -26,6 +26,8 @@ def fed(node: NodeDef, case: Case, data: int) -> tf.Tensor:
         raise Refused(f"{node.name} is a handle, or too large, and cannot be fed")
     if feed.values is not None:
         return eager(feed.as_array(dtype.as_numpy_dtype), dtype)
+    if feed.data and not data:
+        return eager(np.frombuffer(feed.data, dtype.as_numpy_dtype).reshape(feed.shape), dtype)
     return (_filled if feed.size > MOST_KEPT else _kept)(feed.shape, dtype, data)
 
 

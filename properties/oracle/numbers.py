@@ -89,6 +89,9 @@ def _first_run(question: Question, truth: Truth) -> Watched:
         with suppress(Refused):
             if not (run := _watched(case, special)).unsettled:
                 return run
+    for spread in trial_feeds.with_ids(case, feeds, truth.executed()):
+        with suppress(Refused):
+            return _watched(case, spread)
     return _watched(case, feeds)
 
 

@@ -43,6 +43,7 @@ class Question(NamedTuple):
     without it, some graphs do. `model_outputs` are given for a user's model and for its pieces: these are fed
     only ordinary numbers, and the named results are held to a wide bound where rounding decides. One who
     wants `only_valid` graphs gets no run of one that static inference refuses, which is called disputed.
+    One who `wants_results` gets the bytes of the outputs, and no truth.
     """
 
     case: Case
@@ -54,6 +55,7 @@ class Question(NamedTuple):
     twice: bool | None = None
     model_outputs: frozenset[str] | None = None
     only_valid: bool = False
+    wants_results: bool = False
 
 
 class Aborted(NamedTuple):

@@ -1,5 +1,6 @@
 """What a graph is fed in the runs whose numbers are judged."""
 
+from shapesmith.properties.graph.tables import table_rows
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,7 +12,7 @@ from shapesmith.properties.graph import graphdef, samples
 from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.graph.tensor import Shape
+from shapesmith.properties.graph.tensor import Shape, Tensor
 from shapesmith.properties.oracle import chance
 from shapesmith.properties.oracle.variations import other_sizes
 
@@ -46,10 +47,21 @@ def ordinary(case: Case, shapes: dict[str, Shape], turn: int = 0) -> Feeds:
     return feeds
 
 
+def with_ids(case: Case, feeds: Feeds, tensors: dict[str, Tensor]) -> Iterator[Feeds]:
+    """If some input holds indices, with such as reach every part of their table."""
+    tables = {name: rows for name, rows in table_rows(case, tensors).items() if name not in _given(case)}
+    ids = {name: samples.ids(feeds[name].shape, feeds[name].dtype.name, rows, _salt(case)) for name, rows in tables.items()}
+    yield from [feeds | ids] * bool(ids)
+
+
+def _given(case: Case) -> set[str]:
+    return {f"{name}:0" for name, feed in case.feeds.items() if feed.values is not None or feed.data}
+
+
 def with_specials(case: Case, feeds: Feeds) -> Iterator[Feeds]:
     """With NaN and infinities, and then with infinities alone. A run shows whether that is settled."""
     known, salt = [facts(op) for op in case.ops], _salt(case)
-    given = {f"{name}:0" for name, feed in case.feeds.items() if feed.values is not None or feed.data}
+    given = _given(case)
     free = [name for name, elements in feeds.items() if name not in given and elements.dtype.kind == "f"]
     if any(one.needs_specials for one in known):
         kinds = [samples.SPECIALS, samples.INFINITIES] * bool(salt % SPECIALS_RARITY)

@@ -4,6 +4,7 @@ It imports TensorFlow once and answers from a forked child, so that an abort cos
 Only this process talks to the client, so each question gets one reply whatever becomes of the child.
 """
 
+from shapesmith.properties.oracle.execution import results
 import gc
 import os
 import pickle
@@ -71,6 +72,8 @@ def _replies(question: Question) -> Iterator[object]:
     patience.loop_seconds, seconds = question.loop_seconds, max(CPU_SECONDS, question.loop_seconds)
     signal.setitimer(signal.ITIMER_PROF, seconds)
     signal.alarm(int(10 * seconds))  # A deadlock takes no CPU time.
+    if question.wants_results:
+        return iter([results(question.case)])
     return iter([frozen(question.case, question.freezing)]) if question.freezing else examine(question)
 
 

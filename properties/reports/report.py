@@ -1,5 +1,6 @@
 """The outcome of a run, as `report.json` holds it."""
 
+from shapesmith.properties.judging.distance import Distance
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -76,6 +77,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     format: int = storage.FORMAT
     target: str
+    source: str = "planned"
     versions: dict[str, str]
     options: dict[str, str] = {}
     seed: int
@@ -90,6 +92,9 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     pairs_covered: int = 0
     reached: int = 0
     unjudged: list[str] = []
+    wholes: list[str] = []
+    outputs: list[Distance] = []
+    layers: list[Distance] = []
     findings: list[Listing]
     known: list[Listing]
     fixed: list[str]

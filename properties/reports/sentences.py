@@ -1,5 +1,6 @@
 """A finding in plain words."""
 
+from shapesmith.properties.judging.declines import refusal
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +12,7 @@ from shapesmith.properties.graph.traits import Trait, Traits
 from shapesmith.properties.judging.complaints import complaint
 from shapesmith.properties.judging.mismatch import short
 from shapesmith.properties.judging.symptom import WRONG_DTYPE
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.reports import numbers
 from shapesmith.properties.reports.subjects import blamed_ops, few_feeds, listed, subject, worded
 
@@ -55,6 +56,23 @@ def headline(target: str, trial: Trial, is_private: bool = False) -> str:
         "accepts-invalid": f"accepts {op}",
     }[trial.verdict]
     return f"{target} {deed}{said and ': '}{said}."
+
+
+def on_a_model(whole: Trial, strict: bool) -> str:
+    """The verdict, without a number of the model's."""
+    if reason := refusal(whole):
+        return f"the target declines {'to run ' * (whole.answer.declined is not None)}it: {_quoted(reason)}."
+    if not fails(whole.verdict, strict):
+        return f"the target's {'numbers' if whole.compared else 'shapes'} agree with TensorFlow's."
+    said = _quoted(whole.answer.message)
+    deed = {
+        "wrong": f"gives {whole.tensor} a wrong shape or dtype",
+        "wrong-values": "computes wrong numbers",
+        "vaguer": f"knows less of {whole.tensor} than TensorFlow infers",
+        "crash": "crashes",
+        "timeout": "hangs",
+    }.get(whole.verdict, f"refuses {'to run ' * whole.answer.ran}it")
+    return f"the target {deed}{said and ': '}{said}."
 
 
 def graph_line(trial: Trial, longest: int) -> str:

@@ -1,6 +1,7 @@
 """The report as it is printed."""
 
 import shlex
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -38,22 +39,32 @@ def say(text: str = "", style: str | None = None) -> None:
 def progress() -> Iterator[Callable[[float, str], None]]:
     """Gives a function that takes the share that is done, and a status. A log gets a line now and then."""
     columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    began = time.monotonic()
-    next_line, pause = began + FIRST_PAUSE, FIRST_PAUSE
+    began, is_over, latest = time.monotonic(), threading.Event(), [(0.0, "starting")]
+
+    def status() -> str:
+        done, text = latest[0]
+        return text + time_left(done, time.monotonic() - began)
+
+    def log() -> None:
+        """Also while one graph keeps the target busy."""
+        pause = FIRST_PAUSE
+        while not is_over.wait(pause):
+            say(status())
+            pause = min(2 * pause, LONGEST_PAUSE)
+
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("starting", total=1)
+        task = bar.add_task(status(), total=1)
 
-        def update(done: float, status: str) -> None:
-            nonlocal next_line, pause
-            now = time.monotonic()
-            status += time_left(done, now - began)
-            bar.update(task, completed=done, description=status)
-            if not console.is_terminal and now > next_line:
-                pause = min(2 * pause, LONGEST_PAUSE)
-                next_line = now + pause
-                say(status)
+        def update(done: float, text: str) -> None:
+            latest[0] = done, text
+            bar.update(task, completed=done, description=status())
 
-        yield update
+        if not console.is_terminal:
+            threading.Thread(target=log, daemon=True).start()
+        try:
+            yield update
+        finally:
+            is_over.set()
 
 
 def time_left(done: float, spent: float) -> str:

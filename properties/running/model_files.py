@@ -1,6 +1,11 @@
 """A user's model, from its files to a case that TensorFlow has run."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from shapesmith.properties.graph.inlining import served_first
+from shapesmith.properties.running.model_paths import checkpoint, is_saved_model
+from shapesmith.properties.running.selection import Selection
+from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
+from shapesmith.properties.graph.tables import table_rows
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -21,17 +26,9 @@ from shapesmith.reference.files.signature import Sizes, graph_name
 
 # What an unknown dim is run with, unless the user says.
 BATCH, OTHER_DIM, MOST_GUESSES = 1, 32, 5
+MOST_ROWS_OF_A_SHORT_TABLE = 3
 # Up to this producer, a Placeholder's empty shape means an unknown rank.
 LAST_PRODUCER_WITHOUT_SCALARS = 21
-
-
-class Selection(NamedTuple):
-    """What the user wants of a model: the flags --input, --output, --tags and --signature-key."""
-
-    sizes: Mapping[str, Sequence[int]]
-    outputs: Sequence[str]
-    tags: Collection[str] | None
-    signature_key: str | None
 
 
 class Model(NamedTuple):
@@ -43,8 +40,15 @@ class Model(NamedTuple):
     inputs: list[str]
 
 
-def read_models(run: RunSoFar, paths: Sequence[Path], selection: Selection, remarks: Remarks) -> list[Model]:
-    found = [_model(run, path, selection, remarks) for path in paths]
+def read_models(
+    run: RunSoFar,
+    paths: Sequence[Path],
+    selection: Selection,
+    remarks: Remarks,
+    preview: Callable[[Case], None] = lambda frozen: None,
+) -> list[Model]:
+    """Each is given to `preview` before TensorFlow runs it."""
+    found = [_model(run, path, selection, remarks, preview) for path in paths]
     inputs = dict.fromkeys(name for model in found for name in model.inputs)
     for name in sorted(selection.sizes.keys() - inputs):
         known = ", ".join(inputs) or "none"
@@ -52,10 +56,10 @@ def read_models(run: RunSoFar, paths: Sequence[Path], selection: Selection, rema
     return found
 
 
-def _model(run: RunSoFar, path: Path, selection: Selection, remarks: Remarks) -> Model:
+def _model(run: RunSoFar, path: Path, selection: Selection, remarks: Remarks, preview: Callable[[Case], None]) -> Model:
     graph_def, signature = _read(path, selection)
     nodes = {node.name for node in graph_def.node}
-    inner = {node.name for node in graphdef.all_nodes(graph_def)} if _is_saved_model(path) else nodes
+    inner = {node.name for node in graphdef.all_nodes(graph_def)} if is_saved_model(path) else nodes
     for name in selection.outputs:
         if producer(name) not in inner and name not in signature.output_keys:
             keys = ", ".join(sorted(signature.output_keys))
@@ -71,11 +75,18 @@ def _model(run: RunSoFar, path: Path, selection: Selection, remarks: Remarks) ->
     given = {tensors[name]: tuple(sizes) for name, sizes in selection.sizes.items() if name in tensors}
     frozen = _frozen(run, path, whole, stated | given, remarks)
 
+    preview(frozen.case)
+
     labels = {frozen.fed[tensor]: name for name, tensor in tensors.items()}
     hints = {frozen.fed[tensor]: shape for tensor, shape in stated.items()}
     sizes = {frozen.fed[tensor]: shape for tensor, shape in given.items()}
     batch = next((shape[0] for shape in given.values() if shape), BATCH)
     inputs = {name: node for name, node in frozen.case.nodes.items() if node.op == "Placeholder"}
+    own = {
+        name: _own_feed(inputs[name], label, selection.arrays[label])
+        for label in selection.arrays.keys() & tensors
+        if (name := frozen.fed[tensors[label]]) in inputs
+    }
     guesses = (
         {
             name: _feed(
@@ -83,6 +94,7 @@ def _model(run: RunSoFar, path: Path, selection: Selection, remarks: Remarks) ->
             )
             for name, node in inputs.items()
         }
+        | own
         for channels in _likely_channels(frozen.case)
     )
     case, truth = _first_that_runs(run, frozen.case, guesses)
@@ -122,12 +134,16 @@ def _examined(run: RunSoFar, case: Case) -> tuple[Case, Truth]:
     case = case.revealed() if run.plan.scope.without & {"unknown-dim", "unknown-rank"} else case
     question = Question(case, {}, run.settings.timeout)
     truth = run.judge.oracle.remembered(question)
+    if truth.status == "valid" or truth.run_error == ENDLESS or truth.static_error:
+        return case, truth
+    rows = table_rows(case, truth.static)
     binary = {
         name: Value(feed.shape, tuple(place % 2 for place in range(feed.size)))
         for name, feed in case.feeds.items()
-        if case.inputs[f"{name}:0"].dtype in ("int32", "int64")
+        if case.inputs[f"{name}:0"].dtype in ("int32", "int64") and not feed.data
+        if rows.get(f"{name}:0", 0) <= MOST_ROWS_OF_A_SHORT_TABLE
     }
-    if truth.status == "valid" or truth.run_error == ENDLESS or not binary:
+    if not binary:
         return case, truth
     case = replace(case, feeds=case.feeds | binary)
     return case, run.judge.oracle.remembered(question._replace(case=case))
@@ -139,13 +155,11 @@ def _read(path: Path, selection: Selection) -> tuple[GraphDef, reference.Signatu
     except reference.GraphError as error:
         raise UsageError(str(error)) from None
     graph_def = GraphDef.FromString(loaded.SerializeToString())
-    if _is_saved_model(path):
+    if is_saved_model(path):
         if signature.choices and not (signature.outputs or selection.outputs):
             choices = ", ".join(signature.choices)
             raise UsageError(f"{path} has no default signature. Choose one with --signature-key: {choices}")
-        # Signatures share functions, and the first to be inlined keeps their nodes' names.
-        served = graphdef.ancestors(graph_def.node, signature.outputs)
-        graph_def.node.sort(key=lambda node: node.name not in served)
+        graph_def.node.sort(key=served_first(graph_def, signature.outputs))
     for node in graphdef.all_nodes(graph_def):
         node.device = ""
         for name in [name for name in node.attr if name.startswith("_")]:
@@ -158,25 +172,14 @@ def _read(path: Path, selection: Selection) -> tuple[GraphDef, reference.Signatu
     return graph_def, signature
 
 
-def _is_saved_model(path: Path) -> bool:
-    return path.is_dir() or path.stem.lower() == "saved_model"
-
-
-def _checkpoint(path: Path) -> Path | None:
-    """Where TensorFlow puts it: in a SavedModel's folder, or beside a MetaGraph."""
-    folder = path if path.is_dir() else path.parent
-    prefix = folder / "variables" / "variables" if _is_saved_model(path) else path.with_suffix("")
-    return prefix.absolute() if Path(f"{prefix}.index").is_file() else None
-
-
 def _frozen(
     run: RunSoFar, path: Path, whole: Case, inputs: dict[str, PartialShape], remarks: Remarks
 ) -> Frozen:
     assert run.judge.oracle
-    checkpoint = _checkpoint(path)
+    prefix, _ = checkpoint(path) or (None, [])
     try:
         frozen = run.judge.oracle.frozen(
-            whole, Freezing(inputs, checkpoint, _is_saved_model(path) or bool(checkpoint))
+            whole, Freezing(inputs, prefix, is_saved_model(path) or bool(prefix))
         )
     except UsageError as error:
         raise UsageError(f"Cannot use {path}: {error}") from None
@@ -186,7 +189,7 @@ def _frozen(
             f"Left out, as they could reach outside the process: {ops}, and all that is computed from them."
         )
         if not frozen.case.outputs:
-            unsigned = " It has no signature." if _is_saved_model(path) and not whole.outputs else ""
+            unsigned = " It has no signature." if is_saved_model(path) and not whole.outputs else ""
             raise UsageError(f"{path} computes no tensor that could be judged.{unsigned} {remark}")
         remarks.notes.append(remark)
     if frozen.lost:
@@ -218,6 +221,15 @@ def _feed(
     if not Tensor(declared).admits(given):
         raise UsageError(f"--input gives {label} the shape {list(given)}, but it is {Tensor(declared)}.")
     return Value(given)
+
+
+def _own_feed(node: NodeDef, label: str, array: Elements) -> Value:
+    wanted, given = graphdef.declared(node), Tensor(array.shape, array.dtype.name)
+    if wanted.dtype not in NUMPY_DTYPES:
+        raise UsageError(f"--input gives {label} {given}, but it is {wanted}, and only numbers can be fed.")
+    if wanted.dtype != given.dtype or not wanted.admits(given.shape):
+        raise UsageError(f"--input gives {label} {given}, but it is {wanted}.")
+    return Value(array.shape, data=array.tobytes())
 
 
 def _results(path: Path, case: Case, truth: Truth, are_named: bool) -> tuple[str, ...]:

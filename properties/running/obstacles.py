@@ -1,15 +1,16 @@
 """Finding all that keeps a target from importing a model, and not only the first thing."""
 
+from shapesmith.properties.running.narrowing import Narrowing
 import math
 import re
+import time
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 from shapesmith.properties.graph import graphdef
-from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import NodeDef, producer
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.judging.declines import refusal
@@ -21,6 +22,11 @@ from shapesmith.properties.search.needs import fails_alike
 
 # The steps of a piece that is asked for every tensor. Pieces overlap, to keep short runs of ops whole.
 WINDOW, OVERLAP = 24, 8
+# The error of a model that fails is measured at so many evenly spaced steps, beside those of the bisection.
+SAMPLES = 8
+# A failure that has been seen is narrowed for so many seconds, even when the time is up.
+GRACE = 15
+SILENT = ("wrong", "wrong-values")
 
 
 class Declined(NamedTuple):
@@ -30,7 +36,7 @@ class Declined(NamedTuple):
 
 @dataclass
 class Survey:
-    """Asks about the whole model, then piece by piece, and then about the whole without its obstacles.
+    """After the whole model it asks piece by piece, and then about the whole without its obstacles.
 
     Each failure is narrowed to the few steps that show it, since a search is slow on a large graph.
     """
@@ -38,7 +44,13 @@ class Survey:
     pieces: Pieces
     judge: Judge
     strict: bool
+    deadline: float = math.inf
     declined: list[Declined] = field(default_factory=list)
+    # The failures and refusals that only a cut brings about.
+    apart: list[tuple[NodeDef, Trial]] = field(default_factory=list)
+    # If the model's results are wrong: where that begins, and runs from its inputs up to some of its steps.
+    first_wrong_step: str = ""
+    beginnings: list[Trial] = field(default_factory=list)
     # Whether the target declines the model as a whole, or fails on it.
     is_obstructed: bool = False
     done: float = 0
@@ -47,33 +59,36 @@ class Survey:
     unjudged_steps: list[str] = field(default_factory=list)
     has_aborted: bool = False
     _judged: set[str] = field(default_factory=set)
-    _failures: list[Trial] = field(default_factory=list)
     # Steps that have passed, those that are obstacles, and nodes that compute an operand and are declined.
     _passed: set[str] = field(default_factory=set)
     _removed: set[str] = field(default_factory=set)
     _folded: set[str] = field(default_factory=set)
 
-    def trials(self) -> Iterator[Trial]:
-        whole, steps = self.judge.trial(self.pieces.model), self.pieces.steps
-        self.is_obstructed = self._is_obstacle(whole)
+    def trials(self, whole: Trial) -> Iterator[Trial]:
+        """`whole` is that of the model. If it fails, the first is the piece that shows why."""
+        steps, self.is_obstructed = self.pieces.steps, self._is_obstacle(whole)
         if (numbers := whole.truth.numbers) and not self.is_obstructed:
             unjudged = (name for name in whole.case.outputs if name not in whole.compared)
             self.unjudged_outputs = {
                 name: numbers.unsettled.get(name, numbers.left_out) or "left open" for name in unjudged
             }
             self.has_aborted = numbers.left_out == "TensorFlow aborted"
-        if not self._fails(whole):
-            yield whole
+        yield self._with_the_failure_of(whole) if self._fails(whole) else whole
         for start in range(0, max(len(steps) - OVERLAP, 1), WINDOW - OVERLAP):
             yield from self._around_obstacles(steps[start : start + WINDOW], every=True)
-            self.done = min((start + WINDOW) / len(steps), 1)
+            self.done = self.done if self.is_late else min((start + WINDOW) / len(steps), 1)
         yield from self._left_out() if self.judge.asks_for_runs else ()
-        if self._fails(whole) and not any(fails_alike(seen, whole) for seen in self._failures):
-            yield self._with_the_failure_of(whole)
         if self.is_obstructed:
             yield from self._around_obstacles(steps, every=False)
-        if self.is_obstructed and not self._fails(whole) and not self.declined:
-            self.declined.append(Declined(self._named(whole) or whole.case.nodes[steps[-1]], refusal(whole)))
+        if self.is_obstructed and not self._fails(whole):
+            words = re.findall(r"\w+", refusal(whole))
+            self.declined.sort(key=lambda one: one.node.op not in words)
+            if not self.declined:
+                self.declined.append(Declined(self._named(whole) or whole.case.nodes[steps[-1]], refusal(whole)))
+
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() > self.deadline
 
     def _is_obstacle(self, trial: Trial) -> bool:
         return trial.truth.status == "valid" and (self._fails(trial) or bool(refusal(trial)))
@@ -90,15 +105,26 @@ class Survey:
         return self.judge.trial(self.pieces.piece(steps, self._folded, every=every))
 
     def _with_the_failure_of(self, whole: Trial) -> Trial:
-        goal = Showing(lambda trial: fails_alike(trial, whole))
-        steps, trial = _narrowed(
-            self.pieces.steps, Search(self.judge, whole, math.inf), goal, self.pieces.piece
-        )
-        self._removed.add(steps[-1])
-        return trial
+        """The model is run from its inputs up to one step and another, so no cut has a part in what is found."""
+
+        def is_alike(trial: Trial) -> bool:
+            return trial.verdict in SILENT if whole.verdict in SILENT else fails_alike(trial, whole)
+
+        steps, search = self.pieces.steps, Search(self.judge, whole, max(self.deadline, time.monotonic() + GRACE))
+        narrowing = Narrowing(steps, search, is_alike, self.pieces.piece)
+        narrowing.cut_the_end()
+        if whole.verdict in SILENT:
+            self.first_wrong_step = narrowing.steps[-1]
+        if whole.answer.results:
+            ends = {len(steps) * part // SAMPLES or 1 for part in range(1, SAMPLES)}
+            samples = (self.judge.variant(self.pieces.piece(steps[:end]), whole) for end in ends if not self.is_late)
+            self.beginnings = [whole, *narrowing.seen, *filter(None, samples)]
+        narrowing.cut_the_start()
+        self._removed.add(narrowing.steps[-1])
+        return search.best
 
     def _around_obstacles(self, steps: Sequence[str], every: bool) -> Iterator[Trial]:
-        while steps := [step for step in steps if self._is_left(step)]:
+        while not self.is_late and (steps := [step for step in steps if self._is_left(step)]):
             trial = self._trial(steps, every)
             if not self._is_obstacle(trial):
                 if every and len(steps) > 1 and self._is_unrun(trial):
@@ -111,10 +137,9 @@ class Survey:
                     yield trial
                 return
             piece = partial(self.pieces.piece, folded=self._folded, every=every)
-            few, trial = _narrowed(
-                steps, Search(self.judge, trial, math.inf), Showing(self._is_obstacle), piece
-            )
-            yield self._remove(few, trial)
+            search = Search(self.judge, trial, self.deadline + GRACE)
+            few, trial = Narrowing(steps, search, self._is_obstacle, piece).narrowed()
+            yield from self._remove(few, trial)
             if len(few) == 1 and few[0] in self._removed and trial.verdict != "wrong-values":
                 yield from self._twins(few[0])
 
@@ -131,10 +156,12 @@ class Survey:
         for step in (
             step for step in reversed(self.pieces.tensors) if step not in self._judged and self._is_left(step)
         ):
+            if self.is_late:
+                return
             for folded in (self._folded, operands - {step}) if step not in self._folded else ():
                 trial = self.judge.trial(self.pieces.piece([step], folded))
                 if self._is_obstacle(trial):
-                    yield self._remove([step], trial)
+                    yield from self._remove([step], trial)
                     break
                 if trial.closely_compared:
                     self._judged |= self.pieces.members([step], folded)
@@ -147,17 +174,31 @@ class Survey:
         """Other steps of the same op are probably obstacles too, and asking each alone saves the search."""
         nodes = self.pieces.model.nodes
         for step in self.pieces.steps:
-            is_twin = nodes[step].op == nodes[obstacle].op
+            is_twin = nodes[step].op == nodes[obstacle].op and not self.is_late
             if is_twin and self._is_left(step) and self._is_obstacle(trial := self._trial([step])):
-                yield self._remove([step], trial)
+                yield from self._remove([step], trial)
 
     def _is_left(self, step: str) -> bool:
         return self._removed.isdisjoint(self.pieces.members([step]))
 
-    def _remove(self, steps: Sequence[str], obstacle: Trial) -> Trial:
+    def _needs_a_cut(self, step: str, obstacle: Trial) -> bool:
+        """Whether the target takes this step where it stands. Wrong numbers count wherever they show."""
+        if obstacle.verdict == "wrong-values":
+            return False
+        if not self.is_obstructed and obstacle.verdict not in (*SILENT, "vaguer"):
+            return True
+        before = [other for other in self.pieces.leading_to(step) if other != step and self._is_left(other)]
+        uncut = self._trial([*before, step])
+        return uncut.truth.status == "valid" and not self._is_obstacle(uncut)
+
+    def _remove(self, steps: Sequence[str], obstacle: Trial) -> Iterator[Trial]:
+        """Yields the obstacle, unless it is set apart."""
         nodes = self.pieces.model.nodes
+        if self._needs_a_cut(steps[-1], obstacle):
+            self.apart.append((self._named(obstacle) or nodes[steps[-1]], obstacle))
+            self._removed.add(steps[-1])
+            return
         if self._fails(obstacle):
-            self._failures.append(obstacle)
             self._removed.add(steps[-1])
         elif operand := self._declined_operand(steps, obstacle):
             self.declined.append(Declined(nodes[operand], refusal(obstacle)))
@@ -166,7 +207,7 @@ class Survey:
         else:
             self.declined.append(Declined(self._named(obstacle) or nodes[steps[-1]], refusal(obstacle)))
             self._removed.add(steps[-1])
-        return obstacle
+        yield obstacle
 
     def _declined_operand(self, steps: Sequence[str], obstacle: Trial) -> str | None:
         """The node that computes a weight or a size, if the target declines that and not the step itself."""
@@ -191,45 +232,6 @@ class Survey:
         words, declared = set(re.findall(r"\w+", refusal(declined))), self.judge.target.handshake.ops
         named = [node for node in nodes if node.op in words]
         return next(iter(named or [node for node in nodes if declared and node.op not in declared]), None)
-
-
-@dataclass(frozen=True)
-class Showing:
-    """The goal of a piece that `shows` an obstacle. The bisection proposes only ever shorter ones."""
-
-    shows: Callable[[Trial], bool]
-
-    def wants(self, case: Case, best: Trial) -> bool:
-        return True
-
-    def takes(self, trial: Trial, best: Trial) -> bool:
-        return self.shows(trial)
-
-
-def _narrowed(
-    steps: Sequence[str], search: Search, goal: Showing, piece: Callable[[Sequence[str]], Case]
-) -> tuple[Sequence[str], Trial]:
-    """The earliest and shortest stretch of `steps` that meets the goal, by bisection."""
-    whole, trial = steps, search.best
-
-    def is_enough(part: Sequence[str]) -> bool:
-        nonlocal steps
-        if is_shown := search.step(goal, piece(part), "pieces"):
-            steps = part
-        return is_shown
-
-    # Where a tensor is wrong, its step alone is usually enough.
-    if not (
-        trial.answer.kind == "tensors" and (step := producer(trial.tensor)) in whole[1:] and is_enough([step])
-    ):
-        bisect_left(range(1, len(whole)), True, key=lambda end: is_enough(whole[:end]))
-        prefix, count = steps, 1
-        while count < len(prefix) and not is_enough(prefix[-count:]):  # Most failures need few steps.
-            count *= 2
-        bisect_left(
-            range(count // 2 + 1, min(count, len(prefix))), True, key=lambda count: is_enough(prefix[-count:])
-        )
-    return steps, search.best
 
 
 def blamed_node(piece: Trial, reduced: Trial) -> str:

@@ -4,8 +4,11 @@ A model is a list of steps: the nodes that compute on its data. A piece holds so
 and sizes that they compute their operands from. A Placeholder stands in for any other step's result.
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.graph.array import NUMPY_DTYPES
+from shapesmith.properties.judging.corners import is_a_flow
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from shapesmith.properties.graph import graphdef, registry, samples
@@ -20,14 +23,20 @@ from shapesmith.properties.search.cuts import stand_in
 
 @dataclass
 class Pieces:
+    """If the model has the user's own inputs, the `oracle` gives each piece what it gets in the whole."""
+
     model: Case
     truth: Truth
+    oracle: Oracle | None = None
+    _results: dict[str, bytes] = field(default_factory=dict)
 
     @cached_property
     def tensors(self) -> dict[str, list[str]]:
         """By node and in order, those that a source can stand in for. None lies in a loop or is a handle."""
         nodes = graphdef.in_order(self.model.graph_def.node)
         used = {*self.model.outputs, *(name for node in nodes for name in data_inputs(node))}
+        used = {name for name in used if not is_a_flow(self.model, name)}
+        used -= {name for operands in self.model.operands.values() for arg, name in operands if arg.name == "flow_in"}
         found: dict[str, list[str]] = {node.name: [] for node in nodes if node.op not in SOURCES}
         for name in self.truth.static:
             if name in used and name in self.truth.runs[0].shapes and producer(name) in found:
@@ -90,14 +99,31 @@ class Pieces:
         used = {name for node in nodes for name in data_inputs(node)}.difference(self.model.outputs)
         outputs = tuple(name for step in steps for name in self.tensors[step] if every or name not in used)
         feeds = {source.name: Value(source.shape, source.values) for source in sources.values()}
+        feeds |= {sources[name].name: Value(sources[name].shape, data=data) for name, data in self._fed(sources)}
         case = self.model.with_nodes([*(source.node() for source in sources.values()), *nodes], feeds)
         return replace(case, outputs=outputs or tuple(self.tensors[steps[-1]]))
+
+    def _fed(self, tensors: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """What TensorFlow computes for those that are results of steps."""
+        if not (self.oracle and any(feed.data for feed in self.model.feeds.values())):
+            return
+        wanted = [n for n in tensors if producer(n) in self._is_step and self.truth.static[n].dtype in NUMPY_DTYPES]
+        if missing := tuple(name for name in wanted if name not in self._results):
+            self._results |= self.oracle.results(replace(self.model, outputs=missing).pruned())
+        yield from ((name, self._results[name]) for name in wanted if self._results.get(name))
+
+    def leading_to(self, step: str) -> list[str]:
+        """The steps that it depends on, and itself."""
+        needed = graphdef.ancestors(self.model.graph_def.node, [step])
+        return [other for other in self.steps if other in needed]
 
     def _stand_in(self, tensor: str, is_parameter: bool) -> Source:
         """What is no step becomes a Const, with made-up numbers unless it has few."""
         is_const = producer(tensor) not in self._is_step
         name = producer(tensor) if tensor.endswith(":0") else tensor.replace(":", "/port_")
         source = stand_in(self.truth, tensor, name, is_const or is_parameter).but(is_const=is_const)
+        # Importers work out ranks that static inference does not know, and many take no input without one.
+        source = source.but(declared=source.shape) if source.declared is None else source
         if is_const and source.values is None and source.dtype.startswith("float"):
             return source.but(data=samples.weights(source.shape, source.dtype, len(name)).tobytes())
         return source

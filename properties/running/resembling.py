@@ -1,5 +1,6 @@
 """The source of `--like`: a model's own runs of ops, with their attributes and sizes, as idioms."""
 
+from shapesmith.properties.running.model_paths import refuse_at_once
 from shapesmith.properties.reports.sentences import some
 import random
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,8 @@ import msgspec
 
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.graphdef import data_inputs, producer
-from shapesmith.properties.running.model_files import Model, Selection, read_models
+from shapesmith.properties.running.model_files import Model, read_models
+from shapesmith.properties.running.selection import Selection
 from shapesmith.properties.running.pieces import Pieces
 from shapesmith.properties.running.planned import of_seeds
 from shapesmith.properties.running.pools import Pool
@@ -61,7 +63,9 @@ def resembling(
 
 def starts(run: RunSoFar, paths: Sequence[Path]) -> list[CaseSeed]:
     """For a campaign: every part of these graphs once, as it stands."""
-    scope, known = _repertoire(run, read_models(run, paths, Selection({}, (), None, None), Remarks()))
+    for path in paths:
+        refuse_at_once(path)
+    scope, known = _repertoire(run, read_models(run, paths, Selection(), Remarks()))
     specs = (CaseSpec(realistic=True, excerpt=e) for e in known.everything_once(random.Random(run.seed)))
     return [CaseSeed(scope, spec, f"like {number}") for number, spec in enumerate(specs)]
 

@@ -100,6 +100,7 @@ class Run:
                 source.tensorflow or self.triage.tensorflow,
             )
             self.triage.has_weights, self.reached = source.has_weights, source.reached
+            self.triage.deadline = source.deadline
             self.triage.seconds = SECONDS_FOR_A_MODEL if source.kind == "model" else self.triage.seconds
         if self.gate:
             self.gate.start(self._asks_about)
@@ -139,6 +140,7 @@ class Run:
             filed = self._finding_of(trial := self.judge.again(trial, pace="patient"))
         if filed:
             filed.cases += 1
+            filed.is_foremost |= bool(self._source and self._source.is_foremost(trial))
             if self._source and self._source.origin and not filed.finding.origin:
                 filed.finding = filed.finding.but(origin=self._source.origin(trial, filed.finding.trial()))
         self.tally.count(trial, filed.causes[0].ops if filed else None)
@@ -225,6 +227,7 @@ class Run:
         is_first = not (self.rival or self.baseline.outcomes)
         return Report(
             target=self.target.handshake.name,
+            source=self._source.kind if self._source else "planned",
             versions=versions(self.target, self.triage.tensorflow),
             options=self.target.handshake.options,
             seed=self.seed,
@@ -241,6 +244,9 @@ class Run:
             pairs=sum(len(feasible(op)) for op in self.plan.ops) if self._pairs else 0,
             reached=len(self.reached),
             unjudged=self.remarks.unjudged,
+            wholes=self.remarks.wholes,
+            outputs=self.remarks.outputs,
+            layers=self.remarks.layers,
             findings=[listing for filed, listing in listings.items() if filed not in accepted],
             known=[listing for filed, listing in listings.items() if filed in accepted],
             fixed=[str(entry) for entry in self.gate.fixed()] if self.gate else [],

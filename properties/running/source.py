@@ -1,5 +1,7 @@
 """Where a run's cases come from. A source may look at its run, and never changes it."""
 
+from shapesmith.properties.judging.distance import Distance
+import math
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -37,12 +39,17 @@ class Remarks:
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     unjudged: list[str] = field(default_factory=list)
+    # Of models: the verdict on each, the errors of their results, and of layers on the way to a wrong one.
+    wholes: list[str] = field(default_factory=list)
+    outputs: list[Distance] = field(default_factory=list)
+    layers: list[Distance] = field(default_factory=list)
 
 
 @dataclass
 class Source:
     """`progress` gives the share that is done, and a remark. `origin` places a trial's finding in a model.
 
+    The failure of a whole model `is_foremost`. After the `deadline`, searches are brief.
     A campaign goes on from an `earlier` tally, and from the `saved` findings with their numbers of cases.
     One that was set aside has none. `reached` is what the target has reported as coverage so far.
     The cases of a source that `has_weights` may hold numbers of a user's model.
@@ -55,6 +62,8 @@ class Source:
     progress: Callable[[], tuple[float, str]]
     remarks: Remarks = field(default_factory=Remarks)
     origin: Callable[[Trial, Trial], Origin] | None = None
+    is_foremost: Callable[[Trial], bool] = lambda trial: False
+    deadline: float = math.inf
     tensorflow: str = ""
     has_weights: bool = False
     reached: set[str] = field(default_factory=set)

@@ -23,6 +23,8 @@ RECYCLE_REQUESTS = 2000
 RECYCLE_STARTUPS = 20
 MOST_FORKS = 500
 GRACE_SECONDS = 2
+# A larger graph, such as a whole model, gets as much more time.
+NODES_A_TIMEOUT, BYTES_A_TIMEOUT = 200, 10 << 20
 # A target that has hung may take this many times as long as its slowest reply.
 PATIENCE, SHORTEST_WAIT_SECONDS = 10, 0.5
 # So many of a dead process's last requests are put to a new one, to see if they were the cause.
@@ -118,6 +120,7 @@ class Target:
 
     def _ask_once(self, case: Case, feeds: Feeds | None, wait: float) -> Answer:
         process = self._process if self._process and self._is_serving else self._start()
+        wait *= max(1, len(case.graph_def.node) / NODES_A_TIMEOUT, len(case.serialized) / BYTES_A_TIMEOUT)
         self.requests += 1
         outputs, path = list(case.outputs), self._written(case.serialized, process.folder)
         request = Request(

@@ -1,6 +1,7 @@
 """Files to GraphDefs. The content decides the format, never the name."""
 
 import re
+import shlex
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from os import PathLike
@@ -22,11 +23,16 @@ _SERVING_TAGS = {"serve"}
 _SERVING_KEY = "serving_default"
 _OP = re.compile(r"[A-Za-z_][\w>.-]*")
 _FIELD = re.compile(rb"(?:^|\r|\xef\xbb\xbf)[ \t]*(\w+)[ \t]*(?:[:{<\r]|$)", re.MULTILINE)
+_ITS_PATH = "PATH"
+_EXPORT = (
+    "This writes a Keras model as a SavedModel, to the folder `exported`:\n  python -c 'import keras, sys; "
+    f"keras.saving.load_model(sys.argv[1], compile=False).export(sys.argv[2])' {_ITS_PATH} exported"
+)
 _LOOKALIKES = {
     rb"version https://git-lfs": "a Git LFS pointer; fetch the model with `git lfs pull`",
     rb"....TFL3": "a TensorFlow Lite model; use the model that it was converted from",
-    rb"\x89HDF": "a Keras HDF5 (.h5) file; export it as a SavedModel",
-    rb"PK\x03\x04": "a zip archive, such as a .keras file; unpack it, or export it as a SavedModel",
+    rb"\x89HDF": f"a Keras HDF5 (.h5) file. {_EXPORT}",
+    rb"PK\x03\x04": f"a zip archive, such as a .keras file. {_EXPORT}",
     rb"\x1f\x8b": "a gzip archive; unpack it",
     rb"\x08[\x03-\x20][\x12\x1a\x22\x28\x32\x3a]": "an ONNX model; use the model that it was converted from",
     rb"\xff\xfe|\xfe\xff": "UTF-16 text; save it as UTF-8",
@@ -101,7 +107,8 @@ def _read(path: str | PathLike[str]) -> Any:
     try:
         return _parse(data)
     except FileError as error:
-        raise FileError(error.constraint, f"{path}: {error.detail}") from None
+        detail = error.detail.replace(_EXPORT, _EXPORT.replace(_ITS_PATH, shlex.quote(str(path))))
+        raise FileError(error.constraint, f"{path}: {detail}") from None
 
 
 def _parse(data: bytes) -> Any:

@@ -1,0 +1,41 @@
+"""The inputs of a graph that are indices into a table, as a text model's tokens are."""
+
+from collections.abc import Iterator, Mapping
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.features import tensor_of, values_of
+from shapesmith.properties.graph.graphdef import producer
+from shapesmith.properties.graph.tensor import Tensor
+
+LOOKUPS = ("Gather", "GatherV2", "OneHot")
+# An index that goes through these is still one. Keras adds the number of rows to those that are negative.
+CARRIERS = """Add AddV2 Cast ConcatV2 ExpandDims Identity Maximum Minimum Pack Reshape Select SelectV2 Slice Split
+    Squeeze StridedSlice Tile Transpose Unpack"""
+
+
+def table_rows(case: Case, tensors: Mapping[str, Tensor]) -> dict[str, int]:
+    """For each such input, the rows of its shortest table."""
+    found: dict[str, int] = {}
+    for node in (node for node in case.graph_def.node if node.op in LOOKUPS):
+        operands = {arg.name: name for arg, name in case.operands[node.name]}
+        if node.op == "OneHot":
+            rows, *_ = values_of(case, operands["depth"]) or [0]
+        else:
+            axis, *_ = values_of(case, operands.get("axis", "")) or [0]
+            shape = tensor_of(case, operands["params"], tensors).shape or ()
+            rows = shape[int(axis)] or 0 if -len(shape) <= axis < len(shape) else 0
+        for name in _inputs_behind(case, operands["indices"]) if rows else ():
+            found[name] = min(int(rows), found.get(name, int(rows)))
+    return found
+
+
+def _inputs_behind(case: Case, indices: str) -> Iterator[str]:
+    pending, seen, carriers = [indices], set[str](), CARRIERS.split()
+    while pending:
+        if (name := pending.pop()) not in seen:
+            seen.add(name)
+            node = case.nodes[producer(name)]
+            if name in case.inputs and case.inputs[name].dtype != "bool":
+                yield name
+            elif node.op in carriers:
+                pending += (operand for arg, operand in case.operands[node.name] if not arg.is_parameter)

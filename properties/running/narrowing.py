@@ -1,0 +1,54 @@
+"""From a long stretch of a model to the few steps that show a failure, by bisection."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import producer
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.search.engine import Search
+
+
+@dataclass
+class Narrowing:
+    """`steps` make a `piece` that `shows` the failure, which is the search's best. It is that search's goal."""
+
+    steps: Sequence[str]
+    search: Search
+    shows: Callable[[Trial], bool]
+    piece: Callable[[Sequence[str]], Case]
+    # Each trial so far, whatever it has shown.
+    seen: list[Trial] = field(default_factory=list)
+
+    def wants(self, case: Case, best: Trial) -> bool:
+        return True
+
+    def takes(self, trial: Trial, best: Trial) -> bool:
+        self.seen.append(trial)
+        return self.shows(trial)
+
+    def narrowed(self) -> tuple[Sequence[str], Trial]:
+        """Where a tensor is wrong, its step alone is usually enough."""
+        best = self.search.best
+        step = producer(best.tensor)
+        if not (best.answer.kind == "tensors" and step in self.steps[1:] and self._is_enough([step])):
+            self.cut_the_end()
+            self.cut_the_start()
+        return self.steps, self.search.best
+
+    def cut_the_end(self) -> None:
+        whole = self.steps
+        bisect_left(range(1, len(whole)), True, key=lambda end: self._is_enough(whole[:end]))
+
+    def cut_the_start(self) -> None:
+        whole, count = self.steps, 1
+        while count < len(whole) and not self._is_enough(whole[-count:]):  # Most failures need few steps.
+            count *= 2
+        counts = range(count // 2 + 1, min(count, len(whole)))
+        bisect_left(counts, True, key=lambda count: self._is_enough(whole[-count:]))
+
+    def _is_enough(self, part: Sequence[str]) -> bool:
+        if is_shown := self.search.step(self, self.piece(part), "pieces"):
+            self.steps = part
+        return is_shown
