@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 import pytest
@@ -11,12 +10,14 @@ from hypothesis import strategies as st
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.triage import Filed
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.features import features_of
 from shapesmith.properties.graph.text import key_values, names
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.reports import sentences
 from shapesmith.properties.running.run import Run
 from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.strategies.graphs import CaseSpec, cases
+from shapesmith.properties.strategies.pairs.options import Options, options_of
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 from shapesmith.properties.targets.importer import Importer
@@ -75,7 +76,7 @@ def _described(finding: Finding) -> str:
 
 
 def _narrowed(
-    ops: tuple[str, ...], specs: Callable[[list[str]], st.SearchStrategy[CaseSpec]]
+    ops: tuple[str, ...], specs: Callable[[list[str]], st.SearchStrategy[CaseSpec]], having: str | None = None
 ) -> st.SearchStrategy[Case]:
     """Put off until a test runs, when the target has said what it takes."""
 
@@ -83,6 +84,8 @@ def _narrowed(
         plan = Suite.current.plan
         if not (declared := [op for op in ops or plan.ops if op in plan.ops]):
             pytest.skip(f"the target takes none of {', '.join(ops)}")
+        if having in plan.scope.without:
+            pytest.skip(f"{having} is left out")
         return cases(plan.scope, specs(declared))
 
     return st.deferred(strategy)
@@ -93,17 +96,34 @@ def family(module: str) -> list[str]:
     return [op for op, recipe in RECIPES.items() if recipe.build.__module__.endswith(f".{module}")]
 
 
-def single_ops(*ops: str, having: str | None = None) -> st.SearchStrategy[Case]:
-    """Valid graphs of one of `ops`, or of any op, and what computes its parameters."""
-    spec = CaseSpec(features=frozenset([having] if having else []))
-    return _narrowed(
-        ops, lambda declared: st.sampled_from(declared).map(lambda op: replace(spec, chain=(op,)))
-    )
+def single_ops(
+    *ops: str, having: str | None = None, where: Callable[[Options], bool] | None = None
+) -> st.SearchStrategy[Case]:
+    """Valid graphs of one of `ops`, or of any op, and what computes its parameters.
+
+    Every one has the feature that they are `having`, and options `where` the op is put to the test.
+    """
+
+    def is_wanted(case: Case) -> bool:
+        return _has(case, having) and (not where or where(options_of(case, case.ops[-1])))
+
+    def specs(declared: list[str]) -> st.SearchStrategy[CaseSpec]:
+        return st.sampled_from(declared).map(lambda op: CaseSpec((op,), features=_allowing(having)))
+
+    return _narrowed(ops, specs, having).filter(is_wanted)
 
 
 def whole_graphs(min_ops: int = 2, max_ops: int = 12, having: str | None = None) -> st.SearchStrategy[Case]:
-    spec = CaseSpec(features=frozenset([having] if having else []))
-    return _narrowed((), lambda _: st.integers(min_ops, max_ops).map(lambda size: replace(spec, size=size)))
+    specs = st.integers(min_ops, max_ops).map(lambda size: CaseSpec(size=size, features=_allowing(having)))
+    return _narrowed((), lambda _: specs, having).filter(lambda case: _has(case, having))
+
+
+def _allowing(feature: str | None) -> frozenset[str]:
+    return frozenset([feature] if feature else [])
+
+
+def _has(case: Case, feature: str | None) -> bool:
+    return feature is None or feature in features_of(case, {})
 
 
 def realistic_graphs(max_ops: int = 8) -> st.SearchStrategy[Case]:
@@ -114,9 +134,7 @@ def realistic_graphs(max_ops: int = 8) -> st.SearchStrategy[Case]:
 
 def invalid_graphs() -> st.SearchStrategy[Case]:
     def specs(declared: list[str]) -> st.SearchStrategy[CaseSpec]:
-        if "invalid" in Suite.current.plan.scope.without:
-            pytest.skip("invalid graphs are left out")
         chains = st.tuples(st.sampled_from(declared))
         return st.builds(CaseSpec, chain=chains, size=st.integers(0, 3), defect=st.integers(0, 63))
 
-    return _narrowed((), specs)
+    return _narrowed((), specs, "invalid")

@@ -2,9 +2,17 @@ from hypothesis import given
 
 from shapesmith.properties.suite import single_ops
 
+CONCATS = single_ops("ConcatV2", where=lambda op: op.get("rank") in ("to3", "more"))
+
+
+@given(CONCATS)
+def test_concat_agrees_with_tensorflow_on_any_axis(conforms, case):
+    """The sizes at the axis add up, whether it counts from the front or the end. All others stay."""
+    conforms(case)
+
 
 @given(single_ops("ConcatV2", "Pack"))
-def test_concat_agrees_with_tensorflow_on_any_axis(conforms, case):
+def test_joining_agrees_with_tensorflow_at_any_rank(conforms, case):
     conforms(case)
 
 
@@ -15,6 +23,7 @@ def test_reshape_agrees_with_tensorflow(conforms, case):
 
 @given(single_ops("Reshape", "Fill", "Tile", "BroadcastTo", having="computed-operand"))
 def test_computed_shapes_agree_with_tensorflow(conforms, case):
+    """Sizes that other ops work out count as much as constant ones."""
     conforms(case)
 
 

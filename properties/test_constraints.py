@@ -11,6 +11,7 @@ from shapesmith.properties.strategies.finishing import defects_of
 from shapesmith.properties.strategies.graphs import CaseSpec, build
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.tools.manual.page import PAGE
+from shapesmith.properties.tools.manual.refusals import id_within_op
 from shapesmith.reference import GraphError, import_graph, infer
 from shapesmith.reference.constraints import CONSTRAINTS
 from shapesmith.reference.ops import RULES
@@ -43,8 +44,15 @@ def test_some_defect_breaks_the_constraint(broken, constraint):
 
 @pytest.mark.skipif(not PAGE.exists(), reason="an installed copy has no docs")
 def test_the_requirement_that_a_defect_breaks_can_be_looked_up(broken):
-    page = PAGE.read_text(encoding="utf-8")
-    assert {error.requirement for error in broken if f"| `{error.requirement}` |" not in page} == set()
+    imports, *entries = PAGE.read_text(encoding="utf-8").split("\n### ")
+    of_op = {op: entry for entry in entries for op in entry.partition("\n")[0].split(", ")}
+    missing = (
+        error.requirement
+        for error in broken
+        if f"| `{error.requirement}` |" not in imports + of_op.get(error.op, "")
+        if f"| `*.{id_within_op(error)}` |" not in of_op.get(error.op, "")
+    )
+    assert set(missing) == set()
 
 
 def test_every_rule_has_a_recipe_and_every_recipe_a_rule():

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 
 from shapesmith.properties.suite import invalid_graphs, realistic_graphs, single_ops, whole_graphs
@@ -25,5 +26,12 @@ def test_graphs_as_the_front_ends_write_them_agree_with_tensorflow(conforms, cas
 
 
 @given(invalid_graphs())
-def test_invalid_graphs_are_rejected(conforms, case):
+def test_invalid_graphs_cause_no_crash_and_no_hang(conforms, case):
+    conforms(case)
+
+
+@given(invalid_graphs())
+def test_invalid_graphs_are_rejected(suite, conforms, case):
+    if not suite.strict:
+        pytest.skip("only --shapesmith-strict holds a target to this")
     conforms(case)

@@ -1,7 +1,7 @@
 """Everything that the reference can refuse, by stable ids.
 
 A constraint is a kind of fault, and a requirement is one check. Those of the import are listed here; those of
-the rules are named after the rule and the operand, such as `convolution.filter.rank`.
+the rules are named after the op and the operand, such as `Conv2D.filter.rank`.
 """
 
 from collections.abc import Mapping

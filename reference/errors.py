@@ -30,8 +30,7 @@ class GraphError(Exception):
         where = "" if self.node is None else f"node {self.node!r} ({self.op}): "
         statement = OF_IMPORT[self.requirement][1] if self.requirement in OF_IMPORT else None
         what = self.detail or f"expected that {statement or CONSTRAINTS[self.constraint]}"
-        ids = " ".join(f"[{name}]" for name in dict.fromkeys([self.requirement, self.constraint]))
-        return "\n  ".join([f"{where}{what} {ids}", *self.context])
+        return "\n  ".join([f"{where}{what} [{self.requirement}]", *self.context])
 
 
 class FileError(GraphError):

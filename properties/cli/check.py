@@ -48,7 +48,11 @@ def check(
     ] = None,
     inputs: Annotated[
         list[str] | None,
-        typer.Option("--input", metavar="NAME=FILE.npy", help="What to run a model on, or only its sizes: NAME=1,224,224,3."),
+        typer.Option(
+            "--input",
+            metavar="NAME=FILE.npy",
+            help="What to run a model on, or only its sizes: NAME=1,224,224,3.",
+        ),
     ] = None,
     outputs: Annotated[
         list[str] | None, typer.Option("--output", metavar="NAME", help="Only what this needs of a model.")

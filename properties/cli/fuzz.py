@@ -39,7 +39,9 @@ def fuzz(
     like: Annotated[
         list[Path] | None, typer.Option(metavar="PATH...", help="Start from these graphs or models.")
     ] = None,
-    feedback: Annotated[bool, typer.Option(help="Vary the cases that reach something new in the target.")] = True,
+    feedback: Annotated[
+        bool, typer.Option(help="Vary the cases that reach something new in the target.")
+    ] = True,
     table: options.Table = False,
     half_precision: options.HalfPrecision = False,
 ) -> None:
@@ -61,7 +63,9 @@ def fuzz(
 
     def source(run: Run, pool: Pool | None) -> Source:
         first = starts(run, [*like, *(more_like or ())]) if like else []
-        return Campaign(run, out, first, feedback).source(pool, seconds, examples and examples * len(run.plan.ops))
+        return Campaign(run, out, first, feedback).source(
+            pool, seconds, examples and examples * len(run.plan.ops)
+        )
 
     settings = Settings(
         target=target,

@@ -72,14 +72,16 @@ def infer(
 
 
 class Shapes(NamedTuple):
-    """`rows` has the op behind each tensor, and its name in `tensors`. `ends` has the inputs and the outputs."""
+    """`rows` has each tensor's op, and its name in `tensors`. `ends` has the inputs and outputs."""
 
     rows: dict[str, tuple[str, str]]
     tensors: Inference
     ends: Inference
 
 
-def _inferred(graph_def: Any, stored: Signature, inputs: list[str], outputs: list[str], annotates: bool) -> Shapes:
+def _inferred(
+    graph_def: Any, stored: Signature, inputs: list[str], outputs: list[str], annotates: bool
+) -> Shapes:
     """Of the graph as it is, and then of the same with its calls written out, if it has any."""
     from shapesmith import reference
 
@@ -172,7 +174,9 @@ def _table(shapes: Shapes) -> Iterator[str]:
     rows = [("tensor", "op", "dtype", "shape", "padding" if tensors.paddings else "")]
     for name, (op, own) in shapes.rows.items():
         padding = json.dumps(pairs) if (pairs := tensors.paddings.get(name.rpartition(":")[0])) else ""
-        rows.append((name, op, tensors[own].dtype or "?", str(tensors[own].shape), padding.replace("null", "?")))
+        rows.append(
+            (name, op, tensors[own].dtype or "?", str(tensors[own].shape), padding.replace("null", "?"))
+        )
     widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()

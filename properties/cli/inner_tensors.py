@@ -14,7 +14,7 @@ from shapesmith.reference.importing.registry import lookup
 
 @dataclass
 class Inlined:
-    """`results` has the tensor behind each result of a call, and `origins` the function's node behind a node."""
+    """`results` maps a call's results to inlined tensors, and `origins` nodes to those of functions."""
 
     graph_def: GraphDef
     results: dict[str, str]
@@ -25,21 +25,27 @@ class Inlined:
         """Raises inlining.Endless."""
         origins: dict[str, NodeDef] = {}
         nodes, results = inlining.inlined(graph_def, _op_def, origins=origins, first=served.outputs)
-        return cls(GraphDef(node=nodes, library=graph_def.library, versions=graph_def.versions), results, origins)
+        return cls(
+            GraphDef(node=nodes, library=graph_def.library, versions=graph_def.versions), results, origins
+        )
 
     def imported(self, signature: reference.Signature) -> reference.Graph:
         def moved(names: Any) -> dict[str, Any]:
             return {self.results.get(tensor_name(name), name): value for name, value in names.items()}
 
-        fields = {name: moved(getattr(signature, name)) for name in ("inputs", "output_shapes", "dtypes")}
+        fields: dict[str, Any] = {
+            name: moved(getattr(signature, name)) for name in ("inputs", "output_shapes", "dtypes")
+        }
         outputs = list(moved(dict.fromkeys(signature.outputs)))
         return reference.import_graph(self.graph_def, replace(signature, outputs=outputs, **fields))
 
     def annotate(self, graph: reference.Graph, tensors: reference.Inference) -> None:
-        """The functions of the graph that this was made of. A node gets the shapes that all its calls agree on."""
+        """Annotates the original functions. A node gets the shapes that all its calls agree on."""
         reference.annotate(self.graph_def, graph, tensors)
         found = defaultdict[int, list[Any]](list)
-        for node in (node for node in self.graph_def.node if node.name in self.origins and node.name in graph.nodes):
+        for node in (
+            node for node in self.graph_def.node if node.name in self.origins and node.name in graph.nodes
+        ):
             origin = self.origins[node.name]
             shapes = found[id(origin)]
             shapes.append(node.attr.get("_output_shapes"))

@@ -53,7 +53,8 @@ Python = Annotated[
     str | None, typer.Option(metavar="PATH", help="The interpreter that runs a Python target.")
 ]
 Cover = Annotated[
-    list[str] | None, typer.Option(metavar="PACKAGE", help="Follow the lines that run in this Python package.")
+    list[str] | None,
+    typer.Option(metavar="PACKAGE", help="Follow the lines that run in this Python package."),
 ]
 Option = Annotated[
     list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of the target, such as opset=18.")

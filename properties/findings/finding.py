@@ -54,6 +54,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     passed_before: bool = False
     intermittent: bool = False
     private: bool = False
+    reduced: bool = True
     origin: Origin | None = None
     target: str
     target_spec: str

@@ -54,7 +54,15 @@ def ranked(findings: Sequence[Filed]) -> dict[Filed, Place]:
         (group, ordinary), cause = places[filed], filed.causes[0]
         simplest = len(cause.ops), len(cause.traits), -filed.cases, filed.finding.path()
         gravity = GRAVEST_FIRST.index(filed.finding.verdict)
-        return not filed.is_foremost, filed.before != "passed", not ordinary, gravity, -cases[group], group, *simplest
+        return (
+            not filed.is_foremost,
+            filed.before != "passed",
+            not ordinary,
+            gravity,
+            -cases[group],
+            group,
+            *simplest,
+        )
 
     return {filed: places[filed] for filed in sorted(places, key=urgency)}
 

@@ -194,6 +194,7 @@ class Triage:
 
     def add(self, trial: Trial, needs: Needs = NOTHING, **fields: Any) -> Filed:
         fields = {"spare": sorted(map(str, needs.spare)), "cures": _names(needs.cures)} | fields
+        fields["reduced"] = self.judge.oracle is not None and not trial.answer.after
         return self.adopt(
             Finding.of(self.judge.completed(trial), self.judge.target, self.tensorflow, **fields)
         )

@@ -25,6 +25,8 @@ Dtype = Literal[
     "complex64",
     "complex128",
 ]
+# No run is asked for whose feeds, or whose right results, have more.
+MOST_ELEMENTS = 1 << 21
 # NumPy has no bfloat16, so a result may be one but a feed never is.
 NUMPY_DTYPES = frozenset(get_args(Dtype)) - {"bfloat16"}
 _NAMES = {np.dtype(name): name for name in NUMPY_DTYPES}
@@ -41,8 +43,9 @@ class Array(msgspec.Struct, frozen=True):
 
     def __post_init__(self) -> None:
         needed = prod(self.shape) * _STORED_AS[self.dtype].itemsize
-        # A negative dim is the importer's wrong shape, and no fault of its adapter.
-        if len(self.data) != needed and min(self.shape, default=0) >= 0:
+        # Either is the importer's wrong shape, and no fault of its adapter.
+        needs_no_data = min(self.shape, default=0) < 0 or prod(self.shape) > MOST_ELEMENTS
+        if len(self.data) != needed and not needs_no_data:
             raise ValueError(
                 f"Expected {needed} bytes of `data` for {self.dtype}{list(self.shape)}, got {len(self.data)}"
             )

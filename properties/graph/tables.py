@@ -9,8 +9,8 @@ from shapesmith.properties.graph.tensor import Tensor
 
 LOOKUPS = ("Gather", "GatherV2", "OneHot")
 # An index that goes through these is still one. Keras adds the number of rows to those that are negative.
-CARRIERS = """Add AddV2 Cast ConcatV2 ExpandDims Identity Maximum Minimum Pack Reshape Select SelectV2 Slice Split
-    Squeeze StridedSlice Tile Transpose Unpack"""
+CARRIERS = """Add AddV2 Cast ConcatV2 ExpandDims Identity Maximum Minimum Pack Reshape Select SelectV2
+    Slice Split Squeeze StridedSlice Tile Transpose Unpack"""
 
 
 def table_rows(case: Case, tensors: Mapping[str, Tensor]) -> dict[str, int]:

@@ -14,7 +14,7 @@ MOST_INDICES, MOST_SETTINGS = 16, 1
 
 
 def with_made_up_weights(case: Case, *, wholly: bool) -> Case:
-    """Unless `wholly`, single floats and hidden constants stay. A search may have made a weight into either."""
+    """Unless `wholly`, single floats and hidden constants stay. A search may turn weights into them."""
     most_floats = 0 if wholly else MOST_SETTINGS
     feeds = {
         name: feed.but(data=b"", values=None)

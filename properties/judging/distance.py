@@ -23,7 +23,9 @@ class Distance(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         if self.tolerance is None:
-            return f"{self.name}: {'its shape is wrong' if self.is_wrong else 'its numbers were not compared'}."
+            return (
+                f"{self.name}: {'its shape is wrong' if self.is_wrong else 'its numbers were not compared'}."
+            )
         error = "no number" if self.largest_error is None else f"{self.largest_error:.2g}"
         share = f", over {self.judged:.0%} of its elements" * (self.judged < 1)
         return f"{self.name}: the largest error is {error}, and {self.tolerance:.2g} is allowed{share}."

@@ -47,7 +47,11 @@ def differences(expected: Array, got: Array, tolerance: Array) -> tuple[Elements
         if right.dtype.kind == theirs.dtype.kind == "f":
             is_same = (theirs == right.astype(theirs.dtype)) | (np.isnan(theirs) & np.isnan(right))
         errors = np.where(is_same, 0, abs(theirs - wide))
-    return errors, np.broadcast_to(allowed, right.shape), np.asarray(~((errors <= allowed) | is_same | np.isinf(allowed)))
+    return (
+        errors,
+        np.broadcast_to(allowed, right.shape),
+        np.asarray(~((errors <= allowed) | is_same | np.isinf(allowed))),
+    )
 
 
 def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mismatch | None:

@@ -152,9 +152,12 @@ def _run_kernel(call: Call) -> list[tf.Tensor]:
 def run_compiled(call: Call) -> list[tf.Tensor]:
     """Through XLA. The operands are captured, so that those which must be constant are."""
     args = op_def(call.op).input_arg
-    implied = {name for arg in args for name in (arg.type_attr, arg.number_attr)}
+    implied = {name for arg in args for name in (arg.type_attr, arg.number_attr, arg.type_list_attr)}
     keywords = {name: value for name, value in call.attrs.items() if name not in implied}
-    keywords |= {arg.name: tensor for arg, tensor in zip(args, call.inputs, strict=True)}
+    left = list(call.inputs)
+    for arg in args:
+        tensors = [left.pop(0) for _ in dtypes([arg], call.attrs)]
+        keywords[arg.name] = tensors if arg.number_attr or arg.type_list_attr else tensors[0]
     compiled = tf.function(
         lambda: getattr(tf.raw_ops, call.op)(**keywords), jit_compile=True, autograph=False
     )

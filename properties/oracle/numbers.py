@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from shapesmith.properties.graph import graphdef
-from shapesmith.properties.graph.array import NUMPY_DTYPES, Array, Elements
+from shapesmith.properties.graph.array import MOST_ELEMENTS, NUMPY_DTYPES, Array, Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import data_inputs, producer
 from shapesmith.properties.graph.ops import SOURCES, facts
@@ -25,7 +25,6 @@ THOROUGH_TURNS = 16
 LARGE_TURNS, LARGE_ELEMENTS = 4, 1 << 19
 LARGEST_HALF = 2**14
 # Each way, so that a reply stays within the protocol's longest line even in float64.
-MOST_ELEMENTS = 1 << 21
 MOST_KEPT = 1 << 14
 
 

@@ -1,6 +1,5 @@
 """What a graph is fed in the runs whose numbers are judged."""
 
-from shapesmith.properties.graph.tables import table_rows
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,6 +11,7 @@ from shapesmith.properties.graph import graphdef, samples
 from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.graph.tables import table_rows
 from shapesmith.properties.graph.tensor import Shape, Tensor
 from shapesmith.properties.oracle import chance
 from shapesmith.properties.oracle.variations import other_sizes
@@ -50,7 +50,10 @@ def ordinary(case: Case, shapes: dict[str, Shape], turn: int = 0) -> Feeds:
 def with_ids(case: Case, feeds: Feeds, tensors: dict[str, Tensor]) -> Iterator[Feeds]:
     """If some input holds indices, with such as reach every part of their table."""
     tables = {name: rows for name, rows in table_rows(case, tensors).items() if name not in _given(case)}
-    ids = {name: samples.ids(feeds[name].shape, feeds[name].dtype.name, rows, _salt(case)) for name, rows in tables.items()}
+    ids = {
+        name: samples.ids(feeds[name].shape, feeds[name].dtype.name, rows, _salt(case))
+        for name, rows in tables.items()
+    }
     yield from [feeds | ids] * bool(ids)
 
 

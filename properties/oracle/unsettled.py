@@ -146,7 +146,11 @@ class Watched(Execution):
         is_constant = facts(node.op).kind == "constant"
         if not _holds_numbers(result):
             is_passed_on = result.dtype == tf.string and facts(node.op).rounding == "none"
-            return None if is_constant or is_passed_on or result.dtype.is_quantized else "quantised, or no numbers"
+            return (
+                None
+                if is_constant or is_passed_on or result.dtype.is_quantized
+                else "quantised, or no numbers"
+            )
         if not specials.special(elements := np.asarray(result._numpy())).any():
             return None
         operands = [np.asarray(self.tensors[operand]._numpy()) for operand in inputs]

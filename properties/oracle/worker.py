@@ -4,7 +4,6 @@ It imports TensorFlow once and answers from a forked child, so that an abort cos
 Only this process talks to the client, so each question gets one reply whatever becomes of the child.
 """
 
-from shapesmith.properties.oracle.execution import results
 import gc
 import os
 import pickle
@@ -20,6 +19,7 @@ from multiprocessing.connection import Connection
 import tensorflow as tf
 
 from shapesmith.properties.oracle import patience
+from shapesmith.properties.oracle.execution import results
 from shapesmith.properties.oracle.freezing import frozen
 from shapesmith.properties.oracle.questions import Aborted, Bug, Question
 from shapesmith.properties.oracle.witnesses import examine

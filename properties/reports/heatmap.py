@@ -1,24 +1,41 @@
 """Ops by features: how many cases were compared, and where the findings lie."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import log10
 from typing import NamedTuple
 
 from shapesmith.properties.graph.trait_kinds import FEATURES
-from shapesmith.properties.judging.tally import OpTally
-from shapesmith.properties.reports.report import Listing, Report
+from shapesmith.properties.judging.declines import SEVERAL_OPS
+from shapesmith.properties.judging.tally import OpTally, own_features
+from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.reports.report import Report
 
 DARKEST = 4
 # The first column takes every case, so that a finding without features has a cell too.
 COLUMNS = {"all": "every compared case", **FEATURES}
 
 
+class Mark(NamedTuple):
+    """A finding on the map. `cells` are ops with a feature."""
+
+    anchor: str
+    is_known: bool
+    cells: Collection[tuple[str, str]]
+
+
+def cells_of(trial: Trial, blamed: str) -> set[tuple[str, str]]:
+    """Each feature at the op that has it. In the first column a finding stands once, at the blamed op."""
+    ops = {blamed, *trial.case.ops}
+    return {(blamed, "all"), *((op, feature) for op in ops for feature in own_features(trial, op))}
+
+
 class Cell(NamedTuple):
-    """`findings` are places in the list that the map was made from."""
+    """`new` and `known` are the anchors of findings."""
 
     feature: str
     cases: int
-    findings: list[int]
+    new: list[str]
+    known: list[str]
 
     @property
     def shade(self) -> int:
@@ -32,20 +49,25 @@ class Cell(NamedTuple):
 
 class Row(NamedTuple):
     op: str
-    evidence: int
+    lacks_evidence: bool
     declined: int
     cells: list[Cell]
 
 
-def heatmap(report: Report, listings: Sequence[Listing]) -> list[Row]:
+def heatmap(report: Report, marks: Sequence[Mark]) -> list[Row]:
     """The ops with findings come first."""
-    blamed = {listing.op for listing in listings}
-    ops = sorted({*report.ops, *blamed}, key=lambda op: (op not in blamed, op))
-    return [_row(op, report.ops.get(op, OpTally()), listings) for op in ops]
+    marked = {op for mark in marks for op, _ in mark.cells}
+    ops = sorted({*report.ops, *report.declined, *marked}, key=lambda op: (op not in marked, op))
+    return [_row(op, report, marks) for op in ops]
 
 
-def _row(op: str, tally: OpTally, listings: Sequence[Listing]) -> Row:
-    counts = tally.features | {"all": tally.compared}
-    marked = {at: {"all", *listing.features} for at, listing in enumerate(listings) if listing.op == op}
-    cells = [Cell(name, counts.get(name, 0), [at for at in marked if name in marked[at]]) for name in COLUMNS]
-    return Row(op, tally.evidence, tally.verdicts.get("unsupported", 0), cells)
+def _row(op: str, report: Report, marks: Sequence[Mark]) -> Row:
+    tally = report.ops.get(op, OpTally())
+    counts, cells = tally.features | {"all": tally.compared}, []
+    for feature in COLUMNS:
+        here = [mark for mark in marks if (op, feature) in mark.cells]
+        new, known = (
+            [mark.anchor for mark in here if mark.is_known == is_known] for is_known in (False, True)
+        )
+        cells.append(Cell(feature, counts.get(feature, 0), new, known))
+    return Row(op, not tally.evidence and op != SEVERAL_OPS, sum(report.declined.get(op, {}).values()), cells)

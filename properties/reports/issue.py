@@ -25,7 +25,7 @@ def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
     elements = (
         [
             *map(markdown.code, (each.place, each.expected, each.got)),
-            "first difference" * each.is_first_difference,
+            "wrong" * each.is_wrong,
         ]
         for each in numbers.around_the_mismatch(trial)
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.judging.mismatch import differences
 from shapesmith.properties.judging.trial import Trial
 
 MOST_PRINTED = 120
@@ -16,7 +17,7 @@ class Element(NamedTuple):
     place: str
     expected: str
     got: str
-    is_first_difference: bool
+    is_wrong: bool
 
 
 def around_the_mismatch(trial: Trial) -> list[Element]:
@@ -27,6 +28,10 @@ def around_the_mismatch(trial: Trial) -> list[Element]:
         trial.truth.numbers.results[trial.tensor].numpy(),
         trial.answer.results[trial.tensor].numpy(),
     )
+    allowed = trial.truth.numbers.tolerances[trial.tensor]
+    *_, differs = differences(
+        trial.truth.numbers.results[trial.tensor], trial.answer.results[trial.tensor], allowed
+    )
     first = int(np.ravel_multi_index(trial.mismatch.index, expected.shape)) if expected.ndim else 0
     start = max(0, min(first - ELEMENTS_BEFORE, expected.size - ELEMENTS_SHOWN))
     return [
@@ -34,7 +39,7 @@ def around_the_mismatch(trial: Trial) -> list[Element]:
             place(np.unravel_index(at, expected.shape)),
             str(expected.flat[at]),
             str(got.flat[at]),
-            at == first,
+            bool(differs.flat[at]),
         )
         for at in range(start, min(start + ELEMENTS_SHOWN, expected.size))
     ]

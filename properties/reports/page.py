@@ -7,30 +7,53 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import log10
 from pathlib import Path, PurePosixPath
 
-import msgspec
 from markupsafe import Markup
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.graph import notation
 from shapesmith.properties.judging.complaints import complaint
-from shapesmith.properties.judging.tally import own_features
+from shapesmith.properties.judging.distance import Distance
 from shapesmith.properties.judging.trial import VERDICTS, Trial, fails
 from shapesmith.properties.reports import answers, drawing, heatmap, numbers, sentences
 from shapesmith.properties.reports.folder import texts
 from shapesmith.properties.reports.rendering import render, source
 from shapesmith.properties.reports.report import Listing, Report, grouped
 
+MEANINGS = {
+    "agree": "as TensorFlow has it",
+    "sharper": "knows more, rightly",
+    "unconfirmed": "claims more, untested",
+    "vaguer": "knows less than TensorFlow",
+    "accepts-invalid": "takes an invalid graph",
+    "wrong": "a wrong shape or dtype",
+    "wrong-values": "wrong numbers",
+    "rejects-valid": "refuses a valid graph",
+    "crash": "dies, or fails inside",
+    "timeout": "gives no answer",
+    "unsupported": "declines the graph",
+    "disputed": "TensorFlow is of two minds",
+}
+SOURCES = {
+    "planned": "A check of generated graphs.",
+    "steered": "A campaign of generated graphs.",
+    "like": "A check of graphs that resemble a model.",
+    "model": "A check of models, whole and in pieces.",
+    "recorded": "A check of the recorded cases, without TensorFlow. Nothing was reduced or explained.",
+}
+
 
 @dataclass(frozen=True)
 class Card:
-    """A finding on the page. `command` replays it."""
+    """A finding on the page. Its `folder` and its `target` are words of the command that replays it."""
 
     listing: Listing
     finding: Finding
     is_known: bool
-    command: str
+    folder: str
+    target: str
 
     @cached_property
     def trial(self) -> Trial:
@@ -54,9 +77,21 @@ class Card:
         """A baseline may come from anyone, so any other kind of address stays text."""
         return re.fullmatch(r"https?://[^\s\x00-\x1f]+", self.listing.link, re.IGNORECASE) is not None
 
-    def on_the_map(self) -> Listing:
-        features = own_features(self.finding.trial(), self.listing.op)
-        return msgspec.structs.replace(self.listing, features=sorted(features))
+    @cached_property
+    def ops(self) -> list[str]:
+        return sorted({self.listing.op, *self.finding.case.case().ops})
+
+    def mark(self) -> heatmap.Mark:
+        return heatmap.Mark(
+            self.anchor, self.is_known, heatmap.cells_of(self.finding.trial(), self.listing.op)
+        )
+
+
+def bar(layer: Distance) -> int:
+    """In percent. The tolerance lies in the middle, and each tenth of the width is a factor of ten."""
+    if layer.largest_error is None or not layer.tolerance:
+        return 100 * layer.is_wrong
+    return round(min(100, max(0, 50 + 10 * log10(layer.largest_error / layer.tolerance or 1e-9))))
 
 
 def page(report: Report, findings: Iterable[Finding], out: Path, target: Sequence[str]) -> str:
@@ -64,9 +99,10 @@ def page(report: Report, findings: Iterable[Finding], out: Path, target: Sequenc
     by_path = {finding.path(): finding for finding in findings}
 
     def card(listing: Listing, is_known: bool) -> Card:
-        finding, folder = by_path[listing.path], str(out.absolute() / listing.path)
-        command = shlex.join(["shapesmith", "replay", folder, *(target or [finding.target_spec])])
-        return Card(listing, finding, is_known, command)
+        finding = by_path[listing.path]
+        # The page may be read anywhere. Its script puts in the folder's place, if it is opened as a file.
+        folder = shlex.quote(str(Path(out.resolve().name if out.is_absolute() else out, listing.path)))
+        return Card(listing, finding, is_known, folder, shlex.join(target or [finding.target_spec]))
 
     new = [[card(listing, False) for listing in group] for group in grouped(report.findings)]
     known = [[card(listing, True) for listing in group] for group in grouped(report.known)]
@@ -79,9 +115,12 @@ def page(report: Report, findings: Iterable[Finding], out: Path, target: Sequenc
         known=known,
         cards=cards,
         columns=heatmap.COLUMNS,
-        rows=heatmap.heatmap(report, [card.on_the_map() for card in cards]),
+        rows=heatmap.heatmap(report, [card.mark() for card in cards]),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        meanings=MEANINGS,
+        sources=SOURCES,
+        bar=bar,
         answers=answers,
         complaint=complaint,
         drawing=drawing,

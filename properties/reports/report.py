@@ -1,6 +1,5 @@
 """The outcome of a run, as `report.json` holds it."""
 
-from shapesmith.properties.judging.distance import Distance
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -12,6 +11,7 @@ from shapesmith.properties.findings.finding import Origin
 from shapesmith.properties.findings.groups import Place
 from shapesmith.properties.findings.past import Before
 from shapesmith.properties.findings.triage import Filed
+from shapesmith.properties.judging.distance import Distance
 from shapesmith.properties.judging.tally import Counts, OpTally
 from shapesmith.properties.judging.trial import Verdict
 from shapesmith.properties.reports import sentences
@@ -112,7 +112,9 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     def extent(self) -> list[str]:
         """Sentences on how much was judged."""
         said = [sentences.values(self.values_compared, self.values_left_out)]
-        said += [f"The cases covered {self.pairs_covered:,} of {self.pairs:,} pairs of options."] * bool(self.pairs)
+        said += [f"The cases covered {self.pairs_covered:,} of {self.pairs:,} pairs of options."] * bool(
+            self.pairs
+        )
         said += [f"They reached {self.reached:,} places that the target reports."] * bool(self.reached)
         return list(filter(None, said))
 

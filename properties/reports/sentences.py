@@ -1,6 +1,5 @@
 """A finding in plain words."""
 
-from shapesmith.properties.judging.declines import refusal
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -10,6 +9,7 @@ from shapesmith.properties.graph import notation
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.graph.traits import Trait, Traits
 from shapesmith.properties.judging.complaints import complaint
+from shapesmith.properties.judging.declines import refusal
 from shapesmith.properties.judging.mismatch import short
 from shapesmith.properties.judging.symptom import WRONG_DTYPE
 from shapesmith.properties.judging.trial import Trial, fails
@@ -120,6 +120,8 @@ def needs(finding: Finding, shown: Trial) -> str:
         sentences.append(f"It is a corner, since the graph has {listed(sorted(found))}.")
     if shown.truth.status == "invalid" and shown.verdict != "accepts-invalid":
         sentences.append(f"TensorFlow says: {_quoted(shown.truth.static_error)}.")
+    if not finding.reduced and len(set(shown.case.ops)) > 1 and shown.answer.kind != "tensors":
+        sentences.append("The graph was not reduced, so the cause may lie in any of its ops.")
     if finding.private:
         sentences.append(
             "It shows only with the model's own weights. Its folder holds them, so do not publish that."

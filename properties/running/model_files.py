@@ -1,10 +1,5 @@
 """A user's model, from its files to a case that TensorFlow has run."""
 
-from shapesmith.properties.graph.inlining import served_first
-from shapesmith.properties.running.model_paths import checkpoint, is_saved_model
-from shapesmith.properties.running.selection import Selection
-from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
-from shapesmith.properties.graph.tables import table_rows
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,14 +7,19 @@ from typing import NamedTuple
 
 from shapesmith import reference
 from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, producer, tensor_name
+from shapesmith.properties.graph.inlining import served_first
 from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tables import table_rows
 from shapesmith.properties.graph.tensor import PartialShape, Shape, Tensor, Value
 from shapesmith.properties.oracle.client import NoTruth
 from shapesmith.properties.oracle.questions import Freezing, Frozen, Question
 from shapesmith.properties.oracle.truth import ENDLESS, Truth
+from shapesmith.properties.running.model_paths import checkpoint, is_saved_model
+from shapesmith.properties.running.selection import Selection
 from shapesmith.properties.running.source import Remarks, RunSoFar
 from shapesmith.properties.strategies.draft import PRODUCER
 from shapesmith.reference.files.signature import Sizes, graph_name
@@ -56,7 +56,9 @@ def read_models(
     return found
 
 
-def _model(run: RunSoFar, path: Path, selection: Selection, remarks: Remarks, preview: Callable[[Case], None]) -> Model:
+def _model(
+    run: RunSoFar, path: Path, selection: Selection, remarks: Remarks, preview: Callable[[Case], None]
+) -> Model:
     graph_def, signature = _read(path, selection)
     nodes = {node.name for node in graph_def.node}
     inner = {node.name for node in graphdef.all_nodes(graph_def)} if is_saved_model(path) else nodes

@@ -17,7 +17,7 @@ def is_saved_model(path: Path) -> bool:
 
 
 def checkpoint(path: Path) -> tuple[Path, list[Path]] | None:
-    """Its prefix and its files, where TensorFlow puts them: in a SavedModel's folder, or beside a MetaGraph."""
+    """Its prefix and its files: in a SavedModel's folder, or beside a MetaGraph."""
     folder = path if path.is_dir() else path.parent
     prefix = (folder / "variables" / "variables" if is_saved_model(path) else path.with_suffix("")).absolute()
 
@@ -36,7 +36,9 @@ def refuse_at_once(path: Path) -> None:
     graphs = sorted(path.glob("[sS]aved_model.*")) if path.is_dir() else [path] * path.is_file()
     _, weights = checkpoint(path) or (None, [])
     if (size := sum(file.stat().st_size for file in (*graphs[:1], *weights))) > MOST_BYTES:
-        raise UsageError(f"{path} has {size / 1e9:.2f} GB with its weights. The limit is {MOST_BYTES / 1e9:g} GB.")
+        raise UsageError(
+            f"{path} has {size / 1e9:.2f} GB with its weights. The limit is {MOST_BYTES / 1e9:g} GB."
+        )
     if not graphs or _is_of_keras(graphs[0]):
         try:
             reference.load(path)

@@ -66,7 +66,9 @@ def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: floa
 
 
 def _say_what_it_lacks(run: RunSoFar, model: Case) -> None:
-    if (declared := run.judge.target.handshake.ops) and (others := sorted(set(model.ops).difference(declared))):
+    if (declared := run.judge.target.handshake.ops) and (
+        others := sorted(set(model.ops).difference(declared))
+    ):
         terminal.say(f"The target does not declare {', '.join(others)}. It is asked all the same.")
 
 
@@ -77,12 +79,14 @@ def _whole(path: Path, survey: Survey, remarks: Remarks) -> Trial:
     remarks.outputs += outputs
     remarks.wholes.append(f"{path} as a whole: {sentences.on_a_model(whole, survey.strict)}")
     terminal.say(remarks.wholes[-1], "bold")
-    for output in sorted(outputs, key=lambda one: not one.is_wrong)[:MOST_OUTPUTS] if whole.answer.results else ():
+    for output in (
+        sorted(outputs, key=lambda one: not one.is_wrong)[:MOST_OUTPUTS] if whole.answer.results else ()
+    ):
         terminal.say(f"  {output}")
     has_own_inputs = any(feed.data for feed in whole.case.feeds.values())
     if has_own_inputs and whole.answer.kind == "tensors" and not whole.compared:
-        why = whole.truth.numbers and whole.truth.numbers.left_out
-        why = why or ("" if survey.judge.asks_for_runs else "the target runs no graphs")
+        left_out = whole.truth.numbers.left_out if whole.truth.numbers else None
+        why = left_out or ("" if survey.judge.asks_for_runs else "the target runs no graphs")
         remarks.problems += [f"No result of {path} on your inputs was compared: {why}."] * bool(why)
     return whole
 
@@ -91,7 +95,9 @@ def _remark_on(path: Path, survey: Survey, remarks: Remarks) -> None:
     remarks.problems.extend(_obstacles(path, survey.declined) if survey.is_obstructed else ())
     if survey.first_wrong_step:
         op = survey.pieces.model.nodes[survey.first_wrong_step].op
-        remarks.problems.insert(0, f"The first layer of {path} that diverges is {survey.first_wrong_step} ({op}).")
+        remarks.problems.insert(
+            0, f"The first layer of {path} that diverges is {survey.first_wrong_step} ({op})."
+        )
     remarks.layers += _growth(path, survey)
     if survey.apart:
         said = dict.fromkeys(f"{node.op} ({trial.verdict})" for node, trial in survey.apart)
@@ -115,7 +121,9 @@ def _remark_on(path: Path, survey: Survey, remarks: Remarks) -> None:
 def _growth(path: Path, survey: Survey) -> list[Distance]:
     """In the model's order."""
     places = {step: place for place, step in enumerate(survey.pieces.steps)}
-    found = {name: distance(str(path), trial, name) for trial in survey.beginnings for name in trial.case.outputs}
+    found = {
+        name: distance(str(path), trial, name) for trial in survey.beginnings for name in trial.case.outputs
+    }
     shown = (name for name, one in found.items() if one.judged or one.is_wrong)
     return [found[name] for name in sorted(shown, key=lambda name: places.get(producer(name), len(places)))]
 

@@ -12,7 +12,7 @@ from shapesmith.properties.search.engine import Search
 
 @dataclass
 class Narrowing:
-    """`steps` make a `piece` that `shows` the failure, which is the search's best. It is that search's goal."""
+    """A goal of `search`, whose best trial is the `piece` of these `steps`, and `shows` the failure."""
 
     steps: Sequence[str]
     search: Search

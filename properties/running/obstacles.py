@@ -1,6 +1,5 @@
 """Finding all that keeps a target from importing a model, and not only the first thing."""
 
-from shapesmith.properties.running.narrowing import Narrowing
 import math
 import re
 import time
@@ -16,6 +15,7 @@ from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.judging.declines import refusal
 from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.trial import Trial, fails
+from shapesmith.properties.running.narrowing import Narrowing
 from shapesmith.properties.running.pieces import Pieces
 from shapesmith.properties.search.engine import Search
 from shapesmith.properties.search.needs import fails_alike
@@ -84,7 +84,9 @@ class Survey:
             words = re.findall(r"\w+", refusal(whole))
             self.declined.sort(key=lambda one: one.node.op not in words)
             if not self.declined:
-                self.declined.append(Declined(self._named(whole) or whole.case.nodes[steps[-1]], refusal(whole)))
+                self.declined.append(
+                    Declined(self._named(whole) or whole.case.nodes[steps[-1]], refusal(whole))
+                )
 
     @property
     def is_late(self) -> bool:
@@ -105,19 +107,24 @@ class Survey:
         return self.judge.trial(self.pieces.piece(steps, self._folded, every=every))
 
     def _with_the_failure_of(self, whole: Trial) -> Trial:
-        """The model is run from its inputs up to one step and another, so no cut has a part in what is found."""
+        """Bisects on the model from its inputs up to a step, so that no cut causes what is found."""
 
         def is_alike(trial: Trial) -> bool:
             return trial.verdict in SILENT if whole.verdict in SILENT else fails_alike(trial, whole)
 
-        steps, search = self.pieces.steps, Search(self.judge, whole, max(self.deadline, time.monotonic() + GRACE))
+        steps, search = (
+            self.pieces.steps,
+            Search(self.judge, whole, max(self.deadline, time.monotonic() + GRACE)),
+        )
         narrowing = Narrowing(steps, search, is_alike, self.pieces.piece)
         narrowing.cut_the_end()
         if whole.verdict in SILENT:
             self.first_wrong_step = narrowing.steps[-1]
         if whole.answer.results:
             ends = {len(steps) * part // SAMPLES or 1 for part in range(1, SAMPLES)}
-            samples = (self.judge.variant(self.pieces.piece(steps[:end]), whole) for end in ends if not self.is_late)
+            samples = (
+                self.judge.variant(self.pieces.piece(steps[:end]), whole) for end in ends if not self.is_late
+            )
             self.beginnings = [whole, *narrowing.seen, *filter(None, samples)]
         narrowing.cut_the_start()
         self._removed.add(narrowing.steps[-1])

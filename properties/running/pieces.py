@@ -4,19 +4,19 @@ A model is a list of steps: the nodes that compute on its data. A piece holds so
 and sizes that they compute their operands from. A Placeholder stands in for any other step's result.
 """
 
-from shapesmith.properties.oracle.client import Oracle
-from shapesmith.properties.graph.array import NUMPY_DTYPES
-from shapesmith.properties.judging.corners import is_a_flow
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from shapesmith.properties.graph import graphdef, registry, samples
+from shapesmith.properties.graph.array import NUMPY_DTYPES
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.graphdef import NodeDef, data_inputs, producer, tensor_name
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.tensor import Value
+from shapesmith.properties.judging.corners import is_a_flow
+from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.search.cuts import stand_in
 
@@ -36,7 +36,12 @@ class Pieces:
         nodes = graphdef.in_order(self.model.graph_def.node)
         used = {*self.model.outputs, *(name for node in nodes for name in data_inputs(node))}
         used = {name for name in used if not is_a_flow(self.model, name)}
-        used -= {name for operands in self.model.operands.values() for arg, name in operands if arg.name == "flow_in"}
+        used -= {
+            name
+            for operands in self.model.operands.values()
+            for arg, name in operands
+            if arg.name == "flow_in"
+        }
         found: dict[str, list[str]] = {node.name: [] for node in nodes if node.op not in SOURCES}
         for name in self.truth.static:
             if name in used and name in self.truth.runs[0].shapes and producer(name) in found:
@@ -99,7 +104,9 @@ class Pieces:
         used = {name for node in nodes for name in data_inputs(node)}.difference(self.model.outputs)
         outputs = tuple(name for step in steps for name in self.tensors[step] if every or name not in used)
         feeds = {source.name: Value(source.shape, source.values) for source in sources.values()}
-        feeds |= {sources[name].name: Value(sources[name].shape, data=data) for name, data in self._fed(sources)}
+        feeds |= {
+            sources[name].name: Value(sources[name].shape, data=data) for name, data in self._fed(sources)
+        }
         case = self.model.with_nodes([*(source.node() for source in sources.values()), *nodes], feeds)
         return replace(case, outputs=outputs or tuple(self.tensors[steps[-1]]))
 
@@ -107,7 +114,9 @@ class Pieces:
         """What TensorFlow computes for those that are results of steps."""
         if not (self.oracle and any(feed.data for feed in self.model.feeds.values())):
             return
-        wanted = [n for n in tensors if producer(n) in self._is_step and self.truth.static[n].dtype in NUMPY_DTYPES]
+        wanted = [
+            n for n in tensors if producer(n) in self._is_step and self.truth.static[n].dtype in NUMPY_DTYPES
+        ]
         if missing := tuple(name for name in wanted if name not in self._results):
             self._results |= self.oracle.results(replace(self.model, outputs=missing).pruned())
         yield from ((name, self._results[name]) for name in wanted if self._results.get(name))

@@ -1,7 +1,5 @@
 """One run: what it tests, what it has seen and found, and whether that is enough to pass."""
 
-from shapesmith.properties.strategies.pairs.options import Pair, options_of, pairs
-from shapesmith.properties.strategies.pairs.rows import feasible
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -29,6 +27,8 @@ from shapesmith.properties.running.hangs import Hangs
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.running.source import Remarks, Source
+from shapesmith.properties.strategies.pairs.options import Pair, options_of, pairs
+from shapesmith.properties.strategies.rows import feasible
 from shapesmith.properties.targets.importer import Importer
 
 SECONDS_FOR_A_MODEL = 600

@@ -34,7 +34,7 @@ class Selection(NamedTuple):
                 sizes[name] = arrays[name].shape
             else:
                 raise UsageError(
-                    f"Expected --input NAME=FILE.npy, or NAME=1,224,224,3 with every size given, not {flag!r}."
+                    f"Expected --input NAME=FILE.npy or NAME=1,224,224,3 with every size given, not {flag!r}."
                 )
         return self._replace(sizes=sizes, arrays=arrays)
 

@@ -1,12 +1,12 @@
 """Where a run's cases come from. A source may look at its run, and never changes it."""
 
-from shapesmith.properties.judging.distance import Distance
 import math
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from shapesmith.properties.findings.finding import Finding, Origin
+from shapesmith.properties.judging.distance import Distance
 from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.judging.tally import Tally
 from shapesmith.properties.judging.trial import Trial

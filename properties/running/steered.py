@@ -1,12 +1,10 @@
-"""The source of `fuzz`: cases steered toward what is unseen or new to the importer, with the state that lets a later run go on."""
+"""The source of `fuzz`: cases steered toward what is new, and the state that lets a later run go on."""
 
-from shapesmith.properties.running import workers
-from shapesmith.properties.running.corpus import Corpus
 import random
 import time
 import zlib
 from collections.abc import Generator, Iterator, Sequence
-from itertools import chain, count, islice
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -17,6 +15,8 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.judging.tally import COMPARED, Counts, Tally
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.reports import output
+from shapesmith.properties.running import workers
+from shapesmith.properties.running.corpus import Corpus
 from shapesmith.properties.running.coverage import Coverage, covered_by, kind
 from shapesmith.properties.running.planned import generated
 from shapesmith.properties.running.pools import Pool
@@ -51,7 +51,9 @@ class State(msgspec.Struct, kw_only=True):
 class Campaign:
     """It begins with the cases that are `like` the user's graphs. Without `feedback` it keeps no others."""
 
-    def __init__(self, run: RunSoFar, out: Path, like: Sequence[CaseSeed] = (), feedback: bool = True) -> None:
+    def __init__(
+        self, run: RunSoFar, out: Path, like: Sequence[CaseSeed] = (), feedback: bool = True
+    ) -> None:
         self._like, self._has_feedback, self._corpus = like, feedback, Corpus(out, run.plan)
         self.run, self._path, name = run, out / FILE, run.judge.target.handshake.name
         self.state = State.read(self._path) if self._path.exists() else State(target=name)
@@ -121,7 +123,10 @@ class Campaign:
 
     def _seeds(self) -> Iterator[workers.Seed]:
         plan, chooser = self.run.plan, random.Random(f"{self.run.seed} {self.state.seeds}")
-        steering, plain = Steering(plan, self._seen, chooser), [CaseSpec((op,), plain=True) for op in plan.ops]
+        steering, plain = (
+            Steering(plan, self._seen, chooser),
+            [CaseSpec((op,), plain=True) for op in plan.ops],
+        )
         while True:
             self.state.seeds += 1
             seed = f"{self.run.seed} {self.state.seeds}"

@@ -61,4 +61,6 @@ class Steering:
             return self._whole_graph()
         size = composite_size(self._chooser)
         excerpt = known.any(Choices(self._chooser.randrange))
-        return "", CaseSpec(size=size, realistic=True, excerpt=excerpt, turns=(None,) * self._chooser.randrange(3))
+        return "", CaseSpec(
+            size=size, realistic=True, excerpt=excerpt, turns=(None,) * self._chooser.randrange(3)
+        )

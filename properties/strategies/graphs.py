@@ -105,7 +105,8 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
         corners -= {"zero-size", "unknown-rank", "constant-data"}
     if spec.realistic:
         corners &= DRAWN_FOR_IDIOMS | spec.features
-    is_alone = len(spec.chain) == 1 and spec.size <= 1
+    is_alone = len(spec.chain) == 1 and spec.size <= 1 and not spec.turns
+    may_be_huge = is_alone and RECIPES[spec.chain[0]].scalable and "huge" not in scope.without
     if spec.defect is not None:
         # Hiding tends to hide the defect, and an importer need not look at what no output needs.
         corners -= {
@@ -113,12 +114,10 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
             "dead-node",
             *(() if choices.one_in(8) else HIDING | {"computed-operand"}),
         }
-    elif is_alone and not spec.turns and RECIPES[spec.chain[0]].scalable and "huge" not in scope.without:  # noqa: SIM102
-        if choices.one_in(HUGE_RARITY):
-            # Only static inference can speak for such a graph, so it must be shown everything.
-            corners = corners - HIDING - {"constant-data", "computed-operand", "zero-size", "real-size"} | {
-                "huge"
-            }
+    elif may_be_huge and choices.one_in(HUGE_RARITY):
+        # Only static inference can speak for such a graph, so it must be shown everything.
+        corners -= HIDING | {"constant-data", "computed-operand", "zero-size", "real-size"}
+        corners.add("huge")
     return corners - scope.without
 
 

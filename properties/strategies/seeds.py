@@ -1,8 +1,5 @@
 """Cases from seeds. They are built as those of the properties are, but without Hypothesis's slower engine."""
 
-from shapesmith.properties.graph.features import features_of
-from shapesmith.properties.graph.tensor import Tensor
-from shapesmith.properties.strategies.near_misses import near_miss
 import random
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,10 +7,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.features import features_of
 from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.strategies.choices import Unfit
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import CaseSpec, build
+from shapesmith.properties.strategies.near_misses import near_miss
 
 STEPS_AT_ONCE = (1, 1, 1, 2, 2, 3)
 

@@ -9,13 +9,13 @@ from functools import cached_property
 from shapesmith.properties.graph import registry
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.trait_kinds import RARITY
+from shapesmith.properties.strategies import rows
 from shapesmith.properties.strategies.builder import FLOATS
 from shapesmith.properties.strategies.draft import COMPANY, Scope
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.idioms.repertoire import PATTERNS, Excerpt, repertoire
 from shapesmith.properties.strategies.near_misses import LOSING_OPS, STEPS, Turn
 from shapesmith.properties.strategies.near_misses.wiring import UNDOING
-from shapesmith.properties.strategies.pairs import rows
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import Slot, Way
 from shapesmith.properties.strategies.sources import INTEGERS
@@ -66,7 +66,9 @@ class Slots:
         for op in ops:
             count = examples or max(round(RECIPES[op].weight * per_weight), FEWEST_CASES)
             kinds += [self._of_op(op, count), self._of_pairs(op, examples and examples // EXAMPLES_A_ROW)]
-        slots = [slot._replace(urgency=slot.urgency + place) for kind in kinds for place, slot in enumerate(kind)]
+        slots = [
+            slot._replace(urgency=slot.urgency + place) for kind in kinds for place, slot in enumerate(kind)
+        ]
         possible = (slot for slot in slots if any(way.ops <= slot.selected for way in slot.ways))
         return sorted(possible, key=lambda s: (not s.spec.plain, s.urgency, zlib.crc32(s.seed.encode())))
 
@@ -112,7 +114,9 @@ class Slots:
             if (first + number) % NEAR_MISS_RARITY == 0 and op not in SOURCES:
                 yield self._near_miss(f"{name} near", op, None)
             if op in UNDOING and number % INVALID_RARITY == 0:
-                yield self._near_miss(f"{name} undone", op, Turn("nearly_undone", order=f"{self.seed} {name}"))
+                yield self._near_miss(
+                    f"{name} undone", op, Turn("nearly_undone", order=f"{self.seed} {name}")
+                )
 
     def _near_miss(self, name: str, op: str, turn: Turn | None) -> Slot:
         spec = CaseSpec((op,), turns=(turn,) if turn else (None, None))
@@ -153,7 +157,9 @@ class Slots:
         for number in range(count):
             order = chooser.sample(traces, min(len(traces), TRIES))
             spec = CaseSpec(size=composite_size(chooser), turns=(None,) * chooser.choice([1, 1, 2]))
-            yield self._of_excerpts(f"{name} {number}", order, spec if number else CaseSpec())._replace(urgency=urgency)
+            yield self._of_excerpts(f"{name} {number}", order, spec if number else CaseSpec())._replace(
+                urgency=urgency
+            )
 
     def _of_a_step(self, name: str, traces: list[Excerpt], step: str, rounds: float) -> Iterator[Slot]:
         """Its variants in turn, so that none comes twice."""

@@ -58,7 +58,7 @@ def introduction(module: ModuleType, chosen: dict[str, str]) -> dict[str, Any]:
 
 def source_of(package: str) -> str:
     spec = importlib.util.find_spec(package)
-    path = spec and next(iter(spec.submodule_search_locations or [spec.origin]))
+    path = next(iter(spec.submodule_search_locations or [spec.origin or ""])) if spec else ""
     if not path or not (Path(path).is_dir() or path.endswith(".py")):
         sys.exit(f"--cover names {package}, of which {sys.executable} has no Python source.")
     return str(Path(path).resolve())
@@ -194,7 +194,8 @@ def from_array(result: object) -> object:
             array = array.astype(np.float32, casting="safe")  # bfloat16 and its like
     except Exception:
         return f"not an array of numbers: {result!r:.200}"
-    data = array.astype(array.dtype.newbyteorder("<")).tobytes()
+    is_too_large = array.size > 1 << 21  # Its shape is wrong, and its data might not fit into a reply.
+    data = b"" if is_too_large else array.astype(array.dtype.newbyteorder("<")).tobytes()
     return {"dtype": array.dtype.name, "shape": array.shape, "data": base64.b64encode(data).decode()}
 
 

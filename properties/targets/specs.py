@@ -40,7 +40,9 @@ def resolve(spec: str, python: str | None, cover: Sequence[str] = ()) -> Launch:
     covered = [f"--cover={package}" for package in cover]
     if spec in BUNDLED:
         # These are known to shake hands in the end, and a first import of TensorFlow can take minutes.
-        return Launch([*runner, f".{spec}", "answer", *covered], 300, _install_line(spec, interpreter), ("--fork",))
+        return Launch(
+            [*runner, f".{spec}", "answer", *covered], 300, _install_line(spec, interpreter), ("--fork",)
+        )
     if scheme == "py":
         module, _, function = rest.partition(":")
         if not all(name.isidentifier() for name in [*module.split(".")[1:], function]) or module[:1] in ".":
@@ -50,7 +52,9 @@ def resolve(spec: str, python: str | None, cover: Sequence[str] = ()) -> Launch:
         if python:
             raise UsageError("--python does not apply to a cmd: target. Name the interpreter in the command.")
         if cover:
-            raise UsageError("--cover is for targets in Python. A cmd: target reports `coverage` in its replies.")
+            raise UsageError(
+                "--cover is for targets in Python. A cmd: target reports `coverage` in its replies."
+            )
         return Launch(_split(rest))
     choices = ", ".join(BUNDLED)
     raise UsageError(f"Unknown target {spec!r}. Choose {choices}, py:MODULE:FUNCTION or cmd:COMMAND LINE.")

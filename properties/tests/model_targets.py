@@ -22,6 +22,12 @@ def declines_two_ops_and_miscounts_tanh(request):
     return miscounting(request, nodes(request, "Tanh"))
 
 
+def declines_relu_and_a_fed_sigmoid(request):
+    if nodes(request, "Sigmoid") and not nodes(request, "Tanh"):
+        return {"unsupported": "no such input"}
+    return {"unsupported": "no Relu"} if nodes(request, "Relu") else reference.answer(request)
+
+
 def has_two_errors(request):
     if nodes(request, "Tanh") and nodes(request, "Sigmoid"):
         return {"rejected": "cannot fuse these"}

@@ -93,3 +93,6 @@ def runs_no_tanh_but_knows_it(request):
 def declines_one_run_in_five(request):
     graph = Path(request["graph"]).read_bytes()
     return _answer(request, reply={"unsupported": "no"} if b"Tanh" in graph and len(graph) % 5 == 0 else None)
+
+
+enormous = partial(_answer, sent=lambda result: np.zeros((4000, 4000), "float32"))

@@ -11,6 +11,7 @@ import pytest
 
 from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.importers import EXAMPLES, Graph, conversation, decoded, one, ones, window
+from shapesmith.properties.tests.sketch import case_of, op, x
 
 
 @pytest.mark.slow
@@ -74,3 +75,13 @@ def test_the_walk_in_the_manual_ends_with_a_fixed_bug(tmp_path):
     for line in "".join(blocks).splitlines():
         status = subprocess.run(line, shell=True, cwd=tmp_path, env=env).returncode
         assert status == line.endswith("exits with 1"), line
+
+
+@pytest.mark.slow
+def test_the_cpp_example_reports_the_compilers_coverage(tmp_path):
+    build = ["g++", "-std=c++17", "-fsanitize-coverage=trace-pc", "-o", tmp_path / "adapter"]
+    subprocess.run([*build, EXAMPLES / "adapter.cpp"], check=True)
+    with Target(f"cmd:{tmp_path / 'adapter'}") as target:
+        fitting, unfit = (target.ask(case_of(op("Mul", x([2]), x([size])))).reached for size in (2, 3))
+    assert fitting - unfit
+    assert unfit - fitting

@@ -1,4 +1,4 @@
-"""Graphs as the front ends write them: what is drawn, how it is varied, and `check --like`."""
+"""Graphs as the front ends write them: what is drawn, and `check --like`."""
 
 import pickle
 import subprocess
@@ -51,31 +51,6 @@ def test_the_public_strategy_draws_idioms():
 
     unshrunk = settings(phases=[Phase.generate], max_examples=300, derandomize=True, database=None)
     assert find(graphs(["Pow", "Mul", "AddV2", "Tanh"], min_ops=4), is_tanh_gelu, settings=unshrunk).ops
-
-
-def test_an_idiom_is_varied_in_each_way_that_breaks_a_pattern():
-    def ways(case):
-        nodes = case.graph_def.node
-        taken = [name for node in nodes for name in graphdef.data_inputs(node)]
-        sigmoid, product = (next(node for node in nodes if node.op == op) for op in ("Sigmoid", "Mul"))
-        yield "swapped" if product.input[0] == sigmoid.name else ""
-        yield "identity" if "Identity" in case.ops else ""
-        yield "second taker" if taken.count(f"{sigmoid.name}:0") > 1 else ""
-        yield "output" if f"{sigmoid.name}:0" in case.outputs else ""
-
-    swish, scope = first("v1.swish"), scope_of()
-    seen = {
-        is_varied: {way for case in drawn(Excerpt(swish, (), is_varied), scope, 60) for way in ways(case)}
-        for is_varied in (False, True)
-    }
-    assert seen == {False: {""}, True: {"", "swapped", "identity", "second taker", "output"}}
-
-
-def test_a_varied_constant_changes_its_rank_and_keeps_its_value():
-    cases = drawn(Excerpt(first("v1.hard swish"), (), True), scope_of(), 40)
-    threes = [n for case in cases for n in case.graph_def.node if graphdef.const_values(n) == [3]]
-    assert len(threes) == len(cases)
-    assert len({graphdef.source_shape(node) for node in threes}) > 1
 
 
 def test_a_seed_gives_the_same_case_in_a_worker():
@@ -141,7 +116,8 @@ def test_the_recording_is_what_the_front_ends_write():
     script = """
 import msgspec
 from shapesmith.properties.strategies.idioms.recording import idioms
-from shapesmith.properties.tools.idioms.__main__ import CATALOGUE, recorded, retried
+from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, retried
+from shapesmith.properties.tools.idioms.traces import recorded
 assert {idiom.name for idiom in idioms()} == CATALOGUE.keys()
 for name in "keras.Dense", "tf.conv2d_transpose", "v1.cond":
     kept = next(idiom for idiom in idioms() if idiom.name == name)

@@ -2,7 +2,9 @@
 
 import json
 from pathlib import Path
+from zipfile import ZipFile
 
+import numpy as np
 import pytest
 
 from shapesmith.properties.findings.finding import Finding
@@ -165,15 +167,69 @@ def test_a_cond_as_tensorflow_1_writes_it_is_judged(shapesmith):
         ("--model model.pb --input z=1", "--input names z, which is no input that the results need"),
         ("--model model.pb --input x1=1,4", "gives x1 the shape [1, 4]"),
         ("--model model.pb --input x1=?,3", "with every size given"),
+        ("--model model.pb --input x1=absent.npy", "Cannot read absent.npy"),
+        ("--model model.pb --input x1=wide.npy", "[1, 4]"),
+        ("--model model.pb --input x1=whole.npy", "int32"),
+        ("--model model.keras", ".export("),
+        ("--model large.pb", "The limit is 1.2 GB"),
         ("--model model.pb --signature-key k", "no signature 'k'"),
         ("--output y2", "--output needs --model"),
     ],
 )
 def test_a_wrong_call_is_explained(shapesmith, arguments, message):
     write(op("Relu", x([None, 3])))
+    np.save("wide.npy", np.ones((1, 4), "float32"))
+    np.save("whole.npy", np.ones((1, 3), "int32"))
+    ZipFile("model.keras", "w").writestr("config.json", "{}")
+    with Path("large.pb").open("wb") as sparse:
+        sparse.truncate(1_300_000_000)
     outcome = shapesmith(f"check {arguments}")
     assert outcome.status == 2
     assert message in outcome.text
+
+
+# The verdict
+
+
+NUMPY = "py:shapesmith.properties.tests.numpy_importer"
+
+
+def test_the_owners_inputs_decide_and_the_first_wrong_layer_is_named(shapesmith):
+    write(op("Sub", op("Relu6", op("Relu", x([None, 3]))), c([1, 2, 3], "float32")))
+    np.save("small.npy", np.float32([[1, 2, 3]]))
+    np.save("large.npy", np.asfortranarray([[1, 2, 3], [4, 5, 77.125]], ">f4"))
+    passed = shapesmith(f"check {NUMPY}:unbounded --model model.pb --input x1=small.npy")
+    assert (passed.status, "y5:0: the largest error is 0, and" in passed.text) == (0, True)
+    failed = shapesmith(f"check {NUMPY}:unbounded --model model.pb --input x1=large.npy")
+    assert "The first layer of model.pb that diverges is y3 (Relu6)." in failed.report["problems"]
+    assert {one["name"]: one["largest_error"] for one in failed.report["layers"]} == {
+        "y2:0": 0,
+        "y3:0": 71.125,
+        "y5:0": 71.125,
+    }
+    assert not [path for path in failed.finding().iterdir() if b"77.125" in path.read_bytes()]
+
+
+@pytest.mark.slow
+def test_made_up_ids_span_their_table(shapesmith):
+    write(op("GatherV2", c(np.arange(500)[:, None], "float32"), x([1, 8], "int32"), c(0)))
+    outcome = shapesmith(
+        "check py:shapesmith.properties.tests.faulty.one_layer:wrapping_gather --model model.pb"
+    )
+    assert outcome.report["outputs"][0]["is_wrong"]
+
+
+def test_a_refusal_that_only_a_cut_brings_about_is_set_apart(shapesmith):
+    write(op("Relu", op("Sigmoid", op("Tanh", x([2, 3])))))
+    outcome = shapesmith(f"check {FAKE}:declines_relu_and_a_fed_sigmoid --model model.pb")
+    assert outcome.report["problems"] == ["The target declines Relu in model.pb, at y4: no Relu"]
+
+
+def test_a_run_whose_time_is_up_has_the_verdict_on_the_whole(shapesmith):
+    write(op("Relu", op("Tanh", x([2, 3]))))
+    outcome = shapesmith(f"check {NUMPY}:right --model model.pb --time 0.001s")
+    assert (outcome.status, outcome.report["outputs"][0]["judged"]) == (0, 1)
+    assert "The time was up" in outcome.report["notes"][0]
 
 
 # What TensorFlow and Keras export
@@ -228,6 +284,7 @@ def exported(tmp_path_factory):
             signature = tf.compat.v1.saved_model.predict_signature_def({"in": features}, {"out": result})
             return {"serving_default": signature}
 
+        tf.compat.v1.train.Saver(write_version=1).save(session, str(folder.parent / "old" / "model"))
         builder.add_meta_graph_and_variables(session, ["serve"], serving(scores))
         builder.add_meta_graph(["serve", "gpu"], serving(tf.tanh(scores)))
     builder.save()
@@ -294,6 +351,26 @@ def test_tags_choose_a_graph_and_partitioned_variables_are_read(shapesmith, expo
     assert shapesmith(f"check {FAKE}:recording --tags gpu,serve --model", exported / "tags").status == 0
     assert "Tanh" in {node.op for node in asked()}
     assert constants()[:2] == [[1], [2]]
+
+
+@pytest.mark.slow
+def test_a_checkpoint_of_format_1_is_read(shapesmith, exported):
+    outcome = shapesmith(
+        f"check {FAKE}:recording --output matmul --model", exported.parent / "old" / "model.meta"
+    )
+    assert (outcome.status, constants()[:2]) == (0, [[1], [2]])
+
+
+@pytest.mark.slow
+def test_infer_shows_the_layers_under_the_names_that_check_uses(shapesmith, exported):
+    shapesmith(f"check {FAKE}:recording --model", exported / "attention")
+    (softmax,) = (node.name for node in asked() if node.op == "Softmax")
+    shown = json.loads(shapesmith("infer --json --annotate shapes.pb", exported / "attention").text)
+    assert shown["tensors"][f"{softmax}:0"]["shape"] == [None, 2, 10, 10]
+    annotated = graphdef.all_nodes(GraphDef.FromString(Path("shapes.pb").read_bytes()))
+    assert [(None, 2, 10, 10)] in [
+        list(graphdef.attr(n, "_output_shapes", ())) for n in annotated if n.op == "Softmax"
+    ]
 
 
 @pytest.mark.slow

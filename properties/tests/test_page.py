@@ -7,12 +7,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.graphdef import placeholder
+from shapesmith.properties.judging.tally import OpTally
 from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.reports import output
 from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.tests.sketch import case_of, op, x
 from shapesmith.properties.tests.test_reports import (
     CHAIN,
     crash,
@@ -138,7 +143,7 @@ def test_a_link_to_a_finding_outlasts_its_place_in_the_run(opened):
 
 def test_a_cell_of_the_heat_map_leads_to_its_findings(opened):
     page = opened(found := three())
-    page.get_by_title("Relu, all").click()
+    page.get_by_label("Relu, all").click()
     assert found[1].path() in page.locator(".finding:target .command").inner_text()
     assert page.locator(".group:visible").count() == 2
 
@@ -195,3 +200,92 @@ def test_a_finding_in_a_branch_shows_the_body_and_its_command_replays_it(opened,
     program, *words = shlex.split(page.evaluate("getSelection().toString()"))
     replayed = subprocess.run([Path(sys.executable).with_name(program), *words], capture_output=True, cwd="/")
     assert (replayed.returncode, b"still fails" in replayed.stdout) == (1, True)
+
+
+def test_the_map_agrees_with_the_header_and_with_the_table_of_declines(opened):
+    new, *known = three()
+    page = opened([new], known[:1], declined={"Abs": {"no complex numbers": 7}})
+    assert page.locator(".map td:nth-of-type(2) a.new").all_inner_texts() == ["✗1"]
+    assert page.locator(".map td:has([aria-label='Relu, all: 1 known'])").inner_text().split() == ["20", "△1"]
+    assert list(filter(None, page.locator(".map td:first-of-type").all_inner_texts())) == ["7"]
+
+
+def test_the_filter_has_every_op_of_a_finding(opened):
+    added = op("BiasAdd", op("Relu", x([1, 2, 3, 4])), x([2]), data_format="NCHW")
+    page = opened(
+        [
+            finding(guess("Tanh")),
+            finding(Trial(case_of(added), Truth("valid", runs=[Run({})]), Answer("crash"))),
+        ]
+    )
+    for name in ("Relu", "BiasAdd"):
+        page.locator("[name=op]").select_option(name)
+        assert page.locator("output").inner_text() == "1 of 2 findings"
+
+
+def test_the_map_shows_whole_names_and_where_the_focus_is(opened):
+    ops = {f"NonMaxSuppressionWithOverlapsV{number}": OpTally({"agree": 1}) for number in range(40)}
+    page = opened([finding(guess(name)) for name in ops], ops=ops)
+    assert page.evaluate(
+        "[...document.querySelectorAll('.map tbody th')].every(th => th.scrollWidth <= th.clientWidth)"
+    )
+    page.locator(".map a").last.focus()
+    for _ in range(60):
+        page.keyboard.press("Shift+Tab")
+        assert page.evaluate(
+            """() => {
+            const box = document.activeElement.getBoundingClientRect();
+            const seen = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+            return seen === document.activeElement;
+            }"""
+        )
+
+
+def test_a_command_follows_a_folder_that_was_moved(opened, tmp_path):
+    found = finding(guess())
+    output.save_reports(report([found]), [found], tmp_path / "here")
+    page = opened(out=(tmp_path / "here").rename(tmp_path / "CI's artifact"))
+    assert shlex.split(page.locator(".command").text_content())[2] == str(
+        tmp_path / "CI's artifact" / found.path()
+    )
+
+
+def test_every_wrong_element_is_marked(opened):
+    trial = miscomputed()
+    answer = trial.answer.but(results={"y:0": Array.of(np.full((2, 2), 9, "float32"))})
+    assert opened([finding(Trial(trial.case, trial.truth, answer))]).locator(".elements .claim").count() == 4
+
+
+def test_the_filter_outlasts_a_visit_to_a_file(opened, tmp_path):
+    folder = saved((found := three())[0], tmp_path)
+    page = opened(found)
+    page.locator("[name=op]").select_option("Tanh")
+    page.goto((folder / "finding.json").as_uri())
+    page.go_back()
+    assert page.url.endswith("?op=Tanh")
+    assert (page.locator("[name=op]").input_value(), page.locator(".group:visible").count()) == ("Tanh", 1)
+
+
+def test_a_link_shows_the_headline_or_that_its_finding_is_gone(opened):
+    gone, *others = three()
+    assert opened(others, anchor=anchor(gone)).locator(".gone").is_visible()
+    page = opened(others, anchor=anchor(others[-1]))
+    assert not page.locator(".gone").is_visible()
+    assert 0 <= page.locator(".group:has(:target) > summary").bounding_box()["y"] < PHONE["height"]
+
+
+def test_a_known_finding_keeps_its_explanation_and_each_graph_says_which_it_is(shapesmith, opened):
+    line, texts = "check fake:one_slicing_bug --ops StridedSlice --examples 40 --baseline known.json", []
+    for flag in ("--update-baseline", ""):
+        out = shapesmith(f"{line} {flag}").out
+        card, (issue,) = opened(out=out).locator(".finding"), out.glob("findings/*/issue.md")
+        texts.append((card.locator("pre").first.text_content(), issue.read_text()))
+        assert "It passes" in card.text_content()
+        assert "graph.pb holds" in card.locator("figcaption").text_content()
+    assert texts[0] == texts[1]
+
+
+def test_a_recorded_run_does_not_claim_to_have_reduced_anything(shapesmith, opened):
+    page = opened(out=shapesmith("check fake:one_slicing_bug --ops StridedSlice --recorded").out)
+    assert "recorded" in page.locator("header").inner_text()
+    assert "not reduced" in page.locator(".issue").first.text_content()

@@ -7,7 +7,6 @@ import sys
 from itertools import combinations
 from xml.etree import ElementTree
 
-import msgspec
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
@@ -254,18 +253,19 @@ def test_only_web_addresses_are_links(tmp_path, link, is_link):
     assert (f'href="{link}"' in html) == is_link
 
 
-def test_the_heat_map_has_a_cell_for_every_finding():
-    listed = report([finding(guess()), finding(guess("Tanh"))])
-    featureless = msgspec.structs.replace(listed.findings[0], features=[])
-    rows = heatmap.heatmap(listed, [*listed.findings, featureless])
+def test_the_heat_map_marks_a_feature_at_the_op_that_has_it():
+    added = op("BiasAdd", op("Relu", x([1, 2, 3, 4])), x([2]), data_format="NCHW")
+    trial = Trial(case_of(added), Truth("valid", runs=[Run({})]), Answer("crash"))
+    marks = [heatmap.Mark(name, name == "old", heatmap.cells_of(trial, "Relu")) for name in ("new", "old")]
+    rows = heatmap.heatmap(report(declined={"Abs": {"no": 7}}), marks)
     cells = {(row.op, cell.feature): cell for row in rows for cell in row.cells}
-    assert [row.op for row in rows] == ["Relu", "Tanh", "Abs"]
-    assert {key: cell.findings for key, cell in cells.items() if cell.findings} == {
-        ("Relu", "all"): [0, 2],
-        ("Relu", "unknown-dim"): [0],
-        ("Tanh", "all"): [1],
-        ("Tanh", "unknown-dim"): [1],
-    }
+    assert [(row.op, row.declined) for row in rows] == [("BiasAdd", 0), ("Relu", 0), ("Abs", 7)]
+    assert (cells["BiasAdd", "nchw"].new, cells["BiasAdd", "nchw"].known) == (["new"], ["old"])
+    assert [cells[key].new for key in [("Relu", "nchw"), ("Relu", "all"), ("BiasAdd", "all")]] == [
+        [],
+        ["new"],
+        [],
+    ]
     assert [cells["Abs", name].cases for name in ("all", "unknown-dim", "nchw")] == [20, 12, 0]
 
 

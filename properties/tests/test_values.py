@@ -145,3 +145,10 @@ def test_a_default_check_catches_faults_in_numbers_and_blames_their_ops(oracle):
     caught = hunt(oracle, {name: FAULTS[name] for name in names}, failures=1)
     blamed = {name: " ".join(findings[0].case.case().ops) for name, (_, findings) in caught.items()}
     assert blamed == {name: FAULTS[name].ops for name in names}
+
+
+def test_a_result_too_large_for_a_reply_is_a_wrong_shape(shapesmith):
+    outcome = shapesmith(
+        "check py:shapesmith.properties.tests.numpy_importer:enormous --ops Relu --examples 1"
+    )
+    assert (outcome.status, outcome.report["findings"][0]["verdict"]) == (1, "wrong")

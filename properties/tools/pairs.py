@@ -17,10 +17,10 @@ from shapesmith.properties.graph.files import write_bytes
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.questions import Question
-from shapesmith.properties.strategies.pairs import rows
+from shapesmith.properties.strategies import rows
 from shapesmith.properties.strategies.pairs.options import Pair, options_of, pairs
-from shapesmith.properties.strategies.pairs.rows import Row
 from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.strategies.rows import Row
 
 # Drawing ends once so many draws in a row, and as many as there were before, have had no new pair.
 PATIENCE, MOST_DRAWS = 100, 3000

@@ -15,10 +15,9 @@ from msgspec.structs import replace
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import FILE, Finding
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.graph.trait_kinds import SPELLINGS
 from shapesmith.properties.judging.complaints import complaint
 from shapesmith.properties.judging.tally import Counts
-from shapesmith.properties.judging.trial import ALWAYS_FAILING, Trial
+from shapesmith.properties.judging.trial import ALWAYS_FAILING
 from shapesmith.properties.reports import output, sentences, standalone
 from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.reports.report import Report, grouped
@@ -27,7 +26,7 @@ from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.targets.specs import IMPORTERS
 
 BOARD = "board.json"
-MOST_ROWS, LONGEST_GRAPH = 10, 200
+MOST_ROWS = 5
 # A longer graph does not fit into a row.
 MOST_OPS = 4
 
@@ -51,7 +50,6 @@ class Row(NamedTuple):
     folder: str
     verdict: str
     headline: str
-    graph: str
 
 
 class Score(NamedTuple):
@@ -195,17 +193,12 @@ def _board(folder: Path) -> Board:
     return storage.read(folder / BOARD, Board, "scoreboard")
 
 
-def _graph(trial: Trial) -> str:
-    unseen = ", ".join(sorted(trial.features & SPELLINGS))
-    return sentences.graph_line(trial, LONGEST_GRAPH) + f" (with {unseen})" * bool(unseen)
-
-
 def _score(folder: Path) -> Score:
     board, rows = _board(folder), []
     for row in board.rows:
         finding = Finding.read(folder / row)
         trial = finding.telling_trial()
-        rows.append(Row(row, finding.verdict, sentences.headline(finding.target, trial), _graph(trial)))
+        rows.append(Row(row, finding.verdict, sentences.headline(finding.target, trial)))
     return Score(folder.name, board, rows)
 
 

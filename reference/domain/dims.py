@@ -19,8 +19,8 @@ _serials = count()
 class Unknown:
     """A size that only a run decides: a positive factor times a product of symbols.
 
-    `==` means "equal in every run", while `<` and its kin mean "may hold", so that a guard clause refuses
-    only what is certainly wrong. Arithmetic that leaves the products gives a new unknown.
+    `==` means "equal in every run". There is no `<`: ask `may_be_less` or `may_be_at_least`.
+    A result that is no such product, as `n + 1` is not, is a new unknown.
     """
 
     symbols: tuple[Symbol, ...]
@@ -55,18 +55,14 @@ class Unknown:
     def __rsub__(self, other: int) -> Dim:
         return unknown()
 
-    def __le__(self, other: Dim) -> bool:
-        return True
-
     __radd__, __rmul__, __rfloordiv__ = __add__, __mul__, __rsub__
-    __lt__ = __gt__ = __ge__ = __le__
 
     @property
     def named(self) -> bool:
         return all(isinstance(symbol, str) for symbol in self.symbols)
 
-    def newer_than(self, moment: int) -> bool:
-        return any(isinstance(symbol, int) and symbol > moment for symbol in self.symbols)
+    def newer_than(self, serial: int) -> bool:
+        return any(isinstance(symbol, int) and symbol > serial for symbol in self.symbols)
 
     def evaluate(self, sizes: Mapping[str, int]) -> int | None:
         bound = [sizes[symbol] for symbol in self.symbols if isinstance(symbol, str) and symbol in sizes]
@@ -86,8 +82,8 @@ class Unknown:
 Dim: TypeAlias = int | Unknown
 
 
-def now() -> int:
-    """A moment that parts the unknowns made so far from all later ones."""
+def next_serial() -> int:
+    """A serial number above that of every existing unknown."""
     return next(_serials)
 
 
@@ -114,8 +110,16 @@ def may_equal(a: Dim, b: Dim) -> bool:
     return a == b or isinstance(a, Unknown) or isinstance(b, Unknown)
 
 
+def may_be_less(a: Dim, b: Dim) -> bool:
+    return isinstance(a, Unknown) or isinstance(b, Unknown) or a < b
+
+
+def may_be_at_least(a: Dim, b: Dim) -> bool:
+    return isinstance(a, Unknown) or isinstance(b, Unknown) or a >= b
+
+
 def same(a: Dim, b: Dim, constraint: str = "shape.dims-equal") -> Dim:
-    """The more telling of two dims that must be equal."""
+    """Of two dims that must be equal, a number before a named unknown, and that before any other."""
     if isinstance(a, Unknown):
         return b if isinstance(b, int) or (b.named and not a.named) else a
     if isinstance(b, int) and a != b:
@@ -133,12 +137,11 @@ def divide(size: Dim, parts: Dim) -> Dim:
 
 def at_least(minimum: Dim, *sizes: Dim) -> None:
     for size in sizes:
-        if not size >= minimum:
+        if not may_be_at_least(size, minimum):
             raise Broken("size.in-range", size, "be at least {}", minimum)
 
 
 def smaller(a: Dim, b: Dim) -> Dim:
-    """Python's `min` would take "may be less" for "is less"."""
     if isinstance(a, int) and isinstance(b, int):
         return min(a, b)
     return a if a in (b, 0) else 0 if b == 0 else unknown()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import TypeAlias, TypeVar
 
-from shapesmith.reference.domain.dims import Dim, Unknown, unknown
+from shapesmith.reference.domain.dims import Dim, Unknown, may_be_at_least, unknown
 from shapesmith.reference.domain.labels import Broken, must
 from shapesmith.reference.domain.shapes import Dims, Ints
 
@@ -36,7 +36,7 @@ def per_axis(values: Dims, layout: str) -> Dims:
     """An attribute such as `strides`, channels last."""
     must(len(values) == len(layout), "attr.valid", values, "have {} entries", len(layout))
     for value in values:
-        if not value > 0:
+        if not may_be_at_least(value, 1):
             raise Broken("attr.valid", value, "be positive")
     return channels_last(values, layout)
 
@@ -70,9 +70,14 @@ def slide(size: Dim, window: Dim, stride: Dim, given: Given, overhang: bool) -> 
     """
     if given is None:
         return (size + (stride - 1)) // stride, _same_padding(size, window, stride)
-    must(window >= 0 or overhang, "window.fits", window, "not be negative: an empty window cannot be dilated")
+    must(
+        may_be_at_least(window, 0) or overhang,
+        "window.fits",
+        window,
+        "not be negative: an empty window cannot be dilated",
+    )
     slack = given[0] + given[1] - window
-    if not size + slack >= (1 - 2 * stride if overhang else 0):
+    if not may_be_at_least(size + slack, 1 - 2 * stride if overhang else 0):
         raise Broken("window.fits", window, "fit into {}, padded by {}", size, given)
     places = (size + (slack + stride)) // stride
     return 0 if places == -1 else places, given

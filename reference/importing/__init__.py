@@ -1,1 +1,1 @@
-"""From a GraphDef to a Graph: validate, enrol and link."""
+"""From a GraphDef to a Graph: check each node, and link it to its inputs."""

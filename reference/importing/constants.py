@@ -38,7 +38,7 @@ def read_constant(attributes: Any, dtype: str) -> Tensor:
 
 @lru_cache(maxsize=1024)
 def _shape(dims: Ints, dtype: str) -> tuple[Shape, bool]:
-    """With whether the elements are read. The weights of a model have few shapes."""
+    """The shape, and whether the elements are read. Cached, since many weights have one shape."""
     if dims and min(dims) < 0:
         raise GraphError("const.shape", f"value has the shape {list(dims)}, and must have no negative dim")
     return (shape := checked(dims)), is_small(dtype, shape)

@@ -101,7 +101,7 @@ def _bound(node_def: Any, values: Mapping[str, Any]) -> Any:
 
 
 def _placeholders(attributes: Any) -> Iterator[Any]:
-    """Those that a node hands on to another function too."""
+    """This includes the attributes that a node hands on to another function."""
     for name in attributes:
         value = attributes[name]
         kind = value.WhichOneof("value")

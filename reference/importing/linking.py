@@ -1,4 +1,4 @@
-"""NodeDefs to Nodes: enrol every node by name, then link the inputs, so that node order never matters."""
+"""NodeDefs to Nodes: list every node by name, then link the inputs, so that node order never matters."""
 
 import re
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ def enrol(nodes: Nodes, node_defs: Iterable[Any], operations: Operations, names:
                 raise GraphError("node.name-well-formed")
             operation, inputs = operations.of(op, attributes), node_def.input[:]
             node = nodes[name] = Node(name, operation, inputs, [])
-            # In a function one input may stand for a long list, which takes as much room as outputs do.
+            # In a function one input may stand for a long list, so inputs count toward the limit on outputs.
             unwritten = len(operation.input_dtypes or inputs) - len(inputs)
             spare += limits.OUTPUTS_PER_NODE - len(operation.output_dtypes) - unwritten
             if spare < 0:

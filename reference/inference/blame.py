@@ -16,22 +16,22 @@ from shapesmith.reference.importing.graph import Operation
 # The last part of a requirement's id.
 _ASPECTS = {
     "attr.valid": "valid",
-    "axis.in-range": "axis",
+    "axis.in-range": "in-range",
     "broadcast.compatible": "broadcasts",
     "concat.other-dims-equal": "equal",
-    "index.in-range": "index",
+    "index.in-range": "in-bounds",
     "node.input-dtype": "dtype",
     "reshape.element-count": "count",
     "shape.dims-equal": "equal",
     "shape.rank": "rank",
     "size.divisible": "divisible",
-    "size.in-range": "range",
+    "size.in-range": "size",
     "window.fits": "fits",
 }
 
 
 def blamed(error: Broken, operation: Operation, inputs: Sequence[Tensor]) -> GraphError:
-    """The same refusal in the op's own terms, with an id such as `convolution.filter.rank`."""
+    """The same refusal in the op's own terms, with an id such as `Conv2D.filter.rank`."""
     assert operation.rule
     rule = operation.rule.shape
     keywords = {name: labelled(value, Label(name, name)) for name, value in operation.shape_keywords.items()}
@@ -44,7 +44,7 @@ def blamed(error: Broken, operation: Operation, inputs: Sequence[Tensor]) -> Gra
                         checked(output.dims if isinstance(output, Windowed) else output)
     except Broken as again:
         error = again
-    parts = rule.__name__.strip("_"), error.operand, _ASPECTS[error.constraint]
+    parts = operation.op, error.operand, _ASPECTS[error.constraint]
     error.requirement = ".".join(filter(None, parts))
     return error
 

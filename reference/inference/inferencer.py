@@ -193,7 +193,7 @@ class _Scope:
 
 
 def _typed(tensor: Tensor, dtype: str | None) -> Tensor:
-    """The declared dtype wins. Like TensorFlow's importer, this does not hold a function to its callers'."""
+    """A result gets its declared dtype. As in TensorFlow, it is not checked against the caller's."""
     return tensor if tensor.dtype == dtype else Tensor(dtype, tensor.shape, None, tensor.contents)
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from heapq import heappop, heappush
 
-from shapesmith.reference.domain.dims import now
+from shapesmith.reference.domain.dims import next_serial
 from shapesmith.reference.domain.joins import widen
 from shapesmith.reference.domain.shapes import SCALAR
 from shapesmith.reference.domain.tensor import Tensor
@@ -30,7 +30,7 @@ class _Head:
         entered = [tensors[name] for name in self.entries]
         if entered == self._entered:
             return False
-        self._entered, self._start = entered, now()
+        self._entered, self._start = entered, next_serial()
         tensors[self._output] = Tensor(entered[0].dtype, entered[0].shape, None, entered[0].contents)
         self.cover(tensors, self.entries)
         return True

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shapesmith.reference.domain.dims import Dim, Unknown
+from shapesmith.reference.domain.dims import Dim, Unknown, may_be_at_least
 
 Operator = Callable[..., Any]
 
@@ -23,7 +23,8 @@ def compute(op: str, dtype: str, *items: Any) -> Any:
     if None in items:
         return None
     if any(isinstance(item, Unknown) for item in items):
-        return _ON_SIZES[op](*items) if op in _ON_SIZES and all(item >= 0 for item in items) else None
+        are_sizes = all(may_be_at_least(item, 0) for item in items)
+        return _ON_SIZES[op](*items) if op in _ON_SIZES and are_sizes else None
     result = ON_NUMBERS[op](*(np.array(item).astype(dtype) for item in items))
     return None if result is None else result.item()
 

@@ -1,6 +1,6 @@
 """Diagonals of matrices"""
 
-from shapesmith.reference.domain.dims import Unknown, at_least, may_equal, same, smaller, unknown
+from shapesmith.reference.domain.dims import Unknown, at_least, may_be_less, may_equal, same, smaller, unknown
 from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.shapes import Dims, Shape, max_rank, merge, min_rank, with_rank
 from shapesmith.reference.domain.tensor import Tensor, constants, scalar, scalars
@@ -20,7 +20,8 @@ def _band(k: Tensor) -> tuple[int, int]:
 def _diagonals(x: Shape, low: int, high: int) -> Dims:
     *batch, rows, columns = min_rank(x, 2).dims
     for end in filter(None, (low, high)):
-        must(-end < rows and end < columns, "index.in-range", end, "name a diagonal of {}", x)
+        exists = may_be_less(-end, rows) and may_be_less(end, columns)
+        must(exists, "index.in-range", end, "name a diagonal of {}", x)
     longest = smaller(rows + min(high, 0), columns - max(low, 0))
     return (*batch, longest) if low == high else (*batch, high - low + 1, longest)
 
@@ -82,7 +83,7 @@ def from_diagonals(diagonal: Tensor, k: Tensor, num_rows: Tensor, num_cols: Tens
     fewest_rows, fewest_columns = longest - min(high, 0), longest + max(low, 0)
     if rows == columns == -1:
         rows = columns = longest + max(-high, low, 0)
-    if isinstance(rows, Unknown) or isinstance(columns, Unknown):  # which may be -1
+    if isinstance(rows, Unknown) or isinstance(columns, Unknown):  # It may be -1, which asks for the default.
         return (
             *batch,
             *(size if isinstance(size, int) and size != -1 else unknown() for size in (rows, columns)),

@@ -5,7 +5,7 @@ from functools import reduce
 from operator import is_
 from typing import TypeAlias
 
-from shapesmith.reference.domain.dims import now
+from shapesmith.reference.domain.dims import next_serial
 from shapesmith.reference.domain.joins import either, widen
 from shapesmith.reference.domain.labels import Broken
 from shapesmith.reference.domain.shapes import Pattern, Shape, instance, refine
@@ -85,7 +85,7 @@ def while_(
 
     Without `output_shapes` a shape counts as invariant, unless the body plainly changes it.
     """
-    start = now()
+    start = next_serial()
     variables = list(initial)
     while True:
         turned = call_function(*variables, f=body, dtypes=dtypes, call=call)

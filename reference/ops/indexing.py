@@ -2,7 +2,15 @@
 
 from typing import Any
 
-from shapesmith.reference.domain.dims import Dim, Unknown, at_least, product, unknown
+from shapesmith.reference.domain.dims import (
+    Dim,
+    Unknown,
+    at_least,
+    may_be_at_least,
+    may_be_less,
+    product,
+    unknown,
+)
 from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.shapes import (
     UNKNOWN,
@@ -36,7 +44,8 @@ def _gathered(params: Shape, indices: Shape, axis: Dim, batch_dims: int) -> Dims
         axis = axis_in(axis, len(dims))
     picks = indices.dims
     shared = batch_dims + len(picks) if batch_dims < 0 else batch_dims
-    must(shared <= axis and shared < len(dims), "axis.in-range", shared, "not reach past the axis, {}", axis)
+    fits = may_be_at_least(axis, shared) and shared < len(dims)
+    must(fits, "axis.in-range", shared, "not reach past the axis, {}", axis)
     batch = merge(Shape(dims[:shared]), Shape(picks[:shared])).dims
     if isinstance(axis, Unknown):
         return batch + unknowns(len(dims) + len(picks) - 2 * shared - 1)
@@ -74,7 +83,9 @@ def _scattered(shape: Shape, indices: Tensor, updates: Tensor) -> Shape:
     min_rank(indices.shape, 1)
     if shape.known and 0 in shape.known:
         counts = [product(x.dims) for x in (indices, updates) if x.rank is not None]
-        must(all(count <= 0 for count in counts), "index.in-range", shape, "have elements to update")
+        must(
+            all(may_be_less(count, 1) for count in counts), "index.in-range", shape, "have elements to update"
+        )
     if indices.rank is None or not updates.rank:
         return shape
     *outer, depth = indices.dims

@@ -23,12 +23,18 @@ def concat(*operands: Tensor) -> Dims:
     """`[*a, m, *b], [*a, n, *b] -> [*a, m + n, *b]`, with `m` and `n` at the axis, the last input."""
     *values, axis_operand = operands
     axis = scalar(axis_operand)
-    rank = len(min_rank(max(values, key=lambda value: value.rank is not None).shape, 1).dims)
+    rank = common_rank(values, at_least=1)
     columns = list(zip(*[with_rank(value.shape, rank) for value in values], strict=True))
     if isinstance(axis, Unknown) and rank > 1:
         return unknowns(rank)
-    axis = 0 if isinstance(axis, Unknown) else axis_in(axis, rank)  # A vector has no other.
+    axis = 0 if isinstance(axis, Unknown) else axis_in(axis, rank)  # A vector has only axis 0.
     return tuple(sum(column) if i == axis else _agreed(column) for i, column in enumerate(columns))
+
+
+def common_rank(values: list[Tensor], at_least: int) -> int:
+    """That of the first value whose rank is known."""
+    first = next((value for value in values if value.rank is not None), values[0])
+    return len(min_rank(first.shape, at_least).dims)
 
 
 def _agreed(dims: Dims) -> Dim:
@@ -102,7 +108,7 @@ def concat_v1_values(axis: Tensor, *values: Tensor) -> Value:
 
 @folds("Pack")
 def pack_values(*values: Tensor, axis: int) -> Value:
-    shape = merge(*[value.shape for value in values])  # which one of unknown shape must have too
+    shape = merge(*[value.shape for value in values])  # A value of unknown shape has this one too.
     return np.stack([Tensor(value.dtype, shape, value.value).array for value in values], axis)
 
 

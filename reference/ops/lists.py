@@ -151,7 +151,7 @@ def concat_lists(a: Tensor, b: Tensor, *, element_dtype: str) -> Tensor:
     """`input_a.shape`, which `input_b` shares: each list followed by its counterpart."""
     first, second = held(a, element_dtype), held(b, element_dtype)
     declared = merge(instance(first.declared), instance(second.declared)).known
-    # What either declares as a number holds of all items; the new unknowns do not.
+    # Only a dim that is a number holds for all items. Any other may differ among them.
     pattern = None if declared is None else tuple(dim if isinstance(dim, int) else None for dim in declared)
     return Tensor("variant", merge(a.shape, b.shape), contents=Contents(element_dtype, pattern))
 
@@ -182,7 +182,9 @@ def pop_back(handle: Tensor, element_shape: Tensor, *, element_dtype: str) -> li
     """`[], item`: the list, one shorter, and its last item, or zeros of `element_shape` for a gap."""
     contents = held(handle, element_dtype)
     last = contents.written
-    with suppress(GraphError):  # Where no zeros can be made, the item is a written one.
+    with suppress(
+        GraphError
+    ):  # TensorFlow cannot fill in zeros of an unknown shape, so the item was written.
         last = common(last, _item(contents, element_shape).known)
     return [_list(_resized(contents, -1)), _read(replace(contents, written=last), None)]
 

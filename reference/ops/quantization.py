@@ -55,7 +55,7 @@ def dequantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> Shape:
 def quantize_and_dequantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> Shape:
     """`input.shape`, with bounds as QuantizeV2 takes them."""
     quantize(x, low, high, axis=axis)
-    return x.shape  # the kernel may ignore the bounds, so they say nothing of it
+    return x.shape  # the kernel may ignore the bounds, so the input's shape does not follow from theirs
 
 
 def _per_channel(shape: Shape, axis: int, low: Tensor, high: Tensor) -> tuple[Shape, Shape]:

@@ -230,5 +230,5 @@ def reverse_values(x: Tensor, axes: Tensor) -> Value:
 
 def _filled(x: Tensor) -> Value:
     if 0 in x.dims:
-        raise Undetermined  # NumPy would repeat the emptiness any number of times
+        raise Undetermined  # An empty input with huge multiples would keep NumPy busy.
     return x.array

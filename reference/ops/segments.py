@@ -1,6 +1,6 @@
 """Segments, partitions and sparse tensors"""
 
-from shapesmith.reference.domain.dims import Unknown, at_least, same, unknown
+from shapesmith.reference.domain.dims import at_least, same, unknown
 from shapesmith.reference.domain.shapes import UNKNOWN, Dims, Shape, max_rank, merge, min_rank, with_rank
 from shapesmith.reference.domain.tensor import Tensor, elements, length_of, scalar, scalars
 from shapesmith.reference.ops.rule import rule
@@ -49,7 +49,8 @@ def stitch(*operands: Tensor, N: int) -> Dims:
         UNKNOWN, *[Shape(_after(*part)) for part in parts if None not in (x.rank for x in part)]
     ).dims
     places = [at for _, ids in parts for at in ((unknown(),) if ids.value is None else elements(ids))]
-    return (unknown() if any(isinstance(at, Unknown) for at in places) else max([-1, *places]) + 1, *rest)
+    known = [at for at in places if isinstance(at, int)]
+    return (max([-1, *known]) + 1 if known == places else unknown(), *rest)
 
 
 @rule("Bincount", "[1, 1, 3], 5, x[3]")

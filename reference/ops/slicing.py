@@ -3,7 +3,15 @@
 from types import EllipsisType
 from typing import Any, TypeAlias
 
-from shapesmith.reference.domain.dims import Dim, Unknown, at_least, same, unknown
+from shapesmith.reference.domain.dims import (
+    Dim,
+    Unknown,
+    at_least,
+    may_be_at_least,
+    may_be_less,
+    same,
+    unknown,
+)
 from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.shapes import Dims, with_rank
 from shapesmith.reference.domain.tensor import Tensor, constants, length_of, rank_of, vector
@@ -23,8 +31,14 @@ def slice_(x: Tensor, begin: Tensor, size: Tensor) -> Dims:
     result = []
     for dim, start, length in zip(with_rank(x.shape, len(sizes)), starts, sizes, strict=True):
         length = dim - start if length == -1 else length
-        must(start >= 0 and length >= 0, "index.in-range", start, "be from 0 to {}", dim)
-        must(start + length <= dim, "index.in-range", start + length, "be at most {}", dim)
+        must(
+            may_be_at_least(start, 0) and may_be_at_least(length, 0),
+            "index.in-range",
+            start,
+            "be from 0 to {}",
+            dim,
+        )
+        must(may_be_at_least(dim, start + length), "index.in-range", start + length, "be at most {}", dim)
         result.append(length)
     return tuple(result)
 
@@ -76,7 +90,7 @@ def _subscript(begin: Tensor, end: Tensor, strides: Tensor, masks: tuple[int, ..
         if (ellipsis | new_axis) & bit:
             entries.append(... if ellipsis & bit else None)
         elif shrink & bit:
-            must(step > 0, "size.in-range", step, "be positive for a single index")
+            must(may_be_at_least(step, 1), "size.in-range", step, "be positive for a single index")
             entries.append(start)
         else:
             must(step != 0, "size.in-range", step, "not be 0")
@@ -95,7 +109,8 @@ def _length(dim: Dim, entry: "slice[Any, Any, Any]") -> Dim:
 
 
 def _check_index(index: Dim, dim: Dim) -> None:
-    must(index < dim and index + dim >= 0, "index.in-range", index, "be an index into {}", dim)
+    fits = may_be_less(index, dim) and may_be_at_least(index + dim, 0)
+    must(fits, "index.in-range", index, "be an index into {}", dim)
 
 
 def _is_open(entry: Entry) -> bool:

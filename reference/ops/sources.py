@@ -153,12 +153,12 @@ def count(x: Tensor) -> Shape:
 @rule("BroadcastArgs", "[2, 1, 3], [4, 3]")
 def broadcast_args(a: Tensor, b: Tensor) -> Dims:
     """`[a], [b] -> [max(a, b)]`: two shapes, which must broadcast."""
-    lengths = length_of(a), length_of(b)
-    if any(isinstance(length, Unknown) for length in lengths):
+    first, second = length_of(a), length_of(b)
+    if isinstance(first, Unknown) or isinstance(second, Unknown):
         return (unknown(),)
     if a.value is not None and b.value is not None:
         broadcast_args_values(a, b)
-    return (max(lengths),)
+    return (max(first, second),)
 
 
 @folds("BroadcastArgs")

@@ -103,8 +103,7 @@ def test_a_long_chain_in_reverse_order_needs_no_recursion():
 def test_an_error_shows_the_inputs_and_where_they_came_from():
     nodes = placeholder("a", [2]), placeholder("b", [3]), node("r", "Relu", "b"), node("y", "AddV2", "a", "r")
     assert str(refusal(graph(*nodes))).splitlines() == [
-        "node 'y' (AddV2): y.shape[0] is 3, and must be 1 or equal x.shape[0] (2) "
-        "[binary.y.broadcasts] [broadcast.compatible]",
+        "node 'y' (AddV2): y.shape[0] is 3, and must be 1 or equal x.shape[0] (2) [AddV2.y.broadcasts]",
         "  input a:0: float32 [2], from Placeholder",
         "  input r:0: float32 [3], from Relu of b:0",
     ]

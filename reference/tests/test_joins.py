@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from shapesmith.reference import Shape, Tensor
-from shapesmith.reference.domain.dims import now, unknown
+from shapesmith.reference.domain.dims import next_serial, unknown
 from shapesmith.reference.domain.joins import either, widen
 from shapesmith.reference.domain.tensor import Contents
 
@@ -23,7 +23,7 @@ def handle(contents):
 
 
 def next_turn(before, after):
-    return widen(before, after, now())
+    return widen(before, after, next_serial())
 
 
 joins = pytest.mark.parametrize("join", [either, next_turn])
@@ -55,6 +55,6 @@ def test_contents_keep_what_both_sides_have(join, a, b, both):
 
 
 def test_items_forget_a_size_that_varies_from_turn_to_turn():
-    lasting, start, varying = unknown(), now(), unknown()
+    lasting, start, varying = unknown(), next_serial(), unknown()
     after = handle(replace(WRITTEN, written=(lasting, varying)))
     assert widen(handle(FRESH), after, start).contents.written == (lasting, None)

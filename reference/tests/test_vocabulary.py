@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 from shapesmith.reference import GraphError, Shape, Tensor, limits
-from shapesmith.reference.domain.dims import Unknown, divide, now, same, smaller, unknown
+from shapesmith.reference.domain.dims import Unknown, divide, next_serial, same, smaller, unknown
 from shapesmith.reference.domain.layout import dilate, slide
 from shapesmith.reference.domain.shapes import broadcast, checked, distinct_axes, merge, unknowns
 from shapesmith.reference.domain.tensor import is_small
@@ -61,7 +61,7 @@ def test_a_shape_takes_the_sizes_of_its_names():
 
 
 def test_an_unknown_knows_when_it_was_made():
-    before, moment, after = unknown(), now(), unknown()
+    before, moment, after = unknown(), next_serial(), unknown()
     assert [dim.newer_than(moment) for dim in (before, N, after, before * after)] == [
         False,
         False,

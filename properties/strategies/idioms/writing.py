@@ -15,7 +15,6 @@ from shapesmith.properties.strategies.idioms.recording import Edge, Idiom, Node,
 from shapesmith.properties.strategies.sources import INTEGERS
 
 
-
 @dataclass
 class Writer:
     """`made` holds the tensors that stand for recorded ones."""
@@ -59,9 +58,7 @@ class Writer:
                 else:
                     # A Merge takes its first operand in place of a back edge, which is closed below.
                     operands = [self.made.get(edge) or self.made[node.inputs[0]] for edge in node.inputs]
-                    frame = (
-                        {"frame_name": prefix + node.attrs["frame_name"]} if node.op == "Enter" else {}
-                    )
+                    frame = {"frame_name": prefix + node.attrs["frame_name"]} if node.op == "Enter" else {}
                     self._add(place, operands, **frame)
                     names.append(b.nodes[-1].name)
                 if node.op != "Placeholder":
@@ -116,4 +113,3 @@ class Writer:
             declared = [None if axis in unknown else size for axis, size in enumerate(shape)]
             graphdef.write_shape(b.nodes[-1].attr["shape"].shape, declared)
         return result
-

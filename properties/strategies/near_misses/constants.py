@@ -63,7 +63,9 @@ def arithmetic(edit: Edit) -> Variants:
     def inserted(use: Use, op: str, broadcast: Broadcast) -> Case:
         operands = [use.value, constant := _beside(edit, use.value, broadcast)]
         operands = operands if op == "RealDiv" else edit.b.shuffled(operands)
-        return edit.instead(use, edit.b.add(op, operands, np.broadcast_shapes(use.value.shape, constant.shape)))
+        return edit.instead(
+            use, edit.b.add(op, operands, np.broadcast_shapes(use.value.shape, constant.shape))
+        )
 
     uses = (use for use in edit.uses() if use.value.dtype in WIDE_FLOATS)
     return (partial(inserted, *choice) for choice in product(uses, ARITHMETIC, BROADCASTS.values()))

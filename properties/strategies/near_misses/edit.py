@@ -91,7 +91,9 @@ class Edit:
     def instead(self, use: Use, new: Value) -> Case:
         if use.taker is None:
             return self.joined(editing.rewired(self.case, {use.value.name: new.name}))
-        return self.with_operands([(use.taker, data_inputs(self.case.nodes[use.taker]).index(use.value.name))], new)
+        return self.with_operands(
+            [(use.taker, data_inputs(self.case.nodes[use.taker]).index(use.value.name))], new
+        )
 
     def with_operands(self, places: Iterable[tuple[str, int]], new: Value) -> Case:
         """Each place is a node's name, and the position of one of its operands."""

@@ -44,9 +44,15 @@ def other_axes(edit: Edit) -> Variants:
     for node in (node for node in edit.nodes if edit.data_of(node)):
         rank = edit.data_of(node)[0].rank + (node.op in ("ExpandDims", "Pack"))
         if "axis" in node.attr:
-            yield from (partial(editing.with_attrs, edit.case, node.name, {"axis": at}) for at in range(-1, rank))
+            yield from (
+                partial(editing.with_attrs, edit.case, node.name, {"axis": at}) for at in range(-1, rank)
+            )
         for position, (arg, name) in enumerate(edit.case.operands[node.name]):
-            if arg.name in (*AXIS_NAMES, "perm") and (axes := values_of(edit.case, name)) and rank <= HIGHEST_RANK:
+            if (
+                arg.name in (*AXIS_NAMES, "perm")
+                and (axes := values_of(edit.case, name))
+                and rank <= HIGHEST_RANK
+            ):
                 alike.setdefault((arg.name, rank, tuple(axes)), []).append((node.name, position))
     for (role, rank, old_axes), places in alike.items():
         old = edit.value(graphdef.data_inputs(edit.case.nodes[places[0][0]])[places[0][1]])
@@ -80,7 +86,10 @@ def _other_settings(node: NodeDef) -> Iterator[tuple[str, Any]]:
         elif kind == "string":
             yield from ((name, value) for value in known.allowed.get(name, ()))
         elif name in ("strides", "dilations", "ksize") and kind == "list(int)":
-            rank, is_nchw = len(registry.setting(node, name)), "NC" in str(registry.setting(node, "data_format"))
+            rank, is_nchw = (
+                len(registry.setting(node, name)),
+                "NC" in str(registry.setting(node, "data_format")),
+            )
             for step in (1, 2):
                 yield name, [1, 1, *[step] * (rank - 2)] if is_nchw else [1, *[step] * (rank - 2), 1]
         yield from ((name, value) for value in COEFFICIENTS.get(node.op, {}).get(name, ()))
@@ -110,7 +119,9 @@ def other_dtype(edit: Edit) -> Variants:
                 if graphdef.DTYPE_NAMES.get(value.type) == "float32":
                     graphdef.write_attr(value, "type", dtype)
 
-        sources = [source.retyped(dtype) for source in editing.sources(edit.case) if source.dtype == "float32"]
+        sources = [
+            source.retyped(dtype) for source in editing.sources(edit.case) if source.dtype == "float32"
+        ]
         return editing.edited(editing.with_sources(edit.case, sources), retype)
 
     if len(edit.nodes) == sum(node.op not in SOURCES for node in edit.case.graph_def.node):

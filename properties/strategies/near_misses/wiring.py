@@ -20,7 +20,9 @@ RANK_READERS = ("Shape", "Rank", "Softmax", "Mean", "ExpandDims", "Transpose")
 _OPPOSITES = """Transpose:Transpose Reshape:Reshape Cast:Cast ReverseV2:ReverseV2 Neg:Neg Squeeze:ExpandDims
     Pad:Slice Tile:StridedSlice ConcatV2:Split Pack:Unpack SpaceToDepth:DepthToSpace Exp:Log Square:Sqrt
     SpaceToBatchND:BatchToSpaceND"""
-UNDOING = {one: other for pair in _OPPOSITES.split() for one, other in (pair.split(":"), pair.split(":")[::-1])}
+UNDOING = {
+    one: other for pair in _OPPOSITES.split() for one, other in (pair.split(":"), pair.split(":")[::-1])
+}
 TRIES, TRIES_TO_UNDO = 4, 40
 
 
@@ -77,7 +79,9 @@ def nearly_undone(edit: Edit) -> Variants:
     for node in (node for node in edit.nodes if node.op in UNDOING and edit.data_of(node)):
         later = graphdef.descendants(edit.case.graph_def.node, [node.name])
         for end in edit.data:
-            if end.name == f"{node.name}:0" or (end.name in edit.case.outputs and producer(end.name) in later):
+            if end.name == f"{node.name}:0" or (
+                end.name in edit.case.outputs and producer(end.name) in later
+            ):
                 yield from (partial(undone, node, end, gives_back) for gives_back in (True, True, False))
 
 
@@ -115,7 +119,9 @@ def hidden_rank(edit: Edit) -> Variants:
         return edit.instead(use, b.add("Reshape", [value, sizes], value.shape))
 
     def with_a_default(use: Use) -> Case:
-        return edit.instead(use, edit.b.add("PlaceholderWithDefault", [use.value], use.value.shape, shape=None))
+        return edit.instead(
+            use, edit.b.add("PlaceholderWithDefault", [use.value], use.value.shape, shape=None)
+        )
 
     uses = [use for use in edit.uses() if use.value.name not in edit.case.outputs and use.value.rank]
     for use in uses if "unknown-rank" not in edit.b.scope.without else ():
@@ -136,7 +142,9 @@ def twin(edit: Edit) -> Variants:
         data, copy = edit.data_of(node)[0], NodeDef()
         copy.CopyFrom(node)
         if has_own_input:
-            other = edit.b.placeholder([size + (axis == 0) for axis, size in enumerate(data.shape)], data.dtype)
+            other = edit.b.placeholder(
+                [size + (axis == 0) for axis, size in enumerate(data.shape)], data.dtype
+            )
             copy.input[data_inputs(node).index(data.name)] = producer(other.name)
         copy.name = edit.b.fresh_name(node.op.lower())
         edit.b.nodes.append(copy)
@@ -151,7 +159,11 @@ def merged_duplicates(edit: Edit) -> Variants:
     """As Grappler leaves a graph. Two variables of a loop may then start from one Enter."""
 
     def merged() -> Case:
-        case, firsts, names = edit.case.with_nodes(edit.case.graph_def.node), dict[Any, str](), dict[str, str]()
+        case, firsts, names = (
+            edit.case.with_nodes(edit.case.graph_def.node),
+            dict[Any, str](),
+            dict[str, str](),
+        )
 
         def renamed(reference: str) -> str:
             return reference.replace(name := producer(reference), names.get(name, name), 1)
@@ -164,7 +176,9 @@ def merged_duplicates(edit: Edit) -> Variants:
         for node in case.graph_def.node:
             node.input[:] = map(renamed, node.input)
         case = replace(case, outputs=tuple(dict.fromkeys(map(renamed, case.outputs))))
-        return case.with_nodes(graphdef.in_order([n for n in case.graph_def.node if renamed(n.name) == n.name]))
+        return case.with_nodes(
+            graphdef.in_order([n for n in case.graph_def.node if renamed(n.name) == n.name])
+        )
 
     yield merged
 

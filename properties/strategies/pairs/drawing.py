@@ -23,7 +23,9 @@ DTYPE_CLASSES = (
     ("string",),
 )
 # The ops that importers convert on strings, as text models use them.
-ON_STRINGS = "ConcatV2 Equal ExpandDims GatherV2 Identity NotEqual Pack Reshape SelectV2 Shape Squeeze StridedSlice"
+ON_STRINGS = (
+    "ConcatV2 Equal ExpandDims GatherV2 Identity NotEqual Pack Reshape SelectV2 Shape Squeeze StridedSlice"
+)
 
 
 def with_any_options(b: Builder, case: Case, op: str) -> Case:
@@ -43,7 +45,9 @@ def with_any_options(b: Builder, case: Case, op: str) -> Case:
     data = [name for arg, name in operands if not arg.is_parameter]
     fed = b.pick(data) if data else None
     for arg, name in operands:
-        sources[name] = _with_hidden_dims(b, sources[name]) if name == fed else _operand(b, op, arg, sources[name])
+        sources[name] = (
+            _with_hidden_dims(b, sources[name]) if name == fed else _operand(b, op, arg, sources[name])
+        )
     case = editing.with_attrs(editing.with_sources(case, sources.values()), node.name, attrs)
     return replace(case, is_tentative=True)
 
@@ -67,7 +71,9 @@ def _with_hidden_dims(b: Builder, source: Source) -> Source:
     count = b.pick([0, 0, 1, source.rank])
     if source.is_const or "unknown-dim" in b.scope.without:
         return source
-    return source.but(declared=tuple(None if axis < count else size for axis, size in enumerate(source.shape)))
+    return source.but(
+        declared=tuple(None if axis < count else size for axis, size in enumerate(source.shape))
+    )
 
 
 def _operand(b: Builder, op: str, arg: Arg, source: Source) -> Source:

@@ -1,10 +1,10 @@
 """The TensorFlow front end of coremltools, and its default passes on the intermediate language."""
 
-from collections.abc import Iterable
 import gc
 import os
+from collections.abc import Iterable
 
-from .common import Part, Json, Unsupported, Untranslatable, adapter, has_unknown_rank, refusal
+from .common import Json, Part, Unsupported, Untranslatable, adapter, has_unknown_rank, refusal
 from .converters import CONVERTER, read_graph_def, tensorflow_ops, words_of
 
 os.environ["TQDM_DISABLE"] = "1"

@@ -1,9 +1,9 @@
 """TensorFlow's TFLite converter, and LiteRT's interpreter on its model, both with their defaults."""
 
-from collections.abc import Iterable
 import gc
 import re
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from ai_edge_litert import __version__, schema_py_generated
 from ai_edge_litert.interpreter import Interpreter
 from tensorflow.python.eager import context
 
-from .common import Part, Json, Refusal, Rejected, Untranslatable, adapter, once_per_graph, refusal
+from .common import Json, Part, Refusal, Rejected, Untranslatable, adapter, once_per_graph, refusal
 from .converters import CONVERTER, read_graph_def, with_ordinary_ends, words_of
 from .litert_ops import PARTIAL_OPS, convertible_ops
 
@@ -57,7 +57,10 @@ def parts_of(model: schema_py_generated.Model) -> Iterable[Part]:
         for op in map(graph.Operators, range(graph.OperatorsLength())):
             code = model.OperatorCodes(op.OpcodeIndex())
             options = schema_py_generated.BuiltinOptionsCreator(op.BuiltinOptionsType(), op.BuiltinOptions())
-            details = [f"version {code.Version()}", f"activation {getattr(options, 'fusedActivationFunction', 0)}"]
+            details = [
+                f"version {code.Version()}",
+                f"activation {getattr(options, 'fusedActivationFunction', 0)}",
+            ]
             details += [f"type {graph.Tensors(op.Outputs(0)).Type()}"] if op.OutputsLength() else []
             yield Part(OP_NAMES.get(code.BuiltinCode(), "CUSTOM"), details)
 

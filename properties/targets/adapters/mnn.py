@@ -3,12 +3,11 @@
 Shapes come from runs too. Those that `MNN.expr` states before a run may be bounds, or read from unfed inputs.
 """
 
-from collections.abc import Iterable
 import io
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -21,8 +20,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .common import (
-    Part,
     Json,
+    Part,
     Refusal,
     Rejected,
     Untranslatable,
@@ -205,7 +204,9 @@ def converted(request: Json) -> list[Model]:
 
 def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
     models = converted(request)
-    return {model.tensor: {"shape": model.shape()} for model in models}, [p for m in models for p in m.parts()]
+    return {model.tensor: {"shape": model.shape()} for model in models}, [
+        p for m in models for p in m.parts()
+    ]
 
 
 def run(request: Json) -> Json:

@@ -1,7 +1,6 @@
 """The TensorFlow importer of OpenCV 4's dnn module, and runs of its network."""
 
-from collections.abc import Iterable
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .common import Part, Json, Untranslatable, adapter, is_concrete, pick_end, read_graph, refusal
+from .common import Json, Part, Untranslatable, adapter, is_concrete, pick_end, read_graph, refusal
 from .graphdef import ancestors, cut_at, read_nodes
 from .opencv_layout import Layout, load
 

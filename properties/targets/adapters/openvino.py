@@ -3,18 +3,18 @@
 `convert_model` starts telemetry, so its steps are taken here: the TensorFlow front end, then its passes.
 """
 
-from collections.abc import Iterable
 import re
 import sys
 import tempfile
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 from .common import (
-    Part,
     Json,
+    Part,
     Refusal,
     Rejected,
     Unsupported,

@@ -1,18 +1,18 @@
 """tf2onnx's `from_graph_def`, and ONNX Runtime on the model that it writes, both with their defaults."""
 
-from collections.abc import Iterable
 import gc
 import logging
 import os
 import re
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 from .common import (
-    Part,
     Crashed,
     Json,
+    Part,
     Refusal,
     Rejected,
     Unsupported,

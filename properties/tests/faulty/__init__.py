@@ -8,7 +8,7 @@ from shapesmith.properties.tests.faulty.fault import serve
 
 FAULTS = mistaken.FAULTS | lax.FAULTS | fussy.FAULTS | harder.FAULTS | harder.UNLIKELY | realistic.FAULTS
 # Each needs one certain chain of ops, which a default check draws on some seeds at most.
-MAY_BE_MISSED = {*harder.UNLIKELY, "squeeze_and_excite"}
+MAY_BE_MISSED = set(harder.UNLIKELY)
 HANDSHAKE = reference.HANDSHAKE
 
 globals().update({name: partial(serve, fault) for name, fault in FAULTS.items()})

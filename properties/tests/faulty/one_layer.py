@@ -19,6 +19,9 @@ def _flipped_in_block_13(n):
 
 depthwise = partial(running._serve, faults=[Fault("DepthwiseConv2dNative", _flipped_in_block_13)])
 affine_matmul = partial(running._serve, faults=[Fault("MatMul", lambda n: -7 * n.right() + 3)])
+wrapping_gather = partial(
+    running._serve, faults=[Fault("GatherV2", lambda n: n.right(n.inputs[0], n.inputs[1] % 256, n.inputs[2]))]
+)
 sound = running.rounded
 
 

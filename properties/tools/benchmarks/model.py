@@ -30,7 +30,8 @@ model = tf.lite.TFLiteConverter.from_saved_model(path).convert()
     "openvino": """
 sys.modules["openvino_telemetry"] = None
 import openvino
-result = openvino.compile_model(openvino.convert_model(path), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(x)[0]
+model = openvino.convert_model(path)
+result = openvino.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(x)[0]
 """,
     "tf2onnx": """
 import os, tempfile
@@ -45,20 +46,36 @@ with tempfile.NamedTemporaryFile() as file:
 
 
 def main(
-    target: Annotated[str, typer.Argument(help=", ".join(BY_HAND))], model: Path, python: options.Python = None
+    target: Annotated[str, typer.Argument(help=", ".join(BY_HAND))],
+    model: Path,
+    python: options.Python = None,
 ) -> None:
     python, began = python or sys.executable, time.perf_counter()
     script = _TENSORFLOW + BY_HAND[target] + _COMPARISON
     agrees = subprocess.run([python, "-c", script, model], capture_output=True, text=True, check=True).stdout
     by_hand, began = time.perf_counter() - began, time.perf_counter()
-    command = [Path(sys.executable).with_name("shapesmith"), "check", target, "--python", python, "--model", model]
-    with TemporaryDirectory() as out, subprocess.Popen([*command, "--out", out], stdout=subprocess.PIPE, text=True) as check:
+    command: list[str | Path] = [
+        Path(sys.executable).with_name("shapesmith"),
+        "check",
+        target,
+        "--python",
+        python,
+        "--model",
+        model,
+    ]
+    with (
+        TemporaryDirectory() as out,
+        subprocess.Popen([*command, "--out", out], stdout=subprocess.PIPE, text=True) as check,
+    ):
         assert check.stdout
         verdict = next(line for line in check.stdout if " as a whole: " in line)
         ours = time.perf_counter() - began
         check.terminate()
         check.communicate()
-    print(f"By hand, {by_hand:.1f} s. The results agree: {agrees.split()[-1]}.\nAfter {ours:.1f} s: {verdict}", end="")
+    print(
+        f"By hand, {by_hand:.1f} s. The results agree: {agrees.split()[-1]}.\nAfter {ours:.1f} s: {verdict}",
+        end="",
+    )
     print(f"{ours / by_hand:.2f}x by the clock")
 
 

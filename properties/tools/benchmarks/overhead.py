@@ -39,7 +39,11 @@ def main(
         cases = [case for slot in plan(importer.handshake).slots(0, None)[::every] if (case := slot.case())]
         with Oracle() as oracle:  # It has ended before anything is timed.
             truths = oracle.submit(Question(case, {}, numbers="quick") for case in cases).result()
-        asked = [one for one in zip(cases, truths, strict=True) if one[1].status == "valid" or not one[0].is_tentative]
+        asked = [
+            one
+            for one in zip(cases, truths, strict=True)
+            if one[1].status == "valid" or not one[0].is_tentative
+        ]
         _seconds_alone(importer, *asked[0])  # The first graph loads what the importer put off.
         mean = sum(_seconds_alone(importer, *one) for one in asked) / len(asked)
     command = [str(Path(sys.executable).with_name("shapesmith")), "check", target]

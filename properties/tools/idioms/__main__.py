@@ -3,25 +3,14 @@
 import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
-from math import prod
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from shapesmith import fixtures
 from shapesmith.properties.graph.files import write_bytes
-from shapesmith.properties.graph.tensor import Shape, Tensor
-from shapesmith.properties.oracle.execution import execute
-from shapesmith.properties.strategies.draft import MOST_ELEMENTS
-from shapesmith.properties.strategies.idioms.distilling import distilled
-from shapesmith.properties.strategies.idioms.recording import RECORDING, Idiom, evaluated, idioms
-from shapesmith.properties.strategies.sources import Array
-from shapesmith.properties.tools.idioms import formulas
-from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, Trace, retried
-from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT
-
+from shapesmith.properties.strategies.idioms.recording import RECORDING, idioms
+from shapesmith.properties.tools.idioms.catalogue import CATALOGUE
 from shapesmith.properties.tools.idioms.traces import traces_of
 
 

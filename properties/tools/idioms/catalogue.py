@@ -16,7 +16,15 @@ from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.sources import INTEGERS
-from shapesmith.properties.tools.idioms import functions, layers, loops, recurrent, rewrites, tracing, version_1
+from shapesmith.properties.tools.idioms import (
+    functions,
+    layers,
+    loops,
+    recurrent,
+    rewrites,
+    tracing,
+    version_1,
+)
 from shapesmith.properties.tools.idioms.lines import LETTERS, Arguments, Line
 
 Result = TypeVar("Result")
@@ -70,10 +78,11 @@ def retried(use: Callable[[Trace], Result], name: str, number: int) -> Result:
 
 
 def _case(graph_def: GraphDef, outputs: list[str], shape: Shape) -> Case:
-    """Control inputs stay only where they steer branches and loops."""
-    if not any(facts(node.op).flow for node in graph_def.node):
-        for node in graph_def.node:
-            node.input[:] = [reference for reference in node.input if not reference.startswith("^")]
+    """Control inputs stay only where they steer branches and loops, so an assertion goes."""
+    has_flow = any(facts(node.op).flow for node in graph_def.node)
+    dropped = {f"^{node.name}" for node in graph_def.node if node.op == "Assert" or not has_flow}
+    for node in graph_def.node:
+        node.input[:] = [reference for reference in node.input if reference not in dropped]
     feeds = {}
     for node in graph_def.node:
         if node.op == "Placeholder":

@@ -48,7 +48,11 @@ def loop(condition: str, carries: str, collects: str, body: str, batch: str) -> 
 
     def write(a: Arguments, x: Any) -> Any:
         state: State = {"i": tf.constant(0), "y": x}
-        others = {"two counters": lambda: tf.constant(0), "a swapped pair": lambda: -x, "a constant": lambda: x}
+        others = {
+            "two counters": lambda: tf.constant(0),
+            "a swapped pair": lambda: -x,
+            "a constant": lambda: x,
+        }
         state |= {"other": others[carries]()} if carries in others else {}
         if collects in ("fills an array", "extends an array"):
             is_sized = collects == "fills an array"
@@ -62,7 +66,9 @@ def loop(condition: str, carries: str, collects: str, body: str, batch: str) -> 
             [shapes | {"y": tf.TensorShape([x.shape[0], None, x.shape[2]])}] if grows else None,
             maximum_iterations=2 if condition == "limit" else None,
         )
-        return [tf.identity(last[name].stack() if name == "kept" else last[name]) for name in last if name != "i"]
+        return [
+            tf.identity(last[name].stack() if name == "kept" else last[name]) for name in last if name != "i"
+        ]
 
     return Line("NTC" if batch == "any batch" else "2TC", write, 1, is_lowered=False)
 

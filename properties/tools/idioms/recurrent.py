@@ -77,7 +77,9 @@ class Cell:
         reset, update = tf.split(tf.sigmoid(self._linear(0, x, state)), 2, 1)
         if self.kind == "gru":
             return update * state + (1 - update) * self.activation(self._linear(1, x, reset * state))
-        return (1 - update) * self.activation(self._linear(1, x) + reset * self._linear(2, state)) + update * state
+        return (1 - update) * self.activation(
+            self._linear(1, x) + reset * self._linear(2, state)
+        ) + update * state
 
     def _lstm(self, x: Any, memory: Any, output: Any) -> Any:
         if self.kind == "block lstm":

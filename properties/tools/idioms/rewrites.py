@@ -65,7 +65,9 @@ def dropped_out(a: Arguments, x: Any) -> Any:
 
 def noisy(a: Arguments, x: Any) -> Any:
     shape = a.either(tf.shape(x), x.shape[-1:])
-    return x + a.either(lambda: v1.random_uniform(shape, -1.0, 2.0), lambda: v1.random_normal(shape, 0.5, 2.0))()
+    return (
+        x + a.either(lambda: v1.random_uniform(shape, -1.0, 2.0), lambda: v1.random_normal(shape, 0.5, 2.0))()
+    )
 
 
 def in_channels_first(a: Arguments, x: Any, write: Callable[[Any], Any]) -> Any:
@@ -79,7 +81,9 @@ LAYERS = {
     "dense on a sequence": once(SEQUENCE, dense),
     "convolution of one filter": once(IMAGE, lambda a, x: conv(a, x, 1)),
     "convolution with a bias": once(IMAGE, lambda a, x: with_bias(a, conv(a, x))),
-    "depthwise convolution": once(IMAGE, lambda a, x: nn.depthwise_conv2d(x, a.kernel(x, 2, 3), [1] * 4, "SAME")),
+    "depthwise convolution": once(
+        IMAGE, lambda a, x: nn.depthwise_conv2d(x, a.kernel(x, 2, 3), [1] * 4, "SAME")
+    ),
     "transposed convolution": Line("2HWC", deconvolved, 1),
 }
 LINES = {
@@ -88,19 +92,33 @@ LINES = {
     "general product": once(VECTOR, lambda a, x: 0.5 * (y := dense(a, x)) + 2.0 * a.bias(y)),
     "product of a transpose": once(VECTOR, lambda a, x, y: tf.transpose(x) @ y),
     "dense between reshapes": once(
-        SEQUENCE, lambda a, x: biased(a, tf.reshape(y := dense(a, tf.reshape(x, [-1, x.shape[-1]])), [-1, x.shape[1], y.shape[-1]]))
+        SEQUENCE,
+        lambda a, x: biased(
+            a, tf.reshape(y := dense(a, tf.reshape(x, [-1, x.shape[-1]])), [-1, x.shape[1], y.shape[-1]])
+        ),
     ),
     "convolution and activation": once(IMAGE, lambda a, x: nn.relu(with_bias(a, conv(a, x)))),
     "convolution and batch norm": once(IMAGE, lambda a, x: nn.relu6(fused_batch_norm(a, depthwise(a, x)))),
     "padded convolution": once(
         IMAGE, lambda a, x: nn.relu(with_bias(a, nn.conv2d(tf.pad(x, MARGIN), a.kernel(x, 2, 3), 1, "VALID")))
     ),
-    "padded pool": once(IMAGE, lambda a, x: a.either(nn.max_pool, nn.avg_pool)(tf.pad(x, MARGIN), 3, 2, "VALID")),
-    "dilated convolution": once(IMAGE, lambda a, x: with_bias(a, nn.atrous_conv2d(x, a.kernel(x, 2, 3), 2, "SAME"))),
-    "convolution in one dimension": once("NHC", lambda a, x: with_bias(a, nn.conv1d(x, a.kernel(x), 1, "SAME"))),
-    "between transposes": once("NCHW", lambda a, x: in_channels_first(a, x, lambda y: nn.relu(y + a.bias(y)))),
+    "padded pool": once(
+        IMAGE, lambda a, x: a.either(nn.max_pool, nn.avg_pool)(tf.pad(x, MARGIN), 3, 2, "VALID")
+    ),
+    "dilated convolution": once(
+        IMAGE, lambda a, x: with_bias(a, nn.atrous_conv2d(x, a.kernel(x, 2, 3), 2, "SAME"))
+    ),
+    "convolution in one dimension": once(
+        "NHC", lambda a, x: with_bias(a, nn.conv1d(x, a.kernel(x), 1, "SAME"))
+    ),
+    "between transposes": once(
+        "NCHW", lambda a, x: in_channels_first(a, x, lambda y: nn.relu(y + a.bias(y)))
+    ),
     "padded between transposes": once(
-        "NCHW", lambda a, x: in_channels_first(a, x, lambda y: nn.conv2d(tf.pad(y, MARGIN), a.kernel(y, 2, 3), 1, "VALID"))
+        "NCHW",
+        lambda a, x: in_channels_first(
+            a, x, lambda y: nn.conv2d(tf.pad(y, MARGIN), a.kernel(y, 2, 3), 1, "VALID")
+        ),
     ),
     "transpose without a permutation": once(
         SEQUENCE, lambda a, x: tf.transpose(x, (rank := tf.raw_ops.Rank(input=x)) - 1 - tf.range(rank))
@@ -124,7 +142,10 @@ LINES = {
     "noise": Line(VECTOR, noisy, 6),
     "flatten by the batch": once(IMAGE, lambda a, x: tf.reshape(x, tf.stack([tf.shape(x)[0], -1]))),
     "quantised product": once(
-        VECTOR, lambda a, x: dense(a, tf.raw_ops.QuantizeAndDequantizeV2(input=x, input_min=-6.0, input_max=6.0, range_given=True))
+        VECTOR,
+        lambda a, x: dense(
+            a, tf.raw_ops.QuantizeAndDequantizeV2(input=x, input_min=-6.0, input_max=6.0, range_given=True)
+        ),
     ),
     "leaky relu": Line(ANY, lambda a, x: tf.maximum(0.2 * (y := biased(a, x)), y)),
     "prelu": Line(

@@ -1,20 +1,15 @@
 """From a line to its idioms."""
 
-import sys
 from contextlib import suppress
 from math import prod
-from pathlib import Path
 
-import msgspec
 import numpy as np
 
-from shapesmith import fixtures
-from shapesmith.properties.graph.files import write_bytes
 from shapesmith.properties.graph.tensor import Shape, Tensor
 from shapesmith.properties.oracle.execution import execute
 from shapesmith.properties.strategies.draft import MOST_ELEMENTS
 from shapesmith.properties.strategies.idioms.distilling import distilled
-from shapesmith.properties.strategies.idioms.recording import RECORDING, Idiom, evaluated, idioms
+from shapesmith.properties.strategies.idioms.recording import Idiom, evaluated
 from shapesmith.properties.strategies.sources import Array
 from shapesmith.properties.tools.idioms import formulas
 from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, Trace, retried
@@ -55,5 +50,3 @@ def traces_of(name: str) -> list[Idiom] | str:
         return [retried(recorded, name, number) for number in range(CATALOGUE[name][1].variants)]
     except Exception as error:
         return f"Cannot trace {name}, which stays as it was: {error}"
-
-

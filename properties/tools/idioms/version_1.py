@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from shapesmith.properties.tools.idioms.functions import CONTROL_FLOW, fused_batch_norm, upsampled
-from shapesmith.properties.tools.idioms.lines import ANY, IMAGE, SEQUENCE, VECTOR, Arguments, Line
+from shapesmith.properties.tools.idioms.lines import ANY, IMAGE, VECTOR, Arguments, Line
 
 v1 = tf.compat.v1
 nn = v1.nn

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.tools.manual.calls import Call, case_of, example_of, spelled
-from shapesmith.properties.tools.manual.refusals import ops_to_show, refusals
+from shapesmith.properties.tools.manual.refusals import id_within_op, ops_to_show, refusals
 from shapesmith.reference import import_graph, infer
 from shapesmith.reference.constraints import CONSTRAINTS, OF_IMPORT
 from shapesmith.reference.ops import FAMILIES, RULES
@@ -42,7 +42,8 @@ scalar and `x[...]` for an unknown rank. A number or a list is a Const, and a `l
 library.
 
 **Each requirement** has the id that an error gives as `requirement`, and a change to the example that
-breaks it. A requirement is checked as far as sizes and values are known.
+breaks it. The id begins with the op, for which `*` stands where several share an entry.
+A requirement is checked as far as sizes and values are known.
 
 An op that **folds** also computes the elements of a small result, so that they can serve as a shape.
 
@@ -102,7 +103,7 @@ def _entry(ops: list[str]) -> Iterator[str]:
         yield "| Requirement | Broken by | Because |\n|---|---|---|"
         for error, _, change in found:
             because = error.detail.replace("*", "\\*")
-            yield f"| `{error.requirement}` | {change} | {because} |"
+            yield f"| `{ops[0] if len(ops) == 1 else '*'}.{id_within_op(error)}` | {change} | {because} |"
         yield ""
 
 

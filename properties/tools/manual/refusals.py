@@ -38,6 +38,10 @@ class Refusal(NamedTuple):
     change: str  # how it differs from the example, or else the whole call
 
 
+def id_within_op(error: GraphError) -> str:
+    return error.requirement.removeprefix(f"{error.op}.")
+
+
 def error_of(call: Call) -> Broken | None:
     """What the call's own rule has against it."""
     try:
@@ -82,5 +86,5 @@ def refusals(*ops: str) -> list[Refusal]:
             if error := error_of(call):
                 is_clear = len(shown) == 1 or change.startswith(f"`{op}(")
                 refusal = Refusal(error, call, change if is_clear else f"{op} with {change}")
-                found.setdefault((error.requirement, error.demand), refusal)
-    return sorted(found.values(), key=lambda refusal: refusal.error.requirement)
+                found.setdefault((id_within_op(error), error.demand), refusal)
+    return sorted(found.values(), key=lambda refusal: id_within_op(refusal.error))

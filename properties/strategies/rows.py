@@ -38,7 +38,9 @@ def written(op: str, rows: list[Row]) -> str:
 def rows() -> dict[str, list[Row]]:
     """Each op's first row covers the most."""
     found, op, names = defaultdict[str, list[Row]](list), "", list[str]()
-    for first, *cells in map(str.split, files("shapesmith.fixtures").joinpath(RECORDING).read_text().splitlines()):
+    for first, *cells in map(
+        str.split, files("shapesmith.fixtures").joinpath(RECORDING).read_text().splitlines()
+    ):
         if first.isdecimal():
             options = {name: cell for name, cell in zip(names, cells, strict=True) if cell != ABSENT}
             found[op].append(Row(int(first), options))

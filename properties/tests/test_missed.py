@@ -1,0 +1,149 @@
+"""A default check draws what set off each bug in `fixtures/missed/`."""
+
+from collections import Counter
+from importlib.resources import files
+from math import isinf
+
+import pytest
+
+from shapesmith import reference
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Value
+from shapesmith.properties.running.plan import plan
+from shapesmith.properties.targets.protocol import Handshake
+from shapesmith.properties.tools.real_bugs.looking import Bug, Graph
+
+MISSED = files("shapesmith.fixtures") / "missed"
+SUMS, LOOPS = ("Add", "AddV2"), ("While", "StatelessWhile")
+BUGS = []
+
+
+def at(*ops, needs_run=True):
+    return lambda trigger: BUGS.append(Bug("", "", "", ops, needs_run, trigger))
+
+
+def ops_in(loop, part):
+    graph_def, name = loop.graph.case.graph_def, loop.node.attr[part].func.name
+    return {node.op for f in graph_def.library.function if f.signature.name == name for node in f.node_def}
+
+
+def either_way(result):
+    return result.operands, result.operands[::-1]
+
+
+@at("BiasAdd", *SUMS, needs_run=False)
+def add_one_element_before_dense(bias):
+    product = bias.operands[0]
+    if product.op != "MatMul" or {bias.operands[1].op, product.operands[1].op} != {"Const"}:
+        return False
+    added = product.operands[0]
+    return added.op in SUMS and any(x.is_fed and c.values and c.shape == (1,) for x, c in either_way(added))
+
+
+@at(*SUMS, needs_run=False)
+def dense_then_widening_splat(total):
+    return any(
+        x.op == "MatMul" and x.is_fed and len(set(c.values)) == 1 < len(c.values) and x.shape != total.shape
+        for x, c in either_way(total)
+    )
+
+
+@at("Mul")
+def l2_normalize_all_axes(product):
+    sums = ((x, r.operands[0].before("Maximum")) for x, r in either_way(product) if r.op == "Rsqrt")
+    return any(
+        total.op == "Sum"
+        and (total.operands[0].op, *total.operands[0].operands) == ("Square", x)
+        and x.shape
+        and any(x.shape[axis] > 1 and axis % x.rank < x.rank - 1 for axis in total.operands[1].values)
+        for x, total in sums
+    )
+
+
+@at(*LOOPS, needs_run=False)
+def loop_until_grown(loop):
+    return "Shape" in ops_in(loop, "cond") and "ConcatV2" in ops_in(loop, "body")
+
+
+@at("ReverseV2")
+def bidirectional_lstm_relu(reversal):
+    cells = [one for one in reversal.graph.results if one.op in LOOPS and "Split" in ops_in(one, "body")]
+    return len(cells) == 2 and all({"Relu", "Mul", "MatMul"} <= ops_in(cell, "body") for cell in cells)
+
+
+@at("ArgMax", needs_run=False)
+def argmax_int16_output(argmax):
+    return argmax.is_fed and argmax.setting("output_type") == "int16"
+
+
+@at("RandomUniform", "RandomStandardNormal", needs_run=False)
+def random_constant_shape(drawn):
+    return bool(drawn.operands[0].values) and not drawn.setting("seed") and not drawn.setting("seed2")
+
+
+@at(*LOOPS, needs_run=False)
+def branch_in_loop_condition(loop):
+    return bool({"If", "StatelessIf"} & ops_in(loop, "cond"))
+
+
+@at("StridedSlice", needs_run=False)
+def two_new_axes_after_ellipsis(sliced):
+    ellipsis, new = sliced.setting("ellipsis_mask"), sliced.setting("new_axis_mask")
+    if not ellipsis or (new >> ellipsis.bit_length()).bit_count() < 2 or not sliced.is_fed:
+        return False
+    named = len(sliced.operands[1].values) - 1 - (new & ~ellipsis).bit_count()
+    return named >= 0 and (sliced.operands[0].rank or 0) - named >= 2
+
+
+@at("Select", "SelectV2")
+def select_of_infinity(chosen):
+    return chosen.is_fed and any(isinf(value) for branch in chosen.operands[1:] for value in branch.values)
+
+
+@at("OneHot", needs_run=False)
+def one_hot_of_scalar(hot):
+    indices, *others = hot.operands
+    is_plain = hot.setting("T") == "float32" and all(other.values for other in others)
+    return is_plain and indices.is_fed and indices.shape == ()
+
+
+@at("Enter", needs_run=False)
+def loop_variables_share_an_enter(enter):
+    return Counter(taker.op for taker in enter.takers)["Merge"] > 1
+
+
+@at("Equal", needs_run=False)
+def equal_strings(equal):
+    return equal.setting("T") == "string"
+
+
+def test_each_graph_has_a_trigger():
+    assert {f"{bug.name}.pbtxt" for bug in BUGS} == {path.name for path in MISSED.iterdir()} - {
+        "EXPECTED.tsv"
+    }
+
+
+@pytest.mark.slow
+def test_each_trigger_is_in_its_own_graph_and_in_no_other(oracle):
+    for name, output, *_ in (
+        row.split("\t") for row in (MISSED / "EXPECTED.tsv").read_text().splitlines()[1:]
+    ):
+        graph_def = reference.load(MISSED / name)
+        inputs = (node for node in graph_def.node if node.op == "Placeholder")
+        feeds = {
+            node.name: Value(tuple(n or 1 for n in graphdef.source_shape(node) or ())) for node in inputs
+        }
+        graph = Graph(Case(graph_def, feeds, (output,)), oracle)
+        assert [f"{bug.name}.pbtxt" for bug in BUGS if bug.is_in(graph)] == [name]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_default_check_draws_every_trigger(oracle, seed):
+    left = list(BUGS)
+    for slot in plan(Handshake("everything", "")).slots(seed, None):
+        if left and (case := slot.case()) and not case.defect:
+            graph = Graph(case, oracle)
+            left = [bug for bug in left if not (set(bug.at) & set(case.ops) and bug.is_in(graph))]
+    assert [bug.name for bug in left] == []
