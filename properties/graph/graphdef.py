@@ -200,8 +200,12 @@ def const(name: str, dtype: str, shape: Sequence[int], values: Sequence[Any] = (
     tensor = node.attr["value"].tensor
     node.attr["dtype"].type = tensor.dtype = DTYPE_NUMBERS[dtype]
     write_shape(tensor.tensor_shape, shape)
-    if values:
+    if values and dtype in VALUE_FIELDS:
         getattr(tensor, VALUE_FIELDS[dtype]).extend(values)
+    elif values:
+        tensor.tensor_content = np.pad(
+            np.array(values, dtype), (0, prod(shape) - len(values)), "edge"
+        ).tobytes()
     return node
 
 

@@ -23,6 +23,8 @@ from shapesmith.properties.targets import DEFAULT_TIMEOUT
 from shapesmith.properties.targets.importer import Importer, Pace
 
 BATCH = 32
+# Cases differ much in what they cost TensorFlow, and neither side should wait for the other.
+BATCHES_AHEAD = 4
 # A step of a search may have made a loop endless. It gets this much CPU time, and more for its size.
 LOOP_SECONDS, BYTES_A_SECOND = 0.5, 100_000
 
@@ -151,7 +153,7 @@ class Judge:
         assert self.oracle
         batches = deque[tuple[list[Case], Future[list[Truth]]]]()
         while True:
-            while len(batches) < 2 and (batch := list(islice(cases, BATCH))):
+            while len(batches) < BATCHES_AHEAD and (batch := list(islice(cases, BATCH))):
                 batches.append((batch, self.oracle.submit(map(self._question, batch))))
             if not batches:
                 return

@@ -1,5 +1,6 @@
 """The verdict on what a target said about a case."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Literal, get_args
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import features_of
-from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.tensor import PartialShape, Shape, Tensor
 from shapesmith.properties.judging.mismatch import Mismatch, lack_of_chance, mismatch
 from shapesmith.properties.judging.symptom import (
@@ -45,6 +46,10 @@ UNASKED, PASSED_OVER = Answer("unsupported"), Answer("unsupported", message="it 
 
 def fails(verdict: Verdict, strict: bool) -> bool:
     return verdict in ALWAYS_FAILING or (strict and verdict in STRICTLY_FAILING)
+
+
+def _encloses(op: str) -> bool:
+    return bool(facts(op).flow) or facts(op).kind in ("call", "branch", "loop")
 
 
 @dataclass(frozen=True)
@@ -213,8 +218,15 @@ class Trial:
 
     @property
     def op(self) -> str:
-        """The one to blame. A graph is refused for its ops, else for a Const, and only else for an input."""
+        """The one to blame. A graph is refused for its ops, else for a Const, and only else for an input.
+
+        Of a loop or a branch, it is the one op inside that the importer names, if any.
+        """
         op = self._op_of(self.tensor)
+        if self.answer.kind != "tensors" and _encloses(op):
+            words = set(re.findall(r"\w+", self.answer.message)) if self.answer.is_quoted else ()
+            named = {inner for inner in self.case.ops if inner in words and not _encloses(inner)}
+            return named.pop() if len(named) == 1 else op
         if op not in SOURCES or self.answer.kind == "tensors":
             return op
         return (

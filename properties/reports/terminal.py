@@ -39,7 +39,7 @@ def say(text: str = "", style: str | None = None) -> None:
 def progress() -> Iterator[Callable[[float, str], None]]:
     """Gives a function that takes the share that is done, and a status. A log gets a line now and then."""
     columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    began, is_over, latest = time.monotonic(), threading.Event(), [(0.0, "starting")]
+    began, is_over, latest = time.monotonic(), threading.Event(), [(0.0, "working on the first case")]
 
     def status() -> str:
         done, text = latest[0]

@@ -194,6 +194,8 @@ class Survey:
             return False
         if not self.is_obstructed and obstacle.verdict not in (*SILENT, "vaguer"):
             return True
+        if refusal(obstacle) and not obstacle.case.inputs:  # The cuts have left only constants.
+            return True
         before = [other for other in self.pieces.leading_to(step) if other != step and self._is_left(other)]
         uncut = self._trial([*before, step])
         return uncut.truth.status == "valid" and not self._is_obstacle(uncut)

@@ -4,7 +4,7 @@ A model is a list of steps: the nodes that compute on its data. A piece holds so
 and sizes that they compute their operands from. A Placeholder stands in for any other step's result.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -110,12 +110,16 @@ class Pieces:
         case = self.model.with_nodes([*(source.node() for source in sources.values()), *nodes], feeds)
         return replace(case, outputs=outputs or tuple(self.tensors[steps[-1]]))
 
-    def _fed(self, tensors: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-        """What TensorFlow computes for those that are results of steps."""
-        if not (self.oracle and any(feed.data for feed in self.model.feeds.values())):
+    def _fed(self, sources: Mapping[str, Source]) -> Iterator[tuple[str, bytes]]:
+        """What TensorFlow computes. Made-up integers could be indices that the model never has."""
+        if not self.oracle:
             return
+        has_own_inputs = any(feed.data for feed in self.model.feeds.values())
         wanted = [
-            n for n in tensors if producer(n) in self._is_step and self.truth.static[n].dtype in NUMPY_DTYPES
+            name
+            for name, source in sources.items()
+            if producer(name) in self._is_step and source.dtype in NUMPY_DTYPES
+            if has_own_inputs or ("int" in source.dtype and source.values is None)
         ]
         if missing := tuple(name for name in wanted if name not in self._results):
             self._results |= self.oracle.results(replace(self.model, outputs=missing).pruned())

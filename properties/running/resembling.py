@@ -30,7 +30,7 @@ from shapesmith.properties.strategies.sources import Array
 
 MOST_ELEMENTS = 1 << 22
 # An idiom is a step of the model and those that lead to it, at most so many steps back.
-REACHES = (3, 2, 1, 0)
+REACHES = (7, 3, 2, 1, 0)
 MOST_STEPS = 8
 # Without --examples: so many varied cases for each idiom, up to a limit.
 VARIED_PER_IDIOM, MOST_VARIED = 10, 400

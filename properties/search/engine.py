@@ -48,7 +48,7 @@ class Search:
         """After a step, a pass goes on from the same place. What it had proposed before would fail again."""
         start, place = self.best, 0
         while True:
-            for case in islice(self._in_time(propose(self.best)), place, None):
+            for case in islice(self.in_time(propose(self.best)), place, None):
                 if self.step(goal, case, propose.__name__):
                     break
                 place += 1
@@ -75,7 +75,7 @@ class Search:
             if trial.verdict == "unsupported":  # That is no matter of chance.
                 return
 
-    def _in_time(self, cases: Iterable[Case]) -> Iterator[Case]:
+    def in_time(self, cases: Iterable[Case]) -> Iterator[Case]:
         pending = iter(cases)
         while time.monotonic() < self.deadline and (case := next(pending, None)):
             yield case

@@ -63,7 +63,7 @@ def fails_alike(new: Trial, old: Trial, wrong_dims: int = 0) -> bool:
 def ablation(search: Search, known: Needs = NOTHING) -> Needs:
     """Of the search's best failure. The traits that it is `known` to need are not tried again."""
     failure, (groups, cures, spare, wrong_dims) = search.best, known
-    for group, cases in _by_lost_traits(failure, known.traits).items():
+    for group, cases in _by_lost_traits(failure, search.in_time(_plainer(failure)), known.traits).items():
         relieved = _first_trials(search, cases)
         if relieved and not _any_fails_alike(relieved, failure):
             # A trait may cure by chance, at some sizes or where they are hidden.
@@ -79,7 +79,7 @@ def ablation(search: Search, known: Needs = NOTHING) -> Needs:
 
 
 def with_traits_traded_for_dims(trial: Trial) -> Iterator[Case]:
-    for group, cases in _by_lost_traits(trial, frozenset()).items():
+    for group, cases in _by_lost_traits(trial, _plainer(trial), frozenset()).items():
         yield from (other for case in cases[:2] for other in islice(_at_other_sizes(case, group), 3))
 
 
@@ -100,10 +100,14 @@ def passes(trial: Trial, failure: Trial) -> bool:
     )
 
 
-def _by_lost_traits(failure: Trial, settled: Traits) -> dict[Traits, list[Case]]:
+def _plainer(failure: Trial) -> Iterator[Case]:
+    return (case for simplify in TRAIT_PASSES for case in simplify(failure))
+
+
+def _by_lost_traits(failure: Trial, cases: Iterator[Case], settled: Traits) -> dict[Traits, list[Case]]:
     """The graphs that lack some of the failure's traits, and no more of them than they must."""
     own, without = traits(failure.case), dict[Traits, list[Case]]()
-    for case in (case for simplify in TRAIT_PASSES for case in simplify(failure)) if own - settled else ():
+    for case in cases if own - settled else ():
         if case.ops == failure.case.ops and is_plainer(left := traits(case), own) and own - left:
             without.setdefault(own - left, []).append(case)
     fewest = (group for group in without if not any(other < group for other in without))

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from shapesmith.properties.cli import session  # noqa: F401 (loaded before Oracle is replaced)
 from shapesmith.properties.cli.main import app
 from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.running import models  # noqa: F401 (the same)
 
 
 @dataclass

@@ -70,7 +70,9 @@ def test_an_op_meets_the_rare_dtypes_of_its_kernels():
     cases = [
         seed.case()
         for seed in seeds
-        if seed.spec.chain == ("Neg",) and not seed.spec.size and seed.spec.defect is None
+        if seed.spec.chain == ("Neg",)
+        and not (seed.spec.size or seed.spec.turns)
+        and seed.spec.defect is None
     ]
     seen = {graphdef.attr(n, "T") for case in cases for n in case.graph_def.node if n.op == "Neg"}
     assert seen == set(registry.kernel_dtypes("Neg")) > {"bfloat16", "int16", "complex128"}

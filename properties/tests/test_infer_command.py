@@ -47,7 +47,7 @@ def test_an_invalid_model_exits_1_and_names_node_and_constraint(infer):
     status, _, err = infer(MODEL, "--input", "x=1,4,4,8", "--input", "y=2,4,4,2")
     assert status == 1
     assert "'out' (ConcatV2)" in err
-    assert "[concat.other-dims-equal]" in err
+    assert "[ConcatV2.values.equal]" in err
 
 
 @pytest.mark.parametrize(

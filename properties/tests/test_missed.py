@@ -1,6 +1,7 @@
 """A default check draws what set off each bug in `fixtures/missed/`."""
 
 from collections import Counter
+from dataclasses import replace
 from importlib.resources import files
 from math import isinf
 
@@ -135,7 +136,7 @@ def test_each_trigger_is_in_its_own_graph_and_in_no_other(oracle):
             node.name: Value(tuple(n or 1 for n in graphdef.source_shape(node) or ())) for node in inputs
         }
         graph = Graph(Case(graph_def, feeds, (output,)), oracle)
-        assert [f"{bug.name}.pbtxt" for bug in BUGS if bug.is_in(graph)] == [name]
+        assert [f"{bug.name}.pbtxt" for bug in BUGS if replace(bug, needs_run=False).is_in(graph)] == [name]
 
 
 @pytest.mark.slow

@@ -168,7 +168,7 @@ def test_a_cond_as_tensorflow_1_writes_it_is_judged(shapesmith):
         ("--model model.pb --input x1=1,4", "gives x1 the shape [1, 4]"),
         ("--model model.pb --input x1=?,3", "with every size given"),
         ("--model model.pb --input x1=absent.npy", "Cannot read absent.npy"),
-        ("--model model.pb --input x1=wide.npy", "[1, 4]"),
+        ("--model model.pb --input x1=wide.npy", "float32[1,4], but it is float32[?,3]"),
         ("--model model.pb --input x1=whole.npy", "int32"),
         ("--model model.keras", ".export("),
         ("--model large.pb", "The limit is 1.2 GB"),
@@ -284,7 +284,7 @@ def exported(tmp_path_factory):
             signature = tf.compat.v1.saved_model.predict_signature_def({"in": features}, {"out": result})
             return {"serving_default": signature}
 
-        tf.compat.v1.train.Saver(write_version=1).save(session, str(folder.parent / "old" / "model"))
+        tf.compat.v1.train.Saver(write_version=1).save(session, str(folder.parent / "version_1"))
         builder.add_meta_graph_and_variables(session, ["serve"], serving(scores))
         builder.add_meta_graph(["serve", "gpu"], serving(tf.tanh(scores)))
     builder.save()
@@ -356,7 +356,7 @@ def test_tags_choose_a_graph_and_partitioned_variables_are_read(shapesmith, expo
 @pytest.mark.slow
 def test_a_checkpoint_of_format_1_is_read(shapesmith, exported):
     outcome = shapesmith(
-        f"check {FAKE}:recording --output matmul --model", exported.parent / "old" / "model.meta"
+        f"check {FAKE}:recording --output matmul --model", exported.parent / "version_1.meta"
     )
     assert (outcome.status, constants()[:2]) == (0, [[1], [2]])
 

@@ -10,8 +10,13 @@ from shapesmith.properties.test_arrays import CONCATS
 from shapesmith.properties.test_elementwise import BROADCASTS
 from shapesmith.properties.test_windows import CHANNELS_FIRST, STRIDED_OR_PADDED
 from shapesmith.properties.tests.faulty import FAULTS
-from shapesmith.properties.tests.faulty.fault import answer
+from shapesmith.properties.tests.faulty.fault import Fault, answer
 
+BROKEN = FAULTS | {
+    "negative_concat_axis_ignored": Fault(
+        "wrong", "ConcatV2", None, lambda n: n.dims() if n.values(-1)[0] < 0 else None
+    )
+}
 # As the properties draw theirs.
 SEEDED = settings.get_profile("shapesmith")
 
@@ -52,7 +57,7 @@ def is_a_window_on_channels_first(case, truth):
     ("strategy", "has_subject", "share", "faults"),
     [
         (BROADCASTS, has_shapes_that_differ, 0.9, "binary_copies_first_shape"),
-        (CONCATS, has_a_choice_of_axes, 0.9, "concat_reads_first_operand"),
+        (CONCATS, has_a_choice_of_axes, 0.9, "negative_concat_axis_ignored"),
         (STRIDED_OR_PADDED, is_strided_or_padded, 0.9, "explicit_padding_ignored"),
         (CHANNELS_FIRST, is_a_window_on_channels_first, 0.4, "nchw_read_as_nhwc"),
     ],
@@ -65,7 +70,7 @@ def test_a_property_has_its_subject_and_catches_a_broken_rule(oracle, strategy, 
     )
     for name in faults.split():
         verdicts = (
-            Trial(case, truth, answer(case.serialized, FAULTS[name])).verdict for case, truth in judged
+            Trial(case, truth, answer(case.serialized, BROKEN[name])).verdict for case, truth in judged
         )
         assert any(fails(verdict, strict=False) for verdict in verdicts), name
 

@@ -15,6 +15,7 @@ from types import SimpleNamespace
 import pytest
 
 from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.targets import protocol, specs
 from shapesmith.properties.targets import target as supervision
@@ -52,7 +53,8 @@ def command(script):
 
 def ask(target, script):
     inputs = {"x:0": Tensor((1, None), "float32")}
-    return target.ask(SimpleNamespace(serialized=script.encode(), inputs=inputs, outputs=["y:0"]))
+    case = SimpleNamespace(serialized=script.encode(), graph_def=GraphDef(), inputs=inputs, outputs=["y:0"])
+    return target.ask(case)
 
 
 def pid_of(target):
@@ -307,7 +309,8 @@ import signal
 from shapesmith.properties.targets.target import Target
 signal.signal(signal.SIGINT, signal.default_int_handler)
 from types import SimpleNamespace
-case = SimpleNamespace(serialized={hang.encode()!r}, inputs={{}}, outputs=[])
+empty = SimpleNamespace(node=[])
+case = SimpleNamespace(serialized={hang.encode()!r}, graph_def=empty, inputs={{}}, outputs=[])
 Target({command(FAKE_COMMAND)!r}).ask(case)
 """
     with subprocess.Popen(

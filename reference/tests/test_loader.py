@@ -84,7 +84,7 @@ def test_what_is_no_graph_is_refused_with_the_likely_cause(tmp_path, data, cause
     (tmp_path / "model.pb").write_bytes(data)
     with pytest.raises(FileError) as caught:
         load(tmp_path / "model.pb")
-    assert caught.match(rf"\A[^\n]*model\.pb: [^\n]*{cause}[^\n]*\Z")
+    assert caught.match(rf"\A[^\n]*model\.pb: [^\n]*{cause}[^\n]*(\n  python -c .*)?\Z")
 
 
 @pytest.mark.parametrize("form", ["binary", "text", "saved"])

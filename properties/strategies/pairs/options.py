@@ -35,6 +35,9 @@ def options_of(case: Case, op: str) -> Options:
     data = [t.shape for arg, _, t in operands if not arg.is_parameter and t.dtype not in HANDLES]
     shapes = [[size or 0 for size in shape] for shape in data if shape is not None]
     found = dict(_of_shapes(shapes)) | dict(_of_attributes(node, known)) | dict(_of_operands(case, node))
+    # An importer that declines other dtypes, or a parameter that is fed, still meets each other option.
+    is_fixed = all(found.get(f"{arg.name}:") == "constant" for arg, _, _ in operands if arg.is_parameter)
+    found["form"] = "usual" if is_fixed and found.get("T", "float32") == "float32" else "unusual"
     if case.inputs:
         is_hidden = any(None in (tensor.shape or ()) for tensor in case.inputs.values())
         found["dims"] = "unknown" if is_hidden else "known"
