@@ -28,6 +28,8 @@ from shapesmith.properties.targets.importer import Remembering
 SPARE_REQUESTS, SPARE_SHARE = 1500, 0.4
 TRIES_OF_AN_INTERMITTENT = 8
 FEWEST_SECONDS = 10
+# Nobody reads a larger graph, whatever its dims.
+MOST_OPS_TO_EXPLAIN = 60
 
 
 @dataclass(eq=False)
@@ -178,10 +180,9 @@ class Triage:
         )
 
     def _explained(self, filed: Filed, search: Investigation) -> Filed:
-        if search.best.truth.status == "valid":
-            with suppress(
-                UsageError
-            ):  # These graphs are no part of the run, and must not decide how it ends.
+        if search.best.truth.status == "valid" and len(search.best.case.ops) <= MOST_OPS_TO_EXPLAIN:
+            # These graphs are no part of the run, and must not decide how it ends.
+            with suppress(UsageError):
                 shown = search.explain()
                 shown = shown and self.judge.completed(shown)
                 telling = shown and Example(Record.of(shown.case, shown.truth), shown.answer)

@@ -25,6 +25,8 @@ from shapesmith.properties.targets.importer import Importer, Pace
 BATCH = 32
 # Cases differ much in what they cost TensorFlow, and neither side should wait for the other.
 BATCHES_AHEAD = 4
+# To run a larger graph at all the sizes that a target might ever claim takes minutes.
+MOST_OPS_TO_COMPLETE = 100
 # A step of a search may have made a loop endless. It gets this much CPU time, and more for its size.
 LOOP_SECONDS, BYTES_A_SECOND = 0.5, 100_000
 
@@ -142,7 +144,8 @@ class Judge:
         trial = replace(trial, answer=trial.answer.but(coverage=UNSET))
         if self.oracle is None:
             return trial
-        question = self._question(trial.case)._replace(claims=None, in_half=True, twice=trial.is_second_run)
+        claims = None if len(trial.case.ops) <= MOST_OPS_TO_COMPLETE else trial.answer.tensors
+        question = self._question(trial.case)._replace(claims=claims, in_half=True, twice=trial.is_second_run)
         truth = self.oracle.remembered(question._replace(numbers="thorough" if trial.answer.ran else None))
         numbers = truth.numbers and (truth.numbers.second if trial.is_second_run else truth.numbers)
         complete = replace(trial, truth=self._fair(truth.with_numbers(numbers)))

@@ -79,7 +79,7 @@ def _model(
 
     preview(frozen.case)
 
-    labels = {frozen.fed[tensor]: name for name, tensor in tensors.items()}
+    labels = {frozen.fed[tensor]: name for name, tensor in tensors.items() if tensor in frozen.fed}
     hints = {frozen.fed[tensor]: shape for tensor, shape in stated.items()}
     sizes = {frozen.fed[tensor]: shape for tensor, shape in given.items()}
     batch = next((shape[0] for shape in given.values() if shape), BATCH)

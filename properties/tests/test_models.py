@@ -284,10 +284,14 @@ def exported(tmp_path_factory):
             signature = tf.compat.v1.saved_model.predict_signature_def({"in": features}, {"out": result})
             return {"serving_default": signature}
 
-        tf.compat.v1.train.Saver(write_version=1).save(session, str(folder.parent / "version_1"))
         builder.add_meta_graph_and_variables(session, ["serve"], serving(scores))
         builder.add_meta_graph(["serve", "gpu"], serving(tf.tanh(scores)))
     builder.save()
+
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        tf.matmul(tf.compat.v1.placeholder("float32", [None, 2]), tf.Variable([[1.0], [2.0]]), name="matmul")
+        session.run(tf.compat.v1.global_variables_initializer())
+        tf.compat.v1.train.Saver(write_version=1).save(session, str(folder.parent / "version_1"))
     return folder
 
 
@@ -358,7 +362,7 @@ def test_a_checkpoint_of_format_1_is_read(shapesmith, exported):
     outcome = shapesmith(
         f"check {FAKE}:recording --output matmul --model", exported.parent / "version_1.meta"
     )
-    assert (outcome.status, constants()[:2]) == (0, [[1], [2]])
+    assert (outcome.status, constants()) == (0, [[1, 2]])
 
 
 @pytest.mark.slow

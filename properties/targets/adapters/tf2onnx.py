@@ -36,7 +36,7 @@ RUNTIME = "ONNX Runtime"
 REWRITTEN_OPS = """
     Assert Enter Exit LoopCond Merge NextIteration PartitionedCall StatefulPartitionedCall Switch
     TensorArrayGatherV3 TensorArrayReadV3 TensorArrayScatterV3 TensorArraySizeV3 TensorArrayV3
-    TensorArrayWriteV3
+    TensorArrayWriteV3 QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4
 """
 PARTIAL_OPS = [
     "(Stateless)?While|TensorArray.*|TensorList.*",  # only as TensorFlow's front end writes a loop

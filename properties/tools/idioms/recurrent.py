@@ -115,13 +115,19 @@ class Stack:
         return x, tuple(new)
 
 
-def dynamic_rnn(cell: str, wrapper: str, activation: str, lengths: str, result: str) -> Line:
+def dynamic_rnn(cell: str, wrapper: str, activation: str, lengths: str, result: str, twice: bool = False) -> Line:
+    """A siamese network runs its cells `twice`. Grappler moves the weights into only one of those loops."""
+
     def write(a: Arguments, x: Any) -> Any:
         make = partial(Cell, cell, a, activation=getattr(nn, activation))
         first: Any = Stack(make(x.shape[-1]), make(UNITS)) if wrapper == "stacked" else make(x.shape[-1])
+        second = make(x.shape[-1]) if wrapper == "bidirectional" else None
+        return [run(a, sequence, first, second) for sequence in ([x, -x] if twice else [x])]
+
+    def run(a: Arguments, x: Any, first: Any, second: Cell | None) -> Any:
         steps = tf.fill(tf.shape(x)[:1], 2) if lengths == "lengths" else None
-        if wrapper == "bidirectional":
-            both, state = nn.bidirectional_dynamic_rnn(first, make(x.shape[-1]), x, steps, dtype=tf.float32)
+        if second:
+            both, state = nn.bidirectional_dynamic_rnn(first, second, x, steps, dtype=tf.float32)
             outputs = tf.concat(both, -1)
         else:
             outputs, state = nn.dynamic_rnn(first, x, steps, dtype=tf.float32)
@@ -161,3 +167,8 @@ VERSION_1_LINES = {"static_rnn": Line("N2C", static_rnn, 4)} | in_pairs(
     lengths=("lengths", "no lengths"),
     result=RESULTS,
 )
+VERSION_1_LINES |= {
+    f"siamese {cell}, {wrapper}": dynamic_rnn(cell, wrapper, "tanh", lengths, "state", twice=True)
+    for cell in ("gru", "cudnn gru", "lstm", "joined lstm", "block lstm")
+    for wrapper, lengths in (("one way", "lengths"), ("bidirectional", "no lengths"))
+}

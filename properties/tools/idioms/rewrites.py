@@ -138,6 +138,7 @@ LINES = {
     "spread over an image": once(VECTOR, lambda a, x: x[..., None, None] * a.weights(2, 2)),
     "split and joined": once("NTG", lambda a, x: tf.concat(tf.split(x, 2, -1), -1)),
     "identity matrix": Line("T?C", lambda a, x: tf.eye(tf.shape(x)[0], a.either(None, 3)), 4),
+    "magnitude of a spectrum": once(SEQUENCE, lambda a, x: tf.abs(tf.signal.rfft2d(x))),
     "dropout": once(VECTOR, dropped_out),
     "noise": Line(VECTOR, noisy, 6),
     "flatten by the batch": once(IMAGE, lambda a, x: tf.reshape(x, tf.stack([tf.shape(x)[0], -1]))),
