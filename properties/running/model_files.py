@@ -1,6 +1,6 @@
 """A user's model, from its files to a case that TensorFlow has run."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -99,7 +99,7 @@ def _model(
         | own
         for channels in _likely_channels(frozen.case)
     )
-    case, truth = _first_that_runs(run, frozen.case, guesses)
+    case, truth = _first_that_runs(run, _with_ranks(frozen.case, sizes), guesses)
     feeds = case.feeds
     if truth.status != "valid":
         fed = ", ".join(f"{labels[name]}={list(feed.shape)}" for name, feed in feeds.items()) or "no inputs"
@@ -109,6 +109,16 @@ def _model(
         )
     case = replace(case, outputs=_results(path, case, truth, are_named=bool(whole.outputs))).pruned()
     return Model(path, case, truth, [labels[name] for name in feeds])
+
+
+def _with_ranks(model: Case, sizes: Mapping[str, Shape]) -> Case:
+    """Converters ask their users for the shape of an input of unknown rank, and --input gives it."""
+    rankless = [name for name in sizes if model.inputs.get(f"{name}:0", Tensor(())).shape is None]
+    model = model.with_nodes(model.graph_def.node) if rankless else model
+    for name in rankless:
+        model.nodes[name].attr["shape"].Clear()
+        graphdef.write_shape(model.nodes[name].attr["shape"].shape, sizes[name])
+    return model
 
 
 def _likely_channels(model: Case) -> list[int]:

@@ -58,6 +58,8 @@ class Survey:
     unjudged_outputs: dict[str, str] = field(default_factory=dict)
     unjudged_steps: list[str] = field(default_factory=list)
     has_aborted: bool = False
+    # Then an inner tensor's shape shows only once a cut has made it an output.
+    _has_right_results: bool = False
     _judged: set[str] = field(default_factory=set)
     # Steps that have passed, those that are obstacles, and nodes that compute an operand and are declined.
     _passed: set[str] = field(default_factory=set)
@@ -67,6 +69,7 @@ class Survey:
     def trials(self, whole: Trial) -> Iterator[Trial]:
         """`whole` is that of the model. If it fails, the first is the piece that shows why."""
         steps, self.is_obstructed = self.pieces.steps, self._is_obstacle(whole)
+        self._has_right_results = not self.is_obstructed and whole.closely_compared >= set(whole.case.outputs)
         if (numbers := whole.truth.numbers) and not self.is_obstructed:
             unjudged = (name for name in whole.case.outputs if name not in whole.compared)
             self.unjudged_outputs = {
@@ -192,7 +195,7 @@ class Survey:
         """Whether the target takes this step where it stands. Wrong numbers count wherever they show."""
         if obstacle.verdict == "wrong-values":
             return False
-        if not self.is_obstructed and obstacle.verdict not in (*SILENT, "vaguer"):
+        if self._has_right_results or not (self.is_obstructed or obstacle.verdict in (*SILENT, "vaguer")):
             return True
         if refusal(obstacle) and not obstacle.case.inputs:  # The cuts have left only constants.
             return True
@@ -210,7 +213,7 @@ class Survey:
         if self._fails(obstacle):
             self._removed.add(steps[-1])
         elif operand := self._declined_operand(steps, obstacle):
-            self.declined.append(Declined(nodes[operand], refusal(obstacle)))
+            self.declined.append(Declined(self._named(obstacle) or nodes[operand], refusal(obstacle)))
             others = self.pieces.tensors.keys() - self.pieces.steps
             self._folded.update(name for name in others if nodes[name].op == nodes[operand].op)
         else:

@@ -392,3 +392,9 @@ def test_a_wrong_choice_lists_the_right_ones(shapesmith, exported, name, argumen
     outcome = shapesmith(f"check {arguments} --model", exported / name)
     assert outcome.status == 2
     assert message in outcome.text
+
+
+def test_an_input_of_unknown_rank_takes_the_shape_that_it_is_given(shapesmith):
+    write(op("Relu", x(None)))
+    assert shapesmith(f"check {FAKE}:recording --model model.pb --input x1=2,3").status == 0
+    assert graphdef.source_shape(asked()[0]) == (2, 3)

@@ -115,7 +115,9 @@ class Stack:
         return x, tuple(new)
 
 
-def dynamic_rnn(cell: str, wrapper: str, activation: str, lengths: str, result: str, twice: bool = False) -> Line:
+def dynamic_rnn(
+    cell: str, wrapper: str, activation: str, lengths: str, result: str, twice: bool = False
+) -> Line:
     """A siamese network runs its cells `twice`. Grappler moves the weights into only one of those loops."""
 
     def write(a: Arguments, x: Any) -> Any:
