@@ -210,9 +210,9 @@ def const(name: str, dtype: str, shape: Sequence[int], values: Sequence[Any] = (
 
 
 def words(name: str, shape: Sequence[int]) -> NodeDef:
-    """A Const of strings, some of them equal."""
+    """A Const of strings, some of them equal. In a large one, the last is repeated."""
     node = const(name, "string", shape)
-    node.attr["value"].tensor.string_val.extend(islice(cycle(WORDS), prod(shape)))
+    node.attr["value"].tensor.string_val.extend(islice(cycle(WORDS), min(prod(shape), LONGEST_READ_CONSTANT)))
     return node
 
 

@@ -95,7 +95,7 @@ def _remark_on(path: Path, survey: Survey, remarks: Remarks) -> None:
     remarks.problems.extend(_obstacles(path, survey.declined) if survey.is_obstructed else ())
     if survey.first_wrong_step:
         op = survey.pieces.model.nodes[survey.first_wrong_step].op
-        remarks.problems.insert(
+        remarks.notes.insert(
             0, f"The first layer of {path} that diverges is {survey.first_wrong_step} ({op})."
         )
     remarks.layers += _growth(path, survey)

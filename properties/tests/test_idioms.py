@@ -123,6 +123,7 @@ from shapesmith.properties.tools.idioms.traces import recorded
 assert {idiom.name for idiom in idioms()} == CATALOGUE.keys()
 for name in "keras.Dense", "tf.conv2d_transpose", "v1.cond":
     kept = next(idiom for idiom in idioms() if idiom.name == name)
-    assert msgspec.json.encode(retried(recorded, name, 0)) == msgspec.json.encode(kept), name
+    traced = msgspec.json.decode(msgspec.json.encode(retried(recorded, name, 0)), type=type(kept))
+    assert repr(traced) == repr(kept), name
 """
     subprocess.run([sys.executable, "-c", script], check=True)

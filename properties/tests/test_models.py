@@ -201,7 +201,7 @@ def test_the_owners_inputs_decide_and_the_first_wrong_layer_is_named(shapesmith)
     passed = shapesmith(f"check {NUMPY}:unbounded --model model.pb --input x1=small.npy")
     assert (passed.status, "y5:0: the largest error is 0, and" in passed.text) == (0, True)
     failed = shapesmith(f"check {NUMPY}:unbounded --model model.pb --input x1=large.npy")
-    assert "The first layer of model.pb that diverges is y3 (Relu6)." in failed.report["problems"]
+    assert "The first layer of model.pb that diverges is y3 (Relu6)." in failed.text
     assert {one["name"]: one["largest_error"] for one in failed.report["layers"]} == {
         "y2:0": 0,
         "y3:0": 71.125,

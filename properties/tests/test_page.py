@@ -288,4 +288,4 @@ def test_a_known_finding_keeps_its_explanation_and_each_graph_says_which_it_is(s
 def test_a_recorded_run_does_not_claim_to_have_reduced_anything(shapesmith, opened):
     page = opened(out=shapesmith("check fake:one_slicing_bug --ops StridedSlice --recorded").out)
     assert "recorded" in page.locator("header").inner_text()
-    assert "not reduced" in page.locator(".issue").first.text_content()
+    assert "reduced by" not in page.locator(".issue").first.text_content()

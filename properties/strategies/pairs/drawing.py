@@ -59,7 +59,8 @@ def _dtypes(b: Builder, node: NodeDef, known: OpSignature, name: str) -> list[st
         return allowed
     if not any(own in dtypes for dtypes in DTYPE_CLASSES):
         return [own]
-    numbers = (name == "T" and registry.kernel_dtypes(node.op)) or allowed or NUMPY_DTYPES
+    of_kernels = registry.kernel_dtypes(node.op)  # They are those of the first data, which may not be T.
+    numbers = of_kernels if name == "T" and own in of_kernels else allowed or NUMPY_DTYPES
     takes = {*numbers, *["string"] * (node.op in ON_STRINGS.split())}
     if allowed is None:
         takes.add("bool")
