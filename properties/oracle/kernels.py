@@ -68,6 +68,8 @@ class Kernel:
             return [self._constant]
         if self.op.startswith("RFFT") and not inputs[1].numpy().all():
             raise Refused("RFFT would abort on a length of 0")
+        if self.op in ("ArgMax", "ArgMin") and inputs[1].dtype == tf.int16:
+            raise Refused(f"{self.op} would read four bytes of an axis that has two")
         if self.op == "LSTMBlockCell" and any(tensor.ndim != 2 for tensor in inputs[:4]):
             raise Refused("LSTMBlockCell would abort on what is no matrix")
         call = Call(self.op, inputs, self.attrs)

@@ -36,6 +36,9 @@ def _distinct(case: Case, options: Iterable[Feeds]) -> list[Feeds]:
 
 def _has_unseen_promises(case: Case) -> bool:
     """Other sizes might break a promise where no tensor can be fetched. A target may rightly rely on it."""
+    # These do not compare their items with the list's element shape, and a later op then overruns its result.
+    if any(op.startswith("TensorListScatter") for op in case.ops):
+        return True
     unseen = regions.needing_a_session(graphdef.in_order(case.graph_def.node)).unfetchable
     nested = [node for function in case.graph_def.library.function for node in function.node_def]
     return any(facts(node.op).promises_shape for node in (*nested, *(case.nodes[name] for name in unseen)))

@@ -16,12 +16,13 @@ from shapesmith.properties.judging.trial import UNASKED, Trial
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import ABORTED, Run, Truth
+from shapesmith.properties.oracle.variations import other_sizes
 from shapesmith.properties.running import recorded
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.targets.in_process import InProcessReference
-from shapesmith.properties.tests.sketch import case_of, op, x
+from shapesmith.properties.tests.sketch import c, case_of, op, x
 from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 from shapesmith.properties.tools.manual import calls
 
@@ -132,3 +133,13 @@ def test_a_guess_at_the_diagonals_is_held_against_nobody(oracle):
     k = replace(x([1], "int32"), feed=Value((1,), (0,)))
     truth = oracle.examine(case_of(op("MatrixSetDiagV3", x([None, 2]), x([2]), k)))
     assert (truth.status, "names one diagonal" in truth.static_error) == ("disputed", True)
+
+
+def test_an_axis_that_the_kernel_reads_past_is_disputed(oracle):
+    assert oracle.examine(case_of(op("ArgMax", x([3]), c(0, "int16")))).status == "disputed"
+
+
+def test_a_list_is_not_fed_items_of_another_shape_than_it_declares():
+    reserved = op("TensorListReserve", c([3]), c(2), element_dtype="float32")
+    filled = op("TensorListScatterIntoExistingList", reserved, x([2, None], fed=[2, 3]), c([0, 1]))
+    assert other_sizes(case_of(op("TensorListStack", filled, c(-1), element_dtype="float32"))) == []
