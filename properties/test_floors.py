@@ -11,6 +11,7 @@ from shapesmith.properties.running.planned import planned
 EXAMPLES = 8
 FEWEST_PER_OP = 3
 FEWEST_PER_FEATURE = 5
+MOST_DISPUTED = 0.005
 
 
 @pytest.fixture(scope="module")
@@ -39,4 +40,4 @@ def test_every_feature_is_compared_often_enough(sweep):
 
 
 def test_few_cases_are_disputed(sweep):
-    assert sweep.verdicts.get("disputed", 0) < sweep.cases / 10
+    assert sweep.verdicts.get("disputed", 0) < MOST_DISPUTED * sweep.cases

@@ -73,7 +73,7 @@ def test_the_recorded_rows_are_what_the_recipes_draw(every):
 
 def test_the_ops_of_models_have_rows():
     lacking = {name for name in RECIPES if has_pairs(name) and RECIPES[name].weight > 1} - rows.rows().keys()
-    assert lacking == {"ReadVariableOp", "TensorListLength"}  # They have a single option, and so no pair.
+    assert lacking == set()
 
 
 def test_the_first_layer_of_resnet_is_drawn_however_few_ops_are_declared():
