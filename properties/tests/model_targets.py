@@ -22,10 +22,8 @@ def declines_two_ops_and_miscounts_tanh(request):
     return miscounting(request, nodes(request, "Tanh"))
 
 
-def declines_relu_and_a_fed_sigmoid(request):
-    if nodes(request, "Sigmoid") and not nodes(request, "Tanh"):
-        return {"unsupported": "no such input"}
-    return {"unsupported": "no Relu"} if nodes(request, "Relu") else reference.answer(request)
+def refuses_inner_outputs(request):
+    return {"rejected": "too many outputs"} if len(request["outputs"]) > 1 else reference.answer(request)
 
 
 def has_two_errors(request):

@@ -221,8 +221,8 @@ def test_made_up_ids_span_their_table(shapesmith):
 
 def test_a_refusal_that_only_a_cut_brings_about_is_set_apart(shapesmith):
     write(op("Relu", op("Sigmoid", op("Tanh", x([2, 3])))))
-    outcome = shapesmith(f"check {FAKE}:declines_relu_and_a_fed_sigmoid --model model.pb")
-    assert outcome.report["problems"] == ["The target declines Relu in model.pb, at y4: no Relu"]
+    outcome = shapesmith(f"check {FAKE}:refuses_inner_outputs --model model.pb")
+    assert (outcome.status, "Set apart, as only our cuts" in outcome.text) == (0, True)
 
 
 def test_a_run_whose_time_is_up_has_the_verdict_on_the_whole(shapesmith):
