@@ -24,7 +24,7 @@ LIKE = "like "
 
 
 class Kept(msgspec.Struct, frozen=True):
-    """A file of the corpus. `reached` is what no earlier one had."""
+    """A file of the corpus. `reached` is what no earlier one had, or only a larger one."""
 
     case: Record
     reached: list[str]
@@ -44,6 +44,7 @@ class Corpus:
         self._folder, self.entries = out / FOLDER, list[Entry]()
         # For each item that an entry holds, how many cases have reached it.
         self._hits, self._weights, self._picks = Counter[str](), list[float](), 0
+        self._sizes: dict[str, int] = {}
         for path in sorted(self._folder.glob("*.json")):
             kept = storage.read(path, Kept, "case of a corpus")
             if plan.includes(trial := kept.case.trial()):
@@ -55,7 +56,9 @@ class Corpus:
         self._hits.update(reached & self._hits.keys())
         is_sound = trial.truth.status == "valid" and trial.verdict not in (*ALWAYS_FAILING, "unsupported")
         is_small = len(case.ops) <= MOST_OPS and len(case.serialized) <= MOST_BYTES and not case.is_huge
-        news = sorted(reached - self._hits.keys())
+        # In a plainer graph, a step is likelier to land where it matters.
+        size = _size(trial)
+        news = sorted(item for item in reached if item not in self._sizes or size < self._sizes[item])
         if is_sound and is_small and (news := news + [f"{LIKE}{case.identity.hex()}"] * is_wanted):
             record = Record.of(case, trial.truth.with_numbers(None))
             storage.write(self._folder / f"{case.identity.hex()}.json", Kept(record, news), indent=0)
@@ -69,6 +72,8 @@ class Corpus:
     def _add(self, trial: Trial, reached: list[str]) -> None:
         self.entries.append(Entry(trial.case, trial.truth.executed(), reached))
         self._hits.update(reached)
+        size = _size(trial)
+        self._sizes |= {item: min(size, self._sizes.get(item, size)) for item in reached}
 
     def pick(self, chooser: random.Random) -> Entry:
         """The fewer cases have reached what an entry holds, the likelier it is. A pick counts as one."""
@@ -78,3 +83,7 @@ class Corpus:
         (entry,), self._picks = chooser.choices(self.entries, cum_weights=self._weights), self._picks + 1
         self._hits.update(entry.reached)
         return entry
+
+
+def _size(trial: Trial) -> int:
+    return len(trial.case.ops) + len(trial.features)
