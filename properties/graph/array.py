@@ -25,7 +25,8 @@ Dtype = Literal[
     "complex64",
     "complex128",
 ]
-# No run is asked for whose feeds, or whose right results, have more.
+# No run is asked for whose feeds, or whose right results, have more. So a reply stays within the protocol's
+# longest line, even in float64.
 MOST_ELEMENTS = 1 << 21
 # NumPy has no bfloat16, so a result may be one but a feed never is.
 NUMPY_DTYPES = frozenset(get_args(Dtype)) - {"bfloat16"}

@@ -9,7 +9,7 @@ from shapesmith.properties.graph.case import Case, remembered
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, attr, producer
 from shapesmith.properties.graph.longhand import uses_shorthand
-from shapesmith.properties.graph.ops import SOURCES, facts
+from shapesmith.properties.graph.ops import HANDLES, SOURCES, facts
 from shapesmith.properties.graph.tensor import PartialShape, Tensor
 from shapesmith.properties.graph.trait_kinds import FEATURES, HIDING
 
@@ -74,7 +74,7 @@ def features_at(
         source, tensor = case.nodes[producer(name)], tensor_of(case, name, tensors)
         if source.op in SOURCES:
             found.update(_of_source(source))
-        if name not in parameters and tensor.dtype not in ("resource", "variant"):
+        if name not in parameters and tensor.dtype not in HANDLES:
             found.update(_of_shape(tensor.shape), _of_unknowns(static.get(name, Tensor(())).shape))
             found.update(["non-float32"] * (tensor.dtype not in (None, "float32")))
             found.update(["constant-data"] * (source.op == "Const"))
@@ -190,7 +190,7 @@ def _index_roles(case: Case, node: NodeDef) -> Iterator[tuple[str, Role]]:
 def _of_role(role: Role, tensor: Tensor) -> list[str]:
     if role == "index":
         return ["int64-index"] * (tensor.dtype == "int64")
-    has_other_dtype = role != "result" and tensor.dtype not in (None, "float32", "resource", "variant")
+    has_other_dtype = role != "result" and tensor.dtype not in (None, "float32", *HANDLES)
     return [*_of_shape(tensor.shape), *["non-float32"] * has_other_dtype]
 
 

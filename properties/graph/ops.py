@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+# The dtypes of tensors that stand for a variable or a list, and hold no numbers themselves.
+HANDLES = ("resource", "variant")
+
 Kind = Literal["plain", "constant", "input", "variable", "read", "shape", "call", "branch", "loop"]
 Flow = Literal["switch", "merge", "enter", "exit", "next", "condition"]
 # It makes no new floats, rounds once, approximates a function, adds up many terms, or reads from a table.
@@ -155,3 +158,8 @@ SOURCES = ("Placeholder", "Const")
 
 def facts(op: str) -> Facts:
     return _TABLE.get(op, _NOTHING_SPECIAL)
+
+
+def is_control_flow(op: str) -> bool:
+    """A call, a branch or a loop, or a part of one as TensorFlow 1 writes them."""
+    return bool(facts(op).flow) or facts(op).kind in ("call", "branch", "loop")

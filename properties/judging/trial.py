@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import features_of
-from shapesmith.properties.graph.ops import SOURCES, facts
+from shapesmith.properties.graph.ops import HANDLES, SOURCES, is_control_flow
 from shapesmith.properties.graph.tensor import PartialShape, Shape, Tensor
 from shapesmith.properties.judging.mismatch import Mismatch, lack_of_chance, mismatch
 from shapesmith.properties.judging.symptom import (
@@ -40,16 +40,11 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 ALWAYS_FAILING = ("wrong", "wrong-values", "rejects-valid", "crash", "timeout")
 STRICTLY_FAILING = ("vaguer", "accepts-invalid")
 WORST_FIRST: tuple[Verdict, ...] = ("wrong", "wrong-values", "vaguer", "unconfirmed", "sharper", "agree")
-HANDLES = ("resource", "variant")
 UNASKED, PASSED_OVER = Answer("unsupported"), Answer("unsupported", message="it looks like a known hang")
 
 
 def fails(verdict: Verdict, strict: bool) -> bool:
     return verdict in ALWAYS_FAILING or (strict and verdict in STRICTLY_FAILING)
-
-
-def _encloses(op: str) -> bool:
-    return bool(facts(op).flow) or facts(op).kind in ("call", "branch", "loop")
 
 
 @dataclass(frozen=True)
@@ -223,9 +218,9 @@ class Trial:
         Of a loop or a branch, it is the one op inside that the importer names, if any.
         """
         op = self._op_of(self.tensor)
-        if self.answer.kind != "tensors" and _encloses(op):
+        if self.answer.kind != "tensors" and is_control_flow(op):
             words = set(re.findall(r"\w+", self.answer.message)) if self.answer.is_quoted else ()
-            named = {inner for inner in self.case.ops if inner in words and not _encloses(inner)}
+            named = {inner for inner in self.case.ops if inner in words and not is_control_flow(inner)}
             return named.pop() if len(named) == 1 else op
         if op not in SOURCES or self.answer.kind == "tensors":
             return op

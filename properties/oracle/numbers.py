@@ -24,7 +24,6 @@ THOROUGH_TURNS = 16
 # A turn on a real model takes seconds. Its many elements show how far noise goes in fewer.
 LARGE_TURNS, LARGE_ELEMENTS = 4, 1 << 19
 LARGEST_HALF = 2**14
-# Each way, so that a reply stays within the protocol's longest line even in float64.
 MOST_KEPT = 1 << 14
 
 

@@ -8,7 +8,7 @@ from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.graphdef import NodeDef, producer
-from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.ops import HANDLES, SOURCES
 from shapesmith.properties.graph.traits import Trait, traits
 from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.truth import Truth
@@ -41,7 +41,7 @@ def earlier_outputs(trial: Trial) -> Iterator[Case]:
 
 def _has_data_output(node: NodeDef) -> bool:
     known = registry.signature(node.op)
-    return bool(known and known.outputs and known.outputs[0].dtype not in ("resource", "variant"))
+    return bool(known and known.outputs and known.outputs[0].dtype not in HANDLES)
 
 
 def without_dead_nodes(trial: Trial) -> Iterator[Case]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from shapesmith import fixtures
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.files import write_bytes
-from shapesmith.properties.graph.ops import SOURCES, facts
+from shapesmith.properties.graph.ops import SOURCES, is_control_flow
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.strategies import rows
@@ -30,8 +30,7 @@ LARGEST_GRAPH_BYTES = 30_000
 
 def has_pairs(op: str) -> bool:
     """Those of control flow are idioms."""
-    is_control_flow = facts(op).flow or facts(op).kind in ("call", "branch", "loop")
-    return op not in SOURCES and RECIPES[op].observable and not is_control_flow
+    return op not in SOURCES and RECIPES[op].observable and not is_control_flow(op)
 
 
 def _draws(op: str) -> Iterator[tuple[int, Case, set[Pair]]]:

@@ -10,7 +10,7 @@ from shapesmith.properties.graph import editing, graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import data_tensors
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, data_inputs, producer
-from shapesmith.properties.graph.ops import SOURCES, facts
+from shapesmith.properties.graph.ops import HANDLES, SOURCES, facts
 from shapesmith.properties.graph.tensor import Tensor, Value
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.draft import Scope
@@ -18,7 +18,6 @@ from shapesmith.properties.strategies.draft import Scope
 # The features that a new node may have.
 FEATURES = {"negative-axis", "nchw", "dilation", "explicit-padding", "constant-data"}
 MOST_NEW_OPS = 12
-HANDLES = ("resource", "variant")
 
 # Each call makes one near miss.
 Variants = Iterator[Callable[[], Case]]

@@ -9,6 +9,7 @@ from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import AXIS_NAMES, tensor_of, values_of
 from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.ops import HANDLES
 from shapesmith.properties.graph.registry import INDEX_DTYPES, OpSignature
 
 Options = dict[str, str]
@@ -16,7 +17,6 @@ Pair = tuple[tuple[str, str], ...]
 # From here on a dim is as real models have it.
 REAL_SIZE = 13
 WINDOW = ("ksize", "ksizes", "strides")
-HANDLES = ("resource", "variant")
 
 
 def pairs(options: Options) -> set[Pair]:
