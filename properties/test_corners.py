@@ -1,8 +1,8 @@
 import pytest
 
-from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.tests.corners import CORNERS
+from shapesmith.properties.verdicts.trial import Trial, fails
 
 
 @pytest.mark.parametrize("name", CORNERS)

@@ -5,8 +5,8 @@ from itertools import product
 
 import pytest
 
-from shapesmith.properties.judging.trial import fails
 from shapesmith.properties.tests.sketch import c, case_of, op, x
+from shapesmith.properties.verdicts.trial import fails
 
 pytestmark = pytest.mark.exhaustive
 

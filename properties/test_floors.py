@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from shapesmith.properties.graph.trait_kinds import FEATURES
-from shapesmith.properties.judging.tally import Tally
 from shapesmith.properties.running.planned import planned
+from shapesmith.properties.verdicts.tally import Tally
 
 EXAMPLES = 8
 FEWEST_PER_OP = 3

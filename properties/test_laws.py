@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from shapesmith.properties import graphs
 from shapesmith.properties.graph import editing, graphdef
 from shapesmith.properties.graph.graphdef import NodeDef, attr, producer
-from shapesmith.properties.search.plainer import channels_last, renamed
+from shapesmith.properties.reduction.plainer import channels_last, renamed
 from shapesmith.properties.suite import Suite, single_ops, whole_graphs
 from shapesmith.properties.targets.in_process import shapes_of
 from shapesmith.properties.tests.sketch import case_of, op, x

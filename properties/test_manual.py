@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from shapesmith import reference
-from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.tools.manual.calls import case_of, example_of
 from shapesmith.properties.tools.manual.changes import at_other_ranks, calls_around, changes, hidings
 from shapesmith.properties.tools.manual.page import PAGE, entries, page, varied_ops
 from shapesmith.properties.tools.manual.refusals import refusals
+from shapesmith.properties.verdicts.trial import Trial, fails
 from shapesmith.reference import GraphError, import_graph, infer
 from shapesmith.reference.ops import RULES
 

@@ -5,10 +5,10 @@ Importers are not held to this. Some valid neighbours are mere quirks, such as a
 
 import pytest
 
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.trial import fails
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.tests.neighbours import around
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.trial import fails
 
 
 @pytest.mark.exhaustive

@@ -39,12 +39,12 @@ def replay(
     from shapesmith.properties.findings.fate import revisit_finding
     from shapesmith.properties.findings.finding import Finding
     from shapesmith.properties.graph import features
-    from shapesmith.properties.judging.judge import Judge
-    from shapesmith.properties.judging.trial import STRICTLY_FAILING
     from shapesmith.properties.reports.output import findings_in
     from shapesmith.properties.reports.sentences import counted
     from shapesmith.properties.reports.terminal import say
     from shapesmith.properties.targets.target import Target
+    from shapesmith.properties.verdicts.judge import Judge
+    from shapesmith.properties.verdicts.trial import STRICTLY_FAILING
 
     paths, target = _paths_and_target(arguments)
     findings = {folder: Finding.read(folder) for path in paths for folder in findings_in(Path(path))}

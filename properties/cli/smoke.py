@@ -19,14 +19,14 @@ def smoke(
 
     with Oracle() as oracle:
         from shapesmith.properties.graph.ops import SOURCES
-        from shapesmith.properties.judging.judge import Judge
-        from shapesmith.properties.judging.trial import fails
         from shapesmith.properties.reports.sentences import some
         from shapesmith.properties.reports.terminal import say
         from shapesmith.properties.running.plan import plan, similar_ops
         from shapesmith.properties.running.smoke import advice, hints, probes
         from shapesmith.properties.strategies.recipes import RECIPES
         from shapesmith.properties.targets.target import Target
+        from shapesmith.properties.verdicts.judge import Judge
+        from shapesmith.properties.verdicts.trial import fails
 
         with Target(target, timeout=timeout, python=python, options=key_values(option)) as importer:
             handshake, failures, evidence = importer.handshake, [], set[str]()

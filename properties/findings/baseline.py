@@ -11,9 +11,9 @@ from shapesmith.properties.findings.cause import Cause
 from shapesmith.properties.findings.finding import Example, Finding, named
 from shapesmith.properties.findings.storage import Record
 from shapesmith.properties.findings.support import Forms
-from shapesmith.properties.judging.symptom import Symptom
-from shapesmith.properties.judging.trial import UNASKED, Trial, Verdict
 from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.verdicts.symptom import Symptom
+from shapesmith.properties.verdicts.trial import UNASKED, Trial, Verdict
 
 FORMAT = 3
 PRIVATE = "It shows only with the weights of a model, which are not kept here."

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.traits import Traits, traits
-from shapesmith.properties.judging.symptom import AFTER_OTHERS, Symptom
 from shapesmith.properties.strategies.malformed import WIRING
+from shapesmith.properties.verdicts.symptom import AFTER_OTHERS, Symptom
 
 WIRING_DEFECTS = {defect.label for defect in WIRING}
 

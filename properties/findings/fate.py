@@ -3,9 +3,9 @@
 from typing import Literal, NamedTuple
 
 from shapesmith.properties.findings.finding import Example, Finding
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.symptom import WRONG_DTYPE, Symptom
-from shapesmith.properties.judging.trial import ALWAYS_FAILING, Trial, fails
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.symptom import WRONG_DTYPE, Symptom
+from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial, fails
 
 # Before a failure counts as gone, its graph is asked about so many more times, or if it was intermittent.
 REPEATS, REPEATS_OF_AN_INTERMITTENT = 6, 30

@@ -14,9 +14,9 @@ from shapesmith.properties.findings.cause import Cause
 from shapesmith.properties.findings.storage import Record
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.traits import LISTED_VALUES, Traits, traits
-from shapesmith.properties.judging.trial import Trial, Verdict
 from shapesmith.properties.targets.importer import Importer
 from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.verdicts.trial import Trial, Verdict
 
 FILE = "finding.json"
 

@@ -11,9 +11,9 @@ from shapesmith.properties.findings.fate import revisit
 from shapesmith.properties.findings.past import DECLINED, Before, Past, Recalled, label, outcome, recall
 from shapesmith.properties.findings.support import Support
 from shapesmith.properties.findings.triage import Filed, Triage
-from shapesmith.properties.judging.declines import refusal
-from shapesmith.properties.judging.trial import UNASKED, Trial, fails
-from shapesmith.properties.search.needs import fails_alike
+from shapesmith.properties.reduction.needs import fails_alike
+from shapesmith.properties.verdicts.declines import refusal
+from shapesmith.properties.verdicts.trial import UNASKED, Trial, fails
 
 # How often a failure must show again to count as a change: in the same process, and after cold starts.
 # More is asked where a known finding might be behind it, and most where that one shows only at times.

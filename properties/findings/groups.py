@@ -13,10 +13,10 @@ from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.triage import Filed
 from shapesmith.properties.graph import registry
 from shapesmith.properties.graph.traits import LISTED_VALUES, Traits
-from shapesmith.properties.judging.complaints import are_worded_alike
-from shapesmith.properties.judging.corners import corners
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.verdicts.complaints import are_worded_alike
+from shapesmith.properties.verdicts.corners import corners
+from shapesmith.properties.verdicts.trial import Trial
 
 # Silent wrong answers, then loud failures, then what only --strict minds.
 GRAVEST_FIRST = ("wrong", "wrong-values", "crash", "timeout", "rejects-valid", "accepts-invalid", "vaguer")

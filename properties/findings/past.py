@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple, Protocol
 from shapesmith.properties.findings.baseline import Baseline
 from shapesmith.properties.graph import features
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.judging.complaints import shortened
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.trial import PASSED_OVER, STRICTLY_FAILING, Trial, fails
+from shapesmith.properties.verdicts.complaints import shortened
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.trial import PASSED_OVER, STRICTLY_FAILING, Trial, fails
 
 PASSED, SHAPES_PASSED, RUN_DECLINED, DECLINED = "passed", "shapes passed", "run declined", "declined"
 DIGEST_BYTES, MOST_OPS_NAMED = 5, 3

@@ -15,9 +15,9 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.files import write_bytes
 from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.graph.tensor import Value
-from shapesmith.properties.judging.trial import UNASKED, Trial
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.verdicts.trial import UNASKED, Trial
 
 FORMAT = 1
 

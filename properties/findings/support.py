@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from math import comb
 
 from shapesmith.properties.graph.traits import traits
-from shapesmith.properties.judging.declines import refusal
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.verdicts.declines import refusal
+from shapesmith.properties.verdicts.trial import Trial
 
 # For each op and each of its traits, a number of valid cases.
 Forms = dict[str, dict[str, int]]

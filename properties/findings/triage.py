@@ -18,11 +18,11 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.traits import Traits, traits
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.search.investigation import Investigation
-from shapesmith.properties.search.needs import NOTHING, Needs, fails_alike
+from shapesmith.properties.reduction.investigation import Investigation
+from shapesmith.properties.reduction.needs import NOTHING, Needs, fails_alike
 from shapesmith.properties.targets.importer import Remembering
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.trial import Trial
 
 # Look-alikes are looked into until the searches have made so many requests, and this share of the cases'.
 SPARE_REQUESTS, SPARE_SHARE = 1500, 0.4

@@ -8,7 +8,7 @@ from shapesmith.properties.findings.baseline import Baseline, Entry
 from shapesmith.properties.findings.gate import Gate
 from shapesmith.properties.findings.past import PASSED, RUN_DECLINED, SHAPES_PASSED
 from shapesmith.properties.findings.triage import Filed
-from shapesmith.properties.judging.trial import fails
+from shapesmith.properties.verdicts.trial import fails
 
 
 def updated(old: Baseline, gate: Gate, skips_values: bool, **fields: Any) -> Baseline:

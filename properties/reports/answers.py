@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.tensor import Tensor, Value
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.truth import Run
+from shapesmith.properties.verdicts.trial import Trial
 
 SILENCES = {"rejected": "refuses", "crash": "crashes", "timeout": "hangs", "unsupported": "declines"}
 LONGEST_MESSAGE = 4096

@@ -11,7 +11,7 @@ from shapesmith.properties.graph.graphdef import NodeDef, producer
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.graph.text import printable
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.verdicts.trial import Trial
 
 MOST_NODES = 30
 MOST_FUNCTIONS = 4

@@ -5,10 +5,10 @@ from math import log10
 from typing import NamedTuple
 
 from shapesmith.properties.graph.trait_kinds import FEATURES
-from shapesmith.properties.judging.declines import SEVERAL_OPS
-from shapesmith.properties.judging.tally import OpTally, own_features
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.reports.report import Report
+from shapesmith.properties.verdicts.declines import SEVERAL_OPS
+from shapesmith.properties.verdicts.tally import OpTally, own_features
+from shapesmith.properties.verdicts.trial import Trial
 
 DARKEST = 4
 # The first column takes every case, so that a finding without features has a cell too.

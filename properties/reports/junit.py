@@ -7,8 +7,8 @@ from io import BytesIO
 from junitparser import Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from shapesmith.properties.graph.text import printable
-from shapesmith.properties.judging.tally import OpTally
 from shapesmith.properties.reports.report import Listing, Report
+from shapesmith.properties.verdicts.tally import OpTally
 
 # Beyond the control characters, XML has no way to spell these.
 NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")

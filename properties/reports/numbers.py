@@ -6,8 +6,8 @@ import numpy as np
 
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.tensor import Tensor
-from shapesmith.properties.judging.mismatch import differences
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.verdicts.mismatch import differences
+from shapesmith.properties.verdicts.trial import Trial
 
 MOST_PRINTED = 120
 ELEMENTS_BEFORE, ELEMENTS_SHOWN = 2, 8

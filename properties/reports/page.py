@@ -14,13 +14,13 @@ from markupsafe import Markup
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.graph import notation
-from shapesmith.properties.judging.complaints import complaint
-from shapesmith.properties.judging.distance import Distance
-from shapesmith.properties.judging.trial import VERDICTS, Trial, fails
 from shapesmith.properties.reports import answers, drawing, heatmap, numbers, sentences
 from shapesmith.properties.reports.folder import texts
 from shapesmith.properties.reports.rendering import render, source
 from shapesmith.properties.reports.report import Listing, Report, grouped
+from shapesmith.properties.verdicts.complaints import complaint
+from shapesmith.properties.verdicts.distance import Distance
+from shapesmith.properties.verdicts.trial import VERDICTS, Trial, fails
 
 MEANINGS = {
     "agree": "as TensorFlow has it",

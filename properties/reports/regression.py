@@ -15,13 +15,13 @@ from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import NodeDef, producer
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.judging.complaints import complaint
-from shapesmith.properties.judging.mismatch import LAST_PLACE
-from shapesmith.properties.judging.symptom import WRONG_DTYPE
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.reports import answers, building, literals, sentences
 from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.targets.specs import IMPORTERS
+from shapesmith.properties.verdicts.complaints import complaint
+from shapesmith.properties.verdicts.mismatch import LAST_PLACE
+from shapesmith.properties.verdicts.symptom import WRONG_DTYPE
+from shapesmith.properties.verdicts.trial import Trial
 
 # A name that pytest collects would bring a run's folder into the user's own test suite.
 FILE = "regression.py"

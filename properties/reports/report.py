@@ -11,10 +11,10 @@ from shapesmith.properties.findings.finding import Origin
 from shapesmith.properties.findings.groups import Place
 from shapesmith.properties.findings.past import Before
 from shapesmith.properties.findings.triage import Filed
-from shapesmith.properties.judging.distance import Distance
-from shapesmith.properties.judging.tally import Counts, OpTally
-from shapesmith.properties.judging.trial import Verdict
 from shapesmith.properties.reports import sentences
+from shapesmith.properties.verdicts.distance import Distance
+from shapesmith.properties.verdicts.tally import Counts, OpTally
+from shapesmith.properties.verdicts.trial import Verdict
 
 
 class Listing(msgspec.Struct, frozen=True):

@@ -10,10 +10,10 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.tensor import Shape, Value
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.truth import DATA, Run
 from shapesmith.properties.reports import answers, literals
 from shapesmith.properties.reports.rendering import render
+from shapesmith.properties.verdicts.trial import Trial
 
 RARE_FEATURES = {"nchw", "dilation", "high-rank", "non-float32"}
 

@@ -8,13 +8,13 @@ from shapesmith.properties.findings.groups import corners_of
 from shapesmith.properties.graph import notation
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.graph.traits import Trait, Traits
-from shapesmith.properties.judging.complaints import complaint
-from shapesmith.properties.judging.declines import refusal
-from shapesmith.properties.judging.mismatch import short
-from shapesmith.properties.judging.symptom import WRONG_DTYPE
-from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.reports import numbers
 from shapesmith.properties.reports.subjects import blamed_ops, few_feeds, listed, subject, worded
+from shapesmith.properties.verdicts.complaints import complaint
+from shapesmith.properties.verdicts.declines import refusal
+from shapesmith.properties.verdicts.mismatch import short
+from shapesmith.properties.verdicts.symptom import WRONG_DTYPE
+from shapesmith.properties.verdicts.trial import Trial, fails
 
 HISTORIES = {
     "passed": "A regression: this case passed {}.",

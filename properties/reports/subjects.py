@@ -13,9 +13,9 @@ from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.subscripts import subscripts_of
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.graph.traits import Trait, plain_value, traits
-from shapesmith.properties.judging import loops
-from shapesmith.properties.judging.mismatch import short
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.verdicts import loops
+from shapesmith.properties.verdicts.mismatch import short
+from shapesmith.properties.verdicts.trial import Trial
 
 MOST_OPS, MOST_CONDITIONS, MOST_NUMBERS = 3, 3, 8
 # Every pool has a window, and every batch norm of a model has is_training=False.

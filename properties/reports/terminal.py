@@ -14,10 +14,10 @@ from rich.table import Table
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.graph.text import printable
-from shapesmith.properties.judging.trial import VERDICTS, fails
 from shapesmith.properties.reports import sentences
 from shapesmith.properties.reports.report import Listing, Report, grouped
 from shapesmith.properties.reports.sentences import counted, some
+from shapesmith.properties.verdicts.trial import VERDICTS, fails
 
 # A log gets a line of progress after so many seconds, and then after twice as long each time, up to a limit.
 FIRST_PAUSE, LONGEST_PAUSE = 15, 900

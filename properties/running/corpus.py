@@ -12,8 +12,8 @@ from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.storage import Record
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.tensor import Tensor
-from shapesmith.properties.judging.trial import ALWAYS_FAILING, Trial
 from shapesmith.properties.running.plan import Plan
+from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial
 
 FOLDER = "corpus"
 # A larger graph is slow to convert, and a step seldom lands where it matters.

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.verdicts.trial import Trial
 
 BITS = 1 << 26
 

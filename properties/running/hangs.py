@@ -7,7 +7,7 @@ from shapesmith.properties.findings.cause import Cause
 from shapesmith.properties.findings.past import label
 from shapesmith.properties.findings.triage import Filed
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.judging.symptom import Symptom
+from shapesmith.properties.verdicts.symptom import Symptom
 
 MOST_HANGS = 3
 

@@ -11,8 +11,6 @@ from pathlib import Path
 from shapesmith.properties.findings.finding import Origin
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import producer
-from shapesmith.properties.judging.distance import Distance, distance
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.reports import sentences, terminal
 from shapesmith.properties.reports.sentences import some
 from shapesmith.properties.running.model_files import read_models
@@ -20,6 +18,8 @@ from shapesmith.properties.running.obstacles import Declined, Survey, blamed_nod
 from shapesmith.properties.running.pieces import Pieces
 from shapesmith.properties.running.selection import Selection
 from shapesmith.properties.running.source import Remarks, RunSoFar, Source
+from shapesmith.properties.verdicts.distance import Distance, distance
+from shapesmith.properties.verdicts.trial import Trial
 
 MOST_OUTPUTS = 10
 LONGEST_MESSAGE = 300

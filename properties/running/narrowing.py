@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import producer
-from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.search.engine import Search
+from shapesmith.properties.reduction.engine import Search
+from shapesmith.properties.verdicts.trial import Trial
 
 
 @dataclass

@@ -12,13 +12,13 @@ from typing import NamedTuple
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.graphdef import NodeDef, producer
 from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.judging.declines import refusal
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.trial import Trial, fails
+from shapesmith.properties.reduction.engine import Search
+from shapesmith.properties.reduction.needs import fails_alike
 from shapesmith.properties.running.narrowing import Narrowing
 from shapesmith.properties.running.pieces import Pieces
-from shapesmith.properties.search.engine import Search
-from shapesmith.properties.search.needs import fails_alike
+from shapesmith.properties.verdicts.declines import refusal
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.trial import Trial, fails
 
 # The steps of a piece that is asked for every tensor. Pieces overlap, to keep short runs of ops whole.
 WINDOW, OVERLAP = 24, 8

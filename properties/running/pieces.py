@@ -15,10 +15,10 @@ from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.graphdef import NodeDef, data_inputs, producer, tensor_name
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.tensor import Value
-from shapesmith.properties.judging.corners import is_a_flow
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.truth import Truth
-from shapesmith.properties.search.cuts import stand_in
+from shapesmith.properties.reduction.cuts import stand_in
+from shapesmith.properties.verdicts.corners import is_a_flow
 
 
 @dataclass

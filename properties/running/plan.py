@@ -7,15 +7,15 @@ from difflib import get_close_matches
 from shapesmith.properties.graph import features
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.judging.declines import OF_A_RUN
-from shapesmith.properties.judging.tally import Tally
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import smallest_size
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import Slot
 from shapesmith.properties.strategies.slots import Slots
 from shapesmith.properties.targets.protocol import Handshake
+from shapesmith.properties.verdicts.declines import OF_A_RUN
+from shapesmith.properties.verdicts.tally import Tally
+from shapesmith.properties.verdicts.trial import Trial
 
 
 @dataclass(frozen=True)

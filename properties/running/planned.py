@@ -4,11 +4,11 @@ import math
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.running import workers
 from shapesmith.properties.running.pools import Pool
 from shapesmith.properties.running.source import Remarks, RunSoFar, Source
 from shapesmith.properties.strategies.slots import Slots
+from shapesmith.properties.verdicts.trial import Trial
 
 SECOND_CHANCES = 30
 # Most failures are looked into early in a run, and most of the other cases can be judged meanwhile.

@@ -8,10 +8,10 @@ import msgspec
 
 from shapesmith.properties.findings.storage import FORMAT, Record
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.judging.trial import PASSED_OVER, Trial
+from shapesmith.properties.reduction.smallest import size
 from shapesmith.properties.running.plan import Plan
 from shapesmith.properties.running.source import RunSoFar, Source
-from shapesmith.properties.search.smallest import size
+from shapesmith.properties.verdicts.trial import PASSED_OVER, Trial
 
 PARTS = ("single_ops", "invalid_graphs", "whole_graphs", "regressions")
 

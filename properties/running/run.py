@@ -17,10 +17,6 @@ from shapesmith.properties.findings.updating import updated
 from shapesmith.properties.graph import features
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.files import locked
-from shapesmith.properties.judging.health import Health
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.tally import COMPARED, Tally
-from shapesmith.properties.judging.trial import PASSED_OVER, Trial, fails
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.reports.report import Listing, Report
 from shapesmith.properties.running.hangs import Hangs
@@ -30,6 +26,10 @@ from shapesmith.properties.running.source import Remarks, Source
 from shapesmith.properties.strategies.pairs.options import Pair, options_of, pairs
 from shapesmith.properties.strategies.rows import feasible
 from shapesmith.properties.targets.importer import Importer
+from shapesmith.properties.verdicts.health import Health
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.tally import COMPARED, Tally
+from shapesmith.properties.verdicts.trial import PASSED_OVER, Trial, fails
 
 SECONDS_FOR_A_MODEL = 600
 # A finding that a later run is held to must be known to be intermittent, if it is.

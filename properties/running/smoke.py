@@ -8,11 +8,11 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.tensor import Tensor, Value
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.running.plan import Plan
 from shapesmith.properties.strategies.draft import PRODUCER
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.seeds import CaseSeed
+from shapesmith.properties.verdicts.trial import Trial
 
 UNARY_OPS = ("Relu", "Identity", "Abs", "Tanh", "Sigmoid", "Neg", "Exp")
 HIDDEN_SIZE, OWN_OPS = 7, 5

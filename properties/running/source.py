@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from shapesmith.properties.findings.finding import Finding, Origin
-from shapesmith.properties.judging.distance import Distance
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.tally import Tally
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.running.hangs import Hangs
 from shapesmith.properties.running.plan import Plan
 from shapesmith.properties.running.settings import Settings
+from shapesmith.properties.verdicts.distance import Distance
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.tally import Tally
+from shapesmith.properties.verdicts.trial import Trial
 
 
 class RunSoFar(Protocol):

@@ -12,8 +12,6 @@ import msgspec
 from shapesmith.properties.findings import migrations, storage
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.judging.tally import COMPARED, Counts, Tally
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.reports import output
 from shapesmith.properties.running import workers
 from shapesmith.properties.running.corpus import Corpus
@@ -24,6 +22,8 @@ from shapesmith.properties.running.source import RunSoFar, Source
 from shapesmith.properties.running.steering import Steering
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.seeds import CaseSeed, NearMissSeed
+from shapesmith.properties.verdicts.tally import COMPARED, Counts, Tally
+from shapesmith.properties.verdicts.trial import Trial
 
 FILE = "fuzz.json"
 SECONDS_BETWEEN_SAVES = 5

@@ -10,8 +10,6 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.judging.judge import BATCH, Judge
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.running.hangs import Hangs
 from shapesmith.properties.running.pools import Pool, WorkerLost
@@ -19,6 +17,8 @@ from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.running.source import RunSoFar
 from shapesmith.properties.strategies.seeds import CaseSeed, NearMissSeed, Slot
 from shapesmith.properties.targets.target import Target
+from shapesmith.properties.verdicts.judge import BATCH, Judge
+from shapesmith.properties.verdicts.trial import Trial
 
 # A job is meant to take about a second, so its size follows from how fast the target has answered.
 FEWEST_PER_JOB, MOST_PER_JOB = 8, 128

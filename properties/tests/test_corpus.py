@@ -8,11 +8,11 @@ import pytest
 
 from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.graph.trait_kinds import FEATURES
-from shapesmith.properties.judging.trial import fails
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.running import recorded as corpus
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.in_process import InProcessReference
+from shapesmith.properties.verdicts.trial import fails
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,6 @@ from tensorboard.compat.proto.types_pb2 import DT_FLOAT, DT_INT32
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.tensor import Value
-from shapesmith.properties.judging.mismatch import mismatch
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.adapters.common import generated_ops
@@ -24,6 +23,7 @@ from shapesmith.properties.tests.importers import (
     ones,
     window,
 )
+from shapesmith.properties.verdicts.mismatch import mismatch
 
 
 @pytest.fixture(scope="module")

@@ -2,13 +2,13 @@
 
 import pytest
 
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.faulty import FAULTS, MAY_BE_MISSED
 from shapesmith.properties.tests.faulty.fault import answer
 from shapesmith.properties.tests.faulty.hunt import hunt
 from shapesmith.properties.tests.sketch import case_of
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.trial import Trial, fails
 
 
 @pytest.mark.parametrize("name", FAULTS)

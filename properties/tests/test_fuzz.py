@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from shapesmith.properties.judging.trial import UNASKED, Trial
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.running.coverage import Coverage, covered_by
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.running.steering import Steering
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tests.sketch import case_of, op, x
+from shapesmith.properties.verdicts.trial import UNASKED, Trial
 
 psutil = pytest.importorskip("psutil")
 

@@ -8,12 +8,12 @@ from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.groups import ranked
 from shapesmith.properties.findings.triage import Filed
 from shapesmith.properties.graph.tensor import Tensor
-from shapesmith.properties.judging.complaints import complaint, wording
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests import causes
 from shapesmith.properties.tests.sketch import c, case_of, op, x
+from shapesmith.properties.verdicts.complaints import complaint, wording
+from shapesmith.properties.verdicts.trial import Trial
 
 CAUSES = "py:shapesmith.properties.tests.causes:answer"
 TARGETS = "py:shapesmith.properties.tests.targets"

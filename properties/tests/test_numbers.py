@@ -9,13 +9,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from shapesmith.properties.graph import samples
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.tensor import Value
-from shapesmith.properties.judging.mismatch import mismatch
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.strategies.draft import COMPANY, Scope
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.tests.sketch import c, case_of, op, x
+from shapesmith.properties.verdicts.mismatch import mismatch
 
 
 def f(values):

@@ -10,9 +10,6 @@ import pytest
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.tensor import Value
-from shapesmith.properties.judging.health import Health
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.trial import UNASKED, Trial
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import ABORTED, Run, Truth
@@ -25,6 +22,9 @@ from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.tests.sketch import c, case_of, op, x
 from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 from shapesmith.properties.tools.manual import calls
+from shapesmith.properties.verdicts.health import Health
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.trial import UNASKED, Trial
 
 RELU, INVALID = case_of(op("Relu", x([2]))), case_of(op("AddV2", x([2]), x([3])))
 PLAN = plan(InProcessReference.handshake, ["Relu", "While", "Tanh"])

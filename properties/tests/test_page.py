@@ -12,8 +12,6 @@ import pytest
 
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.graphdef import placeholder
-from shapesmith.properties.judging.tally import OpTally
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.reports import output
 from shapesmith.properties.targets.protocol import Answer
@@ -30,6 +28,8 @@ from shapesmith.properties.tests.test_reports import (
     save_hostile_run,
     saved,
 )
+from shapesmith.properties.verdicts.tally import OpTally
+from shapesmith.properties.verdicts.trial import Trial
 
 pytestmark = pytest.mark.slow
 PHONE = {"width": 360, "height": 700}

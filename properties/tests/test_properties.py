@@ -5,12 +5,12 @@ from hypothesis import Phase, find, given, settings
 
 from shapesmith.properties import graphs
 from shapesmith.properties.graph import graphdef, registry
-from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.test_arrays import CONCATS
 from shapesmith.properties.test_elementwise import BROADCASTS
 from shapesmith.properties.test_windows import CHANNELS_FIRST, STRIDED_OR_PADDED
 from shapesmith.properties.tests.faulty import FAULTS
 from shapesmith.properties.tests.faulty.fault import Fault, answer
+from shapesmith.properties.verdicts.trial import Trial, fails
 
 BROKEN = FAULTS | {
     "negative_concat_axis_ignored": Fault(

@@ -18,14 +18,14 @@ from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, const, placeholder
 from shapesmith.properties.graph.tensor import Tensor, Value
-from shapesmith.properties.judging.tally import OpTally, Tally
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.truth import Numbers, Run, Truth
 from shapesmith.properties.reports import answers, drawing, heatmap, literals, output
 from shapesmith.properties.reports.report import Listing, Report
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.sketch import case_of, op, x
+from shapesmith.properties.verdicts.tally import OpTally, Tally
+from shapesmith.properties.verdicts.trial import Trial
 
 HOSTILE = "<img src=x onerror=alert(1)></pre></text>\"'\n```\n# a | b ]]> \x00\x1b[31m\uffff {{ 7 * 7 }} `"
 ONES = [1, 1, 1, 1]

@@ -12,7 +12,6 @@ from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.tensor import Tensor
-from shapesmith.properties.judging.judge import Judge
 from shapesmith.properties.reports import output, standalone
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.targets.specs import IMPORTERS
@@ -21,6 +20,7 @@ from shapesmith.properties.tests.importers import interpreter_of
 from shapesmith.properties.tests.sketch import c, case_of, op, x
 from shapesmith.properties.tests.test_reports import finding, miscomputed, report
 from shapesmith.properties.tools import scoreboard
+from shapesmith.properties.verdicts.judge import Judge
 
 pytestmark = pytest.mark.slow
 

@@ -11,19 +11,19 @@ from markdown_it import MarkdownIt
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.graph.tensor import Tensor
-from shapesmith.properties.judging.corners import corners
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.reduction import cuts
+from shapesmith.properties.reduction.engine import Search
+from shapesmith.properties.reduction.readable import make_readable
 from shapesmith.properties.reports import answers, markdown, sentences
 from shapesmith.properties.reports.folder import texts
 from shapesmith.properties.running import recorded
-from shapesmith.properties.search import cuts
-from shapesmith.properties.search.engine import Search
-from shapesmith.properties.search.readable import make_readable
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.sketch import c, case_of, op, x
 from shapesmith.properties.tests.test_reports import finding, guess
+from shapesmith.properties.verdicts.corners import corners
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.trial import Trial
 
 IMAGE, PLAIN = x([1, 4, 4, 2]), {"strides": [1, 1, 1, 1], "padding": "VALID"}
 REFUSAL = Answer("rejected", message="no such *thing* as [1, 2]")

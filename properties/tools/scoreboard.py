@@ -15,15 +15,15 @@ from msgspec.structs import replace
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import FILE, Finding
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.judging.complaints import complaint
-from shapesmith.properties.judging.tally import Counts
-from shapesmith.properties.judging.trial import ALWAYS_FAILING
 from shapesmith.properties.reports import output, sentences, standalone
 from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.reports.report import Report, grouped
 from shapesmith.properties.targets.adapters.common import DECLINING
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.targets.specs import IMPORTERS
+from shapesmith.properties.verdicts.complaints import complaint
+from shapesmith.properties.verdicts.tally import Counts
+from shapesmith.properties.verdicts.trial import ALWAYS_FAILING
 
 BOARD = "board.json"
 MOST_ROWS = 5

@@ -5,15 +5,15 @@ import math
 import msgspec
 
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.reduction.engine import Search
+from shapesmith.properties.reduction.smallest import CAUSES, earlier_divergence
 from shapesmith.properties.running.plan import plan
-from shapesmith.properties.search.engine import Search
-from shapesmith.properties.search.smallest import CAUSES, earlier_divergence
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tests.faulty import HANDSHAKE
 from shapesmith.properties.tests.faulty.fault import Fault, answer
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.trial import Trial
 
 
 class Faulty:

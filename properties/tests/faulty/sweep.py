@@ -11,13 +11,13 @@ import numpy as np
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.array import Array
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.tally import Tally
 from shapesmith.properties.oracle import regions
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.faulty import running
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.tally import Tally
 
 FILLINGS = {
     "zeros": lambda first: 0,

@@ -11,14 +11,14 @@ import psutil
 import typer
 
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.trial import Verdict
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.running.plan import Plan, plan
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tools.benchmarks.inference import Cost, import_tensorflow
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.trial import Verdict
 
 OPS = 10
 THEIR_GRAPHS_A_ROUND = 20

@@ -19,7 +19,6 @@ import libcst
 
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.tensor import Tensor
-from shapesmith.properties.judging.trial import Trial, fails
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests import folding
@@ -27,6 +26,7 @@ from shapesmith.properties.tests.symbols import refuted_symbols
 from shapesmith.properties.tools.mutation import own_tests
 from shapesmith.properties.tools.mutation.evidence import Recorded
 from shapesmith.properties.tools.mutation.mutants import ROOT, Mutant
+from shapesmith.properties.verdicts.trial import Trial, fails
 
 PACKAGE = "shapesmith.reference"
 CPU_SECONDS_FOR_A_CASE = 2

@@ -11,16 +11,16 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import features_of
 from shapesmith.properties.graph.ops import HANDLES, SOURCES, is_control_flow
 from shapesmith.properties.graph.tensor import PartialShape, Shape, Tensor
-from shapesmith.properties.judging.mismatch import Mismatch, lack_of_chance, mismatch
-from shapesmith.properties.judging.symptom import (
+from shapesmith.properties.oracle.truth import Run, Truth
+from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.verdicts.mismatch import Mismatch, lack_of_chance, mismatch
+from shapesmith.properties.verdicts.symptom import (
     AFTER_OTHERS,
     SECOND_RUN,
     WRONG_DTYPE,
     Symptom,
     wording_about,
 )
-from shapesmith.properties.oracle.truth import Run, Truth
-from shapesmith.properties.targets.protocol import Answer
 
 Verdict = Literal[
     "agree",

@@ -2,8 +2,8 @@
 
 import re
 
-from shapesmith.properties.judging.complaints import shortened, wording
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.verdicts.complaints import shortened, wording
+from shapesmith.properties.verdicts.trial import Trial
 
 SEVERAL_OPS, OTHER_REASONS, MOST_REASONS = "several ops", "other reasons", 12
 OF_A_RUN = "the run: "

@@ -6,7 +6,7 @@ from typing import Any
 
 from shapesmith.properties.graph import editing, graphdef, inlining, longhand, registry
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.verdicts.trial import Trial
 
 
 def inlined(trial: Trial) -> Iterator[Case]:

@@ -15,12 +15,12 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.judging.trial import ALWAYS_FAILING, PASSED_OVER, UNASKED, Trial
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.oracle.questions import Effort, Question
 from shapesmith.properties.oracle.truth import Numbers, Truth
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 from shapesmith.properties.targets.importer import Importer, Pace
+from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, PASSED_OVER, UNASKED, Trial
 
 BATCH = 32
 # Cases differ much in what they cost TensorFlow, and neither side should wait for the other.

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.trait_kinds import DEGENERATE
 from shapesmith.properties.graph.traits import LISTED_VALUES, Traits, is_plainer, traits
-from shapesmith.properties.judging.declines import refusal
-from shapesmith.properties.judging.tally import COMPARED
-from shapesmith.properties.judging.trial import Trial, fails
-from shapesmith.properties.search import cuts, plainer, slices, smaller
-from shapesmith.properties.search.engine import Pass, Search
+from shapesmith.properties.reduction import cuts, plainer, slices, smaller
+from shapesmith.properties.reduction.engine import Pass, Search
+from shapesmith.properties.verdicts.declines import refusal
+from shapesmith.properties.verdicts.tally import COMPARED
+from shapesmith.properties.verdicts.trial import Trial, fails
 
 TRAIT_PASSES: list[Pass] = [
     *(plainer.tidied, plainer.with_plainer_sources, plainer.with_plainer_dtypes),

@@ -13,7 +13,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, GraphDef, NodeDef, producer
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.traits import plain_value
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.verdicts.trial import Trial
 
 
 def tidied(trial: Trial) -> Iterator[Case]:

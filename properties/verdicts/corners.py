@@ -10,10 +10,10 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import data_tensors, tensor_of
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.trait_kinds import KINDS
-from shapesmith.properties.judging import loops
-from shapesmith.properties.judging.arguments import Call, odd_arguments
-from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.judging.usages import unusual
+from shapesmith.properties.verdicts import loops
+from shapesmith.properties.verdicts.arguments import Call, odd_arguments
+from shapesmith.properties.verdicts.trial import Trial
+from shapesmith.properties.verdicts.usages import unusual
 
 ONLY_SCALARS = "nothing but single numbers"
 

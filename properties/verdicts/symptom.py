@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.judging.complaints import are_worded_alike, wording
+from shapesmith.properties.verdicts.complaints import are_worded_alike, wording
 
 WRONG_DTYPE, SECOND_RUN, AFTER_OTHERS = "dtype", "second run", "after other requests"
 

@@ -9,12 +9,12 @@ from shapesmith.properties.graph.features import values_of
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.trait_kinds import DEGENERATE
 from shapesmith.properties.graph.traits import is_plainer, traits
-from shapesmith.properties.judging.complaints import are_worded_alike
-from shapesmith.properties.judging.symptom import wording_about
-from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.search import calls, cuts, numbers, slices
-from shapesmith.properties.search.engine import Pass, Search
-from shapesmith.properties.search.needs import NOTHING, Needs, fails_alike
+from shapesmith.properties.reduction import calls, cuts, numbers, slices
+from shapesmith.properties.reduction.engine import Pass, Search
+from shapesmith.properties.reduction.needs import NOTHING, Needs, fails_alike
+from shapesmith.properties.verdicts.complaints import are_worded_alike
+from shapesmith.properties.verdicts.symptom import wording_about
+from shapesmith.properties.verdicts.trial import Trial
 
 # The verdicts on an earlier tensor that account for a verdict on the whole graph.
 CAUSES = {"rejects-valid": ("wrong",), "wrong-values": ("wrong",), "accepts-invalid": ("wrong", "vaguer")}

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.client import broken_setup
 from shapesmith.properties.oracle.truth import ABORTED
+from shapesmith.properties.verdicts.trial import Trial
 
 # The fewest failures, and their share, that a sound TensorFlow never comes to. It disputes under 1%.
 ABORTS, FAILURES, FAILURES_OF_ONE_OP = (5, 0.02), (20, 0.5), (6, 1.0)

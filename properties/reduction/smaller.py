@@ -8,7 +8,7 @@ from shapesmith.properties.graph import editing, graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.features import AXIS_NAMES
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.verdicts.trial import Trial
 
 # Parameters whose values are dims, and so must shrink with the dims.
 SIZES = {"shape", "input_sizes", "dims", "size", "size_splits", "output_shape"}

@@ -8,9 +8,9 @@ from itertools import islice
 from typing import Protocol
 
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.judging.judge import Judge
-from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.search.numbers import pinned
+from shapesmith.properties.reduction.numbers import pinned
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.trial import Trial
 
 Pass = Callable[[Trial], Iterable[Case]]
 

@@ -3,8 +3,8 @@
 import msgspec
 import numpy as np
 
-from shapesmith.properties.judging.mismatch import differences
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.verdicts.mismatch import differences
+from shapesmith.properties.verdicts.trial import Trial
 
 
 class Distance(msgspec.Struct, frozen=True):

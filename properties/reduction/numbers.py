@@ -10,7 +10,7 @@ from shapesmith.properties.graph import editing
 from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.verdicts.trial import Trial
 
 MOST_CHECKED_BY_HAND = 256
 

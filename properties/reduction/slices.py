@@ -9,7 +9,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import NodeDef, producer
 from shapesmith.properties.graph.subscripts import MASKS, Subscript, subscripts_of
 from shapesmith.properties.graph.tensor import Shape
-from shapesmith.properties.judging.trial import Trial
+from shapesmith.properties.verdicts.trial import Trial
 
 
 def with_plainer_subscripts(trial: Trial) -> Iterator[Case]:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.traits import is_plainer, traits
 from shapesmith.properties.graph.weights import with_made_up_weights
-from shapesmith.properties.judging.trial import Trial
-from shapesmith.properties.search import cuts, numbers, plainer, smaller
-from shapesmith.properties.search.engine import Search
-from shapesmith.properties.search.needs import (
+from shapesmith.properties.reduction import cuts, numbers, plainer, smaller
+from shapesmith.properties.reduction.engine import Search
+from shapesmith.properties.reduction.needs import (
     NOTHING,
     TRAIT_PASSES,
     Needs,
@@ -17,14 +16,15 @@ from shapesmith.properties.search.needs import (
     cure_of_listed_values,
     with_traits_traded_for_dims,
 )
-from shapesmith.properties.search.readable import make_readable
-from shapesmith.properties.search.smallest import (
+from shapesmith.properties.reduction.readable import make_readable
+from shapesmith.properties.reduction.smallest import (
     CUTS,
     LAST_TOUCHES,
     AsGood,
     Smallest,
     earlier_divergence,
 )
+from shapesmith.properties.verdicts.trial import Trial
 
 
 @dataclass

@@ -10,8 +10,8 @@ from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.graphdef import NodeDef, producer
 from shapesmith.properties.graph.ops import HANDLES, SOURCES
 from shapesmith.properties.graph.traits import Trait, traits
-from shapesmith.properties.judging.trial import Trial
 from shapesmith.properties.oracle.truth import Truth
+from shapesmith.properties.verdicts.trial import Trial
 
 FEW = 24
 ABOUT_CONSTS = set(map(Trait, ["constant-data", "compact-const", "tensor-content", "control-input"]))

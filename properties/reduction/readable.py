@@ -16,21 +16,21 @@ from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.features import tensor_of
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.traits import Trait, is_plainer, traits
-from shapesmith.properties.judging.arguments import (
+from shapesmith.properties.oracle.questions import Question
+from shapesmith.properties.reduction.engine import Search
+from shapesmith.properties.reduction.needs import fails_alike
+from shapesmith.properties.reduction.slices import with_subscripts_as_in_python
+from shapesmith.properties.reduction.smaller import SIZES, with_fewer_axes
+from shapesmith.properties.verdicts.arguments import (
     BEYOND_ITS_DIM,
     NOT_AS_IN_PYTHON,
     RANGES,
     WINDOWS,
     spatial_axes,
 )
-from shapesmith.properties.judging.corners import ONLY_SCALARS, corners
-from shapesmith.properties.judging.judge import LOOP_SECONDS
-from shapesmith.properties.judging.trial import UNASKED, Trial
-from shapesmith.properties.oracle.questions import Question
-from shapesmith.properties.search.engine import Search
-from shapesmith.properties.search.needs import fails_alike
-from shapesmith.properties.search.slices import with_subscripts_as_in_python
-from shapesmith.properties.search.smaller import SIZES, with_fewer_axes
+from shapesmith.properties.verdicts.corners import ONLY_SCALARS, corners
+from shapesmith.properties.verdicts.judge import LOOP_SECONDS
+from shapesmith.properties.verdicts.trial import UNASKED, Trial
 
 USUAL_WINDOW, USUAL_STEP, LARGEST_DIM = 3, 2, 24
 USUAL_RESIZE, USUAL_COUNT = (3, 7), 4

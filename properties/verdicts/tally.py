@@ -9,8 +9,8 @@ import msgspec
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.features import features_at
 from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.judging.declines import count_decline, declined_op, refusal
-from shapesmith.properties.judging.trial import ALWAYS_FAILING, STRICTLY_FAILING, Trial
+from shapesmith.properties.verdicts.declines import count_decline, declined_op, refusal
+from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, STRICTLY_FAILING, Trial
 
 Counts = dict[str, int]
 COMPARED = {"agree", "sharper", "unconfirmed", *ALWAYS_FAILING, *STRICTLY_FAILING}
