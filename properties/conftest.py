@@ -73,7 +73,8 @@ def suite(pytestconfig) -> Iterator[Suite]:
     yield Suite.current
     if Suite.current.tally.cases and _target(pytestconfig):
         assert not (problem := Suite.current.plan.lack_of_any_evidence(Suite.current.tally)), problem
-        assert not (losses := Suite.current.losses()), "\n".join(losses)
+        assert not (problems := Suite.current.problems_of_the_comparison()), "\n".join(problems)
+        Suite.current.assert_known(*Suite.current.stored_regressions)
 
 
 @pytest.fixture(scope="session")

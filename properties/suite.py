@@ -8,7 +8,7 @@ import pytest
 from hypothesis import strategies as st
 
 from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.findings.triage import Filed
+from shapesmith.properties.findings.triage import Bucket
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import features_of
 from shapesmith.properties.graph.text import key_values, names
@@ -57,17 +57,32 @@ class Suite(Run):
             self.oracle,
         )
         self.start()
+        self.gate.finish()
+        # No property draws the baseline's own graphs, so the session answers for those.
+        self.stored_regressions = list(self.gate.new_findings())
 
     def conforms(self, case: Case) -> None:
         """Fails with the smallest graph that shows the same failure, unless the baseline knows it."""
         trial = self.judge.trial(case)
-        if not self.plan.scope.without & trial.features and (finding := self.file(trial)):
-            self.assert_known(finding)
+        if self.plan.scope.without & trial.features:
+            return
+        _, bucket, change = self.record(trial)
+        if change or (bucket and not self.gate.is_known(bucket)):
+            self.gate.finish()
+        if change and (difference := self.gate.changes.difference(change)) and difference.is_regression:
+            if not (bucket := self.gate.bucket_of(change, difference)):
+                raise AssertionError(
+                    f'This case went from "{difference.before}" to "{difference.now}".\n{case!r}'
+                )
+        elif not bucket or self.gate.is_known(bucket):
+            return
+        self.assert_known(bucket)
 
-    def assert_known(self, *findings: Filed) -> None:
+    def assert_known(self, *buckets: Bucket) -> None:
         __tracebackhide__ = True
-        if new := [filed.finding for filed in findings if not filed.is_known]:
-            raise AssertionError("\n\n".join(map(_described, new)))
+        new = self.gate.new_findings()
+        if findings := [bucket.finding for bucket in buckets if bucket in new]:
+            raise AssertionError("\n\n".join(map(_described, findings)))
 
 
 def _described(finding: Finding) -> str:

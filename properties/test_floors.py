@@ -1,11 +1,12 @@
 """Guards against a run that is green because it tested nothing."""
 
+import math
 from collections import Counter
 
 import pytest
 
 from shapesmith.properties.graph.trait_kinds import FEATURES
-from shapesmith.properties.running.planned import planned
+from shapesmith.properties.running.planned import generated
 from shapesmith.properties.verdicts.tally import Tally
 
 EXAMPLES = 8
@@ -18,14 +19,15 @@ MOST_DISPUTED = 0.005
 def sweep(suite):
     """A small `check` over every op."""
     tally = Tally()
-    for trial in planned(suite, EXAMPLES).trials:
-        suite.file(trial)
+    for _, trial in generated(suite, suite.plan.slots(suite.seed, EXAMPLES), None, math.inf):
+        suite.record(trial)
         tally.count(trial)
+    suite.gate.finish()
     return tally
 
 
 def test_every_op_conforms_and_earns_evidence(suite, judge, sweep):
-    suite.assert_known(*suite.triage.filed)
+    suite.assert_known(*suite.triage.buckets)
     assert not list(suite.plan.missing_evidence(suite.tally))
 
 

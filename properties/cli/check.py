@@ -120,7 +120,7 @@ def check(
                 return of_models.models(run, models, selection, seconds)
             if like:
                 return resembling.resembling(run, like, selection, examples, pool, seconds)
-            return planned.planned(run, examples, pool, seconds)
+            return planned.planned(run, pool, seconds)
 
         settings = Settings(
             target=target,
@@ -131,6 +131,7 @@ def check(
             ops=tuple(names(ops)),
             without=tuple(names(without)),
             seed=seed,
+            examples=examples,
             strict=strict,
             half_precision=half_precision,
             baseline=baseline,

@@ -20,7 +20,8 @@ Without = Annotated[
     list[str] | None, typer.Option(metavar="FEATURE,...", help="Leave these features out, or `values`.")
 ]
 Examples = Annotated[
-    int | None, typer.Option(min=1, help="Cases for each op, in place of a share by weight.")
+    int | None,
+    typer.Option(min=1, help="Cases for each op. The baseline's, or a share by weight."),
 ]
 Strict = Annotated[
     bool, typer.Option("--strict", help="Fail on vaguer shapes and accepted invalid graphs too.")

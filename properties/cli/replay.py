@@ -12,15 +12,6 @@ from shapesmith.properties.cli import options
 from shapesmith.properties.graph.text import key_values
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 
-OUTCOMES = {
-    "same": "still fails",
-    "changed": "still fails, in another way",
-    "fixed": "does not fail",
-    "declined": "declines the graph, which shows no fix",
-    "withdrawn": "declines the graph, which shows no fix",
-    "unjudged": "gives nothing that can be compared, which shows no fix",
-}
-
 
 def replay(
     arguments: Annotated[
@@ -36,8 +27,8 @@ def replay(
     option: options.Option = None,
 ) -> None:
     """Say whether findings still fail. TensorFlow is not started."""
-    from shapesmith.properties.findings.fate import revisit_finding
     from shapesmith.properties.findings.finding import Finding
+    from shapesmith.properties.findings.replaying import SENTENCES, replayed
     from shapesmith.properties.graph import features
     from shapesmith.properties.reports.output import findings_in
     from shapesmith.properties.reports.sentences import counted
@@ -68,10 +59,10 @@ def replay(
             )
             is_strict = strict or target == "reference" or finding.verdict in STRICTLY_FAILING
             judge = judge_with(**finding.options) if has_other_options else judge_with()
-            result, trial, _ = revisit_finding(judge, finding, is_strict)
+            result, trial = replayed(judge, finding, is_strict)
             failing += result != "fixed"
             said, style = (
-                f"{name} {OUTCOMES[result]} ({trial.verdict}).",
+                f"{name} {SENTENCES[result]} ({trial.verdict}).",
                 "green" if result == "fixed" else "red",
             )
             if len(findings) == 1:

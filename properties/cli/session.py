@@ -4,23 +4,23 @@ import os
 import signal
 import traceback
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import typer
 
 from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.findings.triage import Filed
+from shapesmith.properties.findings.triage import Bucket
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.reports import output, terminal, unreached
+from shapesmith.properties.running.baseline_file import BaselineFile
 from shapesmith.properties.running.pools import DaskPool, LocalPool, Pool
-from shapesmith.properties.running.run import BASELINE_KEPT, Run
-from shapesmith.properties.running.settings import Settings
+from shapesmith.properties.running.run import Run
+from shapesmith.properties.running.settings import Settings, start_targets
 from shapesmith.properties.running.source import Source
 from shapesmith.properties.running.workers import release
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
-from shapesmith.properties.targets.target import Target
 
 
 def conduct(
@@ -51,30 +51,39 @@ def conduct(
             if not isinstance(wrong, NoTruth):  # A wrong call leaves the folder as it was.
                 restore()
             raise
-        error, saved = None, dict[Filed, Finding]()
+        error, saved = None, dict[Bucket, Finding]()
 
-        def save(filed: Filed) -> None:
-            if is_open_ended and filed not in saved and not filed.is_known:
-                terminal.show_finding(filed.finding, out)
-            if saved.get(filed) is not filed.finding:
-                output.save_finding(filed.finding, out)
-                saved[filed] = filed.finding
+        def save(bucket: Bucket) -> None:
+            if (
+                is_open_ended
+                and not run.ended_early
+                and bucket not in saved
+                and not run.gate.is_known(bucket)
+            ):
+                terminal.show_finding(bucket.finding, out)
+            if saved.get(bucket) is not bucket.finding:
+                output.save_finding(bucket.finding, out)
+                saved[bucket] = bucket.finding
 
         try:
             _follow(run, source, save)
+            run.gate.finish()
             if settings.update_baseline:
                 run.update_baseline()
         except KeyboardInterrupt:
             run.ended_early = "The run ended early: it was interrupted."
             (run.remarks.notes if is_open_ended else run.remarks.problems).append(run.ended_early)
+            if is_open_ended:  # Its exit status stands, so no change may count before it was asked again.
+                with suppress(KeyboardInterrupt, UsageError):
+                    run.gate.finish()
         except Exception as caught:
             cause = str(caught) if isinstance(caught, UsageError | OSError) else traceback.format_exc()
             run.ended_early, error = f"The run ended early: {cause}", UsageError(cause)
             run.remarks.problems.append(run.ended_early)
         if run.ended_early and settings.update_baseline:
-            run.remarks.notes.append(BASELINE_KEPT)
-        for filed in run.triage.filed:
-            save(filed)
+            run.remarks.notes.append(BaselineFile.KEPT)
+        for bucket in run.triage.buckets:
+            save(bucket)
         if sources := run.target.handshake.sources:
             run.remarks.notes.append(unreached.write(sources, run.reached, out))
         report = run.report()
@@ -88,22 +97,12 @@ def conduct(
 
 
 def _run(settings: Settings, oracle: Oracle | None, stack: ExitStack) -> Run:
-    def started(spec: str, python: str | None, cover: tuple[str, ...] = ()) -> Target:
-        return stack.enter_context(
-            Target(spec, timeout=settings.timeout, python=python, options=settings.options, cover=cover)
-        )
-
     if settings.against and settings.baseline:
         raise UsageError("--against stands in for a baseline, and so does not go with --baseline.")
     if settings.against_python and not settings.against:
         raise UsageError("--against-python needs --against.")
-    target, rival = started(settings.target, settings.python, settings.cover), None
-    if settings.against:
-        takes_python = not settings.against.startswith("cmd:")
-        rival = started(
-            settings.against, settings.against_python or (settings.python if takes_python else None)
-        )
-    run = Run(settings, target, oracle, rival)
+    target, old_target = start_targets(settings, stack)
+    run = Run(settings, target, oracle, old_target)
     if settings.baseline and settings.update_baseline:
         settings.baseline.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(settings.baseline.parent, os.W_OK):
@@ -119,17 +118,22 @@ def _target_words(settings: Settings) -> list[str]:
     return [settings.target, *python, *timeout, *options]
 
 
-def _follow(run: Run, source: Source, save: Callable[[Filed], None]) -> None:
+def _follow(run: Run, source: Source, save: Callable[[Bucket], None]) -> None:
     handshake, without = run.target.handshake, ", ".join(sorted(run.plan.scope.without))
     facts = [source.description, *["strict"] * run.strict, *[f"without {without}"] * bool(without)]
     facts += [f"{name}={value}" for name, value in handshake.options.items()]
-    facts += [f"against {run.rival.handshake.name} {run.rival.handshake.version}"] if run.rival else []
+    if old := run.old_target:
+        facts.append(f"against {old.handshake.name} {old.handshake.version}")
     terminal.say(f"Testing {handshake.name} {handshake.version}: {', '.join(facts)}.", "bold")
     run.start(source)
     with terminal.progress() as update, closing(source.trials):
         for trial in source.trials:
-            if filed := run.file(trial):
-                save(filed)
+            if bucket := run.record(trial).bucket:
+                save(bucket)
+            if reason := run.reason_to_stop():
+                run.ended_early = f"The run ended early: {reason}"
+                run.remarks.problems.append(run.ended_early)
+                return
             done, remark = source.progress()
-            counts = [f"{run.tally.cases} cases", remark, f"{len(run.triage.filed)} findings"]
+            counts = [f"{run.tally.cases} cases", remark, f"{len(run.triage.buckets)} findings"]
             update(done, ", ".join(filter(None, counts)))

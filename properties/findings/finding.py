@@ -10,10 +10,11 @@ from typing import Any
 import msgspec
 
 from shapesmith.properties.findings import storage
-from shapesmith.properties.findings.cause import Cause
 from shapesmith.properties.findings.storage import Record
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.traits import LISTED_VALUES, Traits, traits
+from shapesmith.properties.reduction.cause import Cause
+from shapesmith.properties.reduction.engine import CutShort
 from shapesmith.properties.targets.importer import Importer
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.verdicts.trial import Trial, Verdict
@@ -43,6 +44,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
 
     `spare` are the traits of its graph that it does not need. Without one of the `cures` the target passes.
     A `private` one shows only with numbers of the user's model, and holds them.
+    `cut_short` names the limit that has ended its reduction, if one has.
     """
 
     format: int = storage.FORMAT
@@ -55,6 +57,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     intermittent: bool = False
     private: bool = False
     reduced: bool = True
+    cut_short: CutShort = ""
     origin: Origin | None = None
     target: str
     target_spec: str

@@ -1,16 +1,16 @@
 """Which findings probably have one place in the importer's code, and in what order to fix them.
 
-This is presentation. What is new, and whether a run passes, goes by `Cause` alone.
+This is presentation. It has no say in what is new, or in whether a run passes.
 """
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
 from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.findings.triage import Filed
+from shapesmith.properties.findings.triage import Bucket
 from shapesmith.properties.graph import registry
 from shapesmith.properties.graph.traits import LISTED_VALUES, Traits
 from shapesmith.properties.strategies.recipes import RECIPES
@@ -37,26 +37,28 @@ def corners_of(finding: Finding, shown: Trial) -> frozenset[str]:
     return corners(shown).union([LISTED_VALUES.row.having] * needs_listing)
 
 
-def ranked(findings: Sequence[Filed]) -> dict[Filed, Place]:
+def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> dict[Bucket, Place]:
     """In the order in which to fix them: what a whole model fails with, and then regressions."""
-    shown = {filed: filed.finding.telling_trial() for filed in findings}
+    shown = {bucket: bucket.finding.telling_trial() for bucket in findings}
     wordings = sorted({trial.symptom.said for trial in shown.values()})
     said = {one: next(other for other in wordings if are_worded_alike(one, other)) for one in wordings}
     groups = _linked(
-        {filed: set(_signs(filed, trial, said[trial.symptom.said])) for filed, trial in shown.items()}
+        {bucket: set(_signs(bucket, trial, said[trial.symptom.said])) for bucket, trial in shown.items()}
     )
     cases = Counter[str]()
-    for filed, group in groups.items():
-        cases[group] += filed.cases
-    places = {filed: Place(groups[filed], not corners_of(filed.finding, shown[filed])) for filed in findings}
+    for bucket, group in groups.items():
+        cases[group] += bucket.cases
+    places = {
+        bucket: Place(groups[bucket], not corners_of(bucket.finding, shown[bucket])) for bucket in findings
+    }
 
-    def urgency(filed: Filed) -> tuple[object, ...]:
-        (group, ordinary), cause = places[filed], filed.causes[0]
-        simplest = len(cause.ops), len(cause.traits), -filed.cases, filed.finding.path()
-        gravity = GRAVEST_FIRST.index(filed.finding.verdict)
+    def urgency(bucket: Bucket) -> tuple[object, ...]:
+        (group, ordinary), cause = places[bucket], bucket.causes[0]
+        simplest = len(cause.ops), len(cause.traits), -bucket.cases, bucket.finding.path()
+        gravity = GRAVEST_FIRST.index(bucket.finding.verdict)
         return (
-            not filed.is_foremost,
-            filed.before != "passed",
+            not bucket.is_foremost,
+            bucket not in regressions,
             not ordinary,
             gravity,
             -cases[group],
@@ -64,12 +66,12 @@ def ranked(findings: Sequence[Filed]) -> dict[Filed, Place]:
             *simplest,
         )
 
-    return {filed: places[filed] for filed in sorted(places, key=urgency)}
+    return {bucket: places[bucket] for bucket in sorted(places, key=urgency)}
 
 
-def _signs(filed: Filed, shown: Trial, said: str) -> Iterator[str]:
+def _signs(bucket: Bucket, shown: Trial, said: str) -> Iterator[str]:
     """Findings that share one of these are put in one group."""
-    finding, cause, verdict = filed.finding, filed.causes[0], filed.finding.verdict
+    finding, cause, verdict = bucket.finding, bucket.causes[0], bucket.finding.verdict
     if len(said) >= TELLING_LENGTH or any(words in said for words in TELLING_WORDS):
         yield repr((verdict, said))
         return
@@ -91,7 +93,7 @@ def _signs(filed: Filed, shown: Trial, said: str) -> Iterator[str]:
         return
     # Where nothing sets the graph apart, or it takes several ops, the cause lies in what its op computes.
     is_general = condition and (len(cause.ops) <= 1 or shown.case.defect or shown.answer.kind == "rejected")
-    ways = [said] if said else {*(cause.symptom.ways or ()), *(shown.symptom.ways or ())}
+    ways = [said] if said else {*cause.symptom.ways, *shown.symptom.ways}
     corner = [] if said else sorted(corners(shown))
     for way, kin in product(ways or [""], [""] if is_general else _kin(finding.op)):
         yield repr((verdict, way, condition, corner, kin, not is_general and len(cause.ops) > 1))
@@ -113,7 +115,7 @@ def _kin(op: str) -> list[str]:
     return [build.__qualname__, " ".join([build.__module__, *(arg.name for arg in signature.inputs)])]
 
 
-def _linked(signs: dict[Filed, set[str]]) -> dict[Filed, str]:
+def _linked(signs: dict[Bucket, set[str]]) -> dict[Bucket, str]:
     """The name of each finding's group, which comes from its signs and not from its place in the run."""
     groups: list[set[str]] = []
     for own in signs.values():

@@ -20,6 +20,7 @@ from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.verdicts.trial import UNASKED, Trial
 
 FORMAT = 1
+MERGE_ADVICE = "If a merge did that, take the file of either branch, and update it again."
 
 Stored = TypeVar("Stored")
 
@@ -80,7 +81,7 @@ def read(
 ) -> Stored:
     """`migrated` brings the content of an older file up to date."""
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes(), object_pairs_hook=_unique_keys)
         if not 1 <= (version := msgspec.convert(content, _Versioned).format) <= newest:
             raise UsageError(
                 f"{path} has format {version}, and this shapesmith reads up to {newest}. Upgrade it."
@@ -94,6 +95,14 @@ def read(
         ) from None
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise UsageError(f"{path} is not a {what}: {error}") from None
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A parser would keep the last of two values, and silently drop the other."""
+    content = dict(pairs)
+    if len(content) < len(pairs) and (twice := [key for key, value in pairs if content[key] != value]):
+        raise ValueError(f'it has two different values for "{twice[0]}". {MERGE_ADVICE}')
+    return content
 
 
 def write(path: Path, content: object, indent: int = 2) -> None:

@@ -1,227 +1,216 @@
-"""From many failures to few findings: one for each cause."""
+"""From many failures to few findings: one for each cause. Whether a finding is new is not decided here."""
 
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from shapesmith.properties.findings.baseline import Entry
-from shapesmith.properties.findings.cause import Cause
 from shapesmith.properties.findings.finding import Example, Finding
-from shapesmith.properties.findings.past import Before
 from shapesmith.properties.findings.storage import Record
-from shapesmith.properties.graph import graphdef
-from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.traits import Traits, traits
-from shapesmith.properties.reduction.investigation import Investigation
-from shapesmith.properties.reduction.needs import NOTHING, Needs, fails_alike
+from shapesmith.properties.reduction import stages
+from shapesmith.properties.reduction.cause import Cause
+from shapesmith.properties.reduction.stages import Limits, Reduction
 from shapesmith.properties.targets.importer import Remembering
 from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.repeating import without_varying_words
 from shapesmith.properties.verdicts.trial import Trial
 
-# Look-alikes are looked into until the searches have made so many requests, and this share of the cases'.
+# Look-alikes are reduced until reduction has made so many requests, and this share of the cases'.
 SPARE_REQUESTS, SPARE_SHARE = 1500, 0.4
-TRIES_OF_AN_INTERMITTENT = 8
-FEWEST_SECONDS = 10
-# Nobody reads a larger graph, whatever its dims.
-MOST_OPS_TO_EXPLAIN = 60
+# Once --time is up, a failure is still reduced for this long.
+GRACE_SECONDS = 10
 
 
 @dataclass(eq=False)
-class Filed:
-    """A finding in a run. `causes` are its own, and then those of larger graphs that were reduced to it."""
+class Bucket:
+    """A finding in a run, with the number of `cases` that were put down to it.
+
+    `causes` are its own, and then those of larger graphs that were reduced to it.
+    """
 
     finding: Finding
     causes: list[Cause]
     cases: int = 0
-    looked_into: list[Traits] = field(default_factory=list)
-    is_known: bool = False
+    reduced_lookalikes: list[Traits] = field(default_factory=list)
     is_foremost: bool = False
-    entry: Entry | None = None
-    before: Before | None = None
+
+
+Among = Callable[[Bucket], bool]
+
+
+def _any_bucket(bucket: Bucket) -> bool:
+    return True
 
 
 @dataclass
 class Triage:
-    """A failure that has all that a finding needs is a look-alike, and most likely the same bug.
-
-    A new finding is asked about so many `repeats`, to see if it always fails. One search may take `seconds`.
-    """
+    """A failure that has all that a finding requires is a look-alike, and most likely the same bug."""
 
     judge: Judge
     helpers: frozenset[str]
     tensorflow: str = ""
-    repeats: int = 2
-    seconds: float = 60
     deadline: float = math.inf
     has_weights: bool = False
-    filed: list[Filed] = field(default_factory=list)
+    buckets: list[Bucket] = field(default_factory=list)
     requests: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
         self._remembering = replace(self.judge, target=Remembering(self.judge.target))
 
-    def file(self, failure: Trial, *, distrusts_known: bool = False) -> Filed | None:
-        """None if a hang turns out to be a slow answer. A known finding could hide a new bug, if trusted."""
-        suspect = self.suspect(failure)
-        if suspect and not self._deserves_a_look(suspect, failure, distrusts_known):
-            return suspect
-        if suspect:
-            suspect.looked_into.append(traits(failure.case))
-        return self._searched(failure, lambda one: suspect is None and not (distrusts_known and one.is_known))
+    def file(self, failure: Trial, must_prove: Among | None = None) -> Bucket | None:
+        """The failure's bucket, or None if a timeout turns out to be a slow answer.
 
-    def suspect(self, failure: Trial, among: Callable[[Filed], bool] = lambda filed: True) -> Filed | None:
-        """Of the findings that explain it, the one that needs the most."""
+        A failure goes to a bucket that it `must_prove` only by being reduced to it, however long that takes.
+        """
+        if failure.answer.after:
+            return self.file_as_flaky(failure)
+        lookalike = self.lookalike(failure)
+        if lookalike and not self._is_worth_reducing(failure, lookalike, must_prove):
+            return lookalike
+        if lookalike:
+            lookalike.reduced_lookalikes.append(traits(failure.case))
+        trusted = [one for one in self.buckets if not lookalike and not (must_prove and must_prove(one))]
+        limits = Limits(self.helpers) if must_prove else self._limits()
+        start = Reduction(failure, is_public=not self.has_weights)
+        try:
+            return (
+                self._reduced(start, limits, trusted)
+                if self.judge.oracle
+                else self._new(start, start, limits)
+            )
+        except (KeyboardInterrupt, UsageError):  # The run ends, and keeps what it has.
+            if failure.verdict != "timeout" and not self.lookalike(failure):
+                with suppress(UsageError):
+                    self._add(start, reduced=False)
+            raise
+
+    def lookalike(self, failure: Trial, among: Among = _any_bucket) -> Bucket | None:
+        """Of the findings that cover the failure, the one that requires the most."""
         own = Cause.of(failure.case, failure.symptom)
         fitting = (
-            ((failure.op in cause.ops, len(cause.needs), len(cause.ops)), filed)
-            for filed in filter(among, self.filed)
-            for cause in filed.causes
-            if cause.explains(own) and _fits_blame(cause, failure)
+            ((failure.op in cause.ops, len(cause.needs), len(cause.ops)), bucket)
+            for bucket in self.buckets
+            for cause in bucket.causes
+            if cause.explains(own) and cause.covers(failure) and among(bucket)
         )
         return max(fitting, key=lambda pair: pair[0], default=(None, None))[1]
 
-    def _deserves_a_look(self, suspect: Filed, failure: Trial, distrusts_known: bool) -> bool:
-        if failure.verdict == "timeout" or self.judge.oracle is None or suspect.finding.intermittent:
+    def file_unreduced(self, failure: Trial) -> Bucket:
+        return self.lookalike(failure) or self._add(Reduction(failure, not self.has_weights), reduced=False)
+
+    def file_as_flaky(self, failure: Trial) -> Bucket:
+        """For a failure that does not show again on its own graph, and so cannot be reduced."""
+        unreduced = Reduction(failure, is_public=not self.has_weights, is_flaky=True)
+        flaky = self.lookalike(failure, lambda one: one.finding.intermittent)
+        return flaky or self._add(unreduced, reduced=False)
+
+    def file_apart(self, failure: Trial, accept: Callable[[Trial], bool], is_flaky: bool) -> Bucket:
+        """Give a regression a finding of its own, although it would reduce to another one."""
+        limits = replace(self._limits(), accept=accept)
+        reduction = Reduction(failure, is_public=not self.has_weights, is_flaky=is_flaky)
+        if self.judge.oracle and failure.verdict != "timeout" and not is_flaky:
+            reduction = self._run(stages.minimise, self._run(stages.classify, reduction, limits), limits)
+        return self._add(reduction, passed_before=True)
+
+    def adopt(self, finding: Finding) -> Bucket:
+        if not (bucket := next((one for one in self.buckets if one.finding.path() == finding.path()), None)):
+            self.buckets.append(bucket := Bucket(finding, [finding.cause()]))
+        return bucket
+
+    def same(self, cause: Cause, among: Among = _any_bucket) -> Bucket | None:
+        alike = (
+            one for one in self.buckets if not one.finding.passed_before and one.causes[0].is_same(cause)
+        )
+        return next(filter(among, alike), None)
+
+    def blank_varying_words(self, buckets: list[Bucket]) -> None:
+        """Some words of a message change only from one process to the next, so a new process is asked."""
+        with_messages = [bucket for bucket in buckets if bucket.causes[0].symptom.said]
+        if with_messages:
+            self.judge.target.restart(cold=True)
+        for bucket in with_messages:
+            trial = bucket.finding.trial()
+            stable = without_varying_words(trial, self.judge.repeats(trial, 1))
+            if stable is not trial:
+                bucket.finding = bucket.finding.but(answer=stable.answer)
+                bucket.causes[0] = bucket.finding.cause()
+
+    def _is_worth_reducing(self, failure: Trial, lookalike: Bucket, must_prove: Among | None) -> bool:
+        if self.judge.oracle is None or lookalike.finding.intermittent:
             return False
-        if distrusts_known and suspect.is_known:
+        if must_prove and must_prove(lookalike):
             return True
-        searching = self.requests.total() - self.requests["cases"]
-        has_room = searching < SPARE_REQUESTS + SPARE_SHARE * self.requests["cases"]
-        return has_room and not any(traits(failure.case) <= seen for seen in suspect.looked_into)
+        spent = self.requests.total() - self.requests["cases"]
+        has_room = spent < SPARE_REQUESTS + SPARE_SHARE * self.requests["cases"]
+        is_new = not any(traits(failure.case) <= seen for seen in lookalike.reduced_lookalikes)
+        return has_room and is_new and failure.verdict != "timeout"
 
-    def _searched(self, failure: Trial, trusts: Callable[[Filed], bool]) -> Filed | None:
-        """It stops as soon as it is plain that this is a finding that it has."""
-        if self.judge.oracle is None or failure.answer.after:
-            return self._confirmed(failure, self._investigation(failure))
-        search = self._investigation(failure)
-        try:
-            if earlier := search.cut():
-                return self._searched(earlier, trusts)
-            if twin := self.suspect(search.best, trusts):
-                return twin
-            needs = search.learn_needs()
-            cut = Cause.of(search.best.case, search.best.symptom, needs.spare)
-            twin = next(
-                (one for one in self.filed for cause in one.causes if _is_twin(cause, cut, needs)), None
-            )
-            if twin is None:
-                search.shrink()
-                smallest = Cause.of(search.best.case, search.best.symptom, search.needs.spare)
-                twin = self.same(smallest) or self._confirmed(failure, search)
-                if twin and not twin.finding.intermittent and not twin.causes[0].explains(cut):
-                    twin.causes.append(cut)
-        except (KeyboardInterrupt, UsageError):  # The run ends, and keeps what it has.
-            with suppress(UsageError):
-                last = (
-                    self.judge.again(search.best, pace="patient")
-                    if failure.verdict == "timeout"
-                    else search.best
-                )
-                if fails_alike(last, search.best) and not self.suspect(last):
-                    self.add(last, private=not search.is_public)
-            raise
-        return twin
+    def _reduced(self, failure: Reduction, limits: Limits, trusted: list[Bucket]) -> Bucket | None:
+        """Reduce a failure. Stop early if it duplicates an existing finding."""
+        known = [cause for bucket in trusted for cause in bucket.causes]
+        classified = self._run(stages.classify, failure, limits, known)
+        if duplicate := self.lookalike(classified.trial, trusted.__contains__) or self._duplicate(classified):
+            return duplicate
+        smallest = self._run(stages.minimise, classified, limits)
+        bucket = self.same(smallest.cause) or self._new(smallest, failure, limits)
+        if bucket and not bucket.finding.intermittent and not bucket.causes[0].explains(classified.cause):
+            bucket.causes.append(classified.cause)
+        return bucket
 
-    def apart(self, failure: Trial, may_be: Callable[[Case], bool]) -> Filed:
-        """A regression that would reduce to a known finding. It is reduced only to what it `may_be`."""
-        search = self._investigation(failure, may_be=may_be)
-        if self.judge.oracle and failure.verdict != "timeout":
-            search.cut()
-            search.learn_needs()
-            search.shrink()
-        last = self.judge.again(search.best, pace="patient")
-        if not fails_alike(last, search.best):
-            return self.add(failure, passed_before=True, private=self.has_weights)
-        return self.add(last, search.needs, passed_before=True, private=not search.is_public)
+    def _duplicate(self, classified: Reduction) -> Bucket | None:
+        """The finding that has the same ops, and requires all that this failure was seen to require."""
+        own, required = classified.cause, classified.needs.traits
+        for bucket in self.buckets:
+            if any(
+                one.ops == own.ops and one.explains(own) and required <= one.needs for one in bucket.causes
+            ):
+                return bucket
+        return None
 
-    def _investigation(self, failure: Trial, tries: int = 1, **how: Any) -> Investigation:
-        """Several tries make it costly, and it may never settle, so then it gets less time."""
-        judge, now = self._remembering if tries == 1 else self.judge, time.monotonic()
-        deadline = now + min(self.seconds, max(self.deadline - now, FEWEST_SECONDS)) / tries
-        return Investigation(
-            judge, failure, deadline, tries, self.requests, self.helpers, not self.has_weights, **how
-        )
-
-    def _confirmed(self, failure: Trial, search: Investigation) -> Filed | None:
-        """A search asks in haste. Here a hang must outlast the whole timeout, and any failure show again."""
-        if failure.answer.after:
-            return self.add(failure, intermittent=True, private=self.has_weights)
-        before = self.judge.target.requests
-        later = list(self.judge.repeats(search.best, 1 if failure.verdict == "timeout" else self.repeats))
-        self.requests["repeats"] += self.judge.target.requests - before
-        alike = [trial for trial in later if fails_alike(search.best, trial)]
-        if len(alike) == len(later):
-            filed = self.add(alike[0] if alike else search.best, search.needs, private=not search.is_public)
-            return (
-                self._explained(filed, search)
-                if self.judge.oracle and failure.verdict != "timeout"
-                else filed
-            )
-        if not alike and search.best is not failure:  # The search has gone astray.
-            return self._confirmed(failure, self._investigation(failure))
-        return None if failure.verdict == "timeout" else self._intermittent(failure)
-
-    def _intermittent(self, failure: Trial) -> Filed:
-        """What it seemed to need was noise, so it needs nothing."""
-        search = self._investigation(failure, TRIES_OF_AN_INTERMITTENT)
+    def _new(self, smallest: Reduction, failure: Reduction, limits: Limits) -> Bucket | None:
+        """If the `smallest` graph never fails again, reduction went astray, and the `failure` stands in."""
+        confirmed = stages.confirm(self.judge, smallest, limits)
+        if not confirmed and smallest is not failure:
+            return self._new(failure, failure, limits)
+        self.requests += confirmed.requests if confirmed else Counter()
+        if not confirmed and failure.trial.verdict == "timeout":
+            return None
+        if not confirmed or confirmed.is_flaky:
+            flaky = stages.minimise_flaky(self.judge, failure, limits)
+            self.requests += flaky.requests
+            return self.same(flaky.cause, lambda one: one.finding.intermittent) or self._add(flaky)
         if self.judge.oracle:
-            search.cut()
-            search.shrink()
-        spare = traits(search.best.case)
-        twin = self.same(Cause.of(search.best.case, search.best.symptom, spare), intermittent=True)
-        return twin or self.add(
-            search.best, Needs(spare=spare), intermittent=True, private=not search.is_public
+            with suppress(
+                UsageError
+            ):  # These graphs are no part of the run, and must not decide how it ends.
+                confirmed = self._run(stages.explain, confirmed, self._limits())
+        return self._add(confirmed)
+
+    def _limits(self) -> Limits:
+        return Limits(self.helpers, max(self.deadline, time.monotonic() + GRACE_SECONDS))
+
+    def _run(self, stage: Callable[..., Reduction], *arguments: Any) -> Reduction:
+        result = stage(self._remembering, *arguments)
+        self.requests += result.requests
+        return result
+
+    def _add(self, reduction: Reduction, **fields: Any) -> Bucket:
+        example, needs = reduction.example, reduction.needs
+        finding = Finding.of(
+            self.judge.completed(reduction.trial),
+            self.judge.target,
+            self.tensorflow,
+            intermittent=reduction.is_flaky,
+            private=not reduction.is_public,
+            cut_short=reduction.cut_short,
+            telling=example and Example(Record.of(example.case, example.truth), example.answer),
+            cures=sorted(sorted(map(str, cure)) for cure in needs.cures),
+            spare=sorted(map(str, needs.spare)),
+            **{"reduced": self.judge.oracle is not None} | fields,
         )
-
-    def _explained(self, filed: Filed, search: Investigation) -> Filed:
-        if search.best.truth.status == "valid" and len(search.best.case.ops) <= MOST_OPS_TO_EXPLAIN:
-            # These graphs are no part of the run, and must not decide how it ends.
-            with suppress(UsageError):
-                shown = search.explain()
-                shown = shown and self.judge.completed(shown)
-                telling = shown and Example(Record.of(shown.case, shown.truth), shown.answer)
-                filed.finding = filed.finding.but(telling=telling, cures=_names(search.needs.cures))
-        return filed
-
-    def same(self, cause: Cause, intermittent: bool = False) -> Filed | None:
-        alike = (one for one in self.filed if not one.finding.passed_before and one.causes[0].is_same(cause))
-        return next((one for one in alike if one.finding.intermittent or not intermittent), None)
-
-    def add(self, trial: Trial, needs: Needs = NOTHING, **fields: Any) -> Filed:
-        fields = {"spare": sorted(map(str, needs.spare)), "cures": _names(needs.cures)} | fields
-        fields["reduced"] = self.judge.oracle is not None and not trial.answer.after
-        return self.adopt(
-            Finding.of(self.judge.completed(trial), self.judge.target, self.tensorflow, **fields)
-        )
-
-    def adopt(self, finding: Finding) -> Filed:
-        if not (filed := next((one for one in self.filed if one.finding.path() == finding.path()), None)):
-            self.filed.append(filed := Filed(finding, [finding.cause()]))
-        return filed
-
-
-def _names(cures: Iterable[Traits]) -> list[list[str]]:
-    return sorted(sorted(map(str, cure)) for cure in cures)
-
-
-def _is_twin(known: Cause, cut: Cause, needs: Needs) -> bool:
-    """Whether a graph that is cut and not yet shrunk was seen to need no more than a finding does."""
-    return known.ops == cut.ops and known.explains(cut) and needs.traits <= known.needs
-
-
-def _fits_blame(known: Cause, failure: Trial) -> bool:
-    """Where the target's own shapes show which op went wrong, a finding in other ops is not this one."""
-    if failure.verdict not in ("wrong", "vaguer") or {*known.ops} <= {"Identity"} or failure.op in known.ops:
-        return True
-    nodes = failure.case.nodes
-    inputs = graphdef.data_inputs(nodes[graphdef.producer(failure.tensor)])
-    return any(
-        name not in failure.answer.tensors and nodes[graphdef.producer(name)].op not in SOURCES
-        for name in inputs
-    )
+        return self.adopt(finding)

@@ -1,11 +1,12 @@
 """The one search: passes propose graphs, a goal chooses among them, and the target is asked about those."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Protocol
+from typing import Literal, Protocol
 
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.reduction.numbers import pinned
@@ -13,6 +14,12 @@ from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
 
 Pass = Callable[[Trial], Iterable[Case]]
+CutShort = Literal["", "candidates", "time"]
+
+# A stage of a reduction may try this many candidates, out of this many that its passes propose.
+MOST_TRIED, MOST_PROPOSED = 2000, 40_000
+# A candidate on which the target hangs costs a whole wait, and so counts as this many.
+TRIES_FOR_A_HANG = 100
 
 
 class Goal(Protocol):
@@ -27,14 +34,19 @@ class Goal(Protocol):
 class Search:
     """`best` is where it stands. A failure that shows only at times is given several `tries` on each graph.
 
-    `requests` counts those that the target was sent, by their purpose.
+    A step leads only to a trial that the caller will `accept`. `requests` counts those that the target was
+    sent, by their purpose. Only `--time` sets a `deadline`.
     """
 
     judge: Judge
     best: Trial
-    deadline: float
+    deadline: float = math.inf
     tries: int = 1
+    accept: Callable[[Trial], bool] = lambda trial: True
     requests: Counter[str] = field(default_factory=Counter)
+    cut_short: CutShort = ""
+    _tried: int = 0
+    _proposed: int = 0
 
     def pursue(self, goal: Goal, passes: Sequence[Pass], *, once: bool = False) -> Trial:
         """Round after round, until each pass has had its turn since the last step."""
@@ -48,7 +60,7 @@ class Search:
         """After a step, a pass goes on from the same place. What it had proposed before would fail again."""
         start, place = self.best, 0
         while True:
-            for case in islice(self.in_time(propose(self.best)), place, None):
+            for case in self.within_limits(islice(propose(self.best), place, None)):
                 if self.step(goal, case, propose.__name__):
                     break
                 place += 1
@@ -58,24 +70,40 @@ class Search:
     def step(self, goal: Goal, case: Case, purpose: str) -> bool:
         if goal.wants(case, self.best):
             for trial in self.trials(case, purpose):
-                if goal.takes(trial, self.best):
+                if goal.takes(trial, self.best) and self.accept(trial):
                     self.best = pinned(trial)
                     return True
         return False
 
     def trials(self, case: Case, purpose: str) -> Iterator[Trial]:
         """One for each try. There is none if the case is not as valid as the best one, or out of scope."""
-        for _ in range(self.tries if time.monotonic() < self.deadline else 0):
+        if not self._may_go_on():
+            return
+        for _ in range(self.tries):
             before = self.judge.target.requests
             trial = self.judge.variant(case, self.best)
             self.requests[purpose] += self.judge.target.requests - before
+            self._tried += TRIES_FOR_A_HANG if trial and trial.verdict == "timeout" else 1
             if trial is None or self.judge.without & (trial.features - self.best.features):
                 return
             yield trial
-            if trial.verdict == "unsupported":  # That is no matter of chance.
+            if trial.verdict in (
+                "unsupported",
+                "timeout",
+            ):  # One is no matter of chance, the other too costly.
                 return
 
-    def in_time(self, cases: Iterable[Case]) -> Iterator[Case]:
+    def within_limits(self, cases: Iterable[Case]) -> Iterator[Case]:
         pending = iter(cases)
-        while time.monotonic() < self.deadline and (case := next(pending, None)):
+        while self._may_go_on() and (case := next(pending, None)):
+            self._proposed += 1
             yield case
+
+    def _may_go_on(self) -> bool:
+        if time.monotonic() >= self.deadline:
+            self.cut_short = "time"
+        elif self._tried >= MOST_TRIED or self._proposed >= MOST_PROPOSED:
+            self.cut_short = "candidates"
+        else:
+            return True
+        return False

@@ -63,7 +63,9 @@ def fails_alike(new: Trial, old: Trial, wrong_dims: int = 0) -> bool:
 def ablation(search: Search, known: Needs = NOTHING) -> Needs:
     """Of the search's best failure. The traits that it is `known` to need are not tried again."""
     failure, (groups, cures, spare, wrong_dims) = search.best, known
-    for group, cases in _by_lost_traits(failure, search.in_time(_plainer(failure)), known.traits).items():
+    for group, cases in _by_lost_traits(
+        failure, search.within_limits(_plainer(failure)), known.traits
+    ).items():
         relieved = _first_trials(search, cases)
         if relieved and not _any_fails_alike(relieved, failure):
             # A trait may cure by chance, at some sizes or where they are hidden.

@@ -1,6 +1,5 @@
 """The goal of the smallest graph that fails in the same way."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from shapesmith.properties.graph import graphdef
@@ -29,11 +28,10 @@ LAST_TOUCHES: list[Pass] = [slices.with_any_small_subscript, numbers.with_plaine
 
 @dataclass(frozen=True)
 class Smallest:
-    """The graph keeps what the failure `needs`, gains only `helpers`, and stays one that it `may_be`."""
+    """The graph keeps what the failure `needs`, and may add only the ops of `helpers`."""
 
     helpers: frozenset[str]
     needs: Needs = NOTHING
-    may_be: Callable[[Case], bool] = lambda case: True
 
     def wants(self, case: Case, best: Trial) -> bool:
         old = best.case
@@ -48,7 +46,7 @@ class Smallest:
             is_allowed = self.helpers.issuperset(set(case.ops) - set(old.ops))
         if not is_allowed or size(case) >= size(old):
             return False
-        return (best.truth.status != "invalid" or _all_is_needed(case)) and self.may_be(case)
+        return best.truth.status != "invalid" or _all_is_needed(case)
 
     def takes(self, trial: Trial, best: Trial) -> bool:
         has_same_ops = sorted(trial.case.ops) == sorted(best.case.ops)
@@ -88,14 +86,11 @@ def size(case: Case) -> tuple[int, ...]:
     )
 
 
-@dataclass(frozen=True)
 class AsGood:
-    """Any graph that fails in the same way, and that it `may_be`. For single steps, as to new names."""
-
-    may_be: Callable[[Case], bool] = lambda case: True
+    """Any graph that fails in the same way. For single steps, as to new names."""
 
     def wants(self, case: Case, best: Trial) -> bool:
-        return case.identity != best.case.identity and self.may_be(case)
+        return case.identity != best.case.identity
 
     def takes(self, trial: Trial, best: Trial) -> bool:
         return fails_alike(trial, best, len(best.wrong_dims)) and _is_refused_alike(trial, best)

@@ -94,7 +94,7 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
         accident=_accident(trial),
         declares=declares,
         declared=_declared_shape(trial) if is_valid else None,
-        dtype=trial.truth.static[trial.tensor].dtype if WRONG_DTYPE in (trial.symptom.ways or ()) else None,
+        dtype=trial.truth.static[trial.tensor].dtype if WRONG_DTYPE in trial.symptom.ways else None,
         runs=feeds is not None,
         feeds=feeds,
         earlier_feeds=_earlier_feeds(trial, case),

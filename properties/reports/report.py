@@ -1,20 +1,29 @@
 """The outcome of a run, as `report.json` holds it."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from shapesmith.properties.findings import storage
-from shapesmith.properties.findings.baseline import PRIVATE
 from shapesmith.properties.findings.finding import Origin
-from shapesmith.properties.findings.groups import Place
-from shapesmith.properties.findings.past import Before
-from shapesmith.properties.findings.triage import Filed
+from shapesmith.properties.findings.groups import Place, ranked
+from shapesmith.properties.findings.triage import Bucket
+from shapesmith.properties.gate.baseline import Baseline
+from shapesmith.properties.gate.entry import PRIVATE
+from shapesmith.properties.gate.gate import Gate
+from shapesmith.properties.gate.outcomes import Grade
+from shapesmith.properties.gate.rule import Difference
 from shapesmith.properties.reports import sentences
+from shapesmith.properties.reports.changes import ChangedCases
 from shapesmith.properties.verdicts.distance import Distance
 from shapesmith.properties.verdicts.tally import Counts, OpTally
 from shapesmith.properties.verdicts.trial import Verdict
+
+Before = Literal["passed", "failed", "untried"]
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -37,27 +46,50 @@ class Listing(msgspec.Struct, frozen=True):
     intermittent: bool = False
     history: str = ""
 
-    @classmethod
-    def of(cls, filed: Filed, place: Place, then: str = "") -> "Listing":
-        """`then` says what the run is compared with."""
-        finding, entry, shown = filed.finding, filed.entry, filed.finding.telling_trial()
-        return cls(
-            *(finding.verdict, finding.op, finding.features, finding.path()),
-            observed=PRIVATE if finding.private else finding.reason,
-            cases=filed.cases,
-            reason=entry.reason if entry else "",
-            link=entry.link if entry else "",
-            group=place.group,
-            ordinary=place.ordinary,
-            headline=sentences.headline(finding.target, shown, finding.private),
-            needs=sentences.needs(finding, shown),
-            origin=finding.origin,
-            before=filed.before,
-            intermittent=finding.intermittent,
-            history=""
-            if filed.is_known or not filed.before
-            else sentences.HISTORIES[filed.before].format(then),
+
+def listings(gate: Gate, new: Mapping[Bucket, Difference | None]) -> tuple[list[Listing], list[Listing]]:
+    """The `new` findings and the known ones, each in the order in which to fix them."""
+    worse = {bucket for bucket, difference in new.items() if difference and difference.direction == "worse"}
+    findings, known = list[Listing](), list[Listing]()
+    for bucket, place in ranked(gate.triage.buckets, worse).items():
+        listing, history = _listing(bucket, place, gate.baseline), gate.history
+        before: Before = "failed"
+        if bucket in new:
+            before = "passed" if bucket in worse else "failed" if new[bucket] else "untried"
+            listing = replace(listing, history=_history(new[bucket], history.when) if history.exists else "")
+        (findings if bucket in new else known).append(
+            replace(listing, before=before if history.exists else None)
         )
+    return findings, known
+
+
+def _listing(bucket: Bucket, place: Place, baseline: Baseline) -> Listing:
+    finding, shown = bucket.finding, bucket.finding.telling_trial()
+    entry = baseline.entry_for(finding) if baseline.failures else None
+    reason, link = baseline.reason_and_link(entry) if entry else ("", "")
+    return Listing(
+        *(finding.verdict, finding.op, finding.features, finding.path()),
+        observed=PRIVATE if finding.private else finding.reason,
+        cases=bucket.cases,
+        reason=reason,
+        link=link,
+        group=place.group,
+        ordinary=place.ordinary,
+        headline=sentences.headline(finding.target, shown, finding.private),
+        needs=sentences.needs(finding, shown),
+        origin=finding.origin,
+        intermittent=finding.intermittent,
+    )
+
+
+def _history(regression: Difference | None, when: str) -> str:
+    if not regression:
+        return f"Never tried: this case was not judged {when}."
+    if regression.direction == "changed":
+        return f'Uncovered: this case came to "{regression.before}" {when}.'
+    if regression.before.grade == Grade.PASS:
+        return f"A regression: this case passed {when}."
+    return f'A regression: this case came to "{regression.before}" {when}.'
 
 
 def grouped(listings: Iterable[Listing]) -> list[list[Listing]]:
@@ -73,6 +105,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     `requests` counts those to the target by their purpose. `unjudged` are results of a model.
     `pairs` are those of the ops' options, and `reached` counts what the target reported as coverage.
+    `share_judged` is set if --time has cut the run short. `flaky` counts the changes that came and went.
     """
 
     format: int = storage.FORMAT
@@ -83,6 +116,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     seed: int
     strict: bool
     ended_early: str = ""
+    share_judged: float | None = None
     cases: int
     requests: Counts = {}
     verdicts: Counts
@@ -98,7 +132,10 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     findings: list[Listing]
     known: list[Listing]
     fixed: list[str]
+    changes: list[ChangedCases] = []
+    flaky: int = 0
     problems: list[str]
+    advice: str = ""
     notes: list[str]
     untested: dict[str, str]
     undeclared: list[str] = []
@@ -117,6 +154,17 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         )
         said += [f"They reached {self.reached:,} places that the target reports."] * bool(self.reached)
         return list(filter(None, said))
+
+    def on_flaky_cases(self) -> str:
+        cases = sentences.counted(self.flaky, "case")
+        return (
+            f"Flaky: {cases} differed from before, but not each time when asked again." if self.flaky else ""
+        )
+
+    def on_the_time(self) -> str:
+        if self.share_judged is None:
+            return ""
+        return f"The time was up when {math.floor(100 * self.share_judged)}% of the run had been judged."
 
     def untested_by_reason(self) -> dict[str, list[str]]:
         reasons = dict.fromkeys(self.untested.values())

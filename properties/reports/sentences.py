@@ -16,10 +16,9 @@ from shapesmith.properties.verdicts.mismatch import short
 from shapesmith.properties.verdicts.symptom import WRONG_DTYPE
 from shapesmith.properties.verdicts.trial import Trial, fails
 
-HISTORIES = {
-    "passed": "A regression: this case passed {}.",
-    "failed": "Uncovered: this case failed in another way {}.",
-    "untried": "Never tried: this case was not judged {}.",
+LIMITS = {
+    "time": "Its reduction was cut short by --time, so a smaller graph may show it.",
+    "candidates": "Its reduction reached the limit on candidates, so a smaller graph may show it.",
 }
 
 
@@ -38,7 +37,7 @@ def headline(target: str, trial: Trial, is_private: bool = False) -> str:
     if trial.verdict in ("wrong", "vaguer"):
         claim, static = trial.claim(trial.tensor), trial.truth.static[trial.tensor]
         right = static if trial.verdict == "vaguer" else Tensor(trial.right_shape(trial.tensor), static.dtype)
-        if WRONG_DTYPE not in (trial.symptom.ways or ()):
+        if WRONG_DTYPE not in trial.symptom.ways:
             claim, right = Tensor(claim.shape), Tensor(right.shape)
         verb = "gives" if trial.verdict == "wrong" else "infers"
         return f"{target} {verb} {claim} for {op}, where TensorFlow {verb} {right}."
@@ -112,8 +111,9 @@ def _quoted(message: str) -> str:
 
 def needs(finding: Finding, shown: Trial) -> str:
     """What the failure needs, as far as that was tried. `shown` is the finding's telling trial."""
+    cut_short = [LIMITS[finding.cut_short]] if finding.cut_short else []
     if finding.intermittent:
-        return "It is intermittent: the same graph was seen both to pass and to fail."
+        return " ".join([*cut_short, "It is intermittent: the same graph was seen both to pass and to fail."])
     cures = dict.fromkeys(_cure(traits, shown) for traits in finding.cure_traits())
     sentences = [f"It passes {', or '.join(cures)}."] if cures else []
     if (found := corners_of(finding, shown)) and shown.truth.status == "valid":
@@ -126,7 +126,7 @@ def needs(finding: Finding, shown: Trial) -> str:
         sentences.append(
             "It shows only with the model's own weights. Its folder holds them, so do not publish that."
         )
-    return " ".join(sentences)
+    return " ".join([*cut_short, *sentences])
 
 
 def _cure(traits: Traits, shown: Trial) -> str:

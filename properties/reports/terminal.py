@@ -130,7 +130,13 @@ def _remarks(report: Report) -> Iterator[Line]:
         )
     for why, cases, ops in declined[:MOST_REASONS]:
         yield f"  {cases:>5}  {_cut(f'{some(ops, 3)}: {why}')}", None
+    # A change that is a problem is printed with the problems.
+    changes = [one for one in report.changes if not (one.is_problem and one.in_full() in report.problems)]
+    yield from _first_few([str(one) for one in changes if one.direction in ("worse", "changed")], "red")
+    yield from _first_few([str(one) for one in changes if one.direction in ("fixed", "better")], "green")
     yield from _first_few([_cut(f"Fixed: {one}") for one in report.fixed], "green")
+    if report.flaky:
+        yield report.on_flaky_cases(), None
     yield from _first_few([" ".join(note.split()) for note in report.notes], None)
 
 
@@ -157,8 +163,12 @@ def _conclusion(report: Report, out: Path, target: Sequence[str]) -> Iterator[Li
     yield f"Read {out / 'report.html'}, or add --table for the verdicts of every op.", None
     if report.findings:
         yield f"After a fix: {shlex.join(['shapesmith', 'replay', str(out), *target])}", None
-        yield "To accept these findings for now, add --baseline FILE --update-baseline.", None
-    yield f"{report.target} {outcome}: {counted(report.cases, 'case')}, {new}{known}.{unjudged}", style
+    if report.advice:
+        yield report.advice, None
+    counts = f"{counted(report.cases, 'case')}, {new}{known}"
+    if worse := sum(len(one.cases) for one in report.changes if one.direction in ("worse", "changed")):
+        counts += f"; {counted(worse, 'case')} worse than before"
+    yield f"{report.target} {outcome}: {counts}.{unjudged} {report.on_the_time()}".strip(), style
 
 
 def _cut(text: str) -> str:

@@ -50,13 +50,18 @@ def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: floa
                 yield from chain(foremost, rest)
             finally:
                 _remark_on(current, survey, remarks)
+        if any(survey.is_late and survey.done < 1 for survey in surveys):
+            remarks.share_judged = share_done()
+
+    def share_done() -> float:
+        return sum(survey.done for survey in surveys) / len(surveys)
 
     return Source(
         "model",
         ", ".join(map(str, paths)),
-        replace(run.plan, required=frozenset(), untested={}, expected=frozenset()),
+        replace(run.plan, required=frozenset(), untested={}, compared=frozenset()),
         trials(),
-        lambda: (sum(survey.done for survey in surveys) / len(surveys), ""),
+        lambda: (share_done(), ""),
         remarks,
         origin=lambda piece, reduced: Origin(str(current), blamed_node(piece, reduced)),
         is_foremost=lambda trial: any(trial is first for first in foremost),

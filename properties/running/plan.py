@@ -22,14 +22,14 @@ from shapesmith.properties.verdicts.trial import Trial
 class Plan:
     """`ops` are generated, the `required` must earn evidence, and `untested` says why the others cannot.
 
-    The `expected` have evidence in the baseline, and must earn it again.
+    The `compared` ops must earn evidence again if the history has some for them.
     """
 
     scope: Scope
     ops: tuple[str, ...]
     required: frozenset[str]
     untested: dict[str, str]
-    expected: frozenset[str] = frozenset()
+    compared: frozenset[str] = frozenset()
 
     def includes(self, trial: Trial, *, is_general: bool = False) -> bool:
         """Whether this plan might have generated a stored case. One that `is_general` stands for any op."""
@@ -40,20 +40,16 @@ class Plan:
     def undeclared(self) -> list[str]:
         return sorted(RECIPES.keys() - self.scope.helpers)
 
-    def lacks(self, other: Handshake, selected: Collection[str]) -> list[str]:
-        """The ops that only another target declares."""
-        return [
-            op for op in self.undeclared() if op in (other.ops or RECIPES) and op in (selected or RECIPES)
-        ]
-
     def slots(self, seed: int, examples: int | None) -> list[Slot]:
         return Slots(self.scope, seed).of_a_check(self.ops, examples)
 
-    def lack_of_any_evidence(self, tally: Tally) -> str | None:
+    def is_evidence(self, ops: set[str]) -> bool:
         """Repeating what a Placeholder declares shows nothing, unless that is all that was asked."""
-        evidence = tally.evidence()
         only_sources_asked = self.required and self.required.issubset(SOURCES)
-        if evidence if only_sources_asked else evidence.difference(SOURCES):
+        return bool(ops if only_sources_asked else ops.difference(SOURCES))
+
+    def lack_of_any_evidence(self, tally: Tally) -> str | None:
+        if self.is_evidence(tally.evidence()):
             if tally.values_compared or not tally.never_run():
                 return None
             reasons = (
@@ -64,19 +60,19 @@ class Plan:
         seen = ", ".join(f"{count} {verdict}" for verdict, count in tally.verdicts.items()) or "no cases"
         return f"No evidence at all: the target never rightly stated the rank of an op's output ({seen})."
 
-    def missing_evidence(self, tally: Tally) -> Iterator[str]:
+    def missing_evidence(self, tally: Tally, expected: frozenset[str] = frozenset()) -> Iterator[str]:
         if problem := self.lack_of_any_evidence(tally):
             yield problem
             return
         if missing := sorted(self.required - tally.evidence()):
             yield f"No evidence for {', '.join(missing)}: no rank of its output was rightly stated."
-        if lost := sorted(self.expected - self.required - tally.evidence()):
-            yield f"Lost evidence for {', '.join(lost)}: the baseline records some, and this run found none."
+        if lost := sorted(expected - self.required - tally.evidence()):
+            yield f"Lost evidence for {', '.join(lost)}: there was some before, and this run found none."
         if unrun := sorted(self.required & tally.never_run()):
             yield f"No evidence for the values of {', '.join(unrun)}: the target declined every run."
 
 
-def plan(handshake: Handshake, selected: Iterable[str] = (), without: Iterable[str] = ()) -> Plan:
+def plan(handshake: Handshake, selected: Iterable[str] = (), without: Collection[str] = ()) -> Plan:
     """Raises UsageError if a selected op cannot be tested."""
     named, declared = set(selected), {*(RECIPES if handshake.ops is None else handshake.ops), *SOURCES}
     for op in sorted(named - declared):
@@ -94,7 +90,9 @@ def plan(handshake: Handshake, selected: Iterable[str] = (), without: Iterable[s
     if not ops:
         raise UsageError("Nothing is left to generate.")
     required = named or set(handshake.ops or ()).difference(handshake.partial_ops)
-    return Plan(scope, ops, frozenset(required).difference(untested), untested)
+    # An op is excused if the user has narrowed the run, but not if the target has stopped declaring it.
+    compared = (named or known).difference(untested if without else ())
+    return Plan(scope, ops, frozenset(required).difference(untested), untested, frozenset(compared))
 
 
 def similar_ops(name: str) -> list[str]:

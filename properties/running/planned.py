@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from shapesmith.properties.running import workers
 from shapesmith.properties.running.pools import Pool
@@ -15,11 +16,11 @@ SECOND_CHANCES = 30
 CASES_AHEAD = 6000
 
 
-def planned(
-    run: RunSoFar, examples: int | None, pool: Pool | None = None, seconds: float = math.inf
-) -> Source:
-    slots = run.plan.slots(run.seed, examples)
-    return of_seeds(run, slots, pool, seconds, f"{len(run.plan.ops)} ops", Remarks())
+def planned(run: RunSoFar, pool: Pool | None = None, seconds: float = math.inf) -> Source:
+    slots = run.plan.slots(run.seed, run.examples)
+    return replace(
+        of_seeds(run, slots, pool, seconds, f"{len(run.plan.ops)} ops", Remarks()), sets_defaults=True
+    )
 
 
 def of_seeds(
@@ -30,34 +31,35 @@ def of_seeds(
     what: str,
     remarks: Remarks,
 ) -> Source:
-    began = time.monotonic()
+    began, done = time.monotonic(), 0
 
     def trials() -> Generator[Trial]:
-        yield from generated(run, seeds, pool, began + seconds)
-        if time.monotonic() > began + seconds and run.tally.cases < len(seeds):
-            remarks.notes.append(f"The time was up after {run.tally.cases} of up to {len(seeds)} cases.")
+        nonlocal done
+        for number, trial in generated(run, seeds, pool, began + seconds):
+            done = number
+            yield trial
+        if time.monotonic() > began + seconds and done < len(seeds):
+            remarks.share_judged = done / len(seeds)
 
     def progress() -> tuple[float, str]:
-        return max(run.tally.cases / (len(seeds) or 1), (time.monotonic() - began) / (seconds or 1)), ""
+        return max(done / (len(seeds) or 1), (time.monotonic() - began) / (seconds or 1)), ""
 
-    return Source(
-        "planned", f"{what}, up to {len(seeds)} cases, seed {run.seed}", run.plan, trials(), progress, remarks
-    )
+    description = f"{what}, up to {len(seeds)} cases, seed {run.seed}"
+    return Source("planned", description, run.plan, trials(), progress, remarks, deadline=began + seconds)
 
 
 def generated(
     run: RunSoFar, seeds: Iterable[workers.Seed], pool: Pool | None, deadline: float
-) -> Iterator[Trial]:
+) -> Iterator[workers.Numbered]:
     """Until the deadline, and then more for the ops that have no evidence, so that none fails by bad luck."""
-    plan, is_late = run.plan, False
-    for trial in workers.trials(run, seeds, pool, CASES_AHEAD if deadline == math.inf else 0):
-        yield trial
+    plan, is_late, done = run.plan, False, 0
+    for done, trial in workers.trials(run, seeds, pool, CASES_AHEAD if deadline == math.inf else 0):
+        yield done, trial
         if is_late := time.monotonic() > deadline:
             break
     slots = Slots(plan.scope, run.seed)
     for number in range(SECOND_CHANCES):
-        needed = plan.ops if is_late and number == 0 else plan.required | plan.expected
+        needed = plan.ops if is_late and number == 0 else plan.required | run.expected_evidence()
         lacking = sorted(set(needed).intersection(plan.ops) - (run.tally.evidence() - run.tally.never_run()))
-        yield from (
-            workers.trials(run, [slots.second_chance(op, number) for op in lacking], pool) if lacking else ()
-        )
+        for _, trial in workers.trials(run, [slots.second_chance(op, number) for op in lacking], pool):
+            yield done, trial

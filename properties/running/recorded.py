@@ -11,7 +11,7 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.reduction.smallest import size
 from shapesmith.properties.running.plan import Plan
 from shapesmith.properties.running.source import RunSoFar, Source
-from shapesmith.properties.verdicts.trial import PASSED_OVER, Trial
+from shapesmith.properties.verdicts.trial import Trial
 
 PARTS = ("single_ops", "invalid_graphs", "whole_graphs", "regressions")
 
@@ -56,10 +56,7 @@ def recorded(run: RunSoFar) -> Source:
         "recorded",
         f"{len(stored)} recorded cases",
         replace(plan, required=plan.required - set(absent), untested=plan.untested | absent),
-        (
-            replace(one, answer=PASSED_OVER) if run.hangs().cover(one.case) else run.judge.again(one)
-            for one in stored
-        ),
+        (run.judge.again(one) for one in stored),
         lambda: (run.tally.cases / (len(stored) or 1), ""),
         tensorflow=tensorflow_version(),
     )

@@ -48,7 +48,7 @@ def resembling(
     if others := sorted(set(model.case.ops) - drawn - {"NoOp"}):
         remarks.notes.append(f"No graph holds these ops of {path}: {', '.join(others)}. --model judges them.")
     testable = tuple(op for op in run.plan.ops if op in drawn)
-    plan = replace(run.plan, ops=testable, required=frozenset(), untested={}, expected=frozenset())
+    plan = replace(run.plan, ops=testable, required=frozenset(), untested={}, compared=frozenset())
 
     chooser = random.Random(seed)
     count = examples * len(drawn) if examples else min(VARIED_PER_IDIOM * len(known.whole), MOST_VARIED)
@@ -58,7 +58,7 @@ def resembling(
         specs.append(CaseSpec(realistic=True, excerpt=excerpt, turns=(None,) * chooser.choice([1, 1, 2])))
     seeds = [CaseSeed(scope, spec, f"{seed} {number}") for number, spec in enumerate(specs)]
     source = of_seeds(run, seeds, pool, seconds, f"like {path}, {len(testable)} ops", remarks)
-    return replace(source, kind="like", plan=plan, has_weights=True)
+    return replace(source, name="like", plan=plan, has_weights=True)
 
 
 def starts(run: RunSoFar, paths: Sequence[Path]) -> list[CaseSeed]:

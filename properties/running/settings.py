@@ -1,14 +1,16 @@
 """What the user asks of a run."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
+from shapesmith.properties.targets.target import Target
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Without a `seed`, it is the baseline's, or 0. The target of `against` stands in for a baseline."""
+    """`seed` and `examples` default to the baseline's. The target of `against` stands in for a baseline."""
 
     target: str = "reference"
     python: str | None = None
@@ -18,9 +20,25 @@ class Settings:
     ops: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
     seed: int | None = None
+    examples: int | None = None
     strict: bool = False
     half_precision: bool = False
     baseline: Path | None = None
     update_baseline: bool = False
     against: str | None = None
     against_python: str | None = None
+
+
+def start_targets(settings: Settings, stack: ExitStack) -> tuple[Target, Target | None]:
+    """The target, and that of --against. They end with the stack."""
+    timeout, options = settings.timeout, settings.options
+    target = Target(
+        settings.target, timeout=timeout, python=settings.python, options=options, cover=settings.cover
+    )
+    stack.enter_context(target)
+    if not settings.against:
+        return target, None
+    python = settings.against_python or (None if settings.against.startswith("cmd:") else settings.python)
+    is_installed = bool(settings.against_python)
+    old = Target(settings.against, timeout=timeout, python=python, options=options, is_installed=is_installed)
+    return target, stack.enter_context(old)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from shapesmith.properties.findings.finding import Finding, Origin
-from shapesmith.properties.running.hangs import Hangs
 from shapesmith.properties.running.plan import Plan
 from shapesmith.properties.running.settings import Settings
+from shapesmith.properties.running.timeouts import Timeouts
 from shapesmith.properties.verdicts.distance import Distance
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.tally import Tally
@@ -28,7 +28,11 @@ class RunSoFar(Protocol):
     def judge(self) -> Judge: ...
     @property
     def tally(self) -> Tally: ...
-    def hangs(self) -> Hangs: ...
+    @property
+    def examples(self) -> int | None: ...
+    @property
+    def timeouts(self) -> Timeouts: ...
+    def expected_evidence(self) -> frozenset[str]: ...
     def hits(self) -> Mapping[str, int]: ...
 
 
@@ -39,6 +43,8 @@ class Remarks:
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     unjudged: list[str] = field(default_factory=list)
+    # It is set if --time has cut the run short.
+    share_judged: float | None = None
     # Of models: the verdict on each, the errors of their results, and of layers on the way to a wrong one.
     wholes: list[str] = field(default_factory=list)
     outputs: list[Distance] = field(default_factory=list)
@@ -49,13 +55,14 @@ class Remarks:
 class Source:
     """`progress` gives the share that is done, and a remark. `origin` places a trial's finding in a model.
 
-    The failure of a whole model `is_foremost`. After the `deadline`, searches are brief.
+    The failure of a whole model `is_foremost`. After the `deadline`, reductions are cut short.
     A campaign goes on from an `earlier` tally, and from the `saved` findings with their numbers of cases.
     One that was set aside has none. `reached` is what the target has reported as coverage so far.
-    The cases of a source that `has_weights` may hold numbers of a user's model.
+    The cases of a source that `has_weights` may hold numbers of a user's model. A baseline records the
+    cases of one that `has_lasting_cases`, and the seed and --examples of one that `sets_defaults`.
     """
 
-    kind: Literal["planned", "steered", "recorded", "model", "like"]
+    name: Literal["planned", "steered", "recorded", "model", "like"]
     description: str
     plan: Plan
     trials: Generator[Trial]
@@ -66,6 +73,8 @@ class Source:
     deadline: float = math.inf
     tensorflow: str = ""
     has_weights: bool = False
+    has_lasting_cases: bool = True
+    sets_defaults: bool = False
     reached: set[str] = field(default_factory=set)
     earlier: Tally | None = None
     saved: list[tuple[Finding, int]] = field(default_factory=list)

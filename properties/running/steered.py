@@ -6,10 +6,11 @@ import zlib
 from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from shapesmith.properties.findings import migrations, storage
+from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.reports import output
@@ -45,7 +46,12 @@ class State(msgspec.Struct, kw_only=True):
 
     @classmethod
     def read(cls, path: Path) -> "State":
-        return storage.read(path, cls, "fuzzing state", migrated=migrations.fuzzing_state)
+        return storage.read(path, cls, "fuzzing state", migrated=_migrated)
+
+
+def _migrated(content: dict[str, Any]) -> dict[str, Any]:
+    """An earlier release called the seeds tickets."""
+    return {"seeds" if name == "tickets" else name: value for name, value in content.items()}
 
 
 class Campaign:
@@ -97,6 +103,8 @@ class Campaign:
             trials,
             progress,
             has_weights=bool(self._like) or self._corpus.has_weights,
+            has_lasting_cases=False,
+            deadline=began + seconds,
             reached=self._reached,
             earlier=self.state.tally,
             saved=self._saved,
@@ -105,12 +113,12 @@ class Campaign:
     def _trials(self, pool: Pool | None, deadline: float, most_cases: int | None) -> Generator[Trial]:
         saved = began = time.monotonic()
         try:
-            for trial in workers.trials(self.run, self._like, pool):
+            for _, trial in workers.trials(self.run, self._like, pool):
                 yield trial
                 self._corpus.offer(trial, is_wanted=True)
                 if time.monotonic() > (began + deadline) / 2:
                     break
-            for trial in generated(self.run, islice(self._seeds(), most_cases), pool, deadline):
+            for _, trial in generated(self.run, islice(self._seeds(), most_cases), pool, deadline):
                 yield trial
                 if self._has_feedback:
                     self._corpus.offer(trial)

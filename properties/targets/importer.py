@@ -13,9 +13,9 @@ from shapesmith.properties.targets.protocol import Answer, Handshake
 REMEMBERED_BYTES, BYTES_OF_AN_ANSWER = 32 << 20, 2000
 
 Feeds = dict[str, Array]
-# A hasty request waits only as long as the target's earlier replies suggest, and so does a usual one once the
-# target has hung. Only a patient one always gets the whole timeout.
-Pace = Literal["hasty", "usual", "patient"]
+# A "full" request gets the whole timeout. Once the target has hung, the others wait only as long as its
+# earlier replies suggest. While "reducing", a crash that a new process does not repeat is passed over.
+Pace = Literal["full", "short", "reducing"]
 
 
 class Importer(Protocol):
@@ -23,7 +23,7 @@ class Importer(Protocol):
     handshake: Handshake
     requests: int
 
-    def ask(self, case: Case, feeds: Feeds | None = None, *, pace: Pace = "usual") -> Answer:
+    def ask(self, case: Case, feeds: Feeds | None = None, *, pace: Pace = "full") -> Answer:
         """For the shapes of the case's outputs, or with `feeds` for a run."""
 
     def restart(self, *, cold: bool = False) -> None:
@@ -31,16 +31,16 @@ class Importer(Protocol):
 
 
 class Remembering:
-    """For a search, which meets the same small graphs again and again. `requests` are those passed on."""
+    """For reduction, which meets the same small graphs again and again. `requests` are those passed on."""
 
     def __init__(self, target: Importer) -> None:
         self.spec, self.handshake = target.spec, target.handshake
         self.requests, self._target = 0, target
         self._answers = LRUCache[bytes, Answer](REMEMBERED_BYTES, _bytes_of)
 
-    def ask(self, case: Case, feeds: Feeds | None = None, *, pace: Pace = "usual") -> Answer:
+    def ask(self, case: Case, feeds: Feeds | None = None, *, pace: Pace = "full") -> Answer:
         key = hashlib.blake2b(case.serialized + msgspec.msgpack.encode([case.outputs, feeds])).digest()
-        if pace == "patient" or (answer := self._answers.get(key)) is None:
+        if pace != "reducing" or (answer := self._answers.get(key)) is None:
             self.requests += 1
             self._answers[key] = answer = self._target.ask(case, feeds, pace=pace).but(coverage=msgspec.UNSET)
         return answer

@@ -1,4 +1,4 @@
-"""What a process died of, out of all that it printed."""
+"""What a target crashed of, and in which source file, out of all that it printed."""
 
 import re
 
@@ -25,12 +25,31 @@ PLACES = re.compile(
     r",? (?:file \S+ line \d+|(?:at )?\S+\.\w+:\d+\S*|\(?\S*\b0x[0-9a-f]+\S*)|\(BuildId: \w+\)"
 )
 LONGEST = 300
+SOURCE_FILE = re.compile(
+    r"([\w+-]+\.(?:c|cc|cpp|cxx|cu|h|hh|hpp|m|mm|rs|go|js|ts|java|py))(?::|\(|, line )\d"
+)
+PYTHON_FRAME = re.compile(r'(?m)^\s*File "(?:[^"]*/)?([^"/]+)", line \d+, in ')
 
 
 def cause_of_death(chatter: str) -> str:
     """Empty if it printed nothing of the kind."""
-    for pattern in CAUSES:
-        if found := re.search(pattern, chatter, re.MULTILINE):
-            said = " ".join(PLACES.sub("", " ".join(filter(None, found.groups()))).split())
-            return said.replace(" :", ":").rstrip(".")[:LONGEST]
-    return ""
+    if not (found := _cause(chatter)):
+        return ""
+    said = " ".join(PLACES.sub("", " ".join(filter(None, found.groups()))).split())
+    return said.replace(" :", ":").rstrip(".")[:LONGEST]
+
+
+def crashed_file(message: str, chatter: str) -> str:
+    """The name of the source file in which a crash happened, without its folder. Empty if none is named."""
+    if frames := PYTHON_FRAME.findall(chatter):
+        return str(frames[-1])
+    lines_of_the_cause = ""
+    if found := _cause(chatter):
+        first = min(start for start, _ in found.regs[1:] if start >= 0)
+        lines_of_the_cause = chatter[chatter.rfind("\n", 0, first) + 1 : found.end()]
+    named = SOURCE_FILE.search(lines_of_the_cause) or SOURCE_FILE.search(message)
+    return named[1] if named else ""
+
+
+def _cause(chatter: str) -> re.Match[str] | None:
+    return next(filter(None, (re.search(pattern, chatter, re.MULTILINE) for pattern in CAUSES)), None)

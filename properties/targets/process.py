@@ -66,6 +66,11 @@ class Process:
         return tail[-CHATTER_BYTES:].decode(errors="replace").strip()
 
     @property
+    def output(self) -> str:
+        """More of the same than `chatter` has, which is enough for the whole report of a crash."""
+        return self._chatter.decode(errors="replace")
+
+    @property
     def can_fork(self) -> bool:
         """Whether it is there to answer another greeting, from a new fork."""
         return not self._fork and not self._unsent and self._child.poll() is None
@@ -106,7 +111,7 @@ class Process:
             if reply is not None and (status is None or self._child.returncode is not None):
                 return reply
             if status is not None:
-                cause = cause_of_death(self._chatter.decode(errors="replace"))
+                cause = cause_of_death(self.output)
                 raise Died(f"{_describe(status)}{cause and ': '}{cause}")
             if late or time.monotonic() > self._last_heard + SILENCE_SECONDS:
                 self._last_heard = math.inf

@@ -98,8 +98,10 @@ class Answer(msgspec.Struct, frozen=True):
     `declined` changes nothing else. `earlier_draws` are the random results of the run before.
     `by` and `run_by` name the parts of the importer that answered the two requests.
 
-    A process may die or hang on a graph that a new one answers. If that happens again `after` the same
-    requests, it is the answer, and `deadly` has them all. If not, the new process's answer `is_second_try`.
+    A process may crash or hang `after` some requests, on a graph that a new process answers. If the same
+    requests bring that about again, `deadly` has them all. After a mere stall, the new process's answer
+    `is_second_try`. `file` is the source file of a crash. `varying` are the places of those words of the
+    message that change when the graph is asked again.
     """
 
     kind: Literal["tensors", "rejected", "unsupported", "crash", "timeout"]
@@ -116,6 +118,8 @@ class Answer(msgspec.Struct, frozen=True):
     by: str = ""
     run_by: str = ""
     is_quoted: bool = True
+    file: str = ""
+    varying: tuple[int, ...] = ()
     coverage: frozenset[str] | UnsetType = UNSET
 
     @property

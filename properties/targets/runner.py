@@ -1,8 +1,8 @@
-"""Serves a Python function over the protocol: `python runner.py MODULE FUNCTION [--fork] [--cover=PACKAGE]`.
+"""Serves a Python function over the protocol: `python runner.py MODULE FUNCTION [FLAG...]`.
 
 It is started by path and needs only the standard library, so that it runs in any environment.
 A function that runs graphs needs NumPy too, for its feeds and results, and --cover needs coverage.py.
-A MODULE that begins with a dot is a bundled adapter.
+A MODULE that begins with a dot is a bundled adapter. The flags are --fork, --cover=PACKAGE and --installed.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ import resource
 import sys
 import traceback
 from collections.abc import Callable, Iterable
+from importlib.machinery import ModuleSpec, PathFinder
 from itertools import chain
 from pathlib import Path
 from types import ModuleType
@@ -31,7 +32,7 @@ def main(module_name: str, function_name: str, *flags: str) -> None:
     faulthandler.enable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # reducing one crash would dump hundreds of cores
     try:
-        module = load(module_name)
+        module = load(module_name, "--installed" in flags)
         function = getattr(module, function_name)
         greeting = requests.readline()
         handshake: dict[str, Any] = {"protocol": 1, "name": module_name, "version": "unknown"}
@@ -150,10 +151,29 @@ def take_over_standard_streams() -> tuple[TextIO, TextIO]:
     return requests, replies
 
 
-def load(name: str) -> ModuleType:
-    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != HERE]
+class AdapterFinder:
+    """Finds the adapter and the modules beside it in the current folder, but no other package."""
+
+    def __init__(self, adapter: str) -> None:
+        self._adapter, self._folder = adapter.partition(".")[0], str(Path.cwd())
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        spec = None if path else PathFinder.find_spec(name, [self._folder])
+        return spec if spec and (name == self._adapter or not spec.submodule_search_locations) else None
+
+
+def load(name: str, is_installed: bool = False) -> ModuleType:
+    """A checkout in the current folder must not hide an importer that `is_installed`."""
+    unwanted = {HERE}
+    if is_installed:
+        inherited = (Path(entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        unwanted.update(entry for entry in inherited if entry.is_relative_to(Path.cwd()))
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() not in unwanted]
     if not name.startswith("."):
-        sys.path.insert(0, str(Path.cwd()))
+        if is_installed:
+            sys.meta_path.append(AdapterFinder(name))
+        else:
+            sys.path.insert(0, str(Path.cwd()))
         return importlib.import_module(name)
     # As members of a package, the adapters do not shadow the importers that they are named after.
     package = sys.modules["shapesmith_adapters"] = ModuleType("shapesmith_adapters")

@@ -31,23 +31,33 @@ class Launch:
     advice: str = ""
     # What to add to the command so that it serves from forks of itself, if it can.
     forking: tuple[str, ...] = ()
+    # The file of a `py:` adapter. Two builds may give it different names, so it is no part of a signature.
+    adapter_file: str = ""
 
 
-def resolve(spec: str, python: str | None, cover: Sequence[str] = ()) -> Launch:
+def resolve(spec: str, python: str | None, cover: Sequence[str] = (), is_installed: bool = False) -> Launch:
+    """An importer that `is_installed` is taken from the environment of `python`, and not from this folder."""
     scheme, _, rest = spec.partition(":")
     interpreter = python or sys.executable
     runner = [interpreter, "-u", RUNNER]
-    covered = [f"--cover={package}" for package in cover]
+    flags = [f"--cover={package}" for package in cover]
+    if is_installed:
+        flags.append("--installed")
     if spec in BUNDLED:
         # These are known to shake hands in the end, and a first import of TensorFlow can take minutes.
         return Launch(
-            [*runner, f".{spec}", "answer", *covered], 300, _install_line(spec, interpreter), ("--fork",)
+            [*runner, f".{spec}", "answer", *flags], 300, _install_line(spec, interpreter), ("--fork",)
         )
     if scheme == "py":
         module, _, function = rest.partition(":")
         if not all(name.isidentifier() for name in [*module.split(".")[1:], function]) or module[:1] in ".":
             raise UsageError(f"Expected py:MODULE:FUNCTION, such as py:my_adapter:answer, not {spec!r}.")
-        return Launch([*runner, module, function, *covered], forking=("--fork",))
+        return Launch(
+            [*runner, module, function, *flags],
+            advice=f"The importer has to be installed for {interpreter}." if is_installed else "",
+            forking=("--fork",),
+            adapter_file=f"{module.rpartition('.')[2]}.py",
+        )
     if scheme == "cmd":
         if python:
             raise UsageError("--python does not apply to a cmd: target. Name the interpreter in the command.")

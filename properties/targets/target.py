@@ -13,13 +13,14 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.targets import DEFAULT_TIMEOUT, protocol
 from shapesmith.properties.targets.importer import Feeds, Pace
+from shapesmith.properties.targets.last_words import crashed_file
 from shapesmith.properties.targets.process import Died, Process
 from shapesmith.properties.targets.protocol import Answer, Asked, Greeting, Handshake, Request
 from shapesmith.properties.targets.specs import resolve
 
-# A process is replaced, to bound its leaks, once it has served this many requests and has
+# A process is replaced, to bound its leaks, once it has been given this many graphs and has
 # lived this many times as long as it took to start.
-RECYCLE_REQUESTS = 2000
+RECYCLE_GRAPHS = 2000
 RECYCLE_STARTUPS = 20
 MOST_FORKS = 500
 GRACE_SECONDS = 2
@@ -28,7 +29,7 @@ NODES_A_TIMEOUT, BYTES_A_TIMEOUT = 200, 10 << 20
 # A target that has hung may take this many times as long as its slowest reply.
 PATIENCE, SHORTEST_WAIT_SECONDS = 10, 0.5
 # So many of a dead process's last requests are put to a new one, to see if they were the cause.
-REENACTED = (1, 4, 16, 64, 256)
+REENACTED = (1, 4, 16, 64, 256, 8192)
 MOST_REENACTMENTS = 8
 
 Sent = tuple[Case, Feeds | None]
@@ -45,10 +46,11 @@ class Target:
         python: str | None = None,
         options: Mapping[str, str] = {},
         cover: Sequence[str] = (),
+        is_installed: bool = False,
     ) -> None:
         self.spec, self.timeout, self.requests = spec, timeout, 0
         self._options = dict(options)
-        self._launch = resolve(spec, python, cover)
+        self._launch = resolve(spec, python, cover, is_installed)
         self._has_hung, self._slowest_reply = False, 0.0
         self._reenactments, self._hung_after = 0, 0
         self._safe_requests: int | None = None
@@ -75,36 +77,38 @@ class Target:
         if cold or not (self._process and self._process.can_fork and 0 < self._forks < MOST_FORKS):
             self._stop()
 
-    def ask(self, case: Case, feeds: Feeds | None = None, *, pace: Pace = "usual") -> Answer:
+    def ask(self, case: Case, feeds: Feeds | None = None, *, pace: Pace = "full") -> Answer:
         """Raises UsageError if the target breaks the protocol or cannot be restarted."""
-        if self._served >= RECYCLE_REQUESTS and time.monotonic() >= self._recycle_time and feeds is None:
+        if feeds is None and self._graphs >= RECYCLE_GRAPHS and time.monotonic() >= self._recycle_time:
             self.close()
         if self._served == self._safe_requests:
             self.restart()
-        earlier = list(self._history) if self._is_serving else []
-        is_brief = pace == "hasty" or (pace == "usual" and self._has_hung)
-        answer = self._ask_once(case, feeds, self._usual_wait() if is_brief else self.timeout)
+        earlier = self._served if self._is_serving else 0
+        answer = self._ask_once(case, feeds, self._wait(is_short=pace != "full" and self._has_hung))
         is_first_hang = answer.kind == "timeout" and not self._has_hung
         if self._is_serving or not (earlier or is_first_hang):
             return answer
         # An earlier graph may have damaged that process, and a busy machine can stall anybody once.
-        is_brief |= answer.kind == "timeout" and pace != "patient"
-        again = self._ask_once(case, feeds, self._usual_wait() if is_brief else self.timeout)
+        sent, is_short = list(self._history), answer.kind == "timeout" and (self._has_hung or pace != "full")
+        again = self._ask_once(case, feeds, self._wait(is_short))
         if not self._is_serving:
             self._has_hung |= again.kind == "timeout"
             return answer if answer.kind == again.kind == "timeout" else again
-        return (pace != "hasty" and self._reenacted([*earlier, (case, feeds)])) or again.but(
-            is_second_try=True
-        )
+        if pace == "reducing":
+            return again
+        if repeated := self._reenacted(sent):
+            return repeated
+        is_from_outside = answer.kind == "timeout" or answer.message == "killed by SIGKILL"
+        return again.but(is_second_try=True) if is_from_outside else answer.but(after=earlier)
 
     def _reenacted(self, requests: Sequence[Sent]) -> Answer | None:
-        """The death or the hang of a new process that is asked the last of these, the fewest first."""
+        """The crash or the hang of a new process that is asked the last of these, the fewest first."""
         self._reenactments += 1
         counts = sorted({min(count, len(requests) - 1) for count in REENACTED} - {0})
         for count in counts if self._reenactments <= MOST_REENACTMENTS else ():
             self.restart()
             for served, asked in enumerate(requests[-count - 1 :]):
-                answer = self._ask_once(*asked, self._usual_wait() if self._hung_after else self.timeout)
+                answer = self._ask_once(*asked, self._wait(is_short=bool(self._hung_after)))
                 if not self._is_serving and served:
                     if answer.kind == "timeout":  # The rest of the run must not be spent waiting.
                         self._safe_requests = served if self._hung_after == served else None
@@ -114,9 +118,9 @@ class Target:
                     return answer.but(after=served, deadly=deadly)
         return None
 
-    def _usual_wait(self) -> float:
-        usual = PATIENCE * self._slowest_reply or self.timeout / 4
-        return min(self.timeout, max(usual, SHORTEST_WAIT_SECONDS))
+    def _wait(self, is_short: bool) -> float:
+        short = max(PATIENCE * self._slowest_reply or self.timeout / 4, SHORTEST_WAIT_SECONDS)
+        return min(self.timeout, short) if is_short else self.timeout
 
     def _ask_once(self, case: Case, feeds: Feeds | None, wait: float) -> Answer:
         process = self._process if self._process and self._is_serving else self._start()
@@ -127,6 +131,7 @@ class Target:
             self.requests, str(path), case.inputs, outputs, msgspec.UNSET if feeds is None else feeds
         )
         self._served += 1
+        self._graphs += feeds is None
         self._history.append((case, feeds))
         began = time.monotonic()
         try:
@@ -138,7 +143,7 @@ class Target:
                 if isinstance(end, Died)
                 else Answer("timeout", message=hang)
             )
-            answer = answer.but(chatter=process.chatter)
+            answer = self._located(answer.but(chatter=process.chatter), process)
             self.restart()
             return answer
         except BaseException:
@@ -146,9 +151,14 @@ class Target:
             raise
         self._slowest_reply = max(self._slowest_reply, time.monotonic() - began)
         try:
-            return protocol.read_answer(reply, outputs, process.chatter, is_run=feeds is not None)
+            answer = protocol.read_answer(reply, outputs, process.chatter, is_run=feeds is not None)
         except UsageError as breach:
             raise UsageError(_with_chatter(str(breach), process)) from None
+        return self._located(answer, process)
+
+    def _located(self, answer: Answer, process: Process) -> Answer:
+        file = crashed_file(answer.message, process.output) if answer.kind == "crash" else ""
+        return answer.but(file=file) if file not in ("", self._launch.adapter_file) else answer
 
     def _written(self, graph: bytes, folder: Path) -> Path:
         """One graph has one path, so that a target can keep it loaded from one request to the next."""
@@ -172,7 +182,7 @@ class Target:
         except BaseException:
             self._stop()
             raise
-        self._served, self._is_serving = 0, True
+        self._served, self._graphs, self._is_serving = 0, 0, True
         self._history.clear()
         self._recycle_time = began + RECYCLE_STARTUPS * (time.monotonic() - began)
         return process

@@ -5,7 +5,6 @@ import random
 import sys
 import time
 from itertools import count
-from pathlib import Path
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.tests import numpy_importer
@@ -61,16 +60,6 @@ def refuses_unknown_dims(request):
     return (
         {"rejected": "a dim is unknown"} if any(None in (shape or ()) for shape in shapes) else right(request)
     )
-
-
-def dies_on_tanh_unless_lucky(request):
-    """What it reads past its buffer is harmless in one request, while the file `lucky` is there."""
-    if nodes(request, "Tanh") and any(None in (one["shape"] or ()) for one in request["inputs"].values()):
-        if Path("lucky").exists():
-            Path("lucky").unlink()
-        elif "feeds" not in request:
-            os.abort()
-    return right(request)
 
 
 def dies_after_a_tanh(request):

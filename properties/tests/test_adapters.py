@@ -8,7 +8,7 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.types_pb2 import DT_COMPLEX64, DT_FLOAT, DT_INT32
 
 from shapesmith.properties.targets.adapters import graphdef
-from shapesmith.properties.targets.adapters.common import Rejected, Unsupported, refusal
+from shapesmith.properties.targets.adapters.common import Rejected, Unsupported, crash_behind, refusal
 from shapesmith.properties.targets.specs import IMPORTERS
 from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.importers import (
@@ -220,6 +220,26 @@ def test_mnn_is_not_asked_for_a_shape_that_a_feed_decides(importer):
 )
 def test_a_limit_is_told_by_its_wording(complaint, kind):
     assert type(refusal(complaint)) is kind
+
+
+@pytest.mark.parametrize(
+    ("code", "is_a_crash"),
+    [
+        ("None + 1", True),
+        ("len(None)", True),
+        ("{}['not supported']", True),
+        ("'%y' % 1", True),
+        ("first, second = [1]", True),
+        ("try: None + 1\nexcept TypeError as error: raise RuntimeError(f'in node y: {error}')", True),
+        ("raise TypeError('unsupported dtype')", False),
+        ("assert False, 'only NHWC is supported'", False),
+        ("try: {}['Erf']\nexcept KeyError as error: raise ValueError(f'{error} is not supported')", False),
+    ],
+)
+def test_an_error_that_python_itself_raises_is_a_crash_whatever_its_words(code, is_a_crash):
+    with pytest.raises(Exception) as caught:  # noqa: PT011 (its kind is the question)
+        exec(code)
+    assert (crash_behind(caught.value) is not None) == is_a_crash
 
 
 def test_only_a_cycle_that_is_no_loop_counts():

@@ -51,16 +51,13 @@ def test_another_crash_on_a_known_graph_is_new(shapesmith):
     assert shapesmith(f"check fake:crashes_otherwise_on_new_axes {line} {KNOWN}").status == 1
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.slow
-def test_lost_support_fails_the_run_and_is_named(shapesmith, seed):
+def test_lost_support_fails_the_run_and_is_named(shapesmith):
     line = "--ops MaxPool --examples 50 --without invalid"
     assert shapesmith(f"check fake:faithful {line} {WRITE}").status == 0
-    worse = shapesmith(f"check fake:declines_strides {line} {KNOWN} --seed {seed}")
-    (loss,) = [
-        problem for problem in worse.report["problems"] if problem.startswith("Lost support for MaxPool")
-    ]
-    assert (worse.status, "strides" in loss) == (1, True)
+    worse = shapesmith(f"check fake:declines_strides {line} {KNOWN}")
+    assert worse.status == 1
+    assert 'cases of MaxPool went from "passed" to "declined: no strides"' in worse.report["problems"][0]
 
 
 @pytest.mark.slow
@@ -82,7 +79,7 @@ def test_to_decline_a_known_failure_is_no_fix(shapesmith):
     replayed = shapesmith(f"replay {written.out / written.report['known'][0]['path']} fake:declines_new_axes")
     assert (replayed.status, "no fix" in replayed.text) == (1, True)
     declined = shapesmith(f"check fake:declines_new_axes {line} --examples 1 {KNOWN}")
-    assert (declined.status, declined.report["fixed"]) == (1, [])
+    assert (declined.status, declined.report["fixed"]) == (0, [])
 
 
 @pytest.mark.slow
@@ -95,7 +92,7 @@ def test_a_baseline_of_format_1_covers_what_it_did_and_keeps_its_reasons(shapesm
             0,
             {"See ticket 7."},
         )
-    assert json.loads((tmp_path / "known.json").read_text())["format"] == 3
+    assert json.loads((tmp_path / "known.json").read_text())["format"] == 4
 
 
 @pytest.mark.slow

@@ -176,13 +176,13 @@ def test_recorded_cases_need_no_tensorflow(shapesmith, monkeypatch):
         ("--ops Where --without dynamic", "a feature that is left out"),
         ("--without nhwc", "Unknown feature 'nhwc'"),
         ("--baseline absent.json", "There is no baseline"),
-        ("--baseline newer.json", "has format 4"),
+        ("--baseline newer.json", "has format 5"),
         ("--update-baseline", "needs --baseline"),
         ("--model absent.pb", "absent.pb"),
     ],
 )
 def test_a_wrong_call_is_explained(shapesmith, tmp_path, arguments, message):
-    (tmp_path / "newer.json").write_text('{"format": 4}')
+    (tmp_path / "newer.json").write_text('{"format": 5}')
     outcome = shapesmith(f"check fake:faithful {arguments}")
     assert outcome.status == 2
     assert message in outcome.text

@@ -52,6 +52,8 @@ def Digamma(context, node):
 def apply(self, program):
     if program.find_ops(prefix="trap"):
         raise ValueError("the pass has failed")
+    if program.find_ops(prefix="slip"):
+        None + 1
 
 type(PASS_REGISTRY["common::fuse_gelu_exact"]).apply = apply
 """,
@@ -175,7 +177,7 @@ def test_a_loop_that_only_onnx_runtimes_optimisations_make_endless_hangs(importe
     target, case = importer("tf2onnx"), missed("loop_until_grown", "out:0")
     assert target.ask(case).kind == "tensors"
     monkeypatch.setattr(target, "timeout", 2)
-    assert target.ask(case, fed(1), pace="hasty").kind == "timeout"
+    assert target.ask(case, fed(1), pace="reducing").kind == "timeout"
 
 
 def test_a_function_of_an_earlier_graph_is_not_held_against_litert(importer):
@@ -223,3 +225,8 @@ def test_coremltools_declares_a_new_handler(importer):
 def test_coremltools_runs_its_passes(importer):
     answer = Graph([2]).add("trap", "Relu", "x").ask(importer("coremltools", changed=True), "trap:0")
     assert (answer.kind, answer.message) == ("rejected", "the pass has failed")
+
+
+def test_pythons_own_word_unsupported_is_no_decline(importer):
+    answer = Graph([2]).add("slip", "Relu", "x").ask(importer("coremltools", changed=True), "slip:0")
+    assert (answer.kind, "unsupported operand" in answer.message) == ("crash", True)

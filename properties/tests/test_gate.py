@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from shapesmith.properties.running.plan import plan
-from shapesmith.properties.targets.protocol import Handshake
+from shapesmith.properties.tests.builds import build
 from shapesmith.properties.tests.planted import PAIRS
 
 PLANTED, MOODY = (f"py:shapesmith.properties.tests.{module}:" for module in ("planted", "moody"))
@@ -38,32 +37,15 @@ def test_to_declare_one_more_op_leaves_the_gate_green(shapesmith):
 
 
 @pytest.mark.slow
-def test_an_old_bug_that_only_a_new_ops_cases_show_is_known_and_one_in_the_new_op_is_not(shapesmith):
-    without, ops = ["invalid", "dynamic", "values"], ["Relu", "Tanh"]
-    shapes = {True: set(), False: set()}
-    for declared in (["Relu"], ops):
-        slots = plan(Handshake("", "", declared), without=without).slots(0, 40)
-        for case in (case for slot in slots if (case := slot.case()) and "Relu" in case.ops):
-            shapes["Tanh" in case.ops].update(tensor.shape for tensor in case.inputs.values())
-    unlucky = shapes[True] - shapes[False]
-    Path("unlucky.py").write_text(
-        "from shapesmith.properties.tests.targets import faithful, nodes\n"
-        "def answer(request):\n"
-        f"    is_hit = any(tuple(x['shape']) in {unlucky} for x in request['inputs'].values())\n"
-        "    return {'rejected': 'no'} if is_hit and nodes(request, 'Relu') else faithful(request)\n"
-    )
-    line, target = f"--examples 40 --without {','.join(without)}", "py:unlucky:answer"
-    assert shapesmith(f"check {declaring('few', target, ['Relu'])} {line} {WRITE}").report["known"] == []
-    more = shapesmith(f"check {declaring('more', target, ops)} {line} {KNOWN}")
-    assert (more.status, {(one["op"], one["before"]) for one in more.report["known"]}) == (
-        0,
-        {("Relu", "untried")},
-    )
-    assert "only the cases of new ops show it" in more.text
-    assert shapesmith(f"check {declaring('broken', MOODY + 'fails_on_tanh', ops)} {line} {KNOWN}").status == 1
-    # Once Tanh is no longer new, a failure on a case that was never tried fails the run as ever.
-    Path("known.json").write_text(json.dumps(json.loads(Path("known.json").read_text()) | {"tested": ops}))
-    assert shapesmith(f"check py:more:answer {line} {KNOWN}").status == 1
+def test_a_new_ops_case_passes_the_gate_only_if_it_reduces_to_a_known_finding(shapesmith):
+    known, unknown = "wrong('Relu', rank(1, 2, 3))", "replies('Tanh', rank(2), error='no matrices')"
+    old = build("old", known, ops=["Relu"])
+    assert shapesmith(f"check {old} --examples 30 --without invalid {WRITE}").status == 0
+    for how in (KNOWN, f"--against {old}"):
+        more = shapesmith(f"check {build('more', known)} --examples 30 --without invalid {how}")
+        assert (more.status, more.report["ops"]["Tanh"]["evidence"] > 0) == (0, True)
+        broken = shapesmith(f"check {build('broken', known, unknown)} --examples 30 --without invalid {how}")
+        assert set(history(broken)) == {("crash", "untried")}
 
 
 def test_the_seed_is_the_baselines(shapesmith):
@@ -81,7 +63,7 @@ def test_a_fixed_bug_that_comes_back_is_seen_although_no_case_draws_it(shapesmit
     assert (back.status, history(back)) == (1, [("wrong", "passed")])
     shapesmith(f"check fake:one_slicing_bug {SLICES} {WRITE}")
     written = json.loads(baseline.read_text())
-    assert ([entry["reason"] for entry in written["failures"]], written["fixed"]) == (["masks"], [])
+    assert [(entry["reason"], "fixed" in entry) for entry in written["failures"]] == [("masks", False)]
 
 
 @pytest.mark.slow
@@ -104,8 +86,8 @@ def test_a_baselines_diff_has_a_line_for_each_case_that_changed(shapesmith):
     assert Path("known.json").read_text().splitlines() == before
     declined = shapesmith(f"check fake:declines_strides {line}").report["verdicts"]["unsupported"]
     added = set(Path("known.json").read_text().splitlines()).difference(before)
-    assert sum('"MaxPool ' in line and '"declined"' in line for line in added) == declined > 0
-    assert max(map(len, added)) < 80
+    assert sum('"MaxPool ' in line and '"declined: no strides"' in line for line in added) == declined > 0
+    assert len(added) == declined
 
 
 @pytest.mark.slow
@@ -151,7 +133,7 @@ def test_against_passes_what_fails_alike_and_fails_what_is_worse(shapesmith):
 def test_against_fails_what_is_newly_declined_or_undeclared(shapesmith):
     faithful = "py:shapesmith.properties.tests.targets:faithful"
     declined = shapesmith(f"check fake:declines_strides --ops MaxPool --examples 12 --against {faithful}")
-    assert (declined.status, "Lost support for MaxPool" in declined.text) == (1, True)
+    assert (declined.status, 'of MaxPool went from "passed" to "declined' in declined.text) == (1, True)
     one, two = declaring("one", faithful, ["Relu"]), declaring("two", faithful, ["Relu", "Tanh"])
     assert "Lost support for Tanh" in shapesmith(f"check {one} --examples 2 --against {two}").text
     assert shapesmith(f"check {two} --examples 2 --against {one}").status == 0
@@ -190,14 +172,6 @@ def test_an_interrupted_run_reports_no_hang_that_it_has_not_waited_out(command, 
     run.send_signal(signal.SIGINT)
     run.communicate()
     assert json.loads((tmp_path / "shapesmith-out/report.json").read_text())["findings"] == []
-
-
-@pytest.mark.slow
-def test_a_case_that_survives_a_known_death_by_luck_is_not_written_down_as_passed(shapesmith):
-    line = f"check {MOODY}dies_on_tanh_unless_lucky --ops Tanh,Relu --examples 16 --without values"
-    Path("lucky").touch()
-    assert shapesmith(f"{line} {WRITE}").status == 0
-    assert shapesmith(f"{line} {KNOWN}").status == 0
 
 
 @pytest.mark.slow

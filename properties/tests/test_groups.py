@@ -6,7 +6,7 @@ import pytest
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.groups import ranked
-from shapesmith.properties.findings.triage import Filed
+from shapesmith.properties.findings.triage import Bucket
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.targets.protocol import Answer
@@ -147,7 +147,7 @@ def ranked_failures(oracle, *failures):
         case = case_of(term)
         answer = Answer("tensors", {case.outputs[0]: Tensor(shape)})
         finding = Finding.of(Trial(case, oracle.examine(case, answer.tensors), answer), target, "")
-        findings.append(Filed(finding, [finding.cause()]))
+        findings.append(Bucket(finding, [finding.cause()]))
     return list(ranked(findings).values())
 
 

@@ -8,9 +8,11 @@ import re
 import time
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
+from shapesmith.properties.gate.baseline import Baseline
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import CaseSpec
@@ -41,13 +43,15 @@ def test_a_narrow_update_forgets_nothing(shapesmith, tmp_path, narrow):
     before = json.loads(Path("known.json").read_text())
     assert shapesmith(f"check {NUMPY}right {narrow} {WRITE}").status == 0
     worse = shapesmith(f"check {NUMPY}declines_one_run_in_five --examples 12 {KNOWN}")
-    assert (worse.status, "Lost support" in worse.text) == (1, True)
+    assert (worse.status, 'to "declined' in worse.text) == (1, True)
     assert json.loads(Path("known.json").read_text())["outcomes"].items() >= before["outcomes"].items()
 
 
 def publishable(outcome):
     paths = [Path("known.json"), *outcome.out.glob("findings/*/issue.md"), *outcome.out.glob("*.*")]
-    return {path: path.read_text() for path in paths}
+    texts = {path: path.read_text() for path in paths}
+    texts[Path("known.json")] += msgspec.json.encode(Baseline.read(Path("known.json")).stored).decode()
+    return texts
 
 
 def holds_a_secret(text):

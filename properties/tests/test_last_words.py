@@ -2,7 +2,7 @@
 
 import pytest
 
-from shapesmith.properties.targets.last_words import cause_of_death
+from shapesmith.properties.targets.last_words import cause_of_death, crashed_file
 
 
 @pytest.mark.parametrize(
@@ -35,3 +35,30 @@ from shapesmith.properties.targets.last_words import cause_of_death
 )
 def test_the_cause_is_taken_without_lines_and_addresses(printed, cause):
     assert cause_of_death(printed) == cause
+
+
+@pytest.mark.parametrize(
+    ("message", "printed", "file"),
+    [
+        (
+            "killed by SIGABRT",
+            "log.cc:1 loading\ntool: /src/a.cc:12: int f(int): Assertion `n' failed.",
+            "a.cc",
+        ),
+        (
+            "killed by SIGABRT",
+            "==7==ERROR: AddressSanitizer: SEGV\n    #0 0x4f in pad(int) /x/a.cc:3:1",
+            "a.cc",
+        ),
+        ("exited with status 101", "thread 'main' panicked at src/a.rs:2:5:\nindex out of bounds", "a.rs"),
+        (
+            "KeyError: 1",
+            'Traceback:\n  File "/a.py", line 1, in f\n  File "/x/b.py", line 2, in g\nKeyError',
+            "b.py",
+        ),
+        ("new/pad.cpp:40: no rank", "", "pad.cpp"),
+        ("killed by SIGSEGV", 'Current thread 0x7f:\n  File "/x/adapter.py", line 3 in answer', ""),
+    ],
+)
+def test_a_crash_names_its_source_file(message, printed, file):
+    assert crashed_file(message, printed) == file

@@ -2,20 +2,21 @@
 
 import base64
 import json
+import textwrap
 from importlib.resources import files
 
 import msgspec
 import pytest
 
 from shapesmith.properties.findings import storage
-from shapesmith.properties.findings.baseline import Baseline
 from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.gate.baseline import Baseline
 from shapesmith.properties.reports.report import Report
 from shapesmith.properties.running.coverage import Coverage
 from shapesmith.properties.running.steered import State
 
 FORMAT_1 = files("shapesmith.fixtures") / "stored" / "format_1"
-FORMAT_2 = FORMAT_1.parent / "format_2"
+FORMAT_2, FORMAT_3 = FORMAT_1.parent / "format_2", FORMAT_1.parent / "format_3"
 
 
 def contains(read, stored):
@@ -30,42 +31,61 @@ def as_read(read, path):
     return json.loads(msgspec.json.encode(read(path))), json.loads(path.read_text())
 
 
-@pytest.mark.parametrize("path", [FORMAT_1 / "finding.json", FORMAT_2 / "finding.json"])
+@pytest.mark.parametrize("path", [folder / "finding.json" for folder in (FORMAT_1, FORMAT_2, FORMAT_3)])
 def test_nothing_of_a_finding_is_lost(path):
     assert contains(*as_read(Finding.read, path))
 
 
-def test_nothing_of_a_report_is_lost():
-    assert contains(*as_read(lambda path: storage.read(path, Report, "report"), FORMAT_1 / "report.json"))
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_3])
+def test_nothing_of_a_report_is_lost(folder):
+    assert contains(*as_read(lambda path: storage.read(path, Report, "report"), folder / "report.json"))
 
 
 def test_nothing_of_a_campaign_is_lost():
     read, stored = as_read(State.read, FORMAT_1 / "fuzz.json")
     assert read["seeds"] == stored.pop("tickets")
     assert contains(read, stored)
+    read, stored = as_read(State.read, FORMAT_3 / "fuzz.json")
+    del stored["tally"]["passed_over"]  # No case is passed over any more.
+    assert contains(read, stored)
     assert "Conv2D+nchw" in Coverage(State.read(FORMAT_1 / "fuzz.json").seen)
 
 
-@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_1.parent / "format_1_planted", FORMAT_2])
-def test_nothing_of_a_baseline_is_lost(folder):
-    read, stored = as_read(Baseline.read, folder / "baseline.json")
-    assert bytes.fromhex("".join(read["unnamed_passes"])) == base64.b64decode(stored.pop("passed", ""))
-    for op, forms in stored.pop("support", {}).items():
-        assert forms == {
-            form: [count, read["declined"][op].get(form, 0)] for form, count in read["answered"][op].items()
-        }
-    for entry in stored["failures"]:  # These only spared the release that wrote them some work.
-        entry.pop("digests", None)
-        entry.pop("passed_before", None)
-    assert contains(read, stored | {"format": 3})
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_1.parent / "format_1_planted", FORMAT_2, FORMAT_3])
+def test_nothing_of_a_baseline_is_lost(folder, tmp_path):
+    Baseline.read(folder / "baseline.json").write(tmp_path / "known.json")
+    baseline, old = Baseline.read(tmp_path / "known.json"), json.loads((folder / "baseline.json").read_text())
+    entries = [
+        entry | {"fixed": name == "fixed"} for name in ("fixed", "failures") for entry in old.pop(name, ())
+    ]
+    digests = base64.b64decode(old.pop("passed", "")).hex()
+    assert {name.split()[1] for name in baseline.outcomes} >= set(textwrap.wrap(digests, 10))
+    assert baseline.outcomes.keys() >= old.pop("outcomes", {}).keys()
+    for was, entry in zip(entries, baseline.failures, strict=True):
+        assert {name: baseline.outcomes[name].finding for name in was.get("cases", ())} == dict.fromkeys(
+            was.pop("cases", ()), entry.id
+        )
+        graphs = baseline.stored[entry.id]
+        for name in (
+            "digests",
+            "passed_before",
+            "any_way",
+        ):  # These only spared an earlier release some work.
+            was.pop(name, None)
+        if not graphs.answer:  # All that it had is a signal, which `observed` names.
+            assert was.pop("answer", {}).get("message", "") in graphs.observed
+        whole = msgspec.structs.asdict(entry) | msgspec.structs.asdict(graphs)
+        assert contains(json.loads(msgspec.json.encode(whole)), was)
+    # `strict` is now told by each outcome, and no rule reads the others.
+    for name in ("format", "strict", "tested", "support", "answered", "declined", "unnamed_passes"):
+        old.pop(name, None)
+    assert contains(json.loads(msgspec.json.encode(baseline)), old)
 
 
 def test_stored_files_still_mean_the_same():
-    assert [Finding.read(folder).trial().verdict for folder in (FORMAT_1, FORMAT_2)] == [
-        "wrong",
-        "wrong-values",
-    ]
-    failures = Baseline.read(FORMAT_1 / "baseline.json").failures
-    assert len({entry.cause() for entry in failures}) == len(failures) > 1
-    for entry in Baseline.read(FORMAT_2 / "baseline.json").failures:
-        assert entry.trial().verdict == entry.verdict
+    verdicts = [Finding.read(folder).trial().verdict for folder in (FORMAT_1, FORMAT_2, FORMAT_3)]
+    assert verdicts == ["wrong", "wrong-values", "crash"]
+    for baseline in (Baseline.read(folder / "baseline.json") for folder in (FORMAT_2, FORMAT_3)):
+        answered = {name: graphs.trial().verdict for name, graphs in baseline.stored.items() if graphs.answer}
+        assert answered
+        assert answered == {name: baseline.entries[name].verdict for name in answered}

@@ -200,15 +200,19 @@ def test_a_graph_is_not_blamed_for_what_an_earlier_one_did(fake):
     assert (damaged.kind, damaged.after) == ("crash", 1)
 
 
-def test_a_death_that_does_not_come_again_is_only_counted(fake, tmp_path):
+@pytest.mark.parametrize(
+    ("end", "expected"),
+    [("sys.exit()", ("crash", 1, False)), ("os.kill(os.getpid(), 9)", ("tensors", 0, True))],
+)
+def test_a_crash_that_does_not_come_again_counts_unless_it_came_from_outside(fake, tmp_path, end, expected):
     pid_of(fake)
     mark = repr(str(tmp_path / "died"))
-    answer = ask(fake, f"fine() if os.path.exists({mark}) else os.mkdir({mark}) or sys.exit()")
-    assert (answer.kind, answer.is_second_try) == ("tensors", True)
+    answer = ask(fake, f"fine() if os.path.exists({mark}) else os.mkdir({mark}) or {end}")
+    assert (answer.kind, answer.after, answer.is_second_try) == expected
 
 
 def test_a_process_is_recycled(monkeypatch):
-    monkeypatch.setattr(supervision, "RECYCLE_REQUESTS", 2)
+    monkeypatch.setattr(supervision, "RECYCLE_GRAPHS", 2)
     monkeypatch.setattr(supervision, "RECYCLE_STARTUPS", 0)
     with Target(command(FAKE_COMMAND)) as target:
         first, second, third = (pid_of(target) for _ in range(3))

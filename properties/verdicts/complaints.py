@@ -67,7 +67,13 @@ def wording(message: str, names: Collection[str] = ()) -> str:
 
 def are_worded_alike(one: str, other: str) -> bool:
     """A blank stands for any word, since one graph may have a node called `axis` and the other not."""
+    ours, theirs = one.split(), other.split()
+    return one == other or (len(ours) == len(theirs) and all(map(_are_words_alike, ours, theirs)))
+
+
+def _are_words_alike(one: str, other: str) -> bool:
+    """A blank also stands for a part of a word, as in `_:axis`."""
     ours, theirs = re.findall(r"\w+|\S", one), re.findall(r"\w+|\S", other)
-    return len(ours) == len(theirs) and all(
-        a == b or BLANK in (a, b) for a, b in zip(ours, theirs, strict=True)
-    )
+    if len(ours) != len(theirs):
+        return BLANK in (one, other)
+    return all(a == b or BLANK in (a, b) for a, b in zip(ours, theirs, strict=True))

@@ -20,7 +20,7 @@ from shapesmith.properties.oracle.questions import Effort, Question
 from shapesmith.properties.oracle.truth import Numbers, Truth
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 from shapesmith.properties.targets.importer import Importer, Pace
-from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, PASSED_OVER, UNASKED, Trial
+from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, UNASKED, Trial
 
 BATCH = 32
 # Cases differ much in what they cost TensorFlow, and neither side should wait for the other.
@@ -35,7 +35,8 @@ LOOP_SECONDS, BYTES_A_SECOND = 0.5, 100_000
 class Judge:
     """`without` are the features that are left out. Without an oracle, it judges only stored cases.
 
-    `model_outputs` are the results of the user's model that the cases are cut from.
+    `model_outputs` are the results of the user's model that the cases are cut from. `pace_of` says how long
+    the target may take for a case.
     """
 
     target: Importer
@@ -44,6 +45,7 @@ class Judge:
     half_precision: bool = False
     timeout: float = DEFAULT_TIMEOUT
     model_outputs: frozenset[str] | None = None
+    pace_of: Callable[[Case], Pace] = lambda case: "short"
 
     @property
     def asks_for_runs(self) -> bool:
@@ -57,9 +59,7 @@ class Judge:
         (trial,) = self.trials([replace(case, is_tentative=False)])
         return trial
 
-    def trials(
-        self, cases: Iterable[Case], passes_over: Callable[[Case], bool] = lambda case: False
-    ) -> Iterator[Trial]:
+    def trials(self, cases: Iterable[Case]) -> Iterator[Trial]:
         """In order. TensorFlow works on the next cases, and on closer looks, while the target is asked."""
         assert self.oracle
         waiting, breach = deque[tuple[Trial, Future[list[Truth]] | None]](), None
@@ -71,11 +71,10 @@ class Judge:
 
         try:
             for case, truth in self._with_truths(iter(cases)):
-                trial = Trial(case, truth, PASSED_OVER)
-                trial = trial if passes_over(case) else self._answered(trial)
+                trial = self._answered(Trial(case, truth, UNASKED), self.pace_of(case))
                 question = self._closer_look(trial, self._question(case))
                 waiting.append((trial, question and self.oracle.submit([question])))
-                # A hang is judged at once, so that the caller can steer clear of the next.
+                # A hang is judged at once, so that the caller can stop before the next.
                 yield from ready(0 if trial.verdict == "timeout" else 2 * BATCH)
         except UsageError as error:
             breach = error  # What the target said before it broke the protocol still counts.
@@ -83,27 +82,31 @@ class Judge:
         if breach:
             raise breach
 
-    def again(self, trial: Trial, *, pace: Pace = "usual") -> Trial:
-        """A new answer from the target, judged by the truth that the trial has."""
+    def again(self, trial: Trial, *, pace: Pace | None = None) -> Trial:
+        """A new answer from the target, judged by the truth that the trial has.
+
+        If the target had crashed after other requests, those are sent first.
+        """
+        pace = pace or self.pace_of(trial.case)
         if trial.is_second_run or trial.answer.deadly:
             self.target.restart()
         for graph, outputs, feeds in map(astuple, trial.answer.deadly):
             answer = self.target.ask(Case(GraphDef.FromString(graph), {}, outputs), feeds, pace=pace)
             if answer.after or answer.is_second_try:
                 return trial
-        asked = self._answered(Trial(trial.case, self._fair(trial.truth), UNASKED), pace)
+        asked = self._answered(Trial(trial.case, self._fair(trial.truth), UNASKED), pace, trial)
         question = self.oracle and self._closer_look(asked, self._question(trial.case))
         return self._amended(asked, self.oracle.remembered(question)) if self.oracle and question else asked
 
-    def repeats(self, trial: Trial, times: int, cold: int = 0) -> Iterator[Trial]:
-        """So many `times` in the process that is there, and then each time after a `cold` start.
+    def alone(self, trial: Trial) -> Trial:
+        """What a new process makes of the case, with no other graph before it."""
+        self.target.restart()
+        return self.again(replace(trial, answer=UNASKED))
 
-        A stall or a damaged process shows nothing of the graph, and is left out.
-        """
-        for turn in range(times + cold):
-            if turn >= times:
-                self.target.restart(cold=True)
-            again = self.again(trial, pace="patient" if trial.verdict == "timeout" else "usual")
+    def repeats(self, trial: Trial, times: int) -> Iterator[Trial]:
+        """A stall or a damaged process shows nothing of the graph, and is left out."""
+        for _ in range(times):
+            again = self.again(trial, pace="full")
             is_stall = again.verdict == "timeout" != trial.verdict
             if not is_stall and (trial.answer.after or not again.answer.after):
                 yield again
@@ -133,7 +136,7 @@ class Judge:
             numbers = truth.numbers or Numbers()
             if ran and not (numbers.tolerances if ran.mismatch else numbers.shapes):
                 return None
-            trial = self._answered(Trial(case, truth, UNASKED), "hasty")
+            trial = self._answered(Trial(case, truth, UNASKED), "reducing", like)
             closer = self._closer_look(trial, question)
             return self._amended(trial, self.oracle.remembered(closer)) if closer else trial
         except NoTruth:  # No verdict hangs on a step of a search, which can be any garbage.
@@ -167,14 +170,16 @@ class Judge:
                 elif truth.status == "valid":
                     yield replace(case, is_tentative=False), truth
 
-    def _answered(self, unasked: Trial, pace: Pace = "usual") -> Trial:
+    def _answered(self, unasked: Trial, pace: Pace, like: Trial | None = None) -> Trial:
+        """The words that vary in the message of the trial that it is `like` are taken to vary here too."""
         began, numbers = time.monotonic(), unasked.truth.numbers
         trial = replace(unasked, answer=self.target.ask(unasked.case, pace=pace))
         if self.asks_for_runs and numbers and numbers.shapes and trial.answer.kind == "tensors":
             trial = trial if trial.verdict == "wrong" else self._run(trial, pace)
-        return replace(trial, seconds=time.monotonic() - began)
+        answer = trial.answer.but(varying=like.answer.varying if like else ())
+        return replace(trial, answer=answer, seconds=time.monotonic() - began)
 
-    def _run(self, loaded: Trial, pace: Pace = "usual") -> Trial:
+    def _run(self, loaded: Trial, pace: Pace) -> Trial:
         """The trial of a second run, if the case has one and only that fails. Otherwise that of the first."""
         case, numbers = loaded.case, loaded.truth.numbers
         assert numbers

@@ -27,6 +27,7 @@ class Mismatch:
     count: int
     size: int
     flaw: str = ""
+    largest_error: float = 0
 
     def __str__(self) -> str:
         if self.flaw:
@@ -55,12 +56,13 @@ def differences(expected: Array, got: Array, tolerance: Array) -> tuple[Elements
 
 
 def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mismatch | None:
-    _, allowed, differs = differences(expected, got, tolerance)
+    errors, allowed, differs = differences(expected, got, tolerance)
     if not differs.any():
         return None
     index = tuple(map(int, np.unravel_index(differs.argmax(), expected.shape)))
     right, theirs = expected.numpy()[index].item(), got.numpy()[index].item()
-    return Mismatch(tensor, index, right, theirs, float(allowed[index]), int(differs.sum()), differs.size)
+    counts, largest = (int(differs.sum()), differs.size), float(errors[differs].max())
+    return Mismatch(tensor, index, right, theirs, float(allowed[index]), *counts, largest_error=largest)
 
 
 def lack_of_chance(

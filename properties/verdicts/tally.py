@@ -44,7 +44,6 @@ class OpTally(msgspec.Struct):
 class Tally(msgspec.Struct):
     verdicts: Counts = {}
     ops: dict[str, OpTally] = {}
-    passed_over: int = 0
     stray_deaths: int = 0
     declined: dict[str, Counts] = {}
     values_compared: int = 0
@@ -74,10 +73,8 @@ class Tally(msgspec.Struct):
                 f"Most graphs with {' or '.join(limits)} fail or are declined. If the importer has that "
                 f'limit, this line of its handshake leaves them out: "without": {json.dumps(limits)}'
             )
-        if self.passed_over:
-            yield f"{self.passed_over} cases were passed over, as they look like a known hang."
         if self.stray_deaths:
-            yield f"The target died or stalled {self.stray_deaths} times on graphs that it then answered."
+            yield f"The target stalled or was killed {self.stray_deaths} times, and then answered."
 
     def _limits(self) -> list[str]:
         """The features that take a large share of the run, and with which it fares far worse than without."""

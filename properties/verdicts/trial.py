@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, get_args
 
+import numpy as np
+
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import features_of
@@ -40,7 +42,7 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 ALWAYS_FAILING = ("wrong", "wrong-values", "rejects-valid", "crash", "timeout")
 STRICTLY_FAILING = ("vaguer", "accepts-invalid")
 WORST_FIRST: tuple[Verdict, ...] = ("wrong", "wrong-values", "vaguer", "unconfirmed", "sharper", "agree")
-UNASKED, PASSED_OVER = Answer("unsupported"), Answer("unsupported", message="it looks like a known hang")
+UNASKED = Answer("unsupported")
 
 
 def fails(verdict: Verdict, strict: bool) -> bool:
@@ -49,12 +51,16 @@ def fails(verdict: Verdict, strict: bool) -> bool:
 
 @dataclass(frozen=True)
 class Trial:
-    """A case, TensorFlow's answers and the target's, which took `seconds`."""
+    """A case, TensorFlow's answers and the target's, which took `seconds`.
+
+    A worker that has put the case to the target of --against too hands on that trial as the `comparison`.
+    """
 
     case: Case
     truth: Truth
     answer: Answer
     seconds: float = 0
+    comparison: "Trial | None" = None
 
     def __post_init__(self) -> None:
         if self.case.defect and self.truth.status == "valid":  # The defect did no harm.
@@ -131,6 +137,12 @@ class Trial:
     def mismatch(self) -> Mismatch | None:
         return self._mismatches[self.tensor] if self.verdict == "wrong-values" else None
 
+    @property
+    def largest_error(self) -> float | None:
+        """Among the wrong numbers, and NaN if any of their errors is. Random numbers have none."""
+        errors = [one.largest_error for one in self._mismatches.values() if not one.flaw]
+        return float(np.max(errors)) if errors else None
+
     @cached_property
     def compared(self) -> set[str]:
         """The tensors whose numbers were judged, if only by a wide bound."""
@@ -176,9 +188,10 @@ class Trial:
             ways.update([WRONG_DTYPE] * self._has_wrong_dtype(self.tensor))
         ways.update([SECOND_RUN] * self.is_second_run, [AFTER_OTHERS] * bool(self.answer.after))
         # What a damaged process dies of is a matter of chance.
-        has_message = self.verdict in ("crash", "rejects-valid") and not self.answer.after
-        said = wording_about(self.case, self.answer.message) if has_message else ""
-        return Symptom(self.verdict, frozenset(ways), said)
+        if self.verdict not in ("crash", "rejects-valid") or self.answer.after:
+            return Symptom(self.verdict, frozenset(ways))
+        said = wording_about(self.case, self.answer.message, self.answer.varying)
+        return Symptom(self.verdict, frozenset(ways), said, self.answer.file)
 
     @property
     def speaker(self) -> str:

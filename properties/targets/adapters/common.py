@@ -1,6 +1,8 @@
 """What the adapters of third-party importers share."""
 
+import dis
 import re
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -21,6 +23,9 @@ DECLINING = (
     r"unsupported|not (yet |currently |be )?(supported|implemented)|(n't|not) support|supports? only"
     r"|only .*(support|allow)|(support|allow)\w* .*only|must be (a )?const"
 )
+
+# The text of these says little without their name: that of a KeyError is just the key.
+PYTHON_ERRORS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, TypeError)
 
 
 class Part(NamedTuple):
@@ -65,11 +70,39 @@ class Crashed(Refusal):
     kind = "error"
 
 
-def refusal(complaint: object, *limits: str, by: str = "") -> Refusal:
-    """Tell the two apart by their wording. `limits` match the further ways of one importer to decline."""
-    message = str(complaint).strip()
+def refusal(message: str, *limits: str, by: str = "") -> Refusal:
+    """Tell a decline from a rejection by its wording. `limits` match one importer's own ways to decline."""
     declined = re.search("|".join([DECLINING, *limits]), message, re.IGNORECASE)
-    return Unsupported(message, by) if declined else Rejected(message, by)
+    return Unsupported(message.strip(), by) if declined else Rejected(message.strip(), by)
+
+
+def crash_behind(error: BaseException, by: str = "") -> Crashed | None:
+    """An error that Python itself has raised is a crash, whatever its words. Its traceback is printed.
+
+    The importer may have wrapped such an error in one of its own, which then repeats those words.
+    """
+    cause: BaseException | None = error
+    while cause:
+        is_repeated = re.search(DECLINING, str(cause), re.IGNORECASE) and str(cause) in str(error)
+        if _is_raised_by_python(cause) and (cause is error or is_repeated):
+            traceback.print_exception(type(cause), cause, cause.__traceback__, chain=False)
+            return Crashed(f"{type(cause).__name__}: {cause}", by)
+        cause = cause.__cause__ or cause.__context__
+    return None
+
+
+def _is_raised_by_python(error: BaseException) -> bool:
+    """A `raise` or an `assert` is the importer's own verdict. So is a ValueError from its compiled code."""
+    place = error.__traceback__
+    while place and place.tb_next:
+        place = place.tb_next
+    if not place or type(error).__module__ != "builtins":
+        return False
+    instructions = dis.get_instructions(place.tb_frame.f_code)
+    instruction = next((one.opname for one in instructions if one.offset == place.tb_lasti), "CALL")
+    if "RAISE" in instruction:
+        return False
+    return isinstance(error, (*PYTHON_ERRORS, RecursionError, StopIteration)) or "CALL" not in instruction
 
 
 def adapter(

@@ -5,12 +5,10 @@ from collections.abc import Iterable
 import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
-from .common import Json, read_graph
+from .common import PYTHON_ERRORS, Json, read_graph
 
 CONVERTER = "the converter"
 CONTROL_FLOW_OPS = ("Case", "Exit", "If", "Merge", "While")
-# The text of these says little without their name: that of a KeyError is just the key.
-PYTHON_ERRORS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, TypeError)
 
 
 def tensorflow_ops(names: Iterable[str]) -> list[str]:

@@ -4,7 +4,7 @@ import gc
 import os
 from collections.abc import Iterable
 
-from .common import Json, Part, Unsupported, Untranslatable, adapter, has_unknown_rank, refusal
+from .common import Json, Part, Unsupported, Untranslatable, adapter, crash_behind, has_unknown_rank, refusal
 from .converters import CONVERTER, read_graph_def, tensorflow_ops, words_of
 
 os.environ["TQDM_DISABLE"] = "1"
@@ -55,7 +55,7 @@ def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
     except NotImplementedError as error:
         raise Unsupported(error, CONVERTER) from None
     except Exception as error:
-        raise refusal(words_of(error), *LIMITS, by=CONVERTER) from None
+        raise crash_behind(error, CONVERTER) or refusal(words_of(error), *LIMITS, by=CONVERTER) from None
     main = program.functions["main"]
     parts = (Part(op.op_type, list(op.inputs)) for op in main.operations if op.op_type != "const")
     outputs = zip(request["outputs"], main.outputs, strict=True)

@@ -12,7 +12,17 @@ from ai_edge_litert import __version__, schema_py_generated
 from ai_edge_litert.interpreter import Interpreter
 from tensorflow.python.eager import context
 
-from .common import Json, Part, Refusal, Rejected, Untranslatable, adapter, once_per_graph, refusal
+from .common import (
+    Json,
+    Part,
+    Refusal,
+    Rejected,
+    Untranslatable,
+    adapter,
+    crash_behind,
+    once_per_graph,
+    refusal,
+)
 from .converters import CONVERTER, read_graph_def, with_ordinary_ends, words_of
 from .litert_ops import PARTIAL_OPS, convertible_ops
 
@@ -77,7 +87,7 @@ def run(request: Json) -> Json:
             interpreter.set_tensor(tensor["index"], feed)
         interpreter.invoke()
     except (RuntimeError, ValueError) as error:
-        raise refusal(error, by=INTERPRETER) from None
+        raise crash_behind(error, INTERPRETER) or refusal(str(error), by=INTERPRETER) from None
     outputs = zip(request["outputs"], interpreter.get_output_details(), strict=True)
     return {name: read(interpreter, tensor) for name, tensor in outputs}
 
@@ -95,7 +105,8 @@ def convert(request: Json) -> bytes:
     except Refusal:
         raise
     except Exception as error:
-        raise refusal(without_dumps(words_of(error)), *LIMITS, by=CONVERTER) from None
+        refused = refusal(without_dumps(words_of(error)), *LIMITS, by=CONVERTER)
+        raise crash_behind(error, CONVERTER) or refused from None
 
 
 def without_dumps(complaint: str) -> str:

@@ -77,7 +77,7 @@ def refusals(by: str, *limits: str) -> Iterator[None]:
     try:
         yield
     except cv2.error as error:
-        raise refusal(error, *LIMITS, *limits, by=by) from None
+        raise refusal(str(error), *LIMITS, *limits, by=by) from None
 
 
 def compute(graph: bytes, feeds: dict[str, Array], tensor: str, *, values_matter: bool) -> Array:

@@ -20,6 +20,7 @@ from .common import (
     Unsupported,
     Untranslatable,
     adapter,
+    crash_behind,
     generated_ops,
     once_per_graph,
     read_graph,
@@ -93,7 +94,7 @@ class Converted:
         try:
             self.model = convert(request["graph"], None if is_cyclic else request["outputs"])
         except Exception as error:
-            raise classify(str(error).strip()) from None
+            raise crash_behind(error, CONVERTER) or classify(str(error).strip()) from None
         if is_cyclic:
             raise Untranslatable("cannot tell which of OpenVINO's outputs are those of a graph with a cycle")
         if len(self.model.outputs) != len(request["outputs"]):
@@ -123,7 +124,7 @@ def run(request: Json) -> Json:
     try:
         results = conversion.compiled(feeds)
     except RuntimeError as error:
-        raise refusal(error, by=PLUG_IN) from None
+        raise refusal(str(error), by=PLUG_IN) from None
     return {name: as_computed(results[index]) for index, name in enumerate(request["outputs"])}
 
 

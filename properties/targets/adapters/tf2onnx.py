@@ -18,6 +18,7 @@ from .common import (
     Unsupported,
     Untranslatable,
     adapter,
+    crash_behind,
     once_per_graph,
     refusal,
 )
@@ -65,7 +66,11 @@ RUNTIME_LIMITS = ["NOT_IMPLEMENTED", "No Op registered for Tensor", "Only N can 
 
 class Failure(NamedTuple):
     record: logging.LogRecord
-    cause: str
+    error: BaseException | None
+
+    @property
+    def cause(self) -> BaseException | str:
+        return self.error or self.record.getMessage()
 
 
 class ConversionLog(logging.Handler):
@@ -86,7 +91,7 @@ class ConversionLog(logging.Handler):
         error = sys.exc_info()[1]  # the one that the converter is catching
         is_from_a_pass = record.name.startswith(("tf2onnx.optimizer", "tf2onnx.rewriter"))
         if record.levelno >= logging.ERROR or (error and is_from_a_pass):
-            self.failures.append(Failure(record, words_of(error) if error else record.getMessage()))
+            self.failures.append(Failure(record, error))
         elif "treated it as a scalar" in record.getMessage():
             self.plea_for_a_shape = record.getMessage()
 
@@ -159,7 +164,7 @@ def load(
 
 def runtimes_refusal(error: Exception, model: onnx.ModelProto, feeds: Json | None = None) -> Refusal:
     """What the runtime can do without its optimisations is no limit of it, however that is worded."""
-    reason = refusal(error, *RUNTIME_LIMITS, by=RUNTIME)
+    reason = crash_behind(error, RUNTIME) or refusal(str(error), *RUNTIME_LIMITS, by=RUNTIME)
     if isinstance(reason, Unsupported):
         plain = onnxruntime.SessionOptions()
         plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -182,17 +187,19 @@ def convert(request: Json) -> onnx.ModelProto:
             graph_def, input_names=inputs, output_names=outputs, opset=opset
         )
     except Exception as error:
-        raise converters_refusal(LOG.failures[0].cause if LOG.failures else words_of(error)) from None
+        raise converters_refusal(LOG.failures[0].cause if LOG.failures else error) from None
     if any(record.levelno >= logging.ERROR for record, _ in LOG.failures):
         raise converters_refusal(LOG.failures[0].cause)  # The later ones follow from it.
     for record, cause in LOG.failures:
-        if record.name.startswith("tf2onnx.optimizer"):
-            raise unless_warned(Crashed(f"{record.getMessage()}: {cause}", CONVERTER))
+        if cause and record.name.startswith("tf2onnx.optimizer"):
+            raise unless_warned(Crashed(f"{record.getMessage()}: {words_of(cause)}", CONVERTER))
     return model
 
 
-def converters_refusal(complaint: str) -> Refusal:
-    return unless_warned(refusal(complaint, *LIMITS, by=CONVERTER))
+def converters_refusal(cause: BaseException | str) -> Refusal:
+    if isinstance(cause, str):
+        return unless_warned(refusal(cause, *LIMITS, by=CONVERTER))
+    return unless_warned(crash_behind(cause, CONVERTER) or refusal(words_of(cause), *LIMITS, by=CONVERTER))
 
 
 def unless_warned(failure: Refusal) -> Refusal:

@@ -22,10 +22,10 @@ def hunt(oracle, faults, seed=0, failures=3):
         for name in at_large if case and not case.defect else ():
             if set(faults[name].ops.split()) <= set(case.ops):
                 trial = runs[name].judge.trial(case)
-                if trial.verdict == "wrong-values" and runs[name].file(trial):
+                if trial.verdict == "wrong-values" and runs[name].record(trial).bucket:
                     caught.setdefault(name, number)
     return {
-        name: (number, [one.finding for one in runs[name].triage.filed]) for name, number in caught.items()
+        name: (number, [one.finding for one in runs[name].triage.buckets]) for name, number in caught.items()
     }
 
 

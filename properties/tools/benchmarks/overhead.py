@@ -20,9 +20,9 @@ from shapesmith.properties.tools.benchmarks.check import timed
 def _seconds_alone(importer: Target, case: Case, truth: Truth) -> float:
     """A death or a hang costs the importer nothing here, and the check all that it takes."""
     began, requests = time.perf_counter(), importer.requests
-    answers = [importer.ask(case, pace="hasty")]
+    answers = [importer.ask(case, pace="reducing")]
     if answers[0].kind == "tensors" and importer.handshake.runs and truth.numbers and truth.numbers.shapes:
-        answers.append(importer.ask(case, truth.numbers.feeds, pace="hasty"))
+        answers.append(importer.ask(case, truth.numbers.feeds, pace="reducing"))
     is_sound = importer.requests - requests == len(answers) and answers[-1].kind != "timeout"
     return (time.perf_counter() - began) * is_sound
 

@@ -1,6 +1,6 @@
-"""The stages of a search for one failure. A caller may stop after any."""
+"""The steps that reduce one failure: which passes run, toward which goal, and in which order."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from shapesmith.properties.graph.case import Case
@@ -28,15 +28,14 @@ from shapesmith.properties.verdicts.trial import Trial
 
 
 @dataclass
-class Investigation(Search):
-    """Its graphs gain no ops but the `helpers`, and are ones that they `may_be`.
+class Reducer(Search):
+    """A candidate may add only the ops of `helpers`.
 
-    The best one `is_public` once it has no weights of a user's model.
+    The best graph `is_public` once it has no weights of a user's model.
     """
 
     helpers: frozenset[str] = frozenset()
     is_public: bool = True
-    may_be: Callable[[Case], bool] = lambda case: True
     needs: Needs = NOTHING
 
     def cut(self) -> Trial | None:
@@ -48,7 +47,7 @@ class Investigation(Search):
         self.best = numbers.pinned(self.best)
         self._make_up_weights(wholly=True)
         self._make_up_weights(wholly=False)
-        self.pursue(Smallest(self.helpers, may_be=self.may_be), CUTS)
+        self.pursue(Smallest(self.helpers), CUTS)
         return earlier_divergence(self)
 
     def learn_needs(self) -> Needs:
@@ -57,7 +56,7 @@ class Investigation(Search):
         return self.needs
 
     def shrink(self) -> None:
-        goal = Smallest(self.helpers, self.needs, self.may_be)
+        goal = Smallest(self.helpers, self.needs)
         self._step_aside(filter(None, [numbers.with_the_culprit_first(self.best)]), "culprit first")
         passes = [*TRAIT_PASSES, smaller.with_smaller_results]
         while True:
@@ -83,13 +82,11 @@ class Investigation(Search):
     def _make_up_weights(self, wholly: bool) -> None:
         if not self.is_public:
             case = with_made_up_weights(self.best.case, wholly=wholly)
-            self.is_public = case.identity == self.best.case.identity or self.step(
-                AsGood(self.may_be), case, "weights"
-            )
+            self.is_public = case.identity == self.best.case.identity or self.step(AsGood(), case, "weights")
 
     def _step_aside(self, cases: Iterable[Case], purpose: str) -> None:
         """To the first that fails in the same way, though it need not be smaller."""
         for case in cases:
             is_no_worse = is_plainer(traits(case), traits(self.best.case))
-            if is_no_worse and self.step(AsGood(self.may_be), case, purpose):
+            if is_no_worse and self.step(AsGood(), case, purpose):
                 return

@@ -1,13 +1,16 @@
-"""The one notion of sameness: how a target fails, on which ops, and what the graph must have for that."""
+"""What makes two failures one finding: how a target fails, on which ops, and with which traits."""
 
 import hashlib
 from collections import Counter
 from typing import NamedTuple
 
+from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.traits import Traits, traits
 from shapesmith.properties.strategies.malformed import WIRING
 from shapesmith.properties.verdicts.symptom import AFTER_OTHERS, Symptom
+from shapesmith.properties.verdicts.trial import Trial
 
 WIRING_DEFECTS = {defect.label for defect in WIRING}
 
@@ -23,7 +26,7 @@ class Cause(NamedTuple):
     @classmethod
     def of(cls, case: Case, symptom: Symptom, spare: Traits = frozenset()) -> "Cause":
         """Neither a defect of wiring nor a damaged process has to do with the ops."""
-        if AFTER_OTHERS in (symptom.ways or ()):
+        if AFTER_OTHERS in symptom.ways:
             return cls(symptom, (), frozenset(), frozenset())
         own = traits(case)
         defect = frozenset(trait for trait in own if trait.kind == "defect")
@@ -32,16 +35,36 @@ class Cause(NamedTuple):
         return cls(symptom, tuple(sorted(case.ops)), own, own - spare | defect)
 
     def explains(self, other: "Cause") -> bool:
-        """Whether the other has all that this one needs. Given another sign, an Identity is any op."""
+        """Whether the other has all that this one needs.
+
+        A cause that reduced to Identity matches any op, if it also has a required trait or a message.
+        """
         if not (self.needs <= other.traits and self.symptom.is_part_of(other.symptom)):
             return False
         is_any_op = self.ops == ("Identity",) and bool(self.needs or self.symptom.said)
         return is_any_op or Counter(self.ops) <= Counter(other.ops)
 
+    def covers(self, failure: Trial) -> bool:
+        """Whether a failure looks like this cause, unless the target's own shapes blame another op."""
+        if not self.explains(Cause.of(failure.case, failure.symptom)):
+            return False
+        if (
+            failure.verdict not in ("wrong", "vaguer")
+            or {*self.ops} <= {"Identity"}
+            or failure.op in self.ops
+        ):
+            return True
+        nodes = failure.case.nodes
+        inputs = graphdef.data_inputs(nodes[graphdef.producer(failure.tensor)])
+        return any(
+            name not in failure.answer.tensors and nodes[graphdef.producer(name)].op not in SOURCES
+            for name in inputs
+        )
+
     def is_same(self, other: "Cause") -> bool:
         return self.explains(other) and other.explains(self)
 
     def digest(self, *more: object) -> str:
-        verdict, ways, said = self.symptom
-        parts = verdict, sorted(ways or ()), said, self.ops, sorted(self.needs), more
+        verdict, ways, said, file = self.symptom
+        parts = verdict, sorted(ways), said + file, self.ops, sorted(self.needs), more
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]

@@ -1,0 +1,59 @@
+"""Whether a stored finding still fails, for `replay` and for a campaign that goes on."""
+
+from typing import Literal
+
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.repeating import repeats_of
+from shapesmith.properties.verdicts.symptom import WRONG_DTYPE
+from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial, fails
+
+Result = Literal["same", "changed", "fixed", "declined", "unjudged"]
+SENTENCES: dict[Result, str] = {
+    "same": "still fails",
+    "changed": "still fails, in another way",
+    "fixed": "does not fail",
+    "declined": "declines the graph, which shows no fix",
+    "unjudged": "gives nothing that can be compared, which shows no fix",
+}
+
+
+def replayed(judge: Judge, finding: Finding, strict: bool) -> tuple[Result, Trial]:
+    """A fix may hold only where all dims are 1, so the readable example has to pass too."""
+    stored = finding.trial()
+
+    def is_same(now: Trial) -> bool:
+        return now.symptom.is_part_of(stored.symptom) and stored.symptom.is_part_of(now.symptom)
+
+    if is_same(now := judge.again(stored, pace="full")):
+        return "same", now
+    repeats = judge.repeats(stored, 0 if now.verdict == "timeout" else repeats_of(now, finding.intermittent))
+    if later := next(filter(is_same, repeats), None):
+        return "same", later
+    result = _result(stored, now, strict)
+    if result == "fixed" and finding.telling:
+        example = judge.again(finding.telling.trial(), pace="full")
+        if fails(example.verdict, strict):
+            return "changed", example
+    return result, now
+
+
+def _result(stored: Trial, now: Trial, strict: bool) -> Result:
+    is_unrun = stored.answer.ran and not now.answer.ran and now.verdict not in ALWAYS_FAILING
+    if now.verdict == "unsupported" or is_unrun:
+        return "declined"
+    if fails(now.verdict, strict):
+        return "changed"
+    if stored.verdict == "wrong-values":
+        return "fixed" if stored.tensor in now.compared else "unjudged"
+    return "unjudged" if stored.verdict == "wrong" and _says_nothing(now, stored) else "fixed"
+
+
+def _says_nothing(now: Trial, stored: Trial) -> bool:
+    """Of what it had got wrong: the dtype, or a shape whose rank static inference knows."""
+    claims = {name: now.answer.tensors[name] for name in now.case.outputs if name in now.tensor_verdicts}
+    if stored.symptom.ways == {WRONG_DTYPE}:
+        return all(claim.dtype is None for claim in claims.values())
+    return not now.answer.results and any(
+        claim.shape is None and now.truth.static[name].shape is not None for name, claim in claims.items()
+    )

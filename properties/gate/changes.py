@@ -1,0 +1,102 @@
+"""The cases that differ from their history. Each is asked again before that counts."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+
+from shapesmith.properties.gate import rule
+from shapesmith.properties.gate.history import History
+from shapesmith.properties.gate.outcomes import Grade, Outcomes, label, outcomes_of
+from shapesmith.properties.gate.rule import Difference
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.repeating import REPEATS_IF_FLAKY, repeats_of, without_varying_words
+from shapesmith.properties.verdicts.trial import Trial
+
+
+@dataclass(eq=False)
+class Change:
+    """`seen` has the outcomes of the `trial`, and then those of its `repeats`."""
+
+    trial: Trial
+    before: Outcomes
+    seen: list[Outcomes]
+    may_be_flaky: bool = False
+    repeats: int = 0
+
+
+@dataclass
+class Changes:
+    """`warm_ups` are some cases that the target has passed."""
+
+    judge: Judge
+    history: History
+    by_label: dict[str, Change] = field(default_factory=dict)
+    warm_ups: list[Case] = field(default_factory=list)
+
+    def note(self, trial: Trial, before: Outcomes, now: Outcomes, may_be_flaky: bool) -> Change | None:
+        """None if the case is as it was."""
+        if len(self.warm_ups) < REPEATS_IF_FLAKY and now.shapes and now.grade <= Grade.WEAKER:
+            self.warm_ups.append(trial.case)
+        if not rule.compare(before, now, self.history.has):
+            return None
+        change, name = Change(trial, before, [now], may_be_flaky), label(trial.case)
+        # One graph can be asked twice, as a case and as a stored finding. A regression then goes first.
+        if name not in self.by_label or not self.is_regression(self.by_label[name]):
+            self.by_label[name] = change
+        return self.by_label[name]
+
+    def difference(self, change: Change) -> Difference | None:
+        """None if the change does not count."""
+        return rule.what_counts(change.before, change.seen, self.history.has)
+
+    def is_regression(self, change: Change) -> bool:
+        difference = self.difference(change)
+        return bool(difference and difference.is_regression)
+
+    def is_flaky(self, change: Change) -> bool:
+        return rule.is_flaky(change.before, change.seen, self.history.has)
+
+    def counted(self) -> Iterator[tuple[Change, Difference]]:
+        for change in self.by_label.values():
+            if difference := self.difference(change):
+                yield change, difference
+
+    def recheck(self) -> None:
+        """Ask again, in rounds that each have a new process, until every kind of change stands or is gone.
+
+        Every other process starts cold, since a fork shares its parent's hash seed and addresses. From the
+        third on, each is given another graph first, since uninitialised memory reads the same in every unused
+        process.
+        """
+        kinds = defaultdict[object, list[Change]](list)
+        for change, (direction, part, before, now) in self.counted():
+            kinds[direction, part, before.signature, now.signature].append(change)
+        for turn in count():
+            if not (doubtful := [change for kind in kinds.values() for change in self._doubtful(kind)]):
+                return
+            self.judge.target.restart(cold=turn % 2 == 1)
+            if turn >= 2 and self.warm_ups:
+                self.judge.target.ask(self.warm_ups[turn % len(self.warm_ups)], pace="reducing")
+            for change in doubtful:
+                self._ask_again(change)
+            regressions = [change.trial for change in doubtful if self.is_regression(change)]
+            self.history.ask_again(regressions, cold=turn % 2 == 1)
+
+    def _doubtful(self, kind: list[Change]) -> list[Change]:
+        """One change that stands speaks for its kind. For each that has gone, one more is tried at a time."""
+        standing = [(change, difference) for change in kind if (difference := self.difference(change))]
+        has_flaky_ones = any(change.may_be_flaky or self.is_flaky(change) for change in kind)
+        for change, difference in standing:
+            could_be_excused = difference.is_regression and self.history.has(difference.now.signature)
+            if change.repeats >= repeats_of(change.trial, has_flaky_ones or could_be_excused):
+                return []
+        return [change for change, _ in standing[: 1 + len(kind) - len(standing)]]
+
+    def _ask_again(self, change: Change) -> None:
+        change.repeats += 1
+        for repeat in self.judge.repeats(change.trial, 1):
+            change.trial = without_varying_words(change.trial, [repeat])
+            change.seen[0] = outcomes_of(change.trial)
+            change.seen.append(outcomes_of(repeat))

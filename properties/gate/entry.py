@@ -1,0 +1,105 @@
+"""A finding in a baseline: one line for the reader, and its graphs in a packed form."""
+
+import base64
+import zlib
+from typing import Any
+
+import msgspec
+
+from shapesmith.properties.findings.finding import Example, Finding, named
+from shapesmith.properties.findings.storage import Record
+from shapesmith.properties.gate.outcomes import Part, Signature, failure_of
+from shapesmith.properties.graph import notation
+from shapesmith.properties.graph.text import printable
+from shapesmith.properties.reduction.cause import Cause
+from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.verdicts.trial import UNASKED, Trial, Verdict
+
+PRIVATE = "It shows only with the weights of a model, which are not kept here."
+LONGEST_TEXT, MOST_UNPACKED_BYTES = 300, 1 << 28
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """`reason`, `link` and `group` are the user's to edit. `found_in` is a version of the target.
+
+    A private finding has no `graph`.
+    """
+
+    id: str
+    op: str
+    verdict: Verdict
+    fixed: bool = False
+    intermittent: bool = False
+    reason: str = ""
+    link: str = ""
+    group: str = ""
+    found_in: str = ""
+    observed: str
+    graph: str = ""
+
+    def but(self, **changes: Any) -> "Entry":
+        return msgspec.structs.replace(self, **changes)
+
+    def __str__(self) -> str:
+        return f"{self.op} {self.verdict}: {self.observed}"
+
+
+class Graphs(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """All that it takes to ask about a finding again. `answer` is None if it was not recorded."""
+
+    case: Record
+    answer: Answer | None = None
+    observed: str = ""
+    telling: Example | None = None
+    cures: list[list[str]] = []
+    spare: list[str] = []
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Graphs":
+        """What the target printed may hold paths of the user's machine, and is left out."""
+        example = finding.telling
+        return cls(
+            case=finding.case,
+            answer=finding.answer.but(chatter=""),
+            telling=example and Example(example.case, example.answer.but(chatter="")),
+            cures=finding.cures,
+            spare=finding.spare,
+        )
+
+    @classmethod
+    def unpacked(cls, text: str) -> "Graphs":
+        """Raises ValueError or zlib.error unless the text is whole."""
+        stream = zlib.decompressobj()
+        content = stream.decompress(base64.b64decode(text, validate=True), MOST_UNPACKED_BYTES)
+        if not stream.eof or stream.unused_data:
+            raise ValueError("it is cut off, or too long")
+        return msgspec.json.decode(content, type=cls)
+
+    def packed(self) -> str:
+        return base64.b64encode(zlib.compress(msgspec.json.encode(self), 9)).decode()
+
+    def trial(self) -> Trial:
+        return self.case.trial(self.answer or UNASKED)
+
+    @property
+    def failing_part(self) -> Part:
+        return "run" if self.answer and self.answer.ran and self.trial().verdict != "vaguer" else "shapes"
+
+    def signature(self) -> Signature | None:
+        return failure_of(self.trial()).signature if self.answer else None
+
+    def cause(self) -> Cause | None:
+        trial = self.trial()
+        return Cause.of(trial.case, trial.symptom, named(self.spare, trial.case)) if self.answer else None
+
+    def outline(self) -> str:
+        """The end of a graph is where it goes wrong."""
+        line = printable(
+            "; ".join(" ".join(row.split()) for row in notation.lines(self.case.case().graph_def))
+        )
+        return line if len(line) <= LONGEST_TEXT else f"…{line[-LONGEST_TEXT:]}"
+
+
+def one_line(text: str) -> str:
+    line = printable(" ".join(text.split()))
+    return line if len(line) <= LONGEST_TEXT else f"{line[:LONGEST_TEXT]}…"

@@ -1,0 +1,238 @@
+"""A run against its history: which findings are new, and which are known.
+
+Rules 1 and 2 go by the outcomes alone, in `Changes`. Only rule 3 looks at what a failure was reduced to.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.findings.triage import Bucket, Triage
+from shapesmith.properties.gate import rule
+from shapesmith.properties.gate.baseline import Baseline
+from shapesmith.properties.gate.changes import Change, Changes
+from shapesmith.properties.gate.entry import Entry, Graphs
+from shapesmith.properties.gate.history import History
+from shapesmith.properties.gate.outcomes import (
+    UNKNOWN,
+    Grade,
+    Outcomes,
+    Signature,
+    digest_in,
+    failure_of,
+    label,
+    outcomes_of,
+)
+from shapesmith.properties.gate.rule import Difference
+from shapesmith.properties.verdicts.repeating import repeats_of
+from shapesmith.properties.verdicts.trial import Trial, fails
+
+
+class Judged(NamedTuple):
+    """A case as the gate has taken it, with the bucket of its failure."""
+
+    trial: Trial
+    bucket: Bucket | None = None
+    change: Change | None = None
+
+
+class Gate:
+    """If it `is_updating`, the run is to become the next baseline."""
+
+    def __init__(
+        self, triage: Triage, history: History, baseline: Baseline, strict: bool, is_updating: bool
+    ) -> None:
+        self._is_updating = is_updating
+        self.triage, self.history, self.baseline, self.strict = triage, history, baseline, strict
+        self.changes = Changes(triage.judge, history)
+        # The stored findings whose graphs still fail, by their ids, and those whose graphs pass.
+        self.still_failing, self._passing = dict[str, Bucket](), list[Entry]()
+        self._partly_fixed = set[str]()
+        self._stored_as = {digest_in(name): line.finding for name, line in baseline.outcomes.items()}
+        self._buckets, self._untried, self._known = (
+            dict[Change, Bucket](),
+            set[Bucket](),
+            dict[Bucket, bool](),
+        )
+
+    def take(self, trial: Trial) -> Judged:
+        """Compare a case with its history, and give a failure its bucket."""
+        before = self.history.of_case(trial)
+        if trial.answer.after and not (alone := self.triage.judge.alone(trial)).answer.after:
+            # The crash is a flaky failure of the process. The case has the outcome that it gets by itself.
+            self.file_untried(self.triage.file_as_flaky(trial)).cases += 1
+            trial = alone
+        bucket = self._bucket(trial, before)
+        if trial.verdict == "timeout" and not bucket:
+            trial = self.triage.judge.again(trial, pace="full")
+            bucket = self._bucket(trial, before)
+            if trial.verdict == "timeout" and not bucket:
+                bucket = self.file_untried(self.triage.file_as_flaky(trial))
+        if not any(before):
+            return Judged(trial, bucket)
+        entry = self._entry_of(trial)
+        change = self.changes.note(trial, before, outcomes_of(trial), bool(entry and entry.intermittent))
+        if change and change.trial is trial and bucket:
+            self._buckets[change] = bucket
+        return Judged(trial, bucket, change)
+
+    def _bucket(self, trial: Trial, before: Outcomes) -> Bucket | None:
+        if not fails(trial.verdict, self.strict):
+            return None
+        now = outcomes_of(trial)
+        if not (earlier := rule.earlier_outcome(before, now, now.failing_part)):
+            bucket = self.triage.file(trial, must_prove=self.is_known if self.history.exists else None)
+            return bucket and self.file_untried(bucket)
+        if not (entry := self._entry_of(trial)):
+            return self.triage.file(trial)
+        if entry.id in self.still_failing and earlier.signature.matches(failure_of(trial).signature):
+            return self.still_failing[entry.id]
+        # The baseline has reduced this case once. That is done again only for a regression, or for an update.
+        if self._is_updating or self._is_worse(trial):
+            return self.triage.file(trial)
+        self._partly_fixed.add(entry.id)
+        return self.triage.file_unreduced(trial)
+
+    def _entry_of(self, trial: Trial) -> Entry | None:
+        """The finding that the baseline has put this case down to."""
+        return self.baseline.entries.get(self._stored_as.get(digest_in(label(trial.case)), ""))
+
+    def file_untried(self, bucket: Bucket) -> Bucket:
+        """The bucket holds a failure that has no history, so rule 3 applies to it."""
+        self._untried.add(bucket)
+        self.is_known(bucket)
+        return bucket
+
+    def take_stored(self, is_covered: Callable[[Trial], bool]) -> list[Judged]:
+        """The graphs of the baseline's findings are cases too, also once they are fixed."""
+        trials = [
+            trial
+            for name, graphs in self.baseline.stored.items()
+            if is_covered(graphs.trial())
+            for trial in self._asked_again(self.baseline.entries[name], graphs)
+        ]
+        return [self.take(trial) for trial in trials]
+
+    def _asked_again(self, entry: Entry, graphs: Graphs) -> list[Trial]:
+        """If the reduced graph fails as it did, it starts a bucket, and is not reduced again."""
+        judge, stored = self.triage.judge, graphs.trial()
+        signature = graphs.signature() or Signature(entry.verdict, UNKNOWN)
+
+        def is_as_stored(trial: Trial) -> bool:
+            return fails(trial.verdict, self.strict) and signature.matches(failure_of(trial).signature)
+
+        now = judge.again(stored)
+        if entry.intermittent and not entry.fixed and not is_as_stored(now):
+            repeats = judge.repeats(stored, repeats_of(stored, may_be_flaky=not stored.answer.after))
+            now = next(filter(is_as_stored, repeats), now)
+        trials = [now, judge.again(graphs.telling.trial())] if graphs.telling else [now]
+        if is_as_stored(now):
+            self.still_failing[entry.id] = self.triage.adopt(self._finding(entry, graphs, now))
+            self._stored_as |= {digest_in(label(trial.case)): entry.id for trial in trials}
+        # A crash that no sequence of requests brings about cannot be shown to be gone.
+        elif not entry.fixed and (stored.answer.deadly or not stored.answer.after):
+            parts = (outcomes_of(trial).of(graphs.failing_part) for trial in trials)
+            if all(part and part.grade == Grade.PASS for part in parts):
+                self._passing.append(entry)
+        return trials
+
+    def _finding(self, entry: Entry, graphs: Graphs, now: Trial) -> Finding:
+        fields = {"telling": graphs.telling, "cures": graphs.cures, "spare": graphs.spare}
+        judge = self.triage.judge
+        return Finding.of(
+            judge.completed(now),
+            judge.target,
+            self.triage.tensorflow,
+            id=entry.id,
+            intermittent=entry.intermittent,
+            reduced=judge.oracle is not None and not now.answer.after,
+            **fields,
+        )
+
+    def is_known(self, bucket: Bucket) -> bool:
+        if bucket not in self._known:
+            self._known[bucket] = self.history.exists and self._is_in_history(bucket.finding)
+        return self._known[bucket]
+
+    def _is_in_history(self, finding: Finding) -> bool:
+        """A finding is known if its reduced graph is no regression, or else if the baseline has its cause."""
+        trial, history = finding.trial(), self.history
+        if finding.intermittent:
+            signature = failure_of(trial).signature
+            for turn in range(repeats_of(trial, may_be_flaky=not trial.answer.after)):
+                if not history.has(signature):
+                    history.ask_again([trial], cold=turn % 2 == 1)
+            if history.has(signature):
+                return True
+        elif (is_worse := self._is_worse(trial)) is not None:
+            return not is_worse
+        entry = self.baseline.entry_for(finding)
+        return entry is not None and not entry.fixed
+
+    def _is_worse(self, failure: Trial) -> bool | None:
+        """None if the graph has no history."""
+        before, now = self.history.of_graph(failure), outcomes_of(failure)
+        if not rule.earlier_outcome(before, now, now.failing_part):
+            return None
+        difference = rule.compare(before, now, self.history.has)
+        return bool(difference and difference.is_regression and difference.part == now.failing_part)
+
+    def finish(self) -> None:
+        """Ask again about all that would count against the target, and give each regression a new finding."""
+        self.changes.recheck()
+        if self.history.exists or self._is_updating:
+            unknown = [one for one in self.triage.buckets if one in self._untried and not self.is_known(one)]
+            fresh = [one for one in self.triage.buckets if one not in self.still_failing.values()]
+            self.triage.blank_varying_words(fresh if self._is_updating else unknown)
+            for bucket in unknown:  # A live history has grown since then.
+                del self._known[bucket]
+                self.is_known(bucket)
+        apart = dict[Bucket, Bucket]()
+        for change, _ in self._failing_regressions():
+            if self.is_known(known := self._buckets[change]) and not known.finding.passed_before:
+                self._buckets[change] = bucket = self._new_bucket(change, apart)
+                known.cases, bucket.cases = max(known.cases - 1, 0), bucket.cases + 1
+
+    def _new_bucket(self, regression: Change, apart: dict[Bucket, Bucket]) -> Bucket:
+        """The known finding that a regression resembles would send the reader to an old bug."""
+        failure, known = regression.trial, self._buckets[regression]
+        if bucket := self.triage.lookalike(failure, lambda one: not self.is_known(one)) or apart.get(known):
+            return bucket
+        bucket = self.triage.file(failure, must_prove=self.is_known)
+        if not bucket or self.is_known(bucket):
+            is_flaky = self.changes.is_flaky(regression)
+            bucket = apart[known] = self.triage.file_apart(failure, self._is_a_regression, is_flaky)
+            self._known[bucket] = False
+        return bucket
+
+    def _is_a_regression(self, candidate: Trial) -> bool:
+        return bool(self._is_worse(candidate))
+
+    def _failing_regressions(self) -> list[tuple[Change, Difference]]:
+        return [
+            (change, difference)
+            for change, difference in self.changes.counted()
+            if difference.is_regression and self.bucket_of(change, difference)
+        ]
+
+    def bucket_of(self, change: Change, difference: Difference | None = None) -> Bucket | None:
+        """With a `difference`, only if that lies in the part that fails."""
+        is_another_part = difference and difference.part != change.seen[0].failing_part
+        return None if is_another_part else self._buckets.get(change)
+
+    def new_findings(self) -> dict[Bucket, Difference | None]:
+        """The findings that fail the run: each with its first regression, or with None by rule 3."""
+        new: dict[Bucket, Difference | None] = {}
+        regressions = sorted(self._failing_regressions(), key=lambda pair: pair[1].direction != "worse")
+        for change, difference in regressions:
+            new.setdefault(self._buckets[change], difference)
+        return {bucket: None for bucket in self._untried if not self.is_known(bucket)} | new
+
+    def fixed(self) -> list[Entry]:
+        """The stored findings whose graphs pass each time, and whose causes no other case has shown."""
+        if not self._passing:
+            return []
+        shown = [self.baseline.entry_for(bucket.finding) for bucket in self.triage.buckets]
+        changes = self.changes.by_label.values()
+        shown += [self._entry_of(change.trial) for change in changes if self.changes.is_flaky(change)]
+        return [entry for entry in self._passing if entry not in shown and entry.id not in self._partly_fixed]

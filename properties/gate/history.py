@@ -1,0 +1,123 @@
+"""The outcomes of earlier cases. A baseline stores them, and `--against` asks an older build for them."""
+
+from collections.abc import Sequence
+
+from shapesmith.properties.gate.baseline import Baseline
+from shapesmith.properties.gate.outcomes import (
+    UNKNOWN,
+    Outcomes,
+    Signature,
+    digest_in,
+    failure_of,
+    label,
+    outcomes_of,
+)
+from shapesmith.properties.gate.promises import Promises
+from shapesmith.properties.graph import features
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.repeating import without_varying_words
+from shapesmith.properties.verdicts.trial import Trial
+
+
+class History:
+    """This one is empty, as for a run that has nothing to be compared with.
+
+    `when` ends a sentence on it. `evidence` are the ops that earned some, and `hangs` the digests of cases.
+    """
+
+    exists, when, promises = False, "", Promises()
+
+    def __init__(self) -> None:
+        self.evidence, self.hangs = set[str](), frozenset[str]()
+        self._signatures, self._absent = set[Signature](), set[Signature]()
+
+    def of_case(self, trial: Trial) -> Outcomes:
+        """What a case of the run came to."""
+        return self.of_graph(trial)
+
+    def of_graph(self, trial: Trial) -> Outcomes:
+        """The same for a graph that reduction has made, which adds nothing to the history."""
+        return Outcomes()
+
+    def ask_again(self, trials: Sequence[Trial], cold: bool) -> None:
+        """Give a flaky failure another chance to show its signature, in a new process."""
+
+    def has(self, signature: Signature) -> bool:
+        if signature in self._signatures:
+            return True
+        if signature not in self._absent and any(map(signature.matches, self._signatures)):
+            return True
+        self._absent.add(signature)
+        return False
+
+    def _add(self, *signatures: Signature) -> None:
+        if new := {signature for signature in signatures if signature.detail != UNKNOWN} - self._signatures:
+            self._signatures |= new
+            self._absent.clear()
+
+
+class StoredHistory(History):
+    exists, when = True, "when the baseline was written"
+
+    def __init__(self, baseline: Baseline) -> None:
+        super().__init__()
+        self.promises, self.evidence = baseline, set(baseline.evidence)
+        self._outcomes = {digest_in(name): line.outcomes() for name, line in baseline.outcomes.items()}
+        parts = [(digest, one) for digest, outcomes in self._outcomes.items() for one in outcomes if one]
+        self.hangs = frozenset(digest for digest, outcome in parts if outcome.signature.verdict == "timeout")
+        self._add(*(outcome.signature for _, outcome in parts))
+        for name, graphs in baseline.stored.items():  # A crash after other requests is no case's own.
+            entry = baseline.entries[name]
+            if entry.intermittent and not entry.fixed and (signature := graphs.signature()):
+                self._add(signature)
+
+    def of_graph(self, trial: Trial) -> Outcomes:
+        return self._outcomes.get(digest_in(label(trial.case)), Outcomes())
+
+
+class LiveHistory(History):
+    """`judge` is that of the older build."""
+
+    exists = True
+
+    def __init__(self, judge: Judge) -> None:
+        super().__init__()
+        self._judge, self.when = judge, f"with {judge.target.spec}"
+        self.promises = Promises.of(judge.target.handshake)
+
+    def of_case(self, trial: Trial) -> Outcomes:
+        theirs = trial.comparison or comparison(self._judge, trial)
+        if theirs and theirs.answer.after:
+            self._learn(theirs)
+            theirs = self._judge.alone(theirs)
+        if not theirs:
+            return Outcomes()
+        if theirs.symptom.said and not self.has(failure_of(theirs).signature):
+            theirs = without_varying_words(theirs, self._judge.repeats(theirs, 1))
+        self.evidence.update(set(theirs.evidence()).intersection([*SOURCES, *theirs.case.ops]))
+        return self._learn(theirs)
+
+    def of_graph(self, trial: Trial) -> Outcomes:
+        theirs = comparison(self._judge, trial)
+        return outcomes_of(theirs) if theirs else Outcomes()
+
+    def ask_again(self, trials: Sequence[Trial], cold: bool) -> None:
+        if trials:
+            self._judge.target.restart(cold=cold)
+        for theirs in filter(None, (comparison(self._judge, trial) for trial in trials)):
+            self._learn(theirs)
+
+    def _learn(self, theirs: Trial) -> Outcomes:
+        outcomes = outcomes_of(theirs)
+        self._add(*(outcome.signature for outcome in outcomes if outcome))
+        return outcomes
+
+
+def comparison(judge: Judge, trial: Trial) -> Trial | None:
+    """The older build's trial on the same case. None if its handshake does not take the case."""
+    handshake = judge.target.handshake
+    is_declared = handshake.ops is None or set(trial.case.ops) <= set(handshake.ops)
+    if not is_declared or features.parse(handshake.without) & trial.features or trial.verdict == "disputed":
+        return None
+    return judge.again(trial, pace="full")

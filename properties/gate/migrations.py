@@ -1,0 +1,148 @@
+"""Baselines of formats 1 to 3, brought up to date as they are read. No other code knows those formats.
+
+Their counts of each op's forms, and their list of tested ops, served rules that no longer exist.
+"""
+
+import hashlib
+import re
+from typing import Any
+
+import msgspec
+
+from shapesmith.properties.findings.finding import Example
+from shapesmith.properties.findings.storage import Record
+from shapesmith.properties.gate.entry import Entry, Graphs, one_line
+from shapesmith.properties.gate.lines import CaseLine, graph_lines
+from shapesmith.properties.gate.outcomes import DIGEST_BYTES, UNKNOWN, Signature, label, outcomes_of
+from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.verdicts.trial import Verdict
+
+Content = dict[str, Any]
+UNCHANGED = ("cases", "seed", "versions", "options", "runs", "precision", "without", "evidence")
+DECLINED = f"declined: {UNKNOWN}"
+
+
+class _OldEntry(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """`digests` and `passed_before` only saved the release that wrote them some work."""
+
+    verdict: Verdict
+    op: str
+    observed: str
+    reason: str = ""
+    link: str = ""
+    id: str = ""
+    intermittent: bool = False
+    any_way: bool = False
+    cures: list[list[str]] = []
+    spare: list[str] = []
+    cases: dict[str, str] = {}
+    answer: Answer | None = None
+    case: Record | None = None
+    telling: Example | None = None
+    digests: str = ""
+    passed_before: bool = False
+
+
+class _OldBaseline(msgspec.Struct, kw_only=True):
+    """`passed` and `unnamed_passes` are the digests of cases that passed."""
+
+    format: int
+    versions: dict[str, str] = {}
+    strict: bool = False
+    evidence: list[str]
+    tested: list[str] = []
+    failures: list[_OldEntry]
+    fixed: list[_OldEntry] = []
+    outcomes: dict[str, str] = {}
+    passed: bytes = b""
+    unnamed_passes: list[str] = []
+
+
+def migrated(content: Content) -> Content:
+    if content["format"] >= 4:
+        return content
+    old = msgspec.convert(content, _OldBaseline)
+    # Only a strict run has told a pass from a weaker outcome.
+    passed = "passed" if old.strict else "answered"
+    unnamed = [old.passed[at : at + DIGEST_BYTES].hex() for at in range(0, len(old.passed), DIGEST_BYTES)]
+    outcomes = {f"{UNKNOWN} {digest}": CaseLine("answered") for digest in (*unnamed, *old.unnamed_passes)}
+    entries, graphs = dict[str, Entry](), dict[str, str]()
+    for is_fixed, listed in ((True, old.fixed), (False, old.failures)):
+        for one in listed:
+            stored = _graphs(one, old.format)
+            entry = _entry(one, stored, entries).but(fixed=is_fixed, found_in=old.versions.get("target", ""))
+            entries[entry.id] = entry
+            outcomes |= {name: _failing(text, entry, stored) for name, text in one.cases.items()}
+            if stored:
+                outcomes |= _of_its_graphs(entry, stored)
+                graphs |= graph_lines(entry.id, stored)
+    lines = {
+        "passed": CaseLine(passed, "answered"),
+        "shapes passed": CaseLine(passed),
+        "run declined": CaseLine(passed, DECLINED),
+        "declined": CaseLine(DECLINED),
+    }
+    outcomes |= {name: lines.get(text) or _failing(text, None, None) for name, text in old.outcomes.items()}
+    # An op whose loss was accepted stayed among the tested ones. Which ops were partial was not recorded.
+    declared = sorted(set(old.tested).intersection(old.evidence))
+    changed: Content = {"ops": declared, "partial_ops": declared, "failures": list(entries.values())}
+    changed |= {"outcomes": outcomes, "graphs": graphs}
+    return {name: content[name] for name in UNCHANGED if name in content} | dict(msgspec.to_builtins(changed))
+
+
+def _graphs(old: _OldEntry, version: int) -> Graphs | None:
+    """Format 1 kept no answer, and format 2 nothing of a death but its signal, which tells nothing apart."""
+    if not old.case:
+        return None
+    message = old.answer.message if old.answer else ""
+    is_vague = old.any_way or (version < 3 and re.fullmatch(r"killed by \w+|exited with status \d+", message))
+    answer = None if is_vague else old.answer
+    if answer and (verdict := old.case.trial(answer).verdict) != old.verdict:
+        raise ValueError(f"the entry for {old.op} says {old.verdict}, and its graph's answer is {verdict}")
+    return Graphs(
+        case=old.case,
+        answer=answer,
+        observed=old.observed,
+        telling=old.telling,
+        cures=old.cures,
+        spare=old.spare,
+    )
+
+
+def _entry(old: _OldEntry, graphs: Graphs | None, earlier: dict[str, Entry]) -> Entry:
+    name = old.id
+    while not name or name in earlier:
+        name = hashlib.sha256(msgspec.json.encode([name, old.verdict, old.case])).hexdigest()[:8]
+    return Entry(
+        id=name,
+        op=old.op,
+        verdict=old.verdict,
+        intermittent=old.intermittent,
+        reason=old.reason,
+        link=old.link,
+        observed=one_line(old.observed),
+        graph=graphs.outline() if graphs else "",
+    )
+
+
+def _failing(text: str, entry: Entry | None, graphs: Graphs | None) -> CaseLine:
+    """From text such as "crash in a run: …". A case had its entry's message. Its op was not recorded."""
+    verdict, is_in_a_run, _ = text.partition(":")[0].partition(" in a run")
+    has_message = verdict in ("crash", "rejects-valid") and entry and entry.verdict == verdict
+    signature = (graphs and has_message and graphs.signature()) or Signature(verdict, UNKNOWN)
+    # A wrong shape "in a run" may have been stated before the run.
+    if is_in_a_run and verdict not in ("wrong", "vaguer"):
+        return CaseLine("answered", str(signature), finding=entry.id if entry else "")
+    return CaseLine(str(signature), finding=entry.id if entry else "")
+
+
+def _of_its_graphs(entry: Entry, graphs: Graphs) -> dict[str, CaseLine]:
+    """The reduced graph and the readable example are cases too."""
+    trials = [graphs.trial(), *([graphs.telling.trial()] if graphs.telling else [])]
+    if entry.fixed:
+        return {label(one.case): CaseLine("answered", "answered" if one.answer.ran else "") for one in trials}
+    if not graphs.answer:
+        return {label(trials[0].case): CaseLine(str(Signature(entry.verdict, UNKNOWN)), finding=entry.id)}
+    return {
+        label(one.case): CaseLine.of(outcomes_of(one), entry.id) for one in trials if not one.answer.after
+    }

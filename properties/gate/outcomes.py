@@ -1,0 +1,159 @@
+"""What a case comes to: one outcome for its shapes and, if it is run, one for its run."""
+
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.text import printable
+from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.verdicts.complaints import are_worded_alike
+from shapesmith.properties.verdicts.declines import refusal
+from shapesmith.properties.verdicts.symptom import may_be_one_file, wording_about
+from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial
+
+DIGEST_BYTES, MOST_OPS_NAMED = 5, 3
+# Of a long message, a signature keeps so many words from each end, and so much of each word.
+WORDS_AT_EACH_END, LONGEST_WORD = 12, 32
+# A signature has this in place of a detail that was not recorded.
+UNKNOWN = "?"
+AFTER_OTHERS = "only after other requests"
+
+Part = Literal["shapes", "run"]
+
+
+class Grade(IntEnum):
+    """From best to worst. `--strict` does not change this order."""
+
+    PASS, WEAKER, DECLINED, FAIL = range(4)
+
+
+GRADES = {
+    "passed": Grade.PASS,
+    "rejected": Grade.PASS,
+    "answered": Grade.WEAKER,  # It was a pass or weaker, and the baseline does not say which.
+    "vaguer": Grade.WEAKER,
+    "accepts-invalid": Grade.WEAKER,
+    "not compared": Grade.WEAKER,
+    "declined": Grade.DECLINED,
+    **dict.fromkeys(ALWAYS_FAILING, Grade.FAIL),
+}
+
+
+class Signature(NamedTuple):
+    """`detail` is the blamed op or the wording of a message, and `file` is the source file of a crash."""
+
+    verdict: str
+    detail: str = ""
+    file: str = ""
+
+    def matches(self, other: "Signature") -> bool:
+        is_alike = UNKNOWN in (self.detail, other.detail) or are_worded_alike(self.detail, other.detail)
+        return self.verdict == other.verdict and is_alike and may_be_one_file(self.file, other.file)
+
+    def __str__(self) -> str:
+        return f"{self.verdict}: {self.detail}" if self.detail else self.verdict
+
+
+class Outcome(NamedTuple):
+    """`error` is the largest one among wrong numbers."""
+
+    signature: Signature
+    error: float | None = None
+
+    @property
+    def grade(self) -> Grade:
+        return GRADES[self.signature.verdict]
+
+    def __str__(self) -> str:
+        verdict, detail, file = self.signature
+        text = verdict if detail == UNKNOWN else str(self.signature)
+        if self.error is not None:
+            return f"{text}, off by {self.error:.2g}"
+        return f"{text} (in {file})" if file else text
+
+
+class Outcomes(NamedTuple):
+    """A part that was not judged has no outcome."""
+
+    shapes: Outcome | None = None
+    run: Outcome | None = None
+
+    @property
+    def grade(self) -> Grade:
+        return max((outcome.grade for outcome in self if outcome), default=Grade.PASS)
+
+    @property
+    def failing_part(self) -> Part:
+        """The part that a finding is about. Under `--strict` that may be weaker shapes."""
+        return "run" if self.run and self.run.grade == Grade.FAIL else "shapes"
+
+    def of(self, part: Part) -> Outcome | None:
+        return self.run if part == "run" else self.shapes
+
+
+def label(case: Case) -> str:
+    """A case's name. The digest at its end identifies it, and the ops are for the reader."""
+    ops = list(dict.fromkeys(case.ops or [node.op for node in case.graph_def.node]))
+    return f"{'+'.join(ops[:MOST_OPS_NAMED])} {case.digest(size=DIGEST_BYTES).hex()}"
+
+
+def digest_in(label: str) -> str:
+    return label.rpartition(" ")[2]
+
+
+def outcomes_of(trial: Trial) -> Outcomes:
+    if not trial.answer.was_asked_to_run:
+        return Outcomes(_of_shapes(trial))
+    shapes = _of_shapes(Trial(trial.case, trial.truth, Answer("tensors", trial.answer.tensors)))
+    return Outcomes(shapes, None if shapes and shapes.grade == Grade.FAIL else _of_the_run(trial))
+
+
+def failure_of(trial: Trial) -> Outcome:
+    """The outcome of the part in which a trial fails."""
+    outcomes = outcomes_of(trial)
+    failure = outcomes.of(outcomes.failing_part)
+    assert failure
+    return failure
+
+
+def _of_shapes(trial: Trial) -> Outcome | None:
+    is_valid = trial.truth.status == "valid"
+    match trial.verdict:
+        case "disputed":
+            return None
+        case "unsupported":  # To decline an invalid graph says nothing.
+            return _declined(trial) if is_valid else None
+        case "agree" | "sharper" | "unconfirmed":
+            return Outcome(Signature("passed" if is_valid else "rejected"))
+    return _faulty(trial)
+
+
+def _of_the_run(trial: Trial) -> Outcome | None:
+    if trial.answer.declined is not None:
+        return _declined(trial)
+    if trial.verdict in ALWAYS_FAILING:
+        return _faulty(trial)
+    if trial.compared:
+        return Outcome(Signature("passed"))
+    # Where only a closer look has shown that rounding decides, the run counts against nobody.
+    is_excused = trial.truth.numbers and trial.truth.numbers.is_thorough
+    return None if is_excused else Outcome(Signature("not compared"))
+
+
+def _declined(trial: Trial) -> Outcome:
+    return Outcome(Signature("declined", _brief(wording_about(trial.case, refusal(trial)))))
+
+
+def _faulty(trial: Trial) -> Outcome:
+    if trial.answer.after:
+        return Outcome(Signature(trial.verdict, AFTER_OTHERS))
+    if trial.answer.kind == "tensors":
+        error = trial.largest_error if trial.verdict == "wrong-values" else None
+        return Outcome(Signature(trial.verdict, trial.op), error)
+    return Outcome(Signature(trial.verdict, _brief(trial.symptom.said), trial.symptom.file))
+
+
+def _brief(wording: str) -> str:
+    words = printable(wording).split()
+    del words[WORDS_AT_EACH_END:-WORDS_AT_EACH_END]
+    return " ".join(word[:LONGEST_WORD] for word in words)

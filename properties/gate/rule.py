@@ -1,0 +1,85 @@
+"""The comparison of a case with its history. These functions ask nobody and keep nothing."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from shapesmith.properties.gate.outcomes import Grade, Outcome, Outcomes, Part, Signature
+
+PARTS: tuple[Part, ...] = ("shapes", "run")
+LARGEST_GROWTH = 10
+
+# A case is "worse" by rule 1, and has "changed" by rule 2. Only a failure that now passes is "fixed".
+Direction = Literal["worse", "changed", "fixed", "better"]
+IsInHistory = Callable[[Signature], bool]
+
+
+class Difference(NamedTuple):
+    direction: Direction
+    part: Part
+    before: Outcome
+    now: Outcome
+
+    @property
+    def is_regression(self) -> bool:
+        return self.direction in ("worse", "changed")
+
+
+def earlier_outcome(before: Outcomes, now: Outcomes, part: Part) -> Outcome | None:
+    """What a part of a case is compared with. None if it has no history."""
+    if part == "run":  # A graph that failed to load, or was declined, never got as far as its run.
+        return before.shapes if before.shapes and before.shapes.grade >= Grade.DECLINED else before.run
+    # To decline a graph is the way to decline its run too.
+    is_declined = now.shapes and now.shapes.grade == Grade.DECLINED
+    return before.of(before.failing_part) if is_declined else before.shapes
+
+
+def compare(before: Outcomes, now: Outcomes, is_in_history: IsInHistory) -> Difference | None:
+    """A regression in either part, or else an improvement of a case that no longer fails."""
+    differences = [
+        Difference(direction, part, earlier, outcome)
+        for part in PARTS
+        if (outcome := now.of(part)) and (earlier := earlier_outcome(before, now, part))
+        if (direction := _direction(earlier, outcome, is_in_history))
+    ]
+    if regressions := [difference for difference in differences if difference.is_regression]:
+        return max(regressions, key=lambda regression: regression.now.grade)
+    if now.grade == Grade.FAIL:
+        return None
+    return max(differences, key=lambda improvement: improvement.before.grade, default=None)
+
+
+def _direction(before: Outcome, now: Outcome, is_in_history: IsInHistory) -> Direction | None:
+    if now.grade > before.grade:
+        return "worse"
+    if now.grade == Grade.FAIL:
+        is_known = before.signature.matches(now.signature) or is_in_history(now.signature)
+        return None if is_known and not has_grown(before.error, now.error) else "changed"
+    if now.grade == before.grade or before.signature.verdict == "answered":
+        return None
+    return "fixed" if (before.grade, now.grade) == (Grade.FAIL, Grade.PASS) else "better"
+
+
+def has_grown(before: float | None, now: float | None) -> bool:
+    if before is None or now is None or math.isnan(before):
+        return False
+    return math.isnan(now) or (now >= LARGEST_GROWTH * before and now > before)
+
+
+def is_flaky(before: Outcomes, seen: Sequence[Outcomes], is_in_history: IsInHistory) -> bool:
+    """Whether a case that was asked several times has not differed from its history in one way each time."""
+    differences = (compare(before, now, is_in_history) for now in seen)
+    return len({difference and difference.is_regression for difference in differences}) > 1
+
+
+def what_counts(before: Outcomes, seen: Sequence[Outcomes], is_in_history: IsInHistory) -> Difference | None:
+    """The first of the outcomes `seen` decides, unless the case is flaky and its signature is known."""
+    difference = compare(before, seen[0], is_in_history)
+    if not difference or not is_flaky(before, seen, is_in_history):
+        return difference
+    # A damaged process may give another message each time, and then any of them will do.
+    signatures = (outcome.signature for now in seen for outcome in now if outcome)
+    is_known = any(
+        is_in_history(one) for one in signatures if one.verdict == difference.now.signature.verdict
+    )
+    return difference if difference.is_regression and not is_known else None

@@ -1,0 +1,126 @@
+"""The next baseline. An update changes only what its run has judged."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from shapesmith.properties.findings.groups import ranked
+from shapesmith.properties.findings.triage import Bucket
+from shapesmith.properties.gate.baseline import Baseline
+from shapesmith.properties.gate.entry import PRIVATE, Entry, Graphs, one_line
+from shapesmith.properties.gate.gate import Gate
+from shapesmith.properties.gate.lines import CaseLine
+from shapesmith.properties.gate.outcomes import (
+    UNKNOWN,
+    Grade,
+    Outcome,
+    Outcomes,
+    digest_in,
+    failure_of,
+    label,
+    outcomes_of,
+)
+from shapesmith.properties.gate.rule import has_grown
+
+
+class Seen(NamedTuple):
+    """What a case of the run came to, and the bucket of its failure."""
+
+    outcomes: Outcomes
+    bucket: Bucket | None
+
+
+def updated(old: Baseline, gate: Gate, judged: Mapping[str, Seen], **fields: Any) -> Baseline:
+    """`old` is the file as it is now, which another run or the user may have changed meanwhile."""
+    entries, graphs, ids = dict(old.entries), dict[str, Graphs](), dict[Bucket, str]()
+    for entry in gate.fixed():
+        if entry.id in entries:
+            entries[entry.id] = entries[entry.id].but(fixed=True)
+    cases = dict(judged)
+    for bucket, (known, group) in _known_entries(old, gate).items():
+        finding, entry = bucket.finding, known or _entry(bucket)
+        # A known finding keeps its graphs for as long as they fail, so that its lines stay as they are.
+        is_current = entry.id in gate.still_failing and entry.id in old.stored and old.stored[entry.id].answer
+        if not is_current and not finding.private and entry.id not in graphs:
+            graphs[entry.id] = Graphs.of(finding)
+            entry = _entry(bucket).but(id=entry.id, reason=entry.reason, link=entry.link, group=entry.group)
+            for trial in (finding.trial(), finding.telling_trial()):
+                if not trial.answer.after:
+                    cases.setdefault(label(trial.case), Seen(outcomes_of(trial), bucket))
+        entries[entry.id], ids[bucket] = entry.but(fixed=False, group=entry.group or group), entry.id
+    return replace(
+        old,
+        failures=sorted(entries.values(), key=lambda entry: (entry.group, entry.op, entry.id)),
+        outcomes=_lines(old, gate, cases, ids),
+        graphs=old.graphs_with(graphs),
+        **fields,
+    )
+
+
+def _known_entries(old: Baseline, gate: Gate) -> dict[Bucket, tuple[Entry | None, str]]:
+    """Each bucket's entry, and its group: that of a known finding which it is grouped with, or a new one."""
+    places = ranked(gate.triage.buckets)
+    known = {bucket: old.entry_for(bucket.finding) for bucket in gate.triage.buckets}
+    names = {places[bucket].group: entry.group for bucket, entry in known.items() if entry and entry.group}
+    return {one: (entry, names.get(places[one].group, places[one].group)) for one, entry in known.items()}
+
+
+def _entry(bucket: Bucket) -> Entry:
+    finding = bucket.finding
+    return Entry(
+        id=finding.id,
+        op=finding.op,
+        verdict=finding.verdict,
+        intermittent=finding.intermittent,
+        found_in=one_line(finding.versions["target"]),
+        observed=PRIVATE if finding.private else one_line(finding.reason),
+        graph="" if finding.private else Graphs.of(finding).outline(),
+    )
+
+
+def _lines(
+    old: Baseline, gate: Gate, cases: Mapping[str, Seen], ids: dict[Bucket, str]
+) -> dict[str, CaseLine]:
+    lines = {digest_in(name): (name, line) for name, line in old.outcomes.items()}
+    for name, (now, bucket) in cases.items():
+        _, line = lines.get(digest_in(name), (name, CaseLine()))
+        if change := gate.changes.by_label.get(name):
+            if gate.changes.is_flaky(change) and not gate.changes.difference(change):
+                continue
+            now, bucket = change.seen[0], gate.bucket_of(change)
+        merged = _merged(line.outcomes(), _with_the_blanks_of(bucket, now))
+        if any(merged):
+            # A run that was not asked for still fails because of its finding.
+            finding = ids[bucket] if bucket else line.finding if merged.grade == Grade.FAIL else ""
+            lines[digest_in(name)] = name, CaseLine.of(merged, finding)
+    return dict(sorted(lines.values(), key=lambda pair: pair[0]))
+
+
+def _with_the_blanks_of(bucket: Bucket | None, now: Outcomes) -> Outcomes:
+    """A finding knows which words of its message vary, and its cases must not record those."""
+    if not bucket or not bucket.finding.answer.varying:
+        return now
+    stable = failure_of(bucket.finding.trial())
+    return Outcomes(*(stable if one and one.signature.matches(stable.signature) else one for one in now))
+
+
+def _merged(before: Outcomes, now: Outcomes) -> Outcomes:
+    shapes = _kept_if_alike(before.shapes, now.shapes)
+    can_be_run = not shapes or shapes.grade < Grade.DECLINED
+    return Outcomes(shapes, _kept_if_alike(before.run, now.run) if can_be_run else None)
+
+
+def _kept_if_alike(before: Outcome | None, now: Outcome | None) -> Outcome | None:
+    """A line is not rewritten for a slightly different error, or for new words in a decline."""
+    if not before or not now:
+        return now or before
+    if before.signature.verdict != now.signature.verdict or before.signature.detail == UNKNOWN:
+        return now
+    if now.grade != Grade.FAIL:
+        return before
+    is_more_exact = (now.signature.file and not before.signature.file) or (before.error is None) != (
+        now.error is None
+    )
+    has_moved = has_grown(before.error, now.error) or has_grown(now.error, before.error)
+    return before if before.signature.matches(now.signature) and not (is_more_exact or has_moved) else now

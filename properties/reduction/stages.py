@@ -1,0 +1,156 @@
+"""Classifying, minimising and explaining a failure.
+
+Each stage is a function of its arguments and knows nothing of the run. Its result and its other
+arguments can be pickled, so a worker with a judge of its own could run it.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from shapesmith.properties.graph.traits import traits
+from shapesmith.properties.reduction.cause import Cause
+from shapesmith.properties.reduction.engine import CutShort
+from shapesmith.properties.reduction.needs import NOTHING, Needs, fails_alike
+from shapesmith.properties.reduction.reducer import Reducer
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.repeating import (
+    TRIES_OF_A_FLAKY_CANDIDATE,
+    repeats_of,
+    without_varying_words,
+)
+from shapesmith.properties.verdicts.trial import Trial
+
+# Nobody reads a larger graph, whatever its dims.
+MOST_OPS_TO_EXPLAIN = 60
+
+
+def _any_trial(trial: Trial) -> bool:
+    return True
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A candidate may add only the ops of `helpers`, and must satisfy `accept`."""
+
+    helpers: frozenset[str]
+    deadline: float = math.inf
+    accept: Callable[[Trial], bool] = _any_trial
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """A failure, as far as it has been reduced. It `is_public` once it has no weights of a user's model.
+
+    `example` is a larger and more readable failure. `requests` counts what the stages have sent, by pass.
+    """
+
+    trial: Trial
+    is_public: bool = True
+    needs: Needs = NOTHING
+    is_flaky: bool = False
+    example: Trial | None = None
+    cut_short: CutShort = ""
+    requests: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def cause(self) -> Cause:
+        return Cause.of(self.trial.case, self.trial.symptom, self.needs.spare)
+
+
+def classify(judge: Judge, failure: Reduction, limits: Limits, known: Sequence[Cause] = ()) -> Reduction:
+    """Remove the nodes that the failure can do without, and learn which traits it requires.
+
+    Stop before the traits if one of the `known` causes covers what is left.
+    """
+    reducer = _reducer(judge, failure, limits)
+    if failure.trial.symptom.said:
+        reducer.best = without_varying_words(failure.trial, _repeats(judge, reducer, 1))
+    if earlier := reducer.cut():
+        classified = classify(judge, _result(failure, reducer, trial=earlier), limits, known)
+        return replace(classified, requests=classified.requests + reducer.requests)
+    if not any(cause.covers(reducer.best) for cause in known):
+        reducer.learn_needs()
+    return _result(failure, reducer)
+
+
+def minimise(judge: Judge, classified: Reduction, limits: Limits) -> Reduction:
+    """Drop the traits that the failure does not require, and shrink its ranks, dims and numbers."""
+    reducer = _reducer(judge, classified, limits)
+    reducer.shrink()
+    return _result(classified, reducer)
+
+
+def confirm(judge: Judge, reduced: Reduction, limits: Limits) -> Reduction | None:
+    """Ask again with the whole timeout, and mark the failure as flaky unless it shows each time.
+
+    None if it never shows again.
+    """
+    reducer = _reducer(judge, reduced, limits)
+    repeats = _repeats(judge, reducer, repeats_of(reduced.trial))
+    failure = without_varying_words(reduced.trial, repeats)
+    alike = [trial for trial in repeats if fails_alike(failure, trial)]
+    if repeats and not alike:
+        return None
+    # A hang's message says how long it was waited for.
+    reducer.best = alike[0] if alike and failure.verdict == "timeout" else failure
+    return _result(reduced, reducer, is_flaky=len(alike) < len(repeats))
+
+
+def minimise_flaky(judge: Judge, failure: Reduction, limits: Limits) -> Reduction:
+    """A flaky failure makes ablation unreliable, so no trait counts as required."""
+    reducer = _reducer(judge, failure, limits, TRIES_OF_A_FLAKY_CANDIDATE)
+    if judge.oracle:
+        reducer.cut()
+        reducer.shrink()
+    return _result(failure, reducer, is_flaky=True, needs=Needs(spare=traits(reducer.best.case)))
+
+
+def explain(judge: Judge, smallest: Reduction, limits: Limits) -> Reduction:
+    """Add a readable example, and the last of the workarounds."""
+    trial = smallest.trial
+    if (
+        trial.truth.status != "valid"
+        or trial.verdict == "timeout"
+        or len(trial.case.ops) > MOST_OPS_TO_EXPLAIN
+    ):
+        return smallest
+    reducer = _reducer(judge, smallest, limits)
+    example = reducer.explain()
+    return _result(smallest, reducer, trial=trial, example=example and judge.completed(example))
+
+
+def _reducer(judge: Judge, start: Reduction, limits: Limits, tries: int = 1) -> Reducer:
+    return Reducer(
+        judge,
+        start.trial,
+        limits.deadline,
+        tries,
+        limits.accept,
+        helpers=limits.helpers,
+        is_public=start.is_public,
+        needs=start.needs,
+        cut_short=start.cut_short,
+    )
+
+
+def _repeats(judge: Judge, reducer: Reducer, times: int) -> list[Trial]:
+    before = judge.target.requests
+    repeats = list(judge.repeats(reducer.best, times))
+    reducer.requests["repeats"] += judge.target.requests - before
+    return repeats
+
+
+def _result(start: Reduction, reducer: Reducer, **changes: Any) -> Reduction:
+    reached = Reduction(
+        reducer.best,
+        reducer.is_public,
+        reducer.needs,
+        start.is_flaky,
+        None,
+        reducer.cut_short,
+        reducer.requests,
+    )
+    return replace(reached, **changes)

@@ -1,0 +1,66 @@
+"""The cases that differ from their history, as the reports tell them."""
+
+from collections import Counter, defaultdict
+
+import msgspec
+
+from shapesmith.properties.gate.changes import Change
+from shapesmith.properties.gate.gate import Gate
+from shapesmith.properties.gate.outcomes import Part, label
+from shapesmith.properties.gate.rule import Difference, Direction
+from shapesmith.properties.reports.sentences import counted, graph_line, some
+
+WORST_FIRST: tuple[Direction, ...] = ("worse", "changed", "fixed", "better")
+LONGEST_EXAMPLE = 200
+
+
+class ChangedCases(msgspec.Struct, frozen=True):
+    """Cases whose `part` has gone from one outcome to another. `example` is the smallest of their graphs.
+
+    A regression that no finding stands for `is_problem`.
+    """
+
+    direction: Direction
+    part: Part
+    before: str
+    now: str
+    ops: list[str]
+    cases: list[str]
+    example: str = ""
+    is_problem: bool = False
+
+    def __str__(self) -> str:
+        cases = f"{counted(len(self.cases), 'case')} of {some(self.ops, 3)}"
+        subject = f"the run of {cases}" if self.part == "run" else cases
+        return f'{self.direction.capitalize()}: {subject} went from "{self.before}" to "{self.now}".'
+
+    def in_full(self) -> str:
+        return f"{self}\n   For example: {self.example}" if self.example else str(self)
+
+
+def grouped(gate: Gate, has_weights: bool) -> list[ChangedCases]:
+    """The worst first, and then those that most cases have. A graph with a model's weights is not shown."""
+    groups = defaultdict[object, list[tuple[Change, Difference]]](list)
+    for change, difference in gate.changes.counted():
+        direction, part, before, now = difference
+        has_finding = bool(gate.bucket_of(change, difference))
+        groups[direction, part, before.signature, now.signature, has_finding].append((change, difference))
+    found = [_of(group, gate, has_weights) for group in groups.values()]
+    return sorted(found, key=lambda one: (WORST_FIRST.index(one.direction), -len(one.cases), one.cases))
+
+
+def _of(group: list[tuple[Change, Difference]], gate: Gate, has_weights: bool) -> ChangedCases:
+    smallest, difference = min(group, key=lambda pair: len(pair[0].trial.case.serialized))
+    ops = Counter(
+        op for change, _ in group for op in dict.fromkeys(change.trial.case.ops or [change.trial.op])
+    )
+    return ChangedCases(
+        difference.direction,
+        difference.part,
+        str(difference.before),
+        str(difference.now),
+        ops=[op for op, _ in ops.most_common()],
+        cases=sorted(label(change.trial.case) for change, _ in group),
+        example="" if has_weights else graph_line(smallest.trial, LONGEST_EXAMPLE),
+        is_problem=difference.is_regression and not gate.bucket_of(smallest, difference),
+    )

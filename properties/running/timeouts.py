@@ -1,0 +1,26 @@
+"""Which cases get a short timeout. No case is ever skipped."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from shapesmith.properties.gate.outcomes import digest_in, label
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.targets.importer import Pace
+from shapesmith.properties.verdicts.tally import Tally
+
+
+class Timeouts(NamedTuple):
+    """`recorded` are the digests of the cases that hung before. Those alone get a short timeout if the run
+    `is_compared` with a history, or is to become one. Any other run has failed with its first hang.
+    """
+
+    recorded: frozenset[str]
+    is_compared: bool
+
+    def pace_of(self, case: Case) -> Pace:
+        is_recorded = self.recorded and digest_in(label(case)) in self.recorded
+        return "full" if self.is_compared and not is_recorded else "short"
+
+    def caveats(self, tally: Tally) -> Iterator[str]:
+        if not self.is_compared and tally.verdicts.get("timeout", 0) > 1:
+            yield "Once the target had hung, the run could not pass, and later cases got a shorter timeout."
