@@ -89,7 +89,9 @@ def check(
         raise UsageError("--recorded does not go with --time.")
     seconds = options.seconds(duration) if duration else math.inf
     # A user's adapter may keep its files in one place, and a short run would only wait for its workers.
-    is_shared = target in IMPORTERS and not (models or like or recorded or ops or examples)
+    is_shared = {target, against or target} <= IMPORTERS.keys() and not (
+        models or like or recorded or ops or examples
+    )
     workers = workers or (min(os.cpu_count() or 1, MOST_WORKERS_UNASKED) if is_shared else 1)
     # First of all, so that TensorFlow loads while the rest does.
     with nullcontext() if recorded else Oracle() as oracle:

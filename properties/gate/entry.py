@@ -16,7 +16,7 @@ from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.verdicts.trial import UNASKED, Trial, Verdict
 
 PRIVATE = "It shows only with the weights of a model, which are not kept here."
-LONGEST_TEXT, MOST_UNPACKED_BYTES = 300, 1 << 28
+LONGEST_TEXT, MOST_UNPACKED_BYTES = 240, 1 << 28
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -47,7 +47,7 @@ class Gate:
         self.changes = Changes(triage.judge, history)
         # The stored findings whose graphs still fail, by their ids, and those whose graphs pass.
         self.still_failing, self._passing = dict[str, Bucket](), list[Entry]()
-        self._partly_fixed = set[str]()
+        self._partly_fixed, self._rechecked = set[str](), set[Bucket]()
         self._stored_as = {digest_in(name): line.finding for name, line in baseline.outcomes.items()}
         self._buckets, self._untried, self._known = (
             dict[Change, Bucket](),
@@ -87,8 +87,9 @@ class Gate:
             return self.triage.file(trial)
         if entry.id in self.still_failing and earlier.signature.matches(failure_of(trial).signature):
             return self.still_failing[entry.id]
-        # The baseline has reduced this case once. That is done again only for a regression, or for an update.
-        if self._is_updating or self._is_worse(trial):
+        # The baseline has reduced this case once. If it has kept the result, only a regression or an
+        # update needs that done again.
+        if self._is_updating or not entry.graph or self._is_worse(trial):
             return self.triage.file(trial)
         self._partly_fixed.add(entry.id)
         return self.triage.file_unreduced(trial)
@@ -181,17 +182,28 @@ class Gate:
         """Ask again about all that would count against the target, and give each regression a new finding."""
         self.changes.recheck()
         if self.history.exists or self._is_updating:
-            unknown = [one for one in self.triage.buckets if one in self._untried and not self.is_known(one)]
-            fresh = [one for one in self.triage.buckets if one not in self.still_failing.values()]
-            self.triage.blank_varying_words(fresh if self._is_updating else unknown)
-            for bucket in unknown:  # A live history has grown since then.
-                del self._known[bucket]
-                self.is_known(bucket)
+            self._recheck_findings()
         apart = dict[Bucket, Bucket]()
         for change, _ in self._failing_regressions():
-            if self.is_known(known := self._buckets[change]) and not known.finding.passed_before:
+            if self.is_known(known := self._buckets[change]):
                 self._buckets[change] = bucket = self._new_bucket(change, apart)
+                bucket.is_foremost |= known.is_foremost
+                bucket.finding = bucket.finding.but(origin=bucket.finding.origin or known.finding.origin)
                 known.cases, bucket.cases = max(known.cases - 1, 0), bucket.cases + 1
+
+    def _recheck_findings(self) -> None:
+        """Before a finding is stored or counts by rule 3, the varying words are taken out of its message."""
+
+        def matters(bucket: Bucket) -> bool:
+            if self._is_updating:
+                return bucket not in self.still_failing.values()
+            return bucket in self._untried and not self.is_known(bucket)
+
+        buckets = [one for one in self.triage.buckets if one not in self._rechecked and matters(one)]
+        self._rechecked.update(buckets)
+        self.triage.blank_varying_words(buckets)
+        for bucket in self._untried.intersection(buckets):  # A live history has grown meanwhile, too.
+            self._known[bucket] = self.history.exists and self._is_in_history(bucket.finding)
 
     def _new_bucket(self, regression: Change, apart: dict[Bucket, Bucket]) -> Bucket:
         """The known finding that a regression resembles would send the reader to an old bug."""

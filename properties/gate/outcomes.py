@@ -13,7 +13,7 @@ from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial
 
 DIGEST_BYTES, MOST_OPS_NAMED = 5, 3
 # Of a long message, a signature keeps so many words from each end, and so much of each word.
-WORDS_AT_EACH_END, LONGEST_WORD = 12, 32
+WORDS_AT_EACH_END, LONGEST_WORD = 30, 24
 # A signature has this in place of a detail that was not recorded.
 UNKNOWN = "?"
 AFTER_OTHERS = "only after other requests"
@@ -154,6 +154,7 @@ def _faulty(trial: Trial) -> Outcome:
 
 
 def _brief(wording: str) -> str:
-    words = printable(wording).split()
+    """Short enough for a line of a baseline, and with nothing that JSON would have to escape."""
+    words = printable(wording).replace('"', "'").replace("\\", "/").split()
     del words[WORDS_AT_EACH_END:-WORDS_AT_EACH_END]
     return " ".join(word[:LONGEST_WORD] for word in words)

@@ -39,10 +39,8 @@ def updated(old: Baseline, gate: Gate, judged: Mapping[str, Seen], **fields: Any
             entries[entry.id] = entries[entry.id].but(fixed=True)
     cases = dict(judged)
     for bucket, (known, group) in _known_entries(old, gate).items():
-        finding, entry = bucket.finding, known or _entry(bucket)
-        # A known finding keeps its graphs for as long as they fail, so that its lines stay as they are.
-        is_current = entry.id in gate.still_failing and entry.id in old.stored and old.stored[entry.id].answer
-        if not is_current and not finding.private and entry.id not in graphs:
+        finding, entry = bucket.finding, entries[known.id] if known else _entry(bucket)
+        if not (finding.private or entry.id in graphs or _keeps_its_graphs(entry, old, gate)):
             graphs[entry.id] = Graphs.of(finding)
             entry = _entry(bucket).but(id=entry.id, reason=entry.reason, link=entry.link, group=entry.group)
             for trial in (finding.trial(), finding.telling_trial()):
@@ -56,6 +54,12 @@ def updated(old: Baseline, gate: Gate, judged: Mapping[str, Seen], **fields: Any
         graphs=old.graphs_with(graphs),
         **fields,
     )
+
+
+def _keeps_its_graphs(entry: Entry, old: Baseline, gate: Gate) -> bool:
+    """A known finding's lines stay as they are for as long as its graph fails, if only at times."""
+    has_an_answer = entry.id in old.stored and old.stored[entry.id].answer is not None
+    return has_an_answer and (entry.id in gate.still_failing or (entry.intermittent and not entry.fixed))
 
 
 def _known_entries(old: Baseline, gate: Gate) -> dict[Bucket, tuple[Entry | None, str]]:

@@ -97,7 +97,7 @@ class BaselineFile:
 
     def _defaults(self, old: Baseline, seed: int, examples: int | None) -> dict[str, Any]:
         """A narrower update must not make later runs judge less, so it leaves these as they are."""
-        if old.seed is not None and old.examples is not None and self._settings.ops:
+        if self._settings.ops and old.seed not in (None, seed):
             return {}
         is_more = isinstance(old.examples, int) and (examples or 0) > old.examples
         if old.examples is None or old.seed != seed or is_more:

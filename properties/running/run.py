@@ -168,6 +168,7 @@ class Run:
         findings, known = listings(self.gate, new)
         handshake, groups = self.target.handshake, changes.grouped(self.gate, self.triage.has_weights)
         problems = self.problems_of_the_comparison()
+        problems += self.plan.missing_evidence(self.tally, self.expected_evidence())
         return Report(
             target=handshake.name,
             source=self._source.name if self._source else "planned",
@@ -196,11 +197,7 @@ class Run:
             fixed=[str(entry) for entry in self.gate.fixed()],
             changes=groups,
             flaky=sum(map(self.gate.changes.is_flaky, self.gate.changes.by_label.values())),
-            problems=[
-                *self.remarks.problems,
-                *problems,
-                *self.plan.missing_evidence(self.tally, self.expected_evidence()),
-            ],
+            problems=[*self.remarks.problems, *problems],
             advice=self._advice(bool(findings or problems)),
             notes=[
                 *self._file.other_options(handshake.options),

@@ -26,9 +26,9 @@ PLACES = re.compile(
 )
 LONGEST = 300
 SOURCE_FILE = re.compile(
-    r"([\w+-]+\.(?:c|cc|cpp|cxx|cu|h|hh|hpp|m|mm|rs|go|js|ts|java|py))(?::|\(|, line )\d"
+    r"([\w+-]{1,80}\.(?:c|cc|cpp|cxx|cu|h|hh|hpp|m|mm|rs|go|js|ts|java|py))(?::|\(|, line )\d"
 )
-PYTHON_FRAME = re.compile(r'(?m)^\s*File "(?:[^"]*/)?([^"/]+)", line \d+, in ')
+PYTHON_FRAME = re.compile(r'(?m)^\s*File "(?:[^"]*/)?([^"/]{1,80})", line \d+, in ')
 
 
 def cause_of_death(chatter: str) -> str:

@@ -30,7 +30,7 @@ NODES_A_TIMEOUT, BYTES_A_TIMEOUT = 200, 10 << 20
 PATIENCE, SHORTEST_WAIT_SECONDS = 10, 0.5
 # So many of a dead process's last requests are put to a new one, to see if they were the cause.
 REENACTED = (1, 4, 16, 64, 256, 8192)
-MOST_REENACTMENTS = 8
+MOST_REENACTMENTS, MOST_REMEMBERED_BYTES = 8, 256 << 20
 
 Sent = tuple[Case, Feeds | None]
 
@@ -57,7 +57,7 @@ class Target:
         self._process: Process | None = None
         self._is_serving, self._wants_forks, self._forks = False, False, 0
         self._graph_file: Path | None = None
-        self._history = deque[Sent](maxlen=REENACTED[-1])
+        self._history = deque[Sent]()
         self._start()
 
     def __enter__(self) -> Self:
@@ -132,7 +132,7 @@ class Target:
         )
         self._served += 1
         self._graphs += feeds is None
-        self._history.append((case, feeds))
+        self._remember(case, feeds)
         began = time.monotonic()
         try:
             reply = process.exchange(msgspec.json.encode(request), wait, "id", request.id)
@@ -155,6 +155,12 @@ class Target:
         except UsageError as breach:
             raise UsageError(_with_chatter(str(breach), process)) from None
         return self._located(answer, process)
+
+    def _remember(self, case: Case, feeds: Feeds | None) -> None:
+        self._history.append((case, feeds))
+        self._history_bytes += _bytes_of(case, feeds)
+        while self._history_bytes > MOST_REMEMBERED_BYTES or len(self._history) > REENACTED[-1]:
+            self._history_bytes -= _bytes_of(*self._history.popleft())
 
     def _located(self, answer: Answer, process: Process) -> Answer:
         file = crashed_file(answer.message, process.output) if answer.kind == "crash" else ""
@@ -184,6 +190,7 @@ class Target:
             raise
         self._served, self._graphs, self._is_serving = 0, 0, True
         self._history.clear()
+        self._history_bytes = 0
         self._recycle_time = began + RECYCLE_STARTUPS * (time.monotonic() - began)
         return process
 
@@ -207,6 +214,10 @@ class Target:
         process, self._process, self._is_serving, self._forks = self._process, None, False, 0
         if process:
             process.stop(grace)
+
+
+def _bytes_of(case: Case, feeds: Feeds | None) -> int:
+    return len(case.serialized) + sum(len(feed.data) for feed in (feeds or {}).values())
 
 
 def _check_options(chosen: dict[str, str], handshake: Handshake) -> None:

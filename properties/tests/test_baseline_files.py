@@ -161,7 +161,7 @@ def test_one_reason_covers_a_group(shapesmith):
         ([FIXED_BEFORE_IT_WAS_STORED, *STORED_FAULTS], 1),
         ([fault.replace("no kernel", "no layout") for fault in STORED_FAULTS], 1),
         ([fault.replace("1.02", "1.9") for fault in STORED_FAULTS], 1),
-        (["replies('Sigmoid', rank(2), unsupported='no')", *STORED_FAULTS], 1),
+        (["replies('Tanh', rank(1), unsupported='no')", *STORED_FAULTS], 1),
     ],
     ids=["the same", "moved", "a fix is undone", "another message", "a larger error", "lost support"],
 )

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -33,9 +34,10 @@ class Graph:
     is_valid: bool = True
 
 
+INVALID = Graph(("Relu",), 4, is_valid=False)
 GRAPHS = [
     *(Graph((name,), size) for name in ("Relu", "Tanh") for size in (1, 2, 3)),
-    Graph(("Relu",), 4, is_valid=False),
+    INVALID,
     Graph(("Relu", "Tanh"), 5),
 ]
 # What each fault comes to, in a valid graph's shapes or in its run: a grade, a signature and an error.
@@ -168,8 +170,8 @@ def unasked(graph):
 class Fake:
     spec, requests = "fake", 0
 
-    def __init__(self, importer):
-        self.importer, self.asked = importer, Counter()
+    def __init__(self, importer, folder):
+        self.importer, self.folder, self.asked = importer, folder, Counter()
         lists = map(list, (importer.ops, importer.without, importer.partial_ops))
         self.handshake = Handshake("fake", "1", *lists, importer.runs, importer.precision)
 
@@ -192,14 +194,13 @@ class Fake:
         if fault == "refuses" or (not graph.is_valid and fault not in ("vague", "wrong")):
             # Each message has a folder of its build, and a temporary name.
             name = "".join(chr(ord("a") + int(digit)) for digit in str(self.asked.total()))
-            folder = "ab"[id(self) // 16 % 2]
-            return Answer("rejected", message=f"cannot read {folder}/model.cc or tmp{name}")
+            return Answer("rejected", message=f"cannot read {self.folder}/model.cc or tmp{name}")
         shape = {"vague": None, "wrong": (graph.size, 1)}.get(fault, (graph.size,))
         return Answer("tensors", {output: Tensor(shape)})
 
 
-def passes(importer, old=None, **how):
-    run = running.Run(Settings(**how), Fake(importer), None, old and Fake(old))
+def passes(importer, folder, old=None, **how):
+    run = running.Run(Settings(**how), Fake(importer, folder), None, old and Fake(old, "old"))
     trials = [run.judge.again(unasked(graph)) for graph in importer.outcomes()]
     run.start()
     for trial in trials:
@@ -210,76 +211,96 @@ def passes(importer, old=None, **how):
     return run.report().passed
 
 
-def some(items, most=3):
-    return st.sets(st.sampled_from(items), max_size=most)
-
-
-@st.composite
-def faults(draw, most):
-    kinds = draw(st.lists(st.sampled_from([*OF_SHAPES, *OF_A_RUN]), max_size=most))
-    return {graph: kind for kind in kinds for graph in draw(some(GRAPHS).filter(bool))}
-
-
-def rarely(usual, *others):
-    return st.sampled_from([usual] * 12 + list(others))
-
-
+graphs, faults = st.sampled_from(GRAPHS), st.sampled_from([*OF_SHAPES, *OF_A_RUN])
 LIMITS = {
-    "ops": rarely(("Relu", "Tanh"), ("Relu",)),
-    "partial_ops": rarely((), ("Tanh",)),
-    "without": rarely((), ("nchw",)),
-    "runs": rarely(True, False),
-    "precision": rarely("single", "half"),
+    "ops": ("Relu",),
+    "partial_ops": ("Tanh",),
+    "without": ("nchw",),
+    "runs": False,
+    "precision": "half",
 }
 
 
 @st.composite
-def pairs(draw):
-    """The new importer is the old one after a small change, so that one clause of the rule often decides."""
-    old = Importer(draw(faults(3)), **{name: draw(limit) for name, limit in LIMITS.items()})
-    kind = draw(
-        st.sampled_from(["faults", "faults", "other faults", "errors", "flaky", "limit", "op", "useless"])
-    )
-    graphs, every_fault = st.sampled_from(GRAPHS), st.sampled_from([*OF_SHAPES, *OF_A_RUN])
-    if kind == "faults":
-        kept = {graph: fault for graph, fault in old.faults.items() if draw(st.integers(0, 3))}
-        return old, replace(old, faults=kept | draw(faults(1)))
-    if kind in ("other faults", "errors"):
-        graph, faulty = draw(graphs), st.sampled_from([*OF_A_RUN][2:]) if kind == "errors" else every_fault
-        return tuple(replace(old, faults=old.faults | {graph: draw(faulty)}) for _ in range(2))
-    if kind == "flaky":
-        graph, fault = draw(graphs), draw(every_fault)
-        known = {draw(graphs): fault} if draw(st.booleans()) else {}
-        old = replace(old, faults={g: f for g, f in (old.faults | known).items() if g != graph})
-        is_tried = graph in old.outcomes()
-        return old, replace(
-            old, faults=old.faults | {graph: fault}, flaky=frozenset([graph] if is_tried else [])
-        )
-    if kind == "limit":
-        name = draw(st.sampled_from(list(LIMITS)))
-        other = {"ops": ("Relu",), "partial_ops": ("Tanh",), "without": ("nchw",), "runs": False}.get(
-            name, "half"
-        )
-        return old, replace(old, **{name: other})
-    if kind == "op":
-        fault = draw(every_fault)
-        old = replace(old, ops=("Relu",), faults=old.faults | {draw(graphs): fault})
-        return old, replace(old, ops=("Relu", "Tanh"), faults=old.faults | {GRAPHS[-1]: fault})
-    fault, name = draw(every_fault), draw(st.sampled_from(["Relu", "Tanh", None]))
-    useless = replace(
-        old, faults=old.faults | {graph: fault for graph in GRAPHS if name in (None, graph.ops[-1])}
-    )
-    return draw(st.sampled_from([(old, useless), (useless, old), (useless, useless)]))
+def some_faults(draw, most):
+    kinds = draw(st.lists(faults, max_size=most))
+    return {graph: kind for kind in kinds for graph in draw(st.sets(graphs, min_size=1, max_size=3))}
 
 
-@settings(max_examples=5 * settings().max_examples)
-@given(pairs())
-def test_the_exit_status_is_that_of_the_model(pair):
-    old, new = pair
+@st.composite
+def importers(draw):
+    limits = draw(st.sets(st.sampled_from(list(LIMITS)), max_size=2)) if draw(st.integers(0, 3)) == 3 else ()
+    return Importer(draw(some_faults(2)), **{name: LIMITS[name] for name in limits})
+
+
+def having(importer, more_faults, **changes):
+    return replace(importer, faults=importer.faults | more_faults, **changes)
+
+
+# Each of these makes a pair out of one importer, by so small a change that one clause often decides.
+def some_faults_come_and_go(draw, one):
+    kept = {graph: fault for graph, fault in one.faults.items() if draw(st.booleans())}
+    return one, replace(one, faults=kept | draw(some_faults(2)))
+
+
+def a_fault_becomes_another(draw, one, kinds=faults):
+    graph = draw(graphs)
+    return having(one, {graph: draw(kinds)}), having(one, {graph: draw(kinds)})
+
+
+def an_error_changes(draw, one):
+    return a_fault_becomes_another(draw, one, st.sampled_from([k for k in OF_A_RUN if OF_A_RUN[k][2]]))
+
+
+def a_message_changes(draw, one):
+    kinds = st.sampled_from(["crashes", "crashes otherwise", "crashes elsewhere", "refuses"])
+    return a_fault_becomes_another(draw, one, kinds)
+
+
+def an_invalid_graph_is_treated_otherwise(draw, one):
+    kinds = st.sampled_from(["refuses", "vague", "declines", "crashes"])
+    return having(one, {INVALID: draw(kinds)}), having(one, {INVALID: draw(kinds)})
+
+
+def a_flaky_fault_appears(draw, one):
+    graph, fault = draw(st.sampled_from([g for g in one.outcomes() if g.is_valid])), draw(faults)
+    one = having(one, {draw(graphs): fault} if draw(st.booleans()) else {})
+    return having(one, {graph: None}), having(one, {graph: fault}, flaky=frozenset([graph]))
+
+
+def a_limit_comes_or_goes(draw, one):
+    name = draw(st.sampled_from(list(LIMITS)))
+    return draw(st.permutations([one, replace(one, **{name: LIMITS[name]})]))
+
+
+def an_op_is_added(draw, one):
+    fault = draw(faults)
+    one = having(one, {draw(graphs): fault}, ops=("Relu",))
+    return one, having(one, {GRAPHS[-1]: fault}, ops=("Relu", "Tanh"))
+
+
+def a_build_is_useless(draw, one):
+    fault, name = draw(faults), draw(st.sampled_from([None, "Tanh"]))
+    useless = having(one, {graph: fault for graph in GRAPHS if name in (None, graph.ops[-1])})
+    return draw(st.sampled_from([(useless, one), (one, useless), (useless, useless)]))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *(some_faults_come_and_go, a_fault_becomes_another, an_error_changes, a_message_changes),
+        *(an_invalid_graph_is_treated_otherwise, a_flaky_fault_appears, a_limit_comes_or_goes),
+        *(an_op_is_added, a_build_is_useless),
+    ],
+)
+@settings(max_examples=settings().max_examples * 2 // 3)
+@given(importers(), st.data())
+def test_the_exit_status_is_that_of_the_model(change, importer, data):
+    old, new = change(data.draw, importer)
+    broken = model(old, new)
     with TemporaryDirectory() as folder:
         baseline = Path(folder, "known.json")
         baseline.write_text('{"format": 4, "evidence": [], "failures": []}')
-        passes(old, baseline=baseline, update_baseline=True)
-        broken = model(old, new)
-        assert passes(new, old) == (not broken), f"--against, where the model breaks {broken}"
-        assert passes(new, baseline=baseline) == (not broken), f"a baseline, where the model breaks {broken}"
+        passes(old, "old", baseline=baseline, update_baseline=True)
+        found = {"--against": passes(new, "new", old), "--baseline": passes(new, "new", baseline=baseline)}
+    assert found == dict.fromkeys(found, not broken), f"where the model breaks {broken}:\n{old}\n{new}"

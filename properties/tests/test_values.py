@@ -85,7 +85,7 @@ def test_a_baseline_covers_known_numbers_and_notices_lost_runs(check):
     assert len(check("right", "--baseline known.json").report["fixed"]) == 1
     lost = check("declines", "--baseline known.json")
     assert (lost.status, lost.report["fixed"]) == (1, [])
-    assert any("Lost support for Sub" in problem for problem in lost.report["problems"])
+    assert any("the run of" in problem and 'to "declined' in problem for problem in lost.report["problems"])
 
 
 @pytest.mark.parametrize(
