@@ -13,7 +13,7 @@ from shapesmith.properties.findings.finding import Example
 from shapesmith.properties.findings.storage import Record
 from shapesmith.properties.gate.entry import Entry, Graphs, one_line
 from shapesmith.properties.gate.lines import CaseLine, graph_lines
-from shapesmith.properties.gate.outcomes import DIGEST_BYTES, UNKNOWN, Signature, label, outcomes_of
+from shapesmith.properties.gate.outcomes import DIGEST_BYTES, UNKNOWN, Outcomes, Signature, failure_of, label
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.verdicts.trial import Verdict
 
@@ -137,12 +137,15 @@ def _failing(text: str, entry: Entry | None, graphs: Graphs | None) -> CaseLine:
 
 
 def _of_its_graphs(entry: Entry, graphs: Graphs) -> dict[str, CaseLine]:
-    """The reduced graph and the readable example are cases too."""
+    """The reduced graph and the readable example are cases too.
+
+    An entry kept its first answer when its graph began to fail in another known way. So that answer cannot
+    show that the shapes still passed, and its failure is recorded for the whole case.
+    """
     trials = [graphs.trial(), *([graphs.telling.trial()] if graphs.telling else [])]
     if entry.fixed:
         return {label(one.case): CaseLine("answered", "answered" if one.answer.ran else "") for one in trials}
     if not graphs.answer:
         return {label(trials[0].case): CaseLine(str(Signature(entry.verdict, UNKNOWN)), finding=entry.id)}
-    return {
-        label(one.case): CaseLine.of(outcomes_of(one), entry.id) for one in trials if not one.answer.after
-    }
+    failures = {label(one.case): failure_of(one) for one in trials if not one.answer.after}
+    return {name: CaseLine.of(Outcomes(failure), entry.id) for name, failure in failures.items()}

@@ -100,14 +100,20 @@ class Importer:
         valid = ((graph, *both) for graph, both in self.outcomes().items() if graph.is_valid)
         return {g.ops[-1] for g, shapes, run in valid if shapes[0] == PASS or (run and run[0] == PASS)}
 
-    def lacks_evidence(self, ops):
+    def ops_by_their_runs(self):
+        """Those whose numbers were compared, and those whose every run it declines."""
         runs = [(graph, run) for graph, (_, run) in self.outcomes().items() if run]
         compared = {name for graph, run in runs if run[1] not in ("declined", "crash") for name in graph.ops}
         declined = [graph.ops for graph, run in runs if run[0] == DECLINED]
-        unrun = {only for only, *others in declined if not others} - compared
-        required = set(self.ops) - set(self.partial_ops)
-        has_none = not self.evidence() or (unrun and not compared)
-        return bool(has_none or (required | ops) - self.evidence() or required & unrun)
+        return compared, {only for only, *others in declined if not others} - compared
+
+    def has_any_evidence(self):
+        compared, unrun = self.ops_by_their_runs()
+        return bool(self.evidence() and (compared or not unrun))
+
+    def lacks_evidence(self, expected):
+        required, (_, unrun) = set(self.ops) - set(self.partial_ops), self.ops_by_their_runs()
+        return not self.has_any_evidence() or (required | expected) - self.evidence() or required & unrun
 
 
 def model(old, new):
@@ -303,4 +309,6 @@ def test_the_exit_status_is_that_of_the_model(change, importer, data):
         baseline.write_text('{"format": 4, "evidence": [], "failures": []}')
         passes(old, "old", baseline=baseline, update_baseline=True)
         found = {"--against": passes(new, "new", old), "--baseline": passes(new, "new", baseline=baseline)}
-    assert found == dict.fromkeys(found, not broken), f"where the model breaks {broken}:\n{old}\n{new}"
+    # A run without any evidence writes no baseline, so the empty one stays.
+    expected = {"--against": not broken, "--baseline": not broken and old.has_any_evidence()}
+    assert found == expected, f"where the model breaks {broken}:\n{old}\n{new}"
