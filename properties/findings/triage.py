@@ -17,7 +17,6 @@ from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reduction.stages import Limits, Reduction
 from shapesmith.properties.targets.importer import Remembering
 from shapesmith.properties.verdicts.judge import Judge
-from shapesmith.properties.verdicts.repeating import without_varying_words
 from shapesmith.properties.verdicts.trial import Trial
 
 # Look-alikes are reduced until reduction has made so many requests, and this share of the cases'.
@@ -127,18 +126,6 @@ class Triage:
             one for one in self.buckets if not one.finding.passed_before and one.causes[0].is_same(cause)
         )
         return next(filter(among, alike), None)
-
-    def blank_varying_words(self, buckets: list[Bucket]) -> None:
-        """Some words of a message change only from one process to the next, so a new process is asked."""
-        with_messages = [bucket for bucket in buckets if bucket.causes[0].symptom.said]
-        if with_messages:
-            self.judge.target.restart(cold=True)
-        for bucket in with_messages:
-            trial = bucket.finding.trial()
-            stable = without_varying_words(trial, self.judge.repeats(trial, 1))
-            if stable is not trial:
-                bucket.finding = bucket.finding.but(answer=stable.answer)
-                bucket.causes[0] = bucket.finding.cause()
 
     def _is_worth_reducing(self, failure: Trial, lookalike: Bucket, must_prove: Among | None) -> bool:
         if self.judge.oracle is None or lookalike.finding.intermittent:

@@ -8,7 +8,7 @@ from itertools import count
 from shapesmith.properties.gate import rule
 from shapesmith.properties.gate.history import History
 from shapesmith.properties.gate.outcomes import Grade, Outcomes, label, outcomes_of
-from shapesmith.properties.gate.rule import Difference
+from shapesmith.properties.gate.rule import Difference, are_alike
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.repeating import REPEATS_IF_FLAKY, repeats_of, without_varying_words
@@ -22,7 +22,7 @@ class Change:
     trial: Trial
     before: Outcomes
     seen: list[Outcomes]
-    may_be_flaky: bool = False
+    is_known_as_flaky: bool = False
     repeats: int = 0
 
 
@@ -35,13 +35,13 @@ class Changes:
     by_label: dict[str, Change] = field(default_factory=dict)
     warm_ups: list[Case] = field(default_factory=list)
 
-    def note(self, trial: Trial, before: Outcomes, now: Outcomes, may_be_flaky: bool) -> Change | None:
+    def note(self, trial: Trial, before: Outcomes, now: Outcomes, is_known_as_flaky: bool) -> Change | None:
         """None if the case is as it was."""
         if len(self.warm_ups) < REPEATS_IF_FLAKY and now.shapes and now.grade <= Grade.WEAKER:
             self.warm_ups.append(trial.case)
         if not rule.compare(before, now, self.history.has):
             return None
-        change, name = Change(trial, before, [now], may_be_flaky), label(trial.case)
+        change, name = Change(trial, before, [now], is_known_as_flaky), label(trial.case)
         # One graph can be asked twice, as a case and as a stored finding. A regression then goes first.
         if name not in self.by_label or not self.is_regression(self.by_label[name]):
             self.by_label[name] = change
@@ -49,7 +49,7 @@ class Changes:
 
     def difference(self, change: Change) -> Difference | None:
         """None if the change does not count."""
-        return rule.what_counts(change.before, change.seen, self.history.has)
+        return rule.what_counts(change.before, change.seen, self.history.has, change.is_known_as_flaky)
 
     def is_regression(self, change: Change) -> bool:
         difference = self.difference(change)
@@ -81,13 +81,18 @@ class Changes:
                 self.judge.target.ask(self.warm_ups[turn % len(self.warm_ups)], pace="reducing")
             for change in doubtful:
                 self._ask_again(change)
-            regressions = [change.trial for change in doubtful if self.is_regression(change)]
-            self.history.ask_again(regressions, cold=turn % 2 == 1)
+            self._ask_the_history([change for change in doubtful if self.is_regression(change)], turn)
+
+    def _ask_the_history(self, regressions: list[Change], turn: int) -> None:
+        """An older build that is flaky in the same case may show that now."""
+        again = self.history.ask_again([change.trial for change in regressions], cold=turn % 2 == 1)
+        for change, outcomes in zip(regressions, again, strict=False):
+            change.is_known_as_flaky |= not are_alike(change.before, outcomes)
 
     def _doubtful(self, kind: list[Change]) -> list[Change]:
         """One change that stands speaks for its kind. For each that has gone, one more is tried at a time."""
         standing = [(change, difference) for change in kind if (difference := self.difference(change))]
-        has_flaky_ones = any(change.may_be_flaky or self.is_flaky(change) for change in kind)
+        has_flaky_ones = any(change.is_known_as_flaky or self.is_flaky(change) for change in kind)
         for change, difference in standing:
             could_be_excused = difference.is_regression and self.history.has(difference.now.signature)
             if change.repeats >= repeats_of(change.trial, has_flaky_ones or could_be_excused):

@@ -24,7 +24,8 @@ from shapesmith.properties.gate.outcomes import (
     outcomes_of,
 )
 from shapesmith.properties.gate.rule import Difference
-from shapesmith.properties.verdicts.repeating import repeats_of
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.repeating import repeats_of, without_varying_words
 from shapesmith.properties.verdicts.trial import Trial, fails
 
 
@@ -168,7 +169,14 @@ class Gate:
         elif (is_worse := self._is_worse(trial)) is not None:
             return not is_worse
         entry = self.baseline.entry_for(finding)
-        return entry is not None and not entry.fixed
+        return entry is not None and self._still_stands(entry)
+
+    def _still_stands(self, entry: Entry) -> bool:
+        """A finding excuses nothing once an update has seen its graph pass, or be declined."""
+        if entry.fixed or entry.intermittent or not entry.graph:
+            return not entry.fixed
+        recorded = self.history.of_graph(self.baseline.stored[entry.id].trial())
+        return any(outcome.signature.verdict == entry.verdict for outcome in recorded if outcome)
 
     def _is_worse(self, failure: Trial) -> bool | None:
         """None if the graph has no history."""
@@ -192,7 +200,7 @@ class Gate:
                 known.cases, bucket.cases = max(known.cases - 1, 0), bucket.cases + 1
 
     def _recheck_findings(self) -> None:
-        """Before a finding is stored or counts by rule 3, the varying words are taken out of its message."""
+        """Before a finding is stored or counts by rule 3, it is asked once more in a new process."""
 
         def matters(bucket: Bucket) -> bool:
             if self._is_updating:
@@ -201,7 +209,11 @@ class Gate:
 
         buckets = [one for one in self.triage.buckets if one not in self._rechecked and matters(one)]
         self._rechecked.update(buckets)
-        self.triage.blank_varying_words(buckets)
+        if buckets:
+            self.triage.judge.target.restart(cold=True)
+        for bucket in buckets:
+            bucket.finding = _with_what_varies(bucket.finding, self.triage.judge)
+            bucket.causes[0] = bucket.finding.cause()
         for bucket in self._untried.intersection(buckets):  # A live history has grown meanwhile, too.
             self._known[bucket] = self.history.exists and self._is_in_history(bucket.finding)
 
@@ -248,3 +260,12 @@ class Gate:
         changes = self.changes.by_label.values()
         shown += [self._entry_of(change.trial) for change in changes if self.changes.is_flaky(change)]
         return [entry for entry in self._passing if entry not in shown and entry.id not in self._partly_fixed]
+
+
+def _with_what_varies(finding: Finding, judge: Judge) -> Finding:
+    """Some words of a message, and some whole failures, change only from one process to the next."""
+    trial = finding.trial()
+    repeats = list(judge.repeats(trial, 0 if trial.verdict == "timeout" or trial.answer.after else 1))
+    stable = without_varying_words(trial, repeats)
+    is_steady = all(rule.are_alike(outcomes_of(stable), outcomes_of(repeat)) for repeat in repeats)
+    return finding.but(answer=stable.answer, intermittent=finding.intermittent or not is_steady)

@@ -14,7 +14,9 @@ from shapesmith.properties.gate.outcomes import (
 )
 from shapesmith.properties.gate.promises import Promises
 from shapesmith.properties.graph import features
+from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.oracle.client import NoTruth
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.repeating import without_varying_words
 from shapesmith.properties.verdicts.trial import Trial
@@ -40,8 +42,9 @@ class History:
         """The same for a graph that reduction has made, which adds nothing to the history."""
         return Outcomes()
 
-    def ask_again(self, trials: Sequence[Trial], cold: bool) -> None:
-        """Give a flaky failure another chance to show its signature, in a new process."""
+    def ask_again(self, trials: Sequence[Trial], cold: bool) -> list[Outcomes]:
+        """Give a flaky failure another chance to show, in a new process. Empty if nobody can be asked."""
+        return []
 
     def has(self, signature: Signature) -> bool:
         if signature in self._signatures:
@@ -102,11 +105,11 @@ class LiveHistory(History):
         theirs = comparison(self._judge, trial)
         return outcomes_of(theirs) if theirs else Outcomes()
 
-    def ask_again(self, trials: Sequence[Trial], cold: bool) -> None:
+    def ask_again(self, trials: Sequence[Trial], cold: bool) -> list[Outcomes]:
         if trials:
             self._judge.target.restart(cold=cold)
-        for theirs in filter(None, (comparison(self._judge, trial) for trial in trials)):
-            self._learn(theirs)
+        answered = (comparison(self._judge, trial) for trial in trials)
+        return [self._learn(theirs) if theirs else Outcomes() for theirs in answered]
 
     def _learn(self, theirs: Trial) -> Outcomes:
         outcomes = outcomes_of(theirs)
@@ -120,4 +123,9 @@ def comparison(judge: Judge, trial: Trial) -> Trial | None:
     is_declared = handshake.ops is None or set(trial.case.ops) <= set(handshake.ops)
     if not is_declared or features.parse(handshake.without) & trial.features or trial.verdict == "disputed":
         return None
-    return judge.again(trial, pace="full")
+    try:
+        return judge.again(trial, pace="full")
+    except NoTruth:
+        raise
+    except UsageError as error:
+        raise UsageError(f"With --against {judge.target.spec}: {error}") from None

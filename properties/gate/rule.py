@@ -66,20 +66,31 @@ def has_grown(before: float | None, now: float | None) -> bool:
     return math.isnan(now) or (now >= LARGEST_GROWTH * before and now > before)
 
 
+def are_alike(one: Outcomes, other: Outcomes) -> bool:
+    """Whether neither would count as a change from the other, in a history that has nothing else."""
+    return not any(compare(a, b, lambda signature: False) for a, b in ((one, other), (other, one)))
+
+
 def is_flaky(before: Outcomes, seen: Sequence[Outcomes], is_in_history: IsInHistory) -> bool:
     """Whether a case that was asked several times has not differed from its history in one way each time."""
     differences = (compare(before, now, is_in_history) for now in seen)
     return len({difference and difference.is_regression for difference in differences}) > 1
 
 
-def what_counts(before: Outcomes, seen: Sequence[Outcomes], is_in_history: IsInHistory) -> Difference | None:
+def what_counts(
+    before: Outcomes, seen: Sequence[Outcomes], is_in_history: IsInHistory, is_known_as_flaky: bool
+) -> Difference | None:
     """The first of the outcomes `seen` decides, unless the case is flaky and its signature is known."""
     difference = compare(before, seen[0], is_in_history)
     if not difference or not is_flaky(before, seen, is_in_history):
         return difference
-    # A damaged process may give another message each time, and then any of them will do.
-    signatures = (outcome.signature for now in seen for outcome in now if outcome)
-    is_known = any(
-        is_in_history(one) for one in signatures if one.verdict == difference.now.signature.verdict
-    )
-    return difference if difference.is_regression and not is_known else None
+    if not difference.is_regression:
+        return None
+    first, outcomes = difference.now, [outcome for now in seen if (outcome := now.of(difference.part))]
+    if (
+        is_known_as_flaky
+    ):  # Its message or its error changes from one try to the next, so any of them will do.
+        alike = (one.signature for one in outcomes if one.signature.verdict == first.signature.verdict)
+        return None if any(map(is_in_history, alike)) else difference
+    passes_at_times = any(outcome.grade < first.grade for outcome in outcomes)
+    return None if passes_at_times and is_in_history(first.signature) else difference

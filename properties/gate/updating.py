@@ -1,5 +1,6 @@
 """The next baseline. An update changes only what its run has judged."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -21,7 +22,10 @@ from shapesmith.properties.gate.outcomes import (
     label,
     outcomes_of,
 )
-from shapesmith.properties.gate.rule import has_grown
+from shapesmith.properties.gate.rule import are_alike
+
+# An error that has changed by less than this share keeps its line.
+ERROR_NOISE = 0.2
 
 
 class Seen(NamedTuple):
@@ -93,11 +97,13 @@ def _lines(
             if gate.changes.is_flaky(change) and not gate.changes.difference(change):
                 continue
             now, bucket = change.seen[0], gate.bucket_of(change)
+        if not now.shapes:  # The case says nothing any more, so what it said before is no history.
+            lines.pop(digest_in(name), None)
+            continue
         merged = _merged(line.outcomes(), _with_the_blanks_of(bucket, now))
-        if any(merged):
-            # A run that was not asked for still fails because of its finding.
-            finding = ids[bucket] if bucket else line.finding if merged.grade == Grade.FAIL else ""
-            lines[digest_in(name)] = name, CaseLine.of(merged, finding)
+        # Without --strict, or without values, a case may keep its outcome and yet have no bucket.
+        finding = ids[bucket] if bucket else line.finding if are_alike(merged, line.outcomes()) else ""
+        lines[digest_in(name)] = name, CaseLine.of(merged, finding)
     return dict(sorted(lines.values(), key=lambda pair: pair[0]))
 
 
@@ -123,8 +129,12 @@ def _kept_if_alike(before: Outcome | None, now: Outcome | None) -> Outcome | Non
         return now
     if now.grade != Grade.FAIL:
         return before
-    is_more_exact = (now.signature.file and not before.signature.file) or (before.error is None) != (
-        now.error is None
-    )
-    has_moved = has_grown(before.error, now.error) or has_grown(now.error, before.error)
-    return before if before.signature.matches(now.signature) and not (is_more_exact or has_moved) else now
+    has_gained_a_file = now.signature.file and not before.signature.file
+    is_alike = before.signature.matches(now.signature) and _are_close(before.error, now.error)
+    return before if is_alike and not has_gained_a_file else now
+
+
+def _are_close(before: float | None, now: float | None) -> bool:
+    if before is None or now is None:
+        return before is now
+    return math.isclose(before, now, rel_tol=ERROR_NOISE) or (math.isnan(before) and math.isnan(now))

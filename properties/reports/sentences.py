@@ -113,7 +113,7 @@ def needs(finding: Finding, shown: Trial) -> str:
     """What the failure needs, as far as that was tried. `shown` is the finding's telling trial."""
     cut_short = [LIMITS[finding.cut_short]] if finding.cut_short else []
     if finding.intermittent:
-        return " ".join([*cut_short, "It is intermittent: the same graph was seen both to pass and to fail."])
+        return " ".join([*cut_short, "It is intermittent: the same graph does not always fail in this way."])
     cures = dict.fromkeys(_cure(traits, shown) for traits in finding.cure_traits())
     sentences = [f"It passes {', or '.join(cures)}."] if cures else []
     if (found := corners_of(finding, shown)) and shown.truth.status == "valid":

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Set
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import asdict, replace
 
@@ -15,10 +15,16 @@ from shapesmith.properties.gate.updating import Seen, updated
 from shapesmith.properties.graph import features
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.files import locked
+from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.running.settings import Settings
 
-# The seed of a check, and its --examples.
-Sampling = tuple[int, int | None]
+
+class Sampling(NamedTuple):
+    """How a check has drawn its cases. It `is_complete` unless --time has cut it short."""
+
+    seed: int
+    examples: int | None
+    is_complete: bool
 
 
 class BaselineFile:
@@ -51,16 +57,20 @@ class BaselineFile:
         if self._settings.update_baseline:
             self._seen[label(judged.trial.case)] = Seen(outcomes_of(judged.trial), judged.bucket)
 
+    def covers_all(self, evidence: Set[str], expected: Set[str]) -> bool:
+        """Whether a run has judged every op of the baseline, and so can accept what concerns them all."""
+        return set(self.baseline.evidence) <= {*evidence, *expected, *SOURCES}
+
     def update(
         self, gate: Gate, evidence: Set[str], expected: Set[str], sampling: Sampling | None
-    ) -> list[str]:
-        """Returns notes for the user. An op loses its `evidence` only if the run `expected` some."""
+    ) -> Baseline:
+        """An op loses its `evidence` only if the run `expected` some."""
         path, target = self._settings.baseline, gate.triage.judge.target
         assert path
         # The target's version would change with every branch, and make each merge a conflict.
-        ours = {
-            name: one for name, one in versions(target, gate.triage.tensorflow).items() if name != "target"
-        }
+        ours = versions(target, gate.triage.tensorflow)
+        del ours["target"]
+        covers_all = self.covers_all(evidence, expected)
         with locked(path.parent):
             old = self._read(path)
             new = updated(
@@ -71,35 +81,32 @@ class BaselineFile:
                 versions=ours,
                 options=target.handshake.options,
                 evidence=sorted(evidence | (set(old.evidence) - expected)),
-                **self._promises(old, Promises.of(target.handshake)),
-                **(self._defaults(old, *sampling) if sampling else {}),
+                **asdict(self._promises(old, Promises.of(target.handshake), expected, covers_all)),
+                **(self._defaults(old, sampling, covers_all) if sampling else {}),
             )
             new.write(path)
-        notes = [f"Wrote the baseline {path}."]
-        if sampling and self._settings.examples not in (None, new.examples):
-            notes.insert(0, f'Later runs still default to the baseline\'s "examples": {new.examples}.')
-        return notes
+        return new
 
-    def _promises(self, old: Baseline, now: Promises) -> dict[str, Any]:
-        """What the user has left out of the run was not judged, and keeps its promises."""
-        selected, left_out = self._settings.ops, features.parse(self._settings.without)
-        if selected and old.ops:
-            kept = {op for op in old.ops if op not in selected}
-            partial = {op for op in now.partial_ops if op not in kept or op in old.partial_ops}
+    def _promises(self, old: Baseline, now: Promises, judged: Set[str], covers_all: bool) -> Promises:
+        """What the run has not judged keeps its promises."""
+        left_out = features.parse(self._settings.without)
+        if not covers_all:
+            kept = set(old.ops) - judged - set(self._settings.ops)
+            partial = (op for op in now.partial_ops if op not in kept or op in old.partial_ops)
             now = replace(now, ops=sorted(kept.union(now.ops)), partial_ops=sorted(partial))
-        if "values" in left_out:
+        if "values" in left_out or (old.runs and not covers_all):
             now = replace(now, runs=old.runs, precision=old.precision)
         if old.without is not None:
-            now = replace(
-                now, without=[one for one in now.without or () if one in old.without or one not in left_out]
-            )
-        return asdict(now)
+            accepted = set(now.without or ()) - left_out if covers_all else set()
+            now = replace(now, without=sorted(accepted.union(old.without).intersection(now.without or ())))
+        return now
 
-    def _defaults(self, old: Baseline, seed: int, examples: int | None) -> dict[str, Any]:
-        """A narrower update must not make later runs judge less, so it leaves these as they are."""
-        if self._settings.ops and old.seed not in (None, seed):
-            return {}
+    def _defaults(self, old: Baseline, sampling: Sampling, covers_all: bool) -> dict[str, Any]:
+        """Later runs must judge no less than before, and must have a history for what they judge."""
+        seed, examples, is_complete = sampling
+        is_whole = covers_all and is_complete and not self._settings.without
+        is_first = old.examples is None and old.seed in (None, seed)
         is_more = isinstance(old.examples, int) and (examples or 0) > old.examples
-        if old.examples is None or old.seed != seed or is_more:
+        if is_first or (is_whole and (old.seed != seed or is_more)):
             return {"seed": seed, "examples": examples or "default"}
         return {}

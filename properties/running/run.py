@@ -7,6 +7,7 @@ from importlib.metadata import version
 from shapesmith.properties.findings import replaying
 from shapesmith.properties.findings.finding import Finding, versions
 from shapesmith.properties.findings.triage import Bucket, Triage
+from shapesmith.properties.gate.baseline import Baseline
 from shapesmith.properties.gate.gate import Gate, Judged
 from shapesmith.properties.gate.history import History, LiveHistory, StoredHistory
 from shapesmith.properties.gate.promises import Promises, broken_promises
@@ -14,7 +15,7 @@ from shapesmith.properties.graph import features
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.reports import changes
 from shapesmith.properties.reports.report import Report, listings
-from shapesmith.properties.running.baseline_file import BaselineFile
+from shapesmith.properties.running.baseline_file import BaselineFile, Sampling
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.running.source import Remarks, Source
@@ -61,7 +62,8 @@ class Run:
         self.remarks, self.ended_early = Remarks(), ""
         self.reached, self._pairs = set[str](), defaultdict[str, set[Pair]](set)
         self._source: Source | None = None
-        self._new_hangs, self._is_accepted = list[Judged](), False
+        self._new_hangs = list[Judged]()
+        self._accepted: Baseline | None = None
 
     def start(self, source: Source | None = None) -> None:
         """Ask again about the findings that the baseline and the source have stored."""
@@ -137,34 +139,49 @@ class Run:
 
     def expected_evidence(self) -> frozenset[str]:
         """The ops that must earn evidence again, since the history has some for them."""
-        return frozenset() if self._is_accepted else self.plan.compared.intersection(self.history.evidence)
+        return frozenset() if self._accepted else self.plan.compared.intersection(self.history.evidence)
 
     def update_baseline(self) -> None:
         """After a run that showed nothing, every entry would look fixed."""
         if self.remarks.problems or self.plan.lack_of_any_evidence(self.tally):
             self.remarks.notes.append(BaselineFile.KEPT)
             return
-        sampling = (self.seed, self.examples) if self._source and self._source.sets_defaults else None
-        notes = self._file.update(self.gate, self.tally.evidence(), self.expected_evidence(), sampling)
-        self.remarks.notes += [*self._broken_promises(), *notes]
-        self._is_accepted = True
+        sampling = Sampling(self.seed, self.examples, is_complete=self.remarks.share_judged is None)
+        sets_defaults = bool(self._source and self._source.sets_defaults)
+        evidence, expected = self.tally.evidence(), self.expected_evidence()
+        new = self._accepted = self._file.update(
+            self.gate, evidence, expected, sampling if sets_defaults else None
+        )
+        still_broken = self._broken_promises(new)
+        self.remarks.notes += [
+            one for one in self._broken_promises(self.history.promises) if one not in still_broken
+        ]
+        if sets_defaults and (new.seed, new.examples) != (self.seed, self.examples or "default"):
+            self.remarks.notes.append(
+                f"Later runs still default to seed {new.seed} and examples {new.examples}."
+            )
+        self.remarks.notes.append(f"Wrote the baseline {self.settings.baseline}.")
 
-    def _broken_promises(self) -> list[str]:
+    def _broken_promises(self, then: Promises) -> list[str]:
         now, left_out = Promises.of(self.target.handshake), features.parse(self.settings.without)
-        return list(broken_promises(self.history.promises, now, self.settings.ops, left_out))
+        return list(broken_promises(then, now, self.settings.ops, left_out))
 
     def problems_of_the_comparison(self) -> list[str]:
         """What fails the run against its history, apart from new findings and from lost evidence."""
-        if self._is_accepted or not self.history.exists:
+        if self._accepted:
+            only = "Only an update that judges every op can accept that."
+            return [f"{problem} {only}" for problem in self._broken_promises(self._accepted)]
+        if not self.history.exists:
             return []
         groups = changes.grouped(self.gate, self.triage.has_weights)
-        problems = [group.in_full() for group in groups if group.is_problem] + self._broken_promises()
+        problems = [group.in_full() for group in groups if group.is_problem]
+        problems += self._broken_promises(self.history.promises)
         if not self.plan.is_evidence(self.history.evidence):
             problems.append(f"No case passed {self.history.when}, so there is nothing to compare with.")
         return problems
 
     def report(self) -> Report:
-        new = {} if self._is_accepted else self.gate.new_findings()
+        new = {} if self._accepted else self.gate.new_findings()
         findings, known = listings(self.gate, new)
         handshake, groups = self.target.handshake, changes.grouped(self.gate, self.triage.has_weights)
         problems = self.problems_of_the_comparison()
@@ -220,5 +237,7 @@ class Run:
             flags = "--against and --against-python" if self.settings.against_python else "--against"
             return f"To accept this for now, replace {flags} with --baseline FILE --update-baseline."
         if self.settings.baseline:
-            return "To accept this for now, add --update-baseline."
+            covers_all = self._file.covers_all(self.tally.evidence(), self.expected_evidence())
+            would_work = covers_all or not self._broken_promises(self.history.promises)
+            return "To accept this for now, add --update-baseline." if would_work else ""
         return "To accept these findings for now, add --baseline FILE --update-baseline."

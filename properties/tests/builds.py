@@ -87,6 +87,15 @@ def scaled(op, factor):
     return lambda asked: asked.is_run and asked.right(**{op: lambda x: OPS[op](x) * np.float32(factor)})
 
 
+def at_times(fault):
+    """On every other try of a graph."""
+    return lambda asked: _served.count(asked.request["graph"]) % 2 and fault(asked)
+
+
+def is_invalid(asked):
+    return "rejected" in asked.right()
+
+
 def hangs(op, where=always):
     return lambda asked: asked.has(op, where) and time.sleep(600)
 
@@ -101,9 +110,7 @@ def aborts(op, words="", where=always):
 
 
 def accepts_invalid(asked):
-    return "rejected" in asked.right() and {
-        "tensors": {name: {"shape": None} for name in asked.request["outputs"]}
-    }
+    return is_invalid(asked) and {"tensors": {name: {"shape": None} for name in asked.request["outputs"]}}
 
 
 def names_a_temporary_file(op, where, of_the_process):

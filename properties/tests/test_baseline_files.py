@@ -72,6 +72,14 @@ def test_a_fix_changes_only_the_lines_of_its_cases_and_of_its_finding(updated):
 
 
 @pytest.mark.slow
+def test_an_update_without_strict_keeps_the_lines_of_a_strict_one(shapesmith):
+    vague = build("vague", "vague('Relu', rank(1, 2))")
+    shapesmith(f"check {vague} --examples 6 --strict {WRITE}")
+    written = Path("known.json").read_text()
+    assert (shapesmith(f"check {vague} {WRITE}").status, Path("known.json").read_text()) == (0, written)
+
+
+@pytest.mark.slow
 def test_no_line_is_long_whatever_the_target_says(shapesmith):
     talkative = build(
         "talkative", "replies('Tanh', rank(1, 2), rejected=str(list(map(hex, range(9000)))) + ' so' * 900)"

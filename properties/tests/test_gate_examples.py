@@ -64,6 +64,43 @@ def test_a_known_error_must_not_grow_tenfold_or_become_nan(compare, factor, stat
     assert statuses(compare(old, new)) == [status, status]
 
 
+def test_a_case_that_never_passes_is_not_excused_as_flaky(compare):
+    known = "scaled('Sigmoid', 1.02)"
+    new = build("new", "at_times(scaled('Sigmoid', float('nan')))", known, **NUMBERS)
+    assert statuses(compare(build("old", known, **NUMBERS), new, "--examples 4")) == [1, 1]
+
+
+def test_a_crash_that_was_replaced_by_a_decline_must_not_come_back(shapesmith):
+    crashing = build("crashing", "replies('Pad', is_invalid, error='no')", **PADS)
+    declining = build("declining", "replies('Pad', is_invalid, unsupported='no')", **PADS)
+    assert [shapesmith(f"check {one} --examples 8 {WRITE}").status for one in (crashing, declining)] == [0, 0]
+    assert shapesmith(f"check {crashing} {KNOWN}").status == 1
+
+
+@pytest.mark.parametrize(
+    "narrow", ["--seed 1 --without invalid", "--seed 1 --time 0s", "--ops Relu --examples 9"]
+)
+def test_a_narrow_update_does_not_change_which_cases_later_runs_draw(shapesmith, narrow):
+    line = f"check {build('one', **PADS)}"
+    cases = shapesmith(f"{line} --examples 4 {WRITE}").report["ops"]
+    assert "still default to seed 0 and examples 4" in shapesmith(f"{line} {narrow} {WRITE}").text
+    assert shapesmith(f"{line} {KNOWN}").report["ops"] == cases
+
+
+def test_only_an_update_of_every_op_accepts_a_handshake_that_promises_less(shapesmith):
+    shapesmith(f"check {build('old', **NUMBERS)} --examples 2 {WRITE}")
+    line = f"check {build('new', **NUMBERS | {'runs': False})}"
+    assert "To accept" not in shapesmith(f"{line} --ops Relu {KNOWN}").text
+    assert [shapesmith(f"{line} {flags}").status for flags in (f"--ops Relu {WRITE}", KNOWN)] == [1, 1]
+    assert [shapesmith(f"{line} {flags}").status for flags in (WRITE, KNOWN)] == [0, 0]
+
+
+def test_an_old_build_that_breaks_the_protocol_is_named(shapesmith):
+    old = build("old", "replies('Tanh', nonsense=1)")
+    run = shapesmith(f"check {build('new')} --examples 2 --against {old}")
+    assert (run.status, f"With --against {old}" in run.text) == (2, True)
+
+
 def test_no_case_is_skipped_for_resembling_a_known_hang(shapesmith):
     pools, hang = (
         {"ops": ["MaxPool"], "without": ["invalid", "dynamic", "nchw"]},
@@ -145,6 +182,7 @@ def test_a_crash_that_nothing_repeats_is_flaky_and_can_be_known(shapesmith):
     [
         "replies('Tanh', rank(1, 2), rejected='{}/src/tanh.cc:12: the rank is not known')",
         "replies('Tanh', rank(1, 2), error='cannot open /builds/{}/kernels for reading')",
+        "replies('Tanh', rank(1, 2), error='no kernel in dir:/ci/{0}/ or `/ci/{0}` or /ci/{0}.')",
         "aborts('Tanh', 'terminate called after throwing an instance of ../{}/src/tanh.cc', rank(1, 2))",
     ],
 )
