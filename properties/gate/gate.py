@@ -3,7 +3,6 @@
 Rules 1 and 2 go by the outcomes alone, in `Changes`. Only rule 3 looks at what a failure was reduced to.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from shapesmith.properties.findings.finding import Finding
@@ -11,19 +10,15 @@ from shapesmith.properties.findings.triage import Bucket, Triage
 from shapesmith.properties.gate import rule
 from shapesmith.properties.gate.baseline import Baseline
 from shapesmith.properties.gate.changes import Change, Changes
-from shapesmith.properties.gate.entry import Entry, Graphs
+from shapesmith.properties.gate.entry import Entry
 from shapesmith.properties.gate.history import History
 from shapesmith.properties.gate.outcomes import (
-    UNKNOWN,
-    Grade,
     Outcomes,
-    Signature,
-    digest_in,
     failure_of,
-    label,
     outcomes_of,
 )
 from shapesmith.properties.gate.rule import Difference
+from shapesmith.properties.gate.stored import StoredFindings
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.repeating import repeats_of, without_varying_words
 from shapesmith.properties.verdicts.trial import Trial, fails
@@ -46,10 +41,7 @@ class Gate:
         self._is_updating = is_updating
         self.triage, self.history, self.baseline, self.strict = triage, history, baseline, strict
         self.changes = Changes(triage.judge, history)
-        # The stored findings whose graphs still fail, by their ids, and those whose graphs pass.
-        self.still_failing, self._passing = dict[str, Bucket](), list[Entry]()
-        self._partly_fixed, self._rechecked = set[str](), set[Bucket]()
-        self._stored_as = {digest_in(name): line.finding for name, line in baseline.outcomes.items()}
+        self.stored, self._rechecked = StoredFindings(triage, baseline, strict), set[Bucket]()
         self._buckets, self._untried, self._known = (
             dict[Change, Bucket](),
             set[Bucket](),
@@ -71,7 +63,7 @@ class Gate:
                 bucket = self.file_untried(self.triage.file_as_flaky(trial))
         if not any(before):
             return Judged(trial, bucket)
-        entry = self._entry_of(trial)
+        entry = self.stored.entry_of(trial)
         change = self.changes.note(trial, before, outcomes_of(trial), bool(entry and entry.intermittent))
         if change and change.trial is trial and bucket:
             self._buckets[change] = bucket
@@ -84,72 +76,22 @@ class Gate:
         if not (earlier := rule.earlier_outcome(before, now, now.failing_part)):
             bucket = self.triage.file(trial, must_prove=self.is_known if self.history.exists else None)
             return bucket and self.file_untried(bucket)
-        if not (entry := self._entry_of(trial)):
+        if not (entry := self.stored.entry_of(trial)):
             return self.triage.file(trial)
-        if entry.id in self.still_failing and earlier.signature.matches(failure_of(trial).signature):
-            return self.still_failing[entry.id]
+        if entry.id in self.stored.still_failing and earlier.signature.matches(failure_of(trial).signature):
+            return self.stored.still_failing[entry.id]
         # The baseline has reduced this case once. If it has kept the result, only a regression or an
         # update needs that done again.
         if self._is_updating or not entry.graph or self._is_worse(trial):
             return self.triage.file(trial)
-        self._partly_fixed.add(entry.id)
+        self.stored.rule_out_a_fix(entry)
         return self.triage.file_unreduced(trial)
-
-    def _entry_of(self, trial: Trial) -> Entry | None:
-        """The finding that the baseline has put this case down to."""
-        return self.baseline.entries.get(self._stored_as.get(digest_in(label(trial.case)), ""))
 
     def file_untried(self, bucket: Bucket) -> Bucket:
         """The bucket holds a failure that has no history, so rule 3 applies to it."""
         self._untried.add(bucket)
         self.is_known(bucket)
         return bucket
-
-    def take_stored(self, is_covered: Callable[[Trial], bool]) -> list[Judged]:
-        """The graphs of the baseline's findings are cases too, also once they are fixed."""
-        trials = [
-            trial
-            for name, graphs in self.baseline.stored.items()
-            if is_covered(graphs.trial())
-            for trial in self._asked_again(self.baseline.entries[name], graphs)
-        ]
-        return [self.take(trial) for trial in trials]
-
-    def _asked_again(self, entry: Entry, graphs: Graphs) -> list[Trial]:
-        """If the reduced graph fails as it did, it starts a bucket, and is not reduced again."""
-        judge, stored = self.triage.judge, graphs.trial()
-        signature = graphs.signature() or Signature(entry.verdict, UNKNOWN)
-
-        def is_as_stored(trial: Trial) -> bool:
-            return fails(trial.verdict, self.strict) and signature.matches(failure_of(trial).signature)
-
-        now = judge.again(stored)
-        if entry.intermittent and not entry.fixed and not is_as_stored(now):
-            repeats = judge.repeats(stored, repeats_of(stored, may_be_flaky=not stored.answer.after))
-            now = next(filter(is_as_stored, repeats), now)
-        trials = [now, judge.again(graphs.telling.trial())] if graphs.telling else [now]
-        if is_as_stored(now):
-            self.still_failing[entry.id] = self.triage.adopt(self._finding(entry, graphs, now))
-            self._stored_as |= {digest_in(label(trial.case)): entry.id for trial in trials}
-        # A crash that no sequence of requests brings about cannot be shown to be gone.
-        elif not entry.fixed and (stored.answer.deadly or not stored.answer.after):
-            parts = (outcomes_of(trial).of(graphs.failing_part) for trial in trials)
-            if all(part and part.grade == Grade.PASS for part in parts):
-                self._passing.append(entry)
-        return trials
-
-    def _finding(self, entry: Entry, graphs: Graphs, now: Trial) -> Finding:
-        fields = {"telling": graphs.telling, "cures": graphs.cures, "spare": graphs.spare}
-        judge = self.triage.judge
-        return Finding.of(
-            judge.completed(now),
-            judge.target,
-            self.triage.tensorflow,
-            id=entry.id,
-            intermittent=entry.intermittent,
-            reduced=judge.oracle is not None and not now.answer.after,
-            **fields,
-        )
 
     def is_known(self, bucket: Bucket) -> bool:
         if bucket not in self._known:
@@ -204,7 +146,7 @@ class Gate:
 
         def matters(bucket: Bucket) -> bool:
             if self._is_updating:
-                return bucket not in self.still_failing.values()
+                return bucket not in self.stored.still_failing.values()
             return bucket in self._untried and not self.is_known(bucket)
 
         buckets = [one for one in self.triage.buckets if one not in self._rechecked and matters(one)]
@@ -253,13 +195,8 @@ class Gate:
         return {bucket: None for bucket in self._untried if not self.is_known(bucket)} | new
 
     def fixed(self) -> list[Entry]:
-        """The stored findings whose graphs pass each time, and whose causes no other case has shown."""
-        if not self._passing:
-            return []
-        shown = [self.baseline.entry_for(bucket.finding) for bucket in self.triage.buckets]
         changes = self.changes.by_label.values()
-        shown += [self._entry_of(change.trial) for change in changes if self.changes.is_flaky(change)]
-        return [entry for entry in self._passing if entry not in shown and entry.id not in self._partly_fixed]
+        return self.stored.fixed(change.trial for change in changes if self.changes.is_flaky(change))
 
 
 def _with_what_varies(finding: Finding, judge: Judge) -> Finding:

@@ -63,7 +63,9 @@ def updated(old: Baseline, gate: Gate, judged: Mapping[str, Seen], **fields: Any
 def _keeps_its_graphs(entry: Entry, old: Baseline, gate: Gate) -> bool:
     """A known finding's lines stay as they are for as long as its graph fails, if only at times."""
     has_an_answer = entry.id in old.stored and old.stored[entry.id].answer is not None
-    return has_an_answer and (entry.id in gate.still_failing or (entry.intermittent and not entry.fixed))
+    return has_an_answer and (
+        entry.id in gate.stored.still_failing or (entry.intermittent and not entry.fixed)
+    )
 
 
 def _known_entries(old: Baseline, gate: Gate) -> dict[Bucket, tuple[Entry | None, str]]:

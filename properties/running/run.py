@@ -72,8 +72,8 @@ class Run:
             self.tally, self.reached = source.earlier or self.tally, source.reached
             self.triage.tensorflow = source.tensorflow or self.triage.tensorflow
             self.triage.has_weights, self.triage.deadline = source.has_weights, source.deadline
-        for judged in self.gate.take_stored(self._covers):
-            self._file.note(judged)
+        for trial in self.gate.stored.ask_again(self._covers):
+            self._file.note(self.gate.take(trial))
         for finding, cases in source.saved if source else ():
             self._resume(finding, cases)
 

@@ -1,0 +1,22 @@
+"""The stages of reduction are functions of their arguments, so any worker can run any of them."""
+
+import pickle
+
+from shapesmith.properties.reduction.stages import Limits, Reduction, classify, minimise
+from shapesmith.properties.targets.target import Target
+from shapesmith.properties.tests.sketch import case_of, op, x
+from shapesmith.properties.verdicts.judge import Judge
+
+TARGET = "py:shapesmith.properties.tests.targets:wrong_on_tanh"
+
+
+def test_each_stage_can_run_with_a_target_of_its_own_on_pickled_arguments(oracle):
+    with Target(TARGET) as target:
+        reduction = Reduction(Judge(target, oracle).trial(case_of(op("Relu", op("Tanh", x([None, 6]))))))
+    for stage in (classify, minimise):
+        sent = pickle.dumps((stage, reduction, Limits(frozenset({"Relu", "Tanh"}))))
+        function, *arguments = pickle.loads(sent)
+        with Target(TARGET) as target:
+            reduction = pickle.loads(pickle.dumps(function(Judge(target, oracle), *arguments)))
+    case = reduction.trial.case
+    assert (case.ops, [tensor.shape for tensor in case.inputs.values()]) == (["Tanh"], [(1,)])
