@@ -12,13 +12,10 @@ from shapesmith.properties.gate.baseline import Baseline
 from shapesmith.properties.gate.changes import Change, Changes
 from shapesmith.properties.gate.entry import Entry
 from shapesmith.properties.gate.history import History
-from shapesmith.properties.gate.outcomes import (
-    Outcomes,
-    failure_of,
-    outcomes_of,
-)
+from shapesmith.properties.gate.outcomes import Outcomes, failure_of, outcomes_of
 from shapesmith.properties.gate.rule import Difference
 from shapesmith.properties.gate.stored import StoredFindings
+from shapesmith.properties.reduction.smallest import size
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.repeating import repeats_of, without_varying_words
 from shapesmith.properties.verdicts.trial import Trial, fails
@@ -41,12 +38,9 @@ class Gate:
         self._is_updating = is_updating
         self.triage, self.history, self.baseline, self.strict = triage, history, baseline, strict
         self.changes = Changes(triage.judge, history)
-        self.stored, self._rechecked = StoredFindings(triage, baseline, strict), set[Bucket]()
-        self._buckets, self._untried, self._known = (
-            dict[Change, Bucket](),
-            set[Bucket](),
-            dict[Bucket, bool](),
-        )
+        self.stored = StoredFindings(triage, baseline, strict)
+        self._buckets, self._known = dict[Change, Bucket](), dict[Bucket, bool]()
+        self._untried, self._rechecked = set[Bucket](), set[Bucket]()
 
     def take(self, trial: Trial) -> Judged:
         """Compare a case with its history, and give a failure its bucket."""
@@ -134,7 +128,8 @@ class Gate:
         if self.history.exists or self._is_updating:
             self._recheck_findings()
         apart = dict[Bucket, Bucket]()
-        for change, _ in self._failing_regressions():
+        # The smallest goes first, since a baseline knows no smaller graph to have passed.
+        for change, _ in sorted(self._failing_regressions(), key=lambda pair: size(pair[0].trial.case)):
             if self.is_known(known := self._buckets[change]):
                 self._buckets[change] = bucket = self._new_bucket(change, apart)
                 bucket.is_foremost |= known.is_foremost

@@ -122,6 +122,10 @@ def needs(finding: Finding, shown: Trial) -> str:
         sentences.append(f"TensorFlow says: {_quoted(shown.truth.static_error)}.")
     if not finding.reduced and len(set(shown.case.ops)) > 1 and shown.answer.kind != "tensors":
         sentences.append("The graph was not reduced, so the cause may lie in any of its ops.")
+    if finding.passed_before:
+        sentences.append(
+            "It would reduce to a known finding, so it was reduced only to graphs that passed before."
+        )
     if finding.private:
         sentences.append(
             "It shows only with the model's own weights. Its folder holds them, so do not publish that."

@@ -42,6 +42,7 @@ def test_a_case_that_passed_before_fails_the_run_whatever_it_reduces_to(shapesmi
     assert shapesmith(f"check {PLANTED}:first {line} {WRITE}").status == 0
     worse = shapesmith(f"check {PLANTED}:both {line} {KNOWN}")
     assert (worse.status, "passed when the baseline was written" in worse.text) == (1, True)
+    assert "It would reduce to a known finding" in worse.report["findings"][0]["needs"]
 
 
 @pytest.mark.slow
