@@ -87,10 +87,14 @@ def what_counts(
     if not difference.is_regression:
         return None
     first, outcomes = difference.now, [outcome for now in seen if (outcome := now.of(difference.part))]
-    if (
-        is_known_as_flaky
-    ):  # Its message or its error changes from one try to the next, so any of them will do.
-        alike = (one.signature for one in outcomes if one.signature.verdict == first.signature.verdict)
-        return None if any(map(is_in_history, alike)) else difference
     passes_at_times = any(outcome.grade < first.grade for outcome in outcomes)
-    return None if passes_at_times and is_in_history(first.signature) else difference
+    if math.isnan(first.error or 0) and not (passes_at_times or is_known_as_flaky):
+        return difference
+
+    # An importer that reads uninitialised memory gives another error, or other words, on each try.
+    def is_a_variant(other: Signature) -> bool:
+        begins_alike = other.detail.split()[:1] == first.signature.detail.split()[:1]
+        return other.verdict == first.signature.verdict and (begins_alike or is_known_as_flaky)
+
+    variants = filter(is_a_variant, (outcome.signature for outcome in outcomes))
+    return None if any(map(is_in_history, variants)) else difference

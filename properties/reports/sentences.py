@@ -111,9 +111,11 @@ def _quoted(message: str) -> str:
 
 def needs(finding: Finding, shown: Trial) -> str:
     """What the failure needs, as far as that was tried. `shown` is the finding's telling trial."""
-    cut_short = [LIMITS[finding.cut_short]] if finding.cut_short else []
+    limits = [LIMITS[finding.cut_short]] if finding.cut_short else []
+    if finding.passed_before:
+        limits.append("It would reduce to a known finding, so it was reduced only to graphs that passed.")
     if finding.intermittent:
-        return " ".join([*cut_short, "It is intermittent: the same graph does not always fail in this way."])
+        return " ".join([*limits, "It is intermittent: the same graph does not always fail in this way."])
     cures = dict.fromkeys(_cure(traits, shown) for traits in finding.cure_traits())
     sentences = [f"It passes {', or '.join(cures)}."] if cures else []
     if (found := corners_of(finding, shown)) and shown.truth.status == "valid":
@@ -122,15 +124,11 @@ def needs(finding: Finding, shown: Trial) -> str:
         sentences.append(f"TensorFlow says: {_quoted(shown.truth.static_error)}.")
     if not finding.reduced and len(set(shown.case.ops)) > 1 and shown.answer.kind != "tensors":
         sentences.append("The graph was not reduced, so the cause may lie in any of its ops.")
-    if finding.passed_before:
-        sentences.append(
-            "It would reduce to a known finding, so it was reduced only to graphs that passed before."
-        )
     if finding.private:
         sentences.append(
             "It shows only with the model's own weights. Its folder holds them, so do not publish that."
         )
-    return " ".join([*cut_short, *sentences])
+    return " ".join([*limits, *sentences])
 
 
 def _cure(traits: Traits, shown: Trial) -> str:

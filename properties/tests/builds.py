@@ -88,8 +88,15 @@ def scaled(op, factor):
 
 
 def at_times(fault):
-    """On every other try of a graph."""
-    return lambda asked: _served.count(asked.request["graph"]) % 2 and fault(asked)
+    """In two tries of three, which a file counts across processes."""
+
+    def sometimes(asked):
+        tries = Path(f"{Path(asked.request['graph']).stem}.tries")
+        with tries.open("a") as file:
+            file.write("" if asked.is_run else ".")
+        return tries.stat().st_size % 3 and fault(asked)
+
+    return sometimes
 
 
 def is_invalid(asked):

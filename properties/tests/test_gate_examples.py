@@ -64,10 +64,29 @@ def test_a_known_error_must_not_grow_tenfold_or_become_nan(compare, factor, stat
     assert statuses(compare(old, new)) == [status, status]
 
 
-def test_a_case_that_never_passes_is_not_excused_as_flaky(compare):
-    known = "scaled('Sigmoid', 1.02)"
-    new = build("new", "at_times(scaled('Sigmoid', float('nan')))", known, **NUMBERS)
-    assert statuses(compare(build("old", known, **NUMBERS), new, "--examples 4")) == [1, 1]
+@pytest.mark.parametrize(
+    ("known", "at_times", "status"),
+    [
+        ("scaled('Sigmoid', 1.02)", "scaled('Sigmoid', float('nan'))", 1),
+        ("scaled('Sigmoid', 1.02)", "scaled('Sigmoid', 1e6)", 0),
+        ("replies('Sigmoid', rank(1, 2), error='id is too low')", "aborts('Sigmoid', '', rank(1, 2))", 1),
+        (
+            "replies('Sigmoid', rank(1, 2), error='id is too low')",
+            "replies('Sigmoid', rank(1, 2), error='id is beyond the last layer')",
+            0,
+        ),
+    ],
+    ids=["NaN", "garbage", "an abort", "another assertion"],
+)
+def test_a_case_that_never_passes_may_vary_but_not_fail_in_a_new_way(shapesmith, known, at_times, status):
+    old, new = build("old", known, **NUMBERS), build("new", f"at_times({at_times})", known, **NUMBERS)
+    shapesmith(f"check {old} --examples 4 {WRITE}")
+    for how in (KNOWN, f"--against {old}"):
+        for tries in Path().glob("*.tries"):  # The fault has to show on the first try.
+            tries.unlink()
+        run = shapesmith(f"check {new} --examples 4 {how}")
+        assert run.status == status
+        assert status or run.report["flaky"]
 
 
 def test_a_crash_that_was_replaced_by_a_decline_must_not_come_back(shapesmith):

@@ -263,6 +263,13 @@ def a_message_changes(draw, one):
     return a_fault_becomes_another(draw, one, kinds)
 
 
+def a_graph_gets_as_far_as_its_run(draw, one):
+    graph, in_a_run = draw(graphs), draw(st.sampled_from(list(OF_A_RUN)))
+    one = having(one, {draw(graphs): in_a_run})
+    stopped = having(one, {graph: draw(st.sampled_from(["declines", "crashes", "wrong"]))})
+    return draw(st.permutations([stopped, having(one, {graph: in_a_run})]))
+
+
 def an_invalid_graph_is_treated_otherwise(draw, one):
     kinds = st.sampled_from(["refuses", "vague", "declines", "crashes"])
     return having(one, {INVALID: draw(kinds)}), having(one, {INVALID: draw(kinds)})
@@ -296,7 +303,7 @@ def a_build_is_useless(draw, one):
     [
         *(some_faults_come_and_go, a_fault_becomes_another, an_error_changes, a_message_changes),
         *(an_invalid_graph_is_treated_otherwise, a_flaky_fault_appears, a_limit_comes_or_goes),
-        *(an_op_is_added, a_build_is_useless),
+        *(a_graph_gets_as_far_as_its_run, an_op_is_added, a_build_is_useless),
     ],
 )
 @settings(max_examples=settings().max_examples * 2 // 3)
