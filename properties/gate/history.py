@@ -23,9 +23,10 @@ from shapesmith.properties.verdicts.trial import Trial
 
 
 class History:
-    """This one is empty, as for a run that has nothing to be compared with.
+    """The base class is the empty history of a run that has neither a baseline nor --against.
 
-    `when` ends a sentence on it. `evidence` are the ops that earned some, and `hangs` the digests of cases.
+    `when` names the history in a message, as in "passed when the baseline was written". `evidence` holds the
+    ops that earned evidence, and `hangs` the digests of the cases that timed out.
     """
 
     exists, when, promises = False, "", Promises()

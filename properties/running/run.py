@@ -8,6 +8,7 @@ from shapesmith.properties.findings import replaying
 from shapesmith.properties.findings.finding import Finding, versions
 from shapesmith.properties.findings.triage import Bucket, Triage
 from shapesmith.properties.gate.baseline import Baseline
+from shapesmith.properties.gate.changes import Change
 from shapesmith.properties.gate.gate import Gate, Judged
 from shapesmith.properties.gate.history import History, LiveHistory, StoredHistory
 from shapesmith.properties.gate.promises import Promises, broken_promises
@@ -62,7 +63,7 @@ class Run:
         self.remarks, self.ended_early = Remarks(), ""
         self.reached, self._pairs = set[str](), defaultdict[str, set[Pair]](set)
         self._source: Source | None = None
-        self._new_hangs = list[Judged]()
+        self._new_hangs = list[Change]()
         self._accepted: Baseline | None = None
 
     def start(self, source: Source | None = None) -> None:
@@ -111,7 +112,7 @@ class Run:
             if source and source.origin and not bucket.finding.origin:
                 bucket.finding = bucket.finding.but(origin=source.origin(trial, bucket.finding.trial()))
         if judged.trial.verdict == "timeout" and judged.change:
-            self._new_hangs.append(judged)
+            self._new_hangs.append(judged.change)
         self._count(judged.trial, bucket)
         return judged
 
@@ -128,7 +129,7 @@ class Run:
             return ""
         self.gate.changes.recheck()
         hangs, self._new_hangs = self._new_hangs, []
-        if any(one.change and self.gate.changes.is_regression(one.change) for one in hangs):
+        if any(map(self.gate.changes.is_regression, hangs)):
             return (
                 f"it can no longer pass, and the target hangs on {len(hangs)} cases that it used to answer."
             )

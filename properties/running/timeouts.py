@@ -10,8 +10,10 @@ from shapesmith.properties.verdicts.tally import Tally
 
 
 class Timeouts(NamedTuple):
-    """`recorded` are the digests of the cases that hung before. Those alone get a short timeout if the run
-    `is_compared` with a history, or is to become one. Any other run has failed with its first hang.
+    """`recorded` are the digests of the cases that the baseline records as hanging.
+
+    If the run `is_compared` with a history, or is to become one, only those cases get a short timeout. Any
+    other run has failed with its first hang, so all its later cases get one.
     """
 
     recorded: frozenset[str]
