@@ -95,8 +95,8 @@ def check(
     workers = workers or (min(os.cpu_count() or 1, MOST_WORKERS_UNASKED) if is_shared else 1)
     # First of all, so that TensorFlow loads while the rest does.
     with nullcontext() if recorded else Oracle() as oracle:
-        from shapesmith.properties.running.model_paths import refuse_at_once
-        from shapesmith.properties.running.selection import Selection
+        from shapesmith.properties.models.paths import refuse_at_once
+        from shapesmith.properties.models.selection import Selection
 
         for path in (paths := models or ([like] if like else [])):
             refuse_at_once(path)

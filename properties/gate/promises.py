@@ -1,21 +1,20 @@
 """What a handshake promises, and whether a later one promises less."""
 
 from collections.abc import Collection, Iterator
-from typing import Literal
 
 import msgspec
 
 from shapesmith.properties.graph import features
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.strategies.recipes import RECIPES
-from shapesmith.properties.targets.protocol import Handshake
+from shapesmith.properties.targets.protocol import Handshake, Precision
 
 
 class Promises(msgspec.Struct, frozen=True, kw_only=True):
     """The fields of a handshake, with the ops and the features written out. None is what was not recorded."""
 
     runs: bool = False
-    precision: Literal["single", "half"] | None = None
+    precision: Precision | None = None
     without: list[str] | None = None
     ops: list[str] = []
     partial_ops: list[str] = []

@@ -25,9 +25,9 @@ Dtype = Literal[
     "complex64",
     "complex128",
 ]
-# No run is asked for whose feeds, or whose right results, have more. So a reply stays within the protocol's
-# longest line, even in float64.
-MOST_ELEMENTS = 1 << 21
+# No run is asked for whose feeds, or whose right results, have more elements. So a reply stays within the
+# protocol's longest line, even in float64.
+MOST_ELEMENTS, MOST_ELEMENTS_OF_A_MODEL = 1 << 21, 1 << 25
 # NumPy has no bfloat16, so a result may be one but a feed never is.
 NUMPY_DTYPES = frozenset(get_args(Dtype)) - {"bfloat16"}
 _NAMES = {np.dtype(name): name for name in NUMPY_DTYPES}
@@ -43,13 +43,19 @@ class Array(msgspec.Struct, frozen=True):
     data: bytes
 
     def __post_init__(self) -> None:
-        needed = prod(self.shape) * _STORED_AS[self.dtype].itemsize
-        # Either is the importer's wrong shape, and no fault of its adapter.
+        # Either may be the importer's wrong shape, and no fault of its adapter.
         needs_no_data = min(self.shape, default=0) < 0 or prod(self.shape) > MOST_ELEMENTS
-        if len(self.data) != needed and not needs_no_data:
-            raise ValueError(
-                f"Expected {needed} bytes of `data` for {self.dtype}{list(self.shape)}, got {len(self.data)}"
-            )
+        if not self.is_complete and not needs_no_data:
+            tensor = f"{self.dtype}{list(self.shape)}"
+            raise ValueError(f"Expected {self._bytes} bytes of `data` for {tensor}, got {len(self.data)}")
+
+    @property
+    def _bytes(self) -> int:
+        return prod(self.shape) * int(_STORED_AS[self.dtype].itemsize)
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.data) == self._bytes
 
     @classmethod
     def of(cls, elements: Elements) -> "Array":

@@ -14,6 +14,7 @@ from shapesmith.properties.graph import graphdef, notation, registry
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.registry import Arg
+from shapesmith.properties.graph.saved_model import SavedModel
 from shapesmith.properties.graph.tensor import Tensor, Value
 
 Reading = TypeVar("Reading")
@@ -26,6 +27,7 @@ class Case:
     `defect` labels what was done to make the graph invalid. Whether it is, TensorFlow decides.
     A generated case has `built_for`: the op that it is a case of, or "" if it is one of several.
     One that `is_tentative` is put to a target only if TensorFlow finds it valid.
+    A target that takes SavedModels converts the `saved_model`, of which the graph is a frozen copy.
     """
 
     graph_def: GraphDef
@@ -34,6 +36,7 @@ class Case:
     defect: str | None = None
     built_for: str | None = None
     is_tentative: bool = False
+    saved_model: SavedModel | None = None
 
     @cached_property
     def nodes(self) -> dict[str, NodeDef]:
@@ -84,11 +87,16 @@ class Case:
         return self.digest()
 
     def digest(self, *more: object, size: int = 16) -> bytes:
+        if self.saved_model:
+            more = (*more, self.saved_model.digest())
         content = self.serialized + msgspec.json.encode([self.outputs, self.feeds, *more], order="sorted")
         return hashlib.blake2b(content, digest_size=size).digest()
 
     def with_nodes(self, nodes: Iterable[NodeDef], feeds: dict[str, Value] | None = None) -> Self:
-        """With other nodes and further `feeds`. Feeds and functions that no node needs are dropped."""
+        """With other nodes and further `feeds`. Feeds and functions that no node needs are dropped.
+
+        So is the SavedModel, which the new graph no longer matches.
+        """
         graph_def = GraphDef(node=nodes, versions=self.graph_def.versions)
         if self.graph_def.library.function:
             graph_def.library.function.extend(
@@ -96,7 +104,7 @@ class Case:
             )
         known = self.feeds | (feeds or {})
         kept = {n.name: known[n.name] for n in graph_def.node if n.op == "Placeholder" and n.name in known}
-        return replace(self, graph_def=graph_def, feeds=kept)
+        return replace(self, graph_def=graph_def, feeds=kept, saved_model=None)
 
     def pruned(self) -> Self:
         """Only what the outputs depend on."""
@@ -120,7 +128,7 @@ class Case:
 
     def __reduce__(self) -> tuple[object, ...]:
         # tensorboard's messages do not pickle, and the cached properties need not travel.
-        fields = self.feeds, self.outputs, self.defect, self.built_for, self.is_tentative
+        fields = self.feeds, self.outputs, self.defect, self.built_for, self.is_tentative, self.saved_model
         return _unpickle, (self.serialized, *fields)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:

@@ -11,12 +11,12 @@ from pathlib import Path
 from shapesmith.properties.findings.finding import Origin
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import producer
+from shapesmith.properties.models.pieces import Pieces
+from shapesmith.properties.models.reading import read_models
+from shapesmith.properties.models.selection import Selection
+from shapesmith.properties.models.survey import Declined, Survey, blamed_node
 from shapesmith.properties.reports import sentences, terminal
 from shapesmith.properties.reports.sentences import some
-from shapesmith.properties.running.model_files import read_models
-from shapesmith.properties.running.obstacles import Declined, Survey, blamed_node
-from shapesmith.properties.running.pieces import Pieces
-from shapesmith.properties.running.selection import Selection
 from shapesmith.properties.running.source import Remarks, RunSoFar, Source
 from shapesmith.properties.verdicts.distance import Distance, distance
 from shapesmith.properties.verdicts.trial import Trial

@@ -11,13 +11,13 @@ import msgspec
 
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.graphdef import data_inputs, producer
+from shapesmith.properties.models.paths import refuse_at_once
+from shapesmith.properties.models.pieces import Pieces
+from shapesmith.properties.models.reading import Model, read_models
+from shapesmith.properties.models.selection import Selection
 from shapesmith.properties.reports.sentences import some
-from shapesmith.properties.running.model_files import Model, read_models
-from shapesmith.properties.running.model_paths import refuse_at_once
-from shapesmith.properties.running.pieces import Pieces
 from shapesmith.properties.running.planned import of_seeds
 from shapesmith.properties.running.pools import Pool
-from shapesmith.properties.running.selection import Selection
 from shapesmith.properties.running.source import Remarks, RunSoFar, Source
 from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.draft import Scope

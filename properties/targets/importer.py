@@ -6,13 +6,11 @@ from typing import Literal, Protocol
 import msgspec
 from cachetools import LRUCache
 
-from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.targets.protocol import Answer, Handshake
+from shapesmith.properties.targets.protocol import NO_CONTEXT, Answer, Context, Feeds, Handshake
 
 REMEMBERED_BYTES, BYTES_OF_AN_ANSWER = 32 << 20, 2000
 
-Feeds = dict[str, Array]
 # A "full" request gets the whole timeout. Once the target has hung, the others wait only as long as its
 # earlier replies suggest. While "reducing", a crash that a new process does not repeat is passed over.
 Pace = Literal["full", "short", "reducing"]
@@ -23,7 +21,9 @@ class Importer(Protocol):
     handshake: Handshake
     requests: int
 
-    def ask(self, case: Case, feeds: Feeds | None = None, *, pace: Pace = "full") -> Answer:
+    def ask(
+        self, case: Case, feeds: Feeds | None = None, *, context: Context = NO_CONTEXT, pace: Pace = "full"
+    ) -> Answer:
         """For the shapes of the case's outputs, or with `feeds` for a run."""
 
     def restart(self, *, cold: bool = False) -> None:
@@ -38,11 +38,15 @@ class Remembering:
         self.requests, self._target = 0, target
         self._answers = LRUCache[bytes, Answer](REMEMBERED_BYTES, _bytes_of)
 
-    def ask(self, case: Case, feeds: Feeds | None = None, *, pace: Pace = "full") -> Answer:
-        key = hashlib.blake2b(case.serialized + msgspec.msgpack.encode([case.outputs, feeds])).digest()
+    def ask(
+        self, case: Case, feeds: Feeds | None = None, *, context: Context = NO_CONTEXT, pace: Pace = "full"
+    ) -> Answer:
+        request = msgspec.msgpack.encode([case.outputs, case.saved_model, feeds, context])
+        key = hashlib.blake2b(case.serialized + request).digest()
         if pace != "reducing" or (answer := self._answers.get(key)) is None:
             self.requests += 1
-            self._answers[key] = answer = self._target.ask(case, feeds, pace=pace).but(coverage=msgspec.UNSET)
+            answer = self._target.ask(case, feeds, context=context, pace=pace)
+            self._answers[key] = answer = answer.but(coverage=msgspec.UNSET)
         return answer
 
     def restart(self, *, cold: bool = False) -> None:

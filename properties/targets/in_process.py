@@ -13,7 +13,7 @@ class InProcessReference:
     def restart(self, *, cold: bool = False) -> None:
         """It keeps no state."""
 
-    def ask(self, case: Case, feeds: object = None, *, pace: object = None) -> Answer:
+    def ask(self, case: Case, feeds: object = None, *, context: object = None, pace: object = None) -> Answer:
         try:
             return Answer("tensors", shapes_of(case.serialized))
         except GraphError as error:

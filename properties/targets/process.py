@@ -22,7 +22,7 @@ CHATTER_BYTES = 4096
 LAST_WORDS_BYTES = 64 << 10
 # Our own runner writes a line with this key when a fork of it has ended.
 FORK_ENDED = "shapesmith_fork_ended"
-LONGEST_LINE = 32 << 20
+LONGEST_LINE, LONGEST_LINE_OF_RESULTS = 32 << 20, 512 << 20
 CHUNK_BYTES = 1 << 20
 # A grandchild can hold the pipes open, so their end does not tell of the child's: look this often.
 TICK_MILLISECONDS = 10
@@ -53,11 +53,12 @@ class Process:
         self._poll = select.poll()
         self._poll.register(self._stdout, select.POLLIN)
         self._poll.register(self._stderr, select.POLLIN)
-        self._unsent, self._fork = b"", 0
+        self._unsent, self._fork = bytearray(), 0
         self._unfinished_line = bytearray()
         self._chatter = b""
         # Of this exchange: the lines of standard output that were no reply, and the start of one too long.
         self._stray, self._overlong, self._last_heard = bytearray(), b"", math.inf
+        self._longest_line = LONGEST_LINE
 
     @property
     def chatter(self) -> str:
@@ -82,12 +83,15 @@ class Process:
             with suppress(Died, TimeoutError, UsageError):
                 self.exchange(b"", seconds, "no reply")
 
-    def exchange(self, line: bytes, timeout: float, key: str, value: int | None = None) -> dict[str, Any]:
+    def exchange(
+        self, line: bytes, timeout: float, key: str, value: int | None = None, is_run: bool = False
+    ) -> dict[str, Any]:
         """Send a line, and await a JSON object that has `key` (with `value`, if given).
 
         Raises Died or TimeoutError, or UsageError if the child falls silent after what was meant as a reply.
         """
         deadline = time.monotonic() + timeout
+        self._longest_line = LONGEST_LINE_OF_RESULTS if is_run else LONGEST_LINE
         self._stray.clear()
         self._overlong, self._last_heard = b"", math.inf
         self._unsent += line and line + b"\n"
@@ -139,7 +143,7 @@ class Process:
     def _refuse_a_misshapen_reply(self, key: str, value: int | None) -> None:
         if self._overlong:
             raise breach(
-                f"a line of at most {LONGEST_LINE >> 20} MiB",
+                f"a line of at most {self._longest_line >> 20} MiB",
                 "a longer one",
                 self._overlong.decode(errors="replace"),
             )
@@ -151,7 +155,7 @@ class Process:
     def _send(self) -> None:
         if self._unsent:
             with suppress(BrokenPipeError):
-                self._unsent = self._unsent[self._stdin.write(self._unsent) or 0 :]
+                del self._unsent[: self._stdin.write(self._unsent) or 0]
 
     def _receive(self, to_the_end: bool) -> list[bytes]:
         """The lines of standard output that are newly complete."""
@@ -164,7 +168,7 @@ class Process:
             lines = (bytes(self._unfinished_line) + complete).split(b"\n")
             self._unfinished_line.clear()
         self._unfinished_line += rest
-        if len(self._unfinished_line) > LONGEST_LINE:
+        if len(self._unfinished_line) > self._longest_line:
             if self._unfinished_line.startswith(b"{"):
                 self._overlong = bytes(self._unfinished_line[:CHATTER_BYTES])
             del self._unfinished_line[:-CHATTER_BYTES]

@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType
 
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.saved_model import SavedModel
 from shapesmith.properties.graph.tensor import Tensor
 
 KINDS = ("tensors", "results", "rejected", "unsupported", "error")
@@ -18,6 +19,8 @@ EXAMPLE_RESULTS = (
 )
 
 Message = TypeVar("Message")
+Feeds = dict[str, Array]
+Precision = Literal["single", "half", "int8"]
 
 
 class Greeting(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -32,6 +35,8 @@ class Handshake(msgspec.Struct, frozen=True):
 
     One that `runs` graphs is also asked for results, which are judged by its `precision`.
     `options` are all that are in force, defaults too. `sources` are the paths whose lines it reports.
+    One that takes `saved_models` converts the `saved_model` of a request that has one.
+    One that keeps `state` can call one loaded model several times in a row.
     """
 
     name: str
@@ -40,9 +45,11 @@ class Handshake(msgspec.Struct, frozen=True):
     without: list[str] = []
     partial_ops: list[str] = []
     runs: bool = False
-    precision: Literal["single", "half"] = "single"
+    precision: Precision = "single"
     options: dict[str, str] = {}
     sources: list[str] = []
+    saved_models: bool = False
+    state: bool = False
 
 
 class Welcome(Handshake, frozen=True, kw_only=True):
@@ -51,14 +58,31 @@ class Welcome(Handshake, frozen=True, kw_only=True):
     protocol: Literal[1]
 
 
+class Signature(msgspec.Struct, frozen=True):
+    """A signature of the SavedModel in `folder`. `inputs` and `outputs` map its names to the request's."""
+
+    folder: str
+    tags: list[str]
+    signature: str
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+
+
 class Request(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Asks for the shapes of `outputs` in the binary GraphDef at the path `graph`. `feeds` ask for a run."""
+    """Asks for the shapes of `outputs` in the binary GraphDef at the path `graph`. `feeds` ask for a run.
+
+    A run begins with a newly loaded model, which is first called with each of the `earlier_feeds`.
+    `calibration` holds the feeds from which an importer that computes in int8 takes its ranges.
+    """
 
     id: int
     graph: str
     inputs: dict[str, Tensor]
     outputs: list[str]
-    feeds: dict[str, Array] | UnsetType = UNSET
+    feeds: Feeds | UnsetType = UNSET
+    saved_model: Signature | UnsetType = UNSET
+    earlier_feeds: list[Feeds] | UnsetType = UNSET
+    calibration: list[Feeds] | UnsetType = UNSET
 
 
 class Reply(msgspec.Struct, frozen=True):
@@ -66,6 +90,7 @@ class Reply(msgspec.Struct, frozen=True):
 
     `by` names the part of the importer that answers, such as "ONNX Runtime". A message that is the adapter's
     own wording is not `quoted`. `coverage` names what this graph has reached in the importer.
+    A `warning` beside `tensors` tells of an internal failure after which the importer has carried on.
     """
 
     id: int
@@ -77,18 +102,31 @@ class Reply(msgspec.Struct, frozen=True):
     by: str = ""
     quoted: bool = True
     coverage: list[str | int] = []
+    warning: str = ""
 
     def __post_init__(self) -> None:
         if sum(getattr(self, kind) is not UNSET for kind in KINDS) != 1:
             raise ValueError(f"Expected exactly one of {', '.join(f'`{kind}`' for kind in KINDS)}")
 
 
-class Asked(msgspec.Struct, frozen=True):
+class Context(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The `earlier_feeds` and the `calibration` of a request."""
+
+    earlier_feeds: list[Feeds] = []
+    calibration: list[Feeds] = []
+
+
+NO_CONTEXT = Context()
+
+
+class Asked(msgspec.Struct, frozen=True, omit_defaults=True):
     """A request as it is stored. `graph` is a binary GraphDef."""
 
     graph: bytes
     outputs: tuple[str, ...]
-    feeds: dict[str, Array] | None
+    feeds: Feeds | None
+    context: Context = NO_CONTEXT
+    saved_model: SavedModel | None = None
 
 
 class Answer(msgspec.Struct, frozen=True):
@@ -121,6 +159,7 @@ class Answer(msgspec.Struct, frozen=True):
     file: str = ""
     varying: tuple[int, ...] = ()
     coverage: frozenset[str] | UnsetType = UNSET
+    warning: str | UnsetType = UNSET
 
     @property
     def reached(self) -> frozenset[str]:
@@ -137,9 +176,9 @@ class Answer(msgspec.Struct, frozen=True):
     def then(self, run: "Answer") -> "Answer":
         coverage = self.reached | run.reached or UNSET
         if run.kind == "unsupported":
-            return self.but(declined=run.message, coverage=coverage)
+            return self.but(declined=run.message, is_quoted=run.is_quoted, coverage=coverage)
         both = run.but(tensors=self.tensors, ran=True, by=self.by, run_by=run.by, coverage=coverage)
-        return both.but(is_second_try=self.is_second_try or run.is_second_try)
+        return both.but(is_second_try=self.is_second_try or run.is_second_try, warning=self.warning)
 
 
 def read_handshake(line: dict[str, Any]) -> Handshake:
@@ -161,7 +200,7 @@ def read_answer(line: dict[str, Any], outputs: list[str], chatter: str, is_run: 
             raise _breach(f"Expected `{field}` to cover the outputs, but it lacks {', '.join(missing)}", line)
         if is_run:
             return answer.but(results={name: given[name] for name in outputs})
-        return answer.but(tensors=given)
+        return answer.but(tensors=given, warning=_printable(reply.warning) or UNSET)
     if reply.rejected is not UNSET:
         return answer.but(kind="rejected", message=_printable(reply.rejected))
     if reply.unsupported is not UNSET:

@@ -102,7 +102,9 @@ def serve(
             if "options" in handshake:
                 request["options"] = dict(handshake["options"])
             if "feeds" in request:
-                request["feeds"] = {name: to_array(feed) for name, feed in request["feeds"].items()}
+                request["feeds"] = to_arrays(request["feeds"])
+            for field in request.keys() & {"earlier_feeds", "calibration"}:
+                request[field] = list(map(to_arrays, request[field]))
             reply = encode({"id": request["id"]}, with_encoded_results(call(function, request)))
         print(f"\n{reply}", file=replies, flush=True)
 
@@ -189,6 +191,10 @@ def call(function: Callable[[Any], object], request: object) -> object:
         return {"error": f"{type(error).__name__}: {error}"}
 
 
+def to_arrays(feeds: dict[str, Any]) -> dict[str, Any]:
+    return {name: to_array(feed) for name, feed in feeds.items()}
+
+
 def to_array(feed: dict[str, Any]) -> Any:
     import numpy as np
 
@@ -214,7 +220,7 @@ def from_array(result: object) -> object:
             array = array.astype(np.float32, casting="safe")  # bfloat16 and its like
     except Exception:
         return f"not an array of numbers: {result!r:.200}"
-    is_too_large = array.size > 1 << 21  # Its shape is wrong, and its data might not fit into a reply.
+    is_too_large = array.size > 1 << 25  # Its shape is wrong, and its data might not fit into a reply.
     data = b"" if is_too_large else array.astype(array.dtype.newbyteorder("<")).tobytes()
     return {"dtype": array.dtype.name, "shape": array.shape, "data": base64.b64encode(data).decode()}
 

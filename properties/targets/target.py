@@ -1,10 +1,8 @@
 """An importer under test: ask it about a graph, and get an answer whatever it does."""
 
-import hashlib
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Self
 
 import msgspec
@@ -12,10 +10,11 @@ import msgspec
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.targets import DEFAULT_TIMEOUT, protocol
-from shapesmith.properties.targets.importer import Feeds, Pace
+from shapesmith.properties.targets.importer import Pace
 from shapesmith.properties.targets.last_words import crashed_file
 from shapesmith.properties.targets.process import Died, Process
-from shapesmith.properties.targets.protocol import Answer, Asked, Greeting, Handshake, Request
+from shapesmith.properties.targets.protocol import NO_CONTEXT, Answer, Context, Feeds, Greeting, Handshake
+from shapesmith.properties.targets.requests import RequestFiles, Sent, request_for
 from shapesmith.properties.targets.specs import resolve
 
 # A process is replaced, to bound its leaks, once it has been given this many graphs and has
@@ -24,15 +23,11 @@ RECYCLE_GRAPHS = 2000
 RECYCLE_STARTUPS = 20
 MOST_FORKS = 500
 GRACE_SECONDS = 2
-# A larger graph, such as a whole model, gets as much more time.
-NODES_A_TIMEOUT, BYTES_A_TIMEOUT = 200, 10 << 20
 # A target that has hung may take this many times as long as its slowest reply.
 PATIENCE, SHORTEST_WAIT_SECONDS = 10, 0.5
 # So many of a dead process's last requests are put to a new one, to see if they were the cause.
 REENACTED = (1, 4, 16, 64, 256, 8192)
 MOST_REENACTMENTS, MOST_REMEMBERED_BYTES = 8, 256 << 20
-
-Sent = tuple[Case, Feeds | None]
 
 
 class Target:
@@ -56,7 +51,7 @@ class Target:
         self._safe_requests: int | None = None
         self._process: Process | None = None
         self._is_serving, self._wants_forks, self._forks = False, False, 0
-        self._graph_file: Path | None = None
+        self._files = RequestFiles()
         self._history = deque[Sent]()
         self._start()
 
@@ -77,20 +72,23 @@ class Target:
         if cold or not (self._process and self._process.can_fork and 0 < self._forks < MOST_FORKS):
             self._stop()
 
-    def ask(self, case: Case, feeds: Feeds | None = None, *, pace: Pace = "full") -> Answer:
+    def ask(
+        self, case: Case, feeds: Feeds | None = None, *, context: Context = NO_CONTEXT, pace: Pace = "full"
+    ) -> Answer:
         """Raises UsageError if the target breaks the protocol or cannot be restarted."""
         if feeds is None and self._graphs >= RECYCLE_GRAPHS and time.monotonic() >= self._recycle_time:
             self.close()
         if self._served == self._safe_requests:
             self.restart()
         earlier = self._served if self._is_serving else 0
-        answer = self._ask_once(case, feeds, self._wait(is_short=pace != "full" and self._has_hung))
+        request = Sent(case, feeds, context)
+        answer = self._ask_once(request, self._wait(is_short=pace != "full" and self._has_hung))
         is_first_hang = answer.kind == "timeout" and not self._has_hung
         if self._is_serving or not (earlier or is_first_hang):
             return answer
         # An earlier graph may have damaged that process, and a busy machine can stall anybody once.
         sent, is_short = list(self._history), answer.kind == "timeout" and (self._has_hung or pace != "full")
-        again = self._ask_once(case, feeds, self._wait(is_short))
+        again = self._ask_once(request, self._wait(is_short))
         if not self._is_serving:
             self._has_hung |= again.kind == "timeout"
             return answer if answer.kind == again.kind == "timeout" else again
@@ -108,34 +106,31 @@ class Target:
         for count in counts if self._reenactments <= MOST_REENACTMENTS else ():
             self.restart()
             for served, asked in enumerate(requests[-count - 1 :]):
-                answer = self._ask_once(*asked, self._wait(is_short=bool(self._hung_after)))
+                answer = self._ask_once(asked, self._wait(is_short=bool(self._hung_after)))
                 if not self._is_serving and served:
                     if answer.kind == "timeout":  # The rest of the run must not be spent waiting.
                         self._safe_requests = served if self._hung_after == served else None
                         self._has_hung, self._hung_after = True, served
                     sent = requests[-count - 1 :][: served + 1]
-                    deadly = [Asked(case.serialized, tuple(case.outputs), feeds) for case, feeds in sent]
-                    return answer.but(after=served, deadly=deadly)
+                    return answer.but(after=served, deadly=[one.to_store() for one in sent])
         return None
 
     def _wait(self, is_short: bool) -> float:
         short = max(PATIENCE * self._slowest_reply or self.timeout / 4, SHORTEST_WAIT_SECONDS)
         return min(self.timeout, short) if is_short else self.timeout
 
-    def _ask_once(self, case: Case, feeds: Feeds | None, wait: float) -> Answer:
+    def _ask_once(self, sent: Sent, wait: float) -> Answer:
         process = self._process if self._process and self._is_serving else self._start()
-        wait *= max(1, len(case.graph_def.node) / NODES_A_TIMEOUT, len(case.serialized) / BYTES_A_TIMEOUT)
+        wait *= sent.timeouts_allowed()
         self.requests += 1
-        outputs, path = list(case.outputs), self._written(case.serialized, process.folder)
-        request = Request(
-            self.requests, str(path), case.inputs, outputs, msgspec.UNSET if feeds is None else feeds
-        )
+        request = request_for(sent, self.requests, self.handshake, self._files, process.folder)
+        is_run = sent.feeds is not None
         self._served += 1
-        self._graphs += feeds is None
-        self._remember(case, feeds)
+        self._graphs += not is_run
+        self._remember(sent)
         began = time.monotonic()
         try:
-            reply = process.exchange(msgspec.json.encode(request), wait, "id", request.id)
+            reply = process.exchange(msgspec.json.encode(request), wait, "id", request.id, is_run)
         except (Died, TimeoutError) as end:
             hang = _with_chatter(f"no reply within {wait:.3g} s", process)
             answer = (
@@ -151,30 +146,20 @@ class Target:
             raise
         self._slowest_reply = max(self._slowest_reply, time.monotonic() - began)
         try:
-            answer = protocol.read_answer(reply, outputs, process.chatter, is_run=feeds is not None)
+            answer = protocol.read_answer(reply, request.outputs, process.chatter, is_run)
         except UsageError as breach:
             raise UsageError(_with_chatter(str(breach), process)) from None
         return self._located(answer, process)
 
-    def _remember(self, case: Case, feeds: Feeds | None) -> None:
-        self._history.append((case, feeds))
-        self._history_bytes += _bytes_of(case, feeds)
+    def _remember(self, sent: Sent) -> None:
+        self._history.append(sent)
+        self._history_bytes += sent.size()
         while self._history_bytes > MOST_REMEMBERED_BYTES or len(self._history) > REENACTED[-1]:
-            self._history_bytes -= _bytes_of(*self._history.popleft())
+            self._history_bytes -= self._history.popleft().size()
 
     def _located(self, answer: Answer, process: Process) -> Answer:
         file = crashed_file(answer.message, process.output) if answer.kind == "crash" else ""
         return answer.but(file=file) if file not in ("", self._launch.adapter_file) else answer
-
-    def _written(self, graph: bytes, folder: Path) -> Path:
-        """One graph has one path, so that a target can keep it loaded from one request to the next."""
-        path = folder / f"{hashlib.blake2b(graph, digest_size=8).hexdigest()}.pb"
-        if self._graph_file != path or not path.exists():
-            if self._graph_file:
-                self._graph_file.unlink(missing_ok=True)
-            path.write_bytes(graph)
-        self._graph_file = path
-        return path
 
     def _start(self) -> Process:
         began, command = time.monotonic(), [*self._launch.command, *self._launch.forking * self._wants_forks]
@@ -214,10 +199,6 @@ class Target:
         process, self._process, self._is_serving, self._forks = self._process, None, False, 0
         if process:
             process.stop(grace)
-
-
-def _bytes_of(case: Case, feeds: Feeds | None) -> int:
-    return len(case.serialized) + sum(len(feed.data) for feed in (feeds or {}).values())
 
 
 def _check_options(chosen: dict[str, str], handshake: Handshake) -> None:

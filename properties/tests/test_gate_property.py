@@ -184,7 +184,7 @@ class Fake:
     def restart(self, *, cold=False):
         pass
 
-    def ask(self, case, feeds=None, *, pace=None):
+    def ask(self, case, feeds=None, *, context=None, pace=None):
         (graph,), (output,) = (
             (one for one in GRAPHS if unasked(one).case.identity == case.identity),
             case.outputs,

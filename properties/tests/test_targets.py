@@ -53,7 +53,9 @@ def command(script):
 
 def ask(target, script):
     inputs = {"x:0": Tensor((1, None), "float32")}
-    case = SimpleNamespace(serialized=script.encode(), graph_def=GraphDef(), inputs=inputs, outputs=["y:0"])
+    case = SimpleNamespace(
+        serialized=script.encode(), graph_def=GraphDef(), inputs=inputs, outputs=["y:0"], saved_model=None
+    )
     return target.ask(case)
 
 
@@ -314,7 +316,7 @@ from shapesmith.properties.targets.target import Target
 signal.signal(signal.SIGINT, signal.default_int_handler)
 from types import SimpleNamespace
 empty = SimpleNamespace(node=[])
-case = SimpleNamespace(serialized={hang.encode()!r}, graph_def=empty, inputs={{}}, outputs=[])
+case = SimpleNamespace(serialized={hang.encode()!r}, graph_def=empty, inputs={{}}, outputs=[], saved_model=None)
 Target({command(FAKE_COMMAND)!r}).ask(case)
 """
     with subprocess.Popen(

@@ -8,18 +8,17 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from msgspec import UNSET
-from msgspec.structs import astuple
 
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.oracle.questions import Effort, Question
 from shapesmith.properties.oracle.truth import Numbers, Truth
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 from shapesmith.properties.targets.importer import Importer, Pace
+from shapesmith.properties.targets.requests import Sent
 from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, UNASKED, Trial
 
 BATCH = 32
@@ -90,8 +89,8 @@ class Judge:
         pace = pace or self.pace_of(trial.case)
         if trial.is_second_run or trial.answer.deadly:
             self.target.restart()
-        for graph, outputs, feeds in map(astuple, trial.answer.deadly):
-            answer = self.target.ask(Case(GraphDef.FromString(graph), {}, outputs), feeds, pace=pace)
+        for case, feeds, context in map(Sent.of, trial.answer.deadly):
+            answer = self.target.ask(case, feeds, context=context, pace=pace)
             if answer.after or answer.is_second_try:
                 return trial
         asked = self._answered(Trial(trial.case, self._fair(trial.truth), UNASKED), pace, trial)

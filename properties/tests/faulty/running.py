@@ -172,7 +172,7 @@ class InProcess:
     def restart(self, *, cold=False):
         pass
 
-    def ask(self, case, feeds=None, *, pace="full"):
+    def ask(self, case, feeds=None, *, context=None, pace="full"):
         graph, outputs = case.serialized, case.outputs
         if feeds is None:
             return fault.answer(graph)

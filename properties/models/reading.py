@@ -15,11 +15,11 @@ from shapesmith.properties.graph.inlining import served_first
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.tables import table_rows
 from shapesmith.properties.graph.tensor import PartialShape, Shape, Tensor, Value
+from shapesmith.properties.models.paths import checkpoint, is_saved_model
+from shapesmith.properties.models.selection import Selection
 from shapesmith.properties.oracle.client import NoTruth
 from shapesmith.properties.oracle.questions import Freezing, Frozen, Question
 from shapesmith.properties.oracle.truth import ENDLESS, Truth
-from shapesmith.properties.running.model_paths import checkpoint, is_saved_model
-from shapesmith.properties.running.selection import Selection
 from shapesmith.properties.running.source import Remarks, RunSoFar
 from shapesmith.properties.strategies.draft import PRODUCER
 from shapesmith.reference.files.signature import Sizes, graph_name

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.graphdef import NodeDef, producer
 from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.models.narrowing import Narrowing
+from shapesmith.properties.models.pieces import Pieces
 from shapesmith.properties.reduction.engine import Search
 from shapesmith.properties.reduction.needs import fails_alike
-from shapesmith.properties.running.narrowing import Narrowing
-from shapesmith.properties.running.pieces import Pieces
 from shapesmith.properties.verdicts.declines import refusal
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial, fails

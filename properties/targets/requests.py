@@ -1,0 +1,95 @@
+"""From a case to a request, with the files that the request names."""
+
+import hashlib
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import UNSET
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import GraphDef
+from shapesmith.properties.graph.saved_model import SavedModel
+from shapesmith.properties.targets.protocol import Asked, Context, Feeds, Handshake, Request, Signature
+
+# A larger graph, such as a whole model, gets as much more time.
+NODES_A_TIMEOUT, BYTES_A_TIMEOUT = 200, 10 << 20
+# A converter has to load a SavedModel, trace it and freeze it, before it has a graph.
+TIMEOUTS_FOR_A_SAVED_MODEL = 4
+
+
+class Sent(NamedTuple):
+    """What a target is asked."""
+
+    case: Case
+    feeds: Feeds | None
+    context: Context
+
+    @classmethod
+    def of(cls, stored: Asked) -> "Sent":
+        case = Case(GraphDef.FromString(stored.graph), {}, stored.outputs, saved_model=stored.saved_model)
+        return cls(case, stored.feeds, stored.context)
+
+    def to_store(self) -> Asked:
+        case = self.case
+        return Asked(case.serialized, tuple(case.outputs), self.feeds, self.context, case.saved_model)
+
+    def size(self) -> int:
+        """In bytes."""
+        calls = self.feeds or {}, *self.context.earlier_feeds, *self.context.calibration
+        return len(self.case.serialized) + sum(len(feed.data) for feeds in calls for feed in feeds.values())
+
+    def timeouts_allowed(self) -> float:
+        for_its_size = max(1, len(self.case.graph_def.node) / NODES_A_TIMEOUT, self.size() / BYTES_A_TIMEOUT)
+        for_its_form = TIMEOUTS_FOR_A_SAVED_MODEL if self.case.saved_model else 1
+        return for_its_size * for_its_form * (1 + len(self.context.earlier_feeds))
+
+
+class RequestFiles:
+    """One graph has one path, so that a target can keep it loaded from one request to the next.
+
+    Only the files of the last request are kept.
+    """
+
+    def __init__(self) -> None:
+        self._graph: Path | None = None
+        self._saved_model: Path | None = None
+
+    def of_graph(self, graph: bytes, folder: Path) -> Path:
+        path = folder / f"{hashlib.blake2b(graph, digest_size=8).hexdigest()}.pb"
+        if self._graph != path or not path.exists():
+            if self._graph:
+                self._graph.unlink(missing_ok=True)
+            path.write_bytes(graph)
+        self._graph = path
+        return path
+
+    def of_saved_model(self, model: SavedModel, folder: Path) -> Path:
+        if model.folder:
+            return Path(model.folder)
+        path = folder / model.digest()
+        if self._saved_model != path or not path.exists():
+            if self._saved_model:
+                shutil.rmtree(self._saved_model, ignore_errors=True)
+            model.write(path)
+        self._saved_model = path
+        return path
+
+
+def request_for(sent: Sent, number: int, handshake: Handshake, files: RequestFiles, folder: Path) -> Request:
+    """It has only the fields that the handshake has asked for."""
+    case, feeds, context = sent
+    signature = None
+    if (model := case.saved_model) and handshake.saved_models:
+        path = files.of_saved_model(model, folder)
+        signature = Signature(str(path), list(model.tags), model.signature, model.inputs, model.outputs)
+    return Request(
+        number,
+        str(files.of_graph(case.serialized, folder)),
+        case.inputs,
+        list(case.outputs),
+        feeds=UNSET if feeds is None else feeds,
+        saved_model=signature or UNSET,
+        earlier_feeds=context.earlier_feeds if handshake.state and context.earlier_feeds else UNSET,
+        calibration=context.calibration if handshake.precision == "int8" else UNSET,
+    )
