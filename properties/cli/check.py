@@ -51,7 +51,7 @@ def check(
         typer.Option(
             "--input",
             metavar="NAME=FILE.npy",
-            help="What to run a model on, or only its sizes: NAME=1,224,224,3.",
+            help="What to run a model on, or FILE.npz, or only its sizes: NAME=1,224,224,3.",
         ),
     ] = None,
     outputs: Annotated[

@@ -34,3 +34,6 @@ def main() -> None:
     except (UsageError, OSError) as error:
         print(f"shapesmith: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        print("shapesmith: it ran out of memory.", file=sys.stderr)
+        sys.exit(2)

@@ -21,6 +21,7 @@ from shapesmith.properties.running.settings import Settings, start_targets
 from shapesmith.properties.running.source import Source
 from shapesmith.properties.running.workers import release
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
+from shapesmith.properties.verdicts.complaints import without_data
 
 
 def conduct(
@@ -78,7 +79,9 @@ def conduct(
                     run.gate.finish()
         except Exception as caught:
             cause = str(caught) if isinstance(caught, UsageError | OSError) else traceback.format_exc()
-            run.ended_early, error = f"The run ended early: {cause}", UsageError(cause)
+            cause = "shapesmith ran out of memory." if isinstance(caught, MemoryError) else cause
+            shown = without_data(cause) if source.has_weights else cause
+            run.ended_early, error = f"The run ended early: {shown}", UsageError(cause)
             run.remarks.problems.append(run.ended_early)
         if run.ended_early and settings.update_baseline:
             run.remarks.notes.append(BaselineFile.KEPT)

@@ -14,6 +14,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.files import write_bytes
 from shapesmith.properties.graph.graphdef import GraphDef
+from shapesmith.properties.graph.saved_model import SavedModel
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.targets.protocol import Answer
@@ -37,6 +38,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
     truth: Truth
     feeds: dict[str, Value] = {}
     defect: str | None = None
+    saved_model: SavedModel | None = None
 
     @classmethod
     def of(cls, case: Case, truth: Truth) -> "Record":
@@ -46,7 +48,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
             for item in (value if field.name == "node" else [value])
             if field.message_type
         ]
-        return cls(lines, case.outputs, truth.to_store(), case.feeds, case.defect)
+        return cls(lines, case.outputs, truth.to_store(), case.feeds, case.defect, case.saved_model)
 
     def trial(self, answer: Answer = UNASKED) -> Trial:
         return Trial(self.case(), self.truth, answer)
@@ -56,7 +58,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
             graph_def = GraphDef.FromString(_parsed("\n".join(self.graph)))
         except text_format.ParseError as error:
             raise UsageError(f"A stored graph cannot be read: {error}") from None
-        case = Case(graph_def, self.feeds, self.outputs, self.defect)
+        case = Case(graph_def, self.feeds, self.outputs, self.defect, saved_model=self.saved_model)
         if not self.outputs or any(f"{name}:0" not in case.inputs for name in self.feeds):
             raise UsageError("A stored case has no outputs, or feeds what is no Placeholder of its graph.")
         return case

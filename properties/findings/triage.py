@@ -68,6 +68,10 @@ class Triage:
         """
         if failure.answer.after:
             return self.file_as_flaky(failure)
+        if failure.case.saved_model:
+            if not (frozen := stages.as_a_graph(self._remembering, failure)):
+                return self._file_saved_model(failure)
+            failure = frozen
         lookalike = self.lookalike(failure)
         if lookalike and not self._is_worth_reducing(failure, lookalike, must_prove):
             return lookalike
@@ -87,6 +91,15 @@ class Triage:
                 with suppress(UsageError):
                     self._add(start, reduced=False)
             raise
+
+    def _file_saved_model(self, failure: Trial) -> Bucket | None:
+        """Nothing can be cut out of a SavedModel, so the failure stands as it is."""
+        whole = Reduction(failure, is_public=not self.has_weights)
+        if bucket := self.same(whole.cause):
+            return bucket
+        if confirmed := stages.confirm(self.judge, whole, self._limits()):
+            return self._add(confirmed, reduced=False)
+        return None if failure.verdict == "timeout" else self.file_as_flaky(failure)
 
     def lookalike(self, failure: Trial, among: Among = _any_bucket) -> Bucket | None:
         """Of the findings that cover the failure, the one that requires the most."""
@@ -112,7 +125,8 @@ class Triage:
         """Give a regression a finding of its own, although it would reduce to another one."""
         limits = replace(self._limits(), accept=accept)
         reduction = Reduction(failure, is_public=not self.has_weights, is_flaky=is_flaky)
-        if self.judge.oracle and failure.verdict != "timeout" and not is_flaky:
+        is_reducible = failure.verdict != "timeout" and not is_flaky and not failure.case.saved_model
+        if self.judge.oracle and is_reducible:
             reduction = self._run(stages.minimise, self._run(stages.classify, reduction, limits), limits)
         return self._add(reduction, passed_before=True)
 

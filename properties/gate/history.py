@@ -122,6 +122,8 @@ def comparison(judge: Judge, trial: Trial) -> Trial | None:
     """The older build's trial on the same case. None if its handshake does not take the case."""
     handshake = judge.target.handshake
     is_declared = handshake.ops is None or set(trial.case.ops) <= set(handshake.ops)
+    if trial.case.saved_model and not handshake.saved_models:
+        return None
     if not is_declared or features.parse(handshake.without) & trial.features or trial.verdict == "disputed":
         return None
     try:

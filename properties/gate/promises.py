@@ -1,13 +1,17 @@
 """What a handshake promises, and whether a later one promises less."""
 
 from collections.abc import Collection, Iterator
+from typing import get_args
 
 import msgspec
 
 from shapesmith.properties.graph import features
+from shapesmith.properties.graph.features import SAVED_MODELS
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.protocol import Handshake, Precision
+
+FINEST_FIRST = get_args(Precision)
 
 
 class Promises(msgspec.Struct, frozen=True, kw_only=True):
@@ -18,6 +22,8 @@ class Promises(msgspec.Struct, frozen=True, kw_only=True):
     without: list[str] | None = None
     ops: list[str] = []
     partial_ops: list[str] = []
+    saved_models: bool = False
+    state: bool = False
 
     @staticmethod
     def of(handshake: Handshake) -> "Promises":
@@ -28,6 +34,8 @@ class Promises(msgspec.Struct, frozen=True, kw_only=True):
             without=sorted(features.parse(handshake.without)),
             ops=sorted(ops),
             partial_ops=sorted(ops.intersection(handshake.partial_ops)),
+            saved_models=handshake.saved_models,
+            state=handshake.state,
         )
 
 
@@ -44,8 +52,14 @@ def broken_promises(
         lost := sorted(set(now.without or ()).difference(then.without, left_out))
     ):
         yield f"Lost support for {', '.join(lost)}: the target's handshake did not leave that out before."
+    if then.saved_models and not now.saved_models and SAVED_MODELS not in left_out:
+        yield "Lost support for SavedModels: the target's handshake no longer says that it takes them."
     if then.runs and "values" not in left_out:
+        if then.state and not now.state:
+            yield "Lost support for state: the target's handshake no longer says that it keeps variables."
         if not now.runs:
             yield "Lost support for values: the target's handshake no longer says that it runs graphs."
-        elif (then.precision, now.precision) == ("single", "half"):
-            yield "Lost precision: the target's handshake now says that it computes in half precision."
+        elif then.precision and FINEST_FIRST.index(now.precision or "single") > FINEST_FIRST.index(
+            then.precision
+        ):
+            yield f"Lost precision: the target's handshake now says {now.precision}, and not {then.precision}."

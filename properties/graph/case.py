@@ -77,6 +77,14 @@ class Case:
             for declared, fed in zip(self.inputs[f"{name}:0"].shape or (), feed.shape, strict=False)
         )
 
+    @property
+    def has_unknown_dims(self) -> bool:
+        return any(tensor.shape is None or None in tensor.shape for tensor in self.inputs.values())
+
+    @property
+    def has_state(self) -> bool:
+        return bool(self.saved_model and self.saved_model.updates)
+
     @cached_property
     def serialized(self) -> bytes:
         return bytes(self.graph_def.SerializeToString(deterministic=True))

@@ -15,6 +15,7 @@ from shapesmith.properties.graph.trait_kinds import FEATURES, HIDING
 
 Role = Literal["index", "operand", "result", "result of a chosen dtype"]
 
+SAVED_MODELS = "saved-models"
 DYNAMIC = HIDING | {"data-dependent"}
 AXIS_NAMES = {
     *("axis", "dim", "dimension", "concat_dim", "split_dim"),
@@ -24,10 +25,9 @@ AXIS_NAMES = {
 
 def parse(names: Iterable[str]) -> frozenset[str]:
     names = {name.replace("_", "-") for name in names}
-    if unknown := sorted(names - {*FEATURES, "dynamic", "values"}):
-        raise UsageError(
-            f"Unknown feature {unknown[0]!r}. Choose from {', '.join(FEATURES)}, dynamic and values."
-        )
+    known = [*FEATURES, "dynamic", "values", SAVED_MODELS]
+    if unknown := sorted(names.difference(known)):
+        raise UsageError(f"Unknown feature {unknown[0]!r}. Choose from {', '.join(known)}.")
     return frozenset(names - {"dynamic"} | (DYNAMIC if "dynamic" in names else set()))
 
 

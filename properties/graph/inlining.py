@@ -29,18 +29,23 @@ def inlined(
     only: str | None = None,
     origins: dict[str, NodeDef] | None = None,
     first: Iterable[str] = (),
+    order: dict[str, list[str]] | None = None,
 ) -> tuple[list[NodeDef], dict[str, str]]:
     """The nodes, and the tensor that now stands for each result of a call: of all, or `only` of this node.
 
     A node keeps the name that it has in its function, unless an earlier node has it. A body's control inputs
     only order its side effects, and are dropped. `origins` is given the function's node behind each new one.
-    The calls that lead to the `first` tensors are inlined first.
+    The calls that lead to the `first` tensors are inlined first. `order` is given the names that each node
+    and each call waits for, by its data or by control inputs.
     """
     functions = {function.signature.name: function for function in graph_def.library.function}
     nodes, results = list[NodeDef](), dict[str, str]()
     taken = {node.name for node in graph_def.node}
 
-    def add(node: NodeDef, depth: int) -> None:
+    waits = {} if order is None else order
+
+    def add(node: NodeDef, depth: int, awaited: list[str]) -> None:
+        waits[node.name] = awaited
         function = functions.get(graphdef.attr(node, "f") if facts(node.op).kind == "call" else node.op)
         if function is None or (only and (depth or node.name != only)):
             nodes.append(node)
@@ -61,11 +66,16 @@ def inlined(
             """An unknown op's ports do not matter: TensorFlow refuses it, if the outputs need it."""
             return tensors.get(name) or f"{names.get(producer(name), producer(name))}:0"
 
+        def own(references: Iterable[str]) -> list[str]:
+            return [names[name] for name in map(producer, references) if name in names]
+
         for port, arg in enumerate(function.signature.output_arg):
             results[f"{node.name}:{port}"] = outside(function.ret[arg.name])
         for inner in function.node_def:
             inputs = [outside(name) for name in inner.input if not name.startswith("^")]
-            add(NodeDef(name=names[inner.name], op=inner.op, input=inputs, attr=inner.attr), depth + 1)
+            copy = NodeDef(name=names[inner.name], op=inner.op, input=inputs, attr=inner.attr)
+            add(copy, depth + 1, [*awaited, *own(inner.input)])
+        waits[node.name] = [*awaited, *own([*function.ret.values(), *function.control_ret.values()])]
 
     def resolved(tensor: str) -> str:
         for _ in range(len(results) + 1):
@@ -75,7 +85,11 @@ def inlined(
         raise Endless(f"{tensor} depends on itself")
 
     for node in sorted(graph_def.node, key=served_first(graph_def, first)):
-        add(NodeDef(name=node.name, op=node.op, input=node.input, attr=node.attr), 0)
+        add(
+            NodeDef(name=node.name, op=node.op, input=node.input, attr=node.attr),
+            0,
+            [*map(producer, node.input)],
+        )
     kept = {f"^{node.name}" for node in nodes}
     for node in nodes:
         controls = [name for name in node.input if name in kept]

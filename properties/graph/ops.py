@@ -51,6 +51,12 @@ class Facts(NamedTuple):
     domains: Mapping[str, Domain] = {}
     # Positive operands do not help to make its result positive.
     forgets_sign: bool = False
+    # In 8 bits, its result may have the scale of its operand, as that of an op that only moves numbers may.
+    shares_scale: bool = False
+    # In 8 bits, the scale of its result may cover this range, whatever the data.
+    fixed_range: tuple[float, float] = (0, 0)
+    # An importer may compute it from several ops, and in 8 bits round the result of each.
+    is_composite: bool = False
 
 
 _ROWS = {
@@ -145,6 +151,9 @@ _ROWS_ON_NUMBERS = {
     "CropAndResize": Facts(domains={"boxes": "fraction"}),
     """Abs Square SquaredDifference Exp Sigmoid Softmax Softplus Sub Neg ArgMax ArgMin TopKV2 Where Shape
     Size Equal NotEqual Greater GreaterEqual Less LessEqual ComplexAbs""": Facts(forgets_sign=True),
+    "AvgPool AvgPool3D Mean ResizeBilinear Abs Neg": Facts(shares_scale=True),
+    "Sigmoid Softmax": Facts(fixed_range=(0, 1)),
+    "Tanh": Facts(fixed_range=(-1, 1)),
 }
 _NOTHING_SPECIAL = Facts()
 _TABLE: dict[str, Facts] = {}

@@ -16,10 +16,14 @@ def is_saved_model(path: Path) -> bool:
     return path.is_dir() or path.stem.lower() == "saved_model"
 
 
+def saved_model_folder(path: Path) -> Path | None:
+    return (path if path.is_dir() else path.parent).absolute() if is_saved_model(path) else None
+
+
 def checkpoint(path: Path) -> tuple[Path, list[Path]] | None:
     """Its prefix and its files: in a SavedModel's folder, or beside a MetaGraph."""
-    folder = path if path.is_dir() else path.parent
-    prefix = (folder / "variables" / "variables" if is_saved_model(path) else path.with_suffix("")).absolute()
+    folder = saved_model_folder(path)
+    prefix = folder / "variables" / "variables" if folder else path.with_suffix("").absolute()
 
     def files(ending: str) -> list[Path]:
         return [file for file in prefix.parent.glob(glob.escape(prefix.name) + ending) if file.is_file()]

@@ -125,6 +125,27 @@ class Pieces:
             self._results |= self.oracle.results(replace(self.model, outputs=missing).pruned())
         yield from ((name, self._results[name]) for name in wanted if self._results.get(name))
 
+    def feeding(self, step: str) -> set[str]:
+        """The steps whose results it takes."""
+        taken = (name for member in self.members([step]) for name in data_inputs(self.model.nodes[member]))
+        return {*map(producer, taken)} & self._is_step - {step}
+
+    def digest(self) -> bytes:
+        """Equal for models that differ only in the names of their inputs."""
+        numbers = {name: f"input_{place}" for place, name in enumerate(self.model.feeds)}
+        nodes = (
+            NodeDef(
+                name=numbers.get(node.name, node.name),
+                op=node.op,
+                input=[numbers.get(name, name) for name in node.input],
+                attr=node.attr,
+            )
+            for node in self.model.graph_def.node
+        )
+        return self.model.with_nodes(sorted(nodes, key=lambda node: node.name)).digest(
+            list(self.model.feeds.values())
+        )
+
     def leading_to(self, step: str) -> list[str]:
         """The steps that it depends on, and itself."""
         needed = graphdef.ancestors(self.model.graph_def.node, [step])

@@ -1,176 +1,225 @@
-"""A user's model, from its files to a case that TensorFlow has run."""
+"""A user's model, from its files to a case for each signature that TensorFlow has run."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from shapesmith import reference
 from shapesmith.properties.graph import graphdef
-from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, producer, tensor_name
+from shapesmith.properties.graph.graphdef import GraphDef, producer, tensor_name
 from shapesmith.properties.graph.inlining import served_first
 from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.graph.tables import table_rows
-from shapesmith.properties.graph.tensor import PartialShape, Shape, Tensor, Value
-from shapesmith.properties.models.paths import checkpoint, is_saved_model
+from shapesmith.properties.graph.saved_model import SavedModel
+from shapesmith.properties.graph.tensor import PartialShape
+from shapesmith.properties.models.inputs import Inputs, fed
+from shapesmith.properties.models.paths import checkpoint, is_saved_model, saved_model_folder
 from shapesmith.properties.models.selection import Selection
 from shapesmith.properties.oracle.client import NoTruth
-from shapesmith.properties.oracle.questions import Freezing, Frozen, Question
-from shapesmith.properties.oracle.truth import ENDLESS, Truth
-from shapesmith.properties.running.source import Remarks, RunSoFar
+from shapesmith.properties.oracle.questions import Freezing, Frozen
+from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.strategies.draft import PRODUCER
-from shapesmith.reference.files.signature import Sizes, graph_name
+from shapesmith.properties.verdicts.complaints import complaint, without_data
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.reference.files.signature import Signature, Sizes, graph_name
 
-# What an unknown dim is run with, unless the user says.
-BATCH, OTHER_DIM, MOST_GUESSES = 1, 32, 5
-MOST_ROWS_OF_A_SHORT_TABLE = 3
+SERVING_KEY = "serving_default"
 # Up to this producer, a Placeholder's empty shape means an unknown rank.
 LAST_PRODUCER_WITHOUT_SCALARS = 21
 
 
+class Unjudged(NamedTuple):
+    """`why` completes "they were not judged, as"."""
+
+    model: str
+    outputs: Sequence[str]
+    why: str
+
+    def __str__(self) -> str:
+        return f"{', '.join(self.outputs)} of {self.model}, as {self.why}"
+
+
 class Model(NamedTuple):
-    """`case` is frozen and asks for the model's results. `inputs` are the names that --input may use."""
+    """One signature, which reports call by its `name`. `case` is frozen and asks for its results.
+
+    `inputs` are the names that --input may use, and `labels` has the user's name for each output.
+    If there is an `obstacle`, the case is not what the user converts, and no verdict on it is a pass.
+    """
 
     path: Path
+    name: str
     case: Case
     truth: Truth
     inputs: list[str]
+    labels: dict[str, str]
+    obstacle: str = ""
 
 
-def read_models(
-    run: RunSoFar,
-    paths: Sequence[Path],
-    selection: Selection,
-    remarks: Remarks,
-    preview: Callable[[Case], None] = lambda frozen: None,
-) -> list[Model]:
-    """Each is given to `preview` before TensorFlow runs it."""
-    found = [_model(run, path, selection, remarks, preview) for path in paths]
-    inputs = dict.fromkeys(name for model in found for name in model.inputs)
-    for name in sorted(selection.sizes.keys() - inputs):
-        known = ", ".join(inputs) or "none"
-        raise UsageError(f"--input names {name}, which is no input that the results need. They need: {known}")
-    return found
+class Stored(NamedTuple):
+    """A signature as the files have it. The `others_inputs` belong to other signatures alone."""
+
+    path: Path
+    name: str
+    key: str
+    graph_def: GraphDef
+    signature: Signature
+    others_inputs: set[str]
 
 
-def _model(
-    run: RunSoFar, path: Path, selection: Selection, remarks: Remarks, preview: Callable[[Case], None]
-) -> Model:
-    graph_def, signature = _read(path, selection)
-    nodes = {node.name for node in graph_def.node}
-    inner = {node.name for node in graphdef.all_nodes(graph_def)} if is_saved_model(path) else nodes
-    for name in selection.outputs:
-        if producer(name) not in inner and name not in signature.output_keys:
-            keys = ", ".join(sorted(signature.output_keys))
-            known = f" Its signature has: {keys}." if keys else ""
-            raise UsageError(f"--output names {name}, which {path} does not have.{known}")
-    outputs = [graph_name(name, signature.output_keys, nodes) for name in selection.outputs]
-    whole = Case(graph_def, {}, tuple(map(tensor_name, outputs or signature.outputs)))
+class Unrunnable(NoTruth):
+    """TensorFlow cannot run one signature, which says nothing about the others."""
 
-    names = [*sorted(signature.input_keys), *selection.sizes]
-    tensors = {name: tensor_name(graph_name(name, signature.input_keys, nodes)) for name in names}
-    tensors = {name: tensor for name, tensor in tensors.items() if producer(tensor) in inner}
-    stated = {tensor_name(name): _shape(sizes) for name, sizes in signature.inputs.items()}
-    given = {tensors[name]: tuple(sizes) for name, sizes in selection.sizes.items() if name in tensors}
-    frozen = _frozen(run, path, whole, stated | given, remarks)
+    def __init__(self, message: str, why: str) -> None:
+        super().__init__(message)
+        self.why = why
 
-    preview(frozen.case)
 
-    labels = {frozen.fed[tensor]: name for name, tensor in tensors.items() if tensor in frozen.fed}
-    hints = {frozen.fed[tensor]: shape for tensor, shape in stated.items()}
-    sizes = {frozen.fed[tensor]: shape for tensor, shape in given.items()}
-    batch = next((shape[0] for shape in given.values() if shape), BATCH)
-    inputs = {name: node for name, node in frozen.case.nodes.items() if node.op == "Placeholder"}
-    own = {
-        name: _own_feed(inputs[name], label, selection.arrays[label])
-        for label in selection.arrays.keys() & tensors
-        if (name := frozen.fed[tensors[label]]) in inputs
-    }
-    guesses = (
-        {
-            name: _feed(
-                node, labels.setdefault(name, name), sizes.get(name), hints.get(name), batch, channels
+@dataclass
+class Reader:
+    """Each model is given to `preview` before TensorFlow runs it.
+
+    If it `hands_over`, a case keeps its SavedModel for the target to convert.
+    """
+
+    judge: Judge
+    selection: Selection
+    hands_over: bool = False
+    preview: Callable[[Case], None] = lambda frozen: None
+    notes: list[str] = field(default_factory=list)
+    unjudged: list[Unjudged] = field(default_factory=list)
+
+    def read(self, paths: Sequence[Path]) -> list[Model]:
+        found = [model for path in paths for model in self._signatures(path)]
+        inputs = dict.fromkeys(name for model in found for name in model.inputs)
+        for name in sorted(self.selection.sizes.keys() - inputs):
+            known = ", ".join(inputs) or "none"
+            raise UsageError(
+                f"--input names {name}, which is no input that the results need. They need: {known}"
             )
-            for name, node in inputs.items()
-        }
-        | own
-        for channels in _likely_channels(frozen.case)
-    )
-    case, truth = _first_that_runs(run, _with_ranks(frozen.case, sizes), guesses)
-    feeds = case.feeds
-    if truth.status != "valid":
-        fed = ", ".join(f"{labels[name]}={list(feed.shape)}" for name, feed in feeds.items()) or "no inputs"
-        raise NoTruth(
-            f"TensorFlow cannot run {path} with {fed}, so there is no truth to judge by. --input gives other "
-            f"sizes, and --input and --output select a part of it. {truth.static_error or truth.run_error}"
+        return found
+
+    def _signatures(self, path: Path) -> list[Model]:
+        found, failures = list[Model](), list[Unrunnable]()
+        for stored in _stored(path, self.selection):
+            try:
+                found.append(self._model(stored))
+            except Unrunnable as failure:
+                failures.append(failure)
+                outputs = sorted(stored.signature.output_keys) or ["the outputs"]
+                self.unjudged.append(Unjudged(stored.name, outputs, failure.why))
+        if not found:
+            raise failures[0]
+        return found
+
+    def _model(self, stored: Stored) -> Model:
+        signature, selection = stored.signature, self.selection
+        labels, tensors = _labels(stored, selection), _input_tensors(stored, selection)
+        stated = {tensor_name(name): _shape(sizes) for name, sizes in signature.inputs.items()}
+        given = {tensors[name]: tuple(sizes) for name, sizes in selection.sizes.items() if name in tensors}
+        is_whole = bool(signature.outputs) and labels.keys() == {*map(tensor_name, signature.outputs)}
+        is_handed_over = self.hands_over and is_whole and given.keys() <= stated.keys()
+        folder = saved_model_folder(stored.path) if is_handed_over else None
+        frozen = self._frozen(stored, labels, stated | given, folder)
+        obstacle = _obstacle_to_loading(signature, frozen)
+        is_handed_over = folder is not None and not obstacle
+        self.preview(frozen.case.pruned())
+
+        inputs = Inputs(
+            {frozen.fed[tensor]: name for name, tensor in tensors.items() if tensor in frozen.fed},
+            {frozen.fed[tensor]: shape for tensor, shape in stated.items()},
+            {frozen.fed[tensor]: shape for tensor, shape in given.items()},
+            {frozen.fed[tensors[name]]: array for name, array in selection.arrays.items() if name in tensors},
         )
-    case = replace(case, outputs=_results(path, case, truth, are_named=bool(whole.outputs))).pruned()
-    return Model(path, case, truth, [labels[name] for name in feeds])
+        case, truth = fed(self.judge, frozen.case if is_handed_over else frozen.case.pruned(), inputs)
+        names = {name: inputs.labels.get(name, name) for name in case.feeds}
+        if truth.status != "valid":
+            raise _unrunnable(stored.name, case, names, truth)
+        case = replace(case, outputs=_results(stored.name, case, truth, are_named=bool(labels)))
+        case = replace(case, saved_model=_saved_model(stored, frozen)) if is_handed_over else case.pruned()
+        if frozen.updates and self.judge.asks_for_runs and not (is_handed_over and self._keeps_state):
+            obstacle = obstacle or self._obstacle_to_state()
+        moved = {tensor_name(frozen.moved[tensor]): label for tensor, label in labels.items()}
+        labels = {name: moved.get(name, name) for name in case.outputs}
+        return Model(stored.path, stored.name, case, truth, list(names.values()), labels, obstacle)
+
+    @property
+    def _keeps_state(self) -> bool:
+        return self.hands_over and self.judge.target.handshake.state
+
+    def _obstacle_to_state(self) -> str:
+        if self._keeps_state:
+            return "each call updates a variable, which only a SavedModel's whole signature can show"
+        return "each call updates a variable, and the target's handshake lacks saved_models or state"
+
+    def _frozen(
+        self, stored: Stored, labels: dict[str, str], inputs: dict[str, PartialShape], folder: Path | None
+    ) -> Frozen:
+        assert self.judge.oracle
+        path, name, tags = stored.path, stored.name, self.selection.tags
+        prefix, _ = checkpoint(path) or (None, [])
+        is_exported = is_saved_model(path) or bool(prefix)
+        freezing = Freezing(inputs, prefix, is_exported, folder, None if tags is None else tuple(tags))
+        try:
+            frozen = self.judge.oracle.frozen(Case(stored.graph_def, {}, tuple(labels)), freezing)
+        except NoTruth:
+            raise
+        except UsageError as error:
+            why = f"it cannot be frozen: {without_data(complaint(str(error)))}"
+            raise Unrunnable(f"Cannot use {name}: {error}", why) from None
+        ops = ", ".join(frozen.left_out)
+        remark = (
+            f"Left out, as they could reach outside the process: {ops}, and all that is computed from them."
+        )
+        if frozen.left_out and not frozen.case.outputs:
+            unsigned = " It has no signature." if is_saved_model(path) and not labels else ""
+            message = f"{name} computes no tensor that could be judged.{unsigned} {remark}"
+            raise Unrunnable(message, f"it needs {ops}, which is never run")
+        if frozen.left_out and remark not in self.notes:
+            self.notes.append(remark)
+        if frozen.lost:
+            lost = [labels[tensor] for tensor in frozen.lost]
+            self.unjudged.append(Unjudged(name, lost, f"it needs {ops}, which is never run"))
+        if frozen.unread:
+            self.notes.append(
+                f"No checkpoint holds {len(frozen.unread)} variables of {name}, such as {frozen.unread[0]}. "
+                "They are given made-up values."
+            )
+        return frozen
 
 
-def _with_ranks(model: Case, sizes: Mapping[str, Shape]) -> Case:
-    """Converters ask their users for the shape of an input of unknown rank, and --input gives it."""
-    rankless = [name for name in sizes if model.inputs.get(f"{name}:0", Tensor(())).shape is None]
-    model = model.with_nodes(model.graph_def.node) if rankless else model
-    for name in rankless:
-        model.nodes[name].attr["shape"].Clear()
-        graphdef.write_shape(model.nodes[name].attr["shape"].shape, sizes[name])
-    return model
+def _stored(path: Path, selection: Selection) -> Iterator[Stored]:
+    """Every signature of a SavedModel, unless the user has chosen one, or has named outputs."""
+    _, default = _load(path, selection, selection.signature_key)
+    keys = sorted(default.choices, key=lambda key: key != SERVING_KEY) if is_saved_model(path) else []
+    has_several = len(keys) > 1
+    if selection.signature_key or not keys:
+        keys = [selection.signature_key or ""]
+    signatures = {key: _load(path, selection, key or None)[1] for key in keys}
+    if selection.outputs and len(keys) > 1:
+        wanted = set(selection.outputs)
+        fitting = (key for key in keys if wanted <= signatures[key].output_keys.keys())
+        keys = [next(fitting, SERVING_KEY if SERVING_KEY in keys else "")]
+    all_inputs = {tensor_name(name) for signature in signatures.values() for name in signature.inputs}
+    for key in keys:
+        graph_def, signature = _load(path, selection, key or None)
+        name = f"{path} (signature {key})" if has_several and key else str(path)
+        others_inputs = all_inputs.difference(map(tensor_name, signature.inputs)) if key else set()
+        yield Stored(path, name, key, _plain(path, graph_def, signature), signature, others_inputs)
 
 
-def _likely_channels(model: Case) -> list[int]:
-    """An input's last dim has to fit the first weights."""
-    consts = (node for node in graphdef.in_order(model.graph_def.node) if node.op == "Const")
-    sizes = (shape[-2] for node in consts if len(shape := graphdef.source_shape(node) or ()) > 1)
-    return list(dict.fromkeys([OTHER_DIM, *filter(None, sizes)]))[:MOST_GUESSES]
-
-
-def _first_that_runs(run: RunSoFar, model: Case, guesses: Iterable[dict[str, Value]]) -> tuple[Case, Truth]:
-    """If none does, the first."""
-    tried: list[tuple[dict[str, Value], tuple[Case, Truth]]] = []
-    for feeds in guesses:
-        if all(feeds != earlier for earlier, _ in tried):
-            examined = _examined(run, replace(model, feeds=feeds))
-            if examined[1].status == "valid":
-                return examined
-            tried.append((feeds, examined))
-    return tried[0][1]
-
-
-def _examined(run: RunSoFar, case: Case) -> tuple[Case, Truth]:
-    """If it does not run, its integer inputs may be indices of a short table, such as BERT's token types."""
-    assert run.judge.oracle
-    case = case.revealed() if run.plan.scope.without & {"unknown-dim", "unknown-rank"} else case
-    question = Question(case, {}, run.settings.timeout)
-    truth = run.judge.oracle.remembered(question)
-    if truth.status == "valid" or truth.run_error == ENDLESS or truth.static_error:
-        return case, truth
-    rows = table_rows(case, truth.static)
-    binary = {
-        name: Value(feed.shape, tuple(place % 2 for place in range(feed.size)))
-        for name, feed in case.feeds.items()
-        if case.inputs[f"{name}:0"].dtype in ("int32", "int64") and not feed.data
-        if rows.get(f"{name}:0", 0) <= MOST_ROWS_OF_A_SHORT_TABLE
-    }
-    if not binary:
-        return case, truth
-    case = replace(case, feeds=case.feeds | binary)
-    return case, run.judge.oracle.remembered(question._replace(case=case))
-
-
-def _read(path: Path, selection: Selection) -> tuple[GraphDef, reference.Signature]:
+def _load(path: Path, selection: Selection, key: str | None) -> tuple[GraphDef, Signature]:
     try:
-        loaded, signature = reference.load_model(path, selection.tags, selection.signature_key)
+        return reference.load_model(path, selection.tags, key)
     except reference.GraphError as error:
         raise UsageError(str(error)) from None
+
+
+def _plain(path: Path, loaded: GraphDef, signature: Signature) -> GraphDef:
+    """Without what only TensorFlow's own runtime reads."""
     graph_def = GraphDef.FromString(loaded.SerializeToString())
     if is_saved_model(path):
-        if signature.choices and not (signature.outputs or selection.outputs):
-            choices = ", ".join(signature.choices)
-            raise UsageError(f"{path} has no default signature. Choose one with --signature-key: {choices}")
         graph_def.node.sort(key=served_first(graph_def, signature.outputs))
     for node in graphdef.all_nodes(graph_def):
         node.device = ""
@@ -181,76 +230,96 @@ def _read(path: Path, selection: Selection) -> tuple[GraphDef, reference.Signatu
         for node in graph_def.node:
             if node.op == "Placeholder" and graphdef.source_shape(node) == ():
                 graphdef.write_shape(node.attr["shape"].shape, None)
-    return graph_def, signature
+    return graph_def
 
 
-def _frozen(
-    run: RunSoFar, path: Path, whole: Case, inputs: dict[str, PartialShape], remarks: Remarks
-) -> Frozen:
-    assert run.judge.oracle
-    prefix, _ = checkpoint(path) or (None, [])
-    try:
-        frozen = run.judge.oracle.frozen(
-            whole, Freezing(inputs, prefix, is_saved_model(path) or bool(prefix))
-        )
-    except UsageError as error:
-        raise UsageError(f"Cannot use {path}: {error}") from None
-    if frozen.left_out:
-        ops = ", ".join(frozen.left_out)
-        remark = (
-            f"Left out, as they could reach outside the process: {ops}, and all that is computed from them."
-        )
-        if not frozen.case.outputs:
-            unsigned = " It has no signature." if is_saved_model(path) and not whole.outputs else ""
-            raise UsageError(f"{path} computes no tensor that could be judged.{unsigned} {remark}")
-        remarks.notes.append(remark)
-    if frozen.lost:
-        remarks.problems.append(
-            f"Not judged, as it needs an op that is never run: {', '.join(frozen.lost)} of {path}."
-        )
+def _node_names(stored: Stored) -> tuple[set[str], set[str]]:
+    """Those of the graph, and all that the user may name: in a SavedModel, those of its functions too."""
+    outer = {node.name for node in stored.graph_def.node}
+    if not is_saved_model(stored.path):
+        return outer, outer
+    return outer, {node.name for node in graphdef.all_nodes(stored.graph_def)}
+
+
+def _labels(stored: Stored, selection: Selection) -> dict[str, str]:
+    """For each tensor to judge, the signature's name for it, or else its own."""
+    keys, (outer, known) = stored.signature.output_keys, _node_names(stored)
+    for name in selection.outputs:
+        if producer(name) not in known and name not in keys:
+            has = f" Its signature has: {', '.join(sorted(keys))}." if keys else ""
+            raise UsageError(f"--output names {name}, which {stored.name} does not have.{has}")
+    wanted = [graph_name(name, keys, outer) for name in selection.outputs] or stored.signature.outputs
+    named = {tensor_name(tensor): key for key, tensor in keys.items()}
+    return {tensor: named.get(tensor, tensor) for tensor in map(tensor_name, wanted)}
+
+
+def _input_tensors(stored: Stored, selection: Selection) -> dict[str, str]:
+    """The tensor behind each name of an input that this signature knows."""
+    keys, (outer, known) = stored.signature.input_keys, _node_names(stored)
+    tensors = {name: tensor_name(graph_name(name, keys, outer)) for name in (*sorted(keys), *selection.sizes)}
+    return {
+        name: tensor
+        for name, tensor in tensors.items()
+        if producer(tensor) in known and tensor not in stored.others_inputs
+    }
+
+
+def _obstacle_to_loading(signature: Signature, frozen: Frozen) -> str:
+    """Why a target that takes SavedModels is given only the frozen graph."""
+    if frozen.loading is None:
+        return ""
+    if unsafe := frozen.loading.unsafe_ops:
+        return f"the SavedModel is never handed over: its {', '.join(unsafe)} could reach outside the process"
     if frozen.unread:
-        remarks.notes.append(
-            f"No checkpoint holds {len(frozen.unread)} variables of {path}, such as {frozen.unread[0]}. "
-            "They are given made-up values."
+        return f"the checkpoint lacks {frozen.unread[0]}, so only a graph with made-up weights was converted"
+    named = {*signature.input_keys.values(), *signature.output_keys.values()}
+    if not named.issuperset([*signature.inputs, *signature.outputs]):
+        return (
+            "the protocol cannot name the parts of a sparse or ragged tensor, so only a graph was converted"
         )
-    return frozen
+    return ""
+
+
+def _saved_model(stored: Stored, frozen: Frozen) -> SavedModel:
+    assert frozen.loading
+    inputs, outputs = stored.signature.input_keys, stored.signature.output_keys
+    return SavedModel(
+        stored.key,
+        frozen.loading.tags,
+        inputs={key: f"{frozen.fed[tensor_name(name)]}:0" for key, name in sorted(inputs.items())},
+        outputs={key: tensor_name(frozen.moved[tensor_name(name)]) for key, name in sorted(outputs.items())},
+        updates=frozen.updates,
+        folder=str(saved_model_folder(stored.path)),
+    )
+
+
+def _unrunnable(name: str, case: Case, labels: dict[str, str], truth: Truth) -> Unrunnable:
+    error = truth.static_error or truth.run_error
+    sizes = (
+        ", ".join(f"{labels[node]}={list(feed.shape)}" for node, feed in case.feeds.items()) or "no inputs"
+    )
+    if "OOM when allocating" in error:
+        why = f"TensorFlow ran out of memory with {sizes}"
+        return Unrunnable(f"{why} for {name}. --input gives smaller sizes.", why)
+    return Unrunnable(
+        f"TensorFlow cannot run {name} with {sizes}, so there is no truth to judge by. --input gives other "
+        f"sizes, and --input and --output select a part of it. {error}",
+        f"TensorFlow cannot run it with {sizes}: {without_data(complaint(error))}",
+    )
 
 
 def _shape(sizes: Sizes) -> PartialShape:
     return None if sizes is None else tuple(size if isinstance(size, int) else None for size in sizes)
 
 
-def _feed(
-    node: NodeDef, label: str, given: Shape | None, stated: PartialShape, batch: int, channels: int
-) -> Value:
-    declared = graphdef.source_shape(node)
-    if given is None:
-        known = (stated if declared is None else declared) or ()
-        usual = {len(known) - 1: channels, 0: batch}
-        return Value(
-            tuple(usual.get(axis, OTHER_DIM) if size is None else size for axis, size in enumerate(known))
-        )
-    if not Tensor(declared).admits(given):
-        raise UsageError(f"--input gives {label} the shape {list(given)}, but it is {Tensor(declared)}.")
-    return Value(given)
-
-
-def _own_feed(node: NodeDef, label: str, array: Elements) -> Value:
-    wanted, given = graphdef.declared(node), Tensor(array.shape, array.dtype.name)
-    if wanted.dtype not in NUMPY_DTYPES:
-        raise UsageError(f"--input gives {label} {given}, but it is {wanted}, and only numbers can be fed.")
-    if wanted.dtype != given.dtype or not wanted.admits(given.shape):
-        raise UsageError(f"--input gives {label} {given}, but it is {wanted}.")
-    return Value(array.shape, data=array.tobytes())
-
-
-def _results(path: Path, case: Case, truth: Truth, are_named: bool) -> tuple[str, ...]:
+def _results(model: str, case: Case, truth: Truth, are_named: bool) -> tuple[str, ...]:
     """A target is asked only for tensors that a run gives a shape."""
     executed = [name for name in truth.static if name in truth.runs[0].shapes]
     outputs = list(map(tensor_name, case.outputs))
     for name in (name for name in outputs if are_named and name not in executed):
-        raise UsageError(f"{name} of {path} is no tensor that a run gives a shape, so it cannot be judged.")
+        message = f"{name} of {model} is no tensor that a run gives a shape, so it cannot be judged."
+        raise Unrunnable(message, f"{name} is no tensor with a shape")
     computed = [name for name in executed if case.nodes[producer(name)].op not in SOURCES]
     if not computed:
-        raise UsageError(f"{path} computes no tensor that could be judged.")
+        raise Unrunnable(f"{model} computes no tensor that could be judged.", "it computes nothing")
     return tuple([name for name in outputs if name in executed] or computed[-1:])

@@ -1,8 +1,10 @@
 """What the user wants of a model: the flags --input, --output, --tags and --signature-key."""
 
+import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -22,28 +24,42 @@ class Selection(NamedTuple):
 
     def with_inputs(self, flags: Iterable[str]) -> "Selection":
         sizes, arrays = dict[str, Sequence[int]](), dict[str, Elements]()
-        for flag in flags:
-            name, has_value, text = flag.partition("=")
+        for name, given in (pair for flag in flags for pair in _inputs(flag)):
             name = name.removesuffix(":0")
             if name in sizes:
                 raise UsageError(f"--input names {name} twice.")
-            if has_value and all(size.isdecimal() for size in names([text])):
-                sizes[name] = [int(size) for size in names([text])]
-            elif text.lower().endswith(".npy"):
-                arrays[name] = _array(text)
-                sizes[name] = arrays[name].shape
-            else:
-                raise UsageError(
-                    f"Expected --input NAME=FILE.npy or NAME=1,224,224,3 with every size given, not {flag!r}."
-                )
+            if isinstance(given, np.ndarray):
+                # In this machine's byte order, row by row.
+                arrays[name] = given.astype(given.dtype.newbyteorder("="), order="C")
+            sizes[name] = given.shape if isinstance(given, np.ndarray) else given
         return self._replace(sizes=sizes, arrays=arrays)
 
 
-def _array(path: str) -> Elements:
-    """In this machine's byte order, row by row."""
+def _inputs(flag: str) -> Iterable[tuple[str, Elements | list[int]]]:
+    name, has_value, text = flag.partition("=")
+    if flag.lower().endswith(".npz") and (not has_value or Path(flag).exists()):
+        return _arrays(flag).items()
+    if has_value and all(size.isdecimal() for size in names([text])):
+        return [(name, [int(size) for size in names([text])])]
+    if not text.lower().endswith((".npy", ".npz")):
+        raise UsageError(
+            "Expected --input NAME=FILE.npy, FILE.npz, or NAME=1,224,224,3 with every size given, "
+            f"not {flag!r}."
+        )
+    arrays = _arrays(text)
+    if name not in arrays and len(arrays) > 1:
+        raise UsageError(f"{text} has no array called {name}. It has: {', '.join(arrays)}.")
+    return [(name, arrays[name] if name in arrays else arrays.popitem()[1])]
+
+
+def _arrays(path: str) -> dict[str, Elements]:
+    """By their names. The only one of a .npy file is called as `numpy.savez` would call it."""
     try:
         with Path(path).expanduser().open("rb") as file:
-            array = np.lib.format.read_array(file, allow_pickle=False)
-    except (OSError, ValueError) as error:
-        raise UsageError(f"Cannot read {path} as an array that `numpy.save` wrote: {error}") from None
-    return array.astype(array.dtype.newbyteorder("="), order="C")
+            content = np.load(file, allow_pickle=False)
+            arrays = {"arr_0": content} if isinstance(content, np.ndarray) else dict(content)
+    except (OSError, ValueError, EOFError, BadZipFile, zlib.error) as error:
+        raise UsageError(f"Cannot read {path} as what `numpy.save` or `numpy.savez` wrote: {error}") from None
+    if not arrays or not all(isinstance(array, np.ndarray) for array in arrays.values()):
+        raise UsageError(f"{path} is an archive, but not one of arrays that `numpy.savez` wrote.")
+    return arrays

@@ -16,6 +16,7 @@ from shapesmith.properties.models.narrowing import Narrowing
 from shapesmith.properties.models.pieces import Pieces
 from shapesmith.properties.reduction.engine import Search
 from shapesmith.properties.reduction.needs import fails_alike
+from shapesmith.properties.reduction.stages import as_a_graph
 from shapesmith.properties.verdicts.declines import refusal
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial, fails
@@ -31,7 +32,7 @@ SILENT = ("wrong", "wrong-values")
 
 class Declined(NamedTuple):
     node: NodeDef
-    message: str
+    trial: Trial
 
 
 @dataclass
@@ -45,21 +46,22 @@ class Survey:
     judge: Judge
     strict: bool
     deadline: float = math.inf
+    # Another signature has the same graph.
+    has_seen_its_pieces: bool = False
     declined: list[Declined] = field(default_factory=list)
     # The failures and refusals that only a cut brings about.
     apart: list[tuple[NodeDef, Trial]] = field(default_factory=list)
     # If the model's results are wrong: where that begins, and runs from its inputs up to some of its steps.
     first_wrong_step: str = ""
     beginnings: list[Trial] = field(default_factory=list)
-    # Whether the target declines the model as a whole, or fails on it.
+    # Whether the target declines the model's graph as a whole, or fails on it.
     is_obstructed: bool = False
     done: float = 0
-    # What nothing could settle the numbers of: outputs with the reason, and nodes.
-    unjudged_outputs: dict[str, str] = field(default_factory=dict)
+    # The nodes whose numbers nothing could settle.
     unjudged_steps: list[str] = field(default_factory=list)
     has_aborted: bool = False
-    # Then an inner tensor's shape shows only once a cut has made it an output.
-    _has_right_results: bool = False
+    # No piece can add to the verdict: the model's results are right, or only its SavedModel is in the way.
+    _is_settled: bool = False
     _judged: set[str] = field(default_factory=set)
     # Steps that have passed, those that are obstacles, and nodes that compute an operand and are declined.
     _passed: set[str] = field(default_factory=set)
@@ -69,14 +71,14 @@ class Survey:
     def trials(self, whole: Trial) -> Iterator[Trial]:
         """`whole` is that of the model. If it fails, the first is the piece that shows why."""
         steps, self.is_obstructed = self.pieces.steps, self._is_obstacle(whole)
-        self._has_right_results = not self.is_obstructed and whole.closely_compared >= set(whole.case.outputs)
-        if (numbers := whole.truth.numbers) and not self.is_obstructed:
-            unjudged = (name for name in whole.case.outputs if name not in whole.compared)
-            self.unjudged_outputs = {
-                name: numbers.unsettled.get(name, numbers.left_out) or "left open" for name in unjudged
-            }
-            self.has_aborted = numbers.left_out == "TensorFlow aborted"
-        yield self._with_the_failure_of(whole) if self._fails(whole) else whole
+        self._is_settled = not self.is_obstructed and whole.closely_compared >= set(whole.case.outputs)
+        if self.is_obstructed and whole.case.saved_model:
+            frozen = self._as_a_graph(whole)
+            whole, self.is_obstructed, self._is_settled = frozen or whole, bool(frozen), not frozen
+        yield self._with_the_failure_of(whole) if self.is_obstructed and self._fails(whole) else whole
+        if self.has_seen_its_pieces:
+            self.done = 1
+            return
         for start in range(0, max(len(steps) - OVERLAP, 1), WINDOW - OVERLAP):
             yield from self._around_obstacles(steps[start : start + WINDOW], every=True)
             self.done = self.done if self.is_late else min((start + WINDOW) / len(steps), 1)
@@ -86,10 +88,15 @@ class Survey:
         if self.is_obstructed and not self._fails(whole):
             words = re.findall(r"\w+", refusal(whole))
             self.declined.sort(key=lambda one: one.node.op not in words)
-            if not self.declined:
-                self.declined.append(
-                    Declined(self._named(whole) or whole.case.nodes[steps[-1]], refusal(whole))
-                )
+            if not self.declined and (node := self._named(whole)):
+                self.declined.append(Declined(node, whole))
+
+    def _as_a_graph(self, whole: Trial) -> Trial | None:
+        """The trial of a SavedModel's frozen graph, if the target fails on that alike, or declines it too."""
+        if self._fails(whole):
+            return as_a_graph(self.judge, whole)
+        frozen = self.judge.trial(self.pieces.model)
+        return frozen if refusal(frozen) else None
 
     @property
     def is_late(self) -> bool:
@@ -195,7 +202,7 @@ class Survey:
         """Whether the target takes this step where it stands. Wrong numbers count wherever they show."""
         if obstacle.verdict == "wrong-values":
             return False
-        if self._has_right_results or not (self.is_obstructed or obstacle.verdict in (*SILENT, "vaguer")):
+        if self._is_settled or not (self.is_obstructed or obstacle.verdict in (*SILENT, "vaguer")):
             return True
         if refusal(obstacle) and not obstacle.case.inputs:  # The cuts have left only constants.
             return True
@@ -213,11 +220,11 @@ class Survey:
         if self._fails(obstacle):
             self._removed.add(steps[-1])
         elif operand := self._declined_operand(steps, obstacle):
-            self.declined.append(Declined(self._named(obstacle) or nodes[operand], refusal(obstacle)))
+            self.declined.append(Declined(self._named(obstacle) or nodes[operand], obstacle))
             others = self.pieces.tensors.keys() - self.pieces.steps
             self._folded.update(name for name in others if nodes[name].op == nodes[operand].op)
         else:
-            self.declined.append(Declined(self._named(obstacle) or nodes[steps[-1]], refusal(obstacle)))
+            self.declined.append(Declined(self._named(obstacle) or nodes[steps[-1]], obstacle))
             self._removed.add(steps[-1])
         yield obstacle
 

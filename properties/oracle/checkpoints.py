@@ -16,6 +16,7 @@ from shapesmith.properties.oracle.static import Refused
 def read(prefix: Path, nodes: Sequence[NodeDef], variables: Sequence[str]) -> dict[str, Any]:
     """The arrays of those `variables` that the checkpoint holds. `nodes` must include the saver's."""
     keys, arrays = dict(_restored(nodes)), {}
+    keys = {original: keys[copy] for original, copy in _copies(nodes) if copy in keys} | keys
     try:
         with chdir(prefix.parent):  # TensorFlow would take the folder's name for a pattern or an address.
             reader = tf.train.load_checkpoint(f"./{prefix.name}")
@@ -43,6 +44,19 @@ def _restored(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, tuple[str, str]]]
             ]
             key, part = (_string(listed, int(value.partition(":")[2])) for listed in lists)
             yield producer(variable), (key, part)
+
+
+def _copies(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, str]]:
+    """Each variable from which another takes its first value, with that other one.
+
+    For a Keras 3 model, `tf.saved_model.save` stores such copies, while the signatures use the originals.
+    """
+    by_name = {node.name: node for node in nodes}
+    for node in nodes:
+        if node.op == "AssignVariableOp" and len(inputs := graphdef.data_inputs(node)) == 2:
+            source = by_name.get(producer(inputs[1]), NodeDef())
+            if source.op == "ReadVariableOp" and source.name.endswith("/Initializer/ReadVariableOp"):
+                yield from ((producer(name), producer(inputs[0])) for name in graphdef.data_inputs(source))
 
 
 def _string(tensor: Any, place: int) -> str:

@@ -21,7 +21,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.janitor import Janitor
 from shapesmith.properties.graph.tensor import Tensor, Value
-from shapesmith.properties.oracle.questions import Aborted, Bug, Freezing, Frozen, Question
+from shapesmith.properties.oracle.questions import Aborted, Bug, Freezing, Frozen, OutOfMemory, Question
 from shapesmith.properties.oracle.truth import ABORTED, ENDLESS, Truth
 
 ENVIRONMENT = {
@@ -134,6 +134,8 @@ class Oracle:
             self._connection.send(list(map(pickle.dumps, questions)))
         replies = list(map(pickle.loads, self._receive()))
         for question, reply in zip(questions, replies, strict=True):
+            if isinstance(reply, OutOfMemory):
+                raise NoTruth(f"TensorFlow ran out of memory. {reply.message}".strip())
             if isinstance(reply, Bug):
                 raise NoTruth(
                     f"A bug in shapesmith, on this graph:\n{question.case!r:.2000}\n{reply.traceback}"
@@ -146,6 +148,9 @@ class Oracle:
         except (EOFError, ConnectionError):
             self._log.seek(0)
             last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+            with suppress(subprocess.TimeoutExpired):
+                if self._process.wait(1) == -signal.SIGKILL or "MemoryError" in last_words:
+                    raise NoTruth("TensorFlow's process ended, most likely for lack of memory.") from None
             raise broken_setup(f"ended. {last_words or 'It gave no reason'}") from None
 
 

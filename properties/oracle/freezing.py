@@ -16,8 +16,9 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import DTYPE_NAMES, GraphDef, NodeDef, producer
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.tensor import PartialShape
-from shapesmith.properties.oracle import checkpoints, containment, kernels, regions
+from shapesmith.properties.oracle import checkpoints, containment, kernels, regions, state
 from shapesmith.properties.oracle.feeding import fed as fed_with
+from shapesmith.properties.oracle.loading import loading
 from shapesmith.properties.oracle.questions import Freezing, Frozen
 from shapesmith.properties.oracle.static import Refused
 
@@ -34,14 +35,17 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
     if len(model.nodes) < len(model.graph_def.node):
         raise Refused("two nodes have one name")
     unsafe_ops = _unsafe_ops(model, model.outputs or model.nodes)
+    order: dict[str, list[str]] = {}
     nodes, moved = (
-        inlining.inlined(model.graph_def, kernels.op_def)
+        inlining.inlined(model.graph_def, kernels.op_def, order=order)
         if freezing.is_exported
         else (model.graph_def.node, {})
     )
     case = replace(model.with_nodes(nodes), outputs=tuple(moved.get(name, name) for name in model.outputs))
     for name in {*map(producer, case.outputs)} - case.nodes.keys():
         raise Refused(f"there is no node {name}")
+    ends = (model.outputs or _results(case, set())) if freezing.is_exported else ()
+    case, updates, untraced = state.traced(case, order, ends)
     fed = {}
     for name, shape in freezing.inputs.items():
         case, fed[name] = _fed_at(case, moved.get(name, name), shape)
@@ -58,17 +62,38 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
     case = case.with_nodes(node for node in case.graph_def.node if node.name not in barred)
     outputs = [name for name in case.outputs if producer(name) not in barred]
     outputs = outputs if model.outputs else _results(case, paths)
-    case = replace(case, outputs=tuple(dict.fromkeys(outputs))).pruned()
+    updates = _read_by(outputs, updates, case)
+    extras = [*updates.values(), *fed.values()] if freezing.folder else []
+    case = replace(case, outputs=(*outputs, *extras)).pruned()
     variables = [node for node in case.graph_def.node if facts(node.op).kind == "variable"]
     names, arrays = [node.name for node in variables], {}
     if variables and freezing.checkpoint:
         arrays = checkpoints.read(freezing.checkpoint, nodes, names)
     unread = [node for node in variables if node.name not in arrays]
     if freezing.is_exported and variables:
-        case = _with_constants(
-            case, arrays | {node.name: np.asarray(fed_with(node, case, 0)) for node in unread}
-        )
-    return Frozen(case, fed, sorted(unsafe_ops), lost, [node.name for node in unread])
+        arrays |= {node.name: np.asarray(fed_with(node, case, 0)) for node in unread}
+        case = _with_constants(case, {name: array for name, array in arrays.items() if name not in untraced})
+    return Frozen(
+        replace(case, outputs=tuple(dict.fromkeys(outputs))),
+        fed,
+        {name: moved.get(name, name) for name in model.outputs},
+        sorted(unsafe_ops),
+        lost,
+        [node.name for node in unread],
+        updates,
+        loading(freezing.folder, freezing.tags) if freezing.folder else None,
+    )
+
+
+def _read_by(outputs: list[str], updates: dict[str, str], case: Case) -> dict[str, str]:
+    """The updates that can change an output of a later call. That of a mere counter of calls cannot."""
+    found: dict[str, str] = {}
+    while (
+        more := updates.keys()
+        & graphdef.ancestors(case.graph_def.node, [*outputs, *found.values()]) - found.keys()
+    ):
+        found |= {name: updates[name] for name in sorted(more)}
+    return found
 
 
 def _unsafe_ops(case: Case, ends: Iterable[str]) -> set[str]:
@@ -161,15 +186,10 @@ def _results(case: Case, paths: set[str]) -> list[str]:
 
 
 def _with_constants(case: Case, arrays: dict[str, Any]) -> Case:
-    """TensorFlow's own freezer does the editing. A variable that the graph writes to stays a variable."""
-    written = {
-        producer(node.input[0])
-        for node in case.graph_def.node
-        if node.input and any(word in node.op for word in ("Assign", "Scatter", "Apply"))
-    }
+    """TensorFlow's own freezer does the editing. A variable without an array stays a variable."""
     data = convert_to_constants._ConverterData(tf.compat.v1.GraphDef.FromString(case.serialized))
     for node in (node for node in case.graph_def.node if facts(node.op).kind == "variable"):
-        if node.name in arrays and node.name not in written:
+        if node.name in arrays:
             dtype = node.attr["dtype"].type
             data.tensor_data[node.name] = convert_to_constants._TensorData(
                 np.asarray(arrays[node.name]), dtype, None

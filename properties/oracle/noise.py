@@ -28,45 +28,59 @@ SMALLEST_HALF, LARGEST_FLOAT32, LAST_PLACES = 2**-14, 3e38, 2**-22
 REAL = {number for number, name in graphdef.DTYPE_NAMES.items() if "float" in name or "complex" in name}
 
 
-def noisy_runs(plain: Watched, turns: int, is_half: bool) -> tuple[list[Tensors], set[str]]:
-    """Also the nodes that come after a step that was turned, or after a fake quantisation.
-
-    Some turns show how far one element can jump, but not what each combination of jumps leads to.
-    """
-    runs, case = [Noisy(plain, turn, is_half).run() for turn in range(turns)], plain.case
-    stepping = {name for name, node in case.nodes.items() if facts(node.op).jumps}
-    turned = {
-        name
-        for name, tensor in (plain.tensors.items() if stepping else ())
-        if (node := case.nodes[graphdef.producer(name)]).name in stepping and name not in plain.unsettled
-        if not (facts(node.op).converts and _is_real(tensor))
-        if facts(node.op).quantises or any(_has_jumped(run[name], tensor, is_half) for run in runs)
-    }
-    takers = [
-        name
-        for name, node in case.nodes.items()
-        if turned and turned.intersection(graphdef.data_inputs(node))
-    ]
-    return runs, graphdef.descendants(case.graph_def.node, takers) if takers else set()
-
-
-def _has_jumped(noisy: tf.Tensor, plain: tf.Tensor, is_half: bool) -> bool:
-    if noisy.shape != plain.shape:
-        return True
-    ours, theirs = noisy._numpy(), plain._numpy()
-    if not _is_real(plain):
-        return bool((ours != theirs).any())
-    share = NARROW_NOISE["float16"] if is_half or plain.dtype.size < 4 else NOISE["sums"]
-    return bool((abs(ours - theirs) > 8 * share * (abs(theirs) + _typical(plain))).any())
-
-
 class Noisy(Execution):
-    """Two turns in a row have opposite noise, so that one of them crosses whatever threshold is near."""
+    """Two turns in a row have opposite noise, so that one of them crosses whatever threshold is near.
 
-    def __init__(self, plain: Watched, turn: int, is_half: bool) -> None:
+    A `scale` below 1 brings all noise nearer to real rounding.
+    """
+
+    def __init__(self, plain: Watched, turn: int, is_half: bool = False, scale: float = 1) -> None:
         super().__init__(plain.case)
-        self._plain, self._is_half, self._turn = plain.tensors, is_half, turn
-        self._chance, self._sign = np.random.default_rng(turn // 2), (-1) ** turn
+        self._plain, self._unsettled, self._is_half, self._turn = (
+            plain.tensors,
+            plain.unsettled,
+            is_half,
+            turn,
+        )
+        self._chance, self._size = np.random.default_rng(turn // 2), scale * (-1) ** turn
+
+    def shaky(self) -> set[str]:
+        """After the run: the nodes that follow a step that it has turned, or a fake quantisation.
+
+        Some turns show how far one element can jump, but not what each combination of jumps leads to.
+        """
+        nodes = self.case.nodes
+        stepping = {name for name, node in nodes.items() if self.is_a_step(node)}
+        turned = {
+            name
+            for name, tensor in self._plain.items()
+            if (node := nodes[graphdef.producer(name)]).name in stepping and name not in self._unsettled
+            if not (facts(node.op).converts and _is_real(tensor))
+            if facts(node.op).quantises or self._has_jumped(name)
+        }
+        starts = self.unpredictable()
+        if turned:
+            starts |= {
+                name for name, node in nodes.items() if turned.intersection(graphdef.data_inputs(node))
+            }
+        return graphdef.descendants(nodes.values(), starts) if starts else set()
+
+    def is_a_step(self, node: NodeDef) -> bool:
+        return facts(node.op).jumps
+
+    def unpredictable(self) -> set[str]:
+        """The nodes whose rounding this noise does not imitate."""
+        return set()
+
+    def _has_jumped(self, name: str) -> bool:
+        noisy, plain = self.tensors[name], self._plain[name]
+        if noisy.shape != plain.shape:
+            return True
+        ours, theirs = noisy._numpy(), plain._numpy()
+        if not _is_real(plain):
+            return bool((ours != theirs).any())
+        share = NARROW_NOISE["float16"] if self._is_half or plain.dtype.size < 4 else NOISE["sums"]
+        return bool((abs(ours - theirs) > 8 * share * (abs(theirs) + _typical(plain))).any())
 
     def feed(self, node: NodeDef) -> tf.Tensor:
         return self._stored(self._plain[f"{node.name}:0"])
@@ -212,9 +226,9 @@ class Noisy(Execution):
         return kernels.eager(np.asarray(moved).view(tensor._numpy().dtype), tensor.dtype)
 
     def _noise(self, shape: tuple[int, ...]) -> Elements:
-        """Within ±1.25. The elements share a part of it, as an approximation's errors do."""
+        """Within ±1.25 times the scale. The elements share a part of it, as an approximation's errors do."""
         drawn = self._chance.random(prod(shape) + 1, np.float32)
-        return np.asarray((drawn[1:] + (drawn[0] / 4 - 0.625)) * (2 * self._sign)).reshape(shape)
+        return np.asarray((drawn[1:] + (drawn[0] / 4 - 0.625)) * (2 * self._size)).reshape(shape)
 
 
 def _may_be_tiled(node: NodeDef, operands: list[tf.Tensor]) -> bool:

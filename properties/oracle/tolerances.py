@@ -1,33 +1,60 @@
 """How far an importer's numbers may be from TensorFlow's: further than noise has moved them, by a margin."""
 
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.oracle import specials
 
-# A tolerance is this many times the furthest that any turn has moved the element.
-MARGIN = 4
-# Even a copied number may have passed through another dtype.
-LEAST_SHARE, LEAST_SHARE_IN_HALF = 2**-18, 2**-9
+
+class Margin(NamedTuple):
+    """A tolerance is `factor` times the furthest that any turn has moved the element.
+
+    It is at least the `least_share` of the element, since even a copy may pass through another dtype.
+    """
+
+    factor: float
+    least_share: float
+
+
+SINGLE, HALF, INT8 = Margin(4, 2**-18), Margin(4, 2**-9), Margin(3, 2**-9)
 # An element whose tolerance is a larger share of it, or of a typical one, is not judged.
 LARGEST_SHARE = 0.25
 
 
-def tolerance(result: Elements, noisy: list[Elements], least_share: float) -> Elements:
+def tolerance(result: Elements, noisy: list[Elements], margin: Margin) -> Elements:
     """Infinite for an element that rounding decides."""
     if result.dtype.kind not in "fc":
         return np.where(reduce(np.logical_or, (other != result for other in noisy)), np.inf, 0)
     exact, furthest = _widened(result), _furthest(result, noisy)
-    size, typical = np.where(np.isfinite(exact), abs(exact), 0), specials.typical(result)
+    size, typical = _sizes(result), specials.typical(result)
     ordinary = furthest[~specials.special(result)]
     usual = np.partition(ordinary, middle := (ordinary.size - 1) // 2)[middle] if ordinary.size else 0
-    found = MARGIN * np.maximum(furthest, usual) + least_share * size + least_share * typical
+    found = margin.factor * np.maximum(furthest, usual) + margin.least_share * (size + typical)
     is_same_special = ~np.isfinite(exact) & (furthest == 0)
-    return np.where(
-        is_same_special, 0, np.where(found <= LARGEST_SHARE * np.maximum(size, typical), found, np.inf)
-    )
+    return np.where(is_same_special, 0, np.where(is_close(result, found), found, np.inf))
+
+
+def is_close(result: Elements, allowed: Elements) -> Elements:
+    """For each element, whether its tolerance is so small that a wrong number would exceed it."""
+    if result.dtype.kind not in "fc":
+        return np.broadcast_to(np.isfinite(allowed), result.shape)
+    return np.asarray(allowed <= LARGEST_SHARE * np.maximum(_sizes(result), specials.typical(result)))
+
+
+def holds_its_bulk(result: Elements, allowed: Elements) -> bool:
+    """Whether the elements with a close tolerance make up half of the result's magnitude.
+
+    If only its many small elements have one, a result of zeros may pass.
+    """
+    sizes = np.where(specials.special(result), 0, _sizes(result))
+    return bool(2 * sizes.sum(dtype=float, where=is_close(result, allowed)) >= sizes.sum(dtype=float))
+
+
+def _sizes(result: Elements) -> Elements:
+    return np.where(np.isfinite(exact := _widened(result)), abs(exact), 0)
 
 
 def bound(result: Elements, noisy: list[Elements], is_shaky: bool) -> float:
@@ -43,7 +70,7 @@ def bound(result: Elements, noisy: list[Elements], is_shaky: bool) -> float:
         float(moved[np.isfinite(moved)].max(initial=0)),
         is_shaky or bool(np.isinf(moved).any()),
     )
-    found = MARGIN * max(furthest, is_shaky * float(np.abs(result).max()))
+    found = SINGLE.factor * max(furthest, is_shaky * float(np.abs(result).max()))
     return found if found > 0 else np.inf
 
 

@@ -79,10 +79,8 @@ def with_specials(case: Case, feeds: Feeds) -> Iterator[Feeds]:
 
 
 def is_run_twice(case: Case) -> bool:
-    has_unknown_dims = any(
-        None in (tensor.shape or (None,)) for tensor in case.inputs.values() if tensor.shape != ()
-    )
-    is_chosen = _salt(case) // SPECIALS_RARITY % (RESIZED_RARITY if has_unknown_dims else RERUN_RARITY) == 0
+    rarity = RESIZED_RARITY if case.has_unknown_dims else RERUN_RARITY
+    is_chosen = _salt(case) // SPECIALS_RARITY % rarity == 0
     return is_chosen or any(map(chance.RANDOM.search, case.ops))
 
 

@@ -54,6 +54,8 @@ class Numbers(msgspec.Struct, frozen=True, omit_defaults=True):
     have none, or only a wide bound. `operands` are computed tensors, for a search.
 
     A `second` run of the same graph follows this one, and has this one's feeds as its `earlier_feeds`.
+    The `later` runs are further calls of one loaded model, and have the feeds of their `earlier_calls`.
+    Only numbers for an 8-bit importer have `calibration`, the feeds from which its ranges are taken.
     """
 
     feeds: dict[str, Array] = {}
@@ -69,6 +71,23 @@ class Numbers(msgspec.Struct, frozen=True, omit_defaults=True):
     spreads: dict[str, Spread] = {}
     second: "Numbers | None" = None
     earlier_feeds: dict[str, Array] | None = None
+    later: "list[Numbers]" = []
+    earlier_calls: list[dict[str, Array]] = []
+    calibration: list[dict[str, Array]] = []
+
+    @property
+    def call(self) -> int:
+        return len(self.earlier_calls) + 1
+
+    def runs(self) -> "list[Numbers]":
+        """This one, and those that follow it."""
+        return [self, *self.later, *filter(None, [self.second])]
+
+    def counterpart(self, other: "Numbers") -> "Numbers":
+        """The run that has the same place here as `other` has among its own. It is empty if none has."""
+        if other.earlier_feeds is not None:
+            return self.second or Numbers()
+        return next((run for run in (self, *self.later) if run.call == other.call), Numbers())
 
     def but(self, **changes: Any) -> "Numbers":
         return msgspec.structs.replace(self, **changes)
@@ -84,7 +103,14 @@ class Numbers(msgspec.Struct, frozen=True, omit_defaults=True):
             left_out=left_out,
             is_half=True,
             second=second,
+            later=[run.in_half_precision() for run in self.later],
         )
+
+    def in_int8(self) -> "Numbers":
+        """Tolerances that were stored for floats say nothing about an 8-bit importer."""
+        if self.calibration or not self.shapes:
+            return self
+        return Numbers(self.feeds, self.shapes, left_out="rounding decides", calibration=[self.feeds])
 
 
 class Truth(msgspec.Struct, frozen=True, omit_defaults=True):

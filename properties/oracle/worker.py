@@ -21,7 +21,7 @@ import tensorflow as tf
 from shapesmith.properties.oracle import patience
 from shapesmith.properties.oracle.execution import results
 from shapesmith.properties.oracle.freezing import frozen
-from shapesmith.properties.oracle.questions import Aborted, Bug, Question
+from shapesmith.properties.oracle.questions import Aborted, Bug, OutOfMemory, Question
 from shapesmith.properties.oracle.witnesses import examine
 
 # TensorFlow keeps every kernel that it has made, so a child is replaced after this many cases.
@@ -61,6 +61,8 @@ def _serve(connection: Connection) -> None:
             try:
                 for reply in _replies(pickle.loads(question)):
                     connection.send(reply)
+            except MemoryError as error:
+                connection.send(OutOfMemory(str(error)))
             except Exception:
                 connection.send(Bug(traceback.format_exc()))
             signal.setitimer(signal.ITIMER_PROF, 0)

@@ -14,6 +14,7 @@ from shapesmith.properties.graph.traits import traits
 from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reduction.engine import CutShort
 from shapesmith.properties.reduction.needs import NOTHING, Needs, fails_alike
+from shapesmith.properties.reduction.numbers import pinned
 from shapesmith.properties.reduction.reducer import Reducer
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.repeating import (
@@ -58,6 +59,13 @@ class Reduction:
     @property
     def cause(self) -> Cause:
         return Cause.of(self.trial.case, self.trial.symptom, self.needs.spare)
+
+
+def as_a_graph(judge: Judge, failure: Trial) -> Trial | None:
+    """The trial of a SavedModel's frozen graph, if that fails alike. Only a graph can be reduced."""
+    frozen = judge.variant(pinned(failure).case.pruned(), failure)
+    without_files = replace(failure, case=replace(failure.case, saved_model=None))
+    return frozen if frozen and fails_alike(without_files, frozen) else None
 
 
 def classify(judge: Judge, failure: Reduction, limits: Limits, known: Sequence[Cause] = ()) -> Reduction:

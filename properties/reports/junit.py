@@ -20,7 +20,7 @@ def junit(report: Report, seconds: Mapping[str, float]) -> bytes:
         suite.add_property(name, _text(value))
     ops = {*report.ops, *report.untested, *(listing.op for listing in (*report.findings, *report.known))}
     cases = [_of_op(report, op) for op in sorted(ops)]
-    for number, problem in enumerate(report.problems, 1):
+    for number, problem in enumerate(filter(None, [*report.problems, report.on_the_unjudged()]), 1):
         cases.append(TestCase(f"problem {number}", _text(f"{report.target}.run")))
         cases[-1].result = [Failure(_text(problem), "problem")]
     if report.ended_early and report.passed:

@@ -103,7 +103,7 @@ def grouped(listings: Iterable[Listing]) -> list[list[Listing]]:
 class Report(msgspec.Struct, frozen=True, kw_only=True):
     """`findings` are new and `known` are in the baseline. `problems` fail a run that has no finding.
 
-    `requests` counts those to the target by their purpose. `unjudged` are results of a model.
+    `requests` counts those to the target by their purpose. `unjudged` outputs of a model fail it.
     `pairs` are those of the ops' options, and `reached` counts what the target reported as coverage.
     `share_judged` is set if --time has cut the run short. `flaky` counts the changes that came and went.
     """
@@ -129,6 +129,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     wholes: list[str] = []
     outputs: list[Distance] = []
     layers: list[Distance] = []
+    losses: list[Distance] = []
     findings: list[Listing]
     known: list[Listing]
     fixed: list[str]
@@ -144,7 +145,10 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def passed(self) -> bool:
-        return not self.findings and not self.problems
+        return not (self.findings or self.problems or self.unjudged)
+
+    def on_the_unjudged(self) -> str:
+        return f"These outputs were not judged: {'; '.join(self.unjudged)}." if self.unjudged else ""
 
     def extent(self) -> list[str]:
         """Sentences on how much was judged."""

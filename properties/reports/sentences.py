@@ -11,10 +11,9 @@ from shapesmith.properties.graph.traits import Trait, Traits
 from shapesmith.properties.reports import numbers
 from shapesmith.properties.reports.subjects import blamed_ops, few_feeds, listed, subject, worded
 from shapesmith.properties.verdicts.complaints import complaint
-from shapesmith.properties.verdicts.declines import refusal
 from shapesmith.properties.verdicts.mismatch import short
 from shapesmith.properties.verdicts.symptom import WRONG_DTYPE
-from shapesmith.properties.verdicts.trial import Trial, fails
+from shapesmith.properties.verdicts.trial import Trial
 
 LIMITS = {
     "time": "Its reduction was cut short by --time, so a smaller graph may show it.",
@@ -26,11 +25,15 @@ def headline(target: str, trial: Trial, is_private: bool = False) -> str:
     """What went wrong, in one sentence. A private one gives no number away."""
     target, said = speaker(target, trial), _quoted(trial.answer.message)
     op = blamed_ops(trial) if is_private else subject(trial)
+    if saved_model := trial.case.saved_model:
+        op = f"the SavedModel of {saved_model.description or 'your model'}"
     if trial.has_died:
         said = said.strip('"')
     if trial.verdict in ("wrong", "wrong-values") and (fed := few_feeds(trial)) and not is_private:
         op += f", fed {fed}"
     op += " in a second run" * trial.is_second_run
+    if trial.call > 1:
+        op += f", in call {trial.call} of one loaded model"
     op = f"an invalid {op}" if trial.truth.status == "invalid" else op
     if after := trial.answer.after:
         op = f"a graph after {counted(after, 'earlier request')}, and not in a new process"
@@ -51,27 +54,10 @@ def headline(target: str, trial: Trial, is_private: bool = False) -> str:
         "wrong-values": f"computes wrong numbers for {op}",
         "crash": f"crashes on {op}",
         "timeout": f"hangs on {op}",
-        "rejects-valid": f"refuses {'to run ' * trial.answer.ran}a valid {op}",
+        "rejects-valid": f"refuses {'to run ' * trial.answer.ran}{op if saved_model else f'a valid {op}'}",
         "accepts-invalid": f"accepts {op}",
     }[trial.verdict]
     return f"{target} {deed}{said and ': '}{said}."
-
-
-def on_a_model(whole: Trial, strict: bool) -> str:
-    """The verdict, without a number of the model's."""
-    if reason := refusal(whole):
-        return f"the target declines {'to run ' * (whole.answer.declined is not None)}it: {_quoted(reason)}."
-    if not fails(whole.verdict, strict):
-        return f"the target's {'numbers' if whole.compared else 'shapes'} agree with TensorFlow's."
-    said = _quoted(whole.answer.message)
-    deed = {
-        "wrong": f"gives {whole.tensor} a wrong shape or dtype",
-        "wrong-values": "computes wrong numbers",
-        "vaguer": f"knows less of {whole.tensor} than TensorFlow infers",
-        "crash": "crashes",
-        "timeout": "hangs",
-    }.get(whole.verdict, f"refuses {'to run ' * whole.answer.ran}it")
-    return f"the target {deed}{said and ': '}{said}."
 
 
 def graph_line(trial: Trial, longest: int) -> str:
@@ -114,6 +100,8 @@ def needs(finding: Finding, shown: Trial) -> str:
     limits = [LIMITS[finding.cut_short]] if finding.cut_short else []
     if finding.passed_before:
         limits.append("It would reduce to a known finding, so it was reduced only to graphs that passed.")
+    if shown.case.saved_model:
+        limits.append("It does not fail in this way on the same model as a frozen graph.")
     if finding.intermittent:
         return " ".join([*limits, "It is intermittent: the same graph does not always fail in this way."])
     cures = dict.fromkeys(_cure(traits, shown) for traits in finding.cure_traits())
@@ -122,9 +110,16 @@ def needs(finding: Finding, shown: Trial) -> str:
         sentences.append(f"It is a corner, since the graph has {listed(sorted(found))}.")
     if shown.truth.status == "invalid" and shown.verdict != "accepts-invalid":
         sentences.append(f"TensorFlow says: {_quoted(shown.truth.static_error)}.")
-    if not finding.reduced and len(set(shown.case.ops)) > 1 and shown.answer.kind != "tensors":
+    if (
+        not finding.reduced
+        and not shown.case.saved_model
+        and len(set(shown.case.ops)) > 1
+        and shown.answer.kind != "tensors"
+    ):
         sentences.append("The graph was not reduced, so the cause may lie in any of its ops.")
-    if finding.private:
+    if finding.private and shown.case.saved_model:
+        sentences.append("Its folder holds the model's weights, so do not publish that.")
+    elif finding.private:
         sentences.append(
             "It shows only with the model's own weights. Its folder holds them, so do not publish that."
         )

@@ -159,7 +159,6 @@ def _conclusion(report: Report, out: Path, target: Sequence[str]) -> Iterator[Li
     known = f", {len(report.known)} known" if report.known else ""
     regressions = sum(listing.before == "passed" for listing in report.findings)
     new += f", {counted(regressions, 'regression')} among them" * bool(regressions)
-    unjudged = f" Not judged: the numbers of {', '.join(report.unjudged)}." * bool(report.unjudged)
     yield f"Read {out / 'report.html'}, or add --table for the verdicts of every op.", None
     if report.findings:
         yield f"After a fix: {shlex.join(['shapesmith', 'replay', str(out), *target])}", None
@@ -168,7 +167,8 @@ def _conclusion(report: Report, out: Path, target: Sequence[str]) -> Iterator[Li
     counts = f"{counted(report.cases, 'case')}, {new}{known}"
     if worse := sum(len(one.cases) for one in report.changes if one.direction in ("worse", "changed")):
         counts += f"; {counted(worse, 'case')} worse than before"
-    yield f"{report.target} {outcome}: {counts}.{unjudged} {report.on_the_time()}".strip(), style
+    last = f"{report.target} {outcome}: {counts}.", report.on_the_unjudged(), report.on_the_time()
+    yield " ".join(filter(None, last)), style
 
 
 def _cut(text: str) -> str:

@@ -95,7 +95,9 @@ class BaselineFile:
             partial = (op for op in now.partial_ops if op not in kept or op in old.partial_ops)
             now = replace(now, ops=sorted(kept.union(now.ops)), partial_ops=sorted(partial))
         if "values" in left_out or (old.runs and not covers_all):
-            now = replace(now, runs=old.runs, precision=old.precision)
+            now = replace(now, runs=old.runs, precision=old.precision, state=old.state)
+        if features.SAVED_MODELS in left_out or (old.saved_models and not covers_all):
+            now = replace(now, saved_models=old.saved_models)
         if old.without is not None:
             accepted = set(now.without or ()) - left_out if covers_all else set()
             now = replace(now, without=sorted(accepted.union(old.without).intersection(now.without or ())))

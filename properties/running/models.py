@@ -10,46 +10,39 @@ from pathlib import Path
 
 from shapesmith.properties.findings.finding import Origin
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.graph.graphdef import producer
+from shapesmith.properties.models import layers
 from shapesmith.properties.models.pieces import Pieces
-from shapesmith.properties.models.reading import read_models
+from shapesmith.properties.models.reading import Model, Reader
 from shapesmith.properties.models.selection import Selection
 from shapesmith.properties.models.survey import Declined, Survey, blamed_node
-from shapesmith.properties.reports import sentences, terminal
+from shapesmith.properties.models.verdict import decline, quoted, verdict
+from shapesmith.properties.reports import terminal
 from shapesmith.properties.reports.sentences import some
 from shapesmith.properties.running.source import Remarks, RunSoFar, Source
-from shapesmith.properties.verdicts.distance import Distance, distance
 from shapesmith.properties.verdicts.trial import Trial
 
 MOST_OUTPUTS = 10
-LONGEST_MESSAGE = 300
 
 
 def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: float = math.inf) -> Source:
-    deadline, remarks = time.monotonic() + seconds, Remarks()
-    found = read_models(run, paths, selection, remarks, partial(_say_what_it_lacks, run))
-    surveys = [
-        Survey(
-            Pieces(model.case, model.truth, run.judge.oracle),
-            replace(run.judge, model_outputs=frozenset(model.case.outputs)),
-            run.strict,
-            deadline,
-        )
-        for model in found
-    ]
-    current, foremost = paths[0], list[Trial]()
+    deadline, preview = time.monotonic() + seconds, partial(_say_what_it_lacks, run, set[str]())
+    reader = Reader(run.judge, selection, run.judge.hands_over_saved_models, preview)
+    found = reader.read(paths)
+    remarks = Remarks(reader.notes, unjudged=list(map(str, reader.unjudged)))
+    surveys = list(_surveys(run, found, deadline))
+    current, foremost = found[0], list[Trial]()
 
     def trials() -> Generator[Trial]:
         """All wholes come first, so that each model has its verdict however short the time."""
         nonlocal current
-        wholes = [_whole(path, survey, remarks) for path, survey in zip(paths, surveys, strict=True)]
-        for current, survey, whole in zip(paths, surveys, wholes, strict=True):
+        wholes = [_whole(model, survey, remarks) for model, survey in zip(found, surveys, strict=True)]
+        for current, survey, whole in zip(found, surveys, wholes, strict=True):
             try:
                 rest = survey.trials(whole)
                 foremost[:] = [next(rest)]
                 yield from chain(foremost, rest)
             finally:
-                _remark_on(current, survey, remarks)
+                _remark_on(current.name, survey, remarks)
         if any(survey.is_late and survey.done < 1 for survey in surveys):
             remarks.share_judged = share_done()
 
@@ -63,80 +56,88 @@ def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: floa
         trials(),
         lambda: (share_done(), ""),
         remarks,
-        origin=lambda piece, reduced: Origin(str(current), blamed_node(piece, reduced)),
+        origin=lambda piece, reduced: Origin(current.name, blamed_node(piece, reduced)),
         is_foremost=lambda trial: any(trial is first for first in foremost),
         deadline=deadline,
         has_weights=True,
+        is_of_a_model=True,
     )
 
 
-def _say_what_it_lacks(run: RunSoFar, model: Case) -> None:
-    if (declared := run.judge.target.handshake.ops) and (
-        others := sorted(set(model.ops).difference(declared))
-    ):
+def _surveys(run: RunSoFar, found: Sequence[Model], deadline: float) -> Iterator[Survey]:
+    """Keras exports one function under two signatures, whose pieces are asked about only once."""
+    seen = set[bytes]()
+    for model in found:
+        pieces = Pieces(model.case.pruned(), model.truth, run.judge.oracle)
+        judge = replace(run.judge, model_outputs=frozenset(model.case.outputs))
+        digest = pieces.digest()
+        yield Survey(pieces, judge, run.strict, deadline, has_seen_its_pieces=digest in seen)
+        seen.add(digest)
+
+
+def _say_what_it_lacks(run: RunSoFar, said: set[str], model: Case) -> None:
+    declared = run.judge.target.handshake.ops
+    if declared and (others := sorted(set(model.ops).difference(declared, said))):
         terminal.say(f"The target does not declare {', '.join(others)}. It is asked all the same.")
+        said.update(others)
 
 
-def _whole(path: Path, survey: Survey, remarks: Remarks) -> Trial:
+def _whole(model: Model, survey: Survey, remarks: Remarks) -> Trial:
     """Its verdict is printed at once."""
-    whole = survey.judge.trial(survey.pieces.model)
-    outputs = [distance(str(path), whole, name) for name in whole.case.outputs]
+    whole = replace(survey.judge, takes_wholes=True).trial(model.case)
+    sentence, outputs, unjudged = verdict(model, whole, survey.judge, survey.strict)
+    remarks.wholes.append(sentence)
     remarks.outputs += outputs
-    remarks.wholes.append(f"{path} as a whole: {sentences.on_a_model(whole, survey.strict)}")
-    terminal.say(remarks.wholes[-1], "bold")
-    for output in (
-        sorted(outputs, key=lambda one: not one.is_wrong)[:MOST_OUTPUTS] if whole.answer.results else ()
+    remarks.unjudged += map(str, unjudged)
+    terminal.say(sentence, "bold")
+    if whole.answer.results:
+        for output in sorted(outputs, key=lambda one: not one.is_wrong)[:MOST_OUTPUTS]:
+            terminal.say(f"  {output}")
+    if whole.answer.warning:
+        remarks.notes.append(
+            f"On {model.name}, the importer warns and goes on: {quoted(whole.answer.warning)}"
+        )
+    if (
+        survey.judge.is_int8
+        and whole.answer.results
+        and not survey.has_seen_its_pieces
+        and not survey.is_late
     ):
-        terminal.say(f"  {output}")
-    has_own_inputs = any(feed.data for feed in whole.case.feeds.values())
-    if has_own_inputs and whole.answer.kind == "tensors" and not whole.compared:
-        left_out = whole.truth.numbers.left_out if whole.truth.numbers else None
-        why = left_out or ("" if survey.judge.asks_for_runs else "the target runs no graphs")
-        remarks.problems += [f"No result of {path} on your inputs was compared: {why}."] * bool(why)
+        losses = layers.losses(model.name, survey, whole)
+        remarks.losses += losses
+        if worst := layers.greatest_losses(losses, survey.pieces):
+            terminal.say(f"  In 8 bits, the error grows most at {', '.join(worst)}.")
     return whole
 
 
-def _remark_on(path: Path, survey: Survey, remarks: Remarks) -> None:
-    remarks.problems.extend(_obstacles(path, survey.declined) if survey.is_obstructed else ())
+def _remark_on(model: str, survey: Survey, remarks: Remarks) -> None:
+    remarks.problems.extend(_obstacles(model, survey.declined) if survey.is_obstructed else ())
     if survey.first_wrong_step:
         op = survey.pieces.model.nodes[survey.first_wrong_step].op
         remarks.notes.insert(
-            0, f"The first layer of {path} that diverges is {survey.first_wrong_step} ({op})."
+            0, f"The first layer of {model} that diverges is {survey.first_wrong_step} ({op})."
         )
-    remarks.layers += _growth(path, survey)
+    remarks.layers += layers.on_the_way_to_a_failure(model, survey)
     if survey.apart:
         said = dict.fromkeys(f"{node.op} ({trial.verdict})" for node, trial in survey.apart)
         remarks.notes.append(
-            f"Set apart, as only our cuts of {path} bring them about: {some(list(said))}. "
+            f"Set apart, as only our cuts of {model} bring them about: {some(list(said))}. "
             f"The first is at {survey.apart[0][0].name}."
         )
     if survey.is_late:
-        remarks.notes.append(f"The time was up after {survey.done:.0%} of the pieces of {path}.")
+        remarks.notes.append(f"The time was up after {survey.done:.0%} of the pieces of {model}.")
     if survey.has_aborted:
-        remarks.problems.append(
-            f"TensorFlow aborted while it computed the numbers of {path}, so they are not judged."
-        )
+        remarks.problems.append(f"TensorFlow aborted while it computed the numbers of a piece of {model}.")
     if survey.unjudged_steps:
         remarks.notes.append(
-            f"In no piece of {path} could these nodes' numbers be judged: {some(survey.unjudged_steps)}."
+            f"In no piece of {model} could these nodes' numbers be judged: {some(survey.unjudged_steps)}."
         )
-    remarks.unjudged += [f"{name} ({why})" for name, why in survey.unjudged_outputs.items()]
 
 
-def _growth(path: Path, survey: Survey) -> list[Distance]:
-    """In the model's order."""
-    places = {step: place for place, step in enumerate(survey.pieces.steps)}
-    found = {
-        name: distance(str(path), trial, name) for trial in survey.beginnings for name in trial.case.outputs
-    }
-    shown = (name for name, one in found.items() if one.judged or one.is_wrong)
-    return [found[name] for name in sorted(shown, key=lambda name: places.get(producer(name), len(places)))]
-
-
-def _obstacles(path: Path, declined: Sequence[Declined]) -> Iterator[str]:
+def _obstacles(model: str, declined: Sequence[Declined]) -> Iterator[str]:
     """One line for each op. They fail the run, which has not shown that the model imports."""
     for op in dict.fromkeys(node.op for node, _ in declined):
-        (node, message), *others = (one for one in declined if one.node.op == op)
+        (node, trial), *others = (one for one in declined if one.node.op == op)
         more = f" and {len(others)} more" if others else ""
-        reason = " ".join(message.split())[:LONGEST_MESSAGE]
-        yield f"The target declines {op} in {path}, at {node.name}{more}: {reason}"
+        said = decline(trial, op, f" in {model}, at {node.name}{more}")
+        yield said[0].upper() + said[1:]

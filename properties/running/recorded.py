@@ -47,6 +47,10 @@ def unasked(plan: Plan | None = None) -> list[Trial]:
 
 def recorded(run: RunSoFar) -> Source:
     """The smallest first: nothing can be reduced, so a failure stands for larger ones that are like it."""
+    if run.judge.is_int8:
+        raise UsageError(
+            "The recorded cases have no tolerances for 8 bits, so run this target without --recorded."
+        )
     stored, plan = sorted(unasked(run.plan), key=lambda trial: size(trial.case)), run.plan
     present = {op for trial in stored if trial.truth.status == "valid" for op in trial.case.ops or [trial.op]}
     absent = dict.fromkeys(sorted(set(plan.ops) - present), "no recorded case fits")

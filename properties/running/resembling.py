@@ -13,7 +13,7 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.graphdef import data_inputs, producer
 from shapesmith.properties.models.paths import refuse_at_once
 from shapesmith.properties.models.pieces import Pieces
-from shapesmith.properties.models.reading import Model, read_models
+from shapesmith.properties.models.reading import Model, Reader
 from shapesmith.properties.models.selection import Selection
 from shapesmith.properties.reports.sentences import some
 from shapesmith.properties.running.planned import of_seeds
@@ -41,11 +41,14 @@ FEWEST_WEIGHTS = 5
 def resembling(
     run: RunSoFar, path: Path, selection: Selection, examples: int | None, pool: Pool | None, seconds: float
 ) -> Source:
-    (model,) = read_models(run, [path], selection, remarks := Remarks())
-    scope, known = _repertoire(run, [model])
+    reader = Reader(run.judge, selection)
+    models = reader.read([path])
+    remarks = Remarks([*reader.notes, *(f"No graph is like {unjudged}." for unjudged in reader.unjudged)])
+    scope, known = _repertoire(run, models)
     ops, seed = scope.ops, run.seed
     drawn = {op for idiom in known.whole for op in idiom.ops} & ops
-    if others := sorted(set(model.case.ops) - drawn - {"NoOp"}):
+    own = {op for model in models for op in model.case.ops}
+    if others := sorted(own - drawn - {"NoOp"}):
         remarks.notes.append(f"No graph holds these ops of {path}: {', '.join(others)}. --model judges them.")
     testable = tuple(op for op in run.plan.ops if op in drawn)
     plan = replace(run.plan, ops=testable, required=frozenset(), untested={}, compared=frozenset())
@@ -58,14 +61,14 @@ def resembling(
         specs.append(CaseSpec(realistic=True, excerpt=excerpt, turns=(None,) * chooser.choice([1, 1, 2])))
     seeds = [CaseSeed(scope, spec, f"{seed} {number}") for number, spec in enumerate(specs)]
     source = of_seeds(run, seeds, pool, seconds, f"like {path}, {len(testable)} ops", remarks)
-    return replace(source, name="like", plan=plan, has_weights=True)
+    return replace(source, name="like", plan=plan, has_weights=True, is_of_a_model=True)
 
 
 def starts(run: RunSoFar, paths: Sequence[Path]) -> list[CaseSeed]:
     """For a campaign: every part of these graphs once, as it stands."""
     for path in paths:
         refuse_at_once(path)
-    scope, known = _repertoire(run, read_models(run, paths, Selection(), Remarks()))
+    scope, known = _repertoire(run, Reader(run.judge, Selection()).read(paths))
     specs = (CaseSpec(realistic=True, excerpt=e) for e in known.everything_once(random.Random(run.seed)))
     return [CaseSeed(scope, spec, f"like {number}") for number, spec in enumerate(specs)]
 

@@ -210,6 +210,7 @@ class Run:
             wholes=self.remarks.wholes,
             outputs=self.remarks.outputs,
             layers=self.remarks.layers,
+            losses=self.remarks.losses,
             findings=findings,
             known=known,
             fixed=[str(entry) for entry in self.gate.fixed()],
@@ -224,14 +225,21 @@ class Run:
                 *self.remarks.notes,
             ],
             untested=self.plan.untested,
-            undeclared=[] if self.settings.ops else self.plan.undeclared(),
+            undeclared=self._undeclared(),
             declined=dict(sorted(self.tally.declined.items())),
             ops=dict(sorted(self.tally.ops.items())),
         )
 
+    def _undeclared(self) -> list[str]:
+        """They are of no interest if the user has named the ops, or has brought a model."""
+        is_narrowed = self.settings.ops or (self._source and self._source.is_of_a_model)
+        return [] if is_narrowed else self.plan.undeclared()
+
     def _advice(self, is_worse: bool) -> str:
         """How to accept what the run has found. It is empty unless that would make the run pass."""
-        has_problems = self.remarks.problems or any(self.plan.missing_evidence(self.tally))
+        has_problems = (
+            self.remarks.problems or self.remarks.unjudged or any(self.plan.missing_evidence(self.tally))
+        )
         if not is_worse or has_problems or self.settings.update_baseline:
             return ""
         if self.old_target:

@@ -38,7 +38,7 @@ class RunSoFar(Protocol):
 
 @dataclass
 class Remarks:
-    """`problems` fail the run. `unjudged` are the results of a model whose numbers nothing could settle."""
+    """`problems` fail the run. So do the `unjudged` outputs of a model, each with its reason."""
 
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -49,6 +49,8 @@ class Remarks:
     wholes: list[str] = field(default_factory=list)
     outputs: list[Distance] = field(default_factory=list)
     layers: list[Distance] = field(default_factory=list)
+    # What each layer of a model loses in 8 bits.
+    losses: list[Distance] = field(default_factory=list)
 
 
 @dataclass
@@ -60,6 +62,7 @@ class Source:
     One that was set aside has none. `reached` is what the target has reported as coverage so far.
     The cases of a source that `has_weights` may hold numbers of a user's model. A baseline records the
     cases of one that `has_lasting_cases`, and the seed and --examples of one that `sets_defaults`.
+    One that `is_of_a_model` has only that model's ops.
     """
 
     name: Literal["planned", "steered", "recorded", "model", "like"]
@@ -74,6 +77,7 @@ class Source:
     tensorflow: str = ""
     has_weights: bool = False
     has_lasting_cases: bool = True
+    is_of_a_model: bool = False
     sets_defaults: bool = False
     reached: set[str] = field(default_factory=set)
     earlier: Tally | None = None

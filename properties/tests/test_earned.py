@@ -88,7 +88,7 @@ def test_a_tensorflow_that_dies_over_the_numbers_does_not_pass(tmp_path, command
     (tmp_path / "sitecustomize.py").write_text(
         "import os, sys\n"
         "def watch(frame, event, _):\n"
-        f"    if frame.f_code.co_name == '_settled': os.kill(os.getpid(), {int(death)})\n"
+        f"    if frame.f_code.co_name == 'settled': os.kill(os.getpid(), {int(death)})\n"
         "os.register_at_fork(after_in_child=lambda: 'tensorflow' in sys.modules and sys.settrace(watch))\n"
     )
     write_to = tmp_path / "model.pb"

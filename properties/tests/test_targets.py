@@ -316,7 +316,8 @@ from shapesmith.properties.targets.target import Target
 signal.signal(signal.SIGINT, signal.default_int_handler)
 from types import SimpleNamespace
 empty = SimpleNamespace(node=[])
-case = SimpleNamespace(serialized={hang.encode()!r}, graph_def=empty, inputs={{}}, outputs=[], saved_model=None)
+case = SimpleNamespace(serialized={hang.encode()!r}, graph_def=empty, inputs={{}}, outputs=[])
+case.saved_model = None
 Target({command(FAKE_COMMAND)!r}).ask(case)
 """
     with subprocess.Popen(

@@ -1,9 +1,10 @@
 """What an importer complains of, out of all that it says."""
 
 import re
+import textwrap
 from collections.abc import Collection
 
-LONGEST, LONGEST_COMPLAINT, BLANK = 160, 200, "_"
+LONGEST, LONGEST_COMPLAINT, LONGEST_ADVICE, BLANK = 160, 200, 400, "_"
 _VARYING = re.compile(r"\d|^(DT_\w+|[Tt]rue|[Ff]alse|None|bool|boolean|float|double|half|int|string)$")
 # What follows these is a list of ops, a dump of the node, or other output.
 _APPENDIX = re.compile(r"(?s)(\nSummary:|\nThe target printed:| for '\{\{node |; NodeDef: ).*")
@@ -19,6 +20,23 @@ _WRAPPING = re.compile(
     r"|This is an invalid model\. |^loc\(.*?\): |^\S+\.cc:\d+ |\.? ?Node number \d+ \(\w+\) failed to \w+\."
 )
 _SIGNATURE = re.compile(r"^(\S+ )?\w+::\S*?(\(\))?\([^()]+\)( const)?( \[with [^\]]*\])? ")
+# From a sentence that addresses the user to the end of its line.
+_ADVICE = re.compile(
+    r"(?m)(?:^|(?<=[.:] ))(?:Please|Try|Consider|Use|To \w+|(?:[^\n.:]*, )?[Yy]ou (?:can|may))\b.*"
+)
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?f?"
+_DATA = re.compile(
+    "|".join(
+        [
+            r"(?:\\(?:x[0-9a-fA-F]{2}|[0-7]{3})[^\s\\]{0,7}\s?(?:\\.)*?)+",  # escaped bytes
+            r"\b0x[0-9a-fA-F]+|(?<![\w/])(?=[A-Za-z0-9+/]*\d|[A-Za-z+/]*=)[A-Za-z0-9+/]{11,}={1,2}",
+            r"\b(?=[A-Za-z]*\d)[A-Za-z0-9+]{16,}",  # hex or base64
+            r"(?<=_val:) ?\S+",  # an element in the text format
+            rf"(?<![\w./]){_NUMBER}(?:[\s,;\[\]]+{_NUMBER})+(?!\w)",  # a list
+            rf"(?<![\w./])(?=[-+]?\d*(?:\.\d|\d[eE][-+]?\d)){_NUMBER}(?!\.?\w)",  # a float
+        ]
+    )
+)
 
 
 def complaint(message: str) -> str:
@@ -34,6 +52,18 @@ def complaint(message: str) -> str:
     start = line[:LONGEST_COMPLAINT]
     sentences, _, _ = start.rpartition(". ")
     return sentences if len(sentences) > LONGEST_COMPLAINT // 4 else f"{start.rsplit(' ', 1)[0]} …"
+
+
+def advice(message: str) -> str:
+    """What the importer tells its user to do, if the complaint leaves that out."""
+    sentences = (" ".join(found[0].split()) for found in _ADVICE.finditer(message))
+    said = " ".join(one for one in dict.fromkeys(sentences) if one.rstrip(".") not in complaint(message))
+    return textwrap.shorten(said, LONGEST_ADVICE, placeholder=" …")
+
+
+def without_data(message: str) -> str:
+    """For a message about a user's model, which may quote its weights. Names and single integers stay."""
+    return _DATA.sub("…", message)
 
 
 def shortened(line: str) -> str:

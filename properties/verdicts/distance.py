@@ -1,17 +1,23 @@
 """How far a target's result is from TensorFlow's, whether or not that is too far."""
 
+import math
+
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
+from shapesmith.properties.graph.array import Elements
+from shapesmith.properties.oracle.tolerances import is_close
 from shapesmith.properties.verdicts.mismatch import differences
 from shapesmith.properties.verdicts.trial import Trial
 
 
 class Distance(msgspec.Struct, frozen=True):
-    """Of a `model`'s tensor. `judged` is the share of its elements that were compared.
+    """Of a `model`'s tensor. `judged` is the share of its elements that were closely compared.
 
     `tolerance` is that of the element with the `largest_error`, which is a wrong one if any is. Both are None
-    if nothing was compared, and so is an error that is no number.
+    if nothing was compared, and so is an error that is no number. `loss` is the root mean square of the
+    error over that of the tensor. `fed` says what the model was fed, in which `call` of a row.
     """
 
     model: str
@@ -20,26 +26,68 @@ class Distance(msgspec.Struct, frozen=True):
     tolerance: float | None = None
     judged: float = 0
     is_wrong: bool = False
+    loss: float | None = None
+    fed: str = ""
+    call: int = 1
+
+    @property
+    def occasion(self) -> str:
+        return f"{self.fed}, in call {self.call}" if self.call > 1 else self.fed
 
     def __str__(self) -> str:
         if self.tolerance is None:
-            return (
-                f"{self.name}: {'its shape is wrong' if self.is_wrong else 'its numbers were not compared'}."
-            )
-        error = "no number" if self.largest_error is None else f"{self.largest_error:.2g}"
-        share = f", over {self.judged:.0%} of its elements" * (self.judged < 1)
-        return f"{self.name}: the largest error is {error}, and {self.tolerance:.2g} is allowed{share}."
+            said = "its shape is wrong" if self.is_wrong else "its numbers were not compared"
+        else:
+            error = "no number" if self.largest_error is None else f"{self.largest_error:.2g}"
+            said = f"the largest error is {error}, and {self.tolerance:.2g} is allowed"
+            if 0 < self.judged < 1:
+                said += f", over {math.floor(100 * self.judged)}% of its elements"
+            elif not self.judged and not self.is_wrong:
+                said += ", which is too wide to judge by"
+        return f"{self.name}: {said}. It was run on {self.occasion}."
 
 
-def distance(model: str, trial: Trial, name: str) -> Distance:
+def distance(model: str, trial: Trial, name: str, label: str = "") -> Distance:
+    """`label` is what the user calls the tensor."""
     numbers, is_wrong = trial.truth.numbers, trial.tensor_verdicts.get(name) in ("wrong", "wrong-values")
-    if not numbers or name not in trial.compared:
-        return Distance(model, name, is_wrong=is_wrong)
-    errors, allowed, differs = differences(
-        numbers.results[name], trial.answer.results[name], numbers.tolerances[name]
-    )
-    is_judged = np.isfinite(allowed)
-    worst = np.where(differs if differs.any() else is_judged, errors, -1).argmax()
+    found = Distance(model, label or name, is_wrong=is_wrong)
+    if not numbers or not trial.answer.results:
+        return found
+    right, theirs = numbers.results.get(name), trial.answer.results[name]
+    found = replace(found, fed=_fed(trial), call=trial.call)
+    if not right or not theirs.is_complete or theirs.shape != right.shape:
+        return found
+    found = replace(found, loss=_loss(right.numpy(), theirs.numpy()))
+    if name not in trial.compared:
+        return found
+    errors, allowed, differs = differences(right, theirs, numbers.tolerances[name])
+    is_judged = is_close(right.numpy(), allowed) & (name in trial.closely_compared)
+    shown = next(among for among in (differs, is_judged, np.isfinite(allowed)) if among.any())
+    worst = np.where(shown, errors, -1).argmax()
     largest = float(errors.flat[worst])
-    error = largest if np.isfinite(largest) else None
-    return Distance(model, name, error, float(allowed.flat[worst]), float(is_judged.mean()), is_wrong)
+    return replace(
+        found,
+        largest_error=largest if math.isfinite(largest) else None,
+        tolerance=float(allowed.flat[worst]),
+        judged=float(is_judged.mean()),
+    )
+
+
+def _fed(trial: Trial) -> str:
+    assert trial.truth.numbers
+    fed = trial.truth.numbers.feeds
+    own = [feed.data == fed[f"{name}:0"].data for name, feed in trial.case.feeds.items()]
+    if not any(own):
+        return "made-up numbers"
+    return "your input" if all(own) else "your input and made-up numbers"
+
+
+def _loss(right: Elements, theirs: Elements) -> float | None:
+    if right.dtype.kind != "f":
+        return None
+    with np.errstate(all="ignore"):
+        loss = float(
+            np.linalg.norm((theirs - right.astype(float)).ravel())
+            / np.linalg.norm(right.astype(float).ravel())
+        )
+    return loss if math.isfinite(loss) else None

@@ -6,22 +6,27 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from itertools import islice
+from math import prod
 
 from msgspec import UNSET
 
-from shapesmith.properties.graph.array import Array
+from shapesmith.properties.graph.array import MOST_ELEMENTS, Array
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.features import SAVED_MODELS
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.oracle.questions import Effort, Question
 from shapesmith.properties.oracle.truth import Numbers, Truth
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 from shapesmith.properties.targets.importer import Importer, Pace
+from shapesmith.properties.targets.protocol import Answer, Context, Feeds
 from shapesmith.properties.targets.requests import Sent
 from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, UNASKED, Trial
 
 BATCH = 32
+# A conversion can add state, as well as lose it. So a whole model is called this many times in a row.
+CALLS = 3
 # Cases differ much in what they cost TensorFlow, and neither side should wait for the other.
 BATCHES_AHEAD = 4
 # To run a larger graph at all the sizes that a target might ever claim takes minutes.
@@ -34,8 +39,8 @@ LOOP_SECONDS, BYTES_A_SECOND = 0.5, 100_000
 class Judge:
     """`without` are the features that are left out. Without an oracle, it judges only stored cases.
 
-    `model_outputs` are the results of the user's model that the cases are cut from. `pace_of` says how long
-    the target may take for a case.
+    `model_outputs` are the results of the user's model that the cases are cut from. A judge that
+    `takes_wholes` is given only whole models. `pace_of` says how long the target may take for a case.
     """
 
     target: Importer
@@ -44,6 +49,7 @@ class Judge:
     half_precision: bool = False
     timeout: float = DEFAULT_TIMEOUT
     model_outputs: frozenset[str] | None = None
+    takes_wholes: bool = False
     pace_of: Callable[[Case], Pace] = lambda case: "short"
 
     @property
@@ -51,8 +57,16 @@ class Judge:
         return self.target.handshake.runs and "values" not in self.without
 
     @property
+    def hands_over_saved_models(self) -> bool:
+        return self.target.handshake.saved_models and SAVED_MODELS not in self.without
+
+    @property
     def is_half(self) -> bool:
-        return self.half_precision or self.target.handshake.precision == "half"
+        return not self.is_int8 and (self.half_precision or self.target.handshake.precision == "half")
+
+    @property
+    def is_int8(self) -> bool:
+        return self.target.handshake.precision == "int8"
 
     def trial(self, case: Case) -> Trial:
         (trial,) = self.trials([replace(case, is_tentative=False)])
@@ -94,7 +108,7 @@ class Judge:
             if answer.after or answer.is_second_try:
                 return trial
         asked = self._answered(Trial(trial.case, self._fair(trial.truth), UNASKED), pace, trial)
-        question = self.oracle and self._closer_look(asked, self._question(trial.case))
+        question = self.oracle and self._closer_look(asked, self._question(trial.case, asked))
         return self._amended(asked, self.oracle.remembered(question)) if self.oracle and question else asked
 
     def alone(self, trial: Trial) -> Trial:
@@ -118,10 +132,10 @@ class Judge:
         assert self.oracle
         ran = like if like and like.answer.was_asked_to_run else None
         status = like.truth.status if like else "valid"
-        question = self._question(case)._replace(
+        question = self._question(case, ran)._replace(
             twice=bool(ran and ran.is_second_run), only_valid=status == "valid"
         )
-        question = question if ran else question._replace(numbers=None)
+        question = question if ran or self.is_int8 else question._replace(numbers=None)
         if any(facts(op).kind == "loop" for op in case.ops):
             question = question._replace(loop_seconds=LOOP_SECONDS + len(case.serialized) / BYTES_A_SECOND)
         try:
@@ -135,6 +149,8 @@ class Judge:
             numbers = truth.numbers or Numbers()
             if ran and not (numbers.tolerances if ran.mismatch else numbers.shapes):
                 return None
+            if not ran:
+                truth = truth.with_numbers(truth.numbers and Numbers(calibration=numbers.calibration))
             trial = self._answered(Trial(case, truth, UNASKED), "reducing", like)
             closer = self._closer_look(trial, question)
             return self._amended(trial, self.oracle.remembered(closer)) if closer else trial
@@ -147,11 +163,18 @@ class Judge:
         if self.oracle is None:
             return trial
         claims = None if len(trial.case.ops) <= MOST_OPS_TO_COMPLETE else trial.answer.tensors
-        question = self._question(trial.case)._replace(claims=claims, in_half=True, twice=trial.is_second_run)
-        truth = self.oracle.remembered(question._replace(numbers="thorough" if trial.answer.ran else None))
-        numbers = truth.numbers and (truth.numbers.second if trial.is_second_run else truth.numbers)
+        question = self._question(trial.case, trial)._replace(
+            claims=claims,
+            in_half=not self.is_int8,
+            twice=trial.is_second_run,
+            numbers="thorough" if trial.answer.ran else None,
+        )
+        truth, own = self.oracle.remembered(question), trial.truth.numbers or Numbers()
+        numbers = truth.numbers and truth.numbers.counterpart(own)
+        if not trial.answer.ran and own.calibration:
+            numbers = Numbers(calibration=own.calibration)
         complete = replace(trial, truth=self._fair(truth.with_numbers(numbers)))
-        is_fed_alike = not numbers or (trial.truth.numbers and numbers.feeds == trial.truth.numbers.feeds)
+        is_fed_alike = not numbers or not trial.answer.ran or numbers.feeds == own.feeds
         return complete if is_fed_alike and complete.verdict == trial.verdict else trial
 
     def _with_truths(self, cases: Iterator[Case]) -> Iterator[tuple[Case, Truth]]:
@@ -172,29 +195,50 @@ class Judge:
     def _answered(self, unasked: Trial, pace: Pace, like: Trial | None = None) -> Trial:
         """The words that vary in the message of the trial that it is `like` are taken to vary here too."""
         began, numbers = time.monotonic(), unasked.truth.numbers
-        trial = replace(unasked, answer=self.target.ask(unasked.case, pace=pace))
+        trial = replace(unasked, answer=self._ask(unasked.case, numbers or Numbers(), None, pace))
         if self.asks_for_runs and numbers and numbers.shapes and trial.answer.kind == "tensors":
             trial = trial if trial.verdict == "wrong" else self._run(trial, pace)
         answer = trial.answer.but(varying=like.answer.varying if like else ())
-        return replace(trial, answer=answer, seconds=time.monotonic() - began)
+        return self._with_its_warning(replace(trial, answer=answer, seconds=time.monotonic() - began))
+
+    def _ask(self, case: Case, numbers: Numbers, feeds: Feeds | None, pace: Pace) -> Answer:
+        """A stored case may need more than this target's handshake offers."""
+        handshake, earlier = self.target.handshake, [] if feeds is None else numbers.earlier_calls
+        if case.saved_model and not handshake.saved_models:
+            return UNASKED.but(message="it takes no SavedModels", is_quoted=False)
+        if earlier and not handshake.state:
+            return UNASKED.but(message="it does not call one model several times", is_quoted=False)
+        answer = self.target.ask(case, feeds, context=Context(earlier, numbers.calibration), pace=pace)
+        return answer.but(results=_without_bulk(answer.results, numbers)) if answer.results else answer
+
+    def _with_its_warning(self, trial: Trial) -> Trial:
+        """A warning counts as a crash if nothing else fails. A user's model is judged by its results."""
+        warning = trial.answer.warning
+        if not warning or trial.verdict in ALWAYS_FAILING or self.model_outputs is not None:
+            return trial
+        crash = Answer("crash", message=warning, chatter=trial.answer.chatter, by=trial.answer.by)
+        return replace(trial, answer=crash.but(varying=trial.answer.varying))
 
     def _run(self, loaded: Trial, pace: Pace) -> Trial:
-        """The trial of a second run, if the case has one and only that fails. Otherwise that of the first."""
+        """The trial of the first run that fails, or of a later call that is declined. Else of the first."""
         case, numbers = loaded.case, loaded.truth.numbers
         assert numbers
 
-        def run(numbers: Numbers, earlier: dict[str, Array]) -> Trial:
+        def run(numbers: Numbers, earlier: Feeds) -> Trial:
             draws = {name: earlier[name] for name in numbers.spreads if name in earlier}
-            answer = self.target.ask(case, numbers.feeds, pace=pace).but(earlier_draws=draws)
+            answer = self._ask(case, numbers, numbers.feeds, pace).but(earlier_draws=draws)
             return Trial(case, loaded.truth.with_numbers(numbers), loaded.answer.then(answer))
 
         if numbers.earlier_feeds is not None:
-            return run(numbers, self.target.ask(case, numbers.earlier_feeds, pace=pace).results)
+            return run(numbers, self._ask(case, numbers, numbers.earlier_feeds, pace).results)
         first = run(numbers, {})
-        if (
-            not (numbers.second and numbers.second.shapes and first.answer.ran)
-            or first.verdict in ALWAYS_FAILING
-        ):
+        if not first.answer.ran or first.verdict in ALWAYS_FAILING:
+            return first
+        for call in numbers.later:
+            trial = run(call, {})
+            if not trial.answer.ran or trial.verdict in ALWAYS_FAILING:
+                return trial
+        if not (numbers.second and numbers.second.shapes):
             return first
         second = run(numbers.second, first.answer.results)
         return second if second.verdict in ALWAYS_FAILING else first
@@ -218,22 +262,48 @@ class Judge:
         numbers, answer = trial.truth.numbers, trial.answer
         if closer.status != "valid":
             return trial
-        if closer.numbers:
-            thorough = (closer.numbers.second or Numbers()) if trial.is_second_run else closer.numbers
+        if closer.numbers and numbers:
+            thorough = closer.numbers.counterpart(numbers)
             if not thorough.shapes:  # Rounding decides even whether it runs.
-                numbers, answer = thorough, UNASKED.but(kind="tensors", tensors=answer.tensors)
-            elif numbers and thorough.feeds == numbers.feeds:
+                numbers, answer = thorough, Answer("tensors", answer.tensors, warning=answer.warning)
+            elif thorough.feeds == numbers.feeds:
                 numbers = thorough
-        return replace(trial, truth=self._fair(closer.with_numbers(numbers)), answer=answer)
+        truth = self._fair(closer.with_numbers(numbers))
+        return self._with_its_warning(replace(trial, truth=truth, answer=answer))
 
-    def _question(self, case: Case) -> Question:
-        effort: Effort | None = "quick" if self.asks_for_runs else None
-        # A generated loop is short, and the user's limit is meant for the target.
-        seconds = self.timeout if case.built_for is None else DEFAULT_TIMEOUT
-        question = Question(case, {}, seconds, numbers=effort, only_valid=case.is_tentative)
-        return question._replace(in_half=self.is_half, model_outputs=self.model_outputs)
+    def _question(self, case: Case, like: Trial | None = None) -> Question:
+        """It is called as often as the trial that it is `like`."""
+        is_whole = self.takes_wholes or case.saved_model is not None
+        is_called_again = is_whole or (like is not None and like.call > 1)
+        # A whole model has several runs, and a closer look would come too late for those after the first.
+        effort: Effort = "thorough" if is_whole else "quick"
+        return Question(
+            case,
+            claims={},
+            # A generated loop is short, and the user's limit is meant for the target.
+            loop_seconds=self.timeout if case.built_for is None else DEFAULT_TIMEOUT,
+            numbers=effort if self.asks_for_runs or self.is_int8 else None,
+            in_half=self.is_half,
+            in_int8=self.is_int8,
+            twice=True if is_whole and case.has_unknown_dims else None,
+            calls=CALLS if is_called_again and self.target.handshake.state else 1,
+            model_outputs=self.model_outputs,
+            only_valid=case.is_tentative,
+        )
 
     def _fair(self, truth: Truth) -> Truth:
         if truth.numbers and self.is_half:
             truth = truth.with_numbers(truth.numbers.in_half_precision())
+        elif truth.numbers and self.is_int8:
+            truth = truth.with_numbers(truth.numbers.in_int8())
         return truth.without_empty_feeds() if "zero-size" in self.without else truth
+
+
+def _without_bulk(results: Feeds, numbers: Numbers) -> Feeds:
+    """Of a huge result with a wrong shape, only the shape is worth keeping."""
+    return {
+        name: Array(result.dtype, result.shape, b"")
+        if prod(result.shape) > MOST_ELEMENTS and result.shape != numbers.shapes.get(name)
+        else result
+        for name, result in results.items()
+    }

@@ -8,6 +8,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.verdicts.complaints import BLANK, are_worded_alike, wording
 
 WRONG_DTYPE, SECOND_RUN, AFTER_OTHERS = "dtype", "second run", "after other requests"
+LATER_CALL, AS_SAVED_MODEL = "later call", "as a SavedModel"
 # These differ between two builds of one source: an absolute path that is no file's, and any other's folders.
 _FOLDER = re.compile(r"(?<![\w.+@~/-])(?:/[\w.+@~-]+)+(?:/[\w+@~-]+/?|/)(?!\.?[\w+@~/-])")
 _FOLDERS_OF_A_FILE = re.compile(r"(?<![\w.+@~/\\-])(?:[\w.+@~-]*[/\\])+(?=\w)")

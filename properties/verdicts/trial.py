@@ -18,6 +18,8 @@ from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.verdicts.mismatch import Mismatch, lack_of_chance, mismatch
 from shapesmith.properties.verdicts.symptom import (
     AFTER_OTHERS,
+    AS_SAVED_MODEL,
+    LATER_CALL,
     SECOND_RUN,
     WRONG_DTYPE,
     Symptom,
@@ -146,10 +148,12 @@ class Trial:
     @cached_property
     def compared(self) -> set[str]:
         """The tensors whose numbers were judged, if only by a wide bound."""
-        numbers = self.truth.numbers
-        return (
-            numbers.tolerances.keys() - self._misshapen.keys() if numbers and self.answer.results else set()
-        )
+        numbers, results = self.truth.numbers, self.answer.results
+        if not (numbers and results):
+            return set()
+        return {
+            name for name in numbers.tolerances.keys() - self._misshapen.keys() if results[name].is_complete
+        }
 
     @cached_property
     def closely_compared(self) -> set[str]:
@@ -187,6 +191,10 @@ class Trial:
                 ways.add("rank too high" if len(claimed) > len(right) else "rank too low")
             ways.update([WRONG_DTYPE] * self._has_wrong_dtype(self.tensor))
         ways.update([SECOND_RUN] * self.is_second_run, [AFTER_OTHERS] * bool(self.answer.after))
+        if self.call > 1:
+            ways.add(LATER_CALL)
+        if self.case.saved_model:
+            ways.add(AS_SAVED_MODEL)
         # What a damaged process dies of is a matter of chance.
         if self.verdict not in ("crash", "rejects-valid") or self.answer.after:
             return Symptom(self.verdict, frozenset(ways))
@@ -209,6 +217,11 @@ class Trial:
     def is_second_run(self) -> bool:
         return bool(self.answer.ran and self.truth.numbers and self.truth.numbers.earlier_feeds is not None)
 
+    @property
+    def call(self) -> int:
+        """Which call in a row of one loaded model is judged."""
+        return self.truth.numbers.call if self.truth.numbers and self.answer.was_asked_to_run else 1
+
     def refuting_run(self, name: str) -> Run | None:
         claim = self.answer.tensors[name]
         return next((run for run in self.truth.runs if not claim.admits(run.shapes.get(name))), None)
@@ -230,6 +243,8 @@ class Trial:
 
         Of a loop or a branch, it is the one op inside that the importer names, if any.
         """
+        if self.case.saved_model:  # Nothing tells which of its ops is at fault.
+            return "SavedModel"
         op = self._op_of(self.tensor)
         if self.answer.kind != "tensors" and is_control_flow(op):
             words = set(re.findall(r"\w+", self.answer.message)) if self.answer.is_quoted else ()

@@ -1,0 +1,49 @@
+"""How the error grows from one layer of a model to the next."""
+
+from dataclasses import replace
+from math import ceil, prod
+
+from msgspec.structs import replace as changed
+
+from shapesmith.properties.graph.array import MOST_ELEMENTS_OF_A_MODEL
+from shapesmith.properties.graph.graphdef import producer
+from shapesmith.properties.models.pieces import Pieces
+from shapesmith.properties.models.survey import Survey
+from shapesmith.properties.reduction.numbers import pinned
+from shapesmith.properties.verdicts.distance import Distance, distance
+from shapesmith.properties.verdicts.trial import Trial
+
+MOST_NAMED = 3
+
+
+def on_the_way_to_a_failure(model: str, survey: Survey) -> list[Distance]:
+    """In the model's order."""
+    places = {step: place for place, step in enumerate(survey.pieces.steps)}
+    found = {name: distance(model, trial, name) for trial in survey.beginnings for name in trial.case.outputs}
+    shown = (name for name, one in found.items() if one.judged or one.is_wrong)
+    ordered = sorted(shown, key=lambda name: places.get(producer(name), len(places)))
+    return [changed(found[name], fed="") for name in ordered]
+
+
+def losses(model: str, survey: Survey, whole: Trial) -> list[Distance]:
+    """From one run on the whole's feeds. Every layer is an output, or as many as a reply can hold."""
+    pieces = survey.pieces
+    shapes = pieces.truth.runs[0].shapes
+    tensors = [name for step in pieces.steps for name in pieces.tensors[step]]
+    stride = ceil(2 * sum(prod(shapes[name]) for name in tensors) / MOST_ELEMENTS_OF_A_MODEL) or 1
+    outputs = tuple(tensors[::-stride][::-1])
+    trial = survey.judge.trial(replace(pinned(whole).case, outputs=outputs).pruned())
+    found = (distance(model, trial, name) for name in outputs)
+    return [changed(one, fed="") for one in found if one.loss is not None]
+
+
+def greatest_losses(layers: list[Distance], pieces: Pieces) -> list[str]:
+    """The layers whose error most exceeds that of all before them."""
+    by_step = {producer(layer.name): layer.loss or 0 for layer in layers}
+    gains, reached = {}, dict[str, float]()
+    for step in pieces.steps:
+        before = max((reached.get(earlier, 0) for earlier in pieces.feeding(step)), default=0)
+        reached[step] = by_step.get(step, before)
+        gains[step] = (reached[step] - before, before)
+    worst = sorted(by_step, key=lambda step: -gains[step][0])[:MOST_NAMED]
+    return [f"{step} (from {gains[step][1]:.1%} to {reached[step]:.1%})" for step in worst]

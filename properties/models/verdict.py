@@ -1,0 +1,124 @@
+"""The verdict on a whole model, in words that give none of its numbers away.
+
+A model passes if every output was compared, and for a target that runs graphs, within a tolerance that a
+wrong result would exceed. A failure is a finding. Anything else is not judged, which fails the run too.
+"""
+
+import re
+from typing import NamedTuple
+
+from shapesmith.properties.graph.array import MOST_ELEMENTS_OF_A_MODEL
+from shapesmith.properties.models.reading import Model, Unjudged
+from shapesmith.properties.oracle.truth import LeftOut, Numbers
+from shapesmith.properties.verdicts.complaints import advice, complaint, without_data
+from shapesmith.properties.verdicts.declines import refusal
+from shapesmith.properties.verdicts.distance import Distance, distance
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.trial import Trial, fails
+
+REASONS: dict[LeftOut, str] = {
+    "random": "it is computed from random numbers",
+    "variables": "it needs a variable that no checkpoint holds, or whose updates cannot be followed",
+    "left open": "TensorFlow's documentation leaves its numbers open",
+    "NaN or overflow": "TensorFlow meets a NaN or an overflow on this input",
+    "rounding decides": "on this input rounding may move it so far that a wrong result would pass",
+    "outside an op's domain": "TensorFlow cannot compute it on this input",
+    "inside control flow": "it comes from a loop or a branch whose rounding cannot be bounded",
+    "quantised, or no numbers": "the model takes or gives strings, bfloat16 or quantised numbers",
+    "empty": "it is empty on this input",
+    "too large": f"the model's inputs or outputs have more than {MOST_ELEMENTS_OF_A_MODEL:,} elements",
+    "TensorFlow aborted": "TensorFlow aborted while it computed the numbers",
+}
+OUT_OF_MEMORY = re.compile(
+    r"killed by SIGKILL|MemoryError|bad_alloc|\bOOM\b|(?i:out of memory|allocate memory)"
+)
+
+
+class Verdict(NamedTuple):
+    sentence: str
+    outputs: list[Distance]
+    unjudged: list[Unjudged]
+
+
+def verdict(model: Model, whole: Trial, judge: Judge, strict: bool) -> Verdict:
+    reasons = {name: _why_not_judged(model, whole, name, judge, strict) for name in whole.case.outputs}
+    unjudged = [
+        Unjudged(model.name, [model.labels[name] for name in reasons if reasons[name] == why], why)
+        for why in dict.fromkeys(filter(None, reasons.values()))
+    ]
+    outputs = [distance(model.name, whole, name, model.labels[name]) for name in whole.case.outputs]
+    route = "as a SavedModel" if whole.case.saved_model else "as one graph"
+    said = _deed(model, whole, strict) or _agreement(whole, bool(unjudged))
+    return Verdict(f"{model.name}, {route}: {said}", outputs, unjudged)
+
+
+def decline(trial: Trial, what: str, place: str = "") -> str:
+    """An adapter words its own limits itself, and they are not the importer's."""
+    who = "the target" if trial.answer.is_quoted else "the adapter, and not the importer,"
+    verb = "declines" if trial.answer.declined is None or place else "declines to run"
+    return f"{who} {verb} {what}{place}: {quoted(refusal(trial))}"
+
+
+def quoted(message: str) -> str:
+    """The importer's complaint and its advice."""
+    return without_data(" ".join(filter(None, [complaint(message), advice(message)])))
+
+
+def _why_not_judged(model: Model, whole: Trial, name: str, judge: Judge, strict: bool) -> str:
+    if model.obstacle or fails(whole.verdict, strict):
+        return model.obstacle
+    if refusal(whole):
+        return f"{'the target' if whole.answer.is_quoted else 'the adapter'} declines the model"
+    if whole.truth.status != "valid":
+        return "TensorFlow does not run it each time"
+    if judge.asks_for_runs:
+        return _why_not_compared(whole, name)
+    if any(feed.data for feed in whole.case.feeds.values()):
+        return "you gave an input, and the target runs no graphs"
+    is_stated = name in whole.tensor_verdicts and whole.answer.tensors[name].shape is not None
+    return "" if is_stated else "the target states no shape for it"
+
+
+def _why_not_compared(whole: Trial, name: str) -> str:
+    numbers = whole.truth.numbers or Numbers()
+    for call in (numbers, *numbers.later):
+        if name in call.unsettled or name not in call.tolerances:
+            return REASONS[call.unsettled.get(name) or call.left_out or "left open"]
+    if name not in whole.compared:
+        return "the adapter sent it without its data"
+    results = [result.numpy() for call in (numbers, *numbers.later) for result in call.results.values()]
+    if any(one.dtype.kind == "f" for one in results) and not any(one.any() for one in results):
+        return "all the model's results are 0 on this input, so a target that computes nothing would pass"
+    return ""
+
+
+def _deed(model: Model, whole: Trial, strict: bool) -> str:
+    """Empty unless the target declines the model or fails on it."""
+    if refusal(whole):
+        return decline(whole, "it")
+    if not fails(whole.verdict, strict):
+        return ""
+    output, message = model.labels.get(whole.tensor, whole.tensor), whole.answer.message
+    deed = {
+        "wrong": f"gives {output} a wrong shape or dtype",
+        "wrong-values": "computes wrong numbers",
+        "vaguer": f"knows less of {output} than TensorFlow infers",
+        "crash": "crashes",
+        "timeout": "hangs",
+    }.get(whole.verdict, "refuses to run it" if whole.answer.ran else "refuses it")
+    if whole.call > 1:
+        deed += f" in call {whole.call} of one loaded model"
+    if OUT_OF_MEMORY.search(message):
+        deed += ", most likely for lack of memory"
+    return f"the target {deed}: {quoted(message)}" if message else f"the target {deed}."
+
+
+def _agreement(whole: Trial, has_unjudged_outputs: bool) -> str:
+    if has_unjudged_outputs:
+        return "no fault shows, but some outputs were not judged."
+    if not whole.compared:
+        return "the target's shapes agree with TensorFlow's."
+    calls = 1 + len((whole.truth.numbers or Numbers()).later)
+    return (
+        f"the target's numbers agree with TensorFlow's{f' in {calls} calls in a row' if calls > 1 else ''}."
+    )

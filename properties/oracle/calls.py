@@ -1,0 +1,73 @@
+"""Several calls in a row on a model with state, written as one graph.
+
+Each call is a copy of the graph, whose variables are the tensors that the call before has left in them.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from shapesmith.properties.graph.array import Elements
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import NodeDef, producer, tensor_name
+from shapesmith.properties.oracle.trial_feeds import Feeds
+from shapesmith.properties.oracle.truth import Numbers
+
+Item = TypeVar("Item")
+_PREFIX = re.compile(r"^shapesmith/call_\d+/")
+
+
+def in_one_call(name: str) -> str:
+    """The name that a tensor of any call has in the model."""
+    return _PREFIX.sub("", name)
+
+
+def in_call(call: int, reference: str) -> str:
+    """The name of a node or a tensor in the copy for a call. The calls are counted from 0."""
+    control = "^" if reference.startswith("^") else ""
+    return f"{control}shapesmith/call_{call}/{reference.removeprefix('^')}"
+
+
+def unrolled(case: Case, feeds: Feeds, count: int) -> tuple[Case, Feeds]:
+    """Every other call gets other numbers, since some state shows only when the input changes."""
+    assert case.saved_model
+    updates, nodes, all_feeds = case.saved_model.updates, list[NodeDef](), Feeds()
+    for call in range(count):
+        for node in case.graph_def.node:
+            name = in_call(call, node.name)
+            if call and node.name in updates:
+                source = in_call(call - 1, updates[node.name])
+                nodes.append(
+                    NodeDef(name=name, op="Identity", input=[source], attr={"T": node.attr["dtype"]})
+                )
+                continue
+            inputs = [in_call(call, reference) for reference in node.input]
+            nodes.append(NodeDef(name=name, op=node.op, input=inputs, attr=node.attr))
+            if "frame_name" in node.attr:
+                nodes[-1].attr["frame_name"].s += f"/{call}".encode()
+        all_feeds |= {in_call(call, name): _other(feed) if call % 2 else feed for name, feed in feeds.items()}
+    shapes = {producer(name): case.feeds[producer(in_one_call(name))] for name in all_feeds}
+    outputs = tuple(in_call(call, tensor_name(name)) for call in range(count) for name in case.outputs)
+    return replace(case.with_nodes(nodes, shapes), outputs=outputs), all_feeds
+
+
+def _other(elements: Elements) -> Elements:
+    """Numbers that are as valid: ids stay ids, and a float keeps its sign and stays within its bounds."""
+    moved = np.roll(elements, 1)
+    return np.asarray(moved / 2, elements.dtype) if elements.dtype.kind in "fc" else moved
+
+
+def split(numbers: Numbers, count: int) -> list[Numbers]:
+    """The numbers of each call, from those of the unrolled graph."""
+
+    def of_call(call: int, items: Mapping[str, Item]) -> dict[str, Item]:
+        return {in_one_call(name): item for name, item in items.items() if name.startswith(in_call(call, ""))}
+
+    fields = "feeds", "shapes", "results", "tolerances", "half_tolerances", "unsettled", "spreads"
+    return [
+        numbers.but(operands={}, **{field: of_call(call, getattr(numbers, field)) for field in fields})
+        for call in range(count)
+    ]

@@ -1,0 +1,68 @@
+"""What an importer would run if it loaded a SavedModel. The files are only read here."""
+
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from tensorflow.python.saved_model import loader_impl
+
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
+from shapesmith.properties.oracle.containment import is_safe
+from shapesmith.properties.oracle.questions import Loading
+from shapesmith.properties.oracle.static import Refused
+
+RESTORING = {"RestoreV2", "RestoreSlice", "Restore"}
+SAVING = {"SaveV2", "Save", "SaveSlices", "MergeV2Checkpoints", "ShardedFilename", "DisableCopyOnRead"}
+
+
+def loading(folder: Path, tags: Collection[str] | None) -> Loading:
+    """Without `tags`, the graph is the only one, or the one that serves."""
+    try:
+        graphs = loader_impl.parse_saved_model(str(folder)).meta_graphs
+    except OSError as error:
+        raise Refused(error) from None
+    own = graphs[0].meta_info_def.tags if len(graphs) == 1 else tags or ["serve"]
+    chosen = (graph for graph in graphs if set(graph.meta_info_def.tags) == set(own))
+    return Loading(tuple(own), sorted({op for graph in chosen for op in _unsafe_ops(graph)}))
+
+
+def _unsafe_ops(meta_graph: Any) -> Iterator[str]:
+    """Every SavedModel has a saver. Loading runs the part that restores, and never the part that saves.
+
+    An importer may run anything else: another signature, an initialiser, or a function of a saved object.
+    """
+    graph_def, saver = GraphDef.FromString(meta_graph.graph_def.SerializeToString()), meta_graph.saver_def
+    nodes = {node.name: node for node in graph_def.node}
+    saving, restoring = (
+        graphdef.ancestors(nodes.values(), [name]) & nodes.keys()
+        for name in (saver.save_tensor_name, saver.restore_op_name)
+    )
+    others = graphdef.ancestors(nodes.values(), _entry_points(meta_graph))
+    # A model of TensorFlow 1 may hold further savers, which nothing runs.
+    for name, node in nodes.items():
+        excused = set() if name in others else RESTORING if name in restoring else RESTORING | SAVING
+        yield from _unsafe_in(graph_def, [node]) - excused
+    of_the_saver = graphdef.called_functions(graph_def, (nodes[name] for name in saving | restoring))
+    objects = meta_graph.object_graph_def.SerializeToString()
+    for name in (function.signature.name for function in graph_def.library.function):
+        if name not in of_the_saver or name.encode() in objects:
+            yield from _unsafe_in(graph_def, [NodeDef(op=name)])
+
+
+def _entry_points(meta_graph: Any) -> Iterator[str]:
+    """The tensors of all signatures, and the nodes of collections such as the initialisers."""
+    for signature in meta_graph.signature_def.values():
+        pending = list(signature.outputs.values())
+        for info in pending:
+            pending += info.composite_tensor.components
+            yield from (info.name, *(name for _, name in info.coo_sparse.ListFields()))
+    for collection in meta_graph.collection_def.values():
+        yield from collection.node_list.value
+
+
+def _unsafe_in(graph_def: GraphDef, nodes: Iterable[NodeDef]) -> set[str]:
+    nodes = list(nodes)
+    called = graphdef.called_functions(graph_def, nodes).values()
+    inner = (node for function in called for node in function.node_def)
+    return {node.op for node in (*nodes, *inner) if not is_safe(node.op)}

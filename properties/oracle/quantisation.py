@@ -1,0 +1,144 @@
+"""A run as a sound 8-bit importer might make it: each float tensor is also rounded to a multiple of its step.
+
+A step is a 255th of the tensor's range on the calibration data. Importers choose their ranges in ways of
+their own, so each turn rounds to a somewhat larger step.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+import tensorflow as tf
+
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.array import Elements
+from shapesmith.properties.graph.graphdef import NodeDef, data_inputs, producer
+from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.oracle import calls, kernels, regions
+from shapesmith.properties.oracle.noise import Noisy
+from shapesmith.properties.oracle.unsettled import Watched
+
+STEPS_IN_A_RANGE, LARGEST_STRETCH = 255, 1.5
+# An operand of a threshold is moved by so many steps more, so that some turn crosses any that is near.
+STEPS_AT_A_THRESHOLD = 3
+
+Range = tuple[float, float]
+
+
+class Quantised(Noisy):
+    def __init__(self, plain: Watched, turn: int, steps: dict[str, float]) -> None:
+        super().__init__(plain, turn)
+        self._steps = steps
+
+    def feed(self, node: NodeDef) -> tf.Tensor:
+        return self._rounded(f"{node.name}:0", super().feed(node))
+
+    def kernel(self, node: NodeDef, inputs: list[str]) -> list[tf.Tensor]:
+        operands = {name: self.tensors[name] for name in inputs}
+        if facts(node.op).jumps and not facts(node.op).quantises:
+            self.tensors |= {name: self._pushed(name) for name in sorted(self._steps.keys() & operands)}
+        outputs = super().kernel(node, inputs)
+        self.tensors |= operands
+        return [self._rounded(f"{node.name}:{port}", output) for port, output in enumerate(outputs)]
+
+    def is_a_step(self, node: NodeDef) -> bool:
+        """A fake quantisation is one more rounding of the same kind."""
+        return super().is_a_step(node) and not facts(node.op).quantises
+
+    def unpredictable(self) -> set[str]:
+        """An importer may round what an op computes on its way, and nobody sees those numbers."""
+        nodes = self.case.graph_def.node
+        hidden = regions.needing_a_session(graphdef.in_order(nodes)).nodes
+        rounded = {*map(producer, self._steps)}
+        return hidden | {node.name for node in nodes if facts(node.op).is_composite and node.name in rounded}
+
+    def _rounded(self, name: str, tensor: tf.Tensor) -> tf.Tensor:
+        if not (step := self._steps.get(name)):
+            return tensor
+        step *= self._chance.uniform(1, LARGEST_STRETCH)
+        rounded = np.rint(tensor._numpy().astype(float) / step) * step
+        return kernels.eager(np.asarray(rounded, tensor.dtype.as_numpy_dtype), tensor.dtype)
+
+    def _pushed(self, name: str) -> tf.Tensor:
+        plain, tensor = self._plain[name]._numpy(), self.tensors[name]
+        if tensor._shape_tuple() != plain.shape:
+            return tensor
+        reach = STEPS_AT_A_THRESHOLD * (abs(tensor._numpy() - plain) + self._steps[name])
+        pushed = plain + reach * np.sign(self._noise(plain.shape))
+        return kernels.eager(np.asarray(pushed, plain.dtype), tensor.dtype)
+
+
+def steps_of(plain: Watched) -> dict[str, float]:
+    """For each float tensor that is computed from an input, and for each constant that meets one."""
+    case, tensors = plain.case, plain.tensors
+    varying = graphdef.descendants(case.graph_def.node, map(producer, case.inputs))
+    ranges, groups = dict[str, Range](), _Groups()
+    for node in (case.nodes[name] for name in sorted(varying)):
+        made = [name for name in _outputs(node, plain) if tensors[name].dtype.is_floating]
+        taken = [name for name in _data(node) if name in tensors and tensors[name].dtype.is_floating]
+        for name in taken:
+            ranges.setdefault(name, _range(tensors[name]._numpy(), producer(name) not in varying))
+        for name in made:
+            ranges[name] = _widest([_range(tensors[name]._numpy()), _least_range(node, plain)])
+        if facts(node.op).shares_scale or (facts(node.op).rounding == "none" and not facts(node.op).jumps):
+            groups.join([*taken, *made] if made else [])
+    shared = defaultdict[str, list[Range]](list)
+    for name, found in ranges.items():
+        shared[calls.in_one_call(groups.root(name))].append(found)
+    widths = {root: np.ptp(_widest(found)) for root, found in shared.items()}
+    return {name: float(widths[calls.in_one_call(groups.root(name))]) / STEPS_IN_A_RANGE for name in ranges}
+
+
+class _Groups:
+    """Tensors that an importer may give one scale, such as the operands and the result of a Concat."""
+
+    def __init__(self) -> None:
+        self._parents: dict[str, str] = {}
+
+    def root(self, name: str) -> str:
+        while name in self._parents:
+            name = self._parents[name]
+        return name
+
+    def join(self, names: Iterable[str]) -> None:
+        roots = sorted({*map(self.root, names)})
+        self._parents.update((other, roots[0]) for other in roots[1:])
+
+
+def _outputs(node: NodeDef, plain: Watched) -> list[str]:
+    names: list[str] = []
+    while (name := f"{node.name}:{len(names)}") in plain.tensors:
+        names.append(name)
+    return names
+
+
+def _data(node: NodeDef) -> list[str]:
+    """A batch norm's statistics and a fake quantisation's range are folded before anything is rounded."""
+    names = data_inputs(node)
+    return names[:1] if facts(node.op).quantises or facts(node.op).defined_outputs else names
+
+
+def _range(elements: Elements, is_symmetric: bool = False) -> Range:
+    """It holds 0. That of weights has 0 in its middle."""
+    finite = np.asarray(elements, float)[np.isfinite(elements)]
+    lowest, highest = float(finite.min(initial=0)), float(finite.max(initial=0))
+    return _widest([(lowest, highest), (-highest, -lowest)]) if is_symmetric else (lowest, highest)
+
+
+def _least_range(node: NodeDef, plain: Watched) -> Range:
+    """What an importer may take for the range of a result, however little of it the data uses."""
+    known, (first, *others) = facts(node.op), data_inputs(node) or [""]
+    if known.quantises:
+        levels = np.unique(plain.tensors[f"{node.name}:0"]._numpy())
+        return 0, STEPS_IN_A_RANGE * float(np.diff(levels).min()) if levels.size > 1 else 0
+    if known.defined_outputs and not registry.setting(node, "is_training"):
+        # A batch norm becomes a product and a sum, and the product is rounded too.
+        scale, _, _, variance = (plain.tensors[name]._numpy() for name in others)
+        factors = abs(scale) / np.sqrt(variance + registry.setting(node, "epsilon"))
+        reach = 2 * _range(factors)[1] * _range(plain.tensors[first]._numpy(), is_symmetric=True)[1]
+        return -reach, reach
+    return known.fixed_range
+
+
+def _widest(ranges: list[Range]) -> Range:
+    return min(lowest for lowest, _ in ranges), max(highest for _, highest in ranges)
