@@ -62,4 +62,4 @@ def broken_promises(
         elif then.precision and FINEST_FIRST.index(now.precision or "single") > FINEST_FIRST.index(
             then.precision
         ):
-            yield f"Lost precision: the target's handshake now says {now.precision}, and not {then.precision}."
+            yield f"Lost precision: the target's handshake has gone from {then.precision} to {now.precision}."

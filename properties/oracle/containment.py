@@ -18,6 +18,9 @@ HARMLESS = re.compile(
     r"|(Mutable(Dense)?)?HashTable|LookupTable|InitializeTable(V2)?$|Empty$|GuaranteeConst|CheckNumerics"
     r"|String|(Static)?Regex|Substr|AsString|ReduceJoin|Unicode|Parse|(De|En)code(?!Proto)"
     r"|DataFormat|ExtractGlimpse|ImageProjectiveTransform|ScaleAndTranslate|RaggedTensorToTensor"
+    # A SavedModel also holds the functions that train it, and those for a GPU.
+    r"|CudnnRNN|Resource(Sparse)?Apply|Rng(ReadAnd)?Skip|Stateful(Uniform|StandardNormal|TruncatedNormal)"
+    r"|DestroyResourceOp|DisableCopyOnRead"
 )
 
 

@@ -13,7 +13,7 @@ from shapesmith.properties.oracle.questions import Loading
 from shapesmith.properties.oracle.static import Refused
 
 RESTORING = {"RestoreV2", "RestoreSlice", "Restore"}
-SAVING = {"SaveV2", "Save", "SaveSlices", "MergeV2Checkpoints", "ShardedFilename", "DisableCopyOnRead"}
+SAVING = {"SaveV2", "Save", "SaveSlices", "MergeV2Checkpoints", "ShardedFilename"}
 
 
 def loading(folder: Path, tags: Collection[str] | None) -> Loading:
