@@ -3,15 +3,16 @@
 import dis
 import re
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from .graphdef import Node, read_nodes
+from .graphdef import Node, read_nodes, read_signatures
 
 Json = dict[str, Any]
 Step = Callable[[Json], Json]
 Model = TypeVar("Model")
+Value = TypeVar("Value")
 
 # TensorFlow's numbers for the complex and the quantised types.
 FOREIGN_DTYPES = {8, 18, 11, 12, 13, 15, 16}
@@ -119,10 +120,10 @@ def adapter(
 
     def answer(request: Json) -> Json:
         nodes = read_nodes(read_graph(request))
-        if any(node.dtypes & FOREIGN_DTYPES for node in nodes):
-            return Untranslatable("importers store complex and quantised tensors in forms of their own").reply
+        if any(node.dtypes & FOREIGN_DTYPES for node in exposed(nodes, request)):
+            return Untranslatable("the adapter does not translate complex and quantised tensors").reply
         if any(is_statistic(name, nodes) for name in request["outputs"]):
-            return Untranslatable("importers keep only the first output of a batch norm").reply
+            return Untranslatable("the adapter reads only the first output of a batch norm").reply
         try:
             if run and "feeds" in request:
                 return {"results": run(request), "by": results_by}
@@ -132,6 +133,14 @@ def adapter(
             return reason.reply
 
     return answer
+
+
+def exposed(nodes: Sequence[Node], request: Json) -> Sequence[Node]:
+    """A SavedModel is converted whole, so the adapter meets only its inputs and outputs."""
+    if "saved_model" not in request:
+        return nodes
+    ends = {name.partition(":")[0] for name in (*request["inputs"], *request["outputs"])}
+    return [node for node in nodes if node.name in ends]
 
 
 def coverage(nodes: Sequence[Node], parts: Iterable[Part]) -> list[str]:
@@ -151,13 +160,44 @@ def once_per_graph(convert: Callable[[Json], Model]) -> Callable[[Json], Model]:
     last: dict[str, Model] = {}
 
     def remembering(request: Json) -> Model:
-        key = repr([request["graph"], request["outputs"]])  # The same graph has the same path.
+        # The same graph has the same path.
+        key = repr([request["graph"], request["outputs"], request.get("saved_model")])
         if "feeds" not in request or key not in last:
             last.clear()
             last[key] = convert(request)
         return last[key]
 
     return remembering
+
+
+def calls(request: Json) -> list[Json]:
+    """The feeds of each call of a run. Those of a SavedModel go by its signature's names."""
+    return [
+        with_signature_names(request, feeds)
+        for feeds in (*request.get("earlier_feeds", ()), request["feeds"])
+    ]
+
+
+def with_signature_names(request: Json, feeds: Json) -> Json:
+    if "saved_model" not in request:
+        return feeds
+    return {key: feeds[name] for key, name in request["saved_model"]["inputs"].items()}
+
+
+def with_request_names(request: Json, outputs: Mapping[str, Value]) -> dict[str, Value]:
+    """Rename the `outputs` of a SavedModel. Of two names for one tensor, an importer may keep only one."""
+    names = request["saved_model"]["outputs"]
+    renamed = {name: outputs[key] for key, name in names.items() if key in outputs}
+    if missing := [key for key, name in names.items() if name not in renamed]:
+        raise Untranslatable(f"cannot tell which of the converted model's outputs is {missing[0]}")
+    return renamed
+
+
+def signatures_beside(saved_model: Json) -> set[str] | None:
+    """The other signatures in the folder. None if the folder alone does not say which MetaGraph is meant."""
+    file = Path(saved_model["folder"], "saved_model.pb")
+    meta_graphs = list(read_signatures(file.read_bytes()).values()) if file.exists() else []
+    return meta_graphs[0] - {saved_model["signature"]} if len(meta_graphs) == 1 else None
 
 
 def generated_ops() -> set[str]:

@@ -4,12 +4,26 @@ import gc
 import os
 from collections.abc import Iterable
 
-from .common import Json, Part, Unsupported, Untranslatable, adapter, crash_behind, has_unknown_rank, refusal
+from .common import (
+    Json,
+    Part,
+    Refusal,
+    Unsupported,
+    Untranslatable,
+    adapter,
+    crash_behind,
+    has_unknown_rank,
+    refusal,
+    signatures_beside,
+    with_request_names,
+)
 from .converters import CONVERTER, read_graph_def, tensorflow_ops, words_of
 
 os.environ["TQDM_DISABLE"] = "1"
 
 import coremltools
+import tensorflow as tf
+from coremltools.converters.mil import Function, Var
 from coremltools.converters.mil.frontend.tensorflow.tf_op_registry import _TF_OPS_REGISTRY
 from coremltools.converters.mil.mil.types.symbolic import any_variadic, is_symbolic
 
@@ -28,6 +42,7 @@ def handshake(options: dict[str, str]) -> Json:
         "ops": tensorflow_ops(_TF_OPS_REGISTRY),
         "partial_ops": PARTIAL_OPS.split(),
         "without": ["huge", "unknown-rank"],
+        "saved_models": True,
     }
 
 
@@ -46,20 +61,41 @@ gc.freeze()  # every conversion collects garbage thrice, and would walk all of T
 
 def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
     if has_unknown_rank(request):
-        raise Untranslatable("coremltools needs the rank of every input")
-    graph_def = read_graph_def(request)
+        raise Untranslatable("the adapter has no shape to give coremltools for an input of unknown rank")
+    route = from_saved_model if "saved_model" in request else from_graph
     try:
-        program = coremltools.convert(
-            graph_def, source="tensorflow", outputs=request["outputs"], convert_to="milinternal"
-        )
+        main, outputs = route(request)
+    except Refusal:
+        raise
     except NotImplementedError as error:
         raise Unsupported(error, CONVERTER) from None
     except Exception as error:
         raise crash_behind(error, CONVERTER) or refusal(words_of(error), *LIMITS, by=CONVERTER) from None
-    main = program.functions["main"]
     parts = (Part(op.op_type, list(op.inputs)) for op in main.operations if op.op_type != "const")
-    outputs = zip(request["outputs"], main.outputs, strict=True)
-    return {name: describe(output.shape) for name, output in outputs}, parts
+    return {name: describe(output.shape) for name, output in outputs.items()}, parts
+
+
+def from_graph(request: Json) -> tuple[Function, dict[str, Var]]:
+    main = convert(read_graph_def(request), request["outputs"])
+    return main, dict(zip(request["outputs"], main.outputs, strict=True))
+
+
+def from_saved_model(request: Json) -> tuple[Function, dict[str, Var]]:
+    """coremltools takes a folder with one signature. One of several is given as a concrete function."""
+    saved_model = request["saved_model"]
+    loaded = tf.saved_model.load(saved_model["folder"], saved_model["tags"])
+    function = loaded.signatures[saved_model["signature"]]
+    main = convert(saved_model["folder"] if signatures_beside(saved_model) == set() else [function])
+    # The outputs are named after the function's nodes.
+    tensors = tf.nest.pack_sequence_as(function.structured_outputs, function.outputs)
+    names = {key: tensor.name.removesuffix(":0") for key, tensor in tensors.items()}
+    outputs = {key: each for key, name in names.items() for each in main.outputs if each.name == name}
+    return main, with_request_names(request, outputs)
+
+
+def convert(model: object, outputs: list[str] | None = None) -> Function:
+    program = coremltools.convert(model, source="tensorflow", outputs=outputs, convert_to="milinternal")
+    return program.functions["main"]
 
 
 def describe(shape: tuple[int, ...]) -> Json:

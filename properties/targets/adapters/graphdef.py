@@ -1,4 +1,4 @@
-"""Just enough of the GraphDef wire format, for importers that do not bring protobuf with them."""
+"""Just enough of the GraphDef and SavedModel wire formats, for importers that come without protobuf."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -26,6 +26,16 @@ class Node:
 @lru_cache(maxsize=4)  # Every step of an answer asks about the same graph, or about a cut of it.
 def read_nodes(graph: bytes) -> tuple[Node, ...]:
     return tuple(map(_node, _messages(graph, 1)))
+
+
+def read_signatures(saved_model: bytes) -> dict[frozenset[str], set[str]]:
+    """For the tags of each MetaGraph, the names of its signatures, without TensorFlow's own."""
+    signatures = {}
+    for meta_graph in _messages(saved_model, 2):
+        tags = frozenset(tag.decode() for info in _messages(meta_graph, 1) for tag in _messages(info, 4))
+        names = (_text(_messages(entry, 1)) for entry in _messages(meta_graph, 5))
+        signatures[tags] = {name for name in names if not name.startswith("__saved_model_")}
+    return signatures
 
 
 def ancestors(nodes: Iterable[Node], names: set[str]) -> set[str]:

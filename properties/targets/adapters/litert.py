@@ -19,9 +19,11 @@ from .common import (
     Rejected,
     Untranslatable,
     adapter,
+    calls,
     crash_behind,
     once_per_graph,
     refusal,
+    with_request_names,
 )
 from .converters import CONVERTER, read_graph_def, with_ordinary_ends, words_of
 from .litert_ops import PARTIAL_OPS, convertible_ops
@@ -50,15 +52,30 @@ def handshake(options: dict[str, str]) -> Json:
         "partial_ops": PARTIAL_OPS.split(),
         "without": ["huge"],
         "runs": True,
+        "saved_models": True,
+        "state": True,
         "options": {"converter": usual},
     }
 
 
 def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
-    graph = (model := schema_py_generated.Model.GetRootAs(convert(request))).Subgraphs(0)
-    # By position, since the converter renames tensors.
-    outputs = zip(request["outputs"], graph.OutputsAsNumpy(), strict=True)
-    return {name: describe(graph.Tensors(int(index))) for name, index in outputs}, parts_of(model)
+    model = schema_py_generated.Model.GetRootAs(convert(request))
+    if "saved_model" in request:
+        signature = find_signature(model, request["saved_model"])
+        graph, outputs = model.Subgraphs(signature.subgraphIndex), signature.outputs or []
+        indices = with_request_names(request, {each.name.decode(): each.tensorIndex for each in outputs})
+    else:
+        graph = model.Subgraphs(0)
+        # By position, since the converter renames tensors.
+        indices = dict(zip(request["outputs"], graph.OutputsAsNumpy(), strict=True))
+    return {name: describe(graph.Tensors(int(index))) for name, index in indices.items()}, parts_of(model)
+
+
+def find_signature(model: schema_py_generated.Model, saved_model: Json) -> schema_py_generated.SignatureDefT:
+    for signature in map(model.SignatureDefs, range(model.SignatureDefsLength())):
+        if signature.SignatureKey().decode() == saved_model["signature"]:
+            return schema_py_generated.SignatureDefT.InitFromObj(signature)
+    raise Untranslatable(f"cannot find the signature {saved_model['signature']} in the converted model")
 
 
 def parts_of(model: schema_py_generated.Model) -> Iterable[Part]:
@@ -76,18 +93,28 @@ def parts_of(model: schema_py_generated.Model) -> Iterable[Part]:
 
 
 def run(request: Json) -> Json:
-    model, feeds = convert(request), [request["feeds"][name] for name in request["inputs"]]
+    model, call = convert(request), call_signature if "saved_model" in request else call_graph
     try:
         interpreter = Interpreter(model_content=model)
-        inputs = list(zip(interpreter.get_input_details(), feeds, strict=True))
-        for tensor, feed in inputs:
-            interpreter.resize_tensor_input(tensor["index"], feed.shape)
-        interpreter.allocate_tensors()
-        for tensor, feed in inputs:
-            interpreter.set_tensor(tensor["index"], feed)
-        interpreter.invoke()
+        return [call(interpreter, request, feeds) for feeds in calls(request)][-1]
     except (RuntimeError, ValueError) as error:
         raise crash_behind(error, INTERPRETER) or refusal(str(error), by=INTERPRETER) from None
+
+
+def call_signature(interpreter: Interpreter, request: Json, feeds: Json) -> Json:
+    runner = interpreter.get_signature_runner(request["saved_model"]["signature"])
+    return with_request_names(request, runner(**feeds))
+
+
+def call_graph(interpreter: Interpreter, request: Json, feeds: Json) -> Json:
+    """The interpreter allocates its tensors anew, and so resets its state, only if a shape has changed."""
+    inputs = list(zip(interpreter.get_input_details(), request["inputs"], strict=True))
+    for tensor, name in inputs:
+        interpreter.resize_tensor_input(tensor["index"], feeds[name].shape)
+    interpreter.allocate_tensors()
+    for tensor, name in inputs:
+        interpreter.set_tensor(tensor["index"], feeds[name])
+    interpreter.invoke()
     outputs = zip(request["outputs"], interpreter.get_output_details(), strict=True)
     return {name: read(interpreter, tensor) for name, tensor in outputs}
 
@@ -100,19 +127,35 @@ def read(interpreter: Interpreter, tensor: Json) -> object:
 
 @once_per_graph
 def convert(request: Json) -> bytes:
+    route = from_saved_model if "saved_model" in request else CONVERTERS[request["options"]["converter"]]
     try:
-        return bytes(CONVERTERS[request["options"]["converter"]](request).convert())
+        return bytes(route(request).convert())
     except Refusal:
         raise
     except Exception as error:
-        refused = refusal(without_dumps(words_of(error)), *LIMITS, by=CONVERTER)
-        raise crash_behind(error, CONVERTER) or refused from None
+        complaint = without_dumps(words_of(error))
+        if "saved_model" in request:
+            complaint = without_call_sites(complaint)
+        raise crash_behind(error, CONVERTER) or refusal(complaint, *LIMITS, by=CONVERTER) from None
 
 
 def without_dumps(complaint: str) -> str:
     """The converter adds the adapter's own Python stack to its words, and at times the whole graph."""
     frame = r"(?m)^.*\.py:\d+:\d+: (?:note: called from\n|(.*\n))(?:.*\n *\^$\n?)?"
     return re.sub("(?s)<unknown>:0: note: see current operation.*", "", re.sub(frame, r"\1", complaint))
+
+
+def without_call_sites(complaint: str) -> str:
+    """Of the calls that lead to a SavedModel's node, which would bury the advice, only its name is kept."""
+    errors = re.sub(r"(?m)^<unknown>:0: note: loc\(.*\n?", "", complaint)
+    return re.sub(
+        r'<unknown>:0: error: loc\(callsite\(fused\["\w+:", "([^"@]*).*?\)\): ', r"error: \1: ", errors
+    )
+
+
+def from_saved_model(request: Json) -> tf.lite.TFLiteConverter:
+    model = request["saved_model"]
+    return tf.lite.TFLiteConverter.from_saved_model(model["folder"], [model["signature"]], set(model["tags"]))
 
 
 def from_concrete_functions(request: Json) -> tf.lite.TFLiteConverter:

@@ -6,7 +6,7 @@
 import re
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -20,11 +20,14 @@ from .common import (
     Unsupported,
     Untranslatable,
     adapter,
+    calls,
     crash_behind,
     generated_ops,
     once_per_graph,
     read_graph,
     refusal,
+    signatures_beside,
+    with_request_names,
 )
 from .graphdef import bare_node, has_cycle, read_nodes
 
@@ -82,23 +85,22 @@ HANDSHAKE = {
     "partial_ops": sorted(OPS.intersection(PARTIAL_OPS.split())),
     "without": ["huge"],
     "runs": True,
+    "saved_models": True,
+    "state": True,
 }
 
 
 class Converted:
-    """Its outputs are those of the request, by position: a tensor that is merely passed on loses its name."""
+    """`outputs` has the position of each of the request's outputs among those of the `model`."""
 
     def __init__(self, request: Json) -> None:
-        # Naming an output on a cycle makes OpenVINO hang, on a graph that it gets through otherwise.
-        is_cyclic = has_cycle(read_nodes(read_graph(request)))
+        route = from_saved_model if "saved_model" in request else from_graph
         try:
-            self.model = convert(request["graph"], None if is_cyclic else request["outputs"])
+            self.model, self.outputs = route(request)
+        except Refusal:
+            raise
         except Exception as error:
             raise crash_behind(error, CONVERTER) or classify(str(error).strip()) from None
-        if is_cyclic:
-            raise Untranslatable("cannot tell which of OpenVINO's outputs are those of a graph with a cycle")
-        if len(self.model.outputs) != len(request["outputs"]):
-            raise Untranslatable("OpenVINO drops outputs that are constant")
 
     @cached_property
     def compiled(self) -> "openvino.CompiledModel":
@@ -109,23 +111,26 @@ converted = once_per_graph(Converted)
 
 
 def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
-    model = converted(request).model
+    conversion = converted(request)
+    model = conversion.model
     parts = (
         Part(node.get_type_name(), [node.get_output_element_type(0).get_type_name()])
         for node in model.get_ops()
         if node.get_type_name() not in ("Parameter", "Constant", "Result") and node.get_output_size()
     )
-    return dict(zip(request["outputs"], map(describe, model.outputs), strict=True)), parts
+    return {name: describe(model.output(index)) for name, index in conversion.outputs.items()}, parts
 
 
 def run(request: Json) -> Json:
     conversion = converted(request)
-    feeds = {index: find_feed(port, request["feeds"]) for index, port in enumerate(conversion.model.inputs)}
+    ports = conversion.model.inputs
     try:
-        results = conversion.compiled(feeds)
+        inference = conversion.compiled.create_infer_request()  # It holds the state.
+        for feeds in calls(request):
+            results = inference.infer({index: find_feed(port, feeds) for index, port in enumerate(ports)})
     except RuntimeError as error:
         raise refusal(str(error), by=PLUG_IN) from None
-    return {name: as_computed(results[index]) for index, name in enumerate(request["outputs"])}
+    return {name: as_computed(results[index]) for name, index in conversion.outputs.items()}
 
 
 def as_computed(result: NDArray[Any]) -> NDArray[Any]:
@@ -133,9 +138,68 @@ def as_computed(result: NDArray[Any]) -> NDArray[Any]:
     return result.astype("float32") if result.dtype == "float64" else result
 
 
-def convert(path: str, outputs: list[str] | None) -> openvino.Model:
+def from_graph(request: Json) -> tuple[openvino.Model, dict[str, int]]:
+    """The outputs go by position: a tensor that is merely passed on loses its name."""
+    if has_cycle(read_nodes(read_graph(request))):
+        convert(request["graph"])  # Naming an output on a cycle would make OpenVINO hang.
+        raise Untranslatable("cannot tell which of OpenVINO's outputs are those of a graph with a cycle")
+    model = convert(request["graph"], request["outputs"])
+    if len(model.outputs) != len(request["outputs"]):
+        raise Untranslatable("cannot tell which outputs are left, as OpenVINO drops those that are constant")
+    return model, {name: index for index, name in enumerate(request["outputs"])}
+
+
+def from_saved_model(request: Json) -> tuple[openvino.Model, dict[str, int]]:
+    """Of a folder, OpenVINO converts `serving_default`, or else all signatures as one model."""
+    saved_model = request["saved_model"]
+    others = signatures_beside(saved_model)
+    if others is not None and (not others or saved_model["signature"] == "serving_default"):
+        model = convert(saved_model["folder"])
+    else:
+        model = from_function(saved_model)
+    return model, with_request_names(request, find_outputs(model, saved_model))
+
+
+def from_function(saved_model: Json) -> openvino.Model:
+    """`convert_model` also takes a signature that TensorFlow has loaded."""
+    try:
+        import tensorflow as tf
+        from openvino.frontend.tensorflow.utils import create_tf_graph_iterator
+
+        loaded = tf.saved_model.load(saved_model["folder"], saved_model["tags"])
+    except Exception as error:
+        raise Untranslatable(
+            f"the adapter needs TensorFlow to load {saved_model['signature']}: {error}"
+        ) from None
+    function = loaded.signatures[saved_model["signature"]]
+    # The weights are copied, as the converted model outlives TensorFlow's.
+    return convert(create_tf_graph_iterator(function, {}, {}, None, share_weights=False))
+
+
+def find_outputs(model: openvino.Model, saved_model: Json) -> dict[str, int]:
+    """The position of each output of the signature. OpenVINO calls an output `x_1` if an input is `x`."""
+    inputs, outputs = saved_model["inputs"], saved_model["outputs"]
+    positions = {name: index for index, port in enumerate(model.outputs) for name in port.get_names()}
+    found = {key: positions[key] for key in outputs if key in positions}
+    for key in outputs.keys() & inputs.keys():
+        numbered = re.compile(rf"{re.escape(key)}_\d+")
+        renamed = list(filter(numbered.fullmatch, positions))
+        if len(renamed) > 1 or any(map(numbered.fullmatch, [*inputs, *outputs])):
+            raise Untranslatable(
+                f"cannot tell what OpenVINO calls the output {key}, which is an input's name too"
+            )
+        if renamed:
+            found[key] = positions[renamed[0]]
+    kept = {outputs[key] for key in found}
+    lost = [key for key, name in outputs.items() if name not in kept]
+    if lost and len(model.outputs) <= len(found) and set(positions.values()) == set(found.values()):
+        raise Rejected(f"the converted model lacks the output {lost[0]}", CONVERTER, quoted=False)
+    return found
+
+
+def convert(original: object, outputs: Sequence[str] = ()) -> openvino.Model:
     front_end = FRONT_ENDS.load_by_framework("tf")
-    source = front_end.load(path)
+    source = front_end.load(original)
     if outputs and outputs != [place.get_names()[0] for place in source.get_outputs()]:
         source.override_all_outputs(list(map(source.get_place_by_tensor_name, outputs)))
     model = PrePostProcessor(front_end.convert(source)).build()
@@ -155,9 +219,10 @@ def classify(message: str) -> Refusal:
 
 
 def find_feed(port: "Output", feeds: Json) -> object:
-    names = {f"{name.removesuffix(':0')}:0" for name in port.get_names()}.intersection(feeds)
+    """A Placeholder's name may have lost its port."""
+    names = feeds.keys() & port.get_names() or feeds.keys() & {f"{name}:0" for name in port.get_names()}
     if len(names) != 1:
-        raise Untranslatable(f"cannot tell which Placeholder is OpenVINO's input {port}")
+        raise Untranslatable(f"cannot tell what to feed to OpenVINO's input {port}")
     return feeds[names.pop()]
 
 

@@ -1,11 +1,11 @@
-"""tf2onnx's `from_graph_def`, and ONNX Runtime on the model that it writes, both with their defaults."""
+"""tf2onnx's converter, and ONNX Runtime on the model that it writes, both with their defaults."""
 
 import gc
 import logging
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,9 +18,11 @@ from .common import (
     Unsupported,
     Untranslatable,
     adapter,
+    calls,
     crash_behind,
     once_per_graph,
     refusal,
+    with_request_names,
 )
 from .converters import CONVERTER, tensorflow_ops, with_ordinary_ends, words_of
 
@@ -28,6 +30,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnx
 import onnxruntime
+import tensorflow as tf
 import tf2onnx.convert
 from tf2onnx.handler import tf_op
 
@@ -97,9 +100,13 @@ class ConversionLog(logging.Handler):
 
 
 class Converted(NamedTuple):
-    """If the runtime declines to load the model, its refusal stands for the `session`."""
+    """If the runtime declines to load the model, its refusal stands for the `session`.
+
+    `inputs` leads from the names of the model's inputs to those of their feeds.
+    """
 
     model: onnx.ModelProto
+    inputs: dict[str, str]
     session: onnxruntime.InferenceSession | Unsupported
 
 
@@ -115,14 +122,23 @@ def handshake(options: dict[str, str]) -> Json:
         "partial_ops": [op for op in ops if re.fullmatch("|".join(PARTIAL_OPS), op)],
         "without": ["huge"],
         "runs": True,
+        "saved_models": True,
+        "state": True,
         "options": {"opset": usual},
     }
 
 
 def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
     graph = convert_and_load(request).model.graph
-    outputs = zip(request["outputs"], graph.output, strict=True)
-    return {name: describe(output.type.tensor_type) for name, output in outputs}, parts_of(graph)
+    tensors = [describe(output.type.tensor_type) for output in graph.output]
+    return name_outputs(request, graph, tensors), parts_of(graph)
+
+
+def name_outputs(request: Json, graph: onnx.GraphProto, values: Iterable[object]) -> Json:
+    """`values` has one item for each output of the converted `graph`."""
+    if "saved_model" not in request:
+        return dict(zip(request["outputs"], values, strict=True))
+    return with_request_names(request, dict(zip((each.name for each in graph.output), values, strict=True)))
 
 
 def parts_of(graph: onnx.GraphProto) -> Iterable[Part]:
@@ -133,26 +149,30 @@ def parts_of(graph: onnx.GraphProto) -> Iterable[Part]:
 
 
 def run(request: Json) -> Json:
-    model, session = convert_and_load(request)
+    model, inputs, session = convert_and_load(request)
     if isinstance(session, Unsupported):
         raise session
-    feeds = {tensor.name: request["feeds"][tensor.name] for tensor in session.get_inputs()}
-    try:
-        results = session.run(None, feeds)
-    except Exception as error:
-        raise runtimes_refusal(error, model, feeds) from None
-    return dict(zip(request["outputs"], results, strict=True))
+    names = [tensor.name for tensor in session.get_inputs()]
+    if unknown := [name for name in names if name not in inputs]:
+        raise Untranslatable(f"cannot tell what to feed to the converted model's input {unknown[0]}")
+    for given in calls(request):
+        feeds = {name: given[inputs[name]] for name in names}
+        try:
+            results = session.run(None, feeds)
+        except Exception as error:
+            raise runtimes_refusal(error, model, feeds) from None
+    return name_outputs(request, model.graph, results)
 
 
 @once_per_graph
 def convert_and_load(request: Json) -> Converted:
     """A model that does not load is refused at once, since not every graph is run."""
-    model = convert(request)
+    model, inputs = convert(request)
     try:
-        return Converted(model, load(model))
+        return Converted(model, inputs, load(model))
     except Exception as error:
         if isinstance(reason := runtimes_refusal(error, model), Unsupported):
-            return Converted(model, reason)
+            return Converted(model, inputs, reason)
         raise reason from None
 
 
@@ -176,16 +196,13 @@ def runtimes_refusal(error: Exception, model: onnx.ModelProto, feeds: Json | Non
     return unless_warned(reason)
 
 
-def convert(request: Json) -> onnx.ModelProto:
-    if not request["inputs"]:
-        raise Untranslatable("tf2onnx takes no graph without inputs")
-    graph_def, outputs = with_ordinary_ends(request)
-    inputs, opset = list(request["inputs"]), int(request["options"]["opset"])
+def convert(request: Json) -> tuple[onnx.ModelProto, dict[str, str]]:
+    route = from_saved_model if "saved_model" in request else from_graph_def
     LOG.clear()
     try:
-        model, _ = tf2onnx.convert.from_graph_def(
-            graph_def, input_names=inputs, output_names=outputs, opset=opset
-        )
+        model, inputs = route(request, int(request["options"]["opset"]))
+    except Refusal:
+        raise
     except Exception as error:
         raise converters_refusal(LOG.failures[0].cause if LOG.failures else error) from None
     if any(record.levelno >= logging.ERROR for record, _ in LOG.failures):
@@ -193,7 +210,49 @@ def convert(request: Json) -> onnx.ModelProto:
     for record, cause in LOG.failures:
         if cause and record.name.startswith("tf2onnx.optimizer"):
             raise unless_warned(Crashed(f"{record.getMessage()}: {words_of(cause)}", CONVERTER))
-    return model
+    return model, inputs
+
+
+def from_graph_def(request: Json, opset: int) -> tuple[onnx.ModelProto, dict[str, str]]:
+    if not (inputs := list(request["inputs"])):
+        raise Untranslatable("the adapter calls from_graph_def, which takes no graph without inputs")
+    graph_def, outputs = with_ordinary_ends(request)
+    model, _ = tf2onnx.convert.from_graph_def(
+        graph_def, input_names=inputs, output_names=outputs, opset=opset
+    )
+    return model, {name: name for name in inputs}
+
+
+def from_saved_model(request: Json, opset: int) -> tuple[onnx.ModelProto, dict[str, str]]:
+    """The steps of `python -m tf2onnx.convert --saved-model`, for which there is no public function."""
+    folder, tags, signature = (request["saved_model"][field] for field in ("folder", "tags", "signature"))
+    if len(tags) > 1 or signature.startswith("_"):
+        raise Untranslatable(f"the adapter cannot select {signature} with the tags {tags} in tf2onnx")
+    graph_def, inputs, outputs, function, _, tables, renamed = tf2onnx.tf_loader.from_saved_model(
+        folder,
+        input_names=None,
+        output_names=None,
+        tag="".join(tags),
+        signatures=[signature],
+        return_concrete_func=True,
+        return_initialized_tables=True,
+        return_tensors_to_rename=True,
+    )
+    names = {"input_names": inputs, "output_names": outputs, "tensors_to_rename": renamed}
+    with tf.device("/cpu:0"):
+        model, _ = tf2onnx.convert._convert_common(graph_def, opset=opset, initialized_tables=tables, **names)
+    return model, input_keys(function, request["saved_model"]["inputs"])
+
+
+def input_keys(function: tf.types.experimental.ConcreteFunction, keys: Container[str]) -> dict[str, str]:
+    """tf2onnx names an input after its TensorSpec.
+
+    TensorFlow may have changed the signature's key in either place: `M` has a spec named `m`, and the spec
+    named `a/b` is the argument `a_b`.
+    """
+    specs = function.structured_input_signature[1]
+    found = {spec.name: argument if argument in keys else spec.name for argument, spec in specs.items()}
+    return {name: key for name, key in found.items() if key in keys}
 
 
 def converters_refusal(cause: BaseException | str) -> Refusal:
