@@ -206,7 +206,7 @@ def test_litert_is_asked_which_plain_ops_it_converts(importer):
 def test_litert_has_two_converters(importer):
     misfit = one("MatMul", [2, 3], "x")
     usual, older = importer("litert", changed=True), importer("litert", converter="frozen_graph")
-    assert usual.handshake.options == {"converter": "concrete_functions"}
+    assert usual.handshake.options == {"converter": "concrete_functions", "quantize": "none"}
     assert [misfit.ask(each, "y:0").by for each in (usual, older)] == ["TensorFlow's import", "the converter"]
     assert one("Relu", [None, 3]).ask(older, "y:0").tensors["y:0"].shape == (None, 3)
 

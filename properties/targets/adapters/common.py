@@ -161,7 +161,11 @@ def once_per_graph(convert: Callable[[Json], Model]) -> Callable[[Json], Model]:
 
     def remembering(request: Json) -> Model:
         # The same graph has the same path.
-        key = repr([request["graph"], request["outputs"], request.get("saved_model")])
+        samples = [
+            [(name, feed.shape, hash(feed.tobytes())) for name, feed in feeds.items()]
+            for feeds in request.get("calibration", ())
+        ]
+        key = repr([request["graph"], request["outputs"], request.get("saved_model"), samples])
         if "feeds" not in request or key not in last:
             last.clear()
             last[key] = convert(request)

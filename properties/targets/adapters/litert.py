@@ -24,6 +24,7 @@ from .common import (
     once_per_graph,
     refusal,
     with_request_names,
+    with_signature_names,
 )
 from .converters import CONVERTER, read_graph_def, with_ordinary_ends, words_of
 from .litert_ops import PARTIAL_OPS, convertible_ops
@@ -39,12 +40,16 @@ LIMITS = [
     "uninitialized value",
     "Failed to functionalize",
 ]
+# For each value of the option `quantize`, the precision of the results.
+PRECISIONS = {"none": "single", "dynamic": "int8", "float16": "half", "int8": "int8"}
 
 
 def handshake(options: dict[str, str]) -> Json:
-    usual = "concrete_functions"
-    if (chosen := options.get("converter", usual)) not in CONVERTERS:
-        raise ValueError(f"converter must be {' or '.join(CONVERTERS)}, not {chosen!r}")
+    usual = {"converter": "concrete_functions", "quantize": "none"}
+    chosen = usual | options
+    for option, values in ("converter", list(CONVERTERS)), ("quantize", list(PRECISIONS)):
+        if chosen[option] not in values:
+            raise ValueError(f"{option} must be {' or '.join(values)}, not {chosen[option]!r}")
     return {
         "name": "litert",
         "version": f"{__version__} with TensorFlow {tf.__version__}",
@@ -54,7 +59,8 @@ def handshake(options: dict[str, str]) -> Json:
         "runs": True,
         "saved_models": True,
         "state": True,
-        "options": {"converter": usual},
+        "precision": PRECISIONS[chosen["quantize"]],
+        "options": usual,
     }
 
 
@@ -129,7 +135,9 @@ def read(interpreter: Interpreter, tensor: Json) -> object:
 def convert(request: Json) -> bytes:
     route = from_saved_model if "saved_model" in request else CONVERTERS[request["options"]["converter"]]
     try:
-        return bytes(route(request).convert())
+        converter = route(request)
+        set_quantisation(converter, request)
+        return bytes(converter.convert())
     except Refusal:
         raise
     except Exception as error:
@@ -137,6 +145,31 @@ def convert(request: Json) -> bytes:
         if "saved_model" in request:
             complaint = without_call_sites(complaint)
         raise crash_behind(error, CONVERTER) or refusal(complaint, *LIMITS, by=CONVERTER) from None
+
+
+def set_quantisation(converter: tf.lite.TFLiteConverter, request: Json) -> None:
+    """As LiteRT documents it. Inputs, outputs and ops without an 8-bit kernel stay float."""
+    mode = request["options"]["quantize"]
+    if mode != "none":
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    if mode == "float16":
+        converter.target_spec.supported_types = [tf.float16]
+    if mode == "int8" and (samples := calibration_samples(request)):
+        converter.representative_dataset = lambda: iter(samples)
+
+
+def calibration_samples(request: Json) -> list[object]:
+    """They go by name for a signature, and by position for a graph.
+
+    If a sample has new shapes, the calibrator resizes one input after the other, and only its unknown dims.
+    """
+    calibration, inputs = request["calibration"], request["inputs"]
+    resized = [name for name in inputs if len({feeds[name].shape for feeds in calibration}) > 1]
+    if len(resized) > 1 or any(inputs[name]["shape"] is None for name in resized):
+        raise Untranslatable(f"the adapter cannot calibrate on several shapes of {' and '.join(resized)}")
+    if "saved_model" in request:
+        return [with_signature_names(request, feeds) for feeds in calibration]
+    return [[feeds[name] for name in inputs] for feeds in calibration]
 
 
 def without_dumps(complaint: str) -> str:
