@@ -20,7 +20,7 @@ REASONS: dict[LeftOut, str] = {
     "random": "it is computed from random numbers",
     "variables": "it needs a variable that no checkpoint holds, or whose updates cannot be followed",
     "left open": "TensorFlow's documentation leaves its numbers open",
-    "NaN or overflow": "TensorFlow meets a NaN or an overflow on this input",
+    "NaN or overflow": "on this input a tensor has a NaN, or may overflow in the target's precision",
     "rounding decides": "on this input rounding may move it so far that a wrong result would pass",
     "outside an op's domain": "TensorFlow cannot compute it on this input",
     "inside control flow": "it comes from a loop or a branch whose rounding cannot be bounded",

@@ -11,6 +11,7 @@ from shapesmith.properties.graph.array import (
     MOST_ELEMENTS,
     MOST_ELEMENTS_OF_A_MODEL,
     NUMPY_DTYPES,
+    Array,
 )
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import data_inputs
@@ -50,10 +51,11 @@ def _in_a_row(plain: Watched, question: Question) -> Numbers:
         runs = calls.split(settled(_watched(case, feeds), question), count)
         calibration = [run.feeds for run in runs]
     else:
-        runs = [settled(plain, question)] * count
-        calibration = [runs[0].feeds]
+        runs, calibration = [settled(plain, question)] * count, []
     if not runs[0].shapes:
-        return runs[0]
+        runs, calibration = runs[:1], []
+    if question.in_int8 and not calibration:
+        calibration = [{name: Array.of(feed) for name, feed in plain.feeds.items()}]
     first, *later = (
         run.but(
             earlier_calls=[earlier.feeds for earlier in runs[:place]],

@@ -16,6 +16,7 @@ from shapesmith.properties.graph.graphdef import NodeDef, data_inputs, producer
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle import calls, kernels, regions
 from shapesmith.properties.oracle.noise import Noisy
+from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.unsettled import Watched
 
 STEPS_IN_A_RANGE, LARGEST_STRETCH = 255, 1.5
@@ -35,6 +36,8 @@ class Quantised(Noisy):
 
     def kernel(self, node: NodeDef, inputs: list[str]) -> list[tf.Tensor]:
         operands = {name: self.tensors[name] for name in inputs}
+        if facts(node.op).data_dependent and facts(node.op).jumps and self._steps.keys() & operands:
+            raise Refused("rounding may make two numbers equal, and so decides the shape")
         if facts(node.op).jumps and not facts(node.op).quantises:
             self.tensors |= {name: self._pushed(name) for name in sorted(self._steps.keys() & operands)}
         outputs = super().kernel(node, inputs)

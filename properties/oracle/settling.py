@@ -78,6 +78,9 @@ def settled(plain: Watched, question: Question) -> Numbers:
         allowed[name] = in_half[name] = Array.of(np.asarray((highest - lowest) / 2))
     judged = ((half if question.in_half else usual).judged & shapes.keys()) | promises.keys()
     reasons = {name: _reason(plain, name, name in shapes) for name in case.outputs}
+    unsettled = {name: reason for name, reason in reasons.items() if name not in judged}
+    if question.in_half and not is_in_half:
+        unsettled = dict.fromkeys(unsettled, "NaN or overflow")
     # What each layer of a model loses in 8 bits is shown, even where that is not judged.
     kept = results.keys() & shapes if question.in_int8 and of_a_model else allowed | in_half
     return Numbers(
@@ -89,7 +92,7 @@ def settled(plain: Watched, question: Question) -> Numbers:
         operands=_operands(plain) if is_thorough else {},
         left_out=None if allowed else reasons[case.outputs[0]],
         is_thorough=is_thorough,
-        unsettled={name: reason for name, reason in reasons.items() if name not in judged},
+        unsettled=unsettled,
         spreads={name: promise.spread for name, promise in promises.items()},
     )
 

@@ -13,13 +13,15 @@ class Margin(NamedTuple):
     """A tolerance is `factor` times the furthest that any turn has moved the element.
 
     It is at least the `least_share` of the element, since even a copy may pass through another dtype.
+    Where all are rounded alike, it is at least `of_the_tensor` times the furthest that any element has moved.
     """
 
     factor: float
     least_share: float
+    of_the_tensor: float = 0
 
 
-SINGLE, HALF, INT8 = Margin(4, 2**-18), Margin(4, 2**-9), Margin(3, 2**-9)
+SINGLE, HALF, INT8 = Margin(4, 2**-18), Margin(4, 2**-9), Margin(3, 2**-9, 1.25)
 # An element whose tolerance is a larger share of it, or of a typical one, is not judged.
 LARGEST_SHARE = 0.25
 
@@ -33,6 +35,8 @@ def tolerance(result: Elements, noisy: list[Elements], margin: Margin) -> Elemen
     ordinary = furthest[~specials.special(result)]
     usual = np.partition(ordinary, middle := (ordinary.size - 1) // 2)[middle] if ordinary.size else 0
     found = margin.factor * np.maximum(furthest, usual) + margin.least_share * (size + typical)
+    if margin.of_the_tensor:
+        found = np.maximum(found, margin.of_the_tensor * ordinary[np.isfinite(ordinary)].max(initial=0))
     is_same_special = ~np.isfinite(exact) & (furthest == 0)
     return np.where(is_same_special, 0, np.where(is_close(result, found), found, np.inf))
 

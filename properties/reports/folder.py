@@ -1,13 +1,15 @@
 """What a finding's folder has to read and to run."""
 
 from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.reports import regression, standalone
+from shapesmith.properties.reports import regression, saved_model, standalone
 from shapesmith.properties.reports.issue import issue
 from shapesmith.properties.reports.script import script
 
 
 def texts(finding: Finding) -> dict[str, str]:
     """By the name of the file."""
+    if model := finding.case.saved_model:
+        return saved_model.texts(finding, model)
     found = {"reproduce.py": script(finding.trial())}
     if shows_bug := standalone.script(finding):
         found[standalone.FILE] = shows_bug

@@ -12,6 +12,7 @@ from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import FILE, Finding
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.files import locked, write_bytes
+from shapesmith.properties.reports import saved_model
 from shapesmith.properties.reports.folder import texts
 from shapesmith.properties.reports.junit import junit
 from shapesmith.properties.reports.page import page
@@ -106,6 +107,8 @@ def save_finding(finding: Finding, out: Path) -> None:
         earlier.rename(folder)
     write_bytes(folder / "graph.pb", case.serialized)
     write_bytes(folder / "graph.pbtxt", text_format.MessageToBytes(case.graph_def, as_utf8=False))
+    if case.saved_model:
+        saved_model.write_files(finding.trial(), case.saved_model, folder)
     for name, text in texts(finding).items():
         write_bytes(folder / name, text.encode())
     # Last, because it marks the folder as whole.

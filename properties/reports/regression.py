@@ -56,7 +56,8 @@ def regression_test(finding: Finding) -> str | None:
 
 def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
     """A script runs its test, and imports TensorFlow only if the importer does."""
-    if trial.answer.after:  # It takes other graphs before this one.
+    # It takes more than one graph and its feeds.
+    if trial.answer.after or trial.case.saved_model or trial.call > 1:
         return None
     importer = finding.target_spec if finding.target_spec in IMPORTERS else "own"
     case, is_valid = _as_given(importer, trial), trial.truth.status == "valid"
@@ -98,6 +99,7 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
         runs=feeds is not None,
         feeds=feeds,
         earlier_feeds=_earlier_feeds(trial, case),
+        calibration=_calibration(trial, case),
         shape=shape,
         **_right_numbers(trial),
         has_layout=any(len(tensor.shape or ()) > 3 for tensor in trial.truth.executed().values()),
@@ -105,6 +107,12 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
         openings=OPENINGS,
         patience=PATIENCE_SECONDS,
     )
+
+
+def _calibration(trial: Trial, case: Case) -> list[list[str]]:
+    """Each sample has its arrays in the order of the inputs."""
+    samples = trial.truth.numbers.calibration if trial.truth.numbers else []
+    return [[literals.array(feeds[name].numpy()) for name in case.inputs] for feeds in samples]
 
 
 def _as_given(importer: str, trial: Trial) -> Case:

@@ -8,18 +8,24 @@ from dataclasses import replace
 from shapesmith.properties.running import workers
 from shapesmith.properties.running.pools import Pool
 from shapesmith.properties.running.source import Remarks, RunSoFar, Source
+from shapesmith.properties.strategies import saved_models
 from shapesmith.properties.strategies.slots import Slots
 from shapesmith.properties.verdicts.trial import Trial
 
 SECOND_CHANCES = 30
+CASES_FOR_A_SAVED_MODEL = 40
 # Most failures are looked into early in a run, and most of the other cases can be judged meanwhile.
 CASES_AHEAD = 6000
 
 
 def planned(run: RunSoFar, pool: Pool | None = None, seconds: float = math.inf) -> Source:
-    slots = run.plan.slots(run.seed, run.examples)
+    seeds: list[workers.Seed] = [*run.plan.slots(run.seed, run.examples)]
+    if run.judge.hands_over_saved_models:
+        # Each is slow to convert, so they are spread among the others, and the workers share them.
+        for place, seed in enumerate(saved_models.seeds(run.plan.scope, run.examples)):
+            seeds.insert(place * CASES_FOR_A_SAVED_MODEL, seed)
     return replace(
-        of_seeds(run, slots, pool, seconds, f"{len(run.plan.ops)} ops", Remarks()), sets_defaults=True
+        of_seeds(run, seeds, pool, seconds, f"{len(run.plan.ops)} ops", Remarks()), sets_defaults=True
     )
 
 

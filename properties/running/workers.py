@@ -18,6 +18,7 @@ from shapesmith.properties.running.pools import Pool, WorkerLost
 from shapesmith.properties.running.settings import Settings, start_targets
 from shapesmith.properties.running.source import RunSoFar
 from shapesmith.properties.running.timeouts import Timeouts
+from shapesmith.properties.strategies.saved_models import SavedModelSeed
 from shapesmith.properties.strategies.seeds import CaseSeed, NearMissSeed, Slot
 from shapesmith.properties.verdicts.judge import BATCH, Judge
 from shapesmith.properties.verdicts.trial import Trial
@@ -28,7 +29,7 @@ MOST_LOSSES_IN_A_ROW = 20
 # A job is awaited this long and some timeouts, which is enough for a worker to start.
 GRACE_SECONDS, TIMEOUTS_A_CASE = 300, 4
 
-Seed = CaseSeed | NearMissSeed | Slot
+Seed = CaseSeed | NearMissSeed | SavedModelSeed | Slot
 
 
 # A trial, with the number of seeds up to its own. Some seeds give no case.

@@ -1,5 +1,6 @@
 """Targets for `test_models.py`, each wrong on a part of a model."""
 
+from functools import partial
 from pathlib import Path
 
 from shapesmith.properties.graph import graphdef
@@ -20,6 +21,29 @@ def declines_two_ops_and_miscounts_tanh(request):
     for name in (name for name in ("Relu", "Rsqrt") if nodes(request, name)):
         return {"unsupported": f"no {name}"}
     return miscounting(request, nodes(request, "Tanh"))
+
+
+def says_nothing_of_relu(request):
+    tensors = reference.answer(request)["tensors"]
+    return {"tensors": tensors | {f"{node.name}:0": {"shape": None} for node in nodes(request, "Relu")}}
+
+
+def has_a_limited_adapter(request):
+    return {"unsupported": "cannot name the outputs", "quoted": False}
+
+
+def runs_out_of_memory(request):
+    raise MemoryError
+
+
+def _quoting(kind, request):
+    constants = [graphdef.const_values(node) for node in nodes(request, "Const")]
+    return {kind: f"cannot fold the bias {constants}"} if constants else reference.answer(request)
+
+
+unsupported_with_its_constants = partial(_quoting, "unsupported")
+rejected_with_its_constants = partial(_quoting, "rejected")
+error_with_its_constants = partial(_quoting, "error")
 
 
 def refuses_inner_outputs(request):

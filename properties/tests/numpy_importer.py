@@ -56,6 +56,13 @@ def _without_shapes(request, **how):
 right = _answer
 unbounded = partial(_answer, ops=OPS | {"Relu6": OPS["Relu"]})
 half_fixed = partial(_answer, ops=OPS | {"Relu6": lambda x: OPS["Relu6" if x.size == 1 else "Relu"](x)})
+
+
+def zeros_for_large_inputs(request):
+    is_large = any(np.abs(feed).max() > 100 for feed in request.get("feeds", {}).values())
+    return _answer(request, sent=np.zeros_like) if is_large else _answer(request)
+
+
 wide = partial(_answer, sent=lambda result: result.astype(np.float64))
 narrow = partial(_answer, sent=lambda result: result.astype(np.float16))
 in_half = partial(

@@ -65,10 +65,6 @@ def declines_sigmoid(request):
     return {"unsupported": f"error: {message}"} if nodes(request, "Sigmoid") else right(request)
 
 
-def has_a_limited_adapter(request):
-    return {"unsupported": "cannot name the outputs", "quoted": False}
-
-
 def warns(request):
     reply = right(request)
     return reply | {"warning": "Failed to apply merge_duplication"} if "tensors" in reply else reply
@@ -76,7 +72,3 @@ def warns(request):
 
 def warns_and_miscalculates(request):
     return changed(request, np.negative) if "feeds" in request else warns(request)
-
-
-def runs_out_of_memory(request):
-    raise MemoryError

@@ -79,7 +79,7 @@ def test_where_rounding_decides_a_models_result_a_wide_bound_holds(shapesmith):
 def test_an_output_that_nothing_settles_is_named_in_the_last_line(shapesmith):
     write(op("Log", op("Neg", op("Exp", x([2, 3])))))
     outcome = shapesmith(f"check {KERNELS}sound --model model.pb")
-    assert (outcome.status, "Not judged: the numbers of y4:0" in outcome.text.splitlines()[-1]) == (0, True)
+    assert (outcome.status, "not judged: y4:0" in outcome.text.splitlines()[-1]) == (1, True)
 
 
 @pytest.mark.slow

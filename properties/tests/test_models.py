@@ -91,7 +91,7 @@ def test_an_output_that_needs_a_file_is_not_judged_and_fails_the_run(shapesmith,
     write_reaching_model("ReadFile", "beside", tmp_path / "file")
     outcome = shapesmith("check --model model.pb --output effect --output y")
     assert outcome.status == 1
-    assert "never run: effect:0" in " ".join(outcome.report["problems"])
+    assert outcome.report["unjudged"] == ["effect:0 of model.pb, as it needs ReadFile, which is never run"]
     assert "ReadFile" in shapesmith("check --model model.pb --output effect").text
 
 
@@ -381,7 +381,7 @@ def test_infer_shows_the_layers_under_the_names_that_check_uses(shapesmith, expo
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [
-        ("signatures", "", "Choose one with --signature-key: score, total"),
+        ("signatures", "--signature-key k", "the model has: score, total"),
         ("signatures", "--signature-key score --output score", "Its signature has: scores, squashed"),
         ("signatures", "--signature-key score --input x=1,2", "They need: features"),
         ("unsigned", "", "It has no signature"),

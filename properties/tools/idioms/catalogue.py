@@ -58,12 +58,21 @@ class Trace:
         # Two in three have an unknown batch.
         self._unknown = [bool(mark) or (letter == "N" and number % 3 != 1) for letter, mark in dims]
 
+    @property
+    def line(self) -> Line:
+        return CATALOGUE[self.name][1]
+
+    def arguments(self) -> Arguments:
+        return Arguments(random.Random(self._seed).randrange)
+
+    def specs(self, shape: Shape) -> list[tf.TensorSpec]:
+        declared = [None if hidden else size for size, hidden in zip(shape, self._unknown, strict=True)]
+        count = sum(p.default is p.empty for p in inspect.signature(self.line.write).parameters.values()) - 1
+        return [tf.TensorSpec(declared, self._dtype or "float32", f"x{place}") for place in range(count)]
+
     def case(self, shape: Shape) -> Case:
         front_end, line = CATALOGUE[self.name]
-        declared = [None if hidden else size for size, hidden in zip(shape, self._unknown, strict=True)]
-        count = sum(p.default is p.empty for p in inspect.signature(line.write).parameters.values()) - 1
-        specs = [tf.TensorSpec(declared, self._dtype or "float32", f"x{place}") for place in range(count)]
-        graph_def, outputs = front_end(line, Arguments(random.Random(self._seed).randrange), specs)
+        graph_def, outputs = front_end(line, self.arguments(), self.specs(shape))
         case = _case(graph_def, outputs, shape)
         _tidy_functions(case.graph_def, re.sub(r"\W+", "_", f"{self.name}_{self._number}"))
         return case

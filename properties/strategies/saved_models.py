@@ -1,0 +1,56 @@
+"""Keras layers as the SavedModels that Keras writes, with their variables and their functions' attributes.
+
+They are recorded, so that a case does not change with the version of Keras, and Keras 2 need not be there.
+"""
+
+import lzma
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import msgspec
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import GraphDef
+from shapesmith.properties.graph.saved_model import SavedModel
+from shapesmith.properties.graph.tensor import Value
+from shapesmith.properties.strategies.draft import Scope
+
+RECORDING = "saved_models.msgpack.xz"
+# Exporting and freezing add these, whatever the layer. A target that takes SavedModels has to cope with them.
+PLUMBING = {"Identity", "NoOp"}
+# With --examples, a check has so many for each example.
+MODELS_AN_EXAMPLE = 2
+
+
+class Exported(msgspec.Struct, frozen=True):
+    """`graph` is the frozen copy of the `saved_model`, as a binary GraphDef."""
+
+    graph: bytes
+    feeds: dict[str, Value]
+    outputs: tuple[str, ...]
+    saved_model: SavedModel
+
+
+class SavedModelSeed(NamedTuple):
+    scope: Scope
+    number: int
+
+    def case(self) -> Case | None:
+        """None unless all its ops are selected."""
+        one = recorded()[self.number]
+        graph_def = GraphDef.FromString(one.graph)
+        case = Case(graph_def, one.feeds, one.outputs, built_for="", saved_model=one.saved_model)
+        return case if (ops := set(case.ops) - PLUMBING) and ops <= self.scope.ops else None
+
+
+@cache
+def recorded() -> list[Exported]:
+    """The most different come first."""
+    packed = files("shapesmith.fixtures").joinpath(RECORDING).read_bytes()
+    return msgspec.msgpack.decode(lzma.decompress(packed), type=list[Exported])
+
+
+def seeds(scope: Scope, examples: int | None) -> list[SavedModelSeed]:
+    numbers = range(len(recorded()))[: examples and examples * MODELS_AN_EXAMPLE]
+    return [SavedModelSeed(scope, number) for number in numbers]

@@ -1,0 +1,68 @@
+"""An importer that computes in 8 bits is judged by the size of its steps."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from shapesmith.properties.tests.sketch import c, case_of, op, x
+
+EIGHT_BITS = "py:shapesmith.properties.tests.faulty.eight_bits:"
+LAYERS = "--ops Conv2D,DepthwiseConv2dNative,MatMul --examples 8 --without invalid"
+
+
+@pytest.mark.slow
+def test_rounding_is_no_finding(shapesmith):
+    ops = "AddV2,ArgMax,AvgPool,ConcatV2,Conv2D,Floor,FusedBatchNormV3,MatMul,Mul,Relu,Softmax,Tanh,Unique"
+    outcome = shapesmith(f"check {EIGHT_BITS}sound --ops {ops} --examples 8")
+    assert outcome.status == 0
+    assert outcome.report["values_compared"] > outcome.report["cases"] / 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["zero_point_off_by_four", "one_scale_for_all_channels"])
+def test_a_fault_of_quantisation_is_found_and_replayed(shapesmith, fault):
+    outcome = shapesmith(f"check {EIGHT_BITS}{fault} {LAYERS}")
+    assert {one["verdict"] for one in outcome.report["findings"]} == {"wrong-values"}
+    assert [shapesmith(f"replay {outcome.out} {EIGHT_BITS}{name}").status for name in (fault, "sound")] == [
+        1,
+        0,
+    ]
+
+
+def test_a_crash_of_the_calibration_is_reduced_and_replayed_with_its_data(shapesmith, tmp_path):
+    (tmp_path / "calibrating.py").write_text(
+        "from shapesmith.properties.targets.adapters import reference\n"
+        "HANDSHAKE = {'precision': 'int8'}\n"
+        "def answer(request):\n"
+        "    if any(feed.size for feeds in request['calibration'] for feed in feeds.values()):\n"
+        "        raise OverflowError('the scale is too large')\n"
+        "    return reference.answer(request)\n"
+    )
+    outcome = shapesmith("check py:calibrating:answer --ops Relu --examples 2")
+    assert {one["verdict"] for one in outcome.report["findings"]} == {"crash"}
+    assert shapesmith(f"replay {outcome.out} py:calibrating:answer").status == 1
+
+
+def u_net():
+    chance = np.random.default_rng(0)
+
+    def convolved(data, inputs, outputs):
+        weights = c((chance.normal(size=(3, 3, inputs, outputs)) / np.sqrt(5 * inputs)).tolist(), "float32")
+        return op("Relu", op("Conv2D", data, weights, strides=[1] * 4, padding="SAME"))
+
+    skip = convolved(convolved(x([1, 32, 32, 3]), 3, 8), 8, 8)
+    low = op("MaxPool", skip, ksize=[1, 2, 2, 1], strides=[1, 2, 2, 1], padding="VALID")
+    up = op("ResizeNearestNeighbor", convolved(convolved(low, 8, 16), 16, 8), c([32, 32]))
+    return op("Sigmoid", convolved(op("ConcatV2", up, skip, c(3)), 16, 2))
+
+
+@pytest.mark.slow
+def test_a_healthy_model_passes_and_shows_what_each_layer_loses(shapesmith):
+    Path("model.pb").write_bytes(case_of(u_net()).serialized)
+    outcome = shapesmith(f"check {EIGHT_BITS}sound --model model.pb")
+    losses = [layer["loss"] for layer in outcome.report["losses"]]
+    assert (outcome.status, len(losses)) == (0, len(case_of(u_net()).ops))
+    assert 0 < losses[0] < max(losses) < 0.1
+    assert "the error grows most at" in outcome.text
+    assert "What each layer loses" in (outcome.out / "report.html").read_text()
