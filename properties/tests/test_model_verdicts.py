@@ -1,4 +1,4 @@
-"""`check --model` passes only what it has judged. Each spoilt target goes red, and its honest twin stays green."""
+"""`check --model` passes only what it has judged. A spoilt target goes red, and its twin stays green."""
 
 import subprocess
 import sys
@@ -132,13 +132,13 @@ def test_an_output_of_millions_of_elements_is_judged(shapesmith):
 
 
 def test_in_half_precision_the_owners_input_decides(shapesmith):
-    write(op("Tanh", op("Mul", x([None, 3]), c(1e-5, "float32"))))
+    write(op("Tanh", op("Mul", x([None, 3]), c(1e-3, "float32"))))
     line = "--half-precision --model model.pb --input x1=image.npy"
-    np.save("image.npy", np.float32([[9000, 12000, 15000]]))
+    np.save("image.npy", np.float32([[300, 600, 900]]))
     right, wrong = (shapesmith(f"check {NUMPY}{name} {line}") for name in ("right", "zeros_for_large_inputs"))
     assert (right.status, "It was run on your input." in right.text) == (0, True)
     assert (wrong.status, wrong.report["outputs"][0]["fed"]) == (1, "your input")
-    np.save("image.npy", np.float32([[9000, 12000, 90000]]))
+    np.save("image.npy", np.float32([[300, 600, 90000]]))
     assert is_not_judged(shapesmith(f"check {NUMPY}zeros_for_large_inputs {line}"))
 
 
@@ -289,5 +289,5 @@ def test_numbers_are_taken_out_of_a_message(message, public):
 
 
 def test_advice_is_what_addresses_the_user():
-    message = "error: 'tf.Erf' op is no flex op\nSome ops are not supported, you can enable TF Select.\nDetails: none"
-    assert advice(message) == "Some ops are not supported, you can enable TF Select."
+    said = "Some ops are not supported, you can enable TF Select."
+    assert advice(f"error: 'tf.Erf' op is no flex op\n{said}\nDetails: none") == said

@@ -8,6 +8,7 @@ import pytest
 from shapesmith.properties.strategies.saved_models import recorded
 
 LOADER = "py:shapesmith.properties.tests.saved_model_targets:"
+NUMPY = "py:shapesmith.properties.tests.numpy_importer:"
 FIRST_FEW = "--examples 1 --ops AddV2,BiasAdd,Conv2D,Reshape,Squeeze --without invalid"
 
 
@@ -23,16 +24,17 @@ def test_the_recording_has_variables_state_and_the_attributes_of_functions():
 def test_a_failure_that_needs_the_saved_model_is_kept_with_it(shapesmith):
     line = f"{FIRST_FEW} --baseline known.json"
     outcome = shapesmith(f"check {LOADER}loses_the_checkpoint {FIRST_FEW}")
-    assert "the SavedModel of a Keras 3 Conv2D" in outcome.report["findings"][0]["headline"]
+    (finding,) = outcome.report["findings"]
+    assert "the SavedModel of a Keras 3 Conv2D" in finding["headline"]
     assert (outcome.finding() / "saved_model/saved_model.pb").exists()
     assert shapesmith(f"check {LOADER}loses_the_checkpoint {line} --update-baseline").status == 0
     assert shapesmith(f"check {LOADER}loses_the_checkpoint {line}").status == 0
     fixed = shapesmith(f"check {LOADER}right {line}")
-    assert (fixed.status, len(fixed.report["fixed"])) == (0, len(outcome.report["findings"]))
+    assert (fixed.status, len(fixed.report["fixed"])) == (0, 1)
 
 
 def test_a_handshake_that_gives_up_saved_models_or_state_fails_the_run(shapesmith):
-    line = "check py:shapesmith.properties.tests.numpy_importer:right --ops Relu --examples 2 --baseline known.json"
+    line = f"check {NUMPY}right --ops Relu --examples 2 --baseline known.json"
     shapesmith(f"{line} --update-baseline")
     promised = json.loads(Path("known.json").read_text()) | {"saved_models": True, "state": True}
     Path("known.json").write_text(json.dumps(promised))

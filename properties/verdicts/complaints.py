@@ -30,7 +30,7 @@ _DATA = re.compile(
         [
             r"(?:\\(?:x[0-9a-fA-F]{2}|[0-7]{3})[^\s\\]{0,7}\s?(?:\\.)*?)+",  # escaped bytes
             r"\b0x[0-9a-fA-F]+|(?<![\w/])(?=[A-Za-z0-9+/]*\d|[A-Za-z+/]*=)[A-Za-z0-9+/]{11,}={1,2}",
-            r"\b(?=[A-Za-z]*\d)[A-Za-z0-9+]{16,}",  # hex or base64
+            r"\b(?![A-Za-z][a-z]{3})(?=[A-Za-z]*\d)[A-Za-z0-9+]{16,}",  # hex or base64, and no name
             r"(?<=_val:) ?\S+",  # an element in the text format
             rf"(?<![\w./]){_NUMBER}(?:[\s,;\[\]]+{_NUMBER})+(?!\w)",  # a list
             rf"(?<![\w./])(?=[-+]?\d*(?:\.\d|\d[eE][-+]?\d)){_NUMBER}(?!\.?\w)",  # a float
