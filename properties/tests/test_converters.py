@@ -139,8 +139,9 @@ def test_a_model_that_onnx_runtime_does_not_load_is_reported(importer):
 
 def test_an_optimizers_crash_is_reported_although_it_is_only_logged(importer):
     answer = one("Einsum", [2, 3], equation="...a->a...", N=1).ask(importer("tf2onnx"), "y:0")
-    assert (answer.kind, answer.by) == ("crash", "the converter")
-    assert answer.message.startswith("Failed to apply einsum_optimizer")
+    assert (answer.kind, answer.by) == ("tensors", "the converter")
+    assert answer.warning.startswith("Failed to apply einsum_optimizer")
+    assert not one("Relu", [2, 3]).ask(importer("tf2onnx"), "y:0").warning
 
 
 def test_a_guard_that_states_a_limit_declines(importer):

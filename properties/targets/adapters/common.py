@@ -112,10 +112,12 @@ def adapter(
     *,
     shapes_by: str = "",
     results_by: str = "",
+    find_warning: Callable[[], str] | None = None,
 ) -> Step:
     """Make a `py:` target of functions that return tensors and results, or raise a Refusal.
 
-    The tensors come with the parts of the converted model.
+    The tensors come with the parts of the converted model. `find_warning` is called after them, for a failure
+    after which the importer has carried on.
     """
 
     def answer(request: Json) -> Json:
@@ -128,7 +130,10 @@ def adapter(
             if run and "feeds" in request:
                 return {"results": run(request), "by": results_by}
             tensors, parts = find_tensors(request)
-            return {"tensors": tensors, "by": shapes_by, "coverage": coverage(nodes, parts)}
+            reply = {"tensors": tensors, "by": shapes_by, "coverage": coverage(nodes, parts)}
+            if find_warning and (warning := find_warning()):
+                reply["warning"] = warning
+            return reply
         except Refusal as reason:
             return reason.reply
 

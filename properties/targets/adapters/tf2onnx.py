@@ -10,7 +10,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .common import (
-    Crashed,
     Json,
     Part,
     Refusal,
@@ -207,10 +206,15 @@ def convert(request: Json) -> tuple[onnx.ModelProto, dict[str, str]]:
         raise converters_refusal(LOG.failures[0].cause if LOG.failures else error) from None
     if any(record.levelno >= logging.ERROR for record, _ in LOG.failures):
         raise converters_refusal(LOG.failures[0].cause)  # The later ones follow from it.
-    for record, cause in LOG.failures:
-        if cause and record.name.startswith("tf2onnx.optimizer"):
-            raise unless_warned(Crashed(f"{record.getMessage()}: {words_of(cause)}", CONVERTER))
     return model, inputs
+
+
+def optimizers_failure() -> str:
+    """The first of the last conversion, unless the converter has asked for a shape."""
+    for record, cause in LOG.failures:
+        if cause and record.name.startswith("tf2onnx.optimizer") and not LOG.plea_for_a_shape:
+            return f"{record.getMessage()}: {words_of(cause)}"
+    return ""
 
 
 def from_graph_def(request: Json, opset: int) -> tuple[onnx.ModelProto, dict[str, str]]:
@@ -276,4 +280,4 @@ logging.getLogger("tf2onnx").addHandler(LOG)
 gc.freeze()  # or each full collection would walk all of TensorFlow
 
 HANDSHAKE = handshake
-answer = adapter(find_tensors, run, shapes_by=CONVERTER, results_by=RUNTIME)
+answer = adapter(find_tensors, run, shapes_by=CONVERTER, results_by=RUNTIME, find_warning=optimizers_failure)
