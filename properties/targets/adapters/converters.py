@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 import tensorflow as tf
+from tensorflow.python.eager import context
 from tensorflow.python.framework import op_def_registry
 
-from .common import PYTHON_ERRORS, Json, read_graph
+from .common import PYTHON_ERRORS, Json, Refusal, Rejected, Untranslatable, read_graph
 
 CONVERTER = "the converter"
 CONTROL_FLOW_OPS = ("Case", "Exit", "If", "Merge", "While")
@@ -46,3 +47,42 @@ def with_ordinary_ends(request: Json) -> tuple[tf.compat.v1.GraphDef, list[str]]
         node.attr["T"].type = tensor.dtype.base_dtype.as_datatype_enum
         renamed[name] = f"{node.name}:0"
     return graph_def, [renamed.get(name, name) for name in request["outputs"]]
+
+
+def as_function(graph_def: tf.compat.v1.GraphDef, request: Json) -> tf.types.experimental.ConcreteFunction:
+    """As TensorFlow's migration guide wraps a GraphDef. Each result is an Identity, as in any tf.function."""
+    ends = list[tf.Tensor]()
+
+    def load() -> None:
+        outputs = tf.import_graph_def(graph_def, name="", return_elements=request["outputs"])
+        ends.extend(map(tf.identity, outputs))
+
+    unregister_functions(graph_def)
+    try:
+        whole = tf.compat.v1.wrap_function(load, [])
+        return whole.prune([whole.graph.get_tensor_by_name(name) for name in request["inputs"]], ends)
+    except Exception as error:
+        raise wrapping_failure(graph_def, error) from None
+    finally:
+        unregister_functions(graph_def)
+
+
+def unregister_functions(graph_def: tf.compat.v1.GraphDef) -> None:
+    """Wrapping registers a graph's functions for the whole process, by name and more than once.
+
+    They would clash with those of a later graph, and with the converter's rewritten and specialised copies.
+    """
+    stems, runtime = tuple(each.signature.name for each in graph_def.library.function), context.context()
+    for name in runtime.list_function_names():
+        while name.startswith(stems) and runtime.has_function(name):
+            runtime.remove_function(name)
+
+
+def wrapping_failure(graph_def: tf.compat.v1.GraphDef, error: Exception) -> Refusal:
+    """The converter has not seen the graph. Only one that TensorFlow cannot import at all is rejected."""
+    try:
+        with tf.Graph().as_default():
+            tf.import_graph_def(graph_def, name="")
+    except Exception as complaint:
+        return Rejected(complaint, "TensorFlow's import")
+    return Untranslatable(f"the adapter cannot wrap the graph in a function: {error}")

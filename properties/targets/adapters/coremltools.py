@@ -17,7 +17,7 @@ from .common import (
     signatures_beside,
     with_request_names,
 )
-from .converters import CONVERTER, read_graph_def, tensorflow_ops, words_of
+from .converters import CONVERTER, as_function, read_graph_def, tensorflow_ops, unregister_functions, words_of
 
 os.environ["TQDM_DISABLE"] = "1"
 
@@ -27,12 +27,15 @@ from coremltools.converters.mil import Function, Var
 from coremltools.converters.mil.frontend.tensorflow.tf_op_registry import _TF_OPS_REGISTRY
 from coremltools.converters.mil.mil.types.symbolic import any_variadic, is_symbolic
 
-# An output that is a Const is folded away, and the next seven need complex tensors. The rest are refused or
-# declined in nearly every graph.
+# An output that is a Const is folded away, and the next seven need complex tensors. A While's first output,
+# which is the counter in a `tf.while_loop`, cannot be read. The rest are refused or declined in nearly every
+# graph.
 PARTIAL_OPS = """
     Const Complex FFT IFFT IRFFT Imag RFFT Real
-    CropAndResize If ImageProjectiveTransformV3 NonMaxSuppressionV5 Reverse StatelessIf StatelessWhile While
+    StatelessWhile While
+    CropAndResize ImageProjectiveTransformV3 NonMaxSuppressionV5 Reverse
 """
+FUNCTIONAL_OPS = {"If", "StatelessIf", "StatelessWhile", "While"}
 
 
 def handshake(options: dict[str, str]) -> Json:
@@ -76,8 +79,40 @@ def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
 
 
 def from_graph(request: Json) -> tuple[Function, dict[str, Var]]:
-    main = convert(read_graph_def(request), request["outputs"])
+    """coremltools finds the functions of a loop or a branch only if it is given a concrete function."""
+    graph_def = read_graph_def(request)
+    bodies = [graph_def.node, *(function.node_def for function in graph_def.library.function)]
+    if not any(node.op in FUNCTIONAL_OPS for body in bodies for node in body):
+        main = convert(graph_def, request["outputs"])
+    else:
+        add_identities(graph_def)
+        function = as_function(graph_def, request)
+        try:
+            main = convert([function], [tensor.name for tensor in function.outputs])
+        finally:
+            unregister_functions(graph_def)
     return main, dict(zip(request["outputs"], main.outputs, strict=True))
+
+
+def add_identities(graph_def: tf.compat.v1.GraphDef) -> None:
+    """End each function as a tf.function ends: coremltools finds its results by the name `identity_<n>`."""
+    functions = graph_def.library.function
+    # Where a function's name is used as an op, the names of its results are used too.
+    called_by_name = {node.op for function in functions for node in function.node_def}
+    for function in functions:
+        results = function.signature.output_arg
+        names = [f"identity_{index}" if index else "identity" for index in range(len(results))]
+        is_traced = all(result.name.endswith(name) for result, name in zip(results, names, strict=True))
+        is_plain = all(result.type and result.name in function.ret for result in results)
+        if is_traced or not is_plain or function.signature.name in called_by_name:
+            continue
+        sources = [function.ret[result.name] for result in results]
+        function.ret.clear()
+        for result, name, source in zip(results, names, sources, strict=True):
+            node = function.node_def.add(name=f"shapesmith_end_{name}", op="Identity", input=[source])
+            node.attr["T"].type = result.type
+            result.name = f"shapesmith_{name}"
+            function.ret[result.name] = f"{node.name}:output:0"
 
 
 def from_saved_model(request: Json) -> tuple[Function, dict[str, Var]]:

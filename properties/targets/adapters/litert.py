@@ -10,13 +10,11 @@ import numpy as np
 import tensorflow as tf
 from ai_edge_litert import __version__, schema_py_generated
 from ai_edge_litert.interpreter import Interpreter
-from tensorflow.python.eager import context
 
 from .common import (
     Json,
     Part,
     Refusal,
-    Rejected,
     Untranslatable,
     adapter,
     calls,
@@ -26,7 +24,7 @@ from .common import (
     with_request_names,
     with_signature_names,
 )
-from .converters import CONVERTER, read_graph_def, with_ordinary_ends, words_of
+from .converters import CONVERTER, as_function, read_graph_def, with_ordinary_ends, words_of
 from .litert_ops import PARTIAL_OPS, convertible_ops
 
 INTERPRETER = "the interpreter"
@@ -192,7 +190,7 @@ def from_saved_model(request: Json) -> tf.lite.TFLiteConverter:
 
 
 def from_concrete_functions(request: Json) -> tf.lite.TFLiteConverter:
-    return tf.lite.TFLiteConverter.from_concrete_functions([as_function(request)])
+    return tf.lite.TFLiteConverter.from_concrete_functions([as_function(read_graph_def(request), request)])
 
 
 def from_frozen_graph(request: Json) -> tf.compat.v1.lite.TFLiteConverter:
@@ -201,45 +199,6 @@ def from_frozen_graph(request: Json) -> tf.compat.v1.lite.TFLiteConverter:
     with tempfile.NamedTemporaryFile(dir=Path(request["graph"]).parent, buffering=0) as file:
         file.write(graph_def.SerializeToString())
         return tf.compat.v1.lite.TFLiteConverter.from_frozen_graph(file.name, *names)
-
-
-def as_function(request: Json) -> tf.types.experimental.ConcreteFunction:
-    """As TensorFlow's migration guide wraps a GraphDef. Each result is an Identity, as in any tf.function."""
-    graph_def, ends = read_graph_def(request), list[tf.Tensor]()
-
-    def load() -> None:
-        outputs = tf.import_graph_def(graph_def, name="", return_elements=request["outputs"])
-        ends.extend(map(tf.identity, outputs))
-
-    unregister_functions(graph_def)
-    try:
-        whole = tf.compat.v1.wrap_function(load, [])
-        return whole.prune([whole.graph.get_tensor_by_name(name) for name in request["inputs"]], ends)
-    except Exception as error:
-        raise wrapping_failure(graph_def, error) from None
-    finally:
-        unregister_functions(graph_def)
-
-
-def unregister_functions(graph_def: tf.compat.v1.GraphDef) -> None:
-    """Wrapping registers a graph's functions for the whole process, by name and more than once.
-
-    They would clash with those of a later graph, and with the converter's rewritten and specialised copies.
-    """
-    stems, runtime = tuple(each.signature.name for each in graph_def.library.function), context.context()
-    for name in runtime.list_function_names():
-        while name.startswith(stems) and runtime.has_function(name):
-            runtime.remove_function(name)
-
-
-def wrapping_failure(graph_def: tf.compat.v1.GraphDef, error: Exception) -> Refusal:
-    """The converter has not seen the graph. Only one that TensorFlow cannot import at all is rejected."""
-    try:
-        with tf.Graph().as_default():
-            tf.import_graph_def(graph_def, name="")
-    except Exception as complaint:
-        return Rejected(complaint, "TensorFlow's import")
-    return Untranslatable(f"the graph cannot be wrapped in a function: {error}")
 
 
 def describe(tensor: schema_py_generated.Tensor) -> Json:
