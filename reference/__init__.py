@@ -8,7 +8,8 @@ from shapesmith.reference.files.signature import Signature
 from shapesmith.reference.importing.graph import Graph
 from shapesmith.reference.importing.importer import import_graph
 from shapesmith.reference.inference.annotation import annotate
-from shapesmith.reference.inference.inferencer import Inference, infer
+from shapesmith.reference.inference.inferencer import infer
+from shapesmith.reference.inference.results import Inference
 
 __all__ = [
     "FileError",

@@ -6,7 +6,7 @@ import json
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,9 +16,9 @@ from shapesmith.properties.graph.files import write_bytes
 from shapesmith.properties.graph.text import printable
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Mapping
 
-    from shapesmith.reference import Graph, Inference, Signature
+    from shapesmith.reference import Inference, Signature, Tensor
 
 _WIDEST_COLUMN = 72
 _CALLERS_MISTAKES = ("file.", "signature.syntax", "signature.name-exists")
@@ -60,7 +60,7 @@ def infer(
             stored = reference.Signature.read(signature) if signature else reference.Signature()
         else:
             graph_def, stored = reference.load_model(model, tag_set, signature_key)
-        shapes = _inferred(graph_def, stored, inputs or [], outputs or [], annotates=bool(annotate))
+        tensors = _inferred(graph_def, stored, inputs or [], outputs or [], annotates=bool(annotate))
     except reference.GraphError as error:
         if isinstance(error, reference.FileError) or error.constraint.startswith(_CALLERS_MISTAKES):
             raise UsageError(str(error)) from None
@@ -68,60 +68,32 @@ def infer(
         raise typer.Exit(1) from None
     if annotate:
         _write(graph_def, annotate)
-    print(json.dumps(_as_json(shapes)) if as_json else printable("\n".join(_table(shapes))))
-
-
-class Shapes(NamedTuple):
-    """`rows` has each tensor's op, and its name in `tensors`. `ends` has the inputs and outputs."""
-
-    rows: dict[str, tuple[str, str]]
-    tensors: Inference
-    ends: Inference
+    if as_json:
+        print(json.dumps(_as_json(tensors, stored)))
+    else:
+        print(printable("\n".join([*_table(tensors), "", *_summary(tensors, stored)])))
 
 
 def _inferred(
     graph_def: Any, stored: Signature, inputs: list[str], outputs: list[str], annotates: bool
-) -> Shapes:
-    """Of the graph as it is, and then of the same with its calls written out, if it has any."""
+) -> Inference:
     from shapesmith import reference
 
     outer = {node.name for node in graph_def.node}
-    inner = {node.name for function in graph_def.library.function for node in function.node_def} - outer
+    inner = {node.name for function in graph_def.library.function for node in function.node_def}
     signature = _overridden(stored, inputs, outputs, outer | inner)
-    whole = None
-    if inner.isdisjoint(name.partition(":")[0] for name in (*signature.inputs, *signature.outputs)):
+    named = {name.partition(":")[0] for name in (*signature.inputs, *signature.outputs)}
+    if inner and not named <= outer:
+        from shapesmith.properties.cli.inner_tensors import without_calls
+
+        graph = reference.import_graph(graph_def, reference.Signature(served=stored.served))
+        tensors = reference.infer(reference.import_graph(*without_calls(graph_def, signature)))
+    else:
         graph = reference.import_graph(graph_def, signature)
-        whole = Shapes(_rows(graph), tensors := reference.infer(graph), tensors)
-        if annotates:
-            reference.annotate(graph_def, graph, tensors)
-        if not inner:
-            return whole
-
-    from shapesmith.properties.cli.inner_tensors import Inlined
-    from shapesmith.properties.graph.inlining import Endless
-
-    try:
-        inlined = Inlined.of(graph_def, stored)
-        if whole and not inlined.results:
-            return whole
-        tensors = reference.infer(graph := inlined.imported(signature))
-    except (Endless, reference.GraphError) as error:
-        if not whole:
-            raise error if isinstance(error, reference.GraphError) else UsageError(str(error)) from None
-        print(f"shapesmith: the tensors inside calls are not shown: {printable(str(error))}", file=sys.stderr)
-        return whole
+        tensors = reference.infer(graph)
     if annotates:
-        inlined.annotate(graph, tensors)
-    calls = {
-        name: (op, inlined.results[name])
-        for name, (op, _) in (whole.rows if whole else {}).items()
-        if inlined.results.get(name) in tensors
-    }
-    return Shapes(_rows(graph) | calls, tensors, whole.ends if whole else tensors)
-
-
-def _rows(graph: Graph) -> dict[str, tuple[str, str]]:
-    return {name: (node.op, name) for node in graph.nodes.values() for name in node.outputs}
+        reference.annotate(graph_def, graph, tensors)
+    return tensors.with_calls
 
 
 def _overridden(signature: Signature, inputs: list[str], outputs: list[str], nodes: set[str]) -> Signature:
@@ -153,35 +125,61 @@ def _write(graph_def: Any, path: Path) -> None:
     write_bytes(path, text_format.MessageToBytes(graph_def) if is_text else graph_def.SerializeToString())
 
 
-def _as_json(shapes: Shapes) -> dict[str, Any]:
-    rows, tensors, ends = shapes
+def _as_json(tensors: Inference, stored: Signature) -> dict[str, Any]:
     return {
         "tensors": {
-            name: {"op": op, "dtype": tensors[own].dtype, "shape": tensors[own].shape.as_list()}
-            for name, (op, own) in rows.items()
+            name: {
+                "op": tensors.nodes[_node(name)].op,
+                "dtype": tensor.dtype,
+                "shape": tensor.shape.as_list(),
+            }
+            for name, tensor in tensors.items()
         },
-        "inputs": list(ends.inputs),
-        "outputs": list(ends.outputs),
-        "unsupported_ops": ends.unsupported_ops,
-        "symbols": {name: tensors.symbols[own] for name, (_, own) in rows.items() if own in tensors.symbols},
+        "inputs": list(tensors.inputs),
+        "outputs": list(tensors.outputs),
+        "input_keys": tensors.input_keys,
+        "output_keys": tensors.output_keys,
+        "signature": stored.key,
+        "signatures": stored.choices,
+        "unsupported_ops": tensors.unsupported_ops,
+        "symbols": tensors.symbols,
         "paddings": tensors.paddings,
     }
 
 
-def _table(shapes: Shapes) -> Iterator[str]:
+def _node(tensor: str) -> str:
+    return tensor.rpartition(":")[0]
+
+
+def _table(tensors: Inference) -> Iterator[str]:
     """Plain columns: rich takes seconds to lay out the thousands of rows of a real model."""
-    tensors, ends = shapes.tensors, shapes.ends
     rows = [("tensor", "op", "dtype", "shape", "padding" if tensors.paddings else "")]
-    for name, (op, own) in shapes.rows.items():
-        padding = json.dumps(pairs) if (pairs := tensors.paddings.get(name.rpartition(":")[0])) else ""
-        rows.append(
-            (name, op, tensors[own].dtype or "?", str(tensors[own].shape), padding.replace("null", "?"))
-        )
+    for name, tensor in tensors.items():
+        pairs = tensors.paddings.get(_node(name))
+        padding = json.dumps(pairs).replace("null", "?") if pairs else ""
+        rows.append((name, tensors.nodes[_node(name)].op, tensor.dtype or "?", str(tensor.shape), padding))
     widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
-    yield ""
-    for role, side in ("input", ends.inputs), ("output", ends.outputs):
-        yield from (f"{role:6}  {name}  {end.dtype or '?'} {end.shape}" for name, end in side.items())
-    if ends.unsupported_ops:
-        yield f"\nNo rule, so their shapes are unknown: {', '.join(ends.unsupported_ops)}"
+
+
+def _summary(tensors: Inference, stored: Signature) -> Iterator[str]:
+    yield from _ends("input", tensors.inputs, tensors.input_keys)
+    yield from _ends("output", tensors.outputs, tensors.output_keys)
+    if others := ", ".join(key for key in stored.choices if key != stored.key):
+        if stored.key:
+            yield f"\nThis is the signature {stored.key}. Choose another with --signature-key: {others}"
+        else:
+            yield f"\nThis is the graph without a signature. Choose one with --signature-key: {others}"
+    if tensors.unsupported_ops:
+        yield f"\nNo rule, so their shapes are unknown: {', '.join(tensors.unsupported_ops)}"
+
+
+def _ends(role: str, ends: Mapping[str, Tensor], keys: Mapping[str, str]) -> Iterator[str]:
+    """A signature's own name comes first, and the tensor that it stands for comes last."""
+    for name, tensor in ends.items():
+        described = f"{tensor.dtype or '?'} {tensor.shape}"
+        if own_names := ", ".join(key for key in keys if keys[key] == name):
+            yield f"{role:6}  {own_names}  {described}  ({name})"
+        else:
+            yield f"{role:6}  {name}  {described}"

@@ -1,57 +1,41 @@
-"""For `infer`: the tensors inside a graph's calls, under the names that `check --model` gives them."""
+"""For `infer`: cutting a graph at a tensor inside a call, which takes writing the calls out."""
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeVar
 
 from tensorboard.compat.proto.op_def_pb2 import OpDef
 
-from shapesmith import reference
 from shapesmith.properties.graph import inlining
-from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, tensor_name
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.graphdef import GraphDef, tensor_name
+from shapesmith.reference import Signature
 from shapesmith.reference.importing.registry import lookup
 
+Stated = TypeVar("Stated")
 
-@dataclass
-class Inlined:
-    """`results` maps a call's results to inlined tensors, and `origins` nodes to those of functions."""
 
-    graph_def: GraphDef
-    results: dict[str, str]
-    origins: dict[str, NodeDef]
+def without_calls(graph_def: GraphDef, signature: Signature) -> tuple[GraphDef, Signature]:
+    """The graph with its calls inlined, and the signature with the tensors that replace their results."""
+    try:
+        nodes, results = inlining.inlined(graph_def, _op_def, first=signature.served)
+    except inlining.Endless as error:
+        raise UsageError(str(error)) from None
 
-    @classmethod
-    def of(cls, graph_def: GraphDef, served: reference.Signature) -> "Inlined":
-        """Raises inlining.Endless."""
-        origins: dict[str, NodeDef] = {}
-        nodes, results = inlining.inlined(graph_def, _op_def, origins=origins, first=served.outputs)
-        return cls(
-            GraphDef(node=nodes, library=graph_def.library, versions=graph_def.versions), results, origins
-        )
+    def moved(name: str) -> str:
+        return results.get(tensor_name(name), name)
 
-    def imported(self, signature: reference.Signature) -> reference.Graph:
-        def moved(names: Any) -> dict[str, Any]:
-            return {self.results.get(tensor_name(name), name): value for name, value in names.items()}
+    def by_moved(stated: Mapping[str, Stated]) -> dict[str, Stated]:
+        return {moved(name): value for name, value in stated.items()}
 
-        fields: dict[str, Any] = {
-            name: moved(getattr(signature, name)) for name in ("inputs", "output_shapes", "dtypes")
-        }
-        outputs = list(moved(dict.fromkeys(signature.outputs)))
-        return reference.import_graph(self.graph_def, replace(signature, outputs=outputs, **fields))
-
-    def annotate(self, graph: reference.Graph, tensors: reference.Inference) -> None:
-        """Annotates the original functions. A node gets the shapes that all its calls agree on."""
-        reference.annotate(self.graph_def, graph, tensors)
-        found = defaultdict[int, list[Any]](list)
-        for node in (
-            node for node in self.graph_def.node if node.name in self.origins and node.name in graph.nodes
-        ):
-            origin = self.origins[node.name]
-            shapes = found[id(origin)]
-            shapes.append(node.attr.get("_output_shapes"))
-            origin.attr.pop("_output_shapes", None)
-            if shapes[0] is not None and shapes.count(shapes[0]) == len(shapes):
-                origin.attr["_output_shapes"].CopyFrom(shapes[0])
+    return GraphDef(node=nodes, library=graph_def.library, versions=graph_def.versions), replace(
+        signature,
+        inputs=by_moved(signature.inputs),
+        outputs=list(map(moved, signature.outputs)),
+        output_shapes=by_moved(signature.output_shapes),
+        dtypes=by_moved(signature.dtypes),
+        output_keys={key: moved(name) for key, name in signature.output_keys.items()},
+    )
 
 
 def _op_def(op: str) -> OpDef | None:

@@ -87,7 +87,13 @@ def load_model(
     inputs, outputs = (dict(_tensors(side)) for side in sides)
     input_keys, output_keys = ({key: info.name for key, info in side.items() if info.name} for side in sides)
     signature = Signature(
-        inputs, list(outputs), input_keys=input_keys, output_keys=output_keys, choices=public
+        inputs,
+        list(outputs),
+        input_keys=input_keys,
+        output_keys=output_keys,
+        choices=public,
+        key=key,
+        served=list(outputs),
     )
     return Model(graph_def, signature)
 

@@ -26,7 +26,8 @@ class Signature:
     """Input shapes refine the graph's own. Output shapes and dtypes are checked against it.
 
     A SavedModel's signature has names of its own: `input_keys` and `output_keys` lead from them to tensors.
-    `choices` are the keys of all the signatures in its file.
+    `key` is its own key, and `choices` are those of all the signatures in its file. `served` are the outputs
+    as the file has them. They decide the names inside calls, which so stay the same for other `outputs`.
     """
 
     inputs: Mapping[str, Sizes] = field(default_factory=dict)
@@ -36,6 +37,8 @@ class Signature:
     input_keys: Mapping[str, str] = field(default_factory=dict, compare=False)
     output_keys: Mapping[str, str] = field(default_factory=dict, compare=False)
     choices: Sequence[str] = field(default=(), compare=False)
+    key: str | None = field(default=None, compare=False)
+    served: Sequence[str] = field(default=(), compare=False)
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:
@@ -58,7 +61,8 @@ class Signature:
                 ) from None
             shapes[role][name] = sizes
         require(dtypes, "signature.syntax", f"the signature is empty: {_FORM}")
-        return cls(shapes["input"], list(shapes["output"]), shapes["output"], dtypes)
+        outputs = list(shapes["output"])
+        return cls(shapes["input"], outputs, shapes["output"], dtypes, served=outputs)
 
 
 def _parse_entry(entry: str) -> tuple[str, str, str, Sizes]:

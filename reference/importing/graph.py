@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from shapesmith.reference.domain.tensor import Tensor
 from shapesmith.reference.ops.rule import Callee, Rule
+
+# The nodes that lead to one call: one of the main graph, then one of each function on the way.
+CallPath: TypeAlias = tuple[str, ...]
 
 
 @dataclass(slots=True, eq=False)
@@ -58,6 +61,13 @@ class Function:
     results: list[str]
 
 
+class Call(NamedTuple):
+    """`names` leads from each node of the function to the name that it has in this call."""
+
+    function: str
+    names: Mapping[str, str]
+
+
 @dataclass(frozen=True, slots=True)
 class Graph:
     """`inputs` and `outputs` hold what the graph and the signature declare, before any inference."""
@@ -67,6 +77,9 @@ class Graph:
     outputs: Mapping[str, Tensor]
     function: Callable[[Callee], Function]
     library_size: int
+    input_keys: Mapping[str, str]  # from a signature's own names to tensors of `nodes`
+    output_keys: Mapping[str, str]
+    calls: Callable[[], Mapping[CallPath, Call]]
 
 
 def node_of(tensor: str) -> str:

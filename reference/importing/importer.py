@@ -1,5 +1,6 @@
 """GraphDef to Graph: validate it, link its nodes, and lay the signature over it."""
 
+from collections.abc import Mapping
 from functools import cache, partial
 from typing import Any
 
@@ -7,10 +8,11 @@ from shapesmith.reference.domain.shapes import UNKNOWN
 from shapesmith.reference.domain.tensor import Tensor
 from shapesmith.reference.errors import GraphError, suggest
 from shapesmith.reference.files.loader import parse_graph
-from shapesmith.reference.files.signature import Signature, declare, fit
+from shapesmith.reference.files.signature import Signature, declare, fit, graph_name
 from shapesmith.reference.importing.graph import Graph, node_of
 from shapesmith.reference.importing.library import instantiate, read_library
 from shapesmith.reference.importing.linking import NAME, Nodes, enrol, link, resolve
+from shapesmith.reference.importing.naming import name_calls
 from shapesmith.reference.importing.operations import Operations
 from shapesmith.reference.importing.ordering import ancestors, in_order
 from shapesmith.reference.importing.validation import check_versions, checked_nodes
@@ -29,15 +31,19 @@ def import_graph(graph_def: Any, signature: Signature | None = None) -> Graph:
     functions = read_library(graph_def.library)
     operations = Operations(functions, graph_def.versions.producer)
 
-    nodes = enrol({}, checked_nodes(graph_def), operations, NAME)
-    link(nodes)
-    nodes = in_order(nodes)
+    listed = enrol({}, checked_nodes(graph_def), operations, NAME)
+    link(listed)
+    nodes = in_order(listed)
 
-    given = {_find(nodes, name): declare(signature, name, shape) for name, shape in signature.inputs.items()}
+    given = {
+        _find(nodes, name, signature.input_keys): declare(signature, name, shape)
+        for name, shape in signature.inputs.items()
+    }
     wanted = {
-        _find(nodes, name): declare(signature, name, signature.output_shapes.get(name))
+        _find(nodes, name, signature.output_keys): declare(signature, name, signature.output_shapes.get(name))
         for name in signature.outputs
     }
+    served = [node_of(name) or name for name in signature.served]
     if wanted:
         nodes = ancestors(nodes, map(node_of, [*wanted, *given]))
     placeholders = [f"{name}:0" for name, node in nodes.items() if node.operation.op in _PLACEHOLDERS]
@@ -47,18 +53,28 @@ def import_graph(graph_def: Any, signature: Signature | None = None) -> Graph:
         outputs={name: _declared(nodes, name, wanted.get(name)) for name in wanted or _ends(nodes)},
         function=cache(partial(instantiate, functions, operations)),
         library_size=sum(len(function.node_def) for function in functions.values()),
+        input_keys=_kept(nodes, signature.input_keys),
+        output_keys=_kept(nodes, signature.output_keys),
+        calls=cache(partial(name_calls, listed, functions, served)),
     )
 
 
-def _find(nodes: Nodes, name: str) -> str:
+def _find(nodes: Nodes, name: str, keys: Mapping[str, str]) -> str:
     """The tensor that a signature means."""
+    name = graph_name(name, keys, nodes)
     try:
         source, port = resolve(nodes, name)
     except GraphError as error:
         stem = node_of(name) or name
-        hint = "" if stem in nodes else suggest(stem, nodes)
+        hint = "" if stem in nodes else suggest(stem, [*keys, *nodes])
         raise GraphError("signature.name-exists", error.detail + hint) from None
     return f"{source.name}:{port}"
+
+
+def _kept(nodes: Nodes, keys: Mapping[str, str]) -> dict[str, str]:
+    """The signature's own names whose tensors are among `nodes`."""
+    tensors = {key: name if ":" in name else f"{name}:0" for key, name in sorted(keys.items())}
+    return {key: name for key, name in tensors.items() if node_of(name) in nodes}
 
 
 def _declared(nodes: Nodes, name: str, stated: Tensor | None) -> Tensor:

@@ -1,20 +1,43 @@
 """Writes inferred shapes back into a GraphDef, for viewers such as Netron and TensorBoard."""
 
-from typing import Any
+from collections import defaultdict
+from typing import Any, TypeAlias
 
 from shapesmith.reference.importing.graph import Graph
-from shapesmith.reference.inference.inferencer import Inference
+from shapesmith.reference.inference.results import Inference
+
+OutputShapes: TypeAlias = list[list[int | None] | None]
 
 
 def annotate(graph_def: Any, graph: Graph, tensors: Inference) -> None:
-    """Set `_output_shapes` on every inferred node, in place, and drop the stale ones from the others."""
+    """Set `_output_shapes` on every inferred node, in place, and drop the stale ones from the others.
+
+    A node of a function gets the shapes that all its calls agree on.
+    """
+    tensors = tensors.with_calls
     for node_def in graph_def.node:
-        node_def.attr.pop("_output_shapes", None)
-        node = graph.nodes.get(node_def.name)
-        # TensorFlow wants one shape for each output, and a custom op may have more than the graph uses.
-        if node is None or node.operation.input_dtypes is None:
-            continue
-        for name in node.outputs:
-            sizes = tensors[name].shape.as_list()
-            dims = [{"size": -1 if size is None else size} for size in sizes or ()]
-            node_def.attr["_output_shapes"].list.shape.add(dim=dims, unknown_rank=sizes is None)
+        _write(node_def, _shapes(tensors, node_def.name))
+    found = defaultdict[tuple[str, str], list[OutputShapes]](list)
+    for call in graph.calls().values():
+        for own_name, name in call.names.items():
+            if name in tensors.nodes:
+                found[call.function, own_name].append(_shapes(tensors, name))
+    for function in graph_def.library.function:
+        for node_def in function.node_def:
+            if shapes := found.get((function.signature.name, node_def.name)):
+                _write(node_def, shapes[0] if shapes.count(shapes[0]) == len(shapes) else [])
+
+
+def _shapes(tensors: Inference, name: str) -> OutputShapes:
+    node = tensors.nodes.get(name)
+    # TensorFlow wants one shape for each output, and a custom op may have more than the graph uses.
+    if node is None or node.operation.input_dtypes is None:
+        return []
+    return [tensors[f"{name}:{port}"].shape.as_list() for port in range(len(node.outputs))]
+
+
+def _write(node_def: Any, shapes: OutputShapes) -> None:
+    node_def.attr.pop("_output_shapes", None)
+    for sizes in shapes:
+        dims = [{"size": -1 if size is None else size} for size in sizes or ()]
+        node_def.attr["_output_shapes"].list.shape.add(dim=dims, unknown_rank=sizes is None)

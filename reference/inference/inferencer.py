@@ -1,24 +1,23 @@
 """Applies the rules in one topological pass. Only loops are gone over again, until nothing changes."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import cast
 
 import numpy as np
 
 from shapesmith.reference import limits
-from shapesmith.reference.domain.dims import Unknown
 from shapesmith.reference.domain.labels import Broken
 from shapesmith.reference.domain.layout import Padding, Windowed
 from shapesmith.reference.domain.shapes import UNKNOWN, Ints, Shape, checked
 from shapesmith.reference.domain.tensor import Tensor, is_small
 from shapesmith.reference.errors import GraphError, Undetermined, require
 from shapesmith.reference.files.signature import fit
-from shapesmith.reference.importing.graph import Graph, Node, Operation, node_of
+from shapesmith.reference.importing.graph import CallPath, Graph, Node, Operation, node_of
 from shapesmith.reference.importing.ordering import NEXT_ITERATIONS
 from shapesmith.reference.inference.blame import blamed
 from shapesmith.reference.inference.loops import settle
+from shapesmith.reference.inference.results import Body, Inference
 from shapesmith.reference.memory import collector_paused
 from shapesmith.reference.ops.rule import Callee, Output
 from shapesmith.reference.ops.sources import const
@@ -26,43 +25,13 @@ from shapesmith.reference.ops.sources import const
 Tensors = dict[str, Tensor]
 
 
-@dataclass(eq=False)
-class Inference(Mapping[str, Tensor]):
-    """Every tensor of a graph by "node:port", in topological order."""
-
-    _tensors: Tensors
-    inputs: Mapping[str, Tensor]
-    outputs: Mapping[str, Tensor]
-    unsupported_ops: list[str]
-    paddings: Mapping[str, list[list[int | None] | None]]  # by node: [before, after] for each spatial axis
-
-    def __getitem__(self, name: str) -> Tensor:
-        return self._tensors[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._tensors)
-
-    def __len__(self) -> int:
-        return len(self._tensors)
-
-    @cached_property
-    def symbols(self) -> Mapping[str, list[int | str]]:
-        """The shapes that have unknown dims, spelled out. Equal strings are equal sizes."""
-        numbers: dict[int, int] = {}
-        return {
-            name: [dim.spell(numbers) if isinstance(dim, Unknown) else dim for dim in tensor.dims]
-            for name, tensor in self._tensors.items()
-            if any(isinstance(dim, Unknown) for dim in tensor.shape.known or ())
-        }
-
-
 @collector_paused()
 def infer(graph: Graph) -> Inference:
     """The dtype and shape of every tensor."""
     calls = _Calls(graph)
-    scope = _Scope(calls, graph.nodes, {}, graph.inputs)
+    tensors: Tensors = {}
     with np.errstate(all="ignore"):
-        tensors = scope.run()
+        main = _Scope(calls, (), graph.nodes, tensors, graph.inputs).run()
     for name, stated in graph.outputs.items():
         node = graph.nodes[node_of(name)]
         try:
@@ -77,7 +46,12 @@ def infer(graph: Graph) -> Inference:
         inputs={name: tensors[name] for name in graph.inputs},
         outputs={name: tensors[name] for name in graph.outputs},
         unsupported_ops=sorted(calls.unsupported),
-        paddings={name: [Shape(pair).as_list() for pair in pairs] for name, pairs in scope.paddings.items()},
+        paddings=main.paddings,
+        input_keys=graph.input_keys,
+        output_keys=graph.output_keys,
+        nodes=graph.nodes,
+        _bodies=calls.bodies,
+        _calls=graph.calls,
     )
 
 
@@ -87,6 +61,7 @@ class _Calls:
     def __init__(self, graph: Graph):
         self.graph = graph
         self.unsupported: set[str] = set()
+        self.bodies: dict[CallPath, Body] = {}
         self._stack: list[str] = []
         self._visits = limits.VISITS_PER_NODE * (len(graph.nodes) + graph.library_size) + limits.SPARE_VISITS
 
@@ -94,7 +69,7 @@ class _Calls:
         self._visits -= visits
         require(self._visits >= 0, "limit.steps")
 
-    def __call__(self, callee: Callee, arguments: Sequence[Tensor]) -> list[Tensor]:
+    def __call__(self, path: CallPath, callee: Callee, arguments: Sequence[Tensor]) -> list[Tensor]:
         function = self.graph.function(callee)
         if len(arguments) != (count := len(function.parameters)):
             detail = f"function {callee.name!r} gets {len(arguments)} arguments, and must get {count}"
@@ -106,34 +81,43 @@ class _Calls:
         bound = {name: _typed(argument, dtype) for (name, dtype), argument in parameters}
         self._stack.append(callee.name)
         try:
-            tensors = _Scope(self, function.nodes, bound, {}).run()
+            body = self.bodies[path] = _Scope(self, path, function.nodes, bound, {}).run()
         except GraphError as error:
             error.context.append(f"in function {callee.name!r}")
             raise
         finally:
             self._stack.pop()
-        return [tensors[name] for name in function.results]
+        return [body.tensors[name] for name in function.results]
 
 
 class _Scope:
     """Inference over the nodes of the graph, or of one call of a function."""
 
-    def __init__(self, calls: _Calls, nodes: Mapping[str, Node], tensors: Tensors, fed: Mapping[str, Tensor]):
+    def __init__(
+        self,
+        calls: _Calls,
+        path: CallPath,
+        nodes: Mapping[str, Node],
+        tensors: Tensors,
+        fed: Mapping[str, Tensor],
+    ):
         self._calls = calls
+        self._path = path
         self._nodes = nodes
         self._tensors = tensors
         self._fed = fed
-        self.paddings: dict[str, Padding] = {}
+        self._paddings: dict[str, Padding] = {}
 
-    def run(self) -> Tensors:
+    def run(self) -> Body:
         self._calls.spend(len(self._nodes) + 1)
         tensors = self._tensors
         if any(node.operation.op in NEXT_ITERATIONS for node in self._nodes.values()):
             settle(self._nodes, tensors, self._visit, self._calls.spend)
-            return tensors
-        for node in self._nodes.values():
-            self._visit(node, list(map(tensors.__getitem__, node.inputs)))
-        return tensors
+        else:
+            for node in self._nodes.values():
+                self._visit(node, list(map(tensors.__getitem__, node.inputs)))
+        paddings = {name: [Shape(pair).as_list() for pair in pairs] for name, pairs in self._paddings.items()}
+        return Body(self._nodes, tensors, paddings)
 
     def _visit(self, node: Node, inputs: list[Tensor]) -> None:
         try:
@@ -157,7 +141,8 @@ class _Scope:
             return [Tensor(dtype, UNKNOWN) for dtype in dtypes]
         try:
             if rule.calls:
-                result = rule.shape(*inputs, call=self._calls, **operation.shape_keywords)
+                call = partial(self._calls, (*self._path, node.name))
+                result = rule.shape(*inputs, call=call, **operation.shape_keywords)
             else:
                 result = rule.shape(*inputs, **operation.shape_keywords)
         except Undetermined:
@@ -180,7 +165,7 @@ class _Scope:
         if isinstance(output, Shape):
             return Tensor(dtype, output)
         if isinstance(output, Windowed):
-            self.paddings[node.name] = output.padding
+            self._paddings[node.name] = output.padding
             return Tensor(dtype, checked(output.dims))
         return _typed(output, dtype)
 
