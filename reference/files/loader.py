@@ -1,7 +1,6 @@
 """Files to GraphDefs. The content decides the format, never the name."""
 
 import re
-import shlex
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from os import PathLike
@@ -15,6 +14,7 @@ from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
 from shapesmith.reference.domain.shapes import instance, read_pattern
 from shapesmith.reference.errors import FileError, GraphError
+from shapesmith.reference.files.lookalikes import SAVED_MODEL_FILE, file_advice, folder_advice
 from shapesmith.reference.files.reading import read_bytes
 from shapesmith.reference.files.signature import Signature
 from shapesmith.reference.files.text import parse_text
@@ -23,22 +23,6 @@ _SERVING_TAGS = {"serve"}
 _SERVING_KEY = "serving_default"
 _OP = re.compile(r"[A-Za-z_][\w>.-]*")
 _FIELD = re.compile(rb"(?:^|\r|\xef\xbb\xbf)[ \t]*(\w+)[ \t]*(?:[:{<\r]|$)", re.MULTILINE)
-_ITS_PATH = "PATH"
-_EXPORT = (
-    "This writes a Keras model as a SavedModel, to the folder `exported`:\n  python -c 'import keras, sys; "
-    f"keras.saving.load_model(sys.argv[1], compile=False).export(sys.argv[2])' {_ITS_PATH} exported"
-)
-_LOOKALIKES = {
-    rb"version https://git-lfs": "a Git LFS pointer; fetch the model with `git lfs pull`",
-    rb"....TFL3": "a TensorFlow Lite model; use the model that it was converted from",
-    rb"\x89HDF": f"a Keras HDF5 (.h5) file. {_EXPORT}",
-    rb"PK\x03\x04": f"a zip archive, such as a .keras file. {_EXPORT}",
-    rb"\x1f\x8b": "a gzip archive; unpack it",
-    rb"\x08[\x03-\x20][\x12\x1a\x22\x28\x32\x3a]": "an ONNX model; use the model that it was converted from",
-    rb"\xff\xfe|\xfe\xff": "UTF-16 text; save it as UTF-8",
-    rb"\s*<(!DOCTYPE|!doctype|html)": "a web page; download the raw file",
-    rb"\s*\Z": "empty",
-}
 
 
 def _saved_model_class() -> Any:
@@ -105,26 +89,25 @@ def parse_graph(data: bytes) -> Any:
 def _read(path: str | PathLike[str]) -> Any:
     path = Path(path)
     if path.is_dir():
-        found = sorted(path.glob("[sS]aved_model.[pP][bB]*"))
+        found = sorted(path.glob(SAVED_MODEL_FILE))
         if not found:
-            raise FileError("file.format", f"{path}: a folder without saved_model.pb or saved_model.pbtxt")
+            detail = f"a folder without saved_model.pb or saved_model.pbtxt{folder_advice(path)}"
+            raise FileError("file.format", f"{path}: {detail}")
         path = found[0]
     data = read_bytes(path)
     try:
-        return _parse(data)
+        return _parse(data, str(path))
     except FileError as error:
-        detail = error.detail.replace(_EXPORT, _EXPORT.replace(_ITS_PATH, shlex.quote(str(path))))
-        raise FileError(error.constraint, f"{path}: {detail}") from None
+        raise FileError(error.constraint, f"{path}: {error.detail}") from None
 
 
-def _parse(data: bytes) -> Any:
+def _parse(data: bytes, path: str = "PATH") -> Any:
     for kind in _FORMATS:
         with suppress(DecodeError):
             if _holds_graph(message := kind.FromString(data)):
                 return message
-    for magic, cause in _LOOKALIKES.items():
-        if re.match(magic, data, re.DOTALL):
-            raise FileError("file.format", f"not a TensorFlow graph: it is {cause}")
+    if advice := file_advice(data, path):
+        raise FileError("file.format", f"not a TensorFlow graph: it is {advice}")
     message = _parse_text(data)
     if not _holds_graph(message):
         raise FileError("file.format", "not a TensorFlow graph: it has no nodes")

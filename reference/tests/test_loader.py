@@ -1,6 +1,10 @@
+import gzip
 import random
+import shutil
 import tracemalloc
 from contextlib import suppress
+from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from google.protobuf import text_format
@@ -76,6 +80,8 @@ def test_a_saved_model_offers_its_tags_and_signatures(tmp_path):
         (b"\x08\x08\x12\x07pytorch", "ONNX"),
         (b"\x89HDF\r\n\x1a\n", r"\.h5"),
         (b"PK\x03\x04\x14", r"\.keras"),
+        (gzip.compress(BINARY, mtime=0), "gzip archive"),
+        (b"\x1f\x8bbroken", "gzip archive"),
         (TEXT.decode().encode("utf-16"), "UTF-16"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -85,6 +91,41 @@ def test_what_is_no_graph_is_refused_with_the_likely_cause(tmp_path, data, cause
     with pytest.raises(FileError) as caught:
         load(tmp_path / "model.pb")
     assert caught.match(rf"\A[^\n]*model\.pb: [^\n]*{cause}[^\n]*(\n  python -c .*)?\Z")
+
+
+def refusal_of(path):
+    with pytest.raises(FileError) as caught:
+        load(path)
+    return caught.value.detail
+
+
+@pytest.mark.parametrize(
+    ("members", "advice"),
+    [
+        (["fingerprint.pb", "saved_model.pb"], "-d unpacked`, and use unpacked"),
+        (["config.json", "my net/1/fingerprint.pb", "my net/1/saved_model.pb"], "use 'unpacked/my net/1'"),
+        (["net\\saved_model.pb"], "use unpacked/net"),
+        (["__MACOSX/._frozen.pb", "frozen.pb"], "use unpacked/frozen.pb"),
+        (["config.json", "metadata.json", "model.weights.h5", "assets/words.pb"], "exported"),
+    ],
+)
+def test_a_zip_archive_is_told_from_a_keras_file(tmp_path, members, advice):
+    with ZipFile(tmp_path / "model", "w") as archive:
+        for name in members:
+            archive.writestr(name, BINARY)
+    assert refusal_of(tmp_path / "model").endswith(advice)
+
+
+@pytest.mark.parametrize("form", ["tar", "gztar"])
+def test_a_tar_archive_and_an_outer_folder_lead_to_the_model(tmp_path, monkeypatch, form):
+    monkeypatch.chdir(tmp_path)
+    for version in "12":
+        Path("models/net", version).mkdir(parents=True)
+        Path("models/net", version, "saved_model.pb").write_bytes(FORMS["saved"])
+    archive = Path(shutil.make_archive("my net", form, "models")).name
+    assert f"`tar -xf '{archive}'`" in refusal_of(archive)
+    for folder in "models", "models/net":
+        assert refusal_of(folder).endswith("; use models/net/1 or models/net/2")
 
 
 @pytest.mark.parametrize("form", ["binary", "text", "saved"])
