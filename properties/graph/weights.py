@@ -1,16 +1,19 @@
 """A model's weights and inputs are its owner's. What may be published gets made-up numbers in their place."""
 
-from math import frexp, prod
+from dataclasses import replace
+from math import copysign, frexp, prod
 
 import numpy as np
 
 from shapesmith.properties.graph import graphdef, samples
-from shapesmith.properties.graph.array import NUMPY_DTYPES
+from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.conventions import MOST_INDICES, Uses, is_conventional
 from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.tensor import Shape
 
-# So few integers are sizes, axes or positions, and so few floats are settings such as an epsilon.
-MOST_INDICES, MOST_SETTINGS = 16, 1
+# So few floats are settings such as an epsilon.
+MOST_SETTINGS = 1
 
 
 def with_made_up_weights(case: Case, *, wholly: bool) -> Case:
@@ -23,21 +26,70 @@ def with_made_up_weights(case: Case, *, wholly: bool) -> Case:
     }
     copy = case.with_nodes(case.graph_def.node, feeds)
     for salt, node in enumerate(graphdef.all_nodes(copy.graph_def)):
-        if node.op == "Const" and "value" in node.attr:
-            _make_up(node, salt, most_floats)
+        if _is_const(node) and _is_learned(_dtype(node), prod(_shape(node)), most_floats):
+            _make_up(node, salt)
     return copy
+
+
+def without_learned_numbers(model: Case) -> Case:
+    """Only conventional constants stay, in functions and attributes too.
+
+    This is for graphs that are published as they are, with no reduction to show which numbers matter.
+    """
+    copy = model.with_nodes(model.graph_def.node)
+    for nodes in copy.graph_def.node, *(function.node_def for function in copy.graph_def.library.function):
+        uses = Uses.of(nodes)
+        for salt, node in enumerate(nodes):
+            if _is_const(node) and not _is_written(node, uses):
+                _make_up(node, salt)
+            # A fake quantisation may hold its learned range in attributes.
+            for value in node.attr.values():
+                if value.f and not is_conventional(value.f):
+                    value.f = copysign(2.0 ** (frexp(value.f)[1] - 1), value.f)
+    return copy
+
+
+def without_computed_numbers(piece: Case) -> Case:
+    """The Placeholders of a piece hold what the model computed from its weights. Only sizes stay."""
+    uses, feeds = Uses.of(piece.graph_def.node), dict(piece.feeds)
+    for salt, (name, feed) in enumerate(piece.feeds.items()):
+        dtype = piece.inputs[f"{name}:0"].dtype or ""
+        is_predicate = dtype == "bool" and feed.size == 1
+        is_size = dtype in ("int32", "int64") and name in uses.sizes
+        if feed.values and not (is_predicate or is_size):
+            made = _resembling(
+                np.array(feed.values), feed.shape, dtype if dtype in NUMPY_DTYPES else "float32", salt
+            )
+            feeds[name] = feed.but(values=tuple(made.ravel().tolist()))
+    return replace(piece, feeds=feeds)
+
+
+def _is_const(node: NodeDef) -> bool:
+    return node.op == "Const" and "value" in node.attr
+
+
+def _dtype(const: NodeDef) -> str:
+    return graphdef.DTYPE_NAMES.get(const.attr["value"].tensor.dtype, "")
+
+
+def _shape(const: NodeDef) -> Shape:
+    return tuple(size or 0 for size in graphdef.source_shape(const) or ())
 
 
 def _is_learned(dtype: str, size: int, most_floats: int) -> bool:
     return size > (MOST_INDICES if dtype in ("int32", "int64", "bool") else most_floats)
 
 
-def _make_up(node: NodeDef, salt: int, most_floats: int) -> None:
-    """Only whether any is negative, and their rough size, carry over. A variance then stays one."""
-    tensor, shape = node.attr["value"].tensor, tuple(size or 0 for size in graphdef.source_shape(node) or ())
-    dtype = graphdef.DTYPE_NAMES.get(tensor.dtype, "")
-    if not _is_learned(dtype, prod(shape), most_floats):
-        return
+def _is_written(const: NodeDef, uses: Uses) -> bool:
+    dtype, size = _dtype(const), prod(_shape(const))
+    if size == 0 or (dtype == "string" and size == 1):
+        return True
+    values = graphdef.const_values(const)
+    return values is not None and uses.is_written(const.name, dtype, values)
+
+
+def _make_up(node: NodeDef, salt: int) -> None:
+    tensor, dtype = node.attr["value"].tensor, _dtype(node)
     lists = [field.name for field, _ in tensor.ListFields() if field.name.endswith("_val")]
     content, was_listed = tensor.tensor_content, dtype in graphdef.VALUE_FIELDS and lists
     listed = list(getattr(tensor, lists[0])) if was_listed else []
@@ -48,11 +100,27 @@ def _make_up(node: NodeDef, salt: int, most_floats: int) -> None:
             b"" if dtype == "string" else np.resize(np.arange(61, dtype="u1"), len(content)).tobytes()
         )
         return
-    real = np.frombuffer(content, dtype) if content else np.array(listed or [-1]).astype(dtype)
-    made = samples.data(shape, dtype, salt, "nonzero" if (real.real < 0).any() else "positive")
-    if made.dtype.kind == "f":
-        made = np.asarray(made * 2.0 ** (frexp(float(np.abs(real).max()))[1] - 3), dtype)
+    real = np.frombuffer(content, dtype) if content else np.array(listed or [-1, 1]).astype(dtype)
+    made = _resembling(real, _shape(node), dtype, salt)
     if was_listed:
         getattr(tensor, lists[0]).extend(made.ravel().tolist())
     else:
         tensor.tensor_content = made.tobytes()
+
+
+def _resembling(real: Elements, shape: Shape, dtype: str, salt: int) -> Elements:
+    """Only the signs that occur and the rough size carry over.
+
+    A variance then stays positive, the lower end of a range stays negative, and an index stays in its table.
+    """
+    has_negatives, has_positives = (real.real < 0).any(), (real.real > 0).any()
+    made = samples.data(shape, dtype, salt, "nonzero" if has_negatives and has_positives else "positive")
+    if has_negatives and not has_positives:
+        made = -made
+    if made.dtype.kind == "f":
+        made = made * 2.0 ** (frexp(float(np.abs(real).max()))[1] - 3)
+    elif made.dtype.kind in "iu" and not has_negatives:
+        made = np.minimum(made, real.max())
+        if (real[:-1] <= real[1:]).all():  # Segment ids must be sorted.
+            made = np.sort(made, axis=None).reshape(shape)
+    return np.asarray(made, dtype)

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import msgspec
 
+from shapesmith.properties.graph.conventions import MOST_FLOATS
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.graphdef import data_inputs, producer
+from shapesmith.properties.graph.weights import without_computed_numbers, without_learned_numbers
 from shapesmith.properties.models.paths import refuse_at_once
 from shapesmith.properties.models.pieces import Pieces
 from shapesmith.properties.models.reading import Model, Reader
@@ -34,8 +36,6 @@ REACHES = (7, 3, 2, 1, 0)
 MOST_STEPS = 8
 # Without --examples: so many varied cases for each idiom, up to a limit.
 VARIED_PER_IDIOM, MOST_VARIED = 10, 400
-# Fewer floats than this keep their values.
-FEWEST_WEIGHTS = 5
 
 
 def resembling(
@@ -84,11 +84,13 @@ def _repertoire(run: RunSoFar, models: Sequence[Model]) -> tuple[Scope, Repertoi
 
 def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:
     """For each step, the longest that fits the scope. A repeated block gives its idioms once."""
-    pieces, executed, seen = Pieces(model.case, model.truth), model.truth.executed(), set[bytes]()
+    pieces = Pieces(without_learned_numbers(model.case), model.truth)
+    executed, seen = model.truth.executed(), set[bytes]()
     for step in pieces.steps:
         for steps in dict.fromkeys(_leading_to(step, reach, pieces) for reach in REACHES):
             with suppress(ValueError):
-                idiom = distilled(f"{model.path} {step}", pieces.piece(steps), executed, _is_learned)
+                piece = without_computed_numbers(pieces.piece(steps))
+                idiom = distilled(f"{model.path} {step}", piece, executed, _is_learned)
                 if _fits(idiom, scope):
                     if (nodes := msgspec.json.encode(idiom.nodes)) not in seen:
                         seen.add(nodes)
@@ -105,7 +107,7 @@ def _leading_to(step: str, reach: int, pieces: Pieces) -> Sequence[str]:
 
 
 def _is_learned(array: Array) -> bool:
-    return array.size >= FEWEST_WEIGHTS
+    return array.size > MOST_FLOATS
 
 
 def _fits(idiom: Idiom, scope: Scope) -> bool:
