@@ -53,10 +53,8 @@ class Facts(NamedTuple):
     forgets_sign: bool = False
     # In 8 bits, its result may have the scale of its operand, as that of an op that only moves numbers may.
     shares_scale: bool = False
-    # In 8 bits, the scale of its result may cover this range, whatever the data.
+    # In 8 bits, the scale of its result may cover just this range, whatever the data.
     fixed_range: tuple[float, float] = (0, 0)
-    # An importer may compute it from several ops, and in 8 bits round the result of each.
-    is_composite: bool = False
 
 
 _ROWS = {
@@ -136,7 +134,7 @@ _ROWS_ON_NUMBERS = {
     RGBToHSV""": Facts(jumps=True),
     # A result is the range's lower end plus so many steps, and near 0 only as exact as those.
     """FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel
-    QuantizeAndDequantizeV2""": Facts(rounding="curve", jumps=True, quantises=True),
+    QuantizeAndDequantizeV2""": Facts(rounding="curve", jumps=True, quantises=True, shares_scale=True),
     "Div RealDiv Xdivy FloorDiv FloorMod Mod TruncateDiv TruncateMod Atan2": Facts(domains={"y": "nonzero"}),
     "Inv Reciprocal": Facts(domains={"x": "nonzero"}),
     "Sqrt Rsqrt Log Log1p Lgamma Digamma": Facts(domains={"x": "positive"}),
@@ -154,6 +152,7 @@ _ROWS_ON_NUMBERS = {
     "AvgPool AvgPool3D Mean ResizeBilinear Abs Neg": Facts(shares_scale=True),
     "Sigmoid Softmax": Facts(fixed_range=(0, 1)),
     "Tanh": Facts(fixed_range=(-1, 1)),
+    "LogSoftmax": Facts(fixed_range=(-16, 0)),
 }
 _NOTHING_SPECIAL = Facts()
 _TABLE: dict[str, Facts] = {}

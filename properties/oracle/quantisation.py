@@ -22,6 +22,7 @@ from shapesmith.properties.oracle.unsettled import Watched
 STEPS_IN_A_RANGE, LARGEST_STRETCH = 255, 1.5
 # An operand of a threshold is moved by so many steps more, so that some turn crosses any that is near.
 STEPS_AT_A_THRESHOLD = 3
+PARTS_OF_A_CURVE = 2
 
 Range = tuple[float, float]
 
@@ -49,17 +50,16 @@ class Quantised(Noisy):
         return super().is_a_step(node) and not facts(node.op).quantises
 
     def unpredictable(self) -> set[str]:
-        """An importer may round what an op computes on its way, and nobody sees those numbers."""
-        nodes = self.case.graph_def.node
-        hidden = regions.needing_a_session(graphdef.in_order(nodes)).nodes
-        rounded = {*map(producer, self._steps)}
-        return hidden | {node.name for node in nodes if facts(node.op).is_composite and node.name in rounded}
+        """Nobody sees the tensors inside a call, a branch or a loop, so their steps are not known."""
+        return regions.needing_a_session(graphdef.in_order(self.case.graph_def.node)).nodes
 
     def _rounded(self, name: str, tensor: tf.Tensor) -> tf.Tensor:
         if not (step := self._steps.get(name)):
             return tensor
         step *= self._chance.uniform(1, LARGEST_STRETCH)
         rounded = np.rint(tensor._numpy().astype(float) / step) * step
+        if any(limits := facts(self.case.nodes[producer(name)].op).fixed_range):
+            rounded = rounded.clip(*limits)
         return kernels.eager(np.asarray(rounded, tensor.dtype.as_numpy_dtype), tensor.dtype)
 
     def _pushed(self, name: str) -> tf.Tensor:
@@ -132,13 +132,21 @@ def _least_range(node: NodeDef, plain: Watched) -> Range:
     """What an importer may take for the range of a result, however little of it the data uses."""
     known, (first, *others) = facts(node.op), data_inputs(node) or [""]
     if known.quantises:
-        levels = np.unique(plain.tensors[f"{node.name}:0"]._numpy())
-        return 0, STEPS_IN_A_RANGE * float(np.diff(levels).min()) if levels.size > 1 else 0
+        ends = [plain.tensors[name]._numpy() for name in others]
+        ends = ends or [registry.setting(node, end) for end in ("min", "max")]
+        reach = max(_range(np.asarray(end), is_symmetric=True)[1] for end in ends)
+        reach *= 2 ** max(8 - registry.setting(node, "num_bits"), 0)
+        return -reach, reach
     if known.defined_outputs and not registry.setting(node, "is_training"):
         # A batch norm becomes a product and a sum, and the product is rounded too.
         scale, _, _, variance = (plain.tensors[name]._numpy() for name in others)
         factors = abs(scale) / np.sqrt(variance + registry.setting(node, "epsilon"))
         reach = 2 * _range(factors)[1] * _range(plain.tensors[first]._numpy(), is_symmetric=True)[1]
+        return -reach, reach
+    if known.rounding == "curve" and not any(known.fixed_range):
+        # An importer may build it from several ops, such as Exp, Add and Log, and round after each.
+        seen = [plain.tensors[name]._numpy() for name in (first, *others, f"{node.name}:0")]
+        reach = PARTS_OF_A_CURVE * max(1, *(_range(one, is_symmetric=True)[1] for one in seen))
         return -reach, reach
     return known.fixed_range
 

@@ -112,7 +112,7 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
 def _calibration(trial: Trial, case: Case) -> list[list[str]]:
     """Each sample has its arrays in the order of the inputs."""
     samples = trial.truth.numbers.calibration if trial.truth.numbers else []
-    return [[literals.array(feeds[name].numpy()) for name in case.inputs] for feeds in samples]
+    return [[literals.array(feeds[name].numpy()) for name in case.inputs] for feeds in samples if case.inputs]
 
 
 def _as_given(importer: str, trial: Trial) -> Case:

@@ -152,7 +152,7 @@ def set_quantisation(converter: tf.lite.TFLiteConverter, request: Json) -> None:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if mode == "float16":
         converter.target_spec.supported_types = [tf.float16]
-    if mode == "int8" and (samples := calibration_samples(request)):
+    if mode == "int8" and request["inputs"] and (samples := calibration_samples(request)):
         converter.representative_dataset = lambda: iter(samples)
 
 
