@@ -7,6 +7,7 @@ and sizes that they compute their operands from. A Placeholder stands in for any
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from hashlib import blake2b
 
 from shapesmith.properties.graph import graphdef, registry, samples
 from shapesmith.properties.graph.array import NUMPY_DTYPES
@@ -130,21 +131,20 @@ class Pieces:
         taken = (name for member in self.members([step]) for name in data_inputs(self.model.nodes[member]))
         return {*map(producer, taken)} & self._is_step - {step}
 
-    def digest(self) -> bytes:
-        """Equal for models that differ only in the names of their inputs."""
-        numbers = {name: f"input_{place}" for place, name in enumerate(self.model.feeds)}
-        nodes = (
-            NodeDef(
-                name=numbers.get(node.name, node.name),
-                op=node.op,
-                input=[numbers.get(name, name) for name in node.input],
-                attr=node.attr,
-            )
-            for node in self.model.graph_def.node
-        )
-        return self.model.with_nodes(sorted(nodes, key=lambda node: node.name)).digest(
-            list(self.model.feeds.values())
-        )
+    def digest(self) -> tuple[bytes, ...]:
+        """Equal for models that differ only in the names of their nodes."""
+        digests, places = dict[str, bytes](), {name: place for place, name in enumerate(self.model.feeds)}
+        for node in graphdef.in_order(self.model.graph_def.node):
+            nameless = NodeDef(op=node.op, attr=node.attr)
+            for function in (
+                one for value in nameless.attr.values() for one in (value.func, *value.list.func)
+            ):
+                if function.name:  # Freezing gives each copy of a function a number of its own.
+                    function.name = function.name.partition("_frozen_")[0]
+            inputs = [(digests.get(producer(name)), name.partition(":")[2]) for name in node.input]
+            content = repr([inputs, places.get(node.name)]).encode()
+            digests[node.name] = blake2b(content + nameless.SerializeToString(deterministic=True)).digest()
+        return tuple(digests[producer(name)] for name in self.model.outputs)
 
     def leading_to(self, step: str) -> list[str]:
         """The steps that it depends on, and itself."""

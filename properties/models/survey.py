@@ -255,6 +255,8 @@ class Survey:
 
 def blamed_node(piece: Trial, reduced: Trial) -> str:
     """The model's name for the node that a finding blames. A search renames it, but keeps its op."""
+    if saved_model := reduced.case.saved_model:
+        return f"the signature {saved_model.signature}"
     nodes = [node for node in piece.case.graph_def.node if node.op not in SOURCES]
     inner = [node for function in piece.case.graph_def.library.function for node in function.node_def]
     first = piece.case.nodes[producer(piece.tensor)]

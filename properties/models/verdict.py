@@ -61,7 +61,8 @@ def decline(trial: Trial, what: str, place: str = "") -> str:
 
 def quoted(message: str) -> str:
     """The importer's complaint and its advice."""
-    return without_data(" ".join(filter(None, [complaint(message), advice(message)])))
+    sentences = (f"{said.rstrip('.')}." for said in (complaint(message), advice(message)) if said)
+    return without_data(" ".join(sentences))
 
 
 def _why_not_judged(model: Model, whole: Trial, name: str, judge: Judge, strict: bool) -> str:

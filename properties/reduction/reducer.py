@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.traits import is_plainer, traits
-from shapesmith.properties.graph.weights import with_made_up_weights
+from shapesmith.properties.graph.weights import with_made_up_weights, without_learned_numbers
 from shapesmith.properties.reduction import cuts, numbers, plainer, smaller
 from shapesmith.properties.reduction.engine import Search
 from shapesmith.properties.reduction.needs import (
@@ -80,9 +80,13 @@ class Reducer(Search):
         return None if self.best is smallest else self.best
 
     def _make_up_weights(self, wholly: bool) -> None:
+        """A learned range in an attribute, or a short table, stays only if the failure needs it."""
         if not self.is_public:
-            case = with_made_up_weights(self.best.case, wholly=wholly)
-            self.is_public = case.identity == self.best.case.identity or self.step(AsGood(), case, "weights")
+            made_up = with_made_up_weights(self.best.case, wholly=wholly)
+            self.is_public = any(
+                case.identity == self.best.case.identity or self.step(AsGood(), case, "weights")
+                for case in (without_learned_numbers(made_up), made_up)
+            )
 
     def _step_aside(self, cases: Iterable[Case], purpose: str) -> None:
         """To the first that fails in the same way, though it need not be smaller."""

@@ -100,6 +100,8 @@ def needs(finding: Finding, shown: Trial) -> str:
     limits = [LIMITS[finding.cut_short]] if finding.cut_short else []
     if finding.passed_before:
         limits.append("It would reduce to a known finding, so it was reduced only to graphs that passed.")
+    if shown.case.has_state:
+        limits.append("Each call of the model updates a variable.")
     if shown.case.saved_model:
         limits.append("It does not fail in this way on the same model as a frozen graph.")
     if finding.intermittent:

@@ -66,7 +66,7 @@ def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: floa
 
 def _surveys(run: RunSoFar, found: Sequence[Model], deadline: float) -> Iterator[Survey]:
     """Keras exports one function under two signatures, whose pieces are asked about only once."""
-    seen = set[bytes]()
+    seen = set[tuple[bytes, ...]]()
     for model in found:
         pieces = Pieces(model.case.pruned(), model.truth, run.judge.oracle)
         judge = replace(run.judge, model_outputs=frozenset(model.case.outputs))

@@ -108,8 +108,8 @@ def test_one_run_lists_every_obstacle(shapesmith):
     outcome = shapesmith(f"check {FAKE}:declines_two_ops_and_miscounts_tanh --model model.pb")
     assert outcome.status == 1
     assert outcome.report["problems"] == [
-        "The target declines Relu in model.pb, at y2 and 1 more: no Relu",
-        "The target declines Rsqrt in model.pb, at y4: no Rsqrt",
+        "The target declines Relu in model.pb, at y2 and 1 more: no Relu.",
+        "The target declines Rsqrt in model.pb, at y4: no Rsqrt.",
     ]
     (finding,) = outcome.report["findings"]
     assert (finding["op"], finding["origin"]) == ("Tanh", {"model": "model.pb", "node": "y6"})
@@ -120,7 +120,7 @@ def test_one_run_lists_every_obstacle(shapesmith):
 def test_a_target_without_static_shapes_is_obstructed_by_a_run_that_it_declines(shapesmith):
     write(op("Relu", op("Tanh", op("Relu6", x([2, 3])))))
     outcome = shapesmith("check py:shapesmith.properties.tests.numpy_importer:runs_no_tanh --model model.pb")
-    assert outcome.report["problems"] == ["The target declines Tanh in model.pb, at y3: no Tanh"]
+    assert outcome.report["problems"] == ["The target declines Tanh in model.pb, at y3: no Tanh."]
     assert outcome.report["ops"]["Relu"]["evidence"]
 
 
