@@ -74,8 +74,10 @@ def check(
     """Judge a target against TensorFlow, and reduce each failure to its smallest graph."""
     from shapesmith.properties.oracle.client import Oracle
 
-    if models and (recorded or ops or without or examples):
-        raise UsageError("--model goes with none of --recorded, --ops, --without and --examples.")
+    if models and (recorded or ops or examples):
+        raise UsageError("--model goes with none of --recorded, --ops and --examples.")
+    if models and set(names(without)) - {"saved-models"}:
+        raise UsageError("With --model, --without takes only saved-models.")
     if like and (models or recorded):
         raise UsageError("--like goes with neither --model nor --recorded.")
     of_a_model = {"--input": inputs, "--output": outputs, "--tags": tags, "--signature-key": signature_key}
