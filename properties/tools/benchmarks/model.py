@@ -68,7 +68,7 @@ def main(
         subprocess.Popen([*command, "--out", out], stdout=subprocess.PIPE, text=True) as check,
     ):
         assert check.stdout
-        verdict = next(line for line in check.stdout if " as a whole: " in line)
+        verdict = next(line for line in check.stdout if ", as a SavedModel: " in line)
         ours = time.perf_counter() - began
         check.terminate()
         check.communicate()
