@@ -196,7 +196,7 @@ NUMPY = "py:shapesmith.properties.tests.numpy_importer"
 
 def test_the_owners_inputs_decide_and_the_first_wrong_layer_is_named(shapesmith):
     write(op("Sub", op("Relu6", op("Relu", x([None, 3]))), c([1, 2, 3], "float32")))
-    np.save("small.npy", np.float32([[1, 2, 3]]))
+    np.save("small.npy", np.float32([[3, 2, 1]]))
     np.save("large.npy", np.asfortranarray([[1, 2, 3], [4, 5, 77.125]], ">f4"))
     passed = shapesmith(f"check {NUMPY}:unbounded --model model.pb --input x1=small.npy")
     assert (passed.status, "y5:0: the largest error is 0, and" in passed.text) == (0, True)
