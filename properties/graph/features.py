@@ -118,7 +118,8 @@ def _of_structure(case: Case) -> Iterator[str]:
         earlier.add(node.name)
     if any(not name.endswith(":0") for name in case.outputs):
         yield "multi-output"
-    if earlier - graphdef.ancestors(case.graph_def.node, case.outputs):
+    # What no output of a SavedModel needs is an update or an assertion.
+    if not case.saved_model and earlier - graphdef.ancestors(case.graph_def.node, case.outputs):
         yield "dead-node"
     if case.is_huge:
         yield "huge"

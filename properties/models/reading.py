@@ -46,6 +46,7 @@ class Model(NamedTuple):
 
     `inputs` are the names that --input may use, and `labels` has the user's name for each output.
     If there is an `obstacle`, the case is not what the user converts, and no verdict on it is a pass.
+    Its outputs depend on the `read` variables. It changes the `written` ones, which it does not read.
     """
 
     path: Path
@@ -54,7 +55,9 @@ class Model(NamedTuple):
     truth: Truth
     inputs: list[str]
     labels: dict[str, str]
-    obstacle: str = ""
+    obstacle: str
+    read: set[str]
+    written: set[str]
 
 
 class Stored(NamedTuple):
@@ -111,10 +114,19 @@ class Reader:
                 self.unjudged.append(Unjudged(stored.name, outputs, failure.why))
         if not found:
             raise failures[0]
-        return found
+        return [self._beside(model, found) for model in found]
+
+    def _beside(self, model: Model, signatures: Sequence[Model]) -> Model:
+        """Each signature is converted and called alone, so an update for another one would go untested."""
+        readers = [other.name for other in signatures if model.written & other.read]
+        if model.obstacle or not readers or not self.judge.asks_for_runs:
+            return model
+        return model._replace(obstacle=f"it updates a variable that only {readers[0]} reads")
 
     def _model(self, stored: Stored) -> Model:
         signature, selection = stored.signature, self.selection
+        if stored.key and not signature.outputs and not selection.outputs:
+            raise Unrunnable(f"{stored.name} has no outputs. --output names a tensor.", "it has none")
         labels, tensors = _labels(stored, selection), _input_tensors(stored, selection)
         stated = {tensor_name(name): _shape(sizes) for name, sizes in signature.inputs.items()}
         given = {tensors[name]: tuple(sizes) for name, sizes in selection.sizes.items() if name in tensors}
@@ -142,7 +154,10 @@ class Reader:
             obstacle = obstacle or self._obstacle_to_state()
         moved = {tensor_name(frozen.moved[tensor]): label for tensor, label in labels.items()}
         labels = {name: moved.get(name, name) for name in case.outputs}
-        return Model(stored.path, stored.name, case, truth, list(names.values()), labels, obstacle)
+        read, written = frozen.read, frozen.written - frozen.read
+        return Model(
+            stored.path, stored.name, case, truth, [*names.values()], labels, obstacle, read, written
+        )
 
     @property
     def _keeps_state(self) -> bool:
@@ -242,15 +257,17 @@ def _node_names(stored: Stored) -> tuple[set[str], set[str]]:
 
 
 def _labels(stored: Stored, selection: Selection) -> dict[str, str]:
-    """For each tensor to judge, the signature's name for it, or else its own."""
+    """For each tensor to judge, the signature's names for it, or else its own."""
     keys, (outer, known) = stored.signature.output_keys, _node_names(stored)
     for name in selection.outputs:
         if producer(name) not in known and name not in keys:
             has = f" Its signature has: {', '.join(sorted(keys))}." if keys else ""
             raise UsageError(f"--output names {name}, which {stored.name} does not have.{has}")
     wanted = [graph_name(name, keys, outer) for name in selection.outputs] or stored.signature.outputs
-    named = {tensor_name(tensor): key for key, tensor in keys.items()}
-    return {tensor: named.get(tensor, tensor) for tensor in map(tensor_name, wanted)}
+    return {
+        tensor: " = ".join(key for key in sorted(keys) if tensor_name(keys[key]) == tensor) or tensor
+        for tensor in map(tensor_name, wanted)
+    }
 
 
 def _input_tensors(stored: Stored, selection: Selection) -> dict[str, str]:
@@ -303,7 +320,7 @@ def _unrunnable(name: str, case: Case, labels: dict[str, str], truth: Truth) -> 
         return Unrunnable(f"{why} for {name}. --input gives smaller sizes.", why)
     return Unrunnable(
         f"TensorFlow cannot run {name} with {sizes}, so there is no truth to judge by. --input gives other "
-        f"sizes, and --input and --output select a part of it. {error}",
+        f"sizes, and --input and --output select a part of it. {without_data(error)}",
         f"TensorFlow cannot run it with {sizes}: {without_data(complaint(error))}",
     )
 

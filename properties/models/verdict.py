@@ -8,6 +8,7 @@ import re
 from typing import NamedTuple
 
 from shapesmith.properties.graph.array import MOST_ELEMENTS_OF_A_MODEL
+from shapesmith.properties.graph.graphdef import descendants, producer
 from shapesmith.properties.models.reading import Model, Unjudged
 from shapesmith.properties.oracle.truth import LeftOut, Numbers
 from shapesmith.properties.verdicts.complaints import advice, complaint, without_data
@@ -18,7 +19,8 @@ from shapesmith.properties.verdicts.trial import Trial, fails
 
 REASONS: dict[LeftOut, str] = {
     "random": "it is computed from random numbers",
-    "variables": "it needs a variable that no checkpoint holds, or whose updates cannot be followed",
+    "variables": "it needs a variable whose updates cannot be followed, or that no checkpoint holds",
+    "state has no effect": "on this input a target that drops the updates of its variables would pass",
     "left open": "TensorFlow's documentation leaves its numbers open",
     "NaN or overflow": "on this input a tensor has a NaN, or may overflow in the target's precision",
     "rounding decides": "on this input rounding may move it so far that a wrong result would pass",
@@ -66,30 +68,34 @@ def quoted(message: str) -> str:
 
 
 def _why_not_judged(model: Model, whole: Trial, name: str, judge: Judge, strict: bool) -> str:
-    if model.obstacle or fails(whole.verdict, strict):
+    if model.obstacle:
         return model.obstacle
+    if fails(whole.verdict, strict):  # A baseline may excuse the failure, but not what the truth lacks.
+        is_wrong = fails(whole.tensor_verdicts.get(name, "agree"), strict)
+        return _why_unsettled(whole, name) if judge.asks_for_runs and not is_wrong else ""
     if refusal(whole):
         return f"{'the target' if whole.answer.is_quoted else 'the adapter'} declines the model"
     if whole.truth.status != "valid":
         return "TensorFlow does not run it each time"
     if judge.asks_for_runs:
-        return _why_not_compared(whole, name)
+        is_sent = name in whole.compared
+        return _why_unsettled(whole, name) or ("" if is_sent else "the adapter sent it without its data")
     if any(feed.data for feed in whole.case.feeds.values()):
         return "you gave an input, and the target runs no graphs"
     is_stated = name in whole.tensor_verdicts and whole.answer.tensors[name].shape is not None
     return "" if is_stated else "the target states no shape for it"
 
 
-def _why_not_compared(whole: Trial, name: str) -> str:
-    numbers = whole.truth.numbers or Numbers()
-    for call in (numbers, *numbers.later):
+def _why_unsettled(whole: Trial, name: str) -> str:
+    """Why TensorFlow's result could not show a target to be wrong."""
+    numbers, case = whole.truth.numbers or Numbers(), whole.case
+    calls = numbers, *numbers.later
+    for call in calls:
         if name in call.unsettled or name not in call.tolerances:
             return REASONS[call.unsettled.get(name) or call.left_out or "left open"]
-    if name not in whole.compared:
-        return "the adapter sent it without its data"
-    results = [result.numpy() for call in (numbers, *numbers.later) for result in call.results.values()]
-    if any(one.dtype.kind == "f" for one in results) and not any(one.any() for one in results):
-        return "all the model's results are 0 on this input, so a target that computes nothing would pass"
+    varies = producer(name) in descendants(case.graph_def.node, map(producer, case.inputs))
+    if varies and not any(call.results[name].numpy().any() for call in calls):
+        return "on this input it is all zeros, so a target that computes nothing would pass"
     return ""
 
 

@@ -31,14 +31,14 @@ def in_call(call: int, reference: str) -> str:
     return f"{control}shapesmith/call_{call}/{reference.removeprefix('^')}"
 
 
-def unrolled(case: Case, feeds: Feeds, count: int) -> tuple[Case, Feeds]:
+def unrolled(case: Case, feeds: Feeds, count: int, keeps_state: bool = True) -> tuple[Case, Feeds]:
     """Every other call gets other numbers, since some state shows only when the input changes."""
     assert case.saved_model
     updates, nodes, all_feeds = case.saved_model.updates, list[NodeDef](), Feeds()
     for call in range(count):
         for node in case.graph_def.node:
             name = in_call(call, node.name)
-            if call and node.name in updates:
+            if keeps_state and call and node.name in updates:
                 source = in_call(call - 1, updates[node.name])
                 nodes.append(
                     NodeDef(name=name, op="Identity", input=[source], attr={"T": node.attr["dtype"]})

@@ -44,8 +44,13 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
     case = replace(model.with_nodes(nodes), outputs=tuple(moved.get(name, name) for name in model.outputs))
     for name in {*map(producer, case.outputs)} - case.nodes.keys():
         raise Refused(f"there is no node {name}")
+    for name in (name for name in case.outputs if case.nodes[producer(name)].op in state.ASSIGNMENTS):
+        raise Refused(f"{name} is an assignment, which has no tensor")
     ends = (model.outputs or _results(case, set())) if freezing.is_exported else ()
-    case, updates, untraced = state.traced(case, order, ends)
+    edges = [NodeDef(name=name, input=earlier) for name, earlier in order.items()]
+    executed = graphdef.ancestors(edges, ends)
+    case, updates, untraced = state.traced(case, edges, executed)
+    written = {*updates, *untraced}
     fed = {}
     for name, shape in freezing.inputs.items():
         case, fed[name] = _fed_at(case, moved.get(name, name), shape)
@@ -63,7 +68,8 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
     outputs = [name for name in case.outputs if producer(name) not in barred]
     outputs = outputs if model.outputs else _results(case, paths)
     updates = _read_by(outputs, updates, case)
-    extras = [*updates.values(), *fed.values()] if freezing.folder else []
+    needed = graphdef.ancestors(case.graph_def.node, outputs)
+    extras = [*updates.values(), *fed.values(), *_assertions(case, executed)] if freezing.folder else []
     case = replace(case, outputs=(*outputs, *extras)).pruned()
     variables = [node for node in case.graph_def.node if facts(node.op).kind == "variable"]
     names, arrays = [node.name for node in variables], {}
@@ -81,6 +87,8 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
         lost,
         [node.name for node in unread],
         updates,
+        needed.intersection(names),
+        written,
         loading(freezing.folder, freezing.tags) if freezing.folder else None,
     )
 
@@ -94,6 +102,12 @@ def _read_by(outputs: list[str], updates: dict[str, str], case: Case) -> dict[st
     ):
         found |= {name: updates[name] for name in sorted(more)}
     return found
+
+
+def _assertions(case: Case, executed: set[str]) -> list[str]:
+    """A SavedModel checks them in every call, so an input that breaks one has no right result."""
+    nodes = (node for node in case.graph_def.node if node.name in executed)
+    return [node.name for node in nodes if "Assert" in state.ops_within(case, node)]
 
 
 def _unsafe_ops(case: Case, ends: Iterable[str]) -> set[str]:

@@ -23,6 +23,11 @@ from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import LeftOut, Numbers, Truth
 from shapesmith.properties.oracle.unsettled import Watched
 
+# A streaming model may show an update only after its buffer has filled.
+MOST_CALLS = 16
+# A result of all zeros shows nothing, so a model may be fed this many sets of made-up numbers.
+MOST_SETS_OF_FEEDS = 4
+
 
 def numbers(question: Question, truth: Truth) -> Numbers:
     """For a valid case. More effort only widens tolerances, so a result that passes needs none."""
@@ -46,9 +51,7 @@ def _in_a_row(plain: Watched, question: Question) -> Numbers:
     """A model without state must give the same results on the same feeds, call after call."""
     count = question.calls
     if plain.case.has_state and count > 1:
-        case, feeds = calls.unrolled(plain.case, plain.feeds, count)
-        question = question._replace(model_outputs=question.model_outputs and frozenset(case.outputs))
-        runs = calls.split(settled(_watched(case, feeds), question), count)
+        runs = _with_state(plain, question)
         calibration = [run.feeds for run in runs]
     else:
         runs, calibration = [settled(plain, question)] * count, []
@@ -64,6 +67,29 @@ def _in_a_row(plain: Watched, question: Question) -> Numbers:
         for place, run in enumerate(runs)
     )
     return first.but(later=[run.but(operands={}) for run in later])
+
+
+def _with_state(plain: Watched, question: Question) -> list[Numbers]:
+    """The model is called more often if a target that drops its updates would pass otherwise."""
+    for count in (question.calls, MOST_CALLS):
+        case, feeds = calls.unrolled(plain.case, plain.feeds, count)
+        of_a_model = question.model_outputs and frozenset(case.outputs)
+        found = settled(_watched(case, feeds), question._replace(model_outputs=of_a_model))
+        stateless = _watched(*calls.unrolled(plain.case, plain.feeds, count, keeps_state=False))
+        if found.unsettled or _would_fail(stateless, found):
+            return calls.split(found, count)
+    assert plain.case.saved_model
+    stateful = graphdef.descendants(plain.case.graph_def.node, plain.case.saved_model.updates)
+    unsettled = [name for name in case.outputs if graphdef.producer(calls.in_one_call(name)) in stateful]
+    return calls.split(found.but(unsettled=dict.fromkeys(unsettled, "state has no effect")), count)
+
+
+def _would_fail(run: Watched, right: Numbers) -> bool:
+    for name, allowed in (right.half_tolerances or right.tolerances).items():
+        result, expected = np.asarray(run.tensors[name]), right.results[name].numpy()
+        if result.shape != expected.shape or not np.allclose(result, expected, 0, allowed.numpy()):
+            return True
+    return False
 
 
 def _obstacle(case: Case, truth: Truth) -> LeftOut | None:
@@ -111,10 +137,26 @@ def _first_run(question: Question, truth: Truth) -> Watched:
         with suppress(Refused):
             if not (run := _watched(case, special)).unsettled:
                 return run
+    first = _with_ids(case, feeds, truth)
+    if not _any_is_all_zeros(first, question.model_outputs or ()):
+        return first
+    for turn in range(1, MOST_SETS_OF_FEEDS):
+        with suppress(Refused):
+            run = _with_ids(case, trial_feeds.ordinary(case, truth.runs[0].shapes, turn), truth)
+            if not _any_is_all_zeros(run, question.model_outputs or ()):
+                return run
+    return first
+
+
+def _with_ids(case: Case, feeds: trial_feeds.Feeds, truth: Truth) -> Watched:
     for spread in trial_feeds.with_ids(case, feeds, truth.executed()):
         with suppress(Refused):
             return _watched(case, spread)
     return _watched(case, feeds)
+
+
+def _any_is_all_zeros(run: Watched, outputs: Collection[str]) -> bool:
+    return not all(np.asarray(run.tensors[name]).any() for name in run.case.outputs if name in outputs)
 
 
 def _second_run(case: Case, truth: Truth) -> Watched | None:

@@ -13,7 +13,7 @@ class Freezing(NamedTuple):
     `inputs` are the tensors to feed, and `checkpoint` is a prefix such as `variables/variables`. Only a model
     that `is_exported` loses its calls and variables: a plain GraphDef is what importers are given.
     `folder` is that of a SavedModel that is to be handed to the target, with the `tags` that the user chose.
-    The graph then keeps all its inputs, and the nodes that update its variables.
+    The graph then keeps all its inputs, its assertions, and the nodes that update its variables.
     """
 
     inputs: dict[str, PartialShape]
@@ -36,6 +36,7 @@ class Frozen(NamedTuple):
     `left_out` are the ops that could reach outside the process.
     `lost` are the outputs that need one of those, and `unread` the variables that no checkpoint holds.
     `updates` has the next value of each variable that a call changes, and that an output depends on.
+    The outputs depend on the `read` variables, and a call changes the `written` ones.
     """
 
     case: Case
@@ -45,6 +46,8 @@ class Frozen(NamedTuple):
     lost: list[str]
     unread: list[str]
     updates: dict[str, str]
+    read: set[str]
+    written: set[str]
     loading: Loading | None
 
 

@@ -1,7 +1,7 @@
 """Writes to variables, turned into plain data flow, so that a frozen graph still computes its updates."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from shapesmith.properties.graph import graphdef
@@ -25,10 +25,8 @@ class State(NamedTuple):
     untraced: set[str]
 
 
-def traced(case: Case, order: Mapping[str, Sequence[str]], ends: Iterable[str]) -> State:
-    """`order` has what each node waits for. Only the writes that the `ends` wait for take place."""
-    edges = [NodeDef(name=name, input=earlier) for name, earlier in order.items()]
-    executed = graphdef.ancestors(edges, ends)
+def traced(case: Case, edges: Sequence[NodeDef], executed: set[str]) -> State:
+    """The `edges` say what each node waits for. Only the writes that are `executed` take place."""
     writers = [node for node in case.graph_def.node if node.name in executed and _writes(case, node)]
     if not writers:
         return State(case, {}, set())
@@ -83,9 +81,14 @@ def _as_data_flow(
     return found
 
 
-def _writes(case: Case, node: NodeDef) -> bool:
+def ops_within(case: Case, node: NodeDef) -> set[str]:
+    """The node's own op, and those of the functions that it calls."""
     called = graphdef.called_functions(case.graph_def, [node]).values()
-    return any(map(_is_a_write, (node.op, *(inner.op for function in called for inner in function.node_def))))
+    return {node.op, *(inner.op for function in called for inner in function.node_def)}
+
+
+def _writes(case: Case, node: NodeDef) -> bool:
+    return any(map(_is_a_write, ops_within(case, node)))
 
 
 def _is_a_write(op: str) -> bool:

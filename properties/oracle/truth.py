@@ -16,6 +16,7 @@ ENDLESS = f"{ABORTED}: a loop did not end within --timeout."
 LeftOut = Literal[
     "random",
     "variables",
+    "state has no effect",
     "left open",
     "NaN or overflow",
     "rounding decides",

@@ -80,13 +80,10 @@ class Reducer(Search):
         return None if self.best is smallest else self.best
 
     def _make_up_weights(self, wholly: bool) -> None:
-        """A learned range in an attribute, or a short table, stays only if the failure needs it."""
+        """A failure that needs a learned number stays private, even if it needs only one."""
         if not self.is_public:
-            made_up = with_made_up_weights(self.best.case, wholly=wholly)
-            self.is_public = any(
-                case.identity == self.best.case.identity or self.step(AsGood(), case, "weights")
-                for case in (without_learned_numbers(made_up), made_up)
-            )
+            case = without_learned_numbers(with_made_up_weights(self.best.case, wholly=wholly))
+            self.is_public = case.identity == self.best.case.identity or self.step(AsGood(), case, "weights")
 
     def _step_aside(self, cases: Iterable[Case], purpose: str) -> None:
         """To the first that fails in the same way, though it need not be smaller."""

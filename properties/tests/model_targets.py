@@ -46,6 +46,11 @@ rejected_with_its_constants = partial(_quoting, "rejected")
 error_with_its_constants = partial(_quoting, "error")
 
 
+def rejects_one_bias(request):
+    reply = rejected_with_its_constants(request)
+    return reply if "0.73123" in reply.get("rejected", "") else reference.answer(request)
+
+
 def refuses_inner_outputs(request):
     return {"rejected": "too many outputs"} if len(request["outputs"]) > 1 else reference.answer(request)
 

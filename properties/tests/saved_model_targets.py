@@ -45,6 +45,11 @@ def declines_later_calls(request):
     return {"unsupported": "one call is enough"} if "earlier_feeds" in request else right(request)
 
 
+def takes_only_batches_of_one(request):
+    is_larger = any(len(feed) != 1 for feed in request.get("feeds", {}).values())
+    return {"unsupported": "the batch must be 1"} if is_larger else right(request)
+
+
 def loses_the_checkpoint(request):
     return changed(request, np.zeros_like) if "saved_model" in request else right(request)
 

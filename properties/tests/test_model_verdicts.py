@@ -74,7 +74,32 @@ def saved(tmp_path_factory):
     def scores(x):
         return {"scores": tf.tanh(x @ module.weights)}
 
-    for function in (average, peak, counted, in_a_branch, scores):
+    def delayed(x):
+        frames = module.frames.read_value()
+        module.frames.assign(tf.concat([frames[1:], x], 0))
+        return {"y": x + frames[:1]}
+
+    def late(x):
+        return {"y": x + tf.cast(module.calls.assign_add(1) // 100, tf.float32)}
+
+    def asserting(x):
+        tf.debugging.assert_less(x, 100.0)
+        return scores(x)
+
+    def classifying(x):
+        return scores(x) | {"class": tf.argmax(x, 1), "offsets": tf.zeros([2])}
+
+    def sampling(x):
+        return scores(x) | {"sample": x + tf.random.normal([4])}
+
+    def store(x):
+        module.state.assign(x)
+        return scores(x)
+
+    module.frames = tf.Variable(tf.zeros([4, 4]))
+    save("shared", store=store, recall=lambda x: {"y": x + module.state})
+    stateful = average, peak, counted, in_a_branch, delayed, late
+    for function in (*stateful, scores, asserting, classifying, sampling):
         save(function.__name__, serving_default=function)
     save("two", serving_default=scores, gate=lambda x: {"open": tf.sigmoid(x)})
     save("unrunnable", serving_default=scores, parse=parses)
@@ -113,7 +138,43 @@ def test_an_output_that_rounding_decides_is_not_judged(shapesmith):
 def test_results_that_are_all_zero_show_nothing(shapesmith):
     write(op("Relu", x([2, 3])))
     np.save("negative.npy", -np.ones((2, 3), "float32"))
-    assert is_not_judged(shapesmith(f"check {NUMPY}right --model model.pb --input x1=negative.npy"), "are 0")
+    assert is_not_judged(shapesmith(f"check {NUMPY}right --model model.pb --input x1=negative.npy"), "zeros")
+
+
+@pytest.mark.slow
+def test_one_output_of_zeros_is_not_judged_unless_it_is_a_constant(shapesmith, saved):
+    np.save("first.npy", np.float32([[9, 1, 1, 1]]))
+    outcome = shapesmith(f"check {LOADER}right --input x=first.npy --model", saved / "classifying")
+    assert is_not_judged(outcome, ": class of")
+
+
+@pytest.mark.slow
+def test_other_numbers_are_made_up_if_a_result_is_all_zeros(shapesmith):
+    for name in ("ArgMax", "ArgMin"):
+        write(op(name, x([2]), c(0)))
+        assert shapesmith(f"check {KERNELS}sound --model model.pb").status == 0
+
+
+@pytest.mark.slow
+def test_a_baseline_does_not_excuse_an_output_that_was_not_judged(shapesmith, saved):
+    line = f"check {LOADER}loses_the_checkpoint --baseline known.json --model {saved / 'sampling'}"
+    shapesmith(f"{line} --update-baseline")
+    assert is_not_judged(shapesmith(line), "sample of", "random")
+
+
+@pytest.mark.slow
+def test_a_declined_run_at_other_sizes_is_not_judged(shapesmith):
+    write(op("Tanh", x([None, 3])))
+    assert shapesmith(f"check {LOADER}right --model model.pb").status == 0
+    assert is_not_judged(shapesmith(f"check {LOADER}takes_only_batches_of_one --model model.pb"), "declines")
+
+
+@pytest.mark.slow
+def test_an_input_that_breaks_an_assertion_accuses_nobody(shapesmith, saved):
+    np.save("large.npy", np.float32([[1, 2, 3, 400]]))
+    assert shapesmith(f"check {LOADER}right --model", saved / "asserting").status == 0
+    outcome = shapesmith(f"check {LOADER}right --input x=large.npy --model", saved / "asserting")
+    assert (outcome.status, "TensorFlow cannot run" in outcome.text) == (2, True)
 
 
 def test_a_target_that_states_no_shape_has_not_been_judged(shapesmith):
@@ -207,6 +268,21 @@ def test_a_dropped_update_shows_in_the_second_call(shapesmith, saved, model):
 
 
 @pytest.mark.slow
+def test_a_model_is_called_until_a_dropped_update_would_show(shapesmith, saved):
+    assert shapesmith(f"check {LOADER}right --model", saved / "delayed").status == 0
+    outcome = shapesmith(f"check {LOADER}drops_updates --model", saved / "delayed")
+    assert "wrong numbers in call 5" in outcome.report["wholes"][0]
+    assert "unused node" not in outcome.text
+    assert is_not_judged(shapesmith(f"check {LOADER}drops_updates --model", saved / "late"), "drops")
+
+
+@pytest.mark.slow
+def test_an_update_for_another_signature_is_not_judged(shapesmith, saved):
+    assert is_not_judged(shapesmith(f"check {LOADER}right --model", saved / "shared"), "signature recall")
+    assert shapesmith(f"check {LOADER}right --signature-key recall --model", saved / "shared").status == 0
+
+
+@pytest.mark.slow
 def test_state_that_a_conversion_adds_shows_on_a_model_without_any(shapesmith, saved):
     outcome = shapesmith(f"check {LOADER}adds_state --model", saved / "scores")
     (finding,) = outcome.report["findings"]
@@ -271,6 +347,13 @@ def test_a_message_that_quotes_a_bias_reaches_no_report(shapesmith, kind):
     assert [word for word in ("5772", "1234.5", "3.25", "3.24") if word in "".join(texts)] == []
 
 
+def test_a_failure_that_needs_one_learned_number_stays_private(shapesmith):
+    write(op("AddV2", x([2]), c(0.7312345, "float32")))
+    outcome = shapesmith(f"check {FAKE}rejects_one_bias --model model.pb")
+    assert outcome.finding().name.endswith("private-weights")
+    assert not [path for path in outcome.out.glob("*.*") if "73123" in path.read_text()]
+
+
 @pytest.mark.parametrize(
     ("message", "public"),
     [
@@ -278,6 +361,7 @@ def test_a_message_that_quotes_a_bias_reaches_no_report(shapesmith, kind):
         ("dense<[3, -7, 12]> : tensor<3xi8> needs opset 18", "dense<[…]> : tensor<3xi8> needs opset 18"),
         ('dense<"0x3F13C468">', 'dense<"…">'),
         ('tensor_content: "h\\304\\023?\\000P\\232\\304"', 'tensor_content: "h…'),
+        ("0.731/1.918 or [np.int32(31337)]", "…/… or [np.int32(…)]"),
         ("float_val: 7 int_val: -3", "float_val:… int_val:…"),
         ("data aMQTPwBQmsQ= is short", "data … is short"),
         ("scale is 1e-05. Use mobilenetv2_1.00_224/Conv1", "scale is …. Use mobilenetv2_1.00_224/Conv1"),

@@ -33,6 +33,7 @@ _DATA = re.compile(
             r"\b(?![A-Za-z][a-z]{3})(?=[A-Za-z]*\d)[A-Za-z0-9+]{16,}",  # hex or base64, and no name
             r"(?<=_val:) ?\S+",  # an element in the text format
             rf"(?<![\w./]){_NUMBER}(?:[\s,;\[\]]+{_NUMBER})+(?!\w)",  # a list
+            r"\d*\.\d{3,}(?:[eE][-+]?\d+)?|(?<=\d\()-?\d+(?=\))",  # a float in a word, or np.int32(7)
             rf"(?<![\w./])(?=[-+]?\d*(?:\.\d|\d[eE][-+]?\d)){_NUMBER}(?!\.?\w)",  # a float
         ]
     )

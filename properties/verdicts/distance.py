@@ -61,7 +61,7 @@ def distance(model: str, trial: Trial, name: str, label: str = "") -> Distance:
     if name not in trial.compared:
         return found
     errors, allowed, differs = differences(right, theirs, numbers.tolerances[name])
-    is_judged = is_close(right.numpy(), allowed) & (name in trial.closely_compared)
+    is_judged = is_close(right.numpy(), numbers.tolerances[name].numpy()) & (name in trial.closely_compared)
     shown = next(among for among in (differs, is_judged, np.isfinite(allowed)) if among.any())
     worst = np.where(shown, errors, -1).argmax()
     largest = float(errors.flat[worst])

@@ -220,7 +220,7 @@ class Judge:
         return replace(trial, answer=crash.but(varying=trial.answer.varying))
 
     def _run(self, loaded: Trial, pace: Pace) -> Trial:
-        """The trial of the first run that fails, or of a later call that is declined. Else of the first."""
+        """The trial of the first run that fails, or that a model needs and is declined. Else of the first."""
         case, numbers = loaded.case, loaded.truth.numbers
         assert numbers
 
@@ -241,7 +241,8 @@ class Judge:
         if not (numbers.second and numbers.second.shapes):
             return first
         second = run(numbers.second, first.answer.results)
-        return second if second.verdict in ALWAYS_FAILING else first
+        is_declined = self.takes_wholes and not second.answer.ran
+        return second if is_declined or second.verdict in ALWAYS_FAILING else first
 
     def _closer_look(self, trial: Trial, question: Question) -> Question | None:
         """Further runs where the target claims more than static inference, and before its run is failed."""
