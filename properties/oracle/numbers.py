@@ -25,8 +25,8 @@ from shapesmith.properties.oracle.unsettled import Watched
 
 # A streaming model may show an update only after its buffer has filled.
 MOST_CALLS = 16
-# A result of all zeros shows nothing, so a model may be fed this many sets of made-up numbers.
-MOST_SETS_OF_FEEDS = 4
+# What other made-up numbers may cure.
+BAD_LUCK = {"rounding decides", "NaN or overflow"}
 
 
 def numbers(question: Question, truth: Truth) -> Numbers:
@@ -36,7 +36,7 @@ def numbers(question: Question, truth: Truth) -> Numbers:
         return Numbers(left_out=obstacle)
     with np.errstate(all="ignore"):
         try:
-            first = _in_a_row(_first_run(question, truth), question)
+            first = _most_telling(question, truth)
         except Refused:
             return Numbers(left_out="outside an op's domain")
         is_twice = trial_feeds.is_run_twice(case) if question.twice is None else question.twice
@@ -45,6 +45,23 @@ def numbers(question: Question, truth: Truth) -> Numbers:
         if is_twice and is_possible and (second := _second_run(case, truth)):
             return first.but(second=settled(second, question).but(earlier_feeds=first.feeds, operands={}))
         return first
+
+
+def _most_telling(question: Question, truth: Truth) -> Numbers:
+    """The first set of made-up numbers on which every output can be judged, or else the very first."""
+    first = _in_a_row(_first_run(question, truth, 0), question)
+    is_made_up = not all(feed.data for feed in question.case.feeds.values())
+    for turn in range(1, question.sets_of_feeds) if is_made_up and _is_unlucky(first) else ():
+        with suppress(Refused):
+            other = _in_a_row(_first_run(question, truth, turn), question)
+            if other.shapes and not _is_unlucky(other):
+                return other
+    return first
+
+
+def _is_unlucky(found: Numbers) -> bool:
+    has_zeros = not all(result.numpy().any() for result in found.results.values())
+    return has_zeros or not BAD_LUCK.isdisjoint(found.unsettled.values())
 
 
 def _in_a_row(plain: Watched, question: Question) -> Numbers:
@@ -129,34 +146,18 @@ def _watched(case: Case, feeds: trial_feeds.Feeds) -> Watched:
     return run
 
 
-def _first_run(question: Question, truth: Truth) -> Watched:
+def _first_run(question: Question, truth: Truth, turn: int) -> Watched:
     """With special numbers, if that leaves every tensor settled."""
-    case, feeds = question.case, trial_feeds.ordinary(question.case, truth.runs[0].shapes)
+    case, feeds = question.case, trial_feeds.ordinary(question.case, truth.runs[0].shapes, turn)
     is_ordinary = question.model_outputs is not None or question.in_int8 or case.saved_model
     for special in () if is_ordinary else trial_feeds.with_specials(case, feeds):
         with suppress(Refused):
             if not (run := _watched(case, special)).unsettled:
                 return run
-    first = _with_ids(case, feeds, truth)
-    if not _any_is_all_zeros(first, question.model_outputs or ()):
-        return first
-    for turn in range(1, MOST_SETS_OF_FEEDS):
-        with suppress(Refused):
-            run = _with_ids(case, trial_feeds.ordinary(case, truth.runs[0].shapes, turn), truth)
-            if not _any_is_all_zeros(run, question.model_outputs or ()):
-                return run
-    return first
-
-
-def _with_ids(case: Case, feeds: trial_feeds.Feeds, truth: Truth) -> Watched:
     for spread in trial_feeds.with_ids(case, feeds, truth.executed()):
         with suppress(Refused):
             return _watched(case, spread)
     return _watched(case, feeds)
-
-
-def _any_is_all_zeros(run: Watched, outputs: Collection[str]) -> bool:
-    return not all(np.asarray(run.tensors[name]).any() for name in run.case.outputs if name in outputs)
 
 
 def _second_run(case: Case, truth: Truth) -> Watched | None:

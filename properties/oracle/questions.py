@@ -63,6 +63,7 @@ class Question(NamedTuple):
     only ordinary numbers, and the named results are held to a wide bound where rounding decides. One who
     wants `only_valid` graphs gets no run of one that static inference refuses, which is called disputed.
     The numbers are those of so many `calls` in a row, and `in_int8` they are for an 8-bit importer.
+    Up to so many `sets_of_feeds` are made up, until every output can be judged.
     One who `wants_results` gets the bytes of the outputs, and no truth.
     """
 
@@ -78,6 +79,7 @@ class Question(NamedTuple):
     wants_results: bool = False
     calls: int = 1
     in_int8: bool = False
+    sets_of_feeds: int = 1
 
 
 class Aborted(NamedTuple):

@@ -27,6 +27,8 @@ from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, UNASKED, Trial
 BATCH = 32
 # A conversion can add state, as well as lose it. So a whole model is called this many times in a row.
 CALLS = 3
+# Made-up numbers may leave an output of a model all zeros, or ill-conditioned. So it gets several sets.
+SETS_OF_FEEDS = 4
 # Cases differ much in what they cost TensorFlow, and neither side should wait for the other.
 BATCHES_AHEAD = 4
 # To run a larger graph at all the sizes that a target might ever claim takes minutes.
@@ -288,6 +290,7 @@ class Judge:
             in_int8=self.is_int8,
             twice=True if is_whole and case.has_unknown_dims else None,
             calls=CALLS if is_called_again and self.target.handshake.state else 1,
+            sets_of_feeds=SETS_OF_FEEDS if self.takes_wholes else 1,
             model_outputs=self.model_outputs,
             only_valid=case.is_tentative,
         )
