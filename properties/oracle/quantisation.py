@@ -39,7 +39,8 @@ class Quantised(Noisy):
         operands = {name: self.tensors[name] for name in inputs}
         if facts(node.op).data_dependent and facts(node.op).jumps and self._steps.keys() & operands:
             raise Refused("rounding may make two numbers equal, and so decides the shape")
-        if facts(node.op).jumps and not facts(node.op).quantises:
+        # One turn in four leaves the operand as it was rounded, since that may be exactly the threshold.
+        if facts(node.op).jumps and not facts(node.op).quantises and self._turn % 4 != 3:
             self.tensors |= {name: self._pushed(name) for name in sorted(self._steps.keys() & operands)}
         outputs = super().kernel(node, inputs)
         self.tensors |= operands
@@ -50,8 +51,14 @@ class Quantised(Noisy):
         return super().is_a_step(node) and not facts(node.op).quantises
 
     def unpredictable(self) -> set[str]:
-        """Nobody sees the tensors inside a call, a branch or a loop, so their steps are not known."""
-        return regions.needing_a_session(graphdef.in_order(self.case.graph_def.node)).nodes
+        """Nobody sees the tensors inside a call, a branch or a loop, so their steps are not known.
+
+        A fake quantisation whose range is rounded too may be left with an empty one.
+        """
+        nodes = graphdef.in_order(self.case.graph_def.node)
+        quantising = (node for node in nodes if facts(node.op).quantises)
+        ranged = {node.name for node in quantising if self._steps.keys() & data_inputs(node)[1:]}
+        return regions.needing_a_session(nodes).nodes | ranged
 
     def _rounded(self, name: str, tensor: tf.Tensor) -> tf.Tensor:
         if not (step := self._steps.get(name)):
@@ -78,7 +85,7 @@ def steps_of(plain: Watched) -> dict[str, float]:
     ranges, groups = dict[str, Range](), _Groups()
     for node in (case.nodes[name] for name in sorted(varying)):
         made = [name for name in _outputs(node, plain) if tensors[name].dtype.is_floating]
-        taken = [name for name in _data(node) if name in tensors and tensors[name].dtype.is_floating]
+        taken = [name for name in _data(node, varying) if name in tensors and tensors[name].dtype.is_floating]
         for name in taken:
             ranges.setdefault(name, _range(tensors[name]._numpy(), producer(name) not in varying))
         for name in made:
@@ -115,10 +122,12 @@ def _outputs(node: NodeDef, plain: Watched) -> list[str]:
     return names
 
 
-def _data(node: NodeDef) -> list[str]:
-    """A batch norm's statistics and a fake quantisation's range are folded before anything is rounded."""
+def _data(node: NodeDef, varying: set[str]) -> list[str]:
+    """Constant statistics of a batch norm, and a constant range of a fake quantisation, are folded first."""
     names = data_inputs(node)
-    return names[:1] if facts(node.op).quantises or facts(node.op).defined_outputs else names
+    if facts(node.op).quantises or facts(node.op).defined_outputs:
+        return names[:1] + [name for name in names[1:] if producer(name) in varying]
+    return names
 
 
 def _range(elements: Elements, is_symmetric: bool = False) -> Range:

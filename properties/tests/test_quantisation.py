@@ -20,6 +20,24 @@ def test_rounding_is_no_finding(shapesmith):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("term", "feeds"),
+    [
+        (op("Cast", x([8]), DstT="bool"), [[1e-9, 1, 1, 1, 1, 1, 1, 1]]),
+        (
+            op("FakeQuantWithMinMaxVarsPerChannel", x([4]), x([4]), x([4])),
+            [[-1, 1, 2, 3], [4, -8, 8, -1], [4.001, 8, -8, 1]],
+        ),
+    ],
+    ids=["a number that becomes 0", "a range that becomes empty"],
+)
+def test_what_rounding_makes_equal_is_no_finding(shapesmith, term, feeds):
+    Path("model.pb").write_bytes(case_of(term).serialized)
+    np.savez("feeds.npz", **{f"x{place}": np.float32(feed) for place, feed in enumerate(feeds, 1)})
+    assert shapesmith(f"check {EIGHT_BITS}sound --model model.pb --input feeds.npz").report["findings"] == []
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["zero_point_off_by_four", "one_scale_for_all_channels"])
 def test_a_fault_of_quantisation_is_found_and_replayed(shapesmith, fault):
     outcome = shapesmith(f"check {EIGHT_BITS}{fault} {LAYERS}")
