@@ -91,7 +91,8 @@ def _why_unsettled(whole: Trial, name: str) -> str:
     numbers, case = whole.truth.numbers or Numbers(), whole.case
     calls = numbers, *numbers.later
     for call in calls:
-        if name in call.unsettled or name not in call.tolerances:
+        is_near = name in whole.near and call.unsettled.get(name) == "rounding decides"
+        if (name in call.unsettled and not is_near) or name not in call.tolerances:
             return REASONS[call.unsettled.get(name) or call.left_out or "left open"]
     varies = producer(name) in descendants(case.graph_def.node, map(producer, case.inputs))
     if varies and not any(call.results[name].numpy().any() for call in calls):

@@ -64,7 +64,10 @@ class Quantised(Noisy):
         if not (step := self._steps.get(name)):
             return tensor
         step *= self._chance.uniform(1, LARGEST_STRETCH)
-        rounded = np.rint(tensor._numpy().astype(float) / step) * step
+        exact, plain = tensor._numpy().astype(float), self._plain[name]._numpy()
+        rounded = np.rint(exact / step) * step
+        if exact.shape == plain.shape:  # Rounding may undo an error that an importer's finer step would keep.
+            rounded = np.where(abs(rounded - plain) < abs(exact - plain), exact, rounded)
         if any(limits := facts(self.case.nodes[producer(name)].op).fixed_range):
             rounded = rounded.clip(*limits)
         return kernels.eager(np.asarray(rounded, tensor.dtype.as_numpy_dtype), tensor.dtype)
@@ -85,7 +88,7 @@ def steps_of(plain: Watched) -> dict[str, float]:
     ranges, groups = dict[str, Range](), _Groups()
     for node in (case.nodes[name] for name in sorted(varying)):
         made = [name for name in _outputs(node, plain) if tensors[name].dtype.is_floating]
-        taken = [name for name in _data(node, varying) if name in tensors and tensors[name].dtype.is_floating]
+        taken = [name for name in _data(node) if name in tensors and tensors[name].dtype.is_floating]
         for name in taken:
             ranges.setdefault(name, _range(tensors[name]._numpy(), producer(name) not in varying))
         for name in made:
@@ -122,12 +125,10 @@ def _outputs(node: NodeDef, plain: Watched) -> list[str]:
     return names
 
 
-def _data(node: NodeDef, varying: set[str]) -> list[str]:
-    """Constant statistics of a batch norm, and a constant range of a fake quantisation, are folded first."""
+def _data(node: NodeDef) -> list[str]:
+    """A batch norm's statistics and a fake quantisation's range are folded before anything is rounded."""
     names = data_inputs(node)
-    if facts(node.op).quantises or facts(node.op).defined_outputs:
-        return names[:1] + [name for name in names[1:] if producer(name) in varying]
-    return names
+    return names[:1] if facts(node.op).quantises or facts(node.op).defined_outputs else names
 
 
 def _range(elements: Elements, is_symmetric: bool = False) -> Range:

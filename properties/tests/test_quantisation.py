@@ -20,21 +20,26 @@ def test_rounding_is_no_finding(shapesmith):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("term", "feeds"),
-    [
-        (op("Cast", x([8]), DstT="bool"), [[1e-9, 1, 1, 1, 1, 1, 1, 1]]),
-        (
-            op("FakeQuantWithMinMaxVarsPerChannel", x([4]), x([4]), x([4])),
-            [[-1, 1, 2, 3], [4, -8, 8, -1], [4.001, 8, -8, 1]],
-        ),
-    ],
-    ids=["a number that becomes 0", "a range that becomes empty"],
-)
-def test_what_rounding_makes_equal_is_no_finding(shapesmith, term, feeds):
-    Path("model.pb").write_bytes(case_of(term).serialized)
-    np.savez("feeds.npz", **{f"x{place}": np.float32(feed) for place, feed in enumerate(feeds, 1)})
-    assert shapesmith(f"check {EIGHT_BITS}sound --model model.pb --input feeds.npz").report["findings"] == []
+def test_a_number_that_is_rounded_to_a_threshold_is_no_finding(shapesmith):
+    Path("model.pb").write_bytes(case_of(op("Cast", x([8]), DstT="bool")).serialized)
+    np.save("tiny.npy", np.float32([1e-9, 1, 1, 1, 1, 1, 1, 1]))
+    assert shapesmith(f"check {EIGHT_BITS}sound --model model.pb --input x1=tiny.npy").status == 0
+
+
+@pytest.mark.slow
+def test_an_error_below_one_step_of_a_shared_scale_is_no_finding(shapesmith):
+    Path("model.pb").write_bytes(case_of(op("Mean", x([200]), c(0))).serialized)
+    numbers = np.random.default_rng(0).normal(size=200)
+    np.save("centred.npy", np.float32(numbers - numbers.mean()))
+    assert (
+        shapesmith(f"check {EIGHT_BITS}sound --model model.pb --input x1=centred.npy").report["findings"]
+        == []
+    )
+
+
+@pytest.mark.slow
+def test_a_range_that_rounding_makes_empty_is_no_finding(shapesmith):
+    assert shapesmith(f"check {EIGHT_BITS}sound --ops FakeQuantWithMinMaxVarsPerChannel").status == 0
 
 
 @pytest.mark.slow
@@ -84,3 +89,20 @@ def test_a_healthy_model_passes_and_shows_what_each_layer_loses(shapesmith):
     assert 0 < losses[0] < max(losses) < 0.1
     assert "the error grows most at" in outcome.text
     assert "What each layer loses" in (outcome.out / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_a_deep_model_passes_only_if_every_call_is_near(shapesmith, tmp_path):
+    (tmp_path / "drifting.py").write_text(
+        "from shapesmith.properties.tests.saved_model_targets import HANDSHAKE, changed, right\n"
+        "HANDSHAKE = HANDSHAKE | {'precision': 'int8'}\n"
+        "def drifts(request):\n"
+        "    return changed(request, lambda result: result * 0.8 ** ('earlier_feeds' in request))\n"
+    )
+    layers = x([16, 16])
+    for weights in np.random.default_rng(0).normal(size=(12, 16, 16)) / 4:
+        layers = op("MatMul", layers, c(weights.tolist(), "float32"))
+    Path("model.pb").write_bytes(case_of(layers).serialized)
+    near, far = (shapesmith(f"check py:drifting:{name} --model model.pb") for name in ("right", "drifts"))
+    assert (near.status, "under 10% of the result's spread" in near.text) == (0, True)
+    assert (far.status, "not judged" in far.text) == (1, True)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.oracle.tolerances import is_close
-from shapesmith.properties.verdicts.mismatch import differences
+from shapesmith.properties.verdicts.mismatch import NEAR_SHARE, differences
 from shapesmith.properties.verdicts.trial import Trial
 
 
@@ -29,6 +29,7 @@ class Distance(msgspec.Struct, frozen=True):
     loss: float | None = None
     fed: str = ""
     call: int = 1
+    is_near: bool = False
 
     @property
     def occasion(self) -> str:
@@ -42,6 +43,8 @@ class Distance(msgspec.Struct, frozen=True):
             said = f"the largest error is {error}, and {self.tolerance:.2g} is allowed"
             if 0 < self.judged < 1:
                 said += f", over {math.floor(100 * self.judged)}% of its elements"
+            elif self.is_near:
+                said += f". That is too wide, but the error is under {NEAR_SHARE:.0%} of the result's spread"
             elif not self.judged and not self.is_wrong:
                 said += ", which is too wide to judge by"
         return f"{self.name}: {said}. It was run on {self.occasion}."
@@ -70,6 +73,7 @@ def distance(model: str, trial: Trial, name: str, label: str = "") -> Distance:
         largest_error=largest if math.isfinite(largest) else None,
         tolerance=float(allowed.flat[worst]),
         judged=float(is_judged.mean()),
+        is_near=name in trial.near,
     )
 
 

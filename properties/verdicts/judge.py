@@ -222,7 +222,10 @@ class Judge:
         return replace(trial, answer=crash.but(varying=trial.answer.varying))
 
     def _run(self, loaded: Trial, pace: Pace) -> Trial:
-        """The trial of the first run that fails, or that a model needs and is declined. Else of the first."""
+        """The trial of the first run that fails, or that a model needs and is declined.
+
+        Else it is that of the first, unless a later call has strayed from a result that was near.
+        """
         case, numbers = loaded.case, loaded.truth.numbers
         assert numbers
 
@@ -240,6 +243,8 @@ class Judge:
             trial = run(call, {})
             if not trial.answer.ran or trial.verdict in ALWAYS_FAILING:
                 return trial
+            if trial.compared - trial.closely_compared - trial.near and first.near:
+                first = trial
         if not (numbers.second and numbers.second.shapes):
             return first
         second = run(numbers.second, first.answer.results)

@@ -10,6 +10,8 @@ from shapesmith.properties.oracle.truth import Spread
 Number = bool | int | float | complex
 # A result has been rounded to its dtype: by this share, or to this step near 0.
 LAST_PLACE = {"float16": (2**-10, 2**-24), "bfloat16": (2**-7, 2**-120)}
+# In 8 bits, an output whose tolerance is too wide may pass by an error below this share of its spread.
+NEAR_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,15 @@ def differences(expected: Array, got: Array, tolerance: Array) -> tuple[Elements
         np.broadcast_to(allowed, right.shape),
         np.asarray(~((errors <= allowed) | is_same | np.isinf(allowed))),
     )
+
+
+def is_near(expected: Array, got: Array) -> bool:
+    """Whether the error is small beside the spread of the right numbers, both as root mean squares."""
+    if expected.numpy().dtype.kind != "f":
+        return False
+    right = expected.numpy().astype(float)
+    with np.errstate(all="ignore"):
+        return bool(np.sqrt(np.mean((got.numpy() - right) ** 2)) < NEAR_SHARE * right.std())
 
 
 def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mismatch | None:

@@ -15,7 +15,7 @@ from shapesmith.properties.graph.ops import HANDLES, SOURCES, is_control_flow
 from shapesmith.properties.graph.tensor import PartialShape, Shape, Tensor
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.targets.protocol import Answer
-from shapesmith.properties.verdicts.mismatch import Mismatch, lack_of_chance, mismatch
+from shapesmith.properties.verdicts.mismatch import Mismatch, is_near, lack_of_chance, mismatch
 from shapesmith.properties.verdicts.symptom import (
     AFTER_OTHERS,
     AS_SAVED_MODEL,
@@ -158,6 +158,17 @@ class Trial:
     @cached_property
     def closely_compared(self) -> set[str]:
         return self.compared - (self.truth.numbers.unsettled.keys() if self.truth.numbers else set())
+
+    @cached_property
+    def near(self) -> set[str]:
+        """In 8 bits, the tensors that have only a wide bound, and are near to the truth all the same.
+
+        Over many layers the noise adds up to far more than a careful importer loses.
+        """
+        numbers, loose = self.truth.numbers, self.compared - self.closely_compared
+        if not (numbers and numbers.calibration):
+            return set()
+        return {name for name in loose if is_near(numbers.results[name], self.answer.results[name])}
 
     def _has_wrong_dtype(self, name: str) -> bool:
         claimed = self.answer.tensors[name].dtype
