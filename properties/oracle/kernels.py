@@ -23,6 +23,8 @@ MISSING_KERNEL = re.compile(
     "Could not find device for node|only supports equal length strides|not (yet )?support dilation"
     "|Broadcast between .* is not supported yet|Unhandled input dimensions|only supports dilated rates of 1"
 )
+# XLA ignores their Tout. Where that does not match T, the result is another dtype's bytes, or stray memory.
+MISCOMPILED = ("Angle", "Complex")
 
 
 @cache
@@ -136,7 +138,7 @@ def _run_anywhere(call: Call) -> list[tf.Tensor]:
     try:
         return _run_kernel(call)
     except Refused as error:
-        if not MISSING_KERNEL.search(error.args[0]):
+        if not MISSING_KERNEL.search(error.args[0]) or call.op in MISCOMPILED:
             raise
     other = equivalents.restated(call)
     return _run_kernel(other) if other else run_compiled(call)

@@ -110,10 +110,11 @@ class Reply(msgspec.Struct, frozen=True):
 
 
 class Context(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The `earlier_feeds` and the `calibration` of a request."""
+    """The `earlier_feeds` and the `calibration` of a request. Only a model's run `has_large_results`."""
 
     earlier_feeds: list[Feeds] = []
     calibration: list[Feeds] = []
+    has_large_results: bool = False
 
 
 NO_CONTEXT = Context()

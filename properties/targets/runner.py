@@ -105,7 +105,8 @@ def serve(
                 request["feeds"] = to_arrays(request["feeds"])
             for field in request.keys() & {"earlier_feeds", "calibration"}:
                 request[field] = list(map(to_arrays, request[field]))
-            reply = encode({"id": request["id"]}, with_encoded_results(call(function, request)))
+            most = 1 << 25 if request.pop("shapesmith_large_results", False) else 1 << 21
+            reply = encode({"id": request["id"]}, with_encoded_results(call(function, request), most))
         print(f"\n{reply}", file=replies, flush=True)
 
 
@@ -202,13 +203,13 @@ def to_array(feed: dict[str, Any]) -> Any:
     return elements.astype(feed["dtype"]).reshape(feed["shape"])  # a copy, which the importer may write to
 
 
-def with_encoded_results(body: object) -> object:
+def with_encoded_results(body: object, most_elements: int) -> object:
     if not isinstance(body, dict) or not isinstance(results := body.get("results"), dict):
         return body
-    return {**body, "results": {name: from_array(result) for name, result in results.items()}}
+    return {**body, "results": {name: from_array(result, most_elements) for name, result in results.items()}}
 
 
-def from_array(result: object) -> object:
+def from_array(result: object, most_elements: int) -> object:
     """What holds no numbers is sent as text, which breaks the schema: the adapter's fault, not a crash."""
     if isinstance(result, dict):
         return result  # encoded already
@@ -220,7 +221,7 @@ def from_array(result: object) -> object:
             array = array.astype(np.float32, casting="safe")  # bfloat16 and its like
     except Exception:
         return f"not an array of numbers: {result!r:.200}"
-    is_too_large = array.size > 1 << 25  # Its shape is wrong, and its data might not fit into a reply.
+    is_too_large = array.size > most_elements  # Its shape is wrong, and its data would be slow to send.
     data = b"" if is_too_large else array.astype(array.dtype.newbyteorder("<")).tobytes()
     return {"dtype": array.dtype.name, "shape": array.shape, "data": base64.b64encode(data).decode()}
 

@@ -124,13 +124,15 @@ class Target:
         wait *= sent.timeouts_allowed()
         self.requests += 1
         request = request_for(sent, self.requests, self.handshake, self._files, process.folder)
-        is_run = sent.feeds is not None
+        is_run, fields = sent.feeds is not None, msgspec.to_builtins(request, builtin_types=[bytes])
+        if sent.context.has_large_results and self._launch.forking:  # Only our own runner knows this key.
+            fields["shapesmith_large_results"] = True
         self._served += 1
         self._graphs += not is_run
         self._remember(sent)
         began = time.monotonic()
         try:
-            reply = process.exchange(msgspec.json.encode(request), wait, "id", request.id, is_run)
+            reply = process.exchange(msgspec.json.encode(fields), wait, "id", request.id, is_run)
         except (Died, TimeoutError) as end:
             hang = _with_chatter(f"no reply within {wait:.3g} s", process)
             answer = (

@@ -143,3 +143,9 @@ def test_a_list_is_not_fed_items_of_another_shape_than_it_declares():
     reserved = op("TensorListReserve", c([3]), c(2), element_dtype="float32")
     filled = op("TensorListScatterIntoExistingList", reserved, x([2, None], fed=[2, 3]), c([0, 1]))
     assert other_sizes(case_of(op("TensorListStack", filled, c(-1), element_dtype="float32"))) == []
+
+
+def test_a_result_of_another_width_than_its_complex_operand_has_no_truth(oracle):
+    angle = op("Angle", x([5], "complex64"), Tout="float64")
+    number = op("Complex", x([5], "float64"), x([5], "float64"), Tout="complex64")
+    assert [oracle.examine(case_of(term)).status for term in (angle, number)] == ["disputed", "disputed"]

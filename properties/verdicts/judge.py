@@ -210,7 +210,10 @@ class Judge:
             return UNASKED.but(message="it takes no SavedModels", is_quoted=False)
         if earlier and not handshake.state:
             return UNASKED.but(message="it does not call one model several times", is_quoted=False)
-        answer = self.target.ask(case, feeds, context=Context(earlier, numbers.calibration), pace=pace)
+        is_large = any(prod(shape) > MOST_ELEMENTS for shape in numbers.shapes.values())
+        answer = self.target.ask(
+            case, feeds, context=Context(earlier, numbers.calibration, is_large), pace=pace
+        )
         return answer.but(results=_without_bulk(answer.results, numbers)) if answer.results else answer
 
     def _with_its_warning(self, trial: Trial) -> Trial:
