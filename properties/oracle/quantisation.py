@@ -65,12 +65,19 @@ class Quantised(Noisy):
             return tensor
         step *= self._chance.uniform(1, LARGEST_STRETCH)
         exact, plain = tensor._numpy().astype(float), self._plain[name]._numpy()
-        rounded = np.rint(exact / step) * step
+        rounded = self._clipped(np.rint(exact / step) * step, exact, step)
         if exact.shape == plain.shape:  # Rounding may undo an error that an importer's finer step would keep.
             rounded = np.where(abs(rounded - plain) < abs(exact - plain), exact, rounded)
         if any(limits := facts(self.case.nodes[producer(name)].op).fixed_range):
             rounded = rounded.clip(*limits)
         return kernels.eager(np.asarray(rounded, tensor.dtype.as_numpy_dtype), tensor.dtype)
+
+    def _clipped(self, rounded: Elements, exact: Elements, step: float) -> Elements:
+        """An importer shifts a range until 0 lies on a step. That cuts up to half a step off one end."""
+        lowest, highest = _range(exact)
+        if min(-lowest, highest) < step:
+            return rounded
+        return rounded.clip(lowest + step / 2) if self._turn % 2 else rounded.clip(None, highest - step / 2)
 
     def _pushed(self, name: str) -> tf.Tensor:
         plain, tensor = self._plain[name]._numpy(), self.tensors[name]

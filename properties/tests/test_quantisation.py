@@ -1,11 +1,15 @@
 """An importer that computes in 8 bits is judged by the size of its steps."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from shapesmith.properties.graph.tensor import Value
+from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.sketch import c, case_of, op, x
+from shapesmith.properties.verdicts.judge import Judge
 
 EIGHT_BITS = "py:shapesmith.properties.tests.faulty.eight_bits:"
 LAYERS = "--ops Conv2D,DepthwiseConv2dNative,MatMul --examples 8 --without invalid"
@@ -27,14 +31,19 @@ def test_a_number_that_is_rounded_to_a_threshold_is_no_finding(shapesmith):
 
 
 @pytest.mark.slow
-def test_an_error_below_one_step_of_a_shared_scale_is_no_finding(shapesmith):
-    Path("model.pb").write_bytes(case_of(op("Mean", x([200]), c(0))).serialized)
-    numbers = np.random.default_rng(0).normal(size=200)
-    np.save("centred.npy", np.float32(numbers - numbers.mean()))
-    assert (
-        shapesmith(f"check {EIGHT_BITS}sound --model model.pb --input x1=centred.npy").report["findings"]
-        == []
-    )
+@pytest.mark.parametrize(
+    ("term", "numbers"),
+    [
+        (op("Mean", x([201]), c(0)), [*np.arange(200) % 13 - 6, 20]),
+        (op("ScatterNd", c([[0], [0], [1], [2], [1], [3]]), x([6]), c([12])), [-3, 3, 1, 2, -1, -2]),
+    ],
+    ids=["an error below one step of a shared scale", "the two ends of a range"],
+)
+def test_errors_that_seem_to_cancel_are_no_finding(oracle, term, numbers):
+    (name,) = (case := case_of(term)).feeds
+    case = replace(case, feeds={name: Value((len(numbers),), data=np.float32(numbers).tobytes())})
+    with Target(f"{EIGHT_BITS}sound") as target:
+        assert Judge(target, oracle).trial(case).verdict == "agree"
 
 
 @pytest.mark.slow
