@@ -9,18 +9,18 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.suite import Suite
+from shapesmith.properties.suite.examples import USUAL_EXAMPLES
+from shapesmith.properties.suite.session import Suite
 
 HERE = Path(__file__).parent
-EXAMPLES = 120
 OPT_IN = {"slow": "takes long, or needs more than shapesmith", "exhaustive": "tries every small case"}
 CONCERN_THE_TARGET = {"conforms", "judge"}
 
 _stack = ExitStack()
 # Derived from "default", since the profile that Hypothesis picks under CI has no database to fuzz with.
 _base = settings(settings.get_profile("default"), deadline=None, suppress_health_check=list(HealthCheck))
-settings.register_profile("shapesmith", _base, max_examples=EXAMPLES, derandomize=True, database=None)
-settings.register_profile("shapesmith-thorough", _base, max_examples=20 * EXAMPLES)
+settings.register_profile("shapesmith", _base, max_examples=USUAL_EXAMPLES, derandomize=True, database=None)
+settings.register_profile("shapesmith-thorough", _base, max_examples=20 * USUAL_EXAMPLES)
 
 
 def _target(config):
@@ -71,10 +71,13 @@ def suite(pytestconfig) -> Iterator[Suite]:
     except UsageError as error:
         pytest.exit(f"shapesmith: {error}", returncode=2)
     yield Suite.current
-    if Suite.current.tally.cases and _target(pytestconfig):
-        assert not (problem := Suite.current.plan.lack_of_any_evidence(Suite.current.tally)), problem
-        assert not (problems := Suite.current.problems_of_the_comparison()), "\n".join(problems)
-        Suite.current.assert_known(*Suite.current.stored_regressions)
+    if Suite.current.tally.cases and (problems := Suite.current.finish()):
+        pytest.fail("\n\n".join(problems), pytrace=False)
+
+
+def pytest_terminal_summary(terminalreporter):
+    for note in Suite.current.remarks.notes if hasattr(Suite, "current") else ():
+        terminalreporter.line(f"shapesmith: {note}")
 
 
 @pytest.fixture(scope="session")
@@ -93,6 +96,12 @@ def conforms(suite):
 
 
 @pytest.fixture(scope="session")
+def runs_graphs(suite):
+    if not suite.judge.asks_for_runs:
+        pytest.skip("The target runs no graphs, or values are left out.")
+
+
+@pytest.fixture(scope="session")
 def scratch() -> Iterator[Path]:
     """A folder. `hypothesis fuzz` silently leaves out a property that asks for `tmp_path_factory`."""
     with TemporaryDirectory() as folder:
@@ -108,4 +117,4 @@ def pytest_runtest_call(item):
     before = tally.compared
     yield
     if tally.compared == before:
-        (pytest.skip if _target(item.config) else pytest.fail)("no case was compared")
+        (pytest.skip if _target(item.config) else pytest.fail)("No case was compared.")

@@ -1,42 +1,52 @@
 from hypothesis import given
 
-from shapesmith.properties.suite import single_ops
+from shapesmith.properties.suite.examples import every_form_of, examples, single_ops
+from shapesmith.properties.suite.formulas import nodes_of
 
-CONCATS = single_ops("ConcatV2", where=lambda op: op.get("rank") in ("to3", "more"))
 
-
-@given(CONCATS)
+@examples(300)
+@given(every_form_of("ConcatV2", often=["negative-axis"]))
 def test_concat_agrees_with_tensorflow_on_any_axis(conforms, case):
     """The sizes at the axis add up, whether it counts from the front or the end. All others stay."""
-    conforms(case)
+    for node in nodes_of(conforms(case), "ConcatV2"):
+        *values, _ = node.operands
+        shape, axis = list(values[0]), node.integer(operand=-1)
+        shape[axis] = sum(value[axis] for value in values)
+        node.assert_shape(shape)
 
 
-@given(single_ops("ConcatV2", "Pack"))
+@examples()
+@given(single_ops("Concat", "Pack", "Split", "SplitV", "Unpack"))
 def test_joining_agrees_with_tensorflow_at_any_rank(conforms, case):
     conforms(case)
 
 
+@examples(200)
 @given(single_ops("Reshape"))
 def test_reshape_agrees_with_tensorflow(conforms, case):
     conforms(case)
 
 
+@examples(200)
 @given(single_ops("Reshape", "Fill", "Tile", "BroadcastTo", having="computed-operand"))
 def test_computed_shapes_agree_with_tensorflow(conforms, case):
     """Sizes that other ops work out count as much as constant ones."""
     conforms(case)
 
 
+@examples(200)
 @given(single_ops("Squeeze", "ExpandDims", "Transpose"))
 def test_squeeze_and_other_moves_of_axes_agree_with_tensorflow(conforms, case):
     conforms(case)
 
 
-@given(single_ops("StridedSlice"))
+@examples(300)
+@given(every_form_of("StridedSlice"))
 def test_slicing_with_strides_and_masks_agrees_with_tensorflow(conforms, case):
     conforms(case)
 
 
+@examples(60)
 @given(single_ops("Slice"))
 def test_a_slice_by_size_agrees_with_tensorflow(conforms, case):
     conforms(case)

@@ -1,37 +1,90 @@
+import math
+
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
-from shapesmith.properties.suite import invalid_graphs, realistic_graphs, single_ops, whole_graphs
+from shapesmith.properties.running.planned import generated
+from shapesmith.properties.suite.examples import (
+    any_options,
+    computing_graphs,
+    examples,
+    invalid_graphs,
+    mutated_ops,
+    ops_with_a_defect,
+    realistic_graphs,
+    single_ops,
+    whole_graphs,
+)
 
 
+@examples(1000)
 @given(single_ops())
 def test_any_op_agrees_with_tensorflow(conforms, case):
     conforms(case)
 
 
+@examples(500)
+@given(any_options())
+def test_any_pair_of_options_agrees_with_tensorflow(conforms, case):
+    """An op's dtypes, its attributes and which of its operands are constant do not depend on one another."""
+    conforms(case)
+
+
+@examples(1000)
+@given(computing_graphs())
+def test_values_agree_with_tensorflow(runs_graphs, conforms, case):
+    """Each result is as near to TensorFlow's as rounding explains. The other properties judge that too."""
+    conforms(case)
+
+
+@examples(200)
 @given(whole_graphs())
 def test_whole_graphs_agree_with_tensorflow(conforms, case):
     conforms(case)
 
 
-@settings(max_examples=settings().max_examples // 4)
+@examples(30)
 @given(whole_graphs(min_ops=20, max_ops=30))
 def test_large_graphs_agree_with_tensorflow(conforms, case):
     conforms(case)
 
 
+@examples(500)
 @given(realistic_graphs())
 def test_graphs_as_the_front_ends_write_them_agree_with_tensorflow(conforms, case):
     conforms(case)
 
 
+@examples(400)
+@given(realistic_graphs(mutations=1))
+def test_mutated_idioms_agree_with_tensorflow(conforms, case):
+    """A rewrite that fuses a pattern leaves alone the graphs that miss one of its conditions."""
+    conforms(case)
+
+
+@examples(300)
+@given(mutated_ops())
+def test_mutated_ops_agree_with_tensorflow(conforms, case):
+    conforms(case)
+
+
+@examples(300)
 @given(invalid_graphs())
 def test_invalid_graphs_cause_no_crash_and_no_hang(conforms, case):
     conforms(case)
 
 
-@given(invalid_graphs())
+@examples(800)
+@given(ops_with_a_defect())
 def test_invalid_graphs_are_rejected(suite, conforms, case):
     if not suite.strict:
-        pytest.skip("only --shapesmith-strict holds a target to this")
+        pytest.skip("Only --shapesmith-strict holds a target to this.")
     conforms(case)
+
+
+def test_every_op_conforms_and_earns_evidence(suite, judge):
+    """The target rightly states a rank for each op that it declares. An op that has none yet gets cases."""
+    for _, trial in generated(suite, [], None, math.inf):
+        if failure := suite.failure_of(trial):
+            pytest.fail(failure, pytrace=False)
+    assert not list(suite.plan.missing_evidence(suite.tally))

@@ -13,11 +13,13 @@ from shapesmith.properties import graphs
 from shapesmith.properties.graph import editing, graphdef
 from shapesmith.properties.graph.graphdef import NodeDef, attr, producer
 from shapesmith.properties.reduction.plainer import channels_last, renamed
-from shapesmith.properties.suite import Suite, single_ops, whole_graphs
+from shapesmith.properties.suite.examples import examples, single_ops, whole_graphs
+from shapesmith.properties.suite.session import Suite
 from shapesmith.properties.targets.in_process import shapes_of
-from shapesmith.properties.tests.sketch import case_of, op, x
+from shapesmith.properties.tests.folding import compared, probed
 from shapesmith.properties.tests.symbols import refuted_symbols
 from shapesmith.reference import GraphError, import_graph, infer, load
+from shapesmith.reference.ops import RULES
 
 pytestmark = pytest.mark.usefixtures("suite")
 
@@ -34,6 +36,7 @@ def outcome(case):
         raise
 
 
+@examples(shrinks=True)
 @given(whole_graphs())
 def test_renaming_changes_nothing(case):
     other = renamed(case)
@@ -42,13 +45,15 @@ def test_renaming_changes_nothing(case):
     assert outcome(other) == expected
 
 
-@given(whole_graphs(), st.randoms())
-def test_reordering_changes_nothing(case, random):
+@examples(shrinks=True)
+@given(whole_graphs(), st.integers(0, 1000))
+def test_reordering_changes_nothing(case, seed):
     nodes = list(case.graph_def.node)
-    random.shuffle(nodes)
+    Random(seed).shuffle(nodes)
     assert outcome(case.with_nodes(nodes)) == outcome(case)
 
 
+@examples(shrinks=True)
 @given(whole_graphs(max_ops=5))
 def test_a_text_round_trip_changes_nothing(scratch, case):
     path = scratch / "graph.pbtxt"
@@ -56,13 +61,15 @@ def test_a_text_round_trip_changes_nothing(scratch, case):
     assert outcome(replace(case, graph_def=load(path))) == outcome(case)
 
 
+@examples(shrinks=True)
 @given(whole_graphs(having="unknown-dim"))
 def test_hiding_never_yields_a_contradiction(case):
     concrete = outcome(case.revealed())
-    hidden = shapes_of(case.serialized)
+    hidden = outcome(case)
     assert all(hidden[name].admits(tensor.shape) for name, tensor in concrete.items())
 
 
+@examples(shrinks=True)
 @given(graphs([*WINDOWED, "AvgPool", "BiasAdd", "FusedBatchNormV3", "Conv3D", "MaxPool3D"], max_ops=1))
 def test_nchw_is_transposed_nhwc(case):
     output = next(name for name in case.outputs if name.endswith(":0"))
@@ -72,6 +79,7 @@ def test_nchw_is_transposed_nhwc(case):
     assert first == (last and (last[0], last[-1], *last[1:-1]))
 
 
+@examples(shrinks=True)
 @given(whole_graphs(having="unknown-dim") | single_ops(having="unknown-dim"))
 def test_equal_symbols_are_equal_sizes_in_every_run(oracle, case):
     truth = oracle.examine(case)
@@ -79,6 +87,7 @@ def test_equal_symbols_are_equal_sizes_in_every_run(oracle, case):
     assert list(refuted_symbols(infer(import_graph(case.serialized)), truth)) == []
 
 
+@examples(shrinks=True)
 @given(
     graphs(WINDOWED, max_ops=1, without=["dynamic", "non-float32", "zero-size", "explicit-padding", "huge"])
 )
@@ -96,6 +105,24 @@ def test_resolved_padding_gives_the_values_of_same(oracle, case):
         explicit.attr["explicit_paddings"], "list(int)", [pad for pair in pairs for pad in pair]
     )
     assert largest_difference(oracle, case, same, explicit) == 0
+
+
+@examples(shrinks=True)
+@given(single_ops(*(op for op, rule in RULES.items() if rule.value), having="constant-data"))
+def test_folded_values_are_those_of_a_run(oracle, case):
+    outcome(case)
+    case = probed(case, infer(import_graph(case.serialized)))
+    agreements = dict(compared(infer(import_graph(case.serialized)), oracle.examine(case, {})))
+    assert [name for name, agrees in agreements.items() if not agrees] == []
+
+
+@examples(shrinks=True)
+@given(single_ops("TensorListGetItem", "TensorListPopBack", having="data-dependent"))
+def test_an_item_of_a_list_fits_its_run_even_where_static_inference_does_not(oracle, case):
+    truth = oracle.examine(case, {})
+    assume(truth.runs and truth.static)
+    ours = shapes_of(case.serialized)
+    assert [name for name in case.outputs if not ours[name].admits(truth.runs[0].shapes.get(name))] == []
 
 
 def with_distinct_values(case):
@@ -118,12 +145,3 @@ def largest_difference(oracle, case, node, twin):
     ]
     (largest,) = oracle.examine(case.with_nodes([*case.graph_def.node, *added]), {}).values["largest:0"]
     return largest
-
-
-def test_no_law_holds_of_a_reference_that_refuses_everything(monkeypatch):
-    def refuse(graph):
-        raise GraphError("shape.rank", "no")
-
-    monkeypatch.setitem(globals(), "shapes_of", refuse)
-    with pytest.raises(GraphError):
-        test_reordering_changes_nothing.hypothesis.inner_test(case_of(op("Relu", x([2]))), Random(0))

@@ -20,7 +20,6 @@ from shapesmith.properties.running.run import Run
 from shapesmith.properties.running.settings import Settings, start_targets
 from shapesmith.properties.running.source import Source
 from shapesmith.properties.running.workers import release
-from shapesmith.properties.targets import DEFAULT_TIMEOUT
 from shapesmith.properties.verdicts.complaints import without_data
 
 
@@ -90,12 +89,12 @@ def conduct(
         if sources := run.target.handshake.sources:
             run.remarks.notes.append(unreached.write(sources, run.reached, out))
         report = run.report()
-        output.save_reports(report, saved.values(), out, run.seconds, _target_words(settings))
+        output.save_reports(report, saved.values(), out, run.seconds, settings.target_words())
     if error:
         raise error
     if table:
         terminal.show_table(report)
-    terminal.show(report, saved.values(), out, _target_words(settings))
+    terminal.show(report, saved.values(), out, settings.target_words())
     return typer.Exit(0 if report.passed else 1)
 
 
@@ -111,14 +110,6 @@ def _run(settings: Settings, oracle: Oracle | None, stack: ExitStack) -> Run:
         if not os.access(settings.baseline.parent, os.W_OK):
             raise UsageError(f"Cannot write to {settings.baseline.parent}.")
     return run
-
-
-def _target_words(settings: Settings) -> list[str]:
-    """What starts the same target from another command line."""
-    python = ["--python", settings.python] if settings.python else []
-    timeout = ["--timeout", f"{settings.timeout:g}"] if settings.timeout != DEFAULT_TIMEOUT else []
-    options = [word for name, value in settings.options.items() for word in ("--option", f"{name}={value}")]
-    return [settings.target, *python, *timeout, *options]
 
 
 def _follow(run: Run, source: Source, save: Callable[[Bucket], None]) -> None:

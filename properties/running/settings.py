@@ -28,6 +28,13 @@ class Settings:
     against: str | None = None
     against_python: str | None = None
 
+    def target_words(self) -> list[str]:
+        """What starts the same target from another command line."""
+        python = ["--python", self.python] if self.python else []
+        timeout = ["--timeout", f"{self.timeout:g}"] if self.timeout != DEFAULT_TIMEOUT else []
+        options = [word for name, value in self.options.items() for word in ("--option", f"{name}={value}")]
+        return [self.target, *python, *timeout, *options]
+
 
 def start_targets(settings: Settings, stack: ExitStack) -> tuple[Target, Target | None]:
     """The target, and that of --against. They end with the stack."""

@@ -1,10 +1,12 @@
 """The source of `fuzz`: cases steered toward what is new, and the state that lets a later run go on."""
 
+import math
 import random
 import time
 import zlib
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,9 @@ FILE = "fuzz.json"
 SECONDS_BETWEEN_SAVES = 5
 # Of the cases, once the corpus has any.
 VARIED_SHARE = 0.5
+# A trial affects only the seeds that come this much later. One worker is never further ahead, so what it
+# draws does not depend on how fast the answers come.
+LAG = 256
 
 
 class State(msgspec.Struct, kw_only=True):
@@ -80,7 +85,7 @@ class Campaign:
             for one, is_listed in saved
             if one.target == name
         ]
-        self._reached = set(self.state.reached)
+        self._reached, self._unlearnt = set(self.state.reached), deque[workers.Numbered]()
         # Evidence from an earlier run says nothing about the target as it is now.
         for tally in self.state.tally.ops.values():
             tally.evidence = tally.values = tally.runs_declined = 0
@@ -118,16 +123,23 @@ class Campaign:
                 self._corpus.offer(trial, is_wanted=True)
                 if time.monotonic() > (began + deadline) / 2:
                     break
-            for _, trial in generated(self.run, islice(self._seeds(), most_cases), pool, deadline):
+            for number, trial in generated(self.run, islice(self._seeds(), most_cases), pool, deadline):
                 yield trial
-                if self._has_feedback:
-                    self._corpus.offer(trial)
-                for item in filter(self._seen.add, covered_by(trial)) if trial.verdict in COMPARED else ():
-                    self.state.coverage[kind(item)] = self.state.coverage.get(kind(item), 0) + 1
+                self._unlearnt.append((number, trial))
                 if time.monotonic() > saved + SECONDS_BETWEEN_SAVES:
                     saved = self._save()
         finally:
+            self._learn(up_to=math.inf)
             self._save()
+
+    def _learn(self, up_to: float) -> None:
+        """From the trials of the seeds `up_to` this number."""
+        while self._unlearnt and self._unlearnt[0][0] <= up_to:
+            _, trial = self._unlearnt.popleft()
+            if self._has_feedback:
+                self._corpus.offer(trial)
+            for item in filter(self._seen.add, covered_by(trial)) if trial.verdict in COMPARED else ():
+                self.state.coverage[kind(item)] = self.state.coverage.get(kind(item), 0) + 1
 
     def _seeds(self) -> Iterator[workers.Seed]:
         plan, chooser = self.run.plan, random.Random(f"{self.run.seed} {self.state.seeds}")
@@ -135,7 +147,8 @@ class Campaign:
             Steering(plan, self._seen, chooser),
             [CaseSpec((op,), plain=True) for op in plan.ops],
         )
-        while True:
+        for number in count(1):
+            self._learn(up_to=number - LAG)
             self.state.seeds += 1
             seed = f"{self.run.seed} {self.state.seeds}"
             if not plain and self._corpus.entries and chooser.random() < VARIED_SHARE:

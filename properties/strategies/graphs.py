@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 
 from hypothesis import reject
@@ -64,7 +64,9 @@ def build(below: Callable[[int], int], scope: Scope, spec: CaseSpec) -> Case:
     """Raises Unfit if the spec cannot be met."""
     for tried in range(TRIES_OF_A_TURN if any(spec.turns) else TRIES):
         with suppress(Unfit):
-            return _build(below, scope, spec, tried)
+            case = _build(below, scope, spec, tried)
+            is_of_one = len(spec.chain) == 1 and spec.size <= 1 and not spec.turns
+            return replace(case, built_for=spec.chain[0] if is_of_one else "")
     raise Unfit
 
 
@@ -180,9 +182,10 @@ def _integers_below(limit: int) -> st.SearchStrategy[int]:
 
 
 @st.composite
-def cases(draw: st.DrawFn, scope: Scope, specs: st.SearchStrategy[CaseSpec]) -> Case:
+def built(draw: st.DrawFn, make: Callable[[Choices], Case]) -> Case:
+    """The cases that `make` builds from Hypothesis's choices."""
     try:
-        return build(lambda limit: draw(_integers_below(limit)), scope, draw(specs))
+        return make(Choices(lambda limit: draw(_integers_below(limit))))
     except Unfit:
         reject()
 
@@ -213,11 +216,11 @@ def graphs(
         raise InvalidArgument("Expected at least one op other than Placeholder and Const.")
     firsts.sort(key=lambda op: sizes[op] or 0)
 
-    def spec(first: str, size: int) -> CaseSpec:
-        return CaseSpec((first,), size, max_ops)
+    has_idioms = bool(max_ops and repertoire(scope.ops))
 
-    counts = st.integers(min_ops, max_ops)
-    specs = st.builds(spec, st.sampled_from(firsts), counts)
-    if max_ops and repertoire(scope.ops):
-        specs |= counts.map(lambda size: CaseSpec(size=size, room=max_ops, realistic=True))
-    return cases(scope, specs)
+    def make(choices: Choices) -> Case:
+        is_realistic, size = has_idioms and choices.one_in(2), choices.between(min_ops, max_ops)
+        chain = () if is_realistic else (choices.pick(firsts),)
+        return build(choices.below, scope, CaseSpec(chain, size, max_ops, realistic=is_realistic))
+
+    return built(make)

@@ -1,9 +1,8 @@
-"""Cases from seeds. They are built as those of the properties are, but without Hypothesis's slower engine."""
+"""Cases from seeds. They are built as those of the properties are, but without Hypothesis."""
 
 import random
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 from shapesmith.properties.graph.case import Case
@@ -27,11 +26,8 @@ class CaseSeed(NamedTuple):
 
     def case(self) -> Case | None:
         """None if the spec cannot be met."""
-        chain = self.spec.chain
         with suppress(Unfit):
-            case = build(random.Random(self.seed).randrange, self.scope, self.spec)
-            is_of_one = len(chain) == 1 and self.spec.size <= 1 and not self.spec.turns
-            return replace(case, built_for=chain[0] if is_of_one else "")
+            return build(random.Random(self.seed).randrange, self.scope, self.spec)
         return None
 
 

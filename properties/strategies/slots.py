@@ -65,7 +65,7 @@ class Slots:
         kinds = list(self._of_idioms(min(rounds, MOST_ROUNDS)))
         for op in ops:
             count = examples or max(round(RECIPES[op].weight * per_weight), FEWEST_CASES)
-            kinds += [self._of_op(op, count), self._of_pairs(op, examples and examples // EXAMPLES_A_ROW)]
+            kinds += [self._of_op(op, count), self.of_pairs(op, examples and examples // EXAMPLES_A_ROW)]
         slots = [
             slot._replace(urgency=slot.urgency + place) for kind in kinds for place, slot in enumerate(kind)
         ]
@@ -122,7 +122,7 @@ class Slots:
         spec = CaseSpec((op,), turns=(turn,) if turn else (None, None))
         return self._slot(name, Way(self._everything, spec, frozenset([op]), 3))
 
-    def _of_pairs(self, op: str, count: int | None) -> Iterator[Slot]:
+    def of_pairs(self, op: str, count: int | None = None) -> Iterator[Slot]:
         for row in rows.rows().get(op, [])[:count]:
             slot = rows.slot(op, row.draw, self.scope.without)
             yield slot._replace(declared=self.scope.helpers, selected=self.scope.helpers)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from shapesmith.properties.tests.sketch import c, case_of, op, x
+from shapesmith.properties.tests.waiting import PATIENCE_SECONDS
 
 NUMPY, MOODY = (f"py:shapesmith.properties.tests.{module}:" for module in ("numpy_importer", "moody"))
 KERNELS = "py:shapesmith.properties.tests.faulty.one_layer:"
@@ -95,7 +96,7 @@ def test_a_tensorflow_that_dies_over_the_numbers_does_not_pass(tmp_path, command
     write_to.write_bytes(case_of(op("Relu", x([2]))).serialized)
     for cases in ("--ops Relu --examples 8", "--model model.pb"):
         ended = command(f"check {NUMPY}right {cases}", env=os.environ | {"PYTHONPATH": str(tmp_path)})
-        said = ended.communicate()[0]
+        said = ended.communicate(timeout=PATIENCE_SECONDS)[0]
         assert (ended.returncode > 0, "TensorFlow" in said) == (True, True), said
 
 

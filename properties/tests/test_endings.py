@@ -6,12 +6,13 @@ import resource
 import signal
 import subprocess
 import sys
-import time
 from importlib.resources import files
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+
+from shapesmith.properties.tests.waiting import PATIENCE_SECONDS, wait_until
 
 SHAPESMITH = Path(sys.executable).with_name("shapesmith")
 FAKE = "py:shapesmith.properties.tests.targets:"
@@ -36,9 +37,12 @@ def test_a_malformed_reply_ends_the_run_with_its_reports(shapesmith, tmp_path):
 def test_sigterm_ends_the_run_with_its_reports(tmp_path):
     command = [SHAPESMITH, "check", f"{FAKE}wrong_on_tanh", "--ops", "Tanh,Relu", "--examples", "100000"]
     with subprocess.Popen([*command, "--out", tmp_path], stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None and not any(tmp_path.glob("findings/*/finding.json")):
-            time.sleep(0.1)
-        process.send_signal(signal.SIGTERM)
+        try:
+            wait_until(lambda: process.poll() is not None or any(tmp_path.glob("findings/*/finding.json")))
+            process.send_signal(signal.SIGTERM)
+            process.wait(PATIENCE_SECONDS)
+        finally:
+            process.kill()
     assert process.returncode == 1
     assert_ended_early(tmp_path)
 

@@ -15,13 +15,32 @@ def corpus(outcome):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("flag", "status"), [("--feedback", 1), ("--no-feedback", 0)])
-def test_only_feedback_finds_a_fault_behind_five_conditions(shapesmith, flag, status):
-    """What the corpus holds when a case is drawn depends on timing, so a campaign with feedback may go on."""
-    for seed in range(6 if status else 1):
-        if (outcome := shapesmith(f"fuzz {NESTED} --time 1h --examples 400 --seed {seed} {flag}")).status:
-            break
-    assert (outcome.status, len(set(corpus(outcome)))) == (status, 4 * status)
+def test_feedback_meets_more_conditions_than_chance_on_the_same_seeds(shapesmith):
+    def conditions(flag, seed):
+        shapesmith(f"fuzz {NESTED} --time 1h --examples 150 --seed {seed} {flag} --out {seed}{flag[1:]}")
+        return json.loads(Path(f"{seed}{flag[1:]}/report.json").read_text())["reached"]
+
+    guided, blind = (
+        sum(conditions(flag, seed) for seed in range(3)) for flag in ("--feedback", "--no-feedback")
+    )
+    assert guided > blind
+
+
+@pytest.mark.slow
+def test_a_campaign_with_one_worker_does_not_depend_on_timing(shapesmith):
+    Path("uneven.py").write_text(
+        "import random, time\n"
+        "from shapesmith.properties.tests import nested\n"
+        "HANDSHAKE = nested.HANDSHAKE\n"
+        "def answer(request):\n"
+        "    time.sleep(0.05 if random.random() < 0.02 else 0)\n"
+        "    return nested.answer(request)\n"
+    )
+    states = []
+    for out in ("first", "second"):
+        shapesmith(f"fuzz py:uneven:answer --time 1h --examples 60 --seed 0 --out {out}")
+        states.append(json.loads(Path(out, "fuzz.json").read_text())["tally"])
+    assert states[0] == states[1]
 
 
 @pytest.mark.slow

@@ -2,13 +2,13 @@
 
 import json
 import signal
-import time
 from pathlib import Path
 
 import pytest
 
 from shapesmith.properties.tests.builds import build
 from shapesmith.properties.tests.planted import PAIRS
+from shapesmith.properties.tests.waiting import PATIENCE_SECONDS, wait_until
 
 PLANTED, MOODY = (f"py:shapesmith.properties.tests.{module}:" for module in ("planted", "moody"))
 KNOWN = "--baseline known.json"
@@ -167,10 +167,9 @@ def test_an_interrupted_run_reports_no_hang_that_it_has_not_waited_out(command, 
         "    return faithful(request)\n"
     )
     run, asked = command("check py:slow:answer --ops Tanh,Relu --examples 30 --timeout 8"), tmp_path / "asked"
-    while not asked.exists() or len(asked.read_text()) < 3:
-        time.sleep(0.02)
+    wait_until(lambda: asked.exists() and len(asked.read_text()) >= 3)
     run.send_signal(signal.SIGINT)
-    run.communicate()
+    run.communicate(timeout=PATIENCE_SECONDS)
     assert json.loads((tmp_path / "shapesmith-out/report.json").read_text())["findings"] == []
 
 

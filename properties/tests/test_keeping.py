@@ -19,6 +19,7 @@ from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.tests.sketch import c, case_of, op, x
+from shapesmith.properties.tests.waiting import PATIENCE_SECONDS, wait_until
 
 NUMPY, FAKE = (f"py:shapesmith.properties.tests.{module}:" for module in ("numpy_importer", "targets"))
 KNOWN = "--baseline known.json"
@@ -103,12 +104,11 @@ def test_a_kill_leaves_no_process_and_no_green_report(shapesmith, command, tmp_p
     write_endless_loop(tmp_path / "model.pb")
     out = shapesmith("check fake:faithful --ops Relu --examples 1").out
     run = command("check --model model.pb --timeout 500")
-    while not any(child.children() for child in psutil.Process(run.pid).children()):
-        time.sleep(0.2)
+    wait_until(lambda: any(child.children() for child in psutil.Process(run.pid).children()))
     time.sleep(2)
     children = psutil.Process(run.pid).children(recursive=True)
     run.kill()
-    said = run.communicate()[0]
+    said = run.communicate(timeout=PATIENCE_SECONDS)[0]
     _, alive = psutil.wait_procs(children, 10)
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
     assert ("model.pb" in said, (out / "junit.xml").exists()) == (True, False)

@@ -197,8 +197,18 @@ def _resized(contents: Contents, change: int) -> Contents:
 
 @rule("TensorListGetItem", "TensorListReserve([3], 4), 0, [3]")
 def get_item(handle: Tensor, index: Tensor, element_shape: Tensor, *, element_dtype: str) -> Shape:
-    """`item`: what is declared of the items, and what all written ones have in common."""
-    return _item(held(handle, element_dtype), element_shape)
+    """`item`: what is declared of the items, and what all written ones have in common.
+
+    The kernel returns a written item as it is, and uses `element_shape` only for the zeros of a gap.
+    Where the two differ, the result is what they have in common.
+    """
+    contents = held(handle, element_dtype)
+    item = _item(contents, element_shape)
+    try:
+        merge(item, instance(contents.written))
+    except GraphError:
+        return _read(replace(contents, written=common(contents.written, item.known)), None)
+    return item
 
 
 @rule("TensorListGather", "TensorListReserve([3], 4), [0, 1], [3]")

@@ -39,7 +39,10 @@ class Excerpt(NamedTuple):
 
 
 class Repertoire:
-    """The idioms that `ops` can make `whole`, the shortest first, and the `runs` of three ops."""
+    """The idioms that `ops` can make `whole`, the shortest first, and the `runs` of three ops.
+
+    Each of the `lines` has the traces of one line of a front end.
+    """
 
     def __init__(self, recorded: Iterable[Idiom], ops: frozenset[str]) -> None:
         self._ops, self._holders, self.whole = ops, dict[OpRun, list[Excerpt]](), list[Idiom]()
@@ -48,6 +51,10 @@ class Repertoire:
                 self._holders.setdefault(run, []).append(Excerpt(idiom, places))
             if idiom.needed_ops and ops.issuperset(idiom.needed_ops):
                 self.whole.append(idiom)
+        lines: dict[str, list[Excerpt]] = {}
+        for idiom in self.whole:
+            lines.setdefault(idiom.name, []).append(Excerpt(idiom))
+        self.lines = list(lines.values())
         self.runs = sorted(self._holders)
         self.short = [idiom for idiom in self.whole if idiom.is_short]
 
@@ -66,10 +73,7 @@ class Repertoire:
 
     def choices(self) -> Iterator[tuple[str, list[Excerpt]]]:
         """Each line and each run by a name, with the traces that have it."""
-        lines: dict[str, list[Excerpt]] = {}
-        for idiom in self.whole:
-            lines.setdefault(idiom.name, []).append(Excerpt(idiom))
-        yield from lines.items()
+        yield from ((traces[0].idiom.name, traces) for traces in self.lines)
         yield from ((" ".join(run), self._holders[run]) for run in self.runs)
 
     def everything_once(self, chooser: random.Random) -> Iterator[Excerpt]:

@@ -135,7 +135,8 @@ def _recurrent(b: Builder, ragged: bool) -> Items:
 
     def turn(inner: Builder, outputs: Value, counter: Value) -> list[Value]:
         with inner.aside():
-            item = _get_item(inner, inputs, counter, inputs.shapes[0])
+            operands = [inputs.handle, counter, _element_shape(inner, inputs.shapes[0])]
+            item = inner.add("TensorListGetItem", operands, inputs.shapes[0], element_dtype=inputs.dtype)
         return [
             inner.add("TensorListSetItem", [outputs, counter, wander(inner, item, keeps_shape=True)], None)
         ]
@@ -145,14 +146,16 @@ def _recurrent(b: Builder, ragged: bool) -> Items:
     return Items(handle, inputs.dtype, inputs.shapes)
 
 
-def _get_item(b: Builder, items: Items, index: Value, shape: Shape) -> Value:
-    operands = [items.handle, index, _element_shape(b, shape)]
-    return b.add("TensorListGetItem", operands, shape, element_dtype=items.dtype)
+def _shape_of_a_gap(b: Builder, item: Shape) -> Value:
+    """The kernels that read one item use this only where none was written, so it need not fit."""
+    return _element_shape(b, b.dims(range(4)) if b.corner("data-dependent", 3) else item)
 
 
 def _get(b: Builder, items: Items) -> None:
     place = b.below(len(items.shapes))
-    _get_item(b, items, b.parameter(place), items.shapes[place])
+    shape = items.shapes[place]
+    operands = [items.handle, b.parameter(place), _shape_of_a_gap(b, shape)]
+    b.add("TensorListGetItem", operands, shape, element_dtype=items.dtype)
 
 
 def _stack(b: Builder, items: Items) -> None:
@@ -168,7 +171,7 @@ def _gather(b: Builder, items: Items) -> None:
 
 
 def _pop(b: Builder, items: Items) -> None:
-    operands = [items.handle, _element_shape(b, items.shapes[-1])]
+    operands = [items.handle, _shape_of_a_gap(b, items.shapes[-1])]
     with b.aside(takes_defects=True):
         _, item = b.add_many(
             "TensorListPopBack", operands, [None, items.shapes[-1]], element_dtype=items.dtype

@@ -1,6 +1,7 @@
 """After how many cases a default strict `check` catches each fault."""
 
 import math
+from collections.abc import Iterable
 
 import msgspec
 
@@ -29,7 +30,11 @@ class Faulty:
 def hunt(oracle: Oracle, faults: dict[str, Fault], seed: int) -> dict[str, int]:
     """The faults that are caught. Only a fault's own verdict counts, though `check` fails on others too."""
     default = plan(Faulty.handshake)
-    cases = filter(None, (each.case() for each in default.slots(seed, None)))
+    return caught_among(filter(None, (each.case() for each in default.slots(seed, None))), faults, oracle)
+
+
+def caught_among(cases: Iterable[Case], faults: dict[str, Fault], oracle: Oracle) -> dict[str, int]:
+    """For each fault that is caught, the number of the first case that shows it."""
     caught: dict[str, int] = {}
     for number, case in enumerate(cases, 1):
         at_large = {name: fault for name, fault in faults.items() if name not in caught}

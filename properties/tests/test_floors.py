@@ -20,15 +20,9 @@ def sweep(suite):
     """A small `check` over every op."""
     tally = Tally()
     for _, trial in generated(suite, suite.plan.slots(suite.seed, EXAMPLES), None, math.inf):
-        suite.record(trial)
+        assert not (failure := suite.failure_of(trial)), failure
         tally.count(trial)
-    suite.gate.finish()
     return tally
-
-
-def test_every_op_conforms_and_earns_evidence(suite, judge, sweep):
-    suite.assert_known(*suite.triage.buckets)
-    assert not list(suite.plan.missing_evidence(suite.tally))
 
 
 def test_every_op_is_compared_often_enough(suite, sweep):

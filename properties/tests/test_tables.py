@@ -20,7 +20,7 @@ from shapesmith.properties.oracle.questions import Question
 from shapesmith.reference import GraphError, import_graph, infer
 from shapesmith.reference.ops import RULES
 
-TABLES = Path(os.environ.get("SHAPESMITH_TABLES", Path(__file__).parents[2] / "shared" / "tables"))
+TABLES = Path(os.environ.get("SHAPESMITH_TABLES", Path(__file__).parents[3] / "shared" / "tables"))
 
 
 def described(shape):

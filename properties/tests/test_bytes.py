@@ -8,7 +8,7 @@ from google.protobuf import text_format
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shapesmith.properties.suite import invalid_graphs, single_ops, whole_graphs
+from shapesmith.properties.suite.examples import invalid_graphs, single_ops, whole_graphs
 from shapesmith.reference import GraphError, Signature, import_graph, infer, load
 
 pytestmark = pytest.mark.usefixtures("suite")

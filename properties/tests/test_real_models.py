@@ -16,7 +16,7 @@ from shapesmith.properties.tools.benchmarks.inference import (
 )
 from shapesmith.reference import Signature, annotate, import_graph, infer, load, load_model
 
-PUBLIC_GRAPHS = Path(os.environ.get("SHAPESMITH_GRAPHS", Path(__file__).parents[2] / "shared" / "graphs"))
+PUBLIC_GRAPHS = Path(os.environ.get("SHAPESMITH_GRAPHS", Path(__file__).parents[3] / "shared" / "graphs"))
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,185 @@
+"""The strategies of the properties. Each draws only what the session's target takes."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import ceil
+
+import pytest
+from hypothesis import Phase, Verbosity, reject, settings
+from hypothesis import strategies as st
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.features import features_of
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.strategies.choices import Choices
+from shapesmith.properties.strategies.draft import COMPANY
+from shapesmith.properties.strategies.finishing import defects_of
+from shapesmith.properties.strategies.graphs import CaseSpec, build, built
+from shapesmith.properties.strategies.idioms.repertoire import repertoire
+from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.strategies.slots import TAKEN_IN_TURN, Slots
+from shapesmith.properties.suite import backend
+from shapesmith.properties.suite.session import Suite
+
+# What the default profile has. A profile with more examples multiplies those of every property.
+USUAL_EXAMPLES = 120
+WEIGHT_OF_A_TURN = 5
+INVALID_RARITY, OTHER_IDIOM_RARITY = 5, 5
+
+# It makes a case of the declared ops.
+Maker = Callable[[Choices, list[str]], Case | None]
+
+
+def examples(count: int = USUAL_EXAMPLES, *, shrinks: bool = False) -> settings:
+    """The settings of a property. Only a law `shrinks`, since `conforms` reduces a failure itself."""
+    profile = settings()
+    spread = settings(
+        profile, max_examples=ceil(count * profile.max_examples / USUAL_EXAMPLES), backend=backend.NAME
+    )
+    if shrinks:
+        return spread
+    phases = [phase for phase in profile.phases if phase not in (Phase.shrink, Phase.explain)]
+    return settings(spread, phases=phases, report_multiple_bugs=False, verbosity=Verbosity.quiet)
+
+
+def family(module: str) -> list[str]:
+    """The ops whose recipes stand in one module."""
+    return [op for op, recipe in RECIPES.items() if recipe.build.__module__.endswith(f".{module}")]
+
+
+def single_ops(*ops: str, having: str | None = None) -> st.SearchStrategy[Case]:
+    """Valid graphs of one of `ops`, or of any op, and what computes its parameters.
+
+    Every one has the feature that they are `having`.
+    """
+    return _narrowed(ops, partial(_single_op, having), having)
+
+
+def every_form_of(*ops: str, often: Sequence[str] = ()) -> st.SearchStrategy[Case]:
+    """One graph for each row of the ops' pairs of options, and others by chance, of which some are invalid.
+
+    The others may all have the features that are wanted `often`.
+    """
+
+    def make(choices: Choices, declared: list[str]) -> Case | None:
+        slots = Slots(Suite.current.plan.scope, Suite.current.seed)
+        rows = [row for op in declared for row in slots.of_pairs(op)]
+        # Hypothesis makes the first example itself. The backend gives each of the others another place.
+        place = choices.below(max(len(rows), settings().max_examples - 1))
+        if place < len(rows):
+            return rows[place].case()
+        op = declared[place % len(declared)]
+        if place // len(declared) % INVALID_RARITY == 0 and "invalid" not in slots.scope.without:
+            defect = place // len(declared) // INVALID_RARITY
+            return _built(choices, CaseSpec((op,), defect=_own_defect(op, defect)))
+        return _built(choices, CaseSpec((op,), features=frozenset([*often, choices.pick(TAKEN_IN_TURN)])))
+
+    return _narrowed(ops, make)
+
+
+def any_options() -> st.SearchStrategy[Case]:
+    """One op, with any dtypes that it allows, and with each operand constant, fed or infinite."""
+    return _narrowed(
+        (), lambda choices, ops: _built(choices, CaseSpec(_one(choices, ops), has_any_options=True))
+    )
+
+
+def computing_graphs() -> st.SearchStrategy[Case]:
+    """One op, with the ops around it that it takes to feed it numbers and to read its own."""
+    company = frozenset([COMPANY])
+    return _narrowed((), lambda choices, ops: _built(choices, CaseSpec(_one(choices, ops), features=company)))
+
+
+def whole_graphs(min_ops: int = 2, max_ops: int = 12, having: str | None = None) -> st.SearchStrategy[Case]:
+    def make(choices: Choices, _: list[str]) -> Case:
+        features = frozenset([having] if having else [])
+        return _built(choices, CaseSpec(size=choices.between(min_ops, max_ops), features=features))
+
+    return _narrowed((), make, having)
+
+
+def realistic_graphs(mutations: int = 0) -> st.SearchStrategy[Case]:
+    """Each short line of the front ends in turn, and now and then any idiom, after so many `mutations`."""
+
+    def make(choices: Choices, _: list[str]) -> Case:
+        known = repertoire(Suite.current.plan.scope.ops)
+        if not known:
+            pytest.skip("The target's ops make no idiom.")
+        lines = [traces for traces in known.lines if traces[0].idiom.is_short]
+        is_a_line = bool(lines) and not choices.one_in(OTHER_IDIOM_RARITY)
+        excerpt = choices.pick(choices.pick(lines)) if is_a_line else known.any(choices)
+        excerpt = excerpt._replace(is_folded=bool(mutations) or choices.one_in(2))
+        return _built(choices, CaseSpec(realistic=True, excerpt=excerpt, turns=(None,) * mutations))
+
+    return _narrowed((), make)
+
+
+def mutated_ops() -> st.SearchStrategy[Case]:
+    """One op after two mutations, such as a second consumer, another op behind it or a hidden rank."""
+
+    def make(choices: Choices, declared: list[str]) -> Case:
+        ops = [op for op in declared if op not in SOURCES]
+        return _built(choices, CaseSpec(_one(choices, ops), turns=(None, None)))
+
+    return _narrowed((), make)
+
+
+def ops_with_a_defect() -> st.SearchStrategy[Case]:
+    """Each defect that is particular to an op, in turn."""
+
+    def make(choices: Choices, declared: list[str]) -> Case:
+        defects = [(op, number) for op in declared for number in range(len(RECIPES[op].defects) or 1)]
+        op, number = choices.pick(defects)
+        return _built(choices, CaseSpec((op,), defect=_own_defect(op, number)))
+
+    return _narrowed((), make, "invalid")
+
+
+def invalid_graphs() -> st.SearchStrategy[Case]:
+    """Up to three ops, of which one has any defect, such as a missing attribute or a dangling input."""
+
+    def make(choices: Choices, declared: list[str]) -> Case:
+        (op,) = _one(choices, declared)
+        defect = choices.below(len(defects_of(op)))
+        return _built(choices, CaseSpec((op,), size=choices.between(0, 3), defect=defect))
+
+    return _narrowed((), make, "invalid")
+
+
+def _narrowed(ops: tuple[str, ...], make: Maker, having: str | None = None) -> st.SearchStrategy[Case]:
+    """It is put off until a test runs, when the target has said what it takes."""
+
+    def strategy() -> st.SearchStrategy[Case]:
+        plan = Suite.current.plan
+        if not (declared := [op for op in ops or plan.ops if op in plan.ops]):
+            pytest.skip(f"The run has none of {', '.join(ops)}.")
+        if having in plan.scope.without:
+            pytest.skip(f"The run leaves out {having}.")
+
+        def wanted(choices: Choices) -> Case:
+            case = make(choices, declared) or reject()
+            return case if having in (None, "invalid") or having in features_of(case, {}) else reject()
+
+        return built(wanted)
+
+    return st.deferred(strategy)
+
+
+def _built(choices: Choices, spec: CaseSpec) -> Case:
+    return build(choices.below, Suite.current.plan.scope, spec)
+
+
+def _single_op(having: str | None, choices: Choices, declared: list[str]) -> Case:
+    chain = _one(choices, declared)
+    return _built(choices, CaseSpec(chain, features=frozenset([having or choices.pick(TAKEN_IN_TURN)])))
+
+
+def _one(choices: Choices, ops: list[str]) -> tuple[str]:
+    """An op with many attributes has several turns in each round."""
+    return (choices.pick([op for op in ops for _ in range(ceil(RECIPES[op].weight / WEIGHT_OF_A_TURN))]),)
+
+
+def _own_defect(op: str, number: int) -> int:
+    """The place of one of the op's own defects among all that it can have."""
+    own = RECIPES[op].defects
+    return defects_of(op).index(own[number % len(own)]) if own else number

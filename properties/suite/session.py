@@ -1,0 +1,119 @@
+"""The run that the properties share under pytest: a target, TensorFlow, a baseline and the findings."""
+
+import random
+import shlex
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+from hypothesis import reject
+
+from shapesmith.properties.findings.triage import Bucket
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.text import key_values, names
+from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.reports import output, sentences
+from shapesmith.properties.running.run import Run
+from shapesmith.properties.running.settings import Settings, start_targets
+from shapesmith.properties.suite.backend import Stratified
+from shapesmith.properties.targets import DEFAULT_TIMEOUT
+from shapesmith.properties.targets.importer import Importer
+from shapesmith.properties.targets.in_process import InProcessReference
+from shapesmith.properties.verdicts.trial import Trial
+
+
+class Suite(Run):
+    """A run whose cases come from Hypothesis, one property at a time."""
+
+    current: "Suite"
+
+    def __init__(self, config: pytest.Config, stack: ExitStack) -> None:
+        def option(name: str) -> Any:
+            return config.getoption(f"shapesmith_{name}", None)  # The plugin need not be loaded.
+
+        is_drawn_anew = option("thorough") and option("seed") is None
+        settings = Settings(
+            target=option("target") or "reference",
+            python=option("python"),
+            options=key_values(option("option")),
+            timeout=option("timeout") or DEFAULT_TIMEOUT,
+            ops=tuple(names([option("ops") or ""])),
+            without=tuple(names([option("without") or ""])),
+            seed=random.SystemRandom().randrange(10**6) if is_drawn_anew else option("seed"),
+            strict=bool(option("strict")),
+            half_precision=bool(option("half_precision")),
+            baseline=option("baseline"),
+            update_baseline=bool(option("update_baseline")),
+        )
+        if settings.update_baseline and hasattr(config, "workerinput"):
+            raise UsageError("One process has to update the baseline. Leave out -n.")
+        self.out: Path = config.invocation_params.dir / (option("out") or "shapesmith-out")
+        self.oracle = stack.enter_context(Oracle())
+        target: Importer = start_targets(settings, stack)[0] if option("target") else InProcessReference()
+        super().__init__(settings, target, self.oracle)
+        # Any property may be deselected, so an op that earns no evidence here has not lost it.
+        self.plan = replace(self.plan, compared=frozenset())
+        Stratified.seed = self.seed
+        self._failures: dict[bytes, str] = {}
+        self.start()
+        self.gate.finish()
+        # No property draws the baseline's own graphs, so the session answers for those.
+        self._stored_regressions = list(self.gate.new_findings())
+
+    def conforms(self, case: Case) -> Trial:
+        """Fails with the smallest graph that shows the same failure, unless the baseline knows it.
+
+        Hypothesis calls a failing property again. That fails in the same words, and the target is not asked.
+        """
+        if case.identity not in self._failures:
+            trial = next(self.judge.trials([case]), None)
+            if trial is None or self.plan.scope.without & trial.features:
+                reject()
+            if not (failure := self.failure_of(trial)):
+                return trial
+            self._failures[case.identity] = failure
+        pytest.fail(self._failures[case.identity], pytrace=False)
+
+    def failure_of(self, trial: Trial) -> str:
+        """Records the trial. The result is empty unless the trial fails the run."""
+        _, bucket, change = self.record(trial)
+        if self.settings.update_baseline:
+            return ""
+        if change or (bucket and not self.gate.is_known(bucket)):
+            self.gate.finish()
+        if change and (difference := self.gate.changes.difference(change)) and difference.is_regression:
+            if not (bucket := self.gate.bucket_of(change, difference)):
+                said = f'This case went from "{difference.before}" to "{difference.now}".\n{trial.case!r}'
+                return f"{said}\n\n{self._advice_on_the_baseline()}"
+        elif not bucket or self.gate.is_known(bucket):
+            return ""
+        return self._described([bucket])
+
+    def finish(self) -> list[str]:
+        """Updates the baseline if that was asked for, and returns what fails the session as a whole."""
+        if self.settings.update_baseline:
+            self.gate.finish()
+            self.update_baseline()
+        stored = "" if self.settings.update_baseline else self._described(self._stored_regressions)
+        problems = self.plan.lack_of_any_evidence(self.tally), *self.problems_of_the_comparison(), stored
+        return list(filter(None, problems))
+
+    def _described(self, buckets: list[Bucket]) -> str:
+        """The new findings among these. Each is written to its folder."""
+        new, paragraphs = self.gate.new_findings(), []
+        for finding in (bucket.finding for bucket in buckets if bucket in new):
+            output.save_finding(finding, self.out)
+            replay = ["shapesmith", "replay", str(self.out / finding.path()), *self.settings.target_words()]
+            needs = sentences.needs(finding, finding.telling_trial())
+            paragraphs.append(
+                f"{finding.verdict}: {finding.op}. {finding.reason} {needs}\n{finding.case.case()!r}\n\n"
+                f"It was found with --shapesmith-seed {self.seed}. After a fix: {shlex.join(replay)}"
+            )
+        return "\n".join([*paragraphs, self._advice_on_the_baseline()]) if paragraphs else ""
+
+    def _advice_on_the_baseline(self) -> str:
+        named = "" if self.settings.baseline else "--shapesmith-baseline FILE "
+        return f"To accept this for now, add {named}--shapesmith-update-baseline."
