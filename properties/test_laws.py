@@ -13,7 +13,7 @@ from shapesmith.properties import graphs
 from shapesmith.properties.graph import editing, graphdef
 from shapesmith.properties.graph.graphdef import NodeDef, attr, producer
 from shapesmith.properties.reduction.plainer import channels_last, renamed
-from shapesmith.properties.suite.examples import examples, single_ops, whole_graphs
+from shapesmith.properties.suite.examples import every_form_of, examples, single_ops, whole_graphs
 from shapesmith.properties.suite.session import Suite
 from shapesmith.properties.targets.in_process import shapes_of
 from shapesmith.properties.tests.folding import compared, probed
@@ -117,7 +117,7 @@ def test_folded_values_are_those_of_a_run(oracle, case):
 
 
 @examples(shrinks=True)
-@given(single_ops("TensorListGetItem", "TensorListPopBack", having="data-dependent"))
+@given(every_form_of("TensorListGetItem", "TensorListPopBack", often=["data-dependent"]))
 def test_an_item_of_a_list_fits_its_run_even_where_static_inference_does_not(oracle, case):
     truth = oracle.examine(case, {})
     assume(truth.runs and truth.static)

@@ -28,17 +28,17 @@ def test_feedback_meets_more_conditions_than_chance_on_the_same_seeds(shapesmith
 
 @pytest.mark.slow
 def test_a_campaign_with_one_worker_does_not_depend_on_timing(shapesmith):
-    Path("uneven.py").write_text(
-        "import random, time\n"
+    Path("slow.py").write_text(
+        "import time\n"
         "from shapesmith.properties.tests import nested\n"
         "HANDSHAKE = nested.HANDSHAKE\n"
         "def answer(request):\n"
-        "    time.sleep(0.05 if random.random() < 0.02 else 0)\n"
+        "    time.sleep(0.005)\n"
         "    return nested.answer(request)\n"
     )
     states = []
-    for out in ("first", "second"):
-        shapesmith(f"fuzz py:uneven:answer --time 1h --examples 60 --seed 0 --out {out}")
+    for target, out in ((NESTED, "fast"), ("py:slow:answer", "slowly")):
+        shapesmith(f"fuzz {target} --time 1h --examples 60 --seed 0 --out {out}")
         states.append(json.loads(Path(out, "fuzz.json").read_text())["tally"])
     assert states[0] == states[1]
 
