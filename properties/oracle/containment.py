@@ -9,7 +9,7 @@ from functools import cache
 
 from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, GraphDef
-from shapesmith.properties.oracle.kernels import op_def
+from shapesmith.properties.oracle.internals import op_def
 
 HARMLESS = re.compile(
     r"Random(Uniform|Gamma|Poisson|Shuffle$|Crop)|Multinomial|ParameterizedTruncatedNormal|SampleDistorted"

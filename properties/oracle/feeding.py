@@ -10,7 +10,8 @@ from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import NodeDef, data_inputs
 from shapesmith.properties.graph.tensor import PartialShape, Shape, Value
-from shapesmith.properties.oracle.kernels import attrs_of, eager
+from shapesmith.properties.oracle.internals import eager
+from shapesmith.properties.oracle.kernels import attrs_of
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import DATA
 

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.framework import convert_to_constants
 
 from shapesmith.properties.graph import editing, graphdef, inlining
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import DTYPE_NAMES, GraphDef, NodeDef, producer
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.tensor import PartialShape
-from shapesmith.properties.oracle import checkpoints, containment, kernels, regions, state
+from shapesmith.properties.oracle import checkpoints, containment, internals, kernels, regions, state
 from shapesmith.properties.oracle.feeding import fed as fed_with
+from shapesmith.properties.oracle.internals import op_def
 from shapesmith.properties.oracle.loading import loading
 from shapesmith.properties.oracle.questions import Freezing, Frozen
 from shapesmith.properties.oracle.static import Refused
@@ -37,7 +37,7 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
     unsafe_ops = _unsafe_ops(model, model.outputs or model.nodes)
     order: dict[str, list[str]] = {}
     nodes, moved = (
-        inlining.inlined(model.graph_def, kernels.op_def, order=order)
+        inlining.inlined(model.graph_def, op_def, order=order)
         if freezing.is_exported
         else (model.graph_def.node, {})
     )
@@ -134,7 +134,7 @@ def _fed_at(case: Case, tensor: str, shape: PartialShape) -> tuple[Case, str]:
 
 
 def _output_dtypes(node: NodeDef) -> list[str]:
-    if (definition := kernels.op_def(node.op)) is None:
+    if (definition := op_def(node.op)) is None:
         return []
     return [DTYPE_NAMES[dtype] for dtype in kernels.dtypes(definition.output_arg, kernels.attrs_of(node))]
 
@@ -193,7 +193,7 @@ def _results(case: Case, paths: set[str]) -> list[str]:
         node
         for node in nodes
         if node.name in fed and node.name not in hidden and node.op not in SOURCES
-        if (definition := kernels.op_def(node.op)) is None or definition.output_arg
+        if (definition := op_def(node.op)) is None or definition.output_arg
     ]
     inner = graphdef.ancestors(nodes, (name for node in computed for name in node.input))
     return [node.name for node in computed if node.name not in inner]
@@ -201,15 +201,13 @@ def _results(case: Case, paths: set[str]) -> list[str]:
 
 def _with_constants(case: Case, arrays: dict[str, Any]) -> Case:
     """TensorFlow's own freezer does the editing. A variable without an array stays a variable."""
-    data = convert_to_constants._ConverterData(tf.compat.v1.GraphDef.FromString(case.serialized))
-    for node in (node for node in case.graph_def.node if facts(node.op).kind == "variable"):
-        if node.name in arrays:
-            dtype = node.attr["dtype"].type
-            data.tensor_data[node.name] = convert_to_constants._TensorData(
-                np.asarray(arrays[node.name]), dtype, None
-            )
+    variables = {
+        node.name: (arrays[node.name], node.attr["dtype"].type)
+        for node in case.graph_def.node
+        if facts(node.op).kind == "variable" and node.name in arrays
+    }
     try:
-        converted, _ = convert_to_constants._replace_variables_by_constants(data)
+        converted = internals.with_constants(tf.compat.v1.GraphDef.FromString(case.serialized), variables)
     except ValueError as error:
         raise Refused(error) from None
     return replace(case, graph_def=GraphDef.FromString(converted.SerializeToString())).pruned()

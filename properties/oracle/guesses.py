@@ -13,7 +13,8 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.tensor import PartialShape, Tensor
-from shapesmith.properties.oracle import kernels, static
+from shapesmith.properties.oracle import static
+from shapesmith.properties.oracle.internals import op_def
 
 
 def guesses(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
@@ -41,7 +42,7 @@ def _without_calls(case: Case, shapes: dict[str, Tensor]) -> tuple[Case, dict[st
     if any(node.op in functions or facts(node.op).kind == "call" for node in case.graph_def.node):
         copy = longhand.written_out(case)
         with suppress(static.Refused, inlining.Endless):
-            flat = copy.with_nodes(inlining.inlined(copy.graph_def, kernels.op_def)[0])
+            flat = copy.with_nodes(inlining.inlined(copy.graph_def, op_def)[0])
             return flat, static.infer(flat.graph_def)
     return case, shapes
 

@@ -5,49 +5,21 @@ from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
-from tensorflow.python import pywrap_tfe
-from tensorflow.python.eager import context, execute
-from tensorflow.python.framework import op_def_registry
-from tensorflow.python.framework.ops import EagerTensor
 
 from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.graphdef import AttrValue, NodeDef
-from shapesmith.properties.oracle import equivalents
+from shapesmith.properties.oracle import equivalents, internals
 from shapesmith.properties.oracle.equivalents import Call
+from shapesmith.properties.oracle.internals import dtype_number_of, eager, elements_of, op_def
 from shapesmith.properties.oracle.static import Refused
 
-CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
 MISSING_KERNEL = re.compile(
     "Could not find device for node|only supports equal length strides|not (yet )?support dilation"
     "|Broadcast between .* is not supported yet|Unhandled input dimensions|only supports dilated rates of 1"
 )
 # XLA ignores their Tout. Where that does not match T, the result is another dtype's bytes, or stray memory.
 MISCOMPILED = ("Angle", "Complex")
-
-
-@cache
-def op_def(op: str) -> Any:
-    """None for a function's name."""
-    return op_def_registry.get(op)
-
-
-def eager(contents: Any, dtype: tf.DType) -> tf.Tensor:
-    """`tf.constant`, without its dispatch. Where the device is named, no op runs to put the tensor there."""
-    _context()
-    return EagerTensor(
-        contents.copy() if isinstance(contents, np.ndarray) else contents, CPU, dtype._type_enum
-    )
-
-
-@cache
-def _context() -> Any:
-    """Left to itself, it wraps each op in a function, which takes longer to make than most kernels to run."""
-    eager_context = context.context()
-    eager_context.ensure_initialized()
-    pywrap_tfe.TFE_ContextSetRunEagerOpAsFunction(eager_context._handle, False)
-    return eager_context
 
 
 class Kernel:
@@ -64,7 +36,7 @@ class Kernel:
 
     def run(self, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
         # The executor checks this before it runs a kernel. Eager execution would infer other types, or abort.
-        if [tensor._datatype_enum() for tensor in inputs] != self.takes:
+        if [dtype_number_of(tensor) for tensor in inputs] != self.takes:
             raise Refused(f"the inputs do not match the signature of {self.op}")
         if self.op == "Const":
             return [self._constant]
@@ -99,7 +71,7 @@ def run_in(dtype: tf.DType, node: NodeDef, inputs: Sequence[tf.Tensor]) -> list[
     other = NodeDef(name=node.name, op=node.op, attr=node.attr)
     other.attr["T"].type = dtype.as_datatype_enum
     operands = [
-        eager(tensor._numpy().astype(dtype.as_numpy_dtype), dtype) if arg.type_attr == "T" else tensor
+        eager(elements_of(tensor).astype(dtype.as_numpy_dtype), dtype) if arg.type_attr == "T" else tensor
         for arg, tensor in zip(args, inputs, strict=True)
     ]
     try:
@@ -146,9 +118,8 @@ def _run_anywhere(call: Call) -> list[tf.Tensor]:
 
 def _run_kernel(call: Call) -> list[tf.Tensor]:
     count = len(dtypes(op_def(call.op).output_arg, call.attrs))
-    flat = tuple(item for pair in call.attrs.items() for item in pair)
     try:
-        return list(execute.quick_execute(call.op.encode(), count, call.inputs, flat, _context()) or ())
+        return internals.run_op(call.op, call.inputs, call.attrs, count)
     except tf.errors.OpError as error:
         raise Refused(error.message) from None
 

@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tensorflow.python.saved_model import loader_impl
-
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
+from shapesmith.properties.oracle import internals
 from shapesmith.properties.oracle.containment import is_safe
 from shapesmith.properties.oracle.questions import Loading
 from shapesmith.properties.oracle.static import Refused
@@ -19,7 +18,7 @@ SAVING = {"SaveV2", "Save", "SaveSlices", "MergeV2Checkpoints", "ShardedFilename
 def loading(folder: Path, tags: Collection[str] | None) -> Loading:
     """Without `tags`, the graph is the only one, or the one that serves."""
     try:
-        graphs = loader_impl.parse_saved_model(str(folder)).meta_graphs
+        graphs = internals.meta_graphs(folder)
     except OSError as error:
         raise Refused(error) from None
     own = graphs[0].meta_info_def.tags if len(graphs) == 1 else tags or ["serve"]

@@ -16,6 +16,7 @@ from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.ops import Rounding, facts
 from shapesmith.properties.oracle import kernels, regions, specials
 from shapesmith.properties.oracle.execution import Execution, Tensors
+from shapesmith.properties.oracle.internals import dtype_number_of, eager, elements_of
 from shapesmith.properties.oracle.unsettled import Watched
 
 # Relative sizes. Fast convolutions and fast approximations of curves are thousands of times the last place.
@@ -76,7 +77,7 @@ class Noisy(Execution):
         noisy, plain = self.tensors[name], self._plain[name]
         if noisy.shape != plain.shape:
             return True
-        ours, theirs = noisy._numpy(), plain._numpy()
+        ours, theirs = elements_of(noisy), elements_of(plain)
         if not _is_real(plain):
             return bool((ours != theirs).any())
         share = NARROW_NOISE["float16"] if self._is_half or plain.dtype.size < 4 else NOISE["sums"]
@@ -96,7 +97,9 @@ class Noisy(Execution):
             result, *ranges = map(self._off_by_a_step, kernels.run(node, stepped))
             # A dequantised number is a difference, and only as exact as the ends of its range.
             ends = [
-                float(np.abs(operand._numpy()).max(initial=0)) for operand in operands if _is_real(operand)
+                float(np.abs(elements_of(operand)).max(initial=0))
+                for operand in operands
+                if _is_real(operand)
             ]
             return [self._off(result, "sums", max([0, *ends]) * LAST_PLACES / NOISE["sums"]), *ranges]
         if known.rounding != "none" and any(map(_is_real, operands + plain)):
@@ -145,7 +148,7 @@ class Noisy(Execution):
         floor = 1.0 if rounding == "curve" else min(1, _typical(operands[0])) / 16 if operands else 0
         results = []
         for output, theirs in zip(outputs, plain, strict=True):
-            output = _like(output._numpy(), theirs) if is_narrow else output
+            output = _like(elements_of(output), theirs) if is_narrow else output
             output = self._off(output, rounding, None if rounding == "once" else floor)
             output = self._off_by_its_tile(output, node) if _may_be_tiled(node, operands) else output
             results.append(_cancelled(output, theirs) if self._turn % 4 == 3 else output)
@@ -156,21 +159,23 @@ class Noisy(Execution):
     ) -> list[tf.Tensor]:
         if _is_real(operands[0]):
             return kernels.run(node, [self._off(operand, "once", 1) for operand in operands])
-        whole = operands[0]._numpy()
-        apart = kernels.eager(whole + self._noise(whole.shape) / 4, tf.float64)
+        whole = elements_of(operands[0])
+        apart = eager(whole + self._noise(whole.shape) / 4, tf.float64)
         outputs = kernels.run_in(tf.float64, node, [apart, *operands[1:]]) or kernels.run(node, operands)
-        return [_like(np.rint(ours._numpy()), theirs) for ours, theirs in zip(outputs, plain, strict=True)]
+        return [
+            _like(np.rint(elements_of(ours)), theirs) for ours, theirs in zip(outputs, plain, strict=True)
+        ]
 
     def _turned_where_close(self, inputs: list[str], noisy: tf.Tensor, plain: tf.Tensor) -> tf.Tensor:
         """Noise never makes two numbers equal, but rounding may."""
         (x, y), (far_x, far_y) = (
-            [of[name]._numpy() for name in inputs] for of in (self._plain, self.tensors)
+            [elements_of(of[name]) for name in inputs] for of in (self._plain, self.tensors)
         )
         # Operands that do not broadcast may be simply unequal, which is a scalar.
         if not _is_real(self._plain[inputs[0]]) or plain.ndim < max(x.ndim, y.ndim):
             return noisy
         is_close = abs(x - y) < abs(far_x - x) + abs(far_y - y)
-        return _like(np.where(is_close, ~plain._numpy(), noisy._numpy()), plain)
+        return _like(np.where(is_close, ~elements_of(plain), elements_of(noisy)), plain)
 
     def _with_disturbed_attrs(self, node: NodeDef) -> NodeDef:
         copy = NodeDef(name=node.name, op=node.op, input=node.input, attr=node.attr)
@@ -184,18 +189,18 @@ class Noisy(Execution):
         is_held = exact is None and tensor.dtype.size <= (2 if self._is_half else 4)
         if is_held or not tensor.dtype.is_floating:
             return tensor
-        elements = tensor._numpy()
+        elements = elements_of(tensor)
         held = elements.astype(np.float16 if self._is_half else np.float32)
-        is_exact = held == (elements if exact is None else exact._numpy())
+        is_exact = held == (elements if exact is None else elements_of(exact))
         if is_exact.all():
             return tensor
-        return _like(np.where(is_exact, elements, self._off(tensor, "once")._numpy()), tensor)
+        return _like(np.where(is_exact, elements, elements_of(self._off(tensor, "once"))), tensor)
 
     def _off(self, tensor: tf.Tensor, rounding: Rounding, floor: float | None = None) -> tf.Tensor:
         """Each element by a share of itself. With a `floor`, also of that or of a typical element."""
         if not _is_real(tensor):
             return tensor
-        elements, dtype = tensor._numpy(), tensor.dtype.name
+        elements, dtype = elements_of(tensor), tensor.dtype.name
         narrow = max(NARROW_NOISE.get(dtype, 0), NARROW_NOISE["float16"] * self._is_half)
         share = max(NOISE[rounding], narrow * (2 if rounding == "sums" else 1))
         spread = np.abs(elements).astype(np.float32 if narrow else elements.real.dtype, copy=False)
@@ -210,7 +215,7 @@ class Noisy(Execution):
 
     def _off_by_its_tile(self, result: tf.Tensor, node: NodeDef) -> tf.Tensor:
         """Each pixel by a share of the largest that may be in its tile, even if its own terms are 0."""
-        elements = result._numpy()
+        elements = elements_of(result)
         sizes = np.where(specials.special(elements), 0, np.abs(elements)).astype(np.float32)
         for axis in (2, 3) if graphdef.attr(node, "data_format") == "NCHW" else (1, 2):
             sizes = _largest_nearby(sizes, axis)
@@ -220,10 +225,10 @@ class Noisy(Execution):
         """Importers round a quantised number, and the zero of its range, in ways of their own."""
         if not tensor.dtype.is_quantized:
             return tensor
-        steps = tensor._numpy().view(dtype := tensor.dtype.name.removeprefix("q"))
+        steps = elements_of(tensor).view(dtype := tensor.dtype.name.removeprefix("q"))
         noise = self._noise(steps.shape) * (1 + NOISE["sums"] * np.abs(steps, dtype=float))
         moved = np.clip(steps + np.rint(noise), np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
-        return kernels.eager(np.asarray(moved).view(tensor._numpy().dtype), tensor.dtype)
+        return eager(np.asarray(moved).view(elements_of(tensor).dtype), tensor.dtype)
 
     def _noise(self, shape: tuple[int, ...]) -> Elements:
         """Within ±1.25 times the scale. The elements share a part of it, as an approximation's errors do."""
@@ -248,22 +253,23 @@ def _largest_nearby(sizes: Elements, axis: int) -> Elements:
 
 
 def _is_real(tensor: tf.Tensor) -> bool:
-    return tensor._datatype_enum() in REAL
+    return dtype_number_of(tensor) in REAL
 
 
 def _typical(tensor: tf.Tensor) -> float:
-    return specials.typical(np.asarray(tensor._numpy())) if _is_real(tensor) or tensor.dtype.is_integer else 0
+    has_numbers = _is_real(tensor) or tensor.dtype.is_integer
+    return specials.typical(np.asarray(elements_of(tensor))) if has_numbers else 0
 
 
 def _like(elements: Elements, tensor: tf.Tensor) -> tf.Tensor:
     if tensor.dtype.is_quantized:
         return tensor
-    return kernels.eager(np.asarray(elements, tensor.dtype.as_numpy_dtype), tensor.dtype)
+    return eager(np.asarray(elements, tensor.dtype.as_numpy_dtype), tensor.dtype)
 
 
 def _cancelled(noisy: tf.Tensor, plain: tf.Tensor) -> tf.Tensor:
     """What is smaller than its noise might be exactly 0."""
     if not _is_real(plain) or noisy.shape != plain.shape:
         return noisy
-    ours, theirs = noisy._numpy(), plain._numpy()
+    ours, theirs = elements_of(noisy), elements_of(plain)
     return _like(np.where((abs(theirs) < abs(ours - theirs)) & np.isfinite(ours), 0, ours), plain)

@@ -17,6 +17,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import data_inputs
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle import calls, trial_feeds
+from shapesmith.properties.oracle.internals import shape_of
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.settling import settled
 from shapesmith.properties.oracle.static import Refused
@@ -164,7 +165,7 @@ def _second_run(case: Case, truth: Truth) -> Watched | None:
     for other in trial_feeds.second_cases(case):
         with suppress(Refused):
             run = _watched(other, trial_feeds.ordinary(other, truth.runs[0].shapes, turn=1))
-            shapes = {name: tensor._shape_tuple() for name, tensor in run.tensors.items()}
+            shapes = {name: shape_of(tensor) for name, tensor in run.tensors.items()}
             fits = all(truth.static[name].admits(shapes[name]) for name in shapes.keys() & truth.static)
             if (
                 fits

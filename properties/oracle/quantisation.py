@@ -14,7 +14,8 @@ from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.graphdef import NodeDef, data_inputs, producer
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.oracle import calls, kernels, regions
+from shapesmith.properties.oracle import calls, regions
+from shapesmith.properties.oracle.internals import eager, elements_of, shape_of
 from shapesmith.properties.oracle.noise import Noisy
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.unsettled import Watched
@@ -64,13 +65,13 @@ class Quantised(Noisy):
         if not (step := self._steps.get(name)):
             return tensor
         step *= self._chance.uniform(1, LARGEST_STRETCH)
-        exact, plain = tensor._numpy().astype(float), self._plain[name]._numpy()
+        exact, plain = elements_of(tensor).astype(float), elements_of(self._plain[name])
         rounded = self._clipped(np.rint(exact / step) * step, exact, step)
         if exact.shape == plain.shape:  # Rounding may undo an error that an importer's finer step would keep.
             rounded = np.where(abs(rounded - plain) < abs(exact - plain), exact, rounded)
         if any(limits := facts(self.case.nodes[producer(name)].op).fixed_range):
             rounded = rounded.clip(*limits)
-        return kernels.eager(np.asarray(rounded, tensor.dtype.as_numpy_dtype), tensor.dtype)
+        return eager(np.asarray(rounded, tensor.dtype.as_numpy_dtype), tensor.dtype)
 
     def _clipped(self, rounded: Elements, exact: Elements, step: float) -> Elements:
         """An importer shifts a range until 0 lies on a step. That cuts up to half a step off one end."""
@@ -80,12 +81,12 @@ class Quantised(Noisy):
         return rounded.clip(lowest + step / 2) if self._turn % 2 else rounded.clip(None, highest - step / 2)
 
     def _pushed(self, name: str) -> tf.Tensor:
-        plain, tensor = self._plain[name]._numpy(), self.tensors[name]
-        if tensor._shape_tuple() != plain.shape:
+        plain, tensor = elements_of(self._plain[name]), self.tensors[name]
+        if shape_of(tensor) != plain.shape:
             return tensor
-        reach = STEPS_AT_A_THRESHOLD * (abs(tensor._numpy() - plain) + self._steps[name])
+        reach = STEPS_AT_A_THRESHOLD * (abs(elements_of(tensor) - plain) + self._steps[name])
         pushed = plain + reach * np.sign(self._noise(plain.shape))
-        return kernels.eager(np.asarray(pushed, plain.dtype), tensor.dtype)
+        return eager(np.asarray(pushed, plain.dtype), tensor.dtype)
 
 
 def steps_of(plain: Watched) -> dict[str, float]:
@@ -97,9 +98,9 @@ def steps_of(plain: Watched) -> dict[str, float]:
         made = [name for name in _outputs(node, plain) if tensors[name].dtype.is_floating]
         taken = [name for name in _data(node) if name in tensors and tensors[name].dtype.is_floating]
         for name in taken:
-            ranges.setdefault(name, _range(tensors[name]._numpy(), producer(name) not in varying))
+            ranges.setdefault(name, _range(elements_of(tensors[name]), producer(name) not in varying))
         for name in made:
-            ranges[name] = _widest([_range(tensors[name]._numpy()), _least_range(node, plain)])
+            ranges[name] = _widest([_range(elements_of(tensors[name])), _least_range(node, plain)])
         if facts(node.op).shares_scale or (facts(node.op).rounding == "none" and not facts(node.op).jumps):
             groups.join([*taken, *made] if made else [])
     shared = defaultdict[str, list[Range]](list)
@@ -149,20 +150,20 @@ def _least_range(node: NodeDef, plain: Watched) -> Range:
     """What an importer may take for the range of a result, however little of it the data uses."""
     known, (first, *others) = facts(node.op), data_inputs(node) or [""]
     if known.quantises:
-        ends = [plain.tensors[name]._numpy() for name in others]
+        ends = [elements_of(plain.tensors[name]) for name in others]
         ends = ends or [registry.setting(node, end) for end in ("min", "max")]
         reach = max(_range(np.asarray(end), is_symmetric=True)[1] for end in ends)
         reach *= 2 ** max(8 - registry.setting(node, "num_bits"), 0)
         return -reach, reach
     if known.defined_outputs and not registry.setting(node, "is_training"):
         # A batch norm becomes a product and a sum, and the product is rounded too.
-        scale, _, _, variance = (plain.tensors[name]._numpy() for name in others)
+        scale, _, _, variance = (elements_of(plain.tensors[name]) for name in others)
         factors = abs(scale) / np.sqrt(variance + registry.setting(node, "epsilon"))
-        reach = 2 * _range(factors)[1] * _range(plain.tensors[first]._numpy(), is_symmetric=True)[1]
+        reach = 2 * _range(factors)[1] * _range(elements_of(plain.tensors[first]), is_symmetric=True)[1]
         return -reach, reach
     if known.rounding == "curve" and not any(known.fixed_range):
         # An importer may build it from several ops, such as Exp, Add and Log, and round after each.
-        seen = [plain.tensors[name]._numpy() for name in (first, *others, f"{node.name}:0")]
+        seen = [elements_of(plain.tensors[name]) for name in (first, *others, f"{node.name}:0")]
         reach = PARTS_OF_A_CURVE * max(1, *(_range(one, is_symmetric=True)[1] for one in seen))
         return -reach, reach
     return known.fixed_range

@@ -7,7 +7,7 @@ from functools import cache
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, NodeDef, producer
 from shapesmith.properties.graph.ops import Flow, facts
-from shapesmith.properties.oracle.kernels import op_def
+from shapesmith.properties.oracle.internals import op_def
 
 HANDLES = {DTYPE_NUMBERS["resource"], DTYPE_NUMBERS["variant"]}
 

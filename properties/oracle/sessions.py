@@ -4,15 +4,13 @@ import re
 from contextlib import nullcontext
 from functools import lru_cache
 
-import numpy as np
 import tensorflow as tf
-from tensorflow.python.client import pywrap_tf_session as c_api
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import DTYPE_NAMES, GraphDef, NodeDef, producer
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.oracle import kernels, patience, regions, static
+from shapesmith.properties.oracle import internals, patience, regions, static
 from shapesmith.properties.oracle.feeding import fed
 from shapesmith.properties.oracle.static import Refused
 
@@ -59,26 +57,22 @@ def run(
     graph_def.node.extend(loads)
     _configure_calls(graph_def)
     session, operations = _session(graph_def.SerializeToString(deterministic=True))
-    feeds = {
-        operations[name].outputs[0]._as_tf_output(): np.asarray(t._numpy()) for name, t in fed_tensors.items()
-    }
+    feeds = [(operations[name].outputs[0], tensor) for name, tensor in fed_tensors.items()]
     targets = [operation for name, operation in operations.items() if name in names - unfetchable]
     fetches = [
         t for operation in targets for t in operation.outputs if t.dtype not in (tf.resource, tf.variant)
     ]
     try:
         if loads:
-            session._call_tf_sessionrun(
-                None, feeds, [], [operations[load.name]._c_op for load in loads], None
-            )
-        outputs, c_ops = [t._as_tf_output() for t in fetches], [operation._c_op for operation in targets]
+            internals.run_session(session, feeds, [], [operations[load.name] for load in loads])
         has_loop = any(facts(node.op).kind == "loop" for node in graphdef.all_nodes(graph_def))
         with patience.limited() if has_loop else nullcontext():
-            results = session._call_tf_sessionrun(None, feeds, outputs, c_ops, None) if targets else []
+            results = internals.run_session(session, feeds, fetches, targets) if targets else []
     except tf.errors.OpError as error:
         raise Refused(error.message) from None
     return {
-        t.name: kernels.eager(result, t.dtype.base_dtype) for t, result in zip(fetches, results, strict=True)
+        t.name: internals.eager(result, t.dtype.base_dtype)
+        for t, result in zip(fetches, results, strict=True)
     }
 
 
@@ -98,7 +92,7 @@ def _session(serialized: bytes) -> tuple[tf.compat.v1.Session, dict[str, tf.Oper
         raise
     session = tf.compat.v1.Session(graph=graph, config=CONFIG)
     try:
-        c_api.ExtendSession(session._session)
+        internals.extend_session(session)
     except tf.errors.OpError as error:
         raise Refused(error.message) from None
     return session, {operation.name: operation for operation in operations}

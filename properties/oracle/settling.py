@@ -12,6 +12,7 @@ from shapesmith.properties.graph.graphdef import data_inputs, producer
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.oracle import tolerances
 from shapesmith.properties.oracle.execution import Tensors
+from shapesmith.properties.oracle.internals import elements_of, shape_of, size_of
 from shapesmith.properties.oracle.noise import Noisy
 from shapesmith.properties.oracle.quantisation import Quantised, steps_of
 from shapesmith.properties.oracle.questions import Question
@@ -57,7 +58,7 @@ def settled(plain: Watched, question: Question) -> Numbers:
     results = {
         name: np.asarray(plain.tensors[name])
         for name in case.outputs
-        if plain.tensors[name]._num_elements() and _is_settled(plain, name)
+        if size_of(plain.tensors[name]) and _is_settled(plain, name)
     }
     bounds = partial(_first_useful, plain, results, turns, of_a_model)
     try:
@@ -67,9 +68,7 @@ def settled(plain: Watched, question: Question) -> Numbers:
     except Refused:
         return Numbers(left_out="rounding decides")
     shapes = {
-        name: plain.tensors[name]._shape_tuple()
-        for name in case.outputs
-        if name in usual.steady & half.steady
+        name: shape_of(plain.tensors[name]) for name in case.outputs if name in usual.steady & half.steady
     }
     allowed, in_half = ({n: one for n, one in each.allowed.items() if n in shapes} for each in (usual, half))
     promises = {n: plain.promises[n] for n in shapes if n in plain.promises and 0 not in shapes[n]}
@@ -100,7 +99,7 @@ def settled(plain: Watched, question: Question) -> Numbers:
 def _turns(plain: Watched, is_thorough: bool) -> int:
     if not is_thorough:
         return 1 + any(facts(op).has_open_ties or facts(op).needs_repeats for op in plain.case.ops)
-    is_large = sum(tensor._num_elements() for tensor in plain.tensors.values()) > LARGE_ELEMENTS
+    is_large = sum(size_of(tensor) for tensor in plain.tensors.values()) > LARGE_ELEMENTS
     return LARGE_TURNS if is_large else THOROUGH_TURNS
 
 
@@ -162,7 +161,7 @@ def _bounds(
     }
     found, loose = {}, set()
     for name, result in ((name, result) for name, result in results.items() if name in steady):
-        noisy, is_shaky = [np.asarray(run[name]._numpy()) for run in runs], producer(name) in shaky
+        noisy, is_shaky = [np.asarray(elements_of(run[name])) for run in runs], producer(name) in shaky
         margin = noise.margin if noise else tolerances.SINGLE
         allowed = np.full(result.shape, np.inf) if is_shaky else tolerances.tolerance(result, noisy, margin)
         if 2 * np.count_nonzero(np.isfinite(allowed)) <= result.size:
@@ -190,7 +189,7 @@ def _reason(plain: Watched, name: str, is_steady: bool) -> LeftOut:
     """Why an output would not be judged."""
     if name in plain.unsettled:
         return plain.unsettled[name]
-    if is_steady and not plain.tensors[name]._num_elements():
+    if is_steady and not size_of(plain.tensors[name]):
         return "empty"
     return "rounding decides" if _is_settled(plain, name) else "left open"
 
@@ -215,10 +214,10 @@ def _operands(plain: Watched) -> dict[str, Array]:
         name: Array.of(np.asarray(tensor))
         for name in sorted(taken - plain.unsettled.keys())
         if nodes[producer(name)].op not in SOURCES
-        if (tensor := plain.tensors[name]).dtype.name in NUMPY_DTYPES and tensor._num_elements() <= MOST_KEPT
+        if (tensor := plain.tensors[name]).dtype.name in NUMPY_DTYPES and size_of(tensor) <= MOST_KEPT
     }
 
 
 def _fits_half(plain: Watched) -> bool:
-    floats = (np.abs(tensor._numpy()) for tensor in plain.tensors.values() if tensor.dtype.is_floating)
+    floats = (np.abs(elements_of(tensor)) for tensor in plain.tensors.values() if tensor.dtype.is_floating)
     return not any(((sizes > LARGEST_HALF) & np.isfinite(sizes)).any() for sizes in floats)

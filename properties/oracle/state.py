@@ -8,7 +8,7 @@ from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, NodeDef, data_inputs, producer
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.oracle.kernels import op_def
+from shapesmith.properties.oracle.internals import op_def
 
 ASSIGNMENTS = {"AssignVariableOp": "Identity", "AssignAddVariableOp": "AddV2", "AssignSubVariableOp": "Sub"}
 WRITING = re.compile(r"(?!TensorArray).*(Assign|Scatter|Apply|CountUpTo|Skip)")

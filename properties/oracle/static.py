@@ -7,12 +7,11 @@ no say. A test holds the two ways equal.
 import re
 
 import tensorflow as tf
-from tensorflow.python.client import pywrap_tf_session as c_api
-from tensorflow.python.framework import c_api_util, function, importer, ops
 
 from shapesmith.properties.graph.graphdef import DTYPE_NAMES, GraphDef
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.oracle import internals
 
 # Faults of the graph as a file. No kernel has a say in them, and no Session can be made of such a graph.
 UNLOADABLE = re.compile(
@@ -36,21 +35,9 @@ def imported(graph_def: GraphDef, *, wrapped: bool = False) -> tuple[tf.Graph, l
             with graph.as_default():
                 tf.import_graph_def(theirs, name="")
             return graph, graph.get_operations()
-        options = c_api_util.ScopedTFImportGraphDefOptions()
-        importer._PopulateTFImportGraphDefOptions(options.options, "", {}, None, True)
-        serialized = importer._ProcessGraphDefParam(theirs).SerializeToString()
-        with c_api_util.tf_buffer(serialized) as buffer, graph._c_graph.get() as c_graph:
-            results = c_api.TF_GraphImportGraphDefWithResults(c_graph, buffer, options.options)
-        c_api.TF_DeleteImportGraphDefResults(results)
-        if theirs.library.function:
-            function.from_library(theirs.library)  # The wrappers' one check of their own.
+        return graph, internals.import_into(graph, theirs)
     except (ValueError, tf.errors.OpError) as error:
         raise Refused(error) from None
-    operations = [tf.Operation(c_op, ops.SymbolicTensor) for c_op in graph.new_operations()]
-    for operation in operations:
-        operation.graph = graph
-        operation._init_outputs()
-    return graph, operations
 
 
 def infer(graph_def: GraphDef, *, wrapped: bool = False) -> dict[str, Tensor]:
@@ -58,9 +45,9 @@ def infer(graph_def: GraphDef, *, wrapped: bool = False) -> dict[str, Tensor]:
     tensors = {}
     for operation in imported(graph_def, wrapped=wrapped)[1]:
         for port, output in enumerate(operation.outputs[: facts(operation.type).defined_outputs]):
-            name, (dims, has_unknown_rank) = f"{operation.name}:{port}", output._shape
-            if any(dim is not None and dim < 0 for dim in dims):  # Some shape functions let that through.
-                raise Refused(f"{name}: the shape {dims} has a negative dim")
-            dtype = DTYPE_NAMES[c_api.TF_OperationOutputType(output._as_tf_output())]
-            tensors[name] = Tensor(None if has_unknown_rank else tuple(dims), dtype)
+            name, (shape, dtype) = f"{operation.name}:{port}", internals.inferred(output)
+            # Some shape functions let a negative dim through.
+            if shape and any(dim is not None and dim < 0 for dim in shape):
+                raise Refused(f"{name}: the shape {list(shape)} has a negative dim")
+            tensors[name] = Tensor(shape, DTYPE_NAMES[dtype])
     return tensors

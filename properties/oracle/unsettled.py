@@ -14,6 +14,7 @@ from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle import chance, kernels, regions, specials
 from shapesmith.properties.oracle.execution import Execution, Tensors
+from shapesmith.properties.oracle.internals import dtype_number_of, eager, elements_of, size_of
 from shapesmith.properties.oracle.truth import LeftOut
 
 NUMERIC = {graphdef.DTYPE_NUMBERS[name] for name in (*NUMPY_DTYPES, "bfloat16")}
@@ -109,7 +110,7 @@ class Watched(Execution):
             self._special.add(name)
             if (feed := self.case.feeds.get(node.name)) and feed.values is not None:
                 self._constant.add(name)
-        return kernels.eager(elements, tf.as_dtype(elements.dtype))
+        return eager(elements, tf.as_dtype(elements.dtype))
 
     def kernel(self, node: NodeDef, inputs: list[str]) -> list[tf.Tensor]:
         outputs = super().kernel(node, inputs)
@@ -129,16 +130,16 @@ class Watched(Execution):
         operands, takes = [self.tensors[name] for name in inputs], facts(node.op).takes
         for name in self._special.intersection(inputs) if takes != "nan" else ():
             # A constant may be infinite for any op, as a threshold that is not meant to apply.
-            if np.isnan(self.tensors[name]._numpy()).any() or (
+            if np.isnan(elements_of(self.tensors[name])).any() or (
                 takes == "finite" and name not in self._constant
             ):
                 return "NaN or overflow"
         if chance.RANDOM.search(node.op):
-            arrays = [operand._numpy() for operand in operands]
-            if promise := chance.promise(node, arrays, outputs[0]._num_elements()):
+            arrays = [elements_of(operand) for operand in operands]
+            if promise := chance.promise(node, arrays, size_of(outputs[0])):
                 self.promises[f"{node.name}:0"] = promise
             return "random"
-        if node.op in OPEN and OPEN[node.op](node, *(operand._numpy() for operand in operands)):
+        if node.op in OPEN and OPEN[node.op](node, *(elements_of(operand) for operand in operands)):
             return "left open"
         return "NaN or overflow" if _wraps_around(node, operands, outputs) else None
 
@@ -151,9 +152,9 @@ class Watched(Execution):
                 if is_constant or is_passed_on or result.dtype.is_quantized
                 else "quantised, or no numbers"
             )
-        if not specials.special(elements := np.asarray(result._numpy())).any():
+        if not specials.special(elements := np.asarray(elements_of(result))).any():
             return None
-        operands = [np.asarray(self.tensors[operand]._numpy()) for operand in inputs]
+        operands = [np.asarray(elements_of(self.tensors[operand])) for operand in inputs]
         if not specials.is_settled(node.op, elements, operands) and not is_constant:
             return "NaN or overflow"
         self._special.add(name)
@@ -199,15 +200,15 @@ def _of_port(node: NodeDef, port: int) -> LeftOut | None:
 
 
 def _holds_numbers(tensor: tf.Tensor) -> bool:
-    return tensor._datatype_enum() in NUMERIC
+    return dtype_number_of(tensor) in NUMERIC
 
 
 def _of_unwatched(node: NodeDef, result: tf.Tensor) -> LeftOut | None:
     if not _holds_numbers(result):
         return "quantised, or no numbers"
-    if node.op == "TensorListElementShape" and (result._numpy() < 0).any():  # An importer may know more.
+    if node.op == "TensorListElementShape" and (elements_of(result) < 0).any():  # An importer may know more.
         return "left open"
-    return "NaN or overflow" if specials.special(np.asarray(result._numpy())).any() else None
+    return "NaN or overflow" if specials.special(np.asarray(elements_of(result))).any() else None
 
 
 def _wraps_around(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]) -> bool:
@@ -223,18 +224,18 @@ def _wraps_around(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequenc
         return False
     real: Any = None
     if known.converts:
-        real = operands[0]._numpy().real.astype(float)
+        real = elements_of(operands[0]).real.astype(float)
     elif graphdef.attr(node, "T") == outputs[0].dtype.name:
-        real = (wider := kernels.run_in(tf.float64, node, operands)) and wider[0]._numpy()
+        real = (wider := kernels.run_in(tf.float64, node, operands)) and elements_of(wider[0])
     if real is None:
         return bool(outputs[0].dtype.size < 4)
-    ours = outputs[0]._numpy()
+    ours = elements_of(outputs[0])
     is_unsigned_of_negative = ours.dtype.kind == "u" and (real < 0).any()
     return real.shape != ours.shape or is_unsigned_of_negative or not (np.abs(real - ours) < 1).all()
 
 
 def _is_small(tensor: tf.Tensor) -> bool:
-    return bool(np.abs(tensor._numpy(), dtype=float).max(initial=0) < 2**14)
+    return bool(np.abs(elements_of(tensor), dtype=float).max(initial=0) < 2**14)
 
 
 def _needs_watching(node: NodeDef) -> bool:

@@ -14,6 +14,7 @@ from shapesmith.properties.oracle import static
 from shapesmith.properties.oracle.branches import other_branches
 from shapesmith.properties.oracle.execution import execute
 from shapesmith.properties.oracle.guesses import guesses, is_arbitrary
+from shapesmith.properties.oracle.internals import shape_of, size_of
 from shapesmith.properties.oracle.numbers import numbers
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.sessions import Untried
@@ -77,7 +78,7 @@ def _infer(case: Case) -> tuple[dict[str, Tensor], str]:
 
 
 def _run(tensors: dict[str, tf.Tensor]) -> Run:
-    return Run({name: tensor._shape_tuple() for name, tensor in tensors.items()})
+    return Run({name: shape_of(tensor) for name, tensor in tensors.items()})
 
 
 def _fits(run: Run, shapes: dict[str, Tensor]) -> bool:
@@ -144,5 +145,5 @@ def _small_values(case: Case, tensors: dict[str, tf.Tensor]) -> dict[str, tuple[
         name: tuple(tensor.numpy().ravel().tolist())
         for name, tensor in tensors.items()
         if name in consumed and case.nodes[graphdef.producer(name)].op not in SOURCES
-        if tensor.dtype.name in graphdef.VALUE_FIELDS and tensor._num_elements() <= MOST_VALUES
+        if tensor.dtype.name in graphdef.VALUE_FIELDS and size_of(tensor) <= MOST_VALUES
     }

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from tensorflow.python.framework.kernels import get_registered_kernels_for_op
-
 from shapesmith.properties.graph import registry
 from shapesmith.properties.graph.graphdef import DTYPE_NAMES
+from shapesmith.properties.oracle import internals
 from shapesmith.properties.strategies.recipes import RECIPES
 
 NUMBERS = {
@@ -19,7 +18,7 @@ def dtypes(op: str) -> Iterator[str]:
     signature = registry.signature(op)
     data = [arg for arg in signature.inputs if not arg.is_parameter] if signature else []
     if signature and data and (name := data[0].type_attr):
-        for kernel in get_registered_kernels_for_op(op).kernel:
+        for kernel in internals.kernel_defs(op):
             if kernel.device_type == "CPU" and not kernel.label:
                 limits = [limit.allowed_values.list.type for limit in kernel.constraint if limit.name == name]
                 taken = {DTYPE_NAMES[number] for number in limits[0]} if limits else NUMBERS

@@ -12,6 +12,7 @@ import numpy as np
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import GraphDef, producer
+from shapesmith.properties.oracle.internals import size_of
 from shapesmith.properties.targets.adapters import reference
 from shapesmith.properties.tests.faulty import running
 from shapesmith.properties.tests.faulty.running import Refused, tf
@@ -46,7 +47,7 @@ class EightBits(running.Running):
         return [self.activation(node, port, output) for port, output in enumerate(outputs)]
 
     def weights(self, tensor, axes):
-        if tensor.dtype != tf.float32 or not tensor._num_elements():
+        if tensor.dtype != tf.float32 or not size_of(tensor):
             return tensor
         scales = np.maximum(np.abs(tensor).max(axes, keepdims=True), 1e-30) / 127
         stored = np.rint(np.asarray(tensor) / scales)

@@ -21,6 +21,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, producer
 from shapesmith.properties.oracle import kernels, regions
 from shapesmith.properties.oracle.execution import Execution
+from shapesmith.properties.oracle.internals import size_of
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.targets.adapters import reference
 from shapesmith.properties.targets.protocol import Answer, Handshake
@@ -103,7 +104,7 @@ class Running(Execution):
     def kernel(self, node, inputs):
         outputs = super().kernel(node, inputs)
         for planted in self.faults:
-            if node.op == planted.ops.split()[-1] and outputs[0]._num_elements():
+            if node.op == planted.ops.split()[-1] and size_of(outputs[0]):
                 try:
                     wrong = planted.mistake(self.site(node))
                 except Refused:

@@ -13,6 +13,7 @@ from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.oracle import regions
 from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.oracle.internals import eager, elements_of, size_of
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.faulty import running
@@ -78,10 +79,10 @@ class IdleRun(running.Running):
         return [self.case.outputs, *(node.input for node in nodes if not regions.is_stateful(node.op))]
 
     def _filling(self, node, output):
-        right, first = output._numpy(), self.tensors.get(next(iter(graphdef.data_inputs(node)), None))
-        has_numbers = first is not None and first.dtype != running.tf.string and first._num_elements()
-        filling = FILLINGS[self.target.filling](first._numpy() if has_numbers else 0)
-        return running.kernels.eager(np.resize(filling, right.shape).astype(right.dtype), output.dtype)
+        right, first = elements_of(output), self.tensors.get(next(iter(graphdef.data_inputs(node)), None))
+        has_numbers = first is not None and first.dtype != running.tf.string and size_of(first)
+        filling = FILLINGS[self.target.filling](elements_of(first) if has_numbers else 0)
+        return eager(np.resize(filling, right.shape).astype(right.dtype), output.dtype)
 
 
 def sweep(oracle, ops=(), seed=0):

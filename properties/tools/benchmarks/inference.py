@@ -72,11 +72,11 @@ def import_tensorflow() -> Any:
 def freeze(model: Any) -> Any:
     """A Keras model as a GraphDef with constant weights, whose input `x` has an unknown batch."""
     tf = import_tensorflow()
-    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+    from shapesmith.properties.oracle import internals
 
     spec = tf.TensorSpec(model.inputs[0].shape, model.inputs[0].dtype, "x")
     function = tf.function(lambda x: model(x, training=False), autograph=False).get_concrete_function(spec)
-    return convert_variables_to_constants_v2(function).graph.as_graph_def()
+    return internals.frozen_function(function).graph.as_graph_def()
 
 
 def strip_output_shapes(graph_def: Any) -> None:

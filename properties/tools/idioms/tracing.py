@@ -8,6 +8,7 @@ import tensorflow as tf
 import tf_keras
 
 from shapesmith.properties.graph.graphdef import GraphDef
+from shapesmith.properties.oracle import internals
 from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT, Arguments, Line
 
 Trace = tuple[GraphDef, list[str]]
@@ -15,10 +16,8 @@ FrontEnd = Callable[[Line, Arguments, Sequence[Any]], Trace]
 
 
 def frozen(function: Callable[..., Any], specs: Sequence[Any], lower_control_flow: bool = True) -> Trace:
-    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-
     concrete = tf.function(function, autograph=False).get_concrete_function(*specs)
-    result = convert_variables_to_constants_v2(concrete, lower_control_flow=lower_control_flow)
+    result = internals.frozen_function(concrete, lower_control_flow=lower_control_flow)
     return _portable(result.graph), [tensor.name for tensor in result.outputs]
 
 
