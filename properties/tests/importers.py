@@ -23,6 +23,7 @@ from tensorboard.util.tensor_util import make_tensor_proto
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.targets.specs import resolve
+from shapesmith.reference.tests.graphs import attr_map
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 
@@ -41,7 +42,7 @@ class Graph:
             "dtype": {"type": as_dtype(dtype).as_datatype_enum},
             "shape": {"shape": {"dim": dims, "unknown_rank": shape is None}},
         }
-        self.graph_def.node.add(name=name, op="Placeholder", attr=attr)
+        self.graph_def.node.add(name=name, op="Placeholder", attr=attr_map(attr))
         self.inputs[f"{name}:0"] = Tensor(None if shape is None else tuple(shape), dtype)
         return self
 
@@ -53,7 +54,7 @@ class Graph:
             for key, value in {"T": DT_FLOAT, **attrs}.items()
             if value is not None
         }
-        self.graph_def.node.add(name=name, op=op, input=sources, attr=attr)
+        self.graph_def.node.add(name=name, op=op, input=sources, attr=attr_map(attr))
         return self
 
     def source(self, name, value):
@@ -61,7 +62,7 @@ class Graph:
             return value
         tensor = make_tensor_proto(value)
         attr = {"dtype": {"type": tensor.dtype}, "value": {"tensor": tensor}}
-        return self.graph_def.node.add(name=name, op="Const", attr=attr).name
+        return self.graph_def.node.add(name=name, op="Const", attr=attr_map(attr)).name
 
     def ask(self, target, *outputs):
         return target.ask(Case(self.graph_def, {}, outputs))

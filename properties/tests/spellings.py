@@ -9,6 +9,7 @@ from shapesmith.reference.tests.graphs import (
     BOOL,
     FLOAT,
     INT,
+    attr_map,
     const,
     func,
     graph,
@@ -435,7 +436,7 @@ FUNCTIONS = {
             "y",
             "PartitionedCall",
             "x",
-            f={"func": {"name": "Relu", "attr": {"T": FLOAT}}},
+            f={"func": {"name": "Relu", "attr": attr_map({"T": FLOAT})}},
             Tin=types(FLOAT),
             Tout=types(FLOAT),
         )

@@ -21,6 +21,7 @@ from shapesmith.properties.tests.importers import (
     tail,
     window,
 )
+from shapesmith.reference.tests.graphs import attr_map
 
 ROW_ON_TOP = window(padding="EXPLICIT", explicit_paddings=[0, 0, 1, 0, 0, 0, 0, 0])
 PADDED_DEPTHWISE = one("DepthwiseConv2dNative", [1, 1, 1, 1], ones(1, 1, 1, 1), **ROW_ON_TOP)
@@ -78,7 +79,7 @@ def batch_norm():
 def unfrozen():
     graph = one("AddV2", [2], "weights")
     attr = {"dtype": {"type": DT_FLOAT}, "shape": {"shape": {"dim": [{"size": 2}]}}}
-    graph.graph_def.node.add(name="weights", op="VariableV2", attr=attr)
+    graph.graph_def.node.add(name="weights", op="VariableV2", attr=attr_map(attr))
     return graph
 
 

@@ -16,6 +16,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.importers import Graph, encoded, interpreter_of, noise, one, tail
+from shapesmith.reference.tests.graphs import attr_map
 
 pytestmark = pytest.mark.slow
 
@@ -109,9 +110,9 @@ def call_of(op):
     """A call of the function `f`, which is one op."""
     graph = one("PartitionedCall", [2], T=None)
     call, floats = graph.graph_def.node[-1], {"list": {"type": [DT_FLOAT]}}
-    call.MergeFrom(type(call)(attr={"f": {"func": {"name": "f"}}, "Tin": floats, "Tout": floats}))
+    call.MergeFrom(type(call)(attr=attr_map({"f": {"func": {"name": "f"}}, "Tin": floats, "Tout": floats})))
     ends = {"input_arg": [{"name": "a", "type": DT_FLOAT}], "output_arg": [{"name": "b", "type": DT_FLOAT}]}
-    body = {"name": "only", "op": op, "input": ["a"], "attr": {"T": {"type": DT_FLOAT}}}
+    body = {"name": "only", "op": op, "input": ["a"], "attr": attr_map({"T": {"type": DT_FLOAT}})}
     graph.graph_def.library.function.add(
         signature={"name": "f", **ends}, node_def=[body], ret={"b": "only:y:0"}
     )

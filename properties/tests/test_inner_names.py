@@ -5,7 +5,7 @@ import random
 from dataclasses import replace
 
 import pytest
-from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
+from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef, SignatureDef, TensorInfo
 
 from shapesmith.properties.cli.inner_tensors import without_calls
 from shapesmith.properties.graph import graphdef
@@ -36,7 +36,9 @@ def model(tmp_path):
         functions=[layers, function("wrapper", [call("call", "layers", "x")], "call:output:0")],
     )
     signatures = {
-        key: {"inputs": {"features": {"name": source}}, "outputs": {"scores": {"name": result}}}
+        key: SignatureDef(
+            inputs={"features": TensorInfo(name=source)}, outputs={"scores": TensorInfo(name=result)}
+        )
         for key, source, result in [
             ("other", "other_x:0", "call:0"),
             ("serving_default", "serving_x:0", "call_1:0"),

@@ -11,6 +11,7 @@ from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
 from shapesmith.properties.tests.sketch import c, case_of, op, x
+from shapesmith.reference.tests.graphs import attr_map
 
 FAKE = "py:shapesmith.properties.tests.model_targets"
 STRING, FLOAT = graphdef.DTYPE_NUMBERS["string"], graphdef.DTYPE_NUMBERS["float32"]
@@ -31,7 +32,7 @@ def reaching(kind, path):
     source.input.append("^x")
     effect = NodeDef(name="effect", op=kind, input=["path"])
     if kind == "SaveV2":
-        effect.MergeFrom(NodeDef(input=["keys", "parts", "x"], attr={"dtypes": listed}))
+        effect.MergeFrom(NodeDef(input=["keys", "parts", "x"], attr=attr_map({"dtypes": listed})))
         return [source, strings("keys", "w", shape=[1]), strings("parts", "", shape=[1]), effect]
     if kind == "WriteFile":
         effect.input.append("path")
@@ -53,7 +54,7 @@ def in_a_function(graph_def, body):
     function.node_def.extend(body)
     types = {"list": {"type": [FLOAT]}}
     attrs = {"Tin": types, "Tout": types, "f": {"func": {"name": "f"}}}
-    graph_def.node.add(name="effect", op="StatefulPartitionedCall", input=["x"], attr=attrs)
+    graph_def.node.add(name="effect", op="StatefulPartitionedCall", input=["x"], attr=attr_map(attrs))
 
 
 def write_reaching_model(kind, place, path):
@@ -63,7 +64,7 @@ def write_reaching_model(kind, place, path):
     else:
         graph_def.node.extend(reaching(kind, path))
     inputs = {"beside": ["x"], "awaited": ["x", "^effect"], "in a function": ["effect"]}[place]
-    graph_def.node.add(name="y", op="Relu", input=inputs, attr={"T": {"type": FLOAT}})
+    graph_def.node.add(name="y", op="Relu", input=inputs, attr=attr_map({"T": {"type": FLOAT}}))
     Path("model.pb").write_bytes(graph_def.SerializeToString())
 
 

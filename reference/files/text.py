@@ -5,6 +5,7 @@ from io import BytesIO, TextIOWrapper
 from typing import Any
 
 from google.protobuf import descriptor_pool, text_format
+from google.protobuf.message import DecodeError, EncodeError
 
 from shapesmith.reference import limits
 from shapesmith.reference.errors import FileError, suggest
@@ -26,9 +27,14 @@ def parse_text(data: bytes, kind: Any) -> Any:
     cheap = (_COSTLY.sub(_cheaper, line) if len(line) > _LONG_LINE else line for line in lines)
     try:
         # protobuf's type stubs lack this public function.
-        return text_format.ParseLines(cheap, kind(), max_recursion_depth=limits.TEXT_NESTING)  # type: ignore[attr-defined]
+        message = text_format.ParseLines(cheap, kind())  # type: ignore[attr-defined]
     except (text_format.ParseError, RecursionError, ValueError) as error:
         raise FileError("file.format", _explained(error, kind.__name__)) from None
+    try:
+        # Only the binary parser limits the nesting of messages in every release of protobuf.
+        return kind.FromString(message.SerializeToString())
+    except (DecodeError, EncodeError, ValueError):
+        raise FileError("file.format", f"a {kind.__name__} whose messages are nested too deeply") from None
 
 
 def _cheaper(match: re.Match[str]) -> str:

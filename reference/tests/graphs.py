@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from tensorboard.compat.proto import types_pb2
+from tensorboard.compat.proto.attr_value_pb2 import AttrValue
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.node_def_pb2 import NodeDef
 
@@ -40,10 +41,15 @@ def _attribute(value):
     return value
 
 
+def attr_map(attributes):
+    """Before protobuf 6, a dict cannot stand for a message that is a value in a map."""
+    return {key: AttrValue(**value) for key, value in attributes.items()}
+
+
 def node(name, op, *inputs, **attributes):
     """`T` is float32 unless given. Ops that have no `T` ignore it."""
     attributes = {key: _attribute(value) for key, value in {"T": FLOAT, **attributes}.items()}
-    return NodeDef(name=name, op=op, input=inputs, attr=attributes)
+    return NodeDef(name=name, op=op, input=inputs, attr=attr_map(attributes))
 
 
 def placeholder(name, sizes, dtype=FLOAT):

@@ -8,7 +8,7 @@ from zipfile import ZipFile
 
 import pytest
 from google.protobuf import text_format
-from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
+from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef, SignatureDef, TensorInfo
 
 from shapesmith.reference import FileError, GraphError, import_graph, infer, limits, load, load_model
 from shapesmith.reference.files.loader import SavedModel, parse_graph
@@ -23,7 +23,7 @@ LINE_OF_INPUT = TEXT.splitlines().index(b'  input: "y"') + 1
 
 
 def meta_graph(graph_def, tags, **outputs):
-    signatures = {key: {"outputs": {"out": {"name": name}}} for key, name in outputs.items()}
+    signatures = {key: SignatureDef(outputs={"out": TensorInfo(name=name)}) for key, name in outputs.items()}
     return MetaGraphDef(meta_info_def={"tags": tags}, graph_def=graph_def, signature_def=signatures)
 
 
@@ -157,3 +157,11 @@ def test_only_text_is_held_to_the_limit_on_text(monkeypatch):
     assert parse_graph(BINARY) == GRAPH
     with pytest.raises(FileError, match="save it as binary"):
         parse_graph(TEXT)
+
+
+@pytest.mark.parametrize("depth", [40, 4000])
+def test_text_that_is_nested_too_deeply_is_refused(tmp_path, depth):
+    nested = 'attr { key: "f" value { func { ' * depth + "} } } " * depth
+    (path := tmp_path / "deep.pbtxt").write_text(f'node {{ name: "x" op: "NoOp" {nested} }}')
+    with pytest.raises(FileError, match=r"too deeply|recursion"):
+        load(path)
