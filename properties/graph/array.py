@@ -67,3 +67,13 @@ class Array(msgspec.Struct, frozen=True):
         if self.dtype == "bfloat16":  # The upper half of a float32.
             stored = (stored.astype(np.uint32) << 16).view(np.float32)
         return (stored != 0 if self.dtype == "bool" else stored).reshape(self.shape)
+
+
+def is_within(result: Elements, expected: Elements, allowed: Elements) -> bool:
+    """Unlike `np.allclose` before NumPy 2, this takes a tolerance for each element."""
+    if result.shape != expected.shape:
+        return False
+    with np.errstate(all="ignore"):
+        errors = abs(result - expected.astype(np.result_type(expected, float)))
+    is_same = (result == expected) | (np.isnan(result) & np.isnan(expected))
+    return bool(np.all(is_same | (errors <= allowed) | np.isinf(allowed)))

@@ -30,6 +30,7 @@ REASONS: dict[LeftOut, str] = {
     "empty": "it is empty on this input",
     "too large": f"the model's inputs or outputs have more than {MOST_ELEMENTS_OF_A_MODEL:,} elements",
     "TensorFlow aborted": "TensorFlow aborted while it computed the numbers",
+    "releases differ": "TensorFlow's releases give different results for one of its ops",
 }
 OUT_OF_MEMORY = re.compile(
     r"killed by SIGKILL|MemoryError|bad_alloc|\bOOM\b|(?i:out of memory|allocate memory)"
@@ -77,6 +78,8 @@ def _why_not_judged(model: Model, whole: Trial, name: str, judge: Judge, strict:
         return f"{'the target' if whole.answer.is_quoted else 'the adapter'} declines the model"
     if whole.truth.status != "valid":
         return "TensorFlow does not run it each time"
+    if "wrong" in whole.truth.doubts:
+        return REASONS["releases differ"]
     if judge.asks_for_runs:
         is_sent = name in whole.compared
         return _why_unsettled(whole, name) or ("" if is_sent else "the adapter sent it without its data")

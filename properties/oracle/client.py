@@ -21,6 +21,8 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.janitor import Janitor
 from shapesmith.properties.graph.tensor import Tensor, Value
+from shapesmith.properties.oracle import releases
+from shapesmith.properties.oracle.drift import Drift
 from shapesmith.properties.oracle.questions import Aborted, Bug, Freezing, Frozen, OutOfMemory, Question
 from shapesmith.properties.oracle.truth import ABORTED, ENDLESS, Truth
 
@@ -46,6 +48,7 @@ class Oracle:
         self._thread, self._is_closed = ThreadPoolExecutor(1), False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._truths = LRUCache[tuple[bytes, str], Truth](REMEMBERED_BYTES, _bytes_of)
+        self._drift = Drift(self._exchange)
         self._start()
         self._version = self._thread.submit(self._try_out)
 
@@ -127,7 +130,13 @@ class Oracle:
             self._kill()
             self._start()
             self._receive()
-        return self._exchange(questions)
+        replies = self._exchange(questions)
+        if releases.is_recorded(self.version):
+            return replies
+        return [
+            self._drift.doubted(question.case, reply) if isinstance(reply, Truth) else reply
+            for question, reply in zip(questions, replies, strict=True)
+        ]
 
     def _exchange(self, questions: Sequence[Question]) -> list[Any]:
         with suppress(ConnectionError):  # The failure to receive will say why.

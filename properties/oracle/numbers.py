@@ -12,6 +12,7 @@ from shapesmith.properties.graph.array import (
     MOST_ELEMENTS_OF_A_MODEL,
     NUMPY_DTYPES,
     Array,
+    is_within,
 )
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import data_inputs
@@ -105,7 +106,7 @@ def _with_state(plain: Watched, question: Question) -> list[Numbers]:
 def _would_fail(run: Watched, right: Numbers) -> bool:
     for name, allowed in (right.half_tolerances or right.tolerances).items():
         result, expected = np.asarray(run.tensors[name]), right.results[name].numpy()
-        if result.shape != expected.shape or not np.allclose(result, expected, 0, allowed.numpy()):
+        if not is_within(result, expected, allowed.numpy()):
             return True
     return False
 

@@ -26,7 +26,10 @@ LeftOut = Literal[
     "empty",
     "too large",
     "TensorFlow aborted",
+    "releases differ",
 ]
+# A verdict that the installed TensorFlow may give only because it differs from the recorded release.
+Doubt = Literal["wrong", "wrong-values", "vaguer", "rejects-valid", "accepts-invalid"]
 
 
 class Run(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -119,6 +122,7 @@ class Truth(msgspec.Struct, frozen=True, omit_defaults=True):
 
     The first run is the case's own, and the others rule out something that it allows. `retried` names the
     tensors that were also run with other feeds. `values` holds small computed tensors, for a search.
+    `doubts` are the verdicts that this truth cannot support, each with the op that is the reason.
     """
 
     status: Literal["valid", "invalid", "disputed"]
@@ -129,6 +133,7 @@ class Truth(msgspec.Struct, frozen=True, omit_defaults=True):
     retried: tuple[str, ...] = ()
     values: dict[str, tuple[bool | int | float, ...]] = {}
     numbers: Numbers | None = None
+    doubts: dict[Doubt, str] = {}
 
     def __post_init__(self) -> None:
         if self.status == "valid" and not self.runs:

@@ -10,11 +10,11 @@ from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.tensor import Tensor
-from shapesmith.properties.oracle import static
+from shapesmith.properties.oracle import releases, static
 from shapesmith.properties.oracle.branches import other_branches
 from shapesmith.properties.oracle.execution import execute
 from shapesmith.properties.oracle.guesses import guesses, is_arbitrary
-from shapesmith.properties.oracle.internals import shape_of, size_of
+from shapesmith.properties.oracle.internals import op_def, shape_of, size_of
 from shapesmith.properties.oracle.numbers import numbers
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.sessions import Untried
@@ -43,6 +43,9 @@ def examine(question: Question) -> Iterator[Truth]:
 
 
 def _first_run(case: Case, only_valid: bool) -> Truth:
+    if change := next(releases.changed_signatures(case.graph_def, op_def), None):
+        message = f"{releases.OF_ONE_RELEASE} {change}, of {tf.__version__} and {releases.RECORDED}"
+        return Truth("disputed", static_error=message)
     shapes, static_error = _infer(case)
     if static.UNLOADABLE.search(static_error):
         return Truth("invalid", shapes, [], static_error, static_error)

@@ -3,12 +3,14 @@
 import pytest
 
 from shapesmith.properties.targets.in_process import InProcessReference
+from shapesmith.properties.tests.recorded_release import needs_the_recorded_release
 from shapesmith.properties.tools.contradictions import PAGE, page, recorded, witnessed
 
 CONTRADICTIONS = recorded()
 
 
 @pytest.mark.parametrize("name", CONTRADICTIONS)
+@needs_the_recorded_release
 def test_tensorflow_still_contradicts_itself(oracle, name):
     record = CONTRADICTIONS[name].case
     truth = oracle.examine(record.case(), {})
@@ -29,5 +31,6 @@ def test_the_reference_takes_its_documented_side(name):
 
 
 @pytest.mark.skipif(not PAGE.parent.is_dir(), reason="an installed copy has no docs")
+@needs_the_recorded_release
 def test_the_page_is_up_to_date(oracle):
     assert PAGE.read_text() == page(CONTRADICTIONS, oracle.version)

@@ -12,6 +12,7 @@ from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.running import recorded as corpus
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.in_process import InProcessReference
+from shapesmith.properties.tests.recorded_release import needs_the_recorded_release
 from shapesmith.properties.verdicts.trial import fails
 
 
@@ -32,6 +33,7 @@ def test_the_reference_passes_it(trials):
 
 
 @pytest.mark.slow
+@needs_the_recorded_release
 def test_the_installed_tensorflow_says_the_same(trials, oracle):
     truths = oracle.submit(Question(trial.case, {}) for trial in trials).result()
     for trial, truth in zip(trials, truths, strict=True):

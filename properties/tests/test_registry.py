@@ -4,6 +4,7 @@ from inspect import Parameter, signature
 
 import pytest
 
+from shapesmith.properties.tests.recorded_release import needs_the_recorded_release
 from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 from shapesmith.reference.importing import registry
 from shapesmith.reference.ops import RULES
@@ -24,6 +25,7 @@ def op_defs():
     return registered_ops()
 
 
+@needs_the_recorded_release
 def test_recorded_inputs_attributes_and_defaults_are_tensorflows(op_defs):
     # Which other ops a build registers depends on its platform.
     recorded = {op for op in op_defs if registry.lookup(op)}

@@ -10,6 +10,7 @@ from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.storage import Record
 from shapesmith.properties.graph import notation
 from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.oracle import releases
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.truth import Truth
 
@@ -99,6 +100,7 @@ def page(contradictions: dict[str, Contradiction], version: str) -> str:
 
 
 def main() -> None:
+    releases.require_recorded()
     with Oracle() as oracle:
         for name, contradiction in recorded().items():
             case = contradiction.case.case()

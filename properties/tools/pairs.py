@@ -15,6 +15,7 @@ from shapesmith import fixtures
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.files import write_bytes
 from shapesmith.properties.graph.ops import SOURCES, is_control_flow
+from shapesmith.properties.oracle import releases
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.strategies import rows
@@ -65,6 +66,7 @@ def _oracle() -> Oracle:
 
 
 def main(ops: list[str]) -> None:
+    releases.require_recorded()
     every = [op for op in sorted(RECIPES) if has_pairs(op)]
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         found = dict(zip(ops or every, pool.map(covering, ops or every), strict=True))

@@ -19,6 +19,7 @@ from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import features_of
 from shapesmith.properties.graph.files import write_bytes
+from shapesmith.properties.oracle import releases
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import Numbers, Truth
@@ -89,6 +90,7 @@ def _with_few_numbers(truth: Truth) -> Truth:
 
 
 def main(fixed: list[str]) -> None:
+    releases.require_recorded()
     record_signatures()
     parts = draw()
     parts["regressions"] += [Finding.read(Path(folder)).case.case() for folder in fixed]

@@ -22,6 +22,7 @@ from shapesmith.properties.graph import samples
 from shapesmith.properties.graph.files import write_bytes
 from shapesmith.properties.models.reading import SERVING_KEY, Reader
 from shapesmith.properties.models.selection import Selection
+from shapesmith.properties.oracle import releases
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.strategies.saved_models import RECORDING, Exported, recorded
 from shapesmith.properties.targets.in_process import InProcessReference
@@ -136,6 +137,7 @@ def exported(recipe: Recipe, judge: Judge) -> Exported:
 
 
 def main() -> None:
+    releases.require_recorded()
     path, failures = Path(fixtures.__file__).parent / RECORDING, []
     found = {one.saved_model.description: one for one in (recorded() if path.exists() else ())}
     with Oracle() as oracle:

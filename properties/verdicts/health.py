@@ -3,6 +3,7 @@
 from collections import Counter
 
 from shapesmith.properties.oracle.client import broken_setup
+from shapesmith.properties.oracle.releases import OF_ONE_RELEASE
 from shapesmith.properties.oracle.truth import ABORTED
 from shapesmith.properties.verdicts.trial import Trial
 
@@ -21,6 +22,8 @@ class Health:
         if (op := trial.case.built_for) is None or trial.case.defect:
             return
         truth = trial.truth
+        if truth.static_error.startswith(OF_ONE_RELEASE):
+            return
         groups = {f" of {op}": FAILURES_OF_ONE_OP, "": FAILURES} if op else {"": FAILURES}
         self._cases.update(groups.keys())
         for group, (fewest, share) in groups.items() if truth.status != "valid" else ():

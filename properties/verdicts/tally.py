@@ -9,6 +9,7 @@ import msgspec
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.features import features_at
 from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.oracle import releases
 from shapesmith.properties.verdicts.declines import count_decline, declined_op, refusal
 from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, STRICTLY_FAILING, Trial
 
@@ -51,6 +52,8 @@ class Tally(msgspec.Struct):
     # By feature, the valid cases that have it, and those of them that failed or were declined.
     featured: Counts = {}
     foiled: Counts = {}
+    # By op, the cases that were not judged in full, because TensorFlow's releases differ on that op.
+    doubted: Counts = {}
 
     @property
     def cases(self) -> int:
@@ -73,6 +76,12 @@ class Tally(msgspec.Struct):
                 f"Most graphs with {' or '.join(limits)} fail or are declined. If the importer has that "
                 f'limit, this line of its handshake leaves them out: "without": {json.dumps(limits)}'
             )
+        if self.doubted:
+            ops = ", ".join(f"{op} ({count})" for op, count in sorted(self.doubted.items()))
+            yield (
+                f"The installed TensorFlow answers otherwise than release {releases.RECORDED}, "
+                f"so cases of these ops were not judged in full: {ops}."
+            )
         if self.stray_deaths:
             yield f"The target stalled or was killed {self.stray_deaths} times, and then answered."
 
@@ -90,13 +99,16 @@ class Tally(msgspec.Struct):
     def count(self, trial: Trial, blamed: tuple[str, ...] | None = None) -> None:
         _add(self.verdicts, {trial.verdict: 1})
         self.stray_deaths += trial.answer.is_second_try
+        numbers = trial.truth.numbers
+        if trial.verdict == "disputed" or (numbers and numbers.left_out == "releases differ"):
+            _add(self.doubted, dict.fromkeys(trial.truth.doubts.values(), 1))
         if trial.compared:
             self.values_compared += 1
         elif trial.answer.declined is not None:
             _add(self.values_left_out, {"declined by the target": 1})
             if (op := declined_op(trial)) in trial.case.ops:
                 self.ops.setdefault(op, OpTally()).runs_declined += 1
-        elif (numbers := trial.truth.numbers) and numbers.left_out and trial.answer.kind == "tensors":
+        elif numbers and numbers.left_out and trial.answer.kind == "tensors":
             _add(self.values_left_out, {numbers.left_out: 1})
         is_fault = trial.verdict in (*ALWAYS_FAILING, *STRICTLY_FAILING)
         if trial.truth.status == "valid":

@@ -70,6 +70,10 @@ class Trial:
 
     @cached_property
     def verdict(self) -> Verdict:
+        verdict = self._by_the_installed_release()
+        return "disputed" if verdict in self.truth.doubts else verdict
+
+    def _by_the_installed_release(self) -> Verdict:
         is_valid = self.truth.status == "valid"
         if self.truth.status == "disputed":
             return "disputed"
@@ -293,6 +297,8 @@ class Trial:
         """One sentence on why the verdict is what it is."""
         if self.verdict == "accepts-invalid":
             return f"It gives shapes, but TensorFlow refuses the graph: {self.truth.static_error}"
+        if self.verdict == "disputed" and self.truth.status != "disputed":
+            return f"TensorFlow's releases differ on {', '.join(sorted({*self.truth.doubts.values()}))}."
         if self.verdict == "disputed":
             return f"TensorFlow disagrees with itself: {self.truth.static_error or self.truth.run_error}"
         if self.answer.kind != "tensors":

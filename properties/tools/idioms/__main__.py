@@ -9,12 +9,14 @@ import msgspec
 
 from shapesmith import fixtures
 from shapesmith.properties.graph.files import write_bytes
+from shapesmith.properties.oracle import releases
 from shapesmith.properties.strategies.idioms.recording import RECORDING, idioms
 from shapesmith.properties.tools.idioms.catalogue import CATALOGUE
 from shapesmith.properties.tools.idioms.traces import traces_of
 
 
 def main(names: list[str]) -> None:
+    releases.require_recorded()
     if unknown := sorted(set(names) - CATALOGUE.keys()):
         raise SystemExit(f"There is no line named {', '.join(unknown)}.")
     by_name = {name: [idiom for idiom in idioms() if idiom.name == name] for name in CATALOGUE}
