@@ -56,7 +56,8 @@ def arithmetic(b: Sources, wanted: Array) -> Value | None:
         "Minimum": (wanted, wanted + other),
         "FloorDiv": (wanted * other + other - 1, other),
     }.get(op, (wanted - other, other))
-    return b.add(op, [_part(b, np.asarray(left)), _part(b, np.asarray(right))], wanted.shape)
+    # Before NumPy 2, arithmetic on a scalar widens its dtype.
+    return b.add(op, [_part(b, np.asarray(side, wanted.dtype)) for side in (left, right)], wanted.shape)
 
 
 def cast(b: Sources, wanted: Array) -> Value | None:
@@ -160,7 +161,9 @@ def repeated(b: Sources, wanted: Array) -> Value | None:
     op, values = b.pick(["Fill", "Tile", "BroadcastTo", "Like"]), np.unique(wanted)
     if op == "Like" and values.tolist() in ([0], [1]):
         op = "OnesLike" if values[0] else "ZerosLike"
-        return b.add(op, [_part(b, np.asarray(wanted + 2))], wanted.shape) if b.has(op) else None
+        return (
+            b.add(op, [_part(b, np.asarray(wanted + 2, wanted.dtype))], wanted.shape) if b.has(op) else None
+        )
     if values.size != 1 or not b.has(op):
         return None
     one = _part(b, values.reshape((1,) * wanted.ndim if op == "Tile" else ()))
@@ -189,7 +192,7 @@ def rearranged(b: Sources, wanted: Array) -> Value | None:
         "Max": (np.stack([wanted - 1, wanted]), 0),
         "Transpose": (wanted.T, range(wanted.ndim)[::-1]),
     }.get(op) or (wanted[::-1], [0])
-    return b.add(op, [_part(b, source), _literal(b, argument)], wanted.shape)
+    return b.add(op, [_part(b, source.astype(wanted.dtype)), _literal(b, argument)], wanted.shape)
 
 
 def _data(b: Sources) -> list[Value]:

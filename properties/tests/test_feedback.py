@@ -33,12 +33,12 @@ def test_a_campaign_with_one_worker_does_not_depend_on_timing(shapesmith):
         "from shapesmith.properties.tests import nested\n"
         "HANDSHAKE = nested.HANDSHAKE\n"
         "def answer(request):\n"
-        "    time.sleep(0.005)\n"
+        "    time.sleep(0.002)\n"
         "    return nested.answer(request)\n"
     )
     states = []
     for target, out in ((NESTED, "fast"), ("py:slow:answer", "slowly")):
-        shapesmith(f"fuzz {target} --time 1h --examples 60 --seed 0 --out {out}")
+        shapesmith(f"fuzz {target} --time 1h --examples 200 --seed 0 --out {out}")
         states.append(json.loads(Path(out, "fuzz.json").read_text())["tally"])
     assert states[0] == states[1]
 

@@ -4,6 +4,7 @@ from inspect import Parameter, signature
 
 import pytest
 
+from shapesmith.properties.oracle.releases import require_recorded
 from shapesmith.properties.tests.recorded_release import needs_the_recorded_release
 from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 from shapesmith.reference.importing import registry
@@ -55,4 +56,5 @@ def test_every_attribute_that_a_rule_reads_belongs_to_one_of_its_ops(op_defs):
 
 
 if __name__ == "__main__":
+    require_recorded()
     registry.RECORDING.write_text(registry.record(registered_ops().values()), encoding="utf-8")
