@@ -31,6 +31,7 @@ class Contents:
     written: Pattern = None  # what the items written so far have in common
     empty: bool = False  # nothing has been written, so `written` says nothing yet
     length: Dim | None = None
+    latest: tuple[tuple[int, Pattern], ...] = ()  # the last writes, if their indices are known
 
 
 @dataclass(slots=True, eq=False)

@@ -24,6 +24,9 @@ from shapesmith.reference.errors import GraphError
 from shapesmith.reference.ops.rule import folds, rule
 from shapesmith.reference.ops.variables import held
 
+# So many of a list's last writes are remembered one by one.
+MOST_WRITES = 64
+
 
 def _element_shape(operand: Tensor) -> Pattern:
     """The scalar -1 stands for an unknown rank, and an element of -1 for an unknown dim."""
@@ -37,11 +40,24 @@ def _element_shape(operand: Tensor) -> Pattern:
     return tuple(None if size == -1 else size for size in sizes)
 
 
-def _write(contents: Contents, item: Shape) -> Contents:
+def _write(contents: Contents, item: Shape, index: Dim | None = None) -> Contents:
+    """A write to an unknown index may replace any item."""
     item = merge(item, instance(contents.declared))
-    return replace(
-        contents, written=item.known if contents.empty else common(contents.written, item.known), empty=False
-    )
+    written = item.known if contents.empty else common(contents.written, item.known)
+    latest = (*contents.latest, (index, item.known))[-MOST_WRITES:] if isinstance(index, int) else ()
+    return replace(contents, written=written, empty=False, latest=latest)
+
+
+def _index(operand: Tensor) -> int | None:
+    return place if operand.rank == 0 and isinstance(place := scalar(operand), int) else None
+
+
+def _contradict(a: Pattern, b: Pattern) -> bool:
+    try:
+        merge(instance(a), instance(b))
+    except GraphError:
+        return True
+    return False
 
 
 def _read(contents: Contents, wanted: Pattern) -> Shape:
@@ -143,7 +159,7 @@ def split_into(x: Tensor, element_shape: Tensor, lengths: Tensor, *, element_dty
 def resize_list(handle: Tensor, size: Tensor) -> Tensor | Shape:
     """`[]`: the list, with `size` items."""
     at_least(0, length := scalar(size))
-    return _list(replace(handle.contents, length=length)) if handle.contents else SCALAR
+    return _list(replace(handle.contents, length=length, latest=())) if handle.contents else SCALAR
 
 
 @rule("TensorListConcatLists", "TensorListReserve([3], 4), TensorListReserve([3], 1)")
@@ -167,14 +183,15 @@ def set_item(
     handle: Tensor, index: Tensor, item: Tensor, *, element_dtype: str, resize_if_index_out_of_bounds: bool
 ) -> Tensor:
     """`[]`: the list, whose declared shape the item must fit."""
-    contents = _write(held(handle, element_dtype), item.shape)
+    contents = _write(held(handle, element_dtype), item.shape, _index(index))
     return _list(replace(contents, length=None) if resize_if_index_out_of_bounds else contents)
 
 
 @rule("TensorListPushBack", "EmptyTensorList([3], -1), x[3]")
 def push_back(handle: Tensor, item: Tensor, *, element_dtype: str) -> Tensor:
     """`[]`: the list, one item longer. The item fits its declared shape."""
-    return _list(_resized(_write(held(handle, element_dtype), item.shape), 1))
+    contents = held(handle, element_dtype)
+    return _list(_resized(_write(contents, item.shape, contents.length), 1))
 
 
 @rule("TensorListPopBack", "TensorListReserve([3], 4), [3]")
@@ -186,7 +203,7 @@ def pop_back(handle: Tensor, element_shape: Tensor, *, element_dtype: str) -> li
         GraphError
     ):  # TensorFlow cannot fill in zeros of an unknown shape, so the item was written.
         last = common(last, _item(contents, element_shape).known)
-    return [_list(_resized(contents, -1)), _read(replace(contents, written=last), None)]
+    return [_list(_resized(replace(contents, latest=()), -1)), _read(replace(contents, written=last), None)]
 
 
 def _resized(contents: Contents, change: int) -> Contents:
@@ -200,13 +217,16 @@ def get_item(handle: Tensor, index: Tensor, element_shape: Tensor, *, element_dt
     """`item`: what is declared of the items, and what all written ones have in common.
 
     The kernel returns a written item as it is, and uses `element_shape` only for the zeros of a gap.
-    Where the two differ, the result is what they have in common.
+    Where the two differ and it is not known which is read, the result is what they have in common.
     """
     contents = held(handle, element_dtype)
+    if not contents.empty and _contradict(contents.declared, _element_shape(element_shape)):
+        return _read(contents, None)  # TensorFlow cannot fill in such zeros, so the item was written.
     item = _item(contents, element_shape)
-    try:
-        merge(item, instance(contents.written))
-    except GraphError:
+    place, latest = _index(index), dict(contents.latest)
+    if place is not None and place in latest:
+        return refine(instance(latest[place]), item)
+    if _contradict(contents.written, item.known):
         return _read(replace(contents, written=common(contents.written, item.known)), None)
     return item
 

@@ -104,6 +104,7 @@ KNOWN: dict[str, Term | Case] = {
 OPEN: dict[str, Term | Case] = {
     "a written item, whatever shape zeros would have": item_of(written(reserved(2), 0), 0, c([4, 3])),
     "a written item of another rank than zeros would have": item_of(written(reserved(2), 0), 0, c([6])),
+    "an item read with the shape of another": item_of(pushed(pushed(EMPTY), WIDER), 0, c([2, 4])),
     "a gap beside an item of another shape": item_of(written(reserved(2), 0), 1, c([4, 3])),
     "the first of two different items": item_of(pushed(pushed(EMPTY), WIDER), 0),
     "the second of two different items": item_of(pushed(pushed(EMPTY), WIDER), 1),
