@@ -15,16 +15,19 @@ from shapesmith.properties.strategies.recipe import recipe
 
 @dataclass(frozen=True)
 class Items:
+    """The list `is_undeclared` if it certainly says nothing of the shapes of its items."""
+
     handle: Value
     dtype: str
     shapes: list[Shape]
+    is_undeclared: bool = False
 
 
 def stated_shape(b: Builder, *shapes: Shape) -> list[int | None] | None:
     """What is said of items of these shapes. Models often leave the batch open, or even the rank."""
-    first = list(shapes[0])
-    if len(set(shapes)) > 1:
+    if len(set(shapes)) != 1:
         return None
+    first = list(shapes[0])
     return b.pick([[None, *first[1:]][: len(first)], None]) if b.corner("data-dependent") else [*first]
 
 
@@ -50,29 +53,28 @@ def _from_tensor(b: Builder, ragged: bool = False) -> Items:
     return Items(handle, x.dtype, [x.shape[1:]] * x.shape[0])
 
 
-def _reserve(b: Builder, shapes: list[Shape], dtype: str) -> Value:
-    operands = [_element_shape(b, *shapes), b.parameter(len(shapes))]
+def _reserve(b: Builder, shapes: list[Shape], dtype: str, is_undeclared: bool = False) -> Value:
+    operands = [_element_shape(b) if is_undeclared else _element_shape(b, *shapes), b.parameter(len(shapes))]
     return b.add("TensorListReserve", operands, None, element_dtype=dtype)
 
 
 def _set(b: Builder, ragged: bool) -> Items:
     items = some_items(b, ragged)
     shapes, dtype = [item.shape for item in items], items[0].dtype
-    handle = _reserve(b, shapes, dtype)
+    handle = _reserve(b, shapes, dtype, is_undeclared=ragged)
     for place, item in enumerate(items):
         handle = b.add("TensorListSetItem", [handle, b.parameter(place), item], None)
-    return Items(handle, dtype, shapes)
+    return Items(handle, dtype, shapes, is_undeclared=ragged)
 
 
 def _pushed(b: Builder, ragged: bool) -> Items:
     items = some_items(b, ragged)
     shapes, dtype = [item.shape for item in items], items[0].dtype
-    handle = b.add(
-        "EmptyTensorList", [_element_shape(b, *shapes), b.parameter(-1)], None, element_dtype=dtype
-    )
+    declared = _element_shape(b) if ragged else _element_shape(b, *shapes)
+    handle = b.add("EmptyTensorList", [declared, b.parameter(-1)], None, element_dtype=dtype)
     for item in items:
         handle = b.add("TensorListPushBack", [handle, item], None)
-    return Items(handle, dtype, shapes)
+    return Items(handle, dtype, shapes, is_undeclared=ragged)
 
 
 def _scattered(b: Builder, ragged: bool, op: str) -> Items:
@@ -146,15 +148,19 @@ def _recurrent(b: Builder, ragged: bool) -> Items:
     return Items(handle, inputs.dtype, inputs.shapes)
 
 
-def _shape_of_a_gap(b: Builder, item: Shape) -> Value:
-    """The kernels that read one item use this only where none was written, so it need not fit."""
-    return _element_shape(b, b.dims(range(4)) if b.corner("data-dependent", 3) else item)
+def _shape_of_a_gap(b: Builder, items: Items, item: Shape) -> Value:
+    """The kernels that read one item use this only where none was written, so it need not fit.
+
+    Static inference believes it, and only a run can refute that. So it fits inside a branch or a loop.
+    """
+    may_differ = items.is_undeclared and not b.prefix
+    return _element_shape(b, b.dims(range(4)) if may_differ and b.one_in(2) else item)
 
 
 def _get(b: Builder, items: Items) -> None:
     place = b.below(len(items.shapes))
     shape = items.shapes[place]
-    operands = [items.handle, b.parameter(place), _shape_of_a_gap(b, shape)]
+    operands = [items.handle, b.parameter(place), _shape_of_a_gap(b, items, shape)]
     b.add("TensorListGetItem", operands, shape, element_dtype=items.dtype)
 
 
@@ -171,7 +177,7 @@ def _gather(b: Builder, items: Items) -> None:
 
 
 def _pop(b: Builder, items: Items) -> None:
-    operands = [items.handle, _shape_of_a_gap(b, items.shapes[-1])]
+    operands = [items.handle, _shape_of_a_gap(b, items, items.shapes[-1])]
     with b.aside(takes_defects=True):
         _, item = b.add_many(
             "TensorListPopBack", operands, [None, items.shapes[-1]], element_dtype=items.dtype

@@ -12,10 +12,13 @@ import numpy as np
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import GraphDef, producer
-from shapesmith.properties.oracle.internals import size_of
 from shapesmith.properties.targets.adapters import reference
 from shapesmith.properties.tests.faulty import running
-from shapesmith.properties.tests.faulty.running import Refused, tf
+from shapesmith.properties.tests.faulty.running import (  # It loads TensorFlow without oneDNN.
+    Refused,
+    size_of,
+    tf,
+)
 
 HANDSHAKE = running.HANDSHAKE | {"name": "eight bits", "precision": "int8"}
 # By op, the axes of its weights that are not its output channels.
