@@ -1,12 +1,13 @@
 """Fixtures and settings. They stand beside the properties, so that other projects' runs never load them."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.errors import Unsatisfiable
 
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.suite.examples import USUAL_EXAMPLES
@@ -115,6 +116,7 @@ def pytest_runtest_call(item):
         return (yield)
     tally = Suite.current.tally
     before = tally.compared
-    yield
+    with suppress(Unsatisfiable):  # The target's ops and features make none of its graphs.
+        yield
     if tally.compared == before:
         (pytest.skip if _target(item.config) else pytest.fail)("No case was compared.")

@@ -1,7 +1,7 @@
 """The strategies of the properties. Each draws only what the session's target takes."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from math import ceil
 
 import pytest
@@ -12,11 +12,12 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import features_of
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.strategies.choices import Choices
-from shapesmith.properties.strategies.draft import COMPANY
+from shapesmith.properties.strategies.draft import COMPANY, Scope
 from shapesmith.properties.strategies.finishing import defects_of
 from shapesmith.properties.strategies.graphs import CaseSpec, build, built
 from shapesmith.properties.strategies.idioms.repertoire import repertoire
 from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.strategies.seeds import Slot
 from shapesmith.properties.strategies.slots import TAKEN_IN_TURN, Slots
 from shapesmith.properties.suite import backend
 from shapesmith.properties.suite.session import Suite
@@ -62,14 +63,14 @@ def every_form_of(*ops: str, often: Sequence[str] = ()) -> st.SearchStrategy[Cas
     """
 
     def make(choices: Choices, declared: list[str]) -> Case | None:
-        slots = Slots(Suite.current.plan.scope, Suite.current.seed)
-        rows = [row for op in declared for row in slots.of_pairs(op)]
+        scope = Suite.current.plan.scope
+        rows = [row for op in declared for row in _rows(scope, op)]
         # Hypothesis makes the first example itself. The backend gives each of the others another place.
         place = choices.below(max(len(rows), settings().max_examples - 1))
         if place < len(rows):
             return rows[place].case()
         op = declared[place % len(declared)]
-        if place // len(declared) % INVALID_RARITY == 0 and "invalid" not in slots.scope.without:
+        if place // len(declared) % INVALID_RARITY == 0 and "invalid" not in scope.without:
             defect = place // len(declared) // INVALID_RARITY
             return _built(choices, CaseSpec((op,), defect=_own_defect(op, defect)))
         return _built(choices, CaseSpec((op,), features=frozenset([*often, choices.pick(TAKEN_IN_TURN)])))
@@ -152,7 +153,7 @@ def _narrowed(ops: tuple[str, ...], make: Maker, having: str | None = None) -> s
     def strategy() -> st.SearchStrategy[Case]:
         plan = Suite.current.plan
         if not (declared := [op for op in ops or plan.ops if op in plan.ops]):
-            pytest.skip(f"The run has none of {', '.join(ops)}.")
+            pytest.skip("The run has none of this property's ops.")
         if having in plan.scope.without:
             pytest.skip(f"The run leaves out {having}.")
 
@@ -177,6 +178,12 @@ def _single_op(having: str | None, choices: Choices, declared: list[str]) -> Cas
 def _one(choices: Choices, ops: list[str]) -> tuple[str]:
     """An op with many attributes has several turns in each round."""
     return (choices.pick([op for op in ops for _ in range(ceil(RECIPES[op].weight / WEIGHT_OF_A_TURN))]),)
+
+
+@cache
+def _rows(scope: Scope, op: str) -> list[Slot]:
+    """They are the same on every seed."""
+    return list(Slots(scope, seed=0).of_pairs(op))
 
 
 def _own_defect(op: str, number: int) -> int:

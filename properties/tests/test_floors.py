@@ -9,6 +9,8 @@ from shapesmith.properties.graph.trait_kinds import FEATURES
 from shapesmith.properties.running.planned import generated
 from shapesmith.properties.verdicts.tally import Tally
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = 8
 FEWEST_PER_OP = 3
 FEWEST_PER_FEATURE = 5

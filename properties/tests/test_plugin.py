@@ -33,6 +33,13 @@ def test_the_properties_run_on_any_target(tmp_path, monkeypatch, target, status,
 
 
 @pytest.mark.slow
+def test_a_property_whose_graphs_the_ops_cannot_make_is_skipped(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, said = run_pytest("mutated_ops", "reference", "--shapesmith-ops", "Placeholder")
+    assert (status, "1 skipped" in said) == (0, True), said
+
+
+@pytest.mark.slow
 def test_a_failure_is_reduced_once_and_can_be_replayed(shapesmith):
     target = "py:shapesmith.properties.tests.faulty:explicit_padding_ignored"
     status, said = run_pytest("strides_and_padding", target)
