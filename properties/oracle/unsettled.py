@@ -85,6 +85,8 @@ _OPEN: dict[str, Callable[..., object]] = {
     "ClipByValue": lambda node, x, low, high: (low > high).any(),
     "Atan2": lambda node, y, x: ((y == 0) & (x <= 0)).any(),  # The sign of a zero decides.
     "Angle": lambda node, z: ((z.imag == 0) & (z.real <= 0)).any(),
+    # The kernel leaves most outputs of the steps that it does not take uninitialised.
+    "BlockLSTM BlockLSTMV2": lambda node, steps, x, *_: steps < len(x),
     "Conv3D MaxPool3D AvgPool3D": _starts_too_late,
     "ResizeNearestNeighbor": _samples_a_boundary,
 }

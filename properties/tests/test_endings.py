@@ -80,6 +80,7 @@ def test_a_resumed_campaign_keeps_a_finding_that_now_crashes(shapesmith):
     assert any(saved.name in note for note in resumed.report["notes"])
 
 
+@pytest.mark.slow
 def test_time_limits_a_check(shapesmith):
     outcome = shapesmith("check fake:faithful --ops Tanh,Relu --examples 5000 --time 0s")
     assert (outcome.status, outcome.report["cases"] < 100, "time was up" in outcome.text) == (0, True, True)

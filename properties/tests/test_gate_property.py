@@ -298,6 +298,7 @@ def a_build_is_useless(draw, one):
     return draw(st.sampled_from([(useless, one), (one, useless), (useless, useless)]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [

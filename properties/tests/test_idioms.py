@@ -38,6 +38,7 @@ def first(name, holding=None):
     return next(i for i in idioms() if i.name == name and (holding is None or holding in i.runs))
 
 
+@pytest.mark.slow
 def test_a_target_of_few_ops_gets_the_idioms_that_those_can_make():
     seeds = plan(Handshake("dense layers", "", list(DENSE))).slots(0, None)
     cases = [case for seed in seeds if seed.spec.realistic and (case := seed.case())]

@@ -82,6 +82,7 @@ def test_the_first_layer_of_resnet_is_drawn_however_few_ops_are_declared():
     assert any((has.get("padding"), has.get("window/stride")) == ("SAME", "more/to2") for has in options)
 
 
+@pytest.mark.slow
 def test_the_first_fifth_of_a_check_has_every_op_and_every_line():
     slots = EVERYTHING.slots(0, None)
 

@@ -149,3 +149,10 @@ def test_a_result_of_another_width_than_its_complex_operand_has_no_truth(oracle)
     angle = op("Angle", x([5], "complex64"), Tout="float64")
     number = op("Complex", x([5], "float64"), x([5], "float64"), Tout="complex64")
     assert [oracle.examine(case_of(term)).status for term in (angle, number)] == ["disputed", "disputed"]
+
+
+@pytest.mark.parametrize(("steps", "left_out"), [(2, "left open"), (3, None)])
+def test_the_steps_that_an_lstm_does_not_take_are_not_judged(oracle, steps, left_out):
+    operands = map(x, ([3, 1, 2], [1, 1], [1, 1], [3, 4], [1], [1], [1], [4]))
+    case = case_of(op("BlockLSTM", c(steps, "int64"), *operands))
+    assert oracle.remembered(Question(case, {}, numbers="quick")).numbers.left_out == left_out

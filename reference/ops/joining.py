@@ -84,14 +84,21 @@ def split_v(x: Tensor, size_splits: Tensor, axis_operand: Tensor, *, num_split: 
     sizes = vector(size_splits, num_split)
     at_least(-1, *sizes)
     must(sizes.count(-1) <= 1, "size.in-range", sizes, "hold -1 at most once")
+    named = sum(size for size in sizes if size != -1)
     if isinstance(axis, Unknown):
-        if rank > 1:
+        if rank > 1 and any(_may_hold(dim, named, has_rest=-1 in sizes) for dim in x.dims):
             return [unknowns(rank) for _ in sizes]
-        axis = 0
-    whole, named = x.dims[axis_in(axis, rank)], sum(size for size in sizes if size != -1)
+        axis = 0  # It is the only one, or it fails as any other would.
+    whole = x.dims[axis_in(axis, rank)]
     if -1 not in sizes:
         same(whole, named)
     return [splice(x.dims, axis, whole - named if size == -1 else size) for size in sizes]
+
+
+def _may_hold(whole: Dim, named: Dim, has_rest: bool) -> bool:
+    if not (isinstance(whole, int) and isinstance(named, int)):
+        return True
+    return whole >= named if has_rest else whole == named
 
 
 @folds("ConcatV2")
