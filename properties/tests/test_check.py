@@ -125,6 +125,7 @@ def test_lost_evidence_fails_the_run(shapesmith, tmp_path):
     assert "Lost evidence for Relu:" in outcome.text
 
 
+@pytest.mark.slow
 def test_replay_says_whether_a_finding_still_fails(shapesmith, monkeypatch):
     finding = shapesmith("check fake:guesses --ops Relu --examples 30").finding()
     monkeypatch.delattr("shapesmith.properties.oracle.client.Oracle")
@@ -181,6 +182,7 @@ def test_recorded_cases_need_no_tensorflow(shapesmith, monkeypatch):
         ("--model absent.pb", "absent.pb"),
     ],
 )
+@pytest.mark.slow
 def test_a_wrong_call_is_explained(shapesmith, tmp_path, arguments, message):
     (tmp_path / "newer.json").write_text('{"format": 5}')
     outcome = shapesmith(f"check fake:faithful {arguments}")

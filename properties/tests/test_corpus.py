@@ -21,6 +21,7 @@ def trials():
     return corpus.unasked()
 
 
+@pytest.mark.slow
 def test_it_covers_every_op_and_feature(trials):
     assert len(trials) >= 1500
     assert {op for trial in trials for op in trial.case.ops or [trial.op]} >= set(RECIPES)
@@ -40,6 +41,7 @@ def test_the_installed_tensorflow_says_the_same(trials, oracle):
         assert (truth.status, truth.static) == (trial.truth.status, trial.truth.static), trial.case
 
 
+@pytest.mark.slow
 def test_export_writes_each_case_with_its_answers(trials, shapesmith, tmp_path, monkeypatch):
     monkeypatch.setattr(corpus, "unasked", lambda: trials)
     assert shapesmith("export cases").status == 0

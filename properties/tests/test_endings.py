@@ -27,6 +27,7 @@ def assert_ended_early(out):
     ]
 
 
+@pytest.mark.slow
 def test_a_malformed_reply_ends_the_run_with_its_reports(shapesmith, tmp_path):
     outcome = shapesmith("check fake:wrong_on_tanh_then_garbage --ops Tanh,Mean --examples 3000")
     assert (outcome.status, "broke the protocol" in outcome.text) == (2, True)

@@ -191,6 +191,7 @@ def test_an_output_of_millions_of_elements_is_judged(shapesmith):
     assert (finding["verdict"], finding["op"]) == ("wrong-values", "ResizeBilinear")
 
 
+@pytest.mark.slow
 def test_in_half_precision_the_owners_input_decides(shapesmith):
     write(op("Tanh", op("Mul", x([None, 3]), c(1e-3, "float32"))))
     line = "--half-precision --model model.pb --input x1=image.npy"

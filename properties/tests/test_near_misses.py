@@ -76,6 +76,7 @@ def test_the_ops_of_models_have_rows():
     assert lacking == set()
 
 
+@pytest.mark.slow
 def test_the_first_layer_of_resnet_is_drawn_however_few_ops_are_declared():
     drawn = (slot.case() for slot in plan(Handshake("one op", "", ["Conv2D"])).slots(0, 200))
     options = (options_of(case, "Conv2D") for case in drawn if case and not case.defect)
@@ -92,6 +93,7 @@ def test_the_first_fifth_of_a_check_has_every_op_and_every_line():
     assert kinds(slots[: len(slots) // 5]) == kinds(slots)
 
 
+@pytest.mark.slow
 def test_a_report_counts_the_pairs_that_were_compared(shapesmith):
     few, every = (shapesmith(f"check --ops Softmax --examples {number}").report for number in (2, 80))
     assert few["pairs_covered"] < every["pairs_covered"] == every["pairs"] == len(rows.feasible("Softmax"))

@@ -19,12 +19,14 @@ def check(shapesmith):
 
 
 @pytest.mark.parametrize("target", ["right", "wide", "narrow"])
+@pytest.mark.slow
 def test_right_numbers_pass_in_any_dtype(check, target):
     outcome = check(target)
     assert outcome.status == 0
     assert outcome.report["values_compared"] > outcome.report["cases"] / 2
 
 
+@pytest.mark.slow
 def test_wrong_numbers_reduce_to_one_that_can_be_checked_by_hand(check, shapesmith):
     outcome = check("unbounded")
     assert outcome.status == 1

@@ -129,6 +129,7 @@ def test_no_release_asks_for_integers_to_be_rounded_to_0(oracle, dtype):
 
 
 @needs_the_recorded_release
+@pytest.mark.slow
 def test_the_recorded_release_is_asked_on_the_recorded_feeds_and_raises_no_doubt(oracle):
     recordings = [recording for some in drift.recordings().values() for recording in some]
     questions = [recording.question() for recording in recordings]
