@@ -28,7 +28,7 @@ from shapesmith.properties.oracle.unsettled import Watched
 # A streaming model may show an update only after its buffer has filled.
 MOST_CALLS = 16
 # What other made-up numbers may cure.
-BAD_LUCK = {"rounding decides", "NaN or overflow"}
+DUE_TO_THE_FEEDS = {"rounding decides", "NaN or overflow"}
 
 
 def numbers(question: Question, truth: Truth) -> Numbers:
@@ -38,7 +38,7 @@ def numbers(question: Question, truth: Truth) -> Numbers:
         return Numbers(left_out=obstacle)
     with np.errstate(all="ignore"):
         try:
-            first = _most_telling(question, truth)
+            first = _on_usable_feeds(question, truth)
         except Refused:
             return Numbers(left_out="outside an op's domain")
         is_twice = trial_feeds.is_run_twice(case) if question.twice is None else question.twice
@@ -49,21 +49,23 @@ def numbers(question: Question, truth: Truth) -> Numbers:
         return first
 
 
-def _most_telling(question: Question, truth: Truth) -> Numbers:
+def _on_usable_feeds(question: Question, truth: Truth) -> Numbers:
     """The first set of made-up numbers on which every output can be judged, or else the very first."""
     first = _in_a_row(_first_run(question, truth, 0), question)
     is_made_up = not all(feed.data for feed in question.case.feeds.values())
-    for turn in range(1, question.sets_of_feeds) if is_made_up and _is_unlucky(first) else ():
+    if not (is_made_up and _needs_other_feeds(first)):
+        return first
+    for turn in range(1, question.sets_of_feeds):
         with suppress(Refused):
             other = _in_a_row(_first_run(question, truth, turn), question)
-            if other.shapes and not _is_unlucky(other):
+            if other.shapes and not _needs_other_feeds(other):
                 return other
     return first
 
 
-def _is_unlucky(found: Numbers) -> bool:
+def _needs_other_feeds(found: Numbers) -> bool:
     has_zeros = not all(result.numpy().any() for result in found.results.values())
-    return has_zeros or not BAD_LUCK.isdisjoint(found.unsettled.values())
+    return has_zeros or not DUE_TO_THE_FEEDS.isdisjoint(found.unsettled.values())
 
 
 def _in_a_row(plain: Watched, question: Question) -> Numbers:

@@ -182,7 +182,7 @@ def _integers_below(limit: int) -> st.SearchStrategy[int]:
 
 
 @st.composite
-def built(draw: st.DrawFn, make: Callable[[Choices], Case]) -> Case:
+def from_choices(draw: st.DrawFn, make: Callable[[Choices], Case]) -> Case:
     """The cases that `make` builds from Hypothesis's choices."""
     try:
         return make(Choices(lambda limit: draw(_integers_below(limit))))
@@ -223,4 +223,4 @@ def graphs(
         chain = () if is_realistic else (choices.pick(firsts),)
         return build(choices.below, scope, CaseSpec(chain, size, max_ops, realistic=is_realistic))
 
-    return built(make)
+    return from_choices(make)

@@ -14,7 +14,7 @@ from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.draft import COMPANY, Scope
 from shapesmith.properties.strategies.finishing import defects_of
-from shapesmith.properties.strategies.graphs import CaseSpec, build, built
+from shapesmith.properties.strategies.graphs import CaseSpec, build, from_choices
 from shapesmith.properties.strategies.idioms.repertoire import repertoire
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import Slot
@@ -81,14 +81,16 @@ def every_form_of(*ops: str, often: Sequence[str] = ()) -> st.SearchStrategy[Cas
 def any_options() -> st.SearchStrategy[Case]:
     """One op, with any dtypes that it allows, and with each operand constant, fed or infinite."""
     return _narrowed(
-        (), lambda choices, ops: _built(choices, CaseSpec(_one(choices, ops), has_any_options=True))
+        (), lambda choices, ops: _built(choices, CaseSpec(_any_op(choices, ops), has_any_options=True))
     )
 
 
 def computing_graphs() -> st.SearchStrategy[Case]:
     """One op, with the ops around it that it takes to feed it numbers and to read its own."""
     company = frozenset([COMPANY])
-    return _narrowed((), lambda choices, ops: _built(choices, CaseSpec(_one(choices, ops), features=company)))
+    return _narrowed(
+        (), lambda choices, ops: _built(choices, CaseSpec(_any_op(choices, ops), features=company))
+    )
 
 
 def whole_graphs(min_ops: int = 2, max_ops: int = 12, having: str | None = None) -> st.SearchStrategy[Case]:
@@ -120,7 +122,7 @@ def mutated_ops() -> st.SearchStrategy[Case]:
 
     def make(choices: Choices, declared: list[str]) -> Case:
         ops = [op for op in declared if op not in SOURCES]
-        return _built(choices, CaseSpec(_one(choices, ops), turns=(None, None)))
+        return _built(choices, CaseSpec(_any_op(choices, ops), turns=(None, None)))
 
     return _narrowed((), make)
 
@@ -140,7 +142,7 @@ def invalid_graphs() -> st.SearchStrategy[Case]:
     """Up to three ops, of which one has any defect, such as a missing attribute or a dangling input."""
 
     def make(choices: Choices, declared: list[str]) -> Case:
-        (op,) = _one(choices, declared)
+        (op,) = _any_op(choices, declared)
         defect = choices.below(len(defects_of(op)))
         return _built(choices, CaseSpec((op,), size=choices.between(0, 3), defect=defect))
 
@@ -161,7 +163,7 @@ def _narrowed(ops: tuple[str, ...], make: Maker, having: str | None = None) -> s
             case = make(choices, declared) or reject()
             return case if having in (None, "invalid") or having in features_of(case, {}) else reject()
 
-        return built(wanted)
+        return from_choices(wanted)
 
     return st.deferred(strategy)
 
@@ -171,11 +173,11 @@ def _built(choices: Choices, spec: CaseSpec) -> Case:
 
 
 def _single_op(having: str | None, choices: Choices, declared: list[str]) -> Case:
-    chain = _one(choices, declared)
+    chain = _any_op(choices, declared)
     return _built(choices, CaseSpec(chain, features=frozenset([having or choices.pick(TAKEN_IN_TURN)])))
 
 
-def _one(choices: Choices, ops: list[str]) -> tuple[str]:
+def _any_op(choices: Choices, ops: list[str]) -> tuple[str]:
     """An op with many attributes has several turns in each round."""
     return (choices.pick([op for op in ops for _ in range(ceil(RECIPES[op].weight / WEIGHT_OF_A_TURN))]),)
 
