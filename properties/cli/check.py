@@ -1,7 +1,6 @@
 """`shapesmith check`: a regression run of fixed size."""
 
 import math
-import os
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -12,10 +11,6 @@ from shapesmith.properties.cli import options
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.text import key_values, names
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
-from shapesmith.properties.targets.specs import IMPORTERS
-
-# Each takes about 1 GB.
-MOST_WORKERS_UNASKED = 4
 
 
 def check(
@@ -59,12 +54,12 @@ def check(
     ] = None,
     tags: options.Tags = None,
     signature_key: options.SignatureKey = None,
-    workers: Annotated[
-        int | None,
-        typer.Option(
-            min=1, help=f"{options.WORKERS} One, or one a core for a whole check of a bundled importer."
-        ),
-    ] = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    reduce_all: options.ReduceAll = False,
+    cache: Annotated[
+        bool, typer.Option(help="Keep generated cases and TensorFlow's answers for later runs.")
+    ] = True,
     duration: Annotated[
         str | None, typer.Option("--time", metavar="5m", help="Stop early after this long.")
     ] = None,
@@ -72,6 +67,7 @@ def check(
     half_precision: options.HalfPrecision = False,
 ) -> None:
     """Judge a target against TensorFlow, and reduce each failure to its smallest graph."""
+    from shapesmith.properties.oracle.cache import Cache
     from shapesmith.properties.oracle.client import Oracle
 
     if models and (recorded or ops or examples):
@@ -85,18 +81,16 @@ def check(
         raise UsageError(f"{flag} needs --model or --like.")
     if recorded and examples:
         raise UsageError("--recorded does not go with --examples.")
-    if (models or recorded) and (workers or 1) > 1:
-        raise UsageError("--workers is for generated cases, not for --model or --recorded.")
+    if (models or recorded) and (scheduler or (workers or 1) > 1):
+        flag = "--scheduler" if scheduler else "--workers"
+        raise UsageError(f"{flag} is for generated cases, not for --model or --recorded.")
     if recorded and duration:
         raise UsageError("--recorded does not go with --time.")
     seconds = options.seconds(duration) if duration else math.inf
-    # A user's adapter may keep its files in one place, and a short run would only wait for its workers.
-    is_shared = {target, against or target} <= IMPORTERS.keys() and not (
-        models or like or recorded or ops or examples
-    )
-    workers = workers or (min(os.cpu_count() or 1, MOST_WORKERS_UNASKED) if is_shared else 1)
-    # First of all, so that TensorFlow loads while the rest does.
-    with nullcontext() if recorded else Oracle() as oracle:
+    is_planned = not (models or like or recorded)
+    kept = Cache() if cache and is_planned else None
+    # First of all, so that TensorFlow loads while the rest does, if this process is sure to need it.
+    with nullcontext() if recorded else Oracle(kept, is_lazy=is_planned) as oracle:
         from shapesmith.properties.models.paths import refuse_at_once
         from shapesmith.properties.models.selection import Selection
 
@@ -110,12 +104,11 @@ def check(
         from shapesmith.properties.running import models as of_models
         from shapesmith.properties.running import planned, resembling
         from shapesmith.properties.running import recorded as of_corpus
-        from shapesmith.properties.running.pools import Pool
         from shapesmith.properties.running.run import Run
         from shapesmith.properties.running.settings import Settings
         from shapesmith.properties.running.source import Source
 
-        def source(run: Run, pool: Pool | None) -> Source:
+        def source(run: Run) -> Source:
             if recorded:
                 return of_corpus.recorded(run)
             if paths:
@@ -123,8 +116,8 @@ def check(
             if models:
                 return of_models.models(run, models, selection, seconds)
             if like:
-                return resembling.resembling(run, like, selection, examples, pool, seconds)
-            return planned.planned(run, pool, seconds)
+                return resembling.resembling(run, like, selection, examples, seconds)
+            return planned.planned(run, seconds)
 
         settings = Settings(
             target=target,
@@ -142,5 +135,9 @@ def check(
             update_baseline=update_baseline,
             against=against,
             against_python=against_python,
+            cache=kept is not None,
+            reduce_all=reduce_all,
         )
-        raise conduct(settings, oracle, out, source, workers, table=table)
+        raise conduct(
+            settings, oracle, out, source, 1 if models or recorded else workers, scheduler, table=table
+        )

@@ -16,10 +16,9 @@ def fuzz(
     duration: Annotated[str, typer.Option("--time", metavar="10m", help="How long to run: 90s, 10m, 1h30m.")],
     target: options.Target = "reference",
     more_like: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
-    workers: Annotated[int, typer.Option(min=1, help=options.WORKERS)] = 1,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
-    ] = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    reduce_all: options.ReduceAll = False,
     ops: options.Ops = None,
     without: options.Without = None,
     examples: Annotated[
@@ -48,7 +47,6 @@ def fuzz(
     """Search toward what is unseen until the time is up. A rerun in the same folder goes on from there."""
     from shapesmith.properties.cli.session import conduct
     from shapesmith.properties.oracle.client import Oracle
-    from shapesmith.properties.running.pools import Pool
     from shapesmith.properties.running.resembling import starts
     from shapesmith.properties.running.run import Run
     from shapesmith.properties.running.settings import Settings
@@ -58,14 +56,10 @@ def fuzz(
     seconds, seed = options.seconds(duration), secrets.randbelow(1 << 32) if seed is None else seed
     if more_like and not like:
         raise UsageError(f"Expected one target, and found {more_like[0]} after it. Graphs follow --like.")
-    if scheduler and workers > 1:
-        raise UsageError("--workers does not go with --scheduler: the cluster decides how many there are.")
 
-    def source(run: Run, pool: Pool | None) -> Source:
+    def source(run: Run) -> Source:
         first = starts(run, [*like, *(more_like or ())]) if like else []
-        return Campaign(run, out, first, feedback).source(
-            pool, seconds, examples and examples * len(run.plan.ops)
-        )
+        return Campaign(run, out, first, feedback).source(seconds, examples and examples * len(run.plan.ops))
 
     settings = Settings(
         target=target,
@@ -82,6 +76,7 @@ def fuzz(
         update_baseline=update_baseline,
         against=against,
         against_python=against_python,
+        reduce_all=reduce_all,
     )
-    with Oracle() as oracle:
+    with Oracle(is_lazy=not like) as oracle:
         raise conduct(settings, oracle, out, source, workers, scheduler, is_open_ended=True, table=table)

@@ -9,7 +9,6 @@ import typer
 from shapesmith.properties.graph.errors import UsageError
 
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-WORKERS = "Processes, each with its own target and TensorFlow."
 DEFAULT_OUT = Path("shapesmith-out")
 
 Target = Annotated[
@@ -49,6 +48,17 @@ AgainstPython = Annotated[
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where reports and findings go.")]
 Tags = Annotated[str | None, typer.Option(metavar="A,B", help="The SavedModel's graph with these tags.")]
 SignatureKey = Annotated[str | None, typer.Option(metavar="KEY", help="A signature stored in the model.")]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        help="Processes, each with its own target. One a core if its handshake allows that, or else one.",
+    ),
+]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+ReduceAll = Annotated[
+    bool, typer.Option("--reduce-all", help="Reduce every kind of failure, however long that takes.")
+]
 Table = Annotated[bool, typer.Option("--table", help="Print the verdicts of every op too.")]
 Python = Annotated[
     str | None, typer.Option(metavar="PATH", help="The interpreter that runs a Python target.")

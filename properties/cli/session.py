@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -15,6 +16,7 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.reports import output, terminal, unreached
 from shapesmith.properties.running.baseline_file import BaselineFile
+from shapesmith.properties.running.machine import usual_workers
 from shapesmith.properties.running.pools import DaskPool, LocalPool, Pool
 from shapesmith.properties.running.run import Run
 from shapesmith.properties.running.settings import Settings, start_targets
@@ -27,14 +29,17 @@ def conduct(
     settings: Settings,
     oracle: Oracle | None,
     out: Path,
-    source_of: Callable[[Run, Pool | None], Source],
-    workers: int = 1,
+    source_of: Callable[[Run], Source],
+    workers: int | None = 1,
     scheduler: str | None = None,
     *,
     is_open_ended: bool = False,
     table: bool = False,
 ) -> typer.Exit:
-    """However the run ends, it keeps what it found. To interrupt an open-ended one does not fail it."""
+    """However the run ends, it keeps what it found. To interrupt an open-ended one does not fail it.
+
+    Without a number of `workers`, the target's handshake and the machine decide it.
+    """
     # Also in the background, where a shell has SIGINT ignored.
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
@@ -42,11 +47,8 @@ def conduct(
     with ExitStack() as stack:
         restore = stack.enter_context(output.claimed(out))
         try:
-            run = _run(settings, oracle, stack)
-            pool: Pool | None = (
-                DaskPool(scheduler, release) if scheduler else LocalPool(workers) if workers > 1 else None
-            )
-            source = source_of(run, pool and stack.enter_context(closing(pool)))
+            run = _run(settings, oracle, workers, scheduler, stack)
+            source = source_of(run)
         except (UsageError, OSError) as wrong:
             if not isinstance(wrong, NoTruth):  # A wrong call leaves the folder as it was.
                 restore()
@@ -58,6 +60,7 @@ def conduct(
                 is_open_ended
                 and not run.ended_early
                 and bucket not in saved
+                and not bucket.finding.is_left_unreduced
                 and not run.gate.is_known(bucket)
             ):
                 terminal.show_finding(bucket.finding, out)
@@ -74,6 +77,7 @@ def conduct(
             run.ended_early = "The run ended early: it was interrupted."
             (run.remarks.notes if is_open_ended else run.remarks.problems).append(run.ended_early)
             if is_open_ended:  # Its exit status stands, so no change may count before it was asked again.
+                run.triage.deadline = time.monotonic()
                 with suppress(KeyboardInterrupt, UsageError):
                     run.gate.finish()
         except Exception as caught:
@@ -84,8 +88,10 @@ def conduct(
             run.remarks.problems.append(run.ended_early)
         if run.ended_early and settings.update_baseline:
             run.remarks.notes.append(BaselineFile.KEPT)
+        run.gate.leave_the_rest()
         for bucket in run.triage.buckets:
             save(bucket)
+        source.save()
         if sources := run.target.handshake.sources:
             run.remarks.notes.append(unreached.write(sources, run.reached, out))
         report = run.report()
@@ -98,13 +104,22 @@ def conduct(
     return typer.Exit(0 if report.passed else 1)
 
 
-def _run(settings: Settings, oracle: Oracle | None, stack: ExitStack) -> Run:
+def _run(
+    settings: Settings, oracle: Oracle | None, workers: int | None, scheduler: str | None, stack: ExitStack
+) -> Run:
+    if scheduler and (workers or 1) > 1:
+        raise UsageError("--workers does not go with --scheduler: the cluster decides how many there are.")
     if settings.against and settings.baseline:
         raise UsageError("--against stands in for a baseline, and so does not go with --baseline.")
     if settings.against_python and not settings.against:
         raise UsageError("--against-python needs --against.")
     target, old_target = start_targets(settings, stack)
-    run = Run(settings, target, oracle, old_target)
+    is_concurrent = all(one.handshake.concurrent for one in (target, old_target) if one)
+    workers = workers or (usual_workers() if is_concurrent else 1)
+    pool: Pool | None = (
+        DaskPool(scheduler, release) if scheduler else LocalPool(workers) if workers > 1 else None
+    )
+    run = Run(settings, target, oracle, old_target, pool and stack.enter_context(closing(pool)))
     if settings.baseline and settings.update_baseline:
         settings.baseline.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(settings.baseline.parent, os.W_OK):
@@ -120,10 +135,13 @@ def _follow(run: Run, source: Source, save: Callable[[Bucket], None]) -> None:
         facts.append(f"against {old.handshake.name} {old.handshake.version}")
     terminal.say(f"Testing {handshake.name} {handshake.version}: {', '.join(facts)}.", "bold")
     run.start(source)
+    saved = len(run.triage.buckets)
     with terminal.progress() as update, closing(source.trials):
         for trial in source.trials:
-            if bucket := run.record(trial).bucket:
+            run.record(trial)
+            for bucket in run.triage.buckets[saved:]:
                 save(bucket)
+            saved = len(run.triage.buckets)
             if reason := run.reason_to_stop():
                 run.ended_early = f"The run ended early: {reason}"
                 run.remarks.problems.append(run.ended_early)

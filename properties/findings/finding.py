@@ -94,6 +94,11 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     def but(self, **changes: Any) -> "Finding":
         return msgspec.structs.replace(self, **changes)
 
+    @property
+    def is_left_unreduced(self) -> bool:
+        """It then stands for all failures of its kind, whatever their causes."""
+        return self.cut_short == "budget"
+
     def trial(self) -> Trial:
         return self.case.trial(self.answer)
 

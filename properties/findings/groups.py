@@ -60,6 +60,7 @@ def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> 
             not bucket.is_foremost,
             bucket not in regressions,
             not ordinary,
+            bucket.finding.is_left_unreduced,
             gravity,
             -cases[group],
             group,

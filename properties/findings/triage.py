@@ -3,10 +3,11 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from shapesmith.properties.findings.finding import Example, Finding
 from shapesmith.properties.findings.storage import Record
@@ -15,7 +16,7 @@ from shapesmith.properties.graph.traits import Traits, traits
 from shapesmith.properties.reduction import stages
 from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reduction.stages import Limits, Reduction
-from shapesmith.properties.targets.importer import Remembering
+from shapesmith.properties.verdicts.jobs import Jobs, Result
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
 
@@ -23,6 +24,8 @@ from shapesmith.properties.verdicts.trial import Trial
 SPARE_REQUESTS, SPARE_SHARE = 1500, 0.4
 # Once --time is up, a failure is still reduced for this long.
 GRACE_SECONDS = 10
+# Failures that are left unreduced make a finding for each kind. Past so many, they make one for each verdict.
+MOST_UNREDUCED_KINDS = 30
 
 
 @dataclass(eq=False)
@@ -40,17 +43,25 @@ class Bucket:
 
 
 Among = Callable[[Bucket], bool]
+# Such a generator pauses after each job that it submits, so that the caller can go on with others.
+Steps = Generator[None, None, Result]
+Filing = Steps[Bucket | None]
 
 
 def _any_bucket(bucket: Bucket) -> bool:
     return True
 
 
+def kind_of(failure: Trial) -> tuple[str, str]:
+    """What can be told of a cause without reducing it: the verdict, with the message or the blamed op."""
+    return failure.verdict, failure.symptom.said or failure.op
+
+
 @dataclass
 class Triage:
     """A failure that has all that a finding requires is a look-alike, and most likely the same bug."""
 
-    judge: Judge
+    jobs: Jobs
     helpers: frozenset[str]
     tensorflow: str = ""
     deadline: float = math.inf
@@ -58,47 +69,57 @@ class Triage:
     buckets: list[Bucket] = field(default_factory=list)
     requests: Counter[str] = field(default_factory=Counter)
 
-    def __post_init__(self) -> None:
-        self._remembering = replace(self.judge, target=Remembering(self.judge.target))
+    _unreduced: dict[tuple[str, ...], Bucket] = field(default_factory=dict)
+
+    @property
+    def judge(self) -> Judge:
+        return self.jobs.judge
+
+    def allow_grace(self) -> None:
+        self.deadline = max(self.deadline, time.monotonic() + GRACE_SECONDS)
 
     def file(self, failure: Trial, must_prove: Among | None = None) -> Bucket | None:
-        """The failure's bucket, or None if a timeout turns out to be a slow answer.
+        """All the steps of `filing`, at once."""
+        self.allow_grace()
+        try:
+            return _to_the_end(self.filing(failure, must_prove, is_proof=bool(must_prove)))
+        except (KeyboardInterrupt, UsageError):  # The run ends, and keeps what it has.
+            if failure.verdict != "timeout" and not self.lookalike(failure):
+                self.file_unreduced(failure, "interrupted")
+            raise
 
-        A failure goes to a bucket that it `must_prove` only by being reduced to it, however long that takes.
+    def filing(self, failure: Trial, must_prove: Among | None, is_proof: bool) -> Filing:
+        """Ends with the failure's bucket, or with None if a timeout turns out to be a slow answer.
+
+        A failure goes to a bucket that it `must_prove` only by being reduced to it. If it `is_proof`, the
+        exit status depends on that, and no deadline applies.
         """
         if failure.answer.after:
             return self.file_as_flaky(failure)
         if failure.case.saved_model:
-            if not (frozen := stages.as_a_graph(self._remembering, failure)):
-                return self._file_saved_model(failure)
+            if not (frozen := (yield from self._job(stages.as_a_graph, failure))):
+                return (yield from self._file_saved_model(failure))
             failure = frozen
-        lookalike = self.lookalike(failure)
-        if lookalike and not self._is_worth_reducing(failure, lookalike, must_prove):
-            return lookalike
-        if lookalike:
+        if lookalike := self.lookalike(failure):
+            if not (self.needs_proof(lookalike, must_prove) or self.is_worth_reducing(failure, lookalike)):
+                return lookalike
             lookalike.reduced_lookalikes.append(traits(failure.case))
-        trusted = [one for one in self.buckets if not lookalike and not (must_prove and must_prove(one))]
-        limits = Limits(self.helpers) if must_prove else self._limits()
-        start = Reduction(failure, is_public=not self.has_weights)
-        try:
-            return (
-                self._reduced(start, limits, trusted)
-                if self.judge.oracle
-                else self._new(start, start, limits)
-            )
-        except (KeyboardInterrupt, UsageError):  # The run ends, and keeps what it has.
-            if failure.verdict != "timeout" and not self.lookalike(failure):
-                with suppress(UsageError):
-                    self._add(start, reduced=False)
-            raise
 
-    def _file_saved_model(self, failure: Trial) -> Bucket | None:
+        def is_trusted(bucket: Bucket) -> bool:
+            return not lookalike and not (must_prove and must_prove(bucket))
+
+        start = Reduction(failure, is_public=not self.has_weights)
+        if not self.judge.oracle:
+            return (yield from self._new(start, start))
+        return (yield from self._reduced(start, is_trusted, is_proof))
+
+    def _file_saved_model(self, failure: Trial) -> Filing:
         """Nothing can be cut out of a SavedModel, so the failure stands as it is."""
         whole = Reduction(failure, is_public=not self.has_weights)
         if bucket := self.same(whole.cause):
             return bucket
-        if confirmed := stages.confirm(self.judge, whole, self._limits()):
-            return self._add(confirmed, reduced=False)
+        if confirmed := (yield from self._job(stages.confirm, whole, self._limits())):
+            return self._add(self._completed(confirmed), reduced=False)
         return None if failure.verdict == "timeout" else self.file_as_flaky(failure)
 
     def lookalike(self, failure: Trial, among: Among = _any_bucket) -> Bucket | None:
@@ -112,23 +133,38 @@ class Triage:
         )
         return max(fitting, key=lambda pair: pair[0], default=(None, None))[1]
 
-    def file_unreduced(self, failure: Trial) -> Bucket:
-        return self.lookalike(failure) or self._add(Reduction(failure, not self.has_weights), reduced=False)
+    def file_unreduced(self, failure: Trial, standing: str) -> Bucket:
+        """Failures of one kind share a finding, if they have the same `standing` against the history."""
+        key = standing, *kind_of(failure)
+        if key not in self._unreduced and len(self._unreduced) >= MOST_UNREDUCED_KINDS:
+            key = standing, failure.verdict, ""
+        if bucket := self._unreduced.get(key):
+            return bucket
+        unreduced = Reduction(failure, is_public=not self.has_weights, cut_short="budget")
+        with suppress(UsageError):  # The run may be ending because TensorFlow or a worker has failed.
+            unreduced = self._completed(unreduced)
+        return self._unreduced.setdefault(key, self._add(unreduced, reduced=False))
 
     def file_as_flaky(self, failure: Trial) -> Bucket:
         """For a failure that does not show again on its own graph, and so cannot be reduced."""
         unreduced = Reduction(failure, is_public=not self.has_weights, is_flaky=True)
         flaky = self.lookalike(failure, lambda one: one.finding.intermittent)
-        return flaky or self._add(unreduced, reduced=False)
+        return flaky or self._add(self._completed(unreduced), reduced=False)
 
     def file_apart(self, failure: Trial, accept: Callable[[Trial], bool], is_flaky: bool) -> Bucket:
-        """Give a regression a finding of its own, although it would reduce to another one."""
+        """Give a regression a finding of its own, although it would reduce to another one.
+
+        This is no job, since only this process has the history that `accept` looks at.
+        """
+        self.allow_grace()
         limits = replace(self._limits(), accept=accept)
         reduction = Reduction(failure, is_public=not self.has_weights, is_flaky=is_flaky)
         is_reducible = failure.verdict != "timeout" and not is_flaky and not failure.case.saved_model
         if self.judge.oracle and is_reducible:
-            reduction = self._run(stages.minimise, self._run(stages.classify, reduction, limits), limits)
-        return self._add(reduction, passed_before=True)
+            classified = stages.classify(self.judge, reduction, limits)
+            reduction = stages.minimise(self.judge, classified, limits)
+            self.requests += classified.requests + reduction.requests
+        return self._add(self._completed(reduction), passed_before=True)
 
     def adopt(self, finding: Finding) -> Bucket:
         if not (bucket := next((one for one in self.buckets if one.finding.path() == finding.path()), None)):
@@ -141,24 +177,31 @@ class Triage:
         )
         return next(filter(among, alike), None)
 
-    def _is_worth_reducing(self, failure: Trial, lookalike: Bucket, must_prove: Among | None) -> bool:
-        if self.judge.oracle is None or lookalike.finding.intermittent:
-            return False
-        if must_prove and must_prove(lookalike):
-            return True
+    def is_worth_reducing(self, failure: Trial, lookalike: Bucket) -> bool:
+        """A look-alike with further traits may have a cause of its own."""
         spent = self.requests.total() - self.requests["cases"]
         has_room = spent < SPARE_REQUESTS + SPARE_SHARE * self.requests["cases"]
         is_new = not any(traits(failure.case) <= seen for seen in lookalike.reduced_lookalikes)
-        return has_room and is_new and failure.verdict != "timeout"
+        return self._can_reduce_to(lookalike) and has_room and is_new and failure.verdict != "timeout"
 
-    def _reduced(self, failure: Reduction, limits: Limits, trusted: list[Bucket]) -> Bucket | None:
+    def needs_proof(self, lookalike: Bucket, must_prove: Among | None) -> bool:
+        return bool(must_prove and self._can_reduce_to(lookalike) and must_prove(lookalike))
+
+    def _can_reduce_to(self, bucket: Bucket) -> bool:
+        return self.judge.oracle is not None and not bucket.finding.intermittent
+
+    def _reduced(self, failure: Reduction, is_trusted: Among, is_proof: bool) -> Filing:
         """Reduce a failure. Stop early if it duplicates an existing finding."""
+        verdict = failure.trial.verdict
+        trusted = (
+            bucket for bucket in self.buckets if bucket.finding.verdict == verdict and is_trusted(bucket)
+        )
         known = [cause for bucket in trusted for cause in bucket.causes]
-        classified = self._run(stages.classify, failure, limits, known)
-        if duplicate := self.lookalike(classified.trial, trusted.__contains__) or self._duplicate(classified):
+        classified = yield from self._stage(stages.classify, failure, self._limits(is_proof), known)
+        if duplicate := self.lookalike(classified.trial, is_trusted) or self._duplicate(classified):
             return duplicate
-        smallest = self._run(stages.minimise, classified, limits)
-        bucket = self.same(smallest.cause) or self._new(smallest, failure, limits)
+        smallest = yield from self._stage(stages.minimise, classified, self._limits(is_proof))
+        bucket = self.same(smallest.cause) or (yield from self._new(smallest, failure))
         if bucket and not bucket.finding.intermittent and not bucket.causes[0].explains(classified.cause):
             bucket.causes.append(classified.cause)
         return bucket
@@ -173,37 +216,35 @@ class Triage:
                 return bucket
         return None
 
-    def _new(self, smallest: Reduction, failure: Reduction, limits: Limits) -> Bucket | None:
-        """If the `smallest` graph never fails again, reduction went astray, and the `failure` stands in."""
-        confirmed = stages.confirm(self.judge, smallest, limits)
-        if not confirmed and smallest is not failure:
-            return self._new(failure, failure, limits)
-        self.requests += confirmed.requests if confirmed else Counter()
-        if not confirmed and failure.trial.verdict == "timeout":
+    def _new(self, smallest: Reduction, failure: Reduction) -> Filing:
+        if not (concluded := (yield from self._job(stages.conclude, smallest, failure, self._limits()))):
             return None
-        if not confirmed or confirmed.is_flaky:
-            flaky = stages.minimise_flaky(self.judge, failure, limits)
-            self.requests += flaky.requests
-            return self.same(flaky.cause, lambda one: one.finding.intermittent) or self._add(flaky)
-        if self.judge.oracle:
-            with suppress(
-                UsageError
-            ):  # These graphs are no part of the run, and must not decide how it ends.
-                confirmed = self._run(stages.explain, confirmed, self._limits())
-        return self._add(confirmed)
+        self.requests += concluded.requests
+        # Another reduction may have come to the same cause meanwhile.
+        same = self.same(concluded.cause, lambda one: one.finding.intermittent == concluded.is_flaky)
+        return same or self._add(concluded)
 
-    def _limits(self) -> Limits:
-        return Limits(self.helpers, max(self.deadline, time.monotonic() + GRACE_SECONDS))
+    def _limits(self, is_proof: bool = False) -> Limits:
+        seconds = math.inf if is_proof else self.deadline - time.monotonic()
+        return Limits(self.helpers, time.time() + seconds)
 
-    def _run(self, stage: Callable[..., Reduction], *arguments: Any) -> Reduction:
-        result = stage(self._remembering, *arguments)
-        self.requests += result.requests
-        return result
+    def _job(self, stage: Callable[..., Result], *arguments: Any) -> Steps[Result]:
+        result = self.jobs.submit(partial(_called, stage, arguments))
+        yield
+        return result()
+
+    def _stage(self, stage: Callable[..., Reduction], *arguments: Any) -> Steps[Reduction]:
+        reduction = yield from self._job(stage, *arguments)
+        self.requests += reduction.requests
+        return reduction
+
+    def _completed(self, reduction: Reduction) -> Reduction:
+        return _to_the_end(self._job(stages.completed, reduction))
 
     def _add(self, reduction: Reduction, **fields: Any) -> Bucket:
         example, needs = reduction.example, reduction.needs
         finding = Finding.of(
-            self.judge.completed(reduction.trial),
+            reduction.trial,
             self.judge.target,
             self.tensorflow,
             intermittent=reduction.is_flaky,
@@ -215,3 +256,15 @@ class Triage:
             **{"reduced": self.judge.oracle is not None} | fields,
         )
         return self.adopt(finding)
+
+
+def _called(stage: Callable[..., Result], arguments: tuple[Any, ...], judge: Judge) -> Result:
+    return stage(judge, *arguments)
+
+
+def _to_the_end(steps: Steps[Result]) -> Result:
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            return cast(Result, end.value)

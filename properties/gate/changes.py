@@ -1,18 +1,22 @@
 """The cases that differ from their history. Each is asked again before that counts."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import count
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from shapesmith.properties.gate import rule
 from shapesmith.properties.gate.history import History
 from shapesmith.properties.gate.outcomes import Grade, Outcomes, label, outcomes_of
 from shapesmith.properties.gate.rule import Difference, are_alike
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.verdicts.jobs import Jobs
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.repeating import REPEATS_IF_FLAKY, repeats_of, without_varying_words
 from shapesmith.properties.verdicts.trial import Trial
+
+# Most changes that go are gone after one round, so further rounds run side by side only after that.
+ROUNDS_AT_ONCE = 4
 
 
 @dataclass(eq=False)
@@ -30,7 +34,7 @@ class Change:
 class Changes:
     """`warm_ups` are some cases that the target has passed."""
 
-    judge: Judge
+    jobs: Jobs
     history: History
     by_label: dict[str, Change] = field(default_factory=dict)
     warm_ups: list[Case] = field(default_factory=list)
@@ -73,15 +77,21 @@ class Changes:
         kinds = defaultdict[object, list[Change]](list)
         for change, (direction, part, before, now) in self.counted():
             kinds[direction, part, before.signature, now.signature].append(change)
-        for turn in count():
-            if not (doubtful := [change for kind in kinds.values() for change in self._doubtful(kind)]):
-                return
-            self.judge.target.restart(cold=turn % 2 == 1)
-            if turn >= 2 and self.warm_ups:
-                self.judge.target.ask(self.warm_ups[turn % len(self.warm_ups)], pace="reducing")
-            for change in doubtful:
-                self._ask_again(change)
-            self._ask_the_history([change for change in doubtful if self.is_regression(change)], turn)
+        first = 0
+        while owed := {change: more for kind in kinds.values() for change, more in self._doubtful(kind)}:
+            turns = range(first, first + max(owed.values()))
+            rounds = [[change for change in owed if owed[change] > turn - first] for turn in turns]
+            results = list(map(self._submit, rounds, turns))
+            for turn, changes, result in zip(turns, rounds, results, strict=True):
+                standing = [pair for pair in zip(changes, result(), strict=True) if self.difference(pair[0])]
+                for change, repeats in standing:
+                    _add_repeats(change, repeats)
+                self._ask_the_history([change for change, _ in standing if self.is_regression(change)], turn)
+            first = turns.stop
+
+    def _submit(self, changes: list[Change], turn: int) -> Callable[[], list[list[Trial]]]:
+        warm_up = self.warm_ups[turn % len(self.warm_ups)] if turn >= 2 and self.warm_ups else None
+        return self.jobs.submit(partial(_round, [change.trial for change in changes], turn % 2 == 1, warm_up))
 
     def _ask_the_history(self, regressions: list[Change], turn: int) -> None:
         """An older build that is flaky in the same case may show that now."""
@@ -89,19 +99,34 @@ class Changes:
         for change, outcomes in zip(regressions, again, strict=False):
             change.is_known_as_flaky |= not are_alike(change.before, outcomes)
 
-    def _doubtful(self, kind: list[Change]) -> list[Change]:
-        """One change that stands speaks for its kind. For each that has gone, one more is tried at a time."""
+    def _doubtful(self, kind: list[Change]) -> list[tuple[Change, int]]:
+        """The changes to ask about next, each with its number of rounds.
+
+        One change that stands speaks for its kind. For each that has gone, one more is tried at a time.
+        """
         standing = [(change, difference) for change in kind if (difference := self.difference(change))]
         has_flaky_ones = any(change.is_known_as_flaky or self.is_flaky(change) for change in kind)
+        doubtful = []
         for change, difference in standing:
             could_be_excused = difference.is_regression and self.history.has(difference.now.signature)
-            if change.repeats >= repeats_of(change.trial, has_flaky_ones or could_be_excused):
+            if (owed := repeats_of(change.trial, has_flaky_ones or could_be_excused) - change.repeats) <= 0:
                 return []
-        return [change for change, _ in standing[: 1 + len(kind) - len(standing)]]
+            doubtful.append((change, min(owed, ROUNDS_AT_ONCE if change.repeats else 1)))
+        return doubtful[: 1 + len(kind) - len(standing)]
 
-    def _ask_again(self, change: Change) -> None:
-        change.repeats += 1
-        for repeat in self.judge.repeats(change.trial, 1):
-            change.trial = without_varying_words(change.trial, [repeat])
-            change.seen[0] = outcomes_of(change.trial)
-            change.seen.append(outcomes_of(repeat))
+
+def _round(trials: list[Trial], is_cold: bool, warm_up: Case | None, judge: Judge) -> list[list[Trial]]:
+    judge.target.restart(cold=is_cold)
+    if warm_up:
+        judge.target.ask(warm_up, pace="reducing")
+    return [list(judge.repeats(trial, 1)) for trial in trials]
+
+
+def _add_repeats(change: Change, repeats: list[Trial]) -> None:
+    change.repeats += 1
+    for answered in repeats:
+        # An earlier round may have shown more words to vary, after this one was submitted.
+        repeat = replace(answered, answer=answered.answer.but(varying=change.trial.answer.varying))
+        change.trial = without_varying_words(change.trial, [repeat])
+        change.seen[0] = outcomes_of(change.trial)
+        change.seen.append(outcomes_of(repeat))

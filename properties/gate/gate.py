@@ -3,8 +3,10 @@
 Rules 1 and 2 go by the outcomes alone, in `Changes`. Only rule 3 looks at what a failure was reduced to.
 """
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from shapesmith.properties.findings.backlog import Backlog, Budget, Failure
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.triage import Bucket, Triage
 from shapesmith.properties.gate import rule
@@ -19,6 +21,9 @@ from shapesmith.properties.reduction.smallest import size
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.repeating import repeats_of, without_varying_words
 from shapesmith.properties.verdicts.trial import Trial, fails
+
+# Each job that asks about findings again begins with a cold start of the target.
+FINDINGS_A_JOB = 64
 
 
 class Judged(NamedTuple):
@@ -37,49 +42,83 @@ class Gate:
     ) -> None:
         self._is_updating = is_updating
         self.triage, self.history, self.baseline, self.strict = triage, history, baseline, strict
-        self.changes = Changes(triage.judge, history)
+        self.changes = Changes(triage.jobs, history)
         self.stored = StoredFindings(triage, baseline, strict)
         self._buckets, self._known = dict[Change, Bucket](), dict[Bucket, bool]()
         self._untried, self._rechecked = set[Bucket](), set[Bucket]()
+        self.backlog: Backlog | None = None
 
-    def take(self, trial: Trial) -> Judged:
-        """Compare a case with its history, and give a failure its bucket."""
+    def defer_reduction(self, budget: Budget) -> None:
+        """From now on, failures are reduced while further cases are judged, and some may be left."""
+        self.backlog = Backlog(self.triage, budget, self._may_pass)
+
+    def _may_pass(self) -> bool:
+        """Whether rule 3 has yet to decide the run."""
+        return self.history.exists and not self._is_updating and all(map(self.is_known, self._untried))
+
+    def take(self, trial: Trial, on_filed: Callable[[Judged], None]) -> Judged:
+        """Compare a case with its history, and give a failure its bucket.
+
+        `on_filed` is called for every case, but for a failure in the backlog only once that has its bucket.
+        """
         before = self.history.of_case(trial)
         if trial.answer.after and not (alone := self.triage.judge.alone(trial)).answer.after:
             # The crash is a flaky failure of the process. The case has the outcome that it gets by itself.
             self.file_untried(self.triage.file_as_flaky(trial)).cases += 1
             trial = alone
-        bucket = self._bucket(trial, before)
-        if trial.verdict == "timeout" and not bucket:
+        place = self._place(trial, before, now := outcomes_of(trial))
+        if trial.verdict == "timeout" and not place:
             trial = self.triage.judge.again(trial, pace="full")
-            bucket = self._bucket(trial, before)
-            if trial.verdict == "timeout" and not bucket:
-                bucket = self.file_untried(self.triage.file_as_flaky(trial))
-        if not any(before):
-            return Judged(trial, bucket)
-        entry = self.stored.entry_of(trial)
-        change = self.changes.note(trial, before, outcomes_of(trial), bool(entry and entry.intermittent))
-        if change and change.trial is trial and bucket:
-            self._buckets[change] = bucket
-        return Judged(trial, bucket, change)
+            place = self._place(trial, before, now := outcomes_of(trial))
+            if trial.verdict == "timeout" and not place:
+                place = self.file_untried(self.triage.file_as_flaky(trial))
+        change = None
+        if any(before):
+            entry = self.stored.entry_of(trial)
+            change = self.changes.note(trial, before, now, bool(entry and entry.intermittent))
+        is_its_change = change and change.trial is trial
 
-    def _bucket(self, trial: Trial, before: Outcomes) -> Bucket | None:
+        def filed(bucket: Bucket | None) -> None:
+            if bucket and isinstance(place, Failure) and place.standing == "untried":
+                self.file_untried(bucket)
+            if bucket and change and is_its_change:
+                self._buckets[change] = bucket
+            on_filed(Judged(trial, bucket, change))
+
+        if isinstance(place, Failure):
+            assert self.backlog
+            place.on_filed = filed
+            self.backlog.add(place)
+            return Judged(trial, None, change)
+        filed(place)
+        return Judged(trial, place, change)
+
+    def _place(self, trial: Trial, before: Outcomes, now: Outcomes) -> Bucket | Failure | None:
+        """A failure's bucket, or its entry for the backlog."""
         if not fails(trial.verdict, self.strict):
             return None
-        now = outcomes_of(trial)
         if not (earlier := rule.earlier_outcome(before, now, now.failing_part)):
-            bucket = self.triage.file(trial, must_prove=self.is_known if self.history.exists else None)
-            return bucket and self.file_untried(bucket)
-        if not (entry := self.stored.entry_of(trial)):
-            return self.triage.file(trial)
-        if entry.id in self.stored.still_failing and earlier.signature.matches(failure_of(trial).signature):
-            return self.stored.still_failing[entry.id]
-        # The baseline has reduced this case once. If it has kept the result, only a regression or an
-        # update needs that done again.
-        if self._is_updating or not entry.graph or self._is_worse(trial):
-            return self.triage.file(trial)
+            return self._reduce(Failure(trial, "untried", self.is_known if self.history.exists else None))
+        entry = self.stored.entry_of(trial)
+        bucket = entry and self.stored.still_failing.get(entry.id)
+        if bucket and earlier.signature.matches(now.failure.signature):
+            return bucket
+        if self._is_worse_than(before, now):
+            return self._reduce(Failure(trial, "worse"))
+        # The baseline has had its chance to reduce this case, though it keeps no graph of a private finding.
+        if self._is_updating or not self.baseline.outcomes or (entry and not entry.graph):
+            return self._reduce(Failure(trial, "known"))
+        if not entry:
+            return self._reduce(Failure(trial, "left"))
         self.stored.rule_out_a_fix(entry)
-        return self.triage.file_unreduced(trial)
+        return self.triage.lookalike(trial) or self.triage.file_unreduced(trial, "known")
+
+    def _reduce(self, failure: Failure) -> Bucket | Failure | None:
+        """A timeout cannot wait, since its reduction may show that it was only a slow answer."""
+        if self.backlog and failure.trial.verdict != "timeout":
+            return failure
+        bucket = self.triage.file(failure.trial, failure.must_prove)
+        return self.file_untried(bucket) if bucket and failure.standing == "untried" else bucket
 
     def file_untried(self, bucket: Bucket) -> Bucket:
         """The bucket holds a failure that has no history, so rule 3 applies to it."""
@@ -116,7 +155,9 @@ class Gate:
 
     def _is_worse(self, failure: Trial) -> bool | None:
         """None if the graph has no history."""
-        before, now = self.history.of_graph(failure), outcomes_of(failure)
+        return self._is_worse_than(self.history.of_graph(failure), outcomes_of(failure))
+
+    def _is_worse_than(self, before: Outcomes, now: Outcomes) -> bool | None:
         if not rule.earlier_outcome(before, now, now.failing_part):
             return None
         difference = rule.compare(before, now, self.history.has)
@@ -124,9 +165,16 @@ class Gate:
 
     def finish(self) -> None:
         """Ask again about all that would count against the target, and give each regression a new finding."""
-        self.changes.recheck()
-        if self.history.exists or self._is_updating:
-            self._recheck_findings()
+        while True:
+            if self.backlog:
+                self.backlog.finish()
+            self.changes.recheck()
+            if self.history.exists or self._is_updating:
+                self._recheck_findings()
+            # The only new finding may have turned out to be flaky and known.
+            if not (self.backlog and self.backlog.owes_proofs):
+                break
+        self.leave_the_rest()
         apart = dict[Bucket, Bucket]()
         # The smallest goes first, since a baseline knows no smaller graph to have passed.
         for change, _ in sorted(self._failing_regressions(), key=lambda pair: size(pair[0].trial.case)):
@@ -135,6 +183,11 @@ class Gate:
                 bucket.is_foremost |= known.is_foremost
                 bucket.finding = bucket.finding.but(origin=bucket.finding.origin or known.finding.origin)
                 known.cases, bucket.cases = max(known.cases - 1, 0), bucket.cases + 1
+
+    def leave_the_rest(self) -> None:
+        """However the run ends, each of its failures belongs to a finding."""
+        if self.backlog:
+            self.backlog.leave_the_rest()
 
     def _recheck_findings(self) -> None:
         """Before a finding is stored or counts by rule 3, it is asked once more in a new process."""
@@ -146,11 +199,9 @@ class Gate:
 
         buckets = [one for one in self.triage.buckets if one not in self._rechecked and matters(one)]
         self._rechecked.update(buckets)
-        if buckets:
-            self.triage.judge.target.restart(cold=True)
-        for bucket in buckets:
-            bucket.finding = _with_what_varies(bucket.finding, self.triage.judge)
-            bucket.causes[0] = bucket.finding.cause()
+        findings = self.triage.jobs.map(_asked_anew, [bucket.finding for bucket in buckets], FINDINGS_A_JOB)
+        for bucket, finding in zip(buckets, findings, strict=True):
+            bucket.finding, bucket.causes[0] = finding, finding.cause()
         for bucket in self._untried.intersection(buckets):  # A live history has grown meanwhile, too.
             self._known[bucket] = self.history.exists and self._is_in_history(bucket.finding)
 
@@ -192,6 +243,11 @@ class Gate:
     def fixed(self) -> list[Entry]:
         changes = self.changes.by_label.values()
         return self.stored.fixed(change.trial for change in changes if self.changes.is_flaky(change))
+
+
+def _asked_anew(findings: Sequence[Finding], judge: Judge) -> list[Finding]:
+    judge.target.restart(cold=True)
+    return [_with_what_varies(finding, judge) for finding in findings]
 
 
 def _with_what_varies(finding: Finding, judge: Judge) -> Finding:

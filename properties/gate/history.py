@@ -9,7 +9,6 @@ from shapesmith.properties.gate.outcomes import (
     Signature,
     digest_in,
     failure_of,
-    label,
     outcomes_of,
 )
 from shapesmith.properties.gate.promises import Promises
@@ -77,7 +76,7 @@ class StoredHistory(History):
                 self._add(signature)
 
     def of_graph(self, trial: Trial) -> Outcomes:
-        return self._outcomes.get(digest_in(label(trial.case)), Outcomes())
+        return self._outcomes.get(trial.case.short_digest, Outcomes())
 
 
 class LiveHistory(History):

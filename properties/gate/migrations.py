@@ -13,7 +13,8 @@ from shapesmith.properties.findings.finding import Example
 from shapesmith.properties.findings.storage import Record
 from shapesmith.properties.gate.entry import Entry, Graphs, one_line
 from shapesmith.properties.gate.lines import CaseLine, graph_lines
-from shapesmith.properties.gate.outcomes import DIGEST_BYTES, UNKNOWN, Outcomes, Signature, failure_of, label
+from shapesmith.properties.gate.outcomes import UNKNOWN, Outcomes, Signature, failure_of, label
+from shapesmith.properties.graph.case import SHORT_DIGEST_BYTES
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.verdicts.trial import Verdict
 
@@ -64,7 +65,9 @@ def migrated(content: Content) -> Content:
     old = msgspec.convert(content, _OldBaseline)
     # Only a strict run has told a pass from a weaker outcome.
     passed = "passed" if old.strict else "answered"
-    unnamed = [old.passed[at : at + DIGEST_BYTES].hex() for at in range(0, len(old.passed), DIGEST_BYTES)]
+    unnamed = [
+        old.passed[at : at + SHORT_DIGEST_BYTES].hex() for at in range(0, len(old.passed), SHORT_DIGEST_BYTES)
+    ]
     outcomes = {f"{UNKNOWN} {digest}": CaseLine("answered") for digest in (*unnamed, *old.unnamed_passes)}
     entries, graphs = dict[str, Entry](), dict[str, str]()
     for is_fixed, listed in ((True, old.fixed), (False, old.failures)):

@@ -11,7 +11,7 @@ from shapesmith.properties.verdicts.declines import refusal
 from shapesmith.properties.verdicts.symptom import may_be_one_file, wording_about
 from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial
 
-DIGEST_BYTES, MOST_OPS_NAMED = 5, 3
+MOST_OPS_NAMED = 3
 # Of a long message, a signature keeps so many words from each end, and so much of each word.
 WORDS_AT_EACH_END, LONGEST_WORD = 30, 24
 # A signature has this in place of a detail that was not recorded.
@@ -87,6 +87,13 @@ class Outcomes(NamedTuple):
         """The part that a finding is about. Under `--strict` that may be weaker shapes."""
         return "run" if self.run and self.run.grade == Grade.FAIL else "shapes"
 
+    @property
+    def failure(self) -> Outcome:
+        """The outcome of the part that fails."""
+        failure = self.of(self.failing_part)
+        assert failure
+        return failure
+
     def of(self, part: Part) -> Outcome | None:
         return self.run if part == "run" else self.shapes
 
@@ -94,7 +101,7 @@ class Outcomes(NamedTuple):
 def label(case: Case) -> str:
     """A case's name. The digest at its end identifies it, and the ops are for the reader."""
     ops = list(dict.fromkeys(case.ops or [node.op for node in case.graph_def.node]))
-    return f"{'+'.join(ops[:MOST_OPS_NAMED])} {case.digest(size=DIGEST_BYTES).hex()}"
+    return f"{'+'.join(ops[:MOST_OPS_NAMED])} {case.short_digest}"
 
 
 def digest_in(label: str) -> str:
@@ -109,11 +116,7 @@ def outcomes_of(trial: Trial) -> Outcomes:
 
 
 def failure_of(trial: Trial) -> Outcome:
-    """The outcome of the part in which a trial fails."""
-    outcomes = outcomes_of(trial)
-    failure = outcomes.of(outcomes.failing_part)
-    assert failure
-    return failure
+    return outcomes_of(trial).failure
 
 
 def _of_shapes(trial: Trial) -> Outcome | None:

@@ -1,6 +1,11 @@
 """The findings of a baseline in a later run: which of them still fail, and which are fixed."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from msgspec import UNSET
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.triage import Bucket, Triage
@@ -12,11 +17,39 @@ from shapesmith.properties.gate.outcomes import (
     Signature,
     digest_in,
     failure_of,
-    label,
     outcomes_of,
 )
+from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.repeating import repeats_of
 from shapesmith.properties.verdicts.trial import Trial, fails
+
+FINDINGS_A_JOB = 16
+
+
+class _Stored(NamedTuple):
+    """A finding of the baseline, as a worker needs it."""
+
+    entry: Entry
+    trial: Trial
+    example: Trial | None
+    signature: Signature
+
+    @classmethod
+    def of(cls, entry: Entry, graphs: Graphs) -> "_Stored":
+        signature = graphs.signature() or Signature(entry.verdict, UNKNOWN)
+        return cls(entry, graphs.trial(), graphs.telling.trial() if graphs.telling else None, signature)
+
+    def fails_alike(self, now: Trial, strict: bool) -> bool:
+        return fails(now.verdict, strict) and self.signature.matches(failure_of(now).signature)
+
+    def asked_again(self, judge: Judge, strict: bool) -> list[Trial]:
+        now = judge.again(self.trial)
+        if self.entry.intermittent and not self.entry.fixed and not self.fails_alike(now, strict):
+            times = repeats_of(self.trial, may_be_flaky=not self.trial.answer.after)
+            now = next(
+                (one for one in judge.repeats(self.trial, times) if self.fails_alike(one, strict)), now
+            )
+        return [now, judge.again(self.example)] if self.example else [now]
 
 
 class StoredFindings:
@@ -29,44 +62,36 @@ class StoredFindings:
 
     def entry_of(self, trial: Trial) -> Entry | None:
         """The finding that the baseline has put this case down to."""
-        return self._baseline.entries.get(self._ids_of_cases.get(digest_in(label(trial.case)), ""))
+        return self._baseline.entries.get(self._ids_of_cases.get(trial.case.short_digest, ""))
 
     def ask_again(self, is_covered: Callable[[Trial], bool]) -> list[Trial]:
         """The trials of their reduced graphs and their readable examples, those of fixed findings too."""
-        return [
-            trial
-            for name, graphs in self._baseline.stored.items()
-            if is_covered(graphs.trial())
-            for trial in self._asked_again(self._baseline.entries[name], graphs)
+        stored = [
+            _Stored.of(self._baseline.entries[name], one) for name, one in self._baseline.stored.items()
         ]
+        covered, all_trials = [one for one in stored if is_covered(one.trial)], list[Trial]()
+        answered = self._triage.jobs.map(partial(_asked_again, self._strict), covered, FINDINGS_A_JOB)
+        for one, trials in zip(covered, answered, strict=True):
+            self._take(one, trials)
+            all_trials += trials
+        return all_trials
 
-    def _asked_again(self, entry: Entry, graphs: Graphs) -> list[Trial]:
+    def _take(self, stored: _Stored, trials: list[Trial]) -> None:
         """If the reduced graph fails as it did, it starts a bucket, and is not reduced again."""
-        judge, stored = self._triage.judge, graphs.trial()
-        signature = graphs.signature() or Signature(entry.verdict, UNKNOWN)
-
-        def is_as_stored(trial: Trial) -> bool:
-            return fails(trial.verdict, self._strict) and signature.matches(failure_of(trial).signature)
-
-        now = judge.again(stored)
-        if entry.intermittent and not entry.fixed and not is_as_stored(now):
-            repeats = judge.repeats(stored, repeats_of(stored, may_be_flaky=not stored.answer.after))
-            now = next(filter(is_as_stored, repeats), now)
-        trials = [now, judge.again(graphs.telling.trial())] if graphs.telling else [now]
-        if is_as_stored(now):
-            self.still_failing[entry.id] = self._triage.adopt(self._finding(entry, graphs, now))
-            self._ids_of_cases |= {digest_in(label(trial.case)): entry.id for trial in trials}
+        entry, graphs, then = stored.entry, self._baseline.stored[stored.entry.id], stored.trial.answer
+        if stored.fails_alike(trials[0], self._strict):
+            self.still_failing[entry.id] = self._triage.adopt(self._finding(entry, graphs, trials[0]))
+            self._ids_of_cases |= {trial.case.short_digest: entry.id for trial in trials}
         # A crash that no sequence of requests brings about cannot be shown to be gone.
-        elif not entry.fixed and (stored.answer.deadly or not stored.answer.after):
+        elif not entry.fixed and (then.deadly or not then.after):
             parts = (outcomes_of(trial).of(graphs.failing_part) for trial in trials)
             if all(part and part.grade == Grade.PASS for part in parts):
                 self._passing.append(entry)
-        return trials
 
     def _finding(self, entry: Entry, graphs: Graphs, now: Trial) -> Finding:
         judge = self._triage.judge
         return Finding.of(
-            judge.completed(now),
+            replace(now, answer=now.answer.but(coverage=UNSET)),
             judge.target,
             self._triage.tensorflow,
             id=entry.id,
@@ -88,3 +113,8 @@ class StoredFindings:
         shown = [self._baseline.entry_for(bucket.finding) for bucket in self._triage.buckets]
         shown += map(self.entry_of, flaky)
         return [entry for entry in self._passing if entry not in shown]
+
+
+def _asked_again(strict: bool, stored: Sequence[_Stored], judge: Judge) -> list[list[Trial]]:
+    """A stored truth can judge any answer, so TensorFlow is not asked."""
+    return [one.asked_again(replace(judge, oracle=None), strict) for one in stored]

@@ -69,9 +69,12 @@ def _keeps_its_graphs(entry: Entry, old: Baseline, gate: Gate) -> bool:
 
 
 def _known_entries(old: Baseline, gate: Gate) -> dict[Bucket, tuple[Entry | None, str]]:
-    """Each bucket's entry, and its group: that of a known finding which it is grouped with, or a new one."""
-    places = ranked(gate.triage.buckets)
-    known = {bucket: old.entry_for(bucket.finding) for bucket in gate.triage.buckets}
+    """Each bucket's entry, and its group: that of a known finding which it is grouped with, or a new one.
+
+    What was left unreduced gets no entry, so that the next update goes on with its cases.
+    """
+    buckets = [bucket for bucket in gate.triage.buckets if not bucket.finding.is_left_unreduced]
+    places, known = ranked(buckets), {bucket: old.entry_for(bucket.finding) for bucket in buckets}
     names = {places[bucket].group: entry.group for bucket, entry in known.items() if entry and entry.group}
     return {one: (entry, names.get(places[one].group, places[one].group)) for one, entry in known.items()}
 
@@ -104,7 +107,9 @@ def _lines(
             continue
         merged = _merged(line.outcomes(), _with_the_blanks_of(bucket, now))
         # Without --strict, or without values, a case may keep its outcome and yet have no bucket.
-        finding = ids[bucket] if bucket else line.finding if are_alike(merged, line.outcomes()) else ""
+        finding = (
+            ids.get(bucket, "") if bucket else line.finding if are_alike(merged, line.outcomes()) else ""
+        )
         lines[digest_in(name)] = name, CaseLine.of(merged, finding)
     return dict(sorted(lines.values(), key=lambda pair: pair[0]))
 

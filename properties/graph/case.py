@@ -18,6 +18,7 @@ from shapesmith.properties.graph.saved_model import SavedModel
 from shapesmith.properties.graph.tensor import Tensor, Value
 
 Reading = TypeVar("Reading")
+SHORT_DIGEST_BYTES = 5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -94,6 +95,11 @@ class Case:
         """Equal for cases that are alike, byte for byte."""
         return self.digest()
 
+    @cached_property
+    def short_digest(self) -> str:
+        """It names the case in a baseline."""
+        return self.digest(size=SHORT_DIGEST_BYTES).hex()
+
     def digest(self, *more: object, size: int = 16) -> bytes:
         if self.saved_model:
             more = (*more, self.saved_model.digest())
@@ -134,10 +140,19 @@ class Case:
         concrete.input.extend(node.input)
         return concrete
 
-    def __reduce__(self) -> tuple[object, ...]:
-        # tensorboard's messages do not pickle, and the cached properties need not travel.
+    def unparsed(self) -> tuple[Any, ...]:
+        """As plain data, with the cached properties that every reader needs."""
         fields = self.feeds, self.outputs, self.defect, self.built_for, self.is_tentative, self.saved_model
-        return _unpickle, (self.serialized, *fields)
+        return self.serialized, self.ops, self.identity, *fields
+
+    @staticmethod
+    def parsed(graph: bytes, ops: list[str], identity: bytes, *fields: Any) -> "Case":
+        case = Case(GraphDef.FromString(graph), *fields)
+        vars(case).update(serialized=graph, ops=ops, identity=identity)
+        return case
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Case.parsed, self.unparsed()  # tensorboard's messages do not pickle.
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """Hypothesis would print the fields of a dataclass, and with them pages of text format."""
@@ -156,7 +171,3 @@ def remembered(read: Callable[[Case], Reading]) -> Callable[[Case], Reading]:
     The threads of a Dask worker share the cache.
     """
     return cached(LRUCache(4096), key=lambda case: (case.identity, case.defect), lock=Lock())(read)
-
-
-def _unpickle(graph: bytes, *fields: Any) -> Case:
-    return Case(GraphDef.FromString(graph), *fields)

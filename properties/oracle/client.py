@@ -6,11 +6,12 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import version
 from multiprocessing import Pipe
+from threading import Lock
 from typing import Any, Self
 
 import msgspec
@@ -22,6 +23,7 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.janitor import Janitor
 from shapesmith.properties.graph.tensor import Tensor, Value
 from shapesmith.properties.oracle import releases
+from shapesmith.properties.oracle.cache import Cache
 from shapesmith.properties.oracle.drift import Drift
 from shapesmith.properties.oracle.questions import Aborted, Bug, Freezing, Frozen, OutOfMemory, Question
 from shapesmith.properties.oracle.truth import ABORTED, ENDLESS, Truth
@@ -42,15 +44,20 @@ class NoTruth(UsageError):
 
 
 class Oracle:
-    """TensorFlow loads in the background from the moment that this is made."""
+    """TensorFlow loads in the background from the moment that this is made.
 
-    def __init__(self) -> None:
-        self._thread, self._is_closed = ThreadPoolExecutor(1), False
+    One that `is_lazy` puts that off until a question comes whose answer is not in the `cache`.
+    """
+
+    def __init__(self, cache: Cache | None = None, *, is_lazy: bool = False) -> None:
+        self.cache, self._thread, self._is_closed = cache, ThreadPoolExecutor(1), False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._truths = LRUCache[tuple[bytes, str], Truth](REMEMBERED_BYTES, _bytes_of)
-        self._drift = Drift(self._exchange)
-        self._start()
-        self._version = self._thread.submit(self._try_out)
+        self._drift = Drift(lambda questions: list(map(_salvaged, self._exchange(questions))))
+        self._process: subprocess.Popen[bytes] | None = None
+        self._version, self._starting = "", Lock()
+        if not is_lazy:
+            self._start()
 
     def __enter__(self) -> Self:
         return self
@@ -59,15 +66,20 @@ class Oracle:
         self.close()
 
     def close(self) -> None:
-        self._is_closed = True
-        self._kill()
+        with self._starting:
+            self._is_closed = True
+            self._kill()
         self._thread.shutdown(cancel_futures=True)
-        self._connection.close()
+        if self._process:
+            self._connection.close()
         self._log.close()
+        if self.cache:
+            self.cache.close()
 
     @property
     def version(self) -> str:
-        return self._version.result()
+        self._thread.submit(self._make_ready).result()
+        return self._version
 
     def examine(self, case: Case, claims: dict[str, Tensor] | None = None) -> Truth:
         return self.submit([Question(case, claims)]).result()[0]
@@ -81,19 +93,25 @@ class Oracle:
 
     def frozen(self, model: Case, freezing: Freezing) -> Frozen:
         """Raises UsageError if the model cannot be frozen."""
-        (reply,) = self._thread.submit(self._ask, [Question(model, freezing=freezing)]).result()
+        (reply,) = self._thread.submit(self._ask, [Question(model, freezing=freezing)], [None]).result()
         if not isinstance(reply, Frozen):
             raise UsageError(reply.run_error if isinstance(reply, Truth) else reply)
         return reply
 
     def results(self, case: Case) -> dict[str, bytes]:
         """The elements of the outputs on the case's own feeds. Empty if it does not run."""
-        (reply,) = self._thread.submit(self._ask, [Question(case, wants_results=True)]).result()
+        (reply,) = self._thread.submit(self._ask, [Question(case, wants_results=True)], [None]).result()
         return reply if isinstance(reply, dict) else {}
 
     def submit(self, questions: Iterable[Question]) -> Future[list[Truth]]:
         """TensorFlow works on these while the caller goes on."""
-        return self._thread.submit(self._ask, list(questions))
+        asked = list(questions)
+        cached = [self.cache.truth(question) if self.cache else None for question in asked]
+        if not all(cached):
+            return self._thread.submit(self._ask, asked, cached)
+        ready = Future[list[Truth]]()
+        ready.set_result(list(filter(None, cached)))
+        return ready
 
     def _start(self) -> None:
         self._connection, theirs = Pipe()
@@ -110,8 +128,24 @@ class Oracle:
         self._janitor = Janitor(self._process.pid)
 
     def _kill(self) -> None:
-        self._janitor.clean_up()
-        self._process.wait()
+        if self._process:
+            self._janitor.clean_up()
+            self._process.wait()
+
+    def _make_ready(self) -> None:
+        with self._starting:
+            if self._is_closed:
+                raise NoTruth("TensorFlow's process has been closed.")
+            if not self._process or self._process.poll() is not None:  # It may have died while idle.
+                self._kill()
+                self._start()
+                self._version = ""
+        if not self._version:
+            try:
+                self._version = self._try_out()
+            except UsageError:
+                self._kill()
+                raise
 
     def _try_out(self) -> str:
         """A TensorFlow that imports may still be unable to run anything."""
@@ -119,24 +153,24 @@ class Oracle:
         source = graphdef.placeholder("x", "float32", [2])
         relu = graphdef.NodeDef(name="y", op="Relu", input=["x"], attr={"T": source.attr["dtype"]})
         case = Case(graphdef.GraphDef(node=[source, relu]), {"x": Value((2,))}, ("y:0",))
-        (truth,) = self._exchange([Question(case)])
+        (truth,) = map(_salvaged, self._exchange([Question(case)]))
         if truth.status != "valid":
             raise broken_setup(f"cannot run a Relu: {truth.static_error or truth.run_error}")
         return loaded
 
-    def _ask(self, questions: Sequence[Question]) -> list[Any]:
-        self._version.result()
-        if self._process.poll() is not None and not self._is_closed:  # It died while idle.
-            self._kill()
-            self._start()
-            self._receive()
-        replies = self._exchange(questions)
-        if releases.is_recorded(self.version):
-            return replies
-        return [
-            self._drift.doubted(question.case, reply) if isinstance(reply, Truth) else reply
-            for question, reply in zip(questions, replies, strict=True)
-        ]
+    def _ask(self, questions: Sequence[Question], cached: Sequence[Truth | None]) -> list[Any]:
+        fresh = self._fresh([one for one, truth in zip(questions, cached, strict=True) if truth is None])
+        return [truth or next(fresh) for truth in cached]
+
+    def _fresh(self, questions: Sequence[Question]) -> Iterator[Any]:
+        self._make_ready()
+        for question, reply in zip(questions, self._exchange(questions), strict=True):
+            answer = _salvaged(reply)
+            if isinstance(answer, Truth) and not releases.is_recorded(self._version):
+                answer = self._drift.doubted(question.case, answer)
+            if self.cache and isinstance(reply, Truth):  # An abort or a timeout may be the machine's doing.
+                self.cache.keep(question, answer)
+            yield answer
 
     def _exchange(self, questions: Sequence[Question]) -> list[Any]:
         with suppress(ConnectionError):  # The failure to receive will say why.
@@ -149,7 +183,7 @@ class Oracle:
                 raise NoTruth(
                     f"A bug in shapesmith, on this graph:\n{question.case!r:.2000}\n{reply.traceback}"
                 )
-        return [_salvaged(reply) if isinstance(reply, Aborted) else reply for reply in replies]
+        return replies
 
     def _receive(self) -> Any:
         try:
@@ -158,6 +192,7 @@ class Oracle:
             self._log.seek(0)
             last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
             with suppress(subprocess.TimeoutExpired):
+                assert self._process
                 if self._process.wait(1) == -signal.SIGKILL or "MemoryError" in last_words:
                     raise NoTruth("TensorFlow's process ended, most likely for lack of memory.") from None
             raise broken_setup(f"ended. {last_words or 'It gave no reason'}") from None
@@ -167,8 +202,10 @@ def _bytes_of(truth: Truth) -> int:
     return min(4 * len(msgspec.msgpack.encode(truth)), REMEMBERED_BYTES)
 
 
-def _salvaged(aborted: Aborted) -> Any:
+def _salvaged(reply: Any) -> Any:
     """A kernel that aborts is a fact about the graph. To be killed from outside is not."""
+    if not isinstance(aborted := reply, Aborted):
+        return reply
     if aborted.signal == signal.SIGKILL:
         raise NoTruth("TensorFlow was killed twice on one graph, most likely for lack of memory.")
     if aborted.reply:

@@ -1,7 +1,7 @@
 """What makes two failures one finding: how a target fails, on which ops, and with which traits."""
 
 import hashlib
-from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from shapesmith.properties.graph import graphdef
@@ -39,10 +39,18 @@ class Cause(NamedTuple):
 
         A cause that reduced to Identity matches any op, if it also has a required trait or a message.
         """
-        if not (self.needs <= other.traits and self.symptom.is_part_of(other.symptom)):
+        return self._is_met_by(other.ops, other.traits) and self.symptom.is_part_of(other.symptom)
+
+    def may_show_in(self, case: Case) -> bool:
+        """Whether a graph has all that this cause requires. One that requires nothing says nothing."""
+        says_nothing = not self.needs and self.ops in ((), ("Identity",))
+        return not says_nothing and self._is_met_by(case.ops, traits(case))
+
+    def _is_met_by(self, ops: Sequence[str], present: Traits) -> bool:
+        if not self.needs <= present:
             return False
         is_any_op = self.ops == ("Identity",) and bool(self.needs or self.symptom.said)
-        return is_any_op or Counter(self.ops) <= Counter(other.ops)
+        return is_any_op or all(self.ops.count(op) <= ops.count(op) for op in self.ops)
 
     def covers(self, failure: Trial) -> bool:
         """Whether a failure looks like this cause, unless the target's own shapes blame another op."""

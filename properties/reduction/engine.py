@@ -14,7 +14,8 @@ from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
 
 Pass = Callable[[Trial], Iterable[Case]]
-CutShort = Literal["", "candidates", "time"]
+# A failure that is cut short by the "budget" of a run has not been reduced at all.
+CutShort = Literal["", "candidates", "time", "budget"]
 
 # A stage of a reduction may try this many candidates, out of this many that its passes propose.
 MOST_TRIED, MOST_PROPOSED = 2000, 40_000
@@ -100,7 +101,7 @@ class Search:
             yield case
 
     def _may_go_on(self) -> bool:
-        if time.monotonic() >= self.deadline:
+        if time.time() >= self.deadline:
             self.cut_short = "time"
         elif self._tried >= MOST_TRIED or self._proposed >= MOST_PROPOSED:
             self.cut_short = "candidates"

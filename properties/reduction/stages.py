@@ -1,21 +1,25 @@
 """Classifying, minimising and explaining a failure.
 
 Each stage is a function of its arguments and knows nothing of the run. Its result and its other
-arguments can be pickled, so a worker with a judge of its own could run it.
+arguments can be pickled, so a worker with a judge of its own can run it.
 """
 
 import math
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.traits import traits
 from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reduction.engine import CutShort
 from shapesmith.properties.reduction.needs import NOTHING, Needs, fails_alike
 from shapesmith.properties.reduction.numbers import pinned
 from shapesmith.properties.reduction.reducer import Reducer
+from shapesmith.properties.targets.importer import Remembering
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.repeating import (
     TRIES_OF_A_FLAKY_CANDIDATE,
@@ -34,7 +38,10 @@ def _any_trial(trial: Trial) -> bool:
 
 @dataclass(frozen=True)
 class Limits:
-    """A candidate may add only the ops of `helpers`, and must satisfy `accept`."""
+    """A candidate may add only the ops of `helpers`, and must satisfy `accept`.
+
+    The `deadline` is a time of day, since a stage may run on another machine.
+    """
 
     helpers: frozenset[str]
     deadline: float = math.inf
@@ -75,7 +82,7 @@ def classify(judge: Judge, failure: Reduction, limits: Limits, known: Sequence[C
     """
     reducer = _reducer(judge, failure, limits)
     if failure.trial.symptom.said:
-        reducer.best = without_varying_words(failure.trial, _repeats(judge, reducer, 1))
+        reducer.best = without_varying_words(failure.trial, _repeats(reducer, 1))
     if earlier := reducer.cut():
         classified = classify(judge, _result(failure, reducer, trial=earlier), limits, known)
         return replace(classified, requests=classified.requests + reducer.requests)
@@ -91,13 +98,38 @@ def minimise(judge: Judge, classified: Reduction, limits: Limits) -> Reduction:
     return _result(classified, reducer)
 
 
+def conclude(judge: Judge, smallest: Reduction, failure: Reduction, limits: Limits) -> Reduction | None:
+    """Confirm, explain and complete the `smallest` graph. None if a timeout was only a slow answer.
+
+    If that graph never fails again, reduction went astray, and the original `failure` stands in.
+    """
+    before = judge.target.requests
+    reduction = confirm(judge, smallest, limits)
+    if not reduction and smallest is not failure:
+        reduction = confirm(judge, failure, limits)
+    if not reduction and failure.trial.verdict == "timeout":
+        return None
+    repeats = Counter(repeats=judge.target.requests - before)
+    if not reduction or reduction.is_flaky:
+        reduction = minimise_flaky(judge, failure, limits)
+    else:
+        reduction = replace(reduction, requests=Counter())
+        with suppress(UsageError):  # These graphs are no part of the run, and must not decide how it ends.
+            reduction = explain(judge, reduction, limits)
+    return replace(completed(judge, reduction), requests=reduction.requests + repeats)
+
+
+def completed(judge: Judge, reduction: Reduction) -> Reduction:
+    return replace(reduction, trial=judge.completed(reduction.trial))
+
+
 def confirm(judge: Judge, reduced: Reduction, limits: Limits) -> Reduction | None:
     """Ask again with the whole timeout, and mark the failure as flaky unless it shows each time.
 
     None if it never shows again.
     """
     reducer = _reducer(judge, reduced, limits)
-    repeats = _repeats(judge, reducer, repeats_of(reduced.trial))
+    repeats = _repeats(reducer, repeats_of(reduced.trial) if time.time() < limits.deadline else 1)
     failure = without_varying_words(reduced.trial, repeats)
     alike = [trial for trial in repeats if fails_alike(failure, trial)]
     if repeats and not alike:
@@ -120,7 +152,8 @@ def explain(judge: Judge, smallest: Reduction, limits: Limits) -> Reduction:
     """Add a readable example, and the last of the workarounds."""
     trial = smallest.trial
     if (
-        trial.truth.status != "valid"
+        not judge.oracle
+        or trial.truth.status != "valid"
         or trial.verdict == "timeout"
         or len(trial.case.ops) > MOST_OPS_TO_EXPLAIN
     ):
@@ -131,8 +164,9 @@ def explain(judge: Judge, smallest: Reduction, limits: Limits) -> Reduction:
 
 
 def _reducer(judge: Judge, start: Reduction, limits: Limits, tries: int = 1) -> Reducer:
+    """It remembers the target's answers, unless a candidate gets several `tries`."""
     return Reducer(
-        judge,
+        replace(judge, target=Remembering(judge.target)) if tries == 1 else judge,
         start.trial,
         limits.deadline,
         tries,
@@ -144,7 +178,8 @@ def _reducer(judge: Judge, start: Reduction, limits: Limits, tries: int = 1) -> 
     )
 
 
-def _repeats(judge: Judge, reducer: Reducer, times: int) -> list[Trial]:
+def _repeats(reducer: Reducer, times: int) -> list[Trial]:
+    judge = reducer.judge
     before = judge.target.requests
     repeats = list(judge.repeats(reducer.best, times))
     reducer.requests["repeats"] += judge.target.requests - before

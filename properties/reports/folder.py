@@ -1,11 +1,24 @@
 """What a finding's folder has to read and to run."""
 
+import hashlib
+
+import msgspec
+from cachetools import LRUCache, cached
+
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.reports import regression, saved_model, standalone
 from shapesmith.properties.reports.issue import issue
 from shapesmith.properties.reports.script import script
 
+REMEMBERED_CHARACTERS = 32 << 20
 
+
+def _digest(finding: Finding) -> bytes:
+    return hashlib.sha256(msgspec.msgpack.encode(finding)).digest()
+
+
+# The report's page shows them too, and they are slow to make.
+@cached(LRUCache(REMEMBERED_CHARACTERS, lambda found: sum(map(len, found.values()))), key=_digest)
 def texts(finding: Finding) -> dict[str, str]:
     """By the name of the file."""
     if model := finding.case.saved_model:

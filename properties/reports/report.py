@@ -106,6 +106,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     `requests` counts those to the target by their purpose. `unjudged` outputs of a model fail it.
     `pairs` are those of the ops' options, and `reached` counts what the target reported as coverage.
     `share_judged` is set if --time has cut the run short. `flaky` counts the changes that came and went.
+    `unreduced` counts the failing cases of the findings that were left unreduced.
     """
 
     format: int = storage.FORMAT
@@ -118,6 +119,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     ended_early: str = ""
     share_judged: float | None = None
     cases: int
+    unreduced: int = 0
     requests: Counts = {}
     verdicts: Counts
     values_compared: int = 0
@@ -158,6 +160,12 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         )
         said += [f"They reached {self.reached:,} places that the target reports."] * bool(self.reached)
         return list(filter(None, said))
+
+    def on_the_unreduced(self) -> str:
+        if not self.unreduced:
+            return ""
+        cases = sentences.counted(self.unreduced, "failing case")
+        return f"Left unreduced: {cases}, listed by kind. With --reduce-all, reduction has no budget."
 
     def on_flaky_cases(self) -> str:
         cases = sentences.counted(self.flaky, "case")

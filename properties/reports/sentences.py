@@ -18,6 +18,7 @@ from shapesmith.properties.verdicts.trial import Trial
 LIMITS = {
     "time": "Its reduction was cut short by --time, so a smaller graph may show it.",
     "candidates": "Its reduction reached the limit on candidates, so a smaller graph may show it.",
+    "budget": "It was left unreduced, and stands for all failures of its kind, whatever their causes.",
 }
 
 
@@ -113,7 +114,7 @@ def needs(finding: Finding, shown: Trial) -> str:
     if shown.truth.status == "invalid" and shown.verdict != "accepts-invalid":
         sentences.append(f"TensorFlow says: {_quoted(shown.truth.static_error)}.")
     if (
-        not finding.reduced
+        not (finding.reduced or finding.is_left_unreduced)
         and not shown.case.saved_model
         and len(set(shown.case.ops)) > 1
         and shown.answer.kind != "tensors"

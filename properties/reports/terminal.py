@@ -135,6 +135,8 @@ def _remarks(report: Report) -> Iterator[Line]:
     yield from _first_few([str(one) for one in changes if one.direction in ("worse", "changed")], "red")
     yield from _first_few([str(one) for one in changes if one.direction in ("fixed", "better")], "green")
     yield from _first_few([_cut(f"Fixed: {one}") for one in report.fixed], "green")
+    if report.unreduced:
+        yield report.on_the_unreduced(), None
     if report.flaky:
         yield report.on_flaky_cases(), None
     yield from _first_few([" ".join(note.split()) for note in report.notes], None)

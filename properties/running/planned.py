@@ -1,71 +1,130 @@
 """The source of `check`: a fixed list of generated cases."""
 
+import hashlib
 import math
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
+from itertools import accumulate
 
-from shapesmith.properties.running import workers
-from shapesmith.properties.running.pools import Pool
+import msgspec
+
+from shapesmith.properties.findings.backlog import Budget
+from shapesmith.properties.graph.case import Case
 from shapesmith.properties.running.source import Remarks, RunSoFar, Source
+from shapesmith.properties.running.workers import Lasting, Numbered, Seed
 from shapesmith.properties.strategies import saved_models
+from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.strategies.saved_models import SavedModelSeed
+from shapesmith.properties.strategies.seeds import Slot
 from shapesmith.properties.strategies.slots import Slots
+from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
 
 SECOND_CHANCES = 30
 CASES_FOR_A_SAVED_MODEL = 40
-# Most failures are looked into early in a run, and most of the other cases can be judged meanwhile.
-CASES_AHEAD = 6000
+BUDGET = Budget(at_least=4000, for_each=0.5)
 
 
-def planned(run: RunSoFar, pool: Pool | None = None, seconds: float = math.inf) -> Source:
-    seeds: list[workers.Seed] = [*run.plan.slots(run.seed, run.examples)]
-    if run.judge.hands_over_saved_models:
+@dataclass(frozen=True)
+class Check:
+    """All that the cases of a check depend on. It travels in place of the seeds, which are large."""
+
+    scope: Scope
+    ops: tuple[str, ...]
+    seed: int
+    examples: int | None
+    has_saved_models: bool
+
+    @cached_property
+    def name(self) -> bytes:
+        return _digest(self)
+
+    def case(self, place: int) -> Case | None:
+        return _seeds_of(self)[place].case()
+
+    def chances(self, judge: Judge) -> list[float]:
+        """For each seed, about how likely it is to give a case."""
+
+        def estimate() -> list[float]:
+            return [seed.chance() for seed in _seeds_of(self)]
+
+        cache = judge.oracle and judge.oracle.cache
+        return cache.remembered(self.name, list[float], estimate) if cache else estimate()
+
+
+@lru_cache(1)
+def _seeds_of(check: Check) -> list[Slot | SavedModelSeed]:
+    seeds: list[Slot | SavedModelSeed] = [
+        *Slots(check.scope, check.seed).of_a_check(check.ops, check.examples)
+    ]
+    if check.has_saved_models:
         # Each is slow to convert, so they are spread among the others, and the workers share them.
-        for place, seed in enumerate(saved_models.seeds(run.plan.scope, run.examples)):
+        for place, seed in enumerate(saved_models.seeds(check.scope, check.examples)):
             seeds.insert(place * CASES_FOR_A_SAVED_MODEL, seed)
-    return replace(
-        of_seeds(run, seeds, pool, seconds, f"{len(run.plan.ops)} ops", Remarks()), sets_defaults=True
-    )
+    return seeds
+
+
+def _digest(content: object) -> bytes:
+    return hashlib.sha256(msgspec.json.encode(content, order="sorted")).digest()
+
+
+def planned(run: RunSoFar, seconds: float = math.inf) -> Source:
+    check = Check(run.plan.scope, run.plan.ops, run.seed, run.examples, run.judge.hands_over_saved_models)
+    # Each worker needs the seeds for itself, so all are given this job, and start at the same time.
+    chances, *_ = [run.workers.submit(check.chances) for _ in range(run.workers.width)]
+    expected = chances()
+    seeds = [Lasting((check.name, place), partial(check.case, place)) for place in range(len(expected))]
+    source = of_seeds(run, seeds, expected, seconds, f"{len(run.plan.ops)} ops", Remarks())
+    return replace(source, sets_defaults=True)
 
 
 def of_seeds(
     run: RunSoFar,
-    seeds: Sequence[workers.Seed],
-    pool: Pool | None,
+    seeds: Sequence[Seed],
+    chances: Sequence[float],
     seconds: float,
     what: str,
     remarks: Remarks,
 ) -> Source:
-    began, done = time.monotonic(), 0
+    """`chances` says how likely each seed is to give a case."""
+    began, done, expected = time.monotonic(), 0, list(accumulate(chances, initial=0))
+
+    def share_done() -> float:
+        return expected[done] / (expected[-1] or 1)
 
     def trials() -> Generator[Trial]:
         nonlocal done
-        for number, trial in generated(run, seeds, pool, began + seconds):
+        for number, trial in generated(run, seeds, began + seconds):
             done = number
             yield trial
-        if time.monotonic() > began + seconds and done < len(seeds):
-            remarks.share_judged = done / len(seeds)
+        if time.monotonic() > began + seconds and share_done() < 1:
+            remarks.share_judged = share_done()
 
     def progress() -> tuple[float, str]:
-        return max(done / (len(seeds) or 1), (time.monotonic() - began) / (seconds or 1)), ""
+        return max(share_done(), (time.monotonic() - began) / (seconds or 1)), ""
 
-    description = f"{what}, up to {len(seeds)} cases, seed {run.seed}"
-    return Source("planned", description, run.plan, trials(), progress, remarks, deadline=began + seconds)
+    description = f"{what}, about {float(f'{expected[-1]:.2g}'):,.0f} cases, seed {run.seed}"
+    return Source(
+        "planned", description, run.plan, trials(), progress, remarks, deadline=began + seconds, budget=BUDGET
+    )
 
 
 def generated(
-    run: RunSoFar, seeds: Iterable[workers.Seed], pool: Pool | None, deadline: float
-) -> Iterator[workers.Numbered]:
+    run: RunSoFar, seeds: Iterable[Seed], deadline: float, most_ahead: int | None = None
+) -> Iterator[Numbered]:
     """Until the deadline, and then more for the ops that have no evidence, so that none fails by bad luck."""
     plan, is_late, done = run.plan, False, 0
-    for done, trial in workers.trials(run, seeds, pool, CASES_AHEAD if deadline == math.inf else 0):
+    for done, trial in run.workers.trials(seeds, most_ahead):
         yield done, trial
         if is_late := time.monotonic() > deadline:
             break
     slots = Slots(plan.scope, run.seed)
+    name = _digest(slots)
     for number in range(SECOND_CHANCES):
         needed = plan.ops if is_late and number == 0 else plan.required | run.expected_evidence()
         lacking = sorted(set(needed).intersection(plan.ops) - (run.tally.evidence() - run.tally.never_run()))
-        for _, trial in workers.trials(run, [slots.second_chance(op, number) for op in lacking], pool):
+        further = [Lasting((name, op, number), slots.second_chance(op, number).case) for op in lacking]
+        for _, trial in run.workers.trials(further):
             yield done, trial

@@ -1,5 +1,6 @@
 """Where jobs run: in local processes, or on a Dask cluster."""
 
+import gc
 import multiprocessing
 import os
 import secrets
@@ -66,8 +67,9 @@ class LocalPool:
 
 
 def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does. Its searches go first, as none can be shared."""
+    """Leave Ctrl-C to the parent, and end when it does. It goes first, since it hands out the jobs."""
     os.nice(NICENESS)
+    gc.set_threshold(20_000)  # As in the parent: a run makes millions of objects, and few cycles.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:

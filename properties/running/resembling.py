@@ -19,7 +19,6 @@ from shapesmith.properties.models.reading import Model, Reader
 from shapesmith.properties.models.selection import Selection
 from shapesmith.properties.reports.sentences import some
 from shapesmith.properties.running.planned import of_seeds
-from shapesmith.properties.running.pools import Pool
 from shapesmith.properties.running.source import Remarks, RunSoFar, Source
 from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.draft import Scope
@@ -39,7 +38,7 @@ VARIED_PER_IDIOM, MOST_VARIED = 10, 400
 
 
 def resembling(
-    run: RunSoFar, path: Path, selection: Selection, examples: int | None, pool: Pool | None, seconds: float
+    run: RunSoFar, path: Path, selection: Selection, examples: int | None, seconds: float
 ) -> Source:
     reader = Reader(run.judge, selection)
     models = reader.read([path])
@@ -60,7 +59,7 @@ def resembling(
         excerpt = known.any(Choices(chooser.randrange))
         specs.append(CaseSpec(realistic=True, excerpt=excerpt, turns=(None,) * chooser.choice([1, 1, 2])))
     seeds = [CaseSeed(scope, spec, f"{seed} {number}") for number, spec in enumerate(specs)]
-    source = of_seeds(run, seeds, pool, seconds, f"like {path}, {len(testable)} ops", remarks)
+    source = of_seeds(run, seeds, [1] * len(seeds), seconds, f"like {path}, {len(testable)} ops", remarks)
     return replace(source, name="like", plan=plan, has_weights=True, is_of_a_model=True)
 
 

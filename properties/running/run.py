@@ -5,8 +5,9 @@ from dataclasses import replace
 from importlib.metadata import version
 
 from shapesmith.properties.findings import replaying
+from shapesmith.properties.findings.backlog import UNLIMITED
 from shapesmith.properties.findings.finding import Finding, versions
-from shapesmith.properties.findings.triage import Bucket, Triage
+from shapesmith.properties.findings.triage import GRACE_SECONDS, Triage
 from shapesmith.properties.gate.baseline import Baseline
 from shapesmith.properties.gate.changes import Change
 from shapesmith.properties.gate.gate import Gate, Judged
@@ -14,14 +15,17 @@ from shapesmith.properties.gate.history import History, LiveHistory, StoredHisto
 from shapesmith.properties.gate.promises import Promises, broken_promises
 from shapesmith.properties.graph import features
 from shapesmith.properties.oracle.client import Oracle
+from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reports import changes
 from shapesmith.properties.reports.report import Report, listings
 from shapesmith.properties.running.baseline_file import BaselineFile, Sampling
 from shapesmith.properties.running.plan import plan
+from shapesmith.properties.running.pools import Pool
 from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.running.source import Remarks, Source
 from shapesmith.properties.running.timeouts import Timeouts
-from shapesmith.properties.strategies.pairs.options import Pair, options_of, pairs
+from shapesmith.properties.running.workers import SetUp, Workers
+from shapesmith.properties.strategies.pairs.options import Pair, pairs
 from shapesmith.properties.strategies.rows import feasible
 from shapesmith.properties.targets.importer import Importer
 from shapesmith.properties.verdicts.health import Health
@@ -40,7 +44,12 @@ class Run:
     """
 
     def __init__(
-        self, settings: Settings, target: Importer, oracle: Oracle | None, old_target: Importer | None = None
+        self,
+        settings: Settings,
+        target: Importer,
+        oracle: Oracle | None,
+        old_target: Importer | None = None,
+        pool: Pool | None = None,
     ) -> None:
         self.settings, self.target, self.old_target = settings, target, old_target
         self.strict = settings.strict or target.spec == "reference"
@@ -57,7 +66,8 @@ class Run:
             self.history = LiveHistory(replace(judge, target=old_target))
         self.timeouts = Timeouts(self.history.hangs, self.history.exists or settings.update_baseline)
         self.judge = replace(judge, pace_of=self.timeouts.pace_of)
-        self.triage = Triage(self.judge, self.plan.scope.helpers, version("tensorflow") if oracle else "")
+        self.workers = Workers(self.judge, pool, SetUp(settings, judge.without, self.timeouts))
+        self.triage = Triage(self.workers, self.plan.scope.helpers, version("tensorflow") if oracle else "")
         self.gate = Gate(self.triage, self.history, baseline, self.strict, settings.update_baseline)
         self.tally, self.seconds, self._health = Tally(), defaultdict[str, float](float), Health()
         self.remarks, self.ended_early = Remarks(), ""
@@ -72,9 +82,14 @@ class Run:
             self._source, self.plan, self.remarks = source, source.plan, source.remarks
             self.tally, self.reached = source.earlier or self.tally, source.reached
             self.triage.tensorflow = source.tensorflow or self.triage.tensorflow
-            self.triage.has_weights, self.triage.deadline = source.has_weights, source.deadline
+            self.triage.has_weights, self.triage.deadline = (
+                source.has_weights,
+                source.deadline + GRACE_SECONDS,
+            )
+            if source.budget:
+                self.gate.defer_reduction(UNLIMITED if self.settings.reduce_all else source.budget)
         for trial in self.gate.stored.ask_again(self._covers):
-            self._file.note(self.gate.take(trial))
+            self.gate.take(trial, self._file.note)
         for finding, cases in source.saved if source else ():
             self._resume(finding, cases)
 
@@ -83,12 +98,12 @@ class Run:
         if not (fails(finding.verdict, self.strict) and self._covers(finding.trial())):
             return
         result, trial = replaying.replayed(self.judge, finding, self.strict)
-        if result == "same":
+        if result == "same" and not finding.is_left_unreduced:
             bucket = self.triage.same(finding.cause()) or self.triage.adopt(finding)
             self.gate.file_untried(bucket).cases = cases or 1
-        elif cases:
+        elif result != "same" and cases:
             self.remarks.notes.append(f"The target {replaying.SENTENCES[result]}: {finding.path()}")
-        if result == "changed":
+        if result == "changed" or (result == "same" and finding.is_left_unreduced):
             self.record(trial)
 
     def _covers(self, stored: Trial) -> bool:
@@ -103,25 +118,32 @@ class Run:
         if trial.case.built_for is not None and self.plan.scope.without & trial.features:
             return Judged(trial)
         self.triage.requests["cases"] += 1 + trial.answer.was_asked_to_run
-        judged, source = self.gate.take(trial), self._source
+        judged = self.gate.take(trial, self._on_filed)
+        if judged.trial.verdict == "timeout" and judged.change:
+            self._new_hangs.append(judged.change)
+        self._count(judged.trial)
+        if self.gate.backlog:
+            self.gate.backlog.count_case()
+        return judged
+
+    def _on_filed(self, judged: Judged) -> None:
+        (trial, bucket, _), source = judged, self._source
         if not source or source.has_lasting_cases:
             self._file.note(judged)
-        if bucket := judged.bucket:
+        is_reduced = bucket and not bucket.finding.is_left_unreduced
+        self.tally.count_for_its_ops(trial, bucket.causes[0].ops if bucket and is_reduced else None)
+        if bucket:
             bucket.cases += 1
             bucket.is_foremost |= bool(source and source.is_foremost(trial))
             if source and source.origin and not bucket.finding.origin:
                 bucket.finding = bucket.finding.but(origin=source.origin(trial, bucket.finding.trial()))
-        if judged.trial.verdict == "timeout" and judged.change:
-            self._new_hangs.append(judged.change)
-        self._count(judged.trial, bucket)
-        return judged
 
-    def _count(self, trial: Trial, bucket: Bucket | None) -> None:
-        self.tally.count(trial, bucket.causes[0].ops if bucket else None)
+    def _count(self, trial: Trial) -> None:
+        self.tally.count(trial)
         self.seconds[trial.op] += trial.seconds
         self.reached |= trial.answer.reached
         if (op := trial.case.built_for) and trial.truth.status == "valid" and trial.verdict in COMPARED:
-            self._pairs[op] |= pairs(options_of(trial.case, op)) & feasible(op)
+            self._pairs[op] |= pairs(trial.description.options) & feasible(op)
 
     def reason_to_stop(self) -> str:
         """Empty unless the run can no longer pass, and would spend its time waiting."""
@@ -134,6 +156,12 @@ class Run:
                 f"it can no longer pass, and the target hangs on {len(hangs)} cases that it used to answer."
             )
         return ""
+
+    def costly_causes(self) -> tuple[Cause, ...]:
+        """The known ones, if proving that failures are theirs has taken reduction past its budget."""
+        if not (self.gate.backlog and self.gate.backlog.is_overdrawn):
+            return ()
+        return tuple(cause for bucket in self.triage.buckets if bucket.cases for cause in bucket.causes)
 
     def hits(self) -> dict[str, int]:
         return {bucket.finding.path(): bucket.cases for bucket in self.triage.buckets}
@@ -195,6 +223,7 @@ class Run:
             seed=self.seed,
             strict=self.strict,
             ended_early=self.ended_early,
+            unreduced=sum(one.cases for one in self.triage.buckets if one.finding.is_left_unreduced),
             share_judged=self.remarks.share_judged,
             cases=self.tally.cases,
             requests=dict(self.triage.requests.most_common()),

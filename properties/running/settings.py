@@ -27,6 +27,8 @@ class Settings:
     update_baseline: bool = False
     against: str | None = None
     against_python: str | None = None
+    cache: bool = False
+    reduce_all: bool = False
 
     def target_words(self) -> list[str]:
         """What starts the same target from another command line."""

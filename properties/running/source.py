@@ -5,10 +5,13 @@ from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from shapesmith.properties.findings.backlog import Budget
 from shapesmith.properties.findings.finding import Finding, Origin
+from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.running.plan import Plan
 from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.running.timeouts import Timeouts
+from shapesmith.properties.running.workers import Workers
 from shapesmith.properties.verdicts.distance import Distance
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.tally import Tally
@@ -32,6 +35,9 @@ class RunSoFar(Protocol):
     def examples(self) -> int | None: ...
     @property
     def timeouts(self) -> Timeouts: ...
+    @property
+    def workers(self) -> Workers: ...
+    def costly_causes(self) -> tuple[Cause, ...]: ...
     def expected_evidence(self) -> frozenset[str]: ...
     def hits(self) -> Mapping[str, int]: ...
 
@@ -62,7 +68,8 @@ class Source:
     One that was set aside has none. `reached` is what the target has reported as coverage so far.
     The cases of a source that `has_weights` may hold numbers of a user's model. A baseline records the
     cases of one that `has_lasting_cases`, and the seed and --examples of one that `sets_defaults`.
-    One that `is_of_a_model` has only that model's ops.
+    One that `is_of_a_model` has only that model's ops. Without a `budget` for reduction, each failure is
+    reduced before the next case is taken. `save` is called once every failure has its finding.
     """
 
     name: Literal["planned", "steered", "recorded", "model", "like"]
@@ -82,3 +89,5 @@ class Source:
     reached: set[str] = field(default_factory=set)
     earlier: Tally | None = None
     saved: list[tuple[Finding, int]] = field(default_factory=list)
+    budget: Budget | None = None
+    save: Callable[[], None] = lambda: None

@@ -8,21 +8,23 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from itertools import count, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from shapesmith.properties.findings import storage
+from shapesmith.properties.findings.backlog import Budget
 from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reports import output
-from shapesmith.properties.running import workers
 from shapesmith.properties.running.corpus import Corpus
 from shapesmith.properties.running.coverage import Coverage, covered_by, kind
 from shapesmith.properties.running.planned import generated
-from shapesmith.properties.running.pools import Pool
 from shapesmith.properties.running.source import RunSoFar, Source
 from shapesmith.properties.running.steering import Steering
+from shapesmith.properties.running.workers import Seed
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.seeds import CaseSeed, NearMissSeed
 from shapesmith.properties.verdicts.tally import COMPARED, Counts, Tally
@@ -32,9 +34,12 @@ FILE = "fuzz.json"
 SECONDS_BETWEEN_SAVES = 5
 # Of the cases, once the corpus has any.
 VARIED_SHARE = 0.5
-# A trial affects only the seeds that come this much later. One worker is never further ahead, so what it
-# draws does not depend on how fast the answers come.
-LAG = 256
+# A trial affects only the seeds that come this much later. The workers are never further ahead, so what is
+# drawn depends neither on their number nor on their speed. Only a large cluster needs a longer lag.
+LAG, LAG_A_WORKER = 256, 16
+BUDGET = Budget(at_least=1000, for_each=0.25)
+# While a campaign avoids known causes, one draw in so many is still taken as it comes.
+UNAVOIDED_RARITY = 32
 
 
 class State(msgspec.Struct, kw_only=True):
@@ -57,6 +62,17 @@ class State(msgspec.Struct, kw_only=True):
 def _migrated(content: dict[str, Any]) -> dict[str, Any]:
     """An earlier release called the seeds tickets."""
     return {"seeds" if name == "tickets" else name: value for name, value in content.items()}
+
+
+class Avoiding(NamedTuple):
+    """A seed that gives no case if its graph has all that one of the `causes` requires."""
+
+    seed: Seed
+    causes: tuple[Cause, ...]
+
+    def case(self) -> Case | None:
+        case = self.seed.case()
+        return None if not case or any(cause.may_show_in(case) for cause in self.causes) else case
 
 
 class Campaign:
@@ -85,12 +101,13 @@ class Campaign:
             for one, is_listed in saved
             if one.target == name
         ]
-        self._reached, self._unlearnt = set(self.state.reached), deque[workers.Numbered]()
+        self._reached, self._unlearnt = set(self.state.reached), deque[tuple[int, Trial, tuple[Cause, ...]]]()
+        self._lag, self._avoided = max(LAG, LAG_A_WORKER * run.workers.width), tuple[Cause, ...]()
         # Evidence from an earlier run says nothing about the target as it is now.
         for tally in self.state.tally.ops.values():
             tally.evidence = tally.values = tally.runs_declined = 0
 
-    def source(self, pool: Pool | None, seconds: float, most_cases: int | None) -> Source:
+    def source(self, seconds: float, most_cases: int | None) -> Source:
         began, earlier = time.monotonic(), self.state.tally.cases
 
         def progress() -> tuple[float, str]:
@@ -100,7 +117,7 @@ class Campaign:
             return spent / (seconds or 1), ", ".join([rate, *(f"{number} {kind}" for kind, number in seen)])
 
         description = f"{len(self.run.plan.ops)} ops for {seconds:g} s, seed {self.run.seed}"
-        trials = self._trials(pool, began + seconds, most_cases)
+        trials = self._trials(began + seconds, most_cases)
         return Source(
             "steered",
             description,
@@ -113,52 +130,54 @@ class Campaign:
             reached=self._reached,
             earlier=self.state.tally,
             saved=self._saved,
+            budget=BUDGET,
+            save=self._save,
         )
 
-    def _trials(self, pool: Pool | None, deadline: float, most_cases: int | None) -> Generator[Trial]:
+    def _trials(self, deadline: float, most_cases: int | None) -> Generator[Trial]:
         saved = began = time.monotonic()
         try:
-            for _, trial in workers.trials(self.run, self._like, pool):
+            for _, trial in self.run.workers.trials(self._like):
                 yield trial
                 self._corpus.offer(trial, is_wanted=True)
                 if time.monotonic() > (began + deadline) / 2:
                     break
-            for number, trial in generated(self.run, islice(self._seeds(), most_cases), pool, deadline):
+            for number, trial in generated(self.run, islice(self._seeds(), most_cases), deadline, self._lag):
                 yield trial
-                self._unlearnt.append((number, trial))
+                self._unlearnt.append((number, trial, self.run.costly_causes()))
                 if time.monotonic() > saved + SECONDS_BETWEEN_SAVES:
-                    saved = self._save()
+                    self._save()
+                    saved = time.monotonic()
         finally:
             self._learn(up_to=math.inf)
-            self._save()
 
     def _learn(self, up_to: float) -> None:
         """From the trials of the seeds `up_to` this number."""
         while self._unlearnt and self._unlearnt[0][0] <= up_to:
-            _, trial = self._unlearnt.popleft()
+            _, trial, self._avoided = self._unlearnt.popleft()
             if self._has_feedback:
                 self._corpus.offer(trial)
             for item in filter(self._seen.add, covered_by(trial)) if trial.verdict in COMPARED else ():
                 self.state.coverage[kind(item)] = self.state.coverage.get(kind(item), 0) + 1
 
-    def _seeds(self) -> Iterator[workers.Seed]:
+    def _seeds(self) -> Iterator[Seed]:
         plan, chooser = self.run.plan, random.Random(f"{self.run.seed} {self.state.seeds}")
         steering, plain = (
             Steering(plan, self._seen, chooser),
             [CaseSpec((op,), plain=True) for op in plan.ops],
         )
         for number in count(1):
-            self._learn(up_to=number - LAG)
+            self._learn(up_to=number - self._lag)
             self.state.seeds += 1
             seed = f"{self.run.seed} {self.state.seeds}"
             if not plain and self._corpus.entries and chooser.random() < VARIED_SHARE:
                 start = self._corpus.pick(chooser)
-                yield NearMissSeed(plan.scope, start.case, start.tensors, seed)
+                drawn: Seed = NearMissSeed(plan.scope, start.case, start.tensors, seed)
             else:
-                yield CaseSeed(plan.scope, plain.pop(0) if plain else steering.next_spec(), seed)
+                drawn = CaseSeed(plan.scope, plain.pop(0) if plain else steering.next_spec(), seed)
+            yield Avoiding(drawn, self._avoided) if self._avoided and number % UNAVOIDED_RARITY else drawn
 
-    def _save(self) -> float:
+    def _save(self) -> None:
         self.state.hits |= self.run.hits()
         self.state.seen, self.state.reached = self._seen.packed(), sorted(self._reached)
         storage.write(self._path, self.state)
-        return time.monotonic()

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shapesmith.properties.gate.outcomes import digest_in, label
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.targets.importer import Pace
 from shapesmith.properties.verdicts.tally import Tally
@@ -20,7 +19,7 @@ class Timeouts(NamedTuple):
     is_compared: bool
 
     def pace_of(self, case: Case) -> Pace:
-        is_recorded = self.recorded and digest_in(label(case)) in self.recorded
+        is_recorded = self.recorded and case.short_digest in self.recorded
         return "full" if self.is_compared and not is_recorded else "short"
 
     def caveats(self, tally: Tally) -> Iterator[str]:

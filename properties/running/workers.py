@@ -1,44 +1,59 @@
-"""From seeds to trials, in this process or in a pool of them. The order is the seeds' own either way."""
+"""Jobs in this process or in a pool of workers. Trials keep the order of their seeds either way."""
 
+import sys
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 from shapesmith.properties.gate.history import comparison
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.oracle.cache import Cache
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.running.pools import Pool, WorkerLost
 from shapesmith.properties.running.settings import Settings, start_targets
-from shapesmith.properties.running.source import RunSoFar
 from shapesmith.properties.running.timeouts import Timeouts
-from shapesmith.properties.strategies.saved_models import SavedModelSeed
-from shapesmith.properties.strategies.seeds import CaseSeed, NearMissSeed, Slot
-from shapesmith.properties.verdicts.judge import BATCH, Judge
+from shapesmith.properties.verdicts.description import Description, described
+from shapesmith.properties.verdicts.jobs import Jobs, Result
+from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
 
-# A job is meant to take about a second, so its size follows from how fast the target has answered.
-FEWEST_PER_JOB, MOST_PER_JOB = 8, 128
+# A job of cases is meant to take about a second, so its size follows from how fast the target has answered.
+FEWEST_PER_JOB, MOST_PER_JOB, JOBS_A_WORKER = 8, 128, 3
 MOST_LOSSES_IN_A_ROW = 20
-# A job is awaited this long and some timeouts, which is enough for a worker to start.
-GRACE_SECONDS, TIMEOUTS_A_CASE = 300, 4
+# A job is awaited long enough for a worker to start, and for the longest job of cases to time out.
+GRACE_SECONDS, TIMEOUTS_A_JOB = 1800, 4 * MOST_PER_JOB
 
-Seed = CaseSeed | NearMissSeed | SavedModelSeed | Slot
+
+class Seed(Protocol):
+    def case(self) -> Case | None: ...
+
+
+class Lasting(NamedTuple):
+    """A seed whose case the cache keeps. Its `name` covers all that the case depends on."""
+
+    name: object
+    draw: Callable[[], Case | None]
+
+    def case(self) -> Case | None:
+        return self.draw()
 
 
 # A trial, with the number of seeds up to its own. Some seeds give no case.
 Numbered = tuple[int, Trial]
 
 
-class Job(NamedTuple):
-    seeds: list[Seed]
-    future: Future[Any]
+class SetUp(NamedTuple):
+    """All that a worker needs to start targets of its own."""
+
+    settings: Settings
+    without: frozenset[str]
+    timeouts: Timeouts
 
 
 class Judges(NamedTuple):
@@ -49,69 +64,119 @@ class Judges(NamedTuple):
     stack: ExitStack
 
 
-def trials(run: RunSoFar, seeds: Iterable[Seed], pool: Pool | None, ahead: int = 0) -> Iterator[Numbered]:
-    """While the caller looks into a failure, the workers go on with a few jobs, or so many cases `ahead`."""
-    return _pooled(run, iter(seeds), pool, ahead) if pool else _judged(run.judge, seeds)
+class Workers(Jobs):
+    """Without a `pool`, this process is the only worker."""
+
+    def __init__(self, judge: Judge, pool: Pool | None, set_up: SetUp) -> None:
+        super().__init__(judge)
+        self._pool, self._set_up, self._losses = pool, set_up, 0
+
+    @property
+    def width(self) -> int:
+        return self._pool.width() if self._pool else 1
+
+    def submit(self, job: Callable[[Judge], Result]) -> Callable[[], Result]:
+        return (
+            self._submit(self._pool, partial(_with_the_new_judge, job)) if self._pool else super().submit(job)
+        )
+
+    def trials(self, seeds: Iterable[Seed], most_ahead: int | None = None) -> Iterator[Numbered]:
+        """A seed is taken only once the caller has had the trials of all seeds `most_ahead` before it."""
+        if self._pool:
+            return self._pooled(self._pool, iter(seeds), most_ahead)
+        numbered = enumerate(seeds, 1)
+        batches = iter(lambda: list(islice(numbered, most_ahead)), [])
+        return (trial for batch in batches for trial in _judged(self.judge, batch))
+
+    def _pooled(self, pool: Pool, seeds: Iterator[Seed], most_ahead: int | None) -> Iterator[Numbered]:
+        numbered, size = enumerate(seeds, 1), FEWEST_PER_JOB
+        jobs = deque[tuple[int, Callable[[], list[Numbered]]]]()
+        while True:
+            most_jobs = min(JOBS_A_WORKER * pool.width(), most_ahead or sys.maxsize)
+            size = min(size, (most_ahead or sys.maxsize) // most_jobs)
+            while len(jobs) < most_jobs and (batch := list(islice(numbered, size))):
+                jobs.append((len(batch), self._submit(pool, partial(_judged_by_a_worker, batch))))
+            if not jobs:
+                return
+            count, result = jobs.popleft()
+            done = result()
+            seconds = sum(trial.seconds for _, trial in done) or 1
+            size = max(FEWEST_PER_JOB, min(MOST_PER_JOB, int(count / seconds)))
+            yield from done
+
+    def _submit(self, pool: Pool, job: Callable[[Judges], Result]) -> Callable[[], Result]:
+        work = partial(_work, pool.name, self._set_up, job)
+        first, seconds = pool.submit(work), GRACE_SECONDS + TIMEOUTS_A_JOB * self._set_up.settings.timeout
+
+        def result() -> Result:
+            future = first
+            while True:
+                try:
+                    done: Result = pool.result(future, seconds)
+                    self._losses = 0
+                    return done
+                except WorkerLost:
+                    self._losses += 1
+                    if self._losses > MOST_LOSSES_IN_A_ROW * pool.width():
+                        raise UsageError("The workers keep dying.") from None
+                    future = pool.submit(work)
+
+        return result
 
 
-def _judged(judge: Judge, seeds: Iterable[Seed]) -> Iterator[Numbered]:
-    drawn = deque[tuple[int, Case]]()
+def _judged(judge: Judge, seeds: Iterable[tuple[int, Seed]]) -> Iterator[Numbered]:
+    drawn, cache = deque[tuple[int, Case, Seed]](), judge.oracle and judge.oracle.cache
 
     def cases() -> Iterator[Case]:
-        for number, seed in enumerate(seeds, 1):
-            if case := seed.case():
-                drawn.append((number, case))
+        for number, seed in seeds:
+            if case := cache.case(*seed) if cache and isinstance(seed, Lasting) else seed.case():
+                drawn.append((number, case, seed))
                 yield case
 
     for trial in judge.trials(cases()):
         while drawn[0][1].graph_def is not trial.case.graph_def:  # The judge drops some tentative cases.
             drawn.popleft()
-        yield drawn.popleft()[0], trial
+        number, _, seed = drawn.popleft()
+        # What TensorFlow has disputed may rest on a crash, and is not kept.
+        if cache and trial.truth.status != "disputed" and isinstance(seed, Lasting):
+            trial.adopt(cache.remembered(seed.name, Description, partial(described, trial.case, trial.truth)))
+        yield number, trial
 
 
-def _pooled(run: RunSoFar, seeds: Iterator[Seed], pool: Pool, ahead: int) -> Iterator[Numbered]:
-    def submitted(job: list[Seed]) -> Job:
-        work = partial(_work, pool.name, run.settings, run.judge.without, run.timeouts, job)
-        return Job(job, pool.submit(work))
-
-    jobs, size, losses, earlier = deque[Job](), BATCH if ahead else FEWEST_PER_JOB, 0, 0
-    while True:
-        while len(jobs) < max(3 * pool.width(), ahead // size) and (job := list(islice(seeds, size))):
-            jobs.append(submitted(job))
-        if not jobs:
-            return
-        job, future = jobs.popleft()
-        try:
-            done = pool.result(future, GRACE_SECONDS + len(job) * TIMEOUTS_A_CASE * run.settings.timeout)
-        except WorkerLost:
-            if (losses := losses + 1) > MOST_LOSSES_IN_A_ROW * pool.width():
-                raise UsageError("The workers keep dying.") from None
-            jobs.appendleft(submitted(job))
-            continue
-        losses, seconds = 0, sum(trial.seconds for _, trial in done)
-        size = max(FEWEST_PER_JOB, min(MOST_PER_JOB, int(len(done) / (seconds or 1))))
-        yield from ((earlier + number, trial) for number, trial in done)
-        earlier += len(job)
-
-
-def _work(
-    pool: str, settings: Settings, without: frozenset[str], timeouts: Timeouts, seeds: list[Seed]
-) -> list[Numbered]:
-    """In a worker, which keeps its targets and a TensorFlow of its own from one job to the next."""
-    if (key := (pool, threading.get_ident())) not in _judges:
-        with ExitStack() as stack:
-            oracle = stack.enter_context(Oracle())
-            target, old_target = start_targets(settings, stack)
-            judge = Judge(target, oracle, without, settings.half_precision, settings.timeout)
-            old = replace(judge, target=old_target) if old_target else None
-            _judges[key] = Judges(replace(judge, pace_of=timeouts.pace_of), old, stack.pop_all())
-    judge, old, _ = _judges[key]
+def _judged_by_a_worker(seeds: list[tuple[int, Seed]], judges: Judges) -> list[Numbered]:
     done = []
-    for number, trial in _judged(judge, seeds):
-        trial = replace(trial, comparison=comparison(old, trial)) if old else trial
-        trial.features  # noqa: B018 (worked out here, it travels with the trial)
+    for number, trial in _judged(judges.new, seeds):
+        description = trial.description
+        if judges.old:
+            trial = replace(trial, comparison=comparison(judges.old, trial))
+        trial.adopt(description)  # Worked out here, it travels with the trial.
         done.append((number, trial))
     return done
+
+
+def _with_the_new_judge(job: Callable[[Judge], Result], judges: Judges) -> Result:
+    return job(judges.new)
+
+
+def _work(pool: str, set_up: SetUp, job: Callable[[Judges], Result]) -> Result:
+    """In a worker, which keeps its targets and a TensorFlow of its own from one job to the next."""
+    if (key := (pool, threading.get_ident())) not in _judges:
+        _judges[key] = _started(*set_up)
+    oracle = _judges[key].new.oracle
+    try:
+        return job(_judges[key])
+    finally:
+        if oracle and oracle.cache:  # A worker is ended without warning.
+            oracle.cache.flush()
+
+
+def _started(settings: Settings, without: frozenset[str], timeouts: Timeouts) -> Judges:
+    with ExitStack() as stack:
+        oracle = stack.enter_context(Oracle(Cache() if settings.cache else None, is_lazy=settings.cache))
+        target, old_target = start_targets(settings, stack)
+        judge = Judge(target, oracle, without, settings.half_precision, settings.timeout)
+        old = replace(judge, target=old_target) if old_target else None
+        return Judges(replace(judge, pace_of=timeouts.pace_of), old, stack.pop_all())
 
 
 _judges: dict[tuple[str, int], Judges] = {}

@@ -43,6 +43,9 @@ class SavedModelSeed(NamedTuple):
         case = Case(graph_def, one.feeds, one.outputs, built_for="", saved_model=one.saved_model)
         return case if (ops := set(case.ops) - PLUMBING) and ops <= self.scope.ops else None
 
+    def chance(self) -> float:
+        return float(self.case() is not None)
+
 
 @cache
 def recorded() -> list[Exported]:

@@ -81,6 +81,14 @@ class Slot(NamedTuple):
                 return case if self.selected.issuperset(case.ops) else None
         return None
 
+    def chance(self) -> float:
+        """About how likely it is to give a case, for a forecast. The factors are measured, not derived."""
+        if not (self.spec.excerpt or self.spec.turns or self.spec.size > 1):
+            return 1
+        selected_share = len(self.selected) / len(self.declared)
+        # An idiom that is drawn without the ops that it needs has to lose them by a mutation.
+        return 0.1 + 0.75 * selected_share if self.ways[0].ops else 0.5 * selected_share
+
     def _drawn(self) -> Iterator[tuple[Way, Case]]:
         for number, way in enumerate(self.ways):
             for turn in range(way.tries if way.ops <= self.declared else 0):

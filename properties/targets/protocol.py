@@ -37,6 +37,7 @@ class Handshake(msgspec.Struct, frozen=True):
     `options` are all that are in force, defaults too. `sources` are the paths whose lines it reports.
     One that takes `saved_models` converts the `saved_model` of a request that has one.
     One that keeps `state` can call one loaded model several times in a row.
+    Of one that is `concurrent`, several copies can run on one machine at a time.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Handshake(msgspec.Struct, frozen=True):
     sources: list[str] = []
     saved_models: bool = False
     state: bool = False
+    concurrent: bool = False
 
 
 class Welcome(Handshake, frozen=True, kw_only=True):

@@ -4,14 +4,15 @@ import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from typer.testing import CliRunner
 
-from shapesmith.properties.cli import session  # noqa: F401 (loaded before Oracle is replaced)
+from shapesmith.properties.cli import session
 from shapesmith.properties.cli.main import app
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.running import models  # noqa: F401 (the same)
+from shapesmith.properties.running import models  # noqa: F401 (loaded before Oracle is replaced)
 
 
 @dataclass
@@ -26,6 +27,12 @@ class Outcome:
 
     def finding(self, number=0):
         return self.out / self.report["findings"][number]["path"]
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    """No test reads or fills the user's cache, or that of another test."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "caches" / uuid4().hex))
 
 
 class Borrowed:
@@ -44,7 +51,8 @@ class Borrowed:
 @pytest.fixture
 def shapesmith(oracle, monkeypatch, tmp_path):
     """Runs the command in this process, in a temporary folder. `fake:NAME` is one of `targets.py`."""
-    monkeypatch.setattr("shapesmith.properties.oracle.client.Oracle", lambda: Borrowed(oracle))
+    monkeypatch.setattr("shapesmith.properties.oracle.client.Oracle", lambda *_, **__: Borrowed(oracle))
+    monkeypatch.setattr(session, "usual_workers", lambda: 1)
     monkeypatch.chdir(tmp_path)
 
     def run(line, *more):

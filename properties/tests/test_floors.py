@@ -24,6 +24,7 @@ def sweep(suite):
     for _, trial in generated(suite, suite.plan.slots(suite.seed, EXAMPLES), None, math.inf):
         assert not (failure := suite.failure_of(trial)), failure
         tally.count(trial)
+        tally.count_for_its_ops(trial)
     return tally
 
 

@@ -277,9 +277,13 @@ def slow_replies(monkeypatch):
 
     def slow_down():
         monkeypatch.setattr(Target, "ask", slowly)
-        clock = SimpleNamespace(monotonic=lambda: time.monotonic() + waited[0])
+        clock = SimpleNamespace(
+            monotonic=lambda: time.monotonic() + waited[0], time=lambda: time.time() + waited[0]
+        )
         for name, module in list(sys.modules.items()):
-            if name.startswith("shapesmith") and name.endswith((".engine", ".triage", ".planned")):
+            if name.startswith("shapesmith") and name.endswith(
+                (".engine", ".stages", ".triage", ".backlog", ".planned")
+            ):
                 monkeypatch.setattr(module, "time", clock)
 
     return slow_down

@@ -174,7 +174,7 @@ def test_an_op_is_credited_with_its_own_features_alone():
     case = case_of(op("Relu", op("Pack", x([2]), axis=-1)))
     shapes = {"x1:0": (2,), "y2:0": (2, 1), "y3:0": (2, 1)}
     static, tally = {name: Tensor(shape, "float32") for name, shape in shapes.items()}, Tally()
-    tally.count(Trial(case, Truth("valid", static, [Run(shapes)]), Answer("tensors", static)))
+    tally.count_for_its_ops(Trial(case, Truth("valid", static, [Run(shapes)]), Answer("tensors", static)))
     assert (tally.ops["Pack"].features, tally.ops["Relu"].features) == ({"negative-axis": 1}, {})
 
 

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Collection
+from functools import lru_cache
 
 LONGEST, LONGEST_COMPLAINT, LONGEST_ADVICE, BLANK = 160, 200, 400, "_"
 _VARYING = re.compile(r"\d|^(DT_\w+|[Tt]rue|[Ff]alse|None|bool|boolean|float|double|half|int|string)$")
@@ -92,10 +93,16 @@ def wording(message: str, names: Collection[str] = ()) -> str:
     def blanked(word: re.Match[str]) -> str:
         return BLANK if word[0] in names or _VARYING.search(word[0]) else word[0]
 
+    return re.sub(r"\w+(/\w+)*", blanked, _cause_without_numbers(message))
+
+
+@lru_cache(256)  # An importer says the same of many graphs.
+def _cause_without_numbers(message: str) -> str:
     text = re.sub(r"[\[({<][-\d?.,*x ]*([a-z]+\d+)?[\])}>]", f"[{BLANK}]", _cause(message).replace("()", ""))
-    return re.sub(r"\w+(/\w+)*", blanked, re.sub(r"(?<![\w.])-?\d+(\.\d+)?(e[-+]?\d+)?\b", BLANK, text))
+    return re.sub(r"(?<![\w.])-?\d+(\.\d+)?(e[-+]?\d+)?\b", BLANK, text)
 
 
+@lru_cache(1 << 14)  # Each failure is held against each finding.
 def are_worded_alike(one: str, other: str) -> bool:
     """A blank stands for any word, since one graph may have a node called `axis` and the other not."""
     ours, theirs = one.split(), other.split()

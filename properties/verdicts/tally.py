@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from shapesmith.properties.graph import graphdef
-from shapesmith.properties.graph.features import features_at
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.oracle import releases
 from shapesmith.properties.verdicts.declines import count_decline, declined_op, refusal
@@ -96,7 +94,7 @@ class Tally(msgspec.Struct):
             > 2 * (foiled - count) / ((cases - self.featured[feature]) or math.nan)
         )
 
-    def count(self, trial: Trial, blamed: tuple[str, ...] | None = None) -> None:
+    def count(self, trial: Trial) -> None:
         _add(self.verdicts, {trial.verdict: 1})
         self.stray_deaths += trial.answer.is_second_try
         numbers = trial.truth.numbers
@@ -110,15 +108,9 @@ class Tally(msgspec.Struct):
                 self.ops.setdefault(op, OpTally()).runs_declined += 1
         elif numbers and numbers.left_out and trial.answer.kind == "tensors":
             _add(self.values_left_out, {numbers.left_out: 1})
-        is_fault = trial.verdict in (*ALWAYS_FAILING, *STRICTLY_FAILING)
         if trial.truth.status == "valid":
             _add(self.featured, marks := dict.fromkeys([ANY, *trial.features], 1))
             _add(self.foiled, marks if trial.verdict in (*ALWAYS_FAILING, "unsupported") else {})
-        for op in set((blamed if is_fault else trial.case.ops) or [trial.op]):
-            tally = self.ops.setdefault(op, OpTally())
-            _add(tally.verdicts, {trial.verdict: 1})
-            if trial.verdict in COMPARED:
-                _add(tally.features, dict.fromkeys(own_features(trial, op), 1))
         if refusal(trial) and trial.truth.status == "valid":
             count_decline(trial, self.declined)
         for op in set(trial.evidence()).intersection([*SOURCES, *trial.case.ops]):
@@ -128,15 +120,23 @@ class Tally(msgspec.Struct):
         ):
             self.ops.setdefault(op, OpTally()).values += 1
 
+    def count_for_its_ops(self, trial: Trial, blamed: tuple[str, ...] | None = None) -> None:
+        """For a failure this comes later than `count`, once reduction has shown the `blamed` ops."""
+        is_fault = trial.verdict in (*ALWAYS_FAILING, *STRICTLY_FAILING)
+        for op in set((blamed if is_fault else trial.case.ops) or [trial.op]):
+            tally = self.ops.setdefault(op, OpTally())
+            _add(tally.verdicts, {trial.verdict: 1})
+            if trial.verdict in COMPARED:
+                _add(tally.features, dict.fromkeys(own_features(trial, op), 1))
+
 
 def own_features(trial: Trial, op: str) -> frozenset[str]:
     """In a graph of several ops, an op is not credited with the features of the others."""
     if len(set(trial.case.ops)) <= 1:
         return trial.features
-    case, executed = trial.case, trial.truth.executed()
-    nodes = (node for node in graphdef.all_nodes(case.graph_def) if node.op == op)
-    found = {feature for node in nodes for feature in features_at(case, node, executed, trial.truth.static)}
-    return trial.features & (found | WHOLE_GRAPH if op in (case.built_for, trial.op) else found)
+    found = trial.description.features_by_op.get(op, set())
+    is_whole = trial.features & WHOLE_GRAPH and op in (trial.case.built_for, trial.op)
+    return trial.features & (found | WHOLE_GRAPH if is_whole else found)
 
 
 def _compared(verdicts: Counts) -> int:

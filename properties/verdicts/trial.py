@@ -10,11 +10,11 @@ import numpy as np
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.graph.features import features_of
 from shapesmith.properties.graph.ops import HANDLES, SOURCES, is_control_flow
 from shapesmith.properties.graph.tensor import PartialShape, Shape, Tensor
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.verdicts.description import Description, described, features
 from shapesmith.properties.verdicts.mismatch import Mismatch, is_near, lack_of_chance, mismatch
 from shapesmith.properties.verdicts.symptom import (
     AFTER_OTHERS,
@@ -273,8 +273,15 @@ class Trial:
 
     @cached_property
     def features(self) -> frozenset[str]:
-        found = features_of(self.case, self.truth.executed())
-        return found | {"invalid"} if self.truth.status == "invalid" else found
+        return features(self.case, self.truth)
+
+    @cached_property
+    def description(self) -> Description:
+        return described(self.case, self.truth)
+
+    def adopt(self, description: Description) -> None:
+        """Take its description from elsewhere. A changed copy of the trial works out its own."""
+        vars(self).update(description=description, features=description.features)
 
     def evidence(self) -> Iterator[str]:
         """The ops for whose own output the target rightly states a rank."""

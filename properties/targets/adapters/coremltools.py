@@ -42,6 +42,7 @@ def handshake(options: dict[str, str]) -> Json:
     return {
         "name": "coremltools",
         "version": coremltools.__version__,
+        "concurrent": True,
         "ops": tensorflow_ops(_TF_OPS_REGISTRY),
         "partial_ops": PARTIAL_OPS.split(),
         "without": ["huge", "unknown-rank"],

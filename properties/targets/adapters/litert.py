@@ -51,6 +51,7 @@ def handshake(options: dict[str, str]) -> Json:
     return {
         "name": "litert",
         "version": f"{__version__} with TensorFlow {tf.__version__}",
+        "concurrent": True,
         "ops": convertible_ops(),
         "partial_ops": PARTIAL_OPS.split(),
         "without": ["huge"],

@@ -84,6 +84,7 @@ OPS = generated_ops().intersection([*convert("--OP").split(), "ShapeN"])
 HANDSHAKE = {
     "name": "mnn",
     "version": MNN.version(),
+    "concurrent": True,
     "ops": sorted(OPS),
     "partial_ops": sorted(OPS.intersection(PARTIAL_OPS.split())),
     "without": ["huge"],

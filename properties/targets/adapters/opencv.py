@@ -28,6 +28,7 @@ PARTIAL_OPS = """
 HANDSHAKE = {
     "name": "opencv",
     "version": cv2.__version__,
+    "concurrent": True,
     "ops": sorted((OPS + PARTIAL_OPS).split()),
     "partial_ops": PARTIAL_OPS.split(),
     "without": ["dynamic-operand", "huge", "int64-index", "non-float32", "zero-size"],

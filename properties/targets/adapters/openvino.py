@@ -81,6 +81,7 @@ OPS = known_ops()
 HANDSHAKE = {
     "name": "openvino",
     "version": openvino.__version__.partition("-")[0],
+    "concurrent": True,
     "ops": sorted(OPS),
     "partial_ops": sorted(OPS.intersection(PARTIAL_OPS.split())),
     "without": ["huge"],

@@ -6,7 +6,7 @@ from typing import Any
 from shapesmith.reference import GraphError, import_graph, infer, load
 from shapesmith.reference.ops import RULES
 
-HANDSHAKE = {"name": "reference", "version": version("shapesmith"), "ops": sorted(RULES)}
+HANDSHAKE = {"name": "reference", "version": version("shapesmith"), "ops": sorted(RULES), "concurrent": True}
 
 
 def answer(request: dict[str, Any]) -> dict[str, Any]:

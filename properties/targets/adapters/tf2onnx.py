@@ -117,6 +117,7 @@ def handshake(options: dict[str, str]) -> Json:
     return {
         "name": "tf2onnx",
         "version": f"{tf2onnx.__version__} with ONNX Runtime {onnxruntime.__version__}",
+        "concurrent": True,
         "ops": ops,
         "partial_ops": [op for op in ops if re.fullmatch("|".join(PARTIAL_OPS), op)],
         "without": ["huge"],

@@ -99,6 +99,7 @@ def sweep(oracle, ops=(), seed=0):
             if trial.verdict == "wrong-values":
                 return True
             tally.count(trial)
+            tally.count_for_its_ops(trial)
         return op in tally.never_run()
 
     passing = {op: [name for name in FILLINGS if not is_caught(op, name)] for op in ops or whole.ops}

@@ -7,7 +7,6 @@ import psutil
 import typer
 
 from shapesmith.properties.oracle.client import Oracle
-from shapesmith.properties.running import workers
 from shapesmith.properties.running.run import Run
 from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.targets.target import Target
@@ -34,7 +33,7 @@ def main(target: str, rounds: Annotated[int, typer.Option(min=1)] = 5) -> None:
         for turn in range(rounds + 1):
             for side, run in enumerate(runs):
                 began = _cpu_seconds(theirs)
-                for _, trial in workers.trials(run, seeds[turn :: len(seeds) // CASES_A_ROUND], None):
+                for _, trial in run.workers.trials(seeds[turn :: len(seeds) // CASES_A_ROUND]):
                     run.tally.count(trial)
                 seconds[side] += (_cpu_seconds(theirs) - began) * bool(turn)
         print(f"Shapes take {seconds[0]:.1f} s of CPU time, and with values {seconds[1]:.1f} s", end=" ")

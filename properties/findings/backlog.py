@@ -1,0 +1,206 @@
+"""The failures that wait to be reduced: which goes next, and how many requests that may cost in all.
+
+No decision here depends on the number of workers or on their speed. Jobs are collected in the order in which
+they were submitted, and after a number of cases that is fixed beforehand.
+"""
+
+import heapq
+import math
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
+from typing import Literal, NamedTuple
+
+from shapesmith.properties.findings.triage import Among, Bucket, Filing, Triage, kind_of
+from shapesmith.properties.graph.trait_kinds import KINDS
+from shapesmith.properties.verdicts.trial import Trial
+
+MOST_AT_ONCE, MOST_WAITING = 32, 4000
+# So much of the budget is set aside for each reduction that is under way.
+REQUESTS_A_REDUCTION = 100
+# Reductions take a step after so many cases. The steps get longer, so that no worker waits for a slow one.
+FEWEST_CASES_A_STEP, MOST_CASES_A_STEP = 256, 1024
+# With --time they take at least this many steps, however slow the target is.
+FEWEST_STEPS_IN_TIME = 12
+
+# A "known" failure is no worse than its history, and an "untried" one has no history. One that is
+# "left" is known, and the baseline has put it down to no finding. Only an update reduces it.
+Standing = Literal["known", "left", "worse", "untried"]
+Priority = tuple[bool, int, int]
+
+
+class Budget(NamedTuple):
+    """Reduction may make so many requests `for_each` that the cases have made, and `at_least` so many."""
+
+    at_least: float
+    for_each: float
+
+
+UNLIMITED = Budget(math.inf, 0)
+
+
+@dataclass(eq=False)
+class Failure:
+    """`on_filed` is called once it has its bucket. `must_prove` is as for `Triage.filing`."""
+
+    trial: Trial
+    standing: Standing
+    must_prove: Among | None = None
+    on_filed: Callable[[Bucket], None] = lambda bucket: None
+    is_lookalike: bool = field(default=False, init=False)
+
+    @cached_property
+    def marks(self) -> list[object]:
+        """Failures that share one of these are likelier to share their cause."""
+        corners = frozenset(feature for feature in self.trial.features if KINDS[feature].is_corner)
+        return [kind_of(self.trial), self.trial.op, *filter(None, [corners])]
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether reducing it is unlikely to tell the user anything new."""
+        return self.is_lookalike or self.standing == "known"
+
+
+class Backlog:
+    """While the run `may_pass`, a failure that has to be proved known is reduced whatever the budget."""
+
+    def __init__(self, triage: Triage, budget: Budget, may_pass: Callable[[], bool]) -> None:
+        self._triage, self._budget, self._may_pass = triage, budget, may_pass
+        self._waiting, self._arrivals = list[tuple[Priority, int, Failure]](), count()
+        self._running = deque[tuple[Failure, Filing]]()
+        self._reductions, self._left = Counter[object](), list[Failure]()
+        self._cases, self._next_step, self._last_step_time = 0, FEWEST_CASES_A_STEP, time.monotonic()
+        self._seconds_a_step = (triage.deadline - time.monotonic()) / FEWEST_STEPS_IN_TIME
+
+    def add(self, failure: Failure) -> None:
+        if failure.standing == "left":
+            self._left.append(failure)
+        elif not self._is_filed_as_a_lookalike(failure):
+            self._wait(failure)
+
+    def count_case(self) -> None:
+        self._cases += 1
+        if self._cases >= self._next_step:
+            self._next_step += min(max(self._cases // 4, FEWEST_CASES_A_STEP), MOST_CASES_A_STEP)
+        elif time.monotonic() < self._last_step_time + self._seconds_a_step:
+            return
+        self._step()
+        while self.owes_proofs:
+            self._step()
+        if len(self._waiting) > MOST_WAITING:
+            self._waiting.sort()
+            self._leave([self._waiting.pop()[-1] for _ in range(MOST_WAITING // 2)])
+        self._last_step_time = time.monotonic()
+
+    def finish(self) -> None:
+        """Reduce as much as the budget and the time allow."""
+        self._triage.allow_grace()
+        self._start()
+        while self._running:
+            self._advance_the_oldest()
+            self._start()
+
+    def leave_the_rest(self) -> None:
+        """Every failure gets a bucket, without another request to the target."""
+        failures = [*(failure for failure, _ in self._running), *(entry[-1] for entry in self._waiting)]
+        self._running.clear()
+        self._waiting.clear()
+        self._leave(failures)
+        left, self._left = self._left, []
+        self._leave(left)
+
+    @property
+    def owes_proofs(self) -> bool:
+        return any(failure.must_prove for _, _, failure in self._waiting) and self._may_pass()
+
+    @property
+    def is_overdrawn(self) -> bool:
+        """Whether proofs have taken reduction past its budget."""
+        return self._room() < 0 and self._may_pass()
+
+    def _room(self, share: float = 1) -> float:
+        """The requests that are left of this share of the budget."""
+        requests, (at_least, for_each) = self._triage.requests, self._budget
+        spent = requests.total() - requests["cases"] + REQUESTS_A_REDUCTION * len(self._running)
+        return share * max(at_least, for_each * requests["cases"]) - spent
+
+    def _can_afford(self, failure: Failure) -> bool:
+        """Half of the budget is kept for the failures that look new, which may come late in the run."""
+        return self._room(0.5 if failure.is_optional else 1) > 0 and time.monotonic() < self._triage.deadline
+
+    def _priority(self, failure: Failure) -> Priority:
+        """What has the least in common with earlier reductions goes first, and then the smallest graph."""
+        likeness = sum(self._reductions[mark] for mark in failure.marks)
+        return failure.is_optional, likeness, len(failure.trial.case.ops)
+
+    def _wait(self, failure: Failure) -> None:
+        heapq.heappush(self._waiting, (self._priority(failure), next(self._arrivals), failure))
+
+    def _is_filed_as_a_lookalike(self, failure: Failure) -> bool:
+        lookalike = self._triage.lookalike(failure.trial)
+        failure.is_lookalike = bool(lookalike)
+        if not lookalike or self._triage.needs_proof(lookalike, failure.must_prove):
+            return False
+        if self._can_afford(failure) and self._triage.is_worth_reducing(failure.trial, lookalike):
+            return False
+        failure.on_filed(lookalike)
+        return True
+
+    def _step(self) -> None:
+        for _ in range(len(self._running)):
+            self._advance_the_oldest()
+        self._start()
+
+    def _start(self) -> None:
+        """A failure waits while another of its kind is reduced, since it may turn out to be a look-alike."""
+        postponed = []
+        try:
+            while self._waiting and len(self._running) < MOST_AT_ONCE:
+                priority, _, failure = self._waiting[0]
+                if not (self._can_afford(failure) or self.owes_proofs):
+                    return
+                heapq.heappop(self._waiting)
+                if self._priority(failure) != priority:
+                    self._wait(failure)
+                elif self._is_filed_as_a_lookalike(failure):
+                    continue
+                elif not failure.is_lookalike and self._is_reducing(kind_of(failure.trial)):
+                    postponed.append(failure)
+                elif (is_proof := bool(failure.must_prove) and self._may_pass()) or self._can_afford(failure):
+                    self._reductions.update(failure.marks)
+                    self._advance(failure, self._triage.filing(failure.trial, failure.must_prove, is_proof))
+                else:
+                    postponed.append(failure)
+        finally:
+            for failure in postponed:
+                self._wait(failure)
+
+    def _is_reducing(self, kind: object) -> bool:
+        return any(kind in failure.marks for failure, _ in self._running)
+
+    def _advance_the_oldest(self) -> None:
+        self._advance(*self._running.popleft())
+
+    def _advance(self, failure: Failure, filing: Filing) -> None:
+        try:
+            next(filing)
+        except StopIteration as end:
+            failure.on_filed(end.value)
+        except BaseException:  # The run ends, and keeps the failure.
+            self._wait(failure)
+            raise
+        else:
+            self._running.append((failure, filing))
+
+    def _leave(self, failures: list[Failure]) -> None:
+        """The smallest goes first, so that it stands for its kind."""
+        for failure in sorted(failures, key=lambda one: (len(one.trial.case.ops), len(one.trial.features))):
+            lookalike = failure.standing != "left" and self._triage.lookalike(failure.trial, _is_reduced)
+            failure.on_filed(lookalike or self._triage.file_unreduced(failure.trial, failure.standing))
+
+
+def _is_reduced(bucket: Bucket) -> bool:
+    return not bucket.finding.is_left_unreduced

@@ -1,0 +1,115 @@
+"""Generated cases and TensorFlow's answers about them, kept from one run to the next."""
+
+import hashlib
+import os
+import platform
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+from platformdirs import user_cache_path
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.saved_model import SavedModel
+from shapesmith.properties.graph.tensor import Value
+from shapesmith.properties.oracle.questions import Question
+from shapesmith.properties.oracle.store import Store
+from shapesmith.properties.oracle.truth import Truth
+
+FILE = "cache.sqlite"
+LIBRARIES = ("tensorflow", "numpy", "protobuf", "tensorboard", "msgspec")
+# TensorFlow and NumPy take settings from the environment variables that begin so.
+VARIABLES = ("TF_", "XLA_", "NPY_")
+
+Fact = TypeVar("Fact")
+
+
+class _StoredCase(msgspec.Struct, frozen=True, array_like=True):
+    graph: bytes
+    ops: list[str]
+    identity: bytes
+    feeds: dict[str, Value]
+    outputs: tuple[str, ...]
+    defect: str | None
+    built_for: str | None
+    is_tentative: bool
+    saved_model: SavedModel | None
+
+
+_CASES = msgspec.msgpack.Decoder(_StoredCase | None)
+_TRUTHS = msgspec.msgpack.Decoder(Truth)
+
+
+class Cache:
+    """It keeps an answer only about a case that it has seen drawn, so nothing of a user's model gets in."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._store = Store((folder or user_cache_path("shapesmith")) / FILE)
+        self._environment = environment()
+
+    def case(self, name: object, draw: Callable[[], Case | None]) -> Case | None:
+        """The `name` must cover all that `draw` depends on."""
+        if content := self._store.get(key := self._key("case", name)):
+            if not (stored := _CASES.decode(content)):
+                return None
+            return Case.parsed(*msgspec.structs.astuple(stored))
+        case = draw()
+        self._store.put(key, msgspec.msgpack.encode(case and _StoredCase(*case.unparsed())))
+        if case:
+            self._store.put(self._key("drawn", case.identity), b"")
+        return case
+
+    def remembered(self, name: object, kind: type[Fact], compute: Callable[[], Fact]) -> Fact:
+        """For what else is known of the cases before a target is asked."""
+        if content := self._store.get(key := self._key("fact", name)):
+            return msgspec.msgpack.decode(content, type=kind)
+        self._store.put(key, msgspec.msgpack.encode(fact := compute()))
+        return fact
+
+    def truth(self, question: Question) -> Truth | None:
+        content = question.case.built_for is not None and self._store.get(self._key_of(question))
+        return _TRUTHS.decode(content) if content else None
+
+    def keep(self, question: Question, truth: Truth) -> None:
+        case = question.case
+        if case.built_for is not None and self._store.get(self._key("drawn", case.identity)) is not None:
+            self._store.put(self._key_of(question), msgspec.msgpack.encode(truth))
+
+    def flush(self) -> None:
+        self._store.flush()
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _key_of(self, question: Question) -> bytes:
+        return self._key("truth", question.case.identity, question[1:])
+
+    def _key(self, *parts: object) -> bytes:
+        return hashlib.sha256(self._environment + msgspec.msgpack.encode(parts, order="sorted")).digest()
+
+
+def environment() -> bytes:
+    """A digest of all that a case or an answer depends on, apart from the seed and the question."""
+    facts = [
+        {library: version(library) for library in LIBRARIES},
+        [platform.python_version(), platform.system(), platform.machine(), platform.libc_ver()],
+        # Kernels are chosen by the processor's instruction sets, and round differently.
+        np.show_config(mode="dicts").get("SIMD Extensions"),
+        {name: os.fsencode(value) for name, value in os.environ.items() if name.startswith(VARIABLES)},
+        [_digest_of(Path(str(files(f"shapesmith.{name}")))) for name in ("properties", "fixtures")],
+    ]
+    return hashlib.sha256(msgspec.msgpack.encode(facts, order="sorted")).digest()
+
+
+@cache
+def _digest_of(folder: Path) -> bytes:
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and path.parent.name != "__pycache__":
+            digest.update(bytes(path.relative_to(folder)) + hashlib.sha256(path.read_bytes()).digest())
+    return digest.digest()

@@ -1,0 +1,35 @@
+"""How many workers this machine has room for. A container may have less than its host."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+# A worker has a TensorFlow and a target, which may load another TensorFlow.
+BYTES_A_WORKER, BYTES_OF_THE_MAIN_PROCESS = 1.5e9, 1e9
+CGROUP = Path("/sys/fs/cgroup")
+
+
+def usual_workers() -> int:
+    """One for each core, as far as memory allows."""
+    return max(1, min(_cores(), int((_memory() - BYTES_OF_THE_MAIN_PROCESS) / BYTES_A_WORKER)))
+
+
+def _cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    match _numbers("cpu.max") or _numbers("cpu/cpu.cfs_quota_us") + _numbers("cpu/cpu.cfs_period_us"):
+        case [quota, period] if quota > 0:
+            return min(cores, math.ceil(quota / period))
+    return cores
+
+
+def _memory() -> int:
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([installed, *_numbers("memory.max"), *_numbers("memory/memory.limit_in_bytes")])
+
+
+def _numbers(file: str) -> list[int]:
+    """Those in a file of the process's control group. There are none if it sets no limit."""
+    with suppress(OSError, ValueError):
+        return list(map(int, (CGROUP / file).read_text().split()))
+    return []

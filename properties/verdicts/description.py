@@ -1,0 +1,32 @@
+"""What the reports count of a case. It does not depend on the target, so the cache can keep it."""
+
+import msgspec
+
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.features import features_at, features_of
+from shapesmith.properties.oracle.truth import Truth
+from shapesmith.properties.strategies.pairs.options import Options, options_of
+
+
+class Description(msgspec.Struct, frozen=True, array_like=True):
+    """Only a graph of several ops has `features_by_op`. `options` are those of its `built_for` op."""
+
+    features: frozenset[str]
+    features_by_op: dict[str, set[str]]
+    options: Options
+
+
+def features(case: Case, truth: Truth) -> frozenset[str]:
+    found = features_of(case, truth.executed())
+    return found | {"invalid"} if truth.status == "invalid" else found
+
+
+def described(case: Case, truth: Truth) -> Description:
+    executed, by_op = truth.executed(), dict[str, set[str]]()
+    if len(set(case.ops)) > 1:
+        for node in graphdef.all_nodes(case.graph_def):
+            if node.op in case.ops:
+                by_op.setdefault(node.op, set()).update(features_at(case, node, executed, truth.static))
+    options = options_of(case, case.built_for) if case.built_for and truth.status == "valid" else {}
+    return Description(features(case, truth), by_op, options)
