@@ -88,7 +88,8 @@ def conduct(
             run.remarks.problems.append(run.ended_early)
         if run.ended_early and settings.update_baseline:
             run.remarks.notes.append(BaselineFile.KEPT)
-        run.gate.leave_the_rest()
+        if run.ended_early:
+            run.gate.abandon()
         for bucket in run.triage.buckets:
             save(bucket)
         source.save()

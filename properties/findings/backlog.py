@@ -92,7 +92,8 @@ class Backlog:
             self._step()
         if len(self._waiting) > MOST_WAITING:
             self._waiting.sort()
-            self._leave([self._waiting.pop()[-1] for _ in range(MOST_WAITING // 2)])
+            self._left += [self._waiting.pop()[-1] for _ in range(MOST_WAITING // 2)]
+            self._file_what_is_left()
         self._last_step_time = time.monotonic()
 
     def finish(self) -> None:
@@ -105,12 +106,10 @@ class Backlog:
 
     def leave_the_rest(self) -> None:
         """Every failure gets a bucket, without another request to the target."""
-        failures = [*(failure for failure, _ in self._running), *(entry[-1] for entry in self._waiting)]
+        self._left += [*(failure for failure, _ in self._running), *(entry[-1] for entry in self._waiting)]
         self._running.clear()
         self._waiting.clear()
-        self._leave(failures)
-        left, self._left = self._left, []
-        self._leave(left)
+        self._file_what_is_left()
 
     @property
     def owes_proofs(self) -> bool:
@@ -195,11 +194,17 @@ class Backlog:
         else:
             self._running.append((failure, filing))
 
-    def _leave(self, failures: list[Failure]) -> None:
-        """The smallest goes first, so that it stands for its kind."""
-        for failure in sorted(failures, key=lambda one: (len(one.trial.case.ops), len(one.trial.features))):
+    def _file_what_is_left(self) -> None:
+        """The smallest goes first, so that it stands for its kind. An interruption loses no failure."""
+        self._left.sort(
+            key=lambda one: (len(one.trial.case.ops), len(one.trial.features), one.trial.case.identity)
+        )
+        self._left.reverse()
+        while self._left:
+            failure = self._left[-1]
             lookalike = failure.standing != "left" and self._triage.lookalike(failure.trial, _is_reduced)
-            failure.on_filed(lookalike or self._triage.file_unreduced(failure.trial, failure.standing))
+            bucket = lookalike or self._triage.file_unreduced(failure.trial, failure.standing)
+            self._left.pop().on_filed(bucket)
 
 
 def _is_reduced(bucket: Bucket) -> bool:

@@ -85,7 +85,8 @@ class Triage:
             return _to_the_end(self.filing(failure, must_prove, is_proof=bool(must_prove)))
         except (KeyboardInterrupt, UsageError):  # The run ends, and keeps what it has.
             if failure.verdict != "timeout" and not self.lookalike(failure):
-                self.file_unreduced(failure, "interrupted")
+                with suppress(UsageError):
+                    self.file_unreduced(failure, "interrupted")
             raise
 
     def filing(self, failure: Trial, must_prove: Among | None, is_proof: bool) -> Filing:
@@ -141,9 +142,11 @@ class Triage:
         if bucket := self._unreduced.get(key):
             return bucket
         unreduced = Reduction(failure, is_public=not self.has_weights, cut_short="budget")
-        with suppress(UsageError):  # The run may be ending because TensorFlow or a worker has failed.
-            unreduced = self._completed(unreduced)
-        return self._unreduced.setdefault(key, self._add(unreduced, reduced=False))
+        return self._unreduced.setdefault(key, self._add(self._completed(unreduced), reduced=False))
+
+    def stop_asking(self) -> None:
+        """For a run that ends early, perhaps because TensorFlow or a worker has failed."""
+        self.jobs = Jobs(replace(self.judge, oracle=None))
 
     def file_as_flaky(self, failure: Trial) -> Bucket:
         """For a failure that does not show again on its own graph, and so cannot be reduced."""

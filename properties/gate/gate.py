@@ -174,7 +174,8 @@ class Gate:
             # The only new finding may have turned out to be flaky and known.
             if not (self.backlog and self.backlog.owes_proofs):
                 break
-        self.leave_the_rest()
+        if self.backlog:
+            self.backlog.leave_the_rest()
         apart = dict[Bucket, Bucket]()
         # The smallest goes first, since a baseline knows no smaller graph to have passed.
         for change, _ in sorted(self._failing_regressions(), key=lambda pair: size(pair[0].trial.case)):
@@ -184,9 +185,10 @@ class Gate:
                 bucket.finding = bucket.finding.but(origin=bucket.finding.origin or known.finding.origin)
                 known.cases, bucket.cases = max(known.cases - 1, 0), bucket.cases + 1
 
-    def leave_the_rest(self) -> None:
-        """However the run ends, each of its failures belongs to a finding."""
+    def abandon(self) -> None:
+        """Each failure of a run that has ended early gets its finding too, and nobody is asked again."""
         if self.backlog:
+            self.triage.stop_asking()
             self.backlog.leave_the_rest()
 
     def _recheck_findings(self) -> None:

@@ -103,8 +103,9 @@ class Case:
     def digest(self, *more: object, size: int = 16) -> bytes:
         if self.saved_model:
             more = (*more, self.saved_model.digest())
-        content = self.serialized + msgspec.json.encode([self.outputs, self.feeds, *more], order="sorted")
-        return hashlib.blake2b(content, digest_size=size).digest()
+        digest = hashlib.blake2b(self.serialized, digest_size=size)
+        digest.update(msgspec.json.encode([self.outputs, self.feeds, *more], order="sorted"))
+        return digest.digest()
 
     def with_nodes(self, nodes: Iterable[NodeDef], feeds: dict[str, Value] | None = None) -> Self:
         """With other nodes and further `feeds`. Feeds and functions that no node needs are dropped.

@@ -53,7 +53,7 @@ class Cache:
         self._environment = environment()
 
     def case(self, name: object, draw: Callable[[], Case | None]) -> Case | None:
-        """The `name` must cover all that `draw` depends on."""
+        """The `repr` of the `name` must cover all that `draw` depends on."""
         if content := self._store.get(key := self._key("case", name)):
             if not (stored := _CASES.decode(content)):
                 return None
@@ -90,7 +90,7 @@ class Cache:
         return self._key("truth", question.case.identity, question[1:])
 
     def _key(self, *parts: object) -> bytes:
-        return hashlib.sha256(self._environment + msgspec.msgpack.encode(parts, order="sorted")).digest()
+        return hashlib.sha256(self._environment + repr(parts).encode()).digest()
 
 
 def environment() -> bytes:

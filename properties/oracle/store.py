@@ -10,7 +10,8 @@ from threading import RLock
 MOST_BYTES = 2 << 30
 # Entries are written together, since each write locks the other processes out.
 BYTES_A_WRITE = 4 << 20
-SECONDS_TO_WAIT = 5
+# A process that was stopped keeps its lock, so the others do not wait for it again and again.
+SECONDS_TO_WAIT, MOST_TIMEOUTS = 5, 3
 CHECKSUM_BYTES = 16
 DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
@@ -21,6 +22,7 @@ class Store:
     def __init__(self, path: Path, most_bytes: int = MOST_BYTES) -> None:
         self._path, self._most_bytes, self._lock = path, most_bytes, RLock()
         self._database: sqlite3.Connection | None = None
+        self._timeouts = 0
         self._unwritten, self._unwritten_bytes = dict[bytes, bytes](), 0
 
     def get(self, key: bytes) -> bytes | None:
@@ -68,7 +70,8 @@ class Store:
     def _connected(self) -> sqlite3.Connection:
         if not self._database:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(self._path, SECONDS_TO_WAIT, check_same_thread=False)
+            seconds = SECONDS_TO_WAIT if self._timeouts < MOST_TIMEOUTS else 0
+            self._database = sqlite3.connect(self._path, seconds, check_same_thread=False)
             self._database.execute("PRAGMA synchronous = OFF")  # The checksums catch what a power cut does.
             self._database.execute("CREATE TABLE IF NOT EXISTS entries (key PRIMARY KEY, checksum, content)")
         return self._database
@@ -85,7 +88,9 @@ class Store:
             yield
         except (sqlite3.Error, OSError) as error:
             self._disconnect()
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in DAMAGED:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            self._timeouts += code == sqlite3.SQLITE_BUSY
+            if code in DAMAGED:
                 with suppress(OSError):
                     self._path.unlink()
 

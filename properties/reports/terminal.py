@@ -15,6 +15,7 @@ from rich.table import Table
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.graph.text import printable
 from shapesmith.properties.reports import sentences
+from shapesmith.properties.reports.forecast import Forecast
 from shapesmith.properties.reports.report import Listing, Report, grouped
 from shapesmith.properties.reports.sentences import counted, some
 from shapesmith.properties.verdicts.trial import VERDICTS, fails
@@ -39,25 +40,24 @@ def say(text: str = "", style: str | None = None) -> None:
 def progress() -> Iterator[Callable[[float, str], None]]:
     """Gives a function that takes the share that is done, and a status. A log gets a line now and then."""
     columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    began, is_over, latest = time.monotonic(), threading.Event(), [(0.0, "working on the first case")]
-
-    def status() -> str:
-        done, text = latest[0]
-        return text + time_left(done, time.monotonic() - began)
+    began, is_over, forecast = time.monotonic(), threading.Event(), Forecast()
+    status = "working on the first case"
 
     def log() -> None:
         """Also while one graph keeps the target busy."""
         pause = FIRST_PAUSE
         while not is_over.wait(pause):
-            say(status())
+            say(status)
             pause = min(2 * pause, LONGEST_PAUSE)
 
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(status(), total=1)
+        task = bar.add_task(status, total=1)
 
         def update(done: float, text: str) -> None:
-            latest[0] = done, text
-            bar.update(task, completed=done, description=status())
+            nonlocal status
+            forecast.note(time.monotonic() - began, done)
+            status = ", ".join(filter(None, [text, str(forecast)]))
+            bar.update(task, completed=done, description=status)
 
         if not console.is_terminal:
             threading.Thread(target=log, daemon=True).start()
@@ -65,13 +65,6 @@ def progress() -> Iterator[Callable[[float, str], None]]:
             yield update
         finally:
             is_over.set()
-
-
-def time_left(done: float, spent: float) -> str:
-    if not 0.01 < done < 1:
-        return ""
-    seconds = spent * (1 - done) / done
-    return f", about {seconds:.0f} s left" if seconds < 100 else f", about {seconds / 60:.0f} min left"
 
 
 def show_finding(finding: Finding, out: Path) -> None:

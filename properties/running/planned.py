@@ -37,6 +37,10 @@ class Check:
     examples: int | None
     has_saved_models: bool
 
+    @classmethod
+    def of(cls, run: RunSoFar) -> "Check":
+        return cls(run.plan.scope, run.plan.ops, run.seed, run.examples, run.judge.hands_over_saved_models)
+
     @cached_property
     def name(self) -> bytes:
         return _digest(self)
@@ -71,7 +75,7 @@ def _digest(content: object) -> bytes:
 
 
 def planned(run: RunSoFar, seconds: float = math.inf) -> Source:
-    check = Check(run.plan.scope, run.plan.ops, run.seed, run.examples, run.judge.hands_over_saved_models)
+    check = Check.of(run)
     # Each worker needs the seeds for itself, so all are given this job, and start at the same time.
     chances, *_ = [run.workers.submit(check.chances) for _ in range(run.workers.width)]
     expected = chances()

@@ -1,56 +1,57 @@
-"""A whole default check, beside the time that its importer needs to convert and run each case once."""
+"""A gate against a baseline, with a warm cache, beside what its importer needs to answer each case once."""
 
-import sys
 import time
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
 from shapesmith.properties.cli import options
-from shapesmith.properties.graph.case import Case
 from shapesmith.properties.oracle.client import Oracle
-from shapesmith.properties.oracle.questions import Question
-from shapesmith.properties.oracle.truth import Truth
-from shapesmith.properties.running.plan import plan
+from shapesmith.properties.running.planned import Check
+from shapesmith.properties.running.run import Run
+from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.targets.target import Target
-from shapesmith.properties.tools.benchmarks.check import timed
+from shapesmith.properties.tools.benchmarks.check import SHAPESMITH, cpu_seconds, timed
 
 
-def _seconds_alone(importer: Target, case: Case, truth: Truth) -> float:
-    """A death or a hang costs the importer nothing here, and the check all that it takes."""
-    began, requests = time.perf_counter(), importer.requests
-    answers = [importer.ask(case, pace="reducing")]
-    if answers[0].kind == "tensors" and importer.handshake.runs and truth.numbers and truth.numbers.shapes:
-        answers.append(importer.ask(case, truth.numbers.feeds, pace="reducing"))
-    is_sound = importer.requests - requests == len(answers) and answers[-1].kind != "timeout"
-    return (time.perf_counter() - began) * is_sound
+def _cpu_seconds_a_case(settings: Settings, every: int) -> float:
+    """The importer's own. Its start, its deaths and its hangs count only in the gate."""
+    with Target(settings.target, python=settings.python) as importer:
+        with Oracle() as oracle:  # It has ended before anything is timed.
+            run = Run(settings, importer, oracle)
+            check = Check.of(run)
+            places = range(0, len(check.chances(run.judge)), every)
+            trials = list(run.judge.trials(filter(None, map(check.case, places))))
+        judge, seconds = replace(run.judge, oracle=None), 0.0
+        for trial in (trial for trial in trials if not trial.has_died):
+            began = cpu_seconds() - time.process_time()
+            if not judge.again(trial).has_died:
+                seconds += cpu_seconds() - time.process_time() - began
+    return seconds / len(trials)
 
 
 def main(
     target: options.Target,
     python: options.Python = None,
-    out: options.Out = options.DEFAULT_OUT,
+    examples: options.Examples = None,
     every: Annotated[
         int, typer.Option(min=1, help="The importer alone is timed on one case in so many.")
-    ] = 10,
+    ] = 7,
+    out: Annotated[Path | None, typer.Option(help="Keep the baseline and each run's folder here.")] = None,
 ) -> None:
-    with Target(target, python=python) as importer:
-        cases = [case for slot in plan(importer.handshake).slots(0, None)[::every] if (case := slot.case())]
-        with Oracle() as oracle:  # It has ended before anything is timed.
-            truths = oracle.submit(Question(case, {}, numbers="quick") for case in cases).result()
-        asked = [
-            one
-            for one in zip(cases, truths, strict=True)
-            if one[1].status == "valid" or not one[0].is_tentative
-        ]
-        _seconds_alone(importer, *asked[0])  # The first graph loads what the importer put off.
-        mean = sum(_seconds_alone(importer, *one) for one in asked) / len(asked)
-    command = [str(Path(sys.executable).with_name("shapesmith")), "check", target]
-    check = timed([*command, "--python", python] if python else command, out)
-    alone = mean * check.cases
-    print(f"{target}: {check}. The importer alone: {alone:.0f} s, from {len(asked)} cases.")
-    print(f"{check.seconds / alone:.2f}x by the clock, {check.cpu_seconds / alone:.2f}x by CPU time")
+    settings = Settings(target=target, python=python, examples=examples)
+    with TemporaryDirectory() as scratch:
+        cache, folder = Path(scratch, "cache"), out or Path(scratch)
+        command = [SHAPESMITH, "check", *settings.target_words(), "--baseline", str(folder / "known.json")]
+        if examples:
+            command += ["--examples", str(examples)]
+        print(f"Writing the baseline: {timed([*command, '--update-baseline'], folder / 'first', cache)}")
+        print(f"The gate: {(gate := timed(command, folder / 'gate', cache))}")
+    alone = gate.cases * _cpu_seconds_a_case(settings, every)
+    print(f"{target} alone: {alone:.0f} s of CPU time. The gate takes {gate.cpu_seconds / alone:.2f}x.")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,131 @@
+"""Reduction has a budget, and that budget never decides the exit status."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from shapesmith.properties.findings.backlog import Budget
+from shapesmith.properties.running import machine, planned, steered
+from shapesmith.properties.tests.builds import build
+from shapesmith.properties.tests.many_bugs import BUGS
+
+MANY_BUGS = "py:shapesmith.properties.tests.many_bugs:answer"
+FEW = "--ops AvgPool,Mean,Pack,Softmax --examples 8 --without invalid"
+KNOWN = "--baseline known.json"
+
+
+@pytest.fixture
+def budget(monkeypatch):
+    def limit(requests):
+        monkeypatch.setattr(planned, "BUDGET", Budget(requests, 0))
+        monkeypatch.setattr(steered, "BUDGET", Budget(requests, 0))
+
+    return limit
+
+
+def reducing(report):
+    return sum(report["requests"].values()) - report["requests"]["cases"]
+
+
+def unreduced(listings):
+    return [one for one in listings if "left unreduced" in one["needs"]]
+
+
+def test_every_failure_is_listed_though_none_is_reduced(shapesmith, budget):
+    budget(0)
+    run = shapesmith(f"check {MANY_BUGS} {FEW}")
+    report, failures = run.report, run.report["verdicts"]["wrong"]
+    assert (run.status, reducing(report), report["unreduced"]) == (1, 0, failures)
+    assert {one["op"] for one in unreduced(report["findings"])} == {"AvgPool", "Mean", "Pack", "Softmax"}
+    assert f"Left unreduced: {failures} failing cases" in run.text
+    assert shapesmith(f"replay {run.finding()} {MANY_BUGS}").status == 1
+
+
+def test_reduce_all_lifts_the_budget(shapesmith, budget):
+    budget(0)
+    report = shapesmith(f"check {MANY_BUGS} {FEW} --reduce-all").report
+    assert (report["unreduced"], len(report["findings"]) >= 4) == (0, True)
+
+
+def test_each_update_goes_on_with_what_was_left_and_the_gate_passes_meanwhile(shapesmith, budget):
+    budget(1)
+    left = []
+    for _ in range(2):
+        left.append(shapesmith(f"check {MANY_BUGS} {FEW} {KNOWN} --update-baseline").report["unreduced"])
+        gate = shapesmith(f"check {MANY_BUGS} {FEW} {KNOWN}")
+        assert (gate.status, reducing(gate.report), gate.report["unreduced"]) == (0, 0, left[-1])
+    assert left[0] > left[1] > 0
+    assert len(json.loads(Path("known.json").read_text())["failures"]) == 2
+
+
+def test_a_regression_is_red_beside_known_failures_of_its_kind(shapesmith, budget):
+    budget(0)
+    old, new = build("old", "wrong('Tanh', rank(1))"), build("new", "wrong('Tanh', rank(1, 2))")
+    shapesmith(f"check {old} --examples 12 {KNOWN} --update-baseline")
+    for history in (KNOWN, f"--against {old}"):
+        run = shapesmith(f"check {new} --examples 12 {history}")
+        assert (run.status, [one["before"] for one in run.report["findings"]]) == (1, ["passed"])
+        assert len(run.report["known"]) == 1
+
+
+@pytest.mark.parametrize("command", ["check --examples 12", "fuzz --time 1h --examples 40"])
+@pytest.mark.parametrize(("faults", "status"), [([], 0), (["wrong('Relu', rank(2))"], 1)])
+def test_a_failure_without_history_is_proved_whatever_the_budget(shapesmith, budget, command, faults, status):
+    """The new bug is in Relu alone. A graph with both ops looks like the known one."""
+    known = "wrong('Tanh')"
+    shapesmith(f"check {build('old', known)} --examples 12 {KNOWN} --update-baseline")
+    budget(0)
+    run = shapesmith(f"{command} {build('new', known, *faults)} --seed 1 {KNOWN}")
+    assert run.status == status
+    assert ["Relu"] * status == [one["op"] for one in run.report["findings"][:1]]
+
+
+def test_a_campaign_reduces_what_an_earlier_one_has_left(shapesmith, budget):
+    target = build("one", "wrong('Tanh')")
+    line = f"fuzz {target} --time 1h --seed 0 --examples"
+    budget(0)
+    assert shapesmith(f"{line} 5").report["unreduced"]
+    budget(1000)
+    report = shapesmith(f"{line} 1 --ops Tanh").report
+    assert (report["unreduced"], len(report["findings"])) == (0, 1)
+
+
+@pytest.mark.slow
+def test_a_target_whose_every_message_differs_costs_no_more_than_the_budget(shapesmith, budget):
+    budget(600)
+    report = shapesmith(f"check {MANY_BUGS}_in_new_words --examples 4").report
+    assert reducing(report) < 2 * 600
+    assert len(report["findings"]) < report["verdicts"]["rejects-valid"] / 2
+    assert sum(one["cases"] for one in report["findings"]) == report["verdicts"]["rejects-valid"]
+
+
+@pytest.mark.slow
+def test_a_campaign_on_known_bugs_spends_most_on_new_cases_with_any_number_of_workers(shapesmith):
+    shapesmith(f"check {MANY_BUGS} --examples 40 {KNOWN} --update-baseline")
+    line = f"fuzz {MANY_BUGS} --time 1h --examples 120 --seed 1 {KNOWN}"
+    shapesmith(f"{line} --out alone")
+    alone = json.loads(Path("alone/report.json").read_text())
+    assert {one["op"] for one in alone["known"]} >= set(BUGS)
+    assert shapesmith(f"{line} --workers 3").report == alone
+
+
+@pytest.mark.parametrize(
+    ("files", "workers"),
+    [
+        ({"cpu.max": "max 100000", "memory.max": "max"}, 8),
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, 2),
+        ({"memory.max": "4294967296"}, 2),
+        ({"memory/memory.limit_in_bytes": "1000000"}, 1),
+    ],
+)
+def test_the_usual_number_of_workers_keeps_to_a_containers_limits(tmp_path, monkeypatch, files, workers):
+    monkeypatch.setattr(machine, "CGROUP", tmp_path)
+    monkeypatch.setattr(machine.os, "sched_getaffinity", lambda process: range(8), raising=False)
+    monkeypatch.setattr(machine.os, "sysconf", {"SC_PHYS_PAGES": 1 << 24, "SC_PAGE_SIZE": 4096}.get)
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert machine.usual_workers() == workers
