@@ -3,8 +3,9 @@
 Most are here for speed: on small graphs, the public wrappers take longer than the work that they wrap.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ from tensorflow.python.saved_model import loader_impl
 from shapesmith.properties.graph.tensor import PartialShape, Shape
 
 CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
+# A node's name and op, one of its ports, and the static shape and the number of the dtype there.
+Inferred = tuple[str, str, int, PartialShape, int]
 
 # These read an eager tensor. Its elements are not copied, so they must not be changed.
 elements_of: Callable[[tf.Tensor], Any] = ops.EagerTensor._numpy
@@ -54,7 +57,7 @@ def eager(contents: Any, dtype: tf.DType) -> tf.Tensor:
 
 
 def run_op(op: str, inputs: Sequence[tf.Tensor], attrs: Mapping[str, Any], outputs: int) -> list[tf.Tensor]:
-    flat = tuple(item for pair in attrs.items() for item in pair)
+    flat = tuple(chain.from_iterable(attrs.items()))
     return list(execute.quick_execute(op.encode(), outputs, inputs, flat, _context()) or ())
 
 
@@ -67,27 +70,61 @@ def _context() -> Any:
     return eager_context
 
 
-def import_into(graph: tf.Graph, graph_def: tf.compat.v1.GraphDef) -> list[tf.Operation]:
+def import_into(graph: tf.Graph, serialized: bytes) -> list[tf.Operation]:
     """`tf.import_graph_def`, below its Python wrappers."""
-    options = c_api_util.ScopedTFImportGraphDefOptions()
-    importer._PopulateTFImportGraphDefOptions(options.options, "", {}, None, True)
-    serialized = importer._ProcessGraphDefParam(graph_def).SerializeToString()
-    with c_api_util.tf_buffer(serialized) as buffer, graph._c_graph.get() as c_graph:
-        results = c_api.TF_GraphImportGraphDefWithResults(c_graph, buffer, options.options)
+    operations = _import(graph, serialized)
+    for operation in operations:
+        operation._init_outputs()
+    return operations
+
+
+def inferred(serialized: bytes) -> Iterator[Inferred]:
+    """The outputs of each node of an imported graph.
+
+    A `tf.Graph` is slow to make, and an operation that lists its outputs is part of a reference cycle. This
+    makes neither, so the graph is freed at once and not by the garbage collector, which takes much longer.
+    """
+    for operation in _import(c_api.PyGraph(), serialized):
+        for port in range(c_api.TF_OperationNumOutputs(operation._c_op)):
+            output = c_api.PyTensor(operation, port, None, 0)  # It needs no dtype and no id.
+            yield operation.name, operation.type, port, *static_type(output)
+
+
+def static_type(output: tf.Tensor) -> tuple[PartialShape, int]:
+    """The static shape of an operation's output, and the number of its dtype."""
+    dims, has_unknown_rank = output._shape
+    return None if has_unknown_rank else tuple(dims), c_api.TF_OperationOutputType(output._as_tf_output())
+
+
+def _import(graph: Any, serialized: bytes) -> list[tf.Operation]:
+    graph_def = tf.compat.v1.GraphDef.FromString(serialized)
+    for node in graph_def.node:
+        for name, default in _defaults(node.op):
+            if not node.attr[name].WhichOneof("value"):
+                node.attr[name].CopyFrom(default)
+    with c_api_util.tf_buffer(graph_def.SerializeToString()) as buffer:
+        results = c_api.TF_GraphImportGraphDefWithResults(graph, buffer, _import_options().options)
     c_api.TF_DeleteImportGraphDefResults(results)
     if graph_def.library.function:
         function.from_library(graph_def.library)  # This is the wrappers' one check of their own.
     operations = [tf.Operation(c_op, ops.SymbolicTensor) for c_op in graph.new_operations()]
     for operation in operations:
         operation.graph = graph
-        operation._init_outputs()
     return operations
 
 
-def inferred(output: tf.Tensor) -> tuple[PartialShape, int]:
-    """The static shape of an operation's output, and the number of its dtype."""
-    dims, has_unknown_rank = output._shape
-    return None if has_unknown_rank else tuple(dims), c_api.TF_OperationOutputType(output._as_tf_output())
+@cache
+def _defaults(op: str) -> list[tuple[str, Any]]:
+    """The wrappers fill these in, even for an attribute that is there but empty."""
+    attr_defs = op_def(op).attr if op_def(op) else ()
+    return [(attr.name, attr.default_value) for attr in attr_defs if attr.HasField("default_value")]
+
+
+@cache
+def _import_options() -> Any:
+    options = c_api_util.ScopedTFImportGraphDefOptions()
+    importer._PopulateTFImportGraphDefOptions(options.options, "", {}, None, True)
+    return options
 
 
 def extend_session(session: tf.compat.v1.Session) -> None:

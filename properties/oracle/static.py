@@ -5,6 +5,7 @@ no say. A test holds the two ways equal.
 """
 
 import re
+from collections.abc import Iterator
 
 import tensorflow as tf
 
@@ -28,26 +29,35 @@ class Refused(Exception):
         return " ".join(str(self.args[0]).split())[:400]
 
 
-def imported(graph_def: GraphDef, *, wrapped: bool = False) -> tuple[tf.Graph, list[tf.Operation]]:
-    graph, theirs = tf.Graph(), tf.compat.v1.GraphDef.FromString(graph_def.SerializeToString())
+def imported(graph_def: GraphDef) -> tuple[tf.Graph, list[tf.Operation]]:
+    graph = tf.Graph()
     try:
-        if wrapped:
-            with graph.as_default():
-                tf.import_graph_def(theirs, name="")
-            return graph, graph.get_operations()
-        return graph, internals.import_into(graph, theirs)
+        return graph, internals.import_into(graph, graph_def.SerializeToString())
     except (ValueError, tf.errors.OpError) as error:
         raise Refused(error) from None
 
 
 def infer(graph_def: GraphDef, *, wrapped: bool = False) -> dict[str, Tensor]:
     """Every tensor that is ever judged."""
+    try:
+        outputs = list(
+            (_through_the_wrappers if wrapped else internals.inferred)(graph_def.SerializeToString())
+        )
+    except (ValueError, tf.errors.OpError) as error:
+        raise Refused(error) from None
     tensors = {}
-    for operation in imported(graph_def, wrapped=wrapped)[1]:
-        for port, output in enumerate(operation.outputs[: facts(operation.type).defined_outputs]):
-            name, (shape, dtype) = f"{operation.name}:{port}", internals.inferred(output)
+    for node, op, port, shape, dtype in outputs:
+        if (defined := facts(op).defined_outputs) is None or port < defined:
             # Some shape functions let a negative dim through.
             if shape and any(dim is not None and dim < 0 for dim in shape):
-                raise Refused(f"{name}: the shape {list(shape)} has a negative dim")
-            tensors[name] = Tensor(shape, DTYPE_NAMES[dtype])
+                raise Refused(f"{node}:{port}: the shape {list(shape)} has a negative dim")
+            tensors[f"{node}:{port}"] = Tensor(shape, DTYPE_NAMES[dtype])
     return tensors
+
+
+def _through_the_wrappers(serialized: bytes) -> Iterator[internals.Inferred]:
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(tf.compat.v1.GraphDef.FromString(serialized), name="")
+    for operation in graph.get_operations():
+        for port, output in enumerate(operation.outputs):
+            yield operation.name, operation.type, port, *internals.static_type(output)
