@@ -5,6 +5,7 @@ TensorFlow's executor (functions, branches, loops, variables, handles) go throug
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -34,8 +35,16 @@ def results(case: Case) -> dict[str, bytes]:
     return {name: np.asarray(tensors[name]).tobytes() for name in case.outputs}
 
 
+class Schedule(NamedTuple):
+    """The nodes in order, each with its data inputs. The `kernels` are added as their nodes first run."""
+
+    steps: list[tuple[NodeDef, list[str]]]
+    region: regions.Region
+    kernels: dict[str, kernels.Kernel]
+
+
 @lru_cache(maxsize=4)
-def _schedule(graph: bytes) -> tuple[list[NodeDef], dict[str, list[str]], regions.Region]:
+def _schedule(graph: bytes) -> Schedule:
     """Kept for the further runs of a case. Raises Refused for a graph that must not be run."""
     graph_def = GraphDef.FromString(graph)
     if len({node.name for node in graph_def.node}) < len(graph_def.node):
@@ -43,7 +52,7 @@ def _schedule(graph: bytes) -> tuple[list[NodeDef], dict[str, list[str]], region
     if unsafe := containment.unsafe_nodes(graph_def):
         raise sessions.Untried(f"{min(unsafe)} could reach outside the process, and is never run")
     ordered = graphdef.in_order(graph_def.node)
-    return ordered, {node.name: data_inputs(node) for node in ordered}, regions.needing_a_session(ordered)
+    return Schedule([(node, data_inputs(node)) for node in ordered], regions.needing_a_session(ordered), {})
 
 
 class Execution:
@@ -51,36 +60,43 @@ class Execution:
 
     def __init__(self, case: Case, data: int = 0) -> None:
         self.case, self.data, self.tensors = case, data, Tensors()
+        self._kernels: dict[str, kernels.Kernel] = {}
 
     def run(self) -> Tensors:
         tensors = self.tensors
-        pending, inputs, region = _schedule(self.case.serialized)
+        pending, region, self._kernels = _schedule(self.case.serialized)
         while pending:
             blocked = []
-            for node in pending:
-                names = inputs[node.name]
-                if node.name in region.nodes or any(name not in tensors for name in names):
-                    blocked.append(node)
+            for node, names in pending:
+                if node.name in region.nodes or not all(map(tensors.__contains__, names)):
+                    blocked.append((node, names))
                 elif facts(node.op).kind == "input":
                     tensors[f"{node.name}:0"] = self.feed(node)
                 else:
-                    outputs = self.kernel(node, names)
-                    tensors.update((f"{node.name}:{port}", output) for port, output in enumerate(outputs))
+                    for port, output in enumerate(self.kernel(node, names)):
+                        tensors[f"{node.name}:{port}"] = output
             if not blocked:
                 break
-            waiting = graphdef.descendants(blocked, {node.name for node in blocked} - region.nodes)
+            nodes = [node for node, _ in blocked]
+            waiting = graphdef.descendants(nodes, {node.name for node in nodes} - region.nodes)
             if len(waiting) == len(pending):
-                raise Refused(f"an input of {pending[0].name} never arrives")
+                raise Refused(f"an input of {pending[0][0].name} never arrives")
             if len(waiting) < len(blocked):
                 tensors |= self.session(region.nodes - waiting, region.unfetchable, tensors)
-            pending = [node for node in blocked if node.name in waiting]
+            pending = [(node, names) for node, names in blocked if node.name in waiting]
         return tensors
 
     def feed(self, node: NodeDef) -> tf.Tensor:
         return fed(node, self.case, self.data)
 
     def kernel(self, node: NodeDef, inputs: list[str]) -> list[tf.Tensor]:
-        return kernels.run(node, [self.tensors[name] for name in inputs])
+        return self.computed(node, [self.tensors[name] for name in inputs])
+
+    def computed(self, node: NodeDef, operands: list[tf.Tensor]) -> list[tf.Tensor]:
+        """`kernels.run` for one of the graph's own nodes, whose attributes are read once for all runs."""
+        if node.name not in self._kernels:
+            self._kernels[node.name] = kernels.kernel_of(node)
+        return self._kernels[node.name].run(operands)
 
     def session(self, names: set[str], unfetchable: set[str], known: Tensors) -> Tensors:
         return sessions.run(self.case, names, unfetchable, known, self.data)

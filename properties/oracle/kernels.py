@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from shapesmith.properties.graph import graphdef, registry
-from shapesmith.properties.graph.graphdef import AttrValue, NodeDef
+from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.oracle import equivalents, internals
 from shapesmith.properties.oracle.equivalents import Call
 from shapesmith.properties.oracle.internals import dtype_number_of, eager, elements_of, op_def
@@ -54,13 +54,21 @@ class Kernel:
 
 
 def run(node: NodeDef, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
-    attrs = frozenset((name, node.attr[name].SerializeToString()) for name in node.attr)
-    return _kernel(node.op, attrs).run(inputs)
+    return kernel_of(node).run(inputs)
+
+
+def kernel_of(node: NodeDef) -> Kernel:
+    """Nodes that differ only in their names and their inputs share one."""
+    bare = NodeDef()
+    bare.CopyFrom(node)
+    bare.name = node.op
+    bare.ClearField("input")
+    return _kernel(bare.SerializeToString(deterministic=True))
 
 
 @lru_cache(maxsize=1024)
-def _kernel(op: str, attrs: frozenset[tuple[str, bytes]]) -> Kernel:
-    return Kernel(NodeDef(name=op, op=op, attr={name: AttrValue.FromString(value) for name, value in attrs}))
+def _kernel(node: bytes) -> Kernel:
+    return Kernel(NodeDef.FromString(node))
 
 
 def run_in(dtype: tf.DType, node: NodeDef, inputs: Sequence[tf.Tensor]) -> list[tf.Tensor] | None:
@@ -117,11 +125,18 @@ def _run_anywhere(call: Call) -> list[tf.Tensor]:
 
 
 def _run_kernel(call: Call) -> list[tf.Tensor]:
-    count = len(dtypes(op_def(call.op).output_arg, call.attrs))
+    count = _fixed_outputs(call.op) or len(dtypes(op_def(call.op).output_arg, call.attrs))
     try:
         return internals.run_op(call.op, call.inputs, call.attrs, count)
     except tf.errors.OpError as error:
         raise Refused(error.message) from None
+
+
+@cache
+def _fixed_outputs(op: str) -> int | None:
+    """How many it has, unless its attributes decide that."""
+    args = op_def(op).output_arg
+    return None if any(arg.number_attr or arg.type_list_attr for arg in args) else len(args)
 
 
 def run_compiled(call: Call) -> list[tf.Tensor]:

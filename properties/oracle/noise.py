@@ -4,6 +4,7 @@ Operands are disturbed as well as results, which brings out cancellation inside 
 real rounding, so a threshold or a tie that rounding could turn is turned here.
 """
 
+from collections.abc import Callable
 from math import prod
 from typing import Any
 
@@ -94,7 +95,7 @@ class Noisy(Execution):
             return self._with_ties_broken(node, operands, plain)
         if any(tensor.dtype.is_quantized for tensor in operands + plain) and known.rounding != "none":
             stepped = [self._off_by_a_step(operand) for operand in operands]
-            result, *ranges = map(self._off_by_a_step, kernels.run(node, stepped))
+            result, *ranges = map(self._off_by_a_step, self.computed(node, stepped))
             # A dequantised number is a difference, and only as exact as the ends of its range.
             ends = [
                 float(np.abs(elements_of(operand)).max(initial=0))
@@ -105,7 +106,7 @@ class Noisy(Execution):
         if known.rounding != "none" and any(map(_is_real, operands + plain)):
             return self._inexactly(node, operands, plain)
         is_undisturbed = all(self.tensors[name] is self._plain[name] for name in inputs)
-        outputs = plain if is_undisturbed else kernels.run(node, operands)
+        outputs = plain if is_undisturbed else self.computed(node, operands)
         if known.converts:
             return [self._stored(outputs[0], operands[0])]
         if node.op in ("Equal", "NotEqual") and not is_undisturbed and outputs[0].shape == plain[0].shape:
@@ -139,11 +140,12 @@ class Noisy(Execution):
         disturbed = [self._off(operand, rounding) for operand in operands]
         if node.op == "Pow":  # A negative number has only whole powers.
             disturbed[1] = operands[1]
+        run: Callable[[NodeDef, list[tf.Tensor]], list[tf.Tensor]] = self.computed
         if facts(node.op).jumps:
-            node = self._with_disturbed_attrs(node)
+            node, run = self._with_disturbed_attrs(node), kernels.run
         # In a narrow dtype, TensorFlow's own sums may be further off than the importer's.
         is_narrow = graphdef.attr(node, "T") in NARROW_NOISE
-        outputs = (is_narrow and kernels.run_in(tf.float32, node, disturbed)) or kernels.run(node, disturbed)
+        outputs = (is_narrow and kernels.run_in(tf.float32, node, disturbed)) or run(node, disturbed)
         # What is worked out as a difference, such as exp(x) - 1, is only as exact as its terms.
         floor = 1.0 if rounding == "curve" else min(1, _typical(operands[0])) / 16 if operands else 0
         results = []
