@@ -16,6 +16,7 @@ from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.ops import Rounding, facts
 from shapesmith.properties.oracle import kernels, regions, specials
+from shapesmith.properties.oracle.draws import Draws
 from shapesmith.properties.oracle.execution import Execution, Tensors
 from shapesmith.properties.oracle.internals import dtype_number_of, eager, elements_of
 from shapesmith.properties.oracle.unsettled import Watched
@@ -44,7 +45,7 @@ class Noisy(Execution):
             is_half,
             turn,
         )
-        self._chance, self._size = np.random.default_rng(turn // 2), scale * (-1) ** turn
+        self._chance, self._size = Draws(turn // 2), scale * (-1) ** turn
 
     def shaky(self) -> set[str]:
         """After the run: the nodes that follow a step that it has turned, or a fake quantisation.
@@ -234,7 +235,7 @@ class Noisy(Execution):
 
     def _noise(self, shape: tuple[int, ...]) -> Elements:
         """Within ±1.25 times the scale. The elements share a part of it, as an approximation's errors do."""
-        drawn = self._chance.random(prod(shape) + 1, np.float32)
+        drawn = self._chance.fractions(prod(shape) + 1)
         return np.asarray((drawn[1:] + (drawn[0] / 4 - 0.625)) * (2 * self._size)).reshape(shape)
 
 
