@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from shapesmith.properties.graph import layout
 from shapesmith.properties.graph.ops import facts
+from shapesmith.properties.oracle.internals import eager, shape_of
 from shapesmith.properties.oracle.static import Refused
 
 
@@ -31,16 +32,16 @@ def with_channels_last(call: Call, arg_names: Sequence[str]) -> Call:
     inputs = list(call.inputs)
     for place, (name, tensor) in enumerate(zip(arg_names, call.inputs, strict=True)):
         if name in IMAGE_OPERANDS:
-            if len(tensor.shape) != len(order):
+            if len(shape_of(tensor)) != len(order):
                 raise Refused(f"{name} has the shape {tensor.shape}, which does not fit {data_format}")
-            inputs[place] = tf.constant(tensor.numpy().transpose(order), tensor.dtype)
+            inputs[place] = eager(tensor.numpy().transpose(order), tensor.dtype)
         elif name in layout.PER_AXIS and tensor.shape == [len(order)]:
             inputs[place] = tf.constant(tensor.numpy()[order])
     return Call(call.op, inputs, call.attrs | layout.channels_last_attrs(data_format, call.attrs))
 
 
 def channels_to_front(tensor: tf.Tensor) -> tf.Tensor:
-    return tf.constant(np.moveaxis(tensor.numpy(), -1, 1), tensor.dtype)
+    return eager(np.moveaxis(tensor.numpy(), -1, 1), tensor.dtype)
 
 
 def restated(call: Call) -> Call | None:

@@ -18,7 +18,7 @@ from shapesmith.properties.graph.ops import Rounding, facts
 from shapesmith.properties.oracle import kernels, regions, specials
 from shapesmith.properties.oracle.draws import Draws
 from shapesmith.properties.oracle.execution import Execution, Tensors
-from shapesmith.properties.oracle.internals import dtype_number_of, eager, elements_of
+from shapesmith.properties.oracle.internals import dtype_number_of, eager, elements_of, shape_of
 from shapesmith.properties.oracle.unsettled import Watched
 
 # Relative sizes. Fast convolutions and fast approximations of curves are thousands of times the last place.
@@ -29,6 +29,7 @@ TILE_NOISE = 2**-11
 NARROW_NOISE = {"float16": 2**-9, "bfloat16": 2**-6}
 SMALLEST_HALF, LARGEST_FLOAT32, LAST_PLACES = 2**-14, 3e38, 2**-22
 REAL = {number for number, name in graphdef.DTYPE_NAMES.items() if "float" in name or "complex" in name}
+QUANTIZED = {dtype.as_datatype_enum for dtype in tf.dtypes.QUANTIZED_DTYPES}
 
 
 class Noisy(Execution):
@@ -77,7 +78,7 @@ class Noisy(Execution):
 
     def _has_jumped(self, name: str) -> bool:
         noisy, plain = self.tensors[name], self._plain[name]
-        if noisy.shape != plain.shape:
+        if shape_of(noisy) != shape_of(plain):
             return True
         ours, theirs = elements_of(noisy), elements_of(plain)
         if not _is_real(plain):
@@ -94,7 +95,7 @@ class Noisy(Execution):
             return [self._stored(plain[0])]
         if known.has_open_ties:
             return self._with_ties_broken(node, operands, plain)
-        if any(tensor.dtype.is_quantized for tensor in operands + plain) and known.rounding != "none":
+        if known.rounding != "none" and any(map(_is_quantized, operands + plain)):
             stepped = [self._off_by_a_step(operand) for operand in operands]
             result, *ranges = map(self._off_by_a_step, self.computed(node, stepped))
             # A dequantised number is a difference, and only as exact as the ends of its range.
@@ -147,12 +148,11 @@ class Noisy(Execution):
         # In a narrow dtype, TensorFlow's own sums may be further off than the importer's.
         is_narrow = graphdef.attr(node, "T") in NARROW_NOISE
         outputs = (is_narrow and kernels.run_in(tf.float32, node, disturbed)) or run(node, disturbed)
-        # What is worked out as a difference, such as exp(x) - 1, is only as exact as its terms.
-        floor = 1.0 if rounding == "curve" else min(1, _typical(operands[0])) / 16 if operands else 0
+        floor = None if rounding == "once" else _size_of_terms(rounding, operands)
         results = []
         for output, theirs in zip(outputs, plain, strict=True):
             output = _like(elements_of(output), theirs) if is_narrow else output
-            output = self._off(output, rounding, None if rounding == "once" else floor)
+            output = self._off(output, rounding, floor)
             output = self._off_by_its_tile(output, node) if _may_be_tiled(node, operands) else output
             results.append(_cancelled(output, theirs) if self._turn % 4 == 3 else output)
         return results
@@ -203,7 +203,7 @@ class Noisy(Execution):
         """Each element by a share of itself. With a `floor`, also of that or of a typical element."""
         if not _is_real(tensor):
             return tensor
-        elements, dtype = elements_of(tensor), tensor.dtype.name
+        elements, dtype = elements_of(tensor), graphdef.DTYPE_NAMES[dtype_number_of(tensor)]
         narrow = max(NARROW_NOISE.get(dtype, 0), NARROW_NOISE["float16"] * self._is_half)
         share = max(NOISE[rounding], narrow * (2 if rounding == "sums" else 1))
         spread = np.abs(elements).astype(np.float32 if narrow else elements.real.dtype, copy=False)
@@ -212,7 +212,7 @@ class Noisy(Execution):
         if floor is not None:
             spread = spread + max(floor, specials.typical(spread))
         noise: Any = self._noise(elements.shape)
-        noise = noise + 1j * self._noise(elements.shape) if tensor.dtype.is_complex else noise
+        noise = noise + 1j * self._noise(elements.shape) if dtype.startswith("complex") else noise
         # A mask's infinities stay as they are.
         return _like(elements + share * noise * np.minimum(spread, LARGEST_FLOAT32), tensor)
 
@@ -239,12 +239,17 @@ class Noisy(Execution):
         return np.asarray((drawn[1:] + (drawn[0] / 4 - 0.625)) * (2 * self._size)).reshape(shape)
 
 
+def _size_of_terms(rounding: Rounding, operands: list[tf.Tensor]) -> float:
+    """What is worked out as a difference, such as exp(x) - 1, is only as exact as its terms."""
+    return 1.0 if rounding == "curve" else min(1, _typical(operands[0])) / 16 if operands else 0
+
+
 def _may_be_tiled(node: NodeDef, operands: list[tf.Tensor]) -> bool:
     """Whether Winograd's algorithm applies: the window is wider than 1 both ways, and skips no pixel."""
     if node.op != "Conv2D" or not _is_real(operands[0]):
         return False
     steps = [*registry.setting(node, "strides"), *registry.setting(node, "dilations")]
-    return bool(max(steps) == 1 and min(operands[1].shape[:2]) > 1)
+    return bool(max(steps) == 1 and min(shape_of(operands[1])[:2]) > 1)
 
 
 def _largest_nearby(sizes: Elements, axis: int) -> Elements:
@@ -259,20 +264,25 @@ def _is_real(tensor: tf.Tensor) -> bool:
     return dtype_number_of(tensor) in REAL
 
 
+def _is_quantized(tensor: tf.Tensor) -> bool:
+    return dtype_number_of(tensor) in QUANTIZED
+
+
 def _typical(tensor: tf.Tensor) -> float:
     has_numbers = _is_real(tensor) or tensor.dtype.is_integer
     return specials.typical(np.asarray(elements_of(tensor))) if has_numbers else 0
 
 
 def _like(elements: Elements, tensor: tf.Tensor) -> tf.Tensor:
-    if tensor.dtype.is_quantized:
+    if _is_quantized(tensor):
         return tensor
-    return eager(np.asarray(elements, tensor.dtype.as_numpy_dtype), tensor.dtype)
+    dtype = tensor.dtype
+    return eager(np.asarray(elements, dtype.as_numpy_dtype), dtype)
 
 
 def _cancelled(noisy: tf.Tensor, plain: tf.Tensor) -> tf.Tensor:
     """What is smaller than its noise might be exactly 0."""
-    if not _is_real(plain) or noisy.shape != plain.shape:
+    if not _is_real(plain) or shape_of(noisy) != shape_of(plain):
         return noisy
     ours, theirs = elements_of(noisy), elements_of(plain)
     return _like(np.where((abs(theirs) < abs(ours - theirs)) & np.isfinite(ours), 0, ours), plain)

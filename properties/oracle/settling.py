@@ -157,7 +157,7 @@ def _bounds(
     steady = {
         name
         for name in plain.case.outputs
-        if all(run[name].shape == plain.tensors[name].shape for run in runs)
+        if all(shape_of(run[name]) == shape_of(plain.tensors[name]) for run in runs)
     }
     found, loose = {}, set()
     for name, result in ((name, result) for name, result in results.items() if name in steady):

@@ -38,14 +38,18 @@ def tolerance(result: Elements, noisy: list[Elements], margin: Margin) -> Elemen
     if margin.of_the_tensor:
         found = np.maximum(found, margin.of_the_tensor * ordinary[np.isfinite(ordinary)].max(initial=0))
     is_same_special = ~np.isfinite(exact) & (furthest == 0)
-    return np.where(is_same_special, 0, np.where(is_close(result, found), found, np.inf))
+    return np.where(is_same_special, 0, np.where(_is_small(found, size, typical), found, np.inf))
 
 
 def is_close(result: Elements, allowed: Elements) -> Elements:
     """For each element, whether its tolerance is so small that a wrong number would exceed it."""
     if result.dtype.kind not in "fc":
         return np.broadcast_to(np.isfinite(allowed), result.shape)
-    return np.asarray(allowed <= LARGEST_SHARE * np.maximum(_sizes(result), specials.typical(result)))
+    return _is_small(allowed, _sizes(result), specials.typical(result))
+
+
+def _is_small(allowed: Elements, sizes: Elements, typical: float) -> Elements:
+    return np.asarray(allowed <= LARGEST_SHARE * np.maximum(sizes, typical))
 
 
 def holds_its_bulk(result: Elements, allowed: Elements) -> bool:
