@@ -143,7 +143,7 @@ class Backlog:
         failure.is_lookalike = bool(lookalike)
         if not lookalike or self._triage.needs_proof(lookalike, failure.must_prove):
             return False
-        if self._can_afford(failure) and self._triage.is_worth_reducing(failure.trial, lookalike):
+        if self._triage.is_worth_reducing(failure.trial, lookalike):
             return False
         failure.on_filed(lookalike)
         return True

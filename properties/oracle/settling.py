@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from shapesmith.properties.graph.array import NUMPY_DTYPES, Array, Elements
+from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import data_inputs, producer
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.oracle import tolerances
@@ -219,5 +220,13 @@ def _operands(plain: Watched) -> dict[str, Array]:
 
 
 def _fits_half(plain: Watched) -> bool:
-    floats = (np.abs(elements_of(tensor)) for tensor in plain.tensors.values() if tensor.dtype.is_floating)
+    defined = (tensor for name, tensor in plain.tensors.items() if _is_defined(plain.case, name))
+    floats = (np.abs(elements_of(tensor)) for tensor in defined if tensor.dtype.is_floating)
     return not any(((sizes > LARGEST_HALF) & np.isfinite(sizes)).any() for sizes in floats)
+
+
+def _is_defined(case: Case, tensor: str) -> bool:
+    """A batch norm's reserve spaces hold whatever was in memory."""
+    node, _, port = tensor.partition(":")
+    count = facts(case.nodes[node].op).defined_outputs
+    return count is None or int(port) < count

@@ -107,13 +107,25 @@ def _plainer(failure: Trial) -> Iterator[Case]:
 
 
 def _by_lost_traits(failure: Trial, cases: Iterator[Case], settled: Traits) -> dict[Traits, list[Case]]:
-    """The graphs that lack some of the failure's traits, and no more of them than they must."""
+    """The graphs that lack some of the failure's traits, and no more of them than they must.
+
+    Those that keep the ranks of its inputs go first, since a rank is no trait and may be what it needs.
+    """
     own, without = traits(failure.case), dict[Traits, list[Case]]()
     for case in cases if own - settled else ():
         if case.ops == failure.case.ops and is_plainer(left := traits(case), own) and own - left:
             without.setdefault(own - left, []).append(case)
     fewest = (group for group in without if not any(other < group for other in without))
-    return {group: without[group] for group in fewest if not group & settled}
+    ranks = _ranks(failure.case)
+    return {
+        group: sorted(without[group], key=lambda case: _ranks(case) != ranks)
+        for group in fewest
+        if not group & settled
+    }
+
+
+def _ranks(case: Case) -> list[int]:
+    return sorted(len(feed.shape) for feed in case.feeds.values() if feed.values is None)
 
 
 def _first_trials(search: Search, cases: Iterable[Case]) -> list[Trial]:

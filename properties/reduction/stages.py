@@ -120,7 +120,9 @@ def conclude(judge: Judge, smallest: Reduction, failure: Reduction, limits: Limi
 
 
 def completed(judge: Judge, reduction: Reduction) -> Reduction:
-    return replace(reduction, trial=judge.completed(reduction.trial))
+    return replace(
+        reduction, trial=judge.completed(reduction.trial, is_reduced=reduction.cut_short != "budget")
+    )
 
 
 def confirm(judge: Judge, reduced: Reduction, limits: Limits) -> Reduction | None:

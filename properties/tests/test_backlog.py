@@ -48,6 +48,7 @@ def test_reduce_all_lifts_the_budget(shapesmith, budget):
     assert (report["unreduced"], len(report["findings"]) >= 4) == (0, True)
 
 
+@pytest.mark.slow
 def test_each_update_goes_on_with_what_was_left_and_the_gate_passes_meanwhile(shapesmith, budget):
     budget(1)
     left = []
@@ -59,6 +60,7 @@ def test_each_update_goes_on_with_what_was_left_and_the_gate_passes_meanwhile(sh
     assert len(json.loads(Path("known.json").read_text())["failures"]) == 2
 
 
+@pytest.mark.slow
 def test_a_regression_is_red_beside_known_failures_of_its_kind(shapesmith, budget):
     budget(0)
     old, new = build("old", "wrong('Tanh', rank(1))"), build("new", "wrong('Tanh', rank(1, 2))")
@@ -69,6 +71,7 @@ def test_a_regression_is_red_beside_known_failures_of_its_kind(shapesmith, budge
         assert len(run.report["known"]) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["check --examples 12", "fuzz --time 1h --examples 40"])
 @pytest.mark.parametrize(("faults", "status"), [([], 0), (["wrong('Relu', rank(2))"], 1)])
 def test_a_failure_without_history_is_proved_whatever_the_budget(shapesmith, budget, command, faults, status):

@@ -54,6 +54,7 @@ def test_the_cache_keeps_no_answer_of_the_target(shapesmith, folder):
     assert shapesmith(f"check {target} --examples 8").status == 1
 
 
+@pytest.mark.slow
 def test_a_check_with_a_cache_gives_the_report_of_one_without(shapesmith, oracle, tmp_path, monkeypatch):
     target = build("one", "scaled('Tanh', 1.5)", runs=True)
     line = f"check {target} --examples 12"

@@ -4,7 +4,7 @@ import pickle
 
 from shapesmith.properties.reduction.stages import Limits, Reduction, classify, minimise
 from shapesmith.properties.targets.target import Target
-from shapesmith.properties.tests.sketch import case_of, op, x
+from shapesmith.properties.tests.sketch import c, case_of, op, x
 from shapesmith.properties.verdicts.judge import Judge
 
 TARGET = "py:shapesmith.properties.tests.targets:wrong_on_tanh"
@@ -20,3 +20,11 @@ def test_each_stage_can_run_with_a_target_of_its_own_on_pickled_arguments(oracle
             reduction = pickle.loads(pickle.dumps(function(Judge(target, oracle), *arguments)))
     case = reduction.trial.case
     assert (case.ops, [tensor.shape for tensor in case.inputs.values()]) == (["Tanh"], [(1,)])
+
+
+def test_a_trait_is_not_called_required_because_the_graph_without_it_has_lost_an_axis(oracle):
+    """The target is wrong on every Mean of a matrix, whatever the axis."""
+    with Target("py:shapesmith.properties.tests.planted:first") as target:
+        judge = Judge(target, oracle)
+        failure = Reduction(judge.trial(case_of(op("Mean", x([3, 5]), c([-1]), keep_dims=True))))
+        assert classify(judge, failure, Limits(frozenset({"Mean"}))).needs.traits == frozenset()

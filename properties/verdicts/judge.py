@@ -31,7 +31,7 @@ CALLS = 3
 SETS_OF_FEEDS = 4
 # Cases differ much in what they cost TensorFlow, and neither side should wait for the other.
 BATCHES_AHEAD = 4
-# To run a larger graph at all the sizes that a target might ever claim takes minutes.
+# To run a larger graph, or one with large dims, at all the sizes that a target might ever claim takes minutes.
 MOST_OPS_TO_COMPLETE = 100
 # A step of a search may have made a loop endless. It gets this much CPU time, and more for its size.
 LOOP_SECONDS, BYTES_A_SECOND = 0.5, 100_000
@@ -159,12 +159,13 @@ class Judge:
         except NoTruth:  # No verdict hangs on a step of a search, which can be any garbage.
             return None
 
-    def completed(self, trial: Trial) -> Trial:
+    def completed(self, trial: Trial, *, is_reduced: bool = True) -> Trial:
         """With all that it takes to judge, without TensorFlow, whatever a target says later."""
         trial = replace(trial, answer=trial.answer.but(coverage=UNSET))
         if self.oracle is None:
             return trial
-        claims = None if len(trial.case.ops) <= MOST_OPS_TO_COMPLETE else trial.answer.tensors
+        is_small = is_reduced and len(trial.case.ops) <= MOST_OPS_TO_COMPLETE
+        claims = None if is_small else trial.answer.tensors
         question = self._question(trial.case, trial)._replace(
             claims=claims,
             in_half=not self.is_int8,
