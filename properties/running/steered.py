@@ -39,7 +39,7 @@ VARIED_SHARE = 0.5
 LAG, LAG_A_WORKER = 256, 16
 BUDGET = Budget(at_least=1000, for_each=0.25)
 # While a campaign avoids known causes, one draw in so many is still taken as it comes.
-UNAVOIDED_RARITY = 32
+UNAVOIDED_RARITY = 256
 
 
 class State(msgspec.Struct, kw_only=True):

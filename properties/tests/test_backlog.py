@@ -105,7 +105,7 @@ def test_a_target_whose_every_message_differs_costs_no_more_than_the_budget(shap
 
 @pytest.mark.slow
 def test_a_campaign_on_known_bugs_spends_most_on_new_cases_with_any_number_of_workers(shapesmith):
-    shapesmith(f"check {MANY_BUGS} --examples 40 {KNOWN} --update-baseline")
+    shapesmith(f"check {MANY_BUGS} --examples 12 {KNOWN} --update-baseline --out first")
     line = f"fuzz {MANY_BUGS} --time 1h --examples 120 --seed 1 {KNOWN}"
     shapesmith(f"{line} --out alone")
     alone = json.loads(Path("alone/report.json").read_text())

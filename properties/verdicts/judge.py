@@ -31,7 +31,7 @@ CALLS = 3
 SETS_OF_FEEDS = 4
 # Cases differ much in what they cost TensorFlow, and neither side should wait for the other.
 BATCHES_AHEAD = 4
-# To run a larger graph, or one with large dims, at all the sizes that a target might ever claim takes minutes.
+# To run a large graph at all the sizes that a target might ever claim takes minutes.
 MOST_OPS_TO_COMPLETE = 100
 # A step of a search may have made a loop endless. It gets this much CPU time, and more for its size.
 LOOP_SECONDS, BYTES_A_SECOND = 0.5, 100_000
