@@ -2,7 +2,6 @@
 
 import os
 import signal
-import time
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -77,7 +76,8 @@ def conduct(
             run.ended_early = "The run ended early: it was interrupted."
             (run.remarks.notes if is_open_ended else run.remarks.problems).append(run.ended_early)
             if is_open_ended:  # Its exit status stands, so no change may count before it was asked again.
-                run.triage.deadline = time.monotonic()
+                source.save()
+                run.gate.hurry()
                 with suppress(KeyboardInterrupt, UsageError):
                     run.gate.finish()
         except Exception as caught:
@@ -89,7 +89,8 @@ def conduct(
         if run.ended_early and settings.update_baseline:
             run.remarks.notes.append(BaselineFile.KEPT)
         if run.ended_early:
-            run.gate.abandon()
+            with suppress(KeyboardInterrupt):  # The reports come all the same.
+                run.gate.abandon()
         for bucket in run.triage.buckets:
             save(bucket)
         source.save()

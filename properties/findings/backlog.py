@@ -1,7 +1,8 @@
 """The failures that wait to be reduced: which goes next, and how many requests that may cost in all.
 
 No decision here depends on the number of workers or on their speed. Jobs are collected in the order in which
-they were submitted, and after a number of cases that is fixed beforehand.
+they were submitted, and after a number of cases that is fixed beforehand. Only a --time that is short for
+the target's speed collects them sooner.
 """
 
 import heapq
@@ -65,12 +66,16 @@ class Failure:
 
 
 class Backlog:
-    """While the run `may_pass`, a failure that has to be proved known is reduced whatever the budget."""
+    """While the run `may_pass`, a failure that has to be proved known is reduced whatever the budget.
+
+    `unproved` counts such failures that were put down to a known finding all the same.
+    """
 
     def __init__(self, triage: Triage, budget: Budget, may_pass: Callable[[], bool]) -> None:
         self._triage, self._budget, self._may_pass = triage, budget, may_pass
         self._waiting, self._arrivals = list[tuple[Priority, int, Failure]](), count()
         self._running = deque[tuple[Failure, Filing]]()
+        self.unproved, self._has_proofs = 0, False
         self._reductions, self._left = Counter[object](), list[Failure]()
         self._cases, self._next_step, self._last_step_time = 0, FEWEST_CASES_A_STEP, time.monotonic()
         self._seconds_a_step = (triage.deadline - time.monotonic()) / FEWEST_STEPS_IN_TIME
@@ -104,6 +109,10 @@ class Backlog:
             self._advance_the_oldest()
             self._start()
 
+    def close_the_budget(self) -> None:
+        """From now on, only a proof is begun."""
+        self._budget = Budget(0, 0)
+
     def leave_the_rest(self) -> None:
         """Every failure gets a bucket, without another request to the target."""
         self._left += [*(failure for failure, _ in self._running), *(entry[-1] for entry in self._waiting)]
@@ -118,7 +127,7 @@ class Backlog:
     @property
     def is_overdrawn(self) -> bool:
         """Whether proofs have taken reduction past its budget."""
-        return self._room() < 0 and self._may_pass()
+        return self._has_proofs and self._room() < 0 and self._may_pass()
 
     def _room(self, share: float = 1) -> float:
         """The requests that are left of this share of the budget."""
@@ -154,31 +163,31 @@ class Backlog:
         self._start()
 
     def _start(self) -> None:
-        """A failure waits while another of its kind is reduced, since it may turn out to be a look-alike."""
         postponed = []
         try:
             while self._waiting and len(self._running) < MOST_AT_ONCE:
                 priority, _, failure = self._waiting[0]
                 if not (self._can_afford(failure) or self.owes_proofs):
                     return
-                heapq.heappop(self._waiting)
+                postponed.append(heapq.heappop(self._waiting)[-1])
+                is_proof = bool(failure.must_prove) and self._may_pass()
                 if self._priority(failure) != priority:
-                    self._wait(failure)
+                    self._wait(postponed.pop())
                 elif self._is_filed_as_a_lookalike(failure):
-                    continue
-                elif not failure.is_lookalike and self._is_reducing(kind_of(failure.trial)):
-                    postponed.append(failure)
-                elif (is_proof := bool(failure.must_prove) and self._may_pass()) or self._can_afford(failure):
+                    postponed.pop()
+                elif (is_proof or self._can_afford(failure)) and not self._waits_for_its_kind(failure):
                     self._reductions.update(failure.marks)
-                    self._advance(failure, self._triage.filing(failure.trial, failure.must_prove, is_proof))
-                else:
-                    postponed.append(failure)
+                    self._has_proofs |= is_proof
+                    filing = self._triage.filing(failure.trial, failure.must_prove, is_proof)
+                    self._advance(postponed.pop(), filing)
         finally:
             for failure in postponed:
                 self._wait(failure)
 
-    def _is_reducing(self, kind: object) -> bool:
-        return any(kind in failure.marks for failure, _ in self._running)
+    def _waits_for_its_kind(self, failure: Failure) -> bool:
+        """It may turn out to be a look-alike of a failure that is being reduced."""
+        kind = kind_of(failure.trial)
+        return not failure.is_lookalike and any(kind in other.marks for other, _ in self._running)
 
     def _advance_the_oldest(self) -> None:
         self._advance(*self._running.popleft())
@@ -204,6 +213,7 @@ class Backlog:
             failure = self._left[-1]
             lookalike = failure.standing != "left" and self._triage.lookalike(failure.trial, _is_reduced)
             bucket = lookalike or self._triage.file_unreduced(failure.trial, failure.standing)
+            self.unproved += bool(lookalike and failure.must_prove)
             self._left.pop().on_filed(bucket)
 
 

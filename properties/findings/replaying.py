@@ -31,6 +31,10 @@ def replayed(judge: Judge, finding: Finding, strict: bool) -> tuple[Result, Tria
     if later := next(filter(is_same, repeats), None):
         return "same", later
     result = _result(stored, now, strict)
+    # The truth of an unreduced graph can refute only the claims that the target made at the time.
+    claims_more = {"sharper", "unconfirmed"}.intersection(now.tensor_verdicts.values())
+    if result == "fixed" and finding.is_left_unreduced and claims_more:
+        return "unjudged", now
     if result == "fixed" and finding.telling:
         example = judge.again(finding.telling.trial(), pace="full")
         if fails(example.verdict, strict):

@@ -3,6 +3,7 @@
 Rules 1 and 2 go by the outcomes alone, in `Changes`. Only rule 3 looks at what a failure was reduced to.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -81,6 +82,8 @@ class Gate:
         def filed(bucket: Bucket | None) -> None:
             if bucket and isinstance(place, Failure) and place.standing == "untried":
                 self.file_untried(bucket)
+            if bucket and bucket.finding.is_left_unreduced and (entry := self.stored.entry_of(trial)):
+                self.stored.rule_out_a_fix(entry)
             if bucket and change and is_its_change:
                 self._buckets[change] = bucket
             on_filed(Judged(trial, bucket, change))
@@ -184,6 +187,12 @@ class Gate:
                 bucket.is_foremost |= known.is_foremost
                 bucket.finding = bucket.finding.but(origin=bucket.finding.origin or known.finding.origin)
                 known.cases, bucket.cases = max(known.cases - 1, 0), bucket.cases + 1
+
+    def hurry(self) -> None:
+        """After an interruption, `finish` begins no reduction that the exit status does not depend on."""
+        self.triage.deadline = time.monotonic()
+        if self.backlog:
+            self.backlog.close_the_budget()
 
     def abandon(self) -> None:
         """Each failure of a run that has ended early gets its finding too, and nobody is asked again."""

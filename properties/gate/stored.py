@@ -19,7 +19,7 @@ from shapesmith.properties.gate.outcomes import (
     failure_of,
     outcomes_of,
 )
-from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.judge import MOST_OPS_TO_COMPLETE, Judge
 from shapesmith.properties.verdicts.repeating import repeats_of
 from shapesmith.properties.verdicts.trial import Trial, fails
 
@@ -116,5 +116,9 @@ class StoredFindings:
 
 
 def _asked_again(strict: bool, stored: Sequence[_Stored], judge: Judge) -> list[list[Trial]]:
-    """A stored truth can judge any answer, so TensorFlow is not asked."""
-    return [one.asked_again(replace(judge, oracle=None), strict) for one in stored]
+    """The stored truth of a small graph can judge any answer, so TensorFlow is not asked about it."""
+    alone = replace(judge, oracle=None)
+    return [
+        one.asked_again(alone if len(one.trial.case.ops) <= MOST_OPS_TO_COMPLETE else judge, strict)
+        for one in stored
+    ]

@@ -96,6 +96,7 @@ def _lines(
     old: Baseline, gate: Gate, cases: Mapping[str, Seen], ids: dict[Bucket, str]
 ) -> dict[str, CaseLine]:
     lines = {digest_in(name): (name, line) for name, line in old.outcomes.items()}
+    stable = {one: failure_of(one.finding.trial()) for one in ids if one.finding.answer.varying}
     for name, (now, bucket) in cases.items():
         _, line = lines.get(digest_in(name), (name, CaseLine()))
         if change := gate.changes.by_label.get(name):
@@ -105,21 +106,23 @@ def _lines(
         if not now.shapes:  # The case says nothing any more, so what it said before is no history.
             lines.pop(digest_in(name), None)
             continue
-        merged = _merged(line.outcomes(), _with_the_blanks_of(bucket, now))
-        # Without --strict, or without values, a case may keep its outcome and yet have no bucket.
-        finding = (
-            ids.get(bucket, "") if bucket else line.finding if are_alike(merged, line.outcomes()) else ""
-        )
+        is_left = bucket and bucket.finding.is_left_unreduced
+        messages = [message for owner, message in stable.items() if is_left or owner is bucket]
+        merged = _merged(line.outcomes(), _with_blanks(now, messages))
+        # Without --strict, values or reduction, a case may keep its outcome and yet have no entry.
+        kept = line.finding if are_alike(merged, line.outcomes()) else ""
+        finding = ids.get(bucket, kept) if bucket else kept
         lines[digest_in(name)] = name, CaseLine.of(merged, finding)
     return dict(sorted(lines.values(), key=lambda pair: pair[0]))
 
 
-def _with_the_blanks_of(bucket: Bucket | None, now: Outcomes) -> Outcomes:
-    """A finding knows which words of its message vary, and its cases must not record those."""
-    if not bucket or not bucket.finding.answer.varying:
-        return now
-    stable = failure_of(bucket.finding.trial())
-    return Outcomes(*(stable if one and one.signature.matches(stable.signature) else one for one in now))
+def _with_blanks(now: Outcomes, stable: list[Outcome]) -> Outcomes:
+    """A finding knows which words of its message vary, and cases with that message must not record those."""
+
+    def blanked(outcome: Outcome) -> Outcome:
+        return next((one for one in stable if outcome.signature.matches(one.signature)), outcome)
+
+    return Outcomes(*(outcome and blanked(outcome) for outcome in now))
 
 
 def _merged(before: Outcomes, now: Outcomes) -> Outcomes:

@@ -53,7 +53,8 @@ class Oracle:
         self.cache, self._thread, self._is_closed = cache, ThreadPoolExecutor(1), False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._truths = LRUCache[tuple[bytes, str], Truth](REMEMBERED_BYTES, _bytes_of)
-        self._drift = Drift(lambda questions: list(map(_salvaged, self._exchange(questions))))
+        self._drift = Drift(self._probe)
+        self._ops_of_aborted_probes = set[str]()
         self._process: subprocess.Popen[bytes] | None = None
         self._version, self._starting = "", Lock()
         if not is_lazy:
@@ -168,9 +169,18 @@ class Oracle:
             answer = _salvaged(reply)
             if isinstance(answer, Truth) and not releases.is_recorded(self._version):
                 answer = self._drift.doubted(question.case, answer)
-            if self.cache and isinstance(reply, Truth):  # An abort or a timeout may be the machine's doing.
+            # An abort or a timeout may be the machine's doing.
+            is_whole = isinstance(reply, Truth) and self._ops_of_aborted_probes.isdisjoint(question.case.ops)
+            if self.cache and is_whole:
                 self.cache.keep(question, answer)
             yield answer
+
+    def _probe(self, questions: Sequence[Question]) -> list[Truth]:
+        replies = self._exchange(questions)
+        for question, reply in zip(questions, replies, strict=True):
+            if isinstance(reply, Aborted):
+                self._ops_of_aborted_probes.update(question.case.ops)
+        return list(map(_salvaged, replies))
 
     def _exchange(self, questions: Sequence[Question]) -> list[Any]:
         with suppress(ConnectionError):  # The failure to receive will say why.

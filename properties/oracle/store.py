@@ -86,11 +86,13 @@ class Store:
         """A damaged database is begun anew. With any other fault, an entry is only missed or not stored."""
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
             self._disconnect()
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             self._timeouts += code == sqlite3.SQLITE_BUSY
-            if code in DAMAGED:
+            if code in DAMAGED or isinstance(
+                error, UnicodeDecodeError
+            ):  # A message quotes the damaged schema.
                 with suppress(OSError):
                     self._path.unlink()
 

@@ -21,7 +21,8 @@ def variations(case: Case) -> list[Feeds]:
     dims = _of_dims(case, (2, 0), (1, 1), (0, 1), (1, 7))
     kinds = zip_longest(_of_predicates(case), dims, _of_ranks(case), _of_values(case))
     ordinary = _distinct(case, filter(None, chain.from_iterable(kinds)))
-    return ordinary[:MOST_VARIATIONS] + _distinct(case, _of_dims(case, (0, 0)))[:MOST_WITH_ZEROS]
+    with_zeros = [] if _loops_until_a_size(case) else _distinct(case, _of_dims(case, (0, 0)))
+    return ordinary[:MOST_VARIATIONS] + with_zeros[:MOST_WITH_ZEROS]
 
 
 def other_sizes(case: Case) -> list[Feeds]:
@@ -42,6 +43,20 @@ def _has_unseen_promises(case: Case) -> bool:
     unseen = regions.needing_a_session(graphdef.in_order(case.graph_def.node)).unfetchable
     nested = [node for function in case.graph_def.library.function for node in function.node_def]
     return any(facts(node.op).promises_shape for node in (*nested, *(case.nodes[name] for name in unseen)))
+
+
+def _loops_until_a_size(case: Case) -> bool:
+    """A loop that appends a slice of a tensor to it until it is long enough never ends on an empty one."""
+    nodes, functions = case.graph_def.node, case.graph_def.library.function
+    conditions = [node.name for node in nodes if node.op == "LoopCond"]
+    inside = graphdef.descendants(nodes, [node.name for node in nodes if node.op == "NextIteration"])
+    # Behind a Merge lies the loop's body, which may measure a tensor for other reasons.
+    before = graphdef.ancestors([node for node in nodes if node.op != "Merge"], conditions)
+    deciding = [case.nodes[name] for name in before & inside]
+    loops = (node for node in graphdef.all_nodes(case.graph_def) if "cond" in node.attr)
+    called = {node.attr["cond"].func.name for node in loops}
+    deciding += [node for one in functions if one.signature.name in called for node in one.node_def]
+    return any(facts(node.op).kind == "shape" for node in deciding)
 
 
 def _of_predicates(case: Case) -> Iterator[Feeds]:

@@ -18,6 +18,7 @@ from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reports import changes
 from shapesmith.properties.reports.report import Report, listings
+from shapesmith.properties.reports.sentences import counted
 from shapesmith.properties.running.baseline_file import BaselineFile, Sampling
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.running.pools import Pool
@@ -86,7 +87,8 @@ class Run:
                 source.has_weights,
                 source.deadline + GRACE_SECONDS,
             )
-            if source.budget:
+            # Of cases that do not last, an update records only the findings, so none may be left unreduced.
+            if source.budget and (source.has_lasting_cases or not self.settings.update_baseline):
                 self.gate.defer_reduction(UNLIMITED if self.settings.reduce_all else source.budget)
         for trial in self.gate.stored.ask_again(self._covers):
             self.gate.take(trial, self._file.note)
@@ -96,6 +98,8 @@ class Run:
     def _resume(self, finding: Finding, cases: int) -> None:
         """A saved finding stays while it fails. One that fails in another way is filed anew."""
         if not (fails(finding.verdict, self.strict) and self._covers(finding.trial())):
+            return
+        if finding.is_left_unreduced and not cases:  # A later run has taken it up already.
             return
         result, trial = replaying.replayed(self.judge, finding, self.strict)
         if result == "same" and not finding.is_left_unreduced:
@@ -205,6 +209,11 @@ class Run:
         groups = changes.grouped(self.gate, self.triage.has_weights)
         problems = [group.in_full() for group in groups if group.is_problem]
         problems += self._broken_promises(self.history.promises)
+        if self.gate.backlog and self.gate.backlog.unproved and not self.gate.new_findings():
+            cases = counted(self.gate.backlog.unproved, "failing case")
+            problems.append(
+                f"The run left {cases} without a history unreduced, so a new bug may be among them."
+            )
         if not self.plan.is_evidence(self.history.evidence):
             problems.append(f"No case passed {self.history.when}, so there is nothing to compare with.")
         return problems

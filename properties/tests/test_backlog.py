@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from shapesmith.properties.findings.backlog import Budget
+from shapesmith.properties.findings.backlog import Backlog, Budget
 from shapesmith.properties.running import machine, planned, steered
 from shapesmith.properties.tests.builds import build
 from shapesmith.properties.tests.many_bugs import BUGS
@@ -13,6 +13,7 @@ from shapesmith.properties.tests.many_bugs import BUGS
 MANY_BUGS = "py:shapesmith.properties.tests.many_bugs:answer"
 FEW = "--ops AvgPool,Mean,Pack,Softmax --examples 8 --without invalid"
 KNOWN = "--baseline known.json"
+WRONG_TANH = "wrong('Tanh')"
 
 
 @pytest.fixture
@@ -76,16 +77,55 @@ def test_a_regression_is_red_beside_known_failures_of_its_kind(shapesmith, budge
 @pytest.mark.parametrize(("faults", "status"), [([], 0), (["wrong('Relu', rank(2))"], 1)])
 def test_a_failure_without_history_is_proved_whatever_the_budget(shapesmith, budget, command, faults, status):
     """The new bug is in Relu alone. A graph with both ops looks like the known one."""
-    known = "wrong('Tanh')"
-    shapesmith(f"check {build('old', known)} --examples 12 {KNOWN} --update-baseline")
+    shapesmith(f"check {build('old', WRONG_TANH)} --examples 12 {KNOWN} --update-baseline")
     budget(0)
-    run = shapesmith(f"{command} {build('new', known, *faults)} --seed 1 {KNOWN}")
+    run = shapesmith(f"{command} {build('new', WRONG_TANH, *faults)} --seed 1 {KNOWN}")
     assert run.status == status
     assert ["Relu"] * status == [one["op"] for one in run.report["findings"][:1]]
 
 
+@pytest.mark.slow
+def test_a_campaign_that_updates_a_baseline_leaves_nothing_unreduced(shapesmith, budget):
+    budget(0)
+    line = f"fuzz {build('one', WRONG_TANH)} --time 1h --seed 0 --examples 5 {KNOWN}"
+    assert shapesmith(f"{line} --update-baseline").report["unreduced"] == 0
+    assert shapesmith(line).status == 0
+
+
+@pytest.mark.slow
+def test_a_campaign_that_ends_before_its_proofs_does_not_pass(shapesmith, monkeypatch):
+    def interrupt(backlog):
+        raise KeyboardInterrupt
+
+    target = build("one", WRONG_TANH)
+    shapesmith(f"check {target} --examples 12 {KNOWN} --update-baseline")
+    monkeypatch.setattr(Backlog, "finish", interrupt)
+    run = shapesmith(f"fuzz {target} --time 1h --seed 1 --examples 1 --ops Tanh --without invalid {KNOWN}")
+    assert (run.status, run.report["findings"]) == (1, [])
+    assert "a new bug may be among them" in run.text
+
+
+@pytest.mark.slow
+def test_a_finding_is_not_fixed_while_an_unreduced_case_of_it_fails(shapesmith, budget):
+    shapesmith(f"check {build('old', WRONG_TANH)} --examples 12 {KNOWN} --update-baseline")
+    budget(0)
+    partly_fixed = build("new", "wrong('Tanh', rank(4))")
+    assert shapesmith(f"check {partly_fixed} {KNOWN} --update-baseline").report["unreduced"]
+    assert [one.get("fixed") for one in json.loads(Path("known.json").read_text())["failures"]] == [None]
+
+
+@pytest.mark.slow
+def test_an_unreduced_case_records_no_word_that_varies(shapesmith, budget):
+    budget(1)
+    faults = [f"names_a_temporary_file({op!r}, rank(1, 2), False)" for op in ("Relu", "Tanh")]
+    line = f"check {build('one', *faults)} --examples 8 --without invalid --update-baseline"
+    assert shapesmith(f"{line} {KNOWN}").report["unreduced"]
+    lines = json.loads(Path("known.json").read_text())["outcomes"].values()
+    assert len({line["shapes"] for line in lines if "cannot convert" in line["shapes"]}) == 1
+
+
 def test_a_campaign_reduces_what_an_earlier_one_has_left(shapesmith, budget):
-    target = build("one", "wrong('Tanh')")
+    target = build("one", WRONG_TANH)
     line = f"fuzz {target} --time 1h --seed 0 --examples"
     budget(0)
     assert shapesmith(f"{line} 5").report["unreduced"]
@@ -104,12 +144,13 @@ def test_a_target_whose_every_message_differs_costs_no_more_than_the_budget(shap
 
 
 @pytest.mark.slow
-def test_a_campaign_on_known_bugs_spends_most_on_new_cases_with_any_number_of_workers(shapesmith):
+def test_a_campaign_that_steers_away_from_known_bugs_is_the_same_with_any_number_of_workers(shapesmith):
     shapesmith(f"check {MANY_BUGS} --examples 12 {KNOWN} --update-baseline --out first")
-    line = f"fuzz {MANY_BUGS} --time 1h --examples 120 --seed 1 {KNOWN}"
+    line = f"fuzz {MANY_BUGS} --time 1h --examples 70 --seed 1 {KNOWN}"
     shapesmith(f"{line} --out alone")
     alone = json.loads(Path("alone/report.json").read_text())
     assert {one["op"] for one in alone["known"]} >= set(BUGS)
+    assert alone["cases"] < 70 * len(BUGS) * 3 / 4
     assert shapesmith(f"{line} --workers 3").report == alone
 
 

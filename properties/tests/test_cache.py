@@ -146,7 +146,14 @@ def test_a_damaged_entry_is_not_used(tmp_path, content):
         assert cache.truth(Question(CASE)) is None
 
 
-@pytest.mark.parametrize("damage", [lambda old: b"junk" * 2000, lambda old: old[: len(old) // 2 + 50]])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda old: b"junk" * 2000,
+        lambda old: old[: len(old) // 2 + 50],
+        lambda old: old.replace(b"CREATE TABLE", b"CREATE \xd4ABLE"),
+    ],
+)
 def test_a_damaged_file_is_begun_anew(tmp_path, damage):
     filled(tmp_path)
     (tmp_path / FILE).write_bytes(damage((tmp_path / FILE).read_bytes()))

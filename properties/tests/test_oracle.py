@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import ABORTED, Run, Truth
-from shapesmith.properties.oracle.variations import other_sizes
+from shapesmith.properties.oracle.variations import other_sizes, variations
 from shapesmith.properties.running import recorded
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies.graphs import CaseSpec
@@ -156,3 +157,19 @@ def test_the_steps_that_an_lstm_does_not_take_are_not_judged(oracle, steps, left
     operands = map(x, ([3, 1, 2], [1, 1], [1, 1], [3, 4], [1], [1], [1], [4]))
     case = case_of(op("BlockLSTM", c(steps, "int64"), *operands))
     assert oracle.remembered(Question(case, {}, numbers="quick")).numbers.left_out == left_out
+
+
+def test_a_loop_that_runs_until_a_size_is_not_tried_on_empty_tensors():
+    def tries_zeros(measured):
+        nodes = [
+            graphdef.placeholder("x", "float32", [None]),
+            graphdef.NodeDef(name="merge", op="Merge", input=["x", "next"]),
+            graphdef.NodeDef(name="size", op="Size", input=[measured]),
+            graphdef.NodeDef(name="condition", op="LoopCond", input=["size"]),
+            graphdef.NodeDef(name="next", op="NextIteration", input=["merge"]),
+        ]
+        case = Case(graphdef.GraphDef(node=nodes), {"x": Value((3,))}, ("merge:0",))
+        return {"x": Value((0,))} in variations(case)
+
+    assert tries_zeros("x")
+    assert not tries_zeros("merge")
