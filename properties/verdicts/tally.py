@@ -109,7 +109,7 @@ class Tally(msgspec.Struct):
         elif numbers and numbers.left_out and trial.answer.kind == "tensors":
             _add(self.values_left_out, {numbers.left_out: 1})
         if trial.truth.status == "valid":
-            _add(self.featured, marks := dict.fromkeys([ANY, *trial.features], 1))
+            _add(self.featured, marks := dict.fromkeys([ANY, *sorted(trial.features)], 1))
             _add(self.foiled, marks if trial.verdict in (*ALWAYS_FAILING, "unsupported") else {})
         if refusal(trial) and trial.truth.status == "valid":
             count_decline(trial, self.declined)
@@ -127,7 +127,7 @@ class Tally(msgspec.Struct):
             tally = self.ops.setdefault(op, OpTally())
             _add(tally.verdicts, {trial.verdict: 1})
             if trial.verdict in COMPARED:
-                _add(tally.features, dict.fromkeys(own_features(trial, op), 1))
+                _add(tally.features, dict.fromkeys(sorted(own_features(trial, op)), 1))
 
 
 def own_features(trial: Trial, op: str) -> frozenset[str]:
