@@ -84,7 +84,7 @@ def test_invalid_graphs_are_rejected(suite, conforms, case):
 
 def test_every_op_conforms_and_earns_evidence(suite, judge):
     """The target rightly states a rank for each op that it declares. An op that has none yet gets cases."""
-    for _, trial in generated(suite, [], None, math.inf):
+    for _, trial in generated(suite, [], math.inf):
         if failure := suite.failure_of(trial):
             pytest.fail(failure, pytrace=False)
     assert not list(suite.plan.missing_evidence(suite.tally))

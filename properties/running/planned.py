@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import sys
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -116,7 +117,7 @@ def of_seeds(
 
 
 def generated(
-    run: RunSoFar, seeds: Iterable[Seed], deadline: float, most_ahead: int | None = None
+    run: RunSoFar, seeds: Iterable[Seed], deadline: float, most_ahead: int = sys.maxsize
 ) -> Iterator[Numbered]:
     """Until the deadline, and then more for the ops that have no evidence, so that none fails by bad luck."""
     plan, is_late, done = run.plan, False, 0

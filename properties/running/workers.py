@@ -80,20 +80,22 @@ class Workers(Jobs):
             self._submit(self._pool, partial(_with_the_new_judge, job)) if self._pool else super().submit(job)
         )
 
-    def trials(self, seeds: Iterable[Seed], most_ahead: int | None = None) -> Iterator[Numbered]:
+    def trials(self, seeds: Iterable[Seed], most_ahead: int = sys.maxsize) -> Iterator[Numbered]:
         """A seed is taken only once the caller has had the trials of all seeds `most_ahead` before it."""
-        if self._pool:
-            return self._pooled(self._pool, iter(seeds), most_ahead)
         numbered = enumerate(seeds, 1)
-        batches = iter(lambda: list(islice(numbered, most_ahead)), [])
-        return (trial for batch in batches for trial in _judged(self.judge, batch))
+        if self._pool:
+            yield from self._pooled(self._pool, numbered, most_ahead)
+            return
+        while batch := list(islice(numbered, most_ahead)):
+            yield from _judged(self.judge, batch)
 
-    def _pooled(self, pool: Pool, seeds: Iterator[Seed], most_ahead: int | None) -> Iterator[Numbered]:
-        numbered, size = enumerate(seeds, 1), FEWEST_PER_JOB
-        jobs = deque[tuple[int, Callable[[], list[Numbered]]]]()
+    def _pooled(
+        self, pool: Pool, numbered: Iterator[tuple[int, Seed]], most_ahead: int
+    ) -> Iterator[Numbered]:
+        jobs, size = deque[tuple[int, Callable[[], list[Numbered]]]](), FEWEST_PER_JOB
         while True:
-            most_jobs = min(JOBS_A_WORKER * pool.width(), most_ahead or sys.maxsize)
-            size = min(size, (most_ahead or sys.maxsize) // most_jobs)
+            most_jobs = min(JOBS_A_WORKER * pool.width(), most_ahead)
+            size = min(size, most_ahead // most_jobs)
             while len(jobs) < most_jobs and (batch := list(islice(numbered, size))):
                 jobs.append((len(batch), self._submit(pool, partial(_judged_by_a_worker, batch))))
             if not jobs:

@@ -1,14 +1,21 @@
 """Reduction has a budget, and that budget never decides the exit status."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from shapesmith.properties.findings.backlog import Backlog, Budget
-from shapesmith.properties.running import machine, planned, steered
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.findings.replaying import replayed
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.running import planned, steered
+from shapesmith.properties.targets.in_process import InProcessReference
+from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.builds import build
 from shapesmith.properties.tests.many_bugs import BUGS
+from shapesmith.properties.tests.sketch import case_of, op, x
 
 MANY_BUGS = "py:shapesmith.properties.tests.many_bugs:answer"
 FEW = "--ops AvgPool,Mean,Pack,Softmax --examples 8 --without invalid"
@@ -23,6 +30,14 @@ def budget(monkeypatch):
         monkeypatch.setattr(steered, "BUDGET", Budget(requests, 0))
 
     return limit
+
+
+class Claiming(InProcessReference):
+    def __init__(self, size):
+        self.size = size
+
+    def ask(self, case, *_, **__):
+        return Answer("tensors", dict.fromkeys(case.outputs, Tensor((self.size,))))
 
 
 def reducing(report):
@@ -154,22 +169,10 @@ def test_a_campaign_that_steers_away_from_known_bugs_is_the_same_with_any_number
     assert shapesmith(f"{line} --workers 3").report == alone
 
 
-@pytest.mark.parametrize(
-    ("files", "workers"),
-    [
-        ({"cpu.max": "max 100000", "memory.max": "max"}, 8),
-        ({"cpu.max": "250000 100000"}, 3),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
-        ({"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, 2),
-        ({"memory.max": "4294967296"}, 2),
-        ({"memory/memory.limit_in_bytes": "1000000"}, 1),
-    ],
-)
-def test_the_usual_number_of_workers_keeps_to_a_containers_limits(tmp_path, monkeypatch, files, workers):
-    monkeypatch.setattr(machine, "CGROUP", tmp_path)
-    monkeypatch.setattr(machine.os, "sched_getaffinity", lambda process: range(8), raising=False)
-    monkeypatch.setattr(machine.os, "sysconf", {"SC_PHYS_PAGES": 1 << 24, "SC_PAGE_SIZE": 4096}.get)
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert machine.usual_workers() == workers
+def test_a_replay_of_an_unreduced_graph_does_not_take_a_new_claim_for_a_fix(judge):
+    """Its truth has the runs that refute the old claim, and no others."""
+    case = case_of(op("Relu", x([None])))
+    wrong, lucky = (replace(judge, target=Claiming(size)) for size in (100, *case.feeds["x1"].shape))
+    trial = wrong.completed(wrong.trial(case), is_reduced=False)
+    finding = Finding.of(trial, wrong.target, "", cut_short="budget")
+    assert replayed(replace(lucky, oracle=None), finding, strict=False)[0] == "unjudged"

@@ -21,7 +21,7 @@ MOST_DISPUTED = 0.005
 def sweep(suite):
     """A small `check` over every op."""
     tally = Tally()
-    for _, trial in generated(suite, suite.plan.slots(suite.seed, EXAMPLES), None, math.inf):
+    for _, trial in generated(suite, suite.plan.slots(suite.seed, EXAMPLES), math.inf):
         assert not (failure := suite.failure_of(trial)), failure
         tally.count(trial)
         tally.count_for_its_ops(trial)
