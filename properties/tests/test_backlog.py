@@ -124,7 +124,7 @@ def test_a_campaign_that_ends_before_its_proofs_does_not_pass(shapesmith, monkey
 def test_a_finding_is_not_fixed_while_an_unreduced_case_of_it_fails(shapesmith, budget):
     shapesmith(f"check {build('old', WRONG_TANH)} --examples 12 {KNOWN} --update-baseline")
     budget(0)
-    partly_fixed = build("new", "wrong('Tanh', rank(4))")
+    partly_fixed = build("new", "wrong('Tanh', last_dim(None))")
     assert shapesmith(f"check {partly_fixed} {KNOWN} --update-baseline").report["unreduced"]
     assert [one.get("fixed") for one in json.loads(Path("known.json").read_text())["failures"]] == [None]
 
