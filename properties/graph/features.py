@@ -1,13 +1,13 @@
 """Features describe a case. They are read off the graph, so a stored or a reduced case has them too."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import prod
 from typing import Literal
 
 from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.case import Case, remembered
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, attr, producer
+from shapesmith.properties.graph.graphdef import NodeDef, attr, producer
 from shapesmith.properties.graph.longhand import uses_shorthand
 from shapesmith.properties.graph.ops import HANDLES, SOURCES, facts
 from shapesmith.properties.graph.tensor import PartialShape, Tensor
@@ -37,28 +37,56 @@ def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
     return written.union(*(_of_role(role, tensors[name]) for name, role in unseen if name in tensors))
 
 
+def has_any(case: Case, tensors: Mapping[str, Tensor], wanted: frozenset[str]) -> bool:
+    """Whether `features_of` would give one of the `wanted`. This looks for no others, and so is quicker."""
+    if wanted & _OF_ROLES:
+        written, unseen = _of_roles(case)
+        if wanted & written.union(
+            *(_of_role(role, tensors[name]) for name, role in unseen if name in tensors)
+        ):
+            return True
+    return any(not wanted.isdisjoint(read(case)) for read, finds in _READERS.items() if wanted & finds)
+
+
 @remembered
 def _as_written(case: Case) -> tuple[frozenset[str], list[tuple[str, Role]]]:
     """The features that need no run, and the tensors whose shapes and dtypes may show more."""
-    found = {*_of_structure(case), *_of_spelling(case.graph_def)}
-    functions = {function.signature.name for function in case.graph_def.library.function}
-    for node in graphdef.all_nodes(case.graph_def):
-        found.update(["direct-call"] if node.op in functions else _of_attrs(node))
+    found, unseen = _of_roles(case)
+    return frozenset(found.union(*(read(case) for read in _READERS))), unseen
+
+
+def _of_roles(case: Case) -> tuple[set[str], list[tuple[str, Role]]]:
+    """What the sources show in their roles, and the roles of all other tensors."""
     roles = list(_data_roles(case))
     for node in case.graph_def.node:
-        if facts(node.op).declares_shape:
-            found.update(_of_source(node))
-        else:
-            found.update(_of_parameters(case, node))
+        if not facts(node.op).declares_shape:
             roles += _index_roles(case, node)
-    unseen = []
+    found, unseen = set[str](), []
     for name, role in roles:
         if (op := case.nodes[producer(name)].op) in SOURCES:
             found.update(_of_role(role, tensor_of(case, name, {})))
             found.update(["constant-data"] * (op == "Const" and role == "operand"))
         else:
             unseen.append((name, role))
-    return frozenset(found), unseen
+    return found, unseen
+
+
+def _of_all_attrs(case: Case) -> Iterator[str]:
+    functions = {function.signature.name for function in case.graph_def.library.function}
+    for node in graphdef.all_nodes(case.graph_def):
+        yield from ["direct-call"] if node.op in functions else _of_attrs(node)
+
+
+def _of_all_sources(case: Case) -> Iterator[str]:
+    for node in case.graph_def.node:
+        if facts(node.op).declares_shape:
+            yield from _of_source(node)
+
+
+def _of_all_parameters(case: Case) -> Iterator[str]:
+    for node in case.graph_def.node:
+        if not facts(node.op).declares_shape:
+            yield from _of_parameters(case, node)
 
 
 def features_at(
@@ -91,20 +119,28 @@ def values_of(case: Case, tensor: str) -> list[int | float] | None:
 
 def data_tensors(case: Case) -> set[str]:
     """What flows from the inputs to the results, as opposed to what only computes a parameter."""
-    consumed = {producer(name) for node in case.graph_def.node for name in graphdef.data_inputs(node)}
-    pending = [*case.outputs, *(f"{name}:0" for name in case.nodes if name not in consumed)]
+    return _data_and_consumed(case)[0]
+
+
+def _data_and_consumed(case: Case) -> tuple[set[str], set[str]]:
+    """The `data_tensors`, and all tensors that some node takes."""
+    inputs, consumed, pending = dict[str, list[str]](), set[str](), list(case.outputs)
     for node in case.graph_def.node:
+        inputs[node.name] = names = graphdef.data_inputs(node)
+        consumed.update(names)
         if facts(node.op).kind == "shape":
-            pending += graphdef.data_inputs(node)
+            pending += names
+    pending += [f"{name}:0" for name in inputs.keys() - map(producer, consumed)]
     found = set()
     while pending:
         if (tensor := pending.pop()) not in found:
             found.add(tensor)
-            if node := case.nodes.get(producer(tensor)):
-                operands = case.operands[node.name]
-                others = {name for arg, name in operands if arg.is_parameter or arg.name == "flow_in"}
-                pending += set(graphdef.data_inputs(node)) - others
-    return found
+            if taken := inputs.get(maker := producer(tensor)):
+                others = {
+                    name for arg, name in case.operands[maker] if arg.is_parameter or arg.name == "flow_in"
+                }
+                pending += set(taken) - others
+    return found, consumed
 
 
 def _of_structure(case: Case) -> Iterator[str]:
@@ -121,8 +157,6 @@ def _of_structure(case: Case) -> Iterator[str]:
     # What no output of a SavedModel needs is an update or an assertion.
     if not case.saved_model and earlier - graphdef.ancestors(case.graph_def.node, case.outputs):
         yield "dead-node"
-    if case.is_huge:
-        yield "huge"
     parameters = [
         name
         for node in case.graph_def.node
@@ -133,7 +167,8 @@ def _of_structure(case: Case) -> Iterator[str]:
         yield "shared-const"
 
 
-def _of_spelling(graph_def: GraphDef) -> Iterator[str]:
+def _of_spelling(case: Case) -> Iterator[str]:
+    graph_def = case.graph_def
     for function in graph_def.library.function:
         if uses_shorthand(function):
             yield "function-shorthand"
@@ -171,8 +206,8 @@ def _of_unknowns(shape: PartialShape) -> list[str]:
 
 
 def _data_roles(case: Case) -> Iterator[tuple[str, Role]]:
-    consumed = {name for node in case.graph_def.node for name in graphdef.data_inputs(node)}
-    for name in data_tensors(case):
+    data, consumed = _data_and_consumed(case)
+    for name in data:
         if node := case.nodes.get(producer(name)):
             is_chosen = node.op in SOURCES or facts(node.op).converts
             yield (
@@ -254,3 +289,25 @@ def _of_parameters(case: Case, node: NodeDef) -> Iterator[str]:
             yield "negative-axis"
     if any(case.feeds[name].values is not None for name in map(producer, node.input) if name in case.feeds):
         yield "dynamic-operand"
+
+
+# Each reader with all that it can find, so that `has_any` may leave it out.
+_READERS: dict[Callable[[Case], Iterable[str]], set[str]] = {
+    _of_all_parameters: {"dynamic-operand", "computed-operand", "negative-axis"},
+    _of_all_attrs: {
+        *("direct-call", "data-dependent", "default-attrs", "nchw", "explicit-padding", "dilation"),
+        *("negative-axis", "int64-index"),
+    },
+    _of_all_sources: {"compact-const", "unknown-rank", "unknown-dim"},
+    _of_structure: {
+        "shuffled-nodes",
+        "control-input",
+        "written-port",
+        "multi-output",
+        "dead-node",
+        "shared-const",
+    },
+    _of_spelling: {"function-shorthand", "function-attr", "metadata", "tensor-content"},
+    lambda case: ["huge"] if case.is_huge else []: {"huge"},
+}
+_OF_ROLES = {"int64-index", "non-float32", "constant-data", "zero-size", "scalar", "high-rank"}

@@ -10,6 +10,9 @@ from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import Unfit, require
 from shapesmith.properties.strategies.defects import Defect
 
+# No step brings these in for good. They are looked for once the graph is finished.
+OF_A_FINISHED_GRAPH = {"dead-node", "huge"}
+
 Build = TypeVar("Build", bound=Callable[[Builder, str], object])
 
 
@@ -73,7 +76,7 @@ def retry(b: Builder, step: Callable[[], None], tries: int) -> None:
     for _ in range(tries):
         with suppress(Unfit), b.attempt():
             step()
-            if b.scope.without:
-                require(not (b.scope.without - {"dead-node"}) & features.features_of(b.case(), b.tensors()))
+            if barred := b.scope.without - OF_A_FINISHED_GRAPH:
+                require(not features.has_any(b.case(), b.tensors(), barred))
             return
     raise Unfit

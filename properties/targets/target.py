@@ -25,6 +25,8 @@ MOST_FORKS = 500
 GRACE_SECONDS = 2
 # A target that has hung may take this many times as long as its slowest reply.
 PATIENCE, SHORTEST_WAIT_SECONDS = 10, 0.5
+# A bug that hangs at times is also very slow at times. So reduction passes over one reply in so many.
+OUTLIER_RARITY, RECENT_REPLIES = 200, 2000
 # So many of a dead process's last requests are put to a new one, to see if they were the cause.
 REENACTED = (1, 4, 16, 64, 256, 8192)
 MOST_REENACTMENTS, MOST_REMEMBERED_BYTES = 8, 256 << 20
@@ -47,6 +49,7 @@ class Target:
         self._options = dict(options)
         self._launch = resolve(spec, python, cover, is_installed)
         self._has_hung, self._slowest_reply = False, 0.0
+        self._reply_seconds = deque[float](maxlen=RECENT_REPLIES)
         self._reenactments, self._hung_after = 0, 0
         self._safe_requests: int | None = None
         self._process: Process | None = None
@@ -82,13 +85,13 @@ class Target:
             self.restart()
         earlier = self._served if self._is_serving else 0
         request = Sent(case, feeds, context)
-        answer = self._ask_once(request, self._wait(is_short=pace != "full" and self._has_hung))
+        answer = self._ask_once(request, self._wait(pace != "full" and self._has_hung, pace))
         is_first_hang = answer.kind == "timeout" and not self._has_hung
         if self._is_serving or not (earlier or is_first_hang):
             return answer
         # An earlier graph may have damaged that process, and a busy machine can stall anybody once.
         sent, is_short = list(self._history), answer.kind == "timeout" and (self._has_hung or pace != "full")
-        again = self._ask_once(request, self._wait(is_short))
+        again = self._ask_once(request, self._wait(is_short, pace))
         if not self._is_serving:
             self._has_hung |= again.kind == "timeout"
             return answer if answer.kind == again.kind == "timeout" else again
@@ -115,9 +118,13 @@ class Target:
                     return answer.but(after=served, deadly=[one.to_store() for one in sent])
         return None
 
-    def _wait(self, is_short: bool) -> float:
-        short = max(PATIENCE * self._slowest_reply or self.timeout / 4, SHORTEST_WAIT_SECONDS)
-        return min(self.timeout, short) if is_short else self.timeout
+    def _wait(self, is_short: bool, pace: Pace = "short") -> float:
+        if not is_short:
+            return self.timeout
+        slowest = self._slowest_reply
+        if pace == "reducing" and (outliers := len(self._reply_seconds) // OUTLIER_RARITY):
+            slowest = sorted(self._reply_seconds)[-1 - outliers]
+        return min(self.timeout, max(PATIENCE * slowest or self.timeout / 4, SHORTEST_WAIT_SECONDS))
 
     def _ask_once(self, sent: Sent, wait: float) -> Answer:
         process = self._process if self._process and self._is_serving else self._start()
@@ -146,7 +153,8 @@ class Target:
         except BaseException:
             self._stop()
             raise
-        self._slowest_reply = max(self._slowest_reply, time.monotonic() - began)
+        self._reply_seconds.append(time.monotonic() - began)
+        self._slowest_reply = max(self._slowest_reply, self._reply_seconds[-1])
         try:
             answer = protocol.read_answer(reply, request.outputs, process.chatter, is_run)
         except UsageError as breach:

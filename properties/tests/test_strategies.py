@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis.errors import InvalidArgument
 
 from shapesmith.properties import graphs
-from shapesmith.properties.graph.features import features_of
+from shapesmith.properties.graph.features import features_of, has_any
 from shapesmith.properties.graph.trait_kinds import FEATURES
+from shapesmith.properties.running import recorded
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.targets.protocol import Handshake
 
@@ -74,3 +75,15 @@ def test_ops_select_among_the_cases_and_examples_continue_them():
     few, selected, many = drawn(OPS, (), 6), drawn(OPS, ["Mean", "Reshape"], 6), drawn(OPS, (), 12)
     assert selected.keys() < few.keys() < many.keys()
     assert {op for case in selected.values() for op in case.ops} == {"Mean", "Reshape"}
+
+
+def test_asking_for_one_feature_agrees_with_listing_them_all():
+    """The recorded corpus has every feature."""
+    unseen = set(FEATURES) - {"invalid"}
+    for trial in recorded.unasked():
+        tensors = trial.truth.executed()
+        found = features_of(trial.case, tensors)
+        assert all(has_any(trial.case, tensors, frozenset([feature])) for feature in found)
+        assert not has_any(trial.case, tensors, frozenset(FEATURES) - found)
+        unseen -= found
+    assert not unseen

@@ -342,3 +342,10 @@ def test_the_extras_install_what_the_install_lines_do():
     extras = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     for name, needs in specs.IMPORTERS.items():
         assert extras[name] == [need for need in needs if need != "tensorflow"]
+
+
+def test_one_very_slow_reply_lengthens_the_short_wait_for_a_case_but_not_for_a_candidate():
+    with Target("reference") as target:
+        target._reply_seconds.extend([0.1] * 400 + [1.5])
+        target._slowest_reply = 1.5
+        assert (target._wait(True, "reducing"), target._wait(True, "short")) == (1, 15)
