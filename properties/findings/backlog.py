@@ -68,6 +68,7 @@ class Failure:
 class Backlog:
     """While the run `may_pass`, a failure that has to be proved known is reduced whatever the budget.
 
+    That reduction is its proof, as a failure without a history must reduce to a known finding.
     `unproved` counts such failures that were put down to a known finding all the same.
     """
 
@@ -131,9 +132,9 @@ class Backlog:
 
     def _room(self, share: float = 1) -> float:
         """The requests that are left of this share of the budget."""
-        requests, (at_least, for_each) = self._triage.requests, self._budget
-        spent = requests.total() - requests["cases"] + REQUESTS_A_REDUCTION * len(self._running)
-        return share * max(at_least, for_each * requests["cases"]) - spent
+        allowed = max(self._budget.at_least, self._budget.for_each * self._triage.requests["cases"])
+        spent = self._triage.requests_for_reduction + REQUESTS_A_REDUCTION * len(self._running)
+        return share * allowed - spent
 
     def _can_afford(self, failure: Failure) -> bool:
         """Half of the budget is kept for the failures that look new, which may come late in the run."""

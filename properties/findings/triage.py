@@ -75,7 +75,12 @@ class Triage:
     def judge(self) -> Judge:
         return self.jobs.judge
 
+    @property
+    def requests_for_reduction(self) -> int:
+        return self.requests.total() - self.requests["cases"]
+
     def allow_grace(self) -> None:
+        """Move the deadline so that reduction has at least its grace period from now."""
         self.deadline = max(self.deadline, time.monotonic() + GRACE_SECONDS)
 
     def file(self, failure: Trial, must_prove: Among | None = None) -> Bucket | None:
@@ -142,10 +147,11 @@ class Triage:
         if bucket := self._unreduced.get(key):
             return bucket
         unreduced = Reduction(failure, is_public=not self.has_weights, cut_short="budget")
-        return self._unreduced.setdefault(key, self._add(self._completed(unreduced), reduced=False))
+        self._unreduced[key] = self._add(self._completed(unreduced), reduced=False)
+        return self._unreduced[key]
 
     def stop_asking(self) -> None:
-        """For a run that ends early, perhaps because TensorFlow or a worker has failed."""
+        """Use neither TensorFlow nor the workers any more, since their failure may have ended the run."""
         self.jobs = Jobs(replace(self.judge, oracle=None))
 
     def file_as_flaky(self, failure: Trial) -> Bucket:
@@ -182,12 +188,12 @@ class Triage:
 
     def is_worth_reducing(self, failure: Trial, lookalike: Bucket) -> bool:
         """A look-alike with further traits may have a cause of its own."""
-        spent = self.requests.total() - self.requests["cases"]
-        has_room = spent < SPARE_REQUESTS + SPARE_SHARE * self.requests["cases"]
+        has_room = self.requests_for_reduction < SPARE_REQUESTS + SPARE_SHARE * self.requests["cases"]
         is_new = not any(traits(failure.case) <= seen for seen in lookalike.reduced_lookalikes)
         return self._can_reduce_to(lookalike) and has_room and is_new and failure.verdict != "timeout"
 
     def needs_proof(self, lookalike: Bucket, must_prove: Among | None) -> bool:
+        """Whether resembling this finding is not enough, so that a failure has to be reduced to it."""
         return bool(must_prove and self._can_reduce_to(lookalike) and must_prove(lookalike))
 
     def _can_reduce_to(self, bucket: Bucket) -> bool:

@@ -83,10 +83,8 @@ class Run:
             self._source, self.plan, self.remarks = source, source.plan, source.remarks
             self.tally, self.reached = source.earlier or self.tally, source.reached
             self.triage.tensorflow = source.tensorflow or self.triage.tensorflow
-            self.triage.has_weights, self.triage.deadline = (
-                source.has_weights,
-                source.deadline + GRACE_SECONDS,
-            )
+            self.triage.has_weights = source.has_weights
+            self.triage.deadline = source.deadline + GRACE_SECONDS
             # Of cases that do not last, an update records only the findings, so none may be left unreduced.
             if source.budget and (source.has_lasting_cases or not self.settings.update_baseline):
                 self.gate.defer_reduction(UNLIMITED if self.settings.reduce_all else source.budget)
