@@ -45,6 +45,10 @@ class Sent(NamedTuple):
         return for_its_size * for_its_form * (1 + len(self.context.earlier_feeds))
 
 
+def file_name_of(graph: bytes) -> str:
+    return f"{hashlib.blake2b(graph, digest_size=8).hexdigest()}.pb"
+
+
 class RequestFiles:
     """One graph has one path, so that a target can keep it loaded from one request to the next.
 
@@ -56,7 +60,7 @@ class RequestFiles:
         self._saved_model: Path | None = None
 
     def of_graph(self, graph: bytes, folder: Path) -> Path:
-        path = folder / f"{hashlib.blake2b(graph, digest_size=8).hexdigest()}.pb"
+        path = folder / file_name_of(graph)
         if self._graph != path or not path.exists():
             if self._graph:
                 self._graph.unlink(missing_ok=True)

@@ -1,7 +1,12 @@
-"""A gate against a baseline, with a warm cache, beside what its importer needs to answer each case once."""
+"""A gate against a baseline, with a warm cache, beside what its importer needs to answer each case once.
 
-import time
-from dataclasses import replace
+Both times are taken in the same run, since a shared machine changes its speed from one minute to the next.
+"""
+
+import os
+import shutil
+from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -9,49 +14,61 @@ from typing import Annotated
 import typer
 
 from shapesmith.properties.cli import options
+from shapesmith.properties.oracle.cache import Cache
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.running.planned import Check
 from shapesmith.properties.running.run import Run
 from shapesmith.properties.running.settings import Settings
+from shapesmith.properties.targets.requests import file_name_of
 from shapesmith.properties.targets.target import Target
-from shapesmith.properties.tools.benchmarks.check import SHAPESMITH, cpu_seconds, timed
+from shapesmith.properties.tools.benchmarks.check import SHAPESMITH, report_in, timed
 
 
-def _cpu_seconds_a_case(settings: Settings, every: int) -> float:
-    """The importer's own. Its start, its deaths and its hangs count only in the gate."""
-    with Target(settings.target, python=settings.python) as importer:
-        with Oracle() as oracle:  # It has ended before anything is timed.
-            run = Run(settings, importer, oracle)
-            check = Check.of(run)
-            places = range(0, len(check.chances(run.judge)), every)
-            trials = list(run.judge.trials(filter(None, map(check.case, places))))
-        judge, seconds = replace(run.judge, oracle=None), 0.0
-        for trial in (trial for trial in trials if not trial.has_died):
-            began = cpu_seconds() - time.process_time()
-            if not judge.again(trial).has_died:
-                seconds += cpu_seconds() - time.process_time() - began
-    return seconds / len(trials)
+def _files_of_the_cases(settings: Settings, cache: Cache) -> set[str]:
+    with Target(settings.target, python=settings.python) as importer, Oracle(cache, is_lazy=True) as oracle:
+        run = Run(settings, importer, oracle)
+        check = Check.of(run)
+        places = range(len(check.chances(run.judge)))
+        cases = (cache.case((check.name, place), partial(check.case, place)) for place in places)
+        return {file_name_of(case.serialized) for case in cases if case}
+
+
+def _own_seconds(log: Path, files: set[str]) -> float:
+    """Of one start and of the first answer to each request of a case. A death or a hang is no answer."""
+    first = dict[tuple[str, str], float]()
+    for file, question, seconds in (line.split("\t") for line in log.read_text().splitlines()):
+        if file == "start" or file in files:
+            first.setdefault((file, question), float(seconds))
+    return sum(first.values())
 
 
 def main(
-    target: options.Target,
+    target: Annotated[str, typer.Argument(help="A bundled importer.")],
     python: options.Python = None,
     examples: options.Examples = None,
-    every: Annotated[
-        int, typer.Option(min=1, help="The importer alone is timed on one case in so many.")
-    ] = 7,
-    out: Annotated[Path | None, typer.Option(help="Keep the baseline and each run's folder here.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(resolve_path=True, help="Keep the baseline, the cache and each run's folder here."),
+    ] = None,
 ) -> None:
+    python = python and str(Path(python).absolute())
     settings = Settings(target=target, python=python, examples=examples)
-    with TemporaryDirectory() as scratch:
-        cache, folder = Path(scratch, "cache"), out or Path(scratch)
-        command = [SHAPESMITH, "check", *settings.target_words(), "--baseline", str(folder / "known.json")]
+    with TemporaryDirectory() as scratch, chdir(scratch):
+        folder, log = out or Path(scratch), Path(scratch, "log")
+        cache = folder / "cache"
+        shutil.copy(Path(__file__).with_name("metered.py"), scratch)
+        os.environ.update(METERED_ADAPTER=target, METERED_LOG=str(log))
+        command = [SHAPESMITH, "check", "py:metered:answer", "--baseline", str(folder / "known.json")]
+        if python:
+            command += ["--python", python]
         if examples:
             command += ["--examples", str(examples)]
         print(f"Writing the baseline: {timed([*command, '--update-baseline'], folder / 'first', cache)}")
+        log.unlink()
         print(f"The gate: {(gate := timed(command, folder / 'gate', cache))}")
-    alone = gate.cases * _cpu_seconds_a_case(settings, every)
-    print(f"{target} alone: {alone:.0f} s of CPU time. The gate takes {gate.cpu_seconds / alone:.2f}x.")
+        print(f"It has {len(report_in(folder / 'gate')['findings'])} new findings.")
+        own = _own_seconds(log, _files_of_the_cases(settings, Cache(cache / "shapesmith")))
+    print(f"{target} itself: {own:.0f} s of CPU time. The gate takes {gate.cpu_seconds / own:.2f}x.")
 
 
 if __name__ == "__main__":
