@@ -20,7 +20,7 @@ from shapesmith.properties.running.pools import DaskPool, LocalPool, Pool
 from shapesmith.properties.running.run import Run
 from shapesmith.properties.running.settings import Settings, start_targets
 from shapesmith.properties.running.source import Source
-from shapesmith.properties.running.workers import release
+from shapesmith.properties.running.worker_jobs import release
 from shapesmith.properties.verdicts.complaints import without_data
 
 

@@ -3,6 +3,7 @@
 Rules 1 and 2 go by the outcomes alone, in `Changes`. Only rule 3 looks at what a failure was reduced to.
 """
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -48,6 +49,7 @@ class Gate:
         self._buckets, self._known = dict[Change, Bucket](), dict[Bucket, bool]()
         self._untried, self._rechecked = set[Bucket](), set[Bucket]()
         self.backlog: Backlog | None = None
+        self._maybe_flaky = list[tuple[Change, Failure]]()
 
     def defer_reduction(self, budget: Budget) -> None:
         """From now on, failures are reduced while further cases are judged, and some may be left."""
@@ -91,10 +93,28 @@ class Gate:
         if isinstance(place, Failure):
             assert self.backlog
             place.on_filed = filed
-            self.backlog.add(place)
+            if change and place.standing == "worse" and self._waits_for_its_recheck(now):
+                self._maybe_flaky.append((change, place))
+            else:
+                self.backlog.add(place)
             return Judged(trial, None, change)
         filed(place)
         return Judged(trial, place, change)
+
+    def _waits_for_its_recheck(self, now: Outcomes) -> bool:
+        """A flaky case with a known signature does not count, so to reduce it would be wasted.
+
+        The recheck comes at the end of the run, when --time would leave no time to reduce what stands.
+        """
+        has_time = self.triage.deadline == math.inf
+        return has_time and not self._is_updating and self.history.has(now.failure.signature)
+
+    def _release_the_rechecked(self, backlog: Backlog) -> None:
+        for change, failure in self._maybe_flaky:
+            if not self.changes.is_regression(change):
+                failure.standing = "left"
+            backlog.add(failure)
+        self._maybe_flaky.clear()
 
     def _place(self, trial: Trial, before: Outcomes, now: Outcomes) -> Bucket | Failure | None:
         """A failure's bucket, or its entry for the backlog."""
@@ -168,6 +188,9 @@ class Gate:
 
     def finish(self) -> None:
         """Ask again about all that would count against the target, and give each regression a new finding."""
+        if self.backlog and self._maybe_flaky:
+            self.changes.recheck()
+            self._release_the_rechecked(self.backlog)
         while True:
             if self.backlog:
                 self.backlog.finish()
@@ -198,6 +221,7 @@ class Gate:
         """Each failure of a run that has ended early gets its finding too, and nobody is asked again."""
         if self.backlog:
             self.triage.stop_asking()
+            self._release_the_rechecked(self.backlog)
             self.backlog.leave_the_rest()
 
     def _recheck_findings(self) -> None:

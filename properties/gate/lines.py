@@ -4,14 +4,16 @@ import msgspec
 
 from shapesmith.properties.gate.entry import Graphs
 from shapesmith.properties.gate.outcomes import GRADES, Grade, Outcome, Outcomes, Signature
+from shapesmith.properties.gate.varying import Variation
 
 PACKED_LINE = 1600
+VARIES = "varies"
 
 
 class CaseLine(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """`file` and `error` belong to the part that fails, and `finding` is the id of its finding.
 
-    The error is text, since JSON has no NaN.
+    The error is text, since JSON has no NaN. `at_times` has the case's other ways to fail.
     """
 
     shapes: str = ""
@@ -19,9 +21,12 @@ class CaseLine(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     file: str = ""
     error: str = ""
     finding: str = ""
+    at_times: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        self.outcomes()  # A line that cannot be read is refused with the file.
+        # A line that cannot be read is refused with the file.
+        self.outcomes()
+        self.variation()
 
     @classmethod
     def of(cls, outcomes: Outcomes, finding: str = "") -> "CaseLine":
@@ -33,15 +38,30 @@ class CaseLine(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     def outcomes(self) -> Outcomes:
         return Outcomes(self._outcome(self.shapes), self._outcome(self.run))
 
+    def variation(self) -> Variation:
+        return Variation(self.error == VARIES, tuple(map(_signature, self.at_times)))
+
+    def with_variation(self, more: Variation | None) -> "CaseLine":
+        if not more or self.outcomes().grade != Grade.FAIL:
+            return self
+        others = {one.verdict: str(one) for one in (*more.other_failures, *self.variation().other_failures)}
+        error = VARIES if self.error and more.of_the_error else self.error
+        return msgspec.structs.replace(self, error=error, at_times=tuple(sorted(others.values())))
+
     def _outcome(self, text: str) -> Outcome | None:
         if not text:
             return None
-        verdict, _, detail = text.partition(": ")
-        if verdict not in GRADES:
-            raise ValueError(f"{verdict!r} is no outcome")
-        if GRADES[verdict] != Grade.FAIL:
-            return Outcome(Signature(verdict, detail))
-        return Outcome(Signature(verdict, detail, self.file), float(self.error) if self.error else None)
+        if GRADES[(signature := _signature(text)).verdict] != Grade.FAIL:
+            return Outcome(signature)
+        error = None if self.error in ("", VARIES) else float(self.error)
+        return Outcome(signature._replace(file=self.file), error)
+
+
+def _signature(text: str) -> Signature:
+    verdict, _, detail = text.partition(": ")
+    if verdict not in GRADES:
+        raise ValueError(f"{verdict!r} is no outcome")
+    return Signature(verdict, detail)
 
 
 def graph_lines(finding: str, graphs: Graphs) -> dict[str, str]:

@@ -9,7 +9,7 @@ from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.verdicts.complaints import are_worded_alike
 from shapesmith.properties.verdicts.declines import refusal
 from shapesmith.properties.verdicts.symptom import may_be_one_file, wording_about
-from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial
+from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, PROCESS_ENDED, Trial
 
 MOST_OPS_NAMED = 3
 # Of a long message, a signature keeps so many words from each end, and so much of each word.
@@ -49,6 +49,10 @@ class Signature(NamedTuple):
     def matches(self, other: "Signature") -> bool:
         is_alike = UNKNOWN in (self.detail, other.detail) or are_worded_alike(self.detail, other.detail)
         return self.verdict == other.verdict and is_alike and may_be_one_file(self.file, other.file)
+
+    @property
+    def is_a_death(self) -> bool:
+        return self.verdict == "crash" and self.detail.startswith(PROCESS_ENDED)
 
     def __str__(self) -> str:
         return f"{self.verdict}: {self.detail}" if self.detail else self.verdict

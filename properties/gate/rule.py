@@ -8,6 +8,8 @@ from shapesmith.properties.gate.outcomes import Grade, Outcome, Outcomes, Part, 
 
 PARTS: tuple[Part, ...] = ("shapes", "run")
 LARGEST_GROWTH = 10
+# Errors that differ by less than this share count as the same.
+ERROR_NOISE = 0.2
 
 # A case is "worse" by rule 1, and has "changed" by rule 2. Only a failure that now passes is "fixed".
 Direction = Literal["worse", "changed", "fixed", "better"]
@@ -64,6 +66,12 @@ def has_grown(before: float | None, now: float | None) -> bool:
     if before is None or now is None or math.isnan(before):
         return False
     return math.isnan(now) or (now >= LARGEST_GROWTH * before and now > before)
+
+
+def are_close(one: float | None, other: float | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return math.isclose(one, other, rel_tol=ERROR_NOISE) or (math.isnan(one) and math.isnan(other))
 
 
 def are_alike(one: Outcomes, other: Outcomes) -> bool:

@@ -1,6 +1,5 @@
 """The next baseline. An update changes only what its run has judged."""
 
-import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -22,10 +21,8 @@ from shapesmith.properties.gate.outcomes import (
     label,
     outcomes_of,
 )
-from shapesmith.properties.gate.rule import are_alike
-
-# An error that has changed by less than this share keeps its line.
-ERROR_NOISE = 0.2
+from shapesmith.properties.gate.rule import are_alike, are_close
+from shapesmith.properties.gate.varying import Variation
 
 
 class Seen(NamedTuple):
@@ -35,7 +32,9 @@ class Seen(NamedTuple):
     bucket: Bucket | None
 
 
-def updated(old: Baseline, gate: Gate, judged: Mapping[str, Seen], **fields: Any) -> Baseline:
+def updated(
+    old: Baseline, gate: Gate, judged: Mapping[str, Seen], variations: Mapping[str, Variation], **fields: Any
+) -> Baseline:
     """`old` is the file as it is now, which another run or the user may have changed meanwhile."""
     entries, graphs, ids = dict(old.entries), dict[str, Graphs](), dict[Bucket, str]()
     for entry in gate.fixed():
@@ -51,10 +50,11 @@ def updated(old: Baseline, gate: Gate, judged: Mapping[str, Seen], **fields: Any
                 if not trial.answer.after:
                     cases.setdefault(label(trial.case), Seen(outcomes_of(trial), bucket))
         entries[entry.id], ids[bucket] = entry.but(fixed=False, group=entry.group or group), entry.id
+    lines = _lines(old, gate, cases, ids)
     return replace(
         old,
         failures=sorted(entries.values(), key=lambda entry: (entry.group, entry.op, entry.id)),
-        outcomes=_lines(old, gate, cases, ids),
+        outcomes={name: line.with_variation(variations.get(name)) for name, line in lines.items()},
         graphs=old.graphs_with(graphs),
         **fields,
     )
@@ -112,7 +112,11 @@ def _lines(
         # Without --strict, values or reduction, a case may keep its outcome and yet have no entry.
         kept = line.finding if are_alike(merged, line.outcomes()) else ""
         finding = ids.get(bucket, kept) if bucket else kept
-        lines[digest_in(name)] = name, CaseLine.of(merged, finding)
+        new = CaseLine.of(merged, finding)
+        # A few repeats can miss what varies, so the line keeps that for as long as the case fails alike.
+        if (new.shapes, new.run) == (line.shapes, line.run):
+            new = new.with_variation(line.variation())
+        lines[digest_in(name)] = name, new
     return dict(sorted(lines.values(), key=lambda pair: pair[0]))
 
 
@@ -140,11 +144,5 @@ def _kept_if_alike(before: Outcome | None, now: Outcome | None) -> Outcome | Non
     if now.grade != Grade.FAIL:
         return before
     has_gained_a_file = now.signature.file and not before.signature.file
-    is_alike = before.signature.matches(now.signature) and _are_close(before.error, now.error)
+    is_alike = before.signature.matches(now.signature) and are_close(before.error, now.error)
     return before if is_alike and not has_gained_a_file else now
-
-
-def _are_close(before: float | None, now: float | None) -> bool:
-    if before is None or now is None:
-        return before is now
-    return math.isclose(before, now, rel_tol=ERROR_NOISE) or (math.isnan(before) and math.isnan(now))

@@ -1,6 +1,7 @@
 """Reading and writing raw NodeDefs. Nothing here assumes that a graph is valid."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import cycle, islice
 from math import prod
 from typing import Any, TypeAlias
@@ -39,6 +40,7 @@ WORDS = (b"cat", b"dog", b"", b"cat", b"1", b"Cat", b"dog")
 _ATTR_FIELDS = {"int": "i", "float": "f", "bool": "b", "string": "s", "type": "type"}
 
 
+@lru_cache(4096)
 def producer(reference: str) -> str:
     """The node behind `name`, `name:1` or `^name`."""
     return reference.removeprefix("^").partition(":")[0]
@@ -49,7 +51,12 @@ def tensor_name(reference: str) -> str:
 
 
 def data_inputs(node: NodeDef) -> list[str]:
-    return [tensor_name(reference) for reference in node.input if not reference.startswith("^")]
+    return list(_data_inputs(*node.input[:]))  # To slice a repeated field is quicker than to iterate over it.
+
+
+@lru_cache(4096)
+def _data_inputs(*references: str) -> tuple[str, ...]:
+    return tuple(tensor_name(reference) for reference in references if not reference.startswith("^"))
 
 
 def all_nodes(graph_def: GraphDef) -> Iterator[NodeDef]:

@@ -126,7 +126,7 @@ def completed(judge: Judge, reduction: Reduction) -> Reduction:
 
 
 def confirm(judge: Judge, reduced: Reduction, limits: Limits) -> Reduction | None:
-    """Ask again with the whole timeout, and mark the failure as flaky unless it shows each time.
+    """Ask again, and mark the failure as flaky unless it shows each time. A hang gets the whole timeout.
 
     None if it never shows again.
     """

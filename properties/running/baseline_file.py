@@ -9,14 +9,16 @@ from msgspec.structs import asdict, replace
 from shapesmith.properties.findings.finding import versions
 from shapesmith.properties.gate.baseline import EMPTY, Baseline, Cases
 from shapesmith.properties.gate.gate import Gate, Judged
-from shapesmith.properties.gate.outcomes import label, outcomes_of
+from shapesmith.properties.gate.outcomes import Grade, label, outcomes_of
 from shapesmith.properties.gate.promises import Promises
 from shapesmith.properties.gate.updating import Seen, updated
+from shapesmith.properties.gate.varying import Variation, variations
 from shapesmith.properties.graph import features
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.files import locked
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.running.settings import Settings
+from shapesmith.properties.verdicts.trial import Trial
 
 
 class Sampling(NamedTuple):
@@ -36,6 +38,7 @@ class BaselineFile:
         if settings.update_baseline and not settings.baseline:
             raise UsageError("--update-baseline needs --baseline FILE.")
         self._settings, self._cases, self._seen = settings, cases, dict[str, Seen]()
+        self._failures = dict[str, Trial]()
         self.baseline = self._read(settings.baseline) if settings.baseline else EMPTY
         self.exists = self.baseline is not EMPTY
 
@@ -55,7 +58,10 @@ class BaselineFile:
 
     def note(self, judged: Judged) -> None:
         if self._settings.update_baseline:
-            self._seen[label(judged.trial.case)] = Seen(outcomes_of(judged.trial), judged.bucket)
+            name, outcomes = label(judged.trial.case), outcomes_of(judged.trial)
+            self._seen[name] = Seen(outcomes, judged.bucket)
+            if outcomes.grade == Grade.FAIL:
+                self._failures[name] = judged.trial
 
     def covers_all(self, evidence: Set[str], expected: Set[str]) -> bool:
         """Whether a run has judged every op of the baseline, and so can accept what concerns them all."""
@@ -71,12 +77,14 @@ class BaselineFile:
         ours = versions(target, gate.triage.tensorflow)
         del ours["target"]
         covers_all = self.covers_all(evidence, expected)
+        varying = self._variations(gate)
         with locked(path.parent):
             old = self._read(path)
             new = updated(
                 old,
                 gate,
                 self._seen,
+                varying,
                 cases=self._cases,
                 versions=ours,
                 options=target.handshake.options,
@@ -86,6 +94,17 @@ class BaselineFile:
             )
             new.write(path)
         return new
+
+    def _variations(self, gate: Gate) -> dict[str, Variation]:
+        """Those of the failing cases, and of the graphs that the findings were reduced to."""
+        failures, buckets = dict(self._failures), {name: seen.bucket for name, seen in self._seen.items()}
+        for bucket in gate.triage.buckets:
+            for trial in (bucket.finding.trial(), bucket.finding.telling_trial()):
+                if not bucket.finding.private and outcomes_of(trial).grade == Grade.FAIL:
+                    failures.setdefault(name := label(trial.case), trial)
+                    buckets.setdefault(name, bucket)
+        flaky = {name for name, bucket in buckets.items() if bucket and bucket.finding.intermittent}
+        return variations(gate.triage.jobs, failures, flaky)
 
     def _promises(self, old: Baseline, now: Promises, judged: Set[str], covers_all: bool) -> Promises:
         """What the run has not judged keeps its promises."""

@@ -14,7 +14,7 @@ import msgspec
 from shapesmith.properties.findings.backlog import Budget
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.running.source import Remarks, RunSoFar, Source
-from shapesmith.properties.running.workers import Lasting, Numbered, Seed
+from shapesmith.properties.running.worker_jobs import Lasting, Numbered, Seed
 from shapesmith.properties.strategies import saved_models
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.saved_models import SavedModelSeed
@@ -25,7 +25,7 @@ from shapesmith.properties.verdicts.trial import Trial
 
 SECOND_CHANCES = 30
 CASES_FOR_A_SAVED_MODEL = 40
-BUDGET = Budget(at_least=4000, for_each=0.5)
+BUDGET = Budget(at_least=4000, for_each=1 / 3)
 
 
 @dataclass(frozen=True)

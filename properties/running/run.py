@@ -25,7 +25,8 @@ from shapesmith.properties.running.pools import Pool
 from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.running.source import Remarks, Source
 from shapesmith.properties.running.timeouts import Timeouts
-from shapesmith.properties.running.workers import SetUp, Workers
+from shapesmith.properties.running.worker_jobs import SetUp
+from shapesmith.properties.running.workers import Workers
 from shapesmith.properties.strategies.pairs.options import Pair, pairs
 from shapesmith.properties.strategies.rows import feasible
 from shapesmith.properties.targets.importer import Importer
@@ -65,7 +66,9 @@ class Run:
         self.history = StoredHistory(baseline) if self._file.exists else History()
         if old_target:
             self.history = LiveHistory(replace(judge, target=old_target))
-        self.timeouts = Timeouts(self.history.hangs, self.history.exists or settings.update_baseline)
+        # What a damaged process dies of is a matter of chance, so an update repeats each death in a new one.
+        deaths = frozenset() if settings.update_baseline else self.history.deaths
+        self.timeouts = Timeouts(self.history.hangs, deaths, self.history.exists or settings.update_baseline)
         self.judge = replace(judge, pace_of=self.timeouts.pace_of)
         self.workers = Workers(self.judge, pool, SetUp(settings, judge.without, self.timeouts))
         self.triage = Triage(self.workers, self.plan.scope.helpers, version("tensorflow") if oracle else "")

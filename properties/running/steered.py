@@ -24,7 +24,7 @@ from shapesmith.properties.running.coverage import Coverage, covered_by, kind
 from shapesmith.properties.running.planned import generated
 from shapesmith.properties.running.source import RunSoFar, Source
 from shapesmith.properties.running.steering import Steering
-from shapesmith.properties.running.workers import Seed
+from shapesmith.properties.running.worker_jobs import Seed
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.seeds import CaseSeed, NearMissSeed
 from shapesmith.properties.verdicts.tally import COMPARED, Counts, Tally

@@ -1,4 +1,4 @@
-"""Which cases get a short timeout. No case is ever skipped."""
+"""Which cases get a short timeout, and which failures need no second try. No case is ever skipped."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,18 +9,22 @@ from shapesmith.properties.verdicts.tally import Tally
 
 
 class Timeouts(NamedTuple):
-    """`recorded` are the digests of the cases that the baseline records as hanging.
+    """`hangs` and `deaths` are the digests of the cases that the baseline records as failing so.
 
-    If the run `is_compared` with a history, or is to become one, only those cases get a short timeout. Any
+    If the run `is_compared` with a history, or is to become one, only those hangs get a short timeout. Any
     other run has failed with its first hang, so all its later cases get one.
     """
 
-    recorded: frozenset[str]
+    hangs: frozenset[str]
+    deaths: frozenset[str]
     is_compared: bool
 
     def pace_of(self, case: Case) -> Pace:
-        is_recorded = self.recorded and case.short_digest in self.recorded
-        return "full" if self.is_compared and not is_recorded else "short"
+        if not self.is_compared:
+            return "short"
+        if case.short_digest in self.hangs:
+            return "known-hang"
+        return "known-crash" if case.short_digest in self.deaths else "full"
 
     def caveats(self, tally: Tally) -> Iterator[str]:
         if not self.is_compared and tally.verdicts.get("timeout", 0) > 1:

@@ -90,7 +90,7 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
         case = of_pairs.with_any_options(b, case, spec.chain[0])
     if spec.turns:
         case = near_miss(case, b.tensors(), below, scope, spec.turns)
-    require(not (scope.without and scope.without & features.features_of(case, b.tensors())))
+    require(not (scope.without and features.has_any(case, b.tensors(), scope.without)))
     return case
 
 

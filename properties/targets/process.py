@@ -9,8 +9,9 @@ import subprocess
 import tempfile
 import time
 from contextlib import suppress
+from io import FileIO
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any, cast
 
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.janitor import Janitor
@@ -46,7 +47,7 @@ class Process:
         )
         self.folder = Path(tempfile.mkdtemp(prefix="shapesmith-"))
         self._janitor = Janitor(self._child.pid, self.folder)
-        self._pipes = cast(list[IO[bytes]], [self._child.stdin, self._child.stdout, self._child.stderr])
+        self._pipes = cast(list[FileIO], [self._child.stdin, self._child.stdout, self._child.stderr])
         self._stdin, self._stdout, self._stderr = self._pipes
         for stream in self._pipes:
             os.set_blocking(stream.fileno(), False)
@@ -54,6 +55,7 @@ class Process:
         self._poll.register(self._stdout, select.POLLIN)
         self._poll.register(self._stderr, select.POLLIN)
         self._unsent, self._fork = bytearray(), 0
+        self._buffer = memoryview(bytearray(CHUNK_BYTES))  # To allocate one for each read takes longer.
         self._unfinished_line = bytearray()
         self._chatter = b""
         # Of this exchange: the lines of standard output that were no reply, and the start of one too long.
@@ -174,12 +176,12 @@ class Process:
             del self._unfinished_line[:-CHATTER_BYTES]
         return lines
 
-    def _read(self, stream: IO[bytes]) -> bytes:
-        chunk = stream.read(CHUNK_BYTES)  # None if there is nothing yet
-        if chunk == b"":
+    def _read(self, stream: FileIO) -> bytes:
+        count = stream.readinto(self._buffer)  # None if there is nothing yet
+        if count == 0:
             with suppress(KeyError):
                 self._poll.unregister(stream)
-        return chunk or b""
+        return bytes(self._buffer[: count or 0])
 
     def _overhear(self, text: bytes) -> None:
         self._chatter = (self._chatter + text)[-LAST_WORDS_BYTES:]

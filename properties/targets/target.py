@@ -85,12 +85,16 @@ class Target:
             self.restart()
         earlier = self._served if self._is_serving else 0
         request = Sent(case, feeds, context)
-        answer = self._ask_once(request, self._wait(pace != "full" and self._has_hung, pace))
+        is_short = pace == "known-hang" or (pace in ("short", "reducing") and self._has_hung)
+        answer = self._ask_once(request, self._wait(is_short, pace))
+        if (pace, answer.kind) in (("known-hang", "timeout"), ("known-crash", "crash")):
+            return answer
         is_first_hang = answer.kind == "timeout" and not self._has_hung
         if self._is_serving or not (earlier or is_first_hang):
             return answer
         # An earlier graph may have damaged that process, and a busy machine can stall anybody once.
-        sent, is_short = list(self._history), answer.kind == "timeout" and (self._has_hung or pace != "full")
+        sent = list(self._history)
+        is_short = answer.kind == "timeout" and (self._has_hung or pace in ("short", "reducing"))
         again = self._ask_once(request, self._wait(is_short, pace))
         if not self._is_serving:
             self._has_hung |= again.kind == "timeout"

@@ -87,6 +87,37 @@ def scaled(op, factor):
     return lambda asked: asked.is_run and asked.right(**{op: lambda x: OPS[op](x) * np.float32(factor)})
 
 
+def where_it_has(op, fault):
+    return lambda asked: asked.has(op, always) and fault(asked)
+
+
+def reads_stray_memory(op):
+    """Its numbers are wrong on each try, by an amount that triples from one try to the next."""
+
+    def fault(asked):
+        if not (asked.is_run and asked.has(op, always)):
+            return None
+        with (tries := Path(f"{Path(asked.request['graph']).stem}.reads")).open("a") as file:
+            file.write(".")
+        return scaled(op, 1 + 3.0 ** (tries.stat().st_size % 8))(asked)
+
+    return fault
+
+
+def in_some_processes(fault):
+    """In every other process that meets it, as where the order of a hash map decides."""
+    shows = []
+
+    def sometimes(asked):
+        if (reply := fault(asked)) and not shows:
+            with Path("processes").open("a") as file:
+                file.write(".")
+            shows.append(Path("processes").stat().st_size % 2)
+        return reply and shows[0] and reply
+
+    return sometimes
+
+
 def at_times(fault):
     """In two tries of three, which a file counts across processes."""
 

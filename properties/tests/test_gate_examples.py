@@ -89,6 +89,25 @@ def test_a_case_that_never_passes_may_vary_but_not_fail_in_a_new_way(shapesmith,
         assert status or run.report["flaky"]
 
 
+def test_an_error_that_varies_from_try_to_try_is_not_held_to_a_size(shapesmith):
+    old = build("old", "reads_stray_memory('Sigmoid')", "scaled('Relu', 1.02)", **NUMBERS)
+    shapesmith(f"check {old} --examples 4 --without dynamic {WRITE}")
+    for op, status in (("Sigmoid", 0), ("Relu", 1)):
+        faults = f"where_it_has('{op}', scaled('{op}', float('nan')))", "scaled('Relu', 1.02)"
+        assert shapesmith(f"check {build(op, *faults, **NUMBERS)} --ops {op} {KNOWN}").status == status
+
+
+def test_a_baseline_knows_each_way_in_which_a_case_fails_at_times(shapesmith):
+    crash = "replies('Tanh', rank(1, 2), error='no index')"
+    refusal = "replies('Tanh', rank(1, 2), rejected='no merge')"
+    line = "--examples 4 --without invalid"
+    shapesmith(f"check {build('old', f'in_some_processes({crash})', refusal)} {line} {WRITE}")
+    assert '"at_times": [' in Path("known.json").read_text()
+    other = "replies('Tanh', rank(1, 2), rejected='a wholly different complaint')"
+    for name, fault, status in (("crash", crash, 0), ("refusal", refusal, 0), ("other", other, 1)):
+        assert shapesmith(f"check {build(name, fault)} {line} {KNOWN}").status == status
+
+
 def test_a_crash_that_was_replaced_by_a_decline_must_not_come_back(shapesmith):
     crashing = build("crashing", "replies('Pad', is_invalid, error='no')", **PADS)
     declining = build("declining", "replies('Pad', is_invalid, unsupported='no')", **PADS)
@@ -316,3 +335,12 @@ def test_every_piece_of_advice_works(shapesmith, how, fault):
     accepted = f"{line} {how if verb == 'add' else ''} {flags}"
     assert shapesmith(accepted).status == 0
     assert shapesmith(accepted.removesuffix("--update-baseline")).status == 0
+
+
+@pytest.mark.parametrize(("is_flaky", "status"), [(True, 0), (False, 1)])
+def test_a_change_with_a_known_signature_is_reduced_only_if_it_stands(shapesmith, is_flaky, status):
+    known, new = "wrong('Tanh', rank(1))", "wrong('Tanh', rank(2))"
+    shapesmith(f"check {build('old', known)} --examples 12 {WRITE}")
+    run = shapesmith(f"check {build('new', f'at_times({new})' if is_flaky else new, known)} {KNOWN}")
+    was_reduced = set(run.report["requests"]) != {"cases"}
+    assert (run.status, bool(run.report["flaky"]), was_reduced) == (status, is_flaky, not is_flaky)

@@ -28,3 +28,11 @@ def test_a_trait_is_not_called_required_because_the_graph_without_it_has_lost_an
         judge = Judge(target, oracle)
         failure = Reduction(judge.trial(case_of(op("Mean", x([3, 5]), c([-1]), keep_dims=True))))
         assert classify(judge, failure, Limits(frozenset({"Mean"}))).needs.traits == frozenset()
+
+
+def test_a_failure_whose_graph_now_hangs_is_not_waited_for_on_every_repeat(oracle):
+    with Target(TARGET) as target:
+        failure = Judge(target, oracle).trial(case_of(op("Tanh", x([6]))))
+    with Target("py:shapesmith.properties.tests.targets:hangs_on_tanh", timeout=0.1) as target:
+        assert list(Judge(target, oracle).repeats(failure, 30)) == []
+        assert target.requests <= 3

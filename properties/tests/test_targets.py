@@ -51,12 +51,12 @@ def command(script):
     return "cmd:" + shlex.join([sys.executable, "-S", "-c", script])
 
 
-def ask(target, script):
+def ask(target, script, pace="full"):
     inputs = {"x:0": Tensor((1, None), "float32")}
     case = SimpleNamespace(
         serialized=script.encode(), graph_def=GraphDef(), inputs=inputs, outputs=["y:0"], saved_model=None
     )
-    return target.ask(case)
+    return target.ask(case, pace=pace)
 
 
 def pid_of(target):
@@ -162,6 +162,26 @@ def test_a_misshapen_reply_is_not_taken_for_a_hang(fake, monkeypatch, script, ex
     fake.timeout = 600
     with pytest.raises(UsageError, match=f"{explanation}.*\nIts reply: {{"):
         ask(fake, script)
+
+
+@pytest.mark.parametrize(
+    ("script", "pace", "requests"),
+    [
+        ("os._exit(3)", "known-crash", 1),
+        ("os._exit(3)", "full", 2),
+        ("os._exit(3)", "known-hang", 2),
+        ("time.sleep(60)", "known-hang", 1),
+    ],
+)
+def test_only_a_failure_that_is_known_needs_no_second_try_in_a_new_process(fake, script, pace, requests):
+    pid_of(fake)
+    assert ask(fake, script, pace).kind in ("crash", "timeout")
+    assert fake.requests == 1 + requests
+
+
+def test_a_known_hang_gets_the_short_wait_at_once(fake):
+    pid_of(fake)
+    assert float(ask(fake, "time.sleep(60)", "known-hang").message.split()[3]) < fake.timeout
 
 
 def test_a_log_that_looks_like_a_reply_does_no_harm(fake):

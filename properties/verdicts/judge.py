@@ -35,6 +35,7 @@ BATCHES_AHEAD = 4
 MOST_OPS_TO_COMPLETE = 100
 # A step of a search may have made a loop endless. It gets this much CPU time, and more for its size.
 LOOP_SECONDS, BYTES_A_SECOND = 0.5, 100_000
+MOST_STALLS = 2
 
 
 @dataclass(frozen=True)
@@ -119,11 +120,14 @@ class Judge:
         return self.again(replace(trial, answer=UNASKED))
 
     def repeats(self, trial: Trial, times: int) -> Iterator[Trial]:
-        """A stall or a damaged process shows nothing of the graph, and is left out."""
+        """A stall or a damaged process shows nothing of the graph, and is left out. Stalls end it early."""
+        stalls = 0
         for _ in range(times):
-            again = self.again(trial, pace="full")
-            is_stall = again.verdict == "timeout" != trial.verdict
-            if not is_stall and (trial.answer.after or not again.answer.after):
+            again = self.again(trial, pace="full" if trial.verdict == "timeout" else "short")
+            if again.verdict == "timeout" != trial.verdict:
+                if (stalls := stalls + 1) == MOST_STALLS:
+                    return
+            elif trial.answer.after or not again.answer.after:
                 yield again
 
     def variant(self, case: Case, like: Trial | None = None) -> Trial | None:

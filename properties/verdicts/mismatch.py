@@ -67,6 +67,8 @@ def is_near(expected: Array, got: Array) -> bool:
 
 
 def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mismatch | None:
+    if got == expected:
+        return None
     errors, allowed, differs = differences(expected, got, tolerance)
     if not differs.any():
         return None

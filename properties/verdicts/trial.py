@@ -45,6 +45,8 @@ ALWAYS_FAILING = ("wrong", "wrong-values", "rejects-valid", "crash", "timeout")
 STRICTLY_FAILING = ("vaguer", "accepts-invalid")
 WORST_FIRST: tuple[Verdict, ...] = ("wrong", "wrong-values", "vaguer", "unconfirmed", "sharper", "agree")
 UNASKED = Answer("unsupported")
+# Our own message begins so when the target's process has ended.
+PROCESS_ENDED = ("killed by ", "exited with status ")
 
 
 def fails(verdict: Verdict, strict: bool) -> bool:
@@ -225,7 +227,7 @@ class Trial:
     @property
     def has_died(self) -> bool:
         """Its process has ended or hangs. Then the message is ours, and says how."""
-        has_ended = self.answer.message.startswith(("killed by ", "exited with status "))
+        has_ended = self.answer.message.startswith(PROCESS_ENDED)
         return self.answer.kind == "timeout" or (self.answer.kind == "crash" and has_ended)
 
     @property

@@ -1,0 +1,54 @@
+"""What changes when a failing case is asked again. A baseline must not record that as the case's outcome."""
+
+from collections.abc import Mapping, Sequence, Set
+from functools import partial
+from typing import NamedTuple
+
+from shapesmith.properties.gate.outcomes import Grade, Outcome, Outcomes, Signature, failure_of, outcomes_of
+from shapesmith.properties.gate.rule import are_close
+from shapesmith.properties.verdicts.jobs import Jobs
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.repeating import REPEATS
+from shapesmith.properties.verdicts.trial import Trial
+
+CASES_A_JOB = 256
+
+
+class Variation(NamedTuple):
+    """The error of an importer that reads stray memory has no steady size.
+
+    `other_failures` are the case's further ways to fail, one for each other verdict.
+    """
+
+    of_the_error: bool
+    other_failures: tuple[Signature, ...]
+
+
+def variations(jobs: Jobs, failures: Mapping[str, Trial], flaky: Set[str]) -> dict[str, Variation]:
+    """Ask about each failure once more. Those that vary, and the `flaky` ones, get new processes as well."""
+    # A death was repeated in a new process already, and each further one is costly.
+    seen = {name: list[Outcome]() for name, trial in failures.items() if not trial.has_died}
+
+    def variation(name: str) -> Variation:
+        return _variation(failure_of(failures[name]), seen[name])
+
+    names = list(seen)
+    for turn in range(1 + REPEATS):
+        repeats = jobs.map(partial(_asked_again, turn > 0), [failures[name] for name in names], CASES_A_JOB)
+        for name, repeat in zip(names, repeats, strict=True):
+            seen[name] += [outcomes.failure for outcomes in repeat if outcomes.grade == Grade.FAIL]
+        names = [name for name in names if name in flaky or any(variation(name))]
+    return {name: variation(name) for name in names}
+
+
+def _variation(first: Outcome, repeats: Sequence[Outcome]) -> Variation:
+    verdict = first.signature.verdict
+    errors = [repeat.error for repeat in repeats if repeat.signature.verdict == verdict]
+    others = {one.signature.verdict: one.signature for one in repeats if one.signature.verdict != verdict}
+    return Variation(not all(are_close(first.error, error) for error in errors), tuple(others.values()))
+
+
+def _asked_again(in_a_new_process: bool, failures: Sequence[Trial], judge: Judge) -> list[list[Outcomes]]:
+    if in_a_new_process:
+        judge.target.restart(cold=True)
+    return [list(map(outcomes_of, judge.repeats(failure, 1))) for failure in failures]
