@@ -25,20 +25,27 @@ class Variation(NamedTuple):
 
 
 def variations(jobs: Jobs, failures: Mapping[str, Trial], flaky: Set[str]) -> dict[str, Variation]:
-    """Ask about each failure once more. Those that vary, and the `flaky` ones, get new processes as well."""
+    """Ask about each failure once more, and about the suspects in several new processes as well.
+
+    A failure is a suspect if it is `flaky`, or if one of the same op has varied: stray memory often reads the
+    same twice.
+    """
     # A death was repeated in a new process already, and each further one is costly.
     seen = {name: list[Outcome]() for name, trial in failures.items() if not trial.has_died}
 
     def variation(name: str) -> Variation:
         return _variation(failure_of(failures[name]), seen[name])
 
-    names = list(seen)
+    names, varied = list(seen), set[str]()
     for turn in range(1 + REPEATS):
         repeats = jobs.map(partial(_asked_again, turn > 0), [failures[name] for name in names], CASES_A_JOB)
         for name, repeat in zip(names, repeats, strict=True):
             seen[name] += [outcomes.failure for outcomes in repeat if outcomes.grade == Grade.FAIL]
-        names = [name for name in names if name in flaky or any(variation(name))]
-    return {name: variation(name) for name in names}
+        varied.update(name for name in names if any(variation(name)))
+        ops = {failures[name].op for name in varied}
+        # In the opposite order, each case finds other remains of earlier ones.
+        names = [name for name in reversed(names) if name in flaky or failures[name].op in ops]
+    return {name: variation(name) for name in varied}
 
 
 def _variation(first: Outcome, repeats: Sequence[Outcome]) -> Variation:

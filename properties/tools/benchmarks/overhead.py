@@ -14,6 +14,7 @@ from typing import Annotated
 import typer
 
 from shapesmith.properties.cli import options
+from shapesmith.properties.graph.text import names
 from shapesmith.properties.oracle.cache import Cache
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.running.planned import Check
@@ -46,13 +47,14 @@ def main(
     target: Annotated[str, typer.Argument(help="A bundled importer.")],
     python: options.Python = None,
     examples: options.Examples = None,
+    without: options.Without = None,
     out: Annotated[
         Path | None,
         typer.Option(resolve_path=True, help="Keep the baseline, the cache and each run's folder here."),
     ] = None,
 ) -> None:
     python = python and str(Path(python).absolute())
-    settings = Settings(target=target, python=python, examples=examples)
+    settings = Settings(target=target, python=python, examples=examples, without=tuple(names(without)))
     with TemporaryDirectory() as scratch, chdir(scratch):
         folder, log = out or Path(scratch), Path(scratch, "log")
         cache = folder / "cache"
@@ -63,6 +65,8 @@ def main(
             command += ["--python", python]
         if examples:
             command += ["--examples", str(examples)]
+        if without:
+            command += ["--without", ",".join(without)]
         print(f"Writing the baseline: {timed([*command, '--update-baseline'], folder / 'first', cache)}")
         log.unlink()
         print(f"The gate: {(gate := timed(command, folder / 'gate', cache))}")
