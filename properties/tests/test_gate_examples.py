@@ -94,7 +94,9 @@ def test_an_error_that_varies_from_try_to_try_is_not_held_to_a_size(shapesmith):
     shapesmith(f"check {old} --examples 4 --without dynamic {WRITE}")
     for op, status in (("Sigmoid", 0), ("Relu", 1)):
         faults = f"where_it_has('{op}', scaled('{op}', float('nan')))", "scaled('Relu', 1.02)"
-        assert shapesmith(f"check {build(op, *faults, **NUMBERS)} --ops {op} {KNOWN}").status == status
+        run = shapesmith(f"check {build(op, *faults, **NUMBERS)} --ops {op} {KNOWN}")
+        has_grown = any(change["direction"] == "changed" for change in run.report["changes"])
+        assert (run.status, has_grown) == (status, bool(status))
 
 
 def test_a_baseline_knows_each_way_in_which_a_case_fails_at_times(shapesmith):
