@@ -25,14 +25,14 @@ class History:
     """The base class is the empty history of a run that has neither a baseline nor --against.
 
     `when` names the history in a message, as in "passed when the baseline was written". `evidence` holds the
-    ops that earned evidence. `hangs` and `deaths` hold the digests of the cases that timed out, and of those
-    that ended the importer's process.
+    ops that earned evidence. `hangs` holds the digests of the cases that timed out, and `fatal_crashes`
+    those of the cases that ended the importer's process.
     """
 
     exists, when, promises = False, "", Promises()
 
     def __init__(self) -> None:
-        self.evidence, self.hangs, self.deaths = set[str](), frozenset[str](), frozenset[str]()
+        self.evidence, self.hangs, self.fatal_crashes = set[str](), frozenset[str](), frozenset[str]()
         self._signatures, self._absent = set[Signature](), set[Signature]()
 
     def of_case(self, trial: Trial) -> Outcomes:
@@ -70,7 +70,9 @@ class StoredHistory(History):
         self._outcomes = {digest_in(name): line.outcomes() for name, line in baseline.outcomes.items()}
         parts = [(digest, one) for digest, outcomes in self._outcomes.items() for one in outcomes if one]
         self.hangs = frozenset(digest for digest, outcome in parts if outcome.signature.verdict == "timeout")
-        self.deaths = frozenset(digest for digest, outcome in parts if outcome.signature.is_a_death)
+        self.fatal_crashes = frozenset(
+            digest for digest, outcome in parts if outcome.signature.is_fatal_crash
+        )
         self._add(*(outcome.signature for _, outcome in parts))
         for line in baseline.outcomes.values():
             if line.at_times:

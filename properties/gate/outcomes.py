@@ -51,7 +51,7 @@ class Signature(NamedTuple):
         return self.verdict == other.verdict and is_alike and may_be_one_file(self.file, other.file)
 
     @property
-    def is_a_death(self) -> bool:
+    def is_fatal_crash(self) -> bool:
         return self.verdict == "crash" and self.detail.startswith(PROCESS_ENDED)
 
     def __str__(self) -> str:

@@ -30,7 +30,7 @@ def variations(jobs: Jobs, failures: Mapping[str, Trial], flaky: Set[str]) -> di
     A failure is a suspect if it is `flaky`, or if one of the same op has varied: stray memory often reads the
     same twice.
     """
-    # A death was repeated in a new process already, and each further one is costly.
+    # A hang or a fatal crash was repeated in a new process already, and each further try is costly.
     seen = {name: list[Outcome]() for name, trial in failures.items() if not trial.has_died}
 
     def variation(name: str) -> Variation:

@@ -66,9 +66,11 @@ class Run:
         self.history = StoredHistory(baseline) if self._file.exists else History()
         if old_target:
             self.history = LiveHistory(replace(judge, target=old_target))
-        # What a damaged process dies of is a matter of chance, so an update repeats each death in a new one.
-        deaths = frozenset() if settings.update_baseline else self.history.deaths
-        self.timeouts = Timeouts(self.history.hangs, deaths, self.history.exists or settings.update_baseline)
+        # A damaged process may crash in any way, so an update repeats each crash in a new process.
+        fatal_crashes = frozenset() if settings.update_baseline else self.history.fatal_crashes
+        self.timeouts = Timeouts(
+            self.history.hangs, fatal_crashes, self.history.exists or settings.update_baseline
+        )
         self.judge = replace(judge, pace_of=self.timeouts.pace_of)
         self.workers = Workers(self.judge, pool, SetUp(settings, judge.without, self.timeouts))
         self.triage = Triage(self.workers, self.plan.scope.helpers, version("tensorflow") if oracle else "")

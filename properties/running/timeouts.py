@@ -9,14 +9,14 @@ from shapesmith.properties.verdicts.tally import Tally
 
 
 class Timeouts(NamedTuple):
-    """`hangs` and `deaths` are the digests of the cases that the baseline records as failing so.
+    """`hangs` and `fatal_crashes` hold the digests of the cases that the baseline records as such.
 
     If the run `is_compared` with a history, or is to become one, only those hangs get a short timeout. Any
     other run has failed with its first hang, so all its later cases get one.
     """
 
     hangs: frozenset[str]
-    deaths: frozenset[str]
+    fatal_crashes: frozenset[str]
     is_compared: bool
 
     def pace_of(self, case: Case) -> Pace:
@@ -24,7 +24,7 @@ class Timeouts(NamedTuple):
             return "short"
         if case.short_digest in self.hangs:
             return "known-hang"
-        return "known-crash" if case.short_digest in self.deaths else "full"
+        return "known-crash" if case.short_digest in self.fatal_crashes else "full"
 
     def caveats(self, tally: Tally) -> Iterator[str]:
         if not self.is_compared and tally.verdicts.get("timeout", 0) > 1:

@@ -13,7 +13,8 @@ REMEMBERED_BYTES, BYTES_OF_AN_ANSWER = 32 << 20, 2000
 
 # A "full" request gets the whole timeout. Once the target has hung, the others wait only as long as its
 # earlier replies suggest. While "reducing", a crash that a new process does not repeat is passed over.
-# A "known-hang" gets the short wait at once. Neither it nor a "known-crash" is repeated if it fails as known.
+# A "known-hang" gets the short wait at once.
+# It is not repeated if it hangs, nor a "known-crash" if it crashes.
 Pace = Literal["full", "short", "reducing", "known-hang", "known-crash"]
 
 

@@ -35,6 +35,7 @@ BATCHES_AHEAD = 4
 MOST_OPS_TO_COMPLETE = 100
 # A step of a search may have made a loop endless. It gets this much CPU time, and more for its size.
 LOOP_SECONDS, BYTES_A_SECOND = 0.5, 100_000
+# A graph is not asked again once so many of its repeats have timed out.
 MOST_STALLS = 2
 
 
@@ -120,7 +121,7 @@ class Judge:
         return self.again(replace(trial, answer=UNASKED))
 
     def repeats(self, trial: Trial, times: int) -> Iterator[Trial]:
-        """A stall or a damaged process shows nothing of the graph, and is left out. Stalls end it early."""
+        """A stall or a damaged process shows nothing of the graph, and is left out."""
         stalls = 0
         for _ in range(times):
             again = self.again(trial, pace="full" if trial.verdict == "timeout" else "short")

@@ -35,7 +35,7 @@ def _files_of_the_cases(settings: Settings, cache: Cache) -> set[str]:
 
 
 def _own_seconds(log: Path, files: set[str]) -> float:
-    """Of one start and of the first answer to each request of a case. A death or a hang is no answer."""
+    """The CPU time of one start, and of the first answer to each request of a case."""
     first = dict[tuple[str, str], float]()
     for file, question, seconds in (line.split("\t") for line in log.read_text().splitlines()):
         if file == "start" or file in files:
