@@ -21,7 +21,7 @@ from shapesmith.properties.gate.rule import Difference
 from shapesmith.properties.gate.stored import StoredFindings
 from shapesmith.properties.reduction.smallest import size
 from shapesmith.properties.verdicts.judge import Judge
-from shapesmith.properties.verdicts.repeating import repeats_of, without_varying_words
+from shapesmith.properties.verdicts.repeating import REPEATS_IF_FLAKY, repeats_of, without_varying_words
 from shapesmith.properties.verdicts.trial import Trial, fails
 
 # Each job that asks about findings again begins with a cold start of the target.
@@ -225,16 +225,27 @@ class Gate:
             self.backlog.leave_the_rest()
 
     def _recheck_findings(self) -> None:
-        """Before a finding is stored or counts by rule 3, it is asked once more in a new process."""
+        """Before a finding is stored or counts by rule 3, it is asked once more in a new process.
+
+        One that has a flaky case is asked many times, since its few repeats may all have failed by chance.
+        """
+        doubted = {
+            bucket
+            for change, bucket in self._buckets.items()
+            if self.changes.is_flaky(change) and not bucket.finding.intermittent
+        }
 
         def matters(bucket: Bucket) -> bool:
+            if bucket in doubted:
+                return True
             if self._is_updating:
                 return bucket not in self.stored.still_failing.values()
             return bucket in self._untried and not self.is_known(bucket)
 
         buckets = [one for one in self.triage.buckets if one not in self._rechecked and matters(one)]
         self._rechecked.update(buckets)
-        findings = self.triage.jobs.map(_asked_anew, [bucket.finding for bucket in buckets], FINDINGS_A_JOB)
+        asked = [(bucket.finding, REPEATS_IF_FLAKY if bucket in doubted else 1) for bucket in buckets]
+        findings = self.triage.jobs.map(_asked_anew, asked, FINDINGS_A_JOB)
         for bucket, finding in zip(buckets, findings, strict=True):
             bucket.finding, bucket.causes[0] = finding, finding.cause()
         for bucket in self._untried.intersection(buckets):  # A live history has grown meanwhile, too.
@@ -280,15 +291,15 @@ class Gate:
         return self.stored.fixed(change.trial for change in changes if self.changes.is_flaky(change))
 
 
-def _asked_anew(findings: Sequence[Finding], judge: Judge) -> list[Finding]:
+def _asked_anew(asked: Sequence[tuple[Finding, int]], judge: Judge) -> list[Finding]:
     judge.target.restart(cold=True)
-    return [_with_what_varies(finding, judge) for finding in findings]
+    return [_with_what_varies(finding, times, judge) for finding, times in asked]
 
 
-def _with_what_varies(finding: Finding, judge: Judge) -> Finding:
+def _with_what_varies(finding: Finding, times: int, judge: Judge) -> Finding:
     """Some words of a message, and some whole failures, change only from one process to the next."""
     trial = finding.trial()
-    repeats = list(judge.repeats(trial, 0 if trial.verdict == "timeout" or trial.answer.after else 1))
+    repeats = list(judge.repeats(trial, 0 if trial.verdict == "timeout" or trial.answer.after else times))
     stable = without_varying_words(trial, repeats)
     is_steady = all(rule.are_alike(outcomes_of(stable), outcomes_of(repeat)) for repeat in repeats)
     return finding.but(answer=stable.answer, intermittent=finding.intermittent or not is_steady)

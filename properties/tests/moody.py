@@ -1,10 +1,12 @@
 """Targets whose faults depend on their process or on chance: `py:shapesmith.properties.tests.moody:NAME`."""
 
+import math
 import os
 import random
 import sys
 import time
 from itertools import count
+from pathlib import Path
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.tests import numpy_importer
@@ -53,6 +55,18 @@ def _at_times(op, share):
 
 
 fails_on_tanh_at_times, fails_on_tanh = _at_times("Tanh", 0.4), _at_times("Tanh", 1)
+
+
+def fails_on_a_reduced_tanh_in_streaks(request):
+    """Every other larger Tanh fails. One of a single number fails so often in a row that it seems steady."""
+    if not nodes(request, "Tanh") or "feeds" in request:
+        return right(request)
+    is_reduced = all(math.prod(x["shape"] or [1]) == 1 for x in request["inputs"].values())
+    with Path("reduced" if is_reduced else "larger").open("a") as requests:
+        requests.write(".")
+        number = requests.tell()
+    passes = number % 25 == 0 if is_reduced else number % 2 == 0
+    return right(request) if passes else {"error": "the order of a hash map"}
 
 
 def refuses_unknown_dims(request):

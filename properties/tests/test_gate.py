@@ -117,6 +117,16 @@ def test_a_known_intermittent_bug_passes_and_a_new_or_a_steady_one_does_not(shap
 
 
 @pytest.mark.slow
+def test_a_finding_of_flaky_cases_is_not_called_steady_after_a_streak_of_failures(shapesmith):
+    line = "--ops Tanh --examples 8 --without dynamic,zero-size"
+    shapesmith(f"check {MOODY}right {line} {WRITE}")
+    findings = shapesmith(f"check {MOODY}fails_on_a_reduced_tanh_in_streaks {line} {KNOWN}").report[
+        "findings"
+    ]
+    assert {finding["intermittent"] for finding in findings} == {True}
+
+
+@pytest.mark.slow
 def test_against_passes_what_fails_alike_and_fails_what_is_worse(shapesmith):
     line, old = f"{SLICES} --against", "py:shapesmith.properties.tests.targets:one_slicing_bug"
     same = shapesmith(f"check fake:one_slicing_bug {line} {old}")
