@@ -170,6 +170,13 @@ def with_attrs(case: Case, name: str, attrs: Mapping[str, Any]) -> Case:
     return edited(case, edit, name)
 
 
+def with_index_type(case: Case, name: str, attr: str, dtype: str) -> Case:
+    """The named node gets another value of a type attribute, and the sources of that type follow."""
+    operands = {graphdef.producer(tensor) for arg, tensor in case.operands[name] if arg.type_attr == attr}
+    retyped = [source.retyped(dtype) for source in sources(case) if source.name in operands]
+    return with_attrs(with_sources(case, retyped), name, {attr: dtype})
+
+
 def with_inputs(case: Case, name: str, inputs: Sequence[str]) -> Case:
     def edit(node: NodeDef) -> None:
         node.input[:] = inputs

@@ -38,6 +38,8 @@ class Facts(NamedTuple):
     rounding: Rounding = "sums"
     # A slight change of an operand may change its result by a step.
     jumps: bool = False
+    # It exists for the sake of its accuracy near 0, so a small result is judged by its relative error.
+    is_accurate: bool = False
     # It marks a tensor as quantised, so an importer may compute what follows in integers.
     quantises: bool = False
     # It chooses among its elements by their size, and no documentation says which of two equal ones.
@@ -83,6 +85,7 @@ _ROWS = {
     "SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN": Facts(data_dependent=True),
     "TensorListConcat TensorListConcatV2": Facts(promises_shape=True),
     "LSTMBlockCell BlockLSTM BlockLSTMV2": Facts(parameters=("w", "wci", "wcf", "wco", "b")),
+    "_FusedConv2D _FusedMatMul": Facts(parameters=("args",)),
     "MatrixInverse": Facts(parameters=("input",)),
     "MatrixDiagV3 MatrixDiagPartV3": Facts(parameters=("padding_value",)),
     "InTopKV2": Facts(parameters=("targets", "k")),
@@ -129,6 +132,7 @@ _ROWS_ON_NUMBERS = {
     """Sin Cos Tan Asin Acos Atan Atan2 Angle Sinh Cosh Tanh Asinh Acosh Atanh Expm1 Log Log1p Xlogy Xlog1py
     Erf Erfc Erfinv Digamma Lgamma Elu Selu Sigmoid Softplus LogSoftmax SoftmaxCrossEntropyWithLogits
     SparseSoftmaxCrossEntropyWithLogits LSTMBlockCell BlockLSTM BlockLSTMV2""": Facts(rounding="curve"),
+    "Expm1 Log1p Softplus": Facts(is_accurate=True),
     "ResizeBicubic": Facts(rounding="table"),
     """FloorDiv FloorMod Mod TruncateDiv TruncateMod Range CropAndResize ImageProjectiveTransformV3
     RGBToHSV""": Facts(jumps=True),

@@ -36,6 +36,10 @@ class Arg:
     # It configures the op (an axis, a size, a weight), as opposed to the data that flows through.
     is_parameter: bool
 
+    @property
+    def is_list(self) -> bool:
+        return bool(self.number_attr or self.type_list_attr)
+
     def dtypes(self, attrs: dict[str, Any]) -> list[str]:
         if self.type_list_attr:
             return list(attrs[self.type_list_attr])
@@ -53,12 +57,16 @@ class OpSignature:
 
     @cache  # noqa: B019 (signatures live as long as the process)
     def args(self, count: int) -> list[Arg]:
-        """The input that each of `count` operands belongs to. Lists share what the others leave."""
-        lists = [arg for arg in self.inputs if arg.number_attr or arg.type_list_attr]
+        """The input that each of `count` operands belongs to. Lists share what the others leave.
+
+        The `host_args` of a fused convolution get none, since only a GPU takes any.
+        """
+        inputs = [arg for arg in self.inputs if arg.name != "host_args"]
+        lists = [arg for arg in inputs if arg.is_list]
         if not lists:
-            return list(self.inputs)
-        length = (count - len(self.inputs) + len(lists)) // len(lists)
-        return [arg for arg in self.inputs for _ in range(length if arg in lists else 1)]
+            return inputs
+        length = (count - len(inputs) + len(lists)) // len(lists)
+        return [arg for arg in inputs for _ in range(length if arg in lists else 1)]
 
 
 @cache

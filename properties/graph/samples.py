@@ -19,6 +19,7 @@ from shapesmith.properties.graph.tensor import Shape
 HALVES = (-2.5, 1.5, 0.5, -1, 7, 0, 2, -0.5, 2.5, -1.5, 1, -2, 3, -3, -6.5, 4.5)
 FINEST_STEP_BITS = 16
 SALTS = 4096
+SMALLEST_USUAL, LARGEST_USUAL = 2**-10, 64
 INTEGER_SPAN = 64
 # A mask needs a zero in one operand where another has NaN, so there are many zeros.
 INFINITIES = (-np.inf, np.inf, 0, -np.inf)
@@ -63,6 +64,14 @@ def with_specials(elements: Elements, specials: tuple[float, ...], salt: int) ->
     return np.where(drawn < len(specials), np.take(specials, drawn, mode="wrap"), elements).astype(
         elements.dtype
     )
+
+
+def is_extreme(elements: Elements) -> bool:
+    """Whether they are finite floats, and far larger or far smaller than the usual ones."""
+    if elements.dtype.kind != "f" or not elements.size:
+        return False
+    largest = float(np.abs(elements).max())
+    return 0 < largest < SMALLEST_USUAL or LARGEST_USUAL < largest < np.inf
 
 
 def with_repeats(elements: Elements) -> Elements:

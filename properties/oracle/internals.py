@@ -23,6 +23,7 @@ from tensorflow.python.framework import (
     op_def_registry,
     ops,
 )
+from tensorflow.python.grappler import tf_optimizer
 from tensorflow.python.saved_model import loader_impl
 
 from shapesmith.properties.graph.tensor import PartialShape, Shape
@@ -165,3 +166,18 @@ def with_constants(
 
 def frozen_function(concrete: Any, *, lower_control_flow: bool = True) -> Any:
     return convert_to_constants.convert_variables_to_constants_v2(concrete, lower_control_flow)
+
+
+def after_grappler(serialized: bytes, outputs: Sequence[str], passes: Sequence[str]) -> bytes:
+    """A serialized GraphDef, optimised for a CPU."""
+    graph_def = tf.compat.v1.GraphDef.FromString(serialized)
+    for node in graph_def.node if "remap" in passes else ():
+        node.device = "/device:CPU:0"  # Nothing is fused that has no device.
+    with tf.Graph().as_default():
+        tf.import_graph_def(graph_def, name="")
+        meta_graph = tf.compat.v1.train.export_meta_graph()
+    meta_graph.collection_def["train_op"].node_list.value.extend(outputs)
+    config = tf.compat.v1.ConfigProto()
+    config.graph_options.rewrite_options.optimizers.extend(passes)
+    config.graph_options.rewrite_options.min_graph_nodes = -1
+    return bytes(tf_optimizer.OptimizeGraph(config, meta_graph).SerializeToString())

@@ -148,7 +148,9 @@ class Noisy(Execution):
         # In a narrow dtype, TensorFlow's own sums may be further off than the importer's.
         is_narrow = graphdef.attr(node, "T") in NARROW_NOISE
         outputs = (is_narrow and kernels.run_in(tf.float32, node, disturbed)) or run(node, disturbed)
-        floor = None if rounding == "once" else _size_of_terms(rounding, operands)
+        floor = (
+            None if rounding == "once" or facts(node.op).is_accurate else _size_of_terms(rounding, operands)
+        )
         results = []
         for output, theirs in zip(outputs, plain, strict=True):
             output = _like(elements_of(output), theirs) if is_narrow else output
@@ -246,7 +248,7 @@ def _size_of_terms(rounding: Rounding, operands: list[tf.Tensor]) -> float:
 
 def _may_be_tiled(node: NodeDef, operands: list[tf.Tensor]) -> bool:
     """Whether Winograd's algorithm applies: the window is wider than 1 both ways, and skips no pixel."""
-    if node.op != "Conv2D" or not _is_real(operands[0]):
+    if node.op not in ("Conv2D", "_FusedConv2D") or not _is_real(operands[0]):
         return False
     steps = [*registry.setting(node, "strides"), *registry.setting(node, "dilations")]
     return bool(max(steps) == 1 and min(shape_of(operands[1])[:2]) > 1)

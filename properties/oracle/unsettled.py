@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph import graphdef, registry, samples
 from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import NodeDef
@@ -105,10 +105,14 @@ class Watched(Execution):
         self.promises: dict[str, chance.Promise] = {}
         # The settled tensors that hold special numbers, and those of them that a model has as constants.
         self._special, self._constant = set[str](), set[str]()
+        # The feeds of extreme numbers. Only what a graph of one op makes of those is settled.
+        self._extreme = set[str]()
 
     def feed(self, node: NodeDef) -> tf.Tensor:
         elements = self.feeds[name := f"{node.name}:0"]
-        if specials.special(elements).any():
+        if len(self.case.ops) == 1 and elements.dtype == np.float32 and samples.is_extreme(elements):
+            self._extreme.add(name)
+        elif specials.special(elements).any():
             self._special.add(name)
             if (feed := self.case.feeds.get(node.name)) and feed.values is not None:
                 self._constant.add(name)
@@ -143,6 +147,8 @@ class Watched(Execution):
             return "random"
         if node.op in OPEN and OPEN[node.op](node, *(elements_of(operand) for operand in operands)):
             return "left open"
+        if self._extreme.intersection(inputs) and _is_inexact_itself(node, operands, outputs):
+            return "NaN or overflow"
         return "NaN or overflow" if _wraps_around(node, operands, outputs) else None
 
     def _of_result(self, node: NodeDef, inputs: list[str], name: str, result: tf.Tensor) -> LeftOut | None:
@@ -156,6 +162,8 @@ class Watched(Execution):
             )
         if not specials.special(elements := np.asarray(elements_of(result))).any():
             return None
+        if self._extreme.intersection(inputs) and elements.dtype.kind == "f":
+            return None if np.isfinite(elements).all() else "NaN or overflow"
         operands = [np.asarray(elements_of(self.tensors[operand])) for operand in inputs]
         if not specials.is_settled(node.op, elements, operands) and not is_constant:
             return "NaN or overflow"
@@ -234,6 +242,17 @@ def _wraps_around(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequenc
     ours = elements_of(outputs[0])
     is_unsigned_of_negative = ours.dtype.kind == "u" and (real < 0).any()
     return real.shape != ours.shape or is_unsigned_of_negative or not (np.abs(real - ours) < 1).all()
+
+
+def _is_inexact_itself(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]) -> bool:
+    """Whether the kernel's own terms overflow or vanish, so that a more careful importer differs from it."""
+    if graphdef.attr(node, "T") != "float32" or outputs[0].dtype != tf.float32:
+        return False
+    if not (wider := kernels.run_in(tf.float64, node, operands)):
+        return False
+    exact = elements_of(wider[0])
+    allowed = 2**-10 * np.abs(exact).max(initial=0) + np.finfo(np.float32).tiny
+    return not (np.abs(elements_of(outputs[0]) - exact) <= allowed).all()
 
 
 def _is_small(tensor: tf.Tensor) -> bool:

@@ -96,6 +96,7 @@ def _call(node: NodeDef, tensors: dict[str, str]) -> str:
     known = registry.signature(node.op)
     if (
         known is None
+        or node.op.startswith("_")  # Python has no function for it.
         or facts(node.op).flow
         or node.device
         or any(arg.is_ref for arg in known.op_def.input_arg)  # The ops would add `_class`.

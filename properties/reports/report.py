@@ -20,6 +20,7 @@ from shapesmith.properties.gate.rule import Difference
 from shapesmith.properties.reports import sentences
 from shapesmith.properties.reports.changes import ChangedCases
 from shapesmith.properties.verdicts.distance import Distance
+from shapesmith.properties.verdicts.gaps import Gap
 from shapesmith.properties.verdicts.tally import Counts, OpTally
 from shapesmith.properties.verdicts.trial import Verdict
 
@@ -104,7 +105,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     """`findings` are new and `known` are in the baseline. `problems` fail a run that has no finding.
 
     `requests` counts those to the target by their purpose. `unjudged` outputs of a model fail it.
-    `pairs` are those of the ops' options, and `reached` counts what the target reported as coverage.
+    `pairs` are those of the ops' options, and `op_pairs` the ordered ones of the common ops in the run.
+    `reached` counts what the target reported as coverage.
     `share_judged` is set if --time has cut the run short. `flaky` counts the changes that came and went.
     `unreduced` counts the failing cases of the findings that were left unreduced.
     """
@@ -126,6 +128,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     values_left_out: Counts = {}
     pairs: int = 0
     pairs_covered: int = 0
+    op_pairs: int = 0
+    op_pairs_covered: int = 0
     reached: int = 0
     unjudged: list[str] = []
     wholes: list[str] = []
@@ -143,6 +147,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     untested: dict[str, str]
     undeclared: list[str] = []
     declined: dict[str, Counts] = {}
+    gaps: list[Gap] = []
     ops: dict[str, OpTally]
 
     @property
@@ -155,9 +160,15 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     def extent(self) -> list[str]:
         """Sentences on how much was judged."""
         said = [sentences.values(self.values_compared, self.values_left_out)]
-        said += [f"The cases covered {self.pairs_covered:,} of {self.pairs:,} pairs of options."] * bool(
-            self.pairs
-        )
+        if self.pairs:
+            said.append(
+                f"The compared cases covered {self.pairs_covered:,} of {self.pairs:,} pairs of options."
+            )
+        if self.op_pairs:
+            share = 100 * self.op_pairs_covered // self.op_pairs
+            said.append(
+                f"Of the {self.op_pairs:,} ordered pairs of common ops, {share}% were adjacent in one."
+            )
         said += [f"They reached {self.reached:,} places that the target reports."] * bool(self.reached)
         return list(filter(None, said))
 

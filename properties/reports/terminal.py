@@ -123,6 +123,9 @@ def _remarks(report: Report) -> Iterator[Line]:
         )
     for why, cases, ops in declined[:MOST_REASONS]:
         yield f"  {cases:>5}  {_cut(f'{some(ops, 3)}: {why}')}", None
+    if report.gaps:
+        gaps = counted(len(report.gaps), "gap")
+        yield _cut(f"The report lists {gaps} in support, such as: {report.gaps[0]}"), None
     # A change that is a problem is printed with the problems.
     changes = [one for one in report.changes if not (one.is_problem and one.in_full() in report.problems)]
     yield from _first_few([str(one) for one in changes if one.direction in ("worse", "changed")], "red")

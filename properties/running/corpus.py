@@ -1,5 +1,6 @@
 """The cases of a campaign that reached something new in the importer. They are varied further."""
 
+import math
 import random
 from collections import Counter
 from itertools import accumulate
@@ -10,6 +11,7 @@ import msgspec
 
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.storage import Record
+from shapesmith.properties.graph import editing, samples
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.running.plan import Plan
@@ -24,7 +26,7 @@ LIKE = "like "
 
 
 class Kept(msgspec.Struct, frozen=True):
-    """A file of the corpus. `reached` is what no earlier one had, or only a larger one."""
+    """A file of the corpus. `reached` is what no earlier one of its rank had, or only a larger one."""
 
     case: Record
     reached: list[str]
@@ -44,7 +46,8 @@ class Corpus:
         self._folder, self.entries = out / FOLDER, list[Entry]()
         # For each item that an entry holds, how many cases have reached it.
         self._hits, self._weights, self._picks = Counter[str](), list[float](), 0
-        self._sizes: dict[str, int] = {}
+        # By item and rank, the size of the smallest entry. The next condition may hold only at another rank.
+        self._sizes: dict[tuple[str, int], int] = {}
         for path in sorted(self._folder.glob("*.json")):
             kept = storage.read(path, Kept, "case of a corpus")
             if plan.includes(trial := kept.case.trial()):
@@ -57,9 +60,11 @@ class Corpus:
         is_sound = trial.truth.status == "valid" and trial.verdict not in (*ALWAYS_FAILING, "unsupported")
         is_small = len(case.ops) <= MOST_OPS and len(case.serialized) <= MOST_BYTES and not case.is_huge
         # In a plainer graph, a step is likelier to land where it matters.
-        size = _size(trial)
-        news = sorted(item for item in reached if item not in self._sizes or size < self._sizes[item])
-        if is_sound and is_small and (news := news + [f"{LIKE}{case.identity.hex()}"] * is_wanted):
+        size, rank = _size(trial), _rank(trial)
+        news = sorted(item for item in reached if size < self._sizes.get((item, rank), math.inf))
+        if is_wanted:
+            news.append(f"{LIKE}{case.identity.hex()}")
+        if is_sound and is_small and news and not _has_extreme_numbers(trial):
             record = Record.of(case, trial.truth.with_numbers(None))
             storage.write(self._folder / f"{case.identity.hex()}.json", Kept(record, news), indent=0)
             self._add(trial, news)
@@ -72,8 +77,8 @@ class Corpus:
     def _add(self, trial: Trial, reached: list[str]) -> None:
         self.entries.append(Entry(trial.case, trial.truth.executed(), reached))
         self._hits.update(reached)
-        size = _size(trial)
-        self._sizes |= {item: min(size, self._sizes.get(item, size)) for item in reached}
+        size, rank = _size(trial), _rank(trial)
+        self._sizes |= {(item, rank): min(size, self._sizes.get((item, rank), size)) for item in reached}
 
     def pick(self, chooser: random.Random) -> Entry:
         """The fewer cases have reached what an entry holds, the likelier it is. A pick counts as one."""
@@ -87,3 +92,13 @@ class Corpus:
 
 def _size(trial: Trial) -> int:
     return len(trial.case.ops) + len(trial.features)
+
+
+def _rank(trial: Trial) -> int:
+    return max((feed.rank for feed in trial.case.feeds.values()), default=0)
+
+
+def _has_extreme_numbers(trial: Trial) -> bool:
+    """A second op would meet what has overflowed or vanished in the first, on which importers may differ."""
+    fed = (source for source in editing.sources(trial.case) if source.data and not source.is_const)
+    return any(samples.is_extreme(source.elements()) for source in fed)

@@ -1,7 +1,7 @@
 """What a run will generate, given what the target declares and what the user asks for."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from shapesmith.properties.graph import features
@@ -11,7 +11,8 @@ from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import smallest_size
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import Slot
-from shapesmith.properties.strategies.slots import Slots
+from shapesmith.properties.strategies.slots import of_a_check
+from shapesmith.properties.strategies.slots.sampling import Sampling
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.verdicts.declines import OF_A_RUN
 from shapesmith.properties.verdicts.tally import Tally
@@ -41,7 +42,7 @@ class Plan:
         return sorted(RECIPES.keys() - self.scope.helpers)
 
     def slots(self, seed: int, examples: int | None) -> list[Slot]:
-        return Slots(self.scope, seed).of_a_check(self.ops, examples)
+        return of_a_check(Sampling(self.scope, seed, examples), self.ops)
 
     def is_evidence(self, ops: set[str]) -> bool:
         """Repeating what a Placeholder declares shows nothing, unless that is all that was asked."""
@@ -83,6 +84,8 @@ def plan(handshake: Handshake, selected: Iterable[str] = (), without: Collection
     wanted = named or declared
     known = frozenset(RECIPES)
     scope = Scope(known & wanted, known & declared, features.parse([*without, *handshake.without]))
+    if handshake.precision == "int8":  # No range of 8 bits is meant to hold them.
+        scope = replace(scope, has_extreme_numbers=False)
     untested = {op: reason for op in sorted(wanted) if (reason := _obstacle(op, scope))}
     for op in sorted(named & set(untested)):
         raise UsageError(f"Cannot test {op}: {untested[op]}.")

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import random
 import sys
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -19,7 +20,10 @@ from shapesmith.properties.strategies import saved_models
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.saved_models import SavedModelSeed
 from shapesmith.properties.strategies.seeds import Slot
-from shapesmith.properties.strategies.slots import Slots
+from shapesmith.properties.strategies.slots import of_a_check
+from shapesmith.properties.strategies.slots.of_ops import second_chance
+from shapesmith.properties.strategies.slots.sampling import Sampling
+from shapesmith.properties.verdicts.gaps import Gap, Suspects
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
 
@@ -49,6 +53,14 @@ class Check:
     def case(self, place: int) -> Case | None:
         return _seeds_of(self)[place].case()
 
+    def any_case(self, seed: str) -> Case | None:
+        """One that depends on the check's seed, as the rows of pairs of options do not."""
+        chooser, seeds = random.Random(seed), _seeds_of(self)
+        for _ in range(len(seeds)):
+            if isinstance(slot := chooser.choice(seeds), Slot) and not slot.spec.has_any_options:
+                return slot.case()
+        return None
+
     def chances(self, judge: Judge) -> list[float]:
         """For each seed, about how likely it is to give a case."""
 
@@ -62,7 +74,7 @@ class Check:
 @lru_cache(1)
 def _seeds_of(check: Check) -> list[Slot | SavedModelSeed]:
     seeds: list[Slot | SavedModelSeed] = [
-        *Slots(check.scope, check.seed).of_a_check(check.ops, check.examples)
+        *of_a_check(Sampling(check.scope, check.seed, check.examples), check.ops)
     ]
     if check.has_saved_models:
         # Each is slow to convert, so they are spread among the others, and the workers share them.
@@ -101,10 +113,14 @@ def of_seeds(
 
     def trials() -> Generator[Trial]:
         nonlocal done
+        suspects = Suspects()
         for number, trial in generated(run, seeds, began + seconds):
             done = number
+            suspects.note(trial)
             yield trial
-        if time.monotonic() > began + seconds and share_done() < 1:
+        if time.monotonic() <= began + seconds:
+            remarks.gaps = _gaps(run, suspects)
+        elif share_done() < 1:
             remarks.share_judged = share_done()
 
     def progress() -> tuple[float, str]:
@@ -116,6 +132,14 @@ def of_seeds(
     )
 
 
+def _gaps(run: RunSoFar, suspects: Suspects) -> list[Gap]:
+    """The twins are no cases of the run, and what the target does with them fails nothing."""
+    declined = list(suspects)
+    twins = [Lasting(("twin", case.identity, one), partial(one.twin, case)) for one, case in declined]
+    converted = (number for number, trial in run.workers.trials(twins) if trial.answer.kind == "tensors")
+    return sorted({declined[number - 1][0].gap() for number in converted})
+
+
 def generated(
     run: RunSoFar, seeds: Iterable[Seed], deadline: float, most_ahead: int = sys.maxsize
 ) -> Iterator[Numbered]:
@@ -125,11 +149,11 @@ def generated(
         yield done, trial
         if is_late := time.monotonic() > deadline:
             break
-    slots = Slots(plan.scope, run.seed)
-    name = _digest(slots)
+    sampling = Sampling(plan.scope, run.seed)
+    name = _digest(sampling)
     for number in range(SECOND_CHANCES):
         needed = plan.ops if is_late and number == 0 else plan.required | run.expected_evidence()
         lacking = sorted(set(needed).intersection(plan.ops) - (run.tally.evidence() - run.tally.never_run()))
-        further = [Lasting((name, op, number), slots.second_chance(op, number).case) for op in lacking]
+        further = [Lasting((name, op, number), second_chance(sampling, op, number).case) for op in lacking]
         for _, trial in run.workers.trials(further):
             yield done, trial

@@ -27,12 +27,11 @@ from shapesmith.properties.running.source import Remarks, Source
 from shapesmith.properties.running.timeouts import Timeouts
 from shapesmith.properties.running.worker_jobs import SetUp
 from shapesmith.properties.running.workers import Workers
-from shapesmith.properties.strategies.pairs.options import Pair, pairs
-from shapesmith.properties.strategies.rows import feasible
 from shapesmith.properties.targets.importer import Importer
+from shapesmith.properties.verdicts.breadth import Breadth
 from shapesmith.properties.verdicts.health import Health
 from shapesmith.properties.verdicts.judge import Judge
-from shapesmith.properties.verdicts.tally import COMPARED, Tally
+from shapesmith.properties.verdicts.tally import Tally
 from shapesmith.properties.verdicts.trial import Trial, fails
 
 # Each new hang costs the whole timeout. After so many, a run that cannot pass any more is stopped.
@@ -77,7 +76,7 @@ class Run:
         self.gate = Gate(self.triage, self.history, baseline, self.strict, settings.update_baseline)
         self.tally, self.seconds, self._health = Tally(), defaultdict[str, float](float), Health()
         self.remarks, self.ended_early = Remarks(), ""
-        self.reached, self._pairs = set[str](), defaultdict[str, set[Pair]](set)
+        self.reached, self._breadth = set[str](), Breadth()
         self._source: Source | None = None
         self._new_hangs = list[Change]()
         self._accepted: Baseline | None = None
@@ -149,8 +148,7 @@ class Run:
         self.tally.count(trial)
         self.seconds[trial.op] += trial.seconds
         self.reached |= trial.answer.reached
-        if (op := trial.case.built_for) and trial.truth.status == "valid" and trial.verdict in COMPARED:
-            self._pairs[op] |= pairs(trial.description.options) & feasible(op)
+        self._breadth.count(trial)
 
     def reason_to_stop(self) -> str:
         """Empty unless the run can no longer pass, and would spend its time waiting."""
@@ -227,6 +225,8 @@ class Run:
         handshake, groups = self.target.handshake, changes.grouped(self.gate, self.triage.has_weights)
         problems = self.problems_of_the_comparison()
         problems += self.plan.missing_evidence(self.tally, self.expected_evidence())
+        pairs_covered, pairs = self._breadth.of_options(self.plan.ops)
+        op_pairs_covered, op_pairs = self._breadth.of_adjacent_ops(self.plan.ops)
         return Report(
             target=handshake.name,
             source=self._source.name if self._source else "planned",
@@ -244,8 +244,10 @@ class Run:
             values_left_out=dict(
                 Counter(self.tally.values_left_out if self.judge.asks_for_runs else {}).most_common()
             ),
-            pairs_covered=sum(map(len, self._pairs.values())),
-            pairs=sum(len(feasible(op)) for op in self.plan.ops) if self._pairs else 0,
+            pairs_covered=pairs_covered,
+            pairs=pairs,
+            op_pairs_covered=op_pairs_covered,
+            op_pairs=op_pairs,
             reached=len(self.reached),
             unjudged=self.remarks.unjudged,
             wholes=self.remarks.wholes,
@@ -268,6 +270,7 @@ class Run:
             untested=self.plan.untested,
             undeclared=self._undeclared(),
             declined=dict(sorted(self.tally.declined.items())),
+            gaps=self.remarks.gaps,
             ops=dict(sorted(self.tally.ops.items())),
         )
 

@@ -13,6 +13,7 @@ from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.running.timeouts import Timeouts
 from shapesmith.properties.running.workers import Workers
 from shapesmith.properties.verdicts.distance import Distance
+from shapesmith.properties.verdicts.gaps import Gap
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.tally import Tally
 from shapesmith.properties.verdicts.trial import Trial
@@ -57,6 +58,7 @@ class Remarks:
     layers: list[Distance] = field(default_factory=list)
     # What each layer of a model loses in 8 bits.
     losses: list[Distance] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
 
 
 @dataclass

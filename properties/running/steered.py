@@ -1,6 +1,7 @@
 """The source of `fuzz`: cases steered toward what is new, and the state that lets a later run go on."""
 
 import math
+import os
 import random
 import time
 import zlib
@@ -21,7 +22,7 @@ from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reports import output
 from shapesmith.properties.running.corpus import Corpus
 from shapesmith.properties.running.coverage import Coverage, covered_by, kind
-from shapesmith.properties.running.planned import generated
+from shapesmith.properties.running.planned import Check, generated
 from shapesmith.properties.running.source import RunSoFar, Source
 from shapesmith.properties.running.steering import Steering
 from shapesmith.properties.running.worker_jobs import Seed
@@ -34,6 +35,8 @@ FILE = "fuzz.json"
 SECONDS_BETWEEN_SAVES = 5
 # Of the cases, once the corpus has any.
 VARIED_SHARE = 0.5
+# Of the other cases, this share is drawn from a check. After so many seeds, that is one on another seed.
+SHARE_OF_CHECKS, SEEDS_A_CHECK = 0.6, 5000
 # A trial affects only the seeds that come this much later. The workers are never further ahead, so what is
 # drawn depends neither on their number nor on their speed. Only a large cluster needs a longer lag.
 LAG, LAG_A_WORKER = 256, 16
@@ -62,6 +65,14 @@ class State(msgspec.Struct, kw_only=True):
 def _migrated(content: dict[str, Any]) -> dict[str, Any]:
     """An earlier release called the seeds tickets."""
     return {"seeds" if name == "tickets" else name: value for name, value in content.items()}
+
+
+class OfACheck(NamedTuple):
+    check: Check
+    seed: str
+
+    def case(self) -> Case | None:
+        return self.check.any_case(self.seed)
 
 
 class Avoiding(NamedTuple):
@@ -173,6 +184,9 @@ class Campaign:
             if not plain and self._corpus.entries and chooser.random() < VARIED_SHARE:
                 start = self._corpus.pick(chooser)
                 drawn: Seed = NearMissSeed(plan.scope, start.case, start.tensors, seed)
+            elif not plain and chooser.random() < SHARE_OF_CHECKS and not os.environ.get("NOCHECK"):
+                check_seed = zlib.crc32(f"{self.run.seed} {self.state.seeds // SEEDS_A_CHECK}".encode())
+                drawn = OfACheck(Check(plan.scope, plan.ops, check_seed, None, has_saved_models=False), seed)
             else:
                 drawn = CaseSeed(plan.scope, plain.pop(0) if plain else steering.next_spec(), seed)
             yield Avoiding(drawn, self._avoided) if self._avoided and number % UNAVOIDED_RARITY else drawn

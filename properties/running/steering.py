@@ -1,5 +1,6 @@
 """Choosing what to build next."""
 
+import os
 import random
 from itertools import accumulate
 
@@ -10,7 +11,8 @@ from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.idioms.repertoire import repertoire
 from shapesmith.properties.strategies.recipes import RECIPES
-from shapesmith.properties.strategies.slots import TAKEN_IN_TURN, composite_size, whole_graph
+from shapesmith.properties.strategies.slots.of_idioms import composite_size
+from shapesmith.properties.strategies.slots.of_ops import TAKEN_IN_TURN, whole_graph
 
 LOOKS = 12
 
@@ -33,7 +35,11 @@ class Steering:
         )
         for _ in range(LOOKS):
             item, spec = propose()
-            if not item or (item not in self._seen and self._seen.add(f"asked {item}")):
+            if (
+                os.environ.get("NOSTEER")
+                or not item
+                or (item not in self._seen and self._seen.add(f"asked {item}"))
+            ):
                 break
         return spec
 

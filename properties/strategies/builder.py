@@ -8,7 +8,7 @@ import numpy as np
 
 from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.choices import require
-from shapesmith.properties.strategies.computed import compute
+from shapesmith.properties.strategies.computed import compute, computed_by
 from shapesmith.properties.strategies.sources import INTEGERS, LARGEST_OPERAND, Array, Sources
 
 FLOATS = ("float32", "float64", "float16")
@@ -25,6 +25,11 @@ REAL_DIMS = (
     *(13, 14, 16, 17, 19, 24, 28, 32, 35, 49, 56, 64, 96, 112, 128, 197, 224, 256, 299, 384),
     *(512, 513, 768, 1000, 1024, 1280, 2048),
 )
+# In a graph with this corner, most sizes are real ones at once. Its operands may then be larger.
+REAL_SIZES_AT_ONCE, LARGEST_REAL_OPERAND = "real-sizes-at-once", 25_000
+REAL_CHANNELS = (8, 16, 24, 32, 48, 64)
+# In a graph with this corner, the main operands are fed, and half of the further ones are constants.
+CONSTANTS_BESIDE_DATA = "constants-beside-data"
 # Of operands, results or steps: the branches of a block, the heads of a detector, an unrolled loop.
 REAL_COUNTS = (5, 6, 8, 12, 16, 25)
 # Attributes that change only numbers: the default, and values at which ignoring them shows.
@@ -50,17 +55,43 @@ class Builder(Sources):
     must_follow = False
     # The first operand has it, whichever dtypes its recipe names.
     first_dtype: str | None = None
+    # The first operand has it, if its recipe allows.
+    first_rank: int | None = None
+    # A further operand of its shape and dtype is this tensor, once so many have passed it over.
+    offered: Value | None = None
+    passes_of_the_offer = 0
+    # If there are any, sizes are drawn among these, so that shapes often match.
+    favoured_sizes: Sequence[int] = ()
+    # If it is set, this op computes the integer parameters.
+    computing_op = ""
+
+    @property
+    def largest_operand(self) -> int:
+        return LARGEST_REAL_OPERAND if REAL_SIZES_AT_ONCE in self.corners else LARGEST_OPERAND
+
+    def between(self, low: int, high: int) -> int:
+        if self.favoured_sizes and (sizes := [size for size in self.favoured_sizes if low <= size <= high]):
+            return self.pick(sizes)
+        return super().between(low, high)
 
     def enlarged(self, small: int, real: Sequence[int] = REAL_DIMS) -> int:
         """At times a size of real models in place of a small one."""
+        if REAL_SIZES_AT_ONCE in self.corners:
+            return small if self.one_in(4) else self.pick(real)
         return self.pick(real) if self.corner("real-size") else small
 
+    def channels(self, small: int) -> int:
+        """For the result of a layer. Its weights grow with them, so few graphs have real ones."""
+        return self.pick(REAL_CHANNELS) if self.corner(REAL_SIZES_AT_ONCE) else small
+
     def dim(self, sizes: Sequence[int] = SIZES) -> int:
-        return 0 if self.corner("zero-size", 4) else self.pick(sizes)
+        return 0 if self.corner("zero-size", 4) else self.pick(self.favoured_sizes or sizes)
 
     def dims(self, ranks: Sequence[int] = ANY_RANK) -> Shape:
         barred = {rank for rank, name in ((0, "scalar"), (6, "high-rank")) if name not in self.corners}
         rank = self.pick([rank for rank in RANKS if rank in ranks and rank not in barred] or ranks)
+        if REAL_SIZES_AT_ONCE in self.corners:
+            return self._real_dims(rank)
         sizes = IMAGE_SIZES if rank <= 4 and self.one_in(2) else SIZES if rank <= 4 else SIZES[:6]
         if 1 < rank < 6 and self.corner("equal-dims", 4):  # Mixed-up axes then show only in the numbers.
             return (self.between(2, 3),) * rank
@@ -73,6 +104,15 @@ class Builder(Sources):
             axis = rank - 1 if self.one_in(3) else self.below(rank)
             shape = [*others[:axis], large, *others[axis:]]
         return tuple(shape)
+
+    def _real_dims(self, rank: int) -> Shape:
+        """A small batch, and other dims that shrink at random until the tensor is quick to run."""
+        batch = [self.pick([1, 1, 2])] if rank > 2 else []
+        shape = [self.pick(REAL_DIMS) for _ in range(rank - len(batch))]
+        while prod(batch) * prod(shape) > LARGEST_REAL_OPERAND:
+            axis = self.pick([axis for axis, size in enumerate(shape) if size > 3])
+            shape[axis] = self.pick([size for size in (3, 7, 8, *REAL_DIMS) if size < shape[axis]][-4:])
+        return (*batch, *shape)
 
     def small_dims(self, ranks: Sequence[int]) -> Shape:
         """For indices, whose values are all written out, and for dims that an op adds."""
@@ -103,29 +143,47 @@ class Builder(Sources):
             value
             for value in (self.results[-1:] if self.must_follow else self.results[:-9:-1])
             if value.known and value.dtype in dtypes and value.rank in ranks
-            if value.size <= LARGEST_OPERAND and where(value.shape)
+            if value.size <= self.largest_operand and where(value.shape)
         ]
         if fitting:
             self.must_follow = False
             return self.pick(fitting) if self.one_in(4) else fitting[0]
         # Seldom, so that graphs hang together. But the simplest choices must not lead to a dead end.
         require(not self.results or (not self.must_follow and self.below(4) == 0))
+        if not self.nodes and self.first_rank is not None and self.first_rank in ranks:
+            ranks = [self.first_rank]
+        if self.offered and self.offered.rank in ranks and not self.one_in(3):
+            ranks = [self.offered.rank]
         shape = tuple(fresh()) if fresh else self.dims(ranks)
-        require(where(shape) and prod(shape) <= LARGEST_OPERAND)
+        require(where(shape) and prod(shape) <= self.largest_operand)
+        if self.offered and self.offered.dtype in dtypes:
+            return self.source(shape, self.offered.dtype)
         return self.source(shape, (not self.nodes and self.first_dtype) or self.dtype(dtypes))
 
     def like(self, shape: Sequence[int], dtype: str) -> Value:
         """A further data operand, of exactly this shape. Taking an earlier result joins two branches."""
+        if offered := self._take_the_offer(shape, dtype):
+            return offered
         same = [v for v in self.results[::-1] if v.known and v.shape == tuple(shape) and v.dtype == dtype]
-        return self.pick(same) if same and self.one_in(2) else self.source(shape, dtype)
+        if same and self.one_in(2):
+            return self.pick(same)
+        return self.filled(shape, dtype) if self.corner(CONSTANTS_BESIDE_DATA) else self.source(shape, dtype)
 
     def source(self, shape: Sequence[int], dtype: str) -> Value:
         return self.filled(shape, dtype) if self.corner("constant-data") else self.placeholder(shape, dtype)
 
     def weights(self, shape: Sequence[int], dtype: str) -> Value:
         """A parameter whose values decide no shape."""
+        if offered := self._take_the_offer(shape, dtype):
+            return offered
         is_hidden = self.corner("dynamic-operand")
         return self.placeholder(shape, dtype) if is_hidden else self.filled(shape, dtype)
+
+    def _take_the_offer(self, shape: Sequence[int], dtype: str) -> Value | None:
+        if not self.offered or (self.offered.shape, self.offered.dtype) != (tuple(shape), dtype):
+            return None
+        self.passes_of_the_offer -= 1
+        return self.offered if self.passes_of_the_offer == -1 else None
 
     def coefficients(self, op: str) -> dict[str, Any]:
         return {name: self.pick(values) for name, values in COEFFICIENTS.get(op, {}).items()}
@@ -137,4 +195,12 @@ class Builder(Sources):
         return self.parameter(counted % np.maximum(limit, 1), dtype)
 
     def computed(self, wanted: Array) -> Value | None:
-        return compute(self, wanted)
+        if not (op := self.computing_op):
+            return compute(self, wanted)
+        self.computing_op = ""
+        self.corners.remove("computed-operand")  # The operands of that op are sources.
+        try:
+            return computed_by(self, op, wanted)
+        finally:
+            self.computing_op = op
+            self.corners.add("computed-operand")

@@ -1,15 +1,18 @@
 """Shape computations: ways in which a graph arrives at a given integer operand without stating it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from shapesmith.properties.graph.tensor import Value
+from shapesmith.properties.strategies.choices import Unfit, require
 from shapesmith.properties.strategies.sources import Array, Sources
 
 # The most ops that one way adds before it asks for parameters of its own.
 ROOM_NEEDED = 4
+TRIES_OF_A_WAY = 12
 
 
 def compute(b: Sources, wanted: Array) -> Value | None:
@@ -21,6 +24,16 @@ def compute(b: Sources, wanted: Array) -> Value | None:
         return b.pick(WAYS)(b, wanted)
     finally:
         b.room += 2
+
+
+def computed_by(b: Sources, op: str, wanted: Array) -> Value | None:
+    """The result of `op`, which is one of `WAYS_OF_AN_OP`. None if it cannot give these values."""
+    for _ in range(TRIES_OF_A_WAY):
+        with suppress(Unfit), b.attempt():
+            result = WAYS_OF_AN_OP[op](b, wanted)
+            require(result and b.nodes[-1].op == op)
+            return result
+    return None
 
 
 def _part(b: Sources, values: Array) -> Value:
@@ -58,6 +71,13 @@ def arithmetic(b: Sources, wanted: Array) -> Value | None:
     }.get(op, (wanted - other, other))
     # Before NumPy 2, arithmetic on a scalar widens its dtype.
     return b.add(op, [_part(b, np.asarray(side, wanted.dtype)) for side in (left, right)], wanted.shape)
+
+
+def signed(b: Sources, wanted: Array) -> Value | None:
+    op = b.pick(["Neg", "Abs", "Relu"])
+    if not b.has(op) or (op != "Neg" and (wanted < 0).any()):
+        return None
+    return b.add(op, [_part(b, np.asarray(wanted if op == "Relu" else -wanted))], wanted.shape)
 
 
 def cast(b: Sources, wanted: Array) -> Value | None:
@@ -181,14 +201,23 @@ def selected(b: Sources, wanted: Array) -> Value | None:
 
 
 def rearranged(b: Sources, wanted: Array) -> Value | None:
-    op = b.pick(["Reshape", "Squeeze", "Sum", "Max", "Transpose", *["ReverseV2"] * wanted.ndim])
+    ops = ["Reshape", "Squeeze", "Sum", "Prod", "Max", "Mean", "Transpose"]
+    if wanted.ndim:
+        ops.append("ReverseV2")
+    if wanted.shape[:1] == (1,):
+        ops.append("ExpandDims")
+    op = b.pick(ops)
     if not b.has(op):
         return None
     if op == "Squeeze":
         return b.add(op, [_part(b, wanted[None])], wanted.shape, squeeze_dims=[0])
+    if op == "ExpandDims":
+        return b.add(op, [_part(b, np.asarray(wanted[0])), _literal(b, 0)], wanted.shape)
     source, argument = {
         "Reshape": (wanted.ravel(), wanted.shape),
         "Sum": (np.stack([wanted - 1, np.ones_like(wanted)]), 0),
+        "Prod": (np.stack([wanted, np.ones_like(wanted)]), 0),
+        "Mean": (np.stack([wanted - 1, wanted + 1]), 0),
         "Max": (np.stack([wanted - 1, wanted]), 0),
         "Transpose": (wanted.T, range(wanted.ndim)[::-1]),
     }.get(op) or (wanted[::-1], [0])
@@ -238,5 +267,22 @@ WAYS: list[Callable[[Sources, Array], Value | None]] = [
     cast,
     scaled_as_floats,
     sliced,
-    *(counted, ranged, repeated, selected, rearranged),
+    *(counted, ranged, repeated, selected, rearranged, signed),
 ]
+WAYS_OF_AN_OP = {
+    op: way
+    for ops, way in {
+        "Identity StopGradient": passed_through,
+        "Add AddV2 Sub Mul Maximum Minimum FloorDiv": arithmetic,
+        "Neg Abs Relu": signed,
+        "Cast": cast,
+        "Pack": packed,
+        "ConcatV2": concatenated,
+        "StridedSlice Slice GatherV2 Split Unpack": sliced,
+        "Shape": shape_of_a_new_input,
+        "Range": ranged,
+        "Fill Tile": repeated,
+        "Reshape Squeeze ExpandDims Transpose Sum Prod Max Mean": rearranged,
+    }.items()
+    for op in ops.split()
+}

@@ -33,6 +33,7 @@ class Scope:
     without: frozenset[str] = frozenset()
     most_elements: int = MOST_ELEMENTS
     has_idioms: bool = True
+    has_extreme_numbers: bool = True
 
     def of(self, *ops: str) -> "Scope":
         """Of these ops alone, and of the helpers that they cannot do without."""
@@ -75,7 +76,7 @@ class Draft(Choices):
 
     def fresh_name(self, stem: str) -> str:
         name, self.given_name = self.given_name, ""
-        return name or f"{self.prefix}{stem}_{len(self.nodes)}"
+        return name or f"{self.prefix}{stem.lstrip('_')}_{len(self.nodes)}"
 
     def add(self, op: str, operands: Sequence[Value], shape: Sequence[int] | None, /, **attrs: Any) -> Value:
         """Add an op, and return its first output. `shape` is None if it depends on the data."""

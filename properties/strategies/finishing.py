@@ -1,10 +1,12 @@
-"""What is done to a whole graph once its ops stand: a defect, huge dims, control inputs, another order."""
+"""What is done to a graph once its ops stand: a defect, huge dims, extreme numbers or control inputs."""
 
 from dataclasses import replace
 from functools import cache
 from math import ceil
 
-from shapesmith.properties.graph import graphdef
+import numpy as np
+
+from shapesmith.properties.graph import editing, graphdef, samples
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.strategies.broken_functions import can_be_moved, move_into_a_function, tensors_of
@@ -49,6 +51,23 @@ def scale_up(b: Builder) -> None:
     for node in inputs:
         shape = [dim * factor if dim == size else dim for dim in b.feeds[node.name].shape]
         graphdef.write_shape(node.attr["shape"].shape, shape)
+
+
+def with_numbers_of(b: Builder, case: Case, magnitude: float) -> Case:
+    """The first input is fed the usual numbers times `magnitude`, and at times the others are too.
+
+    None is 0, since the order of a product would then decide between 0 and NaN.
+    """
+    domains = dict(pair for node in b.nodes for pair in samples.domains(node, case.nodes))
+    fed = [source for source in editing.sources(case) if source.dtype == "float32" and not source.is_const]
+    require(fed)
+    changed = []
+    for source in fed if b.one_in(2) else fed[:1]:
+        usual = samples.data(
+            source.shape, "float32", b.below(samples.SALTS), domains.get(source.name, "nonzero")
+        )
+        changed.append(source.but(data=np.float32(usual * magnitude).tobytes()))
+    return editing.with_sources(case, changed)
 
 
 def take_higher_ports(b: Builder) -> None:

@@ -15,8 +15,9 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.trait_kinds import HIDING, RARITY, SPELLINGS
-from shapesmith.properties.strategies import finishing
-from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies import adjacency, finishing
+from shapesmith.properties.strategies.adjacency import Adjacency
+from shapesmith.properties.strategies.builder import CONSTANTS_BESIDE_DATA, REAL_SIZES_AT_ONCE, Builder
 from shapesmith.properties.strategies.choices import Choices, Unfit, require
 from shapesmith.properties.strategies.draft import COMPANY, Scope
 from shapesmith.properties.strategies.idioms import drawing
@@ -29,6 +30,15 @@ from shapesmith.properties.strategies.spellings import respelled
 
 # What an idiom computes is its front end's choice. Only its spelling and its sizes are drawn.
 DRAWN_FOR_IDIOMS = SPELLINGS | {"unknown-dim", "real-size"}
+# Two ops meet as they do in models. A corner that an importer lacks would hide what it does with the pair.
+DRAWN_FOR_ADJACENT_OPS = {
+    "unknown-dim",
+    "scalar",
+    "negative-axis",
+    "int64-index",
+    "multi-output",
+    "equal-dims",
+}
 HUGE_RARITY = 12
 REAL_SIZE_RARITY = 4
 IDIOM_RARITY = 8
@@ -45,6 +55,9 @@ class CaseSpec:
 
     A `realistic` graph is made of idioms as far as they fit. It begins with the `excerpt`, if there is one.
     With `turns` the graph becomes a near miss. One op that `has_any_options` gets those of a row of pairs.
+
+    A graph may also begin with two `adjacent` ops. `rank` is that of the first operand, if its op allows.
+    With a `magnitude`, the inputs are fed the usual numbers times that.
     """
 
     chain: tuple[str, ...] = ()
@@ -58,11 +71,14 @@ class CaseSpec:
     dtype: str | None = None
     turns: tuple[Turn | None, ...] = ()
     has_any_options: bool = False
+    adjacent: Adjacency | None = None
+    rank: int | None = None
+    magnitude: float | None = None
 
 
 def build(below: Callable[[int], int], scope: Scope, spec: CaseSpec) -> Case:
     """Raises Unfit if the spec cannot be met."""
-    for tried in range(TRIES_OF_A_TURN if any(spec.turns) else TRIES):
+    for tried in range(1 if spec.adjacent else TRIES_OF_A_TURN if any(spec.turns) else TRIES):
         with suppress(Unfit):
             case = _build(below, scope, spec, tried)
             is_of_one = len(spec.chain) == 1 and spec.size <= 1 and not spec.turns
@@ -74,7 +90,9 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
     first = spec.excerpt.idiom.ops if spec.excerpt else spec.chain
     room = spec.size + len(first) + HELPER_ROOM if spec.room is None else spec.room
     b = Builder(below, scope, _corners(Choices(below), scope, spec), room)
-    b.first_dtype = spec.dtype
+    b.first_dtype, b.first_rank = spec.dtype, spec.rank
+    if spec.adjacent:
+        adjacency.add(b, spec.adjacent)
     if spec.excerpt:
         retry(b, partial(drawing.add, b, spec.excerpt), tries=1)
     for op in spec.chain:
@@ -82,12 +100,16 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
     size = spec.size if scope.ops.difference(SOURCES) else 0
     while b.op_count < size or not b.results:
         retry(b, partial(_add_anything, b, spec.realistic), tries=2 * TRIES)
-    if spec.plain and tried < TRIES // 2:
+    if spec.plain and spec.rank != 0 and tried < TRIES // 2:
         # Some ops cannot help giving a scalar, so later tries do without this.
         require(all(0 < value.rank < 6 and value.size for value in b.results if value.known))
     case = _finish(b, spec, tried)
     if spec.has_any_options:
         case = of_pairs.with_any_options(b, case, spec.chain[0])
+    if spec.magnitude:
+        case = finishing.with_numbers_of(b, case, spec.magnitude)
+    if spec.adjacent:
+        case = replace(case, is_tentative=True)
     if spec.turns:
         case = near_miss(case, b.tensors(), below, scope, spec.turns)
     require(not (scope.without and features.has_any(case, b.tensors(), scope.without)))
@@ -103,7 +125,11 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
     corners |= {feature for feature, rarity in RARITY.items() if choices.one_in(rarity)}
     if spec.defect is None and choices.one_in(REAL_SIZE_RARITY):
         corners.add("real-size")
-    if COMPANY in corners or spec.turns:
+    if spec.adjacent:
+        corners &= DRAWN_FOR_ADJACENT_OPS | spec.features
+        if "constant-data" not in scope.without:
+            corners.add(CONSTANTS_BESIDE_DATA)
+    elif COMPANY in corners or spec.turns or REAL_SIZES_AT_ONCE in corners:
         corners -= {"zero-size", "unknown-rank", "constant-data"}
     if spec.realistic:
         corners &= DRAWN_FOR_IDIOMS | spec.features
@@ -116,7 +142,7 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
             "dead-node",
             *(() if choices.one_in(8) else HIDING | {"computed-operand"}),
         }
-    elif may_be_huge and choices.one_in(HUGE_RARITY):
+    elif may_be_huge and REAL_SIZES_AT_ONCE not in corners and choices.one_in(HUGE_RARITY):
         # Only static inference can speak for such a graph, so it must be shown everything.
         corners -= HIDING | {"constant-data", "computed-operand", "zero-size", "real-size"}
         corners.add("huge")

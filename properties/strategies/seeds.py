@@ -12,7 +12,7 @@ from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.strategies.choices import Unfit
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import CaseSpec, build
-from shapesmith.properties.strategies.near_misses import near_miss
+from shapesmith.properties.strategies.near_misses import Exhausted, near_miss
 
 STEPS_AT_ONCE = (1, 1, 1, 2, 2, 3)
 
@@ -76,13 +76,16 @@ class Slot(NamedTuple):
         return self.ways[0].spec
 
     def case(self) -> Case | None:
-        for way, case in self._drawn():
-            if way.ops.difference(SOURCES) <= set(case.ops) <= self.declared:
-                return case if self.selected.issuperset(case.ops) else None
+        with suppress(Exhausted):
+            for way, case in self._drawn():
+                if way.ops.difference(SOURCES) <= set(case.ops) <= self.declared:
+                    return case if self.selected.issuperset(case.ops) else None
         return None
 
     def chance(self) -> float:
         """About how likely it is to give a case, for a forecast. The factors are measured, not derived."""
+        if self.spec.adjacent:
+            return 0.85
         if not (self.spec.excerpt or self.spec.turns or self.spec.size > 1):
             return 1
         selected_share = len(self.selected) / len(self.declared)

@@ -18,7 +18,7 @@ from shapesmith.properties.strategies.graphs import CaseSpec, build, from_choice
 from shapesmith.properties.strategies.idioms.repertoire import repertoire
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import Slot
-from shapesmith.properties.strategies.slots import TAKEN_IN_TURN, Slots
+from shapesmith.properties.strategies.slots.of_ops import TAKEN_IN_TURN, of_pairs
 from shapesmith.properties.suite import backend
 from shapesmith.properties.suite.session import Suite
 
@@ -185,7 +185,7 @@ def _any_op(choices: Choices, ops: list[str]) -> tuple[str]:
 @cache
 def _rows(scope: Scope, op: str) -> list[Slot]:
     """They are the same on every seed."""
-    return list(Slots(scope, seed=0).of_pairs(op))
+    return list(of_pairs(scope, op))
 
 
 def _own_defect(op: str, number: int) -> int:

@@ -38,8 +38,14 @@ def shape_of(reply):
 
 def test_importers_are_asked_about_every_op_whose_tensors_can_be_translated():
     left_out = RECIPES.keys() - generated_ops()
-    assert {"FFT2D", "Real", "QuantizedAdd"} <= left_out
-    assert not left_out & {"RealDiv", "QuantizeAndDequantizeV2", "ImageProjectiveTransformV3", "Range"}
+    assert {"Dequantize", "QuantizedAdd"} <= left_out
+    assert not left_out & {
+        "Real",
+        "RealDiv",
+        "QuantizeAndDequantizeV2",
+        "ImageProjectiveTransformV3",
+        "Range",
+    }
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from dataclasses import replace
 from importlib.resources import files
 from math import isinf
 
+import numpy as np
 import pytest
 
 from shapesmith import reference
@@ -12,16 +13,20 @@ from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.running.plan import plan
+from shapesmith.properties.strategies.adjacency import COMMON_OPS, common_pairs
 from shapesmith.properties.targets.protocol import Handshake
-from shapesmith.properties.tools.real_bugs.looking import Bug, Graph
+from shapesmith.properties.tests.triggers import Bug, Graph
 
 MISSED = files("shapesmith.fixtures") / "missed"
 SUMS, LOOPS = ("Add", "AddV2"), ("While", "StatelessWhile")
+# These bugs need certain numbers.
+FED = {"softplus_large.pbtxt": 100, "quantised_add_narrow_result.pbtxt": -1}
+TIMES = 3
 BUGS = []
 
 
 def at(*ops, needs_run=True):
-    return lambda trigger: BUGS.append(Bug("", "", "", ops, needs_run, trigger))
+    return lambda trigger: BUGS.append(Bug(ops, needs_run, trigger))
 
 
 def ops_in(loop, part):
@@ -119,6 +124,98 @@ def equal_strings(equal):
     return equal.setting("T") == "string"
 
 
+@at("Cast", needs_run=False)
+def cast_to_complex(cast):
+    return cast.is_fed and cast.setting("DstT") == "complex64" and cast.setting("SrcT") == "float32"
+
+
+@at("ConcatV2", needs_run=False)
+def concat_of_open_ended_slice_around_its_source(concat):
+    *values, _ = concat.operands
+    middle = values[len(values) // 2]
+    ends = [value for value in values if value != middle]
+    are_slices = all(end.op == "StridedSlice" and end.operands[0] == middle for end in ends)
+    return len(values) == 3 and len(ends) == 2 and are_slices and any(map(has_no_end, ends))
+
+
+def has_no_end(sliced):
+    every = 2 ** len(sliced.operands[1].values) - 1
+    return every > 0 and sliced.setting("end_mask") & every == every
+
+
+@at("_FusedMatMul")
+def fused_matmul_leaky_relu(fused):
+    return "LeakyRelu" in fused.setting("fused_ops")
+
+
+@at("Pack", "ConcatV2", "AddN")
+def list_op_waits_for_noop(joined):
+    nodes = joined.graph.case.nodes
+    return any(name[0] == "^" and nodes[name[1:]].op == "NoOp" for name in joined.node.input)
+
+
+@at(*SUMS, "Sub", needs_run=False)
+def quantised_add_narrow_result(total):
+    if any(operand.op != "Placeholder" for operand in total.operands) or total.setting("T") != "float32":
+        return False
+    x, y = (operand.fed_numbers for operand in total.operands)
+    if not (x.size and y.size and np.isfinite(x).all() and np.isfinite(y).all()):
+        return False
+    result = x - y if total.op == "Sub" else x + y
+    result = np.maximum(result, 0) if [taker.op for taker in total.takers] == ["Relu"] else result
+    return np.abs(result).max() < 1e-6 * np.abs(x).max()
+
+
+@at("Reciprocal", needs_run=False)
+def reciprocal_of_size(reciprocal):
+    start = reciprocal.operands[0].before("Cast", "StridedSlice")
+    return start.op in ("Size", "Shape") and reciprocal.shape == ()
+
+
+@at("Squeeze", "Reshape", needs_run=False)
+def row_matmul_then_squeeze(end):
+    product = end.operands[0]
+    if not product.op.startswith("BatchMatMul") or product.operands[0].op not in ("ExpandDims", "Reshape"):
+        return False
+    return product.rank == 3 and product.shape[:2] == (1, 1) and end.rank == 2 and product.operands[1].is_fed
+
+
+@at("StridedSlice", needs_run=False)
+def slice_bound_beyond_int32(sliced):
+    masks = ("end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+    return sliced.is_fed and any(
+        end >= 2**31 and step > 0 and not any(sliced.setting(mask) >> at & 1 for mask in masks)
+        for at, (end, step) in enumerate(
+            zip(sliced.operands[2].values, sliced.operands[3].values, strict=False)
+        )
+    )
+
+
+@at("Softplus")
+def softplus_large(softplus):
+    return softplus.operands[0].fed_numbers.max(initial=0) > 89
+
+
+@at("Squeeze", needs_run=False)
+def squeeze_of_strings(squeeze):
+    return (
+        squeeze.setting("T") == "string" and bool(squeeze.takers) and squeeze.operands[0].op != "Placeholder"
+    )
+
+
+@at("TopKV2", needs_run=False)
+def top_k_int64_k(top):
+    return top.is_fed and top.setting("Tk") == "int64" and top.setting("T") == "float32"
+
+
+@at(*LOOPS, needs_run=False)
+def two_reshapes_in_a_loop(loop):
+    graph_def, name = loop.graph.case.graph_def, loop.node.attr["body"].func.name
+    (body,) = (function for function in graph_def.library.function if function.signature.name == name)
+    reshapes = {node.name: node for node in body.node_def if node.op == "Reshape"}
+    return any(graphdef.producer(node.input[0]) in reshapes for node in reshapes.values())
+
+
 def test_each_graph_has_a_trigger():
     assert {f"{bug.name}.pbtxt" for bug in BUGS} == {path.name for path in MISSED.iterdir()} - {
         "EXPECTED.tsv"
@@ -135,16 +232,25 @@ def test_each_trigger_is_in_its_own_graph_and_in_no_other(oracle):
         feeds = {
             node.name: Value(tuple(n or 1 for n in graphdef.source_shape(node) or ())) for node in inputs
         }
+        if number := FED.get(name):
+            feeds = {
+                key: feed.but(data=np.full(feed.shape, number, "f4").tobytes()) for key, feed in feeds.items()
+            }
         graph = Graph(Case(graph_def, feeds, (output,)), oracle)
         assert [f"{bug.name}.pbtxt" for bug in BUGS if replace(bug, needs_run=False).is_in(graph)] == [name]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [0, 1])
-def test_a_default_check_draws_every_trigger(oracle, seed):
-    left = list(BUGS)
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_a_default_check_draws_every_trigger_several_times_and_nearly_every_pair_of_common_ops(oracle, seed):
+    drawn, pairs = {bug: set() for bug in BUGS}, set()
     for slot in plan(Handshake("everything", "")).slots(seed, None):
-        if left and (case := slot.case()) and not case.defect:
+        if (case := slot.case()) and not case.defect:
             graph = Graph(case, oracle)
-            left = [bug for bug in left if not (set(bug.at) & set(case.ops) and bug.is_in(graph))]
-    assert [bug.name for bug in left] == []
+            for bug in (bug for bug in BUGS if len(drawn[bug]) < TIMES and set(bug.at) & set(case.ops)):
+                if bug.is_in(graph):
+                    drawn[bug].add(case.identity)
+            if not common_pairs(case) <= pairs and graph.truth.status == "valid":
+                pairs |= common_pairs(case)
+    assert {bug.name: len(cases) for bug, cases in drawn.items() if len(cases) < TIMES} == {}
+    assert len(pairs) >= 0.9 * len(COMMON_OPS) ** 2

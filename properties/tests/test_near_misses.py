@@ -3,13 +3,17 @@
 import random
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.features import values_of
+from shapesmith.properties.graph.graphdef import data_inputs
+from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies import rows
 from shapesmith.properties.strategies.choices import Unfit
-from shapesmith.properties.strategies.near_misses import STEPS, Turn, near_miss
+from shapesmith.properties.strategies.near_misses import STEPS, Exhausted, Turn, near_miss
 from shapesmith.properties.strategies.pairs.options import options_of
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.protocol import Handshake
@@ -21,12 +25,15 @@ DATA = x([2, 3, 4])
 SWISH = op("Mul", DATA, op("Sigmoid", DATA))
 MOVED = op("Transpose", op("AddV2", op("Mul", SWISH, c(6, "float32")), c(6, "float32")), c([0, 2, 1]))
 START = case_of(op("Mean", MOVED, c([1])))
+SLICED = case_of(op("StridedSlice", x([4, 5]), c([1, 0]), c([3, 0]), c([1, -1]), end_mask=2))
+# These steps need other ops than START has.
+STARTS = {"limit_of_its_type": SLICED, "on_strings": SLICED, "on_complex_numbers": SLICED}
 
 
 def variants(oracle, step, start=START, most=25):
     tensors, found = oracle.examine(start).executed(), []
     for number in range(most):
-        with suppress(Unfit):
+        with suppress(Unfit, Exhausted):
             below = random.Random(number).randrange
             found.append(near_miss(start, tensors, below, EVERYTHING.scope, (Turn(step, number),)))
     return found
@@ -34,8 +41,8 @@ def variants(oracle, step, start=START, most=25):
 
 @pytest.mark.parametrize("step", STEPS)
 def test_each_step_leads_to_another_valid_graph(oracle, step):
-    found = variants(oracle, step, most=6)
-    assert START.identity not in {case.identity for case in found}
+    found = variants(oracle, step, start := STARTS.get(step, START), most=6)
+    assert start.identity not in {case.identity for case in found}
     assert any(oracle.examine(case).status == "valid" for case in found)
 
 
@@ -57,6 +64,58 @@ def test_a_reduction_gets_every_set_of_axes(oracle):
         if n.op == "Const"
     }
     assert len(axes - {frozenset([2])}) == 6
+
+
+def judged(oracle, case):
+    """The results whose numbers a target would be held to."""
+    numbers = oracle.submit([Question(case, {}, numbers="thorough")]).result()[0].numbers
+    return [numbers.results[name].numpy() for name in numbers.tolerances] if numbers else []
+
+
+def test_strings_and_complex_numbers_are_judged_through_numbers_that_differ(oracle):
+    for step, count in (("on_strings", 1), ("on_complex_numbers", 2)):
+        results = [judged(oracle, case) for case in variants(oracle, step, SLICED) if len(case.ops) > 1]
+        assert {len(some) for some in results} == {count}
+        assert all(len(np.unique(some[0])) > 1 for some in results)
+
+
+def test_a_bound_at_the_limit_of_its_type_takes_the_place_of_a_mask(oracle):
+    (wide,) = variants(oracle, "wider_index", SLICED)
+    ends = {
+        (tuple(values_of(case, node.input[2])), graphdef.attr(node, "end_mask"))
+        for case in variants(oracle, "limit_of_its_type", wide)
+        for node in [case.graph_def.node[-1]]
+    }
+    assert ((2**63 - 1, -(2**63)), 0) in ends
+
+
+def test_foldable_data_come_from_a_shape_and_from_no_number_that_is_fed(oracle):
+    found = variants(oracle, "foldable_data", case_of(op("Asin", x([2, 3]))))
+    takers = {
+        node.op for case in found for node in case.graph_def.node if case.inputs.keys() & {*data_inputs(node)}
+    }
+    assert takers == {"Size", "Shape"}
+    assert [[result.shape for result in judged(oracle, case)] for case in found] == [[(2, 3)]] * 2
+
+
+def test_a_nested_graph_has_no_op_outside_its_body_and_is_judged(oracle):
+    found = variants(oracle, "nested", case_of(op("Tanh", x([2, 3]))))
+    assert len(found) == 6
+    for case in found:
+        assert "Tanh" in case.ops
+        assert "Enter" in case.ops or "Tanh" not in {node.op for node in case.graph_def.node}
+        assert len(judged(oracle, case)) == 1
+
+
+def test_a_size_changes_in_the_weights_too_and_a_rank_both_ways(oracle):
+    dense = case_of(op("MatMul", x([2, 3]), c(np.ones((3, 4)), "float32")))
+
+    def shapes(step, start):
+        valid = (case for case in variants(oracle, step, start) if oracle.examine(case).status == "valid")
+        return {feed.shape for case in valid for feed in case.feeds.values()}
+
+    assert shapes("unit_dim", dense) == {(1, 3), (2, 1)}
+    assert shapes("other_rank", case_of(op("Tanh", x([5])))) == {(), (1, 5), (2, 5), (5, 3)}
 
 
 @pytest.mark.parametrize("every", [12, pytest.param(1, marks=pytest.mark.slow)])
@@ -88,7 +147,9 @@ def test_the_first_fifth_of_a_check_has_every_op_and_every_line():
     slots = EVERYTHING.slots(0, None)
 
     def kinds(some):
-        return {slot.spec.chain[:1] or slot.spec.excerpt.idiom.name for slot in some}
+        return {
+            slot.spec.chain[:1] or slot.spec.excerpt.idiom.name for slot in some if not slot.spec.adjacent
+        }
 
     assert kinds(slots[: len(slots) // 5]) == kinds(slots)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph import graphdef, registry, samples
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import data_tensors, tensor_of
 from shapesmith.properties.graph.ops import facts
@@ -43,6 +43,8 @@ def corners(trial: Trial) -> frozenset[str]:
     fed = trial.truth.numbers.feeds.values() if trial.answer.ran and trial.truth.numbers else ()
     if not all(np.isfinite(feed.numpy()).all() for feed in fed):
         found.add("a NaN or an infinity among its inputs")
+    if any(samples.is_extreme(feed.numpy()) for feed in fed):
+        found.add("very large or very small numbers among its inputs")
     for node in case.graph_def.node:
         found.update(odd_arguments(Call(case, node, executed, trial.truth.static | case.inputs)))
     return frozenset(found.union(map(str, usages), _of_wiring(case)))

@@ -6,6 +6,7 @@ from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import features_at, features_of
 from shapesmith.properties.oracle.truth import Truth
+from shapesmith.properties.strategies.adjacency import common_pairs
 from shapesmith.properties.strategies.pairs.options import Options, options_of
 
 
@@ -15,6 +16,7 @@ class Description(msgspec.Struct, frozen=True, array_like=True):
     features: frozenset[str]
     features_by_op: dict[str, set[str]]
     options: Options
+    common_pairs: frozenset[tuple[str, str]]
 
 
 def features(case: Case, truth: Truth) -> frozenset[str]:
@@ -29,4 +31,4 @@ def described(case: Case, truth: Truth) -> Description:
             if node.op in case.ops:
                 by_op.setdefault(node.op, set()).update(features_at(case, node, executed, truth.static))
     options = options_of(case, case.built_for) if case.built_for and truth.status == "valid" else {}
-    return Description(features(case, truth), by_op, options)
+    return Description(features(case, truth), by_op, options, common_pairs(case))

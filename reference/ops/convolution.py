@@ -57,6 +57,33 @@ def convolution(
     return Windowed(in_layout((batch, *places, filter_out), data_format), pads)
 
 
+@rule(
+    "_FusedConv2D",
+    "x[1, 7, 5, 2], x[3, 3, 2, 6], x[6], num_args=1, fused_ops=['BiasAdd'], strides=[1, 1, 1, 1], "
+    "padding='SAME'",
+)
+def fused_convolution(
+    x: Tensor,
+    filter: Tensor,
+    *args: Tensor,
+    strides: Ints,
+    dilations: Ints,
+    padding: str,
+    explicit_paddings: Ints,
+    data_format: str,
+) -> Windowed:
+    """As Conv2D. The fused ops keep the shape of its result."""
+    return convolution(
+        x,
+        filter,
+        strides=strides,
+        dilations=dilations,
+        padding=padding,
+        explicit_paddings=explicit_paddings,
+        data_format=data_format,
+    )
+
+
 @rule("DepthwiseConv2dNative", "x[1, 7, 5, 2], x[3, 3, 2, 3], strides=[1, 2, 2, 1], padding='VALID'")
 def depthwise(
     x: Tensor,

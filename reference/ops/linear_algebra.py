@@ -13,6 +13,12 @@ def matmul(a: Tensor, b: Tensor, *, transpose_a: bool, transpose_b: bool) -> Dim
     return _matrix_product(with_rank(a.shape, 2), with_rank(b.shape, 2), transpose_a, transpose_b)
 
 
+@rule("_FusedMatMul", "x[2, 3], x[3, 4], x[4], num_args=1, fused_ops=['BiasAdd', 'Relu']")
+def fused_matmul(a: Tensor, b: Tensor, *args: Tensor, transpose_a: bool, transpose_b: bool) -> Dims:
+    """`[m, k], [k, n], *args -> [m, n]`. The fused ops keep the shape of the product."""
+    return matmul(a, b, transpose_a=transpose_a, transpose_b=transpose_b)
+
+
 def _matrix_product(a: Dims, b: Dims, transpose_a: bool, transpose_b: bool) -> Dims:
     rows, inner_a = a[::-1] if transpose_a else a
     inner_b, columns = b[::-1] if transpose_b else b

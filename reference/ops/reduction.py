@@ -92,6 +92,17 @@ def _reduced(op: str) -> Callable[..., Any]:
     return values
 
 
+@folds("Mean")
+def _mean(x: Tensor, axes: Tensor, *, dtypes: tuple[str]) -> Any:
+    """The kernel adds integers up in a wider type, and divides toward zero."""
+    if x.value is None:
+        raise Undetermined
+    wide = "int64" if dtypes[0] in INTEGERS else dtypes[0]
+    sums = _reduced("Add")(x, axes, dtypes=(wide,))
+    count = x.value.size // (np.size(sums) or 1)
+    return np.frompyfunc(lambda total: compute("Div", wide, total, count), 1, 1)(sums)
+
+
 folds("Sum")(_reduced("Add"))
 folds("Prod")(_reduced("Mul"))
 folds("Max")(_reduced("Maximum"))

@@ -40,7 +40,9 @@ def distilled(name: str, case: Case, executed: Mapping[str, Tensor], is_learned:
     ports = {node.name: [key for key in used if producer(key) == node.name] for node in nodes}
     sources = {node.name: _source(node, case, is_learned) for node in nodes if node.op in SOURCES}
     roles = dict(_roles(nodes, {key for key, fields in sources.items() if fields.get("values") == ()}))
-    keeps_names = bool(case.graph_def.library.function) or any(facts(node.op).flow for node in nodes)
+    has_controls = any(key.startswith("^") for node in nodes for key in node.input)
+    has_flow = any(facts(node.op).flow for node in nodes)
+    keeps_names = bool(case.graph_def.library.function) or has_flow or has_controls
     recorded = [
         Node(
             node.op,

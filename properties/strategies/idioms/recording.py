@@ -81,7 +81,7 @@ class Idiom(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 
     @cached_property
     def has_control_flow(self) -> bool:
-        return bool(self.library) or any(facts(node.op).flow for node in self.nodes)
+        return bool(self.library) or any(facts(node.op).flow or node.controls for node in self.nodes)
 
     @cached_property
     def runs(self) -> dict[OpRun, list[tuple[int, ...]]]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from shapesmith.properties.graph.tensor import Shape
-from shapesmith.properties.strategies.builder import REAL_DIMS, Builder
+from shapesmith.properties.strategies.builder import REAL_DIMS, REAL_SIZES_AT_ONCE, Builder
 from shapesmith.properties.strategies.idioms.recording import Formula, Idiom, evaluated
 
 # Their constants may count on dims that are no smaller than the recorded ones.
@@ -11,11 +11,16 @@ NEEDING_ROOM = {
     *("StridedSlice", "Slice", "SplitV", "Squeeze", "MirrorPad", "TopKV2", "ReverseSequence"),
     *("GatherV2", "GatherNd", "ScatterNd", "TensorScatterUpdate", "TensorScatterAdd", "CropAndResize"),
 }
+# Up to three of them make a tensor that is quick to run.
+SMALLER_REAL_DIMS = [size for size in REAL_DIMS if size <= 32]
 
 
 def drawn_sizes(b: Builder, idiom: Idiom) -> list[int]:
     sizes = [size + b.below(3) * (axis in idiom.free) for axis, size in enumerate(idiom.shape)]
-    if idiom.free and b.corner("real-size", 1):
+    if REAL_SIZES_AT_ONCE in b.corners:
+        for axis in idiom.free[1:]:
+            sizes[axis] = b.pick(SMALLER_REAL_DIMS)
+    elif idiom.free and b.corner("real-size", 1):
         sizes[b.pick(idiom.free[1:] or idiom.free)] = b.pick(REAL_DIMS)
     return sizes
 

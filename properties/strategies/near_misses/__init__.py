@@ -14,31 +14,62 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.strategies.choices import Choices, Unfit, require
 from shapesmith.properties.strategies.draft import Scope
-from shapesmith.properties.strategies.near_misses import constants, settings, wiring
+from shapesmith.properties.strategies.near_misses import (
+    constants,
+    dtypes,
+    nesting,
+    numbers,
+    optimisers,
+    settings,
+    sizes,
+    wiring,
+)
 from shapesmith.properties.strategies.near_misses.edit import Edit, Step
 
 STEPS: dict[str, Step] = {
     step.__name__: step
     for step in (
-        *(constants.arithmetic, constants.other_broadcast, constants.other_number),
-        *(constants.fed_constant, constants.constant_operand),
-        *(settings.other_axes, settings.other_attribute, settings.akin_op, settings.other_dtype),
+        *(constants.arithmetic, constants.arithmetic_first, constants.other_broadcast),
+        *(constants.other_number, constants.fed_constant, constants.constant_operand),
+        *(numbers.limit_of_its_type, numbers.other_data),
+        *(settings.other_axes, settings.other_attribute, settings.akin_op),
+        *(dtypes.wider_index, dtypes.other_dtype, dtypes.on_strings, dtypes.on_complex_numbers),
+        *(sizes.unit_dim, sizes.other_sizes, sizes.other_rank),
+        *(optimisers.foldable_data, optimisers.control_edge, optimisers.merged_duplicates, nesting.nested),
         *(wiring.second_use, wiring.next_op, wiring.rank_read, wiring.nearly_undone, wiring.redrawn),
-        *(wiring.identity_between, wiring.hidden_rank, wiring.swapped, wiring.twin, wiring.merged_duplicates),
+        *(wiring.identity_between, wiring.hidden_rank, wiring.swapped, wiring.twin),
     )
 }
 # These have the most variants, and so are drawn more often.
 _BY_CHANCE = [*STEPS, *["next_op"] * 3, *["arithmetic", "redrawn", "second_use"] * 2]
 # After these the graph may lack an op that it had.
 LOSING_OPS = ("akin_op", "redrawn", "constant_operand", "other_broadcast")
+# After these the shapes or the dtypes of the tensors are no longer known, so no further step follows.
+LAST_STEPS = (
+    "unit_dim",
+    "other_sizes",
+    "other_rank",
+    "other_dtype",
+    "on_strings",
+    "on_complex_numbers",
+    "nested",
+)
+_BEFORE_OTHERS = [step for step in _BY_CHANCE if step not in LAST_STEPS]
 TRIES = 12
 
 
+class Exhausted(Exception):
+    """A step has fewer variants than the number of a turn. Another draw of the same graph has no more."""
+
+
 class Turn(NamedTuple):
-    """The variant `number` of a step, in the `order` that a seed gives them. So a run can have them all."""
+    """The variant `number` of a step, in the `order` that a seed gives them. So a run can have them all.
+
+    Without a number it is any variant.
+    """
 
     step: str
-    number: int = 0
+    number: int | None = None
     order: str = ""
 
 
@@ -49,22 +80,30 @@ def near_miss(
     scope: Scope,
     turns: tuple[Turn | None, ...],
 ) -> Case:
-    """A step for each turn, or any step for None. `tensors` are those of a run. Raises Unfit."""
-    for turn in turns:
+    """A step for each turn, or any step for None. `tensors` are those of a run.
+
+    Raises Unfit or Exhausted.
+    """
+    choices = Choices(below)
+    for place, turn in enumerate(turns, 1):
+        among = _BY_CHANCE if place == len(turns) else _BEFORE_OTHERS
         for tried in range(1 if turn else TRIES):
             with suppress(Unfit):
                 edit = Edit(case, tensors, below, scope)
-                case, tensors = _stepped(edit, turn, Choices(below)), {**tensors, **edit.b.tensors()}
+                case = _stepped(edit, turn or Turn(choices.pick(among)), choices)
+                tensors = {**tensors, **edit.b.tensors()}
                 break
             require(not turn and tried < TRIES - 1)
     return replace(case, is_tentative=True, built_for="")
 
 
-def _stepped(edit: Edit, turn: Turn | None, choices: Choices) -> Case:
-    variants = list(STEPS[turn.step if turn else choices.pick(_BY_CHANCE)](edit))
-    if turn:
+def _stepped(edit: Edit, turn: Turn, choices: Choices) -> Case:
+    variants = list(STEPS[turn.step](edit))
+    if turn.number is not None:
+        if len(variants) <= turn.number:
+            raise Exhausted
         random.Random(turn.order).shuffle(variants)
-        variants = variants[turn.number :][:1]
+        variants = [variants[turn.number]]
     changed = choices.pick(variants)()
     require(changed.identity != edit.case.identity)
     require(edit.b.scope.ops.issuperset(set(changed.ops) - set(edit.case.ops)))

@@ -59,7 +59,17 @@ def _beside(edit: Edit, data: Value, broadcast: Broadcast, number: float = ANY_N
 
 def arithmetic(edit: Edit) -> Variants:
     """With a constant, before or after any op. Importers fold that into the weights nearby."""
+    return _with_a_constant(edit, list(edit.uses()), ARITHMETIC)
 
+
+def arithmetic_first(edit: Edit) -> Variants:
+    """An input is scaled or shifted, as most models do before their first layer."""
+    return _with_a_constant(
+        edit, [Use(one) for one in edit.data if one.name in edit.case.inputs], ARITHMETIC[:2]
+    )
+
+
+def _with_a_constant(edit: Edit, uses: list[Use], ops: Sequence[str]) -> Variants:
     def inserted(use: Use, op: str, broadcast: Broadcast) -> Case:
         operands = [use.value, constant := _beside(edit, use.value, broadcast)]
         operands = operands if op == "RealDiv" else edit.b.shuffled(operands)
@@ -67,8 +77,8 @@ def arithmetic(edit: Edit) -> Variants:
             use, edit.b.add(op, operands, np.broadcast_shapes(use.value.shape, constant.shape))
         )
 
-    uses = (use for use in edit.uses() if use.value.dtype in WIDE_FLOATS)
-    return (partial(inserted, *choice) for choice in product(uses, ARITHMETIC, BROADCASTS.values()))
+    floats = (use for use in uses if use.value.dtype in WIDE_FLOATS)
+    return (partial(inserted, *choice) for choice in product(floats, ops, BROADCASTS.values()))
 
 
 def other_broadcast(edit: Edit) -> Variants:
@@ -128,4 +138,4 @@ def _constants(edit: Edit) -> list[Source]:
     ordinary = {node.name for node in edit.nodes}
     others = (node for node in edit.case.graph_def.node if node.name not in ordinary and node.input)
     barred = {graphdef.producer(name) for node in others for name in node.input}
-    return [source for source in editing.sources(edit.case) if source.is_const and source.name not in barred]
+    return [source for source in edit.sources if source.is_const and source.name not in barred]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from shapesmith.properties.graph import editing, graphdef
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.features import data_tensors
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, data_inputs, producer
 from shapesmith.properties.graph.ops import HANDLES, SOURCES, facts
@@ -63,6 +64,14 @@ class Edit:
             if node.op not in SOURCES and facts(node.op).kind in ("plain", "read", "shape")
             if all(map(self.value, (f"{node.name}:0", *data_inputs(node))))
         ]
+
+    @property
+    def has_only_plain_nodes(self) -> bool:
+        return len(self.nodes) == sum(node.op not in SOURCES for node in self.case.graph_def.node)
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        return editing.sources(self.case)
 
     @cached_property
     def _fed(self) -> set[str]:

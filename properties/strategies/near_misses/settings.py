@@ -9,7 +9,6 @@ from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import AXIS_NAMES, values_of
 from shapesmith.properties.graph.graphdef import NodeDef
-from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import COEFFICIENTS
 from shapesmith.properties.strategies.near_misses.edit import Edit, Variants
@@ -83,6 +82,9 @@ def _other_settings(node: NodeDef) -> Iterator[tuple[str, Any]]:
         assert known
         if kind == "bool":
             yield name, not registry.setting(node, name)
+        elif name in ("begin_mask", "end_mask"):
+            mask = registry.setting(node, name)
+            yield from ((name, mask ^ bits) for bits in sorted({1, 2, 4, 8, mask}))
         elif kind == "string":
             yield from ((name, value) for value in known.allowed.get(name, ()))
         elif name in ("strides", "dilations", "ksize") and kind == "list(int)":
@@ -108,21 +110,3 @@ def akin_op(edit: Edit) -> Variants:
     for node in (node for node in edit.nodes if graphdef.attr(node, "T") == "float32"):
         for op in (op for group in AKIN if node.op in group for op in group if op != node.op):
             yield partial(editing.edited, edit.case, partial(become, op), node.name)
-
-
-def other_dtype(edit: Edit) -> Variants:
-    """Of all that is float32."""
-
-    def retyped(dtype: str) -> Case:
-        def retype(node: NodeDef) -> None:
-            for value in node.attr.values():
-                if graphdef.DTYPE_NAMES.get(value.type) == "float32":
-                    graphdef.write_attr(value, "type", dtype)
-
-        sources = [
-            source.retyped(dtype) for source in editing.sources(edit.case) if source.dtype == "float32"
-        ]
-        return editing.edited(editing.with_sources(edit.case, sources), retype)
-
-    if len(edit.nodes) == sum(node.op not in SOURCES for node in edit.case.graph_def.node):
-        yield from (partial(retyped, dtype) for dtype in ("float16", "float64", "int32"))

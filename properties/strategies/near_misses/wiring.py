@@ -1,15 +1,13 @@
 """Steps that change which op takes which tensor."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
-from itertools import product
-from typing import Any
+from itertools import combinations, product
 
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import NodeDef, data_inputs, producer
-from shapesmith.properties.graph.ops import SOURCES, facts
+from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.near_misses.edit import Edit, Use, Variants
@@ -23,7 +21,7 @@ _OPPOSITES = """Transpose:Transpose Reshape:Reshape Cast:Cast ReverseV2:ReverseV
 UNDOING = {
     one: other for pair in _OPPOSITES.split() for one, other in (pair.split(":"), pair.split(":")[::-1])
 }
-TRIES, TRIES_TO_UNDO = 4, 40
+TRIES, TRIES_TO_UNDO, MOST_SWAPS = 4, 40, 8
 
 
 def _followed(
@@ -129,10 +127,21 @@ def hidden_rank(edit: Edit) -> Variants:
 
 
 def swapped(edit: Edit) -> Variants:
-    for node in edit.nodes:
-        first, second, *_ = *edit.case.operands[node.name], None, None
-        if first and second and first[0].type_attr == second[0].type_attr and not second[0].is_parameter:
-            yield partial(editing.with_inputs, edit.case, node.name, [*node.input[1::-1], *node.input[2:]])
+    """The first two operands of one op, of two ops, or of all."""
+
+    def swap(names: Sequence[str], node: NodeDef) -> None:
+        if node.name in names:
+            node.input[:2] = node.input[1::-1]
+
+    def has_like_operands(node: NodeDef) -> bool:
+        args = [arg for arg, _ in edit.case.operands[node.name][:2]]
+        return len(args) == 2 and args[0].type_attr == args[1].type_attr and not args[1].is_parameter
+
+    names = [node.name for node in edit.nodes if has_like_operands(node)]
+    for count in sorted({1, 2, len(names)} - {0}) if len(names) <= MOST_SWAPS else [1]:
+        yield from (
+            partial(editing.edited, edit.case, partial(swap, some)) for some in combinations(names, count)
+        )
 
 
 def twin(edit: Edit) -> Variants:
@@ -153,38 +162,3 @@ def twin(edit: Edit) -> Variants:
     for node in edit.nodes:
         if edit.data_of(node) and edit.value(f"{node.name}:0") in edit.data:
             yield from (partial(doubled, node, has_own_input) for has_own_input in (False, True))
-
-
-def merged_duplicates(edit: Edit) -> Variants:
-    """As Grappler leaves a graph. Two variables of a loop may then start from one Enter."""
-
-    def merged() -> Case:
-        case, firsts, names = (
-            edit.case.with_nodes(edit.case.graph_def.node),
-            dict[Any, str](),
-            dict[str, str](),
-        )
-
-        def renamed(reference: str) -> str:
-            return reference.replace(name := producer(reference), names.get(name, name), 1)
-
-        for node in graphdef.in_order(case.graph_def.node):
-            known = registry.signature(node.op)
-            if known and not known.op_def.is_stateful and facts(node.op).kind != "input":
-                key = node.op, tuple(map(renamed, node.input)), _contents(node)
-                names[node.name] = firsts.setdefault(key, node.name)
-        for node in case.graph_def.node:
-            node.input[:] = map(renamed, node.input)
-        case = replace(case, outputs=tuple(dict.fromkeys(map(renamed, case.outputs))))
-        return case.with_nodes(
-            graphdef.in_order([n for n in case.graph_def.node if renamed(n.name) == n.name])
-        )
-
-    yield merged
-
-
-def _contents(node: NodeDef) -> object:
-    """A Const is the same however its values are written."""
-    if (values := graphdef.const_values(node)) is not None:
-        return graphdef.declared(node), tuple(values)
-    return NodeDef(attr=node.attr).SerializeToString(deterministic=True)

@@ -59,6 +59,13 @@ def is_index_type(known: OpSignature, name: str) -> bool:
     return name != "T" and INDEX_DTYPES.issuperset(known.allowed.get(name, [""]))
 
 
+def index_types(op: str) -> list[str]:
+    """The names of its attributes that are the dtypes of indices."""
+    known = registry.signature(op)
+    kinds = known.kinds if known else {}
+    return [name for name, kind in kinds.items() if known and kind == "type" and is_index_type(known, name)]
+
+
 def _class(number: int, *limits: int) -> str:
     return next((f"to{limit}" for limit in limits if number <= limit), "more")
 

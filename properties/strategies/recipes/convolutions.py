@@ -51,7 +51,7 @@ def convolution(b: Builder, op: str) -> None:
     groups = b.divisor(channels) if is_2d and b.one_in(4) else 1
     if is_2d and channels > 16:
         groups = b.pick([1, channels, gcd(channels, 32)])
-    outputs = groups * b.between(1, 4)
+    outputs = groups * b.between(1, 4) if groups > 1 else b.channels(b.between(1, 4))
     w = window(b, spatial, dilated=True, explicit=is_2d)
     kernel = b.weights([*w.sizes, channels // groups, outputs], x.dtype)
     dilations = order.join(1, w.dilations, 1)
@@ -97,7 +97,7 @@ def transposed_convolution(b: Builder, op: str) -> None:
         # A stride maps several sizes to one.
         large.append((extent - 1) * stride + span - sum(pads) + b.below(stride))
     require(min(large) > 0)
-    channels = b.between(1, 3)
+    channels = b.channels(b.between(1, 3))
     shape = order.join(batch, large, channels)
     sizes = b.parameter(large if b.one_in(5) else shape) if is_2d else b.parameter(shape, b.index_dtype())
     kernel = b.weights([*w.sizes, channels, outputs], gradient.dtype)

@@ -118,16 +118,16 @@ def real_valued(b: Builder, op: str) -> None:
     b.add(op, [x], x.shape, Tout=part_dtype(x))
 
 
-def _labels(b: Builder) -> Value:
+def labels(b: Builder, shape: Shape) -> Value:
     """Strings that are looked up by numbers, since only numbers can be fed."""
-    ids = b.placeholder(b.dims(ranks_from(1, 3)), "int32")
+    ids = b.placeholder(shape, "int32")
     return b.add("GatherV2", [b.filled([LABELS], "string"), ids, b.const([], "int32", (0,))], ids.shape)
 
 
 @recipe("Equal NotEqual", scalable=True, defects=[no_broadcast], needs_company=True)
 def equality(b: Builder, op: str) -> None:
     if b.wants_company:
-        x = _labels(b)
+        x = labels(b, b.dims(ranks_from(1, 3)))
         b.add(op, [x, b.filled(b.pick([(), x.shape[-1:]]), "string")], x.shape)
         return
     x, is_lenient = b.operand(), b.one_in(4)

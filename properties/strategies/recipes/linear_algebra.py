@@ -47,7 +47,7 @@ def batches_differ(site: Site) -> None:
 )
 def batch_mat_mul(b: Builder, op: str) -> None:
     x = b.operand((*WIDE_FLOATS, *INTEGERS), ranks_from(2, 5))
-    adj_x, adj_y, columns = b.one_in(3), b.one_in(3), b.dim()
+    adj_x, adj_y, columns = b.one_in(3), b.one_in(3), b.channels(b.dim())
     rows, inner = x.shape[:-3:-1] if adj_x else x.shape[-2:]
     batch = x.shape[:-2] if op == "BatchMatMul" else broadcastable(b, x.shape[:-2])[-3:]
     y = b.like([*batch, *((columns, inner) if adj_y else (inner, columns))], x.dtype)
@@ -101,7 +101,7 @@ def einsum(b: Builder, op: str) -> None:
     dims: dict[str, Shape] = {}
     operands, terms = [x], [_labelled(b, x.shape, dims)]
     if not b.one_in(4):
-        own = {label: (b.dim(),) for label in "yz"[: b.pick([1, 0, 2])]}
+        own = {label: (b.channels(b.dim()),) for label in "yz"[: b.pick([1, 0, 2])]}
         terms.append(b.shuffled([*b.subset(dict.fromkeys(terms[0])), *own]))
         dims |= own
         theirs = dims | {DOTS: broadcastable(b, dims.get(DOTS, ()))[-2:]}

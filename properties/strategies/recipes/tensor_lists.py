@@ -1,7 +1,7 @@
 """TensorLists: one way to fill a list, and then one way to read it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from shapesmith.properties.graph.tensor import Shape, Value
@@ -106,7 +106,10 @@ def _split(b: Builder, ragged: bool) -> Items:
 
 
 def _resized(b: Builder, ragged: bool) -> Items:
-    items = _from_tensor(b)
+    return _resize(b, _from_tensor(b))
+
+
+def _resize(b: Builder, items: Items) -> Items:
     length = b.between(1, len(items.shapes) + 1)
     handle = b.add("TensorListResize", [items.handle, b.parameter(length)], None)
     return Items(handle, items.dtype, items.shapes[:1] * length)
@@ -146,6 +149,36 @@ def _recurrent(b: Builder, ragged: bool) -> Items:
     loop = Loop([_reserve(b, inputs.shapes, inputs.dtype)], len(inputs.shapes), turn, [None])
     (handle,) = as_while(b, loop, b.pick(["StatelessWhile", "While"]))
     return Items(handle, inputs.dtype, inputs.shapes)
+
+
+def _reserved(b: Builder, ragged: bool) -> Items:
+    """Nothing is written, so each item reads as zeros."""
+    shapes, dtype = [b.dims(range(4))] * b.between(1, 3), b.dtype()
+    operands = [b.parameter(shapes[0]), b.parameter(len(shapes))]
+    return Items(b.add("TensorListReserve", operands, None, element_dtype=dtype), dtype, shapes)
+
+
+def _overwrite(b: Builder, items: Items) -> Items:
+    operands = [items.handle, b.parameter(b.below(len(items.shapes))), b.like(items.shapes[0], items.dtype)]
+    return replace(items, handle=b.add("TensorListSetItem", operands, None))
+
+
+def _push(b: Builder, items: Items) -> Items:
+    handle = b.add("TensorListPushBack", [items.handle, b.like(items.shapes[0], items.dtype)], None)
+    return Items(handle, items.dtype, items.shapes + items.shapes[:1])
+
+
+def _shorten(b: Builder, items: Items) -> Items:
+    require(len(items.shapes) > 1)
+    operands = [items.handle, _element_shape(b, items.shapes[-1])]
+    handle = b.add("TensorListPopBack", operands, None, element_dtype=items.dtype)
+    return Items(handle, items.dtype, items.shapes[:-1])
+
+
+def _scatter_into(b: Builder, items: Items) -> Items:
+    places = b.shuffled(range(len(items.shapes)))[: b.between(1, 2)]
+    operands = [items.handle, b.like([len(places), *items.shapes[0]], items.dtype), b.parameter(places)]
+    return replace(items, handle=b.add("TensorListScatterIntoExistingList", operands, None))
 
 
 def _shape_of_a_gap(b: Builder, items: Items, item: Shape) -> Value:
@@ -232,6 +265,27 @@ RARER_READS: dict[str, Callable[[Builder, Items], None]] = {
     "TensorListConcatV2": partial(_concat, op="TensorListConcatV2"),
     "TensorListElementShape": _shape_of_items,
 }
+CHANGES: dict[str, Callable[[Builder, Items], Items]] = {
+    "TensorListSetItem": _overwrite,
+    "TensorListPushBack": _push,
+    "TensorListPopBack": _shorten,
+    "TensorListResize": _resize,
+    "TensorListScatterIntoExistingList": _scatter_into,
+}
+# By the op that each ends in.
+MAKERS = FILLS | RARER_FILLS | {"TensorListReserve": _reserved}
+del MAKERS["EmptyTensorList"]
+TAKERS = list(READS | RARER_READS | CHANGES)
+
+
+def add_sequence(b: Builder, maker: str, taker: str) -> None:
+    """One of `TAKERS` takes the list of one of `MAKERS`. A list that it has changed is then read."""
+    read = (READS | RARER_READS).get(taker)
+    with b.aside():
+        items = MAKERS[maker](b, False)
+        if taker in CHANGES and (not read or b.one_in(2)):
+            items, read = CHANGES[taker](b, items), None
+    (read or b.pick([_stack, _stack, _get]))(b, items)
 
 
 @defect

@@ -14,10 +14,12 @@ Step = Callable[[Json], Json]
 Model = TypeVar("Model")
 Value = TypeVar("Value")
 
-# TensorFlow's numbers for the complex and the quantised types.
-FOREIGN_DTYPES = {8, 18, 11, 12, 13, 15, 16}
-# The ops that cannot do without them.
-FOREIGN_OPS = re.compile(r"Angle|Complex.*|Conj|I?R?FFT.*|Imag|Real|Dequantize|Quantize(V2|d.*)|Requantiz.*")
+# TensorFlow's numbers for these types.
+COMPLEX_DTYPES, QUANTISED_DTYPES = {8, 18}, {11, 12, 13, 15, 16}
+QUANTISED_OPS = re.compile(r"Dequantize|Quantize(V2|d.*)|Requantiz.*")
+# No adapter exchanges complex tensors, so these ops are judged only between others.
+COMPLEX_OPS = re.compile(r"Angle|Complex.*|Conj|I?R?FFT.*|Imag|Real")
+WITH_A_REAL_RESULT = re.compile(r"Angle|ComplexAbs|IRFFT.*|Imag|Real|(Not)?Equal|ShapeN?|Size|Rank")
 
 # How importers say "valid or not, I do not do that". In doubt it is this, which accuses nobody.
 DECLINING = (
@@ -122,7 +124,7 @@ def adapter(
 
     def answer(request: Json) -> Json:
         nodes = read_nodes(read_graph(request))
-        if any(node.dtypes & FOREIGN_DTYPES for node in exposed(nodes, request)):
+        if has_foreign_tensors(nodes, request):
             return Untranslatable("the adapter does not translate complex and quantised tensors").reply
         if any(is_statistic(name, nodes) for name in request["outputs"]):
             return Untranslatable("the adapter reads only the first output of a batch norm").reply
@@ -140,12 +142,13 @@ def adapter(
     return answer
 
 
-def exposed(nodes: Sequence[Node], request: Json) -> Sequence[Node]:
-    """A SavedModel is converted whole, so the adapter meets only its inputs and outputs."""
-    if "saved_model" not in request:
-        return nodes
-    ends = {name.partition(":")[0] for name in (*request["inputs"], *request["outputs"])}
-    return [node for node in nodes if node.name in ends]
+def has_foreign_tensors(nodes: Sequence[Node], request: Json) -> bool:
+    """Complex tensors may lie inside a graph. Quantised ones may lie only inside a SavedModel."""
+    names = {name.partition(":")[0] for name in (*request["inputs"], *request["outputs"])}
+    ends = [node for node in nodes if node.name in names]
+    if any(node.dtypes & COMPLEX_DTYPES and not WITH_A_REAL_RESULT.fullmatch(node.op) for node in ends):
+        return True
+    return any(node.dtypes & QUANTISED_DTYPES for node in (ends if "saved_model" in request else nodes))
 
 
 def coverage(nodes: Sequence[Node], parts: Iterable[Part]) -> list[str]:
@@ -213,7 +216,7 @@ def generated_ops() -> set[str]:
     """The ops to ask an importer about: those that shapesmith generates, and `adapter` does not decline."""
     registry = Path(__file__).parents[3] / "fixtures" / "op_registry.txt"
     ops = re.findall(r'^name: "(\w+)"', registry.read_text(), re.MULTILINE)
-    return {op for op in ops if not FOREIGN_OPS.fullmatch(op)}
+    return {op for op in ops if not QUANTISED_OPS.fullmatch(op)}
 
 
 def is_statistic(tensor: str, nodes: Sequence[Node]) -> bool:

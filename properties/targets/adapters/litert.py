@@ -38,6 +38,8 @@ LIMITS = [
     "uninitialized value",
     "Failed to functionalize",
 ]
+# Its Fourier transforms take only lengths that are powers of two.
+KERNEL_LIMITS = ["IsPowerOfTwo"]
 # For each value of the option `quantize`, the precision of the results.
 PRECISIONS = {"none": "single", "dynamic": "int8", "float16": "half", "int8": "int8"}
 
@@ -103,7 +105,9 @@ def run(request: Json) -> Json:
         interpreter = Interpreter(model_content=model)
         return [call(interpreter, request, feeds) for feeds in calls(request)][-1]
     except (RuntimeError, ValueError) as error:
-        raise crash_behind(error, INTERPRETER) or refusal(str(error), by=INTERPRETER) from None
+        raise crash_behind(error, INTERPRETER) or refusal(
+            str(error), *KERNEL_LIMITS, by=INTERPRETER
+        ) from None
 
 
 def call_signature(interpreter: Interpreter, request: Json, feeds: Json) -> Json:

@@ -38,6 +38,7 @@ LISTED_OPS = """
 # It takes Erf and Erfc only in a GELU, and the others only with some dtypes or attributes.
 PARTIAL_OPS = """
     Erf Erfc
+    ComplexAbs Imag Real RFFT RFFT2D
     Bincount BitwiseXor MatrixDiagV3 MatrixSetDiagV3 MaxPoolV2 Multinomial QuantizeAndDequantizeV2 RightShift
 """
 

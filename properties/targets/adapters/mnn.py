@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .common import (
+    COMPLEX_OPS,
     Json,
     Part,
     Refusal,
@@ -86,7 +87,7 @@ HANDSHAKE = {
     "version": MNN.version(),
     "concurrent": True,
     "ops": sorted(OPS),
-    "partial_ops": sorted(OPS.intersection(PARTIAL_OPS.split())),
+    "partial_ops": sorted(op for op in OPS if op in PARTIAL_OPS.split() or COMPLEX_OPS.fullmatch(op)),
     "without": ["huge"],
     "runs": True,
 }

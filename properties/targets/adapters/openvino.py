@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from .common import (
+    COMPLEX_OPS,
     Json,
     Part,
     Refusal,
@@ -83,7 +84,7 @@ HANDSHAKE = {
     "version": openvino.__version__.partition("-")[0],
     "concurrent": True,
     "ops": sorted(OPS),
-    "partial_ops": sorted(OPS.intersection(PARTIAL_OPS.split())),
+    "partial_ops": sorted(op for op in OPS if op in PARTIAL_OPS.split() or COMPLEX_OPS.fullmatch(op)),
     "without": ["huge"],
     "runs": True,
     "saved_models": True,

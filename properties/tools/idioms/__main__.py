@@ -2,6 +2,7 @@
 
 import multiprocessing
 import sys
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -10,9 +11,22 @@ import msgspec
 from shapesmith import fixtures
 from shapesmith.properties.graph.files import write_bytes
 from shapesmith.properties.oracle import releases
-from shapesmith.properties.strategies.idioms.recording import RECORDING, idioms
-from shapesmith.properties.tools.idioms.catalogue import CATALOGUE
+from shapesmith.properties.strategies.idioms.recording import RECORDING, Idiom, idioms
+from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, OPTIMISED
+from shapesmith.properties.tools.idioms.layers import KERAS_2_LINES
 from shapesmith.properties.tools.idioms.traces import traces_of
+
+
+def _worth_keeping(recorded: Iterable[Idiom]) -> Iterator[Idiom]:
+    """Keras 2 and Grappler often leave a layer as it is. Grappler also writes ops that have no recipe."""
+    seen = set[object]()
+    for idiom in recorded:
+        form = idiom.has_control_flow, *sorted(op for op in idiom.ops if op != "Identity")
+        is_a_twin = idiom.name.startswith(OPTIMISED) or idiom.name.removeprefix("keras2.") in KERAS_2_LINES
+        if not is_a_twin or (form not in seen and RECIPES.keys() >= set(idiom.ops) and len(form) > 1):
+            yield idiom
+        seen.add(form)
 
 
 def main(names: list[str]) -> None:
@@ -24,7 +38,7 @@ def main(names: list[str]) -> None:
         traced = dict(zip(names or CATALOGUE, pool.map(traces_of, names or CATALOGUE), strict=True))
     failures = [why for why in traced.values() if isinstance(why, str)]
     by_name |= {name: traces for name, traces in traced.items() if not isinstance(traces, str)}
-    found = [idiom for variants in by_name.values() for idiom in variants]
+    found = list(_worth_keeping(idiom for variants in by_name.values() for idiom in variants))
     write_bytes(Path(fixtures.__file__).parent / RECORDING, msgspec.json.Encoder().encode_lines(found))
     print(f"{len(found)} idioms of {len(CATALOGUE)} lines")
     if failures:

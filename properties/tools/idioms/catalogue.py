@@ -5,6 +5,7 @@ import random
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from shapesmith.properties.tools.idioms import (
     functions,
     layers,
     loops,
+    merges,
     recurrent,
     rewrites,
     tracing,
@@ -29,15 +31,26 @@ from shapesmith.properties.tools.idioms.lines import LETTERS, Arguments, Line
 
 Result = TypeVar("Result")
 
-CATALOGUE: dict[str, tuple[tracing.FrontEnd, Line]] = {
+OPTIMISED = "grappler"
+
+
+def _twice(lines: dict[str, Line]) -> dict[str, Line]:
+    return {name: line._replace(variants=2) for name, line in lines.items()}
+
+
+PATTERNS = rewrites.LINES | merges.LINES
+FAMILIES: list[tuple[str, tracing.FrontEnd, dict[str, Line]]] = [
+    ("keras", tracing.keras_model, layers.LINES | recurrent.KERAS_3_LINES),
+    ("keras2", tracing.keras_2_model, layers.KERAS_2_LINES | recurrent.KERAS_2_LINES),
+    ("tf", tracing.tf_function, functions.LINES | loops.LINES),
+    ("v1", tracing.graph_of_version_1, version_1.LINES | loops.LINES | recurrent.VERSION_1_LINES),
+    ("rewrite", tracing.graph_of_version_1, PATTERNS),
+    (OPTIMISED, partial(tracing.optimised, tracing.graph_of_version_1), _twice(PATTERNS)),
+    (f"{OPTIMISED}.keras2", partial(tracing.optimised, tracing.keras_2_model), layers.KERAS_2_LINES),
+]
+CATALOGUE = {
     f"{family}.{name}": (front_end, line)
-    for family, front_end, lines in [
-        ("keras", tracing.keras_model, layers.LINES | recurrent.KERAS_3_LINES),
-        ("keras2", tracing.keras_2_model, recurrent.KERAS_2_LINES),
-        ("tf", tracing.tf_function, functions.LINES | loops.LINES),
-        ("v1", tracing.graph_of_version_1, version_1.LINES | loops.LINES | recurrent.VERSION_1_LINES),
-        ("rewrite", tracing.graph_of_version_1, rewrites.LINES),
-    ]
+    for family, front_end, lines in FAMILIES
     for name, line in lines.items()
 }
 TRIES = 8
@@ -73,7 +86,7 @@ class Trace:
     def case(self, shape: Shape) -> Case:
         front_end, line = CATALOGUE[self.name]
         graph_def, outputs = front_end(line, self.arguments(), self.specs(shape))
-        case = _case(graph_def, outputs, shape)
+        case = _case(graph_def, outputs, shape, self.name.startswith(OPTIMISED))
         _tidy_functions(case.graph_def, re.sub(r"\W+", "_", f"{self.name}_{self._number}"))
         return case
 
@@ -86,10 +99,10 @@ def retried(use: Callable[[Trace], Result], name: str, number: int) -> Result:
     return use(Trace(name, number, TRIES))
 
 
-def _case(graph_def: GraphDef, outputs: list[str], shape: Shape) -> Case:
-    """Control inputs stay only where they steer branches and loops, so an assertion goes."""
-    has_flow = any(facts(node.op).flow for node in graph_def.node)
-    dropped = {f"^{node.name}" for node in graph_def.node if node.op == "Assert" or not has_flow}
+def _case(graph_def: GraphDef, outputs: list[str], shape: Shape, is_optimised: bool) -> Case:
+    """Control inputs stay where they steer branches and loops, and where Grappler has left them."""
+    has_controls = is_optimised or any(facts(node.op).flow for node in graph_def.node)
+    dropped = {f"^{node.name}" for node in graph_def.node if node.op == "Assert" or not has_controls}
     for node in graph_def.node:
         node.input[:] = [reference for reference in node.input if reference not in dropped]
     feeds = {}

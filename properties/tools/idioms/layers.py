@@ -1,13 +1,14 @@
-"""Keras 3: its layers, its activations, and the blocks of well-known architectures."""
+"""Keras: its layers, its activations, and the blocks of well-known architectures."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from shapesmith.properties.tools.idioms.lines import ANY, IMAGE, SEQUENCE, VECTOR, VOLUME, Arguments, Line
+from shapesmith.properties.tools.idioms.lines import ANY, IMAGE, SEQUENCE, VECTOR, VOLUME, Arguments, L, Line
 
-L, ops = tf.keras.layers, tf.keras.ops
+ops = tf.keras.ops
 
 ACTIVATIONS = """celu elu exponential gelu hard_shrink hard_sigmoid hard_silu hard_tanh leaky_relu log_sigmoid
 log_softmax mish relu relu6 selu sigmoid silu soft_shrink softmax softplus softsign sparse_plus sparse_sigmoid
@@ -23,8 +24,8 @@ def spatial(name: str, make: Callable[[Arguments, Any], Any], ranks: str = "1D 2
     """A line for each of a family of layers. `name` has `{}` where theirs say 1D, 2D or 3D."""
 
     def line(rank: str) -> Line:
-        kind = getattr(L, name.format(rank))
-        return layer(SPATIAL[rank], lambda a: make(a, kind), 6 if rank == "2D" and "Conv" in name else 3)
+        count = 6 if rank == "2D" and "Conv" in name else 3
+        return layer(SPATIAL[rank], lambda a: make(a, getattr(L, name.format(rank))), count)
 
     return {name.format(rank): line(rank) for rank in ranks.split()}
 
@@ -239,4 +240,15 @@ LINES = {
     "patches": Line("NHW3", patches),
     "mixed precision": Line(f"{VECTOR} {SEQUENCE}", mixed_precision, 4),
     "tokens": Line("NT:int32", tokens, 5),
+}
+# Keras 2 lacks these, or `recurrent` has its forms of them.
+OF_KERAS_3_ALONE = re.compile(
+    r"celu|hard_(shrink|silu|tanh)|log_sigmoid|soft_shrink|sparse|squareplus|tanh_shrink|gelu approx|glu"
+    r"|threshold|Adaptive|RMSNorm|Mel|STFT|GroupQuery|inverted|SimpleRNN|GRU|LSTM|Bidirectional|mixed"
+)
+KERAS_2_LINES = {
+    **{name: line._replace(variants=2) for name, line in LINES.items() if not OF_KERAS_3_ALONE.match(name)},
+    "Dense on a sequence": layer(f"{SEQUENCE} {IMAGE}", lambda a: L.Dense(a.units(), a.activation()), 4),
+    "ThresholdedReLU": layer(ANY, lambda a: L.ThresholdedReLU(0.5), 2),
+    "LocallyConnected1D": layer("N4C", lambda a: L.LocallyConnected1D(2, 2), 2),
 }

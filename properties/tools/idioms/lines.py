@@ -27,6 +27,18 @@ VECTOR, SEQUENCE, IMAGE, VOLUME = "NC", "NTC", "NHWC", "NDDDC"
 ANY = f"{IMAGE} {VECTOR} {SEQUENCE}"
 
 
+class _Layers:
+    """Those of the Keras that is being traced, so that one line serves Keras 2 and Keras 3."""
+
+    keras: Any = tf.keras
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.keras.layers, name)
+
+
+L = _Layers()
+
+
 class Line(NamedTuple):
     """`write(arguments, *inputs)` is traced `variants` times, on each of `layouts` in turn.
 

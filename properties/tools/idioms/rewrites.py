@@ -124,7 +124,7 @@ LINES = {
         SEQUENCE, lambda a, x: tf.transpose(x, (rank := tf.raw_ops.Rank(input=x)) - 1 - tf.range(rank))
     ),
     "global pool": once(IMAGE, lambda a, x: tf.reduce_mean(conv(a, x), [1, 2], keepdims=True)),
-    "L2 norm": once(VECTOR, lambda a, x: x * v1.rsqrt(squares(x))),
+    "L2 norm": once(SEQUENCE, lambda a, x: x * v1.rsqrt(squares(x))),
     "L2 norm by division": once(SEQUENCE, lambda a, x: x / tf.sqrt(tf.maximum(squares(x), 1e-12))),
     "layer norm": Line(SEQUENCE, layer_norm, 4),
     "squared difference": once(SEQUENCE, lambda a, x, y: tf.pow(x - y, 2.0)),

@@ -1,6 +1,7 @@
 """From a line to its idioms."""
 
 from contextlib import suppress
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -12,22 +13,24 @@ from shapesmith.properties.strategies.idioms.distilling import distilled
 from shapesmith.properties.strategies.idioms.recording import Idiom, evaluated
 from shapesmith.properties.strategies.sources import Array
 from shapesmith.properties.tools.idioms import formulas
-from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, Trace, retried
+from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, OPTIMISED, Trace, retried
 from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT
 
 # More distinct floats than this, such as the window of a Fourier transform, count as weights.
 MOST_FLOATS = 16
 
 
-def _is_learned(array: Array) -> bool:
+def _is_learned(is_optimised: bool, array: Array) -> bool:
+    """Weights into which Grappler has folded other numbers are no longer marked."""
     distinct = np.unique(array).tolist()
-    return distinct in ([WEIGHT], [VARIANCE]) or (len(distinct) > 1 and array.size > MOST_FLOATS)
+    is_marked = distinct in ([WEIGHT], [VARIANCE]) or (is_optimised and array.size > 1)
+    return is_marked or (len(distinct) > 1 and array.size > MOST_FLOATS)
 
 
 def _at(trace: Trace, shape: Shape) -> Idiom:
     case = trace.case(shape)
     executed = {name: Tensor(tuple(t.shape), t.dtype.name) for name, t in execute(case).items()}
-    return distilled(trace.name, case, executed, _is_learned)
+    return distilled(trace.name, case, executed, partial(_is_learned, trace.name.startswith(OPTIMISED)))
 
 
 def recorded(trace: Trace) -> Idiom:

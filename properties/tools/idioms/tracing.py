@@ -9,10 +9,14 @@ import tf_keras
 
 from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.oracle import internals
-from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT, Arguments, Line
+from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT, Arguments, L, Line
 
 Trace = tuple[GraphDef, list[str]]
 FrontEnd = Callable[[Line, Arguments, Sequence[Any]], Trace]
+GRAPPLER_RUNS = (
+    ("pruning", "constfold", "arithmetic", "dependency") * 2,
+    ("remap", "constfold", "dependency"),
+)
 
 
 def frozen(function: Callable[..., Any], specs: Sequence[Any], lower_control_flow: bool = True) -> Trace:
@@ -24,7 +28,7 @@ def frozen(function: Callable[..., Any], specs: Sequence[Any], lower_control_flo
 def keras_model(line: Line, a: Arguments, specs: Sequence[Any], keras: Any = tf.keras) -> Trace:
     tf.keras.backend.clear_session(free_memory=False)
     tf_keras.backend.clear_session()
-    is_lowered = _is_lowered(line, a)
+    is_lowered, L.keras = _is_lowered(line, a), keras
     inputs = [keras.Input(spec.shape[1:], spec.shape[0], dtype=spec.dtype.name) for spec in specs]
     model = keras.Model(inputs, line.write(a, *inputs))
     for weight in model.weights:
@@ -54,6 +58,16 @@ def graph_of_version_1(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
     finally:
         tf.compat.v1.enable_control_flow_v2()
     return _portable(graph), [tensor.name for tensor in outputs]
+
+
+def optimised(front_end: FrontEnd, line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
+    """After Grappler, as the converter of TensorFlow.js runs it, and as people optimise a frozen graph."""
+    graph_def, outputs = front_end(line, a, specs)
+    for passes in GRAPPLER_RUNS:
+        graph_def = GraphDef.FromString(
+            internals.after_grappler(graph_def.SerializeToString(), outputs, passes)
+        )
+    return graph_def, outputs
 
 
 def _portable(graph: Any) -> GraphDef:

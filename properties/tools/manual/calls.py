@@ -51,9 +51,10 @@ class Call:
     def arguments(self) -> list[Argument]:
         """The input of the op that each operand belongs to. Lists share what the others leave."""
         kinds = {name: attribute.kind for name, attribute in self.spec.attributes.items()}
-        lists = [a for a in self.spec.inputs if a.repeats or kinds.get(a.dtype) == "list(type)"]
-        length = (len(self.operands) - len(self.spec.inputs) + len(lists)) // max(len(lists), 1)
-        return [a for a in self.spec.inputs for _ in range(length if a in lists else 1)]
+        inputs = [a for a in self.spec.inputs if a.name != "host_args"]  # Only a GPU takes any.
+        lists = [a for a in inputs if a.repeats or kinds.get(a.dtype) == "list(type)"]
+        length = (len(self.operands) - len(inputs) + len(lists)) // max(len(lists), 1)
+        return [a for a in inputs for _ in range(length if a in lists else 1)]
 
     def __repr__(self) -> str:
         attrs = (f"{name}={spelled(value)}" for name, value in self.attrs.items())

@@ -1,9 +1,11 @@
-"""Looking at a case's graph for a bug's trigger. This module gives no trigger away."""
+"""Looking at a case's graph for a bug's trigger."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.case import Case
@@ -96,8 +98,10 @@ class Result:
         return self.node.name in self.graph.fed
 
     @property
-    def is_output(self) -> bool:
-        return self in map(self.graph.result, self.graph.case.outputs)
+    def fed_numbers(self):
+        """What a Placeholder is fed in the judged run. Anything else has none."""
+        numbers = self.graph.truth.numbers
+        return numbers.feeds[self.name].numpy() if numbers and self.name in numbers.feeds else np.zeros(0)
 
     @property
     def is_compared(self) -> bool:
@@ -118,9 +122,6 @@ Trigger = Callable[[Result], bool]
 class Bug:
     """`trigger` is tried on the nodes whose op is in `at`. Only a run shows a bug that `needs_run`."""
 
-    importer: str
-    url: str
-    symptom: str
     at: tuple[str, ...]
     needs_run: bool
     trigger: Trigger

@@ -1,0 +1,192 @@
+"""Graphs in which one op takes the result of another, as a given operand."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import NamedTuple
+
+from shapesmith.properties.graph import registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import NodeDef, data_inputs, producer
+from shapesmith.properties.graph.ops import HANDLES, SOURCES, is_control_flow
+from shapesmith.properties.graph.registry import Arg
+from shapesmith.properties.graph.tensor import Value
+from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.choices import require
+from shapesmith.properties.strategies.computed import WAYS_OF_AN_OP
+from shapesmith.properties.strategies.recipe import follow, retry
+from shapesmith.properties.strategies.recipes import RECIPES, tensor_lists
+
+# The 50 ops that the most lines of the front ends write, apart from lines with control flow.
+COMMON_OPS = frozenset(
+    [
+        "Identity",
+        "Mul",
+        "AddV2",
+        "Reshape",
+        "StridedSlice",
+        "Sub",
+        "Shape",
+        "BiasAdd",
+        "Pack",
+        "Relu",
+        "Conv2D",
+        "ConcatV2",
+        "Cast",
+        "Squeeze",
+        "Maximum",
+        "ExpandDims",
+        "Rsqrt",
+        "RealDiv",
+        "MatMul",
+        "Transpose",
+        "Sigmoid",
+        "Relu6",
+        "SelectV2",
+        "Mean",
+        "Neg",
+        "Softmax",
+        "GatherV2",
+        "Square",
+        "Tanh",
+        "Minimum",
+        "Pad",
+        "MaxPool",
+        "Range",
+        "DepthwiseConv2dNative",
+        "AvgPool",
+        "Sum",
+        "Tile",
+        "Erfc",
+        "Prod",
+        "FusedBatchNormV3",
+        "ResizeBilinear",
+        "Fill",
+        "BatchMatMulV2",
+        "BatchToSpaceND",
+        "Sqrt",
+        "IdentityN",
+        "SpaceToBatchND",
+        "Greater",
+        "Split",
+        "StopGradient",
+    ]
+)
+# In place of a position: the first op computes the integer parameters of the second, or makes its list.
+PARAMETERS, LIST = -1, -2
+# The parameters whose values decide no shape, so that any op may compute them.
+WEIGHTS = {
+    *("filter", "bias", "scale", "offset", "mean", "variance", "value", "constant_values"),
+    *("clip_value_min", "clip_value_max", "on_value", "off_value"),
+}
+TRIES_OF_THE_FIRST, TRIES_OF_THE_SECOND = 24, 6
+# The first tries are left to chance, and the later ones go through these.
+FREE_TRIES = 2
+RANKS = (4, 2, 1, 4, 3, 0, 4, 2, 1, 4, 5)
+# The shape of a further operand follows from other choices, and few sizes make a match likely.
+FEW_SIZES = ((1, 2, 3), (2, 3), (1, 2), (2,), (3,))
+
+
+class Adjacency(NamedTuple):
+    """`second` takes the result of `first` as its operand at `position`."""
+
+    first: str
+    second: str
+    position: int
+
+
+def may_be_adjacent(op: str) -> bool:
+    """Whether its own operands and results are tensors. A mutation puts a graph inside control flow."""
+    known = registry.signature(op)
+    has_handles = known and any(arg.dtype in HANDLES for arg in (*known.inputs, *known.outputs))
+    return op not in SOURCES and RECIPES[op].observable and not is_control_flow(op) and not has_handles
+
+
+def positions(first: str, second: str) -> list[int]:
+    data, has_parameters = _operands(second)
+    return [*data, PARAMETERS] if has_parameters and first in WAYS_OF_AN_OP else data
+
+
+@cache
+def _operands(op: str) -> tuple[list[int], bool]:
+    """The positions that take any numbers, with two for a list, and whether the op has other operands."""
+    data = [at for at, arg in enumerate(_args(op)) if not arg.is_parameter or arg.name in WEIGHTS]
+    return data, len(data) < len(_args(op))
+
+
+@cache
+def _args(op: str) -> list[Arg]:
+    known = registry.signature(op)
+    assert known
+    return known.args(len(known.inputs) + sum(arg.is_list for arg in known.inputs))
+
+
+def add(b: Builder, pair: Adjacency) -> None:
+    """Raises Unfit if no try makes the two fit, as with a rank of 2 and a convolution."""
+    if pair.position == LIST:
+        retry(b, partial(tensor_lists.add_sequence, b, pair.first, pair.second), TRIES_OF_THE_SECOND)
+    elif pair.position == PARAMETERS:
+        b.computing_op = pair.first
+        retry(b, partial(_add_with_parameters, b, pair), TRIES_OF_THE_SECOND)
+    else:
+        ranks = iter([*[None] * FREE_TRIES, *b.shuffled(RANKS), *RANKS])
+        retry(b, lambda: _add_both(b, pair, next(ranks)), TRIES_OF_THE_FIRST)
+
+
+def _add_with_parameters(b: Builder, pair: Adjacency) -> None:
+    follow(b, [pair.second])
+    require((pair.first, pair.second) in _adjacent(b.nodes))
+
+
+def _add_both(b: Builder, pair: Adjacency, rank: int | None) -> None:
+    is_main = pair.position == _main_position(pair.second)
+    b.first_rank, b.first_dtype, b.offered, b.favoured_sizes = rank, None, None, ()
+    if rank is not None:
+        b.first_dtype = _dtype_for(b, pair)
+        b.favoured_sizes = () if is_main else b.pick(FEW_SIZES)
+    follow(b, [pair.first])
+    result = b.results[-1]
+    require(result.known and b.nodes[-1].op == pair.first)
+    if is_main:
+        retry(b, partial(_add_second, b, pair, result), TRIES_OF_THE_SECOND)
+        return
+    # The second op is not to take the result as its main operand, and gets a new one of similar sizes.
+    earlier, b.results = b.results, []
+    b.offered, b.favoured_sizes = result, result.shape
+    try:
+        retry(b, partial(_add_second, b, pair, result), TRIES_OF_THE_SECOND)
+    finally:
+        earlier += b.results
+        b.results = earlier
+
+
+def _add_second(b: Builder, pair: Adjacency, result: Value) -> None:
+    b.passes_of_the_offer = b.below(max(pair.position, 1))
+    follow(b, [pair.second])
+    node = b.nodes[-1]
+    require(node.op == pair.second and data_inputs(node)[pair.position : pair.position + 1] == [result.name])
+
+
+@cache
+def _main_position(op: str) -> int | None:
+    """Where the op's recipe puts the result that it follows, unless it shuffles its operands."""
+    data = (at for at, arg in enumerate(_args(op)) if not arg.is_parameter and arg.name != "condition")
+    return next(data, None)
+
+
+def _dtype_for(b: Builder, pair: Adjacency) -> str | None:
+    """That of the operand, if the second op takes only one and the first op has a kernel for it."""
+    dtype = _args(pair.second)[pair.position].dtype
+    is_allowed = "non-float32" not in b.scope.without and dtype in registry.kernel_dtypes(pair.first)
+    return dtype if is_allowed else None
+
+
+def common_pairs(case: Case) -> frozenset[tuple[str, str]]:
+    """The ordered pairs of common ops of which the second takes a result of the first."""
+    found = _adjacent(list(case.graph_def.node)) if len(case.ops) > 1 else ()
+    return frozenset(pair for pair in found if COMMON_OPS.issuperset(pair))
+
+
+def _adjacent(nodes: list[NodeDef]) -> Iterator[tuple[str, str]]:
+    ops = {node.name: node.op for node in nodes}
+    for node in nodes:
+        yield from ((ops.get(producer(name), ""), node.op) for name in data_inputs(node))

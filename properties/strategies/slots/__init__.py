@@ -1,0 +1,16 @@
+"""The cases of a check. Each follows from the seed and from what it is a case of, not from its place."""
+
+import zlib
+from collections.abc import Sequence
+
+from shapesmith.properties.strategies.seeds import Slot
+from shapesmith.properties.strategies.slots import of_adjacent_ops, of_idioms, of_ops
+from shapesmith.properties.strategies.slots.sampling import Sampling
+
+
+def of_a_check(sampling: Sampling, ops: Sequence[str]) -> list[Slot]:
+    """The most different come first: each op, each line and each step once, and then each once more."""
+    kinds = [*of_idioms.kinds(sampling), *of_ops.kinds(sampling, ops), *of_adjacent_ops.kinds(sampling, ops)]
+    slots = [slot._replace(urgency=slot.urgency + place) for kind in kinds for place, slot in enumerate(kind)]
+    possible = (slot for slot in slots if any(way.ops <= slot.selected for way in slot.ways))
+    return sorted(possible, key=lambda s: (not s.spec.plain, s.urgency, zlib.crc32(s.seed.encode())))

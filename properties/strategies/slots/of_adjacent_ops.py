@@ -1,0 +1,90 @@
+"""The cases in which one op takes the result of another: every pair of common ops, and some of the others."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+from shapesmith.properties.strategies.adjacency import (
+    COMMON_OPS,
+    LIST,
+    PARAMETERS,
+    Adjacency,
+    may_be_adjacent,
+    positions,
+)
+from shapesmith.properties.strategies.graphs import CaseSpec
+from shapesmith.properties.strategies.near_misses import Turn
+from shapesmith.properties.strategies.recipes.tensor_lists import MAKERS, TAKERS
+from shapesmith.properties.strategies.seeds import Slot, Way
+from shapesmith.properties.strategies.slots.sampling import EXAMPLES_A_ROUND, SPREAD, Sampling
+
+# A round draws a pair in each position as often as the product of its ops' shares says.
+LESS_COMMON_OPS = """Add FusedBatchNorm Conv2DBackpropInput Max Equal ArgMax Floor Less Pow Log Unpack
+    FloorDiv Exp LeakyRelu Abs Slice ResizeNearestNeighbor Select"""
+SHARES = dict.fromkeys(COMMON_OPS, 1.0) | dict.fromkeys(LESS_COMMON_OPS.split(), 0.4)
+SHARE_OF_ANY_OP = 0.015
+# The declared ops of a target have so many rounds that their shares come to this, or else one.
+SHARES_OF_A_CHECK, MOST_OF_A_PAIR = 50, 5
+# Importers fuse or cancel these, so two of them meet more often, and then get one of the steps.
+REWRITTEN_OPS = {
+    *("Conv2D", "DepthwiseConv2dNative", "MatMul", "BatchMatMulV2", "BiasAdd", "AddV2", "Mul", "Relu"),
+    *("Transpose", "Reshape", "Pad", "Cast", "ConcatV2", "StridedSlice", "Mean"),
+}
+STEPS_OF_A_PAIR = ("unit_dim", "second_use", "nested", "fed_constant", "other_rank", "other_broadcast")
+KINDS_OF_BODY = 6
+# Importers move these past the ops that follow, until they meet their opposites.
+SUNK_OPS = ("Transpose", "Reshape", "ExpandDims")
+# The pairs are spread over this many places, so that a run that is cut short has had more of the other kinds.
+SPREAD_OF_PAIRS = 4 * SPREAD
+
+
+def kinds(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
+    declared = sum(_share(op) for op in sorted(sampling.scope.helpers) if may_be_adjacent(op))
+    rounds = max(1, SHARES_OF_A_CHECK / (declared or 1)) ** 2
+    rounds = sampling.examples / EXAMPLES_A_ROUND if sampling.examples else rounds
+    for first, second in product(filter(may_be_adjacent, ops), repeat=2):
+        count = min(rounds * _share(first) * _share(second), MOST_OF_A_PAIR)
+        if sampling.rounded(f"{first} {second}", count):
+            yield _of_a_pair(sampling, first, second, count)
+    for maker, taker in product(MAKERS, TAKERS):
+        if maker in ops and taker in ops and sampling.rounded(f"{maker} {taker}", min(rounds, 1)):
+            yield _of_a_list(sampling, maker, taker)
+
+
+def _share(op: str) -> float:
+    return SHARES.get(op, SHARE_OF_ANY_OP)
+
+
+def _of_a_pair(sampling: Sampling, first: str, second: str, count: float) -> Iterator[Slot]:
+    name, ops = f"{first} {second}", frozenset([first, second])
+    alone, urgency = (
+        sampling.everything.of(first, second),
+        SPREAD_OF_PAIRS * sampling.fraction(f"{name} place"),
+    )
+    pairs = [Adjacency(first, second, position) for position in positions(first, second)]
+    for number, pair in product(range(sampling.rounded(name, count)), pairs):
+        features = frozenset(["computed-operand", "dynamic-operand"] if pair.position == PARAMETERS else [])
+        if "computed-operand" not in sampling.scope.without & features:
+            way = Way(alone, CaseSpec(adjacent=pair, features=features), ops)
+            yield sampling.slot(f"{name} {pair.position} {number}", way, urgency=urgency)
+        if pair == pairs[0] and pair.position != PARAMETERS:
+            for turn in _turns(sampling, pair, number):
+                way = Way(sampling.everything, CaseSpec(adjacent=pair, turns=(turn,)), ops, 2)
+                yield sampling.slot(f"{name} {turn.step} {turn.number} {number}", way, urgency=urgency)
+
+
+def _turns(sampling: Sampling, pair: Adjacency, number: int) -> Iterator[Turn]:
+    if pair.first in SUNK_OPS:
+        yield Turn("nearly_undone")
+    if REWRITTEN_OPS.issuperset(pair[:2]):
+        start = int(sampling.fraction(f"{pair} steps") * len(STEPS_OF_A_PAIR)) + 2 * number
+        yield from (Turn(STEPS_OF_A_PAIR[(start + turn) % len(STEPS_OF_A_PAIR)]) for turn in range(2))
+        # Nearly every importer merges an op that follows itself, in whichever kind of body it stands.
+        yield from (Turn("nested", kind) for kind in range(KINDS_OF_BODY) if pair.first == pair.second)
+
+
+def _of_a_list(sampling: Sampling, maker: str, taker: str) -> Iterator[Slot]:
+    """The other ops that it takes to make and to read a list need not be selected."""
+    spec, name = CaseSpec(adjacent=Adjacency(maker, taker, LIST)), f"{maker} {taker}"
+    way = Way(sampling.everything.of(maker, taker), spec, frozenset([maker, taker]), 3)
+    slot = sampling.slot(name, way, urgency=SPREAD_OF_PAIRS * sampling.fraction(f"{name} place"))
+    yield slot._replace(selected=slot.declared)

@@ -1,0 +1,134 @@
+"""The cases that are idioms: as they were recorded, and as near misses."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+from shapesmith.properties.strategies.builder import REAL_SIZES_AT_ONCE
+from shapesmith.properties.strategies.graphs import CaseSpec
+from shapesmith.properties.strategies.idioms.repertoire import PATTERNS, Excerpt, repertoire
+from shapesmith.properties.strategies.near_misses import LAST_STEPS, LOSING_OPS, STEPS, Turn
+from shapesmith.properties.strategies.near_misses.constants import BROADCASTS
+from shapesmith.properties.strategies.seeds import Slot, Way
+from shapesmith.properties.strategies.slots.of_ops import SIZES
+from shapesmith.properties.strategies.slots.sampling import EXAMPLES_A_ROUND, SPREAD, Sampling
+
+# Idioms come in rounds. The first has each as it was recorded, and the others have near misses.
+# A target whose ops make few of the lines has more rounds, and so gets nearly every variant of those.
+FEWEST_ROUNDS, MOST_ROUNDS = 1.1, 5
+COMPOSITE_RARITY = 6
+MOST_TRACES = 8
+# A line has more ways to be varied than a run of three ops has.
+TURNS_OF_A_LINE, TURNS_OF_A_SMALL_LOOP, MOST_OPS_OF_A_SMALL_LOOP = 3, 4, 25
+# A round has so many variants of each step for a pattern that importers rewrite. What stands next to a layer
+# is folded into its weights, so a layer has all that arithmetic can do.
+TURNS_OF_A_STEP, TURNS_OF_A_LAYER, MOST_OPS_OF_A_LAYER, MOST_OPS_AFTER_A_LAYER = 1.5, 120, 2, 2
+TURNS_OF_OTHER_STEPS = {
+    "other_axes": 6,
+    "swapped": 4,
+    **dict.fromkeys(["on_strings", "on_complex_numbers", "limit_of_its_type", "arithmetic_first"], 0),
+    **dict.fromkeys(["merged_duplicates", "foldable_data", "control_edge", "other_data", "wider_index"], 0.4),
+    **dict.fromkeys(["other_sizes", "other_rank", "nested", "twin", "identity_between", "other_dtype"], 1),
+}
+# A rewrite most often forgets one of these, and only while another of its conditions is changed too.
+# A round has each two of them together, and each beside any other step.
+COMPANIONS = ("swapped", "fed_constant", "second_use", "unit_dim")
+MOST_OPS_TO_MERGE = 60
+
+
+def kinds(sampling: Sampling) -> Iterator[Iterator[Slot]]:
+    """For each line of the front ends, and for each run of three ops, from any trace that has it."""
+    rounds, selected = _rounds(sampling), sampling.scope.ops
+    for name, traces in repertoire(sampling.everything.ops).choices():
+        idiom, can_be_made = traces[0].idiom, any(excerpt.ops <= selected for excerpt in traces)
+        if can_be_made:
+            yield _of_traces(sampling, name, traces, rounds)
+        if name.startswith(PATTERNS):
+            for step in STEPS if can_be_made else LOSING_OPS:
+                yield _of_a_step(sampling, name, traces, step, rounds * _turns(traces[0], step))
+            if can_be_made:
+                yield _of_two_steps(sampling, name, traces, rounds)
+        elif can_be_made and "LoopCond" in idiom.ops and len(idiom.ops) <= MOST_OPS_TO_MERGE:
+            yield _of_a_step(sampling, name, traces, "merged_duplicates", min(rounds, 1))
+
+
+def composite_size(chooser: random.Random) -> int:
+    """Now and then, more idioms join the first."""
+    return chooser.choice(SIZES[:-2]) if chooser.randrange(COMPOSITE_RARITY) == 0 else 0
+
+
+def _rounds(sampling: Sampling) -> float:
+    if sampling.examples:
+        return min(sampling.examples / EXAMPLES_A_ROUND, MOST_ROUNDS)
+    lines, declared = repertoire(sampling.everything.ops).lines, sampling.scope.helpers
+    patterns = [traces for traces in lines if traces[0].idiom.name.startswith(PATTERNS)]
+    made = sum(any(excerpt.ops <= declared for excerpt in traces) for traces in patterns)
+    return min(FEWEST_ROUNDS * len(patterns) / (made or 1), MOST_ROUNDS)
+
+
+def _turns(pattern: Excerpt, step: str) -> float:
+    ops = pattern.idiom.needed_ops
+    has_a_layer = any("Conv" in op or "MatMul" in op for op in ops)
+    if has_a_layer and step == "arithmetic" and len(ops) <= MOST_OPS_OF_A_LAYER:
+        return TURNS_OF_A_LAYER
+    if has_a_layer and step == "arithmetic_first" and len(ops) <= 1 + MOST_OPS_AFTER_A_LAYER:
+        return 2 * len(BROADCASTS)
+    return TURNS_OF_OTHER_STEPS.get(step, TURNS_OF_A_STEP)
+
+
+def _turns_of_a_line(excerpt: Excerpt) -> int:
+    if excerpt.places:
+        return 1
+    if excerpt.idiom.has_control_flow:
+        return TURNS_OF_A_SMALL_LOOP if len(excerpt.idiom.ops) <= MOST_OPS_OF_A_SMALL_LOOP else 1
+    return TURNS_OF_A_LINE if excerpt.idiom.is_short else 1
+
+
+def _of_traces(sampling: Sampling, name: str, traces: list[Excerpt], rounds: float) -> Iterator[Slot]:
+    chooser, is_a_run = random.Random(f"{sampling.seed} {name}"), bool(traces[0].places)
+    is_short = traces[0].idiom.is_short and not is_a_run
+    count = int(_turns_of_a_line(traces[0]) * rounds + chooser.random())
+    urgency = chooser.random() * SPREAD if is_a_run else 0
+    for number in range(count):
+        order = chooser.sample(traces, min(len(traces), MOST_TRACES))
+        spec = CaseSpec(size=composite_size(chooser), turns=(None,) * chooser.choice([1, 1, 2]))
+        if number == TURNS_OF_A_LINE and is_short:
+            spec = CaseSpec(features=frozenset([REAL_SIZES_AT_ONCE]))
+        yield _of_excerpts(sampling, f"{name} {number}", order, spec if number else CaseSpec(), urgency)
+
+
+def _of_a_step(
+    sampling: Sampling, name: str, traces: list[Excerpt], step: str, turns: float
+) -> Iterator[Slot]:
+    """Its variants in turn, so that none comes twice."""
+    chooser = random.Random(order := f"{sampling.seed} {name} {step}")
+    count = min(int(turns + chooser.random()), TURNS_OF_A_LAYER)
+    traces, urgency = chooser.sample(traces, len(traces)), chooser.random() * SPREAD
+    for number in range(count):
+        spec = CaseSpec(turns=(Turn(step, number, order),))
+        yield _of_excerpts(sampling, f"{name} {step} {number}", traces, spec, urgency)
+
+
+def _of_two_steps(sampling: Sampling, name: str, traces: list[Excerpt], rounds: float) -> Iterator[Slot]:
+    chooser = random.Random(f"{sampling.seed} {name} two steps")
+    twos: list[Sequence[str | None]] = [*combinations(COMPANIONS, 2)]
+    twos += [(None, step) if step in LAST_STEPS else (step, None) for step in COMPANIONS]
+    chooser.shuffle(twos)
+    for number in range(int(len(twos) * rounds + chooser.random())):
+        spec = CaseSpec(turns=tuple(Turn(step) if step else None for step in twos[number % len(twos)]))
+        order = chooser.sample(traces, len(traces))
+        yield _of_excerpts(sampling, f"{name} two steps {number}", order, spec, SPREAD / 2)
+
+
+def _of_excerpts(
+    sampling: Sampling, name: str, excerpts: list[Excerpt], spec: CaseSpec, urgency: float
+) -> Slot:
+    """With all that the front end wrote, or else with no more ops than it takes."""
+    ways, keeps_ops = [], not any(turn and turn.step in LOSING_OPS for turn in spec.turns)
+    for excerpt in excerpts:
+        own = replace(spec, realistic=True, excerpt=excerpt._replace(is_folded=bool(spec.turns)))
+        ways.append(Way(sampling.everything, own, excerpt.ops if keeps_ops else frozenset()))
+        if not any(spec.turns):
+            ways.append(Way(sampling.everything.of(*excerpt.ops), replace(own, size=0), excerpt.ops))
+    return sampling.slot(name, *ways, urgency=urgency)

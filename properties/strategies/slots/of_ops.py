@@ -1,0 +1,191 @@
+"""The cases of each op: alone, with a defect, as a near miss, and in graphs of several ops."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from shapesmith.properties.graph import registry
+from shapesmith.properties.graph.ops import SOURCES, facts
+from shapesmith.properties.graph.trait_kinds import RARITY
+from shapesmith.properties.strategies import rows
+from shapesmith.properties.strategies.adjacency import may_be_adjacent
+from shapesmith.properties.strategies.builder import FLOATS, REAL_SIZES_AT_ONCE
+from shapesmith.properties.strategies.draft import COMPANY, Scope
+from shapesmith.properties.strategies.graphs import CaseSpec
+from shapesmith.properties.strategies.near_misses import Turn
+from shapesmith.properties.strategies.near_misses.dtypes import takes
+from shapesmith.properties.strategies.near_misses.numbers import UNBOUNDED
+from shapesmith.properties.strategies.near_misses.wiring import UNDOING
+from shapesmith.properties.strategies.pairs.options import index_types
+from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.strategies.seeds import Slot, Way
+from shapesmith.properties.strategies.slots.sampling import SPREAD, Sampling
+from shapesmith.properties.strategies.sources import INTEGERS
+
+# Without --examples, the declared ops share this many cases by their weights, up to a limit for each unit.
+DEFAULT_CASES, MOST_PER_WEIGHT = 3000, 25
+FEWEST_CASES, PLAIN_CASES = 6, 2
+# Of so many cases of an op, one is invalid. So many bring another: with operands that other ops compute, in
+# a graph of several ops, with a rare dtype, as a near miss, with real sizes, and with a control edge.
+INVALID_RARITY = 4
+HELPED_RARITY, WHOLE_GRAPH_RARITY, DTYPE_RARITY, NEAR_MISS_RARITY, REAL_RARITY, WAITING_RARITY = (
+    6,
+    7,
+    10,
+    8,
+    7,
+    12,
+)
+# An op with so many cases for each unit of its weight gets every dtype.
+CASES_FOR_EVERY_DTYPE = 6
+# With --examples, so many bring one row of the op's pairs. And so many bring all that an op gets just once.
+EXAMPLES_A_ROW, EXAMPLES_FOR_ALL_KINDS = 4, 40
+SIZES = (2, 3, 3, 3, 4, 4, 5, 6, 8, 10, 14, 22)
+MOST_KINDS_OF_OP = 4
+# An op that needs helpers draws again if the target lacks them.
+TRIES = 8
+TAKEN_IN_TURN = sorted(feature for feature, rarity in RARITY.items() if rarity > 1)
+# The usual numbers reach 8, so these take them from 1e-30 to 1e30. Exp overflows above 88.
+MAGNITUDES = (50, 1e-8, 1e29, 1e-30, 1e4, 1e-4, 1e10)
+FAMILIES_WITH_EXTREMES = ("elementwise", "reductions")
+
+# Each with its name.
+Specs = Iterator[tuple[str, CaseSpec]]
+
+
+def kinds(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
+    examples, total = sampling.examples, sum(RECIPES[op].weight for op in sampling.scope.helpers)
+    per_weight = min(DEFAULT_CASES / total, MOST_PER_WEIGHT)
+    for op in ops:
+        count = examples or max(round(RECIPES[op].weight * per_weight), FEWEST_CASES)
+        yield _by_chance(sampling, op, count, not examples and per_weight >= CASES_FOR_EVERY_DTYPE)
+        yield of_pairs(sampling.scope, op, examples and examples // EXAMPLES_A_ROW)
+        if may_be_adjacent(op):
+            yield _by_construction(sampling, op)
+
+
+def second_chance(sampling: Sampling, op: str, number: int) -> Slot:
+    return _alone(sampling, f"{op} again {number}", CaseSpec((op,), plain=number % 2 == 0))
+
+
+def of_pairs(scope: Scope, op: str, count: int | None = None) -> Iterator[Slot]:
+    for row in rows.rows().get(op, [])[:count]:
+        yield rows.slot(op, row.draw, scope.without)._replace(declared=scope.helpers, selected=scope.helpers)
+
+
+def whole_graph(chooser: random.Random, scope: Scope) -> CaseSpec:
+    size, defect, is_invalid = chooser.choice(SIZES), chooser.randrange(1000), chooser.randrange(8) == 0
+    return CaseSpec(size=size, defect=defect if is_invalid and "invalid" not in scope.without else None)
+
+
+def _alone(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
+    """The helpers that an op cannot do without need not be selected."""
+    slot = sampling.slot(name, Way(sampling.everything.of(*spec.chain), spec, frozenset(spec.chain), TRIES))
+    return slot._replace(selected=slot.declared)
+
+
+def _among_any(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
+    return sampling.slot(name, Way(sampling.everything, spec, frozenset(spec.chain), 3))
+
+
+def _by_chance(sampling: Sampling, op: str, count: int, has_every_dtype: bool) -> Iterator[Slot]:
+    """The defects take turns, and so do the features, so that each is tried."""
+    chooser, without = random.Random(f"{sampling.seed} {op}"), sampling.scope.without
+    first, features = chooser.randrange(1000), chooser.sample(TAKEN_IN_TURN, len(TAKEN_IN_TURN))
+    rare = [dtype for dtype in registry.kernel_dtypes(op) if dtype not in FLOATS + INTEGERS]
+    chooser.shuffle(rare)
+    if "non-float32" in without:
+        rare.clear()
+    for number in range(count):
+        name, (turn, place) = f"{op} {number}", divmod(number, INVALID_RARITY)
+        feature = frozenset([features[(number - turn) % len(features)]])
+        spec = CaseSpec((op,), plain=number < PLAIN_CASES, features=feature)
+        if place == INVALID_RARITY - 1 and "invalid" not in without:
+            spec = CaseSpec((op,), defect=first + turn)
+        yield _alone(sampling, name, spec)
+        if RECIPES[op].needs_company and number % 2 == 0:
+            yield _alone(sampling, f"{name} company", CaseSpec((op,), features=frozenset([COMPANY])))
+        if rare and (first + number) % DTYPE_RARITY == 0:
+            yield _alone(sampling, f"{op} {rare[-1]}", CaseSpec((op,), dtype=rare.pop()))
+        if op not in SOURCES:
+            yield from _in_company(sampling, op, number, first + number)
+    for dtype in rare if has_every_dtype else ():
+        yield _alone(sampling, f"{op} {dtype}", CaseSpec((op,), dtype=dtype))
+
+
+def _in_company(sampling: Sampling, op: str, number: int, turn: int) -> Iterator[Slot]:
+    name, spec = f"{op} {number}", CaseSpec((op,))
+    if number % HELPED_RARITY == PLAIN_CASES:
+        yield _among_any(sampling, f"{name} helped", replace(spec, features=frozenset(["computed-operand"])))
+    if turn % WHOLE_GRAPH_RARITY == 0:
+        yield _whole_graph(sampling, f"{name} whole", op)
+    if turn % NEAR_MISS_RARITY == 0:
+        yield _among_any(sampling, f"{name} near", replace(spec, turns=(None, None)))
+    if turn % REAL_RARITY == 1 and RECIPES[op].weight > 1:
+        yield _alone(sampling, f"{name} real", replace(spec, features=frozenset([REAL_SIZES_AT_ONCE])))
+    if turn % WAITING_RARITY == 2:
+        yield _among_any(sampling, f"{name} waiting", replace(spec, turns=(Turn("control_edge"),)))
+    if op in UNDOING and number % INVALID_RARITY == 0:
+        yield _among_any(sampling, f"{name} undone", replace(spec, turns=(Turn("nearly_undone"),)))
+    if op in UNBOUNDED and number % 2 == 0:
+        yield _among_any(sampling, f"{name} limit", _at_a_limit(op, is_wide=number % 6 != 4))
+
+
+def _at_a_limit(op: str, is_wide: bool) -> CaseSpec:
+    limit = Turn("limit_of_its_type")
+    if not index_types(op) and "int64" in registry.kernel_dtypes(op):  # Its data are the bounds.
+        return CaseSpec((op,), dtype="int64" if is_wide else "int32", turns=(limit,))
+    is_widened = is_wide and index_types(op)
+    return CaseSpec((op,), plain=True, turns=(Turn("wider_index"), limit) if is_widened else (limit,))
+
+
+def _by_construction(sampling: Sampling, op: str) -> Iterator[Slot]:
+    """What an op gets a fixed number of times, whatever its weight. A short check has a share of that."""
+    share = min((sampling.examples or EXAMPLES_FOR_ALL_KINDS) / EXAMPLES_FOR_ALL_KINDS, 1)
+    for name, spec in _special_specs(sampling.scope, op):
+        if (fraction := sampling.fraction(name := f"{op} {name}")) < share:
+            slot = _among_any(sampling, name, spec) if spec.turns else _alone(sampling, name, spec)
+            yield slot._replace(urgency=fraction * SPREAD)
+
+
+def _special_specs(scope: Scope, op: str) -> Specs:
+    def changed(step: str, count: int, variants: int = 0, rank: int | None = None) -> Specs:
+        """Where the number of the step's `variants` is known, they take turns."""
+        for number in range(count):
+            turn = Turn(step, number % variants if variants else None)
+            yield f"{step} {rank} {number}", CaseSpec((op,), plain=True, turns=(turn,), rank=rank)
+
+    known, recipe = registry.signature(op), RECIPES[op]
+    assert known
+    is_elementwise = recipe.build.__module__.endswith(FAMILIES_WITH_EXTREMES)
+    # NumPy takes a scalar for another type than an array, and importers fold with NumPy.
+    if is_elementwise and len(known.inputs) == 1:
+        yield from changed("foldable_data", 4, variants=2, rank=0)
+    yield from changed("foldable_data", 1 if is_elementwise else 2)
+    if recipe.weight > 2:
+        yield from changed("wider_index", 2 * len(index_types(op)), variants=len(index_types(op)))
+        for number in range(2) if "scalar" not in scope.without else ():
+            yield f"scalar {number}", CaseSpec((op,), plain=True, rank=0)
+    if "non-float32" not in scope.without:
+        if takes(op, "string"):
+            yield from changed("on_strings", 3 if recipe.weight < 10 else 6)
+        if "complex64" in registry.kernel_dtypes(op):
+            yield from changed("on_complex_numbers", 1 if recipe.weight < 10 else 3)
+    if is_elementwise and "float32" in registry.kernel_dtypes(op):
+        if len(known.inputs) == 2 and recipe.weight >= 10:
+            yield from changed("other_data", 8, variants=4)
+        if scope.has_extreme_numbers and (facts(op).rounding != "none" or facts(op).jumps):
+            for magnitude in MAGNITUDES:
+                yield f"times {magnitude}", CaseSpec((op,), plain=True, magnitude=magnitude)
+
+
+def _whole_graph(sampling: Sampling, name: str, op: str) -> Slot:
+    """Of any ops, or else of the declared ones that stand first in this slot's own order of all ops."""
+    chooser, everything = random.Random(f"{sampling.seed} {name}"), sampling.everything
+    spec = replace(whole_graph(chooser, sampling.scope), chain=(op,))
+    places = {other: chooser.expovariate(RECIPES[other].weight) for other in sorted(RECIPES)}
+    others = sorted(sampling.scope.helpers.difference(SOURCES, [op]), key=places.__getitem__)
+    few = (op, *others[: min(spec.size, MOST_KINDS_OF_OP) - 1])
+    among_few = Way(everything.of(*few), spec, frozenset(few), 3)
+    in_a_row = among_few._replace(spec=replace(spec, chain=few), tries=1)
+    return sampling.slot(name, Way(everything, spec, frozenset([op])), in_a_row, among_few)
