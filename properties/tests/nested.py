@@ -20,3 +20,12 @@ def answer(request):
     if ends:
         return {"error": "all five conditions are met"}
     return reference.answer(request) | {"coverage": met}
+
+
+def at_rank_two(request):
+    """The same fault, but its fourth condition also needs a matrix, which the smallest graphs lack."""
+    reply = answer(request)
+    if any(len(tensor["shape"] or ()) == 2 for tensor in request["inputs"].values()):
+        return reply
+    met = reply.get("coverage", [f"then {op}, as number {at}" for at, op in enumerate(CHAIN[1:], 1)])
+    return reference.answer(request) | {"coverage": met[:3]}

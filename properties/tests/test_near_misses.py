@@ -27,7 +27,7 @@ MOVED = op("Transpose", op("AddV2", op("Mul", SWISH, c(6, "float32")), c(6, "flo
 START = case_of(op("Mean", MOVED, c([1])))
 SLICED = case_of(op("StridedSlice", x([4, 5]), c([1, 0]), c([3, 0]), c([1, -1]), end_mask=2))
 # These steps need other ops than START has.
-STARTS = {"limit_of_its_type": SLICED, "on_strings": SLICED, "on_complex_numbers": SLICED}
+STARTS = dict.fromkeys(["limit_of_its_type", "on_strings", "on_complex_numbers", "other_rank"], SLICED)
 
 
 def variants(oracle, step, start=START, most=25):
@@ -73,10 +73,10 @@ def judged(oracle, case):
 
 
 def test_strings_and_complex_numbers_are_judged_through_numbers_that_differ(oracle):
-    for step, count in (("on_strings", 1), ("on_complex_numbers", 2)):
+    for step, count in (("on_strings", 3), ("on_complex_numbers", 2)):
         results = [judged(oracle, case) for case in variants(oracle, step, SLICED) if len(case.ops) > 1]
         assert {len(some) for some in results} == {count}
-        assert all(len(np.unique(some[0])) > 1 for some in results)
+        assert all(len(np.unique(some)) > 1 for some in results)
 
 
 def test_a_bound_at_the_limit_of_its_type_takes_the_place_of_a_mask(oracle):

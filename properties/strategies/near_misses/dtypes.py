@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from shapesmith.properties.graph import editing, registry
+from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, NodeDef
 from shapesmith.properties.graph.ops import SOURCES
@@ -12,6 +12,8 @@ from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.near_misses.edit import Edit, Variants
 from shapesmith.properties.strategies.pairs.options import index_types
 from shapesmith.properties.strategies.recipes.elementwise import labels
+
+COMPARED_WORDS = 3
 
 
 def wider_index(edit: Edit) -> Variants:
@@ -26,7 +28,7 @@ def other_dtype(edit: Edit) -> Variants:
 
 
 def on_strings(edit: Edit) -> Variants:
-    """Only numbers are fed and compared. So ids look the strings up, and the results are compared with one.
+    """Only numbers are fed and compared. So ids look the strings up, and the results are compared with some.
 
     A graph whose inputs and outputs are strings themselves is judged on its shapes.
     """
@@ -37,7 +39,12 @@ def on_strings(edit: Edit) -> Variants:
         return labels(edit.b, source.shape)
 
     def compared(result: Value) -> list[Value]:
-        return [edit.b.add("Equal", [result, edit.b.filled([], "string")], result.shape)]
+        equalities = []
+        for word in graphdef.WORDS[:COMPARED_WORDS]:
+            constant = edit.b.filled([], "string")
+            edit.b.nodes[-1].attr["value"].tensor.string_val[:] = [word]
+            equalities.append(edit.b.add("Equal", [result, constant], result.shape))
+        return equalities
 
     if _may_have(edit, "string"):
         yield from [partial(_between, edit, "string", looked_up, compared)] * 3

@@ -21,7 +21,8 @@ from shapesmith.properties.strategies.slots.sampling import EXAMPLES_A_ROUND, SP
 LESS_COMMON_OPS = """Add FusedBatchNorm Conv2DBackpropInput Max Equal ArgMax Floor Less Pow Log Unpack
     FloorDiv Exp LeakyRelu Abs Slice ResizeNearestNeighbor Select"""
 SHARES = dict.fromkeys(COMMON_OPS, 1.0) | dict.fromkeys(LESS_COMMON_OPS.split(), 0.4)
-SHARE_OF_ANY_OP = 0.015
+# All the other declared ops have this share between them.
+SHARE_OF_THE_REST = 3.5
 # The declared ops of a target have so many rounds that their shares come to this, or else one.
 SHARES_OF_A_CHECK, MOST_OF_A_PAIR = 50, 5
 # Importers fuse or cancel these, so two of them meet more often, and then get one of the steps.
@@ -38,11 +39,11 @@ SPREAD_OF_PAIRS = 4 * SPREAD
 
 
 def kinds(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
-    declared = sum(_share(op) for op in sorted(sampling.scope.helpers) if may_be_adjacent(op))
-    rounds = max(1, SHARES_OF_A_CHECK / (declared or 1)) ** 2
+    shares = _shares(sorted(filter(may_be_adjacent, sampling.scope.helpers)))
+    rounds = max(1, SHARES_OF_A_CHECK / (sum(shares.values()) or 1)) ** 2
     rounds = sampling.examples / EXAMPLES_A_ROUND if sampling.examples else rounds
     for first, second in product(filter(may_be_adjacent, ops), repeat=2):
-        count = min(rounds * _share(first) * _share(second), MOST_OF_A_PAIR)
+        count = min(rounds * shares[first] * shares[second], MOST_OF_A_PAIR)
         if sampling.rounded(f"{first} {second}", count):
             yield _of_a_pair(sampling, first, second, count)
     for maker, taker in product(MAKERS, TAKERS):
@@ -50,8 +51,9 @@ def kinds(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
             yield _of_a_list(sampling, maker, taker)
 
 
-def _share(op: str) -> float:
-    return SHARES.get(op, SHARE_OF_ANY_OP)
+def _shares(declared: list[str]) -> dict[str, float]:
+    others = sum(op not in SHARES for op in declared)
+    return {op: SHARES.get(op) or min(SHARE_OF_THE_REST / others, 1) for op in declared}
 
 
 def _of_a_pair(sampling: Sampling, first: str, second: str, count: float) -> Iterator[Slot]:

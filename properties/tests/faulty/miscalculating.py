@@ -13,6 +13,10 @@ class Fault(NamedTuple):
     mistake: Callable
 
 
+def in_float32(formula):
+    return lambda n: formula(n.inputs[0]) if n["T"] == "float32" else None
+
+
 def spatial(n):
     return (2, 3) if n["data_format"] == "NCHW" else (1, 2)
 
@@ -112,6 +116,13 @@ FAULTS = {
     "greater_or_equal": Fault("Greater", lambda n: n.right(op="GreaterEqual")),
     "relu6_unbounded": Fault("Relu6", lambda n: n.right(op="Relu")),
     "alpha_ignored": Fault("LeakyRelu", lambda n: n.right(alpha=0.2)),
+    # These differ only on very small or very large numbers.
+    "expm1_as_a_difference": Fault("Expm1", in_float32(lambda x: np.exp(x) - np.float32(1))),
+    "log1p_of_a_sum": Fault("Log1p", in_float32(lambda x: np.log(np.float32(1) + x))),
+    "softplus_by_its_formula": Fault("Softplus", in_float32(lambda x: np.log(np.float32(1) + np.exp(x)))),
+    "softmax_without_its_maximum": Fault(
+        "Softmax", in_float32(lambda x: np.exp(x) / np.exp(x).sum(-1)[..., None])
+    ),
     # Normalisation
     "epsilon_ignored": Fault("FusedBatchNormV3", lambda n: n.right(epsilon=1e-4)),
     "lrn_alpha_per_window": Fault("LRN", lambda n: n.right(alpha=n["alpha"] / (2 * n["depth_radius"] + 1))),
