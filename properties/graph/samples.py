@@ -19,7 +19,7 @@ from shapesmith.properties.graph.tensor import Shape
 HALVES = (-2.5, 1.5, 0.5, -1, 7, 0, 2, -0.5, 2.5, -1.5, 1, -2, 3, -3, -6.5, 4.5)
 FINEST_STEP_BITS = 16
 SALTS = 4096
-SMALLEST_USUAL, LARGEST_USUAL = 2**-10, 64
+SMALLEST_USUAL, LARGEST_USUAL, LARGEST_EXACT_IN_FLOAT32 = 2**-10, 64, 2**24
 INTEGER_SPAN = 64
 # A mask needs a zero in one operand where another has NaN, so there are many zeros.
 INFINITIES = (-np.inf, np.inf, 0, -np.inf)
@@ -67,7 +67,9 @@ def with_specials(elements: Elements, specials: tuple[float, ...], salt: int) ->
 
 
 def is_extreme(elements: Elements) -> bool:
-    """Whether they are finite floats, and far larger or far smaller than the usual ones."""
+    """Whether they are finite, and far larger or far smaller than the usual ones."""
+    if elements.dtype.kind == "i":
+        return bool(np.abs(elements, dtype=float).max(initial=0) > LARGEST_EXACT_IN_FLOAT32)
     if elements.dtype.kind != "f" or not elements.size:
         return False
     largest = float(np.abs(elements).max())

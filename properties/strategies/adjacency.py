@@ -73,10 +73,12 @@ COMMON_OPS = frozenset(
 )
 # In place of a position: the first op computes the integer parameters of the second, or makes its list.
 PARAMETERS, LIST = -1, -2
-# The parameters whose values decide no shape, so that any op may compute them.
+# The parameters whose values decide no shape, so that any op may compute them, with their usual ranks.
 WEIGHTS = {
-    *("filter", "bias", "scale", "offset", "mean", "variance", "value", "constant_values"),
-    *("clip_value_min", "clip_value_max", "on_value", "off_value"),
+    "filter": (4, 5),
+    **dict.fromkeys(["bias", "scale", "offset", "mean", "variance"], (1,)),
+    **dict.fromkeys(["value", "constant_values", "on_value", "off_value"], (0,)),
+    **dict.fromkeys(["clip_value_min", "clip_value_max"], (0,)),
 }
 TRIES_OF_THE_FIRST, TRIES_OF_THE_SECOND = 24, 6
 # The first tries are left to chance, and the later ones go through these.
@@ -146,6 +148,8 @@ def _add_both(b: Builder, pair: Adjacency, rank: int | None) -> None:
     follow(b, [pair.first])
     result = b.results[-1]
     require(result.known and b.nodes[-1].op == pair.first)
+    if (arg := _args(pair.second)[pair.position]).is_parameter:
+        require(result.rank in WEIGHTS[arg.name] and result.dtype != "bool")
     if is_main:
         retry(b, partial(_add_second, b, pair, result), TRIES_OF_THE_SECOND)
         return

@@ -59,14 +59,14 @@ def with_numbers_of(b: Builder, case: Case, magnitude: float) -> Case:
     None is 0, since the order of a product would then decide between 0 and NaN.
     """
     domains = dict(pair for node in b.nodes for pair in samples.domains(node, case.nodes))
-    fed = [source for source in editing.sources(case) if source.dtype == "float32" and not source.is_const]
+    dtype = b.first_dtype or "float32"
+    fed = [source for source in editing.sources(case) if source.dtype == dtype and not source.is_const]
     require(fed)
     changed = []
     for source in fed if b.one_in(2) else fed[:1]:
-        usual = samples.data(
-            source.shape, "float32", b.below(samples.SALTS), domains.get(source.name, "nonzero")
-        )
-        changed.append(source.but(data=np.float32(usual * magnitude).tobytes()))
+        domain = domains.get(source.name, "nonzero")
+        usual = samples.data(source.shape, dtype, b.below(samples.SALTS), domain)
+        changed.append(source.but(data=np.asarray(usual * magnitude, dtype).tobytes()))
     return editing.with_sources(case, changed)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tests.sketch import c, op
@@ -46,6 +47,18 @@ def test_a_result_is_left_out_where_tensorflows_own_terms_vanish(oracle):
 
 def test_a_second_op_is_not_judged_on_numbers_whose_squares_overflow(oracle):
     assert numbers(oracle, op("Asinh", op("Neg", fed([1e29])))).left_out == "NaN or overflow"
+
+
+def test_integers_are_fed_that_a_float32_cannot_hold(oracle):
+    slots = plan(Handshake("one op", "", ["Neg"])).slots(0, None)
+    cases = [slot.case() for slot in slots if slot.spec.magnitude and slot.spec.dtype]
+    found = [
+        truth.numbers
+        for truth in oracle.submit([Question(one, {}, numbers="quick") for one in cases]).result()
+    ]
+    results = [run.results[name].numpy() for run in found for name in run.tolerances]
+    assert {result.dtype.name for result in results} == {"int32", "int64"}
+    assert all((result.astype(np.float32).astype(result.dtype) != result).any() for result in results)
 
 
 def test_an_importer_that_computes_in_8_bits_gets_none():

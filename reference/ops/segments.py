@@ -36,9 +36,11 @@ def unsorted_segment(data: Tensor, segment_ids: Tensor, num_segments: Tensor) ->
 
 @rule("DynamicPartition", "x[3, 4], [1, 0, 1], num_partitions=2")
 def partition(data: Tensor, partitions: Tensor, *, num_partitions: int) -> list[Dims]:
-    """`[*ids, *a], [*ids] -> [?, *a]` for each output."""
+    """`[*ids, *a], [*ids] -> [?, *a]` for each output, where `?` counts the ids that name it."""
     rest = _after(data, partitions)
-    return [(unknown(), *rest) for _ in range(num_partitions)]
+    ids = (unknown(),) if partitions.value is None else elements(partitions)
+    are_known = all(isinstance(one, int) for one in ids)
+    return [(ids.count(place) if are_known else unknown(), *rest) for place in range(num_partitions)]
 
 
 @rule("DynamicStitch", "[0, 2], [1], x[2, 4], x[1, 4]")

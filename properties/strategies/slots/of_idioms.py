@@ -127,8 +127,11 @@ def _of_excerpts(
     """With all that the front end wrote, or else with no more ops than it takes."""
     ways, keeps_ops = [], not any(turn and turn.step in LOSING_OPS for turn in spec.turns)
     for excerpt in excerpts:
-        own = replace(spec, realistic=True, excerpt=excerpt._replace(is_folded=bool(spec.turns)))
-        ways.append(Way(sampling.everything, own, excerpt.ops if keeps_ops else frozenset()))
+        ops, own = (
+            excerpt.ops,
+            replace(spec, realistic=True, excerpt=excerpt._replace(is_folded=bool(spec.turns))),
+        )
+        ways.append(Way(sampling.everything, own, ops if keeps_ops else frozenset()))
         if not any(spec.turns):
-            ways.append(Way(sampling.everything.of(*excerpt.ops), replace(own, size=0), excerpt.ops))
+            ways.append(Way(sampling.everything.of(*ops), replace(own, size=0), ops))
     return sampling.slot(name, *ways, urgency=urgency)

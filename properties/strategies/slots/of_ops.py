@@ -47,6 +47,10 @@ TRIES = 8
 TAKEN_IN_TURN = sorted(feature for feature, rarity in RARITY.items() if rarity > 1)
 # The usual numbers reach 8, so these take them from 1e-30 to 1e30. Exp overflows above 88.
 MAGNITUDES = (50, 1e-8, 1e29, 1e-30, 1e4, 1e-4, 1e10)
+# Integers times this have more digits than a float32 holds, and still fit into 32 bits.
+MAGNITUDE_OF_INTEGERS = 2**25 + 1
+# Images and quantised models have these, so every op gets each that it takes.
+SMALL_INTEGERS = ("uint8", "int8", "int16")
 FAMILIES_WITH_EXTREMES = ("elementwise", "reductions")
 
 # Each with its name.
@@ -92,7 +96,7 @@ def _by_chance(sampling: Sampling, op: str, count: int, has_every_dtype: bool) -
     """The defects take turns, and so do the features, so that each is tried."""
     chooser, without = random.Random(f"{sampling.seed} {op}"), sampling.scope.without
     first, features = chooser.randrange(1000), chooser.sample(TAKEN_IN_TURN, len(TAKEN_IN_TURN))
-    rare = [dtype for dtype in registry.kernel_dtypes(op) if dtype not in FLOATS + INTEGERS]
+    rare = [dtype for dtype in registry.kernel_dtypes(op) if dtype not in FLOATS + INTEGERS + SMALL_INTEGERS]
     chooser.shuffle(rare)
     if "non-float32" in without:
         rare.clear()
@@ -167,6 +171,8 @@ def _special_specs(scope: Scope, op: str) -> Specs:
         for number in range(2) if "scalar" not in scope.without else ():
             yield f"scalar {number}", CaseSpec((op,), plain=True, rank=0)
     if "non-float32" not in scope.without:
+        for dtype in (dtype for dtype in SMALL_INTEGERS if dtype in registry.kernel_dtypes(op)):
+            yield dtype, CaseSpec((op,), plain=True, dtype=dtype)
         if takes(op, "string"):
             yield from changed("on_strings", 3 if recipe.weight < 10 else 6)
         if "complex64" in registry.kernel_dtypes(op):
@@ -177,6 +183,9 @@ def _special_specs(scope: Scope, op: str) -> Specs:
         if scope.has_extreme_numbers and (facts(op).rounding != "none" or facts(op).jumps):
             for magnitude in MAGNITUDES:
                 yield f"times {magnitude}", CaseSpec((op,), plain=True, magnitude=magnitude)
+    if is_elementwise and scope.has_extreme_numbers and "non-float32" not in scope.without:
+        for dtype in (dtype for dtype in INTEGERS if dtype in registry.kernel_dtypes(op)):
+            yield f"large {dtype}", CaseSpec((op,), plain=True, dtype=dtype, magnitude=MAGNITUDE_OF_INTEGERS)
 
 
 def _whole_graph(sampling: Sampling, name: str, op: str) -> Slot:
