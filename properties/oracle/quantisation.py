@@ -70,7 +70,8 @@ class Quantised(Noisy):
         if exact.shape == plain.shape:  # Rounding may undo an error that an importer's finer step would keep.
             rounded = np.where(abs(rounded - plain) < abs(exact - plain), exact, rounded)
         if any(limits := facts(self.case.nodes[producer(name)].op).fixed_range):
-            rounded = rounded.clip(*limits)
+            # The 256 numbers end one step short of the range's top, so a saturated Tanh gives 127/128.
+            rounded = rounded.clip(limits[0], limits[1] - self._steps[name] * (self._turn % 2))
         return eager(np.asarray(rounded, tensor.dtype.as_numpy_dtype), tensor.dtype)
 
     def _clipped(self, rounded: Elements, exact: Elements, step: float) -> Elements:

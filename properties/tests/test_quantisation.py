@@ -36,8 +36,9 @@ def test_a_number_that_is_rounded_to_a_threshold_is_no_finding(shapesmith):
     [
         (op("Mean", x([201]), c(0)), [*np.arange(200) % 13 - 6, 20]),
         (op("ScatterNd", c([[0], [0], [1], [2], [1], [3]]), x([6]), c([12])), [-3, 3, 1, 2, -1, -2]),
+        (op("Tanh", x([2])), [20, 30]),
     ],
-    ids=["an error below one step of a shared scale", "the two ends of a range"],
+    ids=["an error below one step of a shared scale", "the two ends of a range", "a saturated curve"],
 )
 def test_errors_that_seem_to_cancel_are_no_finding(oracle, term, numbers):
     (name,) = (case := case_of(term)).feeds
