@@ -36,7 +36,7 @@ def test_a_number_that_is_rounded_to_a_threshold_is_no_finding(shapesmith):
     [
         (op("Mean", x([201]), c(0)), [*np.arange(200) % 13 - 6, 20]),
         (op("ScatterNd", c([[0], [0], [1], [2], [1], [3]]), x([6]), c([12])), [-3, 3, 1, 2, -1, -2]),
-        (op("Tanh", x([2])), [20, 30]),
+        (op("Tanh", op("Sum", x([64]), c([0]))), [0.5, 2] * 32),
     ],
     ids=["an error below one step of a shared scale", "the two ends of a range", "a saturated curve"],
 )
