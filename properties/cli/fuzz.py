@@ -44,7 +44,7 @@ def fuzz(
     table: options.Table = False,
     half_precision: options.HalfPrecision = False,
 ) -> None:
-    """Search toward what is unseen until the time is up. A rerun in the same folder goes on from there."""
+    """Draw and mutate cases until the time is up. A rerun in the same folder goes on from there."""
     from shapesmith.properties.cli.session import conduct
     from shapesmith.properties.oracle.client import Oracle
     from shapesmith.properties.running.resembling import starts

@@ -1,10 +1,7 @@
-"""The source of `fuzz`: cases steered toward what is new, and the state that lets a later run go on."""
+"""The source of `fuzz`: cases that follow the importer's coverage, and the state for a later run."""
 
 import math
-import os
-import random
 import time
-import zlib
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from itertools import count, islice
@@ -21,22 +18,16 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reports import output
 from shapesmith.properties.running.corpus import Corpus
-from shapesmith.properties.running.coverage import Coverage, covered_by, kind
-from shapesmith.properties.running.planned import Check, generated
+from shapesmith.properties.running.planned import generated
+from shapesmith.properties.running.proposals import Proposals
 from shapesmith.properties.running.source import RunSoFar, Source
-from shapesmith.properties.running.steering import Steering
 from shapesmith.properties.running.worker_jobs import Seed
-from shapesmith.properties.strategies.graphs import CaseSpec
-from shapesmith.properties.strategies.seeds import CaseSeed, NearMissSeed
-from shapesmith.properties.verdicts.tally import COMPARED, Counts, Tally
+from shapesmith.properties.strategies.seeds import CaseSeed
+from shapesmith.properties.verdicts.tally import Counts, Tally
 from shapesmith.properties.verdicts.trial import Trial
 
 FILE = "fuzz.json"
 SECONDS_BETWEEN_SAVES = 5
-# Of the cases, once the corpus has any.
-VARIED_SHARE = 0.5
-# Of the other cases, this share is drawn from a check. After so many seeds, that is one on another seed.
-SHARE_OF_CHECKS, SEEDS_A_CHECK = 0.6, 5000
 # A trial affects only the seeds that come this much later. The workers are never further ahead, so what is
 # drawn depends neither on their number nor on their speed. Only a large cluster needs a longer lag.
 LAG, LAG_A_WORKER = 256, 16
@@ -53,8 +44,6 @@ class State(msgspec.Struct, kw_only=True):
     seeds: int = 0
     tally: Tally = msgspec.field(default_factory=Tally)
     hits: Counts = {}
-    coverage: Counts = {}
-    seen: bytes = b""
     reached: list[str] = []
 
     @classmethod
@@ -63,16 +52,8 @@ class State(msgspec.Struct, kw_only=True):
 
 
 def _migrated(content: dict[str, Any]) -> dict[str, Any]:
-    """An earlier release called the seeds tickets."""
+    """An earlier release called the seeds tickets. Its `coverage` and `seen` served only its own draws."""
     return {"seeds" if name == "tickets" else name: value for name, value in content.items()}
-
-
-class OfACheck(NamedTuple):
-    check: Check
-    seed: str
-
-    def case(self) -> Case | None:
-        return self.check.any_case(self.seed)
 
 
 class Avoiding(NamedTuple):
@@ -99,10 +80,6 @@ class Campaign:
             raise UsageError(
                 f"{out} holds a campaign on {self.state.target}, not {name}. Choose another --out."
             )
-        try:
-            self._seen = Coverage(self.state.seen)
-        except zlib.error as error:
-            raise UsageError(f"{self._path} is damaged: {error}") from None
         saved = [
             (Finding.read(folder), folder.parent.name != output.EARLIER)
             for folder in output.finding_folders(out)
@@ -114,6 +91,9 @@ class Campaign:
         ]
         self._reached, self._unlearnt = set(self.state.reached), deque[tuple[int, Trial, tuple[Cause, ...]]]()
         self._lag, self._avoided = max(LAG, LAG_A_WORKER * run.workers.width), tuple[Cause, ...]()
+        self._proposals = Proposals(run.plan, self._corpus, run.seed, self.state.seeds)
+        # The kind of each seed that is not yet learnt from, and what the others have reached.
+        self._kinds, self._learnt = deque[tuple[int, str]](), set(self._reached)
         # Evidence from an earlier run says nothing about the target as it is now.
         for tally in self.state.tally.ops.values():
             tally.evidence = tally.values = tally.runs_declined = 0
@@ -122,10 +102,9 @@ class Campaign:
         began, earlier = time.monotonic(), self.state.tally.cases
 
         def progress() -> tuple[float, str]:
-            spent, seen = time.monotonic() - began, sorted(self.state.coverage.items())
+            spent = time.monotonic() - began
             rate = f"{(self.run.tally.cases - earlier) / spent:.0f} a second"
-            seen += [("reached", len(self._reached))] * bool(self._reached)
-            return spent / (seconds or 1), ", ".join([rate, *(f"{number} {kind}" for kind, number in seen)])
+            return spent / (seconds or 1), f"{rate}, {len(self._reached)} reached" if self._reached else rate
 
         description = f"{len(self.run.plan.ops)} ops for {seconds:g} s, seed {self.run.seed}"
         trials = self._trials(began + seconds, most_cases)
@@ -165,33 +144,24 @@ class Campaign:
     def _learn(self, up_to: float) -> None:
         """From the trials of the seeds `up_to` this number."""
         while self._unlearnt and self._unlearnt[0][0] <= up_to:
-            _, trial, self._avoided = self._unlearnt.popleft()
+            number, trial, self._avoided = self._unlearnt.popleft()
+            while self._kinds and self._kinds[0][0] < number:
+                self._kinds.popleft()
             if self._has_feedback:
                 self._corpus.offer(trial)
-            for item in filter(self._seen.add, covered_by(trial)) if trial.verdict in COMPARED else ():
-                self.state.coverage[kind(item)] = self.state.coverage.get(kind(item), 0) + 1
+                if self._kinds and self._kinds[0][0] == number and (kind := self._kinds.popleft()[1]):
+                    self._proposals.yields.count(kind, is_new=not trial.answer.reached <= self._learnt)
+                self._learnt |= trial.answer.reached
 
     def _seeds(self) -> Iterator[Seed]:
-        plan, chooser = self.run.plan, random.Random(f"{self.run.seed} {self.state.seeds}")
-        steering, plain = (
-            Steering(plan, self._seen, chooser),
-            [CaseSpec((op,), plain=True) for op in plan.ops],
-        )
         for number in count(1):
             self._learn(up_to=number - self._lag)
             self.state.seeds += 1
-            seed = f"{self.run.seed} {self.state.seeds}"
-            if not plain and self._corpus.entries and chooser.random() < VARIED_SHARE:
-                start = self._corpus.pick(chooser)
-                drawn: Seed = NearMissSeed(plan.scope, start.case, start.tensors, seed)
-            elif not plain and chooser.random() < SHARE_OF_CHECKS and not os.environ.get("NOCHECK"):
-                check_seed = zlib.crc32(f"{self.run.seed} {self.state.seeds // SEEDS_A_CHECK}".encode())
-                drawn = OfACheck(Check(plan.scope, plan.ops, check_seed, None, has_saved_models=False), seed)
-            else:
-                drawn = CaseSeed(plan.scope, plain.pop(0) if plain else steering.next_spec(), seed)
+            kind, drawn = self._proposals.draw(self.state.seeds)
+            self._kinds.append((number, kind))
             yield Avoiding(drawn, self._avoided) if self._avoided and number % UNAVOIDED_RARITY else drawn
 
     def _save(self) -> None:
         self.state.hits |= self.run.hits()
-        self.state.seen, self.state.reached = self._seen.packed(), sorted(self._reached)
+        self.state.reached = sorted(self._reached)
         storage.write(self._path, self.state)

@@ -12,7 +12,7 @@ from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.strategies.choices import Unfit
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import CaseSpec, build
-from shapesmith.properties.strategies.near_misses import Exhausted, near_miss
+from shapesmith.properties.strategies.near_misses import Exhausted, Turn, near_miss
 
 STEPS_AT_ONCE = (1, 1, 1, 2, 2, 3)
 
@@ -32,17 +32,18 @@ class CaseSeed(NamedTuple):
 
 
 class NearMissSeed(NamedTuple):
-    """For a case a few steps away from the `start`, whose `tensors` are those of a run."""
+    """For a case a few steps from the `start`, whose `tensors` are those of a run. `step` is the last."""
 
     scope: Scope
     start: Case
     tensors: dict[str, Tensor]
+    step: str
     seed: str
 
     def case(self) -> Case | None:
         chooser = random.Random(self.seed)
         with suppress(Unfit):
-            turns = (None,) * chooser.choice(STEPS_AT_ONCE)
+            turns = (*[None] * (chooser.choice(STEPS_AT_ONCE) - 1), Turn(self.step))
             case = near_miss(self.start, self.tensors, chooser.randrange, self.scope, turns)
             return None if self.scope.without & features_of(case, {}) else case
         return None

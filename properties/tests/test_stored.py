@@ -12,7 +12,6 @@ from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.gate.baseline import Baseline
 from shapesmith.properties.reports.report import Report
-from shapesmith.properties.running.coverage import Coverage
 from shapesmith.properties.running.steered import State
 
 FORMAT_1 = files("shapesmith.fixtures") / "stored" / "format_1"
@@ -44,11 +43,12 @@ def test_nothing_of_a_report_is_lost(folder):
 def test_nothing_of_a_campaign_is_lost():
     read, stored = as_read(State.read, FORMAT_1 / "fuzz.json")
     assert read["seeds"] == stored.pop("tickets")
+    del stored["coverage"], stored["seen"]  # They steered the draws, which nothing does any more.
     assert contains(read, stored)
     read, stored = as_read(State.read, FORMAT_3 / "fuzz.json")
+    del stored["coverage"], stored["seen"]
     del stored["tally"]["passed_over"]  # No case is passed over any more.
     assert contains(read, stored)
-    assert "Conv2D+nchw" in Coverage(State.read(FORMAT_1 / "fuzz.json").seen)
 
 
 @pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_1.parent / "format_1_planted", FORMAT_2, FORMAT_3])

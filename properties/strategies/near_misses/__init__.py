@@ -36,12 +36,23 @@ STEPS: dict[str, Step] = {
         *(dtypes.wider_index, dtypes.other_dtype, dtypes.on_strings, dtypes.on_complex_numbers),
         *(sizes.unit_dim, sizes.other_sizes, sizes.other_rank),
         *(optimisers.foldable_data, optimisers.control_edge, optimisers.merged_duplicates, nesting.nested),
-        *(wiring.second_use, wiring.next_op, wiring.rank_read, wiring.nearly_undone, wiring.redrawn),
+        *(
+            wiring.second_use,
+            wiring.next_op,
+            wiring.other_ending,
+            wiring.rank_read,
+            wiring.nearly_undone,
+            wiring.redrawn,
+        ),
         *(wiring.identity_between, wiring.hidden_rank, wiring.swapped, wiring.twin),
     )
 }
 # These have the most variants, and so are drawn more often.
-_BY_CHANCE = [*STEPS, *["next_op"] * 3, *["arithmetic", "redrawn", "second_use"] * 2]
+BY_CHANCE = [
+    *(step for step in STEPS if step != "other_ending"),
+    *["next_op"] * 3,
+    *["arithmetic", "redrawn", "second_use"] * 2,
+]
 # After these the graph may lack an op that it had.
 LOSING_OPS = ("akin_op", "redrawn", "constant_operand", "other_broadcast")
 # After these the shapes or the dtypes of the tensors are no longer known, so no further step follows.
@@ -54,7 +65,7 @@ LAST_STEPS = (
     "on_complex_numbers",
     "nested",
 )
-_BEFORE_OTHERS = [step for step in _BY_CHANCE if step not in LAST_STEPS]
+_BEFORE_OTHERS = [step for step in BY_CHANCE if step not in LAST_STEPS]
 TRIES = 12
 
 
@@ -86,7 +97,7 @@ def near_miss(
     """
     choices = Choices(below)
     for place, turn in enumerate(turns, 1):
-        among = _BY_CHANCE if place == len(turns) else _BEFORE_OTHERS
+        among = BY_CHANCE if place == len(turns) else _BEFORE_OTHERS
         for tried in range(1 if turn else TRIES):
             with suppress(Unfit):
                 edit = Edit(case, tensors, below, scope)

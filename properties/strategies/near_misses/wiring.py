@@ -53,10 +53,23 @@ def second_use(edit: Edit) -> Variants:
 
 
 def next_op(edit: Edit) -> Variants:
-    """Any op, after the graph's end."""
-    ops = [op for op in sorted(edit.b.scope.ops.difference(SOURCES)) for _ in range(RECIPES[op].weight)]
+    """Any op, after the graph's end. Half of the variants favour the common ops."""
+    ops = sorted(edit.b.scope.ops.difference(SOURCES))
+    weighted = [op for op in ops for _ in range(RECIPES[op].weight)]
     for value in (value for value in edit.data if value.name in edit.case.outputs):
-        yield from [partial(_taken_by, edit, value, ops)] * TRIES
+        yield from (partial(_taken_by, edit, value, among) for among in (weighted, ops) * 2)
+
+
+def other_ending(edit: Edit) -> Variants:
+    """The graph ends at one of its tensors, or any op later. A campaign so sheds what it has no use for."""
+
+    def ended(value: Value, ops: Sequence[str]) -> Case:
+        results = _followed(edit, [value], ops) if ops else [value.name]
+        return edit.ending_in(results, instead_of=edit.case.outputs)
+
+    ops = sorted(edit.b.scope.ops.difference(SOURCES))
+    for value in (value for value in edit.data if value.name not in edit.case.inputs):
+        yield from (partial(ended, value, among) for among in (ops, ops, ops, []))
 
 
 def rank_read(edit: Edit) -> Variants:

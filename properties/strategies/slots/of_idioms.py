@@ -27,7 +27,9 @@ TURNS_OF_A_STEP, TURNS_OF_A_LAYER, MOST_OPS_OF_A_LAYER, MOST_OPS_AFTER_A_LAYER =
 TURNS_OF_OTHER_STEPS = {
     "other_axes": 6,
     "swapped": 4,
-    **dict.fromkeys(["on_strings", "on_complex_numbers", "limit_of_its_type", "arithmetic_first"], 0),
+    **dict.fromkeys(
+        ["on_strings", "on_complex_numbers", "limit_of_its_type", "arithmetic_first", "other_ending"], 0
+    ),
     **dict.fromkeys(["merged_duplicates", "foldable_data", "control_edge", "other_data", "wider_index"], 0.4),
     **dict.fromkeys(["other_sizes", "other_rank", "nested", "twin", "identity_between", "other_dtype"], 1),
 }

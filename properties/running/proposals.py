@@ -1,0 +1,106 @@
+"""What a campaign draws next: a case of a check, a random graph, or a mutation of a case in its corpus."""
+
+import random
+import zlib
+from collections import Counter
+from itertools import accumulate
+from typing import NamedTuple
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.running.corpus import Corpus
+from shapesmith.properties.running.plan import Plan
+from shapesmith.properties.running.planned import Check
+from shapesmith.properties.running.worker_jobs import Seed
+from shapesmith.properties.strategies.choices import Choices
+from shapesmith.properties.strategies.graphs import CaseSpec
+from shapesmith.properties.strategies.idioms.repertoire import repertoire
+from shapesmith.properties.strategies.near_misses import BY_CHANCE
+from shapesmith.properties.strategies.recipes import RECIPES
+from shapesmith.properties.strategies.seeds import CaseSeed, NearMissSeed
+from shapesmith.properties.strategies.slots.of_idioms import composite_size
+from shapesmith.properties.strategies.slots.of_ops import TAKEN_IN_TURN, whole_graph
+
+# The shares of the kinds of draw, until some prove to reach more than others. The steps have half.
+# Only a further op takes a graph deeper into a rewrite, so `other_ending` has the most.
+NEW_DRAWS = {"check": 0.2, "features": 0.1, "chain": 0.1, "defect": 0.02, "whole graph": 0.04, "idiom": 0.04}
+MUTATIONS = {step: 0.35 * count / len(BY_CHANCE) for step, count in Counter(BY_CHANCE).items()}
+MUTATIONS["other_ending"] = 0.15
+# After so many seeds, the cases of a check come from another check.
+SEEDS_A_CHECK = 5000
+# After so many cases, all that went before counts half, since what pays changes as a campaign goes on.
+HALF_LIFE = 2000
+
+
+class Yields:
+    """For each kind of draw, how often it has reached something new in the importer."""
+
+    def __init__(self) -> None:
+        self._cases, self._gains, self._counted = Counter[str](), Counter[str](), 0
+
+    def count(self, kind: str, is_new: bool) -> None:
+        self._cases[kind] += 1
+        self._gains[kind] += is_new
+        self._counted += 1
+        for counts in (self._cases, self._gains) if self._counted % HALF_LIFE == 0 else ():
+            counts.subtract({kind: count // 2 for kind, count in counts.items()})
+
+    def weighed(self, shares: dict[str, float]) -> list[float]:
+        """Each share, times the kind's gains over those of an average kind. Both have 1 added."""
+        rate = self._gains.total() / (self._cases.total() or 1)
+        return [
+            share * (self._gains[kind] + 1) / (self._cases[kind] * rate + 1) for kind, share in shares.items()
+        ]
+
+
+class OfACheck(NamedTuple):
+    check: Check
+    seed: str
+
+    def case(self) -> Case | None:
+        return self.check.any_case(self.seed)
+
+
+class Proposals:
+    def __init__(self, plan: Plan, corpus: Corpus, run_seed: int, first: int) -> None:
+        """A campaign that goes on has had the seeds before the `first`."""
+        self._plan, self._corpus, self._run_seed = plan, corpus, run_seed
+        self._chooser, self.yields = random.Random(f"{run_seed} {first}"), Yields()
+        self._unseen = list(plan.ops)
+        self._ops = [op for op in plan.ops if op not in SOURCES] or list(plan.ops)
+        self._weights = list(accumulate(RECIPES[op].weight for op in self._ops))
+        self._features = sorted(set(TAKEN_IN_TURN) - plan.scope.without)
+
+    def draw(self, number: int) -> tuple[str, Seed]:
+        """The kind of draw and its seed. Each op comes first in its plainest form, and has no kind."""
+        scope, seed = self._plan.scope, f"{self._run_seed} {number}"
+        if self._unseen:
+            return "", CaseSeed(scope, CaseSpec((self._unseen.pop(0),), plain=True), seed)
+        shares = NEW_DRAWS | MUTATIONS if self._corpus.entries else NEW_DRAWS
+        (kind,) = self._chooser.choices(list(shares), self.yields.weighed(shares))
+        if kind in MUTATIONS:
+            start = self._corpus.pick(self._chooser)
+            return kind, NearMissSeed(scope, start.case, start.tensors, kind, seed)
+        if kind == "check":
+            check_seed = zlib.crc32(f"{self._run_seed} {number // SEEDS_A_CHECK}".encode())
+            return kind, OfACheck(
+                Check(scope, self._plan.ops, check_seed, None, has_saved_models=False), seed
+            )
+        return kind, CaseSeed(scope, self._spec(kind), seed)
+
+    def _spec(self, kind: str) -> CaseSpec:
+        chooser, scope = self._chooser, self._plan.scope
+        if kind == "features":
+            features = chooser.sample(self._features, min(2, len(self._features)))
+            return CaseSpec(self._some_ops(1), features=frozenset(features))
+        if kind == "chain":
+            return CaseSpec(self._some_ops(chooser.choice([2, 3, 3])))
+        if kind == "defect" and "invalid" not in scope.without:
+            return CaseSpec(self._some_ops(1), defect=chooser.randrange(1000))
+        if kind == "idiom" and (known := repertoire(scope.ops)):
+            excerpt, turns = known.any(Choices(chooser.randrange)), (None,) * chooser.randrange(3)
+            return CaseSpec(size=composite_size(chooser), realistic=True, excerpt=excerpt, turns=turns)
+        return whole_graph(chooser, scope)
+
+    def _some_ops(self, count: int) -> tuple[str, ...]:
+        return tuple(self._chooser.choices(self._ops, cum_weights=self._weights, k=count))
