@@ -215,7 +215,9 @@ def classify(message: str) -> Refusal:
     """OpenVINO itself tells a node that fails validation from one that it has no rule for."""
     if re.search("|".join(LIMITS), message):
         return Unsupported(message, CONVERTER)
-    if "OpValidationFailure" in message and not re.search("(?i)const|static|dynamic rank", message):
+    if "OpValidationFailure" in message and not re.search(
+        "(?i)const|static|dynamic rank|does not support", message
+    ):
         return Rejected(message, CONVERTER)
     return refusal(message, by=CONVERTER)
 
