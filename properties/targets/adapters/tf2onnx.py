@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .common import (
+    Crashed,
     Json,
     Part,
     Refusal,
@@ -161,6 +162,8 @@ def run(request: Json) -> Json:
             results = session.run(None, feeds)
         except Exception as error:
             raise runtimes_refusal(error, model, feeds) from None
+    if any(result is None for result in results):  # Older releases of the runtime do that without an error.
+        raise Crashed("the run gives no value for an output", RUNTIME, quoted=False)
     return name_outputs(request, model.graph, results)
 
 
