@@ -1,7 +1,9 @@
 """The results that TensorFlow gives but does not promise, so that another importer may give others."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -134,6 +136,8 @@ class Watched(Execution):
 
     def _of_kernel(self, node: NodeDef, inputs: list[str], outputs: list[tf.Tensor]) -> LeftOut | None:
         operands, takes = [self.tensors[name] for name in inputs], facts(node.op).takes
+        if self._passes_nan_on(node, inputs, outputs):
+            return None
         for name in self._special.intersection(inputs) if takes != "nan" else ():
             # A constant may be infinite for any op, as a threshold that is not meant to apply.
             if np.isnan(elements_of(self.tensors[name])).any() or (
@@ -162,6 +166,8 @@ class Watched(Execution):
             )
         if not specials.special(elements := np.asarray(elements_of(result))).any():
             return None
+        if self._passes_nan_on(node, inputs, [result]):
+            return None
         if self._extreme.intersection(inputs) and elements.dtype.kind == "f":
             return None if np.isfinite(elements).all() else "NaN or overflow"
         operands = [np.asarray(elements_of(self.tensors[operand])) for operand in inputs]
@@ -171,6 +177,23 @@ class Watched(Execution):
         if is_constant or self._constant.issuperset(inputs):
             self._constant.add(name)
         return None
+
+    def _passes_nan_on(self, node: NodeDef, inputs: list[str], outputs: list[tf.Tensor]) -> bool:
+        """Whether it is the graph's only op, computes with its operands, and has a NaN just where they do."""
+        known = facts(node.op)
+        if (
+            len(self.case.ops) > 1
+            or known.rounding == "none"
+            or known.jumps
+            or self._special.isdisjoint(inputs)
+        ):
+            return False
+        result, operands = elements_of(outputs[0]), [elements_of(self.tensors[name]) for name in inputs]
+        if any(one.dtype != np.float32 or np.isinf(one).any() for one in (result, *operands)):
+            return False
+        with suppress(ValueError):  # The operands of an op that is not elementwise need not broadcast.
+            return np.array_equal(np.isnan(result), reduce(np.logical_or, map(np.isnan, operands)))
+        return False
 
     def _shape_depends_on(self, node: NodeDef, tensors: list[str]) -> bool:
         operands = self.case.operands[node.name]

@@ -103,6 +103,11 @@ def may_be_adjacent(op: str) -> bool:
     return op not in SOURCES and RECIPES[op].observable and not is_control_flow(op) and not has_handles
 
 
+def gives_a_mask(op: str) -> bool:
+    known = registry.signature(op)
+    return bool(known and known.outputs[0].dtype == "bool")
+
+
 def positions(first: str, second: str) -> list[int]:
     data, has_parameters = _operands(second)
     return [*data, PARAMETERS] if has_parameters and first in WAYS_OF_AN_OP else data
@@ -154,12 +159,15 @@ def _add_both(b: Builder, pair: Adjacency, rank: int | None) -> None:
         retry(b, partial(_add_second, b, pair, result), TRIES_OF_THE_SECOND)
         return
     # The second op is not to take the result as its main operand, and gets a new one of similar sizes.
-    earlier, b.results = b.results, []
+    # Or it takes the input of the first op, as in `x * sigmoid(x)` and `where(is_nan(x), 0, x)`.
+    inputs = [value for value in b.values if producer(value.name) in b.feeds and value.values is None]
+    shared = inputs[:1] if b.one_in(2) else []
+    earlier, b.results = b.results, [*shared]
     b.offered, b.favoured_sizes = result, result.shape
     try:
         retry(b, partial(_add_second, b, pair, result), TRIES_OF_THE_SECOND)
     finally:
-        earlier += b.results
+        earlier += b.results[len(shared) :]
         b.results = earlier
 
 

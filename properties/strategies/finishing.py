@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
-from math import ceil
+from math import ceil, isnan
 
 import numpy as np
 
@@ -57,6 +57,7 @@ def with_numbers_of(b: Builder, case: Case, magnitude: float) -> Case:
     """The first input is fed the usual numbers times `magnitude`, and at times the others are too.
 
     None is 0, since the order of a product would then decide between 0 and NaN.
+    With a magnitude of NaN, half of them are that.
     """
     domains = dict(pair for node in b.nodes for pair in samples.domains(node, case.nodes))
     dtype = b.first_dtype or "float32"
@@ -66,7 +67,10 @@ def with_numbers_of(b: Builder, case: Case, magnitude: float) -> Case:
     for source in fed if b.one_in(2) else fed[:1]:
         domain = domains.get(source.name, "nonzero")
         usual = samples.data(source.shape, dtype, b.below(samples.SALTS), domain)
-        changed.append(source.but(data=np.asarray(usual * magnitude, dtype).tobytes()))
+        scaled = (
+            np.where(usual > np.median(usual), usual, magnitude) if isnan(magnitude) else usual * magnitude
+        )
+        changed.append(source.but(data=np.asarray(scaled, dtype).tobytes()))
     return editing.with_sources(case, changed)
 
 

@@ -37,6 +37,13 @@ def test_a_target_of_few_ops_gets_each_in_each_position_of_each_other(oracle):
     assert seen >= {("MatMul", "Transpose", 0), ("Transpose", "Transpose", 1)}
 
 
+def test_a_mask_chooses_among_the_very_numbers_that_it_was_made_of(oracle):
+    slots = plan(Handshake("two ops", "", ["IsNan", "SelectV2"])).slots(0, None)
+    cases = valid_cases(oracle, (slot for slot in slots if slot.spec.adjacent == ("IsNan", "SelectV2", 0)))
+    operands = ({node.op: node.input for node in case.graph_def.node} for case in cases)
+    assert any(of["IsNan"][0] in of["SelectV2"][1:] for of in operands)
+
+
 @pytest.mark.slow
 def test_nearly_every_op_of_a_list_follows_every_way_to_make_one(oracle):
     """TensorFlow refuses a few, and a list of one item cannot be shortened."""

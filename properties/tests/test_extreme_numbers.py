@@ -1,5 +1,7 @@
 """Very large and very small inputs are judged where an importer has no choice, and only there."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -41,6 +43,13 @@ def test_one_op_is_judged_up_to_1e30(oracle, name, function):
     assert not accepts(found, [np.inf, np.inf])
 
 
+def test_one_op_that_computes_must_pass_a_nan_on_and_one_that_clamps_need_not(oracle):
+    found = numbers(oracle, op("Sqrt", fed([np.nan, 4])))
+    assert accepts(found, [np.nan, 2])
+    assert not accepts(found, [0, 2])
+    assert numbers(oracle, op("Relu", fed([np.nan, 4]))).left_out == "NaN or overflow"
+
+
 def test_a_result_is_left_out_where_tensorflows_own_terms_vanish(oracle):
     assert numbers(oracle, op("EuclideanNorm", fed([3e-30, 4e-30]), c([0]))).left_out == "NaN or overflow"
 
@@ -64,7 +73,7 @@ def test_integers_are_fed_that_a_float32_cannot_hold(oracle):
 def test_an_importer_that_computes_in_8_bits_gets_none():
     def magnitudes(precision):
         slots = plan(Handshake("one op", "", ["Softplus"], precision=precision)).slots(0, None)
-        return {slot.spec.magnitude for slot in slots} - {None}
+        return {slot.spec.magnitude for slot in slots} - {None, math.nan}
 
     assert magnitudes("int8") == set()
     assert (min(magnitudes("single")), max(magnitudes("single"))) == (1e-30, 1e29)

@@ -28,6 +28,8 @@ START = case_of(op("Mean", MOVED, c([1])))
 SLICED = case_of(op("StridedSlice", x([4, 5]), c([1, 0]), c([3, 0]), c([1, -1]), end_mask=2))
 # These steps need other ops than START has.
 STARTS = dict.fromkeys(["limit_of_its_type", "on_strings", "on_complex_numbers", "other_rank"], SLICED)
+STARTS["rejoined"] = case_of(op("Split", c(1), DATA, num_split=3))
+STARTS["computed_scalar"] = case_of(op("ExpandDims", x([]), c(0)))
 
 
 def variants(oracle, step, start=START, most=25):
@@ -116,6 +118,14 @@ def test_a_size_changes_in_the_weights_too_and_a_rank_both_ways(oracle):
 
     assert shapes("unit_dim", dense) == {(1, 3), (2, 1)}
     assert shapes("other_rank", case_of(op("Tanh", x([5])))) == {(), (1, 5), (2, 5), (5, 3)}
+
+
+def test_a_constant_restores_the_channels_that_a_layer_consumes(oracle):
+    found = variants(
+        oracle, "restoring_constant", case_of(op("MatMul", x([2, 3]), c(np.ones((3, 4)), "float32")))
+    )
+    assert {feed.shape for case in found for feed in case.feeds.values()} == {(2, 1)}
+    assert [[result.shape for result in judged(oracle, case)] for case in found] == [[(2, 4)]] * 4
 
 
 @pytest.mark.parametrize("every", [12, pytest.param(1, marks=pytest.mark.slow)])

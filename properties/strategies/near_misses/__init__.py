@@ -31,10 +31,11 @@ STEPS: dict[str, Step] = {
     for step in (
         *(constants.arithmetic, constants.arithmetic_first, constants.other_broadcast),
         *(constants.other_number, constants.fed_constant, constants.constant_operand),
+        *(constants.restoring_constant, constants.constants_on_an_axis),
         *(numbers.limit_of_its_type, numbers.other_data),
         *(settings.other_axes, settings.other_attribute, settings.akin_op),
         *(dtypes.wider_index, dtypes.other_dtype, dtypes.on_strings, dtypes.on_complex_numbers),
-        *(sizes.unit_dim, sizes.other_sizes, sizes.other_rank),
+        *(sizes.unit_dim, sizes.other_sizes, sizes.other_rank, sizes.hidden_size, sizes.computed_scalar),
         *(optimisers.foldable_data, optimisers.control_edge, optimisers.merged_duplicates, nesting.nested),
         *(
             wiring.second_use,
@@ -44,7 +45,7 @@ STEPS: dict[str, Step] = {
             wiring.nearly_undone,
             wiring.redrawn,
         ),
-        *(wiring.identity_between, wiring.hidden_rank, wiring.swapped, wiring.twin),
+        *(wiring.identity_between, wiring.hidden_rank, wiring.swapped, wiring.twin, wiring.rejoined),
     )
 }
 # These have the most variants, and so are drawn more often.

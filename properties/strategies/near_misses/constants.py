@@ -1,6 +1,6 @@
 """Steps that add a constant, or change what is constant."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import product
 from math import prod
@@ -69,6 +69,27 @@ def arithmetic_first(edit: Edit) -> Variants:
     )
 
 
+def restoring_constant(edit: Edit) -> Variants:
+    """An input has a dim of 1, and a constant broadcasts it to the size that the next op needs."""
+
+    def restored(source: Source, axis: int, op: str) -> Case:
+        narrow = edit.b.placeholder([*source.shape[:axis], 1, *source.shape[axis + 1 :]], source.dtype)
+        along = Broadcast(lambda data: _along(source.shape, axis), all_equal=edit.b.one_in(3))
+        whole = edit.b.add(op, [narrow, _beside(edit, narrow, along)], source.shape)
+        return edit.instead(Use(source.but(name=f"{source.name}:0")), whole)
+
+    for source in (one for one in edit.sources if not one.is_const and one.dtype in WIDE_FLOATS):
+        axes = [
+            axis for axis in sorted({1, source.rank - 1}) if 0 < axis < source.rank and source.shape[axis] > 1
+        ]
+        yield from (partial(restored, source, axis, op) for axis, op in product(axes, ARITHMETIC))
+
+
+def _along(shape: Shape, axis: int) -> Shape:
+    """That of a constant that varies along one axis of the data."""
+    return (shape[axis], *[1] * (len(shape) - axis - 1))
+
+
 def _with_a_constant(edit: Edit, uses: list[Use], ops: Sequence[str]) -> Variants:
     def inserted(use: Use, op: str, broadcast: Broadcast) -> Case:
         operands = [use.value, constant := _beside(edit, use.value, broadcast)]
@@ -92,11 +113,32 @@ def other_broadcast(edit: Edit) -> Variants:
         total = edit.b.add("AddV2", [data, constant], np.broadcast_shapes(data.shape, constant.shape))
         return edit.instead(Use(data.but(name=f"{node.name}:0")), total)
 
+    for (node, position, data), broadcast in product(_constants_beside_data(edit), BROADCASTS.values()):
+        yield partial(reshaped, node, position, data, broadcast)
+
+
+def constants_on_an_axis(edit: Edit) -> Variants:
+    """All constants of binary ops vary along the same axis, as the scale and the shift of a layer do."""
+
+    def moved(axis: int, has_full_rank: bool) -> Case:
+        case = edit.case.with_nodes(edit.case.graph_def.node)
+        for node, position, data in places:
+            shape = (*[1] * (axis if has_full_rank else 0), *_along(data.shape, axis))
+            case.nodes[node.name].input[position] = graphdef.producer(edit.b.filled(shape, data.dtype).name)
+        return edit.joined(case)
+
+    places = [place for place in _constants_beside_data(edit) if place[0].op != "BiasAdd"]
+    for axis in range(min(data.rank for _, _, data in places)) if len(places) > 1 else ():
+        yield from (partial(moved, axis, has_full_rank) for has_full_rank in (False, True))
+
+
+def _constants_beside_data(edit: Edit) -> Iterator[tuple[NodeDef, int, Value]]:
+    """Each binary op that has a constant, with that constant's position and the other operand."""
     for node in (node for node in edit.nodes if node.op in (*BINARY, "BiasAdd")):
         for position, (ours, other) in enumerate([data_inputs(node), data_inputs(node)[::-1]]):
             data = edit.value(other)
             if edit.is_constant(ours) and not edit.is_constant(other) and data and data.dtype in WIDE_FLOATS:
-                yield from (partial(reshaped, node, position, data, one) for one in BROADCASTS.values())
+                yield node, position, data
 
 
 def other_number(edit: Edit) -> Variants:
@@ -116,10 +158,11 @@ def other_number(edit: Edit) -> Variants:
 
 
 def fed_constant(edit: Edit) -> Variants:
-    """A Placeholder that is fed the very same numbers."""
-    for source in _constants(edit):
-        if source.values is not None or source.data:
-            yield partial(editing.with_sources, edit.case, [source.but(is_const=False)])
+    """A Placeholder that is fed the very same numbers, in place of one constant or of all weights."""
+    fed = [one.but(is_const=False) for one in _constants(edit) if one.values is not None or one.data]
+    yield from (partial(editing.with_sources, edit.case, [source]) for source in fed)
+    if len(weights := [source for source in fed if source.dtype in WIDE_FLOATS and source.rank]) > 1:
+        yield from [partial(editing.with_sources, edit.case, weights)] * len(weights)
 
 
 def constant_operand(edit: Edit) -> Variants:

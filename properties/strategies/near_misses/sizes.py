@@ -1,17 +1,15 @@
-"""Steps that give the inputs other sizes, or another rank.
-
-They leave the shapes that later steps see out of date, so such a step comes last.
-"""
+"""Steps that change the sizes or the rank of the inputs, or what is known of them."""
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from math import prod
 
 from shapesmith.properties.graph import editing
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.strategies.choices import require
-from shapesmith.properties.strategies.near_misses.edit import Edit, Variants
+from shapesmith.properties.strategies.near_misses.edit import Edit, Use, Variants
 
 # The parameters that list the dims of a tensor.
 LISTS_OF_DIMS = {"shape", "dims", "input_sizes"}
@@ -65,6 +63,36 @@ def other_rank(edit: Edit) -> Variants:
     inputs = _inputs(edit)
     for sources in [inputs, inputs[:1]] if len(inputs) > 1 else [inputs]:
         yield from (partial(changed, sources, axis, size) for axis, size in ((0, 1), (0, 2), (1, 3), (0, 0)))
+
+
+def hidden_size(edit: Edit) -> Variants:
+    """One size is unknown wherever an input has it, as the length of a sequence is."""
+
+    def hidden(size: int) -> Case:
+        inputs = (source for source in _inputs(edit) if source.declared and size in source.shape)
+        changed = (
+            one.but(declared=tuple(None if n == size else n for n in one.declared or ())) for one in inputs
+        )
+        return editing.with_sources(edit.case, changed)
+
+    if "unknown-dim" not in edit.b.scope.without:
+        yield from (partial(hidden, size) for size in _sizes(edit))
+
+
+def computed_scalar(edit: Edit) -> Variants:
+    """A scalar input becomes a whole reduction, at times scaled or shifted, as a loss or a norm is."""
+
+    def computed(source: Source, reduction: str, op: str | None) -> Case:
+        b, rank = edit.b, edit.b.between(1, 3)
+        data = b.placeholder([b.between(2, 4) for _ in range(rank)], "float32")
+        scalar = b.add(reduction, [data, b.const([rank], "int32", tuple(range(rank)))], [])
+        scalar = b.add(op, [scalar, b.const([], "float32", (1.5,))], []) if op else scalar
+        return edit.instead(Use(source.but(name=f"{source.name}:0")), scalar)
+
+    scalars = (source for source in _inputs(edit) if source.rank == 0 and source.dtype == "float32")
+    return (
+        partial(computed, *choice) for choice in product(scalars, ("Sum", "Mean"), ("AddV2", "Mul", None))
+    )
 
 
 def _inputs(edit: Edit) -> list[Source]:

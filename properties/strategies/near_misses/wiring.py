@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import combinations, product
+from itertools import combinations, count, product, takewhile
 
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
@@ -96,6 +96,24 @@ def nearly_undone(edit: Edit) -> Variants:
                 yield from (partial(undone, node, end, gives_back) for gives_back in (True, True, False))
 
 
+def rejoined(edit: Edit) -> Variants:
+    """All results of an op go to one that takes a list. Importers cancel the two, whatever the axis."""
+
+    def joined(parts: list[Value], op: str, axis: int) -> Case:
+        operands = [*parts, edit.b.const([], "int32", (axis,))] if op == "ConcatV2" else parts
+        whole = edit.b.add(op, operands, None, **({"axis": axis} if op == "Pack" else {}))
+        return edit.ending_in([whole.name], instead_of=[part.name for part in parts])
+
+    for node in edit.nodes:
+        parts = [
+            part for part in takewhile(bool, (edit.value(f"{node.name}:{at}") for at in count())) if part
+        ]
+        for order in (parts, parts, parts[::-1]) if len(parts) > 1 else ():
+            yield from (partial(joined, order, "ConcatV2", axis) for axis in range(parts[0].rank))
+            yield from (partial(joined, order, "Pack", axis) for axis in range(parts[0].rank + 1))
+            yield partial(joined, order, "AddN", 0)
+
+
 def redrawn(edit: Edit) -> Variants:
     """An op gets any attributes and parameters. What came after it stays if the shape does."""
 
@@ -151,9 +169,9 @@ def swapped(edit: Edit) -> Variants:
         return len(args) == 2 and args[0].type_attr == args[1].type_attr and not args[1].is_parameter
 
     names = [node.name for node in edit.nodes if has_like_operands(node)]
-    for count in sorted({1, 2, len(names)} - {0}) if len(names) <= MOST_SWAPS else [1]:
+    for size in sorted({1, 2, len(names)} - {0}) if len(names) <= MOST_SWAPS else [1]:
         yield from (
-            partial(editing.edited, edit.case, partial(swap, some)) for some in combinations(names, count)
+            partial(editing.edited, edit.case, partial(swap, some)) for some in combinations(names, size)
         )
 
 

@@ -1,10 +1,11 @@
 """Matrix products."""
 
+import re
 from string import ascii_lowercase
 
 import numpy as np
 
-from shapesmith.properties.graph.tensor import Shape
+from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.builder import NUMBERS, WIDE_FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_attr, wrong_dim, wrong_rank
@@ -63,6 +64,21 @@ def band_part(b: Builder, op: str) -> None:
 
 
 DOTS = "..."
+# As dense layers and attention are written. Some importers match an equation, and take no other.
+USUAL_EQUATIONS = [
+    "ab,bc->ac",
+    "abc,cd->abd",
+    "abc,cde->abde",
+    "abcd,cde->abe",
+    "abc,acd->abd",
+    "abc,adc->abd",
+    "aecd,abcd->acbe",
+    "acbe,aecd->abcd",
+    "abcd,abed->abce",
+    "abcd,abde->abce",
+    "abc,cbd->abd",
+    "abcd,adce->abce",
+]
 
 
 def _labelled(b: Builder, shape: Shape, dims: dict[str, Shape]) -> list[str]:
@@ -80,6 +96,13 @@ def _labelled(b: Builder, shape: Shape, dims: dict[str, Shape]) -> list[str]:
     return term
 
 
+def _usual_einsum(b: Builder, x: Value, equation: str) -> None:
+    first, second, kept = re.split(",|->", equation)
+    sizes = {label: b.channels(b.dim()) for label in second} | dict(zip(first, x.shape, strict=True))
+    y = b.like([sizes[label] for label in second], x.dtype)
+    b.add("Einsum", [x, y], [sizes[label] for label in kept], equation=equation)
+
+
 @defect
 def label_sizes_differ(site: Site) -> None:
     require(len(site.step.operands) == 2 and site.step.operands[0].rank)
@@ -89,7 +112,7 @@ def label_sizes_differ(site: Site) -> None:
 
 @recipe(
     "Einsum",
-    weight=8,
+    weight=20,
     defects=[
         label_sizes_differ,
         wrong_attr("equation", "no-arrow", lambda site: site.attr("equation").partition("-")[0]),
@@ -98,6 +121,10 @@ def label_sizes_differ(site: Site) -> None:
 )
 def einsum(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS, ranks_from(0, 4))
+    usual = [equation for equation in USUAL_EQUATIONS if equation.index(",") == x.rank]
+    if usual and b.one_in(2):
+        _usual_einsum(b, x, b.pick(usual))
+        return
     dims: dict[str, Shape] = {}
     operands, terms = [x], [_labelled(b, x.shape, dims)]
     if not b.one_in(4):

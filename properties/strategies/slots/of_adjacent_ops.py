@@ -8,6 +8,7 @@ from shapesmith.properties.strategies.adjacency import (
     LIST,
     PARAMETERS,
     Adjacency,
+    gives_a_mask,
     may_be_adjacent,
     positions,
 )
@@ -20,11 +21,13 @@ from shapesmith.properties.strategies.slots.sampling import EXAMPLES_A_ROUND, SP
 # A round draws a pair in each position as often as the product of its ops' shares says.
 LESS_COMMON_OPS = """Add FusedBatchNorm Conv2DBackpropInput Max Equal ArgMax Floor Less Pow Log Unpack
     FloorDiv Exp LeakyRelu Abs Slice ResizeNearestNeighbor Select"""
-SHARES = dict.fromkeys(COMMON_OPS, 1.0) | dict.fromkeys(LESS_COMMON_OPS.split(), 0.4)
+SHARES = dict.fromkeys(COMMON_OPS, 1.0) | dict.fromkeys(LESS_COMMON_OPS.split(), 0.3)
 # All the other declared ops have this share between them.
 SHARE_OF_THE_REST = 3.5
 # The declared ops of a target have so many rounds that their shares come to this, or else one.
 SHARES_OF_A_CHECK, MOST_OF_A_PAIR = 50, 5
+# Few ops give a mask, so each meets each of these, so many times.
+TAKING_MASKS = {"SelectV2": 4, "Select": 2, "Where": 1, "Cast": 1, "LogicalNot": 1}
 # Importers fuse or cancel these, so two of them meet more often, and then get one of the steps.
 REWRITTEN_OPS = {
     *("Conv2D", "DepthwiseConv2dNative", "MatMul", "BatchMatMulV2", "BiasAdd", "AddV2", "Mul", "Relu"),
@@ -44,6 +47,8 @@ def kinds(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
     rounds = sampling.examples / EXAMPLES_A_ROUND if sampling.examples else rounds
     for first, second in product(filter(may_be_adjacent, ops), repeat=2):
         count = min(rounds * shares[first] * shares[second], MOST_OF_A_PAIR)
+        if second in TAKING_MASKS and gives_a_mask(first):
+            yield _of_a_mask(sampling, first, second, min(rounds, 1) * TAKING_MASKS[second])
         if sampling.rounded(f"{first} {second}", count):
             yield _of_a_pair(sampling, first, second, count)
     for maker, taker in product(MAKERS, TAKERS):
@@ -72,6 +77,15 @@ def _of_a_pair(sampling: Sampling, first: str, second: str, count: float) -> Ite
             for turn in _turns(sampling, pair, number):
                 way = Way(sampling.everything, CaseSpec(adjacent=pair, turns=(turn,)), ops, 2)
                 yield sampling.slot(f"{name} {turn.step} {turn.number} {number}", way, urgency=urgency)
+
+
+def _of_a_mask(sampling: Sampling, first: str, second: str, count: float) -> Iterator[Slot]:
+    spec, name = CaseSpec(adjacent=Adjacency(first, second, 0)), f"{first} {second} mask"
+    way = Way(sampling.everything.of(first, second), spec, frozenset([first, second]))
+    for number in range(sampling.rounded(name, count)):
+        yield sampling.slot(
+            f"{name} {number}", way, urgency=SPREAD_OF_PAIRS * sampling.fraction(f"{name} place")
+        )
 
 
 def _turns(sampling: Sampling, pair: Adjacency, number: int) -> Iterator[Turn]:

@@ -23,9 +23,13 @@ MOST_TRACES = 8
 TURNS_OF_A_LINE, TURNS_OF_A_SMALL_LOOP, MOST_OPS_OF_A_SMALL_LOOP = 3, 4, 25
 # A round has so many variants of each step for a pattern that importers rewrite. What stands next to a layer
 # is folded into its weights, so a layer has all that arithmetic can do.
-TURNS_OF_A_STEP, TURNS_OF_A_LAYER, MOST_OPS_OF_A_LAYER, MOST_OPS_AFTER_A_LAYER = 1.5, 120, 2, 2
+TURNS_OF_A_STEP, TURNS_OF_A_LAYER, MOST_OPS_OF_A_LAYER, MOST_OPS_AFTER_A_LAYER = 1.3, 120, 2, 2
+TURNS_BEFORE_A_LAYER = {"arithmetic_first": 2 * len(BROADCASTS), "restoring_constant": 8}
 TURNS_OF_OTHER_STEPS = {
     "other_axes": 6,
+    "constants_on_an_axis": 4,
+    **dict.fromkeys(["rejoined", "computed_scalar"], 0),
+    **dict.fromkeys(["restoring_constant", "hidden_size"], 0.4),
     "swapped": 4,
     **dict.fromkeys(
         ["on_strings", "on_complex_numbers", "limit_of_its_type", "arithmetic_first", "other_ending"], 0
@@ -74,8 +78,8 @@ def _turns(pattern: Excerpt, step: str) -> float:
     has_a_layer = any("Conv" in op or "MatMul" in op for op in ops)
     if has_a_layer and step == "arithmetic" and len(ops) <= MOST_OPS_OF_A_LAYER:
         return TURNS_OF_A_LAYER
-    if has_a_layer and step == "arithmetic_first" and len(ops) <= 1 + MOST_OPS_AFTER_A_LAYER:
-        return 2 * len(BROADCASTS)
+    if has_a_layer and step in TURNS_BEFORE_A_LAYER and len(ops) <= 1 + MOST_OPS_AFTER_A_LAYER:
+        return TURNS_BEFORE_A_LAYER[step]
     return TURNS_OF_OTHER_STEPS.get(step, TURNS_OF_A_STEP)
 
 

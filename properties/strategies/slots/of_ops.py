@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import nan
 
 from shapesmith.properties.graph import registry
 from shapesmith.properties.graph.ops import SOURCES, facts
@@ -165,11 +166,20 @@ def _special_specs(scope: Scope, op: str) -> Specs:
     # NumPy takes a scalar for another type than an array, and importers fold with NumPy.
     if is_elementwise and len(known.inputs) == 1:
         yield from changed("foldable_data", 4, variants=2, rank=0)
-    yield from changed("foldable_data", 1 if is_elementwise else 2)
+    yield from changed("foldable_data", 1)
+    choices = sum(
+        kind == "bool" or (kind == "string" and name in known.allowed) for name, kind in known.kinds.items()
+    )
+    yield from changed("foldable_data", 2 * min(choices, 2) or int(not is_elementwise), rank=3)
+    yield from changed("hidden_size", recipe.weight // 5)
+    if known.outputs[0].number_attr:
+        yield from changed("rejoined", 2 * recipe.weight)
     if recipe.weight > 2:
         yield from changed("wider_index", 2 * len(index_types(op)), variants=len(index_types(op)))
         for number in range(2) if "scalar" not in scope.without else ():
             yield f"scalar {number}", CaseSpec((op,), plain=True, rank=0)
+        if "scalar" not in scope.without:
+            yield from changed("computed_scalar", min(recipe.weight // 3, 6), rank=0)
     if "non-float32" not in scope.without:
         for dtype in (dtype for dtype in SMALL_INTEGERS if dtype in registry.kernel_dtypes(op)):
             yield dtype, CaseSpec((op,), plain=True, dtype=dtype)
@@ -181,7 +191,7 @@ def _special_specs(scope: Scope, op: str) -> Specs:
         if len(known.inputs) == 2 and recipe.weight >= 10:
             yield from changed("other_data", 8, variants=4)
         if scope.has_extreme_numbers and (facts(op).rounding != "none" or facts(op).jumps):
-            for magnitude in MAGNITUDES:
+            for magnitude in MAGNITUDES if facts(op).jumps else (*MAGNITUDES, nan):
                 yield f"times {magnitude}", CaseSpec((op,), plain=True, magnitude=magnitude)
     if is_elementwise and scope.has_extreme_numbers and "non-float32" not in scope.without:
         for dtype in (dtype for dtype in INTEGERS if dtype in registry.kernel_dtypes(op)):
