@@ -65,7 +65,8 @@ class Gate:
         `on_filed` is called for every case, but for a failure in the backlog only once that has its bucket.
         """
         before = self.history.of_case(trial)
-        if trial.answer.after and not (alone := self.triage.judge.alone(trial)).answer.after:
+        is_after_others = trial.answer.after and trial.verdict != "disputed"
+        if is_after_others and not (alone := self.triage.judge.alone(trial)).answer.after:
             # The crash is a flaky failure of the process. The case has the outcome that it gets by itself.
             self.file_untried(self.triage.file_as_flaky(trial)).cases += 1
             trial = alone

@@ -6,9 +6,16 @@ from pathlib import Path
 
 import pytest
 
+from shapesmith.properties.oracle.truth import Truth
+from shapesmith.properties.running.run import Run
+from shapesmith.properties.running.settings import Settings
+from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.builds import build
 from shapesmith.properties.tests.planted import PAIRS
+from shapesmith.properties.tests.sketch import case_of, op, x
 from shapesmith.properties.tests.waiting import PATIENCE_SECONDS, wait_until
+from shapesmith.properties.verdicts.trial import Trial
 
 PLANTED, MOODY = (f"py:shapesmith.properties.tests.{module}:" for module in ("planted", "moody"))
 KNOWN = "--baseline known.json"
@@ -191,3 +198,11 @@ def test_a_death_after_other_graphs_is_replayed_with_them(shapesmith):
     assert [
         shapesmith(f"check {target} {line} --against {one}").status for one in (target, f"{MOODY}right")
     ] == [0, 1]
+
+
+def test_a_damaged_process_that_crashes_on_a_disputed_case_gives_no_finding(oracle):
+    with Target(f"{MOODY}right") as target:
+        run = Run(Settings(), target, oracle)
+        crash = Answer("crash", message="killed by SIGSEGV", after=3)
+        judged = run.record(Trial(case_of(op("Relu", x([2]))), Truth("disputed"), crash))
+    assert (judged.trial.verdict, run.triage.buckets) == ("disputed", [])
