@@ -118,7 +118,8 @@ def _run_anywhere(call: Call) -> list[tf.Tensor]:
     try:
         return _run_kernel(call)
     except Refused as error:
-        if not MISSING_KERNEL.search(error.args[0]) or call.op in MISCOMPILED:
+        has_a_detour = call.op not in MISCOMPILED and hasattr(tf.raw_ops, call.op)
+        if not (has_a_detour and MISSING_KERNEL.search(error.args[0])):
             raise
     other = equivalents.restated(call)
     return _run_kernel(other) if other else run_compiled(call)

@@ -67,7 +67,7 @@ def test_a_fix_changes_only_the_lines_of_its_cases_and_of_its_finding(updated):
     diff = list(unified_diff(before.splitlines(), updated(before, "vectors").splitlines(), n=0))[2:]
     removed, added = ([line for line in diff if line.startswith(sign)] for sign in "-+")
     assert len(removed) == len(added) > 2
-    assert all(finding in line for line in removed)
+    assert [line for line in removed if finding not in line and line != "-"] == []  # Blank lines may move.
     assert "deadly" not in before
 
 

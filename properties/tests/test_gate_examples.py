@@ -325,7 +325,7 @@ def test_the_last_line_says_what_share_was_judged_in_time(shapesmith):
 
 
 @pytest.mark.parametrize("how", ["", KNOWN, "--against py:old:answer"])
-@pytest.mark.parametrize("fault", ["wrong('Tanh', rank(1))", "vague('Tanh', rank(1))"])
+@pytest.mark.parametrize("fault", ["wrong('Tanh', rank(1, 2, 3))", "vague('Tanh', rank(1, 2, 3))"])
 def test_every_piece_of_advice_works(shapesmith, how, fault):
     shapesmith(f"check {build('old')} --examples 6 {WRITE}")
     line = f"check {build('new', fault)} --examples 6 {'' if how else '--strict'}"

@@ -121,8 +121,11 @@ import msgspec
 from shapesmith.properties.strategies.idioms.recording import idioms
 from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, retried
 from shapesmith.properties.tools.idioms.traces import recorded
-assert {idiom.name for idiom in idioms()} == CATALOGUE.keys()
-for name in "keras.Dense", "tf.conv2d_transpose", "v1.cond":
+names = {idiom.name for idiom in idioms()}
+assert names <= CATALOGUE.keys()
+# The others are kept only where they differ.
+assert names >= {name for name in CATALOGUE if not name.startswith(("keras2.", "grappler."))}
+for name in "keras.Dense", "tf.conv2d_transpose", "v1.cond", "keras2.Dense on a sequence", "grappler.dense and activation":
     kept = next(idiom for idiom in idioms() if idiom.name == name)
     traced = msgspec.json.decode(msgspec.json.encode(retried(recorded, name, 0)), type=type(kept))
     assert repr(traced) == repr(kept), name

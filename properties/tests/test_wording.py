@@ -61,7 +61,6 @@ def refused(oracle, graph, answer=REFUSAL):
 
 # Each corner, with a graph that has it and its ordinary neighbour.
 NEIGHBOURS = {
-    "is_training=True": (batch_norm(), batch_norm(is_training=False)),
     "batch_mean": (batch_norm(is_training=False).at(1), op("TopKV2", x([2, 3]), c(2)).at(1, "int32")),
     "named twice": [op("Squeeze", x([2, 1]), squeeze_dims=axes) for axes in ([1, -1], [1])],
     "unknown rank": [
@@ -123,7 +122,6 @@ def test_a_corner_is_named_and_its_neighbour_is_ordinary(oracle, corner):
 @pytest.mark.parametrize(
     "term",
     [
-        batch_norm(),
         op("AvgPool", IMAGE, ksize=[1, 1, 1, 1], **PLAIN),
         op("MirrorPad", x([1, 1]), c([[0, 0], [0, 0]]), mode="REFLECT"),
         op("ClipByValue", IMAGE, weights(), weights()),

@@ -172,6 +172,8 @@ def _special_specs(scope: Scope, op: str) -> Specs:
     )
     yield from changed("foldable_data", 2 * min(choices, 2) or int(not is_elementwise), rank=3)
     yield from changed("hidden_size", recipe.weight // 5)
+    if recipe.weight >= 8 and index_types(op):
+        yield from changed("twin", recipe.weight // 3)
     if known.outputs[0].number_attr:
         yield from changed("rejoined", 2 * recipe.weight)
     if recipe.weight > 2:

@@ -22,7 +22,8 @@ def _worth_keeping(recorded: Iterable[Idiom]) -> Iterator[Idiom]:
     """Keras 2 and Grappler often leave a layer as it is. Grappler also writes ops that have no recipe."""
     seen = set[object]()
     for idiom in recorded:
-        form = idiom.has_control_flow, *sorted(op for op in idiom.ops if op != "Identity")
+        fused = (op for node in idiom.nodes for op in node.attrs.get("fused_ops", ()))
+        form = idiom.has_control_flow, *sorted(op for op in (*idiom.ops, *fused) if op != "Identity")
         is_a_twin = idiom.name.startswith(OPTIMISED) or idiom.name.removeprefix("keras2.") in KERAS_2_LINES
         if not is_a_twin or (form not in seen and RECIPES.keys() >= set(idiom.ops) and len(form) > 1):
             yield idiom
