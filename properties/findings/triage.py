@@ -147,7 +147,11 @@ class Triage:
         if bucket := self._unreduced.get(key):
             return bucket
         unreduced = Reduction(failure, is_public=not self.has_weights, cut_short="budget")
-        self._unreduced[key] = self._add(self._completed(unreduced), reduced=False)
+        # A regression must not share the folder of known failures that have the same traits.
+        own_id = (
+            unreduced.cause.digest(self.judge.target.handshake.name, standing) if standing == "worse" else ""
+        )
+        self._unreduced[key] = self._add(self._completed(unreduced), reduced=False, id=own_id)
         return self._unreduced[key]
 
     def stop_asking(self) -> None:
