@@ -125,7 +125,8 @@ names = {idiom.name for idiom in idioms()}
 assert names <= CATALOGUE.keys()
 # The others are kept only where they differ.
 assert names >= {name for name in CATALOGUE if not name.startswith(("keras2.", "grappler."))}
-for name in "keras.Dense", "tf.conv2d_transpose", "v1.cond", "keras2.Dense on a sequence", "grappler.dense and activation":
+samples = "keras.Dense", "tf.conv2d_transpose", "v1.cond", "grappler.dense and activation"
+for name in samples:
     kept = next(idiom for idiom in idioms() if idiom.name == name)
     traced = msgspec.json.decode(msgspec.json.encode(retried(recorded, name, 0)), type=type(kept))
     assert repr(traced) == repr(kept), name

@@ -91,6 +91,13 @@ def test_a_bound_at_the_limit_of_its_type_takes_the_place_of_a_mask(oracle):
     assert ((2**63 - 1, -(2**63)), 0) in ends
 
 
+def test_no_step_puts_other_numbers_into_the_computation_of_a_size(oracle):
+    filled = case_of(op("Fill", op("Maximum", op("Shape", x([2, 3])), c(1)), c(1, "float32")))
+    assert variants(oracle, "limit_of_its_type", filled) == []
+    (maximum,) = (node for node in filled.graph_def.node if node.op == "Maximum")
+    assert all(maximum in case.graph_def.node for case in variants(oracle, "foldable_data", filled))
+
+
 def test_foldable_data_come_from_a_shape_and_from_no_number_that_is_fed(oracle):
     found = variants(oracle, "foldable_data", case_of(op("Asin", x([2, 3]))))
     takers = {

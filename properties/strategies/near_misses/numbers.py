@@ -9,7 +9,7 @@ import numpy as np
 from shapesmith.properties.graph import editing, registry, samples
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
-from shapesmith.properties.graph.graphdef import NodeDef, data_inputs
+from shapesmith.properties.graph.graphdef import NodeDef, data_inputs, producer
 from shapesmith.properties.strategies.near_misses.constants import LONGEST_LIST
 from shapesmith.properties.strategies.near_misses.edit import Edit, Variants
 from shapesmith.properties.strategies.sources import INTEGERS
@@ -20,7 +20,6 @@ UNBOUNDED = {
     "Roll": ("shift",),
     "OneHot": ("indices",),
     "InTopKV2": ("k",),
-    "EmptyTensorList": ("max_num_elements",),
     "ClipByValue": ("clip_value_min", "clip_value_max"),
     "CombinedNonMaxSuppression": ("max_output_size_per_class",),
     **dict.fromkeys(["Maximum", "Minimum", "Less", "Greater"], ("y",)),
@@ -39,7 +38,11 @@ def limit_of_its_type(edit: Edit) -> Variants:
 
     short = (one for one in edit.sources if one.dtype in INTEGERS and one.size <= LONGEST_LIST)
     sources = {f"{source.name}:0": source for source in short}
+    # A result that another op takes might become a size, and a tensor of that size would fill the memory.
+    taken = {producer(name) for node in edit.case.graph_def.node for name in node.input}
     for node in (node for node in edit.case.graph_def.node if node.op in UNBOUNDED):
+        if node.name in taken and node.op != "StridedSlice":
+            continue
         for arg, name in edit.case.operands[node.name]:
             if arg.name in UNBOUNDED[node.op] and (source := sources.get(name)):
                 limits = np.iinfo(source.dtype)

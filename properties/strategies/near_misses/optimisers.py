@@ -34,7 +34,8 @@ def foldable_data(edit: Edit) -> Variants:
                 case.nodes[node.name].input[position] = producer(constant.name)
         return edit.joined(case)
 
-    for node in edit.nodes:
+    # Other numbers in the computation of a size could make a tensor of any size.
+    for node in (node for node in edit.nodes if edit.value(f"{node.name}:0") in edit.data):
         if any(not edit.is_constant(value.name) for value in edit.data_of(node)):
             yield from (partial(folded, node, op) for op in ("Size", "Shape"))
 
