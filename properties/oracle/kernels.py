@@ -46,6 +46,8 @@ class Kernel:
             raise Refused(f"{self.op} would read four bytes of an axis that has two")
         if self.op == "LSTMBlockCell" and any(tensor.ndim != 2 for tensor in inputs[:4]):
             raise Refused("LSTMBlockCell would abort on what is no matrix")
+        if self.op == "_FusedConv2D" and len({tensor.dtype for tensor in inputs}) > 1:
+            raise Refused("_FusedConv2D would read the bytes of its bias as another dtype")
         call = Call(self.op, inputs, self.attrs)
         if not equivalents.has_channels_first(call):
             return _run_anywhere(call)

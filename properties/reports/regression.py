@@ -192,7 +192,7 @@ def _right_numbers(trial: Trial) -> dict[str, object]:
     share, _ = LAST_PLACE.get(trial.answer.results[trial.tensor].dtype, (0, 0))
     # One bound for all elements is easier to read, if it is tight enough to show the fault.
     is_uniform = np.isfinite(tolerance).all() and not (
-        abs(trial.mismatch.got - trial.mismatch.expected) <= 1.2 * tolerance.max()
+        abs(trial.mismatch.got - trial.mismatch.expected) <= 1.2 * float(tolerance.max())
     )
     return {
         "expected": literals.array(expected),

@@ -12,7 +12,7 @@ from shapesmith.properties.strategies.adjacency import LIST
 from shapesmith.properties.strategies.builder import REAL_SIZES_AT_ONCE
 from shapesmith.properties.strategies.recipes.tensor_lists import MAKERS, TAKERS
 from shapesmith.properties.targets.protocol import Handshake
-from shapesmith.properties.tests.sketch import c, op
+from shapesmith.properties.tests.sketch import c, case_of, op, x
 from shapesmith.properties.tests.test_numbers import accepts, fed, numbers
 
 
@@ -66,6 +66,12 @@ def test_a_convolution_gets_a_real_image_real_channels_and_a_real_window_at_once
         return min(image[1:]) >= 7 and min(weights[:2]) >= 5 and weights[3] >= 8
 
     assert any(is_real(case) for case in cases if case.graph_def.node[-1].op == "Conv2D")
+
+
+def test_a_fused_convolution_whose_bias_has_another_dtype_counts_against_nobody(oracle):
+    operands = x([1, 2, 2, 1], "float64"), c(np.ones([1] * 4), "float64"), c([1], "float32")
+    fused = op("_FusedConv2D", *operands, fused_ops=["BiasAdd"], num_args=1, strides=[1] * 4, padding="SAME")
+    assert oracle.examine(case_of(fused)).status == "disputed"
 
 
 def test_a_fused_op_has_the_results_of_the_graph_before_grappler(oracle):
