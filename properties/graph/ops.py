@@ -38,7 +38,7 @@ class Facts(NamedTuple):
     rounding: Rounding = "sums"
     # A slight change of an operand may change its result by a step.
     jumps: bool = False
-    # It exists for the sake of its accuracy near 0, so a small result is judged by its relative error.
+    # It exists for the sake of its accuracy near 0, so on extreme numbers it is judged by relative error.
     is_accurate: bool = False
     # It marks a tensor as quantised, so an importer may compute what follows in integers.
     quantises: bool = False

@@ -46,6 +46,7 @@ class Noisy(Execution):
             is_half,
             turn,
         )
+        self._has_extreme_feeds = bool(plain.extreme)
         self._chance, self._size = Draws(turn // 2), scale * (-1) ** turn
 
     def shaky(self) -> set[str]:

@@ -20,6 +20,8 @@ from shapesmith.properties.oracle.internals import dtype_number_of, eager, eleme
 from shapesmith.properties.oracle.truth import LeftOut
 
 NUMERIC = {graphdef.DTYPE_NUMBERS[name] for name in (*NUMPY_DTYPES, "bfloat16")}
+# An importer may build these from a maximum and a minimum, which need not pass a NaN on.
+BUILT_OF_MAXIMA = ("LeakyRelu", "Elu", "Selu")
 WIDE_DTYPES = {"bool", "int32", "int64", "float32", "float64", "variant", "resource"}
 
 
@@ -108,12 +110,12 @@ class Watched(Execution):
         # The settled tensors that hold special numbers, and those of them that a model has as constants.
         self._special, self._constant = set[str](), set[str]()
         # The feeds of extreme numbers. Only what a graph of one op makes of those is settled.
-        self._extreme = set[str]()
+        self.extreme = set[str]()
 
     def feed(self, node: NodeDef) -> tf.Tensor:
         elements = self.feeds[name := f"{node.name}:0"]
         if len(self.case.ops) == 1 and elements.dtype == np.float32 and samples.is_extreme(elements):
-            self._extreme.add(name)
+            self.extreme.add(name)
         elif specials.special(elements).any():
             self._special.add(name)
             if (feed := self.case.feeds.get(node.name)) and feed.values is not None:
@@ -151,7 +153,7 @@ class Watched(Execution):
             return "random"
         if node.op in OPEN and OPEN[node.op](node, *(elements_of(operand) for operand in operands)):
             return "left open"
-        if self._extreme.intersection(inputs) and _is_inexact_itself(node, operands, outputs):
+        if self.extreme.intersection(inputs) and _is_inexact_itself(node, operands, outputs):
             return "NaN or overflow"
         return "NaN or overflow" if _wraps_around(node, operands, outputs) else None
 
@@ -168,7 +170,7 @@ class Watched(Execution):
             return None
         if self._passes_nan_on(node, inputs, [result]):
             return None
-        if self._extreme.intersection(inputs) and elements.dtype.kind == "f":
+        if self.extreme.intersection(inputs) and elements.dtype.kind == "f":
             return None if np.isfinite(elements).all() else "NaN or overflow"
         operands = [np.asarray(elements_of(self.tensors[operand])) for operand in inputs]
         if not specials.is_settled(node.op, elements, operands) and not is_constant:
@@ -187,6 +189,8 @@ class Watched(Execution):
             or known.jumps
             or self._special.isdisjoint(inputs)
         ):
+            return False
+        if node.op in BUILT_OF_MAXIMA:
             return False
         result, operands = elements_of(outputs[0]), [elements_of(self.tensors[name]) for name in inputs]
         if any(one.dtype != np.float32 or np.isinf(one).any() for one in (result, *operands)):
@@ -255,6 +259,8 @@ def _wraps_around(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequenc
         and all(map(_is_small, operands))
     ):
         return False
+    if node.op == "Mean" and np.abs(elements_of(operands[0]), dtype=float).sum() > specials.LARGEST_INTEGER:
+        return True  # An importer may add the terms up in 32 bits.
     real: Any = None
     if known.converts:
         real = elements_of(operands[0]).real.astype(float)

@@ -64,7 +64,7 @@ class Corpus:
         news = sorted(item for item in reached if size < self._sizes.get((item, rank), math.inf))
         if is_wanted:
             news.append(f"{LIKE}{case.identity.hex()}")
-        if is_sound and is_small and news and not _has_extreme_numbers(trial):
+        if is_sound and is_small and news and (is_wanted or not _has_extreme_numbers(trial)):
             record = Record.of(case, trial.truth.with_numbers(None))
             storage.write(self._folder / f"{case.identity.hex()}.json", Kept(record, news), indent=0)
             self._add(trial, news)

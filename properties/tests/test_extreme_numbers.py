@@ -16,7 +16,7 @@ NAIVE = {
     "Expm1": (TINY, lambda x: np.exp(x) - np.float32(1), np.expm1),
     "Log1p": (TINY, lambda x: np.log(np.float32(1) + x), np.log1p),
     "Softplus": (
-        np.float32([-20, -21]),
+        np.float32([-70, -69]),
         lambda x: np.log(np.float32(1) + np.exp(x)),
         lambda x: np.log1p(np.exp(x)),
     ),
@@ -29,6 +29,15 @@ def test_a_function_that_exists_for_its_accuracy_is_judged_by_relative_error(ora
     found = numbers(oracle, op(name, fed(values)))
     assert not accepts(found, naive(values))
     assert accepts(found, careful(values) * (1 + 1e-4))
+
+
+def test_on_ordinary_numbers_the_naive_formula_passes(oracle):
+    values = np.float32([-12, -11, -13])
+    assert accepts(numbers(oracle, op("Softplus", fed(values))), NAIVE["Softplus"][1](values))
+
+
+def test_a_mean_of_integers_is_left_out_if_their_sum_exceeds_32_bits(oracle):
+    assert numbers(oracle, op("Mean", fed([2**30] * 3, "int64"), c([0]))).left_out == "NaN or overflow"
 
 
 def test_another_curve_may_lose_what_is_small_beside_one(oracle):
@@ -47,7 +56,8 @@ def test_one_op_that_computes_must_pass_a_nan_on_and_one_that_clamps_need_not(or
     found = numbers(oracle, op("Sqrt", fed([np.nan, 4])))
     assert accepts(found, [np.nan, 2])
     assert not accepts(found, [0, 2])
-    assert numbers(oracle, op("Relu", fed([np.nan, 4]))).left_out == "NaN or overflow"
+    for name in ("Relu", "LeakyRelu", "Elu"):
+        assert numbers(oracle, op(name, fed([np.nan, 4]))).left_out == "NaN or overflow"
 
 
 def test_a_result_is_left_out_where_tensorflows_own_terms_vanish(oracle):

@@ -98,6 +98,21 @@ def test_no_step_puts_other_numbers_into_the_computation_of_a_size(oracle):
     assert all(maximum in case.graph_def.node for case in variants(oracle, "foldable_data", filled))
 
 
+def test_a_constant_that_is_also_a_size_keeps_its_number(oracle):
+    shared = c([2])
+    found = variants(
+        oracle,
+        "limit_of_its_type",
+        case_of(op("Tile", op("StridedSlice", x([4]), c([0]), shared, c([1])), shared)),
+    )
+    assert {tuple(values_of(case, case.graph_def.node[-1].input[1])) for case in found} == {(2,)}
+
+
+def test_a_bound_at_its_limit_is_not_moved_beyond_it(oracle):
+    start = case_of(op("StridedSlice", x([4]), c([0]), c([2**31 - 1]), c([1])))
+    assert len(variants(oracle, "other_number", start)) == 5
+
+
 def test_foldable_data_come_from_a_shape_and_from_no_number_that_is_fed(oracle):
     found = variants(oracle, "foldable_data", case_of(op("Asin", x([2, 3]))))
     takers = {

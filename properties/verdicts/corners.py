@@ -43,7 +43,7 @@ def corners(trial: Trial) -> frozenset[str]:
     fed = trial.truth.numbers.feeds.values() if trial.answer.ran and trial.truth.numbers else ()
     if not all(np.isfinite(feed.numpy()).all() for feed in fed):
         found.add("a NaN or an infinity among its inputs")
-    if any(samples.is_extreme(feed.numpy()) for feed in fed):
+    if len(case.ops) == 1 and any(samples.is_extreme(feed.numpy()) for feed in fed):
         found.add("very large or very small numbers among its inputs")
     for node in case.graph_def.node:
         found.update(odd_arguments(Call(case, node, executed, trial.truth.static | case.inputs)))

@@ -154,7 +154,8 @@ def other_number(edit: Edit) -> Variants:
                 yield partial(holding, source, [number] * len(values))
         elif source.is_index and len(values) <= LONGEST_LIST and not source.roles & {*AXIS_NAMES, "perm"}:
             for at, change in product(range(len(values)), (1, -1)):
-                yield partial(holding, source, [*values[:at], values[at] + change, *values[at + 1 :]])
+                if np.iinfo(source.dtype).min <= values[at] + change <= np.iinfo(source.dtype).max:
+                    yield partial(holding, source, [*values[:at], values[at] + change, *values[at + 1 :]])
 
 
 def fed_constant(edit: Edit) -> Variants:

@@ -69,6 +69,10 @@ class Edit:
     def has_only_plain_nodes(self) -> bool:
         return len(self.nodes) == sum(node.op not in SOURCES for node in self.case.graph_def.node)
 
+    @property
+    def has_a_loop(self) -> bool:
+        return any(facts(op).kind == "loop" for op in self.case.ops)
+
     @cached_property
     def sources(self) -> list[Source]:
         return editing.sources(self.case)

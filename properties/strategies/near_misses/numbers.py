@@ -1,5 +1,6 @@
 """Steps that give a graph numbers that the usual ones never are."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import cycle
@@ -36,10 +37,10 @@ def limit_of_its_type(edit: Edit) -> Variants:
             values[place] = limit
         return editing.with_sources(edit.case, [source.holding(values).but(is_const=True, data=b"")])
 
+    # What another op takes too might become a size, and a tensor of that size would fill the memory.
+    taken = Counter(producer(name) for node in edit.case.graph_def.node for name in node.input)
     short = (one for one in edit.sources if one.dtype in INTEGERS and one.size <= LONGEST_LIST)
-    sources = {f"{source.name}:0": source for source in short}
-    # A result that another op takes might become a size, and a tensor of that size would fill the memory.
-    taken = {producer(name) for node in edit.case.graph_def.node for name in node.input}
+    sources = {f"{source.name}:0": source for source in short if taken[source.name] == 1}
     for node in (node for node in edit.case.graph_def.node if node.op in UNBOUNDED):
         if node.name in taken and node.op != "StridedSlice":
             continue
@@ -49,7 +50,7 @@ def limit_of_its_type(edit: Edit) -> Variants:
                 yield from (partial(holding, source, int(limit)) for limit in (limits.max, limits.min))
         if node.op == "StridedSlice":
             begin, end, strides = map(sources.get, data_inputs(node)[1:])
-            if begin and end and strides:
+            if begin and end and strides and begin.values and end.values and strides.values:
                 yield partial(_opened, edit.case, node, "begin", begin, strides)
                 yield from [partial(_opened, edit.case, node, "end", end, strides)] * 3
 
@@ -83,6 +84,8 @@ def other_data(edit: Edit) -> Variants:
     inputs = [
         one for one in edit.sources if one.dtype == "float32" and not one.is_const and one.values is None
     ]
+    if edit.has_a_loop:  # It may end only on other numbers.
+        return
     if inputs:
         yield from (partial(fed, inputs, signs) for signs in ([-1], [1], [0]))
     if len(inputs) > 1:

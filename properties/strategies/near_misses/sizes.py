@@ -8,7 +8,6 @@ from math import prod
 from shapesmith.properties.graph import editing
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
-from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.near_misses.edit import Edit, Use, Variants
 
@@ -62,7 +61,7 @@ def other_rank(edit: Edit) -> Variants:
         return editing.with_sources(edit.case, ranked)
 
     # A loop whose condition is no longer a scalar never ends.
-    inputs = [] if any(facts(op).kind == "loop" for op in edit.case.ops) else _inputs(edit)
+    inputs = [] if edit.has_a_loop else _inputs(edit)
     for sources in [inputs, inputs[:1]] if len(inputs) > 1 else [inputs]:
         yield from (partial(changed, sources, axis, size) for axis, size in ((0, 1), (0, 2), (1, 3), (0, 0)))
 

@@ -92,7 +92,9 @@ def _turns(sampling: Sampling, pair: Adjacency, number: int) -> Iterator[Turn]:
     if pair.first in SUNK_OPS:
         yield Turn("nearly_undone")
     if REWRITTEN_OPS.issuperset(pair[:2]):
-        start = int(sampling.fraction(f"{pair} steps") * len(STEPS_OF_A_PAIR)) + 2 * number
+        start = (
+            int(sampling.fraction(f"{pair.first} {pair.second} steps") * len(STEPS_OF_A_PAIR)) + 2 * number
+        )
         yield from (Turn(STEPS_OF_A_PAIR[(start + turn) % len(STEPS_OF_A_PAIR)]) for turn in range(2))
         # Nearly every importer merges an op that follows itself, in whichever kind of body it stands.
         yield from (Turn("nested", kind) for kind in range(KINDS_OF_BODY) if pair.first == pair.second)

@@ -193,7 +193,8 @@ def _special_specs(scope: Scope, op: str) -> Specs:
         if len(known.inputs) == 2 and recipe.weight >= 10:
             yield from changed("other_data", 8, variants=4)
         if scope.has_extreme_numbers and (facts(op).rounding != "none" or facts(op).jumps):
-            for magnitude in MAGNITUDES if facts(op).jumps else (*MAGNITUDES, nan):
+            passes_nan_on = not facts(op).jumps and not index_types(op) and "Softmax" not in op
+            for magnitude in (*MAGNITUDES, nan) if passes_nan_on else MAGNITUDES:
                 yield f"times {magnitude}", CaseSpec((op,), plain=True, magnitude=magnitude)
     if is_elementwise and scope.has_extreme_numbers and "non-float32" not in scope.without:
         for dtype in (dtype for dtype in INTEGERS if dtype in registry.kernel_dtypes(op)):
