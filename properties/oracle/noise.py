@@ -149,9 +149,8 @@ class Noisy(Execution):
         # In a narrow dtype, TensorFlow's own sums may be further off than the importer's.
         is_narrow = graphdef.attr(node, "T") in NARROW_NOISE
         outputs = (is_narrow and kernels.run_in(tf.float32, node, disturbed)) or run(node, disturbed)
-        floor = (
-            None if rounding == "once" or facts(node.op).is_accurate else _size_of_terms(rounding, operands)
-        )
+        is_relative = rounding == "once" or (facts(node.op).is_accurate and self._has_extreme_feeds)
+        floor = None if is_relative else _size_of_terms(rounding, operands)
         results = []
         for output, theirs in zip(outputs, plain, strict=True):
             output = _like(elements_of(output), theirs) if is_narrow else output
