@@ -31,9 +31,8 @@ def test_a_function_that_exists_for_its_accuracy_is_judged_by_relative_error(ora
     assert accepts(found, careful(values) * (1 + 1e-4))
 
 
-def test_on_ordinary_numbers_the_naive_formula_passes(oracle):
-    values = np.float32([-12, -11, -13])
-    assert accepts(numbers(oracle, op("Softplus", fed(values))), NAIVE["Softplus"][1](values))
+def test_on_ordinary_numbers_a_small_result_is_not_judged(oracle):
+    assert numbers(oracle, op("Softplus", fed([-12, -11, -13]))).left_out == "rounding decides"
 
 
 def test_a_mean_of_integers_is_left_out_if_their_sum_exceeds_32_bits(oracle):
