@@ -34,6 +34,12 @@ class Kernel:
         serialized = eager(self.attrs["value"].SerializeToString(), tf.string)
         return _run_kernel(Call("ParseTensor", [serialized], {"out_type": self.attrs["dtype"]}))[0]
 
+    def _has_fitting_args(self, inputs: list[tf.Tensor]) -> bool:
+        """The kernel of a fused op checks neither their lengths nor their dtypes."""
+        _, weights, *args = inputs
+        channels = weights.shape[:1] if self.attrs.get("transpose_b") else weights.shape[-1:]
+        return all(arg.shape == channels and arg.dtype == weights.dtype for arg in args)
+
     def run(self, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
         # The executor checks this before it runs a kernel. Eager execution would infer other types, or abort.
         if [dtype_number_of(tensor) for tensor in inputs] != self.takes:
@@ -46,8 +52,8 @@ class Kernel:
             raise Refused(f"{self.op} would read four bytes of an axis that has two")
         if self.op == "LSTMBlockCell" and any(tensor.ndim != 2 for tensor in inputs[:4]):
             raise Refused("LSTMBlockCell would abort on what is no matrix")
-        if self.op == "_FusedConv2D" and len({tensor.dtype for tensor in inputs}) > 1:
-            raise Refused("_FusedConv2D would read the bytes of its bias as another dtype")
+        if self.op in ("_FusedConv2D", "_FusedMatMul") and not self._has_fitting_args(inputs):
+            raise Refused(f"{self.op} would read beyond its bias, or read it as another dtype")
         call = Call(self.op, inputs, self.attrs)
         if not equivalents.has_channels_first(call):
             return _run_anywhere(call)

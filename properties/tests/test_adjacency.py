@@ -74,6 +74,11 @@ def test_a_fused_convolution_whose_bias_has_another_dtype_counts_against_nobody(
     assert oracle.examine(case_of(fused)).status == "disputed"
 
 
+def test_a_fused_op_whose_bias_is_too_short_counts_against_nobody(oracle):
+    fused = op("_FusedMatMul", x([1, 2]), x([2, 3]), x([2]), fused_ops=["BiasAdd"], num_args=1)
+    assert oracle.examine(case_of(fused)).status == "disputed"
+
+
 def test_a_fused_op_has_the_results_of_the_graph_before_grappler(oracle):
     weights, bias = c(np.arange(6).reshape(3, 2) - 3, "float32"), c([0.5, -5], "float32")
     data = fed(np.arange(6).reshape(2, 3) - 4)

@@ -46,6 +46,9 @@ EXACT = [
     "Conj",
     "Real",
     "Imag",
+    # Rounding would not carry a random number out of its range.
+    "RandomUniform",
+    "TruncatedNormal",
 ]
 INEXACT_IN_BODIES = [
     "Add",
