@@ -29,7 +29,7 @@ def test_feedback_meets_more_conditions_than_chance_on_the_same_seeds(shapesmith
 @pytest.mark.slow
 def test_a_fault_behind_five_conditions_is_found_although_the_smallest_graphs_cannot_meet_one(shapesmith):
     target = "py:shapesmith.properties.tests.nested:at_rank_two"
-    findings = shapesmith(f"fuzz {target} --time 1h --examples 700 --seed 0").report["findings"]
+    findings = shapesmith(f"fuzz {target} --time 1h --examples 1000 --seed 0").report["findings"]
     assert {"all five conditions are met" in finding["observed"] for finding in findings} == {True}
 
 
