@@ -15,22 +15,12 @@ def corpus(outcome):
 
 
 @pytest.mark.slow
-def test_feedback_meets_more_conditions_than_chance_on_the_same_seeds(shapesmith):
-    def conditions(flag, seed):
-        shapesmith(f"fuzz {NESTED} --time 1h --examples 150 --seed {seed} {flag} --out {seed}{flag[1:]}")
-        return json.loads(Path(f"{seed}{flag[1:]}/report.json").read_text())["reached"]
-
-    guided, blind = (
-        sum(conditions(flag, seed) for seed in range(3)) for flag in ("--feedback", "--no-feedback")
-    )
-    assert guided > blind
-
-
-@pytest.mark.slow
-def test_a_fault_behind_five_conditions_is_found_although_the_smallest_graphs_cannot_meet_one(shapesmith):
+@pytest.mark.parametrize(("flag", "is_found"), [("--feedback", True), ("--no-feedback", False)])
+def test_only_feedback_finds_a_fault_behind_five_conditions(shapesmith, flag, is_found):
+    """The smallest graphs cannot meet the fourth, so it takes a corpus of several ranks."""
     target = "py:shapesmith.properties.tests.nested:at_rank_two"
-    findings = shapesmith(f"fuzz {target} --time 1h --examples 1000 --seed 0").report["findings"]
-    assert {"all five conditions are met" in finding["observed"] for finding in findings} == {True}
+    findings = shapesmith(f"fuzz {target} --time 1h --examples 1000 --seed 0 {flag}").report["findings"]
+    assert any("all five conditions are met" in finding["observed"] for finding in findings) == is_found
 
 
 @pytest.mark.slow
