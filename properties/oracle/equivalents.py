@@ -26,7 +26,7 @@ def has_channels_first(call: Call) -> bool:
 
 
 def with_channels_last(call: Call, arg_names: Sequence[str]) -> Call:
-    """Its outputs must go through `channels_to_front`."""
+    """`arg_names` has one name for each input. The call's outputs must go through `channels_to_front`."""
     data_format = call.attrs["data_format"].decode()
     order = layout.channels_last(range(len(data_format)), len(data_format))
     inputs = list(call.inputs)

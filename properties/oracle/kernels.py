@@ -57,7 +57,8 @@ class Kernel:
         call = Call(self.op, inputs, self.attrs)
         if not equivalents.has_channels_first(call):
             return _run_anywhere(call)
-        call = equivalents.with_channels_last(call, [arg.name for arg in op_def(self.op).input_arg])
+        names = [arg.name for arg in op_def(self.op).input_arg for _ in dtypes([arg], self.attrs)]
+        call = equivalents.with_channels_last(call, names)
         return [equivalents.channels_to_front(output) for output in _run_anywhere(call)]
 
 

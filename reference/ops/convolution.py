@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from shapesmith.reference.domain.dims import Dim, at_least, divide, product, same
+from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.layout import (
     Given,
     Windowed,
@@ -71,8 +72,11 @@ def fused_convolution(
     padding: str,
     explicit_paddings: Ints,
     data_format: str,
+    filter_format: str,
 ) -> Windowed:
     """As Conv2D. The fused ops keep the shape of its result."""
+    # Static inference reads the filter in its format, but the CPU's kernel reads every filter as HWIO.
+    must(filter_format == "HWIO", "attr.valid", filter_format, "be HWIO")
     return convolution(
         x,
         filter,
