@@ -33,7 +33,7 @@ HALF_LIFE = 2000
 
 
 class Yields:
-    """For each kind of draw, how often it has reached something new in the importer."""
+    """For each kind of draw, how often it has gained something new."""
 
     def __init__(self) -> None:
         self._cases, self._gains, self._counted = Counter[str](), Counter[str](), 0
@@ -45,12 +45,15 @@ class Yields:
         for counts in (self._cases, self._gains) if self._counted % HALF_LIFE == 0 else ():
             counts.subtract({kind: count // 2 for kind, count in counts.items()})
 
-    def weighed(self, shares: dict[str, float]) -> list[float]:
-        """Each share, times the kind's gains over those of an average kind. Both have 1 added."""
+    def weight(self, kind: str) -> float:
+        """The kind's gains over those that an average kind has in as many cases. Both have 1 added."""
         rate = self._gains.total() / (self._cases.total() or 1)
-        return [
-            share * (self._gains[kind] + 1) / (self._cases[kind] * rate + 1) for kind, share in shares.items()
-        ]
+        return (self._gains[kind] + 1) / (self._cases[kind] * rate + 1)
+
+
+def _family(kind: str) -> str:
+    """New failures are too rare to tell one mutation from another."""
+    return "mutation" if kind in MUTATIONS else kind
 
 
 class OfACheck(NamedTuple):
@@ -65,11 +68,17 @@ class Proposals:
     def __init__(self, plan: Plan, corpus: Corpus, run_seed: int, first: int) -> None:
         """A campaign that goes on has had the seeds before the `first`."""
         self._plan, self._corpus, self._run_seed = plan, corpus, run_seed
-        self._chooser, self.yields = random.Random(f"{run_seed} {first}"), Yields()
+        self._chooser = random.Random(f"{run_seed} {first}")
+        self._coverage, self._failures = Yields(), Yields()
         self._unseen = list(plan.ops)
         self._ops = [op for op in plan.ops if op not in SOURCES] or list(plan.ops)
         self._weights = list(accumulate(RECIPES[op].weight for op in self._ops))
         self._features = sorted(set(TAKEN_IN_TURN) - plan.scope.without)
+
+    def learn(self, kind: str, *, has_new_coverage: bool, is_new_failure: bool) -> None:
+        """Mutations start from graphs that pass, so coverage alone would lead away from the bugs."""
+        self._coverage.count(kind, has_new_coverage)
+        self._failures.count(_family(kind), is_new_failure)
 
     def draw(self, number: int) -> tuple[str, Seed]:
         """The kind of draw and its seed. Each op comes first in its plainest form, and has no kind."""
@@ -77,7 +86,11 @@ class Proposals:
         if self._unseen:
             return "", CaseSeed(scope, CaseSpec((self._unseen.pop(0),), plain=True), seed)
         shares = NEW_DRAWS | MUTATIONS if self._corpus.entries else NEW_DRAWS
-        (kind,) = self._chooser.choices(list(shares), self.yields.weighed(shares))
+        weights = [
+            share * self._coverage.weight(kind) * self._failures.weight(_family(kind))
+            for kind, share in shares.items()
+        ]
+        (kind,) = self._chooser.choices(list(shares), weights)
         if kind in MUTATIONS:
             start = self._corpus.pick(self._chooser)
             return kind, NearMissSeed(scope, start.case, start.tensors, kind, seed)

@@ -13,6 +13,7 @@ import msgspec
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.backlog import Budget
 from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.findings.triage import kind_of
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.reduction.cause import Cause
@@ -24,7 +25,7 @@ from shapesmith.properties.running.source import RunSoFar, Source
 from shapesmith.properties.running.worker_jobs import Seed
 from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.verdicts.tally import Counts, Tally
-from shapesmith.properties.verdicts.trial import Trial
+from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial
 
 FILE = "fuzz.json"
 SECONDS_BETWEEN_SAVES = 5
@@ -94,6 +95,7 @@ class Campaign:
         self._proposals = Proposals(run.plan, self._corpus, run.seed, self.state.seeds)
         # The kind of each seed that is not yet learnt from, and what the others have reached.
         self._kinds, self._learnt = deque[tuple[int, str]](), set(self._reached)
+        self._failures = set[tuple[str, str]]()
         # Evidence from an earlier run says nothing about the target as it is now.
         for tally in self.state.tally.ops.values():
             tally.evidence = tally.values = tally.runs_declined = 0
@@ -148,10 +150,20 @@ class Campaign:
             while self._kinds and self._kinds[0][0] < number:
                 self._kinds.popleft()
             if self._has_feedback:
-                self._corpus.offer(trial)
-                if self._kinds and self._kinds[0][0] == number and (kind := self._kinds.popleft()[1]):
-                    self._proposals.yields.count(kind, is_new=not trial.answer.reached <= self._learnt)
-                self._learnt |= trial.answer.reached
+                is_drawn = self._kinds and self._kinds[0][0] == number
+                self._feed_back(trial, self._kinds.popleft()[1] if is_drawn else "")
+
+    def _feed_back(self, trial: Trial, kind: str) -> None:
+        self._corpus.offer(trial)
+        failures = {kind_of(trial)} if trial.verdict in ALWAYS_FAILING else set()
+        if kind:
+            self._proposals.learn(
+                kind,
+                has_new_coverage=not trial.answer.reached <= self._learnt,
+                is_new_failure=not failures <= self._failures,
+            )
+        self._learnt |= trial.answer.reached
+        self._failures |= failures
 
     def _seeds(self) -> Iterator[Seed]:
         for number in count(1):

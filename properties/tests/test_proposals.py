@@ -10,23 +10,23 @@ from shapesmith.properties.tests.sketch import case_of, op, x
 from shapesmith.properties.tests.test_numbers import fed
 from shapesmith.properties.verdicts.trial import Trial
 
-SHARES = {"one": 0.25, "other": 0.75}
+KINDS = ("one", "other")
 
 
 def test_the_shares_stay_as_they_are_while_nothing_is_gained():
     yields = Yields()
     for _ in range(100):
         yields.count("one", False)
-    assert yields.weighed(SHARES) == pytest.approx([0.25, 0.75])
+    assert [yields.weight(kind) for kind in KINDS] == pytest.approx([1, 1])
 
 
 def test_the_kind_that_has_gained_lately_is_drawn_most():
     yields = Yields()
-    for gaining in SHARES:
+    for gaining in KINDS:
         for number in range(3 * HALF_LIFE):
-            kind = list(SHARES)[number % 2]
+            kind = KINDS[number % 2]
             yields.count(kind, kind == gaining and number % 20 < 2)
-        weights = dict(zip(SHARES, yields.weighed(SHARES), strict=True))
+        weights = {kind: yields.weight(kind) for kind in KINDS}
         assert weights[gaining] > 0.9 * sum(weights.values())
 
 
