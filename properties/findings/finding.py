@@ -14,6 +14,7 @@ from shapesmith.properties.findings.storage import Record
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.traits import LISTED_VALUES, Traits, traits
 from shapesmith.properties.reduction.cause import Cause
+from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition
 from shapesmith.properties.reduction.engine import CutShort
 from shapesmith.properties.targets.importer import Importer
 from shapesmith.properties.targets.protocol import Answer
@@ -42,7 +43,8 @@ class Origin(msgspec.Struct, frozen=True):
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
     """`id` names its folder. One that `passed_before` is a regression that reduces to a known finding.
 
-    `spare` are the traits of its graph that it does not need. Without one of the `cures` the target passes.
+    `conditions` are what its example requires in order to fail. Without one of the `cures` the target passes.
+    `spare` are the traits of its graph that it does not need.
     A `private` one shows only with numbers of the user's model, and holds them.
     `cut_short` names the limit that has ended its reduction, if one has.
     """
@@ -66,6 +68,8 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     answer: Answer
     case: Record
     telling: Example | None = None
+    conditions: list[Condition] = []
+    has_ordinary_case: bool = False
     cures: list[list[str]] = []
     spare: list[str] = []
 
@@ -109,9 +113,18 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
         trial = self.trial()
         return Cause.of(trial.case, trial.symptom, named(self.spare, trial.case))
 
-    def cure_traits(self) -> list[Traits]:
-        cases = self.case.case(), self.telling_trial().case
-        return [found for cure in self.cures if (found := named(cure, *cases))]
+    def known_conditions(self) -> list[Condition]:
+        """An earlier release stored only the cures."""
+        if self.conditions or not self.cures or self.private:
+            return self.conditions
+        shown = self.telling_trial()
+        return [condition(found, shown) for cure in self.cures if (found := named(cure, shown.case))]
+
+    def required_traits(self) -> Traits:
+        return frozenset(trait for one in self.known_conditions() for trait in one.traits)
+
+    def requires_a_corner(self) -> bool:
+        return any(trait.row.is_corner for trait in self.required_traits())
 
     def path(self) -> str:
         """Relative to the run's folder. The same failure gets the same path, and no other does."""

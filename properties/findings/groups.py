@@ -12,7 +12,7 @@ from typing import NamedTuple
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.triage import Bucket
 from shapesmith.properties.graph import registry
-from shapesmith.properties.graph.traits import LISTED_VALUES, Traits
+from shapesmith.properties.graph.traits import LISTED_VALUES
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.verdicts.complaints import are_worded_alike
 from shapesmith.properties.verdicts.corners import corners
@@ -22,8 +22,7 @@ from shapesmith.properties.verdicts.trial import Trial
 GRAVEST_FIRST = ("wrong", "wrong-values", "crash", "timeout", "rejects-valid", "accepts-invalid", "vaguer")
 # A shorter complaint, such as "killed by SIGSEGV", may come of many causes. An assertion is one place.
 TELLING_LENGTH, TELLING_WORDS = 40, ("Assertion `", "Assertion '", "Check failed", "Sanitizer")
-# A convolution has the size of its window in its filter, where it is no trait.
-NO_CONDITIONS = ("ksize", "ksizes")
+SILENT = ("wrong", "wrong-values")
 
 
 class Place(NamedTuple):
@@ -32,9 +31,15 @@ class Place(NamedTuple):
 
 
 def corners_of(finding: Finding, shown: Trial) -> frozenset[str]:
-    """Those of its telling trial, and one that only a cure shows: TensorFlow writes weights as bytes."""
-    needs_listing = any(LISTED_VALUES in cure for cure in finding.cure_traits())
-    return corners(shown).union([LISTED_VALUES.row.having] * needs_listing)
+    """Those of its example, unless an ordinary case has failed alike.
+
+    Only a diagnosis shows that listed values matter: TensorFlow writes weights as bytes.
+    """
+    if finding.has_ordinary_case:
+        return frozenset()
+    if LISTED_VALUES in finding.required_traits():
+        return corners(shown) | {LISTED_VALUES.row.having}
+    return corners(shown)
 
 
 def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> dict[Bucket, Place]:
@@ -61,6 +66,8 @@ def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> 
             bucket not in regressions,
             not ordinary,
             bucket.finding.is_left_unreduced,
+            # In a corner a wrong number harms few, but any input that kills the process is a hazard.
+            not ordinary and not (shown[bucket].has_died and bucket.finding.verdict == "crash"),
             gravity,
             -cases[group],
             group,
@@ -73,39 +80,29 @@ def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> 
 def _signs(bucket: Bucket, shown: Trial, said: str) -> Iterator[str]:
     """Findings that share one of these are put in one group."""
     finding, cause, verdict = bucket.finding, bucket.causes[0], bucket.finding.verdict
+    required = finding.required_traits() | {trait for trait in cause.needs if trait.kind == "defect"}
+    # One piece of code reads a spelling for all ops, and its complaint may quote any part of the graph.
+    if said and (spellings := sorted(trait for trait in required if trait.row.is_spelling)):
+        yield repr((verdict, spellings))
+        return
     if len(said) >= TELLING_LENGTH or any(words in said for words in TELLING_WORDS):
-        yield repr((verdict, said))
+        yield repr((verdict, said, shown.symptom.file))
         return
-    # One piece of code reads a spelling for all ops, so there a short complaint tells enough.
-    if (
-        said
-        and (spellings := sorted(one for one in cause.needs if one.row.is_spelling))
-        and not shown.case.defect
-    ):
-        yield repr((verdict, said, spellings))
-        return
-    needs = _condition(frozenset().union(*finding.cure_traits()), cause.needs)
-    condition = sorted({trait._replace(op="") for trait in needs})
-    if verdict == "wrong-values":
-        # All wrong numbers look alike, so only a setting that akin ops share can tell of one cause.
-        shares_a_setting = any(trait.op or trait.row.restated_by for trait in needs)
-        for kin in _kin(finding.op) if shares_a_setting else [finding.op]:
-            yield repr((verdict, condition, kin, sorted({*cause.ops} - {finding.op})))
+    condition = sorted({(trait.kind, trait.name if trait.op else "") for trait in required})
+    if verdict in SILENT:
+        # One slip may show in the shape of one graph and in the numbers of another.
+        for kin in _kin(finding.op) if condition else [finding.op]:
+            yield repr((condition or verdict, kin, sorted({*cause.ops} - {finding.op})))
+    if verdict == "wrong-values":  # All wrong numbers look alike.
         return
     # Where nothing sets the graph apart, or it takes several ops, the cause lies in what its op computes.
-    is_general = condition and (len(cause.ops) <= 1 or shown.case.defect or shown.answer.kind == "rejected")
+    is_general = required & cause.traits and (
+        len(cause.ops) <= 1 or shown.case.defect or shown.answer.kind == "rejected"
+    )
     ways = [said] if said else {*cause.symptom.ways, *shown.symptom.ways}
     corner = [] if said else sorted(corners(shown))
     for way, kin in product(ways or [""], [""] if is_general else _kin(finding.op)):
         yield repr((verdict, way, condition, corner, kin, not is_general and len(cause.ops) > 1))
-
-
-def _condition(cures: Traits, needs: Traits) -> Traits:
-    """The defect, or else what cures the failure, or else what it needs. No feature is said twice."""
-    defects = frozenset(trait for trait in needs if trait.kind == "defect")
-    found = defects or frozenset(trait for trait in cures if trait.name not in NO_CONDITIONS) or needs
-    restated = {*NO_CONDITIONS, *(name for trait in found for name in trait.row.restated_by)}
-    return frozenset(trait for trait in found if trait.name not in restated)
 
 
 def _kin(op: str) -> list[str]:

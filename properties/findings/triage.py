@@ -16,6 +16,7 @@ from shapesmith.properties.graph.traits import Traits, traits
 from shapesmith.properties.reduction import stages
 from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reduction.stages import Limits, Reduction
+from shapesmith.properties.verdicts.corners import corners
 from shapesmith.properties.verdicts.jobs import Jobs, Result
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
@@ -26,6 +27,8 @@ SPARE_REQUESTS, SPARE_SHARE = 1500, 0.4
 GRACE_SECONDS = 10
 # Failures that are left unreduced make a finding for each kind. Past so many, they make one for each verdict.
 MOST_UNREDUCED_KINDS = 30
+# If none of so many cases of a finding is ordinary, its further cases are taken to be corners too.
+MOST_CASES_TO_CLASSIFY = 50
 
 
 @dataclass(eq=False)
@@ -40,6 +43,15 @@ class Bucket:
     cases: int = 0
     reduced_lookalikes: list[Traits] = field(default_factory=list)
     is_foremost: bool = False
+
+    def count(self, failure: Trial) -> None:
+        """Reduction may end in a corner although the bug shows on ordinary graphs, so the cases are asked."""
+        self.cases += 1
+        finding = self.finding
+        if self.cases > MOST_CASES_TO_CLASSIFY or finding.has_ordinary_case or finding.requires_a_corner():
+            return
+        if not corners(failure):
+            self.finding = finding.but(has_ordinary_case=True)
 
 
 Among = Callable[[Bucket], bool]
@@ -256,6 +268,8 @@ class Triage:
 
     def _add(self, reduction: Reduction, **fields: Any) -> Bucket:
         example, needs = reduction.example, reduction.needs
+        # A condition may quote a learned number.
+        conditions = list(reduction.conditions) if reduction.is_public else []
         finding = Finding.of(
             reduction.trial,
             self.judge.target,
@@ -264,7 +278,8 @@ class Triage:
             private=not reduction.is_public,
             cut_short=reduction.cut_short,
             telling=example and Example(Record.of(example.case, example.truth), example.answer),
-            cures=sorted(sorted(map(str, cure)) for cure in needs.cures),
+            conditions=conditions,
+            cures=[sorted(map(str, one.traits)) for one in conditions if one.workaround],
             spare=sorted(map(str, needs.spare)),
             **{"reduced": self.judge.oracle is not None} | fields,
         )

@@ -12,6 +12,7 @@ from shapesmith.properties.gate.outcomes import Part, Signature, failure_of
 from shapesmith.properties.graph import notation
 from shapesmith.properties.graph.text import printable
 from shapesmith.properties.reduction.cause import Cause
+from shapesmith.properties.reduction.diagnosis.conditions import Condition
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.verdicts.trial import UNASKED, Trial, Verdict
 
@@ -51,6 +52,7 @@ class Graphs(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     answer: Answer | None = None
     observed: str = ""
     telling: Example | None = None
+    conditions: list[Condition] = []
     cures: list[list[str]] = []
     spare: list[str] = []
 
@@ -62,6 +64,7 @@ class Graphs(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             case=finding.case,
             answer=finding.answer.but(chatter=""),
             telling=example and Example(example.case, example.answer.but(chatter="")),
+            conditions=finding.conditions,
             cures=finding.cures,
             spare=finding.spare,
         )

@@ -98,6 +98,7 @@ class StoredFindings:
             intermittent=entry.intermittent,
             reduced=judge.oracle is not None and not now.answer.after,
             telling=graphs.telling,
+            conditions=graphs.conditions,
             cures=graphs.cures,
             spare=graphs.spare,
         )

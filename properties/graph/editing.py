@@ -52,6 +52,13 @@ class Source(Value, frozen=True, kw_only=True):
         """Of one that has `values` or `data`."""
         return np.frombuffer(self.data, self.dtype) if self.values is None else np.array(self.values)
 
+    def with_elements(self, elements: Elements) -> "Source":
+        """As many as it has. They are held in the way in which it holds its own."""
+        array = np.asarray(elements).astype(self.dtype)
+        if self.values is None:
+            return self.but(data=array.tobytes())
+        return self.but(values=tuple(array.ravel().tolist()))
+
     def fed(self) -> "Source":
         """As a Placeholder that shows its shape, and hides no values."""
         return self.but(declared=self.shape, is_const=False, values=None)

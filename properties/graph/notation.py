@@ -35,18 +35,18 @@ def details(node: NodeDef) -> list[str]:
     """What a source holds, or an op's attributes but for defaults and `T=float32`."""
     if node.op in SOURCES:
         values = graphdef.const_values(node)
-        shown = [_compact(values)] if values and len(values) <= MOST_VALUES else []
+        shown = [compact(values)] if values and len(values) <= MOST_VALUES else []
         return [str(graphdef.declared(node)), *shown]
     signature = registry.signature(node.op)
     usual = {"T": "float32", **(signature.defaults if signature else {})}
     usual.pop("is_training", None)  # It defaults to True, which no reader expects.
     attrs = sorted(graphdef.attrs(node).items())
-    return [f"{name}={_compact(value)}" for name, value in attrs if name not in usual or usual[name] != value]
+    return [f"{name}={compact(value)}" for name, value in attrs if name not in usual or usual[name] != value]
 
 
-def _compact(value: object) -> str:
+def compact(value: object) -> str:
     if isinstance(value, list | tuple):
-        return f"[{','.join(map(_compact, value))}]"
+        return f"[{','.join(map(compact, value))}]"
     return (
         "?" if value is None else f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())
     )

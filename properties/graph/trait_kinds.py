@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 class Kind(NamedTuple):
     meaning: str = ""
-    # How a graph differs once it has lost the trait. It may use its `name`, `value` and `plain` value.
+    # How a graph differs once it has lost the trait. It is empty if the changed attribute says it all.
     without: str = ""
-    # What a graph with the trait is said to have. It may use the trait's `name`, and its `value` there.
+    # What a graph with the trait is said to have. Both may use its `name`, its `value` and its `place`.
     having: str = ""
     # One generated graph in so many may have it. Were all allowed at once, the commonest would mask the rest.
     rarity: int | None = None
@@ -23,6 +23,8 @@ class Kind(NamedTuple):
     gives_way_to: str = ""
     # The attributes that say the same in the terms of one op.
     restated_by: tuple[str, ...] = ()
+    # Its value is a bound, and a graph that has it also has each larger one.
+    is_upper_bound: bool = False
 
 
 KINDS = {
@@ -116,7 +118,10 @@ KINDS = {
         rarity=4,
     ),
     "data-dependent": Kind(
-        "a shape depends on the data, as with Where and Unique", "with a fixed shape", rarity=1
+        "a shape depends on the data, as with Where and Unique",
+        "with a fixed shape",
+        "a shape that depends on the data",
+        rarity=1,
     ),
     "multi-output": Kind(
         "a port above 0 is used", "with the first output alone", "an output other than the first", rarity=1
@@ -176,7 +181,8 @@ KINDS = {
     ),
     "tensor-content": Kind(
         "a Const holds its elements as bytes, in `tensor_content`",
-        "with the values of a Const listed one by one",
+        "if the Const uses `float_val` or its like instead of `tensor_content`",
+        "a Const that uses `tensor_content`",
         is_spelling=True,
     ),
     "function-shorthand": Kind(
@@ -208,13 +214,13 @@ KINDS = {
     "invalid": Kind("TensorFlow refuses the graph", having="an invalid graph", is_corner=True),
     # The plainest form of a Const. It sets no graph apart, and yet a failure may need it.
     "listed-values": Kind(
-        without="with the values of a Const in tensor_content",
+        without="with the values of a Const in `tensor_content`",
         having="a Const that lists its values one by one",
         is_corner=True,
         is_spelling=True,
     ),
     # These belong to one op: an attribute that is not at its plainest, and classes of its operands.
-    "attribute": Kind(without="with {name}{plain}", having="{name}={value}"),
+    "attribute": Kind(having="{name}={value}"),
     "above two": Kind(without="with two inputs", having="more than two inputs"),
     "negative": Kind(without="without a negative number in {name}", having="a negative number in {name}"),
     "zero": Kind(without="without a zero in {name}", having="a zero in {name}"),
@@ -224,6 +230,31 @@ KINDS = {
         without="with its {name} in the order of its stride",
         having="its {name} against the order of its stride",
     ),
+    # Only a diagnosis knows these. Of traits that it cannot tell apart, it names the first in this table.
+    "setting": Kind(having="{name}={value}"),
+    "int32-index": Kind(having="{name}=int32"),
+    "position": Kind(without="without {value} as the {name} operand", having="{value} as the {name} operand"),
+    "different ranks": Kind(without="with operands of one rank", having="operands of different ranks"),
+    "different shapes": Kind(without="with operands of one shape", having="operands of different shapes"),
+    "rank at least": Kind(without="with a lower rank", having="a rank of at least {value}{place}"),
+    "rank at most": Kind(
+        without="with a higher rank", having="a rank of at most {value}{place}", is_upper_bound=True
+    ),
+    "dim of 1": Kind(without="without the dim of 1", having="a dim of 1{place}"),
+    "large dim": Kind(without="with smaller dims", having="a dim above {value}{place}"),
+    "NaN": Kind(without="without NaN", having="a NaN{place}", is_corner=True),
+    "infinity": Kind(without="without an infinity", having="an infinity{place}", is_corner=True),
+    "only zeros": Kind(without="with other numbers than 0{place}", having="nothing but 0{place}"),
+    "some zeros": Kind(without="without a 0{place}", having="a 0{place}"),
+    "not zero": Kind(without="with nothing but 0{place}", having="another number than 0{place}"),
+    "negative numbers": Kind(without="without negative numbers{place}", having="negative numbers{place}"),
+    "large numbers": Kind(without="with smaller numbers{place}", having="numbers beyond ±{value}{place}"),
+    "small numbers": Kind(
+        without="with larger numbers{place}", having="numbers within ±{value}{place}", is_upper_bound=True
+    ),
+    "positive numbers": Kind(without="without positive numbers{place}", having="positive numbers{place}"),
+    "halves": Kind(without="without halves{place}", having="a number that ends in .5{place}"),
+    "equal numbers": Kind(without="with distinct numbers{place}", having="equal numbers{place}"),
     # What was done to make the graph invalid.
     "defect": Kind(without="without the defect"),
 }

@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.trait_kinds import DEGENERATE
-from shapesmith.properties.graph.traits import LISTED_VALUES, Traits, is_plainer, traits
+from shapesmith.properties.graph.traits import Traits, is_plainer, traits
 from shapesmith.properties.reduction import cuts, plainer, slices, smaller
 from shapesmith.properties.reduction.engine import Pass, Search
 from shapesmith.properties.verdicts.declines import refusal
-from shapesmith.properties.verdicts.tally import COMPARED
-from shapesmith.properties.verdicts.trial import Trial, fails
+from shapesmith.properties.verdicts.trial import Trial
 
 TRAIT_PASSES: list[Pass] = [
     *(plainer.tidied, plainer.with_plainer_sources, plainer.with_plainer_dtypes),
@@ -29,12 +28,11 @@ MOST_CANDIDATES = 12
 class Needs(NamedTuple):
     """Without any one of the `groups` of traits, the target fails no longer, or in another way.
 
-    Without one of the `cures` among them it passes. Each of `spare` can go alone. Where some dims stay wrong
-    without a trait, those are another bug's, and so `wrong_dims` must stay.
+    Each of `spare` can go alone. Where some dims stay wrong without a trait, those are another bug's, and so
+    `wrong_dims` must stay.
     """
 
     groups: frozenset[Traits] = frozenset()
-    cures: frozenset[Traits] = frozenset()
     spare: Traits = frozenset()
     wrong_dims: int = 0
 
@@ -47,10 +45,8 @@ class Needs(NamedTuple):
 
     def within(self, left: Traits) -> "Needs":
         """For a later graph with these traits."""
-        groups, cures = (
-            {group & left for group in some} - {frozenset()} for some in (self.groups, self.cures)
-        )
-        return Needs(frozenset(groups), frozenset(cures), frozenset(), self.wrong_dims)
+        groups = frozenset(group & left for group in self.groups) - {frozenset()}
+        return Needs(groups, frozenset(), self.wrong_dims)
 
 
 NOTHING = Needs()
@@ -62,7 +58,7 @@ def fails_alike(new: Trial, old: Trial, wrong_dims: int = 0) -> bool:
 
 def ablation(search: Search, known: Needs = NOTHING) -> Needs:
     """Of the search's best failure. The traits that it is `known` to need are not tried again."""
-    failure, (groups, cures, spare, wrong_dims) = search.best, known
+    failure, (groups, spare, wrong_dims) = search.best, known
     for group, cases in _by_lost_traits(
         failure, search.within_limits(_plainer(failure)), known.traits
     ).items():
@@ -74,32 +70,14 @@ def ablation(search: Search, known: Needs = NOTHING) -> Needs:
             spare |= group
         elif not all(map(refusal, relieved)):
             groups |= {group}
-            cures |= {group} if all(passes(trial, failure) for trial in relieved) else set()
             stay = min(len(trial.wrong_dims) for trial in relieved)
             wrong_dims = max(wrong_dims, stay + 1 if 0 < stay < len(failure.wrong_dims) else 0)
-    return Needs(groups, cures, spare, wrong_dims)
+    return Needs(groups, spare, wrong_dims)
 
 
 def with_traits_traded_for_dims(trial: Trial) -> Iterator[Case]:
     for group, cases in _by_lost_traits(trial, _plainer(trial), frozenset()).items():
         yield from (other for case in cases[:2] for other in islice(_at_other_sizes(case, group), 3))
-
-
-def cure_of_listed_values(search: Search) -> set[Traits]:
-    """The plainest form of a Const is no trait of a graph, so it is tried apart."""
-    failure, packed = search.best, plainer.with_elements_as_bytes(search.best.case)
-    if "compact-const" in failure.features or packed.serialized == failure.case.serialized:
-        return set()
-    return {
-        frozenset({LISTED_VALUES}) for trial in search.trials(packed, "ablation") if passes(trial, failure)
-    }
-
-
-def passes(trial: Trial, failure: Trial) -> bool:
-    is_as_tested = bool(trial.compared) if failure.mismatch else trial.answer.ran >= failure.answer.ran
-    return (
-        is_as_tested and trial.verdict in COMPARED and not fails(trial.verdict, failure.verdict == "vaguer")
-    )
 
 
 def _plainer(failure: Trial) -> Iterator[Case]:

@@ -47,7 +47,7 @@ def with_the_culprit_first(trial: Trial) -> Case | None:
         return None
     place = np.ravel_multi_index(found.index, trial.truth.numbers.shapes[found.tensor])
     alike = [source for source in _numeric(trial.case) if source.size == found.size]
-    rolled = (_holding(source, np.roll(source.elements(), -place)) for source in alike)
+    rolled = (source.with_elements(np.roll(source.elements(), -place)) for source in alike)
     return editing.with_sources(trial.case, rolled) if alike else None
 
 
@@ -61,7 +61,7 @@ def with_plainer_numbers(trial: Trial) -> Iterator[Case]:
             np.round,
             lambda x: np.round(2 * x) / 2,
         ):
-            yield editing.with_sources(trial.case, (_holding(s, change(s.elements())) for s in group))
+            yield editing.with_sources(trial.case, (s.with_elements(change(s.elements())) for s in group))
 
 
 def awkwardness(case: Case) -> int:
@@ -74,12 +74,6 @@ def _numeric(case: Case) -> list[Source]:
 
 def _counted(elements: Elements) -> Elements:
     return np.arange(1, elements.size + 1).reshape(elements.shape)
-
-
-def _holding(source: Source, elements: Elements) -> Source:
-    if source.values is None:
-        return source.but(data=np.asarray(elements, source.dtype).tobytes())
-    return source.but(values=tuple(np.asarray(elements, source.dtype).ravel().tolist()))
 
 
 def _fineness(source: Source) -> int:

@@ -28,7 +28,7 @@ from shapesmith.properties.verdicts.arguments import (
     WINDOWS,
     spatial_axes,
 )
-from shapesmith.properties.verdicts.corners import ONLY_SCALARS, corners
+from shapesmith.properties.verdicts.corners import ONLY_SCALARS, WITHOUT_INPUT, corners
 from shapesmith.properties.verdicts.judge import LOOP_SECONDS
 from shapesmith.properties.verdicts.trial import UNASKED, Trial
 
@@ -108,6 +108,8 @@ def out_of_the_corners(trial: Trial) -> Iterator[Case]:
         return
     if "high-rank" in trial.features:
         yield from (fewer for fewer in with_fewer_axes(trial) if traits(fewer) < traits(case))
+    if WITHOUT_INPUT in found:
+        yield from (editing.with_sources(case, [source.fed()]) for source in sources if not source.roles)
     if ONLY_SCALARS in found:
         yield editing.with_sources(case, (s.resized([*s.shape[:-1], 5]) for s in sources if not s.roles))
     if no_axes := [source for source in sources if "reduction_indices" in source.roles and not source.size]:

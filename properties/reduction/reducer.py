@@ -13,10 +13,8 @@ from shapesmith.properties.reduction.needs import (
     TRAIT_PASSES,
     Needs,
     ablation,
-    cure_of_listed_values,
     with_traits_traded_for_dims,
 )
-from shapesmith.properties.reduction.readable import make_readable
 from shapesmith.properties.reduction.smallest import (
     CUTS,
     LAST_TOUCHES,
@@ -68,16 +66,10 @@ class Reducer(Search):
             self.needs = ablation(self, self.needs.within(traits(self.best.case)))
         if self.needs.spare and self.best is not self.pursue(goal, [with_traits_traded_for_dims]):
             self.pursue(goal, passes)
-        self.pursue(goal, LAST_TOUCHES)
+        if self.best is not self.pursue(goal, LAST_TOUCHES):
+            self.pursue(goal, CUTS)  # On other numbers, an earlier op may be seen to be wrong.
         self._make_up_weights(wholly=True)
         self._step_aside([plainer.renamed(self.best.case)], "names")
-
-    def explain(self) -> Trial | None:
-        """Learns the last cure, and returns a more readable failure, if there is one."""
-        smallest = self.best
-        make_readable(self)
-        self.needs = self.needs._replace(cures=self.needs.cures | cure_of_listed_values(self))
-        return None if self.best is smallest else self.best
 
     def _make_up_weights(self, wholly: bool) -> None:
         """A failure that needs a learned number stays private, even if it needs only one."""

@@ -97,11 +97,13 @@ class AsGood:
 
 
 def earlier_divergence(search: Search) -> Trial | None:
-    """A wrong shape may make a later op look invalid, or valid. Then that shape is the bug."""
+    """A wrong result may make a later op look invalid, or valid. Then that result is the bug."""
     best, causes = search.best, CAUSES.get(search.best.verdict, ())
+    if best.answer.ran and best.verdict in ("rejects-valid", "wrong"):  # A number may have become a size.
+        causes = (*causes, "wrong-values")
     for case in cuts.earlier_outputs(best) if causes else ():
         if 0 < len(case.ops) < len(best.case.ops):
-            trial = search.judge.variant(case)
+            trial = search.judge.variant(case, best if best.answer.ran else None)
             if trial and trial.verdict in causes:
                 return trial
     return None

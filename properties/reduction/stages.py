@@ -15,9 +15,12 @@ from typing import Any
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.traits import traits
 from shapesmith.properties.reduction.cause import Cause
+from shapesmith.properties.reduction.diagnosis import diagnosis
+from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition
 from shapesmith.properties.reduction.engine import CutShort
 from shapesmith.properties.reduction.needs import NOTHING, Needs, fails_alike
 from shapesmith.properties.reduction.numbers import pinned
+from shapesmith.properties.reduction.readable import make_readable
 from shapesmith.properties.reduction.reducer import Reducer
 from shapesmith.properties.targets.importer import Remembering
 from shapesmith.properties.verdicts.judge import Judge
@@ -52,7 +55,8 @@ class Limits:
 class Reduction:
     """A failure, as far as it has been reduced. It `is_public` once it has no weights of a user's model.
 
-    `example` is a larger and more readable failure. `requests` counts what the stages have sent, by pass.
+    `example` is a larger and more readable failure, and the `conditions` are those of the example.
+    `requests` counts what the stages have sent, by pass.
     """
 
     trial: Trial
@@ -62,6 +66,7 @@ class Reduction:
     example: Trial | None = None
     cut_short: CutShort = ""
     requests: Counter[str] = field(default_factory=Counter)
+    conditions: Sequence[Condition] = ()
 
     @property
     def cause(self) -> Cause:
@@ -151,18 +156,18 @@ def minimise_flaky(judge: Judge, failure: Reduction, limits: Limits) -> Reductio
 
 
 def explain(judge: Judge, smallest: Reduction, limits: Limits) -> Reduction:
-    """Add a readable example, and the last of the workarounds."""
+    """Add a readable example, and the conditions under which that fails."""
     trial = smallest.trial
-    if (
-        not judge.oracle
-        or trial.truth.status != "valid"
-        or trial.verdict == "timeout"
-        or len(trial.case.ops) > MOST_OPS_TO_EXPLAIN
-    ):
+    if not judge.oracle or trial.truth.status != "valid":
         return smallest
+    # Experiments would cost too much here, so the conditions are those that reduction has come upon.
+    if trial.verdict == "timeout" or len(trial.case.ops) > MOST_OPS_TO_EXPLAIN:
+        groups = smallest.needs.within(traits(trial.case)).groups
+        return replace(smallest, conditions=sorted(condition(group, trial) for group in groups))
     reducer = _reducer(judge, smallest, limits)
-    example = reducer.explain()
-    return _result(smallest, reducer, trial=trial, example=example and judge.completed(example))
+    shown = make_readable(reducer)
+    example = None if shown is trial else judge.completed(shown)
+    return _result(smallest, reducer, trial=trial, example=example, conditions=diagnosis(reducer, trial))
 
 
 def _reducer(judge: Judge, start: Reduction, limits: Limits, tries: int = 1) -> Reducer:

@@ -15,7 +15,7 @@ def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
     """`reproduction` is the script that asks TensorFlow, and `shows_bug` the one that asks the importer."""
     options = sentences.options(finding)
     if finding.private:
-        headline = sentences.headline(finding.target, finding.telling_trial(), is_private=True)
+        headline = sentences.headline(finding)
         return render(
             "private.md.jinja", finding=finding, headline=headline.removesuffix("."), options=options
         )
@@ -32,9 +32,9 @@ def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
     return render(
         "issue.md.jinja",
         finding=finding,
-        headline=sentences.headline(finding.target, trial).removesuffix("."),
+        headline=sentences.headline(finding).removesuffix("."),
         options=options,
-        needs=sentences.needs(finding, trial),
+        needs=sentences.needs(finding),
         listing=notation.ending(repr(trial.case), MOST_LINES),
         smallest=finding.telling and notation.ending(repr(finding.case.case()), MOST_LINES),
         answers=markdown.table(header, ([*map(markdown.code, row)] for row in answers.rows(trial))),

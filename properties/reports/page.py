@@ -61,7 +61,7 @@ class Card:
 
     @cached_property
     def headline(self) -> str:
-        return sentences.headline(self.finding.target, self.trial, self.finding.private)
+        return sentences.headline(self.finding)
 
     @cached_property
     def texts(self) -> dict[str, str]:

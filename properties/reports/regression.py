@@ -77,7 +77,7 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
         requirements=shlex.join(
             IMPORTERS.get(importer, []) + ["tensorflow"] * (not (is_script or needs_tensorflow))
         ),
-        headline=sentences.headline(finding.target, trial),
+        headline=sentences.headline(finding),
         found_in=f"Found in {finding.target} {finding.versions.get('target', '')}{options}.",
         options=finding.options,
         name=re.sub(r"[^a-z0-9]+", "_", f"{finding.op} {trial.verdict}".lower()),

@@ -65,7 +65,7 @@ def listings(gate: Gate, new: Mapping[Bucket, Difference | None]) -> tuple[list[
 
 
 def _listing(bucket: Bucket, place: Place, baseline: Baseline) -> Listing:
-    finding, shown = bucket.finding, bucket.finding.telling_trial()
+    finding = bucket.finding
     entry = baseline.entry_for(finding) if baseline.failures else None
     reason, link = baseline.reason_and_link(entry) if entry else ("", "")
     return Listing(
@@ -76,8 +76,8 @@ def _listing(bucket: Bucket, place: Place, baseline: Baseline) -> Listing:
         link=link,
         group=place.group,
         ordinary=place.ordinary,
-        headline=sentences.headline(finding.target, shown, finding.private),
-        needs=sentences.needs(finding, shown),
+        headline=sentences.headline(finding),
+        needs=sentences.needs(finding),
         origin=finding.origin,
         intermittent=finding.intermittent,
     )

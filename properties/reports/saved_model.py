@@ -22,7 +22,7 @@ def texts(finding: Finding, model: SavedModel) -> dict[str, str]:
     issue = render(
         "saved_model.md.jinja",
         finding=finding,
-        headline=sentences.headline(finding.target, trial, finding.private).removesuffix("."),
+        headline=sentences.headline(finding).removesuffix("."),
         options=sentences.options(finding),
         model=model,
         folder=FOLDER,

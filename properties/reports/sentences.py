@@ -7,9 +7,9 @@ from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.groups import corners_of
 from shapesmith.properties.graph import notation
 from shapesmith.properties.graph.tensor import Tensor
-from shapesmith.properties.graph.traits import Trait, Traits
+from shapesmith.properties.reduction.diagnosis.conditions import listed
 from shapesmith.properties.reports import numbers
-from shapesmith.properties.reports.subjects import blamed_ops, few_feeds, listed, subject, worded
+from shapesmith.properties.reports.subjects import subject
 from shapesmith.properties.verdicts.complaints import complaint
 from shapesmith.properties.verdicts.mismatch import short
 from shapesmith.properties.verdicts.symptom import WRONG_DTYPE
@@ -22,15 +22,16 @@ LIMITS = {
 }
 
 
-def headline(target: str, trial: Trial, is_private: bool = False) -> str:
-    """What went wrong, in one sentence. A private one gives no number away."""
-    target, said = speaker(target, trial), _quoted(trial.answer.message)
-    op = blamed_ops(trial) if is_private else subject(trial)
+def headline(finding: Finding) -> str:
+    """What went wrong on the finding's example, in one sentence. A private one gives no number away."""
+    trial, is_private = finding.telling_trial(), finding.private
+    target, said = speaker(finding.target, trial), _quoted(trial.answer.message)
+    op = subject(trial, finding.known_conditions())
     if saved_model := trial.case.saved_model:
         op = f"the SavedModel of {saved_model.description or 'your model'}"
     if trial.has_died:
         said = said.strip('"')
-    if trial.verdict in ("wrong", "wrong-values") and (fed := few_feeds(trial)) and not is_private:
+    if trial.verdict == "wrong" and (fed := _refuting_feeds(trial)) and not is_private:
         op += f", fed {fed}"
     op += " in a second run" * trial.is_second_run
     if trial.call > 1:
@@ -59,6 +60,18 @@ def headline(target: str, trial: Trial, is_private: bool = False) -> str:
         "accepts-invalid": f"accepts {op}",
     }[trial.verdict]
     return f"{target} {deed}{said and ': '}{said}."
+
+
+def _refuting_feeds(trial: Trial) -> str:
+    """Where the right shape is that of a further run, the sentence must say what that run was fed."""
+    is_static = trial.claim(trial.tensor) == trial.answer.tensors[trial.tensor]
+    run = trial.refuting_run(trial.tensor) if is_static else None
+    return listed(
+        [
+            f"{name} of shape {Tensor(feed.shape)}" if feed.values is None else f"{name}={list(feed.values)}"
+            for name, feed in (run.feeds if run else {}).items()
+        ]
+    )
 
 
 def graph_line(trial: Trial, longest: int) -> str:
@@ -96,8 +109,9 @@ def _quoted(message: str) -> str:
     return said and f'"{said}"'
 
 
-def needs(finding: Finding, shown: Trial) -> str:
-    """What the failure needs, as far as that was tried. `shown` is the finding's telling trial."""
+def needs(finding: Finding) -> str:
+    """With which changes the finding's example passes, and what else a reader must know of it."""
+    shown = finding.telling_trial()
     limits = [LIMITS[finding.cut_short]] if finding.cut_short else []
     if finding.passed_before:
         limits.append("It would reduce to a known finding, so it was reduced only to graphs that passed.")
@@ -107,8 +121,8 @@ def needs(finding: Finding, shown: Trial) -> str:
         limits.append("It does not fail in this way on the same model as a frozen graph.")
     if finding.intermittent:
         return " ".join([*limits, "It is intermittent: the same graph does not always fail in this way."])
-    cures = dict.fromkeys(_cure(traits, shown) for traits in finding.cure_traits())
-    sentences = [f"It passes {', or '.join(cures)}."] if cures else []
+    workarounds = dict.fromkeys(one.workaround for one in finding.conditions if one.workaround)
+    sentences = [f"It passes {', or '.join(workarounds)}."] if workarounds else []
     if (found := corners_of(finding, shown)) and shown.truth.status == "valid":
         sentences.append(f"It is a corner, since the graph has {listed(sorted(found))}.")
     if shown.truth.status == "invalid" and shown.verdict != "accepts-invalid":
@@ -127,11 +141,3 @@ def needs(finding: Finding, shown: Trial) -> str:
             "It shows only with the model's own weights. Its folder holds them, so do not publish that."
         )
     return " ".join([*limits, *sentences])
-
-
-def _cure(traits: Traits, shown: Trial) -> str:
-    """A feature says it better than the attributes that restate it. A Const takes its spelling along."""
-    told = sorted(trait for trait in traits if not trait.op) or sorted(traits)
-    if Trait("constant-data") in told:
-        told = [trait for trait in told if not trait.row.is_spelling]
-    return " and ".join(worded(trait.row.without, trait, shown) for trait in told)

@@ -68,7 +68,7 @@ def progress() -> Iterator[Callable[[float, str], None]]:
 
 
 def show_finding(finding: Finding, out: Path) -> None:
-    headline = sentences.headline(finding.target, finding.telling_trial(), finding.private)
+    headline = sentences.headline(finding)
     say(f"{headline} {out / finding.path()}", "red")
 
 

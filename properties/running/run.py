@@ -139,7 +139,7 @@ class Run:
         is_reduced = bucket and not bucket.finding.is_left_unreduced
         self.tally.count_for_its_ops(trial, bucket.causes[0].ops if bucket and is_reduced else None)
         if bucket:
-            bucket.cases += 1
+            bucket.count(trial)
             bucket.is_foremost |= bool(source and source.is_foremost(trial))
             if source and source.origin and not bucket.finding.origin:
                 bucket.finding = bucket.finding.but(origin=source.origin(trial, bucket.finding.trial()))

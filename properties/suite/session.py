@@ -107,7 +107,7 @@ class Suite(Run):
         for finding in (bucket.finding for bucket in buckets if bucket in new):
             output.save_finding(finding, self.out)
             replay = ["shapesmith", "replay", str(self.out / finding.path()), *self.settings.target_words()]
-            needs = sentences.needs(finding, finding.telling_trial())
+            needs = sentences.needs(finding)
             paragraphs.append(
                 f"{finding.verdict}: {finding.op}. {finding.reason} {needs}\n{finding.case.case()!r}\n\n"
                 f"It was found with --shapesmith-seed {self.seed}. After a fix: {shlex.join(replay)}"

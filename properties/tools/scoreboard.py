@@ -197,8 +197,7 @@ def _score(folder: Path) -> Score:
     board, rows = _board(folder), []
     for row in board.rows:
         finding = Finding.read(folder / row)
-        trial = finding.telling_trial()
-        rows.append(Row(row, finding.verdict, sentences.headline(finding.target, trial)))
+        rows.append(Row(row, finding.verdict, sentences.headline(finding)))
     return Score(folder.name, board, rows)
 
 

@@ -15,7 +15,7 @@ from shapesmith.properties.verdicts.arguments import Call, odd_arguments
 from shapesmith.properties.verdicts.trial import Trial
 from shapesmith.properties.verdicts.usages import unusual
 
-ONLY_SCALARS = "nothing but single numbers"
+ONLY_SCALARS, WITHOUT_INPUT = "nothing but single numbers", "outputs that depend on no input"
 
 
 def corners(trial: Trial) -> frozenset[str]:
@@ -61,7 +61,7 @@ def _of_wiring(case: Case) -> Iterator[str]:
     nodes = case.graph_def.node
     used = graphdef.ancestors(nodes, case.outputs, control=False)
     if case.ops and not any(facts(case.nodes[name].op).kind == "input" for name in used):
-        yield "outputs that depend on no input"
+        yield WITHOUT_INPUT
     if loops.count(case) and not loops.work(case):
         yield "a loop that only counts"
     layouts = {str(said)[1] == "C" for node in nodes if (said := registry.setting(node, "data_format"))}

@@ -47,6 +47,10 @@ WORST_FIRST: tuple[Verdict, ...] = ("wrong", "wrong-values", "vaguer", "unconfir
 UNASKED = Answer("unsupported")
 # Our own message begins so when the target's process has ended.
 PROCESS_ENDED = ("killed by ", "exited with status ")
+# These are names of ops, but a sentence that begins with one seldom means the op.
+PLAIN_WORDS = re.compile(
+    r"(?m)(?:^|(?<=[.:\]] ))(?:Shape|Size|Rank|Range|All|Any|Where|Max|Min|Sum)(?= [a-z])"
+)
 
 
 def fails(verdict: Verdict, strict: bool) -> bool:
@@ -258,15 +262,16 @@ class Trial:
     def op(self) -> str:
         """The one to blame. A graph is refused for its ops, else for a Const, and only else for an input.
 
-        Of a loop or a branch, it is the one op inside that the importer names, if any.
+        If the importer's message names just one of the graph's ops, it is that op.
         """
         if self.case.saved_model:  # Nothing tells which of its ops is at fault.
             return "SavedModel"
         op = self._op_of(self.tensor)
-        if self.answer.kind != "tensors" and is_control_flow(op):
-            words = set(re.findall(r"\w+", self.answer.message)) if self.answer.is_quoted else ()
+        if self.answer.kind != "tensors" and self.answer.is_quoted:
+            words = set(re.findall(r"\w+", PLAIN_WORDS.sub("", self.answer.message)))
             named = {inner for inner in self.case.ops if inner in words and not is_control_flow(inner)}
-            return named.pop() if len(named) == 1 else op
+            if len(named) == 1:
+                return named.pop()
         if op not in SOURCES or self.answer.kind == "tensors":
             return op
         return (

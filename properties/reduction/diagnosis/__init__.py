@@ -1,0 +1,182 @@
+"""The conditions of a failure: which traits it requires, and with what change the target passes.
+
+Each experiment is a variant of the example that a reader is shown, and lacks some of its traits. If the
+variant fails too, none of those is required. If it passes, at least one is.
+
+Reduction knows only the traits that set a graph apart from the plainest one. Here a trait may be anything
+that an importer could branch on, such as a rank, the sign of a number, or an attribute at its default.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Literal, NamedTuple
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.trait_kinds import DEGENERATE
+from shapesmith.properties.graph.traits import Traits, traits
+from shapesmith.properties.reduction import smaller
+from shapesmith.properties.reduction.diagnosis import of_nodes, of_numbers, of_shapes
+from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition
+from shapesmith.properties.reduction.engine import Pass, Search
+from shapesmith.properties.reduction.needs import TRAIT_PASSES, fails_alike
+from shapesmith.properties.reduction.readable import out_of_the_corners
+from shapesmith.properties.verdicts.corners import corners
+from shapesmith.properties.verdicts.tally import COMPARED
+from shapesmith.properties.verdicts.trial import Trial, fails
+
+READERS = [of_shapes.traits, of_numbers.traits, of_nodes.traits]
+OF_THE_OPS: list[Pass] = [*TRAIT_PASSES, out_of_the_corners, of_nodes.variants]
+OF_THE_DATA: list[Pass] = [of_shapes.variants, of_numbers.variants]
+# A graph that has lost one of these has more room, and a trait may go there that could not go before.
+CRAMPED = ("rank at most", "dim of 1")
+# A variant may pass by chance, so this many must pass without a trait. Most candidates are invalid.
+MOST_CONFIRMATIONS, MOST_CANDIDATES = 4, 16
+
+# A variant "gets further" if the target takes it, and then fails in another way.
+Outcome = Literal["fails", "passes", "gets further", "shows nothing"]
+
+
+class Variant(NamedTuple):
+    """It has `lost` some of the failure's traits, and `gained` so many others."""
+
+    case: Case
+    lost: Traits
+    gained: int
+
+
+class Relief(NamedTuple):
+    """A variant on which the failure is gone. It `passes` unless the target fails in another way."""
+
+    variant: Variant
+    passes: bool
+
+
+def diagnosis(search: Search, smallest: Trial) -> list[Condition]:
+    """The conditions of the search's best failure, which is an example of the `smallest` one."""
+    experiments = Experiments(search)
+    experiments.irrelevant |= experiments.own - all_traits(smallest.case)
+    experiments.run(search.best, [*OF_THE_OPS, *OF_THE_DATA])
+    for roomier in [*experiments.roomier.values()]:
+        experiments.run(roomier, OF_THE_OPS)
+    return sorted(
+        condition(required, search.best, relief.variant.case if relief.passes else None)
+        for required, relief in experiments.required().items()
+    )
+
+
+def all_traits(case: Case) -> Traits:
+    return traits(case).union(*(read(case) for read in READERS))
+
+
+class Experiments:
+    def __init__(self, search: Search) -> None:
+        self._search, self._failure = search, search.best
+        self.own, self.irrelevant = all_traits(search.best.case), Traits()
+        self._corners, self._reliefs = corners(search.best), list[Relief]()
+        self._candidates, self._confirmations = Counter[Traits](), Counter[Traits]()
+        self.roomier = dict[str, Trial]()
+        self._seen, self._pending = {search.best.case.identity}, list[Variant]()
+
+    def run(self, start: Trial, passes: Sequence[Pass]) -> None:
+        """On the variants of `start`, which is the failure or a variant that fails too."""
+        if start is not self._failure and not self._has_open_questions():
+            return
+        self._candidates.clear()
+        self._propose(chain.from_iterable(propose(start) for propose in passes))
+        while variant := self._next():
+            suspects = variant.lost - self.irrelevant
+            self._candidates[suspects] += 1
+            trial = next(self._search.trials(variant.case, "diagnosis"), None)
+            outcome = self._outcome(trial)
+            if trial and outcome == "fails":
+                self.irrelevant |= variant.lost
+                self.roomier |= {trait.kind: trial for trait in suspects if trait.kind in CRAMPED}
+            elif outcome != "shows nothing":
+                self._reliefs.append(Relief(variant, outcome == "passes"))
+                self._confirmations[suspects] += 1
+                if self._confirmations[suspects] == 1:
+                    self._propose(_at_other_sizes(variant.case))
+
+    def required(self) -> dict[Traits, Relief]:
+        """Sets of traits that no experiment could tell apart. No two have a trait in common."""
+
+        def closeness(relief: Relief) -> tuple[int, bool, int]:
+            variant = relief.variant
+            return len(variant.lost - self.irrelevant), not relief.passes, len(variant.lost) + variant.gained
+
+        found: dict[Traits, Relief] = {}
+        for relief in sorted(self._reliefs, key=closeness):
+            suspects = relief.variant.lost - self.irrelevant
+            if suspects and all(map(suspects.isdisjoint, found)):
+                found[suspects] = relief
+        return found
+
+    def _has_open_questions(self) -> bool:
+        """Whether a trait that reduction has kept is still neither irrelevant nor required."""
+        return bool(traits(self._failure.case).difference(self.irrelevant, *self.required()))
+
+    def _propose(self, cases: Iterator[Case]) -> None:
+        for case in self._search.within_limits(cases):
+            if case.ops == self._failure.case.ops and case.identity not in self._seen:
+                self._seen.add(case.identity)
+                theirs = all_traits(case)
+                self._pending.append(Variant(case, self.own - theirs, len(theirs - self.own)))
+
+    def _next(self) -> Variant | None:
+        """Of the variants that could still tell something, the one that differs the least."""
+        required = self.required()
+
+        def could_tell(variant: Variant) -> bool:
+            suspects = variant.lost - self.irrelevant
+            return (
+                bool(suspects)
+                and all(suspects <= other or suspects.isdisjoint(other) for other in required)
+                and self._candidates[suspects] < MOST_CANDIDATES
+                and self._confirmations[suspects] < MOST_CONFIRMATIONS
+            )
+
+        def distance(variant: Variant) -> tuple[int, int]:
+            return len(variant.lost - self.irrelevant), variant.gained
+
+        if variant := min(filter(could_tell, self._pending), key=distance, default=None):
+            self._pending.remove(variant)
+        return variant
+
+    def _outcome(self, trial: Trial | None) -> Outcome:
+        failure = self._failure
+        if trial is None or self._is_in_a_new_corner(trial):
+            return "shows nothing"
+        # In what way a shape is wrong depends on its dims.
+        if fails_alike(trial, failure) or trial.verdict == failure.verdict == "wrong":
+            return "fails"
+        if _passes(trial, failure):
+            is_trivial = failure.mismatch and _is_all_zeros(trial) and not _is_all_zeros(failure)
+            return "shows nothing" if is_trivial else "passes"
+        is_taken = trial.answer.kind == "tensors" and trial.answer.ran >= failure.answer.ran
+        return "gets further" if is_taken and failure.answer.kind != "tensors" else "shows nothing"
+
+    def _is_in_a_new_corner(self, trial: Trial) -> bool:
+        """There an op may have nothing to do, or meet another bug."""
+        is_degenerate = (trial.features - self._failure.features) & DEGENERATE
+        return bool(is_degenerate or corners(trial) - self._corners)
+
+
+def _passes(trial: Trial, failure: Trial) -> bool:
+    is_as_tested = bool(trial.compared) if failure.mismatch else trial.answer.ran >= failure.answer.ran
+    return (
+        is_as_tested and trial.verdict in COMPARED and not fails(trial.verdict, failure.verdict == "vaguer")
+    )
+
+
+def _is_all_zeros(trial: Trial) -> bool:
+    """Whether TensorFlow's results are. Most wrong computations come to zeros then too."""
+    assert trial.truth.numbers
+    return not any(trial.truth.numbers.results[name].numpy().any() for name in trial.compared)
+
+
+def _at_other_sizes(case: Case) -> Iterator[Case]:
+    """A failure may vanish by chance at some sizes, or where they are hidden."""
+    if case.hidden:
+        yield case.revealed()
+    yield from islice(smaller.with_larger_dims(case), 3)

@@ -1,0 +1,139 @@
+"""A condition of a failure, put into words while the graphs that showed it are at hand."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from shapesmith.properties.graph import editing, graphdef, notation, registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.features import data_tensors, tensor_of
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.trait_kinds import KINDS
+from shapesmith.properties.graph.traits import Trait, Traits
+from shapesmith.properties.verdicts.trial import Trial
+
+MOST_NUMBERS = 8
+
+
+class Condition(msgspec.Struct, frozen=True, order=True):
+    """The failure requires a graph `having` this. It passes with the `workaround`, if there is one.
+
+    If there are several `traits`, no valid graph was found that has only some of them.
+    """
+
+    having: str
+    traits: tuple[Trait, ...]
+    workaround: str = ""
+
+
+def condition(required: Traits, failure: Trial, passing: Case | None = None) -> Condition:
+    """`passing` is a variant of the failure that lacks the `required` traits."""
+    told = _most_telling(required, failure.case)
+    having = listed([*dict.fromkeys(_worded(trait.row.having, trait, failure) for trait in told)])
+    if not passing:
+        return Condition(having, told)
+    removed = listed([*dict.fromkeys(_worded(trait.row.without, trait, failure) for trait in told)])
+    changes = ", ".join(_changes(failure.case, passing))
+    if not removed:
+        return Condition(having, told, f"with {changes}")
+    return Condition(having, told, f"{removed} ({changes})" if changes else removed)
+
+
+def _most_telling(required: Traits, case: Case) -> tuple[Trait, ...]:
+    """Traits that go together often say the same, such as `dilation` and the attribute `dilations`."""
+    restated = {name for trait in required for name in trait.row.restated_by}
+    kinds = {trait.kind for trait in required if trait.name not in restated}
+    first = min(kinds, key=lambda kind: (KINDS[kind].is_spelling, [*KINDS].index(kind)))
+    alike = sorted(trait for trait in required if trait.kind == first and trait.name not in restated)
+    if alike[0].op or not alike[-1].name:
+        return tuple(alike) if alike[0].op else (_tightest(alike),)
+    # The source is named if the graph has others that could have the trait.
+    data = [source.name for source in editing.sources(case) if not source.roles]
+    names = {trait.name for trait in alike} - {""}
+    is_named = len(names) == 1 and [*names] != data
+    return (_tightest(alike)._replace(name=names.pop() if is_named else ""),)
+
+
+def _tightest(alike: Sequence[Trait]) -> Trait:
+    """Of bounds that were lost together, only the weakest is certain to be required."""
+    by_bound = sorted(alike, key=lambda trait: float(trait.value or 0))
+    return by_bound[-1 if by_bound[0].row.is_upper_bound else 0]
+
+
+def phrases(conditions: Sequence[Condition]) -> list[str]:
+    """What a headline says of them. Two bounds on one rank are that rank, and a position names its Const."""
+    said = {trait: one.having for one in conditions for trait in one.traits[:1]}
+    for trait in [*said]:
+        if trait.kind == "rank at least" and said.pop(trait._replace(kind="rank at most"), ""):
+            said[trait] = said[trait].replace("at least ", "")
+        if trait.kind == "position" and trait.value == "a Const":
+            said.pop(Trait("constant-data"), None)
+    return [said[trait] for trait in sorted(said, key=lambda trait: ([*KINDS].index(trait.kind), trait))]
+
+
+def listed(items: Sequence[str]) -> str:
+    items = [item for item in items if item]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def _worded(words: str, trait: Trait, trial: Trial) -> str:
+    """Words of the trait's row, filled in from the graph."""
+    value = trait.value or listed(sorted(_holders(trait, trial))) or "the operand"
+    if trait.kind in ("attribute", "setting"):
+        nodes = (node for node in graphdef.all_nodes(trial.case.graph_def) if node.op == trait.op)
+        value = listed([*dict.fromkeys(notation.compact(registry.setting(n, trait.name)) for n in nodes)])
+    return words.format(name=trait.name, value=value, place=f" in {trait.name}" if trait.name else "")
+
+
+def _holders(trait: Trait, trial: Trial) -> set[str]:
+    """The dtypes, the Consts or the parameters that give the graph a feature."""
+    case = trial.case
+    ops = {f"{name}:0": node.op for name, node in case.nodes.items()}
+    if trait.kind == "non-float32":
+        dtypes = {tensor_of(case, name, trial.truth.static).dtype for name in data_tensors(case)}
+        others = {dtype for dtype in dtypes if dtype and dtype not in ("float32", "variant", "resource")}
+        return others - {"bool"} or others
+    if trait.kind == "constant-data":
+        return {
+            f"the Const {graphdef.producer(name)}" for name in data_tensors(case) if ops.get(name) == "Const"
+        }
+    return {
+        arg.name
+        for operands in case.operands.values()
+        for arg, name in operands
+        if arg.is_parameter and ops.get(name) != "Const"
+        if (ops.get(name) == "Placeholder") == (trait.kind == "dynamic-operand")
+    }
+
+
+def _changes(old: Case, new: Case) -> Iterator[str]:
+    """What differs in nodes, attributes, shapes and numbers, so that a reader can make the new graph."""
+    for name, node in new.nodes.items():
+        if not (before := old.nodes.get(name)):
+            continue
+        if node.op != before.op:
+            yield f"{name} as a {node.op}"
+        if node.op in SOURCES or not registry.signature(node.op):
+            continue
+        taken, were_taken = graphdef.data_inputs(node), graphdef.data_inputs(before)
+        if taken != were_taken and sorted(taken) == sorted(were_taken):
+            yield f"{node.op}({', '.join(node.input)})"
+        for attr in sorted({*node.attr, *before.attr} - {"T"}):
+            value = registry.setting(node, attr)
+            if value != registry.setting(before, attr) and not attr.startswith("_"):
+                yield f"{attr}={notation.compact(value)}"
+    sources = {source.name: source for source in editing.sources(old)}
+    for source in editing.sources(new):
+        if not (was := sources.get(source.name)):
+            continue
+        if source.shape != was.shape and not (source.is_index and _elements(source)):
+            yield f"{source.name} of shape {notation.compact(source.shape)}"
+        elif (now := _elements(source)) not in ("", _elements(was)):
+            yield f"{source.name}={now}"
+
+
+def _elements(source: editing.Source) -> str:
+    """Empty if they are unknown or many."""
+    if source.size > MOST_NUMBERS or not (source.values or source.data):
+        return ""
+    return notation.compact(source.elements().reshape(source.shape).tolist())

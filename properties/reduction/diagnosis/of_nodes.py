@@ -1,0 +1,131 @@
+"""Attributes, index types and the order of operands as traits, and variants that lack them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+from math import prod
+from typing import Any
+
+from shapesmith.properties.graph import editing, graphdef, registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.features import tensor_of
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.traits import LISTED_VALUES, Trait, plain_value
+from shapesmith.properties.reduction import plainer
+from shapesmith.properties.strategies.pairs.options import index_types
+from shapesmith.properties.verdicts.trial import Trial
+
+PLACES = ("first", "second", "third")
+
+
+def traits(case: Case) -> Iterator[Trait]:
+    for node in _ops(case):
+        for name, value in _settings(node).items():
+            yield Trait("setting", node.op, name, str(value))
+        for name in _int32_indices(node):
+            yield Trait("int32-index", node.op, name)
+        yield from _of_positions(case, node)
+    if plainer.with_elements_as_bytes(case).serialized != case.serialized:
+        yield LISTED_VALUES
+
+
+def _ops(case: Case) -> list[NodeDef]:
+    return [node for node in case.graph_def.node if node.op not in SOURCES and registry.signature(node.op)]
+
+
+def _settings(node: NodeDef) -> dict[str, Any]:
+    """The attributes of a single value that are no traits to reduction, such as those at their defaults."""
+    known = registry.signature(node.op)
+    assert known
+    lengths = {arg.number_attr for arg in (*known.inputs, *known.outputs)}
+    return {
+        name: value
+        for name, kind in known.kinds.items()
+        if kind in ("bool", "int", "float") or (kind == "string" and name in known.allowed)
+        if name not in lengths and not name.endswith("_mask")
+        if (value := registry.setting(node, name)) is not None and plain_value(node, name) in (None, value)
+    }
+
+
+def _int32_indices(node: NodeDef) -> list[str]:
+    return [name for name in index_types(node.op) if registry.setting(node, name) == "int32"]
+
+
+def _data_places(case: Case, node: NodeDef) -> list[int]:
+    return [at for at, (arg, _) in enumerate(case.operands[node.name][: len(PLACES)]) if not arg.is_parameter]
+
+
+def _of_positions(case: Case, node: NodeDef) -> Iterator[Trait]:
+    """Where a Const stands, or an operand that differs from the others."""
+    names = {place: case.operands[node.name][place][1] for place in _data_places(case, node)}
+    makers = {place: case.nodes[graphdef.producer(name)].op for place, name in names.items()}
+    shapes = {place: tensor_of(case, name, {}).shape for place, name in names.items()}
+    sizes = {
+        at: (prod(n or 0 for n in shape), len(shape)) for at, shape in shapes.items() if shape is not None
+    }
+    for place, maker in makers.items():
+        if maker == "Const" and len(makers) > 1:
+            yield Trait("position", node.op, PLACES[place], "a Const")
+        elif maker != "Placeholder" and set(makers.values()) != {maker}:
+            yield Trait("position", node.op, PLACES[place], f"the result of {maker}")
+        if place in sizes and sizes[place] < max(sizes.values()):
+            yield Trait("position", node.op, PLACES[place], "the smaller tensor")
+
+
+def variants(trial: Trial) -> Iterator[Case]:
+    case = trial.case
+    for node in _ops(case):
+        for name, value in _settings(node).items():
+            for other in _other_values(node, name, value):
+                yield editing.with_attrs(case, node.name, {name: other})
+        for name in _int32_indices(node):
+            yield editing.with_index_type(case, node.name, name, "int64")
+        yield from _swapped(case, node)
+        yield from _transposed(case, node)
+    yield from _with_constants_fed(case)
+    yield plainer.with_elements_as_bytes(case)
+    yield replace(case, outputs=tuple(dict.fromkeys(f"{graphdef.producer(n)}:0" for n in case.outputs)))
+
+
+def _other_values(node: NodeDef, name: str, value: Any) -> list[Any]:
+    known = registry.signature(node.op)
+    assert known
+    if isinstance(value, bool):
+        return [not value]
+    options = known.allowed[name] if isinstance(value, str) else [2 * value + 1, 0, -1]
+    return [option for option in options if option != value]
+
+
+def _swapped(case: Case, node: NodeDef) -> Iterator[Case]:
+    """Where the shapes do not let two operands change places, a Const and a Placeholder change roles."""
+    sources = {f"{source.name}:0": source for source in editing.sources(case)}
+    for one, other in combinations(_data_places(case, node), 2):
+        inputs = list(node.input)
+        inputs[one], inputs[other] = inputs[other], inputs[one]
+        yield editing.with_inputs(case, node.name, inputs)
+        pair = [sources.get(graphdef.tensor_name(inputs[place])) for place in (one, other)]
+        if pair[0] and pair[1] and pair[0].is_const != pair[1].is_const:
+            yield editing.with_sources(case, map(_in_the_other_role, filter(None, pair)))
+
+
+def _transposed(case: Case, node: NodeDef) -> Iterator[Case]:
+    """An attribute such as `transpose_b` can change only together with the shape of its operand."""
+    for name in sorted(name for name in node.attr if name.startswith(("transpose_", "adj_"))):
+        flipped = editing.with_attrs(case, node.name, {name: not registry.setting(node, name)})
+        for source in (source for source in editing.sources(case) if source.rank > 1):
+            order = [*range(source.rank - 2), source.rank - 1, source.rank - 2]
+            yield editing.with_sources(flipped, [source.resized([source.shape[at] for at in order], order)])
+
+
+def _with_constants_fed(case: Case) -> Iterator[Case]:
+    constants = [source for source in editing.sources(case) if source.is_const and not source.roles]
+    for some in (constants, *([source] for source in constants)):
+        yield editing.with_sources(case, map(_in_the_other_role, some))
+
+
+def _in_the_other_role(source: editing.Source) -> editing.Source:
+    """It keeps its numbers."""
+    if not source.is_const:
+        return source.but(is_const=True, declared=source.shape)
+    return source.fed().with_elements(source.elements()) if source.values else source.fed()

@@ -1,0 +1,123 @@
+"""The signs and the sizes of what a graph is fed and of its constants, and variants that lack them."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from shapesmith.properties.graph import editing, samples
+from shapesmith.properties.graph.array import Elements
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.editing import Source
+from shapesmith.properties.graph.traits import Trait
+from shapesmith.properties.verdicts.trial import Trial
+
+UPPER_BOUNDS = (1, 2, 4, 8, samples.LARGEST_USUAL, 10_000)
+LOWER_BOUNDS = (1, 0.001)
+
+
+class Class(NamedTuple):
+    """Numbers that `hold` have the trait, and lose it if they are `changed`."""
+
+    trait: Trait
+    holds: Callable[[Elements], object]
+    changed: Callable[[Elements], Elements]
+
+
+def _small_and_distinct(x: Elements) -> Elements:
+    """Positive, and at most 1 if they are floats."""
+    counted = np.arange(1, x.size + 1)
+    return counted / (2 * x.size + 1) if x.dtype.kind == "f" else counted % 100 + 1
+
+
+def _largest(x: Elements) -> float:
+    return float(np.abs(x[np.isfinite(x)], dtype=float).max(initial=0))
+
+
+def _within(bound: float, x: Elements) -> Elements:
+    if x.dtype.kind == "f":
+        return x * (bound / max(_largest(x), bound))
+    return np.asarray(np.clip(x.astype(float), -bound, bound))
+
+
+def _is_below(bound: float, x: Elements) -> Elements:
+    return np.asarray((x != 0) & (np.abs(x) < bound))
+
+
+def _is_half(x: Elements) -> Elements:
+    return np.asarray(x % 1 == 0.5)
+
+
+ONLY_ZEROS = Class(Trait("only zeros"), lambda x: not x.any(), _small_and_distinct)
+NOT_ZERO = Class(Trait("not zero"), np.any, np.zeros_like)
+OF_DATA = [
+    ONLY_ZEROS,
+    Class(Trait("some zeros"), lambda x: (x == 0).any(), lambda x: np.where(x == 0, 1, x)),
+    Class(Trait("negative numbers"), lambda x: (x < 0).any(), np.abs),
+    Class(Trait("positive numbers"), lambda x: (x > 0).any(), lambda x: -np.abs(x)),
+    Class(Trait("NaN"), lambda x: np.isnan(x).any(), lambda x: np.where(np.isnan(x), 1, x)),
+    Class(Trait("infinity"), lambda x: np.isinf(x).any(), lambda x: np.where(np.isinf(x), np.sign(x), x)),
+    Class(Trait("halves"), lambda x: _is_half(x).any(), lambda x: np.where(_is_half(x), x + 0.125, x)),
+    Class(
+        Trait("equal numbers"),
+        lambda x: np.unique(x).size < x.size,
+        lambda x: x * (1 - _small_and_distinct(x) / 8) if x.dtype.kind == "f" else _small_and_distinct(x),
+    ),
+    *(
+        Class(
+            Trait("large numbers", value=f"{bound:g}"),
+            lambda x, bound=bound: _largest(x) > bound,  # type: ignore[misc]
+            partial(_within, bound),
+        )
+        for bound in UPPER_BOUNDS
+    ),
+    *(
+        Class(
+            Trait("small numbers", value=f"{bound:g}"),
+            lambda x, bound=bound: _is_below(bound, x).any(),  # type: ignore[misc]
+            lambda x, bound=bound: np.where(_is_below(bound, x), x + np.sign(x) * bound, x),  # type: ignore[misc]
+        )
+        for bound in LOWER_BOUNDS
+    ),
+]
+
+
+def _numbers(case: Case) -> list[tuple[Source, Elements]]:
+    """The sources whose elements are known real numbers. A Placeholder's are known only in a run."""
+    known = (source for source in editing.sources(case) if source.values or source.data)
+    return [
+        (source, np.asarray(source.elements(), source.dtype))
+        for source in known
+        if source.dtype.startswith(("float", "int", "uint"))
+    ]
+
+
+def _classes(source: Source) -> list[Class]:
+    """Reduction has traits for the signs of indices. A parameter of 0 often switches something off."""
+    if source.is_index:
+        return [ONLY_ZEROS, NOT_ZERO]
+    return [*OF_DATA, NOT_ZERO] if source.roles else OF_DATA
+
+
+def traits(case: Case) -> Iterator[Trait]:
+    """Each stands once with its source's name, and for data once more without."""
+    with np.errstate(all="ignore"):
+        found = [(one, kind.trait) for one, x in _numbers(case) for kind in _classes(one) if kind.holds(x)]
+    for source, trait in found:
+        yield trait._replace(name=source.name)
+        if not source.roles:
+            yield trait
+
+
+def variants(trial: Trial) -> list[Case]:
+    case, numbers = trial.case, _numbers(trial.case)
+    data = [(source, x) for source, x in numbers if not source.roles]
+    with np.errstate(all="ignore"):
+        changes = [[source.with_elements(kind.changed(x)) for source, x in data] for kind in OF_DATA]
+        for source, x in numbers:
+            options = [kind.changed(x) for kind in _classes(source) if kind.holds(x)]
+            if source.is_index and not x.any():
+                options.append(np.ones_like(x))
+            changes += [[source.with_elements(option)] for option in options]
+    return [editing.with_sources(case, changed) for changed in changes]

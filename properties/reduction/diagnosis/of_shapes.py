@@ -1,0 +1,177 @@
+"""Ranks, dims and broadcasting as traits, and variants that lack them.
+
+A trait of a source has that source's name. The same trait without a name is one of the graph as a whole.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, count
+
+import numpy as np
+
+from shapesmith.properties.graph import editing, graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.editing import Source
+from shapesmith.properties.graph.features import AXIS_NAMES
+from shapesmith.properties.graph.traits import Trait
+from shapesmith.properties.reduction import smaller
+from shapesmith.properties.verdicts.trial import Trial
+
+# A rank above this one is a feature.
+HIGHEST_RANK = 5
+LARGEST_SMALL_DIM = 8
+# Pairs of them are grown, so their number must stay small.
+MOST_DIMS_OF_1 = 8
+# What a parameter with an entry for each axis says of an axis that it leaves alone. Others give its size.
+NEUTRAL = {"paddings": 0, "crops": 0, "begin": 0, "multiples": 1, "strides": 1}
+
+
+def traits(case: Case) -> Iterator[Trait]:
+    sources = editing.sources(case)
+    for source in sources:
+        yield from _of_rank(source.rank, source.name)
+        yield from _of_dims([] if source.is_index else source.shape, source.name)
+    if data := [source for source in sources if not source.roles]:
+        yield from _of_rank(max(source.rank for source in data), "")
+        yield from _of_dims([size for source in data for size in source.shape], "")
+    for operands in _broadcast_together(case):
+        if len({source.shape for source in operands}) > 1:
+            yield Trait("different shapes")
+        if len({source.rank for source in operands}) > 1:
+            yield Trait("different ranks")
+
+
+def _of_rank(rank: int, name: str) -> Iterator[Trait]:
+    for bound in range(2, min(rank, HIGHEST_RANK) + 1):
+        yield Trait("rank at least", name=name, value=str(bound))
+    for bound in range(rank, HIGHEST_RANK):
+        yield Trait("rank at most", name=name, value=str(bound))
+
+
+def _of_dims(dims: Sequence[int], name: str) -> Iterator[Trait]:
+    """There is a trait for each dim of 1, since a graph may need some of them in order to be valid."""
+    for number in range(dims.count(1)):
+        yield Trait("dim of 1", name=name, value=str(number))
+    if max(dims, default=0) > LARGEST_SMALL_DIM:
+        yield Trait("large dim", name=name, value=str(LARGEST_SMALL_DIM))
+
+
+def _broadcast_together(case: Case) -> Iterator[list[Source]]:
+    """For each op, the sources that it takes as data, if their shapes broadcast."""
+    sources = {f"{source.name}:0": source for source in editing.sources(case) if not source.roles}
+    for node in case.graph_def.node:
+        operands = [sources[name] for name in graphdef.data_inputs(node) if name in sources]
+        try:
+            np.broadcast_shapes(*(source.shape for source in operands))
+        except ValueError:
+            continue
+        yield operands
+
+
+def variants(trial: Trial) -> Iterator[Case]:
+    case = trial.case
+    yield from _with_more_axes(case)
+    yield from _with_other_dims(case)
+    yield from _without_broadcasting(case)
+
+
+def _with_more_axes(case: Case) -> Iterator[Case]:
+    """The axes come first or last, since a failure may depend on what stands in either place."""
+    sources = editing.sources(case)
+    rank = max((source.rank for source in sources if not source.roles), default=0)
+    for in_front, renumbers in ((True, True), (False, True), (True, False), (False, False)):
+        wider = case
+        for _ in range(rank, max(HIGHEST_RANK - 1, min(rank + 1, HIGHEST_RANK))):
+            yield (wider := _with_an_axis(wider, in_front, renumbers))
+    for source in sources:
+        for in_front in (True, False):
+            size = 1 if source.is_index else _unused_size(sources)
+            yield editing.with_sources(case, [_widened(source, size, in_front)])
+        if source.roles and source.rank:
+            yield editing.with_sources(case, [source.resized(source.shape[1:], range(1, source.rank))])
+
+
+def _unused_size(sources: Sequence[Source]) -> int:
+    return next(size for size in count(2) if all(size not in source.shape for source in sources))
+
+
+def _widened(source: Source, size: int, in_front: bool) -> Source:
+    old, new = range(source.rank), source.rank
+    if in_front:
+        return source.resized([size, *source.shape], [new, *old])
+    return source.resized([*source.shape, size], [*old, new])
+
+
+def _with_an_axis(case: Case, in_front: bool, renumbers: bool) -> Case:
+    """All data gets it. If that `renumbers` the axes, whatever speaks of an axis still means the same one."""
+    sources = editing.sources(case)
+    rank, size = max((one.rank for one in sources if not one.roles), default=0), _unused_size(sources)
+
+    def moved(axis: int) -> int:
+        if in_front:
+            return axis + 1 if axis >= 0 else axis
+        return axis - 1 if axis < 0 else axis
+
+    changed = []
+    for source in sources:
+        if not source.roles:
+            # A scalar stays one where the axes keep their meaning, since some ops take nothing else.
+            if source.rank == rank or (not in_front and (source.rank or not renumbers)):
+                changed.append(_widened(source, size, in_front))
+        elif not (renumbers and source.is_index and source.values):
+            continue
+        elif source.roles & AXIS_NAMES:
+            changed.append(source.holding(map(moved, source.values)))
+        elif source.roles == {"perm"}:
+            order = [*map(moved, source.values)]
+            changed.append(source.holding([0, *order] if in_front else [*order, rank]))
+        elif source.roles & {*NEUTRAL, *smaller.SIZES, "end"}:
+            row = (NEUTRAL.get(min(source.roles), size),) * (source.size // (source.shape or (1,))[0])
+            values = row + source.values if in_front else source.values + row
+            changed.append(source.holding(values, (len(values) // len(row), *source.shape[1:])))
+    if renumbers:
+        for node in case.graph_def.node:
+            for name in sorted(AXIS_NAMES.intersection(node.attr) - {"batch_dims"}):
+                axes = graphdef.attr(node, name)
+                value = [*map(moved, axes)] if isinstance(axes, list) else moved(axes)
+                case = editing.with_attrs(case, node.name, {name: value})
+    return editing.with_sources(case, changed)
+
+
+def _with_other_dims(case: Case) -> Iterator[Case]:
+    """Dims of one size are often tied to each other, so they change together as well as alone."""
+    sources = editing.sources(case)
+    size = _unused_size(sources)
+    yield smaller.mapped(case, sources, lambda old: size if old == 1 else old)
+    yield smaller.mapped(case, sources, lambda old: min(old, LARGEST_SMALL_DIM))
+    ones = [
+        (source.name, axis - source.rank)
+        for source in sources
+        for axis, old in enumerate(source.shape)
+        if old == 1 and not source.is_index
+    ][:MOST_DIMS_OF_1]
+    groups = [[other for other in ones if other != one] for one in ones]
+    for name, axis in ones:
+        groups += [[one for one in ones if one[0] == name], [one for one in ones if one[1] == axis]]
+    for group in (*groups, *([one] for one in ones), *combinations(ones, 2)):
+        grown = [
+            one.resized(
+                [size if (one.name, at - one.rank) in group else old for at, old in enumerate(one.shape)]
+            )
+            for one in sources
+            if any(name == one.name for name, _ in group)
+        ]
+        yield editing.with_sources(case, grown)
+
+
+def _without_broadcasting(case: Case) -> Iterator[Case]:
+    for operands in _broadcast_together(case):
+        full = np.broadcast_shapes(*(source.shape for source in operands))
+        for some in (operands, *([source] for source in operands)):
+            yield editing.with_sources(case, (_at_rank(source, full) for source in some))
+            padded = (_at_rank(one, (1,) * (len(full) - one.rank) + one.shape) for one in some)
+            yield editing.with_sources(case, padded)
+
+
+def _at_rank(source: Source, shape: Sequence[int]) -> Source:
+    """Its own axes become the last ones."""
+    return source.resized(shape, [source.rank] * (len(shape) - source.rank) + [*range(source.rank)])

@@ -1,0 +1,93 @@
+"""Faults that strike only under stated conditions, to see whether a finding names those.
+
+As a target: `py:shapesmith.properties.tests.faulty.conditional:answer` has the `FAULTS` of the module that
+`CONDITIONAL_FAULTS` names.
+"""
+
+import os
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from shapesmith.properties.graph import registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import GraphDef, producer
+from shapesmith.properties.targets.adapters import reference
+from shapesmith.properties.tests.faulty.running import Refused, Running, tf
+
+HANDSHAKE = {**reference.HANDSHAKE, "name": "planted", "runs": True}
+
+
+class Refusal(Exception):
+    """The importer refuses the graph."""
+
+
+class Fault(NamedTuple):
+    """`conditions` describes each of its conditions, by their kinds."""
+
+    ops: list[str]
+    conditions: dict[str, str]
+    mistake: Callable
+
+
+def fault(ops, **conditions):
+    return lambda mistake: Fault(ops.split(), conditions, mistake)
+
+
+def collected(names):
+    return {name: one for name, one in names.items() if isinstance(one, Fault)}
+
+
+class Node:
+    """A node as a mistake sees it. `right` is its first output."""
+
+    def __init__(self, run, node_def, inputs, right):
+        self._nodes, self._node_def, self.op = run.case.nodes, node_def, node_def.op
+        self.inputs, self.right = [np.asarray(run.tensors[name]) for name in inputs], right
+
+    def is_const(self, place):
+        return self._nodes[producer(self._node_def.input[place])].op == "Const"
+
+    def attr(self, name):
+        return registry.setting(self._node_def, name)
+
+
+class Conditional(Running):
+    """`struck` gets the names of the faults that have changed something."""
+
+    def __init__(self, case, feeds, faults):
+        super().__init__(case, feeds)
+        self._planted, self.struck = faults, set()
+
+    def kernel(self, node, inputs):
+        outputs = super().kernel(node, inputs)
+        for name, planted in self._planted.items():
+            if node.op in planted.ops and (right := np.asarray(outputs[0])).size:
+                try:
+                    with np.errstate(all="ignore"):
+                        wrong = planted.mistake(Node(self, node, inputs, right))
+                except Refusal:
+                    self.struck.add(name)
+                    raise
+                if wrong is not None:
+                    self.struck.add(name)
+                    outputs[0] = tf.constant(np.asarray(wrong).astype(right.dtype), outputs[0].dtype)
+        return outputs
+
+
+def answer(request):
+    if "feeds" not in request:
+        return reference.answer(request)
+    case = Case(GraphDef.FromString(Path(request["graph"]).read_bytes()), {}, tuple(request["outputs"]))
+    try:
+        tensors = Conditional(
+            case, request["feeds"], import_module(os.environ["CONDITIONAL_FAULTS"]).FAULTS
+        ).run()
+    except Refusal as refusal:
+        return {"rejected": str(refusal)}
+    except Refused as error:  # A wrong result has reached another op.
+        return {"rejected": f"an operand does not fit: {error}"}
+    return {"results": {name: np.asarray(tensors[name]) for name in case.outputs}}
