@@ -96,7 +96,8 @@ def some(names: Sequence[str], most: int = 6) -> str:
 
 
 def speaker(target: str, trial: Trial) -> str:
-    return f"{target} ({trial.speaker})" if trial.speaker not in ("", "the importer") else target
+    """The part in which a failure shows need not be at fault: a runtime runs what its converter wrote."""
+    return f"{target} (seen in {trial.speaker})" if trial.speaker not in ("", "the importer") else target
 
 
 def options(finding: Finding) -> str:

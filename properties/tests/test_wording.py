@@ -211,7 +211,7 @@ def test_only_the_importers_own_words_are_put_in_its_mouth(answer, heading):
 def test_an_issue_says_who_spoke_and_under_which_options():
     trial = replace(guess(), answer=Answer("tensors", {"y:0": Tensor((2, 3))}, by="the checker"))
     text = texts(finding(trial).but(options={"opset": "18"}))["issue.md"]
-    assert text.startswith("# mytool (the checker) gives")
+    assert text.startswith("# mytool (seen in the checker) gives")
     assert "`7.7` with `opset=18`" in text
 
 
