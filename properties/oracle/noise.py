@@ -15,7 +15,7 @@ from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.ops import Rounding, facts
-from shapesmith.properties.oracle import kernels, regions, specials
+from shapesmith.properties.oracle import extrema, kernels, regions, specials
 from shapesmith.properties.oracle.draws import Draws
 from shapesmith.properties.oracle.execution import Execution, Tensors
 from shapesmith.properties.oracle.internals import dtype_number_of, eager, elements_of, shape_of
@@ -112,6 +112,9 @@ class Noisy(Execution):
         outputs = plain if is_undisturbed else self.computed(node, operands)
         if known.converts:
             return [self._stored(outputs[0], operands[0])]
+        # The other right answer opens just the elements that it changes, here and in what follows.
+        if outputs and (other := extrema.as_documented(node, operands, outputs[0])) is not None:
+            return [other]
         if node.op in ("Equal", "NotEqual") and not is_undisturbed and outputs[0].shape == plain[0].shape:
             return [self._turned_where_close(inputs, outputs[0], plain[0])]
         return outputs

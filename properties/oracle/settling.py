@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from shapesmith.properties.graph.array import NUMPY_DTYPES, Array, Elements
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.graph.graphdef import data_inputs, producer
+from shapesmith.properties.graph.graphdef import data_inputs, descendants, producer
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.oracle import tolerances
 from shapesmith.properties.oracle.execution import Tensors
@@ -105,8 +105,9 @@ def _turns(plain: Watched, is_thorough: bool) -> int:
 
 
 def _in_single(plain: Watched) -> Iterator[Noise | None]:
-    """None stands for a graph in which nothing is rounded."""
-    yield Noise(partial(Noisy, plain), tolerances.SINGLE) if _may_round(plain) else None
+    """None stands for a graph in which nothing is rounded or open."""
+    may_differ = _may_round(plain) or plain.partly_open
+    yield Noise(partial(Noisy, plain), tolerances.SINGLE) if may_differ else None
     if any(facts(op).quantises for op in plain.case.ops):  # An importer may compute it in integers.
         yield from _in_int8(plain)
     yield from (Noise(partial(Noisy, plain, scale=scale), tolerances.SINGLE) for scale in FINER_SCALES)
@@ -192,6 +193,8 @@ def _reason(plain: Watched, name: str, is_steady: bool) -> LeftOut:
         return plain.unsettled[name]
     if is_steady and not size_of(plain.tensors[name]):
         return "empty"
+    if plain.partly_open and producer(name) in descendants(plain.case.graph_def.node, plain.partly_open):
+        return "left open"
     return "rounding decides" if _is_settled(plain, name) else "left open"
 
 

@@ -14,7 +14,7 @@ from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.oracle import chance, kernels, regions, specials
+from shapesmith.properties.oracle import chance, extrema, kernels, regions, specials
 from shapesmith.properties.oracle.execution import Execution, Tensors
 from shapesmith.properties.oracle.internals import dtype_number_of, eager, elements_of, size_of
 from shapesmith.properties.oracle.truth import LeftOut
@@ -111,6 +111,8 @@ class Watched(Execution):
         self._special, self._constant = set[str](), set[str]()
         # The feeds of extreme numbers. Only what a graph of one op makes of those is settled.
         self.extreme = set[str]()
+        # The nodes in some of whose elements the kernel contradicts its documentation.
+        self.partly_open = set[str]()
 
     def feed(self, node: NodeDef) -> tf.Tensor:
         elements = self.feeds[name := f"{node.name}:0"]
@@ -125,6 +127,9 @@ class Watched(Execution):
     def kernel(self, node: NodeDef, inputs: list[str]) -> list[tf.Tensor]:
         outputs = super().kernel(node, inputs)
         made = {f"{node.name}:{port}": output for port, output in enumerate(outputs)}
+        operands = [self.tensors[name] for name in inputs]
+        if outputs and extrema.as_documented(node, operands, outputs[0]) is not None:
+            self.partly_open.add(node.name)
         inherited = [name for name in inputs if name in self.unsettled]
         if inherited and self._shape_depends_on(node, inherited):
             self.shapeless.update(made)

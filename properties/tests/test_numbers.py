@@ -36,6 +36,15 @@ def accepts(found, values):
     return not mismatch(name, found.results[name], Array.of(np.array(values, "float32")), tolerance)
 
 
+def pooled(values, name="MaxPool", dtype="float32"):
+    """The maximum of each two values."""
+    window = [1, 1, 1, 2, 1] if name == "MaxPool3D" else [1, 1, 2, 1]
+    image = fed(np.reshape(values, [*window[:-2], -1, 1]), dtype)
+    if name == "MaxPoolV2":
+        return op(name, image, c(window), c(window), padding="VALID")
+    return op(name, image, ksize=window, strides=window, padding="VALID")
+
+
 tenth = op("Mul", fed([10, 30]), f(0.1))
 LEFT_OUT = {
     "a tie of computed floats": (op("ArgMax", op("Tanh", fed([[2, 1, 2]])), c(1)), "rounding decides"),
@@ -58,6 +67,7 @@ LEFT_OUT = {
         op("MaxPool3D", x([1, 6, 1, 1, 1]), ksize=[1] * 5, strides=[1, 3, 1, 1, 1], padding="SAME"),
         "left open",
     ),
+    "nothing but a window of -inf": (pooled([-np.inf, -np.inf]), "left open"),
     "no order": (op("TopKV2", fed([1, 3, 2]), c(2), sorted=False), "left open"),
     "between two pixels": (op("ResizeNearestNeighbor", x([1, 2, 1, 1]), c([6, 1])), "left open"),
 }
@@ -88,6 +98,9 @@ SETTLED = {
     "a test for infinity": (op("IsInf", NOT_NUMBERS), [0, 1, 0], [0, 0, 0]),
     "a masked NaN": (op("MulNoNan", NOT_NUMBERS, f([0, 0, 2])), [0, 0, 2], [np.nan, np.nan, 2]),
     "a NaN that is passed on": (op("Identity", NOT_NUMBERS), [np.nan, np.inf, 1], [0, np.inf, 1]),
+    "a maximum of -inf": (op("Max", fed([[-np.inf, -np.inf]]), c([1])), [-np.inf], [LOWEST]),
+    "a 3D window of -inf": (pooled([-np.inf, -np.inf], "MaxPool3D"), -np.inf, LOWEST),
+    "a clamped window of -inf": (op("Relu", pooled([-np.inf, -np.inf])), [[[[0]]]], [[[[-np.inf]]]]),
     "an infinite mask": (op("Softmax", op("AddV2", fed([1, 2]), f([0, -np.inf]))), [1, 0], [0.5, 0.5]),
 }
 
@@ -111,6 +124,33 @@ def test_only_the_element_on_a_threshold_is_left_out(oracle):
     assert accepts(found, [0, 1, 2])
     assert not accepts(found, [1, 2, 2])
     assert not accepts(found, [1, np.nan, 2])
+
+
+MASKED = np.array([-np.inf, -np.inf, -np.inf, 1, 2, 3])
+SEGMENTS = c([0, 0, 1, 1, 2, 2])
+# A graph whose first element is a maximum of -inf alone, or a minimum of inf, and the documented result.
+LOSING_AN_INFINITY = {
+    "MaxPool": (pooled(MASKED), [-np.inf, 1, 3]),
+    "MaxPoolV2": (pooled(MASKED, "MaxPoolV2"), [-np.inf, 1, 3]),
+    "float16": (pooled(MASKED, dtype="float16"), [-np.inf, 1, 3]),
+    "a later op": (op("Reshape", pooled(MASKED), c([3])), [-np.inf, 1, 3]),
+    # The empty segment holds the same number as the open one, and its documentation settles that.
+    "a maximum": (op("UnsortedSegmentMax", fed(MASKED), SEGMENTS, c(4)), [-np.inf, 1, 3, LOWEST]),
+    "a minimum": (op("UnsortedSegmentMin", fed(-MASKED), SEGMENTS, c(4)), [np.inf, -1, -3, HIGHEST]),
+}
+
+
+@pytest.mark.parametrize("name", LOSING_AN_INFINITY)
+def test_only_the_element_whose_infinity_the_kernel_loses_is_open(oracle, name):
+    term, documented = LOSING_AN_INFINITY[name]
+    found = numbers(oracle, term)
+    (computed,) = (result.numpy() for result in found.results.values())
+    assert accepts(found, computed)
+    assert accepts(found, np.reshape(documented, computed.shape))
+    for settled in range(1, computed.size):
+        wrong = computed.copy()
+        wrong.flat[settled] = -np.inf
+        assert not accepts(found, wrong)
 
 
 def test_the_tolerance_follows_from_the_terms_of_a_sum(oracle):

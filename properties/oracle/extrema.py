@@ -1,0 +1,42 @@
+"""The maximum of nothing but -inf, and the minimum of nothing but inf.
+
+Some CPU kernels start from the last finite number, and give that. Their documentation gives the infinity, and
+for a pool so does XLA. An importer may follow either.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.oracle import kernels
+from shapesmith.properties.oracle.internals import eager, elements_of
+
+# The infinity that each of these kernels may lose. Those of Max, SegmentMax and MaxPool3D keep theirs.
+LOST = {
+    "MaxPool": -np.inf,
+    "MaxPoolV2": -np.inf,
+    "UnsortedSegmentMax": -np.inf,
+    "UnsortedSegmentMin": np.inf,
+}
+
+
+def as_documented(node: NodeDef, operands: Sequence[tf.Tensor], result: tf.Tensor) -> tf.Tensor | None:
+    """The kernel's `result` with the infinities that it has lost. None if it has lost none."""
+    if node.op not in LOST or not result.dtype.is_floating:
+        return None
+    infinity, data, computed = LOST[node.op], elements_of(operands[0]), elements_of(result)
+    if not (data == infinity).any():
+        return None
+    # The kernel itself tells which groups hold nothing else, if a finite mark stands for the infinity.
+    # An empty segment does not get the mark, and its finite result is documented.
+    mark = np.sign(infinity)
+    marked = eager(np.asarray(np.where(data == infinity, mark, 0), data.dtype), result.dtype)
+    (groups,) = kernels.run(node, [marked, *operands[1:]])
+    is_lost = (elements_of(groups) == mark) & (computed != infinity)
+    if not is_lost.any():
+        return None
+    restored = computed.copy()
+    restored[is_lost] = infinity
+    return eager(restored, result.dtype)
