@@ -35,7 +35,7 @@ BUGS = {
     ),
     "x[-3:] is [2]": (tail(2, -3, 1), {"mnn": [1]}),
     "x[-1:] is [0]": (tail(0, -1, 1), {"mnn": "killed by SIGFPE: in forward"}),
-    "padded depthwise is valid": (PADDED_DEPTHWISE, {"openvino": "rejected", "coremltools": "rejected"}),
+    "padded depthwise is valid": (PADDED_DEPTHWISE, {"coremltools": "rejected"}),
     "squeezing a 2 is invalid": (one("Squeeze", [2], squeeze_dims=[0]), {"openvino": [2], "opencv": [2]}),
     "padded is [1,2,1,1]": (
         one("Conv2D", [1, 1, 1, 1], ones(1, 1, 1, 1), **ROW_ON_TOP),
@@ -101,6 +101,7 @@ ONCE_ACCUSED = {
         one("BiasAdd", None, ones(2), data_format="NCHW"),
         {"openvino": "unsupported"},
     ),
+    "a padding that it says it lacks": (PADDED_DEPTHWISE, {"openvino": "unsupported"}),
     "an unknown rank": (one("Softmax", None), {"tf2onnx": "unsupported", "coremltools": "unsupported"}),
     "an output that is an input": (Graph([1]).feed("y", [2, 3]), {"tf2onnx": [2, 3]}),
     "an output that is folded": (one("Shape", [2, 3, 4]), {"tf2onnx": [3]}),
@@ -175,6 +176,14 @@ def test_a_control_input_is_not_taken_for_the_output(importer, name):
 )
 def test_opencv_is_not_accused_of_its_conventions(importer, graph):
     assert graph.outcome(importer("opencv")) == "unsupported"
+
+
+@pytest.mark.slow
+def test_openvino_rejects_what_it_calls_inconsistent_although_that_is_worded_like_a_limit(importer):
+    attrs = {"ksizes": [1] * 4, "strides": [1] * 4, "rates": [1] * 4, "padding": "EXPLICIT"}
+    answer = one("ExtractImagePatches", [1, 2, 2, 1], **attrs).ask(importer("openvino"), "y:0")
+    assert "only SAME and VALID padding modes are supported" in answer.message
+    assert answer.kind == "rejected"
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from google.protobuf import text_format
 from tensorboard.compat.proto.graph_pb2 import GraphDef
-from tensorboard.compat.proto.types_pb2 import DT_FLOAT, DT_INT32
+from tensorboard.compat.proto.types_pb2 import DT_FLOAT, DT_INT32, DT_INT64
 
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.case import Case
@@ -26,6 +26,7 @@ MISSED = Path(__file__).parents[2] / "fixtures" / "missed"
 CHANGED = {
     "tf2onnx": """
 from tf2onnx.handler import tf_op
+from tf2onnx.optimizer.identity_optimizer import IdentityOptimizer
 from tf2onnx.rewriter.loop_rewriter_base import LoopProperties
 from tf2onnx.utils import make_sure
 
@@ -41,6 +42,13 @@ def add_variable(self, variable, add=LoopProperties.add_variable):
     add(self, variable)
 
 LoopProperties.add_variable = add_variable
+
+def optimize(self, graph, usual=IdentityOptimizer._optimize):
+    if graph.get_node_by_name("trap"):
+        [] >= 1  # Python's message has "not supported".
+    return usual(self, graph)
+
+IdentityOptimizer._optimize = optimize
 """,
     "coremltools": """
 from coremltools.converters.mil import Builder, register_tf_op
@@ -139,10 +147,34 @@ def test_a_model_that_onnx_runtime_does_not_load_is_reported(importer):
 
 
 def test_an_optimizers_crash_is_reported_although_it_is_only_logged(importer):
-    answer = one("Einsum", [2, 3], equation="...a->a...", N=1).ask(importer("tf2onnx"), "y:0")
+    graph = Graph([2, 3]).add("trap", "Tanh", "x").add("y", "Relu", "trap")
+    answer = graph.ask(importer("tf2onnx", changed=True, opset="18"), "y:0")
     assert (answer.kind, answer.by) == ("tensors", "the converter")
-    assert answer.warning.startswith("Failed to apply einsum_optimizer")
+    assert answer.warning.startswith("Failed to apply remove_identity: TypeError")
     assert not one("Relu", [2, 3]).ask(importer("tf2onnx"), "y:0").warning
+
+
+@pytest.mark.parametrize("equation", ["...a->a...", "ab->"])
+def test_an_optimizer_that_states_its_limit_has_not_crashed(importer, equation):
+    answer = one("Einsum", [2, 3], equation=equation, N=1).ask(importer("tf2onnx"), "y:0")
+    assert answer.kind == "tensors"
+    assert not answer.warning
+
+
+def test_tf2onnx_declines_a_dtype_that_it_says_it_cannot_cast(importer):
+    graph = Graph([2], "int64").add("y", "LeftShift", "x", "x", T=DT_INT64)
+    answer = graph.ask(importer("tf2onnx"), "y:0")
+    assert (answer.kind, answer.message) == ("unsupported", "don't know how to cast type 7 on node x:0")
+
+
+@pytest.mark.parametrize(
+    ("data", "is_narrow", "kind"),
+    [("x", True, "unsupported"), ("x", False, "tensors"), (noise(2), True, "tensors")],
+    ids=["a narrow activation", "an activation", "narrow weights"],
+)
+def test_litert_has_a_narrow_range_only_for_weights(importer, data, is_narrow, kind):
+    graph = Graph([2]).add("fake", "FakeQuantWithMinMaxArgs", data, T=None, narrow_range=is_narrow)
+    assert run(importer("litert"), graph.add("y", "Sub", "x", "fake"), 2).kind == kind
 
 
 def test_a_guard_that_states_a_limit_declines(importer):

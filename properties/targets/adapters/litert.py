@@ -20,11 +20,13 @@ from .common import (
     calls,
     crash_behind,
     once_per_graph,
+    read_graph,
     refusal,
     with_request_names,
     with_signature_names,
 )
 from .converters import CONVERTER, as_function, read_graph_def, with_ordinary_ends, words_of
+from .graphdef import ancestors, read_nodes
 from .litert_ops import PARTIAL_OPS, convertible_ops
 
 INTERPRETER = "the interpreter"
@@ -103,11 +105,30 @@ def run(request: Json) -> Json:
     model, call = convert(request), call_signature if "saved_model" in request else call_graph
     try:
         interpreter = Interpreter(model_content=model)
-        return [call(interpreter, request, feeds) for feeds in calls(request)][-1]
+        results = [call(interpreter, request, feeds) for feeds in calls(request)][-1]
     except (RuntimeError, ValueError) as error:
         raise crash_behind(error, INTERPRETER) or refusal(
             str(error), *KERNEL_LIMITS, by=INTERPRETER
         ) from None
+    if narrows_an_activation(request):  # Only its numbers are excused, and not a failure of the run.
+        raise Untranslatable("LiteRT's specification of 8 bits has narrow_range only for weights")
+    return results
+
+
+def narrows_an_activation(request: Json) -> bool:
+    """Weights lie in [-127, 127], but activations always in [-128, 127]. The converter does not warn."""
+    narrow = {
+        node.name
+        for node in read_graph_def(request).node
+        if "narrow_range" in node.attr and node.attr["narrow_range"].b
+    }
+    if not narrow:
+        return False
+    nodes = read_nodes(read_graph(request))
+    inputs, outputs = ({name.partition(":")[0] for name in request[ends]} for ends in ("inputs", "outputs"))
+    narrow &= ancestors(nodes, outputs)
+    data = {node.parents[0] for node in nodes if node.name in narrow}
+    return not inputs.isdisjoint(ancestors(nodes, data))
 
 
 def call_signature(interpreter: Interpreter, request: Json, feeds: Json) -> Json:

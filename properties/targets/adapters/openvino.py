@@ -49,6 +49,12 @@ PARTIAL_OPS = """
 """
 # Unknown ops, operands and ranks that it needs to know, and variables without their checkpoint.
 LIMITS = ["No conversion rule", "folded to Constant", "must be static", "is not initialized", "checkpoint"]
+# Worded like limits, these call the graph invalid, or tell of a fault between the front end's own classes.
+NO_LIMITS = [
+    "Inconsistent model:",
+    "not implemented for this FrontEnd class",
+    "Internal error: (DecoderArgDef|get_input_node) ",
+]
 DTYPES = {
     "boolean": "bool",
     "bf16": "bfloat16",
@@ -212,12 +218,10 @@ def convert(original: object, outputs: Sequence[str] = ()) -> openvino.Model:
 
 
 def classify(message: str) -> Refusal:
-    """OpenVINO itself tells a node that fails validation from one that it has no rule for."""
+    """The front end calls a limit a validation failure or an internal error too, so only its words tell."""
     if re.search("|".join(LIMITS), message):
         return Unsupported(message, CONVERTER)
-    if "OpValidationFailure" in message and not re.search(
-        "(?i)const|static|dynamic rank|does not support", message
-    ):
+    if re.search("|".join(NO_LIMITS), message):
         return Rejected(message, CONVERTER)
     return refusal(message, by=CONVERTER)
 

@@ -56,13 +56,15 @@ LIMITS = [
     r"opset\W*\d",
     r"(be|is) (a )?const|requires const|can't be dynamic",
     # a known shape
-    r"known rank|be known|(rank|shape)s? of .* (is|are) (unknown|None)|requires (the|output) shape",
+    r"known rank|be known|(rank|shape)s? of .* (is|are) (unknown|None)|requ(ir|ri)es (the|output) shape",
     # another variant of the op
     r"(can only|cannot|unable to) convert|no support|only (\w+ )?(implemented|applies|works)",
-    r"must be (0|float or int)",
+    r"must be (0|float or int)|don't know how to cast type",
     # a frozen graph
     r"uninitialized value|ReadVariableOp:0 cannot be interpreted",
 ]
+# The optimizer of Einsum takes no ellipsis. For its other limits it raises NotImplementedError.
+OPTIMIZER_LIMIT = "must only contain lower or upper letters"
 # Kernels that ONNX Runtime lacks, ops that tf2onnx converts only in a loop, and empty windows.
 RUNTIME_LIMITS = ["NOT_IMPLEMENTED", "No Op registered for Tensor", "Only N can be zero"]
 
@@ -214,8 +216,13 @@ def convert(request: Json) -> tuple[onnx.ModelProto, dict[str, str]]:
 
 
 def optimizers_failure() -> str:
-    """The first of the last conversion, unless the converter has asked for a shape."""
+    """The first of the last conversion, unless the converter has asked for a shape.
+
+    An optimizer that states a limit leaves the model as it was, and that model is judged.
+    """
     for record, cause in LOG.failures:
+        if isinstance(cause, NotImplementedError) or OPTIMIZER_LIMIT in str(cause):
+            continue
         if cause and record.name.startswith("tf2onnx.optimizer") and not LOG.plea_for_a_shape:
             return f"{record.getMessage()}: {words_of(cause)}"
     return ""
