@@ -43,15 +43,13 @@ class Array(msgspec.Struct, frozen=True):
     data: bytes
 
     def __post_init__(self) -> None:
-        # Either may be the importer's wrong shape, and no fault of its adapter.
-        needs_no_data = min(self.shape, default=0) < 0 or prod(self.shape) > MOST_ELEMENTS
-        if not self.is_complete and not needs_no_data:
+        if not self.is_complete and needs_data(self.shape):
             tensor = f"{self.dtype}{list(self.shape)}"
             raise ValueError(f"Expected {self._bytes} bytes of `data` for {tensor}, got {len(self.data)}")
 
     @property
     def _bytes(self) -> int:
-        return prod(self.shape) * int(_STORED_AS[self.dtype].itemsize)
+        return prod(self.shape) * element_bytes(self.dtype)
 
     @property
     def is_complete(self) -> bool:
@@ -67,6 +65,15 @@ class Array(msgspec.Struct, frozen=True):
         if self.dtype == "bfloat16":  # The upper half of a float32.
             stored = (stored.astype(np.uint32) << 16).view(np.float32)
         return (stored != 0 if self.dtype == "bool" else stored).reshape(self.shape)
+
+
+def element_bytes(dtype: Dtype) -> int:
+    return int(_STORED_AS[dtype].itemsize)
+
+
+def needs_data(shape: tuple[int, ...]) -> bool:
+    """A negative or a huge shape may be the importer's wrong one, which is judged without its elements."""
+    return min(shape, default=0) >= 0 and prod(shape) <= MOST_ELEMENTS
 
 
 def is_within(result: Elements, expected: Elements, allowed: Elements) -> bool:

@@ -1,4 +1,4 @@
-"""What a target crashed of, and in which source file, out of all that it printed."""
+"""What a target crashed of, and where in its source, out of all that it printed."""
 
 import re
 
@@ -26,9 +26,9 @@ PLACES = re.compile(
 )
 LONGEST = 300
 SOURCE_FILE = re.compile(
-    r"([\w+-]{1,80}\.(?:c|cc|cpp|cxx|cu|h|hh|hpp|m|mm|rs|go|js|ts|java|py))(?::|\(|, line )\d"
+    r"([\w+-]{1,80}\.(?:c|cc|cpp|cxx|cu|h|hh|hpp|m|mm|rs|go|js|ts|java|py))(?::|\(|, line )(\d{1,9})"
 )
-PYTHON_FRAME = re.compile(r'(?m)^\s*File "(?:[^"]*/)?([^"/]{1,80})", line \d+, in ')
+PYTHON_FRAME = re.compile(r'(?m)^\s*File "(?:[^"]*/)?([^"/]{1,80})", line (\d{1,9}), in ')
 
 
 def cause_of_death(chatter: str) -> str:
@@ -39,16 +39,17 @@ def cause_of_death(chatter: str) -> str:
     return said.replace(" :", ":").rstrip(".")[:LONGEST]
 
 
-def crashed_file(message: str, chatter: str) -> str:
-    """The name of the source file in which a crash happened, without its folder. Empty if none is named."""
+def crash_site(message: str, chatter: str) -> tuple[str, int]:
+    """The source file of a crash, without its folder, and the line in it. ("", 0) if none is named."""
     if frames := PYTHON_FRAME.findall(chatter):
-        return str(frames[-1])
+        file, line = frames[-1]
+        return file, int(line)
     lines_of_the_cause = ""
     if found := _cause(chatter):
         first = min(start for start, _ in found.regs[1:] if start >= 0)
         lines_of_the_cause = chatter[chatter.rfind("\n", 0, first) + 1 : found.end()]
     named = SOURCE_FILE.search(lines_of_the_cause) or SOURCE_FILE.search(message)
-    return named[1] if named else ""
+    return (named[1], int(named[2])) if named else ("", 0)
 
 
 def _cause(chatter: str) -> re.Match[str] | None:

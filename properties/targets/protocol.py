@@ -10,6 +10,7 @@ from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.saved_model import SavedModel
 from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.targets.malformed import malformation
 
 KINDS = ("tensors", "results", "rejected", "unsupported", "error")
 EXAMPLE_HANDSHAKE = '{"protocol": 1, "name": "mytool", "version": "2.3"}'
@@ -141,8 +142,9 @@ class Answer(msgspec.Struct, frozen=True):
 
     A process may crash or hang `after` some requests, on a graph that a new process answers. If the same
     requests bring that about again, `deadly` has them all. After a mere stall, the new process's answer
-    `is_second_try`. `file` is the source file of a crash. `varying` are the places of those words of the
-    message that change when the graph is asked again.
+    `is_second_try`. `file` is the source file of a crash, and `line` its line there, or 0. A line changes
+    between builds, so nothing that outlasts a run may be identified by it. `varying` are the places of those
+    words of the message that change when the graph is asked again.
     """
 
     kind: Literal["tensors", "rejected", "unsupported", "crash", "timeout"]
@@ -160,6 +162,7 @@ class Answer(msgspec.Struct, frozen=True):
     run_by: str = ""
     is_quoted: bool = True
     file: str = ""
+    line: int = 0
     varying: tuple[int, ...] = ()
     coverage: frozenset[str] | UnsetType = UNSET
     warning: str | UnsetType = UNSET
@@ -192,6 +195,9 @@ def read_handshake(line: dict[str, Any]) -> Handshake:
 
 def read_answer(line: dict[str, Any], outputs: list[str], chatter: str, is_run: bool = False) -> Answer:
     field, example = ("results", EXAMPLE_RESULTS) if is_run else ("tensors", EXAMPLE_REPLY)
+    if is_run and (flaw := malformation(line.get("results"))):
+        line = {key: value for key, value in line.items() if key != "results"}
+        line |= {"error": flaw, "quoted": False}
     reply = _checked(line, Reply, example)
     answer = Answer("tensors", chatter=chatter, by=_printable(reply.by), is_quoted=reply.quoted)
     answer = answer.but(coverage=frozenset(_printable(str(item)) for item in reply.coverage) or UNSET)

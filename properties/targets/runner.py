@@ -210,16 +210,21 @@ def with_encoded_results(body: object, most_elements: int) -> object:
 
 
 def from_array(result: object, most_elements: int) -> object:
-    """What holds no numbers is sent as text, which breaks the schema: the adapter's fault, not a crash."""
-    if isinstance(result, dict):
-        return result  # encoded already
+    """No result, or ragged rows, are the importer's fault, and are sent as null.
+
+    Anything else that holds no numbers is sent as text, which breaks the schema: the adapter's fault.
+    """
+    if result is None or isinstance(result, dict):  # A dict is encoded already.
+        return result
     try:
         import numpy as np
 
         array = np.asarray(result)
         if array.dtype.kind not in "biufc":
             array = array.astype(np.float32, casting="safe")  # bfloat16 and its like
-    except Exception:
+    except Exception as error:
+        if isinstance(error, ValueError) and isinstance(result, (list, tuple)):
+            return None
         return f"not an array of numbers: {result!r:.200}"
     is_too_large = array.size > most_elements  # Its shape is wrong, and its data would be slow to send.
     data = b"" if is_too_large else array.astype(array.dtype.newbyteorder("<")).tobytes()

@@ -11,7 +11,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.targets import DEFAULT_TIMEOUT, protocol
 from shapesmith.properties.targets.importer import Pace
-from shapesmith.properties.targets.last_words import crashed_file
+from shapesmith.properties.targets.last_words import crash_site
 from shapesmith.properties.targets.process import Died, Process
 from shapesmith.properties.targets.protocol import NO_CONTEXT, Answer, Context, Feeds, Greeting, Handshake
 from shapesmith.properties.targets.requests import RequestFiles, Sent, request_for
@@ -172,8 +172,10 @@ class Target:
             self._history_bytes -= self._history.popleft().size()
 
     def _located(self, answer: Answer, process: Process) -> Answer:
-        file = crashed_file(answer.message, process.output) if answer.kind == "crash" else ""
-        return answer.but(file=file) if file not in ("", self._launch.adapter_file) else answer
+        if answer.kind != "crash":
+            return answer
+        file, line = crash_site(answer.message, process.output)
+        return answer if file == self._launch.adapter_file else answer.but(file=file, line=line)
 
     def _start(self) -> Process:
         began, command = time.monotonic(), [*self._launch.command, *self._launch.forking * self._wants_forks]

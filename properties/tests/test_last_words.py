@@ -2,7 +2,7 @@
 
 import pytest
 
-from shapesmith.properties.targets.last_words import cause_of_death, crashed_file
+from shapesmith.properties.targets.last_words import cause_of_death, crash_site
 
 
 @pytest.mark.parametrize(
@@ -38,27 +38,32 @@ def test_the_cause_is_taken_without_lines_and_addresses(printed, cause):
 
 
 @pytest.mark.parametrize(
-    ("message", "printed", "file"),
+    ("message", "printed", "site"),
     [
         (
             "killed by SIGABRT",
             "log.cc:1 loading\ntool: /src/a.cc:12: int f(int): Assertion `n' failed.",
-            "a.cc",
+            ("a.cc", 12),
         ),
+        ("killed by SIGABRT", "Assertion failed: (n > 0), function f, file a.cc, line 70.", ("a.cc", 70)),
         (
             "killed by SIGABRT",
             "==7==ERROR: AddressSanitizer: SEGV\n    #0 0x4f in pad(int) /x/a.cc:3:1",
-            "a.cc",
+            ("a.cc", 3),
         ),
-        ("exited with status 101", "thread 'main' panicked at src/a.rs:2:5:\nindex out of bounds", "a.rs"),
+        (
+            "exited with status 101",
+            "thread 'main' panicked at src/a.rs:2:5:\nindex out of bounds",
+            ("a.rs", 2),
+        ),
         (
             "KeyError: 1",
-            'Traceback:\n  File "/a.py", line 1, in f\n  File "/x/b.py", line 2, in g\nKeyError',
-            "b.py",
+            'Traceback:\n  File "/a.py", line 1, in f\n  File "/x/b.py", line 25, in g\nKeyError',
+            ("b.py", 25),
         ),
-        ("new/pad.cpp:40: no rank", "", "pad.cpp"),
-        ("killed by SIGSEGV", 'Current thread 0x7f:\n  File "/x/adapter.py", line 3 in answer', ""),
+        ("new/pad.cpp:40: no rank", "", ("pad.cpp", 40)),
+        ("killed by SIGSEGV", 'Current thread 0x7f:\n  File "/x/adapter.py", line 3 in answer', ("", 0)),
     ],
 )
-def test_a_crash_names_its_source_file(message, printed, file):
-    assert crashed_file(message, printed) == file
+def test_a_crash_names_its_source_file_and_line(message, printed, site):
+    assert crash_site(message, printed) == site

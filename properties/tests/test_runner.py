@@ -64,9 +64,14 @@ def test_a_result_is_sent_little_endian_and_row_major(result_of, expression, exp
     assert result_of(expression) == encoded(expected)
 
 
-@pytest.mark.parametrize("expression", ["None", "'1.5'", "[[1], [2, 3]]", "object()", "x.astype(str)"])
+@pytest.mark.parametrize("expression", ["'1.5'", "object()", "x.astype(str)"])
 def test_a_result_without_numbers_breaks_the_schema_and_is_no_crash(result_of, expression):
     assert result_of(expression).startswith("not an array of numbers: ")
+
+
+@pytest.mark.parametrize("expression", ["None", "[[1], [2, 3]]"])
+def test_an_importers_lack_of_a_tensor_is_sent_as_null(result_of, expression):
+    assert result_of(expression) is None
 
 
 def test_numpy_is_needed_only_to_run_graphs(tmp_path):

@@ -99,6 +99,17 @@ def test_the_request_is_as_the_protocol_says(fake):
     }
 
 
+def test_a_crash_has_its_line_outside_its_message(fake):
+    answer = ask(fake, "sys.exit('tool: /src/pad.cc:41: int f(): Assertion `false\\' failed.')")
+    assert (answer.kind, answer.file, answer.line) == ("crash", "pad.cc", 41)
+    assert "41" not in answer.message
+
+
+def test_a_line_of_the_adapter_is_not_taken_for_the_importers(function):
+    answer = ask(function, "answer(None)")
+    assert (answer.kind, answer.file, answer.line) == ("crash", "", 0)
+
+
 def test_every_kind_of_reply_is_understood(fake):
     answer = ask(
         fake, "reply(tensors={'y:0': {'dtype': 'int32', 'shape': [None, -1]}, 'z:1': {'shape': None}})"
@@ -369,3 +380,38 @@ def test_one_very_slow_reply_lengthens_the_short_wait_for_a_case_but_not_for_a_c
         target._reply_seconds.extend([0.1] * 400 + [1.5])
         target._slowest_reply = 1.5
         assert (target._wait(True, "reducing"), target._wait(True, "short")) == (1, 15)
+
+
+def answer_with(result):
+    return protocol.read_answer(
+        {"id": 1, "results": {"y:0": result}, "by": "a part"}, ["y:0"], "", is_run=True
+    )
+
+
+def one_float(shape):
+    return {"dtype": "float32", "shape": shape, "data": "AAAAAA=="}
+
+
+@pytest.mark.parametrize(
+    ("result", "flaw"),
+    [
+        (one_float([2, 3]), "has too few elements for [2,3]: 1"),
+        (one_float([0]), "has too many elements for [0]: 1"),
+        (one_float([2, None]), "has a dim that is no size: [2, None]"),
+        (one_float([0.5]), "has a dim that is no size: [0.5]"),
+        (one_float([2**64]), f"has a dim that is no size: [{2**64}]"),
+        (None, "is no tensor"),
+    ],
+)
+def test_a_result_that_the_importer_has_malformed_is_its_failure(result, flaw):
+    expected = protocol.Answer("crash", message=f"the result y:0 {flaw}", by="a part", is_quoted=False)
+    assert answer_with(result) == expected
+
+
+@pytest.mark.parametrize(
+    ("result", "expectation"),
+    [(one_float([1.0]), "Expected `int`"), (one_float([1]) | {"dtype": "float64"}, "Expected 8 bytes")],
+)
+def test_a_result_that_only_the_adapter_can_have_malformed_breaks_the_protocol(result, expectation):
+    with pytest.raises(UsageError, match=expectation):
+        answer_with(result)

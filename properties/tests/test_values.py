@@ -71,6 +71,14 @@ def test_a_negative_dim_of_a_result_is_the_importers_fault(check):
 
 
 @pytest.mark.slow
+def test_too_few_elements_are_a_finding_and_do_not_end_the_run(check):
+    outcome = check("short", ops="Relu")
+    assert outcome.status == 1
+    assert {finding["verdict"] for finding in outcome.report["findings"]} == {"crash"}
+    assert "has too few elements for [2,3]: 1" in outcome.text
+
+
+@pytest.mark.slow
 def test_half_precision_has_to_be_declared(check):
     assert check("in_half", ops="Tanh").report["findings"][0]["verdict"] == "wrong-values"
     assert check("in_half", "--half-precision", ops="Tanh").status == 0
@@ -93,7 +101,6 @@ def test_a_baseline_covers_known_numbers_and_notices_lost_runs(check):
 @pytest.mark.parametrize(
     ("target", "complaint"),
     [
-        ("short", "Expected 24 bytes of `data` for float32[2, 3], got 4"),
         ("untyped", "Invalid enum value 'float'"),
         ("garbled", "base64"),
         ("incomplete", "Expected `results` to cover the outputs"),
