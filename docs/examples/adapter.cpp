@@ -114,19 +114,20 @@ class Importer {
     }
   }
 
-  std::map<string, Shape> infer() {
+  void infer() {
     for (const auto& entry : nodes_) shape_of(entry.first);
-    return shapes_;
   }
 
- private:
-  Shape shape_of(const string& name) {
+  // Each op here has one output, which a graph calls "x" or "x:0".
+  Shape shape_of(const string& tensor) {
+    const string name = tensor.substr(0, tensor.rfind(":0"));
     if (shapes_.count(name)) return shapes_.at(name);
     if (!nodes_.count(name)) throw Rejected("there is no tensor " + name);
     if (!entered_.insert(name).second) throw Rejected(name + " depends on itself");
     return shapes_[name] = apply_rule(nodes_.at(name));
   }
 
+ private:
   Shape apply_rule(const Message& node) {
     const string op = node.text(kOp);
     if (op == "Placeholder") return placeholder(attr(node, "shape"));
@@ -154,7 +155,7 @@ class Importer {
   std::vector<Shape> operands(const Message& node, size_t count) {
     std::vector<Shape> shapes;
     for (const string& input : node.repeated(kInput)) {
-      if (input[0] != '^') shapes.push_back(shape_of(input.substr(0, input.rfind(":0"))));
+      if (input[0] != '^') shapes.push_back(shape_of(input));
     }
     if (shapes.size() != count) throw Rejected(node.text(kName) + " has the wrong number of inputs");
     return shapes;
@@ -205,6 +206,14 @@ std::istringstream value_of(const string& line, const string& key) {
   return std::istringstream(line.substr(line.find(':', line.find('"' + key + '"')) + 1));
 }
 
+std::vector<string> strings_of(const string& line, const string& key) {
+  std::istringstream list = value_of(line, key);
+  std::vector<string> items;
+  char mark = 0;  // a bracket, or the comma before the next item
+  for (string item; list >> mark && mark != ']' && list >> std::quoted(item);) items.push_back(item);
+  return items;
+}
+
 string to_json(const Shape& shape) {
   if (!shape) return "null";
   string dims;
@@ -214,22 +223,27 @@ string to_json(const Shape& shape) {
   return "[" + dims + "]";
 }
 
-string answer(const string& path) {
+// The reply must cover `outputs`, which are names such as "y:0". Any further tensor is judged too.
+string answer(const string& path, const std::vector<string>& outputs) {
   std::ostringstream graph, reply;
   graph << std::ifstream(path, std::ios::binary).rdbuf();
   try {
-    const auto shapes = Importer(Message(graph.str())).infer();
+    Importer importer(Message(graph.str()));
+    importer.infer();
+    std::ostringstream tensors;
     const char* separator = "";
-    reply << R"("tensors": {)";
-    for (const auto& [name, shape] : shapes) {
-      reply << separator << std::quoted(name + ":0") << R"(: {"shape": )" << to_json(shape) << "}";
+    for (const string& name : outputs) {
+      const Shape shape = importer.shape_of(name);
+      tensors << separator << std::quoted(name) << R"(: {"shape": )" << to_json(shape) << "}";
       separator = ", ";
     }
-    reply << "}";
+    reply << R"("tensors": {)" << tensors.str() << "}";
   } catch (const Rejected& why) {
     reply << R"("rejected": )" << std::quoted(why.what());
   } catch (const Unsupported& why) {
     reply << R"("unsupported": )" << std::quoted(why.what());
+  } catch (const std::exception& what) {  // The importer did not mean to throw this one.
+    reply << R"("error": )" << std::quoted(what.what());
   }
   return reply.str();
 }
@@ -244,7 +258,7 @@ int main() {
     string path;
     value_of(line, "id") >> id;
     value_of(line, "graph") >> std::quoted(path);
-    const string reply = answer(path);
+    const string reply = answer(path, strings_of(line, "outputs"));
     // The newline ends whatever the importer has printed, and std::endl flushes.
     std::cout << "\n" << R"({"id": )" << id << ", " << reply << R"(, "coverage": )" << take_coverage()
               << "}" << std::endl;

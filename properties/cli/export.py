@@ -6,19 +6,26 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shapesmith.properties.graph.files import write_bytes
+from shapesmith.properties.graph.text import names
 
 if TYPE_CHECKING:
     from shapesmith.properties.oracle.truth import Truth
+    from shapesmith.properties.verdicts.trial import Trial
 
 
-def export(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the files go.")]) -> None:
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the files go.")],
+    ops: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Only the cases that have one of these ops.")
+    ] = None,
+) -> None:
     """Write each recorded case as NAME.pb, with TensorFlow's answers in NAME.json."""
     import hashlib
 
     from shapesmith.properties.findings import storage
     from shapesmith.properties.running import recorded
 
-    trials, version = recorded.unasked(), recorded.tensorflow_version()
+    trials, version = _selected(names(ops)), recorded.tensorflow_version()
     for trial in trials:
         case, truth = trial.case, trial.truth
         digest = hashlib.sha256(case.serialized + repr((case.outputs, case.feeds)).encode()).hexdigest()[:10]
@@ -41,6 +48,15 @@ def export(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the
         write_bytes(stem.with_suffix(".pb"), case.serialized)
         storage.write(stem.with_suffix(".json"), answers)
     print(f"Wrote {len(trials)} cases to {folder}.")
+
+
+def _selected(ops: list[str]) -> "list[Trial]":
+    """The cases that `check --recorded` would give a target that takes every op."""
+    from shapesmith.properties.running import recorded
+    from shapesmith.properties.running.plan import plan
+    from shapesmith.properties.targets.protocol import Handshake
+
+    return recorded.unasked(plan(Handshake("export", ""), ops) if ops else None)
 
 
 def _values(truth: "Truth") -> dict[str, object] | None:

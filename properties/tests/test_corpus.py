@@ -43,7 +43,7 @@ def test_the_installed_tensorflow_says_the_same(trials, oracle):
 
 @pytest.mark.slow
 def test_export_writes_each_case_with_its_answers(trials, shapesmith, tmp_path, monkeypatch):
-    monkeypatch.setattr(corpus, "unasked", lambda: trials)
+    monkeypatch.setattr(corpus, "unasked", lambda plan: trials)
     assert shapesmith("export cases").status == 0
     assert Counter(path.suffix for path in (tmp_path / "cases").iterdir()) == {
         ".pb": len(trials),
@@ -54,3 +54,18 @@ def test_export_writes_each_case_with_its_answers(trials, shapesmith, tmp_path, 
     nodes = {node.name for node in GraphDef.FromString(path.with_suffix(".pb").read_bytes()).node}
     assert {name.partition(":")[0] for name in answers["tensors"]} <= nodes
     assert set(answers["outputs"]) <= answers["tensors"].keys() & answers["runs"][0].keys()
+
+
+@pytest.mark.slow
+def test_export_selects_the_cases_that_have_one_of_the_ops(trials, shapesmith, tmp_path):
+    assert shapesmith("export cases --ops Tile,LRN").status == 0
+    written = [json.loads(path.read_text())["ops"] for path in (tmp_path / "cases").glob("*.json")]
+    expected = [sorted(set(trial.case.ops)) for trial in trials if {"Tile", "LRN"} & set(trial.case.ops)]
+    assert sorted(written) == sorted(expected)
+
+
+def test_export_writes_nothing_for_a_misspelled_op(shapesmith, tmp_path):
+    outcome = shapesmith("export cases --ops conv2d")
+    assert outcome.status == 2
+    assert "Did you mean Conv2D?" in outcome.text
+    assert not (tmp_path / "cases").exists()

@@ -25,6 +25,8 @@ def test_the_cpp_example_infers_shapes(tmp_path):
         assert one("Mul", [2**32, 1], ones(3)).outcome(target) == [2**32, 3]
         assert one("Mul", [2], ones(3)).outcome(target) == "rejected"
         assert one("Tanh", [2]).outcome(target) == "unsupported"
+        assert graph.ask(target, "y:0", "sum:0").tensors.keys() == {"y:0", "sum:0"}
+        assert graph.ask(target, "y:0", "y:1").kind == "rejected"
 
 
 @pytest.mark.slow
