@@ -99,7 +99,7 @@ SETTLED = {
     "a masked NaN": (op("MulNoNan", NOT_NUMBERS, f([0, 0, 2])), [0, 0, 2], [np.nan, np.nan, 2]),
     "a NaN that is passed on": (op("Identity", NOT_NUMBERS), [np.nan, np.inf, 1], [0, np.inf, 1]),
     "a maximum of -inf": (op("Max", fed([[-np.inf, -np.inf]]), c([1])), [-np.inf], [LOWEST]),
-    "a 3D window of -inf": (pooled([-np.inf, -np.inf], "MaxPool3D"), -np.inf, LOWEST),
+    "a 3D window of -inf": (pooled([-np.inf, -np.inf], "MaxPool3D"), [[[[[-np.inf]]]]], [[[[[LOWEST]]]]]),
     "a clamped window of -inf": (op("Relu", pooled([-np.inf, -np.inf])), [[[[0]]]], [[[[-np.inf]]]]),
     "an infinite mask": (op("Softmax", op("AddV2", fed([1, 2]), f([0, -np.inf]))), [1, 0], [0.5, 0.5]),
 }
