@@ -86,7 +86,7 @@ def _signs(bucket: Bucket, shown: Trial, said: str) -> Iterator[str]:
         yield repr((verdict, spellings))
         return
     if len(said) >= TELLING_LENGTH or any(words in said for words in TELLING_WORDS):
-        yield repr((verdict, said, shown.symptom.file))
+        yield repr((verdict, said, shown.answer.file, shown.answer.line))
         return
     condition = sorted({(trait.kind, trait.name if trait.op else "") for trait in required})
     if verdict in SILENT:

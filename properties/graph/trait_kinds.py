@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Kind(NamedTuple):
     meaning: str = ""
-    # How a graph differs once it has lost the trait. It is empty if the changed attribute says it all.
+    # How a graph differs once it has lost the trait. It is empty if the changed nodes say it all.
     without: str = ""
     # What a graph with the trait is said to have. Both may use its `name`, its `value` and its `place`.
     having: str = ""
@@ -113,7 +113,7 @@ KINDS = {
     ),
     "constant-data": Kind(
         "a Const stands where models have data",
-        "with {value} fed through a Placeholder",
+        "",
         "a Const as an operand",
         rarity=4,
     ),

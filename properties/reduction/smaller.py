@@ -99,11 +99,15 @@ def with_smaller_results(trial: Trial) -> Iterator[Case]:
 
 def _below(size: int) -> list[int]:
     """A zero is a corner, so it is worth growing out of."""
-    return (
-        [1, 2, 3]
-        if size == 0
-        else [new for new in dict.fromkeys((1, 2, 3, size // 2, size - 1)) if 0 < new < size]
-    )
+    if size == 0:
+        return [1, 2, 3]
+    return [new for new in dict.fromkeys((1, 2, 3, size // 2, *toward_zero(size))) if 0 < new < size]
+
+
+def toward_zero(number: int) -> list[int]:
+    """By long steps first. Steps of 1 from the limit of a type would use up a run's whole budget."""
+    steps = [1 << bits for bits in range(abs(number).bit_length() - 1, 3, -1)]
+    return [number - step if number > 0 else number + step for step in (*steps, 1)]
 
 
 def _with_dim(source: Source, axis: int, size: int) -> Source:
@@ -148,7 +152,7 @@ def with_smaller_values(trial: Trial) -> Iterator[Case]:
         for place, value in enumerate(values):
             if len(source.shape) == 1:
                 options.append(source.holding(values[:place] + values[place + 1 :]))
-            smaller = [0, 1, -1, 2, value - 1 if value > 0 else value + 1]
+            smaller = [0, 1, -1, 2, *toward_zero(value)]
             if value < 0:
                 smaller += [value + wrap for wrap in wraps] + [
                     prod(shape) // (-prod(values) or 1) for shape in data

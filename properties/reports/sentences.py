@@ -10,6 +10,7 @@ from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.reduction.diagnosis.conditions import listed
 from shapesmith.properties.reports import numbers
 from shapesmith.properties.reports.subjects import subject
+from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.verdicts.complaints import complaint
 from shapesmith.properties.verdicts.mismatch import short
 from shapesmith.properties.verdicts.symptom import WRONG_DTYPE
@@ -54,12 +55,18 @@ def headline(finding: Finding) -> str:
         said = f"TensorFlow says {_quoted(trial.truth.static_error)}"
     deed = {
         "wrong-values": f"computes wrong numbers for {op}",
-        "crash": f"crashes on {op}",
+        "crash": f"crashes on {op}{_crash_site(trial.answer)}",
         "timeout": f"hangs on {op}",
         "rejects-valid": f"refuses {'to run ' * trial.answer.ran}{op if saved_model else f'a valid {op}'}",
         "accepts-invalid": f"accepts {op}",
     }[trial.verdict]
     return f"{target} {deed}{said and ': '}{said}."
+
+
+def _crash_site(answer: Answer) -> str:
+    if not answer.file:
+        return ""
+    return f", at {answer.file}:{answer.line}" if answer.line else f", in {answer.file}"
 
 
 def _refuting_feeds(trial: Trial) -> str:

@@ -52,7 +52,7 @@ def test_the_telling_graph_has_distinct_dims_and_says_what_cures_it(shapesmith):
     assert finding.telling_trial().verdict == "wrong"
     assert listing["ordinary"]
     assert "with padding=VALID" in listing["needs"]
-    assert "with strides of 1" in listing["needs"]
+    assert "strides=[1,1,1,1]" in listing["needs"]
 
 
 @pytest.mark.slow
@@ -60,7 +60,7 @@ def test_a_failure_that_needs_listed_values_says_so(shapesmith):
     outcome = shapesmith(
         f"check {TARGETS}:needs_weights_as_bytes --ops Conv2D --examples 6 --without invalid"
     )
-    assert "with the values of a Const in tensor_content" in outcome.report["findings"][0]["needs"]
+    assert "with the values of a Const in `tensor_content`" in outcome.report["findings"][0]["needs"]
 
 
 @pytest.mark.slow
@@ -165,3 +165,37 @@ def test_a_corner_is_not_grouped_with_an_ordinary_wrong_shape(oracle):
 def test_no_model_puts_out_the_flow_of_a_tensor_array(oracle):
     flow = op("TensorArrayV3", c(2), dtype="float32").at(1, "float32")
     assert not ranked_failures(oracle, (flow, (2, 1)))[0].ordinary
+
+
+def bucket_of(oracle, term, answer):
+    case = case_of(term)
+    finding = Finding.of(Trial(case, oracle.examine(case, answer.tensors), answer), InProcessReference(), "")
+    return Bucket(finding, [finding.cause()])
+
+
+def test_two_assertions_with_the_same_words_are_two_groups(oracle):
+    crash = Answer("crash", message="killed by SIGABRT: Assertion `false' failed", file="ops.cpp")
+    places = ranked(
+        [
+            bucket_of(oracle, op(name, x([2])), crash.but(line=line))
+            for name, line in (("Abs", 10), ("Neg", 10), ("Tanh", 20))
+        ]
+    )
+    group = {bucket.finding.op: place.group for bucket, place in places.items()}
+    assert group["Abs"] == group["Neg"] != group["Tanh"]
+
+
+def test_among_corners_a_segfault_ranks_above_a_wrong_answer(oracle):
+    empty = op("Relu", x([0]))
+    wrong = bucket_of(oracle, empty, Answer("tensors", {case_of(empty).outputs[0]: Tensor((1,))}))
+    segfault = bucket_of(oracle, empty, Answer("crash", message="killed by SIGSEGV"))
+    assert list(ranked([wrong, segfault])) == [segfault, wrong]
+
+
+def test_a_finding_is_ordinary_if_one_of_its_cases_is(oracle):
+    refusal = Answer("rejected", message="no")
+    bucket, ordinary = (bucket_of(oracle, op("Relu", x(shape)), refusal) for shape in ([1], [2, 3]))
+    bucket.count(bucket.finding.trial())
+    assert not ranked([bucket])[bucket].ordinary
+    bucket.count(ordinary.finding.trial())
+    assert ranked([bucket])[bucket].ordinary

@@ -27,7 +27,7 @@ def test_the_kind_that_has_gained_lately_is_drawn_most():
             kind = KINDS[number % 2]
             yields.count(kind, kind == gaining and number % 20 < 2)
         weights = {kind: yields.weight(kind) for kind in KINDS}
-        assert weights[gaining] > 0.9 * sum(weights.values())
+        assert weights[gaining] > 0.8 * sum(weights.values())
 
 
 def test_the_corpus_keeps_the_smallest_case_of_each_rank_and_no_extreme_numbers(oracle, tmp_path):

@@ -148,7 +148,7 @@ def test_the_issue_on_wrong_values_has_the_feeds_both_results_and_the_first_diff
     path = saved(finding(miscomputed()), tmp_path)
     text = (path / "issue.md").read_text()
     assert (
-        "Relu of `[2,2]`, fed `x=[1,2.5,-0.3,4]`: `0.3` at `[1,0]`, where TensorFlow computes 0"
+        "for Relu: `0.3` at `[1,0]`, where TensorFlow computes 0"
         in text.splitlines()[0]
     )
     assert "| `[1,0]` | `0.0` | `0.3` | wrong |" in text

@@ -12,6 +12,8 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.reduction import cuts
+from shapesmith.properties.reduction.diagnosis import all_traits
+from shapesmith.properties.reduction.diagnosis.conditions import condition
 from shapesmith.properties.reduction.engine import Search
 from shapesmith.properties.reduction.readable import make_readable
 from shapesmith.properties.reports import answers, markdown, sentences
@@ -107,6 +109,11 @@ NEIGHBOURS = {
         ),
         dilated(),
     ),
+    "without its end": (
+        op("Conv2D", op("SpaceToBatchND", IMAGE, c([2, 2]), c([[0, 0]] * 2)), weights(1, 1, 2, 2), **PLAIN),
+        dilated(),
+    ),
+    "no public function": (op("Reverse", x([2]), c([True], "bool")), op("ReverseV2", x([2]), c([0]))),
     "do not broadcast": [op("Equal", x([2]), x([n]), incompatible_shape_error=False) for n in (3, 1)],
 }
 
@@ -142,25 +149,41 @@ def test_a_failure_that_does_not_need_its_corner_is_shown_without_it(oracle, ter
 
 RELU = op("Relu", x([2]))
 SUBJECTS = {
-    "FusedBatchNormV3 with is_training=True": batch_norm(),
-    "Relu with a control input": op("Relu", IMAGE).after(IMAGE),
-    "StridedSlice with the subscript [2::-1] and a negative stride": sliced(x([3]), 2, 0, -1, end_mask=1),
     "Mul after Relu and Neg with a second consumer of Relu": op("Mul", RELU, op("Neg", RELU)),
     "Neg after Relu with the result of Relu also as an output": also_giving(case_of(op("Neg", RELU)), "Relu"),
-    "Mul of [2,3] and [1] with data of int32": op("Mul", x([2, 3], "int32"), x([1], "int32")),
-    "Tile of [2,3] with multiples=[2,1]": op("Tile", x([2, 3]), c([2, 1])),
-    "ScatterNd of [2] with repeated indices of [2,1] and shape=[3]": op(
-        "ScatterNd", c([[1], [1]]), x([2]), c([3])
-    ),
-    "Mean with keep_dims=True": op("Mean", x([2, 3]), c([1]), keep_dims=True),
+    "Mean": op("Mean", x([2, 3], "int32"), c([1]), keep_dims=True),
 }
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("subject", SUBJECTS)
-def test_the_headline_names_what_sets_the_graph_apart(oracle, subject):
-    headline = sentences.headline("it", refused(oracle, SUBJECTS[subject]))
-    assert headline == f'it refuses a valid {subject}: "{REFUSAL.message}".'
+def test_the_headline_names_the_wiring_but_no_trait_that_was_not_shown_to_be_required(oracle, subject):
+    headline = sentences.headline(finding(refused(oracle, SUBJECTS[subject])))
+    assert headline == f'mytool refuses a valid {subject}: "{REFUSAL.message}".'
+
+
+@pytest.mark.parametrize(
+    ("message", "blamed"),
+    [("Invalid operator: Shape", "Shape"), ("Shape mismatch", "Neg"), ("no Neg after a Shape", "Neg")],
+)
+def test_a_refusal_is_blamed_on_the_one_op_that_it_names(oracle, message, blamed):
+    assert (
+        refused(oracle, op("Neg", op("Shape", IMAGE).at(0, "int32")), REFUSAL.but(message=message)).op
+        == blamed
+    )
+
+
+def test_the_headline_of_a_crash_has_its_file_and_line(oracle):
+    crash = Answer("crash", message="killed by SIGABRT", file="pool.cpp", line=41)
+    headline = sentences.headline(finding(refused(oracle, RELU, crash)))
+    assert headline == "mytool crashes on Relu, at pool.cpp:41: killed by SIGABRT."
+
+
+def test_a_shape_from_a_further_run_is_given_with_what_that_run_was_fed(oracle):
+    case, claim = case_of(op("Relu", x([None], fed=[3]))), Tensor((3,))
+    answer = Answer("tensors", {case.outputs[0]: claim})
+    headline = sentences.headline(finding(Trial(case, oracle.examine(case, answer.tensors), answer)))
+    assert headline == "mytool gives [3] for Relu, fed x1 of shape [6], where TensorFlow gives [6]."
 
 
 @pytest.mark.slow
@@ -169,22 +192,21 @@ def test_a_loop_is_told_by_what_it_does(oracle):
         files("shapesmith.fixtures").joinpath("missed/loop_until_grown.pbtxt").read_text(), GraphDef()
     )
     trial = refused(oracle, Case(graph_def, {}, ("out:0",)))
-    assert "with a variable that changes its shape and " in sentences.subject(trial)
+    assert "with a variable that changes its shape and " in sentences.subject(trial, [])
 
 
 @pytest.mark.slow
 def test_a_private_headline_gives_away_no_learned_attribute(oracle):
     trial = refused(oracle, op("FakeQuantWithMinMaxArgs", x([2]), max=4.25))
-    assert ["4.25" in sentences.headline("it", trial, private) for private in (False, True)] == [True, False]
+    found = finding(trial).but(cures=[["FakeQuantWithMinMaxArgs max"]])
+    headlines = [sentences.headline(found.but(private=private)) for private in (False, True)]
+    assert ["4.25" in headline for headline in headlines] == [True, False]
 
 
 @pytest.mark.slow
-def test_a_cure_names_the_const_that_was_replaced(oracle):
-    found = finding(trial := refused(oracle, op("Mul", x([2]), weights(2))))
-    assert sentences.needs(found.but(cures=[["constant-data"]]), trial) == (
-        "It passes with the Const c2 fed through a Placeholder."
-    )
-    assert "a corner" in sentences.needs(found.but(cures=[["listed-values"]]), trial)
+def test_the_cures_of_an_earlier_release_are_conditions(oracle):
+    found = finding(refused(oracle, op("Mul", x([2]), weights(2))))
+    assert "Mul with a Const as an operand:" in sentences.headline(found.but(cures=[["constant-data"]]))
 
 
 @pytest.mark.parametrize("message", ["no such *thing* as [1, 2]", 'a "b", <i>c</i>" `d` @e #1'])
@@ -227,5 +249,8 @@ def test_a_refused_const_is_not_blamed_on_the_placeholder(oracle, answer):
 @pytest.mark.slow
 def test_any_recorded_graph_can_be_put_into_words():
     for trial in recorded.unasked():
-        assert sentences.subject(trial := replace(trial, answer=REFUSAL))
+        trial = replace(trial, answer=REFUSAL)
+        assert sentences.subject(
+            trial, [condition(frozenset([trait]), trial) for trait in all_traits(trial.case)]
+        )
         assert trial.truth.status != "invalid" or "an invalid graph" in corners(trial)

@@ -31,6 +31,8 @@ FED_PARAMETERS = """box_ind branch_index cond indices labels pred segment_ids se
 SIZE_PARAMETERS = "begin crop_size depth dims end k limit multiples num_segments output_shape shape size"
 # These are written by front ends alone, and so are ordinary only if an idiom has them.
 INTERNAL = re.compile(r"(Empty)?Tensor(List|Array).*|Ref[A-Z].*|BiasAddV1|Inv|Snapshot|PreventGradient")
+# No public function writes these versions. Those that TensorFlow 1's models are full of are not among them.
+SUPERSEDED = re.compile(r"Matrix(Diag|DiagPart|SetDiag)(V2)?|NonMaxSuppression(V2)?|FusedBatchNormV2|Reverse")
 # The ops that compute with integers, beyond those that the idioms do it with.
 ON_INTEGERS = """Abs AddN ArgMax ArgMin Cast ClipByValue Cumsum Div FloorDiv FloorMod Max Maximum Min Minimum
     Mod Neg Prod Sub Sum TopK TruncateDiv TruncateMod Unique UniqueWithCounts Where"""
@@ -40,7 +42,7 @@ FLOATS, INTEGERS = {"float32", "float16"}, {"int32", "int64"}
 class Usage(NamedTuple):
     """One fact about a node. `of` is an op without its version."""
 
-    kind: Literal["op", "setting", "dtype", "scalars", "control", "output", "flow", "origin"]
+    kind: Literal["op", "version", "setting", "dtype", "scalars", "control", "output", "flow", "origin"]
     of: str
     name: str = ""
     value: object = None
@@ -48,6 +50,7 @@ class Usage(NamedTuple):
     def __str__(self) -> str:
         return {
             "op": f"the op {self.of}",
+            "version": f"{self.of}, a version of an op that no public function writes",
             "setting": f"{self.name}={self.value}",
             "dtype": f"data of {self.value}",
             "scalars": "a scalar as data",
@@ -184,6 +187,8 @@ def _origin(node: Node, of_inputs: list[str]) -> str:
 def _of_node(node: Node, known: OpSignature, attrs: dict[str, str]) -> Iterator[Usage]:
     family = _family(node.op)
     yield Usage("op", family)
+    if SUPERSEDED.fullmatch(node.op):
+        yield Usage("version", node.op)
     if node.controls:
         yield Usage("control", family)
     for name, kind in known.kinds.items():

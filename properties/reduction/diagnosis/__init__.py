@@ -34,7 +34,7 @@ CRAMPED = ("rank at most", "dim of 1")
 MOST_CONFIRMATIONS, MOST_CANDIDATES = 4, 16
 
 # A variant "gets further" if the target takes it, and then fails in another way.
-Outcome = Literal["fails", "passes", "gets further", "shows nothing"]
+Outcome = Literal["fails", "passes", "gets further", "in a corner", "shows nothing"]
 
 
 class Variant(NamedTuple):
@@ -92,7 +92,9 @@ class Experiments:
             if trial and outcome == "fails":
                 self.irrelevant |= variant.lost
                 self.roomier |= {trait.kind: trial for trait in suspects if trait.kind in CRAMPED}
-            elif outcome != "shows nothing":
+            elif trial and outcome == "in a corner":
+                self._propose(out_of_the_corners(trial))
+            elif outcome in ("passes", "gets further"):
                 self._reliefs.append(Relief(variant, outcome == "passes"))
                 self._confirmations[suspects] += 1
                 if self._confirmations[suspects] == 1:
@@ -145,8 +147,10 @@ class Experiments:
 
     def _outcome(self, trial: Trial | None) -> Outcome:
         failure = self._failure
-        if trial is None or self._is_in_a_new_corner(trial):
+        if trial is None:
             return "shows nothing"
+        if self._is_in_a_new_corner(trial):
+            return "in a corner"
         # In what way a shape is wrong depends on its dims.
         if fails_alike(trial, failure) or trial.verdict == failure.verdict == "wrong":
             return "fails"

@@ -66,6 +66,8 @@ def phrases(conditions: Sequence[Condition]) -> list[str]:
     for trait in [*said]:
         if trait.kind == "rank at least" and said.pop(trait._replace(kind="rank at most"), ""):
             said[trait] = said[trait].replace("at least ", "")
+        if trait.kind == "rank at most" and trait.value == "0":
+            said[trait] = said[trait].replace("at most ", "")
         if trait.kind == "position" and trait.value == "a Const":
             said.pop(Trait("constant-data"), None)
     return [said[trait] for trait in sorted(said, key=lambda trait: ([*KINDS].index(trait.kind), trait))]
@@ -86,17 +88,13 @@ def _worded(words: str, trait: Trait, trial: Trial) -> str:
 
 
 def _holders(trait: Trait, trial: Trial) -> set[str]:
-    """The dtypes, the Consts or the parameters that give the graph a feature."""
+    """The dtypes or the parameters that give the graph a feature."""
     case = trial.case
     ops = {f"{name}:0": node.op for name, node in case.nodes.items()}
     if trait.kind == "non-float32":
         dtypes = {tensor_of(case, name, trial.truth.static).dtype for name in data_tensors(case)}
         others = {dtype for dtype in dtypes if dtype and dtype not in ("float32", "variant", "resource")}
         return others - {"bool"} or others
-    if trait.kind == "constant-data":
-        return {
-            f"the Const {graphdef.producer(name)}" for name in data_tensors(case) if ops.get(name) == "Const"
-        }
     return {
         arg.name
         for operands in case.operands.values()

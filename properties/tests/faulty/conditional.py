@@ -1,7 +1,7 @@
 """Faults that strike only under stated conditions, to see whether a finding names those.
 
 As a target: `py:shapesmith.properties.tests.faulty.conditional:answer` has the `FAULTS` of the module that
-`CONDITIONAL_FAULTS` names.
+`CONDITIONAL_FAULTS` names, such as `shapesmith.properties.tests.faulty.in_handlers`.
 """
 
 import os
