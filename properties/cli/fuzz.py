@@ -15,7 +15,7 @@ from shapesmith.properties.targets import DEFAULT_TIMEOUT
 def fuzz(
     duration: Annotated[str, typer.Option("--time", metavar="10m", help="How long to run: 90s, 10m, 1h30m.")],
     target: options.Target = "reference",
-    more_like: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_like: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="PATH")] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     reduce_all: options.ReduceAll = False,

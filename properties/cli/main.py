@@ -20,9 +20,12 @@ app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
+    # The plain layout shows a switch without a type, and never cuts the name of a flag short.
+    rich_markup_mode=None,
 )
 for command in (infer, check, fuzz, replay, smoke, export):
-    app.command()(command)
+    # Left to itself, the list of commands cuts each summary off at the end of a line.
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 
 def main() -> None:
