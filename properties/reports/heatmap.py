@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shapesmith.properties.graph.trait_kinds import FEATURES
 from shapesmith.properties.reports.report import Report
-from shapesmith.properties.verdicts.declines import SEVERAL_OPS
+from shapesmith.properties.verdicts.declines import SEVERAL_OPS, Declines
 from shapesmith.properties.verdicts.tally import OpTally, own_features
 from shapesmith.properties.verdicts.trial import Trial
 
@@ -44,13 +44,16 @@ class Cell(NamedTuple):
 
     @property
     def label(self) -> str:
+        """Reduction may bring a feature that no case had. A cell with a finding is not "never tested"."""
+        if not self.cases:
+            return "" if self.new or self.known else "\N{EN DASH}"
         return str(self.cases) if self.cases < 1000 else f"{self.cases // 1000}k"
 
 
 class Row(NamedTuple):
     op: str
-    lacks_evidence: bool
-    declined: int
+    standing: str
+    declined: Declines
     cells: list[Cell]
 
 
@@ -70,4 +73,5 @@ def _row(op: str, report: Report, marks: Sequence[Mark]) -> Row:
             [mark.anchor for mark in here if mark.is_known == is_known] for is_known in (False, True)
         )
         cells.append(Cell(feature, counts.get(feature, 0), new, known))
-    return Row(op, not tally.evidence and op != SEVERAL_OPS, sum(report.declined.get(op, {}).values()), cells)
+    standing = "" if op == SEVERAL_OPS else report.standing(op)
+    return Row(op, standing, Declines.of(report.declined.get(op, {})), cells)

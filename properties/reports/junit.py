@@ -31,7 +31,9 @@ def junit(report: Report, seconds: Mapping[str, float]) -> bytes:
     suite.add_testcases(cases)
     document, file = JUnitXml("shapesmith"), BytesIO()
     document.add_testsuite(suite)
-    document.update_statistics()  # type: ignore[no-untyped-call]
+    # `update_statistics` would add `skipped` too, which Jenkins's schema does not allow on `testsuites`.
+    document.tests, document.failures, document.errors = suite.tests, suite.failures, suite.errors
+    document.time = suite.time
     document.write(file)
     return file.getvalue()
 
@@ -44,10 +46,10 @@ def _of_op(report: Report, op: str) -> TestCase:
         case.result = [_explained(Skipped(), "known", known)]
     elif op in report.untested:
         case.result = [Skipped(_text(f"Untested, as {report.untested[op]}."))]
-    elif not tally.evidence:
+    elif report.standing(op) == "no evidence":
         case.result = [Skipped("No evidence: no rank of its output was rightly stated.")]
     elif (report.values_compared or report.values_left_out) and not tally.values:
-        case.result = [Skipped("Its shapes passed, but none of its numbers were compared.")]
+        case.result = [Skipped("Its graphs passed, but none of its numbers were compared.")]
     if tally.verdicts:
         case.system_out = ", ".join(f"{count} {verdict}" for verdict, count in sorted(tally.verdicts.items()))
     return case

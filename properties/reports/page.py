@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import log10
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from markupsafe import Markup
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.graph import notation
+from shapesmith.properties.graph.text import printable
 from shapesmith.properties.reports import answers, drawing, heatmap, numbers, sentences
 from shapesmith.properties.reports.folder import texts
 from shapesmith.properties.reports.rendering import render, source
@@ -33,7 +35,7 @@ MEANINGS = {
     "rejects-valid": "refuses a valid graph",
     "crash": "dies, or fails inside",
     "timeout": "gives no answer",
-    "unsupported": "declines the graph",
+    "unsupported": "declines a valid graph",
     "disputed": "TensorFlow is of two minds",
 }
 SOURCES = {
@@ -43,6 +45,15 @@ SOURCES = {
     "model": "A check of models, whole and in pieces.",
     "recorded": "A check of the recorded cases, without TensorFlow. Nothing was reduced or explained.",
 }
+# Where a line may break: between the numbers of a list, and between the words of an op's name.
+AFTER_COMMAS, BETWEEN_WORDS = r"(?<=,)(?=\S)", r"(?=[A-Z][a-z])"
+
+
+class Tile(NamedTuple):
+    verdict: str
+    cases: int
+    meaning: str
+    is_failing: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,8 +101,27 @@ class Card:
 def bar(layer: Distance) -> int:
     """In percent. The tolerance lies in the middle, and each tenth of the width is a factor of ten."""
     if layer.largest_error is None or not layer.tolerance:
-        return 100 * layer.is_wrong
+        return 100 if layer.is_wrong else 0
     return round(min(100, max(0, 50 + 10 * log10(layer.largest_error / layer.tolerance or 1e-9))))
+
+
+def breakable(text: str, places: str = AFTER_COMMAS) -> Markup:
+    """The text, escaped. A browser breaks a word that is too long at these `places`, and not anywhere."""
+    return Markup("<wbr>").join(re.split(places, printable(text)))
+
+
+def tiles(report: Report) -> list[Tile]:
+    """They add up to the cases. Declines of valid graphs stand apart, since the map counts only those."""
+    found = []
+    for verdict in VERDICTS:
+        cases = report.verdicts.get(verdict, 0)
+        if verdict == "unsupported":
+            valid = min(cases, report.declines.graphs)
+            found.append(Tile(verdict, valid, MEANINGS[verdict]))
+            found.append(Tile(verdict, cases - valid, "declines an invalid graph"))
+        else:
+            found.append(Tile(verdict, cases, MEANINGS[verdict], fails(verdict, report.strict)))
+    return [tile for tile in found if tile.cases]
 
 
 def page(report: Report, findings: Iterable[Finding], out: Path, target: Sequence[str]) -> str:
@@ -110,7 +140,7 @@ def page(report: Report, findings: Iterable[Finding], out: Path, target: Sequenc
     return render(
         "report.html",
         report=report,
-        verdicts={name: fails(name, report.strict) for name in VERDICTS if name in report.verdicts},
+        tiles=tiles(report),
         new=new,
         known=known,
         cards=cards,
@@ -118,9 +148,10 @@ def page(report: Report, findings: Iterable[Finding], out: Path, target: Sequenc
         rows=heatmap.heatmap(report, [card.mark() for card in cards]),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        meanings=MEANINGS,
         sources=SOURCES,
         bar=bar,
+        breakable=breakable,
+        between_words=BETWEEN_WORDS,
         answers=answers,
         complaint=complaint,
         drawing=drawing,

@@ -19,6 +19,7 @@ from shapesmith.properties.gate.outcomes import Grade
 from shapesmith.properties.gate.rule import Difference
 from shapesmith.properties.reports import sentences
 from shapesmith.properties.reports.changes import ChangedCases
+from shapesmith.properties.verdicts.declines import Declines
 from shapesmith.properties.verdicts.distance import Distance
 from shapesmith.properties.verdicts.gaps import Gap
 from shapesmith.properties.verdicts.tally import Counts, OpTally
@@ -109,6 +110,9 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     `reached` counts what the target reported as coverage.
     `share_judged` is set if --time has cut the run short. `flaky` counts the changes that came and went.
     `unreduced` counts the failing cases of the findings that were left unreduced.
+    `selected` are the ops of --ops, `without` the features left out. `testable_ops` have a strategy.
+    `recorded` has the paths of the `known` findings that this very run has added to the baseline.
+    `indirect` ops have no evidence of their own, and were judged by the results of other ops.
     """
 
     format: int = storage.FORMAT
@@ -118,6 +122,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     options: dict[str, str] = {}
     seed: int
     strict: bool
+    selected: list[str] = []
+    without: list[str] = []
     ended_early: str = ""
     share_judged: float | None = None
     cases: int
@@ -133,11 +139,13 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     reached: int = 0
     unjudged: list[str] = []
     wholes: list[str] = []
+    first_divergences: list[str] = []
     outputs: list[Distance] = []
     layers: list[Distance] = []
     losses: list[Distance] = []
     findings: list[Listing]
     known: list[Listing]
+    recorded: list[str] = []
     fixed: list[str]
     changes: list[ChangedCases] = []
     flaky: int = 0
@@ -145,6 +153,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     advice: str = ""
     notes: list[str]
     untested: dict[str, str]
+    indirect: list[str] = []
+    testable_ops: int = 0
     undeclared: list[str] = []
     declined: dict[str, Counts] = {}
     gaps: list[Gap] = []
@@ -153,6 +163,45 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def passed(self) -> bool:
         return not (self.findings or self.problems or self.unjudged)
+
+    @property
+    def regressions(self) -> int:
+        return sum(listing.before == "passed" for listing in self.findings)
+
+    @property
+    def declines(self) -> Declines:
+        return Declines.of(*self.declined.values())
+
+    def standing(self, op: str) -> Literal["", "untested", "judged indirectly", "no evidence"]:
+        """What every report says of an op that has no evidence of its own."""
+        if op in self.untested or op in self.undeclared:
+            return "untested"
+        if op in self.indirect:
+            return "judged indirectly"
+        return "" if op in self.ops and self.ops[op].evidence else "no evidence"
+
+    def limits(self) -> list[str]:
+        """Sentences on what has narrowed the run, without which a pass would promise too much."""
+        said = [self.on_the_time()]
+        if self.selected:
+            said.append(f"--ops selected only {sentences.some(self.selected)}.")
+        if self.undeclared:
+            share = f"{len(self.undeclared)} of {self.testable_ops} ops"
+            said.append(f"{share} are untested, as the target does not declare them.")
+        if self.without:
+            said.append(f"Features left out: {', '.join(self.without)}.")
+        if not (self.values_compared or self.values_left_out):
+            said.append("No values were compared, only shapes.")
+        return list(filter(None, said))
+
+    def on_the_declined(self) -> str:
+        graphs, runs = self.declines
+        said = []
+        if graphs:
+            said.append(sentences.counted(graphs, "valid graph"))
+        if runs:
+            said.append(sentences.counted(runs, "run"))
+        return f"The target declined {' and '.join(said)}." if said else ""
 
     def on_the_unjudged(self) -> str:
         return f"These outputs were not judged: {'; '.join(self.unjudged)}." if self.unjudged else ""
@@ -169,7 +218,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
             said.append(
                 f"Of the {self.op_pairs:,} ordered pairs of common ops, {share}% were adjacent in one."
             )
-        said += [f"They reached {self.reached:,} places that the target reports."] * bool(self.reached)
+        if self.reached:
+            said.append(f"Importer coverage: {sentences.counted(self.reached, 'item')}.")
         return list(filter(None, said))
 
     def on_the_unreduced(self) -> str:
@@ -191,8 +241,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     def untested_by_reason(self) -> dict[str, list[str]]:
         reasons = dict.fromkeys(self.untested.values())
-        found = {why: [op for op in self.untested if self.untested[op] == why] for why in reasons}
-        return found | ({"the target does not declare it": self.undeclared} if self.undeclared else {})
+        return {why: [op for op in self.untested if self.untested[op] == why] for why in reasons}
 
     def declined_by_reason(self) -> list[tuple[str, int, list[str]]]:
         """Each reason with its number of cases and its ops, the commonest first."""

@@ -108,21 +108,17 @@ def _group(number: int, group: list[Listing], finding: Finding, out: Path) -> It
 
 
 def _remarks(report: Report) -> Iterator[Line]:
-    if extent := report.extent():
-        yield _cut(extent[0]), None
-        yield from [(" ".join(extent[1:]), None)] * (len(extent) > 1)
+    """Only what the user may have to act on. How much was tested is left to the report."""
+    yield from _first_few(report.first_divergences, "bold")
     if untested := report.untested_by_reason():
-        yield (
-            "Untested: " + "; ".join(f"{some(ops, 4)}, as {why}" for why, ops in untested.items()) + ".",
-            None,
-        )
-    if declined := report.declined_by_reason():
-        yield (
-            f"It declined {counted(sum(cases for _, cases, _ in declined), 'valid case')}, most often:",
-            None,
-        )
-    for why, cases, ops in declined[:MOST_REASONS]:
-        yield f"  {cases:>5}  {_cut(f'{some(ops, 3)}: {why}')}", None
+        reasons = "; ".join(f"{some(ops, 4)}, as {why}" for why, ops in untested.items())
+        yield f"Untested: {reasons}.", None
+    if report.declined:
+        yield report.on_the_declined(), None
+    # Declines fail nothing by themselves, but they are the usual reason for a problem such as no evidence.
+    if report.problems:
+        for why, cases, ops in report.declined_by_reason()[:MOST_REASONS]:
+            yield f"  {cases:>5}  {_cut(f'{some(ops, 3)}: {why}')}", None
     if report.gaps:
         gaps = counted(len(report.gaps), "gap")
         yield _cut(f"The report lists {gaps} in support, such as: {report.gaps[0]}"), None
@@ -153,10 +149,11 @@ def _conclusion(report: Report, out: Path, target: Sequence[str]) -> Iterator[Li
     yield from ((problem, "bold red") for problem in report.problems)
     outcome, style = ("passed", "bold green") if report.passed else ("failed", "bold red")
     new = counted(len(report.findings), "new finding")
-    new += f" in {counted(len(grouped(report.findings)), 'group')}" * bool(report.findings)
+    if report.findings:
+        new += f" in {counted(len(grouped(report.findings)), 'group')}"
+    if report.regressions:
+        new += f", {counted(report.regressions, 'regression')} among them"
     known = f", {len(report.known)} known" if report.known else ""
-    regressions = sum(listing.before == "passed" for listing in report.findings)
-    new += f", {counted(regressions, 'regression')} among them" * bool(regressions)
     yield f"Read {out / 'report.html'}, or add --table for the verdicts of every op.", None
     if report.findings:
         yield f"After a fix: {shlex.join(['shapesmith', 'replay', str(out), *target])}", None

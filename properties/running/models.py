@@ -114,8 +114,8 @@ def _remark_on(model: str, survey: Survey, remarks: Remarks) -> None:
     remarks.problems.extend(_obstacles(model, survey.declined) if survey.is_obstructed else ())
     if survey.first_wrong_step:
         op = survey.pieces.model.nodes[survey.first_wrong_step].op
-        remarks.notes.insert(
-            0, f"The first layer of {model} that diverges is {survey.first_wrong_step} ({op})."
+        remarks.first_divergences.append(
+            f"The first layer of {model} that diverges is {survey.first_wrong_step} ({op})."
         )
     remarks.layers += layers.on_the_way_to_a_failure(model, survey)
     if survey.apart:

@@ -18,6 +18,8 @@ from shapesmith.properties.verdicts.declines import OF_A_RUN
 from shapesmith.properties.verdicts.tally import Tally
 from shapesmith.properties.verdicts.trial import Trial
 
+UNOBSERVABLE = "it has no output with a defined shape"
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -38,8 +40,26 @@ class Plan:
         is_wanted = bool(ops & self.scope.ops) or (is_general and ops <= {"Identity", *SOURCES})
         return ops <= self.scope.helpers and is_wanted and not self.scope.without & trial.features
 
-    def undeclared(self) -> list[str]:
-        return sorted(RECIPES.keys() - self.scope.helpers)
+    def undeclared(self, tally: Tally) -> list[str]:
+        """A SavedModel may bring an undeclared op along, which is then not left out."""
+        return sorted(RECIPES.keys() - self.scope.helpers - tally.compared_ops())
+
+    def left_untested(self, tally: Tally) -> dict[str, str]:
+        """An op that cannot earn evidence is tested all the same, once a graph that has it is compared."""
+        compared = tally.compared_ops()
+        return {
+            op: "no case of it was compared" if why == UNOBSERVABLE else why
+            for op, why in self.untested.items()
+            if op not in compared
+        }
+
+    def judged_indirectly(self, tally: Tally, expected: frozenset[str]) -> list[str]:
+        """The ops that owe no evidence of their own, and that were judged by the results of other ops."""
+        passed = {op for op, counts in tally.ops.items() if counts.has_passed_a_case}
+        found = {op for op in passed if op in RECIPES and not RECIPES[op].observable}
+        if passed:
+            found.update(tally.ops.keys() & SOURCES)
+        return sorted(found - tally.evidence() - self.required - expected)
 
     def slots(self, seed: int, examples: int | None) -> list[Slot]:
         return of_a_check(Sampling(self.scope, seed, examples), self.ops)
@@ -112,10 +132,8 @@ def similar_ops(name: str) -> list[str]:
 def _obstacle(op: str, scope: Scope) -> str | None:
     if op not in RECIPES:
         return "there is no strategy for it"
-    if not RECIPES[op].observable:
-        return "it has no output with a defined shape"
     if smallest_size(op, scope) is not None:
-        return None
+        return None if RECIPES[op].observable else UNOBSERVABLE
     if smallest_size(op, Scope(scope.ops, scope.helpers)) is None:
         return "it needs helper ops that the target does not declare"
     return "it needs a feature that is left out"

@@ -27,6 +27,7 @@ from shapesmith.properties.running.source import Remarks, Source
 from shapesmith.properties.running.timeouts import Timeouts
 from shapesmith.properties.running.worker_jobs import SetUp
 from shapesmith.properties.running.workers import Workers
+from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.importer import Importer
 from shapesmith.properties.verdicts.breadth import Breadth
 from shapesmith.properties.verdicts.health import Health
@@ -220,20 +221,24 @@ class Run:
         return problems
 
     def report(self) -> Report:
-        new = {} if self._accepted else self.gate.new_findings()
-        findings, known = listings(self.gate, new)
+        new = self.gate.new_findings()
+        findings, known = listings(self.gate, {} if self._accepted else new)
         handshake, groups = self.target.handshake, changes.grouped(self.gate, self.triage.has_weights)
         problems = self.problems_of_the_comparison()
         problems += self.plan.missing_evidence(self.tally, self.expected_evidence())
         pairs_covered, pairs = self._breadth.of_options(self.plan.ops)
         op_pairs_covered, op_pairs = self._breadth.of_adjacent_ops(self.plan.ops)
+        source = self._source.name if self._source else "planned"
         return Report(
             target=handshake.name,
-            source=self._source.name if self._source else "planned",
+            source=source,
             versions=versions(self.target, self.triage.tensorflow),
             options=handshake.options,
             seed=self.seed,
             strict=self.strict,
+            selected=sorted(self.settings.ops),
+            # A model is judged whatever features it has.
+            without=[] if source == "model" else sorted(self.plan.scope.without),
             ended_early=self.ended_early,
             unreduced=sum(one.cases for one in self.triage.buckets if one.finding.is_left_unreduced),
             share_judged=self.remarks.share_judged,
@@ -251,11 +256,13 @@ class Run:
             reached=len(self.reached),
             unjudged=self.remarks.unjudged,
             wholes=self.remarks.wholes,
+            first_divergences=self.remarks.first_divergences,
             outputs=self.remarks.outputs,
             layers=self.remarks.layers,
             losses=self.remarks.losses,
             findings=findings,
             known=known,
+            recorded=sorted(bucket.finding.path() for bucket in new) if self._accepted else [],
             fixed=[str(entry) for entry in self.gate.fixed()],
             changes=groups,
             flaky=sum(map(self.gate.changes.is_flaky, self.gate.changes.by_label.values())),
@@ -267,7 +274,9 @@ class Run:
                 *self.timeouts.caveats(self.tally),
                 *self.remarks.notes,
             ],
-            untested=self.plan.untested,
+            untested=self.plan.left_untested(self.tally),
+            indirect=self.plan.judged_indirectly(self.tally, self.expected_evidence()),
+            testable_ops=len(RECIPES),
             undeclared=self._undeclared(),
             declined=dict(sorted(self.tally.declined.items())),
             gaps=self.remarks.gaps,
@@ -277,7 +286,7 @@ class Run:
     def _undeclared(self) -> list[str]:
         """They are of no interest if the user has named the ops, or has brought a model."""
         is_narrowed = self.settings.ops or (self._source and self._source.is_of_a_model)
-        return [] if is_narrowed else self.plan.undeclared()
+        return [] if is_narrowed else self.plan.undeclared(self.tally)
 
     def _advice(self, is_worse: bool) -> str:
         """How to accept what the run has found. It is empty unless that would make the run pass."""

@@ -52,8 +52,10 @@ class Remarks:
     unjudged: list[str] = field(default_factory=list)
     # It is set if --time has cut the run short.
     share_judged: float | None = None
-    # Of models: the verdict on each, the errors of their results, and of layers on the way to a wrong one.
+    # Of models: the verdict on each, where the wrong ones begin to diverge, the errors of their results,
+    # and those of the layers on the way to a wrong result.
     wholes: list[str] = field(default_factory=list)
+    first_divergences: list[str] = field(default_factory=list)
     outputs: list[Distance] = field(default_factory=list)
     layers: list[Distance] = field(default_factory=list)
     # What each layer of a model loses in 8 bits.

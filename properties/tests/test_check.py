@@ -1,6 +1,7 @@
 """`check`, end to end, on targets whose faults are known."""
 
 import json
+import re
 
 import pytest
 
@@ -143,11 +144,18 @@ def test_replay_takes_several_findings_or_a_whole_run(shapesmith):
     assert shapesmith(f"replay {outcome.finding()} absent/folder fake:faithful").status == 2
 
 
+@pytest.mark.parametrize("name", ["check", "fuzz", "replay", "infer"])
+def test_help_shows_a_switch_without_a_value(shapesmith, name):
+    text = shapesmith(f"{name} --help").text
+    assert re.search(r"--(strict|json) +[A-Z][a-z]", text)
+    assert "bool" not in text
+
+
 def test_declined_cases_are_tallied_by_op_and_reason(shapesmith):
     outcome = shapesmith("check fake:declines_strides --ops MaxPool --examples 12 --without invalid --table")
     declined = outcome.report["verdicts"]["unsupported"]
     assert outcome.report["declined"] == {"MaxPool": {"no strides": declined}}
-    assert f"{declined}  MaxPool: no strides" in outcome.text
+    assert f"The target declined {declined} valid graphs." in outcome.text
     assert "evidence" in outcome.text
 
 

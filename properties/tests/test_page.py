@@ -1,6 +1,7 @@
 """`report.html` in a browser: what to fix comes first, and all of it works by keyboard and on a phone."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -9,19 +10,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from shapesmith.properties.graph.array import Array
-from shapesmith.properties.graph.graphdef import placeholder
+from shapesmith.properties.graph.graphdef import const, placeholder
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.reports import output
+from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.protocol import Answer
-from shapesmith.properties.tests.sketch import case_of, op, x
+from shapesmith.properties.tests.sketch import c, case_of, op, x
 from shapesmith.properties.tests.test_reports import (
     CHAIN,
     crash,
     finding,
     graph,
     guess,
+    junit_results,
     miscomputed,
     node,
     report,
@@ -32,7 +36,8 @@ from shapesmith.properties.verdicts.tally import OpTally
 from shapesmith.properties.verdicts.trial import Trial
 
 pytestmark = pytest.mark.slow
-PHONE = {"width": 360, "height": 700}
+PHONE, DESKTOP = {"width": 360, "height": 700}, {"width": 1920, "height": 1080}
+NUMPY = "py:shapesmith.properties.tests.numpy_importer:"
 
 
 @pytest.fixture(scope="module")
@@ -87,11 +92,29 @@ def fits_when_unfolded(page):
     return page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
+def is_on_the_first_screen(element):
+    box = element.bounding_box()
+    return box["y"] >= 0 and box["y"] + box["height"] <= PHONE["height"]
+
+
+def shown(page):
+    return page.locator(".finding:not([hidden])").evaluate_all("all => all.map(one => '#' + one.id)")
+
+
+def listed(found, **fields):
+    return replace(report([found]).findings[0], **fields)
+
+
+def write_model(name, term):
+    Path(name).write_bytes(case_of(term).serialized)
+
+
 def test_a_passing_run_says_so_and_what_it_left_out(opened):
-    page = opened(undeclared=["Erf"], declined={"Abs": {"no complex numbers": 7}})
+    page = opened(undeclared=["Erf"], testable_ops=3, declined={"Abs": {"no complex numbers": 7}})
     assert "passed" in page.locator("h1").inner_text()
     assert page.locator(".group, .filter, .problem").count() == 0
-    assert "Erf" in page.get_by_text("does not declare it").locator("..").inner_text()
+    page.locator("#untested + details summary").click()
+    assert "Erf" in page.locator("#untested + details").inner_text()
     assert page.locator(".declined td").all_inner_texts() == ["7", "no complex numbers", "Abs"]
 
 
@@ -106,9 +129,11 @@ def test_the_first_screen_has_the_outcome_the_problems_and_the_groups(opened):
 def test_known_and_fixed_findings_stand_apart(opened):
     page = opened(known=[finding(guess())], link="https://example.org/7", fixed=["Tanh wrong"])
     assert "passed" in page.locator("h1").inner_text()
+    assert "1 finding known already" in page.locator(".lead").inner_text()
     assert "Tanh wrong" in page.locator(".fixed").inner_text()
     page.locator("h2:text('Known findings') + .group > summary").click()
     assert page.get_by_role("link", name="https://example.org/7").is_visible()
+    assert page.locator(".finding .notice").inner_text().startswith("Known.")
 
 
 def test_the_filter_narrows_by_verdict_and_op(opened):
@@ -146,6 +171,8 @@ def test_a_cell_of_the_heat_map_leads_to_its_findings(opened):
     page.get_by_label("Relu, all").click()
     assert found[1].path() in page.locator(".finding:target .command").inner_text()
     assert page.locator(".group:visible").count() == 2
+    page.get_by_role("button", name="Show all").click()
+    assert page.locator(".group:visible").count() == 3
 
 
 def test_a_long_message_has_its_cause_first_and_a_large_graph_its_end(opened):
@@ -205,7 +232,7 @@ def test_a_finding_in_a_branch_shows_the_body_and_its_command_replays_it(opened,
 def test_the_map_agrees_with_the_header_and_with_the_table_of_declines(opened):
     new, *known = three()
     page = opened([new], known[:1], declined={"Abs": {"no complex numbers": 7}})
-    assert page.locator(".map td:nth-of-type(2) a.new").all_inner_texts() == ["✗1"]
+    assert page.locator(".map td:nth-of-type(3) a.new").all_inner_texts() == ["✗1"]
     assert page.locator(".map td:has([aria-label='Relu, all: 1 known'])").inner_text().split() == ["20", "△1"]
     assert list(filter(None, page.locator(".map td:first-of-type").all_inner_texts())) == ["7"]
 
@@ -289,3 +316,207 @@ def test_a_recorded_run_does_not_claim_to_have_reduced_anything(shapesmith, open
     page = opened(out=shapesmith("check fake:one_slicing_bug --ops StridedSlice --recorded").out)
     assert "recorded" in page.locator("header").inner_text()
     assert "reduced by" not in page.locator(".issue").first.text_content()
+
+
+# The filter and the map
+
+
+def test_a_filter_that_hides_the_linked_finding_outlasts_a_reload_and_the_way_back(opened):
+    tanh, relu, _ = found = three()
+    page = opened(found, anchor=anchor(relu))
+    page.locator("[name=op]").select_option("Tanh")
+    page.reload()
+    assert shown(page) == [anchor(tanh)]
+    page.goto("about:blank")
+    page.go_back()
+    assert shown(page) == [anchor(tanh)]
+
+
+def test_the_way_back_from_a_mark_leads_to_the_filter_that_was_chosen(opened):
+    tanh, _, crashed = found = three()
+    page = opened(found)
+    page.locator("[name=verdict]").select_option("crash")
+    page.get_by_label("Tanh, all").click()
+    assert shown(page) == [anchor(tanh)]
+    page.go_back()
+    assert shown(page) == [anchor(crashed)]
+    assert page.locator("[name=verdict]").input_value() == "crash"
+
+
+def test_a_mark_shows_as_many_findings_as_it_counts(opened):
+    _, guessed, crashed = found = three()
+    page = opened(found[:2], [crashed])
+    for label, expected in [("Relu, unknown-dim: 1 new", guessed), ("Relu, all: 1 known", crashed)]:
+        page.get_by_label(label).click()
+        page.locator(f"{anchor(expected)} .command").wait_for()
+        assert shown(page) == [anchor(expected)]
+        assert is_on_the_first_screen(page.get_by_role("button", name="Show all"))
+    page.reload()
+    assert page.locator("output").inner_text() == "1 of 3 findings: Relu, all, known"
+
+
+def test_a_filtered_group_speaks_of_what_is_shown(opened):
+    tanh, relu, _ = three()
+    group = [listed(tanh, group="g", cases=1000, before="passed"), listed(relu, group="g", cases=1)]
+    page = opened([tanh, relu], findings=group)
+    summary = page.locator(".group > summary")
+    whole = summary.inner_text()
+    assert "Tanh, Relu · 2 findings, 1,001 cases" in whole
+    page.locator("[name=op]").select_option("Relu")
+    assert not re.search("Tanh|regression", summary.inner_text())
+    assert "for Relu" in summary.inner_text()
+    assert "Relu · 1 finding, 1 case" in summary.inner_text()
+    page.keyboard.press("Escape")
+    assert summary.inner_text() == whole
+
+
+def test_an_op_whose_graphs_were_compared_is_neither_untested_nor_without_evidence(shapesmith, opened):
+    Path("mine.py").write_text(
+        "from shapesmith.properties.tests.targets import faithful, nodes\n"
+        "HANDSHAKE = {'ops': ['Switch', 'Merge', 'Identity', 'Relu', 'NoOp']}\n"
+        "def answer(request):\n"
+        "    return {'unsupported': 'no'} if nodes(request, 'NoOp') else faithful(request)\n"
+    )
+    outcome = shapesmith("check py:mine:answer --examples 1 --without invalid")
+    page = opened(out=outcome.out)
+    rows = dict(text.partition(" ")[::2] for text in page.locator(".map tbody th").all_text_contents())
+    assert (rows["Switch"], rows["NoOp"], rows["Relu"]) == ("judged indirectly", "untested", "")
+    assert "no evidence" not in rows.values()
+    untested = "Untested, as no case of it was compared: NoOp"
+    assert page.locator("#untested ~ p.notice").all_inner_texts() == [untested]
+    assert "Switch" not in outcome.text
+    assert [junit_results(outcome.out)[name] for name in ("Switch", "NoOp")] == [[], ["skipped"]]
+    assert f"{len(RECIPES) - 7} of {len(RECIPES)} ops are untested" in page.inner_text("header")
+    assert "Features left out: invalid." in page.inner_text("header")
+
+
+def test_the_tile_the_map_and_the_table_count_the_same_declines(opened):
+    declined = {"Abs": {"no complex numbers": 50, "the run: no device": 2}, "several ops": {"no": 7}}
+    page = opened(verdicts={"agree": 40, "unsupported": 64}, declined=declined)
+    tiles = page.locator(".verdicts li", has_text="unsupported").all_text_contents()
+    assert tiles == ["57 unsupported declines a valid graph", "7 unsupported declines an invalid graph"]
+    columns = (page.locator(f".map td:nth-of-type({place})").all_inner_texts() for place in (1, 2))
+    assert [sum(int(text or 0) for text in column) for column in columns] == [57, 2]
+    assert page.get_by_text("declined 57 valid graphs and 2 runs").is_visible()
+
+
+def test_a_cell_with_a_finding_does_not_read_as_never_tested(opened):
+    page = opened([finding(guess("Tanh"))])
+    assert page.locator(".map td:has([aria-label^='Tanh, unknown-dim'])").inner_text() == "✗1"
+
+
+def test_the_header_says_what_has_narrowed_the_run(opened):
+    page = opened(three(), share_judged=0.031, selected=["Relu", "Tanh"])
+    limits = page.locator("header .limits")
+    assert "3% of the run" in limits.inner_text()
+    assert "only Relu, Tanh" in limits.inner_text()
+    assert is_on_the_first_screen(limits)
+    assert opened(values_compared=40).locator(".limits").count() == 0
+
+
+def test_the_map_says_which_way_it_goes_on(opened):
+    page = opened(ops={f"Op{number}": OpTally({"agree": 1}) for number in range(60)})
+    assert page.locator(".sideways:visible, .down:visible").count() == 2
+    page.set_viewport_size(DESKTOP)
+    page.locator(".sideways").wait_for(state="hidden")
+    assert page.locator(".down").is_visible()
+    assert not opened().locator(".down").is_visible()
+
+
+def test_no_number_breaks_across_lines(opened):
+    trial = miscomputed()
+    answer = trial.answer.but(results={"y:0": Array.of(np.full((2, 2), -2.3812345e20, "float32"))})
+    many = const("n", "int64", [6], [-(10**9) - 7] * 6)
+    long = crash(graph(many, node("y", "Abs", "n")))
+    page = opened([finding(Trial(trial.case, trial.truth, answer)), finding(long)])
+    assert fits_when_unfolded(page)
+    broken = page.evaluate(
+        r"""() => {
+        const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+        const broken = [];
+        while (texts.nextNode()) {
+          if (texts.currentNode.parentElement.closest(".copyable")) continue;
+          for (const { 0: number, index } of texts.currentNode.data.matchAll(/\d[\d.]*(e[-+]\d+)?/g)) {
+            const range = new Range();
+            range.setStart(texts.currentNode, index);
+            range.setEnd(texts.currentNode, index + number.length);
+            if (new Set([...range.getClientRects()].map(box => box.y)).size > 1) broken.push(number);
+          }
+        }
+        return broken;
+        }"""
+    )
+    assert broken == []
+
+
+# Runs against a baseline
+
+
+def test_a_finding_is_a_regression_then_just_recorded_and_at_last_fixed(shapesmith, opened):
+    line = "--ops Relu,Tanh --examples 1 --without invalid --baseline known.json"
+
+    def page_of(target, flag=""):
+        return opened(out=shapesmith(f"check fake:{target} {line} {flag}").out)
+
+    shapesmith(f"check fake:faithful {line} --update-baseline")
+    page = page_of("wrong_on_tanh")
+    assert "1 regression among them" in page.locator(".lead").inner_text()
+    assert is_on_the_first_screen(page.locator(".badge", has_text="regression"))
+    assert "this case passed when the baseline was written" in page.locator(".finding").text_content()
+
+    page = page_of("wrong_on_tanh", "--update-baseline")
+    assert page.locator(".lead").inner_text() == "No new finding. 1 finding just recorded in the baseline."
+    (notice,) = page.locator(".finding .notice").all_text_contents()
+    assert notice.startswith("Just recorded")
+
+    page = page_of("faithful")
+    assert "passed" in page.locator("h1").inner_text()
+    page.get_by_role("link", name="1 finding fixed").click()
+    assert "Tanh" in page.locator(".fixed:target").inner_text()
+    assert page.locator(".group").count() == 0
+
+
+def test_a_flaky_finding_and_flaky_cases_are_called_so(opened):
+    found = finding(guess())
+    page = opened([found], findings=[listed(found, intermittent=True)], flaky=2)
+    assert is_on_the_first_screen(page.locator(".badge", has_text="intermittent"))
+    assert page.get_by_text("Flaky: 2 cases").is_visible()
+
+
+# Models
+
+
+def test_a_layer_with_a_wrong_shape_is_named_on_top_and_shows_both_shapes(shapesmith, opened):
+    write_model("model.pb", op("Tanh", op("Relu", x([2, 3]))))
+    page = opened(out=shapesmith(f"check {NUMPY}flattens --model model.pb").out)
+    assert is_on_the_first_screen(page.get_by_text("first layer of model.pb that diverges is y2 (Relu)"))
+    layers = page.locator("#layers ~ .errors .claim td")
+    assert layers.all_inner_texts() == ["[6], where TensorFlow gives float32[2,3]"] * 2
+    assert page.locator(".bar").count() == 0
+    assert fits_when_unfolded(page)
+
+
+def test_a_model_that_passes_shows_its_errors_and_nothing_red(shapesmith, opened):
+    write_model("model.pb", op("Relu", x([2, 3])))
+    page = opened(out=shapesmith(f"check {NUMPY}right --model model.pb").out)
+    assert "passed" in page.locator("h1").inner_text()
+    assert "numbers agree" in page.locator(".whole").inner_text()
+    assert page.locator(".errors td").all_inner_texts()[::2] == ["0", "100%"]
+    assert page.locator(".claim, .problem, .divergence, .lacking, .limits, .group").count() == 0
+
+
+def test_each_of_several_models_has_its_verdict_and_a_private_finding_hides_its_weights(shapesmith, opened):
+    write_model("good.pb", op("Relu", x([2, 3])))
+    write_model("bad.pb", op("Mul", op("Relu", x([2, 3])), c([1, 1234.5, 3], "float32")))
+    page = opened(out=shapesmith(f"check {NUMPY}chokes_on_one_weight --model good.pb --model bad.pb").out)
+    good, bad = page.locator(".whole").all_inner_texts()
+    assert re.match("good.pb.*numbers agree", good)
+    assert re.match("bad.pb.*wrong numbers", bad)
+    outputs = page.locator("#outputs + .errors")
+    assert outputs.locator("tr:not(.claim) [scope=row]").inner_text().startswith("good.pb: ")
+    assert outputs.locator(".claim [scope=row]").inner_text().startswith("bad.pb: ")
+    assert page.locator(".badge", has_text="private").is_visible()
+    assert fits_when_unfolded(page)
+    assert "In bad.pb" in page.locator(".finding").inner_text()
+    assert page.locator(".finding :is(figure, .answers, .numbers)").count() == 0
+    assert "1234" not in page.locator("main").text_content()

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from itertools import combinations
+from string import ascii_lowercase
 from xml.etree import ElementTree
 
 import numpy as np
@@ -20,7 +21,7 @@ from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, const, place
 from shapesmith.properties.graph.tensor import Tensor, Value
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.truth import Numbers, Run, Truth
-from shapesmith.properties.reports import answers, drawing, heatmap, literals, output
+from shapesmith.properties.reports import answers, drawing, heatmap, literals, output, terminal
 from shapesmith.properties.reports.report import Listing, Report
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.sketch import case_of, op, x
@@ -229,6 +230,31 @@ def test_junit_is_red_exactly_when_the_run_is(tmp_path, new, known, problems, ex
     assert len(json.loads((tmp_path / "report.json").read_text())["findings"]) == new
 
 
+def test_the_root_of_junit_has_only_what_the_schema_of_jenkins_allows(tmp_path):
+    new, known = finding(guess("Abs")), finding(guess())
+    output.save_reports(report([new], [known]), [new, known], tmp_path, {"Abs": 1.5})
+    root = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert root.attrib == {"name": "shapesmith", "tests": "2", "failures": "1", "errors": "0", "time": "1.5"}
+    assert root.find("testsuite").get("skipped") == "1"
+
+
+def test_the_terminal_leaves_the_extent_of_a_run_to_the_report(tmp_path, capsys):
+    extent = {"pairs": 9, "op_pairs": 4, "reached": 5, "values_compared": 30, "undeclared": ["Erf"]}
+    declined = {"Abs": {"no complex numbers": 7, "the run: no device": 1}}
+    terminal.show(report(untested={"relu": "it is misspelt"}, declined=declined, **extent), [], tmp_path, [])
+    assert capsys.readouterr().out.splitlines()[:-2] == [
+        "Untested: relu, as it is misspelt.",
+        "The target declined 7 valid graphs and 1 run.",
+    ]
+
+
+def test_a_declined_run_counts_as_one_however_many_reasons_there_are():
+    tally, trial = Tally(), guess()
+    for word in ascii_lowercase:
+        tally.count(Trial(trial.case, trial.truth, trial.answer.but(declined=f"no {3 * word}")))
+    assert report(declined=tally.declined).declines == (0, len(ascii_lowercase))
+
+
 def test_junit_passes_no_op_that_was_not_tested(tmp_path):
     output.save_reports(
         report(ops={"Abs": OpTally({"unsupported": 9})}, untested={"NoOp": "it is idle"}), [], tmp_path
@@ -262,7 +288,7 @@ def test_the_heat_map_marks_a_feature_at_the_op_that_has_it():
     marks = [heatmap.Mark(name, name == "old", heatmap.cells_of(trial, "Relu")) for name in ("new", "old")]
     rows = heatmap.heatmap(report(declined={"Abs": {"no": 7}}), marks)
     cells = {(row.op, cell.feature): cell for row in rows for cell in row.cells}
-    assert [(row.op, row.declined) for row in rows] == [("BiasAdd", 0), ("Relu", 0), ("Abs", 7)]
+    assert [(row.op, row.declined.graphs) for row in rows] == [("BiasAdd", 0), ("Relu", 0), ("Abs", 7)]
     assert (cells["BiasAdd", "nchw"].new, cells["BiasAdd", "nchw"].known) == (["new"], ["old"])
     assert [cells[key].new for key in [("Relu", "nchw"), ("Relu", "all"), ("BiasAdd", "all")]] == [
         [],

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from shapesmith.properties.graph.array import Elements
+from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.oracle.tolerances import is_close
 from shapesmith.properties.verdicts.mismatch import NEAR_SHARE, differences
 from shapesmith.properties.verdicts.trial import Trial
@@ -18,6 +19,7 @@ class Distance(msgspec.Struct, frozen=True):
     `tolerance` is that of the element with the `largest_error`, which is a wrong one if any is. Both are None
     if nothing was compared, and so is an error that is no number. `loss` is the root mean square of the
     error over that of the tensor. `fed` says what the model was fed, in which `call` of a row.
+    If the shape or the dtype is wrong, `claimed` is the target's and `expected` is TensorFlow's.
     """
 
     model: str
@@ -30,14 +32,18 @@ class Distance(msgspec.Struct, frozen=True):
     fed: str = ""
     call: int = 1
     is_near: bool = False
+    claimed: str = ""
+    expected: str = ""
 
     @property
     def occasion(self) -> str:
         return f"{self.fed}, in call {self.call}" if self.call > 1 else self.fed
 
     def __str__(self) -> str:
-        if self.tolerance is None:
-            said = "its shape is wrong" if self.is_wrong else "its numbers were not compared"
+        if self.claimed:
+            said = f"the target gives {self.claimed}, where TensorFlow gives {self.expected}"
+        elif self.tolerance is None:
+            said = "its numbers were not compared"
         else:
             error = "no number" if self.largest_error is None else f"{self.largest_error:.2g}"
             said = f"the largest error is {error}, and {self.tolerance:.2g} is allowed"
@@ -54,6 +60,9 @@ def distance(model: str, trial: Trial, name: str, label: str = "") -> Distance:
     """`label` is what the user calls the tensor."""
     numbers, is_wrong = trial.truth.numbers, trial.tensor_verdicts.get(name) in ("wrong", "wrong-values")
     found = Distance(model, label or name, is_wrong=is_wrong)
+    if trial.tensor_verdicts.get(name) == "wrong":
+        expected = Tensor(trial.right_shape(name), trial.truth.static[name].dtype)
+        found = replace(found, claimed=str(trial.claim(name)), expected=str(expected))
     if not numbers or not trial.answer.results:
         return found
     right, theirs = numbers.results.get(name), trial.answer.results[name]

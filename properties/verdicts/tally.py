@@ -39,6 +39,10 @@ class OpTally(msgspec.Struct):
     def compared(self) -> int:
         return _compared(self.verdicts)
 
+    @property
+    def has_passed_a_case(self) -> bool:
+        return bool(COMPARED.difference(ALWAYS_FAILING).intersection(self.verdicts))
+
 
 class Tally(msgspec.Struct):
     verdicts: Counts = {}
@@ -63,6 +67,9 @@ class Tally(msgspec.Struct):
 
     def evidence(self) -> set[str]:
         return {op for op, tally in self.ops.items() if tally.evidence}
+
+    def compared_ops(self) -> set[str]:
+        return {op for op, tally in self.ops.items() if tally.compared or tally.evidence}
 
     def never_run(self) -> set[str]:
         """The ops whose runs the target has declined, and whose numbers were never compared."""

@@ -1,27 +1,69 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const choices = all(".filter select");
+const marks = all(".map a");
+const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const MOST_OPS = 6;
 
+// The address holds the filter, so that it outlasts a reload and the way back.
 function filter() {
   const chosen = new URLSearchParams(location.search);
   for (const choice of choices) {
     choice.value = chosen.get(choice.name) ?? "";
     if (choice.selectedIndex < 0) choice.value = "";
   }
+  const mark = marks.find(({ dataset }) => dataset.mark === chosen.get("mark"));
+  const marked = mark && JSON.parse(mark.dataset.findings);
   for (const finding of all(".finding")) {
-    finding.hidden = choices.some(({ name, value }) => value && !JSON.parse(finding.dataset[name]).includes(value));
+    const isChosen = choices.every(({ name, value }) => !value || JSON.parse(finding.dataset[name]).includes(value));
+    finding.hidden = !isChosen || (marked !== undefined && !marked.includes(finding.id));
   }
-  for (const group of all(".group")) group.hidden = !group.querySelector(".finding:not([hidden])");
-  for (const output of all(".filter output")) {
-    output.value = `${all(".finding:not([hidden])").length} of ${all(".finding").length} findings`;
+  all(".group").forEach(summarise);
+  for (const line of all(".shown")) {
+    const counts = `${all(".finding:not([hidden])").length} of ${all(".finding").length} findings`;
+    line.querySelector("output").value = mark ? `${counts}: ${mark.dataset.mark}` : counts;
+    line.hidden = !mark && choices.every(({ value }) => !value);
   }
 }
 
-// The address holds the filter, so that it outlasts a reload and the way back from a file.
-function choose(values) {
+// A group speaks only of the findings that the filter leaves in it.
+function summarise(group) {
+  const findings = all(".finding", group);
+  const shown = findings.filter(({ hidden }) => !hidden);
+  group.hidden = !shown.length;
+  if (group.hidden) return;
+  all(".title", group).forEach((title, place) => {
+    const isFirst = findings[place] === shown[0];
+    if (isFirst && title.hidden) shown[0].open = true;
+    title.hidden = !isFirst;
+    findings[place].querySelector(".headline").hidden = isFirst;
+  });
+  const ops = [...new Set(shown.map(({ dataset }) => dataset.blamed))];
+  const more = ops.length > MOST_OPS ? ` and ${ops.length - MOST_OPS} more` : "";
+  const cases = shown.reduce((sum, { dataset }) => sum + Number(dataset.cases), 0);
+  group.querySelector(".ops").textContent = ops.slice(0, MOST_OPS).join(", ") + more;
+  group.querySelector(".counts").textContent = `${counted(shown.length, "finding")}, ${counted(cases, "case")}`;
+}
+
+function addressOf(values, hash = "") {
   const address = new URL(location);
   address.search = new URLSearchParams(Object.entries(values).filter(([, value]) => value));
-  history.replaceState(null, "", address);
+  address.hash = hash;
+  return address;
+}
+
+function choose(values) {
+  history.replaceState(null, "", addressOf(values, location.hash));
   filter();
+  // A link to a finding that is now hidden would undo the filter at the next reload.
+  const target = document.getElementById(location.hash.slice(1));
+  if (target?.closest("[hidden]")) history.replaceState(null, "", addressOf(values));
+}
+
+// A mark makes its own entry in the history, so that Back returns to the filter that was chosen before.
+function follow(mark) {
+  history.pushState(null, "", addressOf({ mark: mark.dataset.mark }));
+  filter();
+  location.replace(mark.hash);
 }
 
 function reveal(id) {
@@ -34,7 +76,14 @@ function reveal(id) {
   target.open = group.open = true;
   target.querySelector("summary").focus();
   // The headline of a group's first finding stands above it, as that of the group.
-  (target === group.querySelector(".finding") ? group : target).scrollIntoView();
+  (target === group.querySelector(".finding:not([hidden])") ? group : target).scrollIntoView();
+}
+
+// Many browsers show no scroll bar until the user scrolls.
+function hintAtScrolling() {
+  const map = document.querySelector(".map");
+  document.querySelector(".sideways").hidden = map.scrollWidth <= map.clientWidth;
+  document.querySelector(".down").hidden = map.scrollHeight <= map.clientHeight;
 }
 
 // The run's folder may have been moved, as a CI system's artifact is.
@@ -58,12 +107,15 @@ for (const choice of choices) {
   choice.addEventListener("change", () => choose(Object.fromEntries(choices.map(({ name, value }) => [name, value]))));
 }
 for (const button of all(".copyable button")) button.addEventListener("click", () => copy(button));
-for (const cell of all(".map a")) {
-  cell.addEventListener("click", () => {
-    choose({ op: cell.dataset.op });
-    if (cell.hash === location.hash) setTimeout(reveal, 0, cell.hash.slice(1));
+for (const button of all(".shown button")) button.addEventListener("click", () => choose({}));
+for (const mark of marks) {
+  mark.addEventListener("click", (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    follow(mark);
   });
 }
+addEventListener("resize", hintAtScrolling);
 addEventListener("hashchange", () => reveal(location.hash.slice(1)));
 addEventListener("keydown", (event) => {
   if (event.key !== "Escape") return;
@@ -76,5 +128,6 @@ addEventListener("popstate", filter);
 addEventListener("pageshow", filter);
 placeFolders();
 filter();
+hintAtScrolling();
 // The browser scrolls to the anchor itself while it loads.
 addEventListener("load", () => reveal(location.hash.slice(1)));
