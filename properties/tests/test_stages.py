@@ -2,6 +2,7 @@
 
 import pickle
 
+from shapesmith.properties.reduction.smaller import toward_zero
 from shapesmith.properties.reduction.stages import Limits, Reduction, classify, minimise
 from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.sketch import c, case_of, op, x
@@ -36,3 +37,12 @@ def test_a_failure_whose_graph_now_hangs_is_not_waited_for_on_every_repeat(oracl
     with Target("py:shapesmith.properties.tests.targets:hangs_on_tanh", timeout=0.1) as target:
         assert list(Judge(target, oracle).repeats(failure, 30)) == []
         assert target.requests <= 3
+
+
+def test_a_number_at_the_limit_of_its_type_shrinks_to_a_threshold_in_few_steps():
+    number, threshold, tries = 2**31 - 1, 1_000_003, 0
+    while failing := [smaller for smaller in toward_zero(number) if smaller >= threshold]:
+        tries += toward_zero(number).index(failing[0]) + 1
+        number = failing[0]
+    assert number == threshold
+    assert tries < 300
