@@ -244,9 +244,9 @@ KINDS = {
     "large dim": Kind(without="with smaller dims", having="a dim above {value}{place}"),
     "NaN": Kind(without="without NaN", having="a NaN{place}", is_corner=True),
     "infinity": Kind(without="without an infinity", having="an infinity{place}", is_corner=True),
-    "only zeros": Kind(without="with other numbers than 0{place}", having="nothing but 0{place}"),
+    "only zeros": Kind(without="with numbers other than 0{place}", having="nothing but 0{place}"),
     "some zeros": Kind(without="without a 0{place}", having="a 0{place}"),
-    "not zero": Kind(without="with nothing but 0{place}", having="another number than 0{place}"),
+    "not zero": Kind(without="with nothing but 0{place}", having="a number other than 0{place}"),
     "negative numbers": Kind(without="without negative numbers{place}", having="negative numbers{place}"),
     "large numbers": Kind(without="with smaller numbers{place}", having="numbers beyond ±{value}{place}"),
     "small numbers": Kind(

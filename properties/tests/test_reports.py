@@ -148,10 +148,7 @@ def test_the_issue_gives_the_three_answers_with_the_run_that_refutes(tmp_path):
 def test_the_issue_on_wrong_values_has_the_feeds_both_results_and_the_first_difference(tmp_path):
     path = saved(finding(miscomputed()), tmp_path)
     text = (path / "issue.md").read_text()
-    assert (
-        "for Relu: `0.3` at `[1,0]`, where TensorFlow computes 0"
-        in text.splitlines()[0]
-    )
+    assert "for Relu: `0.3` at `[1,0]`, where TensorFlow computes 0" in text.splitlines()[0]
     assert "| `[1,0]` | `0.0` | `0.3` | wrong |" in text
     assert all(row in text for row in ("[-0.3,  4. ]", "[0. , 4. ]", "[0.3, 4. ]"))
     assert 'np.array([1.0, 2.5, -0.3, 4.0], "float32")' in (path / "reproduce.py").read_text()

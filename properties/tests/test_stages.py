@@ -2,6 +2,7 @@
 
 import pickle
 
+from shapesmith.properties.reduction.engine import MOST_TRIED
 from shapesmith.properties.reduction.smaller import toward_zero
 from shapesmith.properties.reduction.stages import Limits, Reduction, classify, minimise
 from shapesmith.properties.targets.target import Target
@@ -45,4 +46,4 @@ def test_a_number_at_the_limit_of_its_type_shrinks_to_a_threshold_in_few_steps()
         tries += toward_zero(number).index(failing[0]) + 1
         number = failing[0]
     assert number == threshold
-    assert tries < 300
+    assert tries < MOST_TRIED / 4

@@ -33,7 +33,7 @@ def condition(required: Traits, failure: Trial, passing: Case | None = None) -> 
     if not passing:
         return Condition(having, told)
     removed = listed([*dict.fromkeys(_worded(trait.row.without, trait, failure) for trait in told)])
-    changes = ", ".join(_changes(failure.case, passing))
+    changes = listed([*_changes(failure.case, passing)])
     if not removed:
         return Condition(having, told, f"with {changes}")
     return Condition(having, told, f"{removed} ({changes})" if changes else removed)

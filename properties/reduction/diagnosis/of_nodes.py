@@ -35,7 +35,10 @@ def _ops(case: Case) -> list[NodeDef]:
 
 
 def _settings(node: NodeDef) -> dict[str, Any]:
-    """The attributes of a single value that are no traits to reduction, such as those at their defaults."""
+    """The attributes of a single value that are no traits to reduction, such as those at their defaults.
+
+    Masks and layouts are left out, since another value changes what the operands mean.
+    """
     known = registry.signature(node.op)
     assert known
     lengths = {arg.number_attr for arg in (*known.inputs, *known.outputs)}
@@ -43,7 +46,7 @@ def _settings(node: NodeDef) -> dict[str, Any]:
         name: value
         for name, kind in known.kinds.items()
         if kind in ("bool", "int", "float") or (kind == "string" and name in known.allowed)
-        if name not in lengths and not name.endswith("_mask")
+        if name not in (*lengths, "data_format") and not name.endswith("_mask")
         if (value := registry.setting(node, name)) is not None and plain_value(node, name) in (None, value)
     }
 
