@@ -268,8 +268,7 @@ class Triage:
 
     def _add(self, reduction: Reduction, **fields: Any) -> Bucket:
         example, needs = reduction.example, reduction.needs
-        # A condition may quote a learned number.
-        conditions = list(reduction.conditions) if reduction.is_public else []
+        conditions = list(reduction.conditions)
         finding = Finding.of(
             reduction.trial,
             self.judge.target,

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from msgspec import UNSET
 
-from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.findings.finding import Example, Finding
+from shapesmith.properties.findings.storage import Record
 from shapesmith.properties.findings.triage import Bucket, Triage
 from shapesmith.properties.gate.baseline import Baseline
 from shapesmith.properties.gate.entry import Entry, Graphs
@@ -80,7 +81,12 @@ class StoredFindings:
         """If the reduced graph fails as it did, it starts a bucket, and is not reduced again."""
         entry, graphs, then = stored.entry, self._baseline.stored[stored.entry.id], stored.trial.answer
         if stored.fails_alike(trials[0], self._strict):
-            self.still_failing[entry.id] = self._triage.adopt(self._finding(entry, graphs, trials[0]))
+            finding = self._finding(entry, graphs, trials[0])
+            if stored.example and stored.fails_alike(now := trials[1], self._strict):
+                # The stored answer may name a line of an earlier build.
+                example = Example(Record.of(now.case, now.truth), now.answer.but(coverage=UNSET))
+                finding = finding.but(telling=example)
+            self.still_failing[entry.id] = self._triage.adopt(finding)
             self._ids_of_cases |= {trial.case.short_digest: entry.id for trial in trials}
         # A crash that no sequence of requests brings about cannot be shown to be gone.
         elif not entry.fixed and (then.deadly or not then.after):

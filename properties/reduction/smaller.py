@@ -81,7 +81,8 @@ def with_smaller_dims(trial: Trial) -> Iterator[Case]:
     groups += [[(source, axis)] for source in shaped for axis in range(len(source.shape))]
     for group in groups:
         for new in _below(max(source.shape[axis] for source, axis in group)):
-            yield editing.with_sources(case, (_with_dim(source, axis, new) for source, axis in group))
+            shrinking = ((source, axis) for source, axis in group if source.shape[axis] != 1)
+            yield editing.with_sources(case, (_with_dim(source, axis, new) for source, axis in shrinking))
 
 
 def with_smaller_results(trial: Trial) -> Iterator[Case]:

@@ -97,10 +97,11 @@ class AsGood:
 
 
 def earlier_divergence(search: Search) -> Trial | None:
-    """A wrong result may make a later op look invalid, or valid. Then that result is the bug."""
+    """A wrong shape may make a later op look invalid, or valid. Then that shape is the bug.
+
+    Wrong numbers account for nothing later, or a known inaccuracy would excuse a new refusal.
+    """
     best, causes = search.best, CAUSES.get(search.best.verdict, ())
-    if best.answer.ran and best.verdict in ("rejects-valid", "wrong"):  # A number may have become a size.
-        causes = (*causes, "wrong-values")
     for case in cuts.earlier_outputs(best) if causes else ():
         if 0 < len(case.ops) < len(best.case.ops):
             trial = search.judge.variant(case, best if best.answer.ran else None)

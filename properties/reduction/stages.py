@@ -12,11 +12,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from shapesmith.properties.graph import editing
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.traits import traits
 from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reduction.diagnosis import diagnosis
 from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition
+from shapesmith.properties.reduction.diagnosis.of_shapes import MOST_ELEMENTS
 from shapesmith.properties.reduction.engine import CutShort
 from shapesmith.properties.reduction.needs import NOTHING, Needs, fails_alike
 from shapesmith.properties.reduction.numbers import pinned
@@ -160,14 +162,18 @@ def explain(judge: Judge, smallest: Reduction, limits: Limits) -> Reduction:
     trial = smallest.trial
     if not judge.oracle or trial.truth.status != "valid":
         return smallest
-    # Experiments would cost too much here, so the conditions are those that reduction has come upon.
+    # Where experiments would cost too much, the conditions are those that reduction has come upon.
+    # A private finding gets none, since they may quote a learned number.
+    groups = smallest.needs.within(traits(trial.case)).groups
+    known = sorted(condition(group, trial) for group in groups if smallest.is_public)
     if trial.verdict == "timeout" or len(trial.case.ops) > MOST_OPS_TO_EXPLAIN:
-        groups = smallest.needs.within(traits(trial.case)).groups
-        return replace(smallest, conditions=sorted(condition(group, trial) for group in groups))
+        return replace(smallest, conditions=known)
     reducer = _reducer(judge, smallest, limits)
     shown = make_readable(reducer)
     example = None if shown is trial else judge.completed(shown)
-    return _result(smallest, reducer, trial=trial, example=example, conditions=diagnosis(reducer, trial))
+    is_small = sum(source.size for source in editing.sources(shown.case)) <= MOST_ELEMENTS
+    conditions = diagnosis(reducer, trial) if smallest.is_public and is_small else known
+    return _result(smallest, reducer, trial=trial, example=example, conditions=conditions)
 
 
 def _reducer(judge: Judge, start: Reduction, limits: Limits, tries: int = 1) -> Reducer:

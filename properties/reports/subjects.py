@@ -35,12 +35,17 @@ def blamed_ops(trial: Trial) -> str:
         return f"{trial.op} beside a TF1 while loop"
     if not others:
         return trial.op
-    blamed = case.nodes.get(graphdef.producer(trial.tensor))
-    before = graphdef.ancestors(case.graph_def.node, blamed.input if blamed else ())
-    is_after = {case.nodes[name].op for name in before if name in case.nodes}.issuperset(others)
+    nodes = case.graph_def.node
+    blamed = [node for node in nodes if node.op == trial.op]
+    around = {
+        "after": graphdef.ancestors(nodes, (name for node in blamed for name in node.input)),
+        "before": graphdef.descendants(nodes, [node.name for node in blamed]),
+    }
+    ops = {word: {node.op for node in nodes if node.name in names} for word, names in around.items()}
+    relation = next((word for word in ops if ops[word].issuperset(others)), "beside")
     if len(others) > MOST_OPS:
         others = [*others[1 - MOST_OPS :], f"{len(others) + 1 - MOST_OPS} other ops"]
-    return f"{trial.op} {'after' if is_after else 'beside'} {listed(others)}"
+    return f"{trial.op} {relation} {listed(others)}"
 
 
 def _of_wiring(case: Case) -> Iterator[str]:

@@ -103,3 +103,10 @@ def declines_one_run_in_five(request):
 
 
 enormous = partial(_answer, sent=lambda result: np.zeros((4000, 4000), "float32"))
+
+
+def inexact_and_unfused(request):
+    """It has two unrelated faults: its Tanh is off, and it cannot run a Relu beside a Tanh."""
+    ops = {node.op for node in graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes()).node}
+    refusal = {"rejected": "the fused kernel cannot be prepared"} if ops >= {"Relu", "Tanh"} else None
+    return _answer(request, ops=OPS | {"Tanh": lambda x: np.tanh(x) + np.float32(0.5)}, reply=refusal)

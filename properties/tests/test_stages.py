@@ -47,3 +47,10 @@ def test_a_number_at_the_limit_of_its_type_shrinks_to_a_threshold_in_few_steps()
         number = failing[0]
     assert number == threshold
     assert tries < MOST_TRIED / 4
+
+
+def test_a_refusal_is_not_put_down_to_the_wrong_numbers_of_an_earlier_op(oracle):
+    with Target("py:shapesmith.properties.tests.numpy_importer:inexact_and_unfused") as target:
+        judge = Judge(target, oracle)
+        failure = Reduction(judge.trial(case_of(op("Relu", op("Tanh", x([2]))))))
+        assert classify(judge, failure, Limits(frozenset({"Relu", "Tanh"}))).trial.verdict == "rejects-valid"

@@ -28,8 +28,6 @@ WEIGHTS = c(np.arange(24).reshape(2, 2, 2, 3) / 8 - 1, "float32")
 PLAIN = {"strides": [1, 1, 1, 1], "padding": "VALID"}
 SOUND = op("Conv2D", x([1, 5, 6, 2]), WEIGHTS, **PLAIN)
 TAIL = op("StridedSlice", x([2]), c([-3]), c([0]), c([-1]), end_mask=1)
-NO_PADS = {"strides": [1, 1, 1, 1], "padding": "EXPLICIT", "explicit_paddings": [0] * 8}
-PADDED = op("DepthwiseConv2dNative", x([1, 5, 6, 2]), WEIGHTS, **NO_PADS)
 MIRRORED = op("MirrorPad", x([1, 3, 4, 2]), c([[0, 0], [1, 1], [1, 1], [0, 0]]), mode="SYMMETRIC")
 BUGS = {
     "coremltools": {"wrong": TAIL},
@@ -41,7 +39,7 @@ BUGS = {
         "crash": op("Squeeze", x([1, 2, 3])),
         "accepts-invalid": op("Squeeze", x([2, 3]), squeeze_dims=[0]),
     },
-    "openvino": {"wrong": TAIL, "wrong-values": op("LRN", x([1, 3, 1, 6])), "rejects-valid": PADDED},
+    "openvino": {"wrong": TAIL, "wrong-values": op("LRN", x([1, 3, 1, 6]))},
     "tf2onnx": {"wrong": TAIL},
 }
 
@@ -81,8 +79,8 @@ def padded_before_same():
     )
 
 
-def einsum_with_an_ellipsis():
-    return case_of(op("Einsum", x([2, 3]), x([3, 2, 4]), equation="a...,...ay->...y"))
+def scattering_a_scalar():
+    return case_of(op("SparseToDense", c(1), c([3]), x([]), c(0, "float32")))
 
 
 def transposed_in_nchw():
@@ -94,7 +92,7 @@ def transposed_in_nchw():
     ("importer", "case", "verdict"),
     [
         pytest.param("openvino", padded_before_same, "wrong", id="the passes of convert_model"),
-        pytest.param("tf2onnx", einsum_with_an_ellipsis, "crash", id="a crash that is only logged"),
+        pytest.param("tf2onnx", scattering_a_scalar, "crash", id="a crash in a handler"),
         pytest.param("coremltools", transposed_in_nchw, "rejects-valid", id="an error without a message"),
     ],
 )
@@ -137,7 +135,7 @@ def test_openvinos_telemetry_is_never_loaded(tmp_path):
     assert ended.returncode == 0, ended.stderr
 
 
-def test_the_scoreboard_keeps_what_scripts_confirm_and_leaves_limits_out(oracle, tmp_path):
+def test_the_scoreboard_keeps_what_scripts_confirm(oracle, tmp_path):
     true, false = findings_on("openvino", oracle)
     found, run, page = [*true.values(), false], tmp_path / "run", tmp_path / "board.md"
     for each in found:
@@ -154,7 +152,7 @@ def test_the_scoreboard_keeps_what_scripts_confirm_and_leaves_limits_out(oracle,
 
     assert status("make", str(run), "--method", "By hand.") == 0
     text = page.read_text()
-    assert ("LRN" in text, "Depthwise" in text, "Conv2D" in text) == (True, False, False)
+    assert ("LRN" in text, "Conv2D" in text) == (True, False)
     assert "did not confirm them: 1." in text
     assert status("confirm") == 0
     (row,) = (tmp_path / "board").glob("openvino/lrn-*/finding.json")

@@ -96,7 +96,7 @@ NEIGHBOURS = {
         for layout in ("NCHW", "NHWC")
     ],
     "once more": (dilated(padding="SAME"), dilated()),
-    "single numbers": [op("MatrixDiag", x(shape)) for shape in ([1, 1], [1, 2])],
+    "single numbers": [op("Relu", x(shape)) for shape in ([1, 1], [1, 2])],
     "BiasAddV1": [op(name, IMAGE, weights(2)) for name in ("BiasAddV1", "BiasAdd")],
     "one class": [op("OneHot", x([2], "int32"), c(n), weights(), c(0, "float32")) for n in (1, 3)],
     "backprop": [op("SoftmaxCrossEntropyWithLogits", x([2, 3]), x([2, 3])).at(port) for port in (1, 0)],
@@ -171,6 +171,11 @@ def test_a_refusal_is_blamed_on_the_one_op_that_it_names(oracle, message, blamed
         refused(oracle, op("Neg", op("Shape", IMAGE).at(0, "int32")), REFUSAL.but(message=message)).op
         == blamed
     )
+
+
+def test_an_op_that_the_message_blames_stands_before_the_output(oracle):
+    trial = refused(oracle, op("Relu", op("Tanh", x([2]))), REFUSAL.but(message="cannot convert Tanh"))
+    assert sentences.subject(trial, []) == "Tanh before Relu"
 
 
 def test_the_headline_of_a_crash_has_its_file_and_line(oracle):
@@ -250,7 +255,6 @@ def test_a_refused_const_is_not_blamed_on_the_placeholder(oracle, answer):
 def test_any_recorded_graph_can_be_put_into_words():
     for trial in recorded.unasked():
         trial = replace(trial, answer=REFUSAL)
-        assert sentences.subject(
-            trial, [condition(frozenset([trait]), trial) for trait in all_traits(trial.case)]
-        )
+        own = all_traits(trial.case) if trial.truth.status == "valid" else ()
+        assert sentences.subject(trial, [condition(frozenset([trait]), trial) for trait in own])
         assert trial.truth.status != "invalid" or "an invalid graph" in corners(trial)

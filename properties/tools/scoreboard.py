@@ -18,10 +18,8 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.reports import output, sentences, standalone
 from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.reports.report import Report, grouped
-from shapesmith.properties.targets.adapters.common import DECLINING
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.targets.specs import IMPORTERS
-from shapesmith.properties.verdicts.complaints import complaint
 from shapesmith.properties.verdicts.tally import Counts
 from shapesmith.properties.verdicts.trial import ALWAYS_FAILING
 
@@ -166,11 +164,7 @@ def _keep(run: Path, method: str, interpreters: dict[str, str], data: Path) -> N
 
 
 def _suits_a_row(finding: Finding) -> bool:
-    """A refusal that calls the graph unsupported is a limit, and no bug."""
-    is_limit = finding.verdict == "rejects-valid" and re.search(
-        DECLINING, complaint(finding.answer.message), re.I
-    )
-    return not is_limit and not finding.intermittent and len(finding.case.case().ops) <= MOST_OPS
+    return not finding.intermittent and len(finding.case.case().ops) <= MOST_OPS
 
 
 def _compact(finding: Finding) -> Finding:

@@ -77,7 +77,8 @@ def _of_wiring(case: Case) -> Iterator[str]:
         "Conv" in case.nodes[graphdef.producer(case.nodes[end].input[0])].op for end in ends
     ):
         yield "the end of a dilated convolution without its start"
-    if not ends and any("Conv" in node.op and graphdef.producer(node.input[0]) in starts for node in nodes):
+    convolved = {graphdef.producer(name) for node in nodes if "Conv" in node.op for name in node.input[:1]}
+    if not ends and convolved & starts:
         yield "the start of a dilated convolution without its end"
     for attrs in (graphdef.attrs(case.nodes[name]) for name in inside):
         if max(attrs.get("strides", [1])) > 1:

@@ -38,11 +38,15 @@ Outcome = Literal["fails", "passes", "gets further", "in a corner", "shows nothi
 
 
 class Variant(NamedTuple):
-    """It has `lost` some of the failure's traits, and `gained` so many others."""
+    """It has `lost` some of the failure's traits, and `gained` so many others.
+
+    One that `is_resized` is a copy of another at other sizes.
+    """
 
     case: Case
     lost: Traits
     gained: int
+    is_resized: bool
 
 
 class Relief(NamedTuple):
@@ -74,7 +78,7 @@ class Experiments:
         self._search, self._failure = search, search.best
         self.own, self.irrelevant = all_traits(search.best.case), Traits()
         self._corners, self._reliefs = corners(search.best), list[Relief]()
-        self._candidates, self._confirmations = Counter[Traits](), Counter[Traits]()
+        self._candidates, self._confirmations = Counter[Traits](), Counter[tuple[Traits, bool]]()
         self.roomier = dict[str, Trial]()
         self._seen, self._pending = {search.best.case.identity}, list[Variant]()
 
@@ -96,9 +100,9 @@ class Experiments:
                 self._propose(out_of_the_corners(trial))
             elif outcome in ("passes", "gets further"):
                 self._reliefs.append(Relief(variant, outcome == "passes"))
-                self._confirmations[suspects] += 1
-                if self._confirmations[suspects] == 1:
-                    self._propose(_at_other_sizes(variant.case))
+                self._confirmations[suspects, variant.is_resized] += 1
+                if not variant.is_resized and self._confirmations[suspects, False] == 1:
+                    self._propose(_at_other_sizes(variant.case), is_resized=True)
 
     def required(self) -> dict[Traits, Relief]:
         """Sets of traits that no experiment could tell apart. No two have a trait in common."""
@@ -118,12 +122,12 @@ class Experiments:
         """Whether a trait that reduction has kept is still neither irrelevant nor required."""
         return bool(traits(self._failure.case).difference(self.irrelevant, *self.required()))
 
-    def _propose(self, cases: Iterator[Case]) -> None:
+    def _propose(self, cases: Iterator[Case], *, is_resized: bool = False) -> None:
         for case in self._search.within_limits(cases):
             if case.ops == self._failure.case.ops and case.identity not in self._seen:
                 self._seen.add(case.identity)
                 theirs = all_traits(case)
-                self._pending.append(Variant(case, self.own - theirs, len(theirs - self.own)))
+                self._pending.append(Variant(case, self.own - theirs, len(theirs - self.own), is_resized))
 
     def _next(self) -> Variant | None:
         """Of the variants that could still tell something, the one that differs the least."""
@@ -131,12 +135,14 @@ class Experiments:
 
         def could_tell(variant: Variant) -> bool:
             suspects = variant.lost - self.irrelevant
-            return (
-                bool(suspects)
-                and all(suspects <= other or suspects.isdisjoint(other) for other in required)
-                and self._candidates[suspects] < MOST_CANDIDATES
-                and self._confirmations[suspects] < MOST_CONFIRMATIONS
-            )
+            if not suspects or self._candidates[suspects] >= MOST_CANDIDATES:
+                return False
+            confirmations = self._confirmations[suspects, variant.is_resized]
+            overlapping = [other for other in required if suspects & other and not suspects <= other]
+            if not overlapping:
+                return confirmations < MOST_CONFIRMATIONS
+            # A square matrix of [1,1] passes with either dim grown, and fails with both.
+            return not confirmations and all(_kinds(other) == _kinds(suspects) for other in overlapping)
 
         def distance(variant: Variant) -> tuple[int, int]:
             return len(variant.lost - self.irrelevant), variant.gained
@@ -164,6 +170,10 @@ class Experiments:
         """There an op may have nothing to do, or meet another bug."""
         is_degenerate = (trial.features - self._failure.features) & DEGENERATE
         return bool(is_degenerate or corners(trial) - self._corners)
+
+
+def _kinds(some: Traits) -> set[str]:
+    return {trait.kind for trait in some}
 
 
 def _passes(trial: Trial, failure: Trial) -> bool:

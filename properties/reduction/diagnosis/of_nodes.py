@@ -26,7 +26,10 @@ def traits(case: Case) -> Iterator[Trait]:
         for name in _int32_indices(node):
             yield Trait("int32-index", node.op, name)
         yield from _of_positions(case, node)
-    if plainer.with_elements_as_bytes(case).serialized != case.serialized:
+    # A single number is always listed. So only a graph whose longer Consts are all packed lacks the trait.
+    if plainer.with_elements_as_bytes(case).serialized != case.serialized or not any(
+        node.attr["value"].tensor.tensor_content for node in case.graph_def.node if node.op == "Const"
+    ):
         yield LISTED_VALUES
 
 

@@ -5,6 +5,7 @@ A trait of a source has that source's name. The same trait without a name is one
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, count
+from math import prod
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from shapesmith.properties.verdicts.trial import Trial
 # A rank above this one is a feature.
 HIGHEST_RANK = 5
 LARGEST_SMALL_DIM = 8
+# All variants are held at once, so a graph with larger sources gets none.
+MOST_ELEMENTS = 100_000
 # Pairs of them are grown, so their number must stay small.
 MOST_DIMS_OF_1 = 8
 # What a parameter with an entry for each axis says of an axis that it leaves alone. Others give its size.
@@ -167,7 +170,8 @@ def _without_broadcasting(case: Case) -> Iterator[Case]:
     for operands in _broadcast_together(case):
         full = np.broadcast_shapes(*(source.shape for source in operands))
         for some in (operands, *([source] for source in operands)):
-            yield editing.with_sources(case, (_at_rank(source, full) for source in some))
+            if prod(full) <= MOST_ELEMENTS:
+                yield editing.with_sources(case, (_at_rank(source, full) for source in some))
             padded = (_at_rank(one, (1,) * (len(full) - one.rank) + one.shape) for one in some)
             yield editing.with_sources(case, padded)
 
