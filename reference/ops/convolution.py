@@ -74,9 +74,11 @@ def fused_convolution(
     data_format: str,
     filter_format: str,
 ) -> Windowed:
-    """As Conv2D. The fused ops keep the shape of its result."""
-    # Static inference reads the filter in its format, but the CPU's kernel reads every filter as HWIO.
-    must(filter_format == "HWIO", "attr.valid", filter_format, "be HWIO")
+    """As Conv2D, with the filter in its format. The fused ops keep the shape of the result."""
+    must(filter_format in ("HWIO", "OIHW"), "attr.valid", filter_format, "be HWIO or OIHW")
+    if filter_format == "OIHW":
+        filter_out, filter_in, *windows = with_rank(filter.shape, 4)
+        filter = Tensor(filter.dtype, Shape((*windows, filter_in, filter_out)))
     return convolution(
         x,
         filter,
