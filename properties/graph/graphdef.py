@@ -126,10 +126,14 @@ def read_shape(proto: Any) -> PartialShape:
 
 
 def write_shape(proto: Any, shape: Sequence[int | None] | None) -> None:
-    proto.Clear()
-    proto.unknown_rank = shape is None
-    for size in shape or ():
-        proto.dim.add(size=-1 if size is None else size)
+    proto.ParseFromString(_serialized_shape(None if shape is None else tuple(shape)))
+
+
+@lru_cache(4096)
+def _serialized_shape(shape: PartialShape) -> bytes:
+    """To parse a shape is several times quicker than to add its dims."""
+    dims = [{"size": -1 if size is None else size} for size in shape or ()]
+    return bytes(AttrValue(shape={"dim": dims, "unknown_rank": shape is None}).shape.SerializeToString())
 
 
 def read_attr(value: AttrValue, *, raw: bool = False) -> Any:

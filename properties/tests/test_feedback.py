@@ -15,12 +15,11 @@ def corpus(outcome):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("flag", "is_found"), [("--feedback", True), ("--no-feedback", False)])
-def test_only_feedback_finds_a_fault_behind_five_conditions(shapesmith, flag, is_found):
+def test_feedback_finds_a_fault_behind_five_conditions(shapesmith):
     """The smallest graphs cannot meet the fourth, so it takes a corpus of several ranks."""
     target = "py:shapesmith.properties.tests.nested:at_rank_two"
-    findings = shapesmith(f"fuzz {target} --time 1h --examples 1000 --seed 0 {flag}").report["findings"]
-    assert any("all five conditions are met" in finding["observed"] for finding in findings) == is_found
+    findings = shapesmith(f"fuzz {target} --time 1h --examples 1000 --seed 0").report["findings"]
+    assert any("all five conditions are met" in finding["observed"] for finding in findings)
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ MISSED = files("shapesmith.fixtures") / "missed"
 SUMS, LOOPS = ("Add", "AddV2"), ("While", "StatelessWhile")
 # These bugs need certain numbers.
 FED = {"softplus_large.pbtxt": 100, "quantised_add_narrow_result.pbtxt": -1}
-TIMES = 3
+TIMES, FEWEST_PAIRS = 3, 0.9 * len(COMMON_OPS) ** 2
 BUGS = []
 
 
@@ -252,5 +252,7 @@ def test_a_default_check_draws_every_trigger_several_times_and_nearly_every_pair
                     drawn[bug].add(case.identity)
             if not common_pairs(case) <= pairs and graph.truth.status == "valid":
                 pairs |= common_pairs(case)
+            if len(pairs) >= FEWEST_PAIRS and min(map(len, drawn.values())) >= TIMES:
+                break
     assert {bug.name: len(cases) for bug, cases in drawn.items() if len(cases) < TIMES} == {}
-    assert len(pairs) >= 0.9 * len(COMMON_OPS) ** 2
+    assert len(pairs) >= FEWEST_PAIRS
