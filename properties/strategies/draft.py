@@ -15,6 +15,8 @@ from shapesmith.properties.strategies.choices import Choices, require
 
 PRODUCER = 2288  # Up to 21, a Placeholder's empty shape would mean an unknown rank.
 MOST_ELEMENTS = 50_000
+# NumPy 1 holds no array with more.
+MOST_AXES = 32
 COMPANY = "company"
 
 
@@ -106,7 +108,7 @@ class Draft(Choices):
             Value(tuple(shape or ()), None, dtype, f"{node.name}:{port}", known=shape is not None)
             for port, (dtype, shape) in enumerate(outputs)
         ]
-        require(all(value.size <= self.scope.most_elements for value in made))
+        require(all(value.size <= self.scope.most_elements and value.rank <= MOST_AXES for value in made))
         self.nodes.append(node)
         self.values += made
         self.op_count += node.op not in SOURCES

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis.errors import InvalidArgument
@@ -11,6 +12,9 @@ from shapesmith.properties.graph.features import features_of, has_any
 from shapesmith.properties.graph.trait_kinds import FEATURES
 from shapesmith.properties.running import recorded
 from shapesmith.properties.running.plan import plan
+from shapesmith.properties.strategies.choices import Unfit
+from shapesmith.properties.strategies.computed import shape_of_a_new_input
+from shapesmith.properties.strategies.sources import Sources
 from shapesmith.properties.targets.protocol import Handshake
 
 OPS = ["Conv2D", "ConcatV2", "Reshape", "Pack", "Split", "Unique", "PartitionedCall", "Mean"]
@@ -87,3 +91,11 @@ def test_asking_for_one_feature_agrees_with_listing_them_all():
         assert not has_any(trial.case, tensors, frozenset(FEATURES) - found)
         unseen -= found
     assert not unseen
+
+
+def test_no_tensor_has_more_axes_than_numpy_can_hold():
+    """A long list of indices that includes 0 could be the shape of an empty input."""
+    draft = Sources(lambda limit: 0, plan(Handshake("everything", "")).scope, set(), room=10)
+    assert shape_of_a_new_input(draft, np.arange(6))
+    with pytest.raises(Unfit):
+        shape_of_a_new_input(draft, np.arange(100))
