@@ -35,6 +35,8 @@ BATCHES_AHEAD = 4
 MOST_OPS_TO_COMPLETE = 100
 # A step of a search may have made a loop endless. It gets this much CPU time, and more for its size.
 LOOP_SECONDS, BYTES_A_SECOND = 0.5, 100_000
+# A mutation may have made a loop endless too. No generated loop that ends takes a tenth of this CPU time.
+MUTATED_LOOP_SECONDS = 3.0
 # A graph is not asked again once so many of its repeats have timed out.
 MOST_STALLS = 2
 
@@ -294,11 +296,12 @@ class Judge:
         is_called_again = is_whole or (like is not None and like.call > 1)
         # A whole model has several runs, and a closer look would come too late for those after the first.
         effort: Effort = "thorough" if is_whole else "quick"
+        # A generated loop is short, and the user's limit is meant for the target.
+        generated_loop_seconds = MUTATED_LOOP_SECONDS if case.is_tentative else DEFAULT_TIMEOUT
         return Question(
             case,
             claims={},
-            # A generated loop is short, and the user's limit is meant for the target.
-            loop_seconds=self.timeout if case.built_for is None else DEFAULT_TIMEOUT,
+            loop_seconds=self.timeout if case.built_for is None else generated_loop_seconds,
             numbers=effort if self.asks_for_runs or self.is_int8 else None,
             in_half=self.is_half,
             in_int8=self.is_int8,
