@@ -68,14 +68,14 @@ def with_smaller_dims(trial: Trial) -> Iterator[Case]:
     case = trial.case
     sources = editing.sources(case)
     shaped = [source for source in sources if not source.is_index]
-    yield mapped(case, sources, lambda size: 1)
-    yield mapped(case, sources, lambda size: min(size, 1))
-    yield mapped(case, sources, lambda size: min(size, 2))
+    yield with_mapped_dims(case, sources, lambda size: 1)
+    yield with_mapped_dims(case, sources, lambda size: min(size, 1))
+    yield with_mapped_dims(case, sources, lambda size: min(size, 2))
     sizes = {size for source in shaped for size in source.shape}
     sizes |= {size for source in sources if source.roles & SIZES for size in source.values or () if size >= 0}
     for old in sorted(sizes, reverse=True):
         for new in _below(old):
-            yield mapped(case, sources, lambda size: new if size == old else size)  # noqa: B023
+            yield with_mapped_dims(case, sources, lambda size: new if size == old else size)  # noqa: B023
     rank = max((len(source.shape) for source in shaped), default=0)
     groups = [[(source, axis) for source in shaped if len(source.shape) >= -axis] for axis in range(-rank, 0)]
     groups += [[(source, axis)] for source in shaped for axis in range(len(source.shape))]
@@ -117,7 +117,7 @@ def _with_dim(source: Source, axis: int, size: int) -> Source:
     return source.resized(shape)
 
 
-def mapped(case: Case, sources: list[Source], change: Callable[[int], int]) -> Case:
+def with_mapped_dims(case: Case, sources: list[Source], change: Callable[[int], int]) -> Case:
     changed = []
     for source in sources:
         if not source.is_index:
@@ -130,7 +130,7 @@ def mapped(case: Case, sources: list[Source], change: Callable[[int], int]) -> C
 def with_larger_dims(case: Case) -> Iterator[Case]:
     """A trait may seem needed only because the dims happen to hide the failure without it."""
     sources = editing.sources(case)
-    yield mapped(case, sources, lambda size: size and size + 3)
+    yield with_mapped_dims(case, sources, lambda size: size and size + 3)
     for source in sources:
         for axis, size in reversed(list(enumerate(source.shape if not source.is_index else ()))):
             yield editing.with_sources(case, [_with_dim(source, axis, size + 1)])

@@ -49,7 +49,7 @@ class Variant(NamedTuple):
     is_resized: bool
 
 
-class Relief(NamedTuple):
+class Remedy(NamedTuple):
     """A variant on which the failure is gone. It `passes` unless the target fails in another way."""
 
     variant: Variant
@@ -64,8 +64,8 @@ def diagnosis(search: Search, smallest: Trial) -> list[Condition]:
     for roomier in [*experiments.roomier.values()]:
         experiments.run(roomier, OF_THE_OPS)
     return sorted(
-        condition(required, search.best, relief.variant.case if relief.passes else None)
-        for required, relief in experiments.required().items()
+        condition(required, search.best, remedy.variant.case if remedy.passes else None)
+        for required, remedy in experiments.required().items()
     )
 
 
@@ -77,7 +77,7 @@ class Experiments:
     def __init__(self, search: Search) -> None:
         self._search, self._failure = search, search.best
         self.own, self.irrelevant = all_traits(search.best.case), Traits()
-        self._corners, self._reliefs = corners(search.best), list[Relief]()
+        self._corners, self._remedies = corners(search.best), list[Remedy]()
         self._candidates, self._confirmations = Counter[Traits](), Counter[tuple[Traits, bool]]()
         self.roomier = dict[str, Trial]()
         self._seen, self._pending = {search.best.case.identity}, list[Variant]()
@@ -99,23 +99,23 @@ class Experiments:
             elif trial and outcome == "in a corner":
                 self._propose(out_of_the_corners(trial))
             elif outcome in ("passes", "gets further"):
-                self._reliefs.append(Relief(variant, outcome == "passes"))
+                self._remedies.append(Remedy(variant, outcome == "passes"))
                 self._confirmations[suspects, variant.is_resized] += 1
                 if not variant.is_resized and self._confirmations[suspects, False] == 1:
                     self._propose(_at_other_sizes(variant.case), is_resized=True)
 
-    def required(self) -> dict[Traits, Relief]:
+    def required(self) -> dict[Traits, Remedy]:
         """Sets of traits that no experiment could tell apart. No two have a trait in common."""
 
-        def closeness(relief: Relief) -> tuple[int, bool, int]:
-            variant = relief.variant
-            return len(variant.lost - self.irrelevant), not relief.passes, len(variant.lost) + variant.gained
+        def closeness(remedy: Remedy) -> tuple[int, bool, int]:
+            variant = remedy.variant
+            return len(variant.lost - self.irrelevant), not remedy.passes, len(variant.lost) + variant.gained
 
-        found: dict[Traits, Relief] = {}
-        for relief in sorted(self._reliefs, key=closeness):
-            suspects = relief.variant.lost - self.irrelevant
+        found: dict[Traits, Remedy] = {}
+        for remedy in sorted(self._remedies, key=closeness):
+            suspects = remedy.variant.lost - self.irrelevant
             if suspects and all(map(suspects.isdisjoint, found)):
-                found[suspects] = relief
+                found[suspects] = remedy
         return found
 
     def _has_open_questions(self) -> bool:

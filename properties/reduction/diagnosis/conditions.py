@@ -28,33 +28,33 @@ class Condition(msgspec.Struct, frozen=True, order=True):
 
 def condition(required: Traits, failure: Trial, passing: Case | None = None) -> Condition:
     """`passing` is a variant of the failure that lacks the `required` traits."""
-    told = _most_telling(required, failure.case)
-    having = listed([*dict.fromkeys(_worded(trait.row.having, trait, failure) for trait in told)])
+    named = _worth_naming(required, failure.case)
+    having = listed([*dict.fromkeys(_worded(trait.row.having, trait, failure) for trait in named)])
     if not passing:
-        return Condition(having, told)
-    removed = listed([*dict.fromkeys(_worded(trait.row.without, trait, failure) for trait in told)])
+        return Condition(having, named)
+    removed = listed([*dict.fromkeys(_worded(trait.row.without, trait, failure) for trait in named)])
     changes = listed([*_changes(failure.case, passing)])
     if not removed:
-        return Condition(having, told, f"with {changes}")
-    return Condition(having, told, f"{removed} ({changes})" if changes else removed)
+        return Condition(having, named, f"with {changes}")
+    return Condition(having, named, f"{removed} ({changes})" if changes else removed)
 
 
-def _most_telling(required: Traits, case: Case) -> tuple[Trait, ...]:
+def _worth_naming(required: Traits, case: Case) -> tuple[Trait, ...]:
     """Traits that go together often say the same, such as `dilation` and the attribute `dilations`."""
     restated = {name for trait in required for name in trait.row.restated_by}
     kinds = {trait.kind for trait in required if trait.name not in restated}
     first = min(kinds, key=lambda kind: (KINDS[kind].is_spelling, [*KINDS].index(kind)))
     alike = sorted(trait for trait in required if trait.kind == first and trait.name not in restated)
-    if alike[0].op or not alike[-1].name:
-        return tuple(alike) if alike[0].op else (_tightest(alike),)
+    if alike[0].op:
+        return tuple(alike)
     # The source is named if the graph has others that could have the trait.
     data = [source.name for source in editing.sources(case) if not source.roles]
     names = {trait.name for trait in alike} - {""}
     is_named = len(names) == 1 and [*names] != data
-    return (_tightest(alike)._replace(name=names.pop() if is_named else ""),)
+    return (_weakest_bound(alike)._replace(name=names.pop() if is_named else ""),)
 
 
-def _tightest(alike: Sequence[Trait]) -> Trait:
+def _weakest_bound(alike: Sequence[Trait]) -> Trait:
     """Of bounds that were lost together, only the weakest is certain to be required."""
     by_bound = sorted(alike, key=lambda trait: float(trait.value or 0))
     return by_bound[-1 if by_bound[0].row.is_upper_bound else 0]
@@ -74,6 +74,7 @@ def phrases(conditions: Sequence[Condition]) -> list[str]:
 
 
 def listed(items: Sequence[str]) -> str:
+    """As in "a, b and c". Empty items are left out."""
     items = [item for item in items if item]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 

@@ -144,8 +144,8 @@ def _with_other_dims(case: Case) -> Iterator[Case]:
     """Dims of one size are often tied to each other, so they change together as well as alone."""
     sources = editing.sources(case)
     size = _unused_size(sources)
-    yield smaller.mapped(case, sources, lambda old: size if old == 1 else old)
-    yield smaller.mapped(case, sources, lambda old: min(old, LARGEST_SMALL_DIM))
+    yield smaller.with_mapped_dims(case, sources, lambda old: size if old == 1 else old)
+    yield smaller.with_mapped_dims(case, sources, lambda old: min(old, LARGEST_SMALL_DIM))
     ones = [
         (source.name, axis - source.rank)
         for source in sources
