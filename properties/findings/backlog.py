@@ -16,7 +16,7 @@ from itertools import count
 from typing import Literal, NamedTuple
 
 from shapesmith.properties.findings.triage import Among, Bucket, Filing, Triage, kind_of
-from shapesmith.properties.graph.trait_kinds import KINDS
+from shapesmith.properties.graph.traits import KINDS
 from shapesmith.properties.verdicts.trial import Trial
 
 MOST_AT_ONCE, MOST_WAITING = 32, 4000

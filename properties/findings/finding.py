@@ -12,7 +12,8 @@ import msgspec
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.storage import Record
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.graph.traits import LISTED_VALUES, Traits, traits
+from shapesmith.properties.graph.classes import traits
+from shapesmith.properties.graph.traits import LISTED_VALUES, Traits
 from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition
 from shapesmith.properties.reduction.engine import CutShort

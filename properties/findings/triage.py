@@ -11,8 +11,9 @@ from typing import Any, cast
 
 from shapesmith.properties.findings.finding import Example, Finding
 from shapesmith.properties.findings.storage import Record
+from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.graph.traits import Traits, traits
+from shapesmith.properties.graph.traits import Traits
 from shapesmith.properties.reduction import stages
 from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reduction.stages import Limits, Reduction

@@ -11,7 +11,7 @@ from shapesmith.properties.graph.graphdef import NodeDef, attr, producer
 from shapesmith.properties.graph.longhand import uses_shorthand
 from shapesmith.properties.graph.ops import HANDLES, SOURCES, facts
 from shapesmith.properties.graph.tensor import PartialShape, Tensor
-from shapesmith.properties.graph.trait_kinds import FEATURES, HIDING
+from shapesmith.properties.graph.traits import FEATURES, HIDING
 
 Role = Literal["index", "operand", "result", "result of a chosen dtype"]
 

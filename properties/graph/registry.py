@@ -108,6 +108,17 @@ def setting(node: NodeDef, name: str) -> Any:
     return attr(node, name, known.defaults.get(name) if known else None)
 
 
+def is_index_type(known: OpSignature, name: str) -> bool:
+    return name != "T" and INDEX_DTYPES.issuperset(known.allowed.get(name, [""]))
+
+
+def index_types(op: str) -> list[str]:
+    """The names of its attributes that are the dtypes of indices."""
+    if (known := signature(op)) is None:
+        return []
+    return [name for name, kind in known.kinds.items() if kind == "type" and is_index_type(known, name)]
+
+
 @cache
 def _recorded() -> dict[str, str]:
     """One OpDef a line, which begins `name: "Abs"`."""

@@ -1,20 +1,271 @@
-"""What sets a graph apart from the plainest one of its ops."""
+"""The one table of traits. A trait sets a graph apart from the plainest one of its ops.
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+A row with a `meaning` is a feature, which users can leave out by its name.
+"""
 
-from shapesmith.properties.graph import graphdef, registry
-from shapesmith.properties.graph.case import Case, remembered
-from shapesmith.properties.graph.features import AXIS_NAMES, features_of, values_of
-from shapesmith.properties.graph.graphdef import NodeDef
-from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.graph.subscripts import subscripts_of
-from shapesmith.properties.graph.trait_kinds import KINDS, Kind
+from typing import NamedTuple
 
-# In these operands a zero is as ordinary as any other number. In a size it is a corner.
-POSITIONS = {*AXIS_NAMES, "begin", "end", "paddings", "crops", "indices", "perm", "start", "segment_ids"}
-# These have no default, but all ones is what a default would be.
-WINDOW_ATTRS = {"strides", "ksize", "ksizes", "rates"}
+
+class Kind(NamedTuple):
+    meaning: str = ""
+    # How a graph differs once it has lost the trait. It is empty if the changed nodes say it all.
+    without: str = ""
+    # What a graph with the trait is said to have. Both may use its `name`, its `value` and its `place`.
+    having: str = ""
+    # One generated graph in so many may have it. Were all allowed at once, the commonest would mask the rest.
+    rarity: int | None = None
+    # No front end writes it for a model.
+    is_corner: bool = False
+    # It is how a graph is written down, and changes nothing that it computes.
+    is_spelling: bool = False
+    # It keeps a size or a constant from static inference.
+    hides: bool = False
+    # Without dims or elements there is little to get wrong, so to pass on such a graph shows no cure.
+    is_degenerate: bool = False
+    # A milder trait that may take its place as a graph is made plainer.
+    gives_way_to: str = ""
+    # The attributes that say the same in the terms of one op.
+    restated_by: tuple[str, ...] = ()
+    # Its value is a bound, and a graph that has it also has each larger one.
+    is_upper_bound: bool = False
+
+
+KINDS = {
+    "unknown-dim": Kind(
+        "a Placeholder has a dim of unknown size",
+        "with all dims known",
+        "an unknown dim",
+        rarity=3,
+        hides=True,
+    ),
+    "unknown-rank": Kind(
+        "a Placeholder has an unknown rank",
+        "with a known rank",
+        "an unknown rank",
+        is_corner=True,
+        rarity=7,
+        hides=True,
+        gives_way_to="unknown-dim",
+    ),
+    "zero-size": Kind(
+        "a data tensor has a dim of size 0",
+        "without an empty tensor",
+        "an empty tensor",
+        5,
+        is_corner=True,
+        is_degenerate=True,
+    ),
+    "scalar": Kind("a data tensor has rank 0", "without a scalar", "a scalar", rarity=1, is_degenerate=True),
+    "high-rank": Kind(
+        "a data tensor has a rank above 5", "with a rank of at most 5", "a rank above 5", 1, is_corner=True
+    ),
+    "non-float32": Kind(
+        "data of another dtype enters the graph or an op, or is cast to",
+        "with float32",
+        "data of {value}",
+        rarity=3,
+    ),
+    "nchw": Kind(
+        "an op takes its channels first",
+        "with the channels last",
+        "the channels first",
+        rarity=1,
+        restated_by=("data_format",),
+    ),
+    "dilation": Kind(
+        "a window is dilated", "without dilation", "dilation", rarity=1, restated_by=("dilations", "rates")
+    ),
+    "explicit-padding": Kind(
+        "a window has EXPLICIT padding",
+        "with VALID padding",
+        "EXPLICIT padding",
+        rarity=1,
+        restated_by=("padding", "explicit_paddings"),
+    ),
+    "negative-axis": Kind(
+        "an axis counts from the end",
+        "with the axis counted from the front",
+        "a negative axis",
+        rarity=1,
+        restated_by=(
+            "axis",
+            "dim",
+            "dimension",
+            "concat_dim",
+            "split_dim",
+            "reduction_indices",
+            "squeeze_dims",
+        ),
+    ),
+    "int64-index": Kind(
+        "an axis, a size or an index is int64", "with int32 indices", "int64 indices", rarity=3
+    ),
+    "dynamic-operand": Kind(
+        "a Placeholder stands where models have a constant",
+        "with a Const as {value}",
+        "a Placeholder as {value}",
+        rarity=6,
+        hides=True,
+    ),
+    "computed-operand": Kind(
+        "an op's result stands where models have a constant",
+        "with a Const as {value}",
+        "{value} computed by an op",
+        rarity=4,
+        gives_way_to="dynamic-operand",
+    ),
+    "constant-data": Kind(
+        "a Const stands where models have data",
+        "",
+        "a Const as an operand",
+        rarity=4,
+    ),
+    "data-dependent": Kind(
+        "a shape depends on the data, as with Where and Unique",
+        "with a fixed shape",
+        "a shape that depends on the data",
+        rarity=1,
+    ),
+    "multi-output": Kind(
+        "a port above 0 is used", "with the first output alone", "an output other than the first", rarity=1
+    ),
+    "direct-call": Kind(
+        "a function's name stands as the op",
+        "without the direct call",
+        "a function's name as an op",
+        rarity=1,
+        is_corner=True,
+    ),
+    "control-input": Kind(
+        "a node has a control input", "without the control input", "a control input", rarity=8
+    ),
+    "dead-node": Kind(
+        "no output depends on some node",
+        "without the unused node",
+        "an unused node",
+        rarity=10,
+        is_corner=True,
+    ),
+    "default-attrs": Kind(
+        "an attribute is absent and takes its default",
+        "with the default attributes written out",
+        "default attributes left out",
+        rarity=3,
+        is_spelling=True,
+    ),
+    "shuffled-nodes": Kind(
+        "a node stands before one of its inputs",
+        "with each node after its inputs",
+        "a node that stands before its input",
+        rarity=6,
+        is_spelling=True,
+    ),
+    "written-port": Kind(
+        "an input is written `name:0`",
+        "with inputs written without :0",
+        "an input written with :0",
+        rarity=8,
+        is_corner=True,
+        is_spelling=True,
+    ),
+    "shared-const": Kind(
+        "one Const configures several ops",
+        "with a Const for each op",
+        "a Const that several ops share",
+        rarity=3,
+        is_spelling=True,
+    ),
+    "compact-const": Kind(
+        "a Const lists fewer values than it has elements, or numbers to be cut to its dtype",
+        "with every value of a Const written out",
+        "a Const that leaves out repeated values",
+        rarity=4,
+        is_spelling=True,
+    ),
+    "tensor-content": Kind(
+        "a Const holds its elements as bytes, in `tensor_content`",
+        "if the Const uses `float_val` or its like instead of `tensor_content`",
+        "a Const that uses `tensor_content`",
+        is_spelling=True,
+    ),
+    "function-shorthand": Kind(
+        "a function writes `node:output` without an index, which may be a whole list",
+        "with each output's index written out in the function",
+        "a function that names an output without its index",
+        is_corner=True,
+        rarity=1,
+        is_spelling=True,
+    ),
+    "function-attr": Kind(
+        "a function takes an attribute from its call",
+        "with the attribute written out in the function",
+        "a function that takes an attribute from its call",
+        is_corner=True,
+        rarity=1,
+        is_spelling=True,
+    ),
+    "metadata": Kind(
+        "a node has a device or an attribute that begins with `_`, or the graph a `min_consumer`",
+        "without metadata",
+        "metadata",
+        rarity=12,
+        is_spelling=True,
+    ),
+    "huge": Kind(
+        "a tensor has 2^32 elements or more", "with a smaller tensor", "a huge tensor", is_corner=True
+    ),
+    "invalid": Kind("TensorFlow refuses the graph", having="an invalid graph", is_corner=True),
+    # The plainest form of a Const. It sets no graph apart, and yet a failure may need it.
+    "listed-values": Kind(
+        without="with the values of a Const in `tensor_content`",
+        having="a Const that lists its values one by one",
+        is_corner=True,
+        is_spelling=True,
+    ),
+    # These belong to one op: an attribute that is not at its plainest, and classes of its operands.
+    "attribute": Kind(having="{name}={value}"),
+    "above two": Kind(without="with two inputs", having="more than two inputs"),
+    "negative": Kind(without="without a negative number in {name}", having="a negative number in {name}"),
+    "zero": Kind(without="without a zero in {name}", having="a zero in {name}"),
+    "out of range": Kind(without="with {name} in range", having="{name} out of range"),
+    "above one": Kind(without="with {name} of 1", having="{name} above 1"),
+    "reversed": Kind(
+        without="with its {name} in the order of its stride",
+        having="its {name} against the order of its stride",
+    ),
+    # Only a diagnosis knows these. Of traits that it cannot tell apart, it names the first in this table.
+    "setting": Kind(having="{name}={value}"),
+    "int32-index": Kind(having="{name}=int32"),
+    "position": Kind(without="without {value} as the {name} operand", having="{value} as the {name} operand"),
+    "different ranks": Kind(without="with operands of one rank", having="operands of different ranks"),
+    "different shapes": Kind(without="with operands of one shape", having="operands of different shapes"),
+    "rank at least": Kind(without="with a lower rank", having="a rank of at least {value}{place}"),
+    "rank at most": Kind(
+        without="with a higher rank", having="a rank of at most {value}{place}", is_upper_bound=True
+    ),
+    "dim of 1": Kind(without="without the dim of 1", having="a dim of 1{place}"),
+    "large dim": Kind(without="with smaller dims", having="a dim above {value}{place}"),
+    "NaN": Kind(without="without NaN", having="a NaN{place}", is_corner=True),
+    "infinity": Kind(without="without an infinity", having="an infinity{place}", is_corner=True),
+    "only zeros": Kind(without="with numbers other than 0{place}", having="nothing but 0{place}"),
+    "some zeros": Kind(without="without a 0{place}", having="a 0{place}"),
+    "not zero": Kind(without="with nothing but 0{place}", having="a number other than 0{place}"),
+    "negative numbers": Kind(without="without negative numbers{place}", having="negative numbers{place}"),
+    "large numbers": Kind(without="with smaller numbers{place}", having="numbers beyond ±{value}{place}"),
+    "small numbers": Kind(
+        without="with larger numbers{place}", having="numbers within ±{value}{place}", is_upper_bound=True
+    ),
+    "positive numbers": Kind(without="without positive numbers{place}", having="positive numbers{place}"),
+    "halves": Kind(without="without halves{place}", having="a number that ends in .5{place}"),
+    "equal numbers": Kind(without="with distinct numbers{place}", having="equal numbers{place}"),
+    # What was done to make the graph invalid.
+    "defect": Kind(without="without the defect"),
+}
+FEATURES = {name: kind.meaning for name, kind in KINDS.items() if kind.meaning}
+SPELLINGS = frozenset(name for name, kind in KINDS.items() if kind.is_spelling)
+HIDING = frozenset(name for name, kind in KINDS.items() if kind.hides)
+DEGENERATE = frozenset(name for name, kind in KINDS.items() if kind.is_degenerate)
+RARITY = {name: kind.rarity for name, kind in KINDS.items() if kind.rarity}
 
 
 class Trait(NamedTuple):
@@ -43,49 +294,5 @@ Traits = frozenset[Trait]
 LISTED_VALUES = Trait("listed-values")
 
 
-@remembered
-def traits(case: Case) -> Traits:
-    """The attributes that are not at their defaults, the classes of the operands, and the features."""
-    found = set(map(Trait, features_of(case, {})))
-    for node in graphdef.all_nodes(case.graph_def):
-        if node.op not in SOURCES:
-            found.update(_attr_traits(node))
-    for node in case.graph_def.node:
-        found.update(_operand_classes(case, node))
-    return frozenset(found | {Trait("defect", name=case.defect)} if case.defect else found)
-
-
 def is_plainer(new: Traits, old: Traits) -> bool:
     return new <= old or new <= old | {Trait(trait.row.gives_way_to) for trait in old}
-
-
-def plain_value(node: NodeDef, name: str) -> Any:
-    """The least remarkable value of an attribute, or None if all are alike."""
-    known, value = registry.signature(node.op), graphdef.attr(node, name)
-    if known is None or known.kinds.get(name, "type") in ("type", "list(type)"):
-        return None
-    if name in WINDOW_ATTRS and isinstance(value, list):
-        return [1] * len(value)
-    return "VALID" if name == "padding" else known.defaults.get(name)
-
-
-def _attr_traits(node: NodeDef) -> Iterator[Trait]:
-    for name in node.attr:
-        value, plain = graphdef.attr(node, name), plain_value(node, name)
-        if plain is not None and value != plain:
-            yield Trait("attribute", node.op, name, value if isinstance(value, str) else "")
-        elif name == "N" and isinstance(value, int) and value > 2:
-            yield Trait("above two", node.op, name)
-
-
-def _operand_classes(case: Case, node: NodeDef) -> Iterator[Trait]:
-    if sliced := subscripts_of(case, node):
-        yield from (Trait(kind, node.op, name) for one in sliced[0] for name, kind in one.classes())
-        return
-    for arg, name in case.operands[node.name]:
-        values = values_of(case, name) if arg.is_parameter else None
-        if values and type(values[0]) is int and arg.name not in ("filter", "bias"):
-            if min(values) < 0:
-                yield Trait("negative", node.op, arg.name)
-            if 0 in values and arg.name not in POSITIONS:
-                yield Trait("zero", node.op, arg.name)

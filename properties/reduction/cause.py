@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.graph.traits import Traits, traits
+from shapesmith.properties.graph.traits import Traits
 from shapesmith.properties.strategies.malformed import WIRING
 from shapesmith.properties.verdicts.symptom import AFTER_OTHERS, Symptom
 from shapesmith.properties.verdicts.trial import Trial

@@ -6,10 +6,11 @@ from math import isfinite
 
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.graphdef import NodeDef, producer
 from shapesmith.properties.graph.ops import HANDLES, SOURCES
-from shapesmith.properties.graph.traits import Trait, traits
+from shapesmith.properties.graph.traits import Trait
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.verdicts.trial import Trial
 

@@ -9,8 +9,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.graph.trait_kinds import DEGENERATE
-from shapesmith.properties.graph.traits import Traits, is_plainer, traits
+from shapesmith.properties.graph.classes import traits
+from shapesmith.properties.graph.traits import DEGENERATE, Traits, is_plainer
 from shapesmith.properties.reduction import cuts, plainer, slices, smaller
 from shapesmith.properties.reduction.engine import Pass, Search
 from shapesmith.properties.verdicts.declines import refusal

@@ -10,9 +10,9 @@ import numpy as np
 
 from shapesmith.properties.graph import editing, graphdef, layout, longhand, registry
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.classes.of_attributes import plain_value
 from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, GraphDef, NodeDef, producer
 from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.graph.traits import plain_value
 from shapesmith.properties.verdicts.trial import Trial
 
 

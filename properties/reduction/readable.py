@@ -12,22 +12,18 @@ from typing import NamedTuple
 
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.classes import traits
+from shapesmith.properties.graph.classes.of_arguments import BEYOND_ITS_DIM, NOT_AS_IN_PYTHON, RANGES, WINDOWS
+from shapesmith.properties.graph.classes.view import spatial_axes
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.features import tensor_of
 from shapesmith.properties.graph.graphdef import NodeDef
-from shapesmith.properties.graph.traits import Trait, is_plainer, traits
+from shapesmith.properties.graph.traits import Trait, is_plainer
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.reduction.engine import Search
 from shapesmith.properties.reduction.needs import fails_alike
 from shapesmith.properties.reduction.slices import with_subscripts_as_in_python
 from shapesmith.properties.reduction.smaller import SIZES, with_fewer_axes
-from shapesmith.properties.verdicts.arguments import (
-    BEYOND_ITS_DIM,
-    NOT_AS_IN_PYTHON,
-    RANGES,
-    WINDOWS,
-    spatial_axes,
-)
 from shapesmith.properties.verdicts.corners import ONLY_SCALARS, WITHOUT_INPUT, corners
 from shapesmith.properties.verdicts.judge import LOOP_SECONDS
 from shapesmith.properties.verdicts.trial import UNASKED, Trial

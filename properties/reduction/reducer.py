@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.graph.traits import is_plainer, traits
+from shapesmith.properties.graph.classes import traits
+from shapesmith.properties.graph.traits import is_plainer
 from shapesmith.properties.graph.weights import with_made_up_weights, without_learned_numbers
 from shapesmith.properties.reduction import cuts, numbers, plainer, smaller
 from shapesmith.properties.reduction.engine import Search

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case, remembered
+from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.features import values_of
 from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.graph.trait_kinds import DEGENERATE
-from shapesmith.properties.graph.traits import is_plainer, traits
+from shapesmith.properties.graph.traits import DEGENERATE, is_plainer
 from shapesmith.properties.reduction import calls, cuts, numbers, slices
 from shapesmith.properties.reduction.engine import Pass, Search
 from shapesmith.properties.reduction.needs import NOTHING, Needs, fails_alike

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shapesmith.properties.graph import editing
+from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.graph.traits import traits
 from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reduction.diagnosis import diagnosis
 from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition

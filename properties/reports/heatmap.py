@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from math import log10
 from typing import NamedTuple
 
-from shapesmith.properties.graph.trait_kinds import FEATURES
+from shapesmith.properties.graph.traits import FEATURES
 from shapesmith.properties.reports.report import Report
 from shapesmith.properties.verdicts.declines import SEVERAL_OPS, Declines
 from shapesmith.properties.verdicts.tally import OpTally, own_features

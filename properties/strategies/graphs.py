@@ -14,8 +14,8 @@ from shapesmith.properties.graph import features
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.graph.trait_kinds import HIDING, RARITY, SPELLINGS
-from shapesmith.properties.strategies import adjacency, finishing
+from shapesmith.properties.graph.traits import HIDING, RARITY, SPELLINGS
+from shapesmith.properties.strategies import adjacency, finishing, options
 from shapesmith.properties.strategies.adjacency import Adjacency
 from shapesmith.properties.strategies.builder import CONSTANTS_BESIDE_DATA, REAL_SIZES_AT_ONCE, Builder
 from shapesmith.properties.strategies.choices import Choices, Unfit, require
@@ -23,7 +23,6 @@ from shapesmith.properties.strategies.draft import COMPANY, Scope
 from shapesmith.properties.strategies.idioms import drawing
 from shapesmith.properties.strategies.idioms.repertoire import Excerpt, repertoire
 from shapesmith.properties.strategies.near_misses import Turn, near_miss
-from shapesmith.properties.strategies.pairs import drawing as of_pairs
 from shapesmith.properties.strategies.recipe import follow, retry
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.spellings import respelled
@@ -105,7 +104,7 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
         require(all(0 < value.rank < 6 and value.size for value in b.results if value.known))
     case = _finish(b, spec, tried)
     if spec.has_any_options:
-        case = of_pairs.with_any_options(b, case, spec.chain[0])
+        case = options.with_any_options(b, case, spec.chain[0])
     if spec.magnitude:
         case = finishing.with_numbers_of(b, case, spec.magnitude)
     if spec.adjacent:
@@ -120,7 +119,7 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
     if spec.plain:
         return set()
     if spec.has_any_options:
-        return {"scalar", *choices.subset(of_pairs.FEATURES)} - scope.without
+        return {"scalar", *choices.subset(options.FEATURES)} - scope.without
     corners = {"equal-dims", *spec.features}
     corners |= {feature for feature, rarity in RARITY.items() if choices.one_in(rarity)}
     if spec.defect is None and choices.one_in(REAL_SIZE_RARITY):

@@ -5,9 +5,9 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
+from shapesmith.properties.graph.classes import Options, Pair, pairs
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import CaseSpec
-from shapesmith.properties.strategies.pairs.options import Options, Pair, pairs
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import Slot, Way
 

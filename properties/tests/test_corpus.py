@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from shapesmith.properties.graph.graphdef import GraphDef
-from shapesmith.properties.graph.trait_kinds import FEATURES
+from shapesmith.properties.graph.traits import FEATURES
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.running import recorded as corpus
 from shapesmith.properties.strategies.recipes import RECIPES

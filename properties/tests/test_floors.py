@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from shapesmith.properties.graph.trait_kinds import FEATURES
+from shapesmith.properties.graph.traits import FEATURES
 from shapesmith.properties.running.planned import generated
 from shapesmith.properties.verdicts.tally import Tally
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.tensor import Tensor, Value
-from shapesmith.properties.graph.traits import traits
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.sketch import c, case_of, op, x
 from shapesmith.properties.verdicts.trial import Trial

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.classes import options_of
 from shapesmith.properties.graph.features import values_of
 from shapesmith.properties.graph.graphdef import data_inputs
 from shapesmith.properties.oracle.questions import Question
@@ -14,7 +15,6 @@ from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies import rows
 from shapesmith.properties.strategies.choices import Unfit
 from shapesmith.properties.strategies.near_misses import STEPS, Exhausted, Turn, near_miss
-from shapesmith.properties.strategies.pairs.options import options_of
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tests.sketch import c, case_of, op, x

@@ -7,9 +7,9 @@ from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
 from shapesmith.properties import graphs, test_arrays, test_elementwise, test_laws, test_windows
+from shapesmith.properties.graph.classes import options_of, pairs
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.oracle.truth import Run, Truth
-from shapesmith.properties.strategies.pairs.options import options_of, pairs
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.rows import feasible
 from shapesmith.properties.suite.examples import examples

@@ -9,7 +9,7 @@ from hypothesis.errors import InvalidArgument
 
 from shapesmith.properties import graphs
 from shapesmith.properties.graph.features import features_of, has_any
-from shapesmith.properties.graph.trait_kinds import FEATURES
+from shapesmith.properties.graph.traits import FEATURES
 from shapesmith.properties.running import recorded
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies.choices import Unfit

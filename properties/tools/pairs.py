@@ -13,13 +13,13 @@ from pathlib import Path
 
 from shapesmith import fixtures
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.classes import Pair, options_of, pairs
 from shapesmith.properties.graph.files import write_bytes
 from shapesmith.properties.graph.ops import SOURCES, is_control_flow
 from shapesmith.properties.oracle import releases
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.strategies import rows
-from shapesmith.properties.strategies.pairs.options import Pair, options_of, pairs
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.rows import Row
 

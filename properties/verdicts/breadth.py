@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from shapesmith.properties.graph.classes import Pair, pairs
 from shapesmith.properties.strategies.adjacency import COMMON_OPS
-from shapesmith.properties.strategies.pairs.options import Pair, pairs
 from shapesmith.properties.strategies.rows import feasible
 from shapesmith.properties.verdicts.trial import Trial
 

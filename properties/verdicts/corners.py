@@ -7,13 +7,14 @@ import numpy as np
 
 from shapesmith.properties.graph import graphdef, registry, samples
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.classes import usages
+from shapesmith.properties.graph.classes.of_operands import SCALAR_DATA
 from shapesmith.properties.graph.features import data_tensors, tensor_of
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.graph.trait_kinds import KINDS
+from shapesmith.properties.graph.traits import KINDS
 from shapesmith.properties.verdicts import loops
-from shapesmith.properties.verdicts.arguments import Call, odd_arguments
+from shapesmith.properties.verdicts.idiomatic import is_ordinary
 from shapesmith.properties.verdicts.trial import Trial
-from shapesmith.properties.verdicts.usages import unusual
 
 ONLY_SCALARS, WITHOUT_INPUT = "nothing but single numbers", "outputs that depend on no input"
 
@@ -26,7 +27,8 @@ def corners(trial: Trial) -> frozenset[str]:
     found = {KINDS[feature].having for feature in trial.features if KINDS[feature].is_corner}
     if "invalid" in trial.features:
         return frozenset(found)
-    usages = unusual(case, executed)
+    used = usages(case, executed, trial.truth.static | case.inputs)
+    found.update(usage.having for op, usage in used if not is_ordinary(op, usage))
     data = [tensor_of(case, name, executed) for name in data_tensors(case)]
     has_control_flow = case.graph_def.library.function or "Switch" in case.ops
     if (
@@ -35,7 +37,7 @@ def corners(trial: Trial) -> frozenset[str]:
         and not has_control_flow
     ):
         found.add(ONLY_SCALARS)
-        usages = {usage for usage in usages if usage.kind != "scalars"}
+        found.discard(SCALAR_DATA.having)
     if refuting and not all(feed.size for feed in refuting.feeds.values()):
         found.add(KINDS["zero-size"].having)
     if trial.verdict == "wrong" and is_a_flow(case, trial.tensor):
@@ -45,9 +47,7 @@ def corners(trial: Trial) -> frozenset[str]:
         found.add("a NaN or an infinity among its inputs")
     if len(case.ops) == 1 and any(samples.is_extreme(feed.numpy()) for feed in fed):
         found.add("very large or very small numbers among its inputs")
-    for node in case.graph_def.node:
-        found.update(odd_arguments(Call(case, node, executed, trial.truth.static | case.inputs)))
-    return frozenset(found.union(map(str, usages), _of_wiring(case)))
+    return frozenset(found.union(_of_wiring(case)))
 
 
 def is_a_flow(case: Case, tensor: str) -> bool:

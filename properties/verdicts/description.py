@@ -4,10 +4,10 @@ import msgspec
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.classes import Options, options_of
 from shapesmith.properties.graph.features import features_at, features_of
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.strategies.adjacency import common_pairs
-from shapesmith.properties.strategies.pairs.options import Options, options_of
 
 
 class Description(msgspec.Struct, frozen=True, array_like=True):

@@ -9,8 +9,9 @@ import msgspec
 
 from shapesmith.properties.graph import editing
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.classes import node_of
 from shapesmith.properties.graph.graphdef import producer
-from shapesmith.properties.strategies.pairs.options import index_types, node_of
+from shapesmith.properties.graph.registry import index_types
 from shapesmith.properties.verdicts.trial import Trial
 
 # A declined case may have a second cause, so several get a twin.

@@ -13,8 +13,8 @@ from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.graph.trait_kinds import DEGENERATE
-from shapesmith.properties.graph.traits import Traits, traits
+from shapesmith.properties.graph.classes import traits
+from shapesmith.properties.graph.traits import DEGENERATE, Traits
 from shapesmith.properties.reduction import smaller
 from shapesmith.properties.reduction.diagnosis import of_nodes, of_numbers, of_shapes
 from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition

@@ -8,8 +8,7 @@ from shapesmith.properties.graph import editing, graphdef, notation, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import data_tensors, tensor_of
 from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.graph.trait_kinds import KINDS
-from shapesmith.properties.graph.traits import Trait, Traits
+from shapesmith.properties.graph.traits import KINDS, Trait, Traits
 from shapesmith.properties.verdicts.trial import Trial
 
 MOST_NUMBERS = 8

@@ -8,12 +8,13 @@ from typing import Any
 
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.classes.of_attributes import plain_value
 from shapesmith.properties.graph.features import tensor_of
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.graph.traits import LISTED_VALUES, Trait, plain_value
+from shapesmith.properties.graph.registry import index_types
+from shapesmith.properties.graph.traits import LISTED_VALUES, Trait
 from shapesmith.properties.reduction import plainer
-from shapesmith.properties.strategies.pairs.options import index_types
 from shapesmith.properties.verdicts.trial import Trial
 
 PLACES = ("first", "second", "third")

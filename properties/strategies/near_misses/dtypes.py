@@ -8,9 +8,9 @@ from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, NodeDef
 from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.registry import index_types
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.near_misses.edit import Edit, Variants
-from shapesmith.properties.strategies.pairs.options import index_types
 from shapesmith.properties.strategies.recipes.elementwise import labels
 
 COMPARED_WORDS = 3

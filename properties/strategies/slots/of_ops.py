@@ -7,7 +7,8 @@ from math import nan
 
 from shapesmith.properties.graph import registry
 from shapesmith.properties.graph.ops import SOURCES, facts
-from shapesmith.properties.graph.trait_kinds import RARITY
+from shapesmith.properties.graph.registry import index_types
+from shapesmith.properties.graph.traits import RARITY
 from shapesmith.properties.strategies import rows
 from shapesmith.properties.strategies.adjacency import may_be_adjacent
 from shapesmith.properties.strategies.builder import FLOATS, REAL_SIZES_AT_ONCE
@@ -17,7 +18,6 @@ from shapesmith.properties.strategies.near_misses import Turn
 from shapesmith.properties.strategies.near_misses.dtypes import takes
 from shapesmith.properties.strategies.near_misses.numbers import UNBOUNDED
 from shapesmith.properties.strategies.near_misses.wiring import UNDOING
-from shapesmith.properties.strategies.pairs.options import index_types
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import Slot, Way
 from shapesmith.properties.strategies.slots.sampling import SPREAD, Sampling

@@ -6,12 +6,12 @@ from math import inf
 from shapesmith.properties.graph import editing, graphdef, registry, samples
 from shapesmith.properties.graph.array import NUMPY_DTYPES
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.classes import node_of
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.graphdef import NodeDef, producer
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.graph.registry import Arg, OpSignature
+from shapesmith.properties.graph.registry import Arg, OpSignature, is_index_type
 from shapesmith.properties.strategies.builder import WIDE_FLOATS, Builder
-from shapesmith.properties.strategies.pairs.options import is_index_type, node_of
 
 # Half of the graphs may have each of these, so that a recipe draws all of its attributes.
 FEATURES = ("real-size", "nchw", "dilation", "explicit-padding", "negative-axis", "non-float32")

@@ -1,0 +1,109 @@
+"""The one table that classifies a node. A row reads one aspect of the node, and gives its classes.
+
+A class has one of three forms, by what it is for:
+
+- A check draws every pair of an op's `Option`s.
+- A `Trait` sets a graph apart from the plainest one of its ops. Reduction removes those that it can.
+- A `Usage` that no front end writes makes its graph a corner.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import combinations
+from typing import NamedTuple, TypeVar
+
+from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.case import Case, remembered
+from shapesmith.properties.graph.classes import of_arguments, of_attributes, of_operands, of_wiring
+from shapesmith.properties.graph.classes.view import NodeClass, NodeView, Option, Usage, family
+from shapesmith.properties.graph.features import features_of
+from shapesmith.properties.graph.graphdef import NodeDef
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.graph.traits import Trait, Traits
+
+Form = TypeVar("Form", Option, Trait, Usage)
+Options = dict[str, str]
+Pair = tuple[tuple[str, str], ...]
+
+
+class Aspect(NamedTuple):
+    """`forms` are those that `read` can give. Inside a function only a node's own fields can be read."""
+
+    read: Callable[[NodeView], Iterable[NodeClass]]
+    forms: tuple[type, ...]
+    applies_in_functions: bool = False
+
+
+ASPECTS = (
+    Aspect(of_attributes.of_the_op, (Usage,), applies_in_functions=True),
+    Aspect(of_attributes.of_dtypes, (Option, Usage), applies_in_functions=True),
+    Aspect(of_attributes.of_settings, (Option, Trait, Usage), applies_in_functions=True),
+    Aspect(of_operands.of_data_shapes, (Option, Usage)),
+    Aspect(of_operands.of_broadcasts, (Usage,)),
+    Aspect(of_operands.of_values, (Option, Trait)),
+    Aspect(of_operands.of_sources, (Option,)),
+    Aspect(of_operands.of_parameters, (Usage,)),
+    Aspect(of_arguments.of_axes, (Usage,)),
+    Aspect(of_arguments.of_windows, (Option, Usage)),
+    Aspect(of_arguments.of_idle_ops, (Usage,)),
+    Aspect(of_arguments.of_ranges, (Usage,)),
+    Aspect(of_arguments.of_slices, (Option, Trait, Usage)),
+    Aspect(of_arguments.of_equations, (Usage,)),
+    Aspect(of_wiring.of_outputs, (Usage,)),
+    Aspect(of_wiring.of_control_flow, (Usage,)),
+)
+
+
+def _classes(
+    form: type[Form], case: Case, node: NodeDef, executed: Mapping[str, Tensor], static: Mapping[str, Tensor]
+) -> Iterator[Form]:
+    if node.op in SOURCES or (signature := registry.signature(node.op)) is None:
+        return
+    view, is_outermost = NodeView(case, node, signature, executed, static), case.nodes.get(node.name) == node
+    for aspect in ASPECTS:
+        if form in aspect.forms and (is_outermost or aspect.applies_in_functions):
+            yield from (found for found in aspect.read(view) if isinstance(found, form))
+
+
+@remembered
+def traits(case: Case) -> Traits:
+    """Those of its nodes, its features and its defect."""
+    found = set(map(Trait, features_of(case, {})))
+    for node in graphdef.all_nodes(case.graph_def):
+        found.update(_classes(Trait, case, node, {}, {}))
+    if case.defect:
+        found.add(Trait("defect", name=case.defect))
+    return frozenset(found)
+
+
+def usages(
+    case: Case, executed: Mapping[str, Tensor], static: Mapping[str, Tensor]
+) -> set[tuple[str, Usage]]:
+    """Those of a valid graph, each with the family of its op."""
+    nodes = list(graphdef.all_nodes(case.graph_def))
+    if len(nodes) == 1 and nodes[0].op in SOURCES:
+        return {(nodes[0].op, of_attributes.dtype_usage(nodes[0].op, graphdef.attr(nodes[0], "dtype")))}
+    return {(family(node.op), one) for node in nodes for one in _classes(Usage, case, node, executed, static)}
+
+
+def node_of(case: Case, op: str) -> NodeDef | None:
+    return next((node for node in reversed(case.graph_def.node) if node.op == op), None)
+
+
+def options_of(case: Case, op: str) -> Options:
+    """Those of the last node of the op. If a name comes twice, as for a list of operands, the last counts."""
+    if (node := node_of(case, op)) is None or registry.signature(op) is None:
+        return {}
+    found = dict(_classes(Option, case, node, {}, {}))
+    # An importer that declines other dtypes, or a parameter that is fed, still meets each other option.
+    parameters = (arg.name for arg, _ in case.operands[node.name] if arg.is_parameter)
+    is_fixed = all(found.get(f"{name}:") == "constant" for name in parameters)
+    found["form"] = "usual" if is_fixed and found.get("T", "float32") == "float32" else "unusual"
+    if case.inputs:
+        is_hidden = any(None in (tensor.shape or ()) for tensor in case.inputs.values())
+        found["dims"] = "unknown" if is_hidden else "known"
+    return found
+
+
+def pairs(options: Options) -> set[Pair]:
+    return set(combinations(sorted(options.items()), 2))

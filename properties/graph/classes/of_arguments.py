@@ -1,0 +1,133 @@
+"""The classes of the numbers that callers give certain ops: axes, windows, ranges, slices and equations."""
+
+import re
+from collections.abc import Iterator
+
+from shapesmith.properties.graph.classes.view import (
+    NodeClass,
+    NodeView,
+    Option,
+    Usage,
+    bucket,
+    odd,
+    spatial_axes,
+)
+from shapesmith.properties.graph.features import AXIS_NAMES
+from shapesmith.properties.graph.subscripts import MASKS
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.graph.traits import Trait
+
+# These settings of a window have an entry for each axis.
+WINDOWS = ("ksize", "ksizes", "strides", "dilations", "rates")
+RANGES = [("min", "max"), ("clip_value_min", "clip_value_max")]
+BEYOND_ITS_DIM = "a bound of a slice beyond its dim"
+NOT_AS_IN_PYTHON = "a slice whose ignored bounds or mask bits are not as Python writes them"
+USUAL_BITS = (4, 8, 16)
+
+
+def of_axes(view: NodeView) -> Iterator[Usage]:
+    if view.rank and view.op != "Roll":
+        for axes in map(view.numbers, AXIS_NAMES):
+            if len({axis % view.rank for axis in axes}) < len(axes):
+                yield odd("an axis that is named twice")
+    if min(view.numbers("batch_dims"), default=0) < 0:
+        yield odd("a negative batch_dims")
+    if max(view.numbers("batch_dim") + view.numbers("seq_dim"), default=0) > 1:
+        yield odd("a batch or a sequence beyond the first two axes")
+    if view.rank and len(view.numbers("block_shape")) not in (0, view.rank - 2):
+        yield odd("blocks that do not span exactly the axes between the batch and the channels")
+    if view.setting("data_format") is not None and view.data:
+        shown = view.static.get(view.data[0], Tensor(None)).shape or ()
+        has_channels_first = len(shown) > 2 and 1 not in spatial_axes(view.node, len(shown))
+        if shown and shown[1 if has_channels_first else -1] is None:
+            yield odd("an unknown number of channels")
+
+
+def of_windows(view: NodeView) -> Iterator[NodeClass]:
+    if "padding" not in view.node.attr:
+        return
+    steps = {name: view.numbers(name) for name in WINDOWS}
+    if "strides" in view.node.attr:
+        filters = [view.shape(name) or () for arg, name in view.operands if arg.name == "filter"]
+        sizes = filters[0][:-2] if filters else view.setting("ksize") or view.setting("ksizes")
+        size = max(size or 0 for size in sizes or [1])
+        # The two are one option, so that each of their combinations meets every padding.
+        yield Option("window/stride", f"{bucket(size, 1, 4)}/{bucket(max(steps['strides']), 1, 2)}")
+    for each in steps.values():
+        if any(step != 1 for axis, step in enumerate(each) if axis not in spatial_axes(view.node, len(each))):
+            yield odd("a window across the batch or the channels")
+    if max(steps["strides"], default=1) > 1 and max(steps["dilations"] + steps["rates"], default=1) > 1:
+        yield odd("both a stride and a dilation")
+    if 0 < len(view.numbers("input_sizes")) < view.rank:
+        yield odd("input_sizes without the batch and the channels")
+    if "Backprop" in view.op and view.setting("padding") == "EXPLICIT":
+        yield odd("a transposed convolution with EXPLICIT padding")
+    if ("Pool" in view.op or steps["ksizes"]) and {*steps["ksize"], *steps["ksizes"], *steps["strides"]} == {
+        1
+    }:
+        yield odd("a window of one element")
+
+
+def of_idle_ops(view: NodeView) -> Iterator[Usage]:
+    """With these arguments the op has nothing, or next to nothing, to do."""
+    if set(view.numbers("block_shape")) == {1}:
+        yield odd("blocks of one element")
+    if set(view.numbers("paddings" if "Pad" in view.op else "explicit_paddings")) == {0}:
+        yield odd("a padding of nothing")
+    if view.numbers("depth") == [1]:
+        yield odd("a OneHot of one class")
+    if view.numbers("num_split") + view.numbers("num_partitions") == [1]:
+        yield odd("a split into one part")
+    if view.op == "AddN" and len(view.data) == 1:
+        yield odd("a sum of one tensor")
+    if 1 in view.numbers("size" if view.op.startswith("Resize") else "crop_size"):
+        yield odd("a resize to one row or column")
+
+
+def of_ranges(view: NodeView) -> Iterator[Usage]:
+    for low, high in RANGES:
+        if any(a >= b for a, b in zip(view.numbers(low), view.numbers(high), strict=False)):
+            yield odd(f"a {low} that is not below its {high}")
+    if (ids := view.numbers("segment_ids")) and "Unsorted" not in view.op and len(set(ids)) <= max(ids):
+        yield odd("a segment without elements")
+    if max(view.numbers("num_rows") + view.numbers("num_cols"), default=-1) >= 0:
+        yield odd("a size of the matrix beside its diagonals")
+    yield from (odd(f"num_bits={bits}") for bits in view.numbers("num_bits") if bits not in USUAL_BITS)
+
+
+def of_slices(view: NodeView) -> Iterator[NodeClass]:
+    if view.op != "StridedSlice":
+        return
+    if (mask := view.setting("ellipsis_mask")) and view.data and view.shape(view.data[0]) is not None:
+        new_axes = sum(int(bits).bit_count() for bits in view.numbers("new_axis_mask"))
+        spanned = view.rank - (len(view.numbers("begin")) - 1 - new_axes)
+        yield Option("ellipsis_mask", "short" if spanned < 2 else "first" if mask == 1 else "later")
+    if not (view.numbers("begin") and view.numbers("end")) and set(view.numbers("strides")) != {1}:
+        yield odd("a slice with both computed bounds and a stride")
+    if subscripts := view.subscripts:
+        traits = [Trait(kind, view.op, name) for one in subscripts for name, kind in one.classes()]
+        yield from traits
+        has_spare_bits = any(view.setting(mask) >> len(subscripts) for mask in MASKS)
+        if any(trait.kind == "out of range" for trait in traits):
+            yield odd(BEYOND_ITS_DIM)
+        elif has_spare_bits or any(one != one.as_in_python() for one in subscripts):
+            yield odd(NOT_AS_IN_PYTHON)
+
+
+def of_equations(view: NodeView) -> Iterator[Usage]:
+    if view.op == "Einsum" and not _is_a_product(view.setting("equation")):
+        yield odd("an equation that is no product of two tensors")
+
+
+def _is_a_product(equation: str) -> bool:
+    """As `...ij,jk->...ik` is: an ellipsis comes first, and a letter is in two terms or in all three."""
+    terms = [term.removeprefix("...") for term in re.split(",|->", equation)]
+    return (
+        len(terms) == 3
+        and all(terms[:2])
+        and all(
+            letter != "." and term.count(letter) == 1 and "".join(terms).count(letter) > 1
+            for term in terms
+            for letter in term
+        )
+    )

@@ -1,1 +1,0 @@
-"""For each op, a few graphs that between them have every pair of its options that TensorFlow can run."""
