@@ -109,8 +109,12 @@ def _kin(op: str) -> list[str]:
     """Ops are akin if one recipe builds them, or if they are of one family and take the same operands."""
     if op not in RECIPES or (signature := registry.signature(op)) is None:
         return [op]
-    build = RECIPES[op].build
-    return [build.__qualname__, " ".join([build.__module__, *(arg.name for arg in signature.inputs)])]
+    recipe = RECIPES[op]
+    built_alike = (other.op for other in RECIPES.values() if other.build.__code__ is recipe.build.__code__)
+    return [
+        f"built as {min(built_alike)}",
+        " ".join([recipe.family, *(arg.name for arg in signature.inputs)]),
+    ]
 
 
 def _linked(signs: dict[Bucket, set[str]]) -> dict[Bucket, str]:

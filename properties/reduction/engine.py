@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.reduction.numbers import pinned
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
 
-Pass = Callable[[Trial], Iterable[Case]]
+Propose = Callable[[Trial], Iterable[Case]]
 # A failure that is cut short by the "budget" of a run has not been reduced at all.
 CutShort = Literal["", "candidates", "time", "budget"]
 
@@ -21,6 +21,21 @@ CutShort = Literal["", "candidates", "time", "budget"]
 MOST_TRIED, MOST_PROPOSED = 2000, 40_000
 # A candidate on which the target hangs costs a whole wait, and so counts as this many.
 TRIES_FOR_A_HANG = 100
+
+
+class Pass(NamedTuple):
+    """A way to propose candidates for a failing trial. `report.json` counts the requests by `name`.
+
+    Every pass keeps this contract:
+
+    - It asks neither the target nor TensorFlow, and changes nothing in the trial.
+    - For the same trial it yields the same candidates in the same order, the most promising first. After a
+      step the engine goes on from the same place in that order.
+    - A candidate need not be valid, smaller or failing. TensorFlow, the goal and the target decide that.
+    """
+
+    name: str
+    propose: Propose
 
 
 class Goal(Protocol):
@@ -57,12 +72,12 @@ class Search:
             turn += 1
         return self.best
 
-    def _sweep(self, goal: Goal, propose: Pass) -> bool:
+    def _sweep(self, goal: Goal, current: Pass) -> bool:
         """After a step, a pass goes on from the same place. What it had proposed before would fail again."""
         start, place = self.best, 0
         while True:
-            for case in self.within_limits(islice(propose(self.best), place, None)):
-                if self.step(goal, case, propose.__name__):
+            for case in self.within_limits(islice(current.propose(self.best), place, None)):
+                if self.step(goal, case, current.name):
                     break
                 place += 1
             else:

@@ -11,16 +11,12 @@ from typing import NamedTuple
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.traits import DEGENERATE, Traits, is_plainer
-from shapesmith.properties.reduction import cuts, plainer, slices, smaller
+from shapesmith.properties.reduction import smaller
 from shapesmith.properties.reduction.engine import Pass, Search
+from shapesmith.properties.reduction.passes import TRAIT_PASSES
 from shapesmith.properties.verdicts.declines import refusal
 from shapesmith.properties.verdicts.trial import Trial
 
-TRAIT_PASSES: list[Pass] = [
-    *(plainer.tidied, plainer.with_plainer_sources, plainer.with_plainer_dtypes),
-    *(slices.with_plainer_subscripts, plainer.with_plainer_attrs, cuts.with_fewer_operands),
-    *(smaller.with_smaller_dims, smaller.with_fewer_axes, smaller.with_smaller_values),
-]
 # So many graphs without a trait are put to TensorFlow, to find one that it takes.
 MOST_CANDIDATES = 12
 
@@ -80,8 +76,11 @@ def with_traits_traded_for_dims(trial: Trial) -> Iterator[Case]:
         yield from (other for case in cases[:2] for other in islice(_at_other_sizes(case, group), 3))
 
 
+TRADING_TRAITS_FOR_DIMS = Pass("with_traits_traded_for_dims", with_traits_traded_for_dims)
+
+
 def _plainer(failure: Trial) -> Iterator[Case]:
-    return (case for simplify in TRAIT_PASSES for case in simplify(failure))
+    return (case for simplify in TRAIT_PASSES for case in simplify.propose(failure))
 
 
 def _by_lost_traits(failure: Trial, cases: Iterator[Case], settled: Traits) -> dict[Traits, list[Case]]:

@@ -20,7 +20,7 @@ from shapesmith.properties.graph.features import tensor_of
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.traits import Trait, is_plainer
 from shapesmith.properties.oracle.questions import Question
-from shapesmith.properties.reduction.engine import Search
+from shapesmith.properties.reduction.engine import Pass, Search
 from shapesmith.properties.reduction.needs import fails_alike
 from shapesmith.properties.reduction.slices import with_subscripts_as_in_python
 from shapesmith.properties.reduction.smaller import SIZES, with_fewer_axes
@@ -81,7 +81,8 @@ class Ordinary(Readable):
 
 def make_readable(search: Search) -> Trial:
     goal, ordinary = Readable(search.best), Ordinary(search.best)
-    search.pursue(ordinary, [out_of_the_corners])
+    leave_corners = [Pass("out_of_the_corners", out_of_the_corners)]
+    search.pursue(ordinary, leave_corners)
     # Dims first, so that a window has room. Those that TensorFlow lets grow are tried together.
     for _ in range(2):
         steps = _growth(search)
@@ -91,8 +92,8 @@ def make_readable(search: Search) -> Trial:
             if search.step(goal, case, "distinct dims"):
                 break
         grown = search.best
-        search.pursue(ordinary, [out_of_the_corners])
-        if grown is search.pursue(goal, [with_usual_windows], once=True):
+        search.pursue(ordinary, leave_corners)
+        if grown is search.pursue(goal, [Pass("with_usual_windows", with_usual_windows)], once=True):
             break
     return search.best
 

@@ -7,18 +7,16 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.traits import is_plainer
 from shapesmith.properties.graph.weights import with_made_up_weights, without_learned_numbers
-from shapesmith.properties.reduction import cuts, numbers, plainer, smaller
+from shapesmith.properties.reduction import numbers, plainer
 from shapesmith.properties.reduction.engine import Search
 from shapesmith.properties.reduction.needs import (
     NOTHING,
-    TRAIT_PASSES,
+    TRADING_TRAITS_FOR_DIMS,
     Needs,
     ablation,
-    with_traits_traded_for_dims,
 )
+from shapesmith.properties.reduction.passes import CUTS, LAST_TOUCHES, OP_PASSES, SHRINKING_PASSES
 from shapesmith.properties.reduction.smallest import (
-    CUTS,
-    LAST_TOUCHES,
     AsGood,
     Smallest,
     earlier_divergence,
@@ -57,16 +55,15 @@ class Reducer(Search):
     def shrink(self) -> None:
         goal = Smallest(self.helpers, self.needs)
         self._step_aside(filter(None, [numbers.with_the_culprit_first(self.best)]), "culprit first")
-        passes = [*TRAIT_PASSES, smaller.with_smaller_results]
         while True:
-            self.pursue(goal, [cuts.without_any_op, cuts.as_identity], once=True)
+            self.pursue(goal, OP_PASSES, once=True)
             # A graph that has become plainer may let more be cut.
-            if self.pursue(goal, passes) is self.pursue(goal, CUTS, once=True):
+            if self.pursue(goal, SHRINKING_PASSES) is self.pursue(goal, CUTS, once=True):
                 break
         if self.tries == 1:
             self.needs = ablation(self, self.needs.within(traits(self.best.case)))
-        if self.needs.spare and self.best is not self.pursue(goal, [with_traits_traded_for_dims]):
-            self.pursue(goal, passes)
+        if self.needs.spare and self.best is not self.pursue(goal, [TRADING_TRAITS_FOR_DIMS]):
+            self.pursue(goal, SHRINKING_PASSES)
         if self.best is not self.pursue(goal, LAST_TOUCHES):
             self.pursue(goal, CUTS)  # On other numbers, an earlier op may be seen to be wrong.
         self._make_up_weights(wholly=True)

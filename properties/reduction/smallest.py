@@ -8,8 +8,8 @@ from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.features import values_of
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.traits import DEGENERATE, is_plainer
-from shapesmith.properties.reduction import calls, cuts, numbers, slices
-from shapesmith.properties.reduction.engine import Pass, Search
+from shapesmith.properties.reduction import cuts, numbers
+from shapesmith.properties.reduction.engine import Search
 from shapesmith.properties.reduction.needs import NOTHING, Needs, fails_alike
 from shapesmith.properties.verdicts.complaints import are_worded_alike
 from shapesmith.properties.verdicts.symptom import wording_about
@@ -17,13 +17,6 @@ from shapesmith.properties.verdicts.trial import Trial
 
 # The verdicts on an earlier tensor that account for a verdict on the whole graph.
 CAUSES = {"rejects-valid": ("wrong",), "wrong-values": ("wrong",), "accepts-invalid": ("wrong", "vaguer")}
-
-
-CUTS: list[Pass] = [
-    *(cuts.earlier_outputs, cuts.without_dead_nodes, cuts.with_stand_ins, cuts.bypassed),
-    *(calls.inlined, calls.with_smaller_bodies),
-]
-LAST_TOUCHES: list[Pass] = [slices.with_any_small_subscript, numbers.with_plainer_numbers]
 
 
 @dataclass(frozen=True)
@@ -63,7 +56,7 @@ class Smallest:
 
 @remembered
 def size(case: Case) -> tuple[int, ...]:
-    """A step must lead to a case that comes earlier in this order, so the search ends."""
+    """The sort key of reduction. Each step must lead to a smaller key, which is why reduction ends."""
     sources = [node for node in case.graph_def.node if node.op in SOURCES]
     shapes = [
         case.feeds[n.name].shape if n.name in case.feeds else graphdef.source_shape(n) or () for n in sources
@@ -74,14 +67,23 @@ def size(case: Case) -> tuple[int, ...]:
         n for node in case.graph_def.node for value in node.attr.values() for n in (value.i, *value.list.i)
     ]
     return (
+        # Each op or function is one more handler that a maintainer has to suspect.
         len(case.ops) + len(case.graph_def.library.function),
+        # If an Identity fails in the place of an op, the op is not at fault.
         sum(op != "Identity" for op in case.ops),
+        # Each trait looks like a cause. One that can give way to a milder one counts twice, so that it does.
         sum(1 + bool(trait.row.gives_way_to) for trait in traits(case)),
+        # Fewer sources, edges and outputs are less to read.
         len(case.graph_def.node) + len(case.outputs) + sum(len(node.input) for node in case.graph_def.node),
+        # A lower rank is easier to follow, even with larger dims.
         sum(map(len, shapes)),
+        # With known dims and with constants, the right answer can be read off the graph.
         hidden + len(case.inputs),
+        # Small dims give few elements. An empty tensor has bugs of its own, so 0 ranks behind 1 and 2.
         sum(3 if dim == 0 else dim or 0 for shape in shapes for dim in shape),
+        # Parameters move toward zero, and a negative one ranks just behind its absolute value.
         sum(2 * abs(number) + (number < 0) for number in integers),
+        # The numbers that are fed come last, since any change of shape replaces them.
         numbers.awkwardness(case),
     )
 

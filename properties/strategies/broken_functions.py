@@ -1,6 +1,7 @@
 """Defects inside functions: any node's own, by moving the node into one, and those of a function as such."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from tensorboard.compat.proto.function_pb2 import FunctionDef
@@ -15,6 +16,7 @@ from shapesmith.properties.strategies.defects import Defect, Site
 from shapesmith.properties.strategies.recipe import RECIPES
 
 CALL = "StatefulPartitionedCall"
+Spoil = Callable[[Builder, Any], None]
 
 
 def can_be_moved(b: Builder, node: NodeDef) -> bool:
@@ -64,12 +66,14 @@ def move_into_a_function(b: Builder, node: NodeDef, tensors: list[str]) -> None:
     b.functions.append(function)
 
 
-def _of_the_function(spoil: Callable[[Builder, Any], None]) -> Defect:
-    def apply(site: Site) -> None:
+def _of_the_function(label: str) -> Callable[[Spoil], Defect]:
+    """Make a defect of a change to the function that a node calls."""
+
+    def apply(spoil: Spoil, site: Site) -> None:
         name = site.attr("f")
         spoil(site.b, next(function for function in site.b.functions if function.signature.name == name))
 
-    return Defect(spoil.__name__.replace("_", "-"), apply)
+    return lambda spoil: Defect(label, partial(apply, spoil))
 
 
 def _result(function: Any) -> list[str]:
@@ -79,30 +83,30 @@ def _result(function: Any) -> list[str]:
     return parts
 
 
-@_of_the_function
+@_of_the_function("missing-result")
 def missing_result(b: Builder, function: Any) -> None:
     del function.ret["y0"]
 
 
-@_of_the_function
+@_of_the_function("result-dtype")
 def result_dtype(b: Builder, function: Any) -> None:
     output = function.signature.output_arg[0]
     output.type = DTYPE_NUMBERS["int32" if output.type == DTYPE_NUMBERS["float32"] else "float32"]
 
 
-@_of_the_function
+@_of_the_function("result-without-output-name")
 def result_without_output_name(b: Builder, function: Any) -> None:
     """As a graph would write it."""
     function.ret["y0"] = _result(function)[0] + b.pick(["", ":0"])
 
 
-@_of_the_function
+@_of_the_function("result-of-no-output")
 def result_of_no_output(b: Builder, function: Any) -> None:
     name, output, index = _result(function)
     function.ret["y0"] = b.pick([f"{name}:missing:{index}", f"{name}:{output}:9"])
 
 
-@_of_the_function
+@_of_the_function("unbound-attr")
 def unbound_attr(b: Builder, function: Any) -> None:
     name = _result(function)[0]
     (node,) = (node for node in function.node_def if node.name == name)
@@ -110,7 +114,7 @@ def unbound_attr(b: Builder, function: Any) -> None:
     node.attr[b.pick(sorted(node.attr))].placeholder = "unbound"
 
 
-@_of_the_function
+@_of_the_function("duplicate-parameter")
 def duplicate_parameter(b: Builder, function: Any) -> None:
     """A node takes the name of a parameter."""
     name = function.signature.input_arg[0].name

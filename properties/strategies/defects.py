@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -72,9 +73,9 @@ class Defect:
     apply: Callable[[Site], None]
 
 
-def defect(apply: Callable[[Site], None]) -> Defect:
-    """A defect that is labelled with the name of its function."""
-    return Defect(apply.__name__.replace("_", "-"), apply)
+def defect(label: str) -> Callable[[Callable[[Site], None]], Defect]:
+    """Make a function a defect. Findings and baselines store the label, so it must not change."""
+    return partial(Defect, label)
 
 
 def wrong_dim(arg: str, axis: int | Callable[[Site], int] | None = None) -> Defect:

@@ -5,20 +5,20 @@ from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect
 
 
-@defect
+@defect("extra-input")
 def extra_input(site: Site) -> None:
     operands = site.step.operands
     extra = operands[-1] if operands else site.b.placeholder([1], "float32")
     site.node.input.insert(len(operands), extra.name.removesuffix(":0"))
 
 
-@defect
+@defect("missing-input")
 def missing_input(site: Site) -> None:
     require(site.step.operands)
     del site.node.input[len(site.step.operands) - 1]
 
 
-@defect
+@defect("input-dtype")
 def input_dtype(site: Site) -> None:
     place = site.b.below(len(site.step.operands))
     old = site.step.operands[place]
@@ -26,7 +26,7 @@ def input_dtype(site: Site) -> None:
     site.node.input[place] = other.name.removesuffix(":0")
 
 
-@defect
+@defect("disallowed-dtype")
 def disallowed_dtype(site: Site) -> None:
     signature, operands = site.signature, site.step.operands
     name = site.b.pick([name for name in signature.allowed if signature.kinds[name] == "type"])
@@ -37,7 +37,7 @@ def disallowed_dtype(site: Site) -> None:
             site.node.input[place] = site.b.filled(operands[place].shape, dtype).name.removesuffix(":0")
 
 
-@defect
+@defect("missing-attr")
 def missing_attr(site: Site) -> None:
     """Not one that follows from the operands: a run would fill it in."""
     signature = site.signature
@@ -45,64 +45,64 @@ def missing_attr(site: Site) -> None:
     del site.node.attr[site.b.pick(sorted(set(site.node.attr) - implied - set(signature.defaults)))]
 
 
-@defect
+@defect("attr-type")
 def attr_type(site: Site) -> None:
     name = site.b.pick([name for name, kind in site.signature.kinds.items() if kind in ("int", "list(int)")])
     graphdef.write_attr(site.node.attr[name], "string", "1")
 
 
-@defect
+@defect("attr-spelling")
 def attr_spelling(site: Site) -> None:
     signature = site.signature
     name = site.b.pick([name for name in signature.allowed if signature.kinds[name] == "string"])
     site.set_attr(name, site.attr(name).swapcase())
 
 
-@defect
+@defect("dangling-input")
 def dangling_input(site: Site) -> None:
     site.node.input[site.b.below(len(site.step.operands))] = "missing"
 
 
-@defect
+@defect("bad-port")
 def bad_port(site: Site) -> None:
     place = site.b.below(len(site.step.operands))
     site.node.input[place] = f"{graphdef.producer(site.node.input[place])}:9"
 
 
-@defect
+@defect("cycle")
 def cycle(site: Site) -> None:
     site.node.input[site.b.below(len(site.step.operands))] = site.node.name
 
 
-@defect
+@defect("duplicate-name")
 def duplicate_name(site: Site) -> None:
     site.b.nodes.append(site.node)
 
 
-@defect
+@defect("reference-dtype")
 def reference_dtype(site: Site) -> None:
     """Such as DT_FLOAT_REF, which is for a variable's output and never for an attribute."""
     names = [name for name, kind in site.signature.kinds.items() if kind == "type" and name in site.node.attr]
     site.node.attr[site.b.pick(names)].type += 100
 
 
-@defect
+@defect("control-input-first")
 def control_input_first(site: Site) -> None:
     require(site.step.operands)
     site.node.input.insert(0, f"^{graphdef.producer(site.node.input[0])}")
 
 
-@defect
+@defect("dangling-control-input")
 def dangling_control_input(site: Site) -> None:
     site.node.input.append("^missing")
 
 
-@defect
+@defect("dangling-colocation")
 def dangling_colocation(site: Site) -> None:
     site.node.attr["_class"].list.s.append(b"loc:@missing")
 
 
-@defect
+@defect("malformed-name")
 def malformed_name(site: Site) -> None:
     place = site.b.below(len(site.step.operands))
     old = site.step.operands[place]
@@ -112,7 +112,7 @@ def malformed_name(site: Site) -> None:
     site.node.input[place] = node.name
 
 
-@defect
+@defect("too-new")
 def too_new(site: Site) -> None:
     """A version that has removed one of its ops, or else one that asks for a later TensorFlow."""
     removed_in = site.signature.op_def.deprecation.version

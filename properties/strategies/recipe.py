@@ -18,7 +18,10 @@ Build = TypeVar("Build", bound=Callable[[Builder, str], object])
 
 @dataclass(frozen=True)
 class Recipe:
+    """`build(builder, op)` adds the node. The `family` names a set of related ops."""
+
     op: str
+    family: str
     build: Callable[[Builder, str], object]
     defects: tuple[Defect, ...]
     weight: int
@@ -31,34 +34,40 @@ class Recipe:
 RECIPES: dict[str, Recipe] = {}
 
 
-def recipe(
-    ops: str,
-    *,
-    defects: Sequence[Defect] = (),
-    weight: int = 3,
-    scalable: bool = False,
-    observable: bool = True,
-    nestable: bool = True,
-    needs_company: bool = False,
-) -> Callable[[Build], Build]:
-    """Register `build(builder, op)` for each of `ops`, which are separated by spaces.
+@dataclass(frozen=True)
+class RecipeFamily:
+    """The decorator for the recipes of related ops, such as all poolings."""
 
-    `weight` is an op's share of the cases: 1 if it only copies a shape, up to 40 if it is common and has
-    many attributes. `scalable` says that the node stays valid when all dims of one size are multiplied
-    alike. An op is not `observable` if none of its own outputs is a data tensor with a defined shape.
-    It is `nestable` if it may stand in a function, a branch or a loop. It `needs_company` if its numbers
-    can be judged only with other ops around it, which its recipe adds where `Draft.wants_company`.
-    """
+    name: str
 
-    def register(build: Build) -> Build:
-        for op in ops.split():
-            assert op not in RECIPES, f"{op} has two recipes"
-            RECIPES[op] = Recipe(
-                op, build, tuple(defects), weight, scalable, observable, nestable, needs_company
-            )
-        return build
+    def __call__(
+        self,
+        ops: str,
+        *,
+        defects: Sequence[Defect] = (),
+        weight: int = 3,
+        scalable: bool = False,
+        observable: bool = True,
+        nestable: bool = True,
+        needs_company: bool = False,
+    ) -> Callable[[Build], Build]:
+        """Register `build(builder, op)` for each of `ops`, which are separated by spaces.
 
-    return register
+        `weight` is an op's share of the cases: 1 if it only copies a shape, up to 40 if it is common and has
+        many attributes. `scalable` says that the node stays valid when all dims of one size are multiplied
+        alike. An op is not `observable` if none of its own outputs is a data tensor with a defined shape.
+        It is `nestable` if it may stand in a function, a branch or a loop. It `needs_company` if its numbers
+        can be judged only with other ops around it, which its recipe adds where `Draft.wants_company`.
+        """
+
+        def register(build: Build) -> Build:
+            flags = scalable, observable, nestable, needs_company
+            for op in ops.split():
+                assert op not in RECIPES, f"{op} has two recipes"
+                RECIPES[op] = Recipe(op, self.name, build, tuple(defects), weight, *flags)
+            return build
+
+        return register
 
 
 def follow(b: Builder, ops: list[str]) -> None:

@@ -43,9 +43,9 @@ def examples(count: int = USUAL_EXAMPLES, *, shrinks: bool = False) -> settings:
     return settings(spread, phases=phases, report_multiple_bugs=False, verbosity=Verbosity.quiet)
 
 
-def family(module: str) -> list[str]:
-    """The ops whose recipes stand in one module."""
-    return [op for op, recipe in RECIPES.items() if recipe.build.__module__.endswith(f".{module}")]
+def family(name: str) -> list[str]:
+    """The ops of one family of recipes, such as "pooling"."""
+    return [op for op, recipe in RECIPES.items() if recipe.family == name]
 
 
 def single_ops(*ops: str, having: str | None = None) -> st.SearchStrategy[Case]:

@@ -18,16 +18,17 @@ from shapesmith.properties.graph.traits import DEGENERATE, Traits
 from shapesmith.properties.reduction import smaller
 from shapesmith.properties.reduction.diagnosis import of_nodes, of_numbers, of_shapes
 from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition
-from shapesmith.properties.reduction.engine import Pass, Search
-from shapesmith.properties.reduction.needs import TRAIT_PASSES, fails_alike
+from shapesmith.properties.reduction.engine import Propose, Search
+from shapesmith.properties.reduction.needs import fails_alike
+from shapesmith.properties.reduction.passes import TRAIT_PASSES
 from shapesmith.properties.reduction.readable import out_of_the_corners
 from shapesmith.properties.verdicts.corners import corners
 from shapesmith.properties.verdicts.tally import COMPARED
 from shapesmith.properties.verdicts.trial import Trial, fails
 
 READERS = [of_shapes.traits, of_numbers.traits, of_nodes.traits]
-OF_THE_OPS: list[Pass] = [*TRAIT_PASSES, out_of_the_corners, of_nodes.variants]
-OF_THE_DATA: list[Pass] = [of_shapes.variants, of_numbers.variants]
+OF_THE_OPS: list[Propose] = [*(each.propose for each in TRAIT_PASSES), out_of_the_corners, of_nodes.variants]
+OF_THE_DATA: list[Propose] = [of_shapes.variants, of_numbers.variants]
 # A graph that has lost one of these has more room, and a trait may go there that could not go before.
 CRAMPED = ("rank at most", "dim of 1")
 # A variant may pass by chance, so this many must pass without a trait. Most candidates are invalid.
@@ -82,7 +83,7 @@ class Experiments:
         self.roomier = dict[str, Trial]()
         self._seen, self._pending = {search.best.case.identity}, list[Variant]()
 
-    def run(self, start: Trial, passes: Sequence[Pass]) -> None:
+    def run(self, start: Trial, passes: Sequence[Propose]) -> None:
         """On the variants of `start`, which is the failure or a variant that fails too."""
         if start is not self._failure and not self._has_open_questions():
             return

@@ -26,27 +26,45 @@ from shapesmith.properties.strategies.near_misses import (
 )
 from shapesmith.properties.strategies.near_misses.edit import Edit, Step
 
+# The names go into the seeds of cases, so to change one is to draw other cases.
 STEPS: dict[str, Step] = {
-    step.__name__: step
-    for step in (
-        *(constants.arithmetic, constants.arithmetic_first, constants.other_broadcast),
-        *(constants.other_number, constants.fed_constant, constants.constant_operand),
-        *(constants.restoring_constant, constants.constants_on_an_axis),
-        *(numbers.limit_of_its_type, numbers.other_data),
-        *(settings.other_axes, settings.other_attribute, settings.akin_op),
-        *(dtypes.wider_index, dtypes.other_dtype, dtypes.on_strings, dtypes.on_complex_numbers),
-        *(sizes.unit_dim, sizes.other_sizes, sizes.other_rank, sizes.hidden_size, sizes.computed_scalar),
-        *(optimisers.foldable_data, optimisers.control_edge, optimisers.merged_duplicates, nesting.nested),
-        *(
-            wiring.second_use,
-            wiring.next_op,
-            wiring.other_ending,
-            wiring.rank_read,
-            wiring.nearly_undone,
-            wiring.redrawn,
-        ),
-        *(wiring.identity_between, wiring.hidden_rank, wiring.swapped, wiring.twin, wiring.rejoined),
-    )
+    "arithmetic": constants.arithmetic,
+    "arithmetic_first": constants.arithmetic_first,
+    "other_broadcast": constants.other_broadcast,
+    "other_number": constants.other_number,
+    "fed_constant": constants.fed_constant,
+    "constant_operand": constants.constant_operand,
+    "restoring_constant": constants.restoring_constant,
+    "constants_on_an_axis": constants.constants_on_an_axis,
+    "limit_of_its_type": numbers.limit_of_its_type,
+    "other_data": numbers.other_data,
+    "other_axes": settings.other_axes,
+    "other_attribute": settings.other_attribute,
+    "akin_op": settings.akin_op,
+    "wider_index": dtypes.wider_index,
+    "other_dtype": dtypes.other_dtype,
+    "on_strings": dtypes.on_strings,
+    "on_complex_numbers": dtypes.on_complex_numbers,
+    "unit_dim": sizes.unit_dim,
+    "other_sizes": sizes.other_sizes,
+    "other_rank": sizes.other_rank,
+    "hidden_size": sizes.hidden_size,
+    "computed_scalar": sizes.computed_scalar,
+    "foldable_data": optimisers.foldable_data,
+    "control_edge": optimisers.control_edge,
+    "merged_duplicates": optimisers.merged_duplicates,
+    "nested": nesting.nested,
+    "second_use": wiring.second_use,
+    "next_op": wiring.next_op,
+    "other_ending": wiring.other_ending,
+    "rank_read": wiring.rank_read,
+    "nearly_undone": wiring.nearly_undone,
+    "redrawn": wiring.redrawn,
+    "identity_between": wiring.identity_between,
+    "hidden_rank": wiring.hidden_rank,
+    "swapped": wiring.swapped,
+    "twin": wiring.twin,
+    "rejoined": wiring.rejoined,
 }
 # These have the most variants, and so are drawn more often.
 BY_CHANCE = [

@@ -8,7 +8,9 @@ from shapesmith.properties.graph.samples import data
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import Builder, part_dtype, ranks_from
 from shapesmith.properties.strategies.defects import wrong_attr, wrong_dim, wrong_rank
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("audio")
 
 
 @recipe(

@@ -14,8 +14,10 @@ from shapesmith.properties.strategies.defects import (
     wrong_rank,
     wrong_value,
 )
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.window import REAL_RATES, layout
+
+recipe = RecipeFamily("blocks")
 
 
 @recipe(
@@ -69,7 +71,7 @@ def batch_to_space(b: Builder, x: Value, blocks: Sequence[int], op: str = "Batch
     return _move(b, op, x, blocks, crops, shape)
 
 
-@defect
+@defect("block-does-not-divide")
 def block_does_not_divide(site: Site) -> None:
     require(all(site.data.shape))
     wrong_value("block_shape", "", 23).apply(site)

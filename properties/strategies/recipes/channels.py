@@ -2,7 +2,9 @@
 
 from shapesmith.properties.strategies.builder import NUMBERS, Builder, ranks_from
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("channels")
 
 BIAS_DEFECTS = [wrong_dim("bias"), wrong_rank("bias"), wrong_rank("value", 1)]
 BATCH_NORM_DEFECTS = [

@@ -5,8 +5,10 @@ from shapesmith.properties.strategies.bodies import Body, define, distinct, inli
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.defects import wrong_rank
 from shapesmith.properties.strategies.loops import common_shape
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.recipes.variables import variable
+
+recipe = RecipeFamily("conditionals")
 
 
 def _predicate(b: Builder) -> Value:

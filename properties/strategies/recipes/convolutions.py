@@ -5,7 +5,7 @@ from math import gcd, prod
 from shapesmith.properties.strategies.builder import FLOATS, NUMBERS, Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, extra_axis, wrong_dim, wrong_rank
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.window import (
     WINDOW_DEFECTS,
     layout,
@@ -15,19 +15,21 @@ from shapesmith.properties.strategies.window import (
     with_spatial,
 )
 
+recipe = RecipeFamily("convolutions")
 
-@defect
+
+@defect("filter-overhangs")
 def filter_overhangs(site: Site) -> None:
     site.reshape("filter", [overhang(site), *site["filter"].shape[1:]])
 
 
-@defect
+@defect("filter-channels")
 def filter_channels(site: Site) -> None:
     *sizes, _, outputs = site["filter"].shape
     site.reshape("filter", [*sizes, max(site.data.shape) + 1, outputs])
 
 
-@defect
+@defect("groups-do-not-divide")
 def groups_do_not_divide(site: Site) -> None:
     *sizes, channels, _ = site["filter"].shape
     require(channels > 1)

@@ -17,8 +17,10 @@ from shapesmith.properties.strategies.builder import (
     ranks_from,
 )
 from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.sources import INTEGERS
+
+recipe = RecipeFamily("elementwise")
 
 # Fed indices reach up to 7.
 LABELS = 8
@@ -44,7 +46,7 @@ def _ranks_near(b: Builder, rank: int) -> range:
     return range(0 if "scalar" in b.corners else 1, min(rank + 2, 6 if "high-rank" in b.corners else 5) + 1)
 
 
-@defect
+@defect("no-broadcast")
 def no_broadcast(site: Site) -> None:
     first, second = [arg.name for arg in site.signature.inputs if not arg.is_parameter][-2:]
     shape = list(site[first].shape)

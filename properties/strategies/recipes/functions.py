@@ -5,7 +5,9 @@ from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.bodies import define, distinct, trace, wander
 from shapesmith.properties.strategies.broken_functions import FUNCTION_DEFECTS
 from shapesmith.properties.strategies.builder import Builder
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("functions")
 
 
 def _split_and_joined(b: Builder, x: Value) -> Value:

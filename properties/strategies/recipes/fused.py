@@ -5,10 +5,12 @@ from typing import Any
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.defects import wrong_rank
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.recipes.convolutions import filter_channels
 from shapesmith.properties.strategies.recipes.linear_algebra import MATRIX_DEFECTS
 from shapesmith.properties.strategies.window import Layout, window
+
+recipe = RecipeFamily("fused")
 
 ACTIVATIONS: tuple[list[str], ...] = ([], ["Relu"], ["LeakyRelu"], ["Relu6"], ["Elu"], ["LeakyRelu"])
 

@@ -2,7 +2,9 @@
 
 from shapesmith.properties.strategies.builder import IMAGE_SIZES, NUMBERS, Builder
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("images")
 
 PIXELS = (*NUMBERS, "uint8")
 RESIZE_DEFECTS = [wrong_dim("size"), wrong_rank("size"), wrong_rank("images")]

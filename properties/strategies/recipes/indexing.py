@@ -14,8 +14,10 @@ from shapesmith.properties.strategies.defects import (
     wrong_rank,
     wrong_value,
 )
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.sources import INTEGERS
+
+recipe = RecipeFamily("indexing")
 
 INDEX_RANKS = (1, 0, 2, 1, 3)
 
@@ -59,7 +61,7 @@ def _coordinates(b: Builder, shape: Shape, dtype: str, ranks: tuple[int, ...]) -
     return b.indices([*rows, depth], shape[:depth], dtype), rows + shape[depth:]
 
 
-@defect
+@defect("indices-too-deep")
 def indices_too_deep(site: Site) -> None:
     site.reshape("indices", [*site["indices"].shape[:-1], site.data.rank + 1])
 

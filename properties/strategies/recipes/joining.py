@@ -10,7 +10,9 @@ from shapesmith.properties.strategies.defects import (
     wrong_rank,
     wrong_value,
 )
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("joining")
 
 # Of a sequence that a recurrent layer is unrolled over.
 REAL_STEPS = (10, 20, 28, 32, 49, 100)
@@ -23,20 +25,20 @@ def _another_axis(site: Site) -> int:
     return site.b.pick([other for other in range(rank) if other != axis % rank])
 
 
-@defect
+@defect("scalar-values")
 def scalar_values(site: Site) -> None:
     for place in range(len(site.step.operands) - 1):
         site.node.input[place] = site.b.placeholder([], site.data.dtype).name.removesuffix(":0")
     site.set_operand("axis", site.b.const([], site["axis"].dtype, (0,)))
 
 
-@defect
+@defect("one-value")
 def one_value(site: Site) -> None:
     del site.node.input[1 : len(site.step.operands) - 1]
     site.set_attr("N", 1)
 
 
-@defect
+@defect("different-counts")
 def different_counts(site: Site) -> None:
     require(len(site.step.operands) > 1)
     site.set_attr("N", site.attr("N") + 1)
@@ -98,7 +100,7 @@ def unpack(b: Builder, op: str) -> None:
     b.add_many(op, [x], [shape] * count, num=count, axis=b.axis(axis, x.rank))
 
 
-@defect
+@defect("uneven-split")
 def uneven_split(site: Site) -> None:
     size = site.data.shape[_split_axis(site)]
     site.set_attr("num_split", site.b.pick([n for n in range(site.attr("num_split"), 8) if size % n]))

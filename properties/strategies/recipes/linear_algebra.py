@@ -9,9 +9,11 @@ from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.builder import NUMBERS, WIDE_FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_attr, wrong_dim, wrong_rank
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.recipes.elementwise import broadcastable
 from shapesmith.properties.strategies.sources import INTEGERS
+
+recipe = RecipeFamily("linear_algebra")
 
 MATRIX_DEFECTS = [
     wrong_dim("b", lambda site: int(site.attr("transpose_b"))),
@@ -29,7 +31,7 @@ def mat_mul(b: Builder, op: str) -> None:
     b.add(op, [left, right], [rows, columns], transpose_a=transpose_a, transpose_b=transpose_b)
 
 
-@defect
+@defect("batches-differ")
 def batches_differ(site: Site) -> None:
     batch = site["x"].shape[:-2]
     require(batch and batch[-1] != 1)
@@ -103,7 +105,7 @@ def _usual_einsum(b: Builder, x: Value, equation: str) -> None:
     b.add("Einsum", [x, y], [sizes[label] for label in kept], equation=equation)
 
 
-@defect
+@defect("label-sizes-differ")
 def label_sizes_differ(site: Site) -> None:
     require(len(site.step.operands) == 2 and site.step.operands[0].rank)
     site.set_attr("equation", "...a,a->...")

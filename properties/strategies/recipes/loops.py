@@ -4,8 +4,10 @@ from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.bodies import wander
 from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.loops import Loop, as_dataflow, as_while
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.recipes.variables import variable
+
+recipe = RecipeFamily("loops")
 
 
 def _invariant(b: Builder, turns: int) -> Loop:

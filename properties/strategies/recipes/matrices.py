@@ -5,12 +5,14 @@ import numpy as np
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import NUMBERS, WIDE_FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank, wrong_value
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("matrices")
 
 ALIGNMENTS = ["RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"]
 
 
-@defect
+@defect("band-upside-down")
 def band_upside_down(site: Site) -> None:
     site.set_operand("k", site.b.const([2], "int32", (1, 0)))
 

@@ -2,7 +2,9 @@
 
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.defects import wrong_attr
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("measures")
 
 SHAPE_DEFECTS = [
     wrong_attr("shape", "rank", lambda site: [*site.data.shape, 1]),

@@ -2,7 +2,9 @@
 
 from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank, wrong_value
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("padding")
 
 PADDING_DEFECTS = [
     wrong_value("paddings", "negative", -1),

@@ -3,8 +3,10 @@
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import IMAGE_SIZES, WIDE_FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank, wrong_value
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.window import too_short, window
+
+recipe = RecipeFamily("pixels")
 
 
 def _colors(b: Builder, lowest_rank: int) -> Value:

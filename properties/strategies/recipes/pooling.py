@@ -2,7 +2,7 @@
 
 from shapesmith.properties.strategies.builder import FLOATS, Builder
 from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.window import (
     WINDOW_DEFECTS,
     layout,
@@ -12,13 +12,15 @@ from shapesmith.properties.strategies.window import (
     with_spatial,
 )
 
+recipe = RecipeFamily("pooling")
 
-@defect
+
+@defect("window-overhangs")
 def window_overhangs(site: Site) -> None:
     with_spatial("ksize", "", overhang(site)).apply(site)
 
 
-@defect
+@defect("image-rank")
 def image_rank(site: Site) -> None:
     wrong_rank(site.signature.inputs[0].name).apply(site)
 

@@ -9,13 +9,15 @@ from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import ANY_RANK, Builder, ranks_from
 from shapesmith.properties.strategies.defects import wrong_attr, wrong_dim, wrong_rank
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.recipes.convolutions import filter_channels
 from shapesmith.properties.strategies.recipes.elementwise import no_broadcast
 from shapesmith.properties.strategies.recipes.linear_algebra import MATRIX_DEFECTS
 from shapesmith.properties.strategies.recipes.pooling import image_rank
 from shapesmith.properties.strategies.recipes.reshaping import element_count, factorization
 from shapesmith.properties.strategies.window import too_short, window
+
+recipe = RecipeFamily("quantization")
 
 QUANTIZED = ("quint8", "qint8", "qint32", "quint16")
 MODES = ("MIN_COMBINED", "MIN_FIRST", "SCALED")

@@ -2,7 +2,9 @@
 
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.defects import wrong_rank
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("recurrent")
 
 
 @recipe("LSTMBlockCell", weight=2, defects=[wrong_rank("x"), wrong_rank("cs_prev")])

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from shapesmith.properties.strategies.builder import NUMBERS, Builder, ranks_from
 from shapesmith.properties.strategies.defects import wrong_axis, wrong_dim, wrong_rank, wrong_value
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("reductions")
 
 
 def reduction(ops: str, dtypes: Sequence[str], weight: int = 3) -> None:

@@ -2,7 +2,9 @@
 
 from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank, wrong_value
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("repeating")
 
 
 @recipe(
@@ -33,7 +35,7 @@ def broadcast_args(b: Builder, op: str) -> None:
         b.add("Fill", [sizes, b.weights([], "float32")], shape)
 
 
-@defect
+@defect("does-not-stretch")
 def does_not_stretch(site: Site) -> None:
     target = site["shape"].values or ()
     site.reshape("input", [max(target[-1], 1) + 1] if target else [2])

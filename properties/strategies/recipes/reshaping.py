@@ -12,7 +12,9 @@ from shapesmith.properties.strategies.defects import (
     wrong_rank,
     wrong_value,
 )
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("reshaping")
 
 
 def factorization(b: Builder, count: int, rank: int) -> list[int]:
@@ -30,17 +32,17 @@ def _retarget(site: Site, target: list[int]) -> None:
     site.set_operand("shape", site.b.const([len(target)], site["shape"].dtype, tuple(target)))
 
 
-@defect
+@defect("element-count")
 def element_count(site: Site) -> None:
     _retarget(site, factorization(site.b, site.data.size + site.b.between(1, 2), site.b.between(1, 3)))
 
 
-@defect
+@defect("indivisible")
 def indivisible(site: Site) -> None:
     _retarget(site, site.b.shuffled([site.b.pick([n for n in range(2, 8) if site.data.size % n]), -1]))
 
 
-@defect
+@defect("two-wildcards")
 def two_wildcards(site: Site) -> None:
     _retarget(site, [-1, -1])
 
@@ -70,7 +72,7 @@ def reshape(b: Builder, op: str) -> None:
     b.add(op, [x, b.parameter(target, b.index_dtype())], shape)
 
 
-@defect
+@defect("squeezed-dim-is-not-one")
 def squeezed_dim_is_not_one(site: Site) -> None:
     axis = site.b.pick([axis for axis, size in enumerate(site.data.shape) if size != 1])
     site.set_attr("squeeze_dims", [site.b.axis(axis, site.data.rank)])
@@ -87,7 +89,7 @@ def squeeze(b: Builder, op: str) -> None:
     b.add(op, [x], shape, squeeze_dims=[b.axis(axis, x.rank) for axis in axes])
 
 
-@defect
+@defect("two-axes")
 def two_axes(site: Site) -> None:
     site.reshape("dim", [2])
 
@@ -121,7 +123,7 @@ BYTES = {"float32": 4, "int32": 4, "float64": 8, "int64": 8, "float16": 2, "uint
 BYTES |= {"bfloat16": 2, "int16": 2, "uint16": 2, "uint32": 4, "uint64": 8, "complex64": 8}
 
 
-@defect
+@defect("last-dim-does-not-widen")
 def last_dim_does_not_widen(site: Site) -> None:
     require(BYTES[site.data.dtype] < 8)
     site.set_attr("type", "int64")
@@ -140,7 +142,7 @@ def bitcast(b: Builder, op: str) -> None:
     )
 
 
-@defect
+@defect("too-many-dims")
 def too_many_dims(site: Site) -> None:
     """TensorFlow reverses at most 8."""
     site.reshape("tensor", (*site.data.shape, *[1] * 9)[:9])

@@ -6,7 +6,9 @@ import numpy as np
 
 from shapesmith.properties.strategies.builder import WIDE_FLOATS, Builder
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank, wrong_value
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("scores")
 
 
 @recipe("SoftmaxCrossEntropyWithLogits", weight=2, defects=[wrong_dim("labels"), wrong_rank("features", 3)])

@@ -7,7 +7,9 @@ import numpy as np
 
 from shapesmith.properties.strategies.builder import NUMBERS, WIDE_FLOATS, Builder, ranks_from
 from shapesmith.properties.strategies.defects import extra_axis, wrong_dim, wrong_rank, wrong_value
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("segments")
 
 
 def _sorted_ids(b: Builder, count: int) -> list[int]:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank, wrong_value
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("slicing")
 
 MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
@@ -81,19 +83,19 @@ def _respecify(site: Site, bounds: list[tuple[int, int, int]], **masks: int) -> 
         site.set_attr(mask, masks.get(mask, 0))
 
 
-@defect
+@defect("index-out-of-range")
 def index_out_of_range(site: Site) -> None:
     require(site.data.rank)
     index = site.b.pick([site.data.shape[0], -site.data.shape[0] - 1])
     _respecify(site, [(index, index + 1, 1)], shrink_axis_mask=1)
 
 
-@defect
+@defect("too-many-subscripts")
 def too_many_subscripts(site: Site) -> None:
     _respecify(site, [(0, 1, 1)] * (site.data.rank + 1))
 
 
-@defect
+@defect("two-ellipses")
 def two_ellipses(site: Site) -> None:
     _respecify(site, [(0, 0, 1)] * 2, ellipsis_mask=3)
 

@@ -5,11 +5,13 @@ from shapesmith.properties.strategies.builder import FLOATS, WIDE_FLOATS, Builde
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_rank, wrong_value
 from shapesmith.properties.strategies.draft import Step
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.sources import INTEGERS
 
+recipe = RecipeFamily("sources")
 
-@defect
+
+@defect("negative-dim")
 def negative_dim(site: Site) -> None:
     site.node.attr["value"].tensor.tensor_shape.dim.add(size=-2)
 
@@ -64,7 +66,7 @@ def fill(b: Builder, op: str) -> None:
     b.add(op, [b.parameter(shape, b.index_dtype()), b.weights([], b.dtype())], shape)
 
 
-@defect
+@defect("leads-away")
 def leads_away(site: Site) -> None:
     for arg, value in (("start", 0), ("limit", 3), ("delta", -1)):
         site.set_operand(arg, site.b.const([], site[arg].dtype, (value,)))

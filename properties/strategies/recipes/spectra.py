@@ -2,7 +2,9 @@
 
 from shapesmith.properties.strategies.builder import Builder, part_dtype, ranks_from
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("spectra")
 
 
 @recipe("FFT IFFT", weight=1, defects=[wrong_rank("input", 0)])

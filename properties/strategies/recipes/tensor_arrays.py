@@ -10,9 +10,11 @@ from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
 from shapesmith.properties.strategies.loops import Loop, as_dataflow
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.recipes.sources import wait_for_the_newest
 from shapesmith.properties.strategies.recipes.tensor_lists import parts, rows, some_items, stated_shape
+
+recipe = RecipeFamily("tensor_arrays")
 
 
 @dataclass(frozen=True)

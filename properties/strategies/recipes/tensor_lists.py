@@ -10,7 +10,9 @@ from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.loops import Loop, as_while
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
+
+recipe = RecipeFamily("tensor_lists")
 
 
 @dataclass(frozen=True)
@@ -288,7 +290,7 @@ def add_sequence(b: Builder, maker: str, taker: str) -> None:
     (read or b.pick([_stack, _stack, _get]))(b, items)
 
 
-@defect
+@defect("scalar-element-shape")
 def scalar_element_shape(site: Site) -> None:
     site.set_operand("element_shape", site.b.const([], "int32", (2,)))
 

@@ -6,8 +6,10 @@ from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.builder import NUMBERS, Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_attr, wrong_dim, wrong_rank
-from shapesmith.properties.strategies.recipe import recipe
+from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.recipes.indexing import gathering
+
+recipe = RecipeFamily("variables")
 
 
 def variable(b: Builder, shape: Shape, dtype: str, op: str = "VariableV2") -> Value:
@@ -37,13 +39,13 @@ def read_reference(b: Builder, op: str) -> None:
     b.add("Identity", [reference], reference.shape)
 
 
-@defect
+@defect("value-does-not-fit")
 def value_does_not_fit(site: Site) -> None:
     require(site.attr("validate_shape") is not False)
     site.b.pick([wrong_dim("value"), wrong_rank("value")]).apply(site)
 
 
-@defect
+@defect("frozen-variable")
 def frozen_variable(site: Site) -> None:
     """What a careless freezing leaves behind."""
     site.set_operand("ref", site.b.filled(site["ref"].shape, site["ref"].dtype))
@@ -64,7 +66,7 @@ def assign(b: Builder, op: str) -> None:
         b.add(op, [variable(b, x.shape, x.dtype), x], x.shape)
 
 
-@defect
+@defect("read-as-another-dtype")
 def read_as_another_dtype(site: Site) -> None:
     site.set_attr("dtype", "int32" if site.attr("dtype") == "float32" else "float32")
 

@@ -162,7 +162,7 @@ def _special_specs(scope: Scope, op: str) -> Specs:
 
     known, recipe = registry.signature(op), RECIPES[op]
     assert known
-    is_elementwise = recipe.build.__module__.endswith(FAMILIES_WITH_EXTREMES)
+    is_elementwise = recipe.family in FAMILIES_WITH_EXTREMES
     # NumPy takes a scalar for another type than an array, and importers fold with NumPy.
     if is_elementwise and len(known.inputs) == 1:
         yield from changed("foldable_data", 4, variants=2, rank=0)
