@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-from shapesmith.properties.tests.sketch import c, case_of, op, x
+from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.properties.verdicts.trial import fails
 
 pytestmark = pytest.mark.exhaustive

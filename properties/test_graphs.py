@@ -3,7 +3,7 @@ import math
 import pytest
 from hypothesis import given
 
-from shapesmith.properties.running.planned import generated
+from shapesmith.properties.running.check import generated
 from shapesmith.properties.suite.examples import (
     any_options,
     computing_graphs,

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from shapesmith.properties import graphs
 from shapesmith.properties.graph import editing, graphdef
 from shapesmith.properties.graph.graphdef import NodeDef, attr, producer
-from shapesmith.properties.reduction.plainer import channels_last, renamed
+from shapesmith.properties.reduction.simplify import channels_last, renamed
 from shapesmith.properties.suite.examples import every_form_of, examples, single_ops, whole_graphs
 from shapesmith.properties.suite.session import Suite
 from shapesmith.properties.targets.in_process import shapes_of
-from shapesmith.properties.tests.folding import compared, probed
-from shapesmith.properties.tests.symbols import refuted_symbols
+from shapesmith.properties.tests.reference.folding import compared, probed
+from shapesmith.properties.tests.reference.symbols import refuted_symbols
 from shapesmith.reference import GraphError, import_graph, infer, load
 from shapesmith.reference.ops import RULES
 

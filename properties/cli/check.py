@@ -87,10 +87,10 @@ def check(
     if recorded and duration:
         raise UsageError("--recorded does not go with --time.")
     seconds = options.seconds(duration) if duration else math.inf
-    is_planned = not (models or like or recorded)
-    kept = Cache() if cache and is_planned else None
+    is_generated = not (models or like or recorded)
+    kept = Cache() if cache and is_generated else None
     # First of all, so that TensorFlow loads while the rest does, if this process is sure to need it.
-    with nullcontext() if recorded else Oracle(kept, is_lazy=is_planned) as oracle:
+    with nullcontext() if recorded else Oracle(kept, is_lazy=is_generated) as oracle:
         from shapesmith.properties.models.paths import refuse_at_once
         from shapesmith.properties.models.selection import Selection
 
@@ -102,13 +102,14 @@ def check(
         from shapesmith.properties.cli.session import conduct
         from shapesmith.properties.reports.terminal import say
         from shapesmith.properties.running import models as of_models
-        from shapesmith.properties.running import planned, resembling
         from shapesmith.properties.running import recorded as of_corpus
+        from shapesmith.properties.running.case_source import CaseSource
+        from shapesmith.properties.running.check import default_cases
+        from shapesmith.properties.running.like import cases_like
         from shapesmith.properties.running.run import Run
         from shapesmith.properties.running.settings import Settings
-        from shapesmith.properties.running.source import Source
 
-        def source(run: Run) -> Source:
+        def source(run: Run) -> CaseSource:
             if recorded:
                 return of_corpus.recorded(run)
             if paths:
@@ -116,8 +117,8 @@ def check(
             if models:
                 return of_models.models(run, models, selection, seconds)
             if like:
-                return resembling.resembling(run, like, selection, examples, seconds)
-            return planned.planned(run, seconds)
+                return cases_like(run, like, selection, examples, seconds)
+            return default_cases(run, seconds)
 
         settings = Settings(
             target=target,

@@ -47,17 +47,17 @@ def fuzz(
     """Draw and mutate cases until the time is up. A rerun in the same folder goes on from there."""
     from shapesmith.properties.cli.session import conduct
     from shapesmith.properties.oracle.client import Oracle
-    from shapesmith.properties.running.resembling import starts
+    from shapesmith.properties.running.case_source import CaseSource
+    from shapesmith.properties.running.fuzz import Campaign
+    from shapesmith.properties.running.like import starts
     from shapesmith.properties.running.run import Run
     from shapesmith.properties.running.settings import Settings
-    from shapesmith.properties.running.source import Source
-    from shapesmith.properties.running.steered import Campaign
 
     seconds, seed = options.seconds(duration), secrets.randbelow(1 << 32) if seed is None else seed
     if more_like and not like:
         raise UsageError(f"Expected one target, and found {more_like[0]} after it. Graphs follow --like.")
 
-    def source(run: Run) -> Source:
+    def source(run: Run) -> CaseSource:
         first = starts(run, [*like, *(more_like or ())]) if like else []
         return Campaign(run, out, first, feedback).source(seconds, examples and examples * len(run.plan.ops))
 

@@ -15,20 +15,20 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.reports import output, terminal, unreached
 from shapesmith.properties.running.baseline_file import BaselineFile
+from shapesmith.properties.running.case_source import CaseSource
 from shapesmith.properties.running.machine import usual_workers
 from shapesmith.properties.running.pools import DaskPool, LocalPool, Pool
 from shapesmith.properties.running.run import Run
 from shapesmith.properties.running.settings import Settings, start_targets
-from shapesmith.properties.running.source import Source
 from shapesmith.properties.running.worker_jobs import release
-from shapesmith.properties.verdicts.complaints import without_data
+from shapesmith.properties.verdicts.error_messages import without_data
 
 
 def conduct(
     settings: Settings,
     oracle: Oracle | None,
     out: Path,
-    source_of: Callable[[Run], Source],
+    source_of: Callable[[Run], CaseSource],
     workers: int | None = 1,
     scheduler: str | None = None,
     *,
@@ -129,7 +129,7 @@ def _run(
     return run
 
 
-def _follow(run: Run, source: Source, save: Callable[[Bucket], None]) -> None:
+def _follow(run: Run, source: CaseSource, save: Callable[[Bucket], None]) -> None:
     handshake, without = run.target.handshake, ", ".join(sorted(run.plan.scope.without))
     facts = [source.description, *["strict"] * run.strict, *[f"without {without}"] * bool(without)]
     facts += [f"{name}={value}" for name, value in handshake.options.items()]

@@ -15,7 +15,7 @@ from functools import cached_property
 from itertools import count
 from typing import Literal, NamedTuple
 
-from shapesmith.properties.findings.triage import Among, Bucket, Filing, Triage, kind_of
+from shapesmith.properties.findings.triage import Among, Assignment, Bucket, Triage, kind_of
 from shapesmith.properties.graph.traits import KINDS
 from shapesmith.properties.verdicts.trial import Trial
 
@@ -75,7 +75,7 @@ class Backlog:
     def __init__(self, triage: Triage, budget: Budget, may_pass: Callable[[], bool]) -> None:
         self._triage, self._budget, self._may_pass = triage, budget, may_pass
         self._waiting, self._arrivals = list[tuple[Priority, int, Failure]](), count()
-        self._running = deque[tuple[Failure, Filing]]()
+        self._running = deque[tuple[Failure, Assignment]]()
         self.unproved, self._has_proofs = 0, False
         self._reductions, self._left = Counter[object](), list[Failure]()
         self._cases, self._next_step, self._last_step_time = 0, FEWEST_CASES_A_STEP, time.monotonic()
@@ -84,7 +84,7 @@ class Backlog:
     def add(self, failure: Failure) -> None:
         if failure.standing == "left":
             self._left.append(failure)
-        elif not self._is_filed_as_a_lookalike(failure):
+        elif not self._is_filed_as_a_duplicate(failure):
             self._wait(failure)
 
     def count_case(self) -> None:
@@ -148,7 +148,7 @@ class Backlog:
     def _wait(self, failure: Failure) -> None:
         heapq.heappush(self._waiting, (self._priority(failure), next(self._arrivals), failure))
 
-    def _is_filed_as_a_lookalike(self, failure: Failure) -> bool:
+    def _is_filed_as_a_duplicate(self, failure: Failure) -> bool:
         lookalike = self._triage.lookalike(failure.trial)
         failure.is_lookalike = bool(lookalike)
         if not lookalike or self._triage.needs_proof(lookalike, failure.must_prove):
@@ -174,7 +174,7 @@ class Backlog:
                 is_proof = bool(failure.must_prove) and self._may_pass()
                 if self._priority(failure) != priority:
                     self._wait(postponed.pop())
-                elif self._is_filed_as_a_lookalike(failure):
+                elif self._is_filed_as_a_duplicate(failure):
                     postponed.pop()
                 elif (is_proof or self._can_afford(failure)) and not self._waits_for_its_kind(failure):
                     self._reductions.update(failure.marks)
@@ -193,7 +193,7 @@ class Backlog:
     def _advance_the_oldest(self) -> None:
         self._advance(*self._running.popleft())
 
-    def _advance(self, failure: Failure, filing: Filing) -> None:
+    def _advance(self, failure: Failure, filing: Assignment) -> None:
         try:
             next(filing)
         except StopIteration as end:

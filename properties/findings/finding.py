@@ -107,7 +107,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     def trial(self) -> Trial:
         return self.case.trial(self.answer)
 
-    def telling_trial(self) -> Trial:
+    def example_trial(self) -> Trial:
         return self.telling.trial() if self.telling else self.trial()
 
     def cause(self) -> Cause:
@@ -118,7 +118,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
         """An earlier release stored only the cures."""
         if self.conditions or not self.cures or self.private:
             return self.conditions
-        shown = self.telling_trial()
+        shown = self.example_trial()
         return [condition(found, shown) for cure in self.cures if (found := named(cure, shown.case))]
 
     def required_traits(self) -> Traits:

@@ -14,8 +14,8 @@ from shapesmith.properties.findings.triage import Bucket
 from shapesmith.properties.graph import registry
 from shapesmith.properties.graph.traits import LISTED_VALUES
 from shapesmith.properties.strategies.recipes import RECIPES
-from shapesmith.properties.verdicts.complaints import are_worded_alike
 from shapesmith.properties.verdicts.corners import corners
+from shapesmith.properties.verdicts.error_messages import are_worded_alike
 from shapesmith.properties.verdicts.trial import Trial
 
 # Silent wrong answers, then loud failures, then what only --strict minds.
@@ -44,7 +44,7 @@ def corners_of(finding: Finding, shown: Trial) -> frozenset[str]:
 
 def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> dict[Bucket, Place]:
     """In the order in which to fix them: what a whole model fails with, and then regressions."""
-    shown = {bucket: bucket.finding.telling_trial() for bucket in findings}
+    shown = {bucket: bucket.finding.example_trial() for bucket in findings}
     wordings = sorted({trial.symptom.said for trial in shown.values()})
     said = {one: next(other for other in wordings if are_worded_alike(one, other)) for one in wordings}
     groups = _linked(
@@ -57,7 +57,7 @@ def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> 
         bucket: Place(groups[bucket], not corners_of(bucket.finding, shown[bucket])) for bucket in findings
     }
 
-    def urgency(bucket: Bucket) -> tuple[object, ...]:
+    def priority(bucket: Bucket) -> tuple[object, ...]:
         (group, ordinary), cause = places[bucket], bucket.causes[0]
         simplest = len(cause.ops), len(cause.traits), -bucket.cases, bucket.finding.path()
         gravity = GRAVEST_FIRST.index(bucket.finding.verdict)
@@ -67,14 +67,14 @@ def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> 
             not ordinary,
             bucket.finding.is_left_unreduced,
             # In a corner a wrong number harms few, but any input that kills the process is a hazard.
-            not ordinary and not (shown[bucket].has_died and bucket.finding.verdict == "crash"),
+            not ordinary and not (shown[bucket].process_has_crashed and bucket.finding.verdict == "crash"),
             gravity,
             -cases[group],
             group,
             *simplest,
         )
 
-    return {bucket: places[bucket] for bucket in sorted(places, key=urgency)}
+    return {bucket: places[bucket] for bucket in sorted(places, key=priority)}
 
 
 def _signs(bucket: Bucket, shown: Trial, said: str) -> Iterator[str]:

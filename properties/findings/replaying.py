@@ -4,7 +4,7 @@ from typing import Literal
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.verdicts.judge import Judge
-from shapesmith.properties.verdicts.repeating import repeats_of
+from shapesmith.properties.verdicts.retries import repeats_of
 from shapesmith.properties.verdicts.symptom import WRONG_DTYPE
 from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial, fails
 

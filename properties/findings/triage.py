@@ -58,7 +58,7 @@ class Bucket:
 Among = Callable[[Bucket], bool]
 # Such a generator pauses after each job that it submits, so that the caller can go on with others.
 Steps = Generator[None, None, Result]
-Filing = Steps[Bucket | None]
+Assignment = Steps[Bucket | None]
 
 
 def _any_bucket(bucket: Bucket) -> bool:
@@ -107,7 +107,7 @@ class Triage:
                     self.file_unreduced(failure, "interrupted")
             raise
 
-    def filing(self, failure: Trial, must_prove: Among | None, is_proof: bool) -> Filing:
+    def filing(self, failure: Trial, must_prove: Among | None, is_proof: bool) -> Assignment:
         """Ends with the failure's bucket, or with None if a timeout turns out to be a slow answer.
 
         A failure goes to a bucket that it `must_prove` only by being reduced to it. If it `is_proof`, the
@@ -132,7 +132,7 @@ class Triage:
             return (yield from self._new(start, start))
         return (yield from self._reduced(start, is_trusted, is_proof))
 
-    def _file_saved_model(self, failure: Trial) -> Filing:
+    def _file_saved_model(self, failure: Trial) -> Assignment:
         """Nothing can be cut out of a SavedModel, so the failure stands as it is."""
         whole = Reduction(failure, is_public=not self.has_weights)
         if bucket := self.same(whole.cause):
@@ -216,7 +216,7 @@ class Triage:
     def _can_reduce_to(self, bucket: Bucket) -> bool:
         return self.judge.oracle is not None and not bucket.finding.intermittent
 
-    def _reduced(self, failure: Reduction, is_trusted: Among, is_proof: bool) -> Filing:
+    def _reduced(self, failure: Reduction, is_trusted: Among, is_proof: bool) -> Assignment:
         """Reduce a failure. Stop early if it duplicates an existing finding."""
         verdict = failure.trial.verdict
         trusted = (
@@ -242,7 +242,7 @@ class Triage:
                 return bucket
         return None
 
-    def _new(self, smallest: Reduction, failure: Reduction) -> Filing:
+    def _new(self, smallest: Reduction, failure: Reduction) -> Assignment:
         if not (concluded := (yield from self._job(stages.conclude, smallest, failure, self._limits()))):
             return None
         self.requests += concluded.requests

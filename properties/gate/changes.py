@@ -12,7 +12,7 @@ from shapesmith.properties.gate.rule import Difference, are_alike
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.verdicts.jobs import Jobs
 from shapesmith.properties.verdicts.judge import Judge
-from shapesmith.properties.verdicts.repeating import REPEATS_IF_FLAKY, repeats_of, without_varying_words
+from shapesmith.properties.verdicts.retries import REPEATS_IF_FLAKY, repeats_of, without_varying_words
 from shapesmith.properties.verdicts.trial import Trial
 
 # Most changes that go are gone after one round, so further rounds run side by side only after that.

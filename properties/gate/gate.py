@@ -19,9 +19,9 @@ from shapesmith.properties.gate.history import History
 from shapesmith.properties.gate.outcomes import Outcomes, failure_of, outcomes_of
 from shapesmith.properties.gate.rule import Difference
 from shapesmith.properties.gate.stored import StoredFindings
-from shapesmith.properties.reduction.smallest import size
+from shapesmith.properties.reduction.ordering import size
 from shapesmith.properties.verdicts.judge import Judge
-from shapesmith.properties.verdicts.repeating import REPEATS_IF_FLAKY, repeats_of, without_varying_words
+from shapesmith.properties.verdicts.retries import REPEATS_IF_FLAKY, repeats_of, without_varying_words
 from shapesmith.properties.verdicts.trial import Trial, fails
 
 # Each job that asks about findings again begins with a cold start of the target.

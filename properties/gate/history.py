@@ -17,7 +17,7 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.oracle.client import NoTruth
 from shapesmith.properties.verdicts.judge import Judge
-from shapesmith.properties.verdicts.repeating import without_varying_words
+from shapesmith.properties.verdicts.retries import without_varying_words
 from shapesmith.properties.verdicts.trial import Trial
 
 

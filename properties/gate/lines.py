@@ -4,7 +4,7 @@ import msgspec
 
 from shapesmith.properties.gate.entry import Graphs
 from shapesmith.properties.gate.outcomes import GRADES, Grade, Outcome, Outcomes, Signature
-from shapesmith.properties.gate.varying import Variation
+from shapesmith.properties.gate.unstable_messages import Variation
 
 PACKED_LINE = 1600
 VARIES = "varies"

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.text import printable
 from shapesmith.properties.targets.protocol import Answer
-from shapesmith.properties.verdicts.complaints import are_worded_alike
 from shapesmith.properties.verdicts.declines import refusal
+from shapesmith.properties.verdicts.error_messages import are_worded_alike
 from shapesmith.properties.verdicts.symptom import may_be_one_file, wording_about
 from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, PROCESS_ENDED, Trial
 

@@ -21,7 +21,7 @@ from shapesmith.properties.gate.outcomes import (
     outcomes_of,
 )
 from shapesmith.properties.verdicts.judge import MOST_OPS_TO_COMPLETE, Judge
-from shapesmith.properties.verdicts.repeating import repeats_of
+from shapesmith.properties.verdicts.retries import repeats_of
 from shapesmith.properties.verdicts.trial import Trial, fails
 
 FINDINGS_A_JOB = 16

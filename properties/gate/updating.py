@@ -22,7 +22,7 @@ from shapesmith.properties.gate.outcomes import (
     outcomes_of,
 )
 from shapesmith.properties.gate.rule import are_alike, are_close
-from shapesmith.properties.gate.varying import Variation
+from shapesmith.properties.gate.unstable_messages import Variation
 
 
 class Seen(NamedTuple):
@@ -46,7 +46,7 @@ def updated(
         if not (finding.private or entry.id in graphs or _keeps_its_graphs(entry, old, gate)):
             graphs[entry.id] = Graphs.of(finding)
             entry = _entry(bucket).but(id=entry.id, reason=entry.reason, link=entry.link, group=entry.group)
-            for trial in (finding.trial(), finding.telling_trial()):
+            for trial in (finding.trial(), finding.example_trial()):
                 if not trial.answer.after:
                     cases.setdefault(label(trial.case), Seen(outcomes_of(trial), bucket))
         entries[entry.id], ids[bucket] = entry.but(fixed=False, group=entry.group or group), entry.id

@@ -7,8 +7,8 @@ from typing import Literal
 from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.case import Case, remembered
 from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.expanded_functions import uses_shorthand
 from shapesmith.properties.graph.graphdef import NodeDef, attr, producer
-from shapesmith.properties.graph.longhand import uses_shorthand
 from shapesmith.properties.graph.ops import HANDLES, SOURCES, facts
 from shapesmith.properties.graph.tensor import PartialShape, Tensor
 from shapesmith.properties.graph.traits import FEATURES, HIDING

@@ -294,5 +294,5 @@ Traits = frozenset[Trait]
 LISTED_VALUES = Trait("listed-values")
 
 
-def is_plainer(new: Traits, old: Traits) -> bool:
+def is_simpler(new: Traits, old: Traits) -> bool:
     return new <= old or new <= old | {Trait(trait.row.gives_way_to) for trait in old}

@@ -9,7 +9,7 @@ from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.graphdef import NodeDef
-from shapesmith.properties.graph.tables import table_rows
+from shapesmith.properties.graph.lookup_tables import table_rows
 from shapesmith.properties.graph.tensor import PartialShape, Shape, Tensor, Value
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import ENDLESS, Truth

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import producer
-from shapesmith.properties.reduction.engine import Search
+from shapesmith.properties.reduction.engine import Engine
 from shapesmith.properties.verdicts.trial import Trial
 
 
@@ -15,16 +15,16 @@ class Narrowing:
     """A goal of `search`, whose best trial is the `piece` of these `steps`, and `shows` the failure."""
 
     steps: Sequence[str]
-    search: Search
+    search: Engine
     shows: Callable[[Trial], bool]
     piece: Callable[[Sequence[str]], Case]
     # Each trial so far, whatever it has shown.
     seen: list[Trial] = field(default_factory=list)
 
-    def wants(self, case: Case, best: Trial) -> bool:
+    def is_improvement(self, case: Case, best: Trial) -> bool:
         return True
 
-    def takes(self, trial: Trial, best: Trial) -> bool:
+    def is_interesting(self, trial: Trial, best: Trial) -> bool:
         self.seen.append(trial)
         return self.shows(trial)
 

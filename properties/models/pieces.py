@@ -18,7 +18,7 @@ from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.truth import Truth
-from shapesmith.properties.reduction.cuts import stand_in
+from shapesmith.properties.reduction.remove_nodes import stand_in
 from shapesmith.properties.verdicts.corners import is_a_flow
 
 

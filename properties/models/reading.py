@@ -21,7 +21,7 @@ from shapesmith.properties.oracle.client import NoTruth
 from shapesmith.properties.oracle.questions import Freezing, Frozen
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.strategies.draft import PRODUCER
-from shapesmith.properties.verdicts.complaints import complaint, without_data
+from shapesmith.properties.verdicts.error_messages import main_message, without_data
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.reference.files.signature import Signature, Sizes, graph_name
 
@@ -181,7 +181,7 @@ class Reader:
         except NoTruth:
             raise
         except UsageError as error:
-            why = f"it cannot be frozen: {without_data(complaint(str(error)))}"
+            why = f"it cannot be frozen: {without_data(main_message(str(error)))}"
             raise Unrunnable(f"Cannot use {name}: {error}", why) from None
         ops = ", ".join(frozen.left_out)
         remark = (
@@ -321,7 +321,7 @@ def _unrunnable(name: str, case: Case, labels: dict[str, str], truth: Truth) -> 
     return Unrunnable(
         f"TensorFlow cannot run {name} with {sizes}, so there is no truth to judge by. --input gives other "
         f"sizes, and --input and --output select a part of it. {without_data(error)}",
-        f"TensorFlow cannot run it with {sizes}: {without_data(complaint(error))}",
+        f"TensorFlow cannot run it with {sizes}: {without_data(main_message(error))}",
     )
 
 

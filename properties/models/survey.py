@@ -14,8 +14,8 @@ from shapesmith.properties.graph.graphdef import NodeDef, producer
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.models.narrowing import Narrowing
 from shapesmith.properties.models.pieces import Pieces
-from shapesmith.properties.reduction.engine import Search
-from shapesmith.properties.reduction.needs import fails_alike
+from shapesmith.properties.reduction.ablation import fails_alike
+from shapesmith.properties.reduction.engine import Engine
 from shapesmith.properties.reduction.stages import as_a_graph
 from shapesmith.properties.verdicts.declines import refusal
 from shapesmith.properties.verdicts.judge import Judge
@@ -124,7 +124,7 @@ class Survey:
 
         steps, search = (
             self.pieces.steps,
-            Search(self.judge, whole, max(self.deadline, time.monotonic() + GRACE)),
+            Engine(self.judge, whole, max(self.deadline, time.monotonic() + GRACE)),
         )
         narrowing = Narrowing(steps, search, is_alike, self.pieces.piece)
         narrowing.cut_the_end()
@@ -154,7 +154,7 @@ class Survey:
                     yield trial
                 return
             piece = partial(self.pieces.piece, folded=self._folded, every=every)
-            search = Search(self.judge, trial, self.deadline + GRACE)
+            search = Engine(self.judge, trial, self.deadline + GRACE)
             few, trial = Narrowing(steps, search, self._is_obstacle, piece).narrowed()
             yield from self._remove(few, trial)
             if len(few) == 1 and few[0] in self._removed and trial.verdict != "wrong-values":

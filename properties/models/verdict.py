@@ -11,9 +11,9 @@ from shapesmith.properties.graph.array import MOST_ELEMENTS_OF_A_MODEL
 from shapesmith.properties.graph.graphdef import descendants, producer
 from shapesmith.properties.models.reading import Model, Unjudged
 from shapesmith.properties.oracle.truth import LeftOut, Numbers
-from shapesmith.properties.verdicts.complaints import advice, complaint, without_data
 from shapesmith.properties.verdicts.declines import refusal
 from shapesmith.properties.verdicts.distance import Distance, distance
+from shapesmith.properties.verdicts.error_messages import advice, main_message, without_data
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial, fails
 
@@ -64,7 +64,7 @@ def decline(trial: Trial, what: str, place: str = "") -> str:
 
 def quoted(message: str) -> str:
     """The importer's complaint and its advice."""
-    sentences = (f"{said.rstrip('.')}." for said in (complaint(message), advice(message)) if said)
+    sentences = (f"{said.rstrip('.')}." for said in (main_message(message), advice(message)) if said)
     return without_data(" ".join(sentences))
 
 

@@ -20,12 +20,12 @@ from cachetools import LRUCache
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.graph.janitor import Janitor
+from shapesmith.properties.graph.process_cleanup import ProcessCleanup
 from shapesmith.properties.graph.tensor import Tensor, Value
 from shapesmith.properties.oracle import releases
 from shapesmith.properties.oracle.cache import Cache
-from shapesmith.properties.oracle.drift import Drift
 from shapesmith.properties.oracle.questions import Aborted, Bug, Freezing, Frozen, OutOfMemory, Question
+from shapesmith.properties.oracle.release_drift import Drift
 from shapesmith.properties.oracle.truth import ABORTED, ENDLESS, Truth
 
 ENVIRONMENT = {
@@ -126,11 +126,11 @@ class Oracle:
             process_group=0,
         )
         theirs.close()
-        self._janitor = Janitor(self._process.pid)
+        self._cleanup = ProcessCleanup(self._process.pid)
 
     def _kill(self) -> None:
         if self._process:
-            self._janitor.clean_up()
+            self._cleanup.clean_up()
             self._process.wait()
 
     def _make_ready(self) -> None:

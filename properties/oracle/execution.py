@@ -14,7 +14,7 @@ from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, data_inputs
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.oracle import containment, kernels, regions, sessions
+from shapesmith.properties.oracle import kernels, regions, sessions, unsafe_ops
 from shapesmith.properties.oracle.feeding import fed
 from shapesmith.properties.oracle.static import Refused
 
@@ -49,7 +49,7 @@ def _schedule(graph: bytes) -> Schedule:
     graph_def = GraphDef.FromString(graph)
     if len({node.name for node in graph_def.node}) < len(graph_def.node):
         raise Refused("two nodes have one name")
-    if unsafe := containment.unsafe_nodes(graph_def):
+    if unsafe := unsafe_ops.unsafe_nodes(graph_def):
         raise sessions.Untried(f"{min(unsafe)} could reach outside the process, and is never run")
     ordered = graphdef.in_order(graph_def.node)
     return Schedule([(node, data_inputs(node)) for node in ordered], regions.needing_a_session(ordered), {})

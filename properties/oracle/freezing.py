@@ -15,12 +15,13 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import DTYPE_NAMES, GraphDef, NodeDef, producer
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.tensor import PartialShape
-from shapesmith.properties.oracle import checkpoints, containment, internals, kernels, regions, state
+from shapesmith.properties.oracle import checkpoints, internals, kernels, regions, state
 from shapesmith.properties.oracle.feeding import fed as fed_with
 from shapesmith.properties.oracle.internals import op_def
 from shapesmith.properties.oracle.loading import loading
 from shapesmith.properties.oracle.questions import Freezing, Frozen
 from shapesmith.properties.oracle.static import Refused
+from shapesmith.properties.oracle.unsafe_ops import is_safe, unsafe_nodes
 
 
 def frozen(model: Case, freezing: Freezing) -> Frozen | str:
@@ -55,7 +56,7 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
     for name, shape in freezing.inputs.items():
         case, fed[name] = _fed_at(case, moved.get(name, name), shape)
     case = _without_side_effects(case)
-    unsafe = containment.unsafe_nodes(case.graph_def)
+    unsafe = unsafe_nodes(case.graph_def)
     barred = graphdef.descendants(case.graph_def.node, unsafe)
     paths = {
         name
@@ -113,7 +114,7 @@ def _assertions(case: Case, executed: set[str]) -> list[str]:
 def _unsafe_ops(case: Case, ends: Iterable[str]) -> set[str]:
     needed = graphdef.ancestors(case.graph_def.node, ends)
     part = case.with_nodes(node for node in case.graph_def.node if node.name in needed)
-    return {op for op in part.ops if not containment.is_safe(op)}
+    return {op for op in part.ops if not is_safe(op)}
 
 
 def _fed_at(case: Case, tensor: str, shape: PartialShape) -> tuple[Case, str]:
@@ -146,7 +147,7 @@ def _without_side_effects(case: Case) -> Case:
     """
     case = case.with_nodes(case.graph_def.node)
     for function in case.graph_def.library.function:
-        unsafe = {node.name for node in function.node_def if not containment.is_safe(node.op)}
+        unsafe = {node.name for node in function.node_def if not is_safe(node.op)}
         needed = graphdef.ancestors(function.node_def, function.ret.values(), control=False)
         effects = _takers(function.node_def, unsafe) - needed
         operands = graphdef.ancestors(function.node_def, effects, control=False)
@@ -155,7 +156,7 @@ def _without_side_effects(case: Case) -> Case:
         kept = graphdef.ancestors(function.node_def, ends)
         _remove(function, _takers(function.node_def, operands - kept))
     nodes = case.graph_def.node
-    _release(nodes, _takers(nodes, containment.unsafe_nodes(case.graph_def)))
+    _release(nodes, _takers(nodes, unsafe_nodes(case.graph_def)))
     return case
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
 from shapesmith.properties.oracle import internals
-from shapesmith.properties.oracle.containment import is_safe
 from shapesmith.properties.oracle.questions import Loading
 from shapesmith.properties.oracle.static import Refused
+from shapesmith.properties.oracle.unsafe_ops import is_safe
 
 RESTORING = {"RestoreV2", "RestoreSlice", "Restore"}
 SAVING = {"SaveV2", "Save", "SaveSlices", "MergeV2Checkpoints", "ShardedFilename"}

@@ -15,11 +15,11 @@ from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.ops import Rounding, facts
-from shapesmith.properties.oracle import extrema, kernels, regions, specials
-from shapesmith.properties.oracle.draws import Draws
+from shapesmith.properties.oracle import extrema, kernels, regions, special_values
 from shapesmith.properties.oracle.execution import Execution, Tensors
 from shapesmith.properties.oracle.internals import dtype_number_of, eager, elements_of, shape_of
-from shapesmith.properties.oracle.unsettled import Watched
+from shapesmith.properties.oracle.noise_draws import Draws
+from shapesmith.properties.oracle.unspecified_results import Watched
 
 # Relative sizes. Fast convolutions and fast approximations of curves are thousands of times the last place.
 NOISE: dict[Rounding, float] = {"none": 0, "once": 2**-17, "curve": 2**-13, "sums": 2**-12, "table": 2**-9}
@@ -215,7 +215,7 @@ class Noisy(Execution):
         if self._is_half or dtype == "float16":
             spread = spread + (spread != 0) * np.float32(SMALLEST_HALF / share)
         if floor is not None:
-            spread = spread + max(floor, specials.typical(spread))
+            spread = spread + max(floor, special_values.typical(spread))
         noise: Any = self._noise(elements.shape)
         noise = noise + 1j * self._noise(elements.shape) if dtype.startswith("complex") else noise
         # A mask's infinities stay as they are.
@@ -224,7 +224,7 @@ class Noisy(Execution):
     def _off_by_its_tile(self, result: tf.Tensor, node: NodeDef) -> tf.Tensor:
         """Each pixel by a share of the largest that may be in its tile, even if its own terms are 0."""
         elements = elements_of(result)
-        sizes = np.where(specials.special(elements), 0, np.abs(elements)).astype(np.float32)
+        sizes = np.where(special_values.special(elements), 0, np.abs(elements)).astype(np.float32)
         for axis in (2, 3) if graphdef.attr(node, "data_format") == "NCHW" else (1, 2):
             sizes = _largest_nearby(sizes, axis)
         return _like(elements + TILE_NOISE * self._noise(elements.shape) * sizes, result)
@@ -275,7 +275,7 @@ def _is_quantized(tensor: tf.Tensor) -> bool:
 
 def _typical(tensor: tf.Tensor) -> float:
     has_numbers = _is_real(tensor) or tensor.dtype.is_integer
-    return specials.typical(np.asarray(elements_of(tensor))) if has_numbers else 0
+    return special_values.typical(np.asarray(elements_of(tensor))) if has_numbers else 0
 
 
 def _like(elements: Elements, tensor: tf.Tensor) -> tf.Tensor:

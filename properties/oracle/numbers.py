@@ -19,11 +19,11 @@ from shapesmith.properties.graph.graphdef import data_inputs
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle import calls, trial_feeds
 from shapesmith.properties.oracle.internals import shape_of
+from shapesmith.properties.oracle.noise_bounds import settled
 from shapesmith.properties.oracle.questions import Question
-from shapesmith.properties.oracle.settling import settled
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import LeftOut, Numbers, Truth
-from shapesmith.properties.oracle.unsettled import Watched
+from shapesmith.properties.oracle.unspecified_results import Watched
 
 # A streaming model may show an update only after its buffer has filled.
 MOST_CALLS = 16

@@ -18,7 +18,7 @@ from shapesmith.properties.oracle import calls, regions
 from shapesmith.properties.oracle.internals import eager, elements_of, shape_of
 from shapesmith.properties.oracle.noise import Noisy
 from shapesmith.properties.oracle.static import Refused
-from shapesmith.properties.oracle.unsettled import Watched
+from shapesmith.properties.oracle.unspecified_results import Watched
 
 STEPS_IN_A_RANGE, LARGEST_STRETCH = 255, 1.5
 # An operand of a threshold is moved by so many steps more, so that some turn crosses any that is near.

@@ -10,7 +10,7 @@ from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import DTYPE_NAMES, GraphDef, NodeDef, producer
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.oracle import internals, patience, regions, static
+from shapesmith.properties.oracle import internals, loop_timeout, regions, static
 from shapesmith.properties.oracle.feeding import fed
 from shapesmith.properties.oracle.static import Refused
 
@@ -66,7 +66,7 @@ def run(
         if loads:
             internals.run_session(session, feeds, [], [operations[load.name] for load in loads])
         has_loop = any(facts(node.op).kind == "loop" for node in graphdef.all_nodes(graph_def))
-        with patience.limited() if has_loop else nullcontext():
+        with loop_timeout.limited() if has_loop else nullcontext():
             results = internals.run_session(session, feeds, fetches, targets) if targets else []
     except tf.errors.OpError as error:
         raise Refused(error.message) from None

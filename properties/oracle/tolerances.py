@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapesmith.properties.graph.array import Elements
-from shapesmith.properties.oracle import specials
+from shapesmith.properties.oracle import special_values
 
 
 class Margin(NamedTuple):
@@ -31,8 +31,8 @@ def tolerance(result: Elements, noisy: list[Elements], margin: Margin) -> Elemen
     if result.dtype.kind not in "fc":
         return np.where(reduce(np.logical_or, (other != result for other in noisy)), np.inf, 0)
     exact, furthest = _widened(result), _furthest(result, noisy)
-    size, typical = _sizes(result), specials.typical(result)
-    ordinary = furthest[~specials.special(result)]
+    size, typical = _sizes(result), special_values.typical(result)
+    ordinary = furthest[~special_values.special(result)]
     usual = np.partition(ordinary, middle := (ordinary.size - 1) // 2)[middle] if ordinary.size else 0
     found = margin.factor * np.maximum(furthest, usual) + margin.least_share * (size + typical)
     if margin.of_the_tensor:
@@ -45,7 +45,7 @@ def is_close(result: Elements, allowed: Elements) -> Elements:
     """For each element, whether its tolerance is so small that a wrong number would exceed it."""
     if result.dtype.kind not in "fc":
         return np.broadcast_to(np.isfinite(allowed), result.shape)
-    return _is_small(allowed, _sizes(result), specials.typical(result))
+    return _is_small(allowed, _sizes(result), special_values.typical(result))
 
 
 def _is_small(allowed: Elements, sizes: Elements, typical: float) -> Elements:
@@ -57,7 +57,7 @@ def holds_its_bulk(result: Elements, allowed: Elements) -> bool:
 
     If only its many small elements have one, a result of zeros may pass.
     """
-    sizes = np.where(specials.special(result), 0, _sizes(result))
+    sizes = np.where(special_values.special(result), 0, _sizes(result))
     return bool(2 * sizes.sum(dtype=float, where=is_close(result, allowed)) >= sizes.sum(dtype=float))
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from shapesmith.properties.graph import graphdef, samples
 from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.lookup_tables import table_rows
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.graph.tables import table_rows
 from shapesmith.properties.graph.tensor import Shape, Tensor
-from shapesmith.properties.oracle import chance
-from shapesmith.properties.oracle.variations import other_sizes
+from shapesmith.properties.oracle import random_ops
+from shapesmith.properties.oracle.feed_variations import other_sizes
 
 Feeds = dict[str, Elements]
 # One graph in so many gets special numbers although none of its ops is there for them.
@@ -81,7 +81,7 @@ def with_specials(case: Case, feeds: Feeds) -> Iterator[Feeds]:
 def is_run_twice(case: Case) -> bool:
     rarity = RESIZED_RARITY if case.has_unknown_dims else RERUN_RARITY
     is_chosen = _salt(case) // SPECIALS_RARITY % rarity == 0
-    return is_chosen or any(map(chance.RANDOM.search, case.ops))
+    return is_chosen or any(map(random_ops.RANDOM.search, case.ops))
 
 
 def second_cases(case: Case) -> Iterator[Case]:

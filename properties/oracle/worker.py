@@ -18,11 +18,11 @@ from multiprocessing.connection import Connection
 
 import tensorflow as tf
 
-from shapesmith.properties.oracle import patience
+from shapesmith.properties.oracle import loop_timeout
 from shapesmith.properties.oracle.execution import results
 from shapesmith.properties.oracle.freezing import frozen
 from shapesmith.properties.oracle.questions import Aborted, Bug, OutOfMemory, Question
-from shapesmith.properties.oracle.witnesses import examine
+from shapesmith.properties.oracle.validity import examine
 
 # TensorFlow keeps every kernel that it has made, so a child is replaced after this many cases.
 CASES_PER_CHILD = 4000
@@ -71,7 +71,7 @@ def _serve(connection: Connection) -> None:
 
 
 def _replies(question: Question) -> Iterator[object]:
-    patience.loop_seconds, seconds = question.loop_seconds, max(CPU_SECONDS, question.loop_seconds)
+    loop_timeout.loop_seconds, seconds = question.loop_seconds, max(CPU_SECONDS, question.loop_seconds)
     signal.setitimer(signal.ITIMER_PROF, seconds)
     signal.alarm(int(10 * seconds))  # A deadlock takes no CPU time.
     if question.wants_results:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from shapesmith.properties.graph import editing, graphdef, inlining, longhand, registry
+from shapesmith.properties.graph import editing, expanded_functions, graphdef, inlining, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.verdicts.trial import Trial
 
@@ -13,7 +13,7 @@ def inlined(trial: Trial) -> Iterator[Case]:
     """A failure that survives this has nothing to do with the call."""
     if not trial.case.graph_def.library.function:
         return
-    case = longhand.written_out(trial.case)
+    case = expanded_functions.written_out(trial.case)
     for call in (node for node in case.graph_def.node if graphdef.called_functions(case.graph_def, [node])):
         with suppress(inlining.Endless):
             nodes, results = inlining.inlined(case.graph_def, _op_def, call.name)

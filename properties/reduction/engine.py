@@ -39,15 +39,15 @@ class Pass(NamedTuple):
 
 
 class Goal(Protocol):
-    def wants(self, case: Case, best: Trial) -> bool:
+    def is_improvement(self, case: Case, best: Trial) -> bool:
         """Whether it would be a step forward. This costs no request."""
 
-    def takes(self, trial: Trial, best: Trial) -> bool:
+    def is_interesting(self, trial: Trial, best: Trial) -> bool:
         """Whether it is one, now that the target has answered."""
 
 
 @dataclass
-class Search:
+class Engine:
     """`best` is where it stands. A failure that shows only at times is given several `tries` on each graph.
 
     A step leads only to a trial that the caller will `accept`. `requests` counts those that the target was
@@ -64,7 +64,7 @@ class Search:
     _tried: int = 0
     _proposed: int = 0
 
-    def pursue(self, goal: Goal, passes: Sequence[Pass], *, once: bool = False) -> Trial:
+    def run_passes(self, goal: Goal, passes: Sequence[Pass], *, once: bool = False) -> Trial:
         """Round after round, until each pass has had its turn since the last step."""
         idle, turn = 0, 0
         while idle < len(passes) and not (once and turn == len(passes)):
@@ -84,9 +84,9 @@ class Search:
                 return self.best is not start
 
     def step(self, goal: Goal, case: Case, purpose: str) -> bool:
-        if goal.wants(case, self.best):
+        if goal.is_improvement(case, self.best):
             for trial in self.trials(case, purpose):
-                if goal.takes(trial, self.best) and self.accept(trial):
+                if goal.is_interesting(trial, self.best) and self.accept(trial):
                     self.best = pinned(trial)
                     return True
         return False

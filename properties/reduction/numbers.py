@@ -40,7 +40,7 @@ def as_a_first_run(second: Trial) -> Case:
     return replace(second.case, feeds=feeds)
 
 
-def with_the_culprit_first(trial: Trial) -> Case | None:
+def with_the_wrong_element_first(trial: Trial) -> Case | None:
     """A source that shrinks keeps its first elements. In an elementwise op, that one is then all it needs."""
     found = trial.mismatch
     if not found or not any(found.index) or not trial.truth.numbers or trial.is_second_run:
@@ -51,7 +51,7 @@ def with_the_culprit_first(trial: Trial) -> Case | None:
     return editing.with_sources(trial.case, rolled) if alike else None
 
 
-def with_plainer_numbers(trial: Trial) -> Iterator[Case]:
+def with_simpler_numbers(trial: Trial) -> Iterator[Case]:
     """1, 2, 3 and so on, or else the nearest whole numbers, or halves."""
     sources = [source for source in _numeric(trial.case) if _fineness(source)] if trial.answer.ran else []
     for group in [sources, *([source] for source in sources)] if sources else ():

@@ -18,12 +18,12 @@ from shapesmith.properties.graph.classes.view import spatial_axes
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.features import tensor_of
 from shapesmith.properties.graph.graphdef import NodeDef
-from shapesmith.properties.graph.traits import Trait, is_plainer
+from shapesmith.properties.graph.traits import Trait, is_simpler
 from shapesmith.properties.oracle.questions import Question
-from shapesmith.properties.reduction.engine import Pass, Search
-from shapesmith.properties.reduction.needs import fails_alike
+from shapesmith.properties.reduction.ablation import fails_alike
+from shapesmith.properties.reduction.engine import Engine, Pass
+from shapesmith.properties.reduction.shrink import SIZES, with_fewer_axes
 from shapesmith.properties.reduction.slices import with_subscripts_as_in_python
-from shapesmith.properties.reduction.smaller import SIZES, with_fewer_axes
 from shapesmith.properties.verdicts.corners import ONLY_SCALARS, WITHOUT_INPUT, corners
 from shapesmith.properties.verdicts.judge import LOOP_SECONDS
 from shapesmith.properties.verdicts.trial import UNASKED, Trial
@@ -57,11 +57,11 @@ class Readable:
 
     smallest: Trial
 
-    def wants(self, case: Case, best: Trial) -> bool:
+    def is_improvement(self, case: Case, best: Trial) -> bool:
         is_new = case.identity != best.case.identity
-        return is_new and is_plainer(traits(case) - {HOW_WEIGHTS_ARE_HELD}, traits(best.case))
+        return is_new and is_simpler(traits(case) - {HOW_WEIGHTS_ARE_HELD}, traits(best.case))
 
-    def takes(self, trial: Trial, best: Trial) -> bool:
+    def is_interesting(self, trial: Trial, best: Trial) -> bool:
         # Once dims differ, more of them can be seen to be wrong.
         is_alike = fails_alike(self.smallest, trial) and trial.op == best.op
         is_other_layer = _has_grouped_convolution(trial) and not _has_grouped_convolution(best)
@@ -71,18 +71,18 @@ class Readable:
 class Ordinary(Readable):
     """To leave a corner a graph may gain a trait, such as is_training=False."""
 
-    def wants(self, case: Case, best: Trial) -> bool:
+    def is_improvement(self, case: Case, best: Trial) -> bool:
         return case.identity != best.case.identity
 
-    def takes(self, trial: Trial, best: Trial) -> bool:
+    def is_interesting(self, trial: Trial, best: Trial) -> bool:
         has_left_one = corners(trial) < corners(best) or traits(trial.case) < traits(best.case)
-        return has_left_one and super().takes(trial, best)
+        return has_left_one and super().is_interesting(trial, best)
 
 
-def make_readable(search: Search) -> Trial:
+def make_readable(search: Engine) -> Trial:
     goal, ordinary = Readable(search.best), Ordinary(search.best)
     leave_corners = [Pass("out_of_the_corners", out_of_the_corners)]
-    search.pursue(ordinary, leave_corners)
+    search.run_passes(ordinary, leave_corners)
     # Dims first, so that a window has room. Those that TensorFlow lets grow are tried together.
     for _ in range(2):
         steps = _growth(search)
@@ -92,8 +92,8 @@ def make_readable(search: Search) -> Trial:
             if search.step(goal, case, "distinct dims"):
                 break
         grown = search.best
-        search.pursue(ordinary, leave_corners)
-        if grown is search.pursue(goal, [Pass("with_usual_windows", with_usual_windows)], once=True):
+        search.run_passes(ordinary, leave_corners)
+        if grown is search.run_passes(goal, [Pass("with_usual_windows", with_usual_windows)], once=True):
             break
     return search.best
 
@@ -171,7 +171,7 @@ def with_usual_windows(trial: Trial) -> Iterator[Case]:
                 yield editing.with_attrs(trial.case, node.name, usual)
 
 
-def _growth(search: Search) -> list[Case]:
+def _growth(search: Engine) -> list[Case]:
     """Valid graphs, in each of which one more dim has a size of its own. The target is not asked."""
     steps, settled = [search.best.case], set[Dim]()
     room = FOR_NUMBERS if search.best.mismatch else FOR_SHAPES
@@ -190,9 +190,9 @@ def _with_fresh_numbers(case: Case) -> Case:
     return replace(case, feeds={name: feed.but(data=b"") for name, feed in case.feeds.items()})
 
 
-def _is_like(case: Case, search: Search) -> bool:
+def _is_like(case: Case, search: Engine) -> bool:
     best, oracle = search.best, search.judge.oracle
-    if not oracle or not Readable(best).wants(case, best):
+    if not oracle or not Readable(best).is_improvement(case, best):
         return False
     trial = Trial(case, oracle.remembered(Question(case, {}, LOOP_SECONDS)), UNASKED)
     return trial.truth.status == "valid" and _has_grouped_convolution(trial) <= _has_grouped_convolution(best)

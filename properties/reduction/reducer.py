@@ -5,27 +5,27 @@ from dataclasses import dataclass
 
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.classes import traits
-from shapesmith.properties.graph.traits import is_plainer
+from shapesmith.properties.graph.traits import is_simpler
 from shapesmith.properties.graph.weights import with_made_up_weights, without_learned_numbers
-from shapesmith.properties.reduction import numbers, plainer
-from shapesmith.properties.reduction.engine import Search
-from shapesmith.properties.reduction.needs import (
+from shapesmith.properties.reduction import numbers, simplify
+from shapesmith.properties.reduction.ablation import (
     NOTHING,
     TRADING_TRAITS_FOR_DIMS,
-    Needs,
+    RequiredTraits,
     ablation,
 )
-from shapesmith.properties.reduction.passes import CUTS, LAST_TOUCHES, OP_PASSES, SHRINKING_PASSES
-from shapesmith.properties.reduction.smallest import (
+from shapesmith.properties.reduction.engine import Engine
+from shapesmith.properties.reduction.ordering import (
     AsGood,
     Smallest,
     earlier_divergence,
 )
+from shapesmith.properties.reduction.passes import LAST_TOUCHES, NODE_PASSES, OP_PASSES, SHRINKING_PASSES
 from shapesmith.properties.verdicts.trial import Trial
 
 
 @dataclass
-class Reducer(Search):
+class Reducer(Engine):
     """A candidate may add only the ops of `helpers`.
 
     The best graph `is_public` once it has no weights of a user's model.
@@ -33,7 +33,7 @@ class Reducer(Search):
 
     helpers: frozenset[str] = frozenset()
     is_public: bool = True
-    needs: Needs = NOTHING
+    needs: RequiredTraits = NOTHING
 
     def cut(self) -> Trial | None:
         """Take out the ops that it can do without. Returns an earlier failure, if this one is due to that."""
@@ -44,30 +44,30 @@ class Reducer(Search):
         self.best = numbers.pinned(self.best)
         self._make_up_weights(wholly=True)
         self._make_up_weights(wholly=False)
-        self.pursue(Smallest(self.helpers), CUTS)
+        self.run_passes(Smallest(self.helpers), NODE_PASSES)
         return earlier_divergence(self)
 
-    def learn_needs(self) -> Needs:
-        self._step_aside(plainer.all_at_once(self.best), "all at once")
+    def find_required_traits(self) -> RequiredTraits:
+        self._step_aside(simplify.all_at_once(self.best), "all at once")
         self.needs = ablation(self)
         return self.needs
 
     def shrink(self) -> None:
         goal = Smallest(self.helpers, self.needs)
-        self._step_aside(filter(None, [numbers.with_the_culprit_first(self.best)]), "culprit first")
+        self._step_aside(filter(None, [numbers.with_the_wrong_element_first(self.best)]), "culprit first")
         while True:
-            self.pursue(goal, OP_PASSES, once=True)
+            self.run_passes(goal, OP_PASSES, once=True)
             # A graph that has become plainer may let more be cut.
-            if self.pursue(goal, SHRINKING_PASSES) is self.pursue(goal, CUTS, once=True):
+            if self.run_passes(goal, SHRINKING_PASSES) is self.run_passes(goal, NODE_PASSES, once=True):
                 break
         if self.tries == 1:
             self.needs = ablation(self, self.needs.within(traits(self.best.case)))
-        if self.needs.spare and self.best is not self.pursue(goal, [TRADING_TRAITS_FOR_DIMS]):
-            self.pursue(goal, SHRINKING_PASSES)
-        if self.best is not self.pursue(goal, LAST_TOUCHES):
-            self.pursue(goal, CUTS)  # On other numbers, an earlier op may be seen to be wrong.
+        if self.needs.spare and self.best is not self.run_passes(goal, [TRADING_TRAITS_FOR_DIMS]):
+            self.run_passes(goal, SHRINKING_PASSES)
+        if self.best is not self.run_passes(goal, LAST_TOUCHES):
+            self.run_passes(goal, NODE_PASSES)  # On other numbers, an earlier op may be seen to be wrong.
         self._make_up_weights(wholly=True)
-        self._step_aside([plainer.renamed(self.best.case)], "names")
+        self._step_aside([simplify.renamed(self.best.case)], "names")
 
     def _make_up_weights(self, wholly: bool) -> None:
         """A failure that needs a learned number stays private, even if it needs only one."""
@@ -78,6 +78,6 @@ class Reducer(Search):
     def _step_aside(self, cases: Iterable[Case], purpose: str) -> None:
         """To the first that fails in the same way, though it need not be smaller."""
         for case in cases:
-            is_no_worse = is_plainer(traits(case), traits(self.best.case))
+            is_no_worse = is_simpler(traits(case), traits(self.best.case))
             if is_no_worse and self.step(AsGood(), case, purpose):
                 return

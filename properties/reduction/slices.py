@@ -12,7 +12,7 @@ from shapesmith.properties.graph.tensor import Shape
 from shapesmith.properties.verdicts.trial import Trial
 
 
-def with_plainer_subscripts(trial: Trial) -> Iterator[Case]:
+def with_simpler_subscripts(trial: Trial) -> Iterator[Case]:
     for node, subscripts, trailing in _slices(trial.case):
         options: list[tuple[list[Subscript], Shape]] = [([s], () if s.dims else (1,)) for s in subscripts]
         options.append((subscripts, ()))

@@ -15,18 +15,18 @@ from typing import Any
 from shapesmith.properties.graph import editing
 from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.reduction.ablation import NOTHING, RequiredTraits, fails_alike
 from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reduction.diagnosis import diagnosis
 from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition
 from shapesmith.properties.reduction.diagnosis.of_shapes import MOST_ELEMENTS
 from shapesmith.properties.reduction.engine import CutShort
-from shapesmith.properties.reduction.needs import NOTHING, Needs, fails_alike
 from shapesmith.properties.reduction.numbers import pinned
 from shapesmith.properties.reduction.readable import make_readable
 from shapesmith.properties.reduction.reducer import Reducer
 from shapesmith.properties.targets.importer import Remembering
 from shapesmith.properties.verdicts.judge import Judge
-from shapesmith.properties.verdicts.repeating import (
+from shapesmith.properties.verdicts.retries import (
     TRIES_OF_A_FLAKY_CANDIDATE,
     repeats_of,
     without_varying_words,
@@ -63,7 +63,7 @@ class Reduction:
 
     trial: Trial
     is_public: bool = True
-    needs: Needs = NOTHING
+    needs: RequiredTraits = NOTHING
     is_flaky: bool = False
     example: Trial | None = None
     cut_short: CutShort = ""
@@ -94,7 +94,7 @@ def classify(judge: Judge, failure: Reduction, limits: Limits, known: Sequence[C
         classified = classify(judge, _result(failure, reducer, trial=earlier), limits, known)
         return replace(classified, requests=classified.requests + reducer.requests)
     if not any(cause.covers(reducer.best) for cause in known):
-        reducer.learn_needs()
+        reducer.find_required_traits()
     return _result(failure, reducer)
 
 
@@ -154,7 +154,7 @@ def minimise_flaky(judge: Judge, failure: Reduction, limits: Limits) -> Reductio
     if judge.oracle:
         reducer.cut()
         reducer.shrink()
-    return _result(failure, reducer, is_flaky=True, needs=Needs(spare=traits(reducer.best.case)))
+    return _result(failure, reducer, is_flaky=True, needs=RequiredTraits(spare=traits(reducer.best.case)))
 
 
 def explain(judge: Judge, smallest: Reduction, limits: Limits) -> Reduction:

@@ -21,11 +21,11 @@ class Row(NamedTuple):
 def rows(trial: Trial) -> list[Row]:
     return [
         Row(name, _static(trial, name), _executed(trial, name), _claimed(trial, name))
-        for name in telling_tensors(trial)
+        for name in example_tensors(trial)
     ]
 
 
-def telling_tensors(trial: Trial) -> list[str]:
+def example_tensors(trial: Trial) -> list[str]:
     """The tensor that diverges, or the outputs where the verdict is on the whole graph."""
     return (
         [trial.tensor]
@@ -34,7 +34,7 @@ def telling_tensors(trial: Trial) -> list[str]:
     )
 
 
-def telling_run(trial: Trial) -> Run | None:
+def example_run(trial: Trial) -> Run | None:
     """The run that refutes the target, or else the case's own. A huge graph has only a stand-in."""
     if not trial.truth.runs or trial.case.is_huge:
         return None
@@ -50,7 +50,7 @@ def feeds(trial: Trial, run: Run) -> dict[str, Value]:
 
 def hidden_feeds(trial: Trial) -> list[str]:
     """What the telling run knew and the graph does not say."""
-    run = None if trial.mismatch else telling_run(trial)
+    run = None if trial.mismatch else example_run(trial)
     return [
         f"{name} of shape {list(feed.shape)}" if feed.values is None else f"{name} = {literal(feed)}"
         for name, feed in (feeds(trial, run) if run else {}).items()
@@ -71,10 +71,10 @@ def messages(trial: Trial) -> dict[str, str]:
 
 def _heading(trial: Trial) -> str:
     """Nobody is said to say what an adapter or shapesmith has worded."""
-    speaker = trial.speaker or "the importer"
-    if not trial.answer.is_quoted or trial.has_died:
-        return f"What was seen of {speaker}"
-    return f"{speaker[0].upper()}{speaker[1:]} says"
+    reporting_component = trial.reporting_component or "the importer"
+    if not trial.answer.is_quoted or trial.process_has_crashed:
+        return f"What was seen of {reporting_component}"
+    return f"{reporting_component[0].upper()}{reporting_component[1:]} says"
 
 
 def _shortened(text: str) -> str:
@@ -96,7 +96,7 @@ def _static(trial: Trial, name: str) -> str:
 
 
 def _executed(trial: Trial, name: str) -> str:
-    if (run := telling_run(trial)) is None:
+    if (run := example_run(trial)) is None:
         return "too large to run" if trial.truth.runs else "fails"
     if name not in run.shapes:
         return "cannot be fetched"

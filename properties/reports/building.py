@@ -10,7 +10,7 @@ import numpy as np
 from google.protobuf import text_format
 from google.protobuf.message import Message
 
-from shapesmith.properties.graph import graphdef, longhand, registry
+from shapesmith.properties.graph import expanded_functions, graphdef, registry
 from shapesmith.properties.graph.array import NUMPY_DTYPES, Elements
 from shapesmith.properties.graph.graphdef import AttrValue, GraphDef, NodeDef
 from shapesmith.properties.graph.ops import facts
@@ -82,7 +82,7 @@ def _variables(nodes: list[NodeDef]) -> Iterator[str]:
 
 def _outputs(node: NodeDef, variable: str) -> dict[str, str]:
     """Python for each way in which the ops refer to this node."""
-    known, lengths = registry.signature(node.op), longhand.output_lengths(node)
+    known, lengths = registry.signature(node.op), expanded_functions.output_lengths(node)
     assert known
     tensors = []
     for place, arg in enumerate(known.outputs):

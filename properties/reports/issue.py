@@ -19,9 +19,9 @@ def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
         return render(
             "private.md.jinja", finding=finding, headline=headline.removesuffix("."), options=options
         )
-    trial, graph = finding.telling_trial(), "\n".join(finding.case.graph)
-    speaker = markdown.code(sentences.speaker(finding.target, trial))
-    header = ["Tensor", "TensorFlow, static", "TensorFlow, executed", speaker]
+    trial, graph = finding.example_trial(), "\n".join(finding.case.graph)
+    reporting_component = markdown.code(sentences.reporting_component(finding.target, trial))
+    header = ["Tensor", "TensorFlow, static", "TensorFlow, executed", reporting_component]
     elements = (
         [
             *map(markdown.code, (each.place, each.expected, each.got)),

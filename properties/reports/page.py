@@ -20,8 +20,8 @@ from shapesmith.properties.reports import answers, drawing, heatmap, numbers, se
 from shapesmith.properties.reports.folder import texts
 from shapesmith.properties.reports.rendering import render, source
 from shapesmith.properties.reports.report import Listing, Report, grouped
-from shapesmith.properties.verdicts.complaints import complaint
 from shapesmith.properties.verdicts.distance import Distance
+from shapesmith.properties.verdicts.error_messages import main_message
 from shapesmith.properties.verdicts.trial import VERDICTS, Trial, fails
 
 MEANINGS = {
@@ -68,7 +68,7 @@ class Card:
 
     @cached_property
     def trial(self) -> Trial:
-        return self.finding.telling_trial()
+        return self.finding.example_trial()
 
     @cached_property
     def headline(self) -> str:
@@ -153,7 +153,7 @@ def page(report: Report, findings: Iterable[Finding], out: Path, target: Sequenc
         breakable=breakable,
         between_words=BETWEEN_WORDS,
         answers=answers,
-        complaint=complaint,
+        main_message=main_message,
         drawing=drawing,
         notation=notation,
         numbers=numbers,

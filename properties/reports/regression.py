@@ -18,7 +18,7 @@ from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.reports import answers, building, literals, sentences
 from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.targets.specs import IMPORTERS
-from shapesmith.properties.verdicts.complaints import complaint
+from shapesmith.properties.verdicts.error_messages import main_message
 from shapesmith.properties.verdicts.mismatch import LAST_PLACE
 from shapesmith.properties.verdicts.symptom import WRONG_DTYPE
 from shapesmith.properties.verdicts.trial import Trial
@@ -33,7 +33,7 @@ OPENINGS = {
     "accepts-invalid": "Accepted an invalid graph",
     "vaguer": "Vague shape",
 }
-PATIENCE_SECONDS, MOST_LINES, MOST_NEEDLESS_NUMBERS = 30, 30, 12
+TIMEOUT_SECONDS, MOST_LINES, MOST_NEEDLESS_NUMBERS = 30, 30, 12
 # A test takes the smallest graph if it would have to list more results of the telling one.
 MOST_RESULTS = 24
 # These cannot be told which outputs to give, and so get a graph that ends in them.
@@ -49,7 +49,7 @@ def regression_test(finding: Finding) -> str | None:
     """None if it would hold a model's weights, or could not show the failure."""
     if finding.private:
         return None
-    telling = finding.telling_trial()
+    telling = finding.example_trial()
     is_long = telling.mismatch is not None and telling.mismatch.size > MOST_RESULTS
     return source(finding, finding.trial() if is_long else telling, is_script=False)
 
@@ -88,10 +88,10 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
         inputs=list(case.inputs),
         outputs=list(case.outputs),
         verdict=trial.verdict,
-        speaker=trial.speaker,
+        reporting_component=trial.reporting_component,
         is_valid=is_valid,
         is_intermittent=finding.intermittent,
-        refusal=complaint(trial.truth.static_error),
+        refusal=main_message(trial.truth.static_error),
         accident=_accident(trial),
         declares=declares,
         declared=_declared_shape(trial) if is_valid else None,
@@ -105,7 +105,7 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
         has_layout=any(len(tensor.shape or ()) > 3 for tensor in trial.truth.executed().values()),
         is_image=_is_image(case),
         openings=OPENINGS,
-        patience=PATIENCE_SECONDS,
+        patience=TIMEOUT_SECONDS,
     )
 
 
@@ -117,7 +117,7 @@ def _calibration(trial: Trial, case: Case) -> list[list[str]]:
 
 def _as_given(importer: str, trial: Trial) -> Case:
     """The graph as a user would hand it over, with the blamed tensor as its last output."""
-    outputs = tuple(answers.telling_tensors(trial))
+    outputs = tuple(answers.example_tensors(trial))
     if importer not in CONVERT_EVERYTHING and trial.tensor in trial.case.outputs:
         # A converter may fuse away an inner output only if it is asked for a later one too.
         outputs = (*(name for name in trial.case.outputs if name not in outputs), *outputs)
@@ -154,7 +154,7 @@ def _is_run(importer: str, trial: Trial) -> bool:
     can_be_fed = all(tensor.dtype in NUMPY_DTYPES for tensor in trial.case.inputs.values())
     if trial.case.is_huge or has_variables or not can_be_fed:
         return False
-    run = answers.telling_run(trial)
+    run = answers.example_run(trial)
     has_wrong_shape = trial.verdict == "wrong" and run is not None and trial.tensor in run.shapes
     return importer in SHAPES_BY_RUNNING or (importer in ALSO_RUN and has_wrong_shape)
 
@@ -176,7 +176,7 @@ def _executed_shape(trial: Trial) -> list[int] | None:
     """None where it depends on data that were not recorded."""
     if trial.answer.ran and trial.truth.numbers:
         shape = trial.truth.numbers.shapes.get(trial.tensor)
-    elif (run := answers.telling_run(trial)) and "data-dependent" not in trial.features:
+    elif (run := answers.example_run(trial)) and "data-dependent" not in trial.features:
         shape = run.shapes.get(trial.tensor)
     else:
         static = trial.truth.static.get(trial.tensor)
@@ -218,7 +218,7 @@ def _feeds(trial: Trial, case: Case) -> dict[str, str]:
             else _ones(elements.shape, elements.dtype.name)
             for name, elements in fed.items()
         }
-    run, found = answers.telling_run(trial), {}
+    run, found = answers.example_run(trial), {}
     for name, feed in (answers.feeds(trial, run) if run else trial.case.feeds).items():
         if tensor := case.inputs.get(f"{name}:0"):
             found[f"{name}:0"] = (

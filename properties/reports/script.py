@@ -31,7 +31,7 @@ class Replacement(NamedTuple):
 
 
 def script(trial: Trial) -> str:
-    tensors, run = answers.telling_tensors(trial), answers.telling_run(trial)
+    tensors, run = answers.example_tensors(trial), answers.example_run(trial)
     exact = trial.truth.numbers.feeds if trial.truth.numbers and trial.answer.ran else None
     varies = "data-dependent" in trial.features and exact is None
     fed = answers.feeds(trial, run) if run else {}

@@ -11,7 +11,7 @@ from shapesmith.properties.reduction.diagnosis.conditions import listed
 from shapesmith.properties.reports import numbers
 from shapesmith.properties.reports.subjects import subject
 from shapesmith.properties.targets.protocol import Answer
-from shapesmith.properties.verdicts.complaints import complaint
+from shapesmith.properties.verdicts.error_messages import main_message
 from shapesmith.properties.verdicts.mismatch import short
 from shapesmith.properties.verdicts.symptom import WRONG_DTYPE
 from shapesmith.properties.verdicts.trial import Trial
@@ -25,12 +25,12 @@ LIMITS = {
 
 def headline(finding: Finding) -> str:
     """What went wrong on the finding's example, in one sentence. A private one gives no number away."""
-    trial, is_private = finding.telling_trial(), finding.private
-    target, said = speaker(finding.target, trial), _quoted(trial.answer.message)
+    trial, is_private = finding.example_trial(), finding.private
+    target, said = reporting_component(finding.target, trial), _quoted(trial.answer.message)
     op = subject(trial, finding.known_conditions())
     if saved_model := trial.case.saved_model:
         op = f"the SavedModel of {saved_model.description or 'your model'}"
-    if trial.has_died:
+    if trial.process_has_crashed:
         said = said.strip('"')
     if trial.verdict == "wrong" and (fed := _refuting_feeds(trial)) and not is_private:
         op += f", fed {fed}"
@@ -102,9 +102,13 @@ def some(names: Sequence[str], most: int = 6) -> str:
     return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
-def speaker(target: str, trial: Trial) -> str:
+def reporting_component(target: str, trial: Trial) -> str:
     """The part in which a failure shows need not be at fault: a runtime runs what its converter wrote."""
-    return f"{target} (seen in {trial.speaker})" if trial.speaker not in ("", "the importer") else target
+    return (
+        f"{target} (seen in {trial.reporting_component})"
+        if trial.reporting_component not in ("", "the importer")
+        else target
+    )
 
 
 def options(finding: Finding) -> str:
@@ -113,13 +117,13 @@ def options(finding: Finding) -> str:
 
 def _quoted(message: str) -> str:
     """Markdown keeps what stands between these marks in one piece."""
-    said = complaint(message).rstrip(".!")
+    said = main_message(message).rstrip(".!")
     return said and f'"{said}"'
 
 
 def needs(finding: Finding) -> str:
     """With which changes the finding's example passes, and what else a reader must know of it."""
-    shown = finding.telling_trial()
+    shown = finding.example_trial()
     limits = [LIMITS[finding.cut_short]] if finding.cut_short else []
     if finding.passed_before:
         limits.append("It would reduce to a known finding, so it was reduced only to graphs that passed.")

@@ -20,7 +20,7 @@ def script(finding: Finding) -> str | None:
     """None unless the target is a bundled importer, and one graph shows the failure."""
     if finding.target_spec not in IMPORTERS:
         return None
-    return regression.source(finding, finding.telling_trial(), is_script=True)
+    return regression.source(finding, finding.example_trial(), is_script=True)
 
 
 def confirms(finding: Finding, python: str) -> bool:
@@ -52,7 +52,7 @@ def shows(finding: Finding, status: int, printed: str) -> bool:
     if finding.verdict in OPENINGS:
         return finding.verdict in {kind.removesuffix("-dtype") for kind in failed}
     # An exception for another reason could be the script's own fault.
-    words = set(re.findall("[A-Za-z]+", finding.telling_trial().symptom.said))
+    words = set(re.findall("[A-Za-z]+", finding.example_trial().symptom.said))
     if not words:
         return finding.verdict == "rejects-valid" and not failed and "_in_importer\n" in printed
     return 2 * len(words.intersection(re.findall("[A-Za-z]+", _FRAME.sub("", printed)))) > len(words)

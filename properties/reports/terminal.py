@@ -97,7 +97,7 @@ def _group(number: int, group: list[Listing], finding: Finding, out: Path) -> It
     first = group[0]
     yield f"{number}. [{first.verdict}] {' '.join(first.headline.split())}", "bold red"
     if not finding.private:
-        yield f"   {sentences.graph_line(finding.telling_trial(), LONGEST_LINE)}", None
+        yield f"   {sentences.graph_line(finding.example_trial(), LONGEST_LINE)}", None
     others = [op for op in dict.fromkeys(listing.op for listing in group) if op != first.op]
     cases = counted(sum(listing.cases for listing in group), "case")
     facts = [first.history, first.needs, f"Also in {some(others)}." * bool(others), f"{cases}."]

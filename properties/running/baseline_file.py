@@ -11,8 +11,8 @@ from shapesmith.properties.gate.baseline import EMPTY, Baseline, Cases
 from shapesmith.properties.gate.gate import Gate, Judged
 from shapesmith.properties.gate.outcomes import Grade, label, outcomes_of
 from shapesmith.properties.gate.promises import Promises
+from shapesmith.properties.gate.unstable_messages import Variation, variations
 from shapesmith.properties.gate.updating import Seen, updated
-from shapesmith.properties.gate.varying import Variation, variations
 from shapesmith.properties.graph import features
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.files import locked
@@ -99,7 +99,7 @@ class BaselineFile:
         """Those of the failing cases, and of the graphs that the findings were reduced to."""
         failures, buckets = dict(self._failures), {name: seen.bucket for name, seen in self._seen.items()}
         for bucket in gate.triage.buckets:
-            for trial in (bucket.finding.trial(), bucket.finding.telling_trial()):
+            for trial in (bucket.finding.trial(), bucket.finding.example_trial()):
                 if not bucket.finding.private and outcomes_of(trial).grade == Grade.FAIL:
                     failures.setdefault(name := label(trial.case), trial)
                     buckets.setdefault(name, bucket)

@@ -18,13 +18,13 @@ from shapesmith.properties.models.survey import Declined, Survey, blamed_node
 from shapesmith.properties.models.verdict import decline, quoted, verdict
 from shapesmith.properties.reports import terminal
 from shapesmith.properties.reports.sentences import some
-from shapesmith.properties.running.source import Remarks, RunSoFar, Source
+from shapesmith.properties.running.case_source import CaseSource, Remarks, RunSoFar
 from shapesmith.properties.verdicts.trial import Trial
 
 MOST_OUTPUTS = 10
 
 
-def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: float = math.inf) -> Source:
+def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: float = math.inf) -> CaseSource:
     deadline, preview = time.monotonic() + seconds, partial(_say_what_it_lacks, run, set[str]())
     reader = Reader(run.judge, selection, run.judge.hands_over_saved_models, preview)
     found = reader.read(paths)
@@ -49,7 +49,7 @@ def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: floa
     def share_done() -> float:
         return sum(survey.done for survey in surveys) / len(surveys)
 
-    return Source(
+    return CaseSource(
         "model",
         ", ".join(map(str, paths)),
         replace(run.plan, required=frozenset(), untested={}, compared=frozenset()),

@@ -8,23 +8,25 @@ from typing import NamedTuple
 
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.running.check import Check
 from shapesmith.properties.running.corpus import Corpus
 from shapesmith.properties.running.plan import Plan
-from shapesmith.properties.running.planned import Check
 from shapesmith.properties.running.worker_jobs import Seed
 from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.idioms.repertoire import repertoire
-from shapesmith.properties.strategies.near_misses import BY_CHANCE
+from shapesmith.properties.strategies.mutations import WEIGHTED_MUTATIONS
 from shapesmith.properties.strategies.recipes import RECIPES
-from shapesmith.properties.strategies.seeds import CaseSeed, NearMissSeed
+from shapesmith.properties.strategies.seeds import CaseSeed, MutationSeed
 from shapesmith.properties.strategies.slots.of_idioms import composite_size
 from shapesmith.properties.strategies.slots.of_ops import TAKEN_IN_TURN, whole_graph
 
 # The shares of the kinds of draw, until some prove to reach more than others. The steps have half.
 # Only a further op takes a graph deeper into a rewrite, so `other_ending` has the most.
 NEW_DRAWS = {"check": 0.2, "features": 0.1, "chain": 0.1, "defect": 0.02, "whole graph": 0.04, "idiom": 0.04}
-MUTATIONS = {step: 0.35 * count / len(BY_CHANCE) for step, count in Counter(BY_CHANCE).items()}
+MUTATIONS = {
+    step: 0.35 * count / len(WEIGHTED_MUTATIONS) for step, count in Counter(WEIGHTED_MUTATIONS).items()
+}
 MUTATIONS["other_ending"] = 0.15
 # After so many seeds, the cases of a check come from another check.
 SEEDS_A_CHECK = 5000
@@ -93,7 +95,7 @@ class Proposals:
         (kind,) = self._chooser.choices(list(shares), weights)
         if kind in MUTATIONS:
             start = self._corpus.pick(self._chooser)
-            return kind, NearMissSeed(scope, start.case, start.tensors, kind, seed)
+            return kind, MutationSeed(scope, start.case, start.tensors, kind, seed)
         if kind == "check":
             check_seed = zlib.crc32(f"{self._run_seed} {number // SEEDS_A_CHECK}".encode())
             return kind, OfACheck(
@@ -111,8 +113,8 @@ class Proposals:
         if kind == "defect" and "invalid" not in scope.without:
             return CaseSpec(self._some_ops(1), defect=chooser.randrange(1000))
         if kind == "idiom" and (known := repertoire(scope.ops)):
-            excerpt, turns = known.any(Choices(chooser.randrange)), (None,) * chooser.randrange(3)
-            return CaseSpec(size=composite_size(chooser), realistic=True, excerpt=excerpt, turns=turns)
+            excerpt, variants = known.any(Choices(chooser.randrange)), (None,) * chooser.randrange(3)
+            return CaseSpec(size=composite_size(chooser), realistic=True, excerpt=excerpt, variants=variants)
         return whole_graph(chooser, scope)
 
     def _some_ops(self, count: int) -> tuple[str, ...]:

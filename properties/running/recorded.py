@@ -8,9 +8,9 @@ import msgspec
 
 from shapesmith.properties.findings.storage import FORMAT, Record
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.reduction.smallest import size
+from shapesmith.properties.reduction.ordering import size
+from shapesmith.properties.running.case_source import CaseSource, RunSoFar
 from shapesmith.properties.running.plan import Plan
-from shapesmith.properties.running.source import RunSoFar, Source
 from shapesmith.properties.verdicts.trial import Trial
 
 PARTS = ("single_ops", "invalid_graphs", "whole_graphs", "regressions")
@@ -45,7 +45,7 @@ def unasked(plan: Plan | None = None) -> list[Trial]:
     return [trial for trial in trials if plan is None or plan.includes(trial)]
 
 
-def recorded(run: RunSoFar) -> Source:
+def recorded(run: RunSoFar) -> CaseSource:
     """The smallest first: nothing can be reduced, so a failure stands for larger ones that are like it."""
     if run.judge.is_int8:
         raise UsageError(
@@ -56,7 +56,7 @@ def recorded(run: RunSoFar) -> Source:
     absent = dict.fromkeys(sorted(set(plan.ops) - present), "no recorded case fits")
     for op in absent.keys() & run.settings.ops:
         raise UsageError(f"Cannot test {op}: {absent[op]}.")
-    return Source(
+    return CaseSource(
         "recorded",
         f"{len(stored)} recorded cases",
         replace(plan, required=plan.required - set(absent), untested=plan.untested | absent),

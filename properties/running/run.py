@@ -20,18 +20,18 @@ from shapesmith.properties.reports import changes
 from shapesmith.properties.reports.report import Report, listings
 from shapesmith.properties.reports.sentences import counted
 from shapesmith.properties.running.baseline_file import BaselineFile, Sampling
+from shapesmith.properties.running.case_source import CaseSource, Remarks
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.running.pools import Pool
 from shapesmith.properties.running.settings import Settings
-from shapesmith.properties.running.source import Remarks, Source
 from shapesmith.properties.running.timeouts import Timeouts
 from shapesmith.properties.running.worker_jobs import SetUp
 from shapesmith.properties.running.workers import Workers
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.importer import Importer
-from shapesmith.properties.verdicts.breadth import Breadth
-from shapesmith.properties.verdicts.health import Health
 from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.oracle_health import Health
+from shapesmith.properties.verdicts.pair_coverage import Breadth
 from shapesmith.properties.verdicts.tally import Tally
 from shapesmith.properties.verdicts.trial import Trial, fails
 
@@ -78,11 +78,11 @@ class Run:
         self.tally, self.seconds, self._health = Tally(), defaultdict[str, float](float), Health()
         self.remarks, self.ended_early = Remarks(), ""
         self.reached, self._breadth = set[str](), Breadth()
-        self._source: Source | None = None
+        self._source: CaseSource | None = None
         self._new_hangs = list[Change]()
         self._accepted: Baseline | None = None
 
-    def start(self, source: Source | None = None) -> None:
+    def start(self, source: CaseSource | None = None) -> None:
         """Ask again about the findings that the baseline and the source have stored."""
         if source:
             self._source, self.plan, self.remarks = source, source.plan, source.remarks

@@ -55,7 +55,7 @@ def advice(failure: Trial, others_pass: bool) -> str:
         return "For a wrong answer on graphs as plain as these, look for the fault in the adapter first."
     if not others_pass:
         return "No graph got through. See from the messages whether the importer gets them as it expects."
-    if failure.speaker or (answer.kind == "rejected" and answer.is_quoted):
+    if failure.reporting_component or (answer.kind == "rejected" and answer.is_quoted):
         return (
             "Other graphs pass, and the importer itself fails on this one: a finding. Next: shapesmith check"
         )

@@ -7,8 +7,8 @@ from typing import Any
 from tensorboard.compat.proto.function_pb2 import FunctionDef
 
 from shapesmith.properties.graph import graphdef, registry
+from shapesmith.properties.graph.expanded_functions import output_lengths
 from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, NodeDef
-from shapesmith.properties.graph.longhand import output_lengths
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require

@@ -10,7 +10,7 @@ from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
-from shapesmith.properties.strategies.draft import Step
+from shapesmith.properties.strategies.draft import AddedNode
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Site:
     """The node that gets the defect. Operands go by their names in the op registry; of a list, the last."""
 
     b: Builder
-    step: Step
+    step: AddedNode
 
     @property
     def node(self) -> graphdef.NodeDef:

@@ -21,7 +21,7 @@ COMPANY = "company"
 
 
 @dataclass(frozen=True)
-class Step:
+class AddedNode:
     node: NodeDef
     operands: tuple[Value, ...]
 
@@ -58,7 +58,7 @@ class Draft(Choices):
         self.results: list[Value] = []
         # The next node has this name, and not one that is made up.
         self.given_name = ""
-        self.steps: list[Step] = []
+        self.steps: list[AddedNode] = []
         self.op_count = 0
         self.versions: dict[str, int] = {}  # where a defect overrules them
         self._makes_steps = self._makes_results = True
@@ -113,7 +113,7 @@ class Draft(Choices):
         self.values += made
         self.op_count += node.op not in SOURCES
         if self._makes_steps:
-            self.steps.append(Step(node, tuple(operands)))
+            self.steps.append(AddedNode(node, tuple(operands)))
         if self._makes_results:
             self.results += [value for value in reversed(made[1:]) if self.corner("multi-output")] + made[:1]
         return made

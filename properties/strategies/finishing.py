@@ -13,7 +13,7 @@ from shapesmith.properties.strategies.broken_functions import can_be_moved, move
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Defect, Site
-from shapesmith.properties.strategies.draft import Step
+from shapesmith.properties.strategies.draft import AddedNode
 from shapesmith.properties.strategies.malformed import MALFORMED
 from shapesmith.properties.strategies.recipes import RECIPES
 
@@ -30,7 +30,7 @@ def defects_of(op: str) -> tuple[Defect, ...]:
     return tuple(defect for _, defect in sorted(places, key=lambda pair: pair[0]))
 
 
-def with_defect(b: Builder, step: Step, defect: Defect) -> Case:
+def with_defect(b: Builder, step: AddedNode, defect: Defect) -> Case:
     outputs = b.case().outputs
     require(step.node.name in graphdef.ancestors(b.nodes, outputs, control=False))
     tensors = tensors_of(step.node) if can_be_moved(b, step.node) and b.one_in(IN_A_FUNCTION) else []

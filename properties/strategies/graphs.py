@@ -22,7 +22,7 @@ from shapesmith.properties.strategies.choices import Choices, Unfit, require
 from shapesmith.properties.strategies.draft import COMPANY, Scope
 from shapesmith.properties.strategies.idioms import drawing
 from shapesmith.properties.strategies.idioms.repertoire import Excerpt, repertoire
-from shapesmith.properties.strategies.near_misses import Turn, near_miss
+from shapesmith.properties.strategies.mutations import Variant, mutated
 from shapesmith.properties.strategies.recipe import follow, retry
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.spellings import respelled
@@ -41,7 +41,7 @@ DRAWN_FOR_ADJACENT_OPS = {
 HUGE_RARITY = 12
 REAL_SIZE_RARITY = 4
 IDIOM_RARITY = 8
-TRIES, TRIES_OF_A_TURN = 12, 2
+TRIES, TRIES_OF_A_VARIANT = 12, 2
 HELPER_ROOM = 40
 
 
@@ -53,7 +53,7 @@ class CaseSpec:
     other aims at `features`, and at some more by chance. `dtype` is that of the first operand.
 
     A `realistic` graph is made of idioms as far as they fit. It begins with the `excerpt`, if there is one.
-    With `turns` the graph becomes a near miss. One op that `has_any_options` gets those of a row of pairs.
+    With `variants` the graph becomes a near miss. One op that `has_any_options` gets those of a row of pairs.
 
     A graph may also begin with two `adjacent` ops. `rank` is that of the first operand, if its op allows.
     With a `magnitude`, the inputs are fed the usual numbers times that.
@@ -68,7 +68,7 @@ class CaseSpec:
     realistic: bool = False
     excerpt: Excerpt | None = None
     dtype: str | None = None
-    turns: tuple[Turn | None, ...] = ()
+    variants: tuple[Variant | None, ...] = ()
     has_any_options: bool = False
     adjacent: Adjacency | None = None
     rank: int | None = None
@@ -77,10 +77,10 @@ class CaseSpec:
 
 def build(below: Callable[[int], int], scope: Scope, spec: CaseSpec) -> Case:
     """Raises Unfit if the spec cannot be met."""
-    for tried in range(1 if spec.adjacent else TRIES_OF_A_TURN if any(spec.turns) else TRIES):
+    for tried in range(1 if spec.adjacent else TRIES_OF_A_VARIANT if any(spec.variants) else TRIES):
         with suppress(Unfit):
             case = _build(below, scope, spec, tried)
-            is_of_one = len(spec.chain) == 1 and spec.size <= 1 and not spec.turns
+            is_of_one = len(spec.chain) == 1 and spec.size <= 1 and not spec.variants
             return replace(case, built_for=spec.chain[0] if is_of_one else "")
     raise Unfit
 
@@ -109,8 +109,8 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
         case = finishing.with_numbers_of(b, case, spec.magnitude)
     if spec.adjacent:
         case = replace(case, is_tentative=True)
-    if spec.turns:
-        case = near_miss(case, b.tensors(), below, scope, spec.turns)
+    if spec.variants:
+        case = mutated(case, b.tensors(), below, scope, spec.variants)
     require(not (scope.without and features.has_any(case, b.tensors(), scope.without)))
     return case
 
@@ -128,11 +128,11 @@ def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
         corners &= DRAWN_FOR_ADJACENT_OPS | spec.features
         if "constant-data" not in scope.without:
             corners.add(CONSTANTS_BESIDE_DATA)
-    elif COMPANY in corners or spec.turns or REAL_SIZES_AT_ONCE in corners:
+    elif COMPANY in corners or spec.variants or REAL_SIZES_AT_ONCE in corners:
         corners -= {"zero-size", "unknown-rank", "constant-data"}
     if spec.realistic:
         corners &= DRAWN_FOR_IDIOMS | spec.features
-    is_alone = len(spec.chain) == 1 and spec.size <= 1 and not spec.turns
+    is_alone = len(spec.chain) == 1 and spec.size <= 1 and not spec.variants
     may_be_huge = is_alone and RECIPES[spec.chain[0]].scalable and "huge" not in scope.without
     if spec.defect is not None:
         # Hiding tends to hide the defect, and an importer need not look at what no output needs.

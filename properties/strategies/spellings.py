@@ -4,8 +4,8 @@ from typing import Any
 
 from shapesmith.properties.graph import registry
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.expanded_functions import call_attrs, output_lengths
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
-from shapesmith.properties.graph.longhand import call_attrs, output_lengths
 from shapesmith.properties.strategies.draft import Draft
 
 DEVICES = ("/device:CPU:0", "/cpu:0", "/job:localhost/replica:0/task:0/device:CPU:0")

@@ -24,7 +24,7 @@ from shapesmith.properties.suite.session import Suite
 
 # What the default profile has. A profile with more examples multiplies those of every property.
 USUAL_EXAMPLES = 120
-WEIGHT_OF_A_TURN = 5
+WEIGHT_OF_A_VARIANT = 5
 INVALID_RARITY, OTHER_IDIOM_RARITY = 5, 5
 
 # It makes a case of the declared ops.
@@ -112,7 +112,7 @@ def realistic_graphs(mutations: int = 0) -> st.SearchStrategy[Case]:
         is_a_line = bool(lines) and not choices.one_in(OTHER_IDIOM_RARITY)
         excerpt = choices.pick(choices.pick(lines)) if is_a_line else known.any(choices)
         excerpt = excerpt._replace(is_folded=bool(mutations) or choices.one_in(2))
-        return _built(choices, CaseSpec(realistic=True, excerpt=excerpt, turns=(None,) * mutations))
+        return _built(choices, CaseSpec(realistic=True, excerpt=excerpt, variants=(None,) * mutations))
 
     return _narrowed((), make)
 
@@ -122,7 +122,7 @@ def mutated_ops() -> st.SearchStrategy[Case]:
 
     def make(choices: Choices, declared: list[str]) -> Case:
         ops = [op for op in declared if op not in SOURCES]
-        return _built(choices, CaseSpec(_any_op(choices, ops), turns=(None, None)))
+        return _built(choices, CaseSpec(_any_op(choices, ops), variants=(None, None)))
 
     return _narrowed((), make)
 
@@ -179,7 +179,7 @@ def _single_op(having: str | None, choices: Choices, declared: list[str]) -> Cas
 
 def _any_op(choices: Choices, ops: list[str]) -> tuple[str]:
     """An op with many attributes has several turns in each round."""
-    return (choices.pick([op for op in ops for _ in range(ceil(RECIPES[op].weight / WEIGHT_OF_A_TURN))]),)
+    return (choices.pick([op for op in ops for _ in range(ceil(RECIPES[op].weight / WEIGHT_OF_A_VARIANT))]),)
 
 
 @cache

@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any, cast
 
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.graph.janitor import Janitor
-from shapesmith.properties.targets.last_words import cause_of_death
-from shapesmith.properties.targets.mistakes import breach, misshapen_reply
+from shapesmith.properties.graph.process_cleanup import ProcessCleanup
+from shapesmith.properties.targets.crash_signature import crash_cause
+from shapesmith.properties.targets.protocol_errors import breach, misshapen_reply
 
-CHATTER_BYTES = 4096
+OUTPUT_BYTES = 4096
 # A sanitizer's report is long, and its cause stands at the top.
-LAST_WORDS_BYTES = 64 << 10
+CRASH_OUTPUT_BYTES = 64 << 10
 # Our own runner writes a line with this key when a fork of it has ended.
 FORK_ENDED = "shapesmith_fork_ended"
 LONGEST_LINE, LONGEST_LINE_OF_RESULTS = 32 << 20, 512 << 20
@@ -31,7 +31,7 @@ TICK_MILLISECONDS = 10
 SILENCE_SECONDS = 2
 
 
-class Died(Exception):
+class ProcessCrashed(Exception):
     """The process ended without replying."""
 
 
@@ -46,7 +46,7 @@ class Process:
             command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, process_group=0
         )
         self.folder = Path(tempfile.mkdtemp(prefix="shapesmith-"))
-        self._janitor = Janitor(self._child.pid, self.folder)
+        self._cleanup = ProcessCleanup(self._child.pid, self.folder)
         self._pipes = cast(list[FileIO], [self._child.stdin, self._child.stdout, self._child.stderr])
         self._stdin, self._stdout, self._stderr = self._pipes
         for stream in self._pipes:
@@ -57,7 +57,7 @@ class Process:
         self._unsent, self._fork = bytearray(), 0
         self._buffer = memoryview(bytearray(CHUNK_BYTES))  # To allocate one for each read takes longer.
         self._unfinished_line = bytearray()
-        self._chatter = b""
+        self._recent_output = b""
         # Of this exchange: the lines of standard output that were no reply, and the start of one too long.
         self._stray, self._overlong, self._last_heard = bytearray(), b"", math.inf
         self._longest_line = LONGEST_LINE
@@ -65,13 +65,13 @@ class Process:
     @property
     def chatter(self) -> str:
         """The tail of what was printed during the last exchange, without the reply."""
-        tail = self._chatter + self._unfinished_line[-CHATTER_BYTES:]
-        return tail[-CHATTER_BYTES:].decode(errors="replace").strip()
+        tail = self._recent_output + self._unfinished_line[-OUTPUT_BYTES:]
+        return tail[-OUTPUT_BYTES:].decode(errors="replace").strip()
 
     @property
     def output(self) -> str:
         """More of the same than `chatter` has, which is enough for the whole report of a crash."""
-        return self._chatter.decode(errors="replace")
+        return self._recent_output.decode(errors="replace")
 
     @property
     def can_fork(self) -> bool:
@@ -82,7 +82,7 @@ class Process:
         if self._fork and not self._unsent:
             with suppress(ProcessLookupError):
                 os.kill(self._fork, signal.SIGKILL)
-            with suppress(Died, TimeoutError, UsageError):
+            with suppress(ProcessCrashed, TimeoutError, UsageError):
                 self.exchange(b"", seconds, "no reply")
 
     def exchange(
@@ -97,7 +97,7 @@ class Process:
         self._stray.clear()
         self._overlong, self._last_heard = b"", math.inf
         self._unsent += line and line + b"\n"
-        self._chatter = b""
+        self._recent_output = b""
         while True:
             self._send()
             self._poll.poll(1 if self._unsent else TICK_MILLISECONDS)
@@ -117,8 +117,8 @@ class Process:
             if reply is not None and (status is None or self._child.returncode is not None):
                 return reply
             if status is not None:
-                cause = cause_of_death(self.output)
-                raise Died(f"{_describe(status)}{cause and ': '}{cause}")
+                cause = crash_cause(self.output)
+                raise ProcessCrashed(f"{_describe(status)}{cause and ': '}{cause}")
             if late or time.monotonic() > self._last_heard + SILENCE_SECONDS:
                 self._last_heard = math.inf
                 self._refuse_a_misshapen_reply(key, value)
@@ -137,7 +137,7 @@ class Process:
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._child.pid, signal.SIGKILL)
-            self._janitor.clean_up()
+            self._cleanup.clean_up()
             self._child.wait()
             for stream in self._pipes:
                 stream.close()
@@ -172,8 +172,8 @@ class Process:
         self._unfinished_line += rest
         if len(self._unfinished_line) > self._longest_line:
             if self._unfinished_line.startswith(b"{"):
-                self._overlong = bytes(self._unfinished_line[:CHATTER_BYTES])
-            del self._unfinished_line[:-CHATTER_BYTES]
+                self._overlong = bytes(self._unfinished_line[:OUTPUT_BYTES])
+            del self._unfinished_line[:-OUTPUT_BYTES]
         return lines
 
     def _read(self, stream: FileIO) -> bytes:
@@ -184,7 +184,7 @@ class Process:
         return bytes(self._buffer[: count or 0])
 
     def _overhear(self, text: bytes) -> None:
-        self._chatter = (self._chatter + text)[-LAST_WORDS_BYTES:]
+        self._recent_output = (self._recent_output + text)[-CRASH_OUTPUT_BYTES:]
 
 
 def _json_object(line: bytes) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.saved_model import SavedModel
 from shapesmith.properties.graph.tensor import Tensor
-from shapesmith.properties.targets.malformed import malformation
+from shapesmith.properties.targets.malformed_results import malformation
 
 KINDS = ("tensors", "results", "rejected", "unsupported", "error")
 EXAMPLE_HANDSHAKE = '{"protocol": 1, "name": "mytool", "version": "2.3"}'

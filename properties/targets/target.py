@@ -10,9 +10,9 @@ import msgspec
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.targets import DEFAULT_TIMEOUT, protocol
+from shapesmith.properties.targets.crash_signature import crash_site
 from shapesmith.properties.targets.importer import Pace
-from shapesmith.properties.targets.last_words import crash_site
-from shapesmith.properties.targets.process import Died, Process
+from shapesmith.properties.targets.process import Process, ProcessCrashed
 from shapesmith.properties.targets.protocol import NO_CONTEXT, Answer, Context, Feeds, Greeting, Handshake
 from shapesmith.properties.targets.requests import RequestFiles, Sent, request_for
 from shapesmith.properties.targets.specs import resolve
@@ -144,11 +144,11 @@ class Target:
         began = time.monotonic()
         try:
             reply = process.exchange(msgspec.json.encode(fields), wait, "id", request.id, is_run)
-        except (Died, TimeoutError) as end:
-            hang = _with_chatter(f"no reply within {wait:.3g} s", process)
+        except (ProcessCrashed, TimeoutError) as end:
+            hang = _with_output(f"no reply within {wait:.3g} s", process)
             answer = (
                 Answer("crash", message=str(end))
-                if isinstance(end, Died)
+                if isinstance(end, ProcessCrashed)
                 else Answer("timeout", message=hang)
             )
             answer = self._located(answer.but(chatter=process.chatter), process)
@@ -162,7 +162,7 @@ class Target:
         try:
             answer = protocol.read_answer(reply, request.outputs, process.chatter, is_run)
         except UsageError as breach:
-            raise UsageError(_with_chatter(str(breach), process)) from None
+            raise UsageError(_with_output(str(breach), process)) from None
         return self._located(answer, process)
 
     def _remember(self, sent: Sent) -> None:
@@ -202,13 +202,13 @@ class Target:
             reply = process.exchange(msgspec.json.encode(Greeting(1, self._options)), allowance, "protocol")
             self._forks += "shapesmith_fork" in reply
             return protocol.read_handshake(reply)
-        except Died as death:
+        except ProcessCrashed as death:
             problem = f"{expected} the process ended: {death}."
         except TimeoutError:
             problem = f"{expected} none came within {allowance:g} s. Does the target flush its output?"
         except UsageError as breach:
             problem = str(breach)
-        message = _with_chatter(f"The handshake with {self.spec} failed. {problem}", process)
+        message = _with_output(f"The handshake with {self.spec} failed. {problem}", process)
         raise UsageError(f"{message}\n{self._launch.advice}".strip())
 
     def _stop(self, grace: float = 0) -> None:
@@ -226,6 +226,6 @@ def _check_options(chosen: dict[str, str], handshake: Handshake) -> None:
             raise UsageError(f"{handshake.name} does not take {name}={value}. It has {in_force} in force.")
 
 
-def _with_chatter(message: str, process: Process) -> str:
+def _with_output(message: str, process: Process) -> str:
     last_lines = "".join(f"\n  {line[-300:]}" for line in process.chatter.splitlines()[-8:])
     return f"{message}\nThe target printed:{last_lines}" if last_lines else message

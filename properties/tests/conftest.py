@@ -50,13 +50,13 @@ class Borrowed:
 
 @pytest.fixture
 def shapesmith(oracle, monkeypatch, tmp_path):
-    """Runs the command in this process, in a temporary folder. `fake:NAME` is one of `targets.py`."""
+    """Runs the command in this process, in a temporary folder. `fake:NAME` is in `fake_targets/simple.py`."""
     monkeypatch.setattr("shapesmith.properties.oracle.client.Oracle", lambda *_, **__: Borrowed(oracle))
     monkeypatch.setattr(session, "usual_workers", lambda: 1)
     monkeypatch.chdir(tmp_path)
 
     def run(line, *more):
-        words = line.replace("fake:", "py:shapesmith.properties.tests.targets:").split()
+        words = line.replace("fake:", "py:shapesmith.properties.tests.fake_targets.simple:").split()
         result = CliRunner().invoke(app, [*words, *map(str, more)])
         if isinstance(result.exception, UsageError):
             return Outcome(2, str(result.exception), tmp_path)

@@ -19,9 +19,9 @@ from shapesmith.properties.graph.ops import SOURCES, is_control_flow
 from shapesmith.properties.oracle import releases
 from shapesmith.properties.oracle.client import Oracle
 from shapesmith.properties.oracle.questions import Question
-from shapesmith.properties.strategies import rows
+from shapesmith.properties.strategies import option_pairs
+from shapesmith.properties.strategies.option_pairs import Row
 from shapesmith.properties.strategies.recipes import RECIPES
-from shapesmith.properties.strategies.rows import Row
 
 # Drawing ends once so many draws in a row, and as many as there were before, have had no new pair.
 PATIENCE, MOST_DRAWS = 100, 3000
@@ -39,7 +39,7 @@ def _draws(op: str) -> Iterator[tuple[int, Case, set[Pair]]]:
     for draw in range(MOST_DRAWS):
         if draw > 2 * last_news + PATIENCE:
             return
-        if (case := rows.slot(op, draw).case()) and len(case.serialized) <= LARGEST_GRAPH_BYTES:
+        if (case := option_pairs.slot(op, draw).case()) and len(case.serialized) <= LARGEST_GRAPH_BYTES:
             yield draw, case, (own := pairs(options_of(case, op)))
             seen, last_news = seen | own, last_news if own <= seen else draw
 
@@ -70,9 +70,9 @@ def main(ops: list[str]) -> None:
     every = [op for op in sorted(RECIPES) if has_pairs(op)]
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         found = dict(zip(ops or every, pool.map(covering, ops or every), strict=True))
-    found = rows.rows() | found if ops else found
-    text = "".join(rows.written(op, found[op]) for op in every if found.get(op))
-    write_bytes(Path(fixtures.__file__).parent / rows.RECORDING, text.encode())
+    found = option_pairs.rows() | found if ops else found
+    text = "".join(option_pairs.written(op, found[op]) for op in every if found.get(op))
+    write_bytes(Path(fixtures.__file__).parent / option_pairs.RECORDING, text.encode())
     print(f"{sum(map(len, found.values()))} rows of {len(found)} ops")
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from shapesmith.properties.verdicts.complaints import shortened, wording
+from shapesmith.properties.verdicts.error_messages import shortened, wording
 from shapesmith.properties.verdicts.trial import Trial
 
 SEVERAL_OPS, OTHER_REASONS, MOST_REASONS = "several ops", "other reasons", 12

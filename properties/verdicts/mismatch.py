@@ -78,7 +78,7 @@ def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mism
     return Mismatch(tensor, index, right, theirs, float(allowed[index]), *counts, largest_error=largest)
 
 
-def lack_of_chance(
+def lack_of_randomness(
     tensor: str, middle: Array, got: Array, reach: Array, spread: Spread, earlier: Array | None
 ) -> Mismatch | None:
     """Random numbers must lie within `reach` of the `middle`. `earlier` is the result of the run before."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.verdicts.complaints import BLANK, are_worded_alike, wording
+from shapesmith.properties.verdicts.error_messages import BLANK, are_worded_alike, wording
 
 WRONG_DTYPE, SECOND_RUN, AFTER_OTHERS = "dtype", "second run", "after other requests"
 LATER_CALL, AS_SAVED_MODEL = "later call", "as a SavedModel"

@@ -47,7 +47,7 @@ class OpTally(msgspec.Struct):
 class Tally(msgspec.Struct):
     verdicts: Counts = {}
     ops: dict[str, OpTally] = {}
-    stray_deaths: int = 0
+    stray_crashes: int = 0
     declined: dict[str, Counts] = {}
     values_compared: int = 0
     values_left_out: Counts = {}
@@ -87,8 +87,8 @@ class Tally(msgspec.Struct):
                 f"The installed TensorFlow answers otherwise than release {releases.RECORDED}, "
                 f"so cases of these ops were not judged in full: {ops}."
             )
-        if self.stray_deaths:
-            yield f"The target stalled or was killed {self.stray_deaths} times, and then answered."
+        if self.stray_crashes:
+            yield f"The target stalled or was killed {self.stray_crashes} times, and then answered."
 
     def _limits(self) -> list[str]:
         """The features that take a large share of the run, and with which it fares far worse than without."""
@@ -103,7 +103,7 @@ class Tally(msgspec.Struct):
 
     def count(self, trial: Trial) -> None:
         _add(self.verdicts, {trial.verdict: 1})
-        self.stray_deaths += trial.answer.is_second_try
+        self.stray_crashes += trial.answer.is_second_try
         numbers = trial.truth.numbers
         if trial.verdict == "disputed" or (numbers and numbers.left_out == "releases differ"):
             _add(self.doubted, dict.fromkeys(trial.truth.doubts.values(), 1))

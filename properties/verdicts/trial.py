@@ -15,7 +15,7 @@ from shapesmith.properties.graph.tensor import PartialShape, Shape, Tensor
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.verdicts.description import Description, described, features
-from shapesmith.properties.verdicts.mismatch import Mismatch, is_near, lack_of_chance, mismatch
+from shapesmith.properties.verdicts.mismatch import Mismatch, is_near, lack_of_randomness, mismatch
 from shapesmith.properties.verdicts.symptom import (
     AFTER_OTHERS,
     AS_SAVED_MODEL,
@@ -140,7 +140,7 @@ class Trial:
             assert numbers
             compared = name, numbers.results[name], results[name], numbers.tolerances[name]
             if spread := numbers.spreads.get(name):
-                found[name] = lack_of_chance(*compared, spread, self.answer.earlier_draws.get(name))
+                found[name] = lack_of_randomness(*compared, spread, self.answer.earlier_draws.get(name))
             else:
                 found[name] = mismatch(*compared)
         return {name: one for name, one in found.items() if one}
@@ -223,13 +223,13 @@ class Trial:
         return Symptom(self.verdict, frozenset(ways), said, self.answer.file)
 
     @property
-    def speaker(self) -> str:
+    def reporting_component(self) -> str:
         """The part of the importer whose answer is judged, if its adapter says."""
         is_of_the_run = self.answer.kind != "tensors" or self.mismatch or self.tensor in self._misshapen
         return self.answer.run_by if self.answer.ran and is_of_the_run else self.answer.by
 
     @property
-    def has_died(self) -> bool:
+    def process_has_crashed(self) -> bool:
         """Its process has ended or hangs. Then the message is ours, and says how."""
         has_ended = self.answer.message.startswith(PROCESS_ENDED)
         return self.answer.kind == "timeout" or (self.answer.kind == "crash" and has_ended)

@@ -15,11 +15,11 @@ from typing import Literal, NamedTuple
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.traits import DEGENERATE, Traits
-from shapesmith.properties.reduction import smaller
+from shapesmith.properties.reduction import shrink
+from shapesmith.properties.reduction.ablation import fails_alike
 from shapesmith.properties.reduction.diagnosis import of_nodes, of_numbers, of_shapes
 from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition
-from shapesmith.properties.reduction.engine import Propose, Search
-from shapesmith.properties.reduction.needs import fails_alike
+from shapesmith.properties.reduction.engine import Engine, Propose
 from shapesmith.properties.reduction.passes import TRAIT_PASSES
 from shapesmith.properties.reduction.readable import out_of_the_corners
 from shapesmith.properties.verdicts.corners import corners
@@ -57,7 +57,7 @@ class Remedy(NamedTuple):
     passes: bool
 
 
-def diagnosis(search: Search, smallest: Trial) -> list[Condition]:
+def diagnosis(search: Engine, smallest: Trial) -> list[Condition]:
     """The conditions of the search's best failure, which is an example of the `smallest` one."""
     experiments = Experiments(search)
     experiments.irrelevant |= experiments.own - all_traits(smallest.case)
@@ -75,7 +75,7 @@ def all_traits(case: Case) -> Traits:
 
 
 class Experiments:
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Engine) -> None:
         self._search, self._failure = search, search.best
         self.own, self.irrelevant = all_traits(search.best.case), Traits()
         self._corners, self._remedies = corners(search.best), list[Remedy]()
@@ -194,4 +194,4 @@ def _at_other_sizes(case: Case) -> Iterator[Case]:
     """A failure may vanish by chance at some sizes, or where they are hidden."""
     if case.hidden:
         yield case.revealed()
-    yield from islice(smaller.with_larger_dims(case), 3)
+    yield from islice(shrink.with_larger_dims(case), 3)

@@ -14,7 +14,7 @@ from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.registry import index_types
 from shapesmith.properties.graph.traits import LISTED_VALUES, Trait
-from shapesmith.properties.reduction import plainer
+from shapesmith.properties.reduction import simplify
 from shapesmith.properties.verdicts.trial import Trial
 
 PLACES = ("first", "second", "third")
@@ -28,7 +28,7 @@ def traits(case: Case) -> Iterator[Trait]:
             yield Trait("int32-index", node.op, name)
         yield from _of_positions(case, node)
     # A single number is always listed. So only a graph whose longer Consts are all packed lacks the trait.
-    if plainer.with_elements_as_bytes(case).serialized != case.serialized or not any(
+    if simplify.with_elements_as_bytes(case).serialized != case.serialized or not any(
         node.attr["value"].tensor.tensor_content for node in case.graph_def.node if node.op == "Const"
     ):
         yield LISTED_VALUES
@@ -91,7 +91,7 @@ def variants(trial: Trial) -> Iterator[Case]:
         yield from _swapped(case, node)
         yield from _transposed(case, node)
     yield from _with_constants_fed(case)
-    yield plainer.with_elements_as_bytes(case)
+    yield simplify.with_elements_as_bytes(case)
     yield replace(case, outputs=tuple(dict.fromkeys(f"{graphdef.producer(n)}:0" for n in case.outputs)))
 
 

@@ -14,7 +14,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.features import AXIS_NAMES
 from shapesmith.properties.graph.traits import Trait
-from shapesmith.properties.reduction import smaller
+from shapesmith.properties.reduction import shrink
 from shapesmith.properties.verdicts.trial import Trial
 
 # A rank above this one is a feature.
@@ -127,7 +127,7 @@ def _with_an_axis(case: Case, in_front: bool, renumbers: bool) -> Case:
         elif source.roles == {"perm"}:
             order = [*map(moved, source.values)]
             changed.append(source.holding([0, *order] if in_front else [*order, rank]))
-        elif source.roles & {*NEUTRAL, *smaller.SIZES, "end"}:
+        elif source.roles & {*NEUTRAL, *shrink.SIZES, "end"}:
             row = (NEUTRAL.get(min(source.roles), size),) * (source.size // (source.shape or (1,))[0])
             values = row + source.values if in_front else source.values + row
             changed.append(source.holding(values, (len(values) // len(row), *source.shape[1:])))
@@ -144,8 +144,8 @@ def _with_other_dims(case: Case) -> Iterator[Case]:
     """Dims of one size are often tied to each other, so they change together as well as alone."""
     sources = editing.sources(case)
     size = _unused_size(sources)
-    yield smaller.with_mapped_dims(case, sources, lambda old: size if old == 1 else old)
-    yield smaller.with_mapped_dims(case, sources, lambda old: min(old, LARGEST_SMALL_DIM))
+    yield shrink.with_mapped_dims(case, sources, lambda old: size if old == 1 else old)
+    yield shrink.with_mapped_dims(case, sources, lambda old: min(old, LARGEST_SMALL_DIM))
     ones = [
         (source.name, axis - source.rank)
         for source in sources

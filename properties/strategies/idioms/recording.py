@@ -17,7 +17,7 @@ RECORDING = "idioms.jsonl"
 # A node's place in its idiom, and one of its ports.
 Edge = tuple[int, int]
 # Three ops, each of which takes the one before.
-OpRun = tuple[str, ...]
+OpChain = tuple[str, ...]
 MOST_OPS_OF_A_SHORT_IDIOM = 16
 
 
@@ -84,9 +84,9 @@ class Idiom(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         return bool(self.library) or any(facts(node.op).flow or node.controls for node in self.nodes)
 
     @cached_property
-    def runs(self) -> dict[OpRun, list[tuple[int, ...]]]:
+    def runs(self) -> dict[OpChain, list[tuple[int, ...]]]:
         """The places of each run of three ops."""
-        found: dict[OpRun, list[tuple[int, ...]]] = {}
+        found: dict[OpChain, list[tuple[int, ...]]] = {}
         for last in range(len(self.nodes)):
             for middle in self._feeders(last):
                 for first in self._feeders(middle):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.strategies.choices import Choices
-from shapesmith.properties.strategies.idioms.recording import Idiom, OpRun, idioms
+from shapesmith.properties.strategies.idioms.recording import Idiom, OpChain, idioms
 
 # The names of the lines that importers rewrite begin so.
 PATTERNS = "rewrite."
@@ -45,9 +45,9 @@ class Repertoire:
     """
 
     def __init__(self, recorded: Iterable[Idiom], ops: frozenset[str]) -> None:
-        self._ops, self._holders, self.whole = ops, dict[OpRun, list[Excerpt]](), list[Idiom]()
+        self._ops, self._holders, self.whole = ops, dict[OpChain, list[Excerpt]](), list[Idiom]()
         for idiom in sorted(recorded, key=lambda idiom: len(idiom.needed_ops)):
-            for run, places in _runs_within(idiom, ops):
+            for run, places in _chains_within(idiom, ops):
                 self._holders.setdefault(run, []).append(Excerpt(idiom, places))
             if idiom.needed_ops and ops.issuperset(idiom.needed_ops):
                 self.whole.append(idiom)
@@ -78,7 +78,7 @@ class Repertoire:
 
     def everything_once(self, chooser: random.Random) -> Iterator[Excerpt]:
         """A trace of each line as it was recorded, and others that are worth it. Then each remaining run."""
-        names, seen = set[str](), set[OpRun]()
+        names, seen = set[str](), set[OpChain]()
         for idiom in chooser.sample(self.whole, len(self.whole)):
             new = idiom.runs.keys() - seen if self._ops.issuperset(idiom.ops) else set()
             if idiom.name not in names or len(idiom.ops) <= OPS_A_NEW_RUN * len(new):
@@ -87,11 +87,11 @@ class Repertoire:
                 yield Excerpt(idiom)
         yield from (self._of_run(run, Choices(chooser.randrange)) for run in self.runs if run not in seen)
 
-    def _of_run(self, run: OpRun, choices: Choices, is_folded: bool = False) -> Excerpt:
+    def _of_run(self, run: OpChain, choices: Choices, is_folded: bool = False) -> Excerpt:
         return choices.pick(self._holders[run])._replace(is_folded=is_folded)
 
 
-def _runs_within(idiom: Idiom, ops: frozenset[str]) -> Iterator[tuple[OpRun, tuple[int, ...]]]:
+def _chains_within(idiom: Idiom, ops: frozenset[str]) -> Iterator[tuple[OpChain, tuple[int, ...]]]:
     """The first place of each where `ops` can compute its parameters. None is cut out of control flow."""
 
     def can_be_made(places: tuple[int, ...]) -> bool:

@@ -4,7 +4,7 @@ from shapesmith.properties.graph import graphdef
 from shapesmith.properties.strategies.builder import FLOATS, WIDE_FLOATS, Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_rank, wrong_value
-from shapesmith.properties.strategies.draft import Step
+from shapesmith.properties.strategies.draft import AddedNode
 from shapesmith.properties.strategies.recipe import RecipeFamily
 from shapesmith.properties.strategies.sources import INTEGERS
 
@@ -19,13 +19,13 @@ def negative_dim(site: Site) -> None:
 @recipe("Placeholder", weight=10, scalable=True, nestable=False)
 def placeholder(b: Builder, op: str) -> None:
     b.results.append(b.placeholder(b.dims(), b.dtype()))
-    b.steps.append(Step(b.nodes[-1], ()))
+    b.steps.append(AddedNode(b.nodes[-1], ()))
 
 
 @recipe("Const", weight=20, defects=[negative_dim], nestable=False)
 def const(b: Builder, op: str) -> None:
     b.results.append(b.filled(b.dims([7]) if b.corner("high-rank", 8) else b.dims(), b.dtype()))
-    b.steps.append(Step(b.nodes[-1], ()))
+    b.steps.append(AddedNode(b.nodes[-1], ()))
 
 
 @recipe("PlaceholderV2", weight=1, nestable=False)

@@ -13,9 +13,9 @@ from shapesmith.properties.strategies.adjacency import (
     positions,
 )
 from shapesmith.properties.strategies.graphs import CaseSpec
-from shapesmith.properties.strategies.near_misses import Turn
+from shapesmith.properties.strategies.mutations import Variant
 from shapesmith.properties.strategies.recipes.tensor_lists import MAKERS, TAKERS
-from shapesmith.properties.strategies.seeds import Slot, Way
+from shapesmith.properties.strategies.seeds import Attempt, Slot
 from shapesmith.properties.strategies.slots.sampling import EXAMPLES_A_ROUND, SPREAD, Sampling
 
 # A round draws a pair in each position as often as the product of its ops' shares says.
@@ -33,7 +33,7 @@ REWRITTEN_OPS = {
     *("Conv2D", "DepthwiseConv2dNative", "MatMul", "BatchMatMulV2", "BiasAdd", "AddV2", "Mul", "Relu"),
     *("Transpose", "Reshape", "Pad", "Cast", "ConcatV2", "StridedSlice", "Mean"),
 }
-STEPS_OF_A_PAIR = ("unit_dim", "second_use", "nested", "fed_constant", "other_rank", "other_broadcast")
+MUTATIONS_OF_A_PAIR = ("unit_dim", "second_use", "nested", "fed_constant", "other_rank", "other_broadcast")
 KINDS_OF_BODY = 6
 # Importers move these past the ops that follow, until they meet their opposites.
 SUNK_OPS = ("Transpose", "Reshape", "ExpandDims")
@@ -63,7 +63,7 @@ def _shares(declared: list[str]) -> dict[str, float]:
 
 def _of_a_pair(sampling: Sampling, first: str, second: str, count: float) -> Iterator[Slot]:
     name, ops = f"{first} {second}", frozenset([first, second])
-    alone, urgency = (
+    alone, priority = (
         sampling.everything.of(first, second),
         SPREAD_OF_PAIRS * sampling.fraction(f"{name} place"),
     )
@@ -71,38 +71,43 @@ def _of_a_pair(sampling: Sampling, first: str, second: str, count: float) -> Ite
     for number, pair in product(range(sampling.rounded(name, count)), pairs):
         features = frozenset(["computed-operand", "dynamic-operand"] if pair.position == PARAMETERS else [])
         if "computed-operand" not in sampling.scope.without & features:
-            way = Way(alone, CaseSpec(adjacent=pair, features=features), ops)
-            yield sampling.slot(f"{name} {pair.position} {number}", way, urgency=urgency)
+            attempt = Attempt(alone, CaseSpec(adjacent=pair, features=features), ops)
+            yield sampling.slot(f"{name} {pair.position} {number}", attempt, priority=priority)
         if pair == pairs[0] and pair.position != PARAMETERS:
-            for turn in _turns(sampling, pair, number):
-                way = Way(sampling.everything, CaseSpec(adjacent=pair, turns=(turn,)), ops, 2)
-                yield sampling.slot(f"{name} {turn.step} {turn.number} {number}", way, urgency=urgency)
+            for variant in _variants(sampling, pair, number):
+                attempt = Attempt(sampling.everything, CaseSpec(adjacent=pair, variants=(variant,)), ops, 2)
+                yield sampling.slot(
+                    f"{name} {variant.mutation} {variant.number} {number}", attempt, priority=priority
+                )
 
 
 def _of_a_mask(sampling: Sampling, first: str, second: str, count: float) -> Iterator[Slot]:
     spec, name = CaseSpec(adjacent=Adjacency(first, second, 0)), f"{first} {second} mask"
-    way = Way(sampling.everything.of(first, second), spec, frozenset([first, second]))
+    attempt = Attempt(sampling.everything.of(first, second), spec, frozenset([first, second]))
     for number in range(sampling.rounded(name, count)):
         yield sampling.slot(
-            f"{name} {number}", way, urgency=SPREAD_OF_PAIRS * sampling.fraction(f"{name} place")
+            f"{name} {number}", attempt, priority=SPREAD_OF_PAIRS * sampling.fraction(f"{name} place")
         )
 
 
-def _turns(sampling: Sampling, pair: Adjacency, number: int) -> Iterator[Turn]:
+def _variants(sampling: Sampling, pair: Adjacency, number: int) -> Iterator[Variant]:
     if pair.first in SUNK_OPS:
-        yield Turn("nearly_undone")
+        yield Variant("nearly_undone")
     if REWRITTEN_OPS.issuperset(pair[:2]):
         start = (
-            int(sampling.fraction(f"{pair.first} {pair.second} steps") * len(STEPS_OF_A_PAIR)) + 2 * number
+            int(sampling.fraction(f"{pair.first} {pair.second} steps") * len(MUTATIONS_OF_A_PAIR))
+            + 2 * number
         )
-        yield from (Turn(STEPS_OF_A_PAIR[(start + turn) % len(STEPS_OF_A_PAIR)]) for turn in range(2))
+        yield from (
+            Variant(MUTATIONS_OF_A_PAIR[(start + variant) % len(MUTATIONS_OF_A_PAIR)]) for variant in range(2)
+        )
         # Nearly every importer merges an op that follows itself, in whichever kind of body it stands.
-        yield from (Turn("nested", kind) for kind in range(KINDS_OF_BODY) if pair.first == pair.second)
+        yield from (Variant("nested", kind) for kind in range(KINDS_OF_BODY) if pair.first == pair.second)
 
 
 def _of_a_list(sampling: Sampling, maker: str, taker: str) -> Iterator[Slot]:
     """The other ops that it takes to make and to read a list need not be selected."""
     spec, name = CaseSpec(adjacent=Adjacency(maker, taker, LIST)), f"{maker} {taker}"
-    way = Way(sampling.everything.of(maker, taker), spec, frozenset([maker, taker]), 3)
-    slot = sampling.slot(name, way, urgency=SPREAD_OF_PAIRS * sampling.fraction(f"{name} place"))
+    attempt = Attempt(sampling.everything.of(maker, taker), spec, frozenset([maker, taker]), 3)
+    slot = sampling.slot(name, attempt, priority=SPREAD_OF_PAIRS * sampling.fraction(f"{name} place"))
     yield slot._replace(selected=slot.declared)

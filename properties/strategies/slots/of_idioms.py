@@ -8,9 +8,9 @@ from itertools import combinations
 from shapesmith.properties.strategies.builder import REAL_SIZES_AT_ONCE
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.idioms.repertoire import PATTERNS, Excerpt, repertoire
-from shapesmith.properties.strategies.near_misses import LAST_STEPS, LOSING_OPS, STEPS, Turn
-from shapesmith.properties.strategies.near_misses.constants import BROADCASTS
-from shapesmith.properties.strategies.seeds import Slot, Way
+from shapesmith.properties.strategies.mutations import LAST_MUTATIONS, LOSING_OPS, MUTATIONS, Variant
+from shapesmith.properties.strategies.mutations.constants import BROADCASTS
+from shapesmith.properties.strategies.seeds import Attempt, Slot
 from shapesmith.properties.strategies.slots.of_ops import SIZES
 from shapesmith.properties.strategies.slots.sampling import EXAMPLES_A_ROUND, SPREAD, Sampling
 
@@ -20,12 +20,12 @@ FEWEST_ROUNDS, MOST_ROUNDS = 1.1, 5
 COMPOSITE_RARITY = 6
 MOST_TRACES = 8
 # A line has more ways to be varied than a run of three ops has.
-TURNS_OF_A_LINE, TURNS_OF_A_SMALL_LOOP, MOST_OPS_OF_A_SMALL_LOOP = 3, 4, 25
+VARIANTS_OF_A_LINE, VARIANTS_OF_A_SMALL_LOOP, MOST_OPS_OF_A_SMALL_LOOP = 3, 4, 25
 # A round has so many variants of each step for a pattern that importers rewrite. What stands next to a layer
 # is folded into its weights, so a layer has all that arithmetic can do.
-TURNS_OF_A_STEP, TURNS_OF_A_LAYER, MOST_OPS_OF_A_LAYER, MOST_OPS_AFTER_A_LAYER = 1.3, 120, 2, 2
-TURNS_BEFORE_A_LAYER = {"arithmetic_first": 2 * len(BROADCASTS), "restoring_constant": 8}
-TURNS_OF_OTHER_STEPS = {
+VARIANTS_OF_A_MUTATION, VARIANTS_OF_A_LAYER, MOST_OPS_OF_A_LAYER, MOST_OPS_AFTER_A_LAYER = 1.3, 120, 2, 2
+VARIANTS_BEFORE_A_LAYER = {"arithmetic_first": 2 * len(BROADCASTS), "restoring_constant": 8}
+VARIANTS_OF_OTHER_MUTATIONS = {
     "other_axes": 6,
     "constants_on_an_axis": 4,
     **dict.fromkeys(["rejoined", "computed_scalar"], 0),
@@ -51,12 +51,14 @@ def kinds(sampling: Sampling) -> Iterator[Iterator[Slot]]:
         if can_be_made:
             yield _of_traces(sampling, name, traces, rounds)
         if name.startswith(PATTERNS):
-            for step in STEPS if can_be_made else LOSING_OPS:
-                yield _of_a_step(sampling, name, traces, step, rounds * _turns(traces[0], step))
+            for mutation in MUTATIONS if can_be_made else LOSING_OPS:
+                yield _of_a_mutation(
+                    sampling, name, traces, mutation, rounds * _variants(traces[0], mutation)
+                )
             if can_be_made:
-                yield _of_two_steps(sampling, name, traces, rounds)
+                yield _of_two_mutations(sampling, name, traces, rounds)
         elif can_be_made and "LoopCond" in idiom.ops and len(idiom.ops) <= MOST_OPS_TO_MERGE:
-            yield _of_a_step(sampling, name, traces, "merged_duplicates", min(rounds, 1))
+            yield _of_a_mutation(sampling, name, traces, "merged_duplicates", min(rounds, 1))
 
 
 def composite_size(chooser: random.Random) -> int:
@@ -73,71 +75,73 @@ def _rounds(sampling: Sampling) -> float:
     return min(FEWEST_ROUNDS * len(patterns) / (made or 1), MOST_ROUNDS)
 
 
-def _turns(pattern: Excerpt, step: str) -> float:
+def _variants(pattern: Excerpt, mutation: str) -> float:
     ops = pattern.idiom.needed_ops
     has_a_layer = any("Conv" in op or "MatMul" in op for op in ops)
-    if has_a_layer and step == "arithmetic" and len(ops) <= MOST_OPS_OF_A_LAYER:
-        return TURNS_OF_A_LAYER
-    if has_a_layer and step in TURNS_BEFORE_A_LAYER and len(ops) <= 1 + MOST_OPS_AFTER_A_LAYER:
-        return TURNS_BEFORE_A_LAYER[step]
-    return TURNS_OF_OTHER_STEPS.get(step, TURNS_OF_A_STEP)
+    if has_a_layer and mutation == "arithmetic" and len(ops) <= MOST_OPS_OF_A_LAYER:
+        return VARIANTS_OF_A_LAYER
+    if has_a_layer and mutation in VARIANTS_BEFORE_A_LAYER and len(ops) <= 1 + MOST_OPS_AFTER_A_LAYER:
+        return VARIANTS_BEFORE_A_LAYER[mutation]
+    return VARIANTS_OF_OTHER_MUTATIONS.get(mutation, VARIANTS_OF_A_MUTATION)
 
 
-def _turns_of_a_line(excerpt: Excerpt) -> int:
+def _variants_of_a_line(excerpt: Excerpt) -> int:
     if excerpt.places:
         return 1
     if excerpt.idiom.has_control_flow:
-        return TURNS_OF_A_SMALL_LOOP if len(excerpt.idiom.ops) <= MOST_OPS_OF_A_SMALL_LOOP else 1
-    return TURNS_OF_A_LINE if excerpt.idiom.is_short else 1
+        return VARIANTS_OF_A_SMALL_LOOP if len(excerpt.idiom.ops) <= MOST_OPS_OF_A_SMALL_LOOP else 1
+    return VARIANTS_OF_A_LINE if excerpt.idiom.is_short else 1
 
 
 def _of_traces(sampling: Sampling, name: str, traces: list[Excerpt], rounds: float) -> Iterator[Slot]:
     chooser, is_a_run = random.Random(f"{sampling.seed} {name}"), bool(traces[0].places)
     is_short = traces[0].idiom.is_short and not is_a_run
-    count = int(_turns_of_a_line(traces[0]) * rounds + chooser.random())
-    urgency = chooser.random() * SPREAD if is_a_run else 0
+    count = int(_variants_of_a_line(traces[0]) * rounds + chooser.random())
+    priority = chooser.random() * SPREAD if is_a_run else 0
     for number in range(count):
         order = chooser.sample(traces, min(len(traces), MOST_TRACES))
-        spec = CaseSpec(size=composite_size(chooser), turns=(None,) * chooser.choice([1, 1, 2]))
-        if number == TURNS_OF_A_LINE and is_short:
+        spec = CaseSpec(size=composite_size(chooser), variants=(None,) * chooser.choice([1, 1, 2]))
+        if number == VARIANTS_OF_A_LINE and is_short:
             spec = CaseSpec(features=frozenset([REAL_SIZES_AT_ONCE]))
-        yield _of_excerpts(sampling, f"{name} {number}", order, spec if number else CaseSpec(), urgency)
+        yield _of_excerpts(sampling, f"{name} {number}", order, spec if number else CaseSpec(), priority)
 
 
-def _of_a_step(
-    sampling: Sampling, name: str, traces: list[Excerpt], step: str, turns: float
+def _of_a_mutation(
+    sampling: Sampling, name: str, traces: list[Excerpt], mutation: str, variants: float
 ) -> Iterator[Slot]:
     """Its variants in turn, so that none comes twice."""
-    chooser = random.Random(order := f"{sampling.seed} {name} {step}")
-    count = min(int(turns + chooser.random()), TURNS_OF_A_LAYER)
-    traces, urgency = chooser.sample(traces, len(traces)), chooser.random() * SPREAD
+    chooser = random.Random(order := f"{sampling.seed} {name} {mutation}")
+    count = min(int(variants + chooser.random()), VARIANTS_OF_A_LAYER)
+    traces, priority = chooser.sample(traces, len(traces)), chooser.random() * SPREAD
     for number in range(count):
-        spec = CaseSpec(turns=(Turn(step, number, order),))
-        yield _of_excerpts(sampling, f"{name} {step} {number}", traces, spec, urgency)
+        spec = CaseSpec(variants=(Variant(mutation, number, order),))
+        yield _of_excerpts(sampling, f"{name} {mutation} {number}", traces, spec, priority)
 
 
-def _of_two_steps(sampling: Sampling, name: str, traces: list[Excerpt], rounds: float) -> Iterator[Slot]:
+def _of_two_mutations(sampling: Sampling, name: str, traces: list[Excerpt], rounds: float) -> Iterator[Slot]:
     chooser = random.Random(f"{sampling.seed} {name} two steps")
     twos: list[Sequence[str | None]] = [*combinations(COMPANIONS, 2)]
-    twos += [(None, step) if step in LAST_STEPS else (step, None) for step in COMPANIONS]
+    twos += [(None, mutation) if mutation in LAST_MUTATIONS else (mutation, None) for mutation in COMPANIONS]
     chooser.shuffle(twos)
     for number in range(int(len(twos) * rounds + chooser.random())):
-        spec = CaseSpec(turns=tuple(Turn(step) if step else None for step in twos[number % len(twos)]))
+        spec = CaseSpec(
+            variants=tuple(Variant(mutation) if mutation else None for mutation in twos[number % len(twos)])
+        )
         order = chooser.sample(traces, len(traces))
         yield _of_excerpts(sampling, f"{name} two steps {number}", order, spec, SPREAD / 2)
 
 
 def _of_excerpts(
-    sampling: Sampling, name: str, excerpts: list[Excerpt], spec: CaseSpec, urgency: float
+    sampling: Sampling, name: str, excerpts: list[Excerpt], spec: CaseSpec, priority: float
 ) -> Slot:
     """With all that the front end wrote, or else with no more ops than it takes."""
-    ways, keeps_ops = [], not any(turn and turn.step in LOSING_OPS for turn in spec.turns)
+    attempts, keeps_ops = [], not any(variant and variant.mutation in LOSING_OPS for variant in spec.variants)
     for excerpt in excerpts:
         ops, own = (
             excerpt.ops,
-            replace(spec, realistic=True, excerpt=excerpt._replace(is_folded=bool(spec.turns))),
+            replace(spec, realistic=True, excerpt=excerpt._replace(is_folded=bool(spec.variants))),
         )
-        ways.append(Way(sampling.everything, own, ops if keeps_ops else frozenset()))
-        if not any(spec.turns):
-            ways.append(Way(sampling.everything.of(*ops), replace(own, size=0), ops))
-    return sampling.slot(name, *ways, urgency=urgency)
+        attempts.append(Attempt(sampling.everything, own, ops if keeps_ops else frozenset()))
+        if not any(spec.variants):
+            attempts.append(Attempt(sampling.everything.of(*ops), replace(own, size=0), ops))
+    return sampling.slot(name, *attempts, priority=priority)

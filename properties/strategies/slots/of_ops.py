@@ -9,17 +9,17 @@ from shapesmith.properties.graph import registry
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.registry import index_types
 from shapesmith.properties.graph.traits import RARITY
-from shapesmith.properties.strategies import rows
+from shapesmith.properties.strategies import option_pairs
 from shapesmith.properties.strategies.adjacency import may_be_adjacent
 from shapesmith.properties.strategies.builder import FLOATS, REAL_SIZES_AT_ONCE
 from shapesmith.properties.strategies.draft import COMPANY, Scope
 from shapesmith.properties.strategies.graphs import CaseSpec
-from shapesmith.properties.strategies.near_misses import Turn
-from shapesmith.properties.strategies.near_misses.dtypes import takes
-from shapesmith.properties.strategies.near_misses.numbers import UNBOUNDED
-from shapesmith.properties.strategies.near_misses.wiring import UNDOING
+from shapesmith.properties.strategies.mutations import Variant
+from shapesmith.properties.strategies.mutations.dtypes import takes
+from shapesmith.properties.strategies.mutations.numbers import UNBOUNDED
+from shapesmith.properties.strategies.mutations.wiring import UNDOING
 from shapesmith.properties.strategies.recipes import RECIPES
-from shapesmith.properties.strategies.seeds import Slot, Way
+from shapesmith.properties.strategies.seeds import Attempt, Slot
 from shapesmith.properties.strategies.slots.sampling import SPREAD, Sampling
 from shapesmith.properties.strategies.sources import INTEGERS
 
@@ -29,7 +29,7 @@ FEWEST_CASES, PLAIN_CASES = 6, 2
 # Of so many cases of an op, one is invalid. So many bring another: with operands that other ops compute, in
 # a graph of several ops, with a rare dtype, as a near miss, with real sizes, and with a control edge.
 INVALID_RARITY = 4
-HELPED_RARITY, WHOLE_GRAPH_RARITY, DTYPE_RARITY, NEAR_MISS_RARITY, REAL_RARITY, WAITING_RARITY = (
+HELPED_RARITY, WHOLE_GRAPH_RARITY, DTYPE_RARITY, MUTATION_RARITY, REAL_RARITY, WAITING_RARITY = (
     6,
     7,
     10,
@@ -74,8 +74,10 @@ def second_chance(sampling: Sampling, op: str, number: int) -> Slot:
 
 
 def of_pairs(scope: Scope, op: str, count: int | None = None) -> Iterator[Slot]:
-    for row in rows.rows().get(op, [])[:count]:
-        yield rows.slot(op, row.draw, scope.without)._replace(declared=scope.helpers, selected=scope.helpers)
+    for row in option_pairs.rows().get(op, [])[:count]:
+        yield option_pairs.slot(op, row.draw, scope.without)._replace(
+            declared=scope.helpers, selected=scope.helpers
+        )
 
 
 def whole_graph(chooser: random.Random, scope: Scope) -> CaseSpec:
@@ -85,12 +87,14 @@ def whole_graph(chooser: random.Random, scope: Scope) -> CaseSpec:
 
 def _alone(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
     """The helpers that an op cannot do without need not be selected."""
-    slot = sampling.slot(name, Way(sampling.everything.of(*spec.chain), spec, frozenset(spec.chain), TRIES))
+    slot = sampling.slot(
+        name, Attempt(sampling.everything.of(*spec.chain), spec, frozenset(spec.chain), TRIES)
+    )
     return slot._replace(selected=slot.declared)
 
 
 def _among_any(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
-    return sampling.slot(name, Way(sampling.everything, spec, frozenset(spec.chain), 3))
+    return sampling.slot(name, Attempt(sampling.everything, spec, frozenset(spec.chain), 3))
 
 
 def _by_chance(sampling: Sampling, op: str, count: int, has_every_dtype: bool) -> Iterator[Slot]:
@@ -102,11 +106,11 @@ def _by_chance(sampling: Sampling, op: str, count: int, has_every_dtype: bool) -
     if "non-float32" in without:
         rare.clear()
     for number in range(count):
-        name, (turn, place) = f"{op} {number}", divmod(number, INVALID_RARITY)
-        feature = frozenset([features[(number - turn) % len(features)]])
+        name, (variant, place) = f"{op} {number}", divmod(number, INVALID_RARITY)
+        feature = frozenset([features[(number - variant) % len(features)]])
         spec = CaseSpec((op,), plain=number < PLAIN_CASES, features=feature)
         if place == INVALID_RARITY - 1 and "invalid" not in without:
-            spec = CaseSpec((op,), defect=first + turn)
+            spec = CaseSpec((op,), defect=first + variant)
         yield _alone(sampling, name, spec)
         if RECIPES[op].needs_company and number % 2 == 0:
             yield _alone(sampling, f"{name} company", CaseSpec((op,), features=frozenset([COMPANY])))
@@ -118,30 +122,30 @@ def _by_chance(sampling: Sampling, op: str, count: int, has_every_dtype: bool) -
         yield _alone(sampling, f"{op} {dtype}", CaseSpec((op,), dtype=dtype))
 
 
-def _in_company(sampling: Sampling, op: str, number: int, turn: int) -> Iterator[Slot]:
+def _in_company(sampling: Sampling, op: str, number: int, variant: int) -> Iterator[Slot]:
     name, spec = f"{op} {number}", CaseSpec((op,))
     if number % HELPED_RARITY == PLAIN_CASES:
         yield _among_any(sampling, f"{name} helped", replace(spec, features=frozenset(["computed-operand"])))
-    if turn % WHOLE_GRAPH_RARITY == 0:
+    if variant % WHOLE_GRAPH_RARITY == 0:
         yield _whole_graph(sampling, f"{name} whole", op)
-    if turn % NEAR_MISS_RARITY == 0:
-        yield _among_any(sampling, f"{name} near", replace(spec, turns=(None, None)))
-    if turn % REAL_RARITY == 1 and RECIPES[op].weight > 1:
+    if variant % MUTATION_RARITY == 0:
+        yield _among_any(sampling, f"{name} near", replace(spec, variants=(None, None)))
+    if variant % REAL_RARITY == 1 and RECIPES[op].weight > 1:
         yield _alone(sampling, f"{name} real", replace(spec, features=frozenset([REAL_SIZES_AT_ONCE])))
-    if turn % WAITING_RARITY == 2:
-        yield _among_any(sampling, f"{name} waiting", replace(spec, turns=(Turn("control_edge"),)))
+    if variant % WAITING_RARITY == 2:
+        yield _among_any(sampling, f"{name} waiting", replace(spec, variants=(Variant("control_edge"),)))
     if op in UNDOING and number % INVALID_RARITY == 0:
-        yield _among_any(sampling, f"{name} undone", replace(spec, turns=(Turn("nearly_undone"),)))
+        yield _among_any(sampling, f"{name} undone", replace(spec, variants=(Variant("nearly_undone"),)))
     if op in UNBOUNDED and number % 2 == 0:
         yield _among_any(sampling, f"{name} limit", _at_a_limit(op, is_wide=number % 6 != 4))
 
 
 def _at_a_limit(op: str, is_wide: bool) -> CaseSpec:
-    limit = Turn("limit_of_its_type")
+    limit = Variant("limit_of_its_type")
     if not index_types(op) and "int64" in registry.kernel_dtypes(op):  # Its data are the bounds.
-        return CaseSpec((op,), dtype="int64" if is_wide else "int32", turns=(limit,))
+        return CaseSpec((op,), dtype="int64" if is_wide else "int32", variants=(limit,))
     is_widened = is_wide and index_types(op)
-    return CaseSpec((op,), plain=True, turns=(Turn("wider_index"), limit) if is_widened else (limit,))
+    return CaseSpec((op,), plain=True, variants=(Variant("wider_index"), limit) if is_widened else (limit,))
 
 
 def _by_construction(sampling: Sampling, op: str) -> Iterator[Slot]:
@@ -149,16 +153,16 @@ def _by_construction(sampling: Sampling, op: str) -> Iterator[Slot]:
     share = min((sampling.examples or EXAMPLES_FOR_ALL_KINDS) / EXAMPLES_FOR_ALL_KINDS, 1)
     for name, spec in _special_specs(sampling.scope, op):
         if (fraction := sampling.fraction(name := f"{op} {name}")) < share:
-            slot = _among_any(sampling, name, spec) if spec.turns else _alone(sampling, name, spec)
-            yield slot._replace(urgency=fraction * SPREAD)
+            slot = _among_any(sampling, name, spec) if spec.variants else _alone(sampling, name, spec)
+            yield slot._replace(priority=fraction * SPREAD)
 
 
 def _special_specs(scope: Scope, op: str) -> Specs:
-    def changed(step: str, count: int, variants: int = 0, rank: int | None = None) -> Specs:
+    def changed(mutation: str, count: int, variants: int = 0, rank: int | None = None) -> Specs:
         """Where the number of the step's `variants` is known, they take turns."""
         for number in range(count):
-            turn = Turn(step, number % variants if variants else None)
-            yield f"{step} {rank} {number}", CaseSpec((op,), plain=True, turns=(turn,), rank=rank)
+            variant = Variant(mutation, number % variants if variants else None)
+            yield f"{mutation} {rank} {number}", CaseSpec((op,), plain=True, variants=(variant,), rank=rank)
 
     known, recipe = registry.signature(op), RECIPES[op]
     assert known
@@ -208,6 +212,6 @@ def _whole_graph(sampling: Sampling, name: str, op: str) -> Slot:
     places = {other: chooser.expovariate(RECIPES[other].weight) for other in sorted(RECIPES)}
     others = sorted(sampling.scope.helpers.difference(SOURCES, [op]), key=places.__getitem__)
     few = (op, *others[: min(spec.size, MOST_KINDS_OF_OP) - 1])
-    among_few = Way(everything.of(*few), spec, frozenset(few), 3)
+    among_few = Attempt(everything.of(*few), spec, frozenset(few), 3)
     in_a_row = among_few._replace(spec=replace(spec, chain=few), tries=1)
-    return sampling.slot(name, Way(everything, spec, frozenset([op])), in_a_row, among_few)
+    return sampling.slot(name, Attempt(everything, spec, frozenset([op])), in_a_row, among_few)

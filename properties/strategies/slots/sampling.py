@@ -7,7 +7,7 @@ from functools import cached_property
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.recipes import RECIPES
-from shapesmith.properties.strategies.seeds import Slot, Way
+from shapesmith.properties.strategies.seeds import Attempt, Slot
 
 # With --examples, so many make one round of idioms and of adjacent ops. A default check has at least one.
 EXAMPLES_A_ROUND = 80
@@ -34,8 +34,8 @@ class Sampling:
     def _selected(self) -> frozenset[str]:
         return self.scope.ops.union(SOURCES)
 
-    def slot(self, name: str, *ways: Way, urgency: float = 0) -> Slot:
-        return Slot(ways, f"{self.seed} {name}", self.scope.helpers, self._selected, urgency)
+    def slot(self, name: str, *attempts: Attempt, priority: float = 0) -> Slot:
+        return Slot(attempts, f"{self.seed} {name}", self.scope.helpers, self._selected, priority)
 
     def fraction(self, name: str) -> float:
         """Between 0 and 1, by the seed and the name."""

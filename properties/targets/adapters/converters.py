@@ -83,6 +83,6 @@ def wrapping_failure(graph_def: tf.compat.v1.GraphDef, error: Exception) -> Refu
     try:
         with tf.Graph().as_default():
             tf.import_graph_def(graph_def, name="")
-    except Exception as complaint:
-        return Rejected(complaint, "TensorFlow's import")
+    except Exception as main_message:
+        return Rejected(main_message, "TensorFlow's import")
     return Untranslatable(f"the adapter cannot wrap the graph in a function: {error}")

@@ -165,10 +165,10 @@ def convert(request: Json) -> bytes:
     except Refusal:
         raise
     except Exception as error:
-        complaint = without_dumps(words_of(error))
+        main_message = without_dumps(words_of(error))
         if "saved_model" in request:
-            complaint = without_call_sites(complaint)
-        raise crash_behind(error, CONVERTER) or refusal(complaint, *LIMITS, by=CONVERTER) from None
+            main_message = without_call_sites(main_message)
+        raise crash_behind(error, CONVERTER) or refusal(main_message, *LIMITS, by=CONVERTER) from None
 
 
 def set_quantisation(converter: tf.lite.TFLiteConverter, request: Json) -> None:
@@ -196,15 +196,15 @@ def calibration_samples(request: Json) -> list[object]:
     return [[feeds[name] for name in inputs] for feeds in calibration]
 
 
-def without_dumps(complaint: str) -> str:
+def without_dumps(main_message: str) -> str:
     """The converter adds the adapter's own Python stack to its words, and at times the whole graph."""
     frame = r"(?m)^.*\.py:\d+:\d+: (?:note: called from\n|(.*\n))(?:.*\n *\^$\n?)?"
-    return re.sub("(?s)<unknown>:0: note: see current operation.*", "", re.sub(frame, r"\1", complaint))
+    return re.sub("(?s)<unknown>:0: note: see current operation.*", "", re.sub(frame, r"\1", main_message))
 
 
-def without_call_sites(complaint: str) -> str:
+def without_call_sites(main_message: str) -> str:
     """Of the calls that lead to a SavedModel's node, which would bury the advice, only its name is kept."""
-    errors = re.sub(r"(?m)^<unknown>:0: note: loc\(.*\n?", "", complaint)
+    errors = re.sub(r"(?m)^<unknown>:0: note: loc\(.*\n?", "", main_message)
     return re.sub(
         r'<unknown>:0: error: loc\(callsite\(fused\["\w+:", "([^"@]*).*?\)\): ', r"error: \1: ", errors
     )

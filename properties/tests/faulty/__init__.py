@@ -3,10 +3,17 @@
 from functools import partial
 
 from shapesmith.properties.targets.adapters import reference
-from shapesmith.properties.tests.faulty import fussy, harder, lax, mistaken, realistic
+from shapesmith.properties.tests.faulty import harder, mistaken, over_strict, realistic, unchecked
 from shapesmith.properties.tests.faulty.fault import serve
 
-FAULTS = mistaken.FAULTS | lax.FAULTS | fussy.FAULTS | harder.FAULTS | harder.UNLIKELY | realistic.FAULTS
+FAULTS = (
+    mistaken.FAULTS
+    | unchecked.FAULTS
+    | over_strict.FAULTS
+    | harder.FAULTS
+    | harder.UNLIKELY
+    | realistic.FAULTS
+)
 # Each needs one certain chain of ops, which a default check draws on some seeds at most.
 MAY_BE_MISSED = set(harder.UNLIKELY)
 HANDSHAKE = reference.HANDSHAKE

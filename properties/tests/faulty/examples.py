@@ -1,6 +1,6 @@
 """What the tables of faults share: families of ops, and graphs with plain settings."""
 
-from shapesmith.properties.tests.sketch import c, op, x
+from shapesmith.properties.tests.support.sketch import c, op, x
 
 BATCH_NORMS = "FusedBatchNorm FusedBatchNormV3"
 BINARY = "Add AddV2 Sub Mul RealDiv Maximum SquaredDifference"

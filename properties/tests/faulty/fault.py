@@ -11,7 +11,7 @@ import msgspec
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, producer
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.targets.protocol import Answer
-from shapesmith.properties.tests.sketch import Term
+from shapesmith.properties.tests.support.sketch import Term
 from shapesmith.properties.verdicts.trial import Verdict
 from shapesmith.reference import GraphError, import_graph, infer
 from shapesmith.reference.errors import Undetermined

@@ -2,7 +2,7 @@
 
 from shapesmith.properties.tests.faulty.examples import ONES, convolution, depthwise, max_pool, sliced
 from shapesmith.properties.tests.faulty.fault import Fault
-from shapesmith.properties.tests.sketch import c, op, x
+from shapesmith.properties.tests.support.sketch import c, op, x
 
 
 def one_dim_too_many(example, where):

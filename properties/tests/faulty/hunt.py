@@ -7,8 +7,8 @@ import msgspec
 
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.oracle.client import Oracle
-from shapesmith.properties.reduction.engine import Search
-from shapesmith.properties.reduction.smallest import CAUSES, earlier_divergence
+from shapesmith.properties.reduction.engine import Engine
+from shapesmith.properties.reduction.ordering import CAUSES, earlier_divergence
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tests.faulty import HANDSHAKE
@@ -55,6 +55,6 @@ def _caught_by(case: Case, faults: dict[str, Fault], oracle: Oracle):
             if case.is_tentative and trial.truth.status != "valid":
                 return
             if fault.verdict in CAUSES.get(trial.verdict, ()):  # A later op stumbles over the wrong shape.
-                trial = earlier_divergence(Search(Judge(Faulty(fault), oracle), trial, math.inf))
+                trial = earlier_divergence(Engine(Judge(Faulty(fault), oracle), trial, math.inf))
             if trial and trial.verdict == fault.verdict:
                 yield name

@@ -14,7 +14,7 @@ from shapesmith.properties.tests.faulty.examples import (
     sliced,
 )
 from shapesmith.properties.tests.faulty.fault import Fault
-from shapesmith.properties.tests.sketch import c, op, x
+from shapesmith.properties.tests.support.sketch import c, op, x
 from shapesmith.reference import Shape
 
 WRAP = 2**32

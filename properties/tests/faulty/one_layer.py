@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
+from shapesmith.properties.tests.fake_targets.simple import nodes
 from shapesmith.properties.tests.faulty import running
 from shapesmith.properties.tests.faulty.miscalculating import Fault
-from shapesmith.properties.tests.targets import nodes
 
 HANDSHAKE = running.HANDSHAKE
 

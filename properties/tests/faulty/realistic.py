@@ -4,7 +4,7 @@ from shapesmith.properties.graph.graphdef import producer
 from shapesmith.properties.tests.faulty.examples import ONES, concat, convolution, depthwise, sliced
 from shapesmith.properties.tests.faulty.fault import Fault
 from shapesmith.properties.tests.faulty.harder import one_dim_too_many
-from shapesmith.properties.tests.sketch import c, op, x
+from shapesmith.properties.tests.support.sketch import c, op, x
 
 
 def at_least(least, sizes):

@@ -17,7 +17,7 @@ from shapesmith.properties.cli import options
 from shapesmith.properties.graph.text import names
 from shapesmith.properties.oracle.cache import Cache
 from shapesmith.properties.oracle.client import Oracle
-from shapesmith.properties.running.planned import Check
+from shapesmith.properties.running.check import Check
 from shapesmith.properties.running.run import Run
 from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.targets.requests import file_name_of

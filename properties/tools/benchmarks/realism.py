@@ -12,7 +12,7 @@ from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.graphdef import GraphDef, producer
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.running.plan import plan
-from shapesmith.properties.strategies.idioms.recording import OpRun
+from shapesmith.properties.strategies.idioms.recording import OpChain
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 
@@ -20,9 +20,9 @@ from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 HELD_OUT = ("NASNetMobile", "InceptionResNetV2", "EfficientNetV2B0", "MobileNetV3Small", "VGG16")
 
 
-def runs_in(graph_def: GraphDef) -> set[OpRun]:
+def chains_in(graph_def: GraphDef) -> set[OpChain]:
     """Three ops, of which each takes the one before. Placeholders and Consts do not count."""
-    found: set[OpRun] = set()
+    found: set[OpChain] = set()
     for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
         ops = {node.name: node.op for node in nodes if node.op not in SOURCES}
         feeders = {node.name: ops.keys() & map(producer, graphdef.data_inputs(node)) for node in nodes}
@@ -67,8 +67,8 @@ def frozen_graphs(folder: Path) -> Iterator[GraphDef]:
             yield graph_def
 
 
-def _all_runs(graphs: Iterable[GraphDef]) -> set[OpRun]:
-    return {run for graph_def in graphs for run in runs_in(graph_def)}
+def _all_runs(graphs: Iterable[GraphDef]) -> set[OpChain]:
+    return {run for graph_def in graphs for run in chains_in(graph_def)}
 
 
 def main(

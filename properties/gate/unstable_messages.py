@@ -1,0 +1,61 @@
+"""What changes when a failing case is asked again. A baseline must not record that as the case's outcome."""
+
+from collections.abc import Mapping, Sequence, Set
+from functools import partial
+from typing import NamedTuple
+
+from shapesmith.properties.gate.outcomes import Grade, Outcome, Outcomes, Signature, failure_of, outcomes_of
+from shapesmith.properties.gate.rule import are_close
+from shapesmith.properties.verdicts.jobs import Jobs
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.retries import REPEATS
+from shapesmith.properties.verdicts.trial import Trial
+
+CASES_A_JOB = 256
+
+
+class Variation(NamedTuple):
+    """The error of an importer that reads stray memory has no steady size.
+
+    `other_failures` are the case's further ways to fail, one for each other verdict.
+    """
+
+    of_the_error: bool
+    other_failures: tuple[Signature, ...]
+
+
+def variations(jobs: Jobs, failures: Mapping[str, Trial], flaky: Set[str]) -> dict[str, Variation]:
+    """Ask about each failure once more, and about the suspects in several new processes as well.
+
+    A failure is a suspect if it is `flaky`, or if one of the same op has varied: stray memory often reads the
+    same twice.
+    """
+    # A hang or a fatal crash was repeated in a new process already, and each further try is costly.
+    seen = {name: list[Outcome]() for name, trial in failures.items() if not trial.process_has_crashed}
+
+    def variation(name: str) -> Variation:
+        return _variation(failure_of(failures[name]), seen[name])
+
+    names, varied = list(seen), set[str]()
+    for turn in range(1 + REPEATS):
+        repeats = jobs.map(partial(_asked_again, turn > 0), [failures[name] for name in names], CASES_A_JOB)
+        for name, repeat in zip(names, repeats, strict=True):
+            seen[name] += [outcomes.failure for outcomes in repeat if outcomes.grade == Grade.FAIL]
+        varied.update(name for name in names if any(variation(name)))
+        ops = {failures[name].op for name in varied}
+        # In the opposite order, each case finds other remains of earlier ones.
+        names = [name for name in reversed(names) if name in flaky or failures[name].op in ops]
+    return {name: variation(name) for name in varied}
+
+
+def _variation(first: Outcome, repeats: Sequence[Outcome]) -> Variation:
+    verdict = first.signature.verdict
+    errors = [repeat.error for repeat in repeats if repeat.signature.verdict == verdict]
+    others = {one.signature.verdict: one.signature for one in repeats if one.signature.verdict != verdict}
+    return Variation(not all(are_close(first.error, error) for error in errors), tuple(others.values()))
+
+
+def _asked_again(in_a_new_process: bool, failures: Sequence[Trial], judge: Judge) -> list[list[Outcomes]]:
+    if in_a_new_process:
+        judge.target.restart(cold=True)
+    return [list(map(outcomes_of, judge.repeats(failure, 1))) for failure in failures]

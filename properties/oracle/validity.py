@@ -1,0 +1,152 @@
+"""Hearing both witnesses, and deciding whether a case is valid, invalid or disputed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import msgspec
+import tensorflow as tf
+
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.oracle import releases, static
+from shapesmith.properties.oracle.branches import other_branches
+from shapesmith.properties.oracle.execution import execute
+from shapesmith.properties.oracle.feed_variations import Feeds, variations
+from shapesmith.properties.oracle.internals import op_def, shape_of, size_of
+from shapesmith.properties.oracle.numbers import numbers
+from shapesmith.properties.oracle.questions import Question
+from shapesmith.properties.oracle.sessions import Untried
+from shapesmith.properties.oracle.static import Refused
+from shapesmith.properties.oracle.truth import DATA, Numbers, Run, Truth
+from shapesmith.properties.oracle.unsound_inference import guesses, is_arbitrary
+
+MOST_VALUES = 16
+
+
+def examine(question: Question) -> Iterator[Truth]:
+    """The truth, and then the same with more and more runs, so that a run that aborts costs only itself.
+
+    `claims` only save work: there are no further runs for what no claim goes beyond static inference in.
+    """
+    case = question.case
+    truth = _first_run(case, question.only_valid)
+    if truth.status == "valid" and question.numbers:
+        truth = truth.with_numbers(Numbers(left_out="TensorFlow aborted"))  # Until they are worked out.
+    yield truth
+    if truth.status == "valid" and not case.is_huge:
+        for fuller in _further_runs(case, truth, question.claims):
+            yield (truth := fuller)
+    if truth.status == "valid" and question.numbers:
+        yield truth.with_numbers(numbers(question, truth))
+
+
+def _first_run(case: Case, only_valid: bool) -> Truth:
+    if change := next(releases.changed_signatures(case.graph_def, op_def), None):
+        message = f"{releases.OF_ONE_RELEASE} {change}, of {tf.__version__} and {releases.RECORDED}"
+        return Truth("disputed", static_error=message)
+    shapes, static_error = _infer(case)
+    if static.UNLOADABLE.search(static_error):
+        return Truth("invalid", shapes, [], static_error, static_error)
+    if static_error and only_valid:
+        return Truth("disputed", static_error=static_error)
+    concrete, concrete_error = _infer(case.revealed()) if case.hidden else (shapes, static_error)
+    try:
+        tensors = execute(case)
+        for forced in other_branches(case, tensors):
+            execute(forced)
+    except Refused as error:
+        is_invalid = static_error and concrete_error and not isinstance(error, Untried)
+        return Truth("invalid" if is_invalid else "disputed", shapes, [], static_error, str(error))
+    run = _run(tensors)
+    if static_error or concrete_error:
+        return Truth("disputed", shapes, [run], static_error or concrete_error)
+    if not _fits(run, concrete) or not (case.is_huge or _fits(run, shapes)):
+        return Truth("disputed", shapes, [run], run_error="the run contradicts the static shapes")
+    if guess := next(guesses(case, shapes), None):
+        return Truth("disputed", shapes, [run], f"static inference guesses that {guess}")
+    return (
+        _stand_in(shapes)
+        if case.is_huge
+        else Truth("valid", shapes, [run], values=_small_values(case, tensors))
+    )
+
+
+def _infer(case: Case) -> tuple[dict[str, Tensor], str]:
+    try:
+        return static.infer(case.graph_def), ""
+    except Refused as error:
+        return {}, str(error)
+
+
+def _run(tensors: dict[str, tf.Tensor]) -> Run:
+    return Run({name: shape_of(tensor) for name, tensor in tensors.items()})
+
+
+def _fits(run: Run, shapes: dict[str, Tensor]) -> bool:
+    return all(shapes[name].admits(shape) for name, shape in run.shapes.items() if name in shapes)
+
+
+def _stand_in(shapes: dict[str, Tensor]) -> Truth:
+    """For a graph that is too large to run, and whose twin ran."""
+    known = {n: t.shape for n, t in shapes.items() if t.shape is not None and None not in t.shape}
+    return Truth(
+        "valid", shapes, [Run({name: tuple(size or 0 for size in shape) for name, shape in known.items()})]
+    )
+
+
+def _further_runs(case: Case, truth: Truth, claims: dict[str, Tensor] | None) -> Iterator[Truth]:
+    """Only runs that are valid themselves are kept, and only if they rule out what the earlier ones allow."""
+    shapes, executed, nodes = truth.static, truth.executed(), case.graph_def.node
+    open_claims = {
+        name: claim
+        for name, claim in (executed if claims is None else claims).items()
+        if name in shapes and name in executed and claim.knows_more_than(shapes[name])
+    }
+    if not open_claims or not _fits(truth.runs[0], open_claims):
+        return
+    # Most variations bear the claims out, and the part of the graph that leads to them shows that sooner.
+    part = replace(case, outputs=tuple(open_claims)).pruned()
+    borne_out: list[tuple[Feeds, int]] = [({}, 0)]
+    for feeds, data in [*(({}, data) for data in range(1, len(DATA))), *((f, 0) for f in variations(case))]:
+        own_feeds = {name: feed for name, feed in feeds.items() if name in part.feeds}
+        if not open_claims or (own_feeds, data) in borne_out:
+            continue
+        varied, runs = replace(case, feeds=case.feeds | feeds), truth.runs
+        try:
+            if _fits(_run(execute(replace(part, feeds=part.feeds | own_feeds), data)), open_claims):
+                borne_out.append((own_feeds, data))
+            else:
+                run = Run(_run(tensors := execute(varied, data)).shapes, feeds)
+                if is_arbitrary(case, tensors) or not (
+                    _fits(run, shapes) and _fits(run, static.infer(varied.revealed().graph_def))
+                ):
+                    continue
+                runs = [*runs, run]
+        except Refused:
+            continue
+        # Other data says nothing about a tensor that depends on something hidden.
+        changed = (
+            graphdef.descendants(nodes, feeds)
+            if feeds
+            else case.nodes.keys() - graphdef.descendants(nodes, case.hidden)
+        )
+        retried = {*truth.retried, *(name for name in open_claims if graphdef.producer(name) in changed)}
+        if runs is not truth.runs:
+            common = {name: claim.loosened(run.shapes[name]) for name, claim in open_claims.items()}
+            open_claims = {
+                name: claim for name, claim in common.items() if claim.knows_more_than(shapes[name])
+            }
+        if runs is not truth.runs or len(retried) > len(truth.retried):
+            yield (truth := msgspec.structs.replace(truth, runs=runs, retried=tuple(sorted(retried))))
+
+
+def _small_values(case: Case, tensors: dict[str, tf.Tensor]) -> dict[str, tuple[bool | int | float, ...]]:
+    consumed = {name for node in case.graph_def.node for name in graphdef.data_inputs(node)}
+    return {
+        name: tuple(tensor.numpy().ravel().tolist())
+        for name, tensor in tensors.items()
+        if name in consumed and case.nodes[graphdef.producer(name)].op not in SOURCES
+        if tensor.dtype.name in graphdef.VALUE_FIELDS and size_of(tensor) <= MOST_VALUES
+    }

@@ -1,0 +1,123 @@
+"""The goal of the smallest graph that fails in the same way."""
+
+from dataclasses import dataclass
+
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.graph.case import Case, remembered
+from shapesmith.properties.graph.classes import traits
+from shapesmith.properties.graph.features import values_of
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.traits import DEGENERATE, is_simpler
+from shapesmith.properties.reduction import numbers, remove_nodes
+from shapesmith.properties.reduction.ablation import NOTHING, RequiredTraits, fails_alike
+from shapesmith.properties.reduction.engine import Engine
+from shapesmith.properties.verdicts.error_messages import are_worded_alike
+from shapesmith.properties.verdicts.symptom import wording_about
+from shapesmith.properties.verdicts.trial import Trial
+
+# The verdicts on an earlier tensor that account for a verdict on the whole graph.
+CAUSES = {"rejects-valid": ("wrong",), "wrong-values": ("wrong",), "accepts-invalid": ("wrong", "vaguer")}
+
+
+@dataclass(frozen=True)
+class Smallest:
+    """The graph keeps what the failure `needs`, and may add only the ops of `helpers`."""
+
+    helpers: frozenset[str]
+    needs: RequiredTraits = NOTHING
+
+    def is_improvement(self, case: Case, best: Trial) -> bool:
+        old = best.case
+        if case.identity == old.identity:
+            return False
+        if sorted(case.ops) == sorted(old.ops):
+            # A new trait could bring in another bug. Only a cut may expose one, in what was computed before.
+            is_allowed = is_simpler(traits(case), traits(old)) and self.needs.are_kept(
+                traits(case), traits(old)
+            )
+        else:
+            is_allowed = self.helpers.issuperset(set(case.ops) - set(old.ops))
+        if not is_allowed or size(case) >= size(old):
+            return False
+        return best.truth.status != "invalid" or _all_is_needed(case)
+
+    def is_interesting(self, trial: Trial, best: Trial) -> bool:
+        has_same_ops = sorted(trial.case.ops) == sorted(best.case.ops)
+        degenerates = has_same_ops and (trial.features - best.features) & DEGENERATE
+        if degenerates and not traits(trial.case) < traits(best.case):
+            return False
+        if not _is_refused_alike(trial, best):
+            return False
+        # A cut may show a wrong shape where it begins, and there it can look different.
+        if best.verdict == "wrong" and not has_same_ops:
+            return trial.verdict == "wrong"
+        return fails_alike(trial, best, self.needs.wrong_dims)
+
+
+@remembered
+def size(case: Case) -> tuple[int, ...]:
+    """The sort key of reduction. Each step must lead to a smaller key, which is why reduction ends."""
+    sources = [node for node in case.graph_def.node if node.op in SOURCES]
+    shapes = [
+        case.feeds[n.name].shape if n.name in case.feeds else graphdef.source_shape(n) or () for n in sources
+    ]
+    hidden = sum(t.shape.count(None) if t.shape is not None else 99 for t in case.inputs.values())
+    integers = [value for node in sources for value in values_of(case, node.name) or () if type(value) is int]
+    integers += [
+        n for node in case.graph_def.node for value in node.attr.values() for n in (value.i, *value.list.i)
+    ]
+    return (
+        # Each op or function is one more handler that a maintainer has to suspect.
+        len(case.ops) + len(case.graph_def.library.function),
+        # If an Identity fails in the place of an op, the op is not at fault.
+        sum(op != "Identity" for op in case.ops),
+        # Each trait looks like a cause. One that can give way to a milder one counts twice, so that it does.
+        sum(1 + bool(trait.row.gives_way_to) for trait in traits(case)),
+        # Fewer sources, edges and outputs are less to read.
+        len(case.graph_def.node) + len(case.outputs) + sum(len(node.input) for node in case.graph_def.node),
+        # A lower rank is easier to follow, even with larger dims.
+        sum(map(len, shapes)),
+        # With known dims and with constants, the right answer can be read off the graph.
+        hidden + len(case.inputs),
+        # Small dims give few elements. An empty tensor has bugs of its own, so 0 ranks behind 1 and 2.
+        sum(3 if dim == 0 else dim or 0 for shape in shapes for dim in shape),
+        # Parameters move toward zero, and a negative one ranks just behind its absolute value.
+        sum(2 * abs(number) + (number < 0) for number in integers),
+        # The numbers that are fed come last, since any change of shape replaces them.
+        numbers.awkwardness(case),
+    )
+
+
+class AsGood:
+    """Any graph that fails in the same way. For single steps, as to new names."""
+
+    def is_improvement(self, case: Case, best: Trial) -> bool:
+        return case.identity != best.case.identity
+
+    def is_interesting(self, trial: Trial, best: Trial) -> bool:
+        return fails_alike(trial, best, len(best.wrong_dims)) and _is_refused_alike(trial, best)
+
+
+def earlier_divergence(search: Engine) -> Trial | None:
+    """A wrong shape may make a later op look invalid, or valid. Then that shape is the bug.
+
+    Wrong numbers account for nothing later, or a known inaccuracy would excuse a new refusal.
+    """
+    best, causes = search.best, CAUSES.get(search.best.verdict, ())
+    for case in remove_nodes.earlier_outputs(best) if causes else ():
+        if 0 < len(case.ops) < len(best.case.ops):
+            trial = search.judge.variant(case, best if best.answer.ran else None)
+            if trial and trial.verdict in causes:
+                return trial
+    return None
+
+
+def _all_is_needed(case: Case) -> bool:
+    """An importer may overlook a defect in a node that no output takes data from."""
+    return graphdef.ancestors(case.graph_def.node, case.outputs, control=False) >= case.nodes.keys()
+
+
+def _is_refused_alike(*trials: Trial) -> bool:
+    """TensorFlow's reasons open with the same words."""
+    errors = (one.truth.static_error and wording_about(one.case, one.truth.static_error) for one in trials)
+    return are_worded_alike(*(" ".join(error.split()[:3]) for error in errors))

@@ -1,0 +1,255 @@
+"""Candidates with fewer features and plainer attributes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from shapesmith.properties.graph import editing, expanded_functions, graphdef, layout, registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.classes.of_attributes import plain_value
+from shapesmith.properties.graph.graphdef import DTYPE_NUMBERS, GraphDef, NodeDef, producer
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.verdicts.trial import Trial
+
+
+def tidied(trial: Trial) -> Iterator[Case]:
+    """In order, without control inputs, with defaults written out and nothing hidden."""
+    case = trial.case
+    yield case.with_nodes(graphdef.in_order(case.graph_def.node))
+    yield editing.trimmed(editing.edited(case, _drop_control_inputs), case)
+    yield editing.edited(case, _drop_written_ports)
+    yield editing.edited(case, _write_defaults)
+    yield case.revealed()
+    for rewrite in (
+        _drop_metadata,
+        expanded_functions.write_out_attrs,
+        expanded_functions.write_out_indices,
+        _list_elements,
+    ):
+        rewrite((copy := case.with_nodes(case.graph_def.node)).graph_def)
+        yield copy
+    for node in case.graph_def.node:
+        for reference in (reference for reference in node.input if reference.startswith("^")):
+            others = [other for other in node.input if other != reference]
+            yield editing.trimmed(editing.with_inputs(case, node.name, others), case)
+            if operands := graphdef.data_inputs(node):
+                waiting = [*others, f"^{producer(operands[0])}"]
+                yield editing.trimmed(editing.with_inputs(case, node.name, waiting), case)
+
+
+def all_at_once(trial: Trial) -> Iterator[Case]:
+    """Most failures need none of the ways in which their graph is written, and that takes one request."""
+    case = editing.trimmed(editing.edited(trial.case, _drop_control_inputs), trial.case).pruned()
+    case = editing.edited(editing.edited(case, _drop_written_ports), _write_defaults)
+    case = case.with_nodes(graphdef.in_order(case.graph_def.node))
+    for rewrite in _drop_metadata, expanded_functions.write_out_attrs, expanded_functions.write_out_indices:
+        rewrite(case.graph_def)
+    plain = editing.with_sources(case, map(_as_in_models, editing.sources(case)))
+    yield from map(renamed, (plain, case))
+
+
+def _drop_control_inputs(node: NodeDef) -> None:
+    node.input[:] = [reference for reference in node.input if not reference.startswith("^")]
+
+
+def _drop_metadata(graph_def: GraphDef) -> None:
+    graph_def.versions.min_consumer = 0
+    for node in graphdef.all_nodes(graph_def):
+        node.device = ""
+        for name in [name for name in node.attr if name.startswith("_")]:
+            del node.attr[name]
+
+
+def _list_elements(graph_def: GraphDef) -> None:
+    for node in graphdef.all_nodes(graph_def):
+        if (values := graphdef.const_values(node)) and (tensor := node.attr["value"].tensor).tensor_content:
+            tensor.tensor_content = b""
+            getattr(tensor, graphdef.VALUE_FIELDS[graphdef.DTYPE_NAMES[tensor.dtype]])[:] = values
+
+
+def with_elements_as_bytes(case: Case) -> Case:
+    """As TensorFlow writes a Const of several elements. Some importers read no other form."""
+
+    def edit(node: NodeDef) -> None:
+        if len(values := graphdef.const_values(node) or ()) > 1:
+            tensor = node.attr["value"].tensor
+            dtype = graphdef.DTYPE_NAMES[tensor.dtype]
+            tensor.ClearField(graphdef.VALUE_FIELDS[dtype])
+            tensor.tensor_content = np.array(values, dtype).tobytes()
+
+    return editing.edited(case, edit)
+
+
+def _drop_written_ports(node: NodeDef) -> None:
+    node.input[:] = [reference.removesuffix(":0") for reference in node.input]
+
+
+def _write_defaults(node: NodeDef) -> None:
+    if known := registry.signature(node.op):
+        for definition in known.op_def.attr:
+            if definition.HasField("default_value") and definition.name not in node.attr:
+                node.attr[definition.name].CopyFrom(definition.default_value)
+
+
+def with_simpler_sources(trial: Trial) -> Iterator[Case]:
+    """Data comes from Placeholders, parameters from Consts, and each shows its whole shape."""
+    case = trial.case
+    yield editing.with_sources(case, map(_as_in_models, editing.sources(case)))
+    for source in editing.sources(case):
+        shown = source.but(declared=source.shape, listed=None)
+        options = [_as_in_models(source), shown.but(is_const=source.values is not None), shown]
+        if source.declared is None:
+            options.append(source.but(declared=(None,) * len(source.shape)))
+        else:
+            options += [
+                source.but(declared=(*source.declared[:axis], size, *source.declared[axis + 1 :]))
+                for axis, size in enumerate(source.shape)
+                if source.declared[axis] is None
+            ]
+        yield from (editing.with_sources(case, [option]) for option in options)
+        yield from _unshared(case, source)
+
+
+def _as_in_models(source: editing.Source) -> editing.Source:
+    return source.but(declared=source.shape, is_const=True, listed=None) if source.roles else source.fed()
+
+
+def _unshared(case: Case, source: editing.Source) -> Iterator[Case]:
+    takers = [node for node in case.graph_def.node if source.name in node.input]
+    if source.is_const and len(takers) > 1:
+        copy = source.but(name=f"{source.name}_copy")
+        inputs = [copy.name if reference == source.name else reference for reference in takers[-1].input]
+        yield editing.with_inputs(editing.with_sources(case, [copy]), takers[-1].name, inputs)
+
+
+def with_simpler_dtypes(trial: Trial) -> Iterator[Case]:
+    case, sources = trial.case, editing.sources(trial.case)
+    dtypes = {source.dtype for source in sources} | {t.dtype or "" for t in trial.truth.static.values()}
+    changes = [(dtype, "float32", False) for dtype in sorted(dtypes - {"float32"})] + [
+        ("int64", "int32", True)
+    ]
+    for old, new, of_indices in changes:
+        chosen = [
+            source for source in sources if source.dtype == old and _is_index(case, source) == of_indices
+        ]
+        retyped = editing.edited(case, partial(_retype, old=old, new=new, of_indices=of_indices))
+        if all(abs(value) < 1 << 31 for source in chosen for value in source.values or ()):
+            yield editing.with_sources(retyped, (source.retyped(new) for source in chosen))
+    wide = [source for source in sources if source.dtype == "int64"]
+    if all(abs(value) < 1 << 31 for source in wide for value in source.values or ()):
+        retyped = editing.edited(case, partial(_retype, old="int64", new="int32", of_indices=None))
+        yield editing.with_sources(retyped, (source.retyped("int32") for source in wide))
+
+
+def _is_index(case: Case, source: editing.Source) -> bool:
+    return any(
+        producer(name) == source.name and arg.is_parameter and arg.type_attr != "T"
+        for node in case.graph_def.node
+        for arg, name in registry.operands(node)
+    )
+
+
+def _retype(node: NodeDef, old: str, new: str, of_indices: bool | None) -> None:
+    """Change the attributes that give the dtypes of indices, or of data, or (with None) of both."""
+    if node.op in SOURCES or (known := registry.signature(node.op)) is None:
+        return
+    indices = {arg.type_attr for arg in (*known.inputs, *known.outputs) if arg.is_parameter} - {"T"}
+    for name, value in node.attr.items():
+        if of_indices in (None, name in indices):
+            if value.type and value.type == DTYPE_NUMBERS.get(old):
+                value.type = DTYPE_NUMBERS[new]
+            for place, item in enumerate(value.list.type):
+                value.list.type[place] = DTYPE_NUMBERS[new] if item == DTYPE_NUMBERS.get(old) else item
+
+
+def with_simpler_attrs(trial: Trial) -> Iterator[Case]:
+    case = trial.case
+    for node in (
+        node for node in case.graph_def.node if node.op not in SOURCES and registry.signature(node.op)
+    ):
+        yield from _without_padding(case, node)
+        yield from channels_last(case, node)
+        plain = {name: plain_value(node, name) for name in sorted(node.attr)}
+        plain = {
+            name: value for name, value in plain.items() if value not in (None, graphdef.attr(node, name))
+        }
+        yield editing.with_attrs(case, node.name, plain)
+        yield from (editing.with_attrs(case, node.name, {name: value}) for name, value in plain.items())
+        for name in sorted(node.attr):
+            for value in _smaller(node, name):
+                yield editing.with_attrs(case, node.name, {name: value})
+
+
+def _smaller(node: NodeDef, name: str) -> Iterator[object]:
+    known, value = registry.signature(node.op), graphdef.attr(node, name)
+    kind = known.kinds.get(name) if known else None
+    if kind == "int" and type(value) is int and name != "N" and not name.endswith("_mask"):
+        yield from (smaller for smaller in (0, 1, -1, 2, value - 1) if abs(smaller) < abs(value))
+        yield from (value + rank for rank in range(1, 8) if value + rank >= 0 > value)
+    elif kind == "list(int)" and isinstance(value, list):
+        for place, item in enumerate(value):
+            if name == "squeeze_dims":
+                yield value[:place] + value[place + 1 :]
+            options = [item + rank for rank in range(1, 8) if item + rank >= 0 > item]
+            options += [smaller for smaller in (0, 1, 2, item - 1) if 0 <= smaller < item]
+            yield from ([*value[:place], option, *value[place + 1 :]] for option in options)
+
+
+def _image(case: Case, node: NodeDef) -> editing.Source | None:
+    names = [producer(name) for arg, name in registry.operands(node) if not arg.is_parameter]
+    return next((source for source in editing.sources(case) if source.name in names[:1]), None)
+
+
+def _without_padding(case: Case, node: NodeDef) -> Iterator[Case]:
+    """VALID, also on an image that has grown by what the padding may have added."""
+    if graphdef.attr(node, "padding") not in ("SAME", "EXPLICIT"):
+        return
+    valid = editing.with_attrs(case, node.name, {"padding": "VALID", "explicit_paddings": []})
+    yield valid
+    if (image := _image(case, node)) and len(image.shape) > 3:
+        channels = 1 if str(registry.setting(node, "data_format")).startswith("NC") else len(image.shape) - 1
+        grown = [size if axis in (0, channels) else size + 9 for axis, size in enumerate(image.shape)]
+        yield editing.with_sources(valid, [image.resized(grown)])
+
+
+def channels_last(case: Case, node: NodeDef) -> Iterator[Case]:
+    data_format, image = graphdef.attr(node, "data_format"), _image(case, node)
+    if data_format not in layout.CHANNELS_FIRST or image is None or len(image.shape) < 2:
+        return
+    order = layout.channels_last(range(image.rank), image.rank)
+    attrs = layout.channels_last_attrs(data_format, graphdef.attrs(node))
+    moved = [image.resized([image.shape[axis] for axis in order], order)] + [
+        source.holding(layout.channels_last(source.values, image.rank))
+        for source in editing.sources(case)
+        if source.roles & layout.PER_AXIS and source.values and len(source.values) == image.rank
+    ]
+    yield editing.with_sources(editing.with_attrs(case, node.name, attrs), moved)
+
+
+def renamed(case: Case) -> Case:
+    """Data is x, a parameter is called after its role, and any other node after its op."""
+    roles = {
+        producer(name): arg.name
+        for n in case.graph_def.node
+        for arg, name in registry.operands(n)
+        if arg.is_parameter
+    }
+    names: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for node in case.nodes.values():
+        stem = roles.get(node.name, "x") if node.op in SOURCES else re.sub(r"\W", "", node.op.lower())
+        counts[stem] += 1
+        names[node.name] = stem if counts[stem] == 1 else f"{stem}_{counts[stem]}"
+
+    def rename(reference: str) -> str:
+        return reference.replace(producer(reference), names.get(producer(reference), producer(reference)), 1)
+
+    def edit(node: NodeDef) -> None:
+        node.name, node.input[:] = names[node.name], [rename(reference) for reference in node.input]
+
+    feeds = {names[name]: feed for name, feed in case.feeds.items()}
+    return replace(editing.edited(case, edit), feeds=feeds, outputs=tuple(map(rename, case.outputs)))

@@ -1,0 +1,159 @@
+"""The source of `check`: a fixed list of generated cases."""
+
+import hashlib
+import math
+import random
+import sys
+import time
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
+from itertools import accumulate
+
+import msgspec
+
+from shapesmith.properties.findings.backlog import Budget
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.running.case_source import CaseSource, Remarks, RunSoFar
+from shapesmith.properties.running.worker_jobs import Lasting, Numbered, Seed
+from shapesmith.properties.strategies import saved_models
+from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.strategies.saved_models import SavedModelSeed
+from shapesmith.properties.strategies.seeds import Slot
+from shapesmith.properties.strategies.slots import of_a_check
+from shapesmith.properties.strategies.slots.of_ops import second_chance
+from shapesmith.properties.strategies.slots.sampling import Sampling
+from shapesmith.properties.verdicts.gaps import Gap, Suspects
+from shapesmith.properties.verdicts.judge import Judge
+from shapesmith.properties.verdicts.trial import Trial
+
+SECOND_CHANCES = 30
+CASES_FOR_A_SAVED_MODEL = 40
+BUDGET = Budget(at_least=4000, for_each=1 / 3)
+
+
+@dataclass(frozen=True)
+class Check:
+    """All that the cases of a check depend on. It travels in place of the seeds, which are large."""
+
+    scope: Scope
+    ops: tuple[str, ...]
+    seed: int
+    examples: int | None
+    has_saved_models: bool
+
+    @classmethod
+    def of(cls, run: RunSoFar) -> "Check":
+        return cls(run.plan.scope, run.plan.ops, run.seed, run.examples, run.judge.hands_over_saved_models)
+
+    @cached_property
+    def name(self) -> bytes:
+        return _digest(self)
+
+    def case(self, place: int) -> Case | None:
+        return _seeds_of(self)[place].case()
+
+    def any_case(self, seed: str) -> Case | None:
+        """One that depends on the check's seed, as the rows of pairs of options do not."""
+        chooser, seeds = random.Random(seed), _seeds_of(self)
+        for _ in range(len(seeds)):
+            if isinstance(slot := chooser.choice(seeds), Slot) and not slot.spec.has_any_options:
+                return slot.case()
+        return None
+
+    def chances(self, judge: Judge) -> list[float]:
+        """For each seed, about how likely it is to give a case."""
+
+        def estimate() -> list[float]:
+            return [seed.chance() for seed in _seeds_of(self)]
+
+        cache = judge.oracle and judge.oracle.cache
+        return cache.remembered(self.name, list[float], estimate) if cache else estimate()
+
+
+@lru_cache(1)
+def _seeds_of(check: Check) -> list[Slot | SavedModelSeed]:
+    seeds: list[Slot | SavedModelSeed] = [
+        *of_a_check(Sampling(check.scope, check.seed, check.examples), check.ops)
+    ]
+    if check.has_saved_models:
+        # Each is slow to convert, so they are spread among the others, and the workers share them.
+        for place, seed in enumerate(saved_models.seeds(check.scope, check.examples)):
+            seeds.insert(place * CASES_FOR_A_SAVED_MODEL, seed)
+    return seeds
+
+
+def _digest(content: object) -> bytes:
+    return hashlib.sha256(msgspec.json.encode(content, order="sorted")).digest()
+
+
+def default_cases(run: RunSoFar, seconds: float = math.inf) -> CaseSource:
+    check = Check.of(run)
+    # Each worker needs the seeds for itself, so all are given this job, and start at the same time.
+    chances, *_ = [run.workers.submit(check.chances) for _ in range(run.workers.width)]
+    expected = chances()
+    seeds = [Lasting((check.name, place), partial(check.case, place)) for place in range(len(expected))]
+    source = of_seeds(run, seeds, expected, seconds, f"{len(run.plan.ops)} ops", Remarks())
+    return replace(source, sets_defaults=True)
+
+
+def of_seeds(
+    run: RunSoFar,
+    seeds: Sequence[Seed],
+    chances: Sequence[float],
+    seconds: float,
+    what: str,
+    remarks: Remarks,
+) -> CaseSource:
+    """`chances` says how likely each seed is to give a case."""
+    began, done, expected = time.monotonic(), 0, list(accumulate(chances, initial=0))
+
+    def share_done() -> float:
+        return expected[done] / (expected[-1] or 1)
+
+    def trials() -> Generator[Trial]:
+        nonlocal done
+        suspects = Suspects()
+        for number, trial in generated(run, seeds, began + seconds):
+            done = number
+            suspects.note(trial)
+            yield trial
+        if time.monotonic() <= began + seconds:
+            remarks.gaps = _gaps(run, suspects)
+        elif share_done() < 1:
+            remarks.share_judged = share_done()
+
+    def progress() -> tuple[float, str]:
+        return max(share_done(), (time.monotonic() - began) / (seconds or 1)), ""
+
+    description = f"{what}, about {float(f'{expected[-1]:.2g}'):,.0f} cases, seed {run.seed}"
+    return CaseSource(
+        "planned", description, run.plan, trials(), progress, remarks, deadline=began + seconds, budget=BUDGET
+    )
+
+
+def _gaps(run: RunSoFar, suspects: Suspects) -> list[Gap]:
+    """The twins are no cases of the run, and what the target does with them fails nothing."""
+    declined = list(suspects)
+    twins = [Lasting(("twin", case.identity, one), partial(one.twin, case)) for one, case in declined]
+    converted = (number for number, trial in run.workers.trials(twins) if trial.answer.kind == "tensors")
+    return sorted({declined[number - 1][0].gap() for number in converted})
+
+
+def generated(
+    run: RunSoFar, seeds: Iterable[Seed], deadline: float, most_ahead: int = sys.maxsize
+) -> Iterator[Numbered]:
+    """Until the deadline, and then more for the ops that have no evidence, so that none fails by bad luck."""
+    plan, is_late, done = run.plan, False, 0
+    for done, trial in run.workers.trials(seeds, most_ahead):
+        yield done, trial
+        if is_late := time.monotonic() > deadline:
+            break
+    sampling = Sampling(plan.scope, run.seed)
+    name = _digest(sampling)
+    for number in range(SECOND_CHANCES):
+        needed = plan.ops if is_late and number == 0 else plan.required | run.expected_evidence()
+        lacking = sorted(set(needed).intersection(plan.ops) - (run.tally.evidence() - run.tally.never_run()))
+        further = [Lasting((name, op, number), second_chance(sampling, op, number).case) for op in lacking]
+        for _, trial in run.workers.trials(further):
+            yield done, trial

@@ -1,0 +1,114 @@
+"""The source of `--like`: a model's own runs of ops, with their attributes and sizes, as idioms."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from math import prod
+from pathlib import Path
+
+import msgspec
+
+from shapesmith.properties.graph.conventions import MOST_FLOATS
+from shapesmith.properties.graph.errors import UsageError
+from shapesmith.properties.graph.graphdef import data_inputs, producer
+from shapesmith.properties.graph.weights import without_computed_numbers, without_learned_numbers
+from shapesmith.properties.models.paths import refuse_at_once
+from shapesmith.properties.models.pieces import Pieces
+from shapesmith.properties.models.reading import Model, Reader
+from shapesmith.properties.models.selection import Selection
+from shapesmith.properties.reports.sentences import some
+from shapesmith.properties.running.case_source import CaseSource, Remarks, RunSoFar
+from shapesmith.properties.running.check import of_seeds
+from shapesmith.properties.strategies.choices import Choices
+from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.strategies.graphs import CaseSpec
+from shapesmith.properties.strategies.idioms.distilling import distilled
+from shapesmith.properties.strategies.idioms.recording import Idiom, evaluated
+from shapesmith.properties.strategies.idioms.repertoire import Repertoire
+from shapesmith.properties.strategies.seeds import CaseSeed
+from shapesmith.properties.strategies.sources import Array
+
+MOST_ELEMENTS = 1 << 22
+# An idiom is a step of the model and those that lead to it, at most so many steps back.
+REACHES = (7, 3, 2, 1, 0)
+MOST_STEPS = 8
+# Without --examples: so many varied cases for each idiom, up to a limit.
+VARIED_PER_IDIOM, MOST_VARIED = 10, 400
+
+
+def cases_like(
+    run: RunSoFar, path: Path, selection: Selection, examples: int | None, seconds: float
+) -> CaseSource:
+    reader = Reader(run.judge, selection)
+    models = reader.read([path])
+    remarks = Remarks([*reader.notes, *(f"No graph is like {unjudged}." for unjudged in reader.unjudged)])
+    scope, known = _repertoire(run, models)
+    ops, seed = scope.ops, run.seed
+    drawn = {op for idiom in known.whole for op in idiom.ops} & ops
+    own = {op for model in models for op in model.case.ops}
+    if others := sorted(own - drawn - {"NoOp"}):
+        remarks.notes.append(f"No graph holds these ops of {path}: {', '.join(others)}. --model judges them.")
+    testable = tuple(op for op in run.plan.ops if op in drawn)
+    plan = replace(run.plan, ops=testable, required=frozenset(), untested={}, compared=frozenset())
+
+    chooser = random.Random(seed)
+    count = examples * len(drawn) if examples else min(VARIED_PER_IDIOM * len(known.whole), MOST_VARIED)
+    specs = [CaseSpec(realistic=True, excerpt=excerpt) for excerpt in known.everything_once(chooser)]
+    for _ in range(count):
+        excerpt = known.any(Choices(chooser.randrange))
+        specs.append(CaseSpec(realistic=True, excerpt=excerpt, variants=(None,) * chooser.choice([1, 1, 2])))
+    seeds = [CaseSeed(scope, spec, f"{seed} {number}") for number, spec in enumerate(specs)]
+    source = of_seeds(run, seeds, [1] * len(seeds), seconds, f"like {path}, {len(testable)} ops", remarks)
+    return replace(source, name="like", plan=plan, has_weights=True, is_of_a_model=True)
+
+
+def starts(run: RunSoFar, paths: Sequence[Path]) -> list[CaseSeed]:
+    """For a campaign: every part of these graphs once, as it stands."""
+    for path in paths:
+        refuse_at_once(path)
+    scope, known = _repertoire(run, Reader(run.judge, Selection()).read(paths))
+    specs = (CaseSpec(realistic=True, excerpt=e) for e in known.everything_once(random.Random(run.seed)))
+    return [CaseSeed(scope, spec, f"like {number}") for number, spec in enumerate(specs)]
+
+
+def _repertoire(run: RunSoFar, models: Sequence[Model]) -> tuple[Scope, Repertoire]:
+    ops = run.plan.scope.ops.intersection(op for model in models for op in model.case.ops)
+    scope = replace(run.plan.scope, ops=ops, most_elements=MOST_ELEMENTS)
+    if not (known := Repertoire((idiom for model in models for idiom in _idioms(model, scope)), ops)):
+        paths = some([str(model.path) for model in models])
+        raise UsageError(f"No graph like {paths} can be made of the ops that are tested.")
+    return scope, known
+
+
+def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:
+    """For each step, the longest that fits the scope. A repeated block gives its idioms once."""
+    pieces = Pieces(without_learned_numbers(model.case), model.truth)
+    executed, seen = model.truth.executed(), set[bytes]()
+    for step in pieces.steps:
+        for steps in dict.fromkeys(_leading_to(step, reach, pieces) for reach in REACHES):
+            with suppress(ValueError):
+                piece = without_computed_numbers(pieces.piece(steps))
+                idiom = distilled(f"{model.path} {step}", piece, executed, _is_learned)
+                if _fits(idiom, scope):
+                    if (nodes := msgspec.json.encode(idiom.nodes)) not in seen:
+                        seen.add(nodes)
+                        yield idiom
+                    break
+
+
+def _leading_to(step: str, reach: int, pieces: Pieces) -> Sequence[str]:
+    steps, nodes = [step], pieces.model.nodes
+    for _ in range(reach):
+        taken = (producer(name) for later in steps for name in data_inputs(nodes[later]))
+        steps = list(dict.fromkeys([*steps, *(name for name in taken if name in pieces.steps)]))
+    return tuple(steps[:MOST_STEPS][::-1])
+
+
+def _is_learned(array: Array) -> bool:
+    return array.size > MOST_FLOATS
+
+
+def _fits(idiom: Idiom, scope: Scope) -> bool:
+    sizes = (prod(evaluated(shape or (), ())) for node in idiom.nodes for shape in node.shapes)
+    return scope.ops.issuperset(idiom.needed_ops) and max(sizes) <= scope.most_elements

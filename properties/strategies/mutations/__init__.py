@@ -1,0 +1,140 @@
+"""Graphs that are one step away from a valid one, wherever that came from.
+
+An importer rewrites a pattern, and forgets one of its conditions. The bug lies beside the pattern.
+A step does not work out what follows from it: TensorFlow decides whether the result is valid.
+"""
+
+import random
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.strategies.choices import Choices, Unfit, require
+from shapesmith.properties.strategies.draft import Scope
+from shapesmith.properties.strategies.mutations import (
+    constants,
+    dtypes,
+    nesting,
+    numbers,
+    optimisers,
+    settings,
+    sizes,
+    wiring,
+)
+from shapesmith.properties.strategies.mutations.edit import Edit, Mutation
+
+# The names go into the seeds of cases, so to change one is to draw other cases.
+MUTATIONS: dict[str, Mutation] = {
+    "arithmetic": constants.arithmetic,
+    "arithmetic_first": constants.arithmetic_first,
+    "other_broadcast": constants.other_broadcast,
+    "other_number": constants.other_number,
+    "fed_constant": constants.fed_constant,
+    "constant_operand": constants.constant_operand,
+    "restoring_constant": constants.restoring_constant,
+    "constants_on_an_axis": constants.constants_on_an_axis,
+    "limit_of_its_type": numbers.limit_of_its_type,
+    "other_data": numbers.other_data,
+    "other_axes": settings.other_axes,
+    "other_attribute": settings.other_attribute,
+    "akin_op": settings.akin_op,
+    "wider_index": dtypes.wider_index,
+    "other_dtype": dtypes.other_dtype,
+    "on_strings": dtypes.on_strings,
+    "on_complex_numbers": dtypes.on_complex_numbers,
+    "unit_dim": sizes.unit_dim,
+    "other_sizes": sizes.other_sizes,
+    "other_rank": sizes.other_rank,
+    "hidden_size": sizes.hidden_size,
+    "computed_scalar": sizes.computed_scalar,
+    "foldable_data": optimisers.foldable_data,
+    "control_edge": optimisers.control_edge,
+    "merged_duplicates": optimisers.merged_duplicates,
+    "nested": nesting.nested,
+    "second_use": wiring.second_use,
+    "next_op": wiring.next_op,
+    "other_ending": wiring.other_ending,
+    "rank_read": wiring.rank_read,
+    "nearly_undone": wiring.nearly_undone,
+    "redrawn": wiring.redrawn,
+    "identity_between": wiring.identity_between,
+    "hidden_rank": wiring.hidden_rank,
+    "swapped": wiring.swapped,
+    "twin": wiring.twin,
+    "rejoined": wiring.rejoined,
+}
+# These have the most variants, and so are drawn more often.
+WEIGHTED_MUTATIONS = [
+    *(mutation for mutation in MUTATIONS if mutation != "other_ending"),
+    *["next_op"] * 3,
+    *["arithmetic", "redrawn", "second_use"] * 2,
+]
+# After these the graph may lack an op that it had.
+LOSING_OPS = ("akin_op", "redrawn", "constant_operand", "other_broadcast")
+# After these the shapes or the dtypes of the tensors are no longer known, so no further step follows.
+LAST_MUTATIONS = (
+    "unit_dim",
+    "other_sizes",
+    "other_rank",
+    "other_dtype",
+    "on_strings",
+    "on_complex_numbers",
+    "nested",
+)
+_BEFORE_OTHERS = [mutation for mutation in WEIGHTED_MUTATIONS if mutation not in LAST_MUTATIONS]
+TRIES = 12
+
+
+class Exhausted(Exception):
+    """A step has fewer variants than the number of a turn. Another draw of the same graph has no more."""
+
+
+class Variant(NamedTuple):
+    """The variant `number` of a step, in the `order` that a seed gives them. So a run can have them all.
+
+    Without a number it is any variant.
+    """
+
+    mutation: str
+    number: int | None = None
+    order: str = ""
+
+
+def mutated(
+    case: Case,
+    tensors: Mapping[str, Tensor],
+    below: Callable[[int], int],
+    scope: Scope,
+    variants: tuple[Variant | None, ...],
+) -> Case:
+    """A step for each turn, or any step for None. `tensors` are those of a run.
+
+    Raises Unfit or Exhausted.
+    """
+    choices = Choices(below)
+    for place, variant in enumerate(variants, 1):
+        among = WEIGHTED_MUTATIONS if place == len(variants) else _BEFORE_OTHERS
+        for tried in range(1 if variant else TRIES):
+            with suppress(Unfit):
+                edit = Edit(case, tensors, below, scope)
+                case = _stepped(edit, variant or Variant(choices.pick(among)), choices)
+                tensors = {**tensors, **edit.b.tensors()}
+                break
+            require(not variant and tried < TRIES - 1)
+    return replace(case, is_tentative=True, built_for="")
+
+
+def _stepped(edit: Edit, variant: Variant, choices: Choices) -> Case:
+    variants = list(MUTATIONS[variant.mutation](edit))
+    if variant.number is not None:
+        if len(variants) <= variant.number:
+            raise Exhausted
+        random.Random(variant.order).shuffle(variants)
+        variants = [variants[variant.number]]
+    changed = choices.pick(variants)()
+    require(changed.identity != edit.case.identity)
+    require(edit.b.scope.ops.issuperset(set(changed.ops) - set(edit.case.ops)))
+    return changed

@@ -1,0 +1,185 @@
+"""Steps that add a constant, or change what is constant."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shapesmith.properties.graph import editing, graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.editing import Source
+from shapesmith.properties.graph.features import AXIS_NAMES, values_of
+from shapesmith.properties.graph.graphdef import NodeDef, data_inputs
+from shapesmith.properties.graph.tensor import Shape, Value
+from shapesmith.properties.strategies.builder import WIDE_FLOATS
+from shapesmith.properties.strategies.mutations.edit import Edit, Use, Variants
+
+BINARY = ("Add", "AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum", "SquaredDifference")
+ARITHMETIC = ("AddV2", "Mul", "Sub", "RealDiv")
+ANY_NUMBER = 1.5
+LONGEST_LIST = 8
+
+
+def _widening(shape: Shape) -> Shape:
+    """It enlarges the last dim of 1, or else adds a dim."""
+    after = shape[::-1].index(1) if 1 in shape else len(shape)
+    return (2, *[1] * after)
+
+
+class Broadcast(NamedTuple):
+    """The shape of a constant beside data of a given shape, and whether its elements are `all_equal`."""
+
+    shape: Callable[[Shape], Shape]
+    all_equal: bool = False
+
+
+BROADCASTS = {
+    "scalar": Broadcast(lambda data: (), all_equal=True),
+    "one element": Broadcast(lambda data: (1,), all_equal=True),
+    "one element of the data's rank": Broadcast(lambda data: (1,) * len(data), all_equal=True),
+    "by channel": Broadcast(lambda data: data[-1:]),
+    "by channel, all equal": Broadcast(lambda data: data[-1:], all_equal=True),
+    "by position": Broadcast(lambda data: (*data[1:-1], 1) if len(data) > 2 else (*data[:-1], 1)),
+    "by element": Broadcast(lambda data: data),
+    "of a higher rank": Broadcast(lambda data: (*[1] * len(data), *(data[-1:] or (1,)))),
+    "widening": Broadcast(_widening),
+    "widening, all equal": Broadcast(_widening, all_equal=True),
+}
+
+
+def _beside(edit: Edit, data: Value, broadcast: Broadcast, number: float = ANY_NUMBER) -> Value:
+    shape = broadcast.shape(data.shape)
+    if broadcast.all_equal:
+        return edit.b.const(shape, data.dtype, (number,) * prod(shape))
+    return edit.b.filled(shape, data.dtype)
+
+
+def arithmetic(edit: Edit) -> Variants:
+    """With a constant, before or after any op. Importers fold that into the weights nearby."""
+    return _with_a_constant(edit, list(edit.uses()), ARITHMETIC)
+
+
+def arithmetic_first(edit: Edit) -> Variants:
+    """An input is scaled or shifted, as most models do before their first layer."""
+    return _with_a_constant(
+        edit, [Use(one) for one in edit.data if one.name in edit.case.inputs], ARITHMETIC[:2]
+    )
+
+
+def restoring_constant(edit: Edit) -> Variants:
+    """An input has a dim of 1, and a constant broadcasts it to the size that the next op needs."""
+
+    def restored(source: Source, axis: int, op: str) -> Case:
+        narrow = edit.b.placeholder([*source.shape[:axis], 1, *source.shape[axis + 1 :]], source.dtype)
+        along = Broadcast(lambda data: _along(source.shape, axis), all_equal=edit.b.one_in(3))
+        whole = edit.b.add(op, [narrow, _beside(edit, narrow, along)], source.shape)
+        return edit.instead(Use(source.but(name=f"{source.name}:0")), whole)
+
+    for source in (one for one in edit.sources if not one.is_const and one.dtype in WIDE_FLOATS):
+        axes = [
+            axis for axis in sorted({1, source.rank - 1}) if 0 < axis < source.rank and source.shape[axis] > 1
+        ]
+        yield from (partial(restored, source, axis, op) for axis, op in product(axes, ARITHMETIC))
+
+
+def _along(shape: Shape, axis: int) -> Shape:
+    """That of a constant that varies along one axis of the data."""
+    return (shape[axis], *[1] * (len(shape) - axis - 1))
+
+
+def _with_a_constant(edit: Edit, uses: list[Use], ops: Sequence[str]) -> Variants:
+    def inserted(use: Use, op: str, broadcast: Broadcast) -> Case:
+        operands = [use.value, constant := _beside(edit, use.value, broadcast)]
+        operands = operands if op == "RealDiv" else edit.b.shuffled(operands)
+        return edit.instead(
+            use, edit.b.add(op, operands, np.broadcast_shapes(use.value.shape, constant.shape))
+        )
+
+    floats = (use for use in uses if use.value.dtype in WIDE_FLOATS)
+    return (partial(inserted, *choice) for choice in product(floats, ops, BROADCASTS.values()))
+
+
+def other_broadcast(edit: Edit) -> Variants:
+    """The constant of a binary op takes another shape. One that was a single number keeps it if it can."""
+
+    def reshaped(node: NodeDef, position: int, data: Value, broadcast: Broadcast) -> Case:
+        numbers = set(values_of(edit.case, data_inputs(node)[position]) or ())
+        constant = _beside(edit, data, broadcast, *numbers if len(numbers) == 1 else ())
+        if node.op != "BiasAdd":
+            return edit.with_operands([(node.name, position)], constant)
+        total = edit.b.add("AddV2", [data, constant], np.broadcast_shapes(data.shape, constant.shape))
+        return edit.instead(Use(data.but(name=f"{node.name}:0")), total)
+
+    for (node, position, data), broadcast in product(_constants_beside_data(edit), BROADCASTS.values()):
+        yield partial(reshaped, node, position, data, broadcast)
+
+
+def constants_on_an_axis(edit: Edit) -> Variants:
+    """All constants of binary ops vary along the same axis, as the scale and the shift of a layer do."""
+
+    def moved(axis: int, has_full_rank: bool) -> Case:
+        case = edit.case.with_nodes(edit.case.graph_def.node)
+        for node, position, data in places:
+            shape = (*[1] * (axis if has_full_rank else 0), *_along(data.shape, axis))
+            case.nodes[node.name].input[position] = graphdef.producer(edit.b.filled(shape, data.dtype).name)
+        return edit.joined(case)
+
+    places = [place for place in _constants_beside_data(edit) if place[0].op != "BiasAdd"]
+    for axis in range(min(data.rank for _, _, data in places)) if len(places) > 1 else ():
+        yield from (partial(moved, axis, has_full_rank) for has_full_rank in (False, True))
+
+
+def _constants_beside_data(edit: Edit) -> Iterator[tuple[NodeDef, int, Value]]:
+    """Each binary op that has a constant, with that constant's position and the other operand."""
+    for node in (node for node in edit.nodes if node.op in (*BINARY, "BiasAdd")):
+        for position, (ours, other) in enumerate([data_inputs(node), data_inputs(node)[::-1]]):
+            data = edit.value(other)
+            if edit.is_constant(ours) and not edit.is_constant(other) and data and data.dtype in WIDE_FLOATS:
+                yield node, position, data
+
+
+def other_number(edit: Edit) -> Variants:
+    """A 6 that is no longer 6, a slope above 1, or a bound, a size or a padding that is off by one."""
+
+    def holding(source: Source, values: Sequence[Any]) -> Case:
+        return editing.with_sources(edit.case, [source.holding(values).but(listed=None)])
+
+    for source in _constants(edit):
+        values = source.values or ()
+        if source.dtype in WIDE_FLOATS and len(set(values)) == 1:
+            for number in sorted({2 * values[0], -values[0], values[0] + 1, 0.0, 1.0} - {values[0]}):
+                yield partial(holding, source, [number] * len(values))
+        elif source.is_index and len(values) <= LONGEST_LIST and not source.roles & {*AXIS_NAMES, "perm"}:
+            for at, change in product(range(len(values)), (1, -1)):
+                if np.iinfo(source.dtype).min <= values[at] + change <= np.iinfo(source.dtype).max:
+                    yield partial(holding, source, [*values[:at], values[at] + change, *values[at + 1 :]])
+
+
+def fed_constant(edit: Edit) -> Variants:
+    """A Placeholder that is fed the very same numbers, in place of one constant or of all weights."""
+    fed = [one.but(is_const=False) for one in _constants(edit) if one.values is not None or one.data]
+    yield from (partial(editing.with_sources, edit.case, [source]) for source in fed)
+    if len(weights := [source for source in fed if source.dtype in WIDE_FLOATS and source.rank]) > 1:
+        yield from [partial(editing.with_sources, edit.case, weights)] * len(weights)
+
+
+def constant_operand(edit: Edit) -> Variants:
+    """A Const for one of the tensors that an op joins."""
+
+    def replaced(use: Use) -> Case:
+        return edit.instead(use, edit.b.filled(use.value.shape, use.value.dtype))
+
+    for node in edit.nodes:
+        if len(fed := [value for value in edit.data_of(node) if not edit.is_constant(value.name)]) > 1:
+            yield from (partial(replaced, Use(value, node.name)) for value in fed)
+
+
+def _constants(edit: Edit) -> list[Source]:
+    """Those that only ordinary ops take, so that no step changes how long a loop goes on."""
+    ordinary = {node.name for node in edit.nodes}
+    others = (node for node in edit.case.graph_def.node if node.name not in ordinary and node.input)
+    barred = {graphdef.producer(name) for node in others for name in node.input}
+    return [source for source in edit.sources if source.is_const and source.name not in barred]

@@ -1,0 +1,131 @@
+"""Where a graph can be changed, and how new nodes join it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import count
+from typing import NamedTuple
+
+from shapesmith.properties.graph import editing, graphdef
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.editing import Source
+from shapesmith.properties.graph.features import data_tensors
+from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, data_inputs, producer
+from shapesmith.properties.graph.ops import HANDLES, SOURCES, facts
+from shapesmith.properties.graph.tensor import Tensor, Value
+from shapesmith.properties.strategies.builder import Builder
+from shapesmith.properties.strategies.draft import Scope
+
+# The features that a new node may have.
+FEATURES = {"negative-axis", "nchw", "dilation", "explicit-padding", "constant-data"}
+MOST_NEW_OPS = 12
+
+# Each call makes one near miss.
+Variants = Iterator[Callable[[], Case]]
+
+
+class Use(NamedTuple):
+    """A tensor as one node takes it, or without a `taker` as all do."""
+
+    value: Value
+    taker: str | None = None
+
+
+class Edit:
+    """One change to `case`. Its new nodes are made with `b`."""
+
+    def __init__(
+        self, case: Case, tensors: Mapping[str, Tensor], below: Callable[[int], int], scope: Scope
+    ) -> None:
+        self.case, self._tensors = case, tensors
+        prefixes = (f"near{number}_" for number in count())
+        prefix = next(one for one in prefixes if not any(name.startswith(one) for name in case.nodes))
+        self.b = Builder(below, scope, FEATURES - scope.without, MOST_NEW_OPS, prefix)
+
+    def value(self, name: str) -> Value | None:
+        """None for a handle, and for a tensor that lies inside a loop or a branch or has no certain shape."""
+        tensor = self._tensors.get(name, Tensor(None))
+        if tensor.shape is None or tensor.dtype in (None, *HANDLES) or producer(name) in self._within_flow:
+            return None
+        return Value(tuple(size or 0 for size in tensor.shape), None, tensor.dtype or "", name)
+
+    @cached_property
+    def _within_flow(self) -> set[str]:
+        nodes = list(self.case.graph_def.node)
+        opened = [node.name for node in nodes if facts(node.op).flow in ("enter", "switch")]
+        return graphdef.descendants(nodes, opened) if opened else set()
+
+    @cached_property
+    def nodes(self) -> list[NodeDef]:
+        """The ops that take and give only tensors with a `value`."""
+        return [
+            node
+            for node in self.case.graph_def.node
+            if node.op not in SOURCES and facts(node.op).kind in ("plain", "read", "shape")
+            if all(map(self.value, (f"{node.name}:0", *data_inputs(node))))
+        ]
+
+    @property
+    def has_only_plain_nodes(self) -> bool:
+        return len(self.nodes) == sum(node.op not in SOURCES for node in self.case.graph_def.node)
+
+    @property
+    def has_a_loop(self) -> bool:
+        return any(facts(op).kind == "loop" for op in self.case.ops)
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        return editing.sources(self.case)
+
+    @cached_property
+    def _fed(self) -> set[str]:
+        return graphdef.descendants(self.case.graph_def.node, self.case.inputs)
+
+    def is_constant(self, name: str) -> bool:
+        return producer(name) not in self._fed
+
+    @cached_property
+    def data(self) -> list[Value]:
+        """The tensors on the way from the inputs to the results."""
+        names = sorted(name for name in data_tensors(self.case) if not self.is_constant(name))
+        return list(filter(None, map(self.value, names)))
+
+    def data_of(self, node: NodeDef) -> list[Value]:
+        names = (name for arg, name in self.case.operands[node.name] if not arg.is_parameter)
+        return list(filter(None, map(self.value, names)))
+
+    def uses(self) -> Iterator[Use]:
+        for value in self.data:
+            yield Use(value)
+            if len(takers := [node for node in self.nodes if value.name in data_inputs(node)]) > 1:
+                yield from (Use(value, node.name) for node in takers)
+
+    def instead(self, use: Use, new: Value) -> Case:
+        if use.taker is None:
+            return self.joined(editing.rewired(self.case, {use.value.name: new.name}))
+        return self.with_operands(
+            [(use.taker, data_inputs(self.case.nodes[use.taker]).index(use.value.name))], new
+        )
+
+    def with_operands(self, places: Iterable[tuple[str, int]], new: Value) -> Case:
+        """Each place is a node's name, and the position of one of its operands."""
+        case = self.case.with_nodes(self.case.graph_def.node)
+        for name, position in places:
+            case.nodes[name].input[position] = new.name.removesuffix(":0")
+        return self.joined(case)
+
+    def ending_in(self, results: Sequence[str], instead_of: Iterable[str] = ()) -> Case:
+        kept = [name for name in self.case.outputs if name not in set(instead_of)]
+        return self.joined(replace(self.case, outputs=tuple(dict.fromkeys([*kept, *results]))))
+
+    def joined(self, case: Case) -> Case:
+        """With the new nodes, and without those that are no longer needed."""
+        graph_def, new = GraphDef(), self.b.case()
+        graph_def.CopyFrom(case.graph_def)
+        graph_def.library.function.extend(self.b.functions)
+        graph_def.versions.producer = min(graph_def.versions.producer, new.graph_def.versions.producer)
+        nodes = graphdef.in_order([*graph_def.node, *self.b.nodes])
+        return editing.trimmed(replace(case, graph_def=graph_def).with_nodes(nodes, new.feeds), self.case)
+
+
+Mutation = Callable[[Edit], Variants]

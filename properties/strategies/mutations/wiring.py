@@ -1,0 +1,195 @@
+"""Steps that change which op takes which tensor."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import combinations, count, product, takewhile
+
+from shapesmith.properties.graph import editing, graphdef, registry
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.graphdef import NodeDef, data_inputs, producer
+from shapesmith.properties.graph.ops import SOURCES
+from shapesmith.properties.graph.tensor import Value
+from shapesmith.properties.strategies.choices import require
+from shapesmith.properties.strategies.mutations.edit import Edit, Use, Variants
+from shapesmith.properties.strategies.recipe import follow, retry
+from shapesmith.properties.strategies.recipes import RECIPES
+
+RANK_READERS = ("Shape", "Rank", "Softmax", "Mean", "ExpandDims", "Transpose")
+_OPPOSITES = """Transpose:Transpose Reshape:Reshape Cast:Cast ReverseV2:ReverseV2 Neg:Neg Squeeze:ExpandDims
+    Pad:Slice Tile:StridedSlice ConcatV2:Split Pack:Unpack SpaceToDepth:DepthToSpace Exp:Log Square:Sqrt
+    SpaceToBatchND:BatchToSpaceND"""
+UNDOING = {
+    one: other for pair in _OPPOSITES.split() for one, other in (pair.split(":"), pair.split(":")[::-1])
+}
+TRIES, TRIES_TO_UNDO, MOST_SWAPS = 4, 40, 8
+
+
+def _followed(
+    edit: Edit, values: Sequence[Value], ops: Sequence[str], fits: Callable[[Value], bool] | None = None
+) -> tuple[str, ...]:
+    """The results of one of `ops`, as its recipe draws it on the last of `values`."""
+
+    def step() -> None:
+        follow(edit.b, list(ops))
+        require(fits is None or fits(edit.b.results[-1]))
+
+    edit.b.results[:] = values
+    retry(edit.b, step, TRIES_TO_UNDO if fits else TRIES)
+    made = tuple(name for name in edit.b.case().outputs if producer(name) not in edit.case.nodes)
+    require(values[-1].name in (name for node in edit.b.nodes for name in data_inputs(node)))
+    return made
+
+
+def _taken_by(edit: Edit, value: Value, ops: Sequence[str]) -> Case:
+    return edit.ending_in(_followed(edit, [value], ops), instead_of=[value.name])
+
+
+def second_use(edit: Edit) -> Variants:
+    """A tensor that somebody else needs cannot be fused away."""
+    for value in edit.data:
+        if value.name not in (*edit.case.outputs, *edit.case.inputs):
+            yield partial(edit.ending_in, [value.name])
+            yield partial(_taken_by, edit, value, ["Tanh", "Relu", "Identity"])
+
+
+def next_op(edit: Edit) -> Variants:
+    """Any op, after the graph's end. Half of the variants favour the common ops."""
+    ops = sorted(edit.b.scope.ops.difference(SOURCES))
+    weighted = [op for op in ops for _ in range(RECIPES[op].weight)]
+    for value in (value for value in edit.data if value.name in edit.case.outputs):
+        yield from (partial(_taken_by, edit, value, among) for among in (weighted, ops) * 2)
+
+
+def other_ending(edit: Edit) -> Variants:
+    """The graph ends at one of its tensors, or any op later. A campaign so sheds what it has no use for."""
+
+    def ended(value: Value, ops: Sequence[str]) -> Case:
+        results = _followed(edit, [value], ops) if ops else [value.name]
+        return edit.ending_in(results, instead_of=edit.case.outputs)
+
+    ops = sorted(edit.b.scope.ops.difference(SOURCES))
+    for value in (value for value in edit.data if value.name not in edit.case.inputs):
+        yield from (partial(ended, value, among) for among in (ops, ops, ops, []))
+
+
+def rank_read(edit: Edit) -> Variants:
+    """A rewrite may leave the numbers right and the rank wrong."""
+    computed = (value for value in edit.data if value.name not in edit.case.inputs)
+    return (partial(_taken_by, edit, value, [op]) for value, op in product(computed, RANK_READERS))
+
+
+def nearly_undone(edit: Edit) -> Variants:
+    """Importers cancel an op against its opposite. That gives the old shape back, or any."""
+
+    def undone(node: NodeDef, end: Value, gives_back: bool) -> Case:
+        first = edit.data_of(node)[0]
+        ports = [value for value in edit.data if producer(value.name) == producer(end.name) and value != end]
+        fits = (lambda last: (last.shape, last.dtype) == (first.shape, first.dtype)) if gives_back else None
+        return edit.ending_in(_followed(edit, [*ports, end], [UNDOING[node.op]], fits), instead_of=[end.name])
+
+    for node in (node for node in edit.nodes if node.op in UNDOING and edit.data_of(node)):
+        later = graphdef.descendants(edit.case.graph_def.node, [node.name])
+        for end in edit.data:
+            if end.name == f"{node.name}:0" or (
+                end.name in edit.case.outputs and producer(end.name) in later
+            ):
+                yield from (partial(undone, node, end, gives_back) for gives_back in (True, True, False))
+
+
+def rejoined(edit: Edit) -> Variants:
+    """All results of an op go to one that takes a list. Importers cancel the two, whatever the axis."""
+
+    def joined(parts: list[Value], op: str, axis: int) -> Case:
+        operands = [*parts, edit.b.const([], "int32", (axis,))] if op == "ConcatV2" else parts
+        whole = edit.b.add(op, operands, None, **({"axis": axis} if op == "Pack" else {}))
+        return edit.ending_in([whole.name], instead_of=[part.name for part in parts])
+
+    for node in edit.nodes:
+        parts = [
+            part for part in takewhile(bool, (edit.value(f"{node.name}:{at}") for at in count())) if part
+        ]
+        for order in (parts, parts, parts[::-1]) if len(parts) > 1 else ():
+            yield from (partial(joined, order, "ConcatV2", axis) for axis in range(parts[0].rank))
+            yield from (partial(joined, order, "Pack", axis) for axis in range(parts[0].rank + 1))
+            yield partial(joined, order, "AddN", 0)
+
+
+def redrawn(edit: Edit) -> Variants:
+    """An op gets any attributes and parameters. What came after it stays if the shape does."""
+
+    def anew(node: NodeDef, old: Value) -> Case:
+        results = _followed(edit, edit.data_of(node)[:1], [node.op])
+        if (new := edit.b.results[-1]).known and (new.rank, new.shape[-1:]) == (old.rank, old.shape[-1:]):
+            return edit.instead(Use(old), new)
+        return edit.ending_in(results, instead_of=edit.case.outputs)
+
+    for node in (node for node in edit.nodes if node.op in RECIPES and edit.data_of(node)):
+        known = registry.signature(node.op)
+        has_choices = known and len(known.inputs) + len(known.kinds) > 2
+        if has_choices and (old := edit.value(f"{node.name}:0")) in edit.data:
+            assert old
+            yield from [partial(anew, node, old)] * TRIES
+
+
+def identity_between(edit: Edit) -> Variants:
+    def inserted(use: Use) -> Case:
+        return edit.instead(use, edit.b.add("Identity", [use.value], use.value.shape))
+
+    return (partial(inserted, use) for use in edit.uses() if use.value.name not in edit.case.outputs)
+
+
+def hidden_rank(edit: Edit) -> Variants:
+    """The inputs have a known rank, and a tensor inside the graph has none."""
+
+    def reshaped(use: Use) -> Case:
+        b, value = edit.b, use.value
+        sizes = b.placeholder([value.rank], "int32", value.shape)
+        graphdef.write_shape(b.nodes[-1].attr["shape"].shape, [None])
+        return edit.instead(use, b.add("Reshape", [value, sizes], value.shape))
+
+    def with_a_default(use: Use) -> Case:
+        return edit.instead(
+            use, edit.b.add("PlaceholderWithDefault", [use.value], use.value.shape, shape=None)
+        )
+
+    uses = [use for use in edit.uses() if use.value.name not in edit.case.outputs and use.value.rank]
+    for use in uses if "unknown-rank" not in edit.b.scope.without else ():
+        yield from (partial(reshaped, use), partial(reshaped, use), partial(with_a_default, use))
+
+
+def swapped(edit: Edit) -> Variants:
+    """The first two operands of one op, of two ops, or of all."""
+
+    def swap(names: Sequence[str], node: NodeDef) -> None:
+        if node.name in names:
+            node.input[:2] = node.input[1::-1]
+
+    def has_like_operands(node: NodeDef) -> bool:
+        args = [arg for arg, _ in edit.case.operands[node.name][:2]]
+        return len(args) == 2 and args[0].type_attr == args[1].type_attr and not args[1].is_parameter
+
+    names = [node.name for node in edit.nodes if has_like_operands(node)]
+    for size in sorted({1, 2, len(names)} - {0}) if len(names) <= MOST_SWAPS else [1]:
+        yield from (
+            partial(editing.edited, edit.case, partial(swap, some)) for some in combinations(names, size)
+        )
+
+
+def twin(edit: Edit) -> Variants:
+    """An op stands twice with the same parameters: on its own data, or on data with another first dim."""
+
+    def doubled(node: NodeDef, has_own_input: bool) -> Case:
+        data, copy = edit.data_of(node)[0], NodeDef()
+        copy.CopyFrom(node)
+        if has_own_input:
+            other = edit.b.placeholder(
+                [size + (axis == 0) for axis, size in enumerate(data.shape)], data.dtype
+            )
+            copy.input[data_inputs(node).index(data.name)] = producer(other.name)
+        copy.name = edit.b.fresh_name(node.op.lower())
+        edit.b.nodes.append(copy)
+        return edit.ending_in([f"{copy.name}:0"])
+
+    for node in edit.nodes:
+        if edit.data_of(node) and edit.value(f"{node.name}:0") in edit.data:
+            yield from (partial(doubled, node, has_own_input) for has_own_input in (False, True))

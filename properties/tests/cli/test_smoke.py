@@ -1,0 +1,42 @@
+"""The self-test passes a sound adapter, and names the usual mistakes of a new one."""
+
+import pytest
+
+ADAPTER = """
+from shapesmith.properties.tests.fake_targets.simple import faithful
+
+def answer(request):
+    reply = faithful(request)
+    tensors = list(reply["tensors"].values())
+    for tensor, other in zip(tensors, [dict(each) for each in reversed(tensors)]):
+        shape = tensor["shape"]
+        {mistake}
+    return reply
+"""
+MISTAKES = {
+    "TensorFlow's layout": "tensor['shape'] = [shape[0], shape[-1], *shape[1:-1]]",
+    "by their names": "tensor.update(other)",
+    "dtypes by TensorFlow's names": "tensor['dtype'] = 'f32'",
+    "unknown dim as null": "tensor['shape'] = [size or -1 for size in shape]",
+}
+
+
+@pytest.mark.parametrize(("target", "status"), [("faithful", 0), ("declines_all", 1)])
+def test_only_an_adapter_with_evidence_passes(shapesmith, target, status):
+    assert shapesmith(f"smoke fake:{target}").status == status
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("hint", MISTAKES)
+def test_a_mistake_is_named(shapesmith, tmp_path, hint):
+    (tmp_path / "mistaken.py").write_text(ADAPTER.format(mistake=MISTAKES[hint]))
+    outcome = shapesmith("smoke py:mistaken:answer")
+    assert (outcome.status, [each for each in MISTAKES if each in outcome.text]) == (1, [hint])
+
+
+@pytest.mark.slow
+def test_the_importers_own_refusal_is_not_put_down_to_the_adapter(shapesmith, tmp_path):
+    refusal = "if len(shape) == 4: return {'rejected': 'Assertion failed: dims < 4'}"
+    (tmp_path / "refusing.py").write_text(ADAPTER.format(mistake=refusal))
+    outcome = shapesmith("smoke py:refusing:answer")
+    assert (outcome.status, "importer itself" in outcome.text, "adapter" in outcome.text) == (1, True, False)

@@ -1,0 +1,89 @@
+"""Targets for `test_models.py`, each wrong on a part of a model."""
+
+from functools import partial
+from pathlib import Path
+
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.targets.adapters import reference
+from shapesmith.properties.tests.fake_targets.simple import nodes
+
+HANDSHAKE = {"name": "fake", "version": "1"}
+
+
+def recording(request):
+    """It leaves the first graph that it is asked about in the current folder."""
+    if not Path("asked.pb").exists():
+        Path("asked.pb").write_bytes(Path(request["graph"]).read_bytes())
+    return reference.answer(request)
+
+
+def declines_two_ops_and_miscounts_tanh(request):
+    for name in (name for name in ("Relu", "Rsqrt") if nodes(request, name)):
+        return {"unsupported": f"no {name}"}
+    return miscounting(request, nodes(request, "Tanh"))
+
+
+def says_nothing_of_relu(request):
+    tensors = reference.answer(request)["tensors"]
+    return {"tensors": tensors | {f"{node.name}:0": {"shape": None} for node in nodes(request, "Relu")}}
+
+
+def has_a_limited_adapter(request):
+    return {"unsupported": "cannot name the outputs", "quoted": False}
+
+
+def runs_out_of_memory(request):
+    raise MemoryError
+
+
+def _quoting(kind, request):
+    constants = [graphdef.const_values(node) for node in nodes(request, "Const")]
+    return {kind: f"cannot fold the bias {constants}"} if constants else reference.answer(request)
+
+
+unsupported_with_its_constants = partial(_quoting, "unsupported")
+rejected_with_its_constants = partial(_quoting, "rejected")
+error_with_its_constants = partial(_quoting, "error")
+
+
+def rejects_one_bias(request):
+    reply = rejected_with_its_constants(request)
+    return reply if "0.73123" in reply.get("rejected", "") else reference.answer(request)
+
+
+def refuses_inner_outputs(request):
+    return {"rejected": "too many outputs"} if len(request["outputs"]) > 1 else reference.answer(request)
+
+
+def has_two_errors(request):
+    if nodes(request, "Tanh") and nodes(request, "Sigmoid"):
+        return {"rejected": "cannot fuse these"}
+    return {"rejected": "lonely layer"} if nodes(request, "Tanh") else reference.answer(request)
+
+
+def miscounts_one_depthwise(request):
+    """MobileNetV2 has one of stride 2 on 192 channels."""
+    shapes = reference.answer(request).get("tensors", {})
+    strided = (
+        node for node in nodes(request, "DepthwiseConv2dNative") if graphdef.attr(node, "strides")[1] > 1
+    )
+    return miscounting(request, [n for n in strided if shapes[f"{n.name}:0"]["shape"][-1] == 192])
+
+
+def miscounts_softmax_of_rank_4(request):
+    shapes = reference.answer(request).get("tensors", {})
+    return miscounting(
+        request, [n for n in nodes(request, "Softmax") if len(shapes[f"{n.name}:0"]["shape"]) == 4]
+    )
+
+
+def miscounts_gather(request):
+    return miscounting(request, nodes(request, "GatherV2"))
+
+
+def miscounting(request, victims):
+    """It reports the outputs alone, so the victim shows only when it is asked for."""
+    tensors = reference.answer(request)["tensors"]
+    for node in victims:
+        tensors[f"{node.name}:0"]["shape"] = [*(tensors[f"{node.name}:0"]["shape"] or ()), 1]
+    return {"tensors": {name: tensors[name] for name in request["outputs"]}}

@@ -1,0 +1,145 @@
+"""Targets that are wrong in known ways: `py:shapesmith.properties.tests.fake_targets.simple:NAME`."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from shapesmith.properties.graph import graphdef
+from shapesmith.properties.targets.adapters import reference
+
+HANDSHAKE = {"name": "fake", "version": "1"}
+
+
+def nodes(request, op):
+    graph_def = graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes())
+    return [node for node in graph_def.node if node.op == op]
+
+
+def faithful(request):
+    """It reports the outputs alone, as many real adapters do."""
+    reply = reference.answer(request)
+    if "tensors" in reply:
+        reply["tensors"] = {name: reply["tensors"].get(name, {"shape": None}) for name in request["outputs"]}
+    return reply
+
+
+def rejects_all(request):
+    return {"rejected": "no"}
+
+
+def declines_all(request):
+    return {"unsupported": "no"}
+
+
+def knows_nothing(request):
+    return {"tensors": request["inputs"] | {name: {"shape": None} for name in request["outputs"]}}
+
+
+def guesses(request):
+    reply = faithful(request)
+    for tensor in reply.get("tensors", {}).values():
+        tensor["shape"] = tensor["shape"] and [1 if size is None else size for size in tensor["shape"]]
+    return reply
+
+
+def hangs(request):
+    time.sleep(600)
+
+
+def answers_garbage(request):
+    return {"tensors": "garbage"}
+
+
+def declines_relu(request):
+    return {"unsupported": "no"} if nodes(request, "Relu") else faithful(request)
+
+
+def dies_on_keep_dims(request):
+    if any(graphdef.attr(node, "keep_dims") is True for node in nodes(request, "Mean")):
+        os.kill(os.getpid(), signal.SIGSEGV)
+    return faithful(request)
+
+
+def needs_weights_as_bytes(request):
+    is_listed = any(node.attr["value"].tensor.float_val for node in nodes(request, "Const"))
+    return {"rejected": "no weights"} if is_listed else faithful(request)
+
+
+def needs_every_attr(request):
+    """It reads a pool's layout only under SAME, so that its findings need more than the absent default."""
+    pools = [node for node in nodes(request, "AvgPool") if graphdef.attr(node, "padding") == "SAME"]
+    has_all = all("data_format" in node.attr for node in pools + nodes(request, "BiasAdd"))
+    return faithful(request) if has_all else {"error": "KeyError"}
+
+
+def hangs_on_tanh(request):
+    return hangs(request) if nodes(request, "Tanh") else faithful(request)
+
+
+def miscounts(request, mask):
+    """A StridedSlice with the mask gets one dim too many."""
+    reply = reference.answer(request)
+    for node in nodes(request, "StridedSlice") if "tensors" in reply else ():
+        tensor = reply["tensors"][f"{node.name}:0"]
+        if graphdef.attr(node, mask) and tensor["shape"] is not None:
+            tensor["shape"] = [*tensor["shape"], 1]
+    return reply
+
+
+def one_slicing_bug(request):
+    return miscounts(request, "new_axis_mask")
+
+
+def two_slicing_bugs(request):
+    reply = one_slicing_bug(request)
+    return reply if reply != reference.answer(request) else miscounts(request, "shrink_axis_mask")
+
+
+def crashes_on_new_axes(request):
+    assert not any(graphdef.attr(node, "new_axis_mask") for node in nodes(request, "StridedSlice"))
+    return faithful(request)
+
+
+def stalls_once(request):
+    if not Path("stalled").exists():
+        Path("stalled").touch()
+        hangs(request)
+    return faithful(request)
+
+
+def declines_strides(request):
+    is_strided = any(max(graphdef.attr(node, "strides"), default=1) > 1 for node in nodes(request, "MaxPool"))
+    return {"unsupported": "no strides"} if is_strided else faithful(request)
+
+
+def declines_new_axes(request):
+    has_one = any(graphdef.attr(node, "new_axis_mask") for node in nodes(request, "StridedSlice"))
+    return {"unsupported": "no new axes"} if has_one else faithful(request)
+
+
+def crashes_otherwise_on_new_axes(request):
+    if any(graphdef.attr(node, "new_axis_mask") for node in nodes(request, "StridedSlice")):
+        raise MemoryError
+    return faithful(request)
+
+
+def wrong_on_tanh(request):
+    reply = reference.answer(request)
+    for node in nodes(request, "Tanh") if "tensors" in reply else ():
+        reply["tensors"][f"{node.name}:0"]["dtype"] = "string"
+    return reply
+
+
+def wrong_on_tanh_then_garbage(request):
+    return (
+        answers_garbage(request)
+        if nodes(request, "Mean") and Path("shapesmith-out/findings").exists()
+        else wrong_on_tanh(request)
+    )
+
+
+def crashes_on_tanh_in_a_function(request):
+    library = graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes()).library
+    assert all(node.op != "Tanh" for function in library.function for node in function.node_def)
+    return faithful(request)

@@ -1,0 +1,322 @@
+"""The gate's exit status is that of a small model of its rule, with a baseline and with --against alike.
+
+The importers are fakes in this process. Each case has a graph of its own, and each fault a set of cases.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cache
+from math import isnan, nan
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from shapesmith.properties.graph.array import Array
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.oracle.truth import Numbers, Run, Truth
+from shapesmith.properties.running import run as running
+from shapesmith.properties.running.settings import Settings
+from shapesmith.properties.targets.protocol import Answer, Handshake
+from shapesmith.properties.tests.support.sketch import case_of, op, x
+from shapesmith.properties.verdicts.trial import UNASKED, Trial
+
+PASS, WEAKER, DECLINED, FAIL = range(4)
+
+
+@dataclass(frozen=True)
+class Graph:
+    ops: tuple[str, ...]
+    size: int
+    is_valid: bool = True
+
+
+INVALID = Graph(("Relu",), 4, is_valid=False)
+GRAPHS = [
+    *(Graph((name,), size) for name in ("Relu", "Tanh") for size in (1, 2, 3)),
+    INVALID,
+    Graph(("Relu", "Tanh"), 5),
+]
+# What each fault comes to, in a valid graph's shapes or in its run: a grade, a signature and an error.
+# A "*" stands for the graph's last op.
+OF_SHAPES = {
+    "vague": (WEAKER, "vaguer *", None),
+    "declines": (DECLINED, "declined", None),
+    "wrong": (FAIL, "wrong *", None),
+    "crashes": (FAIL, "crash", None),
+    "crashes otherwise": (FAIL, "another crash", None),
+    "crashes elsewhere": (FAIL, "crash in another file", None),
+    "refuses": (FAIL, "refusal", None),
+}
+OF_A_RUN = {
+    "declines the run": (DECLINED, "declined", None),
+    "crashes in the run": (FAIL, "crash", None),
+    "a little off": (FAIL, "wrong-values *", 1),
+    "further off": (FAIL, "wrong-values *", 5),
+    "far off": (FAIL, "wrong-values *", 20),
+    "gives NaN": (FAIL, "wrong-values *", nan),
+}
+ANSWERS = {
+    "declines": Answer("unsupported", message="no"),
+    "declines the run": Answer("unsupported", message="no"),
+    "crashes": Answer("crash", message="a bad index", file="a.cc"),
+    "crashes in the run": Answer("crash", message="a bad index", file="a.cc"),
+    "crashes otherwise": Answer("crash", message="no memory is left", file="a.cc"),
+    "crashes elsewhere": Answer("crash", message="a bad index", file="b.cc"),
+}
+
+
+@dataclass(frozen=True)
+class Importer:
+    """A `flaky` case shows its fault only the first time that it is asked."""
+
+    faults: dict[Graph, str] = field(default_factory=dict)
+    flaky: frozenset[Graph] = frozenset()
+    ops: tuple[str, ...] = ("Relu", "Tanh")
+    partial_ops: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+    runs: bool = True
+    precision: str = "single"
+
+    def outcomes(self):
+        """For each graph that it declares: those of its shapes and of its run."""
+        return {graph: self._outcomes(graph) for graph in GRAPHS if set(graph.ops) <= set(self.ops)}
+
+    def _outcomes(self, graph):
+        fault, passed = self.faults.get(graph), (PASS, None, None)
+        if not graph.is_valid:
+            accepts = (WEAKER, "accepts-invalid", None)
+            special = {"vague": accepts, "wrong": accepts, "declines": None, "refuses": passed}
+            return special.get(fault, OF_SHAPES.get(fault, passed)), None
+        shapes, run = (table.get(fault, passed) for table in (OF_SHAPES, OF_A_RUN))
+        both = shapes, run if self.runs and shapes[0] <= WEAKER else None
+        return tuple(one and (one[0], one[1] and one[1].replace("*", graph.ops[-1]), one[2]) for one in both)
+
+    def evidence(self):
+        """The ops of which it has rightly stated a rank, in an answer or in a run."""
+        valid = ((graph, *both) for graph, both in self.outcomes().items() if graph.is_valid)
+        return {g.ops[-1] for g, shapes, run in valid if shapes[0] == PASS or (run and run[0] == PASS)}
+
+    def ops_by_their_runs(self):
+        """Those whose numbers were compared, and those whose every run it declines."""
+        runs = [(graph, run) for graph, (_, run) in self.outcomes().items() if run]
+        compared = {name for graph, run in runs if run[1] not in ("declined", "crash") for name in graph.ops}
+        declined = [graph.ops for graph, run in runs if run[0] == DECLINED]
+        return compared, {only for only, *others in declined if not others} - compared
+
+    def has_any_evidence(self):
+        compared, unrun = self.ops_by_their_runs()
+        return bool(self.evidence() and (compared or not unrun))
+
+    def lacks_evidence(self, expected):
+        required, (_, unrun) = set(self.ops) - set(self.partial_ops), self.ops_by_their_runs()
+        return not self.has_any_evidence() or (required | expected) - self.evidence() or required & unrun
+
+
+def model(old, new):
+    """The rules, by their numbers, that fail a run of the `new` importer."""
+    history, now, broken = old.outcomes(), new.outcomes(), set()
+    signatures = {one[1] for both in history.values() for one in both if one}
+    for graph, (shapes, run) in now.items():
+        shapes_before, run_before = history.get(graph, (None, None))
+        if shapes_before and shapes_before[0] >= DECLINED:
+            run_before = shapes_before
+        elif shapes and shapes[0] == DECLINED and run_before and run_before[0] == FAIL:
+            shapes_before = run_before
+        for before, (grade, signature, error) in (
+            p for p in [(shapes_before, shapes), (run_before, run)] if p[1]
+        ):
+            if graph in new.flaky and signature in signatures:
+                continue
+            if before and grade > before[0]:
+                broken.add(1)
+            elif before and grade == FAIL:
+                has_grown = error and before[2] and not isnan(before[2]) and not error < 10 * before[2]
+                broken |= {2} if signature not in signatures or has_grown else set()
+            elif not before and grade == FAIL:
+                broken |= set() if reduces_to_a_known_finding(graph, history, now) else {3}
+    promises_less = set(old.ops) - set(new.ops) or set(new.partial_ops) & set(old.ops) - set(old.partial_ops)
+    promises_less = promises_less or set(new.without) - set(old.without)
+    promises_less = promises_less or (old.runs and (not new.runs or new.precision < old.precision))
+    return broken | (
+        {4} if promises_less or new.lacks_evidence(old.evidence()) or not old.evidence() else set()
+    )
+
+
+def reduces_to_a_known_finding(graph, history, now):
+    """Without TensorFlow, a failure stands for the later ones that contain its ops and fail in its way."""
+
+    def way(one):
+        return [
+            outcome[1].removesuffix(one.ops[-1]) for outcome in now[one] if outcome and outcome[0] == FAIL
+        ]
+
+    earlier = (one for one in GRAPHS[: GRAPHS.index(graph)] if one in history and one in now and one.is_valid)
+    return any(set(one.ops) <= set(graph.ops) and way(one) == way(graph) for one in earlier)
+
+
+@cache
+def unasked(graph):
+    term = x([graph.size])
+    for name in graph.ops:
+        term = op(name, term)
+    case, shape, ones = case_of(term), (graph.size,), Array.of(np.ones(graph.size, "float32"))
+    if not graph.is_valid:
+        return Trial(replace(case, defect="planted"), Truth("invalid", static_error="planted"), UNASKED)
+    (source,), (output,) = case.inputs, case.outputs
+    tolerances = {output: Array.of(np.float32(0.01))}
+    numbers = Numbers({source: ones}, {output: shape}, {output: ones}, tolerances, tolerances)
+    truth = Truth("valid", {output: Tensor(shape, "float32")}, [Run({output: shape})], numbers=numbers)
+    return Trial(case, truth, UNASKED)
+
+
+class Fake:
+    spec, requests = "fake", 0
+
+    def __init__(self, importer, folder):
+        self.importer, self.folder, self.asked = importer, folder, Counter()
+        lists = map(list, (importer.ops, importer.without, importer.partial_ops))
+        self.handshake = Handshake("fake", "1", *lists, importer.runs, importer.precision)
+
+    def restart(self, *, cold=False):
+        pass
+
+    def ask(self, case, feeds=None, *, context=None, pace=None):
+        (graph,), (output,) = (
+            (one for one in GRAPHS if unasked(one).case.identity == case.identity),
+            case.outputs,
+        )
+        self.asked[graph] += feeds is None
+        is_gone = graph in self.importer.flaky and self.asked[graph] > 1
+        fault = None if is_gone else self.importer.faults.get(graph)
+        if fault in ANSWERS and (fault in OF_A_RUN) == (feeds is not None):
+            return ANSWERS[fault]
+        if feeds is not None:
+            error = OF_A_RUN[fault][2] if fault in OF_A_RUN else 0
+            return Answer("tensors", results={output: Array.of(np.full(graph.size, 1 + error, "float32"))})
+        if fault == "refuses" or (not graph.is_valid and fault not in ("vague", "wrong")):
+            # Each message has a folder of its build, and a temporary name.
+            name = "".join(chr(ord("a") + int(digit)) for digit in str(self.asked.total()))
+            return Answer("rejected", message=f"cannot read {self.folder}/model.cc or tmp{name}")
+        shape = {"vague": None, "wrong": (graph.size, 1)}.get(fault, (graph.size,))
+        return Answer("tensors", {output: Tensor(shape)})
+
+
+def passes(importer, folder, old=None, **how):
+    run = running.Run(Settings(**how), Fake(importer, folder), None, old and Fake(old, "old"))
+    trials = [run.judge.again(unasked(graph)) for graph in importer.outcomes()]
+    run.start()
+    for trial in trials:
+        run.record(trial)
+    run.gate.finish()
+    if run.settings.update_baseline:
+        run.update_baseline()
+    return run.report().passed
+
+
+graphs, faults = st.sampled_from(GRAPHS), st.sampled_from([*OF_SHAPES, *OF_A_RUN])
+LIMITS = {
+    "ops": ("Relu",),
+    "partial_ops": ("Tanh",),
+    "without": ("nchw",),
+    "runs": False,
+    "precision": "half",
+}
+
+
+@st.composite
+def some_faults(draw, most):
+    kinds = draw(st.lists(faults, max_size=most))
+    return {graph: kind for kind in kinds for graph in draw(st.sets(graphs, min_size=1, max_size=3))}
+
+
+@st.composite
+def importers(draw):
+    limits = draw(st.sets(st.sampled_from(list(LIMITS)), max_size=2)) if draw(st.integers(0, 3)) == 3 else ()
+    return Importer(draw(some_faults(2)), **{name: LIMITS[name] for name in limits})
+
+
+def having(importer, more_faults, **changes):
+    return replace(importer, faults=importer.faults | more_faults, **changes)
+
+
+# Each of these makes a pair out of one importer, by so small a change that one clause often decides.
+def some_faults_come_and_go(draw, one):
+    kept = {graph: fault for graph, fault in one.faults.items() if draw(st.booleans())}
+    return one, replace(one, faults=kept | draw(some_faults(2)))
+
+
+def a_fault_becomes_another(draw, one, kinds=faults):
+    graph = draw(graphs)
+    return having(one, {graph: draw(kinds)}), having(one, {graph: draw(kinds)})
+
+
+def an_error_changes(draw, one):
+    return a_fault_becomes_another(draw, one, st.sampled_from([k for k in OF_A_RUN if OF_A_RUN[k][2]]))
+
+
+def a_message_changes(draw, one):
+    kinds = st.sampled_from(["crashes", "crashes otherwise", "crashes elsewhere", "refuses"])
+    return a_fault_becomes_another(draw, one, kinds)
+
+
+def a_graph_gets_as_far_as_its_run(draw, one):
+    graph, in_a_run = draw(graphs), draw(st.sampled_from(list(OF_A_RUN)))
+    one = having(one, {draw(graphs): in_a_run})
+    stopped = having(one, {graph: draw(st.sampled_from(["declines", "crashes", "wrong"]))})
+    return draw(st.permutations([stopped, having(one, {graph: in_a_run})]))
+
+
+def an_invalid_graph_is_treated_otherwise(draw, one):
+    kinds = st.sampled_from(["refuses", "vague", "declines", "crashes"])
+    return having(one, {INVALID: draw(kinds)}), having(one, {INVALID: draw(kinds)})
+
+
+def a_flaky_fault_appears(draw, one):
+    graph, fault = draw(st.sampled_from([g for g in one.outcomes() if g.is_valid])), draw(faults)
+    one = having(one, {draw(graphs): fault} if draw(st.booleans()) else {})
+    return having(one, {graph: None}), having(one, {graph: fault}, flaky=frozenset([graph]))
+
+
+def a_limit_comes_or_goes(draw, one):
+    name = draw(st.sampled_from(list(LIMITS)))
+    return draw(st.permutations([one, replace(one, **{name: LIMITS[name]})]))
+
+
+def an_op_is_added(draw, one):
+    fault = draw(faults)
+    one = having(one, {draw(graphs): fault}, ops=("Relu",))
+    return one, having(one, {GRAPHS[-1]: fault}, ops=("Relu", "Tanh"))
+
+
+def a_build_is_useless(draw, one):
+    fault, name = draw(faults), draw(st.sampled_from([None, "Tanh"]))
+    useless = having(one, {graph: fault for graph in GRAPHS if name in (None, graph.ops[-1])})
+    return draw(st.sampled_from([(useless, one), (one, useless), (useless, useless)]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "change",
+    [
+        *(some_faults_come_and_go, a_fault_becomes_another, an_error_changes, a_message_changes),
+        *(an_invalid_graph_is_treated_otherwise, a_flaky_fault_appears, a_limit_comes_or_goes),
+        *(a_graph_gets_as_far_as_its_run, an_op_is_added, a_build_is_useless),
+    ],
+)
+@settings(max_examples=settings().max_examples * 2 // 3)
+@given(importers(), st.data())
+def test_the_exit_status_is_that_of_the_model(change, importer, data):
+    old, new = change(data.draw, importer)
+    broken = model(old, new)
+    with TemporaryDirectory() as folder:
+        baseline = Path(folder, "known.json")
+        baseline.write_text('{"format": 4, "evidence": [], "failures": []}')
+        passes(old, "old", baseline=baseline, update_baseline=True)
+        found = {"--against": passes(new, "new", old), "--baseline": passes(new, "new", baseline=baseline)}
+    # A run without any evidence writes no baseline, so the empty one stays.
+    expected = {"--against": not broken, "--baseline": not broken and old.has_any_evidence()}
+    assert found == expected, f"where the model breaks {broken}:\n{old}\n{new}"

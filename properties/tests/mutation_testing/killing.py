@@ -1,0 +1,132 @@
+"""One mutant's trial, in a process of its own. The mutant lives in memory, and no file is changed."""
+
+import importlib
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Collection, Iterable, Iterator
+from dis import get_instructions
+from enum import IntEnum
+from importlib.machinery import SourceFileLoader
+from inspect import unwrap
+from itertools import islice
+from types import CodeType
+from typing import Any, NamedTuple
+from unittest import mock
+
+import libcst
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.oracle.truth import Truth
+from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.tests.mutation_testing import own_tests
+from shapesmith.properties.tests.mutation_testing.evidence import Recorded
+from shapesmith.properties.tests.mutation_testing.mutants import ROOT, Mutant
+from shapesmith.properties.tests.reference import folding
+from shapesmith.properties.tests.reference.symbols import refuted_symbols
+from shapesmith.properties.verdicts.trial import Trial, fails
+
+PACKAGE = "shapesmith.reference"
+CPU_SECONDS_FOR_A_CASE = 2
+CPU_SECONDS_FOR_THE_TESTS = 60
+_CODE = {str(path): compile(path.read_text(), path, "exec") for path in ROOT.rglob("*.py")}
+
+
+class MutantResult(IntEnum):
+    """The exit status of a trial. A hang or a hard crash ends it by a signal."""
+
+    SURVIVED = 0
+    RAISED = 1
+    CONTRADICTED = 2
+    FAILED_A_TEST = 3
+    HUNG = 4
+
+
+class Evidence(NamedTuple):
+    cases: Recorded
+    tests: Collection[str] | None  # None is all
+
+
+def results(
+    trials: Iterable[tuple[Mutant | None, Evidence]], jobs: int
+) -> Iterator[tuple[Mutant | None, MutantResult]]:
+    """In the order in which they end."""
+    running: dict[int, Mutant | None] = {}
+    pending = iter(trials)
+    while True:
+        for mutant, evidence in islice(pending, jobs - len(running)):
+            running[_forked(mutant, evidence)] = mutant
+        if not running:
+            return
+        child, status = os.wait()
+        yield (
+            running.pop(child),
+            MutantResult.HUNG if os.WIFSIGNALED(status) else MutantResult(os.WEXITSTATUS(status)),
+        )
+
+
+def _forked(mutant: Mutant | None, evidence: Evidence) -> int:
+    if child := os.fork():
+        return child
+    outcome = MutantResult.RAISED
+    try:
+        outcome = _trial(mutant, evidence)
+    except Exception:
+        if not mutant:
+            traceback.print_exc()
+    finally:
+        os._exit(outcome)
+
+
+def _trial(mutant: Mutant | None, evidence: Evidence) -> MutantResult:
+    signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_FOR_THE_TESTS)
+    if mutant and not _swapped_in(mutant):
+        _import_again(_CODE | {str(mutant.path): compile(mutant.source, mutant.path, "exec")})
+    for case, truth in evidence.cases:
+        signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_FOR_A_CASE)
+        if not _conforms(sys.modules[PACKAGE], case, truth):
+            return MutantResult.CONTRADICTED
+    signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_FOR_THE_TESTS)
+    return MutantResult.SURVIVED if own_tests.passes(evidence.tests) else MutantResult.FAILED_A_TEST
+
+
+def _swapped_in(mutant: Mutant) -> bool:
+    """A plain function takes the mutant's code, which is far cheaper than to import everything again."""
+    definition = mutant.mutated_definition
+    if not (mutant.lines and isinstance(definition, libcst.FunctionDef)):
+        return False
+    used_on_import = (i.argval for i in get_instructions(_CODE[str(mutant.path)]) if i.opname == "LOAD_NAME")
+    if definition.name.value in used_on_import:
+        return False
+    names = vars(sys.modules[".".join([PACKAGE, *mutant.path.relative_to(ROOT).with_suffix("").parts])])
+    made: dict[str, Any] = {}
+    exec(mutant.module.code_for_node(definition.with_changes(decorators=())), names, made)
+    for part in "__code__", "__defaults__", "__kwdefaults__":
+        setattr(unwrap(names[definition.name.value]), part, getattr(made[definition.name.value], part))
+    return True
+
+
+def _import_again(code: dict[str, CodeType]) -> None:
+    # pytest imports the tests under the name of their folder, and they would keep the unmutated classes.
+    for name in [name for name in sys.modules if name.startswith((PACKAGE, f"{ROOT.name}."))]:
+        del sys.modules[name]
+    get_code = SourceFileLoader.get_code
+    with mock.patch.object(
+        SourceFileLoader, "get_code", lambda it, name: code.get(it.path) or get_code(it, name)
+    ):
+        importlib.import_module(PACKAGE)
+
+
+def _conforms(reference: Any, case: Case, truth: Truth) -> bool:
+    try:
+        tensors = reference.infer(reference.import_graph(case.serialized))
+    except reference.GraphError as error:
+        return truth.status == "invalid" and error.constraint in reference.constraints.CONSTRAINTS
+    shapes = {name: tensor.shape.as_list() for name, tensor in tensors.items()}
+    claims = {n: Tensor(None if s is None else tuple(s), tensors[n].dtype) for n, s in shapes.items()}
+    verdict = Trial(case, truth, Answer("tensors", claims)).verdict
+    if fails(verdict, strict=True) or not all(agrees for _, agrees in folding.compared(tensors, truth)):
+        return False
+    return case.is_huge or not list(refuted_symbols(tensors, truth))

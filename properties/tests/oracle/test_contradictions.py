@@ -1,0 +1,36 @@
+"""Where TensorFlow contradicts itself, it still does so as recorded, and the reference keeps to its side."""
+
+import pytest
+
+from shapesmith.properties.targets.in_process import InProcessReference
+from shapesmith.properties.tests.support.recorded_release import needs_the_recorded_release
+from shapesmith.properties.tools.contradictions import PAGE, page, recorded, witnessed
+
+CONTRADICTIONS = recorded()
+
+
+@pytest.mark.parametrize("name", CONTRADICTIONS)
+@needs_the_recorded_release
+def test_tensorflow_still_contradicts_itself(oracle, name):
+    record = CONTRADICTIONS[name].case
+    truth = oracle.examine(record.case(), {})
+    assert truth.status == "disputed"
+    assert (truth.static, truth.runs) == (record.truth.static, record.truth.runs)
+
+
+@pytest.mark.parametrize("name", CONTRADICTIONS)
+def test_the_reference_takes_its_documented_side(name):
+    record, side = CONTRADICTIONS[name].case, CONTRADICTIONS[name].reference
+    static, run = witnessed(record.truth, record.outputs[0])
+    ours = InProcessReference().ask(record.case()).tensors.get(record.outputs[0])
+    assert (ours is None) == (side == "refuses")
+    if ours and run:
+        assert ours.admits(run.shape) == (side == "run")
+    if ours and static:
+        assert (ours == static) == (side == "static")
+
+
+@pytest.mark.skipif(not PAGE.parent.is_dir(), reason="an installed copy has no docs")
+@needs_the_recorded_release
+def test_the_page_is_up_to_date(oracle):
+    assert PAGE.read_text() == page(CONTRADICTIONS, oracle.version)

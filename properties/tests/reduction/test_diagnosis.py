@@ -1,0 +1,103 @@
+"""A finding names the conditions of its fault, and no others, and its workarounds are true."""
+
+from collections import defaultdict
+from contextlib import suppress
+
+import pytest
+
+from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.findings.triage import Triage
+from shapesmith.properties.graph import editing
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.targets.protocol import Answer, Handshake
+from shapesmith.properties.tests.support.sketch import c, case_of, op, x
+from shapesmith.properties.verdicts.jobs import Jobs
+from shapesmith.properties.verdicts.judge import Judge
+
+FAULTY = "shapesmith.properties.tests.faulty"
+# For each kind of planted condition, the kinds of trait that state it.
+STATED_BY = {
+    "rank": {"rank at least", "rank at most", "scalar"},
+    "unit_dim": {"dim of 1"},
+    "zero_constant": {"only zeros"},
+    "negative_constant": {"negative", "negative-axis", "negative numbers"},
+    "position": {"position"},
+    "index_type": {"int32-index", "int64-index"},
+    "fed_sign": {"negative numbers", "positive numbers"},
+    "fed_size": {"large numbers", "small numbers"},
+    "attribute": {"attribute", "setting"},
+}
+OF_A_CONST = {"zero_constant", "negative_constant", "position"}
+
+
+def names_exactly(finding, conditions):
+    named = {trait.kind for trait in finding.required_traits()}
+    if OF_A_CONST.intersection(conditions):
+        named.discard("constant-data")
+    stating = [STATED_BY[kind] for kind in conditions]
+    return all(named & kinds for kinds in stating) and named <= set().union(*stating)
+
+
+@pytest.mark.slow
+def test_findings_name_the_conditions_of_twenty_faults(shapesmith, monkeypatch):
+    from shapesmith.properties.tests.faulty.conditional import Conditional, Refusal, Refused
+    from shapesmith.properties.tests.faulty.in_handlers import FAULTS
+
+    monkeypatch.setenv("CONDITIONAL_FAULTS", f"{FAULTY}.in_handlers")
+    ops = ",".join(sorted({op for fault in FAULTS.values() for op in fault.ops}))
+    outcome = shapesmith(f"check py:{FAULTY}.conditional:answer --ops {ops} --workers 1")
+    first, groups = {}, defaultdict(set)
+    for listing in outcome.report["findings"]:
+        finding = Finding.read(outcome.out / listing["path"])
+        shown = finding.example_trial()
+        run = Conditional(
+            shown.case, {name: x.numpy() for name, x in shown.truth.numbers.feeds.items()}, FAULTS
+        )
+        with suppress(Refusal, Refused):
+            run.run()
+        groups[listing["group"]] |= run.struck
+        first = dict.fromkeys(run.struck, finding) | first
+    assert sum(names_exactly(finding, FAULTS[name].conditions) for name, finding in first.items()) >= 18
+    assert len(groups) <= 24
+    assert {len(faults) for faults in groups.values()} == {1}
+    assert first["pieces_joined_backwards"].conditions[0].workaround.startswith("with the axis counted")
+
+
+class Refusing:
+    """It refuses the graphs whose sources satisfy a predicate."""
+
+    spec, requests, handshake = "refusing", 0, Handshake("refusing", "1")
+
+    def __init__(self, is_refused):
+        self._is_refused = is_refused
+
+    def restart(self, *, cold=False):
+        pass
+
+    def ask(self, case, feeds=None, *, context=None, pace="full"):
+        if self._is_refused(case.ops, editing.sources(case)):
+            return Answer("rejected", message="no")
+        return Answer("tensors", dict.fromkeys(case.outputs, Tensor(None)))
+
+
+def has_two_axes(ops, sources):
+    return "Sum" in ops and any(source.roles and source.size > 1 for source in sources)
+
+
+def has_a_square(ops, sources):
+    return "Transpose" in ops and any(source.rank == 2 and len({*source.shape}) == 1 for source in sources)
+
+
+@pytest.mark.parametrize(
+    ("term", "is_refused", "bystander"),
+    [
+        (op("Sum", x([2, 3, 4]), c([0, 2])), has_two_axes, "listed-values"),
+        (op("Transpose", x([3, 3]), c([1, 0])), has_a_square, "dim of 1"),
+    ],
+    ids=["two axes", "a square"],
+)
+def test_a_trait_that_only_goes_along_with_the_cause_is_not_named(oracle, term, is_refused, bystander):
+    judge = Judge(Refusing(is_refused), oracle)
+    bucket = Triage(Jobs(judge), frozenset([term.node.op])).file(judge.trial(case_of(term)))
+    assert bucket.finding.verdict == "rejects-valid"
+    assert bystander not in {trait.kind for trait in bucket.finding.required_traits()}

@@ -1,0 +1,60 @@
+"""Listed graphs for the corners of the reference that a verdict does not see.
+
+A verdict passes an importer that knows no more than static inference, and takes no side on a disputed graph.
+The reference promises more. Only the graphs are listed here: their answers are TensorFlow's.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Literal
+
+import msgspec
+
+from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.oracle.truth import Run, Truth
+from shapesmith.properties.tests.reference.corners import handles, sizes, unrunnable
+from shapesmith.properties.tests.support.sketch import Term, case_of
+
+
+@dataclass(frozen=True)
+class Corner:
+    """The reference `knows` each dim on which all runs agree, `admits` every run, or `refuses` the graph.
+
+    Where a CPU has no kernel, it `infers` what static inference does.
+    """
+
+    duty: Literal["knows", "admits", "refuses", "infers"]
+    case: Case
+
+    def demanding(self, truth: Truth) -> Truth:
+        """TensorFlow's answers, restated so that a strict verdict asks for the duty."""
+        if self.duty == "refuses":
+            assert truth.static_error or not truth.runs, "TensorFlow takes this graph"
+            return Truth("invalid", static_error=truth.static_error or truth.run_error)
+        if self.duty == "infers":
+            assert truth.static, truth.static_error
+            return Truth("valid", truth.static, [Run({})])
+        assert truth.runs, truth.run_error
+        static = {name: Tensor(None, tensor.dtype) for name, tensor in truth.static.items()}
+        if self.duty == "knows":
+            for name in self.case.outputs:
+                first, *others = (run.shapes[name] for run in truth.runs)
+                static[name] = reduce(Tensor.loosened, others, Tensor(first, static[name].dtype))
+        return msgspec.structs.replace(truth, status="valid", static=static)
+
+
+def _cases(*tables: dict[str, Term | Case]) -> dict[str, Case]:
+    return {
+        name: graph if isinstance(graph, Case) else case_of(graph)
+        for table in tables
+        for name, graph in table.items()
+    }
+
+
+CORNERS = {
+    **{name: Corner("knows", case) for name, case in _cases(sizes.KNOWN, handles.KNOWN).items()},
+    **{name: Corner("admits", case) for name, case in _cases(sizes.OPEN, handles.OPEN).items()},
+    **{name: Corner("infers", case) for name, case in _cases(sizes.WITHOUT_A_KERNEL).items()},
+    **{name: Corner("refuses", case) for name, case in _cases(unrunnable.GRAPHS).items()},
+}

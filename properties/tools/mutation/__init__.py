@@ -1,1 +1,0 @@
-"""Mutation testing of the shape and value rules: `python -m shapesmith.properties.tools.mutation`"""

@@ -1,0 +1,117 @@
+"""What an importer complains of, out of all that it says."""
+
+import re
+import textwrap
+from collections.abc import Collection
+from functools import lru_cache
+
+LONGEST, LONGEST_MESSAGE, LONGEST_ADVICE, BLANK = 160, 200, 400, "_"
+_VARYING = re.compile(r"\d|^(DT_\w+|[Tt]rue|[Ff]alse|None|bool|boolean|float|double|half|int|string)$")
+# What follows these is a list of ops, a dump of the node, or other output.
+_APPENDIX = re.compile(r"(?s)(\nSummary:|\nThe target printed:| for '\{\{node |; NodeDef: ).*")
+_PREAMBLE = re.compile(r"^.*\berror: (\(-?\d+:Unspecified error\) ?)?|^.*\bError\] |^\[ ERROR \] ")
+_PLACE = re.compile(r" ?in function '[^']*'| at \S+\.[ch]\w*:\d+:?")
+_COMPARISON = re.compile(r" ?\(expected: '(.*)'\), where (.*) must be .*? ('.*)")
+# These four serve readers alone. Baselines hold wordings, which therefore do not depend on them.
+_WRAPPING_LINE = re.compile(r"(?m)^Exception from \S+:\d+:\n")
+# Advice follows a Python exception's first line, and further errors follow from ONNX's first.
+_FIRST_IS_CAUSE = re.compile(r"\A\w+Error: .*\w.*[^:\n](?=\n)|(?<=InferenceError\] )(?!Inference error).+")
+_WRAPPING = re.compile(
+    r"^.*(Status Message: |during initialization: )(\S+:\d+ )?|^(.*\] : )?\d+ : \w+ : "
+    r"|This is an invalid model\. |^loc\(.*?\): |^\S+\.cc:\d+ |\.? ?Node number \d+ \(\w+\) failed to \w+\."
+)
+_SIGNATURE = re.compile(r"^(\S+ )?\w+::\S*?(\(\))?\([^()]+\)( const)?( \[with [^\]]*\])? ")
+# From a sentence that addresses the user to the end of its line.
+_ADVICE = re.compile(
+    r"(?m)(?:^|(?<=[.:] ))(?:Please|Try|Consider|Use|To \w+|(?:[^\n.:]*, )?[Yy]ou (?:can|may))\b.*"
+)
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?f?"
+_DATA = re.compile(
+    "|".join(
+        [
+            r"(?:\\(?:x[0-9a-fA-F]{2}|[0-7]{3})[^\s\\]{0,7}\s?(?:\\.)*?)+",  # escaped bytes
+            r"\b0x[0-9a-fA-F]+|(?<![\w/])(?=[A-Za-z0-9+/]*\d|[A-Za-z+/]*=)[A-Za-z0-9+/]{11,}={1,2}",
+            r"\b(?![A-Za-z][a-z]{3})(?=[A-Za-z]*\d)[A-Za-z0-9+]{16,}",  # hex or base64, and no name
+            r"(?<=_val:) ?\S+",  # an element in the text format
+            rf"(?<![\w./]){_NUMBER}(?:[\s,;\[\]]+{_NUMBER})+(?!\w)",  # a list
+            r"\d*\.\d{3,}(?:[eE][-+]?\d+)?|(?<=\d\()-?\d+(?=\))",  # a float in a word, or np.int32(7)
+            rf"(?<![\w./])(?=[-+]?\d*(?:\.\d|\d[eE][-+]?\d)){_NUMBER}(?!\.?\w)",  # a float
+        ]
+    )
+)
+
+
+def main_message(message: str) -> str:
+    """One line, short enough for a headline: the cause from its start, without what wraps it."""
+    text = _WRAPPING_LINE.sub("", message.strip()) or message
+    if re.search(r":\n\s*\* ", text):  # A list is part of its sentence.
+        text = " ".join(text.split())
+    first = _FIRST_IS_CAUSE.search(text)
+    line = _cause(first[0] if first else text)
+    line = _SIGNATURE.sub("", _WRAPPING.sub("", line)).strip() or line
+    if len(line) <= LONGEST_MESSAGE:
+        return line
+    start = line[:LONGEST_MESSAGE]
+    sentences, _, _ = start.rpartition(". ")
+    return sentences if len(sentences) > LONGEST_MESSAGE // 4 else f"{start.rsplit(' ', 1)[0]} …"
+
+
+def advice(message: str) -> str:
+    """What the importer tells its user to do, if the complaint leaves that out."""
+    sentences = (" ".join(found[0].split()) for found in _ADVICE.finditer(message))
+    said = " ".join(one for one in dict.fromkeys(sentences) if one.rstrip(".") not in main_message(message))
+    return textwrap.shorten(said, LONGEST_ADVICE, placeholder=" …")
+
+
+def without_data(message: str) -> str:
+    """For a message about a user's model, which may quote its weights. Names and single integers stay."""
+    return _DATA.sub("…", message)
+
+
+def shortened(line: str) -> str:
+    """Its end, where wordings that begin alike differ."""
+    while len(line) > LONGEST and len(clauses := re.split(r"[.:;] (?=[A-Za-z].{19})", line, maxsplit=1)) > 1:
+        line = clauses[1]
+    return line if len(line) <= LONGEST else f"…{line[1 - LONGEST :]}"
+
+
+def _cause(message: str) -> str:
+    """Importers wrap a cause in layers of context, so it is at the end, unless a line is marked."""
+    text = re.sub(r"\n> *", " ", _APPENDIX.sub("", message.strip()))
+    lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()] or [""]
+    marked = [line for line in lines if re.search(r"\berror: ", line)]
+    worded = [line for line in lines if len(re.findall(r"(?<!\S)[A-Za-z]{2,}\b(?!::|_)", line)) > 2]
+    line = marked[0] if marked else (worded or lines)[-1]
+    line = re.sub(r"\(-\d+:([^)]*)\)", r"\1:", _PLACE.sub("", _PREAMBLE.sub("", line))).strip(" :") or line
+    line = _COMPARISON.sub(r": expected \1, but \2 and \3", line).lstrip(": ")
+    return re.sub(r" and '(\d+)' is \1$", "", line)
+
+
+def wording(message: str, names: Collection[str] = ()) -> str:
+    """The complaint, with a blank for what changes with the graph: numbers, lists, dtypes and `names`."""
+
+    def blanked(word: re.Match[str]) -> str:
+        return BLANK if word[0] in names or _VARYING.search(word[0]) else word[0]
+
+    return re.sub(r"\w+(/\w+)*", blanked, _cause_without_numbers(message))
+
+
+@lru_cache(256)  # An importer says the same of many graphs.
+def _cause_without_numbers(message: str) -> str:
+    text = re.sub(r"[\[({<][-\d?.,*x ]*([a-z]+\d+)?[\])}>]", f"[{BLANK}]", _cause(message).replace("()", ""))
+    return re.sub(r"(?<![\w.])-?\d+(\.\d+)?(e[-+]?\d+)?\b", BLANK, text)
+
+
+@lru_cache(1 << 14)  # Each failure is held against each finding.
+def are_worded_alike(one: str, other: str) -> bool:
+    """A blank stands for any word, since one graph may have a node called `axis` and the other not."""
+    ours, theirs = one.split(), other.split()
+    return one == other or (len(ours) == len(theirs) and all(map(_are_words_alike, ours, theirs)))
+
+
+def _are_words_alike(one: str, other: str) -> bool:
+    """A blank also stands for a part of a word, as in `_:axis`."""
+    ours, theirs = re.findall(r"\w+|\S", one), re.findall(r"\w+|\S", other)
+    if len(ours) != len(theirs):
+        return BLANK in (one, other)
+    return all(a == b or BLANK in (a, b) for a, b in zip(ours, theirs, strict=True))
