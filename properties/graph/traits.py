@@ -258,6 +258,7 @@ KINDS = {
     "positive numbers": Kind(without="without positive numbers{place}", having="positive numbers{place}"),
     "halves": Kind(without="without halves{place}", having="a number that ends in .5{place}"),
     "equal numbers": Kind(without="with distinct numbers{place}", having="equal numbers{place}"),
+    "odd arguments": Kind(having="{value}", is_corner=True),
     # What was done to make the graph invalid.
     "defect": Kind(without="without the defect"),
 }

@@ -13,7 +13,14 @@ from typing import NamedTuple
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.classes import traits
-from shapesmith.properties.graph.classes.of_arguments import BEYOND_ITS_DIM, NOT_AS_IN_PYTHON, RANGES, WINDOWS
+from shapesmith.properties.graph.classes.of_arguments import (
+    ACROSS_THE_CHANNELS,
+    BEYOND_ITS_DIM,
+    NOT_AS_IN_PYTHON,
+    ONLY_SPATIAL_SIZES,
+    RANGES,
+    WINDOWS,
+)
 from shapesmith.properties.graph.classes.view import spatial_axes
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.features import tensor_of
@@ -23,6 +30,7 @@ from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.reduction.ablation import fails_alike
 from shapesmith.properties.reduction.engine import Engine, Pass
 from shapesmith.properties.reduction.shrink import SIZES, with_fewer_axes
+from shapesmith.properties.reduction.simplify import renamed
 from shapesmith.properties.reduction.slices import with_subscripts_as_in_python
 from shapesmith.properties.verdicts.corners import ONLY_SCALARS, WITHOUT_INPUT, corners
 from shapesmith.properties.verdicts.judge import LOOP_SECONDS
@@ -95,6 +103,7 @@ def make_readable(search: Engine) -> Trial:
         search.run_passes(ordinary, leave_corners)
         if grown is search.run_passes(goal, [Pass("with_usual_windows", with_usual_windows)], once=True):
             break
+    search.step(goal, renamed(search.best.case), "names")
     return search.best
 
 
@@ -111,12 +120,18 @@ def out_of_the_corners(trial: Trial) -> Iterator[Case]:
         yield editing.with_sources(case, (s.resized([*s.shape[:-1], 5]) for s in sources if not s.roles))
     if no_axes := [source for source in sources if "reduction_indices" in source.roles and not source.size]:
         yield editing.with_sources(case, (source.holding([0]) for source in no_axes))
-    yield from with_subscripts_as_in_python(trial) if found & {BEYOND_ITS_DIM, NOT_AS_IN_PYTHON} else ()
+    if found & {BEYOND_ITS_DIM, NOT_AS_IN_PYTHON}:
+        yield from with_subscripts_as_in_python(trial)
+    if ACROSS_THE_CHANNELS in found:
+        yield from with_usual_windows(trial)
     by_name = {f"{source.name}:0": source for source in sources}
     for node in case.graph_def.node:
         operands = {arg.name: by_name[name] for arg, name in case.operands[node.name] if name in by_name}
         yield from _as_for_inference(case, node, operands)
         yield from _put_to_work(case, node, operands)
+        if ONLY_SPATIAL_SIZES in found and (sizes := operands.get("input_sizes")):
+            result = tensor_of(case, f"{node.name}:0", trial.truth.executed())
+            yield editing.with_sources(case, [sizes.holding(size or 0 for size in result.shape or ())])
 
 
 def _as_for_inference(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iterator[Case]:

@@ -22,6 +22,8 @@ WINDOWS = ("ksize", "ksizes", "strides", "dilations", "rates")
 RANGES = [("min", "max"), ("clip_value_min", "clip_value_max")]
 BEYOND_ITS_DIM = "a bound of a slice beyond its dim"
 NOT_AS_IN_PYTHON = "a slice whose ignored bounds or mask bits are not as Python writes them"
+ACROSS_THE_CHANNELS = "a window across the batch or the channels"
+ONLY_SPATIAL_SIZES = "input_sizes without the batch and the channels"
 USUAL_BITS = (4, 8, 16)
 
 
@@ -55,11 +57,11 @@ def of_windows(view: NodeView) -> Iterator[NodeClass]:
         yield Option("window/stride", f"{bucket(size, 1, 4)}/{bucket(max(steps['strides']), 1, 2)}")
     for each in steps.values():
         if any(step != 1 for axis, step in enumerate(each) if axis not in spatial_axes(view.node, len(each))):
-            yield odd("a window across the batch or the channels")
+            yield odd(ACROSS_THE_CHANNELS)
     if max(steps["strides"], default=1) > 1 and max(steps["dilations"] + steps["rates"], default=1) > 1:
         yield odd("both a stride and a dilation")
     if 0 < len(view.numbers("input_sizes")) < view.rank:
-        yield odd("input_sizes without the batch and the channels")
+        yield odd(ONLY_SPATIAL_SIZES)
     if "Backprop" in view.op and view.setting("padding") == "EXPLICIT":
         yield odd("a transposed convolution with EXPLICIT padding")
     if ("Pool" in view.op or steps["ksizes"]) and {*steps["ksize"], *steps["ksizes"], *steps["strides"]} == {

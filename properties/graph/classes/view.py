@@ -15,6 +15,8 @@ from shapesmith.properties.graph.subscripts import Subscript, subscripts_of
 from shapesmith.properties.graph.tensor import PartialShape, Tensor
 from shapesmith.properties.graph.traits import Trait
 
+ODD_ARGUMENTS = "arguments"
+
 
 class Option(NamedTuple):
     """A class that a check draws together with each other option of the op."""
@@ -45,7 +47,7 @@ def usage(topic: str, having: str, is_plain: bool) -> Usage:
 
 def odd(having: str) -> Usage:
     """Arguments that TensorFlow takes, but that the caller of a public function has no reason to give."""
-    return Usage("arguments", having)
+    return Usage(ODD_ARGUMENTS, having)
 
 
 def family(op: str) -> str:

@@ -70,6 +70,20 @@ def diagnosis(search: Engine, smallest: Trial) -> list[Condition]:
     )
 
 
+def passes_without_all(engine: Engine, suspects: Traits) -> bool:
+    """True if the target passes on a variant of the engine's failure that has none of the `suspects`.
+
+    Two bugs may strike on one graph. It then fails without any one trait, and the experiments name none.
+    """
+    trial: Trial | None = engine.best
+    while trial and (left := suspects & traits(trial.case)):
+        proposed = (case for each in TRAIT_PASSES for case in each.propose(trial))
+        simpler = [case for case in proposed if case.ops == trial.case.ops and suspects & traits(case) < left]
+        valid = (one for case in simpler[:MOST_CANDIDATES] for one in engine.trials(case, "diagnosis"))
+        trial = next(valid, None)
+    return trial is not None and _passes(trial, engine.best)
+
+
 def all_traits(case: Case) -> Traits:
     return traits(case).union(*(read(case) for read in READERS))
 

@@ -8,13 +8,16 @@ from typing import Any
 
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.graph.classes import usages
 from shapesmith.properties.graph.classes.of_attributes import plain_value
+from shapesmith.properties.graph.classes.view import ODD_ARGUMENTS
 from shapesmith.properties.graph.features import tensor_of
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.registry import index_types
 from shapesmith.properties.graph.traits import LISTED_VALUES, Trait
 from shapesmith.properties.reduction import simplify
+from shapesmith.properties.verdicts.idiomatic import is_ordinary
 from shapesmith.properties.verdicts.trial import Trial
 
 PLACES = ("first", "second", "third")
@@ -27,6 +30,9 @@ def traits(case: Case) -> Iterator[Trait]:
         for name in _int32_indices(node):
             yield Trait("int32-index", node.op, name)
         yield from _of_positions(case, node)
+    for op, usage in usages(case, {}, {}):
+        if usage.topic == ODD_ARGUMENTS and not is_ordinary(op, usage):
+            yield Trait("odd arguments", op, value=usage.having)
     # A single number is always listed. So only a graph whose longer Consts are all packed lacks the trait.
     if simplify.with_elements_as_bytes(case).serialized != case.serialized or not any(
         node.attr["value"].tensor.tensor_content for node in case.graph_def.node if node.op == "Const"

@@ -7,7 +7,8 @@ import pytest
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.triage import Triage
-from shapesmith.properties.graph import editing
+from shapesmith.properties.graph import editing, graphdef
+from shapesmith.properties.graph.features import values_of
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.targets.protocol import Answer, Handshake
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
@@ -101,3 +102,77 @@ def test_a_trait_that_only_goes_along_with_the_cause_is_not_named(oracle, term, 
     bucket = Triage(Jobs(judge), frozenset([term.node.op])).file(judge.trial(case_of(term)))
     assert bucket.finding.verdict == "rejects-valid"
     assert bystander not in {trait.kind for trait in bucket.finding.required_traits()}
+
+
+class Miscounting(Refusing):
+    """It gives TensorFlow's shape for a graph of one op, after a function has changed it."""
+
+    def __init__(self, oracle, spoil):
+        self._oracle, self._spoil = oracle, spoil
+
+    def ask(self, case, feeds=None, *, context=None, pace="full"):
+        static = self._oracle.examine(case, {}).static
+        tensors = {}
+        for name in static.keys() & case.outputs:
+            node = case.nodes[graphdef.producer(name)]
+            tensors[name] = Tensor(self._spoil(case, node, static[name].shape))
+        return Answer("tensors", tensors)
+
+
+def finding_of(oracle, term, spoil):
+    judge = Judge(Miscounting(oracle, spoil), oracle)
+    return Triage(Jobs(judge), frozenset([term.node.op])).file(judge.trial(case_of(term))).finding
+
+
+def ignores_a_stride_across_the_channels(case, node, shape):
+    strides = graphdef.attr(node, "strides", [1])
+    return (*shape[:-1], shape[-1] * strides[-1])
+
+
+def reads_input_sizes_as_if_they_were_four(case, node, shape):
+    is_short = node.op == "Conv2DBackpropInput" and len(values_of(case, node.input[0])) == 2
+    return (*shape[:-1], shape[-1] + 1) if is_short else shape
+
+
+@pytest.mark.parametrize(
+    ("term", "spoil", "named"),
+    [
+        (
+            op("MaxPool", x([2, 5, 5, 4]), ksize=[1, 1, 1, 2], strides=[1, 1, 1, 2], padding="VALID"),
+            ignores_a_stride_across_the_channels,
+            "a window across the batch or the channels",
+        ),
+        (
+            op(
+                "Conv2DBackpropInput",
+                c([3, 3]),
+                c([[[[1.0]]]], "float32"),
+                x([2, 3, 3, 1]),
+                strides=[1, 1, 1, 1],
+                padding="VALID",
+            ),
+            reads_input_sizes_as_if_they_were_four,
+            "input_sizes without the batch and the channels",
+        ),
+    ],
+    ids=["a window", "input_sizes"],
+)
+def test_a_failure_that_requires_odd_arguments_names_them_and_stays_a_corner(oracle, term, spoil, named):
+    finding = finding_of(oracle, term, spoil)
+    assert [one.having for one in finding.conditions] == [named]
+    assert finding.requires_a_corner()
+
+
+def has_two_bugs(case, node, shape):
+    shape = list(shape)
+    if node.op == "Cumsum" and graphdef.attr(node, "exclusive"):
+        shape[0] += 1
+    if node.op == "Cumsum" and graphdef.attr(node, "reverse"):
+        shape[-1] += 2
+    return tuple(shape)
+
+
+def test_two_bugs_on_one_graph_are_both_named(oracle):
+    term = op("Cumsum", x([2, 3]), c(0), exclusive=True, reverse=True)
+    finding = finding_of(oracle, term, has_two_bugs)
+    assert {one.having for one in finding.conditions} == {"exclusive=True", "reverse=True"}
