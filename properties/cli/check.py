@@ -76,8 +76,8 @@ def check(
         raise UsageError("With --model, --without takes only saved-models.")
     if like and (models or recorded):
         raise UsageError("--like goes with neither --model nor --recorded.")
-    of_a_model = {"--input": inputs, "--output": outputs, "--tags": tags, "--signature-key": signature_key}
-    for flag in (flag for flag, value in of_a_model.items() if value and not (models or like)):
+    model_flags = {"--input": inputs, "--output": outputs, "--tags": tags, "--signature-key": signature_key}
+    for flag in (flag for flag, value in model_flags.items() if value and not (models or like)):
         raise UsageError(f"{flag} needs --model or --like.")
     if recorded and examples:
         raise UsageError("--recorded does not go with --examples.")
@@ -88,9 +88,9 @@ def check(
         raise UsageError("--recorded does not go with --time.")
     seconds = options.seconds(duration) if duration else math.inf
     is_generated = not (models or like or recorded)
-    kept = Cache() if cache and is_generated else None
+    case_cache = Cache() if cache and is_generated else None
     # First of all, so that TensorFlow loads while the rest does, if this process is sure to need it.
-    with nullcontext() if recorded else Oracle(kept, is_lazy=is_generated) as oracle:
+    with nullcontext() if recorded else Oracle(case_cache, is_lazy=is_generated) as oracle:
         from shapesmith.properties.models.paths import refuse_at_once
         from shapesmith.properties.models.selection import Selection
 
@@ -99,10 +99,10 @@ def check(
         selection = Selection({}, {}, outputs or (), None if tags is None else names([tags]), signature_key)
         selection = selection.with_inputs(inputs or ())
 
-        from shapesmith.properties.cli.session import conduct
+        from shapesmith.properties.cli.session import execute_run
         from shapesmith.properties.reports.terminal import say
-        from shapesmith.properties.running import models as of_models
-        from shapesmith.properties.running import recorded as of_corpus
+        from shapesmith.properties.running import models as model_source
+        from shapesmith.properties.running import recorded as recorded_source
         from shapesmith.properties.running.case_source import CaseSource
         from shapesmith.properties.running.check import default_cases
         from shapesmith.properties.running.like import cases_like
@@ -111,11 +111,11 @@ def check(
 
         def source(run: Run) -> CaseSource:
             if recorded:
-                return of_corpus.recorded(run)
+                return recorded_source.recorded(run)
             if paths:
                 say(f"Reading {', '.join(map(str, paths))}.")
             if models:
-                return of_models.models(run, models, selection, seconds)
+                return model_source.models(run, models, selection, seconds)
             if like:
                 return cases_like(run, like, selection, examples, seconds)
             return default_cases(run, seconds)
@@ -136,9 +136,9 @@ def check(
             update_baseline=update_baseline,
             against=against,
             against_python=against_python,
-            cache=kept is not None,
+            cache=case_cache is not None,
             reduce_all=reduce_all,
         )
-        raise conduct(
+        raise execute_run(
             settings, oracle, out, source, 1 if models or recorded else workers, scheduler, table=table
         )

@@ -45,11 +45,11 @@ def fuzz(
     half_precision: options.HalfPrecision = False,
 ) -> None:
     """Draw and mutate cases until the time is up. A rerun in the same folder goes on from there."""
-    from shapesmith.properties.cli.session import conduct
+    from shapesmith.properties.cli.session import execute_run
     from shapesmith.properties.oracle.client import Oracle
     from shapesmith.properties.running.case_source import CaseSource
     from shapesmith.properties.running.fuzz import Campaign
-    from shapesmith.properties.running.like import starts
+    from shapesmith.properties.running.like import starting_seeds
     from shapesmith.properties.running.run import Run
     from shapesmith.properties.running.settings import Settings
 
@@ -58,7 +58,7 @@ def fuzz(
         raise UsageError(f"Expected one target, and found {more_like[0]} after it. Graphs follow --like.")
 
     def source(run: Run) -> CaseSource:
-        first = starts(run, [*like, *(more_like or ())]) if like else []
+        first = starting_seeds(run, [*like, *(more_like or ())]) if like else []
         return Campaign(run, out, first, feedback).source(seconds, examples and examples * len(run.plan.ops))
 
     settings = Settings(
@@ -79,4 +79,4 @@ def fuzz(
         reduce_all=reduce_all,
     )
     with Oracle(is_lazy=not like) as oracle:
-        raise conduct(settings, oracle, out, source, workers, scheduler, is_open_ended=True, table=table)
+        raise execute_run(settings, oracle, out, source, workers, scheduler, is_open_ended=True, table=table)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from shapesmith.reference import Inference, Signature, Tensor
 
 _WIDEST_COLUMN = 72
-_CALLERS_MISTAKES = ("file.", "signature.syntax", "signature.name-exists")
+_USAGE_CONSTRAINTS = ("file.", "signature.syntax", "signature.name-exists")
 
 
 def infer(
@@ -62,7 +62,7 @@ def infer(
             graph_def, stored = reference.load_model(model, tag_set, signature_key)
         tensors = _inferred(graph_def, stored, inputs or [], outputs or [], annotates=bool(annotate))
     except reference.GraphError as error:
-        if isinstance(error, reference.FileError) or error.constraint.startswith(_CALLERS_MISTAKES):
+        if isinstance(error, reference.FileError) or error.constraint.startswith(_USAGE_CONSTRAINTS):
             raise UsageError(str(error)) from None
         print(f"shapesmith: {printable(str(error))}", file=sys.stderr)
         raise typer.Exit(1) from None
@@ -164,8 +164,8 @@ def _table(tensors: Inference) -> Iterator[str]:
 
 
 def _summary(tensors: Inference, stored: Signature) -> Iterator[str]:
-    yield from _ends("input", tensors.inputs, tensors.input_keys)
-    yield from _ends("output", tensors.outputs, tensors.output_keys)
+    yield from _signature_lines("input", tensors.inputs, tensors.input_keys)
+    yield from _signature_lines("output", tensors.outputs, tensors.output_keys)
     if others := ", ".join(key for key in stored.choices if key != stored.key):
         if stored.key:
             yield f"\nThis is the signature {stored.key}. Choose another with --signature-key: {others}"
@@ -175,9 +175,9 @@ def _summary(tensors: Inference, stored: Signature) -> Iterator[str]:
         yield f"\nNo rule, so their shapes are unknown: {', '.join(tensors.unsupported_ops)}"
 
 
-def _ends(role: str, ends: Mapping[str, Tensor], keys: Mapping[str, str]) -> Iterator[str]:
+def _signature_lines(role: str, tensors: Mapping[str, Tensor], keys: Mapping[str, str]) -> Iterator[str]:
     """A signature's own name comes first, and the tensor that it stands for comes last."""
-    for name, tensor in ends.items():
+    for name, tensor in tensors.items():
         described = f"{tensor.dtype or '?'} {tensor.shape}"
         if own_names := ", ".join(key for key in keys if keys[key] == name):
             yield f"{role:6}  {own_names}  {described}  ({name})"

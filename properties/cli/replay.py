@@ -50,12 +50,12 @@ def replay(
             )
             return Judge(importer, without=features.parse(importer.handshake.without))
 
-        usual = judge_with().target.handshake
-        name = usual.name
+        default = judge_with().target.handshake
+        name = default.name
         for folder, finding in findings.items():
             # Another importer's options mean nothing to this one.
             has_other_options = (
-                finding.target == name and not (finding.options | chosen).items() <= usual.options.items()
+                finding.target == name and not (finding.options | chosen).items() <= default.options.items()
             )
             is_strict = strict or target == "reference" or finding.verdict in STRICTLY_FAILING
             judge = judge_with(**finding.options) if has_other_options else judge_with()

@@ -24,7 +24,7 @@ from shapesmith.properties.running.worker_jobs import release
 from shapesmith.properties.verdicts.error_messages import without_data
 
 
-def conduct(
+def execute_run(
     settings: Settings,
     oracle: Oracle | None,
     out: Path,
@@ -46,10 +46,10 @@ def conduct(
     with ExitStack() as stack:
         restore = stack.enter_context(output.claimed(out))
         try:
-            run = _run(settings, oracle, workers, scheduler, stack)
+            run = _start_run(settings, oracle, workers, scheduler, stack)
             source = source_of(run)
-        except (UsageError, OSError) as wrong:
-            if not isinstance(wrong, NoTruth):  # A wrong call leaves the folder as it was.
+        except (UsageError, OSError) as setup_error:
+            if not isinstance(setup_error, NoTruth):  # A wrong call leaves the folder as it was.
                 restore()
             raise
         error, saved = None, dict[Bucket, Finding]()
@@ -68,7 +68,7 @@ def conduct(
                 saved[bucket] = bucket.finding
 
         try:
-            _follow(run, source, save)
+            _record_cases(run, source, save)
             run.gate.finish()
             if settings.update_baseline:
                 run.update_baseline()
@@ -87,7 +87,7 @@ def conduct(
             run.ended_early, error = f"The run ended early: {shown}", UsageError(cause)
             run.remarks.problems.append(run.ended_early)
         if run.ended_early and settings.update_baseline:
-            run.remarks.notes.append(BaselineFile.KEPT)
+            run.remarks.notes.append(BaselineFile.UNCHANGED_NOTE)
         if run.ended_early:
             with suppress(KeyboardInterrupt):  # The reports come all the same.
                 run.gate.abandon()
@@ -106,7 +106,7 @@ def conduct(
     return typer.Exit(0 if report.passed else 1)
 
 
-def _run(
+def _start_run(
     settings: Settings, oracle: Oracle | None, workers: int | None, scheduler: str | None, stack: ExitStack
 ) -> Run:
     if scheduler and (workers or 1) > 1:
@@ -129,7 +129,7 @@ def _run(
     return run
 
 
-def _follow(run: Run, source: CaseSource, save: Callable[[Bucket], None]) -> None:
+def _record_cases(run: Run, source: CaseSource, save: Callable[[Bucket], None]) -> None:
     handshake, without = run.target.handshake, ", ".join(sorted(run.plan.scope.without))
     facts = [source.description, *["strict"] * run.strict, *[f"without {without}"] * bool(without)]
     facts += [f"{name}={value}" for name, value in handshake.options.items()]

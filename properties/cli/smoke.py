@@ -41,9 +41,9 @@ def smoke(
             for name, case in probes(planned).items():
                 try:
                     trial = judge.trial(case)
-                except UsageError as breach:
+                except UsageError as error:
                     raise UsageError(
-                        f"On {name}, where it is asked for {', '.join(case.outputs)}: {breach}"
+                        f"On {name}, where it is asked for {', '.join(case.outputs)}: {error}"
                     ) from None
                 evidence.update(trial.evidence())
                 if fails(trial.verdict, strict=False):

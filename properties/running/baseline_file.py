@@ -32,7 +32,7 @@ class Sampling(NamedTuple):
 class BaselineFile:
     """Its `baseline` is empty if none is named, or if an update is to write the first."""
 
-    KEPT = "The baseline is left as it was."
+    UNCHANGED_NOTE = "The baseline is left as it was."
 
     def __init__(self, settings: Settings, cases: Cases) -> None:
         if settings.update_baseline and not settings.baseline:
@@ -51,7 +51,7 @@ class BaselineFile:
             )
         return baseline
 
-    def other_options(self, in_force: dict[str, str]) -> Iterator[str]:
+    def option_warnings(self, in_force: dict[str, str]) -> Iterator[str]:
         for name, then in self.baseline.options.items():
             if (now := in_force.get(name, then)) != then:
                 yield f"The baseline was written with --option {name}={then}, and this run has {name}={now}."
@@ -74,8 +74,8 @@ class BaselineFile:
         path, target = self._settings.baseline, gate.triage.judge.target
         assert path
         # The target's version would change with every branch, and make each merge a conflict.
-        ours = versions(target, gate.triage.tensorflow)
-        del ours["target"]
+        recorded_versions = versions(target, gate.triage.tensorflow)
+        del recorded_versions["target"]
         covers_all = self.covers_all(evidence, expected)
         varying = self._variations(gate)
         with locked(path.parent):
@@ -86,7 +86,7 @@ class BaselineFile:
                 self._seen,
                 varying,
                 cases=self._cases,
-                versions=ours,
+                versions=recorded_versions,
                 options=target.handshake.options,
                 evidence=sorted(evidence | (set(old.evidence) - expected)),
                 **asdict(self._promises(old, Promises.of(target.handshake), expected, covers_all)),

@@ -87,7 +87,7 @@ class CaseSource:
     deadline: float = math.inf
     tensorflow: str = ""
     has_weights: bool = False
-    has_lasting_cases: bool = True
+    has_repeatable_cases: bool = True
     is_of_a_model: bool = False
     sets_defaults: bool = False
     reached: set[str] = field(default_factory=set)

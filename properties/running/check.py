@@ -15,7 +15,7 @@ import msgspec
 from shapesmith.properties.findings.backlog import Budget
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.running.case_source import CaseSource, Remarks, RunSoFar
-from shapesmith.properties.running.worker_jobs import Lasting, Numbered, Seed
+from shapesmith.properties.running.worker_jobs import CachedSeed, NumberedTrial, Seed
 from shapesmith.properties.strategies import saved_models
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.saved_models import SavedModelSeed
@@ -28,7 +28,7 @@ from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
 
 SECOND_CHANCES = 30
-CASES_FOR_A_SAVED_MODEL = 40
+SAVED_MODEL_SPACING = 40
 BUDGET = Budget(at_least=4000, for_each=1 / 3)
 
 
@@ -50,8 +50,8 @@ class Check:
     def name(self) -> bytes:
         return _digest(self)
 
-    def case(self, place: int) -> Case | None:
-        return _seeds_of(self)[place].case()
+    def case(self, index: int) -> Case | None:
+        return _seeds_of(self)[index].case()
 
     def any_case(self, seed: str) -> Case | None:
         """One that depends on the check's seed, as the rows of pairs of options do not."""
@@ -78,8 +78,8 @@ def _seeds_of(check: Check) -> list[Slot | SavedModelSeed]:
     ]
     if check.has_saved_models:
         # Each is slow to convert, so they are spread among the others, and the workers share them.
-        for place, seed in enumerate(saved_models.seeds(check.scope, check.examples)):
-            seeds.insert(place * CASES_FOR_A_SAVED_MODEL, seed)
+        for index, seed in enumerate(saved_models.seeds(check.scope, check.examples)):
+            seeds.insert(index * SAVED_MODEL_SPACING, seed)
     return seeds
 
 
@@ -92,21 +92,21 @@ def default_cases(run: RunSoFar, seconds: float = math.inf) -> CaseSource:
     # Each worker needs the seeds for itself, so all are given this job, and start at the same time.
     chances, *_ = [run.workers.submit(check.chances) for _ in range(run.workers.width)]
     expected = chances()
-    seeds = [Lasting((check.name, place), partial(check.case, place)) for place in range(len(expected))]
-    source = of_seeds(run, seeds, expected, seconds, f"{len(run.plan.ops)} ops", Remarks())
+    seeds = [CachedSeed((check.name, index), partial(check.case, index)) for index in range(len(expected))]
+    source = source_from_seeds(run, seeds, expected, seconds, f"{len(run.plan.ops)} ops", Remarks())
     return replace(source, sets_defaults=True)
 
 
-def of_seeds(
+def source_from_seeds(
     run: RunSoFar,
     seeds: Sequence[Seed],
-    chances: Sequence[float],
+    probabilities: Sequence[float],
     seconds: float,
-    what: str,
+    subject: str,
     remarks: Remarks,
 ) -> CaseSource:
     """`chances` says how likely each seed is to give a case."""
-    began, done, expected = time.monotonic(), 0, list(accumulate(chances, initial=0))
+    began, done, expected = time.monotonic(), 0, list(accumulate(probabilities, initial=0))
 
     def share_done() -> float:
         return expected[done] / (expected[-1] or 1)
@@ -119,30 +119,30 @@ def of_seeds(
             suspects.note(trial)
             yield trial
         if time.monotonic() <= began + seconds:
-            remarks.gaps = _gaps(run, suspects)
+            remarks.gaps = _support_gaps(run, suspects)
         elif share_done() < 1:
             remarks.share_judged = share_done()
 
     def progress() -> tuple[float, str]:
         return max(share_done(), (time.monotonic() - began) / (seconds or 1)), ""
 
-    description = f"{what}, about {float(f'{expected[-1]:.2g}'):,.0f} cases, seed {run.seed}"
+    description = f"{subject}, about {float(f'{expected[-1]:.2g}'):,.0f} cases, seed {run.seed}"
     return CaseSource(
         "planned", description, run.plan, trials(), progress, remarks, deadline=began + seconds, budget=BUDGET
     )
 
 
-def _gaps(run: RunSoFar, suspects: Suspects) -> list[Gap]:
+def _support_gaps(run: RunSoFar, suspects: Suspects) -> list[Gap]:
     """The twins are no cases of the run, and what the target does with them fails nothing."""
     declined = list(suspects)
-    twins = [Lasting(("twin", case.identity, one), partial(one.twin, case)) for one, case in declined]
+    twins = [CachedSeed(("twin", case.identity, one), partial(one.twin, case)) for one, case in declined]
     converted = (number for number, trial in run.workers.trials(twins) if trial.answer.kind == "tensors")
     return sorted({declined[number - 1][0].gap() for number in converted})
 
 
 def generated(
     run: RunSoFar, seeds: Iterable[Seed], deadline: float, most_ahead: int = sys.maxsize
-) -> Iterator[Numbered]:
+) -> Iterator[NumberedTrial]:
     """Until the deadline, and then more for the ops that have no evidence, so that none fails by bad luck."""
     plan, is_late, done = run.plan, False, 0
     for done, trial in run.workers.trials(seeds, most_ahead):
@@ -154,6 +154,6 @@ def generated(
     for number in range(SECOND_CHANCES):
         needed = plan.ops if is_late and number == 0 else plan.required | run.expected_evidence()
         lacking = sorted(set(needed).intersection(plan.ops) - (run.tally.evidence() - run.tally.never_run()))
-        further = [Lasting((name, op, number), second_chance(sampling, op, number).case) for op in lacking]
+        further = [CachedSeed((name, op, number), second_chance(sampling, op, number).case) for op in lacking]
         for _, trial in run.workers.trials(further):
             yield done, trial

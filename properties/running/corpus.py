@@ -20,12 +20,12 @@ from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial
 FOLDER = "corpus"
 # A larger graph is slow to convert, and a step seldom lands where it matters.
 MOST_OPS, MOST_BYTES = 40, 100_000
-PICKS_BETWEEN_WEIGHINGS = 32
+PICKS_BETWEEN_WEIGHT_UPDATES = 32
 # A case that comes from a user's graph holds an item of its own, which begins so.
-LIKE = "like "
+LIKE_PREFIX = "like "
 
 
-class Kept(msgspec.Struct, frozen=True):
+class StoredEntry(msgspec.Struct, frozen=True):
     """A file of the corpus. `reached` is what no earlier one of its rank had, or only a larger one."""
 
     case: Record
@@ -47,42 +47,48 @@ class Corpus:
         # For each item that an entry holds, how many cases have reached it.
         self._hits, self._weights, self._picks = Counter[str](), list[float](), 0
         # By item and rank, the size of the smallest entry. The next condition may hold only at another rank.
-        self._sizes: dict[tuple[str, int], int] = {}
+        self._smallest_sizes: dict[tuple[str, int], int] = {}
         for path in sorted(self._folder.glob("*.json")):
-            kept = storage.read(path, Kept, "case of a corpus")
-            if plan.includes(trial := kept.case.trial()):
-                self._add(trial, kept.reached)
+            stored = storage.read(path, StoredEntry, "case of a corpus")
+            if plan.includes(trial := stored.case.trial()):
+                self._add(trial, stored.reached)
 
-    def offer(self, trial: Trial, *, is_wanted: bool = False) -> None:
+    def offer(self, trial: Trial, *, is_from_a_model: bool = False) -> None:
         """The neighbours of a graph that fails would mostly fail for the same reason, so it is not kept."""
         case, reached = trial.case, trial.answer.reached
         self._hits.update(reached & self._hits.keys())
-        is_sound = trial.truth.status == "valid" and trial.verdict not in (*ALWAYS_FAILING, "unsupported")
+        passes = trial.truth.status == "valid" and trial.verdict not in (*ALWAYS_FAILING, "unsupported")
         is_small = len(case.ops) <= MOST_OPS and len(case.serialized) <= MOST_BYTES and not case.is_huge
         # In a plainer graph, a step is likelier to land where it matters.
         size, rank = _size(trial), _rank(trial)
-        news = sorted(item for item in reached if size < self._sizes.get((item, rank), math.inf))
-        if is_wanted:
-            news.append(f"{LIKE}{case.identity.hex()}")
-        if is_sound and is_small and news and (is_wanted or not _has_extreme_numbers(trial)):
+        new_items = sorted(
+            item for item in reached if size < self._smallest_sizes.get((item, rank), math.inf)
+        )
+        if is_from_a_model:
+            new_items.append(f"{LIKE_PREFIX}{case.identity.hex()}")
+        if passes and is_small and new_items and (is_from_a_model or not _has_extreme_numbers(trial)):
             record = Record.of(case, trial.truth.with_numbers(None))
-            storage.write(self._folder / f"{case.identity.hex()}.json", Kept(record, news), indent=0)
-            self._add(trial, news)
+            storage.write(
+                self._folder / f"{case.identity.hex()}.json", StoredEntry(record, new_items), indent=0
+            )
+            self._add(trial, new_items)
 
     @property
     def has_weights(self) -> bool:
         """Whether some entry comes from a user's graph."""
-        return any(item.startswith(LIKE) for item in self._hits)
+        return any(item.startswith(LIKE_PREFIX) for item in self._hits)
 
     def _add(self, trial: Trial, reached: list[str]) -> None:
         self.entries.append(Entry(trial.case, trial.truth.executed(), reached))
         self._hits.update(reached)
         size, rank = _size(trial), _rank(trial)
-        self._sizes |= {(item, rank): min(size, self._sizes.get((item, rank), size)) for item in reached}
+        self._smallest_sizes |= {
+            (item, rank): min(size, self._smallest_sizes.get((item, rank), size)) for item in reached
+        }
 
     def pick(self, chooser: random.Random) -> Entry:
         """The fewer cases have reached what an entry holds, the likelier it is. A pick counts as one."""
-        if len(self._weights) < len(self.entries) or self._picks % PICKS_BETWEEN_WEIGHINGS == 0:
+        if len(self._weights) < len(self.entries) or self._picks % PICKS_BETWEEN_WEIGHT_UPDATES == 0:
             rarest = (min(map(self._hits.__getitem__, entry.reached)) for entry in self.entries)
             self._weights = list(accumulate(1 / hits for hits in rarest))
         (entry,), self._picks = chooser.choices(self.entries, cum_weights=self._weights), self._picks + 1

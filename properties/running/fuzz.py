@@ -31,10 +31,10 @@ FILE = "fuzz.json"
 SECONDS_BETWEEN_SAVES = 5
 # A trial affects only the seeds that come this much later. The workers are never further ahead, so what is
 # drawn depends neither on their number nor on their speed. Only a large cluster needs a longer lag.
-LAG, LAG_A_WORKER = 256, 16
+LAG, LAG_PER_WORKER = 256, 16
 BUDGET = Budget(at_least=1000, for_each=0.25)
 # While a campaign avoids known causes, one draw in so many is still taken as it comes.
-UNAVOIDED_RARITY = 256
+UNFILTERED_EVERY = 256
 
 
 class State(msgspec.Struct, kw_only=True):
@@ -57,7 +57,7 @@ def _migrated(content: dict[str, Any]) -> dict[str, Any]:
     return {"seeds" if name == "tickets" else name: value for name, value in content.items()}
 
 
-class Avoiding(NamedTuple):
+class FilteredSeed(NamedTuple):
     """A seed that gives no case if its graph has all that one of the `causes` requires."""
 
     seed: Seed
@@ -90,12 +90,15 @@ class Campaign:
             for one, is_listed in saved
             if one.target == name
         ]
-        self._reached, self._unlearnt = set(self.state.reached), deque[tuple[int, Trial, tuple[Cause, ...]]]()
-        self._lag, self._avoided = max(LAG, LAG_A_WORKER * run.workers.width), tuple[Cause, ...]()
+        self._reached, self._pending_trials = (
+            set(self.state.reached),
+            deque[tuple[int, Trial, tuple[Cause, ...]]](),
+        )
+        self._lag, self._avoided_causes = max(LAG, LAG_PER_WORKER * run.workers.width), tuple[Cause, ...]()
         self._proposals = Proposals(run.plan, self._corpus, run.seed, self.state.seeds)
         # The kind of each seed that is not yet learnt from, and what the others have reached.
-        self._kinds, self._learnt = deque[tuple[int, str]](), set(self._reached)
-        self._failures = set[tuple[str, str]]()
+        self._pending_kinds, self._learnt_coverage = deque[tuple[int, str]](), set(self._reached)
+        self._failure_kinds = set[tuple[str, str]]()
         # Evidence from an earlier run says nothing about the target as it is now.
         for tally in self.state.tally.ops.values():
             tally.evidence = tally.values = tally.runs_declined = 0
@@ -117,7 +120,7 @@ class Campaign:
             trials,
             progress,
             has_weights=bool(self._like) or self._corpus.has_weights,
-            has_lasting_cases=False,
+            has_repeatable_cases=False,
             deadline=began + seconds,
             reached=self._reached,
             earlier=self.state.tally,
@@ -127,31 +130,31 @@ class Campaign:
         )
 
     def _trials(self, deadline: float, most_cases: int | None) -> Generator[Trial]:
-        saved = began = time.monotonic()
+        last_save = began = time.monotonic()
         try:
             for _, trial in self.run.workers.trials(self._like):
                 yield trial
-                self._corpus.offer(trial, is_wanted=True)
+                self._corpus.offer(trial, is_from_a_model=True)
                 if time.monotonic() > (began + deadline) / 2:
                     break
             for number, trial in generated(self.run, islice(self._seeds(), most_cases), deadline, self._lag):
                 yield trial
-                self._unlearnt.append((number, trial, self.run.costly_causes()))
-                if time.monotonic() > saved + SECONDS_BETWEEN_SAVES:
+                self._pending_trials.append((number, trial, self.run.costly_causes()))
+                if time.monotonic() > last_save + SECONDS_BETWEEN_SAVES:
                     self._save()
-                    saved = time.monotonic()
+                    last_save = time.monotonic()
         finally:
             self._learn(up_to=math.inf)
 
     def _learn(self, up_to: float) -> None:
         """From the trials of the seeds `up_to` this number."""
-        while self._unlearnt and self._unlearnt[0][0] <= up_to:
-            number, trial, self._avoided = self._unlearnt.popleft()
-            while self._kinds and self._kinds[0][0] < number:
-                self._kinds.popleft()
+        while self._pending_trials and self._pending_trials[0][0] <= up_to:
+            number, trial, self._avoided_causes = self._pending_trials.popleft()
+            while self._pending_kinds and self._pending_kinds[0][0] < number:
+                self._pending_kinds.popleft()
             if self._has_feedback:
-                is_drawn = self._kinds and self._kinds[0][0] == number
-                self._feed_back(trial, self._kinds.popleft()[1] if is_drawn else "")
+                is_drawn = self._pending_kinds and self._pending_kinds[0][0] == number
+                self._feed_back(trial, self._pending_kinds.popleft()[1] if is_drawn else "")
 
     def _feed_back(self, trial: Trial, kind: str) -> None:
         self._corpus.offer(trial)
@@ -159,19 +162,23 @@ class Campaign:
         if kind:
             self._proposals.learn(
                 kind,
-                has_new_coverage=not trial.answer.reached <= self._learnt,
-                is_new_failure=not failures <= self._failures,
+                has_new_coverage=not trial.answer.reached <= self._learnt_coverage,
+                is_new_failure=not failures <= self._failure_kinds,
             )
-        self._learnt |= trial.answer.reached
-        self._failures |= failures
+        self._learnt_coverage |= trial.answer.reached
+        self._failure_kinds |= failures
 
     def _seeds(self) -> Iterator[Seed]:
         for number in count(1):
             self._learn(up_to=number - self._lag)
             self.state.seeds += 1
             kind, drawn = self._proposals.draw(self.state.seeds)
-            self._kinds.append((number, kind))
-            yield Avoiding(drawn, self._avoided) if self._avoided and number % UNAVOIDED_RARITY else drawn
+            self._pending_kinds.append((number, kind))
+            yield (
+                FilteredSeed(drawn, self._avoided_causes)
+                if self._avoided_causes and number % UNFILTERED_EVERY
+                else drawn
+            )
 
     def _save(self) -> None:
         self.state.hits |= self.run.hits()

@@ -19,7 +19,7 @@ from shapesmith.properties.models.reading import Model, Reader
 from shapesmith.properties.models.selection import Selection
 from shapesmith.properties.reports.sentences import some
 from shapesmith.properties.running.case_source import CaseSource, Remarks, RunSoFar
-from shapesmith.properties.running.check import of_seeds
+from shapesmith.properties.running.check import source_from_seeds
 from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import CaseSpec
@@ -31,7 +31,7 @@ from shapesmith.properties.strategies.sources import Array
 
 MOST_ELEMENTS = 1 << 22
 # An idiom is a step of the model and those that lead to it, at most so many steps back.
-REACHES = (7, 3, 2, 1, 0)
+DEPTHS = (7, 3, 2, 1, 0)
 MOST_STEPS = 8
 # Without --examples: so many varied cases for each idiom, up to a limit.
 VARIED_PER_IDIOM, MOST_VARIED = 10, 400
@@ -43,42 +43,44 @@ def cases_like(
     reader = Reader(run.judge, selection)
     models = reader.read([path])
     remarks = Remarks([*reader.notes, *(f"No graph is like {unjudged}." for unjudged in reader.unjudged)])
-    scope, known = _repertoire(run, models)
+    scope, repertoire = _repertoire(run, models)
     ops, seed = scope.ops, run.seed
-    drawn = {op for idiom in known.whole for op in idiom.ops} & ops
-    own = {op for model in models for op in model.case.ops}
-    if others := sorted(own - drawn - {"NoOp"}):
+    drawn = {op for idiom in repertoire.whole for op in idiom.ops} & ops
+    model_ops = {op for model in models for op in model.case.ops}
+    if others := sorted(model_ops - drawn - {"NoOp"}):
         remarks.notes.append(f"No graph holds these ops of {path}: {', '.join(others)}. --model judges them.")
     testable = tuple(op for op in run.plan.ops if op in drawn)
     plan = replace(run.plan, ops=testable, required=frozenset(), untested={}, compared=frozenset())
 
     chooser = random.Random(seed)
-    count = examples * len(drawn) if examples else min(VARIED_PER_IDIOM * len(known.whole), MOST_VARIED)
-    specs = [CaseSpec(realistic=True, excerpt=excerpt) for excerpt in known.everything_once(chooser)]
+    count = examples * len(drawn) if examples else min(VARIED_PER_IDIOM * len(repertoire.whole), MOST_VARIED)
+    specs = [CaseSpec(realistic=True, excerpt=excerpt) for excerpt in repertoire.everything_once(chooser)]
     for _ in range(count):
-        excerpt = known.any(Choices(chooser.randrange))
+        excerpt = repertoire.any(Choices(chooser.randrange))
         specs.append(CaseSpec(realistic=True, excerpt=excerpt, variants=(None,) * chooser.choice([1, 1, 2])))
     seeds = [CaseSeed(scope, spec, f"{seed} {number}") for number, spec in enumerate(specs)]
-    source = of_seeds(run, seeds, [1] * len(seeds), seconds, f"like {path}, {len(testable)} ops", remarks)
+    source = source_from_seeds(
+        run, seeds, [1] * len(seeds), seconds, f"like {path}, {len(testable)} ops", remarks
+    )
     return replace(source, name="like", plan=plan, has_weights=True, is_of_a_model=True)
 
 
-def starts(run: RunSoFar, paths: Sequence[Path]) -> list[CaseSeed]:
+def starting_seeds(run: RunSoFar, paths: Sequence[Path]) -> list[CaseSeed]:
     """For a campaign: every part of these graphs once, as it stands."""
     for path in paths:
         refuse_at_once(path)
-    scope, known = _repertoire(run, Reader(run.judge, Selection()).read(paths))
-    specs = (CaseSpec(realistic=True, excerpt=e) for e in known.everything_once(random.Random(run.seed)))
+    scope, repertoire = _repertoire(run, Reader(run.judge, Selection()).read(paths))
+    specs = (CaseSpec(realistic=True, excerpt=e) for e in repertoire.everything_once(random.Random(run.seed)))
     return [CaseSeed(scope, spec, f"like {number}") for number, spec in enumerate(specs)]
 
 
 def _repertoire(run: RunSoFar, models: Sequence[Model]) -> tuple[Scope, Repertoire]:
     ops = run.plan.scope.ops.intersection(op for model in models for op in model.case.ops)
     scope = replace(run.plan.scope, ops=ops, most_elements=MOST_ELEMENTS)
-    if not (known := Repertoire((idiom for model in models for idiom in _idioms(model, scope)), ops)):
+    if not (repertoire := Repertoire((idiom for model in models for idiom in _idioms(model, scope)), ops)):
         paths = some([str(model.path) for model in models])
         raise UsageError(f"No graph like {paths} can be made of the ops that are tested.")
-    return scope, known
+    return scope, repertoire
 
 
 def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:
@@ -86,7 +88,7 @@ def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:
     pieces = Pieces(without_learned_numbers(model.case), model.truth)
     executed, seen = model.truth.executed(), set[bytes]()
     for step in pieces.steps:
-        for steps in dict.fromkeys(_leading_to(step, reach, pieces) for reach in REACHES):
+        for steps in dict.fromkeys(_leading_to(step, depth, pieces) for depth in DEPTHS):
             with suppress(ValueError):
                 piece = without_computed_numbers(pieces.piece(steps))
                 idiom = distilled(f"{model.path} {step}", piece, executed, _is_learned)
@@ -97,9 +99,9 @@ def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:
                     break
 
 
-def _leading_to(step: str, reach: int, pieces: Pieces) -> Sequence[str]:
+def _leading_to(step: str, depth: int, pieces: Pieces) -> Sequence[str]:
     steps, nodes = [step], pieces.model.nodes
-    for _ in range(reach):
+    for _ in range(depth):
         taken = (producer(name) for later in steps for name in data_inputs(nodes[later]))
         steps = list(dict.fromkeys([*steps, *(name for name in taken if name in pieces.steps)]))
     return tuple(steps[:MOST_STEPS][::-1])

@@ -6,18 +6,20 @@ from contextlib import suppress
 from pathlib import Path
 
 # A worker has a TensorFlow and a target, which may load another TensorFlow.
-BYTES_A_WORKER, BYTES_OF_THE_MAIN_PROCESS = 1.5e9, 1e9
+BYTES_PER_WORKER, BYTES_OF_THE_MAIN_PROCESS = 1.5e9, 1e9
 CGROUP = Path("/sys/fs/cgroup")
 
 
 def usual_workers() -> int:
     """One for each core, as far as memory allows."""
-    return max(1, min(_cores(), int((_memory() - BYTES_OF_THE_MAIN_PROCESS) / BYTES_A_WORKER)))
+    return max(1, min(_cores(), int((_memory() - BYTES_OF_THE_MAIN_PROCESS) / BYTES_PER_WORKER)))
 
 
 def _cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    match _numbers("cpu.max") or _numbers("cpu/cpu.cfs_quota_us") + _numbers("cpu/cpu.cfs_period_us"):
+    match _cgroup_numbers("cpu.max") or _cgroup_numbers("cpu/cpu.cfs_quota_us") + _cgroup_numbers(
+        "cpu/cpu.cfs_period_us"
+    ):
         case [quota, period] if quota > 0:
             return min(cores, math.ceil(quota / period))
     return cores
@@ -25,10 +27,10 @@ def _cores() -> int:
 
 def _memory() -> int:
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([installed, *_numbers("memory.max"), *_numbers("memory/memory.limit_in_bytes")])
+    return min([installed, *_cgroup_numbers("memory.max"), *_cgroup_numbers("memory/memory.limit_in_bytes")])
 
 
-def _numbers(file: str) -> list[int]:
+def _cgroup_numbers(file: str) -> list[int]:
     """Those in a file of the process's control group. There are none if it sets no limit."""
     with suppress(OSError, ValueError):
         return list(map(int, (CGROUP / file).read_text().split()))

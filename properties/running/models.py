@@ -25,7 +25,7 @@ MOST_OUTPUTS = 10
 
 
 def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: float = math.inf) -> CaseSource:
-    deadline, preview = time.monotonic() + seconds, partial(_say_what_it_lacks, run, set[str]())
+    deadline, preview = time.monotonic() + seconds, partial(_warn_of_undeclared_ops, run, set[str]())
     reader = Reader(run.judge, selection, run.judge.hands_over_saved_models, preview)
     found = reader.read(paths)
     remarks = Remarks(reader.notes, unjudged=list(map(str, reader.unjudged)))
@@ -35,14 +35,14 @@ def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: floa
     def trials() -> Generator[Trial]:
         """All wholes come first, so that each model has its verdict however short the time."""
         nonlocal current
-        wholes = [_whole(model, survey, remarks) for model, survey in zip(found, surveys, strict=True)]
+        wholes = [_judge_whole(model, survey, remarks) for model, survey in zip(found, surveys, strict=True)]
         for current, survey, whole in zip(found, surveys, wholes, strict=True):
             try:
                 rest = survey.trials(whole)
                 foremost[:] = [next(rest)]
                 yield from chain(foremost, rest)
             finally:
-                _remark_on(current.name, survey, remarks)
+                _add_remarks(current.name, survey, remarks)
         if any(survey.is_late and survey.done < 1 for survey in surveys):
             remarks.share_judged = share_done()
 
@@ -75,14 +75,14 @@ def _surveys(run: RunSoFar, found: Sequence[Model], deadline: float) -> Iterator
         seen.add(digest)
 
 
-def _say_what_it_lacks(run: RunSoFar, said: set[str], model: Case) -> None:
+def _warn_of_undeclared_ops(run: RunSoFar, warned: set[str], model: Case) -> None:
     declared = run.judge.target.handshake.ops
-    if declared and (others := sorted(set(model.ops).difference(declared, said))):
+    if declared and (others := sorted(set(model.ops).difference(declared, warned))):
         terminal.say(f"The target does not declare {', '.join(others)}. It is asked all the same.")
-        said.update(others)
+        warned.update(others)
 
 
-def _whole(model: Model, survey: Survey, remarks: Remarks) -> Trial:
+def _judge_whole(model: Model, survey: Survey, remarks: Remarks) -> Trial:
     """Its verdict is printed at once."""
     whole = replace(survey.judge, takes_wholes=True).trial(model.case)
     sentence, outputs, unjudged = verdict(model, whole, survey.judge, survey.strict)
@@ -110,8 +110,8 @@ def _whole(model: Model, survey: Survey, remarks: Remarks) -> Trial:
     return whole
 
 
-def _remark_on(model: str, survey: Survey, remarks: Remarks) -> None:
-    remarks.problems.extend(_obstacles(model, survey.declined) if survey.is_obstructed else ())
+def _add_remarks(model: str, survey: Survey, remarks: Remarks) -> None:
+    remarks.problems.extend(_declined_ops(model, survey.declined) if survey.is_obstructed else ())
     if survey.first_wrong_step:
         op = survey.pieces.model.nodes[survey.first_wrong_step].op
         remarks.first_divergences.append(
@@ -119,9 +119,9 @@ def _remark_on(model: str, survey: Survey, remarks: Remarks) -> None:
         )
     remarks.layers += layers.on_the_way_to_a_failure(model, survey)
     if survey.apart:
-        said = dict.fromkeys(f"{node.op} ({trial.verdict})" for node, trial in survey.apart)
+        failures = dict.fromkeys(f"{node.op} ({trial.verdict})" for node, trial in survey.apart)
         remarks.notes.append(
-            f"Set apart, as only our cuts of {model} bring them about: {some(list(said))}. "
+            f"Set apart, as only our cuts of {model} bring them about: {some(list(failures))}. "
             f"The first is at {survey.apart[0][0].name}."
         )
     if survey.is_late:
@@ -134,10 +134,10 @@ def _remark_on(model: str, survey: Survey, remarks: Remarks) -> None:
         )
 
 
-def _obstacles(model: str, declined: Sequence[Declined]) -> Iterator[str]:
+def _declined_ops(model: str, declined: Sequence[Declined]) -> Iterator[str]:
     """One line for each op. They fail the run, which has not shown that the model imports."""
     for op in dict.fromkeys(node.op for node, _ in declined):
         (node, trial), *others = (one for one in declined if one.node.op == op)
         more = f" and {len(others)} more" if others else ""
-        said = decline(trial, op, f" in {model}, at {node.name}{more}")
-        yield said[0].upper() + said[1:]
+        sentence = decline(trial, op, f" in {model}, at {node.name}{more}")
+        yield sentence[0].upper() + sentence[1:]

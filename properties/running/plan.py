@@ -34,10 +34,10 @@ class Plan:
     untested: dict[str, str]
     compared: frozenset[str] = frozenset()
 
-    def includes(self, trial: Trial, *, is_general: bool = False) -> bool:
+    def includes(self, trial: Trial, *, identity_matches_any_op: bool = False) -> bool:
         """Whether this plan might have generated a stored case. One that `is_general` stands for any op."""
         ops = set(trial.case.ops or [trial.op])
-        is_wanted = bool(ops & self.scope.ops) or (is_general and ops <= {"Identity", *SOURCES})
+        is_wanted = bool(ops & self.scope.ops) or (identity_matches_any_op and ops <= {"Identity", *SOURCES})
         return ops <= self.scope.helpers and is_wanted and not self.scope.without & trial.features
 
     def undeclared(self, tally: Tally) -> list[str]:
@@ -106,7 +106,7 @@ def plan(handshake: Handshake, selected: Iterable[str] = (), without: Collection
     scope = Scope(known & wanted, known & declared, features.parse([*without, *handshake.without]))
     if handshake.precision == "int8":  # No range of 8 bits is meant to hold them.
         scope = replace(scope, has_extreme_numbers=False)
-    untested = {op: reason for op in sorted(wanted) if (reason := _obstacle(op, scope))}
+    untested = {op: reason for op in sorted(wanted) if (reason := _why_untestable(op, scope))}
     for op in sorted(named & set(untested)):
         raise UsageError(f"Cannot test {op}: {untested[op]}.")
     ops = tuple(op for op in sorted(scope.ops) if smallest_size(op, scope) is not None)
@@ -129,7 +129,7 @@ def similar_ops(name: str) -> list[str]:
     return [ops[op] for op in longer[:3] or get_close_matches(plain, ops, 1, cutoff=0.7)]
 
 
-def _obstacle(op: str, scope: Scope) -> str | None:
+def _why_untestable(op: str, scope: Scope) -> str | None:
     if op not in RECIPES:
         return "there is no strategy for it"
     if smallest_size(op, scope) is not None:

@@ -63,10 +63,10 @@ class LocalPool:
         self._executor.shutdown(cancel_futures=True)
 
     def _start(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(self._workers, multiprocessing.get_context("spawn"), _follow_parent)
+        return ProcessPoolExecutor(self._workers, multiprocessing.get_context("spawn"), _set_up_worker)
 
 
-def _follow_parent() -> None:
+def _set_up_worker() -> None:
     """Leave Ctrl-C to the parent, and end when it does. It goes first, since it hands out the jobs."""
     os.nice(NICENESS)
     gc.set_threshold(20_000)  # As in the parent: a run makes millions of objects, and few cycles.

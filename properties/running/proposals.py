@@ -25,16 +25,17 @@ from shapesmith.properties.strategies.slots.of_ops import TAKEN_IN_TURN, whole_g
 # Only a further op takes a graph deeper into a rewrite, so `other_ending` has the most.
 NEW_DRAWS = {"check": 0.2, "features": 0.1, "chain": 0.1, "defect": 0.02, "whole graph": 0.04, "idiom": 0.04}
 MUTATIONS = {
-    step: 0.35 * count / len(WEIGHTED_MUTATIONS) for step, count in Counter(WEIGHTED_MUTATIONS).items()
+    mutation: 0.35 * count / len(WEIGHTED_MUTATIONS)
+    for mutation, count in Counter(WEIGHTED_MUTATIONS).items()
 }
 MUTATIONS["other_ending"] = 0.15
 # After so many seeds, the cases of a check come from another check.
-SEEDS_A_CHECK = 5000
+SEEDS_PER_CHECK = 5000
 # After so many cases, all that went before counts half, since what pays changes as a campaign goes on.
 HALF_LIFE = 2000
 
 
-class Yields:
+class GainRates:
     """For each kind of draw, how often it has gained something new."""
 
     def __init__(self) -> None:
@@ -58,7 +59,7 @@ def _family(kind: str) -> str:
     return "mutation" if kind in MUTATIONS else kind
 
 
-class OfACheck(NamedTuple):
+class SeedFromCheck(NamedTuple):
     check: Check
     seed: str
 
@@ -71,8 +72,8 @@ class Proposals:
         """A campaign that goes on has had the seeds before the `first`."""
         self._plan, self._corpus, self._run_seed = plan, corpus, run_seed
         self._chooser = random.Random(f"{run_seed} {first}")
-        self._coverage, self._failures = Yields(), Yields()
-        self._unseen = list(plan.ops)
+        self._coverage, self._failures = GainRates(), GainRates()
+        self._undrawn_ops = list(plan.ops)
         self._ops = [op for op in plan.ops if op not in SOURCES] or list(plan.ops)
         self._weights = list(accumulate(RECIPES[op].weight for op in self._ops))
         self._features = sorted(set(TAKEN_IN_TURN) - plan.scope.without)
@@ -85,8 +86,8 @@ class Proposals:
     def draw(self, number: int) -> tuple[str, Seed]:
         """The kind of draw and its seed. Each op comes first in its plainest form, and has no kind."""
         scope, seed = self._plan.scope, f"{self._run_seed} {number}"
-        if self._unseen:
-            return "", CaseSeed(scope, CaseSpec((self._unseen.pop(0),), plain=True), seed)
+        if self._undrawn_ops:
+            return "", CaseSeed(scope, CaseSpec((self._undrawn_ops.pop(0),), plain=True), seed)
         shares = NEW_DRAWS | MUTATIONS if self._corpus.entries else NEW_DRAWS
         weights = [
             share * self._coverage.weight(kind) * self._failures.weight(_family(kind))
@@ -97,8 +98,8 @@ class Proposals:
             start = self._corpus.pick(self._chooser)
             return kind, MutationSeed(scope, start.case, start.tensors, kind, seed)
         if kind == "check":
-            check_seed = zlib.crc32(f"{self._run_seed} {number // SEEDS_A_CHECK}".encode())
-            return kind, OfACheck(
+            check_seed = zlib.crc32(f"{self._run_seed} {number // SEEDS_PER_CHECK}".encode())
+            return kind, SeedFromCheck(
                 Check(scope, self._plan.ops, check_seed, None, has_saved_models=False), seed
             )
         return kind, CaseSeed(scope, self._spec(kind), seed)

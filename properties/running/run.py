@@ -25,7 +25,7 @@ from shapesmith.properties.running.plan import plan
 from shapesmith.properties.running.pools import Pool
 from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.running.timeouts import Timeouts
-from shapesmith.properties.running.worker_jobs import SetUp
+from shapesmith.properties.running.worker_jobs import WorkerSetup
 from shapesmith.properties.running.workers import Workers
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.importer import Importer
@@ -55,15 +55,15 @@ class Run:
     ) -> None:
         self.settings, self.target, self.old_target = settings, target, old_target
         self.strict = settings.strict or target.spec == "reference"
-        self._file = BaselineFile(settings, "generated" if oracle else "recorded")
-        baseline = self._file.baseline
+        self._baseline_file = BaselineFile(settings, "generated" if oracle else "recorded")
+        baseline = self._baseline_file.baseline
         self.seed = (baseline.seed or 0) if settings.seed is None else settings.seed
         self.examples = settings.examples or (
             baseline.examples if isinstance(baseline.examples, int) else None
         )
         self.plan = plan(target.handshake, settings.ops, settings.without)
         judge = Judge(target, oracle, self.plan.scope.without, settings.half_precision, settings.timeout)
-        self.history = StoredHistory(baseline) if self._file.exists else History()
+        self.history = StoredHistory(baseline) if self._baseline_file.exists else History()
         if old_target:
             self.history = LiveHistory(replace(judge, target=old_target))
         # A damaged process may crash in any way, so an update repeats each crash in a new process.
@@ -72,15 +72,15 @@ class Run:
             self.history.hangs, fatal_crashes, self.history.exists or settings.update_baseline
         )
         self.judge = replace(judge, pace_of=self.timeouts.pace_of)
-        self.workers = Workers(self.judge, pool, SetUp(settings, judge.without, self.timeouts))
+        self.workers = Workers(self.judge, pool, WorkerSetup(settings, judge.without, self.timeouts))
         self.triage = Triage(self.workers, self.plan.scope.helpers, version("tensorflow") if oracle else "")
         self.gate = Gate(self.triage, self.history, baseline, self.strict, settings.update_baseline)
         self.tally, self.seconds, self._health = Tally(), defaultdict[str, float](float), Health()
         self.remarks, self.ended_early = Remarks(), ""
-        self.reached, self._breadth = set[str](), Breadth()
+        self.reached, self._pair_coverage = set[str](), Breadth()
         self._source: CaseSource | None = None
         self._new_hangs = list[Change]()
-        self._accepted: Baseline | None = None
+        self._written_baseline: Baseline | None = None
 
     def start(self, source: CaseSource | None = None) -> None:
         """Ask again about the findings that the baseline and the source have stored."""
@@ -91,10 +91,10 @@ class Run:
             self.triage.has_weights = source.has_weights
             self.triage.deadline = source.deadline + GRACE_SECONDS
             # Of cases that do not last, an update records only the findings, so none may be left unreduced.
-            if source.budget and (source.has_lasting_cases or not self.settings.update_baseline):
+            if source.budget and (source.has_repeatable_cases or not self.settings.update_baseline):
                 self.gate.defer_reduction(UNLIMITED if self.settings.reduce_all else source.budget)
         for trial in self.gate.stored.ask_again(self._covers):
-            self.gate.take(trial, self._file.note)
+            self.gate.take(trial, self._baseline_file.note)
         for finding, cases in source.saved if source else ():
             self._resume(finding, cases)
 
@@ -116,7 +116,7 @@ class Run:
     def _covers(self, stored: Trial) -> bool:
         """Whether a stored failure lies within what this run tests."""
         is_left_out = stored.answer.ran and "values" in self.settings.without
-        return self.plan.includes(stored, is_general=True) and not is_left_out
+        return self.plan.includes(stored, identity_matches_any_op=True) and not is_left_out
 
     def record(self, trial: Trial) -> Judged:
         """Count a case, compare it with its history, and give a failure its finding."""
@@ -135,8 +135,8 @@ class Run:
 
     def _on_filed(self, judged: Judged) -> None:
         (trial, bucket, _), source = judged, self._source
-        if not source or source.has_lasting_cases:
-            self._file.note(judged)
+        if not source or source.has_repeatable_cases:
+            self._baseline_file.note(judged)
         is_reduced = bucket and not bucket.finding.is_left_unreduced
         self.tally.count_for_its_ops(trial, bucket.causes[0].ops if bucket and is_reduced else None)
         if bucket:
@@ -149,7 +149,7 @@ class Run:
         self.tally.count(trial)
         self.seconds[trial.op] += trial.seconds
         self.reached |= trial.answer.reached
-        self._breadth.count(trial)
+        self._pair_coverage.count(trial)
 
     def reason_to_stop(self) -> str:
         """Empty unless the run can no longer pass, and would spend its time waiting."""
@@ -174,17 +174,19 @@ class Run:
 
     def expected_evidence(self) -> frozenset[str]:
         """The ops that must earn evidence again, since the history has some for them."""
-        return frozenset() if self._accepted else self.plan.compared.intersection(self.history.evidence)
+        return (
+            frozenset() if self._written_baseline else self.plan.compared.intersection(self.history.evidence)
+        )
 
     def update_baseline(self) -> None:
         """After a run that showed nothing, every entry would look fixed."""
         if self.remarks.problems or self.plan.lack_of_any_evidence(self.tally):
-            self.remarks.notes.append(BaselineFile.KEPT)
+            self.remarks.notes.append(BaselineFile.UNCHANGED_NOTE)
             return
         sampling = Sampling(self.seed, self.examples, is_complete=self.remarks.share_judged is None)
         sets_defaults = bool(self._source and self._source.sets_defaults)
         evidence, expected = self.tally.evidence(), self.expected_evidence()
-        new = self._accepted = self._file.update(
+        new = self._written_baseline = self._baseline_file.update(
             self.gate, evidence, expected, sampling if sets_defaults else None
         )
         still_broken = self._broken_promises(new)
@@ -203,9 +205,9 @@ class Run:
 
     def problems_of_the_comparison(self) -> list[str]:
         """What fails the run against its history, apart from new findings and from lost evidence."""
-        if self._accepted:
+        if self._written_baseline:
             only = "Only an update that judges every op can accept that."
-            return [f"{problem} {only}" for problem in self._broken_promises(self._accepted)]
+            return [f"{problem} {only}" for problem in self._broken_promises(self._written_baseline)]
         if not self.history.exists:
             return []
         groups = changes.grouped(self.gate, self.triage.has_weights)
@@ -222,12 +224,12 @@ class Run:
 
     def report(self) -> Report:
         new = self.gate.new_findings()
-        findings, known = listings(self.gate, {} if self._accepted else new)
+        findings, known = listings(self.gate, {} if self._written_baseline else new)
         handshake, groups = self.target.handshake, changes.grouped(self.gate, self.triage.has_weights)
         problems = self.problems_of_the_comparison()
         problems += self.plan.missing_evidence(self.tally, self.expected_evidence())
-        pairs_covered, pairs = self._breadth.of_options(self.plan.ops)
-        op_pairs_covered, op_pairs = self._breadth.of_adjacent_ops(self.plan.ops)
+        pairs_covered, pairs = self._pair_coverage.of_options(self.plan.ops)
+        op_pairs_covered, op_pairs = self._pair_coverage.of_adjacent_ops(self.plan.ops)
         source = self._source.name if self._source else "planned"
         return Report(
             target=handshake.name,
@@ -262,14 +264,14 @@ class Run:
             losses=self.remarks.losses,
             findings=findings,
             known=known,
-            recorded=sorted(bucket.finding.path() for bucket in new) if self._accepted else [],
+            recorded=sorted(bucket.finding.path() for bucket in new) if self._written_baseline else [],
             fixed=[str(entry) for entry in self.gate.fixed()],
             changes=groups,
             flaky=sum(map(self.gate.changes.is_flaky, self.gate.changes.by_label.values())),
             problems=[*self.remarks.problems, *problems],
             advice=self._advice(bool(findings or problems)),
             notes=[
-                *self._file.other_options(handshake.options),
+                *self._baseline_file.option_warnings(handshake.options),
                 *self.tally.caveats(is_first_run=not (self.history.exists or self.settings.baseline)),
                 *self.timeouts.caveats(self.tally),
                 *self.remarks.notes,
@@ -299,7 +301,7 @@ class Run:
             flags = "--against and --against-python" if self.settings.against_python else "--against"
             return f"To accept this for now, replace {flags} with --baseline FILE --update-baseline."
         if self.settings.baseline:
-            covers_all = self._file.covers_all(self.tally.evidence(), self.expected_evidence())
+            covers_all = self._baseline_file.covers_all(self.tally.evidence(), self.expected_evidence())
             would_work = covers_all or not self._broken_promises(self.history.promises)
             return "To accept this for now, add --update-baseline." if would_work else ""
         return "To accept these findings for now, add --baseline FILE --update-baseline."

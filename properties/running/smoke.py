@@ -15,7 +15,7 @@ from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.verdicts.trial import Trial
 
 UNARY_OPS = ("Relu", "Identity", "Abs", "Tanh", "Sigmoid", "Neg", "Exp")
-HIDDEN_SIZE, OWN_OPS = 7, 5
+SIZE_OF_UNKNOWN_DIMS, MOST_FALLBACK_OPS = 7, 5
 
 
 def probes(plan: Plan) -> dict[str, Case]:
@@ -42,7 +42,7 @@ def probes(plan: Plan) -> dict[str, Case]:
         found["integers"] = _case([matrix], _node("y", "Cast", "x", SrcT="float32", DstT="int32"))
     found = {name: case for name, case in found.items() if set(case.ops) <= set(declared)}
     # A target that takes none of these ops is tried on plain cases of its own.
-    for op in [op for op in declared if op not in SOURCES][:OWN_OPS] if not found else ():
+    for op in [op for op in declared if op not in SOURCES][:MOST_FALLBACK_OPS] if not found else ():
         if case := CaseSeed(plan.scope, CaseSpec((op,), plain=True), "smoke").case():
             found[f"a plain {op}"] = case
     return found
@@ -99,7 +99,7 @@ def _node(name: str, op: str, *inputs: str, **attrs: Any) -> NodeDef:
 
 def _case(sources: list[NodeDef], *results: NodeDef) -> Case:
     feeds = {
-        node.name: Value(tuple(size or HIDDEN_SIZE for size in graphdef.source_shape(node) or ()))
+        node.name: Value(tuple(size or SIZE_OF_UNKNOWN_DIMS for size in graphdef.source_shape(node) or ()))
         for node in sources
         if node.op == "Placeholder"
     }

@@ -24,7 +24,7 @@ class Seed(Protocol):
     def case(self) -> Case | None: ...
 
 
-class Lasting(NamedTuple):
+class CachedSeed(NamedTuple):
     """A seed whose case the cache keeps. Its `name` covers all that the case depends on."""
 
     name: object
@@ -35,10 +35,10 @@ class Lasting(NamedTuple):
 
 
 # A trial, with the number of seeds up to its own. Some seeds give no case.
-Numbered = tuple[int, Trial]
+NumberedTrial = tuple[int, Trial]
 
 
-class SetUp(NamedTuple):
+class WorkerSetup(NamedTuple):
     """All that a worker needs to start targets of its own."""
 
     settings: Settings
@@ -54,12 +54,12 @@ class Judges(NamedTuple):
     stack: ExitStack
 
 
-def judged(judge: Judge, seeds: Iterable[tuple[int, Seed]]) -> Iterator[Numbered]:
+def judge_seeds(judge: Judge, seeds: Iterable[tuple[int, Seed]]) -> Iterator[NumberedTrial]:
     drawn, cache = deque[tuple[int, Case, Seed]](), judge.oracle and judge.oracle.cache
 
     def cases() -> Iterator[Case]:
         for number, seed in seeds:
-            if case := cache.case(*seed) if cache and isinstance(seed, Lasting) else seed.case():
+            if case := cache.case(*seed) if cache and isinstance(seed, CachedSeed) else seed.case():
                 drawn.append((number, case, seed))
                 yield case
 
@@ -68,14 +68,14 @@ def judged(judge: Judge, seeds: Iterable[tuple[int, Seed]]) -> Iterator[Numbered
             drawn.popleft()
         number, _, seed = drawn.popleft()
         # What TensorFlow has disputed may rest on a crash, and is not kept.
-        if cache and trial.truth.status != "disputed" and isinstance(seed, Lasting):
+        if cache and trial.truth.status != "disputed" and isinstance(seed, CachedSeed):
             trial.adopt(cache.remembered(seed.name, Description, partial(described, trial.case, trial.truth)))
         yield number, trial
 
 
-def judged_by_a_worker(seeds: list[tuple[int, Seed]], judges: Judges) -> list[Numbered]:
+def judge_batch(seeds: list[tuple[int, Seed]], judges: Judges) -> list[NumberedTrial]:
     done = []
-    for number, trial in judged(judges.new, seeds):
+    for number, trial in judge_seeds(judges.new, seeds):
         description = trial.description
         if judges.old:
             trial = replace(trial, comparison=comparison(judges.old, trial))
@@ -88,10 +88,10 @@ def with_the_new_judge(job: Callable[[Judge], Result], judges: Judges) -> Result
     return job(judges.new)
 
 
-def do_job(pool: str, set_up: SetUp, job: Callable[[Judges], Result]) -> Result:
+def do_job(pool: str, setup: WorkerSetup, job: Callable[[Judges], Result]) -> Result:
     """In a worker, which keeps its targets and a TensorFlow of its own from one job to the next."""
     if (key := (pool, threading.get_ident())) not in _judges:
-        _judges[key] = _new_judges(*set_up)
+        _judges[key] = _start_judges(*setup)
     oracle = _judges[key].new.oracle
     try:
         return job(_judges[key])
@@ -100,7 +100,7 @@ def do_job(pool: str, set_up: SetUp, job: Callable[[Judges], Result]) -> Result:
             oracle.cache.flush()
 
 
-def _new_judges(settings: Settings, without: frozenset[str], timeouts: Timeouts) -> Judges:
+def _start_judges(settings: Settings, without: frozenset[str], timeouts: Timeouts) -> Judges:
     with ExitStack() as stack:
         oracle = stack.enter_context(Oracle(Cache() if settings.cache else None, is_lazy=settings.cache))
         target, old_target = start_targets(settings, stack)

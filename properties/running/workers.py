@@ -14,24 +14,24 @@ from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.running.pools import Pool, WorkerLost
 from shapesmith.properties.running.worker_jobs import (
     Judges,
-    Numbered,
+    NumberedTrial,
     Seed,
-    SetUp,
+    WorkerSetup,
     do_job,
-    judged,
-    judged_by_a_worker,
+    judge_batch,
+    judge_seeds,
     with_the_new_judge,
 )
 from shapesmith.properties.verdicts.jobs import Jobs, Result
 from shapesmith.properties.verdicts.judge import Judge
 
 # A job of cases is meant to take about a second, so its size follows from how fast the target has answered.
-FEWEST_PER_JOB, MOST_PER_JOB, JOBS_A_WORKER = 8, 128, 2
+FEWEST_PER_JOB, MOST_PER_JOB, JOBS_PER_WORKER = 8, 128, 2
 # The trials of so many seeds may wait in memory for a slow job before them.
 MOST_AHEAD, SECONDS_BETWEEN_TOP_UPS = 6000, 0.1
 MOST_LOSSES_IN_A_ROW = 20
 # A job is awaited long enough for a worker to start, and for the longest job of cases to time out.
-GRACE_SECONDS, TIMEOUTS_A_JOB = 1800, 4 * MOST_PER_JOB
+GRACE_SECONDS, TIMEOUTS_PER_JOB = 1800, 4 * MOST_PER_JOB
 
 
 class _Job(NamedTuple, Generic[Result]):
@@ -44,9 +44,9 @@ class _Job(NamedTuple, Generic[Result]):
 class Workers(Jobs):
     """Without a `pool`, this process is the only worker."""
 
-    def __init__(self, judge: Judge, pool: Pool | None, set_up: SetUp) -> None:
+    def __init__(self, judge: Judge, pool: Pool | None, setup: WorkerSetup) -> None:
         super().__init__(judge)
-        self._pool, self._set_up, self._losses = pool, set_up, 0
+        self._pool, self._setup, self._losses = pool, setup, 0
         self._top_up: Callable[[], None] | None = None
 
     @property
@@ -56,29 +56,31 @@ class Workers(Jobs):
     def submit(self, job: Callable[[Judge], Result]) -> Callable[[], Result]:
         if not self._pool:
             return super().submit(job)
-        return partial(self._result, self._pool, self._started(self._pool, partial(with_the_new_judge, job)))
+        return partial(
+            self._result, self._pool, self._start_job(self._pool, partial(with_the_new_judge, job))
+        )
 
-    def trials(self, seeds: Iterable[Seed], most_ahead: int = sys.maxsize) -> Iterator[Numbered]:
+    def trials(self, seeds: Iterable[Seed], most_ahead: int = sys.maxsize) -> Iterator[NumberedTrial]:
         """A seed is taken only once the caller has had the trials of all seeds `most_ahead` before it."""
         numbered = enumerate(seeds, 1)
         if self._pool:
-            yield from self._pooled(self._pool, numbered, most_ahead)
+            yield from self._trials_from_pool(self._pool, numbered, most_ahead)
             return
         while batch := list(islice(numbered, most_ahead)):
-            yield from judged(self.judge, batch)
+            yield from judge_seeds(self.judge, batch)
 
-    def _pooled(
+    def _trials_from_pool(
         self, pool: Pool, numbered: Iterator[tuple[int, Seed]], most_ahead: int
-    ) -> Iterator[Numbered]:
-        jobs, size = deque[tuple[int, _Job[list[Numbered]]]](), FEWEST_PER_JOB
+    ) -> Iterator[NumberedTrial]:
+        jobs, size = deque[tuple[int, _Job[list[NumberedTrial]]]](), FEWEST_PER_JOB
 
         def top_up() -> None:
-            wanted, room = JOBS_A_WORKER * pool.width(), min(most_ahead, MOST_AHEAD)
-            share = max(1, min(size, room // wanted))
+            wanted, room = JOBS_PER_WORKER * pool.width(), min(most_ahead, MOST_AHEAD)
+            batch_size = max(1, min(size, room // wanted))
             room -= sum(count for count, _ in jobs)
-            for _ in range(min(wanted - sum(not job.future.done() for _, job in jobs), room // share)):
-                if batch := list(islice(numbered, share)):
-                    jobs.append((len(batch), self._started(pool, partial(judged_by_a_worker, batch))))
+            for _ in range(min(wanted - sum(not job.future.done() for _, job in jobs), room // batch_size)):
+                if batch := list(islice(numbered, batch_size)):
+                    jobs.append((len(batch), self._start_job(pool, partial(judge_batch, batch))))
 
         try:
             self._top_up = top_up
@@ -94,13 +96,13 @@ class Workers(Jobs):
         finally:
             self._top_up = None
 
-    def _started(self, pool: Pool, job: Callable[[Judges], Result]) -> _Job[Result]:
-        work = partial(do_job, pool.name, self._set_up, job)
+    def _start_job(self, pool: Pool, job: Callable[[Judges], Result]) -> _Job[Result]:
+        work = partial(do_job, pool.name, self._setup, job)
         return _Job(work, pool.submit(work))
 
     def _result(self, pool: Pool, job: _Job[Result]) -> Result:
         """While one job takes long, the other workers go on with further cases."""
-        future, seconds = job.future, GRACE_SECONDS + TIMEOUTS_A_JOB * self._set_up.settings.timeout
+        future, seconds = job.future, GRACE_SECONDS + TIMEOUTS_PER_JOB * self._setup.settings.timeout
         while True:
             deadline = time.monotonic() + seconds
             self._top_up_until(future, deadline)

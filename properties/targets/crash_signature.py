@@ -3,7 +3,7 @@
 import re
 
 # The most telling first. The groups of a pattern are what is kept of it.
-CAUSES = (
+CAUSE_PATTERNS = (
     r"SUMMARY: (\w+Sanitizer: [\w-]+).*?( in .+)?$",
     r"(?s)ERROR: (\w+Sanitizer: [\w-]+)(?:.*?#0 \S+( in [^\n]+))?",
     r"(runtime error: .+)",
@@ -21,36 +21,36 @@ CAUSES = (
     r"(?i)^(?:\S+: )?((?:fatal|error)\b(?! python error).+)",
 )
 # These change with every build and every start.
-PLACES = re.compile(
+UNSTABLE_PARTS = re.compile(
     r",? (?:file \S+ line \d+|(?:at )?\S+\.\w+:\d+\S*|\(?\S*\b0x[0-9a-f]+\S*)|\(BuildId: \w+\)"
 )
-LONGEST = 300
+LONGEST_CAUSE = 300
 SOURCE_FILE = re.compile(
     r"([\w+-]{1,80}\.(?:c|cc|cpp|cxx|cu|h|hh|hpp|m|mm|rs|go|js|ts|java|py))(?::|\(|, line )(\d{1,9})"
 )
 PYTHON_FRAME = re.compile(r'(?m)^\s*File "(?:[^"]*/)?([^"/]{1,80})", line (\d{1,9}), in ')
 
 
-def crash_cause(chatter: str) -> str:
+def crash_cause(output: str) -> str:
     """Empty if it printed nothing of the kind."""
-    if not (found := _cause(chatter)):
+    if not (found := _find_cause(output)):
         return ""
-    said = " ".join(PLACES.sub("", " ".join(filter(None, found.groups()))).split())
-    return said.replace(" :", ":").rstrip(".")[:LONGEST]
+    cause = " ".join(UNSTABLE_PARTS.sub("", " ".join(filter(None, found.groups()))).split())
+    return cause.replace(" :", ":").rstrip(".")[:LONGEST_CAUSE]
 
 
-def crash_site(message: str, chatter: str) -> tuple[str, int]:
+def crash_site(message: str, output: str) -> tuple[str, int]:
     """The source file of a crash, without its folder, and the line in it. ("", 0) if none is named."""
-    if frames := PYTHON_FRAME.findall(chatter):
+    if frames := PYTHON_FRAME.findall(output):
         file, line = frames[-1]
         return file, int(line)
     lines_of_the_cause = ""
-    if found := _cause(chatter):
+    if found := _find_cause(output):
         first = min(start for start, _ in found.regs[1:] if start >= 0)
-        lines_of_the_cause = chatter[chatter.rfind("\n", 0, first) + 1 : found.end()]
+        lines_of_the_cause = output[output.rfind("\n", 0, first) + 1 : found.end()]
     named = SOURCE_FILE.search(lines_of_the_cause) or SOURCE_FILE.search(message)
     return (named[1], int(named[2])) if named else ("", 0)
 
 
-def _cause(chatter: str) -> re.Match[str] | None:
-    return next(filter(None, (re.search(pattern, chatter, re.MULTILINE) for pattern in CAUSES)), None)
+def _find_cause(output: str) -> re.Match[str] | None:
+    return next(filter(None, (re.search(pattern, output, re.MULTILINE) for pattern in CAUSE_PATTERNS)), None)

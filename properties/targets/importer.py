@@ -9,7 +9,7 @@ from cachetools import LRUCache
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.targets.protocol import NO_CONTEXT, Answer, Context, Feeds, Handshake
 
-REMEMBERED_BYTES, BYTES_OF_AN_ANSWER = 32 << 20, 2000
+CACHE_BYTES, OVERHEAD_BYTES_PER_ANSWER = 32 << 20, 2000
 
 # A "full" request gets the whole timeout. Once the target has hung, the others wait only as long as its
 # earlier replies suggest. While "reducing", a crash that a new process does not repeat is passed over.
@@ -38,7 +38,7 @@ class Remembering:
     def __init__(self, target: Importer) -> None:
         self.spec, self.handshake = target.spec, target.handshake
         self.requests, self._target = 0, target
-        self._answers = LRUCache[bytes, Answer](REMEMBERED_BYTES, _bytes_of)
+        self._answers = LRUCache[bytes, Answer](CACHE_BYTES, _cached_bytes)
 
     def ask(
         self, case: Case, feeds: Feeds | None = None, *, context: Context = NO_CONTEXT, pace: Pace = "full"
@@ -55,6 +55,10 @@ class Remembering:
         self._target.restart(cold=cold)
 
 
-def _bytes_of(answer: Answer) -> int:
-    size = BYTES_OF_AN_ANSWER + len(answer.chatter) + sum(len(one.data) for one in answer.results.values())
-    return min(size, REMEMBERED_BYTES)
+def _cached_bytes(answer: Answer) -> int:
+    size = (
+        OVERHEAD_BYTES_PER_ANSWER
+        + len(answer.chatter)
+        + sum(len(one.data) for one in answer.results.values())
+    )
+    return min(size, CACHE_BYTES)

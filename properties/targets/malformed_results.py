@@ -8,10 +8,10 @@ from shapesmith.properties.graph.array import Dtype, element_bytes, needs_data
 from shapesmith.properties.graph.tensor import Tensor
 
 # Negative sizes and unsigned ones that have wrapped around are merely wrong. No file can store any others.
-SIZES = range(-(2**63), 2**64)
+STORABLE_SIZES = range(-(2**63), 2**64)
 
 
-class Unchecked(msgspec.Struct, frozen=True):
+class UncheckedArray(msgspec.Struct, frozen=True):
     """An Array whose parts need not fit together. JavaScript writes a dim of NaN as null."""
 
     dtype: Dtype
@@ -19,13 +19,13 @@ class Unchecked(msgspec.Struct, frozen=True):
     data: bytes
 
 
-def malformation(results: object) -> str:
+def describe_malformed_result(results: object) -> str:
     """What the importer has got wrong about one of a reply's `results`. Empty if that is nothing.
 
     A mistake of encoding can only be the adapter's, and is left to the check against the schema.
     """
     try:
-        given = msgspec.convert(results, dict[str, Unchecked | None])
+        given = msgspec.convert(results, dict[str, UncheckedArray | None])
     except (msgspec.ValidationError, UnicodeError):
         return ""
     return next(
@@ -33,10 +33,10 @@ def malformation(results: object) -> str:
     )
 
 
-def _flaw(result: Unchecked | None) -> str:
+def _flaw(result: UncheckedArray | None) -> str:
     if result is None:
         return "is no tensor"
-    shape = tuple(dim for dim in result.shape if isinstance(dim, int) and dim in SIZES)
+    shape = tuple(dim for dim in result.shape if isinstance(dim, int) and dim in STORABLE_SIZES)
     if shape != result.shape:
         # A whole float, such as 2.0, is a right size that the adapter has spelled wrongly.
         is_misspelled = all(isinstance(dim, float) and dim.is_integer() for dim in {*result.shape} - {*shape})

@@ -16,7 +16,7 @@ from typing import Any, cast
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.process_cleanup import ProcessCleanup
 from shapesmith.properties.targets.crash_signature import crash_cause
-from shapesmith.properties.targets.protocol_errors import breach, misshapen_reply
+from shapesmith.properties.targets.protocol_errors import find_malformed_reply, protocol_error
 
 OUTPUT_BYTES = 4096
 # A sanitizer's report is long, and its cause stands at the top.
@@ -26,7 +26,7 @@ FORK_ENDED = "shapesmith_fork_ended"
 LONGEST_LINE, LONGEST_LINE_OF_RESULTS = 32 << 20, 512 << 20
 CHUNK_BYTES = 1 << 20
 # A grandchild can hold the pipes open, so their end does not tell of the child's: look this often.
-TICK_MILLISECONDS = 10
+POLL_MILLISECONDS = 10
 # What looks like a reply may be a line of a log, so the real one gets this long to follow.
 SILENCE_SECONDS = 2
 
@@ -54,16 +54,16 @@ class Process:
         self._poll = select.poll()
         self._poll.register(self._stdout, select.POLLIN)
         self._poll.register(self._stderr, select.POLLIN)
-        self._unsent, self._fork = bytearray(), 0
+        self._unsent, self._fork_pid = bytearray(), 0
         self._buffer = memoryview(bytearray(CHUNK_BYTES))  # To allocate one for each read takes longer.
         self._unfinished_line = bytearray()
         self._recent_output = b""
         # Of this exchange: the lines of standard output that were no reply, and the start of one too long.
-        self._stray, self._overlong, self._last_heard = bytearray(), b"", math.inf
+        self._ignored_lines, self._overlong_start, self._last_output_time = bytearray(), b"", math.inf
         self._longest_line = LONGEST_LINE
 
     @property
-    def chatter(self) -> str:
+    def output_tail(self) -> str:
         """The tail of what was printed during the last exchange, without the reply."""
         tail = self._recent_output + self._unfinished_line[-OUTPUT_BYTES:]
         return tail[-OUTPUT_BYTES:].decode(errors="replace").strip()
@@ -76,12 +76,12 @@ class Process:
     @property
     def can_fork(self) -> bool:
         """Whether it is there to answer another greeting, from a new fork."""
-        return not self._fork and not self._unsent and self._child.poll() is None
+        return not self._fork_pid and not self._unsent and self._child.poll() is None
 
     def end_fork(self, seconds: float) -> None:
-        if self._fork and not self._unsent:
+        if self._fork_pid and not self._unsent:
             with suppress(ProcessLookupError):
-                os.kill(self._fork, signal.SIGKILL)
+                os.kill(self._fork_pid, signal.SIGKILL)
             with suppress(ProcessCrashed, TimeoutError, UsageError):
                 self.exchange(b"", seconds, "no reply")
 
@@ -94,35 +94,37 @@ class Process:
         """
         deadline = time.monotonic() + timeout
         self._longest_line = LONGEST_LINE_OF_RESULTS if is_run else LONGEST_LINE
-        self._stray.clear()
-        self._overlong, self._last_heard = b"", math.inf
+        self._ignored_lines.clear()
+        self._overlong_start, self._last_output_time = b"", math.inf
         self._unsent += line and line + b"\n"
         self._recent_output = b""
         while True:
             self._send()
-            self._poll.poll(1 if self._unsent else TICK_MILLISECONDS)
+            self._poll.poll(1 if self._unsent else POLL_MILLISECONDS)
             # Noted before reading, so that last words are heard and a reply that is there in time counts.
-            status, late = self._child.poll(), time.monotonic() > deadline
+            status, is_late = self._child.poll(), time.monotonic() > deadline
             reply = None
-            for received in self._receive(to_the_end=status is not None):
+            for received in self._receive_lines(to_the_end=status is not None):
                 message = _json_object(received)
                 if reply is None and key in message and value in (None, message[key]):
-                    reply, self._fork = message, message.get("shapesmith_fork", self._fork)
+                    reply, self._fork_pid = message, message.get("shapesmith_fork", self._fork_pid)
                 elif FORK_ENDED in message:
-                    status, self._fork = message[FORK_ENDED], 0
+                    status, self._fork_pid = message[FORK_ENDED], 0
                 elif received:
-                    self._overhear(received + b"\n")
-                    self._stray += received + b"\n" if len(self._stray) < LONGEST_LINE else b""
-            self._overhear(self._read(self._stderr))
+                    self._record_output(received + b"\n")
+                    self._ignored_lines += (
+                        received + b"\n" if len(self._ignored_lines) < LONGEST_LINE else b""
+                    )
+            self._record_output(self._read(self._stderr))
             if reply is not None and (status is None or self._child.returncode is not None):
                 return reply
             if status is not None:
                 cause = crash_cause(self.output)
-                raise ProcessCrashed(f"{_describe(status)}{cause and ': '}{cause}")
-            if late or time.monotonic() > self._last_heard + SILENCE_SECONDS:
-                self._last_heard = math.inf
-                self._refuse_a_misshapen_reply(key, value)
-            if late:
+                raise ProcessCrashed(f"{_describe_exit(status)}{cause and ': '}{cause}")
+            if is_late or time.monotonic() > self._last_output_time + SILENCE_SECONDS:
+                self._last_output_time = math.inf
+                self._raise_if_reply_is_malformed(key, value)
+            if is_late:
                 raise TimeoutError
 
     def stop(self, grace: float = 0) -> None:
@@ -131,7 +133,7 @@ class Process:
             self._stdin.close()
             deadline = time.monotonic() + grace
             while self._child.poll() is None and time.monotonic() < deadline:
-                self._poll.poll(TICK_MILLISECONDS)
+                self._poll.poll(POLL_MILLISECONDS)
                 self._read(self._stdout)
                 self._read(self._stderr)
         finally:
@@ -142,28 +144,28 @@ class Process:
             for stream in self._pipes:
                 stream.close()
 
-    def _refuse_a_misshapen_reply(self, key: str, value: int | None) -> None:
-        if self._overlong:
-            raise breach(
+    def _raise_if_reply_is_malformed(self, key: str, value: int | None) -> None:
+        if self._overlong_start:
+            raise protocol_error(
                 f"a line of at most {self._longest_line >> 20} MiB",
                 "a longer one",
-                self._overlong.decode(errors="replace"),
+                self._overlong_start.decode(errors="replace"),
             )
-        if mistake := misshapen_reply(
-            (self._stray + self._unfinished_line).decode(errors="replace"), key, value
+        if error := find_malformed_reply(
+            (self._ignored_lines + self._unfinished_line).decode(errors="replace"), key, value
         ):
-            raise mistake
+            raise error
 
     def _send(self) -> None:
         if self._unsent:
             with suppress(BrokenPipeError):
                 del self._unsent[: self._stdin.write(self._unsent) or 0]
 
-    def _receive(self, to_the_end: bool) -> list[bytes]:
+    def _receive_lines(self, to_the_end: bool) -> list[bytes]:
         """The lines of standard output that are newly complete."""
         chunk = self._read(self._stdout) + (b"\n" if to_the_end else b"")
         if chunk:
-            self._last_heard = time.monotonic()
+            self._last_output_time = time.monotonic()
         complete, newline, rest = chunk.rpartition(b"\n")
         lines = []
         if newline:
@@ -172,7 +174,7 @@ class Process:
         self._unfinished_line += rest
         if len(self._unfinished_line) > self._longest_line:
             if self._unfinished_line.startswith(b"{"):
-                self._overlong = bytes(self._unfinished_line[:OUTPUT_BYTES])
+                self._overlong_start = bytes(self._unfinished_line[:OUTPUT_BYTES])
             del self._unfinished_line[:-OUTPUT_BYTES]
         return lines
 
@@ -183,7 +185,7 @@ class Process:
                 self._poll.unregister(stream)
         return bytes(self._buffer[: count or 0])
 
-    def _overhear(self, text: bytes) -> None:
+    def _record_output(self, text: bytes) -> None:
         self._recent_output = (self._recent_output + text)[-CRASH_OUTPUT_BYTES:]
 
 
@@ -195,7 +197,7 @@ def _json_object(line: bytes) -> dict[str, Any]:
     return {}
 
 
-def _describe(status: int) -> str:
+def _describe_exit(status: int) -> str:
     if status >= 0:
         return f"exited with status {status}"
     names = {number.value: number.name for number in signal.Signals}

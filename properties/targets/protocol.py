@@ -10,7 +10,7 @@ from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.saved_model import SavedModel
 from shapesmith.properties.graph.tensor import Tensor
-from shapesmith.properties.targets.malformed_results import malformation
+from shapesmith.properties.targets.malformed_results import describe_malformed_result
 
 KINDS = ("tensors", "results", "rejected", "unsupported", "error")
 EXAMPLE_HANDSHAKE = '{"protocol": 1, "name": "mytool", "version": "2.3"}'
@@ -123,7 +123,7 @@ class Context(msgspec.Struct, frozen=True, omit_defaults=True):
 NO_CONTEXT = Context()
 
 
-class Asked(msgspec.Struct, frozen=True, omit_defaults=True):
+class StoredRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     """A request as it is stored. `graph` is a binary GraphDef."""
 
     graph: bytes
@@ -156,7 +156,7 @@ class Answer(msgspec.Struct, frozen=True):
     declined: str | None = None
     earlier_draws: dict[str, Array] = {}
     after: int = 0
-    deadly: list[Asked] = []
+    deadly: list[StoredRequest] = []
     is_second_try: bool = False
     by: str = ""
     run_by: str = ""
@@ -188,25 +188,27 @@ class Answer(msgspec.Struct, frozen=True):
 
 
 def read_handshake(line: dict[str, Any]) -> Handshake:
-    welcome = _checked(line, Welcome, EXAMPLE_HANDSHAKE)
+    welcome = _validated(line, Welcome, EXAMPLE_HANDSHAKE)
     name, version = _printable(welcome.name), _printable(welcome.version)
     return Handshake(name, version, *msgspec.structs.astuple(welcome)[2:-1])
 
 
-def read_answer(line: dict[str, Any], outputs: list[str], chatter: str, is_run: bool = False) -> Answer:
+def read_answer(line: dict[str, Any], outputs: list[str], output: str, is_run: bool = False) -> Answer:
     field, example = ("results", EXAMPLE_RESULTS) if is_run else ("tensors", EXAMPLE_REPLY)
-    if is_run and (flaw := malformation(line.get("results"))):
+    if is_run and (flaw := describe_malformed_result(line.get("results"))):
         line = {key: value for key, value in line.items() if key != "results"}
         line |= {"error": flaw, "quoted": False}
-    reply = _checked(line, Reply, example)
-    answer = Answer("tensors", chatter=chatter, by=_printable(reply.by), is_quoted=reply.quoted)
+    reply = _validated(line, Reply, example)
+    answer = Answer("tensors", chatter=output, by=_printable(reply.by), is_quoted=reply.quoted)
     answer = answer.but(coverage=frozenset(_printable(str(item)) for item in reply.coverage) or UNSET)
     if reply.tensors is not UNSET or reply.results is not UNSET:
         if (given := getattr(reply, field)) is UNSET:
             request = f"a request {'with' if is_run else 'without'} `feeds`"
-            raise _breach(f"Expected `{field}` in reply to {request}\nA valid reply: {example}", line)
+            raise _protocol_error(f"Expected `{field}` in reply to {request}\nA valid reply: {example}", line)
         if missing := [name for name in outputs if name not in given]:
-            raise _breach(f"Expected `{field}` to cover the outputs, but it lacks {', '.join(missing)}", line)
+            raise _protocol_error(
+                f"Expected `{field}` to cover the outputs, but it lacks {', '.join(missing)}", line
+            )
         if is_run:
             return answer.but(results={name: given[name] for name in outputs})
         return answer.but(tensors=given, warning=_printable(reply.warning) or UNSET)
@@ -234,14 +236,14 @@ def json_schema() -> dict[str, Any]:
     }
 
 
-def _checked(line: dict[str, Any], schema: type[Message], example: str) -> Message:
+def _validated(line: dict[str, Any], schema: type[Message], example: str) -> Message:
     try:
         return msgspec.convert(line, schema)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise _breach(f"{error}\nA valid reply: {example}", line) from None
+        raise _protocol_error(f"{error}\nA valid reply: {example}", line) from None
 
 
-def _breach(expectation: str, line: dict[str, Any]) -> UsageError:
+def _protocol_error(expectation: str, line: dict[str, Any]) -> UsageError:
     return UsageError(f"The target broke the protocol. {expectation}\nIts reply: {json.dumps(line):.1000}")
 
 

@@ -10,26 +10,28 @@ from shapesmith.properties.targets.protocol import KINDS
 MOST_OBJECTS, LONGEST_QUOTE = 20, 300
 
 
-def misshapen_reply(output: str, key: str, value: int | None) -> UsageError | None:
+def find_malformed_reply(output: str, key: str, value: int | None) -> UsageError | None:
     """`output` is all of standard output since the request, whose reply must have `key` with `value`."""
     for start in [brace.start() for brace in re.finditer(r"(?m)^\{", output)][-MOST_OBJECTS:]:
         with suppress(ValueError, RecursionError):
             message, end = json.JSONDecoder().raw_decode(output, start)
             text, is_answer = output[start:end], bool(message.keys() & KINDS)
             if key in message and value in (None, message[key]):
-                came = "JSON over several lines" if "\n" in text else "no line break after it"
-                return breach("the reply alone on one line", came, text)
+                got = "JSON over several lines" if "\n" in text else "no line break after it"
+                return protocol_error("the reply alone on one line", got, text)
             if value is None or not is_answer:
                 continue
             if key not in message and message.keys() <= {*KINDS}:
-                return breach(f'a reply with the request\'s "{key}": {value}', f"one without an {key}", text)
+                return protocol_error(
+                    f'a reply with the request\'s "{key}": {value}', f"one without an {key}", text
+                )
             if message.get(key) == str(value):
-                return breach(f'"{key}": {value}, a number as in the request', "a string", text)
+                return protocol_error(f'"{key}": {value}, a number as in the request', "a string", text)
     return None
 
 
-def breach(expected: str, came: str, text: str) -> UsageError:
+def protocol_error(expected: str, got: str, text: str) -> UsageError:
     quote = text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}…"
     return UsageError(
-        f"The target broke the protocol. Expected {expected}, but got {came}.\nIts reply: {quote}"
+        f"The target broke the protocol. Expected {expected}, but got {got}.\nIts reply: {quote}"
     )

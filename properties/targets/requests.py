@@ -10,12 +10,19 @@ from msgspec import UNSET
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.graph.saved_model import SavedModel
-from shapesmith.properties.targets.protocol import Asked, Context, Feeds, Handshake, Request, Signature
+from shapesmith.properties.targets.protocol import (
+    Context,
+    Feeds,
+    Handshake,
+    Request,
+    Signature,
+    StoredRequest,
+)
 
 # A larger graph, such as a whole model, gets as much more time.
-NODES_A_TIMEOUT, BYTES_A_TIMEOUT = 200, 10 << 20
+NODES_PER_TIMEOUT, BYTES_PER_TIMEOUT = 200, 10 << 20
 # A converter has to load a SavedModel, trace it and freeze it, before it has a graph.
-TIMEOUTS_FOR_A_SAVED_MODEL = 4
+SAVED_MODEL_TIMEOUT_FACTOR = 4
 
 
 class Sent(NamedTuple):
@@ -26,23 +33,25 @@ class Sent(NamedTuple):
     context: Context
 
     @classmethod
-    def of(cls, stored: Asked) -> "Sent":
+    def of(cls, stored: StoredRequest) -> "Sent":
         case = Case(GraphDef.FromString(stored.graph), {}, stored.outputs, saved_model=stored.saved_model)
         return cls(case, stored.feeds, stored.context)
 
-    def to_store(self) -> Asked:
+    def to_store(self) -> StoredRequest:
         case = self.case
-        return Asked(case.serialized, tuple(case.outputs), self.feeds, self.context, case.saved_model)
+        return StoredRequest(case.serialized, tuple(case.outputs), self.feeds, self.context, case.saved_model)
 
     def size(self) -> int:
         """In bytes."""
         calls = self.feeds or {}, *self.context.earlier_feeds, *self.context.calibration
         return len(self.case.serialized) + sum(len(feed.data) for feeds in calls for feed in feeds.values())
 
-    def timeouts_allowed(self) -> float:
-        for_its_size = max(1, len(self.case.graph_def.node) / NODES_A_TIMEOUT, self.size() / BYTES_A_TIMEOUT)
-        for_its_form = TIMEOUTS_FOR_A_SAVED_MODEL if self.case.saved_model else 1
-        return for_its_size * for_its_form * (1 + len(self.context.earlier_feeds))
+    def timeout_factor(self) -> float:
+        size_factor = max(
+            1, len(self.case.graph_def.node) / NODES_PER_TIMEOUT, self.size() / BYTES_PER_TIMEOUT
+        )
+        format_factor = SAVED_MODEL_TIMEOUT_FACTOR if self.case.saved_model else 1
+        return size_factor * format_factor * (1 + len(self.context.earlier_feeds))
 
 
 def file_name_of(graph: bytes) -> str:
@@ -59,7 +68,7 @@ class RequestFiles:
         self._graph: Path | None = None
         self._saved_model: Path | None = None
 
-    def of_graph(self, graph: bytes, folder: Path) -> Path:
+    def graph_path(self, graph: bytes, folder: Path) -> Path:
         path = folder / file_name_of(graph)
         if self._graph != path or not path.exists():
             if self._graph:
@@ -68,7 +77,7 @@ class RequestFiles:
         self._graph = path
         return path
 
-    def of_saved_model(self, model: SavedModel, folder: Path) -> Path:
+    def saved_model_path(self, model: SavedModel, folder: Path) -> Path:
         if model.folder:
             return Path(model.folder)
         path = folder / model.digest()
@@ -85,11 +94,11 @@ def request_for(sent: Sent, number: int, handshake: Handshake, files: RequestFil
     case, feeds, context = sent
     signature = None
     if (model := case.saved_model) and handshake.saved_models:
-        path = files.of_saved_model(model, folder)
+        path = files.saved_model_path(model, folder)
         signature = Signature(str(path), list(model.tags), model.signature, model.inputs, model.outputs)
     return Request(
         number,
-        str(files.of_graph(case.serialized, folder)),
+        str(files.graph_path(case.serialized, folder)),
         case.inputs,
         list(case.outputs),
         feeds=UNSET if feeds is None else feeds,

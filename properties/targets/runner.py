@@ -36,28 +36,30 @@ def main(module_name: str, function_name: str, *flags: str) -> None:
         function = getattr(module, function_name)
         greeting = requests.readline()
         handshake: dict[str, Any] = {"protocol": 1, "name": module_name, "version": "unknown"}
-        handshake.update(introduction(module, json.loads(greeting).get("options", {})))
+        handshake.update(declared_handshake(module, json.loads(greeting).get("options", {})))
         if packages := [flag.partition("=")[2] for flag in flags if flag.startswith("--cover=")]:
-            handshake["sources"] = sources = list(map(source_of, packages))
-            function = covering(function, sources)
+            handshake["sources"] = sources = list(map(source_path, packages))
+            function = with_line_coverage(function, sources)
     except Exception as error:
-        sys.exit(explain(error))
+        sys.exit(describe_startup_error(error))
     if handshake.get("runs") and not importlib.util.find_spec("numpy"):
         sys.exit(f"A function that runs graphs is fed NumPy arrays, but {sys.executable} has no NumPy.")
     server = serve_from_forks if "--fork" in flags and can_fork() else serve
     server(function, handshake, chain([greeting], requests), replies)
 
 
-def introduction(module: ModuleType, chosen: dict[str, str]) -> dict[str, Any]:
+def declared_handshake(module: ModuleType, chosen: dict[str, str]) -> dict[str, Any]:
     """HANDSHAKE names each option with its default. It may be a function of the chosen options."""
     stated = getattr(module, "HANDSHAKE", {})
     handshake = dict(stated(chosen) if callable(stated) else stated)
     if "options" in handshake:
-        handshake["options"] = {name: chosen.get(name, usual) for name, usual in handshake["options"].items()}
+        handshake["options"] = {
+            name: chosen.get(name, default) for name, default in handshake["options"].items()
+        }
     return handshake
 
 
-def source_of(package: str) -> str:
+def source_path(package: str) -> str:
     spec = importlib.util.find_spec(package)
     path = next(iter(spec.submodule_search_locations or [spec.origin or ""])) if spec else ""
     if not path or not (Path(path).is_dir() or path.endswith(".py")):
@@ -65,7 +67,7 @@ def source_of(package: str) -> str:
     return str(Path(path).resolve())
 
 
-def covering(function: Callable[[Any], object], sources: list[str]) -> Callable[[Any], object]:
+def with_line_coverage(function: Callable[[Any], object], sources: list[str]) -> Callable[[Any], object]:
     """Adds the lines that a request has run to its reply, as in `mytool/conv.py:88`."""
     if not importlib.util.find_spec("coverage"):
         sys.exit(f"--cover needs coverage.py where the target runs: {sys.executable} -m pip install coverage")
@@ -105,8 +107,10 @@ def serve(
                 request["feeds"] = to_arrays(request["feeds"])
             for field in request.keys() & {"earlier_feeds", "calibration"}:
                 request[field] = list(map(to_arrays, request[field]))
-            most = 1 << 25 if request.pop("shapesmith_large_results", False) else 1 << 21
-            reply = encode({"id": request["id"]}, with_encoded_results(call(function, request), most))
+            most_elements = 1 << 25 if request.pop("shapesmith_large_results", False) else 1 << 21
+            reply = encode(
+                {"id": request["id"]}, with_encoded_results(call(function, request), most_elements)
+            )
         print(f"\n{reply}", file=replies, flush=True)
 
 
@@ -114,9 +118,9 @@ def can_fork() -> bool:
     """A fork would lose the importer's threads, and share its child processes."""
     if not (tasks := Path("/proc/self/task")).is_dir():
         return False
-    if not (trial := os.fork()):  # NumPy's threads end at a fork, and are started again when needed.
+    if not (probe := os.fork()):  # NumPy's threads end at a fork, and are started again when needed.
         os._exit(0)
-    os.waitpid(trial, 0)
+    os.waitpid(probe, 0)
     try:
         os.waitpid(-1, os.WNOHANG)
     except ChildProcessError:
@@ -140,8 +144,12 @@ def serve_from_forks(
                 sys.modules["numpy.random"].seed()
             serve(function, {**handshake, "shapesmith_fork": os.getpid()}, chain([greeting], lines), replies)
             status = 0
-        except SystemExit as wish:
-            status = wish.code if isinstance(wish.code, int) else int(wish.code is not None)
+        except SystemExit as exit_request:
+            status = (
+                exit_request.code
+                if isinstance(exit_request.code, int)
+                else int(exit_request.code is not None)
+            )
         finally:
             os._exit(status)  # What the importer has set up is the parent's to clean away.
 
@@ -239,7 +247,7 @@ def encode(header: dict[str, Any], body: Any) -> str:
         return json.dumps({**header, "not a JSON object": repr(body)})
 
 
-def explain(error: Exception) -> str:
+def describe_startup_error(error: Exception) -> str:
     """One line, with the place if that is in the adapter or its imports."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     ours = frame.filename == __file__ or frame.filename.startswith("<")

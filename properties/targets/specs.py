@@ -46,7 +46,7 @@ def resolve(spec: str, python: str | None, cover: Sequence[str] = (), is_install
     if spec in BUNDLED:
         # These are known to shake hands in the end, and a first import of TensorFlow can take minutes.
         return Launch(
-            [*runner, f".{spec}", "answer", *flags], 300, _install_line(spec, interpreter), ("--fork",)
+            [*runner, f".{spec}", "answer", *flags], 300, _install_advice(spec, interpreter), ("--fork",)
         )
     if scheme == "py":
         module, _, function = rest.partition(":")
@@ -80,7 +80,7 @@ def _split(command_line: str) -> list[str]:
     return command
 
 
-def _install_line(name: str, interpreter: str) -> str:
+def _install_advice(name: str, interpreter: str) -> str:
     if name not in IMPORTERS:
         return ""
     install = shlex.join([interpreter, "-m", "pip", "install", *IMPORTERS[name]])

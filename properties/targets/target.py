@@ -24,12 +24,12 @@ RECYCLE_STARTUPS = 20
 MOST_FORKS = 500
 GRACE_SECONDS = 2
 # A target that has hung may take this many times as long as its slowest reply.
-PATIENCE, SHORTEST_WAIT_SECONDS = 10, 0.5
+SHORT_TIMEOUT_FACTOR, SHORTEST_TIMEOUT_SECONDS = 10, 0.5
 # A bug that hangs at times is also very slow at times. So reduction passes over one reply in so many.
-OUTLIER_RARITY, RECENT_REPLIES = 200, 2000
+REPLIES_PER_OUTLIER, RECENT_REPLIES = 200, 2000
 # So many of a dead process's last requests are put to a new one, to see if they were the cause.
-REENACTED = (1, 4, 16, 64, 256, 8192)
-MOST_REENACTMENTS, MOST_REMEMBERED_BYTES = 8, 256 << 20
+REPLAY_LENGTHS = (1, 4, 16, 64, 256, 8192)
+MOST_SEQUENCE_REPLAYS, MOST_REMEMBERED_BYTES = 8, 256 << 20
 
 
 class Target:
@@ -50,12 +50,12 @@ class Target:
         self._launch = resolve(spec, python, cover, is_installed)
         self._has_hung, self._slowest_reply = False, 0.0
         self._reply_seconds = deque[float](maxlen=RECENT_REPLIES)
-        self._reenactments, self._hung_after = 0, 0
-        self._safe_requests: int | None = None
+        self._sequence_replays, self._hung_after = 0, 0
+        self._requests_before_restart: int | None = None
         self._process: Process | None = None
         self._is_serving, self._wants_forks, self._forks = False, False, 0
         self._files = RequestFiles()
-        self._history = deque[Sent]()
+        self._recent_requests = deque[Sent]()
         self._start()
 
     def __enter__(self) -> Self:
@@ -81,58 +81,60 @@ class Target:
         """Raises UsageError if the target breaks the protocol or cannot be restarted."""
         if feeds is None and self._graphs >= RECYCLE_GRAPHS and time.monotonic() >= self._recycle_time:
             self.close()
-        if self._served == self._safe_requests:
+        if self._served == self._requests_before_restart:
             self.restart()
         earlier = self._served if self._is_serving else 0
         request = Sent(case, feeds, context)
         is_short = pace == "known-hang" or (pace in ("short", "reducing") and self._has_hung)
-        answer = self._ask_once(request, self._wait(is_short, pace))
+        answer = self._ask_once(request, self._timeout_for(is_short, pace))
         if (pace, answer.kind) in (("known-hang", "timeout"), ("known-crash", "crash")):
             return answer
         is_first_hang = answer.kind == "timeout" and not self._has_hung
         if self._is_serving or not (earlier or is_first_hang):
             return answer
         # An earlier graph may have damaged that process, and a busy machine can stall anybody once.
-        sent = list(self._history)
+        sent = list(self._recent_requests)
         is_short = answer.kind == "timeout" and (self._has_hung or pace in ("short", "reducing"))
-        again = self._ask_once(request, self._wait(is_short, pace))
+        again = self._ask_once(request, self._timeout_for(is_short, pace))
         if not self._is_serving:
             self._has_hung |= again.kind == "timeout"
             return answer if answer.kind == again.kind == "timeout" else again
         if pace == "reducing":
             return again
-        if repeated := self._reenacted(sent):
+        if repeated := self._replay_sequence(sent):
             return repeated
-        is_from_outside = answer.kind == "timeout" or answer.message == "killed by SIGKILL"
-        return again.but(is_second_try=True) if is_from_outside else answer.but(after=earlier)
+        may_be_external = answer.kind == "timeout" or answer.message == "killed by SIGKILL"
+        return again.but(is_second_try=True) if may_be_external else answer.but(after=earlier)
 
-    def _reenacted(self, requests: Sequence[Sent]) -> Answer | None:
+    def _replay_sequence(self, requests: Sequence[Sent]) -> Answer | None:
         """The crash or the hang of a new process that is asked the last of these, the fewest first."""
-        self._reenactments += 1
-        counts = sorted({min(count, len(requests) - 1) for count in REENACTED} - {0})
-        for count in counts if self._reenactments <= MOST_REENACTMENTS else ():
+        self._sequence_replays += 1
+        counts = sorted({min(count, len(requests) - 1) for count in REPLAY_LENGTHS} - {0})
+        for count in counts if self._sequence_replays <= MOST_SEQUENCE_REPLAYS else ():
             self.restart()
             for served, asked in enumerate(requests[-count - 1 :]):
-                answer = self._ask_once(asked, self._wait(is_short=bool(self._hung_after)))
+                answer = self._ask_once(asked, self._timeout_for(is_short=bool(self._hung_after)))
                 if not self._is_serving and served:
                     if answer.kind == "timeout":  # The rest of the run must not be spent waiting.
-                        self._safe_requests = served if self._hung_after == served else None
+                        self._requests_before_restart = served if self._hung_after == served else None
                         self._has_hung, self._hung_after = True, served
                     sent = requests[-count - 1 :][: served + 1]
                     return answer.but(after=served, deadly=[one.to_store() for one in sent])
         return None
 
-    def _wait(self, is_short: bool, pace: Pace = "short") -> float:
+    def _timeout_for(self, is_short: bool, pace: Pace = "short") -> float:
         if not is_short:
             return self.timeout
         slowest = self._slowest_reply
-        if pace == "reducing" and (outliers := len(self._reply_seconds) // OUTLIER_RARITY):
+        if pace == "reducing" and (outliers := len(self._reply_seconds) // REPLIES_PER_OUTLIER):
             slowest = sorted(self._reply_seconds)[-1 - outliers]
-        return min(self.timeout, max(PATIENCE * slowest or self.timeout / 4, SHORTEST_WAIT_SECONDS))
+        return min(
+            self.timeout, max(SHORT_TIMEOUT_FACTOR * slowest or self.timeout / 4, SHORTEST_TIMEOUT_SECONDS)
+        )
 
-    def _ask_once(self, sent: Sent, wait: float) -> Answer:
+    def _ask_once(self, sent: Sent, seconds: float) -> Answer:
         process = self._process if self._process and self._is_serving else self._start()
-        wait *= sent.timeouts_allowed()
+        seconds *= sent.timeout_factor()
         self.requests += 1
         request = request_for(sent, self.requests, self.handshake, self._files, process.folder)
         is_run, fields = sent.feeds is not None, msgspec.to_builtins(request, builtin_types=[bytes])
@@ -143,15 +145,15 @@ class Target:
         self._remember(sent)
         began = time.monotonic()
         try:
-            reply = process.exchange(msgspec.json.encode(fields), wait, "id", request.id, is_run)
+            reply = process.exchange(msgspec.json.encode(fields), seconds, "id", request.id, is_run)
         except (ProcessCrashed, TimeoutError) as end:
-            hang = _with_output(f"no reply within {wait:.3g} s", process)
+            hang = _with_output(f"no reply within {seconds:.3g} s", process)
             answer = (
                 Answer("crash", message=str(end))
                 if isinstance(end, ProcessCrashed)
                 else Answer("timeout", message=hang)
             )
-            answer = self._located(answer.but(chatter=process.chatter), process)
+            answer = self._with_crash_site(answer.but(chatter=process.output_tail), process)
             self.restart()
             return answer
         except BaseException:
@@ -160,18 +162,18 @@ class Target:
         self._reply_seconds.append(time.monotonic() - began)
         self._slowest_reply = max(self._slowest_reply, self._reply_seconds[-1])
         try:
-            answer = protocol.read_answer(reply, request.outputs, process.chatter, is_run)
-        except UsageError as breach:
-            raise UsageError(_with_output(str(breach), process)) from None
-        return self._located(answer, process)
+            answer = protocol.read_answer(reply, request.outputs, process.output_tail, is_run)
+        except UsageError as error:
+            raise UsageError(_with_output(str(error), process)) from None
+        return self._with_crash_site(answer, process)
 
     def _remember(self, sent: Sent) -> None:
-        self._history.append(sent)
-        self._history_bytes += sent.size()
-        while self._history_bytes > MOST_REMEMBERED_BYTES or len(self._history) > REENACTED[-1]:
-            self._history_bytes -= self._history.popleft().size()
+        self._recent_requests.append(sent)
+        self._recent_bytes += sent.size()
+        while self._recent_bytes > MOST_REMEMBERED_BYTES or len(self._recent_requests) > REPLAY_LENGTHS[-1]:
+            self._recent_bytes -= self._recent_requests.popleft().size()
 
-    def _located(self, answer: Answer, process: Process) -> Answer:
+    def _with_crash_site(self, answer: Answer, process: Process) -> Answer:
         if answer.kind != "crash":
             return answer
         file, line = crash_site(answer.message, process.output)
@@ -190,24 +192,28 @@ class Target:
             self._stop()
             raise
         self._served, self._graphs, self._is_serving = 0, 0, True
-        self._history.clear()
-        self._history_bytes = 0
+        self._recent_requests.clear()
+        self._recent_bytes = 0
         self._recycle_time = began + RECYCLE_STARTUPS * (time.monotonic() - began)
         return process
 
     def _shake_hands(self, process: Process) -> Handshake:
-        allowance = self._launch.startup_seconds + self.timeout
+        handshake_timeout = self._launch.startup_seconds + self.timeout
         expected = f"Expected a line such as {protocol.EXAMPLE_HANDSHAKE}, but"
         try:
-            reply = process.exchange(msgspec.json.encode(Greeting(1, self._options)), allowance, "protocol")
+            reply = process.exchange(
+                msgspec.json.encode(Greeting(1, self._options)), handshake_timeout, "protocol"
+            )
             self._forks += "shapesmith_fork" in reply
             return protocol.read_handshake(reply)
-        except ProcessCrashed as death:
-            problem = f"{expected} the process ended: {death}."
+        except ProcessCrashed as crash:
+            problem = f"{expected} the process ended: {crash}."
         except TimeoutError:
-            problem = f"{expected} none came within {allowance:g} s. Does the target flush its output?"
-        except UsageError as breach:
-            problem = str(breach)
+            problem = (
+                f"{expected} none came within {handshake_timeout:g} s. Does the target flush its output?"
+            )
+        except UsageError as error:
+            problem = str(error)
         message = _with_output(f"The handshake with {self.spec} failed. {problem}", process)
         raise UsageError(f"{message}\n{self._launch.advice}".strip())
 
@@ -227,5 +233,5 @@ def _check_options(chosen: dict[str, str], handshake: Handshake) -> None:
 
 
 def _with_output(message: str, process: Process) -> str:
-    last_lines = "".join(f"\n  {line[-300:]}" for line in process.chatter.splitlines()[-8:])
+    last_lines = "".join(f"\n  {line[-300:]}" for line in process.output_tail.splitlines()[-8:])
     return f"{message}\nThe target printed:{last_lines}" if last_lines else message

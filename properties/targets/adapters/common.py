@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from .graphdef import Node, read_nodes, read_signatures
 
 Json = dict[str, Any]
-Step = Callable[[Json], Json]
+Handler = Callable[[Json], Json]
 Model = TypeVar("Model")
 Value = TypeVar("Value")
 
@@ -22,7 +22,7 @@ COMPLEX_OPS = re.compile(r"Angle|Complex.*|Conj|I?R?FFT.*|Imag|Real")
 WITH_A_REAL_RESULT = re.compile(r"Angle|ComplexAbs|IRFFT.*|Imag|Real|(Not)?Equal|ShapeN?|Size|Rank")
 
 # How importers say "valid or not, I do not do that". In doubt it is this, which accuses nobody.
-DECLINING = (
+LIMIT_WORDINGS = (
     r"unsupported|not (yet |currently |be )?(supported|implemented)|(n't|not) support|supports? only"
     r"|only .*(support|allow)|(support|allow)\w* .*only|must be (a )?const"
 )
@@ -75,18 +75,18 @@ class Crashed(Refusal):
 
 def refusal(message: str, *limits: str, by: str = "") -> Refusal:
     """Tell a decline from a rejection by its wording. `limits` match one importer's own ways to decline."""
-    declined = re.search("|".join([DECLINING, *limits]), message, re.IGNORECASE)
+    declined = re.search("|".join([LIMIT_WORDINGS, *limits]), message, re.IGNORECASE)
     return Unsupported(message.strip(), by) if declined else Rejected(message.strip(), by)
 
 
-def crash_behind(error: BaseException, by: str = "") -> Crashed | None:
+def python_crash(error: BaseException, by: str = "") -> Crashed | None:
     """An error that Python itself has raised is a crash, whatever its words. Its traceback is printed.
 
     The importer may have wrapped such an error in one of its own, which then repeats those words.
     """
     cause: BaseException | None = error
     while cause:
-        is_repeated = re.search(DECLINING, str(cause), re.IGNORECASE) and str(cause) in str(error)
+        is_repeated = re.search(LIMIT_WORDINGS, str(cause), re.IGNORECASE) and str(cause) in str(error)
         if _is_raised_by_python(cause) and (cause is error or is_repeated):
             traceback.print_exception(type(cause), cause, cause.__traceback__, chain=False)
             return Crashed(f"{type(cause).__name__}: {cause}", by)
@@ -96,13 +96,13 @@ def crash_behind(error: BaseException, by: str = "") -> Crashed | None:
 
 def _is_raised_by_python(error: BaseException) -> bool:
     """A `raise` or an `assert` is the importer's own verdict. So is a ValueError from its compiled code."""
-    place = error.__traceback__
-    while place and place.tb_next:
-        place = place.tb_next
-    if not place or type(error).__module__ != "builtins":
+    entry = error.__traceback__
+    while entry and entry.tb_next:
+        entry = entry.tb_next
+    if not entry or type(error).__module__ != "builtins":
         return False
-    instructions = dis.get_instructions(place.tb_frame.f_code)
-    instruction = next((one.opname for one in instructions if one.offset == place.tb_lasti), "CALL")
+    instructions = dis.get_instructions(entry.tb_frame.f_code)
+    instruction = next((one.opname for one in instructions if one.offset == entry.tb_lasti), "CALL")
     if "RAISE" in instruction:
         return False
     return isinstance(error, (*PYTHON_ERRORS, RecursionError, StopIteration)) or "CALL" not in instruction
@@ -110,12 +110,12 @@ def _is_raised_by_python(error: BaseException) -> bool:
 
 def adapter(
     find_tensors: Callable[[Json], tuple[Json, Iterable[Part]]],
-    run: Step | None = None,
+    run: Handler | None = None,
     *,
     shapes_by: str = "",
     results_by: str = "",
     find_warning: Callable[[], str] | None = None,
-) -> Step:
+) -> Handler:
     """Make a `py:` target of functions that return tensors and results, or raise a Refusal.
 
     The tensors come with the parts of the converted model. `find_warning` is called after them, for a failure
@@ -124,9 +124,9 @@ def adapter(
 
     def answer(request: Json) -> Json:
         nodes = read_nodes(read_graph(request))
-        if has_foreign_tensors(nodes, request):
+        if has_untranslatable_tensors(nodes, request):
             return Untranslatable("the adapter does not translate complex and quantised tensors").reply
-        if any(is_statistic(name, nodes) for name in request["outputs"]):
+        if any(is_batch_norm_statistic(name, nodes) for name in request["outputs"]):
             return Untranslatable("the adapter reads only the first output of a batch norm").reply
         try:
             if run and "feeds" in request:
@@ -142,7 +142,7 @@ def adapter(
     return answer
 
 
-def has_foreign_tensors(nodes: Sequence[Node], request: Json) -> bool:
+def has_untranslatable_tensors(nodes: Sequence[Node], request: Json) -> bool:
     """Complex tensors may lie inside a graph. Quantised ones may lie only inside a SavedModel."""
     names = {name.partition(":")[0] for name in (*request["inputs"], *request["outputs"])}
     ends = [node for node in nodes if node.name in names]
@@ -205,7 +205,7 @@ def with_request_names(request: Json, outputs: Mapping[str, Value]) -> dict[str,
     return renamed
 
 
-def signatures_beside(saved_model: Json) -> set[str] | None:
+def other_signatures(saved_model: Json) -> set[str] | None:
     """The other signatures in the folder. None if the folder alone does not say which MetaGraph is meant."""
     file = Path(saved_model["folder"], "saved_model.pb")
     meta_graphs = list(read_signatures(file.read_bytes()).values()) if file.exists() else []
@@ -219,12 +219,12 @@ def generated_ops() -> set[str]:
     return {op for op in ops if not QUANTISED_OPS.fullmatch(op)}
 
 
-def is_statistic(tensor: str, nodes: Sequence[Node]) -> bool:
+def is_batch_norm_statistic(tensor: str, nodes: Sequence[Node]) -> bool:
     name, _, port = tensor.partition(":")
     return port != "0" and any(node.name == name and node.op.startswith("FusedBatchNorm") for node in nodes)
 
 
-def pick_end(ends: Sequence[str], name: str, graph: bytes) -> str:
+def pick_output(ends: Sequence[str], name: str, graph: bytes) -> str:
     """Which of the importer's last tensors stands for the node `name`, at which the graph is cut."""
     if name in ends:
         return name

@@ -17,16 +17,16 @@ def tensorflow_ops(names: Iterable[str]) -> list[str]:
     return sorted({name for name in names if op_def_registry.get(name)})
 
 
-def words_of(error: BaseException) -> str:
-    is_telling = str(error) and not isinstance(error, PYTHON_ERRORS)
-    return str(error) if is_telling else f"{type(error).__name__}: {error}"
+def error_message(error: BaseException) -> str:
+    is_self_explanatory = str(error) and not isinstance(error, PYTHON_ERRORS)
+    return str(error) if is_self_explanatory else f"{type(error).__name__}: {error}"
 
 
 def read_graph_def(request: Json) -> tf.compat.v1.GraphDef:
     return tf.compat.v1.GraphDef.FromString(read_graph(request))
 
 
-def with_ordinary_ends(request: Json) -> tuple[tf.compat.v1.GraphDef, list[str]]:
+def with_identity_after_control_flow(request: Json) -> tuple[tf.compat.v1.GraphDef, list[str]]:
     """The graph and its outputs, with an Identity after each output that a loop or a branch gives.
 
     Converters replace those nodes and lose their names. TensorFlow's front ends never end a graph in one.
@@ -83,6 +83,6 @@ def wrapping_failure(graph_def: tf.compat.v1.GraphDef, error: Exception) -> Refu
     try:
         with tf.Graph().as_default():
             tf.import_graph_def(graph_def, name="")
-    except Exception as main_message:
-        return Rejected(main_message, "TensorFlow's import")
+    except Exception as import_error:
+        return Rejected(import_error, "TensorFlow's import")
     return Untranslatable(f"the adapter cannot wrap the graph in a function: {error}")

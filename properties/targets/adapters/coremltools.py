@@ -11,13 +11,20 @@ from .common import (
     Unsupported,
     Untranslatable,
     adapter,
-    crash_behind,
     has_unknown_rank,
+    other_signatures,
+    python_crash,
     refusal,
-    signatures_beside,
     with_request_names,
 )
-from .converters import CONVERTER, as_function, read_graph_def, tensorflow_ops, unregister_functions, words_of
+from .converters import (
+    CONVERTER,
+    as_function,
+    error_message,
+    read_graph_def,
+    tensorflow_ops,
+    unregister_functions,
+)
 
 os.environ["TQDM_DISABLE"] = "1"
 
@@ -74,7 +81,7 @@ def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
     except NotImplementedError as error:
         raise Unsupported(error, CONVERTER) from None
     except Exception as error:
-        raise crash_behind(error, CONVERTER) or refusal(words_of(error), *LIMITS, by=CONVERTER) from None
+        raise python_crash(error, CONVERTER) or refusal(error_message(error), *LIMITS, by=CONVERTER) from None
     parts = (Part(op.op_type, list(op.inputs)) for op in main.operations if op.op_type != "const")
     return {name: describe(output.shape) for name, output in outputs.items()}, parts
 
@@ -121,7 +128,7 @@ def from_saved_model(request: Json) -> tuple[Function, dict[str, Var]]:
     saved_model = request["saved_model"]
     loaded = tf.saved_model.load(saved_model["folder"], saved_model["tags"])
     function = loaded.signatures[saved_model["signature"]]
-    main = convert(saved_model["folder"] if signatures_beside(saved_model) == set() else [function])
+    main = convert(saved_model["folder"] if other_signatures(saved_model) == set() else [function])
     # The outputs are named after the function's nodes.
     tensors = tf.nest.pack_sequence_as(function.structured_outputs, function.outputs)
     names = {key: tensor.name.removesuffix(":0") for key, tensor in tensors.items()}

@@ -18,14 +18,20 @@ from .common import (
     Untranslatable,
     adapter,
     calls,
-    crash_behind,
     once_per_graph,
+    python_crash,
     read_graph,
     refusal,
     with_request_names,
     with_signature_names,
 )
-from .converters import CONVERTER, as_function, read_graph_def, with_ordinary_ends, words_of
+from .converters import (
+    CONVERTER,
+    as_function,
+    error_message,
+    read_graph_def,
+    with_identity_after_control_flow,
+)
 from .graphdef import ancestors, read_nodes
 from .litert_ops import PARTIAL_OPS, convertible_ops
 
@@ -47,8 +53,8 @@ PRECISIONS = {"none": "single", "dynamic": "int8", "float16": "half", "int8": "i
 
 
 def handshake(options: dict[str, str]) -> Json:
-    usual = {"converter": "concrete_functions", "quantize": "none"}
-    chosen = usual | options
+    defaults = {"converter": "concrete_functions", "quantize": "none"}
+    chosen = defaults | options
     for option, values in ("converter", list(CONVERTERS)), ("quantize", list(PRECISIONS)):
         if chosen[option] not in values:
             raise ValueError(f"{option} must be {' or '.join(values)}, not {chosen[option]!r}")
@@ -63,7 +69,7 @@ def handshake(options: dict[str, str]) -> Json:
         "saved_models": True,
         "state": True,
         "precision": PRECISIONS[chosen["quantize"]],
-        "options": usual,
+        "options": defaults,
     }
 
 
@@ -107,7 +113,7 @@ def run(request: Json) -> Json:
         interpreter = Interpreter(model_content=model)
         results = [call(interpreter, request, feeds) for feeds in calls(request)][-1]
     except (RuntimeError, ValueError) as error:
-        raise crash_behind(error, INTERPRETER) or refusal(
+        raise python_crash(error, INTERPRETER) or refusal(
             str(error), *KERNEL_LIMITS, by=INTERPRETER
         ) from None
     if narrows_an_activation(request):  # Only its numbers are excused, and not a failure of the run.
@@ -165,10 +171,10 @@ def convert(request: Json) -> bytes:
     except Refusal:
         raise
     except Exception as error:
-        main_message = without_dumps(words_of(error))
+        message = without_dumps(error_message(error))
         if "saved_model" in request:
-            main_message = without_call_sites(main_message)
-        raise crash_behind(error, CONVERTER) or refusal(main_message, *LIMITS, by=CONVERTER) from None
+            message = without_call_sites(message)
+        raise python_crash(error, CONVERTER) or refusal(message, *LIMITS, by=CONVERTER) from None
 
 
 def set_quantisation(converter: tf.lite.TFLiteConverter, request: Json) -> None:
@@ -196,15 +202,15 @@ def calibration_samples(request: Json) -> list[object]:
     return [[feeds[name] for name in inputs] for feeds in calibration]
 
 
-def without_dumps(main_message: str) -> str:
+def without_dumps(message: str) -> str:
     """The converter adds the adapter's own Python stack to its words, and at times the whole graph."""
     frame = r"(?m)^.*\.py:\d+:\d+: (?:note: called from\n|(.*\n))(?:.*\n *\^$\n?)?"
-    return re.sub("(?s)<unknown>:0: note: see current operation.*", "", re.sub(frame, r"\1", main_message))
+    return re.sub("(?s)<unknown>:0: note: see current operation.*", "", re.sub(frame, r"\1", message))
 
 
-def without_call_sites(main_message: str) -> str:
+def without_call_sites(message: str) -> str:
     """Of the calls that lead to a SavedModel's node, which would bury the advice, only its name is kept."""
-    errors = re.sub(r"(?m)^<unknown>:0: note: loc\(.*\n?", "", main_message)
+    errors = re.sub(r"(?m)^<unknown>:0: note: loc\(.*\n?", "", message)
     return re.sub(
         r'<unknown>:0: error: loc\(callsite\(fused\["\w+:", "([^"@]*).*?\)\): ', r"error: \1: ", errors
     )
@@ -220,7 +226,7 @@ def from_concrete_functions(request: Json) -> tf.lite.TFLiteConverter:
 
 
 def from_frozen_graph(request: Json) -> tf.compat.v1.lite.TFLiteConverter:
-    graph_def, outputs = with_ordinary_ends(request)
+    graph_def, outputs = with_identity_after_control_flow(request)
     names = [[name.removesuffix(":0") for name in tensors] for tensors in (request["inputs"], outputs)]
     with tempfile.NamedTemporaryFile(dir=Path(request["graph"]).parent, buffering=0) as file:
         file.write(graph_def.SerializeToString())

@@ -30,7 +30,7 @@ from .common import (
     generated_ops,
     is_concrete,
     once_per_graph,
-    pick_end,
+    pick_output,
     read_graph,
     refusal,
 )
@@ -52,11 +52,11 @@ INTEGER_MAKING_OPS = {"ArgMax", "ArgMin", "Cast", "TopKV2"}
 # From its schema: the slots of `Net.oplists` and `Op.type`, and the types of Const and Input.
 NET_OPS, OP_TYPE, SOURCE_TYPES = 3, 5, (11, 34)
 # What MNN prints whether or not anything is wrong.
-ROUTINE = re.compile(r"^(The device supports|Don't has bizCode|Start to ).*\n", re.MULTILINE)
+ROUTINE_OUTPUT = re.compile(r"^(The device supports|Don't has bizCode|Start to ).*\n", re.MULTILINE)
 
 
 @contextmanager
-def overheard() -> Iterator[io.StringIO]:
+def captured_output() -> Iterator[io.StringIO]:
     """At its end, holds what MNN has printed, which is all that it tells of its ops, outputs or failures."""
     printed, stdout = io.StringIO(), os.dup(1)
     with tempfile.TemporaryFile() as log:
@@ -67,11 +67,11 @@ def overheard() -> Iterator[io.StringIO]:
             os.dup2(stdout, 1)
             os.close(stdout)
         log.seek(0)
-        printed.write(ROUTINE.sub("", log.read().decode(errors="replace")).strip())
+        printed.write(ROUTINE_OUTPUT.sub("", log.read().decode(errors="replace")).strip())
 
 
 def convert(*arguments: str) -> str:
-    with overheard() as printed:
+    with captured_output() as printed:
         _tools.mnnconvert(["mnnconvert", "-f", "TF", *arguments])
     return printed.getvalue()
 
@@ -110,7 +110,9 @@ class Model:
         if not Path(self.path).exists():
             raise failure(printed, CONVERTER, "no model is written, and no reason given")
         ends = re.findall(r"([^ ]+), ", printed.partition("outputTensors:")[2].partition("\n")[0])
-        names = [pick_end(ends, node, graph)] if port == "0" else [*{tensor, node + port}.intersection(ends)]
+        names = (
+            [pick_output(ends, node, graph)] if port == "0" else [*{tensor, node + port}.intersection(ends)]
+        )
         if len(names) != 1:
             raise Untranslatable(f"cannot tell which of MNN's tensors is {tensor}")
         self.end = names[0]
@@ -134,7 +136,7 @@ class Model:
         return [Part(f"op {kind}") for kind in types if kind not in SOURCE_TYPES]
 
     def load(self) -> Any:
-        with overheard() as printed, suppress(SystemError):  # which is how its Python package fails
+        with captured_output() as printed, suppress(SystemError):  # which is how its Python package fails
             return MNN.nn.load_module_from_file(self.path, [], [self.end])
         raise failure(printed.getvalue(), ENGINE, "the model does not load, and no reason is given")
 
@@ -180,9 +182,9 @@ class Model:
         names = [name.removesuffix(":0") + ":0" for name in info["inputNames"]]
         for name in names:
             if name not in self.placeholders:
-                raise self.stray_input(name.removesuffix(":0"), names)
+                raise self.unexpected_input(name.removesuffix(":0"), names)
         fed = [to_variable(feeds[name], slot) for name, slot in zip(names, info["inputs"], strict=True)]
-        with overheard() as printed:
+        with captured_output() as printed:
             results = module.forward(fed)
         if not results or results[0].shape is None:
             raise failure(
@@ -190,7 +192,7 @@ class Model:
             )
         return results[0]
 
-    def stray_input(self, name: str, inputs: list[str]) -> Refusal:
+    def unexpected_input(self, name: str, inputs: list[str]) -> Refusal:
         """It may be a renamed Placeholder, or one that MNN adds on purpose, as it does for a random op."""
         computed = {node.name for node in self.nodes if not node.op.startswith("Placeholder")}
         if name in computed and self.placeholders.keys() <= set(inputs):

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .common import Json, Part, Untranslatable, adapter, is_concrete, pick_end, read_graph, refusal
+from .common import Json, Part, Untranslatable, adapter, is_concrete, pick_output, read_graph, refusal
 from .graphdef import ancestors, cut_at, read_nodes
 from .opencv_layout import Layout, load
 
@@ -98,7 +98,7 @@ def compute(graph: bytes, feeds: dict[str, Array], tensor: str, *, values_matter
     layout = Layout(graph, set(net.getLayerNames()), ranks, values_matter)
     inputs |= {name: np.moveaxis(inputs[name], -1, 1) for name in layout.moved_inputs}
     ends = [] if net.empty() else net.getUnconnectedOutLayersNames()
-    layer = pick_end(ends, name, graph)
+    layer = pick_output(ends, name, graph)
     if layer != name and any(node.takes_higher_port for node in nodes):
         raise Untranslatable(f"cannot tell which of OpenCV's blobs is {tensor}")
     # A vector is fed as a matrix of one column, which may be the cause of any complaint about the run.

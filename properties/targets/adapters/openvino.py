@@ -22,12 +22,12 @@ from .common import (
     Untranslatable,
     adapter,
     calls,
-    crash_behind,
     generated_ops,
     once_per_graph,
+    other_signatures,
+    python_crash,
     read_graph,
     refusal,
-    signatures_beside,
     with_request_names,
 )
 from .graphdef import bare_node, has_cycle, read_nodes
@@ -50,7 +50,7 @@ PARTIAL_OPS = """
 # Unknown ops, operands and ranks that it needs to know, and variables without their checkpoint.
 LIMITS = ["No conversion rule", "folded to Constant", "must be static", "is not initialized", "checkpoint"]
 # Worded like limits, these call the graph invalid, or tell of a fault between the front end's own classes.
-NO_LIMITS = [
+REJECTIONS = [
     "Inconsistent model:",
     "not implemented for this FrontEnd class",
     "Internal error: (DecoderArgDef|get_input_node) ",
@@ -108,7 +108,7 @@ class Converted:
         except Refusal:
             raise
         except Exception as error:
-            raise crash_behind(error, CONVERTER) or classify(str(error).strip()) from None
+            raise python_crash(error, CONVERTER) or classify(str(error).strip()) from None
 
     @cached_property
     def compiled(self) -> "openvino.CompiledModel":
@@ -160,7 +160,7 @@ def from_graph(request: Json) -> tuple[openvino.Model, dict[str, int]]:
 def from_saved_model(request: Json) -> tuple[openvino.Model, dict[str, int]]:
     """Of a folder, OpenVINO converts `serving_default`, or else all signatures as one model."""
     saved_model = request["saved_model"]
-    others = signatures_beside(saved_model)
+    others = other_signatures(saved_model)
     if others is not None and (not others or saved_model["signature"] == "serving_default"):
         model = convert(saved_model["folder"])
     else:
@@ -221,7 +221,7 @@ def classify(message: str) -> Refusal:
     """The front end calls a limit a validation failure or an internal error too, so only its words tell."""
     if re.search("|".join(LIMITS), message):
         return Unsupported(message, CONVERTER)
-    if re.search("|".join(NO_LIMITS), message):
+    if re.search("|".join(REJECTIONS), message):
         return Rejected(message, CONVERTER)
     return refusal(message, by=CONVERTER)
 

@@ -19,12 +19,12 @@ from .common import (
     Untranslatable,
     adapter,
     calls,
-    crash_behind,
     once_per_graph,
+    python_crash,
     refusal,
     with_request_names,
 )
-from .converters import CONVERTER, tensorflow_ops, with_ordinary_ends, words_of
+from .converters import CONVERTER, error_message, tensorflow_ops, with_identity_after_control_flow
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -90,7 +90,7 @@ class ConversionLog(logging.Handler):
 
     def clear(self) -> None:
         self.failures: list[Failure] = []
-        self.plea_for_a_shape = ""
+        self.shape_warning = ""
 
     def emit(self, record: logging.LogRecord) -> None:
         error = sys.exc_info()[1]  # the one that the converter is catching
@@ -98,7 +98,7 @@ class ConversionLog(logging.Handler):
         if record.levelno >= logging.ERROR or (error and is_from_a_pass):
             self.failures.append(Failure(record, error))
         elif "treated it as a scalar" in record.getMessage():
-            self.plea_for_a_shape = record.getMessage()
+            self.shape_warning = record.getMessage()
 
 
 class Converted(NamedTuple):
@@ -113,8 +113,8 @@ class Converted(NamedTuple):
 
 
 def handshake(options: dict[str, str]) -> Json:
-    usual, known = str(tf2onnx.constants.PREFERRED_OPSET), tf2onnx.constants.OPSET_TO_IR_VERSION
-    if (opset := options.get("opset", usual)) not in map(str, known):
+    default, known = str(tf2onnx.constants.PREFERRED_OPSET), tf2onnx.constants.OPSET_TO_IR_VERSION
+    if (opset := options.get("opset", default)) not in map(str, known):
         raise ValueError(f"opset must be a number from {min(known)} to {max(known)}, not {opset!r}")
     ops = tensorflow_ops([*tf_op.create_mapping(int(opset), None), *REWRITTEN_OPS.split()])
     return {
@@ -127,7 +127,7 @@ def handshake(options: dict[str, str]) -> Json:
         "runs": True,
         "saved_models": True,
         "state": True,
-        "options": {"opset": usual},
+        "options": {"opset": default},
     }
 
 
@@ -163,7 +163,7 @@ def run(request: Json) -> Json:
         try:
             results = session.run(None, feeds)
         except Exception as error:
-            raise runtimes_refusal(error, model, feeds) from None
+            raise runtime_refusal(error, model, feeds) from None
     if any(result is None for result in results):  # Older releases of the runtime do that without an error.
         raise Crashed("the run gives no value for an output", RUNTIME, quoted=False)
     return name_outputs(request, model.graph, results)
@@ -176,7 +176,7 @@ def convert_and_load(request: Json) -> Converted:
     try:
         return Converted(model, inputs, load(model))
     except Exception as error:
-        if isinstance(reason := runtimes_refusal(error, model), Unsupported):
+        if isinstance(reason := runtime_refusal(error, model), Unsupported):
             return Converted(model, inputs, reason)
         raise reason from None
 
@@ -187,9 +187,9 @@ def load(
     return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
 
-def runtimes_refusal(error: Exception, model: onnx.ModelProto, feeds: Json | None = None) -> Refusal:
+def runtime_refusal(error: Exception, model: onnx.ModelProto, feeds: Json | None = None) -> Refusal:
     """What the runtime can do without its optimisations is no limit of it, however that is worded."""
-    reason = crash_behind(error, RUNTIME) or refusal(str(error), *RUNTIME_LIMITS, by=RUNTIME)
+    reason = python_crash(error, RUNTIME) or refusal(str(error), *RUNTIME_LIMITS, by=RUNTIME)
     if isinstance(reason, Unsupported):
         plain = onnxruntime.SessionOptions()
         plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -198,7 +198,7 @@ def runtimes_refusal(error: Exception, model: onnx.ModelProto, feeds: Json | Non
             if feeds is not None:
                 session.run(None, feeds)
             reason = Rejected(error, RUNTIME)
-    return unless_warned(reason)
+    return unless_shape_was_requested(reason)
 
 
 def convert(request: Json) -> tuple[onnx.ModelProto, dict[str, str]]:
@@ -209,13 +209,13 @@ def convert(request: Json) -> tuple[onnx.ModelProto, dict[str, str]]:
     except Refusal:
         raise
     except Exception as error:
-        raise converters_refusal(LOG.failures[0].cause if LOG.failures else error) from None
+        raise converter_refusal(LOG.failures[0].cause if LOG.failures else error) from None
     if any(record.levelno >= logging.ERROR for record, _ in LOG.failures):
-        raise converters_refusal(LOG.failures[0].cause)  # The later ones follow from it.
+        raise converter_refusal(LOG.failures[0].cause)  # The later ones follow from it.
     return model, inputs
 
 
-def optimizers_failure() -> str:
+def optimizer_failure() -> str:
     """The first of the last conversion, unless the converter has asked for a shape.
 
     An optimizer that states a limit leaves the model as it was, and that model is judged.
@@ -223,15 +223,15 @@ def optimizers_failure() -> str:
     for record, cause in LOG.failures:
         if isinstance(cause, NotImplementedError) or OPTIMIZER_LIMIT in str(cause):
             continue
-        if cause and record.name.startswith("tf2onnx.optimizer") and not LOG.plea_for_a_shape:
-            return f"{record.getMessage()}: {words_of(cause)}"
+        if cause and record.name.startswith("tf2onnx.optimizer") and not LOG.shape_warning:
+            return f"{record.getMessage()}: {error_message(cause)}"
     return ""
 
 
 def from_graph_def(request: Json, opset: int) -> tuple[onnx.ModelProto, dict[str, str]]:
     if not (inputs := list(request["inputs"])):
         raise Untranslatable("the adapter calls from_graph_def, which takes no graph without inputs")
-    graph_def, outputs = with_ordinary_ends(request)
+    graph_def, outputs = with_identity_after_control_flow(request)
     model, _ = tf2onnx.convert.from_graph_def(
         graph_def, input_names=inputs, output_names=outputs, opset=opset
     )
@@ -270,15 +270,17 @@ def input_keys(function: tf.types.experimental.ConcreteFunction, keys: Container
     return {name: key for name, key in found.items() if key in keys}
 
 
-def converters_refusal(cause: BaseException | str) -> Refusal:
+def converter_refusal(cause: BaseException | str) -> Refusal:
     if isinstance(cause, str):
-        return unless_warned(refusal(cause, *LIMITS, by=CONVERTER))
-    return unless_warned(crash_behind(cause, CONVERTER) or refusal(words_of(cause), *LIMITS, by=CONVERTER))
+        return unless_shape_was_requested(refusal(cause, *LIMITS, by=CONVERTER))
+    return unless_shape_was_requested(
+        python_crash(cause, CONVERTER) or refusal(error_message(cause), *LIMITS, by=CONVERTER)
+    )
 
 
-def unless_warned(failure: Refusal) -> Refusal:
+def unless_shape_was_requested(failure: Refusal) -> Refusal:
     """A user who is asked for the shape of an input gives it before reporting a failure."""
-    return Unsupported(LOG.plea_for_a_shape, CONVERTER) if LOG.plea_for_a_shape else failure
+    return Unsupported(LOG.shape_warning, CONVERTER) if LOG.shape_warning else failure
 
 
 def describe(tensor: onnx.TypeProto.Tensor) -> Json:
@@ -291,4 +293,4 @@ logging.getLogger("tf2onnx").addHandler(LOG)
 gc.freeze()  # or each full collection would walk all of TensorFlow
 
 HANDSHAKE = handshake
-answer = adapter(find_tensors, run, shapes_by=CONVERTER, results_by=RUNTIME, find_warning=optimizers_failure)
+answer = adapter(find_tensors, run, shapes_by=CONVERTER, results_by=RUNTIME, find_warning=optimizer_failure)

@@ -51,14 +51,14 @@ def test_a_fault_that_needs_no_op_is_one_finding(shapesmith):
 
 
 @pytest.mark.slow
-def test_a_crash_is_reduced_to_what_it_needs(shapesmith):
+def test_a_crash_is_reduced_to_its_required_traits(shapesmith):
     outcome = shapesmith("check fake:dies_on_keep_dims --ops Mean --examples 12 --without invalid")
     assert summary(outcome) == [("crash", "Mean", [])]
     assert [tensor.shape for tensor in Finding.read(outcome.finding()).trial().case.inputs.values()] == [(1,)]
 
 
 @pytest.mark.slow
-def test_the_search_goes_on_past_a_hang(shapesmith):
+def test_a_check_goes_on_past_a_hang(shapesmith):
     outcome = shapesmith(
         "check fake:hangs_on_tanh --ops Tanh,Relu --examples 8 --timeout 0.3 --without invalid"
     )
@@ -99,8 +99,8 @@ def test_a_baseline_covers_its_own_bug_alone(shapesmith, tmp_path):
     otherwise = shapesmith(f"check fake:crashes_on_new_axes {line} --examples 1")
     assert [finding["verdict"] for finding in otherwise.report["findings"]] == ["crash"]
 
-    mended = shapesmith(f"check fake:faithful {line}")
-    assert (mended.status, len(mended.report["fixed"])) == (0, 2)
+    fixed = shapesmith(f"check fake:faithful {line}")
+    assert (fixed.status, len(fixed.report["fixed"])) == (0, 2)
 
 
 @pytest.mark.slow
@@ -141,8 +141,8 @@ def test_replay_takes_several_findings_or_a_whole_run(shapesmith):
     outcome = shapesmith("check fake:guesses --ops Relu,Tanh --examples 30 --without invalid")
     whole = shapesmith(f"replay {outcome.out} fake:guesses")
     assert (whole.status, whole.text.count("still fails")) == (1, len(outcome.report["findings"]))
-    mended = shapesmith(f"replay {outcome.finding()} {outcome.out} fake:faithful")
-    assert (mended.status, "still fails" in mended.text) == (0, False)
+    fixed = shapesmith(f"replay {outcome.finding()} {outcome.out} fake:faithful")
+    assert (fixed.status, "still fails" in fixed.text) == (0, False)
     assert shapesmith(f"replay {outcome.finding()} absent/folder fake:faithful").status == 2
 
 

@@ -38,10 +38,10 @@ def test_a_baseline_says_that_it_was_written_with_other_options(shapesmith, tmp_
         (f"fuzz {TARGET} --time 1s --option 18", "KEY=VALUE"),
     ],
 )
-def test_an_option_that_the_target_does_not_name_is_refused(shapesmith, line, main_message):
+def test_an_option_that_the_target_does_not_name_is_refused(shapesmith, line, message):
     outcome = shapesmith(line)
     assert outcome.status == 2
-    assert main_message in outcome.text
+    assert message in outcome.text
 
 
 @pytest.mark.slow

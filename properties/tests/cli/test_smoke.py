@@ -35,7 +35,7 @@ def test_a_mistake_is_named(shapesmith, tmp_path, hint):
 
 
 @pytest.mark.slow
-def test_the_importers_own_refusal_is_not_put_down_to_the_adapter(shapesmith, tmp_path):
+def test_the_importers_own_refusal_is_not_blamed_on_the_adapter(shapesmith, tmp_path):
     refusal = "if len(shape) == 4: return {'rejected': 'Assertion failed: dims < 4'}"
     (tmp_path / "refusing.py").write_text(ADAPTER.format(mistake=refusal))
     outcome = shapesmith("smoke py:refusing:answer")

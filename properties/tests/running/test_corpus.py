@@ -22,13 +22,13 @@ def trials():
 
 
 @pytest.mark.slow
-def test_it_covers_every_op_and_feature(trials):
+def test_the_corpus_covers_every_op_and_feature(trials):
     assert len(trials) >= 1500
     assert {op for trial in trials for op in trial.case.ops or [trial.op]} >= set(RECIPES)
     assert {feature for trial in trials for feature in trial.features} == set(FEATURES)
 
 
-def test_the_reference_passes_it(trials):
+def test_the_reference_passes_the_corpus(trials):
     answered = [replace(trial, answer=InProcessReference().ask(trial.case)) for trial in trials]
     assert [(trial.reason(), trial.case) for trial in answered if fails(trial.verdict, strict=True)] == []
 

@@ -50,7 +50,7 @@ def test_a_narrow_update_forgets_nothing(shapesmith, tmp_path, narrow):
     assert json.loads(Path("known.json").read_text())["outcomes"].items() >= before["outcomes"].items()
 
 
-def publishable(outcome):
+def publishable_texts(outcome):
     paths = [Path("known.json"), *outcome.out.glob("findings/*/issue.md"), *outcome.out.glob("*.*")]
     texts = {path: path.read_text() for path in paths}
     texts[Path("known.json")] += msgspec.json.encode(Baseline.read(Path("known.json")).stored).decode()
@@ -72,7 +72,7 @@ def test_a_models_weights_and_path_are_not_published(shapesmith, target, is_priv
     Path("secret-project.pb").write_bytes(case_of(op("Mul", x([2, 3]), c(SECRETS, "float32"))).serialized)
     outcome = shapesmith(f"check {NUMPY}{target} --model secret-project.pb {WRITE}")
     (known,) = outcome.report["known"]
-    texts = publishable(outcome)
+    texts = publishable_texts(outcome)
     assert [path for path, text in texts.items() if holds_a_secret(text)] == []
     assert [
         path for path, text in texts.items() if "secret-project" in text and path.parent != outcome.out
@@ -110,10 +110,10 @@ def test_a_kill_leaves_no_process_and_no_green_report(shapesmith, command, tmp_p
     time.sleep(2)
     children = psutil.Process(run.pid).children(recursive=True)
     run.kill()
-    said = run.communicate(timeout=TIMEOUT_SECONDS)[0]
+    printed = run.communicate(timeout=TIMEOUT_SECONDS)[0]
     _, alive = psutil.wait_procs(children, 10)
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
-    assert ("model.pb" in said, (out / "junit.xml").exists()) == (True, False)
+    assert ("model.pb" in printed, (out / "junit.xml").exists()) == (True, False)
 
 
 def test_a_run_leaves_another_targets_findings_where_they_are(shapesmith):

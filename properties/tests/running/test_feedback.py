@@ -10,7 +10,7 @@ from shapesmith.properties.tests.support.sketch import case_of, op, x
 NESTED = "py:shapesmith.properties.tests.fake_targets.nested:answer"
 
 
-def corpus(outcome):
+def corpus_coverage(outcome):
     return [item for path in outcome.out.glob("corpus/*") for item in json.loads(path.read_text())["reached"]]
 
 
@@ -46,9 +46,9 @@ def test_a_campaign_starts_from_the_users_graphs_and_a_later_one_from_its_corpus
         Path(name).write_bytes(case_of(term).serialized)
     first = shapesmith(f"fuzz {NESTED} --time 1h --examples 1 --seed 0 --like a.pb b.pb")
     assert first.report["reached"] >= 4
-    assert "then Relu, as number 4" in (kept := corpus(first))
+    assert "then Relu, as number 4" in (kept := corpus_coverage(first))
     later = shapesmith(f"fuzz {NESTED} --time 1h --examples 100 --seed 0 --workers 2")
-    assert (later.status, set(kept) <= set(corpus(later))) == (1, True)
+    assert (later.status, set(kept) <= set(corpus_coverage(later))) == (1, True)
 
 
 @pytest.mark.slow

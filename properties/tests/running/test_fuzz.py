@@ -42,7 +42,7 @@ def is_alive(process):
 
 
 @pytest.mark.slow
-def test_nothing_is_lost_to_a_dead_worker_or_a_kill(tmp_path):
+def test_nothing_is_lost_when_a_worker_or_the_campaign_is_killed(tmp_path):
     with fuzzing(tmp_path, "--time", "1h", "--workers", "2") as process:
         wait_until(lambda: len(findings(tmp_path)) == 2 and cases(tmp_path))
         next(child for child in process.children() if "--multiprocessing-fork" in child.cmdline()).kill()

@@ -4,7 +4,7 @@ import pytest
 
 from shapesmith.properties.running.corpus import Corpus
 from shapesmith.properties.running.plan import plan
-from shapesmith.properties.running.proposals import HALF_LIFE, Yields
+from shapesmith.properties.running.proposals import HALF_LIFE, GainRates
 from shapesmith.properties.targets.protocol import Answer, Handshake
 from shapesmith.properties.tests.oracle.test_numbers import fed
 from shapesmith.properties.tests.support.sketch import case_of, op, x
@@ -14,19 +14,19 @@ KINDS = ("one", "other")
 
 
 def test_the_shares_stay_as_they_are_while_nothing_is_gained():
-    yields = Yields()
+    rates = GainRates()
     for _ in range(100):
-        yields.count("one", False)
-    assert [yields.weight(kind) for kind in KINDS] == pytest.approx([1, 1])
+        rates.count("one", False)
+    assert [rates.weight(kind) for kind in KINDS] == pytest.approx([1, 1])
 
 
 def test_the_kind_that_has_gained_lately_is_drawn_most():
-    yields = Yields()
+    rates = GainRates()
     for gaining in KINDS:
         for number in range(3 * HALF_LIFE):
             kind = KINDS[number % 2]
-            yields.count(kind, kind == gaining and number % 20 < 2)
-        weights = {kind: yields.weight(kind) for kind in KINDS}
+            rates.count(kind, kind == gaining and number % 20 < 2)
+        weights = {kind: rates.weight(kind) for kind in KINDS}
         assert weights[gaining] > 0.8 * sum(weights.values())
 
 

@@ -80,7 +80,7 @@ def assert_near(found, expected, atol=1e-5):
 
 
 @pytest.mark.parametrize("name", ["coremltools", "litert", "openvino", "tf2onnx"])
-def test_a_signatures_shapes_go_by_name(importer, saved, name):
+def test_the_outputs_of_a_signature_are_matched_by_name(importer, saved, name):
     tensors = importer(name).ask(saved("several", "other")).tensors
     assert {output: tensor.shape for output, tensor in tensors.items()} == {"p:0": (None, 3), "q:0": (1, 3)}
 

@@ -52,7 +52,7 @@ def flattened_by_its_shape():
 
 
 # Graphs that every importer gets right, and on which an adapter could slip. Each has the shapes of its feeds.
-SOUND = {
+CORRECT_EVERYWHERE = {
     "channels last": (convolved().add("y", "Relu", "c"), [IMAGE]),
     "unknown dims": (convolved((None, None, None, 2)).add("y", "Relu", "c"), [(2, 4, 7, 2)]),
     "a written port": (
@@ -122,10 +122,10 @@ def error(importer, name, graph, feeds, output="y:0"):
     return np.abs(theirs - truth).max(initial=0)
 
 
-@pytest.mark.parametrize("case", SOUND)
+@pytest.mark.parametrize("case", CORRECT_EVERYWHERE)
 @pytest.mark.parametrize("name", RUNNING)
 def test_feeds_and_results_are_translated(importer, name, case):
-    graph, shapes = SOUND[case]
+    graph, shapes = CORRECT_EVERYWHERE[case]
     assert importer(name).handshake["runs"]
     assert error(importer, name, graph, feeds_of(graph, shapes)) < 1e-4
 

@@ -8,7 +8,7 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.types_pb2 import DT_COMPLEX64, DT_FLOAT, DT_INT32
 
 from shapesmith.properties.targets.adapters import graphdef
-from shapesmith.properties.targets.adapters.common import Rejected, Unsupported, crash_behind, refusal
+from shapesmith.properties.targets.adapters.common import Rejected, Unsupported, python_crash, refusal
 from shapesmith.properties.targets.specs import IMPORTERS
 from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.support.importers import (
@@ -53,7 +53,7 @@ BUGS = {
 }
 
 # Graphs that every importer gets right, and on which an adapter could slip.
-SOUND = {
+CORRECT_EVERYWHERE = {
     "channels last": (convolution(), {"c:0": (1, 4, 5, 3)}),
     "a name that is fused away": (
         convolution().add("y", "BiasAdd", "c", ones(3)).add("z", "Identity", "y"),
@@ -91,7 +91,7 @@ def batched_gather():
 NCDHW = {"data_format": "NCDHW", "padding": "VALID", "ksize": [1] * 5, "strides": [1] * 5}
 
 # Graphs that were once held against an importer that had done nothing wrong, and the answer that is fair.
-ONCE_ACCUSED = {
+FALSE_ALARMS = {
     "an output on a cycle": (one("Add", [2], "y"), {"openvino": "unsupported"}),
     "a variable without its value": (
         unfrozen(),
@@ -130,17 +130,19 @@ def importer():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "bug"), [(name, bug) for bug, (_, said) in BUGS.items() for name in said])
+@pytest.mark.parametrize(
+    ("name", "bug"), [(name, bug) for bug, (_, outcomes) in BUGS.items() for name in outcomes]
+)
 def test_a_known_bug_shows(importer, name, bug):
-    graph, said = BUGS[bug]
-    assert graph.outcome(importer(name)) == said[name]
+    graph, outcomes = BUGS[bug]
+    assert graph.outcome(importer(name)) == outcomes[name]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", SOUND)
+@pytest.mark.parametrize("case", CORRECT_EVERYWHERE)
 @pytest.mark.parametrize("name", IMPORTERS)
 def test_names_and_layouts_are_translated(importer, name, case):
-    graph, expected = SOUND[case]
+    graph, expected = CORRECT_EVERYWHERE[case]
     answer = graph.ask(importer(name), *expected)
     assert {output: tensor.shape for output, tensor in answer.tensors.items()} == expected, answer
     assert {tensor.dtype for tensor in answer.tensors.values()} <= {"float32", None}
@@ -148,7 +150,7 @@ def test_names_and_layouts_are_translated(importer, name, case):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", IMPORTERS)
-def test_declining_is_told_from_rejecting(importer, name):
+def test_declining_is_distinguished_from_rejecting(importer, name):
     assert one("Digamma", [2, 3]).outcome(importer(name)) == "unsupported"
     assert one("Neg", [2, 3], T=DT_COMPLEX64).outcome(importer(name)) == "unsupported"
     misfit = one("ConcatV2", [2, 3], "z", 0, N=2, Tidx=DT_INT32).feed("z", [2, 4])
@@ -174,7 +176,7 @@ def test_a_control_input_is_not_taken_for_the_output(importer, name):
     ],
     ids=["vector", "scalar", "one pixel", "unlabelled transpose", "unlabelled image"],
 )
-def test_opencv_is_not_accused_of_its_conventions(importer, graph):
+def test_opencv_is_not_blamed_for_its_conventions(importer, graph):
     assert graph.outcome(importer("opencv")) == "unsupported"
 
 
@@ -187,18 +189,18 @@ def test_openvino_rejects_what_it_calls_inconsistent_although_that_is_worded_lik
 
 
 @pytest.mark.slow
-def test_mnn_is_not_accused_of_its_packing(importer):
+def test_mnn_is_not_blamed_for_its_packing(importer):
     """MNN takes NCHW for NHWC, which does no harm while the window is 1 on the last axis."""
     assert nchw_pool(2, 1).outcome(importer("mnn")) == [1, 1, 2, 2]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "case"), [(name, case) for case, (_, said) in ONCE_ACCUSED.items() for name in said]
+    ("name", "case"), [(name, case) for case, (_, outcomes) in FALSE_ALARMS.items() for name in outcomes]
 )
-def test_an_importer_is_not_accused_of_a_limit_or_of_the_adapters_slip(importer, name, case):
-    graph, said = ONCE_ACCUSED[case]
-    assert graph.outcome(importer(name)) == said[name]
+def test_an_importer_is_not_blamed_for_a_limit_or_for_a_mistake_of_the_adapter(importer, name, case):
+    graph, outcomes = FALSE_ALARMS[case]
+    assert graph.outcome(importer(name)) == outcomes[name]
 
 
 @pytest.mark.slow
@@ -228,8 +230,8 @@ def test_mnn_is_not_asked_for_a_shape_that_a_feed_decides(importer):
         ("Argument shapes are inconsistent", Rejected),
     ],
 )
-def test_a_limit_is_told_by_its_wording(main_message, kind):
-    assert type(refusal(main_message)) is kind
+def test_a_limit_is_recognised_by_its_wording(message, kind):
+    assert type(refusal(message)) is kind
 
 
 @pytest.mark.parametrize(
@@ -249,7 +251,7 @@ def test_a_limit_is_told_by_its_wording(main_message, kind):
 def test_an_error_that_python_itself_raises_is_a_crash_whatever_its_words(code, is_a_crash):
     with pytest.raises(Exception) as caught:  # noqa: PT011 (its kind is the question)
         exec(code)
-    assert (crash_behind(caught.value) is not None) == is_a_crash
+    assert (python_crash(caught.value) is not None) == is_a_crash
 
 
 def test_only_a_cycle_that_is_no_loop_counts():

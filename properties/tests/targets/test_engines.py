@@ -66,7 +66,7 @@ def test_openvinos_passes_are_run(importer):
 
 
 @pytest.mark.slow
-def test_opencv_is_not_accused_of_channels_that_it_has_labelled_and_not_moved(importer):
+def test_opencv_is_not_blamed_for_channels_that_it_has_labelled_and_not_moved(importer):
     graph = Graph([24, 1]).add("product", "MatMul", "x", noise(1, 3))
     graph.add("image", "Reshape", "product", [3, 4, 2, 3]).add(
         "y", "BiasAdd", "image", noise(3), data_format="NHWC"
@@ -128,7 +128,7 @@ def test_how_opencv_is_fed_a_vector_does_not_excuse_its_importer(importer):
 
 
 @pytest.mark.slow
-def test_opencv_is_not_accused_where_only_a_const_suggests_an_image(importer):
+def test_opencv_is_not_blamed_where_only_a_const_suggests_an_image(importer):
     """It computes this rightly for one who feeds the tensor as it is."""
     graph = one("AddV2", [3, 4, 5, 2], noise(3, 4, 5, 2))
     assert "unsupported" in importer("opencv")(graph, ["y:0"], {"x:0": noise(3, 4, 5, 2)})
@@ -173,7 +173,7 @@ def test_the_adapters_own_words_are_not_quoted(importer, name, graph):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("size", [3, 6])
-def test_mnns_fast_convolution_is_not_accused_of_its_rounding(importer, oracle, size):
+def test_mnns_fast_convolution_is_not_blamed_for_its_rounding(importer, oracle, size):
     shape = (2, 30, 30, 16)
     graph = one("Conv2D", shape, noise(size, size, 16, 16), **window(padding="SAME"))
     image = noise(*shape)

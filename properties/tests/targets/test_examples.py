@@ -78,7 +78,7 @@ def test_the_tensorflow_js_example_runs_graphs():
 
 
 @pytest.mark.slow
-def test_the_walk_in_the_manual_ends_with_a_fixed_bug(tmp_path):
+def test_the_tutorial_in_the_manual_ends_with_a_fixed_bug(tmp_path):
     (tmp_path / "docs").symlink_to(EXAMPLES.parent)
     blocks = re.findall(r"```sh\n(.*?)```", (EXAMPLES.parent / "start.md").read_text(), re.DOTALL)
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}

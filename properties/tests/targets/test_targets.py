@@ -68,7 +68,7 @@ def is_running(pid):
     return state.strip()[:1] not in ("", "Z")
 
 
-def soon(condition):
+def eventually(condition):
     deadline = time.monotonic() + 10
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.01)
@@ -133,10 +133,10 @@ def test_every_kind_of_reply_is_understood(fake):
         ("print('x' * 3_000_000 + 'flood', file=sys.stderr)", "flood"),
     ],
 )
-def test_chatter_is_kept_and_otherwise_ignored(fake, noise, heard):
+def test_other_output_is_kept_and_otherwise_ignored(fake, noise, kept):
     answer = ask(fake, f"{noise}; fine()")
     assert answer.kind == "tensors"
-    assert heard in answer.chatter
+    assert kept in answer.chatter
     assert len(answer.chatter) < 5000
     assert ask(fake, "fine()").chatter == ""
 
@@ -168,7 +168,7 @@ def test_a_reply_that_breaks_the_schema_is_told_what_was_expected(fake, script, 
         ("reply(rejected='no' * 20_000_000)", "at most 32 MiB"),
     ],
 )
-def test_a_misshapen_reply_is_not_taken_for_a_hang(fake, monkeypatch, script, explanation):
+def test_a_malformed_reply_is_not_taken_for_a_hang(fake, monkeypatch, script, explanation):
     monkeypatch.setattr("shapesmith.properties.targets.process.SILENCE_SECONDS", 0.05)
     fake.timeout = 600
     with pytest.raises(UsageError, match=f"{explanation}.*\nIts reply: {{"):
@@ -190,7 +190,7 @@ def test_only_a_failure_that_is_known_needs_no_second_try_in_a_new_process(fake,
     assert fake.requests == 1 + requests
 
 
-def test_a_known_hang_gets_the_short_wait_at_once(fake):
+def test_a_known_hang_gets_the_short_timeout_at_once(fake):
     pid_of(fake)
     assert float(ask(fake, "time.sleep(60)", "known-hang").message.split()[3]) < fake.timeout
 
@@ -204,10 +204,10 @@ def test_a_log_that_looks_like_a_reply_does_no_harm(fake):
 )
 def test_a_target_that_never_replies_times_out_and_is_replaced(fake, script):
     first = pid_of(fake)
-    patience, fake.timeout = fake.timeout, 0.1
+    full_timeout, fake.timeout = fake.timeout, 0.1
     assert ask(fake, script).kind == "timeout"
     assert not is_running(first)
-    fake.timeout = patience
+    fake.timeout = full_timeout
     assert pid_of(fake) != first
 
 
@@ -219,7 +219,7 @@ def test_a_target_that_never_replies_times_out_and_is_replaced(fake, script):
         ("subprocess.Popen(['sleep', '60']); os._exit(3)", "exited with status 3"),
     ],
 )
-def test_a_death_is_a_crash_and_the_next_graph_gets_a_new_process(fake, script, cause):
+def test_an_exit_is_a_crash_and_the_next_graph_gets_a_new_process(fake, script, cause):
     first = pid_of(fake)
     answer = ask(fake, f"print('last words', flush=True); {script}")
     assert (answer.kind, answer.message, answer.chatter) == ("crash", cause, "last words")
@@ -329,7 +329,7 @@ def test_closing_ends_all_descendants_and_removes_the_graphs(fake):
     )
     child, grandchild, graph = json.loads(ask(fake, script).message)
     fake.close()
-    assert soon(lambda: not is_running(child) and not is_running(grandchild))
+    assert eventually(lambda: not is_running(child) and not is_running(grandchild))
     assert not Path(graph).parent.exists()
 
 
@@ -354,12 +354,14 @@ Target({command(FAKE_COMMAND)!r}).ask(case)
     with subprocess.Popen(
         [sys.executable, "-c", suite], stderr=subprocess.DEVNULL, process_group=0
     ) as parent:
-        assert soon(lambda: note.exists() and note.read_text().endswith("\n"))
+        assert eventually(lambda: note.exists() and note.read_text().endswith("\n"))
         child, grandchild, graph = json.loads(note.read_text())
         assert is_running(child)
         assert is_running(grandchild)
         os.killpg(parent.pid, stop)
-    assert soon(lambda: not (is_running(child) or is_running(grandchild) or Path(graph).parent.exists()))
+    assert eventually(
+        lambda: not (is_running(child) or is_running(grandchild) or Path(graph).parent.exists())
+    )
 
 
 @in_a_checkout
@@ -375,11 +377,11 @@ def test_the_extras_install_what_the_install_lines_do():
         assert extras[name] == [need for need in needs if need != "tensorflow"]
 
 
-def test_one_very_slow_reply_lengthens_the_short_wait_for_a_case_but_not_for_a_candidate():
+def test_one_very_slow_reply_lengthens_the_short_timeout_for_a_case_but_not_during_reduction():
     with Target("reference") as target:
         target._reply_seconds.extend([0.1] * 400 + [1.5])
         target._slowest_reply = 1.5
-        assert (target._wait(True, "reducing"), target._wait(True, "short")) == (1, 15)
+        assert (target._timeout_for(True, "reducing"), target._timeout_for(True, "short")) == (1, 15)
 
 
 def answer_with(result):
