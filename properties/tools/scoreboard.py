@@ -1,4 +1,4 @@
-"""Make docs/scoreboard.md from runs' folders, or confirm its rows. Run this module, with --help."""
+"""Makes docs/scoreboard.md from the folders of runs, or confirms its rows. Run this module with --help."""
 
 import os
 import re
@@ -20,6 +20,7 @@ from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.reports.report import Report, grouped
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.targets.specs import IMPORTERS
+from shapesmith.properties.verdicts.corners import corners
 from shapesmith.properties.verdicts.tally import Counts
 from shapesmith.properties.verdicts.trial import ALWAYS_FAILING
 
@@ -30,7 +31,10 @@ MOST_OPS = 4
 
 
 class Board(msgspec.Struct, frozen=True, kw_only=True):
-    """What is kept of one importer's run. `rows` are folders, and `unconfirmed` counts those passed over."""
+    """The totals of one importer's run. `rows` names the folders of the findings that the page shows.
+
+    `unconfirmed` counts the findings that were passed over because their scripts did not fail.
+    """
 
     format: int = storage.FORMAT
     method: str
@@ -75,15 +79,16 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, no_args_
 def make(
     runs: Annotated[list[Path] | None, typer.Argument(help="Folders of `check` or `fuzz`.")] = None,
     method: Annotated[str, typer.Option(help="The command and the machine of these runs.")] = "",
+    label: Annotated[str, typer.Option(help="Keeps a run with an option, such as int8, apart.")] = "",
     pythons: Pythons = None,
     page: Page = PAGE,
 ) -> None:
-    """Put these runs in the place of their importers' rows, and write the page."""
+    """Replace the rows of these runs' importers, and write the page."""
     interpreters, data = _interpreters(pythons), page.with_suffix("")
     if runs and not method:
         raise UsageError("Say with --method how the runs were made: their command and the machine.")
     for run in runs or ():
-        _keep(run, method, interpreters, data)
+        _keep(run, method, label, interpreters, data)
     if not (scores := [_score(path.parent) for path in sorted(data.glob(f"*/{BOARD}"))]):
         raise UsageError(f"{data} holds no rows. Name the folder of a run.")
     page.write_text(render("scoreboard.md.jinja", scores=scores, data=data.name), encoding="utf-8")
@@ -104,7 +109,8 @@ def confirm(
         raise UsageError(f"{data} holds no rows.")
 
     def is_confirmed(row: Path) -> bool:
-        confirmed = standalone.confirms(Finding.read(row), interpreters[row.parent.name])
+        finding = Finding.read(row)
+        confirmed = standalone.confirms(finding, interpreters[finding.target_spec])
         print(f"{'confirmed' if confirmed else 'NOT CONFIRMED'}: {row}", flush=True)
         return confirmed
 
@@ -129,7 +135,7 @@ def _interpreters(flags: list[str] | None) -> dict[str, str]:
     return usual | given
 
 
-def _keep(run: Path, method: str, interpreters: dict[str, str], data: Path) -> None:
+def _keep(run: Path, method: str, label: str, interpreters: dict[str, str], data: Path) -> None:
     report = storage.read(run / "report.json", Report, "report")
     if (name := report.target) not in IMPORTERS:
         raise UsageError(f"{run} is about {name}, and only bundled importers have scripts.")
@@ -145,10 +151,11 @@ def _keep(run: Path, method: str, interpreters: dict[str, str], data: Path) -> N
                 print(f"NOT CONFIRMED: {run / finding.path()}", flush=True)
     if unconfirmed and not shown:
         raise UsageError(f"No script confirms a finding of {run}. Does {interpreters[name]} have {name}?")
-    shutil.rmtree(data / name, ignore_errors=True)
+    board_folder = data / (f"{name}-{label}" if label else name)
+    shutil.rmtree(board_folder, ignore_errors=True)
     rows = {Path(finding.path()).name: finding for finding in shown.values()}
     for folder, finding in rows.items():
-        storage.write(data / name / folder / FILE, finding, indent=0)
+        storage.write(board_folder / folder / FILE, finding, indent=0)
     board = Board(
         method=method,
         versions=report.versions,
@@ -160,15 +167,17 @@ def _keep(run: Path, method: str, interpreters: dict[str, str], data: Path) -> N
         unconfirmed=unconfirmed,
         rows=list(rows),
     )
-    storage.write(data / name / BOARD, board)
+    storage.write(board_folder / BOARD, board)
 
 
 def _suits_a_row(finding: Finding) -> bool:
-    return not finding.intermittent and len(finding.case.case().ops) <= MOST_OPS
+    """True if the finding is reduced, and its own example is short and ordinary."""
+    is_short = len(finding.case.case().ops) <= MOST_OPS
+    return finding.reduced and not finding.intermittent and is_short and not corners(finding.example_trial())
 
 
 def _compact(finding: Finding) -> Finding:
-    """Without what the importer printed, and without the folders of the machine that it ran on."""
+    """Return the finding without the importer's output, and without the paths of the machine."""
 
     def bare(answer: Answer) -> Answer:
         message = answer.message.partition("\nThe target printed:")[0]
