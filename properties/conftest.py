@@ -10,18 +10,18 @@ from hypothesis import HealthCheck, settings
 from hypothesis.errors import Unsatisfiable
 
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.suite.examples import USUAL_EXAMPLES
+from shapesmith.properties.suite.examples import DEFAULT_EXAMPLES
 from shapesmith.properties.suite.session import Suite
 
 HERE = Path(__file__).parent
 OPT_IN = {"slow": "takes long, or needs more than shapesmith", "exhaustive": "tries every small case"}
-CONCERN_THE_TARGET = {"conforms", "judge"}
+FIXTURES_THAT_USE_THE_TARGET = {"conforms", "judge"}
 
 _stack = ExitStack()
 # Derived from "default", since the profile that Hypothesis picks under CI has no database to fuzz with.
 _base = settings(settings.get_profile("default"), deadline=None, suppress_health_check=list(HealthCheck))
-settings.register_profile("shapesmith", _base, max_examples=USUAL_EXAMPLES, derandomize=True, database=None)
-settings.register_profile("shapesmith-thorough", _base, max_examples=20 * USUAL_EXAMPLES)
+settings.register_profile("shapesmith", _base, max_examples=DEFAULT_EXAMPLES, derandomize=True, database=None)
+settings.register_profile("shapesmith-thorough", _base, max_examples=20 * DEFAULT_EXAMPLES)
 
 
 def _target(config):
@@ -37,7 +37,7 @@ def pytest_configure(config):
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
     """A property takes its settings as it is defined. They are set only then, and only for this folder."""
-    config, theirs = collector.config, settings.get_current_profile_name()
+    config, host_profile = collector.config, settings.get_current_profile_name()
     if not isinstance(collector, pytest.Module) or config.getoption("hypothesis_profile", None):
         return (yield)
     settings.load_profile(
@@ -46,7 +46,7 @@ def pytest_make_collect_report(collector):
     try:
         return (yield)
     finally:
-        settings.load_profile(theirs)
+        settings.load_profile(host_profile)
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -57,7 +57,7 @@ def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         if not item.path.is_relative_to(HERE):
             return True
-        if _target(config) and not CONCERN_THE_TARGET & set(item.fixturenames):
+        if _target(config) and not FIXTURES_THAT_USE_THE_TARGET & set(item.fixturenames):
             return False
         return all(mark.name in config.option.markexpr for mark in item.iter_markers() if mark.name in OPT_IN)
 

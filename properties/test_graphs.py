@@ -6,11 +6,11 @@ from hypothesis import given
 from shapesmith.properties.running.check import generated
 from shapesmith.properties.suite.examples import (
     any_options,
-    computing_graphs,
     examples,
     invalid_graphs,
     mutated_ops,
     ops_with_a_defect,
+    ops_with_helpers,
     realistic_graphs,
     single_ops,
     whole_graphs,
@@ -31,7 +31,7 @@ def test_any_pair_of_options_agrees_with_tensorflow(conforms, case):
 
 
 @examples(1000)
-@given(computing_graphs())
+@given(ops_with_helpers())
 def test_values_agree_with_tensorflow(runs_graphs, conforms, case):
     """Each result is as near to TensorFlow's as rounding explains. The other properties judge that too."""
     conforms(case)

@@ -49,11 +49,11 @@ class Baseline(Promises, msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
     def read(cls, path: Path) -> "Baseline":
         """Raises UsageError unless the whole file can be read."""
         baseline = storage.read(path, cls, "baseline", FORMAT, migrations.migrated)
-        if fault := baseline._fault_of_a_merge():
-            raise UsageError(f"{path} is not a whole baseline: {fault}. {storage.MERGE_ADVICE}")
+        if damage := baseline._merge_damage():
+            raise UsageError(f"{path} is not a whole baseline: {damage}. {storage.MERGE_ADVICE}")
         return baseline
 
-    def _fault_of_a_merge(self) -> str:
+    def _merge_damage(self) -> str:
         for entry in self.failures:
             if entry != self.entries[entry.id]:
                 return f"it has two different lines for the finding {entry.id}"
@@ -76,7 +76,7 @@ class Baseline(Promises, msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
             for entry in content["failures"]
         ]
         first = ("format", "cases", "seed", "examples", "versions", "options")
-        fields = (f'  "{name}": {_spread(content[name])}' for name in dict.fromkeys([*first, *content]))
+        fields = (f'  "{name}": {_json_by_line(content[name])}' for name in dict.fromkeys([*first, *content]))
         write_bytes(path, ("{\n" + ",\n\n".join(fields) + "\n}\n").encode(errors="backslashreplace"))
 
     @cached_property
@@ -124,7 +124,7 @@ class Baseline(Promises, msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
 EMPTY = Baseline(evidence=[], failures=[])
 
 
-def _spread(value: Any) -> str:
+def _json_by_line(value: Any) -> str:
     """JSON in which each item of a list or an object has a line of its own."""
     if not value or not isinstance(value, list | dict):
         return _json(value)

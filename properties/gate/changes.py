@@ -53,7 +53,7 @@ class Changes:
 
     def difference(self, change: Change) -> Difference | None:
         """None if the change does not count."""
-        return rule.what_counts(change.before, change.seen, self.history.has, change.is_known_as_flaky)
+        return rule.counted_difference(change.before, change.seen, self.history.has, change.is_known_as_flaky)
 
     def is_regression(self, change: Change) -> bool:
         difference = self.difference(change)
@@ -78,44 +78,61 @@ class Changes:
         for change, (direction, part, before, now) in self.counted():
             kinds[direction, part, before.signature, now.signature].append(change)
         first = 0
-        while owed := {change: more for kind in kinds.values() for change, more in self._doubtful(kind)}:
-            turns = range(first, first + max(owed.values()))
-            rounds = [[change for change in owed if owed[change] > turn - first] for turn in turns]
-            results = list(map(self._submit, rounds, turns))
-            for turn, changes, result in zip(turns, rounds, results, strict=True):
-                standing = [pair for pair in zip(changes, result(), strict=True) if self.difference(pair[0])]
-                for change, repeats in standing:
+        while rounds_due := {
+            change: count for kind in kinds.values() for change, count in self._next_to_recheck(kind)
+        }:
+            round_numbers = range(first, first + max(rounds_due.values()))
+            rounds = [
+                [change for change in rounds_due if rounds_due[change] > number - first]
+                for number in round_numbers
+            ]
+            results = list(map(self._submit, rounds, round_numbers))
+            for number, changes, result in zip(round_numbers, rounds, results, strict=True):
+                still_counting = [
+                    pair for pair in zip(changes, result(), strict=True) if self.difference(pair[0])
+                ]
+                for change, repeats in still_counting:
                     _add_repeats(change, repeats)
-                self._ask_the_history([change for change, _ in standing if self.is_regression(change)], turn)
-            first = turns.stop
+                self._recheck_old_build(
+                    [change for change, _ in still_counting if self.is_regression(change)], number
+                )
+            first = round_numbers.stop
 
-    def _submit(self, changes: list[Change], turn: int) -> Callable[[], list[list[Trial]]]:
-        warm_up = self.warm_ups[turn % len(self.warm_ups)] if turn >= 2 and self.warm_ups else None
-        return self.jobs.submit(partial(_round, [change.trial for change in changes], turn % 2 == 1, warm_up))
+    def _submit(self, changes: list[Change], round_number: int) -> Callable[[], list[list[Trial]]]:
+        warm_up = (
+            self.warm_ups[round_number % len(self.warm_ups)] if round_number >= 2 and self.warm_ups else None
+        )
+        return self.jobs.submit(
+            partial(_recheck_round, [change.trial for change in changes], round_number % 2 == 1, warm_up)
+        )
 
-    def _ask_the_history(self, regressions: list[Change], turn: int) -> None:
+    def _recheck_old_build(self, regressions: list[Change], round_number: int) -> None:
         """An older build that is flaky in the same case may show that now."""
-        again = self.history.ask_again([change.trial for change in regressions], cold=turn % 2 == 1)
+        again = self.history.ask_again([change.trial for change in regressions], cold=round_number % 2 == 1)
         for change, outcomes in zip(regressions, again, strict=False):
             change.is_known_as_flaky |= not are_alike(change.before, outcomes)
 
-    def _doubtful(self, kind: list[Change]) -> list[tuple[Change, int]]:
+    def _next_to_recheck(self, kind: list[Change]) -> list[tuple[Change, int]]:
         """The changes to ask about next, each with its number of rounds.
 
         One change that stands speaks for its kind. For each that has gone, one more is tried at a time.
         """
-        standing = [(change, difference) for change in kind if (difference := self.difference(change))]
+        still_counting = [(change, difference) for change in kind if (difference := self.difference(change))]
         has_flaky_ones = any(change.is_known_as_flaky or self.is_flaky(change) for change in kind)
-        doubtful = []
-        for change, difference in standing:
+        unconfirmed = []
+        for change, difference in still_counting:
             could_be_excused = difference.is_regression and self.history.has(difference.now.signature)
-            if (owed := repeats_of(change.trial, has_flaky_ones or could_be_excused) - change.repeats) <= 0:
+            if (
+                repeats_due := repeats_of(change.trial, has_flaky_ones or could_be_excused) - change.repeats
+            ) <= 0:
                 return []
-            doubtful.append((change, min(owed, ROUNDS_AT_ONCE if change.repeats else 1)))
-        return doubtful[: 1 + len(kind) - len(standing)]
+            unconfirmed.append((change, min(repeats_due, ROUNDS_AT_ONCE if change.repeats else 1)))
+        return unconfirmed[: 1 + len(kind) - len(still_counting)]
 
 
-def _round(trials: list[Trial], is_cold: bool, warm_up: Case | None, judge: Judge) -> list[list[Trial]]:
+def _recheck_round(
+    trials: list[Trial], is_cold: bool, warm_up: Case | None, judge: Judge
+) -> list[list[Trial]]:
     judge.target.restart(cold=is_cold)
     if warm_up:
         judge.target.ask(warm_up, pace="reducing")

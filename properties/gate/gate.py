@@ -25,7 +25,7 @@ from shapesmith.properties.verdicts.retries import REPEATS_IF_FLAKY, repeats_of,
 from shapesmith.properties.verdicts.trial import Trial, fails
 
 # Each job that asks about findings again begins with a cold start of the target.
-FINDINGS_A_JOB = 64
+FINDINGS_PER_JOB = 64
 
 
 class Judged(NamedTuple):
@@ -47,9 +47,9 @@ class Gate:
         self.changes = Changes(triage.jobs, history)
         self.stored = StoredFindings(triage, baseline, strict)
         self._buckets, self._known = dict[Change, Bucket](), dict[Bucket, bool]()
-        self._untried, self._rechecked = set[Bucket](), set[Bucket]()
+        self._without_history, self._rechecked = set[Bucket](), set[Bucket]()
         self.backlog: Backlog | None = None
-        self._maybe_flaky = list[tuple[Change, Failure]]()
+        self._awaiting_recheck = list[tuple[Change, Failure]]()
 
     def defer_reduction(self, budget: Budget) -> None:
         """From now on, failures are reduced while further cases are judged, and some may be left."""
@@ -57,7 +57,9 @@ class Gate:
 
     def _may_pass(self) -> bool:
         """Whether rule 3 has yet to decide the run."""
-        return self.history.exists and not self._is_updating and all(map(self.is_known, self._untried))
+        return (
+            self.history.exists and not self._is_updating and all(map(self.is_known, self._without_history))
+        )
 
     def take(self, trial: Trial, on_filed: Callable[[Judged], None]) -> Judged:
         """Compare a case with its history, and give a failure its bucket.
@@ -70,39 +72,39 @@ class Gate:
             # The crash is a flaky failure of the process. The case has the outcome that it gets by itself.
             self.file_untried(self.triage.file_as_flaky(trial)).cases += 1
             trial = alone
-        place = self._place(trial, before, now := outcomes_of(trial))
-        if trial.verdict == "timeout" and not place:
+        assigned = self._assign(trial, before, now := outcomes_of(trial))
+        if trial.verdict == "timeout" and not assigned:
             trial = self.triage.judge.again(trial, pace="full")
-            place = self._place(trial, before, now := outcomes_of(trial))
-            if trial.verdict == "timeout" and not place:
-                place = self.file_untried(self.triage.file_as_flaky(trial))
+            assigned = self._assign(trial, before, now := outcomes_of(trial))
+            if trial.verdict == "timeout" and not assigned:
+                assigned = self.file_untried(self.triage.file_as_flaky(trial))
         change = None
         if any(before):
             entry = self.stored.entry_of(trial)
             change = self.changes.note(trial, before, now, bool(entry and entry.intermittent))
-        is_its_change = change and change.trial is trial
+        owns_change = change and change.trial is trial
 
-        def filed(bucket: Bucket | None) -> None:
-            if bucket and isinstance(place, Failure) and place.standing == "untried":
+        def note_bucket(bucket: Bucket | None) -> None:
+            if bucket and isinstance(assigned, Failure) and assigned.standing == "untried":
                 self.file_untried(bucket)
             if bucket and bucket.finding.is_left_unreduced and (entry := self.stored.entry_of(trial)):
                 self.stored.rule_out_a_fix(entry)
-            if bucket and change and is_its_change:
+            if bucket and change and owns_change:
                 self._buckets[change] = bucket
             on_filed(Judged(trial, bucket, change))
 
-        if isinstance(place, Failure):
+        if isinstance(assigned, Failure):
             assert self.backlog
-            place.on_filed = filed
-            if change and place.standing == "worse" and self._waits_for_its_recheck(now):
-                self._maybe_flaky.append((change, place))
+            assigned.on_filed = note_bucket
+            if change and assigned.standing == "worse" and self._waits_for_recheck(now):
+                self._awaiting_recheck.append((change, assigned))
             else:
-                self.backlog.add(place)
+                self.backlog.add(assigned)
             return Judged(trial, None, change)
-        filed(place)
-        return Judged(trial, place, change)
+        note_bucket(assigned)
+        return Judged(trial, assigned, change)
 
-    def _waits_for_its_recheck(self, now: Outcomes) -> bool:
+    def _waits_for_recheck(self, now: Outcomes) -> bool:
         """A flaky case with a known signature does not count, so to reduce it would be wasted.
 
         The recheck comes at the end of the run, when --time would leave no time to reduce what stands.
@@ -110,14 +112,14 @@ class Gate:
         has_time = self.triage.deadline == math.inf
         return has_time and not self._is_updating and self.history.has(now.failure.signature)
 
-    def _release_the_rechecked(self, backlog: Backlog) -> None:
-        for change, failure in self._maybe_flaky:
+    def _queue_rechecked_failures(self, backlog: Backlog) -> None:
+        for change, failure in self._awaiting_recheck:
             if not self.changes.is_regression(change):
                 failure.standing = "left"
             backlog.add(failure)
-        self._maybe_flaky.clear()
+        self._awaiting_recheck.clear()
 
-    def _place(self, trial: Trial, before: Outcomes, now: Outcomes) -> Bucket | Failure | None:
+    def _assign(self, trial: Trial, before: Outcomes, now: Outcomes) -> Bucket | Failure | None:
         """A failure's bucket, or its entry for the backlog."""
         if not fails(trial.verdict, self.strict):
             return None
@@ -146,7 +148,7 @@ class Gate:
 
     def file_untried(self, bucket: Bucket) -> Bucket:
         """The bucket holds a failure that has no history, so rule 3 applies to it."""
-        self._untried.add(bucket)
+        self._without_history.add(bucket)
         self.is_known(bucket)
         return bucket
 
@@ -160,17 +162,17 @@ class Gate:
         trial, history = finding.trial(), self.history
         if finding.intermittent:
             signature = failure_of(trial).signature
-            for turn in range(repeats_of(trial, may_be_flaky=not trial.answer.after)):
+            for attempt in range(repeats_of(trial, may_be_flaky=not trial.answer.after)):
                 if not history.has(signature):
-                    history.ask_again([trial], cold=turn % 2 == 1)
+                    history.ask_again([trial], cold=attempt % 2 == 1)
             if history.has(signature):
                 return True
         elif (is_worse := self._is_worse(trial)) is not None:
             return not is_worse
         entry = self.baseline.entry_for(finding)
-        return entry is not None and self._still_stands(entry)
+        return entry is not None and self._is_still_failing(entry)
 
-    def _still_stands(self, entry: Entry) -> bool:
+    def _is_still_failing(self, entry: Entry) -> bool:
         """A finding excuses nothing once an update has seen its graph pass, or be declined."""
         if entry.fixed or entry.intermittent or not entry.graph:
             return not entry.fixed
@@ -189,9 +191,9 @@ class Gate:
 
     def finish(self) -> None:
         """Ask again about all that would count against the target, and give each regression a new finding."""
-        if self.backlog and self._maybe_flaky:
+        if self.backlog and self._awaiting_recheck:
             self.changes.recheck()
-            self._release_the_rechecked(self.backlog)
+            self._queue_rechecked_failures(self.backlog)
         while True:
             if self.backlog:
                 self.backlog.finish()
@@ -203,11 +205,11 @@ class Gate:
                 break
         if self.backlog:
             self.backlog.leave_the_rest()
-        apart = dict[Bucket, Bucket]()
+        split_off = dict[Bucket, Bucket]()
         # The smallest goes first, since a baseline knows no smaller graph to have passed.
         for change, _ in sorted(self._failing_regressions(), key=lambda pair: size(pair[0].trial.case)):
             if self.is_known(known := self._buckets[change]):
-                self._buckets[change] = bucket = self._new_bucket(change, apart)
+                self._buckets[change] = bucket = self._new_bucket(change, split_off)
                 bucket.is_foremost |= known.is_foremost
                 bucket.finding = bucket.finding.but(origin=bucket.finding.origin or known.finding.origin)
                 known.cases, bucket.cases = max(known.cases - 1, 0), bucket.cases + 1
@@ -222,7 +224,7 @@ class Gate:
         """Each failure of a run that has ended early gets its finding too, and nobody is asked again."""
         if self.backlog:
             self.triage.stop_asking()
-            self._release_the_rechecked(self.backlog)
+            self._queue_rechecked_failures(self.backlog)
             self.backlog.leave_the_rest()
 
     def _recheck_findings(self) -> None:
@@ -230,37 +232,39 @@ class Gate:
 
         One that has a flaky case is asked many times, since its few repeats may all have failed by chance.
         """
-        doubted = {
+        maybe_flaky = {
             bucket
             for change, bucket in self._buckets.items()
             if self.changes.is_flaky(change) and not bucket.finding.intermittent
         }
 
-        def matters(bucket: Bucket) -> bool:
-            if bucket in doubted:
+        def needs_recheck(bucket: Bucket) -> bool:
+            if bucket in maybe_flaky:
                 return True
             if self._is_updating:
                 return bucket not in self.stored.still_failing.values()
-            return bucket in self._untried and not self.is_known(bucket)
+            return bucket in self._without_history and not self.is_known(bucket)
 
-        buckets = [one for one in self.triage.buckets if one not in self._rechecked and matters(one)]
+        buckets = [one for one in self.triage.buckets if one not in self._rechecked and needs_recheck(one)]
         self._rechecked.update(buckets)
-        asked = [(bucket.finding, REPEATS_IF_FLAKY if bucket in doubted else 1) for bucket in buckets]
-        findings = self.triage.jobs.map(_asked_anew, asked, FINDINGS_A_JOB)
+        requests = [(bucket.finding, REPEATS_IF_FLAKY if bucket in maybe_flaky else 1) for bucket in buckets]
+        findings = self.triage.jobs.map(_rechecked_findings, requests, FINDINGS_PER_JOB)
         for bucket, finding in zip(buckets, findings, strict=True):
             bucket.finding, bucket.causes[0] = finding, finding.cause()
-        for bucket in self._untried.intersection(buckets):  # A live history has grown meanwhile, too.
+        for bucket in self._without_history.intersection(buckets):  # A live history has grown meanwhile, too.
             self._known[bucket] = self.history.exists and self._is_in_history(bucket.finding)
 
-    def _new_bucket(self, regression: Change, apart: dict[Bucket, Bucket]) -> Bucket:
+    def _new_bucket(self, regression: Change, split_off: dict[Bucket, Bucket]) -> Bucket:
         """The known finding that a regression resembles would send the reader to an old bug."""
         failure, known = regression.trial, self._buckets[regression]
-        if bucket := self.triage.lookalike(failure, lambda one: not self.is_known(one)) or apart.get(known):
+        if bucket := self.triage.lookalike(failure, lambda one: not self.is_known(one)) or split_off.get(
+            known
+        ):
             return bucket
         bucket = self.triage.file(failure, must_prove=self.is_known)
         if not bucket or self.is_known(bucket):
             is_flaky = self.changes.is_flaky(regression)
-            bucket = apart[known] = self.triage.file_apart(failure, self._is_a_regression, is_flaky)
+            bucket = split_off[known] = self.triage.file_apart(failure, self._is_a_regression, is_flaky)
             self._known[bucket] = False
         return bucket
 
@@ -285,19 +289,19 @@ class Gate:
         regressions = sorted(self._failing_regressions(), key=lambda pair: pair[1].direction != "worse")
         for change, difference in regressions:
             new.setdefault(self._buckets[change], difference)
-        return {bucket: None for bucket in self._untried if not self.is_known(bucket)} | new
+        return {bucket: None for bucket in self._without_history if not self.is_known(bucket)} | new
 
     def fixed(self) -> list[Entry]:
         changes = self.changes.by_label.values()
         return self.stored.fixed(change.trial for change in changes if self.changes.is_flaky(change))
 
 
-def _asked_anew(asked: Sequence[tuple[Finding, int]], judge: Judge) -> list[Finding]:
+def _rechecked_findings(requests: Sequence[tuple[Finding, int]], judge: Judge) -> list[Finding]:
     judge.target.restart(cold=True)
-    return [_with_what_varies(finding, times, judge) for finding, times in asked]
+    return [_rechecked_finding(finding, times, judge) for finding, times in requests]
 
 
-def _with_what_varies(finding: Finding, times: int, judge: Judge) -> Finding:
+def _rechecked_finding(finding: Finding, times: int, judge: Judge) -> Finding:
     """Some words of a message, and some whole failures, change only from one process to the next."""
     trial = finding.trial()
     repeats = list(judge.repeats(trial, 0 if trial.verdict == "timeout" or trial.answer.after else times))

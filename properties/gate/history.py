@@ -97,29 +97,29 @@ class LiveHistory(History):
         self.promises = Promises.of(judge.target.handshake)
 
     def of_case(self, trial: Trial) -> Outcomes:
-        theirs = trial.comparison or comparison(self._judge, trial)
-        if theirs and theirs.answer.after:
-            self._learn(theirs)
-            theirs = self._judge.alone(theirs)
-        if not theirs:
+        old_trial = trial.comparison or comparison(self._judge, trial)
+        if old_trial and old_trial.answer.after:
+            self._record(old_trial)
+            old_trial = self._judge.alone(old_trial)
+        if not old_trial:
             return Outcomes()
-        if theirs.symptom.said and not self.has(failure_of(theirs).signature):
-            theirs = without_varying_words(theirs, self._judge.repeats(theirs, 1))
-        self.evidence.update(set(theirs.evidence()).intersection([*SOURCES, *theirs.case.ops]))
-        return self._learn(theirs)
+        if old_trial.symptom.said and not self.has(failure_of(old_trial).signature):
+            old_trial = without_varying_words(old_trial, self._judge.repeats(old_trial, 1))
+        self.evidence.update(set(old_trial.evidence()).intersection([*SOURCES, *old_trial.case.ops]))
+        return self._record(old_trial)
 
     def of_graph(self, trial: Trial) -> Outcomes:
-        theirs = comparison(self._judge, trial)
-        return outcomes_of(theirs) if theirs else Outcomes()
+        old_trial = comparison(self._judge, trial)
+        return outcomes_of(old_trial) if old_trial else Outcomes()
 
     def ask_again(self, trials: Sequence[Trial], cold: bool) -> list[Outcomes]:
         if trials:
             self._judge.target.restart(cold=cold)
         answered = (comparison(self._judge, trial) for trial in trials)
-        return [self._learn(theirs) if theirs else Outcomes() for theirs in answered]
+        return [self._record(old_trial) if old_trial else Outcomes() for old_trial in answered]
 
-    def _learn(self, theirs: Trial) -> Outcomes:
-        outcomes = outcomes_of(theirs)
+    def _record(self, old_trial: Trial) -> Outcomes:
+        outcomes = outcomes_of(old_trial)
         self._add(*(outcome.signature for outcome in outcomes if outcome))
         return outcomes
 

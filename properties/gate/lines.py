@@ -6,7 +6,7 @@ from shapesmith.properties.gate.entry import Graphs
 from shapesmith.properties.gate.outcomes import GRADES, Grade, Outcome, Outcomes, Signature
 from shapesmith.properties.gate.unstable_messages import Variation
 
-PACKED_LINE = 1600
+PACKED_LINE_LENGTH = 1600
 VARIES = "varies"
 
 
@@ -41,11 +41,14 @@ class CaseLine(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     def variation(self) -> Variation:
         return Variation(self.error == VARIES, tuple(map(_signature, self.at_times)))
 
-    def with_variation(self, more: Variation | None) -> "CaseLine":
-        if not more or self.outcomes().grade != Grade.FAIL:
+    def with_variation(self, variation_seen: Variation | None) -> "CaseLine":
+        if not variation_seen or self.outcomes().grade != Grade.FAIL:
             return self
-        others = {one.verdict: str(one) for one in (*more.other_failures, *self.variation().other_failures)}
-        error = VARIES if self.error and more.of_the_error else self.error
+        others = {
+            one.verdict: str(one)
+            for one in (*variation_seen.other_failures, *self.variation().other_failures)
+        }
+        error = VARIES if self.error and variation_seen.error_varies else self.error
         return msgspec.structs.replace(self, error=error, at_times=tuple(sorted(others.values())))
 
     def _outcome(self, text: str) -> Outcome | None:
@@ -66,7 +69,8 @@ def _signature(text: str) -> Signature:
 
 def graph_lines(finding: str, graphs: Graphs) -> dict[str, str]:
     text = graphs.packed()
-    starts = range(0, len(text), PACKED_LINE)
+    starts = range(0, len(text), PACKED_LINE_LENGTH)
     return {
-        f"{finding} {number:06}": text[start : start + PACKED_LINE] for number, start in enumerate(starts)
+        f"{finding} {number:06}": text[start : start + PACKED_LINE_LENGTH]
+        for number, start in enumerate(starts)
     }

@@ -19,7 +19,7 @@ from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.verdicts.trial import Verdict
 
 Content = dict[str, Any]
-UNCHANGED = ("cases", "seed", "versions", "options", "runs", "precision", "without", "evidence")
+UNCHANGED_FIELDS = ("cases", "seed", "versions", "options", "runs", "precision", "without", "evidence")
 DECLINED = f"declined: {UNKNOWN}"
 
 
@@ -75,9 +75,9 @@ def migrated(content: Content) -> Content:
             stored = _graphs(one, old.format)
             entry = _entry(one, stored, entries).but(fixed=is_fixed, found_in=old.versions.get("target", ""))
             entries[entry.id] = entry
-            outcomes |= {name: _failing(text, entry, stored) for name, text in one.cases.items()}
+            outcomes |= {name: _failing_line(text, entry, stored) for name, text in one.cases.items()}
             if stored:
-                outcomes |= _of_its_graphs(entry, stored)
+                outcomes |= _lines_of_graphs(entry, stored)
                 graphs |= graph_lines(entry.id, stored)
     lines = {
         "passed": CaseLine(passed, "answered"),
@@ -85,12 +85,16 @@ def migrated(content: Content) -> Content:
         "run declined": CaseLine(passed, DECLINED),
         "declined": CaseLine(DECLINED),
     }
-    outcomes |= {name: lines.get(text) or _failing(text, None, None) for name, text in old.outcomes.items()}
+    outcomes |= {
+        name: lines.get(text) or _failing_line(text, None, None) for name, text in old.outcomes.items()
+    }
     # An op whose loss was accepted stayed among the tested ones. Which ops were partial was not recorded.
     declared = sorted(set(old.tested).intersection(old.evidence))
     changed: Content = {"ops": declared, "partial_ops": declared, "failures": list(entries.values())}
     changed |= {"outcomes": outcomes, "graphs": graphs}
-    return {name: content[name] for name in UNCHANGED if name in content} | dict(msgspec.to_builtins(changed))
+    return {name: content[name] for name in UNCHANGED_FIELDS if name in content} | dict(
+        msgspec.to_builtins(changed)
+    )
 
 
 def _graphs(old: _OldEntry, version: int) -> Graphs | None:
@@ -128,7 +132,7 @@ def _entry(old: _OldEntry, graphs: Graphs | None, earlier: dict[str, Entry]) -> 
     )
 
 
-def _failing(text: str, entry: Entry | None, graphs: Graphs | None) -> CaseLine:
+def _failing_line(text: str, entry: Entry | None, graphs: Graphs | None) -> CaseLine:
     """From text such as "crash in a run: …". A case had its entry's message. Its op was not recorded."""
     verdict, is_in_a_run, _ = text.partition(":")[0].partition(" in a run")
     has_message = verdict in ("crash", "rejects-valid") and entry and entry.verdict == verdict
@@ -139,7 +143,7 @@ def _failing(text: str, entry: Entry | None, graphs: Graphs | None) -> CaseLine:
     return CaseLine(str(signature), finding=entry.id if entry else "")
 
 
-def _of_its_graphs(entry: Entry, graphs: Graphs) -> dict[str, CaseLine]:
+def _lines_of_graphs(entry: Entry, graphs: Graphs) -> dict[str, CaseLine]:
     """The reduced graph and the readable example are cases too.
 
     An entry kept its first answer when its graph began to fail in another known way. So that answer cannot

@@ -114,32 +114,32 @@ def digest_in(label: str) -> str:
 
 def outcomes_of(trial: Trial) -> Outcomes:
     if not trial.answer.was_asked_to_run:
-        return Outcomes(_of_shapes(trial))
-    shapes = _of_shapes(Trial(trial.case, trial.truth, Answer("tensors", trial.answer.tensors)))
-    return Outcomes(shapes, None if shapes and shapes.grade == Grade.FAIL else _of_the_run(trial))
+        return Outcomes(_shapes_outcome(trial))
+    shapes = _shapes_outcome(Trial(trial.case, trial.truth, Answer("tensors", trial.answer.tensors)))
+    return Outcomes(shapes, None if shapes and shapes.grade == Grade.FAIL else _execution_outcome(trial))
 
 
 def failure_of(trial: Trial) -> Outcome:
     return outcomes_of(trial).failure
 
 
-def _of_shapes(trial: Trial) -> Outcome | None:
+def _shapes_outcome(trial: Trial) -> Outcome | None:
     is_valid = trial.truth.status == "valid"
     match trial.verdict:
         case "disputed":
             return None
         case "unsupported":  # To decline an invalid graph says nothing.
-            return _declined(trial) if is_valid else None
+            return _declined_outcome(trial) if is_valid else None
         case "agree" | "sharper" | "unconfirmed":
             return Outcome(Signature("passed" if is_valid else "rejected"))
-    return _faulty(trial)
+    return _outcome_with_signature(trial)
 
 
-def _of_the_run(trial: Trial) -> Outcome | None:
+def _execution_outcome(trial: Trial) -> Outcome | None:
     if trial.answer.declined is not None:
-        return _declined(trial)
+        return _declined_outcome(trial)
     if trial.verdict in ALWAYS_FAILING:
-        return _faulty(trial)
+        return _outcome_with_signature(trial)
     if trial.compared:
         return Outcome(Signature("passed"))
     # Where only a closer look has shown that rounding decides, the run counts against nobody.
@@ -147,20 +147,20 @@ def _of_the_run(trial: Trial) -> Outcome | None:
     return None if is_excused else Outcome(Signature("not compared"))
 
 
-def _declined(trial: Trial) -> Outcome:
-    return Outcome(Signature("declined", _brief(wording_about(trial.case, refusal(trial)))))
+def _declined_outcome(trial: Trial) -> Outcome:
+    return Outcome(Signature("declined", _shortened(wording_about(trial.case, refusal(trial)))))
 
 
-def _faulty(trial: Trial) -> Outcome:
+def _outcome_with_signature(trial: Trial) -> Outcome:
     if trial.answer.after:
         return Outcome(Signature(trial.verdict, AFTER_OTHERS))
     if trial.answer.kind == "tensors":
         error = trial.largest_error if trial.verdict == "wrong-values" else None
         return Outcome(Signature(trial.verdict, trial.op), error)
-    return Outcome(Signature(trial.verdict, _brief(trial.symptom.said), trial.symptom.file))
+    return Outcome(Signature(trial.verdict, _shortened(trial.symptom.said), trial.symptom.file))
 
 
-def _brief(wording: str) -> str:
+def _shortened(wording: str) -> str:
     """Short enough for a line of a baseline, and with nothing that JSON would have to escape."""
     words = printable(wording).replace('"', "'").replace("\\", "/").split()
     del words[WORDS_AT_EACH_END:-WORDS_AT_EACH_END]

@@ -85,7 +85,7 @@ def is_flaky(before: Outcomes, seen: Sequence[Outcomes], is_in_history: IsInHist
     return len({difference and difference.is_regression for difference in differences}) > 1
 
 
-def what_counts(
+def counted_difference(
     before: Outcomes, seen: Sequence[Outcomes], is_in_history: IsInHistory, is_known_as_flaky: bool
 ) -> Difference | None:
     """The first of the outcomes `seen` decides, unless the case is flaky and its signature is known."""
@@ -100,9 +100,9 @@ def what_counts(
         return difference
 
     # An importer that reads uninitialised memory gives another error, or other words, on each try.
-    def is_a_variant(other: Signature) -> bool:
+    def is_similar(other: Signature) -> bool:
         begins_alike = other.detail.split()[:1] == first.signature.detail.split()[:1]
         return other.verdict == first.signature.verdict and (begins_alike or is_known_as_flaky)
 
-    variants = filter(is_a_variant, (outcome.signature for outcome in outcomes))
-    return None if any(map(is_in_history, variants)) else difference
+    similar = filter(is_similar, (outcome.signature for outcome in outcomes))
+    return None if any(map(is_in_history, similar)) else difference

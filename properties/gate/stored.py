@@ -24,10 +24,10 @@ from shapesmith.properties.verdicts.judge import MOST_OPS_TO_COMPLETE, Judge
 from shapesmith.properties.verdicts.retries import repeats_of
 from shapesmith.properties.verdicts.trial import Trial, fails
 
-FINDINGS_A_JOB = 16
+FINDINGS_PER_JOB = 16
 
 
-class _Stored(NamedTuple):
+class _StoredFinding(NamedTuple):
     """A finding of the baseline, as a worker needs it."""
 
     entry: Entry
@@ -36,14 +36,14 @@ class _Stored(NamedTuple):
     signature: Signature
 
     @classmethod
-    def of(cls, entry: Entry, graphs: Graphs) -> "_Stored":
+    def of(cls, entry: Entry, graphs: Graphs) -> "_StoredFinding":
         signature = graphs.signature() or Signature(entry.verdict, UNKNOWN)
         return cls(entry, graphs.trial(), graphs.telling.trial() if graphs.telling else None, signature)
 
     def fails_alike(self, now: Trial, strict: bool) -> bool:
         return fails(now.verdict, strict) and self.signature.matches(failure_of(now).signature)
 
-    def asked_again(self, judge: Judge, strict: bool) -> list[Trial]:
+    def recheck(self, judge: Judge, strict: bool) -> list[Trial]:
         now = judge.again(self.trial)
         if self.entry.intermittent and not self.entry.fixed and not self.fails_alike(now, strict):
             times = repeats_of(self.trial, may_be_flaky=not self.trial.answer.after)
@@ -68,18 +68,23 @@ class StoredFindings:
     def ask_again(self, is_covered: Callable[[Trial], bool]) -> list[Trial]:
         """The trials of their reduced graphs and their readable examples, those of fixed findings too."""
         stored = [
-            _Stored.of(self._baseline.entries[name], one) for name, one in self._baseline.stored.items()
+            _StoredFinding.of(self._baseline.entries[name], one)
+            for name, one in self._baseline.stored.items()
         ]
         covered, all_trials = [one for one in stored if is_covered(one.trial)], list[Trial]()
-        answered = self._triage.jobs.map(partial(_asked_again, self._strict), covered, FINDINGS_A_JOB)
+        answered = self._triage.jobs.map(partial(_recheck_each, self._strict), covered, FINDINGS_PER_JOB)
         for one, trials in zip(covered, answered, strict=True):
-            self._take(one, trials)
+            self._record_recheck(one, trials)
             all_trials += trials
         return all_trials
 
-    def _take(self, stored: _Stored, trials: list[Trial]) -> None:
+    def _record_recheck(self, stored: _StoredFinding, trials: list[Trial]) -> None:
         """If the reduced graph fails as it did, it starts a bucket, and is not reduced again."""
-        entry, graphs, then = stored.entry, self._baseline.stored[stored.entry.id], stored.trial.answer
+        entry, graphs, stored_answer = (
+            stored.entry,
+            self._baseline.stored[stored.entry.id],
+            stored.trial.answer,
+        )
         if stored.fails_alike(trials[0], self._strict):
             finding = self._finding(entry, graphs, trials[0])
             if stored.example and stored.fails_alike(now := trials[1], self._strict):
@@ -89,7 +94,7 @@ class StoredFindings:
             self.still_failing[entry.id] = self._triage.adopt(finding)
             self._ids_of_cases |= {trial.case.short_digest: entry.id for trial in trials}
         # A crash that no sequence of requests brings about cannot be shown to be gone.
-        elif not entry.fixed and (then.deadly or not then.after):
+        elif not entry.fixed and (stored_answer.deadly or not stored_answer.after):
             parts = (outcomes_of(trial).of(graphs.failing_part) for trial in trials)
             if all(part and part.grade == Grade.PASS for part in parts):
                 self._passing.append(entry)
@@ -122,10 +127,10 @@ class StoredFindings:
         return [entry for entry in self._passing if entry not in shown]
 
 
-def _asked_again(strict: bool, stored: Sequence[_Stored], judge: Judge) -> list[list[Trial]]:
+def _recheck_each(strict: bool, stored: Sequence[_StoredFinding], judge: Judge) -> list[list[Trial]]:
     """The stored truth of a small graph can judge any answer, so TensorFlow is not asked about it."""
-    alone = replace(judge, oracle=None)
+    without_oracle = replace(judge, oracle=None)
     return [
-        one.asked_again(alone if len(one.trial.case.ops) <= MOST_OPS_TO_COMPLETE else judge, strict)
+        one.recheck(without_oracle if len(one.trial.case.ops) <= MOST_OPS_TO_COMPLETE else judge, strict)
         for one in stored
     ]

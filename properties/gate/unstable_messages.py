@@ -11,7 +11,7 @@ from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.retries import REPEATS
 from shapesmith.properties.verdicts.trial import Trial
 
-CASES_A_JOB = 256
+CASES_PER_JOB = 256
 
 
 class Variation(NamedTuple):
@@ -20,7 +20,7 @@ class Variation(NamedTuple):
     `other_failures` are the case's further ways to fail, one for each other verdict.
     """
 
-    of_the_error: bool
+    error_varies: bool
     other_failures: tuple[Signature, ...]
 
 
@@ -37,8 +37,10 @@ def variations(jobs: Jobs, failures: Mapping[str, Trial], flaky: Set[str]) -> di
         return _variation(failure_of(failures[name]), seen[name])
 
     names, varied = list(seen), set[str]()
-    for turn in range(1 + REPEATS):
-        repeats = jobs.map(partial(_asked_again, turn > 0), [failures[name] for name in names], CASES_A_JOB)
+    for attempt in range(1 + REPEATS):
+        repeats = jobs.map(
+            partial(_repeat_each, attempt > 0), [failures[name] for name in names], CASES_PER_JOB
+        )
         for name, repeat in zip(names, repeats, strict=True):
             seen[name] += [outcomes.failure for outcomes in repeat if outcomes.grade == Grade.FAIL]
         varied.update(name for name in names if any(variation(name)))
@@ -55,7 +57,7 @@ def _variation(first: Outcome, repeats: Sequence[Outcome]) -> Variation:
     return Variation(not all(are_close(first.error, error) for error in errors), tuple(others.values()))
 
 
-def _asked_again(in_a_new_process: bool, failures: Sequence[Trial], judge: Judge) -> list[list[Outcomes]]:
+def _repeat_each(in_a_new_process: bool, failures: Sequence[Trial], judge: Judge) -> list[list[Outcomes]]:
     if in_a_new_process:
         judge.target.restart(cold=True)
     return [list(map(outcomes_of, judge.repeats(failure, 1))) for failure in failures]

@@ -50,7 +50,7 @@ def updated(
                 if not trial.answer.after:
                     cases.setdefault(label(trial.case), Seen(outcomes_of(trial), bucket))
         entries[entry.id], ids[bucket] = entry.but(fixed=False, group=entry.group or group), entry.id
-    lines = _lines(old, gate, cases, ids)
+    lines = _case_lines(old, gate, cases, ids)
     return replace(
         old,
         failures=sorted(entries.values(), key=lambda entry: (entry.group, entry.op, entry.id)),
@@ -75,8 +75,12 @@ def _known_entries(old: Baseline, gate: Gate) -> dict[Bucket, tuple[Entry | None
     """
     buckets = [bucket for bucket in gate.triage.buckets if not bucket.finding.is_left_unreduced]
     places, known = ranked(buckets), {bucket: old.entry_for(bucket.finding) for bucket in buckets}
-    names = {places[bucket].group: entry.group for bucket, entry in known.items() if entry and entry.group}
-    return {one: (entry, names.get(places[one].group, places[one].group)) for one, entry in known.items()}
+    group_names = {
+        places[bucket].group: entry.group for bucket, entry in known.items() if entry and entry.group
+    }
+    return {
+        one: (entry, group_names.get(places[one].group, places[one].group)) for one, entry in known.items()
+    }
 
 
 def _entry(bucket: Bucket) -> Entry:
@@ -92,7 +96,7 @@ def _entry(bucket: Bucket) -> Entry:
     )
 
 
-def _lines(
+def _case_lines(
     old: Baseline, gate: Gate, cases: Mapping[str, Seen], ids: dict[Bucket, str]
 ) -> dict[str, CaseLine]:
     lines = {digest_in(name): (name, line) for name, line in old.outcomes.items()}
@@ -106,9 +110,9 @@ def _lines(
         if not now.shapes:  # The case says nothing any more, so what it said before is no history.
             lines.pop(digest_in(name), None)
             continue
-        is_left = bucket and bucket.finding.is_left_unreduced
-        messages = [message for owner, message in stable.items() if is_left or owner is bucket]
-        merged = _merged(line.outcomes(), _with_blanks(now, messages))
+        is_unreduced = bucket and bucket.finding.is_left_unreduced
+        messages = [message for owner, message in stable.items() if is_unreduced or owner is bucket]
+        merged = _merged(line.outcomes(), _with_stable_wording(now, messages))
         # Without --strict, values or reduction, a case may keep its outcome and yet have no entry.
         kept = line.finding if are_alike(merged, line.outcomes()) else ""
         finding = ids.get(bucket, kept) if bucket else kept
@@ -120,7 +124,7 @@ def _lines(
     return dict(sorted(lines.values(), key=lambda pair: pair[0]))
 
 
-def _with_blanks(now: Outcomes, stable: list[Outcome]) -> Outcomes:
+def _with_stable_wording(now: Outcomes, stable: list[Outcome]) -> Outcomes:
     """A finding knows which words of its message vary, and cases with that message must not record those."""
 
     def blanked(outcome: Outcome) -> Outcome:

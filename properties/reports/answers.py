@@ -7,7 +7,12 @@ from shapesmith.properties.graph.tensor import Tensor, Value
 from shapesmith.properties.oracle.truth import Run
 from shapesmith.properties.verdicts.trial import Trial
 
-SILENCES = {"rejected": "refuses", "crash": "crashes", "timeout": "hangs", "unsupported": "declines"}
+WORDS_FOR_NO_RESULT = {
+    "rejected": "refuses",
+    "crash": "crashes",
+    "timeout": "hangs",
+    "unsupported": "declines",
+}
 LONGEST_MESSAGE = 4096
 
 
@@ -60,13 +65,13 @@ def hidden_feeds(trial: Trial) -> list[str]:
 
 def messages(trial: Trial) -> dict[str, str]:
     """All that was said in words, under a title each."""
-    said = {
+    by_heading = {
         _heading(trial): trial.answer.message,
         "TensorFlow's static inference says": trial.truth.static_error,
         "TensorFlow's run says": trial.truth.run_error,
         "The importer printed": trial.answer.chatter,
     }
-    return {title: _shortened(text.strip()) for title, text in said.items() if text.strip()}
+    return {title: _shortened(text.strip()) for title, text in by_heading.items() if text.strip()}
 
 
 def _heading(trial: Trial) -> str:
@@ -106,8 +111,8 @@ def _executed(trial: Trial, name: str) -> str:
 
 
 def _claimed(trial: Trial, name: str) -> str:
-    if silence := SILENCES.get(trial.answer.kind):
-        return silence + " in a run" * trial.answer.ran
+    if word := WORDS_FOR_NO_RESULT.get(trial.answer.kind):
+        return word + " in a run" * trial.answer.ran
     if trial.mismatch:
         return f"{Tensor(trial.answer.results[name].shape)}, with wrong numbers"
     return str(trial.claim(name))

@@ -19,14 +19,14 @@ from shapesmith.properties.reports.literals import MOST_LISTED, array, literal, 
 # A graph of an earlier producer may be read by older rules, and the ops write today's version.
 EARLIEST_PRODUCER = 1000
 # The arguments that Python calls otherwise than the op registry.
-RENAMED = {
+PYTHON_NAMES = {
     **dict.fromkeys(["reduction_indices", "split_dim", "squeeze_dims", "ExpandDims.dim"], "axis"),
     "Select.t": "x",
     "Select.e": "y",
     "Where.input": "condition",
 }
 # No node's variable may hide one of these.
-TAKEN = {"float", "bytearray", "graph", "listed", "np", "tf"}
+RESERVED_NAMES = {"float", "bytearray", "graph", "listed", "np", "tf"}
 
 
 class Inexpressible(Exception):
@@ -75,33 +75,33 @@ def _variables(nodes: list[NodeDef]) -> Iterator[str]:
     seen = Counter[str]()
     for node in nodes:
         word = re.sub(r"^[^a-z]+|_+\d*$", "", re.sub("[^a-z0-9]+", "_", node.name.lower())) or "node"
-        word += "_op" * (keyword.iskeyword(word) or word in TAKEN)
+        word += "_op" * (keyword.iskeyword(word) or word in RESERVED_NAMES)
         seen[word] += 1
         yield word if seen[word] == 1 else f"{word}_{seen[word] - 1}"
 
 
 def _outputs(node: NodeDef, variable: str) -> dict[str, str]:
     """Python for each way in which the ops refer to this node."""
-    known, lengths = registry.signature(node.op), expanded_functions.output_lengths(node)
-    assert known
+    signature, lengths = registry.signature(node.op), expanded_functions.output_lengths(node)
+    assert signature
     tensors = []
-    for place, arg in enumerate(known.outputs):
-        part = f"{variable}[{place}]" if len(known.outputs) > 1 else variable
+    for place, arg in enumerate(signature.outputs):
+        part = f"{variable}[{place}]" if len(signature.outputs) > 1 else variable
         is_list = arg.number_attr or arg.type_list_attr
         tensors += [f"{part}[{index}]" for index in range(lengths[arg.name])] if is_list else [part]
     return {f"{node.name}:{port}" if port else node.name: tensor for port, tensor in enumerate(tensors)}
 
 
 def _call(node: NodeDef, tensors: dict[str, str]) -> str:
-    known = registry.signature(node.op)
+    signature = registry.signature(node.op)
     if (
-        known is None
+        signature is None
         or node.op.startswith("_")  # Python has no function for it.
         or facts(node.op).flow
         or node.device
-        or any(arg.is_ref for arg in known.op_def.input_arg)  # The ops would add `_class`.
+        or any(arg.is_ref for arg in signature.op_def.input_arg)  # The ops would add `_class`.
         or not re.fullmatch(r"[A-Za-z0-9.]([\w./-]*[\w.-])?", node.name, re.ASCII)
-        or set(node.attr) != set(known.kinds)  # The ops write every default out, and nothing else.
+        or set(node.attr) != set(signature.kinds)  # The ops write every default out, and nothing else.
         # An input stands later, or is written `name:0`, or is a control input, whose node the ops would mark.
         or not all(reference in tensors for reference in node.input)
     ):
@@ -110,17 +110,18 @@ def _call(node: NodeDef, tensors: dict[str, str]) -> str:
         return constant
     operands = [tensors[reference] for reference in node.input]
     arguments, inferred = {}, set[str]()
-    for arg in known.inputs:
+    for arg in signature.inputs:
         inferred |= {arg.type_attr, arg.number_attr, arg.type_list_attr}
         count = len(arg.dtypes(graphdef.attrs(node)))
         taken, operands = ", ".join(operands[:count]), operands[count:]
         arguments[arg.name] = f"[{taken}]" if arg.number_attr or arg.type_list_attr else taken
-    for name, kind in known.kinds.items():
-        is_default = name in known.defaults and known.defaults[name] == graphdef.attr(node, name)
+    for name, kind in signature.kinds.items():
+        is_default = name in signature.defaults and signature.defaults[name] == graphdef.attr(node, name)
         if name not in inferred and not is_default:
             arguments[name] = _attr(node.attr[name], kind)
     written = [
-        f"{RENAMED.get(f'{node.op}.{key}', RENAMED.get(key, key))}={v}" for key, v in arguments.items()
+        f"{PYTHON_NAMES.get(f'{node.op}.{key}', PYTHON_NAMES.get(key, key))}={v}"
+        for key, v in arguments.items()
     ]
     return f"tf.raw_ops.{node.op}({', '.join([*written, f'name={literal(node.name)}'])})"
 
@@ -153,7 +154,7 @@ def _constant(node: NodeDef) -> str | None:
     is_packed = prod(shape) > 1 and dtype != "bool"
     if tensor.tensor_content:
         elements = np.frombuffer(tensor.tensor_content, dtype).reshape(shape)
-        return f"tf.constant({_arguments(elements)}, {name})" if is_packed else None
+        return f"tf.constant({_constant_arguments(elements)}, {name})" if is_packed else None
     if dtype == "float16":
         stored = np.array(tensor.half_val, "uint16").view(dtype)
     else:
@@ -163,11 +164,11 @@ def _constant(node: NodeDef) -> str | None:
     if elements.size > prod(shape) or not np.array_equal(elements, stored, equal_nan=True):
         return None
     if elements.size == prod(shape) and not is_packed:
-        return f"tf.constant({_arguments(elements.reshape(shape))}, {name})"
+        return f"tf.constant({_constant_arguments(elements.reshape(shape))}, {name})"
     return f"listed({nested(elements)}, tf.{dtype}, {shape}, {name})" if elements.size else None
 
 
-def _arguments(elements: Elements) -> str:
+def _constant_arguments(elements: Elements) -> str:
     if elements.size > MOST_LISTED:
         return array(elements)
     if elements.ndim > 2 or (elements.ndim == 2 and not 0 < elements.size <= 16):

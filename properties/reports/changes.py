@@ -45,11 +45,11 @@ def grouped(gate: Gate, has_weights: bool) -> list[ChangedCases]:
         direction, part, before, now = difference
         has_finding = bool(gate.bucket_of(change, difference))
         groups[direction, part, before.signature, now.signature, has_finding].append((change, difference))
-    found = [_of(group, gate, has_weights) for group in groups.values()]
+    found = [_summarised(group, gate, has_weights) for group in groups.values()]
     return sorted(found, key=lambda one: (WORST_FIRST.index(one.direction), -len(one.cases), one.cases))
 
 
-def _of(group: list[tuple[Change, Difference]], gate: Gate, has_weights: bool) -> ChangedCases:
+def _summarised(group: list[tuple[Change, Difference]], gate: Gate, has_weights: bool) -> ChangedCases:
     smallest, difference = min(group, key=lambda pair: len(pair[0].trial.case.serialized))
     ops = Counter(
         op for change, _ in group for op in dict.fromkeys(change.trial.case.ops or [change.trial.op])

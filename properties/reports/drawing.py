@@ -19,7 +19,7 @@ MOST_INPUTS = 12
 MOST_SETTINGS = 5
 LONGEST_LINE = 34
 # In pixels, for the monospaced type of the style sheet.
-LETTER, LINE, PADDING, GAP, ROW_GAP, MARGIN = 7.3, 16, 8, 14, 34, 26
+LETTER_WIDTH, LINE, PADDING, GAP, ROW_GAP, MARGIN = 7.3, 16, 8, 14, 34, 26
 
 
 @dataclass(eq=False)
@@ -35,7 +35,7 @@ class Box:
 
     @property
     def width(self) -> float:
-        return max((len(line) * LETTER + 2 * PADDING for line in self.lines), default=0)
+        return max((len(line) * LETTER_WIDTH + 2 * PADDING for line in self.lines), default=0)
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Drawing(NamedTuple):
 
 
 def draw(trial: Trial) -> Drawing:
-    nodes = _nearest(trial)
+    nodes = _nodes_to_draw(trial)
     boxes = [
         _box(node, trial.truth.static.get(f"{node.name}:0"), node.name == producer(trial.tensor))
         for node in nodes
@@ -90,14 +90,14 @@ def draw_functions(trial: Trial) -> dict[str, Drawing]:
     for function in functions[:MOST_FUNCTIONS]:
         returned = NodeDef(op="return", input=[tensor for _, tensor in sorted(function.ret.items())])
         nodes = [*graphdef.in_order(function.node_def)[1 - MOST_NODES :], returned]
-        others = {node.name: "not drawn" for node in function.node_def}
-        others |= {arg.name: "argument" for arg in function.signature.input_arg}
+        remarks = {node.name: "not drawn" for node in function.node_def}
+        remarks |= {arg.name: "argument" for arg in function.signature.input_arg}
         boxes = [_box(node) for node in nodes]
-        drawings[function.signature.name] = _laid_out(nodes, boxes, others, len(function.node_def) + 1)
+        drawings[function.signature.name] = _laid_out(nodes, boxes, remarks, len(function.node_def) + 1)
     return drawings
 
 
-def _laid_out(nodes: list[NodeDef], boxes: list[Box], others: dict[str, str], total: int) -> Drawing:
+def _laid_out(nodes: list[NodeDef], boxes: list[Box], remarks: dict[str, str], total: int) -> Drawing:
     """`others` has a remark for each name that may be an input without being one of `nodes`."""
     named = {node.name: box for node, box in zip(nodes, boxes, strict=True)}
     edges = []
@@ -105,7 +105,7 @@ def _laid_out(nodes: list[NodeDef], boxes: list[Box], others: dict[str, str], to
         references = node.input[:MOST_INPUTS]
         for at, reference in enumerate(references):
             if (name := producer(reference)) not in named:
-                named[name] = Box(_fitted([name, others.get(name, "no such node")]), "absent")
+                named[name] = Box(_truncated([name, remarks.get(name, "no such node")]), "absent")
                 boxes.insert(0, named[name])
             slot = (at + 0.5) / len(references)
             port = reference.rpartition(":")[2].lstrip("0") if ":" in reference else ""
@@ -114,7 +114,7 @@ def _laid_out(nodes: list[NodeDef], boxes: list[Box], others: dict[str, str], to
     return Drawing(boxes, edges, width, height, total - len(nodes))
 
 
-def _nearest(trial: Trial) -> list[NodeDef]:
+def _nodes_to_draw(trial: Trial) -> list[NodeDef]:
     """Of a large graph, what leads up to the blamed node. Producers come first."""
     nodes = list(trial.case.graph_def.node)
     if len(nodes) > MOST_NODES:
@@ -132,10 +132,10 @@ def _box(node: NodeDef, tensor: Tensor | None = None, is_blamed: bool = False) -
         [f"→ {tensor}"] if tensor and node.op not in SOURCES else []
     )
     kind = "blamed" if is_blamed else "source" if node.op in SOURCES else "op"
-    return Box(_fitted([node.op, node.name, *details]), kind)
+    return Box(_truncated([node.op, node.name, *details]), kind)
 
 
-def _fitted(lines: list[str]) -> list[str]:
+def _truncated(lines: list[str]) -> list[str]:
     flat = (printable(line).replace("\n", "\\n") for line in lines)
     return [line if len(line) <= LONGEST_LINE else f"{line[: LONGEST_LINE - 1]}…" for line in flat]
 
@@ -160,15 +160,15 @@ def _place(rows: list[list[Box]], edges: list[Edge]) -> tuple[int, int]:
         for box, following in pairwise(edge.boxes):
             leads_to[box].append((following, edge.slot))
     for row in reversed(rows):
-        wishes = {
+        ideal_x = {
             box: fmean([to.x + (slot - 0.5) * (to.width or 1) for to, slot in leads_to[box]] or [0])
             for box in row
         }
         right = -float("inf")
-        for box in sorted(row, key=wishes.__getitem__):
-            box.x = max(wishes[box], right + GAP + box.width / 2)
+        for box in sorted(row, key=ideal_x.__getitem__):
+            box.x = max(ideal_x[box], right + GAP + box.width / 2)
             right = box.x + box.width / 2
-        drift = fmean(box.x - wishes[box] for box in row)
+        drift = fmean(box.x - ideal_x[box] for box in row)
         for box in row:
             box.x -= drift
     everything = [box for row in rows for box in row]

@@ -10,7 +10,7 @@ from shapesmith.properties.reports import regression, saved_model, standalone
 from shapesmith.properties.reports.issue import issue
 from shapesmith.properties.reports.script import script
 
-REMEMBERED_CHARACTERS = 32 << 20
+CACHED_CHARACTERS = 32 << 20
 
 
 def _digest(finding: Finding) -> bytes:
@@ -18,7 +18,7 @@ def _digest(finding: Finding) -> bytes:
 
 
 # The report's page shows them too, and they are slow to make.
-@cached(LRUCache(REMEMBERED_CHARACTERS, lambda found: sum(map(len, found.values()))), key=_digest)
+@cached(LRUCache(CACHED_CHARACTERS, lambda found: sum(map(len, found.values()))), key=_digest)
 def texts(finding: Finding) -> dict[str, str]:
     """By the name of the file."""
     if model := finding.case.saved_model:

@@ -52,7 +52,7 @@ class Cell(NamedTuple):
 
 class Row(NamedTuple):
     op: str
-    standing: str
+    evidence_label: str
     declined: Declines
     cells: list[Cell]
 
@@ -73,5 +73,5 @@ def _row(op: str, report: Report, marks: Sequence[Mark]) -> Row:
             [mark.anchor for mark in here if mark.is_known == is_known] for is_known in (False, True)
         )
         cells.append(Cell(feature, counts.get(feature, 0), new, known))
-    standing = "" if op == SEVERAL_OPS else report.standing(op)
-    return Row(op, standing, Declines.of(report.declined.get(op, {})), cells)
+    evidence_label = "" if op == SEVERAL_OPS else report.evidence_label(op)
+    return Row(op, evidence_label, Declines.of(report.declined.get(op, {})), cells)

@@ -34,7 +34,7 @@ def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
         finding=finding,
         headline=sentences.headline(finding).removesuffix("."),
         options=options,
-        needs=sentences.needs(finding),
+        needs=sentences.explanation(finding),
         listing=notation.ending(repr(trial.case), MOST_LINES),
         smallest=finding.telling and notation.ending(repr(finding.case.case()), MOST_LINES),
         answers=markdown.table(header, ([*map(markdown.code, row)] for row in answers.rows(trial))),

@@ -15,17 +15,17 @@ NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 
 def junit(report: Report, seconds: Mapping[str, float]) -> bytes:
-    suite = TestSuite(_text(f"shapesmith {report.target}"))
+    suite = TestSuite(_xml_safe(f"shapesmith {report.target}"))
     for name, value in (report.versions | {"seed": str(report.seed), "strict": str(report.strict)}).items():
-        suite.add_property(name, _text(value))
+        suite.add_property(name, _xml_safe(value))
     ops = {*report.ops, *report.untested, *(listing.op for listing in (*report.findings, *report.known))}
-    cases = [_of_op(report, op) for op in sorted(ops)]
-    for number, problem in enumerate(filter(None, [*report.problems, report.on_the_unjudged()]), 1):
-        cases.append(TestCase(f"problem {number}", _text(f"{report.target}.run")))
-        cases[-1].result = [Failure(_text(problem), "problem")]
+    cases = [_test_case_for(report, op) for op in sorted(ops)]
+    for number, problem in enumerate(filter(None, [*report.problems, report.unjudged_sentence()]), 1):
+        cases.append(TestCase(f"problem {number}", _xml_safe(f"{report.target}.run")))
+        cases[-1].result = [Failure(_xml_safe(problem), "problem")]
     if report.ended_early and report.passed:
-        cases.append(TestCase("ended early", _text(f"{report.target}.run")))
-        cases[-1].result = [Skipped(_text(report.ended_early))]
+        cases.append(TestCase("ended early", _xml_safe(f"{report.target}.run")))
+        cases[-1].result = [Skipped(_xml_safe(report.ended_early))]
     for case in cases:
         case.time = round(float(seconds.get(case.name, 0)), 3)
     suite.add_testcases(cases)
@@ -38,15 +38,15 @@ def junit(report: Report, seconds: Mapping[str, float]) -> bytes:
     return file.getvalue()
 
 
-def _of_op(report: Report, op: str) -> TestCase:
-    case, tally = TestCase(_text(op), _text(f"{report.target}.ops")), report.ops.get(op, OpTally())
+def _test_case_for(report: Report, op: str) -> TestCase:
+    case, tally = TestCase(_xml_safe(op), _xml_safe(f"{report.target}.ops")), report.ops.get(op, OpTally())
     if new := [listing for listing in report.findings if listing.op == op]:
-        case.result = [_explained(Failure(type_=new[0].verdict), "new", new)]
+        case.result = [_with_findings(Failure(type_=new[0].verdict), "new", new)]
     elif known := [listing for listing in report.known if listing.op == op]:
-        case.result = [_explained(Skipped(), "known", known)]
+        case.result = [_with_findings(Skipped(), "known", known)]
     elif op in report.untested:
-        case.result = [Skipped(_text(f"Untested, as {report.untested[op]}."))]
-    elif report.standing(op) == "no evidence":
+        case.result = [Skipped(_xml_safe(f"Untested, as {report.untested[op]}."))]
+    elif report.evidence_label(op) == "no evidence":
         case.result = [Skipped("No evidence: no rank of its output was rightly stated.")]
     elif (report.values_compared or report.values_left_out) and not tally.values:
         case.result = [Skipped("Its graphs passed, but none of its numbers were compared.")]
@@ -55,16 +55,18 @@ def _of_op(report: Report, op: str) -> TestCase:
     return case
 
 
-def _explained(result: Failure | Skipped, age: str, listings: list[Listing]) -> Failure | Skipped:
+def _with_findings(result: Failure | Skipped, adjective: str, listings: list[Listing]) -> Failure | Skipped:
     """One result for all findings of an op, since most readers of JUnit show only the first."""
-    result.message = f"{len(listings)} {age}: {', '.join(sorted({listing.verdict for listing in listings}))}"
-    result.text = _text("\n\n".join(map(_details, listings)))
+    result.message = (
+        f"{len(listings)} {adjective}: {', '.join(sorted({listing.verdict for listing in listings}))}"
+    )
+    result.text = _xml_safe("\n\n".join(map(_details, listings)))
     return result
 
 
 def _details(listing: Listing) -> str:
     origin = f"In {listing.origin.model}, this is {listing.origin.node}." if listing.origin else ""
-    said = [
+    lines = [
         listing.headline,
         listing.history,
         listing.needs,
@@ -73,8 +75,8 @@ def _details(listing: Listing) -> str:
         listing.reason,
         listing.link,
     ]
-    return "\n".join(filter(None, [f"{listing.verdict}: {listing.path}", *said]))
+    return "\n".join(filter(None, [f"{listing.verdict}: {listing.path}", *lines]))
 
 
-def _text(text: str) -> str:
+def _xml_safe(text: str) -> str:
     return NOT_XML.sub("\ufffd", printable(text))

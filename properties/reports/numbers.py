@@ -50,8 +50,8 @@ def summary(trial: Trial) -> str:
         return ""
     if found.flaw:
         return str(found)
-    leeway = f", where rounding explains {found.tolerance:.2g}" * bool(found.tolerance)
-    return f"Wrong elements: {found.count} of {found.size}. The first is at {place(found.index)}{leeway}."
+    tolerance = f", where rounding explains {found.tolerance:.2g}" * bool(found.tolerance)
+    return f"Wrong elements: {found.count} of {found.size}. The first is at {place(found.index)}{tolerance}."
 
 
 def tensors(trial: Trial) -> dict[str, str]:

@@ -48,8 +48,10 @@ def claimed(out: Path) -> Iterator[Callable[[], None]]:
     Gives a function that puts all back as it was, for when the call turns out to be wrong.
     """
     made = [folder for folder in (out / "findings", out, *out.parents) if not folder.exists()]
-    for path, mark in ((out / name, mark) for name, mark in REPORTS.items() if (out / name).is_file()):
-        if not re.search(mark, path.read_bytes()):
+    for path, pattern in (
+        (out / name, pattern) for name, pattern in REPORTS.items() if (out / name).is_file()
+    ):
+        if not re.search(pattern, path.read_bytes()):
             raise UsageError(f"{path} was not written by shapesmith. Move it away, or choose another --out.")
     (out / "findings").mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
@@ -59,12 +61,12 @@ def claimed(out: Path) -> Iterator[Callable[[], None]]:
             raise UsageError(
                 f"Another run is writing to {out}. Wait for it, or choose another --out."
             ) from None
-        withdrawn = {out / name: (out / name).read_bytes() for name in REPORTS if (out / name).is_file()}
-        for path in withdrawn:
+        old_reports = {out / name: (out / name).read_bytes() for name in REPORTS if (out / name).is_file()}
+        for path in old_reports:
             path.unlink()
 
         def restore() -> None:
-            for path, content in withdrawn.items():
+            for path, content in old_reports.items():
                 write_bytes(path, content)
             for folder in made:
                 with suppress(OSError):  # Something else has been put there.
@@ -86,7 +88,7 @@ def save_reports(
     """
     listed = {out / listing.path for listing in (*report.findings, *report.known)}
     for path in out.glob(f"findings/*/{FILE}"):
-        if path.parent not in listed and _is_of(report.target, path):
+        if path.parent not in listed and _belongs_to(report.target, path):
             shutil.copytree(path.parent, out / EARLIER / path.parent.name, dirs_exist_ok=True)
             shutil.rmtree(path.parent)
     storage.write(out / "report.json", report)
@@ -94,7 +96,7 @@ def save_reports(
     write_bytes(out / "report.html", page(report, findings, out, target).encode())
 
 
-def _is_of(target: str, finding: Path) -> bool:
+def _belongs_to(target: str, finding: Path) -> bool:
     with suppress(UsageError):
         return Finding.read(finding).target == target
     return False

@@ -24,7 +24,7 @@ from shapesmith.properties.verdicts.distance import Distance
 from shapesmith.properties.verdicts.error_messages import main_message
 from shapesmith.properties.verdicts.trial import VERDICTS, Trial, fails
 
-MEANINGS = {
+VERDICT_MEANINGS = {
     "agree": "as TensorFlow has it",
     "sharper": "knows more, rightly",
     "unconfirmed": "claims more, untested",
@@ -38,7 +38,7 @@ MEANINGS = {
     "unsupported": "declines a valid graph",
     "disputed": "TensorFlow is of two minds",
 }
-SOURCES = {
+SOURCE_SENTENCES = {
     "planned": "A check of generated graphs.",
     "steered": "A campaign of generated graphs.",
     "like": "A check of graphs that resemble a model.",
@@ -117,10 +117,10 @@ def tiles(report: Report) -> list[Tile]:
         cases = report.verdicts.get(verdict, 0)
         if verdict == "unsupported":
             valid = min(cases, report.declines.graphs)
-            found.append(Tile(verdict, valid, MEANINGS[verdict]))
+            found.append(Tile(verdict, valid, VERDICT_MEANINGS[verdict]))
             found.append(Tile(verdict, cases - valid, "declines an invalid graph"))
         else:
-            found.append(Tile(verdict, cases, MEANINGS[verdict], fails(verdict, report.strict)))
+            found.append(Tile(verdict, cases, VERDICT_MEANINGS[verdict], fails(verdict, report.strict)))
     return [tile for tile in found if tile.cases]
 
 
@@ -148,7 +148,7 @@ def page(report: Report, findings: Iterable[Finding], out: Path, target: Sequenc
         rows=heatmap.heatmap(report, [card.mark() for card in cards]),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        sources=SOURCES,
+        sources=SOURCE_SENTENCES,
         bar=bar,
         breakable=breakable,
         between_words=BETWEEN_WORDS,

@@ -26,14 +26,14 @@ from shapesmith.properties.verdicts.trial import Trial
 # A name that pytest collects would bring a run's folder into the user's own test suite.
 FILE = "regression.py"
 # How the test's assertions begin.
-OPENINGS = {
+ASSERTION_PREFIXES = {
     "wrong": "Wrong shape",
     "wrong-dtype": "Wrong dtype",
     "wrong-values": "Wrong values",
     "accepts-invalid": "Accepted an invalid graph",
     "vaguer": "Vague shape",
 }
-TIMEOUT_SECONDS, MOST_LINES, MOST_NEEDLESS_NUMBERS = 30, 30, 12
+TIMEOUT_SECONDS, MOST_LINES, MOST_IRRELEVANT_NUMBERS = 30, 30, 12
 # A test takes the smallest graph if it would have to list more results of the telling one.
 MOST_RESULTS = 24
 # These cannot be told which outputs to give, and so get a graph that ends in them.
@@ -49,9 +49,9 @@ def regression_test(finding: Finding) -> str | None:
     """None if it would hold a model's weights, or could not show the failure."""
     if finding.private:
         return None
-    telling = finding.example_trial()
-    is_long = telling.mismatch is not None and telling.mismatch.size > MOST_RESULTS
-    return source(finding, finding.trial() if is_long else telling, is_script=False)
+    example = finding.example_trial()
+    is_long = example.mismatch is not None and example.mismatch.size > MOST_RESULTS
+    return source(finding, finding.trial() if is_long else example, is_script=False)
 
 
 def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
@@ -60,14 +60,16 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
     if trial.answer.after or trial.case.saved_model or trial.call > 1:
         return None
     importer = finding.target_spec if finding.target_spec in IMPORTERS else "own"
-    case, is_valid = _as_given(importer, trial), trial.truth.status == "valid"
+    case, is_valid = _case_for_importer(importer, trial), trial.truth.status == "valid"
     needs_tensorflow = "tensorflow" in IMPORTERS.get(importer, ["tensorflow"])
     is_packed = is_script and not needs_tensorflow
-    feeds = _feeds(trial, case) if _is_run(importer, trial) else None
+    feeds = _feeds(trial, case) if _is_executed(importer, trial) else None
     is_static = importer not in SHAPES_BY_RUNNING and (trial.verdict == "vaguer" or not trial.answer.ran)
     declares, shape = feeds is None or is_static, _executed_shape(trial) if is_valid else None
-    is_unseen = trial.verdict == "vaguer" or (trial.verdict == "wrong" and (feeds is None or shape is None))
-    if importer in SHAPES_BY_RUNNING and is_unseen:
+    needs_declared_shape = trial.verdict == "vaguer" or (
+        trial.verdict == "wrong" and (feeds is None or shape is None)
+    )
+    if importer in SHAPES_BY_RUNNING and needs_declared_shape:
         return None
     options = "".join(f", {key}={value}" for key, value in finding.options.items())
     return render(
@@ -92,7 +94,7 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
         is_valid=is_valid,
         is_intermittent=finding.intermittent,
         refusal=main_message(trial.truth.static_error),
-        accident=_accident(trial),
+        internal_error=_internal_error(trial),
         declares=declares,
         declared=_declared_shape(trial) if is_valid else None,
         dtype=trial.truth.static[trial.tensor].dtype if WRONG_DTYPE in trial.symptom.ways else None,
@@ -101,11 +103,11 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
         earlier_feeds=_earlier_feeds(trial, case),
         calibration=_calibration(trial, case),
         shape=shape,
-        **_right_numbers(trial),
+        **_expected_values(trial),
         has_layout=any(len(tensor.shape or ()) > 3 for tensor in trial.truth.executed().values()),
         is_image=_is_image(case),
-        openings=OPENINGS,
-        patience=TIMEOUT_SECONDS,
+        prefixes=ASSERTION_PREFIXES,
+        timeout_seconds=TIMEOUT_SECONDS,
     )
 
 
@@ -115,7 +117,7 @@ def _calibration(trial: Trial, case: Case) -> list[list[str]]:
     return [[literals.array(feeds[name].numpy()) for name in case.inputs] for feeds in samples if case.inputs]
 
 
-def _as_given(importer: str, trial: Trial) -> Case:
+def _case_for_importer(importer: str, trial: Trial) -> Case:
     """The graph as a user would hand it over, with the blamed tensor as its last output."""
     outputs = tuple(answers.example_tensors(trial))
     if importer not in CONVERT_EVERYTHING and trial.tensor in trial.case.outputs:
@@ -126,7 +128,7 @@ def _as_given(importer: str, trial: Trial) -> Case:
         case = case.pruned()
     nodes, names = list(case.graph_def.node), list[str]()
     for tensor in case.outputs:
-        if (static := trial.truth.static.get(tensor)) and _needs_an_end(importer, case, tensor):
+        if (static := trial.truth.static.get(tensor)) and _needs_identity(importer, case, tensor):
             end = NodeDef(name=f"the_output_{len(names)}", op="Identity", input=[tensor.removesuffix(":0")])
             graphdef.write_attr(end.attr["T"], "type", static.dtype)
             nodes.append(end)
@@ -136,7 +138,7 @@ def _as_given(importer: str, trial: Trial) -> Case:
     return case if tuple(names) == case.outputs else replace(case.with_nodes(nodes), outputs=tuple(names))
 
 
-def _needs_an_end(importer: str, case: Case, tensor: str) -> bool:
+def _needs_identity(importer: str, case: Case, tensor: str) -> bool:
     """Whether only an Identity behind this tensor makes the importer give it out."""
     name = producer(tensor)
     if importer in ("litert", "tf2onnx"):
@@ -147,7 +149,7 @@ def _needs_an_end(importer: str, case: Case, tensor: str) -> bool:
     return (importer == "openvino" and (is_inner or is_later_port)) or (importer == "mnn" and is_later_port)
 
 
-def _is_run(importer: str, trial: Trial) -> bool:
+def _is_executed(importer: str, trial: Trial) -> bool:
     if trial.answer.ran and trial.verdict != "vaguer":
         return True
     has_variables = any(facts(op).kind == "variable" for op in trial.case.ops)
@@ -159,7 +161,7 @@ def _is_run(importer: str, trial: Trial) -> bool:
     return importer in SHAPES_BY_RUNNING or (importer in ALSO_RUN and has_wrong_shape)
 
 
-def _accident(trial: Trial) -> str | None:
+def _internal_error(trial: Trial) -> str | None:
     """The internal exception that a crash is, such as IndexError. It is no refusal of an invalid graph."""
     named = re.findall(r"\b[A-Z]\w+Error\b", trial.answer.message) if trial.verdict == "crash" else []
     return next((name for name in reversed(named) if hasattr(builtins, name)), None)
@@ -185,7 +187,7 @@ def _executed_shape(trial: Trial) -> list[int] | None:
     return None if shape is None else list(shape)
 
 
-def _right_numbers(trial: Trial) -> dict[str, object]:
+def _expected_values(trial: Trial) -> dict[str, object]:
     if not (trial.mismatch and (right := trial.truth.numbers)):
         return {"expected": None, "spread": None}
     expected, tolerance = right.results[trial.tensor].numpy(), right.tolerances[trial.tensor].numpy()
@@ -208,13 +210,13 @@ def _feeds(trial: Trial, case: Case) -> dict[str, str]:
     """As Python. Many floats are ones, unless they can matter."""
     if trial.answer.ran and trial.truth.numbers:
         fed = {name: feed.numpy() for name, feed in trial.truth.numbers.feeds.items() if name in case.inputs}
-        steers = "data-dependent" in trial.features or any(
+        values_steer = "data-dependent" in trial.features or any(
             facts(op).kind in ("branch", "loop") or facts(op).flow for op in case.ops
         )
         hidden = {f"{name}:0" for name, feed in case.feeds.items() if feed.values is not None}
         return {
             name: literals.array(elements)
-            if trial.mismatch or steers or name in hidden or not _is_mere_data(elements)
+            if trial.mismatch or values_steer or name in hidden or not _can_become_ones(elements)
             else _ones(elements.shape, elements.dtype.name)
             for name, elements in fed.items()
         }
@@ -236,9 +238,9 @@ def _earlier_feeds(trial: Trial, case: Case) -> dict[str, str] | None:
     return {name: literals.array(feed.numpy()) for name, feed in fed.items() if name in case.inputs}
 
 
-def _is_mere_data(elements: Elements) -> bool:
+def _can_become_ones(elements: Elements) -> bool:
     is_finite = elements.dtype.kind == "f" and bool(np.isfinite(elements).all())
-    return is_finite and elements.size > MOST_NEEDLESS_NUMBERS
+    return is_finite and elements.size > MOST_IRRELEVANT_NUMBERS
 
 
 def _ones(shape: tuple[int, ...], dtype: str | None) -> str:

@@ -58,7 +58,9 @@ def listings(gate: Gate, new: Mapping[Bucket, Difference | None]) -> tuple[list[
         before: Before = "failed"
         if bucket in new:
             before = "passed" if bucket in worse else "failed" if new[bucket] else "untried"
-            listing = replace(listing, history=_history(new[bucket], history.when) if history.exists else "")
+            listing = replace(
+                listing, history=_history_sentence(new[bucket], history.when) if history.exists else ""
+            )
         (findings if bucket in new else known).append(
             replace(listing, before=before if history.exists else None)
         )
@@ -78,13 +80,13 @@ def _listing(bucket: Bucket, place: Place, baseline: Baseline) -> Listing:
         group=place.group,
         ordinary=place.ordinary,
         headline=sentences.headline(finding),
-        needs=sentences.needs(finding),
+        needs=sentences.explanation(finding),
         origin=finding.origin,
         intermittent=finding.intermittent,
     )
 
 
-def _history(regression: Difference | None, when: str) -> str:
+def _history_sentence(regression: Difference | None, when: str) -> str:
     if not regression:
         return f"Never tried: this case was not judged {when}."
     if regression.direction == "changed":
@@ -172,7 +174,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     def declines(self) -> Declines:
         return Declines.of(*self.declined.values())
 
-    def standing(self, op: str) -> Literal["", "untested", "judged indirectly", "no evidence"]:
+    def evidence_label(self, op: str) -> Literal["", "untested", "judged indirectly", "no evidence"]:
         """What every report says of an op that has no evidence of its own."""
         if op in self.untested or op in self.undeclared:
             return "untested"
@@ -182,59 +184,59 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     def limits(self) -> list[str]:
         """Sentences on what has narrowed the run, without which a pass would promise too much."""
-        said = [self.on_the_time()]
+        parts = [self.time_limit_sentence()]
         if self.selected:
-            said.append(f"--ops selected only {sentences.some(self.selected)}.")
+            parts.append(f"--ops selected only {sentences.some(self.selected)}.")
         if self.undeclared:
             share = f"{len(self.undeclared)} of {self.testable_ops} ops"
-            said.append(f"{share} are untested, as the target does not declare them.")
+            parts.append(f"{share} are untested, as the target does not declare them.")
         if self.without:
-            said.append(f"Features left out: {', '.join(self.without)}.")
+            parts.append(f"Features left out: {', '.join(self.without)}.")
         if not (self.values_compared or self.values_left_out):
-            said.append("No values were compared, only shapes.")
-        return list(filter(None, said))
+            parts.append("No values were compared, only shapes.")
+        return list(filter(None, parts))
 
-    def on_the_declined(self) -> str:
+    def declined_sentence(self) -> str:
         graphs, runs = self.declines
-        said = []
+        parts = []
         if graphs:
-            said.append(sentences.counted(graphs, "valid graph"))
+            parts.append(sentences.counted(graphs, "valid graph"))
         if runs:
-            said.append(sentences.counted(runs, "run"))
-        return f"The target declined {' and '.join(said)}." if said else ""
+            parts.append(sentences.counted(runs, "run"))
+        return f"The target declined {' and '.join(parts)}." if parts else ""
 
-    def on_the_unjudged(self) -> str:
+    def unjudged_sentence(self) -> str:
         return f"These outputs were not judged: {'; '.join(self.unjudged)}." if self.unjudged else ""
 
-    def extent(self) -> list[str]:
+    def coverage_sentences(self) -> list[str]:
         """Sentences on how much was judged."""
-        said = [sentences.values(self.values_compared, self.values_left_out)]
+        parts = [sentences.values(self.values_compared, self.values_left_out)]
         if self.pairs:
-            said.append(
+            parts.append(
                 f"The compared cases covered {self.pairs_covered:,} of {self.pairs:,} pairs of options."
             )
         if self.op_pairs:
             share = 100 * self.op_pairs_covered // self.op_pairs
-            said.append(
+            parts.append(
                 f"Of the {self.op_pairs:,} ordered pairs of common ops, {share}% were adjacent in one."
             )
         if self.reached:
-            said.append(f"Importer coverage: {sentences.counted(self.reached, 'item')}.")
-        return list(filter(None, said))
+            parts.append(f"Importer coverage: {sentences.counted(self.reached, 'item')}.")
+        return list(filter(None, parts))
 
-    def on_the_unreduced(self) -> str:
+    def unreduced_sentence(self) -> str:
         if not self.unreduced:
             return ""
         cases = sentences.counted(self.unreduced, "failing case")
         return f"Left unreduced: {cases}, listed by kind. With --reduce-all, reduction has no budget."
 
-    def on_flaky_cases(self) -> str:
+    def flaky_sentence(self) -> str:
         cases = sentences.counted(self.flaky, "case")
         return (
             f"Flaky: {cases} differed from before, but not each time when asked again." if self.flaky else ""
         )
 
-    def on_the_time(self) -> str:
+    def time_limit_sentence(self) -> str:
         if self.share_judged is None:
             return ""
         return f"The time was up when {math.floor(100 * self.share_judged)}% of the run had been judged."

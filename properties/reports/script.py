@@ -35,7 +35,7 @@ def script(trial: Trial) -> str:
     exact = trial.truth.numbers.feeds if trial.truth.numbers and trial.answer.ran else None
     varies = "data-dependent" in trial.features and exact is None
     fed = answers.feeds(trial, run) if run else {}
-    feeds = {f"{name}:0": _data(trial.case.nodes[name], feed, varies) for name, feed in fed.items()}
+    feeds = {f"{name}:0": _feed_source(trial.case.nodes[name], feed, varies) for name, feed in fed.items()}
     return render(
         "reproduce.py.jinja",
         is_valid=trial.truth.status == "valid",
@@ -52,7 +52,7 @@ def script(trial: Trial) -> str:
     )
 
 
-def _data(node: NodeDef, feed: Value, varies: bool) -> str:
+def _feed_source(node: NodeDef, feed: Value, varies: bool) -> str:
     shape, dtype = list(feed.shape), str(graphdef.attr(node, "dtype"))
     if feed.values is not None:
         return answers.literal(feed)
@@ -67,11 +67,11 @@ def _data(node: NodeDef, feed: Value, varies: bool) -> str:
 def _variables(case: Case, run: Run) -> Iterator[Variable]:
     for node in case.graph_def.node:
         if facts(node.op).kind == "variable":
-            dtype, shape = graphdef.attr(node, "dtype"), _held_shape(case, run, node)
+            dtype, shape = graphdef.attr(node, "dtype"), _variable_shape(case, run, node)
             yield Variable(f"{node.name}:0", node.op == "VarHandleOp", dtype, list(shape))
 
 
-def _held_shape(case: Case, run: Run, variable: NodeDef) -> Shape:
+def _variable_shape(case: Case, run: Run, variable: NodeDef) -> Shape:
     """A variable has no executed shape of its own, but what reads it has."""
     for node in case.graph_def.node:
         is_reader = facts(node.op).kind == "read" and f"{node.name}:0" in run.shapes

@@ -16,7 +16,7 @@ from shapesmith.properties.verdicts.mismatch import short
 from shapesmith.properties.verdicts.symptom import WRONG_DTYPE
 from shapesmith.properties.verdicts.trial import Trial
 
-LIMITS = {
+CUT_SHORT_SENTENCES = {
     "time": "Its reduction was cut short by --time, so a smaller graph may show it.",
     "candidates": "Its reduction reached the limit on candidates, so a smaller graph may show it.",
     "budget": "It was left unreduced, and stands for all failures of its kind, whatever their causes.",
@@ -26,12 +26,12 @@ LIMITS = {
 def headline(finding: Finding) -> str:
     """What went wrong on the finding's example, in one sentence. A private one gives no number away."""
     trial, is_private = finding.example_trial(), finding.private
-    target, said = reporting_component(finding.target, trial), _quoted(trial.answer.message)
+    target, detail = reporting_component(finding.target, trial), _quoted(trial.answer.message)
     op = subject(trial, finding.known_conditions())
     if saved_model := trial.case.saved_model:
         op = f"the SavedModel of {saved_model.description or 'your model'}"
     if trial.process_has_crashed:
-        said = said.strip('"')
+        detail = detail.strip('"')
     if trial.verdict == "wrong" and (fed := _refuting_feeds(trial)) and not is_private:
         op += f", fed {fed}"
     op += " in a second run" * trial.is_second_run
@@ -47,20 +47,23 @@ def headline(finding: Finding) -> str:
             claim, right = Tensor(claim.shape), Tensor(right.shape)
         verb = "gives" if trial.verdict == "wrong" else "infers"
         return f"{target} {verb} {claim} for {op}, where TensorFlow {verb} {right}."
-    if found := trial.mismatch:
-        where = f" at {numbers.place(found.index)}" * (found.size > 1)
-        said = found.flaw or f"{short(found.got)}{where}, where TensorFlow computes {short(found.expected)}"
-    said *= not is_private
+    if mismatch := trial.mismatch:
+        where = f" at {numbers.place(mismatch.index)}" * (mismatch.size > 1)
+        detail = (
+            mismatch.flaw
+            or f"{short(mismatch.got)}{where}, where TensorFlow computes {short(mismatch.expected)}"
+        )
+    detail *= not is_private
     if trial.verdict == "accepts-invalid":
-        said = f"TensorFlow says {_quoted(trial.truth.static_error)}"
-    deed = {
+        detail = f"TensorFlow says {_quoted(trial.truth.static_error)}"
+    predicate = {
         "wrong-values": f"computes wrong numbers for {op}",
         "crash": f"crashes on {op}{_crash_site(trial.answer)}",
         "timeout": f"hangs on {op}",
         "rejects-valid": f"refuses {'to run ' * trial.answer.ran}{op if saved_model else f'a valid {op}'}",
         "accepts-invalid": f"accepts {op}",
     }[trial.verdict]
-    return f"{target} {deed}{said and ': '}{said}."
+    return f"{target} {predicate}{detail and ': '}{detail}."
 
 
 def _crash_site(answer: Answer) -> str:
@@ -90,8 +93,10 @@ def graph_line(trial: Trial, longest: int) -> str:
 def values(compared: int, left_out: Mapping[str, int]) -> str:
     """Empty where no run was asked for."""
     reasons = ", ".join(f"{why} ({cases:,})" for why, cases in Counter(left_out).most_common())
-    said = f"Values were compared in {counted(compared, 'case')}." + f" Left out: {reasons}." * bool(reasons)
-    return said if compared or left_out else ""
+    sentence = f"Values were compared in {counted(compared, 'case')}." + f" Left out: {reasons}." * bool(
+        reasons
+    )
+    return sentence if compared or left_out else ""
 
 
 def counted(number: int, noun: str) -> str:
@@ -117,36 +122,36 @@ def options(finding: Finding) -> str:
 
 def _quoted(message: str) -> str:
     """Markdown keeps what stands between these marks in one piece."""
-    said = main_message(message).rstrip(".!")
-    return said and f'"{said}"'
+    line = main_message(message).rstrip(".!")
+    return line and f'"{line}"'
 
 
-def needs(finding: Finding) -> str:
+def explanation(finding: Finding) -> str:
     """With which changes the finding's example passes, and what else a reader must know of it."""
-    shown = finding.example_trial()
-    limits = [LIMITS[finding.cut_short]] if finding.cut_short else []
+    example = finding.example_trial()
+    limits = [CUT_SHORT_SENTENCES[finding.cut_short]] if finding.cut_short else []
     if finding.passed_before:
         limits.append("It would reduce to a known finding, so it was reduced only to graphs that passed.")
-    if shown.case.has_state:
+    if example.case.has_state:
         limits.append("Each call of the model updates a variable.")
-    if shown.case.saved_model:
+    if example.case.saved_model:
         limits.append("It does not fail in this way on the same model as a frozen graph.")
     if finding.intermittent:
         return " ".join([*limits, "It is intermittent: the same graph does not always fail in this way."])
     workarounds = dict.fromkeys(one.workaround for one in finding.conditions if one.workaround)
     sentences = [f"It passes {', or '.join(workarounds)}."] if workarounds else []
-    if (found := corners_of(finding, shown)) and shown.truth.status == "valid":
+    if (found := corners_of(finding, example)) and example.truth.status == "valid":
         sentences.append(f"It is a corner, since the graph has {listed(sorted(found))}.")
-    if shown.truth.status == "invalid" and shown.verdict != "accepts-invalid":
-        sentences.append(f"TensorFlow says: {_quoted(shown.truth.static_error)}.")
+    if example.truth.status == "invalid" and example.verdict != "accepts-invalid":
+        sentences.append(f"TensorFlow says: {_quoted(example.truth.static_error)}.")
     if (
         not (finding.reduced or finding.is_left_unreduced)
-        and not shown.case.saved_model
-        and len(set(shown.case.ops)) > 1
-        and shown.answer.kind != "tensors"
+        and not example.case.saved_model
+        and len(set(example.case.ops)) > 1
+        and example.answer.kind != "tensors"
     ):
         sentences.append("The graph was not reduced, so the cause may lie in any of its ops.")
-    if finding.private and shown.case.saved_model:
+    if finding.private and example.case.saved_model:
         sentences.append("Its folder holds the model's weights, so do not publish that.")
     elif finding.private:
         sentences.append(

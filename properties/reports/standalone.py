@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.reports import regression
-from shapesmith.properties.reports.regression import OPENINGS
+from shapesmith.properties.reports.regression import ASSERTION_PREFIXES
 from shapesmith.properties.targets.specs import IMPORTERS
 
 FILE = "show_bug.py"
@@ -48,8 +48,8 @@ def shows(finding: Finding, status: int, printed: str) -> bool:
         return status < 0 and finding.verdict == "crash"
     if finding.verdict == "timeout":
         return "Timeout (" in printed
-    failed = {kind for kind, opening in OPENINGS.items() if f"\nAssertionError: {opening}" in printed}
-    if finding.verdict in OPENINGS:
+    failed = {kind for kind, prefix in ASSERTION_PREFIXES.items() if f"\nAssertionError: {prefix}" in printed}
+    if finding.verdict in ASSERTION_PREFIXES:
         return finding.verdict in {kind.removesuffix("-dtype") for kind in failed}
     # An exception for another reason could be the script's own fault.
     words = set(re.findall("[A-Za-z]+", finding.example_trial().symptom.said))

@@ -18,9 +18,9 @@ def subject(trial: Trial, conditions: Sequence[Condition]) -> str:
     found = phrases(conditions)
     if trial.truth.status == "valid":
         has_a_loop = any(facts(op).kind == "loop" for op in trial.case.ops)
-        found = [*dict.fromkeys(_of_loops(trial) if has_a_loop else _of_wiring(trial.case)), *found]
-    said = f"{blamed_ops(trial)} with {listed(found)}" if found else blamed_ops(trial)
-    return said.replace("Const with a Const", "Const")
+        found = [*dict.fromkeys(_loop_phrases(trial) if has_a_loop else _wiring_phrases(trial.case)), *found]
+    phrase = f"{blamed_ops(trial)} with {listed(found)}" if found else blamed_ops(trial)
+    return phrase.replace("Const with a Const", "Const")
 
 
 def blamed_ops(trial: Trial) -> str:
@@ -48,7 +48,7 @@ def blamed_ops(trial: Trial) -> str:
     return f"{trial.op} {relation} {listed(others)}"
 
 
-def _of_wiring(case: Case) -> Iterator[str]:
+def _wiring_phrases(case: Case) -> Iterator[str]:
     """Importers fuse an op with the next, and forget that its result has another use."""
     uses = Counter(name for node in case.graph_def.node for name in dict.fromkeys(graphdef.data_inputs(node)))
     for name, count in uses.items() if "Switch" not in case.ops else ():
@@ -59,7 +59,7 @@ def _of_wiring(case: Case) -> Iterator[str]:
                 yield f"a second consumer of {op}"
 
 
-def _of_loops(trial: Trial) -> Iterator[str]:
+def _loop_phrases(trial: Trial) -> Iterator[str]:
     if loops.changes_a_shape(trial.case, trial.truth.executed()):
         yield "a variable that changes its shape"
     if loops.count(trial.case) > 1:

@@ -84,7 +84,7 @@ def show(report: Report, findings: Iterable[Finding], out: Path, target: Sequenc
     room = SUMMARY_LINES - 2 - sum(text.count("\n") + 1 for text, _ in rest)
     lines: list[Line] = []
     for number, group in enumerate(groups):
-        more = list(_group(number + 1, group, by_path[group[0].path], out))
+        more = list(_group_lines(number + 1, group, by_path[group[0].path], out))
         if number == MOST_GROUPS or (number and len(lines) + len(more) > room):
             lines.append((f"And {counted(len(groups) - number, 'more group')}, in the report.", "red"))
             break
@@ -93,7 +93,7 @@ def show(report: Report, findings: Iterable[Finding], out: Path, target: Sequenc
         say(text, style)
 
 
-def _group(number: int, group: list[Listing], finding: Finding, out: Path) -> Iterator[Line]:
+def _group_lines(number: int, group: list[Listing], finding: Finding, out: Path) -> Iterator[Line]:
     first = group[0]
     yield f"{number}. [{first.verdict}] {' '.join(first.headline.split())}", "bold red"
     if not finding.private:
@@ -101,7 +101,7 @@ def _group(number: int, group: list[Listing], finding: Finding, out: Path) -> It
     others = [op for op in dict.fromkeys(listing.op for listing in group) if op != first.op]
     cases = counted(sum(listing.cases for listing in group), "case")
     facts = [first.history, first.needs, f"Also in {some(others)}." * bool(others), f"{cases}."]
-    yield f"   {_cut(' '.join(filter(None, facts)))}", None
+    yield f"   {_truncated(' '.join(filter(None, facts)))}", None
     if first.origin:
         yield f"   In {first.origin.model}, this is {first.origin.node}.", None
     yield f"   {out / first.path}", "dim"
@@ -114,23 +114,23 @@ def _remarks(report: Report) -> Iterator[Line]:
         reasons = "; ".join(f"{some(ops, 4)}, as {why}" for why, ops in untested.items())
         yield f"Untested: {reasons}.", None
     if report.declined:
-        yield report.on_the_declined(), None
+        yield report.declined_sentence(), None
     # Declines fail nothing by themselves, but they are the usual reason for a problem such as no evidence.
     if report.problems:
         for why, cases, ops in report.declined_by_reason()[:MOST_REASONS]:
-            yield f"  {cases:>5}  {_cut(f'{some(ops, 3)}: {why}')}", None
+            yield f"  {cases:>5}  {_truncated(f'{some(ops, 3)}: {why}')}", None
     if report.gaps:
         gaps = counted(len(report.gaps), "gap")
-        yield _cut(f"The report lists {gaps} in support, such as: {report.gaps[0]}"), None
+        yield _truncated(f"The report lists {gaps} in support, such as: {report.gaps[0]}"), None
     # A change that is a problem is printed with the problems.
     changes = [one for one in report.changes if not (one.is_problem and one.in_full() in report.problems)]
     yield from _first_few([str(one) for one in changes if one.direction in ("worse", "changed")], "red")
     yield from _first_few([str(one) for one in changes if one.direction in ("fixed", "better")], "green")
-    yield from _first_few([_cut(f"Fixed: {one}") for one in report.fixed], "green")
+    yield from _first_few([_truncated(f"Fixed: {one}") for one in report.fixed], "green")
     if report.unreduced:
-        yield report.on_the_unreduced(), None
+        yield report.unreduced_sentence(), None
     if report.flaky:
-        yield report.on_flaky_cases(), None
+        yield report.flaky_sentence(), None
     yield from _first_few([" ".join(note.split()) for note in report.notes], None)
 
 
@@ -162,11 +162,11 @@ def _conclusion(report: Report, out: Path, target: Sequence[str]) -> Iterator[Li
     counts = f"{counted(report.cases, 'case')}, {new}{known}"
     if worse := sum(len(one.cases) for one in report.changes if one.direction in ("worse", "changed")):
         counts += f"; {counted(worse, 'case')} worse than before"
-    last = f"{report.target} {outcome}: {counts}.", report.on_the_unjudged(), report.on_the_time()
+    last = f"{report.target} {outcome}: {counts}.", report.unjudged_sentence(), report.time_limit_sentence()
     yield " ".join(filter(None, last)), style
 
 
-def _cut(text: str) -> str:
+def _truncated(text: str) -> str:
     text = " ".join(text.split())
     return text if len(text) <= LONGEST_LINE else f"{text[: LONGEST_LINE - 1]}…"
 

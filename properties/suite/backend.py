@@ -38,7 +38,7 @@ class Stratified(PrimitiveProvider):
 
     def draw_integer(self, min_value: int | None = None, max_value: int | None = None, **_: Any) -> int:
         if min_value is None or max_value is None:
-            self._hand_back()
+            self._defer_to_hypothesis()
         value = self._random.randint(min_value, max_value)
         if len(self._chosen) < STRATIFIED_CHOICES:
             used = self._used[(*self._chosen, min_value, max_value)]
@@ -53,11 +53,11 @@ class Stratified(PrimitiveProvider):
     def draw_boolean(self, p: float = 0.5) -> bool:
         return self._random.random() < p
 
-    def _hand_back(self, *_: Any, **__: Any) -> NoReturn:
+    def _defer_to_hypothesis(self, *_: Any, **__: Any) -> NoReturn:
         """Graphs are made of bounded integers. For anything else, Hypothesis's own backend takes over."""
         raise BackendCannotProceed("exhausted")
 
-    draw_float = draw_string = draw_bytes = _hand_back
+    draw_float = draw_string = draw_bytes = _defer_to_hypothesis
 
 
 AVAILABLE_PROVIDERS[NAME] = Stratified

@@ -23,19 +23,19 @@ from shapesmith.properties.suite import backend
 from shapesmith.properties.suite.session import Suite
 
 # What the default profile has. A profile with more examples multiplies those of every property.
-USUAL_EXAMPLES = 120
-WEIGHT_OF_A_VARIANT = 5
+DEFAULT_EXAMPLES = 120
+WEIGHT_PER_ENTRY = 5
 INVALID_RARITY, OTHER_IDIOM_RARITY = 5, 5
 
 # It makes a case of the declared ops.
 Maker = Callable[[Choices, list[str]], Case | None]
 
 
-def examples(count: int = USUAL_EXAMPLES, *, shrinks: bool = False) -> settings:
+def examples(count: int = DEFAULT_EXAMPLES, *, shrinks: bool = False) -> settings:
     """The settings of a property. Only a law `shrinks`, since `conforms` reduces a failure itself."""
     profile = settings()
     spread = settings(
-        profile, max_examples=ceil(count * profile.max_examples / USUAL_EXAMPLES), backend=backend.NAME
+        profile, max_examples=ceil(count * profile.max_examples / DEFAULT_EXAMPLES), backend=backend.NAME
     )
     if shrinks:
         return spread
@@ -53,7 +53,7 @@ def single_ops(*ops: str, having: str | None = None) -> st.SearchStrategy[Case]:
 
     Every one has the feature that they are `having`.
     """
-    return _narrowed(ops, partial(_single_op, having), having)
+    return _for_target(ops, partial(_single_op, having), having)
 
 
 def every_form_of(*ops: str, often: Sequence[str] = ()) -> st.SearchStrategy[Case]:
@@ -64,7 +64,7 @@ def every_form_of(*ops: str, often: Sequence[str] = ()) -> st.SearchStrategy[Cas
 
     def make(choices: Choices, declared: list[str]) -> Case | None:
         scope = Suite.current.plan.scope
-        rows = [row for op in declared for row in _rows(scope, op)]
+        rows = [row for op in declared for row in _pairwise_rows(scope, op)]
         # Hypothesis makes the first example itself. The backend gives each of the others another place.
         place = choices.below(max(len(rows), settings().max_examples - 1))
         if place < len(rows):
@@ -75,20 +75,20 @@ def every_form_of(*ops: str, often: Sequence[str] = ()) -> st.SearchStrategy[Cas
             return _built(choices, CaseSpec((op,), defect=_own_defect(op, defect)))
         return _built(choices, CaseSpec((op,), features=frozenset([*often, choices.pick(TAKEN_IN_TURN)])))
 
-    return _narrowed(ops, make)
+    return _for_target(ops, make)
 
 
 def any_options() -> st.SearchStrategy[Case]:
     """One op, with any dtypes that it allows, and with each operand constant, fed or infinite."""
-    return _narrowed(
+    return _for_target(
         (), lambda choices, ops: _built(choices, CaseSpec(_any_op(choices, ops), has_any_options=True))
     )
 
 
-def computing_graphs() -> st.SearchStrategy[Case]:
+def ops_with_helpers() -> st.SearchStrategy[Case]:
     """One op, with the ops around it that it takes to feed it numbers and to read its own."""
     company = frozenset([COMPANY])
-    return _narrowed(
+    return _for_target(
         (), lambda choices, ops: _built(choices, CaseSpec(_any_op(choices, ops), features=company))
     )
 
@@ -98,7 +98,7 @@ def whole_graphs(min_ops: int = 2, max_ops: int = 12, having: str | None = None)
         features = frozenset([having] if having else [])
         return _built(choices, CaseSpec(size=choices.between(min_ops, max_ops), features=features))
 
-    return _narrowed((), make, having)
+    return _for_target((), make, having)
 
 
 def realistic_graphs(mutations: int = 0) -> st.SearchStrategy[Case]:
@@ -109,12 +109,12 @@ def realistic_graphs(mutations: int = 0) -> st.SearchStrategy[Case]:
         if not known:
             pytest.skip("The target's ops make no idiom.")
         lines = [traces for traces in known.lines if traces[0].idiom.is_short]
-        is_a_line = bool(lines) and not choices.one_in(OTHER_IDIOM_RARITY)
-        excerpt = choices.pick(choices.pick(lines)) if is_a_line else known.any(choices)
+        is_short_idiom = bool(lines) and not choices.one_in(OTHER_IDIOM_RARITY)
+        excerpt = choices.pick(choices.pick(lines)) if is_short_idiom else known.any(choices)
         excerpt = excerpt._replace(is_folded=bool(mutations) or choices.one_in(2))
         return _built(choices, CaseSpec(realistic=True, excerpt=excerpt, variants=(None,) * mutations))
 
-    return _narrowed((), make)
+    return _for_target((), make)
 
 
 def mutated_ops() -> st.SearchStrategy[Case]:
@@ -124,7 +124,7 @@ def mutated_ops() -> st.SearchStrategy[Case]:
         ops = [op for op in declared if op not in SOURCES]
         return _built(choices, CaseSpec(_any_op(choices, ops), variants=(None, None)))
 
-    return _narrowed((), make)
+    return _for_target((), make)
 
 
 def ops_with_a_defect() -> st.SearchStrategy[Case]:
@@ -135,7 +135,7 @@ def ops_with_a_defect() -> st.SearchStrategy[Case]:
         op, number = choices.pick(defects)
         return _built(choices, CaseSpec((op,), defect=_own_defect(op, number)))
 
-    return _narrowed((), make, "invalid")
+    return _for_target((), make, "invalid")
 
 
 def invalid_graphs() -> st.SearchStrategy[Case]:
@@ -146,10 +146,10 @@ def invalid_graphs() -> st.SearchStrategy[Case]:
         defect = choices.below(len(defects_of(op)))
         return _built(choices, CaseSpec((op,), size=choices.between(0, 3), defect=defect))
 
-    return _narrowed((), make, "invalid")
+    return _for_target((), make, "invalid")
 
 
-def _narrowed(ops: tuple[str, ...], make: Maker, having: str | None = None) -> st.SearchStrategy[Case]:
+def _for_target(ops: tuple[str, ...], make: Maker, having: str | None = None) -> st.SearchStrategy[Case]:
     """It is put off until a test runs, when the target has said what it takes."""
 
     def strategy() -> st.SearchStrategy[Case]:
@@ -179,11 +179,11 @@ def _single_op(having: str | None, choices: Choices, declared: list[str]) -> Cas
 
 def _any_op(choices: Choices, ops: list[str]) -> tuple[str]:
     """An op with many attributes has several turns in each round."""
-    return (choices.pick([op for op in ops for _ in range(ceil(RECIPES[op].weight / WEIGHT_OF_A_VARIANT))]),)
+    return (choices.pick([op for op in ops for _ in range(ceil(RECIPES[op].weight / WEIGHT_PER_ENTRY))]),)
 
 
 @cache
-def _rows(scope: Scope, op: str) -> list[Slot]:
+def _pairwise_rows(scope: Scope, op: str) -> list[Slot]:
     """They are the same on every seed."""
     return list(of_pairs(scope, op))
 

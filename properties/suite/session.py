@@ -34,7 +34,7 @@ class Suite(Run):
         def option(name: str) -> Any:
             return config.getoption(f"shapesmith_{name}", None)  # The plugin need not be loaded.
 
-        is_drawn_anew = option("thorough") and option("seed") is None
+        has_random_seed = option("thorough") and option("seed") is None
         settings = Settings(
             target=option("target") or "reference",
             python=option("python"),
@@ -42,7 +42,7 @@ class Suite(Run):
             timeout=option("timeout") or DEFAULT_TIMEOUT,
             ops=tuple(names([option("ops") or ""])),
             without=tuple(names([option("without") or ""])),
-            seed=random.SystemRandom().randrange(10**6) if is_drawn_anew else option("seed"),
+            seed=random.SystemRandom().randrange(10**6) if has_random_seed else option("seed"),
             strict=bool(option("strict")),
             half_precision=bool(option("half_precision")),
             baseline=option("baseline"),
@@ -86,34 +86,37 @@ class Suite(Run):
             self.gate.finish()
         if change and (difference := self.gate.changes.difference(change)) and difference.is_regression:
             if not (bucket := self.gate.bucket_of(change, difference)):
-                said = f'This case went from "{difference.before}" to "{difference.now}".\n{trial.case!r}'
-                return f"{said}\n\n{self._advice_on_the_baseline()}"
+                message = f'This case went from "{difference.before}" to "{difference.now}".\n{trial.case!r}'
+                return f"{message}\n\n{self._baseline_advice()}"
         elif not bucket or self.gate.is_known(bucket):
             return ""
-        return self._described([bucket])
+        return self._describe_new_findings([bucket])
 
     def finish(self) -> list[str]:
         """Updates the baseline if that was asked for, and returns what fails the session as a whole."""
         if self.settings.update_baseline:
             self.gate.finish()
             self.update_baseline()
-        stored = "" if self.settings.update_baseline else self._described(self._stored_regressions)
+        stored = (
+            "" if self.settings.update_baseline else self._describe_new_findings(self._stored_regressions)
+        )
         problems = self.plan.lack_of_any_evidence(self.tally), *self.problems_of_the_comparison(), stored
         return list(filter(None, problems))
 
-    def _described(self, buckets: list[Bucket]) -> str:
+    def _describe_new_findings(self, buckets: list[Bucket]) -> str:
         """The new findings among these. Each is written to its folder."""
         new, paragraphs = self.gate.new_findings(), []
         for finding in (bucket.finding for bucket in buckets if bucket in new):
             output.save_finding(finding, self.out)
             replay = ["shapesmith", "replay", str(self.out / finding.path()), *self.settings.target_words()]
-            needs = sentences.needs(finding)
+            explanation = sentences.explanation(finding)
             paragraphs.append(
-                f"{finding.verdict}: {finding.op}. {finding.reason} {needs}\n{finding.case.case()!r}\n\n"
+                f"{finding.verdict}: {finding.op}. {finding.reason} {explanation}\n"
+                f"{finding.case.case()!r}\n\n"
                 f"It was found with --shapesmith-seed {self.seed}. After a fix: {shlex.join(replay)}"
             )
-        return "\n".join([*paragraphs, self._advice_on_the_baseline()]) if paragraphs else ""
+        return "\n".join([*paragraphs, self._baseline_advice()]) if paragraphs else ""
 
-    def _advice_on_the_baseline(self) -> str:
+    def _baseline_advice(self) -> str:
         named = "" if self.settings.baseline else "--shapesmith-baseline FILE "
         return f"To accept this for now, add {named}--shapesmith-update-baseline."

@@ -133,7 +133,7 @@ def lacking(marker):
         (lambda lines: [line.replace('"answered"', '"fine"') for line in lines], "'fine' is no outcome"),
     ],
 )
-def test_a_baseline_that_is_not_whole_is_refused(tmp_path, damage, cause):
+def test_a_damaged_baseline_is_refused(tmp_path, damage, cause):
     Baseline.read(FORMAT_3).write(path := tmp_path / "known.json")
     assert Baseline.read(path) == Baseline.read(FORMAT_3)
     path.write_text("\n".join(damage(path.read_text().splitlines())))

@@ -55,7 +55,7 @@ def test_a_new_ops_case_passes_the_gate_only_if_it_reduces_to_a_known_finding(sh
         assert set(history(broken)) == {("crash", "untried")}
 
 
-def test_the_seed_is_the_baselines(shapesmith):
+def test_the_seed_defaults_to_that_of_the_baseline(shapesmith):
     shapesmith(f"check fake:faithful --ops Relu --examples 2 --seed 7 {WRITE}")
     assert shapesmith(f"check fake:faithful --ops Relu --examples 2 {KNOWN}").report["seed"] == 7
 
@@ -166,7 +166,7 @@ def test_against_catches_every_second_fault(shapesmith):
 
 
 @pytest.mark.slow
-def test_a_limit_that_takes_much_of_a_first_run_is_named_with_its_line(shapesmith):
+def test_a_first_run_suggests_the_handshake_line_for_a_feature_that_often_fails(shapesmith):
     outcome = shapesmith(f"check {FLAKY}refuses_unknown_dims --examples 24 --without values")
     assert '"without": ["unknown-dim"]' in outcome.text
 
@@ -191,7 +191,7 @@ def test_an_interrupted_run_reports_no_hang_that_it_has_not_waited_out(command, 
 
 
 @pytest.mark.slow
-def test_a_death_after_other_graphs_is_replayed_with_them(shapesmith):
+def test_a_crash_after_other_graphs_is_replayed_with_them(shapesmith):
     target, line = f"{FLAKY}dies_after_a_tanh", "--ops Tanh,Relu --examples 4 --without values"
     out = shapesmith(f"check {target} {line}").out
     assert [shapesmith(f"replay {out} {one}").status for one in (target, f"{FLAKY}right")] == [1, 0]

@@ -261,7 +261,7 @@ def test_to_decline_what_was_silently_wrong_is_progress_and_no_fix(compare):
         assert "Fixed" not in run.text
 
 
-def test_a_fix_is_listed_with_what_the_cases_came_to(compare):
+def test_a_fix_is_listed_with_the_outcomes_before_and_after(compare):
     for run in compare(build("old", "wrong('Tanh', rank(2))"), build("new")):
         assert run.status == 0
         assert re.search(r'Fixed: \d+ cases? of Tanh.* from "wrong: Tanh" to "passed"', run.text)
@@ -341,7 +341,9 @@ def test_every_piece_of_advice_works(shapesmith, how, fault):
 
 
 @pytest.mark.parametrize(("is_flaky", "status"), [(True, 0), (False, 1)])
-def test_a_change_with_a_known_signature_is_reduced_only_if_it_stands(shapesmith, is_flaky, status):
+def test_a_change_with_a_known_signature_is_reduced_only_if_the_recheck_confirms_it(
+    shapesmith, is_flaky, status
+):
     known, new = "wrong('Tanh', rank(1))", "wrong('Tanh', rank(2))"
     shapesmith(f"check {build('old', known)} --examples 12 {WRITE}")
     run = shapesmith(f"check {build('new', f'at_times({new})' if is_flaky else new, known)} {KNOWN}")

@@ -42,7 +42,7 @@ GRAPHS = [
 ]
 # What each fault comes to, in a valid graph's shapes or in its run: a grade, a signature and an error.
 # A "*" stands for the graph's last op.
-OF_SHAPES = {
+SHAPE_FAULTS = {
     "vague": (WEAKER, "vaguer *", None),
     "declines": (DECLINED, "declined", None),
     "wrong": (FAIL, "wrong *", None),
@@ -51,7 +51,7 @@ OF_SHAPES = {
     "crashes elsewhere": (FAIL, "crash in another file", None),
     "refuses": (FAIL, "refusal", None),
 }
-OF_A_RUN = {
+EXECUTION_FAULTS = {
     "declines the run": (DECLINED, "declined", None),
     "crashes in the run": (FAIL, "crash", None),
     "a little off": (FAIL, "wrong-values *", 1),
@@ -90,8 +90,8 @@ class Importer:
         if not graph.is_valid:
             accepts = (WEAKER, "accepts-invalid", None)
             special = {"vague": accepts, "wrong": accepts, "declines": None, "refuses": passed}
-            return special.get(fault, OF_SHAPES.get(fault, passed)), None
-        shapes, run = (table.get(fault, passed) for table in (OF_SHAPES, OF_A_RUN))
+            return special.get(fault, SHAPE_FAULTS.get(fault, passed)), None
+        shapes, run = (table.get(fault, passed) for table in (SHAPE_FAULTS, EXECUTION_FAULTS))
         both = shapes, run if self.runs and shapes[0] <= WEAKER else None
         return tuple(one and (one[0], one[1] and one[1].replace("*", graph.ops[-1]), one[2]) for one in both)
 
@@ -149,13 +149,15 @@ def model(old, new):
 def reduces_to_a_known_finding(graph, history, now):
     """Without TensorFlow, a failure stands for the later ones that contain its ops and fail in its way."""
 
-    def way(one):
+    def failure_kinds(one):
         return [
             outcome[1].removesuffix(one.ops[-1]) for outcome in now[one] if outcome and outcome[0] == FAIL
         ]
 
     earlier = (one for one in GRAPHS[: GRAPHS.index(graph)] if one in history and one in now and one.is_valid)
-    return any(set(one.ops) <= set(graph.ops) and way(one) == way(graph) for one in earlier)
+    return any(
+        set(one.ops) <= set(graph.ops) and failure_kinds(one) == failure_kinds(graph) for one in earlier
+    )
 
 
 @cache
@@ -192,10 +194,10 @@ class Fake:
         self.asked[graph] += feeds is None
         is_gone = graph in self.importer.flaky and self.asked[graph] > 1
         fault = None if is_gone else self.importer.faults.get(graph)
-        if fault in ANSWERS and (fault in OF_A_RUN) == (feeds is not None):
+        if fault in ANSWERS and (fault in EXECUTION_FAULTS) == (feeds is not None):
             return ANSWERS[fault]
         if feeds is not None:
-            error = OF_A_RUN[fault][2] if fault in OF_A_RUN else 0
+            error = EXECUTION_FAULTS[fault][2] if fault in EXECUTION_FAULTS else 0
             return Answer("tensors", results={output: Array.of(np.full(graph.size, 1 + error, "float32"))})
         if fault == "refuses" or (not graph.is_valid and fault not in ("vague", "wrong")):
             # Each message has a folder of its build, and a temporary name.
@@ -217,7 +219,7 @@ def passes(importer, folder, old=None, **how):
     return run.report().passed
 
 
-graphs, faults = st.sampled_from(GRAPHS), st.sampled_from([*OF_SHAPES, *OF_A_RUN])
+graphs, faults = st.sampled_from(GRAPHS), st.sampled_from([*SHAPE_FAULTS, *EXECUTION_FAULTS])
 LIMITS = {
     "ops": ("Relu",),
     "partial_ops": ("Tanh",),
@@ -239,7 +241,7 @@ def importers(draw):
     return Importer(draw(some_faults(2)), **{name: LIMITS[name] for name in limits})
 
 
-def having(importer, more_faults, **changes):
+def with_faults(importer, more_faults, **changes):
     return replace(importer, faults=importer.faults | more_faults, **changes)
 
 
@@ -251,11 +253,13 @@ def some_faults_come_and_go(draw, one):
 
 def a_fault_becomes_another(draw, one, kinds=faults):
     graph = draw(graphs)
-    return having(one, {graph: draw(kinds)}), having(one, {graph: draw(kinds)})
+    return with_faults(one, {graph: draw(kinds)}), with_faults(one, {graph: draw(kinds)})
 
 
 def an_error_changes(draw, one):
-    return a_fault_becomes_another(draw, one, st.sampled_from([k for k in OF_A_RUN if OF_A_RUN[k][2]]))
+    return a_fault_becomes_another(
+        draw, one, st.sampled_from([k for k in EXECUTION_FAULTS if EXECUTION_FAULTS[k][2]])
+    )
 
 
 def a_message_changes(draw, one):
@@ -264,21 +268,21 @@ def a_message_changes(draw, one):
 
 
 def a_graph_gets_as_far_as_its_run(draw, one):
-    graph, in_a_run = draw(graphs), draw(st.sampled_from(list(OF_A_RUN)))
-    one = having(one, {draw(graphs): in_a_run})
-    stopped = having(one, {graph: draw(st.sampled_from(["declines", "crashes", "wrong"]))})
-    return draw(st.permutations([stopped, having(one, {graph: in_a_run})]))
+    graph, in_a_run = draw(graphs), draw(st.sampled_from(list(EXECUTION_FAULTS)))
+    one = with_faults(one, {draw(graphs): in_a_run})
+    stopped = with_faults(one, {graph: draw(st.sampled_from(["declines", "crashes", "wrong"]))})
+    return draw(st.permutations([stopped, with_faults(one, {graph: in_a_run})]))
 
 
 def an_invalid_graph_is_treated_otherwise(draw, one):
     kinds = st.sampled_from(["refuses", "vague", "declines", "crashes"])
-    return having(one, {INVALID: draw(kinds)}), having(one, {INVALID: draw(kinds)})
+    return with_faults(one, {INVALID: draw(kinds)}), with_faults(one, {INVALID: draw(kinds)})
 
 
 def a_flaky_fault_appears(draw, one):
     graph, fault = draw(st.sampled_from([g for g in one.outcomes() if g.is_valid])), draw(faults)
-    one = having(one, {draw(graphs): fault} if draw(st.booleans()) else {})
-    return having(one, {graph: None}), having(one, {graph: fault}, flaky=frozenset([graph]))
+    one = with_faults(one, {draw(graphs): fault} if draw(st.booleans()) else {})
+    return with_faults(one, {graph: None}), with_faults(one, {graph: fault}, flaky=frozenset([graph]))
 
 
 def a_limit_comes_or_goes(draw, one):
@@ -288,13 +292,13 @@ def a_limit_comes_or_goes(draw, one):
 
 def an_op_is_added(draw, one):
     fault = draw(faults)
-    one = having(one, {draw(graphs): fault}, ops=("Relu",))
-    return one, having(one, {GRAPHS[-1]: fault}, ops=("Relu", "Tanh"))
+    one = with_faults(one, {draw(graphs): fault}, ops=("Relu",))
+    return one, with_faults(one, {GRAPHS[-1]: fault}, ops=("Relu", "Tanh"))
 
 
 def a_build_is_useless(draw, one):
     fault, name = draw(faults), draw(st.sampled_from([None, "Tanh"]))
-    useless = having(one, {graph: fault for graph in GRAPHS if name in (None, graph.ops[-1])})
+    useless = with_faults(one, {graph: fault for graph in GRAPHS if name in (None, graph.ops[-1])})
     return draw(st.sampled_from([(useless, one), (one, useless), (useless, useless)]))
 
 

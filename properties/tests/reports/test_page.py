@@ -62,10 +62,10 @@ def browser():
 @pytest.fixture
 def opened(browser, tmp_path):
     """Opens the page of these findings, or the one in `out`. It may raise no error and fetch nothing."""
-    page, mishaps = browser.new_page(viewport=PHONE, offline=True), []
+    page, errors = browser.new_page(viewport=PHONE, offline=True), []
     page.set_default_timeout(20_000)
-    page.on("pageerror", lambda error: mishaps.append(error))
-    page.on("request", lambda request: request.url.startswith("file:") or mishaps.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("request", lambda request: request.url.startswith("file:") or errors.append(request.url))
 
     def open_page(new=(), known=(), out=None, anchor="", **fields):
         if out is None:
@@ -76,10 +76,10 @@ def opened(browser, tmp_path):
 
     yield open_page
     page.close()
-    assert not mishaps
+    assert not errors
 
 
-def three():
+def three_findings():
     return [finding(guess("Tanh")), finding(guess()), finding(crash(graph(node("y", "Relu", "y"))))]
 
 
@@ -119,7 +119,7 @@ def test_a_passing_run_says_so_and_what_it_left_out(opened):
 
 
 def test_the_first_screen_has_the_outcome_the_problems_and_the_groups(opened):
-    page = opened(three(), problems=["No evidence for Abs."])
+    page = opened(three_findings(), problems=["No evidence for Abs."])
     assert "3 new findings in 3 groups" in page.locator("header").inner_text()
     assert "failed" in page.locator("h1").inner_text()
     for first in (page.locator(".problem"), page.get_by_text("gives [2,3] for Tanh").first):
@@ -137,7 +137,7 @@ def test_known_and_fixed_findings_stand_apart(opened):
 
 
 def test_the_filter_narrows_by_verdict_and_op(opened):
-    page = opened(three())
+    page = opened(three_findings())
     page.locator("[name=op]").select_option("Relu")
     assert page.locator(".group:visible").count() == 2
     page.locator("[name=verdict]").select_option("crash")
@@ -150,7 +150,7 @@ def test_the_filter_narrows_by_verdict_and_op(opened):
 
 
 def test_the_keyboard_opens_and_closes_the_first_finding(opened):
-    page = opened(found := three())
+    page = opened(found := three_findings())
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     assert page.locator(f"{anchor(found[0])} .command").is_visible()
@@ -158,8 +158,8 @@ def test_the_keyboard_opens_and_closes_the_first_finding(opened):
     assert not page.locator(f"{anchor(found[0])} .command").is_visible()
 
 
-def test_a_link_to_a_finding_outlasts_its_place_in_the_run(opened):
-    found = three()
+def test_a_link_to_a_finding_survives_a_change_of_its_rank(opened):
+    found = three_findings()
     for run in (found, found[1:]):
         page = opened(run, anchor=anchor(found[1]))
         assert page.locator(".blamed:visible text").first.text_content() == "Relu"
@@ -167,7 +167,7 @@ def test_a_link_to_a_finding_outlasts_its_place_in_the_run(opened):
 
 
 def test_a_cell_of_the_heat_map_leads_to_its_findings(opened):
-    page = opened(found := three())
+    page = opened(found := three_findings())
     page.get_by_label("Relu, all").click()
     assert found[1].path() in page.locator(".finding:target .command").inner_text()
     assert page.locator(".group:visible").count() == 2
@@ -230,7 +230,7 @@ def test_a_finding_in_a_branch_shows_the_body_and_its_command_replays_it(opened,
 
 
 def test_the_map_agrees_with_the_header_and_with_the_table_of_declines(opened):
-    new, *known = three()
+    new, *known = three_findings()
     page = opened([new], known[:1], declined={"Abs": {"no complex numbers": 7}})
     assert page.locator(".map td:nth-of-type(3) a.new").all_inner_texts() == ["✗1"]
     assert page.locator(".map td:has([aria-label='Relu, all: 1 known'])").inner_text().split() == ["20", "△1"]
@@ -283,8 +283,8 @@ def test_every_wrong_element_is_marked(opened):
     assert opened([finding(Trial(trial.case, trial.truth, answer))]).locator(".elements .claim").count() == 4
 
 
-def test_the_filter_outlasts_a_visit_to_a_file(opened, tmp_path):
-    folder = saved((found := three())[0], tmp_path)
+def test_the_filter_survives_a_visit_to_a_file(opened, tmp_path):
+    folder = saved((found := three_findings())[0], tmp_path)
     page = opened(found)
     page.locator("[name=op]").select_option("Tanh")
     page.goto((folder / "finding.json").as_uri())
@@ -294,7 +294,7 @@ def test_the_filter_outlasts_a_visit_to_a_file(opened, tmp_path):
 
 
 def test_a_link_shows_the_headline_or_that_its_finding_is_gone(opened):
-    gone, *others = three()
+    gone, *others = three_findings()
     assert opened(others, anchor=anchor(gone)).locator(".gone").is_visible()
     page = opened(others, anchor=anchor(others[-1]))
     assert not page.locator(".gone").is_visible()
@@ -321,8 +321,8 @@ def test_a_recorded_run_does_not_claim_to_have_reduced_anything(shapesmith, open
 # The filter and the map
 
 
-def test_a_filter_that_hides_the_linked_finding_outlasts_a_reload_and_the_way_back(opened):
-    tanh, relu, _ = found = three()
+def test_a_filter_that_hides_the_linked_finding_survives_reload_and_back(opened):
+    tanh, relu, _ = found = three_findings()
     page = opened(found, anchor=anchor(relu))
     page.locator("[name=op]").select_option("Tanh")
     page.reload()
@@ -332,8 +332,8 @@ def test_a_filter_that_hides_the_linked_finding_outlasts_a_reload_and_the_way_ba
     assert shown(page) == [anchor(tanh)]
 
 
-def test_the_way_back_from_a_mark_leads_to_the_filter_that_was_chosen(opened):
-    tanh, _, crashed = found = three()
+def test_going_back_from_a_mark_restores_the_filter(opened):
+    tanh, _, crashed = found = three_findings()
     page = opened(found)
     page.locator("[name=verdict]").select_option("crash")
     page.get_by_label("Tanh, all").click()
@@ -344,7 +344,7 @@ def test_the_way_back_from_a_mark_leads_to_the_filter_that_was_chosen(opened):
 
 
 def test_a_mark_shows_as_many_findings_as_it_counts(opened):
-    _, guessed, crashed = found = three()
+    _, guessed, crashed = found = three_findings()
     page = opened(found[:2], [crashed])
     for label, expected in [("Relu, unknown-dim: 1 new", guessed), ("Relu, all: 1 known", crashed)]:
         page.get_by_label(label).click()
@@ -355,8 +355,8 @@ def test_a_mark_shows_as_many_findings_as_it_counts(opened):
     assert page.locator("output").inner_text() == "1 of 3 findings: Relu, all, known"
 
 
-def test_a_filtered_group_speaks_of_what_is_shown(opened):
-    tanh, relu, _ = three()
+def test_a_filtered_group_summarises_only_its_visible_findings(opened):
+    tanh, relu, _ = three_findings()
     group = [listed(tanh, group="g", cases=1000, before="passed"), listed(relu, group="g", cases=1)]
     page = opened([tanh, relu], findings=group)
     summary = page.locator(".group > summary")
@@ -406,7 +406,7 @@ def test_a_cell_with_a_finding_does_not_read_as_never_tested(opened):
 
 
 def test_the_header_says_what_has_narrowed_the_run(opened):
-    page = opened(three(), share_judged=0.031, selected=["Relu", "Tanh"])
+    page = opened(three_findings(), share_judged=0.031, selected=["Relu", "Tanh"])
     limits = page.locator("header .limits")
     assert "3% of the run" in limits.inner_text()
     assert "only Relu, Tanh" in limits.inner_text()
@@ -414,7 +414,7 @@ def test_the_header_says_what_has_narrowed_the_run(opened):
     assert opened(values_compared=40).locator(".limits").count() == 0
 
 
-def test_the_map_says_which_way_it_goes_on(opened):
+def test_the_map_says_which_way_it_scrolls(opened):
     page = opened(ops={f"Op{number}": OpTally({"agree": 1}) for number in range(60)})
     assert page.locator(".sideways:visible, .down:visible").count() == 2
     page.set_viewport_size(DESKTOP)

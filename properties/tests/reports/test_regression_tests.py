@@ -54,12 +54,12 @@ def running(function):
     return lambda graph_def, inputs, outputs, feeds: function(feeds["x:0"])
 
 
-def stale():
+def stale_result():
     """The second run gives the result of the first."""
     return with_numbers(miscomputed(), earlier_feeds={"x:0": Array.of(np.float32([[1, 2.5], [0.3, 4]]))})
 
 
-def frozen():
+def constant_random_numbers():
     """Every random number is the same."""
     middle = {"y:0": Array.of(np.full([2, 2], 0.5, "float32"))}
     trial = with_numbers(
@@ -95,11 +95,15 @@ FAILURES = {
         running(lambda fed: fed.clip(0)),
     ),
     "a second run": (
-        stale(),
+        stale_result(),
         lambda *given: [given[3]["x:0"].clip(0)] * 2,
         lambda *given: [feeds["x:0"].clip(0) for feeds in given[3:]],
     ),
-    "no chance": (frozen(), giving(np.full([2, 2], 0.5)), giving(np.array([[0.1, 0.9], [0.4, 0.6]]))),
+    "no chance": (
+        constant_random_numbers(),
+        giving(np.full([2, 2], 0.5)),
+        giving(np.array([[0.1, 0.9], [0.4, 0.6]])),
+    ),
     "a refusal": (answered(guess(), "rejected", message="No."), REFUSES, giving([None, 3])),
     "an invalid graph": (answered(INVALID, "tensors", {"y:0": Tensor((2, 3))}), giving([2, 3]), REFUSES),
     "an accident on an invalid graph": (
@@ -111,7 +115,7 @@ FAILURES = {
 
 
 @pytest.mark.parametrize(("trial", "buggy", "fixed"), FAILURES.values(), ids=FAILURES)
-def test_it_fails_until_it_is_filled_in_and_the_bug_is_fixed(trial, buggy, fixed, monkeypatch):
+def test_a_regression_test_fails_until_it_is_filled_in_and_the_bug_is_fixed(trial, buggy, fixed, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow", MagicMock())
     module = {}
     exec(regression_test(finding(trial)), module)

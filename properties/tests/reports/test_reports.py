@@ -71,9 +71,9 @@ def miscomputed():
     case = graph(placeholder("x", "float32", [2, 2]), node("y", "Relu", "x"), x=Value((2, 2)))
     static, fed = {"y:0": Tensor((2, 2), "float32")}, np.float32([[1, 2.5], [-0.3, 4]])
     right = {"y:0": Array.of(fed.clip(0))}
-    settled = Numbers({"x:0": Array.of(fed)}, {"y:0": (2, 2)}, right, {"y:0": Array.of(np.float32(1e-6))})
+    numbers = Numbers({"x:0": Array.of(fed)}, {"y:0": (2, 2)}, right, {"y:0": Array.of(np.float32(1e-6))})
     answer = Answer("tensors", static, results={"y:0": Array.of(abs(fed))}, ran=True)
-    return Trial(case, Truth("valid", static, [Run({"y:0": (2, 2)})], numbers=settled), answer)
+    return Trial(case, Truth("valid", static, [Run({"y:0": (2, 2)})], numbers=numbers), answer)
 
 
 def hostile():
@@ -186,8 +186,8 @@ def test_a_huge_graph_is_not_said_to_have_run():
 
 def test_a_wrong_shape_in_a_run_stands_beside_tensorflows_on_the_same_data():
     case = graph(placeholder("x", "float32", (2,)), node("y", "Unique", "x"), x=Value((2,)))
-    static, settled = {"y:0": Tensor((None,), "float32")}, Numbers(shapes={"y:0": (1,)})
-    truth = Truth("valid", static, [Run({"y:0": (2,)})], numbers=settled)
+    static, numbers = {"y:0": Tensor((None,), "float32")}, Numbers(shapes={"y:0": (1,)})
+    truth = Truth("valid", static, [Run({"y:0": (2,)})], numbers=numbers)
     answer = Answer("tensors", static, results={"y:0": Array.of(np.ones(2, "float32"))}, ran=True)
     (row,) = answers.rows(Trial(case, truth, answer))
     assert (row.executed, row.target) == ("float32[1]", "[2]")

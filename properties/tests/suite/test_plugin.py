@@ -28,22 +28,22 @@ def run_pytest(keyword, target, *flags):
 )
 def test_the_properties_run_on_any_target(tmp_path, monkeypatch, target, status, text):
     monkeypatch.chdir(tmp_path)
-    ended, said = run_pytest("test_slicing", FAKE + target)
-    assert (ended, text in said) == (status, True), said
+    exit_status, printed = run_pytest("test_slicing", FAKE + target)
+    assert (exit_status, text in printed) == (status, True), printed
 
 
 @pytest.mark.slow
 def test_a_property_whose_graphs_the_ops_cannot_make_is_skipped(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    status, said = run_pytest("mutated_ops", "reference", "--shapesmith-ops", "Placeholder")
-    assert (status, "1 skipped" in said) == (0, True), said
+    status, printed = run_pytest("mutated_ops", "reference", "--shapesmith-ops", "Placeholder")
+    assert (status, "1 skipped" in printed) == (0, True), printed
 
 
 @pytest.mark.slow
 def test_a_failure_is_reduced_once_and_can_be_replayed(shapesmith):
     target = "py:shapesmith.properties.tests.faulty:explicit_padding_ignored"
-    status, said = run_pytest("strides_and_padding", target)
-    assert (status, said.count("= Conv2D(")) == (1, 1), said
+    status, printed = run_pytest("strides_and_padding", target)
+    assert (status, printed.count("= Conv2D(")) == (1, 1), printed
     assert shapesmith(f"replay shapesmith-out {target}").status == 1
     assert shapesmith("replay shapesmith-out reference").status == 0
 
@@ -55,10 +55,10 @@ def test_pytest_and_check_share_a_baseline(shapesmith):
     check = f"check {target} --ops StridedSlice,Relu --examples 1 --baseline {baseline}"
     assert shapesmith(f"{check} --update-baseline").report["known"] == []
     before, flags = json.loads(baseline.read_text()), ["--shapesmith-baseline", baseline]
-    status, said = run_pytest("test_slicing", target, *flags)
-    assert (status, "add --shapesmith-update-baseline" in said) == (1, True), said
-    status, said = run_pytest("test_slicing", target, *flags, "--shapesmith-update-baseline")
-    assert (status, "Wrote the baseline" in said) == (0, True), said
+    status, printed = run_pytest("test_slicing", target, *flags)
+    assert (status, "add --shapesmith-update-baseline" in printed) == (1, True), printed
+    status, printed = run_pytest("test_slicing", target, *flags, "--shapesmith-update-baseline")
+    assert (status, "Wrote the baseline" in printed) == (0, True), printed
     after = json.loads(baseline.read_text())
     assert (after["examples"], set(after["evidence"]) >= set(before["evidence"])) == (1, True)
     assert run_pytest("test_slicing", target, *flags)[0] == 0

@@ -27,7 +27,7 @@ BROKEN = FAULTS | {
 }
 
 
-def of_one(*ops):
+def faults_of_one_op(*ops):
     """The faults that a single one of these ops shows."""
     return [name for name, fault in FAULTS.items() if case_of(fault.example).ops in ([one] for one in ops)]
 
@@ -40,11 +40,11 @@ SUBJECTS = {
     ),
     "test_concat_agrees_with_tensorflow_on_any_axis": (
         ["ConcatV2"],
-        [*of_one("ConcatV2"), "negative_concat_axis_ignored"],
+        [*faults_of_one_op("ConcatV2"), "negative_concat_axis_ignored"],
     ),
     "test_convolution_strides_and_padding_agree_with_tensorflow": (
         test_windows.CONVOLUTIONS,
-        of_one(*test_windows.CONVOLUTIONS),
+        faults_of_one_op(*test_windows.CONVOLUTIONS),
     ),
     "test_channels_first_agrees_with_tensorflow": (
         test_windows.WITH_A_LAYOUT,
