@@ -45,15 +45,17 @@ class Array(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         if not self.is_complete and needs_data(self.shape):
             tensor = f"{self.dtype}{list(self.shape)}"
-            raise ValueError(f"Expected {self._bytes} bytes of `data` for {tensor}, got {len(self.data)}")
+            raise ValueError(
+                f"Expected {self._expected_bytes} bytes of `data` for {tensor}, got {len(self.data)}"
+            )
 
     @property
-    def _bytes(self) -> int:
+    def _expected_bytes(self) -> int:
         return prod(self.shape) * element_bytes(self.dtype)
 
     @property
     def is_complete(self) -> bool:
-        return len(self.data) == self._bytes
+        return len(self.data) == self._expected_bytes
 
     @classmethod
     def of(cls, elements: Elements) -> "Array":

@@ -17,7 +17,7 @@ from shapesmith.properties.graph.registry import Arg
 from shapesmith.properties.graph.saved_model import SavedModel
 from shapesmith.properties.graph.tensor import Tensor, Value
 
-Reading = TypeVar("Reading")
+Result = TypeVar("Reading")
 SHORT_DIGEST_BYTES = 5
 
 
@@ -166,9 +166,9 @@ class Case:
         return "\n".join([*lines, f"defect: {self.defect}"] if self.defect else lines)
 
 
-def remembered(read: Callable[[Case], Reading]) -> Callable[[Case], Reading]:
+def remembered(function: Callable[[Case], Result]) -> Callable[[Case], Result]:
     """A search proposes the same graphs again and again, and reads each several times.
 
     The threads of a Dask worker share the cache.
     """
-    return cached(LRUCache(4096), key=lambda case: (case.identity, case.defect), lock=Lock())(read)
+    return cached(LRUCache(4096), key=lambda case: (case.identity, case.defect), lock=Lock())(function)

@@ -29,18 +29,18 @@ _WELL_KNOWN = (
     *(127.5, 22050, 32767, 44100, 65535),
 )
 # The roots of a float32 and of a float64 may differ in their last bit.
-_ROUNDING = 1.3e-7
-_WEIGHTS = ("filter", "bias", "scale", "offset", "mean", "variance")
-_POSITIONS = ("indices", "sparse_indices", "segment_ids", "partitions", "labels", "targets", "box_ind")
-_WHOLE = ("int32", "int64", "bool")
+_RELATIVE_TOLERANCE = 1.3e-7
+_WEIGHT_ARGS = ("filter", "bias", "scale", "offset", "mean", "variance")
+_POSITION_ARGS = ("indices", "sparse_indices", "segment_ids", "partitions", "labels", "targets", "box_ind")
+_INTEGRAL_DTYPES = ("int32", "int64", "bool")
 
 
 @cache
-def _written_floats() -> NDArray[np.float64]:
+def _conventional_floats() -> NDArray[np.float64]:
     """Sizes and their roots, small fractions, powers of two, two decimal digits, and their reciprocals."""
     sizes = range(1, 1025)
     numbers = [*_WELL_KNOWN, *sizes, *map(sqrt, sizes), *(2.0**power for power in range(64))]
-    numbers += [above / below for above in range(1, 17) for below in range(1, 17)]
+    numbers += [numerator / denominator for numerator in range(1, 17) for denominator in range(1, 17)]
     numbers += [digits * 10.0**power for digits in range(10, 100) for power in range(-39, 38)]
     return np.array([0, *numbers, *(1 / number for number in numbers)])
 
@@ -53,7 +53,7 @@ def is_conventional(number: float) -> bool:
     """
     if not np.isfinite(number):
         return True
-    return bool((np.abs(_written_floats() - abs(number)) <= _ROUNDING * abs(number)).any())
+    return bool((np.abs(_conventional_floats() - abs(number)) <= _RELATIVE_TOLERANCE * abs(number)).any())
 
 
 class Uses(NamedTuple):
@@ -73,23 +73,25 @@ class Uses(NamedTuple):
         integral = [node for node in nodes if facts(node.op).kind != "shape" and _is_integral(node)]
         casts = [node for node in nodes if facts(node.op).converts and not _is_integral(node)]
 
-        def behind(names: Iterable[str], carriers: list[NodeDef]) -> set[str]:
-            return graphdef.ancestors(carriers, map(producer, names), control=False)
+        def origins(names: Iterable[str], through: list[NodeDef]) -> set[str]:
+            return graphdef.ancestors(through, map(producer, names), control=False)
 
         return cls(
-            behind((name for arg, name in operands if arg.name in _WEIGHTS), reads),
-            behind((name for arg, name in operands if arg.name not in (*_WEIGHTS, *_POSITIONS)), integral),
-            behind((name for arg, name in operands if arg.name in _POSITIONS), reads),
-            behind((name for node in casts for name in graphdef.data_inputs(node)), reads),
+            origins((name for arg, name in operands if arg.name in _WEIGHT_ARGS), reads),
+            origins(
+                (name for arg, name in operands if arg.name not in (*_WEIGHT_ARGS, *_POSITION_ARGS)), integral
+            ),
+            origins((name for arg, name in operands if arg.name in _POSITION_ARGS), reads),
+            origins((name for node in casts for name in graphdef.data_inputs(node)), reads),
         )
 
-    def is_written(self, name: str, dtype: str, values: Sequence[float]) -> bool:
+    def is_setting(self, name: str, dtype: str, values: Sequence[float]) -> bool:
         """Whether a Const with these values is a setting, such as an axis, an epsilon or a loop's limit."""
         if name in self.weights:
             return False
         if "float" in dtype:
             return len(values) <= MOST_FLOATS and all(map(is_conventional, values))
-        if dtype not in _WHOLE or len(values) > MOST_INDICES:
+        if dtype not in _INTEGRAL_DTYPES or len(values) > MOST_INDICES:
             return False
         if name in self.sizes or name in self.positions:
             return True
@@ -97,4 +99,6 @@ class Uses(NamedTuple):
 
 
 def _is_integral(node: NodeDef) -> bool:
-    return all(graphdef.DTYPE_NAMES.get(value.type) in _WHOLE for value in node.attr.values() if value.type)
+    return all(
+        graphdef.DTYPE_NAMES.get(value.type) in _INTEGRAL_DTYPES for value in node.attr.values() if value.type
+    )

@@ -121,17 +121,17 @@ def sources(case: Case) -> list[Source]:
                     held,
                     dtype,
                     node.name,
-                    data=_data(case, node, prod(concrete), dtype) if held is None else b"",
+                    data=_raw_data(case, node, prod(concrete), dtype) if held is None else b"",
                     is_const=node.op == "Const",
                     declared=declared,
                     roles=role,
-                    listed=_listed(node, prod(concrete)) if dtype == "float32" else None,
+                    listed=_listed_count(node, prod(concrete)) if dtype == "float32" else None,
                 )
             )
     return found
 
 
-def _listed(node: NodeDef, size: int) -> int | None:
+def _listed_count(node: NodeDef, size: int) -> int | None:
     tensor = node.attr["value"].tensor if "value" in node.attr else None
     return (
         len(tensor.float_val)
@@ -140,7 +140,7 @@ def _listed(node: NodeDef, size: int) -> int | None:
     )
 
 
-def _data(case: Case, node: NodeDef, size: int, dtype: str) -> bytes:
+def _raw_data(case: Case, node: NodeDef, size: int, dtype: str) -> bytes:
     if node.name in case.feeds:
         return case.feeds[node.name].data
     content = node.attr["value"].tensor.tensor_content if "value" in node.attr else b""
@@ -169,10 +169,10 @@ def edited(case: Case, edit: Callable[[NodeDef], object], name: str | None = Non
 
 def with_attrs(case: Case, name: str, attrs: Mapping[str, Any]) -> Case:
     def edit(node: NodeDef) -> None:
-        known = registry.signature(node.op)
+        signature = registry.signature(node.op)
         for key, value in attrs.items():
-            if known and key in known.kinds:
-                graphdef.write_attr(node.attr[key], known.kinds[key], value)
+            if signature and key in signature.kinds:
+                graphdef.write_attr(node.attr[key], signature.kinds[key], value)
 
     return edited(case, edit, name)
 

@@ -33,60 +33,62 @@ def parse(names: Iterable[str]) -> frozenset[str]:
 
 def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
     """All but `invalid`, which is TensorFlow's to say. `tensors` are those of a run, as far as known."""
-    written, unseen = _as_written(case)
-    return written.union(*(_of_role(role, tensors[name]) for name, role in unseen if name in tensors))
+    static_features, computed = _features_without_execution(case)
+    return static_features.union(
+        *(_role_features(role, tensors[name]) for name, role in computed if name in tensors)
+    )
 
 
 def has_any(case: Case, tensors: Mapping[str, Tensor], wanted: frozenset[str]) -> bool:
     """Whether `features_of` would give one of the `wanted`. This looks for no others, and so is quicker."""
-    if wanted & _OF_ROLES:
-        written, unseen = _of_roles(case)
-        if wanted & written.union(
-            *(_of_role(role, tensors[name]) for name, role in unseen if name in tensors)
+    if wanted & _ROLE_FEATURES:
+        static_features, computed = _source_role_features(case)
+        if wanted & static_features.union(
+            *(_role_features(role, tensors[name]) for name, role in computed if name in tensors)
         ):
             return True
-    return any(not wanted.isdisjoint(read(case)) for read, finds in _READERS.items() if wanted & finds)
+    return any(not wanted.isdisjoint(read(case)) for read, findable in _READERS.items() if wanted & findable)
 
 
 @remembered
-def _as_written(case: Case) -> tuple[frozenset[str], list[tuple[str, Role]]]:
+def _features_without_execution(case: Case) -> tuple[frozenset[str], list[tuple[str, Role]]]:
     """The features that need no run, and the tensors whose shapes and dtypes may show more."""
-    found, unseen = _of_roles(case)
-    return frozenset(found.union(*(read(case) for read in _READERS))), unseen
+    found, computed = _source_role_features(case)
+    return frozenset(found.union(*(read(case) for read in _READERS))), computed
 
 
-def _of_roles(case: Case) -> tuple[set[str], list[tuple[str, Role]]]:
+def _source_role_features(case: Case) -> tuple[set[str], list[tuple[str, Role]]]:
     """What the sources show in their roles, and the roles of all other tensors."""
     roles = list(_data_roles(case))
     for node in case.graph_def.node:
         if not facts(node.op).declares_shape:
             roles += _index_roles(case, node)
-    found, unseen = set[str](), []
+    found, computed = set[str](), []
     for name, role in roles:
         if (op := case.nodes[producer(name)].op) in SOURCES:
-            found.update(_of_role(role, tensor_of(case, name, {})))
+            found.update(_role_features(role, tensor_of(case, name, {})))
             found.update(["constant-data"] * (op == "Const" and role == "operand"))
         else:
-            unseen.append((name, role))
-    return found, unseen
+            computed.append((name, role))
+    return found, computed
 
 
-def _of_all_attrs(case: Case) -> Iterator[str]:
+def _all_attr_features(case: Case) -> Iterator[str]:
     functions = {function.signature.name for function in case.graph_def.library.function}
     for node in graphdef.all_nodes(case.graph_def):
-        yield from ["direct-call"] if node.op in functions else _of_attrs(node)
+        yield from ["direct-call"] if node.op in functions else _attr_features(node)
 
 
-def _of_all_sources(case: Case) -> Iterator[str]:
+def _all_source_features(case: Case) -> Iterator[str]:
     for node in case.graph_def.node:
         if facts(node.op).declares_shape:
-            yield from _of_source(node)
+            yield from _source_features(node)
 
 
-def _of_all_parameters(case: Case) -> Iterator[str]:
+def _all_parameter_features(case: Case) -> Iterator[str]:
     for node in case.graph_def.node:
         if not facts(node.op).declares_shape:
-            yield from _of_parameters(case, node)
+            yield from _parameter_features(case, node)
 
 
 def features_at(
@@ -94,19 +96,23 @@ def features_at(
 ) -> set[str]:
     """Those that one node of a larger graph meets: in its attributes, its operands and its result."""
     if case.nodes.get(node.name) != node:  # Inside a function, no shape is known.
-        return set(_of_attrs(node))
-    found = {*_of_attrs(node), *_of_parameters(case, node), *_of_references(node)}
-    found.update(*(_of_role(role, tensor_of(case, name, tensors)) for name, role in _index_roles(case, node)))
+        return set(_attr_features(node))
+    found = {*_attr_features(node), *_parameter_features(case, node), *_reference_features(node)}
+    found.update(
+        *(_role_features(role, tensor_of(case, name, tensors)) for name, role in _index_roles(case, node))
+    )
     parameters = {name for arg, name in case.operands[node.name] if arg.is_parameter}
     for name in (name for name in graphdef.data_inputs(node) if producer(name) in case.nodes):
         source, tensor = case.nodes[producer(name)], tensor_of(case, name, tensors)
         if source.op in SOURCES:
-            found.update(_of_source(source))
+            found.update(_source_features(source))
         if name not in parameters and tensor.dtype not in HANDLES:
-            found.update(_of_shape(tensor.shape), _of_unknowns(static.get(name, Tensor(())).shape))
+            found.update(
+                _shape_features(tensor.shape), _unknown_shape_features(static.get(name, Tensor(())).shape)
+            )
             found.update(["non-float32"] * (tensor.dtype not in (None, "float32")))
             found.update(["constant-data"] * (source.op == "Const"))
-    return found.union(_of_shape(tensors.get(f"{node.name}:0", Tensor(None)).shape))
+    return found.union(_shape_features(tensors.get(f"{node.name}:0", Tensor(None)).shape))
 
 
 def values_of(case: Case, tensor: str) -> list[int | float] | None:
@@ -135,22 +141,24 @@ def _data_and_consumed(case: Case) -> tuple[set[str], set[str]]:
     while pending:
         if (tensor := pending.pop()) not in found:
             found.add(tensor)
-            if taken := inputs.get(maker := producer(tensor)):
-                others = {
-                    name for arg, name in case.operands[maker] if arg.is_parameter or arg.name == "flow_in"
+            if node_inputs := inputs.get(node_name := producer(tensor)):
+                not_data = {
+                    name
+                    for arg, name in case.operands[node_name]
+                    if arg.is_parameter or arg.name == "flow_in"
                 }
-                pending += set(taken) - others
+                pending += set(node_inputs) - not_data
     return found, consumed
 
 
-def _of_structure(case: Case) -> Iterator[str]:
+def _structure_features(case: Case) -> Iterator[str]:
     earlier: set[str] = set()
     for node in case.graph_def.node:
         for reference in node.input:
             source = case.nodes.get(producer(reference))
             if source and source.name not in earlier and facts(source.op).flow != "next":
                 yield "shuffled-nodes"
-        yield from _of_references(node)
+        yield from _reference_features(node)
         earlier.add(node.name)
     if any(not name.endswith(":0") for name in case.outputs):
         yield "multi-output"
@@ -167,7 +175,7 @@ def _of_structure(case: Case) -> Iterator[str]:
         yield "shared-const"
 
 
-def _of_spelling(case: Case) -> Iterator[str]:
+def _spelling_features(case: Case) -> Iterator[str]:
     graph_def = case.graph_def
     for function in graph_def.library.function:
         if uses_shorthand(function):
@@ -183,7 +191,7 @@ def _of_spelling(case: Case) -> Iterator[str]:
             yield "metadata"
 
 
-def _of_references(node: NodeDef) -> Iterator[str]:
+def _reference_features(node: NodeDef) -> Iterator[str]:
     for reference in node.input:
         if reference.startswith("^"):
             yield "control-input"
@@ -191,7 +199,7 @@ def _of_references(node: NodeDef) -> Iterator[str]:
             yield "written-port" if reference.endswith(":0") else "multi-output"
 
 
-def _of_shape(shape: PartialShape) -> Iterator[str]:
+def _shape_features(shape: PartialShape) -> Iterator[str]:
     if shape is not None:
         if 0 in shape:
             yield "zero-size"
@@ -201,7 +209,7 @@ def _of_shape(shape: PartialShape) -> Iterator[str]:
             yield "high-rank"
 
 
-def _of_unknowns(shape: PartialShape) -> list[str]:
+def _unknown_shape_features(shape: PartialShape) -> list[str]:
     return ["unknown-rank"] if shape is None else ["unknown-dim"] * (None in shape)
 
 
@@ -223,11 +231,11 @@ def _index_roles(case: Case, node: NodeDef) -> Iterator[tuple[str, Role]]:
             yield name, "index"
 
 
-def _of_role(role: Role, tensor: Tensor) -> list[str]:
+def _role_features(role: Role, tensor: Tensor) -> list[str]:
     if role == "index":
         return ["int64-index"] * (tensor.dtype == "int64")
     has_other_dtype = role != "result" and tensor.dtype not in (None, "float32", *HANDLES)
-    return [*_of_shape(tensor.shape), *["non-float32"] * has_other_dtype]
+    return [*_shape_features(tensor.shape), *["non-float32"] * has_other_dtype]
 
 
 def tensor_of(case: Case, name: str, tensors: Mapping[str, Tensor]) -> Tensor:
@@ -239,11 +247,11 @@ def tensor_of(case: Case, name: str, tensors: Mapping[str, Tensor]) -> Tensor:
     return Tensor(feed.shape, declared.dtype) if feed else declared
 
 
-def _of_source(node: NodeDef) -> list[str]:
+def _source_features(node: NodeDef) -> list[str]:
     return (
         ["compact-const"] * is_compact(node)
         if node.op == "Const"
-        else _of_unknowns(graphdef.source_shape(node))
+        else _unknown_shape_features(graphdef.source_shape(node))
     )
 
 
@@ -258,10 +266,12 @@ def is_compact(node: NodeDef) -> bool:
     return bool(tensor.int_val and (values := graphdef.const_values(node)) and values != list(tensor.int_val))
 
 
-def _of_attrs(node: NodeDef) -> Iterator[str]:
+def _attr_features(node: NodeDef) -> Iterator[str]:
     if facts(node.op).data_dependent:
         yield "data-dependent"
-    if (known := registry.signature(node.op)) and any(name not in node.attr for name in known.defaults):
+    if (signature := registry.signature(node.op)) and any(
+        name not in node.attr for name in signature.defaults
+    ):
         yield "default-attrs"
     for name in node.attr:
         if name == "data_format" and node.attr[name].s.startswith(b"NC"):
@@ -271,7 +281,7 @@ def _of_attrs(node: NodeDef) -> Iterator[str]:
         elif name in ("dilations", "rates") and any(step > 1 for step in node.attr[name].list.i):
             yield "dilation"
         elif name in AXIS_NAMES and min([node.attr[name].i, *node.attr[name].list.i]) < 0:
-            if not known or attr(node, name) != known.defaults.get(name):
+            if not signature or attr(node, name) != signature.defaults.get(name):
                 yield "negative-axis"
         elif name == "output_shapes" and any(shape is None or None in shape for shape in attr(node, name)):
             yield "data-dependent"
@@ -279,7 +289,7 @@ def _of_attrs(node: NodeDef) -> Iterator[str]:
             yield "int64-index"
 
 
-def _of_parameters(case: Case, node: NodeDef) -> Iterator[str]:
+def _parameter_features(case: Case, node: NodeDef) -> Iterator[str]:
     for arg, name in case.operands[node.name]:
         if not arg.is_parameter or (source := case.nodes.get(producer(name))) is None:
             continue
@@ -293,13 +303,13 @@ def _of_parameters(case: Case, node: NodeDef) -> Iterator[str]:
 
 # Each reader with all that it can find, so that `has_any` may leave it out.
 _READERS: dict[Callable[[Case], Iterable[str]], set[str]] = {
-    _of_all_parameters: {"dynamic-operand", "computed-operand", "negative-axis"},
-    _of_all_attrs: {
+    _all_parameter_features: {"dynamic-operand", "computed-operand", "negative-axis"},
+    _all_attr_features: {
         *("direct-call", "data-dependent", "default-attrs", "nchw", "explicit-padding", "dilation"),
         *("negative-axis", "int64-index"),
     },
-    _of_all_sources: {"compact-const", "unknown-rank", "unknown-dim"},
-    _of_structure: {
+    _all_source_features: {"compact-const", "unknown-rank", "unknown-dim"},
+    _structure_features: {
         "shuffled-nodes",
         "control-input",
         "written-port",
@@ -307,7 +317,7 @@ _READERS: dict[Callable[[Case], Iterable[str]], set[str]] = {
         "dead-node",
         "shared-const",
     },
-    _of_spelling: {"function-shorthand", "function-attr", "metadata", "tensor-content"},
+    _spelling_features: {"function-shorthand", "function-attr", "metadata", "tensor-content"},
     lambda case: ["huge"] if case.is_huge else []: {"huge"},
 }
-_OF_ROLES = {"int64-index", "non-float32", "constant-data", "zero-size", "scalar", "high-rank"}
+_ROLE_FEATURES = {"int64-index", "non-float32", "constant-data", "zero-size", "scalar", "high-rank"}

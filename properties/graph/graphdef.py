@@ -81,19 +81,19 @@ def called_functions(graph_def: GraphDef, nodes: Iterable[NodeDef]) -> dict[str,
 
 def descendants(nodes: Iterable[NodeDef], names: Iterable[str]) -> set[str]:
     """`names`, and those of the nodes that depend on them."""
-    takers: dict[str, list[str]] = {}
+    consumers: dict[str, list[str]] = {}
     for node in nodes:
         for reference in node.input:
-            takers.setdefault(producer(reference), []).append(node.name)
-    return _reached(takers, names)
+            consumers.setdefault(producer(reference), []).append(node.name)
+    return _reachable(consumers, names)
 
 
 def ancestors(nodes: Iterable[NodeDef], references: Iterable[str], *, control: bool = True) -> set[str]:
     """The names of the nodes that `references` depend on, with their own."""
-    return _reached({node.name: node.input if control else data_inputs(node) for node in nodes}, references)
+    return _reachable({node.name: node.input if control else data_inputs(node) for node in nodes}, references)
 
 
-def _reached(edges: Mapping[str, Iterable[str]], references: Iterable[str]) -> set[str]:
+def _reachable(edges: Mapping[str, Iterable[str]], references: Iterable[str]) -> set[str]:
     found: set[str] = set()
     pending = list(references)
     while pending:

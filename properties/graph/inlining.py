@@ -42,17 +42,17 @@ def inlined(
     nodes, results = list[NodeDef](), dict[str, str]()
     taken = {node.name for node in graph_def.node}
 
-    waits = {} if order is None else order
+    dependencies = {} if order is None else order
 
     def add(node: NodeDef, depth: int, awaited: list[str]) -> None:
-        waits[node.name] = awaited
+        dependencies[node.name] = awaited
         function = functions.get(graphdef.attr(node, "f") if facts(node.op).kind == "call" else node.op)
         if function is None or (only and (depth or node.name != only)):
             nodes.append(node)
             return
         if depth > MOST_NESTED_CALLS or len(taken) > MOST_NODES:
             raise Endless(f"the calls of {function.signature.name} have no end")
-        names = {inner.name: _fresh(inner.name, node.name, taken) for inner in function.node_def}
+        names = {inner.name: _unique_name(inner.name, node.name, taken) for inner in function.node_def}
         if origins is not None:
             origins.update({names[inner.name]: inner for inner in function.node_def})
         arguments = [arg.name for arg in function.signature.input_arg]
@@ -62,20 +62,23 @@ def inlined(
             for port, output in enumerate(_outputs(inner, definition) if definition else ()):
                 tensors[f"{inner.name}:{output}"] = f"{names[inner.name]}:{port}"
 
-        def outside(name: str) -> str:
+        def outer_tensor(name: str) -> str:
             """An unknown op's ports do not matter: TensorFlow refuses it, if the outputs need it."""
             return tensors.get(name) or f"{names.get(producer(name), producer(name))}:0"
 
-        def own(references: Iterable[str]) -> list[str]:
+        def outer_names(references: Iterable[str]) -> list[str]:
             return [names[name] for name in map(producer, references) if name in names]
 
         for port, arg in enumerate(function.signature.output_arg):
-            results[f"{node.name}:{port}"] = outside(function.ret[arg.name])
+            results[f"{node.name}:{port}"] = outer_tensor(function.ret[arg.name])
         for inner in function.node_def:
-            inputs = [outside(name) for name in inner.input if not name.startswith("^")]
+            inputs = [outer_tensor(name) for name in inner.input if not name.startswith("^")]
             copy = NodeDef(name=names[inner.name], op=inner.op, input=inputs, attr=inner.attr)
-            add(copy, depth + 1, [*awaited, *own(inner.input)])
-        waits[node.name] = [*awaited, *own([*function.ret.values(), *function.control_ret.values()])]
+            add(copy, depth + 1, [*awaited, *outer_names(inner.input)])
+        dependencies[node.name] = [
+            *awaited,
+            *outer_names([*function.ret.values(), *function.control_ret.values()]),
+        ]
 
     def resolved(tensor: str) -> str:
         for _ in range(len(results) + 1):
@@ -97,7 +100,7 @@ def inlined(
     return nodes, {tensor: resolved(tensor) for tensor in results}
 
 
-def _fresh(name: str, call: str, taken: set[str]) -> str:
+def _unique_name(name: str, call: str, taken: set[str]) -> str:
     while name in taken:
         name = f"{call}/{name}"
     taken.add(name)

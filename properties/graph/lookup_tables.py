@@ -9,8 +9,8 @@ from shapesmith.properties.graph.tensor import Tensor
 
 LOOKUPS = ("Gather", "GatherV2", "OneHot")
 # An index that goes through these is still one. Keras adds the number of rows to those that are negative.
-CARRIERS = """Add AddV2 Cast ConcatV2 ExpandDims Identity Maximum Minimum Pack Reshape Select SelectV2
-    Slice Split Squeeze StridedSlice Tile Transpose Unpack"""
+INDEX_PRESERVING_OPS = """Add AddV2 Cast ConcatV2 ExpandDims Identity Maximum Minimum Pack Reshape Select
+    SelectV2 Slice Split Squeeze StridedSlice Tile Transpose Unpack"""
 
 
 def table_rows(case: Case, tensors: Mapping[str, Tensor]) -> dict[str, int]:
@@ -24,18 +24,18 @@ def table_rows(case: Case, tensors: Mapping[str, Tensor]) -> dict[str, int]:
             axis, *_ = values_of(case, operands.get("axis", "")) or [0]
             shape = tensor_of(case, operands["params"], tensors).shape or ()
             rows = shape[int(axis)] or 0 if -len(shape) <= axis < len(shape) else 0
-        for name in _inputs_behind(case, operands["indices"]) if rows else ():
+        for name in _index_inputs(case, operands["indices"]) if rows else ():
             found[name] = min(int(rows), found.get(name, int(rows)))
     return found
 
 
-def _inputs_behind(case: Case, indices: str) -> Iterator[str]:
-    pending, seen, carriers = [indices], set[str](), CARRIERS.split()
+def _index_inputs(case: Case, indices: str) -> Iterator[str]:
+    pending, seen, preserving = [indices], set[str](), INDEX_PRESERVING_OPS.split()
     while pending:
         if (name := pending.pop()) not in seen:
             seen.add(name)
             node = case.nodes[producer(name)]
             if name in case.inputs and case.inputs[name].dtype != "bool":
                 yield name
-            elif node.op in carriers:
+            elif node.op in preserving:
                 pending += (operand for arg, operand in case.operands[node.name] if not arg.is_parameter)

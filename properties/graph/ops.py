@@ -11,7 +11,7 @@ Flow = Literal["switch", "merge", "enter", "exit", "next", "condition"]
 # It makes no new floats, rounds once, approximates a function, adds up many terms, or reads from a table.
 Rounding = Literal["none", "once", "curve", "sums", "table"]
 # The operands for which TensorFlow settles an op's result: ordinary numbers, infinities too, or NaN as well.
-Takes = Literal["finite", "infinite", "nan"]
+SpecifiedFor = Literal["finite", "infinite", "nan"]
 Domain = Literal["nonzero", "positive", "above-one", "within-one", "fraction"]
 
 
@@ -46,7 +46,7 @@ class Facts(NamedTuple):
     has_open_ties: bool = False
     # What it does with equal elements is documented, so its data must have some.
     needs_repeats: bool = False
-    takes: Takes = "finite"
+    takes: SpecifiedFor = "finite"
     # Models use it to test for NaN and infinities, or to keep them out, so its data must have some.
     needs_specials: bool = False
     # Outside these, its operands give NaN or an error.
@@ -102,7 +102,7 @@ _ROWS = {
     "InvertPermutation": Facts(parameters=("x",)),
     "OneHot": Facts(data=("indices",)),
 }
-_ROWS_ON_NUMBERS = {
+_NUMERIC_ROWS = {
     """Const Placeholder PlaceholderWithDefault Identity IdentityN Snapshot StopGradient PreventGradient
     EnsureShape NoOp Assert Shape ShapeN Size Rank Reshape Squeeze ExpandDims Transpose Tile Fill BroadcastTo
     BroadcastArgs OnesLike ZerosLike Concat ConcatV2 Pack Unpack Split SplitV Slice StridedSlice Pad PadV2
@@ -158,18 +158,18 @@ _ROWS_ON_NUMBERS = {
     "Tanh": Facts(fixed_range=(-1, 1)),
     "LogSoftmax": Facts(fixed_range=(-16, 0)),
 }
-_NOTHING_SPECIAL = Facts()
+_DEFAULT_FACTS = Facts()
 _TABLE: dict[str, Facts] = {}
-for _ops, _row in (*_ROWS.items(), *_ROWS_ON_NUMBERS.items()):
+for _ops, _row in (*_ROWS.items(), *_NUMERIC_ROWS.items()):
     _stated = {name: value for name, value in _row._asdict().items() if value != Facts._field_defaults[name]}
-    _TABLE |= {op: _TABLE.get(op, _NOTHING_SPECIAL)._replace(**_stated) for op in _ops.split()}
+    _TABLE |= {op: _TABLE.get(op, _DEFAULT_FACTS)._replace(**_stated) for op in _ops.split()}
 
 # Every target takes these two, and they do not count toward a graph's size.
 SOURCES = ("Placeholder", "Const")
 
 
 def facts(op: str) -> Facts:
-    return _TABLE.get(op, _NOTHING_SPECIAL)
+    return _TABLE.get(op, _DEFAULT_FACTS)
 
 
 def is_control_flow(op: str) -> bool:

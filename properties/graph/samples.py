@@ -29,15 +29,15 @@ SPECIALS = (np.nan, 0, np.inf, 0, -np.inf)
 @cache
 def _numbers() -> Elements:
     """Three in four lie within ±2, and the rest reach to ±8."""
-    chance, levels = np.random.RandomState(0), [np.array(HALVES)]
+    rng, levels = np.random.RandomState(0), [np.array(HALVES)]
     for bits in range(2, FINEST_STEP_BITS + 1):
-        odd = chance.permutation(np.arange(1 - 2 ** (bits + 1), 2 ** (bits + 1), 2)) / 2**bits
+        odd = rng.permutation(np.arange(1 - 2 ** (bits + 1), 2 ** (bits + 1), 2)) / 2**bits
         levels.append(odd + np.sign(odd) * np.resize([0, 0, 0, 6, 0, 0, 0, 2, 0, 0, 0, 4], odd.size))
     return np.concatenate(levels)
 
 
 @cache
-def _keys() -> Elements:
+def _sort_keys() -> Elements:
     return np.random.RandomState(1).random_sample(_numbers().size + SALTS)
 
 
@@ -45,14 +45,16 @@ def data(shape: Shape, dtype: str, salt: int, domain: Domain | None = None) -> E
     """Another `salt` gives the same numbers in another order, so that two operands agree in some places."""
     count, kind = prod(shape), np.dtype(dtype).kind
     pool = min(max(count, len(HALVES)), _numbers().size)
-    places = np.argsort(_keys()[salt % SALTS :][:pool])
+    places = np.argsort(_sort_keys()[salt % SALTS :][:pool])
     places = (places[:count] if count <= pool else np.resize(places, count)).reshape(shape)
     if kind == "b":
         return np.asarray(places % 2 == 0)
     if kind in "iu":
-        whole = (places - pool // 2 + INTEGER_SPAN // 2) % INTEGER_SPAN - INTEGER_SPAN // 2
-        return np.asarray(_whole_within(whole if kind == "i" else places % INTEGER_SPAN, domain), dtype)
-    real = _within(_numbers()[places], domain)
+        integers = (places - pool // 2 + INTEGER_SPAN // 2) % INTEGER_SPAN - INTEGER_SPAN // 2
+        return np.asarray(
+            _integers_in_domain(integers if kind == "i" else places % INTEGER_SPAN, domain), dtype
+        )
+    real = _floats_in_domain(_numbers()[places], domain)
     return np.asarray(real + 1j * data(shape, "float64", salt + 1) if kind == "c" else real, dtype)
 
 
@@ -100,7 +102,7 @@ def weights(shape: Shape, dtype: str, salt: int) -> Elements:
     return np.asarray(data(shape, dtype, salt, "nonzero") * scale, dtype)
 
 
-def _within(numbers: Elements, domain: Domain | None) -> Elements:
+def _floats_in_domain(numbers: Elements, domain: Domain | None) -> Elements:
     if domain is None:
         return numbers
     nonzero = np.where(numbers == 0, 3.5, numbers)
@@ -110,17 +112,17 @@ def _within(numbers: Elements, domain: Domain | None) -> Elements:
     return np.asarray(positive / 8 if domain == "fraction" else positive + (domain == "above-one"))
 
 
-def _whole_within(whole: Elements, domain: Domain | None) -> Elements:
+def _integers_in_domain(integers: Elements, domain: Domain | None) -> Elements:
     if domain in (None, "nonzero"):
-        return np.where(whole == 0, 9, whole) if domain else whole
-    return np.asarray(whole % 7 + 1)  # It may be an exponent or a shift.
+        return np.where(integers == 0, 9, integers) if domain else integers
+    return np.asarray(integers % 7 + 1)  # It may be an exponent or a shift.
 
 
 def domains(node: NodeDef, nodes: Mapping[str, NodeDef]) -> Iterator[tuple[str, Domain]]:
     """The sources from which an operand of `node` is computed, with the domain that it must lie in."""
     wanted = facts(node.op).domains
     for arg, name in registry.operands(node) if wanted else ():
-        if (domain := wanted.get(arg.name)) and not _is_base_of_a_whole_power(node, arg.name, nodes):
+        if (domain := wanted.get(arg.name)) and not _is_base_of_an_integer_power(node, arg.name, nodes):
             pending, seen = [graphdef.producer(name)], set()
             while pending:
                 if (earlier := nodes.get(pending.pop())) is None or earlier.name in seen:
@@ -132,7 +134,7 @@ def domains(node: NodeDef, nodes: Mapping[str, NodeDef]) -> Iterator[tuple[str, 
                     pending += map(graphdef.producer, graphdef.data_inputs(earlier))
 
 
-def _is_base_of_a_whole_power(node: NodeDef, arg: str, nodes: Mapping[str, NodeDef]) -> bool:
+def _is_base_of_an_integer_power(node: NodeDef, arg: str, nodes: Mapping[str, NodeDef]) -> bool:
     if node.op != "Pow" or arg != "x" or (exponent := nodes.get(graphdef.producer(node.input[1]))) is None:
         return False
     values = graphdef.const_values(exponent)

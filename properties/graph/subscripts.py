@@ -86,12 +86,12 @@ def subscripts_of(
     if not all(isinstance(bits, int) for bits in masks.values()):
         return None
     flags = [frozenset(mask for mask in MASKS if masks[mask] >> at & 1) for at in range(len(bounds[0]))]
-    spare = len(shape) - sum(not flag & {"ellipsis_mask", "new_axis_mask"} for flag in flags)
-    if spare < 0 or sum("ellipsis_mask" in flag for flag in flags) > 1:
+    uncovered = len(shape) - sum(not flag & {"ellipsis_mask", "new_axis_mask"} for flag in flags)
+    if uncovered < 0 or sum("ellipsis_mask" in flag for flag in flags) > 1:
         return None
     dims, subscripts = tuple(size or 0 for size in shape), []
     for at, flag in enumerate(flags):
-        count = spare if "ellipsis_mask" in flag else 0 if "new_axis_mask" in flag else 1
+        count = uncovered if "ellipsis_mask" in flag else 0 if "new_axis_mask" in flag else 1
         begin, end, stride = (int(values[at]) for values in bounds if values)
         subscripts.append(Subscript(dims[:count], begin, end, stride, flag))
         dims = dims[count:]

@@ -27,7 +27,7 @@ def with_made_up_weights(case: Case, *, wholly: bool) -> Case:
     copy = case.with_nodes(case.graph_def.node, feeds)
     for salt, node in enumerate(graphdef.all_nodes(copy.graph_def)):
         if _is_const(node) and _is_learned(_dtype(node), prod(_shape(node)), most_floats):
-            _make_up(node, salt)
+            _replace_values(node, salt)
     return copy
 
 
@@ -40,8 +40,8 @@ def without_learned_numbers(model: Case) -> Case:
     for nodes in copy.graph_def.node, *(function.node_def for function in copy.graph_def.library.function):
         uses = Uses.of(nodes)
         for salt, node in enumerate(nodes):
-            if _is_const(node) and not _is_written(node, uses):
-                _make_up(node, salt)
+            if _is_const(node) and not _is_setting(node, uses):
+                _replace_values(node, salt)
             # A fake quantisation may hold its learned range in attributes.
             for value in node.attr.values():
                 if value.f and not is_conventional(value.f):
@@ -57,7 +57,7 @@ def without_computed_numbers(piece: Case) -> Case:
         is_predicate = dtype == "bool" and feed.size == 1
         is_size = dtype in ("int32", "int64") and name in uses.sizes
         if feed.values and not (is_predicate or is_size):
-            made = _resembling(
+            made = _similar_numbers(
                 np.array(feed.values), feed.shape, dtype if dtype in NUMPY_DTYPES else "float32", salt
             )
             feeds[name] = feed.but(values=tuple(made.ravel().tolist()))
@@ -80,15 +80,15 @@ def _is_learned(dtype: str, size: int, most_floats: int) -> bool:
     return size > (MOST_INDICES if dtype in ("int32", "int64", "bool") else most_floats)
 
 
-def _is_written(const: NodeDef, uses: Uses) -> bool:
+def _is_setting(const: NodeDef, uses: Uses) -> bool:
     dtype, size = _dtype(const), prod(_shape(const))
     if size == 0 or (dtype == "string" and size == 1):
         return True
     values = graphdef.const_values(const)
-    return values is not None and uses.is_written(const.name, dtype, values)
+    return values is not None and uses.is_setting(const.name, dtype, values)
 
 
-def _make_up(node: NodeDef, salt: int) -> None:
+def _replace_values(node: NodeDef, salt: int) -> None:
     tensor, dtype = node.attr["value"].tensor, _dtype(node)
     lists = [field.name for field, _ in tensor.ListFields() if field.name.endswith("_val")]
     content, was_listed = tensor.tensor_content, dtype in graphdef.VALUE_FIELDS and lists
@@ -100,27 +100,27 @@ def _make_up(node: NodeDef, salt: int) -> None:
             b"" if dtype == "string" else np.resize(np.arange(61, dtype="u1"), len(content)).tobytes()
         )
         return
-    real = np.frombuffer(content, dtype) if content else np.array(listed or [-1, 1]).astype(dtype)
-    made = _resembling(real, _shape(node), dtype, salt)
+    original = np.frombuffer(content, dtype) if content else np.array(listed or [-1, 1]).astype(dtype)
+    made = _similar_numbers(original, _shape(node), dtype, salt)
     if was_listed:
         getattr(tensor, lists[0]).extend(made.ravel().tolist())
     else:
         tensor.tensor_content = made.tobytes()
 
 
-def _resembling(real: Elements, shape: Shape, dtype: str, salt: int) -> Elements:
+def _similar_numbers(original: Elements, shape: Shape, dtype: str, salt: int) -> Elements:
     """Only the signs that occur and the rough size carry over.
 
     A variance then stays positive, the lower end of a range stays negative, and an index stays in its table.
     """
-    has_negatives, has_positives = (real.real < 0).any(), (real.real > 0).any()
+    has_negatives, has_positives = (original.real < 0).any(), (original.real > 0).any()
     made = samples.data(shape, dtype, salt, "nonzero" if has_negatives and has_positives else "positive")
     if has_negatives and not has_positives:
         made = -made
     if made.dtype.kind == "f":
-        made = made * 2.0 ** (frexp(float(np.abs(real).max()))[1] - 3)
+        made = made * 2.0 ** (frexp(float(np.abs(original).max()))[1] - 3)
     elif made.dtype.kind in "iu" and not has_negatives:
-        made = np.minimum(made, real.max())
-        if (real[:-1] <= real[1:]).all():  # Segment ids must be sorted.
+        made = np.minimum(made, original.max())
+        if (original[:-1] <= original[1:]).all():  # Segment ids must be sorted.
             made = np.sort(made, axis=None).reshape(shape)
     return np.asarray(made, dtype)

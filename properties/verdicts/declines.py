@@ -44,5 +44,8 @@ def declined_op(trial: Trial) -> str:
     """The graph's only op, or the only one that the message names, or the one that it was built for."""
     ops = set(trial.case.ops or [trial.op])
     named = ops.intersection(re.findall(r"\w+", refusal(trial)))
-    aim = [trial.case.built_for] if trial.case.built_for else []
-    return next((op for some in (ops, named, aim) if len(some) == 1 for op in some), SEVERAL_OPS)
+    built_for = [trial.case.built_for] if trial.case.built_for else []
+    return next(
+        (op for candidates in (ops, named, built_for) if len(candidates) == 1 for op in candidates),
+        SEVERAL_OPS,
+    )

@@ -41,19 +41,19 @@ class Distance(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         if self.claimed:
-            said = f"the target gives {self.claimed}, where TensorFlow gives {self.expected}"
+            text = f"the target gives {self.claimed}, where TensorFlow gives {self.expected}"
         elif self.tolerance is None:
-            said = "its numbers were not compared"
+            text = "its numbers were not compared"
         else:
             error = "no number" if self.largest_error is None else f"{self.largest_error:.2g}"
-            said = f"the largest error is {error}, and {self.tolerance:.2g} is allowed"
+            text = f"the largest error is {error}, and {self.tolerance:.2g} is allowed"
             if 0 < self.judged < 1:
-                said += f", over {math.floor(100 * self.judged)}% of its elements"
+                text += f", over {math.floor(100 * self.judged)}% of its elements"
             elif self.is_near:
-                said += f". That is too wide, but the error is under {NEAR_SHARE:.0%} of the result's spread"
+                text += f". That is too wide, but the error is under {NEAR_SHARE:.0%} of the result's spread"
             elif not self.judged and not self.is_wrong:
-                said += ", which is too wide to judge by"
-        return f"{self.name}: {said}. It was run on {self.occasion}."
+                text += ", which is too wide to judge by"
+        return f"{self.name}: {text}. It was run on {self.occasion}."
 
 
 def distance(model: str, trial: Trial, name: str, label: str = "") -> Distance:
@@ -65,14 +65,14 @@ def distance(model: str, trial: Trial, name: str, label: str = "") -> Distance:
         found = replace(found, claimed=str(trial.claim(name)), expected=str(expected))
     if not numbers or not trial.answer.results:
         return found
-    right, theirs = numbers.results.get(name), trial.answer.results[name]
-    found = replace(found, fed=_fed(trial), call=trial.call)
-    if not right or not theirs.is_complete or theirs.shape != right.shape:
+    right, actual = numbers.results.get(name), trial.answer.results[name]
+    found = replace(found, fed=_describe_feeds(trial), call=trial.call)
+    if not right or not actual.is_complete or actual.shape != right.shape:
         return found
-    found = replace(found, loss=_loss(right.numpy(), theirs.numpy()))
+    found = replace(found, loss=_relative_rms_error(right.numpy(), actual.numpy()))
     if name not in trial.compared:
         return found
-    errors, allowed, differs = differences(right, theirs, numbers.tolerances[name])
+    errors, allowed, differs = differences(right, actual, numbers.tolerances[name])
     is_judged = is_close(right.numpy(), numbers.tolerances[name].numpy()) & (name in trial.closely_compared)
     shown = next(among for among in (differs, is_judged, np.isfinite(allowed)) if among.any())
     worst = np.where(shown, errors, -1).argmax()
@@ -86,21 +86,21 @@ def distance(model: str, trial: Trial, name: str, label: str = "") -> Distance:
     )
 
 
-def _fed(trial: Trial) -> str:
+def _describe_feeds(trial: Trial) -> str:
     assert trial.truth.numbers
     fed = trial.truth.numbers.feeds
-    own = [feed.data == fed[f"{name}:0"].data for name, feed in trial.case.feeds.items()]
-    if not any(own):
+    is_users = [feed.data == fed[f"{name}:0"].data for name, feed in trial.case.feeds.items()]
+    if not any(is_users):
         return "made-up numbers"
-    return "your input" if all(own) else "your input and made-up numbers"
+    return "your input" if all(is_users) else "your input and made-up numbers"
 
 
-def _loss(right: Elements, theirs: Elements) -> float | None:
+def _relative_rms_error(right: Elements, actual: Elements) -> float | None:
     if right.dtype.kind != "f":
         return None
     with np.errstate(all="ignore"):
         loss = float(
-            np.linalg.norm((theirs - right.astype(float)).ravel())
+            np.linalg.norm((actual - right.astype(float)).ravel())
             / np.linalg.norm(right.astype(float).ravel())
         )
     return loss if math.isfinite(loss) else None

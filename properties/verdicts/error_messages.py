@@ -5,12 +5,12 @@ import textwrap
 from collections.abc import Collection
 from functools import lru_cache
 
-LONGEST, LONGEST_MESSAGE, LONGEST_ADVICE, BLANK = 160, 200, 400, "_"
+LONGEST_WORDING, LONGEST_MESSAGE, LONGEST_ADVICE, BLANK = 160, 200, 400, "_"
 _VARYING = re.compile(r"\d|^(DT_\w+|[Tt]rue|[Ff]alse|None|bool|boolean|float|double|half|int|string)$")
 # What follows these is a list of ops, a dump of the node, or other output.
 _APPENDIX = re.compile(r"(?s)(\nSummary:|\nThe target printed:| for '\{\{node |; NodeDef: ).*")
 _PREAMBLE = re.compile(r"^.*\berror: (\(-?\d+:Unspecified error\) ?)?|^.*\bError\] |^\[ ERROR \] ")
-_PLACE = re.compile(r" ?in function '[^']*'| at \S+\.[ch]\w*:\d+:?")
+_LOCATION = re.compile(r" ?in function '[^']*'| at \S+\.[ch]\w*:\d+:?")
 _COMPARISON = re.compile(r" ?\(expected: '(.*)'\), where (.*) must be .*? ('.*)")
 # These four serve readers alone. Baselines hold wordings, which therefore do not depend on them.
 _WRAPPING_LINE = re.compile(r"(?m)^Exception from \S+:\d+:\n")
@@ -20,7 +20,7 @@ _WRAPPING = re.compile(
     r"^.*(Status Message: |during initialization: )(\S+:\d+ )?|^(.*\] : )?\d+ : \w+ : "
     r"|This is an invalid model\. |^loc\(.*?\): |^\S+\.cc:\d+ |\.? ?Node number \d+ \(\w+\) failed to \w+\."
 )
-_SIGNATURE = re.compile(r"^(\S+ )?\w+::\S*?(\(\))?\([^()]+\)( const)?( \[with [^\]]*\])? ")
+_CPP_SIGNATURE = re.compile(r"^(\S+ )?\w+::\S*?(\(\))?\([^()]+\)( const)?( \[with [^\]]*\])? ")
 # From a sentence that addresses the user to the end of its line.
 _ADVICE = re.compile(
     r"(?m)(?:^|(?<=[.:] ))(?:Please|Try|Consider|Use|To \w+|(?:[^\n.:]*, )?[Yy]ou (?:can|may))\b.*"
@@ -48,7 +48,7 @@ def main_message(message: str) -> str:
         text = " ".join(text.split())
     first = _FIRST_IS_CAUSE.search(text)
     line = _cause(first[0] if first else text)
-    line = _SIGNATURE.sub("", _WRAPPING.sub("", line)).strip() or line
+    line = _CPP_SIGNATURE.sub("", _WRAPPING.sub("", line)).strip() or line
     if len(line) <= LONGEST_MESSAGE:
         return line
     start = line[:LONGEST_MESSAGE]
@@ -59,8 +59,10 @@ def main_message(message: str) -> str:
 def advice(message: str) -> str:
     """What the importer tells its user to do, if the complaint leaves that out."""
     sentences = (" ".join(found[0].split()) for found in _ADVICE.finditer(message))
-    said = " ".join(one for one in dict.fromkeys(sentences) if one.rstrip(".") not in main_message(message))
-    return textwrap.shorten(said, LONGEST_ADVICE, placeholder=" …")
+    joined = " ".join(
+        sentence for sentence in dict.fromkeys(sentences) if sentence.rstrip(".") not in main_message(message)
+    )
+    return textwrap.shorten(joined, LONGEST_ADVICE, placeholder=" …")
 
 
 def without_data(message: str) -> str:
@@ -70,9 +72,12 @@ def without_data(message: str) -> str:
 
 def shortened(line: str) -> str:
     """Its end, where wordings that begin alike differ."""
-    while len(line) > LONGEST and len(clauses := re.split(r"[.:;] (?=[A-Za-z].{19})", line, maxsplit=1)) > 1:
+    while (
+        len(line) > LONGEST_WORDING
+        and len(clauses := re.split(r"[.:;] (?=[A-Za-z].{19})", line, maxsplit=1)) > 1
+    ):
         line = clauses[1]
-    return line if len(line) <= LONGEST else f"…{line[1 - LONGEST :]}"
+    return line if len(line) <= LONGEST_WORDING else f"…{line[1 - LONGEST_WORDING :]}"
 
 
 def _cause(message: str) -> str:
@@ -80,9 +85,9 @@ def _cause(message: str) -> str:
     text = re.sub(r"\n> *", " ", _APPENDIX.sub("", message.strip()))
     lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()] or [""]
     marked = [line for line in lines if re.search(r"\berror: ", line)]
-    worded = [line for line in lines if len(re.findall(r"(?<!\S)[A-Za-z]{2,}\b(?!::|_)", line)) > 2]
-    line = marked[0] if marked else (worded or lines)[-1]
-    line = re.sub(r"\(-\d+:([^)]*)\)", r"\1:", _PLACE.sub("", _PREAMBLE.sub("", line))).strip(" :") or line
+    in_prose = [line for line in lines if len(re.findall(r"(?<!\S)[A-Za-z]{2,}\b(?!::|_)", line)) > 2]
+    line = marked[0] if marked else (in_prose or lines)[-1]
+    line = re.sub(r"\(-\d+:([^)]*)\)", r"\1:", _LOCATION.sub("", _PREAMBLE.sub("", line))).strip(" :") or line
     line = _COMPARISON.sub(r": expected \1, but \2 and \3", line).lstrip(": ")
     return re.sub(r" and '(\d+)' is \1$", "", line)
 

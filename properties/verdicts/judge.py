@@ -81,25 +81,25 @@ class Judge:
     def trials(self, cases: Iterable[Case]) -> Iterator[Trial]:
         """In order. TensorFlow works on the next cases, and on closer looks, while the target is asked."""
         assert self.oracle
-        waiting, breach = deque[tuple[Trial, Future[list[Truth]] | None]](), None
+        waiting, protocol_error = deque[tuple[Trial, Future[list[Truth]] | None]](), None
 
         def ready(most_waiting: int) -> Iterator[Trial]:
             while waiting and (len(waiting) > most_waiting or not waiting[0][1] or waiting[0][1].done()):
-                trial, closer = waiting.popleft()
-                yield self._amended(trial, closer.result()[0]) if closer else trial
+                trial, follow_up = waiting.popleft()
+                yield self._with_follow_up(trial, follow_up.result()[0]) if follow_up else trial
 
         try:
             for case, truth in self._with_truths(iter(cases)):
-                trial = self._answered(Trial(case, truth, UNASKED), self.pace_of(case))
-                question = self._closer_look(trial, self._question(case))
+                trial = self._with_answer(Trial(case, truth, UNASKED), self.pace_of(case))
+                question = self._follow_up_question(trial, self._question(case))
                 waiting.append((trial, question and self.oracle.submit([question])))
                 # A hang is judged at once, so that the caller can stop before the next.
                 yield from ready(0 if trial.verdict == "timeout" else 2 * BATCH)
         except UsageError as error:
-            breach = error  # What the target said before it broke the protocol still counts.
+            protocol_error = error  # What the target said before it broke the protocol still counts.
         yield from ready(0)
-        if breach:
-            raise breach
+        if protocol_error:
+            raise protocol_error
 
     def again(self, trial: Trial, *, pace: Pace | None = None) -> Trial:
         """A new answer from the target, judged by the truth that the trial has.
@@ -113,9 +113,15 @@ class Judge:
             answer = self.target.ask(case, feeds, context=context, pace=pace)
             if answer.after or answer.is_second_try:
                 return trial
-        asked = self._answered(Trial(trial.case, self._fair(trial.truth), UNASKED), pace, trial)
-        question = self.oracle and self._closer_look(asked, self._question(trial.case, asked))
-        return self._amended(asked, self.oracle.remembered(question)) if self.oracle and question else asked
+        asked = self._with_answer(
+            Trial(trial.case, self._adapted_to_target(trial.truth), UNASKED), pace, trial
+        )
+        question = self.oracle and self._follow_up_question(asked, self._question(trial.case, asked))
+        return (
+            self._with_follow_up(asked, self.oracle.remembered(question))
+            if self.oracle and question
+            else asked
+        )
 
     def alone(self, trial: Trial) -> Trial:
         """What a new process makes of the case, with no other graph before it."""
@@ -148,7 +154,7 @@ class Judge:
         if any(facts(op).kind == "loop" for op in case.ops):
             question = question._replace(loop_seconds=LOOP_SECONDS + len(case.serialized) / BYTES_A_SECOND)
         try:
-            truth = self._fair(self.oracle.remembered(question))
+            truth = self._adapted_to_target(self.oracle.remembered(question))
             # A target is asked only for data tensors with a defined shape.
             is_defined = not truth.runs or (truth.runs[0].shapes.keys() & truth.static).issuperset(
                 case.outputs
@@ -160,9 +166,9 @@ class Judge:
                 return None
             if not ran:
                 truth = truth.with_numbers(truth.numbers and Numbers(calibration=numbers.calibration))
-            trial = self._answered(Trial(case, truth, UNASKED), "reducing", like)
-            closer = self._closer_look(trial, question)
-            return self._amended(trial, self.oracle.remembered(closer)) if closer else trial
+            trial = self._with_answer(Trial(case, truth, UNASKED), "reducing", like)
+            follow_up = self._follow_up_question(trial, question)
+            return self._with_follow_up(trial, self.oracle.remembered(follow_up)) if follow_up else trial
         except NoTruth:  # No verdict hangs on a step of a search, which can be any garbage.
             return None
 
@@ -179,13 +185,13 @@ class Judge:
             twice=trial.is_second_run,
             numbers="thorough" if trial.answer.ran else None,
         )
-        truth, own = self.oracle.remembered(question), trial.truth.numbers or Numbers()
-        numbers = truth.numbers and truth.numbers.counterpart(own)
-        if not trial.answer.ran and own.calibration:
-            numbers = Numbers(calibration=own.calibration)
-        complete = replace(trial, truth=self._fair(truth.with_numbers(numbers)))
-        is_fed_alike = not numbers or not trial.answer.ran or numbers.feeds == own.feeds
-        return complete if is_fed_alike and complete.verdict == trial.verdict else trial
+        truth, original = self.oracle.remembered(question), trial.truth.numbers or Numbers()
+        numbers = truth.numbers and truth.numbers.counterpart(original)
+        if not trial.answer.ran and original.calibration:
+            numbers = Numbers(calibration=original.calibration)
+        complete = replace(trial, truth=self._adapted_to_target(truth.with_numbers(numbers)))
+        has_same_feeds = not numbers or not trial.answer.ran or numbers.feeds == original.feeds
+        return complete if has_same_feeds and complete.verdict == trial.verdict else trial
 
     def _with_truths(self, cases: Iterator[Case]) -> Iterator[tuple[Case, Truth]]:
         assert self.oracle
@@ -196,20 +202,20 @@ class Judge:
             if not batches:
                 return
             batch, truths = batches.popleft()
-            for case, truth in zip(batch, map(self._fair, truths.result()), strict=True):
+            for case, truth in zip(batch, map(self._adapted_to_target, truths.result()), strict=True):
                 if not case.is_tentative:
                     yield case, truth
                 elif truth.status == "valid":
                     yield replace(case, is_tentative=False), truth
 
-    def _answered(self, unasked: Trial, pace: Pace, like: Trial | None = None) -> Trial:
+    def _with_answer(self, unasked: Trial, pace: Pace, like: Trial | None = None) -> Trial:
         """The words that vary in the message of the trial that it is `like` are taken to vary here too."""
         began, numbers = time.monotonic(), unasked.truth.numbers
         trial = replace(unasked, answer=self._ask(unasked.case, numbers or Numbers(), None, pace))
         if self.asks_for_runs and numbers and numbers.shapes and trial.answer.kind == "tensors":
-            trial = trial if trial.verdict == "wrong" else self._run(trial, pace)
+            trial = trial if trial.verdict == "wrong" else self._execute(trial, pace)
         answer = trial.answer.but(varying=like.answer.varying if like else ())
-        return self._with_its_warning(replace(trial, answer=answer, seconds=time.monotonic() - began))
+        return self._with_warning_as_crash(replace(trial, answer=answer, seconds=time.monotonic() - began))
 
     def _ask(self, case: Case, numbers: Numbers, feeds: Feeds | None, pace: Pace) -> Answer:
         """A stored case may need more than this target's handshake offers."""
@@ -222,9 +228,9 @@ class Judge:
         answer = self.target.ask(
             case, feeds, context=Context(earlier, numbers.calibration, is_large), pace=pace
         )
-        return answer.but(results=_without_bulk(answer.results, numbers)) if answer.results else answer
+        return answer.but(results=_without_huge_data(answer.results, numbers)) if answer.results else answer
 
-    def _with_its_warning(self, trial: Trial) -> Trial:
+    def _with_warning_as_crash(self, trial: Trial) -> Trial:
         """A warning counts as a crash if nothing else fails. A user's model is judged by its results."""
         warning = trial.answer.warning
         if not warning or trial.verdict in ALWAYS_FAILING or self.model_outputs is not None:
@@ -232,7 +238,7 @@ class Judge:
         crash = Answer("crash", message=warning, chatter=trial.answer.chatter, by=trial.answer.by)
         return replace(trial, answer=crash.but(varying=trial.answer.varying))
 
-    def _run(self, loaded: Trial, pace: Pace) -> Trial:
+    def _execute(self, loaded: Trial, pace: Pace) -> Trial:
         """The trial of the first run that fails, or that a model needs and is declined.
 
         Else it is that of the first, unless a later call has strayed from a result that was near.
@@ -240,35 +246,35 @@ class Judge:
         case, numbers = loaded.case, loaded.truth.numbers
         assert numbers
 
-        def run(numbers: Numbers, earlier: Feeds) -> Trial:
+        def execute_once(numbers: Numbers, earlier: Feeds) -> Trial:
             draws = {name: earlier[name] for name in numbers.spreads if name in earlier}
             answer = self._ask(case, numbers, numbers.feeds, pace).but(earlier_draws=draws)
             return Trial(case, loaded.truth.with_numbers(numbers), loaded.answer.then(answer))
 
         if numbers.earlier_feeds is not None:
-            return run(numbers, self._ask(case, numbers, numbers.earlier_feeds, pace).results)
-        first = run(numbers, {})
+            return execute_once(numbers, self._ask(case, numbers, numbers.earlier_feeds, pace).results)
+        first = execute_once(numbers, {})
         if not first.answer.ran or first.verdict in ALWAYS_FAILING:
             return first
         for call in numbers.later:
-            trial = run(call, {})
+            trial = execute_once(call, {})
             if not trial.answer.ran or trial.verdict in ALWAYS_FAILING:
                 return trial
             if trial.compared - trial.closely_compared - trial.near and first.near:
                 first = trial
         if not (numbers.second and numbers.second.shapes):
             return first
-        second = run(numbers.second, first.answer.results)
+        second = execute_once(numbers.second, first.answer.results)
         is_declined = self.takes_wholes and not second.answer.ran
         return second if is_declined or second.verdict in ALWAYS_FAILING else first
 
-    def _closer_look(self, trial: Trial, question: Question) -> Question | None:
+    def _follow_up_question(self, trial: Trial, question: Question) -> Question | None:
         """Further runs where the target claims more than static inference, and before its run is failed."""
         numbers = trial.truth.numbers
-        is_accused = (
+        needs_confirming = (
             trial.answer.ran and trial.verdict in ALWAYS_FAILING and numbers and not numbers.is_thorough
         )
-        if is_accused:
+        if needs_confirming:
             return question._replace(
                 claims=trial.answer.tensors, numbers="thorough", twice=trial.is_second_run
             )
@@ -277,18 +283,18 @@ class Judge:
             return question._replace(claims=trial.answer.tensors, numbers=None)
         return None
 
-    def _amended(self, trial: Trial, closer: Truth) -> Trial:
+    def _with_follow_up(self, trial: Trial, follow_up: Truth) -> Trial:
         numbers, answer = trial.truth.numbers, trial.answer
-        if closer.status != "valid":
+        if follow_up.status != "valid":
             return trial
-        if closer.numbers and numbers:
-            thorough = closer.numbers.counterpart(numbers)
+        if follow_up.numbers and numbers:
+            thorough = follow_up.numbers.counterpart(numbers)
             if not thorough.shapes:  # Rounding decides even whether it runs.
                 numbers, answer = thorough, Answer("tensors", answer.tensors, warning=answer.warning)
             elif thorough.feeds == numbers.feeds:
                 numbers = thorough
-        truth = self._fair(closer.with_numbers(numbers))
-        return self._with_its_warning(replace(trial, truth=truth, answer=answer))
+        truth = self._adapted_to_target(follow_up.with_numbers(numbers))
+        return self._with_warning_as_crash(replace(trial, truth=truth, answer=answer))
 
     def _question(self, case: Case, like: Trial | None = None) -> Question:
         """It is called as often as the trial that it is `like`."""
@@ -312,7 +318,7 @@ class Judge:
             only_valid=case.is_tentative,
         )
 
-    def _fair(self, truth: Truth) -> Truth:
+    def _adapted_to_target(self, truth: Truth) -> Truth:
         if truth.numbers and self.is_half:
             truth = truth.with_numbers(truth.numbers.in_half_precision())
         elif truth.numbers and self.is_int8:
@@ -320,7 +326,7 @@ class Judge:
         return truth.without_empty_feeds() if "zero-size" in self.without else truth
 
 
-def _without_bulk(results: Feeds, numbers: Numbers) -> Feeds:
+def _without_huge_data(results: Feeds, numbers: Numbers) -> Feeds:
     """Of a huge result with a wrong shape, only the shape is worth keeping."""
     return {
         name: Array(result.dtype, result.shape, b"")

@@ -8,7 +8,7 @@ from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.tensor import Tensor
 
 # What every loop has, to count its turns.
-COUNTING = {"Const", "Identity", "Add", "AddV2", "Less", "LogicalAnd"}
+COUNTER_OPS = {"Const", "Identity", "Add", "AddV2", "Less", "LogicalAnd"}
 
 
 def count(case: Case) -> int:
@@ -22,19 +22,23 @@ def work(case: Case) -> list[str]:
     entered = graphdef.descendants((node for node in nodes if facts(node.op).flow != "exit"), enters)
     inside = [node for node in nodes if node.name in entered]
     inside += [node for function in case.graph_def.library.function for node in function.node_def]
-    return list(dict.fromkeys(node.op for node in inside if not facts(node.op).flow and not _counts(node)))
+    return list(
+        dict.fromkeys(node.op for node in inside if not facts(node.op).flow and not _is_counter_op(node))
+    )
 
 
-def _counts(node: graphdef.NodeDef) -> bool:
-    return node.op in COUNTING and not (node.op.startswith("Add") and "float" in graphdef.attr(node, "T", ""))
+def _is_counter_op(node: graphdef.NodeDef) -> bool:
+    return node.op in COUNTER_OPS and not (
+        node.op.startswith("Add") and "float" in graphdef.attr(node, "T", "")
+    )
 
 
 def changes_a_shape(case: Case, executed: dict[str, Tensor]) -> bool:
-    pairs = ((executed.get(first), executed.get(last)) for first, last in _variables(case))
+    pairs = ((executed.get(first), executed.get(last)) for first, last in _loop_variables(case))
     return any(first and last and first.shape != last.shape for first, last in pairs)
 
 
-def _variables(case: Case) -> Iterator[tuple[str, str]]:
+def _loop_variables(case: Case) -> Iterator[tuple[str, str]]:
     """The tensors that each is before its loop and after it."""
     for node in case.graph_def.node:
         if node.op.endswith("While"):

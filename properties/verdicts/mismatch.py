@@ -41,15 +41,15 @@ class Mismatch:
 
 def differences(expected: Array, got: Array, tolerance: Array) -> tuple[Elements, Elements, Elements]:
     """For each element: its error, what is allowed, and whether it is wrong. The two have any dtypes."""
-    right, theirs, allowed = expected.numpy(), got.numpy(), tolerance.numpy()
+    right, actual, allowed = expected.numpy(), got.numpy(), tolerance.numpy()
     with np.errstate(all="ignore"):
-        wide, is_same = right.astype(np.result_type(right, float)), theirs == right
+        wide, is_same = right.astype(np.result_type(right, float)), actual == right
         if right.dtype.kind in "fc":
             share, step = LAST_PLACE.get(got.dtype, (0, 2**-120))
             allowed = allowed + share * np.where(np.isfinite(wide), abs(wide), 0) + step
-        if right.dtype.kind == theirs.dtype.kind == "f":
-            is_same = (theirs == right.astype(theirs.dtype)) | (np.isnan(theirs) & np.isnan(right))
-        errors = np.where(is_same, 0, abs(theirs - wide))
+        if right.dtype.kind == actual.dtype.kind == "f":
+            is_same = (actual == right.astype(actual.dtype)) | (np.isnan(actual) & np.isnan(right))
+        errors = np.where(is_same, 0, abs(actual - wide))
     return (
         errors,
         np.broadcast_to(allowed, right.shape),
@@ -73,24 +73,24 @@ def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mism
     if not differs.any():
         return None
     index = tuple(map(int, np.unravel_index(differs.argmax(), expected.shape)))
-    right, theirs = expected.numpy()[index].item(), got.numpy()[index].item()
+    right, actual = expected.numpy()[index].item(), got.numpy()[index].item()
     counts, largest = (int(differs.sum()), differs.size), float(errors[differs].max())
-    return Mismatch(tensor, index, right, theirs, float(allowed[index]), *counts, largest_error=largest)
+    return Mismatch(tensor, index, right, actual, float(allowed[index]), *counts, largest_error=largest)
 
 
-def lack_of_randomness(
+def random_mismatch(
     tensor: str, middle: Array, got: Array, reach: Array, spread: Spread, earlier: Array | None
 ) -> Mismatch | None:
     """Random numbers must lie within `reach` of the `middle`. `earlier` is the result of the run before."""
     drawn, centre, radius = got.numpy().real, float(middle.numpy().flat[0]), float(reach.numpy())
-    if flaw := _flaw(drawn, centre, radius, spread, earlier == got):
+    if flaw := _randomness_flaw(drawn, centre, radius, spread, earlier == got):
         return Mismatch(
             tensor, (0,) * drawn.ndim, centre, drawn.flat[0].item(), radius, drawn.size, drawn.size, flaw
         )
     return None
 
 
-def _flaw(drawn: Elements, centre: float, radius: float, spread: Spread, is_repeated: bool) -> str:
+def _randomness_flaw(drawn: Elements, centre: float, radius: float, spread: Spread, is_repeated: bool) -> str:
     if (outside := drawn[~(abs(drawn.astype(float) - centre) <= radius)]).size:
         return f"it draws {short(outside[0].item())}, outside [{centre - radius:g}, {centre + radius:g}]"
     if (distinct := np.unique(drawn).size) < spread.distinct:

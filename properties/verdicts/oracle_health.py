@@ -27,13 +27,13 @@ class Health:
         groups = {f" of {op}": FAILURES_OF_ONE_OP, "": FAILURES} if op else {"": FAILURES}
         self._cases.update(groups.keys())
         for group, (fewest, share) in groups.items() if truth.status != "valid" else ():
-            self._count(group, group, fewest, share, truth.run_error or truth.static_error)
+            self._count_failure(group, group, fewest, share, truth.run_error or truth.static_error)
         if truth.run_error.startswith(ABORTED):
-            self._count(ABORTED, "", *ABORTS, truth.run_error)
+            self._count_failure(ABORTED, "", *ABORTS, truth.run_error)
         elif truth.numbers and truth.numbers.left_out == "TensorFlow aborted":
-            self._count(ABORTED, "", *ABORTS, "an abort while it computed the numbers")
+            self._count_failure(ABORTED, "", *ABORTS, "an abort while it computed the numbers")
 
-    def _count(self, kind: str, group: str, fewest: int, share: float, cause: str) -> None:
+    def _count_failure(self, kind: str, group: str, fewest: int, share: float, cause: str) -> None:
         self._failures[kind] += 1
         failures, cases = self._failures[kind], self._cases[group]
         if failures >= max(fewest, share * cases):

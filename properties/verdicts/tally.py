@@ -14,7 +14,7 @@ from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, STRICTLY_FAILIN
 Counts = dict[str, int]
 COMPARED = {"agree", "sharper", "unconfirmed", *ALWAYS_FAILING, *STRICTLY_FAILING}
 
-ANY, FEWEST_FOILED, LARGE_SHARE = "any", 10, 0.08
+ANY, FEWEST_FAILED_OR_DECLINED, LARGE_SHARE = "any", 10, 0.08
 
 # No node shows these, so they go to the op that the graph was built for, or that it ends in.
 WHOLE_GRAPH = {
@@ -76,10 +76,10 @@ class Tally(msgspec.Struct):
         return {op for op, tally in self.ops.items() if tally.runs_declined and not tally.values}
 
     def caveats(self, is_first_run: bool) -> Iterator[str]:
-        if is_first_run and (limits := self._limits()):
+        if is_first_run and (limitations := self._likely_limitations()):
             yield (
-                f"Most graphs with {' or '.join(limits)} fail or are declined. If the importer has that "
-                f'limit, this line of its handshake leaves them out: "without": {json.dumps(limits)}'
+                f"Most graphs with {' or '.join(limitations)} fail or are declined. If the importer has that "
+                f'limit, this line of its handshake leaves them out: "without": {json.dumps(limitations)}'
             )
         if self.doubted:
             ops = ", ".join(f"{op} ({count})" for op, count in sorted(self.doubted.items()))
@@ -90,13 +90,14 @@ class Tally(msgspec.Struct):
         if self.stray_crashes:
             yield f"The target stalled or was killed {self.stray_crashes} times, and then answered."
 
-    def _limits(self) -> list[str]:
+    def _likely_limitations(self) -> list[str]:
         """The features that take a large share of the run, and with which it fares far worse than without."""
         cases, foiled = self.featured.get(ANY, 0), self.foiled.get(ANY, 0)
         return sorted(
             feature
             for feature, count in self.foiled.items()
-            if count >= max(FEWEST_FOILED, LARGE_SHARE * cases) and count > self.featured[feature] / 2
+            if count >= max(FEWEST_FAILED_OR_DECLINED, LARGE_SHARE * cases)
+            and count > self.featured[feature] / 2
             if count / self.featured[feature]
             > 2 * (foiled - count) / ((cases - self.featured[feature]) or math.nan)
         )
@@ -142,8 +143,8 @@ def own_features(trial: Trial, op: str) -> frozenset[str]:
     if len(set(trial.case.ops)) <= 1:
         return trial.features
     found = trial.description.features_by_op.get(op, set())
-    is_whole = trial.features & WHOLE_GRAPH and op in (trial.case.built_for, trial.op)
-    return trial.features & (found | WHOLE_GRAPH if is_whole else found)
+    gets_whole_graph = trial.features & WHOLE_GRAPH and op in (trial.case.built_for, trial.op)
+    return trial.features & (found | WHOLE_GRAPH if gets_whole_graph else found)
 
 
 def _compared(verdicts: Counts) -> int:

@@ -15,7 +15,7 @@ from shapesmith.properties.graph.tensor import PartialShape, Shape, Tensor
 from shapesmith.properties.oracle.truth import Run, Truth
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.verdicts.description import Description, described, features
-from shapesmith.properties.verdicts.mismatch import Mismatch, is_near, lack_of_randomness, mismatch
+from shapesmith.properties.verdicts.mismatch import Mismatch, is_near, mismatch, random_mismatch
 from shapesmith.properties.verdicts.symptom import (
     AFTER_OTHERS,
     AS_SAVED_MODEL,
@@ -48,7 +48,7 @@ UNASKED = Answer("unsupported")
 # Our own message begins so when the target's process has ended.
 PROCESS_ENDED = ("killed by ", "exited with status ")
 # These are names of ops, but a sentence that begins with one seldom means the op.
-PLAIN_WORDS = re.compile(
+OPS_AS_PLAIN_WORDS = re.compile(
     r"(?m)(?:^|(?<=[.:\]] ))(?:Shape|Size|Rank|Range|All|Any|Where|Max|Min|Sum)(?= [a-z])"
 )
 
@@ -76,10 +76,10 @@ class Trial:
 
     @cached_property
     def verdict(self) -> Verdict:
-        verdict = self._by_the_installed_release()
+        verdict = self._verdict_ignoring_doubts()
         return "disputed" if verdict in self.truth.doubts else verdict
 
-    def _by_the_installed_release(self) -> Verdict:
+    def _verdict_ignoring_doubts(self) -> Verdict:
         is_valid = self.truth.status == "valid"
         if self.truth.status == "disputed":
             return "disputed"
@@ -97,12 +97,12 @@ class Trial:
             return {}
         # Importers hold lists and variables in forms of their own.
         return {
-            name: self._judge(name)
+            name: self._tensor_verdict(name)
             for name in self.answer.tensors
             if name in self.truth.static and self.truth.static[name].dtype not in HANDLES
         }
 
-    def _judge(self, name: str) -> Verdict:
+    def _tensor_verdict(self, name: str) -> Verdict:
         claim, static = self.claim(name), self.truth.static[name]
         if (
             self._has_wrong_dtype(name)
@@ -121,11 +121,13 @@ class Trial:
     def claim(self, name: str) -> Tensor:
         """What the target says of a tensor, unless its run has given it a wrong shape: then that shape."""
         return (
-            Tensor(self.answer.results[name].shape) if name in self._misshapen else self.answer.tensors[name]
+            Tensor(self.answer.results[name].shape)
+            if name in self._wrongly_shaped
+            else self.answer.tensors[name]
         )
 
     @cached_property
-    def _misshapen(self) -> dict[str, Shape]:
+    def _wrongly_shaped(self) -> dict[str, Shape]:
         """The right shapes of the results that have others."""
         shapes, results = self.truth.numbers.shapes if self.truth.numbers else {}, self.answer.results
         return {
@@ -140,7 +142,7 @@ class Trial:
             assert numbers
             compared = name, numbers.results[name], results[name], numbers.tolerances[name]
             if spread := numbers.spreads.get(name):
-                found[name] = lack_of_randomness(*compared, spread, self.answer.earlier_draws.get(name))
+                found[name] = random_mismatch(*compared, spread, self.answer.earlier_draws.get(name))
             else:
                 found[name] = mismatch(*compared)
         return {name: one for name, one in found.items() if one}
@@ -162,7 +164,9 @@ class Trial:
         if not (numbers and results):
             return set()
         return {
-            name for name in numbers.tolerances.keys() - self._misshapen.keys() if results[name].is_complete
+            name
+            for name in numbers.tolerances.keys() - self._wrongly_shaped.keys()
+            if results[name].is_complete
         }
 
     @cached_property
@@ -186,8 +190,8 @@ class Trial:
 
     def right_shape(self, name: str) -> PartialShape:
         """That of a run that refutes the target, or of the first. Without an executed one, the static."""
-        if name in self._misshapen:
-            return self._misshapen[name]
+        if name in self._wrongly_shaped:
+            return self._wrongly_shaped[name]
         return (self.refuting_run(name) or self.truth.runs[0]).shapes.get(name, self.truth.static[name].shape)
 
     @cached_property
@@ -198,9 +202,9 @@ class Trial:
         claimed, right = self.claim(self.tensor).shape or (), self.right_shape(self.tensor) or ()
         pairs = zip(claimed, right, strict=True) if len(claimed) == len(right) else ()
         return [
-            (ours, theirs)
-            for ours, theirs in pairs
-            if ours is not None and theirs is not None and ours != theirs
+            (claimed_size, right_size)
+            for claimed_size, right_size in pairs
+            if claimed_size is not None and right_size is not None and claimed_size != right_size
         ]
 
     @cached_property
@@ -225,8 +229,10 @@ class Trial:
     @property
     def reporting_component(self) -> str:
         """The part of the importer whose answer is judged, if its adapter says."""
-        is_of_the_run = self.answer.kind != "tensors" or self.mismatch or self.tensor in self._misshapen
-        return self.answer.run_by if self.answer.ran and is_of_the_run else self.answer.by
+        is_about_execution = (
+            self.answer.kind != "tensors" or self.mismatch or self.tensor in self._wrongly_shaped
+        )
+        return self.answer.run_by if self.answer.ran and is_about_execution else self.answer.by
 
     @property
     def process_has_crashed(self) -> bool:
@@ -268,7 +274,7 @@ class Trial:
             return "SavedModel"
         op = self._op_of(self.tensor)
         if self.answer.kind != "tensors" and self.answer.is_quoted:
-            words = set(re.findall(r"\w+", PLAIN_WORDS.sub("", self.answer.message)))
+            words = set(re.findall(r"\w+", OPS_AS_PLAIN_WORDS.sub("", self.answer.message)))
             named = {inner for inner in self.case.ops if inner in words and not is_control_flow(inner)}
             if len(named) == 1:
                 return named.pop()
@@ -327,9 +333,9 @@ class Trial:
             )
         if self.mismatch:
             return str(self.mismatch)
-        if self.tensor in self._misshapen:
-            ours, theirs = self.claim(self.tensor), Tensor(self.right_shape(self.tensor))
-            return f"Its run gives {self.tensor} the shape {ours}. TensorFlow gives {theirs}."
+        if self.tensor in self._wrongly_shaped:
+            claimed, right = self.claim(self.tensor), Tensor(self.right_shape(self.tensor))
+            return f"Its run gives {self.tensor} the shape {claimed}. TensorFlow gives {right}."
         claim, static = self.answer.tensors[self.tensor], self.truth.static[self.tensor]
         if self.verdict != "wrong":
             return f"It says that {self.tensor} is {claim}. TensorFlow infers {static}."

@@ -20,7 +20,7 @@ KNOWN = "--baseline known.json"
 WRITE = f"{KNOWN} --update-baseline"
 
 
-def write(term):
+def write_model(term):
     Path("model.pb").write_bytes(case_of(term).serialized)
 
 
@@ -33,7 +33,7 @@ def skipped(outcome):
     return {case.get("name") for case in cases if case.find("skipped") is not None}
 
 
-def test_to_decline_every_run_is_no_pass_and_the_reason_is_told(shapesmith):
+def test_declining_every_execution_fails_and_the_reason_is_reported(shapesmith):
     outcome = shapesmith(f"check {NUMPY}declines --ops Relu --examples 4")
     assert outcome.status == 1
     assert all("no device" in text for text in (outcome.text, json.dumps(outcome.report["declined"])))
@@ -65,41 +65,41 @@ def masked_attention():
 @pytest.mark.slow
 @pytest.mark.parametrize("model", [quantised_layers, masked_attention])
 def test_what_is_left_out_in_one_piece_is_judged_in_another(shapesmith, model):
-    write(model())
+    write_model(model())
     outcome = shapesmith(f"check {KERNELS}affine_matmul --model model.pb")
     assert [(one["verdict"], one["op"]) for one in outcome.report["findings"]] == [("wrong-values", "MatMul")]
-    honest = shapesmith(f"check {KERNELS}sound --model model.pb")
-    assert (honest.status, "MatMul" in skipped(honest)) == (0, False)
+    correct = shapesmith(f"check {KERNELS}sound --model model.pb")
+    assert (correct.status, "MatMul" in skipped(correct)) == (0, False)
 
 
 @pytest.mark.slow
 def test_where_rounding_decides_a_models_result_a_wide_bound_holds(shapesmith):
-    write(op("Sigmoid", quantised_layers()))
+    write_model(op("Sigmoid", quantised_layers()))
     assert shapesmith(f"check {KERNELS}thousands_for_the_whole --model model.pb").status == 1
 
 
 @pytest.mark.slow
-def test_an_output_that_nothing_settles_is_named_in_the_last_line(shapesmith):
-    write(op("Log", op("Neg", op("Exp", x([2, 3])))))
+def test_an_unspecified_output_is_named_in_the_last_line(shapesmith):
+    write_model(op("Log", op("Neg", op("Exp", x([2, 3])))))
     outcome = shapesmith(f"check {KERNELS}sound --model model.pb")
     assert (outcome.status, "not judged: y4:0" in outcome.text.splitlines()[-1]) == (1, True)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("death", [signal.SIGKILL, signal.SIGABRT])
-def test_a_tensorflow_that_dies_over_the_numbers_does_not_pass(tmp_path, command, death):
+def test_a_run_fails_if_tensorflow_crashes_while_computing_values(tmp_path, command, fatal_signal):
     (tmp_path / "sitecustomize.py").write_text(
         "import os, sys\n"
         "def watch(frame, event, _):\n"
-        f"    if frame.f_code.co_name == 'settled': os.kill(os.getpid(), {int(death)})\n"
+        f"    if frame.f_code.co_name == 'settled': os.kill(os.getpid(), {int(fatal_signal)})\n"
         "os.register_at_fork(after_in_child=lambda: 'tensorflow' in sys.modules and sys.settrace(watch))\n"
     )
-    write_to = tmp_path / "model.pb"
-    write_to.write_bytes(case_of(op("Relu", x([2]))).serialized)
+    model_path = tmp_path / "model.pb"
+    model_path.write_bytes(case_of(op("Relu", x([2]))).serialized)
     for cases in ("--ops Relu --examples 8", "--model model.pb"):
         ended = command(f"check {NUMPY}right {cases}", env=os.environ | {"PYTHONPATH": str(tmp_path)})
-        said = ended.communicate(timeout=TIMEOUT_SECONDS)[0]
-        assert (ended.returncode > 0, "TensorFlow" in said) == (True, True), said
+        output = ended.communicate(timeout=TIMEOUT_SECONDS)[0]
+        assert (ended.returncode > 0, "TensorFlow" in output) == (True, True), output
 
 
 @pytest.mark.slow
@@ -135,7 +135,7 @@ def test_a_finding_without_tolerances_for_half_precision_is_not_fixed_by_it(shap
 
 
 @pytest.mark.slow
-def test_a_crash_is_known_by_its_assertion_wherever_that_stands(shapesmith):
+def test_a_crash_is_identified_by_its_assertion_and_not_by_its_line(shapesmith):
     line = "--ops Tanh,Relu --examples 3"
     (known,) = shapesmith(f"check {FLAKY}asserts {line} {WRITE}").report["known"]
     assert "Assertion `rank < 4' failed" in known["headline"]

@@ -49,10 +49,10 @@ def test_a_decline_whose_twin_converts_is_listed_with_its_trait_and_fails_nothin
 
 
 def test_a_case_on_which_the_target_crashes_covers_no_pair(limited):
-    sound, crashing = (
+    correct, crashing = (
         limited(name, "--ops Relu,Tanh --examples 80").report for name in ("answer", "crashing")
     )
-    assert (sound["op_pairs_covered"], sound["op_pairs"]) == (4, 4)
+    assert (correct["op_pairs_covered"], correct["op_pairs"]) == (4, 4)
     assert (crashing["op_pairs_covered"], crashing["op_pairs"]) == (1, 4)
-    assert sound["pairs_covered"] == sound["pairs"]
+    assert correct["pairs_covered"] == correct["pairs"]
     assert crashing["pairs_covered"] == len(feasible("Relu"))

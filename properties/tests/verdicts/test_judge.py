@@ -70,7 +70,7 @@ def test_verdict(oracle, term, answer, verdict):
 
 
 @pytest.mark.parametrize(("shape", "evidence"), [((None, None), ["Relu"]), (None, []), ((None, 4), [])])
-def test_evidence_is_a_rank_rightly_stated(oracle, shape, evidence):
+def test_evidence_is_a_correctly_stated_rank(oracle, shape, evidence):
     assert list(trial_of(oracle, RELU, Tensor(shape)).evidence()) == evidence
 
 
@@ -136,7 +136,7 @@ def test_a_hidden_dim_is_tried_at_zero_unless_that_is_left_out(oracle):
     assert replace(trial, truth=trial.truth.without_empty_feeds()).verdict == "sharper"
 
 
-def test_failures_are_the_same_by_classes_of_operand_and_not_by_values():
+def test_traits_depend_on_the_class_of_an_operand_and_not_on_its_value():
     def slicing(size, begin, end):
         return traits(case_of(op("StridedSlice", x([size]), c([begin]), c([end]), c([1]))))
 

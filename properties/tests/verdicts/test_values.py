@@ -43,13 +43,13 @@ def test_wrong_numbers_reduce_to_one_that_can_be_checked_by_hand(check, shapesmi
     assert statuses == {"unbounded": 1, "half_fixed": 1, "right": 0, "declines": 1}
 
 
-def test_no_run_is_asked_for_without_values(check):
+def test_no_execution_is_requested_without_values(check):
     outcome = check("fails", "--without values")
     assert (outcome.status, outcome.report["values_compared"]) == (0, 0)
 
 
 @pytest.mark.slow
-def test_a_declined_run_leaves_the_first_verdict_and_a_failed_one_does_not(check):
+def test_a_declined_execution_keeps_the_shape_verdict_and_a_failed_one_does_not(check):
     declined = check("declines")
     assert (declined.report["findings"], declined.report["values_compared"]) == ([], 0)
     assert declined.report["values_left_out"]["declined by the target"] > 8
@@ -108,10 +108,10 @@ def test_a_baseline_covers_known_numbers_and_notices_lost_runs(check):
     ],
 )
 @pytest.mark.slow
-def test_malformed_results_say_what_was_expected(check, target, main_message):
+def test_malformed_results_say_what_was_expected(check, target, expectation):
     outcome = check(target, ops="Relu")
     assert outcome.status == 2
-    assert main_message in outcome.text
+    assert expectation in outcome.text
 
 
 @pytest.mark.slow
@@ -139,7 +139,7 @@ def test_exported_cases_hold_feeds_and_results(shapesmith, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_sound_importer_is_not_accused_of_its_rounding(shapesmith):
+def test_a_correct_importer_does_not_fail_for_its_rounding(shapesmith):
     outcome = shapesmith("check py:shapesmith.properties.tests.faulty.running:rounded --examples 3")
     assert (outcome.status, outcome.report["findings"]) == (0, [])
     assert outcome.report["values_compared"] > 0.6 * outcome.report["cases"]
