@@ -35,7 +35,7 @@ def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "caches" / uuid4().hex))
 
 
-class Borrowed:
+class BorrowedOracle:
     """Lends the session's TensorFlow to a command, which would otherwise load its own."""
 
     def __init__(self, oracle):
@@ -51,7 +51,7 @@ class Borrowed:
 @pytest.fixture
 def shapesmith(oracle, monkeypatch, tmp_path):
     """Runs the command in this process, in a temporary folder. `fake:NAME` is in `fake_targets/simple.py`."""
-    monkeypatch.setattr("shapesmith.properties.oracle.client.Oracle", lambda *_, **__: Borrowed(oracle))
+    monkeypatch.setattr("shapesmith.properties.oracle.client.Oracle", lambda *_, **__: BorrowedOracle(oracle))
     monkeypatch.setattr(session, "usual_workers", lambda: 1)
     monkeypatch.chdir(tmp_path)
 

@@ -73,21 +73,21 @@ def _section(contradiction: Contradiction) -> str:
     lines = []
     for node in case.graph_def.node:
         feed = case.feeds.get(node.name)
-        is_hidden = feed and (feed.values or feed.shape != case.inputs[f"{node.name}:0"].shape)
+        shows_feed = feed and (feed.values or feed.shape != case.inputs[f"{node.name}:0"].shape)
         fed = feed and (list(feed.values) if feed.values else f"shape {list(feed.shape)}")
-        lines.append(notation.line(node) + (f"  # fed {fed}" if is_hidden else ""))
+        lines.append(notation.line(node) + (f"  # fed {fed}" if shows_feed else ""))
     return "\n".join(
         [
             f"## {contradiction.title}\n",
             *("```", *lines, "```\n"),
-            f"- For `{case.outputs[0]}`, static inference {_said(static, record.truth.static_error)}",
-            f"- The run {_said(run, record.truth.run_error)}",
+            f"- For `{case.outputs[0]}`, static inference {_described(static, record.truth.static_error)}",
+            f"- The run {_described(run, record.truth.run_error)}",
             f"- The reference {SIDES[contradiction.reference]}.",
         ]
     )
 
 
-def _said(tensor: Tensor | None, error: str) -> str:
+def _described(tensor: Tensor | None, error: str) -> str:
     if tensor:
         return f"gives `{tensor}`."
     gist = error.partition(" for '{{node")[0].partition(" [Op:")[0].rpartition("}} ")[2]

@@ -24,7 +24,7 @@ from shapesmith.properties.strategies.option_pairs import Row
 from shapesmith.properties.strategies.recipes import RECIPES
 
 # Drawing ends once so many draws in a row, and as many as there were before, have had no new pair.
-PATIENCE, MOST_DRAWS = 100, 3000
+EXTRA_DRAWS, MOST_DRAWS = 100, 3000
 # A row should be quick to run, and to read.
 LARGEST_GRAPH_BYTES = 30_000
 
@@ -35,13 +35,13 @@ def has_pairs(op: str) -> bool:
 
 
 def _draws(op: str) -> Iterator[tuple[int, Case, set[Pair]]]:
-    seen, last_news = set[Pair](), 0
+    seen, last_useful_draw = set[Pair](), 0
     for draw in range(MOST_DRAWS):
-        if draw > 2 * last_news + PATIENCE:
+        if draw > 2 * last_useful_draw + EXTRA_DRAWS:
             return
         if (case := option_pairs.slot(op, draw).case()) and len(case.serialized) <= LARGEST_GRAPH_BYTES:
-            yield draw, case, (own := pairs(options_of(case, op)))
-            seen, last_news = seen | own, last_news if own <= seen else draw
+            yield draw, case, (its_pairs := pairs(options_of(case, op)))
+            seen, last_useful_draw = seen | its_pairs, last_useful_draw if its_pairs <= seen else draw
 
 
 def covering(op: str) -> list[Row]:
@@ -49,10 +49,10 @@ def covering(op: str) -> list[Row]:
     while left := sorted((one for one in left if one[2] - covered), key=lambda one: -len(one[2] - covered)):
         most = len(left[0][2] - covered)
         while left and len(left[0][2] - covered) == most:
-            draw, case, own = left.pop(0)
+            draw, case, its_pairs = left.pop(0)
             if _is_valid(case):
                 chosen.append(Row(draw, options_of(case, op)))
-                covered |= own
+                covered |= its_pairs
     return chosen
 
 

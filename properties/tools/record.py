@@ -41,16 +41,16 @@ def record_signatures() -> None:
         write_bytes(FOLDER / name, subprocess.run(command, capture_output=True, check=True).stdout)
 
 
-def draw() -> dict[str, list[Case]]:
+def choose_cases() -> dict[str, list[Case]]:
     """The recorded graphs stay, as users' baselines know them. Others join where there is room."""
     everything = plan(Handshake("everything", ""))
     parts = {part: [record.case() for record in recorded.records(part)] for part in recorded.PARTS}
     kept = [case for cases in parts.values() for case in cases]
-    room = Counter(
+    quotas = Counter(
         {op: max(FEWEST_PER_OP, int(RECIPES[op].weight * CASES_PER_WEIGHT)) for op in everything.ops}
     )
-    room.subtract(op for case in kept for op in {node.op for node in graphdef.all_nodes(case.graph_def)})
-    room.update({f"{op} in company": IN_COMPANY for op in everything.ops})
+    quotas.subtract(op for case in kept for op in {node.op for node in graphdef.all_nodes(case.graph_def)})
+    quotas.update({f"{op} in company": IN_COMPANY for op in everything.ops})
     seen, features = (
         {case.serialized for case in kept},
         {name for case in kept for name in features_of(case, {})},
@@ -59,13 +59,13 @@ def draw() -> dict[str, list[Case]]:
         case = slot.case()
         if case and not case.is_tentative and (slot.spec.plain or len(case.serialized) < LARGEST_GRAPH_BYTES):
             share = f"{case.built_for}{' in company' * (COMPANY in slot.spec.features)}"
-            if case.serialized not in seen and (room[share] > 0 or not features >= features_of(case, {})):
+            if case.serialized not in seen and (quotas[share] > 0 or not features >= features_of(case, {})):
                 parts[
                     "invalid_graphs" if case.defect else "single_ops" if case.built_for else "whole_graphs"
                 ].append(case)
             seen.add(case.serialized)
             features.update(features_of(case, {}))
-            room[share] -= 1
+            quotas[share] -= 1
     return parts
 
 
@@ -92,7 +92,7 @@ def _with_few_numbers(truth: Truth) -> Truth:
 def main(fixed: list[str]) -> None:
     releases.require_recorded()
     record_signatures()
-    parts = draw()
+    parts = choose_cases()
     parts["regressions"] += [Finding.read(Path(folder)).case.case() for folder in fixed]
     with Oracle() as oracle:
         for part, cases in parts.items():

@@ -40,7 +40,7 @@ class Built(NamedTuple):
     specs: list[Any]
 
 
-def of_a_line(trace: Trace) -> Built:
+def model_of_line(trace: Trace) -> Built:
     specs = trace.specs(trace.shape)
     inputs = [tf.keras.Input(spec.shape[1:], spec.shape[0], dtype=spec.dtype.name) for spec in specs]
     outputs = trace.line.write(trace.arguments(), *inputs)
@@ -49,7 +49,7 @@ def of_a_line(trace: Trace) -> Built:
     return Built(tf.keras.Model(inputs if len(inputs) > 1 else inputs[0], outputs), specs)
 
 
-def stack(keras: Any, shape: tuple[int, ...], make: Callable[[Any], list[Any]]) -> Built:
+def sequential(keras: Any, shape: tuple[int, ...], make: Callable[[Any], list[Any]]) -> Built:
     y = x = keras.Input(shape[1:], shape[0], name="x")
     for layer in make(keras.layers):
         y = layer(y)
@@ -98,21 +98,23 @@ RECURRENT = {
 def recipes() -> Iterator[Recipe]:
     """The ways of saving take turns."""
 
-    def stacks(text: str, keras: Any, table: dict[str, Any], write: Any) -> list[Recipe]:
-        return [Recipe(text.format(name), partial(stack, keras, *row), write) for name, row in table.items()]
+    def sequential_recipes(text: str, keras: Any, table: dict[str, Any], write: Any) -> list[Recipe]:
+        return [
+            Recipe(text.format(name), partial(sequential, keras, *row), write) for name, row in table.items()
+        ]
 
     names = [name for name in layers.LINES if name not in layers.ACTIVATIONS.split()]
     random.Random(0).shuffle(names)
     kinds = (
-        stacks("a Keras 3 {}, written by tf.saved_model.save", tf.keras, PLAIN, by_tensorflow),
-        stacks("a Keras 2 {}", tf_keras, RECURRENT | PLAIN, by_save),
-        stacks("a Keras 3 {} with a batch of 1", tf.keras, RECURRENT, by_export),
+        sequential_recipes("a Keras 3 {}, written by tf.saved_model.save", tf.keras, PLAIN, by_tensorflow),
+        sequential_recipes("a Keras 2 {}", tf_keras, RECURRENT | PLAIN, by_save),
+        sequential_recipes("a Keras 3 {} with a batch of 1", tf.keras, RECURRENT, by_export),
         [
-            Recipe(f"a Keras 3 {name}", partial(retried, of_a_line, f"keras.{name}", VARIANT), by_export)
+            Recipe(f"a Keras 3 {name}", partial(retried, model_of_line, f"keras.{name}", VARIANT), by_export)
             for name in names
         ],
     )
-    return (recipe for turn in zip_longest(*kinds) for recipe in turn if recipe)
+    return (recipe for one_of_each in zip_longest(*kinds) for recipe in one_of_each if recipe)
 
 
 def exported(recipe: Recipe, judge: Judge) -> Exported:

@@ -20,7 +20,7 @@ def recording(request):
 def declines_two_ops_and_miscounts_tanh(request):
     for name in (name for name in ("Relu", "Rsqrt") if nodes(request, name)):
         return {"unsupported": f"no {name}"}
-    return miscounting(request, nodes(request, "Tanh"))
+    return _with_an_extra_dim(request, nodes(request, "Tanh"))
 
 
 def says_nothing_of_relu(request):
@@ -67,23 +67,23 @@ def miscounts_one_depthwise(request):
     strided = (
         node for node in nodes(request, "DepthwiseConv2dNative") if graphdef.attr(node, "strides")[1] > 1
     )
-    return miscounting(request, [n for n in strided if shapes[f"{n.name}:0"]["shape"][-1] == 192])
+    return _with_an_extra_dim(request, [n for n in strided if shapes[f"{n.name}:0"]["shape"][-1] == 192])
 
 
 def miscounts_softmax_of_rank_4(request):
     shapes = reference.answer(request).get("tensors", {})
-    return miscounting(
+    return _with_an_extra_dim(
         request, [n for n in nodes(request, "Softmax") if len(shapes[f"{n.name}:0"]["shape"]) == 4]
     )
 
 
 def miscounts_gather(request):
-    return miscounting(request, nodes(request, "GatherV2"))
+    return _with_an_extra_dim(request, nodes(request, "GatherV2"))
 
 
-def miscounting(request, victims):
+def _with_an_extra_dim(request, wrong_nodes):
     """It reports the outputs alone, so the victim shows only when it is asked for."""
     tensors = reference.answer(request)["tensors"]
-    for node in victims:
+    for node in wrong_nodes:
         tensors[f"{node.name}:0"]["shape"] = [*(tensors[f"{node.name}:0"]["shape"] or ()), 1]
     return {"tensors": {name: tensors[name] for name in request["outputs"]}}

@@ -33,7 +33,7 @@ def _constant(node):
     return np.pad(np.float32(listed), (0, max(size - len(listed), 0)), "edge")[:size].reshape(shape)
 
 
-def _answer(request, ops=OPS, sent=lambda result: result, reply=None):
+def _answer(request, ops=OPS, to_send=lambda result: result, reply=None):
     if "feeds" not in request:
         return reference.answer(request)
     if reply:
@@ -44,7 +44,7 @@ def _answer(request, ops=OPS, sent=lambda result: result, reply=None):
             tensors[f"{node.name}:0"] = _constant(node)
         elif node.op != "Placeholder":
             tensors[f"{node.name}:0"] = ops[node.op](*(tensors[name] for name in graphdef.data_inputs(node)))
-    return {"results": {name: sent(np.asarray(tensors[name])) for name in request["outputs"]}}
+    return {"results": {name: to_send(np.asarray(tensors[name])) for name in request["outputs"]}}
 
 
 def _without_shapes(request, **how):
@@ -60,22 +60,22 @@ half_fixed = partial(_answer, ops=OPS | {"Relu6": lambda x: OPS["Relu6" if x.siz
 
 def zeros_for_large_inputs(request):
     is_large = any(np.abs(feed).max() > 100 for feed in request.get("feeds", {}).values())
-    return _answer(request, sent=np.zeros_like) if is_large else _answer(request)
+    return _answer(request, to_send=np.zeros_like) if is_large else _answer(request)
 
 
-wide = partial(_answer, sent=lambda result: result.astype(np.float64))
-narrow = partial(_answer, sent=lambda result: result.astype(np.float16))
+wide = partial(_answer, to_send=lambda result: result.astype(np.float64))
+narrow = partial(_answer, to_send=lambda result: result.astype(np.float16))
 in_half = partial(
     _answer, ops=OPS | {"Tanh": lambda x: np.tanh(x.astype(np.float16)).astype(x.dtype) * 1.001}
 )
 declines = partial(_answer, reply={"unsupported": "no device"})
 fails = partial(_answer, reply={"error": "no kernel"})
 dynamic = _without_shapes
-flattens = partial(_without_shapes, sent=np.ravel)
-negative = partial(_without_shapes, sent=lambda result: {"dtype": "float32", "shape": [-2, 3], "data": ""})
-short = partial(_answer, sent=lambda result: {"dtype": "float32", "shape": [2, 3], "data": "AAAAAA=="})
-untyped = partial(_answer, sent=lambda result: {"dtype": "float", "shape": [], "data": "AAAAAA=="})
-garbled = partial(_answer, sent=lambda result: {"dtype": "float32", "shape": [], "data": "!"})
+flattens = partial(_without_shapes, to_send=np.ravel)
+negative = partial(_without_shapes, to_send=lambda result: {"dtype": "float32", "shape": [-2, 3], "data": ""})
+short = partial(_answer, to_send=lambda result: {"dtype": "float32", "shape": [2, 3], "data": "AAAAAA=="})
+untyped = partial(_answer, to_send=lambda result: {"dtype": "float", "shape": [], "data": "AAAAAA=="})
+garbled = partial(_answer, to_send=lambda result: {"dtype": "float32", "shape": [], "data": "!"})
 incomplete = partial(_answer, reply={"results": {}})
 deaf = reference.answer
 
@@ -87,7 +87,7 @@ def runs_no_tanh(request):
     return {"unsupported": "no Tanh"} if b"Tanh" in Path(request["graph"]).read_bytes() else _answer(request)
 
 
-gives_nan = partial(_answer, sent=lambda result: result * np.nan)
+gives_nan = partial(_answer, to_send=lambda result: result * np.nan)
 adds_for_mul = partial(_answer, ops=OPS | {"Mul": np.add})
 chokes_on_one_weight = partial(_answer, ops=OPS | {"Mul": lambda a, b: a * np.where(b == 1234.5, 0, b)})
 
@@ -102,7 +102,7 @@ def declines_one_run_in_five(request):
     return _answer(request, reply={"unsupported": "no"} if b"Tanh" in graph and len(graph) % 5 == 0 else None)
 
 
-enormous = partial(_answer, sent=lambda result: np.zeros((4000, 4000), "float32"))
+enormous = partial(_answer, to_send=lambda result: np.zeros((4000, 4000), "float32"))
 
 
 def inexact_and_unfused(request):

@@ -50,7 +50,7 @@ PAIRS = {
 }
 
 
-def _answer(request, with_second):
+def _answer_with_pairs(request, with_second):
     reply = reference.answer(request)
     graph_def = graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes())
     tensors = reply.get("tensors", {})
@@ -68,8 +68,8 @@ def _answer(request, with_second):
 
 
 def first(request):
-    return _answer(request, ())
+    return _answer_with_pairs(request, ())
 
 
 def both(request):
-    return _answer(request, os.environ.get("PLANTED_OPS", ",".join(PAIRS)).split(","))
+    return _answer_with_pairs(request, os.environ.get("PLANTED_OPS", ",".join(PAIRS)).split(","))

@@ -62,7 +62,7 @@ def zeros_for_the_whole(request):
 def ignores_align_corners(request):
     if "feeds" not in request:
         return reference.answer(request)
-    return running._serve(request, faults=[Fault("ResizeBilinear", lambda n: n.right(align_corners=False))])
+    return running.serve(request, faults=[Fault("ResizeBilinear", lambda n: n.right(align_corners=False))])
 
 
 def declines_sigmoid(request):

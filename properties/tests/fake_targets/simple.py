@@ -77,7 +77,7 @@ def hangs_on_tanh(request):
     return hangs(request) if nodes(request, "Tanh") else faithful(request)
 
 
-def miscounts(request, mask):
+def _miscounts_slices(request, mask):
     """A StridedSlice with the mask gets one dim too many."""
     reply = reference.answer(request)
     for node in nodes(request, "StridedSlice") if "tensors" in reply else ():
@@ -88,12 +88,12 @@ def miscounts(request, mask):
 
 
 def one_slicing_bug(request):
-    return miscounts(request, "new_axis_mask")
+    return _miscounts_slices(request, "new_axis_mask")
 
 
 def two_slicing_bugs(request):
     reply = one_slicing_bug(request)
-    return reply if reply != reference.answer(request) else miscounts(request, "shrink_axis_mask")
+    return reply if reply != reference.answer(request) else _miscounts_slices(request, "shrink_axis_mask")
 
 
 def crashes_on_new_axes(request):

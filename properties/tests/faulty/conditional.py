@@ -16,7 +16,7 @@ from shapesmith.properties.graph import registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import GraphDef, producer
 from shapesmith.properties.targets.adapters import reference
-from shapesmith.properties.tests.faulty.running import Refused, Running, tf
+from shapesmith.properties.tests.faulty.running import FaultyExecution, Refused, tf
 
 HANDSHAKE = {**reference.HANDSHAKE, "name": "planted", "runs": True}
 
@@ -55,7 +55,7 @@ class Node:
         return registry.setting(self._node_def, name)
 
 
-class Conditional(Running):
+class Conditional(FaultyExecution):
     """`struck` gets the names of the faults that have changed something."""
 
     def __init__(self, case, feeds, faults):

@@ -26,7 +26,7 @@ SUMMED_AXES = {"Conv2D": (0, 1, 2), "DepthwiseConv2dNative": (0, 1), "Conv3D": (
 FIXED_RANGES = {"Sigmoid": (0, 255 / 256), "Softmax": (0, 255 / 256), "Tanh": (-1, 127 / 128)}
 
 
-class EightBits(running.Running):
+class EightBits(running.FaultyExecution):
     def __init__(self, case, feeds, calibrated, zero_point_error=0, has_one_scale=False):
         super().__init__(case, feeds)
         self.calibrated, self.zero_point_error, self.has_one_scale = (
@@ -74,7 +74,7 @@ def _serve(request, **faults):
         return reference.answer(request)
     case = Case(GraphDef.FromString(Path(request["graph"]).read_bytes()), {}, tuple(request["outputs"]))
     with np.errstate(all="ignore"):
-        calibrated = [running.Running(case, feeds).run() for feeds in request["calibration"]]
+        calibrated = [running.FaultyExecution(case, feeds).run() for feeds in request["calibration"]]
         try:
             tensors = EightBits(case, request["feeds"], calibrated, **faults).run()
         except Refused as error:

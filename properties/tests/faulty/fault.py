@@ -77,7 +77,7 @@ def answer(graph: bytes, fault: Fault | None = None) -> Answer:
     try:
         imported = import_graph(graph_def)
         for node_def in affected:
-            _infect(imported.nodes[node_def.name], fault.mistake, node_defs, memory)
+            _plant_mistake(imported.nodes[node_def.name], fault.mistake, node_defs, memory)
         tensors = infer(imported)
     except GraphError as error:
         return Answer("rejected", message=str(error))
@@ -94,7 +94,7 @@ def serve(fault: Fault, request: dict) -> dict:
     return {"rejected": reply.message} if is_rejected else {"tensors": msgspec.to_builtins(reply.tensors)}
 
 
-def _infect(node, mistake, node_defs, memory):
+def _plant_mistake(node, mistake, node_defs, memory):
     sound, constant = node.operation, node.constant
 
     def rule(*inputs, **attrs):

@@ -17,7 +17,7 @@ from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
 
 
-class Faulty:
+class FaultyTarget:
     handshake = msgspec.convert(HANDSHAKE, Handshake)
 
     def __init__(self, fault: Fault):
@@ -29,7 +29,7 @@ class Faulty:
 
 def hunt(oracle: Oracle, faults: dict[str, Fault], seed: int) -> dict[str, int]:
     """The faults that are caught. Only a fault's own verdict counts, though `check` fails on others too."""
-    default = plan(Faulty.handshake)
+    default = plan(FaultyTarget.handshake)
     return caught_among(filter(None, (each.case() for each in default.slots(seed, None))), faults, oracle)
 
 
@@ -37,8 +37,8 @@ def caught_among(cases: Iterable[Case], faults: dict[str, Fault], oracle: Oracle
     """For each fault that is caught, the number of the first case that shows it."""
     caught: dict[str, int] = {}
     for number, case in enumerate(cases, 1):
-        at_large = {name: fault for name, fault in faults.items() if name not in caught}
-        caught |= dict.fromkeys(_caught_by(case, at_large, oracle), number)
+        uncaught = {name: fault for name, fault in faults.items() if name not in caught}
+        caught |= dict.fromkeys(_caught_by(case, uncaught, oracle), number)
         if len(caught) == len(faults):
             break
     return caught
@@ -50,11 +50,11 @@ def _caught_by(case: Case, faults: dict[str, Fault], oracle: Oracle):
     present = {name: fault for name, fault in faults.items() if ops.intersection(fault.ops.split())}
     sound = present and answer(case.serialized)
     for name, fault in present.items():
-        if (said := answer(case.serialized, fault)) != sound:
-            trial = Trial(case, oracle.examine(case, said.tensors), said)
+        if (faulty_answer := answer(case.serialized, fault)) != sound:
+            trial = Trial(case, oracle.examine(case, faulty_answer.tensors), faulty_answer)
             if case.is_tentative and trial.truth.status != "valid":
                 return
             if fault.verdict in CAUSES.get(trial.verdict, ()):  # A later op stumbles over the wrong shape.
-                trial = earlier_divergence(Engine(Judge(Faulty(fault), oracle), trial, math.inf))
+                trial = earlier_divergence(Engine(Judge(FaultyTarget(fault), oracle), trial, math.inf))
             if trial and trial.verdict == fault.verdict:
                 yield name

@@ -14,12 +14,12 @@ def hunt(oracle, faults, seed=0, failures=3):
     runs = {name: Run(Settings(seed=seed), InProcess(fault), oracle) for name, fault in faults.items()}
     caught = {}
     for number, case_seed in enumerate(next(iter(runs.values())).plan.slots(seed, None), 1):
-        at_large = [name for name, run in runs.items() if sum(run.hits().values()) < failures]
-        wanted = {op for name in at_large for op in faults[name].ops.split()}
+        uncaught = [name for name, run in runs.items() if sum(run.hits().values()) < failures]
+        wanted = {op for name in uncaught for op in faults[name].ops.split()}
         if case_seed.spec.chain and not case_seed.spec.size and not wanted.intersection(case_seed.spec.chain):
             continue
         case = case_seed.case()
-        for name in at_large if case and not case.defect else ():
+        for name in uncaught if case and not case.defect else ():
             if set(faults[name].ops.split()) <= set(case.ops):
                 trial = runs[name].judge.trial(case)
                 if trial.verdict == "wrong-values" and runs[name].record(trial).bucket:

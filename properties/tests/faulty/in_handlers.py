@@ -29,7 +29,7 @@ def _negative_const(node, i):
     return node.is_const(i) and bool((_real(node.inputs[i]) < 0).any())
 
 
-def _spoiled(right):
+def _corrupted(right):
     """An array of the same shape and dtype in which every element is plainly different."""
     right = np.asarray(right)
     kind = right.dtype.kind
@@ -54,11 +54,11 @@ def _wrong(node, compute):
             try:
                 made = np.broadcast_to(compute(), right.shape).astype(right.dtype)
             except (ValueError, TypeError, IndexError):
-                return _spoiled(right)
+                return _corrupted(right)
             got, want = _real(made), _real(right)
             if np.isfinite(got).all() and (np.abs(got - want) > 0.1 * (1 + np.abs(want).max())).any():
                 return made
-    return _spoiled(right)
+    return _corrupted(right)
 
 
 @fault("Sub", position="the first operand is a Const and the second is not")

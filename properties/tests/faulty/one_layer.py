@@ -17,10 +17,10 @@ def _flipped_in_block_13(n):
     return n.right(image, np.flip(kernel, 0)) if (n["strides"][1], image.shape[-1]) == (2, 576) else None
 
 
-depthwise = partial(running._serve, faults=[Fault("DepthwiseConv2dNative", _flipped_in_block_13)])
-affine_matmul = partial(running._serve, faults=[Fault("MatMul", lambda n: -7 * n.right() + 3)])
+depthwise = partial(running.serve, faults=[Fault("DepthwiseConv2dNative", _flipped_in_block_13)])
+affine_matmul = partial(running.serve, faults=[Fault("MatMul", lambda n: -7 * n.right() + 3)])
 wrapping_gather = partial(
-    running._serve, faults=[Fault("GatherV2", lambda n: n.right(n.inputs[0], n.inputs[1] % 256, n.inputs[2]))]
+    running.serve, faults=[Fault("GatherV2", lambda n: n.right(n.inputs[0], n.inputs[1] % 256, n.inputs[2]))]
 )
 sound = running.rounded
 

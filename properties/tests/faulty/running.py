@@ -72,7 +72,7 @@ INEXACT_IN_BODIES = [
 class Site:
     """A node and its operands, as a mistake sees them. Attributes are its items."""
 
-    run: "Running"
+    run: "FaultyExecution"
     node: NodeDef
     inputs: list
 
@@ -92,11 +92,11 @@ class Site:
         return self.run.site(earlier) if earlier.op in ops else None
 
 
-class Running(Execution):
+class FaultyExecution(Execution):
     def __init__(self, case, feeds, faults=(), rounding=None):
         super().__init__(case)
         self.feeds, self.faults, self.rounding = feeds, faults, rounding
-        self.chance = np.random.default_rng(len(case.serialized))
+        self.rng = np.random.default_rng(len(case.serialized))
 
     def feed(self, node):
         return tf.constant(self.feeds[f"{node.name}:0"])
@@ -130,7 +130,7 @@ class Running(Execution):
             return output
         if self.rounding == "half":
             return tf.constant(result.astype(np.float16).astype(result.dtype))
-        steps = self.chance.integers(-ULPS, ULPS + 1, result.shape) // (1 if result.itemsize > 2 else 3)
+        steps = self.rng.integers(-ULPS, ULPS + 1, result.shape) // (1 if result.itemsize > 2 else 3)
         moved = np.where(np.isfinite(result) & (result != 0), result + steps * np.spacing(result), result)
         return tf.constant(moved.astype(result.dtype))
 
@@ -163,7 +163,7 @@ def results(graph, feeds, outputs, faults=(), rounding=None):
     if rounding:
         _round_inside_bodies(graph_def)
     with np.errstate(all="ignore"):
-        tensors = Running(Case(graph_def, {}, tuple(outputs)), feeds, faults, rounding).run()
+        tensors = FaultyExecution(Case(graph_def, {}, tuple(outputs)), feeds, faults, rounding).run()
     return {name: np.asarray(tensors[name]) for name in outputs}
 
 
@@ -187,7 +187,7 @@ class InProcess:
         return Answer("tensors", results={name: Array.of(result) for name, result in made.items()})
 
 
-def _serve(request, **how):
+def serve(request, **how):
     if "feeds" not in request:
         return reference.answer(request)
     return {
@@ -195,8 +195,8 @@ def _serve(request, **how):
     }
 
 
-rounded, in_half = partial(_serve, rounding="ulps"), partial(_serve, rounding="half")
+rounded, in_half = partial(serve, rounding="ulps"), partial(serve, rounding="half")
 
 
 def planted(request):
-    return _serve(request, faults=[FAULTS[name] for name in os.environ["PLANTED_FAULTS"].split(",")])
+    return serve(request, faults=[FAULTS[name] for name in os.environ["PLANTED_FAULTS"].split(",")])

@@ -27,7 +27,7 @@ FILLINGS = {
 }
 
 
-class Idle(running.InProcess):
+class FillingTarget(running.InProcess):
     def __init__(self, op, filling):
         super().__init__()
         self.op, self.filling = op, filling
@@ -36,7 +36,7 @@ class Idle(running.InProcess):
         outputs = case.outputs
         if feeds is None:
             return super().ask(case)
-        run = IdleRun(running.Case(case.graph_def, {}, outputs), feeds, self)
+        run = FillingExecution(running.Case(case.graph_def, {}, outputs), feeds, self)
         with np.errstate(all="ignore"):
             try:
                 tensors = run.run()
@@ -45,7 +45,7 @@ class Idle(running.InProcess):
         return Answer("tensors", results={name: Array.of(np.asarray(tensors[name])) for name in outputs})
 
 
-class IdleRun(running.Running):
+class FillingExecution(running.FaultyExecution):
     def __init__(self, case, feeds, target):
         super().__init__(case, {name: feed.numpy() for name, feed in feeds.items()})
         self.target, self.has_filled = target, False
@@ -93,7 +93,10 @@ def sweep(oracle, ops=(), seed=0):
             seeds[case_seed.spec.chain[0]].append(case_seed)
 
     def is_caught(op, filling):
-        judge, cases = Judge(Idle(op, filling), oracle), filter(None, (one.case() for one in seeds[op]))
+        judge, cases = (
+            Judge(FillingTarget(op, filling), oracle),
+            filter(None, (one.case() for one in seeds[op])),
+        )
         tally = Tally()
         for trial in map(judge.trial, cases):
             if trial.verdict == "wrong-values":

@@ -65,11 +65,11 @@ def case_of(output: Term, producer: int = PRODUCER) -> Case:
     feeds: dict[str, Value] = {}
     names: dict[int, str] = {}
 
-    def enrol(term: Term) -> str:
+    def add_node(term: Term) -> str:
         if id(term.node) in names:
             return names[id(term.node)]
-        inputs = [enrol(operand) + f":{operand.port}" * bool(operand.port) for operand in term.operands]
-        inputs += [f"^{enrol(control)}" for control in term.controls]
+        inputs = [add_node(operand) + f":{operand.port}" * bool(operand.port) for operand in term.operands]
+        inputs += [f"^{add_node(control)}" for control in term.controls]
         node = graph_def.node.add()
         node.CopyFrom(term.node)
         stem = {"Placeholder": "x", "Const": "c"}.get(node.op, "y")
@@ -78,5 +78,5 @@ def case_of(output: Term, producer: int = PRODUCER) -> Case:
             feeds[node.name] = term.feed
         return names.setdefault(id(term.node), node.name)
 
-    name = enrol(output)
+    name = add_node(output)
     return Case(graph_def, feeds, (f"{name}:{output.port}",))

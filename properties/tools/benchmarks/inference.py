@@ -108,46 +108,48 @@ def _in_process(job: Callable[[Any], object], graph_def: Any) -> Cost:
     return Cost(time.perf_counter() - wall, time.process_time() - cpu)
 
 
-def _from_cold(script: str, *arguments: object) -> Cost:
+def _in_new_process(script: str, *arguments: object) -> Cost:
     command = [sys.executable, "-c", _MEASURE, "-c", script, *map(str, arguments)]
     wall, cpu, peak = map(float, subprocess.check_output(command).split())
     return Cost(wall, cpu, peak * _RSS_UNIT)
 
 
-def _by_checkout(checkout: Path, model: Path) -> Cost:
+def _in_checkout(checkout: Path, model: Path) -> Cost:
     with TemporaryDirectory() as folder:
         Path(folder, "shapesmith").symlink_to(checkout.resolve())
         command = [sys.executable, "-c", _CHECKOUT_SCRIPT, folder, str(model)]
         return Cost(*map(float, subprocess.check_output(command).split()))
 
 
-def _race(ours: Callable[[], Cost], theirs: Callable[[], Cost], rounds: int) -> tuple[Cost, Cost, str]:
+def _compare(ours: Callable[[], Cost], theirs: Callable[[], Cost], rounds: int) -> tuple[Cost, Cost, str]:
     """The medians of alternating rounds, so that a busy machine slows both sides alike."""
     sides = zip(*((ours(), theirs()) for _ in range(rounds)), strict=True)
     a, b = (Cost(*map(median, zip(*costs, strict=True))) for costs in sides)
     return a, b, f"{b.cpu / a.cpu:.2f}x by CPU time, {b.wall / a.wall:.2f}x by the clock"
 
 
-def _warm(name: str, graph_def: Any, rounds: int, against: Path | None, path: Path) -> None:
+def _report_warm(name: str, graph_def: Any, rounds: int, against: Path | None, path: Path) -> None:
     if against:
         path.write_bytes(graph_def.SerializeToString())
-        sides = [partial(_by_checkout, each, path) for each in (Path(reference.__file__).parents[1], against)]
+        sides = [partial(_in_checkout, each, path) for each in (Path(reference.__file__).parents[1], against)]
     else:
         sides = [partial(_in_process, job, graph_def) for job in (_reference_shapes, static_shapes)]
-    ours, theirs, ratio = _race(sides[0], sides[1], rounds)
+    ours, theirs, ratio = _compare(sides[0], sides[1], rounds)
     nodes = len(graph_def.node)
     a, b = (cost.cpu / nodes * 1e6 for cost in (ours, theirs))
     print(f"{name}, {nodes} nodes: {a:.0f} against {b:.0f} µs a node; {ratio}")
 
 
-def _cold(name: str, path: Path, rounds: int) -> None:
-    ours, theirs, ratio = _race(
-        lambda: _from_cold(_COMMAND, "infer", path), lambda: _from_cold(_TENSORFLOW_SCRIPT, path), rounds
+def _report_cold_start(name: str, path: Path, rounds: int) -> None:
+    ours, theirs, ratio = _compare(
+        lambda: _in_new_process(_COMMAND, "infer", path),
+        lambda: _in_new_process(_TENSORFLOW_SCRIPT, path),
+        rounds,
     )
     print(f"{name} from a cold start: {ours.cpu:.2f} against {theirs.cpu:.2f} s; {ratio}")
 
 
-def _chain(length: int) -> Any:
+def _chain_graph(length: int) -> Any:
     graph_def = GraphDef()
     shape = {"dim": [{"size": -1}, {"size": 8}]}
     graph_def.node.add(
@@ -159,7 +161,7 @@ def _chain(length: int) -> Any:
     return graph_def
 
 
-def _weights(megabytes: int) -> Any:
+def _weights_graph(megabytes: int) -> Any:
     graph_def = GraphDef()
     tensor = {
         "dtype": DT_FLOAT,
@@ -173,39 +175,42 @@ def _weights(megabytes: int) -> Any:
     return graph_def
 
 
-def _start_up(path: Path) -> Cost:
-    path.write_bytes(_chain(2).SerializeToString())
-    return _from_cold(_COMMAND, "infer", path)
+def _start_up_cost(path: Path) -> Cost:
+    path.write_bytes(_chain_graph(2).SerializeToString())
+    return _in_new_process(_COMMAND, "infer", path)
 
 
-def _text(path: Path) -> None:
-    idle, chance = _start_up(path), random.Random(0)
+def _report_text_format(path: Path) -> None:
+    start_up, rng = _start_up_cost(path), random.Random(0)
     forms: dict[str, tuple[int, Any]] = {
-        "tensor_content": (2_000_000, chance.randbytes(8_000_000)),
-        "float_val": (300_000, [chance.random() for _ in range(300_000)]),
+        "tensor_content": (2_000_000, rng.randbytes(8_000_000)),
+        "float_val": (300_000, [rng.random() for _ in range(300_000)]),
     }
     for field, (count, weights) in forms.items():
         tensor = {"dtype": DT_FLOAT, "tensor_shape": {"dim": [{"size": count}]}, field: weights}
         attrs = {"dtype": {"type": DT_FLOAT}, "value": {"tensor": tensor}}
         graph_def = GraphDef(node=[{"name": "w", "op": "Const", "attr": attrs}])
         size = path.write_bytes(text_format.MessageToBytes(graph_def))
-        cost = _from_cold(_COMMAND, "infer", path)
+        cost = _in_new_process(_COMMAND, "infer", path)
         print(
             f"{size / 1e6:.0f} MB of text with weights in {field}, beyond start-up: "
-            f"{cost.cpu - idle.cpu:.1f} s, "
-            f"and {(cost.peak_bytes - idle.peak_bytes) / size:.1f} times the file in memory"
+            f"{cost.cpu - start_up.cpu:.1f} s, "
+            f"and {(cost.peak_bytes - start_up.peak_bytes) / size:.1f} times the file in memory"
         )
 
 
-def _scaling(path: Path) -> None:
-    idle = _start_up(path)
+def _report_scaling(path: Path) -> None:
+    start_up = _start_up_cost(path)
     for length in 10**4, 10**5, 10**6:
-        path.write_bytes(_chain(length).SerializeToString())
-        cost = _from_cold(_COMMAND, "infer", path)
-        micros, size = (cost.cpu - idle.cpu) / length * 1e6, (cost.peak_bytes - idle.peak_bytes) / length
+        path.write_bytes(_chain_graph(length).SerializeToString())
+        cost = _in_new_process(_COMMAND, "infer", path)
+        micros, size = (
+            (cost.cpu - start_up.cpu) / length * 1e6,
+            (cost.peak_bytes - start_up.peak_bytes) / length,
+        )
         print(f"A chain of {length:,} nodes, beyond start-up: {micros:.0f} µs and {size:.0f} bytes a node")
-    file_bytes = path.write_bytes(_weights(500).SerializeToString())
-    peak = _from_cold(_COMMAND, "infer", path).peak_bytes
+    file_bytes = path.write_bytes(_weights_graph(500).SerializeToString())
+    peak = _in_new_process(_COMMAND, "infer", path).peak_bytes
     print(f"A model of {file_bytes / 1e6:.0f} MB: peak memory {peak / file_bytes:.2f} times the file")
 
 
@@ -231,17 +236,17 @@ def main(
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.pb")
         if text:
-            _text(path)
+            _report_text_format(path)
             return
         graphs = _graphs(models or [])
         for name, graph_def in graphs.items():
             strip_output_shapes(graph_def)
-            _warm(name, graph_def, rounds, against, path)
+            _report_warm(name, graph_def, rounds, against, path)
         if not against:
             name = next(iter(graphs))
             path.write_bytes(graphs[name].SerializeToString())
-            _cold(name, path, rounds)
-            _scaling(path)
+            _report_cold_start(name, path, rounds)
+            _report_scaling(path)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def _files_of_the_cases(settings: Settings, cache: Cache) -> set[str]:
         return {file_name_of(case.serialized) for case in cases if case}
 
 
-def _own_seconds(log: Path, files: set[str]) -> float:
+def _importer_seconds(log: Path, files: set[str]) -> float:
     """The CPU time of one start, and of the first answer to each request of a case."""
     first = dict[tuple[str, str], float]()
     for file, question, seconds in (line.split("\t") for line in log.read_text().splitlines()):
@@ -71,7 +71,7 @@ def main(
         log.unlink()
         print(f"The gate: {(gate := timed(command, folder / 'gate', cache))}")
         print(f"It has {len(report_in(folder / 'gate')['findings'])} new findings.")
-        own = _own_seconds(log, _files_of_the_cases(settings, Cache(cache / "shapesmith")))
+        own = _importer_seconds(log, _files_of_the_cases(settings, Cache(cache / "shapesmith")))
     print(f"{target} itself: {own:.0f} s of CPU time. The gate takes {gate.cpu_seconds / own:.2f}x.")
 
 

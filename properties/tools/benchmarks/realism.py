@@ -30,7 +30,7 @@ def chains_in(graph_def: GraphDef) -> set[OpChain]:
     return found
 
 
-def drawn(seed: int) -> Iterator[GraphDef]:
+def graphs_of_a_check(seed: int) -> Iterator[GraphDef]:
     cases = (each.case() for each in plan(Handshake("everything", "")).slots(seed, None))
     return (case.graph_def for case in cases if case and not case.defect)
 
@@ -67,8 +67,8 @@ def frozen_graphs(folder: Path) -> Iterator[GraphDef]:
             yield graph_def
 
 
-def _all_runs(graphs: Iterable[GraphDef]) -> set[OpChain]:
-    return {run for graph_def in graphs for run in chains_in(graph_def)}
+def _all_chains(graphs: Iterable[GraphDef]) -> set[OpChain]:
+    return {chain for graph_def in graphs for chain in chains_in(graph_def)}
 
 
 def main(
@@ -76,14 +76,14 @@ def main(
     seed: Annotated[list[int] | None, typer.Option()] = None,
     missed: Annotated[bool, typer.Option(help="List the runs that the first seed does not draw.")] = False,
 ) -> None:
-    seen = [_all_runs(drawn(each)) for each in seed or [0]]
+    seen = [_all_chains(graphs_of_a_check(each)) for each in seed or [0]]
     groups = {"Keras's layers": keras_layers(), "Held-out applications": applications()}
     for name, graphs in (groups | {str(folder): frozen_graphs(folder) for folder in folders or ()}).items():
-        real = _all_runs(graphs)
+        real = _all_chains(graphs)
         shares = ", ".join(f"{len(real & ours) / (len(real) or 1):.1%}" for ours in seen)
         print(f"{name}: of {len(real)} runs, a default check draws {shares}")
-        for run in sorted(real - seen[0]) if missed else ():
-            print(f"    {' '.join(run)}")
+        for chain in sorted(real - seen[0]) if missed else ():
+            print(f"    {' '.join(chain)}")
 
 
 if __name__ == "__main__":

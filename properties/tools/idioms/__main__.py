@@ -15,7 +15,7 @@ from shapesmith.properties.strategies.idioms.recording import RECORDING, Idiom, 
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, OPTIMISED
 from shapesmith.properties.tools.idioms.layers import KERAS_2_LINES
-from shapesmith.properties.tools.idioms.traces import traces_of
+from shapesmith.properties.tools.idioms.traces import record_line
 
 
 def _worth_keeping(recorded: Iterable[Idiom]) -> Iterator[Idiom]:
@@ -24,8 +24,8 @@ def _worth_keeping(recorded: Iterable[Idiom]) -> Iterator[Idiom]:
     for idiom in recorded:
         fused = (op for node in idiom.nodes for op in node.attrs.get("fused_ops", ()))
         form = idiom.has_control_flow, *sorted(op for op in (*idiom.ops, *fused) if op != "Identity")
-        is_a_twin = idiom.name.startswith(OPTIMISED) or idiom.name.removeprefix("keras2.") in KERAS_2_LINES
-        if not is_a_twin or (form not in seen and RECIPES.keys() >= set(idiom.ops) and len(form) > 1):
+        is_retraced = idiom.name.startswith(OPTIMISED) or idiom.name.removeprefix("keras2.") in KERAS_2_LINES
+        if not is_retraced or (form not in seen and RECIPES.keys() >= set(idiom.ops) and len(form) > 1):
             yield idiom
         seen.add(form)
 
@@ -36,7 +36,7 @@ def main(names: list[str]) -> None:
         raise SystemExit(f"There is no line named {', '.join(unknown)}.")
     by_name = {name: [idiom for idiom in idioms() if idiom.name == name] for name in CATALOGUE}
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        traced = dict(zip(names or CATALOGUE, pool.map(traces_of, names or CATALOGUE), strict=True))
+        traced = dict(zip(names or CATALOGUE, pool.map(record_line, names or CATALOGUE), strict=True))
     failures = [why for why in traced.values() if isinstance(why, str)]
     by_name |= {name: traces for name, traces in traced.items() if not isinstance(traces, str)}
     found = list(_worth_keeping(idiom for variants in by_name.values() for idiom in variants))

@@ -34,7 +34,7 @@ Result = TypeVar("Result")
 OPTIMISED = "grappler"
 
 
-def _twice(lines: dict[str, Line]) -> dict[str, Line]:
+def _with_two_variants(lines: dict[str, Line]) -> dict[str, Line]:
     return {name: line._replace(variants=2) for name, line in lines.items()}
 
 
@@ -45,7 +45,7 @@ FAMILIES: list[tuple[str, tracing.FrontEnd, dict[str, Line]]] = [
     ("tf", tracing.tf_function, functions.LINES | loops.LINES),
     ("v1", tracing.graph_of_version_1, version_1.LINES | loops.LINES | recurrent.VERSION_1_LINES),
     ("rewrite", tracing.graph_of_version_1, PATTERNS),
-    (OPTIMISED, partial(tracing.optimised, tracing.graph_of_version_1), _twice(PATTERNS)),
+    (OPTIMISED, partial(tracing.optimised, tracing.graph_of_version_1), _with_two_variants(PATTERNS)),
     (f"{OPTIMISED}.keras2", partial(tracing.optimised, tracing.keras_2_model), layers.KERAS_2_LINES),
 ]
 CATALOGUE = {
@@ -61,8 +61,8 @@ INDICES = (0, 1, 2, 1)
 class Trace:
     """The variant `number` of a line. `letters` and `shape` are those of its inputs."""
 
-    def __init__(self, name: str, number: int, tried: int) -> None:
-        self.name, self._number, self._seed = name, number, f"{name} {number} {tried}"
+    def __init__(self, name: str, number: int, attempt: int) -> None:
+        self.name, self._number, self._seed = name, number, f"{name} {number} {attempt}"
         layouts, chooser = CATALOGUE[name][1].layouts.split(), random.Random(f"sizes {self._seed}")
         layout, _, self._dtype = layouts[number % len(layouts)].partition(":")
         dims = re.findall(r"(\w)(\??)", layout)
@@ -93,9 +93,9 @@ class Trace:
 
 def retried(use: Callable[[Trace], Result], name: str, number: int) -> Result:
     """Arguments that do not fit each other or the input are drawn again."""
-    for tried in range(1, TRIES):
+    for attempt in range(1, TRIES):
         with suppress(Exception):
-            return use(Trace(name, number, tried))
+            return use(Trace(name, number, attempt))
     return use(Trace(name, number, TRIES))
 
 

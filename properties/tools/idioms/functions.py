@@ -97,11 +97,11 @@ def branched(a: Arguments, x: Any) -> Any:
 def decoded(a: Arguments, x: Any) -> Any:
     """It grows whatever its input's sizes, and so it ends."""
 
-    def turn(y: Any) -> Any:
+    def iteration(y: Any) -> Any:
         return [tf.concat([y, tf.tanh(tf.reduce_sum(y, 1, keepdims=True))], 1)]
 
     invariants = [tf.TensorShape([x.shape[0], None, x.shape[2]])]
-    return tf.while_loop(lambda y: tf.shape(y)[1] < 10, turn, [x], invariants)
+    return tf.while_loop(lambda y: tf.shape(y)[1] < 10, iteration, [x], invariants)
 
 
 CONTROL_FLOW = {

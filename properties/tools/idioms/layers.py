@@ -34,11 +34,11 @@ def recurrence(a: Arguments) -> dict[str, Any]:
     return {"units": a.between(2, 4), "return_sequences": a.one_in(2), "go_backwards": a.one_in(5)}
 
 
-def step(cell: Any, x: Any, states: int) -> Any:
+def one_time_step(cell: Any, x: Any, states: int) -> Any:
     return cell(x, [L.Dense(cell.units, use_bias=False)(x)] * states)[0]
 
 
-def unit(x: Any, convolution: Any, activation: str | None = "relu") -> Any:
+def batch_normalised(x: Any, convolution: Any, activation: str | None = "relu") -> Any:
     x = L.BatchNormalization()(convolution(x))
     return L.Activation(activation)(x) if activation else x
 
@@ -52,21 +52,21 @@ def stem(a: Arguments, x: Any) -> Any:
     x = L.ZeroPadding2D(a.either(size // 2, ((0, 1), (0, 1))))(
         a.either(L.Identity(), L.Rescaling(1 / 255))(x)
     )
-    x = unit(x, L.Conv2D(4, size, 2, use_bias=a.one_in(2)), a.either("relu", "relu6", "swish"))
+    x = batch_normalised(x, L.Conv2D(4, size, 2, use_bias=a.one_in(2)), a.either("relu", "relu6", "swish"))
     return L.MaxPooling2D(3, 2)(L.ZeroPadding2D()(x)) if a.one_in(2) else conv(a, 4, 1)(x)
 
 
 def residual(a: Arguments, x: Any) -> Any:
-    y = unit(unit(x, conv(a, 2, 3)), conv(a, x.shape[-1], 1), None)
-    shortcut = unit(x, conv(a, x.shape[-1], 1), None) if a.one_in(2) else L.ReLU()(x)
+    y = batch_normalised(batch_normalised(x, conv(a, 2, 3)), conv(a, x.shape[-1], 1), None)
+    shortcut = batch_normalised(x, conv(a, x.shape[-1], 1), None) if a.one_in(2) else L.ReLU()(x)
     return conv(a, 2, 1)(L.ReLU()(L.Add()([shortcut, y])))
 
 
 def preactivated(a: Arguments, x: Any) -> Any:
     x = a.either(L.MaxPooling2D(1, 2), conv(a, 4, 1))(x)
-    y = conv(a, x.shape[-1], 3)(unit(x, L.Identity()))
+    y = conv(a, x.shape[-1], 3)(batch_normalised(x, L.Identity()))
     joined = a.either(L.Add(), L.Concatenate())([x, y])
-    return L.AveragePooling2D(2)(conv(a, 2, 1)(unit(joined, L.Identity())))
+    return L.AveragePooling2D(2)(conv(a, 2, 1)(batch_normalised(joined, L.Identity())))
 
 
 def squeeze_and_excite(a: Arguments, x: Any) -> Any:
@@ -78,26 +78,28 @@ def squeeze_and_excite(a: Arguments, x: Any) -> Any:
 
 def inverted_residual(a: Arguments, x: Any) -> Any:
     activation, is_strided = a.either("relu6", "relu", "swish", "hard_swish"), a.one_in(3)
-    y = unit(x, L.Conv2D(4, 1, use_bias=False), activation)
+    y = batch_normalised(x, L.Conv2D(4, 1, use_bias=False), activation)
     y = L.ZeroPadding2D(((0, 1), (0, 1)))(y) if is_strided else y
     window = (a.either(3, 5), 2, "valid") if is_strided else (a.either(3, 5), 1, "same")
-    y = unit(y, L.DepthwiseConv2D(*window, use_bias=False), activation)
-    y = unit(squeeze_and_excite(a, y) if a.one_in(2) else y, L.Conv2D(x.shape[-1], 1, use_bias=False), None)
+    y = batch_normalised(y, L.DepthwiseConv2D(*window, use_bias=False), activation)
+    y = batch_normalised(
+        squeeze_and_excite(a, y) if a.one_in(2) else y, L.Conv2D(x.shape[-1], 1, use_bias=False), None
+    )
     return L.Conv2D(2, 1, use_bias=False)(y if is_strided else L.Add()([x, y]))
 
 
 def inception(a: Arguments, x: Any) -> Any:
     x = L.ReLU()(x)
     pooled = a.either(L.AveragePooling2D, L.MaxPooling2D)(3, 1, "same")(x)
-    factored = unit(x, L.Conv2D(2, a.either((1, 7), (7, 1), 3), padding="same", use_bias=False))
-    joined = L.Concatenate()([factored, unit(pooled, conv(a, 2, 1)), pooled])
+    factored = batch_normalised(x, L.Conv2D(2, a.either((1, 7), (7, 1), 3), padding="same", use_bias=False))
+    joined = L.Concatenate()([factored, batch_normalised(pooled, conv(a, 2, 1)), pooled])
     return conv(a, 2, 1)(
         a.either(L.Identity(), L.MaxPooling2D(3, 2), L.AveragePooling2D(3, 1, "same"))(joined)
     )
 
 
 def separable(a: Arguments, x: Any) -> Any:
-    y = unit(L.ReLU()(x), L.SeparableConv2D(x.shape[-1], 3, padding="same", use_bias=False), None)
+    y = batch_normalised(L.ReLU()(x), L.SeparableConv2D(x.shape[-1], 3, padding="same", use_bias=False), None)
     return L.ReLU()(L.Add()([x, L.MaxPooling2D(3, 1, "same")(y) if a.one_in(2) else y]))
 
 
@@ -222,12 +224,14 @@ LINES = {
     "Bidirectional": layer(SEQUENCE, lambda a: L.Bidirectional(L.SimpleRNN(2, return_sequences=a.one_in(2)))),
     "ConvLSTM1D": layer("N2DC", lambda a: L.ConvLSTM1D(2, 3, padding="same"), 2),
     "ConvLSTM2D": layer("N2DDC", lambda a: L.ConvLSTM2D(2, 3, padding="same"), 2),
-    "SimpleRNNCell": Line(VECTOR, lambda a, x: step(L.SimpleRNNCell(a.units()), x, 1), 2),
-    "GRUCell": Line(VECTOR, lambda a, x: step(L.GRUCell(a.units(), reset_after=a.one_in(2)), x, 1)),
-    "LSTMCell": Line(VECTOR, lambda a, x: step(L.LSTMCell(a.units()), x, 2), 2),
+    "SimpleRNNCell": Line(VECTOR, lambda a, x: one_time_step(L.SimpleRNNCell(a.units()), x, 1), 2),
+    "GRUCell": Line(VECTOR, lambda a, x: one_time_step(L.GRUCell(a.units(), reset_after=a.one_in(2)), x, 1)),
+    "LSTMCell": Line(VECTOR, lambda a, x: one_time_step(L.LSTMCell(a.units()), x, 2), 2),
     "stem": Line("NHW3", stem, 8),
     "residual": Line(IMAGE, residual, 6),
-    "ResNeXt": Line("NDDK", lambda a, x: unit(x, L.Conv2D(x.shape[-1], 3, padding="same", groups=32)), 2),
+    "ResNeXt": Line(
+        "NDDK", lambda a, x: batch_normalised(x, L.Conv2D(x.shape[-1], 3, padding="same", groups=32)), 2
+    ),
     "preactivated": Line(IMAGE, preactivated, 6),
     "squeeze and excite": Line(IMAGE, squeeze_and_excite, 6),
     "inverted residual": Line(IMAGE, inverted_residual, 12),
@@ -242,12 +246,12 @@ LINES = {
     "tokens": Line("NT:int32", tokens, 5),
 }
 # Keras 2 lacks these, or `recurrent` has its forms of them.
-OF_KERAS_3_ALONE = re.compile(
+NOT_FOR_KERAS_2 = re.compile(
     r"celu|hard_(shrink|silu|tanh)|log_sigmoid|soft_shrink|sparse|squareplus|tanh_shrink|gelu approx|glu"
     r"|threshold|Adaptive|RMSNorm|Mel|STFT|GroupQuery|inverted|SimpleRNN|GRU|LSTM|Bidirectional|mixed"
 )
 KERAS_2_LINES = {
-    **{name: line._replace(variants=2) for name, line in LINES.items() if not OF_KERAS_3_ALONE.match(name)},
+    **{name: line._replace(variants=2) for name, line in LINES.items() if not NOT_FOR_KERAS_2.match(name)},
     "Dense on a sequence": layer(f"{SEQUENCE} {IMAGE}", lambda a: L.Dense(a.units(), a.activation()), 4),
     "ThresholdedReLU": layer(ANY, lambda a: L.ThresholdedReLU(0.5), 2),
     "LocallyConnected1D": layer("N4C", lambda a: L.LocallyConnected1D(2, 2), 2),

@@ -15,7 +15,7 @@ def loop(condition: str, carries: str, collects: str, body: str, batch: str) -> 
     """Whatever the data and its sizes, it ends within a few turns."""
     grows = carries == "a growing tensor"
 
-    def goes_on(x: Any, state: State) -> Any:
+    def continues(x: Any, state: State) -> Any:
         i, y = state["i"], state["y"]
         return {
             "counter": lambda: i < 3,
@@ -26,12 +26,12 @@ def loop(condition: str, carries: str, collects: str, body: str, batch: str) -> 
             "limit": lambda: i >= 0,
         }[condition]()
 
-    def turns(x: Any) -> Any:
+    def iteration_count(x: Any) -> Any:
         length = tf.shape(x)[1]
         sizes = {"input's size": length, "own size": LONGEST - length if grows else length}
         return (sizes | {"branch": 2, "limit": 2}).get(condition, 3)
 
-    def turn(a: Arguments, x: Any, rows: Any, state: State) -> State:
+    def iteration(a: Arguments, x: Any, rows: Any, state: State) -> State:
         i, y = state["i"], state["y"]
         y = y + rows.read(i % x.shape[1])[:, None] if collects == "reads rows" else y
         if body == "a loop":
@@ -56,12 +56,14 @@ def loop(condition: str, carries: str, collects: str, body: str, batch: str) -> 
         state |= {"other": others[carries]()} if carries in others else {}
         if collects in ("fills an array", "extends an array"):
             is_sized = collects == "fills an array"
-            state["kept"] = tf.TensorArray(tf.float32, turns(x) if is_sized else 0, dynamic_size=not is_sized)
+            state["kept"] = tf.TensorArray(
+                tf.float32, iteration_count(x) if is_sized else 0, dynamic_size=not is_sized
+            )
         rows = tf.TensorArray(tf.float32, x.shape[1]).unstack(tf.transpose(x, [1, 0, 2]))
         shapes = {name: getattr(value, "shape", tf.TensorShape(None)) for name, value in state.items()}
         (last,) = tf.while_loop(
-            lambda state: goes_on(x, state),
-            lambda state: [turn(a, x, rows, state)],
+            lambda state: continues(x, state),
+            lambda state: [iteration(a, x, rows, state)],
             [state],
             [shapes | {"y": tf.TensorShape([x.shape[0], None, x.shape[2]])}] if grows else None,
             maximum_iterations=2 if condition == "limit" else None,

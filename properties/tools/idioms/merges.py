@@ -7,7 +7,7 @@ import tf_keras
 
 from shapesmith.properties.tools.idioms.functions import fused_batch_norm
 from shapesmith.properties.tools.idioms.lines import ANY, IMAGE, SEQUENCE, VECTOR, Arguments, Line
-from shapesmith.properties.tools.idioms.rewrites import MARGIN, deconvolved, once, with_bias
+from shapesmith.properties.tools.idioms.rewrites import MARGIN, deconvolved, pattern, with_bias
 from shapesmith.properties.tools.idioms.version_1 import conv, dense
 
 v1 = tf.compat.v1
@@ -40,46 +40,48 @@ def reshaped_twice(a: Arguments, x: Any) -> Any:
 
 LINES = {
     # coremltools and MNN
-    "two reshapes": once(SEQUENCE, reshaped_twice),
-    "two transposes": once(IMAGE, lambda a, x: tf.transpose(tf.transpose(x, [0, 3, 1, 2]), [0, 2, 3, 1])),
-    "two paddings": once(
+    "two reshapes": pattern(SEQUENCE, reshaped_twice),
+    "two transposes": pattern(IMAGE, lambda a, x: tf.transpose(tf.transpose(x, [0, 3, 1, 2]), [0, 2, 3, 1])),
+    "two paddings": pattern(
         IMAGE, lambda a, x: tf.pad(tf.pad(x, MARGIN), MARGIN, a.either("CONSTANT", "REFLECT"))
     ),
-    "two casts": once(VECTOR, lambda a, x: tf.cast(tf.cast(x, a.either(tf.int32, tf.float16)), tf.float32)),
+    "two casts": pattern(
+        VECTOR, lambda a, x: tf.cast(tf.cast(x, a.either(tf.int32, tf.float16)), tf.float32)
+    ),
     "reflection": Line(f"{VECTOR} {SEQUENCE} {IMAGE}", reflected),
-    "interleaving": once(SEQUENCE, interleaved),
-    "stacked and split": once(VECTOR, lambda a, x, y: tf.split(tf.stack([x, y], 1), 2, 1)),
-    "mean of a sum": once(SEQUENCE, lambda a, x: tf.reduce_sum(x, -1, a.one_in(2)) * (1 / x.shape[-1])),
-    "instance norm": once(IMAGE, instance_norm),
-    "scale and shift": once(IMAGE, lambda a, x: x * a.bias(x) + a.bias(x)),
-    "lookup by a product": once("NT:int32", lambda a, x: tf.one_hot(x, 5) @ a.weights(5, 3)),
-    "product with a transpose": once(SEQUENCE, lambda a, x, y: x @ tf.transpose(y, [0, 2, 1])),
+    "interleaving": pattern(SEQUENCE, interleaved),
+    "stacked and split": pattern(VECTOR, lambda a, x, y: tf.split(tf.stack([x, y], 1), 2, 1)),
+    "mean of a sum": pattern(SEQUENCE, lambda a, x: tf.reduce_sum(x, -1, a.one_in(2)) * (1 / x.shape[-1])),
+    "instance norm": pattern(IMAGE, instance_norm),
+    "scale and shift": pattern(IMAGE, lambda a, x: x * a.bias(x) + a.bias(x)),
+    "lookup by a product": pattern("NT:int32", lambda a, x: tf.one_hot(x, 5) @ a.weights(5, 3)),
+    "product with a transpose": pattern(SEQUENCE, lambda a, x, y: x @ tf.transpose(y, [0, 2, 1])),
     "product of unlike ranks": Line(
         "2DD 1DD", lambda a, x, y: tf_keras.backend.batch_dot(x[:, 0], y, (1, 1)), 2
     ),
-    "weights before the data": once(
+    "weights before the data": pattern(
         VECTOR, lambda a, x: a.weights(3, x.shape[-1]) @ tf.transpose(x) + a.weights(3, 1)
     ),
-    "attention": once(SEQUENCE, attended),
+    "attention": pattern(SEQUENCE, attended),
     "transposed convolution and batch norm": Line(
         "2HWC", lambda a, x: nn.relu(fused_batch_norm(a, with_bias(a, deconvolved(a, x)))), 1
     ),
-    "residual sum": once(IMAGE, lambda a, x, y: nn.relu(x + y)),
-    "convolution and leaky relu": once(IMAGE, lambda a, x: nn.leaky_relu(with_bias(a, conv(a, x)), 0.125)),
-    "dense and leaky relu": once(VECTOR, lambda a, x: nn.leaky_relu(with_bias(a, dense(a, x)), 0.125)),
-    "choice by a constant": once(VECTOR, lambda a, x, y: tf.where([a.one_in(2)] * x.shape[-1], x, y)),
-    "reduced between transposes": once(
+    "residual sum": pattern(IMAGE, lambda a, x, y: nn.relu(x + y)),
+    "convolution and leaky relu": pattern(IMAGE, lambda a, x: nn.leaky_relu(with_bias(a, conv(a, x)), 0.125)),
+    "dense and leaky relu": pattern(VECTOR, lambda a, x: nn.leaky_relu(with_bias(a, dense(a, x)), 0.125)),
+    "choice by a constant": pattern(VECTOR, lambda a, x, y: tf.where([a.one_in(2)] * x.shape[-1], x, y)),
+    "reduced between transposes": pattern(
         IMAGE, lambda a, x: tf.transpose(tf.reduce_max(tf.transpose(x, [0, 3, 1, 2]), 2, True), [0, 2, 3, 1])
     ),
     # Grappler
     "neutral elements": Line(ANY, lambda a, x: (x * 1.0 + 0.0) / 1.0 - tf.zeros(x.shape[-1:])),
-    "common factor": once(VECTOR, lambda a, x, y: x * y + x * a.bias(x) + y),
-    "sum with a negation": once(VECTOR, lambda a, x, y: x + -y),
-    "negated comparison": once(VECTOR, lambda a, x, y: tf.where(~(x > y), x, y)),
-    "logarithm of one more": once(VECTOR, lambda a, x: tf.math.log(1 + x * x)),
+    "common factor": pattern(VECTOR, lambda a, x, y: x * y + x * a.bias(x) + y),
+    "sum with a negation": pattern(VECTOR, lambda a, x, y: x + -y),
+    "negated comparison": pattern(VECTOR, lambda a, x, y: tf.where(~(x > y), x, y)),
+    "logarithm of one more": pattern(VECTOR, lambda a, x: tf.math.log(1 + x * x)),
     "power": Line(ANY, lambda a, x: tf.pow(x, a.either(0.5, -1.0, 3.0, -0.5))),
-    "largest of a monotonic op": once(
+    "largest of a monotonic op": pattern(
         SEQUENCE, lambda a, x: a.either(tf.reduce_max, tf.argmax)(-tf.tanh(x), 1)
     ),
-    "slice of a stack": once(VECTOR, lambda a, x, y: tf.stack([x, y, x], 1)[:, a.below(2)]),
+    "slice of a stack": pattern(VECTOR, lambda a, x, y: tf.stack([x, y, x], 1)[:, a.below(2)]),
 }

@@ -89,10 +89,12 @@ class Cell:
             return gates.h, (gates.cs, gates.h)
         enter, new, forget, leave = tf.split(self._linear(0, x, output), 4, 1)
         forget += 1.0
-        if peeps := self.kind == "peephole lstm":
+        if has_peepholes := self.kind == "peephole lstm":
             enter, forget = enter + self._peepholes[0] * memory, forget + self._peepholes[1] * memory
         memory = tf.sigmoid(forget) * memory + tf.sigmoid(enter) * self.activation(new)
-        output = tf.sigmoid(leave + self._peepholes[2] * memory if peeps else leave) * self.activation(memory)
+        output = tf.sigmoid(
+            leave + self._peepholes[2] * memory if has_peepholes else leave
+        ) * self.activation(memory)
         return output, (memory, output)
 
 

@@ -18,7 +18,7 @@ nn = v1.nn
 MARGIN = [[0, 0], [1, 1], [1, 1], [0, 0]]
 
 
-def once(layout: str, write: Callable[..., Any]) -> Line:
+def pattern(layout: str, write: Callable[..., Any]) -> Line:
     """With an unknown batch, and with a known one."""
     return Line(layout, write, 2)
 
@@ -53,7 +53,7 @@ def depth_to_space(a: Arguments, x: Any) -> Any:
     return tf.reshape(blocks, [-1, 2 * height, 2 * width, channels // 4])
 
 
-def doubled(a: Arguments, x: Any) -> Any:
+def upsampled_by_a_product(a: Arguments, x: Any) -> Any:
     _, height, width, channels = x.shape
     spread = tf.reshape(x, [-1, height, 1, width, 1, channels]) * tf.ones([1, 1, 2, 1, 2, 1])
     return tf.reshape(spread, [-1, 2 * height, 2 * width, channels])
@@ -75,74 +75,74 @@ def in_channels_first(a: Arguments, x: Any, write: Callable[[Any], Any]) -> Any:
 
 
 LAYERS = {
-    "dense": once(VECTOR, dense),
-    "dense of one unit": once(VECTOR, lambda a, x: x @ a.weights(x.shape[-1], 1)),
-    "dense with a bias": once(VECTOR, lambda a, x: with_bias(a, dense(a, x))),
-    "dense on a sequence": once(SEQUENCE, dense),
-    "convolution of one filter": once(IMAGE, lambda a, x: conv(a, x, 1)),
-    "convolution with a bias": once(IMAGE, lambda a, x: with_bias(a, conv(a, x))),
-    "depthwise convolution": once(
+    "dense": pattern(VECTOR, dense),
+    "dense of one unit": pattern(VECTOR, lambda a, x: x @ a.weights(x.shape[-1], 1)),
+    "dense with a bias": pattern(VECTOR, lambda a, x: with_bias(a, dense(a, x))),
+    "dense on a sequence": pattern(SEQUENCE, dense),
+    "convolution of one filter": pattern(IMAGE, lambda a, x: conv(a, x, 1)),
+    "convolution with a bias": pattern(IMAGE, lambda a, x: with_bias(a, conv(a, x))),
+    "depthwise convolution": pattern(
         IMAGE, lambda a, x: nn.depthwise_conv2d(x, a.kernel(x, 2, 3), [1] * 4, "SAME")
     ),
     "transposed convolution": Line("2HWC", deconvolved, 1),
 }
 LINES = {
     **LAYERS,
-    "dense and activation": once(VECTOR, lambda a, x: nn.relu(with_bias(a, dense(a, x)))),
-    "general product": once(VECTOR, lambda a, x: 0.5 * (y := dense(a, x)) + 2.0 * a.bias(y)),
-    "product of a transpose": once(VECTOR, lambda a, x, y: tf.transpose(x) @ y),
-    "dense between reshapes": once(
+    "dense and activation": pattern(VECTOR, lambda a, x: nn.relu(with_bias(a, dense(a, x)))),
+    "general product": pattern(VECTOR, lambda a, x: 0.5 * (y := dense(a, x)) + 2.0 * a.bias(y)),
+    "product of a transpose": pattern(VECTOR, lambda a, x, y: tf.transpose(x) @ y),
+    "dense between reshapes": pattern(
         SEQUENCE,
         lambda a, x: biased(
             a, tf.reshape(y := dense(a, tf.reshape(x, [-1, x.shape[-1]])), [-1, x.shape[1], y.shape[-1]])
         ),
     ),
-    "convolution and activation": once(IMAGE, lambda a, x: nn.relu(with_bias(a, conv(a, x)))),
-    "convolution and batch norm": once(IMAGE, lambda a, x: nn.relu6(fused_batch_norm(a, depthwise(a, x)))),
-    "padded convolution": once(
+    "convolution and activation": pattern(IMAGE, lambda a, x: nn.relu(with_bias(a, conv(a, x)))),
+    "convolution and batch norm": pattern(IMAGE, lambda a, x: nn.relu6(fused_batch_norm(a, depthwise(a, x)))),
+    "padded convolution": pattern(
         IMAGE, lambda a, x: nn.relu(with_bias(a, nn.conv2d(tf.pad(x, MARGIN), a.kernel(x, 2, 3), 1, "VALID")))
     ),
-    "padded pool": once(
+    "padded pool": pattern(
         IMAGE, lambda a, x: a.either(nn.max_pool, nn.avg_pool)(tf.pad(x, MARGIN), 3, 2, "VALID")
     ),
-    "dilated convolution": once(
+    "dilated convolution": pattern(
         IMAGE, lambda a, x: with_bias(a, nn.atrous_conv2d(x, a.kernel(x, 2, 3), 2, "SAME"))
     ),
-    "convolution in one dimension": once(
+    "convolution in one dimension": pattern(
         "NHC", lambda a, x: with_bias(a, nn.conv1d(x, a.kernel(x), 1, "SAME"))
     ),
-    "between transposes": once(
+    "between transposes": pattern(
         "NCHW", lambda a, x: in_channels_first(a, x, lambda y: nn.relu(y + a.bias(y)))
     ),
-    "padded between transposes": once(
+    "padded between transposes": pattern(
         "NCHW",
         lambda a, x: in_channels_first(
             a, x, lambda y: nn.conv2d(tf.pad(y, MARGIN), a.kernel(y, 2, 3), 1, "VALID")
         ),
     ),
-    "transpose without a permutation": once(
+    "transpose without a permutation": pattern(
         SEQUENCE, lambda a, x: tf.transpose(x, (rank := tf.raw_ops.Rank(input=x)) - 1 - tf.range(rank))
     ),
-    "global pool": once(IMAGE, lambda a, x: tf.reduce_mean(conv(a, x), [1, 2], keepdims=True)),
-    "L2 norm": once(SEQUENCE, lambda a, x: x * v1.rsqrt(squares(x))),
-    "L2 norm by division": once(SEQUENCE, lambda a, x: x / tf.sqrt(tf.maximum(squares(x), 1e-12))),
+    "global pool": pattern(IMAGE, lambda a, x: tf.reduce_mean(conv(a, x), [1, 2], keepdims=True)),
+    "L2 norm": pattern(SEQUENCE, lambda a, x: x * v1.rsqrt(squares(x))),
+    "L2 norm by division": pattern(SEQUENCE, lambda a, x: x / tf.sqrt(tf.maximum(squares(x), 1e-12))),
     "layer norm": Line(SEQUENCE, layer_norm, 4),
-    "squared difference": once(SEQUENCE, lambda a, x, y: tf.pow(x - y, 2.0)),
-    "log of a softmax": once(SEQUENCE, lambda a, x: tf.math.log(nn.softmax(x))),
-    "largest of a softmax": once(VECTOR, lambda a, x: tf.argmax(nn.softmax(x), -1)),
-    "masked softmax": once(VECTOR, lambda a, x, y: nn.softmax(tf.where(y < 5, x, -inf))),
-    "thresholded relu": once(IMAGE, lambda a, x: x * tf.cast(x > 0.5, tf.float32)),
-    "space to depth": once("N88C", space_to_depth),
-    "depth to space": once("NDDG", depth_to_space),
-    "upsampling by a product": once("NDDC", doubled),
-    "spread over an image": once(VECTOR, lambda a, x: x[..., None, None] * a.weights(2, 2)),
-    "split and joined": once("NTG", lambda a, x: tf.concat(tf.split(x, 2, -1), -1)),
+    "squared difference": pattern(SEQUENCE, lambda a, x, y: tf.pow(x - y, 2.0)),
+    "log of a softmax": pattern(SEQUENCE, lambda a, x: tf.math.log(nn.softmax(x))),
+    "largest of a softmax": pattern(VECTOR, lambda a, x: tf.argmax(nn.softmax(x), -1)),
+    "masked softmax": pattern(VECTOR, lambda a, x, y: nn.softmax(tf.where(y < 5, x, -inf))),
+    "thresholded relu": pattern(IMAGE, lambda a, x: x * tf.cast(x > 0.5, tf.float32)),
+    "space to depth": pattern("N88C", space_to_depth),
+    "depth to space": pattern("NDDG", depth_to_space),
+    "upsampling by a product": pattern("NDDC", upsampled_by_a_product),
+    "spread over an image": pattern(VECTOR, lambda a, x: x[..., None, None] * a.weights(2, 2)),
+    "split and joined": pattern("NTG", lambda a, x: tf.concat(tf.split(x, 2, -1), -1)),
     "identity matrix": Line("T?C", lambda a, x: tf.eye(tf.shape(x)[0], a.either(None, 3)), 4),
-    "magnitude of a spectrum": once(SEQUENCE, lambda a, x: tf.abs(tf.signal.rfft2d(x))),
-    "dropout": once(VECTOR, dropped_out),
+    "magnitude of a spectrum": pattern(SEQUENCE, lambda a, x: tf.abs(tf.signal.rfft2d(x))),
+    "dropout": pattern(VECTOR, dropped_out),
     "noise": Line(VECTOR, noisy, 6),
-    "flatten by the batch": once(IMAGE, lambda a, x: tf.reshape(x, tf.stack([tf.shape(x)[0], -1]))),
-    "quantised product": once(
+    "flatten by the batch": pattern(IMAGE, lambda a, x: tf.reshape(x, tf.stack([tf.shape(x)[0], -1]))),
+    "quantised product": pattern(
         VECTOR,
         lambda a, x: dense(
             a, tf.raw_ops.QuantizeAndDequantizeV2(input=x, input_min=-6.0, input_max=6.0, range_given=True)

@@ -11,21 +11,23 @@ from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.oracle import internals
 from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT, Arguments, L, Line
 
-Trace = tuple[GraphDef, list[str]]
-FrontEnd = Callable[[Line, Arguments, Sequence[Any]], Trace]
+FrozenGraph = tuple[GraphDef, list[str]]
+FrontEnd = Callable[[Line, Arguments, Sequence[Any]], FrozenGraph]
 GRAPPLER_RUNS = (
     ("pruning", "constfold", "arithmetic", "dependency") * 2,
     ("remap", "constfold", "dependency"),
 )
 
 
-def frozen(function: Callable[..., Any], specs: Sequence[Any], lower_control_flow: bool = True) -> Trace:
+def frozen(
+    function: Callable[..., Any], specs: Sequence[Any], lower_control_flow: bool = True
+) -> FrozenGraph:
     concrete = tf.function(function, autograph=False).get_concrete_function(*specs)
     result = internals.frozen_function(concrete, lower_control_flow=lower_control_flow)
     return _portable(result.graph), [tensor.name for tensor in result.outputs]
 
 
-def keras_model(line: Line, a: Arguments, specs: Sequence[Any], keras: Any = tf.keras) -> Trace:
+def keras_model(line: Line, a: Arguments, specs: Sequence[Any], keras: Any = tf.keras) -> FrozenGraph:
     tf.keras.backend.clear_session(free_memory=False)
     tf_keras.backend.clear_session()
     is_lowered, L.keras = _is_lowered(line, a), keras
@@ -37,11 +39,11 @@ def keras_model(line: Line, a: Arguments, specs: Sequence[Any], keras: Any = tf.
     return frozen(lambda *xs: model(list(xs), training=False), specs, is_lowered)
 
 
-def keras_2_model(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
+def keras_2_model(line: Line, a: Arguments, specs: Sequence[Any]) -> FrozenGraph:
     return keras_model(line, a, specs, tf_keras)
 
 
-def tf_function(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
+def tf_function(line: Line, a: Arguments, specs: Sequence[Any]) -> FrozenGraph:
     return frozen(lambda *xs: line.write(a, *xs), specs, _is_lowered(line, a))
 
 
@@ -49,7 +51,7 @@ def _is_lowered(line: Line, a: Arguments) -> bool:
     return a.one_in(2) if line.is_lowered is None else line.is_lowered
 
 
-def graph_of_version_1(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
+def graph_of_version_1(line: Line, a: Arguments, specs: Sequence[Any]) -> FrozenGraph:
     tf.compat.v1.disable_control_flow_v2()
     try:
         with tf.Graph().as_default() as graph:
@@ -60,7 +62,7 @@ def graph_of_version_1(line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
     return _portable(graph), [tensor.name for tensor in outputs]
 
 
-def optimised(front_end: FrontEnd, line: Line, a: Arguments, specs: Sequence[Any]) -> Trace:
+def optimised(front_end: FrontEnd, line: Line, a: Arguments, specs: Sequence[Any]) -> FrozenGraph:
     """After Grappler, as the converter of TensorFlow.js runs it, and as people optimise a frozen graph."""
     graph_def, outputs = front_end(line, a, specs)
     for passes in GRAPPLER_RUNS:

@@ -20,7 +20,7 @@ def unfused_batch_norm(a: Arguments, x: Any) -> Any:
     return nn.batch_normalization(x, a.bias(x), a.variance(x.shape[-1]), a.bias(x), scale, 1e-3)
 
 
-def finished(a: Arguments, x: Any) -> Any:
+def with_bias_and_activation(a: Arguments, x: Any) -> Any:
     """A bias or a batch norm, an activation, and at times the Identity that is left of a dropout."""
     x = nn.bias_add(x, a.bias(x)) if a.one_in(6) else x
     x = a.either(biased, biased, unfused_batch_norm, fused_batch_norm if len(x.shape) == 4 else biased)(a, x)
@@ -41,16 +41,16 @@ def dense(a: Arguments, x: Any) -> Any:
 
 
 def convolutional(a: Arguments, x: Any) -> Any:
-    x = finished(a, conv(a, tf.reshape(x, [-1, *x.shape[1:]]) if a.one_in(3) else x))
+    x = with_bias_and_activation(a, conv(a, tf.reshape(x, [-1, *x.shape[1:]]) if a.one_in(3) else x))
     x = a.either(nn.max_pool, nn.avg_pool)(x, 2, 2, a.padding()) if a.one_in(2) else x
     if a.one_in(2):
-        return finished(a, conv(a, x))
+        return with_bias_and_activation(a, conv(a, x))
     return biased(a, dense(a, tf.reshape(x, [-1, x.shape[1:].num_elements()])))
 
 
 def perceptron(a: Arguments, x: Any) -> Any:
     x = tf.reshape(x, [-1, x.shape[1:].num_elements()]) if a.one_in(2) else x
-    y = biased(a, dense(a, finished(a, dense(a, x))))
+    y = biased(a, dense(a, with_bias_and_activation(a, dense(a, x))))
     return a.either(nn.softmax, tf.sigmoid, lambda z: tf.argmax(z, 1), lambda z: tf.identity(nn.softmax(z)))(
         y
     )
@@ -69,7 +69,7 @@ def mobile(a: Arguments, x: Any) -> Any:
 
 
 def slim_head(a: Arguments, x: Any) -> Any:
-    pooled = nn.avg_pool(finished(a, conv(a, x)), list(x.shape[1:3]), 1, "VALID")
+    pooled = nn.avg_pool(with_bias_and_activation(a, conv(a, x)), list(x.shape[1:3]), 1, "VALID")
     logits = (
         tf.squeeze(biased(a, conv(a, pooled)), [1, 2])
         if a.one_in(2)
@@ -79,16 +79,18 @@ def slim_head(a: Arguments, x: Any) -> Any:
 
 
 def pyramid(a: Arguments, x: Any) -> Any:
-    x = finished(a, conv(a, x))
+    x = with_bias_and_activation(a, conv(a, x))
     pooled = (
         tf.reduce_mean(x, [1, 2], True) if a.one_in(2) else nn.avg_pool(x, list(x.shape[1:3]), 1, "VALID")
     )
-    spread = v1.image.resize_bilinear(finished(a, conv(a, pooled)), x.shape[1:3], align_corners=True)
-    logits = biased(a, conv(a, tf.concat([spread, finished(a, conv(a, x))], 3)))
+    spread = v1.image.resize_bilinear(
+        with_bias_and_activation(a, conv(a, pooled)), x.shape[1:3], align_corners=True
+    )
+    logits = biased(a, conv(a, tf.concat([spread, with_bias_and_activation(a, conv(a, x))], 3)))
     return tf.argmax(v1.image.resize_bilinear(logits, tf.shape(x)[1:3], align_corners=True), 3)
 
 
-def rounded(x: Any) -> Any:
+def fake_quantised(x: Any) -> Any:
     return v1.fake_quant_with_min_max_vars(x, tf.identity(-6.0), tf.identity(6.0))
 
 
@@ -98,7 +100,9 @@ def stack(a: Arguments, x: Any) -> Any:
         biased, fused_batch_norm, fused_batch_norm, lambda a, y: fused_batch_norm(a, biased(a, y))
     )
     activation = a.either(nn.relu, nn.relu6)
-    closed = a.either(lambda y: y, lambda y: y, tf.identity, rounded, lambda y: tf.identity(rounded(y)))
+    closed = a.either(
+        lambda y: y, lambda y: y, tf.identity, fake_quantised, lambda y: tf.identity(fake_quantised(y))
+    )
     for _ in range(3):
         y = shifted(a, conv(a, x, x.shape[-1]) if a.one_in(2) else depthwise(a, x, a.either(1, 1, 2)))
         y = closed(y if a.one_in(3) else activation(y))
@@ -136,12 +140,12 @@ def quantization_aware(a: Arguments, x: Any) -> Any:
         is_depthwise = a.one_in(2)
         scale = a.bias(y) * v1.rsqrt(a.variance(y.shape[-1]) + 1e-3)
         kernel = a.kernel(y, 1 if is_depthwise else y.shape[-1], 3)
-        kernel = rounded(kernel * (tf.reshape(scale, [-1, 1]) if is_depthwise else scale))
+        kernel = fake_quantised(kernel * (tf.reshape(scale, [-1, 1]) if is_depthwise else scale))
         y = (nn.depthwise_conv2d if is_depthwise else nn.conv2d)(y, kernel, [1] * 4, "SAME")
-        return rounded(a.either(nn.relu6, nn.relu, tf.identity)(y + (a.bias(y) - a.bias(y) * scale)))
+        return fake_quantised(a.either(nn.relu6, nn.relu, tf.identity)(y + (a.bias(y) - a.bias(y) * scale)))
 
     y = folded(folded(x))
-    return rounded(y + x) if a.one_in(2) else y
+    return fake_quantised(y + x) if a.one_in(2) else y
 
 
 def converted_from_onnx(a: Arguments, x: Any) -> Any:
@@ -152,7 +156,7 @@ def converted_from_onnx(a: Arguments, x: Any) -> Any:
 
 def channels_first(a: Arguments, x: Any) -> Any:
     y = nn.conv2d(tf.transpose(nn.relu(x), [0, 3, 1, 2]), a.kernel(x, 2), [1] * 4, "SAME", data_format="NCHW")
-    return finished(a, tf.transpose(y, [0, 2, 3, 1]))
+    return with_bias_and_activation(a, tf.transpose(y, [0, 2, 3, 1]))
 
 
 def speech(a: Arguments, x: Any) -> Any:
@@ -201,7 +205,7 @@ LINES = {
     "quantization aware": Line(IMAGE, quantization_aware, 8),
     "converted from ONNX": Line(IMAGE, converted_from_onnx, 2),
     "channels first": Line(IMAGE, channels_first),
-    "deconvolution": Line("NHWC NH?W?C", lambda a, x: finished(a, upsampled(a, x))),
+    "deconvolution": Line("NHWC NH?W?C", lambda a, x: with_bias_and_activation(a, upsampled(a, x))),
     "sub-pixel": Line(IMAGE, lambda a, x: biased(a, v1.depth_to_space(biased(a, conv(a, x, 4)), 2))),
     "preprocessing": Line("NHW3:uint8", lambda a, x: conv(a, (2 / 255) * tf.cast(x, tf.float32) - 1), 2),
     "speech": Line("S1", speech),
