@@ -1,4 +1,4 @@
-"""A tensor with its elements, as the protocol and the stored files hold it."""
+"""A tensor with its elements, in the form that the protocol and the stored files use."""
 
 from math import prod
 from typing import Any, Literal, get_args
@@ -25,10 +25,10 @@ Dtype = Literal[
     "complex64",
     "complex128",
 ]
-# No run is asked for whose feeds, or whose right results, have more elements. So a reply stays within the
-# protocol's longest line, even in float64.
+# A target is not asked for an execution whose feeds or expected results have more elements than this.
+# A reply therefore stays within the protocol's longest line, even in float64.
 MOST_ELEMENTS, MOST_ELEMENTS_OF_A_MODEL = 1 << 21, 1 << 25
-# NumPy has no bfloat16, so a result may be one but a feed never is.
+# NumPy has no bfloat16, so a result may have that dtype but a feed never does.
 NUMPY_DTYPES = frozenset(get_args(Dtype)) - {"bfloat16"}
 _NAMES = {np.dtype(name): name for name in NUMPY_DTYPES}
 _STORED_AS = {name: dtype.newbyteorder("<") for dtype, name in _NAMES.items()}
@@ -55,16 +55,19 @@ class Array(msgspec.Struct, frozen=True):
 
     @property
     def is_complete(self) -> bool:
+        """True if `data` has as many bytes as the shape and the dtype call for."""
         return len(self.data) == self._expected_bytes
 
     @classmethod
     def of(cls, elements: Elements) -> "Array":
+        """Return the Array that holds a NumPy array."""
         dtype = _NAMES[elements.dtype]
         return cls(dtype, elements.shape, elements.astype(_STORED_AS[dtype], copy=False).tobytes())
 
     def numpy(self) -> Elements:
+        """Return the elements as a NumPy array. bfloat16 is widened to float32."""
         stored = np.frombuffer(self.data, _STORED_AS[self.dtype])
-        if self.dtype == "bfloat16":  # The upper half of a float32.
+        if self.dtype == "bfloat16":  # A bfloat16 is the upper half of a float32.
             stored = (stored.astype(np.uint32) << 16).view(np.float32)
         return (stored != 0 if self.dtype == "bool" else stored).reshape(self.shape)
 
@@ -74,12 +77,19 @@ def element_bytes(dtype: Dtype) -> int:
 
 
 def needs_data(shape: tuple[int, ...]) -> bool:
-    """A negative or a huge shape may be the importer's wrong one, which is judged without its elements."""
+    """True if an Array of this shape must come with all its elements.
+
+    A negative or huge shape may be an importer's wrong answer, which is judged without the elements.
+    """
     return min(shape, default=0) >= 0 and prod(shape) <= MOST_ELEMENTS
 
 
 def is_within(result: Elements, expected: Elements, allowed: Elements) -> bool:
-    """Unlike `np.allclose` before NumPy 2, this takes a tolerance for each element."""
+    """True if `result` has the shape of `expected`, and each element is within its `allowed` error.
+
+    NaN equals NaN, and an infinite tolerance admits anything. `np.allclose` takes a tolerance for each
+    element only since NumPy 2.
+    """
     if result.shape != expected.shape:
         return False
     with np.errstate(all="ignore"):

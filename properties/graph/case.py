@@ -1,4 +1,4 @@
-"""A graph to ask about, with what it takes to run it."""
+"""A test case: a graph, the outputs to ask for, and the feeds to execute it with."""
 
 import hashlib
 from collections.abc import Callable, Iterable
@@ -23,12 +23,17 @@ SHORT_DIGEST_BYTES = 5
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Case:
-    """A target sees `graph_def` and `outputs`. It never sees `feeds`, which undo the hiding.
+    """A graph to put to TensorFlow and to a target.
 
-    `defect` labels what was done to make the graph invalid. Whether it is, TensorFlow decides.
-    A generated case has `built_for`: the op that it is a case of, or "" if it is one of several.
-    One that `is_tentative` is put to a target only if TensorFlow finds it valid.
-    A target that takes SavedModels converts the `saved_model`, of which the graph is a frozen copy.
+    A generated graph is built with concrete sizes, and some dims, ranks and constants are then hidden behind
+    Placeholders. `feeds` holds the concrete tensor behind each Placeholder. A target sees `graph_def` and
+    `outputs`, and never `feeds`.
+
+    - `defect` labels what was done to make the graph invalid. TensorFlow decides whether it really is.
+    - `built_for` is the op that a generated case tests, or "" if it tests several. Other cases have None.
+    - A case that `is_tentative` is put to a target only if TensorFlow finds it valid.
+    - `saved_model` is the model of which the graph is a frozen copy. A target that takes SavedModels
+      converts that model in place of the graph.
     """
 
     graph_def: GraphDef
@@ -41,28 +46,30 @@ class Case:
 
     @cached_property
     def nodes(self) -> dict[str, NodeDef]:
+        """The top-level nodes, by name."""
         return {node.name: node for node in self.graph_def.node}
 
     @cached_property
     def ops(self) -> list[str]:
-        """Without Placeholders and Consts. A function that is called by its name is no op."""
+        """The op of each node, in functions too, without Placeholders, Consts and calls by function name."""
         functions = {function.signature.name for function in self.graph_def.library.function}
         nodes = graphdef.all_nodes(self.graph_def)
         return [node.op for node in nodes if node.op not in SOURCES and node.op not in functions]
 
     @cached_property
     def operands(self) -> dict[str, list[tuple[Arg, str]]]:
-        """For each node, its data inputs with the args that they fill."""
+        """For each node's name, its data inputs, each with the arg of the op that it fills."""
         return {name: registry.operands(node) for name, node in self.nodes.items()}
 
     @cached_property
     def inputs(self) -> dict[str, Tensor]:
+        """The declared shape and dtype of each Placeholder, by the name of its tensor."""
         nodes = self.graph_def.node
         return {f"{node.name}:0": graphdef.declared(node) for node in nodes if facts(node.op).kind == "input"}
 
     @cached_property
     def hidden(self) -> list[str]:
-        """The Placeholders that say less than their feeds."""
+        """The names of the Placeholders that hide a dim, the rank or the values of their feed."""
         return [
             name
             for name, feed in self.feeds.items()
@@ -71,7 +78,7 @@ class Case:
 
     @cached_property
     def is_huge(self) -> bool:
-        """Too large to run: the feeds describe a scaled-down twin."""
+        """True if the graph is too large to execute, so that its feeds describe a scaled-down copy."""
         return any(
             declared not in (None, fed)
             for name, feed in self.feeds.items()
@@ -80,10 +87,12 @@ class Case:
 
     @property
     def has_unknown_dims(self) -> bool:
+        """True if some input has an unknown dim or an unknown rank."""
         return any(tensor.shape is None or None in tensor.shape for tensor in self.inputs.values())
 
     @property
     def has_state(self) -> bool:
+        """True if the case is a SavedModel whose variables change from one call to the next."""
         return bool(self.saved_model and self.saved_model.updates)
 
     @cached_property
@@ -92,15 +101,16 @@ class Case:
 
     @cached_property
     def identity(self) -> bytes:
-        """Equal for cases that are alike, byte for byte."""
+        """A hash that is equal for cases with the same graph, outputs, feeds and SavedModel."""
         return self.digest()
 
     @cached_property
     def short_digest(self) -> str:
-        """It names the case in a baseline."""
+        """The short hash, in hex, by which a baseline names the case."""
         return self.digest(size=SHORT_DIGEST_BYTES).hex()
 
     def digest(self, *more: object, size: int = 16) -> bytes:
+        """Return a hash of `size` bytes over the graph, the outputs, the feeds, the SavedModel and `more`."""
         if self.saved_model:
             more = (*more, self.saved_model.digest())
         digest = hashlib.blake2b(self.serialized, digest_size=size)
@@ -108,9 +118,10 @@ class Case:
         return digest.digest()
 
     def with_nodes(self, nodes: Iterable[NodeDef], feeds: dict[str, Value] | None = None) -> Self:
-        """With other nodes and further `feeds`. Feeds and functions that no node needs are dropped.
+        """Return a copy that has `nodes` in place of its own, and `feeds` in addition to its own.
 
-        So is the SavedModel, which the new graph no longer matches.
+        Feeds and functions that no node needs are dropped. So is the SavedModel, which the new graph no
+        longer matches.
         """
         graph_def = GraphDef(node=nodes, versions=self.graph_def.versions)
         if self.graph_def.library.function:
@@ -122,15 +133,19 @@ class Case:
         return replace(self, graph_def=graph_def, feeds=kept, saved_model=None)
 
     def pruned(self) -> Self:
-        """Only what the outputs depend on."""
+        """Return a copy with only the nodes that the outputs depend on."""
         needed = graphdef.ancestors(self.graph_def.node, self.outputs)
         return self.with_nodes(node for node in self.graph_def.node if node.name in needed)
 
     def revealed(self) -> Self:
-        """With every hidden dim, rank and constant put back."""
+        """Return a copy in which every hidden dim, rank and constant is put back into the graph."""
         return self.with_nodes(map(self.reveal, self.graph_def.node))
 
     def reveal(self, node: NodeDef) -> NodeDef:
+        """Return a Placeholder with its feed's shape, or a Const with its feed's values, in place of `node`.
+
+        A node that is no Placeholder with a feed and a dtype is returned as it is.
+        """
         feed = self.feeds.get(node.name)
         if feed is None or node.op != "Placeholder" or (dtype := graphdef.declared(node).dtype) is None:
             return node
@@ -142,12 +157,13 @@ class Case:
         return concrete
 
     def unparsed(self) -> tuple[Any, ...]:
-        """As plain data, with the cached properties that every reader needs."""
+        """Return the case as plain data for `parsed`, with the cached properties that every reader needs."""
         fields = self.feeds, self.outputs, self.defect, self.built_for, self.is_tentative, self.saved_model
         return self.serialized, self.ops, self.identity, *fields
 
     @staticmethod
     def parsed(graph: bytes, ops: list[str], identity: bytes, *fields: Any) -> "Case":
+        """Rebuild a case from the tuple that `unparsed` returns."""
         case = Case(GraphDef.FromString(graph), *fields)
         vars(case).update(serialized=graph, ops=ops, identity=identity)
         return case
@@ -156,7 +172,7 @@ class Case:
         return Case.parsed, self.unparsed()  # tensorboard's messages do not pickle.
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        """Hypothesis would print the fields of a dataclass, and with them pages of text format."""
+        """Print the case for Hypothesis, which would otherwise print pages of protobuf text format."""
         for line in repr(self).splitlines():
             printer.break_()
             printer.text(line)
@@ -167,8 +183,9 @@ class Case:
 
 
 def remembered(function: Callable[[Case], Result]) -> Callable[[Case], Result]:
-    """A search proposes the same graphs again and again, and reads each several times.
+    """Decorate a function of a case so that its results are cached.
 
-    The threads of a Dask worker share the cache.
+    Reduction proposes the same graphs again and again, and reads each several times. The cache has a lock
+    because the threads of a Dask worker share it.
     """
     return cached(LRUCache(4096), key=lambda case: (case.identity, case.defect), lock=Lock())(function)

@@ -1,7 +1,7 @@
 """Tells the constants that a model's author wrote from those that training has set.
 
-Training leaves all 24 bits of a float arbitrary, so a float counts as written only if it is on a short list.
-Any integer could have been learned, so integers are told apart by what the graph does with them.
+Training leaves all 24 bits of a float arbitrary, so a float counts as hand-written only if it is on a short
+list. Any integer could have been learned, so integers are told apart by what the graph does with them.
 """
 
 from collections.abc import Iterable, Sequence
@@ -28,7 +28,7 @@ _WELL_KNOWN = (
     *(0.299, 0.2989, 0.587, 0.114),  # from colour to grey
     *(127.5, 22050, 32767, 44100, 65535),
 )
-# The roots of a float32 and of a float64 may differ in their last bit.
+# A square root that is taken in float32 may differ in its last bit from one that is taken in float64.
 _RELATIVE_TOLERANCE = 1.3e-7
 _WEIGHT_ARGS = ("filter", "bias", "scale", "offset", "mean", "variance")
 _POSITION_ARGS = ("indices", "sparse_indices", "segment_ids", "partitions", "labels", "targets", "box_ind")
@@ -37,7 +37,11 @@ _INTEGRAL_DTYPES = ("int32", "int64", "bool")
 
 @cache
 def _conventional_floats() -> NDArray[np.float64]:
-    """Sizes and their roots, small fractions, powers of two, two decimal digits, and their reciprocals."""
+    """Return the magnitudes of the floats that people write by hand.
+
+    They are 0, well-known constants, sizes and their roots, powers of two, small fractions, numbers with two
+    significant digits, and the reciprocals of all but 0.
+    """
     sizes = range(1, 1025)
     numbers = [*_WELL_KNOWN, *sizes, *map(sqrt, sizes), *(2.0**power for power in range(64))]
     numbers += [numerator / denominator for numerator in range(1, 17) for denominator in range(1, 17)]
@@ -46,7 +50,7 @@ def _conventional_floats() -> NDArray[np.float64]:
 
 
 def is_conventional(number: float) -> bool:
-    """Whether people write this number. About one arbitrary float32 in 10,000 passes for such.
+    """True if people write this number by hand. About one arbitrary float32 in 10,000 also passes.
 
     >>> [is_conventional(number) for number in (6, -1e-3, 1 / 255, 0.70710677, 0.7071, 0.123)]
     [True, True, True, True, False, False]
@@ -57,11 +61,12 @@ def is_conventional(number: float) -> bool:
 
 
 class Uses(NamedTuple):
-    """The names of the nodes of one graph or function, by what their results are taken for."""
+    """The names of the nodes of one graph or function, grouped by what their results are used for."""
 
     weights: set[str]
     # Sizes, axes and the like, with the integers that they are computed from.
     sizes: set[str]
+    # Indices, segment ids, labels and the like.
     positions: set[str]
     # Integers that are turned into floats, as quantised weights are.
     converted: set[str]
@@ -86,7 +91,7 @@ class Uses(NamedTuple):
         )
 
     def is_setting(self, name: str, dtype: str, values: Sequence[float]) -> bool:
-        """Whether a Const with these values is a setting, such as an axis, an epsilon or a loop's limit."""
+        """True if the Const `name` is hand-written, like an axis, an epsilon or a loop's limit."""
         if name in self.weights:
             return False
         if "float" in dtype:
@@ -99,6 +104,7 @@ class Uses(NamedTuple):
 
 
 def _is_integral(node: NodeDef) -> bool:
+    """True if each dtype attribute of the node is int32, int64 or bool."""
     return all(
         graphdef.DTYPE_NAMES.get(value.type) in _INTEGRAL_DTYPES for value in node.attr.values() if value.type
     )

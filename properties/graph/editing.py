@@ -1,4 +1,4 @@
-"""Copies of a case with one thing changed."""
+"""Functions that return a copy of a case with one thing changed."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -17,9 +17,11 @@ from shapesmith.properties.graph.tensor import PartialShape, Value
 
 
 class Source(Value, frozen=True, kw_only=True):
-    """A Placeholder or a Const: what its node declares, and the parameters that it fills as `roles`.
+    """An editable view of a Placeholder or a Const, with its concrete shape and elements.
 
-    A Const of floats that has `listed` fewer values than it has elements stays so as it is resized.
+    `declared` is the shape that the node declares, which may have unknown dims. `roles` are the names of the
+    parameters that the node fills, such as `axis` or `filter`. If a float32 Const lists fewer values than it
+    has elements, `listed` is their number, and the Const stays in that compact form when it is resized.
     """
 
     is_const: bool
@@ -29,10 +31,14 @@ class Source(Value, frozen=True, kw_only=True):
 
     @property
     def is_index(self) -> bool:
+        """True if this is an int32 or int64 parameter with known values, such as an axis or a size."""
         return bool(self.roles) and self.values is not None and self.dtype in ("int32", "int64")
 
     def resized(self, shape: Sequence[int], keep: Sequence[int] | None = None) -> "Source":
-        """`keep` says which old axis each new one is, so that hidden dims stay hidden."""
+        """Return a copy with another shape, whose elements are repeated or cut off to fit.
+
+        `keep` gives the old axis that each new axis stands for, so that hidden dims stay hidden.
+        """
         axes = range(len(shape)) if keep is None else keep
         declared = self.declared and tuple(
             None if axis < len(self.declared) and self.declared[axis] is None else size
@@ -49,21 +55,22 @@ class Source(Value, frozen=True, kw_only=True):
         )
 
     def elements(self) -> Elements:
-        """Of one that has `values` or `data`."""
+        """Return the elements as a flat array. The source must have `values` or `data`."""
         return np.frombuffer(self.data, self.dtype) if self.values is None else np.array(self.values)
 
     def with_elements(self, elements: Elements) -> "Source":
-        """As many as it has. They are held in the way in which it holds its own."""
+        """Return a copy with as many other elements, stored in `values` or in `data` as the old ones are."""
         array = np.asarray(elements).astype(self.dtype)
         if self.values is None:
             return self.but(data=array.tobytes())
         return self.but(values=tuple(array.ravel().tolist()))
 
     def fed(self) -> "Source":
-        """As a Placeholder that shows its shape, and hides no values."""
+        """Return a copy that is a Placeholder, declares its whole shape, and hides no values."""
         return self.but(declared=self.shape, is_const=False, values=None)
 
     def retyped(self, dtype: str) -> "Source":
+        """Return a copy with another dtype. Its elements are converted, or dropped if NumPy lacks that."""
         if dtype not in NUMPY_DTYPES or not (self.values or self.data):
             return self.but(dtype=dtype, data=b"", values=self.values if dtype in NUMPY_DTYPES else None)
         elements = self.elements().real
@@ -76,11 +83,16 @@ class Source(Value, frozen=True, kw_only=True):
         return self.but(dtype=dtype, values=None, data=converted.tobytes(), listed=None)
 
     def holding(self, values: Iterable[Any], shape: Sequence[int] | None = None) -> "Source":
+        """Return a copy with other `values`, and with `shape` if one is given.
+
+        Without `shape`, the copy becomes a vector if the number of values has changed.
+        """
         values = tuple(values)
         shape = (len(values),) if shape is None and len(values) != prod(self.shape) else shape
         return (self if shape is None else self.resized(shape)).but(values=values)
 
     def node(self) -> NodeDef:
+        """Return the Placeholder or Const node that this source describes."""
         if not self.is_const:
             return graphdef.placeholder(self.name, self.dtype, self.declared)
         if self.dtype == "string":
@@ -102,6 +114,7 @@ class Source(Value, frozen=True, kw_only=True):
 
 
 def sources(case: Case) -> list[Source]:
+    """Return a Source for each top-level Placeholder and Const whose concrete shape and dtype are known."""
     roles: dict[str, set[str]] = {}
     for node in case.graph_def.node:
         for arg, name in registry.operands(node):
@@ -132,6 +145,7 @@ def sources(case: Case) -> list[Source]:
 
 
 def _listed_count(node: NodeDef, size: int) -> int | None:
+    """Return how many values a Const lists in `float_val`, if they are fewer than `size`, or else None."""
     tensor = node.attr["value"].tensor if "value" in node.attr else None
     return (
         len(tensor.float_val)
@@ -141,6 +155,7 @@ def _listed_count(node: NodeDef, size: int) -> int | None:
 
 
 def _raw_data(case: Case, node: NodeDef, size: int, dtype: str) -> bytes:
+    """Return the bytes of a source's elements, from its feed or its `tensor_content`, or else no bytes."""
     if node.name in case.feeds:
         return case.feeds[node.name].data
     content = node.attr["value"].tensor.tensor_content if "value" in node.attr else b""
@@ -148,6 +163,7 @@ def _raw_data(case: Case, node: NodeDef, size: int, dtype: str) -> bytes:
 
 
 def with_sources(case: Case, changed: Iterable[Source]) -> Case:
+    """Return a copy in which each `changed` source replaces the node of its name, or is added."""
     nodes, feeds = dict(case.nodes), {}
     for source in changed:
         controls = nodes[source.name].input if source.name in nodes else ()
@@ -159,7 +175,7 @@ def with_sources(case: Case, changed: Iterable[Source]) -> Case:
 
 
 def edited(case: Case, edit: Callable[[NodeDef], object], name: str | None = None) -> Case:
-    """Apply `edit` to a copy of the named node, or of each."""
+    """Return a copy of the case in which `edit` has changed the named node, or else every node."""
     copy = case.with_nodes(case.graph_def.node)
     for node in copy.graph_def.node:
         if name in (None, node.name):
@@ -168,6 +184,8 @@ def edited(case: Case, edit: Callable[[NodeDef], object], name: str | None = Non
 
 
 def with_attrs(case: Case, name: str, attrs: Mapping[str, Any]) -> Case:
+    """Return a copy in which the named node has these attributes. Any that its op lacks are ignored."""
+
     def edit(node: NodeDef) -> None:
         signature = registry.signature(node.op)
         for key, value in attrs.items():
@@ -178,13 +196,18 @@ def with_attrs(case: Case, name: str, attrs: Mapping[str, Any]) -> Case:
 
 
 def with_index_type(case: Case, name: str, attr: str, dtype: str) -> Case:
-    """The named node gets another value of a type attribute, and the sources of that type follow."""
+    """Return a copy in which the named node's type attribute `attr` is `dtype`.
+
+    The sources that fill operands of that type are converted to match.
+    """
     operands = {graphdef.producer(tensor) for arg, tensor in case.operands[name] if arg.type_attr == attr}
     retyped = [source.retyped(dtype) for source in sources(case) if source.name in operands]
     return with_attrs(with_sources(case, retyped), name, {attr: dtype})
 
 
 def with_inputs(case: Case, name: str, inputs: Sequence[str]) -> Case:
+    """Return a copy in which the named node has these inputs in place of its own."""
+
     def edit(node: NodeDef) -> None:
         node.input[:] = inputs
 
@@ -192,7 +215,7 @@ def with_inputs(case: Case, name: str, inputs: Sequence[str]) -> Case:
 
 
 def rewired(case: Case, tensors: Mapping[str, str]) -> Case:
-    """Whoever took or asked for one of `tensors` gets its replacement."""
+    """Return a copy in which each key of `tensors` is replaced by its value, in inputs and in outputs."""
 
     def edit(node: NodeDef) -> None:
         for place, reference in enumerate(node.input):
@@ -203,7 +226,10 @@ def rewired(case: Case, tensors: Mapping[str, str]) -> Case:
 
 
 def trimmed(case: Case, before: Case) -> Case:
-    """Without the nodes and functions that were needed `before` the edit, and no longer are."""
+    """Return a copy without the nodes and functions that were needed `before` an edit, and no longer are.
+
+    Nodes that were unused before the edit stay.
+    """
     were_needed = graphdef.ancestors(before.graph_def.node, before.outputs)
     roots = [
         *case.outputs,

@@ -1,4 +1,7 @@
-"""Functions may name a whole list of outputs at once, and take attributes from a call. This undoes both."""
+"""Expands two shorthands that the functions of a GraphDef may use.
+
+A function may write `node:output` for a whole list of outputs, and may take attributes from its call.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +12,10 @@ from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
 
 
 def output_lengths(node: NodeDef) -> dict[str, int]:
-    """How many tensors each named output stands for, as far as the node says. Empty for a function's name."""
+    """Return how many tensors each named output of the node stands for, or 1 where the node does not say.
+
+    The result is empty if the op has no recorded signature, as with a call by function name.
+    """
     lengths = {}
     for arg in known.outputs if (known := registry.signature(node.op)) else ():
         length = registry.setting(node, name) if (name := arg.number_attr or arg.type_list_attr) else 1
@@ -18,13 +24,14 @@ def output_lengths(node: NodeDef) -> dict[str, int]:
 
 
 def uses_shorthand(function: Any) -> bool:
+    """True if the function writes `node:output` without an index somewhere."""
     parameters = {arg.name for arg in function.signature.input_arg}
     references = (*function.ret.values(), *(name for node in function.node_def for name in node.input))
     return any(name.count(":") == 1 and graphdef.producer(name) not in parameters for name in references)
 
 
 def call_attrs(graph_def: GraphDef, name: str) -> Iterator[Any]:
-    """For each call of a function, the attributes that it hands over."""
+    """Yield the attributes that each call of the function `name` passes to it."""
     for node in graphdef.all_nodes(graph_def):
         if node.op == name:
             yield node.attr
@@ -33,7 +40,7 @@ def call_attrs(graph_def: GraphDef, name: str) -> Iterator[Any]:
 
 
 def written_out(case: Case) -> Case:
-    """A copy whose functions can be inlined: they take no attribute from a call, and name every index."""
+    """Return a copy with both shorthands expanded, so that its functions can be inlined."""
     copy = case.with_nodes(case.graph_def.node)
     write_out_attrs(copy.graph_def)
     write_out_indices(copy.graph_def)
@@ -41,7 +48,7 @@ def written_out(case: Case) -> Case:
 
 
 def write_out_attrs(graph_def: GraphDef) -> None:
-    """In place, with the values of each function's first call."""
+    """Replace, in place, the attributes that each function takes by their values in its first call."""
     for function in graph_def.library.function:
         calls = list(call_attrs(graph_def, function.signature.name))
         values = {attr.name: attr.default_value for attr in function.signature.attr} | dict(*calls[:1])
@@ -55,7 +62,7 @@ def write_out_attrs(graph_def: GraphDef) -> None:
 
 
 def write_out_indices(graph_def: GraphDef) -> None:
-    """In place: `node:output` becomes `node:output:0`, `node:output:1` and so on."""
+    """Replace, in place, each `node:output` in a function by `node:output:0`, `node:output:1` and so on."""
     for function in graph_def.library.function:
         lists = {
             f"{node.name}:{output}": [f"{node.name}:{output}:{index}" for index in range(length)]

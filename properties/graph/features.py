@@ -1,4 +1,7 @@
-"""Features describe a case. They are read off the graph, so a stored or a reduced case has them too."""
+"""Finds the features of a case, such as `unknown-dim` or `nchw`. The table in traits.py defines them.
+
+Features are read off the graph, so a stored or a reduced case has them too.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from math import prod
@@ -24,6 +27,10 @@ AXIS_NAMES = {
 
 
 def parse(names: Iterable[str]) -> frozenset[str]:
+    """Return the set of features that a user has named, with `dynamic` expanded.
+
+    Raises UsageError for an unknown name.
+    """
     names = {name.replace("_", "-") for name in names}
     known = [*FEATURES, "dynamic", "values", SAVED_MODELS]
     if unknown := sorted(names.difference(known)):
@@ -32,7 +39,10 @@ def parse(names: Iterable[str]) -> frozenset[str]:
 
 
 def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
-    """All but `invalid`, which is TensorFlow's to say. `tensors` are those of a run, as far as known."""
+    """Return all features of the case except `invalid`, which only TensorFlow can decide.
+
+    `tensors` are the shapes and dtypes from an execution of the graph, as far as they are known.
+    """
     static_features, computed = _features_without_execution(case)
     return static_features.union(
         *(_role_features(role, tensors[name]) for name, role in computed if name in tensors)
@@ -40,7 +50,7 @@ def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
 
 
 def has_any(case: Case, tensors: Mapping[str, Tensor], wanted: frozenset[str]) -> bool:
-    """Whether `features_of` would give one of the `wanted`. This looks for no others, and so is quicker."""
+    """True if `features_of` would return one of the `wanted`. This is faster, as it looks for no others."""
     if wanted & _ROLE_FEATURES:
         static_features, computed = _source_role_features(case)
         if wanted & static_features.union(
@@ -52,13 +62,16 @@ def has_any(case: Case, tensors: Mapping[str, Tensor], wanted: frozenset[str]) -
 
 @remembered
 def _features_without_execution(case: Case) -> tuple[frozenset[str], list[tuple[str, Role]]]:
-    """The features that need no run, and the tensors whose shapes and dtypes may show more."""
+    """Return the features that the graph alone shows, and the computed tensors with their roles.
+
+    The shapes and dtypes that those tensors have in an execution may show further features.
+    """
     found, computed = _source_role_features(case)
     return frozenset(found.union(*(read(case) for read in _READERS))), computed
 
 
 def _source_role_features(case: Case) -> tuple[set[str], list[tuple[str, Role]]]:
-    """What the sources show in their roles, and the roles of all other tensors."""
+    """Return the features that Placeholders and Consts show in their roles, and the other tensors' roles."""
     roles = list(_data_roles(case))
     for node in case.graph_def.node:
         if not facts(node.op).declares_shape:
@@ -94,7 +107,10 @@ def _all_parameter_features(case: Case) -> Iterator[str]:
 def features_at(
     case: Case, node: NodeDef, tensors: Mapping[str, Tensor], static: Mapping[str, Tensor]
 ) -> set[str]:
-    """Those that one node of a larger graph meets: in its attributes, its operands and its result."""
+    """Return the features of one node of a larger graph, from its attributes, operands and first result.
+
+    `tensors` come from an execution, and `static` from static inference.
+    """
     if case.nodes.get(node.name) != node:  # Inside a function, no shape is known.
         return set(_attr_features(node))
     found = {*_attr_features(node), *_parameter_features(case, node), *_reference_features(node)}
@@ -116,7 +132,7 @@ def features_at(
 
 
 def values_of(case: Case, tensor: str) -> list[int | float] | None:
-    """The elements of a constant, hidden or not."""
+    """Return the elements of a small Const, or of a constant that a Placeholder hides, or else None."""
     name = producer(tensor)
     if (feed := case.feeds.get(name)) and feed.values is not None:
         return list(feed.values)
@@ -124,12 +140,12 @@ def values_of(case: Case, tensor: str) -> list[int | float] | None:
 
 
 def data_tensors(case: Case) -> set[str]:
-    """What flows from the inputs to the results, as opposed to what only computes a parameter."""
+    """Return the tensors that flow from the inputs to the results, without any that only feed parameters."""
     return _data_and_consumed(case)[0]
 
 
 def _data_and_consumed(case: Case) -> tuple[set[str], set[str]]:
-    """The `data_tensors`, and all tensors that some node takes."""
+    """Return the `data_tensors`, and all tensors that some node has as a data input."""
     inputs, consumed, pending = dict[str, list[str]](), set[str](), list(case.outputs)
     for node in case.graph_def.node:
         inputs[node.name] = names = graphdef.data_inputs(node)
@@ -152,6 +168,7 @@ def _data_and_consumed(case: Case) -> tuple[set[str], set[str]]:
 
 
 def _structure_features(case: Case) -> Iterator[str]:
+    """Yield the features that come from the order of the nodes and from how they are connected."""
     earlier: set[str] = set()
     for node in case.graph_def.node:
         for reference in node.input:
@@ -162,7 +179,7 @@ def _structure_features(case: Case) -> Iterator[str]:
         earlier.add(node.name)
     if any(not name.endswith(":0") for name in case.outputs):
         yield "multi-output"
-    # What no output of a SavedModel needs is an update or an assertion.
+    # In a SavedModel, a node that no output needs is an update or an assertion, and is not dead.
     if not case.saved_model and earlier - graphdef.ancestors(case.graph_def.node, case.outputs):
         yield "dead-node"
     parameters = [
@@ -176,6 +193,7 @@ def _structure_features(case: Case) -> Iterator[str]:
 
 
 def _spelling_features(case: Case) -> Iterator[str]:
+    """Yield the features that come from how functions, Consts and metadata are written down."""
     graph_def = case.graph_def
     for function in graph_def.library.function:
         if uses_shorthand(function):
@@ -214,6 +232,7 @@ def _unknown_shape_features(shape: PartialShape) -> list[str]:
 
 
 def _data_roles(case: Case) -> Iterator[tuple[str, Role]]:
+    """Yield each data tensor with its role: an operand if some node consumes it, and a result otherwise."""
     data, consumed = _data_and_consumed(case)
     for name in data:
         if node := case.nodes.get(producer(name)):
@@ -225,6 +244,7 @@ def _data_roles(case: Case) -> Iterator[tuple[str, Role]]:
 
 
 def _index_roles(case: Case, node: NodeDef) -> Iterator[tuple[str, Role]]:
+    """Yield each operand of the node that is an index or a size whose dtype an attribute chooses."""
     for arg, name in case.operands[node.name]:
         is_index = arg.is_parameter and arg.dtype is None and (arg.type_attr != "T" or arg.name == "shape")
         if is_index and producer(name) in case.nodes:
@@ -232,6 +252,7 @@ def _index_roles(case: Case, node: NodeDef) -> Iterator[tuple[str, Role]]:
 
 
 def _role_features(role: Role, tensor: Tensor) -> list[str]:
+    """Return the features that a tensor's shape and dtype show, given the tensor's role."""
     if role == "index":
         return ["int64-index"] * (tensor.dtype == "int64")
     has_other_dtype = role != "result" and tensor.dtype not in (None, "float32", *HANDLES)
@@ -239,7 +260,11 @@ def _role_features(role: Role, tensor: Tensor) -> list[str]:
 
 
 def tensor_of(case: Case, name: str, tensors: Mapping[str, Tensor]) -> Tensor:
-    """A source's concrete shape is known even where the graph cannot run."""
+    """Return the concrete shape and dtype of a tensor, as far as they are known.
+
+    For a Placeholder or a Const they come from the case, so they are known even if the graph cannot be
+    executed. Any other tensor is looked up in `tensors`.
+    """
     node = case.nodes.get(producer(name))
     if node is None or node.op not in SOURCES:
         return tensors.get(name, Tensor(None))
@@ -256,7 +281,10 @@ def _source_features(node: NodeDef) -> list[str]:
 
 
 def is_compact(node: NodeDef) -> bool:
-    """Whether it is a Const that lists fewer values than it has elements, or ones to be cut to its dtype."""
+    """True if the node is a Const that lists fewer values than it has elements.
+
+    A Const also counts if it lists integers that have to be truncated to fit its dtype.
+    """
     if node.op != "Const" or "value" not in node.attr or (shape := graphdef.source_shape(node)) is None:
         return False
     tensor = node.attr["value"].tensor
@@ -301,7 +329,8 @@ def _parameter_features(case: Case, node: NodeDef) -> Iterator[str]:
         yield "dynamic-operand"
 
 
-# Each reader with all that it can find, so that `has_any` may leave it out.
+# Each function that reads features off a case, with all the features that it can find.
+# `has_any` skips the functions that can find none of the wanted features.
 _READERS: dict[Callable[[Case], Iterable[str]], set[str]] = {
     _all_parameter_features: {"dynamic-operand", "computed-operand", "negative-axis"},
     _all_attr_features: {
@@ -320,4 +349,5 @@ _READERS: dict[Callable[[Case], Iterable[str]], set[str]] = {
     _spelling_features: {"function-shorthand", "function-attr", "metadata", "tensor-content"},
     lambda case: ["huge"] if case.is_huge else []: {"huge"},
 }
+# The features that depend on the role of a tensor.
 _ROLE_FEATURES = {"int64-index", "non-float32", "constant-data", "zero-size", "scalar", "high-rank"}

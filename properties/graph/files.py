@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all, and one run at a time."""
+"""Atomic writes of files, and a lock that admits one run at a time to a folder."""
 
 import fcntl
 import os
@@ -12,6 +12,10 @@ from shapesmith.properties.graph.errors import UsageError
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Write a file atomically, keeping its permissions and creating its folder if necessary.
+
+    Raises UsageError if the file cannot be written.
+    """
     real = path.resolve()
     draft = real.with_name(f".{real.name}.{os.getpid()}")
     try:
@@ -33,7 +37,10 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 @contextmanager
 def locked(folder: Path, *, waits: bool = True) -> Iterator[None]:
-    """Keeps other runs out until this one is done or dead. Raises BlockingIOError unless it `waits`."""
+    """Hold an exclusive lock on the folder, until the block ends or this process dies.
+
+    If another run has the lock, wait for it, or raise BlockingIOError if `waits` is false.
+    """
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX if waits else fcntl.LOCK_EX | fcntl.LOCK_NB)

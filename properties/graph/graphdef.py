@@ -34,6 +34,7 @@ VALUE_FIELDS = {
     "int64": "int64_val",
     "bool": "bool_val",
 }
+# The values of a Const with more elements than this are not read.
 LONGEST_READ_CONSTANT = 256
 WORDS = (b"cat", b"dog", b"", b"cat", b"1", b"Cat", b"dog")
 
@@ -42,16 +43,18 @@ _ATTR_FIELDS = {"int": "i", "float": "f", "bool": "b", "string": "s", "type": "t
 
 @lru_cache(4096)
 def producer(reference: str) -> str:
-    """The node behind `name`, `name:1` or `^name`."""
+    """Return the name of the node that an input refers to, as `name`, `name:1` or `^name`."""
     return reference.removeprefix("^").partition(":")[0]
 
 
 def tensor_name(reference: str) -> str:
+    """Return the reference with its port written out: `name` becomes `name:0`."""
     return reference if ":" in reference else f"{reference}:0"
 
 
 def data_inputs(node: NodeDef) -> list[str]:
-    return list(_data_inputs(*node.input[:]))  # To slice a repeated field is quicker than to iterate over it.
+    """Return the node's inputs as `name:port`, without its control inputs."""
+    return list(_data_inputs(*node.input[:]))  # Slicing a repeated field is faster than iterating over it.
 
 
 @lru_cache(4096)
@@ -60,14 +63,14 @@ def _data_inputs(*references: str) -> tuple[str, ...]:
 
 
 def all_nodes(graph_def: GraphDef) -> Iterator[NodeDef]:
-    """Those in functions too."""
+    """Yield the top-level nodes, and then the nodes of each function."""
     yield from graph_def.node
     for function in graph_def.library.function:
         yield from function.node_def
 
 
 def called_functions(graph_def: GraphDef, nodes: Iterable[NodeDef]) -> dict[str, Any]:
-    """Those that `nodes` call, directly or not, by name."""
+    """Return the functions that `nodes` call, directly or indirectly, by name."""
     functions = {function.signature.name: function for function in graph_def.library.function}
     found, pending = dict[str, Any](), list(nodes) if functions else []
     while pending:
@@ -80,7 +83,7 @@ def called_functions(graph_def: GraphDef, nodes: Iterable[NodeDef]) -> dict[str,
 
 
 def descendants(nodes: Iterable[NodeDef], names: Iterable[str]) -> set[str]:
-    """`names`, and those of the nodes that depend on them."""
+    """Return `names`, together with the names of all nodes that depend on those nodes."""
     consumers: dict[str, list[str]] = {}
     for node in nodes:
         for reference in node.input:
@@ -89,7 +92,10 @@ def descendants(nodes: Iterable[NodeDef], names: Iterable[str]) -> set[str]:
 
 
 def ancestors(nodes: Iterable[NodeDef], references: Iterable[str], *, control: bool = True) -> set[str]:
-    """The names of the nodes that `references` depend on, with their own."""
+    """Return the names of the nodes that `references` refer to, and of all nodes that those depend on.
+
+    Control inputs are followed unless `control` is false.
+    """
     return _reachable({node.name: node.input if control else data_inputs(node) for node in nodes}, references)
 
 
@@ -104,8 +110,11 @@ def _reachable(edges: Mapping[str, Iterable[str]], references: Iterable[str]) ->
 
 
 def in_order(nodes: Sequence[NodeDef]) -> list[NodeDef]:
-    """Producers before consumers, and otherwise as they stand. A loop is cut at its back edge."""
-    nodes = list(nodes)  # A message makes a new object for each look at a node.
+    """Return the nodes in topological order, keeping their given order where possible.
+
+    The back edge of a loop is ignored.
+    """
+    nodes = list(nodes)  # Protobuf would make a new Python object for each access to a node.
     places = {node.name: place for place, node in enumerate(nodes)}
     ordered, seen = [], set()
     stack = [(place, False) for place in reversed(range(len(nodes)))]
@@ -131,13 +140,16 @@ def write_shape(proto: Any, shape: Sequence[int | None] | None) -> None:
 
 @lru_cache(4096)
 def _serialized_shape(shape: PartialShape) -> bytes:
-    """To parse a shape is several times quicker than to add its dims."""
+    """Return a serialized TensorShapeProto. Parsing a shape is several times faster than adding its dims."""
     dims = [{"size": -1 if size is None else size} for size in shape or ()]
     return bytes(AttrValue(shape={"dim": dims, "unknown_rank": shape is None}).shape.SerializeToString())
 
 
 def read_attr(value: AttrValue, *, raw: bool = False) -> Any:
-    """Strings are decoded, and dtypes and functions are read as their names, unless `raw` ones are wanted."""
+    """Return an attribute as a Python value, or None if it is unset.
+
+    Unless `raw` is true, strings are decoded, and dtypes and functions are returned as their names.
+    """
     field = value.WhichOneof("value")
     if field == "list":
         return [_read_item(kind.name, item, raw) for kind, items in value.list.ListFields() for item in items]
@@ -158,7 +170,7 @@ def _read_item(field: str, item: Any, raw: bool) -> Any:
 
 
 def has_kind(value: AttrValue, kind: str) -> bool:
-    """`kind` is a type of the op registry, such as `int` or `list(shape)`."""
+    """True if the attribute holds a `kind`, which is a type of the op registry such as `list(shape)`."""
     item = kind.removeprefix("list(").removesuffix(")")
     field = _ATTR_FIELDS.get(item, item)
     if item == kind:
@@ -167,6 +179,7 @@ def has_kind(value: AttrValue, kind: str) -> bool:
 
 
 def attr(node: NodeDef, name: str, default: Any = None) -> Any:
+    """Return the node's attribute `name` as a Python value, or `default` if the node lacks it."""
     return read_attr(node.attr[name]) if name in node.attr else default
 
 
@@ -175,6 +188,7 @@ def attrs(node: NodeDef) -> dict[str, Any]:
 
 
 def write_attr(target: AttrValue, kind: str, value: Any) -> None:
+    """Set `target` to a Python value. `kind` is a type of the op registry, such as `int` or `list(shape)`."""
     target.Clear()
     if kind.startswith("list("):
         target.list.SetInParent()
@@ -206,7 +220,7 @@ def placeholder(name: str, dtype: str, shape: Sequence[int | None] | None) -> No
 
 
 def const(name: str, dtype: str, shape: Sequence[int], values: Sequence[Any] = ()) -> NodeDef:
-    """TensorFlow repeats the last of too few `values`, and reads none as zeros."""
+    """Return a Const node. TensorFlow repeats the last of too few `values`, and reads no values as zeros."""
     node = NodeDef(name=name, op="Const")
     tensor = node.attr["value"].tensor
     node.attr["dtype"].type = tensor.dtype = DTYPE_NUMBERS[dtype]
@@ -221,27 +235,31 @@ def const(name: str, dtype: str, shape: Sequence[int], values: Sequence[Any] = (
 
 
 def words(name: str, shape: Sequence[int]) -> NodeDef:
-    """A Const of strings, some of them equal. In a large one, the last is repeated."""
+    """Return a Const of strings, some of which are equal. A large Const repeats its last string."""
     node = const(name, "string", shape)
     node.attr["value"].tensor.string_val.extend(islice(cycle(WORDS), min(prod(shape), LONGEST_READ_CONSTANT)))
     return node
 
 
 def source_shape(node: NodeDef) -> PartialShape:
-    """What a Const or a Placeholder declares."""
+    """Return the shape that a Const or a Placeholder declares."""
     if node.op == "Const" and "value" in node.attr:
         return read_shape(node.attr["value"].tensor.tensor_shape)
     return read_shape(node.attr["shape"].shape) if "shape" in node.attr else None
 
 
 def declared(node: NodeDef) -> Tensor:
+    """Return the shape and the dtype that a Const or a Placeholder declares."""
     return Tensor(
         source_shape(node), DTYPE_NAMES.get(node.attr["dtype"].type) if "dtype" in node.attr else None
     )
 
 
 def const_values(node: NodeDef) -> list[Any] | None:
-    """The elements of a small, well-formed Const, in row order."""
+    """Return the elements of a small, well-formed Const in row-major order, or None for any other node.
+
+    Only the dtypes in `VALUE_FIELDS` are read.
+    """
     shape = source_shape(node)
     if node.op != "Const" or shape is None or "value" not in node.attr:
         return None

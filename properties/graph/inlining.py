@@ -1,4 +1,4 @@
-"""A SavedModel's graph is a call within a call. Here the bodies take the place of the calls.
+"""Replaces function calls by the functions' bodies. A SavedModel's graph is a call within a call.
 
 Grappler could do this, but it renames every node, and adds Identities and NoOps around every call.
 """
@@ -14,11 +14,15 @@ MOST_NESTED_CALLS, MOST_NODES = 100, 1_000_000
 
 
 class Endless(Exception):
-    """The calls cannot be written out."""
+    """The calls cannot be inlined, because they are recursive, cyclic, or would give too many nodes."""
 
 
 def served_first(graph_def: GraphDef, outputs: Iterable[str]) -> Callable[[NodeDef], bool]:
-    """A key to sort by. Signatures share functions, and the first to be inlined keeps their nodes' names."""
+    """Return a sort key that puts the nodes that `outputs` depend on before all others.
+
+    The order matters because signatures share functions, and the call that is inlined first keeps the names
+    of the function's nodes.
+    """
     served = graphdef.ancestors(graph_def.node, outputs)
     return lambda node: node.name not in served
 
@@ -31,12 +35,16 @@ def inlined(
     first: Iterable[str] = (),
     order: dict[str, list[str]] | None = None,
 ) -> tuple[list[NodeDef], dict[str, str]]:
-    """The nodes, and the tensor that now stands for each result of a call: of all, or `only` of this node.
+    """Inline the graph's calls. Return the new nodes, and the tensor that replaces each result of a call.
 
-    A node keeps the name that it has in its function, unless an earlier node has it. A body's control inputs
-    only order its side effects, and are dropped. `origins` is given the function's node behind each new one.
-    The calls that lead to the `first` tensors are inlined first. `order` is given the names that each node
-    and each call waits for, by its data or by control inputs.
+    A node keeps the name that it has in its function, unless an earlier node has that name. Control inputs
+    inside a function only order its side effects, and are dropped.
+
+    - `op_def` returns the OpDef of an op.
+    - `only` names the one call to inline. The calls inside its function then stay.
+    - `origins` is filled with the function's node from which each new node was copied.
+    - The calls that the tensors in `first` depend on are inlined first.
+    - `order` is filled with the names that each node and each call waits for, by data or control inputs.
     """
     functions = {function.signature.name: function for function in graph_def.library.function}
     nodes, results = list[NodeDef](), dict[str, str]()
@@ -63,7 +71,10 @@ def inlined(
                 tensors[f"{inner.name}:{output}"] = f"{names[inner.name]}:{port}"
 
         def outer_tensor(name: str) -> str:
-            """An unknown op's ports do not matter: TensorFlow refuses it, if the outputs need it."""
+            """Return the name that a tensor of the function has after inlining.
+
+            The ports of an unknown op do not matter: TensorFlow rejects that op if the outputs need it.
+            """
             return tensors.get(name) or f"{names.get(producer(name), producer(name))}:0"
 
         def outer_names(references: Iterable[str]) -> list[str]:
@@ -101,6 +112,7 @@ def inlined(
 
 
 def _unique_name(name: str, call: str, taken: set[str]) -> str:
+    """Return `name`, prefixed with the call's name until it is not `taken`, and add it to `taken`."""
     while name in taken:
         name = f"{call}/{name}"
     taken.add(name)
@@ -108,7 +120,7 @@ def _unique_name(name: str, call: str, taken: set[str]) -> str:
 
 
 def _outputs(node: NodeDef, definition: Any) -> Iterator[str]:
-    """As a function's body writes them, such as `output:2`."""
+    """Yield the node's outputs in the order of their ports, as a function names them, such as `output:2`."""
     for arg in definition.output_arg:
         listed = graphdef.attr(node, arg.type_list_attr, []) if arg.type_list_attr else None
         count = graphdef.attr(node, arg.number_attr, 1) if listed is None else len(listed)

@@ -1,4 +1,4 @@
-"""Restating a node that takes its channels first as one that takes them last."""
+"""Converts the attributes and operands of a channels-first node to channels-last."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,10 @@ PER_AXIS = {"strides", "ksize", "dilations", "explicit_paddings", "input_sizes"}
 
 
 def channels_last(entries: Any, rank: int) -> list[Any]:
-    """Entries that do not come out even over the axes, as in an invalid graph, stay as they are."""
+    """Return a list that has one or two entries for each axis, with those of axis 1 moved to the end.
+
+    A list of any other length, as in an invalid graph, keeps its order.
+    """
     width, rest = divmod(len(entries), rank)
     if rest or width > 2:
         return list(entries)
@@ -17,7 +20,7 @@ def channels_last(entries: Any, rank: int) -> list[Any]:
 
 
 def channels_last_attrs(data_format: str, attrs: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that change."""
+    """Return the attributes that change when a channels-first node becomes channels-last, with new values."""
     lists = {name: attrs[name] for name in PER_AXIS.intersection(attrs) if isinstance(attrs[name], list)}
     moved = {name: channels_last(entries, len(data_format)) for name, entries in lists.items()}
     return {**moved, "data_format": f"N{data_format[2:]}C"}

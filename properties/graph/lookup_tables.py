@@ -1,4 +1,4 @@
-"""The inputs of a graph that are indices into a table, as a text model's tokens are."""
+"""Finds the inputs of a graph that are indices into a table, such as a text model's tokens."""
 
 from collections.abc import Iterator, Mapping
 
@@ -8,13 +8,14 @@ from shapesmith.properties.graph.graphdef import producer
 from shapesmith.properties.graph.tensor import Tensor
 
 LOOKUPS = ("Gather", "GatherV2", "OneHot")
-# An index that goes through these is still one. Keras adds the number of rows to those that are negative.
+# An index that passes through these ops is still an index. Add and Select are among them because Keras adds
+# the number of rows to negative indices.
 INDEX_PRESERVING_OPS = """Add AddV2 Cast ConcatV2 ExpandDims Identity Maximum Minimum Pack Reshape Select
     SelectV2 Slice Split Squeeze StridedSlice Tile Transpose Unpack"""
 
 
 def table_rows(case: Case, tensors: Mapping[str, Tensor]) -> dict[str, int]:
-    """For each such input, the rows of its shortest table."""
+    """Return, for each input that is used as an index, the number of rows in its shortest table."""
     found: dict[str, int] = {}
     for node in (node for node in case.graph_def.node if node.op in LOOKUPS):
         operands = {arg.name: name for arg, name in case.operands[node.name]}
@@ -30,6 +31,7 @@ def table_rows(case: Case, tensors: Mapping[str, Tensor]) -> dict[str, int]:
 
 
 def _index_inputs(case: Case, indices: str) -> Iterator[str]:
+    """Yield the graph's inputs, other than bools, that reach `indices` through index-preserving ops alone."""
     pending, seen, preserving = [indices], set[str](), INDEX_PRESERVING_OPS.split()
     while pending:
         if (name := pending.pop()) not in seen:

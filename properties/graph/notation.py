@@ -1,4 +1,4 @@
-"""Graphs for reading: a line for each node, such as `y = Mean(x, axes, keep_dims=True)`."""
+"""Prints a graph for people to read, with a line for each node: `y = Mean(x, axes, keep_dims=True)`."""
 
 from collections.abc import Iterator
 
@@ -10,6 +10,7 @@ MOST_VALUES = 16
 
 
 def lines(graph_def: GraphDef) -> Iterator[str]:
+    """Yield the lines of the graph's listing: first its functions, and then its top-level nodes."""
     for function in graph_def.library.function:
         yield f"def {function.signature.name}({', '.join(arg.name for arg in function.signature.input_arg)}):"
         yield from (f"  {line(node)}" for node in function.node_def)
@@ -18,7 +19,10 @@ def lines(graph_def: GraphDef) -> Iterator[str]:
 
 
 def ending(text: str, most_lines: int) -> str:
-    """The end of a graph is where it goes wrong."""
+    """Return the last `most_lines` lines of a listing, after a note on how many were left out.
+
+    The end is kept because that is where a graph goes wrong.
+    """
     rows = text.splitlines()
     return "\n".join(
         [f"... {len(rows) - most_lines} more lines"] * (len(rows) > most_lines) + rows[-most_lines:]
@@ -32,19 +36,24 @@ def line(node: NodeDef) -> str:
 
 
 def details(node: NodeDef) -> list[str]:
-    """What a source holds, or an op's attributes but for defaults and `T=float32`."""
+    """Return the texts that describe a node beyond its op and its inputs.
+
+    For a Placeholder or a Const they are the dtype, the shape and a few values. For any other op they are the
+    attributes, without defaults and `T=float32`.
+    """
     if node.op in SOURCES:
         values = graphdef.const_values(node)
         shown = [compact(values)] if values and len(values) <= MOST_VALUES else []
         return [str(graphdef.declared(node)), *shown]
     signature = registry.signature(node.op)
     usual = {"T": "float32", **(signature.defaults if signature else {})}
-    usual.pop("is_training", None)  # It defaults to True, which no reader expects.
+    usual.pop("is_training", None)  # Always show it: its default is True, which no reader expects.
     attrs = sorted(graphdef.attrs(node).items())
     return [f"{name}={compact(value)}" for name, value in attrs if name not in usual or usual[name] != value]
 
 
 def compact(value: object) -> str:
+    """Return a value as short text on one line, such as `[1,?,3]`."""
     if isinstance(value, list | tuple):
         return f"[{','.join(map(compact, value))}]"
     return (

@@ -1,4 +1,4 @@
-"""What the suite knows of ops beyond their signatures. Most ops need no row."""
+"""A table of what the suite knows about ops beyond their signatures. Most ops need no row."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
@@ -8,54 +8,58 @@ HANDLES = ("resource", "variant")
 
 Kind = Literal["plain", "constant", "input", "variable", "read", "shape", "call", "branch", "loop"]
 Flow = Literal["switch", "merge", "enter", "exit", "next", "condition"]
-# It makes no new floats, rounds once, approximates a function, adds up many terms, or reads from a table.
+# How an op rounds: it makes no new floats ("none"), rounds "once", approximates a function ("curve"), adds up
+# many terms ("sums"), or reads coefficients from a "table".
 Rounding = Literal["none", "once", "curve", "sums", "table"]
-# The operands for which TensorFlow settles an op's result: ordinary numbers, infinities too, or NaN as well.
+# The operands for which an op's result is specified: finite numbers only, infinities too, or NaN as well.
 SpecifiedFor = Literal["finite", "infinite", "nan"]
 Domain = Literal["nonzero", "positive", "above-one", "within-one", "fraction"]
 
 
 class Facts(NamedTuple):
+    """What is special about one op. The defaults describe an op that has no row in the table."""
+
     kind: Kind = "plain"
-    # Its part in the branches and loops of TensorFlow 1.
+    # The op's part in the branches and loops of TensorFlow 1.
     flow: Flow | None = None
-    # Which input chooses the branch.
+    # The index of the input that chooses the branch.
     predicate: int | None = None
-    # It has a `shape` attribute that may leave sizes open.
+    # An attribute of the node declares a shape, which may have unknown dims.
     declares_shape: bool = False
-    # It states the shape of its result, and no kernel holds it to that.
+    # The node states the shape of its result, and no kernel checks that statement.
     promises_shape: bool = False
+    # The shape of the result depends on the values of the data.
     data_dependent: bool = False
-    # The dtype of its result is chosen, and does not follow from its operands.
+    # An attribute chooses the dtype of the result, which does not follow from the operands.
     converts: bool = False
-    # The CPU's kernel takes channels first.
+    # TensorFlow's CPU kernel accepts channels first as well as channels last.
     any_layout: bool = False
-    # The outputs after so many depend on the back end.
+    # Only this many outputs are specified. The later ones depend on the back end.
     defined_outputs: int | None = None
-    # Where neither name nor type tells whether models hold an input constant.
+    # The inputs that models hold constant, and those that are data, where neither name nor dtype tells which.
     parameters: tuple[str, ...] = ()
     data: tuple[str, ...] = ()
     rounding: Rounding = "sums"
-    # A slight change of an operand may change its result by a step.
+    # The op is discontinuous: a slight change of an operand may change the result by a whole step.
     jumps: bool = False
-    # It exists for the sake of its accuracy near 0, so on extreme numbers it is judged by relative error.
+    # The op exists for its accuracy near 0, so on extreme numbers it is judged by relative error.
     is_accurate: bool = False
-    # It marks a tensor as quantised, so an importer may compute what follows in integers.
+    # The op marks a tensor as quantised, so an importer may compute what follows in integers.
     quantises: bool = False
-    # It chooses among its elements by their size, and no documentation says which of two equal ones.
+    # The op selects elements by their size, and no documentation says how it breaks a tie.
     has_open_ties: bool = False
-    # What it does with equal elements is documented, so its data must have some.
+    # What the op does with equal elements is documented, so its test data must contain some.
     needs_repeats: bool = False
     takes: SpecifiedFor = "finite"
-    # Models use it to test for NaN and infinities, or to keep them out, so its data must have some.
+    # Models use the op to test for NaN and infinities, or to mask them, so its test data must contain some.
     needs_specials: bool = False
-    # Outside these, its operands give NaN or an error.
+    # The domain of each restricted operand. Outside its domain, an operand gives NaN or an error.
     domains: Mapping[str, Domain] = {}
-    # Positive operands do not help to make its result positive.
+    # Making the operands positive does not help to make the result positive.
     forgets_sign: bool = False
-    # In 8 bits, its result may have the scale of its operand, as that of an op that only moves numbers may.
+    # In 8 bits, the result may keep the operand's scale, as it may for an op that only moves numbers.
     shares_scale: bool = False
-    # In 8 bits, the scale of its result may cover just this range, whatever the data.
+    # In 8 bits, the scale of the result may cover just this range, whatever the data.
     fixed_range: tuple[float, float] = (0, 0)
 
 
@@ -102,6 +106,7 @@ _ROWS = {
     "InvertPermutation": Facts(parameters=("x",)),
     "OneHot": Facts(data=("indices",)),
 }
+# The facts about the numbers that ops compute. An op may stand in several rows, whose facts are merged.
 _NUMERIC_ROWS = {
     """Const Placeholder PlaceholderWithDefault Identity IdentityN Snapshot StopGradient PreventGradient
     EnsureShape NoOp Assert Shape ShapeN Size Rank Reshape Squeeze ExpandDims Transpose Tile Fill BroadcastTo
@@ -136,7 +141,7 @@ _NUMERIC_ROWS = {
     "ResizeBicubic": Facts(rounding="table"),
     """FloorDiv FloorMod Mod TruncateDiv TruncateMod Range CropAndResize ImageProjectiveTransformV3
     RGBToHSV""": Facts(jumps=True),
-    # A result is the range's lower end plus so many steps, and near 0 only as exact as those.
+    # A result is the range's lower end plus a number of steps, so near 0 it is only as exact as those terms.
     """FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel
     QuantizeAndDequantizeV2""": Facts(rounding="curve", jumps=True, quantises=True, shares_scale=True),
     "Div RealDiv Xdivy FloorDiv FloorMod Mod TruncateDiv TruncateMod Atan2": Facts(domains={"y": "nonzero"}),
@@ -164,7 +169,7 @@ for _ops, _row in (*_ROWS.items(), *_NUMERIC_ROWS.items()):
     _stated = {name: value for name, value in _row._asdict().items() if value != Facts._field_defaults[name]}
     _TABLE |= {op: _TABLE.get(op, _DEFAULT_FACTS)._replace(**_stated) for op in _ops.split()}
 
-# Every target takes these two, and they do not count toward a graph's size.
+# Every target supports these two ops, and they do not count toward a graph's size.
 SOURCES = ("Placeholder", "Const")
 
 
@@ -173,5 +178,5 @@ def facts(op: str) -> Facts:
 
 
 def is_control_flow(op: str) -> bool:
-    """A call, a branch or a loop, or a part of one as TensorFlow 1 writes them."""
+    """True if the op is a call, a branch or a loop, or a part of a TensorFlow 1 branch or loop."""
     return bool(facts(op).flow) or facts(op).kind in ("call", "branch", "loop")

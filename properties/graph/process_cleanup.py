@@ -1,14 +1,18 @@
-"""Ending a child's whole process group with its parent, even if that is killed by SIGKILL."""
+"""Kills a child's whole process group when the parent ends, even if the parent is killed by SIGKILL."""
 
 import subprocess
 from pathlib import Path
 
-# Its input closes however the parent ends. With no signal handler, any thread will do.
+# The script waits on its standard input, which closes however the parent ends. This needs no signal handler,
+# so any thread may start the script.
 SCRIPT = 'read _; kill -s KILL -- "-$1"; shift; rm -rf -- "$@"'
 
 
 class ProcessCleanup:
-    """`leader` is a process in a group of its own. The `folders` are removed with it."""
+    """A watchdog that kills the process group of `leader` and removes the `folders`.
+
+    The watchdog acts when `clean_up` is called or this process ends. `leader` must have a group of its own.
+    """
 
     def __init__(self, leader: int, *folders: Path) -> None:
         self._shell = subprocess.Popen(

@@ -15,7 +15,7 @@ RECORDING = "op_registry.txt"
 KERNELS = "kernel_dtypes.tsv"
 
 INDEX_DTYPES = {"int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"}
-# Operands that real models hold constant, other than the indices that their types give away.
+# The names of operands that real models hold constant. Indices are not listed, as their dtypes identify them.
 PARAMETERS = {
     *("filter", "bias", "scale", "offset", "mean", "variance", "min", "max"),
     *("shape", "start", "limit", "delta", "constant_values", "on_value", "off_value", "default_value"),
@@ -26,14 +26,14 @@ PARAMETERS = {
 
 @dataclass(frozen=True)
 class Arg:
-    """One entry of an op's inputs or outputs. With `number_attr` or `type_list_attr` it is a list."""
+    """An input or an output in an op's signature. With `number_attr` or `type_list_attr`, it is a list."""
 
     name: str
     dtype: str | None
     type_attr: str
     number_attr: str
     type_list_attr: str
-    # It configures the op (an axis, a size, a weight), as opposed to the data that flows through.
+    # True if the arg configures the op (an axis, a size, a weight), and is not data that flows through it.
     is_parameter: bool
 
     @property
@@ -41,6 +41,7 @@ class Arg:
         return bool(self.number_attr or self.type_list_attr)
 
     def dtypes(self, attrs: dict[str, Any]) -> list[str]:
+        """Return the dtype of each tensor that fills this arg in a node with these attributes."""
         if self.type_list_attr:
             return list(attrs[self.type_list_attr])
         return [self.dtype or attrs[self.type_attr]] * (attrs[self.number_attr] if self.number_attr else 1)
@@ -48,6 +49,11 @@ class Arg:
 
 @dataclass(frozen=True, eq=False)
 class OpSignature:
+    """An op's inputs, outputs and attributes.
+
+    `kinds`, `defaults` and `allowed` give the type, the default and the allowed values of each attribute.
+    """
+
     inputs: tuple[Arg, ...]
     outputs: tuple[Arg, ...]
     kinds: dict[str, str]
@@ -57,9 +63,10 @@ class OpSignature:
 
     @cache  # noqa: B019 (signatures live as long as the process)
     def args(self, count: int) -> list[Arg]:
-        """The input that each of `count` operands belongs to. Lists share what the others leave.
+        """Return the arg that each operand fills, in a node with `count` operands.
 
-        The `host_args` of a fused convolution get none, since only a GPU takes any.
+        The list args get equal shares of the operands that the other args leave. The `host_args` of a fused
+        convolution get none, since only a GPU takes any.
         """
         inputs = [arg for arg in self.inputs if arg.name != "host_args"]
         lists = [arg for arg in inputs if arg.is_list]
@@ -71,6 +78,7 @@ class OpSignature:
 
 @cache
 def signature(op: str) -> OpSignature | None:
+    """Return the op's recorded signature, or None if the op was not recorded."""
     if op not in _recorded():
         return None
     op_def = text_format.Parse(_recorded()[op], OpDef())
@@ -97,23 +105,24 @@ def signature(op: str) -> OpSignature | None:
 
 
 def operands(node: NodeDef) -> list[tuple[Arg, str]]:
-    """Each data input of a node, with the arg that it fills. Empty for an op that was not recorded."""
+    """Return each data input of a node with the arg that it fills, or nothing if the op was not recorded."""
     known, inputs = signature(node.op), data_inputs(node)
     return list(zip(known.args(len(inputs)), inputs, strict=False)) if known else []
 
 
 def setting(node: NodeDef, name: str) -> Any:
-    """An attribute, or its default."""
+    """Return the node's attribute `name`, or the op's default if the node lacks it."""
     known = signature(node.op)
     return attr(node, name, known.defaults.get(name) if known else None)
 
 
 def is_index_type(known: OpSignature, name: str) -> bool:
+    """True if the attribute `name` is not `T` and allows only integer dtypes, as `Tidx` does."""
     return name != "T" and INDEX_DTYPES.issuperset(known.allowed.get(name, [""]))
 
 
 def index_types(op: str) -> list[str]:
-    """The names of its attributes that are the dtypes of indices."""
+    """Return the names of the op's attributes that choose the dtype of indices."""
     if (known := signature(op)) is None:
         return []
     return [name for name, kind in known.kinds.items() if kind == "type" and is_index_type(known, name)]
@@ -121,13 +130,13 @@ def index_types(op: str) -> list[str]:
 
 @cache
 def _recorded() -> dict[str, str]:
-    """One OpDef a line, which begins `name: "Abs"`."""
+    """Return each op's OpDef in text format. Each line of the file is one, and begins `name: "Abs"`."""
     lines = files("shapesmith.fixtures").joinpath(RECORDING).read_text().splitlines()
     return {line.split('"')[1]: line for line in lines}
 
 
 def kernel_dtypes(op: str) -> list[str]:
-    """The dtypes of numbers that TensorFlow's CPU kernels take as the op's data."""
+    """Return the numeric dtypes that TensorFlow's CPU kernels accept as the op's data."""
     return _kernels().get(op, [])
 
 

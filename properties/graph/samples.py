@@ -1,7 +1,7 @@
-"""Numbers that show a fault: distinct, of both signs, and within each op's domain.
+"""Test data that exposes faults: the numbers are distinct, have both signs, and lie in each op's domain.
 
-They are halves, then quarters, and so on. So a small tensor can be checked by hand, every dtype holds them
-exactly, and they hit the very points at which ops branch.
+They are multiples of a half, then of a quarter, and so on. So a small tensor can be checked by hand, every
+dtype holds its numbers exactly, and they hit the very points at which ops branch.
 """
 
 from collections.abc import Iterator, Mapping
@@ -28,7 +28,7 @@ SPECIALS = (np.nan, 0, np.inf, 0, -np.inf)
 
 @cache
 def _numbers() -> Elements:
-    """Three in four lie within ±2, and the rest reach to ±8."""
+    """Return the pool of sample numbers, coarsest first. Three in four lie within ±2, and all within ±8."""
     rng, levels = np.random.RandomState(0), [np.array(HALVES)]
     for bits in range(2, FINEST_STEP_BITS + 1):
         odd = rng.permutation(np.arange(1 - 2 ** (bits + 1), 2 ** (bits + 1), 2)) / 2**bits
@@ -38,11 +38,15 @@ def _numbers() -> Elements:
 
 @cache
 def _sort_keys() -> Elements:
+    """Return fixed random keys. Sorting a slice of them gives the permutation for one salt."""
     return np.random.RandomState(1).random_sample(_numbers().size + SALTS)
 
 
 def data(shape: Shape, dtype: str, salt: int, domain: Domain | None = None) -> Elements:
-    """Another `salt` gives the same numbers in another order, so that two operands agree in some places."""
+    """Return a tensor of sample numbers that lie in `domain`.
+
+    Another `salt` gives the same numbers in another order, so that two operands agree in some places.
+    """
     count, kind = prod(shape), np.dtype(dtype).kind
     pool = min(max(count, len(HALVES)), _numbers().size)
     places = np.argsort(_sort_keys()[salt % SALTS :][:pool])
@@ -59,7 +63,7 @@ def data(shape: Shape, dtype: str, salt: int, domain: Domain | None = None) -> E
 
 
 def with_specials(elements: Elements, specials: tuple[float, ...], salt: int) -> Elements:
-    """About half of the floats are replaced."""
+    """Return the elements with about half of them replaced by `specials`. Only floats are changed."""
     if elements.dtype.kind != "f":
         return elements
     drawn = np.random.default_rng(salt).integers(2 * len(specials), size=elements.shape)
@@ -69,7 +73,7 @@ def with_specials(elements: Elements, specials: tuple[float, ...], salt: int) ->
 
 
 def is_extreme(elements: Elements) -> bool:
-    """Whether they are finite, and far larger or far smaller than the usual ones."""
+    """True if the largest magnitude is finite, and far above or far below that of the usual samples."""
     if elements.dtype.kind == "i":
         return bool(np.abs(elements, dtype=float).max(initial=0) > LARGEST_EXACT_IN_FLOAT32)
     if elements.dtype.kind != "f" or not elements.size:
@@ -79,12 +83,18 @@ def is_extreme(elements: Elements) -> bool:
 
 
 def with_repeats(elements: Elements) -> Elements:
-    """Only two numbers, so that the largest and the smallest are both tied."""
+    """Return the elements mapped to just 1 and 2, so that both the largest and the smallest are tied.
+
+    Bools and complex numbers are not changed.
+    """
     return np.asarray(1 + (elements % 4 > 1), elements.dtype) if elements.dtype.kind in "iuf" else elements
 
 
 def ids(shape: Shape, dtype: str, rows: int, salt: int) -> Elements:
-    """From all over a table, with its last row first. Each sequence ends in zeros, as a padded one does."""
+    """Return random indices into a table of `rows` rows, like the tokens of a text model.
+
+    The first index is that of the last row. Each sequence ends in zeros, as a padded one does.
+    """
     highest = min(rows - 1, np.iinfo(dtype).max if "int" in dtype else 2 ** np.finfo(dtype).nmant)
     drawn = np.asarray(np.random.default_rng(salt).integers(min(1, highest), highest + 1, shape))
     if padding := (shape[-1] + 2) // 4 if shape else 0:
@@ -94,7 +104,10 @@ def ids(shape: Shape, dtype: str, rows: int, salt: int) -> Elements:
 
 
 def weights(shape: Shape, dtype: str, salt: int) -> Elements:
-    """Never 0. A filter or a matrix is scaled so that its result is about as large as its operand."""
+    """Return sample weights, none of which is 0.
+
+    A filter or a matrix is scaled so that the op's result is about as large as its operand.
+    """
     if np.dtype(dtype).kind not in "fc":
         return data(shape, dtype, salt, "positive")
     summed = prod(shape[:-1])
@@ -115,11 +128,14 @@ def _floats_in_domain(numbers: Elements, domain: Domain | None) -> Elements:
 def _integers_in_domain(integers: Elements, domain: Domain | None) -> Elements:
     if domain in (None, "nonzero"):
         return np.where(integers == 0, 9, integers) if domain else integers
-    return np.asarray(integers % 7 + 1)  # It may be an exponent or a shift.
+    return np.asarray(integers % 7 + 1)  # Keep it small: the operand may be an exponent or a shift.
 
 
 def domains(node: NodeDef, nodes: Mapping[str, NodeDef]) -> Iterator[tuple[str, Domain]]:
-    """The sources from which an operand of `node` is computed, with the domain that it must lie in."""
+    """Yield each Placeholder and Const behind a restricted operand of `node`: its name, and the domain.
+
+    The walk back from the operand stops at any op that `forgets_sign`.
+    """
     wanted = facts(node.op).domains
     for arg, name in registry.operands(node) if wanted else ():
         if (domain := wanted.get(arg.name)) and not _is_base_of_an_integer_power(node, arg.name, nodes):

@@ -9,11 +9,13 @@ from shapesmith.properties.graph.files import write_bytes
 
 
 class SavedModel(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One signature. Its `inputs` and `outputs` lead from the signature's own names to the graph's tensors.
+    """One signature of a SavedModel.
 
-    A user's model lies in its `folder`. A recorded one has its `files` here, by their relative paths, and a
-    `description`. The graph computes the first call. For each variable that a call changes, `updates` leads
-    from the Const with its first value to the tensor with its next value.
+    `inputs` and `outputs` map the signature's own names to the tensors of the frozen graph. A user's model
+    lies in its `folder`. A recorded model has its `files` here, by their relative paths, and a `description`.
+
+    The frozen graph computes the first call. For each variable that a call changes, `updates` maps the Const
+    with its first value to the tensor with its next value.
     """
 
     signature: str
@@ -31,7 +33,7 @@ class SavedModel(msgspec.Struct, frozen=True, omit_defaults=True):
                 raise ValueError(f"The file {path} lies outside its SavedModel")
 
     def digest(self) -> str:
-        """It does not depend on the folder, which differs from one machine to the next."""
+        """Return a hash of the signature, the tags and the files. The folder differs between machines."""
         content = msgspec.msgpack.encode([self.signature, self.tags, self.files], order="sorted")
         return hashlib.blake2b(content, digest_size=8).hexdigest()
 

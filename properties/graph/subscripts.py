@@ -1,4 +1,4 @@
-"""A StridedSlice, read as the subscripts between the brackets of `x[...]`."""
+"""Reads a StridedSlice as the subscripts between the brackets of `x[...]`."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,11 @@ MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axi
 
 @dataclass(frozen=True)
 class Subscript:
-    """`dims` are those of the input that it covers: one, none for a new axis, any number for an ellipsis."""
+    """One entry between the brackets: a range, an index, a new axis or an ellipsis.
+
+    `dims` are the dims of the input that it covers: one for a range or an index, none for a new axis, and any
+    number for an ellipsis. `masks` are the names of the mask attributes in which its bit is set.
+    """
 
     dims: Shape
     begin: int
@@ -24,11 +28,11 @@ class Subscript:
 
     @property
     def is_plain(self) -> bool:
-        """A range or an index."""
+        """True for a range or an index, and false for a new axis or an ellipsis."""
         return not self.masks & {"ellipsis_mask", "new_axis_mask"}
 
     def classes(self) -> Iterator[tuple[str, str]]:
-        """Each is the name of an operand, and a kind of trait."""
+        """Yield the subscript's traits, each as an operand's name and a kind, such as ("end", "negative")."""
         if not self.is_plain:
             return
         is_index, (size,) = "shrink_axis_mask" in self.masks, self.dims
@@ -47,7 +51,10 @@ class Subscript:
             yield "bounds", "reversed"
 
     def as_in_python(self) -> "Subscript":
-        """As `x[...]` writes it: 0 for each number that is ignored, and no bound beyond the dim."""
+        """Return the subscript as TensorFlow encodes it for `x[...]` in Python.
+
+        Each ignored bound is 0, and a bound of a range that lies beyond the dim is masked.
+        """
         for mask in "ellipsis_mask", "new_axis_mask":
             if mask in self.masks:
                 return Subscript(self.dims, 0, 0, 1, frozenset({mask}))
@@ -69,13 +76,17 @@ class Subscript:
         return f"{begin}:{end}" + f":{self.stride}" * (self.stride != 1)
 
     def wrapped(self, bound: int) -> int:
+        """Return the bound counted from the start of the dim, if it is negative, and otherwise as it is."""
         return bound + self.dims[0] if bound < 0 else bound
 
 
 def subscripts_of(
     case: Case, node: NodeDef, tensors: Mapping[str, Tensor] = {}
 ) -> tuple[list[Subscript], Shape] | None:
-    """With the trailing dims that none mentions. None unless all is known and the subscripts fit."""
+    """Return the subscripts of a StridedSlice, and the trailing dims of its input that they do not cover.
+
+    Return None for another op, if the input's rank or a bound is unknown, or if the subscripts do not fit.
+    """
     inputs = graphdef.data_inputs(node)
     if node.op != "StridedSlice" or len(inputs) != 4:
         return None

@@ -1,4 +1,4 @@
-"""A tensor as somebody describes it, and as a run has it."""
+"""Two descriptions of a tensor: a `Value` has a concrete shape, and a `Tensor` may have unknown dims."""
 
 from math import prod
 from typing import Any, Self
@@ -12,10 +12,12 @@ PartialShape = tuple[int | None, ...] | None
 
 
 class Value(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A concrete tensor. `values` are its elements where they matter, as in an axis or a size.
+    """A tensor with a concrete shape.
 
-    `known` is false where only a run can tell the shape. A Placeholder's feed needs no dtype and no name.
-    `data` are the bytes of its elements in a run whose numbers are judged, if not any will do.
+    - `values` are its elements where they affect shapes, as in an axis or a size.
+    - `dtype` and `name` may be empty in the feed of a Placeholder.
+    - `known` is false if only an execution can tell the shape.
+    - `data` are the bytes of its elements for an execution whose numbers are judged. Empty means any will do.
     """
 
     shape: Shape
@@ -34,10 +36,11 @@ class Value(msgspec.Struct, frozen=True, omit_defaults=True):
         return prod(self.shape)
 
     def as_array(self, dtype: DTypeLike) -> NDArray[Any]:
-        """`values`, as an array."""
+        """Return `values` as an array of this tensor's shape."""
         return np.array(self.values).astype(dtype).reshape(self.shape)
 
     def but(self, **changes: Any) -> Self:
+        """Return a copy with the given fields changed."""
         return msgspec.structs.replace(self, **changes)
 
 
@@ -54,7 +57,7 @@ class Tensor(msgspec.Struct, frozen=True):
         return f"{self.dtype or ''}[{dims}]"
 
     def admits(self, shape: tuple[int | None, ...] | None) -> bool:
-        """Whether some tensor could have both this shape and `shape`."""
+        """True if some tensor could have both this shape and `shape`."""
         if self.shape is None or shape is None:
             return True
         return len(self.shape) == len(shape) and all(
@@ -63,14 +66,14 @@ class Tensor(msgspec.Struct, frozen=True):
         )
 
     def loosened(self, shape: tuple[int, ...]) -> "Tensor":
-        """As much of this as holds of a tensor of `shape` too."""
+        """Return a copy in which the dims, or the rank, that disagree with `shape` are unknown."""
         if self.shape is None or len(self.shape) != len(shape):
             return Tensor(None, self.dtype)
         dims = zip(self.shape, shape, strict=True)
         return Tensor(tuple(ours if ours == theirs else None for ours, theirs in dims), self.dtype)
 
     def knows_more_than(self, other: "Tensor") -> bool:
-        """Whether this states a rank or a dim that `other` leaves unknown."""
+        """True if this tensor states a rank or a dim that `other` leaves unknown."""
         if self.shape is None or other.shape is None:
             return self.shape is not None
         return any(

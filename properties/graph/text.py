@@ -1,4 +1,4 @@
-"""Text that comes from users, graphs and targets."""
+"""Parses and escapes text that comes from users, graphs and targets."""
 
 from shapesmith.properties.graph.errors import UsageError
 
@@ -6,17 +6,17 @@ _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *ran
 
 
 def names(flags: list[str] | None) -> list[str]:
-    """From flags that may be repeated and may hold commas."""
+    """Return the names given in a flag that may be repeated, and whose values may be lists with commas."""
     return [name.strip() for flag in flags or () for name in flag.split(",") if name.strip()]
 
 
 def printable(text: str) -> str:
-    """It must not steer a terminal."""
+    """Return the text with all control characters but newline escaped, so that it is safe to print."""
     return text.translate(_ESCAPES)
 
 
 def key_values(flags: list[str] | None) -> dict[str, str]:
-    """Of `--option KEY=VALUE`."""
+    """Return the options given as `--option KEY=VALUE`. Raises UsageError for any other form."""
     pairs = [flag.partition("=") for flag in flags or ()]
     for key, sign, value in (pair for pair in pairs if not (pair[0] and pair[1])):
         raise UsageError(f"Expected an option as KEY=VALUE, such as opset=18, not {key + sign + value!r}.")

@@ -1,4 +1,7 @@
-"""A model's weights and inputs are its owner's. What may be published gets made-up numbers in their place."""
+"""Replaces a model's weights and inputs by made-up numbers, so that a graph cut from it can be published.
+
+The real numbers are private to the model's owner.
+"""
 
 from dataclasses import replace
 from math import copysign, frexp, prod
@@ -12,12 +15,16 @@ from shapesmith.properties.graph.conventions import MOST_INDICES, Uses, is_conve
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.tensor import Shape
 
-# So few floats are settings such as an epsilon.
+# A Const with at most this many floats is taken for a setting, such as an epsilon.
 MOST_SETTINGS = 1
 
 
 def with_made_up_weights(case: Case, *, wholly: bool) -> Case:
-    """Unless `wholly`, single floats and hidden constants stay. A search may turn weights into them."""
+    """Return a copy with made-up numbers in each Const that is large enough to be a weight.
+
+    The feeds lose their data too. Single floats and hidden constants are replaced only if `wholly` is true,
+    which is needed because reduction may shrink a weight into one of them.
+    """
     most_floats = 0 if wholly else MOST_SETTINGS
     feeds = {
         name: feed.but(data=b"", values=None)
@@ -32,7 +39,7 @@ def with_made_up_weights(case: Case, *, wholly: bool) -> Case:
 
 
 def without_learned_numbers(model: Case) -> Case:
-    """Only conventional constants stay, in functions and attributes too.
+    """Return a copy in which only conventional constants keep their values, in functions and attributes too.
 
     This is for graphs that are published as they are, with no reduction to show which numbers matter.
     """
@@ -50,7 +57,10 @@ def without_learned_numbers(model: Case) -> Case:
 
 
 def without_computed_numbers(piece: Case) -> Case:
-    """The Placeholders of a piece hold what the model computed from its weights. Only sizes stay."""
+    """Return a piece of a model with made-up values in its feeds, except for sizes and single bools.
+
+    The Placeholders of a piece stand for tensors that the model computed from its weights.
+    """
     uses, feeds = Uses.of(piece.graph_def.node), dict(piece.feeds)
     for salt, (name, feed) in enumerate(piece.feeds.items()):
         dtype = piece.inputs[f"{name}:0"].dtype or ""
@@ -77,10 +87,12 @@ def _shape(const: NodeDef) -> Shape:
 
 
 def _is_learned(dtype: str, size: int, most_floats: int) -> bool:
+    """True if a tensor has too many elements to be a hand-written setting."""
     return size > (MOST_INDICES if dtype in ("int32", "int64", "bool") else most_floats)
 
 
 def _is_setting(const: NodeDef, uses: Uses) -> bool:
+    """True if the Const is empty, a single string, or a hand-written setting such as an axis."""
     dtype, size = _dtype(const), prod(_shape(const))
     if size == 0 or (dtype == "string" and size == 1):
         return True
@@ -89,6 +101,7 @@ def _is_setting(const: NodeDef, uses: Uses) -> bool:
 
 
 def _replace_values(node: NodeDef, salt: int) -> None:
+    """Replace, in place, the elements of a Const by made-up ones."""
     tensor, dtype = node.attr["value"].tensor, _dtype(node)
     lists = [field.name for field, _ in tensor.ListFields() if field.name.endswith("_val")]
     content, was_listed = tensor.tensor_content, dtype in graphdef.VALUE_FIELDS and lists
@@ -109,7 +122,7 @@ def _replace_values(node: NodeDef, salt: int) -> None:
 
 
 def _similar_numbers(original: Elements, shape: Shape, dtype: str, salt: int) -> Elements:
-    """Only the signs that occur and the rough size carry over.
+    """Return made-up numbers that share only the signs that occur, and the rough size, with `original`.
 
     A variance then stays positive, the lower end of a range stays negative, and an index stays in its table.
     """

@@ -1,1 +1,1 @@
-"""From the answers of TensorFlow and a target to verdicts, and from verdicts to evidence."""
+"""Compares a target's answers with TensorFlow's to reach verdicts, and counts the evidence that they give."""

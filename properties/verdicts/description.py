@@ -1,4 +1,4 @@
-"""What the reports count of a case. It does not depend on the target, so the cache can keep it."""
+"""The facts about a case that the reports count. They do not depend on the target, so they can be cached."""
 
 import msgspec
 
@@ -11,7 +11,11 @@ from shapesmith.properties.strategies.adjacency import common_pairs
 
 
 class Description(msgspec.Struct, frozen=True, array_like=True):
-    """Only a graph of several ops has `features_by_op`. `options` are those of its `built_for` op."""
+    """The features, options and adjacent ops of a case.
+
+    `features_by_op` is filled only for a graph with several different ops. `options` are those of the op that
+    the case was built for. `common_pairs` are the pairs of common ops in which the first feeds the second.
+    """
 
     features: frozenset[str]
     features_by_op: dict[str, set[str]]
@@ -20,6 +24,7 @@ class Description(msgspec.Struct, frozen=True, array_like=True):
 
 
 def features(case: Case, truth: Truth) -> frozenset[str]:
+    """Return all features of the case, including `invalid` if TensorFlow rejects the graph."""
     found = features_of(case, truth.executed())
     return found | {"invalid"} if truth.status == "invalid" else found
 

@@ -1,4 +1,4 @@
-"""How far a target's result is from TensorFlow's, whether or not that is too far."""
+"""Measures how far a target's result is from TensorFlow's, whether or not it is within the tolerance."""
 
 import math
 
@@ -14,12 +14,15 @@ from shapesmith.properties.verdicts.trial import Trial
 
 
 class Distance(msgspec.Struct, frozen=True):
-    """Of a `model`'s tensor. `judged` is the share of its elements that were closely compared.
+    """How far the target's result for the tensor `name` of a `model` is from TensorFlow's.
 
-    `tolerance` is that of the element with the `largest_error`, which is a wrong one if any is. Both are None
-    if nothing was compared, and so is an error that is no number. `loss` is the root mean square of the
-    error over that of the tensor. `fed` says what the model was fed, in which `call` of a row.
-    If the shape or the dtype is wrong, `claimed` is the target's and `expected` is TensorFlow's.
+    - `largest_error` is taken among the wrong elements, if there are any, and `tolerance` belongs to the same
+      element. Both are None if nothing was compared. The error is also None if it is NaN or infinite.
+    - `judged` is the share of the elements that were compared with a tight tolerance.
+    - `loss` is the root mean square of the error, divided by that of the tensor.
+    - `fed` says what the model was fed, and `call` which of several consecutive calls was measured.
+    - `is_near` is true if an 8-bit result has only a wide tolerance, but is close to TensorFlow's.
+    - If the shape or the dtype is wrong, `claimed` is the target's and `expected` is TensorFlow's.
     """
 
     model: str
@@ -37,6 +40,7 @@ class Distance(msgspec.Struct, frozen=True):
 
     @property
     def occasion(self) -> str:
+        """A phrase for what the model was fed, with the number of the call if it is not the first."""
         return f"{self.fed}, in call {self.call}" if self.call > 1 else self.fed
 
     def __str__(self) -> str:
@@ -57,7 +61,7 @@ class Distance(msgspec.Struct, frozen=True):
 
 
 def distance(model: str, trial: Trial, name: str, label: str = "") -> Distance:
-    """`label` is what the user calls the tensor."""
+    """Return the Distance for the tensor `name` of a trial. `label` is what the user calls that tensor."""
     numbers, is_wrong = trial.truth.numbers, trial.tensor_verdicts.get(name) in ("wrong", "wrong-values")
     found = Distance(model, label or name, is_wrong=is_wrong)
     if trial.tensor_verdicts.get(name) == "wrong":
@@ -87,6 +91,7 @@ def distance(model: str, trial: Trial, name: str, label: str = "") -> Distance:
 
 
 def _describe_feeds(trial: Trial) -> str:
+    """Return a phrase that says whether the model was fed the user's input, made-up numbers, or both."""
     assert trial.truth.numbers
     fed = trial.truth.numbers.feeds
     is_users = [feed.data == fed[f"{name}:0"].data for name, feed in trial.case.feeds.items()]
@@ -96,6 +101,10 @@ def _describe_feeds(trial: Trial) -> str:
 
 
 def _relative_rms_error(right: Elements, actual: Elements) -> float | None:
+    """Return the norm of the error divided by the norm of `right`.
+
+    Return None if `right` does not hold floats, or if the ratio is not finite.
+    """
     if right.dtype.kind != "f":
         return None
     with np.errstate(all="ignore"):

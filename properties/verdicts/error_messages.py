@@ -1,4 +1,4 @@
-"""What an importer complains of, out of all that it says."""
+"""Extracts the cause from an importer's error message, and normalises it so that messages can be compared."""
 
 import re
 import textwrap
@@ -7,21 +7,22 @@ from functools import lru_cache
 
 LONGEST_WORDING, LONGEST_MESSAGE, LONGEST_ADVICE, BLANK = 160, 200, 400, "_"
 _VARYING = re.compile(r"\d|^(DT_\w+|[Tt]rue|[Ff]alse|None|bool|boolean|float|double|half|int|string)$")
-# What follows these is a list of ops, a dump of the node, or other output.
+# What follows one of these markers is a list of ops, a dump of the node, or other output.
 _APPENDIX = re.compile(r"(?s)(\nSummary:|\nThe target printed:| for '\{\{node |; NodeDef: ).*")
 _PREAMBLE = re.compile(r"^.*\berror: (\(-?\d+:Unspecified error\) ?)?|^.*\bError\] |^\[ ERROR \] ")
 _LOCATION = re.compile(r" ?in function '[^']*'| at \S+\.[ch]\w*:\d+:?")
 _COMPARISON = re.compile(r" ?\(expected: '(.*)'\), where (.*) must be .*? ('.*)")
-# These four serve readers alone. Baselines hold wordings, which therefore do not depend on them.
+# The next four patterns only tidy messages for display. `wording` does not use them, because baselines store
+# its results.
 _WRAPPING_LINE = re.compile(r"(?m)^Exception from \S+:\d+:\n")
-# Advice follows a Python exception's first line, and further errors follow from ONNX's first.
+# Here the cause comes first: a Python exception goes on with advice, and ONNX with consequent errors.
 _FIRST_IS_CAUSE = re.compile(r"\A\w+Error: .*\w.*[^:\n](?=\n)|(?<=InferenceError\] )(?!Inference error).+")
 _WRAPPING = re.compile(
     r"^.*(Status Message: |during initialization: )(\S+:\d+ )?|^(.*\] : )?\d+ : \w+ : "
     r"|This is an invalid model\. |^loc\(.*?\): |^\S+\.cc:\d+ |\.? ?Node number \d+ \(\w+\) failed to \w+\."
 )
 _CPP_SIGNATURE = re.compile(r"^(\S+ )?\w+::\S*?(\(\))?\([^()]+\)( const)?( \[with [^\]]*\])? ")
-# From a sentence that addresses the user to the end of its line.
+# This matches from a sentence that addresses the user to the end of its line.
 _ADVICE = re.compile(
     r"(?m)(?:^|(?<=[.:] ))(?:Please|Try|Consider|Use|To \w+|(?:[^\n.:]*, )?[Yy]ou (?:can|may))\b.*"
 )
@@ -42,7 +43,10 @@ _DATA = re.compile(
 
 
 def main_message(message: str) -> str:
-    """One line, short enough for a headline: the cause from its start, without what wraps it."""
+    """Return the cause in an error message as one line, without the context that wraps it.
+
+    A cause that is too long for a headline is cut off at its end.
+    """
     text = _WRAPPING_LINE.sub("", message.strip()) or message
     if re.search(r":\n\s*\* ", text):  # A list is part of its sentence.
         text = " ".join(text.split())
@@ -57,7 +61,7 @@ def main_message(message: str) -> str:
 
 
 def advice(message: str) -> str:
-    """What the importer tells its user to do, if the complaint leaves that out."""
+    """Return the sentences that tell the user what to do, without any that `main_message` shows."""
     sentences = (" ".join(found[0].split()) for found in _ADVICE.finditer(message))
     joined = " ".join(
         sentence for sentence in dict.fromkeys(sentences) if sentence.rstrip(".") not in main_message(message)
@@ -66,12 +70,15 @@ def advice(message: str) -> str:
 
 
 def without_data(message: str) -> str:
-    """For a message about a user's model, which may quote its weights. Names and single integers stay."""
+    """Return the message with floats, lists of numbers and encoded bytes replaced by an ellipsis.
+
+    A message about a user's model may quote its weights. Names and single integers stay.
+    """
     return _DATA.sub("…", message)
 
 
 def shortened(line: str) -> str:
-    """Its end, where wordings that begin alike differ."""
+    """Return the line cut to `LONGEST_WORDING` characters. Its end stays, where similar messages differ."""
     while (
         len(line) > LONGEST_WORDING
         and len(clauses := re.split(r"[.:;] (?=[A-Za-z].{19})", line, maxsplit=1)) > 1
@@ -81,7 +88,11 @@ def shortened(line: str) -> str:
 
 
 def _cause(message: str) -> str:
-    """Importers wrap a cause in layers of context, so it is at the end, unless a line is marked."""
+    """Return the line of a message that states the cause, without preambles and source locations.
+
+    Importers wrap a cause in layers of context, so this is the last line of prose, unless a line is marked
+    with `error:`.
+    """
     text = re.sub(r"\n> *", " ", _APPENDIX.sub("", message.strip()))
     lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()] or [""]
     marked = [line for line in lines if re.search(r"\berror: ", line)]
@@ -93,7 +104,10 @@ def _cause(message: str) -> str:
 
 
 def wording(message: str, names: Collection[str] = ()) -> str:
-    """The complaint, with a blank for what changes with the graph: numbers, lists, dtypes and `names`."""
+    """Return the cause in an error message, normalised so that it is the same for different graphs.
+
+    `BLANK` replaces whatever changes with the graph: numbers, lists, dtypes and the given `names`.
+    """
 
     def blanked(word: re.Match[str]) -> str:
         return BLANK if word[0] in names or _VARYING.search(word[0]) else word[0]
@@ -101,21 +115,24 @@ def wording(message: str, names: Collection[str] = ()) -> str:
     return re.sub(r"\w+(/\w+)*", blanked, _cause_without_numbers(message))
 
 
-@lru_cache(256)  # An importer says the same of many graphs.
+@lru_cache(256)  # An importer gives the same message for many graphs.
 def _cause_without_numbers(message: str) -> str:
     text = re.sub(r"[\[({<][-\d?.,*x ]*([a-z]+\d+)?[\])}>]", f"[{BLANK}]", _cause(message).replace("()", ""))
     return re.sub(r"(?<![\w.])-?\d+(\.\d+)?(e[-+]?\d+)?\b", BLANK, text)
 
 
-@lru_cache(1 << 14)  # Each failure is held against each finding.
+@lru_cache(1 << 14)  # Each failure is compared with each finding.
 def are_worded_alike(one: str, other: str) -> bool:
-    """A blank stands for any word, since one graph may have a node called `axis` and the other not."""
+    """True if two results of `wording` match word for word.
+
+    A blank matches any word, since one graph may have a node called `axis` and the other not.
+    """
     ours, theirs = one.split(), other.split()
     return one == other or (len(ours) == len(theirs) and all(map(_are_words_alike, ours, theirs)))
 
 
 def _are_words_alike(one: str, other: str) -> bool:
-    """A blank also stands for a part of a word, as in `_:axis`."""
+    """True if two words match. A blank matches a whole word or a part of one, as in `_:axis`."""
     ours, theirs = re.findall(r"\w+|\S", one), re.findall(r"\w+|\S", other)
     if len(ours) != len(theirs):
         return BLANK in (one, other)

@@ -1,4 +1,7 @@
-"""Gaps in support: an op is declined, although its twin with another index type or a fed operand converts."""
+"""Finds gaps in support: graphs that a target declines, although it converts their twins.
+
+A twin is the same graph with another index type, or with a Placeholder in place of a constant operand.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,12 +17,12 @@ from shapesmith.properties.graph.graphdef import producer
 from shapesmith.properties.graph.registry import index_types
 from shapesmith.properties.verdicts.trial import Trial
 
-# A declined case may have a second cause, so several get a twin.
+# A case may be declined for a second reason too, so this many cases of each suspect get a twin.
 TWINS_OF_A_TRAIT = 4
 
 
 class Gap(msgspec.Struct, frozen=True, order=True):
-    """`op` was declined whenever it had the `trait`, and converts with the `twin` trait in its place."""
+    """A gap in support: `op` was declined whenever it had `trait`, and converts with `twin` instead."""
 
     op: str
     trait: str
@@ -30,7 +33,7 @@ class Gap(msgspec.Struct, frozen=True, order=True):
 
 
 class Suspect(NamedTuple):
-    """An option of an op: an index type, or an operand that is `constant`."""
+    """An option of an op that may be a gap: the dtype of its indices, or an operand that is "constant"."""
 
     op: str
     option: str
@@ -41,13 +44,14 @@ class Suspect(NamedTuple):
         return "int64" if self.value == "int32" else "int32"
 
     def gap(self) -> Gap:
+        """Return the Gap to report if the target converts a twin."""
         if self.value == "constant":
             operand = self.option.removesuffix(":")
             return Gap(self.op, f"a Const as {operand}", f"a Placeholder as {operand}")
         return Gap(self.op, f"{self.option}={self.value}", f"{self.option}={self.other_dtype}")
 
     def twin(self, case: Case) -> Case:
-        """The same graph but for this option."""
+        """Return a copy of the case with the other index type, or with a Placeholder for the constant."""
         node = node_of(case, self.op)
         assert node
         if self.value == "constant":
@@ -62,19 +66,24 @@ class Suspect(NamedTuple):
 
 
 class Suspects:
-    """The options with which no case of an op has converted, each with its plainest declined cases."""
+    """Collects the options with which no case of an op has converted.
+
+    Iterating yields each such option with each of its simplest declined cases.
+    """
 
     def __init__(self) -> None:
         self._converted = set[Suspect]()
         self._declined = defaultdict[Suspect, list[tuple[int, Case]]](list)
 
     def note(self, trial: Trial) -> None:
+        """Record the options of a valid case of a single op, if the target converted or declined it."""
         case = trial.case
         if not case.built_for or len(case.ops) != 1 or trial.truth.status != "valid":
             return
         if trial.answer.kind == "tensors":
             self._converted.update(_suspects(trial))
-        # What an adapter declines in its own words is no gap, and a graph without inputs is no model.
+        # A decline counts only if it is the importer's and not the adapter's, and if the graph has inputs,
+        # as every model does.
         is_declined = trial.verdict == "unsupported" and trial.answer.is_quoted and case.inputs
         for suspect in _suspects(trial) if is_declined else ():
             declined = self._declined[suspect]

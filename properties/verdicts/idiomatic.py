@@ -1,4 +1,4 @@
-"""Whether front ends use an op in some way. The evidence is what the recorded idioms do with it."""
+"""Tells whether front ends such as Keras use an op in a given way, judging by the recorded idioms."""
 
 from functools import cache
 from importlib.resources import files
@@ -9,6 +9,7 @@ RECORDING = "idiom_usages.tsv"
 
 
 def is_ordinary(op: str, usage: Usage) -> bool:
+    """True if a real model could use the op in this way, as an idiom does or as `usage.ordinary` says."""
     if usage.ordinary == "always":
         return True
     in_idioms = _recorded().get((op, usage.topic), set())
@@ -17,6 +18,7 @@ def is_ordinary(op: str, usage: Usage) -> bool:
 
 @cache
 def _recorded() -> dict[tuple[str, str], set[str]]:
+    """Return the usages that occur in the idioms, by op and topic."""
     found: dict[tuple[str, str], set[str]] = {}
     for line in files("shapesmith.fixtures").joinpath(RECORDING).read_text().splitlines():
         op, topic, having = line.split("\t")

@@ -1,4 +1,4 @@
-"""Where a case meets TensorFlow and the target. A judge keeps nothing from one case to the next."""
+"""Puts cases to TensorFlow and to the target. A judge keeps no state from one case to the next."""
 
 import time
 from collections import deque
@@ -25,28 +25,32 @@ from shapesmith.properties.targets.requests import Sent
 from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, UNASKED, Trial
 
 BATCH = 32
-# A conversion can add state, as well as lose it. So a whole model is called this many times in a row.
+# A conversion can add state as well as lose it, so a whole model is called this many times in a row.
 CALLS = 3
-# Made-up numbers may leave an output of a model all zeros, or ill-conditioned. So it gets several sets.
+# Made-up feeds may leave a model's output all zeros or ill-conditioned, so up to this many sets are tried.
 SETS_OF_FEEDS = 4
-# Cases differ much in what they cost TensorFlow, and neither side should wait for the other.
+# TensorFlow works this many batches ahead of the target. Its time for a case varies widely, and neither side
+# should wait for the other.
 BATCHES_AHEAD = 4
-# To run a large graph at all the sizes that a target might ever claim takes minutes.
+# Executing a larger graph at all the sizes that a target might ever claim takes minutes.
 MOST_OPS_TO_COMPLETE = 100
-# A step of a search may have made a loop endless. It gets this much CPU time, and more for its size.
+# Reduction may have made a loop endless. A candidate gets this much CPU time, and more for its graph's size.
 LOOP_SECONDS, BYTES_A_SECOND = 0.5, 100_000
 # A mutation may have made a loop endless too. No generated loop that ends takes a tenth of this CPU time.
 MUTATED_LOOP_SECONDS = 3.0
-# A graph is not asked again once so many of its repeats have timed out.
+# A graph is not repeated any further once this many of its repeats have timed out.
 MOST_STALLS = 2
 
 
 @dataclass(frozen=True)
 class Judge:
-    """`without` are the features that are left out. Without an oracle, it judges only stored cases.
+    """Turns cases into trials, by asking TensorFlow (the `oracle`) and the `target` about each.
 
-    `model_outputs` are the results of the user's model that the cases are cut from. A judge that
-    `takes_wholes` is given only whole models. `pace_of` says how long the target may take for a case.
+    - Without an oracle, a judge can only recheck stored trials.
+    - `without` are the features that the run leaves out.
+    - `model_outputs` are the outputs of the user's model, if the cases are cut from one.
+    - `takes_wholes` is true if each case is a whole model, and not a piece of one.
+    - `pace_of` chooses between the short and the full timeout for a case.
     """
 
     target: Importer
@@ -60,6 +64,7 @@ class Judge:
 
     @property
     def asks_for_runs(self) -> bool:
+        """True if the target is asked to execute graphs, as well as for their shapes."""
         return self.target.handshake.runs and "values" not in self.without
 
     @property
@@ -75,15 +80,20 @@ class Judge:
         return self.target.handshake.precision == "int8"
 
     def trial(self, case: Case) -> Trial:
+        """Return the trial of one case. The target is asked even if the case is tentative and invalid."""
         (trial,) = self.trials([replace(case, is_tentative=False)])
         return trial
 
     def trials(self, cases: Iterable[Case]) -> Iterator[Trial]:
-        """In order. TensorFlow works on the next cases, and on closer looks, while the target is asked."""
+        """Yield the trial of each case, in order. A tentative case is skipped unless it is valid.
+
+        While the target is asked, TensorFlow works on the next cases and on follow-up questions.
+        """
         assert self.oracle
         waiting, protocol_error = deque[tuple[Trial, Future[list[Truth]] | None]](), None
 
         def ready(most_waiting: int) -> Iterator[Trial]:
+            """Yield finished trials from the queue's front, and wait until at most `most_waiting` remain."""
             while waiting and (len(waiting) > most_waiting or not waiting[0][1] or waiting[0][1].done()):
                 trial, follow_up = waiting.popleft()
                 yield self._with_follow_up(trial, follow_up.result()[0]) if follow_up else trial
@@ -93,7 +103,7 @@ class Judge:
                 trial = self._with_answer(Trial(case, truth, UNASKED), self.pace_of(case))
                 question = self._follow_up_question(trial, self._question(case))
                 waiting.append((trial, question and self.oracle.submit([question])))
-                # A hang is judged at once, so that the caller can stop before the next.
+                # A timeout is yielded at once, so that the caller can stop before another one.
                 yield from ready(0 if trial.verdict == "timeout" else 2 * BATCH)
         except UsageError as error:
             protocol_error = error  # What the target said before it broke the protocol still counts.
@@ -102,9 +112,9 @@ class Judge:
             raise protocol_error
 
     def again(self, trial: Trial, *, pace: Pace | None = None) -> Trial:
-        """A new answer from the target, judged by the truth that the trial has.
+        """Ask the target about the case again, and return a trial that judges the answer by the same truth.
 
-        If the target had crashed after other requests, those are sent first.
+        If the target had crashed only after a sequence of other requests, that sequence is sent first.
         """
         pace = pace or self.pace_of(trial.case)
         if trial.is_second_run or trial.answer.deadly:
@@ -124,12 +134,16 @@ class Judge:
         )
 
     def alone(self, trial: Trial) -> Trial:
-        """What a new process makes of the case, with no other graph before it."""
+        """Restart the target and ask about the case again, so that no earlier graph can affect the answer."""
         self.target.restart()
         return self.again(replace(trial, answer=UNASKED))
 
     def repeats(self, trial: Trial, times: int) -> Iterator[Trial]:
-        """A stall or a damaged process shows nothing of the graph, and is left out."""
+        """Ask the target about the case up to `times` more times, and yield the new trials.
+
+        A new timeout, or a new failure that earlier requests caused, says nothing about this graph and is
+        left out.
+        """
         stalls = 0
         for _ in range(times):
             again = self.again(trial, pace="full" if trial.verdict == "timeout" else "short")
@@ -140,9 +154,13 @@ class Judge:
                 yield again
 
     def variant(self, case: Case, like: Trial | None = None) -> Trial | None:
-        """For a search: a run is asked for only if `like` failed in one. None if the case is not as valid.
+        """Return the trial of a candidate for reduction, where `like` is the failure that is being reduced.
 
-        Without `like`, it is asked for the shapes of a valid graph.
+        The target is asked to execute the candidate only if it was asked to execute `like`. Without `like`,
+        the candidate must be valid, and only its shapes are asked for.
+
+        Return None if the candidate cannot be compared with `like`: it differs in validity, an output has no
+        defined shape, or TensorFlow cannot supply the results that are needed.
         """
         assert self.oracle
         ran = like if like and like.answer.was_asked_to_run else None
@@ -169,11 +187,15 @@ class Judge:
             trial = self._with_answer(Trial(case, truth, UNASKED), "reducing", like)
             follow_up = self._follow_up_question(trial, question)
             return self._with_follow_up(trial, self.oracle.remembered(follow_up)) if follow_up else trial
-        except NoTruth:  # No verdict hangs on a step of a search, which can be any garbage.
+        except NoTruth:  # A candidate can be any garbage, and no verdict depends on it.
             return None
 
     def completed(self, trial: Trial, *, is_reduced: bool = True) -> Trial:
-        """With all that it takes to judge, without TensorFlow, whatever a target says later."""
+        """Return the trial with a truth that is complete enough to judge any later answer without TensorFlow.
+
+        For a large or unreduced graph, only the shapes that the target claims now are tried. The old truth is
+        kept if the complete one would change the feeds or the verdict.
+        """
         trial = replace(trial, answer=trial.answer.but(coverage=UNSET))
         if self.oracle is None:
             return trial
@@ -194,6 +216,7 @@ class Judge:
         return complete if has_same_feeds and complete.verdict == trial.verdict else trial
 
     def _with_truths(self, cases: Iterator[Case]) -> Iterator[tuple[Case, Truth]]:
+        """Yield each case with its truth, except for tentative cases that are not valid."""
         assert self.oracle
         batches = deque[tuple[list[Case], Future[list[Truth]]]]()
         while True:
@@ -209,7 +232,10 @@ class Judge:
                     yield replace(case, is_tentative=False), truth
 
     def _with_answer(self, unasked: Trial, pace: Pace, like: Trial | None = None) -> Trial:
-        """The words that vary in the message of the trial that it is `like` are taken to vary here too."""
+        """Return the trial with the target's answer: its shapes, and its results if they are to be judged.
+
+        The words that vary in the error message of `like` are taken to vary in the new message too.
+        """
         began, numbers = time.monotonic(), unasked.truth.numbers
         trial = replace(unasked, answer=self._ask(unasked.case, numbers or Numbers(), None, pace))
         if self.asks_for_runs and numbers and numbers.shapes and trial.answer.kind == "tensors":
@@ -218,7 +244,10 @@ class Judge:
         return self._with_warning_as_crash(replace(trial, answer=answer, seconds=time.monotonic() - began))
 
     def _ask(self, case: Case, numbers: Numbers, feeds: Feeds | None, pace: Pace) -> Answer:
-        """A stored case may need more than this target's handshake offers."""
+        """Send the target one request: for shapes, or for an execution if `feeds` are given.
+
+        A stored case may need more than this target's handshake offers, and then counts as declined.
+        """
         handshake, earlier = self.target.handshake, [] if feeds is None else numbers.earlier_calls
         if case.saved_model and not handshake.saved_models:
             return UNASKED.but(message="it takes no SavedModels", is_quoted=False)
@@ -231,7 +260,10 @@ class Judge:
         return answer.but(results=_without_huge_data(answer.results, numbers)) if answer.results else answer
 
     def _with_warning_as_crash(self, trial: Trial) -> Trial:
-        """A warning counts as a crash if nothing else fails. A user's model is judged by its results."""
+        """Return the trial as a crash if the target warned of an internal failure and nothing else failed.
+
+        A user's model is exempt, as it is judged by its results.
+        """
         warning = trial.answer.warning
         if not warning or trial.verdict in ALWAYS_FAILING or self.model_outputs is not None:
             return trial
@@ -239,9 +271,13 @@ class Judge:
         return replace(trial, answer=crash.but(varying=trial.answer.varying))
 
     def _execute(self, loaded: Trial, pace: Pace) -> Trial:
-        """The trial of the first run that fails, or that a model needs and is declined.
+        """Have the target execute the graph on each set of feeds, and return the deciding trial.
 
-        Else it is that of the first, unless a later call has strayed from a result that was near.
+        That is the trial of the first execution that fails or is declined. The `second` execution may be
+        declined without deciding anything, unless the case is a whole model.
+
+        If nothing fails, the first execution decides, unless an 8-bit result was `near` there and a later
+        call has a result that is not.
         """
         case, numbers = loaded.case, loaded.truth.numbers
         assert numbers
@@ -269,7 +305,11 @@ class Judge:
         return second if is_declined or second.verdict in ALWAYS_FAILING else first
 
     def _follow_up_question(self, trial: Trial, question: Question) -> Question | None:
-        """Further runs where the target claims more than static inference, and before its run is failed."""
+        """Return a further question that TensorFlow must answer before the verdict stands, or None.
+
+        A failed execution is confirmed with thorough tolerances. Shapes that claim more than static inference
+        are tested by executions with other feeds.
+        """
         numbers = trial.truth.numbers
         needs_confirming = (
             trial.answer.ran and trial.verdict in ALWAYS_FAILING and numbers and not numbers.is_thorough
@@ -284,12 +324,13 @@ class Judge:
         return None
 
     def _with_follow_up(self, trial: Trial, follow_up: Truth) -> Trial:
+        """Return the trial with the truth from a follow-up question, if that finds the graph valid."""
         numbers, answer = trial.truth.numbers, trial.answer
         if follow_up.status != "valid":
             return trial
         if follow_up.numbers and numbers:
             thorough = follow_up.numbers.counterpart(numbers)
-            if not thorough.shapes:  # Rounding decides even whether it runs.
+            if not thorough.shapes:  # Rounding decides even whether the graph can be executed.
                 numbers, answer = thorough, Answer("tensors", answer.tensors, warning=answer.warning)
             elif thorough.feeds == numbers.feeds:
                 numbers = thorough
@@ -297,10 +338,14 @@ class Judge:
         return self._with_warning_as_crash(replace(trial, truth=truth, answer=answer))
 
     def _question(self, case: Case, like: Trial | None = None) -> Question:
-        """It is called as often as the trial that it is `like`."""
+        """Return the question to ask TensorFlow about a case.
+
+        A whole model is called several times in a row, if the target keeps state. So is any case if `like`
+        judges a later call.
+        """
         is_whole = self.takes_wholes or case.saved_model is not None
         is_called_again = is_whole or (like is not None and like.call > 1)
-        # A whole model has several runs, and a closer look would come too late for those after the first.
+        # A whole model is executed several times, and a follow-up would come too late for all but the first.
         effort: Effort = "thorough" if is_whole else "quick"
         # A generated loop is short, and the user's limit is meant for the target.
         generated_loop_seconds = MUTATED_LOOP_SECONDS if case.is_tentative else DEFAULT_TIMEOUT
@@ -319,6 +364,10 @@ class Judge:
         )
 
     def _adapted_to_target(self, truth: Truth) -> Truth:
+        """Return the truth with tolerances for the target's precision.
+
+        Executions with empty feeds are dropped if the run leaves out `zero-size`.
+        """
         if truth.numbers and self.is_half:
             truth = truth.with_numbers(truth.numbers.in_half_precision())
         elif truth.numbers and self.is_int8:
@@ -327,7 +376,7 @@ class Judge:
 
 
 def _without_huge_data(results: Feeds, numbers: Numbers) -> Feeds:
-    """Of a huge result with a wrong shape, only the shape is worth keeping."""
+    """Return the results without the elements of any that is huge and has a wrong shape."""
     return {
         name: Array(result.dtype, result.shape, b"")
         if prod(result.shape) > MOST_ELEMENTS and result.shape != numbers.shapes.get(name)

@@ -1,4 +1,4 @@
-"""What the loops of a graph do."""
+"""Describes the loops of a graph."""
 
 from collections.abc import Iterator
 
@@ -7,16 +7,17 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.tensor import Tensor
 
-# What every loop has, to count its turns.
+# The ops with which every loop counts its iterations.
 COUNTER_OPS = {"Const", "Identity", "Add", "AddV2", "Less", "LogicalAnd"}
 
 
 def count(case: Case) -> int:
+    """Return the number of loops in the graph, of TensorFlow 1 and 2 alike."""
     return sum(op == "LoopCond" or op.endswith("While") for op in case.ops)
 
 
 def work(case: Case) -> list[str]:
-    """The ops inside them, other than those that count."""
+    """Return the distinct ops in all loops and functions, without counters, Switches and the like."""
     nodes = list(case.graph_def.node)
     enters = (node.name for node in nodes if facts(node.op).flow == "enter")
     entered = graphdef.descendants((node for node in nodes if facts(node.op).flow != "exit"), enters)
@@ -34,12 +35,13 @@ def _is_counter_op(node: graphdef.NodeDef) -> bool:
 
 
 def changes_a_shape(case: Case, executed: dict[str, Tensor]) -> bool:
+    """True if some loop variable has another executed shape after its loop than before it."""
     pairs = ((executed.get(first), executed.get(last)) for first, last in _loop_variables(case))
     return any(first and last and first.shape != last.shape for first, last in pairs)
 
 
 def _loop_variables(case: Case) -> Iterator[tuple[str, str]]:
-    """The tensors that each is before its loop and after it."""
+    """Yield, for each loop variable, the names of its tensors before the loop and after the loop."""
     for node in case.graph_def.node:
         if node.op.endswith("While"):
             yield from ((name, f"{node.name}:{port}") for port, name in enumerate(graphdef.data_inputs(node)))

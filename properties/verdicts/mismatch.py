@@ -1,4 +1,4 @@
-"""Where a target's numbers differ from TensorFlow's by more than rounding or chance explains."""
+"""Finds where a target's numbers differ from TensorFlow's by more than rounding or randomness explains."""
 
 from dataclasses import dataclass
 
@@ -8,17 +8,18 @@ from shapesmith.properties.graph.array import Array, Elements
 from shapesmith.properties.oracle.truth import Spread
 
 Number = bool | int | float | complex
-# A result has been rounded to its dtype: by this share, or to this step near 0.
+# The error of rounding a result to its dtype: a relative error, and an absolute one that matters near 0.
 LAST_PLACE = {"float16": (2**-10, 2**-24), "bfloat16": (2**-7, 2**-120)}
-# In 8 bits, an output whose tolerance is too wide may pass by an error below this share of its spread.
+# In 8 bits, an output whose tolerance is too wide may still pass, if its error is below this share of its
+# standard deviation.
 NEAR_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Mismatch:
-    """The first element that differs. `count` of the tensor's `size` elements do.
+    """The first wrong element of a tensor. In all, `count` of the tensor's `size` elements are wrong.
 
-    Random numbers have no right value, so `flaw` says what is wrong with them.
+    The result of a random op has no right value, so `flaw` says what is wrong with it.
     """
 
     tensor: str
@@ -40,7 +41,10 @@ class Mismatch:
 
 
 def differences(expected: Array, got: Array, tolerance: Array) -> tuple[Elements, Elements, Elements]:
-    """For each element: its error, what is allowed, and whether it is wrong. The two have any dtypes."""
+    """Return three arrays: each element's error, its allowed error, and whether the element is wrong.
+
+    `expected` and `got` may have different dtypes. The allowed error includes the rounding to that of `got`.
+    """
     right, actual, allowed = expected.numpy(), got.numpy(), tolerance.numpy()
     with np.errstate(all="ignore"):
         wide, is_same = right.astype(np.result_type(right, float)), actual == right
@@ -58,7 +62,10 @@ def differences(expected: Array, got: Array, tolerance: Array) -> tuple[Elements
 
 
 def is_near(expected: Array, got: Array) -> bool:
-    """Whether the error is small beside the spread of the right numbers, both as root mean squares."""
+    """True if the root mean square of the error is small beside the standard deviation of `expected`.
+
+    Only floats can be near.
+    """
     if expected.numpy().dtype.kind != "f":
         return False
     right = expected.numpy().astype(float)
@@ -67,6 +74,7 @@ def is_near(expected: Array, got: Array) -> bool:
 
 
 def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mismatch | None:
+    """Return the first element of `got` that is outside its tolerance, or None if there is none."""
     if got == expected:
         return None
     errors, allowed, differs = differences(expected, got, tolerance)
@@ -81,7 +89,11 @@ def mismatch(tensor: str, expected: Array, got: Array, tolerance: Array) -> Mism
 def random_mismatch(
     tensor: str, middle: Array, got: Array, reach: Array, spread: Spread, earlier: Array | None
 ) -> Mismatch | None:
-    """Random numbers must lie within `reach` of the `middle`. `earlier` is the result of the run before."""
+    """Return what is wrong with the result `got` of a random op, or None if the result is plausible.
+
+    The numbers must lie within `reach` of `middle`, and vary as `spread` requires. `earlier` is the result of
+    the previous execution.
+    """
     drawn, centre, radius = got.numpy().real, float(middle.numpy().flat[0]), float(reach.numpy())
     if flaw := _randomness_flaw(drawn, centre, radius, spread, earlier == got):
         return Mismatch(
@@ -91,6 +103,7 @@ def random_mismatch(
 
 
 def _randomness_flaw(drawn: Elements, centre: float, radius: float, spread: Spread, is_repeated: bool) -> str:
+    """Return a clause that says why the numbers cannot come from the random op, or "" if they can."""
     if (outside := drawn[~(abs(drawn.astype(float) - centre) <= radius)]).size:
         return f"it draws {short(outside[0].item())}, outside [{centre - radius:g}, {centre + radius:g}]"
     if (distinct := np.unique(drawn).size) < spread.distinct:
@@ -102,4 +115,5 @@ def _randomness_flaw(drawn: Elements, centre: float, radius: float, spread: Spre
 
 
 def short(number: Number) -> str:
+    """Return a number as text, with at most 7 significant digits unless it is an integer."""
     return str(number) if isinstance(number, int) else f"{number:.7g}"

@@ -1,4 +1,4 @@
-"""Telling a broken TensorFlow from one that disputes a case now and then."""
+"""Tells a broken installation of TensorFlow from a working one that disputes a case now and then."""
 
 from collections import Counter
 
@@ -7,18 +7,19 @@ from shapesmith.properties.oracle.releases import OF_ONE_RELEASE
 from shapesmith.properties.oracle.truth import ABORTED
 from shapesmith.properties.verdicts.trial import Trial
 
-# The fewest failures, and their share, that a sound TensorFlow never comes to. It disputes under 1%.
+# Each limit is a number of failures and a share of the cases. TensorFlow counts as broken once it reaches
+# both. A working installation disputes under 1% of the cases.
 ABORTS, FAILURES, FAILURES_OF_ONE_OP = (5, 0.02), (20, 0.5), (6, 1.0)
 
 
 class Health:
-    """Counts the generated cases that have no defect, since those are meant to be valid."""
+    """Counts how often TensorFlow fails on generated cases without a defect, which are meant to be valid."""
 
     def __init__(self) -> None:
         self._cases, self._failures = Counter[str](), Counter[str]()
 
     def check(self, trial: Trial) -> None:
-        """Raises UsageError once TensorFlow has failed far more often than it should."""
+        """Count the trial, and raise UsageError once TensorFlow has failed far more often than it should."""
         if (op := trial.case.built_for) is None or trial.case.defect:
             return
         truth = trial.truth

@@ -1,4 +1,4 @@
-"""How many pairs of options, and of adjacent ops, the compared cases of a run have covered."""
+"""Counts the pairs of options, and the pairs of adjacent ops, that the compared cases of a run cover."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,10 +10,13 @@ from shapesmith.properties.verdicts.trial import Trial
 
 
 class Breadth:
+    """The pairs of options and of adjacent ops that a run has covered so far."""
+
     def __init__(self) -> None:
         self._options, self._adjacent = defaultdict[str, set[Pair]](set), set[tuple[str, str]]()
 
     def count(self, trial: Trial) -> None:
+        """Add the pairs of a valid generated case, if the target's answer could be compared."""
         if trial.truth.status != "valid" or trial.case.built_for is None:
             return
         is_compared = _is_compared(trial)
@@ -23,18 +26,27 @@ class Breadth:
             self._adjacent |= trial.description.common_pairs
 
     def of_options(self, ops: Sequence[str]) -> tuple[int, int]:
-        """The covered pairs and all. A run without a case of one op, such as that of a model, has neither."""
+        """Return the number of pairs of options that were covered, and the number that is feasible for `ops`.
+
+        Both are 0 if no case was built for a single op, as in the check of a model.
+        """
         covered = sum(map(len, self._options.values()))
         return covered, sum(len(feasible(op)) for op in ops) if self._options else 0
 
     def of_adjacent_ops(self, ops: Sequence[str]) -> tuple[int, int]:
-        """The covered ordered pairs of the common ones among `ops`, and all, whether or not they can meet."""
+        """Return how many ordered pairs of the common ops among `ops` were covered, and how many there are.
+
+        The total includes pairs that no graph can contain.
+        """
         common = COMMON_OPS.intersection(ops if self._options else ())
         return sum(map(common.issuperset, self._adjacent)), len(common) ** 2
 
 
 def _is_compared(trial: Trial) -> bool:
-    """A crash, a refusal, a declined run and an answer that states no shape show nothing of an option."""
+    """True if the target's answer could be compared with TensorFlow's.
+
+    A crash, a rejection, a declined execution and an answer that states no shape say nothing about an option.
+    """
     if trial.answer.kind != "tensors" or trial.answer.declined is not None or trial.verdict == "disputed":
         return False
     return trial.verdict != "vaguer" or bool(trial.compared) or any(trial.evidence())

@@ -1,4 +1,4 @@
-"""How a target fails, in terms that stay the same as the graph shrinks."""
+"""Describes how a target fails, in terms that stay the same while the graph is reduced."""
 
 import re
 from typing import NamedTuple
@@ -9,13 +9,18 @@ from shapesmith.properties.verdicts.error_messages import BLANK, are_worded_alik
 
 WRONG_DTYPE, SECOND_RUN, AFTER_OTHERS = "dtype", "second run", "after other requests"
 LATER_CALL, AS_SAVED_MODEL = "later call", "as a SavedModel"
-# These differ between two builds of one source: an absolute path that is no file's, and any other's folders.
+# Folders differ between two builds of the same source. The first pattern matches an absolute path to a
+# folder, and the second matches the folders in front of a file's name.
 _FOLDER = re.compile(r"(?<![\w.+@~/-])(?:/[\w.+@~-]+)+(?:/[\w+@~-]+/?|/)(?!\.?[\w+@~/-])")
 _FOLDERS_OF_A_FILE = re.compile(r"(?<![\w.+@~/\\-])(?:[\w.+@~-]*[/\\])+(?=\w)")
 
 
 class Symptom(NamedTuple):
-    """`ways` are such as "rank too low". `said` is the wording of a message, and `file` where it crashed."""
+    """How a target fails on a case.
+
+    `ways` qualify the verdict, such as "rank too low" or "second run". `said` is the normalised error
+    message, and `file` is the source file in which the target crashed.
+    """
 
     verdict: str
     ways: frozenset[str] = frozenset()
@@ -23,7 +28,10 @@ class Symptom(NamedTuple):
     file: str = ""
 
     def is_part_of(self, other: "Symptom") -> bool:
-        """Less of the same will do, since a smaller graph has fewer dims to get wrong."""
+        """True if this is the same failure as `other`, with all of its `ways` or with some of them.
+
+        Some are enough, since a smaller graph has fewer dims to get wrong.
+        """
         has_ways = self.ways <= other.ways and bool(self.ways) == bool(other.ways)
         return (
             self.verdict == other.verdict
@@ -34,12 +42,16 @@ class Symptom(NamedTuple):
 
 
 def may_be_one_file(one: str, other: str) -> bool:
-    """A crash does not always name its source file."""
+    """True if two crashes name the same source file, or if either names none."""
     return one == other or not (one and other)
 
 
 def wording_about(case: Case, message: str, varying: tuple[int, ...] = ()) -> str:
-    """The message without folders, and with blanks for the graph's own words and for the `varying` ones."""
+    """Return an error message about the case in a normalised form that does not depend on the graph.
+
+    Folders are removed. Blanks replace numbers, the graph's node names, ops and string attributes, and the
+    words at the `varying` positions.
+    """
     nodes = list(graphdef.all_nodes(case.graph_def))
     names = {word for node in nodes for word in (node.name.rpartition("/")[2], node.op, node.op.lower())}
     names.update(value.s.decode(errors="replace") for node in nodes for value in node.attr.values())

@@ -1,4 +1,4 @@
-"""What a run has seen, in numbers."""
+"""The counts of verdicts, features and evidence that a run has collected."""
 
 import json
 import math
@@ -16,7 +16,8 @@ COMPARED = {"agree", "sharper", "unconfirmed", *ALWAYS_FAILING, *STRICTLY_FAILIN
 
 ANY, FEWEST_FAILED_OR_DECLINED, LARGE_SHARE = "any", 10, 0.08
 
-# No node shows these, so they go to the op that the graph was built for, or that it ends in.
+# These features belong to no single node, so they count for the op that the graph was built for, and for the
+# blamed op.
 WHOLE_GRAPH = {
     *("dead-node", "shuffled-nodes", "shared-const", "huge", "invalid"),
     *("tensor-content", "function-shorthand", "function-attr", "direct-call", "metadata"),
@@ -24,9 +25,10 @@ WHOLE_GRAPH = {
 
 
 class OpTally(msgspec.Struct):
-    """`features` counts the compared cases. A fault in a graph of many ops counts only for the one blamed.
+    """The counts of cases for one op. A failure in a graph of many ops counts only for the blamed ops.
 
-    `evidence` counts the cases that show its shapes, and `values` those that show its numbers.
+    `features` counts the compared cases by feature. `evidence` counts the cases that give evidence for the
+    op's shapes, and `values` those that give evidence for its numbers.
     """
 
     verdicts: Counts = {}
@@ -45,16 +47,24 @@ class OpTally(msgspec.Struct):
 
 
 class Tally(msgspec.Struct):
+    """The counts of cases for a whole run.
+
+    `stray_crashes` counts the requests on which the target stalled or was killed, and which a new process
+    then answered. `declined` counts by op and by reason. `values_left_out` counts, by reason, the cases whose
+    numbers were not compared.
+    """
+
     verdicts: Counts = {}
     ops: dict[str, OpTally] = {}
     stray_crashes: int = 0
     declined: dict[str, Counts] = {}
     values_compared: int = 0
     values_left_out: Counts = {}
-    # By feature, the valid cases that have it, and those of them that failed or were declined.
+    # By feature: `featured` counts the valid cases, and `foiled` those of them that failed or were declined.
+    # The key `ANY` counts cases whatever their features.
     featured: Counts = {}
     foiled: Counts = {}
-    # By op, the cases that were not judged in full, because TensorFlow's releases differ on that op.
+    # By op: the cases that were not judged in full, because TensorFlow's releases differ on that op.
     doubted: Counts = {}
 
     @property
@@ -66,16 +76,19 @@ class Tally(msgspec.Struct):
         return _compared(self.verdicts)
 
     def evidence(self) -> set[str]:
+        """Return the ops that have evidence for their shapes."""
         return {op for op, tally in self.ops.items() if tally.evidence}
 
     def compared_ops(self) -> set[str]:
+        """Return the ops that have evidence, or a case that was compared."""
         return {op for op, tally in self.ops.items() if tally.compared or tally.evidence}
 
     def never_run(self) -> set[str]:
-        """The ops whose runs the target has declined, and whose numbers were never compared."""
+        """Return the ops that the target declined to execute, and whose numbers were never compared."""
         return {op for op, tally in self.ops.items() if tally.runs_declined and not tally.values}
 
     def caveats(self, is_first_run: bool) -> Iterator[str]:
+        """Yield the notes for the report that follow from these counts."""
         if is_first_run and (limitations := self._likely_limitations()):
             yield (
                 f"Most graphs with {' or '.join(limitations)} fail or are declined. If the importer has that "
@@ -91,7 +104,11 @@ class Tally(msgspec.Struct):
             yield f"The target stalled or was killed {self.stray_crashes} times, and then answered."
 
     def _likely_limitations(self) -> list[str]:
-        """The features that take a large share of the run, and with which it fares far worse than without."""
+        """Return the features that the importer probably does not support.
+
+        With such a feature, most cases fail or are declined, at more than twice the rate of the other cases,
+        and those failures and declines make up a large share of the run.
+        """
         cases, foiled = self.featured.get(ANY, 0), self.foiled.get(ANY, 0)
         return sorted(
             feature
@@ -103,6 +120,7 @@ class Tally(msgspec.Struct):
         )
 
     def count(self, trial: Trial) -> None:
+        """Add a trial to all counts except the verdicts and features of each op."""
         _add(self.verdicts, {trial.verdict: 1})
         self.stray_crashes += trial.answer.is_second_try
         numbers = trial.truth.numbers
@@ -129,7 +147,10 @@ class Tally(msgspec.Struct):
             self.ops.setdefault(op, OpTally()).values += 1
 
     def count_for_its_ops(self, trial: Trial, blamed: tuple[str, ...] | None = None) -> None:
-        """For a failure this comes later than `count`, once reduction has shown the `blamed` ops."""
+        """Add a trial's verdict and features to each of its ops, or for a failure to the `blamed` ops.
+
+        For a failure this is called later than `count`, once reduction has shown which ops to blame.
+        """
         is_fault = trial.verdict in (*ALWAYS_FAILING, *STRICTLY_FAILING)
         for op in set((blamed if is_fault else trial.case.ops) or [trial.op]):
             tally = self.ops.setdefault(op, OpTally())
@@ -139,7 +160,7 @@ class Tally(msgspec.Struct):
 
 
 def own_features(trial: Trial, op: str) -> frozenset[str]:
-    """In a graph of several ops, an op is not credited with the features of the others."""
+    """Return the features of a trial that count for `op`, without those that only its other ops have."""
     if len(set(trial.case.ops)) <= 1:
         return trial.features
     found = trial.description.features_by_op.get(op, set())

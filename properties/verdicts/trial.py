@@ -1,4 +1,4 @@
-"""The verdict on what a target said about a case."""
+"""Decides the verdict on a target's answer, by comparing that answer with TensorFlow's."""
 
 import re
 from collections.abc import Iterator
@@ -44,8 +44,9 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 ALWAYS_FAILING = ("wrong", "wrong-values", "rejects-valid", "crash", "timeout")
 STRICTLY_FAILING = ("vaguer", "accepts-invalid")
 WORST_FIRST: tuple[Verdict, ...] = ("wrong", "wrong-values", "vaguer", "unconfirmed", "sharper", "agree")
+# This stands in for the answer until the target has been asked.
 UNASKED = Answer("unsupported")
-# Our own message begins so when the target's process has ended.
+# shapesmith's own message begins with one of these when the target's process has ended.
 PROCESS_ENDED = ("killed by ", "exited with status ")
 # These are names of ops, but a sentence that begins with one seldom means the op.
 OPS_AS_PLAIN_WORDS = re.compile(
@@ -54,14 +55,16 @@ OPS_AS_PLAIN_WORDS = re.compile(
 
 
 def fails(verdict: Verdict, strict: bool) -> bool:
+    """True if the verdict fails a run, with or without `--strict`."""
     return verdict in ALWAYS_FAILING or (strict and verdict in STRICTLY_FAILING)
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A case, TensorFlow's answers and the target's, which took `seconds`.
+    """A case with TensorFlow's answers (`truth`) and the target's `answer`, from which the verdict follows.
 
-    A worker that has put the case to the target of --against too hands on that trial as the `comparison`.
+    The target took `seconds` to answer. If a worker has also put the case to the target of `--against`,
+    `comparison` is that trial.
     """
 
     case: Case
@@ -71,11 +74,12 @@ class Trial:
     comparison: "Trial | None" = None
 
     def __post_init__(self) -> None:
-        if self.case.defect and self.truth.status == "valid":  # The defect did no harm.
+        if self.case.defect and self.truth.status == "valid":  # The defect left the graph valid.
             object.__setattr__(self, "case", replace(self.case, defect=None))
 
     @cached_property
     def verdict(self) -> Verdict:
+        """The verdict on the case, or `disputed` if it might be due to the installed TensorFlow release."""
         verdict = self._verdict_ignoring_doubts()
         return "disputed" if verdict in self.truth.doubts else verdict
 
@@ -93,6 +97,7 @@ class Trial:
 
     @cached_property
     def tensor_verdicts(self) -> dict[str, Verdict]:
+        """The verdict on each tensor that the target describes. It is empty unless the graph is valid."""
         if self.truth.status != "valid":
             return {}
         # Importers hold lists and variables in forms of their own.
@@ -119,7 +124,10 @@ class Trial:
         return "agree"
 
     def claim(self, name: str) -> Tensor:
-        """What the target says of a tensor, unless its run has given it a wrong shape: then that shape."""
+        """Return the shape and dtype that the target states for a tensor.
+
+        If the target's execution gave the tensor a wrong shape, return that shape instead.
+        """
         return (
             Tensor(self.answer.results[name].shape)
             if name in self._wrongly_shaped
@@ -128,7 +136,7 @@ class Trial:
 
     @cached_property
     def _wrongly_shaped(self) -> dict[str, Shape]:
-        """The right shapes of the results that have others."""
+        """The right shape of each result to which the target's execution gave another shape."""
         shapes, results = self.truth.numbers.shapes if self.truth.numbers else {}, self.answer.results
         return {
             name: shape for name, shape in shapes.items() if name in results and results[name].shape != shape
@@ -149,17 +157,21 @@ class Trial:
 
     @property
     def mismatch(self) -> Mismatch | None:
+        """The first wrong element of the blamed tensor if the verdict is `wrong-values`, or else None."""
         return self._mismatches[self.tensor] if self.verdict == "wrong-values" else None
 
     @property
     def largest_error(self) -> float | None:
-        """Among the wrong numbers, and NaN if any of their errors is. Random numbers have none."""
+        """The largest error among the wrong numbers, NaN if any error is NaN, or None if none is wrong.
+
+        The results of random ops do not count.
+        """
         errors = [one.largest_error for one in self._mismatches.values() if not one.flaw]
         return float(np.max(errors)) if errors else None
 
     @cached_property
     def compared(self) -> set[str]:
-        """The tensors whose numbers were judged, if only by a wide bound."""
+        """The tensors whose numbers were judged, if only with a wide tolerance."""
         numbers, results = self.truth.numbers, self.answer.results
         if not (numbers and results):
             return set()
@@ -171,13 +183,14 @@ class Trial:
 
     @cached_property
     def closely_compared(self) -> set[str]:
+        """The tensors whose numbers were judged with a tight tolerance."""
         return self.compared - (self.truth.numbers.unsettled.keys() if self.truth.numbers else set())
 
     @cached_property
     def near(self) -> set[str]:
-        """In 8 bits, the tensors that have only a wide bound, and are near to the truth all the same.
+        """The results of an 8-bit importer that have only a wide tolerance, but are close to TensorFlow's.
 
-        Over many layers the noise adds up to far more than a careful importer loses.
+        Over many layers, the tolerance adds up to far more than a careful importer loses.
         """
         numbers, loose = self.truth.numbers, self.compared - self.closely_compared
         if not (numbers and numbers.calibration):
@@ -189,14 +202,18 @@ class Trial:
         return claimed is not None and claimed.removesuffix("_ref") != self.truth.static[name].dtype
 
     def right_shape(self, name: str) -> PartialShape:
-        """That of a run that refutes the target, or of the first. Without an executed one, the static."""
+        """Return TensorFlow's shape for a tensor.
+
+        The shape comes from an execution that refutes the target, or else from the first execution. If that
+        execution has no shape for the tensor, the static shape is returned.
+        """
         if name in self._wrongly_shaped:
             return self._wrongly_shaped[name]
         return (self.refuting_run(name) or self.truth.runs[0]).shapes.get(name, self.truth.static[name].shape)
 
     @cached_property
     def wrong_dims(self) -> list[tuple[int, int]]:
-        """The claimed and the right size of each wrong dim of the blamed tensor, if its rank is right."""
+        """The claimed and the right size of each wrong dim of the blamed tensor. A wrong rank gives none."""
         if self.verdict != "wrong":
             return []
         claimed, right = self.claim(self.tensor).shape or (), self.right_shape(self.tensor) or ()
@@ -220,7 +237,7 @@ class Trial:
             ways.add(LATER_CALL)
         if self.case.saved_model:
             ways.add(AS_SAVED_MODEL)
-        # What a damaged process dies of is a matter of chance.
+        # If earlier requests have corrupted the process, its error message is arbitrary and is left out.
         if self.verdict not in ("crash", "rejects-valid") or self.answer.after:
             return Symptom(self.verdict, frozenset(ways))
         said = wording_about(self.case, self.answer.message, self.answer.varying)
@@ -228,7 +245,7 @@ class Trial:
 
     @property
     def reporting_component(self) -> str:
-        """The part of the importer whose answer is judged, if its adapter says."""
+        """The part of the importer that gave the judged answer, such as "ONNX Runtime", or "" if unnamed."""
         is_about_execution = (
             self.answer.kind != "tensors" or self.mismatch or self.tensor in self._wrongly_shaped
         )
@@ -236,26 +253,31 @@ class Trial:
 
     @property
     def process_has_crashed(self) -> bool:
-        """Its process has ended or hangs. Then the message is ours, and says how."""
+        """True if the target's process ended or hung. The message is then shapesmith's own, and says how."""
         has_ended = self.answer.message.startswith(PROCESS_ENDED)
         return self.answer.kind == "timeout" or (self.answer.kind == "crash" and has_ended)
 
     @property
     def is_second_run(self) -> bool:
+        """True if the judged answer is from the second of two executions of the graph."""
         return bool(self.answer.ran and self.truth.numbers and self.truth.numbers.earlier_feeds is not None)
 
     @property
     def call(self) -> int:
-        """Which call in a row of one loaded model is judged."""
+        """The number of the judged call among consecutive calls of one loaded model, counted from 1."""
         return self.truth.numbers.call if self.truth.numbers and self.answer.was_asked_to_run else 1
 
     def refuting_run(self, name: str) -> Run | None:
+        """Return the first of TensorFlow's executions that contradicts the target's shape for a tensor."""
         claim = self.answer.tensors[name]
         return next((run for run in self.truth.runs if not claim.admits(run.shapes.get(name))), None)
 
     @cached_property
     def tensor(self) -> str:
-        """The first tensor that diverges. Or else the last output, an input only if all are."""
+        """The name of the blamed tensor: the first, in topological order, that has the case's verdict.
+
+        If no tensor has that verdict, it is the last output that is not an input, or else the last output.
+        """
         culprits = [name for name, verdict in self.tensor_verdicts.items() if verdict == self.verdict]
         if not culprits:
             return (
@@ -266,11 +288,13 @@ class Trial:
 
     @property
     def op(self) -> str:
-        """The one to blame. A graph is refused for its ops, else for a Const, and only else for an input.
+        """The op to blame, which is usually the op that produces the blamed tensor.
 
-        If the importer's message names just one of the graph's ops, it is that op.
+        If the importer's error message names just one of the graph's ops, that op is blamed. When the target
+        gives no shapes, a Const is blamed only if the graph has no other op, and a Placeholder only if it has
+        no Const either.
         """
-        if self.case.saved_model:  # Nothing tells which of its ops is at fault.
+        if self.case.saved_model:  # Nothing tells which of the model's ops is at fault.
             return "SavedModel"
         op = self._op_of(self.tensor)
         if self.answer.kind != "tensors" and self.answer.is_quoted:
@@ -293,11 +317,11 @@ class Trial:
         return described(self.case, self.truth)
 
     def adopt(self, description: Description) -> None:
-        """Take its description from elsewhere. A changed copy of the trial works out its own."""
+        """Use a description that was computed elsewhere. A changed copy of the trial computes its own."""
         vars(self).update(description=description, features=description.features)
 
     def evidence(self) -> Iterator[str]:
-        """The ops for whose own output the target rightly states a rank."""
+        """Yield the op of each tensor for which the target states a rank, and no wrong shape."""
         for name, verdict in self.tensor_verdicts.items():
             claim, static = self.answer.tensors[name], self.truth.static[name]
             if name in self.answer.results and self.truth.numbers and name in self.truth.numbers.shapes:
@@ -307,14 +331,14 @@ class Trial:
                 yield self._op_of(name)
 
     def evidence_of_values(self) -> set[str]:
-        """The ops whose numbers went into a result that was closely compared."""
+        """Return the ops that contribute to a result whose numbers were judged with a tight tolerance."""
         used = graphdef.ancestors(self.case.graph_def.node, self.closely_compared)
         nodes = [node for node in self.case.graph_def.node if node.name in used]
         functions = graphdef.called_functions(self.case.graph_def, nodes).values()
         return {node.op for node in (*nodes, *(node for function in functions for node in function.node_def))}
 
     def reason(self) -> str:
-        """One sentence on why the verdict is what it is."""
+        """Return a short explanation of the verdict, for the user."""
         if self.verdict == "accepts-invalid":
             return f"It gives shapes, but TensorFlow refuses the graph: {self.truth.static_error}"
         if self.verdict == "disputed" and self.truth.status != "disputed":

@@ -1,4 +1,4 @@
-"""The table that classifies a node, and the idioms that say which classes are ordinary."""
+"""Tests the table that classifies a node, and the idioms that say which classes are ordinary."""
 
 from importlib.resources import files
 

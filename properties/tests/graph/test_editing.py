@@ -1,4 +1,4 @@
-"""A search's edits leave a graph whose feeds fit it."""
+"""After an edit, such as reduction makes, the feeds of a case still fit its graph."""
 
 from dataclasses import replace
 

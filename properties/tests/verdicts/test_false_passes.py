@@ -1,4 +1,4 @@
-"""A pass must be earned. Each target here is plainly wrong, and its honest twin is not."""
+"""Guards against false passes: a faulty target must fail, and its correct counterpart must pass."""
 
 import json
 import os
@@ -29,6 +29,7 @@ def weights(seed, shape=(6, 6)):
 
 
 def skipped(outcome):
+    """Return the names of the test cases that junit.xml marks as skipped."""
     cases = ElementTree.parse(outcome.out / "junit.xml").iter("testcase")
     return {case.get("name") for case in cases if case.find("skipped") is not None}
 

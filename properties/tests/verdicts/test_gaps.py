@@ -1,4 +1,4 @@
-"""What a run says of the cases that were not compared: gaps in support, and pairs that stay uncovered."""
+"""What a run reports about the cases that were not compared: gaps in support, and uncovered pairs."""
 
 from pathlib import Path
 

@@ -86,7 +86,7 @@ def test_a_hidden_constant_is_varied(oracle):
 
 @pytest.mark.parametrize("called", ["transpose", "nested"])
 def test_a_function_is_run_as_it_is_written(oracle, called):
-    """Grappler would drop a Transpose by no axes, which only a scalar can pass."""
+    """Grappler would drop a Transpose with an empty permutation, which is valid only for a scalar."""
 
     def call(name):
         return node("y", "PartitionedCall", "x", f=func(name), Tin=types(FLOAT), Tout=types(FLOAT))
@@ -102,7 +102,7 @@ def test_a_function_is_run_as_it_is_written(oracle, called):
 
 @pytest.mark.parametrize(("ensured", "status"), [([1], "valid"), (None, "disputed")])
 def test_static_inference_alone_does_not_make_a_branch_invalid(oracle, ensured, status):
-    """It refuses an EnsureShape of unknown rank, which the kernel takes."""
+    """Static inference rejects an EnsureShape of unknown rank, which the kernel accepts."""
     graph_def = graph(
         placeholder("x", [1]),
         placeholder("pred", [], BOOL),

@@ -1,4 +1,4 @@
-"""Running graphs, from the command line to the stored finding."""
+"""Tests how the numbers that a target computes are judged, from the command line to the stored finding."""
 
 import json
 
