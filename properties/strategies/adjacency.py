@@ -12,7 +12,7 @@ from shapesmith.properties.graph.registry import Arg
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
-from shapesmith.properties.strategies.computed import WAYS_OF_AN_OP
+from shapesmith.properties.strategies.computed import COMPUTATION_BY_OP
 from shapesmith.properties.strategies.recipe import follow, retry
 from shapesmith.properties.strategies.recipes import RECIPES, tensor_lists
 
@@ -82,7 +82,7 @@ WEIGHTS = {
 }
 TRIES_OF_THE_FIRST, TRIES_OF_THE_SECOND = 24, 6
 # The first tries are left to chance, and the later ones go through these.
-FREE_TRIES = 2
+UNCONSTRAINED_TRIES = 2
 RANKS = (4, 2, 1, 4, 3, 0, 4, 2, 1, 4, 5)
 # The shape of a further operand follows from other choices, and few sizes make a match likely.
 FEW_SIZES = ((1, 2, 3), (2, 3), (1, 2), (2,), (3,))
@@ -98,23 +98,23 @@ class Adjacency(NamedTuple):
 
 def may_be_adjacent(op: str) -> bool:
     """Whether its own operands and results are tensors. A mutation puts a graph inside control flow."""
-    known = registry.signature(op)
-    has_handles = known and any(arg.dtype in HANDLES for arg in (*known.inputs, *known.outputs))
+    signature = registry.signature(op)
+    has_handles = signature and any(arg.dtype in HANDLES for arg in (*signature.inputs, *signature.outputs))
     return op not in SOURCES and RECIPES[op].observable and not is_control_flow(op) and not has_handles
 
 
-def gives_a_mask(op: str) -> bool:
-    known = registry.signature(op)
-    return bool(known and known.outputs[0].dtype == "bool")
+def outputs_a_mask(op: str) -> bool:
+    signature = registry.signature(op)
+    return bool(signature and signature.outputs[0].dtype == "bool")
 
 
 def positions(first: str, second: str) -> list[int]:
-    data, has_parameters = _operands(second)
-    return [*data, PARAMETERS] if has_parameters and first in WAYS_OF_AN_OP else data
+    data, has_parameters = _data_positions(second)
+    return [*data, PARAMETERS] if has_parameters and first in COMPUTATION_BY_OP else data
 
 
 @cache
-def _operands(op: str) -> tuple[list[int], bool]:
+def _data_positions(op: str) -> tuple[list[int], bool]:
     """The positions that take any numbers, with two for a list, and whether the op has other operands."""
     data = [at for at, arg in enumerate(_args(op)) if not arg.is_parameter or arg.name in WEIGHTS]
     return data, len(data) < len(_args(op))
@@ -122,9 +122,9 @@ def _operands(op: str) -> tuple[list[int], bool]:
 
 @cache
 def _args(op: str) -> list[Arg]:
-    known = registry.signature(op)
-    assert known
-    return known.args(len(known.inputs) + sum(arg.is_list for arg in known.inputs))
+    signature = registry.signature(op)
+    assert signature
+    return signature.args(len(signature.inputs) + sum(arg.is_list for arg in signature.inputs))
 
 
 def add(b: Builder, pair: Adjacency) -> None:
@@ -135,13 +135,13 @@ def add(b: Builder, pair: Adjacency) -> None:
         b.computing_op = pair.first
         retry(b, partial(_add_with_parameters, b, pair), TRIES_OF_THE_SECOND)
     else:
-        ranks = iter([*[None] * FREE_TRIES, *b.shuffled(RANKS), *RANKS])
+        ranks = iter([*[None] * UNCONSTRAINED_TRIES, *b.shuffled(RANKS), *RANKS])
         retry(b, lambda: _add_both(b, pair, next(ranks)), TRIES_OF_THE_FIRST)
 
 
 def _add_with_parameters(b: Builder, pair: Adjacency) -> None:
     follow(b, [pair.second])
-    require((pair.first, pair.second) in _adjacent(b.nodes))
+    require((pair.first, pair.second) in _adjacent_pairs(b.nodes))
 
 
 def _add_both(b: Builder, pair: Adjacency, rank: int | None) -> None:
@@ -172,7 +172,7 @@ def _add_both(b: Builder, pair: Adjacency, rank: int | None) -> None:
 
 
 def _add_second(b: Builder, pair: Adjacency, result: Value) -> None:
-    b.passes_of_the_offer = b.below(max(pair.position, 1))
+    b.offer_skips = b.below(max(pair.position, 1))
     follow(b, [pair.second])
     node = b.nodes[-1]
     require(node.op == pair.second and data_inputs(node)[pair.position : pair.position + 1] == [result.name])
@@ -194,11 +194,11 @@ def _dtype_for(b: Builder, pair: Adjacency) -> str | None:
 
 def common_pairs(case: Case) -> frozenset[tuple[str, str]]:
     """The ordered pairs of common ops of which the second takes a result of the first."""
-    found = _adjacent(list(case.graph_def.node)) if len(case.ops) > 1 else ()
+    found = _adjacent_pairs(list(case.graph_def.node)) if len(case.ops) > 1 else ()
     return frozenset(pair for pair in found if COMMON_OPS.issuperset(pair))
 
 
-def _adjacent(nodes: list[NodeDef]) -> Iterator[tuple[str, str]]:
+def _adjacent_pairs(nodes: list[NodeDef]) -> Iterator[tuple[str, str]]:
     ops = {node.name: node.op for node in nodes}
     for node in nodes:
         yield from ((ops.get(producer(name), ""), node.op) for name in data_inputs(node))

@@ -16,11 +16,11 @@ from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.recipe import RECIPES, follow, retry
 
 # A body needs some ops, so these count as helpers. They also make most bodies easy to read.
-STAPLES = ("Relu", "Reshape", "AddV2", "ConcatV2", "Transpose")
+BASIC_OPS = ("Relu", "Reshape", "AddV2", "ConcatV2", "Transpose")
 CALLS_AND_READS = ("PartitionedCall", "ReadVariableOp")
 # A body runs as a whole, so the oracle cannot take a detour round a kernel that the CPU lacks.
-LACKING_KERNELS = {"nchw", "dilation", "high-rank"}
-DEEPEST = 2
+FEATURES_WITHOUT_CPU_KERNELS = {"nchw", "dilation", "high-rank"}
+MAX_NESTING = 2
 INPUTS = ("Placeholder", "VarHandleOp")
 
 
@@ -46,8 +46,14 @@ def trace(
 ) -> Body:
     """Record `build(inner, *parameters)`. The nodes whose op is in `outside` go to `b`, and are captured."""
     name, room = b.fresh_name(stem), b.room - b.op_count - 1
-    require(room >= 0 and b.prefix.count("/") < DEEPEST)
-    inner = Builder(b.below, _nested(b.scope, stateless), b.corners - LACKING_KERNELS, room, f"{name}/")
+    require(room >= 0 and b.prefix.count("/") < MAX_NESTING)
+    inner = Builder(
+        b.below,
+        _nested_scope(b.scope, stateless),
+        b.features - FEATURES_WITHOUT_CPU_KERNELS,
+        room,
+        f"{name}/",
+    )
     parameters = [value.but(name=f"{name}/{at}:0", values=None) for at, value in enumerate(arguments)]
     inner.values += b.values + parameters
     results = list(build(inner, *parameters))
@@ -59,17 +65,17 @@ def trace(
     b.feeds |= inner.feeds
     b.functions += inner.functions
     b.op_count += inner.op_count
-    taken = {name for node in nodes for name in graphdef.data_inputs(node)} | {
+    consumed = {name for node in nodes for name in graphdef.data_inputs(node)} | {
         value.name for value in results
     }
     return Body(
-        name, nodes, parameters, distinct(value for value in b.values if value.name in taken), results
+        name, nodes, parameters, distinct(value for value in b.values if value.name in consumed), results
     )
 
 
 @lru_cache
-def _nested(scope: Scope, stateless: bool) -> Scope:
-    ops = scope.ops | scope.helpers.intersection(STAPLES)
+def _nested_scope(scope: Scope, stateless: bool) -> Scope:
+    ops = scope.ops | scope.helpers.intersection(BASIC_OPS)
     nested = (op for op in ops if RECIPES[op].nestable and not (stateless and _is_stateful(op)))
     return replace(scope, ops=frozenset(nested))
 
@@ -83,12 +89,12 @@ def distinct(values: Iterable[Value]) -> list[Value]:
     return list({value.name: value for value in values}.values())
 
 
-def wander(b: Builder, x: Value, *, keeps_shape: bool) -> Value:
+def add_chain(b: Builder, x: Value, *, keeps_shape: bool) -> Value:
     """A few ops in a row from `x`, which keep its dtype. There may be none."""
 
     def step() -> None:
         before = b.results[-1]
-        follow(b, sorted(b.scope.ops) if b.one_in(3) else [*STAPLES, *STAPLES, *CALLS_AND_READS])
+        follow(b, sorted(b.scope.ops) if b.one_in(3) else [*BASIC_OPS, *BASIC_OPS, *CALLS_AND_READS])
         y = b.results[-1]
         require(y.known and y.dtype == x.dtype and (y.shape == x.shape or not keeps_shape))
         require(graphdef.producer(before.name) in graphdef.ancestors(b.nodes, [y.name], control=False))
@@ -106,20 +112,20 @@ def define(b: Builder, body: Body, extras: Sequence[Value], *, returns_extras: b
     signature = function.signature
     signature.name = body.name.replace("/", "_")
     signature.is_stateful = any(_is_stateful(node.op) for node in body.nodes)
-    spellings = {name: spelled for node in body.nodes for name, spelled in _spellings(node).items()}
-    for place, value in enumerate([*body.parameters, *extras]):
-        spellings[value.name] = signature.input_arg.add(
-            name=f"x{place}", type=DTYPE_NUMBERS[value.dtype]
+    local_names = {name: local for node in body.nodes for name, local in _function_tensor_names(node).items()}
+    for position, value in enumerate([*body.parameters, *extras]):
+        local_names[value.name] = signature.input_arg.add(
+            name=f"x{position}", type=DTYPE_NUMBERS[value.dtype]
         ).name
-    for place, value in enumerate([*body.results, *(extras if returns_extras else ())]):
-        signature.output_arg.add(name=f"y{place}", type=DTYPE_NUMBERS[value.dtype])
-        function.ret[f"y{place}"] = spellings[value.name]
-    _rewire(function.node_def, spellings)
+    for position, value in enumerate([*body.results, *(extras if returns_extras else ())]):
+        signature.output_arg.add(name=f"y{position}", type=DTYPE_NUMBERS[value.dtype])
+        function.ret[f"y{position}"] = local_names[value.name]
+    _rewire(function.node_def, local_names)
     b.functions.append(function)
     return str(signature.name)
 
 
-def _spellings(node: NodeDef) -> dict[str, str]:
+def _function_tensor_names(node: NodeDef) -> dict[str, str]:
     """Within a function, a tensor goes by `node:output:index`."""
     if (signature := registry.signature(node.op)) is None:
         return {f"{node.name}:0": f"{node.name}:y0:0"}
@@ -128,14 +134,14 @@ def _spellings(node: NodeDef) -> dict[str, str]:
     return {f"{node.name}:{port}": f"{node.name}:{output}" for port, output in enumerate(outputs)}
 
 
-def inline(b: Builder, body: Body, stand_ins: dict[str, Value], pivot: Value | None) -> list[Value]:
+def inline(b: Builder, body: Body, substitutes: dict[str, Value], pivot: Value | None) -> list[Value]:
     """Add the body's nodes to the graph itself. Its Consts wait for the `pivot`, to run only when it does."""
-    _rewire(body.nodes, {name: value.name.removesuffix(":0") for name, value in stand_ins.items()})
+    _rewire(body.nodes, {name: value.name.removesuffix(":0") for name, value in substitutes.items()})
     for node in body.nodes:
         if pivot and not node.input:
             node.input.append(f"^{graphdef.producer(pivot.name)}")
     b.nodes += body.nodes
-    return [stand_ins.get(value.name, value) for value in body.results]
+    return [substitutes.get(value.name, value) for value in body.results]
 
 
 def _rewire(nodes: Iterable[NodeDef], names: dict[str, str]) -> None:

@@ -16,7 +16,7 @@ from shapesmith.properties.strategies.defects import Defect, Site
 from shapesmith.properties.strategies.recipe import RECIPES
 
 CALL = "StatefulPartitionedCall"
-Spoil = Callable[[Builder, Any], None]
+Corruption = Callable[[Builder, Any], None]
 
 
 def can_be_moved(b: Builder, node: NodeDef) -> bool:
@@ -66,55 +66,55 @@ def move_into_a_function(b: Builder, node: NodeDef, tensors: list[str]) -> None:
     b.functions.append(function)
 
 
-def _of_the_function(label: str) -> Callable[[Spoil], Defect]:
+def _function_defect(label: str) -> Callable[[Corruption], Defect]:
     """Make a defect of a change to the function that a node calls."""
 
-    def apply(spoil: Spoil, site: Site) -> None:
+    def apply(corrupt: Corruption, site: Site) -> None:
         name = site.attr("f")
-        spoil(site.b, next(function for function in site.b.functions if function.signature.name == name))
+        corrupt(site.b, next(function for function in site.b.functions if function.signature.name == name))
 
-    return lambda spoil: Defect(label, partial(apply, spoil))
+    return lambda corrupt: Defect(label, partial(apply, corrupt))
 
 
-def _result(function: Any) -> list[str]:
+def _first_result_parts(function: Any) -> list[str]:
     """The node, output and index of the first result."""
     parts: list[str] = function.ret["y0"].split(":")
     require(len(parts) == 3)
     return parts
 
 
-@_of_the_function("missing-result")
+@_function_defect("missing-result")
 def missing_result(b: Builder, function: Any) -> None:
     del function.ret["y0"]
 
 
-@_of_the_function("result-dtype")
+@_function_defect("result-dtype")
 def result_dtype(b: Builder, function: Any) -> None:
     output = function.signature.output_arg[0]
     output.type = DTYPE_NUMBERS["int32" if output.type == DTYPE_NUMBERS["float32"] else "float32"]
 
 
-@_of_the_function("result-without-output-name")
+@_function_defect("result-without-output-name")
 def result_without_output_name(b: Builder, function: Any) -> None:
     """As a graph would write it."""
-    function.ret["y0"] = _result(function)[0] + b.pick(["", ":0"])
+    function.ret["y0"] = _first_result_parts(function)[0] + b.pick(["", ":0"])
 
 
-@_of_the_function("result-of-no-output")
+@_function_defect("result-of-no-output")
 def result_of_no_output(b: Builder, function: Any) -> None:
-    name, output, index = _result(function)
+    name, output, index = _first_result_parts(function)
     function.ret["y0"] = b.pick([f"{name}:missing:{index}", f"{name}:{output}:9"])
 
 
-@_of_the_function("unbound-attr")
+@_function_defect("unbound-attr")
 def unbound_attr(b: Builder, function: Any) -> None:
-    name = _result(function)[0]
+    name = _first_result_parts(function)[0]
     (node,) = (node for node in function.node_def if node.name == name)
     require(registry.signature(node.op))
     node.attr[b.pick(sorted(node.attr))].placeholder = "unbound"
 
 
-@_of_the_function("duplicate-parameter")
+@_function_defect("duplicate-parameter")
 def duplicate_parameter(b: Builder, function: Any) -> None:
     """A node takes the name of a parameter."""
     name = function.signature.input_arg[0].name

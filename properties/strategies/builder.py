@@ -41,7 +41,7 @@ COEFFICIENTS: dict[str, Mapping[str, Sequence[float]]] = {
 }
 
 
-def part_dtype(x: Value) -> str:
+def real_dtype(x: Value) -> str:
     """Of the real part of a complex tensor."""
     return "float64" if x.dtype == "complex128" else "float32"
 
@@ -59,7 +59,7 @@ class Builder(Sources):
     first_rank: int | None = None
     # A further operand of its shape and dtype is this tensor, once so many have passed it over.
     offered: Value | None = None
-    passes_of_the_offer = 0
+    offer_skips = 0
     # If there are any, sizes are drawn among these, so that shapes often match.
     favoured_sizes: Sequence[int] = ()
     # If it is set, this op computes the integer parameters.
@@ -67,7 +67,7 @@ class Builder(Sources):
 
     @property
     def largest_operand(self) -> int:
-        return LARGEST_REAL_OPERAND if REAL_SIZES_AT_ONCE in self.corners else LARGEST_OPERAND
+        return LARGEST_REAL_OPERAND if REAL_SIZES_AT_ONCE in self.features else LARGEST_OPERAND
 
     def between(self, low: int, high: int) -> int:
         if self.favoured_sizes and (sizes := [size for size in self.favoured_sizes if low <= size <= high]):
@@ -76,24 +76,24 @@ class Builder(Sources):
 
     def enlarged(self, small: int, real: Sequence[int] = REAL_DIMS) -> int:
         """At times a size of real models in place of a small one."""
-        if REAL_SIZES_AT_ONCE in self.corners:
+        if REAL_SIZES_AT_ONCE in self.features:
             return small if self.one_in(4) else self.pick(real)
-        return self.pick(real) if self.corner("real-size") else small
+        return self.pick(real) if self.use_feature("real-size") else small
 
     def channels(self, small: int) -> int:
         """For the result of a layer. Its weights grow with them, so few graphs have real ones."""
-        return self.pick(REAL_CHANNELS) if self.corner(REAL_SIZES_AT_ONCE) else small
+        return self.pick(REAL_CHANNELS) if self.use_feature(REAL_SIZES_AT_ONCE) else small
 
     def dim(self, sizes: Sequence[int] = SIZES) -> int:
-        return 0 if self.corner("zero-size", 4) else self.pick(self.favoured_sizes or sizes)
+        return 0 if self.use_feature("zero-size", 4) else self.pick(self.favoured_sizes or sizes)
 
     def dims(self, ranks: Sequence[int] = ANY_RANK) -> Shape:
-        barred = {rank for rank, name in ((0, "scalar"), (6, "high-rank")) if name not in self.corners}
+        barred = {rank for rank, name in ((0, "scalar"), (6, "high-rank")) if name not in self.features}
         rank = self.pick([rank for rank in RANKS if rank in ranks and rank not in barred] or ranks)
-        if REAL_SIZES_AT_ONCE in self.corners:
+        if REAL_SIZES_AT_ONCE in self.features:
             return self._real_dims(rank)
         sizes = IMAGE_SIZES if rank <= 4 and self.one_in(2) else SIZES if rank <= 4 else SIZES[:6]
-        if 1 < rank < 6 and self.corner("equal-dims", 4):  # Mixed-up axes then show only in the numbers.
+        if 1 < rank < 6 and self.use_feature("equal-dims", 4):  # Mixed-up axes then show only in the numbers.
             return (self.between(2, 3),) * rank
         shape = [self.dim(sizes) for _ in range(rank)]
         if rank and (large := self.enlarged(0)):
@@ -119,14 +119,14 @@ class Builder(Sources):
         return tuple(self.dim(SIZES[:3]) for _ in range(self.pick(ranks)))
 
     def dtype(self, dtypes: Sequence[str] = ANY_DTYPE) -> str:
-        return self.pick(dtypes) if "non-float32" in self.corners or dtypes[0] != "float32" else "float32"
+        return self.pick(dtypes) if "non-float32" in self.features or dtypes[0] != "float32" else "float32"
 
     def index_dtype(self) -> str:
-        return "int64" if self.corner("int64-index") else "int32"
+        return "int64" if self.use_feature("int64-index") else "int32"
 
     def axis(self, axis: int, rank: int) -> int:
         """One of the two spellings of an axis."""
-        return axis - rank if self.corner("negative-axis", 3) else axis
+        return axis - rank if self.use_feature("negative-axis", 3) else axis
 
     def operand(
         self,
@@ -162,28 +162,34 @@ class Builder(Sources):
 
     def like(self, shape: Sequence[int], dtype: str) -> Value:
         """A further data operand, of exactly this shape. Taking an earlier result joins two branches."""
-        if offered := self._take_the_offer(shape, dtype):
+        if offered := self._take_offered(shape, dtype):
             return offered
         same = [v for v in self.results[::-1] if v.known and v.shape == tuple(shape) and v.dtype == dtype]
         if same and self.one_in(2):
             return self.pick(same)
-        return self.filled(shape, dtype) if self.corner(CONSTANTS_BESIDE_DATA) else self.source(shape, dtype)
+        return (
+            self.filled(shape, dtype)
+            if self.use_feature(CONSTANTS_BESIDE_DATA)
+            else self.source(shape, dtype)
+        )
 
     def source(self, shape: Sequence[int], dtype: str) -> Value:
-        return self.filled(shape, dtype) if self.corner("constant-data") else self.placeholder(shape, dtype)
+        return (
+            self.filled(shape, dtype) if self.use_feature("constant-data") else self.placeholder(shape, dtype)
+        )
 
     def weights(self, shape: Sequence[int], dtype: str) -> Value:
         """A parameter whose values decide no shape."""
-        if offered := self._take_the_offer(shape, dtype):
+        if offered := self._take_offered(shape, dtype):
             return offered
-        is_hidden = self.corner("dynamic-operand")
+        is_hidden = self.use_feature("dynamic-operand")
         return self.placeholder(shape, dtype) if is_hidden else self.filled(shape, dtype)
 
-    def _take_the_offer(self, shape: Sequence[int], dtype: str) -> Value | None:
+    def _take_offered(self, shape: Sequence[int], dtype: str) -> Value | None:
         if not self.offered or (self.offered.shape, self.offered.dtype) != (tuple(shape), dtype):
             return None
-        self.passes_of_the_offer -= 1
-        return self.offered if self.passes_of_the_offer == -1 else None
+        self.offer_skips -= 1
+        return self.offered if self.offer_skips == -1 else None
 
     def coefficients(self, op: str) -> dict[str, Any]:
         return {name: self.pick(values) for name, values in COEFFICIENTS.get(op, {}).items()}
@@ -198,9 +204,9 @@ class Builder(Sources):
         if not (op := self.computing_op):
             return compute(self, wanted)
         self.computing_op = ""
-        self.corners.remove("computed-operand")  # The operands of that op are sources.
+        self.features.remove("computed-operand")  # The operands of that op are sources.
         try:
             return computed_by(self, op, wanted)
         finally:
             self.computing_op = op
-            self.corners.add("computed-operand")
+            self.features.add("computed-operand")

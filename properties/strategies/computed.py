@@ -12,7 +12,7 @@ from shapesmith.properties.strategies.sources import Array, Sources
 
 # The most ops that one way adds before it asks for parameters of its own.
 ROOM_NEEDED = 4
-TRIES_OF_A_WAY = 12
+TRIES_PER_COMPUTATION = 12
 
 
 def compute(b: Sources, wanted: Array) -> Value | None:
@@ -21,22 +21,22 @@ def compute(b: Sources, wanted: Array) -> Value | None:
         return None
     b.room -= 2  # Kept for the ops that will take the parts. It also bounds the recursion.
     try:
-        return b.pick(WAYS)(b, wanted)
+        return b.pick(COMPUTATIONS)(b, wanted)
     finally:
         b.room += 2
 
 
 def computed_by(b: Sources, op: str, wanted: Array) -> Value | None:
     """The result of `op`, which is one of `WAYS_OF_AN_OP`. None if it cannot give these values."""
-    for _ in range(TRIES_OF_A_WAY):
+    for _ in range(TRIES_PER_COMPUTATION):
         with suppress(Unfit), b.attempt():
-            result = WAYS_OF_AN_OP[op](b, wanted)
+            result = COMPUTATION_BY_OP[op](b, wanted)
             require(result and b.nodes[-1].op == op)
             return result
     return None
 
 
-def _part(b: Sources, values: Array) -> Value:
+def _operand(b: Sources, values: Array) -> Value:
     b.room -= 1
     try:
         return b.parameter(values, values.dtype.name)
@@ -51,7 +51,7 @@ def _literal(b: Sources, values: Any, dtype: str = "int32") -> Value:
 
 def passed_through(b: Sources, wanted: Array) -> Value | None:
     op = b.pick(["Identity", "StopGradient"])
-    return b.add(op, [_part(b, wanted)], wanted.shape) if b.has(op) else None
+    return b.add(op, [_operand(b, wanted)], wanted.shape) if b.has(op) else None
 
 
 def arithmetic(b: Sources, wanted: Array) -> Value | None:
@@ -70,21 +70,23 @@ def arithmetic(b: Sources, wanted: Array) -> Value | None:
         "FloorDiv": (wanted * other + other - 1, other),
     }.get(op, (wanted - other, other))
     # Before NumPy 2, arithmetic on a scalar widens its dtype.
-    return b.add(op, [_part(b, np.asarray(side, wanted.dtype)) for side in (left, right)], wanted.shape)
+    return b.add(op, [_operand(b, np.asarray(side, wanted.dtype)) for side in (left, right)], wanted.shape)
 
 
 def signed(b: Sources, wanted: Array) -> Value | None:
     op = b.pick(["Neg", "Abs", "Relu"])
     if not b.has(op) or (op != "Neg" and (wanted < 0).any()):
         return None
-    return b.add(op, [_part(b, np.asarray(wanted if op == "Relu" else -wanted))], wanted.shape)
+    return b.add(op, [_operand(b, np.asarray(wanted if op == "Relu" else -wanted))], wanted.shape)
 
 
 def cast(b: Sources, wanted: Array) -> Value | None:
     dtype = wanted.dtype.name
-    other = "float32" if "int64-index" not in b.corners else "int64" if dtype == "int32" else "int32"
+    other = "float32" if "int64-index" not in b.features else "int64" if dtype == "int32" else "int32"
     return (
-        b.add("Cast", [_part(b, wanted.astype(other))], wanted.shape, DstT=dtype) if b.has("Cast") else None
+        b.add("Cast", [_operand(b, wanted.astype(other))], wanted.shape, DstT=dtype)
+        if b.has("Cast")
+        else None
     )
 
 
@@ -96,7 +98,7 @@ def scaled_as_floats(b: Sources, wanted: Array) -> Value | None:
     base = np.asarray(np.ceil(wanted / factor)).astype(wanted.dtype)
     if not np.array_equal(np.trunc(base * factor), wanted):
         return None
-    floats = b.add("Cast", [_part(b, base)], wanted.shape, DstT="float32")
+    floats = b.add("Cast", [_operand(b, base)], wanted.shape, DstT="float32")
     product = b.add("Mul", [floats, _literal(b, factor, "float32")], wanted.shape)
     return b.add("Cast", [product], wanted.shape, DstT=wanted.dtype.name)
 
@@ -105,7 +107,7 @@ def packed(b: Sources, wanted: Array) -> Value | None:
     if not (wanted.ndim and len(wanted) and b.has("Pack")):
         return None
     rows = [np.asarray(row) for row in wanted]
-    parts = [(b.one_in(2) and read_off_a_shape(b, row)) or _part(b, row) for row in rows]
+    parts = [(b.one_in(2) and read_off_a_shape(b, row)) or _operand(b, row) for row in rows]
     return b.add("Pack", parts, wanted.shape)
 
 
@@ -113,15 +115,15 @@ def concatenated(b: Sources, wanted: Array) -> Value | None:
     if not (wanted.ndim and b.has("ConcatV2")):
         return None
     cut = b.between(0, len(wanted))
-    parts = [read_off_a_shape(b, part) or _part(b, part) for part in (wanted[:cut], wanted[cut:])]
+    parts = [read_off_a_shape(b, part) or _operand(b, part) for part in (wanted[:cut], wanted[cut:])]
     return b.add("ConcatV2", [*parts, _literal(b, 0)], wanted.shape)
 
 
 def sliced(b: Sources, wanted: Array) -> Value | None:
-    if wanted.ndim > 1 or not (ops := _cutters(b, wanted)):
+    if wanted.ndim > 1 or not (ops := _slicing_ops(b, wanted)):
         return None
     longer = np.array([7, *wanted.flat, 9], wanted.dtype)
-    return _cut(b, b.pick(ops), _part(b, longer), 1, wanted)
+    return _add_slice(b, b.pick(ops), _operand(b, longer), 1, wanted)
 
 
 def read_off_a_shape(b: Sources, wanted: Array) -> Value | None:
@@ -131,15 +133,17 @@ def read_off_a_shape(b: Sources, wanted: Array) -> Value | None:
         wanted.ndim > 1
         or not sizes
         or not b.has("Shape", "Shape", "Shape")
-        or not (ops := _cutters(b, wanted))
+        or not (ops := _slicing_ops(b, wanted))
     ):
         return None
-    for value in _data(b):
+    for value in _data_tensors(b):
         for start in range(value.rank):
             if value.shape[start : start + len(sizes)] == sizes:
                 op = "ShapeN" if b.has("ShapeN") and b.one_in(6) else "Shape"
                 shape = b.add(op, [value], [value.rank], out_type=wanted.dtype.name)
-                return shape if shape.shape == wanted.shape else _cut(b, b.pick(ops), shape, start, wanted)
+                return (
+                    shape if shape.shape == wanted.shape else _add_slice(b, b.pick(ops), shape, start, wanted)
+                )
     return None
 
 
@@ -153,7 +157,7 @@ def shape_of_a_new_input(b: Sources, wanted: Array) -> Value | None:
 def counted(b: Sources, wanted: Array) -> Value | None:
     """The rank of a data tensor, or its number of elements."""
     dtype = wanted.dtype.name
-    for value in () if wanted.ndim else _data(b):
+    for value in () if wanted.ndim else _data_tensors(b):
         if wanted == value.size and b.has("Shape", "Prod") and b.one_in(2):
             shape = b.add("Shape", [value], [value.rank], out_type=dtype)
             return b.add("Prod", [shape, _literal(b, [0])], [])
@@ -173,7 +177,7 @@ def ranged(b: Sources, wanted: Array) -> Value | None:
     if others or not delta:
         return None
     bounds = np.array([wanted[0], wanted[-1] + delta, delta], wanted.dtype)
-    parts = [counted(b, np.asarray(bound)) or _part(b, np.asarray(bound)) for bound in bounds[:2]]
+    parts = [counted(b, np.asarray(bound)) or _operand(b, np.asarray(bound)) for bound in bounds[:2]]
     return b.add("Range", [*parts, _literal(b, delta, wanted.dtype.name)], wanted.shape)
 
 
@@ -182,11 +186,13 @@ def repeated(b: Sources, wanted: Array) -> Value | None:
     if op == "Like" and values.tolist() in ([0], [1]):
         op = "OnesLike" if values[0] else "ZerosLike"
         return (
-            b.add(op, [_part(b, np.asarray(wanted + 2, wanted.dtype))], wanted.shape) if b.has(op) else None
+            b.add(op, [_operand(b, np.asarray(wanted + 2, wanted.dtype))], wanted.shape)
+            if b.has(op)
+            else None
         )
     if values.size != 1 or not b.has(op):
         return None
-    one = _part(b, values.reshape((1,) * wanted.ndim if op == "Tile" else ()))
+    one = _operand(b, values.reshape((1,) * wanted.ndim if op == "Tile" else ()))
     sizes = _literal(b, wanted.shape)
     return b.add(op, [sizes, one] if op == "Fill" else [one, sizes], wanted.shape)
 
@@ -195,7 +201,7 @@ def selected(b: Sources, wanted: Array) -> Value | None:
     op, (test, holds) = b.pick(["SelectV2", "Select"]), b.pick([("Less", True), ("Equal", False)])
     if not b.has(test, op):
         return None
-    right, wrong = _part(b, wanted), _literal(b, wanted + 1, wanted.dtype.name)
+    right, wrong = _operand(b, wanted), _literal(b, wanted + 1, wanted.dtype.name)
     condition = b.add(test, [right, wrong], wanted.shape)
     return b.add(op, [condition, *((right, wrong) if holds else (wrong, right))], wanted.shape)
 
@@ -210,9 +216,9 @@ def rearranged(b: Sources, wanted: Array) -> Value | None:
     if not b.has(op):
         return None
     if op == "Squeeze":
-        return b.add(op, [_part(b, wanted[None])], wanted.shape, squeeze_dims=[0])
+        return b.add(op, [_operand(b, wanted[None])], wanted.shape, squeeze_dims=[0])
     if op == "ExpandDims":
-        return b.add(op, [_part(b, np.asarray(wanted[0])), _literal(b, 0)], wanted.shape)
+        return b.add(op, [_operand(b, np.asarray(wanted[0])), _literal(b, 0)], wanted.shape)
     source, argument = {
         "Reshape": (wanted.ravel(), wanted.shape),
         "Sum": (np.stack([wanted - 1, np.ones_like(wanted)]), 0),
@@ -221,24 +227,24 @@ def rearranged(b: Sources, wanted: Array) -> Value | None:
         "Max": (np.stack([wanted - 1, wanted]), 0),
         "Transpose": (wanted.T, range(wanted.ndim)[::-1]),
     }.get(op) or (wanted[::-1], [0])
-    return b.add(op, [_part(b, source.astype(wanted.dtype)), _literal(b, argument)], wanted.shape)
+    return b.add(op, [_operand(b, source.astype(wanted.dtype)), _literal(b, argument)], wanted.shape)
 
 
-def _data(b: Sources) -> list[Value]:
+def _data_tensors(b: Sources) -> list[Value]:
     """The tensors whose shapes may be read, the newest first."""
     fed = [value for value in b.values if value.name[:-2] in b.feeds and value.values is None]
     return [value for value in reversed(fed + b.results) if value.known]
 
 
-def _cutters(b: Sources, wanted: Array) -> list[str]:
+def _slicing_ops(b: Sources, wanted: Array) -> list[str]:
     """The ops at hand that take a scalar or a stretch like `wanted` out of a vector."""
     ops = ["StridedSlice", "StridedSlice", "GatherV2", *["Slice"] * wanted.ndim]
-    if "multi-output" in b.corners:
+    if "multi-output" in b.features:
         ops += ["SplitV", *["Split"] * (wanted.size == 1)] if wanted.ndim else ["Unpack"]
     return [op for op in ops if b.has(op)]
 
 
-def _cut(b: Sources, op: str, vector: Value, start: int, wanted: Array) -> Value:
+def _add_slice(b: Sources, op: str, vector: Value, start: int, wanted: Array) -> Value:
     stop = start + wanted.size
     if op == "Unpack":
         return b.add_many(op, [vector], [[]] * vector.size, num=vector.size)[start]
@@ -258,7 +264,7 @@ def _cut(b: Sources, op: str, vector: Value, start: int, wanted: Array) -> Value
     return b.add(op, [vector, *(_literal(b, argument) for argument in arguments)], wanted.shape)
 
 
-WAYS: list[Callable[[Sources, Array], Value | None]] = [
+COMPUTATIONS: list[Callable[[Sources, Array], Value | None]] = [
     passed_through,
     *(arithmetic, arithmetic, packed, read_off_a_shape) * 3,
     concatenated,
@@ -269,9 +275,9 @@ WAYS: list[Callable[[Sources, Array], Value | None]] = [
     sliced,
     *(counted, ranged, repeated, selected, rearranged, signed),
 ]
-WAYS_OF_AN_OP = {
-    op: way
-    for ops, way in {
+COMPUTATION_BY_OP = {
+    op: computation
+    for ops, computation in {
         "Identity StopGradient": passed_through,
         "Add AddV2 Sub Mul Maximum Minimum FloorDiv": arithmetic,
         "Neg Abs Relu": signed,

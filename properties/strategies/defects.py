@@ -18,11 +18,11 @@ class Site:
     """The node that gets the defect. Operands go by their names in the op registry; of a list, the last."""
 
     b: Builder
-    step: AddedNode
+    added: AddedNode
 
     @property
     def node(self) -> graphdef.NodeDef:
-        return self.step.node
+        return self.added.node
 
     @property
     def signature(self) -> registry.OpSignature:
@@ -33,11 +33,11 @@ class Site:
     @property
     def data(self) -> Value:
         """The first operand that is no parameter."""
-        args = self.signature.args(len(self.step.operands))
-        return next(v for arg, v in zip(args, self.step.operands, strict=True) if not arg.is_parameter)
+        args = self.signature.args(len(self.added.operands))
+        return next(v for arg, v in zip(args, self.added.operands, strict=True) if not arg.is_parameter)
 
     def __getitem__(self, arg: str) -> Value:
-        return self.step.operands[self._place(arg)]
+        return self.added.operands[self._position(arg)]
 
     def attr(self, name: str) -> Any:
         return registry.setting(self.node, name)
@@ -46,7 +46,7 @@ class Site:
         graphdef.write_attr(self.node.attr[name], self.signature.kinds[name], value)
 
     def set_operand(self, arg: str, value: Value) -> None:
-        self.node.input[self._place(arg)] = value.name.removesuffix(":0")
+        self.node.input[self._position(arg)] = value.name.removesuffix(":0")
 
     def reshape(self, arg: str, shape: Sequence[int]) -> None:
         """Give an operand another shape. Its values, if they matter, are repeated to fill it."""
@@ -54,17 +54,17 @@ class Site:
         if old.values is not None:
             values = (old.values or (1,)) * prod(shape)
             self.set_operand(arg, self.b.const(shape, old.dtype, values[: prod(shape)]))
-        elif self.signature.args(len(self.step.operands))[self._place(arg)].is_parameter:
+        elif self.signature.args(len(self.added.operands))[self._position(arg)].is_parameter:
             self.set_operand(arg, self.b.filled(shape, old.dtype))
         else:
             self.set_operand(arg, self.b.placeholder(shape, old.dtype))
 
-    def _place(self, name: str) -> int:
-        places = [
-            at for at, arg in enumerate(self.signature.args(len(self.step.operands))) if arg.name == name
+    def _position(self, name: str) -> int:
+        positions = [
+            at for at, arg in enumerate(self.signature.args(len(self.added.operands))) if arg.name == name
         ]
-        require(places)
-        return places[-1]
+        require(positions)
+        return positions[-1]
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,9 @@ def wrong_dim(arg: str, axis: int | Callable[[Site], int] | None = None) -> Defe
     def apply(site: Site) -> None:
         shape = list(site[arg].shape)
         require(shape)
-        place = site.b.below(len(shape)) if axis is None else axis(site) if callable(axis) else axis
-        require(-len(shape) <= place < len(shape))
-        shape[place] = max(shape[place], 1) + site.b.between(1, 2)
+        position = site.b.below(len(shape)) if axis is None else axis(site) if callable(axis) else axis
+        require(-len(shape) <= position < len(shape))
+        shape[position] = max(shape[position], 1) + site.b.between(1, 2)
         site.reshape(arg, shape)
 
     return Defect(f"{arg}-dim", apply)
@@ -134,7 +134,7 @@ def wrong_axis(name: str, extra: int = 0) -> Defect:
 
     def outside(site: Site) -> int:
         rank = site.data.rank + extra
-        return -rank - 1 if site.b.corner("negative-axis") else rank
+        return -rank - 1 if site.b.use_feature("negative-axis") else rank
 
     def apply(site: Site) -> None:
         if name not in site.signature.kinds:

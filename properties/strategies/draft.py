@@ -49,7 +49,7 @@ class Draft(Choices):
         self, below: Callable[[int], int], scope: Scope, corners: set[str], room: int, prefix: str = ""
     ) -> None:
         super().__init__(below)
-        self.scope, self.corners, self.room, self.prefix = scope, corners, room, prefix
+        self.scope, self.features, self.room, self.prefix = scope, corners, room, prefix
         self.nodes: list[NodeDef] = []
         self.functions: list[Any] = []
         self.feeds: dict[str, Value] = {}
@@ -58,19 +58,19 @@ class Draft(Choices):
         self.results: list[Value] = []
         # The next node has this name, and not one that is made up.
         self.given_name = ""
-        self.steps: list[AddedNode] = []
+        self.defect_candidates: list[AddedNode] = []
         self.op_count = 0
         self.versions: dict[str, int] = {}  # where a defect overrules them
-        self._makes_steps = self._makes_results = True
+        self._adds_defect_candidates = self._adds_results = True
 
-    def corner(self, feature: str, one_in: int = 2) -> bool:
+    def use_feature(self, feature: str, one_in: int = 2) -> bool:
         """Whether to use a feature here."""
-        return feature in self.corners and self.one_in(one_in)
+        return feature in self.features and self.one_in(one_in)
 
     @property
-    def wants_company(self) -> bool:
+    def wants_scaffolding(self) -> bool:
         """Whether the graph must begin with feeds, and end in results, that are plain numbers."""
-        return COMPANY in self.corners
+        return COMPANY in self.features
 
     def has(self, *ops: str) -> bool:
         """Whether these optional helpers may be added, leaving room for the op that they serve."""
@@ -92,10 +92,10 @@ class Draft(Choices):
         signature = registry.signature(op)
         assert signature, f"{op} is missing from the recorded op registry"
         attrs = signature.defaults | _implied_attrs(signature, operands) | attrs
-        node = NodeDef(name=self.fresh_name(op.lower()), op=op, input=map(self._spelling, operands))
+        node = NodeDef(name=self.fresh_name(op.lower()), op=op, input=map(self._input_reference, operands))
         for name, value in attrs.items():
             is_default = name in signature.defaults and value == signature.defaults[name]
-            if not (is_default and self.corner("default-attrs")):
+            if not (is_default and self.use_feature("default-attrs")):
                 graphdef.write_attr(node.attr[name], signature.kinds[name], value)
         dtypes = [dtype for arg in signature.outputs for dtype in arg.dtypes(attrs)]
         return self.add_node(node, operands, list(zip(dtypes, shapes, strict=False)))
@@ -112,24 +112,29 @@ class Draft(Choices):
         self.nodes.append(node)
         self.values += made
         self.op_count += node.op not in SOURCES
-        if self._makes_steps:
-            self.steps.append(AddedNode(node, tuple(operands)))
-        if self._makes_results:
-            self.results += [value for value in reversed(made[1:]) if self.corner("multi-output")] + made[:1]
+        if self._adds_defect_candidates:
+            self.defect_candidates.append(AddedNode(node, tuple(operands)))
+        if self._adds_results:
+            self.results += [
+                value for value in reversed(made[1:]) if self.use_feature("multi-output")
+            ] + made[:1]
         return made
 
     @contextmanager
-    def aside(self, *, takes_defects: bool = False) -> Iterator[None]:
+    def auxiliary(self, *, takes_defects: bool = False) -> Iterator[None]:
         """What is added here serves one op alone: a parameter, a handle, the inside of a loop or a branch.
 
         No later op takes it, and it is no output. It gets no defect, unless it `takes_defects`.
         """
-        before = self._makes_steps, self._makes_results
-        self._makes_steps, self._makes_results = self._makes_steps and takes_defects, False
+        before = self._adds_defect_candidates, self._adds_results
+        self._adds_defect_candidates, self._adds_results = (
+            self._adds_defect_candidates and takes_defects,
+            False,
+        )
         try:
             yield
         finally:
-            self._makes_steps, self._makes_results = before
+            self._adds_defect_candidates, self._adds_results = before
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -139,7 +144,7 @@ class Draft(Choices):
             self.functions,
             self.values,
             self.results,
-            self.steps,
+            self.defect_candidates,
         ]
         lengths, feeds, op_count = [len(items) for items in lists], dict(self.feeds), self.op_count
         try:
@@ -155,8 +160,8 @@ class Draft(Choices):
 
     def case(self) -> Case:
         """The graph so far. Its outputs are the results that no op takes."""
-        taken = {name for node in self.nodes for name in graphdef.data_inputs(node)}
-        outputs = [value.name for value in self.results if value.name not in taken]
+        consumed = {name for node in self.nodes for name in graphdef.data_inputs(node)}
+        outputs = [value.name for value in self.results if value.name not in consumed]
         graph_def = GraphDef(node=self.nodes)
         graph_def.versions.producer = min([PRODUCER, *(_last_version(node.op) for node in self.nodes)])
         if self.versions:
@@ -165,8 +170,8 @@ class Draft(Choices):
             graph_def.library.function.extend(self.functions)
         return Case(graph_def, dict(self.feeds), tuple(outputs or [v.name for v in self.results[-1:]]))
 
-    def _spelling(self, value: Value) -> str:
-        return value.name if self.corner("written-port") else value.name.removesuffix(":0")
+    def _input_reference(self, value: Value) -> str:
+        return value.name if self.use_feature("written-port") else value.name.removesuffix(":0")
 
 
 @cache

@@ -18,7 +18,7 @@ from shapesmith.properties.strategies.malformed import MALFORMED
 from shapesmith.properties.strategies.recipes import RECIPES
 
 # One defect in so many stands inside a function.
-IN_A_FUNCTION = 6
+IN_FUNCTION_RARITY = 6
 
 
 @cache
@@ -30,14 +30,14 @@ def defects_of(op: str) -> tuple[Defect, ...]:
     return tuple(defect for _, defect in sorted(places, key=lambda pair: pair[0]))
 
 
-def with_defect(b: Builder, step: AddedNode, defect: Defect) -> Case:
+def with_defect(b: Builder, added: AddedNode, defect: Defect) -> Case:
     outputs = b.case().outputs
-    require(step.node.name in graphdef.ancestors(b.nodes, outputs, control=False))
-    tensors = tensors_of(step.node) if can_be_moved(b, step.node) and b.one_in(IN_A_FUNCTION) else []
-    with b.aside():
-        defect.apply(Site(b, step))
+    require(added.node.name in graphdef.ancestors(b.nodes, outputs, control=False))
+    tensors = tensors_of(added.node) if can_be_moved(b, added.node) and b.one_in(IN_FUNCTION_RARITY) else []
+    with b.auxiliary():
+        defect.apply(Site(b, added))
     if tensors:
-        move_into_a_function(b, step.node, tensors)
+        move_into_a_function(b, added.node, tensors)
     case = replace(b.case(), outputs=outputs, defect=defect.label).pruned()
     return case.with_nodes(graphdef.in_order(case.graph_def.node))
 
@@ -53,7 +53,7 @@ def scale_up(b: Builder) -> None:
         graphdef.write_shape(node.attr["shape"].shape, shape)
 
 
-def with_numbers_of(b: Builder, case: Case, magnitude: float) -> Case:
+def with_scaled_feeds(b: Builder, case: Case, magnitude: float) -> Case:
     """The first input is fed the usual numbers times `magnitude`, and at times the others are too.
 
     None is 0, since the order of a product would then decide between 0 and NaN.
@@ -74,7 +74,7 @@ def with_numbers_of(b: Builder, case: Case, magnitude: float) -> Case:
     return editing.with_sources(case, changed)
 
 
-def take_higher_ports(b: Builder) -> None:
+def consume_higher_ports(b: Builder) -> None:
     """Asking for `name:1` is one thing, and an op that takes it is another."""
     for value in list(b.results):
         if value.known and not value.name.endswith(":0") and b.has("Identity") and b.one_in(3):
@@ -83,7 +83,7 @@ def take_higher_ports(b: Builder) -> None:
 
 def add_control_inputs(b: Builder) -> None:
     # On a Switch, an Enter or the like, one would change the branch or the loop that it runs in.
-    plain = {step.node.name for step in b.steps if not facts(step.node.op).flow}
+    plain = {added.node.name for added in b.defect_candidates if not facts(added.node.op).flow}
     plain |= {node.name for node in b.nodes if node.op in SOURCES and not node.input}
     nodes = [node for node in b.nodes if node.name in plain]
     for _ in range(b.between(1, 2) if len(nodes) > 1 else 0):

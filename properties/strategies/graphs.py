@@ -28,9 +28,9 @@ from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.spellings import respelled
 
 # What an idiom computes is its front end's choice. Only its spelling and its sizes are drawn.
-DRAWN_FOR_IDIOMS = SPELLINGS | {"unknown-dim", "real-size"}
+IDIOM_FEATURES = SPELLINGS | {"unknown-dim", "real-size"}
 # Two ops meet as they do in models. A corner that an importer lacks would hide what it does with the pair.
-DRAWN_FOR_ADJACENT_OPS = {
+ADJACENCY_FEATURES = {
     "unknown-dim",
     "scalar",
     "negative-axis",
@@ -80,15 +80,15 @@ def build(below: Callable[[int], int], scope: Scope, spec: CaseSpec) -> Case:
     for tried in range(1 if spec.adjacent else TRIES_OF_A_VARIANT if any(spec.variants) else TRIES):
         with suppress(Unfit):
             case = _build(below, scope, spec, tried)
-            is_of_one = len(spec.chain) == 1 and spec.size <= 1 and not spec.variants
-            return replace(case, built_for=spec.chain[0] if is_of_one else "")
+            is_single_op = len(spec.chain) == 1 and spec.size <= 1 and not spec.variants
+            return replace(case, built_for=spec.chain[0] if is_single_op else "")
     raise Unfit
 
 
 def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int) -> Case:
     first = spec.excerpt.idiom.ops if spec.excerpt else spec.chain
     room = spec.size + len(first) + HELPER_ROOM if spec.room is None else spec.room
-    b = Builder(below, scope, _corners(Choices(below), scope, spec), room)
+    b = Builder(below, scope, _draw_features(Choices(below), scope, spec), room)
     b.first_dtype, b.first_rank = spec.dtype, spec.rank
     if spec.adjacent:
         adjacency.add(b, spec.adjacent)
@@ -106,7 +106,7 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
     if spec.has_any_options:
         case = options.with_any_options(b, case, spec.chain[0])
     if spec.magnitude:
-        case = finishing.with_numbers_of(b, case, spec.magnitude)
+        case = finishing.with_scaled_feeds(b, case, spec.magnitude)
     if spec.adjacent:
         case = replace(case, is_tentative=True)
     if spec.variants:
@@ -115,37 +115,37 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
     return case
 
 
-def _corners(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
+def _draw_features(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
     if spec.plain:
         return set()
     if spec.has_any_options:
         return {"scalar", *choices.subset(options.FEATURES)} - scope.without
-    corners = {"equal-dims", *spec.features}
-    corners |= {feature for feature, rarity in RARITY.items() if choices.one_in(rarity)}
+    enabled = {"equal-dims", *spec.features}
+    enabled |= {feature for feature, rarity in RARITY.items() if choices.one_in(rarity)}
     if spec.defect is None and choices.one_in(REAL_SIZE_RARITY):
-        corners.add("real-size")
+        enabled.add("real-size")
     if spec.adjacent:
-        corners &= DRAWN_FOR_ADJACENT_OPS | spec.features
+        enabled &= ADJACENCY_FEATURES | spec.features
         if "constant-data" not in scope.without:
-            corners.add(CONSTANTS_BESIDE_DATA)
-    elif COMPANY in corners or spec.variants or REAL_SIZES_AT_ONCE in corners:
-        corners -= {"zero-size", "unknown-rank", "constant-data"}
+            enabled.add(CONSTANTS_BESIDE_DATA)
+    elif COMPANY in enabled or spec.variants or REAL_SIZES_AT_ONCE in enabled:
+        enabled -= {"zero-size", "unknown-rank", "constant-data"}
     if spec.realistic:
-        corners &= DRAWN_FOR_IDIOMS | spec.features
-    is_alone = len(spec.chain) == 1 and spec.size <= 1 and not spec.variants
-    may_be_huge = is_alone and RECIPES[spec.chain[0]].scalable and "huge" not in scope.without
+        enabled &= IDIOM_FEATURES | spec.features
+    is_single_op = len(spec.chain) == 1 and spec.size <= 1 and not spec.variants
+    may_be_huge = is_single_op and RECIPES[spec.chain[0]].scalable and "huge" not in scope.without
     if spec.defect is not None:
         # Hiding tends to hide the defect, and an importer need not look at what no output needs.
-        corners -= {
+        enabled -= {
             "control-input",
             "dead-node",
             *(() if choices.one_in(8) else HIDING | {"computed-operand"}),
         }
-    elif may_be_huge and REAL_SIZES_AT_ONCE not in corners and choices.one_in(HUGE_RARITY):
+    elif may_be_huge and REAL_SIZES_AT_ONCE not in enabled and choices.one_in(HUGE_RARITY):
         # Only static inference can speak for such a graph, so it must be shown everything.
-        corners -= HIDING | {"constant-data", "computed-operand", "zero-size", "real-size"}
-        corners.add("huge")
-    return corners - scope.without
+        enabled -= HIDING | {"constant-data", "computed-operand", "zero-size", "real-size"}
+        enabled.add("huge")
+    return enabled - scope.without
 
 
 def _add_anything(b: Builder, is_realistic: bool) -> None:
@@ -166,21 +166,23 @@ def _weighted_ops(scope: Scope) -> list[str]:
 
 
 def _finish(b: Builder, spec: CaseSpec, tried: int) -> Case:
-    if "huge" in b.corners:
+    if "huge" in b.features:
         finishing.scale_up(b)
-    if "multi-output" in b.corners:
-        finishing.take_higher_ports(b)
-    if "control-input" in b.corners:
+    if "multi-output" in b.features:
+        finishing.consume_higher_ports(b)
+    if "control-input" in b.features:
         finishing.add_control_inputs(b)
     if spec.defect is not None:
-        steps = [step for step in b.steps[::-1] if step.node.op in (spec.chain[-1:] or RECIPES)]
-        step = b.pick(steps)
-        defects = finishing.defects_of(step.node.op)
+        candidates = [
+            added for added in b.defect_candidates[::-1] if added.node.op in (spec.chain[-1:] or RECIPES)
+        ]
+        added = b.pick(candidates)
+        defects = finishing.defects_of(added.node.op)
         # Where no node of several graphs could take this defect, the next one is tried.
-        case = finishing.with_defect(b, step, defects[(spec.defect + max(0, tried - 3)) % len(defects)])
+        case = finishing.with_defect(b, added, defects[(spec.defect + max(0, tried - 3)) % len(defects)])
     else:
-        case = respelled(b, finishing.with_dead_nodes(b) if "dead-node" in b.corners else b.case())
-    if "shuffled-nodes" in b.corners:
+        case = respelled(b, finishing.with_dead_nodes(b) if "dead-node" in b.features else b.case())
+    if "shuffled-nodes" in b.features:
         case = case.with_nodes(b.shuffled(case.graph_def.node[::-1]))
     return case
 
@@ -232,20 +234,20 @@ def graphs(
     except UsageError as error:
         raise InvalidArgument(str(error)) from None
     sizes = {op: smallest_size(op, scope) for op in sorted(chosen)}
-    firsts = [op for op, size in sizes.items() if size is not None and size <= max_ops]
-    if ops is not None and (unmet := [op for op in sizes if op not in firsts]):
+    first_ops = [op for op, size in sizes.items() if size is not None and size <= max_ops]
+    if ops is not None and (unbuildable := [op for op in sizes if op not in first_ops]):
         raise InvalidArgument(
-            f"{', '.join(unmet)} cannot be built from these ops, in this size, without these."
+            f"{', '.join(unbuildable)} cannot be built from these ops, in this size, without these."
         )
-    if not firsts or (min_ops and not set(firsts).difference(SOURCES)):
+    if not first_ops or (min_ops and not set(first_ops).difference(SOURCES)):
         raise InvalidArgument("Expected at least one op other than Placeholder and Const.")
-    firsts.sort(key=lambda op: sizes[op] or 0)
+    first_ops.sort(key=lambda op: sizes[op] or 0)
 
     has_idioms = bool(max_ops and repertoire(scope.ops))
 
     def make(choices: Choices) -> Case:
         is_realistic, size = has_idioms and choices.one_in(2), choices.between(min_ops, max_ops)
-        chain = () if is_realistic else (choices.pick(firsts),)
+        chain = () if is_realistic else (choices.pick(first_ops),)
         return build(choices.below, scope, CaseSpec(chain, size, max_ops, realistic=is_realistic))
 
     return from_choices(make)

@@ -13,8 +13,8 @@ class Loop:
     """`turn(inner, *variables, counter)` gives the next variables. `final` is None for a handle or a flow."""
 
     initial: list[Value]
-    turns: int
-    turn: Callable[..., Sequence[Value]]
+    iterations: int
+    body: Callable[..., Sequence[Value]]
     final: list[Shape | None]
 
 
@@ -30,12 +30,12 @@ def _traced(
     """The variables, of which the counter is the last, the condition and the body."""
 
     def condition(inner: Builder, *variables: Value) -> list[Value]:
-        return [inner.add("Less", [variables[-1], inner.parameter(loop.turns)], [])]
+        return [inner.add("Less", [variables[-1], inner.parameter(loop.iterations)], [])]
 
     def body(inner: Builder, *variables: Value) -> list[Value]:
-        with inner.aside():
+        with inner.auxiliary():
             counted = inner.add("AddV2", [variables[-1], inner.const([], "int32", (1,))], [])
-        return [*loop.turn(inner, *variables), counted]
+        return [*loop.body(inner, *variables), counted]
 
     variables = [*loop.initial, b.const([], "int32", (0,))]
     cond = trace(b, "cond", condition, variables, outside=outside)
@@ -55,49 +55,55 @@ def as_while(b: Builder, loop: Loop, op: str) -> list[Value]:
         "cond": define(b, cond, invariants),
         "body": define(b, body, invariants, returns_extras=True),
     }
-    with b.aside(takes_defects=True):
+    with b.auxiliary(takes_defects=True):
         return b.add_many(op, operands, loop.final, output_shapes=declared, **functions)
 
 
 def as_dataflow(b: Builder, loop: Loop, *, by_reference: bool = False) -> list[Value]:
     """The final variables, which may pass `by_reference`. The caller says which of them are results."""
-    has_pivots = b.corner("control-input", 1)
-    kinds = ["Ref" * by_reference] * len(loop.initial) + [""]
+    has_pivots = b.use_feature("control-input", 1)
+    prefixes = ["Ref" * by_reference] * len(loop.initial) + [""]
     # The nodes that steer the loop need room too.
-    kept = 6 * len(kinds) + 4
-    b.room -= kept
+    reserved = 6 * len(prefixes) + 4
+    b.room -= reserved
     try:
         variables, cond, body = _traced(b, loop, outside=INPUTS if has_pivots else (*INPUTS, "Const"))
     finally:
-        b.room += kept
+        b.room += reserved
 
-    def each(op: str, operands: Sequence[Sequence[Value]], **attrs: str) -> list[list[Value]]:
+    def per_variable(op: str, operands: Sequence[Sequence[Value]], **attrs: str) -> list[list[Value]]:
         ports = [None] * (2 if op == "Switch" else 1)
         return [
-            b.add_many(kind + op, taken, ports, **attrs) for kind, taken in zip(kinds, operands, strict=True)
+            b.add_many(prefix + op, inputs, ports, **attrs)
+            for prefix, inputs in zip(prefixes, operands, strict=True)
         ]
 
-    def inside(part: Body, arguments: Sequence[Value]) -> list[Value]:
-        stand_ins = invariants | {
+    def inlined(part: Body, arguments: Sequence[Value]) -> list[Value]:
+        substitutes = invariants | {
             formal.name: value for formal, value in zip(part.parameters, arguments, strict=True)
         }
-        return inline(b, part, stand_ins, arguments[-1] if has_pivots else None)
+        return inline(b, part, substitutes, arguments[-1] if has_pivots else None)
 
-    with b.aside(takes_defects=True):
+    with b.auxiliary(takes_defects=True):
         invariants = {
             value.name: b.add("Enter", [value], None, frame_name=body.name, is_constant=True)
             for value in distinct([*cond.captured, *body.captured])
         }
-        entered = each("Enter", [[value] for value in variables], frame_name=body.name)
-        merged = [ports[0] for ports in each("Merge", [ports * 2 for ports in entered])]
-        heads = b.nodes[-len(merged) :]
-        goes_on = b.add("LoopCond", inside(cond, merged), None)
-        left, stayed = zip(*each("Switch", [[value, goes_on] for value in merged]), strict=True)
-        with b.aside():
-            counter = b.add("Identity", stayed[-1:], None)
-        turned = each("NextIteration", [[value] for value in inside(body, [*stayed[:-1], counter])])
-        for head, (value,) in zip(heads, turned, strict=True):
-            head.input[1] = value.name.removesuffix(":0")
+        entered = per_variable("Enter", [[value] for value in variables], frame_name=body.name)
+        merged = [ports[0] for ports in per_variable("Merge", [ports * 2 for ports in entered])]
+        merges = b.nodes[-len(merged) :]
+        condition = b.add("LoopCond", inlined(cond, merged), None)
+        exiting, continuing = zip(
+            *per_variable("Switch", [[value, condition] for value in merged]), strict=True
+        )
+        with b.auxiliary():
+            counter = b.add("Identity", continuing[-1:], None)
+        advanced = per_variable(
+            "NextIteration", [[value] for value in inlined(body, [*continuing[:-1], counter])]
+        )
+        for merge, (value,) in zip(merges, advanced, strict=True):
+            merge.input[1] = value.name.removesuffix(":0")
         return [
-            b.add(kinds[0] + "Exit", [value], shape) for value, shape in zip(left, loop.final, strict=False)
+            b.add(prefixes[0] + "Exit", [value], shape)
+            for value, shape in zip(exiting, loop.final, strict=False)
         ]

@@ -7,34 +7,34 @@ from shapesmith.properties.strategies.defects import Site, defect
 
 @defect("extra-input")
 def extra_input(site: Site) -> None:
-    operands = site.step.operands
+    operands = site.added.operands
     extra = operands[-1] if operands else site.b.placeholder([1], "float32")
     site.node.input.insert(len(operands), extra.name.removesuffix(":0"))
 
 
 @defect("missing-input")
 def missing_input(site: Site) -> None:
-    require(site.step.operands)
-    del site.node.input[len(site.step.operands) - 1]
+    require(site.added.operands)
+    del site.node.input[len(site.added.operands) - 1]
 
 
 @defect("input-dtype")
 def input_dtype(site: Site) -> None:
-    place = site.b.below(len(site.step.operands))
-    old = site.step.operands[place]
+    position = site.b.below(len(site.added.operands))
+    old = site.added.operands[position]
     other = site.b.filled(old.shape, "int32" if old.dtype == "float32" else "float32")
-    site.node.input[place] = other.name.removesuffix(":0")
+    site.node.input[position] = other.name.removesuffix(":0")
 
 
 @defect("disallowed-dtype")
 def disallowed_dtype(site: Site) -> None:
-    signature, operands = site.signature, site.step.operands
+    signature, operands = site.signature, site.added.operands
     name = site.b.pick([name for name in signature.allowed if signature.kinds[name] == "type"])
     dtype = site.b.pick([d for d in ("float32", "int32", "bool") if d not in signature.allowed[name]])
     site.set_attr(name, dtype)
-    for place, arg in enumerate(signature.args(len(operands))):
+    for position, arg in enumerate(signature.args(len(operands))):
         if arg.type_attr == name:
-            site.node.input[place] = site.b.filled(operands[place].shape, dtype).name.removesuffix(":0")
+            site.node.input[position] = site.b.filled(operands[position].shape, dtype).name.removesuffix(":0")
 
 
 @defect("missing-attr")
@@ -60,18 +60,18 @@ def attr_spelling(site: Site) -> None:
 
 @defect("dangling-input")
 def dangling_input(site: Site) -> None:
-    site.node.input[site.b.below(len(site.step.operands))] = "missing"
+    site.node.input[site.b.below(len(site.added.operands))] = "missing"
 
 
 @defect("bad-port")
 def bad_port(site: Site) -> None:
-    place = site.b.below(len(site.step.operands))
-    site.node.input[place] = f"{graphdef.producer(site.node.input[place])}:9"
+    position = site.b.below(len(site.added.operands))
+    site.node.input[position] = f"{graphdef.producer(site.node.input[position])}:9"
 
 
 @defect("cycle")
 def cycle(site: Site) -> None:
-    site.node.input[site.b.below(len(site.step.operands))] = site.node.name
+    site.node.input[site.b.below(len(site.added.operands))] = site.node.name
 
 
 @defect("duplicate-name")
@@ -88,7 +88,7 @@ def reference_dtype(site: Site) -> None:
 
 @defect("control-input-first")
 def control_input_first(site: Site) -> None:
-    require(site.step.operands)
+    require(site.added.operands)
     site.node.input.insert(0, f"^{graphdef.producer(site.node.input[0])}")
 
 
@@ -104,12 +104,12 @@ def dangling_colocation(site: Site) -> None:
 
 @defect("malformed-name")
 def malformed_name(site: Site) -> None:
-    place = site.b.below(len(site.step.operands))
-    old = site.step.operands[place]
+    position = site.b.below(len(site.added.operands))
+    old = site.added.operands[position]
     require(old.known and old.dtype in graphdef.VALUE_FIELDS)
     node = graphdef.const(site.b.pick(["_c", "-c", "c>"]), old.dtype, old.shape, old.values or ())
     site.b.nodes.append(node)
-    site.node.input[place] = node.name
+    site.node.input[position] = node.name
 
 
 @defect("too-new")

@@ -30,15 +30,15 @@ ON_STRINGS = (
 
 def with_any_options(b: Builder, case: Case, op: str) -> Case:
     """What the scope leaves out is drawn all the same and not applied, so that the rest stays as it is."""
-    node, known, without = node_of(case, op), registry.signature(op), b.scope.without
-    if node is None or known is None or len(case.ops) > 1:
+    node, signature, without = node_of(case, op), registry.signature(op), b.scope.without
+    if node is None or signature is None or len(case.ops) > 1:
         return case
     sources = {source.name: source for source in editing.sources(case)}
     operands = [(arg, producer(name)) for arg, name in case.operands[node.name] if producer(name) in sources]
     attrs = {}
-    for name in (name for name, kind in known.kinds.items() if kind == "type"):
-        dtype = b.pick(_dtypes(b, node, known, name))
-        if ("int64-index" if is_index_type(known, name) else "non-float32") not in without:
+    for name in (name for name, kind in signature.kinds.items() if kind == "type"):
+        dtype = b.pick(_candidate_dtypes(b, node, signature, name))
+        if ("int64-index" if is_index_type(signature, name) else "non-float32") not in without:
             attrs[name] = dtype
             retyped = (sources[source] for arg, source in operands if arg.type_attr == name)
             sources |= {source.name: source.retyped(dtype) for source in retyped if source.dtype != dtype}
@@ -46,25 +46,25 @@ def with_any_options(b: Builder, case: Case, op: str) -> Case:
     fed = b.pick(data) if data else None
     for arg, name in operands:
         sources[name] = (
-            _with_hidden_dims(b, sources[name]) if name == fed else _operand(b, op, arg, sources[name])
+            _with_hidden_dims(b, sources[name]) if name == fed else _with_any_form(b, op, arg, sources[name])
         )
     case = editing.with_attrs(editing.with_sources(case, sources.values()), node.name, attrs)
     return replace(case, is_tentative=True)
 
 
-def _dtypes(b: Builder, node: NodeDef, known: OpSignature, name: str) -> list[str]:
+def _candidate_dtypes(b: Builder, node: NodeDef, signature: OpSignature, name: str) -> list[str]:
     """One of each class that the attribute may have."""
-    own, allowed = registry.setting(node, name), known.allowed.get(name)
-    if allowed and is_index_type(known, name):
+    own, allowed = registry.setting(node, name), signature.allowed.get(name)
+    if allowed and is_index_type(signature, name):
         return allowed
     if not any(own in dtypes for dtypes in DTYPE_CLASSES):
         return [own]
     of_kernels = registry.kernel_dtypes(node.op)  # They are those of the first data, which may not be T.
     numbers = of_kernels if name == "T" and own in of_kernels else allowed or NUMPY_DTYPES
-    takes = {*numbers, *["string"] * (node.op in ON_STRINGS.split())}
+    supported = {*numbers, *["string"] * (node.op in ON_STRINGS.split())}
     if allowed is None:
-        takes.add("bool")
-    classes = ([dtype for dtype in dtypes if dtype in takes] for dtypes in DTYPE_CLASSES)
+        supported.add("bool")
+    classes = ([dtype for dtype in dtypes if dtype in supported] for dtypes in DTYPE_CLASSES)
     return [b.pick(dtypes) for dtypes in classes if dtypes] or [own]
 
 
@@ -77,8 +77,8 @@ def _with_hidden_dims(b: Builder, source: Source) -> Source:
     )
 
 
-def _operand(b: Builder, op: str, arg: Arg, source: Source) -> Source:
-    may_be_infinite = source.dtype in WIDE_FLOATS and facts(op).takes != "finite"
+def _with_any_form(b: Builder, op: str, arg: Arg, source: Source) -> Source:
+    may_be_infinite = source.dtype in WIDE_FLOATS and facts(op).supported != "finite"
     may_be_infinite &= source.size <= graphdef.LONGEST_READ_CONSTANT
     form, sign = b.pick(["constant", "fed", *["infinite"] * may_be_infinite]), b.pick([-1, 1])
     if form == "fed":

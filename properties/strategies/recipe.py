@@ -11,7 +11,7 @@ from shapesmith.properties.strategies.choices import Unfit, require
 from shapesmith.properties.strategies.defects import Defect
 
 # No step brings these in for good. They are looked for once the graph is finished.
-OF_A_FINISHED_GRAPH = {"dead-node", "huge"}
+CHECKED_WHEN_FINISHED = {"dead-node", "huge"}
 
 Build = TypeVar("Build", bound=Callable[[Builder, str], object])
 
@@ -28,7 +28,7 @@ class Recipe:
     scalable: bool
     observable: bool
     nestable: bool
-    needs_company: bool
+    needs_scaffolding: bool
 
 
 RECIPES: dict[str, Recipe] = {}
@@ -49,7 +49,7 @@ class RecipeFamily:
         scalable: bool = False,
         observable: bool = True,
         nestable: bool = True,
-        needs_company: bool = False,
+        needs_scaffolding: bool = False,
     ) -> Callable[[Build], Build]:
         """Register `build(builder, op)` for each of `ops`, which are separated by spaces.
 
@@ -61,7 +61,7 @@ class RecipeFamily:
         """
 
         def register(build: Build) -> Build:
-            flags = scalable, observable, nestable, needs_company
+            flags = scalable, observable, nestable, needs_scaffolding
             for op in ops.split():
                 assert op not in RECIPES, f"{op} has two recipes"
                 RECIPES[op] = Recipe(op, self.name, build, tuple(defects), weight, *flags)
@@ -80,12 +80,12 @@ def follow(b: Builder, ops: list[str]) -> None:
         b.must_follow = False
 
 
-def retry(b: Builder, step: Callable[[], None], tries: int) -> None:
+def retry(b: Builder, add_nodes: Callable[[], None], tries: int) -> None:
     """Until the step fits, and brings in no feature that is to be left out."""
     for _ in range(tries):
         with suppress(Unfit), b.attempt():
-            step()
-            if barred := b.scope.without - OF_A_FINISHED_GRAPH:
+            add_nodes()
+            if barred := b.scope.without - CHECKED_WHEN_FINISHED:
                 require(not features.has_any(b.case(), b.tensors(), barred))
             return
     raise Unfit

@@ -18,9 +18,9 @@ from shapesmith.properties.strategies.draft import Scope
 
 RECORDING = "saved_models.msgpack.xz"
 # Exporting and freezing add these, whatever the layer. A target that takes SavedModels has to cope with them.
-PLUMBING = {"Identity", "NoOp"}
+EXPORT_OPS = {"Identity", "NoOp"}
 # With --examples, a check has so many for each example.
-MODELS_AN_EXAMPLE = 2
+MODELS_PER_EXAMPLE = 2
 
 
 class Exported(msgspec.Struct, frozen=True):
@@ -38,10 +38,10 @@ class SavedModelSeed(NamedTuple):
 
     def case(self) -> Case | None:
         """None unless all its ops are selected."""
-        one = recorded()[self.number]
-        graph_def = GraphDef.FromString(one.graph)
-        case = Case(graph_def, one.feeds, one.outputs, built_for="", saved_model=one.saved_model)
-        return case if (ops := set(case.ops) - PLUMBING) and ops <= self.scope.ops else None
+        model = recorded()[self.number]
+        graph_def = GraphDef.FromString(model.graph)
+        case = Case(graph_def, model.feeds, model.outputs, built_for="", saved_model=model.saved_model)
+        return case if (ops := set(case.ops) - EXPORT_OPS) and ops <= self.scope.ops else None
 
     def chance(self) -> float:
         return float(self.case() is not None)
@@ -55,5 +55,5 @@ def recorded() -> list[Exported]:
 
 
 def seeds(scope: Scope, examples: int | None) -> list[SavedModelSeed]:
-    numbers = range(len(recorded()))[: examples and examples * MODELS_AN_EXAMPLE]
+    numbers = range(len(recorded()))[: examples and examples * MODELS_PER_EXAMPLE]
     return [SavedModelSeed(scope, number) for number in numbers]

@@ -12,7 +12,7 @@ from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.strategies.choices import Unfit
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.graphs import CaseSpec, build
-from shapesmith.properties.strategies.mutations import Exhausted, Variant, mutated
+from shapesmith.properties.strategies.mutations import NoSuchVariant, Variant, mutated
 
 MUTATIONS_AT_ONCE = (1, 1, 1, 2, 2, 3)
 
@@ -77,8 +77,8 @@ class Slot(NamedTuple):
         return self.attempts[0].spec
 
     def case(self) -> Case | None:
-        with suppress(Exhausted):
-            for attempt, case in self._drawn():
+        with suppress(NoSuchVariant):
+            for attempt, case in self._candidates():
                 if attempt.ops.difference(SOURCES) <= set(case.ops) <= self.declared:
                     return case if self.selected.issuperset(case.ops) else None
         return None
@@ -93,8 +93,8 @@ class Slot(NamedTuple):
         # An idiom that is drawn without the ops that it needs has to lose them by a mutation.
         return 0.1 + 0.75 * selected_share if self.attempts[0].ops else 0.5 * selected_share
 
-    def _drawn(self) -> Iterator[tuple[Attempt, Case]]:
+    def _candidates(self) -> Iterator[tuple[Attempt, Case]]:
         for number, attempt in enumerate(self.attempts):
-            for variant in range(attempt.tries if attempt.ops <= self.declared else 0):
-                if case := CaseSeed(attempt.scope, attempt.spec, f"{self.seed} {number} {variant}").case():
+            for tried in range(attempt.tries if attempt.ops <= self.declared else 0):
+                if case := CaseSeed(attempt.scope, attempt.spec, f"{self.seed} {number} {tried}").case():
                     yield attempt, case

@@ -28,22 +28,22 @@ class Sources(Draft):
 
     def declared(self, shape: Sequence[int], unknown_rank_in: int = 2) -> list[int | None] | None:
         """What a node says of a shape, which may be less than all."""
-        if self.corner("unknown-rank", unknown_rank_in):
+        if self.use_feature("unknown-rank", unknown_rank_in):
             return None
-        return [None if self.corner("unknown-dim", 3) else size for size in shape]
+        return [None if self.use_feature("unknown-dim", 3) else size for size in shape]
 
     def parameter(self, values: Any, dtype: str = "int32", shape: Sequence[int] | None = None) -> Value:
         """A parameter with these values (a number or nested lists): a Const, hidden, or computed."""
         require(dtype in graphdef.VALUE_FIELDS)
         array = np.array(values, dtype).reshape(np.shape(values) if shape is None else shape)
         flat = tuple(array.ravel().tolist())
-        if self.corner("dynamic-operand", 3):
+        if self.use_feature("dynamic-operand", 3):
             return self.placeholder(array.shape, dtype, flat)
-        if dtype in INTEGERS and self.corner("computed-operand"):
-            with self.aside():
+        if dtype in INTEGERS and self.use_feature("computed-operand"):
+            with self.auxiliary():
                 if result := self.computed(array):
                     return result.but(values=flat)
-        for value in self.values if "shared-const" in self.corners else ():
+        for value in self.values if "shared-const" in self.features else ():
             if (value.values, value.shape, value.dtype) == (flat, array.shape, dtype):
                 return value
         return self.const(array.shape, dtype, flat)
@@ -51,7 +51,7 @@ class Sources(Draft):
     def placeholder(self, shape: Sequence[int], dtype: str, values: tuple[Any, ...] | None = None) -> Value:
         declared = self.declared(shape, 2 if values is None else 4)
         node = graphdef.placeholder(self.fresh_name("x"), dtype, declared)
-        if declared is None and self.corner("default-attrs"):
+        if declared is None and self.use_feature("default-attrs"):
             del node.attr["shape"]
         self.feeds[node.name] = Value(tuple(shape), values)
         return self._add_source(node, dtype, shape, values)
@@ -63,12 +63,12 @@ class Sources(Draft):
             return self._add_source(graphdef.words(self.fresh_name("c"), shape), dtype, shape, None)
         if dtype not in graphdef.VALUE_FIELDS or count > LARGEST_LISTED_CONST:
             node = graphdef.const(self.fresh_name("c"), dtype, shape)
-            if not self.corner("compact-const") and "tensor-content" not in self.scope.without:
+            if not self.use_feature("compact-const") and "tensor-content" not in self.scope.without:
                 require(count <= self.scope.most_elements)
                 node.attr["value"].tensor.tensor_content = _weights(tuple(shape), dtype, salt)
             result = self._add_source(node, dtype, shape, None)
         else:
-            listed = self.between(0, min(count, 2)) if self.corner("compact-const") else count
+            listed = self.between(0, min(count, 2)) if self.use_feature("compact-const") else count
             values = samples.weights(tuple(shape), dtype, salt).ravel()
             values[listed:] = values[listed - 1] if listed else 0
             result = self.const(shape, dtype, tuple(values.tolist()))
@@ -93,14 +93,14 @@ class Sources(Draft):
         """In any encoding that holds these values."""
         require(dtype in graphdef.VALUE_FIELDS)
         listed = list(values)
-        if self.corner("compact-const"):
+        if self.use_feature("compact-const"):
             while len(listed) > 1 and listed[-1] == listed[-2]:
                 listed.pop()
             listed = listed if any(listed) else []
         is_packed = (
             len(listed) == len(values) and "tensor-content" not in self.scope.without and self.one_in(2)
         )
-        if dtype in ("int8", "uint8") and not is_packed and self.corner("compact-const"):
+        if dtype in ("int8", "uint8") and not is_packed and self.use_feature("compact-const"):
             listed = [value + 256 for value in listed]  # They are stored in 32 bits, and cut to size.
         node = graphdef.const(self.fresh_name("c"), dtype, shape, () if is_packed else listed)
         if is_packed:
@@ -110,7 +110,7 @@ class Sources(Draft):
     def _add_source(
         self, node: graphdef.NodeDef, dtype: str, shape: Sequence[int], values: tuple[Any, ...] | None
     ) -> Value:
-        with self.aside():
+        with self.auxiliary():
             (value,) = self.add_node(node, [], [(dtype, shape)])
         self.values[-1] = value.but(values=values)
         return self.values[-1]

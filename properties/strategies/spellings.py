@@ -9,24 +9,24 @@ from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
 from shapesmith.properties.strategies.draft import Draft
 
 DEVICES = ("/device:CPU:0", "/cpu:0", "/job:localhost/replica:0/task:0/device:CPU:0")
-HANDED_KINDS = ("int", "bool", "string", "list(int)", "tensor")
+FORWARDABLE_ATTR_TYPES = ("int", "bool", "string", "list(int)", "tensor")
 
 
 def respelled(b: Draft, case: Case) -> Case:
-    if not (case.graph_def.library.function or "metadata" in b.corners):
+    if not (case.graph_def.library.function or "metadata" in b.features):
         return case
     case = case.with_nodes(case.graph_def.node)
     for function in case.graph_def.library.function:
-        if b.corner("function-shorthand", 3):
-            _shorten(function)
-        if b.corner("function-attr", 3):
+        if b.use_feature("function-shorthand", 3):
+            _drop_output_indices(function)
+        if b.use_feature("function-attr", 3):
             _take_an_attr_from_the_call(b, case.graph_def, function)
-    if "metadata" in b.corners:
-        _annotate(b, case.graph_def)
+    if "metadata" in b.features:
+        _add_metadata(b, case.graph_def)
     return case
 
 
-def _shorten(function: Any) -> None:
+def _drop_output_indices(function: Any) -> None:
     """`node:output` for a single tensor, and for a list that is a node's whole first operand."""
     for source in function.node_def:
         for output, length in output_lengths(source).items():
@@ -48,9 +48,9 @@ def _take_an_attr_from_the_call(b: Draft, graph_def: GraphDef, function: Any) ->
     settings = [
         (node.attr[name], kind)
         for node in function.node_def
-        if (known := registry.signature(node.op))
-        for name, kind in known.kinds.items()
-        if name in node.attr and kind in HANDED_KINDS
+        if (signature := registry.signature(node.op))
+        for name, kind in signature.kinds.items()
+        if name in node.attr and kind in FORWARDABLE_ATTR_TYPES
     ]
     if not settings:
         return
@@ -64,7 +64,7 @@ def _take_an_attr_from_the_call(b: Draft, graph_def: GraphDef, function: Any) ->
     value.placeholder = declared.name
 
 
-def _annotate(b: Draft, graph_def: GraphDef) -> None:
+def _add_metadata(b: Draft, graph_def: GraphDef) -> None:
     """With what has no bearing on shapes or values."""
     node = b.pick(graph_def.node[::-1])
     match b.below(4):

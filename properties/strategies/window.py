@@ -56,7 +56,7 @@ class Window:
 
 
 def layout(b: Builder) -> Layout:
-    return Layout(b.corner("nchw", 3))
+    return Layout(b.use_feature("nchw", 3))
 
 
 def window(
@@ -66,10 +66,10 @@ def window(
 
     An `even` window has one stride for all axes.
     """
-    padding = "EXPLICIT" if explicit and b.corner("explicit-padding", 4) else b.pick(["VALID", "SAME"])
-    is_strided, is_dilated = b.one_in(2), dilated and b.corner("dilation", 3)
+    padding = "EXPLICIT" if explicit and b.use_feature("explicit-padding", 4) else b.pick(["VALID", "SAME"])
+    is_strided, is_dilated = b.one_in(2), dilated and b.use_feature("dilation", 3)
     # Either the window or its dilation may be large.
-    real_rate = b.enlarged(0, REAL_RATES) if dilated and "dilation" in b.corners else 0
+    real_rate = b.enlarged(0, REAL_RATES) if dilated and "dilation" in b.features else 0
     real_size = 0 if real_rate else b.enlarged(0, REAL_SIZES)
     real_stride = b.enlarged(0, REAL_STRIDES) if is_strided else 0
     result = Window([], [], [], padding, [], [])
@@ -110,7 +110,7 @@ def too_short(name: str) -> Defect:
 
 
 def _wrong_pads(site: Site) -> None:
-    require("explicit_paddings" in site.signature.kinds and "explicit-padding" in site.b.corners)
+    require("explicit_paddings" in site.signature.kinds and "explicit-padding" in site.b.features)
     padding, pads = site.b.pick(
         [
             ("EXPLICIT", [0] * 6),

@@ -26,16 +26,20 @@ def distilled(name: str, case: Case, executed: Mapping[str, Tensor], is_learned:
     """Raises ValueError if a constant cannot be kept."""
     inputs_first = sorted(case.graph_def.node, key=lambda node: (node.op != "Placeholder", node.name))
     nodes, outputs = graphdef.in_order(inputs_first), case.outputs
-    vague = graphdef.descendants(nodes, (node.name for node in nodes if facts(node.op).data_dependent))
-    shapes: dict[str, Any] = {key: t.shape for key, t in executed.items() if producer(key) not in vague}
+    data_dependent = graphdef.descendants(
+        nodes, (node.name for node in nodes if facts(node.op).data_dependent)
+    )
+    shapes: dict[str, Any] = {
+        key: t.shape for key, t in executed.items() if producer(key) not in data_dependent
+    }
     floats = {key for key in shapes if executed[key].dtype == "float32"}
     shapes |= {f"{node.name}:0": graphdef.source_shape(node) for node in nodes if node.op == "Const"}
     shapes |= {f"{key}:0": feed.shape for key, feed in case.feeds.items()}
-    places = {node.name: place for place, node in enumerate(nodes)}
+    indices = {node.name: index for index, node in enumerate(nodes)}
     used = {*outputs, *(key for node in nodes for key in data_inputs(node))}
 
     def edge(tensor: str) -> Edge:
-        return places[producer(tensor)], int(tensor.partition(":")[2])
+        return indices[producer(tensor)], int(tensor.partition(":")[2])
 
     ports = {node.name: [key for key in used if producer(key) == node.name] for node in nodes}
     sources = {node.name: _source(node, case, is_learned) for node in nodes if node.op in SOURCES}
@@ -51,7 +55,7 @@ def distilled(name: str, case: Case, executed: Mapping[str, Tensor], is_learned:
                 for port in range(max((edge(key)[1] + 1 for key in ports[node.name]), default=1))
             ),
             tuple(map(edge, data_inputs(node))),
-            tuple(places[producer(key)] for key in node.input if key.startswith("^")),
+            tuple(indices[producer(key)] for key in node.input if key.startswith("^")),
             role=roles.get(node.name) if node.op == "Const" or floats.issuperset(ports[node.name]) else None,
             name=node.name if keeps_names else "",
             **sources.get(node.name) or {"attrs": _attrs(node)},
@@ -114,11 +118,11 @@ def _roles(nodes: list[NodeDef], weights: set[str]) -> Iterator[tuple[str, Liter
 
 def _attrs(node: NodeDef) -> dict[str, Any]:
     attrs = dict(sorted(graphdef.attrs(node).items()))
-    if (known := registry.signature(node.op)) is None:
+    if (signature := registry.signature(node.op)) is None:
         return attrs
-    implied = {name for a in known.inputs for name in (a.type_attr, a.number_attr, a.type_list_attr)}
+    implied = {name for a in signature.inputs for name in (a.type_attr, a.number_attr, a.type_list_attr)}
     return {
         name: value
         for name, value in attrs.items()
-        if name in known.kinds and name not in implied and (name, value) not in known.defaults.items()
+        if name in signature.kinds and name not in implied and (name, value) not in signature.defaults.items()
     }

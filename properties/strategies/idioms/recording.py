@@ -84,45 +84,45 @@ class Idiom(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         return bool(self.library) or any(facts(node.op).flow or node.controls for node in self.nodes)
 
     @cached_property
-    def runs(self) -> dict[OpChain, list[tuple[int, ...]]]:
+    def chains(self) -> dict[OpChain, list[tuple[int, ...]]]:
         """The places of each run of three ops."""
         found: dict[OpChain, list[tuple[int, ...]]] = {}
         for last in range(len(self.nodes)):
-            for middle in self._feeders(last):
-                for first in self._feeders(middle):
-                    run = tuple(self.nodes[place].op for place in (first, middle, last))
-                    found.setdefault(run, []).append((first, middle, last))
+            for middle in self._producers(last):
+                for first in self._producers(middle):
+                    chain = tuple(self.nodes[index].op for index in (first, middle, last))
+                    found.setdefault(chain, []).append((first, middle, last))
         return found
 
     @cached_property
     def folded(self) -> set[int]:
         """The places of all but what only prepares weights, as after constant folding."""
-        data = [place for place, node in enumerate(self.nodes) if node.role == "data"]
-        return self.with_parameters([*data, *(place for place, _ in self.outputs)])
+        data = [index for index, node in enumerate(self.nodes) if node.role == "data"]
+        return self.with_parameters([*data, *(index for index, _ in self.outputs)])
 
     @cached_property
     def needed_ops(self) -> list[str]:
         """The fewest that make it whole."""
         if self.has_control_flow:
             return self.ops
-        return [op for place in self.folded if (op := self.nodes[place].op) != "Identity"]
+        return [op for index in self.folded if (op := self.nodes[index].op) != "Identity"]
 
     @property
     def is_short(self) -> bool:
         return len(self.needed_ops) <= MOST_OPS_OF_A_SHORT_IDIOM and not self.has_control_flow
 
-    def with_parameters(self, places: Iterable[int]) -> set[int]:
+    def with_parameters(self, indices: Iterable[int]) -> set[int]:
         """With the nodes that compute what a new source cannot stand for."""
-        found, pending = set(), list(places)
+        found, pending = set(), list(indices)
         while pending:
-            if (place := pending.pop()) not in found and (node := self.nodes[place]).op not in SOURCES:
-                found.add(place)
+            if (index := pending.pop()) not in found and (node := self.nodes[index]).op not in SOURCES:
+                found.add(index)
                 replaceable = ("data", "weights") if node.role == "data" else ("data",)
                 pending += [source for source, _ in node.inputs if self.nodes[source].role not in replaceable]
         return found
 
-    def _feeders(self, place: int) -> Iterator[int]:
-        return (source for source, _ in self.nodes[place].inputs if self.nodes[source].op not in SOURCES)
+    def _producers(self, index: int) -> Iterator[int]:
+        return (source for source, _ in self.nodes[index].inputs if self.nodes[source].op not in SOURCES)
 
 
 @cache

@@ -16,7 +16,7 @@ PATTERNS = "rewrite."
 # A long idiom is seldom drawn whole. It costs as much as many short ones.
 LONG_RARITY = 20
 # About what a run costs as a case of its own.
-OPS_A_NEW_RUN = 6
+OPS_PER_NEW_CHAIN = 6
 # What most releases of TensorFlow 1 wrote, where its last ones write a later version of the op.
 OLDER_OPS = {"AddV2": "Add", "FusedBatchNormV3": "FusedBatchNorm", "BatchMatMulV2": "BatchMatMul"}
 
@@ -28,14 +28,14 @@ class Excerpt(NamedTuple):
     """
 
     idiom: Idiom
-    places: tuple[int, ...] = ()
+    indices: tuple[int, ...] = ()
     is_folded: bool = False
 
     @property
     def ops(self) -> frozenset[str]:
         """Those that every graph made of it has."""
-        ops = (self.idiom.nodes[place].op for place in self.idiom.with_parameters(self.places))
-        return frozenset(ops if self.places else self.idiom.needed_ops).difference(SOURCES)
+        ops = (self.idiom.nodes[index].op for index in self.idiom.with_parameters(self.indices))
+        return frozenset(ops if self.indices else self.idiom.needed_ops).difference(SOURCES)
 
 
 class Repertoire:
@@ -45,27 +45,27 @@ class Repertoire:
     """
 
     def __init__(self, recorded: Iterable[Idiom], ops: frozenset[str]) -> None:
-        self._ops, self._holders, self.whole = ops, dict[OpChain, list[Excerpt]](), list[Idiom]()
+        self._ops, self._excerpts_by_chain, self.whole = ops, dict[OpChain, list[Excerpt]](), list[Idiom]()
         for idiom in sorted(recorded, key=lambda idiom: len(idiom.needed_ops)):
-            for run, places in _chains_within(idiom, ops):
-                self._holders.setdefault(run, []).append(Excerpt(idiom, places))
+            for chain, indices in _chains_within(idiom, ops):
+                self._excerpts_by_chain.setdefault(chain, []).append(Excerpt(idiom, indices))
             if idiom.needed_ops and ops.issuperset(idiom.needed_ops):
                 self.whole.append(idiom)
         lines: dict[str, list[Excerpt]] = {}
         for idiom in self.whole:
             lines.setdefault(idiom.name, []).append(Excerpt(idiom))
         self.lines = list(lines.values())
-        self.runs = sorted(self._holders)
+        self.chains = sorted(self._excerpts_by_chain)
         self.short = [idiom for idiom in self.whole if idiom.is_short]
 
     def __len__(self) -> int:
-        return len(self.whole) + len(self.runs)
+        return len(self.whole) + len(self.chains)
 
     def any(self, choices: Choices, rank: int | None = None) -> Excerpt:
         """Mostly one that takes an input of `rank`. Raises Unfit if there is none."""
         is_folded = not choices.one_in(3)
-        if not self.whole or (self.runs and choices.one_in(3)):
-            return self._of_run(choices.pick(self.runs), choices, is_folded)
+        if not self.whole or (self.chains and choices.one_in(3)):
+            return self._of_chain(choices.pick(self.chains), choices, is_folded)
         among = self.whole if choices.one_in(LONG_RARITY) else self.short or self.whole
         if rank is not None:
             among = [idiom for idiom in among if len(idiom.shape) == rank]
@@ -74,33 +74,35 @@ class Repertoire:
     def choices(self) -> Iterator[tuple[str, list[Excerpt]]]:
         """Each line and each run by a name, with the traces that have it."""
         yield from ((traces[0].idiom.name, traces) for traces in self.lines)
-        yield from ((" ".join(run), self._holders[run]) for run in self.runs)
+        yield from ((" ".join(chain), self._excerpts_by_chain[chain]) for chain in self.chains)
 
     def everything_once(self, chooser: random.Random) -> Iterator[Excerpt]:
         """A trace of each line as it was recorded, and others that are worth it. Then each remaining run."""
         names, seen = set[str](), set[OpChain]()
         for idiom in chooser.sample(self.whole, len(self.whole)):
-            new = idiom.runs.keys() - seen if self._ops.issuperset(idiom.ops) else set()
-            if idiom.name not in names or len(idiom.ops) <= OPS_A_NEW_RUN * len(new):
+            new = idiom.chains.keys() - seen if self._ops.issuperset(idiom.ops) else set()
+            if idiom.name not in names or len(idiom.ops) <= OPS_PER_NEW_CHAIN * len(new):
                 names.add(idiom.name)
                 seen |= new
                 yield Excerpt(idiom)
-        yield from (self._of_run(run, Choices(chooser.randrange)) for run in self.runs if run not in seen)
+        yield from (
+            self._of_chain(chain, Choices(chooser.randrange)) for chain in self.chains if chain not in seen
+        )
 
-    def _of_run(self, run: OpChain, choices: Choices, is_folded: bool = False) -> Excerpt:
-        return choices.pick(self._holders[run])._replace(is_folded=is_folded)
+    def _of_chain(self, chain: OpChain, choices: Choices, is_folded: bool = False) -> Excerpt:
+        return choices.pick(self._excerpts_by_chain[chain])._replace(is_folded=is_folded)
 
 
 def _chains_within(idiom: Idiom, ops: frozenset[str]) -> Iterator[tuple[OpChain, tuple[int, ...]]]:
     """The first place of each where `ops` can compute its parameters. None is cut out of control flow."""
 
-    def can_be_made(places: tuple[int, ...]) -> bool:
-        return has_all or ops.issuperset(idiom.nodes[place].op for place in idiom.with_parameters(places))
+    def can_be_made(indices: tuple[int, ...]) -> bool:
+        return has_all or ops.issuperset(idiom.nodes[index].op for index in idiom.with_parameters(indices))
 
     has_all = ops.issuperset(idiom.ops)
-    for run in () if idiom.has_control_flow else filter(ops.issuperset, idiom.runs):
-        if places := next(filter(can_be_made, idiom.runs[run]), None):
-            yield run, places
+    for chain in () if idiom.has_control_flow else filter(ops.issuperset, idiom.chains):
+        if indices := next(filter(can_be_made, idiom.chains[chain]), None):
+            yield chain, indices
 
 
 @cache

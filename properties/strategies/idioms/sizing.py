@@ -7,7 +7,7 @@ from shapesmith.properties.strategies.builder import REAL_DIMS, REAL_SIZES_AT_ON
 from shapesmith.properties.strategies.idioms.recording import Formula, Idiom, evaluated
 
 # Their constants may count on dims that are no smaller than the recorded ones.
-NEEDING_ROOM = {
+SIZE_SENSITIVE_OPS = {
     *("StridedSlice", "Slice", "SplitV", "Squeeze", "MirrorPad", "TopKV2", "ReverseSequence"),
     *("GatherV2", "GatherNd", "ScatterNd", "TensorScatterUpdate", "TensorScatterAdd", "CropAndResize"),
 }
@@ -17,10 +17,10 @@ SMALLER_REAL_DIMS = [size for size in REAL_DIMS if size <= 32]
 
 def drawn_sizes(b: Builder, idiom: Idiom) -> list[int]:
     sizes = [size + b.below(3) * (axis in idiom.free) for axis, size in enumerate(idiom.shape)]
-    if REAL_SIZES_AT_ONCE in b.corners:
+    if REAL_SIZES_AT_ONCE in b.features:
         for axis in idiom.free[1:]:
             sizes[axis] = b.pick(SMALLER_REAL_DIMS)
-    elif idiom.free and b.corner("real-size", 1):
+    elif idiom.free and b.use_feature("real-size", 1):
         sizes[b.pick(idiom.free[1:] or idiom.free)] = b.pick(REAL_DIMS)
     return sizes
 
@@ -34,13 +34,13 @@ def solved_sizes(idiom: Idiom, formulas: Sequence[int | Formula], shape: Shape) 
     return sizes if evaluated(formulas, sizes) == shape else None
 
 
-def fits(idiom: Idiom, places: Collection[int], sizes: Sequence[int]) -> bool:
+def fits(idiom: Idiom, indices: Collection[int], sizes: Sequence[int]) -> bool:
     """Whether the nodes at `places` stay valid at these sizes."""
     if all(size >= recorded for size, recorded in zip(sizes, idiom.shape, strict=True)):
         return True
-    nodes = [idiom.nodes[place] for place in places]
+    nodes = [idiom.nodes[index] for index in indices]
     if min(sizes) < 1 or any(
-        node.op in NEEDING_ROOM and idiom.nodes[node.inputs[0][0]].op != "Shape" for node in nodes
+        node.op in SIZE_SENSITIVE_OPS and idiom.nodes[node.inputs[0][0]].op != "Shape" for node in nodes
     ):
         return False
     shapes = [shape for node in idiom.nodes for shape in node.shapes if shape]

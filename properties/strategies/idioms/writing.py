@@ -24,22 +24,26 @@ class Writer:
     sizes: Sequence[int]
     made: dict[Edge, Value] = field(default_factory=dict)
 
-    def part(self, places: Collection[int], skipped: Collection[int]) -> None:
+    def part(self, indices: Collection[int], skipped: Collection[int]) -> None:
         """Of an idiom without control flow. What the nodes take from the rest becomes a new source.
 
         The `skipped` are Identities, which hand on their operands.
         """
         nodes = self.idiom.nodes
-        taken = {edge for place in places for edge in nodes[place].inputs}
+        consumed = {edge for index in indices for edge in nodes[index].inputs}
         wanted = {edge for node in nodes for edge in node.inputs}.union(self.idiom.outputs)
-        for place in sorted(places):
-            if place in skipped:
-                self.made[place, 0] = self._tensor(nodes[place].inputs[0])
+        for index in sorted(indices):
+            if index in skipped:
+                self.made[index, 0] = self._tensor(nodes[index].inputs[0])
                 continue
-            results = self._add(place, [self._tensor(edge) for edge in nodes[place].inputs])
-            edges = [(place, port) for port in range(len(results)) if (place, port) in wanted]
-            is_inner = bool(taken.intersection(edges))
-            if nodes[place].role == "data" or not is_inner or self._leads_out(place, places, skipped):
+            results = self._add(index, [self._tensor(edge) for edge in nodes[index].inputs])
+            edges = [(index, port) for port in range(len(results)) if (index, port) in wanted]
+            is_inner = bool(consumed.intersection(edges))
+            if (
+                nodes[index].role == "data"
+                or not is_inner
+                or self._has_only_skipped_consumers(index, indices, skipped)
+            ):
                 self.b.results += [self.made[edge] for edge in edges]
 
     def whole_with_control_flow(self) -> None:
@@ -50,41 +54,46 @@ class Writer:
         b.op_count += len(idiom.ops) - sum(node.op not in SOURCES for node in idiom.nodes)
         # The front end's own names are kept, since importers tell a recurrent layer by them.
         prefix, first_value, written = f"{b.fresh_name('loop')}/" if b.nodes else "", len(b.values), {}
-        with b.aside():
-            for place, node in enumerate(idiom.nodes):
-                b.given_name = prefix + node.name if (place, 0) not in self.made else ""
+        with b.auxiliary():
+            for index, node in enumerate(idiom.nodes):
+                b.given_name = prefix + node.name if (index, 0) not in self.made else ""
                 if node.op in SOURCES:
-                    names.append(graphdef.producer(self._tensor((place, 0)).name))
+                    names.append(graphdef.producer(self._tensor((index, 0)).name))
                 else:
                     # A Merge takes its first operand in place of a back edge, which is closed below.
                     operands = [self.made.get(edge) or self.made[node.inputs[0]] for edge in node.inputs]
                     frame = {"frame_name": prefix + node.attrs["frame_name"]} if node.op == "Enter" else {}
-                    self._add(place, operands, **frame)
+                    self._add(index, operands, **frame)
                     names.append(b.nodes[-1].name)
                 if node.op != "Placeholder":
-                    written[place] = b.nodes[-1]
-        for place, node_def in written.items():
-            for at, (source, _) in enumerate(idiom.nodes[place].inputs):
-                if source > place:
+                    written[index] = b.nodes[-1]
+        for index, node_def in written.items():
+            for at, (source, _) in enumerate(idiom.nodes[index].inputs):
+                if source > index:
                     node_def.input[at] = names[source]
-            node_def.input.extend(f"^{names[control]}" for control in idiom.nodes[place].controls)
+            node_def.input.extend(f"^{names[control]}" for control in idiom.nodes[index].controls)
         # Nothing outside a branch or a loop may share a constant within it.
         b.values[first_value:] = [value for value in b.values[first_value:] if value.values is None]
         b.results += [self.made[edge] for edge in idiom.outputs]
 
-    def _leads_out(self, place: int, places: Collection[int], skipped: Collection[int]) -> bool:
+    def _has_only_skipped_consumers(
+        self, index: int, indices: Collection[int], skipped: Collection[int]
+    ) -> bool:
         """Whether only skipped nodes take it."""
-        takers = [other for other in places if place in dict(self.idiom.nodes[other].inputs)]
-        return all(other in skipped and self._leads_out(other, places, skipped) for other in takers)
+        consumers = [other for other in indices if index in dict(self.idiom.nodes[other].inputs)]
+        return all(
+            other in skipped and self._has_only_skipped_consumers(other, indices, skipped)
+            for other in consumers
+        )
 
-    def _add(self, place: int, operands: Sequence[Value], **attrs: Any) -> list[Value]:
-        node = self.idiom.nodes[place]
+    def _add(self, index: int, operands: Sequence[Value], **attrs: Any) -> list[Value]:
+        node = self.idiom.nodes[index]
         shapes = [None if shape is None else evaluated(shape, self.sizes) for shape in node.shapes]
         # A defect may read the elements of a parameter, which are known only for a source.
         is_plain = all(x.known and (x.values is not None or x.dtype not in INTEGERS) for x in operands)
-        with self.b.aside(takes_defects=is_plain and node.role == "data"):
+        with self.b.auxiliary(takes_defects=is_plain and node.role == "data"):
             results = self.b.add_many(node.op, operands, shapes, **node.attrs | attrs)
-        self.made |= {(place, port): result for port, result in enumerate(results)}
+        self.made |= {(index, port): result for port, result in enumerate(results)}
         return results
 
     def _tensor(self, edge: Edge) -> Value:

@@ -73,7 +73,7 @@ WEIGHTED_MUTATIONS = [
     *["arithmetic", "redrawn", "second_use"] * 2,
 ]
 # After these the graph may lack an op that it had.
-LOSING_OPS = ("akin_op", "redrawn", "constant_operand", "other_broadcast")
+OP_REMOVING_MUTATIONS = ("akin_op", "redrawn", "constant_operand", "other_broadcast")
 # After these the shapes or the dtypes of the tensors are no longer known, so no further step follows.
 LAST_MUTATIONS = (
     "unit_dim",
@@ -84,11 +84,11 @@ LAST_MUTATIONS = (
     "on_complex_numbers",
     "nested",
 )
-_BEFORE_OTHERS = [mutation for mutation in WEIGHTED_MUTATIONS if mutation not in LAST_MUTATIONS]
+_NON_LAST_MUTATIONS = [mutation for mutation in WEIGHTED_MUTATIONS if mutation not in LAST_MUTATIONS]
 TRIES = 12
 
 
-class Exhausted(Exception):
+class NoSuchVariant(Exception):
     """A step has fewer variants than the number of a turn. Another draw of the same graph has no more."""
 
 
@@ -115,23 +115,23 @@ def mutated(
     Raises Unfit or Exhausted.
     """
     choices = Choices(below)
-    for place, variant in enumerate(variants, 1):
-        among = WEIGHTED_MUTATIONS if place == len(variants) else _BEFORE_OTHERS
+    for position, variant in enumerate(variants, 1):
+        among = WEIGHTED_MUTATIONS if position == len(variants) else _NON_LAST_MUTATIONS
         for tried in range(1 if variant else TRIES):
             with suppress(Unfit):
                 edit = Edit(case, tensors, below, scope)
-                case = _stepped(edit, variant or Variant(choices.pick(among)), choices)
+                case = _apply(edit, variant or Variant(choices.pick(among)), choices)
                 tensors = {**tensors, **edit.b.tensors()}
                 break
             require(not variant and tried < TRIES - 1)
     return replace(case, is_tentative=True, built_for="")
 
 
-def _stepped(edit: Edit, variant: Variant, choices: Choices) -> Case:
+def _apply(edit: Edit, variant: Variant, choices: Choices) -> Case:
     variants = list(MUTATIONS[variant.mutation](edit))
     if variant.number is not None:
         if len(variants) <= variant.number:
-            raise Exhausted
+            raise NoSuchVariant
         random.Random(variant.order).shuffle(variants)
         variants = [variants[variant.number]]
     changed = choices.pick(variants)()

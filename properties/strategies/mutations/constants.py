@@ -50,7 +50,7 @@ BROADCASTS = {
 }
 
 
-def _beside(edit: Edit, data: Value, broadcast: Broadcast, number: float = ANY_NUMBER) -> Value:
+def _constant_for(edit: Edit, data: Value, broadcast: Broadcast, number: float = ANY_NUMBER) -> Value:
     shape = broadcast.shape(data.shape)
     if broadcast.all_equal:
         return edit.b.const(shape, data.dtype, (number,) * prod(shape))
@@ -65,7 +65,7 @@ def arithmetic(edit: Edit) -> Variants:
 def arithmetic_first(edit: Edit) -> Variants:
     """An input is scaled or shifted, as most models do before their first layer."""
     return _with_a_constant(
-        edit, [Use(one) for one in edit.data if one.name in edit.case.inputs], ARITHMETIC[:2]
+        edit, [Use(source) for source in edit.data if source.name in edit.case.inputs], ARITHMETIC[:2]
     )
 
 
@@ -74,27 +74,27 @@ def restoring_constant(edit: Edit) -> Variants:
 
     def restored(source: Source, axis: int, op: str) -> Case:
         narrow = edit.b.placeholder([*source.shape[:axis], 1, *source.shape[axis + 1 :]], source.dtype)
-        along = Broadcast(lambda data: _along(source.shape, axis), all_equal=edit.b.one_in(3))
-        whole = edit.b.add(op, [narrow, _beside(edit, narrow, along)], source.shape)
-        return edit.instead(Use(source.but(name=f"{source.name}:0")), whole)
+        along = Broadcast(lambda data: _shape_along(source.shape, axis), all_equal=edit.b.one_in(3))
+        whole = edit.b.add(op, [narrow, _constant_for(edit, narrow, along)], source.shape)
+        return edit.substituted(Use(source.but(name=f"{source.name}:0")), whole)
 
-    for source in (one for one in edit.sources if not one.is_const and one.dtype in WIDE_FLOATS):
+    for source in (source for source in edit.sources if not source.is_const and source.dtype in WIDE_FLOATS):
         axes = [
             axis for axis in sorted({1, source.rank - 1}) if 0 < axis < source.rank and source.shape[axis] > 1
         ]
         yield from (partial(restored, source, axis, op) for axis, op in product(axes, ARITHMETIC))
 
 
-def _along(shape: Shape, axis: int) -> Shape:
+def _shape_along(shape: Shape, axis: int) -> Shape:
     """That of a constant that varies along one axis of the data."""
     return (shape[axis], *[1] * (len(shape) - axis - 1))
 
 
 def _with_a_constant(edit: Edit, uses: list[Use], ops: Sequence[str]) -> Variants:
     def inserted(use: Use, op: str, broadcast: Broadcast) -> Case:
-        operands = [use.value, constant := _beside(edit, use.value, broadcast)]
+        operands = [use.value, constant := _constant_for(edit, use.value, broadcast)]
         operands = operands if op == "RealDiv" else edit.b.shuffled(operands)
-        return edit.instead(
+        return edit.substituted(
             use, edit.b.add(op, operands, np.broadcast_shapes(use.value.shape, constant.shape))
         )
 
@@ -107,11 +107,11 @@ def other_broadcast(edit: Edit) -> Variants:
 
     def reshaped(node: NodeDef, position: int, data: Value, broadcast: Broadcast) -> Case:
         numbers = set(values_of(edit.case, data_inputs(node)[position]) or ())
-        constant = _beside(edit, data, broadcast, *numbers if len(numbers) == 1 else ())
+        constant = _constant_for(edit, data, broadcast, *numbers if len(numbers) == 1 else ())
         if node.op != "BiasAdd":
             return edit.with_operands([(node.name, position)], constant)
         total = edit.b.add("AddV2", [data, constant], np.broadcast_shapes(data.shape, constant.shape))
-        return edit.instead(Use(data.but(name=f"{node.name}:0")), total)
+        return edit.substituted(Use(data.but(name=f"{node.name}:0")), total)
 
     for (node, position, data), broadcast in product(_constants_beside_data(edit), BROADCASTS.values()):
         yield partial(reshaped, node, position, data, broadcast)
@@ -123,9 +123,9 @@ def constants_on_an_axis(edit: Edit) -> Variants:
     def moved(axis: int, has_full_rank: bool) -> Case:
         case = edit.case.with_nodes(edit.case.graph_def.node)
         for node, position, data in places:
-            shape = (*[1] * (axis if has_full_rank else 0), *_along(data.shape, axis))
+            shape = (*[1] * (axis if has_full_rank else 0), *_shape_along(data.shape, axis))
             case.nodes[node.name].input[position] = graphdef.producer(edit.b.filled(shape, data.dtype).name)
-        return edit.joined(case)
+        return edit.with_new_nodes(case)
 
     places = [place for place in _constants_beside_data(edit) if place[0].op != "BiasAdd"]
     for axis in range(min(data.rank for _, _, data in places)) if len(places) > 1 else ():
@@ -147,7 +147,7 @@ def other_number(edit: Edit) -> Variants:
     def holding(source: Source, values: Sequence[Any]) -> Case:
         return editing.with_sources(edit.case, [source.holding(values).but(listed=None)])
 
-    for source in _constants(edit):
+    for source in _mutable_constants(edit):
         values = source.values or ()
         if source.dtype in WIDE_FLOATS and len(set(values)) == 1:
             for number in sorted({2 * values[0], -values[0], values[0] + 1, 0.0, 1.0} - {values[0]}):
@@ -160,7 +160,11 @@ def other_number(edit: Edit) -> Variants:
 
 def fed_constant(edit: Edit) -> Variants:
     """A Placeholder that is fed the very same numbers, in place of one constant or of all weights."""
-    fed = [one.but(is_const=False) for one in _constants(edit) if one.values is not None or one.data]
+    fed = [
+        source.but(is_const=False)
+        for source in _mutable_constants(edit)
+        if source.values is not None or source.data
+    ]
     yield from (partial(editing.with_sources, edit.case, [source]) for source in fed)
     if len(weights := [source for source in fed if source.dtype in WIDE_FLOATS and source.rank]) > 1:
         yield from [partial(editing.with_sources, edit.case, weights)] * len(weights)
@@ -170,14 +174,14 @@ def constant_operand(edit: Edit) -> Variants:
     """A Const for one of the tensors that an op joins."""
 
     def replaced(use: Use) -> Case:
-        return edit.instead(use, edit.b.filled(use.value.shape, use.value.dtype))
+        return edit.substituted(use, edit.b.filled(use.value.shape, use.value.dtype))
 
     for node in edit.nodes:
         if len(fed := [value for value in edit.data_of(node) if not edit.is_constant(value.name)]) > 1:
             yield from (partial(replaced, Use(value, node.name)) for value in fed)
 
 
-def _constants(edit: Edit) -> list[Source]:
+def _mutable_constants(edit: Edit) -> list[Source]:
     """Those that only ordinary ops take, so that no step changes how long a loop goes on."""
     ordinary = {node.name for node in edit.nodes}
     others = (node for node in edit.case.graph_def.node if node.name not in ordinary and node.input)

@@ -46,8 +46,8 @@ def on_strings(edit: Edit) -> Variants:
             equalities.append(edit.b.add("Equal", [result, constant], result.shape))
         return equalities
 
-    if _may_have(edit, "string"):
-        yield from [partial(_between, edit, "string", looked_up, compared)] * 3
+    if _can_retype(edit, "string"):
+        yield from [partial(_with_conversions, edit, "string", looked_up, compared)] * 3
         yield partial(_retyped, edit, "string")
 
 
@@ -64,19 +64,21 @@ def on_complex_numbers(edit: Edit) -> Variants:
     def parts(result: Value) -> list[Value]:
         return [edit.b.add(op, [result], result.shape) for op in ("Real", "Imag")]
 
-    if _may_have(edit, "complex64"):
-        yield from (partial(_between, edit, "complex64", make, parts) for make in (joined, joined, cast))
+    if _can_retype(edit, "complex64"):
+        yield from (
+            partial(_with_conversions, edit, "complex64", make, parts) for make in (joined, joined, cast)
+        )
 
 
 def takes(op: str, dtype: str) -> bool:
     """Whether its signature allows that for its data. A kernel may still be missing."""
-    known = registry.signature(op)
-    data = [arg for arg in known.inputs if not arg.is_parameter] if known else []
+    signature = registry.signature(op)
+    data = [arg for arg in signature.inputs if not arg.is_parameter] if signature else []
     name = data[-1].type_attr or data[-1].type_list_attr if data else ""
-    return bool(known and name and dtype in known.allowed.get(name, [dtype]))
+    return bool(signature and name and dtype in signature.allowed.get(name, [dtype]))
 
 
-def _may_have(edit: Edit, dtype: str) -> bool:
+def _can_retype(edit: Edit, dtype: str) -> bool:
     nodes = [node for node in edit.nodes if any(value.dtype == "float32" for value in edit.data_of(node))]
     return edit.has_only_plain_nodes and bool(nodes) and all(takes(node.op, dtype) for node in nodes)
 
@@ -95,7 +97,7 @@ def _retype(dtype: str, node: NodeDef) -> None:
             value.list.type[:] = [new if number == old else number for number in value.list.type]
 
 
-def _between(
+def _with_conversions(
     edit: Edit, dtype: str, convert: Callable[[Value], Value], read: Callable[[Value], list[Value]]
 ) -> Case:
     """The graph has `dtype` from its sources, which it `convert`s, to its results, which it `read`s."""
@@ -109,4 +111,4 @@ def _between(
             outputs += [value.name for value in read(result.but(name=name, dtype=dtype))]
         else:
             outputs.append(name)
-    return edit.joined(replace(case, outputs=tuple(outputs)))
+    return edit.with_new_nodes(replace(case, outputs=tuple(outputs)))

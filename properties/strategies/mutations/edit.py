@@ -28,7 +28,7 @@ class Use(NamedTuple):
     """A tensor as one node takes it, or without a `taker` as all do."""
 
     value: Value
-    taker: str | None = None
+    consumer: str | None = None
 
 
 class Edit:
@@ -45,12 +45,16 @@ class Edit:
     def value(self, name: str) -> Value | None:
         """None for a handle, and for a tensor that lies inside a loop or a branch or has no certain shape."""
         tensor = self._tensors.get(name, Tensor(None))
-        if tensor.shape is None or tensor.dtype in (None, *HANDLES) or producer(name) in self._within_flow:
+        if (
+            tensor.shape is None
+            or tensor.dtype in (None, *HANDLES)
+            or producer(name) in self._inside_control_flow
+        ):
             return None
         return Value(tuple(size or 0 for size in tensor.shape), None, tensor.dtype or "", name)
 
     @cached_property
-    def _within_flow(self) -> set[str]:
+    def _inside_control_flow(self) -> set[str]:
         nodes = list(self.case.graph_def.node)
         opened = [node.name for node in nodes if facts(node.op).flow in ("enter", "switch")]
         return graphdef.descendants(nodes, opened) if opened else set()
@@ -97,14 +101,14 @@ class Edit:
     def uses(self) -> Iterator[Use]:
         for value in self.data:
             yield Use(value)
-            if len(takers := [node for node in self.nodes if value.name in data_inputs(node)]) > 1:
-                yield from (Use(value, node.name) for node in takers)
+            if len(consumers := [node for node in self.nodes if value.name in data_inputs(node)]) > 1:
+                yield from (Use(value, node.name) for node in consumers)
 
-    def instead(self, use: Use, new: Value) -> Case:
-        if use.taker is None:
-            return self.joined(editing.rewired(self.case, {use.value.name: new.name}))
+    def substituted(self, use: Use, new: Value) -> Case:
+        if use.consumer is None:
+            return self.with_new_nodes(editing.rewired(self.case, {use.value.name: new.name}))
         return self.with_operands(
-            [(use.taker, data_inputs(self.case.nodes[use.taker]).index(use.value.name))], new
+            [(use.consumer, data_inputs(self.case.nodes[use.consumer]).index(use.value.name))], new
         )
 
     def with_operands(self, places: Iterable[tuple[str, int]], new: Value) -> Case:
@@ -112,13 +116,13 @@ class Edit:
         case = self.case.with_nodes(self.case.graph_def.node)
         for name, position in places:
             case.nodes[name].input[position] = new.name.removesuffix(":0")
-        return self.joined(case)
+        return self.with_new_nodes(case)
 
     def ending_in(self, results: Sequence[str], instead_of: Iterable[str] = ()) -> Case:
         kept = [name for name in self.case.outputs if name not in set(instead_of)]
-        return self.joined(replace(self.case, outputs=tuple(dict.fromkeys([*kept, *results]))))
+        return self.with_new_nodes(replace(self.case, outputs=tuple(dict.fromkeys([*kept, *results]))))
 
-    def joined(self, case: Case) -> Case:
+    def with_new_nodes(self, case: Case) -> Case:
         """With the new nodes, and without those that are no longer needed."""
         graph_def, new = GraphDef(), self.b.case()
         graph_def.CopyFrom(case.graph_def)

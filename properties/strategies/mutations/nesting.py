@@ -24,7 +24,7 @@ def nested(edit: Edit) -> Variants:
 
     def inside(nest: Callable[[Builder, Write, Value], Value], result: Value) -> Case:
         edit.b.room += OPS_OF_A_LOOP + len(edit.case.nodes)  # Each source may need an Enter.
-        output = nest(edit.b, partial(_written, edit, result), result)
+        output = nest(edit.b, partial(_copy_graph, edit, result), result)
         case = replace(edit.b.case(), outputs=(output.name,))
         case.graph_def.versions.producer = edit.case.graph_def.versions.producer
         return case.pruned()
@@ -38,7 +38,7 @@ def nested(edit: Edit) -> Variants:
         yield from (partial(inside, nest, result) for nest in nests)
 
 
-def _written(edit: Edit, result: Value, b: Builder) -> Value:
+def _copy_graph(edit: Edit, result: Value, b: Builder) -> Value:
     for node in graphdef.in_order(edit.case.graph_def.node):
         require(value := edit.value(f"{node.name}:0"))
         assert value
@@ -51,11 +51,11 @@ def _written(edit: Edit, result: Value, b: Builder) -> Value:
 def _loop(b: Builder, write: Write, result: Value) -> Loop:
     """It adds up the result of each turn, or keeps the last where there is no sum."""
 
-    def turn(inner: Builder, total: Value, counter: Value) -> list[Value]:
+    def body(inner: Builder, total: Value, counter: Value) -> list[Value]:
         term = write(inner)
         return [inner.add("AddV2", [total, term], term.shape) if term.dtype == "float32" else term]
 
-    return Loop([b.placeholder(result.shape, result.dtype)], 2, turn, [result.shape])
+    return Loop([b.placeholder(result.shape, result.dtype)], 2, body, [result.shape])
 
 
 def _in_a_while(b: Builder, write: Write, result: Value) -> Value:

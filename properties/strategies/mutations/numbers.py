@@ -38,11 +38,11 @@ def limit_of_its_type(edit: Edit) -> Variants:
         return editing.with_sources(edit.case, [source.holding(values).but(is_const=True, data=b"")])
 
     # What another op takes too might become a size, and a tensor of that size would fill the memory.
-    taken = Counter(producer(name) for node in edit.case.graph_def.node for name in node.input)
-    short = (one for one in edit.sources if one.dtype in INTEGERS and one.size <= LONGEST_LIST)
-    sources = {f"{source.name}:0": source for source in short if taken[source.name] == 1}
+    use_counts = Counter(producer(name) for node in edit.case.graph_def.node for name in node.input)
+    short = (source for source in edit.sources if source.dtype in INTEGERS and source.size <= LONGEST_LIST)
+    sources = {f"{source.name}:0": source for source in short if use_counts[source.name] == 1}
     for node in (node for node in edit.case.graph_def.node if node.op in UNBOUNDED):
-        if node.name in taken and node.op != "StridedSlice":
+        if node.name in use_counts and node.op != "StridedSlice":
             continue
         for arg, name in edit.case.operands[node.name]:
             if arg.name in UNBOUNDED[node.op] and (source := sources.get(name)):
@@ -51,11 +51,11 @@ def limit_of_its_type(edit: Edit) -> Variants:
         if node.op == "StridedSlice":
             begin, end, strides = map(sources.get, data_inputs(node)[1:])
             if begin and end and strides and begin.values and end.values and strides.values:
-                yield partial(_opened, edit.case, node, "begin", begin, strides)
-                yield from [partial(_opened, edit.case, node, "end", end, strides)] * 3
+                yield partial(_with_open_bound, edit.case, node, "begin", begin, strides)
+                yield from [partial(_with_open_bound, edit.case, node, "end", end, strides)] * 3
 
 
-def _opened(case: Case, node: NodeDef, side: str, bound: Source, strides: Source) -> Case:
+def _with_open_bound(case: Case, node: NodeDef, side: str, bound: Source, strides: Source) -> Case:
     """In place of its mask, one side of a slice has the limits that leave it open. An index stays."""
     limits, shrunk = np.iinfo(bound.dtype), registry.setting(node, "shrink_axis_mask")
     values = list(bound.values or ())
@@ -82,12 +82,14 @@ def other_data(edit: Edit) -> Variants:
         return editing.with_sources(edit.case, changed)
 
     inputs = [
-        one for one in edit.sources if one.dtype == "float32" and not one.is_const and one.values is None
+        source
+        for source in edit.sources
+        if source.dtype == "float32" and not source.is_const and source.values is None
     ]
     if edit.has_a_loop:  # It may end only on other numbers.
         return
     if inputs:
         yield from (partial(fed, inputs, signs) for signs in ([-1], [1], [0]))
     if len(inputs) > 1:
-        alike = [one.but(shape=inputs[0].shape, declared=inputs[0].declared) for one in inputs]
+        alike = [source.but(shape=inputs[0].shape, declared=inputs[0].declared) for source in inputs]
         yield partial(fed, alike, [1, -1])

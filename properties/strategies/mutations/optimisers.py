@@ -32,7 +32,7 @@ def foldable_data(edit: Edit) -> Variants:
             if value and not arg.is_parameter:
                 constant = _from_a_shape(edit, value, op, facts(node.op).domains.get(arg.name, "nonzero"))
                 case.nodes[node.name].input[position] = producer(constant.name)
-        return edit.joined(case)
+        return edit.with_new_nodes(case)
 
     # Other numbers in the computation of a size could make a tensor of any size.
     for node in (node for node in edit.nodes if edit.value(f"{node.name}:0") in edit.data):
@@ -66,21 +66,23 @@ def _cast(edit: Edit, value: Value, dtype: str) -> Value:
 def control_edge(edit: Edit) -> Variants:
     """An op waits for an earlier one, or for a NoOp that does. A folded constant waits for an input."""
 
-    def waiting(node: NodeDef, awaited: str, is_gathered: bool) -> Case:
-        if is_gathered:
+    def with_control_input(node: NodeDef, dependency: str, via_no_op: bool) -> Case:
+        if via_no_op:
             edit.b.add_many("NoOp", [], [])
-            edit.b.nodes[-1].input.append(f"^{awaited}")
-            awaited = edit.b.nodes[-1].name
-        return edit.joined(editing.with_inputs(edit.case, node.name, [*node.input, f"^{awaited}"]))
+            edit.b.nodes[-1].input.append(f"^{dependency}")
+            dependency = edit.b.nodes[-1].name
+        return edit.with_new_nodes(editing.with_inputs(edit.case, node.name, [*node.input, f"^{dependency}"]))
 
     first = next(map(producer, edit.case.inputs), None)
     for node in edit.nodes if first and "control-input" not in edit.b.scope.without else ():
         assert first
-        yield from (partial(waiting, node, first, is_gathered) for is_gathered in (True, True, True, False))
+        yield from (
+            partial(with_control_input, node, first, via_no_op) for via_no_op in (True, True, True, False)
+        )
         constants = [
             one for name in data_inputs(node) if (one := edit.case.nodes[producer(name)]).op == "Const"
         ]
-        yield from (partial(waiting, constant, first, False) for constant in constants[-1:])
+        yield from (partial(with_control_input, constant, first, False) for constant in constants[-1:])
 
 
 def merged_duplicates(edit: Edit) -> Variants:
@@ -97,8 +99,8 @@ def merged_duplicates(edit: Edit) -> Variants:
             return reference.replace(name := producer(reference), names.get(name, name), 1)
 
         for node in graphdef.in_order(case.graph_def.node):
-            known = registry.signature(node.op)
-            if known and not known.op_def.is_stateful and facts(node.op).kind != "input":
+            signature = registry.signature(node.op)
+            if signature and not signature.op_def.is_stateful and facts(node.op).kind != "input":
                 key = node.op, tuple(map(renamed, node.input)), _contents(node)
                 names[node.name] = firsts.setdefault(key, node.name)
         for node in case.graph_def.node:

@@ -14,7 +14,7 @@ from shapesmith.properties.strategies.builder import COEFFICIENTS
 from shapesmith.properties.strategies.mutations.edit import Edit, Variants
 
 # Any op of a group takes the operands of any other.
-AKIN = [
+INTERCHANGEABLE_OPS = [
     group.split()
     for group in (
         "Relu Relu6 Tanh Sigmoid Elu Softplus Abs Neg Square",
@@ -56,13 +56,13 @@ def other_axes(edit: Edit) -> Variants:
     for (role, rank, old_axes), places in alike.items():
         old = edit.value(graphdef.data_inputs(edit.case.nodes[places[0][0]])[places[0][1]])
         assert old
-        for new in _axes(role, rank):
+        for new in _possible_axes(role, rank):
             if new != tuple(axis % (rank or 1) for axis in old_axes):
                 for some in [places, *[places[-1:]] * (len(places) > 1)]:
                     yield partial(with_axes, some, old, new, 0 if role == "perm" else rank)
 
 
-def _axes(role: str, rank: int) -> Iterator[tuple[int, ...]]:
+def _possible_axes(role: str, rank: int) -> Iterator[tuple[int, ...]]:
     if role == "perm":
         return permutations(range(rank))
     counts = range(1, rank + 1) if role == "reduction_indices" else [1]
@@ -77,16 +77,16 @@ def other_attribute(edit: Edit) -> Variants:
 
 
 def _other_settings(node: NodeDef) -> Iterator[tuple[str, Any]]:
-    known = registry.signature(node.op)
-    for name, kind in known.kinds.items() if known else ():
-        assert known
+    signature = registry.signature(node.op)
+    for name, kind in signature.kinds.items() if signature else ():
+        assert signature
         if kind == "bool":
             yield name, not registry.setting(node, name)
         elif name in ("begin_mask", "end_mask"):
             mask = registry.setting(node, name)
             yield from ((name, mask ^ bits) for bits in sorted({1, 2, 4, 8, mask}))
         elif kind == "string":
-            yield from ((name, value) for value in known.allowed.get(name, ()))
+            yield from ((name, value) for value in signature.allowed.get(name, ()))
         elif name in ("strides", "dilations", "ksize") and kind == "list(int)":
             rank, is_nchw = (
                 len(registry.setting(node, name)),
@@ -99,14 +99,14 @@ def _other_settings(node: NodeDef) -> Iterator[tuple[str, Any]]:
 
 def akin_op(edit: Edit) -> Variants:
     def become(op: str, node: NodeDef) -> None:
-        known = registry.signature(op)
-        assert known
+        signature = registry.signature(op)
+        assert signature
         node.op = op
-        for name in node.attr.keys() - known.kinds.keys():
+        for name in node.attr.keys() - signature.kinds.keys():
             del node.attr[name]
-        for name in sorted(known.defaults.keys() - node.attr.keys()):
-            graphdef.write_attr(node.attr[name], known.kinds[name], known.defaults[name])
+        for name in sorted(signature.defaults.keys() - node.attr.keys()):
+            graphdef.write_attr(node.attr[name], signature.kinds[name], signature.defaults[name])
 
     for node in (node for node in edit.nodes if graphdef.attr(node, "T") == "float32"):
-        for op in (op for group in AKIN if node.op in group for op in group if op != node.op):
+        for op in (op for group in INTERCHANGEABLE_OPS if node.op in group for op in group if op != node.op):
             yield partial(editing.edited, edit.case, partial(become, op), node.name)

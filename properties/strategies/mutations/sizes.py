@@ -72,7 +72,8 @@ def hidden_size(edit: Edit) -> Variants:
     def hidden(size: int) -> Case:
         inputs = (source for source in _inputs(edit) if source.declared and size in source.shape)
         changed = (
-            one.but(declared=tuple(None if n == size else n for n in one.declared or ())) for one in inputs
+            source.but(declared=tuple(None if n == size else n for n in source.declared or ()))
+            for source in inputs
         )
         return editing.with_sources(edit.case, changed)
 
@@ -88,7 +89,7 @@ def computed_scalar(edit: Edit) -> Variants:
         data = b.placeholder([b.between(2, 4) for _ in range(rank)], "float32")
         scalar = b.add(reduction, [data, b.const([rank], "int32", tuple(range(rank)))], [])
         scalar = b.add(op, [scalar, b.const([], "float32", (1.5,))], []) if op else scalar
-        return edit.instead(Use(source.but(name=f"{source.name}:0")), scalar)
+        return edit.substituted(Use(source.but(name=f"{source.name}:0")), scalar)
 
     scalars = (source for source in _inputs(edit) if source.rank == 0 and source.dtype == "float32")
     return (
@@ -98,7 +99,11 @@ def computed_scalar(edit: Edit) -> Variants:
 
 def _inputs(edit: Edit) -> list[Source]:
     """Those that are data, and whose elements are not given."""
-    return [one for one in edit.sources if not (one.is_const or one.roles or one.values is not None)]
+    return [
+        source
+        for source in edit.sources
+        if not (source.is_const or source.roles or source.values is not None)
+    ]
 
 
 def _sizes(edit: Edit) -> list[int]:
@@ -119,6 +124,9 @@ def _resized(edit: Edit, sizes: dict[int, int]) -> Case:
                 yield source.resized(replaced(source.shape))
 
     require(
-        all(prod(replaced(one.shape)) <= edit.b.scope.most_elements for one in (*edit.data, *edit.sources))
+        all(
+            prod(replaced(source.shape)) <= edit.b.scope.most_elements
+            for source in (*edit.data, *edit.sources)
+        )
     )
     return editing.with_sources(edit.case, changed())

@@ -15,16 +15,16 @@ from shapesmith.properties.strategies.recipe import follow, retry
 from shapesmith.properties.strategies.recipes import RECIPES
 
 RANK_READERS = ("Shape", "Rank", "Softmax", "Mean", "ExpandDims", "Transpose")
-_OPPOSITES = """Transpose:Transpose Reshape:Reshape Cast:Cast ReverseV2:ReverseV2 Neg:Neg Squeeze:ExpandDims
-    Pad:Slice Tile:StridedSlice ConcatV2:Split Pack:Unpack SpaceToDepth:DepthToSpace Exp:Log Square:Sqrt
-    SpaceToBatchND:BatchToSpaceND"""
-UNDOING = {
-    one: other for pair in _OPPOSITES.split() for one, other in (pair.split(":"), pair.split(":")[::-1])
+_INVERSE_PAIRS = """Transpose:Transpose Reshape:Reshape Cast:Cast ReverseV2:ReverseV2 Neg:Neg
+    Squeeze:ExpandDims Pad:Slice Tile:StridedSlice ConcatV2:Split Pack:Unpack SpaceToDepth:DepthToSpace
+    Exp:Log Square:Sqrt SpaceToBatchND:BatchToSpaceND"""
+INVERSE_OPS = {
+    one: other for pair in _INVERSE_PAIRS.split() for one, other in (pair.split(":"), pair.split(":")[::-1])
 }
 TRIES, TRIES_TO_UNDO, MOST_SWAPS = 4, 40, 8
 
 
-def _followed(
+def _append_op(
     edit: Edit, values: Sequence[Value], ops: Sequence[str], fits: Callable[[Value], bool] | None = None
 ) -> tuple[str, ...]:
     """The results of one of `ops`, as its recipe draws it on the last of `values`."""
@@ -40,8 +40,8 @@ def _followed(
     return made
 
 
-def _taken_by(edit: Edit, value: Value, ops: Sequence[str]) -> Case:
-    return edit.ending_in(_followed(edit, [value], ops), instead_of=[value.name])
+def _with_consumer(edit: Edit, value: Value, ops: Sequence[str]) -> Case:
+    return edit.ending_in(_append_op(edit, [value], ops), instead_of=[value.name])
 
 
 def second_use(edit: Edit) -> Variants:
@@ -49,7 +49,7 @@ def second_use(edit: Edit) -> Variants:
     for value in edit.data:
         if value.name not in (*edit.case.outputs, *edit.case.inputs):
             yield partial(edit.ending_in, [value.name])
-            yield partial(_taken_by, edit, value, ["Tanh", "Relu", "Identity"])
+            yield partial(_with_consumer, edit, value, ["Tanh", "Relu", "Identity"])
 
 
 def next_op(edit: Edit) -> Variants:
@@ -57,14 +57,14 @@ def next_op(edit: Edit) -> Variants:
     ops = sorted(edit.b.scope.ops.difference(SOURCES))
     weighted = [op for op in ops for _ in range(RECIPES[op].weight)]
     for value in (value for value in edit.data if value.name in edit.case.outputs):
-        yield from (partial(_taken_by, edit, value, among) for among in (weighted, ops) * 2)
+        yield from (partial(_with_consumer, edit, value, among) for among in (weighted, ops) * 2)
 
 
 def other_ending(edit: Edit) -> Variants:
     """The graph ends at one of its tensors, or any op later. A campaign so sheds what it has no use for."""
 
     def ended(value: Value, ops: Sequence[str]) -> Case:
-        results = _followed(edit, [value], ops) if ops else [value.name]
+        results = _append_op(edit, [value], ops) if ops else [value.name]
         return edit.ending_in(results, instead_of=edit.case.outputs)
 
     ops = sorted(edit.b.scope.ops.difference(SOURCES))
@@ -75,25 +75,31 @@ def other_ending(edit: Edit) -> Variants:
 def rank_read(edit: Edit) -> Variants:
     """A rewrite may leave the numbers right and the rank wrong."""
     computed = (value for value in edit.data if value.name not in edit.case.inputs)
-    return (partial(_taken_by, edit, value, [op]) for value, op in product(computed, RANK_READERS))
+    return (partial(_with_consumer, edit, value, [op]) for value, op in product(computed, RANK_READERS))
 
 
 def nearly_undone(edit: Edit) -> Variants:
     """Importers cancel an op against its opposite. That gives the old shape back, or any."""
 
-    def undone(node: NodeDef, end: Value, gives_back: bool) -> Case:
+    def undone(node: NodeDef, end: Value, restores_shape: bool) -> Case:
         first = edit.data_of(node)[0]
         ports = [value for value in edit.data if producer(value.name) == producer(end.name) and value != end]
-        fits = (lambda last: (last.shape, last.dtype) == (first.shape, first.dtype)) if gives_back else None
-        return edit.ending_in(_followed(edit, [*ports, end], [UNDOING[node.op]], fits), instead_of=[end.name])
+        fits = (
+            (lambda last: (last.shape, last.dtype) == (first.shape, first.dtype)) if restores_shape else None
+        )
+        return edit.ending_in(
+            _append_op(edit, [*ports, end], [INVERSE_OPS[node.op]], fits), instead_of=[end.name]
+        )
 
-    for node in (node for node in edit.nodes if node.op in UNDOING and edit.data_of(node)):
+    for node in (node for node in edit.nodes if node.op in INVERSE_OPS and edit.data_of(node)):
         later = graphdef.descendants(edit.case.graph_def.node, [node.name])
         for end in edit.data:
             if end.name == f"{node.name}:0" or (
                 end.name in edit.case.outputs and producer(end.name) in later
             ):
-                yield from (partial(undone, node, end, gives_back) for gives_back in (True, True, False))
+                yield from (
+                    partial(undone, node, end, restores_shape) for restores_shape in (True, True, False)
+                )
 
 
 def rejoined(edit: Edit) -> Variants:
@@ -118,14 +124,14 @@ def redrawn(edit: Edit) -> Variants:
     """An op gets any attributes and parameters. What came after it stays if the shape does."""
 
     def anew(node: NodeDef, old: Value) -> Case:
-        results = _followed(edit, edit.data_of(node)[:1], [node.op])
+        results = _append_op(edit, edit.data_of(node)[:1], [node.op])
         if (new := edit.b.results[-1]).known and (new.rank, new.shape[-1:]) == (old.rank, old.shape[-1:]):
-            return edit.instead(Use(old), new)
+            return edit.substituted(Use(old), new)
         return edit.ending_in(results, instead_of=edit.case.outputs)
 
     for node in (node for node in edit.nodes if node.op in RECIPES and edit.data_of(node)):
-        known = registry.signature(node.op)
-        has_choices = known and len(known.inputs) + len(known.kinds) > 2
+        signature = registry.signature(node.op)
+        has_choices = signature and len(signature.inputs) + len(signature.kinds) > 2
         if has_choices and (old := edit.value(f"{node.name}:0")) in edit.data:
             assert old
             yield from [partial(anew, node, old)] * TRIES
@@ -133,7 +139,7 @@ def redrawn(edit: Edit) -> Variants:
 
 def identity_between(edit: Edit) -> Variants:
     def inserted(use: Use) -> Case:
-        return edit.instead(use, edit.b.add("Identity", [use.value], use.value.shape))
+        return edit.substituted(use, edit.b.add("Identity", [use.value], use.value.shape))
 
     return (partial(inserted, use) for use in edit.uses() if use.value.name not in edit.case.outputs)
 
@@ -145,10 +151,10 @@ def hidden_rank(edit: Edit) -> Variants:
         b, value = edit.b, use.value
         sizes = b.placeholder([value.rank], "int32", value.shape)
         graphdef.write_shape(b.nodes[-1].attr["shape"].shape, [None])
-        return edit.instead(use, b.add("Reshape", [value, sizes], value.shape))
+        return edit.substituted(use, b.add("Reshape", [value, sizes], value.shape))
 
     def with_a_default(use: Use) -> Case:
-        return edit.instead(
+        return edit.substituted(
             use, edit.b.add("PlaceholderWithDefault", [use.value], use.value.shape, shape=None)
         )
 

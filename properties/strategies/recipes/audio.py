@@ -6,7 +6,7 @@ import wave
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.samples import data
 from shapesmith.properties.graph.tensor import Value
-from shapesmith.properties.strategies.builder import Builder, part_dtype, ranks_from
+from shapesmith.properties.strategies.builder import Builder, ranks_from, real_dtype
 from shapesmith.properties.strategies.defects import wrong_attr, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import RecipeFamily
 
@@ -15,18 +15,18 @@ recipe = RecipeFamily("audio")
 
 @recipe(
     "DecodeWav",
-    needs_company=True,
+    needs_scaffolding=True,
     weight=2,
     defects=[wrong_rank("contents"), wrong_attr("desired_samples", "negative", -2)],
 )
 def decode_wav(b: Builder, op: str) -> None:
     samples, channels = b.pick([-1, 5, 16]), b.pick([-1, 1, 2])
     shape = None if -1 in (samples, channels) else [samples, channels]
-    contents = _recording(b) if b.wants_company else b.placeholder([], "string")
+    contents = _wav_file(b) if b.wants_scaffolding else b.placeholder([], "string")
     b.add_many(op, [contents], [shape, []], desired_samples=samples, desired_channels=channels)
 
 
-def _recording(b: Builder) -> Value:
+def _wav_file(b: Builder) -> Value:
     """A Const, since the protocol has no feeds of strings."""
     file, channels = io.BytesIO(), b.between(1, 2)
     with wave.open(file, "wb") as writer:
@@ -34,7 +34,7 @@ def _recording(b: Builder) -> Value:
         writer.writeframes((data((b.between(3, 9), channels), "int16", len(b.nodes)) * 1000).tobytes())
     node = graphdef.const(b.fresh_name("c"), "string", [])
     node.attr["value"].tensor.string_val.append(file.getvalue())
-    with b.aside():
+    with b.auxiliary():
         return b.add_node(node, [], [("string", [])])[0]
 
 
@@ -45,7 +45,7 @@ def _recording(b: Builder) -> Value:
 def spectrogram(b: Builder, op: str) -> None:
     x = b.operand(["float32"], [2], where=lambda shape: shape[1])
     (samples, channels), stride = x.shape, b.between(1, 3)
-    size = b.between(2, samples + 2 * b.corner("zero-size"))
+    size = b.between(2, samples + 2 * b.use_feature("zero-size"))
     windows, bins = max((samples - size) // stride + 1, 0), (1 << (size - 1).bit_length()) // 2 + 1
     b.add(op, [x], [channels, windows, bins], window_size=size, stride=stride, magnitude_squared=b.one_in(2))
 
@@ -70,4 +70,4 @@ def real_fft(b: Builder, op: str) -> None:
 def inverse_real_fft(b: Builder, op: str) -> None:
     x = b.operand(["complex64"], ranks_from(1, 4), where=lambda shape: shape[-1])
     length = b.between(1, 2 * x.shape[-1] - 1)
-    b.add(op, [x, b.parameter([length])], [*x.shape[:-1], length], Treal=part_dtype(x))
+    b.add(op, [x, b.parameter([length])], [*x.shape[:-1], length], Treal=real_dtype(x))

@@ -63,7 +63,7 @@ def batch_to_space(b: Builder, x: Value, blocks: Sequence[int], op: str = "Batch
     require(x.shape[0] % prod(blocks) == 0)
     crops, spatial = [], []
     for size, block in zip(x.shape[1:], blocks, strict=False):
-        spare = size * block if b.corner("zero-size") else max(size * block - 1, 0)
+        spare = size * block if b.use_feature("zero-size") else max(size * block - 1, 0)
         before = b.between(0, min(2, spare))
         crops.append([before, b.between(0, min(2, spare - before))])
         spatial.append(size * block - sum(crops[-1]))

@@ -17,7 +17,7 @@ BATCH_NORM_DEFECTS = [
 @recipe("BiasAdd", weight=20, defects=BIAS_DEFECTS)
 def bias_add(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS, ranks_from(2, 5))
-    channels_first = x.rank > 2 and b.corner("nchw", 3)
+    channels_first = x.rank > 2 and b.use_feature("nchw", 3)
     bias = b.weights([x.shape[1 if channels_first else -1]], x.dtype)
     b.add(op, [x, bias], x.shape, data_format="NCHW" if channels_first else "NHWC")
 
@@ -40,14 +40,14 @@ def batch_norm(b: Builder, op: str) -> None:
     x = b.operand(
         ["float32"] if op == "FusedBatchNorm" else ["float32", "float16"], [4, 5] if "3" in op else [4]
     )
-    channels_first, is_training = b.corner("nchw", 3), b.one_in(3)
+    channels_first, is_training = b.use_feature("nchw", 3), b.one_in(3)
     channels = [x.shape[1 if channels_first else -1]]
     # Training computes its own statistics, so models pass empty ones.
-    statistics = [0] if is_training and b.corner("zero-size") else channels
+    statistics = [0] if is_training and b.use_feature("zero-size") else channels
     parameters = [b.weights(shape, "float32") for shape in (channels, channels, statistics, statistics)]
     spatial = "DHW"[5 - x.rank :]
     data_format = f"NC{spatial}" if channels_first else f"N{spatial}C"
     attrs = {"data_format": data_format, "is_training": is_training, **b.coefficients(op)}
     # Few models use the statistics that it gives.
-    shapes = [x.shape, channels, channels] if b.corner("multi-output", 4) else [x.shape]
+    shapes = [x.shape, channels, channels] if b.use_feature("multi-output", 4) else [x.shape]
     b.add_many(op, [x, *parameters], shapes, **attrs)

@@ -1,7 +1,7 @@
 """Conditionals, as one op with functions or as the nodes of version 1."""
 
 from shapesmith.properties.graph.tensor import Shape, Value
-from shapesmith.properties.strategies.bodies import Body, define, distinct, inline, trace, wander
+from shapesmith.properties.strategies.bodies import Body, add_chain, define, distinct, inline, trace
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.defects import wrong_rank
 from shapesmith.properties.strategies.loops import common_shape
@@ -12,18 +12,18 @@ recipe = RecipeFamily("conditionals")
 
 
 def _predicate(b: Builder) -> Value:
-    if b.has("Greater") and b.corner("computed-operand"):
-        with b.aside():
+    if b.has("Greater") and b.use_feature("computed-operand"):
+        with b.auxiliary():
             return b.add("Greater", [b.parameter(b.between(1, 2)), b.const([], "int32", (1,))], [])
     return b.parameter(b.one_in(2), "bool")
 
 
 def _branches(b: Builder, x: Value, count: int, stateless: bool = False) -> tuple[list[Body], list[Value]]:
     """The branches, and all that they take."""
-    keeps_shape = not b.corner("data-dependent")
+    keeps_shape = not b.use_feature("data-dependent")
 
     def build(inner: Builder) -> list[Value]:
-        return [wander(inner, x, keeps_shape=keeps_shape)]
+        return [add_chain(inner, x, keeps_shape=keeps_shape)]
 
     branches = [trace(b, f"branch{place}", build, stateless=stateless) for place in range(count)]
     return branches, distinct([x, *(value for branch in branches for value in branch.captured)])
@@ -52,23 +52,30 @@ def conditional(b: Builder, op: str) -> None:
 def switch_and_merge(b: Builder, op: str) -> None:
     branches, operands = _branches(b, b.operand(), 2)
     predicate, results = _predicate(b), []
-    with b.aside(takes_defects=True):
+    with b.auxiliary(takes_defects=True):
         switched = {x.name: b.add_many("Switch", [x, predicate], [None, None]) for x in operands}
     for port, branch in enumerate(branches):
-        stand_ins, pivot = {name: ports[port] for name, ports in switched.items()}, None
-        if b.corner("control-input", 1) and b.has("Identity"):
-            with b.aside():
-                pivot = stand_ins[operands[0].name] = b.add("Identity", [stand_ins[operands[0].name]], None)
-        results += inline(b, branch, stand_ins, pivot)
+        substitutes, pivot = {name: ports[port] for name, ports in switched.items()}, None
+        if b.use_feature("control-input", 1) and b.has("Identity"):
+            with b.auxiliary():
+                pivot = substitutes[operands[0].name] = b.add(
+                    "Identity", [substitutes[operands[0].name]], None
+                )
+        results += inline(b, branch, substitutes, pivot)
     b.add_many("Merge", b.shuffled(results), [_agreed_shape(branches), []])
 
 
 @recipe(
-    "RefSwitch", needs_company=True, weight=1, defects=[wrong_rank("pred")], observable=False, nestable=False
+    "RefSwitch",
+    needs_scaffolding=True,
+    weight=1,
+    defects=[wrong_rank("pred")],
+    observable=False,
+    nestable=False,
 )
-@recipe("RefMerge", needs_company=True, weight=1, nestable=False)
+@recipe("RefMerge", needs_scaffolding=True, weight=1, nestable=False)
 def switch_a_reference(b: Builder, op: str) -> None:
     reference = variable(b, b.dims(), b.dtype())
-    with b.aside(takes_defects=True):
+    with b.auxiliary(takes_defects=True):
         ports = b.add_many("RefSwitch", [reference, _predicate(b)], [None, None])
     b.add_many("RefMerge", ports, [reference.shape, []])

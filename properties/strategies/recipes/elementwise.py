@@ -13,8 +13,8 @@ from shapesmith.properties.strategies.builder import (
     REAL_COUNTS,
     WIDE_FLOATS,
     Builder,
-    part_dtype,
     ranks_from,
+    real_dtype,
 )
 from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import RecipeFamily
@@ -43,7 +43,7 @@ def broadcastable(b: Builder, shape: Shape) -> Shape:
 
 
 def _ranks_near(b: Builder, rank: int) -> range:
-    return range(0 if "scalar" in b.corners else 1, min(rank + 2, 6 if "high-rank" in b.corners else 5) + 1)
+    return range(0 if "scalar" in b.features else 1, min(rank + 2, 6 if "high-rank" in b.features else 5) + 1)
 
 
 @defect("no-broadcast")
@@ -76,7 +76,7 @@ def division(ops: str, dtypes: Sequence[str]) -> None:
 
 def _positive(b: Builder, shape: Shape, dtype: str) -> Value:
     """Kernels refuse an integer divisor of 0, and an integer exponent below it."""
-    if dtype in INTEGERS and b.corner("constant-data"):
+    if dtype in INTEGERS and b.use_feature("constant-data"):
         return b.const(shape, dtype, (2,) * prod(shape))
     return b.placeholder(shape, dtype)
 
@@ -117,7 +117,7 @@ def leaky_relu(b: Builder, op: str) -> None:
 @recipe("Angle ComplexAbs Imag Real", weight=1, scalable=True)
 def real_valued(b: Builder, op: str) -> None:
     x = b.operand(["complex64"])
-    b.add(op, [x], x.shape, Tout=part_dtype(x))
+    b.add(op, [x], x.shape, Tout=real_dtype(x))
 
 
 def labels(b: Builder, shape: Shape) -> Value:
@@ -126,14 +126,14 @@ def labels(b: Builder, shape: Shape) -> Value:
     return b.add("GatherV2", [b.filled([LABELS], "string"), ids, b.const([], "int32", (0,))], ids.shape)
 
 
-@recipe("Equal NotEqual", scalable=True, defects=[no_broadcast], needs_company=True)
+@recipe("Equal NotEqual", scalable=True, defects=[no_broadcast], needs_scaffolding=True)
 def equality(b: Builder, op: str) -> None:
-    if b.wants_company:
+    if b.wants_scaffolding:
         x = labels(b, b.dims(ranks_from(1, 3)))
         b.add(op, [x, b.filled(b.pick([(), x.shape[-1:]]), "string")], x.shape)
         return
     x, is_lenient = b.operand(), b.one_in(4)
-    if is_lenient and x.rank and x.shape[-1] > 1 and b.corner("scalar"):
+    if is_lenient and x.rank and x.shape[-1] > 1 and b.use_feature("scalar"):
         # Operands that do not broadcast are simply unequal.
         b.add(op, [x, b.like([x.shape[-1] + 1], x.dtype)], [], incompatible_shape_error=False)
     else:
@@ -164,7 +164,7 @@ def clip(b: Builder, op: str) -> None:
 @recipe("Select", weight=4, scalable=True, defects=[wrong_dim("e"), wrong_rank("e"), wrong_dim("condition")])
 def select(b: Builder, op: str) -> None:
     x = b.operand()
-    shape = () if b.corner("scalar", 4) else b.pick([x.shape, x.shape[:1]])
+    shape = () if b.use_feature("scalar", 4) else b.pick([x.shape, x.shape[:1]])
     b.add(op, [b.like(shape, "bool"), *b.shuffled([x, b.like(x.shape, x.dtype)])], x.shape)
 
 

@@ -2,7 +2,7 @@
 
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.tensor import Value
-from shapesmith.properties.strategies.bodies import define, distinct, trace, wander
+from shapesmith.properties.strategies.bodies import add_chain, define, distinct, trace
 from shapesmith.properties.strategies.broken_functions import FUNCTION_DEFECTS
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.recipe import RecipeFamily
@@ -16,7 +16,7 @@ def _split_and_joined(b: Builder, x: Value) -> Value:
     if not (counts and b.has("Split", "ConcatV2")):
         return x
     count, last = b.pick(counts), x.rank - 1
-    with b.aside():
+    with b.auxiliary():
         shape = [*x.shape[:-1], x.shape[-1] // count]
         parts = b.add_many("Split", [b.parameter(last), x], [shape] * count, num_split=count)
         return b.add("ConcatV2", [*parts, b.parameter(0)], [shape[0] * count, *shape[1:]])
@@ -26,8 +26,8 @@ def _function_of(b: Builder, x: Value, count: int, stateless: bool) -> tuple[str
     """The name of a new function, its operands and its `count` results."""
 
     def build(inner: Builder) -> list[Value]:
-        start = _split_and_joined(inner, x) if inner.corner("function-shorthand", 3) else x
-        return [wander(inner, start, keeps_shape=False) for _ in range(count)]
+        start = _split_and_joined(inner, x) if inner.use_feature("function-shorthand", 3) else x
+        return [add_chain(inner, start, keeps_shape=False) for _ in range(count)]
 
     body = trace(b, "function", build, stateless=stateless)
     operands = distinct([x, *body.captured])
@@ -44,7 +44,7 @@ def _call_by_name(b: Builder, x: Value, stateless: bool) -> Value:
 @recipe("PartitionedCall StatefulPartitionedCall", weight=5, defects=FUNCTION_DEFECTS)
 def call(b: Builder, op: str) -> None:
     x, stateless = b.operand(), op == "PartitionedCall"
-    if b.corner("direct-call"):
+    if b.use_feature("direct-call"):
         x = _call_by_name(b, x, stateless)
-    name, operands, results = _function_of(b, x, 2 if b.corner("multi-output", 3) else 1, stateless)
+    name, operands, results = _function_of(b, x, 2 if b.use_feature("multi-output", 3) else 1, stateless)
     b.add_many(op, operands, [y.shape for y in results], f=name, Tout=[y.dtype for y in results])

@@ -48,5 +48,5 @@ def non_max_suppression(b: Builder, op: str) -> None:
     chosen = [most] if any(attrs.values()) else None
     shapes = [chosen, chosen, []] if version == 5 else [chosen, []]
     indices, *_ = b.add_many(op, [boxes, scores, b.parameter(most), *thresholds], shapes, **attrs)
-    if scores.size and b.has("GatherV2") and b.corner("computed-operand"):
+    if scores.size and b.has("GatherV2") and b.use_feature("computed-operand"):
         b.add("GatherV2", [boxes, indices, b.parameter(0)], chosen and [most, 4])

@@ -124,7 +124,7 @@ def one_hot(b: Builder, op: str) -> None:
 def where(b: Builder, op: str) -> None:
     x = b.operand((*WIDE_FLOATS, *INTEGERS, "bool"), ranks_from(1, 5))
     found = b.add(op, [x], None)
-    if x.size and b.has("GatherNd") and b.corner("computed-operand"):
+    if x.size and b.has("GatherNd") and b.use_feature("computed-operand"):
         b.add("GatherNd", [x, found], None)
 
 
@@ -132,7 +132,7 @@ def where(b: Builder, op: str) -> None:
 def unique(b: Builder, op: str) -> None:
     x = b.operand(ranks=[1])
     distinct, places = b.add_many(op, [x], [None, x.shape], out_idx=b.index_dtype())
-    if b.has("Gather") and b.corner("computed-operand"):
+    if b.has("Gather") and b.use_feature("computed-operand"):
         b.add("Gather", [distinct, places], x.shape)
 
 

@@ -27,20 +27,20 @@ def _another_axis(site: Site) -> int:
 
 @defect("scalar-values")
 def scalar_values(site: Site) -> None:
-    for place in range(len(site.step.operands) - 1):
-        site.node.input[place] = site.b.placeholder([], site.data.dtype).name.removesuffix(":0")
+    for position in range(len(site.added.operands) - 1):
+        site.node.input[position] = site.b.placeholder([], site.data.dtype).name.removesuffix(":0")
     site.set_operand("axis", site.b.const([], site["axis"].dtype, (0,)))
 
 
 @defect("one-value")
 def one_value(site: Site) -> None:
-    del site.node.input[1 : len(site.step.operands) - 1]
+    del site.node.input[1 : len(site.added.operands) - 1]
     site.set_attr("N", 1)
 
 
 @defect("different-counts")
 def different_counts(site: Site) -> None:
-    require(len(site.step.operands) > 1)
+    require(len(site.added.operands) > 1)
     site.set_attr("N", site.attr("N") + 1)
 
 
@@ -131,7 +131,7 @@ def split(b: Builder, op: str) -> None:
 def split_v(b: Builder, op: str) -> None:
     x = b.operand(ranks=ranks_from(1))
     axis = b.below(x.rank)
-    sizes, least = [x.shape[axis]], 0 if "zero-size" in b.corners else 1
+    sizes, least = [x.shape[axis]], 0 if "zero-size" in b.features else 1
     for _ in range(b.pick([1, 2, 1, 3, 0])):
         if sizes[-1] >= 2 * least:
             cut = b.between(least, sizes[-1] - least)

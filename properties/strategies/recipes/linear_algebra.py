@@ -107,9 +107,9 @@ def _usual_einsum(b: Builder, x: Value, equation: str) -> None:
 
 @defect("label-sizes-differ")
 def label_sizes_differ(site: Site) -> None:
-    require(len(site.step.operands) == 2 and site.step.operands[0].rank)
+    require(len(site.added.operands) == 2 and site.added.operands[0].rank)
     site.set_attr("equation", "...a,a->...")
-    site.reshape("inputs", [site.step.operands[0].shape[-1] + 2])
+    site.reshape("inputs", [site.added.operands[0].shape[-1] + 2])
 
 
 @recipe(

@@ -13,7 +13,7 @@ SHAPE_DEFECTS = [
 
 
 def _out_type(b: Builder) -> str:
-    return "int64" if "huge" in b.corners else b.index_dtype()
+    return "int64" if "huge" in b.features else b.index_dtype()
 
 
 @recipe("Size", weight=2, scalable=True)

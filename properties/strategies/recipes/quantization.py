@@ -32,26 +32,26 @@ def _bounds_of(b: Builder, x: Value) -> list[Value]:
     name = graphdef.producer(x.name)
     own = [value for value in b.values if value.name in (f"{name}:1", f"{name}:2")]
     is_range = [(value.dtype, value.shape) for value in own] == [("float32", ())] * 2
-    return own if is_range and (b.wants_company or b.corner("computed-operand", 1)) else _bounds(b)
+    return own if is_range and (b.wants_scaffolding or b.use_feature("computed-operand", 1)) else _bounds(b)
 
 
 def _quantized(b: Builder, x: Value, dtype: str) -> Value:
-    with b.aside():
+    with b.auxiliary():
         return b.add_many("QuantizeV2", [x, *_bounds(b)], [x.shape, [], []], T=dtype, mode="MIN_FIRST")[0]
 
 
 def _operand(b: Builder, dtypes: Sequence[str], ranks: Sequence[int] = ANY_RANK, **more: Any) -> Value:
-    if b.wants_company:
+    if b.wants_scaffolding:
         return _quantized(b, b.operand(["float32"], ranks, **more), dtypes[0])
     return b.operand(dtypes, ranks, **more)
 
 
 def _like(b: Builder, shape: Sequence[int], dtype: str) -> Value:
-    return _quantized(b, b.source(shape, "float32"), dtype) if b.wants_company else b.like(shape, dtype)
+    return _quantized(b, b.source(shape, "float32"), dtype) if b.wants_scaffolding else b.like(shape, dtype)
 
 
 def _dequantized(b: Builder, result: list[Value], mode: str = "MIN_FIRST", axis: int = -1) -> None:
-    if b.wants_company:
+    if b.wants_scaffolding:
         b.add("Dequantize", result, result[0].shape, mode=mode, axis=axis)
 
 
@@ -84,7 +84,7 @@ def _axis(b: Builder, x: Value) -> tuple[int, tuple[int, ...]]:
 RANGE_DEFECTS = [wrong_dim("max_range"), wrong_attr("axis", "out-of-range", lambda site: site.data.rank)]
 
 
-@recipe("QuantizeV2", needs_company=True, defects=RANGE_DEFECTS)
+@recipe("QuantizeV2", needs_scaffolding=True, defects=RANGE_DEFECTS)
 def quantize(b: Builder, op: str) -> None:
     x = b.operand(["float32"])
     axis, shape = _axis(b, x)
@@ -93,7 +93,7 @@ def quantize(b: Builder, op: str) -> None:
     _dequantized(b, result, attrs["mode"], axis)
 
 
-@recipe("Dequantize", needs_company=True, defects=RANGE_DEFECTS)
+@recipe("Dequantize", needs_scaffolding=True, defects=RANGE_DEFECTS)
 def dequantize(b: Builder, op: str) -> None:
     x = _operand(b, QUANTIZED)
     axis, shape = _axis(b, x)
@@ -116,7 +116,7 @@ def quantize_and_dequantize(b: Builder, op: str) -> None:
 
 @recipe(
     "Requantize",
-    needs_company=True,
+    needs_scaffolding=True,
     weight=2,
     defects=[wrong_rank("input_min"), wrong_rank("requested_output_max")],
 )
@@ -130,21 +130,23 @@ def _requantize(b: Builder, x: Value, wanted: list[Value]) -> None:
     _dequantized(b, b.add_many("Requantize", operands, [x.shape, [], []], out_type="quint8"))
 
 
-@recipe("RequantizationRange", needs_company=True, weight=1)
+@recipe("RequantizationRange", needs_scaffolding=True, weight=1)
 def requantization_range(b: Builder, op: str) -> None:
     x = _operand(b, ["qint32"])
     found = b.add_many(op, [x, *_bounds_of(b, x)], [[], []])
-    if b.wants_company:
+    if b.wants_scaffolding:
         _requantize(b, x, found)
 
 
-@recipe("QuantizedRelu QuantizedRelu6", needs_company=True, weight=1, defects=[wrong_rank("min_features")])
+@recipe(
+    "QuantizedRelu QuantizedRelu6", needs_scaffolding=True, weight=1, defects=[wrong_rank("min_features")]
+)
 def quantized_activation(b: Builder, op: str) -> None:
     x = _operand(b, ["quint8"])
     _add_quantized(b, op, [x], x.shape)
 
 
-@recipe("QuantizedAdd QuantizedMul", needs_company=True, weight=2, defects=[no_broadcast])
+@recipe("QuantizedAdd QuantizedMul", needs_scaffolding=True, weight=2, defects=[no_broadcast])
 def quantized_arithmetic(b: Builder, op: str) -> None:
     x = _operand(b, ["quint8"], ranks_from(1, 5), where=all)
     # The kernels broadcast only a single element, or the trailing dims of the other operand.
@@ -152,7 +154,7 @@ def quantized_arithmetic(b: Builder, op: str) -> None:
     _add_quantized(b, op, b.shuffled([x, _like(b, shape, x.dtype)]), x.shape)
 
 
-@recipe("QuantizedMatMul", needs_company=True, weight=2, defects=MATRIX_DEFECTS)
+@recipe("QuantizedMatMul", needs_scaffolding=True, weight=2, defects=MATRIX_DEFECTS)
 def quantized_mat_mul(b: Builder, op: str) -> None:
     left = _operand(b, ["quint8"], [2], where=all)
     transpose_a, transpose_b, columns = b.one_in(3), b.one_in(3), b.between(1, 4)
@@ -163,20 +165,20 @@ def quantized_mat_mul(b: Builder, op: str) -> None:
 
 @recipe(
     "QuantizedConv2D",
-    needs_company=True,
+    needs_scaffolding=True,
     defects=[filter_channels, too_short("strides"), wrong_rank("filter"), image_rank],
 )
 def quantized_convolution(b: Builder, op: str) -> None:
     x = _operand(b, ["quint8"], [4], where=all)
     w, outputs = window(b, x.shape[1:3], even=True), b.between(1, 4)
     shape = [*w.sizes, x.shape[3], outputs]
-    kernel = _like(b, shape, x.dtype) if b.wants_company else b.weights(shape, x.dtype)
+    kernel = _like(b, shape, x.dtype) if b.wants_scaffolding else b.weights(shape, x.dtype)
     _add_quantized(b, op, [x, kernel], [x.shape[0], *w.output, outputs], **w.attrs())
 
 
 @recipe(
     "QuantizedAvgPool QuantizedMaxPool",
-    needs_company=True,
+    needs_scaffolding=True,
     weight=2,
     defects=[too_short("ksize"), image_rank],
 )
@@ -186,7 +188,7 @@ def quantized_pool(b: Builder, op: str) -> None:
     _add_quantized(b, op, [x], [x.shape[0], *w.output, x.shape[3]], ksize=[1, *w.sizes, 1], **w.attrs())
 
 
-@recipe("QuantizedReshape", needs_company=True, weight=2, defects=[element_count])
+@recipe("QuantizedReshape", needs_scaffolding=True, weight=2, defects=[element_count])
 def quantized_reshape(b: Builder, op: str) -> None:
     x = _operand(b, ["quint8", "qint32"])
     shape = factorization(b, x.size, b.between(1, 3))

@@ -56,7 +56,7 @@ def cumulative(b: Builder, op: str) -> None:
 )
 def top_k(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS, ranks_from(1))
-    k = 0 if b.corner("zero-size", 4) else b.between(min(1, x.shape[-1]), x.shape[-1])
+    k = 0 if b.use_feature("zero-size", 4) else b.between(min(1, x.shape[-1]), x.shape[-1])
     shape = [*x.shape[:-1], k]
     attrs = {"sorted": not b.one_in(4), "index_type": b.index_dtype()}
     b.add_many(op, [x, b.parameter(k, b.index_dtype())], [shape, shape], **attrs)

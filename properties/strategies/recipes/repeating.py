@@ -31,17 +31,17 @@ def broadcast_args(b: Builder, op: str) -> None:
     second = [size if axis in ones or b.one_in(2) else 1 for axis, size in enumerate(shape)]
     second = second[b.between(0, min(ones, default=len(shape))) :]
     sizes = b.add(op, [b.parameter(each, dtype) for each in b.shuffled([first, second])], [len(shape)])
-    if b.has("Fill") and b.corner("computed-operand"):
+    if b.has("Fill") and b.use_feature("computed-operand"):
         b.add("Fill", [sizes, b.weights([], "float32")], shape)
 
 
 @defect("does-not-stretch")
-def does_not_stretch(site: Site) -> None:
+def does_not_broadcast(site: Site) -> None:
     target = site["shape"].values or ()
     site.reshape("input", [max(target[-1], 1) + 1] if target else [2])
 
 
-@recipe("BroadcastTo", weight=5, defects=[does_not_stretch, wrong_rank("shape", 2)])
+@recipe("BroadcastTo", weight=5, defects=[does_not_broadcast, wrong_rank("shape", 2)])
 def broadcast_to(b: Builder, op: str) -> None:
     x = b.operand(ranks=ranks_from(0, 5))
     shape = [*b.small_dims(range(min(3, 6 - x.rank))), *(b.dim() if size == 1 else size for size in x.shape)]

@@ -65,7 +65,7 @@ def reshape(b: Builder, op: str) -> None:
     rest = prod(x.shape[len(kept) :])
     shape = kept + ([] if rest == 1 and b.one_in(2) else factorization(b, rest, b.pick([1, 2, 2, 3, 4])))
     target = list(shape)
-    if "huge" in b.corners or (shape and b.one_in(2)):
+    if "huge" in b.features or (shape and b.one_in(2)):
         place = b.below(len(shape))
         target[place] = -1
         require(0 not in target)

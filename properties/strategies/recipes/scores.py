@@ -43,12 +43,12 @@ def in_top_k(b: Builder, op: str) -> None:
 
 @recipe(
     "Multinomial",
-    needs_company=True,
+    needs_scaffolding=True,
     weight=2,
     defects=[wrong_rank("logits"), wrong_rank("num_samples"), wrong_value("num_samples", "negative", -2)],
 )
 def multinomial(b: Builder, op: str) -> None:
     x, count = b.operand(WIDE_FLOATS, [2], where=lambda shape: shape[1]), b.dim()
-    if b.wants_company:  # Only many draws from even odds can be told from a constant.
+    if b.wants_scaffolding:  # Only many draws from even odds can be told from a constant.
         x, count = b.const([1, 4], x.dtype, (0.5, 0.0, 0.25, 0.0)), 64
     b.add(op, [x, b.parameter(count)], [x.shape[0], count], output_dtype=b.pick(["int64", "int32"]))

@@ -34,7 +34,7 @@ def _range(b: Builder, size: int, is_bare: bool = False) -> Subscript:
     taken = range(size)[
         None if "begin_mask" in masks else begin : None if "end_mask" in masks else end : stride
     ]
-    if not taken and not b.corner("zero-size", 1) and not b.one_in(4 if b.results else 2):
+    if not taken and not b.use_feature("zero-size", 1) and not b.one_in(4 if b.results else 2):
         # Most draws are empty, which leaves little for later ops to do.
         begin, end = (begin if -size <= begin < size else 0), (size if stride > 0 else -size - 1)
         taken = range(size)[None if "begin_mask" in masks else begin : end : stride]
@@ -127,7 +127,7 @@ def slice_(b: Builder, op: str) -> None:
     x = b.operand()
     begin, sizes, shape = [], [], []
     for size in x.shape:
-        least = 0 if b.corner("zero-size") else min(size, 1)
+        least = 0 if b.use_feature("zero-size") else min(size, 1)
         begin.append(b.between(0, size - least))
         is_open = b.one_in(3)
         shape.append(size - begin[-1] if is_open else b.between(least, size - begin[-1]))

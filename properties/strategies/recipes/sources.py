@@ -19,13 +19,13 @@ def negative_dim(site: Site) -> None:
 @recipe("Placeholder", weight=10, scalable=True, nestable=False)
 def placeholder(b: Builder, op: str) -> None:
     b.results.append(b.placeholder(b.dims(), b.dtype()))
-    b.steps.append(AddedNode(b.nodes[-1], ()))
+    b.defect_candidates.append(AddedNode(b.nodes[-1], ()))
 
 
 @recipe("Const", weight=20, defects=[negative_dim], nestable=False)
 def const(b: Builder, op: str) -> None:
-    b.results.append(b.filled(b.dims([7]) if b.corner("high-rank", 8) else b.dims(), b.dtype()))
-    b.steps.append(AddedNode(b.nodes[-1], ()))
+    b.results.append(b.filled(b.dims([7]) if b.use_feature("high-rank", 8) else b.dims(), b.dtype()))
+    b.defect_candidates.append(AddedNode(b.nodes[-1], ()))
 
 
 @recipe("PlaceholderV2", weight=1, nestable=False)
@@ -67,12 +67,14 @@ def fill(b: Builder, op: str) -> None:
 
 
 @defect("leads-away")
-def leads_away(site: Site) -> None:
+def delta_points_away(site: Site) -> None:
     for arg, value in (("start", 0), ("limit", 3), ("delta", -1)):
         site.set_operand(arg, site.b.const([], site[arg].dtype, (value,)))
 
 
-@recipe("Range", weight=6, defects=[leads_away, wrong_value("delta", "zero", 0), wrong_rank("limit", 2)])
+@recipe(
+    "Range", weight=6, defects=[delta_points_away, wrong_value("delta", "zero", 0), wrong_rank("limit", 2)]
+)
 def range_(b: Builder, op: str) -> None:
     dtype = b.pick([b.index_dtype(), b.dtype(WIDE_FLOATS)])
     unit = 1 if dtype in INTEGERS else b.pick([1, 0.5, 0.25])
@@ -86,21 +88,21 @@ def range_(b: Builder, op: str) -> None:
 def no_op(b: Builder, op: str) -> None:
     """It may wait for something."""
     awaited = b.subset(b.results[-2:])
-    with b.aside():
+    with b.auxiliary():
         b.add_many(op, [], [])
     b.nodes[-1].input.extend(f"^{graphdef.producer(value.name)}" for value in awaited)
-    wait_for_the_newest(b)
+    depend_on_newest_node(b)
 
 
 @recipe("Assert", weight=1, observable=False, nestable=False)
 def assert_(b: Builder, op: str) -> None:
     operands = [b.parameter(True, "bool"), b.like(b.dims(), b.dtype())]
-    with b.aside():
+    with b.auxiliary():
         b.add_many(op, operands, [])
-    wait_for_the_newest(b)
+    depend_on_newest_node(b)
 
 
-def wait_for_the_newest(b: Builder) -> None:
+def depend_on_newest_node(b: Builder) -> None:
     """A node without outputs matters only if a result waits for it."""
     require("control-input" not in b.scope.without)
     awaited = b.nodes[-1].name

@@ -1,6 +1,6 @@
 """Fourier transforms, other than the real ones along one axis that audio models use."""
 
-from shapesmith.properties.strategies.builder import Builder, part_dtype, ranks_from
+from shapesmith.properties.strategies.builder import Builder, ranks_from, real_dtype
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
 from shapesmith.properties.strategies.recipe import RecipeFamily
 
@@ -16,12 +16,12 @@ def fft(b: Builder, op: str) -> None:
 
 @recipe(
     "RFFT2D IRFFT2D",
-    needs_company=True,
+    needs_scaffolding=True,
     weight=2,
     defects=[wrong_dim("fft_length"), wrong_rank("fft_length"), wrong_rank("input", 1)],
 )
 def real_fft_2d(b: Builder, op: str) -> None:
-    if op == "IRFFT2D" and b.wants_company:  # Only the spectrum of a real signal has one inverse.
+    if op == "IRFFT2D" and b.wants_scaffolding:  # Only the spectrum of a real signal has one inverse.
         signal = b.operand(["float32"], ranks_from(2, 4), where=all)
         *outer, height, width = signal.shape
         spectrum = b.add("RFFT2D", [signal, b.parameter([height, width])], [*outer, height, width // 2 + 1])
@@ -32,4 +32,4 @@ def real_fft_2d(b: Builder, op: str) -> None:
     *outer, height, width = x.shape
     rows, columns = b.between(1, height), b.between(1, width if is_forward else 2 * width - 1)
     shape = [*outer, rows, columns // 2 + 1 if is_forward else columns]
-    b.add(op, [x, b.parameter([rows, columns])], shape, Treal=part_dtype(x))
+    b.add(op, [x, b.parameter([rows, columns])], shape, Treal=real_dtype(x))

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.tensor import Shape, Value
-from shapesmith.properties.strategies.bodies import wander
+from shapesmith.properties.strategies.bodies import add_chain
 from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import wrong_dim, wrong_rank
 from shapesmith.properties.strategies.loops import Loop, as_dataflow
 from shapesmith.properties.strategies.recipe import RecipeFamily
-from shapesmith.properties.strategies.recipes.sources import wait_for_the_newest
+from shapesmith.properties.strategies.recipes.sources import depend_on_newest_node
 from shapesmith.properties.strategies.recipes.tensor_lists import parts, rows, some_items, stated_shape
 
 recipe = RecipeFamily("tensor_arrays")
@@ -26,7 +26,7 @@ class Array:
 
 
 def _new(b: Builder, shapes: list[Shape], dtype: str) -> Array:
-    grows = b.corner("data-dependent", 4)
+    grows = b.use_feature("data-dependent", 4)
     attrs = {"element_shape": stated_shape(b, *shapes), "identical_element_shapes": len(set(shapes)) == 1}
     size = b.parameter(0 if grows else len(shapes))
     handle, flow = b.add_many("TensorArrayV3", [size], [None, None], dtype=dtype, dynamic_size=grows, **attrs)
@@ -63,8 +63,8 @@ def _write(b: Builder, array: Array, index: Value, item: Value) -> Array:
 def _written(b: Builder, ragged: bool) -> Array:
     items = some_items(b, ragged)
     array = _new(b, [item.shape for item in items], items[0].dtype)
-    for place, item in enumerate(items):
-        array = _write(b, array, b.parameter(place), item)
+    for index, item in enumerate(items):
+        array = _write(b, array, b.parameter(index), item)
     return array
 
 
@@ -73,14 +73,14 @@ def _recurrent(b: Builder, ragged: bool) -> Array:
     inputs = _scattered(b)
     outputs = _new(b, inputs.shapes, inputs.dtype)
 
-    def turn(inner: Builder, flow: Value, counter: Value) -> list[Value]:
-        with inner.aside():
+    def body(inner: Builder, flow: Value, counter: Value) -> list[Value]:
+        with inner.auxiliary():
             item = _read_item(inner, inputs, counter, inputs.shapes[0])
         return [
-            _write(inner, replace(outputs, flow=flow), counter, wander(inner, item, keeps_shape=True)).flow
+            _write(inner, replace(outputs, flow=flow), counter, add_chain(inner, item, keeps_shape=True)).flow
         ]
 
-    (flow,) = as_dataflow(b, Loop([outputs.flow], len(inputs.shapes), turn, [None]))
+    (flow,) = as_dataflow(b, Loop([outputs.flow], len(inputs.shapes), body, [None]))
     return replace(outputs, flow=flow)
 
 
@@ -89,8 +89,8 @@ def _read_item(b: Builder, array: Array, index: Value, shape: Shape) -> Value:
 
 
 def _read(b: Builder, array: Array) -> None:
-    place = b.below(len(array.shapes))
-    _read_item(b, array, b.parameter(place), array.shapes[place])
+    index = b.below(len(array.shapes))
+    _read_item(b, array, b.parameter(index), array.shapes[index])
 
 
 def _gather(b: Builder, array: Array) -> None:
@@ -114,10 +114,10 @@ def _size(b: Builder, array: Array) -> None:
 
 def _close(b: Builder, array: Array) -> None:
     _gather(b, array)
-    with b.aside():
+    with b.auxiliary():
         b.add_many("TensorArrayCloseV3", [array.handle], [])
     b.nodes[-1].input.append(f"^{graphdef.producer(b.results[-1].name)}")
-    wait_for_the_newest(b)
+    depend_on_newest_node(b)
 
 
 FILLS: dict[str, Callable[[Builder, bool], Array]] = {
@@ -147,8 +147,8 @@ READS: dict[str, Callable[[Builder, Array], None]] = {
 def tensor_array(b: Builder, op: str) -> None:
     read = READS.get(op) or b.pick([_gather, _gather, _read, _size])
     fill = _gradient if op == "TensorArrayGradV3" else FILLS.get(op) or b.pick(list(FILLS.values()))
-    if fill in (_scattered, _written) and b.corner("scalar", 3):  # The loop's counter is one.
+    if fill in (_scattered, _written) and b.use_feature("scalar", 3):  # The loop's counter is one.
         fill = _recurrent
-    with b.aside(takes_defects=True):
-        array = fill(b, read is _read and b.corner("data-dependent"))
+    with b.auxiliary(takes_defects=True):
+        array = fill(b, read is _read and b.use_feature("data-dependent"))
     read(b, array)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from shapesmith.properties.graph.tensor import Shape, Value
-from shapesmith.properties.strategies.bodies import wander
+from shapesmith.properties.strategies.bodies import add_chain
 from shapesmith.properties.strategies.builder import Builder, ranks_from
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Site, defect, wrong_dim, wrong_rank
@@ -30,7 +30,7 @@ def stated_shape(b: Builder, *shapes: Shape) -> list[int | None] | None:
     if len(set(shapes)) != 1:
         return None
     first = list(shapes[0])
-    return b.pick([[None, *first[1:]][: len(first)], None]) if b.corner("data-dependent") else [*first]
+    return b.pick([[None, *first[1:]][: len(first)], None]) if b.use_feature("data-dependent") else [*first]
 
 
 def _element_shape(b: Builder, *shapes: Shape) -> Value:
@@ -64,8 +64,8 @@ def _set(b: Builder, ragged: bool) -> Items:
     items = some_items(b, ragged)
     shapes, dtype = [item.shape for item in items], items[0].dtype
     handle = _reserve(b, shapes, dtype, is_undeclared=ragged)
-    for place, item in enumerate(items):
-        handle = b.add("TensorListSetItem", [handle, b.parameter(place), item], None)
+    for index, item in enumerate(items):
+        handle = b.add("TensorListSetItem", [handle, b.parameter(index), item], None)
     return Items(handle, dtype, shapes, is_undeclared=ragged)
 
 
@@ -140,15 +140,15 @@ def _recurrent(b: Builder, ragged: bool) -> Items:
     """A loop reads one list and fills another, as Keras's recurrent layers do."""
     inputs = _from_tensor(b)
 
-    def turn(inner: Builder, outputs: Value, counter: Value) -> list[Value]:
-        with inner.aside():
+    def body(inner: Builder, outputs: Value, counter: Value) -> list[Value]:
+        with inner.auxiliary():
             operands = [inputs.handle, counter, _element_shape(inner, inputs.shapes[0])]
             item = inner.add("TensorListGetItem", operands, inputs.shapes[0], element_dtype=inputs.dtype)
         return [
-            inner.add("TensorListSetItem", [outputs, counter, wander(inner, item, keeps_shape=True)], None)
+            inner.add("TensorListSetItem", [outputs, counter, add_chain(inner, item, keeps_shape=True)], None)
         ]
 
-    loop = Loop([_reserve(b, inputs.shapes, inputs.dtype)], len(inputs.shapes), turn, [None])
+    loop = Loop([_reserve(b, inputs.shapes, inputs.dtype)], len(inputs.shapes), body, [None])
     (handle,) = as_while(b, loop, b.pick(["StatelessWhile", "While"]))
     return Items(handle, inputs.dtype, inputs.shapes)
 
@@ -178,12 +178,12 @@ def _shorten(b: Builder, items: Items) -> Items:
 
 
 def _scatter_into(b: Builder, items: Items) -> Items:
-    places = b.shuffled(range(len(items.shapes)))[: b.between(1, 2)]
-    operands = [items.handle, b.like([len(places), *items.shapes[0]], items.dtype), b.parameter(places)]
+    indices = b.shuffled(range(len(items.shapes)))[: b.between(1, 2)]
+    operands = [items.handle, b.like([len(indices), *items.shapes[0]], items.dtype), b.parameter(indices)]
     return replace(items, handle=b.add("TensorListScatterIntoExistingList", operands, None))
 
 
-def _shape_of_a_gap(b: Builder, items: Items, item: Shape) -> Value:
+def _fallback_shape(b: Builder, items: Items, item: Shape) -> Value:
     """The kernels that read one item use this only where none was written, so it need not fit.
 
     Static inference believes it, and only a run can refute that. So it fits inside a branch or a loop.
@@ -193,9 +193,9 @@ def _shape_of_a_gap(b: Builder, items: Items, item: Shape) -> Value:
 
 
 def _get(b: Builder, items: Items) -> None:
-    place = b.below(len(items.shapes))
-    shape = items.shapes[place]
-    operands = [items.handle, b.parameter(place), _shape_of_a_gap(b, items, shape)]
+    index = b.below(len(items.shapes))
+    shape = items.shapes[index]
+    operands = [items.handle, b.parameter(index), _fallback_shape(b, items, shape)]
     b.add("TensorListGetItem", operands, shape, element_dtype=items.dtype)
 
 
@@ -212,8 +212,8 @@ def _gather(b: Builder, items: Items) -> None:
 
 
 def _pop(b: Builder, items: Items) -> None:
-    operands = [items.handle, _shape_of_a_gap(b, items, items.shapes[-1])]
-    with b.aside(takes_defects=True):
+    operands = [items.handle, _fallback_shape(b, items, items.shapes[-1])]
+    with b.auxiliary(takes_defects=True):
         _, item = b.add_many(
             "TensorListPopBack", operands, [None, items.shapes[-1]], element_dtype=items.dtype
         )
@@ -275,18 +275,18 @@ CHANGES: dict[str, Callable[[Builder, Items], Items]] = {
     "TensorListScatterIntoExistingList": _scatter_into,
 }
 # By the op that each ends in.
-MAKERS = FILLS | RARER_FILLS | {"TensorListReserve": _reserved}
-del MAKERS["EmptyTensorList"]
-TAKERS = list(READS | RARER_READS | CHANGES)
+LIST_PRODUCERS = FILLS | RARER_FILLS | {"TensorListReserve": _reserved}
+del LIST_PRODUCERS["EmptyTensorList"]
+LIST_CONSUMERS = list(READS | RARER_READS | CHANGES)
 
 
-def add_sequence(b: Builder, maker: str, taker: str) -> None:
+def add_sequence(b: Builder, producer: str, consumer: str) -> None:
     """One of `TAKERS` takes the list of one of `MAKERS`. A list that it has changed is then read."""
-    read = (READS | RARER_READS).get(taker)
-    with b.aside():
-        items = MAKERS[maker](b, False)
-        if taker in CHANGES and (not read or b.one_in(2)):
-            items, read = CHANGES[taker](b, items), None
+    read = (READS | RARER_READS).get(consumer)
+    with b.auxiliary():
+        items = LIST_PRODUCERS[producer](b, False)
+        if consumer in CHANGES and (not read or b.one_in(2)):
+            items, read = CHANGES[consumer](b, items), None
     (read or b.pick([_stack, _stack, _get]))(b, items)
 
 
@@ -321,8 +321,8 @@ def scalar_element_shape(site: Site) -> None:
 def tensor_list(b: Builder, op: str) -> None:
     read = (READS | RARER_READS).get(op) or b.pick([_stack, *READS.values()])
     fill = (FILLS | RARER_FILLS).get(op) or b.pick(list(FILLS.values()))
-    if fill in (_from_tensor, _set) and b.corner("scalar"):  # The loop's counter is one.
+    if fill in (_from_tensor, _set) and b.use_feature("scalar"):  # The loop's counter is one.
         fill = _recurrent
-    with b.aside(takes_defects=True):
-        items = fill(b, read in (_get, _pop) and b.corner("data-dependent"))
+    with b.auxiliary(takes_defects=True):
+        items = fill(b, read in (_get, _pop) and b.use_feature("data-dependent"))
     read(b, items)

@@ -14,26 +14,28 @@ recipe = RecipeFamily("variables")
 
 def variable(b: Builder, shape: Shape, dtype: str, op: str = "VariableV2") -> Value:
     """A reference, which is never fetched."""
-    with b.aside(takes_defects=True):
+    with b.auxiliary(takes_defects=True):
         reference = b.add(op, [], shape, shape=shape, dtype=dtype)
-        return b.add("Assign", [reference, b.source(shape, dtype)], shape) if b.wants_company else reference
+        return (
+            b.add("Assign", [reference, b.source(shape, dtype)], shape) if b.wants_scaffolding else reference
+        )
 
 
 def _handle(
     b: Builder, declared: Sequence[int | None] | None, shape: Sequence[int] | None, dtype: str
 ) -> Value:
     """`shape` is that of its first value, if it needs one."""
-    with b.aside(takes_defects=True):
+    with b.auxiliary(takes_defects=True):
         name = b.fresh_name("variable")
         handle = b.add("VarHandleOp", [], None, shape=declared, dtype=dtype, shared_name=name)
-        if b.wants_company and shape is not None:
+        if b.wants_scaffolding and shape is not None:
             b.add_many("AssignVariableOp", [handle, b.source(shape, dtype)], [])
             handle = b.add("Identity", [handle], None)
             b.nodes[-1].input.append(f"^{b.nodes[-2].name}")
         return handle
 
 
-@recipe("Variable VariableV2", needs_company=True, weight=1, observable=False, nestable=False)
+@recipe("Variable VariableV2", needs_scaffolding=True, weight=1, observable=False, nestable=False)
 def read_reference(b: Builder, op: str) -> None:
     reference = variable(b, b.dims(), b.dtype(), op)
     b.add("Identity", [reference], reference.shape)
@@ -53,7 +55,7 @@ def frozen_variable(site: Site) -> None:
 
 @recipe(
     "Assign AssignAdd AssignSub",
-    needs_company=True,
+    needs_scaffolding=True,
     weight=2,
     defects=[value_does_not_fit, frozen_variable],
     nestable=False,
@@ -71,8 +73,8 @@ def read_as_another_dtype(site: Site) -> None:
     site.set_attr("dtype", "int32" if site.attr("dtype") == "float32" else "float32")
 
 
-@recipe("VarHandleOp", needs_company=True, weight=1, observable=False, nestable=False)
-@recipe("ReadVariableOp", needs_company=True, defects=[read_as_another_dtype])
+@recipe("VarHandleOp", needs_scaffolding=True, weight=1, observable=False, nestable=False)
+@recipe("ReadVariableOp", needs_scaffolding=True, defects=[read_as_another_dtype])
 def read_variable(b: Builder, op: str) -> None:
     if b.must_follow:
         x = b.operand(NUMBERS)
@@ -93,7 +95,7 @@ def read_variable(b: Builder, op: str) -> None:
 
 @recipe(
     "AssignAddVariableOp AssignSubVariableOp AssignVariableOp",
-    needs_company=True,
+    needs_scaffolding=True,
     weight=1,
     observable=False,
     nestable=False,
@@ -102,20 +104,23 @@ def assign_variable(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS)
     replaces = op == "AssignVariableOp"
     handle = _handle(b, b.declared(x.shape) if replaces else x.shape, None if replaces else x.shape, x.dtype)
-    with b.aside():
+    with b.auxiliary():
         b.add_many(op, [handle, x], [])
     b.add("ReadVariableOp", [handle], x.shape, dtype=x.dtype)
     b.nodes[-1].input.append(f"^{b.nodes[-2].name}")
 
 
-@recipe("VarIsInitializedOp", needs_company=True, weight=1, nestable=False)
+@recipe("VarIsInitializedOp", needs_scaffolding=True, weight=1, nestable=False)
 def is_initialized(b: Builder, op: str) -> None:
     shape = b.dims()
     b.add(op, [_handle(b, shape, shape, b.dtype())], [])
 
 
 @recipe(
-    "ResourceGather", needs_company=True, defects=[wrong_attr("batch_dims", "negative", -1)], nestable=False
+    "ResourceGather",
+    needs_scaffolding=True,
+    defects=[wrong_attr("batch_dims", "negative", -1)],
+    nestable=False,
 )
 def resource_gather(b: Builder, op: str) -> None:
     table, dtype = b.dims(ranks_from(1, 4)), b.dtype()

@@ -10,9 +10,15 @@ from shapesmith.properties.strategies.slots.sampling import Sampling
 
 def of_a_check(sampling: Sampling, ops: Sequence[str]) -> list[Slot]:
     """The most different come first: each op, each line and each step once, and then each once more."""
-    kinds = [*of_idioms.kinds(sampling), *of_ops.kinds(sampling, ops), *of_adjacent_ops.kinds(sampling, ops)]
+    series = [
+        *of_idioms.series(sampling),
+        *of_ops.series(sampling, ops),
+        *of_adjacent_ops.series(sampling, ops),
+    ]
     slots = [
-        slot._replace(priority=slot.priority + place) for kind in kinds for place, slot in enumerate(kind)
+        slot._replace(priority=slot.priority + place)
+        for one_series in series
+        for place, slot in enumerate(one_series)
     ]
     possible = (slot for slot in slots if any(attempt.ops <= slot.selected for attempt in slot.attempts))
     return sorted(possible, key=lambda s: (not s.spec.plain, s.priority, zlib.crc32(s.seed.encode())))

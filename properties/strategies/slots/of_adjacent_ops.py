@@ -8,15 +8,15 @@ from shapesmith.properties.strategies.adjacency import (
     LIST,
     PARAMETERS,
     Adjacency,
-    gives_a_mask,
     may_be_adjacent,
+    outputs_a_mask,
     positions,
 )
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.mutations import Variant
-from shapesmith.properties.strategies.recipes.tensor_lists import MAKERS, TAKERS
+from shapesmith.properties.strategies.recipes.tensor_lists import LIST_CONSUMERS, LIST_PRODUCERS
 from shapesmith.properties.strategies.seeds import Attempt, Slot
-from shapesmith.properties.strategies.slots.sampling import EXAMPLES_A_ROUND, SPREAD, Sampling
+from shapesmith.properties.strategies.slots.sampling import EXAMPLES_PER_ROUND, SPREAD, Sampling
 
 # A round draws a pair in each position as often as the product of its ops' shares says.
 LESS_COMMON_OPS = """Add FusedBatchNorm Conv2DBackpropInput Max Equal ArgMax Floor Less Pow Log Unpack
@@ -25,9 +25,9 @@ SHARES = dict.fromkeys(COMMON_OPS, 1.0) | dict.fromkeys(LESS_COMMON_OPS.split(),
 # All the other declared ops have this share between them.
 SHARE_OF_THE_REST = 3.5
 # The declared ops of a target have so many rounds that their shares come to this, or else one.
-SHARES_OF_A_CHECK, MOST_OF_A_PAIR = 50, 5
+SHARES_OF_A_CHECK, MOST_DRAWS_PER_PAIR = 50, 5
 # Few ops give a mask, so each meets each of these, so many times.
-TAKING_MASKS = {"SelectV2": 4, "Select": 2, "Where": 1, "Cast": 1, "LogicalNot": 1}
+MASK_CONSUMERS = {"SelectV2": 4, "Select": 2, "Where": 1, "Cast": 1, "LogicalNot": 1}
 # Importers fuse or cancel these, so two of them meet more often, and then get one of the steps.
 REWRITTEN_OPS = {
     *("Conv2D", "DepthwiseConv2dNative", "MatMul", "BatchMatMulV2", "BiasAdd", "AddV2", "Mul", "Relu"),
@@ -36,24 +36,24 @@ REWRITTEN_OPS = {
 MUTATIONS_OF_A_PAIR = ("unit_dim", "second_use", "nested", "fed_constant", "other_rank", "other_broadcast")
 KINDS_OF_BODY = 6
 # Importers move these past the ops that follow, until they meet their opposites.
-SUNK_OPS = ("Transpose", "Reshape", "ExpandDims")
+SINKING_OPS = ("Transpose", "Reshape", "ExpandDims")
 # The pairs are spread over this many places, so that a run that is cut short has had more of the other kinds.
 SPREAD_OF_PAIRS = 4 * SPREAD
 
 
-def kinds(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
+def series(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
     shares = _shares(sorted(filter(may_be_adjacent, sampling.scope.helpers)))
     rounds = max(1, SHARES_OF_A_CHECK / (sum(shares.values()) or 1)) ** 2
-    rounds = sampling.examples / EXAMPLES_A_ROUND if sampling.examples else rounds
+    rounds = sampling.examples / EXAMPLES_PER_ROUND if sampling.examples else rounds
     for first, second in product(filter(may_be_adjacent, ops), repeat=2):
-        count = min(rounds * shares[first] * shares[second], MOST_OF_A_PAIR)
-        if second in TAKING_MASKS and gives_a_mask(first):
-            yield _of_a_mask(sampling, first, second, min(rounds, 1) * TAKING_MASKS[second])
+        count = min(rounds * shares[first] * shares[second], MOST_DRAWS_PER_PAIR)
+        if second in MASK_CONSUMERS and outputs_a_mask(first):
+            yield _of_a_mask(sampling, first, second, min(rounds, 1) * MASK_CONSUMERS[second])
         if sampling.rounded(f"{first} {second}", count):
             yield _of_a_pair(sampling, first, second, count)
-    for maker, taker in product(MAKERS, TAKERS):
-        if maker in ops and taker in ops and sampling.rounded(f"{maker} {taker}", min(rounds, 1)):
-            yield _of_a_list(sampling, maker, taker)
+    for producer, consumer in product(LIST_PRODUCERS, LIST_CONSUMERS):
+        if producer in ops and consumer in ops and sampling.rounded(f"{producer} {consumer}", min(rounds, 1)):
+            yield _of_a_list(sampling, producer, consumer)
 
 
 def _shares(declared: list[str]) -> dict[str, float]:
@@ -91,7 +91,7 @@ def _of_a_mask(sampling: Sampling, first: str, second: str, count: float) -> Ite
 
 
 def _variants(sampling: Sampling, pair: Adjacency, number: int) -> Iterator[Variant]:
-    if pair.first in SUNK_OPS:
+    if pair.first in SINKING_OPS:
         yield Variant("nearly_undone")
     if REWRITTEN_OPS.issuperset(pair[:2]):
         start = (
@@ -105,9 +105,9 @@ def _variants(sampling: Sampling, pair: Adjacency, number: int) -> Iterator[Vari
         yield from (Variant("nested", kind) for kind in range(KINDS_OF_BODY) if pair.first == pair.second)
 
 
-def _of_a_list(sampling: Sampling, maker: str, taker: str) -> Iterator[Slot]:
+def _of_a_list(sampling: Sampling, producer: str, consumer: str) -> Iterator[Slot]:
     """The other ops that it takes to make and to read a list need not be selected."""
-    spec, name = CaseSpec(adjacent=Adjacency(maker, taker, LIST)), f"{maker} {taker}"
-    attempt = Attempt(sampling.everything.of(maker, taker), spec, frozenset([maker, taker]), 3)
+    spec, name = CaseSpec(adjacent=Adjacency(producer, consumer, LIST)), f"{producer} {consumer}"
+    attempt = Attempt(sampling.everything.of(producer, consumer), spec, frozenset([producer, consumer]), 3)
     slot = sampling.slot(name, attempt, priority=SPREAD_OF_PAIRS * sampling.fraction(f"{name} place"))
     yield slot._replace(selected=slot.declared)

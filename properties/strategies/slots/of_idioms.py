@@ -8,11 +8,16 @@ from itertools import combinations
 from shapesmith.properties.strategies.builder import REAL_SIZES_AT_ONCE
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.idioms.repertoire import PATTERNS, Excerpt, repertoire
-from shapesmith.properties.strategies.mutations import LAST_MUTATIONS, LOSING_OPS, MUTATIONS, Variant
+from shapesmith.properties.strategies.mutations import (
+    LAST_MUTATIONS,
+    MUTATIONS,
+    OP_REMOVING_MUTATIONS,
+    Variant,
+)
 from shapesmith.properties.strategies.mutations.constants import BROADCASTS
 from shapesmith.properties.strategies.seeds import Attempt, Slot
 from shapesmith.properties.strategies.slots.of_ops import SIZES
-from shapesmith.properties.strategies.slots.sampling import EXAMPLES_A_ROUND, SPREAD, Sampling
+from shapesmith.properties.strategies.slots.sampling import EXAMPLES_PER_ROUND, SPREAD, Sampling
 
 # Idioms come in rounds. The first has each as it was recorded, and the others have near misses.
 # A target whose ops make few of the lines has more rounds, and so gets nearly every variant of those.
@@ -39,11 +44,11 @@ VARIANTS_OF_OTHER_MUTATIONS = {
 }
 # A rewrite most often forgets one of these, and only while another of its conditions is changed too.
 # A round has each two of them together, and each beside any other step.
-COMPANIONS = ("swapped", "fed_constant", "second_use", "unit_dim")
+PAIRED_MUTATIONS = ("swapped", "fed_constant", "second_use", "unit_dim")
 MOST_OPS_TO_MERGE = 60
 
 
-def kinds(sampling: Sampling) -> Iterator[Iterator[Slot]]:
+def series(sampling: Sampling) -> Iterator[Iterator[Slot]]:
     """For each line of the front ends, and for each run of three ops, from any trace that has it."""
     rounds, selected = _rounds(sampling), sampling.scope.ops
     for name, traces in repertoire(sampling.everything.ops).choices():
@@ -51,9 +56,9 @@ def kinds(sampling: Sampling) -> Iterator[Iterator[Slot]]:
         if can_be_made:
             yield _of_traces(sampling, name, traces, rounds)
         if name.startswith(PATTERNS):
-            for mutation in MUTATIONS if can_be_made else LOSING_OPS:
+            for mutation in MUTATIONS if can_be_made else OP_REMOVING_MUTATIONS:
                 yield _of_a_mutation(
-                    sampling, name, traces, mutation, rounds * _variants(traces[0], mutation)
+                    sampling, name, traces, mutation, rounds * _variant_count(traces[0], mutation)
                 )
             if can_be_made:
                 yield _of_two_mutations(sampling, name, traces, rounds)
@@ -68,14 +73,14 @@ def composite_size(chooser: random.Random) -> int:
 
 def _rounds(sampling: Sampling) -> float:
     if sampling.examples:
-        return min(sampling.examples / EXAMPLES_A_ROUND, MOST_ROUNDS)
+        return min(sampling.examples / EXAMPLES_PER_ROUND, MOST_ROUNDS)
     lines, declared = repertoire(sampling.everything.ops).lines, sampling.scope.helpers
     patterns = [traces for traces in lines if traces[0].idiom.name.startswith(PATTERNS)]
     made = sum(any(excerpt.ops <= declared for excerpt in traces) for traces in patterns)
     return min(FEWEST_ROUNDS * len(patterns) / (made or 1), MOST_ROUNDS)
 
 
-def _variants(pattern: Excerpt, mutation: str) -> float:
+def _variant_count(pattern: Excerpt, mutation: str) -> float:
     ops = pattern.idiom.needed_ops
     has_a_layer = any("Conv" in op or "MatMul" in op for op in ops)
     if has_a_layer and mutation == "arithmetic" and len(ops) <= MOST_OPS_OF_A_LAYER:
@@ -86,7 +91,7 @@ def _variants(pattern: Excerpt, mutation: str) -> float:
 
 
 def _variants_of_a_line(excerpt: Excerpt) -> int:
-    if excerpt.places:
+    if excerpt.indices:
         return 1
     if excerpt.idiom.has_control_flow:
         return VARIANTS_OF_A_SMALL_LOOP if len(excerpt.idiom.ops) <= MOST_OPS_OF_A_SMALL_LOOP else 1
@@ -94,10 +99,10 @@ def _variants_of_a_line(excerpt: Excerpt) -> int:
 
 
 def _of_traces(sampling: Sampling, name: str, traces: list[Excerpt], rounds: float) -> Iterator[Slot]:
-    chooser, is_a_run = random.Random(f"{sampling.seed} {name}"), bool(traces[0].places)
-    is_short = traces[0].idiom.is_short and not is_a_run
+    chooser, is_a_chain = random.Random(f"{sampling.seed} {name}"), bool(traces[0].indices)
+    is_short = traces[0].idiom.is_short and not is_a_chain
     count = int(_variants_of_a_line(traces[0]) * rounds + chooser.random())
-    priority = chooser.random() * SPREAD if is_a_run else 0
+    priority = chooser.random() * SPREAD if is_a_chain else 0
     for number in range(count):
         order = chooser.sample(traces, min(len(traces), MOST_TRACES))
         spec = CaseSpec(size=composite_size(chooser), variants=(None,) * chooser.choice([1, 1, 2]))
@@ -120,12 +125,14 @@ def _of_a_mutation(
 
 def _of_two_mutations(sampling: Sampling, name: str, traces: list[Excerpt], rounds: float) -> Iterator[Slot]:
     chooser = random.Random(f"{sampling.seed} {name} two steps")
-    twos: list[Sequence[str | None]] = [*combinations(COMPANIONS, 2)]
-    twos += [(None, mutation) if mutation in LAST_MUTATIONS else (mutation, None) for mutation in COMPANIONS]
-    chooser.shuffle(twos)
-    for number in range(int(len(twos) * rounds + chooser.random())):
+    pairs: list[Sequence[str | None]] = [*combinations(PAIRED_MUTATIONS, 2)]
+    pairs += [
+        (None, mutation) if mutation in LAST_MUTATIONS else (mutation, None) for mutation in PAIRED_MUTATIONS
+    ]
+    chooser.shuffle(pairs)
+    for number in range(int(len(pairs) * rounds + chooser.random())):
         spec = CaseSpec(
-            variants=tuple(Variant(mutation) if mutation else None for mutation in twos[number % len(twos)])
+            variants=tuple(Variant(mutation) if mutation else None for mutation in pairs[number % len(pairs)])
         )
         order = chooser.sample(traces, len(traces))
         yield _of_excerpts(sampling, f"{name} two steps {number}", order, spec, SPREAD / 2)
@@ -135,7 +142,10 @@ def _of_excerpts(
     sampling: Sampling, name: str, excerpts: list[Excerpt], spec: CaseSpec, priority: float
 ) -> Slot:
     """With all that the front end wrote, or else with no more ops than it takes."""
-    attempts, keeps_ops = [], not any(variant and variant.mutation in LOSING_OPS for variant in spec.variants)
+    attempts, keeps_ops = (
+        [],
+        not any(variant and variant.mutation in OP_REMOVING_MUTATIONS for variant in spec.variants),
+    )
     for excerpt in excerpts:
         ops, own = (
             excerpt.ops,

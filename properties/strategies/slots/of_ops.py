@@ -17,7 +17,7 @@ from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.mutations import Variant
 from shapesmith.properties.strategies.mutations.dtypes import takes
 from shapesmith.properties.strategies.mutations.numbers import UNBOUNDED
-from shapesmith.properties.strategies.mutations.wiring import UNDOING
+from shapesmith.properties.strategies.mutations.wiring import INVERSE_OPS
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import Attempt, Slot
 from shapesmith.properties.strategies.slots.sampling import SPREAD, Sampling
@@ -29,7 +29,14 @@ FEWEST_CASES, PLAIN_CASES = 6, 2
 # Of so many cases of an op, one is invalid. So many bring another: with operands that other ops compute, in
 # a graph of several ops, with a rare dtype, as a near miss, with real sizes, and with a control edge.
 INVALID_RARITY = 4
-HELPED_RARITY, WHOLE_GRAPH_RARITY, DTYPE_RARITY, MUTATION_RARITY, REAL_RARITY, WAITING_RARITY = (
+(
+    COMPUTED_OPERAND_RARITY,
+    WHOLE_GRAPH_RARITY,
+    DTYPE_RARITY,
+    MUTATION_RARITY,
+    REAL_SIZES_RARITY,
+    CONTROL_EDGE_RARITY,
+) = (
     6,
     7,
     10,
@@ -40,7 +47,7 @@ HELPED_RARITY, WHOLE_GRAPH_RARITY, DTYPE_RARITY, MUTATION_RARITY, REAL_RARITY, W
 # An op with so many cases for each unit of its weight gets every dtype.
 CASES_FOR_EVERY_DTYPE = 6
 # With --examples, so many bring one row of the op's pairs. And so many bring all that an op gets just once.
-EXAMPLES_A_ROW, EXAMPLES_FOR_ALL_KINDS = 4, 40
+EXAMPLES_PER_ROW, EXAMPLES_FOR_ALL_KINDS = 4, 40
 SIZES = (2, 3, 3, 3, 4, 4, 5, 6, 8, 10, 14, 22)
 MOST_KINDS_OF_OP = 4
 # An op that needs helpers draws again if the target lacks them.
@@ -63,14 +70,14 @@ def kinds(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
     per_weight = min(DEFAULT_CASES / total, MOST_PER_WEIGHT)
     for op in ops:
         count = examples or max(round(RECIPES[op].weight * per_weight), FEWEST_CASES)
-        yield _by_chance(sampling, op, count, not examples and per_weight >= CASES_FOR_EVERY_DTYPE)
-        yield of_pairs(sampling.scope, op, examples and examples // EXAMPLES_A_ROW)
+        yield _random_slots(sampling, op, count, not examples and per_weight >= CASES_FOR_EVERY_DTYPE)
+        yield of_pairs(sampling.scope, op, examples and examples // EXAMPLES_PER_ROW)
         if may_be_adjacent(op):
-            yield _by_construction(sampling, op)
+            yield _special_slots(sampling, op)
 
 
 def second_chance(sampling: Sampling, op: str, number: int) -> Slot:
-    return _alone(sampling, f"{op} again {number}", CaseSpec((op,), plain=number % 2 == 0))
+    return _single_op_slot(sampling, f"{op} again {number}", CaseSpec((op,), plain=number % 2 == 0))
 
 
 def of_pairs(scope: Scope, op: str, count: int | None = None) -> Iterator[Slot]:
@@ -85,7 +92,7 @@ def whole_graph(chooser: random.Random, scope: Scope) -> CaseSpec:
     return CaseSpec(size=size, defect=defect if is_invalid and "invalid" not in scope.without else None)
 
 
-def _alone(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
+def _single_op_slot(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
     """The helpers that an op cannot do without need not be selected."""
     slot = sampling.slot(
         name, Attempt(sampling.everything.of(*spec.chain), spec, frozenset(spec.chain), TRIES)
@@ -93,11 +100,11 @@ def _alone(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
     return slot._replace(selected=slot.declared)
 
 
-def _among_any(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
+def _any_ops_slot(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
     return sampling.slot(name, Attempt(sampling.everything, spec, frozenset(spec.chain), 3))
 
 
-def _by_chance(sampling: Sampling, op: str, count: int, has_every_dtype: bool) -> Iterator[Slot]:
+def _random_slots(sampling: Sampling, op: str, count: int, has_every_dtype: bool) -> Iterator[Slot]:
     """The defects take turns, and so do the features, so that each is tried."""
     chooser, without = random.Random(f"{sampling.seed} {op}"), sampling.scope.without
     first, features = chooser.randrange(1000), chooser.sample(TAKEN_IN_TURN, len(TAKEN_IN_TURN))
@@ -111,33 +118,37 @@ def _by_chance(sampling: Sampling, op: str, count: int, has_every_dtype: bool) -
         spec = CaseSpec((op,), plain=number < PLAIN_CASES, features=feature)
         if place == INVALID_RARITY - 1 and "invalid" not in without:
             spec = CaseSpec((op,), defect=first + variant)
-        yield _alone(sampling, name, spec)
-        if RECIPES[op].needs_company and number % 2 == 0:
-            yield _alone(sampling, f"{name} company", CaseSpec((op,), features=frozenset([COMPANY])))
+        yield _single_op_slot(sampling, name, spec)
+        if RECIPES[op].needs_scaffolding and number % 2 == 0:
+            yield _single_op_slot(sampling, f"{name} company", CaseSpec((op,), features=frozenset([COMPANY])))
         if rare and (first + number) % DTYPE_RARITY == 0:
-            yield _alone(sampling, f"{op} {rare[-1]}", CaseSpec((op,), dtype=rare.pop()))
+            yield _single_op_slot(sampling, f"{op} {rare[-1]}", CaseSpec((op,), dtype=rare.pop()))
         if op not in SOURCES:
-            yield from _in_company(sampling, op, number, first + number)
+            yield from _extra_slots(sampling, op, number, first + number)
     for dtype in rare if has_every_dtype else ():
-        yield _alone(sampling, f"{op} {dtype}", CaseSpec((op,), dtype=dtype))
+        yield _single_op_slot(sampling, f"{op} {dtype}", CaseSpec((op,), dtype=dtype))
 
 
-def _in_company(sampling: Sampling, op: str, number: int, variant: int) -> Iterator[Slot]:
+def _extra_slots(sampling: Sampling, op: str, number: int, variant: int) -> Iterator[Slot]:
     name, spec = f"{op} {number}", CaseSpec((op,))
-    if number % HELPED_RARITY == PLAIN_CASES:
-        yield _among_any(sampling, f"{name} helped", replace(spec, features=frozenset(["computed-operand"])))
+    if number % COMPUTED_OPERAND_RARITY == PLAIN_CASES:
+        yield _any_ops_slot(
+            sampling, f"{name} helped", replace(spec, features=frozenset(["computed-operand"]))
+        )
     if variant % WHOLE_GRAPH_RARITY == 0:
         yield _whole_graph(sampling, f"{name} whole", op)
     if variant % MUTATION_RARITY == 0:
-        yield _among_any(sampling, f"{name} near", replace(spec, variants=(None, None)))
-    if variant % REAL_RARITY == 1 and RECIPES[op].weight > 1:
-        yield _alone(sampling, f"{name} real", replace(spec, features=frozenset([REAL_SIZES_AT_ONCE])))
-    if variant % WAITING_RARITY == 2:
-        yield _among_any(sampling, f"{name} waiting", replace(spec, variants=(Variant("control_edge"),)))
-    if op in UNDOING and number % INVALID_RARITY == 0:
-        yield _among_any(sampling, f"{name} undone", replace(spec, variants=(Variant("nearly_undone"),)))
+        yield _any_ops_slot(sampling, f"{name} near", replace(spec, variants=(None, None)))
+    if variant % REAL_SIZES_RARITY == 1 and RECIPES[op].weight > 1:
+        yield _single_op_slot(
+            sampling, f"{name} real", replace(spec, features=frozenset([REAL_SIZES_AT_ONCE]))
+        )
+    if variant % CONTROL_EDGE_RARITY == 2:
+        yield _any_ops_slot(sampling, f"{name} waiting", replace(spec, variants=(Variant("control_edge"),)))
+    if op in INVERSE_OPS and number % INVALID_RARITY == 0:
+        yield _any_ops_slot(sampling, f"{name} undone", replace(spec, variants=(Variant("nearly_undone"),)))
     if op in UNBOUNDED and number % 2 == 0:
-        yield _among_any(sampling, f"{name} limit", _at_a_limit(op, is_wide=number % 6 != 4))
+        yield _any_ops_slot(sampling, f"{name} limit", _at_a_limit(op, is_wide=number % 6 != 4))
 
 
 def _at_a_limit(op: str, is_wide: bool) -> CaseSpec:
@@ -148,12 +159,16 @@ def _at_a_limit(op: str, is_wide: bool) -> CaseSpec:
     return CaseSpec((op,), plain=True, variants=(Variant("wider_index"), limit) if is_widened else (limit,))
 
 
-def _by_construction(sampling: Sampling, op: str) -> Iterator[Slot]:
+def _special_slots(sampling: Sampling, op: str) -> Iterator[Slot]:
     """What an op gets a fixed number of times, whatever its weight. A short check has a share of that."""
     share = min((sampling.examples or EXAMPLES_FOR_ALL_KINDS) / EXAMPLES_FOR_ALL_KINDS, 1)
     for name, spec in _special_specs(sampling.scope, op):
         if (fraction := sampling.fraction(name := f"{op} {name}")) < share:
-            slot = _among_any(sampling, name, spec) if spec.variants else _alone(sampling, name, spec)
+            slot = (
+                _any_ops_slot(sampling, name, spec)
+                if spec.variants
+                else _single_op_slot(sampling, name, spec)
+            )
             yield slot._replace(priority=fraction * SPREAD)
 
 
@@ -164,21 +179,22 @@ def _special_specs(scope: Scope, op: str) -> Specs:
             variant = Variant(mutation, number % variants if variants else None)
             yield f"{mutation} {rank} {number}", CaseSpec((op,), plain=True, variants=(variant,), rank=rank)
 
-    known, recipe = registry.signature(op), RECIPES[op]
-    assert known
+    signature, recipe = registry.signature(op), RECIPES[op]
+    assert signature
     is_elementwise = recipe.family in FAMILIES_WITH_EXTREMES
     # NumPy takes a scalar for another type than an array, and importers fold with NumPy.
-    if is_elementwise and len(known.inputs) == 1:
+    if is_elementwise and len(signature.inputs) == 1:
         yield from changed("foldable_data", 4, variants=2, rank=0)
     yield from changed("foldable_data", 1)
     choices = sum(
-        kind == "bool" or (kind == "string" and name in known.allowed) for name, kind in known.kinds.items()
+        kind == "bool" or (kind == "string" and name in signature.allowed)
+        for name, kind in signature.kinds.items()
     )
     yield from changed("foldable_data", 2 * min(choices, 2) or int(not is_elementwise), rank=3)
     yield from changed("hidden_size", recipe.weight // 5)
     if recipe.weight >= 8 and index_types(op):
         yield from changed("twin", recipe.weight // 3)
-    if known.outputs[0].number_attr:
+    if signature.outputs[0].number_attr:
         yield from changed("rejoined", 2 * recipe.weight)
     if recipe.weight > 2:
         yield from changed("wider_index", 2 * len(index_types(op)), variants=len(index_types(op)))
@@ -194,7 +210,7 @@ def _special_specs(scope: Scope, op: str) -> Specs:
         if "complex64" in registry.kernel_dtypes(op):
             yield from changed("on_complex_numbers", 1 if recipe.weight < 10 else 3)
     if is_elementwise and "float32" in registry.kernel_dtypes(op):
-        if len(known.inputs) == 2 and recipe.weight >= 10:
+        if len(signature.inputs) == 2 and recipe.weight >= 10:
             yield from changed("other_data", 8, variants=4)
         if scope.has_extreme_numbers and (facts(op).rounding != "none" or facts(op).jumps):
             passes_nan_on = not facts(op).jumps and not index_types(op) and "Softmax" not in op

@@ -10,7 +10,7 @@ from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import Attempt, Slot
 
 # With --examples, so many make one round of idioms and of adjacent ops. A default check has at least one.
-EXAMPLES_A_ROUND = 80
+EXAMPLES_PER_ROUND = 80
 # The first slot of a kind that has hardly any stands somewhere among so many places.
 SPREAD = 8
 

@@ -10,7 +10,7 @@ from shapesmith.properties.graph.features import tensor_of
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies.adjacency import LIST
 from shapesmith.properties.strategies.builder import REAL_SIZES_AT_ONCE
-from shapesmith.properties.strategies.recipes.tensor_lists import MAKERS, TAKERS
+from shapesmith.properties.strategies.recipes.tensor_lists import LIST_CONSUMERS, LIST_PRODUCERS
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tests.oracle.test_numbers import accepts, fed, numbers
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
@@ -29,7 +29,7 @@ def valid_cases(oracle, slots):
     return [case for case in cases if case and oracle.examine(case, {}).status == "valid"]
 
 
-def test_a_target_of_few_ops_gets_each_in_each_position_of_each_other(oracle):
+def test_with_few_ops_each_op_feeds_every_operand_of_every_other(oracle):
     slots = plan(Handshake("three ops", "", ["Transpose", "MatMul", "Atan2"])).slots(0, None)
     plain = (slot for slot in slots if slot.spec.adjacent and not slot.spec.turns)
     seen = set().union(*map(edges, valid_cases(oracle, plain)))
@@ -37,7 +37,7 @@ def test_a_target_of_few_ops_gets_each_in_each_position_of_each_other(oracle):
     assert seen >= {("MatMul", "Transpose", 0), ("Transpose", "Transpose", 1)}
 
 
-def test_a_mask_chooses_among_the_very_numbers_that_it_was_made_of(oracle):
+def test_a_mask_can_select_from_the_tensor_that_it_was_computed_from(oracle):
     slots = plan(Handshake("two ops", "", ["IsNan", "SelectV2"])).slots(0, None)
     cases = valid_cases(oracle, (slot for slot in slots if slot.spec.adjacent == ("IsNan", "SelectV2", 0)))
     operands = ({node.op: node.input for node in case.graph_def.node} for case in cases)
@@ -45,13 +45,13 @@ def test_a_mask_chooses_among_the_very_numbers_that_it_was_made_of(oracle):
 
 
 @pytest.mark.slow
-def test_nearly_every_op_of_a_list_follows_every_way_to_make_one(oracle):
+def test_nearly_every_tensor_list_consumer_follows_every_producer(oracle):
     """TensorFlow refuses a few, and a list of one item cannot be shortened."""
     slots = plan(Handshake("everything", "")).slots(0, None)
     of_lists = (slot for slot in slots if slot.spec.adjacent and slot.spec.adjacent.position == LIST)
     seen = {edge[:2] for case in valid_cases(oracle, of_lists) for edge in edges(case)}
     # A batch of lists is taken apart first.
-    wanted = {*product(MAKERS.keys() - {"TensorListPushBackBatch"}, TAKERS)}
+    wanted = {*product(LIST_PRODUCERS.keys() - {"TensorListPushBackBatch"}, LIST_CONSUMERS)}
     assert len(wanted - seen) <= len(wanted) // 20
 
 
@@ -68,13 +68,13 @@ def test_a_convolution_gets_a_real_image_real_channels_and_a_real_window_at_once
     assert any(is_real(case) for case in cases if case.graph_def.node[-1].op == "Conv2D")
 
 
-def test_a_fused_convolution_whose_bias_has_another_dtype_counts_against_nobody(oracle):
+def test_a_fused_convolution_whose_bias_has_another_dtype_is_disputed(oracle):
     operands = x([1, 2, 2, 1], "float64"), c(np.ones([1] * 4), "float64"), c([1], "float32")
     fused = op("_FusedConv2D", *operands, fused_ops=["BiasAdd"], num_args=1, strides=[1] * 4, padding="SAME")
     assert oracle.examine(case_of(fused)).status == "disputed"
 
 
-def test_a_fused_op_whose_bias_is_too_short_counts_against_nobody(oracle):
+def test_a_fused_op_whose_bias_is_too_short_is_disputed(oracle):
     fused = op("_FusedMatMul", x([1, 2]), x([2, 3]), x([2]), fused_ops=["BiasAdd"], num_args=1)
     assert oracle.examine(case_of(fused)).status == "disputed"
 

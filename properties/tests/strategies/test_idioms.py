@@ -34,8 +34,8 @@ def drawn(excerpt, scope, count):
     return list(filter(None, (CaseSeed(scope, spec, str(seed)).case() for seed in range(count))))
 
 
-def first(name, holding=None):
-    return next(i for i in idioms() if i.name == name and (holding is None or holding in i.runs))
+def first_idiom(name, chain=None):
+    return next(i for i in idioms() if i.name == name and (chain is None or chain in i.chains))
 
 
 @pytest.mark.slow
@@ -62,7 +62,7 @@ def test_a_seed_gives_the_same_case_in_a_worker():
 
 
 def test_a_conditional_of_tensorflow_1_is_valid(oracle):
-    (case,) = drawn(Excerpt(first("v1.cond")), scope_of(), 1)
+    (case,) = drawn(Excerpt(first_idiom("v1.cond")), scope_of(), 1)
     assert oracle.examine(case).status == "valid"
 
 

@@ -14,7 +14,7 @@ from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.running.plan import plan
 from shapesmith.properties.strategies import option_pairs
 from shapesmith.properties.strategies.choices import Unfit
-from shapesmith.properties.strategies.mutations import MUTATIONS, Exhausted, Variant, mutated
+from shapesmith.properties.strategies.mutations import MUTATIONS, NoSuchVariant, Variant, mutated
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
@@ -35,14 +35,14 @@ STARTS["computed_scalar"] = case_of(op("ExpandDims", x([]), c(0)))
 def variants(oracle, mutation, start=START, most=25):
     tensors, found = oracle.examine(start).executed(), []
     for number in range(most):
-        with suppress(Unfit, Exhausted):
+        with suppress(Unfit, NoSuchVariant):
             below = random.Random(number).randrange
             found.append(mutated(start, tensors, below, EVERYTHING.scope, (Variant(mutation, number),)))
     return found
 
 
 @pytest.mark.parametrize("mutation", MUTATIONS)
-def test_each_step_leads_to_another_valid_graph(oracle, mutation):
+def test_each_mutation_leads_to_another_valid_graph(oracle, mutation):
     found = variants(oracle, mutation, start := STARTS.get(mutation, START), most=6)
     assert start.identity not in {case.identity for case in found}
     assert any(oracle.examine(case).status == "valid" for case in found)
@@ -68,7 +68,7 @@ def test_a_reduction_gets_every_set_of_axes(oracle):
     assert len(axes - {frozenset([2])}) == 6
 
 
-def judged(oracle, case):
+def compared_results(oracle, case):
     """The results whose numbers a target would be held to."""
     numbers = oracle.submit([Question(case, {}, numbers="thorough")]).result()[0].numbers
     return [numbers.results[name].numpy() for name in numbers.tolerances] if numbers else []
@@ -76,7 +76,9 @@ def judged(oracle, case):
 
 def test_strings_and_complex_numbers_are_judged_through_numbers_that_differ(oracle):
     for mutation, count in (("on_strings", 3), ("on_complex_numbers", 2)):
-        results = [judged(oracle, case) for case in variants(oracle, mutation, SLICED) if len(case.ops) > 1]
+        results = [
+            compared_results(oracle, case) for case in variants(oracle, mutation, SLICED) if len(case.ops) > 1
+        ]
         assert {len(some) for some in results} == {count}
         assert all(len(np.unique(some)) > 1 for some in results)
 
@@ -91,7 +93,7 @@ def test_a_bound_at_the_limit_of_its_type_takes_the_place_of_a_mask(oracle):
     assert ((2**63 - 1, -(2**63)), 0) in ends
 
 
-def test_no_step_puts_other_numbers_into_the_computation_of_a_size(oracle):
+def test_no_mutation_puts_other_numbers_into_the_computation_of_a_size(oracle):
     filled = case_of(op("Fill", op("Maximum", op("Shape", x([2, 3])), c(1)), c(1, "float32")))
     assert variants(oracle, "limit_of_its_type", filled) == []
     (maximum,) = (node for node in filled.graph_def.node if node.op == "Maximum")
@@ -119,7 +121,7 @@ def test_foldable_data_come_from_a_shape_and_from_no_number_that_is_fed(oracle):
         node.op for case in found for node in case.graph_def.node if case.inputs.keys() & {*data_inputs(node)}
     }
     assert takers == {"Size", "Shape"}
-    assert [[result.shape for result in judged(oracle, case)] for case in found] == [[(2, 3)]] * 2
+    assert [[result.shape for result in compared_results(oracle, case)] for case in found] == [[(2, 3)]] * 2
 
 
 def test_a_nested_graph_has_no_op_outside_its_body_and_is_judged(oracle):
@@ -128,7 +130,7 @@ def test_a_nested_graph_has_no_op_outside_its_body_and_is_judged(oracle):
     for case in found:
         assert "Tanh" in case.ops
         assert "Enter" in case.ops or "Tanh" not in {node.op for node in case.graph_def.node}
-        assert len(judged(oracle, case)) == 1
+        assert len(compared_results(oracle, case)) == 1
 
 
 def test_a_size_changes_in_the_weights_too_and_a_rank_both_ways(oracle):
@@ -147,7 +149,7 @@ def test_a_constant_restores_the_channels_that_a_layer_consumes(oracle):
         oracle, "restoring_constant", case_of(op("MatMul", x([2, 3]), c(np.ones((3, 4)), "float32")))
     )
     assert {feed.shape for case in found for feed in case.feeds.values()} == {(2, 1)}
-    assert [[result.shape for result in judged(oracle, case)] for case in found] == [[(2, 4)]] * 4
+    assert [[result.shape for result in compared_results(oracle, case)] for case in found] == [[(2, 4)]] * 4
 
 
 @pytest.mark.parametrize("every", [12, pytest.param(1, marks=pytest.mark.slow)])

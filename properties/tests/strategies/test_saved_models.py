@@ -44,7 +44,7 @@ def test_a_handshake_that_gives_up_saved_models_or_state_fails_the_run(shapesmit
     ]
 
 
-def test_a_target_that_says_nothing_new_is_asked_nothing_new(shapesmith, tmp_path):
+def test_an_adapter_with_an_old_handshake_gets_no_new_request_fields(shapesmith, tmp_path):
     (tmp_path / "old.py").write_text(
         "from shapesmith.properties.tests.fake_targets.numpy_importer import HANDSHAKE, right\n"
         "def answer(request):\n"

@@ -67,7 +67,7 @@ def drawn(declared, selected=(), examples=None):
     ("more", "examples"),
     [("AddV2", 16), *(pytest.param(op, None, marks=pytest.mark.slow) for op in ("Sigmoid", "Identity"))],
 )
-def test_one_more_op_brings_only_cases_that_hold_it(more, examples):
+def test_declaring_one_more_op_adds_only_cases_that_contain_it(more, examples):
     before, after = drawn(OPS, examples=examples), drawn([*OPS, more], examples=examples)
     added = [case for key, case in after.items() if key not in before]
     assert [case for case in added if more not in case.ops] == []
@@ -75,7 +75,7 @@ def test_one_more_op_brings_only_cases_that_hold_it(more, examples):
     assert len(before.keys() - after.keys()) < 0.12 * len(before)
 
 
-def test_ops_select_among_the_cases_and_examples_continue_them():
+def test_fewer_ops_give_a_subset_of_the_cases_and_more_examples_a_superset():
     few, selected, many = drawn(OPS, (), 6), drawn(OPS, ["Mean", "Reshape"], 6), drawn(OPS, (), 12)
     assert selected.keys() < few.keys() < many.keys()
     assert {op for case in selected.values() for op in case.ops} == {"Mean", "Reshape"}
