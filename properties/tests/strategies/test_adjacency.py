@@ -31,7 +31,7 @@ def valid_cases(oracle, slots):
 
 def test_with_few_ops_each_op_feeds_every_operand_of_every_other(oracle):
     slots = plan(Handshake("three ops", "", ["Transpose", "MatMul", "Atan2"])).slots(0, None)
-    plain = (slot for slot in slots if slot.spec.adjacent and not slot.spec.turns)
+    plain = (slot for slot in slots if slot.spec.adjacent and not slot.spec.variants)
     seen = set().union(*map(edges, valid_cases(oracle, plain)))
     assert seen >= {*product(["Transpose", "MatMul", "Atan2"], ["MatMul", "Atan2"], [0, 1])}
     assert seen >= {("MatMul", "Transpose", 0), ("Transpose", "Transpose", 1)}

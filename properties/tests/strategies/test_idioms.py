@@ -72,7 +72,7 @@ def test_an_op_meets_the_rare_dtypes_of_its_kernels():
         seed.case()
         for seed in seeds
         if seed.spec.chain == ("Neg",)
-        and not (seed.spec.size or seed.spec.turns)
+        and not (seed.spec.size or seed.spec.variants)
         and seed.spec.defect is None
     ]
     seen = {graphdef.attr(n, "T") for case in cases for n in case.graph_def.node if n.op == "Neg"}
