@@ -17,7 +17,7 @@ from shapesmith.properties.graph.registry import Arg
 from shapesmith.properties.graph.saved_model import SavedModel
 from shapesmith.properties.graph.tensor import Tensor, Value
 
-Result = TypeVar("Reading")
+Result = TypeVar("Result")
 SHORT_DIGEST_BYTES = 5
 
 
@@ -179,7 +179,9 @@ class Case:
 
     def __repr__(self) -> str:
         lines = [*notation.lines(self.graph_def), f"outputs: {', '.join(self.outputs)}"]
-        return "\n".join([*lines, f"defect: {self.defect}"] if self.defect else lines)
+        if self.defect:
+            lines.append(f"defect: {self.defect}")
+        return "\n".join(lines)
 
 
 def remembered(function: Callable[[Case], Result]) -> Callable[[Case], Result]:

@@ -88,7 +88,8 @@ class Source(Value, frozen=True, kw_only=True):
         Without `shape`, the copy becomes a vector if the number of values has changed.
         """
         values = tuple(values)
-        shape = (len(values),) if shape is None and len(values) != prod(self.shape) else shape
+        if shape is None and len(values) != prod(self.shape):
+            shape = (len(values),)
         return (self if shape is None else self.resized(shape)).but(values=values)
 
     def node(self) -> NodeDef:
@@ -126,7 +127,8 @@ def sources(case: Case) -> list[Source]:
         shape = case.feeds[node.name].shape if node.name in case.feeds else declared
         if shape is not None and None not in shape and isinstance(dtype, str):
             values = values_of(case, node.name)
-            concrete, held = tuple(size or 0 for size in shape), None if values is None else tuple(values)
+            concrete = tuple(size or 0 for size in shape)
+            held = None if values is None else tuple(values)
             role = frozenset(roles.get(node.name, ()))
             found.append(
                 Source(
@@ -147,11 +149,9 @@ def sources(case: Case) -> list[Source]:
 def _listed_count(node: NodeDef, size: int) -> int | None:
     """Return how many values a Const lists in `float_val`, if they are fewer than `size`, or else None."""
     tensor = node.attr["value"].tensor if "value" in node.attr else None
-    return (
-        len(tensor.float_val)
-        if tensor and not tensor.tensor_content and len(tensor.float_val) < size
-        else None
-    )
+    if tensor and not tensor.tensor_content and len(tensor.float_val) < size:
+        return len(tensor.float_val)
+    return None
 
 
 def _raw_data(case: Case, node: NodeDef, size: int, dtype: str) -> bytes:

@@ -16,10 +16,16 @@ def output_lengths(node: NodeDef) -> dict[str, int]:
 
     The result is empty if the op has no recorded signature, as with a call by function name.
     """
+    if (signature := registry.signature(node.op)) is None:
+        return {}
     lengths = {}
-    for arg in known.outputs if (known := registry.signature(node.op)) else ():
-        length = registry.setting(node, name) if (name := arg.number_attr or arg.type_list_attr) else 1
-        lengths[arg.name] = len(length) if isinstance(length, list) else length if type(length) is int else 1
+    for arg in signature.outputs:
+        length_attr = arg.number_attr or arg.type_list_attr
+        value = registry.setting(node, length_attr) if length_attr else 1
+        if isinstance(value, list):
+            lengths[arg.name] = len(value)
+        else:
+            lengths[arg.name] = value if type(value) is int else 1
     return lengths
 
 

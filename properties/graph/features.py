@@ -35,7 +35,9 @@ def parse(names: Iterable[str]) -> frozenset[str]:
     known = [*FEATURES, "dynamic", "values", SAVED_MODELS]
     if unknown := sorted(names.difference(known)):
         raise UsageError(f"Unknown feature {unknown[0]!r}. Choose from {', '.join(known)}.")
-    return frozenset(names - {"dynamic"} | (DYNAMIC if "dynamic" in names else set()))
+    if "dynamic" in names:
+        return frozenset((names - {"dynamic"}) | DYNAMIC)
+    return frozenset(names)
 
 
 def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
@@ -52,10 +54,9 @@ def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
 def has_any(case: Case, tensors: Mapping[str, Tensor], wanted: frozenset[str]) -> bool:
     """True if `features_of` would return one of the `wanted`. This is faster, as it looks for no others."""
     if wanted & _ROLE_FEATURES:
-        static_features, computed = _source_role_features(case)
-        if wanted & static_features.union(
-            *(_role_features(role, tensors[name]) for name, role in computed if name in tensors)
-        ):
+        found, computed = _source_role_features(case)
+        found.update(*(_role_features(role, tensors[name]) for name, role in computed if name in tensors))
+        if wanted & found:
             return True
     return any(not wanted.isdisjoint(read(case)) for read, findable in _READERS.items() if wanted & findable)
 
@@ -80,7 +81,8 @@ def _source_role_features(case: Case) -> tuple[set[str], list[tuple[str, Role]]]
     for name, role in roles:
         if (op := case.nodes[producer(name)].op) in SOURCES:
             found.update(_role_features(role, tensor_of(case, name, {})))
-            found.update(["constant-data"] * (op == "Const" and role == "operand"))
+            if op == "Const" and role == "operand":
+                found.add("constant-data")
         else:
             computed.append((name, role))
     return found, computed
@@ -89,7 +91,10 @@ def _source_role_features(case: Case) -> tuple[set[str], list[tuple[str, Role]]]
 def _all_attr_features(case: Case) -> Iterator[str]:
     functions = {function.signature.name for function in case.graph_def.library.function}
     for node in graphdef.all_nodes(case.graph_def):
-        yield from ["direct-call"] if node.op in functions else _attr_features(node)
+        if node.op in functions:
+            yield "direct-call"
+        else:
+            yield from _attr_features(node)
 
 
 def _all_source_features(case: Case) -> Iterator[str]:
@@ -126,8 +131,10 @@ def features_at(
             found.update(
                 _shape_features(tensor.shape), _unknown_shape_features(static.get(name, Tensor(())).shape)
             )
-            found.update(["non-float32"] * (tensor.dtype not in (None, "float32")))
-            found.update(["constant-data"] * (source.op == "Const"))
+            if tensor.dtype not in (None, "float32"):
+                found.add("non-float32")
+            if source.op == "Const":
+                found.add("constant-data")
     return found.union(_shape_features(tensors.get(f"{node.name}:0", Tensor(None)).shape))
 
 
@@ -228,7 +235,9 @@ def _shape_features(shape: PartialShape) -> Iterator[str]:
 
 
 def _unknown_shape_features(shape: PartialShape) -> list[str]:
-    return ["unknown-rank"] if shape is None else ["unknown-dim"] * (None in shape)
+    if shape is None:
+        return ["unknown-rank"]
+    return ["unknown-dim"] if None in shape else []
 
 
 def _data_roles(case: Case) -> Iterator[tuple[str, Role]]:
@@ -236,11 +245,12 @@ def _data_roles(case: Case) -> Iterator[tuple[str, Role]]:
     data, consumed = _data_and_consumed(case)
     for name in data:
         if node := case.nodes.get(producer(name)):
-            is_chosen = node.op in SOURCES or facts(node.op).converts
-            yield (
-                name,
-                "operand" if name in consumed else "result of a chosen dtype" if is_chosen else "result",
-            )
+            if name in consumed:
+                yield name, "operand"
+            elif node.op in SOURCES or facts(node.op).converts:
+                yield name, "result of a chosen dtype"
+            else:
+                yield name, "result"
 
 
 def _index_roles(case: Case, node: NodeDef) -> Iterator[tuple[str, Role]]:
@@ -254,9 +264,11 @@ def _index_roles(case: Case, node: NodeDef) -> Iterator[tuple[str, Role]]:
 def _role_features(role: Role, tensor: Tensor) -> list[str]:
     """Return the features that a tensor's shape and dtype show, given the tensor's role."""
     if role == "index":
-        return ["int64-index"] * (tensor.dtype == "int64")
-    has_other_dtype = role != "result" and tensor.dtype not in (None, "float32", *HANDLES)
-    return [*_shape_features(tensor.shape), *["non-float32"] * has_other_dtype]
+        return ["int64-index"] if tensor.dtype == "int64" else []
+    found = list(_shape_features(tensor.shape))
+    if role != "result" and tensor.dtype not in (None, "float32", *HANDLES):
+        found.append("non-float32")
+    return found
 
 
 def tensor_of(case: Case, name: str, tensors: Mapping[str, Tensor]) -> Tensor:
@@ -273,11 +285,9 @@ def tensor_of(case: Case, name: str, tensors: Mapping[str, Tensor]) -> Tensor:
 
 
 def _source_features(node: NodeDef) -> list[str]:
-    return (
-        ["compact-const"] * is_compact(node)
-        if node.op == "Const"
-        else _unknown_shape_features(graphdef.source_shape(node))
-    )
+    if node.op == "Const":
+        return ["compact-const"] if is_compact(node) else []
+    return _unknown_shape_features(graphdef.source_shape(node))
 
 
 def is_compact(node: NodeDef) -> bool:

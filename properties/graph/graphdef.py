@@ -72,11 +72,13 @@ def all_nodes(graph_def: GraphDef) -> Iterator[NodeDef]:
 def called_functions(graph_def: GraphDef, nodes: Iterable[NodeDef]) -> dict[str, Any]:
     """Return the functions that `nodes` call, directly or indirectly, by name."""
     functions = {function.signature.name: function for function in graph_def.library.function}
-    found, pending = dict[str, Any](), list(nodes) if functions else []
+    if not functions:
+        return {}
+    found, pending = dict[str, Any](), list(nodes)
     while pending:
         node = pending.pop()
         named = [function.name for value in node.attr.values() for function in (value.func, *value.list.func)]
-        for name in functions.keys() & {node.op, *named} - found.keys():
+        for name in functions.keys() & ({node.op, *named} - found.keys()):
             found[name] = functions[name]
             pending += functions[name].node_def
     return {name: function for name, function in functions.items() if name in found}
@@ -209,7 +211,9 @@ def write_attr(target: AttrValue, kind: str, value: Any) -> None:
 
 
 def _encoded(kind: str, value: Any) -> Any:
-    return value.encode() if kind == "string" else DTYPE_NUMBERS[value] if kind == "type" else value
+    if kind == "string":
+        return value.encode()
+    return DTYPE_NUMBERS[value] if kind == "type" else value
 
 
 def placeholder(name: str, dtype: str, shape: Sequence[int | None] | None) -> NodeDef:
@@ -228,9 +232,8 @@ def const(name: str, dtype: str, shape: Sequence[int], values: Sequence[Any] = (
     if values and dtype in VALUE_FIELDS:
         getattr(tensor, VALUE_FIELDS[dtype]).extend(values)
     elif values:
-        tensor.tensor_content = np.pad(
-            np.array(values, dtype), (0, prod(shape) - len(values)), "edge"
-        ).tobytes()
+        padded = np.pad(np.array(values, dtype), (0, prod(shape) - len(values)), "edge")
+        tensor.tensor_content = padded.tobytes()
     return node
 
 

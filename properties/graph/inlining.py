@@ -59,7 +59,9 @@ def inlined(
             nodes.append(node)
             return
         if depth > MOST_NESTED_CALLS or len(taken) > MOST_NODES:
-            raise Endless(f"the calls of {function.signature.name} have no end")
+            raise Endless(
+                f"the calls of {function.signature.name} are recursive, or expand to too many nodes"
+            )
         names = {inner.name: _unique_name(inner.name, node.name, taken) for inner in function.node_def}
         if origins is not None:
             origins.update({names[inner.name]: inner for inner in function.node_def})

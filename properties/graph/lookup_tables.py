@@ -24,8 +24,10 @@ def table_rows(case: Case, tensors: Mapping[str, Tensor]) -> dict[str, int]:
         else:
             axis, *_ = values_of(case, operands.get("axis", "")) or [0]
             shape = tensor_of(case, operands["params"], tensors).shape or ()
-            rows = shape[int(axis)] or 0 if -len(shape) <= axis < len(shape) else 0
-        for name in _index_inputs(case, operands["indices"]) if rows else ():
+            rows = (shape[int(axis)] or 0) if -len(shape) <= axis < len(shape) else 0
+        if not rows:
+            continue
+        for name in _index_inputs(case, operands["indices"]):
             found[name] = min(int(rows), found.get(name, int(rows)))
     return found
 

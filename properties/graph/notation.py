@@ -24,9 +24,10 @@ def ending(text: str, most_lines: int) -> str:
     The end is kept because that is where a graph goes wrong.
     """
     rows = text.splitlines()
-    return "\n".join(
-        [f"... {len(rows) - most_lines} more lines"] * (len(rows) > most_lines) + rows[-most_lines:]
-    )
+    shown = rows[-most_lines:]
+    if len(rows) > most_lines:
+        shown.insert(0, f"... {len(rows) - most_lines} more lines")
+    return "\n".join(shown)
 
 
 def line(node: NodeDef) -> str:
@@ -56,6 +57,8 @@ def compact(value: object) -> str:
     """Return a value as short text on one line, such as `[1,?,3]`."""
     if isinstance(value, list | tuple):
         return f"[{','.join(map(compact, value))}]"
-    return (
-        "?" if value is None else f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())
-    )
+    if value is None:
+        return "?"
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return " ".join(str(value).split())

@@ -67,9 +67,8 @@ def with_specials(elements: Elements, specials: tuple[float, ...], salt: int) ->
     if elements.dtype.kind != "f":
         return elements
     drawn = np.random.default_rng(salt).integers(2 * len(specials), size=elements.shape)
-    return np.where(drawn < len(specials), np.take(specials, drawn, mode="wrap"), elements).astype(
-        elements.dtype
-    )
+    mixed = np.where(drawn < len(specials), np.take(specials, drawn, mode="wrap"), elements)
+    return mixed.astype(elements.dtype)
 
 
 def is_extreme(elements: Elements) -> bool:
@@ -97,7 +96,8 @@ def ids(shape: Shape, dtype: str, rows: int, salt: int) -> Elements:
     """
     highest = min(rows - 1, np.iinfo(dtype).max if "int" in dtype else 2 ** np.finfo(dtype).nmant)
     drawn = np.asarray(np.random.default_rng(salt).integers(min(1, highest), highest + 1, shape))
-    if padding := (shape[-1] + 2) // 4 if shape else 0:
+    padding = (shape[-1] + 2) // 4 if shape else 0
+    if padding:
         drawn[..., -padding:] = 0
     drawn.flat[:1] = highest
     return drawn.astype(dtype)
@@ -122,12 +122,16 @@ def _floats_in_domain(numbers: Elements, domain: Domain | None) -> Elements:
     if domain in ("nonzero", "within-one"):
         return np.asarray(nonzero if domain == "nonzero" else nonzero / 8)
     positive = np.where(nonzero < 0, -nonzero * 0.75, nonzero)
-    return np.asarray(positive / 8 if domain == "fraction" else positive + (domain == "above-one"))
+    if domain == "fraction":
+        return np.asarray(positive / 8)
+    return np.asarray(positive + 1 if domain == "above-one" else positive)
 
 
 def _integers_in_domain(integers: Elements, domain: Domain | None) -> Elements:
-    if domain in (None, "nonzero"):
-        return np.where(integers == 0, 9, integers) if domain else integers
+    if domain is None:
+        return integers
+    if domain == "nonzero":
+        return np.where(integers == 0, 9, integers)
     return np.asarray(integers % 7 + 1)  # Keep it small: the operand may be an exponent or a shift.
 
 
@@ -137,7 +141,9 @@ def domains(node: NodeDef, nodes: Mapping[str, NodeDef]) -> Iterator[tuple[str, 
     The walk back from the operand stops at any op that `forgets_sign`.
     """
     wanted = facts(node.op).domains
-    for arg, name in registry.operands(node) if wanted else ():
+    if not wanted:
+        return
+    for arg, name in registry.operands(node):
         if (domain := wanted.get(arg.name)) and not _is_base_of_an_integer_power(node, arg.name, nodes):
             pending, seen = [graphdef.producer(name)], set()
             while pending:

@@ -61,7 +61,8 @@ class Subscript:
         if "shrink_axis_mask" in self.masks:
             return Subscript(self.dims, self.begin, self.begin + 1, 1, frozenset({"shrink_axis_mask"}))
         masks = self.masks | {f"{name}_mask" for name, kind in self.classes() if kind == "out of range"}
-        begin, end = self.begin * ("begin_mask" not in masks), self.end * ("end_mask" not in masks)
+        begin = 0 if "begin_mask" in masks else self.begin
+        end = 0 if "end_mask" in masks else self.end
         return Subscript(self.dims, begin, end, self.stride, masks)
 
     def __str__(self) -> str:
@@ -69,11 +70,9 @@ class Subscript:
             return "..." if "ellipsis_mask" in self.masks else "None"
         if "shrink_axis_mask" in self.masks:
             return str(self.begin)
-        begin, end = (
-            str(self.begin) * ("begin_mask" not in self.masks),
-            str(self.end) * ("end_mask" not in self.masks),
-        )
-        return f"{begin}:{end}" + f":{self.stride}" * (self.stride != 1)
+        begin = "" if "begin_mask" in self.masks else str(self.begin)
+        end = "" if "end_mask" in self.masks else str(self.end)
+        return f"{begin}:{end}" if self.stride == 1 else f"{begin}:{end}:{self.stride}"
 
     def wrapped(self, bound: int) -> int:
         """Return the bound counted from the start of the dim, if it is negative, and otherwise as it is."""
@@ -102,7 +101,12 @@ def subscripts_of(
         return None
     dims, subscripts = tuple(size or 0 for size in shape), []
     for at, flag in enumerate(flags):
-        count = uncovered if "ellipsis_mask" in flag else 0 if "new_axis_mask" in flag else 1
+        if "ellipsis_mask" in flag:
+            count = uncovered
+        elif "new_axis_mask" in flag:
+            count = 0
+        else:
+            count = 1
         begin, end, stride = (int(values[at]) for values in bounds if values)
         subscripts.append(Subscript(dims[:count], begin, end, stride, flag))
         dims = dims[count:]

@@ -17,7 +17,10 @@ def printable(text: str) -> str:
 
 def key_values(flags: list[str] | None) -> dict[str, str]:
     """Return the options given as `--option KEY=VALUE`. Raises UsageError for any other form."""
-    pairs = [flag.partition("=") for flag in flags or ()]
-    for key, sign, value in (pair for pair in pairs if not (pair[0] and pair[1])):
-        raise UsageError(f"Expected an option as KEY=VALUE, such as opset=18, not {key + sign + value!r}.")
-    return {key: value for key, _, value in pairs}
+    options = {}
+    for flag in flags or ():
+        key, sign, value = flag.partition("=")
+        if not (key and sign):
+            raise UsageError(f"Expected an option as KEY=VALUE, such as opset=18, not {flag!r}.")
+        options[key] = value
+    return options

@@ -109,9 +109,8 @@ def _replace_values(node: NodeDef, salt: int) -> None:
     for field in (*lists, "tensor_content"):
         tensor.ClearField(field)
     if dtype not in NUMPY_DTYPES:
-        tensor.tensor_content = (
-            b"" if dtype == "string" else np.resize(np.arange(61, dtype="u1"), len(content)).tobytes()
-        )
+        if dtype != "string":
+            tensor.tensor_content = np.resize(np.arange(61, dtype="u1"), len(content)).tobytes()
         return
     original = np.frombuffer(content, dtype) if content else np.array(listed or [-1, 1]).astype(dtype)
     made = _similar_numbers(original, _shape(node), dtype, salt)

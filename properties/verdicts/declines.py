@@ -29,7 +29,9 @@ class Declines(NamedTuple):
 def refusal(trial: Trial) -> str:
     """Return the target's reason for declining the graph or its execution, or "" if it declined neither."""
     reason = trial.answer.message if trial.verdict == "unsupported" else trial.answer.declined
-    return "" if reason is None else reason or "it gives no reason"
+    if reason is None:
+        return ""
+    return reason or "it gives no reason"
 
 
 def count_decline(trial: Trial, declined: dict[str, dict[str, int]]) -> None:
@@ -51,8 +53,7 @@ def declined_op(trial: Trial) -> str:
     """
     ops = set(trial.case.ops or [trial.op])
     named = ops.intersection(re.findall(r"\w+", refusal(trial)))
-    built_for = [trial.case.built_for] if trial.case.built_for else []
-    return next(
-        (op for candidates in (ops, named, built_for) if len(candidates) == 1 for op in candidates),
-        SEVERAL_OPS,
-    )
+    for candidates in ops, named:
+        if len(candidates) == 1:
+            return candidates.pop()
+    return trial.case.built_for or SEVERAL_OPS

@@ -54,7 +54,10 @@ class Distance(msgspec.Struct, frozen=True):
             if 0 < self.judged < 1:
                 text += f", over {math.floor(100 * self.judged)}% of its elements"
             elif self.is_near:
-                text += f". That is too wide, but the error is under {NEAR_SHARE:.0%} of the result's spread"
+                text += (
+                    ". That tolerance is too wide to judge by, "
+                    f"but the error is under {NEAR_SHARE:.0%} of the result's spread"
+                )
             elif not self.judged and not self.is_wrong:
                 text += ", which is too wide to judge by"
         return f"{self.name}: {text}. It was run on {self.occasion}."

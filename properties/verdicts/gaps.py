@@ -85,7 +85,9 @@ class Suspects:
         # A decline counts only if it is the importer's and not the adapter's, and if the graph has inputs,
         # as every model does.
         is_declined = trial.verdict == "unsupported" and trial.answer.is_quoted and case.inputs
-        for suspect in _suspects(trial) if is_declined else ():
+        if not is_declined:
+            return
+        for suspect in _suspects(trial):
             declined = self._declined[suspect]
             declined.append((len(trial.features), case))
             declined.sort(key=lambda pair: pair[0])

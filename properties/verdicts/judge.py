@@ -126,12 +126,10 @@ class Judge:
         asked = self._with_answer(
             Trial(trial.case, self._adapted_to_target(trial.truth), UNASKED), pace, trial
         )
-        question = self.oracle and self._follow_up_question(asked, self._question(trial.case, asked))
-        return (
-            self._with_follow_up(asked, self.oracle.remembered(question))
-            if self.oracle and question
-            else asked
-        )
+        if not self.oracle:
+            return asked
+        question = self._follow_up_question(asked, self._question(trial.case, asked))
+        return self._with_follow_up(asked, self.oracle.remembered(question)) if question else asked
 
     def alone(self, trial: Trial) -> Trial:
         """Restart the target and ask about the case again, so that no earlier graph can affect the answer."""
@@ -147,7 +145,7 @@ class Judge:
         stalls = 0
         for _ in range(times):
             again = self.again(trial, pace="full" if trial.verdict == "timeout" else "short")
-            if again.verdict == "timeout" != trial.verdict:
+            if again.verdict == "timeout" and trial.verdict != "timeout":
                 if (stalls := stalls + 1) == MOST_STALLS:
                     return
             elif trial.answer.after or not again.answer.after:
@@ -168,7 +166,8 @@ class Judge:
         question = self._question(case, ran)._replace(
             twice=bool(ran and ran.is_second_run), only_valid=status == "valid"
         )
-        question = question if ran or self.is_int8 else question._replace(numbers=None)
+        if not ran and not self.is_int8:
+            question = question._replace(numbers=None)
         if any(facts(op).kind == "loop" for op in case.ops):
             question = question._replace(loop_seconds=LOOP_SECONDS + len(case.serialized) / BYTES_A_SECOND)
         try:
@@ -238,8 +237,9 @@ class Judge:
         """
         began, numbers = time.monotonic(), unasked.truth.numbers
         trial = replace(unasked, answer=self._ask(unasked.case, numbers or Numbers(), None, pace))
-        if self.asks_for_runs and numbers and numbers.shapes and trial.answer.kind == "tensors":
-            trial = trial if trial.verdict == "wrong" else self._execute(trial, pace)
+        wants_results = self.asks_for_runs and numbers and numbers.shapes
+        if wants_results and trial.answer.kind == "tensors" and trial.verdict != "wrong":
+            trial = self._execute(trial, pace)
         answer = trial.answer.but(varying=like.answer.varying if like else ())
         return self._with_warning_as_crash(replace(trial, answer=answer, seconds=time.monotonic() - began))
 
@@ -248,7 +248,8 @@ class Judge:
 
         A stored case may need more than this target's handshake offers, and then counts as declined.
         """
-        handshake, earlier = self.target.handshake, [] if feeds is None else numbers.earlier_calls
+        handshake = self.target.handshake
+        earlier = [] if feeds is None else numbers.earlier_calls
         if case.saved_model and not handshake.saved_models:
             return UNASKED.but(message="it takes no SavedModels", is_quoted=False)
         if earlier and not handshake.state:

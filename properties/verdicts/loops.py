@@ -47,10 +47,8 @@ def _loop_variables(case: Case) -> Iterator[tuple[str, str]]:
             yield from ((name, f"{node.name}:{port}") for port, name in enumerate(graphdef.data_inputs(node)))
         elif facts(node.op).flow == "exit":
             name = graphdef.data_inputs(node)[0]
-            while facts((before := case.nodes[graphdef.producer(name)]).op).flow in (
-                "switch",
-                "merge",
-                "enter",
-            ):
+            before = case.nodes[graphdef.producer(name)]
+            while facts(before.op).flow in ("switch", "merge", "enter"):
                 name = graphdef.data_inputs(before)[0]
+                before = case.nodes[graphdef.producer(name)]
             yield name, f"{node.name}:0"

@@ -107,11 +107,13 @@ def _randomness_flaw(drawn: Elements, centre: float, radius: float, spread: Spre
     if (outside := drawn[~(abs(drawn.astype(float) - centre) <= radius)]).size:
         return f"it draws {short(outside[0].item())}, outside [{centre - radius:g}, {centre + radius:g}]"
     if (distinct := np.unique(drawn).size) < spread.distinct:
-        return f"its {drawn.size} random numbers take only {distinct} value{'s' * (distinct > 1)}"
+        noun = "values" if distinct > 1 else "value"
+        return f"its {drawn.size} random numbers take only {distinct} {noun}"
     if spread.is_two_sided and not drawn.min() < centre < drawn.max():
         return f"its {drawn.size} random numbers all lie on one side of {centre:g}"
-    is_frozen = spread.is_unseeded and spread.distinct > 1 and is_repeated
-    return "it draws the same numbers in two runs, although the op has no seed" * is_frozen
+    if spread.is_unseeded and spread.distinct > 1 and is_repeated:
+        return "it draws the same numbers in two runs, although the op has no seed"
+    return ""
 
 
 def short(number: Number) -> str:

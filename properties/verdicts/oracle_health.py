@@ -27,8 +27,9 @@ class Health:
             return
         groups = {f" of {op}": FAILURES_OF_ONE_OP, "": FAILURES} if op else {"": FAILURES}
         self._cases.update(groups.keys())
-        for group, (fewest, share) in groups.items() if truth.status != "valid" else ():
-            self._count_failure(group, group, fewest, share, truth.run_error or truth.static_error)
+        if truth.status != "valid":
+            for group, (fewest, share) in groups.items():
+                self._count_failure(group, group, fewest, share, truth.run_error or truth.static_error)
         if truth.run_error.startswith(ABORTED):
             self._count_failure(ABORTED, "", *ABORTS, truth.run_error)
         elif truth.numbers and truth.numbers.left_out == "TensorFlow aborted":

@@ -21,7 +21,9 @@ class Breadth:
             return
         is_compared = _is_compared(trial)
         if op := trial.case.built_for:
-            self._options[op] |= pairs(trial.description.options) & feasible(op) if is_compared else set()
+            covered = self._options[op]  # The op gets its entry even if the case was not compared.
+            if is_compared:
+                covered.update(pairs(trial.description.options) & feasible(op))
         if is_compared:
             self._adjacent |= trial.description.common_pairs
 
@@ -30,15 +32,18 @@ class Breadth:
 
         Both are 0 if no case was built for a single op, as in the check of a model.
         """
-        covered = sum(map(len, self._options.values()))
-        return covered, sum(len(feasible(op)) for op in ops) if self._options else 0
+        if not self._options:
+            return 0, 0
+        return sum(map(len, self._options.values())), sum(len(feasible(op)) for op in ops)
 
     def of_adjacent_ops(self, ops: Sequence[str]) -> tuple[int, int]:
         """Return how many ordered pairs of the common ops among `ops` were covered, and how many there are.
 
         The total includes pairs that no graph can contain.
         """
-        common = COMMON_OPS.intersection(ops if self._options else ())
+        if not self._options:
+            return 0, 0
+        common = COMMON_OPS.intersection(ops)
         return sum(map(common.issuperset, self._adjacent)), len(common) ** 2
 
 

@@ -1,7 +1,6 @@
 """The counts of verdicts, features and evidence that a run has collected."""
 
 import json
-import math
 from collections.abc import Iterator, Mapping
 
 import msgspec
@@ -91,17 +90,21 @@ class Tally(msgspec.Struct):
         """Yield the notes for the report that follow from these counts."""
         if is_first_run and (limitations := self._likely_limitations()):
             yield (
-                f"Most graphs with {' or '.join(limitations)} fail or are declined. If the importer has that "
-                f'limit, this line of its handshake leaves them out: "without": {json.dumps(limitations)}'
+                f"Most graphs with {' or '.join(limitations)} fail or are declined. If the importer does not "
+                f"support such graphs, add this to its handshake to leave them out: "
+                f'"without": {json.dumps(limitations)}'
             )
         if self.doubted:
             ops = ", ".join(f"{op} ({count})" for op, count in sorted(self.doubted.items()))
             yield (
-                f"The installed TensorFlow answers otherwise than release {releases.RECORDED}, "
+                f"The installed TensorFlow gives other answers than release {releases.RECORDED}, "
                 f"so cases of these ops were not judged in full: {ops}."
             )
         if self.stray_crashes:
-            yield f"The target stalled or was killed {self.stray_crashes} times, and then answered."
+            yield (
+                f"The target stalled or was killed {self.stray_crashes} times. "
+                "Each time, a new process answered the same request."
+            )
 
     def _likely_limitations(self) -> list[str]:
         """Return the features that the importer probably does not support.
@@ -109,20 +112,22 @@ class Tally(msgspec.Struct):
         With such a feature, most cases fail or are declined, at more than twice the rate of the other cases,
         and those failures and declines make up a large share of the run.
         """
-        cases, foiled = self.featured.get(ANY, 0), self.foiled.get(ANY, 0)
-        return sorted(
-            feature
-            for feature, count in self.foiled.items()
-            if count >= max(FEWEST_FAILED_OR_DECLINED, LARGE_SHARE * cases)
-            and count > self.featured[feature] / 2
-            if count / self.featured[feature]
-            > 2 * (foiled - count) / ((cases - self.featured[feature]) or math.nan)
-        )
+        all_cases, all_failures = self.featured.get(ANY, 0), self.foiled.get(ANY, 0)
+        found = []
+        for feature, failures in self.foiled.items():
+            cases = self.featured[feature]
+            other_cases, other_failures = all_cases - cases, all_failures - failures
+            is_common = failures >= max(FEWEST_FAILED_OR_DECLINED, LARGE_SHARE * all_cases)
+            is_far_worse = other_cases > 0 and failures / cases > 2 * other_failures / other_cases
+            if is_common and failures > cases / 2 and is_far_worse:
+                found.append(feature)
+        return sorted(found)
 
     def count(self, trial: Trial) -> None:
         """Add a trial to all counts except the verdicts and features of each op."""
         _add(self.verdicts, {trial.verdict: 1})
-        self.stray_crashes += trial.answer.is_second_try
+        if trial.answer.is_second_try:
+            self.stray_crashes += 1
         numbers = trial.truth.numbers
         if trial.verdict == "disputed" or (numbers and numbers.left_out == "releases differ"):
             _add(self.doubted, dict.fromkeys(trial.truth.doubts.values(), 1))
@@ -135,16 +140,17 @@ class Tally(msgspec.Struct):
         elif numbers and numbers.left_out and trial.answer.kind == "tensors":
             _add(self.values_left_out, {numbers.left_out: 1})
         if trial.truth.status == "valid":
-            _add(self.featured, marks := dict.fromkeys([ANY, *sorted(trial.features)], 1))
-            _add(self.foiled, marks if trial.verdict in (*ALWAYS_FAILING, "unsupported") else {})
+            once_each = dict.fromkeys([ANY, *sorted(trial.features)], 1)
+            _add(self.featured, once_each)
+            if trial.verdict in (*ALWAYS_FAILING, "unsupported"):
+                _add(self.foiled, once_each)
         if refusal(trial) and trial.truth.status == "valid":
             count_decline(trial, self.declined)
         for op in set(trial.evidence()).intersection([*SOURCES, *trial.case.ops]):
             self.ops.setdefault(op, OpTally()).evidence += 1
-        for op in (
-            trial.evidence_of_values().intersection([*SOURCES, *trial.case.ops]) if trial.compared else ()
-        ):
-            self.ops.setdefault(op, OpTally()).values += 1
+        if trial.compared:
+            for op in trial.evidence_of_values().intersection([*SOURCES, *trial.case.ops]):
+                self.ops.setdefault(op, OpTally()).values += 1
 
     def count_for_its_ops(self, trial: Trial, blamed: tuple[str, ...] | None = None) -> None:
         """Add a trial's verdict and features to each of its ops, or for a failure to the `blamed` ops.

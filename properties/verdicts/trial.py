@@ -128,11 +128,9 @@ class Trial:
 
         If the target's execution gave the tensor a wrong shape, return that shape instead.
         """
-        return (
-            Tensor(self.answer.results[name].shape)
-            if name in self._wrongly_shaped
-            else self.answer.tensors[name]
-        )
+        if name in self._wrongly_shaped:
+            return Tensor(self.answer.results[name].shape)
+        return self.answer.tensors[name]
 
     @cached_property
     def _wrongly_shaped(self) -> dict[str, Shape]:
@@ -217,10 +215,11 @@ class Trial:
         if self.verdict != "wrong":
             return []
         claimed, right = self.claim(self.tensor).shape or (), self.right_shape(self.tensor) or ()
-        pairs = zip(claimed, right, strict=True) if len(claimed) == len(right) else ()
+        if len(claimed) != len(right):
+            return []
         return [
             (claimed_size, right_size)
-            for claimed_size, right_size in pairs
+            for claimed_size, right_size in zip(claimed, right, strict=True)
             if claimed_size is not None and right_size is not None and claimed_size != right_size
         ]
 
@@ -231,8 +230,12 @@ class Trial:
             claimed, right = self.claim(self.tensor).shape, self.right_shape(self.tensor)
             if claimed is not None and right is not None and len(claimed) != len(right):
                 ways.add("rank too high" if len(claimed) > len(right) else "rank too low")
-            ways.update([WRONG_DTYPE] * self._has_wrong_dtype(self.tensor))
-        ways.update([SECOND_RUN] * self.is_second_run, [AFTER_OTHERS] * bool(self.answer.after))
+            if self._has_wrong_dtype(self.tensor):
+                ways.add(WRONG_DTYPE)
+        if self.is_second_run:
+            ways.add(SECOND_RUN)
+        if self.answer.after:
+            ways.add(AFTER_OTHERS)
         if self.call > 1:
             ways.add(LATER_CALL)
         if self.case.saved_model:
@@ -280,9 +283,8 @@ class Trial:
         """
         culprits = [name for name, verdict in self.tensor_verdicts.items() if verdict == self.verdict]
         if not culprits:
-            return (
-                [name for name in self.case.outputs if name not in self.case.inputs] or self.case.outputs
-            )[-1]
+            computed = [name for name in self.case.outputs if name not in self.case.inputs]
+            return (computed or self.case.outputs)[-1]
         places = {node.name: place for place, node in enumerate(graphdef.in_order(self.case.graph_def.node))}
         return min(culprits, key=lambda name: (places[graphdef.producer(name)], name))
 
@@ -304,9 +306,9 @@ class Trial:
                 return named.pop()
         if op not in SOURCES or self.answer.kind == "tensors":
             return op
-        return (
-            self.case.ops or [node.op for node in self.case.graph_def.node if node.op == "Const"] or [op]
-        )[-1]
+        if self.case.ops:
+            return self.case.ops[-1]
+        return "Const" if any(node.op == "Const" for node in self.case.graph_def.node) else op
 
     @cached_property
     def features(self) -> frozenset[str]:
@@ -346,12 +348,10 @@ class Trial:
         if self.verdict == "disputed":
             return f"TensorFlow disagrees with itself: {self.truth.static_error or self.truth.run_error}"
         if self.answer.kind != "tensors":
-            asked = "Asked to run" if self.answer.ran else "On"
-            asked = (
-                f"In a process that has served {self.answer.after} requests, on"
-                if self.answer.after
-                else asked
-            )
+            if self.answer.after:
+                asked = f"In a process that has served {self.answer.after} requests, on"
+            else:
+                asked = "Asked to run" if self.answer.ran else "On"
             return (
                 f"{asked} this {self.truth.status} graph it answers {self.answer.kind}: {self.answer.message}"
             )
@@ -366,9 +366,8 @@ class Trial:
         run = self.refuting_run(self.tensor) or self.truth.runs[0]
         feeds = ", ".join(f"{name}={list(feed.values or feed.shape)}" for name, feed in run.feeds.items())
         executed = Tensor(self.right_shape(self.tensor), static.dtype)
-        return (
-            f"It says that {self.tensor} is {claim}. TensorFlow gives {executed}{feeds and ' for '}{feeds}."
-        )
+        for_feeds = f" for {feeds}" if feeds else ""
+        return f"It says that {self.tensor} is {claim}. TensorFlow gives {executed}{for_feeds}."
 
     def _op_of(self, tensor: str) -> str:
         node = self.case.nodes.get(graphdef.producer(tensor))
