@@ -23,7 +23,9 @@ def test_each_row_declares_the_forms_that_it_gives():
         case, executed = record.case(), record.trial(Answer("rejected")).truth.executed()
         for node in case.graph_def.node:
             view = NodeView(case, node, registry.signature(node.op), executed)
-            for aspect in ASPECTS if view.signature else ():
+            if not view.signature:
+                continue
+            for aspect in ASPECTS:
                 given[aspect].update(map(type, aspect.read(view)))
     assert [aspect for aspect in ASPECTS if given[aspect] != set(aspect.forms)] == []
 

@@ -37,7 +37,8 @@ def skipped(outcome):
 def test_declining_every_execution_fails_and_the_reason_is_reported(shapesmith):
     outcome = shapesmith(f"check {NUMPY}declines --ops Relu --examples 4")
     assert outcome.status == 1
-    assert all("no device" in text for text in (outcome.text, json.dumps(outcome.report["declined"])))
+    assert "no device" in outcome.text
+    assert "no device" in json.dumps(outcome.report["declined"])
     assert skipped(outcome) >= {"Relu"}
 
 
@@ -70,7 +71,8 @@ def test_what_is_left_out_in_one_piece_is_judged_in_another(shapesmith, model):
     outcome = shapesmith(f"check {KERNELS}affine_matmul --model model.pb")
     assert [(one["verdict"], one["op"]) for one in outcome.report["findings"]] == [("wrong-values", "MatMul")]
     correct = shapesmith(f"check {KERNELS}sound --model model.pb")
-    assert (correct.status, "MatMul" in skipped(correct)) == (0, False)
+    assert correct.status == 0
+    assert "MatMul" not in skipped(correct)
 
 
 @pytest.mark.slow
@@ -83,7 +85,8 @@ def test_where_rounding_decides_a_models_result_a_wide_bound_holds(shapesmith):
 def test_an_unspecified_output_is_named_in_the_last_line(shapesmith):
     write_model(op("Log", op("Neg", op("Exp", x([2, 3])))))
     outcome = shapesmith(f"check {KERNELS}sound --model model.pb")
-    assert (outcome.status, "not judged: y4:0" in outcome.text.splitlines()[-1]) == (1, True)
+    assert outcome.status == 1
+    assert "not judged: y4:0" in outcome.text.splitlines()[-1]
 
 
 @pytest.mark.slow
@@ -92,7 +95,7 @@ def test_a_run_fails_if_tensorflow_crashes_while_computing_values(tmp_path, comm
     (tmp_path / "sitecustomize.py").write_text(
         "import os, sys\n"
         "def watch(frame, event, _):\n"
-        f"    if frame.f_code.co_name == 'settled': os.kill(os.getpid(), {int(fatal_signal)})\n"
+        f"    if frame.f_code.co_name == 'expected_numbers': os.kill(os.getpid(), {int(fatal_signal)})\n"
         "os.register_at_fork(after_in_child=lambda: 'tensorflow' in sys.modules and sys.settrace(watch))\n"
     )
     model_path = tmp_path / "model.pb"
@@ -100,7 +103,8 @@ def test_a_run_fails_if_tensorflow_crashes_while_computing_values(tmp_path, comm
     for cases in ("--ops Relu --examples 8", "--model model.pb"):
         ended = command(f"check {NUMPY}right {cases}", env=os.environ | {"PYTHONPATH": str(tmp_path)})
         output = ended.communicate(timeout=TIMEOUT_SECONDS)[0]
-        assert (ended.returncode > 0, "TensorFlow" in output) == (True, True), output
+        assert ended.returncode > 0, output
+        assert "TensorFlow" in output
 
 
 @pytest.mark.slow
@@ -112,10 +116,8 @@ def test_half_precision_fixes_no_finding(shapesmith, tmp_path):
     line = "--ops Relu6 --examples 8"
     found = shapesmith(f"check {NUMPY}unbounded {line} {WRITE}")
     finding, baseline = found.out / found.report["known"][0]["path"], tmp_path / "known.json"
-    assert [shapesmith(f"replay {finding} py:half:{name}").status for name in ("gives_nan", "right")] == [
-        1,
-        0,
-    ]
+    assert shapesmith(f"replay {finding} py:half:gives_nan").status == 1
+    assert shapesmith(f"replay {finding} py:half:right").status == 0
     baseline.write_text(baseline.read_text().replace('"reason": ""', '"reason": "no upper bound"'))
     assert shapesmith(f"check py:half:gives_nan {line} {WRITE}").report["fixed"] == []
     assert "no upper bound" in baseline.read_text()
@@ -132,7 +134,8 @@ def test_a_finding_without_tolerances_for_half_precision_is_not_fixed_by_it(shap
     )
     stored = Path(__file__).parents[3] / "fixtures/stored/format_2"
     outcome = shapesmith(f"replay {stored} py:half:answer")
-    assert (outcome.status, "nothing that can be compared" in outcome.text) == (1, True)
+    assert outcome.status == 1
+    assert "nothing that can be compared" in outcome.text
 
 
 @pytest.mark.slow
@@ -143,7 +146,9 @@ def test_a_crash_is_identified_by_its_assertion_and_not_by_its_line(shapesmith):
     moved, other = (
         shapesmith(f"check {FLAKY}{name} {line} {KNOWN}") for name in ("asserts_further_down", "frees_twice")
     )
-    assert (moved.report["fixed"], other.status, "double free" in other.text) == ([], 1, True)
+    assert moved.report["fixed"] == []
+    assert other.status == 1
+    assert "double free" in other.text
     assert shapesmith(f"check {FLAKY}asserts_further_down {line} {KNOWN}").report["findings"] == []
 
 
@@ -158,9 +163,9 @@ def test_a_hang_on_each_processs_second_request_is_a_finding(shapesmith):
 def test_a_fault_of_the_second_run_is_found_and_replayed(shapesmith):
     outcome = shapesmith(f"check {FLAKY}keeps_its_first_results --ops Relu --examples 30")
     assert outcome.status == 1
-    assert all(
-        "second run" in one["headline"] and not one["intermittent"] for one in outcome.report["findings"]
-    )
+    for finding in outcome.report["findings"]:
+        assert "second run" in finding["headline"]
+        assert not finding["intermittent"]
     statuses = [
         shapesmith(f"replay {outcome.out} {FLAKY}{name}").status
         for name in ("keeps_its_first_results", "right")

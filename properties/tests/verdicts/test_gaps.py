@@ -20,7 +20,7 @@ def answer(request):
     constants = {node.name for node in nodes(request, "Const")}
     wide = any(graphdef.attr(node, "Tk") == "int64" for node in nodes(request, "TopKV2"))
     folded = any(graphdef.producer(node.input[1]) in constants for node in nodes(request, "Tile"))
-    # To need a constant is a usual limit, and no gap.
+    # Requiring a constant operand is a common limitation, and is not a gap.
     fed = any(graphdef.producer(node.input[1]) not in constants for node in nodes(request, "Mean"))
     return {"unsupported": "no"} if wide or folded or fed else reference.answer(request)
 

@@ -35,7 +35,8 @@ def test_wrong_numbers_reduce_to_one_that_can_be_checked_by_hand(check, shapesmi
     (feed,) = trial.truth.numbers.feeds.values()
     assert trial.case.ops == ["Relu6"]
     assert feed.numpy().ravel().tolist() in ([7], [8])
-    assert (trial.mismatch.got, trial.mismatch.expected) == (feed.numpy().item(), 6)
+    assert trial.mismatch.got == feed.numpy().item()
+    assert trial.mismatch.expected == 6
     statuses = {
         name: shapesmith("replay", outcome.finding(), NUMPY + name).status
         for name in ("unbounded", "half_fixed", "right", "declines")
@@ -45,13 +46,15 @@ def test_wrong_numbers_reduce_to_one_that_can_be_checked_by_hand(check, shapesmi
 
 def test_no_execution_is_requested_without_values(check):
     outcome = check("fails", "--without values")
-    assert (outcome.status, outcome.report["values_compared"]) == (0, 0)
+    assert outcome.status == 0
+    assert outcome.report["values_compared"] == 0
 
 
 @pytest.mark.slow
 def test_a_declined_execution_keeps_the_shape_verdict_and_a_failed_one_does_not(check):
     declined = check("declines")
-    assert (declined.report["findings"], declined.report["values_compared"]) == ([], 0)
+    assert declined.report["findings"] == []
+    assert declined.report["values_compared"] == 0
     assert declined.report["values_left_out"]["declined by the target"] > 8
     assert {finding["verdict"] for finding in check("fails", ops="Relu").report["findings"]} == {"crash"}
 
@@ -67,7 +70,8 @@ def test_the_shape_of_a_result_is_evidence_and_is_judged(check):
 @pytest.mark.slow
 def test_a_negative_dim_of_a_result_is_the_importers_fault(check):
     outcome = check("negative", ops="Relu")
-    assert (outcome.status, {finding["verdict"] for finding in outcome.report["findings"]}) == (1, {"wrong"})
+    assert outcome.status == 1
+    assert {finding["verdict"] for finding in outcome.report["findings"]} == {"wrong"}
 
 
 @pytest.mark.slow
@@ -89,12 +93,15 @@ def test_half_precision_has_to_be_declared(check):
 def test_a_baseline_covers_known_numbers_and_notices_lost_runs(check):
     assert check("unbounded", "--baseline known.json --update-baseline").status == 0
     again = check("unbounded", "--baseline known.json --seed 1")
-    assert (again.status, len(again.report["known"])) == (0, 1)
+    assert again.status == 0
+    assert len(again.report["known"]) == 1
     skipped = check("unbounded", "--baseline known.json --without values")
-    assert (skipped.status, skipped.report["fixed"]) == (0, [])
+    assert skipped.status == 0
+    assert skipped.report["fixed"] == []
     assert len(check("right", "--baseline known.json").report["fixed"]) == 1
     lost = check("declines", "--baseline known.json")
-    assert (lost.status, lost.report["fixed"]) == (1, [])
+    assert lost.status == 1
+    assert lost.report["fixed"] == []
     assert any("the run of" in problem and 'to "declined' in problem for problem in lost.report["problems"])
 
 
@@ -141,7 +148,8 @@ def test_exported_cases_hold_feeds_and_results(shapesmith, tmp_path):
 @pytest.mark.slow
 def test_a_correct_importer_does_not_fail_for_its_rounding(shapesmith):
     outcome = shapesmith("check py:shapesmith.properties.tests.faulty.running:rounded --examples 3")
-    assert (outcome.status, outcome.report["findings"]) == (0, [])
+    assert outcome.status == 0
+    assert outcome.report["findings"] == []
     assert outcome.report["values_compared"] > 0.6 * outcome.report["cases"]
 
 
@@ -160,4 +168,5 @@ def test_a_result_too_large_for_a_reply_is_a_wrong_shape(shapesmith):
     outcome = shapesmith(
         "check py:shapesmith.properties.tests.fake_targets.numpy_importer:enormous --ops Relu --examples 1"
     )
-    assert (outcome.status, outcome.report["findings"][0]["verdict"]) == (1, "wrong")
+    assert outcome.status == 1
+    assert outcome.report["findings"][0]["verdict"] == "wrong"
