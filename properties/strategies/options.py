@@ -78,7 +78,7 @@ def _with_hidden_dims(b: Builder, source: Source) -> Source:
 
 
 def _with_any_form(b: Builder, op: str, arg: Arg, source: Source) -> Source:
-    may_be_infinite = source.dtype in WIDE_FLOATS and facts(op).supported != "finite"
+    may_be_infinite = source.dtype in WIDE_FLOATS and facts(op).takes != "finite"
     may_be_infinite &= source.size <= graphdef.LONGEST_READ_CONSTANT
     form, sign = b.pick(["constant", "fed", *["infinite"] * may_be_infinite]), b.pick([-1, 1])
     if form == "fed":
