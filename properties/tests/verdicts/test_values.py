@@ -106,7 +106,7 @@ def test_a_baseline_covers_known_numbers_and_notices_lost_runs(check):
 
 
 @pytest.mark.parametrize(
-    ("target", "main_message"),
+    ("target", "expectation"),
     [
         ("untyped", "Invalid enum value 'float'"),
         ("garbled", "base64"),
