@@ -29,20 +29,22 @@ class Inputs(NamedTuple):
     arrays: dict[str, Elements]
 
 
-def fed(judge: Judge, model: Case, inputs: Inputs) -> tuple[Case, Truth]:
+def with_feeds(judge: Judge, model: Case, inputs: Inputs) -> tuple[Case, Truth]:
     """The model with the first feeds that run, or with the very first if none do."""
-    return _first_that_runs(judge, _with_ranks(model, inputs.sizes), _guesses(model, inputs))
+    return _first_that_runs(judge, _with_ranks(model, inputs.sizes), _candidate_feeds(model, inputs))
 
 
-def _guesses(model: Case, inputs: Inputs) -> Iterator[dict[str, Value]]:
+def _candidate_feeds(model: Case, inputs: Inputs) -> Iterator[dict[str, Value]]:
     labels, stated, sizes, arrays = inputs
     batch = next((shape[0] for shape in sizes.values() if shape), BATCH)
     nodes = {name: node for name, node in model.nodes.items() if node.op == "Placeholder"}
     for channels in _likely_channels(model):
         yield {
-            name: _own_feed(node, labels[name], arrays[name])
+            name: _feed_from_array(node, labels[name], arrays[name])
             if name in arrays
-            else _feed(node, labels.get(name, name), sizes.get(name), stated.get(name), batch, channels)
+            else _feed_from_sizes(
+                node, labels.get(name, name), sizes.get(name), stated.get(name), batch, channels
+            )
             for name, node in nodes.items()
         }
 
@@ -64,9 +66,9 @@ def _likely_channels(model: Case) -> list[int]:
     return list(dict.fromkeys([OTHER_DIM, *filter(None, sizes)]))[:MOST_GUESSES]
 
 
-def _first_that_runs(judge: Judge, model: Case, guesses: Iterable[dict[str, Value]]) -> tuple[Case, Truth]:
+def _first_that_runs(judge: Judge, model: Case, candidates: Iterable[dict[str, Value]]) -> tuple[Case, Truth]:
     tried: list[tuple[dict[str, Value], tuple[Case, Truth]]] = []
-    for feeds in guesses:
+    for feeds in candidates:
         if all(feeds != earlier for earlier, _ in tried):
             examined = _examined(judge, replace(model, feeds=feeds))
             if examined[1].status == "valid":
@@ -85,7 +87,7 @@ def _examined(judge: Judge, case: Case) -> tuple[Case, Truth]:
         return case, truth
     rows = table_rows(case, truth.static)
     binary = {
-        name: Value(feed.shape, tuple(place % 2 for place in range(feed.size)))
+        name: Value(feed.shape, tuple(index % 2 for index in range(feed.size)))
         for name, feed in case.feeds.items()
         if case.inputs[f"{name}:0"].dtype in ("int32", "int64") and not feed.data
         if rows.get(f"{name}:0", 0) <= MOST_ROWS_OF_A_SHORT_TABLE
@@ -96,7 +98,7 @@ def _examined(judge: Judge, case: Case) -> tuple[Case, Truth]:
     return case, judge.oracle.remembered(question._replace(case=case))
 
 
-def _feed(
+def _feed_from_sizes(
     node: NodeDef, label: str, given: Shape | None, stated: PartialShape, batch: int, channels: int
 ) -> Value:
     declared = graphdef.source_shape(node)
@@ -111,7 +113,7 @@ def _feed(
     return Value(given)
 
 
-def _own_feed(node: NodeDef, label: str, array: Elements) -> Value:
+def _feed_from_array(node: NodeDef, label: str, array: Elements) -> Value:
     wanted, given = graphdef.declared(node), Tensor(array.shape, array.dtype.name)
     if wanted.dtype not in NUMPY_DTYPES:
         raise UsageError(f"--input gives {label} {given}, but it is {wanted}, and only numbers can be fed.")

@@ -18,10 +18,12 @@ MOST_NAMED = 3
 
 def on_the_way_to_a_failure(model: str, survey: Survey) -> list[Distance]:
     """In the model's order."""
-    places = {step: place for place, step in enumerate(survey.pieces.steps)}
-    found = {name: distance(model, trial, name) for trial in survey.beginnings for name in trial.case.outputs}
+    positions = {step: position for position, step in enumerate(survey.pieces.steps)}
+    found = {
+        name: distance(model, trial, name) for trial in survey.prefix_trials for name in trial.case.outputs
+    }
     shown = (name for name, one in found.items() if one.judged or one.is_wrong)
-    ordered = sorted(shown, key=lambda name: places.get(producer(name), len(places)))
+    ordered = sorted(shown, key=lambda name: positions.get(producer(name), len(positions)))
     return [changed(found[name], fed="") for name in ordered]
 
 

@@ -15,8 +15,8 @@ class Narrowing:
     """A goal of `search`, whose best trial is the `piece` of these `steps`, and `shows` the failure."""
 
     steps: Sequence[str]
-    search: Engine
-    shows: Callable[[Trial], bool]
+    engine: Engine
+    shows_failure: Callable[[Trial], bool]
     piece: Callable[[Sequence[str]], Case]
     # Each trial so far, whatever it has shown.
     seen: list[Trial] = field(default_factory=list)
@@ -26,16 +26,16 @@ class Narrowing:
 
     def is_interesting(self, trial: Trial, best: Trial) -> bool:
         self.seen.append(trial)
-        return self.shows(trial)
+        return self.shows_failure(trial)
 
     def narrowed(self) -> tuple[Sequence[str], Trial]:
         """Where a tensor is wrong, its step alone is usually enough."""
-        best = self.search.best
+        best = self.engine.best
         step = producer(best.tensor)
         if not (best.answer.kind == "tensors" and step in self.steps[1:] and self._is_enough([step])):
             self.cut_the_end()
             self.cut_the_start()
-        return self.steps, self.search.best
+        return self.steps, self.engine.best
 
     def cut_the_end(self) -> None:
         whole = self.steps
@@ -49,6 +49,6 @@ class Narrowing:
         bisect_left(counts, True, key=lambda count: self._is_enough(whole[-count:]))
 
     def _is_enough(self, part: Sequence[str]) -> bool:
-        if is_shown := self.search.step(self, self.piece(part), "pieces"):
+        if is_shown := self.engine.step(self, self.piece(part), "pieces"):
             self.steps = part
         return is_shown

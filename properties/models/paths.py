@@ -43,13 +43,13 @@ def refuse_at_once(path: Path) -> None:
         raise UsageError(
             f"{path} has {size / 1e9:.2f} GB with its weights. The limit is {MOST_BYTES / 1e9:g} GB."
         )
-    if not graphs or _is_of_keras(graphs[0]):
+    if not graphs or _is_keras_file(graphs[0]):
         try:
             reference.load(path)
         except reference.GraphError as error:
             raise UsageError(str(error)) from None
 
 
-def _is_of_keras(path: Path) -> bool:
+def _is_keras_file(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(4) in KERAS_FILES

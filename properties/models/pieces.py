@@ -60,7 +60,7 @@ class Pieces:
         return [name for name in self.tensors if name in data]
 
     @cached_property
-    def _is_step(self) -> frozenset[str]:
+    def _step_set(self) -> frozenset[str]:
         return frozenset(self.steps)
 
     def members(self, steps: Collection[str], folded: Collection[str] = ()) -> set[str]:
@@ -69,23 +69,23 @@ class Pieces:
         while pending:
             for reference in self.model.nodes[pending.pop()].input:
                 name = producer(reference)
-                is_cut = (name in self._is_step or name in folded) and (
+                is_cut = (name in self._step_set or name in folded) and (
                     reference.startswith("^") or tensor_name(reference) in self.tensors[name]
                 )
-                is_only_awaited = reference.startswith("^") and name not in self._within_flow
+                is_only_awaited = reference.startswith("^") and name not in self._inside_control_flow
                 if name not in found and not is_cut and not is_only_awaited:
                     found.add(name)
                     pending.append(name)
         return found
 
     @cached_property
-    def _within_flow(self) -> set[str]:
+    def _inside_control_flow(self) -> set[str]:
         """A control input from here puts its node into a branch or a loop, and so it has to stay."""
         nodes, executed = self.model.graph_def.node, {*map(producer, self.truth.runs[0].shapes)}
-        steered = graphdef.descendants(nodes, [node.name for node in nodes if facts(node.op).flow])
-        unseen = (self.model.nodes[name] for name in steered - executed)
+        controlled = graphdef.descendants(nodes, [node.name for node in nodes if facts(node.op).flow])
+        unfetched = (self.model.nodes[name] for name in controlled - executed)
         opened = [node.name for node in nodes if facts(node.op).flow in ("enter", "switch")]
-        edges = [node for node in unseen if facts(node.op).flow != "exit"]
+        edges = [node for node in unfetched if facts(node.op).flow != "exit"]
         return graphdef.descendants(edges, opened)
 
     def piece(self, steps: Sequence[str], folded: Collection[str] = (), *, every: bool = False) -> Case:
@@ -106,12 +106,13 @@ class Pieces:
         outputs = tuple(name for step in steps for name in self.tensors[step] if every or name not in used)
         feeds = {source.name: Value(source.shape, source.values) for source in sources.values()}
         feeds |= {
-            sources[name].name: Value(sources[name].shape, data=data) for name, data in self._fed(sources)
+            sources[name].name: Value(sources[name].shape, data=data)
+            for name, data in self._real_feeds(sources)
         }
         case = self.model.with_nodes([*(source.node() for source in sources.values()), *nodes], feeds)
         return replace(case, outputs=outputs or tuple(self.tensors[steps[-1]]))
 
-    def _fed(self, sources: Mapping[str, Source]) -> Iterator[tuple[str, bytes]]:
+    def _real_feeds(self, sources: Mapping[str, Source]) -> Iterator[tuple[str, bytes]]:
         """What TensorFlow computes. Made-up integers could be indices that the model never has."""
         if not self.oracle:
             return
@@ -119,7 +120,7 @@ class Pieces:
         wanted = [
             name
             for name, source in sources.items()
-            if producer(name) in self._is_step and source.dtype in NUMPY_DTYPES
+            if producer(name) in self._step_set and source.dtype in NUMPY_DTYPES
             if has_own_inputs or ("int" in source.dtype and source.values is None)
         ]
         if missing := tuple(name for name in wanted if name not in self._results):
@@ -129,11 +130,14 @@ class Pieces:
     def feeding(self, step: str) -> set[str]:
         """The steps whose results it takes."""
         taken = (name for member in self.members([step]) for name in data_inputs(self.model.nodes[member]))
-        return {*map(producer, taken)} & self._is_step - {step}
+        return {*map(producer, taken)} & self._step_set - {step}
 
     def digest(self) -> tuple[bytes, ...]:
         """Equal for models that differ only in the names of their nodes."""
-        digests, places = dict[str, bytes](), {name: place for place, name in enumerate(self.model.feeds)}
+        digests, positions = (
+            dict[str, bytes](),
+            {name: position for position, name in enumerate(self.model.feeds)},
+        )
         for node in graphdef.in_order(self.model.graph_def.node):
             nameless = NodeDef(op=node.op, attr=node.attr)
             for function in (
@@ -142,7 +146,7 @@ class Pieces:
                 if function.name:  # Freezing gives each copy of a function a number of its own.
                     function.name = function.name.partition("_frozen_")[0]
             inputs = [(digests.get(producer(name)), name.partition(":")[2]) for name in node.input]
-            content = repr([inputs, places.get(node.name)]).encode()
+            content = repr([inputs, positions.get(node.name)]).encode()
             digests[node.name] = blake2b(content + nameless.SerializeToString(deterministic=True)).digest()
         return tuple(digests[producer(name)] for name in self.model.outputs)
 
@@ -153,7 +157,7 @@ class Pieces:
 
     def _stand_in(self, tensor: str, is_parameter: bool) -> Source:
         """What is no step becomes a Const, with made-up numbers unless it has few."""
-        is_const = producer(tensor) not in self._is_step
+        is_const = producer(tensor) not in self._step_set
         name = producer(tensor) if tensor.endswith(":0") else tensor.replace(":", "/port_")
         source = stand_in(self.truth, tensor, name, is_const or is_parameter).but(is_const=is_const)
         # Importers work out ranks that static inference does not know, and many take no input without one.

@@ -14,7 +14,7 @@ from shapesmith.properties.graph.inlining import served_first
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.saved_model import SavedModel
 from shapesmith.properties.graph.tensor import PartialShape
-from shapesmith.properties.models.inputs import Inputs, fed
+from shapesmith.properties.models.inputs import Inputs, with_feeds
 from shapesmith.properties.models.paths import checkpoint, is_saved_model, saved_model_folder
 from shapesmith.properties.models.selection import Selection
 from shapesmith.properties.oracle.client import NoTruth
@@ -60,7 +60,7 @@ class Model(NamedTuple):
     written: set[str]
 
 
-class Stored(NamedTuple):
+class StoredSignature(NamedTuple):
     """A signature as the files have it. The `others_inputs` belong to other signatures alone."""
 
     path: Path
@@ -105,7 +105,7 @@ class Reader:
 
     def _signatures(self, path: Path) -> list[Model]:
         found, failures = list[Model](), list[Unrunnable]()
-        for stored in _stored(path, self.selection):
+        for stored in _stored_signatures(path, self.selection):
             try:
                 found.append(self._model(stored))
             except Unrunnable as failure:
@@ -114,16 +114,16 @@ class Reader:
                 self.unjudged.append(Unjudged(stored.name, outputs, failure.why))
         if not found:
             raise failures[0]
-        return [self._beside(model, found) for model in found]
+        return [self._with_shared_state_obstacle(model, found) for model in found]
 
-    def _beside(self, model: Model, signatures: Sequence[Model]) -> Model:
+    def _with_shared_state_obstacle(self, model: Model, signatures: Sequence[Model]) -> Model:
         """Each signature is converted and called alone, so an update for another one would go untested."""
         readers = [other.name for other in signatures if model.written & other.read]
         if model.obstacle or not readers or not self.judge.asks_for_runs:
             return model
         return model._replace(obstacle=f"it updates a variable that only {readers[0]} reads")
 
-    def _model(self, stored: Stored) -> Model:
+    def _model(self, stored: StoredSignature) -> Model:
         signature, selection = stored.signature, self.selection
         if stored.key and not signature.outputs and not selection.outputs:
             raise Unrunnable(f"{stored.name} has no outputs. --output names a tensor.", "it has none")
@@ -144,11 +144,11 @@ class Reader:
             {frozen.fed[tensor]: shape for tensor, shape in given.items()},
             {frozen.fed[tensors[name]]: array for name, array in selection.arrays.items() if name in tensors},
         )
-        case, truth = fed(self.judge, frozen.case if is_handed_over else frozen.case.pruned(), inputs)
+        case, truth = with_feeds(self.judge, frozen.case if is_handed_over else frozen.case.pruned(), inputs)
         names = {name: inputs.labels.get(name, name) for name in case.feeds}
         if truth.status != "valid":
             raise _unrunnable(stored.name, case, names, truth)
-        case = replace(case, outputs=_results(stored.name, case, truth, are_named=bool(labels)))
+        case = replace(case, outputs=_judged_outputs(stored.name, case, truth, are_named=bool(labels)))
         case = replace(case, saved_model=_saved_model(stored, frozen)) if is_handed_over else case.pruned()
         if frozen.updates and self.judge.asks_for_runs and not (is_handed_over and self._keeps_state):
             obstacle = obstacle or self._obstacle_to_state()
@@ -169,7 +169,11 @@ class Reader:
         return "each call updates a variable, and the target's handshake lacks saved_models or state"
 
     def _frozen(
-        self, stored: Stored, labels: dict[str, str], inputs: dict[str, PartialShape], folder: Path | None
+        self,
+        stored: StoredSignature,
+        labels: dict[str, str],
+        inputs: dict[str, PartialShape],
+        folder: Path | None,
     ) -> Frozen:
         assert self.judge.oracle
         path, name, tags = stored.path, stored.name, self.selection.tags
@@ -204,7 +208,7 @@ class Reader:
         return frozen
 
 
-def _stored(path: Path, selection: Selection) -> Iterator[Stored]:
+def _stored_signatures(path: Path, selection: Selection) -> Iterator[StoredSignature]:
     """Every signature of a SavedModel, unless the user has chosen one, or has named outputs."""
     _, default = _load(path, selection, selection.signature_key)
     keys = sorted(default.choices, key=lambda key: key != SERVING_KEY) if is_saved_model(path) else []
@@ -221,7 +225,9 @@ def _stored(path: Path, selection: Selection) -> Iterator[Stored]:
         graph_def, signature = _load(path, selection, key or None)
         name = f"{path} (signature {key})" if has_several and key else str(path)
         others_inputs = all_inputs.difference(map(tensor_name, signature.inputs)) if key else set()
-        yield Stored(path, name, key, _plain(path, graph_def, signature), signature, others_inputs)
+        yield StoredSignature(
+            path, name, key, _normalised(path, graph_def, signature), signature, others_inputs
+        )
 
 
 def _load(path: Path, selection: Selection, key: str | None) -> tuple[GraphDef, Signature]:
@@ -231,7 +237,7 @@ def _load(path: Path, selection: Selection, key: str | None) -> tuple[GraphDef, 
         raise UsageError(str(error)) from None
 
 
-def _plain(path: Path, loaded: GraphDef, signature: Signature) -> GraphDef:
+def _normalised(path: Path, loaded: GraphDef, signature: Signature) -> GraphDef:
     """Without what only TensorFlow's own runtime reads."""
     graph_def = GraphDef.FromString(loaded.SerializeToString())
     if is_saved_model(path):
@@ -248,7 +254,7 @@ def _plain(path: Path, loaded: GraphDef, signature: Signature) -> GraphDef:
     return graph_def
 
 
-def _node_names(stored: Stored) -> tuple[set[str], set[str]]:
+def _node_names(stored: StoredSignature) -> tuple[set[str], set[str]]:
     """Those of the graph, and all that the user may name: in a SavedModel, those of its functions too."""
     outer = {node.name for node in stored.graph_def.node}
     if not is_saved_model(stored.path):
@@ -256,7 +262,7 @@ def _node_names(stored: Stored) -> tuple[set[str], set[str]]:
     return outer, {node.name for node in graphdef.all_nodes(stored.graph_def)}
 
 
-def _labels(stored: Stored, selection: Selection) -> dict[str, str]:
+def _labels(stored: StoredSignature, selection: Selection) -> dict[str, str]:
     """For each tensor to judge, the signature's names for it, or else its own."""
     keys, (outer, known) = stored.signature.output_keys, _node_names(stored)
     for name in selection.outputs:
@@ -270,7 +276,7 @@ def _labels(stored: Stored, selection: Selection) -> dict[str, str]:
     }
 
 
-def _input_tensors(stored: Stored, selection: Selection) -> dict[str, str]:
+def _input_tensors(stored: StoredSignature, selection: Selection) -> dict[str, str]:
     """The tensor behind each name of an input that this signature knows."""
     keys, (outer, known) = stored.signature.input_keys, _node_names(stored)
     tensors = {name: tensor_name(graph_name(name, keys, outer)) for name in (*sorted(keys), *selection.sizes)}
@@ -297,7 +303,7 @@ def _obstacle_to_loading(signature: Signature, frozen: Frozen) -> str:
     return ""
 
 
-def _saved_model(stored: Stored, frozen: Frozen) -> SavedModel:
+def _saved_model(stored: StoredSignature, frozen: Frozen) -> SavedModel:
     assert frozen.loading
     inputs, outputs = stored.signature.input_keys, stored.signature.output_keys
     return SavedModel(
@@ -329,7 +335,7 @@ def _shape(sizes: Sizes) -> PartialShape:
     return None if sizes is None else tuple(size if isinstance(size, int) else None for size in sizes)
 
 
-def _results(model: str, case: Case, truth: Truth, are_named: bool) -> tuple[str, ...]:
+def _judged_outputs(model: str, case: Case, truth: Truth, are_named: bool) -> tuple[str, ...]:
     """A target is asked only for tensors that a run gives a shape."""
     executed = [name for name in truth.static if name in truth.runs[0].shapes]
     outputs = list(map(tensor_name, case.outputs))

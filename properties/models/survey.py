@@ -26,8 +26,8 @@ WINDOW, OVERLAP = 24, 8
 # The error of a model that fails is measured at so many evenly spaced steps, beside those of the bisection.
 SAMPLES = 8
 # A failure that has been seen is narrowed for so many seconds, even when the time is up.
-GRACE = 15
-SILENT = ("wrong", "wrong-values")
+GRACE_SECONDS = 15
+WRONG_RESULTS = ("wrong", "wrong-values")
 
 
 class Declined(NamedTuple):
@@ -53,7 +53,7 @@ class Survey:
     apart: list[tuple[NodeDef, Trial]] = field(default_factory=list)
     # If the model's results are wrong: where that begins, and runs from its inputs up to some of its steps.
     first_wrong_step: str = ""
-    beginnings: list[Trial] = field(default_factory=list)
+    prefix_trials: list[Trial] = field(default_factory=list)
     # Whether the target declines the model's graph as a whole, or fails on it.
     is_obstructed: bool = False
     done: float = 0
@@ -61,7 +61,7 @@ class Survey:
     unjudged_steps: list[str] = field(default_factory=list)
     has_aborted: bool = False
     # No piece can add to the verdict: the model's results are right, or only its SavedModel is in the way.
-    _is_settled: bool = False
+    _is_decided: bool = False
     _judged: set[str] = field(default_factory=set)
     # Steps that have passed, those that are obstacles, and nodes that compute an operand and are declined.
     _passed: set[str] = field(default_factory=set)
@@ -71,24 +71,24 @@ class Survey:
     def trials(self, whole: Trial) -> Iterator[Trial]:
         """`whole` is that of the model. If it fails, the first is the piece that shows why."""
         steps, self.is_obstructed = self.pieces.steps, self._is_obstacle(whole)
-        self._is_settled = not self.is_obstructed and whole.closely_compared >= set(whole.case.outputs)
+        self._is_decided = not self.is_obstructed and whole.closely_compared >= set(whole.case.outputs)
         if self.is_obstructed and whole.case.saved_model:
             frozen = self._as_a_graph(whole)
-            whole, self.is_obstructed, self._is_settled = frozen or whole, bool(frozen), not frozen
-        yield self._with_the_failure_of(whole) if self.is_obstructed and self._fails(whole) else whole
+            whole, self.is_obstructed, self._is_decided = frozen or whole, bool(frozen), not frozen
+        yield self._narrowed_failure(whole) if self.is_obstructed and self._fails(whole) else whole
         if self.has_seen_its_pieces:
             self.done = 1
             return
         for start in range(0, max(len(steps) - OVERLAP, 1), WINDOW - OVERLAP):
-            yield from self._around_obstacles(steps[start : start + WINDOW], every=True)
+            yield from self._try_around_obstacles(steps[start : start + WINDOW], every=True)
             self.done = self.done if self.is_late else min((start + WINDOW) / len(steps), 1)
-        yield from self._left_out() if self.judge.asks_for_runs else ()
+        yield from self._try_unjudged_nodes() if self.judge.asks_for_runs else ()
         if self.is_obstructed:
-            yield from self._around_obstacles(steps, every=False)
+            yield from self._try_around_obstacles(steps, every=False)
         if self.is_obstructed and not self._fails(whole):
             words = re.findall(r"\w+", refusal(whole))
             self.declined.sort(key=lambda one: one.node.op not in words)
-            if not self.declined and (node := self._named(whole)):
+            if not self.declined and (node := self._named_inner_node(whole)):
                 self.declined.append(Declined(node, whole))
 
     def _as_a_graph(self, whole: Trial) -> Trial | None:
@@ -108,7 +108,7 @@ class Survey:
     def _fails(self, trial: Trial) -> bool:
         return fails(trial.verdict, self.strict)
 
-    def _is_unrun(self, trial: Trial) -> bool:
+    def _was_not_executed(self, trial: Trial) -> bool:
         """It is too large for a run, or a stand-in's made-up data is outside an op's domain."""
         numbers = trial.truth.numbers
         return trial.truth.status != "valid" or bool(numbers and not numbers.shapes)
@@ -116,49 +116,53 @@ class Survey:
     def _trial(self, steps: Sequence[str], every: bool = False) -> Trial:
         return self.judge.trial(self.pieces.piece(steps, self._folded, every=every))
 
-    def _with_the_failure_of(self, whole: Trial) -> Trial:
+    def _narrowed_failure(self, whole: Trial) -> Trial:
         """Bisects on the model from its inputs up to a step, so that no cut causes what is found."""
 
         def is_alike(trial: Trial) -> bool:
-            return trial.verdict in SILENT if whole.verdict in SILENT else fails_alike(trial, whole)
+            return (
+                trial.verdict in WRONG_RESULTS
+                if whole.verdict in WRONG_RESULTS
+                else fails_alike(trial, whole)
+            )
 
-        steps, search = (
+        steps, engine = (
             self.pieces.steps,
-            Engine(self.judge, whole, max(self.deadline, time.monotonic() + GRACE)),
+            Engine(self.judge, whole, max(self.deadline, time.monotonic() + GRACE_SECONDS)),
         )
-        narrowing = Narrowing(steps, search, is_alike, self.pieces.piece)
+        narrowing = Narrowing(steps, engine, is_alike, self.pieces.piece)
         narrowing.cut_the_end()
-        if whole.verdict in SILENT:
+        if whole.verdict in WRONG_RESULTS:
             self.first_wrong_step = narrowing.steps[-1]
         if whole.answer.results:
             ends = {len(steps) * part // SAMPLES or 1 for part in range(1, SAMPLES)}
             samples = (
                 self.judge.variant(self.pieces.piece(steps[:end]), whole) for end in ends if not self.is_late
             )
-            self.beginnings = [whole, *narrowing.seen, *filter(None, samples)]
+            self.prefix_trials = [whole, *narrowing.seen, *filter(None, samples)]
         narrowing.cut_the_start()
         self._removed.add(narrowing.steps[-1])
-        return search.best
+        return engine.best
 
-    def _around_obstacles(self, steps: Sequence[str], every: bool) -> Iterator[Trial]:
-        while not self.is_late and (steps := [step for step in steps if self._is_left(step)]):
+    def _try_around_obstacles(self, steps: Sequence[str], every: bool) -> Iterator[Trial]:
+        while not self.is_late and (steps := [step for step in steps if self._remains(step)]):
             trial = self._trial(steps, every)
             if not self._is_obstacle(trial):
-                if every and len(steps) > 1 and self._is_unrun(trial):
+                if every and len(steps) > 1 and self._was_not_executed(trial):
                     for half in steps[: len(steps) // 2], steps[len(steps) // 2 :]:
                         if not self._passed.issuperset(half):
-                            yield from self._around_obstacles(half, every)
+                            yield from self._try_around_obstacles(half, every)
                 elif trial.truth.status == "valid":
                     self._passed.update(steps)
                     self._count_as_judged(trial)
                     yield trial
                 return
             piece = partial(self.pieces.piece, folded=self._folded, every=every)
-            search = Engine(self.judge, trial, self.deadline + GRACE)
-            few, trial = Narrowing(steps, search, self._is_obstacle, piece).narrowed()
+            engine = Engine(self.judge, trial, self.deadline + GRACE_SECONDS)
+            few, trial = Narrowing(steps, engine, self._is_obstacle, piece).narrowed()
             yield from self._remove(few, trial)
             if len(few) == 1 and few[0] in self._removed and trial.verdict != "wrong-values":
-                yield from self._twins(few[0])
+                yield from self._try_same_op(few[0])
 
     def _count_as_judged(self, passed: Trial) -> None:
         """The compared steps, and the nodes that compute their operands."""
@@ -167,11 +171,11 @@ class Survey:
             passed.truth.numbers and passed.truth.numbers.left_out == "TensorFlow aborted"
         )
 
-    def _left_out(self) -> Iterator[Trial]:
+    def _try_unjudged_nodes(self) -> Iterator[Trial]:
         """What an earlier node has left unsettled is judged alone, and if need be with made-up operands."""
         operands = self.pieces.tensors.keys() - self.pieces.steps
         for step in (
-            step for step in reversed(self.pieces.tensors) if step not in self._judged and self._is_left(step)
+            step for step in reversed(self.pieces.tensors) if step not in self._judged and self._remains(step)
         ):
             if self.is_late:
                 return
@@ -187,44 +191,44 @@ class Survey:
             else:
                 self.unjudged_steps[:0] = [step] * (step not in operands)
 
-    def _twins(self, obstacle: str) -> Iterator[Trial]:
+    def _try_same_op(self, obstacle: str) -> Iterator[Trial]:
         """Other steps of the same op are probably obstacles too, and asking each alone saves the search."""
         nodes = self.pieces.model.nodes
         for step in self.pieces.steps:
-            is_twin = nodes[step].op == nodes[obstacle].op and not self.is_late
-            if is_twin and self._is_left(step) and self._is_obstacle(trial := self._trial([step])):
+            has_same_op = nodes[step].op == nodes[obstacle].op and not self.is_late
+            if has_same_op and self._remains(step) and self._is_obstacle(trial := self._trial([step])):
                 yield from self._remove([step], trial)
 
-    def _is_left(self, step: str) -> bool:
+    def _remains(self, step: str) -> bool:
         return self._removed.isdisjoint(self.pieces.members([step]))
 
-    def _needs_a_cut(self, step: str, obstacle: Trial) -> bool:
+    def _is_caused_by_cut(self, step: str, obstacle: Trial) -> bool:
         """Whether the target takes this step where it stands. Wrong numbers count wherever they show."""
         if obstacle.verdict == "wrong-values":
             return False
-        if self._is_settled or not (self.is_obstructed or obstacle.verdict in (*SILENT, "vaguer")):
+        if self._is_decided or not (self.is_obstructed or obstacle.verdict in (*WRONG_RESULTS, "vaguer")):
             return True
         if refusal(obstacle) and not obstacle.case.inputs:  # The cuts have left only constants.
             return True
-        before = [other for other in self.pieces.leading_to(step) if other != step and self._is_left(other)]
+        before = [other for other in self.pieces.leading_to(step) if other != step and self._remains(other)]
         uncut = self._trial([*before, step])
         return uncut.truth.status == "valid" and not self._is_obstacle(uncut)
 
     def _remove(self, steps: Sequence[str], obstacle: Trial) -> Iterator[Trial]:
         """Yields the obstacle, unless it is set apart."""
         nodes = self.pieces.model.nodes
-        if self._needs_a_cut(steps[-1], obstacle):
-            self.apart.append((self._named(obstacle) or nodes[steps[-1]], obstacle))
+        if self._is_caused_by_cut(steps[-1], obstacle):
+            self.apart.append((self._named_inner_node(obstacle) or nodes[steps[-1]], obstacle))
             self._removed.add(steps[-1])
             return
         if self._fails(obstacle):
             self._removed.add(steps[-1])
         elif operand := self._declined_operand(steps, obstacle):
-            self.declined.append(Declined(self._named(obstacle) or nodes[operand], obstacle))
+            self.declined.append(Declined(self._named_inner_node(obstacle) or nodes[operand], obstacle))
             others = self.pieces.tensors.keys() - self.pieces.steps
             self._folded.update(name for name in others if nodes[name].op == nodes[operand].op)
         else:
-            self.declined.append(Declined(self._named(obstacle) or nodes[steps[-1]], obstacle))
+            self.declined.append(Declined(self._named_inner_node(obstacle) or nodes[steps[-1]], obstacle))
             self._removed.add(steps[-1])
         yield obstacle
 
@@ -233,15 +237,15 @@ class Survey:
         members = self.pieces.members(steps, self._folded) - {*self.pieces.steps}
         operands = [name for name in self.pieces.tensors if name in members and name not in self._folded]
 
-        def is_cured(last: int) -> bool:
+        def avoids_the_refusal(last: int) -> bool:
             trial = self.judge.trial(self.pieces.piece(steps, self._folded.union(operands[: last + 1])))
             return trial.truth.status == "valid" and refusal(trial) != refusal(obstacle)
 
-        if not operands or not is_cured(len(operands) - 1):
+        if not operands or not avoids_the_refusal(len(operands) - 1):
             return None
-        return operands[bisect_left(range(len(operands) - 1), True, key=is_cured)]
+        return operands[bisect_left(range(len(operands) - 1), True, key=avoids_the_refusal)]
 
-    def _named(self, declined: Trial) -> NodeDef | None:
+    def _named_inner_node(self, declined: Trial) -> NodeDef | None:
         """A loop cannot be cut, but the target may have said which op of it is in the way."""
         nodes = [
             node

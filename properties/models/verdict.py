@@ -51,7 +51,7 @@ def verdict(model: Model, whole: Trial, judge: Judge, strict: bool) -> Verdict:
     ]
     outputs = [distance(model.name, whole, name, model.labels[name]) for name in whole.case.outputs]
     route = "as a SavedModel" if whole.case.saved_model else "as one graph"
-    said = _deed(model, whole, strict) or _agreement(whole, bool(unjudged))
+    said = _failure_summary(model, whole, strict) or _agreement_summary(whole, bool(unjudged))
     return Verdict(f"{model.name}, {route}: {said}", outputs, unjudged)
 
 
@@ -73,7 +73,7 @@ def _why_not_judged(model: Model, whole: Trial, name: str, judge: Judge, strict:
         return model.obstacle
     if fails(whole.verdict, strict):  # A baseline may excuse the failure, but not what the truth lacks.
         is_wrong = fails(whole.tensor_verdicts.get(name, "agree"), strict)
-        return _why_unsettled(whole, name) if judge.asks_for_runs and not is_wrong else ""
+        return _why_unspecified(whole, name) if judge.asks_for_runs and not is_wrong else ""
     if refusal(whole):
         return f"{'the target' if whole.answer.is_quoted else 'the adapter'} declines the model"
     if whole.truth.status != "valid":
@@ -82,14 +82,14 @@ def _why_not_judged(model: Model, whole: Trial, name: str, judge: Judge, strict:
         return REASONS["releases differ"]
     if judge.asks_for_runs:
         is_sent = name in whole.compared
-        return _why_unsettled(whole, name) or ("" if is_sent else "the adapter sent it without its data")
+        return _why_unspecified(whole, name) or ("" if is_sent else "the adapter sent it without its data")
     if any(feed.data for feed in whole.case.feeds.values()):
         return "you gave an input, and the target runs no graphs"
     is_stated = name in whole.tensor_verdicts and whole.answer.tensors[name].shape is not None
     return "" if is_stated else "the target states no shape for it"
 
 
-def _why_unsettled(whole: Trial, name: str) -> str:
+def _why_unspecified(whole: Trial, name: str) -> str:
     """Why TensorFlow's result could not show a target to be wrong."""
     numbers, case = whole.truth.numbers or Numbers(), whole.case
     calls = numbers, *numbers.later
@@ -103,14 +103,14 @@ def _why_unsettled(whole: Trial, name: str) -> str:
     return ""
 
 
-def _deed(model: Model, whole: Trial, strict: bool) -> str:
+def _failure_summary(model: Model, whole: Trial, strict: bool) -> str:
     """Empty unless the target declines the model or fails on it."""
     if refusal(whole):
         return decline(whole, "it")
     if not fails(whole.verdict, strict):
         return ""
     output, message = model.labels.get(whole.tensor, whole.tensor), whole.answer.message
-    deed = {
+    action = {
         "wrong": f"gives {output} a wrong shape or dtype",
         "wrong-values": "computes wrong numbers",
         "vaguer": f"knows less of {output} than TensorFlow infers",
@@ -118,13 +118,13 @@ def _deed(model: Model, whole: Trial, strict: bool) -> str:
         "timeout": "hangs",
     }.get(whole.verdict, "refuses to run it" if whole.answer.ran else "refuses it")
     if whole.call > 1:
-        deed += f" in call {whole.call} of one loaded model"
+        action += f" in call {whole.call} of one loaded model"
     if OUT_OF_MEMORY.search(message):
-        deed += ", most likely for lack of memory"
-    return f"the target {deed}: {quoted(message)}" if message else f"the target {deed}."
+        action += ", most likely for lack of memory"
+    return f"the target {action}: {quoted(message)}" if message else f"the target {action}."
 
 
-def _agreement(whole: Trial, has_unjudged_outputs: bool) -> str:
+def _agreement_summary(whole: Trial, has_unjudged_outputs: bool) -> str:
     if has_unjudged_outputs:
         return "no fault shows, but some outputs were not judged."
     if not whole.compared:

@@ -28,9 +28,9 @@ def other_branches(case: Case, tensors: dict[str, tf.Tensor]) -> Iterator[Case]:
 
 def _predicate(case: Case, node: NodeDef) -> str | None:
     """Before any Identity. In TensorFlow 1, some Switches of a conditional take it through one."""
-    if (place := facts(node.op).predicate) is None:
+    if (index := facts(node.op).predicate) is None:
         return None
-    name = graphdef.data_inputs(node)[place]
+    name = graphdef.data_inputs(node)[index]
     while (source := case.nodes[graphdef.producer(name)]).op == "Identity":
         name = graphdef.data_inputs(source)[0]
     return name

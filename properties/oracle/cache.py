@@ -72,13 +72,13 @@ class Cache:
         return fact
 
     def truth(self, question: Question) -> Truth | None:
-        content = question.case.built_for is not None and self._store.get(self._key_of(question))
+        content = question.case.built_for is not None and self._store.get(self._truth_key(question))
         return _TRUTHS.decode(content) if content else None
 
     def keep(self, question: Question, truth: Truth) -> None:
         case = question.case
         if case.built_for is not None and self._store.get(self._key("drawn", case.identity)) is not None:
-            self._store.put(self._key_of(question), msgspec.msgpack.encode(truth))
+            self._store.put(self._truth_key(question), msgspec.msgpack.encode(truth))
 
     def flush(self) -> None:
         self._store.flush()
@@ -86,7 +86,7 @@ class Cache:
     def close(self) -> None:
         self._store.close()
 
-    def _key_of(self, question: Question) -> bytes:
+    def _truth_key(self, question: Question) -> bytes:
         return self._key("truth", question.case.identity, question[1:])
 
     def _key(self, *parts: object) -> bytes:

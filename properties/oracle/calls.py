@@ -20,12 +20,12 @@ Item = TypeVar("Item")
 _PREFIX = re.compile(r"^shapesmith/call_\d+/")
 
 
-def in_one_call(name: str) -> str:
+def name_in_model(name: str) -> str:
     """The name that a tensor of any call has in the model."""
     return _PREFIX.sub("", name)
 
 
-def in_call(call: int, reference: str) -> str:
+def name_in_call(call: int, reference: str) -> str:
     """The name of a node or a tensor in the copy for a call. The calls are counted from 0."""
     control = "^" if reference.startswith("^") else ""
     return f"{control}shapesmith/call_{call}/{reference.removeprefix('^')}"
@@ -37,24 +37,26 @@ def unrolled(case: Case, feeds: Feeds, count: int, keeps_state: bool = True) -> 
     updates, nodes, all_feeds = case.saved_model.updates, list[NodeDef](), Feeds()
     for call in range(count):
         for node in case.graph_def.node:
-            name = in_call(call, node.name)
+            name = name_in_call(call, node.name)
             if keeps_state and call and node.name in updates:
-                source = in_call(call - 1, updates[node.name])
+                source = name_in_call(call - 1, updates[node.name])
                 nodes.append(
                     NodeDef(name=name, op="Identity", input=[source], attr={"T": node.attr["dtype"]})
                 )
                 continue
-            inputs = [in_call(call, reference) for reference in node.input]
+            inputs = [name_in_call(call, reference) for reference in node.input]
             nodes.append(NodeDef(name=name, op=node.op, input=inputs, attr=node.attr))
             if "frame_name" in node.attr:
                 nodes[-1].attr["frame_name"].s += f"/{call}".encode()
-        all_feeds |= {in_call(call, name): _other(feed) if call % 2 else feed for name, feed in feeds.items()}
-    shapes = {producer(name): case.feeds[producer(in_one_call(name))] for name in all_feeds}
-    outputs = tuple(in_call(call, tensor_name(name)) for call in range(count) for name in case.outputs)
+        all_feeds |= {
+            name_in_call(call, name): _varied(feed) if call % 2 else feed for name, feed in feeds.items()
+        }
+    shapes = {producer(name): case.feeds[producer(name_in_model(name))] for name in all_feeds}
+    outputs = tuple(name_in_call(call, tensor_name(name)) for call in range(count) for name in case.outputs)
     return replace(case.with_nodes(nodes, shapes), outputs=outputs), all_feeds
 
 
-def _other(elements: Elements) -> Elements:
+def _varied(elements: Elements) -> Elements:
     """Numbers that are as valid: ids stay ids, and a float keeps its sign and stays within its bounds."""
     moved = np.roll(elements, 1)
     return np.asarray(moved / 2, elements.dtype) if elements.dtype.kind in "fc" else moved
@@ -64,7 +66,11 @@ def split(numbers: Numbers, count: int) -> list[Numbers]:
     """The numbers of each call, from those of the unrolled graph."""
 
     def of_call(call: int, items: Mapping[str, Item]) -> dict[str, Item]:
-        return {in_one_call(name): item for name, item in items.items() if name.startswith(in_call(call, ""))}
+        return {
+            name_in_model(name): item
+            for name, item in items.items()
+            if name.startswith(name_in_call(call, ""))
+        }
 
     fields = "feeds", "shapes", "results", "tolerances", "half_tolerances", "unsettled", "spreads"
     return [

@@ -15,8 +15,8 @@ from shapesmith.properties.oracle.static import Refused
 
 def read(prefix: Path, nodes: Sequence[NodeDef], variables: Sequence[str]) -> dict[str, Any]:
     """The arrays of those `variables` that the checkpoint holds. `nodes` must include the saver's."""
-    keys, arrays = dict(_restored(nodes)), {}
-    keys = {original: keys[copy] for original, copy in _copies(nodes) if copy in keys} | keys
+    keys, arrays = dict(_restored_variables(nodes)), {}
+    keys = {original: keys[copy] for original, copy in _variable_copies(nodes) if copy in keys} | keys
     try:
         with chdir(prefix.parent):  # TensorFlow would take the folder's name for a pattern or an address.
             reader = tf.train.load_checkpoint(f"./{prefix.name}")
@@ -29,7 +29,7 @@ def read(prefix: Path, nodes: Sequence[NodeDef], variables: Sequence[str]) -> di
     return arrays
 
 
-def _restored(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, tuple[str, str]]]:
+def _restored_variables(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, tuple[str, str]]]:
     """Each variable that a saver restores, with its key and the part of that tensor that it holds."""
     by_name = {node.name: node for node in nodes}
     for node in nodes:
@@ -42,11 +42,11 @@ def _restored(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, tuple[str, str]]]
             lists = [
                 by_name.get(producer(name), NodeDef()).attr["value"].tensor for name in source.input[1:3]
             ]
-            key, part = (_string(listed, int(value.partition(":")[2])) for listed in lists)
+            key, part = (_string_at(listed, int(value.partition(":")[2])) for listed in lists)
             yield producer(variable), (key, part)
 
 
-def _copies(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, str]]:
+def _variable_copies(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, str]]:
     """Each variable from which another takes its first value, with that other one.
 
     For a Keras 3 model, `tf.saved_model.save` stores such copies, while the signatures use the originals.
@@ -59,13 +59,15 @@ def _copies(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, str]]:
                 yield from ((producer(name), producer(inputs[0])) for name in graphdef.data_inputs(source))
 
 
-def _string(tensor: Any, place: int) -> str:
+def _string_at(tensor: Any, index: int) -> str:
     """TensorFlow repeats the last of too few values."""
     strings = tensor.string_val or [b""]
-    return str(strings[min(place, len(strings) - 1)].decode(errors="replace"))
+    return str(strings[min(index, len(strings) - 1)].decode(errors="replace"))
 
 
 def _slices(part: str) -> tuple[slice, ...]:
     """A partitioned variable's part is written as the whole shape and its extents: `10 4 0,5:-`."""
     extents = (re.fullmatch(r"(\d+),(\d+)", extent) for extent in part.rpartition(" ")[2].split(":"))
-    return tuple(slice(int(at[1]), int(at[1]) + int(at[2])) if at else slice(None) for at in extents)
+    return tuple(
+        slice(int(match[1]), int(match[1]) + int(match[2])) if match else slice(None) for match in extents
+    )

@@ -52,7 +52,7 @@ class Oracle:
     def __init__(self, cache: Cache | None = None, *, is_lazy: bool = False) -> None:
         self.cache, self._thread, self._is_closed = cache, ThreadPoolExecutor(1), False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._truths = LRUCache[tuple[bytes, str], Truth](REMEMBERED_BYTES, _bytes_of)
+        self._truths = LRUCache[tuple[bytes, str], Truth](REMEMBERED_BYTES, _estimated_size)
         self._drift = Drift(self._probe)
         self._ops_of_aborted_probes = set[str]()
         self._process: subprocess.Popen[bytes] | None = None
@@ -115,17 +115,17 @@ class Oracle:
         return ready
 
     def _start(self) -> None:
-        self._connection, theirs = Pipe()
+        self._connection, worker_end = Pipe()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", WORKER, str(theirs.fileno())],
-            pass_fds=[theirs.fileno()],
+            [sys.executable, "-P", "-c", WORKER, str(worker_end.fileno())],
+            pass_fds=[worker_end.fileno()],
             env=os.environ | ENVIRONMENT,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=self._log,
             process_group=0,
         )
-        theirs.close()
+        worker_end.close()
         self._cleanup = ProcessCleanup(self._process.pid)
 
     def _kill(self) -> None:
@@ -143,35 +143,37 @@ class Oracle:
                 self._version = ""
         if not self._version:
             try:
-                self._version = self._try_out()
+                self._version = self._smoke_test()
             except UsageError:
                 self._kill()
                 raise
 
-    def _try_out(self) -> str:
+    def _smoke_test(self) -> str:
         """A TensorFlow that imports may still be unable to run anything."""
         loaded = str(self._receive())
         source = graphdef.placeholder("x", "float32", [2])
         relu = graphdef.NodeDef(name="y", op="Relu", input=["x"], attr={"T": source.attr["dtype"]})
         case = Case(graphdef.GraphDef(node=[source, relu]), {"x": Value((2,))}, ("y:0",))
-        (truth,) = map(_salvaged, self._exchange([Question(case)]))
+        (truth,) = map(_resolve_abort, self._exchange([Question(case)]))
         if truth.status != "valid":
             raise broken_setup(f"cannot run a Relu: {truth.static_error or truth.run_error}")
         return loaded
 
     def _ask(self, questions: Sequence[Question], cached: Sequence[Truth | None]) -> list[Any]:
-        fresh = self._fresh([one for one, truth in zip(questions, cached, strict=True) if truth is None])
+        fresh = self._ask_worker([one for one, truth in zip(questions, cached, strict=True) if truth is None])
         return [truth or next(fresh) for truth in cached]
 
-    def _fresh(self, questions: Sequence[Question]) -> Iterator[Any]:
+    def _ask_worker(self, questions: Sequence[Question]) -> Iterator[Any]:
         self._make_ready()
         for question, reply in zip(questions, self._exchange(questions), strict=True):
-            answer = _salvaged(reply)
+            answer = _resolve_abort(reply)
             if isinstance(answer, Truth) and not releases.is_recorded(self._version):
                 answer = self._drift.doubted(question.case, answer)
             # An abort or a timeout may be the machine's doing.
-            is_whole = isinstance(reply, Truth) and self._ops_of_aborted_probes.isdisjoint(question.case.ops)
-            if self.cache and is_whole:
+            is_cacheable = isinstance(reply, Truth) and self._ops_of_aborted_probes.isdisjoint(
+                question.case.ops
+            )
+            if self.cache and is_cacheable:
                 self.cache.keep(question, answer)
             yield answer
 
@@ -180,7 +182,7 @@ class Oracle:
         for question, reply in zip(questions, replies, strict=True):
             if isinstance(reply, Aborted):
                 self._ops_of_aborted_probes.update(question.case.ops)
-        return list(map(_salvaged, replies))
+        return list(map(_resolve_abort, replies))
 
     def _exchange(self, questions: Sequence[Question]) -> list[Any]:
         with suppress(ConnectionError):  # The failure to receive will say why.
@@ -200,19 +202,19 @@ class Oracle:
             return self._connection.recv()
         except (EOFError, ConnectionError):
             self._log.seek(0)
-            last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+            last_line = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
             with suppress(subprocess.TimeoutExpired):
                 assert self._process
-                if self._process.wait(1) == -signal.SIGKILL or "MemoryError" in last_words:
+                if self._process.wait(1) == -signal.SIGKILL or "MemoryError" in last_line:
                     raise NoTruth("TensorFlow's process ended, most likely for lack of memory.") from None
-            raise broken_setup(f"ended. {last_words or 'It gave no reason'}") from None
+            raise broken_setup(f"ended. {last_line or 'It gave no reason'}") from None
 
 
-def _bytes_of(truth: Truth) -> int:
+def _estimated_size(truth: Truth) -> int:
     return min(4 * len(msgspec.msgpack.encode(truth)), REMEMBERED_BYTES)
 
 
-def _salvaged(reply: Any) -> Any:
+def _resolve_abort(reply: Any) -> Any:
     """A kernel that aborts is a fact about the graph. To be killed from outside is not."""
     if not isinstance(aborted := reply, Aborted):
         return reply

@@ -30,13 +30,13 @@ def with_channels_last(call: Call, arg_names: Sequence[str]) -> Call:
     data_format = call.attrs["data_format"].decode()
     order = layout.channels_last(range(len(data_format)), len(data_format))
     inputs = list(call.inputs)
-    for place, (name, tensor) in enumerate(zip(arg_names, call.inputs, strict=True)):
+    for index, (name, tensor) in enumerate(zip(arg_names, call.inputs, strict=True)):
         if name in IMAGE_OPERANDS:
             if len(shape_of(tensor)) != len(order):
                 raise Refused(f"{name} has the shape {tensor.shape}, which does not fit {data_format}")
-            inputs[place] = eager(tensor.numpy().transpose(order), tensor.dtype)
+            inputs[index] = eager(tensor.numpy().transpose(order), tensor.dtype)
         elif name in layout.PER_AXIS and tensor.shape == [len(order)]:
-            inputs[place] = tf.constant(tensor.numpy()[order])
+            inputs[index] = tf.constant(tensor.numpy()[order])
     return Call(call.op, inputs, call.attrs | layout.channels_last_attrs(data_format, call.attrs))
 
 
@@ -44,7 +44,7 @@ def channels_to_front(tensor: tf.Tensor) -> tf.Tensor:
     return eager(np.moveaxis(tensor.numpy(), -1, 1), tensor.dtype)
 
 
-def restated(call: Call) -> Call | None:
+def equivalent_convolution(call: Call) -> Call | None:
     """For a channels-last convolution whose own kernel refuses its strides or its dilations."""
     if "Conv" not in call.op or call.op.startswith("Quantized"):
         return None
@@ -63,10 +63,10 @@ def restated(call: Call) -> Call | None:
         return Call("Conv2D", [image, grouped], {**call.attrs, "use_cudnn_on_gpu": True}) if fits else None
     # A dilated filter is a larger one with holes.
     steps = [*dilations[1:-1], 1, 1]
-    holed = np.zeros(
+    dilated = np.zeros(
         [(size - 1) * step + 1 for size, step in zip(sizes, steps, strict=True)], weights.numpy().dtype
     )
-    holed[tuple(slice(None, None, step) for step in steps)] = weights.numpy()
+    dilated[tuple(slice(None, None, step) for step in steps)] = weights.numpy()
     return Call(
-        call.op, [image, tf.constant(holed), *others], {**call.attrs, "dilations": [1] * len(dilations)}
+        call.op, [image, tf.constant(dilated), *others], {**call.attrs, "dilations": [1] * len(dilations)}
     )

@@ -15,15 +15,15 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import GraphDef, NodeDef, data_inputs
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle import kernels, regions, sessions, unsafe_ops
-from shapesmith.properties.oracle.feeding import fed
+from shapesmith.properties.oracle.feeding import input_tensor
 from shapesmith.properties.oracle.static import Refused
 
 Tensors = dict[str, tf.Tensor]
 
 
-def execute(case: Case, data: int = 0) -> Tensors:
+def execute(case: Case, pattern: int = 0) -> Tensors:
     """Every tensor that has an executed shape. `data` chooses what the Placeholders are filled with."""
-    return Execution(case, data).run()
+    return Execution(case, pattern).run()
 
 
 def results(case: Case) -> dict[str, bytes]:
@@ -50,7 +50,7 @@ def _schedule(graph: bytes) -> Schedule:
     if len({node.name for node in graph_def.node}) < len(graph_def.node):
         raise Refused("two nodes have one name")
     if unsafe := unsafe_ops.unsafe_nodes(graph_def):
-        raise sessions.Untried(f"{min(unsafe)} could reach outside the process, and is never run")
+        raise sessions.NotExecuted(f"{min(unsafe)} could reach outside the process, and is never run")
     ordered = graphdef.in_order(graph_def.node)
     return Schedule([(node, data_inputs(node)) for node in ordered], regions.needing_a_session(ordered), {})
 
@@ -58,8 +58,8 @@ def _schedule(graph: bytes) -> Schedule:
 class Execution:
     """One run. A subclass may watch or disturb its three kinds of step."""
 
-    def __init__(self, case: Case, data: int = 0) -> None:
-        self.case, self.data, self.tensors = case, data, Tensors()
+    def __init__(self, case: Case, pattern: int = 0) -> None:
+        self.case, self.pattern, self.tensors = case, pattern, Tensors()
         self._kernels: dict[str, kernels.Kernel] = {}
 
     def run(self) -> Tensors:
@@ -87,26 +87,26 @@ class Execution:
         return tensors
 
     def feed(self, node: NodeDef) -> tf.Tensor:
-        return fed(node, self.case, self.data)
+        return input_tensor(node, self.case, self.pattern)
 
     def kernel(self, node: NodeDef, inputs: list[str]) -> list[tf.Tensor]:
-        return self.computed(node, [self.tensors[name] for name in inputs])
+        return self.run_kernel(node, [self.tensors[name] for name in inputs])
 
-    def computed(self, node: NodeDef, operands: list[tf.Tensor]) -> list[tf.Tensor]:
+    def run_kernel(self, node: NodeDef, operands: list[tf.Tensor]) -> list[tf.Tensor]:
         """`kernels.run` for one of the graph's own nodes, whose attributes are read once for all runs."""
         if node.name not in self._kernels:
             self._kernels[node.name] = kernels.kernel_of(node)
         return self._kernels[node.name].run(operands)
 
     def session(self, names: set[str], unfetchable: set[str], known: Tensors) -> Tensors:
-        return sessions.run(self.case, names, unfetchable, known, self.data)
+        return sessions.run(self.case, names, unfetchable, known, self.pattern)
 
-    def entering(self, names: set[str]) -> set[str]:
+    def external_inputs(self, names: set[str]) -> set[str]:
         """The tensors that these nodes take from outside."""
         taken = {tensor for name in names for tensor in data_inputs(self.case.nodes[name])}
         return {tensor for tensor in taken & self.tensors.keys() if graphdef.producer(tensor) not in names}
 
-    def within(self, names: set[str]) -> list[NodeDef]:
+    def nodes_within(self, names: set[str]) -> list[NodeDef]:
         """These nodes, and those of the functions that they call."""
         nodes = [node for node in self.case.graph_def.node if node.name in names]
         called = graphdef.called_functions(self.case.graph_def, nodes).values()

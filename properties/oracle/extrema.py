@@ -14,7 +14,7 @@ from shapesmith.properties.oracle import kernels
 from shapesmith.properties.oracle.internals import eager, elements_of
 
 # The infinity that each of these kernels may lose. Those of Max, SegmentMax and MaxPool3D keep theirs.
-LOST = {
+LOST_INFINITY = {
     "MaxPool": -np.inf,
     "MaxPoolV2": -np.inf,
     "UnsortedSegmentMax": -np.inf,
@@ -24,9 +24,9 @@ LOST = {
 
 def as_documented(node: NodeDef, operands: Sequence[tf.Tensor], result: tf.Tensor) -> tf.Tensor | None:
     """The kernel's `result` with the infinities that it has lost. None if it has lost none."""
-    if node.op not in LOST or not result.dtype.is_floating:
+    if node.op not in LOST_INFINITY or not result.dtype.is_floating:
         return None
-    infinity, data, computed = LOST[node.op], elements_of(operands[0]), elements_of(result)
+    infinity, data, computed = LOST_INFINITY[node.op], elements_of(operands[0]), elements_of(result)
     if not (data == infinity).any():
         return None
     # The kernel itself tells which groups hold nothing else, if a finite mark stands for the infinity.

@@ -16,18 +16,18 @@ MOST_VARIATIONS, MOST_WITH_ZEROS = 40, 8
 
 def variations(case: Case) -> list[Feeds]:
     """Each holds the feeds that it changes. Many will not run. The kinds take turns, and zeros come last."""
-    if _has_unseen_promises(case):
-        return list(_of_predicates(case))
-    dims = _of_dims(case, (2, 0), (1, 1), (0, 1), (1, 7))
-    kinds = zip_longest(_of_predicates(case), dims, _of_ranks(case), _of_values(case))
+    if _has_unchecked_shapes(case):
+        return list(_flipped_predicates(case))
+    dims = _varied_dims(case, (2, 0), (1, 1), (0, 1), (1, 7))
+    kinds = zip_longest(_flipped_predicates(case), dims, _varied_ranks(case), _varied_values(case))
     ordinary = _distinct(case, filter(None, chain.from_iterable(kinds)))
-    with_zeros = [] if _loops_until_a_size(case) else _distinct(case, _of_dims(case, (0, 0)))
+    with_zeros = [] if _loops_until_a_size(case) else _distinct(case, _varied_dims(case, (0, 0)))
     return ordinary[:MOST_VARIATIONS] + with_zeros[:MOST_WITH_ZEROS]
 
 
 def other_sizes(case: Case) -> list[Feeds]:
     """Larger hidden dims."""
-    return [] if _has_unseen_promises(case) else _distinct(case, _of_dims(case, (1, 1), (2, 0)))
+    return [] if _has_unchecked_shapes(case) else _distinct(case, _varied_dims(case, (1, 1), (2, 0)))
 
 
 def _distinct(case: Case, options: Iterable[Feeds]) -> list[Feeds]:
@@ -35,14 +35,16 @@ def _distinct(case: Case, options: Iterable[Feeds]) -> list[Feeds]:
     return [dict(changed) for changed in dict.fromkeys(changes) if changed]
 
 
-def _has_unseen_promises(case: Case) -> bool:
+def _has_unchecked_shapes(case: Case) -> bool:
     """Other sizes might break a promise where no tensor can be fetched. A target may rightly rely on it."""
     # These do not compare their items with the list's element shape, and a later op then overruns its result.
     if any(op.startswith("TensorListScatter") for op in case.ops):
         return True
-    unseen = regions.needing_a_session(graphdef.in_order(case.graph_def.node)).unfetchable
+    unfetchable = regions.needing_a_session(graphdef.in_order(case.graph_def.node)).unfetchable
     nested = [node for function in case.graph_def.library.function for node in function.node_def]
-    return any(facts(node.op).promises_shape for node in (*nested, *(case.nodes[name] for name in unseen)))
+    return any(
+        facts(node.op).promises_shape for node in (*nested, *(case.nodes[name] for name in unfetchable))
+    )
 
 
 def _loops_until_a_size(case: Case) -> bool:
@@ -59,23 +61,24 @@ def _loops_until_a_size(case: Case) -> bool:
     return any(facts(node.op).kind == "shape" for node in deciding)
 
 
-def _of_predicates(case: Case) -> Iterator[Feeds]:
+def _flipped_predicates(case: Case) -> Iterator[Feeds]:
     for name, feed in case.feeds.items():
         if feed.values and isinstance(feed.values[0], bool):
             yield {name: Value(feed.shape, tuple(not value for value in feed.values))}
 
 
-def _declared(case: Case, name: str) -> PartialShape:
+def _declared_shape(case: Case, name: str) -> PartialShape:
     return case.inputs[f"{name}:0"].shape
 
 
-def _of_dims(case: Case, *changes: tuple[int, int]) -> Iterator[Feeds]:
+def _varied_dims(case: Case, *changes: tuple[int, int]) -> Iterator[Feeds]:
     """Each change is a factor and a summand."""
     hidden = [
         (name, axis, size)
         for name, feed in case.feeds.items()
         for axis, size in enumerate(feed.shape)
-        if feed.values is None and ((declared := _declared(case, name)) is None or declared[axis] is None)
+        if feed.values is None
+        and ((declared := _declared_shape(case, name)) is None or declared[axis] is None)
     ]
     # Dims of one size are often tied to each other, so they change together as well as alone.
     by_size = [[dim for dim in hidden if dim[2] == size] for size in sorted({dim[2] for dim in hidden})]
@@ -87,9 +90,11 @@ def _of_dims(case: Case, *changes: tuple[int, int]) -> Iterator[Feeds]:
             yield {name: Value(tuple(shape)) for name, shape in shapes.items() if prod(shape) < 1 << 24}
 
 
-def _of_ranks(case: Case) -> Iterator[Feeds]:
+def _varied_ranks(case: Case) -> Iterator[Feeds]:
     hidden = {
-        n: feed.shape for n, feed in case.feeds.items() if _declared(case, n) is None and feed.values is None
+        n: feed.shape
+        for n, feed in case.feeds.items()
+        if _declared_shape(case, n) is None and feed.values is None
     }
     for names in (list(hidden), *([name] for name in hidden)):
         yield {name: Value((2, *hidden[name])) for name in names}
@@ -98,7 +103,7 @@ def _of_ranks(case: Case) -> Iterator[Feeds]:
         yield {name: Value((1,) * 5) for name in names}
 
 
-def _of_values(case: Case) -> Iterator[Feeds]:
+def _varied_values(case: Case) -> Iterator[Feeds]:
     for name, feed in case.feeds.items():
         if not (values := feed.values) or isinstance(values[0], bool):
             continue
@@ -111,6 +116,6 @@ def _of_values(case: Case) -> Iterator[Feeds]:
             *((*values[:at], values[at] + 1, *values[at + 1 :]) for at in range(len(values))),
         ]
         yield from ({name: Value(feed.shape, option)} for option in options)
-        if len(feed.shape) == 1 and _declared(case, name) in (None, (None,)):
+        if len(feed.shape) == 1 and _declared_shape(case, name) in (None, (None,)):
             yield {name: Value((len(values) + 1,), (*values, 1))}
             yield {name: Value((len(values) - 1,), values[1:])}

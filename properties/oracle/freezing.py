@@ -16,7 +16,7 @@ from shapesmith.properties.graph.graphdef import DTYPE_NAMES, GraphDef, NodeDef,
 from shapesmith.properties.graph.ops import SOURCES, facts
 from shapesmith.properties.graph.tensor import PartialShape
 from shapesmith.properties.oracle import checkpoints, internals, kernels, regions, state
-from shapesmith.properties.oracle.feeding import fed as fed_with
+from shapesmith.properties.oracle.feeding import input_tensor
 from shapesmith.properties.oracle.internals import op_def
 from shapesmith.properties.oracle.loading import loading
 from shapesmith.properties.oracle.questions import Freezing, Frozen
@@ -47,28 +47,28 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
         raise Refused(f"there is no node {name}")
     for name in (name for name in case.outputs if case.nodes[producer(name)].op in state.ASSIGNMENTS):
         raise Refused(f"{name} is an assignment, which has no tensor")
-    ends = (model.outputs or _results(case, set())) if freezing.is_exported else ()
+    ends = (model.outputs or _default_outputs(case, set())) if freezing.is_exported else ()
     edges = [NodeDef(name=name, input=earlier) for name, earlier in order.items()]
     executed = graphdef.ancestors(edges, ends)
     case, updates, untraced = state.traced(case, edges, executed)
     written = {*updates, *untraced}
     fed = {}
     for name, shape in freezing.inputs.items():
-        case, fed[name] = _fed_at(case, moved.get(name, name), shape)
+        case, fed[name] = _with_placeholder_at(case, moved.get(name, name), shape)
     case = _without_side_effects(case)
     unsafe = unsafe_nodes(case.graph_def)
-    barred = graphdef.descendants(case.graph_def.node, unsafe)
+    excluded = graphdef.descendants(case.graph_def.node, unsafe)
     paths = {
         name
         for name in graphdef.ancestors(case.graph_def.node, unsafe)
         if graphdef.attr(case.nodes.get(name, NodeDef()), "dtype") == "string"
     }
     unsafe_ops |= _unsafe_ops(case, case.outputs)
-    lost = [old for old, new in zip(model.outputs, case.outputs, strict=True) if producer(new) in barred]
-    case = case.with_nodes(node for node in case.graph_def.node if node.name not in barred)
-    outputs = [name for name in case.outputs if producer(name) not in barred]
-    outputs = outputs if model.outputs else _results(case, paths)
-    updates = _read_by(outputs, updates, case)
+    lost = [old for old, new in zip(model.outputs, case.outputs, strict=True) if producer(new) in excluded]
+    case = case.with_nodes(node for node in case.graph_def.node if node.name not in excluded)
+    outputs = [name for name in case.outputs if producer(name) not in excluded]
+    outputs = outputs if model.outputs else _default_outputs(case, paths)
+    updates = _observable_updates(outputs, updates, case)
     needed = graphdef.ancestors(case.graph_def.node, outputs)
     extras = [*updates.values(), *fed.values(), *_assertions(case, executed)] if freezing.folder else []
     case = replace(case, outputs=(*outputs, *extras)).pruned()
@@ -78,7 +78,7 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
         arrays = checkpoints.read(freezing.checkpoint, nodes, names)
     unread = [node for node in variables if node.name not in arrays]
     if freezing.is_exported and variables:
-        arrays |= {node.name: np.asarray(fed_with(node, case, 0)) for node in unread}
+        arrays |= {node.name: np.asarray(input_tensor(node, case, 0)) for node in unread}
         case = _with_constants(case, {name: array for name, array in arrays.items() if name not in untraced})
     return Frozen(
         replace(case, outputs=tuple(dict.fromkeys(outputs))),
@@ -94,7 +94,7 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
     )
 
 
-def _read_by(outputs: list[str], updates: dict[str, str], case: Case) -> dict[str, str]:
+def _observable_updates(outputs: list[str], updates: dict[str, str], case: Case) -> dict[str, str]:
     """The updates that can change an output of a later call. That of a mere counter of calls cannot."""
     found: dict[str, str] = {}
     while (
@@ -117,7 +117,7 @@ def _unsafe_ops(case: Case, ends: Iterable[str]) -> set[str]:
     return {op for op in part.ops if not is_safe(op)}
 
 
-def _fed_at(case: Case, tensor: str, shape: PartialShape) -> tuple[Case, str]:
+def _with_placeholder_at(case: Case, tensor: str, shape: PartialShape) -> tuple[Case, str]:
     """With a Placeholder for `tensor`, and that Placeholder's name."""
     name, _, port = tensor.partition(":")
     if (node := case.nodes.get(name)) is None:
@@ -149,33 +149,33 @@ def _without_side_effects(case: Case) -> Case:
     for function in case.graph_def.library.function:
         unsafe = {node.name for node in function.node_def if not is_safe(node.op)}
         needed = graphdef.ancestors(function.node_def, function.ret.values(), control=False)
-        effects = _takers(function.node_def, unsafe) - needed
+        effects = _data_descendants(function.node_def, unsafe) - needed
         operands = graphdef.ancestors(function.node_def, effects, control=False)
-        _remove(function, effects)
+        _remove_nodes(function, effects)
         ends = [*function.ret.values(), *function.control_ret.values()]
         kept = graphdef.ancestors(function.node_def, ends)
-        _remove(function, _takers(function.node_def, operands - kept))
+        _remove_nodes(function, _data_descendants(function.node_def, operands - kept))
     nodes = case.graph_def.node
-    _release(nodes, _takers(nodes, unsafe_nodes(case.graph_def)))
+    _drop_control_inputs(nodes, _data_descendants(nodes, unsafe_nodes(case.graph_def)))
     return case
 
 
-def _takers(nodes: Sequence[NodeDef], names: set[str]) -> set[str]:
+def _data_descendants(nodes: Sequence[NodeDef], names: set[str]) -> set[str]:
     """`names`, and the nodes whose data comes from them."""
     edges = (NodeDef(name=node.name, input=graphdef.data_inputs(node)) for node in nodes)
     return graphdef.descendants(edges, names)
 
 
-def _release(nodes: Iterable[NodeDef], awaited: set[str]) -> None:
+def _drop_control_inputs(nodes: Iterable[NodeDef], awaited: set[str]) -> None:
     for node in nodes:
         node.input[:] = [name for name in node.input if not (name[:1] == "^" and name[1:] in awaited)]
 
 
-def _remove(function: Any, names: set[str]) -> None:
-    for place in reversed(range(len(function.node_def))):
-        if function.node_def[place].name in names:
-            del function.node_def[place]
-    _release(function.node_def, names)
+def _remove_nodes(function: Any, names: set[str]) -> None:
+    for index in reversed(range(len(function.node_def))):
+        if function.node_def[index].name in names:
+            del function.node_def[index]
+    _drop_control_inputs(function.node_def, names)
     for output in [output for output, name in function.control_ret.items() if name in names]:
         del function.control_ret[output]
     function.signature.control_output[:] = [
@@ -183,12 +183,12 @@ def _remove(function: Any, names: set[str]) -> None:
     ]
 
 
-def _results(case: Case, paths: set[str]) -> list[str]:
+def _default_outputs(case: Case, paths: set[str]) -> list[str]:
     """Of a model that names none: the last nodes that compute something from its inputs."""
     nodes = case.graph_def.node
     inputs = {node.name for node in nodes if facts(node.op).kind == "input"}
     # Savers, initialisers and the like depend on no input but a path.
-    fed = _takers(nodes, inputs - paths) - inputs if inputs else case.nodes.keys()
+    fed = _data_descendants(nodes, inputs - paths) - inputs if inputs else case.nodes.keys()
     hidden = regions.needing_a_session(graphdef.in_order(nodes)).unfetchable
     computed = [
         node

@@ -27,7 +27,7 @@ class Kernel:
 
     def __init__(self, node: NodeDef) -> None:
         self.op, self.attrs = node.op, attrs_of(node)
-        self.takes = dtypes(op_def(node.op).input_arg, self.attrs)
+        self.input_dtypes = dtypes(op_def(node.op).input_arg, self.attrs)
 
     @cached_property
     def _constant(self) -> tf.Tensor:
@@ -42,7 +42,7 @@ class Kernel:
 
     def run(self, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
         # The executor checks this before it runs a kernel. Eager execution would infer other types, or abort.
-        if [dtype_number_of(tensor) for tensor in inputs] != self.takes:
+        if [dtype_number_of(tensor) for tensor in inputs] != self.input_dtypes:
             raise Refused(f"the inputs do not match the signature of {self.op}")
         if self.op == "Const":
             return [self._constant]
@@ -56,10 +56,10 @@ class Kernel:
             raise Refused(f"{self.op} would read beyond its bias, or read it as another dtype")
         call = Call(self.op, inputs, self.attrs)
         if not equivalents.has_channels_first(call):
-            return _run_anywhere(call)
+            return _run_with_fallback(call)
         names = [arg.name for arg in op_def(self.op).input_arg for _ in dtypes([arg], self.attrs)]
         call = equivalents.with_channels_last(call, names)
-        return [equivalents.channels_to_front(output) for output in _run_anywhere(call)]
+        return [equivalents.channels_to_front(output) for output in _run_with_fallback(call)]
 
 
 def run(node: NodeDef, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
@@ -123,19 +123,19 @@ def _attr_defs(op: str) -> list[tuple[str, str, Any]]:
     return [(definition.name, definition.type, definition.default_value) for definition in op_def(op).attr]
 
 
-def _run_anywhere(call: Call) -> list[tf.Tensor]:
+def _run_with_fallback(call: Call) -> list[tf.Tensor]:
     try:
         return _run_kernel(call)
     except Refused as error:
-        has_a_detour = call.op not in MISCOMPILED and hasattr(tf.raw_ops, call.op)
-        if not (has_a_detour and MISSING_KERNEL.search(error.args[0])):
+        has_fallback = call.op not in MISCOMPILED and hasattr(tf.raw_ops, call.op)
+        if not (has_fallback and MISSING_KERNEL.search(error.args[0])):
             raise
-    other = equivalents.restated(call)
+    other = equivalents.equivalent_convolution(call)
     return _run_kernel(other) if other else run_compiled(call)
 
 
 def _run_kernel(call: Call) -> list[tf.Tensor]:
-    count = _fixed_outputs(call.op) or len(dtypes(op_def(call.op).output_arg, call.attrs))
+    count = _fixed_output_count(call.op) or len(dtypes(op_def(call.op).output_arg, call.attrs))
     try:
         return internals.run_op(call.op, call.inputs, call.attrs, count)
     except tf.errors.OpError as error:
@@ -143,7 +143,7 @@ def _run_kernel(call: Call) -> list[tf.Tensor]:
 
 
 @cache
-def _fixed_outputs(op: str) -> int | None:
+def _fixed_output_count(op: str) -> int | None:
     """How many it has, unless its attributes decide that."""
     args = op_def(op).output_arg
     return None if any(arg.number_attr or arg.type_list_attr for arg in args) else len(args)
@@ -154,9 +154,9 @@ def run_compiled(call: Call) -> list[tf.Tensor]:
     args = op_def(call.op).input_arg
     implied = {name for arg in args for name in (arg.type_attr, arg.number_attr, arg.type_list_attr)}
     keywords = {name: value for name, value in call.attrs.items() if name not in implied}
-    left = list(call.inputs)
+    remaining = list(call.inputs)
     for arg in args:
-        tensors = [left.pop(0) for _ in dtypes([arg], call.attrs)]
+        tensors = [remaining.pop(0) for _ in dtypes([arg], call.attrs)]
         keywords[arg.name] = tensors if arg.number_attr or arg.type_list_attr else tensors[0]
     compiled = tf.function(
         lambda: getattr(tf.raw_ops, call.op)(**keywords), jit_compile=True, autograph=False

@@ -21,9 +21,9 @@ def loading(folder: Path, tags: Collection[str] | None) -> Loading:
         graphs = internals.meta_graphs(folder)
     except OSError as error:
         raise Refused(error) from None
-    own = graphs[0].meta_info_def.tags if len(graphs) == 1 else tags or ["serve"]
-    chosen = (graph for graph in graphs if set(graph.meta_info_def.tags) == set(own))
-    return Loading(tuple(own), sorted({op for graph in chosen for op in _unsafe_ops(graph)}))
+    chosen_tags = graphs[0].meta_info_def.tags if len(graphs) == 1 else tags or ["serve"]
+    chosen = (graph for graph in graphs if set(graph.meta_info_def.tags) == set(chosen_tags))
+    return Loading(tuple(chosen_tags), sorted({op for graph in chosen for op in _unsafe_ops(graph)}))
 
 
 def _unsafe_ops(meta_graph: Any) -> Iterator[str]:
@@ -37,15 +37,15 @@ def _unsafe_ops(meta_graph: Any) -> Iterator[str]:
         graphdef.ancestors(nodes.values(), [name]) & nodes.keys()
         for name in (saver.save_tensor_name, saver.restore_op_name)
     )
-    others = graphdef.ancestors(nodes.values(), _entry_points(meta_graph))
+    reachable = graphdef.ancestors(nodes.values(), _entry_points(meta_graph))
     # A model of TensorFlow 1 may hold further savers, which nothing runs.
     for name, node in nodes.items():
-        excused = set() if name in others else RESTORING if name in restoring else RESTORING | SAVING
+        excused = set() if name in reachable else RESTORING if name in restoring else RESTORING | SAVING
         yield from _unsafe_in(graph_def, [node]) - excused
-    of_the_saver = graphdef.called_functions(graph_def, (nodes[name] for name in saving | restoring))
+    saver_functions = graphdef.called_functions(graph_def, (nodes[name] for name in saving | restoring))
     objects = meta_graph.object_graph_def.SerializeToString()
     for name in (function.signature.name for function in graph_def.library.function):
-        if name not in of_the_saver or name.encode() in objects:
+        if name not in saver_functions or name.encode() in objects:
             yield from _unsafe_in(graph_def, [NodeDef(op=name)])
 
 

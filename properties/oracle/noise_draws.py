@@ -6,18 +6,18 @@ import numpy as np
 
 from shapesmith.properties.graph.array import Elements
 
-KEPT = 1 << 16
+CACHED_DRAWS = 1 << 16
 
 
 class Draws:
     """What `np.random.default_rng(seed)` gives. To make one takes longer than to disturb a small tensor."""
 
     def __init__(self, seed: int) -> None:
-        self._seed, self._taken, self._is_kept = seed, 0, True
+        self._seed, self._taken, self._uses_cache = seed, 0, True
 
     def fractions(self, count: int) -> Elements:
         """The next float32s between 0 and 1. They must not be changed."""
-        if self._is_kept and self._taken + count <= KEPT:
+        if self._uses_cache and self._taken + count <= CACHED_DRAWS:
             self._taken += count
             return _first_fractions(self._seed)[self._taken - count : self._taken]
         return self._generator.random(count, np.float32)
@@ -28,11 +28,11 @@ class Draws:
     @cached_property
     def _generator(self) -> np.random.Generator:
         """It takes over where the kept draws have left off."""
-        self._is_kept, generator = False, np.random.default_rng(self._seed)
+        self._uses_cache, generator = False, np.random.default_rng(self._seed)
         generator.random(self._taken, np.float32)
         return generator
 
 
 @cache
 def _first_fractions(seed: int) -> Elements:
-    return np.random.default_rng(seed).random(KEPT, np.float32)
+    return np.random.default_rng(seed).random(CACHED_DRAWS, np.float32)

@@ -19,11 +19,11 @@ from shapesmith.properties.graph.graphdef import data_inputs
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle import calls, trial_feeds
 from shapesmith.properties.oracle.internals import shape_of
-from shapesmith.properties.oracle.noise_bounds import settled
+from shapesmith.properties.oracle.noise_bounds import expected_numbers
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import LeftOut, Numbers, Truth
-from shapesmith.properties.oracle.unspecified_results import Watched
+from shapesmith.properties.oracle.unspecified_results import WatchedExecution
 
 # A streaming model may show an update only after its buffer has filled.
 MOST_CALLS = 16
@@ -34,8 +34,8 @@ DUE_TO_THE_FEEDS = {"rounding decides", "NaN or overflow"}
 def numbers(question: Question, truth: Truth) -> Numbers:
     """For a valid case. More effort only widens tolerances, so a result that passes needs none."""
     case = question.case
-    if obstacle := _obstacle(case, truth):
-        return Numbers(left_out=obstacle)
+    if reason := _why_left_out(case, truth):
+        return Numbers(left_out=reason)
     with np.errstate(all="ignore"):
         try:
             first = _on_usable_feeds(question, truth)
@@ -44,20 +44,22 @@ def numbers(question: Question, truth: Truth) -> Numbers:
         is_twice = trial_feeds.is_run_twice(case) if question.twice is None else question.twice
         # Other data would lie outside the calibrated ranges, or meet the state that the first run has left.
         is_possible = first.tolerances and not question.in_int8 and not case.has_state
-        if is_twice and is_possible and (second := _second_run(case, truth)):
-            return first.but(second=settled(second, question).but(earlier_feeds=first.feeds, operands={}))
+        if is_twice and is_possible and (second := _second_execution(case, truth)):
+            return first.but(
+                second=expected_numbers(second, question).but(earlier_feeds=first.feeds, operands={})
+            )
         return first
 
 
 def _on_usable_feeds(question: Question, truth: Truth) -> Numbers:
     """The first set of made-up numbers on which every output can be judged, or else the very first."""
-    first = _in_a_row(_first_run(question, truth, 0), question)
+    first = _repeated_calls(_first_execution(question, truth, 0), question)
     is_made_up = not all(feed.data for feed in question.case.feeds.values())
     if not (is_made_up and _needs_other_feeds(first)):
         return first
-    for turn in range(1, question.sets_of_feeds):
+    for feed_set in range(1, question.sets_of_feeds):
         with suppress(Refused):
-            other = _in_a_row(_first_run(question, truth, turn), question)
+            other = _repeated_calls(_first_execution(question, truth, feed_set), question)
             if other.shapes and not _needs_other_feeds(other):
                 return other
     return first
@@ -68,44 +70,44 @@ def _needs_other_feeds(found: Numbers) -> bool:
     return has_zeros or not DUE_TO_THE_FEEDS.isdisjoint(found.unsettled.values())
 
 
-def _in_a_row(plain: Watched, question: Question) -> Numbers:
+def _repeated_calls(clean: WatchedExecution, question: Question) -> Numbers:
     """A model without state must give the same results on the same feeds, call after call."""
     count = question.calls
-    if plain.case.has_state and count > 1:
-        runs = _with_state(plain, question)
+    if clean.case.has_state and count > 1:
+        runs = _calls_with_state(clean, question)
         calibration = [run.feeds for run in runs]
     else:
-        runs, calibration = [settled(plain, question)] * count, []
+        runs, calibration = [expected_numbers(clean, question)] * count, []
     if not runs[0].shapes:
         runs, calibration = runs[:1], []
     if question.in_int8 and not calibration:
-        calibration = [{name: Array.of(feed) for name, feed in plain.feeds.items()}]
+        calibration = [{name: Array.of(feed) for name, feed in clean.feeds.items()}]
     first, *later = (
         run.but(
-            earlier_calls=[earlier.feeds for earlier in runs[:place]],
+            earlier_calls=[earlier.feeds for earlier in runs[:index]],
             calibration=calibration if question.in_int8 else [],
         )
-        for place, run in enumerate(runs)
+        for index, run in enumerate(runs)
     )
     return first.but(later=[run.but(operands={}) for run in later])
 
 
-def _with_state(plain: Watched, question: Question) -> list[Numbers]:
+def _calls_with_state(clean: WatchedExecution, question: Question) -> list[Numbers]:
     """The model is called more often if a target that drops its updates would pass otherwise."""
     for count in (question.calls, MOST_CALLS):
-        case, feeds = calls.unrolled(plain.case, plain.feeds, count)
-        of_a_model = question.model_outputs and frozenset(case.outputs)
-        found = settled(_watched(case, feeds), question._replace(model_outputs=of_a_model))
-        stateless = _watched(*calls.unrolled(plain.case, plain.feeds, count, keeps_state=False))
+        case, feeds = calls.unrolled(clean.case, clean.feeds, count)
+        model_outputs = question.model_outputs and frozenset(case.outputs)
+        found = expected_numbers(_execute(case, feeds), question._replace(model_outputs=model_outputs))
+        stateless = _execute(*calls.unrolled(clean.case, clean.feeds, count, keeps_state=False))
         if found.unsettled or _would_fail(stateless, found):
             return calls.split(found, count)
-    assert plain.case.saved_model
-    stateful = graphdef.descendants(plain.case.graph_def.node, plain.case.saved_model.updates)
-    unsettled = [name for name in case.outputs if graphdef.producer(calls.in_one_call(name)) in stateful]
+    assert clean.case.saved_model
+    stateful = graphdef.descendants(clean.case.graph_def.node, clean.case.saved_model.updates)
+    unsettled = [name for name in case.outputs if graphdef.producer(calls.name_in_model(name)) in stateful]
     return calls.split(found.but(unsettled=dict.fromkeys(unsettled, "state has no effect")), count)
 
 
-def _would_fail(run: Watched, right: Numbers) -> bool:
+def _would_fail(run: WatchedExecution, right: Numbers) -> bool:
     for name, allowed in (right.half_tolerances or right.tolerances).items():
         result, expected = np.asarray(run.tensors[name]), right.results[name].numpy()
         if not is_within(result, expected, allowed.numpy()):
@@ -113,12 +115,12 @@ def _would_fail(run: Watched, right: Numbers) -> bool:
     return False
 
 
-def _obstacle(case: Case, truth: Truth) -> LeftOut | None:
+def _why_left_out(case: Case, truth: Truth) -> LeftOut | None:
     if _reads_a_checkpoint(case):
         return "variables"
     shapes, exchanged = truth.runs[0].shapes, [*case.inputs, *case.outputs]
     most = MOST_ELEMENTS_OF_A_MODEL if case.built_for is None else MOST_ELEMENTS
-    if case.is_huge or max(_count(names, truth) for names in (case.inputs, case.outputs)) > most:
+    if case.is_huge or max(_element_count(names, truth) for names in (case.inputs, case.outputs)) > most:
         return "too large"
     if any(name not in shapes or name not in truth.static for name in exchanged):
         return "quantised, or no numbers"
@@ -138,36 +140,36 @@ def _reads_a_checkpoint(case: Case) -> bool:
     return any(facts(node.op).kind in ("variable", "input") for node in inner)
 
 
-def _count(names: Collection[str], truth: Truth) -> int:
+def _element_count(names: Collection[str], truth: Truth) -> int:
     """A complex element counts twice."""
     executed = (truth.runs[0].shapes[name] for name in names if name in truth.runs[0].shapes)
     is_complex = any(name in truth.static and "complex" in (truth.static[name].dtype or "") for name in names)
     return sum(map(prod, executed)) * (1 + is_complex)
 
 
-def _watched(case: Case, feeds: trial_feeds.Feeds) -> Watched:
-    (run := Watched(case, feeds)).run()
+def _execute(case: Case, feeds: trial_feeds.Feeds) -> WatchedExecution:
+    (run := WatchedExecution(case, feeds)).run()
     return run
 
 
-def _first_run(question: Question, truth: Truth, turn: int) -> Watched:
+def _first_execution(question: Question, truth: Truth, feed_set: int) -> WatchedExecution:
     """With special numbers, if that leaves every tensor settled."""
-    case, feeds = question.case, trial_feeds.ordinary(question.case, truth.runs[0].shapes, turn)
+    case, feeds = question.case, trial_feeds.ordinary(question.case, truth.runs[0].shapes, feed_set)
     is_ordinary = question.model_outputs is not None or question.in_int8 or case.saved_model
     for special in () if is_ordinary else trial_feeds.with_specials(case, feeds):
         with suppress(Refused):
-            if not (run := _watched(case, special)).unsettled:
+            if not (run := _execute(case, special)).unspecified:
                 return run
-    for spread in trial_feeds.with_ids(case, feeds, truth.executed()):
+    for with_ids in trial_feeds.with_ids(case, feeds, truth.executed()):
         with suppress(Refused):
-            return _watched(case, spread)
-    return _watched(case, feeds)
+            return _execute(case, with_ids)
+    return _execute(case, feeds)
 
 
-def _second_run(case: Case, truth: Truth) -> Watched | None:
+def _second_execution(case: Case, truth: Truth) -> WatchedExecution | None:
     for other in trial_feeds.second_cases(case):
         with suppress(Refused):
-            run = _watched(other, trial_feeds.ordinary(other, truth.runs[0].shapes, turn=1))
+            run = _execute(other, trial_feeds.ordinary(other, truth.runs[0].shapes, feed_set=1))
             shapes = {name: shape_of(tensor) for name, tensor in run.tensors.items()}
             fits = all(truth.static[name].admits(shapes[name]) for name in shapes.keys() & truth.static)
             if (

@@ -16,9 +16,9 @@ from shapesmith.properties.graph.graphdef import NodeDef, data_inputs, producer
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle import calls, regions
 from shapesmith.properties.oracle.internals import eager, elements_of, shape_of
-from shapesmith.properties.oracle.noise import Noisy
+from shapesmith.properties.oracle.noise import NoisyExecution
 from shapesmith.properties.oracle.static import Refused
-from shapesmith.properties.oracle.unspecified_results import Watched
+from shapesmith.properties.oracle.unspecified_results import WatchedExecution
 
 STEPS_IN_A_RANGE, LARGEST_STRETCH = 255, 1.5
 # An operand of a threshold is moved by so many steps more, so that some turn crosses any that is near.
@@ -28,9 +28,9 @@ PARTS_OF_A_CURVE = 2
 Range = tuple[float, float]
 
 
-class Quantised(Noisy):
-    def __init__(self, plain: Watched, turn: int, steps: dict[str, float]) -> None:
-        super().__init__(plain, turn)
+class QuantisedExecution(NoisyExecution):
+    def __init__(self, clean: WatchedExecution, sample: int, steps: dict[str, float]) -> None:
+        super().__init__(clean, sample)
         self._steps = steps
 
     def feed(self, node: NodeDef) -> tf.Tensor:
@@ -41,17 +41,17 @@ class Quantised(Noisy):
         if facts(node.op).data_dependent and facts(node.op).jumps and self._steps.keys() & operands:
             raise Refused("rounding may make two numbers equal, and so decides the shape")
         # One turn in four leaves the operand as it was rounded, since that may be exactly the threshold.
-        if facts(node.op).jumps and not facts(node.op).quantises and self._turn % 4 != 3:
+        if facts(node.op).jumps and not facts(node.op).quantises and self._sample % 4 != 3:
             self.tensors |= {name: self._pushed(name) for name in sorted(self._steps.keys() & operands)}
         outputs = super().kernel(node, inputs)
         self.tensors |= operands
         return [self._rounded(f"{node.name}:{port}", output) for port, output in enumerate(outputs)]
 
-    def is_a_step(self, node: NodeDef) -> bool:
+    def is_discontinuous(self, node: NodeDef) -> bool:
         """A fake quantisation is one more rounding of the same kind."""
-        return super().is_a_step(node) and not facts(node.op).quantises
+        return super().is_discontinuous(node) and not facts(node.op).quantises
 
-    def unpredictable(self) -> set[str]:
+    def unmodelled_nodes(self) -> set[str]:
         """Nobody sees the tensors inside a call, a branch or a loop, so their steps are not known.
 
         A fake quantisation whose range is rounded too may be left with an empty one.
@@ -64,14 +64,14 @@ class Quantised(Noisy):
     def _rounded(self, name: str, tensor: tf.Tensor) -> tf.Tensor:
         if not (step := self._steps.get(name)):
             return tensor
-        step *= self._chance.uniform(1, LARGEST_STRETCH)
-        exact, plain = elements_of(tensor).astype(float), elements_of(self._plain[name])
+        step *= self._draws.uniform(1, LARGEST_STRETCH)
+        exact, clean = elements_of(tensor).astype(float), elements_of(self._clean[name])
         rounded = self._clipped(np.rint(exact / step) * step, exact, step)
-        if exact.shape == plain.shape:  # Rounding may undo an error that an importer's finer step would keep.
-            rounded = np.where(abs(rounded - plain) < abs(exact - plain), exact, rounded)
+        if exact.shape == clean.shape:  # Rounding may undo an error that an importer's finer step would keep.
+            rounded = np.where(abs(rounded - clean) < abs(exact - clean), exact, rounded)
         if any(limits := facts(self.case.nodes[producer(name)].op).fixed_range):
             # The 256 numbers end one step short of the range's top, so a saturated Tanh gives 127/128.
-            rounded = rounded.clip(limits[0], limits[1] - self._steps[name] * (self._turn % 2))
+            rounded = rounded.clip(limits[0], limits[1] - self._steps[name] * (self._sample % 2))
         return eager(np.asarray(rounded, tensor.dtype.as_numpy_dtype), tensor.dtype)
 
     def _clipped(self, rounded: Elements, exact: Elements, step: float) -> Elements:
@@ -79,39 +79,41 @@ class Quantised(Noisy):
         lowest, highest = _range(exact)
         if min(-lowest, highest) < step:
             return rounded
-        return rounded.clip(lowest + step / 2) if self._turn % 2 else rounded.clip(None, highest - step / 2)
+        return rounded.clip(lowest + step / 2) if self._sample % 2 else rounded.clip(None, highest - step / 2)
 
     def _pushed(self, name: str) -> tf.Tensor:
-        plain, tensor = elements_of(self._plain[name]), self.tensors[name]
-        if shape_of(tensor) != plain.shape:
+        clean, tensor = elements_of(self._clean[name]), self.tensors[name]
+        if shape_of(tensor) != clean.shape:
             return tensor
-        reach = STEPS_AT_A_THRESHOLD * (abs(elements_of(tensor) - plain) + self._steps[name])
-        pushed = plain + reach * np.sign(self._noise(plain.shape))
-        return eager(np.asarray(pushed, plain.dtype), tensor.dtype)
+        reach = STEPS_AT_A_THRESHOLD * (abs(elements_of(tensor) - clean) + self._steps[name])
+        pushed = clean + reach * np.sign(self._noise(clean.shape))
+        return eager(np.asarray(pushed, clean.dtype), tensor.dtype)
 
 
-def steps_of(plain: Watched) -> dict[str, float]:
+def steps_of(clean: WatchedExecution) -> dict[str, float]:
     """For each float tensor that is computed from an input, and for each constant that meets one."""
-    case, tensors = plain.case, plain.tensors
+    case, tensors = clean.case, clean.tensors
     varying = graphdef.descendants(case.graph_def.node, map(producer, case.inputs))
-    ranges, groups = dict[str, Range](), _Groups()
+    ranges, groups = dict[str, Range](), _ScaleGroups()
     for node in (case.nodes[name] for name in sorted(varying)):
-        made = [name for name in _outputs(node, plain) if tensors[name].dtype.is_floating]
-        taken = [name for name in _data(node) if name in tensors and tensors[name].dtype.is_floating]
+        made = [name for name in _output_names(node, clean) if tensors[name].dtype.is_floating]
+        taken = [
+            name for name in _rounded_inputs(node) if name in tensors and tensors[name].dtype.is_floating
+        ]
         for name in taken:
             ranges.setdefault(name, _range(elements_of(tensors[name]), producer(name) not in varying))
         for name in made:
-            ranges[name] = _widest([_range(elements_of(tensors[name])), _least_range(node, plain)])
+            ranges[name] = _widest([_range(elements_of(tensors[name])), _least_range(node, clean)])
         if facts(node.op).shares_scale or (facts(node.op).rounding == "none" and not facts(node.op).jumps):
             groups.join([*taken, *made] if made else [])
     shared = defaultdict[str, list[Range]](list)
     for name, found in ranges.items():
-        shared[calls.in_one_call(groups.root(name))].append(found)
+        shared[calls.name_in_model(groups.root(name))].append(found)
     widths = {root: np.ptp(_widest(found)) for root, found in shared.items()}
-    return {name: float(widths[calls.in_one_call(groups.root(name))]) / STEPS_IN_A_RANGE for name in ranges}
+    return {name: float(widths[calls.name_in_model(groups.root(name))]) / STEPS_IN_A_RANGE for name in ranges}
 
 
-class _Groups:
+class _ScaleGroups:
     """Tensors that an importer may give one scale, such as the operands and the result of a Concat."""
 
     def __init__(self) -> None:
@@ -127,14 +129,14 @@ class _Groups:
         self._parents.update((other, roots[0]) for other in roots[1:])
 
 
-def _outputs(node: NodeDef, plain: Watched) -> list[str]:
+def _output_names(node: NodeDef, clean: WatchedExecution) -> list[str]:
     names: list[str] = []
-    while (name := f"{node.name}:{len(names)}") in plain.tensors:
+    while (name := f"{node.name}:{len(names)}") in clean.tensors:
         names.append(name)
     return names
 
 
-def _data(node: NodeDef) -> list[str]:
+def _rounded_inputs(node: NodeDef) -> list[str]:
     """A batch norm's statistics and a fake quantisation's range are folded before anything is rounded."""
     names = data_inputs(node)
     return names[:1] if facts(node.op).quantises or facts(node.op).defined_outputs else names
@@ -147,27 +149,27 @@ def _range(elements: Elements, is_symmetric: bool = False) -> Range:
     return _widest([(lowest, highest), (-highest, -lowest)]) if is_symmetric else (lowest, highest)
 
 
-def _least_range(node: NodeDef, plain: Watched) -> Range:
+def _least_range(node: NodeDef, clean: WatchedExecution) -> Range:
     """What an importer may take for the range of a result, however little of it the data uses."""
-    known, (first, *others) = facts(node.op), data_inputs(node) or [""]
-    if known.quantises:
-        ends = [elements_of(plain.tensors[name]) for name in others]
+    op_facts, (first, *others) = facts(node.op), data_inputs(node) or [""]
+    if op_facts.quantises:
+        ends = [elements_of(clean.tensors[name]) for name in others]
         ends = ends or [registry.setting(node, end) for end in ("min", "max")]
         reach = max(_range(np.asarray(end), is_symmetric=True)[1] for end in ends)
         reach *= 2 ** max(8 - registry.setting(node, "num_bits"), 0)
         return -reach, reach
-    if known.defined_outputs and not registry.setting(node, "is_training"):
+    if op_facts.defined_outputs and not registry.setting(node, "is_training"):
         # A batch norm becomes a product and a sum, and the product is rounded too.
-        scale, _, _, variance = (elements_of(plain.tensors[name]) for name in others)
+        scale, _, _, variance = (elements_of(clean.tensors[name]) for name in others)
         factors = abs(scale) / np.sqrt(variance + registry.setting(node, "epsilon"))
-        reach = 2 * _range(factors)[1] * _range(elements_of(plain.tensors[first]), is_symmetric=True)[1]
+        reach = 2 * _range(factors)[1] * _range(elements_of(clean.tensors[first]), is_symmetric=True)[1]
         return -reach, reach
-    if known.rounding == "curve" and not any(known.fixed_range):
+    if op_facts.rounding == "curve" and not any(op_facts.fixed_range):
         # An importer may build it from several ops, such as Exp, Add and Log, and round after each.
-        seen = [elements_of(plain.tensors[name]) for name in (first, *others, f"{node.name}:0")]
+        seen = [elements_of(clean.tensors[name]) for name in (first, *others, f"{node.name}:0")]
         reach = PARTS_OF_A_CURVE * max(1, *(_range(one, is_symmetric=True)[1] for one in seen))
         return -reach, reach
-    return known.fixed_range
+    return op_facts.fixed_range
 
 
 def _widest(ranges: list[Range]) -> Range:

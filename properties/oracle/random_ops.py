@@ -19,19 +19,19 @@ RANGES = {"RandomUniform": (0, 1), "TruncatedNormal": (-2, 2), "RandomStandardNo
 DISTINCT_SHARE, MOST_DISTINCT, FEWEST_FLOATS = 4, 16, 8
 
 
-class Promise(NamedTuple):
+class Guarantee(NamedTuple):
     lowest: float
     highest: float
     spread: Spread
 
 
-def promise(node: NodeDef, operands: list[Elements], count: int) -> Promise | None:
+def guarantee(node: NodeDef, operands: list[Elements], count: int) -> Guarantee | None:
     """For a result of `count` elements. None if the op has no known range."""
     is_unseeded = not registry.setting(node, "seed") and not registry.setting(node, "seed2")
     is_two_sided = (count - 1) * log(1 / 2) < LOG_OF_BAD_LUCK
     if node.op in RANGES:
         distinct = min(count // DISTINCT_SHARE, MOST_DISTINCT) if count >= FEWEST_FLOATS else 1
-        return Promise(*RANGES[node.op], Spread(distinct, is_two_sided, is_unseeded))
+        return Guarantee(*RANGES[node.op], Spread(distinct, is_two_sided, is_unseeded))
     if node.op == "RandomUniformInt":
         lowest, highest = int(operands[1]), int(operands[2]) - 1
         log_of_all_equal = -(count - 1) * log(max(highest - lowest + 1, 1))
@@ -42,4 +42,6 @@ def promise(node: NodeDef, operands: list[Elements], count: int) -> Promise | No
         log_of_all_equal = log(highest + 1) + int(operands[1]) * likeliest.sum()
     else:
         return None
-    return Promise(lowest, highest, Spread(1 + bool(log_of_all_equal < LOG_OF_BAD_LUCK), False, is_unseeded))
+    return Guarantee(
+        lowest, highest, Spread(1 + bool(log_of_all_equal < LOG_OF_BAD_LUCK), False, is_unseeded)
+    )

@@ -70,7 +70,7 @@ class Drift:
             questions = [recording.question() for recording in recorded]
             for recording, question, now in zip(recorded, questions, self._ask(questions), strict=True):
                 for node in (node for node in question.case.graph_def.node if node.op == op):
-                    found[_kind_of_dtype(node)].update(_accusations(recording.truth, now))
+                    found[_kind_of_dtype(node)].update(_false_verdicts(recording.truth, now))
             self._doubts[op] = found
         return self._doubts[op]
 
@@ -81,7 +81,7 @@ def _kind_of_dtype(node: NodeDef) -> str:
     return "int" if "int" in dtype else "float" if "float" in dtype else dtype.rstrip("0123456789")
 
 
-def _accusations(then: Truth, now: Truth) -> Iterator[Doubt]:
+def _false_verdicts(then: Truth, now: Truth) -> Iterator[Doubt]:
     """The verdicts that an importer would get `now` for answering as TensorFlow did `then`."""
     if now.status == "invalid" and then.status != "invalid":
         yield "accepts-invalid"

@@ -11,7 +11,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import DTYPE_NAMES, GraphDef, NodeDef, producer
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.oracle import internals, loop_timeout, regions, static
-from shapesmith.properties.oracle.feeding import fed
+from shapesmith.properties.oracle.feeding import input_tensor
 from shapesmith.properties.oracle.static import Refused
 
 CONFIG = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1)
@@ -21,12 +21,12 @@ CONFIG.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions
 REFUSED_BUT_RUNS = re.compile(r"Shape must be rank -1 |subtracting 1 from 0 for '\S+ \S+ = \w*Pool")
 
 
-class Untried(Refused):
+class NotExecuted(Refused):
     """A node never got to its run, so only one witness has spoken."""
 
 
 def run(
-    case: Case, names: set[str], unfetchable: set[str], known: dict[str, tf.Tensor], data: int
+    case: Case, names: set[str], unfetchable: set[str], known: dict[str, tf.Tensor], pattern: int
 ) -> dict[str, tf.Tensor]:
     """Run the named nodes, with a Placeholder of unknown rank for each input from outside them."""
     graph_def = GraphDef(versions=case.graph_def.versions, library=case.graph_def.library)
@@ -53,7 +53,7 @@ def run(
                 inputs.append(stand_in(name, known[name]))
         graph_def.node.add(name=node.name, op=node.op, input=inputs, attr=node.attr)
         if facts(node.op).kind == "variable":
-            loads.append(_load(node, stand_in(node.name, fed(node, case, data))))
+            loads.append(_initializer(node, stand_in(node.name, input_tensor(node, case, pattern))))
     graph_def.node.extend(loads)
     _configure_calls(graph_def)
     session, operations = _session(graph_def.SerializeToString(deterministic=True))
@@ -84,11 +84,11 @@ def _session(serialized: bytes) -> tuple[tf.compat.v1.Session, dict[str, tf.Oper
         graph, operations = static.imported(graph_def)
     except Refused as error:
         # A Session cannot do without static inference. For an op that needs a Session, that is the last word.
-        bystanders = (node.name for node in graph_def.node if not regions.is_stateful(node.op))
-        if any("for '{{node " + name + "}} = " in str(error.args[0]) for name in bystanders):
-            raise Untried(error) from None
+        ordinary_nodes = (node.name for node in graph_def.node if not regions.is_stateful(node.op))
+        if any("for '{{node " + name + "}} = " in str(error.args[0]) for name in ordinary_nodes):
+            raise NotExecuted(error) from None
         if REFUSED_BUT_RUNS.search(str(error.args[0])):
-            raise Untried(error) from None
+            raise NotExecuted(error) from None
         raise
     session = tf.compat.v1.Session(graph=graph, config=CONFIG)
     try:
@@ -106,7 +106,7 @@ def _configure_calls(graph_def: GraphDef) -> None:
             node.attr["config"].s = b""  # The older form, which cannot stand beside it.
 
 
-def _load(variable: NodeDef, value: str) -> NodeDef:
+def _initializer(variable: NodeDef, value: str) -> NodeDef:
     """A graph takes its variables to hold a value already, as after a checkpoint has been loaded."""
     dtype = variable.attr["dtype"]
     op, attrs = (

@@ -32,16 +32,16 @@ def typical(elements: Elements) -> float:
     return total / (sizes.size or 1)
 
 
-def is_settled(op: str, result: Elements, operands: Sequence[Elements]) -> bool:
+def is_specified(op: str, result: Elements, operands: Sequence[Elements]) -> bool:
     """Whether the special elements of a result are those that any importer must give.
 
     They are if the op passed them on, or masks with them. They are not if it overflowed or left its domain.
     """
-    known = facts(op)
-    if known.takes == "finite" or (known.takes == "infinite" and np.isnan(result).any()):
+    op_facts = facts(op)
+    if op_facts.takes == "finite" or (op_facts.takes == "infinite" and np.isnan(result).any()):
         return False
-    if known.rounding == "none":
+    if op_facts.rounding == "none":
         narrow = result.astype(np.int32 if result.dtype.kind in "iu" else np.float32)
         return result.dtype.kind == "c" or np.array_equal(narrow, result, equal_nan=True)
-    causes = (special(operand) | (known.needs_specials & (operand <= 0)) for operand in operands)
+    causes = (special(operand) | (op_facts.needs_specials & (operand <= 0)) for operand in operands)
     return result.dtype.kind == "f" and not (special(result) & ~reduce(np.logical_or, causes)).any()

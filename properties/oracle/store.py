@@ -9,7 +9,7 @@ from threading import RLock
 
 MOST_BYTES = 2 << 30
 # Entries are written together, since each write locks the other processes out.
-BYTES_A_WRITE = 4 << 20
+BYTES_PER_WRITE = 4 << 20
 # A process that was stopped keeps its lock, so the others do not wait for it again and again.
 SECONDS_TO_WAIT, MOST_TIMEOUTS = 5, 3
 CHECKSUM_BYTES = 16
@@ -40,7 +40,7 @@ class Store:
         with self._lock:
             self._unwritten[key] = content
             self._unwritten_bytes += len(content)
-            if self._unwritten_bytes > min(BYTES_A_WRITE, self._most_bytes / 4):
+            if self._unwritten_bytes > min(BYTES_PER_WRITE, self._most_bytes / 4):
                 self.flush()
 
     def flush(self) -> None:

@@ -33,8 +33,8 @@ def tolerance(result: Elements, noisy: list[Elements], margin: Margin) -> Elemen
     exact, furthest = _widened(result), _furthest(result, noisy)
     size, typical = _sizes(result), special_values.typical(result)
     ordinary = furthest[~special_values.special(result)]
-    usual = np.partition(ordinary, middle := (ordinary.size - 1) // 2)[middle] if ordinary.size else 0
-    found = margin.factor * np.maximum(furthest, usual) + margin.least_share * (size + typical)
+    median = np.partition(ordinary, middle := (ordinary.size - 1) // 2)[middle] if ordinary.size else 0
+    found = margin.factor * np.maximum(furthest, median) + margin.least_share * (size + typical)
     if margin.of_the_tensor:
         found = np.maximum(found, margin.of_the_tensor * ordinary[np.isfinite(ordinary)].max(initial=0))
     is_same_special = ~np.isfinite(exact) & (furthest == 0)
@@ -52,7 +52,7 @@ def _is_small(allowed: Elements, sizes: Elements, typical: float) -> Elements:
     return np.asarray(allowed <= LARGEST_SHARE * np.maximum(sizes, typical))
 
 
-def holds_its_bulk(result: Elements, allowed: Elements) -> bool:
+def is_mostly_close(result: Elements, allowed: Elements) -> bool:
     """Whether the elements with a close tolerance make up half of the result's magnitude.
 
     If only its many small elements have one, a result of zeros may pass.
@@ -65,7 +65,7 @@ def _sizes(result: Elements) -> Elements:
     return np.where(np.isfinite(exact := _widened(result)), abs(exact), 0)
 
 
-def bound(result: Elements, noisy: list[Elements], is_shaky: bool) -> float:
+def wide_bound(result: Elements, noisy: list[Elements], is_unbounded: bool) -> float:
     """What holds of all elements, even where rounding decides. Infinite if nothing does.
 
     After a step, such as a threshold, noise may not have met the worst jump. The result `is_shaky`, and only
@@ -74,11 +74,11 @@ def bound(result: Elements, noisy: list[Elements], is_shaky: bool) -> float:
     if result.dtype.kind not in "fc":
         return np.inf
     moved = _furthest(result, noisy)
-    furthest, is_shaky = (
+    furthest, is_unbounded = (
         float(moved[np.isfinite(moved)].max(initial=0)),
-        is_shaky or bool(np.isinf(moved).any()),
+        is_unbounded or bool(np.isinf(moved).any()),
     )
-    found = SINGLE.factor * max(furthest, is_shaky * float(np.abs(result).max()))
+    found = SINGLE.factor * max(furthest, is_unbounded * float(np.abs(result).max()))
     return found if found > 0 else np.inf
 
 

@@ -24,16 +24,16 @@ RESIZED_RARITY, RERUN_RARITY = 3, 12
 MOST_SIZES = 4
 
 
-def ordinary(case: Case, shapes: dict[str, Shape], turn: int = 0) -> Feeds:
+def ordinary(case: Case, shapes: dict[str, Shape], feed_set: int = 0) -> Feeds:
     """The numbers follow from the graph. Those that the case has itself stay as they are."""
     domains = {}
     for node in case.graph_def.node:
         for name, domain in samples.domains(node, case.nodes):
             if domain != "nonzero" or name not in domains:
                 domains[name] = domain
-    feeds, salt = {}, _salt(case) + turn
+    feeds, salt = {}, _salt(case) + feed_set
     has_repeats = salt % 2 and any(facts(op).needs_repeats for op in case.ops)
-    for place, (tensor, declared) in enumerate(case.inputs.items()):
+    for index, (tensor, declared) in enumerate(case.inputs.items()):
         name, dtype = graphdef.producer(tensor), declared.dtype or ""
         feed = case.feeds.get(name)
         shape = feed.shape if feed else shapes[tensor]
@@ -42,14 +42,16 @@ def ordinary(case: Case, shapes: dict[str, Shape], turn: int = 0) -> Feeds:
         elif feed and feed.data:
             feeds[tensor] = np.frombuffer(feed.data, dtype).reshape(shape)
         else:
-            drawn = samples.data(shape, dtype, salt + 101 * place, domains.get(name))
+            drawn = samples.data(shape, dtype, salt + 101 * index, domains.get(name))
             feeds[tensor] = samples.with_repeats(drawn) if has_repeats and name not in domains else drawn
     return feeds
 
 
 def with_ids(case: Case, feeds: Feeds, tensors: dict[str, Tensor]) -> Iterator[Feeds]:
     """If some input holds indices, with such as reach every part of their table."""
-    tables = {name: rows for name, rows in table_rows(case, tensors).items() if name not in _given(case)}
+    tables = {
+        name: rows for name, rows in table_rows(case, tensors).items() if name not in _given_inputs(case)
+    }
     ids = {
         name: samples.ids(feeds[name].shape, feeds[name].dtype.name, rows, _salt(case))
         for name, rows in tables.items()
@@ -57,14 +59,14 @@ def with_ids(case: Case, feeds: Feeds, tensors: dict[str, Tensor]) -> Iterator[F
     yield from [feeds | ids] * bool(ids)
 
 
-def _given(case: Case) -> set[str]:
+def _given_inputs(case: Case) -> set[str]:
     return {f"{name}:0" for name, feed in case.feeds.items() if feed.values is not None or feed.data}
 
 
 def with_specials(case: Case, feeds: Feeds) -> Iterator[Feeds]:
     """With NaN and infinities, and then with infinities alone. A run shows whether that is settled."""
     known, salt = [facts(op) for op in case.ops], _salt(case)
-    given = _given(case)
+    given = _given_inputs(case)
     free = [name for name, elements in feeds.items() if name not in given and elements.dtype.kind == "f"]
     if any(one.needs_specials for one in known):
         kinds = [samples.SPECIALS, samples.INFINITIES] * bool(salt % SPECIALS_RARITY)

@@ -17,7 +17,7 @@ from shapesmith.properties.oracle import static
 from shapesmith.properties.oracle.internals import op_def
 
 
-def guesses(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
+def unsound_assumptions(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
     case, shapes = _without_calls(case, shapes)
     for node in case.graph_def.node:
         if node.op == "SplitV" and _is_fed(case, node.input[2]):
@@ -32,7 +32,9 @@ def guesses(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
             matrices = _shapes_of_operands(node, shapes)[0]
             if matrices is None or None in matrices:
                 yield f"the `k` of {node.name}, which it cannot see, names one diagonal"
-        if node.op == "SoftmaxCrossEntropyWithLogits" and _may_stretch(*_shapes_of_operands(node, shapes)):
+        if node.op == "SoftmaxCrossEntropyWithLogits" and _may_broadcast_a_one(
+            *_shapes_of_operands(node, shapes)
+        ):
             yield f"the operands of {node.name} have one shape"
 
 
@@ -51,12 +53,12 @@ def _shapes_of_operands(node: NodeDef, shapes: dict[str, Tensor]) -> list[Partia
     return [shapes[name].shape for name in graphdef.data_inputs(node)]
 
 
-def _may_stretch(left: PartialShape, right: PartialShape) -> bool:
+def _may_broadcast_a_one(left: PartialShape, right: PartialShape) -> bool:
     aligned = zip((left or (None, None))[::-1], (right or (None, None))[::-1], strict=False)
     return any({*pair} == {1, None} for pair in aligned)
 
 
-def is_arbitrary(case: Case, tensors: dict[str, tf.Tensor]) -> bool:
+def has_arbitrary_size(case: Case, tensors: dict[str, tf.Tensor]) -> bool:
     """Whether a Reshape had to work out a -1 beside a 0. Any size would do there, so it refutes no claim."""
     targets = (graphdef.data_inputs(node)[1] for node in case.graph_def.node if node.op.endswith("Reshape"))
     return any({0, -1} <= {*tensors[name].numpy().flat} for name in targets if name in tensors)
@@ -68,5 +70,5 @@ def _is_fed(case: Case, tensor: str) -> bool:
 
 def _may_not_broadcast(node: NodeDef, shapes: dict[str, Tensor]) -> bool:
     left, right = (shapes[name].shape or () for name in graphdef.data_inputs(node))
-    is_open = any(None in pair and 1 not in pair for pair in zip(left[::-1], right[::-1], strict=False))
-    return is_open and shapes[f"{node.name}:0"].shape is not None
+    is_uncertain = any(None in pair and 1 not in pair for pair in zip(left[::-1], right[::-1], strict=False))
+    return is_uncertain and shapes[f"{node.name}:0"].shape is not None

@@ -54,7 +54,7 @@ def _starts_too_late(node: NodeDef, image: Elements, *kernel: Elements) -> bool:
     return is_same and any((size - 1) % stride + 1 - window > 1 for size, window, stride in axes)
 
 
-def _is_of_no_real_signal(node: NodeDef, spectrum: Elements, lengths: Elements) -> bool:
+def _is_invalid_spectrum(node: NodeDef, spectrum: Elements, lengths: Elements) -> bool:
     """Only the spectrum of a real signal has one inverse."""
     again = np.fft.rfft2(np.fft.irfft2(spectrum, lengths.tolist(), (-2, -1))) if spectrum.size else spectrum
     return again.shape != spectrum.shape or not np.allclose(again, spectrum, 1e-4, 1e-4)
@@ -69,9 +69,9 @@ def _gives_subnormals(node: NodeDef, x: Elements) -> bool:
 
 
 # Given a node and its operands: whether the documentation leaves its result open.
-_OPEN: dict[str, Callable[..., object]] = {
+_UNSPECIFIED: dict[str, Callable[..., object]] = {
     "Svd Qr Lu Eig SelfAdjointEigV2 IRFFT3D ParallelDynamicStitch Empty": _always,
-    "IRFFT2D": _is_of_no_real_signal,
+    "IRFFT2D": _is_invalid_spectrum,
     "Bitcast": _gives_subnormals,
     "SegmentMean ImageProjectiveTransformV3": lambda node, x, *_: x.dtype.kind in "iu",  # Rounded, or cut?
     "TopKV2": lambda node, x, k: k > 1 and not registry.setting(node, "sorted"),
@@ -94,10 +94,10 @@ _OPEN: dict[str, Callable[..., object]] = {
     "Conv3D MaxPool3D AvgPool3D": _starts_too_late,
     "ResizeNearestNeighbor": _samples_a_boundary,
 }
-OPEN = {op: is_open for ops, is_open in _OPEN.items() for op in ops.split()}
+UNSPECIFIED = {op: is_unspecified for ops, is_unspecified in _UNSPECIFIED.items() for op in ops.split()}
 
 
-class Watched(Execution):
+class WatchedExecution(Execution):
     """A run on given feeds. `unsettled` says why a tensor's numbers cannot be held against an importer.
 
     Of the `shapeless` ones, not even the shape can. `promises` are those of the random ones.
@@ -105,14 +105,14 @@ class Watched(Execution):
 
     def __init__(self, case: Case, feeds: dict[str, Elements]) -> None:
         super().__init__(case)
-        self.feeds, self.unsettled, self.shapeless = feeds, dict[str, LeftOut](), set[str]()
-        self.promises: dict[str, random_ops.Promise] = {}
+        self.feeds, self.unspecified, self.unspecified_shapes = feeds, dict[str, LeftOut](), set[str]()
+        self.guarantees: dict[str, random_ops.Guarantee] = {}
         # The settled tensors that hold special numbers, and those of them that a model has as constants.
         self._special, self._constant = set[str](), set[str]()
         # The feeds of extreme numbers. Only what a graph of one op makes of those is settled.
         self.extreme = set[str]()
         # The nodes in some of whose elements the kernel contradicts its documentation.
-        self.partly_open = set[str]()
+        self.partly_unspecified = set[str]()
 
     def feed(self, node: NodeDef) -> tf.Tensor:
         elements = self.feeds[name := f"{node.name}:0"]
@@ -129,19 +129,19 @@ class Watched(Execution):
         made = {f"{node.name}:{port}": output for port, output in enumerate(outputs)}
         operands = [self.tensors[name] for name in inputs]
         if outputs and extrema.as_documented(node, operands, outputs[0]) is not None:
-            self.partly_open.add(node.name)
-        inherited = [name for name in inputs if name in self.unsettled]
+            self.partly_unspecified.add(node.name)
+        inherited = [name for name in inputs if name in self.unspecified]
         if inherited and self._shape_depends_on(node, inherited):
-            self.shapeless.update(made)
+            self.unspecified_shapes.update(made)
         elif facts(node.op).kind == "shape":
             return outputs
-        reason = self.unsettled[inherited[0]] if inherited else self._of_kernel(node, inputs, outputs)
+        reason = self.unspecified[inherited[0]] if inherited else self._kernel_reason(node, inputs, outputs)
         for port, (name, output) in enumerate(made.items()):
-            if why := reason or _of_port(node, port) or self._of_result(node, inputs, name, output):
-                self.unsettled[name] = why
+            if why := reason or _port_reason(node, port) or self._result_reason(node, inputs, name, output):
+                self.unspecified[name] = why
         return outputs
 
-    def _of_kernel(self, node: NodeDef, inputs: list[str], outputs: list[tf.Tensor]) -> LeftOut | None:
+    def _kernel_reason(self, node: NodeDef, inputs: list[str], outputs: list[tf.Tensor]) -> LeftOut | None:
         operands, takes = [self.tensors[name] for name in inputs], facts(node.op).takes
         if self._passes_nan_on(node, inputs, outputs):
             return None
@@ -153,16 +153,20 @@ class Watched(Execution):
                 return "NaN or overflow"
         if random_ops.RANDOM.search(node.op):
             arrays = [elements_of(operand) for operand in operands]
-            if promise := random_ops.promise(node, arrays, size_of(outputs[0])):
-                self.promises[f"{node.name}:0"] = promise
+            if guarantee := random_ops.guarantee(node, arrays, size_of(outputs[0])):
+                self.guarantees[f"{node.name}:0"] = guarantee
             return "random"
-        if node.op in OPEN and OPEN[node.op](node, *(elements_of(operand) for operand in operands)):
+        if node.op in UNSPECIFIED and UNSPECIFIED[node.op](
+            node, *(elements_of(operand) for operand in operands)
+        ):
             return "left open"
-        if self.extreme.intersection(inputs) and _is_inexact_itself(node, operands, outputs):
+        if self.extreme.intersection(inputs) and _differs_from_float64(node, operands, outputs):
             return "NaN or overflow"
         return "NaN or overflow" if _wraps_around(node, operands, outputs) else None
 
-    def _of_result(self, node: NodeDef, inputs: list[str], name: str, result: tf.Tensor) -> LeftOut | None:
+    def _result_reason(
+        self, node: NodeDef, inputs: list[str], name: str, result: tf.Tensor
+    ) -> LeftOut | None:
         is_constant = facts(node.op).kind == "constant"
         if not _holds_numbers(result):
             is_passed_on = result.dtype == tf.string and facts(node.op).rounding == "none"
@@ -178,7 +182,7 @@ class Watched(Execution):
         if self.extreme.intersection(inputs) and elements.dtype.kind == "f":
             return None if np.isfinite(elements).all() else "NaN or overflow"
         operands = [np.asarray(elements_of(self.tensors[operand])) for operand in inputs]
-        if not special_values.is_settled(node.op, elements, operands) and not is_constant:
+        if not special_values.is_specified(node.op, elements, operands) and not is_constant:
             return "NaN or overflow"
         self._special.add(name)
         if is_constant or self._constant.issuperset(inputs):
@@ -187,11 +191,11 @@ class Watched(Execution):
 
     def _passes_nan_on(self, node: NodeDef, inputs: list[str], outputs: list[tf.Tensor]) -> bool:
         """Whether it is the graph's only op, computes with its operands, and has a NaN just where they do."""
-        known = facts(node.op)
+        op_facts = facts(node.op)
         if (
             len(self.case.ops) > 1
-            or known.rounding == "none"
-            or known.jumps
+            or op_facts.rounding == "none"
+            or op_facts.jumps
             or self._special.isdisjoint(inputs)
         ):
             return False
@@ -209,24 +213,24 @@ class Watched(Execution):
         return (
             facts(node.op).data_dependent
             or not operands
-            or not self.shapeless.isdisjoint(tensors)
+            or not self.unspecified_shapes.isdisjoint(tensors)
             or any(arg.is_parameter and name in tensors for arg, name in operands)
         )
 
     def session(self, names: set[str], unfetchable: set[str], known: Tensors) -> Tensors:
         made = super().session(names, unfetchable, known)
-        if reason := self._of_session(names, made):
-            self.shapeless.update(made)
+        if reason := self._session_reason(names, made):
+            self.unspecified_shapes.update(made)
         for name, tensor in made.items():
-            if why := reason or _of_unwatched(self.case.nodes[graphdef.producer(name)], tensor):
-                self.unsettled[name] = why
-                self.shapeless.update([name] * (why == "left open"))
+            if why := reason or _session_result_reason(self.case.nodes[graphdef.producer(name)], tensor):
+                self.unspecified[name] = why
+                self.unspecified_shapes.update([name] * (why == "left open"))
         return made
 
-    def _of_session(self, names: set[str], made: Tensors) -> LeftOut | None:
-        entering, nodes = self.entering(names), self.within(names)
-        if inherited := sorted(entering & self.unsettled.keys()):
-            return self.unsettled[inherited[0]]
+    def _session_reason(self, names: set[str], made: Tensors) -> LeftOut | None:
+        entering, nodes = self.external_inputs(names), self.nodes_within(names)
+        if inherited := sorted(entering & self.unspecified.keys()):
+            return self.unspecified[inherited[0]]
         if entering & self._special - self._constant:
             return "NaN or overflow"
         seen = {graphdef.producer(name) for name in made}
@@ -235,7 +239,7 @@ class Watched(Execution):
         return "inside control flow" if is_opaque else None
 
 
-def _of_port(node: NodeDef, port: int) -> LeftOut | None:
+def _port_reason(node: NodeDef, port: int) -> LeftOut | None:
     """Of a batch norm's statistics, only the mean in training is documented. The variance has two forms."""
     is_mean = port == 1 and registry.setting(node, "is_training")
     return "left open" if facts(node.op).defined_outputs and port and not is_mean else None
@@ -245,7 +249,7 @@ def _holds_numbers(tensor: tf.Tensor) -> bool:
     return dtype_number_of(tensor) in NUMERIC
 
 
-def _of_unwatched(node: NodeDef, result: tf.Tensor) -> LeftOut | None:
+def _session_result_reason(node: NodeDef, result: tf.Tensor) -> LeftOut | None:
     if not _holds_numbers(result):
         return "quantised, or no numbers"
     if node.op == "TensorListElementShape" and (elements_of(result) < 0).any():  # An importer may know more.
@@ -255,11 +259,15 @@ def _of_unwatched(node: NodeDef, result: tf.Tensor) -> LeftOut | None:
 
 def _wraps_around(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]) -> bool:
     """Whether an integer result is not the one that real numbers give."""
-    known = facts(node.op)
-    if not outputs or not outputs[0].dtype.is_integer or (known.rounding == "none" and not known.converts):
+    op_facts = facts(node.op)
+    if (
+        not outputs
+        or not outputs[0].dtype.is_integer
+        or (op_facts.rounding == "none" and not op_facts.converts)
+    ):
         return False
     if (
-        known.rounding == "once"
+        op_facts.rounding == "once"
         and outputs[0].dtype in (tf.int32, tf.int64)
         and all(map(_is_small, operands))
     ):
@@ -270,18 +278,18 @@ def _wraps_around(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequenc
     ):
         return True  # An importer may add the terms up in 32 bits.
     real: Any = None
-    if known.converts:
+    if op_facts.converts:
         real = elements_of(operands[0]).real.astype(float)
     elif graphdef.attr(node, "T") == outputs[0].dtype.name:
         real = (wider := kernels.run_in(tf.float64, node, operands)) and elements_of(wider[0])
     if real is None:
         return bool(outputs[0].dtype.size < 4)
-    ours = elements_of(outputs[0])
-    is_unsigned_of_negative = ours.dtype.kind == "u" and (real < 0).any()
-    return real.shape != ours.shape or is_unsigned_of_negative or not (np.abs(real - ours) < 1).all()
+    result = elements_of(outputs[0])
+    is_unsigned_of_negative = result.dtype.kind == "u" and (real < 0).any()
+    return real.shape != result.shape or is_unsigned_of_negative or not (np.abs(real - result) < 1).all()
 
 
-def _is_inexact_itself(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]) -> bool:
+def _differs_from_float64(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]) -> bool:
     """Whether the kernel's own terms overflow or vanish, so that a more careful importer differs from it."""
     if graphdef.attr(node, "T") != "float32" or outputs[0].dtype != tf.float32:
         return False
@@ -298,24 +306,24 @@ def _is_small(tensor: tf.Tensor) -> bool:
 
 def _needs_watching(node: NodeDef) -> bool:
     """Inside a function, a branch or a loop, where nobody sees what an op is given."""
-    known = facts(node.op)
-    if node.op in OPEN or random_ops.RANDOM.search(node.op) or known.defined_outputs:
+    op_facts = facts(node.op)
+    if node.op in UNSPECIFIED or random_ops.RANDOM.search(node.op) or op_facts.defined_outputs:
         return True
-    if regions.is_stateful(node.op) or (known.rounding == "none" and not known.jumps):
+    if regions.is_stateful(node.op) or (op_facts.rounding == "none" and not op_facts.jumps):
         return False
     dtypes = {graphdef.DTYPE_NAMES.get(value.type, "") for value in node.attr.values() if value.type}
     operand = graphdef.attr(node, "SrcT") or graphdef.attr(node, "T") or "float32"
     if not dtypes <= WIDE_DTYPES:
         return True
     if operand.startswith("float"):
-        return known.jumps or bool(known.domains)
-    return known.rounding != "none" and node.op not in ("Add", "AddV2", "Sub", "FloorDiv", "FloorMod")
+        return op_facts.jumps or bool(op_facts.domains)
+    return op_facts.rounding != "none" and node.op not in ("Add", "AddV2", "Sub", "FloorDiv", "FloorMod")
 
 
 def _has_a_race(case: Case, names: set[str]) -> bool:
     """A Merge passes on whichever input comes first. Only a branch or a loop makes that certain."""
     nodes = case.graph_def.node
     merges = [case.nodes[name] for name in names if facts(case.nodes[name].op).flow == "merge"]
-    steering = {node.name for node in nodes if facts(node.op).flow in ("switch", "enter")}
-    steered = graphdef.descendants(nodes, steering) if merges else set()
-    return any(not steered.issuperset(map(graphdef.producer, graphdef.data_inputs(m))) for m in merges)
+    branching = {node.name for node in nodes if facts(node.op).flow in ("switch", "enter")}
+    controlled = graphdef.descendants(nodes, branching) if merges else set()
+    return any(not controlled.issuperset(map(graphdef.producer, graphdef.data_inputs(m))) for m in merges)

@@ -17,10 +17,10 @@ from shapesmith.properties.oracle.feed_variations import Feeds, variations
 from shapesmith.properties.oracle.internals import op_def, shape_of, size_of
 from shapesmith.properties.oracle.numbers import numbers
 from shapesmith.properties.oracle.questions import Question
-from shapesmith.properties.oracle.sessions import Untried
+from shapesmith.properties.oracle.sessions import NotExecuted
 from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.truth import DATA, Numbers, Run, Truth
-from shapesmith.properties.oracle.unsound_inference import guesses, is_arbitrary
+from shapesmith.properties.oracle.unsound_inference import has_arbitrary_size, unsound_assumptions
 
 MOST_VALUES = 16
 
@@ -57,17 +57,17 @@ def _first_run(case: Case, only_valid: bool) -> Truth:
         for forced in other_branches(case, tensors):
             execute(forced)
     except Refused as error:
-        is_invalid = static_error and concrete_error and not isinstance(error, Untried)
+        is_invalid = static_error and concrete_error and not isinstance(error, NotExecuted)
         return Truth("invalid" if is_invalid else "disputed", shapes, [], static_error, str(error))
-    run = _run(tensors)
+    run = _shapes_of(tensors)
     if static_error or concrete_error:
         return Truth("disputed", shapes, [run], static_error or concrete_error)
     if not _fits(run, concrete) or not (case.is_huge or _fits(run, shapes)):
         return Truth("disputed", shapes, [run], run_error="the run contradicts the static shapes")
-    if guess := next(guesses(case, shapes), None):
+    if guess := next(unsound_assumptions(case, shapes), None):
         return Truth("disputed", shapes, [run], f"static inference guesses that {guess}")
     return (
-        _stand_in(shapes)
+        _truth_of_huge_graph(shapes)
         if case.is_huge
         else Truth("valid", shapes, [run], values=_small_values(case, tensors))
     )
@@ -80,7 +80,7 @@ def _infer(case: Case) -> tuple[dict[str, Tensor], str]:
         return {}, str(error)
 
 
-def _run(tensors: dict[str, tf.Tensor]) -> Run:
+def _shapes_of(tensors: dict[str, tf.Tensor]) -> Run:
     return Run({name: shape_of(tensor) for name, tensor in tensors.items()})
 
 
@@ -88,7 +88,7 @@ def _fits(run: Run, shapes: dict[str, Tensor]) -> bool:
     return all(shapes[name].admits(shape) for name, shape in run.shapes.items() if name in shapes)
 
 
-def _stand_in(shapes: dict[str, Tensor]) -> Truth:
+def _truth_of_huge_graph(shapes: dict[str, Tensor]) -> Truth:
     """For a graph that is too large to run, and whose twin ran."""
     known = {n: t.shape for n, t in shapes.items() if t.shape is not None and None not in t.shape}
     return Truth(
@@ -99,27 +99,30 @@ def _stand_in(shapes: dict[str, Tensor]) -> Truth:
 def _further_runs(case: Case, truth: Truth, claims: dict[str, Tensor] | None) -> Iterator[Truth]:
     """Only runs that are valid themselves are kept, and only if they rule out what the earlier ones allow."""
     shapes, executed, nodes = truth.static, truth.executed(), case.graph_def.node
-    open_claims = {
+    unproven = {
         name: claim
         for name, claim in (executed if claims is None else claims).items()
         if name in shapes and name in executed and claim.knows_more_than(shapes[name])
     }
-    if not open_claims or not _fits(truth.runs[0], open_claims):
+    if not unproven or not _fits(truth.runs[0], unproven):
         return
     # Most variations bear the claims out, and the part of the graph that leads to them shows that sooner.
-    part = replace(case, outputs=tuple(open_claims)).pruned()
-    borne_out: list[tuple[Feeds, int]] = [({}, 0)]
-    for feeds, data in [*(({}, data) for data in range(1, len(DATA))), *((f, 0) for f in variations(case))]:
+    part = replace(case, outputs=tuple(unproven)).pruned()
+    confirming: list[tuple[Feeds, int]] = [({}, 0)]
+    for feeds, pattern in [
+        *(({}, pattern) for pattern in range(1, len(DATA))),
+        *((f, 0) for f in variations(case)),
+    ]:
         own_feeds = {name: feed for name, feed in feeds.items() if name in part.feeds}
-        if not open_claims or (own_feeds, data) in borne_out:
+        if not unproven or (own_feeds, pattern) in confirming:
             continue
         varied, runs = replace(case, feeds=case.feeds | feeds), truth.runs
         try:
-            if _fits(_run(execute(replace(part, feeds=part.feeds | own_feeds), data)), open_claims):
-                borne_out.append((own_feeds, data))
+            if _fits(_shapes_of(execute(replace(part, feeds=part.feeds | own_feeds), pattern)), unproven):
+                confirming.append((own_feeds, pattern))
             else:
-                run = Run(_run(tensors := execute(varied, data)).shapes, feeds)
-                if is_arbitrary(case, tensors) or not (
+                run = Run(_shapes_of(tensors := execute(varied, pattern)).shapes, feeds)
+                if has_arbitrary_size(case, tensors) or not (
                     _fits(run, shapes) and _fits(run, static.infer(varied.revealed().graph_def))
                 ):
                     continue
@@ -132,12 +135,10 @@ def _further_runs(case: Case, truth: Truth, claims: dict[str, Tensor] | None) ->
             if feeds
             else case.nodes.keys() - graphdef.descendants(nodes, case.hidden)
         )
-        retried = {*truth.retried, *(name for name in open_claims if graphdef.producer(name) in changed)}
+        retried = {*truth.retried, *(name for name in unproven if graphdef.producer(name) in changed)}
         if runs is not truth.runs:
-            common = {name: claim.loosened(run.shapes[name]) for name, claim in open_claims.items()}
-            open_claims = {
-                name: claim for name, claim in common.items() if claim.knows_more_than(shapes[name])
-            }
+            common = {name: claim.loosened(run.shapes[name]) for name, claim in unproven.items()}
+            unproven = {name: claim for name, claim in common.items() if claim.knows_more_than(shapes[name])}
         if runs is not truth.runs or len(retried) > len(truth.retried):
             yield (truth := msgspec.structs.replace(truth, runs=runs, retried=tuple(sorted(retried))))
 

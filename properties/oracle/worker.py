@@ -26,7 +26,7 @@ from shapesmith.properties.oracle.validity import examine
 
 # TensorFlow keeps every kernel that it has made, so a child is replaced after this many cases.
 CASES_PER_CHILD = 4000
-FEWEST_SHARED = 16
+SMALLEST_SHARED_BATCH = 16
 # For one question.
 CPU_SECONDS = 600
 TIMERS = (signal.SIGPROF, signal.SIGALRM, signal.SIGVTALRM)
@@ -36,15 +36,15 @@ DONE = b""
 
 class Child:
     def __init__(self, client: Connection) -> None:
-        self.connection, theirs = Pipe()
+        self.connection, child_end = Pipe()
         self.served, self.pid = 0, os.fork()
         if self.pid == 0:
             client.close()
             self.connection.close()
             with suppress(EOFError, ConnectionError):
-                _serve(theirs)
+                _serve(child_end)
             os._exit(0)
-        theirs.close()
+        child_end.close()
 
     def end(self) -> int:
         """The signal that it died of."""
@@ -104,10 +104,10 @@ class Lane:
                 replies.append(reply)
                 child.served += 1
             except (EOFError, ConnectionError):
-                death, self._child = child.end(), None
+                fatal_signal, self._child = child.end(), None
                 # An earlier case or another process may have killed it, so a fresh child gets this case too.
-                if retried == len(replies) or death in TIMERS:
-                    replies.append(pickle.dumps(Aborted(death, reply)))
+                if retried == len(replies) or fatal_signal in TIMERS:
+                    replies.append(pickle.dumps(Aborted(fatal_signal, reply)))
                 else:
                     retried = len(replies)
                 self.start(questions[len(replies) :])
@@ -120,7 +120,7 @@ def _relay(client: Connection) -> None:
     lanes = Lane(client), Lane(client)
     while True:
         questions = client.recv()
-        half = len(questions) // 2 if len(questions) >= FEWEST_SHARED else len(questions)
+        half = len(questions) // 2 if len(questions) >= SMALLEST_SHARED_BATCH else len(questions)
         shares = [
             (lane, part)
             for lane, part in zip(lanes, (questions[:half], questions[half:]), strict=True)

@@ -96,29 +96,29 @@ def test_a_function_is_annotated_with_what_its_calls_agree_on(shapesmith, model,
     assert graphdef.attr(relu, "_output_shapes") == shapes
 
 
-def tangled(chance):
+def nested_calls(rng):
     """Calls within calls, whose nodes have few names between them. Each layer doubles the width."""
 
     def chain(callees):
         nodes, last = [], "x"
-        for name in chance.sample(["a", "b", "c", "a/b", "a/a", "b/a/c"], 3):
-            if callees and chance.random() < 0.6:
-                callee, is_direct = chance.choice(callees), chance.random() < 0.3
+        for name in rng.sample(["a", "b", "c", "a/b", "a/a", "b/a/c"], 3):
+            if callees and rng.random() < 0.6:
+                callee, is_direct = rng.choice(callees), rng.random() < 0.3
                 nodes.append(node(name, callee, last) if is_direct else call(name, callee, last))
                 last = f"{name}:y:0" if is_direct else f"{name}:output:0"
             else:
                 nodes.append(node(name, "ConcatV2", last, last, "axis:output:0", N=2))
                 last = f"{name}:output:0"
-        return [const("axis", 1), *chance.sample(nodes, 3)], last
+        return [const("axis", 1), *rng.sample(nodes, 3)], last
 
     functions = [function(f"F{level}", *chain([f"F{below}" for below in range(level)])) for level in range(3)]
-    calls = [call(name, f"F{chance.randrange(3)}", "x") for name in chance.sample("abc", 3)]
+    calls = [call(name, f"F{rng.randrange(3)}", "x") for name in rng.sample("abc", 3)]
     return graph(placeholder("x", [1, 1]), *calls, functions=functions)
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_the_reference_names_inner_tensors_as_the_inliner_does(seed):
-    graph_def = tangled(random.Random(seed))
+    graph_def = nested_calls(random.Random(seed))
     signature = Signature(outputs=["a:0"] if seed % 2 else [], served=["b:0"])
     ours = infer(import_graph(graph_def, signature)).with_calls
     inlined = infer(import_graph(*without_calls(graph_def, signature)))

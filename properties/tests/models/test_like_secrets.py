@@ -79,7 +79,7 @@ def answer(request):
     return reference.answer(request)
 
 
-def readings(content):
+def decodings(content):
     """The bytes themselves, with one and two layers of escapes undone, and all that may be base64."""
     found = [content]
     for _ in range(2):
@@ -91,7 +91,7 @@ def readings(content):
 
 
 def secrets_in(content):
-    content = readings(content)
+    content = decodings(content)
     numbers = np.array([float(word) for word in re.findall(rb"-?\d+(?:\.\d+)?", content) if len(word) < 30])
     found = set()
     for name, array in SECRETS.items():
@@ -118,7 +118,7 @@ def test_no_learned_number_reaches_a_file(shapesmith, command):
     assert {name for path in written for name in secrets_in(path.read_bytes())} == set()
     asked = Path("asked.txt").read_bytes()
     assert b'"scaled"' in asked
-    assert np.float32(0.044715).tobytes() in readings(asked) or b"0.044715" in asked
+    assert np.float32(0.044715).tobytes() in decodings(asked) or b"0.044715" in asked
 
 
 def constants(term):

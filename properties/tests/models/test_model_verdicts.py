@@ -122,7 +122,7 @@ def ill_conditioned():
 
 
 @pytest.mark.slow
-def test_finer_noise_settles_what_the_usual_noise_does_not(shapesmith):
+def test_finer_noise_bounds_an_output_that_the_usual_noise_does_not(shapesmith):
     write(op("Sigmoid", op("AddV2", ill_conditioned(), c(6, "float32"))))
     assert shapesmith(f"check {LOADER}right --model model.pb").status == 0
     assert shapesmith(f"check {LOADER}zeros_for_the_whole --model model.pb").report["outputs"][0]["is_wrong"]
@@ -169,7 +169,7 @@ def test_a_declined_run_at_other_sizes_is_not_judged(shapesmith):
 
 
 @pytest.mark.slow
-def test_an_input_that_breaks_an_assertion_accuses_nobody(shapesmith, saved):
+def test_an_input_that_breaks_an_assertion_is_not_blamed_on_the_target(shapesmith, saved):
     np.save("large.npy", np.float32([[1, 2, 3, 400]]))
     assert shapesmith(f"check {LOADER}right --model", saved / "asserting").status == 0
     outcome = shapesmith(f"check {LOADER}right --input x=large.npy --model", saved / "asserting")

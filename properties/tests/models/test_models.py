@@ -26,7 +26,7 @@ def strings(name, *texts, shape=()):
     return node
 
 
-def reaching(kind, path):
+def file_access_nodes(kind, path):
     """Nodes that use `path` once `x` is there. The last is called `effect`."""
     source, listed = strings("path", path), {"list": {"type": [FLOAT]}}
     source.input.append("^x")
@@ -57,12 +57,12 @@ def in_a_function(graph_def, body):
     graph_def.node.add(name="effect", op="StatefulPartitionedCall", input=["x"], attr=attr_map(attrs))
 
 
-def write_reaching_model(kind, place, path):
+def write_model_with_file_access(kind, place, path):
     graph_def = GraphDef(node=[graphdef.placeholder("x", "float32", [2])], versions={"producer": 1000})
     if place == "in a function":
-        in_a_function(graph_def, reaching(kind, path))
+        in_a_function(graph_def, file_access_nodes(kind, path))
     else:
-        graph_def.node.extend(reaching(kind, path))
+        graph_def.node.extend(file_access_nodes(kind, path))
     inputs = {"beside": ["x"], "awaited": ["x", "^effect"], "in a function": ["effect"]}[place]
     graph_def.node.add(name="y", op="Relu", input=inputs, attr=attr_map({"T": {"type": FLOAT}}))
     Path("model.pb").write_bytes(graph_def.SerializeToString())
@@ -79,7 +79,7 @@ def test_a_model_is_judged_without_touching_a_file(shapesmith, tmp_path, kind, p
     for path, content in files.items():
         path.write_bytes(content)
     # To read a file that is not there would fail the run.
-    write_reaching_model(kind, place, folder / ("absent" if kind == "ReadFile" else "file"))
+    write_model_with_file_access(kind, place, folder / ("absent" if kind == "ReadFile" else "file"))
     outcome = shapesmith("check --model model.pb")
     assert {path: path.read_bytes() for path in folder.iterdir()} == files
     assert outcome.status == 0
@@ -89,7 +89,7 @@ def test_a_model_is_judged_without_touching_a_file(shapesmith, tmp_path, kind, p
 
 def test_an_output_that_needs_a_file_is_not_judged_and_fails_the_run(shapesmith, tmp_path):
     (tmp_path / "file").write_text("precious")
-    write_reaching_model("ReadFile", "beside", tmp_path / "file")
+    write_model_with_file_access("ReadFile", "beside", tmp_path / "file")
     outcome = shapesmith("check --model model.pb --output effect --output y")
     assert outcome.status == 1
     assert outcome.report["unjudged"] == ["effect:0 of model.pb, as it needs ReadFile, which is never run"]
@@ -222,7 +222,7 @@ def test_made_up_ids_span_their_table(shapesmith):
     assert outcome.report["outputs"][0]["is_wrong"]
 
 
-def test_a_refusal_that_only_a_cut_brings_about_is_set_apart(shapesmith):
+def test_a_refusal_of_only_the_split_model_does_not_count(shapesmith):
     write(op("Relu", op("Sigmoid", op("Tanh", x([2, 3])))))
     outcome = shapesmith(f"check {FAKE}:refuses_inner_outputs --model model.pb")
     assert (outcome.status, "Set apart, as only our cuts" in outcome.text) == (0, True)

@@ -74,16 +74,16 @@ def test_only_an_answer_about_a_generated_case_is_kept(oracle, folder):
 
 
 @pytest.mark.parametrize("death", [signal.SIGABRT, signal.SIGVTALRM])
-def test_a_crash_or_a_timeout_of_tensorflow_is_not_kept(oracle, folder, monkeypatch, death):
+def test_a_crash_or_a_timeout_of_tensorflow_is_not_kept(oracle, folder, monkeypatch, fatal_signal):
     oracle.cache.case("drawn", lambda: CASE)
     assert oracle.version
     with monkeypatch.context() as patch:
-        patch.setattr(oracle, "_exchange", lambda questions: [Aborted(death, b"") for _ in questions])
+        patch.setattr(oracle, "_exchange", lambda questions: [Aborted(fatal_signal, b"") for _ in questions])
         assert oracle.examine(CASE).status == "disputed"
     assert oracle.examine(CASE).status == "valid"
 
 
-def filled(folder):
+def fill_cache(folder):
     with closing(Cache(folder)) as cache:
         cache.case("drawn", lambda: CASE)
         cache.keep(Question(CASE), TRUTH)
@@ -106,7 +106,7 @@ def is_kept(folder, question=Question(CASE)):  # noqa: B008
 )
 def test_an_entry_of_another_environment_is_not_used(tmp_path, monkeypatch, change):
     monkeypatch.setattr(caching, "version", lambda name: "1")
-    filled(tmp_path)
+    fill_cache(tmp_path)
     assert is_kept(tmp_path)
     change(monkeypatch)
     assert not is_kept(tmp_path)
@@ -125,7 +125,7 @@ def test_the_digest_of_the_source_covers_every_file_but_bytecode(tmp_path):
     "setting", [{"numbers": "quick"}, {"in_half": True}, {"in_int8": True}, {"calls": 3}]
 )
 def test_an_answer_to_another_question_is_not_used(tmp_path, setting):
-    filled(tmp_path)
+    fill_cache(tmp_path)
     assert not is_kept(tmp_path, Question(CASE, **setting))
 
 
@@ -139,7 +139,7 @@ def test_each_setting_of_a_check_is_part_of_its_name():
 
 @pytest.mark.parametrize("content", ["replace(content, 'planted', 'altered')", "NULL", "7", "x''"])
 def test_a_damaged_entry_is_not_used(tmp_path, content):
-    filled(tmp_path)
+    fill_cache(tmp_path)
     with closing(sqlite3.connect(tmp_path / FILE)) as database, database:
         database.execute(f"UPDATE entries SET content = CAST({content} AS BLOB)")
     with closing(Cache(tmp_path)) as cache:
@@ -154,21 +154,21 @@ def test_a_damaged_entry_is_not_used(tmp_path, content):
         lambda old: old.replace(b"CREATE TABLE", b"CREATE \xd4ABLE"),
     ],
 )
-def test_a_damaged_file_is_begun_anew(tmp_path, damage):
-    filled(tmp_path)
+def test_a_damaged_file_is_recreated(tmp_path, damage):
+    fill_cache(tmp_path)
     (tmp_path / FILE).write_bytes(damage((tmp_path / FILE).read_bytes()))
-    filled(tmp_path)
+    fill_cache(tmp_path)
     assert is_kept(tmp_path)
 
 
 def test_a_folder_that_cannot_be_made_only_costs_the_entries(tmp_path):
     (tmp_path / "file").touch()
-    filled(tmp_path / "file" / "cache")
+    fill_cache(tmp_path / "file" / "cache")
     assert not is_kept(tmp_path / "file" / "cache")
 
 
 def test_a_full_disk_only_costs_the_new_entries(tmp_path):
-    filled(tmp_path)
+    fill_cache(tmp_path)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))  # Python ignores SIGXFSZ.
     try:
@@ -182,7 +182,7 @@ def test_a_full_disk_only_costs_the_new_entries(tmp_path):
 
 
 def test_a_lock_that_is_never_released_is_waited_for_only_a_few_times(tmp_path, monkeypatch):
-    filled(tmp_path)
+    fill_cache(tmp_path)
     waits, connect = [], sqlite3.connect
     with closing(connect(tmp_path / FILE)) as stopped, closing(Store(tmp_path / FILE)) as store:
         stopped.execute("BEGIN EXCLUSIVE")

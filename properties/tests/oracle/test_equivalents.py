@@ -30,7 +30,7 @@ FILTER = c(np.arange(24).reshape(2, 3, 2, 2), "float32")
     ],
     ids=lambda term: term.node.op,
 )
-def test_a_detour_gives_the_values_of_xla(term):
+def test_a_fallback_gives_the_values_of_xla(term):
     import_tensorflow()
     from shapesmith.properties.oracle import execution, kernels
     from shapesmith.properties.oracle.equivalents import Call

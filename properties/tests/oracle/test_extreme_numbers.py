@@ -39,7 +39,7 @@ def test_a_mean_of_integers_is_left_out_if_their_sum_exceeds_32_bits(oracle):
     assert numbers(oracle, op("Mean", fed([2**30] * 3, "int64"), c([0]))).left_out == "NaN or overflow"
 
 
-def test_another_curve_may_lose_what_is_small_beside_one(oracle):
+def test_another_function_may_lose_a_result_that_is_far_below_1(oracle):
     assert numbers(oracle, op("Tanh", fed(TINY))).left_out == "rounding decides"
 
 
@@ -79,7 +79,7 @@ def test_integers_are_fed_that_a_float32_cannot_hold(oracle):
     assert all((result.astype(np.float32).astype(result.dtype) != result).any() for result in results)
 
 
-def test_an_importer_that_computes_in_8_bits_gets_none():
+def test_an_8_bit_importer_gets_no_extreme_numbers():
     def magnitudes(precision):
         slots = plan(Handshake("one op", "", ["Softplus"], precision=precision)).slots(0, None)
         return {slot.spec.magnitude for slot in slots} - {None, math.nan}

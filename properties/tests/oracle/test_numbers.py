@@ -74,7 +74,7 @@ LEFT_OUT = {
 
 
 @pytest.mark.parametrize("name", LEFT_OUT)
-def test_what_tensorflow_does_not_settle_is_left_out(oracle, name):
+def test_an_unspecified_result_is_left_out(oracle, name):
     term, reason = LEFT_OUT[name]
     found = numbers(oracle, term)
     assert (found.tolerances, found.left_out) == ({}, reason)
@@ -83,7 +83,7 @@ def test_what_tensorflow_does_not_settle_is_left_out(oracle, name):
 LOWEST, HIGHEST = np.finfo("float32").min, np.finfo("float32").max
 NOT_NUMBERS = fed([np.nan, np.inf, 1])
 # What the documentation settles: a graph, its result, and one that a wrong importer gives.
-SETTLED = {
+SPECIFIED = {
     "a tie": (op("ArgMax", fed([[2, 1, 2]]), c(1)), [0], [2]),
     "a tie of integers": (op("ArgMin", fed([[1, 2, 1]], "int32"), c(1)), [0], [2]),
     "a tie of zeros": (op("ArgMax", op("Relu", fed([[-2, -1]])), c(1)), [0], [1]),
@@ -105,9 +105,9 @@ SETTLED = {
 }
 
 
-@pytest.mark.parametrize("name", SETTLED)
-def test_what_the_documentation_settles_is_judged(oracle, name):
-    term, right, wrong = SETTLED[name]
+@pytest.mark.parametrize("name", SPECIFIED)
+def test_a_specified_result_is_judged(oracle, name):
+    term, right, wrong = SPECIFIED[name]
     found = numbers(oracle, term)
     assert accepts(found, right)
     assert not accepts(found, wrong)
@@ -141,15 +141,15 @@ LOSING_AN_INFINITY = {
 
 
 @pytest.mark.parametrize("name", LOSING_AN_INFINITY)
-def test_only_the_element_whose_infinity_the_kernel_loses_is_open(oracle, name):
+def test_only_the_element_whose_infinity_the_kernel_loses_is_unspecified(oracle, name):
     term, documented = LOSING_AN_INFINITY[name]
     found = numbers(oracle, term)
     (computed,) = (result.numpy() for result in found.results.values())
     assert accepts(found, computed)
     assert accepts(found, np.reshape(documented, computed.shape))
-    for settled in range(1, computed.size):
+    for index in range(1, computed.size):
         wrong = computed.copy()
-        wrong.flat[settled] = -np.inf
+        wrong.flat[index] = -np.inf
         assert not accepts(found, wrong)
 
 
@@ -218,7 +218,7 @@ BY_DEFINITION = {
 @pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
 @pytest.mark.parametrize(("strides", "dilations"), [((1, 1), (2, 3)), ((2, 1), (1, 1)), ((2, 2), (2, 1))])
 @pytest.mark.parametrize("name", BY_DEFINITION)
-def test_stand_ins_for_missing_kernels_give_the_right_numbers(oracle, name, strides, dilations, layout):
+def test_fallbacks_for_missing_kernels_give_the_right_numbers(oracle, name, strides, dilations, layout):
     image, order = samples.data((2, 5, 6, 2), "float32", salt=0), ["NHWC".index(axis) for axis in layout]
     dilations = (1, 1) if "Pool" in name else dilations
 

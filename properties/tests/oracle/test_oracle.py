@@ -41,12 +41,12 @@ class Calls:
         return self.call
 
 
-def test_it_survives_an_abort(oracle):
+def test_the_oracle_survives_an_abort(oracle):
     truths = oracle.submit(map(Question, [RELU, Calls(os.abort, ()), INVALID])).result()
     assert [truth.status for truth in truths] == ["valid", "disputed", "invalid"]
 
 
-def test_replies_stay_with_their_questions_after_a_death_while_idle(oracle):
+def test_replies_stay_with_their_questions_after_a_crash_while_idle(oracle):
     oracle.examine(RELU)
     pid = oracle._process.pid
     for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
@@ -54,7 +54,7 @@ def test_replies_stay_with_their_questions_after_a_death_while_idle(oracle):
     assert [oracle.examine(case).status for case in (RELU, INVALID, RELU)] == ["valid", "invalid", "valid"]
 
 
-def test_a_bug_of_our_own_is_no_failed_run(oracle):
+def test_a_bug_in_shapesmith_is_not_reported_as_a_failed_execution(oracle):
     broken = RELU.with_nodes(RELU.graph_def.node, {"x1": Value(("2",))})
     with pytest.raises(NoTruth, match="TypeError"):
         oracle.examine(broken)
@@ -123,14 +123,14 @@ def test_static_inference_is_that_of_import_graph_def():
 
 
 @pytest.mark.parametrize(("shape", "status"), [("x[...]", "disputed"), ("x[1, 2, 2, 1]", "valid")])
-def test_a_guess_inside_a_call_is_held_against_nobody(oracle, shape, status):
+def test_unsound_inference_inside_a_call_is_disputed(oracle, shape, status):
     body = "lambda a: FusedBatchNorm(a, [1.0], [1.0], [1.0], [1.0])"
     case = calls.case_of(calls.parse(f"PartitionedCall({shape}, f={body})"))
     truth = oracle.examine(replace(case, feeds=dict.fromkeys(case.feeds, Value((1, 2, 2, 1)))))
     assert (truth.status, "guesses" in truth.static_error) == (status, status == "disputed")
 
 
-def test_a_guess_at_the_diagonals_is_held_against_nobody(oracle):
+def test_unsound_inference_of_the_diagonals_is_disputed(oracle):
     k = replace(x([1], "int32"), feed=Value((1,), (0,)))
     truth = oracle.examine(case_of(op("MatrixSetDiagV3", x([None, 2]), x([2]), k)))
     assert (truth.status, "names one diagonal" in truth.static_error) == ("disputed", True)

@@ -78,10 +78,10 @@ def test_a_crash_of_the_calibration_is_reduced_and_replayed_with_its_data(shapes
 
 
 def u_net():
-    chance = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
 
     def convolved(data, inputs, outputs):
-        weights = c((chance.normal(size=(3, 3, inputs, outputs)) / np.sqrt(5 * inputs)).tolist(), "float32")
+        weights = c((rng.normal(size=(3, 3, inputs, outputs)) / np.sqrt(5 * inputs)).tolist(), "float32")
         return op("Relu", op("Conv2D", data, weights, strides=[1] * 4, padding="SAME"))
 
     skip = convolved(convolved(x([1, 32, 32, 3]), 3, 8), 8, 8)

@@ -134,10 +134,8 @@ def test_the_recorded_release_is_asked_on_the_recorded_feeds_and_raises_no_doubt
     recordings = [recording for some in release_drift.recordings().values() for recording in some]
     questions = [recording.question() for recording in recordings]
     truths = oracle.submit(questions).result()
-    doubter = release_drift.Drift(lambda asked: oracle.submit(asked).result())
-    doubted = [
-        doubter.doubted(question.case, truth) for question, truth in zip(questions, truths, strict=True)
-    ]
+    drift = release_drift.Drift(lambda asked: oracle.submit(asked).result())
+    doubted = [drift.doubted(question.case, truth) for question, truth in zip(questions, truths, strict=True)]
     assert [truth.doubts for truth in doubted if truth.doubts] == []
     pairs = zip(recordings, truths, strict=True)
     alike = [then.truth.numbers.feeds == now.numbers.feeds for then, now in pairs if now.numbers]
@@ -214,12 +212,14 @@ def test_a_kernel_that_has_changed_costs_only_the_numbers_of_its_op_and_dtypes(o
         (other_shapes, SUM, says(SUM, (None,)), "wrong"),
     ],
 )
-def test_the_recorded_answer_counts_against_nobody(oracle, another_release, change, case, answer, accusation):
+def test_the_recorded_answer_counts_against_nobody(
+    oracle, another_release, change, case, answer, false_verdict
+):
     assert Trial(case, oracle.examine(case), answer).verdict == "agree"
     another_release("AddV2", change)
     # A finding and a baseline store the truth, and are read under any release.
     truth = json.decode(json.encode(oracle.examine(case).to_store()), type=Truth)
-    assert Trial(case, structs.replace(truth, doubts={}), answer).verdict == accusation
+    assert Trial(case, structs.replace(truth, doubts={}), answer).verdict == false_verdict
     assert Trial(case, truth, answer).verdict == "disputed"
     assert Trial(case, truth, Answer("crash")).verdict == "crash"
     (tally := Tally()).count(Trial(case, truth, answer))
