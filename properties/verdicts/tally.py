@@ -48,14 +48,14 @@ class OpTally(msgspec.Struct):
 class Tally(msgspec.Struct):
     """The counts of cases for a whole run.
 
-    `stray_crashes` counts the requests on which the target stalled or was killed, and which a new process
+    `stray_deaths` counts the requests on which the target stalled or was killed, and which a new process
     then answered. `declined` counts by op and by reason. `values_left_out` counts, by reason, the cases whose
     numbers were not compared.
     """
 
     verdicts: Counts = {}
     ops: dict[str, OpTally] = {}
-    stray_crashes: int = 0
+    stray_deaths: int = 0
     declined: dict[str, Counts] = {}
     values_compared: int = 0
     values_left_out: Counts = {}
@@ -100,9 +100,9 @@ class Tally(msgspec.Struct):
                 f"The installed TensorFlow gives other answers than release {releases.RECORDED}, "
                 f"so cases of these ops were not judged in full: {ops}."
             )
-        if self.stray_crashes:
+        if self.stray_deaths:
             yield (
-                f"The target stalled or was killed {self.stray_crashes} times. "
+                f"The target stalled or was killed {self.stray_deaths} times. "
                 "Each time, a new process answered the same request."
             )
 
@@ -127,7 +127,7 @@ class Tally(msgspec.Struct):
         """Add a trial to all counts except the verdicts and features of each op."""
         _add(self.verdicts, {trial.verdict: 1})
         if trial.answer.is_second_try:
-            self.stray_crashes += 1
+            self.stray_deaths += 1
         numbers = trial.truth.numbers
         if trial.verdict == "disputed" or (numbers and numbers.left_out == "releases differ"):
             _add(self.doubted, dict.fromkeys(trial.truth.doubts.values(), 1))
