@@ -1,4 +1,4 @@
-"""The suite. `graphs` is its Hypothesis strategy, for use in other projects' tests."""
+"""shapesmith's test suite. It exports `graphs`, a Hypothesis strategy for other projects' tests."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ __all__ = ["graphs"]
 
 
 def __getattr__(name: str) -> Any:
-    # Loaded on demand: every pytest run imports this package for its plugin.
+    # The strategy is loaded on demand, since every pytest run imports this package for its plugin.
     if name == "graphs":
         from shapesmith.properties.strategies.graphs import graphs
 

@@ -1,4 +1,7 @@
-"""Fixtures and settings. They stand beside the properties, so that other projects' runs never load them."""
+"""The suite's fixtures and settings.
+
+They are here and not in the plugin, so that other projects' pytest runs never load them.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -18,7 +21,7 @@ OPT_IN = {"slow": "takes long, or needs more than shapesmith", "exhaustive": "tr
 FIXTURES_THAT_USE_THE_TARGET = {"conforms", "judge"}
 
 _stack = ExitStack()
-# Derived from "default", since the profile that Hypothesis picks under CI has no database to fuzz with.
+# The base is "default", since the profile that Hypothesis picks under CI has no database to fuzz with.
 _base = settings(settings.get_profile("default"), deadline=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("shapesmith", _base, max_examples=DEFAULT_EXAMPLES, derandomize=True, database=None)
 settings.register_profile("shapesmith-thorough", _base, max_examples=20 * DEFAULT_EXAMPLES)
@@ -36,7 +39,11 @@ def pytest_configure(config):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
-    """A property takes its settings as it is defined. They are set only then, and only for this folder."""
+    """Load shapesmith's Hypothesis profile while a module of this folder is collected.
+
+    A property takes its settings when it is defined, so the host project's profile can be restored
+    afterwards.
+    """
     config, host_profile = collector.config, settings.get_current_profile_name()
     if not isinstance(collector, pytest.Module) or config.getoption("hypothesis_profile", None):
         return (yield)
@@ -50,10 +57,13 @@ def pytest_make_collect_report(collector):
 
 
 def pytest_ignore_collect(collection_path, config):
+    """Skip shapesmith's own unit tests if a target is given."""
     return (_target(config) and collection_path == HERE / "tests") or None
 
 
 def pytest_collection_modifyitems(config, items):
+    """Deselect the opt-in tests that -m does not name and, given a target, the tests that do not use it."""
+
     def is_wanted(item):
         if not item.path.is_relative_to(HERE):
             return True
@@ -98,25 +108,29 @@ def conforms(suite):
 
 @pytest.fixture(scope="session")
 def runs_graphs(suite):
+    """Skip the test unless the target executes graphs and their values are compared."""
     if not suite.judge.asks_for_runs:
         pytest.skip("The target runs no graphs, or values are left out.")
 
 
 @pytest.fixture(scope="session")
 def scratch() -> Iterator[Path]:
-    """A folder. `hypothesis fuzz` silently leaves out a property that asks for `tmp_path_factory`."""
+    """A temporary folder. `hypothesis fuzz` silently skips a property that uses `tmp_path_factory`."""
     with TemporaryDirectory() as folder:
         yield Path(folder)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    """A property whose every case was declined or disputed has not passed."""
+    """Keep a property from passing if it compared no case, as when all were declined or disputed.
+
+    The property is skipped if a target is given, and fails otherwise.
+    """
     if "conforms" not in item.fixturenames:
         return (yield)
     tally = Suite.current.tally
     before = tally.compared
-    with suppress(Unsatisfiable):  # The target's ops and features make none of its graphs.
+    with suppress(Unsatisfiable):  # No graph of this property fits the target's ops and features.
         yield
     if tally.compared == before:
         (pytest.skip if _target(item.config) else pytest.fail)("No case was compared.")

@@ -1,4 +1,4 @@
-"""The suite's pytest options. Every pytest run on the machine loads this, so it imports nothing else."""
+"""The suite's pytest options. Every pytest run in the environment loads this, so it imports only pytest."""
 
 from pathlib import Path
 

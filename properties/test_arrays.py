@@ -7,7 +7,7 @@ from shapesmith.properties.suite.formulas import nodes_of
 @examples(300)
 @given(every_form_of("ConcatV2", often=["negative-axis"]))
 def test_concat_agrees_with_tensorflow_on_any_axis(conforms, case):
-    """The sizes at the axis add up, whether it counts from the front or the end. All others stay."""
+    """The sizes along the axis add up, and all other sizes stay. The axis may be negative."""
     for node in nodes_of(conforms(case), "ConcatV2"):
         *values, _ = node.operands
         shape, axis = list(values[0]), node.integer(operand=-1)
@@ -30,7 +30,7 @@ def test_reshape_agrees_with_tensorflow(conforms, case):
 @examples(200)
 @given(single_ops("Reshape", "Fill", "Tile", "BroadcastTo", having="computed-operand"))
 def test_computed_shapes_agree_with_tensorflow(conforms, case):
-    """Sizes that other ops work out count as much as constant ones."""
+    """A shape operand that other ops compute must give the same result as a constant one."""
     conforms(case)
 
 

@@ -17,7 +17,7 @@ EXPLICIT_PADS = [(0, 1), (1, 0), (1, 1), (2, 1)]
 @pytest.fixture
 def all_conform(suite, judge):
     def check(name, terms, *, valid, invalid):
-        """The floors are on the cases that were compared."""
+        """Assert that no case fails, and that at least so many `valid` and `invalid` ones were compared."""
         if name not in suite.plan.ops:
             pytest.skip(f"the target does not take {name}")
         counts, failures = Counter(), []
@@ -34,7 +34,10 @@ def all_conform(suite, judge):
 
 
 def fed_to_match(shape, other):
-    """An unknown dim is run with the size that it meets, so that it is never what makes a graph invalid."""
+    """Return a Placeholder whose unknown dims are fed the sizes that they meet in the `other` shape.
+
+    This way an unknown dim never makes the broadcast invalid.
+    """
     met = [*[None] * len(shape), *other][len(other) :]
     return x(
         shape, fed=[next(d for d in (*pair, 2) if d is not None) for pair in zip(shape, met, strict=True)]
@@ -76,7 +79,10 @@ def slices():
 
 
 def concatenations():
-    """The last operand is longer in one dim, or in none. The first hides one dim, its rank, or nothing."""
+    """Yield ConcatV2 graphs up to rank 4, with every axis and one invalid axis at each end.
+
+    The last operand is longer in one dim, or in none. The first operand hides one dim, its rank, or nothing.
+    """
     for rank, count, dtype in product(range(5), [2, 3], ["int32", "int64"]):
         shape = [2, 3, 1, 4][:rank]
         declared = [shape, None, *([*shape[:at], None, *shape[at + 1 :]] for at in range(rank))]

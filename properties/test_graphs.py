@@ -26,14 +26,14 @@ def test_any_op_agrees_with_tensorflow(conforms, case):
 @examples(500)
 @given(any_options())
 def test_any_pair_of_options_agrees_with_tensorflow(conforms, case):
-    """An op's dtypes, its attributes and which of its operands are constant do not depend on one another."""
+    """An op's dtypes, its attributes and which of its operands are constant are drawn independently."""
     conforms(case)
 
 
 @examples(1000)
 @given(ops_with_helpers())
 def test_values_agree_with_tensorflow(runs_graphs, conforms, case):
-    """Each result is as near to TensorFlow's as rounding explains. The other properties judge that too."""
+    """Each result differs from TensorFlow's only by rounding. The other properties check that too."""
     conforms(case)
 
 
@@ -58,7 +58,7 @@ def test_graphs_as_the_front_ends_write_them_agree_with_tensorflow(conforms, cas
 @examples(400)
 @given(realistic_graphs(mutations=1))
 def test_mutated_idioms_agree_with_tensorflow(conforms, case):
-    """A rewrite that fuses a pattern leaves alone the graphs that miss one of its conditions."""
+    """A rewrite that fuses a pattern must not fire on a graph that misses one of its conditions."""
     conforms(case)
 
 
@@ -83,7 +83,10 @@ def test_invalid_graphs_are_rejected(suite, conforms, case):
 
 
 def test_every_op_conforms_and_earns_evidence(suite, judge):
-    """The target rightly states a rank for each op that it declares. An op that has none yet gets cases."""
+    """The target states a right rank for each op that it declares.
+
+    Cases are generated for each op that has no such evidence from the other properties.
+    """
     for _, trial in generated(suite, [], math.inf):
         if failure := suite.failure_of(trial):
             pytest.fail(failure, pytrace=False)

@@ -1,4 +1,4 @@
-"""What must hold of the reference whatever the shapes are."""
+"""Laws that the reference must obey on every graph, whatever its shapes are."""
 
 from dataclasses import replace
 from math import prod
@@ -27,7 +27,11 @@ WINDOWED = ("Conv2D", "DepthwiseConv2dNative", "Conv2DBackpropInput", "MaxPool")
 
 
 def outcome(case):
-    """The reference may refuse only what TensorFlow does not call valid, and such a graph shows nothing."""
+    """Return the reference's shapes for a case.
+
+    If the reference rejects a graph that TensorFlow does not call valid, the example is discarded. Rejecting
+    a valid graph is an error.
+    """
     try:
         return shapes_of(case.serialized)
     except GraphError:
@@ -127,7 +131,10 @@ def test_an_item_of_a_list_fits_its_run_even_where_static_inference_does_not(ora
 
 
 def with_distinct_values(case):
-    """Small whole numbers, so that sums are exact and a window in the wrong place gives other ones."""
+    """Return the case with its float inputs replaced by constants of small, varied whole numbers.
+
+    Sums of those numbers are exact, and a window in the wrong place gives other sums.
+    """
     floats = [source for source in editing.sources(case) if source.dtype == "float32"]
     values = [tuple(float(place * place % 11) for place in range(prod(source.shape))) for source in floats]
     return editing.with_sources(
@@ -136,6 +143,7 @@ def with_distinct_values(case):
 
 
 def largest_difference(oracle, case, node, twin):
+    """Return the largest squared difference between the results of `node` and `twin` in TensorFlow."""
     floats = {"T": graphdef.AttrValue(type=graphdef.DTYPE_NUMBERS["float32"])}
     added = [
         twin,

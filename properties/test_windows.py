@@ -13,7 +13,7 @@ WITH_A_LAYOUT = (*WINDOWED, "BiasAdd", "FusedBatchNormV3", "SpaceToDepth", "Dept
 @examples(600)
 @given(every_form_of(*CONVOLUTIONS, often=["dilation", "explicit-padding"]))
 def test_convolution_strides_and_padding_agree_with_tensorflow(conforms, case):
-    """A side of n has ceil(n / stride) places under SAME, and else (n + padding - window) // stride + 1.
+    """A dim of n becomes ceil(n / stride) under SAME, and else (n + padding - window) // stride + 1.
 
     A filter of k taps makes a window of (k - 1) * dilation + 1.
     """
@@ -44,7 +44,7 @@ def test_channels_first_agrees_with_tensorflow(conforms, case):
 
 
 def size_along(node, letter):
-    """The size of a convolution's or a pool's result along one axis of its `data_format`."""
+    """Return the size of a convolution's or a pool's result along one axis of its `data_format`."""
     axis, is_pool = node["data_format"].index(letter), node.op.endswith("Pool")
     size, stride = node.operands[0][axis], node["strides"][axis]
     if is_pool:

@@ -1,7 +1,8 @@
-"""A target as it was accepted: what its handshake promised, what each case came to, and its findings.
+"""The baseline file: what a target's handshake promised, the outcome of each case, and the known findings.
 
-The file is made for git. Each record is one line that holds its own key, so no merge can move a part of one
-record to another. A blank line follows each, since git takes changes to adjacent lines for a conflict.
+The format is designed for git. Each record is one line that holds its own key, so no merge can move a part of
+one record to another. A blank line follows each record, since git treats changes to adjacent lines as a
+conflict.
 """
 
 import json
@@ -29,9 +30,11 @@ Cases = Literal["generated", "recorded"]
 
 
 class Baseline(Promises, msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dict=True):
-    """`seed` and `examples` are those of the check that wrote it, and None if that is not known.
+    """The contents of a baseline file.
 
-    `graphs` has the packed graphs of each finding, under its id and the number of a line.
+    `seed` and `examples` are the settings of the check that wrote it, or None if they are not known.
+    `failures` are the findings, `outcomes` has a line for each case, and `graphs` has the packed graphs of
+    each finding, keyed by the finding's id and a line number.
     """
 
     format: int = FORMAT
@@ -47,13 +50,14 @@ class Baseline(Promises, msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
 
     @classmethod
     def read(cls, path: Path) -> "Baseline":
-        """Raises UsageError unless the whole file can be read."""
+        """Read a baseline of any format version. Raise UsageError if any part of the file is damaged."""
         baseline = storage.read(path, cls, "baseline", FORMAT, migrations.migrated)
         if damage := baseline._merge_damage():
             raise UsageError(f"{path} is not a whole baseline: {damage}. {storage.MERGE_ADVICE}")
         return baseline
 
     def _merge_damage(self) -> str:
+        """Describe the first inconsistency that a bad merge has left. Return "" if there is none."""
         for entry in self.failures:
             if entry != self.entries[entry.id]:
                 return f"it has two different lines for the finding {entry.id}"
@@ -70,7 +74,7 @@ class Baseline(Promises, msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
 
     def write(self, path: Path) -> None:
         content = msgspec.to_builtins(self)
-        # Only a true flag is worth a place on the line.
+        # False flags are left out, to keep the lines short.
         content["failures"] = [
             {name: value for name, value in entry.items() if value is not False}
             for entry in content["failures"]
@@ -97,24 +101,28 @@ class Baseline(Promises, msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
 
     @cached_property
     def _causes(self) -> list[tuple[Entry, Cause]]:
-        """Those that are not fixed come first."""
+        """The entries that have a cause, each with that cause. Fixed entries come last."""
         causes = ((self.entries[name], graphs.cause()) for name, graphs in self.stored.items())
         return sorted(((entry, cause) for entry, cause in causes if cause), key=lambda pair: pair[0].fixed)
 
     def entry_for(self, finding: Finding) -> Entry | None:
+        """Return the entry with the finding's id or, failing that, an entry with the same cause.
+
+        A regression that was split off from a known finding matches only by its id.
+        """
         if finding.id in self.entries or finding.passed_before:
             return self.entries.get(finding.id)
         own = finding.cause()
         return next((entry for entry, cause in self._causes if cause.is_same(own)), None)
 
     def reason_and_link(self, entry: Entry) -> tuple[str, str]:
-        """An entry that lacks either takes that of another entry in its group."""
+        """Return the entry's reason and link. A missing one is taken from another entry of its group."""
         group = [entry, *(other for other in self.failures if entry.group and other.group == entry.group)]
         reason = next((other.reason for other in group if other.reason), "")
         return reason, next((other.link for other in group if other.link), "")
 
     def graphs_with(self, replaced: dict[str, Graphs]) -> dict[str, str]:
-        """The other findings keep their lines as they are."""
+        """Return the lines of `graphs`, with new lines for the `replaced` findings and no other change."""
         lines = {key: text for key, text in self.graphs.items() if key.rpartition(" ")[0] not in replaced}
         for name, graphs in replaced.items():
             lines |= graph_lines(name, graphs)
@@ -125,7 +133,7 @@ EMPTY = Baseline(evidence=[], failures=[])
 
 
 def _json_by_line(value: Any) -> str:
-    """JSON in which each item of a list or an object has a line of its own."""
+    """Return JSON in which each item of a list or an object has a line of its own."""
     if not value or not isinstance(value, list | dict):
         return _json(value)
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""The cases that differ from their history. Each is asked again before that counts."""
+"""The cases that differ from their history. A change is rechecked in new processes before it counts."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -15,13 +15,17 @@ from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.retries import REPEATS_IF_FLAKY, repeats_of, without_varying_words
 from shapesmith.properties.verdicts.trial import Trial
 
-# Most changes that go are gone after one round, so further rounds run side by side only after that.
+# Most flaky changes disappear in the first round, so only the later rounds run in parallel.
 ROUNDS_AT_ONCE = 4
 
 
 @dataclass(eq=False)
 class Change:
-    """`seen` has the outcomes of the `trial`, and then those of its `repeats`."""
+    """A case whose outcomes differ from its history, `before`.
+
+    `seen` has the outcomes of the `trial`, followed by the outcomes of its rechecks. `repeats` counts the
+    rechecks.
+    """
 
     trial: Trial
     before: Outcomes
@@ -32,7 +36,11 @@ class Change:
 
 @dataclass
 class Changes:
-    """`warm_ups` are some cases that the target has passed."""
+    """The changed cases of a run, keyed by their labels.
+
+    `warm_ups` are a few cases that the target has answered without failing. The later rounds of a recheck
+    send one first, to dirty the memory of the new process.
+    """
 
     jobs: Jobs
     history: History
@@ -40,19 +48,19 @@ class Changes:
     warm_ups: list[Case] = field(default_factory=list)
 
     def note(self, trial: Trial, before: Outcomes, now: Outcomes, is_known_as_flaky: bool) -> Change | None:
-        """None if the case is as it was."""
+        """Record the case if it differs from its history. Return its change, or None if it has none."""
         if len(self.warm_ups) < REPEATS_IF_FLAKY and now.shapes and now.grade <= Grade.WEAKER:
             self.warm_ups.append(trial.case)
         if not rule.compare(before, now, self.history.has):
             return None
         change, name = Change(trial, before, [now], is_known_as_flaky), label(trial.case)
-        # One graph can be asked twice, as a case and as a stored finding. A regression then goes first.
+        # One graph can come twice, as a case and as a stored finding. A regression is never overwritten.
         if name not in self.by_label or not self.is_regression(self.by_label[name]):
             self.by_label[name] = change
         return self.by_label[name]
 
     def difference(self, change: Change) -> Difference | None:
-        """None if the change does not count."""
+        """Return how the case differs from its history, or None if the change does not count."""
         return rule.counted_difference(change.before, change.seen, self.history.has, change.is_known_as_flaky)
 
     def is_regression(self, change: Change) -> bool:
@@ -63,16 +71,18 @@ class Changes:
         return rule.is_flaky(change.before, change.seen, self.history.has)
 
     def counted(self) -> Iterator[tuple[Change, Difference]]:
+        """Yield each change that counts, with its difference."""
         for change in self.by_label.values():
             if difference := self.difference(change):
                 yield change, difference
 
     def recheck(self) -> None:
-        """Ask again, in rounds that each have a new process, until every kind of change stands or is gone.
+        """Rerun changed cases until each kind of change is confirmed or no longer counts.
 
-        Every other process starts cold, since a fork shares its parent's hash seed and addresses. From the
-        third on, each is given another graph first, since uninitialised memory reads the same in every unused
-        process.
+        Changes are of one kind if they have the same direction, part and signatures. Each round of rechecks
+        has a new process. Every second process starts cold, since a fork shares its parent's hash seed and
+        addresses. From the third round on, the process is first given another graph, since uninitialised
+        memory reads the same in every fresh process.
         """
         kinds = defaultdict[object, list[Change]](list)
         for change, (direction, part, before, now) in self.counted():
@@ -99,6 +109,7 @@ class Changes:
             first = round_numbers.stop
 
     def _submit(self, changes: list[Change], round_number: int) -> Callable[[], list[list[Trial]]]:
+        """Start one round of rechecks, and return a function that waits for the repeats of each change."""
         warm_up = (
             self.warm_ups[round_number % len(self.warm_ups)] if round_number >= 2 and self.warm_ups else None
         )
@@ -107,15 +118,16 @@ class Changes:
         )
 
     def _recheck_old_build(self, regressions: list[Change], round_number: int) -> None:
-        """An older build that is flaky in the same case may show that now."""
+        """Rerun the regressions on the older build, if any, and note those on which it is flaky too."""
         again = self.history.ask_again([change.trial for change in regressions], cold=round_number % 2 == 1)
         for change, outcomes in zip(regressions, again, strict=False):
             change.is_known_as_flaky |= not are_alike(change.before, outcomes)
 
     def _next_to_recheck(self, kind: list[Change]) -> list[tuple[Change, int]]:
-        """The changes to ask about next, each with its number of rounds.
+        """Return the changes of one kind to recheck next, each with its number of rounds.
 
-        One change that stands speaks for its kind. For each that has gone, one more is tried at a time.
+        One confirmed change confirms its whole kind, and the result is then empty. At first one change is
+        rechecked at a time, and one more for each change that has ceased to count.
         """
         still_counting = [(change, difference) for change in kind if (difference := self.difference(change))]
         has_flaky_ones = any(change.is_known_as_flaky or self.is_flaky(change) for change in kind)
@@ -133,6 +145,7 @@ class Changes:
 def _recheck_round(
     trials: list[Trial], is_cold: bool, warm_up: Case | None, judge: Judge
 ) -> list[list[Trial]]:
+    """Restart the target, send it the warm-up case, and repeat each trial once."""
     judge.target.restart(cold=is_cold)
     if warm_up:
         judge.target.ask(warm_up, pace="reducing")
@@ -140,9 +153,10 @@ def _recheck_round(
 
 
 def _add_repeats(change: Change, repeats: list[Trial]) -> None:
+    """Record the result of one recheck, and mark the words of the message that it shows to vary."""
     change.repeats += 1
     for answered in repeats:
-        # An earlier round may have shown more words to vary, after this one was submitted.
+        # Since this round was submitted, an earlier round may have found more words that vary.
         repeat = replace(answered, answer=answered.answer.but(varying=change.trial.answer.varying))
         change.trial = without_varying_words(change.trial, [repeat])
         change.seen[0] = outcomes_of(change.trial)

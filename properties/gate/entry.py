@@ -1,4 +1,4 @@
-"""A finding in a baseline: one line for the reader, and its graphs in a packed form."""
+"""A finding as a baseline stores it: one readable line, and its graphs in compressed form."""
 
 import base64
 import zlib
@@ -21,9 +21,11 @@ LONGEST_TEXT, MOST_UNPACKED_BYTES = 240, 1 << 28
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """`reason`, `link` and `group` are the user's to edit. `found_in` is a version of the target.
+    """The readable line of a finding in a baseline.
 
-    A private finding has no `graph`.
+    The user may edit `reason`, `link` and `group`. `found_in` is a version of the target. `intermittent`
+    means flaky. `graph` is an outline of the reduced graph, and is empty for a private finding, which needs a
+    model's weights.
     """
 
     id: str
@@ -46,7 +48,12 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 
 class Graphs(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """All that it takes to ask about a finding again. `answer` is None if it was not recorded."""
+    """The graphs and answers that are needed to recheck a finding.
+
+    `case` is the reduced graph, and `answer` is the target's answer on it, or None if that was not recorded.
+    `telling` is the readable example. `cures` are the workarounds: sets of traits without which the target
+    passed. `spare` are the irrelevant traits.
+    """
 
     case: Record
     answer: Answer | None = None
@@ -58,7 +65,7 @@ class Graphs(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @classmethod
     def of(cls, finding: Finding) -> "Graphs":
-        """What the target printed may hold paths of the user's machine, and is left out."""
+        """Return the graphs of a finding, without the target's output, which may hold the user's paths."""
         example = finding.telling
         return cls(
             case=finding.case,
@@ -71,7 +78,7 @@ class Graphs(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @classmethod
     def unpacked(cls, text: str) -> "Graphs":
-        """Raises ValueError or zlib.error unless the text is whole."""
+        """Decode the text that `packed` returned. Raise ValueError or zlib.error if it is damaged."""
         stream = zlib.decompressobj()
         content = stream.decompress(base64.b64decode(text, validate=True), MOST_UNPACKED_BYTES)
         if not stream.eof or stream.unused_data:
@@ -79,6 +86,7 @@ class Graphs(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return msgspec.json.decode(content, type=cls)
 
     def packed(self) -> str:
+        """Return these graphs as compressed JSON in base64."""
         return base64.b64encode(zlib.compress(msgspec.json.encode(self), 9)).decode()
 
     def trial(self) -> Trial:
@@ -86,6 +94,7 @@ class Graphs(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def failing_part(self) -> Part:
+        """The part of the case that the stored failure lies in."""
         return "run" if self.answer and self.answer.ran and self.trial().verdict != "vaguer" else "shapes"
 
     def signature(self) -> Signature | None:
@@ -96,7 +105,7 @@ class Graphs(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return Cause.of(trial.case, trial.symptom, named(self.spare, trial.case)) if self.answer else None
 
     def outline(self) -> str:
-        """The end of a graph is where it goes wrong."""
+        """Return the reduced graph on one line. A long graph keeps its end, which is where it fails."""
         line = printable(
             "; ".join(" ".join(row.split()) for row in notation.lines(self.case.case().graph_def))
         )
@@ -104,5 +113,6 @@ class Graphs(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def one_line(text: str) -> str:
+    """Return the text on one printable line, truncated if it is long."""
     line = printable(" ".join(text.split()))
     return line if len(line) <= LONGEST_TEXT else f"{line[:LONGEST_TEXT]}…"

@@ -1,6 +1,6 @@
-"""A run against its history: which findings are new, and which are known.
+"""The comparison of a whole run with its history, which decides which findings are new and which known.
 
-Rules 1 and 2 go by the outcomes alone, in `Changes`. Only rule 3 looks at what a failure was reduced to.
+Rules 1 and 2 depend on outcomes alone, and `Changes` applies them. Only rule 3 looks at reduced graphs.
 """
 
 import math
@@ -24,12 +24,12 @@ from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.retries import REPEATS_IF_FLAKY, repeats_of, without_varying_words
 from shapesmith.properties.verdicts.trial import Trial, fails
 
-# Each job that asks about findings again begins with a cold start of the target.
+# Findings are rechecked in large batches, since each job begins with a cold start of the target.
 FINDINGS_PER_JOB = 64
 
 
 class Judged(NamedTuple):
-    """A case as the gate has taken it, with the bucket of its failure."""
+    """A case after the gate has seen it, with the bucket of its failure and its change from the history."""
 
     trial: Trial
     bucket: Bucket | None = None
@@ -37,7 +37,10 @@ class Judged(NamedTuple):
 
 
 class Gate:
-    """If it `is_updating`, the run is to become the next baseline."""
+    """Compares each case of a run with the history, and sends the failures to triage.
+
+    `is_updating` is true if the run is to become the next baseline.
+    """
 
     def __init__(
         self, triage: Triage, history: History, baseline: Baseline, strict: bool, is_updating: bool
@@ -52,24 +55,28 @@ class Gate:
         self._awaiting_recheck = list[tuple[Change, Failure]]()
 
     def defer_reduction(self, budget: Budget) -> None:
-        """From now on, failures are reduced while further cases are judged, and some may be left."""
+        """From now on, queue failures and reduce them while further cases are judged.
+
+        Failures that exceed the `budget` may be left unreduced.
+        """
         self.backlog = Backlog(self.triage, budget, self._may_pass)
 
     def _may_pass(self) -> bool:
-        """Whether rule 3 has yet to decide the run."""
+        """True if rule 3 applies to the run's exit status, and no finding has broken that rule yet."""
         return (
             self.history.exists and not self._is_updating and all(map(self.is_known, self._without_history))
         )
 
     def take(self, trial: Trial, on_filed: Callable[[Judged], None]) -> Judged:
-        """Compare a case with its history, and give a failure its bucket.
+        """Compare a case with its history and, if the case fails, assign it to a bucket.
 
-        `on_filed` is called for every case, but for a failure in the backlog only once that has its bucket.
+        `on_filed` is called once for every case. For a failure in the backlog, the call comes later, when the
+        failure has its bucket.
         """
         before = self.history.of_case(trial)
         is_after_others = trial.answer.after and trial.verdict != "disputed"
         if is_after_others and not (alone := self.triage.judge.alone(trial)).answer.after:
-            # The crash is a flaky failure of the process. The case has the outcome that it gets by itself.
+            # Earlier requests caused the crash, so it is filed as flaky. The case is judged on its own.
             self.file_untried(self.triage.file_as_flaky(trial)).cases += 1
             trial = alone
         assigned = self._assign(trial, before, now := outcomes_of(trial))
@@ -105,14 +112,17 @@ class Gate:
         return Judged(trial, assigned, change)
 
     def _waits_for_recheck(self, now: Outcomes) -> bool:
-        """A flaky case with a known signature does not count, so to reduce it would be wasted.
+        """True if a regression should be rechecked before it is reduced.
 
-        The recheck comes at the end of the run, when --time would leave no time to reduce what stands.
+        A flaky case with a known signature does not count, so reducing it would be wasted work. Under --time
+        no regression waits, since the recheck comes at the end of the run, when no time is left for
+        reduction.
         """
         has_time = self.triage.deadline == math.inf
         return has_time and not self._is_updating and self.history.has(now.failure.signature)
 
     def _queue_rechecked_failures(self, backlog: Backlog) -> None:
+        """Move the failures that waited for a recheck to the backlog. Only regressions will be reduced."""
         for change, failure in self._awaiting_recheck:
             if not self.changes.is_regression(change):
                 failure.standing = "left"
@@ -120,7 +130,10 @@ class Gate:
         self._awaiting_recheck.clear()
 
     def _assign(self, trial: Trial, before: Outcomes, now: Outcomes) -> Bucket | Failure | None:
-        """A failure's bucket, or its entry for the backlog."""
+        """Return the bucket of a failing case, or a `Failure` that is still to be queued in the backlog.
+
+        Return None if the case does not fail, or if its timeout turns out to be a slow answer.
+        """
         if not fails(trial.verdict, self.strict):
             return None
         if not (earlier := rule.earlier_outcome(before, now, now.failing_part)):
@@ -131,7 +144,8 @@ class Gate:
             return bucket
         if self._is_worse_than(before, now):
             return self._reduce(Failure(trial, "worse"))
-        # The baseline has had its chance to reduce this case, though it keeps no graph of a private finding.
+        # The failure is known. The update that recorded it has had the chance to reduce it, so it is reduced
+        # only by an update, without a baseline, or if its finding is private and so has no stored graph.
         if self._is_updating or not self.baseline.outcomes or (entry and not entry.graph):
             return self._reduce(Failure(trial, "known"))
         if not entry:
@@ -140,25 +154,35 @@ class Gate:
         return self.triage.lookalike(trial) or self.triage.file_unreduced(trial, "known")
 
     def _reduce(self, failure: Failure) -> Bucket | Failure | None:
-        """A timeout cannot wait, since its reduction may show that it was only a slow answer."""
+        """Reduce a failure and return its bucket, or return the failure itself if the backlog can take it.
+
+        A timeout is never queued, since reduction may show that it was only a slow answer. The result is then
+        None.
+        """
         if self.backlog and failure.trial.verdict != "timeout":
             return failure
         bucket = self.triage.file(failure.trial, failure.must_prove)
         return self.file_untried(bucket) if bucket and failure.standing == "untried" else bucket
 
     def file_untried(self, bucket: Bucket) -> Bucket:
-        """The bucket holds a failure that has no history, so rule 3 applies to it."""
+        """Note that the bucket holds a failure without a history, to which rule 3 applies. Return it."""
         self._without_history.add(bucket)
         self.is_known(bucket)
         return bucket
 
     def is_known(self, bucket: Bucket) -> bool:
+        """True if the history already has the bucket's finding. The answer is cached."""
         if bucket not in self._known:
             self._known[bucket] = self.history.exists and self._is_in_history(bucket.finding)
         return self._known[bucket]
 
     def _is_in_history(self, finding: Finding) -> bool:
-        """A finding is known if its reduced graph is no regression, or else if the baseline has its cause."""
+        """True if the history has the finding.
+
+        A flaky finding is known if the history has its signature. A steady finding whose reduced graph has a
+        history is known unless that graph is a regression. Any other finding is known if the baseline has an
+        entry with the same cause that still fails.
+        """
         trial, history = finding.trial(), self.history
         if finding.intermittent:
             signature = failure_of(trial).signature
@@ -173,24 +197,31 @@ class Gate:
         return entry is not None and self._is_still_failing(entry)
 
     def _is_still_failing(self, entry: Entry) -> bool:
-        """A finding excuses nothing once an update has seen its graph pass, or be declined."""
+        """True if the baseline records the entry as still failing, so that it can excuse a failure.
+
+        An entry excuses nothing once an update has seen its graph pass or be declined.
+        """
         if entry.fixed or entry.intermittent or not entry.graph:
             return not entry.fixed
         recorded = self.history.of_graph(self.baseline.stored[entry.id].trial())
         return any(outcome.signature.verdict == entry.verdict for outcome in recorded if outcome)
 
     def _is_worse(self, failure: Trial) -> bool | None:
-        """None if the graph has no history."""
+        """True if a failing graph is a regression, False if it is not, and None if it has no history."""
         return self._is_worse_than(self.history.of_graph(failure), outcomes_of(failure))
 
     def _is_worse_than(self, before: Outcomes, now: Outcomes) -> bool | None:
+        """True if the part that fails `now` is a regression, and None if that part has no history."""
         if not rule.earlier_outcome(before, now, now.failing_part):
             return None
         difference = rule.compare(before, now, self.history.has)
         return bool(difference and difference.is_regression and difference.part == now.failing_part)
 
     def finish(self) -> None:
-        """Ask again about all that would count against the target, and give each regression a new finding."""
+        """Finish reduction, and recheck everything that would count against the target.
+
+        A regression that was put into the bucket of a known finding then gets a new finding.
+        """
         if self.backlog and self._awaiting_recheck:
             self.changes.recheck()
             self._queue_rechecked_failures(self.backlog)
@@ -206,7 +237,7 @@ class Gate:
         if self.backlog:
             self.backlog.leave_the_rest()
         split_off = dict[Bucket, Bucket]()
-        # The smallest goes first, since a baseline knows no smaller graph to have passed.
+        # The smallest regression goes first, since a baseline has no history for any reduced form of it.
         for change, _ in sorted(self._failing_regressions(), key=lambda pair: size(pair[0].trial.case)):
             if self.is_known(known := self._buckets[change]):
                 self._buckets[change] = bucket = self._new_bucket(change, split_off)
@@ -215,22 +246,23 @@ class Gate:
                 known.cases, bucket.cases = max(known.cases - 1, 0), bucket.cases + 1
 
     def hurry(self) -> None:
-        """After an interruption, `finish` begins no reduction that the exit status does not depend on."""
+        """Limit `finish` to the reductions that the exit status depends on. Call it after an interruption."""
         self.triage.deadline = time.monotonic()
         if self.backlog:
             self.backlog.close_the_budget()
 
     def abandon(self) -> None:
-        """Each failure of a run that has ended early gets its finding too, and nobody is asked again."""
+        """Give each queued failure a finding without further requests. Call it if the run ends early."""
         if self.backlog:
             self.triage.stop_asking()
             self._queue_rechecked_failures(self.backlog)
             self.backlog.leave_the_rest()
 
     def _recheck_findings(self) -> None:
-        """Before a finding is stored or counts by rule 3, it is asked once more in a new process.
+        """Rerun, in a new process, each finding that is about to be stored or to count by rule 3.
 
-        One that has a flaky case is asked many times, since its few repeats may all have failed by chance.
+        A finding that has a flaky case is rerun many times, since its few earlier repeats may all have failed
+        by chance.
         """
         maybe_flaky = {
             bucket
@@ -255,7 +287,11 @@ class Gate:
             self._known[bucket] = self.history.exists and self._is_in_history(bucket.finding)
 
     def _new_bucket(self, regression: Change, split_off: dict[Bucket, Bucket]) -> Bucket:
-        """The known finding that a regression resembles would send the reader to an old bug."""
+        """Return a bucket that is not known, for a regression that resembles a known finding.
+
+        Reporting the known finding would send the reader to an old bug. `split_off` maps each known bucket to
+        the bucket that was already split off from it.
+        """
         failure, known = regression.trial, self._buckets[regression]
         if bucket := self.triage.lookalike(failure, lambda one: not self.is_known(one)) or split_off.get(
             known
@@ -272,6 +308,7 @@ class Gate:
         return bool(self._is_worse(candidate))
 
     def _failing_regressions(self) -> list[tuple[Change, Difference]]:
+        """Return the regressions that have a bucket, which a mere decline does not."""
         return [
             (change, difference)
             for change, difference in self.changes.counted()
@@ -279,12 +316,15 @@ class Gate:
         ]
 
     def bucket_of(self, change: Change, difference: Difference | None = None) -> Bucket | None:
-        """With a `difference`, only if that lies in the part that fails."""
+        """Return the bucket of the changed case's failure, if it has one.
+
+        If a `difference` is given, return None unless it lies in the part of the case that fails.
+        """
         is_another_part = difference and difference.part != change.seen[0].failing_part
         return None if is_another_part else self._buckets.get(change)
 
     def new_findings(self) -> dict[Bucket, Difference | None]:
-        """The findings that fail the run: each with its first regression, or with None by rule 3."""
+        """Return the findings that fail the run, each with its first regression, or None under rule 3."""
         new: dict[Bucket, Difference | None] = {}
         regressions = sorted(self._failing_regressions(), key=lambda pair: pair[1].direction != "worse")
         for change, difference in regressions:
@@ -292,17 +332,23 @@ class Gate:
         return {bucket: None for bucket in self._without_history if not self.is_known(bucket)} | new
 
     def fixed(self) -> list[Entry]:
+        """Return the baseline's entries that this run has shown to be fixed."""
         changes = self.changes.by_label.values()
         return self.stored.fixed(change.trial for change in changes if self.changes.is_flaky(change))
 
 
 def _rechecked_findings(requests: Sequence[tuple[Finding, int]], judge: Judge) -> list[Finding]:
+    """Start the target cold, and recheck each finding the given number of times."""
     judge.target.restart(cold=True)
     return [_rechecked_finding(finding, times, judge) for finding, times in requests]
 
 
 def _rechecked_finding(finding: Finding, times: int, judge: Judge) -> Finding:
-    """Some words of a message, and some whole failures, change only from one process to the next."""
+    """Rerun a finding `times` times. Return it with its varying words marked, and as flaky if it is.
+
+    Some words of a message, and some whole failures, change only from one process to the next. A timeout, and
+    a crash that needs earlier requests, are not rerun.
+    """
     trial = finding.trial()
     repeats = list(judge.repeats(trial, 0 if trial.verdict == "timeout" or trial.answer.after else times))
     stable = without_varying_words(trial, repeats)

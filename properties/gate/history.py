@@ -1,4 +1,7 @@
-"""The outcomes of earlier cases. A baseline stores them, and `--against` asks an older build for them."""
+"""The history: the outcomes that a run is compared with.
+
+A baseline stores them, and `--against` gets them from an older build.
+"""
 
 from collections.abc import Sequence
 
@@ -22,11 +25,11 @@ from shapesmith.properties.verdicts.trial import Trial
 
 
 class History:
-    """The base class is the empty history of a run that has neither a baseline nor --against.
+    """The earlier outcomes of cases. This base class is empty, for a run without a baseline or --against.
 
     `when` names the history in a message, as in "passed when the baseline was written". `evidence` holds the
-    ops that earned evidence. `hangs` holds the digests of the cases that timed out, and `fatal_crashes`
-    those of the cases that ended the importer's process.
+    ops that earned evidence. `hangs` holds the digests of the cases that timed out, and `fatal_crashes` the
+    digests of the cases that ended the importer's process.
     """
 
     exists, when, promises = False, "", Promises()
@@ -36,18 +39,22 @@ class History:
         self._signatures, self._absent = set[Signature](), set[Signature]()
 
     def of_case(self, trial: Trial) -> Outcomes:
-        """What a case of the run came to."""
+        """Return the earlier outcomes of one of the run's cases. A live history records them too."""
         return self.of_graph(trial)
 
     def of_graph(self, trial: Trial) -> Outcomes:
-        """The same for a graph that reduction has made, which adds nothing to the history."""
+        """Return the earlier outcomes of any graph, such as a reduced one, without adding to the history."""
         return Outcomes()
 
     def ask_again(self, trials: Sequence[Trial], cold: bool) -> list[Outcomes]:
-        """Give a flaky failure another chance to show, in a new process. Empty if nobody can be asked."""
+        """Rerun the cases on the older build in a new process, so that a flaky failure may show.
+
+        Return their outcomes, or an empty list if there is no older build. A `cold` process is not forked.
+        """
         return []
 
     def has(self, signature: Signature) -> bool:
+        """True if some case in the history has a signature that matches this one."""
         if signature in self._signatures:
             return True
         if signature not in self._absent and any(map(signature.matches, self._signatures)):
@@ -62,6 +69,8 @@ class History:
 
 
 class StoredHistory(History):
+    """The history that a baseline file holds."""
+
     exists, when = True, "when the baseline was written"
 
     def __init__(self, baseline: Baseline) -> None:
@@ -77,7 +86,8 @@ class StoredHistory(History):
         for line in baseline.outcomes.values():
             if line.at_times:
                 self._add(*line.variation().other_failures)
-        for name, graphs in baseline.stored.items():  # A crash after other requests is no case's own.
+        # A crash that needs earlier requests belongs to no case, so only its finding has the signature.
+        for name, graphs in baseline.stored.items():
             entry = baseline.entries[name]
             if entry.intermittent and not entry.fixed and (signature := graphs.signature()):
                 self._add(signature)
@@ -87,7 +97,7 @@ class StoredHistory(History):
 
 
 class LiveHistory(History):
-    """`judge` is that of the older build."""
+    """The history of `--against`. It asks the older build, through `judge`, about each case as it comes."""
 
     exists = True
 
@@ -119,13 +129,17 @@ class LiveHistory(History):
         return [self._record(old_trial) if old_trial else Outcomes() for old_trial in answered]
 
     def _record(self, old_trial: Trial) -> Outcomes:
+        """Add the signatures of the older build's trial to the history, and return its outcomes."""
         outcomes = outcomes_of(old_trial)
         self._add(*(outcome.signature for outcome in outcomes if outcome))
         return outcomes
 
 
 def comparison(judge: Judge, trial: Trial) -> Trial | None:
-    """The older build's trial on the same case. None if its handshake does not take the case."""
+    """Return the older build's trial of the same case.
+
+    Return None if the case is disputed, or if the older build's handshake excludes it.
+    """
     handshake = judge.target.handshake
     is_declared = handshake.ops is None or set(trial.case.ops) <= set(handshake.ops)
     if trial.case.saved_model and not handshake.saved_models:

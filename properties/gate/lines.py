@@ -11,9 +11,11 @@ VARIES = "varies"
 
 
 class CaseLine(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """`file` and `error` belong to the part that fails, and `finding` is the id of its finding.
+    """The line of one case in a baseline. `shapes` and `run` are the signatures of its two outcomes.
 
-    The error is text, since JSON has no NaN. `at_times` has the case's other ways to fail.
+    `file` and `error` belong to the part that fails. `error` is text, since JSON has no NaN, and is "varies"
+    if the error has no steady size. `finding` is the id of the case's finding. `at_times` has the signatures
+    of the other ways in which the case sometimes fails.
     """
 
     shapes: str = ""
@@ -24,7 +26,7 @@ class CaseLine(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     at_times: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        # A line that cannot be read is refused with the file.
+        # Parse the fields now, so that a bad line is an error while the file is being read.
         self.outcomes()
         self.variation()
 
@@ -42,6 +44,7 @@ class CaseLine(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
         return Variation(self.error == VARIES, tuple(map(_signature, self.at_times)))
 
     def with_variation(self, variation_seen: Variation | None) -> "CaseLine":
+        """Return this line with the variation added. A case that does not fail keeps its line."""
         if not variation_seen or self.outcomes().grade != Grade.FAIL:
             return self
         others = {
@@ -68,6 +71,7 @@ def _signature(text: str) -> Signature:
 
 
 def graph_lines(finding: str, graphs: Graphs) -> dict[str, str]:
+    """Return a finding's packed graphs split into lines, each keyed by the finding's id and a number."""
     text = graphs.packed()
     starts = range(0, len(text), PACKED_LINE_LENGTH)
     return {

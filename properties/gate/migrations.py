@@ -1,4 +1,4 @@
-"""Baselines of formats 1 to 3, brought up to date as they are read. No other code knows those formats.
+"""The conversion of baselines of formats 1 to 3 as they are read. No other code knows those formats.
 
 Their counts of each op's forms, and their list of tested ops, served rules that no longer exist.
 """
@@ -24,7 +24,11 @@ DECLINED = f"declined: {UNKNOWN}"
 
 
 class _OldEntry(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """`digests` and `passed_before` only saved the release that wrote them some work."""
+    """A finding in a baseline of format 1 to 3.
+
+    `digests` and `passed_before` are ignored, since they only saved the release that wrote them some work.
+    `telling`, `cures` and `spare` are as in `Graphs`.
+    """
 
     verdict: Verdict
     op: str
@@ -45,7 +49,7 @@ class _OldEntry(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class _OldBaseline(msgspec.Struct, kw_only=True):
-    """`passed` and `unnamed_passes` are the digests of cases that passed."""
+    """A baseline of format 1 to 3. `passed` and `unnamed_passes` are the digests of cases that passed."""
 
     format: int
     versions: dict[str, str] = {}
@@ -60,10 +64,11 @@ class _OldBaseline(msgspec.Struct, kw_only=True):
 
 
 def migrated(content: Content) -> Content:
+    """Return the JSON content of a baseline in the current format."""
     if content["format"] >= 4:
         return content
     old = msgspec.convert(content, _OldBaseline)
-    # Only a strict run has told a pass from a weaker outcome.
+    # Only a strict run distinguished a pass from a weaker outcome.
     passed = "passed" if old.strict else "answered"
     unnamed = [
         old.passed[at : at + SHORT_DIGEST_BYTES].hex() for at in range(0, len(old.passed), SHORT_DIGEST_BYTES)
@@ -98,7 +103,11 @@ def migrated(content: Content) -> Content:
 
 
 def _graphs(old: _OldEntry, version: int) -> Graphs | None:
-    """Format 1 kept no answer, and format 2 nothing of a death but its signal, which tells nothing apart."""
+    """Return the graphs of an old entry, or None if it has none.
+
+    The answer is dropped if it is too vague to identify the failure. Format 1 kept no answer, and of a fatal
+    crash format 2 kept only the signal or the exit status.
+    """
     if not old.case:
         return None
     message = old.answer.message if old.answer else ""
@@ -117,6 +126,7 @@ def _graphs(old: _OldEntry, version: int) -> Graphs | None:
 
 
 def _entry(old: _OldEntry, graphs: Graphs | None, earlier: dict[str, Entry]) -> Entry:
+    """Convert an old entry. It gets a new id if it has none, or if an `earlier` entry has the same."""
     name = old.id
     while not name or name in earlier:
         name = hashlib.sha256(msgspec.json.encode([name, old.verdict, old.case])).hexdigest()[:8]
@@ -133,21 +143,24 @@ def _entry(old: _OldEntry, graphs: Graphs | None, earlier: dict[str, Entry]) -> 
 
 
 def _failing_line(text: str, entry: Entry | None, graphs: Graphs | None) -> CaseLine:
-    """From text such as "crash in a run: …". A case had its entry's message. Its op was not recorded."""
+    """Return the line of a failing case from its old text, such as "crash in a run: …".
+
+    A crash or a refusal takes its message from its entry. The blamed op of a case was not recorded.
+    """
     verdict, is_in_a_run, _ = text.partition(":")[0].partition(" in a run")
     has_message = verdict in ("crash", "rejects-valid") and entry and entry.verdict == verdict
     signature = (graphs and has_message and graphs.signature()) or Signature(verdict, UNKNOWN)
-    # A wrong shape "in a run" may have been stated before the run.
+    # A wrong shape "in a run" may have been declared before the graph was executed.
     if is_in_a_run and verdict not in ("wrong", "vaguer"):
         return CaseLine("answered", str(signature), finding=entry.id if entry else "")
     return CaseLine(str(signature), finding=entry.id if entry else "")
 
 
 def _lines_of_graphs(entry: Entry, graphs: Graphs) -> dict[str, CaseLine]:
-    """The reduced graph and the readable example are cases too.
+    """Return the case lines of an entry's reduced graph and of its readable example.
 
-    An entry kept its first answer when its graph began to fail in another known way. So that answer cannot
-    show that the shapes still passed, and its failure is recorded for the whole case.
+    An old entry kept its first answer when its graph began to fail in another known way. That answer
+    therefore cannot show that the shapes still passed, so the failure is recorded for the whole case.
     """
     trials = [graphs.trial(), *([graphs.telling.trial()] if graphs.telling else [])]
     if entry.fixed:

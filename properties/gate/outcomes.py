@@ -1,4 +1,4 @@
-"""What a case comes to: one outcome for its shapes and, if it is run, one for its run."""
+"""The outcomes of a case: one for its shapes and, if the target executes the graph, one for the execution."""
 
 from enum import IntEnum
 from typing import Literal, NamedTuple
@@ -12,7 +12,7 @@ from shapesmith.properties.verdicts.symptom import may_be_one_file, wording_abou
 from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, PROCESS_ENDED, Trial
 
 MOST_OPS_NAMED = 3
-# Of a long message, a signature keeps so many words from each end, and so much of each word.
+# A signature keeps this many words from each end of a long message, and this many letters of each word.
 WORDS_AT_EACH_END, LONGEST_WORD = 30, 24
 # A signature has this in place of a detail that was not recorded.
 UNKNOWN = "?"
@@ -22,7 +22,7 @@ Part = Literal["shapes", "run"]
 
 
 class Grade(IntEnum):
-    """From best to worst. `--strict` does not change this order."""
+    """How good an outcome is, from best to worst. `--strict` does not change this order."""
 
     PASS, WEAKER, DECLINED, FAIL = range(4)
 
@@ -30,7 +30,7 @@ class Grade(IntEnum):
 GRADES = {
     "passed": Grade.PASS,
     "rejected": Grade.PASS,
-    "answered": Grade.WEAKER,  # It was a pass or weaker, and the baseline does not say which.
+    "answered": Grade.WEAKER,  # A pass or a weaker outcome: an old baseline does not say which.
     "vaguer": Grade.WEAKER,
     "accepts-invalid": Grade.WEAKER,
     "not compared": Grade.WEAKER,
@@ -40,18 +40,23 @@ GRADES = {
 
 
 class Signature(NamedTuple):
-    """`detail` is the blamed op or the wording of a message, and `file` is the source file of a crash."""
+    """What identifies an outcome across runs and builds.
+
+    `detail` is the blamed op or the normalised message, and `file` is the source file of a crash.
+    """
 
     verdict: str
     detail: str = ""
     file: str = ""
 
     def matches(self, other: "Signature") -> bool:
+        """True if the verdicts are equal, and the details and files are alike or were not recorded."""
         is_alike = UNKNOWN in (self.detail, other.detail) or are_worded_alike(self.detail, other.detail)
         return self.verdict == other.verdict and is_alike and may_be_one_file(self.file, other.file)
 
     @property
     def is_fatal_crash(self) -> bool:
+        """True if the crash ended the target's process, as opposed to an error that the adapter caught."""
         return self.verdict == "crash" and self.detail.startswith(PROCESS_ENDED)
 
     def __str__(self) -> str:
@@ -59,7 +64,7 @@ class Signature(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """`error` is the largest one among wrong numbers."""
+    """The result of one part of a case. For wrong values, `error` is the largest error of an element."""
 
     signature: Signature
     error: float | None = None
@@ -77,18 +82,22 @@ class Outcome(NamedTuple):
 
 
 class Outcomes(NamedTuple):
-    """A part that was not judged has no outcome."""
+    """The outcomes of a case's shapes and of its execution (`run`). A part that was not judged has None."""
 
     shapes: Outcome | None = None
     run: Outcome | None = None
 
     @property
     def grade(self) -> Grade:
+        """The worse grade of the two parts, or PASS if neither was judged."""
         return max((outcome.grade for outcome in self if outcome), default=Grade.PASS)
 
     @property
     def failing_part(self) -> Part:
-        """The part that a finding is about. Under `--strict` that may be weaker shapes."""
+        """The part that a finding is about: the execution if that fails, and otherwise the shapes.
+
+        Under `--strict`, shapes that are merely weaker make a finding too.
+        """
         return "run" if self.run and self.run.grade == Grade.FAIL else "shapes"
 
     @property
@@ -103,7 +112,7 @@ class Outcomes(NamedTuple):
 
 
 def label(case: Case) -> str:
-    """A case's name. The digest at its end identifies it, and the ops are for the reader."""
+    """Return a case's name, such as "Tanh 5d0e1f9a27". The digest identifies it; the ops help a reader."""
     ops = list(dict.fromkeys(case.ops or [node.op for node in case.graph_def.node]))
     return f"{'+'.join(ops[:MOST_OPS_NAMED])} {case.short_digest}"
 
@@ -124,11 +133,12 @@ def failure_of(trial: Trial) -> Outcome:
 
 
 def _shapes_outcome(trial: Trial) -> Outcome | None:
+    """Return the outcome of the target's shapes, or None if the answer counts neither way."""
     is_valid = trial.truth.status == "valid"
     match trial.verdict:
         case "disputed":
             return None
-        case "unsupported":  # To decline an invalid graph says nothing.
+        case "unsupported":  # Declining an invalid graph is neither right nor wrong.
             return _declined_outcome(trial) if is_valid else None
         case "agree" | "sharper" | "unconfirmed":
             return Outcome(Signature("passed" if is_valid else "rejected"))
@@ -136,13 +146,14 @@ def _shapes_outcome(trial: Trial) -> Outcome | None:
 
 
 def _execution_outcome(trial: Trial) -> Outcome | None:
+    """Return the outcome of the target's execution of the graph, or None if that counts neither way."""
     if trial.answer.declined is not None:
         return _declined_outcome(trial)
     if trial.verdict in ALWAYS_FAILING:
         return _outcome_with_signature(trial)
     if trial.compared:
         return Outcome(Signature("passed"))
-    # Where only a closer look has shown that rounding decides, the run counts against nobody.
+    # If the thorough analysis found that rounding decides the results, the target is not to blame.
     is_excused = trial.truth.numbers and trial.truth.numbers.is_thorough
     return None if is_excused else Outcome(Signature("not compared"))
 
@@ -152,6 +163,7 @@ def _declined_outcome(trial: Trial) -> Outcome:
 
 
 def _outcome_with_signature(trial: Trial) -> Outcome:
+    """Return a failing or weaker outcome, identified by the blamed op or by the error message."""
     if trial.answer.after:
         return Outcome(Signature(trial.verdict, AFTER_OTHERS))
     if trial.answer.kind == "tensors":
@@ -161,7 +173,7 @@ def _outcome_with_signature(trial: Trial) -> Outcome:
 
 
 def _shortened(wording: str) -> str:
-    """Short enough for a line of a baseline, and with nothing that JSON would have to escape."""
+    """Return a message that fits on a line of a baseline, and has nothing that JSON must escape."""
     words = printable(wording).replace('"', "'").replace("\\", "/").split()
     del words[WORDS_AT_EACH_END:-WORDS_AT_EACH_END]
     return " ".join(word[:LONGEST_WORD] for word in words)

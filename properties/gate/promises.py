@@ -15,7 +15,10 @@ FINEST_FIRST = get_args(Precision)
 
 
 class Promises(msgspec.Struct, frozen=True, kw_only=True):
-    """The fields of a handshake, with the ops and the features written out. None is what was not recorded."""
+    """What a target's handshake says that it supports, with the ops and features listed in full.
+
+    A field is None if the baseline did not record it.
+    """
 
     runs: bool = False
     precision: Precision | None = None
@@ -42,7 +45,10 @@ class Promises(msgspec.Struct, frozen=True, kw_only=True):
 def broken_promises(
     then: Promises, now: Promises, selected: Collection[str], left_out: Collection[str]
 ) -> Iterator[str]:
-    """Only the ops that the user has `selected` count, and nothing that the user has `left_out`."""
+    """Yield a message for each way in which the handshake promises less `now` than it did `then`.
+
+    If the user has `selected` ops, only those ops count. Features that the user has `left_out` do not count.
+    """
     ops = {op for op in then.ops if op in (selected or RECIPES)}
     if lost := sorted(ops.difference(now.ops)):
         yield f"Lost support for {', '.join(lost)}: the target's handshake no longer declares that."

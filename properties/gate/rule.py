@@ -1,4 +1,4 @@
-"""The comparison of a case with its history. These functions ask nobody and keep nothing."""
+"""Pure functions that compare the outcomes of a case with its history, by rules 1 and 2."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from shapesmith.properties.gate.outcomes import Grade, Outcome, Outcomes, Part, 
 
 PARTS: tuple[Part, ...] = ("shapes", "run")
 LARGEST_GROWTH = 10
-# Errors that differ by less than this share count as the same.
+# Two errors count as the same if their relative difference is below this.
 ERROR_NOISE = 0.2
 
 # A case is "worse" by rule 1, and has "changed" by rule 2. Only a failure that now passes is "fixed".
@@ -17,6 +17,8 @@ IsInHistory = Callable[[Signature], bool]
 
 
 class Difference(NamedTuple):
+    """A change in the outcome of one part of a case, from the history (`before`) to this run (`now`)."""
+
     direction: Direction
     part: Part
     before: Outcome
@@ -28,16 +30,19 @@ class Difference(NamedTuple):
 
 
 def earlier_outcome(before: Outcomes, now: Outcomes, part: Part) -> Outcome | None:
-    """What a part of a case is compared with. None if it has no history."""
-    if part == "run":  # A graph that failed to load, or was declined, never got as far as its run.
+    """Return the outcome in the history that `part` is compared with, or None if there is none."""
+    if part == "run":  # A graph that failed to load, or was declined, was never executed.
         return before.shapes if before.shapes and before.shapes.grade >= Grade.DECLINED else before.run
-    # To decline a graph is the way to decline its run too.
+    # Declining a graph also declines its execution, so a decline is compared with the part that failed.
     is_declined = now.shapes and now.shapes.grade == Grade.DECLINED
     return before.of(before.failing_part) if is_declined else before.shapes
 
 
 def compare(before: Outcomes, now: Outcomes, is_in_history: IsInHistory) -> Difference | None:
-    """A regression in either part, or else an improvement of a case that no longer fails."""
+    """Return how a case differs from its history, or None if it does not.
+
+    A regression in either part takes precedence. An improvement counts only if the case does not fail now.
+    """
     differences = [
         Difference(direction, part, earlier, outcome)
         for part in PARTS
@@ -52,6 +57,7 @@ def compare(before: Outcomes, now: Outcomes, is_in_history: IsInHistory) -> Diff
 
 
 def _direction(before: Outcome, now: Outcome, is_in_history: IsInHistory) -> Direction | None:
+    """Return the direction of the change between two outcomes, or None if they count as the same."""
     if now.grade > before.grade:
         return "worse"
     if now.grade == Grade.FAIL:
@@ -63,24 +69,26 @@ def _direction(before: Outcome, now: Outcome, is_in_history: IsInHistory) -> Dir
 
 
 def has_grown(before: float | None, now: float | None) -> bool:
+    """True if an error has grown at least tenfold, or has become NaN."""
     if before is None or now is None or math.isnan(before):
         return False
     return math.isnan(now) or (now >= LARGEST_GROWTH * before and now > before)
 
 
 def are_close(one: float | None, other: float | None) -> bool:
+    """True if two errors count as the same size. None is close only to None, and NaN only to NaN."""
     if one is None or other is None:
         return one is other
     return math.isclose(one, other, rel_tol=ERROR_NOISE) or (math.isnan(one) and math.isnan(other))
 
 
 def are_alike(one: Outcomes, other: Outcomes) -> bool:
-    """Whether neither would count as a change from the other, in a history that has nothing else."""
+    """True if neither counts as a change from the other, given a history that holds no other case."""
     return not any(compare(a, b, lambda signature: False) for a, b in ((one, other), (other, one)))
 
 
 def is_flaky(before: Outcomes, seen: Sequence[Outcomes], is_in_history: IsInHistory) -> bool:
-    """Whether a case that was asked several times has not differed from its history in one way each time."""
+    """True if the attempts in `seen` disagree on whether the case is worse, better or unchanged."""
     differences = (compare(before, now, is_in_history) for now in seen)
     return len({difference and difference.is_regression for difference in differences}) > 1
 
@@ -88,7 +96,13 @@ def is_flaky(before: Outcomes, seen: Sequence[Outcomes], is_in_history: IsInHist
 def counted_difference(
     before: Outcomes, seen: Sequence[Outcomes], is_in_history: IsInHistory, is_known_as_flaky: bool
 ) -> Difference | None:
-    """The first of the outcomes `seen` decides, unless the case is flaky and its signature is known."""
+    """Return the difference that counts for a case that was tried several times, or None.
+
+    `seen` has the outcomes of each attempt, and the first attempt decides. If the attempts disagree, an
+    improvement does not count, and a regression counts unless the history has its signature or a similar one
+    from another attempt. A NaN is excused only if the case sometimes has a better outcome, or is known to be
+    flaky.
+    """
     difference = compare(before, seen[0], is_in_history)
     if not difference or not is_flaky(before, seen, is_in_history):
         return difference
@@ -99,7 +113,7 @@ def counted_difference(
     if math.isnan(first.error or 0) and not (passes_at_times or is_known_as_flaky):
         return difference
 
-    # An importer that reads uninitialised memory gives another error, or other words, on each try.
+    # An importer that reads uninitialised memory gives another error size or message on each attempt.
     def is_similar(other: Signature) -> bool:
         begins_alike = other.detail.split()[:1] == first.signature.detail.split()[:1]
         return other.verdict == first.signature.verdict and (begins_alike or is_known_as_flaky)

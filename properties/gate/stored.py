@@ -1,4 +1,4 @@
-"""The findings of a baseline in a later run: which of them still fail, and which are fixed."""
+"""The recheck of a baseline's findings in a later run: which of them still fail, and which are fixed."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -28,7 +28,7 @@ FINDINGS_PER_JOB = 16
 
 
 class _StoredFinding(NamedTuple):
-    """A finding of the baseline, as a worker needs it."""
+    """A finding of the baseline, with what a worker needs to recheck it."""
 
     entry: Entry
     trial: Trial
@@ -41,9 +41,14 @@ class _StoredFinding(NamedTuple):
         return cls(entry, graphs.trial(), graphs.telling.trial() if graphs.telling else None, signature)
 
     def fails_alike(self, now: Trial, strict: bool) -> bool:
+        """True if the new trial fails with the finding's signature."""
         return fails(now.verdict, strict) and self.signature.matches(failure_of(now).signature)
 
     def recheck(self, judge: Judge, strict: bool) -> list[Trial]:
+        """Return new trials of the reduced graph and, if there is one, of the readable example.
+
+        A flaky finding gets several attempts to fail as it did.
+        """
         now = judge.again(self.trial)
         if self.entry.intermittent and not self.entry.fixed and not self.fails_alike(now, strict):
             times = repeats_of(self.trial, may_be_flaky=not self.trial.answer.after)
@@ -54,7 +59,10 @@ class _StoredFinding(NamedTuple):
 
 
 class StoredFindings:
-    """`still_failing` has, by its id, the bucket of each finding whose reduced graph fails as it did."""
+    """Tracks which findings of the baseline still fail in this run.
+
+    `still_failing` maps the id of each finding whose reduced graph fails as it did to its bucket.
+    """
 
     def __init__(self, triage: Triage, baseline: Baseline, strict: bool) -> None:
         self._triage, self._baseline, self._strict = triage, baseline, strict
@@ -62,11 +70,14 @@ class StoredFindings:
         self._ids_of_cases = {digest_in(name): line.finding for name, line in baseline.outcomes.items()}
 
     def entry_of(self, trial: Trial) -> Entry | None:
-        """The finding that the baseline has put this case down to."""
+        """Return the entry of the finding that the baseline attributes this case to, if any."""
         return self._baseline.entries.get(self._ids_of_cases.get(trial.case.short_digest, ""))
 
     def ask_again(self, is_covered: Callable[[Trial], bool]) -> list[Trial]:
-        """The trials of their reduced graphs and their readable examples, those of fixed findings too."""
+        """Recheck each stored finding that the run covers, including the fixed ones.
+
+        Return the new trials of their reduced graphs and of their readable examples.
+        """
         stored = [
             _StoredFinding.of(self._baseline.entries[name], one)
             for name, one in self._baseline.stored.items()
@@ -79,7 +90,10 @@ class StoredFindings:
         return all_trials
 
     def _record_recheck(self, stored: _StoredFinding, trials: list[Trial]) -> None:
-        """If the reduced graph fails as it did, it starts a bucket, and is not reduced again."""
+        """Note whether a rechecked finding still fails, or now passes.
+
+        If its reduced graph fails as it did, the finding gets a bucket and is not reduced again.
+        """
         entry, graphs, stored_answer = (
             stored.entry,
             self._baseline.stored[stored.entry.id],
@@ -93,13 +107,14 @@ class StoredFindings:
                 finding = finding.but(telling=example)
             self.still_failing[entry.id] = self._triage.adopt(finding)
             self._ids_of_cases |= {trial.case.short_digest: entry.id for trial in trials}
-        # A crash that no sequence of requests brings about cannot be shown to be gone.
+        # A crash after other requests can be shown to be fixed only if its crashing sequence is known.
         elif not entry.fixed and (stored_answer.deadly or not stored_answer.after):
             parts = (outcomes_of(trial).of(graphs.failing_part) for trial in trials)
             if all(part and part.grade == Grade.PASS for part in parts):
                 self._passing.append(entry)
 
     def _finding(self, entry: Entry, graphs: Graphs, now: Trial) -> Finding:
+        """Rebuild a finding from its entry, its stored graphs and the new trial of its reduced graph."""
         judge = self._triage.judge
         return Finding.of(
             replace(now, answer=now.answer.but(coverage=UNSET)),
@@ -115,11 +130,15 @@ class StoredFindings:
         )
 
     def rule_out_a_fix(self, entry: Entry) -> None:
-        """A case of this finding still fails."""
+        """Keep the finding from being called fixed, because one of its cases still fails."""
         self._passing = [other for other in self._passing if other != entry]
 
     def fixed(self, flaky: Iterable[Trial]) -> list[Entry]:
-        """Those whose graphs pass, unless another case has shown their cause, or one of theirs is `flaky`."""
+        """Return the entries whose graphs now pass.
+
+        An entry is left out if a finding of this run has its cause, or if one of its cases is among the
+        `flaky` trials.
+        """
         if not self._passing:
             return []
         shown = [self._baseline.entry_for(bucket.finding) for bucket in self._triage.buckets]
@@ -128,7 +147,10 @@ class StoredFindings:
 
 
 def _recheck_each(strict: bool, stored: Sequence[_StoredFinding], judge: Judge) -> list[list[Trial]]:
-    """The stored truth of a small graph can judge any answer, so TensorFlow is not asked about it."""
+    """Recheck each finding, and return the trials of each.
+
+    TensorFlow is not asked about a small graph, since its stored truth is enough to judge any answer.
+    """
     without_oracle = replace(judge, oracle=None)
     return [
         one.recheck(without_oracle if len(one.trial.case.ops) <= MOST_OPS_TO_COMPLETE else judge, strict)

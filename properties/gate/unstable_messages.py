@@ -1,4 +1,4 @@
-"""What changes when a failing case is asked again. A baseline must not record that as the case's outcome."""
+"""Finds out what varies when a failing case is rerun, so that a baseline does not record it as steady."""
 
 from collections.abc import Mapping, Sequence, Set
 from functools import partial
@@ -15,9 +15,10 @@ CASES_PER_JOB = 256
 
 
 class Variation(NamedTuple):
-    """The error of an importer that reads stray memory has no steady size.
+    """How a failing case varies from one attempt to the next.
 
-    `other_failures` are the case's further ways to fail, one for each other verdict.
+    `error_varies` is true if its numerical error has no steady size, as when an importer reads uninitialised
+    memory. `other_failures` are its other ways to fail, one for each other verdict.
     """
 
     error_varies: bool
@@ -25,10 +26,11 @@ class Variation(NamedTuple):
 
 
 def variations(jobs: Jobs, failures: Mapping[str, Trial], flaky: Set[str]) -> dict[str, Variation]:
-    """Ask about each failure once more, and about the suspects in several new processes as well.
+    """Rerun each failure, and return the variation of each failure that varies, by its label.
 
-    A failure is a suspect if it is `flaky`, or if one of the same op has varied: stray memory often reads the
-    same twice.
+    Every failure but a hang or a fatal crash is rerun once, and suspects are also rerun in several new
+    processes. A failure is a suspect if it is `flaky`, or if a failure of the same op has varied, since
+    uninitialised memory often reads the same twice.
     """
     # A hang or a fatal crash was repeated in a new process already, and each further try is costly.
     seen = {name: list[Outcome]() for name, trial in failures.items() if not trial.process_has_crashed}
@@ -45,7 +47,7 @@ def variations(jobs: Jobs, failures: Mapping[str, Trial], flaky: Set[str]) -> di
             seen[name] += [outcomes.failure for outcomes in repeat if outcomes.grade == Grade.FAIL]
         varied.update(name for name in names if any(variation(name)))
         ops = {failures[name].op for name in varied}
-        # In the opposite order, each case finds other remains of earlier ones.
+        # The order is reversed each time, so that each case finds other leftovers in memory.
         names = [name for name in reversed(names) if name in flaky or failures[name].op in ops]
     return {name: variation(name) for name in varied}
 

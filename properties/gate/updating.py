@@ -1,4 +1,4 @@
-"""The next baseline. An update changes only what its run has judged."""
+"""The update of a baseline. An update changes only what its run has judged."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -26,7 +26,7 @@ from shapesmith.properties.gate.unstable_messages import Variation
 
 
 class Seen(NamedTuple):
-    """What a case of the run came to, and the bucket of its failure."""
+    """The outcomes of one case of the run, and the bucket of its failure."""
 
     outcomes: Outcomes
     bucket: Bucket | None
@@ -35,7 +35,10 @@ class Seen(NamedTuple):
 def updated(
     old: Baseline, gate: Gate, judged: Mapping[str, Seen], variations: Mapping[str, Variation], **fields: Any
 ) -> Baseline:
-    """`old` is the file as it is now, which another run or the user may have changed meanwhile."""
+    """Return the baseline `old` with the run's findings and outcomes merged in, and with `fields` replaced.
+
+    `old` is the file as it is now, which another run or the user may have changed since this run began.
+    """
     entries, graphs, ids = dict(old.entries), dict[str, Graphs](), dict[Bucket, str]()
     for entry in gate.fixed():
         if entry.id in entries:
@@ -61,7 +64,7 @@ def updated(
 
 
 def _keeps_its_graphs(entry: Entry, old: Baseline, gate: Gate) -> bool:
-    """A known finding's lines stay as they are for as long as its graph fails, if only at times."""
+    """True if the entry's stored graphs should stay, because they still fail or are known to be flaky."""
     has_an_answer = entry.id in old.stored and old.stored[entry.id].answer is not None
     return has_an_answer and (
         entry.id in gate.stored.still_failing or (entry.intermittent and not entry.fixed)
@@ -69,9 +72,10 @@ def _keeps_its_graphs(entry: Entry, old: Baseline, gate: Gate) -> bool:
 
 
 def _known_entries(old: Baseline, gate: Gate) -> dict[Bucket, tuple[Entry | None, str]]:
-    """Each bucket's entry, and its group: that of a known finding which it is grouped with, or a new one.
+    """Return each bucket's entry in the old baseline, if it has one, and the name of its group.
 
-    What was left unreduced gets no entry, so that the next update goes on with its cases.
+    A group that contains a known finding keeps that finding's group name. Unreduced buckets are left out and
+    get no entry, so that the next update goes on reducing their cases.
     """
     buckets = [bucket for bucket in gate.triage.buckets if not bucket.finding.is_left_unreduced]
     places, known = ranked(buckets), {bucket: old.entry_for(bucket.finding) for bucket in buckets}
@@ -99,6 +103,10 @@ def _entry(bucket: Bucket) -> Entry:
 def _case_lines(
     old: Baseline, gate: Gate, cases: Mapping[str, Seen], ids: dict[Bucket, str]
 ) -> dict[str, CaseLine]:
+    """Return the baseline's `outcomes`, with the lines of the judged `cases` updated.
+
+    `ids` has the id of each bucket's entry. A flaky case whose change does not count keeps its line.
+    """
     lines = {digest_in(name): (name, line) for name, line in old.outcomes.items()}
     stable = {one: failure_of(one.finding.trial()) for one in ids if one.finding.answer.varying}
     for name, (now, bucket) in cases.items():
@@ -107,7 +115,7 @@ def _case_lines(
             if gate.changes.is_flaky(change) and not gate.changes.difference(change):
                 continue
             now, bucket = change.seen[0], gate.bucket_of(change)
-        if not now.shapes:  # The case says nothing any more, so what it said before is no history.
+        if not now.shapes:  # The case is no longer judged, so its old outcome is dropped.
             lines.pop(digest_in(name), None)
             continue
         is_unreduced = bucket and bucket.finding.is_left_unreduced
@@ -117,7 +125,7 @@ def _case_lines(
         kept = line.finding if are_alike(merged, line.outcomes()) else ""
         finding = ids.get(bucket, kept) if bucket else kept
         new = CaseLine.of(merged, finding)
-        # A few repeats can miss what varies, so the line keeps that for as long as the case fails alike.
+        # A few repeats can miss a variation, so the line keeps it for as long as the case fails alike.
         if (new.shapes, new.run) == (line.shapes, line.run):
             new = new.with_variation(line.variation())
         lines[digest_in(name)] = name, new
@@ -125,7 +133,11 @@ def _case_lines(
 
 
 def _with_stable_wording(now: Outcomes, stable: list[Outcome]) -> Outcomes:
-    """A finding knows which words of its message vary, and cases with that message must not record those."""
+    """Return the outcomes, each replaced by a matching one from `stable` if there is one.
+
+    The `stable` outcomes come from findings, and have blanks for the words of their messages that vary. A
+    case with the same message must not record those words.
+    """
 
     def blanked(outcome: Outcome) -> Outcome:
         return next((one for one in stable if outcome.signature.matches(one.signature)), outcome)
@@ -134,13 +146,21 @@ def _with_stable_wording(now: Outcomes, stable: list[Outcome]) -> Outcomes:
 
 
 def _merged(before: Outcomes, now: Outcomes) -> Outcomes:
+    """Return the outcomes to store for a case.
+
+    A part that was not judged keeps its old outcome. A case whose shapes fail or are declined has no outcome
+    for its execution.
+    """
     shapes = _kept_if_alike(before.shapes, now.shapes)
     can_be_run = not shapes or shapes.grade < Grade.DECLINED
     return Outcomes(shapes, _kept_if_alike(before.run, now.run) if can_be_run else None)
 
 
 def _kept_if_alike(before: Outcome | None, now: Outcome | None) -> Outcome | None:
-    """A line is not rewritten for a slightly different error, or for new words in a decline."""
+    """Return the old outcome if the new one is missing or alike, and otherwise the new one.
+
+    This way a line is not rewritten for a slightly different error, or for new wording in a decline.
+    """
     if not before or not now:
         return now or before
     if before.signature.verdict != now.signature.verdict or before.signature.detail == UNKNOWN:

@@ -1,1 +1,4 @@
-"""What a run leaves behind. Names and messages come from graphs and targets, and stay text in all of it."""
+"""The reports of a run, and the files in each finding's folder.
+
+Names and messages come from graphs and targets, so every format escapes them.
+"""

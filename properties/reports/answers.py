@@ -1,4 +1,4 @@
-"""The three answers of a finding, side by side: static inference's, a run's and the target's."""
+"""The three answers on a finding's graph: from static inference, from execution, and from the target."""
 
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ LONGEST_MESSAGE = 4096
 
 
 class Row(NamedTuple):
+    """The three answers for one tensor, as text."""
+
     tensor: str
     static: str
     executed: str
@@ -31,7 +33,7 @@ def rows(trial: Trial) -> list[Row]:
 
 
 def example_tensors(trial: Trial) -> list[str]:
-    """The tensor that diverges, or the outputs where the verdict is on the whole graph."""
+    """Return the tensors to show: the one that diverges, or all outputs if no one tensor is at fault."""
     return (
         [trial.tensor]
         if trial.tensor_verdicts and trial.answer.kind == "tensors"
@@ -40,21 +42,28 @@ def example_tensors(trial: Trial) -> list[str]:
 
 
 def example_run(trial: Trial) -> Run | None:
-    """The run that refutes the target, or else the case's own. A huge graph has only a stand-in."""
+    """Return the TensorFlow execution to show: the one that refutes the target, or else the first.
+
+    Return None if the graph was not executed. That includes a huge graph, of which only a small stand-in is
+    executed.
+    """
     if not trial.truth.runs or trial.case.is_huge:
         return None
     return (trial.refuting_run(trial.tensor) if trial.verdict == "wrong" else None) or trial.truth.runs[0]
 
 
 def feeds(trial: Trial, run: Run) -> dict[str, Value]:
-    """What each Placeholder held in a run."""
+    """Return what each Placeholder was fed in an execution, by the name of its node."""
     given = trial.case.feeds | run.feeds
     names = (node.name for node in trial.case.graph_def.node if facts(node.op).kind == "input")
     return {name: given.get(name) or Value(run.shapes.get(f"{name}:0", ())) for name in names}
 
 
 def hidden_feeds(trial: Trial) -> list[str]:
-    """What the telling run knew and the graph does not say."""
+    """Describe each feed of the shown execution that has a shape or values that the graph does not state.
+
+    The result is empty for wrong values, whose feeds are shown in full elsewhere.
+    """
     run = None if trial.mismatch else example_run(trial)
     return [
         f"{name} of shape {list(feed.shape)}" if feed.values is None else f"{name} = {literal(feed)}"
@@ -64,7 +73,7 @@ def hidden_feeds(trial: Trial) -> list[str]:
 
 
 def messages(trial: Trial) -> dict[str, str]:
-    """All that was said in words, under a title each."""
+    """Return the error messages of the target and of TensorFlow, and the target's output, by heading."""
     by_heading = {
         _heading(trial): trial.answer.message,
         "TensorFlow's static inference says": trial.truth.static_error,
@@ -75,7 +84,11 @@ def messages(trial: Trial) -> dict[str, str]:
 
 
 def _heading(trial: Trial) -> str:
-    """Nobody is said to say what an adapter or shapesmith has worded."""
+    """Return the heading of the target's message.
+
+    The heading attributes the message to the importer only if neither an adapter nor shapesmith has worded
+    it.
+    """
     reporting_component = trial.reporting_component or "the importer"
     if not trial.answer.is_quoted or trial.process_has_crashed:
         return f"What was seen of {reporting_component}"
@@ -83,13 +96,13 @@ def _heading(trial: Trial) -> str:
 
 
 def _shortened(text: str) -> str:
-    """The cause may stand at either end."""
+    """Cut out the middle of a long message, since the cause may be at either end."""
     half = LONGEST_MESSAGE // 2
     return text if len(text) <= LONGEST_MESSAGE else f"{text[:half]}\n…\n{text[-half:]}"
 
 
 def literal(feed: Value) -> str:
-    """The values of a hidden constant, as Python."""
+    """Return the values of a feed as Python source."""
     values = list(feed.values or ())
     if len(feed.shape) > 1:
         return f"np.reshape({values}, {list(feed.shape)})"
@@ -97,20 +110,23 @@ def literal(feed: Value) -> str:
 
 
 def _static(trial: Trial, name: str) -> str:
+    """Return the table cell with TensorFlow's statically inferred type of a tensor."""
     return "refuses" if trial.truth.static_error else str(trial.truth.static.get(name, "not judged"))
 
 
 def _executed(trial: Trial, name: str) -> str:
+    """Return the table cell with a tensor's type in TensorFlow's execution, or the reason why it has none."""
     if (run := example_run(trial)) is None:
         return "too large to run" if trial.truth.runs else "fails"
     if name not in run.shapes:
         return "cannot be fetched"
-    # The target's own run was on other data, which may decide the shape.
+    # The target may have executed the graph on other data, and the shape may depend on the data.
     shape = trial.right_shape(name) if trial.verdict == "wrong" else run.shapes[name]
     return str(Tensor(shape, trial.truth.static.get(name, Tensor(None)).dtype))
 
 
 def _claimed(trial: Trial, name: str) -> str:
+    """Return the table cell with the target's answer for a tensor."""
     if word := WORDS_FOR_NO_RESULT.get(trial.answer.kind):
         return word + " in a run" * trial.answer.ran
     if trial.mismatch:

@@ -1,4 +1,4 @@
-"""A graph as calls of `tf.raw_ops`, where those write the very same nodes, and else in text format."""
+"""Writes a graph as Python: calls of `tf.raw_ops` if they build the very same nodes, or else text format."""
 
 import keyword
 import re
@@ -16,25 +16,28 @@ from shapesmith.properties.graph.graphdef import AttrValue, GraphDef, NodeDef
 from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.reports.literals import MOST_LISTED, array, literal, nested
 
-# A graph of an earlier producer may be read by older rules, and the ops write today's version.
+# The ops write the current producer version, and a graph with an earlier one may be read by older rules.
 EARLIEST_PRODUCER = 1000
-# The arguments that Python calls otherwise than the op registry.
+# The arguments whose names in Python differ from their names in the op registry.
 PYTHON_NAMES = {
     **dict.fromkeys(["reduction_indices", "split_dim", "squeeze_dims", "ExpandDims.dim"], "axis"),
     "Select.t": "x",
     "Select.e": "y",
     "Where.input": "condition",
 }
-# No node's variable may hide one of these.
+# The generated test uses these names, so no node's variable may shadow them.
 RESERVED_NAMES = {"float", "bytearray", "graph", "listed", "np", "tf"}
 
 
 class Inexpressible(Exception):
-    """TensorFlow's ops would write this node in another way."""
+    """Raised for a node that no call of `tf.raw_ops` would write exactly as it is."""
 
 
 def calls(graph_def: GraphDef) -> list[str] | None:
-    """The statements that build a valid graph, or None if the ops cannot. They may call `listed`."""
+    """Return Python statements that build a valid graph, or None if TensorFlow's ops cannot build it exactly.
+
+    The statements may call `listed`, a helper that the template of the test defines.
+    """
     nodes, versions = list(graph_def.node), graph_def.versions
     is_current = versions.producer >= EARLIEST_PRODUCER and len(versions.ListFields()) == 1
     # TensorFlow renames the second of two nodes whose names differ only in case.
@@ -53,7 +56,10 @@ def calls(graph_def: GraphDef) -> list[str] | None:
 
 
 def text(graph_def: GraphDef) -> list[str]:
-    """A node a line. It is ASCII and escapes its quotes, so a raw string can hold it."""
+    """Return the lines of the graph in text format, one for each node.
+
+    The lines are ASCII and escape their quotes, so a raw string can hold them.
+    """
     rest = GraphDef()
     rest.CopyFrom(graph_def)
     del rest.node[:]
@@ -72,6 +78,7 @@ def _one_line(message: Message) -> str:
 
 
 def _variables(nodes: list[NodeDef]) -> Iterator[str]:
+    """Yield a distinct Python variable name for each node."""
     seen = Counter[str]()
     for node in nodes:
         word = re.sub(r"^[^a-z]+|_+\d*$", "", re.sub("[^a-z0-9]+", "_", node.name.lower())) or "node"
@@ -81,7 +88,7 @@ def _variables(nodes: list[NodeDef]) -> Iterator[str]:
 
 
 def _outputs(node: NodeDef, variable: str) -> dict[str, str]:
-    """Python for each way in which the ops refer to this node."""
+    """Map the name of each output of a node, as other nodes' inputs spell it, to a Python expression."""
     signature, lengths = registry.signature(node.op), expanded_functions.output_lengths(node)
     assert signature
     tensors = []
@@ -93,6 +100,10 @@ def _outputs(node: NodeDef, variable: str) -> dict[str, str]:
 
 
 def _call(node: NodeDef, tensors: dict[str, str]) -> str:
+    """Return the call that builds a node, or raise Inexpressible.
+
+    `tensors` has the Python expression of each tensor that is already built.
+    """
     signature = registry.signature(node.op)
     if (
         signature is None
@@ -102,7 +113,7 @@ def _call(node: NodeDef, tensors: dict[str, str]) -> str:
         or any(arg.is_ref for arg in signature.op_def.input_arg)  # The ops would add `_class`.
         or not re.fullmatch(r"[A-Za-z0-9.]([\w./-]*[\w.-])?", node.name, re.ASCII)
         or set(node.attr) != set(signature.kinds)  # The ops write every default out, and nothing else.
-        # An input stands later, or is written `name:0`, or is a control input, whose node the ops would mark.
+        # An input is defined later, is written `name:0`, or is a control input (the ops would mark its node).
         or not all(reference in tensors for reference in node.input)
     ):
         raise Inexpressible
@@ -127,6 +138,7 @@ def _call(node: NodeDef, tensors: dict[str, str]) -> str:
 
 
 def _attr(value: AttrValue, kind: str) -> str:
+    """Return the value of an attribute as Python source, or raise Inexpressible."""
     item = kind.removeprefix("list(").removesuffix(")")
     if item == "tensor" == kind:
         return literal(_one_line(value.tensor))
@@ -143,9 +155,10 @@ def _attr(value: AttrValue, kind: str) -> str:
 
 
 def _constant(node: NodeDef) -> str | None:
-    """`tf.constant` lists bools and a lone number, and packs all others into `tensor_content`.
+    """Return a call of `tf.constant` or `listed` that encodes a Const as this node does, or None.
 
-    An importer may fail in one way on listed numbers and in another on packed ones.
+    `tf.constant` puts bools and a single number into fields such as `float_val`, and all else into
+    `tensor_content`. The encoding matters, since an importer may fail differently on each.
     """
     tensor, dtype = node.attr["value"].tensor, graphdef.attr(node, "dtype")
     shape, name = [dim.size for dim in tensor.tensor_shape.dim], f"name={literal(node.name)}"
@@ -169,6 +182,7 @@ def _constant(node: NodeDef) -> str | None:
 
 
 def _constant_arguments(elements: Elements) -> str:
+    """Return the arguments of `tf.constant` for an array, as Python source."""
     if elements.size > MOST_LISTED:
         return array(elements)
     if elements.ndim > 2 or (elements.ndim == 2 and not 0 < elements.size <= 16):

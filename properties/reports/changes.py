@@ -1,4 +1,4 @@
-"""The cases that differ from their history, as the reports tell them."""
+"""The cases that differ from their history, grouped for the reports."""
 
 from collections import Counter, defaultdict
 
@@ -15,9 +15,10 @@ LONGEST_EXAMPLE = 200
 
 
 class ChangedCases(msgspec.Struct, frozen=True):
-    """Cases whose `part` has gone from one outcome to another. `example` is the smallest of their graphs.
+    """A group of cases whose `part` has gone from the same outcome to the same other outcome.
 
-    A regression that no finding stands for `is_problem`.
+    `example` is the smallest of their graphs. `is_problem` is true for a regression that has no finding, such
+    as a new decline.
     """
 
     direction: Direction
@@ -35,11 +36,15 @@ class ChangedCases(msgspec.Struct, frozen=True):
         return f'{self.direction.capitalize()}: {subject} went from "{self.before}" to "{self.now}".'
 
     def in_full(self) -> str:
+        """Return the sentence on this change, followed by the example if there is one."""
         return f"{self}\n   For example: {self.example}" if self.example else str(self)
 
 
 def grouped(gate: Gate, has_weights: bool) -> list[ChangedCases]:
-    """The worst first, and then those that most cases have. A graph with a model's weights is not shown."""
+    """Group the changes that count. The worst direction comes first, and then the largest group.
+
+    If the run's graphs hold a model's weights (`has_weights`), the groups have no example.
+    """
     groups = defaultdict[object, list[tuple[Change, Difference]]](list)
     for change, difference in gate.changes.counted():
         direction, part, before, now = difference

@@ -1,4 +1,7 @@
-"""A graph laid out in rows, inputs on top. It may be invalid: cycles, dangling inputs, duplicate names."""
+"""Lays a graph out in rows for an SVG drawing, with the inputs on top.
+
+The graph may be invalid, and have cycles, dangling inputs or duplicate names.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -18,13 +21,16 @@ MOST_FUNCTIONS = 4
 MOST_INPUTS = 12
 MOST_SETTINGS = 5
 LONGEST_LINE = 34
-# In pixels, for the monospaced type of the style sheet.
+# In pixels, for the monospaced font of the style sheet.
 LETTER_WIDTH, LINE, PADDING, GAP, ROW_GAP, MARGIN = 7.3, 16, 8, 14, 34, 26
 
 
 @dataclass(eq=False)
 class Box:
-    """A node, or without `lines` the lane that an edge takes through a row. `x` is its middle."""
+    """The rectangle of a node, whose horizontal centre is `x`.
+
+    A box without `lines` is a lane: the place where a long edge passes through a row.
+    """
 
     lines: list[str] = field(default_factory=list)
     kind: str = ""
@@ -40,17 +46,21 @@ class Box:
 
 @dataclass
 class Edge:
-    """`slot` is where it enters its last box, from 0 at the left to 1 at the right."""
+    """An arrow from the first of its `boxes` to the last, through the lanes between them.
+
+    `slot` is where it enters the last box, from 0 at the left to 1 at the right.
+    """
 
     boxes: list[Box]
     slot: float
     is_control: bool
     port: str
-    # Where it climbs past the rows, if it closes a cycle.
+    # The x coordinate at which an edge that closes a cycle climbs back past the rows.
     side: float = 0
 
     @property
     def path(self) -> str:
+        """The arrow as SVG path data."""
         first, *lanes, last = self.boxes
         start, end = (first.x, first.y + first.height), (last.x + (self.slot - 0.5) * last.width, last.y)
         opening = f"M{start[0]:.0f} {start[1]:.0f}"
@@ -65,6 +75,8 @@ class Edge:
 
 
 class Drawing(NamedTuple):
+    """A graph's layout, in pixels. `left_out` counts the nodes that are not drawn."""
+
     boxes: list[Box]
     edges: list[Edge]
     width: int
@@ -84,7 +96,10 @@ def draw(trial: Trial) -> Drawing:
 
 
 def draw_functions(trial: Trial) -> dict[str, Drawing]:
-    """The bodies of loops, branches and calls. The largest is first: reduction has emptied the innocent."""
+    """Return drawings of the graph's largest functions, such as loop bodies and branches, by name.
+
+    The largest comes first, since reduction has emptied the functions that do not matter.
+    """
     drawings = {}
     functions = sorted(trial.case.graph_def.library.function, key=lambda function: -len(function.node_def))
     for function in functions[:MOST_FUNCTIONS]:
@@ -98,7 +113,10 @@ def draw_functions(trial: Trial) -> dict[str, Drawing]:
 
 
 def _laid_out(nodes: list[NodeDef], boxes: list[Box], remarks: dict[str, str], total: int) -> Drawing:
-    """`others` has a remark for each name that may be an input without being one of `nodes`."""
+    """Connect and position the `boxes` of the `nodes`, which are drawn out of a `total` of nodes.
+
+    An input that is not among `nodes` gets a box of its own, labelled with its entry in `remarks`.
+    """
     named = {node.name: box for node, box in zip(nodes, boxes, strict=True)}
     edges = []
     for node, box in zip(nodes, list(boxes), strict=True):
@@ -115,7 +133,10 @@ def _laid_out(nodes: list[NodeDef], boxes: list[Box], remarks: dict[str, str], t
 
 
 def _nodes_to_draw(trial: Trial) -> list[NodeDef]:
-    """Of a large graph, what leads up to the blamed node. Producers come first."""
+    """Return the nodes to draw, producers first.
+
+    A large graph is cut down to the blamed node and its nearest ancestors.
+    """
     nodes = list(trial.case.graph_def.node)
     if len(nodes) > MOST_NODES:
         names = [producer(trial.tensor)]
@@ -141,7 +162,10 @@ def _truncated(lines: list[str]) -> list[str]:
 
 
 def _rows(boxes: list[Box], edges: list[Edge]) -> list[list[Box]]:
-    """Each box goes just above its highest consumer, and a longer edge gets a lane in each row between."""
+    """Sort the boxes into rows, from top to bottom.
+
+    Each box goes just above its highest consumer, and a longer edge gets a lane in each row that it crosses.
+    """
     for at in reversed(range(len(boxes))):
         below = [e.boxes[1].row for e in edges if e.boxes[0] is boxes[at] and e.boxes[1] in boxes[at + 1 :]]
         boxes[at].row = min(below, default=1) - 1
@@ -154,7 +178,10 @@ def _rows(boxes: list[Box], edges: list[Edge]) -> list[list[Box]]:
 
 
 def _place(rows: list[list[Box]], edges: list[Edge]) -> tuple[int, int]:
-    """From the bottom up, each row stands over the places that it leads to. Returns the size."""
+    """Set the coordinates of the boxes, and return the width and height of the drawing.
+
+    Rows are placed from the bottom up, with each box as nearly above its consumers as its neighbours allow.
+    """
     leads_to = defaultdict(list)
     for edge in edges:
         for box, following in pairwise(edge.boxes):

@@ -1,4 +1,4 @@
-"""What a finding's folder has to read and to run."""
+"""The text files in a finding's folder: the issue, the scripts and the regression test."""
 
 import hashlib
 
@@ -17,10 +17,10 @@ def _digest(finding: Finding) -> bytes:
     return hashlib.sha256(msgspec.msgpack.encode(finding)).digest()
 
 
-# The report's page shows them too, and they are slow to make.
+# The texts are cached, since they are slow to make and report.html needs them too.
 @cached(LRUCache(CACHED_CHARACTERS, lambda found: sum(map(len, found.values()))), key=_digest)
 def texts(finding: Finding) -> dict[str, str]:
-    """By the name of the file."""
+    """Return the content of each text file of the finding, by file name."""
     if model := finding.case.saved_model:
         return saved_model.texts(finding, model)
     found = {"reproduce.py": script(finding.trial())}

@@ -1,25 +1,30 @@
-"""How long a run still has to go."""
+"""The estimate of how much time a run has left."""
 
 from collections import deque
 
-# The start of a run says little of the rest, so there is no forecast before this share or this time.
+# The start of a run says little of the rest, so a forecast waits for this share or for this time.
 SMALLEST_SHARE, FEWEST_SECONDS = 0.15, 120
 
 
 class Forecast:
-    """It goes by the pace in the later half of the time so far, since a run starts slowly."""
+    """Estimates the remaining time from the pace in the later half of the time so far.
+
+    The earlier half is ignored because a run starts slowly.
+    """
 
     def __init__(self) -> None:
-        # The seconds that were spent, each with the share that was done by then.
+        # Each sample is the elapsed seconds, with the share that was done by then.
         self._samples = deque[tuple[float, float]]()
 
     def note(self, spent: float, done: float) -> None:
+        """Record that the share `done` of the run, from 0 to 1, was complete after `spent` seconds."""
         if not self._samples or spent >= self._samples[-1][0] + 1:
             self._samples.append((spent, done))
         while len(self._samples) > 2 and self._samples[1][0] <= spent / 2:
             self._samples.popleft()
 
     def seconds_left(self) -> float | None:
+        """Return the estimate, or None if it is too early, or if the run is stalled or complete."""
         if not self._samples:
             return None
         (then, done_then), (spent, done) = self._samples[0], self._samples[-1]

@@ -1,4 +1,4 @@
-"""Ops by features: how many cases were compared, and where the findings lie."""
+"""The heat map of ops by features, which shows how many cases were compared and where the findings lie."""
 
 from collections.abc import Collection, Sequence
 from math import log10
@@ -16,7 +16,7 @@ COLUMNS = {"all": "every compared case", **FEATURES}
 
 
 class Mark(NamedTuple):
-    """A finding on the map. `cells` are ops with a feature."""
+    """A finding on the map. Each of its `cells` is an op and a feature."""
 
     anchor: str
     is_known: bool
@@ -24,13 +24,16 @@ class Mark(NamedTuple):
 
 
 def cells_of(trial: Trial, blamed: str) -> set[tuple[str, str]]:
-    """Each feature at the op that has it. In the first column a finding stands once, at the blamed op."""
+    """Return the cells in which to mark a finding, as pairs of an op and a feature.
+
+    Each feature is marked at the op that has it. The column "all" is marked only at the blamed op.
+    """
     ops = {blamed, *trial.case.ops}
     return {(blamed, "all"), *((op, feature) for op in ops for feature in own_features(trial, op))}
 
 
 class Cell(NamedTuple):
-    """`new` and `known` are the anchors of findings."""
+    """One op with one feature: its compared `cases`, and the anchors of `new` and `known` findings."""
 
     feature: str
     cases: int
@@ -39,12 +42,15 @@ class Cell(NamedTuple):
 
     @property
     def shade(self) -> int:
-        """One step for each power of ten, and 0 for no case at all."""
+        """The darkness of the cell: 0 for no cases, and one step more for each power of ten."""
         return min(DARKEST, 1 + int(log10(self.cases))) if self.cases else 0
 
     @property
     def label(self) -> str:
-        """Reduction may bring a feature that no case had. A cell with a finding is not "never tested"."""
+        """The cell's text: its number of cases, or a dash for "never tested".
+
+        A cell with a finding gets no dash, since reduction can introduce a feature that no case had.
+        """
         if not self.cases:
             return "" if self.new or self.known else "\N{EN DASH}"
         return str(self.cases) if self.cases < 1000 else f"{self.cases // 1000}k"
@@ -58,7 +64,7 @@ class Row(NamedTuple):
 
 
 def heatmap(report: Report, marks: Sequence[Mark]) -> list[Row]:
-    """The ops with findings come first."""
+    """Return a row for each op. The ops with findings come first."""
     marked = {op for mark in marks for op, _ in mark.cells}
     ops = sorted({*report.ops, *report.declined, *marked}, key=lambda op: (op not in marked, op))
     return [_row(op, report, marks) for op in ops]

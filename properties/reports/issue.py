@@ -7,12 +7,16 @@ from shapesmith.properties.reports.regression import regression_test
 from shapesmith.properties.reports.rendering import render
 from shapesmith.properties.targets.specs import IMPORTERS
 
-# GitHub takes 65,536 characters in all.
+# GitHub limits an issue to 65,536 characters.
 LONGEST_GRAPH, LONGEST_TEST, MOST_LINES = 24_000, 10_000, 60
 
 
 def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
-    """`reproduction` is the script that asks TensorFlow, and `shows_bug` the one that asks the importer."""
+    """Return the Markdown of `issue.md`.
+
+    `reproduction` is the source of `reproduce.py`, and `shows_bug` the source of `show_bug.py`, if there is
+    one.
+    """
     options = sentences.options(finding)
     if finding.private:
         headline = sentences.headline(finding)
@@ -49,7 +53,7 @@ def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
         has_test=bool(test := regression_test(finding)),
         test=test if len(test or "") <= LONGEST_TEST else None,
         has_own_script=bool(shows_bug),
-        # Where the importer needs TensorFlow, the script is the test over again.
+        # If the importer needs TensorFlow, the script only repeats the test, and is not pasted.
         is_script_the_test=bool(test) and "tensorflow" in IMPORTERS.get(finding.target_spec, ()),
         shows_bug=shows_bug if len(shows_bug or "") <= LONGEST_GRAPH else None,
     )

@@ -1,4 +1,4 @@
-"""`junit.xml`: a test case for each op and for each problem, so that it is red exactly when the run is."""
+"""`junit.xml`: a test case for each op and for each problem, so that it fails exactly when the run does."""
 
 import re
 from collections.abc import Mapping
@@ -10,11 +10,12 @@ from shapesmith.properties.graph.text import printable
 from shapesmith.properties.reports.report import Listing, Report
 from shapesmith.properties.verdicts.tally import OpTally
 
-# Beyond the control characters, XML has no way to spell these.
+# XML cannot represent these characters. `printable` deals with the control characters.
 NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 
 def junit(report: Report, seconds: Mapping[str, float]) -> bytes:
+    """Return the content of `junit.xml`. `seconds` has the time that the target took for each op."""
     suite = TestSuite(_xml_safe(f"shapesmith {report.target}"))
     for name, value in (report.versions | {"seed": str(report.seed), "strict": str(report.strict)}).items():
         suite.add_property(name, _xml_safe(value))
@@ -39,6 +40,11 @@ def junit(report: Report, seconds: Mapping[str, float]) -> bytes:
 
 
 def _test_case_for(report: Report, op: str) -> TestCase:
+    """Return an op's test case.
+
+    The case fails if the op has a new finding. It is skipped if the op has only known findings, or was not
+    fully tested.
+    """
     case, tally = TestCase(_xml_safe(op), _xml_safe(f"{report.target}.ops")), report.ops.get(op, OpTally())
     if new := [listing for listing in report.findings if listing.op == op]:
         case.result = [_with_findings(Failure(type_=new[0].verdict), "new", new)]
@@ -56,7 +62,7 @@ def _test_case_for(report: Report, op: str) -> TestCase:
 
 
 def _with_findings(result: Failure | Skipped, adjective: str, listings: list[Listing]) -> Failure | Skipped:
-    """One result for all findings of an op, since most readers of JUnit show only the first."""
+    """Describe all findings of an op in one result, since most JUnit viewers show only the first result."""
     result.message = (
         f"{len(listings)} {adjective}: {', '.join(sorted({listing.verdict for listing in listings}))}"
     )

@@ -1,4 +1,4 @@
-"""Values as Python source. Whatever comes from a graph or a target stays text."""
+"""Writes values as Python source. Text from a graph or a target is escaped, and so never becomes code."""
 
 import re
 import textwrap
@@ -11,12 +11,12 @@ from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.text import printable
 
 WIDTH, MOST_LISTED = 100, 1000
-# Up to a comma that is outside every string and every short list of numbers.
+# Matches source up to the next comma that is outside every string and every short list of numbers.
 _PIECE = re.compile(r"""(?:\[[-\d, ]{,30}]|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^"',]|,(?! ))+,?""")
 
 
 def literal(value: object) -> str:
-    """Of strings, numbers, None, and lists of these."""
+    """Return the Python source of a string, a number, None, or a list of these."""
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, float | np.floating):
@@ -26,14 +26,14 @@ def literal(value: object) -> str:
 
 
 def nested(elements: Elements) -> str:
-    """As nested lists, with the fewest digits that give each float back."""
+    """Return an array as nested Python lists, with the fewest digits that give each float back exactly."""
     if elements.ndim:
         return f"[{', '.join(map(nested, elements))}]"
     return literal(elements[()] if elements.dtype.kind == "f" else elements.item())
 
 
 def array(elements: Elements) -> str:
-    """An expression that gives exactly this array."""
+    """Return a NumPy expression that gives exactly this array."""
     dtype, shape = literal(elements.dtype.name), list(elements.shape)
     if elements.size > MOST_LISTED or elements.dtype.kind == "c":
         return f'np.frombuffer(bytearray.fromhex("{elements.tobytes().hex()}"), {dtype}).reshape({shape})'
@@ -43,7 +43,7 @@ def array(elements: Elements) -> str:
 
 
 def wrapped(source: str) -> str:
-    """With its long lines broken after commas, which must all be within brackets."""
+    """Return the source with its long lines broken after commas, which must all be within brackets."""
     return "\n".join(row for line in source.split("\n") for row in _rows(line))
 
 
@@ -62,5 +62,6 @@ def _rows(line: str) -> Iterator[str]:
 
 
 def comment(text: str) -> str:
+    """Return the text as a Python comment, wrapped to the line width."""
     words = printable(" ".join(text.split())).encode(errors="backslashreplace").decode()
     return textwrap.fill(words, WIDTH, initial_indent="# ", subsequent_indent="#   ", break_on_hyphens=False)

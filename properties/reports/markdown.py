@@ -1,4 +1,7 @@
-"""Foreign text in Markdown. It goes between more backticks than it holds in a row, and so cannot get out."""
+"""Escapes text from graphs and targets for Markdown.
+
+The text goes between more backticks than it has in a row, so it cannot break out of its code span.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,13 +10,14 @@ from shapesmith.properties.graph.text import printable
 
 
 def code(text: str) -> str:
+    """Return the text as an inline code span."""
     text = printable(text).replace("\n", "\\n") or " "
     ticks, gap = _backticks(text, 1), " " * ("`" in text)
     return f"{ticks}{gap}{text}{gap}{ticks}"
 
 
 def prose(text: str) -> str:
-    """What a sentence quotes becomes one piece of code, as does any word that Markdown could act on."""
+    """Return a sentence as Markdown, with code spans for its quotation and for words that may be markup."""
 
     def shown(piece: re.Match[str]) -> str:
         opening, quotation, word, closing = piece.groups()
@@ -33,10 +37,11 @@ def cell(markdown: str) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """The cells are Markdown already."""
+    """Return a Markdown table of cells that are already Markdown."""
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(map(cell, line)) + " |" for line in lines)
 
 
 def _backticks(text: str, fewest: int) -> str:
+    """Return at least `fewest` backticks, and more than the text has in a row."""
     return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,4 +1,4 @@
-"""The numbers of a run, for reading."""
+"""Formats the feeds and results of a finding with wrong values."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class Element(NamedTuple):
 
 
 def around_the_mismatch(trial: Trial) -> list[Element]:
-    """A few elements in a row, where the two results first differ."""
+    """Return a few consecutive elements around the first difference between the two results."""
     if not (trial.mismatch and trial.truth.numbers) or trial.mismatch.flaw:
         return []
     expected, got = (
@@ -46,6 +46,7 @@ def around_the_mismatch(trial: Trial) -> list[Element]:
 
 
 def summary(trial: Trial) -> str:
+    """Return a sentence or two on which elements are wrong, or "" if the trial has no wrong values."""
     if not (found := trial.mismatch):
         return ""
     if found.flaw:
@@ -55,7 +56,7 @@ def summary(trial: Trial) -> str:
 
 
 def tensors(trial: Trial) -> dict[str, str]:
-    """The feeds and both results, under a title each."""
+    """Return the printed feeds and both results, by title. A trial without wrong values has none."""
     if not (trial.mismatch and (numbers := trial.truth.numbers)):
         return {}
     arrays = {
@@ -71,9 +72,10 @@ def tensors(trial: Trial) -> dict[str, str]:
 
 
 def place(index: tuple[int | np.integer, ...]) -> str:
+    """Format the index of an element, as in "[1,0]"."""
     return str(Tensor(tuple(map(int, index))))
 
 
 def _printed(array: Array) -> str:
-    """Without its axes of size 1, which would only put each number on a line of its own."""
+    """Format an array without its axes of size 1, which would put each number on a line of its own."""
     return np.array2string(array.numpy().squeeze(), 100, separator=", ", threshold=MOST_PRINTED)

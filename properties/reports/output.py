@@ -1,4 +1,4 @@
-"""A run's folder: its reports, and a folder for each finding."""
+"""The output folder of a run, which has the reports and a folder for each finding."""
 
 import re
 import shutil
@@ -18,22 +18,27 @@ from shapesmith.properties.reports.junit import junit
 from shapesmith.properties.reports.page import page
 from shapesmith.properties.reports.report import Report
 
-# Each with what shows that it is one of ours.
+# The file name of each report, with a pattern that shows that shapesmith wrote the file.
 REPORTS = {
     "report.json": rb'"versions":\s*\{[^}]*"shapesmith"',
     "junit.xml": rb'<testsuites[^>]* name="shapesmith"',
     "report.html": rb" shapesmith</title>",
 }
-# Findings of earlier runs on the same target that the last one does not list. A campaign takes them up again.
+# This folder keeps the target's findings that the latest run does not list. `fuzz` resumes from them.
 EARLIER = "earlier-findings"
 
 
 def finding_folders(out: Path) -> list[Path]:
+    """Return the folder of each finding under `out`, including the findings of earlier runs."""
     return [path.parent for place in ("findings", EARLIER) for path in sorted(out.glob(f"{place}/*/{FILE}"))]
 
 
 def findings_in(path: Path) -> list[Path]:
-    """The findings of a run's folder, in its report's order, or else the finding that `path` should be."""
+    """Return the findings that a path names.
+
+    The path may be a run's folder, whose findings come in the order of its report, or a folder of findings.
+    Any other path is taken to be one finding.
+    """
     if (path / "report.json").exists():
         report = storage.read(path / "report.json", Report, "report")
         return [path / listing.path for listing in (*report.findings, *report.known)]
@@ -43,9 +48,10 @@ def findings_in(path: Path) -> list[Path]:
 
 @contextmanager
 def claimed(out: Path) -> Iterator[Callable[[], None]]:
-    """Keeps other runs out, and withdraws the reports: a killed run must not leave the verdict of the last.
+    """Lock the output folder against other runs, and delete its old reports.
 
-    Gives a function that puts all back as it was, for when the call turns out to be wrong.
+    The reports go first, so that a killed run does not leave the last run's verdict behind. The context gives
+    a function that restores the folder, for use if the command turns out to be wrong.
     """
     made = [folder for folder in (out / "findings", out, *out.parents) if not folder.exists()]
     for path, pattern in (
@@ -82,9 +88,10 @@ def save_reports(
     seconds: Mapping[str, float] = {},
     target: Sequence[str] = (),
 ) -> None:
-    """`findings` are those that the report lists, and `seconds` what the target took for each op.
+    """Write the three reports, and move the target's findings that are not listed to `earlier-findings`.
 
-    `target` is how a command line names it.
+    `findings` are the findings that the report lists. `seconds` has the time that the target took for each
+    op. `target` is the words that name the target on a command line.
     """
     listed = {out / listing.path for listing in (*report.findings, *report.known)}
     for path in out.glob(f"findings/*/{FILE}"):
@@ -113,5 +120,5 @@ def save_finding(finding: Finding, out: Path) -> None:
         saved_model.write_files(finding.trial(), case.saved_model, folder)
     for name, text in texts(finding).items():
         write_bytes(folder / name, text.encode())
-    # Last, because it marks the folder as whole.
+    # This file is written last, because it marks the folder as complete.
     storage.write(folder / FILE, finding)

@@ -50,6 +50,8 @@ AFTER_COMMAS, BETWEEN_WORDS = r"(?<=,)(?=\S)", r"(?=[A-Z][a-z])"
 
 
 class Tile(NamedTuple):
+    """The count of one verdict, as the section "What was tested" shows it."""
+
     verdict: str
     cases: int
     meaning: str
@@ -58,7 +60,7 @@ class Tile(NamedTuple):
 
 @dataclass(frozen=True)
 class Card:
-    """A finding on the page. Its `folder` and its `target` are words of the command that replays it."""
+    """A finding on the page. `folder` and `target` are the shell-quoted arguments of its replay command."""
 
     listing: Listing
     finding: Finding
@@ -80,12 +82,15 @@ class Card:
 
     @property
     def anchor(self) -> str:
-        """The same in every run that meets this failure."""
+        """The finding's HTML id, which is the same in every run that finds this failure."""
         return PurePosixPath(self.listing.path).name
 
     @property
     def has_web_link(self) -> bool:
-        """A baseline may come from anyone, so any other kind of address stays text."""
+        """True if the finding's link is an HTTP or HTTPS address.
+
+        A baseline may come from anyone, so any other kind of address is shown as text.
+        """
         return re.fullmatch(r"https?://[^\s\x00-\x1f]+", self.listing.link, re.IGNORECASE) is not None
 
     @cached_property
@@ -99,19 +104,28 @@ class Card:
 
 
 def bar(layer: Distance) -> int:
-    """In percent. The tolerance lies in the middle, and each tenth of the width is a factor of ten."""
+    """Return the length of a layer's error bar, in percent.
+
+    The tolerance lies at 50, and each tenth of the width is a factor of ten.
+    """
     if layer.largest_error is None or not layer.tolerance:
         return 100 if layer.is_wrong else 0
     return round(min(100, max(0, 50 + 10 * log10(layer.largest_error / layer.tolerance or 1e-9))))
 
 
 def breakable(text: str, places: str = AFTER_COMMAS) -> Markup:
-    """The text, escaped. A browser breaks a word that is too long at these `places`, and not anywhere."""
+    """Return the text as escaped HTML, with line breaks allowed at the matches of the pattern `places`.
+
+    Without those hints, a browser would break a long word anywhere.
+    """
     return Markup("<wbr>").join(re.split(places, printable(text)))
 
 
 def tiles(report: Report) -> list[Tile]:
-    """They add up to the cases. Declines of valid graphs stand apart, since the map counts only those."""
+    """Return a tile for each verdict that occurred. Their counts add up to the number of cases.
+
+    Declines of valid and of invalid graphs get separate tiles, since the heat map counts only the valid ones.
+    """
     found = []
     for verdict in VERDICTS:
         cases = report.verdicts.get(verdict, 0)
@@ -125,12 +139,12 @@ def tiles(report: Report) -> list[Tile]:
 
 
 def page(report: Report, findings: Iterable[Finding], out: Path, target: Sequence[str]) -> str:
-    """`target` is how a command line names it."""
+    """Return the HTML of `report.html`. `target` is the words that name the target on a command line."""
     by_path = {finding.path(): finding for finding in findings}
 
     def card(listing: Listing, is_known: bool) -> Card:
         finding = by_path[listing.path]
-        # The page may be read anywhere. Its script puts in the folder's place, if it is opened as a file.
+        # The path is relative, since the page may be moved. Opened as a file, its script fills in the rest.
         folder = shlex.quote(str(Path(out.resolve().name if out.is_absolute() else out, listing.path)))
         return Card(listing, finding, is_known, folder, shlex.join(target or [finding.target_spec]))
 

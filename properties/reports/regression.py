@@ -1,4 +1,4 @@
-"""`regression.py`: a finding as a test for the importer's own suite. `show_bug.py` is the same test."""
+"""`regression.py`: a finding as a test for the importer's own suite. `show_bug.py` runs the same test."""
 
 import base64
 import builtins
@@ -23,9 +23,9 @@ from shapesmith.properties.verdicts.mismatch import LAST_PLACE
 from shapesmith.properties.verdicts.symptom import WRONG_DTYPE
 from shapesmith.properties.verdicts.trial import Trial
 
-# A name that pytest collects would bring a run's folder into the user's own test suite.
+# The name does not begin with test_, so that the user's own pytest does not collect a run's folder.
 FILE = "regression.py"
-# How the test's assertions begin.
+# The start of the message of each kind of failed assertion. `standalone.shows` looks for these.
 ASSERTION_PREFIXES = {
     "wrong": "Wrong shape",
     "wrong-dtype": "Wrong dtype",
@@ -34,19 +34,23 @@ ASSERTION_PREFIXES = {
     "vaguer": "Vague shape",
 }
 TIMEOUT_SECONDS, MOST_LINES, MOST_IRRELEVANT_NUMBERS = 30, 30, 12
-# A test takes the smallest graph if it would have to list more results of the telling one.
+# If the readable example has a result with more elements than this, the test uses the reduced graph.
 MOST_RESULTS = 24
-# These cannot be told which outputs to give, and so get a graph that ends in them.
+# These importers cannot be told which outputs to give, and so get a graph that ends in those outputs.
 CONVERT_EVERYTHING = ("opencv", "mnn")
-# Their users learn a shape by a run.
+# These importers report a shape only by executing the graph.
 SHAPES_BY_RUNNING = ("opencv", "mnn")
+# For these importers, a wrongly declared shape is also checked by executing the graph.
 ALSO_RUN = ("litert", "openvino", "tf2onnx")
-# Converters replace these nodes and lose their names. TensorFlow's front ends never end a graph in one.
+# Converters replace these nodes and lose their names. TensorFlow's front ends never end a graph in them.
 CONTROL_FLOW = ("Case", "Exit", "If", "Merge", "While")
 
 
 def regression_test(finding: Finding) -> str | None:
-    """None if it would hold a model's weights, or could not show the failure."""
+    """Return the source of a finding's regression test.
+
+    Return None if the test would hold a model's weights, or could not show the failure.
+    """
     if finding.private:
         return None
     example = finding.example_trial()
@@ -55,8 +59,11 @@ def regression_test(finding: Finding) -> str | None:
 
 
 def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
-    """A script runs its test, and imports TensorFlow only if the importer does."""
-    # It takes more than one graph and its feeds.
+    """Return the source of a test of `trial`, or None if no test on one graph can show the failure.
+
+    With `is_script`, the file runs the test itself, and imports TensorFlow only if the importer needs it.
+    """
+    # These failures need more than one graph and its feeds.
     if trial.answer.after or trial.case.saved_model or trial.call > 1:
         return None
     importer = finding.target_spec if finding.target_spec in IMPORTERS else "own"
@@ -112,13 +119,13 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
 
 
 def _calibration(trial: Trial, case: Case) -> list[list[str]]:
-    """Each sample has its arrays in the order of the inputs."""
+    """Return the calibration samples for 8 bits, each as the source of one array for each input."""
     samples = trial.truth.numbers.calibration if trial.truth.numbers else []
     return [[literals.array(feeds[name].numpy()) for name in case.inputs] for feeds in samples if case.inputs]
 
 
 def _case_for_importer(importer: str, trial: Trial) -> Case:
-    """The graph as a user would hand it over, with the blamed tensor as its last output."""
+    """Return the case as a user would give it to this importer, with the blamed tensor as last output."""
     outputs = tuple(answers.example_tensors(trial))
     if importer not in CONVERT_EVERYTHING and trial.tensor in trial.case.outputs:
         # A converter may fuse away an inner output only if it is asked for a later one too.
@@ -139,7 +146,7 @@ def _case_for_importer(importer: str, trial: Trial) -> Case:
 
 
 def _needs_identity(importer: str, case: Case, tensor: str) -> bool:
-    """Whether only an Identity behind this tensor makes the importer give it out."""
+    """True if the importer exposes this tensor as an output only when an Identity follows it."""
     name = producer(tensor)
     if importer in ("litert", "tf2onnx"):
         return name in case.nodes and bool(case.nodes[name].op.endswith(CONTROL_FLOW))
@@ -150,6 +157,7 @@ def _needs_identity(importer: str, case: Case, tensor: str) -> bool:
 
 
 def _is_executed(importer: str, trial: Trial) -> bool:
+    """True if the test should execute the graph, and not only convert it."""
     if trial.answer.ran and trial.verdict != "vaguer":
         return True
     has_variables = any(facts(op).kind == "variable" for op in trial.case.ops)
@@ -162,20 +170,23 @@ def _is_executed(importer: str, trial: Trial) -> bool:
 
 
 def _internal_error(trial: Trial) -> str | None:
-    """The internal exception that a crash is, such as IndexError. It is no refusal of an invalid graph."""
+    """Return the name of the built-in exception in a crash's message, such as IndexError, or None.
+
+    The test must not take that exception for the rejection of an invalid graph.
+    """
     named = re.findall(r"\b[A-Z]\w+Error\b", trial.answer.message) if trial.verdict == "crash" else []
     return next((name for name in reversed(named) if hasattr(builtins, name)), None)
 
 
 def _declared_shape(trial: Trial) -> list[int | None] | None:
-    """What a declared shape must admit."""
+    """Return the shape that the importer's declared shape must be compatible with, or None if unknown."""
     static, is_wrong = trial.truth.static.get(trial.tensor), trial.verdict == "wrong"
     shape = trial.right_shape(trial.tensor) if is_wrong else static.shape if static else None
     return None if shape is None else list(shape)
 
 
 def _executed_shape(trial: Trial) -> list[int] | None:
-    """None where it depends on data that were not recorded."""
+    """Return the right shape of the executed result, or None if it depends on data that were not recorded."""
     if trial.answer.ran and trial.truth.numbers:
         shape = trial.truth.numbers.shapes.get(trial.tensor)
     elif (run := answers.example_run(trial)) and "data-dependent" not in trial.features:
@@ -188,6 +199,7 @@ def _executed_shape(trial: Trial) -> list[int] | None:
 
 
 def _expected_values(trial: Trial) -> dict[str, object]:
+    """Return the template's variables for checking values: the expected result and its tolerances."""
     if not (trial.mismatch and (right := trial.truth.numbers)):
         return {"expected": None, "spread": None}
     expected, tolerance = right.results[trial.tensor].numpy(), right.tolerances[trial.tensor].numpy()
@@ -207,7 +219,10 @@ def _expected_values(trial: Trial) -> dict[str, object]:
 
 
 def _feeds(trial: Trial, case: Case) -> dict[str, str]:
-    """As Python. Many floats are ones, unless they can matter."""
+    """Return the Python source of each feed.
+
+    To keep the test short, a large feed of floats is replaced by ones, unless its values can matter.
+    """
     if trial.answer.ran and trial.truth.numbers:
         fed = {name: feed.numpy() for name, feed in trial.truth.numbers.feeds.items() if name in case.inputs}
         values_steer = "data-dependent" in trial.features or any(
@@ -232,6 +247,7 @@ def _feeds(trial: Trial, case: Case) -> dict[str, str]:
 
 
 def _earlier_feeds(trial: Trial, case: Case) -> dict[str, str] | None:
+    """Return the source of the first execution's feeds if the failure needs a second one, or else None."""
     if not (trial.is_second_run and trial.truth.numbers):
         return None
     fed = trial.truth.numbers.earlier_feeds or {}
@@ -239,6 +255,7 @@ def _earlier_feeds(trial: Trial, case: Case) -> dict[str, str] | None:
 
 
 def _can_become_ones(elements: Elements) -> bool:
+    """True if the array is made of finite floats, and is too long to list without need."""
     is_finite = elements.dtype.kind == "f" and bool(np.isfinite(elements).all())
     return is_finite and elements.size > MOST_IRRELEVANT_NUMBERS
 
@@ -248,7 +265,7 @@ def _ones(shape: tuple[int, ...], dtype: str | None) -> str:
 
 
 def _is_image(case: Case) -> bool:
-    """Whether the graph itself says that all its tensors have their channels last."""
+    """True if the graph itself says that all its tensors have their channels last."""
     formats = {registry.setting(node, "data_format") for node in case.graph_def.node} - {None}
     moves_axes = {"ExpandDims", "MatMul", "Pack", "Reshape", "Transpose"}.intersection(case.ops)
     return formats == {"NHWC"} and not moves_axes

@@ -1,4 +1,7 @@
-"""The templates. HTML is escaped by default; the others pass foreign text through a filter of their own."""
+"""Renders the Jinja templates.
+
+HTML is escaped by default. The other templates must pass text from graphs and targets through a filter.
+"""
 
 from importlib.resources import files
 
@@ -34,7 +37,7 @@ _TEMPLATES.filters |= {
 
 
 def source(name: str) -> str:
-    """A file among the templates, as it is."""
+    """Return the text of a file in the templates folder, without rendering it."""
     return (files("shapesmith.properties.reports") / "templates" / name).read_text(encoding="utf-8")
 
 

@@ -29,7 +29,12 @@ Before = Literal["passed", "failed", "untried"]
 
 
 class Listing(msgspec.Struct, frozen=True):
-    """A finding in brief. `cases` is how many were put down to it; `reason` and `link` are the baseline's."""
+    """The summary of one finding in a report.
+
+    `cases` counts the failing cases that are attributed to it. `reason` and `link` are the user's notes in
+    the baseline. `needs` explains the finding, with its workarounds. `intermittent` means flaky. For a new
+    finding, `history` says in a sentence how its case fared before.
+    """
 
     verdict: Verdict
     op: str
@@ -50,7 +55,7 @@ class Listing(msgspec.Struct, frozen=True):
 
 
 def listings(gate: Gate, new: Mapping[Bucket, Difference | None]) -> tuple[list[Listing], list[Listing]]:
-    """The `new` findings and the known ones, each in the order in which to fix them."""
+    """Return the listings of the `new` findings and of the known ones, each in the order to fix them."""
     worse = {bucket for bucket, difference in new.items() if difference and difference.direction == "worse"}
     findings, known = list[Listing](), list[Listing]()
     for bucket, place in ranked(gate.triage.buckets, worse).items():
@@ -87,6 +92,7 @@ def _listing(bucket: Bucket, place: Place, baseline: Baseline) -> Listing:
 
 
 def _history_sentence(regression: Difference | None, when: str) -> str:
+    """Return a sentence on how a new finding's case fared in the history, which `when` names."""
     if not regression:
         return f"Never tried: this case was not judged {when}."
     if regression.direction == "changed":
@@ -97,7 +103,7 @@ def _history_sentence(regression: Difference | None, when: str) -> str:
 
 
 def grouped(listings: Iterable[Listing]) -> list[list[Listing]]:
-    """Each group stands where its most urgent finding does."""
+    """Split ranked listings into their groups. The groups are ordered by their first listings."""
     groups: dict[str, list[Listing]] = {}
     for listing in listings:
         groups.setdefault(listing.group or listing.path, []).append(listing)
@@ -105,16 +111,20 @@ def grouped(listings: Iterable[Listing]) -> list[list[Listing]]:
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):
-    """`findings` are new and `known` are in the baseline. `problems` fail a run that has no finding.
+    """The result of a run. docs/reports.md describes its fields.
 
-    `requests` counts those to the target by their purpose. `unjudged` outputs of a model fail it.
-    `pairs` are those of the ops' options, and `op_pairs` the ordered ones of the common ops in the run.
-    `reached` counts what the target reported as coverage.
-    `share_judged` is set if --time has cut the run short. `flaky` counts the changes that came and went.
-    `unreduced` counts the failing cases of the findings that were left unreduced.
-    `selected` are the ops of --ops, `without` the features left out. `testable_ops` have a strategy.
-    `recorded` has the paths of the `known` findings that this very run has added to the baseline.
-    `indirect` ops have no evidence of their own, and were judged by the results of other ops.
+    - `findings` are new, and `known` findings are in the history. `recorded` has the paths of the known
+      findings that this run has added to the baseline.
+    - `problems` fail the run without being findings, and so do the `unjudged` outputs of a model.
+    - `requests` counts the requests to the target, by purpose.
+    - `pairs` counts the pairs of the ops' options, and `op_pairs` the ordered pairs of the run's common ops.
+    - `reached` counts the coverage items that the target reported.
+    - `share_judged` is set if --time has cut the run short.
+    - `flaky` counts the cases that differed from their history on some attempts only.
+    - `unreduced` counts the failing cases of the findings that were left unreduced.
+    - `selected` has the ops of --ops, and `without` the features that were left out.
+    - `testable_ops` counts the ops that have a strategy.
+    - `indirect` has the ops without evidence of their own, which were judged by the results of other ops.
     """
 
     format: int = storage.FORMAT
@@ -175,7 +185,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return Declines.of(*self.declined.values())
 
     def evidence_label(self, op: str) -> Literal["", "untested", "judged indirectly", "no evidence"]:
-        """What every report says of an op that has no evidence of its own."""
+        """Return the label of an op that has no evidence of its own, or "" if the op has evidence."""
         if op in self.untested or op in self.undeclared:
             return "untested"
         if op in self.indirect:
@@ -183,7 +193,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return "" if op in self.ops and self.ops[op].evidence else "no evidence"
 
     def limits(self) -> list[str]:
-        """Sentences on what has narrowed the run, without which a pass would promise too much."""
+        """Return a sentence on each limit of the run, so that a pass does not promise too much."""
         parts = [self.time_limit_sentence()]
         if self.selected:
             parts.append(f"--ops selected only {sentences.some(self.selected)}.")
@@ -209,7 +219,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return f"These outputs were not judged: {'; '.join(self.unjudged)}." if self.unjudged else ""
 
     def coverage_sentences(self) -> list[str]:
-        """Sentences on how much was judged."""
+        """Return sentences on how much the run has covered: values, pairs and the importer's code."""
         parts = [sentences.values(self.values_compared, self.values_left_out)]
         if self.pairs:
             parts.append(
@@ -242,11 +252,12 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return f"The time was up when {math.floor(100 * self.share_judged)}% of the run had been judged."
 
     def untested_by_reason(self) -> dict[str, list[str]]:
+        """Return the untested ops, grouped by the reason why they are untested."""
         reasons = dict.fromkeys(self.untested.values())
         return {why: [op for op in self.untested if self.untested[op] == why] for why in reasons}
 
     def declined_by_reason(self) -> list[tuple[str, int, list[str]]]:
-        """Each reason with its number of cases and its ops, the commonest first."""
+        """Return each reason for declining, with its number of cases and its ops, the commonest first."""
         found = defaultdict[str, Counter[str]](Counter)
         for op, reasons in self.declined.items():
             for reason, cases in reasons.items():

@@ -1,4 +1,4 @@
-"""The folder of a finding that needs a SavedModel. Its graph alone does not show the failure."""
+"""The files of a finding that shows only on a SavedModel, and not on its frozen graph."""
 
 from io import BytesIO
 from pathlib import Path
@@ -17,6 +17,7 @@ FOLDER, FEEDS = "saved_model", "feeds.npz"
 
 
 def texts(finding: Finding, model: SavedModel) -> dict[str, str]:
+    """Return the content of `issue.md` and `reproduce.py`, by file name."""
     trial = finding.trial()
     script = render("saved_model.py.jinja", model=model, folder=FOLDER, feeds=FEEDS, calls=len(_calls(trial)))
     issue = render(
@@ -35,7 +36,7 @@ def texts(finding: Finding, model: SavedModel) -> dict[str, str]:
 
 
 def write_files(trial: Trial, model: SavedModel, folder: Path) -> None:
-    """A user's own SavedModel stays where it is."""
+    """Write the SavedModel and the feeds of each call. A user's own SavedModel is not copied."""
     model.write(folder / FOLDER)
     arrays = {
         f"{call}/{key}": feeds[tensor].numpy()
@@ -47,5 +48,6 @@ def write_files(trial: Trial, model: SavedModel, folder: Path) -> None:
 
 
 def _calls(trial: Trial) -> list[Feeds]:
+    """Return the feeds of each call of the model, in order, up to the call that is judged."""
     found = trial.truth.numbers
     return [*found.earlier_calls, found.feeds] if found and found.shapes else []

@@ -1,4 +1,4 @@
-"""`reproduce.py`: plain TensorFlow that shows the right answer."""
+"""`reproduce.py`: a script that needs only TensorFlow, and prints the right answer."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -26,11 +26,14 @@ class Variable(NamedTuple):
 
 
 class Replacement(NamedTuple):
+    """A Const that the script adds to the graph: its name, and the node in text format."""
+
     name: str
     text: str
 
 
 def script(trial: Trial) -> str:
+    """Return the source of `reproduce.py` for a trial."""
     tensors, run = answers.example_tensors(trial), answers.example_run(trial)
     exact = trial.truth.numbers.feeds if trial.truth.numbers and trial.answer.ran else None
     varies = "data-dependent" in trial.features and exact is None
@@ -43,7 +46,7 @@ def script(trial: Trial) -> str:
         fetches=[name for name in tensors if run and name in run.shapes],
         feeds=feeds | {name: literals.array(feed.numpy()) for name, feed in (exact or {}).items()},
         prints_values=bool(trial.mismatch),
-        # A run does not record what its inputs were filled with, so where it matters all are tried.
+        # An execution does not record its inputs' data. If the data matter, the script tries every filling.
         fillings=DATA if varies else None,
         variables=list(_variables(trial.case, run)) if run else [],
         transposed="nchw" in trial.features,
@@ -53,6 +56,10 @@ def script(trial: Trial) -> str:
 
 
 def _feed_source(node: NodeDef, feed: Value, varies: bool) -> str:
+    """Return the Python source of a Placeholder's feed.
+
+    If the data `varies`, the source uses `turn` or `filling`, the variables of the script's loop.
+    """
     shape, dtype = list(feed.shape), str(graphdef.attr(node, "dtype"))
     if feed.values is not None:
         return answers.literal(feed)
@@ -72,7 +79,11 @@ def _variables(case: Case, run: Run) -> Iterator[Variable]:
 
 
 def _variable_shape(case: Case, run: Run, variable: NodeDef) -> Shape:
-    """A variable has no executed shape of its own, but what reads it has."""
+    """Return the shape of the value that a variable holds.
+
+    An execution records no shape for the variable itself, so the shape comes from a node that reads it, or
+    else from its feed or its declaration.
+    """
     for node in case.graph_def.node:
         is_reader = facts(node.op).kind == "read" and f"{node.name}:0" in run.shapes
         if is_reader and graphdef.data_inputs(node) == [f"{variable.name}:0"]:
@@ -83,7 +94,10 @@ def _variable_shape(case: Case, run: Run, variable: NodeDef) -> Shape:
 
 
 def _full_sizes(case: Case, run: Run) -> Iterator[tuple[int, Replacement]]:
-    """For each Conv2DBackpropInput that is told only a height and a width, by its place in the graph."""
+    """Yield the index of each Conv2DBackpropInput whose `input_sizes` has only a height and a width.
+
+    Each index comes with a Const of all four sizes, which XLA needs.
+    """
     for place, node in enumerate(case.graph_def.node):
         shape = run.shapes.get(f"{node.name}:0")
         if (

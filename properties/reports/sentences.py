@@ -1,4 +1,4 @@
-"""A finding in plain words."""
+"""The sentences that describe a finding, and small helpers for wording."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,10 @@ CUT_SHORT_SENTENCES = {
 
 
 def headline(finding: Finding) -> str:
-    """What went wrong on the finding's example, in one sentence. A private one gives no number away."""
+    """Return one sentence on what goes wrong on the finding's readable example.
+
+    The headline of a private finding quotes neither a model's values nor the target's message.
+    """
     trial, is_private = finding.example_trial(), finding.private
     target, detail = reporting_component(finding.target, trial), _quoted(trial.answer.message)
     op = subject(trial, finding.known_conditions())
@@ -73,7 +76,10 @@ def _crash_site(answer: Answer) -> str:
 
 
 def _refuting_feeds(trial: Trial) -> str:
-    """Where the right shape is that of a further run, the sentence must say what that run was fed."""
+    """Describe the feeds that were changed in the execution that refutes the target's declared shape.
+
+    The headline needs them, since the right shape depends on them. Return "" if no feed was changed.
+    """
     is_static = trial.claim(trial.tensor) == trial.answer.tensors[trial.tensor]
     run = trial.refuting_run(trial.tensor) if is_static else None
     return listed(
@@ -85,13 +91,16 @@ def _refuting_feeds(trial: Trial) -> str:
 
 
 def graph_line(trial: Trial, longest: int) -> str:
-    """The end of a graph is where it goes wrong."""
+    """Return the graph on one line of at most `longest` characters.
+
+    A long graph keeps its end, which is where it fails.
+    """
     line = " ".join("; ".join(notation.lines(trial.case.graph_def)).split()).replace("):;", "):")
     return line if len(line) <= longest else f"…{line[1 - longest :]}"
 
 
 def values(compared: int, left_out: Mapping[str, int]) -> str:
-    """Empty where no run was asked for."""
+    """Return sentences on how many cases had their values compared, or "" if the run compares no values."""
     reasons = ", ".join(f"{why} ({cases:,})" for why, cases in Counter(left_out).most_common())
     sentence = f"Values were compared in {counted(compared, 'case')}." + f" Left out: {reasons}." * bool(
         reasons
@@ -100,15 +109,21 @@ def values(compared: int, left_out: Mapping[str, int]) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 case" or "1,200 cases"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def some(names: Sequence[str], most: int = 6) -> str:
+    """Return the first `most` names, followed by a count of the others, as in "Abs, Neg and 3 more"."""
     return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def reporting_component(target: str, trial: Trial) -> str:
-    """The part in which a failure shows need not be at fault: a runtime runs what its converter wrote."""
+    """Return the target's name, with the component in which the failure showed if that is known.
+
+    The wording is "seen in", since that component need not be at fault: a runtime executes what its converter
+    wrote.
+    """
     return (
         f"{target} (seen in {trial.reporting_component})"
         if trial.reporting_component not in ("", "the importer")
@@ -121,13 +136,16 @@ def options(finding: Finding) -> str:
 
 
 def _quoted(message: str) -> str:
-    """Markdown keeps what stands between these marks in one piece."""
+    """Return the main line of a message in double quotes, or "" if it is empty.
+
+    `markdown.prose` turns the text between the quotes into one code span.
+    """
     line = main_message(message).rstrip(".!")
     return line and f'"{line}"'
 
 
 def explanation(finding: Finding) -> str:
-    """With which changes the finding's example passes, and what else a reader must know of it."""
+    """Return the sentences that follow a finding's headline: its workarounds, and any caveats."""
     example = finding.example_trial()
     limits = [CUT_SHORT_SENTENCES[finding.cut_short]] if finding.cut_short else []
     if finding.passed_before:

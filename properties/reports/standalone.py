@@ -1,4 +1,4 @@
-"""`show_bug.py`: a bundled importer fails by itself, with neither shapesmith nor its adapter."""
+"""`show_bug.py`: a script that shows a bundled importer's bug without shapesmith or its adapter."""
 
 import re
 import subprocess
@@ -12,19 +12,22 @@ from shapesmith.properties.targets.specs import IMPORTERS
 
 FILE = "show_bug.py"
 LONGEST_SECONDS = 300
-# A traceback quotes the script, whose words are no evidence.
+# Matches a frame of a traceback. Frames quote the script's source, so their words prove nothing.
 _FRAME = re.compile(r'^  File ".*\n(    .*\n)*', re.MULTILINE)
 
 
 def script(finding: Finding) -> str | None:
-    """None unless the target is a bundled importer, and one graph shows the failure."""
+    """Return the source of `show_bug.py`.
+
+    Return None if the target is not a bundled importer, or if no test on one graph can show the failure.
+    """
     if finding.target_spec not in IMPORTERS:
         return None
     return regression.source(finding, finding.example_trial(), is_script=True)
 
 
 def confirms(finding: Finding, python: str) -> bool:
-    """Whether the script, under this interpreter, fails in the way that the finding says."""
+    """Run the finding's script under the interpreter `python`. True if it fails as the finding says."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, FILE).write_text(script(finding) or "", encoding="utf-8")
         try:
@@ -37,13 +40,13 @@ def confirms(finding: Finding, python: str) -> bool:
                 timeout=LONGEST_SECONDS,
                 check=False,
             )
-        except subprocess.TimeoutExpired:  # The script of a hang ends itself.
+        except subprocess.TimeoutExpired:  # For a hang, the script has a timeout of its own.
             return False
     return shows(finding, ended.returncode, ended.stdout + "\n" + ended.stderr)
 
 
 def shows(finding: Finding, status: int, printed: str) -> bool:
-    """Whether a script that has ended like this has failed in the way that the finding says."""
+    """True if a script with this exit status and this output has failed as the finding says."""
     if status != 1:
         return status < 0 and finding.verdict == "crash"
     if finding.verdict == "timeout":
@@ -51,7 +54,7 @@ def shows(finding: Finding, status: int, printed: str) -> bool:
     failed = {kind for kind, prefix in ASSERTION_PREFIXES.items() if f"\nAssertionError: {prefix}" in printed}
     if finding.verdict in ASSERTION_PREFIXES:
         return finding.verdict in {kind.removesuffix("-dtype") for kind in failed}
-    # An exception for another reason could be the script's own fault.
+    # The exception could be the script's own fault, so most words of the finding's message must appear.
     words = set(re.findall("[A-Za-z]+", finding.example_trial().symptom.said))
     if not words:
         return finding.verdict == "rejects-valid" and not failed and "_in_importer\n" in printed

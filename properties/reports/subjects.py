@@ -1,4 +1,4 @@
-"""What a headline is about: the blamed op, the ops around it, and the conditions of the failure."""
+"""The subject of a headline: the blamed op, the ops around it, and the conditions of the failure."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,11 @@ MOST_OPS = 3
 
 
 def subject(trial: Trial, conditions: Sequence[Condition]) -> str:
-    """Reduction has tried to remove each op and each edge, so those that are left are required as well."""
+    """Return a phrase such as "BiasAdd after Conv2D with the channels first".
+
+    Reduction has tried to remove each op and each edge, so the phrase names the remaining ones as required
+    too.
+    """
     found = phrases(conditions)
     if trial.truth.status == "valid":
         has_a_loop = any(facts(op).kind == "loop" for op in trial.case.ops)
@@ -24,6 +28,7 @@ def subject(trial: Trial, conditions: Sequence[Condition]) -> str:
 
 
 def blamed_ops(trial: Trial) -> str:
+    """Return the blamed op with its place among the graph's other ops, as in "Tanh before Relu"."""
     case = trial.case
     if facts(trial.op).flow:
         return "TF1 while loop" if "LoopCond" in case.ops else f"{trial.op} in a conditional"
@@ -49,7 +54,10 @@ def blamed_ops(trial: Trial) -> str:
 
 
 def _wiring_phrases(case: Case) -> Iterator[str]:
-    """Importers fuse an op with the next, and forget that its result has another use."""
+    """Yield a phrase for each intermediate result that has a second consumer, or is also an output.
+
+    An importer may fuse an op with the next one, and forget that the result has another use.
+    """
     uses = Counter(name for node in case.graph_def.node for name in dict.fromkeys(graphdef.data_inputs(node)))
     for name, count in uses.items() if "Switch" not in case.ops else ():
         if (op := case.nodes[graphdef.producer(name)].op) not in SOURCES:
@@ -60,6 +68,7 @@ def _wiring_phrases(case: Case) -> Iterator[str]:
 
 
 def _loop_phrases(trial: Trial) -> Iterator[str]:
+    """Yield phrases on the graph's loops: a changing shape, a second loop, and the ops inside."""
     if loops.changes_a_shape(trial.case, trial.truth.executed()):
         yield "a variable that changes its shape"
     if loops.count(trial.case) > 1:

@@ -1,4 +1,4 @@
-"""The report as it is printed."""
+"""The output of a run on the terminal: its progress and its summary."""
 
 import shlex
 import threading
@@ -20,9 +20,9 @@ from shapesmith.properties.reports.report import Listing, Report, grouped
 from shapesmith.properties.reports.sentences import counted, some
 from shapesmith.properties.verdicts.trial import VERDICTS, fails
 
-# A log gets a line of progress after so many seconds, and then after twice as long each time, up to a limit.
+# The seconds between two lines of progress in a log. The pause doubles each time, up to the longest.
 FIRST_PAUSE, LONGEST_PAUSE = 15, 900
-# With its heading and an hour's progress, a run then prints at most 40.
+# Together with its heading and an hour of progress, a run then prints at most 40 lines.
 SUMMARY_LINES = 31
 MOST_GROUPS, MOST_REMARKS, MOST_REASONS = 6, 4, 3
 LONGEST_LINE = 200
@@ -38,13 +38,16 @@ def say(text: str = "", style: str | None = None) -> None:
 
 @contextmanager
 def progress() -> Iterator[Callable[[float, str], None]]:
-    """Gives a function that takes the share that is done, and a status. A log gets a line now and then."""
+    """Show progress, as a bar on a terminal or as an occasional line in a log.
+
+    The context gives a function that takes the share of the run that is done, and a status text.
+    """
     columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     began, is_over, forecast = time.monotonic(), threading.Event(), Forecast()
     status = "working on the first case"
 
     def log() -> None:
-        """Also while one graph keeps the target busy."""
+        """Print the status at growing intervals, even while one graph keeps the target busy."""
         pause = FIRST_PAUSE
         while not is_over.wait(pause):
             say(status)
@@ -73,12 +76,15 @@ def show_finding(finding: Finding, out: Path) -> None:
 
 
 def show_table(report: Report) -> None:
-    # Wide enough that no name is cut, whatever the terminal.
+    # The width is fixed, so that no name is cut on a narrow terminal.
     Console(markup=False, emoji=False, highlight=False, width=200).print(_table(report))
 
 
 def show(report: Report, findings: Iterable[Finding], out: Path, target: Sequence[str]) -> None:
-    """Every problem is printed whole. The groups get the lines that are left."""
+    """Print the summary of a run.
+
+    Every problem is printed in full, and the groups of findings get the lines that remain.
+    """
     groups, by_path = grouped(report.findings), {finding.path(): finding for finding in findings}
     rest = [*_remarks(report), *_conclusion(report, out, target)]
     room = SUMMARY_LINES - 2 - sum(text.count("\n") + 1 for text, _ in rest)
@@ -108,7 +114,7 @@ def _group_lines(number: int, group: list[Listing], finding: Finding, out: Path)
 
 
 def _remarks(report: Report) -> Iterator[Line]:
-    """Only what the user may have to act on. How much was tested is left to the report."""
+    """Yield the lines that the user may have to act on. Only the reports say how much was tested."""
     yield from _first_few(report.first_divergences, "bold")
     if untested := report.untested_by_reason():
         reasons = "; ".join(f"{some(ops, 4)}, as {why}" for why, ops in untested.items())
@@ -135,7 +141,10 @@ def _remarks(report: Report) -> Iterator[Line]:
 
 
 def _first_few(texts: list[str], style: str | None) -> Iterator[Line]:
-    """With the last, which for notes says what became of the baseline or the time."""
+    """Yield the texts as lines. Of too many, yield the first few, a count of the omitted ones, and the last.
+
+    The last is kept because the last note says what became of the baseline or of the time limit.
+    """
     if len(texts) > MOST_REMARKS:
         texts = [
             *texts[: MOST_REMARKS - 2],
@@ -146,6 +155,7 @@ def _first_few(texts: list[str], style: str | None) -> Iterator[Line]:
 
 
 def _conclusion(report: Report, out: Path, target: Sequence[str]) -> Iterator[Line]:
+    """Yield the last lines: the problems, what to do next, and whether the run has passed."""
     yield from ((problem, "bold red") for problem in report.problems)
     outcome, style = ("passed", "bold green") if report.passed else ("failed", "bold red")
     new = counted(len(report.findings), "new finding")

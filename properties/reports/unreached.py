@@ -12,7 +12,11 @@ FILE = "never-reached.txt"
 
 
 def write(sources: Sequence[str], reached: Collection[str], out: Path) -> str:
-    """The share of each folder, and then the lines of each file. Returns a sentence about it."""
+    """Write `never-reached.txt`, and return a summary for the terminal.
+
+    The file has the share of lines that were reached in each folder, and then the unreached lines of each
+    file.
+    """
     total, hit, missed = Counter[str](), Counter[str](), list[str]()
     for source in map(Path, sources):
         for file in sorted(source.rglob("*.py")) if source.is_dir() else [source]:
@@ -35,7 +39,10 @@ def write(sources: Sequence[str], reached: Collection[str], out: Path) -> str:
 
 
 def _statements(file: Path) -> Iterator[range]:
-    """The lines of each, without those of its body. A docstring is none."""
+    """Yield the lines of each statement inside a function, excluding the lines of its body.
+
+    Docstrings and `global` or `nonlocal` declarations are skipped.
+    """
     try:
         tree = ast.parse(file.read_bytes())
     except SyntaxError:  # A template, or code for another Python.
@@ -49,6 +56,7 @@ def _statements(file: Path) -> Iterator[range]:
 
 
 def _ranges(statements: dict[int, bool]) -> Iterator[str]:
+    """Yield each range of unreached statements, as in "12-15". `statements` maps lines to "was reached"."""
     for was_reached, lines in groupby(sorted(statements), statements.__getitem__):
         first, *others = lines
         if not was_reached:

@@ -1,1 +1,1 @@
-"""What the properties are written with: a run under pytest, strategies for its target, and a backend."""
+"""Support for the properties: their pytest session, their strategies and a Hypothesis backend."""

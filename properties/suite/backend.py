@@ -1,7 +1,7 @@
 """A Hypothesis backend whose examples are distinct and evenly spread.
 
-Hypothesis's own backend often varies an earlier example in one choice. Most choices change nothing in a
-given graph, so half of its examples were the same graph again.
+Hypothesis's own backend often makes an example by changing one choice of an earlier example. Most choices do
+not affect a given graph, so about half of those examples are duplicates.
 """
 
 from collections import defaultdict
@@ -14,14 +14,15 @@ from hypothesis.errors import BackendCannotProceed
 from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, PrimitiveProvider
 
 NAME = "shapesmith"
-# Later choices seldom follow the same earlier ones twice, so they are simply uniform.
+# Only this many choices are stratified. Later ones seldom follow the same prefix twice, and are uniform.
 STRATIFIED_CHOICES = 8
 
 
 class Stratified(PrimitiveProvider):
-    """After the same earlier choices, a choice takes each of its values before it repeats one.
+    """A provider that draws integers without replacement.
 
-    So a strategy that begins by choosing among n ops draws every op once in each n examples.
+    Given the same earlier choices, a choice takes each of its values before it repeats one. So a strategy
+    that begins by choosing among n ops draws every op once in each n examples.
     """
 
     seed: ClassVar[int] = 0
@@ -54,7 +55,7 @@ class Stratified(PrimitiveProvider):
         return self._random.random() < p
 
     def _defer_to_hypothesis(self, *_: Any, **__: Any) -> NoReturn:
-        """Graphs are made of bounded integers. For anything else, Hypothesis's own backend takes over."""
+        """Make Hypothesis switch to its own backend. Graphs need only bounded integers and booleans."""
         raise BackendCannotProceed("exhausted")
 
     draw_float = draw_string = draw_bytes = _defer_to_hypothesis

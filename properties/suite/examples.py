@@ -1,4 +1,4 @@
-"""The strategies of the properties. Each draws only what the session's target takes."""
+"""The strategies of the properties. Each draws only the ops and features that the target supports."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -22,17 +22,22 @@ from shapesmith.properties.strategies.slots.of_ops import TAKEN_IN_TURN, of_pair
 from shapesmith.properties.suite import backend
 from shapesmith.properties.suite.session import Suite
 
-# What the default profile has. A profile with more examples multiplies those of every property.
+# The default profile's `max_examples`. A profile with more examples scales up every property alike.
 DEFAULT_EXAMPLES = 120
+# `_any_op` lists an op as many times as its recipe's weight divided by this, rounded up.
 WEIGHT_PER_ENTRY = 5
 INVALID_RARITY, OTHER_IDIOM_RARITY = 5, 5
 
-# It makes a case of the declared ops.
+# A function that makes a case from the declared ops, or returns None if it cannot.
 Maker = Callable[[Choices, list[str]], Case | None]
 
 
 def examples(count: int = DEFAULT_EXAMPLES, *, shrinks: bool = False) -> settings:
-    """The settings of a property. Only a law `shrinks`, since `conforms` reduces a failure itself."""
+    """Return the Hypothesis settings of a property that draws `count` examples under the default profile.
+
+    Only the laws in test_laws.py set `shrinks`. The other properties call `conforms`, which reduces a failure
+    itself.
+    """
     profile = settings()
     spread = settings(
         profile, max_examples=ceil(count * profile.max_examples / DEFAULT_EXAMPLES), backend=backend.NAME
@@ -44,28 +49,28 @@ def examples(count: int = DEFAULT_EXAMPLES, *, shrinks: bool = False) -> setting
 
 
 def family(name: str) -> list[str]:
-    """The ops of one family of recipes, such as "pooling"."""
+    """Return the ops of one family of recipes, such as "pooling"."""
     return [op for op, recipe in RECIPES.items() if recipe.family == name]
 
 
 def single_ops(*ops: str, having: str | None = None) -> st.SearchStrategy[Case]:
-    """Valid graphs of one of `ops`, or of any op, and what computes its parameters.
+    """Draw valid graphs of one op, with the nodes that compute its parameters.
 
-    Every one has the feature that they are `having`.
+    The op is one of `ops`, or any op if none is given. If `having` names a feature, every graph has it.
     """
     return _for_target(ops, partial(_single_op, having), having)
 
 
 def every_form_of(*ops: str, often: Sequence[str] = ()) -> st.SearchStrategy[Case]:
-    """One graph for each row of the ops' pairs of options, and others by chance, of which some are invalid.
+    """Draw graphs that cover every pair of options of these ops, and random ones, some of them invalid.
 
-    The others may all have the features that are wanted `often`.
+    The valid random graphs favour the features in `often`.
     """
 
     def make(choices: Choices, declared: list[str]) -> Case | None:
         scope = Suite.current.plan.scope
         rows = [row for op in declared for row in _pairwise_rows(scope, op)]
-        # Hypothesis makes the first example itself. The backend gives each of the others another place.
+        # Hypothesis makes the first example itself. The backend gives each other example a distinct index.
         place = choices.below(max(len(rows), settings().max_examples - 1))
         if place < len(rows):
             return rows[place].case()
@@ -79,14 +84,14 @@ def every_form_of(*ops: str, often: Sequence[str] = ()) -> st.SearchStrategy[Cas
 
 
 def any_options() -> st.SearchStrategy[Case]:
-    """One op, with any dtypes that it allows, and with each operand constant, fed or infinite."""
+    """Draw graphs of one op, with any dtypes that it allows, and each operand constant, fed or infinite."""
     return _for_target(
         (), lambda choices, ops: _built(choices, CaseSpec(_any_op(choices, ops), has_any_options=True))
     )
 
 
 def ops_with_helpers() -> st.SearchStrategy[Case]:
-    """One op, with the ops around it that it takes to feed it numbers and to read its own."""
+    """Draw graphs of one op, with the ops that make its inputs from plain numbers and read its results."""
     company = frozenset([COMPANY])
     return _for_target(
         (), lambda choices, ops: _built(choices, CaseSpec(_any_op(choices, ops), features=company))
@@ -94,6 +99,8 @@ def ops_with_helpers() -> st.SearchStrategy[Case]:
 
 
 def whole_graphs(min_ops: int = 2, max_ops: int = 12, having: str | None = None) -> st.SearchStrategy[Case]:
+    """Draw valid graphs of several ops. If `having` names a feature, every graph has it."""
+
     def make(choices: Choices, _: list[str]) -> Case:
         features = frozenset([having] if having else [])
         return _built(choices, CaseSpec(size=choices.between(min_ops, max_ops), features=features))
@@ -102,7 +109,10 @@ def whole_graphs(min_ops: int = 2, max_ops: int = 12, having: str | None = None)
 
 
 def realistic_graphs(mutations: int = 0) -> st.SearchStrategy[Case]:
-    """Each short line of the front ends in turn, and now and then any idiom, after so many `mutations`."""
+    """Draw idioms, the graphs that Keras and TensorFlow write, with this number of `mutations` applied.
+
+    Most examples take the short idioms in turn, and the others take any idiom.
+    """
 
     def make(choices: Choices, _: list[str]) -> Case:
         known = repertoire(Suite.current.plan.scope.ops)
@@ -118,7 +128,7 @@ def realistic_graphs(mutations: int = 0) -> st.SearchStrategy[Case]:
 
 
 def mutated_ops() -> st.SearchStrategy[Case]:
-    """One op after two mutations, such as a second consumer, another op behind it or a hidden rank."""
+    """Draw one op with two mutations, such as a second consumer, a following op or a hidden rank."""
 
     def make(choices: Choices, declared: list[str]) -> Case:
         ops = [op for op in declared if op not in SOURCES]
@@ -128,7 +138,7 @@ def mutated_ops() -> st.SearchStrategy[Case]:
 
 
 def ops_with_a_defect() -> st.SearchStrategy[Case]:
-    """Each defect that is particular to an op, in turn."""
+    """Draw invalid graphs of one op, taking in turn each defect that is particular to an op."""
 
     def make(choices: Choices, declared: list[str]) -> Case:
         defects = [(op, number) for op in declared for number in range(len(RECIPES[op].defects) or 1)]
@@ -139,7 +149,7 @@ def ops_with_a_defect() -> st.SearchStrategy[Case]:
 
 
 def invalid_graphs() -> st.SearchStrategy[Case]:
-    """Up to three ops, of which one has any defect, such as a missing attribute or a dangling input."""
+    """Draw graphs of up to three ops with any one defect, such as a missing attribute or a dangling input."""
 
     def make(choices: Choices, declared: list[str]) -> Case:
         (op,) = _any_op(choices, declared)
@@ -150,7 +160,11 @@ def invalid_graphs() -> st.SearchStrategy[Case]:
 
 
 def _for_target(ops: tuple[str, ...], make: Maker, having: str | None = None) -> st.SearchStrategy[Case]:
-    """It is put off until a test runs, when the target has said what it takes."""
+    """Return a strategy that calls `make` with those of the `ops` that the run tests.
+
+    The strategy is deferred until a test runs, when the target's handshake is known. It skips the test if the
+    run has none of the ops, or leaves out the feature `having`.
+    """
 
     def strategy() -> st.SearchStrategy[Case]:
         plan = Suite.current.plan
@@ -178,17 +192,17 @@ def _single_op(having: str | None, choices: Choices, declared: list[str]) -> Cas
 
 
 def _any_op(choices: Choices, ops: list[str]) -> tuple[str]:
-    """An op with many attributes has several turns in each round."""
+    """Pick one op, as a chain of length 1. An op with many attributes is picked more often."""
     return (choices.pick([op for op in ops for _ in range(ceil(RECIPES[op].weight / WEIGHT_PER_ENTRY))]),)
 
 
 @cache
 def _pairwise_rows(scope: Scope, op: str) -> list[Slot]:
-    """They are the same on every seed."""
+    """Return the cases that cover all pairs of an op's options. They are the same for every seed."""
     return list(of_pairs(scope, op))
 
 
 def _own_defect(op: str, number: int) -> int:
-    """The place of one of the op's own defects among all that it can have."""
+    """Return the index in `defects_of(op)` of the op's own defect `number`, or `number` if it has none."""
     own = RECIPES[op].defects
     return defects_of(op).index(own[number % len(own)]) if own else number

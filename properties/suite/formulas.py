@@ -1,4 +1,4 @@
-"""What a property needs in order to hold TensorFlow and the target to a formula."""
+"""Helpers for properties that check both TensorFlow and the target against a shape formula."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial
 
 @dataclass(frozen=True)
 class Node:
-    """A node of a valid graph, as TensorFlow has run it."""
+    """A node of a valid graph, with the shapes that TensorFlow gave it. `node[name]` is an attribute."""
 
     trial: Trial
     node_def: NodeDef
@@ -30,12 +30,17 @@ class Node:
         return [self._shape(name) for name in data_inputs(self.node_def)]
 
     def integer(self, operand: int) -> int:
+        """Return the value of the operand at this index, which must be a single integer."""
         name = data_inputs(self.node_def)[operand]
         (value,) = values_of(self.trial.case, name) or self.trial.truth.values[name]
         return int(value)
 
     def assert_shape(self, expected: Sequence[int]) -> None:
-        """The target's shape may be vaguer. A failure that the baseline knows is not held against it."""
+        """Assert that TensorFlow gives the node's first output this shape, and that the target agrees.
+
+        The target's shape may be vaguer. The target is not checked if the case fails, since a failure that
+        gets past `conforms` is known to the baseline.
+        """
         name, trial = f"{self.node_def.name}:0", self.trial
         wrong = f"The formula gives {name} the shape {list(expected)} in\n{trial.case!r}\n"
         assert self._shape(name) == tuple(expected), f"{wrong}TensorFlow gives {list(self._shape(name))}."
@@ -49,6 +54,9 @@ class Node:
 
 
 def nodes_of(trial: Trial, *ops: str) -> Iterator[Node]:
-    """An invalid graph has none. A huge one is never run, and has the shapes of static inference."""
+    """Yield the graph's nodes that have one of these ops, or nothing if the graph is not valid.
+
+    A huge graph is never executed, so its nodes have the shapes of static inference.
+    """
     if trial.truth.status == "valid":
         yield from (Node(trial, node) for node in trial.case.graph_def.node if node.op in ops)

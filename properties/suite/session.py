@@ -60,13 +60,14 @@ class Suite(Run):
         self._failures: dict[bytes, str] = {}
         self.start()
         self.gate.finish()
-        # No property draws the baseline's own graphs, so the session answers for those.
+        # No property draws the baseline's stored graphs, so their regressions fail the session itself.
         self._stored_regressions = list(self.gate.new_findings())
 
     def conforms(self, case: Case) -> Trial:
-        """Fails with the smallest graph that shows the same failure, unless the baseline knows it.
+        """Judge a case and return its trial, or fail the test with the reduced graph if the failure is new.
 
-        Hypothesis calls a failing property again. That fails in the same words, and the target is not asked.
+        Hypothesis calls a failing property again. That call fails with the same message, without asking the
+        target.
         """
         if case.identity not in self._failures:
             trial = next(self.judge.trials([case]), None)
@@ -78,7 +79,7 @@ class Suite(Run):
         pytest.fail(self._failures[case.identity], pytrace=False)
 
     def failure_of(self, trial: Trial) -> str:
-        """Records the trial. The result is empty unless the trial fails the run."""
+        """Record a trial. Return the failure message if the trial fails the run, and otherwise ""."""
         _, bucket, change = self.record(trial)
         if self.settings.update_baseline:
             return ""
@@ -93,7 +94,7 @@ class Suite(Run):
         return self._describe_new_findings([bucket])
 
     def finish(self) -> list[str]:
-        """Updates the baseline if that was asked for, and returns what fails the session as a whole."""
+        """Update the baseline if that was requested, and return the problems that fail the whole session."""
         if self.settings.update_baseline:
             self.gate.finish()
             self.update_baseline()
@@ -104,7 +105,7 @@ class Suite(Run):
         return list(filter(None, problems))
 
     def _describe_new_findings(self, buckets: list[Bucket]) -> str:
-        """The new findings among these. Each is written to its folder."""
+        """Write the folder of each new finding among the buckets, and return a message on them all."""
         new, paragraphs = self.gate.new_findings(), []
         for finding in (bucket.finding for bucket in buckets if bucket in new):
             output.save_finding(finding, self.out)

@@ -4,7 +4,7 @@ const marks = all(".map a");
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const MOST_OPS = 6;
 
-// The address holds the filter, so that it outlasts a reload and the way back.
+// Apply the filter in the URL's query. It is kept there so that it survives a reload and the Back button.
 function filter() {
   const chosen = new URLSearchParams(location.search);
   for (const choice of choices) {
@@ -25,7 +25,7 @@ function filter() {
   }
 }
 
-// A group speaks only of the findings that the filter leaves in it.
+// Update a group's title and counts to cover only the findings that the filter leaves visible.
 function summarise(group) {
   const findings = all(".finding", group);
   const shown = findings.filter(({ hidden }) => !hidden);
@@ -59,13 +59,14 @@ function choose(values) {
   if (target?.closest("[hidden]")) history.replaceState(null, "", addressOf(values));
 }
 
-// A mark makes its own entry in the history, so that Back returns to the filter that was chosen before.
+// Filter to the findings of a mark on the heat map. This adds a history entry, so that Back restores the old filter.
 function follow(mark) {
   history.pushState(null, "", addressOf({ mark: mark.dataset.mark }));
   filter();
   location.replace(mark.hash);
 }
 
+// Open and scroll to the finding or group with this id, or show a notice if the page has no such id.
 function reveal(id) {
   const target = document.getElementById(id);
   document.querySelector(".gone").hidden = !id || target !== null;
@@ -75,18 +76,18 @@ function reveal(id) {
   const group = target.closest(".group");
   target.open = group.open = true;
   target.querySelector("summary").focus();
-  // The headline of a group's first finding stands above it, as that of the group.
+  // The first finding's headline is the title of its group, so the group is scrolled into view.
   (target === group.querySelector(".finding:not([hidden])") ? group : target).scrollIntoView();
 }
 
-// Many browsers show no scroll bar until the user scrolls.
+// Show hints if the heat map can scroll, since many browsers hide the scroll bar until the user scrolls.
 function hintAtScrolling() {
   const map = document.querySelector(".map");
   document.querySelector(".sideways").hidden = map.scrollWidth <= map.clientWidth;
   document.querySelector(".down").hidden = map.scrollHeight <= map.clientHeight;
 }
 
-// The run's folder may have been moved, as a CI system's artifact is.
+// Put absolute paths into the replay commands. The run's folder may have been moved, as a CI artifact is.
 function placeFolders() {
   for (const word of location.protocol === "file:" ? all("[data-folder]") : []) {
     const path = decodeURIComponent(new URL(word.dataset.folder, location).pathname);

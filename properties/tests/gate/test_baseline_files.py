@@ -21,7 +21,7 @@ from shapesmith.properties.tests.fake_targets.builds import (
 KNOWN = "--baseline known.json"
 WRITE = f"{KNOWN} --update-baseline"
 FORMAT_3 = files("shapesmith.fixtures") / "stored" / "format_3" / "baseline.json"
-# Their cases lie side by side in the file.
+# The cases of these faults lie side by side in the baseline, which invites merge conflicts.
 FAULTS = {
     "vectors": "wrong('Tanh', rank(1))",
     "matrices": "replies('Tanh', rank(2), error='no matrices')",
@@ -31,7 +31,7 @@ FAULTS = {
 
 @pytest.fixture
 def updated(shapesmith):
-    """The text of a baseline after an update with a build that has these faults."""
+    """A function that updates a baseline's text with a build that has these faults, and returns the text."""
 
     def update(text, *faults):
         Path("known.json").unlink(missing_ok=True)
@@ -45,6 +45,7 @@ def updated(shapesmith):
 
 
 def with_reasons(text):
+    """Return the baseline's text with a reason on each finding that names its verdict."""
     for entry in json.loads(text)["failures"]:
         (line,) = (line for line in text.splitlines() if f'"id": "{entry["id"]}"' in line)
         text = text.replace(line, line.replace('"reason": ""', f'"reason": "why {entry["verdict"]}"'))
@@ -111,6 +112,8 @@ def test_a_merge_that_keeps_both_sides_is_read_whole_or_refused(updated):
 
 
 def doubled(marker, old, new):
+    """Return a function that duplicates the first line with `marker`, with `old` replaced in the copy."""
+
     def damage(lines):
         line = next(line for line in lines if marker in line and line.endswith(","))
         return [*lines[: lines.index(line)], line.replace(old, new), *lines[lines.index(line) :]]
@@ -119,6 +122,7 @@ def doubled(marker, old, new):
 
 
 def lacking(marker):
+    """Return a function that removes the lines with `marker`."""
     return lambda lines: [line for line in lines if marker not in line]
 
 

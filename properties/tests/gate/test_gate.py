@@ -28,6 +28,7 @@ def history(outcome):
 
 
 def declaring(path, target, ops):
+    """Write an adapter that wraps `target` and declares only `ops`, and return its target spec."""
     module, name = target.removeprefix("py:").split(":")
     Path(f"{path}.py").write_text(
         f"from {module} import {name} as answer\nHANDSHAKE = {{'name': 'a', 'ops': {ops}}}\n"

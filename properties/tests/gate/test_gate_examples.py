@@ -23,7 +23,7 @@ NUMBERS = {"ops": ["Relu", "Sigmoid"], "runs": True, "without": ["invalid", "non
 
 @pytest.fixture
 def compare(shapesmith):
-    """The new build's runs with a baseline of the old one, and against the old one."""
+    """A function that checks a new build twice: with a baseline of the old build, and --against it."""
 
     def runs(old, new, flags="--examples 12"):
         assert shapesmith(f"check {old} {flags} {WRITE}").status == 0
@@ -287,7 +287,7 @@ def test_a_failure_that_every_unused_process_shows_may_still_be_flaky(shapesmith
 
 @pytest.fixture
 def slow_replies(monkeypatch):
-    """By the clock of reduction, each reply takes 5 s."""
+    """A function that makes each later reply take 5 s by the clock that reduction reads."""
     from shapesmith.properties.targets.target import Target
 
     waited, ask = [0], Target.ask

@@ -40,7 +40,7 @@ GRAPHS = [
     INVALID,
     Graph(("Relu", "Tanh"), 5),
 ]
-# What each fault comes to, in a valid graph's shapes or in its run: a grade, a signature and an error.
+# The outcome of each fault in a valid graph's shapes or in its execution: a grade, a signature and an error.
 # A "*" stands for the graph's last op.
 SHAPE_FAULTS = {
     "vague": (WEAKER, "vaguer *", None),
@@ -71,7 +71,7 @@ ANSWERS = {
 
 @dataclass(frozen=True)
 class Importer:
-    """A `flaky` case shows its fault only the first time that it is asked."""
+    """The specification of a fake importer. A `flaky` graph shows its fault only on the first request."""
 
     faults: dict[Graph, str] = field(default_factory=dict)
     flaky: frozenset[Graph] = frozenset()
@@ -82,7 +82,7 @@ class Importer:
     precision: str = "single"
 
     def outcomes(self):
-        """For each graph that it declares: those of its shapes and of its run."""
+        """Return the outcomes of the shapes and of the execution of each graph whose ops are declared."""
         return {graph: self._outcomes(graph) for graph in GRAPHS if set(graph.ops) <= set(self.ops)}
 
     def _outcomes(self, graph):
@@ -96,12 +96,12 @@ class Importer:
         return tuple(one and (one[0], one[1] and one[1].replace("*", graph.ops[-1]), one[2]) for one in both)
 
     def evidence(self):
-        """The ops of which it has rightly stated a rank, in an answer or in a run."""
+        """Return the ops for which the importer gives a right rank, declared or executed."""
         valid = ((graph, *both) for graph, both in self.outcomes().items() if graph.is_valid)
         return {g.ops[-1] for g, shapes, run in valid if shapes[0] == PASS or (run and run[0] == PASS)}
 
     def ops_by_their_runs(self):
-        """Those whose numbers were compared, and those whose every run it declines."""
+        """Return the ops whose values were compared, and the ops whose every execution is declined."""
         runs = [(graph, run) for graph, (_, run) in self.outcomes().items() if run]
         compared = {name for graph, run in runs if run[1] not in ("declined", "crash") for name in graph.ops}
         declined = [graph.ops for graph, run in runs if run[0] == DECLINED]
@@ -117,7 +117,7 @@ class Importer:
 
 
 def model(old, new):
-    """The rules, by their numbers, that fail a run of the `new` importer."""
+    """Return the numbers of the gate's rules that the `new` importer breaks, given the `old` one."""
     history, now, broken = old.outcomes(), new.outcomes(), set()
     signatures = {one[1] for both in history.values() for one in both if one}
     for graph, (shapes, run) in now.items():
@@ -147,7 +147,10 @@ def model(old, new):
 
 
 def reduces_to_a_known_finding(graph, history, now):
-    """Without TensorFlow, a failure stands for the later ones that contain its ops and fail in its way."""
+    """True if an earlier graph with a history has a subset of this graph's ops, and fails alike.
+
+    Without TensorFlow nothing is reduced, so such a failure stands for the later ones.
+    """
 
     def failure_kinds(one):
         return [
@@ -162,6 +165,7 @@ def reduces_to_a_known_finding(graph, history, now):
 
 @cache
 def unasked(graph):
+    """Return the trial of a graph, with a made-up truth and no answer yet."""
     term = x([graph.size])
     for name in graph.ops:
         term = op(name, term)
@@ -176,6 +180,8 @@ def unasked(graph):
 
 
 class Fake:
+    """A target in this process that behaves as an `Importer` specifies."""
+
     spec, requests = "fake", 0
 
     def __init__(self, importer, folder):
@@ -208,6 +214,7 @@ class Fake:
 
 
 def passes(importer, folder, old=None, **how):
+    """Run the real gate on an importer. True if the run passes."""
     run = running.Run(Settings(**how), Fake(importer, folder), None, old and Fake(old, "old"))
     trials = [run.judge.again(unasked(graph)) for graph in importer.outcomes()]
     run.start()
@@ -245,7 +252,7 @@ def with_faults(importer, more_faults, **changes):
     return replace(importer, faults=importer.faults | more_faults, **changes)
 
 
-# Each of these makes a pair out of one importer, by so small a change that one clause often decides.
+# Each function below makes an old and a new importer, which differ so little that one rule often decides.
 def some_faults_come_and_go(draw, one):
     kept = {graph: fault for graph, fault in one.faults.items() if draw(st.booleans())}
     return one, replace(one, faults=kept | draw(some_faults(2)))

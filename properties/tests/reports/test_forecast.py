@@ -1,4 +1,4 @@
-"""What a run announces is near to what it then does."""
+"""A run's estimates of its time and of its number of cases are close to the truth."""
 
 import re
 

@@ -55,12 +55,12 @@ def running(function):
 
 
 def stale_result():
-    """The second run gives the result of the first."""
+    """Return a trial with wrong values in a second execution, as if the first result were reused."""
     return with_numbers(miscomputed(), earlier_feeds={"x:0": Array.of(np.float32([[1, 2.5], [0.3, 4]]))})
 
 
 def constant_random_numbers():
-    """Every random number is the same."""
+    """Return a trial in which every random number is the same."""
     middle = {"y:0": Array.of(np.full([2, 2], 0.5, "float32"))}
     trial = with_numbers(
         miscomputed(),
@@ -149,7 +149,7 @@ def test_a_long_line_is_not_broken_within_a_string():
 
 
 def test_there_is_no_test_that_could_not_fail():
-    """MNN has shapes only in a run, which is never vague, and for which a graph may be too large."""
+    """MNN has shapes only by execution, so neither a vague shape nor a huge graph can be tested."""
     small = guess()
     huge = replace(
         small, case=small.case.with_nodes([placeholder("x", "float32", [2**32, 3]), small.case.nodes["y"]])
@@ -210,7 +210,7 @@ def test_only_the_failure_of_the_finding_confirms_it(answer, status, printed, is
 
 @pytest.mark.slow
 def test_a_test_builds_the_very_graph_of_a_recorded_case():
-    """Of each case that has a new op, feature or kind of constant."""
+    """Only the cases that bring a new op, feature or dtype of a constant are tried."""
     seen, with_ops = set(), set()
     for trial in recorded.unasked():
         case = trial.case

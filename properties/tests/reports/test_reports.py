@@ -1,4 +1,4 @@
-"""What a run leaves behind says what was found, and foreign text stays text in all of it."""
+"""A run's files say what was found, and text from graphs and targets is escaped in all of them."""
 
 import ast
 import json
@@ -59,7 +59,7 @@ def finding(trial, target="mytool"):
 
 
 def guess(op="Relu"):
-    """The target takes an unknown dim for 2, which only the second run refutes."""
+    """Return a trial whose target takes an unknown dim for 2, which only the second execution refutes."""
     case = graph(placeholder("x", "float32", [None, 3]), node("y", op, "x"), x=Value((2, 3)))
     static = dict.fromkeys(["x:0", "y:0"], Tensor((None, 3), "float32"))
     runs = [Run(dict.fromkeys(static, (2, 3))), Run(dict.fromkeys(static, (5, 3)), {"x": Value((5, 3))})]
@@ -67,7 +67,7 @@ def guess(op="Relu"):
 
 
 def miscomputed():
-    """The target takes Relu for Abs."""
+    """Return a trial whose target computes Abs in place of Relu."""
     case = graph(placeholder("x", "float32", [2, 2]), node("y", "Relu", "x"), x=Value((2, 2)))
     static, fed = {"y:0": Tensor((2, 2), "float32")}, np.float32([[1, 2.5], [-0.3, 4]])
     right = {"y:0": Array.of(fed.clip(0))}
@@ -77,6 +77,7 @@ def miscomputed():
 
 
 def hostile():
+    """Return a finding whose names and messages are full of markup and control characters."""
     name = HOSTILE.replace(":", "")
     case = graph(placeholder(name, "float32", [None]), node(f"{name}y", name, name), **{name: Value((2,))})
     static = dict.fromkeys([f"{name}:0", *case.outputs], Tensor((None,), "float32"))

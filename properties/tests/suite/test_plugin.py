@@ -1,4 +1,4 @@
-"""The properties on another target, from outside the checkout."""
+"""The properties run on any target, from outside the checkout."""
 
 import json
 import subprocess
@@ -50,7 +50,7 @@ def test_a_failure_is_reduced_once_and_can_be_replayed(shapesmith):
 
 @pytest.mark.slow
 def test_pytest_and_check_share_a_baseline(shapesmith):
-    """The check is too short to find the bug."""
+    """The `check` here is too short to find the bug, so only pytest finds it."""
     target, baseline = f"{FAKE}one_slicing_bug", Path("known.json")
     check = f"check {target} --ops StridedSlice,Relu --examples 1 --baseline {baseline}"
     assert shapesmith(f"{check} --update-baseline").report["known"] == []

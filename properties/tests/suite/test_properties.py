@@ -28,11 +28,11 @@ BROKEN = FAULTS | {
 
 
 def faults_of_one_op(*ops):
-    """The faults that a single one of these ops shows."""
+    """Return the names of the faults whose example is a single node of one of these ops."""
     return [name for name, fault in FAULTS.items() if case_of(fault.example).ops in ([one] for one in ops)]
 
 
-# For each of the four first properties, its ops and the faults of its subject.
+# The four properties that state a formula, each with its ops and the faults that it must catch.
 SUBJECTS = {
     "test_broadcasting_agrees_with_tensorflow": (
         test_elementwise.BINARY,
