@@ -22,7 +22,7 @@ from shapesmith.properties.running.run import Run
 from shapesmith.properties.running.settings import Settings
 from shapesmith.properties.targets.requests import file_name_of
 from shapesmith.properties.targets.target import Target
-from shapesmith.properties.tools.benchmarks.check import SHAPESMITH, report_in, timed
+from shapesmith.properties.tools.benchmarks.check import SHAPESMITH, measure, report_in
 
 
 def _files_of_the_cases(settings: Settings, cache: Cache) -> set[str]:
@@ -67,10 +67,12 @@ def main(
             command += ["--examples", str(examples)]
         if without:
             command += ["--without", ",".join(without)]
-        print(f"Writing the baseline: {timed([*command, '--update-baseline'], folder / 'first', cache)}")
+        first = measure([*command, "--update-baseline"], folder / "first", cache)
+        print(f"Writing the baseline: {first}")
         log.unlink()
-        print(f"The gate: {(gate := timed(command, folder / 'gate', cache))}")
-        print(f"It has {len(report_in(folder / 'gate')['findings'])} new findings.")
+        gate = measure(command, folder / "gate", cache)
+        print(f"The gate: {gate}")
+        print(f"The gate has {len(report_in(folder / 'gate')['findings'])} new findings.")
         own = _importer_seconds(log, _files_of_the_cases(settings, Cache(cache / "shapesmith")))
     print(f"{target} itself: {own:.0f} s of CPU time. The gate takes {gate.cpu_seconds / own:.2f}x.")
 
