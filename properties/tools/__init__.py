@@ -1,1 +1,1 @@
-"""Modules to run with `python -m`: recording, benchmarks, mutation testing and the scoreboard."""
+"""Modules to run with `python -m`: recording fixtures, benchmarks, the op manual and the scoreboard."""

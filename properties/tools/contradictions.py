@@ -1,4 +1,4 @@
-"""Asks TensorFlow again about each of fixtures/contradictions, and writes docs/contradictions.md."""
+"""Records TensorFlow's answers on fixtures/contradictions again, and writes docs/contradictions.md."""
 
 from pathlib import Path
 from typing import Literal
@@ -49,7 +49,10 @@ writes this page."""
 
 
 class Contradiction(msgspec.Struct, frozen=True, kw_only=True):
-    """`reference` is the side that the reference takes."""
+    """A stored case on which TensorFlow's static inference and its execution disagree.
+
+    `reference` is the side that the reference takes: one of the keys of `SIDES`.
+    """
 
     format: int = storage.FORMAT
     title: str
@@ -58,24 +61,28 @@ class Contradiction(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def recorded() -> dict[str, Contradiction]:
+    """Return the stored contradictions, by the names of their files."""
     paths = sorted(FOLDER.glob("*.json"))
     return {path.stem: storage.read(path, Contradiction, "contradiction") for path in paths}
 
 
 def witnessed(truth: Truth, output: str) -> tuple[Tensor | None, Tensor | None]:
-    """What static inference and the run say of an output. None is a refusal."""
+    """Return the tensors that static inference and execution give for `output`. None means a refusal."""
     return truth.static.get(output), Tensor(truth.runs[0].shapes.get(output)) if truth.runs else None
 
 
 def _section(contradiction: Contradiction) -> str:
+    """Return the page's section on one contradiction, in Markdown."""
     record, case = contradiction.case, contradiction.case.case()
     static, run = witnessed(record.truth, case.outputs[0])
     lines = []
     for node in case.graph_def.node:
-        feed = case.feeds.get(node.name)
-        shows_feed = feed and (feed.values or feed.shape != case.inputs[f"{node.name}:0"].shape)
-        fed = feed and (list(feed.values) if feed.values else f"shape {list(feed.shape)}")
-        lines.append(notation.line(node) + (f"  # fed {fed}" if shows_feed else ""))
+        line, feed = notation.line(node), case.feeds.get(node.name)
+        if feed and feed.values:
+            line += f"  # fed {list(feed.values)}"
+        elif feed and feed.shape != case.inputs[f"{node.name}:0"].shape:
+            line += f"  # fed shape {list(feed.shape)}"
+        lines.append(line)
     return "\n".join(
         [
             f"## {contradiction.title}\n",
@@ -88,6 +95,7 @@ def _section(contradiction: Contradiction) -> str:
 
 
 def _described(tensor: Tensor | None, error: str) -> str:
+    """Return the end of a sentence that gives the tensor or, if there is none, the gist of the error."""
     if tensor:
         return f"gives `{tensor}`."
     gist = error.partition(" for '{{node")[0].partition(" [Op:")[0].rpartition("}} ")[2]
@@ -95,6 +103,7 @@ def _described(tensor: Tensor | None, error: str) -> str:
 
 
 def page(contradictions: dict[str, Contradiction], version: str) -> str:
+    """Return the text of docs/contradictions.md for this version of TensorFlow."""
     introduction = INTRODUCTION.format(version=version.rpartition(".")[0])  # a patch release outdates no page
     return "\n\n".join([introduction, *map(_section, contradictions.values())]) + "\n"
 

@@ -1,4 +1,7 @@
-"""Records fixtures/idiom_usages.tsv: every way in which the idioms use an op. Run it after they change."""
+"""Records fixtures/idiom_usages.tsv: every way in which the idioms use an op.
+
+Run this module whenever the idioms have changed.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +23,7 @@ from shapesmith.properties.verdicts.idiomatic import RECORDING
 
 
 def as_traced(idiom: Idiom) -> Case:
-    """The graph that the front end wrote, at the sizes of the trace and with no feature added."""
+    """Return the graph that the front end wrote, at the traced sizes and with no feature added."""
     b = Builder(lambda count: count - 1, Scope(frozenset(RECIPES), frozenset(RECIPES)), set(), len(idiom.ops))
     writer = Writer(b, idiom, idiom.shape)
     if idiom.has_control_flow:
@@ -31,7 +34,10 @@ def as_traced(idiom: Idiom) -> Case:
 
 
 def lines(oracle: Oracle) -> Iterator[str]:
-    """Idioms of training do not count, since importers are given graphs for inference."""
+    """Yield a line of the file for each usage of an op in an idiom. A line may come more than once.
+
+    Idioms of training do not count, since importers are given graphs for inference.
+    """
     cases = [as_traced(idiom) for idiom in idioms() if "training" not in idiom.name]
     truths = oracle.submit(Question(case, {}) for case in cases).result()
     for case, truth in zip(cases, truths, strict=True):
@@ -40,6 +46,7 @@ def lines(oracle: Oracle) -> Iterator[str]:
 
 
 def recording(oracle: Oracle) -> str:
+    """Return the text that fixtures/idiom_usages.tsv should have."""
     return "".join(sorted(set(lines(oracle))))
 
 

@@ -1,4 +1,7 @@
-"""Prints the dtypes that the CPU's kernels take as each op's data, an op a line, as `registry` reads them."""
+"""Prints, for each op, the dtypes of data for which TensorFlow has a CPU kernel.
+
+`record` stores the output as fixtures/kernel_dtypes.tsv, which `graph.registry` reads.
+"""
 
 from collections.abc import Iterator
 
@@ -14,10 +17,16 @@ NUMBERS = {
 
 
 def dtypes(op: str) -> Iterator[str]:
-    """Of the first input that is no parameter. A kernel that does not constrain it takes any."""
+    """Yield the dtypes that the op's CPU kernels take as the first input that is data, and not a parameter.
+
+    A kernel that does not constrain this input takes every dtype that the op allows. Only the dtypes in
+    `NUMBERS` are yielded, and some more than once.
+    """
     signature = registry.signature(op)
-    data = [arg for arg in signature.inputs if not arg.is_parameter] if signature else []
-    if signature and data and (name := data[0].type_attr):
+    if not signature:
+        return
+    data = [arg for arg in signature.inputs if not arg.is_parameter]
+    if data and (name := data[0].type_attr):
         for kernel in internals.kernel_defs(op):
             if kernel.device_type == "CPU" and not kernel.label:
                 limits = [limit.allowed_values.list.type for limit in kernel.constraint if limit.name == name]

@@ -1,7 +1,8 @@
-"""Records fixtures/pairs.tsv: draws of each op that cover every pair of its options that TensorFlow can run.
+"""Records fixtures/pairs.tsv: for each op, draws that cover every pair of options that TensorFlow can run.
 
-Given ops, only theirs. A library of covering arrays would have to be told which rows are feasible. Only the
-recipes and TensorFlow know that, so the rows are chosen greedily among many draws.
+If ops are given as arguments, only their rows are recorded again. A library of covering arrays would have to
+be told which rows are feasible. Only the recipes and TensorFlow know that, so the rows are chosen greedily
+among many draws.
 """
 
 import multiprocessing
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from shapesmith import fixtures
 from shapesmith.properties.graph.case import Case
@@ -23,36 +25,50 @@ from shapesmith.properties.strategies import option_pairs
 from shapesmith.properties.strategies.option_pairs import Row
 from shapesmith.properties.strategies.recipes import RECIPES
 
-# Drawing ends once so many draws in a row, and as many as there were before, have had no new pair.
+# After the last draw with a new pair, drawing goes on for as many draws again, and for EXTRA_DRAWS more.
 EXTRA_DRAWS, MOST_DRAWS = 100, 3000
 # A row should be quick to run, and to read.
 LARGEST_GRAPH_BYTES = 30_000
 
 
+class Draw(NamedTuple):
+    number: int
+    case: Case
+    pairs: set[Pair]
+
+
 def has_pairs(op: str) -> bool:
-    """Those of control flow are idioms."""
+    """True if pairs of options are recorded for this op. For control flow, idioms cover the pairs instead."""
     return op not in SOURCES and RECIPES[op].observable and not is_control_flow(op)
 
 
-def _draws(op: str) -> Iterator[tuple[int, Case, set[Pair]]]:
+def _draws(op: str) -> Iterator[Draw]:
+    """Yield numbered draws of the op, each with its case and its pairs, until new pairs stop coming."""
     seen, last_useful_draw = set[Pair](), 0
     for draw in range(MOST_DRAWS):
         if draw > 2 * last_useful_draw + EXTRA_DRAWS:
             return
         if (case := option_pairs.slot(op, draw).case()) and len(case.serialized) <= LARGEST_GRAPH_BYTES:
-            yield draw, case, (its_pairs := pairs(options_of(case, op)))
-            seen, last_useful_draw = seen | its_pairs, last_useful_draw if its_pairs <= seen else draw
+            its_pairs = pairs(options_of(case, op))
+            yield Draw(draw, case, its_pairs)
+            if not its_pairs <= seen:
+                seen, last_useful_draw = seen | its_pairs, draw
 
 
 def covering(op: str) -> list[Row]:
+    """Return rows that together cover all pairs of the op's valid draws, the most useful row first."""
     left, covered, chosen = list(_draws(op)), set[Pair](), list[Row]()
-    while left := sorted((one for one in left if one[2] - covered), key=lambda one: -len(one[2] - covered)):
-        most = len(left[0][2] - covered)
-        while left and len(left[0][2] - covered) == most:
-            draw, case, its_pairs = left.pop(0)
-            if _is_valid(case):
-                chosen.append(Row(draw, options_of(case, op)))
-                covered |= its_pairs
+
+    def gain(draw: Draw) -> int:
+        return len(draw.pairs - covered)
+
+    while left := sorted(filter(gain, left), key=lambda draw: -gain(draw)):
+        most = gain(left[0])
+        while left and gain(left[0]) == most:
+            draw = left.pop(0)
+            if _is_valid(draw.case):
+                chosen.append(Row(draw.number, options_of(draw.case, op)))
+                covered |= draw.pairs
     return chosen
 
 
@@ -70,7 +86,8 @@ def main(ops: list[str]) -> None:
     every = [op for op in sorted(RECIPES) if has_pairs(op)]
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         found = dict(zip(ops or every, pool.map(covering, ops or every), strict=True))
-    found = option_pairs.rows() | found if ops else found
+    if ops:
+        found = option_pairs.rows() | found
     text = "".join(option_pairs.written(op, found[op]) for op in every if found.get(op))
     write_bytes(Path(fixtures.__file__).parent / option_pairs.RECORDING, text.encode())
     print(f"{sum(map(len, found.values()))} rows of {len(found)} ops")

@@ -1,6 +1,6 @@
-"""Records the fixtures from the installed TensorFlow: the ops' signatures, and the corpus.
+"""Records the ops' signatures and the corpus of `--recorded` cases from the installed TensorFlow.
 
-Each folder given is a finding that has been fixed. It joins the regression cases.
+Each argument is the folder of a finding that has been fixed. Its graph is added to the regression cases.
 """
 
 import subprocess
@@ -30,7 +30,7 @@ from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.protocol import Handshake
 
 FOLDER = Path(fixtures.__file__).parent
-# The corpus takes the first case of each feature in a default check, and so many of each op's first cases.
+# An op's quota of cases grows with its recipe's weight. Its cases with the feature COMPANY count apart.
 FEWEST_PER_OP, CASES_PER_WEIGHT, IN_COMPANY = 6, 0.5, 4
 LARGEST_GRAPH_BYTES, MOST_NUMBERS = 1500, 256
 
@@ -42,7 +42,11 @@ def record_signatures() -> None:
 
 
 def choose_cases() -> dict[str, list[Case]]:
-    """The recorded graphs stay, as users' baselines know them. Others join where there is room."""
+    """Return the cases for each part of the corpus.
+
+    Every recorded case stays, because users' baselines know it. A case of a default check is added if its
+    op's quota is not used up, or if it has a feature that no earlier case has.
+    """
     everything = plan(Handshake("everything", ""))
     parts = {part: [record.case() for record in recorded.records(part)] for part in recorded.PARTS}
     kept = [case for cases in parts.values() for case in cases]
@@ -51,26 +55,31 @@ def choose_cases() -> dict[str, list[Case]]:
     )
     quotas.subtract(op for case in kept for op in {node.op for node in graphdef.all_nodes(case.graph_def)})
     quotas.update({f"{op} in company": IN_COMPANY for op in everything.ops})
-    seen, features = (
-        {case.serialized for case in kept},
-        {name for case in kept for name in features_of(case, {})},
-    )
+    seen = {case.serialized for case in kept}
+    features = {name for case in kept for name in features_of(case, {})}
     for slot in everything.slots(0, None):
         case = slot.case()
         if case and not case.is_tentative and (slot.spec.plain or len(case.serialized) < LARGEST_GRAPH_BYTES):
-            share = f"{case.built_for}{' in company' * (COMPANY in slot.spec.features)}"
-            if case.serialized not in seen and (quotas[share] > 0 or not features >= features_of(case, {})):
-                parts[
-                    "invalid_graphs" if case.defect else "single_ops" if case.built_for else "whole_graphs"
-                ].append(case)
+            key = f"{case.built_for} in company" if COMPANY in slot.spec.features else str(case.built_for)
+            if case.serialized not in seen and (quotas[key] > 0 or not features >= features_of(case, {})):
+                parts[_part_for(case)].append(case)
             seen.add(case.serialized)
             features.update(features_of(case, {}))
-            quotas[share] -= 1
+            quotas[key] -= 1
     return parts
 
 
+def _part_for(case: Case) -> str:
+    if case.defect:
+        return "invalid_graphs"
+    return "single_ops" if case.built_for else "whole_graphs"
+
+
 def write(part: str, cases: Iterable[Case], oracle: Oracle) -> None:
-    """Disputed cases are left out, since they can be held against nobody."""
+    """Write one part of the corpus, with TensorFlow's answer for each distinct case.
+
+    Disputed cases are left out, since they count against no target.
+    """
     cases = list({(case.serialized, case.outputs): case for case in cases}.values())
     truths = oracle.submit(Question(case, numbers="thorough", in_half=True) for case in cases).result()
     records = [
@@ -84,6 +93,7 @@ def write(part: str, cases: Iterable[Case], oracle: Oracle) -> None:
 
 
 def _with_few_numbers(truth: Truth) -> Truth:
+    """Return the truth, without its feeds and results if they have more than `MOST_NUMBERS` elements."""
     arrays = [*truth.numbers.feeds.values(), *truth.numbers.results.values()] if truth.numbers else []
     is_large = sum(prod(array.shape) for array in arrays) > MOST_NUMBERS
     return truth.with_numbers(Numbers(left_out="too large")) if is_large else truth

@@ -30,17 +30,20 @@ from shapesmith.properties.tools.idioms import layers
 from shapesmith.properties.tools.idioms.catalogue import Trace, retried
 from shapesmith.properties.verdicts.judge import Judge
 
-# This variant of a line has a fixed batch, as most models that are converted have.
+# Each line is traced in this variant, which has a fixed batch, as most converted models have.
 VARIANT = 1
 SEQUENCE, IMAGE = (1, 4, 3), (1, 6, 6, 3)
 
 
 class Built(NamedTuple):
+    """A Keras model, and the TensorSpecs of its inputs."""
+
     model: Any
     specs: list[Any]
 
 
 def model_of_line(trace: Trace) -> Built:
+    """Build the Keras 3 model of a line of the catalogue. Raises ValueError if its result is empty."""
     specs = trace.specs(trace.shape)
     inputs = [tf.keras.Input(spec.shape[1:], spec.shape[0], dtype=spec.dtype.name) for spec in specs]
     outputs = trace.line.write(trace.arguments(), *inputs)
@@ -50,6 +53,7 @@ def model_of_line(trace: Trace) -> Built:
 
 
 def sequential(keras: Any, shape: tuple[int, ...], make: Callable[[Any], list[Any]]) -> Built:
+    """Build a model that applies the layers from `make(keras.layers)` in order to an input of `shape`."""
     y = x = keras.Input(shape[1:], shape[0], name="x")
     for layer in make(keras.layers):
         y = layer(y)
@@ -57,6 +61,7 @@ def sequential(keras: Any, shape: tuple[int, ...], make: Callable[[Any], list[An
 
 
 def recurrent(cell: str, kind: str, layers: Any) -> list[Any]:
+    """Return a list of one layer of the class `cell`, such as "LSTM", in a `kind` such as "stateful"."""
     layer = getattr(layers, cell)(2, return_sequences=kind == "sequence", stateful=kind == "stateful")
     return [layers.Bidirectional(layer) if kind == "bidirectional" else layer]
 
@@ -75,6 +80,8 @@ def by_save(built: Built, folder: Path) -> None:
 
 
 class Recipe(NamedTuple):
+    """How to build one model and save it. `description` identifies the model in the recording."""
+
     description: str
     build: Callable[[], Built]
     write: Callable[[Built, Path], None]
@@ -96,7 +103,10 @@ RECURRENT = {
 
 
 def recipes() -> Iterator[Recipe]:
-    """The ways of saving take turns."""
+    """Return the recipes of all models.
+
+    The ways of saving alternate, so that a check that takes only the first models meets each way.
+    """
 
     def sequential_recipes(text: str, keras: Any, table: dict[str, Any], write: Any) -> list[Recipe]:
         return [
@@ -118,6 +128,7 @@ def recipes() -> Iterator[Recipe]:
 
 
 def exported(recipe: Recipe, judge: Judge) -> Exported:
+    """Build and save the recipe's model with fixed weights, and return its files and its frozen graph."""
     tf.keras.backend.clear_session(free_memory=False)
     tf_keras.backend.clear_session()
     built = recipe.build()
@@ -141,7 +152,7 @@ def exported(recipe: Recipe, judge: Judge) -> Exported:
 def main() -> None:
     releases.require_recorded()
     path, failures = Path(fixtures.__file__).parent / RECORDING, []
-    found = {one.saved_model.description: one for one in (recorded() if path.exists() else ())}
+    found = {one.saved_model.description: one for one in recorded()} if path.exists() else {}
     with Oracle() as oracle:
         for recipe in (recipe for recipe in recipes() if recipe.description not in found):
             try:

@@ -1,4 +1,7 @@
-"""Prints TensorFlow's definition of each op that has a recipe, one a line, as `registry` reads them."""
+"""Prints TensorFlow's OpDef of each op that has a recipe, one on each line.
+
+`record` stores the output as fixtures/op_registry.txt, which `graph.registry` reads.
+"""
 
 from google.protobuf import text_format
 

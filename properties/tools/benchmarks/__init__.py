@@ -1,1 +1,1 @@
-"""Benchmarks: each gives ratios, with both sides measured in one run."""
+"""Benchmarks. Those that compare times measure both sides in one run, and print the ratio."""

@@ -1,4 +1,4 @@
-"""The reference against TensorFlow, or against another checkout of itself, in time and in memory."""
+"""Compares the time and memory of the reference with TensorFlow's, or with another checkout's."""
 
 import gc
 import os
@@ -31,7 +31,7 @@ for operation in graph.get_operations():
     for tensor in operation.outputs:
         print(tensor.name, operation.type, tensor.dtype.name, tensor.shape)
 """
-# The best of several passes, by the reference of the package `shapesmith` in the given folder.
+# Prints the best times of ten passes by the reference of the package `shapesmith` in the given folder.
 _CHECKOUT_SCRIPT = """
 import sys, time
 sys.path.insert(0, sys.argv[1])
@@ -44,7 +44,7 @@ for _ in range(10):
     costs.append((time.perf_counter() - wall, time.process_time() - cpu))
 print(*map(min, zip(*costs)))
 """
-# A child inherits its parent's peak memory, so it is started from a small process, and not from this one.
+# Measures a child process. A child inherits its parent's peak memory, so this small script starts it.
 _MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
@@ -57,12 +57,15 @@ _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 class Cost(NamedTuple):
+    """Seconds by the clock, seconds of CPU time, and the peak memory if it was measured."""
+
     wall: float
     cpu: float
     peak_bytes: float = 0
 
 
 def import_tensorflow() -> Any:
+    """Import and return TensorFlow, with oneDNN's kernels turned off as they are in the oracle."""
     os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
     import tensorflow
 
@@ -70,7 +73,7 @@ def import_tensorflow() -> Any:
 
 
 def freeze(model: Any) -> Any:
-    """A Keras model as a GraphDef with constant weights, whose input `x` has an unknown batch."""
+    """Return a Keras model as a GraphDef with constant weights, whose input `x` has an unknown batch."""
     tf = import_tensorflow()
     from shapesmith.properties.oracle import internals
 
@@ -86,7 +89,7 @@ def strip_output_shapes(graph_def: Any) -> None:
 
 
 def static_shapes(graph_def: Any) -> dict[str, tuple[str, list[int | None] | None]]:
-    """The dtype and shape that `tf.import_graph_def` gives each tensor."""
+    """Return the dtype and shape that `tf.import_graph_def` gives each tensor."""
     tf = import_tensorflow()
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(graph_def, name="")
@@ -102,6 +105,7 @@ def _reference_shapes(graph_def: Any) -> object:
 
 
 def _in_process(job: Callable[[Any], object], graph_def: Any) -> Cost:
+    """Measure `job(graph_def)` in this process."""
     gc.collect()
     wall, cpu = time.perf_counter(), time.process_time()
     job(graph_def)
@@ -109,12 +113,14 @@ def _in_process(job: Callable[[Any], object], graph_def: Any) -> Cost:
 
 
 def _in_new_process(script: str, *arguments: object) -> Cost:
+    """Measure a Python script in a new interpreter, including its start-up and its peak memory."""
     command = [sys.executable, "-c", _MEASURE, "-c", script, *map(str, arguments)]
     wall, cpu, peak = map(float, subprocess.check_output(command).split())
     return Cost(wall, cpu, peak * _RSS_UNIT)
 
 
 def _in_checkout(checkout: Path, model: Path) -> Cost:
+    """Measure how long the reference of `checkout` takes to import `model` and infer its shapes."""
     with TemporaryDirectory() as folder:
         Path(folder, "shapesmith").symlink_to(checkout.resolve())
         command = [sys.executable, "-c", _CHECKOUT_SCRIPT, folder, str(model)]
@@ -122,13 +128,17 @@ def _in_checkout(checkout: Path, model: Path) -> Cost:
 
 
 def _compare(ours: Callable[[], Cost], theirs: Callable[[], Cost], rounds: int) -> tuple[Cost, Cost, str]:
-    """The medians of alternating rounds, so that a busy machine slows both sides alike."""
+    """Measure both sides `rounds` times, and return their medians and a text with the ratios.
+
+    The sides alternate, so that a busy machine slows both alike.
+    """
     sides = zip(*((ours(), theirs()) for _ in range(rounds)), strict=True)
     a, b = (Cost(*map(median, zip(*costs, strict=True))) for costs in sides)
     return a, b, f"{b.cpu / a.cpu:.2f}x by CPU time, {b.wall / a.wall:.2f}x by the clock"
 
 
 def _report_warm(name: str, graph_def: Any, rounds: int, against: Path | None, path: Path) -> None:
+    """Print the time for a node after start-up, beside TensorFlow's or that of the checkout `against`."""
     if against:
         path.write_bytes(graph_def.SerializeToString())
         sides = [partial(_in_checkout, each, path) for each in (Path(reference.__file__).parents[1], against)]
@@ -141,6 +151,7 @@ def _report_warm(name: str, graph_def: Any, rounds: int, against: Path | None, p
 
 
 def _report_cold_start(name: str, path: Path, rounds: int) -> None:
+    """Print the time of a whole `shapesmith infer`, beside a script that does the same with TensorFlow."""
     ours, theirs, ratio = _compare(
         lambda: _in_new_process(_COMMAND, "infer", path),
         lambda: _in_new_process(_TENSORFLOW_SCRIPT, path),
@@ -176,11 +187,13 @@ def _weights_graph(megabytes: int) -> Any:
 
 
 def _start_up_cost(path: Path) -> Cost:
+    """Measure `shapesmith infer` on a graph of two nodes, which is written to `path`."""
     path.write_bytes(_chain_graph(2).SerializeToString())
     return _in_new_process(_COMMAND, "infer", path)
 
 
 def _report_text_format(path: Path) -> None:
+    """Print the time and memory that it takes to read weights from a graph in text format."""
     start_up, rng = _start_up_cost(path), random.Random(0)
     forms: dict[str, tuple[int, Any]] = {
         "tensor_content": (2_000_000, rng.randbytes(8_000_000)),
@@ -200,6 +213,7 @@ def _report_text_format(path: Path) -> None:
 
 
 def _report_scaling(path: Path) -> None:
+    """Print how time and memory grow with the number of nodes, and memory with the size of the weights."""
     start_up = _start_up_cost(path)
     for length in 10**4, 10**5, 10**6:
         path.write_bytes(_chain_graph(length).SerializeToString())
@@ -215,6 +229,7 @@ def _report_scaling(path: Path) -> None:
 
 
 def _graphs(models: list[Path]) -> dict[str, Any]:
+    """Return the given models by name or, if there are none, three frozen Keras applications."""
     tf = import_tensorflow()
     given = {str(path): tf.compat.v1.GraphDef.FromString(load(path).SerializeToString()) for path in models}
     return given or {
@@ -224,12 +239,12 @@ def _graphs(models: list[Path]) -> dict[str, Any]:
 
 def main(
     models: Annotated[
-        list[Path] | None, typer.Argument(help="Instead of three frozen Keras applications.")
+        list[Path] | None, typer.Argument(help="Graphs to use instead of three Keras applications.")
     ] = None,
     rounds: Annotated[int, typer.Option(min=1)] = 5,
     against: Annotated[
         Path | None,
-        typer.Option(exists=True, file_okay=False, help="Only race the reference of this other checkout."),
+        typer.Option(exists=True, file_okay=False, help="Only compare with this checkout's reference."),
     ] = None,
     text: Annotated[bool, typer.Option("--text", help="Only measure graphs in text form.")] = False,
 ) -> None:

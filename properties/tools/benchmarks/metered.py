@@ -1,6 +1,7 @@
-"""A bundled adapter, with a log of the CPU time that its start and each of its answers take.
+"""A `py:` target that wraps a bundled adapter, and logs the CPU time of its start and of each answer.
 
-It runs in the importer's environment, and so needs only the standard library.
+`METERED_ADAPTER` names the adapter and `METERED_LOG` the log file. This module runs in the importer's
+environment, so it uses only the standard library.
 """
 
 import os
@@ -17,6 +18,7 @@ HANDSHAKE = _adapter.HANDSHAKE
 
 
 def answer(request: dict[str, Any]) -> Any:
+    """Return the adapter's reply, and log the graph's file name, what was asked, and the CPU seconds."""
     shapes = [feed.shape for feed in request["feeds"].values()] if "feeds" in request else None
     question = request["outputs"], shapes, len(request.get("earlier_feeds", ())), "saved_model" in request
     began = time.process_time()

@@ -1,6 +1,7 @@
-"""A gate against a baseline, with a warm cache, beside what its importer needs to answer each case once.
+"""Compares the CPU time of a check against a baseline with the time that the importer itself needs.
 
-Both times are taken in the same run, since a shared machine changes its speed from one minute to the next.
+The check has a warm cache. The importer's time is that of one start, and of answering each case once. Both
+times are taken in the same run, since a shared machine changes its speed from one minute to the next.
 """
 
 import os
@@ -26,6 +27,7 @@ from shapesmith.properties.tools.benchmarks.check import SHAPESMITH, measure, re
 
 
 def _files_of_the_cases(settings: Settings, cache: Cache) -> set[str]:
+    """Return the file names under which the graphs of this check's cases are sent to the target."""
     with Target(settings.target, python=settings.python) as importer, Oracle(cache, is_lazy=True) as oracle:
         run = Run(settings, importer, oracle)
         check = Check.of(run)
@@ -35,7 +37,7 @@ def _files_of_the_cases(settings: Settings, cache: Cache) -> set[str]:
 
 
 def _importer_seconds(log: Path, files: set[str]) -> float:
-    """The CPU time of one start, and of the first answer to each request of a case."""
+    """Return the CPU time in the log for one start, and for the first answer to each request on `files`."""
     first = dict[tuple[str, str], float]()
     for file, question, seconds in (line.split("\t") for line in log.read_text().splitlines()):
         if file == "start" or file in files:

@@ -1,4 +1,4 @@
-"""How many of the runs of three ops in real graphs a default `check` draws."""
+"""Prints the share of the chains of three ops in real graphs that a default `check` draws."""
 
 import random
 from collections.abc import Iterable, Iterator
@@ -16,12 +16,15 @@ from shapesmith.properties.strategies.idioms.recording import OpChain
 from shapesmith.properties.targets.protocol import Handshake
 from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 
-# No line of the catalogue was written from one of these.
+# No idiom was written from one of these models, so they show how well the idioms generalise.
 HELD_OUT = ("NASNetMobile", "InceptionResNetV2", "EfficientNetV2B0", "MobileNetV3Small", "VGG16")
 
 
 def chains_in(graph_def: GraphDef) -> set[OpChain]:
-    """Three ops, of which each takes the one before. Placeholders and Consts do not count."""
+    """Return the graph's chains of three ops, in which each op takes the one before as an input.
+
+    Placeholders and Consts do not count. Chains inside functions do.
+    """
     found: set[OpChain] = set()
     for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
         ops = {node.name: node.op for node in nodes if node.op not in SOURCES}
@@ -31,12 +34,13 @@ def chains_in(graph_def: GraphDef) -> set[OpChain]:
 
 
 def graphs_of_a_check(seed: int) -> Iterator[GraphDef]:
+    """Yield the graphs without a defect that a default check draws for a target that declares every op."""
     cases = (each.case() for each in plan(Handshake("everything", "")).slots(seed, None))
     return (case.graph_def for case in cases if case and not case.defect)
 
 
 def keras_layers() -> Iterator[GraphDef]:
-    """Traced anew, with other arguments and sizes than the recorded ones."""
+    """Yield a new trace of each Keras 3 line, with other arguments and sizes than the recorded ones."""
     from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, Trace, retried
 
     def traced(trace: Trace) -> GraphDef:
@@ -48,6 +52,7 @@ def keras_layers() -> Iterator[GraphDef]:
 
 
 def applications() -> Iterator[GraphDef]:
+    """Yield the frozen graphs of the Keras applications in `HELD_OUT`."""
     from shapesmith.properties.tools.idioms.tracing import frozen
 
     tf = import_tensorflow()
@@ -57,7 +62,7 @@ def applications() -> Iterator[GraphDef]:
 
 
 def frozen_graphs(folder: Path) -> Iterator[GraphDef]:
-    """The binary GraphDefs without variables."""
+    """Yield the binary GraphDefs under `folder` that have no variables."""
     for path in sorted(folder.rglob("*.pb")):
         try:
             graph_def = GraphDef.FromString(path.read_bytes())
@@ -72,18 +77,21 @@ def _all_chains(graphs: Iterable[GraphDef]) -> set[OpChain]:
 
 
 def main(
-    folders: Annotated[list[Path] | None, typer.Argument(exists=True, help="Of frozen graphs.")] = None,
-    seed: Annotated[list[int] | None, typer.Option()] = None,
-    missed: Annotated[bool, typer.Option(help="List the runs that the first seed does not draw.")] = False,
+    folders: Annotated[
+        list[Path] | None, typer.Argument(exists=True, help="Folders of frozen graphs to measure too.")
+    ] = None,
+    seed: Annotated[list[int] | None, typer.Option(help="The check's seed. It may be repeated.")] = None,
+    missed: Annotated[bool, typer.Option(help="List the chains that the first seed does not draw.")] = False,
 ) -> None:
     seen = [_all_chains(graphs_of_a_check(each)) for each in seed or [0]]
     groups = {"Keras's layers": keras_layers(), "Held-out applications": applications()}
     for name, graphs in (groups | {str(folder): frozen_graphs(folder) for folder in folders or ()}).items():
         real = _all_chains(graphs)
         shares = ", ".join(f"{len(real & ours) / (len(real) or 1):.1%}" for ours in seen)
-        print(f"{name}: of {len(real)} runs, a default check draws {shares}")
-        for chain in sorted(real - seen[0]) if missed else ():
-            print(f"    {' '.join(chain)}")
+        print(f"{name}: of {len(real)} chains of three ops, a default check draws {shares}")
+        if missed:
+            for chain in sorted(real - seen[0]):
+                print(f"    {' '.join(chain)}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Records fixtures/idioms.jsonl from the installed Keras and TensorFlow. Given names, only those lines."""
+"""Records fixtures/idioms.jsonl from the installed Keras and TensorFlow.
+
+If names of lines are given as arguments, only those lines are traced again.
+"""
 
 import multiprocessing
 import sys
@@ -19,7 +22,11 @@ from shapesmith.properties.tools.idioms.traces import record_line
 
 
 def _worth_keeping(recorded: Iterable[Idiom]) -> Iterator[Idiom]:
-    """Keras 2 and Grappler often leave a layer as it is. Grappler also writes ops that have no recipe."""
+    """Yield the idioms, except the traces by Keras 2 or through Grappler that add nothing.
+
+    Such a trace often has the same ops as an earlier idiom, and is then dropped. So is one that has no ops
+    but Identity, or an op without a recipe, which Grappler sometimes writes.
+    """
     seen = set[object]()
     for idiom in recorded:
         fused = (op for node in idiom.nodes for op in node.attrs.get("fused_ops", ()))

@@ -1,4 +1,4 @@
-"""All lines by name, and how each is traced on drawn sizes and arguments."""
+"""The catalogue of all lines by name, and how a line is traced on drawn sizes and arguments."""
 
 import inspect
 import random
@@ -54,12 +54,15 @@ CATALOGUE = {
     for name, line in lines.items()
 }
 TRIES = 8
-# What an input of integers holds. They may be indices, so every table has more rows than this.
+# The values that fill an input of integers. They may serve as indices, so every table needs at least 3 rows.
 INDICES = (0, 1, 2, 1)
 
 
 class Trace:
-    """The variant `number` of a line. `letters` and `shape` are those of its inputs."""
+    """One attempt to trace the variant `number` of a line. The sizes and arguments are repeatable.
+
+    `shape` is the shape of each input, and `letters` has the layout's letter for each of its axes.
+    """
 
     def __init__(self, name: str, number: int, attempt: int) -> None:
         self.name, self._number, self._seed = name, number, f"{name} {number} {attempt}"
@@ -68,7 +71,7 @@ class Trace:
         dims = re.findall(r"(\w)(\??)", layout)
         self.letters = [letter for letter, _ in dims]
         self.shape = tuple(chooser.choice(LETTERS[x]) if x in LETTERS else int(x) for x in self.letters)
-        # Two in three have an unknown batch.
+        # Two variants in three have an unknown batch.
         self._unknown = [bool(mark) or (letter == "N" and number % 3 != 1) for letter, mark in dims]
 
     @property
@@ -79,11 +82,13 @@ class Trace:
         return Arguments(random.Random(self._seed).randrange)
 
     def specs(self, shape: Shape) -> list[tf.TensorSpec]:
+        """Return a TensorSpec for each input of the line: `shape`, with None for the unknown dims."""
         declared = [None if hidden else size for size, hidden in zip(shape, self._unknown, strict=True)]
         count = sum(p.default is p.empty for p in inspect.signature(self.line.write).parameters.values()) - 1
         return [tf.TensorSpec(declared, self._dtype or "float32", f"x{place}") for place in range(count)]
 
     def case(self, shape: Shape) -> Case:
+        """Trace and freeze the line on inputs of `shape`, and return the graph as a case."""
         front_end, line = CATALOGUE[self.name]
         graph_def, outputs = front_end(line, self.arguments(), self.specs(shape))
         case = _case(graph_def, outputs, shape, self.name.startswith(OPTIMISED))
@@ -92,7 +97,11 @@ class Trace:
 
 
 def retried(use: Callable[[Trace], Result], name: str, number: int) -> Result:
-    """Arguments that do not fit each other or the input are drawn again."""
+    """Return `use(trace)` for the first attempt at a line's variant that does not raise an exception.
+
+    Each attempt draws new sizes and arguments, which may not fit each other. The last attempt's exception is
+    passed on.
+    """
     for attempt in range(1, TRIES):
         with suppress(Exception):
             return use(Trace(name, number, attempt))
@@ -100,7 +109,11 @@ def retried(use: Callable[[Trace], Result], name: str, number: int) -> Result:
 
 
 def _case(graph_def: GraphDef, outputs: list[str], shape: Shape, is_optimised: bool) -> Case:
-    """Control inputs stay where they steer branches and loops, and where Grappler has left them."""
+    """Return a traced graph as a case, with feeds of `shape` and without the nodes that no output needs.
+
+    Control inputs are dropped, unless the graph has branches or loops for them to steer, or comes from
+    Grappler. Those on an Assert are always dropped.
+    """
     has_controls = is_optimised or any(facts(node.op).flow for node in graph_def.node)
     dropped = {f"^{node.name}" for node in graph_def.node if node.op == "Assert" or not has_controls}
     for node in graph_def.node:
@@ -115,7 +128,10 @@ def _case(graph_def: GraphDef, outputs: list[str], shape: Shape, is_optimised: b
 
 
 def _tidy_functions(graph_def: GraphDef, prefix: str) -> None:
-    """Give them names that do not depend on what was traced before, and drop the front end's notes."""
+    """Rename the graph's functions after `prefix`, and drop debug information and private attributes.
+
+    The names that TensorFlow gives functions depend on what was traced before.
+    """
     functions = sorted(graph_def.library.function, key=lambda f: int(f.signature.name.rpartition("_")[2]))
     names = {function.signature.name: f"{prefix}_{place}" for place, function in enumerate(functions)}
     for function in functions:

@@ -1,4 +1,4 @@
-"""TensorFlow 2: `tf.nn`, `tf.image`, `tf.signal`, indexing, sizes from Shape, and control flow."""
+"""Lines for TensorFlow 2: `tf.nn`, `tf.image`, `tf.signal`, indexing, sizes from Shape, and control flow."""
 
 from typing import Any
 
@@ -22,13 +22,14 @@ def convolved(a: Arguments, x: Any) -> Any:
 
 
 def channels_first(a: Arguments, x: Any) -> Any:
-    """As Keras writes it on a GPU."""
+    """Apply a convolution, a bias, a Relu and a pool in NCHW, as Keras writes them on a GPU."""
     y = nn.conv2d(x, a.weights(3, 3, x.shape[1], 2), 1, a.padding(), "NCHW")
     y = nn.relu(nn.bias_add(y, a.weights(2), "NCHW"))
     return nn.max_pool2d(y, 2, 2, "VALID", "NCHW")
 
 
 def upsampled(a: Arguments, x: Any) -> Any:
+    """Apply a transposed convolution whose output shape is computed from the Shape of `x`."""
     shape, stride, channels = tf.shape(x), a.either(2, 2, 4), a.between(1, 3)
     sizes = tf.stack([shape[0], shape[1] * stride, shape[2] * stride, channels])
     return nn.conv2d_transpose(x, a.weights(3, 3, channels, x.shape[-1]), sizes, stride)
@@ -79,7 +80,10 @@ def log_mel(a: Arguments, x: Any) -> Any:
 
 
 def looped(a: Arguments, x: Any, body: Any) -> Any:
-    """Whatever the data, each condition ends the loop within a few turns."""
+    """Apply `body(i, y)` to `x` in a while loop with a drawn condition.
+
+    Each condition ends the loop within a few iterations, whatever the data.
+    """
     condition = a.either(
         lambda i, y: i < tf.shape(x)[-1],
         lambda i, y: tf.not_equal(i, 2),
@@ -91,11 +95,15 @@ def looped(a: Arguments, x: Any, body: Any) -> Any:
 
 
 def branched(a: Arguments, x: Any) -> Any:
+    """Apply a `tf.cond` whose predicate depends on the data of `x`, or on its shape."""
     return tf.cond(a.either(tf.reduce_sum(x) > 0, tf.shape(x)[0] > 1), lambda: tf.tanh(x), lambda: x * 2)
 
 
 def decoded(a: Arguments, x: Any) -> Any:
-    """It grows whatever its input's sizes, and so it ends."""
+    """Append steps to a sequence in a loop until it has ten, as a decoder does.
+
+    The sequence grows in every iteration whatever its sizes, so the loop ends.
+    """
 
     def iteration(y: Any) -> Any:
         return [tf.concat([y, tf.tanh(tf.reduce_sum(y, 1, keepdims=True))], 1)]

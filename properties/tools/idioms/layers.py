@@ -1,4 +1,4 @@
-"""Keras: its layers, its activations, and the blocks of well-known architectures."""
+"""Lines for Keras: its layers, its activations, and the blocks of well-known architectures."""
 
 import re
 from collections.abc import Callable
@@ -17,11 +17,12 @@ SPATIAL = {"1D": "NHC", "2D": IMAGE, "3D": VOLUME}
 
 
 def layer(layouts: str, make: Callable[[Arguments], Any], count: int = 3) -> Line:
+    """Return a line of `count` variants, which applies the layer that `make` builds from drawn arguments."""
     return Line(layouts, lambda a, x: make(a)(x), count)
 
 
 def spatial(name: str, make: Callable[[Arguments, Any], Any], ranks: str = "1D 2D 3D") -> dict[str, Line]:
-    """A line for each of a family of layers. `name` has `{}` where theirs say 1D, 2D or 3D."""
+    """Return a line for each rank of a family of layers. `name` has `{}` in place of 1D, 2D or 3D."""
 
     def line(rank: str) -> Line:
         count = 6 if rank == "2D" and "Conv" in name else 3
@@ -31,14 +32,17 @@ def spatial(name: str, make: Callable[[Arguments, Any], Any], ranks: str = "1D 2
 
 
 def recurrence(a: Arguments) -> dict[str, Any]:
+    """Draw the keyword arguments of a recurrent layer."""
     return {"units": a.between(2, 4), "return_sequences": a.one_in(2), "go_backwards": a.one_in(5)}
 
 
 def one_time_step(cell: Any, x: Any, states: int) -> Any:
+    """Call a recurrent cell once, with `states` states that are computed from `x`, and return its output."""
     return cell(x, [L.Dense(cell.units, use_bias=False)(x)] * states)[0]
 
 
 def batch_normalised(x: Any, convolution: Any, activation: str | None = "relu") -> Any:
+    """Apply `convolution`, a batch normalisation and, unless it is None, the activation."""
     x = L.BatchNormalization()(convolution(x))
     return L.Activation(activation)(x) if activation else x
 
@@ -49,9 +53,8 @@ def conv(a: Arguments, outputs: int, size: int, stride: int = 1) -> Any:
 
 def stem(a: Arguments, x: Any) -> Any:
     size = a.either(3, 7)
-    x = L.ZeroPadding2D(a.either(size // 2, ((0, 1), (0, 1))))(
-        a.either(L.Identity(), L.Rescaling(1 / 255))(x)
-    )
+    padding = L.ZeroPadding2D(a.either(size // 2, ((0, 1), (0, 1))))
+    x = padding(a.either(L.Identity(), L.Rescaling(1 / 255))(x))
     x = batch_normalised(x, L.Conv2D(4, size, 2, use_bias=a.one_in(2)), a.either("relu", "relu6", "swish"))
     return L.MaxPooling2D(3, 2)(L.ZeroPadding2D()(x)) if a.one_in(2) else conv(a, 4, 1)(x)
 
@@ -79,7 +82,8 @@ def squeeze_and_excite(a: Arguments, x: Any) -> Any:
 def inverted_residual(a: Arguments, x: Any) -> Any:
     activation, is_strided = a.either("relu6", "relu", "swish", "hard_swish"), a.one_in(3)
     y = batch_normalised(x, L.Conv2D(4, 1, use_bias=False), activation)
-    y = L.ZeroPadding2D(((0, 1), (0, 1)))(y) if is_strided else y
+    if is_strided:
+        y = L.ZeroPadding2D(((0, 1), (0, 1)))(y)
     window = (a.either(3, 5), 2, "valid") if is_strided else (a.either(3, 5), 1, "same")
     y = batch_normalised(y, L.DepthwiseConv2D(*window, use_bias=False), activation)
     y = batch_normalised(
@@ -245,7 +249,7 @@ LINES = {
     "mixed precision": Line(f"{VECTOR} {SEQUENCE}", mixed_precision, 4),
     "tokens": Line("NT:int32", tokens, 5),
 }
-# Keras 2 lacks these, or `recurrent` has its forms of them.
+# Keras 2 lacks these layers, or the module `recurrent` has lines for their Keras 2 forms.
 NOT_FOR_KERAS_2 = re.compile(
     r"celu|hard_(shrink|silu|tanh)|log_sigmoid|soft_shrink|sparse|squareplus|tanh_shrink|gelu approx|glu"
     r"|threshold|Adaptive|RMSNorm|Mel|STFT|GroupQuery|inverted|SimpleRNN|GRU|LSTM|Bidirectional|mixed"

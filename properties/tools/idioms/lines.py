@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from shapesmith.properties.strategies.choices import Choices
 
-# Weights hold these while they are traced, which tells them from the constants that mean something.
+# Weights are filled with these values for tracing, to tell them apart from constants whose values matter.
 WEIGHT, VARIANCE = -3 / 128, 97 / 128
 
 # The sizes at which each letter of a layout is traced. G and K are channels in groups; a digit is itself.
@@ -28,7 +28,7 @@ ANY = f"{IMAGE} {VECTOR} {SEQUENCE}"
 
 
 class _Layers:
-    """Those of the Keras that is being traced, so that one line serves Keras 2 and Keras 3."""
+    """Stands for `keras.layers` of the Keras that is being traced, so that a line serves Keras 2 and 3."""
 
     keras: Any = tf.keras
 
@@ -40,25 +40,32 @@ L = _Layers()
 
 
 class Line(NamedTuple):
-    """`write(arguments, *inputs)` is traced `variants` times, on each of `layouts` in turn.
+    """An entry of the catalogue: a piece of model code, and the inputs to trace it on.
 
-    A layout may end in a dtype, as `NT:int32` does. A `?` after a letter hides that dim from the front end.
+    `write(arguments, *inputs)` is traced `variants` times, on each of the space-separated `layouts` in turn.
+    A layout has a letter of `LETTERS` or a digit for each dim, and may end in a dtype, as `NT:int32` does. A
+    `?` after a letter makes that dim unknown to the front end.
     """
 
     layouts: str
     write: Callable[..., Any]
     variants: int = 3
-    # Whether freezing turns its While and If into the nodes of TensorFlow 1. Without a word, half are.
+    # Whether freezing turns its While and If into the nodes of TensorFlow 1. None means a random half.
     is_lowered: bool | None = None
 
 
 def in_pairs(make: Callable[..., Line], **options: Sequence[str]) -> dict[str, Line]:
-    """Lines that between them have every pair of these options, each named by its own."""
+    """Return lines that together cover every pair of values of the `options`.
+
+    `make` builds a line from one value of each option, and the line is named after those values.
+    """
     rows = covertable.make({name: list(values) for name, values in options.items()})
     return {", ".join(row[name] for name in options): make(**row) for row in rows}
 
 
 class Arguments(Choices):
+    """Draws the arguments of layers from the values that are common in real models, and makes weights."""
+
     def either(self, *options: Any) -> Any:
         return self.pick(options)
 
@@ -78,7 +85,7 @@ class Arguments(Choices):
         return self.pick([None, "relu", "relu", "relu", "relu6", "sigmoid", "tanh", "swish", "gelu", "elu"])
 
     def convolution(self) -> dict[str, Any]:
-        """For any of Keras's convolutions."""
+        """Draw the keyword arguments that all of Keras's convolutions take."""
         steps = {"dilation_rate": self.either(2, 2, 3, 6)} if self.one_in(4) else {"strides": self.stride()}
         window = {"kernel_size": self.window(), "padding": self.padding().lower(), **steps}
         return {**window, "use_bias": not self.one_in(4), "activation": self.activation()}
@@ -91,13 +98,14 @@ class Arguments(Choices):
         }
 
     def weights(self, *shape: int) -> Any:
-        """As freezing leaves a variable."""
+        """Return weights as freezing leaves a variable: a Const behind an Identity."""
         return tf.identity(tf.constant(WEIGHT, shape=shape))
 
     def variance(self, size: int) -> Any:
         return tf.identity(tf.constant(VARIANCE, shape=[size]))
 
     def kernel(self, x: Any, outputs: int | None = None, size: int | None = None) -> Any:
+        """Return the filter of a convolution over a channels-last `x`. Sizes not given are drawn."""
         window = [size or self.window()] * (len(x.shape) - 2)
         return self.weights(*window, x.shape[-1], outputs or self.units())
 

@@ -1,4 +1,4 @@
-"""Loops, in every pair of how they end, what they carry, what they collect and what their body holds."""
+"""Lines for loops, in every pair of how they end, what they carry, what they collect and their body."""
 
 from typing import Any
 
@@ -12,7 +12,10 @@ State = dict[str, Any]
 
 
 def loop(condition: str, carries: str, collects: str, body: str, batch: str) -> Line:
-    """Whatever the data and its sizes, it ends within a few turns."""
+    """Return the line of a while loop with these options, whose values `LINES` lists.
+
+    The loop ends within a few iterations, whatever the data and its sizes.
+    """
     grows = carries == "a growing tensor"
 
     def continues(x: Any, state: State) -> Any:
@@ -33,7 +36,8 @@ def loop(condition: str, carries: str, collects: str, body: str, batch: str) -> 
 
     def iteration(a: Arguments, x: Any, rows: Any, state: State) -> State:
         i, y = state["i"], state["y"]
-        y = y + rows.read(i % x.shape[1])[:, None] if collects == "reads rows" else y
+        if collects == "reads rows":
+            y = y + rows.read(i % x.shape[1])[:, None]
         if body == "a loop":
             y = tf.while_loop(lambda j, z: j < 2, lambda j, z: (j + 1, z * 0.5), [0, y])[1]
         y = branched(a, y) if body == "a branch" else tf.tanh(y)
@@ -53,7 +57,8 @@ def loop(condition: str, carries: str, collects: str, body: str, batch: str) -> 
             "a swapped pair": lambda: -x,
             "a constant": lambda: x,
         }
-        state |= {"other": others[carries]()} if carries in others else {}
+        if carries in others:
+            state["other"] = others[carries]()
         if collects in ("fills an array", "extends an array"):
             is_sized = collects == "fills an array"
             state["kept"] = tf.TensorArray(

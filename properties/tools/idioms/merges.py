@@ -1,4 +1,4 @@
-"""What the passes of coremltools, MNN and Grappler look for, beyond the patterns in `rewrites`."""
+"""Lines for the patterns that coremltools, MNN and Grappler rewrite, beyond those in `rewrites`."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ def instance_norm(a: Arguments, x: Any) -> Any:
 
 
 def reflected(a: Arguments, x: Any) -> Any:
-    """Padding by slices at both ends."""
+    """Pad axis 1 at both ends by concatenating slices of `x`."""
     return tf.concat([x[:, 1:2], x, a.either(x[:, -2:-1], x[:, -1:])], 1)
 
 

@@ -1,4 +1,7 @@
-"""Recurrent layers, of which importers know each front end's loop by heart: every pair of their options."""
+"""Lines for recurrent layers, in every pair of their options.
+
+Importers recognise each front end's loop by its exact pattern of ops, so every option matters.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -22,26 +25,30 @@ BATCHES = {"any batch": SEQUENCE, "batch of two": "2TC"}
 def keras_layer(
     keras: Any, wrapper: str, cell: str, activation: str, gates: str, bias: str, result: str, batch: str
 ) -> Line:
+    """Return the line of a recurrent layer of this `keras`, with options as `KERAS_OPTIONS` lists them."""
     options = {
         "activation": activation,
         "use_bias": bias == "bias",
         "go_backwards": wrapper == "backwards",
-        **({} if cell == "SimpleRNN" else {"recurrent_activation": gates}),
     }
+    if cell != "SimpleRNN":
+        options["recurrent_activation"] = gates
 
     def write(a: Arguments, x: Any) -> Any:
         make = partial(getattr(keras.layers, cell), UNITS, **options)
-        x = make(return_sequences=True)(x) if wrapper == "stacked" else x
-        x = keras.layers.Masking()(x) if wrapper == "masked" else x
+        if wrapper == "stacked":
+            x = make(return_sequences=True)(x)
+        if wrapper == "masked":
+            x = keras.layers.Masking()(x)
         layer = make(return_sequences=result == "sequence", return_state=result == "state")
         return (keras.layers.Bidirectional(layer) if wrapper == "bidirectional" else layer)(x)
 
-    # Freezing lowers a loop unless it is told not to, as the converters that know these loops tell it.
+    # Freezing lowers a loop by default, but the converters that recognise these loops turn that off.
     return Line(BATCHES[batch], write, 1, is_lowered=False)
 
 
 class Cell:
-    """The cells of `tf.nn.rnn_cell` and `tf.contrib.rnn`, with their weights frozen."""
+    """A cell that writes the ops of those in `tf.nn.rnn_cell` and `tf.contrib.rnn`, with frozen weights."""
 
     output_size = UNITS
 
@@ -89,17 +96,18 @@ class Cell:
             return gates.h, (gates.cs, gates.h)
         enter, new, forget, leave = tf.split(self._linear(0, x, output), 4, 1)
         forget += 1.0
-        if has_peepholes := self.kind == "peephole lstm":
+        has_peepholes = self.kind == "peephole lstm"
+        if has_peepholes:
             enter, forget = enter + self._peepholes[0] * memory, forget + self._peepholes[1] * memory
         memory = tf.sigmoid(forget) * memory + tf.sigmoid(enter) * self.activation(new)
-        output = tf.sigmoid(
-            leave + self._peepholes[2] * memory if has_peepholes else leave
-        ) * self.activation(memory)
+        if has_peepholes:
+            leave = leave + self._peepholes[2] * memory
+        output = tf.sigmoid(leave) * self.activation(memory)
         return output, (memory, output)
 
 
 class Stack:
-    """As `MultiRNNCell`."""
+    """Several cells on top of each other, as in TensorFlow 1's `MultiRNNCell`."""
 
     output_size = UNITS
 
@@ -120,7 +128,11 @@ class Stack:
 def dynamic_rnn(
     cell: str, wrapper: str, activation: str, lengths: str, result: str, twice: bool = False
 ) -> Line:
-    """A siamese network runs its cells `twice`. Grappler moves the weights into only one of those loops."""
+    """Return the line of TensorFlow 1's `dynamic_rnn` with these options.
+
+    With `twice`, two loops share the cells, as in a siamese network. Grappler moves the weights into only one
+    of those loops.
+    """
 
     def write(a: Arguments, x: Any) -> Any:
         make = partial(Cell, cell, a, activation=getattr(nn, activation))
@@ -157,8 +169,8 @@ KERAS_OPTIONS: dict[str, Sequence[str]] = {
     "batch": list(BATCHES),
 }
 KERAS_3_LINES = in_pairs(partial(keras_layer, tf.keras), **KERAS_OPTIONS)
-# Importers' rewrites were written for the loops of Keras 2. There each cell also goes one way and both
-# ways with both activations, and all else as it usually is.
+# Importers' rewrites were written for the loops of Keras 2. So in Keras 2 each cell is also traced one way
+# and bidirectionally, with either activation, and with the usual values of the other options.
 KERAS_2_LINES = in_pairs(partial(keras_layer, tf_keras), **KERAS_OPTIONS) | {
     ", ".join(kind): keras_layer(tf_keras, *kind, "sigmoid", "bias", "sequence", "any batch")
     for kind in product(("one way", "bidirectional"), KERAS_CELLS, ("tanh", "relu"))

@@ -1,6 +1,6 @@
-"""What the rewrites of tf2onnx, TFLite, OpenVINO and OpenCV look for, each in its barest form.
+"""Lines for the patterns that tf2onnx, TFLite, OpenVINO and OpenCV rewrite, each in its barest form.
 
-A check takes every kind of step from each of these.
+A check applies every kind of mutation to each of these idioms.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ MARGIN = [[0, 0], [1, 1], [1, 1], [0, 0]]
 
 
 def pattern(layout: str, write: Callable[..., Any]) -> Line:
-    """With an unknown batch, and with a known one."""
+    """Return a line of two variants. If the layout has an `N`, the batch is unknown in one of them."""
     return Line(layout, write, 2)
 
 
@@ -65,9 +65,8 @@ def dropped_out(a: Arguments, x: Any) -> Any:
 
 def noisy(a: Arguments, x: Any) -> Any:
     shape = a.either(tf.shape(x), x.shape[-1:])
-    return (
-        x + a.either(lambda: v1.random_uniform(shape, -1.0, 2.0), lambda: v1.random_normal(shape, 0.5, 2.0))()
-    )
+    noise = a.either(lambda: v1.random_uniform(shape, -1.0, 2.0), lambda: v1.random_normal(shape, 0.5, 2.0))
+    return x + noise()
 
 
 def in_channels_first(a: Arguments, x: Any, write: Callable[[Any], Any]) -> Any:

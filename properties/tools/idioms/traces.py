@@ -1,4 +1,4 @@
-"""From a line to its idioms."""
+"""Turns the traces of a line into idioms."""
 
 from contextlib import suppress
 from functools import partial
@@ -16,39 +16,51 @@ from shapesmith.properties.tools.idioms import formulas
 from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, OPTIMISED, Trace, retried
 from shapesmith.properties.tools.idioms.lines import VARIANCE, WEIGHT
 
-# More distinct floats than this, such as the window of a Fourier transform, count as weights.
+# A constant of more floats than this, such as the window of a Fourier transform, counts as weights unless its
+# elements are all equal.
 MOST_FLOATS = 16
 
 
 def _is_weights(is_optimised: bool, array: Array) -> bool:
-    """Weights into which Grappler has folded other numbers are no longer marked."""
+    """True if a constant holds weights, whose values do not matter to the idiom.
+
+    Weights are recognised by the values `WEIGHT` and `VARIANCE`, or as a large array that is not uniform.
+    Grappler folds other numbers into them, so in an optimised graph every constant of several elements
+    counts.
+    """
     distinct = np.unique(array).tolist()
     is_marked = distinct in ([WEIGHT], [VARIANCE]) or (is_optimised and array.size > 1)
     return is_marked or (len(distinct) > 1 and array.size > MOST_FLOATS)
 
 
 def _idiom_at(trace: Trace, shape: Shape) -> Idiom:
+    """Trace the line on inputs of `shape`, execute the graph, and return it as an idiom with fixed sizes."""
     case = trace.case(shape)
     executed = {name: Tensor(tuple(t.shape), t.dtype.name) for name, t in execute(case).items()}
     return distilled(trace.name, case, executed, partial(_is_weights, trace.name.startswith(OPTIMISED)))
 
 
 def recorded(trace: Trace) -> Idiom:
-    """With formulas for as many of its input's dims as there are any for."""
+    """Return the idiom of a trace, with formulas for as many of the input's dims as can be generalised.
+
+    An idiom with control flow keeps its sizes. Raises ValueError if a tensor is empty or too large.
+    """
     idiom = _idiom_at(trace, trace.shape)
     shapes = [shape for node in idiom.nodes if node.role for shape in node.shapes if shape]
     if not all(0 < prod(evaluated(shape, ())) <= MOST_ELEMENTS // 3 for shape in shapes):
         raise ValueError(f"a tensor of {trace.name} is empty, or too large for a quick case")
+    if idiom.has_control_flow:
+        return idiom
     axes = [axis for axis, letter in enumerate(trace.letters) if letter in "NCTHW"]
     outer = [axis for axis in axes if trace.letters[axis] in "NC"]
-    for free in () if idiom.has_control_flow else dict.fromkeys(map(tuple, (axes, outer, outer[:1]))):
+    for free in dict.fromkeys(map(tuple, (axes, outer, outer[:1]))):
         with suppress(Exception):  # The line cannot be traced at the larger size, or no formula fits.
             return formulas.generalised(idiom, _idiom_at(trace, formulas.grown(trace.shape, free)))
     return idiom
 
 
 def record_line(name: str) -> list[Idiom] | str:
-    """Or why there are none."""
+    """Return an idiom for each variant of the line, or an error message if one of them cannot be traced."""
     try:
         return [retried(recorded, name, number) for number in range(CATALOGUE[name][1].variants)]
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Tracing a line and freezing it, in the way of each front end."""
+"""The front ends. Each traces a line in its own way, and returns the frozen graph and its outputs' names."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -22,6 +22,7 @@ GRAPPLER_RUNS = (
 def frozen(
     function: Callable[..., Any], specs: Sequence[Any], lower_control_flow: bool = True
 ) -> FrozenGraph:
+    """Trace `function` as a `tf.function` on `specs`, and turn its variables into constants."""
     concrete = tf.function(function, autograph=False).get_concrete_function(*specs)
     result = internals.frozen_function(concrete, lower_control_flow=lower_control_flow)
     return _portable(result.graph), [tensor.name for tensor in result.outputs]
@@ -63,7 +64,10 @@ def graph_of_version_1(line: Line, a: Arguments, specs: Sequence[Any]) -> Frozen
 
 
 def optimised(front_end: FrontEnd, line: Line, a: Arguments, specs: Sequence[Any]) -> FrozenGraph:
-    """After Grappler, as the converter of TensorFlow.js runs it, and as people optimise a frozen graph."""
+    """Trace the line with `front_end`, and optimise the graph with Grappler.
+
+    The passes are those that the converter of TensorFlow.js runs, and that people run on a frozen graph.
+    """
     graph_def, outputs = front_end(line, a, specs)
     for passes in GRAPPLER_RUNS:
         graph_def = GraphDef.FromString(
@@ -73,4 +77,5 @@ def optimised(front_end: FrontEnd, line: Line, a: Arguments, specs: Sequence[Any
 
 
 def _portable(graph: Any) -> GraphDef:
+    """Return a `tf.Graph` as TensorBoard's GraphDef, the class that shapesmith uses without TensorFlow."""
     return GraphDef.FromString(graph.as_graph_def().SerializeToString())

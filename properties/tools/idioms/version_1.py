@@ -1,4 +1,7 @@
-"""TensorFlow 1, as `tf.layers`, Slim and hand-written models had it: the form of most frozen graphs."""
+"""Lines for TensorFlow 1, as `tf.layers`, Slim and hand-written models used it.
+
+Most frozen graphs have these forms.
+"""
 
 from typing import Any
 
@@ -21,8 +24,9 @@ def unfused_batch_norm(a: Arguments, x: Any) -> Any:
 
 
 def with_bias_and_activation(a: Arguments, x: Any) -> Any:
-    """A bias or a batch norm, an activation, and at times the Identity that is left of a dropout."""
-    x = nn.bias_add(x, a.bias(x)) if a.one_in(6) else x
+    """Apply a bias or a batch norm, an activation, and sometimes the Identity that a dropout leaves."""
+    if a.one_in(6):
+        x = nn.bias_add(x, a.bias(x))
     x = a.either(biased, biased, unfused_batch_norm, fused_batch_norm if len(x.shape) == 4 else biased)(a, x)
     x = a.either(nn.relu, nn.relu, nn.relu6)(x)
     return tf.identity(x) if a.one_in(4) else x
@@ -42,18 +46,19 @@ def dense(a: Arguments, x: Any) -> Any:
 
 def convolutional(a: Arguments, x: Any) -> Any:
     x = with_bias_and_activation(a, conv(a, tf.reshape(x, [-1, *x.shape[1:]]) if a.one_in(3) else x))
-    x = a.either(nn.max_pool, nn.avg_pool)(x, 2, 2, a.padding()) if a.one_in(2) else x
+    if a.one_in(2):
+        x = a.either(nn.max_pool, nn.avg_pool)(x, 2, 2, a.padding())
     if a.one_in(2):
         return with_bias_and_activation(a, conv(a, x))
     return biased(a, dense(a, tf.reshape(x, [-1, x.shape[1:].num_elements()])))
 
 
 def perceptron(a: Arguments, x: Any) -> Any:
-    x = tf.reshape(x, [-1, x.shape[1:].num_elements()]) if a.one_in(2) else x
+    if a.one_in(2):
+        x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
     y = biased(a, dense(a, with_bias_and_activation(a, dense(a, x))))
-    return a.either(nn.softmax, tf.sigmoid, lambda z: tf.argmax(z, 1), lambda z: tf.identity(nn.softmax(z)))(
-        y
-    )
+    head = a.either(nn.softmax, tf.sigmoid, lambda z: tf.argmax(z, 1), lambda z: tf.identity(nn.softmax(z)))
+    return head(y)
 
 
 def mobile(a: Arguments, x: Any) -> Any:
@@ -95,7 +100,7 @@ def fake_quantised(x: Any) -> Any:
 
 
 def stack(a: Arguments, x: Any) -> Any:
-    """Any three layers, all in one style."""
+    """Apply three drawn convolutional layers, which share their normalisation and their activation."""
     shifted = a.either(
         biased, fused_batch_norm, fused_batch_norm, lambda a, y: fused_batch_norm(a, biased(a, y))
     )
@@ -117,7 +122,7 @@ def stack(a: Arguments, x: Any) -> Any:
 
 
 def padded_to_size(a: Arguments, x: Any) -> Any:
-    """How segmentation models take a photo of any size."""
+    """Pad an image to a minimum size and convolve it, as segmentation models do with a photo."""
     image = tf.cast(tf.squeeze(x, [0]), tf.float32)
     height, width = (size + tf.maximum(16 - size, 0) for size in (tf.shape(image)[0], tf.shape(image)[1]))
     mean = tf.reshape([127.5] * 3, [1, 1, 3])
@@ -149,7 +154,10 @@ def quantization_aware(a: Arguments, x: Any) -> Any:
 
 
 def converted_from_onnx(a: Arguments, x: Any) -> Any:
-    """Converters from channels-first frameworks transpose around each layer, and write its padding out."""
+    """Apply a convolution as a converter from a channels-first framework writes it.
+
+    Such a converter transposes around each layer, and writes the padding as a Pad.
+    """
     padded = tf.pad(tf.transpose(x, [0, 2, 3, 1]), [[0, 0], [1, 1], [1, 1], [0, 0]])
     return tf.transpose(biased(a, nn.conv2d(padded, a.kernel(padded, 2), [1] * 4, "VALID")), [0, 3, 1, 2])
 
@@ -177,7 +185,7 @@ def dropout(a: Arguments, x: Any) -> Any:
 
 
 def while_training(a: Arguments, x: Any) -> Any:
-    """The flag is left in the frozen graph, with both branches."""
+    """Apply a convolution and a batch norm whose `is_training` flag stays in the graph, as a cond."""
     y, scale, variance = conv(a, x), a.bias, a.variance
     parameters = scale(y), scale(y), scale(y), variance(y.shape[-1])
     return nn.relu(
