@@ -1,3 +1,5 @@
+"""Fixtures for the tests that run the `shapesmith` command."""
+
 import json
 import subprocess
 import sys
@@ -17,6 +19,8 @@ from shapesmith.properties.running import models  # noqa: F401 (loaded before Or
 
 @dataclass
 class Outcome:
+    """The result of one command: its exit status, what it printed, and the folder that it wrote to."""
+
     status: int
     text: str
     out: Path
@@ -26,17 +30,18 @@ class Outcome:
         return json.loads((self.out / "report.json").read_text())
 
     def finding(self, number=0):
+        """Return the folder of the finding at this place in the report."""
         return self.out / self.report["findings"][number]["path"]
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
-    """No test reads or fills the user's cache, or that of another test."""
+    """Give each test an empty cache, so that none reads or fills the user's cache or another test's."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "caches" / uuid4().hex))
 
 
 class BorrowedOracle:
-    """Lends the session's TensorFlow to a command, which would otherwise load its own."""
+    """Lends the test session's oracle to a command, which would otherwise load TensorFlow again."""
 
     def __init__(self, oracle):
         self.oracle = oracle
@@ -50,7 +55,10 @@ class BorrowedOracle:
 
 @pytest.fixture
 def shapesmith(oracle, monkeypatch, tmp_path):
-    """Runs the command in this process, in a temporary folder. `fake:NAME` is in `fake_targets/simple.py`."""
+    """Return a function that runs a command line in this process, in a temporary folder.
+
+    The function returns an Outcome. In the line, `fake:NAME` stands for a target in `fake_targets/simple.py`.
+    """
     monkeypatch.setattr("shapesmith.properties.oracle.client.Oracle", lambda *_, **__: BorrowedOracle(oracle))
     monkeypatch.setattr(session, "usual_workers", lambda: 1)
     monkeypatch.chdir(tmp_path)
@@ -69,7 +77,10 @@ def shapesmith(oracle, monkeypatch, tmp_path):
 
 @pytest.fixture
 def command(tmp_path):
-    """Starts the command in a process of its own, in a temporary folder."""
+    """Return a function that starts a command line in a new process, in a temporary folder.
+
+    The function returns the Popen. The process is killed when the test ends.
+    """
     with ExitStack() as stack:
 
         def start(line, **how):

@@ -1,6 +1,8 @@
 """Builds of one importer, before and after a change. `build` writes one as a `py:` target.
 
-A build is the NumPy importer with some more ops, and with the faults of this module that it is given.
+A build is the NumPy importer with Sigmoid added, and with any of the faults in this module. A fault is a
+function that takes an `Asked`, and returns a reply, or a false value to leave the request alone. Most
+functions here make a fault for the graphs that have `op` and satisfy the predicate `where`.
 """
 
 import os
@@ -12,8 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shapesmith.properties.graph import graphdef
-from shapesmith.properties.tests.fake_targets import numpy_importer
+from shapesmith.properties.tests.fake_targets import graph_of, numpy_importer, unknown_shapes
 
 OPS = numpy_importer.OPS | {"Sigmoid": lambda x: 1 / (1 + np.exp(-x))}
 NAME_OF_THE_PROCESS = "".join(random.SystemRandom().choices(string.ascii_lowercase, k=8))
@@ -21,7 +22,11 @@ _served = []
 
 
 def build(name, *faults, **handshake):
-    """Each fault is a call in this module, such as "wrong('Tanh')". The first that has a reply decides."""
+    """Write a build as the module `name` in the current folder, and return its `py:` target.
+
+    Each fault is Python source in the names of this module, such as "wrong('Tanh')". The first fault that
+    returns a reply decides. `handshake` overrides fields of the handshake.
+    """
     handshake = {"name": "builds", "version": name, "ops": ["Relu", "Tanh"]} | handshake
     Path(f"{name}.py").write_text(
         f"from {__name__} import *\nHANDSHAKE = {handshake}\nanswer = having({', '.join(faults)})\n"
@@ -30,26 +35,34 @@ def build(name, *faults, **handshake):
 
 
 class Asked:
+    """One request, with the nodes of its graph and the shapes of its inputs."""
+
     def __init__(self, request):
         self.request, self.is_run = request, "feeds" in request
-        self.nodes = graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes()).node
+        self.nodes = graph_of(request).node
         self.shapes = [tensor["shape"] or [] for tensor in request["inputs"].values()]
 
     def right(self, **ops):
+        """Return the correct reply, or the reply if `ops` replace the NumPy functions of those ops."""
         return numpy_importer.right(self.request, ops=OPS | ops)
 
     def has(self, op, where):
+        """True if the graph has a node of `op`, and this request satisfies `where`."""
         return any(node.op == op for node in self.nodes) and where(self)
 
     def changed(self, op, change):
+        """Return the correct reply, but with `change` applied to each shape of `op` that has any dims."""
         reply = self.right()
-        for node in (node for node in self.nodes if node.op == op and "tensors" in reply):
-            tensor = reply["tensors"][f"{node.name}:0"]
-            tensor["shape"] = tensor["shape"] and change(tensor["shape"])
+        for node in self.nodes:
+            if node.op == op and "tensors" in reply:
+                tensor = reply["tensors"][f"{node.name}:0"]
+                tensor["shape"] = tensor["shape"] and change(tensor["shape"])
         return reply
 
 
 def having(*faults):
+    """Return the function that answers requests for a build with these faults."""
+
     def answer(request):
         asked = Asked(request)
         if not asked.is_run:
@@ -80,10 +93,12 @@ def vague(op, where=always):
 
 
 def replies(op, where=always, **reply):
+    """Return a fault that sends `reply`, such as `error='no kernel'`."""
     return lambda asked: asked.has(op, where) and reply
 
 
 def scaled(op, factor):
+    """Return a fault that multiplies the results of `op` by `factor`."""
     return lambda asked: asked.is_run and asked.right(**{op: lambda x: OPS[op](x) * np.float32(factor)})
 
 
@@ -92,7 +107,7 @@ def where_it_has(op, fault):
 
 
 def reads_stray_memory(op):
-    """Its numbers are wrong on each try, by an amount that triples from one try to the next."""
+    """Return a fault that makes the numbers of `op` wrong, by an amount that triples from try to try."""
 
     def fault(asked):
         if not (asked.is_run and asked.has(op, always)):
@@ -105,7 +120,7 @@ def reads_stray_memory(op):
 
 
 def in_some_processes(fault):
-    """In every other process that meets it, as where the order of a hash map decides."""
+    """Return `fault` limited to every other process that meets it, as if a hash map's order decided."""
     shows = []
 
     def sometimes(asked):
@@ -119,7 +134,7 @@ def in_some_processes(fault):
 
 
 def at_times(fault):
-    """In two tries of three, which a file counts across processes."""
+    """Return `fault` limited to two of every three tries of a graph. A file counts them across processes."""
 
     def sometimes(asked):
         tries = Path(f"{Path(asked.request['graph']).stem}.tries")
@@ -139,6 +154,8 @@ def hangs(op, where=always):
 
 
 def aborts(op, words="", where=always):
+    """Return a fault that prints `words` and aborts the process. An `op` of None means every graph."""
+
     def fault(asked):
         if op is None or asked.has(op, where):
             print(words, file=sys.stderr, flush=True)
@@ -148,10 +165,15 @@ def aborts(op, words="", where=always):
 
 
 def accepts_invalid(asked):
-    return is_invalid(asked) and {"tensors": {name: {"shape": None} for name in asked.request["outputs"]}}
+    return is_invalid(asked) and unknown_shapes(asked.request)
 
 
 def names_a_temporary_file(op, where, of_the_process):
+    """Return a fault that refuses a graph, with a random file name in the error message.
+
+    The name is new for each request, or only for each process if `of_the_process`.
+    """
+
     def fault(asked):
         name = "".join(random.SystemRandom().choices(string.ascii_lowercase, k=8))
         name = NAME_OF_THE_PROCESS if of_the_process else name
@@ -161,7 +183,10 @@ def names_a_temporary_file(op, where, of_the_process):
 
 
 def leaks_a_descriptor(asked):
-    """The graphs are only counted, so that the limit is the same on every machine."""
+    """Abort once the process has served 1,000 graphs, as if it had run out of file descriptors.
+
+    The graphs are only counted, so that the limit is the same on every machine.
+    """
     if len(_served) > 1000:
         os.abort()
 
@@ -173,11 +198,14 @@ def aborts_once(asked):
 
 
 def is_right_by_luck(op, where):
-    """As one that reads uninitialised memory, which holds the right number after exactly one other graph."""
+    """Return a fault that gives a wrong shape, except on the second graph that a process serves.
+
+    It imitates a read of uninitialised memory that holds the right number after exactly one other graph.
+    """
     return lambda asked: len(_served) != 2 and wrong(op, where)(asked)
 
 
-# The build that `fixtures/stored/format_3/` was written for, and the one before it.
+# The build that `fixtures/stored/format_3/` was written for, and a fault that only the build before it had.
 STORED_HANDSHAKE = {"ops": ["Relu", "Sigmoid", "Tanh"], "runs": True, "without": ["non-float32"]}
 STORED_FAULTS = [
     "replies('Tanh', rank(3), error='old/src/tanh.cc:41: no kernel for the rank')",

@@ -1,9 +1,8 @@
-"""A target with eight causes of failure, each shared by several ops: `py:…causes:answer`."""
-
-from pathlib import Path
+"""The target `answer`, with eight causes of failure that are each shared by several ops."""
 
 from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.targets.adapters import reference
+from shapesmith.properties.tests.fake_targets import graph_of
 
 HANDSHAKE = {"name": "planted", "version": "1"}
 
@@ -48,13 +47,14 @@ def crashes_on_negative_axes(node, result):
 
 
 def crashes_on_control_inputs(node, result):
-    """With the same words as the last."""
+    """Crash with the same message as `crashes_on_negative_axes`, though the cause is another."""
     if node.op in ("Sigmoid", "Square", "Exp") and any(name.startswith("^") for name in node.input):
         return {"error": "out of range"}
     return None
 
 
-# Each with its ops, and whether a trained model could meet it.
+# Each cause of failure, with its ops and whether a trained model could trigger it. A cause takes a node and
+# its first output. It changes that output, or returns a reply that replaces the whole answer.
 CAUSES = {
     drops_kept_dims: ("Mean Sum Max", True),
     rounds_same_up: ("Conv2D DepthwiseConv2dNative MaxPool AvgPool", True),
@@ -68,10 +68,12 @@ CAUSES = {
 
 
 def answer(request, causes=CAUSES):
+    """Answer as the reference does, but with these `causes` of failure."""
     reply = reference.answer(request)
-    graph_def = graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes())
-    for node in graph_def.node if "tensors" in reply else ():
-        for cause in causes if f"{node.name}:0" in reply["tensors"] else ():
-            if refusal := cause(node, reply["tensors"][f"{node.name}:0"]):
-                return refusal
+    tensors = reply.get("tensors", {})
+    for node in graph_of(request).node:
+        if f"{node.name}:0" in tensors:
+            for cause in causes:
+                if refusal := cause(node, tensors[f"{node.name}:0"]):
+                    return refusal
     return reply

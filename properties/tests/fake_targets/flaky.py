@@ -1,4 +1,4 @@
-"""Targets whose faults depend on their process or on chance."""
+"""Targets that crash, or whose faults depend on their process or on chance."""
 
 import math
 import os
@@ -9,8 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from shapesmith.properties.graph import graphdef
-from shapesmith.properties.tests.fake_targets import numpy_importer
-from shapesmith.properties.tests.fake_targets.simple import nodes
+from shapesmith.properties.tests.fake_targets import nodes, numpy_importer
 
 HANDSHAKE = numpy_importer.HANDSHAKE
 right = numpy_importer.right
@@ -18,6 +17,8 @@ _served, _first_results = count(1), {}
 
 
 def _aborting(words):
+    """Return a target that prints `words` and aborts on any graph with a Tanh."""
+
     def answer(request):
         if nodes(request, "Tanh"):
             print(words, file=sys.stderr, flush=True)
@@ -39,7 +40,7 @@ def hangs_on_its_second_request(request):
 
 
 def keeps_its_first_results(request):
-    """As one that allocates its outputs once for each graph that it has loaded."""
+    """Repeat the results of a graph's first execution, like an importer that allocates outputs only once."""
     if "feeds" not in request:
         _first_results.clear()
         return right(request)
@@ -47,6 +48,8 @@ def keeps_its_first_results(request):
 
 
 def _at_times(op, share):
+    """Return a target that fails on a random `share` of the requests for shapes of a graph with `op`."""
+
     def answer(request):
         is_hit = nodes(request, op) and "feeds" not in request and random.SystemRandom().random() < share
         return {"error": "the order of a hash map"} if is_hit else right(request)
@@ -58,7 +61,10 @@ fails_on_tanh_at_times, fails_on_tanh = _at_times("Tanh", 0.4), _at_times("Tanh"
 
 
 def fails_on_a_reduced_tanh_in_streaks(request):
-    """Every other larger Tanh fails. One of a single number fails so often in a row that it seems steady."""
+    """Fail on every other graph with a Tanh, but on 24 of 25 if its inputs are single numbers.
+
+    So the reduced graph fails often enough in a row to seem reliable, although the failure is flaky.
+    """
     if not nodes(request, "Tanh") or "feeds" in request:
         return right(request)
     is_reduced = all(math.prod(x["shape"] or [1]) == 1 for x in request["inputs"].values())
@@ -71,13 +77,13 @@ def fails_on_a_reduced_tanh_in_streaks(request):
 
 def refuses_unknown_dims(request):
     shapes = (graphdef.source_shape(node) for node in nodes(request, "Placeholder"))
-    return (
-        {"rejected": "a dim is unknown"} if any(None in (shape or ()) for shape in shapes) else right(request)
-    )
+    if any(None in (shape or ()) for shape in shapes):
+        return {"rejected": "a dim is unknown"}
+    return right(request)
 
 
 def dies_after_a_tanh(request):
-    """A Tanh damages the process, and only a graph without one trips over that."""
+    """Abort on a graph without a Tanh, but only once a graph with a Tanh has damaged the process."""
     if nodes(request, "Tanh"):
         _first_results["damaged"] = True
     elif _first_results:

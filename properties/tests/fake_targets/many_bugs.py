@@ -1,6 +1,6 @@
-"""A target with sixteen bugs, one in each of its ops. `--option wait=0.1` makes it wait for each reply.
+"""Targets that give many findings. `answer` has sixteen bugs, one in each of its ops.
 
-`answer_in_new_words` refuses every graph instead, and no two graphs in the same words.
+`--option wait=0.1` makes `answer` wait that many seconds before each reply.
 """
 
 import hashlib
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.targets.adapters import reference
+from shapesmith.properties.tests.fake_targets import graph_of
 
 
 def has(name, value):
@@ -47,8 +48,9 @@ HANDSHAKE = {"name": "many-bugs", "version": "1", "ops": list(BUGS), "options": 
 def answer(request):
     time.sleep(float(request["options"]["wait"]))
     reply = reference.answer(request)
-    graph_def = graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes())
-    for node in graph_def.node if "tensors" in reply else ():
+    if "tensors" not in reply:
+        return reply
+    for node in graph_of(request).node:
         result = reply["tensors"].get(f"{node.name}:0", {"shape": None})
         if node.op in BUGS and result["shape"] is not None and BUGS[node.op](node, result["shape"]):
             result["shape"] = [*result["shape"], 1]
@@ -56,6 +58,7 @@ def answer(request):
 
 
 def answer_in_new_words(request):
+    """Refuse every valid graph that has inputs, and no two graphs with the same error message."""
     if "tensors" not in (reply := reference.answer(request)) or not request["inputs"]:
         return reply
     digest = hashlib.sha256(Path(request["graph"]).read_bytes()).digest()

@@ -1,25 +1,26 @@
-"""Targets for `test_models.py`, each wrong on a part of a model."""
+"""Targets for the tests of `check --model`. Most are wrong on one part of a model."""
 
 from functools import partial
 from pathlib import Path
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.targets.adapters import reference
-from shapesmith.properties.tests.fake_targets.simple import nodes
+from shapesmith.properties.tests.fake_targets import nodes
 
 HANDSHAKE = {"name": "fake", "version": "1"}
 
 
 def recording(request):
-    """It leaves the first graph that it is asked about in the current folder."""
+    """Answer correctly, and save the first graph that is asked about as `asked.pb` in the current folder."""
     if not Path("asked.pb").exists():
         Path("asked.pb").write_bytes(Path(request["graph"]).read_bytes())
     return reference.answer(request)
 
 
 def declines_two_ops_and_miscounts_tanh(request):
-    for name in (name for name in ("Relu", "Rsqrt") if nodes(request, name)):
-        return {"unsupported": f"no {name}"}
+    for name in "Relu", "Rsqrt":
+        if nodes(request, name):
+            return {"unsupported": f"no {name}"}
     return _with_an_extra_dim(request, nodes(request, "Tanh"))
 
 
@@ -37,6 +38,7 @@ def runs_out_of_memory(request):
 
 
 def _quoting(kind, request):
+    """Reply with a `kind` of refusal whose message quotes the graph's constants, if it has any."""
     constants = [graphdef.const_values(node) for node in nodes(request, "Const")]
     return {kind: f"cannot fold the bias {constants}"} if constants else reference.answer(request)
 
@@ -62,7 +64,7 @@ def has_two_errors(request):
 
 
 def miscounts_one_depthwise(request):
-    """MobileNetV2 has one of stride 2 on 192 channels."""
+    """Add a dim to a strided depthwise convolution of 192 channels, of which MobileNetV2 has one."""
     shapes = reference.answer(request).get("tensors", {})
     strided = (
         node for node in nodes(request, "DepthwiseConv2dNative") if graphdef.attr(node, "strides")[1] > 1
@@ -82,7 +84,10 @@ def miscounts_gather(request):
 
 
 def _with_an_extra_dim(request, wrong_nodes):
-    """It reports the outputs alone, so the victim shows only when it is asked for."""
+    """Return a reply in which each of the `wrong_nodes` has one dim too many.
+
+    The reply holds only the outputs, so a wrong node shows only when it is asked for.
+    """
     tensors = reference.answer(request)["tensors"]
     for node in wrong_nodes:
         tensors[f"{node.name}:0"]["shape"] = [*(tensors[f"{node.name}:0"]["shape"] or ()), 1]

@@ -1,4 +1,7 @@
-"""A few ops in NumPy, as quick targets that run graphs. Shapes are the reference's."""
+"""Quick targets that execute a few ops in NumPy, and take their shapes from the reference.
+
+`right` is correct, and most of the others have one fault each.
+"""
 
 from functools import partial
 from pathlib import Path
@@ -7,6 +10,7 @@ import numpy as np
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.targets.adapters import reference
+from shapesmith.properties.tests.fake_targets import graph_of, unknown_shapes
 
 OPS = {
     "Relu": lambda x: np.maximum(x, 0),
@@ -25,6 +29,7 @@ HANDSHAKE = {
 
 
 def _constant(node):
+    """Return the value of a float32 Const."""
     tensor, shape = node.attr["value"].tensor, graphdef.source_shape(node)
     listed = (
         np.frombuffer(tensor.tensor_content, "float32") if tensor.tensor_content else tensor.float_val or [0]
@@ -34,12 +39,16 @@ def _constant(node):
 
 
 def _answer(request, ops=OPS, to_send=lambda result: result, reply=None):
+    """Reply with the reference's shapes or, to a request with feeds, with the results of `ops`.
+
+    `to_send` is applied to each result. A `reply` is sent in place of the results.
+    """
     if "feeds" not in request:
         return reference.answer(request)
     if reply:
         return reply
     tensors = dict(request["feeds"])
-    for node in graphdef.in_order(graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes()).node):
+    for node in graphdef.in_order(graph_of(request).node):
         if node.op == "Const":
             tensors[f"{node.name}:0"] = _constant(node)
         elif node.op != "Placeholder":
@@ -48,9 +57,10 @@ def _answer(request, ops=OPS, to_send=lambda result: result, reply=None):
 
 
 def _without_shapes(request, **how):
+    """Reply like `_answer`, but know no shape before an execution."""
     if "feeds" in request:
         return _answer(request, **how)
-    return {"tensors": {name: {"shape": None} for name in request["outputs"]}}
+    return unknown_shapes(request)
 
 
 right = _answer
@@ -81,9 +91,9 @@ deaf = reference.answer
 
 
 def runs_no_tanh(request):
-    """It knows no shape before a run."""
+    """Know no shape before an execution, and decline to execute a graph with a Tanh."""
     if "feeds" not in request:
-        return {"tensors": {name: {"shape": None} for name in request["outputs"]}}
+        return unknown_shapes(request)
     return {"unsupported": "no Tanh"} if b"Tanh" in Path(request["graph"]).read_bytes() else _answer(request)
 
 
@@ -93,6 +103,7 @@ chokes_on_one_weight = partial(_answer, ops=OPS | {"Mul": lambda a, b: a * np.wh
 
 
 def runs_no_tanh_but_knows_it(request):
+    """Give the right shapes, but decline to execute a graph with a Tanh."""
     has_tanh = b"Tanh" in Path(request["graph"]).read_bytes()
     return _answer(request, reply={"unsupported": "no Tanh"} if has_tanh else None)
 
@@ -106,7 +117,7 @@ enormous = partial(_answer, to_send=lambda result: np.zeros((4000, 4000), "float
 
 
 def inexact_and_unfused(request):
-    """It has two unrelated faults: its Tanh is off, and it cannot run a Relu beside a Tanh."""
-    ops = {node.op for node in graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes()).node}
+    """Answer with two unrelated faults: Tanh is off by 0.5, and a Relu beside a Tanh cannot be executed."""
+    ops = {node.op for node in graph_of(request).node}
     refusal = {"rejected": "the fused kernel cannot be prepared"} if ops >= {"Relu", "Tanh"} else None
     return _answer(request, ops=OPS | {"Tanh": lambda x: np.tanh(x) + np.float32(0.5)}, reply=refusal)

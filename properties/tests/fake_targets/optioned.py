@@ -1,4 +1,4 @@
-"""The reference with an option. With `opset=18` it refuses a Relu."""
+"""The reference as a target that takes options. With `opset=18` it refuses a graph with a Relu."""
 
 from pathlib import Path
 

@@ -1,20 +1,15 @@
-"""Pairs of faults in one op. The target `first` has one fault of each pair, and `both` has both.
-
-A first fault shows on the op's plainest graphs, where a search ends up. A second one needs something more.
-Both make the same dim too large by one, so that only the graph tells them apart.
-`PLANTED_OPS`, if set, names the ops that get their second fault.
-"""
-
-import os
-from pathlib import Path
+"""Pairs of faults in one op. The target `first` has the first fault of each pair, and `both` has both."""
 
 from shapesmith.properties.graph import graphdef, registry
 from shapesmith.properties.targets.adapters import reference
+from shapesmith.properties.tests.fake_targets import graph_of
 
 HANDSHAKE = {"name": "planted", "version": "1"}
 
 
 class Node:
+    """What a fault's condition sees of a node. `node[name]` is an attribute, and `place` counts inputs."""
+
     def __init__(self, node_def, graph_def, tensors):
         self.node_def, self.tensors = node_def, tensors
         self.nodes = {node.name: node for node in graph_def.node}
@@ -34,6 +29,9 @@ class Node:
         return self["padding"] == "SAME" and max(self["strides"]) > 1
 
 
+# The conditions of each op's two faults. The first fault shows on the op's plainest graphs, where a reduction
+# ends up, and the second needs something more. Both make the last dim too large by one, so that only the
+# graph tells them apart.
 PAIRS = {
     "MaxPool": (lambda n: max(n["ksize"]) == 1, lambda n: n.same_and_strided),
     "AvgPool": (lambda n: max(n["ksize"]) == 1, lambda n: n["data_format"] == "NCHW"),
@@ -52,24 +50,22 @@ PAIRS = {
 
 def _answer_with_pairs(request, with_second):
     reply = reference.answer(request)
-    graph_def = graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes())
-    tensors = reply.get("tensors", {})
-    for node_def in graph_def.node if tensors else ():
+    if not (tensors := reply.get("tensors")):
+        return reply
+    graph_def = graph_of(request)
+    for node_def in graph_def.node:
         if node_def.op in PAIRS:
-            node, (first, second) = Node(node_def, graph_def, tensors), PAIRS[node_def.op]
+            node, (shows_first, shows_second) = Node(node_def, graph_def, tensors), PAIRS[node_def.op]
             shape = tensors[f"{node_def.name}:0"]["shape"]
-            if (
-                shape
-                and shape[-1] is not None
-                and (first(node) or (node_def.op in with_second and second(node)))
-            ):
+            has_last_dim = shape and shape[-1] is not None
+            if has_last_dim and (shows_first(node) or (with_second and shows_second(node))):
                 shape[-1] += 1
     return reply
 
 
 def first(request):
-    return _answer_with_pairs(request, ())
+    return _answer_with_pairs(request, with_second=False)
 
 
 def both(request):
-    return _answer_with_pairs(request, os.environ.get("PLANTED_OPS", ",".join(PAIRS)).split(","))
+    return _answer_with_pairs(request, with_second=True)

@@ -1,4 +1,7 @@
-"""Targets that convert SavedModels and keep state. `right` is TensorFlow itself, and the others spoil it."""
+"""Targets that take SavedModels and keep state between calls.
+
+`right` is TensorFlow itself, and each of the others adds a fault or a limitation to it.
+"""
 
 import os
 
@@ -8,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from shapesmith.properties.targets.adapters import reference
-from shapesmith.properties.tests.fake_targets.simple import nodes
+from shapesmith.properties.tests.fake_targets import nodes
 from shapesmith.properties.tests.faulty import running
 from shapesmith.properties.tests.faulty.miscalculating import Fault
 
@@ -27,6 +30,7 @@ def right(request):
 
 
 def changed(request, change):
+    """Return the correct reply, but with `change` applied to each result."""
     reply = right(request)
     if "results" in reply:
         reply["results"] = {name: change(result) for name, result in reply["results"].items()}

@@ -1,4 +1,4 @@
-"""Targets that are wrong in known ways: `py:shapesmith.properties.tests.fake_targets.simple:NAME`."""
+"""Targets that answer only shapes, and are wrong in known ways."""
 
 import os
 import signal
@@ -7,17 +7,13 @@ from pathlib import Path
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.targets.adapters import reference
+from shapesmith.properties.tests.fake_targets import graph_of, nodes, unknown_shapes
 
 HANDSHAKE = {"name": "fake", "version": "1"}
 
 
-def nodes(request, op):
-    graph_def = graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes())
-    return [node for node in graph_def.node if node.op == op]
-
-
 def faithful(request):
-    """It reports the outputs alone, as many real adapters do."""
+    """Answer correctly, but report only the outputs, as many real adapters do."""
     reply = reference.answer(request)
     if "tensors" in reply:
         reply["tensors"] = {name: reply["tensors"].get(name, {"shape": None}) for name in request["outputs"]}
@@ -33,10 +29,11 @@ def declines_all(request):
 
 
 def knows_nothing(request):
-    return {"tensors": request["inputs"] | {name: {"shape": None} for name in request["outputs"]}}
+    return {"tensors": request["inputs"] | unknown_shapes(request)["tensors"]}
 
 
 def guesses(request):
+    """Report 1 for every unknown dim."""
     reply = faithful(request)
     for tensor in reply.get("tensors", {}).values():
         tensor["shape"] = tensor["shape"] and [1 if size is None else size for size in tensor["shape"]]
@@ -67,7 +64,10 @@ def needs_weights_as_bytes(request):
 
 
 def needs_every_attr(request):
-    """It reads a pool's layout only under SAME, so that its findings need more than the absent default."""
+    """Crash if a BiasAdd, or an AvgPool with SAME padding, leaves out its `data_format`.
+
+    The condition on the padding makes the pool's finding require more than the absent default.
+    """
     pools = [node for node in nodes(request, "AvgPool") if graphdef.attr(node, "padding") == "SAME"]
     has_all = all("data_format" in node.attr for node in pools + nodes(request, "BiasAdd"))
     return faithful(request) if has_all else {"error": "KeyError"}
@@ -78,9 +78,11 @@ def hangs_on_tanh(request):
 
 
 def _miscounts_slices(request, mask):
-    """A StridedSlice with the mask gets one dim too many."""
+    """Return a reply in which each StridedSlice that sets `mask` has one dim too many."""
     reply = reference.answer(request)
-    for node in nodes(request, "StridedSlice") if "tensors" in reply else ():
+    if "tensors" not in reply:
+        return reply
+    for node in nodes(request, "StridedSlice"):
         tensor = reply["tensors"][f"{node.name}:0"]
         if graphdef.attr(node, mask) and tensor["shape"] is not None:
             tensor["shape"] = [*tensor["shape"], 1]
@@ -126,20 +128,21 @@ def crashes_otherwise_on_new_axes(request):
 
 def wrong_on_tanh(request):
     reply = reference.answer(request)
-    for node in nodes(request, "Tanh") if "tensors" in reply else ():
+    if "tensors" not in reply:
+        return reply
+    for node in nodes(request, "Tanh"):
         reply["tensors"][f"{node.name}:0"]["dtype"] = "string"
     return reply
 
 
 def wrong_on_tanh_then_garbage(request):
-    return (
-        answers_garbage(request)
-        if nodes(request, "Mean") and Path("shapesmith-out/findings").exists()
-        else wrong_on_tanh(request)
-    )
+    """Give Tanh a wrong dtype and, once a finding has been written, break the protocol on a Mean."""
+    if nodes(request, "Mean") and Path("shapesmith-out/findings").exists():
+        return answers_garbage(request)
+    return wrong_on_tanh(request)
 
 
 def crashes_on_tanh_in_a_function(request):
-    library = graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes()).library
+    library = graph_of(request).library
     assert all(node.op != "Tanh" for function in library.function for node in function.node_def)
     return faithful(request)

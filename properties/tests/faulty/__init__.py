@@ -1,4 +1,8 @@
-"""The reference, each time with one mistake: `py:shapesmith.properties.tests.faulty:NAME`."""
+"""Importers with planted faults, which measure what a check catches.
+
+Each name in `FAULTS` is a target, `py:shapesmith.properties.tests.faulty:NAME`: the reference with that one
+fault in its shapes. Faults in numbers are in `miscalculating`, `in_handlers`, `one_layer` and `eight_bits`.
+"""
 
 from functools import partial
 
@@ -14,7 +18,7 @@ FAULTS = (
     | harder.UNLIKELY
     | realistic.FAULTS
 )
-# Each needs one certain chain of ops, which a default check draws on some seeds at most.
+# Each of these faults needs one particular chain of ops, which a default check draws only by luck.
 MAY_BE_MISSED = set(harder.UNLIKELY)
 HANDSHAKE = reference.HANDSHAKE
 

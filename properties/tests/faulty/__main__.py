@@ -1,4 +1,7 @@
-"""Prints when each fault is caught: `python -m shapesmith.properties.tests.faulty [SEED]...`"""
+"""Prints after how many cases a default strict check catches each fault in shapes.
+
+python -m shapesmith.properties.tests.faulty [SEED]...
+"""
 
 import sys
 

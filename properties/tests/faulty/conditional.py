@@ -1,32 +1,36 @@
-"""Faults that strike only under stated conditions, to see whether a finding names those.
+"""Runs faults that occur only under stated conditions, to test whether a finding names those conditions.
 
-As a target: `py:shapesmith.properties.tests.faulty.conditional:answer` has the `FAULTS` of the module that
-`CONDITIONAL_FAULTS` names, such as `shapesmith.properties.tests.faulty.in_handlers`.
+The target `py:shapesmith.properties.tests.faulty.conditional:answer` has the `FAULTS` of the module that the
+environment variable `CONDITIONAL_FAULTS` names, such as `shapesmith.properties.tests.faulty.in_handlers`.
 """
 
 import os
 from collections.abc import Callable
 from importlib import import_module
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from shapesmith.properties.graph import registry
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.graph.graphdef import GraphDef, producer
+from shapesmith.properties.graph.graphdef import producer
 from shapesmith.properties.targets.adapters import reference
+from shapesmith.properties.tests.fake_targets import graph_of
 from shapesmith.properties.tests.faulty.running import FaultyExecution, Refused, tf
 
 HANDSHAKE = {**reference.HANDSHAKE, "name": "planted", "runs": True}
 
 
 class Refusal(Exception):
-    """The importer refuses the graph."""
+    """Raised by a mistake to make the importer refuse the graph."""
 
 
 class Fault(NamedTuple):
-    """`conditions` describes each of its conditions, by their kinds."""
+    """A fault in `ops`. `conditions` maps the kind of each of its conditions to a description.
+
+    `mistake` takes a Node. It returns a wrong first output, returns None to leave the node right, or raises
+    Refusal.
+    """
 
     ops: list[str]
     conditions: dict[str, str]
@@ -34,15 +38,17 @@ class Fault(NamedTuple):
 
 
 def fault(ops, **conditions):
+    """Return a decorator that turns a mistake into a Fault of these space-separated ops."""
     return lambda mistake: Fault(ops.split(), conditions, mistake)
 
 
 def collected(names):
+    """Return the Faults among a module's globals, by name."""
     return {name: one for name, one in names.items() if isinstance(one, Fault)}
 
 
 class Node:
-    """A node as a mistake sees it. `right` is its first output."""
+    """What a mistake sees of a node: its op, its inputs as arrays, and `right`, its correct first output."""
 
     def __init__(self, run, node_def, inputs, right):
         self._nodes, self._node_def, self.op = run.case.nodes, node_def, node_def.op
@@ -56,7 +62,7 @@ class Node:
 
 
 class Conditional(FaultyExecution):
-    """`struck` gets the names of the faults that have changed something."""
+    """An execution with conditional faults. `struck` collects the names of the faults that took effect."""
 
     def __init__(self, case, feeds, faults):
         super().__init__(case, feeds)
@@ -81,7 +87,7 @@ class Conditional(FaultyExecution):
 def answer(request):
     if "feeds" not in request:
         return reference.answer(request)
-    case = Case(GraphDef.FromString(Path(request["graph"]).read_bytes()), {}, tuple(request["outputs"]))
+    case = Case(graph_of(request), {}, tuple(request["outputs"]))
     try:
         tensors = Conditional(
             case, request["feeds"], import_module(os.environ["CONDITIONAL_FAULTS"]).FAULTS

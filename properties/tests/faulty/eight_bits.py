@@ -1,18 +1,18 @@
 """An importer that computes in 8 bits, on TensorFlow's kernels. It shares no code with the oracle's noise.
 
 Each computed tensor gets a scale and a zero point from the calibration data. A filter has one scale for each
-output channel. As targets: `sound`, and the same with one fault each.
+output channel. The target `sound` is correct, and each of the other two targets has one fault.
 """
 
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case
-from shapesmith.properties.graph.graphdef import GraphDef, producer
+from shapesmith.properties.graph.graphdef import producer
 from shapesmith.properties.targets.adapters import reference
+from shapesmith.properties.tests.fake_targets import graph_of
 from shapesmith.properties.tests.faulty import running
 from shapesmith.properties.tests.faulty.running import (  # It loads TensorFlow without oneDNN.
     Refused,
@@ -21,19 +21,19 @@ from shapesmith.properties.tests.faulty.running import (  # It loads TensorFlow 
 )
 
 HANDSHAKE = running.HANDSHAKE | {"name": "eight bits", "precision": "int8"}
-# By op, the axes of its weights that are not its output channels.
+# For each op with weights, the axes of the weights that share a scale. None means all axes.
 SUMMED_AXES = {"Conv2D": (0, 1, 2), "DepthwiseConv2dNative": (0, 1), "Conv3D": (0, 1, 2, 3), "MatMul": None}
 FIXED_RANGES = {"Sigmoid": (0, 255 / 256), "Softmax": (0, 255 / 256), "Tanh": (-1, 127 / 128)}
 
 
 class EightBits(running.FaultyExecution):
+    """An execution that rounds to 8 bits. `calibrated` holds the tensors of each calibration execution."""
+
     def __init__(self, case, feeds, calibrated, zero_point_error=0, has_one_scale=False):
         super().__init__(case, feeds)
-        self.calibrated, self.zero_point_error, self.has_one_scale = (
-            calibrated,
-            zero_point_error,
-            has_one_scale,
-        )
+        self.calibrated = calibrated
+        self.zero_point_error = zero_point_error
+        self.has_one_scale = has_one_scale
         self.varying = graphdef.descendants(case.graph_def.node, map(producer, case.inputs))
 
     def feed(self, node):
@@ -50,6 +50,7 @@ class EightBits(running.FaultyExecution):
         return [self.activation(node, port, output) for port, output in enumerate(outputs)]
 
     def weights(self, tensor, axes):
+        """Return float32 weights rounded to 8 bits, with one scale for each slice across `axes`."""
         if tensor.dtype != tf.float32 or not size_of(tensor):
             return tensor
         scales = np.maximum(np.abs(tensor).max(axes, keepdims=True), 1e-30) / 127
@@ -57,6 +58,7 @@ class EightBits(running.FaultyExecution):
         return tf.constant(stored * (scales.flat[0] if self.has_one_scale else scales), tf.float32)
 
     def activation(self, node, port, tensor):
+        """Return a float32 output rounded to 8 bits, in the op's fixed range or else its calibrated one."""
         if tensor.dtype != tf.float32:
             return tensor
         seen = np.concatenate([np.ravel(run[f"{node.name}:{port}"]) for run in self.calibrated]).astype(float)
@@ -72,7 +74,7 @@ class EightBits(running.FaultyExecution):
 def _serve(request, **faults):
     if "feeds" not in request:
         return reference.answer(request)
-    case = Case(GraphDef.FromString(Path(request["graph"]).read_bytes()), {}, tuple(request["outputs"]))
+    case = Case(graph_of(request), {}, tuple(request["outputs"]))
     with np.errstate(all="ignore"):
         calibrated = [running.FaultyExecution(case, feeds).run() for feeds in request["calibration"]]
         try:

@@ -1,4 +1,4 @@
-"""What the tables of faults share: families of ops, and graphs with plain settings."""
+"""What the tables of faults share: families of ops, and builders of small example graphs."""
 
 from shapesmith.properties.tests.support.sketch import c, op, x
 

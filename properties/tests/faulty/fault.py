@@ -1,4 +1,4 @@
-"""How one mistake is put into the reference."""
+"""Plants one fault in the reference's import or shape inference."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,10 +19,11 @@ from shapesmith.reference.errors import Undetermined
 
 @dataclass(frozen=True)
 class Fault:
-    """`example` is a smallest graph that earns `verdict`.
+    """A fault in the space-separated `ops`. `example` is a smallest graph on which it gets `verdict`.
 
-    At each node of `ops`, `misread` may change the NodeDef before it is imported, and `mistake` may
-    return the node's outputs from a Site. Where it returns None, or lacks a rank, the node is sound.
+    At each node of `ops`, `misread` may change the NodeDef before it is imported, and `mistake` may return
+    wrong outputs for the node's Site. The node stays right if `mistake` returns None, or asks for a rank or
+    values that are unknown.
     """
 
     verdict: Verdict
@@ -34,7 +35,7 @@ class Fault:
 
 @dataclass
 class Site:
-    """A node and its inputs, as a mistake sees them. `memory` lasts for the graph."""
+    """What a mistake sees of a node and its inputs. `memory` is shared by all nodes of one graph."""
 
     node_def: NodeDef
     node_defs: dict[str, NodeDef]
@@ -44,24 +45,25 @@ class Site:
     memory: dict
 
     def right(self, *inputs, **attrs):
-        """What the reference says, given other inputs or attributes if any."""
+        """Return what the reference's rule gives, with other inputs or attributes if any are passed."""
         return self.rule(*(inputs or self.inputs), **attrs)
 
     def dims(self, place=0):
         return self.inputs[place].dims
 
     def values(self, place):
-        """The elements of an input that is known in full."""
+        """Return the elements of the input at `place`. Raises Undetermined unless all of them are known."""
         items = self.inputs[place].array.ravel().tolist()
         if not all(isinstance(item, int | float) for item in items):
             raise Undetermined
         return items
 
     def source(self, place=0):
+        """Return the NodeDef that produces the input at `place`."""
         return self.node_defs[producer(self.node_def.input[place])]
 
     def follows(self, *ops):
-        """Whether the first input comes from the last of `ops`, whose own comes from the one before."""
+        """True if the chain `ops` leads to this node, with each op as the first input of the next."""
         node = self.node_def
         return all(
             node.input and (node := self.node_defs[producer(node.input[0])]).op == op for op in ops[::-1]
@@ -69,6 +71,7 @@ class Site:
 
 
 def answer(graph: bytes, fault: Fault | None = None) -> Answer:
+    """Return the reference's answer for a serialized graph, with `fault` planted if one is given."""
     graph_def = GraphDef.FromString(graph)
     node_defs, memory = {node.name: node for node in graph_def.node}, {}
     affected = [node for node in graph_def.node if fault and node.op in fault.ops.split()]
@@ -89,12 +92,14 @@ def answer(graph: bytes, fault: Fault | None = None) -> Answer:
 
 
 def serve(fault: Fault, request: dict) -> dict:
+    """Reply to a request of the protocol as the reference with this fault."""
     reply = answer(Path(request["graph"]).read_bytes(), fault)
     is_rejected = reply.kind == "rejected"
     return {"rejected": reply.message} if is_rejected else {"tensors": msgspec.to_builtins(reply.tensors)}
 
 
 def _plant_mistake(node, mistake, node_defs, memory):
+    """Replace an imported node's shape rule with one that tries `mistake` first."""
     sound, constant = node.operation, node.constant
 
     def rule(*inputs, **attrs):

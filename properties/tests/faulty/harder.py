@@ -1,4 +1,4 @@
-"""Faults that need three things at once: three attributes of one node, or three ops in a row."""
+"""Faults that need three things at once: three attributes of one node, or a chain of three ops."""
 
 from shapesmith.properties.tests.faulty.examples import ONES, convolution, depthwise, max_pool, sliced
 from shapesmith.properties.tests.faulty.fault import Fault
@@ -6,6 +6,8 @@ from shapesmith.properties.tests.support.sketch import c, op, x
 
 
 def one_dim_too_many(example, where):
+    """Return a fault that gives the example's last op an extra dim wherever `where(site)` is true."""
+
     def mistake(n):
         right = n.right()
         return (1, *getattr(right, "dims", right)) if where(n) else None
@@ -14,6 +16,7 @@ def one_dim_too_many(example, where):
 
 
 def in_a_row(example):
+    """Return a fault that occurs wherever the last three ops of `example` form a chain."""
     (second,) = example.operands[:1]
     return one_dim_too_many(example, lambda n: n.follows(second.operands[0].node.op, second.node.op))
 
@@ -58,7 +61,7 @@ FAULTS = {
         convolution(op("Pad", op("Transpose", IMAGE, c([0, 2, 3, 1])), NO_PADS), ONES)
     ),
 }
-# No model is built this way, so only chance lines these up, and a default check is too short for that.
+# No model has these chains, so only a random graph can hold them, and a default check draws too few of those.
 UNLIKELY = {
     "concat_reshape_slice": in_a_row(
         sliced(op("Reshape", op("ConcatV2", IMAGE, IMAGE, c(0)), c([2])), [0], [1])

@@ -1,4 +1,4 @@
-"""After how many cases a default strict `check` catches each fault."""
+"""Counts the cases that a default strict `check` needs to catch each fault in shapes."""
 
 import math
 from collections.abc import Iterable
@@ -18,6 +18,8 @@ from shapesmith.properties.verdicts.trial import Trial
 
 
 class FaultyTarget:
+    """An in-process target: the reference with one fault."""
+
     handshake = msgspec.convert(HANDSHAKE, Handshake)
 
     def __init__(self, fault: Fault):
@@ -28,13 +30,16 @@ class FaultyTarget:
 
 
 def hunt(oracle: Oracle, faults: dict[str, Fault], seed: int) -> dict[str, int]:
-    """The faults that are caught. Only a fault's own verdict counts, though `check` fails on others too."""
+    """Return, for each fault that a default check catches, the number of the first case that shows it.
+
+    Only a fault's own verdict counts, though `check` fails on other verdicts too.
+    """
     default = plan(FaultyTarget.handshake)
     return caught_among(filter(None, (each.case() for each in default.slots(seed, None))), faults, oracle)
 
 
 def caught_among(cases: Iterable[Case], faults: dict[str, Fault], oracle: Oracle) -> dict[str, int]:
-    """For each fault that is caught, the number of the first case that shows it."""
+    """Return, for each fault that these cases catch, the number of the first case that shows it."""
     caught: dict[str, int] = {}
     for number, case in enumerate(cases, 1):
         uncaught = {name: fault for name, fault in faults.items() if name not in caught}
@@ -45,7 +50,10 @@ def caught_among(cases: Iterable[Case], faults: dict[str, Fault], oracle: Oracle
 
 
 def _caught_by(case: Case, faults: dict[str, Fault], oracle: Oracle):
-    """TensorFlow is asked only where a fault makes a difference."""
+    """Yield the names of the faults that get their own verdict on this case.
+
+    TensorFlow is asked only where a fault changes the reference's answer.
+    """
     ops = {node.op for node in case.graph_def.node}
     present = {name: fault for name, fault in faults.items() if ops.intersection(fault.ops.split())}
     sound = present and answer(case.serialized)
@@ -54,7 +62,7 @@ def _caught_by(case: Case, faults: dict[str, Fault], oracle: Oracle):
             trial = Trial(case, oracle.examine(case, faulty_answer.tensors), faulty_answer)
             if case.is_tentative and trial.truth.status != "valid":
                 return
-            if fault.verdict in CAUSES.get(trial.verdict, ()):  # A later op stumbles over the wrong shape.
+            if fault.verdict in CAUSES.get(trial.verdict, ()):  # A later op may fail on the wrong shape.
                 trial = earlier_divergence(Engine(Judge(FaultyTarget(fault), oracle), trial, math.inf))
             if trial and trial.verdict == fault.verdict:
                 yield name

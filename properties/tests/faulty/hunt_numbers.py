@@ -1,4 +1,7 @@
-"""What a default `check` makes of each fault in numbers: `python -m ...faulty.hunt_numbers [SEED]`"""
+"""Prints after how many cases a default check catches each fault in numbers, and any wrongly blamed ops.
+
+python -m shapesmith.properties.tests.faulty.hunt_numbers [SEED]
+"""
 
 import sys
 
@@ -10,16 +13,21 @@ from shapesmith.properties.tests.faulty.running import InProcess
 
 
 def hunt(oracle, faults, seed=0, failures=3):
-    """For each fault that is caught: after how many cases, and the findings that its first failures give."""
+    """Return, for each fault that is caught, the number of the first case that shows it, and its findings.
+
+    A fault is tried until it has failed on `failures` cases.
+    """
     runs = {name: Run(Settings(seed=seed), InProcess(fault), oracle) for name, fault in faults.items()}
     caught = {}
     for number, case_seed in enumerate(next(iter(runs.values())).plan.slots(seed, None), 1):
-        uncaught = [name for name, run in runs.items() if sum(run.hits().values()) < failures]
-        wanted = {op for name in uncaught for op in faults[name].ops.split()}
+        pending = [name for name, run in runs.items() if sum(run.hits().values()) < failures]
+        wanted = {op for name in pending for op in faults[name].ops.split()}
         if case_seed.spec.chain and not case_seed.spec.size and not wanted.intersection(case_seed.spec.chain):
             continue
         case = case_seed.case()
-        for name in uncaught if case and not case.defect else ():
+        if not case or case.defect:
+            continue
+        for name in pending:
             if set(faults[name].ops.split()) <= set(case.ops):
                 trial = runs[name].judge.trial(case)
                 if trial.verdict == "wrong-values" and runs[name].record(trial).bucket:

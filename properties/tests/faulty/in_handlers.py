@@ -1,4 +1,7 @@
-"""Planted faults in op handlers, each striking under one or two conditions."""
+"""Faults in an importer's op handlers, each of which occurs under one or two conditions.
+
+The module `conditional` runs them.
+"""
 
 import numpy as np
 
@@ -6,7 +9,7 @@ from shapesmith.properties.tests.faulty.conditional import Refusal, collected, f
 
 
 def _real(array):
-    """The array as float64, or an empty one if it does not hold real numbers."""
+    """Return the array as float64, or an empty array if it does not hold real numbers."""
     array = np.asarray(array)
     if array.dtype.kind in "iuf" or array.dtype.name == "bfloat16":
         return array.astype(np.float64)
@@ -14,7 +17,7 @@ def _real(array):
 
 
 def _fed(node, i):
-    """The real numbers in operand i, or none if it is a Const."""
+    """Return the real numbers in operand `i`, or an empty array if the operand is a Const."""
     return np.zeros(0) if node.is_const(i) else _real(node.inputs[i])
 
 
@@ -30,7 +33,7 @@ def _negative_const(node, i):
 
 
 def _corrupted(right):
-    """An array of the same shape and dtype in which every element is plainly different."""
+    """Return an array of the same shape and dtype in which every element is clearly different."""
     right = np.asarray(right)
     kind = right.dtype.kind
     if kind == "b":
@@ -47,7 +50,7 @@ def _corrupted(right):
 
 
 def _wrong(node, compute):
-    """What compute() gives if that is plainly wrong in its numbers; failing that, the spoiled result."""
+    """Return `compute()` if its numbers are clearly wrong, and otherwise the right result, corrupted."""
     right = np.asarray(node.right)
     if _real(right).size:
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-"""Faults that change only numbers. A mistake gets a Site of `running.py`, and is None where sound."""
+"""Faults that change only numbers. The module `running` executes graphs with them."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,22 +7,27 @@ import numpy as np
 
 
 class Fault(NamedTuple):
-    """`ops` are all that it needs, and it strikes at the last of them."""
+    """A fault that needs the space-separated `ops` in the graph, and occurs at the last of them.
+
+    `mistake` takes a `running.Site`, and returns a wrong first output, or None to leave the node right.
+    """
 
     ops: str
     mistake: Callable
 
 
 def in_float32(formula):
+    """Return a mistake that computes a float32 node as `formula` of its first input."""
     return lambda n: formula(n.inputs[0]) if n["T"] == "float32" else None
 
 
 def spatial(n):
+    """Return the axes of the height and the width in the node's layout."""
     return (2, 3) if n["data_format"] == "NCHW" else (1, 2)
 
 
 def padded_on_the_wrong_side(n):
-    """Mirrored in and out, so that the odd row and column of padding come first."""
+    """Put the odd row and column of SAME padding first, by mirroring the operands and the result."""
     x, *kernel = n.inputs
     if n["padding"] == "SAME":
         mirrored = n.right(np.flip(x, spatial(n)), *(np.flip(k, (0, 1)) for k in kernel))
@@ -46,7 +51,7 @@ def multiplier_first(n):
 
 
 def columns_before_depth(n):
-    """The order of ONNX's CRD mode."""
+    """Compute DepthToSpace in the order of ONNX's CRD mode."""
     (x,), block = n.inputs, n["block_size"]
     if n["data_format"] != "NHWC":
         return None
@@ -70,11 +75,12 @@ def negative_stride_not_reversed(n):
 
 
 def after(op, mistake):
+    """Return a mistake that calls `mistake(site, earlier_site)` if the first operand comes from `op`."""
     return lambda n: (earlier := n.after(op)) and mistake(n, earlier)
 
 
 def pad_fused_as_lowest(n, pad):
-    """Zeros that a Pad adds can win a MaxPool. Its own padding cannot."""
+    """Treat a Pad as the MaxPool's own padding, which never wins the maximum, though the Pad's zeros can."""
     return n.right(np.pad(*pad.inputs, constant_values=-100))
 
 
@@ -116,7 +122,7 @@ FAULTS = {
     "greater_or_equal": Fault("Greater", lambda n: n.right(op="GreaterEqual")),
     "relu6_unbounded": Fault("Relu6", lambda n: n.right(op="Relu")),
     "alpha_ignored": Fault("LeakyRelu", lambda n: n.right(alpha=0.2)),
-    # These differ only on very small or very large numbers.
+    # These faults show only on very small or very large numbers.
     "expm1_as_a_difference": Fault("Expm1", in_float32(lambda x: np.exp(x) - np.float32(1))),
     "log1p_of_a_sum": Fault("Log1p", in_float32(lambda x: np.log(np.float32(1) + x))),
     "softplus_by_its_formula": Fault("Softplus", in_float32(lambda x: np.log(np.float32(1) + np.exp(x)))),

@@ -68,7 +68,11 @@ def overwrites_minus_one(n):
 
 
 def slices_with(length):
-    """`length(size, begin, end)` is for forward ranges of stride 1 with both ends given, or gives None."""
+    """Return a mistake that gives a StridedSlice's dims the size `length(size, begin, end)`.
+
+    Only ranges of stride 1 with both ends given are affected. A dim stays right where `length` returns a
+    false value.
+    """
 
     def mistake(n):
         right = n.right()

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from shapesmith.properties.tests.fake_targets.simple import nodes
+from shapesmith.properties.tests.fake_targets import nodes
 from shapesmith.properties.tests.faulty import running
 from shapesmith.properties.tests.faulty.miscalculating import Fault
 
@@ -12,7 +12,7 @@ HANDSHAKE = running.HANDSHAKE
 
 
 def _flipped_in_block_13(n):
-    """In MobileNetV2, only that block has a stride of 2 on 576 channels."""
+    """Flip the filter of MobileNetV2's block 13, the only one with a stride of 2 on 576 channels."""
     image, kernel = n.inputs
     return n.right(image, np.flip(kernel, 0)) if (n["strides"][1], image.shape[-1]) == (2, 576) else None
 
@@ -26,6 +26,10 @@ sound = running.rounded
 
 
 def thousands_for_the_whole(request):
+    """Return 1000 for every element if the graph has three MatMuls and only one output is asked for.
+
+    So a whole model of three layers is wrong, while each of its layers is right.
+    """
     reply, is_whole = sound(request), len(nodes(request, "MatMul")) == 3 and len(request["outputs"]) == 1
     if "results" in reply and is_whole:
         reply["results"] = {name: np.full_like(result, 1000) for name, result in reply["results"].items()}

@@ -19,6 +19,8 @@ from shapesmith.reference.ops import RULES
 
 
 def refused(example, where, ops=None):
+    """Return a fault that refuses a node of `ops`, or of the example's last op, if `where(site)` is true."""
+
     def mistake(n):
         if where(n):
             raise GraphError("attr.valid", "this is not supported")

@@ -1,4 +1,4 @@
-"""Faults that show only at the sizes of real models, or on the runs of ops that front ends write."""
+"""Faults that show only at the sizes of real models, or on the chains of ops that front ends write."""
 
 from shapesmith.properties.graph.graphdef import producer
 from shapesmith.properties.tests.faulty.examples import ONES, concat, convolution, depthwise, sliced
@@ -8,6 +8,7 @@ from shapesmith.properties.tests.support.sketch import c, op, x
 
 
 def at_least(least, sizes):
+    """True if any of the `sizes` is known and at least `least`."""
     return any(isinstance(size, int) and size >= least for size in sizes)
 
 
@@ -16,7 +17,10 @@ def sources(n, node):
 
 
 def comes_from(n, *path, node=None):
-    """Whether some input comes from the first of `path`, some input of which comes from the next."""
+    """True if some input of the node comes from `path[0]`, some input of that from `path[1]`, and so on.
+
+    Each item of `path` is one op, or several space-separated alternatives.
+    """
     return not path or any(
         source.op in path[0].split() and comes_from(n, *path[1:], node=source)
         for source in sources(n, node or n.node_def)
@@ -24,6 +28,7 @@ def comes_from(n, *path, node=None):
 
 
 def is_shared(n, node):
+    """True if more than one node takes `node` as an input."""
     return sum(node.name in map(producer, other.input) for other in n.node_defs.values()) > 1
 
 

@@ -1,7 +1,8 @@
 """An importer that runs graphs on TensorFlow's kernels, and takes its shapes from the reference.
 
-As targets: `py:shapesmith.properties.tests.faulty.running:rounded` is sound, but off in the last places.
-`...:planted` has the faults of `miscalculating.py` that `PLANTED_FAULTS` names.
+The target `py:shapesmith.properties.tests.faulty.running:rounded` is correct, but its inexact results are off
+by a few units in the last place. The target `planted` has the faults of `miscalculating.py` that the
+environment variable `PLANTED_FAULTS` names.
 """
 
 import os
@@ -30,7 +31,7 @@ from shapesmith.properties.tests.faulty.miscalculating import FAULTS
 
 HANDSHAKE = {**reference.HANDSHAKE, "name": "kernels", "runs": True}
 ULPS = 4
-# Their results are exact, although they are not among their operands.
+# The results of these ops are exact, although they are not copies of the operands' elements.
 EXACT = [
     "Const",
     "Cast",
@@ -70,7 +71,7 @@ INEXACT_IN_BODIES = [
 
 @dataclass
 class Site:
-    """A node and its operands, as a mistake sees them. Attributes are its items."""
+    """What a mistake sees of a node and its operands. `site[name]` is an attribute of the node."""
 
     run: "FaultyExecution"
     node: NodeDef
@@ -80,20 +81,22 @@ class Site:
         return registry.setting(self.node, name)
 
     def right(self, *inputs, op=None, **attrs):
-        """What TensorFlow gives, with other operands, attributes or another op if any."""
+        """Return the node's first output from TensorFlow, with any other operands, attributes or op given."""
         node = NodeDef(name=self.node.name, op=op or self.node.op, attr=self.node.attr)
         for name, value in attrs.items():
             graphdef.write_attr(node.attr[name], registry.signature(node.op).kinds[name], value)
         return kernels.run(node, [tf.constant(array) for array in inputs or self.inputs])[0].numpy()
 
     def after(self, *ops):
-        """The Site of the first operand, if that is one of `ops`."""
+        """Return the Site of the node that produces the first operand, or None if its op is not in `ops`."""
         earlier = self.run.case.nodes[producer(self.node.input[0])]
         return self.run.site(earlier) if earlier.op in ops else None
 
 
 class FaultyExecution(Execution):
-    def __init__(self, case, feeds, faults=(), rounding=None):
+    """An execution of a case on `feeds`, with planted `faults` and, if `rounding`, with rounding errors."""
+
+    def __init__(self, case, feeds, faults=(), rounding=False):
         super().__init__(case)
         self.feeds, self.faults, self.rounding = feeds, faults, rounding
         self.rng = np.random.default_rng(len(case.serialized))
@@ -119,7 +122,11 @@ class FaultyExecution(Execution):
         return outputs
 
     def _rounded(self, output, inputs):
-        """Whether an op is inexact is told from its numbers, and not from the suite's own table."""
+        """Return a float output moved by a few units in the last place, unless the op only copied numbers.
+
+        The numbers decide whether the op is inexact, so that this target does not depend on shapesmith's own
+        table of ops.
+        """
         if not output.dtype.is_floating or output.dtype == tf.bfloat16:
             return output
         result = np.asarray(output)
@@ -128,15 +135,16 @@ class FaultyExecution(Execution):
         limits = [0, np.finfo(result.dtype).min, np.finfo(result.dtype).max]  # as for an empty segment
         if (np.isin(sample, np.concatenate([limits, *given]).astype(result.dtype)) | np.isnan(sample)).all():
             return output
-        if self.rounding == "half":
-            return tf.constant(result.astype(np.float16).astype(result.dtype))
         steps = self.rng.integers(-ULPS, ULPS + 1, result.shape) // (1 if result.itemsize > 2 else 3)
         moved = np.where(np.isfinite(result) & (result != 0), result + steps * np.spacing(result), result)
         return tf.constant(moved.astype(result.dtype))
 
 
 def _round_inside_bodies(graph_def):
-    """What a Session runs is out of reach, so each inexact result there is multiplied by nearly 1."""
+    """Edit the graph to multiply each inexact result inside a function, branch or loop by nearly 1.
+
+    A Session runs those nodes, so `FaultyExecution` cannot round their results.
+    """
     in_region = regions.needing_a_session(graphdef.in_order(graph_def.node)).nodes
     for function in (None, *graph_def.library.function):
         nodes = function.node_def if function else graph_def.node
@@ -158,7 +166,8 @@ def _round_inside_bodies(graph_def):
             nodes.extend([factor, NodeDef(name=name, op="Mul", input=inputs, attr={"T": node.attr["T"]})])
 
 
-def results(graph, feeds, outputs, faults=(), rounding=None):
+def results(graph, feeds, outputs, faults=(), rounding=False):
+    """Execute a serialized graph, and return the arrays of its `outputs` by name."""
     graph_def = GraphDef.FromString(graph)
     if rounding:
         _round_inside_bodies(graph_def)
@@ -168,6 +177,8 @@ def results(graph, feeds, outputs, faults=(), rounding=None):
 
 
 class InProcess:
+    """A target in this process that executes graphs with the given faults in numbers."""
+
     spec, requests, handshake = "kernels", 0, msgspec.convert(HANDSHAKE, Handshake)
 
     def __init__(self, *faults):
@@ -188,6 +199,7 @@ class InProcess:
 
 
 def serve(request, **how):
+    """Reply to a request of the protocol. `how` holds the `faults` and `rounding` for `results`."""
     if "feeds" not in request:
         return reference.answer(request)
     return {
@@ -195,7 +207,7 @@ def serve(request, **how):
     }
 
 
-rounded, in_half = partial(serve, rounding="ulps"), partial(serve, rounding="half")
+rounded = partial(serve, rounding=True)
 
 
 def planted(request):

@@ -1,7 +1,9 @@
-"""Checks that cannot fail: `python -m shapesmith.properties.tests.faulty.sweep [SEED]`
+"""Finds the ops for which a default check passes a target that computes nothing.
 
-For each op, a target that computes nothing must fail a default check. It gives the right shapes, and fills
-the op's results with zeros, with ones, or with its first operand.
+python -m shapesmith.properties.tests.faulty.sweep [SEED]
+
+Such a target gives the right shapes, but fills the op's results with zeros, with ones, or with its first
+operand. A check should fail it, unless that is what the op computes.
 """
 
 import sys
@@ -28,6 +30,8 @@ FILLINGS = {
 
 
 class FillingTarget(running.InProcess):
+    """An in-process target that replaces the results of `op` with one of the `FILLINGS`."""
+
     def __init__(self, op, filling):
         super().__init__()
         self.op, self.filling = op, filling
@@ -51,10 +55,11 @@ class FillingExecution(running.FaultyExecution):
         self.target, self.has_filled = target, False
 
     def run(self):
-        """An op without numbers of its own, such as Enter, spoils all results."""
+        """Execute the graph. If no result of the op was filled, as for an Enter, fill all outputs instead."""
         tensors = super().run()
-        for name in () if self.has_filled else self.case.outputs:
-            tensors[name] = self._filling(self.case.nodes[graphdef.producer(name)], tensors[name])
+        if not self.has_filled:
+            for name in self.case.outputs:
+                tensors[name] = self._filling(self.case.nodes[graphdef.producer(name)], tensors[name])
         return tensors
 
     def feed(self, node):
@@ -86,18 +91,15 @@ class FillingExecution(running.FaultyExecution):
 
 
 def sweep(oracle, ops=(), seed=0):
-    """For each op, the fillings that pass every case of a default check that was built for that op."""
+    """Return, for each op that has any, the fillings that pass all of a default check's cases for that op."""
     whole, seeds = plan(running.InProcess.handshake), defaultdict(list)
     for case_seed in whole.slots(seed, None):
         if len(case_seed.spec.chain) == 1 and not case_seed.spec.size and case_seed.spec.defect is None:
             seeds[case_seed.spec.chain[0]].append(case_seed)
 
     def is_caught(op, filling):
-        judge, cases = (
-            Judge(FillingTarget(op, filling), oracle),
-            filter(None, (one.case() for one in seeds[op])),
-        )
-        tally = Tally()
+        judge, tally = Judge(FillingTarget(op, filling), oracle), Tally()
+        cases = filter(None, (one.case() for one in seeds[op]))
         for trial in map(judge.trial, cases):
             if trial.verdict == "wrong-values":
                 return True

@@ -20,7 +20,10 @@ from shapesmith.reference import GraphError
 
 
 def unchecked(example, constraint, where=lambda n: True, ops=None):
-    """Where the example's op would be refused for `constraint`, its first input's shape goes through."""
+    """Return a fault that does not check `constraint` in `ops`, or in the example's last op.
+
+    Where a node breaks the constraint and `where(site)` is true, the node gets the shape of its first input.
+    """
 
     def mistake(n):
         try:

@@ -1,7 +1,9 @@
-"""What the properties draw and catch: `python -m shapesmith.properties.tests.faulty.under_pytest [SEED]`
+"""Prints how many examples the pytest properties draw, and which faults in shapes those examples miss.
+
+python -m shapesmith.properties.tests.faulty.under_pytest [SEED]
 
 Until a property fails, its examples do not depend on the target's answers. So pytest runs once, as a user
-runs it, with this module as a plugin that records the examples. Then each is put to every fault.
+runs it, with this module as a plugin that records the examples. Then each example is tried on every fault.
 """
 
 import os
@@ -25,6 +27,7 @@ _examples = defaultdict[str, list[Case]](list)
 
 
 def examples_by_property(seed: int, *selection: str) -> dict[str, list[Case]]:
+    """Run pytest with the arguments in `selection`, and return the cases that each property has judged."""
     command = [sys.executable, "-m", "pytest", "-q", "--pyargs", "shapesmith.properties", *selection]
     command += ["-p", __spec__.name, "--shapesmith-target", "reference", "--shapesmith-seed", str(seed)]
     with TemporaryDirectory() as folder:

@@ -1,6 +1,6 @@
-"""Small graphs for the adapters' tests, and ways to put them to an importer.
+"""Small graphs for the adapters' tests, and ways to send them to an importer.
 
-An importer is tested if SHAPESMITH_<NAME>_PYTHON names an interpreter that has it.
+An importer is tested if SHAPESMITH_<NAME>_PYTHON names an interpreter that has it installed.
 """
 
 import base64
@@ -29,7 +29,7 @@ EXAMPLES = Path(__file__).parents[3] / "docs" / "examples"
 
 
 class Graph:
-    """The Placeholder `x`, and whatever is added to it."""
+    """A GraphDef that is built node by node. It starts with the Placeholder `x`."""
 
     def __init__(self, shape, dtype="float32"):
         self.graph_def = GraphDef(versions={"producer": 1000})
@@ -37,6 +37,7 @@ class Graph:
         self.feed("x", shape, dtype)
 
     def feed(self, name, shape, dtype="float32"):
+        """Add a Placeholder, and return the graph."""
         dims = [{"size": -1 if dim is None else dim} for dim in shape or []]
         attr = {
             "dtype": {"type": as_dtype(dtype).as_datatype_enum},
@@ -47,7 +48,11 @@ class Graph:
         return self
 
     def add(self, name, op, *inputs, **attrs):
-        """An input is a tensor's name, or a Const's value. An attribute of None is left out."""
+        """Add a node, and return the graph.
+
+        An input is a tensor's name, or the value of a new Const. `T` is float32 unless it is given, and an
+        attribute of None is left out.
+        """
         sources = [self.source(f"{name}/{index}", value) for index, value in enumerate(inputs)]
         attr = {
             key: attr_value(key, value)
@@ -58,6 +63,7 @@ class Graph:
         return self
 
     def source(self, name, value):
+        """Return `value` if it is a tensor's name. Otherwise add it as a Const, and return `name`."""
         if isinstance(value, str):
             return value
         tensor = make_tensor_proto(value)
@@ -68,6 +74,7 @@ class Graph:
         return target.ask(Case(self.graph_def, {}, outputs))
 
     def outcome(self, target, output="y:0"):
+        """Return the target's shape for `output`, or its crash's message, or else its kind of answer."""
         answer = self.ask(target, output)
         if answer.kind == "tensors":
             return list(answer.tensors[output].shape)
@@ -81,12 +88,13 @@ def attr_value(key, value):
         return {"f": value}
     if isinstance(value, list):
         return {"list": {"i": value}}
-    return (
-        {"s": value.encode()} if isinstance(value, str) else {"b" if isinstance(value, bool) else "i": value}
-    )
+    if isinstance(value, str):
+        return {"s": value.encode()}
+    return {"b": value} if isinstance(value, bool) else {"i": value}
 
 
 def one(op, shape, *operands, **attrs):
+    """Return a graph with the one op `y`, which takes an `x` of this shape and then the `operands`."""
     return Graph(shape).add("y", op, "x", *operands, **attrs)
 
 
@@ -95,11 +103,12 @@ def ones(*shape):
 
 
 def window(**attrs):
+    """Return the attributes of a plain convolution or pool, updated with `attrs`."""
     return {"strides": [1, 1, 1, 1], "padding": "VALID", "data_format": "NHWC", **attrs}
 
 
 def tail(size, begin, step):
-    """x[begin::step]"""
+    """Return the graph of `x[begin::step]`, for a vector of this size."""
     masks = dict.fromkeys(["begin_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"], 0)
     return one("StridedSlice", [size], [begin], [0], [step], Index=DT_INT32, end_mask=1, **masks)
 
@@ -114,17 +123,23 @@ def convolution():
 
 
 def noise(*shape):
+    """Return a float32 array of random numbers that depend only on the shape."""
     return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
 
 
 def interpreter_of(importer):
+    """Return the Python interpreter that has this importer, or skip the test if none is named."""
     variable = f"SHAPESMITH_{importer.upper()}_PYTHON"
     return os.environ.get(variable) or pytest.skip(f"{variable} is not set")
 
 
 @contextmanager
 def conversation(spec, python=None, folder=None):
-    """A function that sends one request as the protocol spells it, and returns the reply."""
+    """Start a target, and yield a function `send(graph, outputs, feeds=None)` that returns its reply.
+
+    The request and the reply are plain JSON, and do not pass through shapesmith's own client.
+    `send.handshake` holds the target's handshake.
+    """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
         subprocess.Popen(resolve(spec, python).command, cwd=folder, **pipes) as process,

@@ -1,4 +1,4 @@
-"""The mark of a test that compares a recording with the installed TensorFlow."""
+"""A mark that skips a test unless the installed TensorFlow is the release that the fixtures come from."""
 
 from importlib.metadata import version
 

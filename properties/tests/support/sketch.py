@@ -1,4 +1,4 @@
-"""Small graphs written as expressions, for cases that are listed and not drawn.
+"""Small graphs written as expressions, for cases that a test spells out instead of drawing them.
 
 >>> case_of(op("Mean", x([None, 3]), c([1]), keep_dims=True)).ops
 ['Mean']
@@ -19,7 +19,7 @@ from shapesmith.properties.strategies.draft import PRODUCER, Draft, Scope
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A node that has no name yet. Used twice, it is still one node."""
+    """One output of a node that has no name yet. A term that is used twice is still one node."""
 
     node: NodeDef
     dtype: str
@@ -29,28 +29,33 @@ class Term:
     feed: Value | None = None
 
     def after(self, *controls: "Term") -> "Term":
+        """Return this term with control inputs from `controls`."""
         return replace(self, controls=controls)
 
     def at(self, port: int, dtype: str | None = None) -> "Term":
-        """Another output of the same node."""
+        """Return another output of the same node."""
         return replace(self, port=port, dtype=dtype or self.dtype)
 
 
 def x(shape: Sequence[int | None] | None, dtype: str = "float32", fed: Sequence[int] | None = None) -> Term:
-    """A Placeholder. Unless `fed` says otherwise, it is run with 2 for each unknown dim."""
+    """Return a Placeholder. It is fed the shape `fed` or, by default, its own with 2 for each unknown dim."""
     if fed is None:
         fed = [2 if size is None else size for size in ([None] if shape is None else shape)]
     return Term(graphdef.placeholder("", dtype, shape), dtype, feed=Value(tuple(fed)))
 
 
 def c(values: Any, dtype: str = "int32") -> Term:
-    """A Const of a number, nested lists or an array."""
+    """Return a Const of a number, nested lists or an array."""
     array = np.array(values, dtype)
     return Term(graphdef.const("", dtype, array.shape, array.ravel().tolist()), dtype)
 
 
 def op(name: str, /, *operands: Term, **attrs: Any) -> Term:
-    """Type and length attributes follow from the operands. Defaults are written out, unless given as None."""
+    """Return the first output of a new node of the op `name`.
+
+    Type and length attributes follow from the operands. Defaults are written out, unless they are given as
+    None.
+    """
     draft = Draft(lambda limit: 0, Scope(frozenset(), frozenset([name])), corners=set(), room=1)
     given = {key: value for key, value in attrs.items() if value is not None}
     result = draft.add(name, [Value((), dtype=term.dtype) for term in operands], None, **given)
@@ -61,6 +66,7 @@ def op(name: str, /, *operands: Term, **attrs: Any) -> Term:
 
 
 def case_of(output: Term, producer: int = PRODUCER) -> Case:
+    """Return the case whose graph computes `output`. Nodes are numbered in order: `x1`, `c2`, `y3`."""
     graph_def = GraphDef(versions={"producer": producer})
     feeds: dict[str, Value] = {}
     names: dict[int, str] = {}
@@ -68,7 +74,10 @@ def case_of(output: Term, producer: int = PRODUCER) -> Case:
     def add_node(term: Term) -> str:
         if id(term.node) in names:
             return names[id(term.node)]
-        inputs = [add_node(operand) + f":{operand.port}" * bool(operand.port) for operand in term.operands]
+        inputs = []
+        for operand in term.operands:
+            source = add_node(operand)
+            inputs.append(f"{source}:{operand.port}" if operand.port else source)
         inputs += [f"^{add_node(control)}" for control in term.controls]
         node = graph_def.node.add()
         node.CopyFrom(term.node)

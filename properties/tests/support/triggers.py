@@ -1,4 +1,4 @@
-"""Looking at a case's graph for a bug's trigger."""
+"""Helpers for asking whether a case's graph holds the trigger of a known bug."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -18,7 +18,10 @@ from shapesmith.properties.oracle.truth import Truth
 
 
 class Graph:
-    """TensorFlow is asked at most once, and only when a test gets as far as needing its answer."""
+    """A case's graph, with what TensorFlow says of it.
+
+    TensorFlow is asked at most once, and only when a trigger needs its answer.
+    """
 
     def __init__(self, case: Case, oracle: Oracle) -> None:
         self.case, self._oracle = case, oracle
@@ -35,13 +38,13 @@ class Graph:
 
     @cached_property
     def compared(self) -> set[str]:
-        """The nodes whose numbers, and not only whose shapes, lead to an output that has a tolerance."""
+        """The names of the nodes whose numbers, and not only shapes, reach an output that has a tolerance."""
         outputs: Iterable[str] = self.truth.numbers.tolerances if self.truth.numbers else ()
         return graphdef.ancestors(self._passing_numbers_on, outputs, control=False)
 
     @cached_property
     def fed(self) -> set[str]:
-        """The nodes whose numbers depend on a Placeholder's."""
+        """The names of the nodes whose numbers depend on a Placeholder's."""
         return graphdef.descendants(self._passing_numbers_on, map(producer, self.case.inputs))
 
     @property
@@ -49,7 +52,7 @@ class Graph:
         return [node for node in self.case.nodes.values() if facts(node.op).kind not in ("shape", "constant")]
 
     def result(self, tensor: str) -> "Result":
-        """Identities are looked through, as importers do."""
+        """Return the Result for a tensor's name, looking through Identity nodes as importers do."""
         while (node := self.case.nodes[producer(tensor)]).op == "Identity":
             tensor = data_inputs(node)[0]
         return Result(self, tensor)
@@ -76,11 +79,12 @@ class Result:
 
     @property
     def takers(self) -> list["Result"]:
+        """The results of the nodes that take this tensor, directly or through Identity nodes."""
         return [other for other in self.graph.results if other.op != "Identity" and self in other.operands]
 
     @property
     def shape(self) -> Shape | None:
-        """In TensorFlow's run, if it has one there."""
+        """The tensor's shape in TensorFlow's execution, or None if it has none there."""
         runs = self.graph.truth.runs
         return runs[0].shapes.get(self.name) if runs else None
 
@@ -90,7 +94,7 @@ class Result:
 
     @property
     def values(self) -> list[Any]:
-        """The elements of a small Const, and none for anything else."""
+        """The elements of a small Const, or an empty list for any other node."""
         return graphdef.const_values(self.node) or []
 
     @property
@@ -99,7 +103,7 @@ class Result:
 
     @property
     def fed_numbers(self):
-        """What a Placeholder is fed in the judged run. Anything else has none."""
+        """The array that this Placeholder is fed in the judged execution, or an empty one for other nodes."""
         numbers = self.graph.truth.numbers
         return numbers.feeds[self.name].numpy() if numbers and self.name in numbers.feeds else np.zeros(0)
 
@@ -111,7 +115,7 @@ class Result:
         return registry.setting(self.node, name)
 
     def before(self, *ops: str) -> "Result":
-        """Goes back along first operands for as long as the op is one of `ops`."""
+        """Follow first operands backwards, and return the first result whose op is not one of `ops`."""
         return self.operands[0].before(*ops) if self.op in ops else self
 
 
@@ -120,7 +124,11 @@ Trigger = Callable[[Result], bool]
 
 @dataclass(frozen=True)
 class Bug:
-    """`trigger` is tried on the nodes whose op is in `at`. Only a run shows a bug that `needs_run`."""
+    """A known bug of an importer, described by the graphs that trigger it.
+
+    `trigger` is tried on each node whose op is in `at`. A bug that `needs_run` shows only in the numbers of
+    an execution.
+    """
 
     at: tuple[str, ...]
     needs_run: bool
@@ -131,6 +139,7 @@ class Bug:
         return self.trigger.__name__
 
     def is_in(self, graph: Graph) -> bool:
+        """True if the graph is valid, and holds the trigger in a place where a check could see the bug."""
         places = [result for result in graph.results if result.op in self.at and self.trigger(result)]
         if not places or graph.truth.status != "valid":
             return False

@@ -1,8 +1,8 @@
-"""A wait for another process, which fails the test where it would hang it."""
+"""Waiting for another process, with a deadline, so that a test fails instead of hanging."""
 
 import time
 
-# It measures no speed, and is far above what a busy machine needs.
+# The deadline is no test of speed, so it is far above what a busy machine needs.
 TIMEOUT_SECONDS = 240
 
 
