@@ -10,7 +10,12 @@ from shapesmith import reference
 from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.tools.manual.calls import case_of, example_of
-from shapesmith.properties.tools.manual.changes import at_other_ranks, calls_around, changes, hidings
+from shapesmith.properties.tools.manual.changes import (
+    at_other_ranks,
+    calls_around,
+    changes,
+    with_operand_hidden,
+)
 from shapesmith.properties.tools.manual.page import PAGE, entries, page, varied_ops
 from shapesmith.properties.tools.manual.refusals import refusals
 from shapesmith.properties.verdicts.trial import Trial, fails
@@ -67,12 +72,12 @@ def test_a_faulty_operand_that_is_partly_known_is_answered_or_refused():
     """Such as a stride of 0 beside an unknown one."""
     count = 0
     for op in varied_ops():
-        for place, changed in changes(example_of(op)):
-            is_literal = isinstance(place, int) and isinstance(changed.operands[place], list)
-            for call in hidings(changed, place) if is_literal else ():
-                count += 1
-                with suppress(GraphError):
-                    infer(import_graph(case_of(call).graph_def))
+        for position, changed in changes(example_of(op)):
+            if isinstance(position, int) and isinstance(changed.operands[position], list):
+                for call in with_operand_hidden(changed, position):
+                    count += 1
+                    with suppress(GraphError):
+                        infer(import_graph(case_of(call).graph_def))
     assert count > 5000
 
 

@@ -33,6 +33,11 @@ class Input:
         return "x[...]" if self.shape is None else f"x[{', '.join(map(str, self.shape)) or '()'}]"
 
 
+def fed_shape(declared: PartialShape) -> Shape:
+    """Return the shape that a Placeholder is fed by default: 2 for an unknown dim, a scalar for no rank."""
+    return tuple(2 if size is None else size for size in declared or ())
+
+
 @dataclass(frozen=True)
 class Call:
     """An operand is an Input, a Call, a parameter's name, or a number or nested lists for a Const."""
@@ -140,8 +145,8 @@ class _Writer:
         elif isinstance(operand, Input):
             assert self.feeds is not None
             self.nodes.append(graphdef.placeholder(name, dtype, operand.shape))
-            sizes = tuple(2 if size is None else size for size in operand.shape or ())
-            self.feeds[name] = Value(sizes if operand.fed is None else operand.fed, operand.values)
+            sizes = fed_shape(operand.shape) if operand.fed is None else operand.fed
+            self.feeds[name] = Value(sizes, operand.values)
         else:
             self.nodes.append(_const(name, dtype, operand))
         return f"{name}:{output}:0" if self.feeds is None else name, dtype
