@@ -58,7 +58,9 @@ def pytest_make_collect_report(collector):
 
 def pytest_ignore_collect(collection_path, config):
     """Skip shapesmith's own unit tests if a target is given."""
-    return (_target(config) and collection_path == HERE / "tests") or None
+    if _target(config) and collection_path == HERE / "tests":
+        return True
+    return None  # False would keep pytest from asking other plugins.
 
 
 def pytest_collection_modifyitems(config, items):
@@ -87,7 +89,9 @@ def suite(pytestconfig) -> Iterator[Suite]:
 
 
 def pytest_terminal_summary(terminalreporter):
-    for note in Suite.current.remarks.notes if hasattr(Suite, "current") else ():
+    if not hasattr(Suite, "current"):
+        return
+    for note in Suite.current.remarks.notes:
         terminalreporter.line(f"shapesmith: {note}")
 
 
@@ -133,4 +137,6 @@ def pytest_runtest_call(item):
     with suppress(Unsatisfiable):  # No graph of this property fits the target's ops and features.
         yield
     if tally.compared == before:
-        (pytest.skip if _target(item.config) else pytest.fail)("No case was compared.")
+        if _target(item.config):
+            pytest.skip("No case was compared.")
+        pytest.fail("No case was compared.")

@@ -52,7 +52,9 @@ def broadcasts():
 
 def windows(name):
     is_pool = name.endswith("Pool")
-    paddings = ["VALID", "SAME", *(EXPLICIT_PADS if name != "AvgPool" else [])]
+    paddings = ["VALID", "SAME"]
+    if name != "AvgPool":
+        paddings += EXPLICIT_PADS
     settings = [0, 1, 2, 3, 4, 5, None], [1, 2, 3], [1, 2, 3], [1] if is_pool else [1, 2], paddings
     for layout, axis, size, window, stride, dilation, padding in product(["NHWC", "NCHW"], "HW", *settings):
 
@@ -73,7 +75,8 @@ def slices():
     for size, stride, bits in product([0, 1, 2, 3, None], [-2, -1, 1, 2], product([0, 1], repeat=5)):
         masks = dict(zip(MASKS, bits, strict=True))
         has_bounds = not (masks["ellipsis_mask"] or masks["new_axis_mask"])
-        for begin, end in product(range(-4, 5) if has_bounds else [-1, 4], repeat=2):
+        bounds = range(-4, 5) if has_bounds else [-1, 4]
+        for begin, end in product(bounds, repeat=2):
             vector = x([size], fed=[5 if size is None else size])
             yield op("StridedSlice", vector, c([begin]), c([end]), c([stride]), **masks)
 

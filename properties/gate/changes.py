@@ -103,19 +103,17 @@ class Changes:
                 ]
                 for change, repeats in still_counting:
                     _add_repeats(change, repeats)
-                self._recheck_old_build(
-                    [change for change, _ in still_counting if self.is_regression(change)], number
-                )
+                regressions = [change for change, _ in still_counting if self.is_regression(change)]
+                self._recheck_old_build(regressions, number)
             first = round_numbers.stop
 
     def _submit(self, changes: list[Change], round_number: int) -> Callable[[], list[list[Trial]]]:
         """Start one round of rechecks, and return a function that waits for the repeats of each change."""
-        warm_up = (
-            self.warm_ups[round_number % len(self.warm_ups)] if round_number >= 2 and self.warm_ups else None
-        )
-        return self.jobs.submit(
-            partial(_recheck_round, [change.trial for change in changes], round_number % 2 == 1, warm_up)
-        )
+        warm_up = None
+        if round_number >= 2 and self.warm_ups:
+            warm_up = self.warm_ups[round_number % len(self.warm_ups)]
+        trials, is_cold = [change.trial for change in changes], round_number % 2 == 1
+        return self.jobs.submit(partial(_recheck_round, trials, is_cold, warm_up))
 
     def _recheck_old_build(self, regressions: list[Change], round_number: int) -> None:
         """Rerun the regressions on the older build, if any, and note those on which it is flaky too."""
@@ -134,9 +132,8 @@ class Changes:
         unconfirmed = []
         for change, difference in still_counting:
             could_be_excused = difference.is_regression and self.history.has(difference.now.signature)
-            if (
-                repeats_due := repeats_of(change.trial, has_flaky_ones or could_be_excused) - change.repeats
-            ) <= 0:
+            repeats_due = repeats_of(change.trial, has_flaky_ones or could_be_excused) - change.repeats
+            if repeats_due <= 0:
                 return []
             unconfirmed.append((change, min(repeats_due, ROUNDS_AT_ONCE if change.repeats else 1)))
         return unconfirmed[: 1 + len(kind) - len(still_counting)]

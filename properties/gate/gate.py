@@ -63,9 +63,9 @@ class Gate:
 
     def _may_pass(self) -> bool:
         """True if rule 3 applies to the run's exit status, and no finding has broken that rule yet."""
-        return (
-            self.history.exists and not self._is_updating and all(map(self.is_known, self._without_history))
-        )
+        if not self.history.exists or self._is_updating:
+            return False
+        return all(map(self.is_known, self._without_history))
 
     def take(self, trial: Trial, on_filed: Callable[[Judged], None]) -> Judged:
         """Compare a case with its history and, if the case fails, assign it to a bucket.
@@ -283,7 +283,8 @@ class Gate:
         findings = self.triage.jobs.map(_rechecked_findings, requests, FINDINGS_PER_JOB)
         for bucket, finding in zip(buckets, findings, strict=True):
             bucket.finding, bucket.causes[0] = finding, finding.cause()
-        for bucket in self._without_history.intersection(buckets):  # A live history has grown meanwhile, too.
+        # The finding may have changed, and a live history may have grown since it was looked up.
+        for bucket in self._without_history.intersection(buckets):
             self._known[bucket] = self.history.exists and self._is_in_history(bucket.finding)
 
     def _new_bucket(self, regression: Change, split_off: dict[Bucket, Bucket]) -> Bucket:
@@ -350,7 +351,9 @@ def _rechecked_finding(finding: Finding, times: int, judge: Judge) -> Finding:
     a crash that needs earlier requests, are not rerun.
     """
     trial = finding.trial()
-    repeats = list(judge.repeats(trial, 0 if trial.verdict == "timeout" or trial.answer.after else times))
+    if trial.verdict == "timeout" or trial.answer.after:
+        times = 0
+    repeats = list(judge.repeats(trial, times))
     stable = without_varying_words(trial, repeats)
     is_steady = all(rule.are_alike(outcomes_of(stable), outcomes_of(repeat)) for repeat in repeats)
     return finding.but(answer=stable.answer, intermittent=finding.intermittent or not is_steady)

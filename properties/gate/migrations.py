@@ -148,8 +148,9 @@ def _failing_line(text: str, entry: Entry | None, graphs: Graphs | None) -> Case
     A crash or a refusal takes its message from its entry. The blamed op of a case was not recorded.
     """
     verdict, is_in_a_run, _ = text.partition(":")[0].partition(" in a run")
-    has_message = verdict in ("crash", "rejects-valid") and entry and entry.verdict == verdict
-    signature = (graphs and has_message and graphs.signature()) or Signature(verdict, UNKNOWN)
+    signature = Signature(verdict, UNKNOWN)
+    if graphs and entry and entry.verdict == verdict and verdict in ("crash", "rejects-valid"):
+        signature = graphs.signature() or signature
     # A wrong shape "in a run" may have been declared before the graph was executed.
     if is_in_a_run and verdict not in ("wrong", "vaguer"):
         return CaseLine("answered", str(signature), finding=entry.id if entry else "")
@@ -162,7 +163,9 @@ def _lines_of_graphs(entry: Entry, graphs: Graphs) -> dict[str, CaseLine]:
     An old entry kept its first answer when its graph began to fail in another known way. That answer
     therefore cannot show that the shapes still passed, so the failure is recorded for the whole case.
     """
-    trials = [graphs.trial(), *([graphs.telling.trial()] if graphs.telling else [])]
+    trials = [graphs.trial()]
+    if graphs.telling:
+        trials.append(graphs.telling.trial())
     if entry.fixed:
         return {label(one.case): CaseLine("answered", "answered" if one.answer.ran else "") for one in trials}
     if not graphs.answer:

@@ -125,7 +125,9 @@ def outcomes_of(trial: Trial) -> Outcomes:
     if not trial.answer.was_asked_to_run:
         return Outcomes(_shapes_outcome(trial))
     shapes = _shapes_outcome(Trial(trial.case, trial.truth, Answer("tensors", trial.answer.tensors)))
-    return Outcomes(shapes, None if shapes and shapes.grade == Grade.FAIL else _execution_outcome(trial))
+    if shapes and shapes.grade == Grade.FAIL:
+        return Outcomes(shapes)
+    return Outcomes(shapes, _execution_outcome(trial))
 
 
 def failure_of(trial: Trial) -> Outcome:

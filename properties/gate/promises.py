@@ -54,9 +54,8 @@ def broken_promises(
         yield f"Lost support for {', '.join(lost)}: the target's handshake no longer declares that."
     if lost := sorted(ops.difference(then.partial_ops).intersection(now.partial_ops)):
         yield f"Lost support for {', '.join(lost)}: the target's handshake now names that in partial_ops."
-    if then.without is not None and (
-        lost := sorted(set(now.without or ()).difference(then.without, left_out))
-    ):
+    excluded = set(now.without or ())
+    if then.without is not None and (lost := sorted(excluded.difference(then.without, left_out))):
         yield f"Lost support for {', '.join(lost)}: the target's handshake did not leave that out before."
     if then.saved_models and not now.saved_models and SAVED_MODELS not in left_out:
         yield "Lost support for SavedModels: the target's handshake no longer says that it takes them."
@@ -65,7 +64,9 @@ def broken_promises(
             yield "Lost support for state: the target's handshake no longer says that it keeps variables."
         if not now.runs:
             yield "Lost support for values: the target's handshake no longer says that it runs graphs."
-        elif then.precision and FINEST_FIRST.index(now.precision or "single") > FINEST_FIRST.index(
-            then.precision
-        ):
+        elif then.precision and _is_coarser(now.precision or "single", then.precision):
             yield f"Lost precision: the target's handshake has gone from {then.precision} to {now.precision}."
+
+
+def _is_coarser(one: Precision, other: Precision) -> bool:
+    return FINEST_FIRST.index(one) > FINEST_FIRST.index(other)

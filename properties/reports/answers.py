@@ -34,11 +34,9 @@ def rows(trial: Trial) -> list[Row]:
 
 def example_tensors(trial: Trial) -> list[str]:
     """Return the tensors to show: the one that diverges, or all outputs if no one tensor is at fault."""
-    return (
-        [trial.tensor]
-        if trial.tensor_verdicts and trial.answer.kind == "tensors"
-        else list(trial.case.outputs)
-    )
+    if trial.tensor_verdicts and trial.answer.kind == "tensors":
+        return [trial.tensor]
+    return list(trial.case.outputs)
 
 
 def example_run(trial: Trial) -> Run | None:
@@ -49,7 +47,9 @@ def example_run(trial: Trial) -> Run | None:
     """
     if not trial.truth.runs or trial.case.is_huge:
         return None
-    return (trial.refuting_run(trial.tensor) if trial.verdict == "wrong" else None) or trial.truth.runs[0]
+    if trial.verdict == "wrong" and (refuting := trial.refuting_run(trial.tensor)):
+        return refuting
+    return trial.truth.runs[0]
 
 
 def feeds(trial: Trial, run: Run) -> dict[str, Value]:
@@ -64,10 +64,11 @@ def hidden_feeds(trial: Trial) -> list[str]:
 
     The result is empty for wrong values, whose feeds are shown in full elsewhere.
     """
-    run = None if trial.mismatch else example_run(trial)
+    if trial.mismatch or not (run := example_run(trial)):
+        return []
     return [
         f"{name} of shape {list(feed.shape)}" if feed.values is None else f"{name} = {literal(feed)}"
-        for name, feed in (feeds(trial, run) if run else {}).items()
+        for name, feed in feeds(trial, run).items()
         if feed.values is not None or trial.case.inputs.get(f"{name}:0", Tensor(None)).shape != feed.shape
     ]
 
@@ -128,7 +129,7 @@ def _executed(trial: Trial, name: str) -> str:
 def _claimed(trial: Trial, name: str) -> str:
     """Return the table cell with the target's answer for a tensor."""
     if word := WORDS_FOR_NO_RESULT.get(trial.answer.kind):
-        return word + " in a run" * trial.answer.ran
+        return f"{word} in a run" if trial.answer.ran else word
     if trial.mismatch:
         return f"{Tensor(trial.answer.results[name].shape)}, with wrong numbers"
     return str(trial.claim(name))

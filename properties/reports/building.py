@@ -82,7 +82,8 @@ def _variables(nodes: list[NodeDef]) -> Iterator[str]:
     seen = Counter[str]()
     for node in nodes:
         word = re.sub(r"^[^a-z]+|_+\d*$", "", re.sub("[^a-z0-9]+", "_", node.name.lower())) or "node"
-        word += "_op" * (keyword.iskeyword(word) or word in RESERVED_NAMES)
+        if keyword.iskeyword(word) or word in RESERVED_NAMES:
+            word += "_op"
         seen[word] += 1
         yield word if seen[word] == 1 else f"{word}_{seen[word] - 1}"
 
@@ -130,28 +131,34 @@ def _call(node: NodeDef, tensors: dict[str, str]) -> str:
         is_default = name in signature.defaults and signature.defaults[name] == graphdef.attr(node, name)
         if name not in inferred and not is_default:
             arguments[name] = _attr(node.attr[name], kind)
-    written = [
-        f"{PYTHON_NAMES.get(f'{node.op}.{key}', PYTHON_NAMES.get(key, key))}={v}"
-        for key, v in arguments.items()
-    ]
-    return f"tf.raw_ops.{node.op}({', '.join([*written, f'name={literal(node.name)}'])})"
+    written = [f"{_python_name(node.op, name)}={source}" for name, source in arguments.items()]
+    written.append(f"name={literal(node.name)}")
+    return f"tf.raw_ops.{node.op}({', '.join(written)})"
+
+
+def _python_name(op: str, argument: str) -> str:
+    return PYTHON_NAMES.get(f"{op}.{argument}", PYTHON_NAMES.get(argument, argument))
 
 
 def _attr(value: AttrValue, kind: str) -> str:
     """Return the value of an attribute as Python source, or raise Inexpressible."""
     item = kind.removeprefix("list(").removesuffix(")")
-    if item == "tensor" == kind:
+    is_list = item != kind
+    if kind == "tensor":
         return literal(_one_line(value.tensor))
     if item in ("func", "tensor") or not graphdef.has_kind(value, kind):
         raise Inexpressible
     read = graphdef.read_attr(value)
-    items = [
-        f"tf.{each}" if item == "type" else literal(np.float32(each) if item == "float" else each)
-        for each in ([read] if item == kind else read)
-    ]
+    values = read if is_list else [read]
+    if item == "type":
+        items = [f"tf.{each}" for each in values]
+    elif item == "float":
+        items = [literal(np.float32(each)) for each in values]
+    else:
+        items = [literal(each) for each in values]
     if any("\\ufffd" in each for each in items):  # A string that is not UTF-8.
         raise Inexpressible
-    return items[0] if item == kind else f"[{', '.join(items)}]"
+    return f"[{', '.join(items)}]" if is_list else items[0]
 
 
 def _constant(node: NodeDef) -> str | None:

@@ -149,11 +149,11 @@ def _nodes_to_draw(trial: Trial) -> list[NodeDef]:
 
 
 def _box(node: NodeDef, tensor: Tensor | None = None, is_blamed: bool = False) -> Box:
-    details = notation.details(node)[:MOST_SETTINGS] + (
-        [f"→ {tensor}"] if tensor and node.op not in SOURCES else []
-    )
-    kind = "blamed" if is_blamed else "source" if node.op in SOURCES else "op"
-    return Box(_truncated([node.op, node.name, *details]), kind)
+    lines = [node.op, node.name, *notation.details(node)[:MOST_SETTINGS]]
+    if tensor and node.op not in SOURCES:
+        lines.append(f"→ {tensor}")
+    kind = "source" if node.op in SOURCES else "op"
+    return Box(_truncated(lines), "blamed" if is_blamed else kind)
 
 
 def _truncated(lines: list[str]) -> list[str]:

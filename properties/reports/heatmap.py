@@ -75,9 +75,8 @@ def _row(op: str, report: Report, marks: Sequence[Mark]) -> Row:
     counts, cells = tally.features | {"all": tally.compared}, []
     for feature in COLUMNS:
         here = [mark for mark in marks if (op, feature) in mark.cells]
-        new, known = (
-            [mark.anchor for mark in here if mark.is_known == is_known] for is_known in (False, True)
-        )
+        new = [mark.anchor for mark in here if not mark.is_known]
+        known = [mark.anchor for mark in here if mark.is_known]
         cells.append(Cell(feature, counts.get(feature, 0), new, known))
     evidence_label = "" if op == SEVERAL_OPS else report.evidence_label(op)
     return Row(op, evidence_label, Declines.of(report.declined.get(op, {})), cells)

@@ -27,10 +27,7 @@ def issue(finding: Finding, reproduction: str, shows_bug: str | None) -> str:
     reporting_component = markdown.code(sentences.reporting_component(finding.target, trial))
     header = ["Tensor", "TensorFlow, static", "TensorFlow, executed", reporting_component]
     elements = (
-        [
-            *map(markdown.code, (each.place, each.expected, each.got)),
-            "wrong" * each.is_wrong,
-        ]
+        [*map(markdown.code, (each.place, each.expected, each.got)), "wrong" if each.is_wrong else ""]
         for each in numbers.around_the_mismatch(trial)
     )
     return render(

@@ -12,7 +12,8 @@ from shapesmith.properties.graph.text import printable
 def code(text: str) -> str:
     """Return the text as an inline code span."""
     text = printable(text).replace("\n", "\\n") or " "
-    ticks, gap = _backticks(text, 1), " " * ("`" in text)
+    ticks = _backticks(text, 1)
+    gap = " " if "`" in text else ""
     return f"{ticks}{gap}{text}{gap}{ticks}"
 
 

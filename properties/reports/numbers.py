@@ -51,7 +51,7 @@ def summary(trial: Trial) -> str:
         return ""
     if found.flaw:
         return str(found)
-    tolerance = f", where rounding explains {found.tolerance:.2g}" * bool(found.tolerance)
+    tolerance = f", where rounding explains {found.tolerance:.2g}" if found.tolerance else ""
     return f"Wrong elements: {found.count} of {found.size}. The first is at {place(found.index)}{tolerance}."
 
 

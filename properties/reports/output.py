@@ -42,7 +42,9 @@ def findings_in(path: Path) -> list[Path]:
     if (path / "report.json").exists():
         report = storage.read(path / "report.json", Report, "report")
         return [path / listing.path for listing in (*report.findings, *report.known)]
-    files = [*path.glob(f"findings/*/{FILE}"), *path.glob(f"*/{FILE}")] if not (path / FILE).exists() else []
+    if (path / FILE).exists():
+        return [path]
+    files = [*path.glob(f"findings/*/{FILE}"), *path.glob(f"*/{FILE}")]
     return sorted(file.parent for file in files) or [path]
 
 
@@ -54,10 +56,9 @@ def claimed(out: Path) -> Iterator[Callable[[], None]]:
     a function that restores the folder, for use if the command turns out to be wrong.
     """
     made = [folder for folder in (out / "findings", out, *out.parents) if not folder.exists()]
-    for path, pattern in (
-        (out / name, pattern) for name, pattern in REPORTS.items() if (out / name).is_file()
-    ):
-        if not re.search(pattern, path.read_bytes()):
+    for name, pattern in REPORTS.items():
+        path = out / name
+        if path.is_file() and not re.search(pattern, path.read_bytes()):
             raise UsageError(f"{path} was not written by shapesmith. Move it away, or choose another --out.")
     (out / "findings").mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:

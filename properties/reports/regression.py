@@ -72,20 +72,22 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
     is_packed = is_script and not needs_tensorflow
     feeds = _feeds(trial, case) if _is_executed(importer, trial) else None
     is_static = importer not in SHAPES_BY_RUNNING and (trial.verdict == "vaguer" or not trial.answer.ran)
-    declares, shape = feeds is None or is_static, _executed_shape(trial) if is_valid else None
+    declares = feeds is None or is_static
+    shape = _executed_shape(trial) if is_valid else None
     needs_declared_shape = trial.verdict == "vaguer" or (
         trial.verdict == "wrong" and (feeds is None or shape is None)
     )
     if importer in SHAPES_BY_RUNNING and needs_declared_shape:
         return None
+    requirements = list(IMPORTERS.get(importer, []))
+    if not (is_script or needs_tensorflow):  # The test builds its graph with TensorFlow.
+        requirements.append("tensorflow")
     options = "".join(f", {key}={value}" for key, value in finding.options.items())
     return render(
         f"importers/{importer}.py.jinja",
         is_script=is_script,
         needs_tensorflow=needs_tensorflow,
-        requirements=shlex.join(
-            IMPORTERS.get(importer, []) + ["tensorflow"] * (not (is_script or needs_tensorflow))
-        ),
+        requirements=shlex.join(requirements),
         headline=sentences.headline(finding),
         found_in=f"Found in {finding.target} {finding.versions.get('target', '')}{options}.",
         options=finding.options,
@@ -180,8 +182,11 @@ def _internal_error(trial: Trial) -> str | None:
 
 def _declared_shape(trial: Trial) -> list[int | None] | None:
     """Return the shape that the importer's declared shape must be compatible with, or None if unknown."""
-    static, is_wrong = trial.truth.static.get(trial.tensor), trial.verdict == "wrong"
-    shape = trial.right_shape(trial.tensor) if is_wrong else static.shape if static else None
+    if trial.verdict == "wrong":
+        shape = trial.right_shape(trial.tensor)
+    else:
+        static = trial.truth.static.get(trial.tensor)
+        shape = static.shape if static else None
     return None if shape is None else list(shape)
 
 
@@ -236,7 +241,8 @@ def _feeds(trial: Trial, case: Case) -> dict[str, str]:
             for name, elements in fed.items()
         }
     run, found = answers.example_run(trial), {}
-    for name, feed in (answers.feeds(trial, run) if run else trial.case.feeds).items():
+    feeds = answers.feeds(trial, run) if run else trial.case.feeds
+    for name, feed in feeds.items():
         if tensor := case.inputs.get(f"{name}:0"):
             found[f"{name}:0"] = (
                 _ones(feed.shape, tensor.dtype)

@@ -61,14 +61,18 @@ def listings(gate: Gate, new: Mapping[Bucket, Difference | None]) -> tuple[list[
     for bucket, place in ranked(gate.triage.buckets, worse).items():
         listing, history = _listing(bucket, place, gate.baseline), gate.history
         before: Before = "failed"
+        if bucket in worse:
+            before = "passed"
+        elif bucket in new and not new[bucket]:
+            before = "untried"
+        if history.exists:
+            listing = replace(listing, before=before)
+            if bucket in new:
+                listing = replace(listing, history=_history_sentence(new[bucket], history.when))
         if bucket in new:
-            before = "passed" if bucket in worse else "failed" if new[bucket] else "untried"
-            listing = replace(
-                listing, history=_history_sentence(new[bucket], history.when) if history.exists else ""
-            )
-        (findings if bucket in new else known).append(
-            replace(listing, before=before if history.exists else None)
-        )
+            findings.append(listing)
+        else:
+            known.append(listing)
     return findings, known
 
 
@@ -241,10 +245,10 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return f"Left unreduced: {cases}, listed by kind. With --reduce-all, reduction has no budget."
 
     def flaky_sentence(self) -> str:
+        if not self.flaky:
+            return ""
         cases = sentences.counted(self.flaky, "case")
-        return (
-            f"Flaky: {cases} differed from before, but not each time when asked again." if self.flaky else ""
-        )
+        return f"Flaky: {cases} differed from before, but not each time when asked again."
 
     def time_limit_sentence(self) -> str:
         if self.share_judged is None:

@@ -68,7 +68,8 @@ def _feed_source(node: NodeDef, feed: Value, varies: bool) -> str:
         return f"tf.fill({shape}, tf.audio.encode_wav(tf.zeros({samples}), 16000)).numpy()"
     if not varies:
         return f"np.ones({shape})"
-    return f"np.resize(filling, {shape})" + " + 1" * dtype.startswith(("int", "uint"))
+    filled = f"np.resize(filling, {shape})"
+    return f"{filled} + 1" if dtype.startswith(("int", "uint")) else filled
 
 
 def _variables(case: Case, run: Run) -> Iterator[Variable]:

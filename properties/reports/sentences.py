@@ -37,7 +37,8 @@ def headline(finding: Finding) -> str:
         detail = detail.strip('"')
     if trial.verdict == "wrong" and (fed := _refuting_feeds(trial)) and not is_private:
         op += f", fed {fed}"
-    op += " in a second run" * trial.is_second_run
+    if trial.is_second_run:
+        op += " in a second run"
     if trial.call > 1:
         op += f", in call {trial.call} of one loaded model"
     op = f"an invalid {op}" if trial.truth.status == "invalid" else op
@@ -51,22 +52,24 @@ def headline(finding: Finding) -> str:
         verb = "gives" if trial.verdict == "wrong" else "infers"
         return f"{target} {verb} {claim} for {op}, where TensorFlow {verb} {right}."
     if mismatch := trial.mismatch:
-        where = f" at {numbers.place(mismatch.index)}" * (mismatch.size > 1)
+        where = f" at {numbers.place(mismatch.index)}" if mismatch.size > 1 else ""
         detail = (
             mismatch.flaw
             or f"{short(mismatch.got)}{where}, where TensorFlow computes {short(mismatch.expected)}"
         )
-    detail *= not is_private
+    if is_private:
+        detail = ""
     if trial.verdict == "accepts-invalid":
         detail = f"TensorFlow says {_quoted(trial.truth.static_error)}"
+    refuses = "refuses to run" if trial.answer.ran else "refuses"
     predicate = {
         "wrong-values": f"computes wrong numbers for {op}",
         "crash": f"crashes on {op}{_crash_site(trial.answer)}",
         "timeout": f"hangs on {op}",
-        "rejects-valid": f"refuses {'to run ' * trial.answer.ran}{op if saved_model else f'a valid {op}'}",
+        "rejects-valid": f"{refuses} {op}" if saved_model else f"{refuses} a valid {op}",
         "accepts-invalid": f"accepts {op}",
     }[trial.verdict]
-    return f"{target} {predicate}{detail and ': '}{detail}."
+    return f"{target} {predicate}: {detail}." if detail else f"{target} {predicate}."
 
 
 def _crash_site(answer: Answer) -> str:
@@ -82,10 +85,11 @@ def _refuting_feeds(trial: Trial) -> str:
     """
     is_static = trial.claim(trial.tensor) == trial.answer.tensors[trial.tensor]
     run = trial.refuting_run(trial.tensor) if is_static else None
+    feeds = run.feeds if run else {}
     return listed(
         [
             f"{name} of shape {Tensor(feed.shape)}" if feed.values is None else f"{name}={list(feed.values)}"
-            for name, feed in (run.feeds if run else {}).items()
+            for name, feed in feeds.items()
         ]
     )
 
@@ -101,21 +105,23 @@ def graph_line(trial: Trial, longest: int) -> str:
 
 def values(compared: int, left_out: Mapping[str, int]) -> str:
     """Return sentences on how many cases had their values compared, or "" if the run compares no values."""
-    reasons = ", ".join(f"{why} ({cases:,})" for why, cases in Counter(left_out).most_common())
-    sentence = f"Values were compared in {counted(compared, 'case')}." + f" Left out: {reasons}." * bool(
-        reasons
-    )
-    return sentence if compared or left_out else ""
+    if not (compared or left_out):
+        return ""
+    text = f"Values were compared in {counted(compared, 'case')}."
+    if reasons := ", ".join(f"{why} ({cases:,})" for why, cases in Counter(left_out).most_common()):
+        text += f" Left out: {reasons}."
+    return text
 
 
 def counted(number: int, noun: str) -> str:
     """Return a number with its noun, as in "1 case" or "1,200 cases"."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def some(names: Sequence[str], most: int = 6) -> str:
     """Return the first `most` names, followed by a count of the others, as in "Abs, Neg and 3 more"."""
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
 def reporting_component(target: str, trial: Trial) -> str:
@@ -124,11 +130,9 @@ def reporting_component(target: str, trial: Trial) -> str:
     The wording is "seen in", since that component need not be at fault: a runtime executes what its converter
     wrote.
     """
-    return (
-        f"{target} (seen in {trial.reporting_component})"
-        if trial.reporting_component not in ("", "the importer")
-        else target
-    )
+    if trial.reporting_component in ("", "the importer"):
+        return target
+    return f"{target} (seen in {trial.reporting_component})"
 
 
 def options(finding: Finding) -> str:
@@ -141,7 +145,7 @@ def _quoted(message: str) -> str:
     `markdown.prose` turns the text between the quotes into one code span.
     """
     line = main_message(message).rstrip(".!")
-    return line and f'"{line}"'
+    return f'"{line}"' if line else ""
 
 
 def explanation(finding: Finding) -> str:

@@ -58,8 +58,10 @@ def _wiring_phrases(case: Case) -> Iterator[str]:
 
     An importer may fuse an op with the next one, and forget that the result has another use.
     """
+    if "Switch" in case.ops:
+        return
     uses = Counter(name for node in case.graph_def.node for name in dict.fromkeys(graphdef.data_inputs(node)))
-    for name, count in uses.items() if "Switch" not in case.ops else ():
+    for name, count in uses.items():
         if (op := case.nodes[graphdef.producer(name)].op) not in SOURCES:
             if name in case.outputs:
                 yield f"the result of {op} also as an output"

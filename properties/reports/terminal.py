@@ -95,7 +95,9 @@ def show(report: Report, findings: Iterable[Finding], out: Path, target: Sequenc
             lines.append((f"And {counted(len(groups) - number, 'more group')}, in the report.", "red"))
             break
         lines += more
-    for text, style in [*lines, *[("", None)] * bool(lines), *rest]:
+    if lines:
+        lines.append(("", None))
+    for text, style in [*lines, *rest]:
         say(text, style)
 
 
@@ -106,7 +108,8 @@ def _group_lines(number: int, group: list[Listing], finding: Finding, out: Path)
         yield f"   {sentences.graph_line(finding.example_trial(), LONGEST_LINE)}", None
     others = [op for op in dict.fromkeys(listing.op for listing in group) if op != first.op]
     cases = counted(sum(listing.cases for listing in group), "case")
-    facts = [first.history, first.needs, f"Also in {some(others)}." * bool(others), f"{cases}."]
+    also = f"Also in {some(others)}." if others else ""
+    facts = [first.history, first.needs, also, f"{cases}."]
     yield f"   {_truncated(' '.join(filter(None, facts)))}", None
     if first.origin:
         yield f"   In {first.origin.model}, this is {first.origin.node}.", None

@@ -19,7 +19,8 @@ def write(sources: Sequence[str], reached: Collection[str], out: Path) -> str:
     """
     total, hit, missed = Counter[str](), Counter[str](), list[str]()
     for source in map(Path, sources):
-        for file in sorted(source.rglob("*.py")) if source.is_dir() else [source]:
+        files = sorted(source.rglob("*.py")) if source.is_dir() else [source]
+        for file in files:
             name = file.relative_to(source.parent)
             statements = {
                 lines.start: any(f"{name.as_posix()}:{line}" in reached for line in lines)

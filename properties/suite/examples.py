@@ -175,7 +175,9 @@ def _for_target(ops: tuple[str, ...], make: Maker, having: str | None = None) ->
 
         def wanted(choices: Choices) -> Case:
             case = make(choices, declared) or reject()
-            return case if having in (None, "invalid") or having in features_of(case, {}) else reject()
+            if having not in (None, "invalid") and having not in features_of(case, {}):
+                reject()
+            return case
 
         return from_choices(wanted)
 

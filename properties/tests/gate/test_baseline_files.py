@@ -77,7 +77,8 @@ def test_an_update_without_strict_keeps_the_lines_of_a_strict_one(shapesmith):
     vague = build("vague", "vague('Relu', rank(1, 2))")
     shapesmith(f"check {vague} --examples 6 --strict {WRITE}")
     written = Path("known.json").read_text()
-    assert (shapesmith(f"check {vague} {WRITE}").status, Path("known.json").read_text()) == (0, written)
+    assert shapesmith(f"check {vague} {WRITE}").status == 0
+    assert Path("known.json").read_text() == written
 
 
 @pytest.mark.slow
@@ -180,7 +181,8 @@ def test_one_reason_covers_a_group(shapesmith):
 def test_a_baseline_of_format_3_guards_what_it_did(shapesmith, faults, status):
     shutil.copy(FORMAT_3, "known.json")
     run = shapesmith(f"check {build('now', *faults, **STORED_HANDSHAKE)} --examples 12 {KNOWN}")
-    assert (run.status, bool(run.report["changes"])) == (status, bool(status))
+    assert run.status == status
+    assert bool(run.report["changes"]) == bool(status)
 
 
 @pytest.mark.slow

@@ -24,7 +24,8 @@ def test_a_new_bug_does_not_slide_into_a_known_one(shapesmith):
     assert shapesmith(f"check {PLANTED}:first {line} {WRITE}").status == 0
     assert shapesmith(f"check {PLANTED}:first {line} {KNOWN} --seed 1").status == 0
     worse = shapesmith(f"check {PLANTED}:both {line} {KNOWN} --seed 1")
-    assert (worse.status, blamed(worse)) == (1, {"MaxPool"})
+    assert worse.status == 1
+    assert blamed(worse) == {"MaxPool"}
     assert "padding=SAME" in worse.text
 
 
@@ -41,7 +42,8 @@ def test_a_case_that_passed_before_fails_the_run_whatever_it_reduces_to(shapesmi
     line = "--ops Transpose --examples 24 --without invalid,dynamic"
     assert shapesmith(f"check {PLANTED}:first {line} {WRITE}").status == 0
     worse = shapesmith(f"check {PLANTED}:both {line} {KNOWN}")
-    assert (worse.status, "passed when the baseline was written" in worse.text) == (1, True)
+    assert worse.status == 1
+    assert "passed when the baseline was written" in worse.text
     assert "It would reduce to a known finding" in worse.report["findings"][0]["needs"]
 
 
@@ -79,9 +81,11 @@ def test_to_decline_a_known_failure_is_no_fix(shapesmith):
     line = "--ops StridedSlice --without invalid,dynamic"
     written = shapesmith(f"check fake:one_slicing_bug {line} --examples 12 {WRITE}")
     replayed = shapesmith(f"replay {written.out / written.report['known'][0]['path']} fake:declines_new_axes")
-    assert (replayed.status, "no fix" in replayed.text) == (1, True)
+    assert replayed.status == 1
+    assert "no fix" in replayed.text
     declined = shapesmith(f"check fake:declines_new_axes {line} --examples 1 {KNOWN}")
-    assert (declined.status, declined.report["fixed"]) == (0, [])
+    assert declined.status == 0
+    assert declined.report["fixed"] == []
 
 
 @pytest.mark.slow
@@ -90,10 +94,8 @@ def test_a_baseline_of_format_1_covers_what_it_did_and_keeps_its_reasons(shapesm
     line = f"check {PLANTED}:first --ops MaxPool,Pad --examples 12"
     for flags in (KNOWN, WRITE, KNOWN):
         outcome = shapesmith(f"{line} {flags}")
-        assert (outcome.status, {known["reason"] for known in outcome.report["known"]}) == (
-            0,
-            {"See ticket 7."},
-        )
+        assert outcome.status == 0
+        assert {known["reason"] for known in outcome.report["known"]} == {"See ticket 7."}
     assert json.loads((tmp_path / "known.json").read_text())["format"] == 4
 
 
@@ -109,4 +111,6 @@ def test_recorded_and_generated_cases_do_not_share_a_baseline(shapesmith, tmp_pa
 def test_a_merge_conflict_is_named_with_its_line(shapesmith, tmp_path):
     (tmp_path / "known.json").write_text('{\n  "format": 2,\n<<<<<<< HEAD\n  "evidence": []\n}')
     outcome = shapesmith(f"check fake:faithful {KNOWN}")
-    assert (outcome.status, "line 3" in outcome.text, "merge conflict" in outcome.text) == (2, True, True)
+    assert outcome.status == 2
+    assert "line 3" in outcome.text
+    assert "merge conflict" in outcome.text

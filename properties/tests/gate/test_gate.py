@@ -41,7 +41,8 @@ def test_to_declare_one_more_op_leaves_the_gate_green(shapesmith):
     ops = ["MaxPool", "Conv2D", "Mean", "Relu"]
     assert shapesmith(f"check {declaring('few', PLANTED + 'both', ops)} --examples 20 {WRITE}").status == 0
     more = shapesmith(f"check {declaring('more', PLANTED + 'both', [*ops, 'Sigmoid'])} --examples 20 {KNOWN}")
-    assert (more.status, more.report["ops"]["Sigmoid"]["evidence"] > 0) == (0, True)
+    assert more.status == 0
+    assert more.report["ops"]["Sigmoid"]["evidence"] > 0
 
 
 @pytest.mark.slow
@@ -51,7 +52,8 @@ def test_a_new_ops_case_passes_the_gate_only_if_it_reduces_to_a_known_finding(sh
     assert shapesmith(f"check {old} --examples 30 --without invalid {WRITE}").status == 0
     for how in (KNOWN, f"--against {old}"):
         more = shapesmith(f"check {build('more', known)} --examples 30 --without invalid {how}")
-        assert (more.status, more.report["ops"]["Tanh"]["evidence"] > 0) == (0, True)
+        assert more.status == 0
+        assert more.report["ops"]["Tanh"]["evidence"] > 0
         broken = shapesmith(f"check {build('broken', known, unknown)} --examples 30 --without invalid {how}")
         assert set(history(broken)) == {("crash", "untried")}
 
@@ -68,7 +70,8 @@ def test_a_fixed_bug_that_comes_back_is_seen_although_no_case_draws_it(shapesmit
     baseline.write_text(baseline.read_text().replace('"reason": ""', '"reason": "masks"'))
     assert len(shapesmith(f"check fake:faithful {SLICES} {WRITE}").report["fixed"]) == 1
     back = shapesmith(f"check fake:one_slicing_bug {SLICES} {KNOWN} --examples 1")
-    assert (back.status, history(back)) == (1, [("wrong", "passed")])
+    assert back.status == 1
+    assert history(back) == [("wrong", "passed")]
     shapesmith(f"check fake:one_slicing_bug {SLICES} {WRITE}")
     written = json.loads(baseline.read_text())
     assert [(entry["reason"], "fixed" in entry) for entry in written["failures"]] == [("masks", False)]
@@ -81,7 +84,8 @@ def test_a_regression_an_uncovered_bug_and_an_untried_case_are_told_apart(shapes
     assert history(worse) == [("wrong", "passed"), ("wrong", "failed")]
     assert worse.text.index("A regression") < worse.text.index("Uncovered")
     untried = shapesmith(f"check fake:wrong_on_tanh --ops Tanh --examples 2 {KNOWN}")
-    assert (history(untried), "Never tried" in untried.text) == ([("wrong", "untried")], True)
+    assert history(untried) == [("wrong", "untried")]
+    assert "Never tried" in untried.text
     assert history(shapesmith("check fake:wrong_on_tanh --ops Tanh --examples 2")) == [("wrong", None)]
 
 
@@ -110,11 +114,11 @@ def test_a_known_intermittent_bug_passes_and_a_new_or_a_steady_one_does_not(shap
     line = "--ops Tanh,Relu --examples 8"
     shapesmith(f"check {FLAKY}right {line} {WRITE}")
     (new,) = shapesmith(f"check {FLAKY}fails_on_tanh_at_times {line} {KNOWN}").report["findings"]
-    assert (new["intermittent"], "It passes" in new["needs"]) == (True, False)
+    assert new["intermittent"] is True
+    assert "It passes" not in new["needs"]
     shapesmith(f"check {FLAKY}fails_on_tanh_at_times {line} {WRITE}")
-    assert [shapesmith(f"check {FLAKY}fails_on_tanh_at_times {line} {KNOWN}").status for _ in range(10)] == [
-        0
-    ] * 10
+    for _ in range(10):
+        assert shapesmith(f"check {FLAKY}fails_on_tanh_at_times {line} {KNOWN}").status == 0
     assert shapesmith(f"check {FLAKY}fails_on_tanh {line} {KNOWN}").status == 1
     assert (
         shapesmith(
@@ -138,20 +142,20 @@ def test_a_finding_of_flaky_cases_is_not_called_steady_after_a_streak_of_failure
 def test_against_passes_what_fails_alike_and_fails_what_is_worse(shapesmith):
     line, old = f"{SLICES} --against", "py:shapesmith.properties.tests.fake_targets.simple:one_slicing_bug"
     same = shapesmith(f"check fake:one_slicing_bug {line} {old}")
-    assert (same.status, len(same.report["known"])) == (0, 1)
+    assert same.status == 0
+    assert len(same.report["known"]) == 1
     worse = shapesmith(f"check fake:two_slicing_bugs {line} {old}")
-    assert (worse.status, history(worse), "shrink_axis_mask=1" in worse.text) == (
-        1,
-        [("wrong", "passed")],
-        True,
-    )
+    assert worse.status == 1
+    assert history(worse) == [("wrong", "passed")]
+    assert "shrink_axis_mask=1" in worse.text
 
 
 @pytest.mark.slow
 def test_against_fails_what_is_newly_declined_or_undeclared(shapesmith):
     faithful = "py:shapesmith.properties.tests.fake_targets.simple:faithful"
     declined = shapesmith(f"check fake:declines_strides --ops MaxPool --examples 12 --against {faithful}")
-    assert (declined.status, 'of MaxPool went from "passed" to "declined' in declined.text) == (1, True)
+    assert declined.status == 1
+    assert 'of MaxPool went from "passed" to "declined' in declined.text
     one, two = declaring("one", faithful, ["Relu"]), declaring("two", faithful, ["Relu", "Tanh"])
     assert "Lost support for Tanh" in shapesmith(f"check {one} --examples 2 --against {two}").text
     assert shapesmith(f"check {two} --examples 2 --against {one}").status == 0
@@ -206,4 +210,5 @@ def test_a_damaged_process_that_crashes_on_a_disputed_case_gives_no_finding(orac
         run = Run(Settings(), target, oracle)
         crash = Answer("crash", message="killed by SIGSEGV", after=3)
         judged = run.record(Trial(case_of(op("Relu", x([2]))), Truth("disputed"), crash))
-    assert (judged.trial.verdict, run.triage.buckets) == ("disputed", [])
+    assert judged.trial.verdict == "disputed"
+    assert run.triage.buckets == []

@@ -86,7 +86,8 @@ def test_a_case_that_never_passes_may_vary_but_not_fail_in_a_new_way(shapesmith,
             tries.unlink()
         run = shapesmith(f"check {new} --examples 4 {how}")
         assert run.status == status
-        assert status or run.report["flaky"]
+        if status == 0:
+            assert run.report["flaky"]
 
 
 def test_an_error_that_varies_from_try_to_try_is_not_held_to_a_size(shapesmith):
@@ -96,7 +97,8 @@ def test_an_error_that_varies_from_try_to_try_is_not_held_to_a_size(shapesmith):
         faults = f"where_it_has('{op}', scaled('{op}', float('nan')))", "scaled('Relu', 1.02)"
         run = shapesmith(f"check {build(op, *faults, **NUMBERS)} --ops {op} {KNOWN}")
         has_grown = any(change["direction"] == "changed" for change in run.report["changes"])
-        assert (run.status, has_grown) == (status, bool(status))
+        assert run.status == status
+        assert has_grown == bool(status)
 
 
 def test_a_baseline_knows_each_way_in_which_a_case_fails_at_times(shapesmith):
@@ -138,7 +140,8 @@ def test_only_an_update_of_every_op_accepts_a_handshake_that_promises_less(shape
 def test_an_old_build_that_breaks_the_protocol_is_named(shapesmith):
     old = build("old", "replies('Tanh', nonsense=1)")
     run = shapesmith(f"check {build('new')} --examples 2 --against {old}")
-    assert (run.status, f"With --against {old}" in run.text) == (2, True)
+    assert run.status == 2
+    assert f"With --against {old}" in run.text
 
 
 def test_no_case_is_skipped_for_resembling_a_known_hang(shapesmith):
@@ -160,13 +163,15 @@ def test_a_run_that_can_no_longer_pass_stops_waiting_for_new_hangs(shapesmith):
     shapesmith(f"check {build('old')} --examples 30 {WRITE}")
     new = build("new", "hangs('Tanh')")
     worse = shapesmith(f"check {new} --timeout 0.3 {KNOWN}")
-    assert (worse.status, worse.report["verdicts"]["timeout"]) == (1, 5)
+    assert worse.status == 1
+    assert worse.report["verdicts"]["timeout"] == 5
     assert "it can no longer pass" in worse.text
 
 
 def test_an_old_build_that_aborts_on_every_graph_is_no_history(shapesmith):
     run = shapesmith(f"check {build('new')} --examples 2 --against {build('old', 'aborts(None)')}")
-    assert (run.status, "nothing to compare with" in run.text) == (1, True)
+    assert run.status == 1
+    assert "nothing to compare with" in run.text
 
 
 def test_partial_ops_excuse_no_lost_shapes(compare):
@@ -196,7 +201,8 @@ def test_the_old_build_is_not_taken_from_the_checkout(shapesmith, monkeypatch, p
     assert shapesmith(line).status == 1
     (installed / "mytool").rename(installed / "gone")
     missing = shapesmith(line)
-    assert (missing.status, "No module named 'mytool'" in missing.text) == (2, True)
+    assert missing.status == 2
+    assert "No module named 'mytool'" in missing.text
 
 
 def test_a_leak_that_ends_in_an_abort_is_a_finding_that_replays(shapesmith):
@@ -274,7 +280,8 @@ def test_examples_default_to_the_baselines_and_a_narrower_update_keeps_them(shap
     assert written["known"] == []
     shapesmith(f"check {target} --examples 1 {WRITE}")
     later = shapesmith(f"check {target} {KNOWN}")
-    assert (later.status, later.report["cases"]) == (0, written["cases"])
+    assert later.status == 0
+    assert later.report["cases"] == written["cases"]
 
 
 def test_a_failure_that_every_unused_process_shows_may_still_be_flaky(shapesmith):
@@ -282,7 +289,8 @@ def test_a_failure_that_every_unused_process_shows_may_still_be_flaky(shapesmith
     unlucky = build("unlucky", "is_right_by_luck('Tanh', rank(2, 3))", "wrong('Tanh', rank(1))")
     shapesmith(f"check {lucky} --examples 12 {WRITE}")
     run = shapesmith(f"check {unlucky} {KNOWN}")
-    assert (run.status, run.report["flaky"] > 0) == (0, True)
+    assert run.status == 0
+    assert run.report["flaky"] > 0
 
 
 @pytest.fixture
@@ -348,4 +356,6 @@ def test_a_change_with_a_known_signature_is_reduced_only_if_the_recheck_confirms
     shapesmith(f"check {build('old', known)} --examples 12 {WRITE}")
     run = shapesmith(f"check {build('new', f'at_times({new})' if is_flaky else new, known)} {KNOWN}")
     was_reduced = set(run.report["requests"]) != {"cases"}
-    assert (run.status, bool(run.report["flaky"]), was_reduced) == (status, is_flaky, not is_flaky)
+    assert run.status == status
+    assert bool(run.report["flaky"]) == is_flaky
+    assert was_reduced == (not is_flaky)

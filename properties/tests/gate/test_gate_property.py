@@ -135,15 +135,16 @@ def model(old, new):
                 broken.add(1)
             elif before and grade == FAIL:
                 has_grown = error and before[2] and not isnan(before[2]) and not error < 10 * before[2]
-                broken |= {2} if signature not in signatures or has_grown else set()
-            elif not before and grade == FAIL:
-                broken |= set() if reduces_to_a_known_finding(graph, history, now) else {3}
+                if signature not in signatures or has_grown:
+                    broken.add(2)
+            elif not before and grade == FAIL and not reduces_to_a_known_finding(graph, history, now):
+                broken.add(3)
     promises_less = set(old.ops) - set(new.ops) or set(new.partial_ops) & set(old.ops) - set(old.partial_ops)
     promises_less = promises_less or set(new.without) - set(old.without)
     promises_less = promises_less or (old.runs and (not new.runs or new.precision < old.precision))
-    return broken | (
-        {4} if promises_less or new.lacks_evidence(old.evidence()) or not old.evidence() else set()
-    )
+    if promises_less or new.lacks_evidence(old.evidence()) or not old.evidence():
+        broken.add(4)
+    return broken
 
 
 def reduces_to_a_known_finding(graph, history, now):

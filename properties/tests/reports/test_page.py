@@ -141,10 +141,8 @@ def test_the_filter_narrows_by_verdict_and_op(opened):
     page.locator("[name=op]").select_option("Relu")
     assert page.locator(".group:visible").count() == 2
     page.locator("[name=verdict]").select_option("crash")
-    assert (page.locator(".group:visible").count(), page.locator("output").inner_text()) == (
-        1,
-        "1 of 3 findings",
-    )
+    assert page.locator(".group:visible").count() == 1
+    assert page.locator("output").inner_text() == "1 of 3 findings"
     page.keyboard.press("Escape")
     assert page.locator(".group:visible").count() == 3
 
@@ -226,7 +224,8 @@ def test_a_finding_in_a_branch_shows_the_body_and_its_command_replays_it(opened,
     card.locator(".command + button").click()
     program, *words = shlex.split(page.evaluate("getSelection().toString()"))
     replayed = subprocess.run([Path(sys.executable).with_name(program), *words], capture_output=True, cwd="/")
-    assert (replayed.returncode, b"still fails" in replayed.stdout) == (1, True)
+    assert replayed.returncode == 1
+    assert b"still fails" in replayed.stdout
 
 
 def test_the_map_agrees_with_the_header_and_with_the_table_of_declines(opened):
@@ -290,7 +289,8 @@ def test_the_filter_survives_a_visit_to_a_file(opened, tmp_path):
     page.goto((folder / "finding.json").as_uri())
     page.go_back()
     assert page.url.endswith("?op=Tanh")
-    assert (page.locator("[name=op]").input_value(), page.locator(".group:visible").count()) == ("Tanh", 1)
+    assert page.locator("[name=op]").input_value() == "Tanh"
+    assert page.locator(".group:visible").count() == 1
 
 
 def test_a_link_shows_the_headline_or_that_its_finding_is_gone(opened):
@@ -380,7 +380,9 @@ def test_an_op_whose_graphs_were_compared_is_neither_untested_nor_without_eviden
     outcome = shapesmith("check py:mine:answer --examples 1 --without invalid")
     page = opened(out=outcome.out)
     rows = dict(text.partition(" ")[::2] for text in page.locator(".map tbody th").all_text_contents())
-    assert (rows["Switch"], rows["NoOp"], rows["Relu"]) == ("judged indirectly", "untested", "")
+    assert rows["Switch"] == "judged indirectly"
+    assert rows["NoOp"] == "untested"
+    assert rows["Relu"] == ""
     assert "no evidence" not in rows.values()
     untested = "Untested, as no case of it was compared: NoOp"
     assert page.locator("#untested ~ p.notice").all_inner_texts() == [untested]

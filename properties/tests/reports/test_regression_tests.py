@@ -163,7 +163,8 @@ def test_there_is_no_test_that_could_not_fail():
 
 def test_a_folder_has_the_test_unless_it_would_hold_a_models_weights():
     found = finding(miscomputed())
-    assert (FILE in texts(found), FILE in texts(found.but(private=True))) == (True, False)
+    assert FILE in texts(found)
+    assert FILE not in texts(found.but(private=True))
 
 
 @pytest.mark.parametrize(
@@ -219,14 +220,17 @@ def test_a_test_builds_the_very_graph_of_a_recorded_case():
         if seen >= (kinds := {(is_written, kind) for kind in (*case.ops, *trial.features, *dtypes)}):
             continue
         seen |= kinds
-        with_ops.update(case.ops * is_written)
+        if is_written:
+            with_ops.update(case.ops)
         module = {}
         exec(regression_test(finding(answered(trial, "crash"))), module)
         built = GraphDef.FromString(module["build_graph"]().SerializeToString())
         for node in built.node:
             node.ClearField("experimental_type")  # TensorFlow infers it.
-        assert (built.node, built.library) == (case.graph_def.node, case.graph_def.library), case
-        assert is_written or built.versions == case.graph_def.versions
+        assert built.node == case.graph_def.node, case
+        assert built.library == case.graph_def.library, case
+        if not is_written:
+            assert built.versions == case.graph_def.versions
     assert len(with_ops) > 200
 
 

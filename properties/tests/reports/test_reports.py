@@ -174,7 +174,8 @@ def test_an_op_is_credited_with_its_own_features_alone():
     shapes = {"x1:0": (2,), "y2:0": (2, 1), "y3:0": (2, 1)}
     static, tally = {name: Tensor(shape, "float32") for name, shape in shapes.items()}, Tally()
     tally.count_for_its_ops(Trial(case, Truth("valid", static, [Run(shapes)]), Answer("tensors", static)))
-    assert (tally.ops["Pack"].features, tally.ops["Relu"].features) == ({"negative-axis": 1}, {})
+    assert tally.ops["Pack"].features == {"negative-axis": 1}
+    assert tally.ops["Relu"].features == {}
 
 
 def test_a_huge_graph_is_not_said_to_have_run():
@@ -191,7 +192,8 @@ def test_a_wrong_shape_in_a_run_stands_beside_tensorflows_on_the_same_data():
     truth = Truth("valid", static, [Run({"y:0": (2,)})], numbers=numbers)
     answer = Answer("tensors", static, results={"y:0": Array.of(np.ones(2, "float32"))}, ran=True)
     (row,) = answers.rows(Trial(case, truth, answer))
-    assert (row.executed, row.target) == ("float32[1]", "[2]")
+    assert row.executed == "float32[1]"
+    assert row.target == "[2]"
 
 
 def test_foreign_text_stays_inside_the_code_of_an_issue(tmp_path):
@@ -221,7 +223,7 @@ def test_foreign_names_are_string_literals_in_the_script(tmp_path):
 )
 def test_junit_is_red_exactly_when_the_run_is(tmp_path, new, known, problems, expected):
     found = finding(guess())
-    outcome = report([found] * new, [found] * known, problems=problems)
+    outcome = report([found] if new else [], [found] if known else [], problems=problems)
     output.save_reports(outcome, [found], tmp_path)
     assert junit_results(tmp_path) == expected
     assert (ElementTree.parse(tmp_path / "junit.xml").getroot().get("failures") == "0") == outcome.passed
@@ -287,7 +289,8 @@ def test_the_heat_map_marks_a_feature_at_the_op_that_has_it():
     rows = heatmap.heatmap(report(declined={"Abs": {"no": 7}}), marks)
     cells = {(row.op, cell.feature): cell for row in rows for cell in row.cells}
     assert [(row.op, row.declined.graphs) for row in rows] == [("BiasAdd", 0), ("Relu", 0), ("Abs", 7)]
-    assert (cells["BiasAdd", "nchw"].new, cells["BiasAdd", "nchw"].known) == (["new"], ["old"])
+    assert cells["BiasAdd", "nchw"].new == ["new"]
+    assert cells["BiasAdd", "nchw"].known == ["old"]
     assert [cells[key].new for key in [("Relu", "nchw"), ("Relu", "all"), ("BiasAdd", "all")]] == [
         [],
         ["new"],
@@ -314,7 +317,8 @@ CHAIN = [node(f"n{at + 1}", "Relu", f"n{at}") for at in range(2000)]
 )
 def test_any_graph_is_drawn_within_bounds_and_without_overlap(nodes, boxes, edges):
     drawn = drawing.draw(crash(graph(*nodes)))
-    assert (len(drawn.boxes), len(drawn.edges)) == (boxes, edges)
+    assert len(drawn.boxes) == boxes
+    assert len(drawn.edges) == edges
     assert [box.lines[1] for box in drawn.boxes if box.kind == "blamed"] == [nodes[-1].name]
     assert all(box.width / 2 <= box.x <= drawn.width - box.width / 2 for box in drawn.boxes)
     for one, other in combinations(drawn.boxes, 2):

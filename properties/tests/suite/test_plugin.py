@@ -29,21 +29,24 @@ def run_pytest(keyword, target, *flags):
 def test_the_properties_run_on_any_target(tmp_path, monkeypatch, target, status, text):
     monkeypatch.chdir(tmp_path)
     exit_status, printed = run_pytest("test_slicing", FAKE + target)
-    assert (exit_status, text in printed) == (status, True), printed
+    assert exit_status == status, printed
+    assert text in printed, printed
 
 
 @pytest.mark.slow
 def test_a_property_whose_graphs_the_ops_cannot_make_is_skipped(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     status, printed = run_pytest("mutated_ops", "reference", "--shapesmith-ops", "Placeholder")
-    assert (status, "1 skipped" in printed) == (0, True), printed
+    assert status == 0, printed
+    assert "1 skipped" in printed, printed
 
 
 @pytest.mark.slow
 def test_a_failure_is_reduced_once_and_can_be_replayed(shapesmith):
     target = "py:shapesmith.properties.tests.faulty:explicit_padding_ignored"
     status, printed = run_pytest("strides_and_padding", target)
-    assert (status, printed.count("= Conv2D(")) == (1, 1), printed
+    assert status == 1, printed
+    assert printed.count("= Conv2D(") == 1, printed
     assert shapesmith(f"replay shapesmith-out {target}").status == 1
     assert shapesmith("replay shapesmith-out reference").status == 0
 
@@ -56,11 +59,14 @@ def test_pytest_and_check_share_a_baseline(shapesmith):
     assert shapesmith(f"{check} --update-baseline").report["known"] == []
     before, flags = json.loads(baseline.read_text()), ["--shapesmith-baseline", baseline]
     status, printed = run_pytest("test_slicing", target, *flags)
-    assert (status, "add --shapesmith-update-baseline" in printed) == (1, True), printed
+    assert status == 1, printed
+    assert "add --shapesmith-update-baseline" in printed, printed
     status, printed = run_pytest("test_slicing", target, *flags, "--shapesmith-update-baseline")
-    assert (status, "Wrote the baseline" in printed) == (0, True), printed
+    assert status == 0, printed
+    assert "Wrote the baseline" in printed, printed
     after = json.loads(baseline.read_text())
-    assert (after["examples"], set(after["evidence"]) >= set(before["evidence"])) == (1, True)
+    assert after["examples"] == 1
+    assert set(after["evidence"]) >= set(before["evidence"])
     assert run_pytest("test_slicing", target, *flags)[0] == 0
     assert shapesmith(check).status == 0
     assert run_pytest("test_slicing", f"{FAKE}two_slicing_bugs", *flags)[0] == 1

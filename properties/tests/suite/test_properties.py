@@ -133,4 +133,5 @@ def test_no_law_holds_of_a_reference_that_refuses_everything(suite, monkeypatch)
 def test_hypothesis_shrinks_a_graph():
     how = settings(phases=[Phase.generate, Phase.shrink], derandomize=True, database=None, max_examples=300)
     case = find(graphs(["Relu", "Tanh", "AddV2"], max_ops=8), lambda case: "Tanh" in case.ops, settings=how)
-    assert (case.ops, len(case.graph_def.node)) == (["Tanh"], 2)
+    assert case.ops == ["Tanh"]
+    assert len(case.graph_def.node) == 2
