@@ -1,4 +1,4 @@
-"""What a model is run with: the user's inputs and sizes, or else the first guess that TensorFlow can run."""
+"""Chooses a model's feeds: the user's inputs and sizes, or else the first guess that TensorFlow executes."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -15,13 +15,18 @@ from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import ENDLESS, Truth
 from shapesmith.properties.verdicts.judge import Judge
 
-# What an unknown dim is run with, unless the user says.
-BATCH, OTHER_DIM, MOST_GUESSES = 1, 32, 5
+# The sizes for unknown dims that the user has not given.
+BATCH, OTHER_DIM = 1, 32
+MOST_GUESSES = 5
 MOST_ROWS_OF_A_SHORT_TABLE = 3
 
 
 class Inputs(NamedTuple):
-    """By Placeholder: its name for the user, the signature's shape, and the user's sizes and arrays."""
+    """What is known of a model's inputs. Each field is keyed by the name of a Placeholder.
+
+    `labels` holds the names that the user knows, and `stated` the shapes in the signature. `sizes` and
+    `arrays` hold what the user gave with --input.
+    """
 
     labels: dict[str, str]
     stated: dict[str, PartialShape]
@@ -30,7 +35,10 @@ class Inputs(NamedTuple):
 
 
 def with_feeds(judge: Judge, model: Case, inputs: Inputs) -> tuple[Case, Truth]:
-    """The model with the first feeds that run, or with the very first if none do."""
+    """Return the model with feeds, and its truth.
+
+    The feeds are the first guess that makes the model valid, or the very first guess if none does.
+    """
     return _first_that_runs(judge, _with_ranks(model, inputs.sizes), _candidate_feeds(model, inputs))
 
 
@@ -50,7 +58,10 @@ def _candidate_feeds(model: Case, inputs: Inputs) -> Iterator[dict[str, Value]]:
 
 
 def _with_ranks(model: Case, sizes: Mapping[str, Shape]) -> Case:
-    """Converters ask their users for the shape of an input of unknown rank, and --input gives it."""
+    """Return the model with the user's `sizes` written into its inputs of unknown rank.
+
+    Converters ask their users for the shape of such an input, and here --input gives it.
+    """
     rankless = [name for name in sizes if model.inputs.get(f"{name}:0", Tensor(())).shape is None]
     model = model.with_nodes(model.graph_def.node) if rankless else model
     for name in rankless:
@@ -60,7 +71,7 @@ def _with_ranks(model: Case, sizes: Mapping[str, Shape]) -> Case:
 
 
 def _likely_channels(model: Case) -> list[int]:
-    """An input's last dim has to fit the first weights."""
+    """Return sizes to try for an input's unknown last dim: a default, then the first weights' channels."""
     consts = (node for node in graphdef.in_order(model.graph_def.node) if node.op == "Const")
     sizes = (shape[-2] for node in consts if len(shape := graphdef.source_shape(node) or ()) > 1)
     return list(dict.fromkeys([OTHER_DIM, *filter(None, sizes)]))[:MOST_GUESSES]
@@ -78,7 +89,10 @@ def _first_that_runs(judge: Judge, model: Case, candidates: Iterable[dict[str, V
 
 
 def _examined(judge: Judge, case: Case) -> tuple[Case, Truth]:
-    """If it does not run, its integer inputs may be indices of a short table, such as BERT's token types."""
+    """Return the case and its truth. If the execution fails, try again with 0s and 1s in integer inputs.
+
+    Those inputs may be indices into a short table, such as BERT's token types.
+    """
     assert judge.oracle
     case = case.revealed() if judge.without & {"unknown-dim", "unknown-rank"} else case
     question = Question(case, {}, judge.timeout)
@@ -101,6 +115,7 @@ def _examined(judge: Judge, case: Case) -> tuple[Case, Truth]:
 def _feed_from_sizes(
     node: NodeDef, label: str, given: Shape | None, stated: PartialShape, batch: int, channels: int
 ) -> Value:
+    """Return a feed of the `given` shape, or else of the declared shape with its unknown dims guessed."""
     declared = graphdef.source_shape(node)
     if given is None:
         known = (stated if declared is None else declared) or ()

@@ -17,7 +17,7 @@ MOST_NAMED = 3
 
 
 def on_the_way_to_a_failure(model: str, survey: Survey) -> list[Distance]:
-    """In the model's order."""
+    """Return the error at each layer that was measured while a failure was narrowed, in the model's order."""
     positions = {step: position for position, step in enumerate(survey.pieces.steps)}
     found = {
         name: distance(model, trial, name) for trial in survey.prefix_trials for name in trial.case.outputs
@@ -28,7 +28,10 @@ def on_the_way_to_a_failure(model: str, survey: Survey) -> list[Distance]:
 
 
 def losses(model: str, survey: Survey, whole: Trial) -> list[Distance]:
-    """From one run on the whole's feeds. Every layer is an output, or as many as a reply can hold."""
+    """Return the error of each layer, from one execution on the same feeds as the `whole` model had.
+
+    Every layer is made an output. If a reply cannot hold them all, evenly spaced layers are.
+    """
     pieces = survey.pieces
     shapes = pieces.truth.runs[0].shapes
     tensors = [name for step in pieces.steps for name in pieces.tensors[step]]
@@ -40,7 +43,7 @@ def losses(model: str, survey: Survey, whole: Trial) -> list[Distance]:
 
 
 def greatest_losses(layers: list[Distance], pieces: Pieces) -> list[str]:
-    """The layers whose error most exceeds that of all before them."""
+    """Describe the few layers whose error most exceeds the error of the layers that feed them."""
     by_step = {producer(layer.name): layer.loss or 0 for layer in layers}
     gains, reached = {}, dict[str, float]()
     for step in pieces.steps:

@@ -1,4 +1,4 @@
-"""From a long stretch of a model to the few steps that show a failure, by bisection."""
+"""Narrows a long stretch of a model to the few steps that show a failure, by bisection."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -12,13 +12,17 @@ from shapesmith.properties.verdicts.trial import Trial
 
 @dataclass
 class Narrowing:
-    """A goal of `search`, whose best trial is the `piece` of these `steps`, and `shows` the failure."""
+    """A bisection over a model's steps. It is also the `Goal` that it gives the reduction `engine`.
+
+    `steps` is the shortest stretch so far that `shows_failure`, and the engine's best trial is the trial of
+    that stretch. `piece` makes a case from steps.
+    """
 
     steps: Sequence[str]
     engine: Engine
     shows_failure: Callable[[Trial], bool]
     piece: Callable[[Sequence[str]], Case]
-    # Each trial so far, whatever it has shown.
+    # Every trial so far, whether or not it showed the failure.
     seen: list[Trial] = field(default_factory=list)
 
     def is_improvement(self, case: Case, best: Trial) -> bool:
@@ -29,7 +33,10 @@ class Narrowing:
         return self.shows_failure(trial)
 
     def narrowed(self) -> tuple[Sequence[str], Trial]:
-        """Where a tensor is wrong, its step alone is usually enough."""
+        """Narrow the steps from both ends, and return those that are left, with their trial.
+
+        If a tensor is wrong, its step is tried alone first, because that is usually enough.
+        """
         best = self.engine.best
         step = producer(best.tensor)
         if not (best.answer.kind == "tensors" and step in self.steps[1:] and self._is_enough([step])):
@@ -38,10 +45,12 @@ class Narrowing:
         return self.steps, self.engine.best
 
     def cut_the_end(self) -> None:
+        """Keep the shortest prefix of the steps that still shows the failure."""
         whole = self.steps
         bisect_left(range(1, len(whole)), True, key=lambda end: self._is_enough(whole[:end]))
 
     def cut_the_start(self) -> None:
+        """Keep the shortest suffix of the steps that still shows the failure."""
         whole, count = self.steps, 1
         while count < len(whole) and not self._is_enough(whole[-count:]):  # Most failures need few steps.
             count *= 2
@@ -49,6 +58,7 @@ class Narrowing:
         bisect_left(counts, True, key=lambda count: self._is_enough(whole[-count:]))
 
     def _is_enough(self, part: Sequence[str]) -> bool:
+        """True if `part` shows the failure. It then becomes the current steps."""
         if is_shown := self.engine.step(self, self.piece(part), "pieces"):
             self.steps = part
         return is_shown

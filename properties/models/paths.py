@@ -1,4 +1,4 @@
-"""What can be told of a model from its files alone, before TensorFlow or the target has started."""
+"""What a model's files alone can tell, before TensorFlow or the target has started."""
 
 import glob
 from pathlib import Path
@@ -21,7 +21,10 @@ def saved_model_folder(path: Path) -> Path | None:
 
 
 def checkpoint(path: Path) -> tuple[Path, list[Path]] | None:
-    """Its prefix and its files: in a SavedModel's folder, or beside a MetaGraph."""
+    """Return the prefix and the data files of the model's checkpoint, or None if it has no checkpoint.
+
+    The checkpoint lies in a SavedModel's folder, or beside a MetaGraph.
+    """
     folder = saved_model_folder(path)
     prefix = folder / "variables" / "variables" if folder else path.with_suffix("").absolute()
 
@@ -30,14 +33,18 @@ def checkpoint(path: Path) -> tuple[Path, list[Path]] | None:
 
     if files(".index"):
         return prefix, files(f".data{SHARDS}")
-    # One of format V1 has no index: it is one file, or its shards.
+    # A checkpoint of format V1 has no index: it is one file, or a set of shards.
     endings = ("", SHARDS) if path.suffix.lower() == ".meta" else ()
     return next(((Path(f"{prefix}{ending}"), files(ending)) for ending in endings if files(ending)), None)
 
 
 def refuse_at_once(path: Path) -> None:
-    """Raises UsageError for a model that is missing, too large, or a Keras file."""
-    graphs = sorted(path.glob("[sS]aved_model.*")) if path.is_dir() else [path] * path.is_file()
+    """Raise UsageError if the model is missing, too large, or a Keras file."""
+    graphs: list[Path] = []
+    if path.is_dir():
+        graphs = sorted(path.glob("[sS]aved_model.*"))
+    elif path.is_file():
+        graphs = [path]
     _, weights = checkpoint(path) or (None, [])
     if (size := sum(file.stat().st_size for file in (*graphs[:1], *weights))) > MOST_BYTES:
         raise UsageError(

@@ -1,7 +1,8 @@
-"""Cutting a model into pieces that run by themselves.
+"""Cuts a model into pieces that can be executed by themselves.
 
-A model is a list of steps: the nodes that compute on its data. A piece holds some of them, with the weights
-and sizes that they compute their operands from. A Placeholder stands in for any other step's result.
+A *step* is a node that computes on the model's data, as opposed to its weights and sizes. A *piece* holds
+some steps, together with the nodes that compute their weights and sizes. A Placeholder stands in for the
+result of any other step.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -24,7 +25,11 @@ from shapesmith.properties.verdicts.corners import is_a_flow
 
 @dataclass
 class Pieces:
-    """If the model has the user's own inputs, the `oracle` gives each piece what it gets in the whole."""
+    """A model's steps, and the pieces that can be cut from them.
+
+    With an `oracle`, a piece's integer inputs get the values that they have in the whole model. If the user
+    gave the model's inputs, all the piece's inputs do.
+    """
 
     model: Case
     truth: Truth
@@ -33,7 +38,10 @@ class Pieces:
 
     @cached_property
     def tensors(self) -> dict[str, list[str]]:
-        """By node and in order, those that a source can stand in for. None lies in a loop or is a handle."""
+        """The tensors at which the model can be cut, grouped by node, in topological order.
+
+        A Placeholder or a Const can stand in for each of them. None lies inside a loop or is a handle.
+        """
         nodes = graphdef.in_order(self.model.graph_def.node)
         used = {*self.model.outputs, *(name for node in nodes for name in data_inputs(node))}
         used = {name for name in used if not is_a_flow(self.model, name)}
@@ -51,6 +59,7 @@ class Pieces:
 
     @cached_property
     def steps(self) -> list[str]:
+        """The nodes that compute on the model's data or give its outputs, by name and in order."""
         edges = [
             NodeDef(name=node.name, input=data_inputs(node))
             for node in self.model.graph_def.node
@@ -64,7 +73,7 @@ class Pieces:
         return frozenset(self.steps)
 
     def members(self, steps: Collection[str], folded: Collection[str] = ()) -> set[str]:
-        """The names of the nodes in a piece. The results of the `folded` nodes are constants there."""
+        """Return the names of the nodes in the piece of these steps. Constants replace the `folded` nodes."""
         found, pending = set(steps), list(steps)
         while pending:
             for reference in self.model.nodes[pending.pop()].input:
@@ -80,7 +89,11 @@ class Pieces:
 
     @cached_property
     def _inside_control_flow(self) -> set[str]:
-        """A control input from here puts its node into a branch or a loop, and so it has to stay."""
+        """The nodes that open a branch or a loop, or lie inside one.
+
+        A control input from such a node puts its consumer into the branch or the loop, so a piece must keep
+        it.
+        """
         nodes, executed = self.model.graph_def.node, {*map(producer, self.truth.runs[0].shapes)}
         controlled = graphdef.descendants(nodes, [node.name for node in nodes if facts(node.op).flow])
         unfetched = (self.model.nodes[name] for name in controlled - executed)
@@ -89,7 +102,11 @@ class Pieces:
         return graphdef.descendants(edges, opened)
 
     def piece(self, steps: Sequence[str], folded: Collection[str] = (), *, every: bool = False) -> Case:
-        """It asks for the results that it does not use itself, or for those of `every` step."""
+        """Return a case that holds the given steps, with constants in place of the `folded` nodes.
+
+        Its outputs are the results that it does not use itself, and any outputs of the model. With `every`,
+        they are the results of all its steps.
+        """
         members, nodes, sources = self.members(steps, folded), list[NodeDef](), dict[str, Source]()
         for node in (node for node in self.model.graph_def.node if node.name in members):
             inputs, parameters = [], {name for arg, name in registry.operands(node) if arg.is_parameter}
@@ -113,7 +130,11 @@ class Pieces:
         return replace(case, outputs=outputs or tuple(self.tensors[steps[-1]]))
 
     def _real_feeds(self, sources: Mapping[str, Source]) -> Iterator[tuple[str, bytes]]:
-        """What TensorFlow computes. Made-up integers could be indices that the model never has."""
+        """Yield the stand-ins that get the values from the whole model, each with the bytes of its value.
+
+        Integers get them even on made-up inputs, because made-up integers could be indices that the model
+        never has.
+        """
         if not self.oracle:
             return
         has_own_inputs = any(feed.data for feed in self.model.feeds.values())
@@ -128,12 +149,12 @@ class Pieces:
         yield from ((name, self._results[name]) for name in wanted if self._results.get(name))
 
     def feeding(self, step: str) -> set[str]:
-        """The steps whose results it takes."""
+        """Return the steps whose results this step takes."""
         taken = (name for member in self.members([step]) for name in data_inputs(self.model.nodes[member]))
         return {*map(producer, taken)} & self._step_set - {step}
 
     def digest(self) -> tuple[bytes, ...]:
-        """Equal for models that differ only in the names of their nodes."""
+        """Return a digest that is equal for models that differ only in the names of their nodes."""
         digests, positions = (
             dict[str, bytes](),
             {name: position for position, name in enumerate(self.model.feeds)},
@@ -151,16 +172,20 @@ class Pieces:
         return tuple(digests[producer(name)] for name in self.model.outputs)
 
     def leading_to(self, step: str) -> list[str]:
-        """The steps that it depends on, and itself."""
+        """Return the step and all steps that it depends on, in order."""
         needed = graphdef.ancestors(self.model.graph_def.node, [step])
         return [other for other in self.steps if other in needed]
 
     def _stand_in(self, tensor: str, is_parameter: bool) -> Source:
-        """What is no step becomes a Const, with made-up numbers unless it has few."""
+        """Return the Placeholder or Const that replaces a tensor from outside a piece.
+
+        A step's result becomes a Placeholder. Any other tensor becomes a Const, whose numbers are made up
+        unless the tensor is small.
+        """
         is_const = producer(tensor) not in self._step_set
         name = producer(tensor) if tensor.endswith(":0") else tensor.replace(":", "/port_")
         source = stand_in(self.truth, tensor, name, is_const or is_parameter).but(is_const=is_const)
-        # Importers work out ranks that static inference does not know, and many take no input without one.
+        # Importers work out ranks that static inference does not know, and many need every input's rank.
         source = source.but(declared=source.shape) if source.declared is None else source
         if is_const and source.values is None and source.dtype.startswith("float"):
             return source.but(data=samples.weights(source.shape, source.dtype, len(name)).tobytes())

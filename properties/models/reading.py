@@ -1,4 +1,4 @@
-"""A user's model, from its files to a case for each signature that TensorFlow has run."""
+"""Reads a user's model from its files, and makes a case of each signature that TensorFlow can execute."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,12 +26,12 @@ from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.reference.files.signature import Signature, Sizes, graph_name
 
 SERVING_KEY = "serving_default"
-# Up to this producer, a Placeholder's empty shape means an unknown rank.
+# Up to this producer version, a Placeholder's empty shape means an unknown rank.
 LAST_PRODUCER_WITHOUT_SCALARS = 21
 
 
 class Unjudged(NamedTuple):
-    """`why` completes "they were not judged, as"."""
+    """Outputs of a model that were not judged. `why` completes "They were not judged, as ..."."""
 
     model: str
     outputs: Sequence[str]
@@ -42,11 +42,15 @@ class Unjudged(NamedTuple):
 
 
 class Model(NamedTuple):
-    """One signature, which reports call by its `name`. `case` is frozen and asks for its results.
+    """One signature of a user's model, frozen and ready to judge.
 
-    `inputs` are the names that --input may use, and `labels` has the user's name for each output.
-    If there is an `obstacle`, the case is not what the user converts, and no verdict on it is a pass.
-    Its outputs depend on the `read` variables. It changes the `written` ones, which it does not read.
+    - `name` is what reports call the signature.
+    - `case` is the frozen graph, with the outputs to judge.
+    - `inputs` are the names that --input may use, and `labels` maps each output to the user's name for it.
+    - `obstacle`, unless it is empty, says why the case is not what the user converts. The model then cannot
+      pass.
+    - `read` are the variables that the outputs depend on. `written` are those that a call changes, and that
+      its outputs do not depend on.
     """
 
     path: Path
@@ -61,7 +65,7 @@ class Model(NamedTuple):
 
 
 class StoredSignature(NamedTuple):
-    """A signature as the files have it. The `others_inputs` belong to other signatures alone."""
+    """A signature before freezing. `others_inputs` are the inputs that only other signatures have."""
 
     path: Path
     name: str
@@ -72,7 +76,7 @@ class StoredSignature(NamedTuple):
 
 
 class Unrunnable(NoTruth):
-    """TensorFlow cannot run one signature, which says nothing about the others."""
+    """One signature cannot be judged, which says nothing about the others. `why` is as in `Unjudged`."""
 
     def __init__(self, message: str, why: str) -> None:
         super().__init__(message)
@@ -81,9 +85,10 @@ class Unrunnable(NoTruth):
 
 @dataclass
 class Reader:
-    """Each model is given to `preview` before TensorFlow runs it.
+    """Reads models from files, and collects `notes` for the user and the outputs that stay `unjudged`.
 
-    If it `hands_over`, a case keeps its SavedModel for the target to convert.
+    `preview` is called with each frozen graph before TensorFlow executes it. With `hands_over`, a case keeps
+    its SavedModel, so that the target converts the SavedModel and not the frozen graph.
     """
 
     judge: Judge
@@ -94,13 +99,15 @@ class Reader:
     unjudged: list[Unjudged] = field(default_factory=list)
 
     def read(self, paths: Sequence[Path]) -> list[Model]:
+        """Return a Model for each usable signature in the files.
+
+        Raises UsageError if a file has no usable signature, or if the selection does not fit the models.
+        """
         found = [model for path in paths for model in self._signatures(path)]
         inputs = dict.fromkeys(name for model in found for name in model.inputs)
         for name in sorted(self.selection.sizes.keys() - inputs):
             known = ", ".join(inputs) or "none"
-            raise UsageError(
-                f"--input names {name}, which is no input that the results need. They need: {known}"
-            )
+            raise UsageError(f"--input names {name}, but the outputs need no such input. They need: {known}")
         return found
 
     def _signatures(self, path: Path) -> list[Model]:
@@ -117,16 +124,22 @@ class Reader:
         return [self._with_shared_state_obstacle(model, found) for model in found]
 
     def _with_shared_state_obstacle(self, model: Model, signatures: Sequence[Model]) -> Model:
-        """Each signature is converted and called alone, so an update for another one would go untested."""
+        """Return the model, with an obstacle if it updates a variable that only other signatures read.
+
+        Each signature is converted and called alone, so such an update would go untested.
+        """
         readers = [other.name for other in signatures if model.written & other.read]
         if model.obstacle or not readers or not self.judge.asks_for_runs:
             return model
         return model._replace(obstacle=f"it updates a variable that only {readers[0]} reads")
 
     def _model(self, stored: StoredSignature) -> Model:
+        """Freeze one signature, choose its feeds and outputs, and have TensorFlow execute it."""
         signature, selection = stored.signature, self.selection
         if stored.key and not signature.outputs and not selection.outputs:
-            raise Unrunnable(f"{stored.name} has no outputs. --output names a tensor.", "it has none")
+            raise Unrunnable(
+                f"{stored.name} has no outputs. Name a tensor with --output.", "its signature has no outputs"
+            )
         labels, tensors = _labels(stored, selection), _input_tensors(stored, selection)
         stated = {tensor_name(name): _shape(sizes) for name, sizes in signature.inputs.items()}
         given = {tensors[name]: tuple(sizes) for name, sizes in selection.sizes.items() if name in tensors}
@@ -165,7 +178,9 @@ class Reader:
 
     def _obstacle_to_state(self) -> str:
         if self._keeps_state:
-            return "each call updates a variable, which only a SavedModel's whole signature can show"
+            return (
+                "each call updates a variable, and updates are tested only on a SavedModel's whole signature"
+            )
         return "each call updates a variable, and the target's handshake lacks saved_models or state"
 
     def _frozen(
@@ -175,6 +190,7 @@ class Reader:
         inputs: dict[str, PartialShape],
         folder: Path | None,
     ) -> Frozen:
+        """Return the frozen signature, and note what freezing left out. Raises Unrunnable if it fails."""
         assert self.judge.oracle
         path, name, tags = stored.path, stored.name, self.selection.tags
         prefix, _ = checkpoint(path) or (None, [])
@@ -188,9 +204,7 @@ class Reader:
             why = f"it cannot be frozen: {without_data(main_message(str(error)))}"
             raise Unrunnable(f"Cannot use {name}: {error}", why) from None
         ops = ", ".join(frozen.left_out)
-        remark = (
-            f"Left out, as they could reach outside the process: {ops}, and all that is computed from them."
-        )
+        remark = f"These ops could reach outside the process, so they and their results are left out: {ops}."
         if frozen.left_out and not frozen.case.outputs:
             unsigned = " It has no signature." if is_saved_model(path) and not labels else ""
             message = f"{name} computes no tensor that could be judged.{unsigned} {remark}"
@@ -209,7 +223,7 @@ class Reader:
 
 
 def _stored_signatures(path: Path, selection: Selection) -> Iterator[StoredSignature]:
-    """Every signature of a SavedModel, unless the user has chosen one, or has named outputs."""
+    """Yield the signatures to judge: all of a SavedModel's, unless the user chose one or named outputs."""
     _, default = _load(path, selection, selection.signature_key)
     keys = sorted(default.choices, key=lambda key: key != SERVING_KEY) if is_saved_model(path) else []
     has_several = len(keys) > 1
@@ -238,7 +252,11 @@ def _load(path: Path, selection: Selection, key: str | None) -> tuple[GraphDef, 
 
 
 def _normalised(path: Path, loaded: GraphDef, signature: Signature) -> GraphDef:
-    """Without what only TensorFlow's own runtime reads."""
+    """Return a copy of the graph without what only TensorFlow's runtime reads: devices and `_` attributes.
+
+    A SavedModel's nodes are also sorted for inlining, and a very old graph is brought up to a current
+    producer version.
+    """
     graph_def = GraphDef.FromString(loaded.SerializeToString())
     if is_saved_model(path):
         graph_def.node.sort(key=served_first(graph_def, signature.outputs))
@@ -255,7 +273,10 @@ def _normalised(path: Path, loaded: GraphDef, signature: Signature) -> GraphDef:
 
 
 def _node_names(stored: StoredSignature) -> tuple[set[str], set[str]]:
-    """Those of the graph, and all that the user may name: in a SavedModel, those of its functions too."""
+    """Return the node names of the main graph, and all node names that the user may give in a flag.
+
+    In a SavedModel, the user may name the nodes inside functions too.
+    """
     outer = {node.name for node in stored.graph_def.node}
     if not is_saved_model(stored.path):
         return outer, outer
@@ -263,7 +284,7 @@ def _node_names(stored: StoredSignature) -> tuple[set[str], set[str]]:
 
 
 def _labels(stored: StoredSignature, selection: Selection) -> dict[str, str]:
-    """For each tensor to judge, the signature's names for it, or else its own."""
+    """Map each tensor to judge to its label: the signature's names for it, or else the tensor's own name."""
     keys, (outer, known) = stored.signature.output_keys, _node_names(stored)
     for name in selection.outputs:
         if producer(name) not in known and name not in keys:
@@ -277,7 +298,7 @@ def _labels(stored: StoredSignature, selection: Selection) -> dict[str, str]:
 
 
 def _input_tensors(stored: StoredSignature, selection: Selection) -> dict[str, str]:
-    """The tensor behind each name of an input that this signature knows."""
+    """Map each input name that applies to this signature, its own or from --input, to its tensor."""
     keys, (outer, known) = stored.signature.input_keys, _node_names(stored)
     tensors = {name: tensor_name(graph_name(name, keys, outer)) for name in (*sorted(keys), *selection.sizes)}
     return {
@@ -288,11 +309,12 @@ def _input_tensors(stored: StoredSignature, selection: Selection) -> dict[str, s
 
 
 def _obstacle_to_loading(signature: Signature, frozen: Frozen) -> str:
-    """Why a target that takes SavedModels is given only the frozen graph."""
+    """Return why a target that takes SavedModels gets only the frozen graph, or "" if there is no reason."""
     if frozen.loading is None:
         return ""
     if unsafe := frozen.loading.unsafe_ops:
-        return f"the SavedModel is never handed over: its {', '.join(unsafe)} could reach outside the process"
+        ops = ", ".join(unsafe)
+        return f"the target was not given the SavedModel, whose {ops} could reach outside the process"
     if frozen.unread:
         return f"the checkpoint lacks {frozen.unread[0]}, so only a graph with made-up weights was converted"
     named = {*signature.input_keys.values(), *signature.output_keys.values()}
@@ -323,10 +345,11 @@ def _unrunnable(name: str, case: Case, labels: dict[str, str], truth: Truth) -> 
     )
     if "OOM when allocating" in error:
         why = f"TensorFlow ran out of memory with {sizes}"
-        return Unrunnable(f"{why} for {name}. --input gives smaller sizes.", why)
+        return Unrunnable(f"{why} for {name}. Give smaller sizes with --input.", why)
     return Unrunnable(
-        f"TensorFlow cannot run {name} with {sizes}, so there is no truth to judge by. --input gives other "
-        f"sizes, and --input and --output select a part of it. {without_data(error)}",
+        f"TensorFlow cannot run {name} with {sizes}, so there is nothing to compare the target with. "
+        "Give other sizes with --input, or select a part of the model with --input and --output. "
+        f"{without_data(error)}",
         f"TensorFlow cannot run it with {sizes}: {without_data(main_message(error))}",
     )
 
@@ -336,12 +359,17 @@ def _shape(sizes: Sizes) -> PartialShape:
 
 
 def _judged_outputs(model: str, case: Case, truth: Truth, are_named: bool) -> tuple[str, ...]:
-    """A target is asked only for tensors that a run gives a shape."""
+    """Return the outputs to ask the target for: those to which TensorFlow's execution gives a shape.
+
+    If no output has a shape, the last computed tensor is used. If the outputs `are_named`, by the user or by
+    a signature, an output without a shape raises Unrunnable.
+    """
     executed = [name for name in truth.static if name in truth.runs[0].shapes]
     outputs = list(map(tensor_name, case.outputs))
-    for name in (name for name in outputs if are_named and name not in executed):
-        message = f"{name} of {model} is no tensor that a run gives a shape, so it cannot be judged."
-        raise Unrunnable(message, f"{name} is no tensor with a shape")
+    for name in outputs:
+        if are_named and name not in executed:
+            message = f"{name} of {model} cannot be judged: TensorFlow's execution gives it no shape."
+            raise Unrunnable(message, f"TensorFlow's execution gives {name} no shape")
     computed = [name for name in executed if case.nodes[producer(name)].op not in SOURCES]
     if not computed:
         raise Unrunnable(f"{model} computes no tensor that could be judged.", "it computes nothing")

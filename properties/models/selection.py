@@ -14,7 +14,7 @@ from shapesmith.properties.graph.text import names
 
 
 class Selection(NamedTuple):
-    """Each of the `arrays` has its `sizes` too."""
+    """The parsed flags. An input that has an entry in `arrays` also has its shape in `sizes`."""
 
     sizes: Mapping[str, Sequence[int]] = {}
     arrays: Mapping[str, Elements] = {}
@@ -23,6 +23,7 @@ class Selection(NamedTuple):
     signature_key: str | None = None
 
     def with_inputs(self, flags: Iterable[str]) -> "Selection":
+        """Return the selection with the sizes and arrays from the given values of --input."""
         sizes, arrays = dict[str, Sequence[int]](), dict[str, Elements]()
         for name, given in (pair for flag in flags for pair in _inputs(flag)):
             name = name.removesuffix(":0")
@@ -36,6 +37,7 @@ class Selection(NamedTuple):
 
 
 def _inputs(flag: str) -> Iterable[tuple[str, Elements | list[int]]]:
+    """Parse one value of --input into pairs of a name and either an array or a list of sizes."""
     name, has_value, text = flag.partition("=")
     if flag.lower().endswith(".npz") and (not has_value or Path(flag).exists()):
         return _arrays(flag).items()
@@ -53,7 +55,10 @@ def _inputs(flag: str) -> Iterable[tuple[str, Elements | list[int]]]:
 
 
 def _arrays(path: str) -> dict[str, Elements]:
-    """By their names. The only one of a .npy file is called as `numpy.savez` would call it."""
+    """Return the arrays of a .npy or .npz file by name. A .npy file's array is called `arr_0`.
+
+    That is the name that `numpy.savez` would give it.
+    """
     try:
         with Path(path).expanduser().open("rb") as file:
             content = np.load(file, allow_pickle=False)

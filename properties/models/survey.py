@@ -1,4 +1,7 @@
-"""Finding all that keeps a target from importing a model, and not only the first thing."""
+"""Finds every obstacle that keeps a target from importing a model, and not only the first.
+
+An *obstacle* is a part of the model that the target declines or fails on. `pieces` explains steps and pieces.
+"""
 
 import math
 import re
@@ -21,68 +24,83 @@ from shapesmith.properties.verdicts.declines import refusal
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial, fails
 
-# The steps of a piece that is asked for every tensor. Pieces overlap, to keep short runs of ops whole.
+# The number of steps in a piece whose every tensor is judged. Pieces overlap, to keep short chains of ops
+# whole.
 WINDOW, OVERLAP = 24, 8
-# The error of a model that fails is measured at so many evenly spaced steps, beside those of the bisection.
+# A failing model is divided into this many equal parts. Its error is measured after each, as well as at the
+# steps that the bisection tries.
 SAMPLES = 8
-# A failure that has been seen is narrowed for so many seconds, even when the time is up.
+# A failure that has been seen is narrowed for this many seconds, even after the deadline.
 GRACE_SECONDS = 15
 WRONG_RESULTS = ("wrong", "wrong-values")
 
 
 class Declined(NamedTuple):
+    """A node that the target declines, and the trial that shows it."""
+
     node: NodeDef
     trial: Trial
 
 
 @dataclass
 class Survey:
-    """After the whole model it asks piece by piece, and then about the whole without its obstacles.
+    """Tests a target on the pieces of one model, and records what it finds.
 
-    Each failure is narrowed to the few steps that show it, since a search is slow on a large graph.
+    After the whole model, the survey tries piece after piece, and then the whole model without its obstacles.
+    Each failure is narrowed to the few steps that show it, because reduction is slow on a large graph.
     """
 
     pieces: Pieces
     judge: Judge
     strict: bool
     deadline: float = math.inf
-    # Another signature has the same graph.
+    # Whether another signature has the same graph, so that its pieces need not be tried again.
     has_seen_its_pieces: bool = False
     declined: list[Declined] = field(default_factory=list)
-    # The failures and refusals that only a cut brings about.
+    # The failures and refusals that occur only when the model is split, and so do not count.
     apart: list[tuple[NodeDef, Trial]] = field(default_factory=list)
-    # If the model's results are wrong: where that begins, and runs from its inputs up to some of its steps.
+    # If the model's results are wrong, the first step whose result is wrong.
     first_wrong_step: str = ""
+    # If the model fails with results, the trials of its prefixes, from its inputs up to some of its steps.
     prefix_trials: list[Trial] = field(default_factory=list)
     # Whether the target declines the model's graph as a whole, or fails on it.
     is_obstructed: bool = False
+    # The share of the pieces that was tried before the deadline.
     done: float = 0
-    # The nodes whose numbers nothing could settle.
+    # The steps whose numbers could not be judged in any piece.
     unjudged_steps: list[str] = field(default_factory=list)
+    # Whether TensorFlow crashed while it computed the numbers of a piece.
     has_aborted: bool = False
-    # No piece can add to the verdict: the model's results are right, or only its SavedModel is in the way.
+    # Whether no piece can add to the verdict: the results are right, or only the SavedModel is an obstacle.
     _is_decided: bool = False
     _judged: set[str] = field(default_factory=set)
-    # Steps that have passed, those that are obstacles, and nodes that compute an operand and are declined.
     _passed: set[str] = field(default_factory=set)
+    # The steps that are obstacles, which later pieces leave out.
     _removed: set[str] = field(default_factory=set)
+    # The declined nodes that compute a weight or a size, which later pieces replace by constants.
     _folded: set[str] = field(default_factory=set)
 
     def trials(self, whole: Trial) -> Iterator[Trial]:
-        """`whole` is that of the model. If it fails, the first is the piece that shows why."""
+        """Yield the trials of the survey, given the trial of the `whole` model.
+
+        The first is the trial of the whole model or, if that fails, of the piece that shows why.
+        """
         steps, self.is_obstructed = self.pieces.steps, self._is_obstacle(whole)
         self._is_decided = not self.is_obstructed and whole.closely_compared >= set(whole.case.outputs)
         if self.is_obstructed and whole.case.saved_model:
             frozen = self._as_a_graph(whole)
-            whole, self.is_obstructed, self._is_decided = frozen or whole, bool(frozen), not frozen
+            whole = frozen or whole
+            self.is_obstructed, self._is_decided = bool(frozen), not frozen
         yield self._narrowed_failure(whole) if self.is_obstructed and self._fails(whole) else whole
         if self.has_seen_its_pieces:
             self.done = 1
             return
         for start in range(0, max(len(steps) - OVERLAP, 1), WINDOW - OVERLAP):
             yield from self._try_around_obstacles(steps[start : start + WINDOW], every=True)
-            self.done = self.done if self.is_late else min((start + WINDOW) / len(steps), 1)
-        yield from self._try_unjudged_nodes() if self.judge.asks_for_runs else ()
+            if not self.is_late:
+                self.done = min((start + WINDOW) / len(steps), 1)
+        if self.judge.asks_for_runs:
+            yield from self._try_unjudged_nodes()
         if self.is_obstructed:
             yield from self._try_around_obstacles(steps, every=False)
         if self.is_obstructed and not self._fails(whole):
@@ -92,7 +110,10 @@ class Survey:
                 self.declined.append(Declined(node, whole))
 
     def _as_a_graph(self, whole: Trial) -> Trial | None:
-        """The trial of a SavedModel's frozen graph, if the target fails on that alike, or declines it too."""
+        """Return the trial of a SavedModel's frozen graph, if that shows the same obstacle, or else None.
+
+        It does if the target fails on both in the same way, or declines both.
+        """
         if self._fails(whole):
             return as_a_graph(self.judge, whole)
         frozen = self.judge.trial(self.pieces.model)
@@ -109,7 +130,10 @@ class Survey:
         return fails(trial.verdict, self.strict)
 
     def _was_not_executed(self, trial: Trial) -> bool:
-        """It is too large for a run, or a stand-in's made-up data is outside an op's domain."""
+        """True if the piece is not valid, or has no expected numbers.
+
+        The piece may be too large to execute, or a stand-in's made-up data may be outside an op's domain.
+        """
         numbers = trial.truth.numbers
         return trial.truth.status != "valid" or bool(numbers and not numbers.shapes)
 
@@ -117,7 +141,11 @@ class Survey:
         return self.judge.trial(self.pieces.piece(steps, self._folded, every=every))
 
     def _narrowed_failure(self, whole: Trial) -> Trial:
-        """Bisects on the model from its inputs up to a step, so that no cut causes what is found."""
+        """Return the trial of the few steps that fail as the `whole` model does, and record where they are.
+
+        The bisection first tries prefixes of the model, from its inputs up to a step, so that a cut cannot be
+        the cause of what it finds.
+        """
 
         def is_alike(trial: Trial) -> bool:
             return (
@@ -126,10 +154,8 @@ class Survey:
                 else fails_alike(trial, whole)
             )
 
-        steps, engine = (
-            self.pieces.steps,
-            Engine(self.judge, whole, max(self.deadline, time.monotonic() + GRACE_SECONDS)),
-        )
+        steps = self.pieces.steps
+        engine = Engine(self.judge, whole, max(self.deadline, time.monotonic() + GRACE_SECONDS))
         narrowing = Narrowing(steps, engine, is_alike, self.pieces.piece)
         narrowing.cut_the_end()
         if whole.verdict in WRONG_RESULTS:
@@ -145,6 +171,11 @@ class Survey:
         return engine.best
 
     def _try_around_obstacles(self, steps: Sequence[str], every: bool) -> Iterator[Trial]:
+        """Try the steps as one piece, and remove obstacles until the rest passes. Yield the trials.
+
+        With `every`, the result of every step is judged, and a piece that cannot be executed is tried in
+        halves.
+        """
         while not self.is_late and (steps := [step for step in steps if self._remains(step)]):
             trial = self._trial(steps, every)
             if not self._is_obstacle(trial):
@@ -165,21 +196,26 @@ class Survey:
                 yield from self._try_same_op(few[0])
 
     def _count_as_judged(self, passed: Trial) -> None:
-        """The compared steps, and the nodes that compute their operands."""
+        """Record as judged the closely compared steps, and the nodes that compute their operands."""
         self._judged |= self.pieces.members({*map(producer, passed.closely_compared)}, self._folded)
         self.has_aborted |= bool(
             passed.truth.numbers and passed.truth.numbers.left_out == "TensorFlow aborted"
         )
 
     def _try_unjudged_nodes(self) -> Iterator[Trial]:
-        """What an earlier node has left unsettled is judged alone, and if need be with made-up operands."""
+        """Try alone each node whose numbers no piece has judged, and yield the trials.
+
+        An earlier node may have left its operands unspecified. If the node cannot be judged alone either, it
+        is tried with made-up operands.
+        """
         operands = self.pieces.tensors.keys() - self.pieces.steps
-        for step in (
-            step for step in reversed(self.pieces.tensors) if step not in self._judged and self._remains(step)
-        ):
+        for step in reversed(self.pieces.tensors):
+            if step in self._judged or not self._remains(step):
+                continue
             if self.is_late:
                 return
-            for folded in (self._folded, operands - {step}) if step not in self._folded else ():
+            foldings = [] if step in self._folded else [self._folded, operands - {step}]
+            for folded in foldings:
                 trial = self.judge.trial(self.pieces.piece([step], folded))
                 if self._is_obstacle(trial):
                     yield from self._remove([step], trial)
@@ -189,10 +225,14 @@ class Survey:
                     yield trial
                     break
             else:
-                self.unjudged_steps[:0] = [step] * (step not in operands)
+                if step not in operands:
+                    self.unjudged_steps.insert(0, step)
 
     def _try_same_op(self, obstacle: str) -> Iterator[Trial]:
-        """Other steps of the same op are probably obstacles too, and asking each alone saves the search."""
+        """Try each other step of the obstacle's op alone, and yield the trials that are obstacles too.
+
+        Such steps probably are obstacles, and trying each alone is cheaper than a bisection.
+        """
         nodes = self.pieces.model.nodes
         for step in self.pieces.steps:
             has_same_op = nodes[step].op == nodes[obstacle].op and not self.is_late
@@ -200,10 +240,14 @@ class Survey:
                 yield from self._remove([step], trial)
 
     def _remains(self, step: str) -> bool:
+        """True if neither the step nor a node that computes its operands has been removed as an obstacle."""
         return self._removed.isdisjoint(self.pieces.members([step]))
 
     def _is_caused_by_cut(self, step: str, obstacle: Trial) -> bool:
-        """Whether the target takes this step where it stands. Wrong numbers count wherever they show."""
+        """True if the step is an obstacle only in a piece, and the target accepts it within the model.
+
+        Wrong numbers count wherever they show, so they are never blamed on the cut.
+        """
         if obstacle.verdict == "wrong-values":
             return False
         if self._is_decided or not (self.is_obstructed or obstacle.verdict in (*WRONG_RESULTS, "vaguer")):
@@ -215,7 +259,7 @@ class Survey:
         return uncut.truth.status == "valid" and not self._is_obstacle(uncut)
 
     def _remove(self, steps: Sequence[str], obstacle: Trial) -> Iterator[Trial]:
-        """Yields the obstacle, unless it is set apart."""
+        """Record an obstacle and leave it out of later pieces. Yield its trial, unless the cut caused it."""
         nodes = self.pieces.model.nodes
         if self._is_caused_by_cut(steps[-1], obstacle):
             self.apart.append((self._named_inner_node(obstacle) or nodes[steps[-1]], obstacle))
@@ -233,7 +277,7 @@ class Survey:
         yield obstacle
 
     def _declined_operand(self, steps: Sequence[str], obstacle: Trial) -> str | None:
-        """The node that computes a weight or a size, if the target declines that and not the step itself."""
+        """Return the node that computes a weight or a size, if the target declines that and not the step."""
         members = self.pieces.members(steps, self._folded) - {*self.pieces.steps}
         operands = [name for name in self.pieces.tensors if name in members and name not in self._folded]
 
@@ -246,7 +290,11 @@ class Survey:
         return operands[bisect_left(range(len(operands) - 1), True, key=avoids_the_refusal)]
 
     def _named_inner_node(self, declined: Trial) -> NodeDef | None:
-        """A loop cannot be cut, but the target may have said which op of it is in the way."""
+        """Return the node to blame among those at which the model cannot be cut, such as the nodes of a loop.
+
+        It is a node whose op the target's refusal names, or else a node whose op the target does not declare.
+        The result is None if there is neither.
+        """
         nodes = [
             node
             for node in graphdef.all_nodes(declined.case.graph_def)
@@ -258,7 +306,7 @@ class Survey:
 
 
 def blamed_node(piece: Trial, reduced: Trial) -> str:
-    """The model's name for the node that a finding blames. A search renames it, but keeps its op."""
+    """Return the model's name for the node that a finding blames. Reduction renames nodes, but keeps ops."""
     if saved_model := reduced.case.saved_model:
         return f"the signature {saved_model.signature}"
     nodes = [node for node in piece.case.graph_def.node if node.op not in SOURCES]

@@ -1,7 +1,8 @@
-"""The verdict on a whole model, in words that give none of its numbers away.
+"""The verdict on a whole model, in words that reveal none of its numbers.
 
-A model passes if every output was compared, and for a target that runs graphs, within a tolerance that a
-wrong result would exceed. A failure is a finding. Anything else is not judged, which fails the run too.
+A model passes if every output was compared. For a target that executes graphs, the tolerance must also be one
+that a wrong result would exceed. A failure is a finding. Anything else is not judged, which fails the run
+too.
 """
 
 import re
@@ -21,7 +22,7 @@ REASONS: dict[LeftOut, str] = {
     "random": "it is computed from random numbers",
     "variables": "it needs a variable whose updates cannot be followed, or that no checkpoint holds",
     "state has no effect": "on this input a target that drops the updates of its variables would pass",
-    "left open": "TensorFlow's documentation leaves its numbers open",
+    "left open": "TensorFlow's documentation does not specify its numbers",
     "NaN or overflow": "on this input a tensor has a NaN, or may overflow in the target's precision",
     "rounding decides": "on this input rounding may move it so far that a wrong result would pass",
     "outside an op's domain": "TensorFlow cannot compute it on this input",
@@ -38,12 +39,15 @@ OUT_OF_MEMORY = re.compile(
 
 
 class Verdict(NamedTuple):
+    """A `sentence` for the user, the error of each output, and the outputs that were not judged."""
+
     sentence: str
     outputs: list[Distance]
     unjudged: list[Unjudged]
 
 
 def verdict(model: Model, whole: Trial, judge: Judge, strict: bool) -> Verdict:
+    """Return the verdict on a model, given the trial of the `whole` model."""
     reasons = {name: _why_not_judged(model, whole, name, judge, strict) for name in whole.case.outputs}
     unjudged = [
         Unjudged(model.name, [model.labels[name] for name in reasons if reasons[name] == why], why)
@@ -56,33 +60,39 @@ def verdict(model: Model, whole: Trial, judge: Judge, strict: bool) -> Verdict:
 
 
 def decline(trial: Trial, what: str, place: str = "") -> str:
-    """An adapter words its own limits itself, and they are not the importer's."""
+    """Return a sentence that says who declines `what`, and why.
+
+    If the adapter worded the message itself, the limit is the adapter's, and the sentence does not blame the
+    importer.
+    """
     who = "the target" if trial.answer.is_quoted else "the adapter, and not the importer,"
     verb = "declines" if trial.answer.declined is None or place else "declines to run"
     return f"{who} {verb} {what}{place}: {quoted(refusal(trial))}"
 
 
 def quoted(message: str) -> str:
-    """The importer's complaint and its advice."""
+    """Return the main error message and the advice in an importer's output, without any model data."""
     sentences = (f"{said.rstrip('.')}." for said in (main_message(message), advice(message)) if said)
     return without_data(" ".join(sentences))
 
 
 def _why_not_judged(model: Model, whole: Trial, name: str, judge: Judge, strict: bool) -> str:
+    """Return why the output `name` was not judged, or "" if it was."""
     if model.obstacle:
         return model.obstacle
-    if fails(whole.verdict, strict):  # A baseline may excuse the failure, but not what the truth lacks.
+    if fails(whole.verdict, strict):  # A baseline may excuse a failure, but not an unjudged output.
         is_wrong = fails(whole.tensor_verdicts.get(name, "agree"), strict)
         return _why_unspecified(whole, name) if judge.asks_for_runs and not is_wrong else ""
     if refusal(whole):
         return f"{'the target' if whole.answer.is_quoted else 'the adapter'} declines the model"
     if whole.truth.status != "valid":
-        return "TensorFlow does not run it each time"
+        return "TensorFlow runs the model only some of the time"
     if "wrong" in whole.truth.doubts:
         return REASONS["releases differ"]
     if judge.asks_for_runs:
-        is_sent = name in whole.compared
-        return _why_unspecified(whole, name) or ("" if is_sent else "the adapter sent it without its data")
+        if why := _why_unspecified(whole, name):
+            return why
+        return "" if name in whole.compared else "the adapter sent it without its data"
     if any(feed.data for feed in whole.case.feeds.values()):
         return "you gave an input, and the target runs no graphs"
     is_stated = name in whole.tensor_verdicts and whole.answer.tensors[name].shape is not None
@@ -90,7 +100,7 @@ def _why_not_judged(model: Model, whole: Trial, name: str, judge: Judge, strict:
 
 
 def _why_unspecified(whole: Trial, name: str) -> str:
-    """Why TensorFlow's result could not show a target to be wrong."""
+    """Return why TensorFlow's result for this output could not prove a target wrong, or "" if it could."""
     numbers, case = whole.truth.numbers or Numbers(), whole.case
     calls = numbers, *numbers.later
     for call in calls:
@@ -104,7 +114,7 @@ def _why_unspecified(whole: Trial, name: str) -> str:
 
 
 def _failure_summary(model: Model, whole: Trial, strict: bool) -> str:
-    """Empty unless the target declines the model or fails on it."""
+    """Return a sentence on how the target declines the model or fails on it, or "" if it does neither."""
     if refusal(whole):
         return decline(whole, "it")
     if not fails(whole.verdict, strict):
@@ -126,10 +136,9 @@ def _failure_summary(model: Model, whole: Trial, strict: bool) -> str:
 
 def _agreement_summary(whole: Trial, has_unjudged_outputs: bool) -> str:
     if has_unjudged_outputs:
-        return "no fault shows, but some outputs were not judged."
+        return "no failure was found, but some outputs were not judged."
     if not whole.compared:
         return "the target's shapes agree with TensorFlow's."
     calls = 1 + len((whole.truth.numbers or Numbers()).later)
-    return (
-        f"the target's numbers agree with TensorFlow's{f' in {calls} calls in a row' if calls > 1 else ''}."
-    )
+    in_a_row = f" in {calls} calls in a row" if calls > 1 else ""
+    return f"the target's numbers agree with TensorFlow's{in_a_row}."

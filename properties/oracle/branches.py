@@ -1,4 +1,4 @@
-"""A graph is valid only if it runs on every branch, whichever its own predicates choose."""
+"""Forces a graph down its other branches. A graph is valid only if every branch can be executed."""
 
 from collections.abc import Iterator
 
@@ -13,12 +13,14 @@ FORCED = "shapesmith/forced"
 
 
 def other_branches(case: Case, tensors: dict[str, tf.Tensor]) -> Iterator[Case]:
-    """The graph with each predicate forced to each value but the one that it has among `tensors`."""
+    """Yield a copy of the case for each branch that the execution which gave `tensors` did not take.
+
+    Each copy has one predicate forced to another value. The conditions of loops are left alone.
+    """
     choices: dict[str, list[bool] | list[int]] = {}
     for node in case.graph_def.node:
-        if (name := _predicate(case, node)) and facts(
-            case.nodes[graphdef.producer(name)].op
-        ).flow != "condition":
+        name = _predicate(case, node)
+        if name and facts(case.nodes[graphdef.producer(name)].op).flow != "condition":
             branches = graphdef.attr(node, "branches")
             choices[name] = list(range(len(branches))) if branches else [False, True]
     for name, values in choices.items():
@@ -27,7 +29,11 @@ def other_branches(case: Case, tensors: dict[str, tf.Tensor]) -> Iterator[Case]:
 
 
 def _predicate(case: Case, node: NodeDef) -> str | None:
-    """Before any Identity. In TensorFlow 1, some Switches of a conditional take it through one."""
+    """Return the tensor that chooses the node's branch, or None if the node does not branch.
+
+    Identity nodes are skipped, because in TensorFlow 1 some Switches of a conditional take the predicate
+    through an Identity.
+    """
     if (index := facts(node.op).predicate) is None:
         return None
     name = graphdef.data_inputs(node)[index]
@@ -37,8 +43,10 @@ def _predicate(case: Case, node: NodeDef) -> str | None:
 
 
 def _forced(case: Case, name: str, value: bool | int) -> Case:
+    """Return a copy of the case in which every node with the predicate `name` gets `value` instead."""
     const = graphdef.const(FORCED, "bool" if isinstance(value, bool) else "int32", [], [value])
-    const.input.append(f"^{graphdef.producer(name)}")  # Which puts it in the same loop, if any.
+    # The control input puts the Const into the same loop as the predicate, if that is in a loop.
+    const.input.append(f"^{graphdef.producer(name)}")
     forced = case.with_nodes([*case.graph_def.node, const])
     for node in forced.graph_def.node:
         if _predicate(case, node) == name:

@@ -23,7 +23,7 @@ from shapesmith.properties.oracle.truth import Truth
 
 FILE = "cache.sqlite"
 LIBRARIES = ("tensorflow", "numpy", "protobuf", "tensorboard", "msgspec")
-# TensorFlow and NumPy take settings from the environment variables that begin so.
+# TensorFlow and NumPy take settings from the environment variables with these prefixes.
 VARIABLES = ("TF_", "XLA_", "NPY_")
 
 Fact = TypeVar("Fact")
@@ -46,14 +46,20 @@ _TRUTHS = msgspec.msgpack.Decoder(Truth)
 
 
 class Cache:
-    """It keeps an answer only about a case that it has seen drawn, so nothing of a user's model gets in."""
+    """An on-disk cache of generated cases, and of TensorFlow's answers about them.
+
+    An answer is stored only if its case was generated through `case`, so nothing from a user's model gets in.
+    """
 
     def __init__(self, folder: Path | None = None) -> None:
         self._store = Store((folder or user_cache_path("shapesmith")) / FILE)
         self._environment = environment()
 
     def case(self, name: object, draw: Callable[[], Case | None]) -> Case | None:
-        """The `repr` of the `name` must cover all that `draw` depends on."""
+        """Return the case that is stored under `name`, or else call `draw` and store its result.
+
+        The `repr` of `name` must cover everything that `draw` depends on.
+        """
         if content := self._store.get(key := self._key("case", name)):
             if not (stored := _CASES.decode(content)):
                 return None
@@ -65,17 +71,24 @@ class Cache:
         return case
 
     def remembered(self, name: object, kind: type[Fact], compute: Callable[[], Fact]) -> Fact:
-        """For what else is known of the cases before a target is asked."""
+        """Return the value that is stored under `name`, or else call `compute` and store its result.
+
+        This is for other facts about generated cases. They must not depend on a target's answer.
+        """
         if content := self._store.get(key := self._key("fact", name)):
             return msgspec.msgpack.decode(content, type=kind)
         self._store.put(key, msgspec.msgpack.encode(fact := compute()))
         return fact
 
     def truth(self, question: Question) -> Truth | None:
-        content = question.case.built_for is not None and self._store.get(self._truth_key(question))
+        """Return the stored answer to the question, or None if there is none."""
+        if question.case.built_for is None:
+            return None
+        content = self._store.get(self._truth_key(question))
         return _TRUTHS.decode(content) if content else None
 
     def keep(self, question: Question, truth: Truth) -> None:
+        """Store the answer to the question, if its case was generated through this cache."""
         case = question.case
         if case.built_for is not None and self._store.get(self._key("drawn", case.identity)) is not None:
             self._store.put(self._truth_key(question), msgspec.msgpack.encode(truth))
@@ -94,7 +107,7 @@ class Cache:
 
 
 def environment() -> bytes:
-    """A digest of all that a case or an answer depends on, apart from the seed and the question."""
+    """Return a digest of everything that a case or an answer depends on, except the seed and the question."""
     facts = [
         {library: version(library) for library in LIBRARIES},
         [platform.python_version(), platform.system(), platform.machine(), platform.libc_ver()],

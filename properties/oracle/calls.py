@@ -1,6 +1,7 @@
-"""Several calls in a row on a model with state, written as one graph.
+"""Unrolls several consecutive calls of a stateful model into one graph.
 
-Each call is a copy of the graph, whose variables are the tensors that the call before has left in them.
+Each call is a copy of the graph. Its variables are replaced by the values that the previous call left in
+them.
 """
 
 import re
@@ -21,18 +22,22 @@ _PREFIX = re.compile(r"^shapesmith/call_\d+/")
 
 
 def name_in_model(name: str) -> str:
-    """The name that a tensor of any call has in the model."""
+    """Return the model's own name for a node or a tensor of the unrolled graph."""
     return _PREFIX.sub("", name)
 
 
 def name_in_call(call: int, reference: str) -> str:
-    """The name of a node or a tensor in the copy for a call. The calls are counted from 0."""
+    """Return the name that a node or a tensor has in the copy for a call. Calls are counted from 0."""
     control = "^" if reference.startswith("^") else ""
     return f"{control}shapesmith/call_{call}/{reference.removeprefix('^')}"
 
 
 def unrolled(case: Case, feeds: Feeds, count: int, keeps_state: bool = True) -> tuple[Case, Feeds]:
-    """Every other call gets other numbers, since some state shows only when the input changes."""
+    """Return one graph that makes `count` consecutive calls of the model, and the feeds for all the calls.
+
+    Every second call gets different numbers, because some state shows only when the input changes. Without
+    `keeps_state`, each call starts from the initial values of the variables.
+    """
     assert case.saved_model
     updates, nodes, all_feeds = case.saved_model.updates, list[NodeDef](), Feeds()
     for call in range(count):
@@ -57,13 +62,13 @@ def unrolled(case: Case, feeds: Feeds, count: int, keeps_state: bool = True) -> 
 
 
 def _varied(elements: Elements) -> Elements:
-    """Numbers that are as valid: ids stay ids, and a float keeps its sign and stays within its bounds."""
+    """Return other numbers that are just as valid: ids stay ids, and floats keep their signs and bounds."""
     moved = np.roll(elements, 1)
     return np.asarray(moved / 2, elements.dtype) if elements.dtype.kind in "fc" else moved
 
 
 def split(numbers: Numbers, count: int) -> list[Numbers]:
-    """The numbers of each call, from those of the unrolled graph."""
+    """Split the expected numbers of an unrolled graph into those of each of its `count` calls."""
 
     def of_call(call: int, items: Mapping[str, Item]) -> dict[str, Item]:
         return {

@@ -1,4 +1,4 @@
-"""The values of a model's variables. Its saver is only read, to learn their keys, and is never run."""
+"""Reads a model's variables from a checkpoint. The saver is read for their keys, and is never executed."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,10 @@ from shapesmith.properties.oracle.static import Refused
 
 
 def read(prefix: Path, nodes: Sequence[NodeDef], variables: Sequence[str]) -> dict[str, Any]:
-    """The arrays of those `variables` that the checkpoint holds. `nodes` must include the saver's."""
+    """Return the values of those `variables` that the checkpoint holds, by name.
+
+    `nodes` must include the saver's nodes. Raises Refused if the checkpoint cannot be read.
+    """
     keys, arrays = dict(_restored_variables(nodes)), {}
     keys = {original: keys[copy] for original, copy in _variable_copies(nodes) if copy in keys} | keys
     try:
@@ -30,7 +33,7 @@ def read(prefix: Path, nodes: Sequence[NodeDef], variables: Sequence[str]) -> di
 
 
 def _restored_variables(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, tuple[str, str]]]:
-    """Each variable that a saver restores, with its key and the part of that tensor that it holds."""
+    """Yield each variable that a saver restores, with its checkpoint key and its slice of that tensor."""
     by_name = {node.name: node for node in nodes}
     for node in nodes:
         if node.op not in ("Assign", "AssignVariableOp") or len(inputs := graphdef.data_inputs(node)) != 2:
@@ -47,9 +50,9 @@ def _restored_variables(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, tuple[s
 
 
 def _variable_copies(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, str]]:
-    """Each variable from which another takes its first value, with that other one.
+    """Yield the names (original, copy) for each variable that is initialised from another variable.
 
-    For a Keras 3 model, `tf.saved_model.save` stores such copies, while the signatures use the originals.
+    For a Keras 3 model, `tf.saved_model.save` stores the copies, while the signatures use the originals.
     """
     by_name = {node.name: node for node in nodes}
     for node in nodes:
@@ -60,13 +63,13 @@ def _variable_copies(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, str]]:
 
 
 def _string_at(tensor: Any, index: int) -> str:
-    """TensorFlow repeats the last of too few values."""
+    """Return one string of a TensorProto. If it lists too few, the last one repeats, as in TensorFlow."""
     strings = tensor.string_val or [b""]
     return str(strings[min(index, len(strings) - 1)].decode(errors="replace"))
 
 
 def _slices(part: str) -> tuple[slice, ...]:
-    """A partitioned variable's part is written as the whole shape and its extents: `10 4 0,5:-`."""
+    """Parse a partitioned variable's slice spec, which is the whole shape and the extents: `10 4 0,5:-`."""
     extents = (re.fullmatch(r"(\d+),(\d+)", extent) for extent in part.rpartition(" ")[2].split(":"))
     return tuple(
         slice(int(match[1]), int(match[1]) + int(match[2])) if match else slice(None) for match in extents

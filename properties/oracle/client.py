@@ -1,4 +1,4 @@
-"""The oracle, as the rest of the suite sees it: cases go in, truths come out, and an abort is survived."""
+"""The oracle's interface: it sends cases to TensorFlow's process, returns truths, and survives crashes."""
 
 import os
 import pickle
@@ -40,13 +40,14 @@ WORKER = "import gc; gc.disable(); from shapesmith.properties.oracle.worker impo
 
 
 class NoTruth(UsageError):
-    """TensorFlow's answer could not be had. That says nothing about the graph, and nothing can be judged."""
+    """TensorFlow's answer could not be obtained. This says nothing about the graph, and nothing is judged."""
 
 
 class Oracle:
-    """TensorFlow loads in the background from the moment that this is made.
+    """A client that asks TensorFlow about cases. TensorFlow lives in a worker process.
 
-    One that `is_lazy` puts that off until a question comes whose answer is not in the `cache`.
+    The worker starts loading in the background as soon as the Oracle is created. With `is_lazy`, it starts
+    only at the first question whose answer is not in the `cache`.
     """
 
     def __init__(self, cache: Cache | None = None, *, is_lazy: bool = False) -> None:
@@ -79,33 +80,35 @@ class Oracle:
 
     @property
     def version(self) -> str:
+        """The version of TensorFlow in the worker. Reading it waits until TensorFlow has loaded."""
         self._thread.submit(self._make_ready).result()
         return self._version
 
     def examine(self, case: Case, claims: dict[str, Tensor] | None = None) -> Truth:
+        """Return the truth about one case, without expected numbers. `Question` explains `claims`."""
         return self.submit([Question(case, claims)]).result()[0]
 
     def remembered(self, question: Question) -> Truth:
-        """For a search, which meets the same small graphs again and again."""
+        """Return the truth for a question, and keep it in memory: a reduction asks the same many times."""
         key = question.case.identity, repr(question[1:])
         if (truth := self._truths.get(key)) is None:
             self._truths[key] = truth = self.submit([question]).result()[0]
         return truth
 
     def frozen(self, model: Case, freezing: Freezing) -> Frozen:
-        """Raises UsageError if the model cannot be frozen."""
+        """Return a user's model as a self-contained graph. Raises UsageError if it cannot be frozen."""
         (reply,) = self._thread.submit(self._ask, [Question(model, freezing=freezing)], [None]).result()
         if not isinstance(reply, Frozen):
             raise UsageError(reply.run_error if isinstance(reply, Truth) else reply)
         return reply
 
     def results(self, case: Case) -> dict[str, bytes]:
-        """The elements of the outputs on the case's own feeds. Empty if it does not run."""
+        """Return the bytes of each output on the case's own feeds. The dict is empty if execution fails."""
         (reply,) = self._thread.submit(self._ask, [Question(case, wants_results=True)], [None]).result()
         return reply if isinstance(reply, dict) else {}
 
     def submit(self, questions: Iterable[Question]) -> Future[list[Truth]]:
-        """TensorFlow works on these while the caller goes on."""
+        """Return a future of the truths for the questions, in order. TensorFlow works in the background."""
         asked = list(questions)
         cached = [self.cache.truth(question) if self.cache else None for question in asked]
         if not all(cached):
@@ -134,10 +137,11 @@ class Oracle:
             self._process.wait()
 
     def _make_ready(self) -> None:
+        """Start the worker unless it is running, and wait until it has passed the smoke test."""
         with self._starting:
             if self._is_closed:
                 raise NoTruth("TensorFlow's process has been closed.")
-            if not self._process or self._process.poll() is not None:  # It may have died while idle.
+            if not self._process or self._process.poll() is not None:  # It may have crashed while idle.
                 self._kill()
                 self._start()
                 self._version = ""
@@ -149,7 +153,10 @@ class Oracle:
                 raise
 
     def _smoke_test(self) -> str:
-        """A TensorFlow that imports may still be unable to run anything."""
+        """Check that the worker can execute a Relu, and return its version of TensorFlow.
+
+        A TensorFlow that can be imported may still be unable to execute anything.
+        """
         loaded = str(self._receive())
         source = graphdef.placeholder("x", "float32", [2])
         relu = graphdef.NodeDef(name="y", op="Relu", input=["x"], attr={"T": source.attr["dtype"]})
@@ -160,16 +167,18 @@ class Oracle:
         return loaded
 
     def _ask(self, questions: Sequence[Question], cached: Sequence[Truth | None]) -> list[Any]:
+        """Return an answer for each question: its entry in `cached`, or the worker's if that is None."""
         fresh = self._ask_worker([one for one, truth in zip(questions, cached, strict=True) if truth is None])
         return [truth or next(fresh) for truth in cached]
 
     def _ask_worker(self, questions: Sequence[Question]) -> Iterator[Any]:
+        """Yield the worker's answers, marked where this release of TensorFlow is in doubt, and cache them."""
         self._make_ready()
         for question, reply in zip(questions, self._exchange(questions), strict=True):
             answer = _resolve_abort(reply)
             if isinstance(answer, Truth) and not releases.is_recorded(self._version):
                 answer = self._drift.doubted(question.case, answer)
-            # An abort or a timeout may be the machine's doing.
+            # A crash or a timeout may be caused by the machine, so such an answer is not cached.
             is_cacheable = isinstance(reply, Truth) and self._ops_of_aborted_probes.isdisjoint(
                 question.case.ops
             )
@@ -178,6 +187,7 @@ class Oracle:
             yield answer
 
     def _probe(self, questions: Sequence[Question]) -> list[Truth]:
+        """Return the truths that `Drift` asks for, and note the ops on which TensorFlow crashed."""
         replies = self._exchange(questions)
         for question, reply in zip(questions, replies, strict=True):
             if isinstance(reply, Aborted):
@@ -185,7 +195,11 @@ class Oracle:
         return list(map(_resolve_abort, replies))
 
     def _exchange(self, questions: Sequence[Question]) -> list[Any]:
-        with suppress(ConnectionError):  # The failure to receive will say why.
+        """Send the questions to the worker and return its raw replies.
+
+        Raises NoTruth if the worker ran out of memory, or hit a bug in shapesmith.
+        """
+        with suppress(ConnectionError):  # `_receive` then fails too, and reports the cause.
             self._connection.send(list(map(pickle.dumps, questions)))
         replies = list(map(pickle.loads, self._receive()))
         for question, reply in zip(questions, replies, strict=True):
@@ -215,21 +229,24 @@ def _estimated_size(truth: Truth) -> int:
 
 
 def _resolve_abort(reply: Any) -> Any:
-    """A kernel that aborts is a fact about the graph. To be killed from outside is not."""
-    if not isinstance(aborted := reply, Aborted):
+    """Turn an `Aborted` reply into its partial answer or a disputed truth. Return any other reply as it is.
+
+    A kernel's crash is a fact about the graph. A kill from outside is not, and raises NoTruth.
+    """
+    if not isinstance(reply, Aborted):
         return reply
-    if aborted.signal == signal.SIGKILL:
+    if reply.signal == signal.SIGKILL:
         raise NoTruth("TensorFlow was killed twice on one graph, most likely for lack of memory.")
-    if aborted.reply:
-        return pickle.loads(aborted.reply)
-    if aborted.signal == signal.SIGVTALRM:
+    if reply.reply:
+        return pickle.loads(reply.reply)
+    if reply.signal == signal.SIGVTALRM:
         return Truth("disputed", run_error=ENDLESS)
-    return Truth(
-        "disputed", run_error=f"{ABORTED} ({(aborted.signal and signal.strsignal(aborted.signal)) or 'exit'})"
-    )
+    cause = signal.strsignal(reply.signal) if reply.signal else None
+    return Truth("disputed", run_error=f"{ABORTED} ({cause or 'exit'})")
 
 
 def broken_setup(symptom: str) -> UsageError:
+    """Return the error for a broken installation. `symptom` completes the sentence "TensorFlow ..."."""
     installed = ", ".join(f"{name} {version(name)}" for name in ("tensorflow", "numpy", "protobuf"))
     return UsageError(
         f"TensorFlow {symptom}. Check its installation ({installed}): `pip check` may say more."

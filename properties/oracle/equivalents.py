@@ -1,4 +1,4 @@
-"""Calls that the CPU has no kernel for, restated as calls that it has. XLA takes far longer."""
+"""Rewrites op calls that have no CPU kernel as equivalent calls that have one. XLA would be far slower."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,6 +13,8 @@ from shapesmith.properties.oracle.static import Refused
 
 
 class Call(NamedTuple):
+    """An op with its operands and attributes, ready for eager execution."""
+
     op: str
     inputs: list[tf.Tensor]
     attrs: dict[str, Any]
@@ -22,11 +24,15 @@ IMAGE_OPERANDS = {"input", "value", "out_backprop"}
 
 
 def has_channels_first(call: Call) -> bool:
+    """True if the call has a channels-first layout, and the op's CPU kernel does not take that layout."""
     return call.attrs.get("data_format") in (b"NCHW", b"NCDHW") and not facts(call.op).any_layout
 
 
 def with_channels_last(call: Call, arg_names: Sequence[str]) -> Call:
-    """`arg_names` has one name for each input. The call's outputs must go through `channels_to_front`."""
+    """Return the equivalent call in the channels-last layout.
+
+    `arg_names` has one name for each input. The outputs of the new call must go through `channels_to_front`.
+    """
     data_format = call.attrs["data_format"].decode()
     order = layout.channels_last(range(len(data_format)), len(data_format))
     inputs = list(call.inputs)
@@ -45,7 +51,10 @@ def channels_to_front(tensor: tf.Tensor) -> tf.Tensor:
 
 
 def equivalent_convolution(call: Call) -> Call | None:
-    """For a channels-last convolution whose own kernel refuses its strides or its dilations."""
+    """Return an equivalent of a channels-last convolution whose kernel refuses its strides or dilations.
+
+    The result is None if the call is not such a convolution, or is malformed.
+    """
     if "Conv" not in call.op or call.op.startswith("Quantized"):
         return None
     image, weights, *others = call.inputs
@@ -57,11 +66,11 @@ def equivalent_convolution(call: Call) -> Call | None:
     ):
         return None
     if call.op == "DepthwiseConv2dNative":
-        # A convolution with one group for each channel.
+        # A depthwise convolution is a grouped convolution with one group for each channel.
         grouped = tf.constant(weights.numpy().reshape(*sizes[:2], 1, -1))
         fits = image.shape[3:] == [sizes[2]]
         return Call("Conv2D", [image, grouped], {**call.attrs, "use_cudnn_on_gpu": True}) if fits else None
-    # A dilated filter is a larger one with holes.
+    # A dilated filter equals a larger filter with zeros in the gaps.
     steps = [*dilations[1:-1], 1, 1]
     dilated = np.zeros(
         [(size - 1) * step + 1 for size, step in zip(sizes, steps, strict=True)], weights.numpy().dtype

@@ -1,7 +1,8 @@
-"""The second witness: running the graph.
+"""Executes a graph. Execution and static inference together decide whether a case is valid.
 
-Nodes run one by one, which is quick and works where static inference refuses. Only those that need
-TensorFlow's executor (functions, branches, loops, variables, handles) go through a Session.
+Nodes are executed eagerly, one by one, which is fast and works even where static inference refuses the graph.
+Only the nodes that need TensorFlow's executor (functions, branches, loops, variables, handles) go through a
+Session.
 """
 
 from functools import lru_cache
@@ -22,12 +23,15 @@ Tensors = dict[str, tf.Tensor]
 
 
 def execute(case: Case, pattern: int = 0) -> Tensors:
-    """Every tensor that has an executed shape. `data` chooses what the Placeholders are filled with."""
+    """Execute the case, and return every tensor that can be fetched. Raises Refused if the execution fails.
+
+    `pattern` is an index into `truth.DATA`, and chooses the numbers that fill the Placeholders.
+    """
     return Execution(case, pattern).run()
 
 
 def results(case: Case) -> dict[str, bytes]:
-    """The elements of its outputs, or none if it does not run."""
+    """Return the bytes of each output of the case. The dict is empty if the execution fails."""
     try:
         tensors = execute(case)
     except Refused:
@@ -36,7 +40,10 @@ def results(case: Case) -> dict[str, bytes]:
 
 
 class Schedule(NamedTuple):
-    """The nodes in order, each with its data inputs. The `kernels` are added as their nodes first run."""
+    """A graph's nodes in execution order with their data inputs, and the region that needs a Session.
+
+    `kernels` is filled as each node is executed for the first time.
+    """
 
     steps: list[tuple[NodeDef, list[str]]]
     region: regions.Region
@@ -45,7 +52,10 @@ class Schedule(NamedTuple):
 
 @lru_cache(maxsize=4)
 def _schedule(graph: bytes) -> Schedule:
-    """Kept for the further runs of a case. Raises Refused for a graph that must not be run."""
+    """Return the schedule of a serialized GraphDef. Raises Refused if the graph must not be executed.
+
+    Schedules are cached, because a case is executed several times.
+    """
     graph_def = GraphDef.FromString(graph)
     if len({node.name for node in graph_def.node}) < len(graph_def.node):
         raise Refused("two nodes have one name")
@@ -56,13 +66,14 @@ def _schedule(graph: bytes) -> Schedule:
 
 
 class Execution:
-    """One run. A subclass may watch or disturb its three kinds of step."""
+    """One execution of a case. A subclass may override `feed`, `kernel` and `session` to watch or perturb."""
 
     def __init__(self, case: Case, pattern: int = 0) -> None:
         self.case, self.pattern, self.tensors = case, pattern, Tensors()
         self._kernels: dict[str, kernels.Kernel] = {}
 
     def run(self) -> Tensors:
+        """Execute the graph and return its tensors by name. Raises Refused if the execution fails."""
         tensors = self.tensors
         pending, region, self._kernels = _schedule(self.case.serialized)
         while pending:
@@ -87,27 +98,30 @@ class Execution:
         return tensors
 
     def feed(self, node: NodeDef) -> tf.Tensor:
+        """Return the tensor for a Placeholder."""
         return input_tensor(node, self.case, self.pattern)
 
     def kernel(self, node: NodeDef, inputs: list[str]) -> list[tf.Tensor]:
+        """Execute one node on the tensors that `inputs` names, and return its outputs."""
         return self.run_kernel(node, [self.tensors[name] for name in inputs])
 
     def run_kernel(self, node: NodeDef, operands: list[tf.Tensor]) -> list[tf.Tensor]:
-        """`kernels.run` for one of the graph's own nodes, whose attributes are read once for all runs."""
+        """Do what `kernels.run` does, for a node of this graph: its attributes are read only once."""
         if node.name not in self._kernels:
             self._kernels[node.name] = kernels.kernel_of(node)
         return self._kernels[node.name].run(operands)
 
     def session(self, names: set[str], unfetchable: set[str], known: Tensors) -> Tensors:
+        """Execute the named nodes in a Session, on the `known` tensors, and return those it can fetch."""
         return sessions.run(self.case, names, unfetchable, known, self.pattern)
 
     def external_inputs(self, names: set[str]) -> set[str]:
-        """The tensors that these nodes take from outside."""
+        """Return the already computed tensors that the named nodes take from other nodes."""
         taken = {tensor for name in names for tensor in data_inputs(self.case.nodes[name])}
         return {tensor for tensor in taken & self.tensors.keys() if graphdef.producer(tensor) not in names}
 
     def nodes_within(self, names: set[str]) -> list[NodeDef]:
-        """These nodes, and those of the functions that they call."""
+        """Return the named nodes, and the nodes of the functions that they call."""
         nodes = [node for node in self.case.graph_def.node if node.name in names]
         called = graphdef.called_functions(self.case.graph_def, nodes).values()
         return [*nodes, *(node for function in called for node in function.node_def)]

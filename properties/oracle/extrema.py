@@ -1,7 +1,7 @@
-"""The maximum of nothing but -inf, and the minimum of nothing but inf.
+"""The maximum of a group that holds only -inf, and the minimum of a group that holds only inf.
 
-Some CPU kernels start from the last finite number, and give that. Their documentation gives the infinity, and
-for a pool so does XLA. An importer may follow either.
+Some CPU kernels start from the most extreme finite number, and return that number. Their documentation gives
+the infinity, and for a pool so does XLA. An importer may follow either.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.oracle import kernels
 from shapesmith.properties.oracle.internals import eager, elements_of
 
-# The infinity that each of these kernels may lose. Those of Max, SegmentMax and MaxPool3D keep theirs.
+# The infinity that each of these kernels may lose. Max, SegmentMax and MaxPool3D lose none.
 LOST_INFINITY = {
     "MaxPool": -np.inf,
     "MaxPoolV2": -np.inf,
@@ -23,13 +23,13 @@ LOST_INFINITY = {
 
 
 def as_documented(node: NodeDef, operands: Sequence[tf.Tensor], result: tf.Tensor) -> tf.Tensor | None:
-    """The kernel's `result` with the infinities that it has lost. None if it has lost none."""
+    """Return the kernel's `result` with the infinities that it lost put back, or None if it lost none."""
     if node.op not in LOST_INFINITY or not result.dtype.is_floating:
         return None
     infinity, data, computed = LOST_INFINITY[node.op], elements_of(operands[0]), elements_of(result)
     if not (data == infinity).any():
         return None
-    # The kernel itself tells which groups hold nothing else, if a finite mark stands for the infinity.
+    # To find the groups that hold only the infinity, execute the kernel with a finite mark in its place.
     # An empty segment does not get the mark, and its finite result is documented.
     mark = np.sign(infinity)
     marked = eager(np.asarray(np.where(data == infinity, mark, 0), data.dtype), result.dtype)

@@ -1,4 +1,4 @@
-"""Other feeds for the same graph. They show whether a target knew a hidden size or guessed it."""
+"""Other feeds for the same graph. They show whether a target knew a hidden size or only guessed it."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
@@ -15,7 +15,11 @@ MOST_VARIATIONS, MOST_WITH_ZEROS = 40, 8
 
 
 def variations(case: Case) -> list[Feeds]:
-    """Each holds the feeds that it changes. Many will not run. The kinds take turns, and zeros come last."""
+    """Return ways to vary the case's feeds: other predicates, dims, ranks and values.
+
+    Each variation holds only the feeds that it changes, and many cannot be executed. The kinds of variation
+    alternate in the list, and those that set dims to 0 come last.
+    """
     if _has_unchecked_shapes(case):
         return list(_flipped_predicates(case))
     dims = _varied_dims(case, (2, 0), (1, 1), (0, 1), (1, 7))
@@ -26,18 +30,22 @@ def variations(case: Case) -> list[Feeds]:
 
 
 def other_sizes(case: Case) -> list[Feeds]:
-    """Larger hidden dims."""
+    """Return variations of the case's feeds that make its hidden dims larger."""
     return [] if _has_unchecked_shapes(case) else _distinct(case, _varied_dims(case, (1, 1), (2, 0)))
 
 
 def _distinct(case: Case, options: Iterable[Feeds]) -> list[Feeds]:
+    """Return the options without duplicates, each cut down to the feeds that differ from the case's own."""
     changes = (tuple(item for item in feeds.items() if item[1] != case.feeds[item[0]]) for feeds in options)
     return [dict(changed) for changed in dict.fromkeys(changes) if changed]
 
 
 def _has_unchecked_shapes(case: Case) -> bool:
-    """Other sizes might break a promise where no tensor can be fetched. A target may rightly rely on it."""
-    # These do not compare their items with the list's element shape, and a later op then overruns its result.
+    """True if other sizes could contradict a shape that the graph declares, without anyone noticing.
+
+    That happens where no tensor can be fetched. A target may rightly rely on the declared shape.
+    """
+    # These ops do not check their items against the list's element shape, so a later op overruns its result.
     if any(op.startswith("TensorListScatter") for op in case.ops):
         return True
     unfetchable = regions.needing_a_session(graphdef.in_order(case.graph_def.node)).unfetchable
@@ -48,7 +56,11 @@ def _has_unchecked_shapes(case: Case) -> bool:
 
 
 def _loops_until_a_size(case: Case) -> bool:
-    """A loop that appends a slice of a tensor to it until it is long enough never ends on an empty one."""
+    """True if a loop's condition depends on the size of a tensor.
+
+    Such a loop may never end on an empty tensor, as when it appends a slice of the tensor to the tensor until
+    that is long enough.
+    """
     nodes, functions = case.graph_def.node, case.graph_def.library.function
     conditions = [node.name for node in nodes if node.op == "LoopCond"]
     inside = graphdef.descendants(nodes, [node.name for node in nodes if node.op == "NextIteration"])
@@ -72,7 +84,7 @@ def _declared_shape(case: Case, name: str) -> PartialShape:
 
 
 def _varied_dims(case: Case, *changes: tuple[int, int]) -> Iterator[Feeds]:
-    """Each change is a factor and a summand."""
+    """Yield feeds in which hidden dims are changed. Each change is a pair (factor, summand)."""
     hidden = [
         (name, axis, size)
         for name, feed in case.feeds.items()

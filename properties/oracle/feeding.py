@@ -1,4 +1,4 @@
-"""What Placeholders and variables hold during a run."""
+"""The values that Placeholders and variables hold during an execution."""
 
 from functools import lru_cache
 from math import prod
@@ -19,6 +19,10 @@ MOST_ELEMENTS, MOST_CACHED = 1 << 30, 1 << 12
 
 
 def input_tensor(node: NodeDef, case: Case, pattern: int) -> tf.Tensor:
+    """Return the tensor for a Placeholder or a variable: the case's own numbers, or else made-up numbers.
+
+    `pattern` is an index into `DATA`. A feed's `values` always apply, and its `data` only to pattern 0.
+    """
     if data_inputs(node):
         raise Refused(f"{node.op} takes no inputs")
     dtype = tf.as_dtype(attrs_of(node)["dtype"])
@@ -29,7 +33,8 @@ def input_tensor(node: NodeDef, case: Case, pattern: int) -> tf.Tensor:
         return eager(feed.as_array(dtype.as_numpy_dtype), dtype)
     if feed.data and not pattern:
         return eager(np.frombuffer(feed.data, dtype.as_numpy_dtype).reshape(feed.shape), dtype)
-    return (_filled if feed.size > MOST_CACHED else _filled_cached)(feed.shape, dtype, pattern)
+    fill = _filled if feed.size > MOST_CACHED else _filled_cached
+    return fill(feed.shape, dtype, pattern)
 
 
 def _filled(shape: Shape, dtype: tf.DType, pattern: int) -> tf.Tensor:
@@ -45,7 +50,10 @@ _filled_cached = lru_cache(maxsize=1024)(_filled)
 
 
 def _made_up_shape(declared: PartialShape, pattern: int) -> Shape:
-    """For an input without a feed. What is unknown changes with the data, so that a guess is found out."""
+    """Return a shape for an input that has no feed.
+
+    Unknown dims and ranks change with the pattern, so that an importer that guesses them is found out.
+    """
     return (
         (1,) * pattern
         if declared is None

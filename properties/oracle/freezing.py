@@ -1,6 +1,7 @@
-"""From a user's model to a graph that stands alone: no calls, no variables, nothing that reaches outside.
+"""Freezes a user's model into a self-contained graph: no calls, no variables and no unsafe ops.
 
-It is all editing. No op runs here, since `tf.saved_model.load` would run whatever the model asks it to.
+Freezing only edits the graph, and executes none of its ops. `tf.saved_model.load` is avoided, because it
+would execute whatever the model asks it to.
 """
 
 from collections.abc import Iterable, Sequence
@@ -25,7 +26,7 @@ from shapesmith.properties.oracle.unsafe_ops import is_safe, unsafe_nodes
 
 
 def frozen(model: Case, freezing: Freezing) -> Frozen | str:
-    """A string says why the model cannot be frozen."""
+    """Return the frozen model, or a string that says why the model cannot be frozen."""
     try:
         return _frozen(model, freezing)
     except (Refused, inlining.Endless) as error:
@@ -45,8 +46,9 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
     case = replace(model.with_nodes(nodes), outputs=tuple(moved.get(name, name) for name in model.outputs))
     for name in {*map(producer, case.outputs)} - case.nodes.keys():
         raise Refused(f"there is no node {name}")
-    for name in (name for name in case.outputs if case.nodes[producer(name)].op in state.ASSIGNMENTS):
-        raise Refused(f"{name} is an assignment, which has no tensor")
+    for name in case.outputs:
+        if case.nodes[producer(name)].op in state.ASSIGNMENTS:
+            raise Refused(f"{name} is an assignment, which has no tensor")
     ends = (model.outputs or _default_outputs(case, set())) if freezing.is_exported else ()
     edges = [NodeDef(name=name, input=earlier) for name, earlier in order.items()]
     executed = graphdef.ancestors(edges, ends)
@@ -67,7 +69,8 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
     lost = [old for old, new in zip(model.outputs, case.outputs, strict=True) if producer(new) in excluded]
     case = case.with_nodes(node for node in case.graph_def.node if node.name not in excluded)
     outputs = [name for name in case.outputs if producer(name) not in excluded]
-    outputs = outputs if model.outputs else _default_outputs(case, paths)
+    if not model.outputs:
+        outputs = _default_outputs(case, paths)
     updates = _observable_updates(outputs, updates, case)
     needed = graphdef.ancestors(case.graph_def.node, outputs)
     extras = [*updates.values(), *fed.values(), *_assertions(case, executed)] if freezing.folder else []
@@ -95,30 +98,34 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
 
 
 def _observable_updates(outputs: list[str], updates: dict[str, str], case: Case) -> dict[str, str]:
-    """The updates that can change an output of a later call. That of a mere counter of calls cannot."""
+    """Return the updates that can change an output of a later call. A mere counter of calls cannot."""
     found: dict[str, str] = {}
-    while (
-        more := updates.keys()
-        & graphdef.ancestors(case.graph_def.node, [*outputs, *found.values()]) - found.keys()
-    ):
+    while True:
+        needed = graphdef.ancestors(case.graph_def.node, [*outputs, *found.values()])
+        more = (updates.keys() & needed) - found.keys()
+        if not more:
+            return found
         found |= {name: updates[name] for name in sorted(more)}
-    return found
 
 
 def _assertions(case: Case, executed: set[str]) -> list[str]:
-    """A SavedModel checks them in every call, so an input that breaks one has no right result."""
+    """Return the names of the `executed` nodes that are Asserts, or call a function that has an Assert.
+
+    A SavedModel checks its assertions in every call, so an input that breaks one has no right result.
+    """
     nodes = (node for node in case.graph_def.node if node.name in executed)
     return [node.name for node in nodes if "Assert" in state.ops_within(case, node)]
 
 
 def _unsafe_ops(case: Case, ends: Iterable[str]) -> set[str]:
+    """Return the unsafe ops that the nodes or tensors in `ends` depend on."""
     needed = graphdef.ancestors(case.graph_def.node, ends)
     part = case.with_nodes(node for node in case.graph_def.node if node.name in needed)
     return {op for op in part.ops if not is_safe(op)}
 
 
 def _with_placeholder_at(case: Case, tensor: str, shape: PartialShape) -> tuple[Case, str]:
-    """With a Placeholder for `tensor`, and that Placeholder's name."""
+    """Return the case with a Placeholder in place of `tensor`, and that Placeholder's name."""
     name, _, port = tensor.partition(":")
     if (node := case.nodes.get(name)) is None:
         raise Refused(f"there is no node {name}")
@@ -141,9 +148,9 @@ def _output_dtypes(node: NodeDef) -> list[str]:
 
 
 def _without_side_effects(case: Case) -> Case:
-    """Nothing waits any longer for a node that reaches outside, as that of `tf.print` does.
+    """Return the case without control dependencies on unsafe nodes, such as the node of `tf.print`.
 
-    Within a function, such nodes are removed, unless a result is computed from them.
+    Inside a function the unsafe nodes are removed too, unless a result is computed from them.
     """
     case = case.with_nodes(case.graph_def.node)
     for function in case.graph_def.library.function:
@@ -161,7 +168,7 @@ def _without_side_effects(case: Case) -> Case:
 
 
 def _data_descendants(nodes: Sequence[NodeDef], names: set[str]) -> set[str]:
-    """`names`, and the nodes whose data comes from them."""
+    """Return `names`, and the names of the nodes that depend on them through data inputs."""
     edges = (NodeDef(name=node.name, input=graphdef.data_inputs(node)) for node in nodes)
     return graphdef.descendants(edges, names)
 
@@ -184,7 +191,10 @@ def _remove_nodes(function: Any, names: set[str]) -> None:
 
 
 def _default_outputs(case: Case, paths: set[str]) -> list[str]:
-    """Of a model that names none: the last nodes that compute something from its inputs."""
+    """Return the outputs for a model that names none: the last nodes that compute from its inputs.
+
+    The Placeholders in `paths` hold file names, and do not count as inputs.
+    """
     nodes = case.graph_def.node
     inputs = {node.name for node in nodes if facts(node.op).kind == "input"}
     # Savers, initialisers and the like depend on no input but a path.
@@ -201,7 +211,10 @@ def _default_outputs(case: Case, paths: set[str]) -> list[str]:
 
 
 def _with_constants(case: Case, arrays: dict[str, Any]) -> Case:
-    """TensorFlow's own freezer does the editing. A variable without an array stays a variable."""
+    """Return the case with its variables replaced by the `arrays`, as TensorFlow's own freezer does it.
+
+    A variable without an array stays a variable.
+    """
     variables = {
         node.name: (arrays[node.name], node.attr["dtype"].type)
         for node in case.graph_def.node

@@ -1,6 +1,6 @@
-"""Every use of what TensorFlow keeps private. When a release moves one of them, only this module changes.
+"""Every use of TensorFlow's private interfaces. When a release moves one, only this module changes.
 
-Most are here for speed: on small graphs, the public wrappers take longer than the work that they wrap.
+Most are used for speed: on small graphs, the public wrappers take longer than the work that they wrap.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -29,10 +29,10 @@ from tensorflow.python.saved_model import loader_impl
 from shapesmith.properties.graph.tensor import PartialShape, Shape
 
 CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
-# A node's name and op, one of its ports, and the static shape and the number of the dtype there.
+# One output of a node: the node's name and op, the port, the static shape, and the dtype's enum number.
 Inferred = tuple[str, str, int, PartialShape, int]
 
-# These read an eager tensor. Its elements are not copied, so they must not be changed.
+# These functions read an eager tensor. `elements_of` does not copy, so its result must not be changed.
 elements_of: Callable[[tf.Tensor], Any] = ops.EagerTensor._numpy
 shape_of: Callable[[tf.Tensor], Shape] = ops.EagerTensor._shape_tuple
 size_of: Callable[[tf.Tensor], int] = ops.EagerTensor._num_elements
@@ -41,7 +41,7 @@ dtype_number_of: Callable[[tf.Tensor], int] = ops.EagerTensor._datatype_enum
 
 @cache
 def op_def(op: str) -> Any:
-    """None for a function's name."""
+    """Return the op's OpDef, or None if no such op is registered, as for a function's name."""
     return op_def_registry.get(op)
 
 
@@ -50,7 +50,10 @@ def kernel_defs(op: str) -> Any:
 
 
 def eager(contents: Any, dtype: tf.DType) -> tf.Tensor:
-    """`tf.constant`, without its dispatch. Where the device is named, no op runs to put the tensor there."""
+    """Return a CPU tensor, as `tf.constant` would, but without its dispatch.
+
+    The device is named, so that no op has to be executed to put the tensor there.
+    """
     _context()
     return ops.EagerTensor(
         contents.copy() if isinstance(contents, np.ndarray) else contents, CPU, dtype._type_enum
@@ -58,13 +61,17 @@ def eager(contents: Any, dtype: tf.DType) -> tf.Tensor:
 
 
 def run_op(op: str, inputs: Sequence[tf.Tensor], attrs: Mapping[str, Any], outputs: int) -> list[tf.Tensor]:
+    """Execute one op eagerly and return its results. `outputs` is the number of results."""
     flat = tuple(chain.from_iterable(attrs.items()))
     return list(execute.quick_execute(op.encode(), outputs, inputs, flat, _context()) or ())
 
 
 @cache
 def _context() -> Any:
-    """Left to itself, it wraps each op in a function, which takes longer to make than most kernels to run."""
+    """Return the eager context, set up to execute ops directly.
+
+    By default it wraps each op in a function, and making that function takes longer than most kernels do.
+    """
     eager_context = context.context()
     eager_context.ensure_initialized()
     pywrap_tfe.TFE_ContextSetRunEagerOpAsFunction(eager_context._handle, False)
@@ -72,7 +79,10 @@ def _context() -> Any:
 
 
 def import_into(graph: tf.Graph, serialized: bytes) -> list[tf.Operation]:
-    """`tf.import_graph_def`, below its Python wrappers."""
+    """Import a serialized GraphDef into `graph`, and return the new operations.
+
+    This is `tf.import_graph_def` without its Python wrappers.
+    """
     operations = _import(graph, serialized)
     for operation in operations:
         operation._init_outputs()
@@ -80,10 +90,10 @@ def import_into(graph: tf.Graph, serialized: bytes) -> list[tf.Operation]:
 
 
 def inferred(serialized: bytes) -> Iterator[Inferred]:
-    """The outputs of each node of an imported graph.
+    """Import a serialized GraphDef, and yield the static shape and dtype of each output of each node.
 
     A `tf.Graph` is slow to make, and an operation that lists its outputs is part of a reference cycle. This
-    makes neither, so the graph is freed at once and not by the garbage collector, which takes much longer.
+    function makes neither, so the graph is freed at once. The garbage collector would take much longer.
     """
     for operation in _import(c_api.PyGraph(), serialized):
         for port in range(c_api.TF_OperationNumOutputs(operation._c_op)):
@@ -92,7 +102,7 @@ def inferred(serialized: bytes) -> Iterator[Inferred]:
 
 
 def static_type(output: tf.Tensor) -> tuple[PartialShape, int]:
-    """The static shape of an operation's output, and the number of its dtype."""
+    """Return the static shape of an operation's output, and the enum number of its dtype."""
     dims, has_unknown_rank = output._shape
     return None if has_unknown_rank else tuple(dims), c_api.TF_OperationOutputType(output._as_tf_output())
 
@@ -107,7 +117,7 @@ def _import(graph: Any, serialized: bytes) -> list[tf.Operation]:
         results = c_api.TF_GraphImportGraphDefWithResults(graph, buffer, _import_options().options)
     c_api.TF_DeleteImportGraphDefResults(results)
     if graph_def.library.function:
-        function.from_library(graph_def.library)  # This is the wrappers' one check of their own.
+        function.from_library(graph_def.library)  # This is the only check that the wrappers add.
     operations = [tf.Operation(c_op, ops.SymbolicTensor) for c_op in graph.new_operations()]
     for operation in operations:
         operation.graph = graph
@@ -116,7 +126,10 @@ def _import(graph: Any, serialized: bytes) -> list[tf.Operation]:
 
 @cache
 def _defaults(op: str) -> list[tuple[str, Any]]:
-    """The wrappers fill these in, even for an attribute that is there but empty."""
+    """Return the name and the default value of each attribute of the op that has a default.
+
+    TensorFlow's Python wrappers fill these in, even for an attribute that is present but empty.
+    """
     attr_defs = op_def(op).attr if op_def(op) else ()
     return [(attr.name, attr.default_value) for attr in attr_defs if attr.HasField("default_value")]
 
@@ -139,7 +152,10 @@ def run_session(
     fetches: Iterable[tf.Tensor],
     targets: Iterable[tf.Operation],
 ) -> Any:
-    """`Session.run`, which gives an array for each fetch. A feed is a graph's tensor and an eager one."""
+    """Do what `Session.run` does, and return an array for each fetch.
+
+    Each feed is a pair: a tensor of the graph, and the eager tensor that holds its value.
+    """
     return session._call_tf_sessionrun(
         None,
         {output._as_tf_output(): np.asarray(elements_of(tensor)) for output, tensor in feeds},
@@ -150,14 +166,17 @@ def run_session(
 
 
 def meta_graphs(saved_model: Path) -> Any:
-    """They are only read. `tf.saved_model.load` would run whatever the model asks it to."""
+    """Return a SavedModel's MetaGraphs. They are only parsed: `tf.saved_model.load` would execute ops."""
     return loader_impl.parse_saved_model(str(saved_model)).meta_graphs
 
 
 def with_constants(
     graph_def: tf.compat.v1.GraphDef, variables: Mapping[str, tuple[Any, int]]
 ) -> tf.compat.v1.GraphDef:
-    """The editing that TensorFlow's freezer does. Each variable has an array and the number of a dtype."""
+    """Return the graph with the `variables` replaced by constants, as TensorFlow's freezer edits it.
+
+    `variables` maps each name to an array and the enum number of its dtype.
+    """
     data = convert_to_constants._ConverterData(graph_def)
     for name, (array, dtype) in variables.items():
         data.tensor_data[name] = convert_to_constants._TensorData(np.asarray(array), dtype, None)
@@ -169,10 +188,11 @@ def frozen_function(concrete: Any, *, lower_control_flow: bool = True) -> Any:
 
 
 def after_grappler(serialized: bytes, outputs: Sequence[str], passes: Sequence[str]) -> bytes:
-    """A serialized GraphDef, optimised for a CPU."""
+    """Return a serialized GraphDef after the given Grappler passes have optimised it for a CPU."""
     graph_def = tf.compat.v1.GraphDef.FromString(serialized)
-    for node in graph_def.node if "remap" in passes else ():
-        node.device = "/device:CPU:0"  # Nothing is fused that has no device.
+    if "remap" in passes:
+        for node in graph_def.node:
+            node.device = "/device:CPU:0"  # Grappler fuses only nodes that have a device.
     with tf.Graph().as_default():
         tf.import_graph_def(graph_def, name="")
         meta_graph = tf.compat.v1.train.export_meta_graph()

@@ -1,4 +1,8 @@
-"""Running one node. A kernel that the CPU lacks does not make a graph invalid, so there are detours."""
+"""Executes one node.
+
+A graph is not invalid just because the CPU lacks a kernel. In that case the node falls back to an equivalent
+call, or to XLA.
+"""
 
 import re
 from collections.abc import Sequence
@@ -18,12 +22,13 @@ MISSING_KERNEL = re.compile(
     "Could not find device for node|only supports equal length strides|not (yet )?support dilation"
     "|Broadcast between .* is not supported yet|Unhandled input dimensions|only supports dilated rates of 1"
 )
-# XLA ignores their Tout. Where that does not match T, the result is another dtype's bytes, or stray memory.
+# XLA ignores the Tout of these ops. If Tout does not match T, the result is another dtype's bytes, or stray
+# memory.
 MISCOMPILED = ("Angle", "Complex")
 
 
 class Kernel:
-    """An op with its attributes. Reading those takes longer than most runs, so it is done once."""
+    """An op with its parsed attributes. Parsing takes longer than most executions, so it is done once."""
 
     def __init__(self, node: NodeDef) -> None:
         self.op, self.attrs = node.op, attrs_of(node)
@@ -35,12 +40,16 @@ class Kernel:
         return _run_kernel(Call("ParseTensor", [serialized], {"out_type": self.attrs["dtype"]}))[0]
 
     def _has_fitting_args(self, inputs: list[tf.Tensor]) -> bool:
-        """The kernel of a fused op checks neither their lengths nor their dtypes."""
+        """True if the extra operands of a fused op, such as its bias, have the right length and dtype.
+
+        The op's kernel checks neither.
+        """
         _, weights, *args = inputs
         channels = weights.shape[:1] if self.attrs.get("transpose_b") else weights.shape[-1:]
         return all(arg.shape == channels and arg.dtype == weights.dtype for arg in args)
 
     def run(self, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
+        """Execute the op and return its outputs. Raises Refused if it fails, or would crash or misread."""
         # The executor checks this before it runs a kernel. Eager execution would infer other types, or abort.
         if [dtype_number_of(tensor) for tensor in inputs] != self.input_dtypes:
             raise Refused(f"the inputs do not match the signature of {self.op}")
@@ -67,7 +76,7 @@ def run(node: NodeDef, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
 
 
 def kernel_of(node: NodeDef) -> Kernel:
-    """Nodes that differ only in their names and their inputs share one."""
+    """Return the node's Kernel. Nodes that differ only in their names and inputs share a Kernel."""
     bare = NodeDef()
     bare.CopyFrom(node)
     bare.name = node.op
@@ -81,7 +90,11 @@ def _kernel(node: bytes) -> Kernel:
 
 
 def run_in(dtype: tf.DType, node: NodeDef, inputs: Sequence[tf.Tensor]) -> list[tf.Tensor] | None:
-    """With another dtype as its `T`. None if the op has no kernel for that."""
+    """Execute the node with `dtype` as its `T`, and return its outputs.
+
+    The operands of type `T` are cast first. The result is None if the execution fails, as it does if the op
+    has no kernel for that dtype.
+    """
     args = [arg for arg, _ in registry.operands(node)]
     if len(args) != len(inputs):
         return None
@@ -98,6 +111,7 @@ def run_in(dtype: tf.DType, node: NodeDef, inputs: Sequence[tf.Tensor]) -> list[
 
 
 def dtypes(args: Sequence[Any], attrs: dict[str, Any]) -> list[int]:
+    """Return the enum number of the dtype of each tensor that an OpDef's input or output `args` stand for."""
     dtypes = []
     for arg in args:
         if arg.type_list_attr:
@@ -108,7 +122,7 @@ def dtypes(args: Sequence[Any], attrs: dict[str, Any]) -> list[int]:
 
 
 def attrs_of(node: NodeDef) -> dict[str, Any]:
-    """As eager execution takes them, with the defaults."""
+    """Return the node's attributes with their defaults, in the form that eager execution takes."""
     attrs = {}
     for name, kind, default in _attr_defs(node.op):
         value = node.attr[name] if name in node.attr and node.attr[name].ByteSize() else default
@@ -124,6 +138,7 @@ def _attr_defs(op: str) -> list[tuple[str, str, Any]]:
 
 
 def _run_with_fallback(call: Call) -> list[tf.Tensor]:
+    """Execute the call. If the CPU has no kernel for it, execute an equivalent call, or else use XLA."""
     try:
         return _run_kernel(call)
     except Refused as error:
@@ -144,13 +159,13 @@ def _run_kernel(call: Call) -> list[tf.Tensor]:
 
 @cache
 def _fixed_output_count(op: str) -> int | None:
-    """How many it has, unless its attributes decide that."""
+    """Return the number of the op's outputs, or None if its attributes decide that."""
     args = op_def(op).output_arg
     return None if any(arg.number_attr or arg.type_list_attr for arg in args) else len(args)
 
 
 def run_compiled(call: Call) -> list[tf.Tensor]:
-    """Through XLA. The operands are captured, so that those which must be constant are."""
+    """Execute the call through XLA. The operands are captured, because XLA needs some to be constants."""
     args = op_def(call.op).input_arg
     implied = {name for arg in args for name in (arg.type_attr, arg.number_attr, arg.type_list_attr)}
     keywords = {name: value for name, value in call.attrs.items() if name not in implied}

@@ -1,4 +1,4 @@
-"""What an importer would run if it loaded a SavedModel. The files are only read here."""
+"""Finds the unsafe ops that an importer might execute if it loaded a SavedModel. The files are only read."""
 
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -16,7 +16,10 @@ SAVING = {"SaveV2", "Save", "SaveSlices", "MergeV2Checkpoints", "ShardedFilename
 
 
 def loading(folder: Path, tags: Collection[str] | None) -> Loading:
-    """Without `tags`, the graph is the only one, or the one that serves."""
+    """Return the tags of the MetaGraph that an importer would load, and its unsafe ops.
+
+    If the SavedModel has one MetaGraph, that is the one. Otherwise `tags` chooses, and defaults to "serve".
+    """
     try:
         graphs = internals.meta_graphs(folder)
     except OSError as error:
@@ -27,9 +30,10 @@ def loading(folder: Path, tags: Collection[str] | None) -> Loading:
 
 
 def _unsafe_ops(meta_graph: Any) -> Iterator[str]:
-    """Every SavedModel has a saver. Loading runs the part that restores, and never the part that saves.
+    """Yield the unsafe ops of a MetaGraph, except those with which its savers save and restore variables.
 
-    An importer may run anything else: another signature, an initialiser, or a function of a saved object.
+    Every SavedModel has a saver. Loading executes the part that restores, and never the part that saves. An
+    importer may execute anything else: another signature, an initialiser, or a function of a saved object.
     """
     graph_def, saver = GraphDef.FromString(meta_graph.graph_def.SerializeToString()), meta_graph.saver_def
     nodes = {node.name: node for node in graph_def.node}
@@ -38,9 +42,13 @@ def _unsafe_ops(meta_graph: Any) -> Iterator[str]:
         for name in (saver.save_tensor_name, saver.restore_op_name)
     )
     reachable = graphdef.ancestors(nodes.values(), _entry_points(meta_graph))
-    # A model of TensorFlow 1 may hold further savers, which nothing runs.
     for name, node in nodes.items():
-        excused = set() if name in reachable else RESTORING if name in restoring else RESTORING | SAVING
+        if name in reachable:
+            excused = set[str]()
+        elif name in restoring:
+            excused = RESTORING
+        else:  # This includes the further savers of a TensorFlow 1 model, which nothing executes.
+            excused = RESTORING | SAVING
         yield from _unsafe_in(graph_def, [node]) - excused
     saver_functions = graphdef.called_functions(graph_def, (nodes[name] for name in saving | restoring))
     objects = meta_graph.object_graph_def.SerializeToString()
@@ -50,7 +58,7 @@ def _unsafe_ops(meta_graph: Any) -> Iterator[str]:
 
 
 def _entry_points(meta_graph: Any) -> Iterator[str]:
-    """The tensors of all signatures, and the nodes of collections such as the initialisers."""
+    """Yield the outputs of all signatures, and the nodes of collections such as the initialisers."""
     for signature in meta_graph.signature_def.values():
         pending = list(signature.outputs.values())
         for info in pending:

@@ -1,7 +1,8 @@
-"""A run as another sound importer might make it: every inexact op is off by as much as rounding may explain.
+"""Executes a graph as another correct importer might: every inexact op gets noise that imitates rounding.
 
-Operands are disturbed as well as results, which brings out cancellation inside an op. The noise is far above
-real rounding, so a threshold or a tie that rounding could turn is turned here.
+Operands are perturbed as well as results, which exposes cancellation inside an op. The noise is far larger
+than real rounding, so it flips any threshold or tie that rounding could flip. The execution without noise is
+called "clean".
 """
 
 from collections.abc import Callable
@@ -21,13 +22,18 @@ from shapesmith.properties.oracle.internals import dtype_number_of, eager, eleme
 from shapesmith.properties.oracle.noise_draws import Draws
 from shapesmith.properties.oracle.unspecified_results import WatchedExecution
 
-# Relative sizes. Fast convolutions and fast approximations of curves are thousands of times the last place.
+# The relative size of the noise for each kind of rounding. Fast convolutions and fast approximations of
+# functions are off by thousands of units in the last place.
 NOISE: dict[Rounding, float] = {"none": 0, "once": 2**-17, "curve": 2**-13, "sums": 2**-12, "table": 2**-9}
 # Winograd's convolution works out up to 8 by 8 pixels from the same large terms, which then cancel.
 TILE_NOISE = 2**-11
-# Twice the last place of the dtypes that are narrower than float32, and what they may flush to 0.
+# The noise for the dtypes that are narrower than float32: two units in the last place.
 NARROW_NOISE = {"float16": 2**-9, "bfloat16": 2**-6}
-SMALLEST_HALF, LARGEST_FLOAT32, LAST_PLACES = 2**-14, 3e38, 2**-22
+# A float16 below this may be flushed to 0.
+SMALLEST_HALF = 2**-14
+LARGEST_FLOAT32 = 3e38
+# Two units in the last place of a float32.
+LAST_PLACES = 2**-22
 FLOAT_OR_COMPLEX = {
     number for number, name in graphdef.DTYPE_NAMES.items() if "float" in name or "complex" in name
 }
@@ -35,26 +41,26 @@ QUANTIZED = {dtype.as_datatype_enum for dtype in tf.dtypes.QUANTIZED_DTYPES}
 
 
 class NoisyExecution(Execution):
-    """Two turns in a row have opposite noise, so that one of them crosses whatever threshold is near.
+    """An execution that repeats the `clean` one with rounding noise.
 
-    A `scale` below 1 brings all noise nearer to real rounding.
+    `sample` numbers the executions, and seeds the noise. Samples 2n and 2n + 1 have opposite noise, so that
+    one of them crosses any nearby threshold. `is_half` imitates an importer that computes in float16. A
+    `scale` below 1 brings all noise nearer to real rounding.
     """
 
     def __init__(self, clean: WatchedExecution, sample: int, is_half: bool = False, scale: float = 1) -> None:
         super().__init__(clean.case)
-        self._clean, self._unspecified, self._is_half, self._sample = (
-            clean.tensors,
-            clean.unspecified,
-            is_half,
-            sample,
-        )
+        self._clean, self._unspecified = clean.tensors, clean.unspecified
+        self._is_half, self._sample = is_half, sample
         self._has_extreme_feeds = bool(clean.extreme)
         self._draws, self._signed_scale = Draws(sample // 2), scale * (-1) ** sample
 
     def unbounded_nodes(self) -> set[str]:
-        """After the run: the nodes that follow a step that it has turned, or a fake quantisation.
+        """Return the nodes whose error the noise samples cannot bound. Call this after `run`.
 
-        Some turns show how far one element can jump, but not what each combination of jumps leads to.
+        These are the unmodelled nodes, and all that follows an unmodelled node, a fake quantisation, or a
+        discontinuous op whose result has jumped. A few samples show how far one element can jump, but not
+        what each combination of jumps leads to.
         """
         nodes = self.case.nodes
         discontinuous = {name for name, node in nodes.items() if self.is_discontinuous(node)}
@@ -74,13 +80,15 @@ class NoisyExecution(Execution):
         return graphdef.descendants(nodes.values(), starts) if starts else set()
 
     def is_discontinuous(self, node: NodeDef) -> bool:
+        """True if a slight change of an operand may make the node's result jump, as with Floor."""
         return facts(node.op).jumps
 
     def unmodelled_nodes(self) -> set[str]:
-        """The nodes whose rounding this noise does not imitate."""
+        """Return the nodes whose rounding this noise does not imitate."""
         return set()
 
     def _has_jumped(self, name: str) -> bool:
+        """True if the tensor differs from the clean one by more than rounding alone explains."""
         noisy, clean = self.tensors[name], self._clean[name]
         if shape_of(noisy) != shape_of(clean):
             return True
@@ -88,21 +96,16 @@ class NoisyExecution(Execution):
         if not _is_float_or_complex(clean):
             return bool((noisy_values != clean_values).any())
         share = NARROW_NOISE["float16"] if self._is_half or clean.dtype.size < 4 else NOISE["sums"]
-        return bool(
-            (
-                abs(noisy_values - clean_values) > 8 * share * (abs(clean_values) + _typical_magnitude(clean))
-            ).any()
-        )
+        allowed = 8 * share * (abs(clean_values) + _typical_magnitude(clean))
+        return bool((abs(noisy_values - clean_values) > allowed).any())
 
     def feed(self, node: NodeDef) -> tf.Tensor:
         return self._with_storage_noise(self._clean[f"{node.name}:0"])
 
     def kernel(self, node: NodeDef, inputs: list[str]) -> list[tf.Tensor]:
-        op_facts, operands, clean = (
-            facts(node.op),
-            [self.tensors[name] for name in inputs],
-            self._clean_outputs(node),
-        )
+        op_facts = facts(node.op)
+        operands = [self.tensors[name] for name in inputs]
+        clean = self._clean_outputs(node)
         if op_facts.kind == "constant":
             return [self._with_storage_noise(clean[0])]
         if op_facts.has_open_ties:
@@ -123,7 +126,8 @@ class NoisyExecution(Execution):
         outputs = clean if is_unperturbed else self.run_kernel(node, operands)
         if op_facts.converts:
             return [self._with_storage_noise(outputs[0], operands[0])]
-        # The other right answer opens just the elements that it changes, here and in what follows.
+        # The documented result is right too. Using it as noise leaves just the elements that it changes
+        # without a tolerance, here and in later nodes.
         if outputs and (other := extrema.as_documented(node, operands, outputs[0])) is not None:
             return [other]
         if node.op in ("Equal", "NotEqual") and not is_unperturbed and outputs[0].shape == clean[0].shape:
@@ -159,6 +163,7 @@ class NoisyExecution(Execution):
     def _run_with_noise(
         self, node: NodeDef, operands: list[tf.Tensor], clean: list[tf.Tensor]
     ) -> list[tf.Tensor]:
+        """Execute an inexact op on perturbed operands, and return its results, also perturbed."""
         rounding = facts(node.op).rounding
         perturbed = [self._perturbed(operand, rounding) for operand in operands]
         if node.op == "Pow":  # A negative number has only whole powers.
@@ -173,15 +178,20 @@ class NoisyExecution(Execution):
         floor = None if is_relative else _size_of_terms(rounding, operands)
         results = []
         for output, clean_output in zip(outputs, clean, strict=True):
-            output = _in_dtype_of(elements_of(output), clean_output) if is_narrow else output
+            if is_narrow:
+                output = _in_dtype_of(elements_of(output), clean_output)
             output = self._perturbed(output, rounding, floor)
-            output = self._with_tile_noise(output, node) if _may_be_tiled(node, operands) else output
-            results.append(_zeroed_below_noise(output, clean_output) if self._sample % 4 == 3 else output)
+            if _may_be_tiled(node, operands):
+                output = self._with_tile_noise(output, node)
+            if self._sample % 4 == 3:
+                output = _zeroed_below_noise(output, clean_output)
+            results.append(output)
         return results
 
     def _with_ties_broken(
         self, node: NodeDef, operands: list[tf.Tensor], clean: list[tf.Tensor]
     ) -> list[tf.Tensor]:
+        """Execute the node on slightly perturbed operands, so that its ties are broken at random."""
         if _is_float_or_complex(operands[0]):
             return kernels.run(node, [self._perturbed(operand, "once", 1) for operand in operands])
         integers = elements_of(operands[0])
@@ -193,10 +203,12 @@ class NoisyExecution(Execution):
         ]
 
     def _flipped_where_close(self, inputs: list[str], noisy: tf.Tensor, clean: tf.Tensor) -> tf.Tensor:
-        """Noise never makes two numbers equal, but rounding may."""
-        (x, y), (noisy_x, noisy_y) = (
-            [elements_of(of[name]) for name in inputs] for of in (self._clean, self.tensors)
-        )
+        """Return the result of Equal or NotEqual, flipped where the operands are closer than their noise.
+
+        Noise never makes two numbers equal, but rounding may.
+        """
+        x, y = (elements_of(self._clean[name]) for name in inputs)
+        noisy_x, noisy_y = (elements_of(self.tensors[name]) for name in inputs)
         # Operands that do not broadcast may be simply unequal, which is a scalar.
         if not _is_float_or_complex(self._clean[inputs[0]]) or clean.ndim < max(x.ndim, y.ndim):
             return noisy
@@ -211,7 +223,10 @@ class NoisyExecution(Execution):
         return copy
 
     def _with_storage_noise(self, tensor: tf.Tensor, exact: tf.Tensor | None = None) -> tf.Tensor:
-        """Off wherever the importer's own precision cannot hold the `exact` number."""
+        """Return the tensor, perturbed wherever the importer's precision cannot hold the exact value.
+
+        The exact values are the tensor's own, unless `exact` gives them, as the operand of a Cast does.
+        """
         is_held = exact is None and tensor.dtype.size <= (2 if self._is_half else 4)
         if is_held or not tensor.dtype.is_floating:
             return tensor
@@ -225,11 +240,15 @@ class NoisyExecution(Execution):
         )
 
     def _perturbed(self, tensor: tf.Tensor, rounding: Rounding, floor: float | None = None) -> tf.Tensor:
-        """Each element by a share of itself. With a `floor`, also of that or of a typical element."""
+        """Return the tensor with noise on each element, in proportion to the element's magnitude.
+
+        `rounding` sets the proportion. With a `floor`, each magnitude is first increased by the floor or by
+        the tensor's typical magnitude, whichever is larger. Only floats and complex numbers get noise.
+        """
         if not _is_float_or_complex(tensor):
             return tensor
         elements, dtype = elements_of(tensor), graphdef.DTYPE_NAMES[dtype_number_of(tensor)]
-        narrow = max(NARROW_NOISE.get(dtype, 0), NARROW_NOISE["float16"] * self._is_half)
+        narrow = max(NARROW_NOISE.get(dtype, 0), NARROW_NOISE["float16"] if self._is_half else 0)
         share = max(NOISE[rounding], narrow * (2 if rounding == "sums" else 1))
         spread = np.abs(elements).astype(np.float32 if narrow else elements.real.dtype, copy=False)
         if self._is_half or dtype == "float16":
@@ -237,12 +256,17 @@ class NoisyExecution(Execution):
         if floor is not None:
             spread = spread + max(floor, special_values.typical(spread))
         noise: Any = self._noise(elements.shape)
-        noise = noise + 1j * self._noise(elements.shape) if dtype.startswith("complex") else noise
+        if dtype.startswith("complex"):
+            noise = noise + 1j * self._noise(elements.shape)
         # A mask's infinities stay as they are.
         return _in_dtype_of(elements + share * noise * np.minimum(spread, LARGEST_FLOAT32), tensor)
 
     def _with_tile_noise(self, result: tf.Tensor, node: NodeDef) -> tf.Tensor:
-        """Each pixel by a share of the largest that may be in its tile, even if its own terms are 0."""
+        """Return a convolution's result with the noise of Winograd's algorithm added.
+
+        A pixel's noise is in proportion to the largest pixel that may share its tile, even if its own terms
+        are 0.
+        """
         elements = elements_of(result)
         sizes = np.where(special_values.special(elements), 0, np.abs(elements)).astype(np.float32)
         for axis in (2, 3) if graphdef.attr(node, "data_format") == "NCHW" else (1, 2):
@@ -250,7 +274,10 @@ class NoisyExecution(Execution):
         return _in_dtype_of(elements + TILE_NOISE * self._noise(elements.shape) * sizes, result)
 
     def _perturbed_quantized(self, tensor: tf.Tensor) -> tf.Tensor:
-        """Importers round a quantised number, and the zero of its range, in ways of their own."""
+        """Return a quantised tensor with its elements moved by about a step. Other tensors stay as they are.
+
+        Importers differ in how they round a quantised number, and the zero of its range.
+        """
         if not tensor.dtype.is_quantized:
             return tensor
         steps = elements_of(tensor).view(dtype := tensor.dtype.name.removeprefix("q"))
@@ -259,18 +286,26 @@ class NoisyExecution(Execution):
         return eager(np.asarray(moved).view(elements_of(tensor).dtype), tensor.dtype)
 
     def _noise(self, shape: tuple[int, ...]) -> Elements:
-        """Within ±1.25 times the scale. The elements share a part of it, as an approximation's errors do."""
+        """Return random numbers of the given shape, within ±1.25 times the scale.
+
+        The elements share a common offset, as the errors of an approximation do.
+        """
         drawn = self._draws.fractions(prod(shape) + 1)
         return np.asarray((drawn[1:] + (drawn[0] / 4 - 0.625)) * (2 * self._signed_scale)).reshape(shape)
 
 
 def _size_of_terms(rounding: Rounding, operands: list[tf.Tensor]) -> float:
-    """What is worked out as a difference, such as exp(x) - 1, is only as exact as its terms."""
-    return 1.0 if rounding == "curve" else min(1, _typical_magnitude(operands[0])) / 16 if operands else 0
+    """Return an estimate of the size of an op's intermediate terms, as the floor for its result's noise.
+
+    A result that is computed as a difference, such as exp(x) - 1, is only as exact as its terms.
+    """
+    if rounding == "curve":
+        return 1.0
+    return min(1, _typical_magnitude(operands[0])) / 16 if operands else 0
 
 
 def _may_be_tiled(node: NodeDef, operands: list[tf.Tensor]) -> bool:
-    """Whether Winograd's algorithm applies: the window is wider than 1 both ways, and skips no pixel."""
+    """True if Winograd's algorithm applies: the window is wider than 1 both ways, and skips no pixel."""
     if node.op not in ("Conv2D", "_FusedConv2D") or not _is_float_or_complex(operands[0]):
         return False
     steps = [*registry.setting(node, "strides"), *registry.setting(node, "dilations")]
@@ -278,6 +313,7 @@ def _may_be_tiled(node: NodeDef, operands: list[tf.Tensor]) -> bool:
 
 
 def _largest_nearby(sizes: Elements, axis: int) -> Elements:
+    """Return for each element the largest of the `sizes` within 7 places of it along the axis."""
     largest = np.moveaxis(sizes, axis, 0).copy()
     for step in (1, 2, 4):  # Together they reach 7 pixels to either side, as far as a tile of 8 does.
         largest[step:] = np.maximum(largest[step:], largest[:-step])
@@ -299,6 +335,7 @@ def _typical_magnitude(tensor: tf.Tensor) -> float:
 
 
 def _in_dtype_of(elements: Elements, tensor: tf.Tensor) -> tf.Tensor:
+    """Return the elements as a tensor of `tensor`'s dtype. If that is quantised, return `tensor` itself."""
     if _is_quantized(tensor):
         return tensor
     dtype = tensor.dtype
@@ -306,15 +343,9 @@ def _in_dtype_of(elements: Elements, tensor: tf.Tensor) -> tf.Tensor:
 
 
 def _zeroed_below_noise(noisy: tf.Tensor, clean: tf.Tensor) -> tf.Tensor:
-    """What is smaller than its noise might be exactly 0."""
+    """Return `noisy` with 0 wherever the clean value is smaller than its noise: an importer might get 0."""
     if not _is_float_or_complex(clean) or shape_of(noisy) != shape_of(clean):
         return noisy
     noisy_values, clean_values = elements_of(noisy), elements_of(clean)
-    return _in_dtype_of(
-        np.where(
-            (abs(clean_values) < abs(noisy_values - clean_values)) & np.isfinite(noisy_values),
-            0,
-            noisy_values,
-        ),
-        clean,
-    )
+    may_vanish = (abs(clean_values) < abs(noisy_values - clean_values)) & np.isfinite(noisy_values)
+    return _in_dtype_of(np.where(may_vanish, 0, noisy_values), clean)

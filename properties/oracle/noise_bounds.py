@@ -1,4 +1,4 @@
-"""From one run to its tolerances: the same run is made again with noise, as the importer's precision asks."""
+"""Derives tolerances from a clean execution, by repeating it with noise for the importer's precision."""
 
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -23,23 +23,29 @@ from shapesmith.properties.oracle.truth import LeftOut, Numbers
 from shapesmith.properties.oracle.unspecified_results import WatchedExecution
 
 THOROUGH_SAMPLES = 16
-# A turn on a real model takes seconds. Its many elements show how far noise goes in fewer.
+# One sample of a real model takes seconds, and its many elements show the noise's reach in fewer samples.
 LARGE_SAMPLES, LARGE_ELEMENTS = 4, 1 << 19
 LARGEST_HALF = 2**14
 MOST_OPERAND_ELEMENTS = 1 << 14
-# For a model's output that the usual noise leaves unsettled. At the last, it is as large as real rounding.
+# Smaller scales of noise, for a model's output that the usual noise leaves loose. At the last scale, the
+# noise is as small as real rounding.
 FINER_SCALES, FINER_SCALES_IN_HALF = (1 / 4, 1 / 16, 1 / 64), (1 / 2, 1 / 4)
 
 
 class NoiseModel(NamedTuple):
-    """`make` gives the run of a turn."""
+    """A kind of noise. `make` takes the number of a sample, and returns its execution, not yet run."""
 
     make: Callable[[int], NoisyExecution]
     margin: Margin
 
 
 class Bounds(NamedTuple):
-    """Of the outputs whose shape no noise has changed. Rounding decides too much of the `loose` ones."""
+    """The tolerances of a graph's outputs under noise.
+
+    - `stable` names the outputs whose shape no noise has changed. Only these can have a tolerance.
+    - `allowed` holds each output's tolerance.
+    - `loose` names the outputs in which rounding decides too much for a close comparison.
+    """
 
     allowed: dict[str, Array]
     loose: set[str]
@@ -51,7 +57,8 @@ class Bounds(NamedTuple):
 
 
 def expected_numbers(clean: WatchedExecution, question: Question) -> Numbers:
-    # An importer that rightly differs on such a tensor might then be unable to run at all.
+    """Return the results of the clean execution with their tolerances, and why any output is not judged."""
+    # A correct importer may give such a tensor another shape, and might then be unable to run the graph.
     if clean.unspecified_shapes:
         return Numbers(left_out=clean.unspecified[min(clean.unspecified_shapes)])
     case, is_thorough = clean.case, question.numbers == "thorough"
@@ -71,7 +78,8 @@ def expected_numbers(clean: WatchedExecution, question: Question) -> Numbers:
     shapes = {
         name: shape_of(clean.tensors[name]) for name in case.outputs if name in usual.stable & half.stable
     }
-    allowed, in_half = ({n: one for n, one in each.allowed.items() if n in shapes} for each in (usual, half))
+    allowed = {name: tolerance for name, tolerance in usual.allowed.items() if name in shapes}
+    in_half = {name: tolerance for name, tolerance in half.allowed.items() if name in shapes}
     guarantees = {n: clean.guarantees[n] for n in shapes if n in clean.guarantees and 0 not in shapes[n]}
     for name, (lowest, highest, _) in guarantees.items():
         results[name] = np.full(shapes[name], (lowest + highest) / 2)
@@ -81,7 +89,7 @@ def expected_numbers(clean: WatchedExecution, question: Question) -> Numbers:
     unsettled = {name: reason for name, reason in reasons.items() if name not in judged}
     if question.in_half and not is_in_half:
         unsettled = dict.fromkeys(unsettled, "NaN or overflow")
-    # What each layer of a model loses in 8 bits is shown, even where that is not judged.
+    # The report shows each layer's error in 8 bits, so a model keeps the results that are not judged too.
     kept = results.keys() & shapes if question.in_int8 and model_outputs else allowed | in_half
     return Numbers(
         feeds={name: Array.of(feed) for name, feed in clean.feeds.items()},
@@ -98,17 +106,22 @@ def expected_numbers(clean: WatchedExecution, question: Question) -> Numbers:
 
 
 def _sample_count(clean: WatchedExecution, is_thorough: bool) -> int:
+    """Return how many noisy executions to make."""
     if not is_thorough:
-        return 1 + any(facts(op).has_open_ties or facts(op).needs_repeats for op in clean.case.ops)
+        may_have_ties = any(facts(op).has_open_ties or facts(op).needs_repeats for op in clean.case.ops)
+        return 2 if may_have_ties else 1
     is_large = sum(size_of(tensor) for tensor in clean.tensors.values()) > LARGE_ELEMENTS
     return LARGE_SAMPLES if is_large else THOROUGH_SAMPLES
 
 
 def _float32_noises(clean: WatchedExecution) -> Iterator[NoiseModel | None]:
-    """None stands for a graph in which nothing is rounded or open."""
+    """Yield the usual noise for a float32 importer, and then the fallbacks for a model's loose outputs.
+
+    The usual noise is None if nothing in the graph is rounded or unspecified.
+    """
     may_differ = _may_round(clean) or clean.partly_unspecified
     yield NoiseModel(partial(NoisyExecution, clean), tolerances.SINGLE) if may_differ else None
-    if any(facts(op).quantises for op in clean.case.ops):  # An importer may compute it in integers.
+    if any(facts(op).quantises for op in clean.case.ops):  # An importer may compute in integers.
         yield from _int8_noises(clean)
     yield from (
         NoiseModel(partial(NoisyExecution, clean, scale=scale), tolerances.SINGLE) for scale in FINER_SCALES
@@ -131,7 +144,11 @@ def _bounds_with_fallbacks(
     model_outputs: Collection[str],
     noises: Iterator[NoiseModel | None],
 ) -> Bounds:
-    """The first noise is the usual one. The others are for outputs `of_a_model` that it leaves loose."""
+    """Return the bounds under the first of the `noises`, improved by the later ones where needed.
+
+    The later noises are tried only for the `model_outputs` that are still not judged. Raises Refused if no
+    noise gives bounds.
+    """
     found = None
     wanted = results.keys() & model_outputs
     for noise in noises:
@@ -160,7 +177,10 @@ def _bounds(
     model_outputs: Collection[str],
     noise: NoiseModel | None,
 ) -> Bounds:
-    """A loose output has no tolerance, unless it is `of_a_model`: that is still held to a wide bound."""
+    """Return the bounds of the `results` under one kind of noise.
+
+    A loose output gets no tolerance, unless it is one of the `model_outputs`: those still get a wide bound.
+    """
     runs, unbounded = _noisy_executions(noise, sample_count) if noise else ([clean.tensors], set[str]())
     stable = {
         name
@@ -168,11 +188,11 @@ def _bounds(
         if all(shape_of(run[name]) == shape_of(clean.tensors[name]) for run in runs)
     }
     found, loose = {}, set()
-    for name, result in ((name, result) for name, result in results.items() if name in stable):
-        noisy, is_unbounded = (
-            [np.asarray(elements_of(run[name])) for run in runs],
-            producer(name) in unbounded,
-        )
+    for name, result in results.items():
+        if name not in stable:
+            continue
+        noisy = [np.asarray(elements_of(run[name])) for run in runs]
+        is_unbounded = producer(name) in unbounded
         margin = noise.margin if noise else tolerances.SINGLE
         allowed = (
             np.full(result.shape, np.inf) if is_unbounded else tolerances.tolerance(result, noisy, margin)
@@ -191,7 +211,7 @@ def _bounds(
 
 
 def _noisy_executions(noise: NoiseModel, sample_count: int) -> tuple[list[Tensors], set[str]]:
-    """The outputs of each turn, and the nodes whose results the turns do not bound."""
+    """Return the outputs of each noise sample, and the nodes whose error the samples cannot bound."""
     runs, unbounded = [], set[str]()
     for noisy in map(noise.make, range(sample_count)):
         tensors = noisy.run()
@@ -201,20 +221,23 @@ def _noisy_executions(noise: NoiseModel, sample_count: int) -> tuple[list[Tensor
 
 
 def _why_not_judged(clean: WatchedExecution, name: str, is_stable: bool) -> LeftOut:
-    """Why an output would not be judged."""
+    """Return the reason to give if this output turns out not to be judged."""
     if name in clean.unspecified:
         return clean.unspecified[name]
     if is_stable and not size_of(clean.tensors[name]):
         return "empty"
-    if clean.partly_unspecified and producer(name) in descendants(
-        clean.case.graph_def.node, clean.partly_unspecified
-    ):
+    nodes = clean.case.graph_def.node
+    if clean.partly_unspecified and producer(name) in descendants(nodes, clean.partly_unspecified):
         return "left open"
     return "rounding decides" if _is_specified(clean, name) else "left open"
 
 
 def _is_specified(clean: WatchedExecution, name: str) -> bool:
-    """The range of a quantised result is the importer's to choose. It is judged after a Dequantize."""
+    """True if every correct importer must give the same numbers for this tensor, up to rounding.
+
+    An importer may choose the range of a quantised result, so such a result is judged only after a
+    Dequantize.
+    """
     node = clean.case.nodes[producer(name)]
     first = clean.tensors.get(f"{node.name}:0")
     is_a_range = (first is not None and first.dtype.is_quantized) or node.op == "RequantizationRange"
@@ -222,11 +245,13 @@ def _is_specified(clean: WatchedExecution, name: str) -> bool:
 
 
 def _may_round(clean: WatchedExecution) -> bool:
+    """True if the graph has an inexact op, a conversion, or a float64 tensor that an importer may narrow."""
     is_exact = all(facts(op).rounding == "none" and not facts(op).converts for op in clean.case.ops)
     return not is_exact or any(tensor.dtype == tf.float64 for tensor in clean.tensors.values())
 
 
 def _operands(clean: WatchedExecution) -> dict[str, Array]:
+    """Return the small computed tensors that other nodes take. A reduction can put them in as inputs."""
     nodes = clean.case.nodes
     taken = {name for node in nodes.values() for name in data_inputs(node)} & clean.tensors.keys()
     return {
@@ -239,13 +264,14 @@ def _operands(clean: WatchedExecution) -> dict[str, Array]:
 
 
 def _fits_half(clean: WatchedExecution) -> bool:
+    """True if no finite float in the execution is so large that it risks overflow in float16."""
     defined = (tensor for name, tensor in clean.tensors.items() if _is_defined(clean.case, name))
     floats = (np.abs(elements_of(tensor)) for tensor in defined if tensor.dtype.is_floating)
     return not any(((sizes > LARGEST_HALF) & np.isfinite(sizes)).any() for sizes in floats)
 
 
 def _is_defined(case: Case, tensor: str) -> bool:
-    """A batch norm's reserve spaces hold whatever was in memory."""
+    """True unless the tensor is a reserve space of a batch norm, which holds whatever was in memory."""
     node, _, port = tensor.partition(":")
     count = facts(case.nodes[node].op).defined_outputs
     return count is None or int(port) < count

@@ -1,4 +1,4 @@
-"""The random numbers behind noise. All cases use the same few seeds, so the first draws of each are kept."""
+"""The random numbers for noise. All cases use the same few seeds, so each seed's first draws are cached."""
 
 from functools import cache, cached_property
 
@@ -10,13 +10,16 @@ CACHED_DRAWS = 1 << 16
 
 
 class Draws:
-    """What `np.random.default_rng(seed)` gives. To make one takes longer than to disturb a small tensor."""
+    """The numbers that `np.random.default_rng(seed)` gives, taken from a cache for as long as possible.
+
+    Creating a generator takes longer than perturbing a small tensor.
+    """
 
     def __init__(self, seed: int) -> None:
         self._seed, self._taken, self._uses_cache = seed, 0, True
 
     def fractions(self, count: int) -> Elements:
-        """The next float32s between 0 and 1. They must not be changed."""
+        """Return the next `count` float32s between 0 and 1. The caller must not change the array."""
         if self._uses_cache and self._taken + count <= CACHED_DRAWS:
             self._taken += count
             return _first_fractions(self._seed)[self._taken - count : self._taken]
@@ -27,7 +30,7 @@ class Draws:
 
     @cached_property
     def _generator(self) -> np.random.Generator:
-        """It takes over where the kept draws have left off."""
+        """The real generator, advanced to where the cached draws left off. All later draws come from it."""
         self._uses_cache, generator = False, np.random.default_rng(self._seed)
         generator.random(self._taken, np.float32)
         return generator

@@ -1,4 +1,4 @@
-"""What a run must give: TensorFlow's results, each element with a tolerance from how far noise moves it."""
+"""The numbers that a target must compute: TensorFlow's results, each element with a tolerance from noise."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -27,12 +27,15 @@ from shapesmith.properties.oracle.unspecified_results import WatchedExecution
 
 # A streaming model may show an update only after its buffer has filled.
 MOST_CALLS = 16
-# What other made-up numbers may cure.
+# The reasons for not judging a result that other made-up feeds may remove.
 DUE_TO_THE_FEEDS = {"rounding decides", "NaN or overflow"}
 
 
 def numbers(question: Question, truth: Truth) -> Numbers:
-    """For a valid case. More effort only widens tolerances, so a result that passes needs none."""
+    """Return the feeds, expected results and tolerances for a valid case, or why it has none.
+
+    More effort only widens the tolerances, so a result that passes the quick ones needs no thorough ones.
+    """
     case = question.case
     if reason := _why_left_out(case, truth):
         return Numbers(left_out=reason)
@@ -42,7 +45,7 @@ def numbers(question: Question, truth: Truth) -> Numbers:
         except Refused:
             return Numbers(left_out="outside an op's domain")
         is_twice = trial_feeds.is_run_twice(case) if question.twice is None else question.twice
-        # Other data would lie outside the calibrated ranges, or meet the state that the first run has left.
+        # Other data would lie outside the calibrated ranges, or meet the state that the first call has left.
         is_possible = first.tolerances and not question.in_int8 and not case.has_state
         if is_twice and is_possible and (second := _second_execution(case, truth)):
             return first.but(
@@ -52,7 +55,10 @@ def numbers(question: Question, truth: Truth) -> Numbers:
 
 
 def _on_usable_feeds(question: Question, truth: Truth) -> Numbers:
-    """The first set of made-up numbers on which every output can be judged, or else the very first."""
+    """Return the numbers for the first made-up feeds on which every output can be judged.
+
+    If there are no such feeds, return the numbers for the first feeds that were tried.
+    """
     first = _repeated_calls(_first_execution(question, truth, 0), question)
     is_made_up = not all(feed.data for feed in question.case.feeds.values())
     if not (is_made_up and _needs_other_feeds(first)):
@@ -66,12 +72,16 @@ def _on_usable_feeds(question: Question, truth: Truth) -> Numbers:
 
 
 def _needs_other_feeds(found: Numbers) -> bool:
+    """True if a result is all zeros, or is not judged for a reason that other feeds might remove."""
     has_zeros = not all(result.numpy().any() for result in found.results.values())
     return has_zeros or not DUE_TO_THE_FEEDS.isdisjoint(found.unsettled.values())
 
 
 def _repeated_calls(clean: WatchedExecution, question: Question) -> Numbers:
-    """A model without state must give the same results on the same feeds, call after call."""
+    """Return the expected numbers of the first call, with those of the further calls in `later`.
+
+    A model without state must give the same results on the same feeds in every call.
+    """
     count = question.calls
     if clean.case.has_state and count > 1:
         runs = _calls_with_state(clean, question)
@@ -93,7 +103,11 @@ def _repeated_calls(clean: WatchedExecution, question: Question) -> Numbers:
 
 
 def _calls_with_state(clean: WatchedExecution, question: Question) -> list[Numbers]:
-    """The model is called more often if a target that drops its updates would pass otherwise."""
+    """Return the expected numbers of each consecutive call of a stateful model.
+
+    If a target that drops the model's updates would pass, the model is called MOST_CALLS times instead. If
+    that target would still pass, the outputs that depend on the state are marked as not judged.
+    """
     for count in (question.calls, MOST_CALLS):
         case, feeds = calls.unrolled(clean.case, clean.feeds, count)
         model_outputs = question.model_outputs and frozenset(case.outputs)
@@ -108,6 +122,7 @@ def _calls_with_state(clean: WatchedExecution, question: Question) -> list[Numbe
 
 
 def _would_fail(run: WatchedExecution, right: Numbers) -> bool:
+    """True if a target that gave the results of `run` would exceed the tolerances in `right`."""
     for name, allowed in (right.half_tolerances or right.tolerances).items():
         result, expected = np.asarray(run.tensors[name]), right.results[name].numpy()
         if not is_within(result, expected, allowed.numpy()):
@@ -116,6 +131,7 @@ def _would_fail(run: WatchedExecution, right: Numbers) -> bool:
 
 
 def _why_left_out(case: Case, truth: Truth) -> LeftOut | None:
+    """Return why the case's numbers cannot be judged on any feeds, or None if they may be."""
     if _reads_a_checkpoint(case):
         return "variables"
     shapes, exchanged = truth.runs[0].shapes, [*case.inputs, *case.outputs]
@@ -124,13 +140,13 @@ def _why_left_out(case: Case, truth: Truth) -> LeftOut | None:
         return "too large"
     if any(name not in shapes or name not in truth.static for name in exchanged):
         return "quantised, or no numbers"
-    return (
-        None if all(truth.static[n].dtype in NUMPY_DTYPES for n in exchanged) else "quantised, or no numbers"
-    )
+    if any(truth.static[name].dtype not in NUMPY_DTYPES for name in exchanged):
+        return "quantised, or no numbers"
+    return None
 
 
 def _reads_a_checkpoint(case: Case) -> bool:
-    """Whether a node uses a variable before the graph has given it a value."""
+    """True if a node may use a variable before the graph has given it a value."""
     nodes, inner = case.graph_def.node, (n for f in case.graph_def.library.function for n in f.node_def)
     for variable in (node.name for node in nodes if facts(node.op).kind == "variable"):
         users = [node for node in nodes if f"{variable}:0" in data_inputs(node)]
@@ -141,25 +157,31 @@ def _reads_a_checkpoint(case: Case) -> bool:
 
 
 def _element_count(names: Collection[str], truth: Truth) -> int:
-    """A complex element counts twice."""
+    """Return the total number of elements in the named tensors, doubled if any of them is complex."""
     executed = (truth.runs[0].shapes[name] for name in names if name in truth.runs[0].shapes)
     is_complex = any(name in truth.static and "complex" in (truth.static[name].dtype or "") for name in names)
-    return sum(map(prod, executed)) * (1 + is_complex)
+    return sum(map(prod, executed)) * (2 if is_complex else 1)
 
 
 def _execute(case: Case, feeds: trial_feeds.Feeds) -> WatchedExecution:
-    (run := WatchedExecution(case, feeds)).run()
-    return run
+    execution = WatchedExecution(case, feeds)
+    execution.run()
+    return execution
 
 
 def _first_execution(question: Question, truth: Truth, feed_set: int) -> WatchedExecution:
-    """With special numbers, if that leaves every tensor settled."""
+    """Execute the case on the feeds whose numbers will be judged.
+
+    Feeds with NaN and infinities are preferred, if they leave no tensor unspecified. Next come feeds whose
+    indices span their lookup tables, and then ordinary feeds.
+    """
     case, feeds = question.case, trial_feeds.ordinary(question.case, truth.runs[0].shapes, feed_set)
     is_ordinary = question.model_outputs is not None or question.in_int8 or case.saved_model
-    for special in () if is_ordinary else trial_feeds.with_specials(case, feeds):
-        with suppress(Refused):
-            if not (run := _execute(case, special)).unspecified:
-                return run
+    if not is_ordinary:
+        for special in trial_feeds.with_specials(case, feeds):
+            with suppress(Refused):
+                if not (run := _execute(case, special)).unspecified:
+                    return run
     for with_ids in trial_feeds.with_ids(case, feeds, truth.executed()):
         with suppress(Refused):
             return _execute(case, with_ids)
@@ -167,6 +189,7 @@ def _first_execution(question: Question, truth: Truth, feed_set: int) -> Watched
 
 
 def _second_execution(case: Case, truth: Truth) -> WatchedExecution | None:
+    """Execute the case on other numbers, and at other sizes if possible. Return None if nothing works."""
     for other in trial_feeds.second_cases(case):
         with suppress(Refused):
             run = _execute(other, trial_feeds.ordinary(other, truth.runs[0].shapes, feed_set=1))

@@ -1,7 +1,7 @@
-"""A run as a sound 8-bit importer might make it: each float tensor is also rounded to a multiple of its step.
+"""Executes a graph as a correct 8-bit importer might: each float tensor is rounded to whole steps.
 
-A step is a 255th of the tensor's range on the calibration data. Importers choose their ranges in ways of
-their own, so each turn rounds to a somewhat larger step.
+A tensor's step is a 255th of its range on the calibration data. Importers differ in how they choose ranges,
+so each noise sample rounds to a somewhat larger step.
 """
 
 from collections import defaultdict
@@ -21,14 +21,17 @@ from shapesmith.properties.oracle.static import Refused
 from shapesmith.properties.oracle.unspecified_results import WatchedExecution
 
 STEPS_IN_A_RANGE, LARGEST_STRETCH = 255, 1.5
-# An operand of a threshold is moved by so many steps more, so that some turn crosses any that is near.
+# An operand of a threshold is moved by this many steps more, so that some sample crosses a nearby threshold.
 STEPS_AT_A_THRESHOLD = 3
+# An importer may build a function from several ops, whose range is taken to be this many times wider.
 PARTS_OF_A_CURVE = 2
 
 Range = tuple[float, float]
 
 
 class QuantisedExecution(NoisyExecution):
+    """A noisy execution that also rounds each tensor that `steps` names to a multiple of its step."""
+
     def __init__(self, clean: WatchedExecution, sample: int, steps: dict[str, float]) -> None:
         super().__init__(clean, sample)
         self._steps = steps
@@ -40,7 +43,7 @@ class QuantisedExecution(NoisyExecution):
         operands = {name: self.tensors[name] for name in inputs}
         if facts(node.op).data_dependent and facts(node.op).jumps and self._steps.keys() & operands:
             raise Refused("rounding may make two numbers equal, and so decides the shape")
-        # One turn in four leaves the operand as it was rounded, since that may be exactly the threshold.
+        # One sample in four leaves the operand as it was rounded, since that may be exactly the threshold.
         if facts(node.op).jumps and not facts(node.op).quantises and self._sample % 4 != 3:
             self.tensors |= {name: self._pushed(name) for name in sorted(self._steps.keys() & operands)}
         outputs = super().kernel(node, inputs)
@@ -48,13 +51,14 @@ class QuantisedExecution(NoisyExecution):
         return [self._rounded(f"{node.name}:{port}", output) for port, output in enumerate(outputs)]
 
     def is_discontinuous(self, node: NodeDef) -> bool:
-        """A fake quantisation is one more rounding of the same kind."""
+        """As in the base class, but false for a fake quantisation, which is only one more 8-bit rounding."""
         return super().is_discontinuous(node) and not facts(node.op).quantises
 
     def unmodelled_nodes(self) -> set[str]:
-        """Nobody sees the tensors inside a call, a branch or a loop, so their steps are not known.
+        """Return the nodes that need a Session, and the fake quantisations whose range is itself rounded.
 
-        A fake quantisation whose range is rounded too may be left with an empty one.
+        The tensors inside a call, a branch or a loop cannot be fetched, so their steps are unknown. A range
+        that is rounded may become empty.
         """
         nodes = graphdef.in_order(self.case.graph_def.node)
         quantising = (node for node in nodes if facts(node.op).quantises)
@@ -75,13 +79,17 @@ class QuantisedExecution(NoisyExecution):
         return eager(np.asarray(rounded, tensor.dtype.as_numpy_dtype), tensor.dtype)
 
     def _clipped(self, rounded: Elements, exact: Elements, step: float) -> Elements:
-        """An importer shifts a range until 0 lies on a step. That cuts up to half a step off one end."""
+        """Return `rounded` with half a step cut off one end of its range. The samples alternate the end.
+
+        An importer shifts a range until 0 lies on a step, which cuts up to half a step off one end.
+        """
         lowest, highest = _range(exact)
         if min(-lowest, highest) < step:
             return rounded
         return rounded.clip(lowest + step / 2) if self._sample % 2 else rounded.clip(None, highest - step / 2)
 
     def _pushed(self, name: str) -> tf.Tensor:
+        """Return the tensor moved a few steps up or down from its clean value, to cross nearby thresholds."""
         clean, tensor = elements_of(self._clean[name]), self.tensors[name]
         if shape_of(tensor) != clean.shape:
             return tensor
@@ -91,7 +99,7 @@ class QuantisedExecution(NoisyExecution):
 
 
 def steps_of(clean: WatchedExecution) -> dict[str, float]:
-    """For each float tensor that is computed from an input, and for each constant that meets one."""
+    """Return the 8-bit step of each float tensor that depends on an input, and of the constants they meet."""
     case, tensors = clean.case, clean.tensors
     varying = graphdef.descendants(case.graph_def.node, map(producer, case.inputs))
     ranges, groups = dict[str, Range](), _ScaleGroups()
@@ -104,8 +112,9 @@ def steps_of(clean: WatchedExecution) -> dict[str, float]:
             ranges.setdefault(name, _range(elements_of(tensors[name]), producer(name) not in varying))
         for name in made:
             ranges[name] = _widest([_range(elements_of(tensors[name])), _least_range(node, clean)])
-        if facts(node.op).shares_scale or (facts(node.op).rounding == "none" and not facts(node.op).jumps):
-            groups.join([*taken, *made] if made else [])
+        only_moves_numbers = facts(node.op).rounding == "none" and not facts(node.op).jumps
+        if made and (facts(node.op).shares_scale or only_moves_numbers):
+            groups.join([*taken, *made])
     shared = defaultdict[str, list[Range]](list)
     for name, found in ranges.items():
         shared[calls.name_in_model(groups.root(name))].append(found)
@@ -114,7 +123,7 @@ def steps_of(clean: WatchedExecution) -> dict[str, float]:
 
 
 class _ScaleGroups:
-    """Tensors that an importer may give one scale, such as the operands and the result of a Concat."""
+    """Disjoint sets of tensors that may share one scale, such as a Concat's operands and result."""
 
     def __init__(self) -> None:
         self._parents: dict[str, str] = {}
@@ -137,20 +146,26 @@ def _output_names(node: NodeDef, clean: WatchedExecution) -> list[str]:
 
 
 def _rounded_inputs(node: NodeDef) -> list[str]:
-    """A batch norm's statistics and a fake quantisation's range are folded before anything is rounded."""
+    """Return the node's inputs that an importer rounds to 8 bits.
+
+    A batch norm's statistics and a fake quantisation's range are folded before anything is rounded.
+    """
     names = data_inputs(node)
     return names[:1] if facts(node.op).quantises or facts(node.op).defined_outputs else names
 
 
 def _range(elements: Elements, is_symmetric: bool = False) -> Range:
-    """It holds 0. That of weights has 0 in its middle."""
+    """Return the smallest range that holds 0 and the finite elements.
+
+    With `is_symmetric`, as for weights, 0 is in the middle of the range.
+    """
     finite = np.asarray(elements, float)[np.isfinite(elements)]
     lowest, highest = float(finite.min(initial=0)), float(finite.max(initial=0))
     return _widest([(lowest, highest), (-highest, -lowest)]) if is_symmetric else (lowest, highest)
 
 
 def _least_range(node: NodeDef, clean: WatchedExecution) -> Range:
-    """What an importer may take for the range of a result, however little of it the data uses."""
+    """Return the range that an importer may give the node's result, however little of it the data uses."""
     op_facts, (first, *others) = facts(node.op), data_inputs(node) or [""]
     if op_facts.quantises:
         ends = [elements_of(clean.tensors[name]) for name in others]
@@ -165,7 +180,7 @@ def _least_range(node: NodeDef, clean: WatchedExecution) -> Range:
         reach = 2 * _range(factors)[1] * _range(elements_of(clean.tensors[first]), is_symmetric=True)[1]
         return -reach, reach
     if op_facts.rounding == "curve" and not any(op_facts.fixed_range):
-        # An importer may build it from several ops, such as Exp, Add and Log, and round after each.
+        # An importer may build the function from ops such as Exp, Add and Log, and round after each.
         seen = [elements_of(clean.tensors[name]) for name in (first, *others, f"{node.name}:0")]
         reach = PARTS_OF_A_CURVE * max(1, *(_range(one, is_symmetric=True)[1] for one in seen))
         return -reach, reach

@@ -1,4 +1,4 @@
-"""What passes between the oracle's client and its worker, besides truths."""
+"""The messages between the oracle's client and its worker, other than truths."""
 
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -8,12 +8,14 @@ from shapesmith.properties.graph.tensor import PartialShape, Tensor
 
 
 class Freezing(NamedTuple):
-    """How to make a user's model into a graph that stands alone. The case's outputs are those to keep.
+    """The options for freezing a user's model into a self-contained graph that keeps the case's outputs.
 
-    `inputs` are the tensors to feed, and `checkpoint` is a prefix such as `variables/variables`. Only a model
-    that `is_exported` loses its calls and variables: a plain GraphDef is what importers are given.
-    `folder` is that of a SavedModel that is to be handed to the target, with the `tags` that the user chose.
-    The graph then keeps all its inputs, its assertions, and the nodes that update its variables.
+    - `inputs` are the tensors to feed, with their shapes.
+    - `checkpoint` is a prefix, such as `variables/variables`.
+    - `is_exported` has the calls inlined and the variables made constants. A plain GraphDef keeps both,
+      because importers are given it as it is.
+    - `folder` is set if the SavedModel itself is to be given to the target, with the `tags` that the user
+      chose. The graph then keeps all its inputs, its assertions, and the nodes that update its variables.
     """
 
     inputs: dict[str, PartialShape]
@@ -24,19 +26,23 @@ class Freezing(NamedTuple):
 
 
 class Loading(NamedTuple):
-    """The `tags` of a SavedModel's graph, and those of its ops that could reach outside the process."""
+    """The tags of the MetaGraph that an importer would load, and the unsafe ops that it holds."""
 
     tags: tuple[str, ...]
     unsafe_ops: list[str]
 
 
 class Frozen(NamedTuple):
-    """`fed` gives the Placeholder of each input, and `moved` the tensor that stands for each output.
+    """A frozen model, and a record of what freezing changed.
 
-    `left_out` are the ops that could reach outside the process.
-    `lost` are the outputs that need one of those, and `unread` the variables that no checkpoint holds.
-    `updates` has the next value of each variable that a call changes, and that an output depends on.
-    The outputs depend on the `read` variables, and a call changes the `written` ones.
+    - `fed` maps each input tensor to its Placeholder, and `moved` maps each output to its new name.
+    - `left_out` are the ops that were removed because they could reach outside the process, and `lost` are
+      the outputs that need such an op.
+    - `unread` are the variables that no checkpoint holds.
+    - `updates` maps a variable to the tensor with its next value, if a call changes the variable and an
+      output depends on it.
+    - `read` are the variables that the outputs depend on, and `written` are those that a call changes.
+    - `loading` is set if the SavedModel itself is to be given to the target.
     """
 
     case: Case
@@ -51,20 +57,27 @@ class Frozen(NamedTuple):
     loading: Loading | None
 
 
-# How hard to look for what rounding could change in the numbers.
+# How many noise samples to spend on finding out what rounding could change in the numbers.
 Effort = Literal["quick", "thorough"]
 
 
 class Question(NamedTuple):
-    """Without `claims`, the truth is complete enough to judge any. With `freezing`, nothing is run.
+    """A request to the oracle about one case. The reply is a Truth, unless a field below says otherwise.
 
-    A loop is given up after `loop_seconds` of CPU time. `twice` says whether the numbers have a second run;
-    without it, some graphs do. `model_outputs` are given for a user's model and for its pieces: these are fed
-    only ordinary numbers, and the named results are held to a wide bound where rounding decides. One who
-    wants `only_valid` graphs gets no run of one that static inference refuses, which is called disputed.
-    The numbers are those of so many `calls` in a row, and `in_int8` they are for an 8-bit importer.
-    Up to so many `sets_of_feeds` are made up, until every output can be judged.
-    One who `wants_results` gets the bytes of the outputs, and no truth.
+    - `claims` are the shapes that a target has stated, and limit the oracle's work to checking those. With
+      None, the truth is complete enough to judge any claim.
+    - `loop_seconds` is the CPU time after which a loop is given up.
+    - `freezing` asks for the frozen model instead of a truth. Nothing is executed.
+    - `numbers` asks for expected results and tolerances too. `in_half` adds tolerances for float16, and
+      `in_int8` makes the tolerances those for an 8-bit importer.
+    - `twice` says whether the numbers include a second execution on other feeds. With None, some graphs get
+      one.
+    - `model_outputs` is set for a user's model and for its pieces. They are fed only ordinary numbers, and
+      the named results get a wide bound where rounding decides.
+    - `only_valid` skips the execution of a graph that static inference refuses, and calls it disputed.
+    - `wants_results` asks for the bytes of the outputs instead of a truth.
+    - `calls` is the number of consecutive calls that the numbers cover.
+    - `sets_of_feeds` is how many sets of made-up feeds may be tried until every output can be judged.
     """
 
     case: Case
@@ -83,19 +96,19 @@ class Question(NamedTuple):
 
 
 class Aborted(NamedTuple):
-    """`reply` is as much as TensorFlow had worked out when its process died of `signal`."""
+    """The reply if `signal` ended TensorFlow's process. `reply` is its last partial answer, pickled."""
 
     signal: int
     reply: bytes
 
 
 class OutOfMemory(NamedTuple):
-    """It says nothing about the graph."""
+    """The reply if the worker ran out of memory. It says nothing about the graph."""
 
     message: str
 
 
 class Bug(NamedTuple):
-    """An exception in our own code. It says nothing about the graph."""
+    """The reply if shapesmith's own code raised an exception. It says nothing about the graph."""
 
     traceback: str

@@ -1,4 +1,4 @@
-"""What a random op promises: the range of its numbers, and that they differ."""
+"""What a random op guarantees: the range of its numbers, and that they are not all alike."""
 
 import re
 from math import log
@@ -12,21 +12,24 @@ from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.oracle.truth import Spread
 
 RANDOM = re.compile("Random|Multinomial|TruncatedNormal|SampleDistorted")
-# A sound importer fails a test here less often than this.
+# The log of the highest probability with which a correct importer may fail a test of randomness.
 LOG_OF_BAD_LUCK = log(1e-12)
 RANGES = {"RandomUniform": (0, 1), "TruncatedNormal": (-2, 2), "RandomStandardNormal": (-8.5, 8.5)}
-# Even in float16, at least one in so many floats differs from all the others, up to a limit.
+# Even in float16, a result of FEWEST_FLOATS or more has at least one distinct value for every DISTINCT_SHARE
+# elements. No more than MOST_DISTINCT distinct values are required.
 DISTINCT_SHARE, MOST_DISTINCT, FEWEST_FLOATS = 4, 16, 8
 
 
 class Guarantee(NamedTuple):
+    """The range that a random op's numbers must lie in, and how much they must vary."""
+
     lowest: float
     highest: float
     spread: Spread
 
 
 def guarantee(node: NodeDef, operands: list[Elements], count: int) -> Guarantee | None:
-    """For a result of `count` elements. None if the op has no known range."""
+    """Return what the op guarantees of a result with `count` elements, or None if it has no known range."""
     is_unseeded = not registry.setting(node, "seed") and not registry.setting(node, "seed2")
     is_two_sided = (count - 1) * log(1 / 2) < LOG_OF_BAD_LUCK
     if node.op in RANGES:
@@ -42,6 +45,5 @@ def guarantee(node: NodeDef, operands: list[Elements], count: int) -> Guarantee 
         log_of_all_equal = log(highest + 1) + int(operands[1]) * likeliest.sum()
     else:
         return None
-    return Guarantee(
-        lowest, highest, Spread(1 + bool(log_of_all_equal < LOG_OF_BAD_LUCK), False, is_unseeded)
-    )
+    distinct = 2 if log_of_all_equal < LOG_OF_BAD_LUCK else 1
+    return Guarantee(lowest, highest, Spread(distinct, False, is_unseeded))

@@ -1,4 +1,4 @@
-"""Which nodes cannot run by themselves, and which tensors cannot be fetched."""
+"""Finds the nodes that can be executed only in a Session, and the tensors that cannot be fetched."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,17 +14,23 @@ HANDLES = {DTYPE_NUMBERS["resource"], DTYPE_NUMBERS["variant"]}
 
 @dataclass(frozen=True)
 class Region:
-    """Node names. The `unfetchable` are variables, and what lies in a branch or a loop."""
+    """The names of the `nodes` that need a Session.
+
+    The outputs of the `unfetchable` nodes cannot be fetched: they are reference variables, or lie inside a
+    branch or a loop.
+    """
 
     nodes: set[str] = field(default_factory=set)
     unfetchable: set[str] = field(default_factory=set)
 
 
 def needing_a_session(ordered: Sequence[NodeDef]) -> Region:
+    """Return the region of a graph that needs a Session. The nodes must be in topological order."""
     region = Region()
     if not any(is_stateful(node.op) for node in ordered):
         return region
-    # How many loops a node lies in, and how many branches within the innermost of them.
+    # A node's depth has one entry for the top level and one for each loop around the node. Each entry counts
+    # the branches that are open at that level.
     depths: dict[str, tuple[int, ...]] = {}
     for node in ordered:
         sources = [producer(reference) for reference in node.input]
@@ -57,17 +63,17 @@ def _depth_after(flow: Flow | None, depth: tuple[int, ...]) -> tuple[int, ...]:
 
 @cache
 def is_stateful(op: str) -> bool:
-    """It calls a function, steers the flow, or touches a handle or a reference."""
+    """True if the op calls a function, is control flow, or takes or gives a handle or a reference."""
     definition = op_def(op)
     if definition is None or facts(op).flow or op.startswith("TensorArray"):
         return True
     args = (*definition.input_arg, *definition.output_arg)
-    return any(arg.is_ref or arg.type in HANDLES for arg in args) or any(
-        "func" in a.type for a in definition.attr
-    )
+    takes_a_function = any("func" in attr.type for attr in definition.attr)
+    return takes_a_function or any(arg.is_ref or arg.type in HANDLES for arg in args)
 
 
 def is_handle(op: str) -> bool:
+    """True if the op's first output is a resource or a variant."""
     return op_def(op).output_arg[0].type in HANDLES
 
 

@@ -1,8 +1,9 @@
-"""Where the installed TensorFlow answers otherwise than the recorded release did.
+"""Detects where the installed TensorFlow answers differently from the recorded release.
 
-Before another release is believed on an op, it is asked about the recorded graphs of that op. If it would
-fail an importer that gives the recorded answers, it may fail no importer in that way, on any graph that has
-the op with such a dtype. Release 2.18, for one, rounds every integer to 0.
+Before another release is trusted on an op, it is asked about the recorded graphs of that op. Suppose that it
+would give a failing verdict to an importer that gives the recorded answers. Then that verdict is in doubt on
+every graph that has the op with the same kind of dtype, and counts against no importer. Release 2.18, for
+example, rounds every integer to 0.
 """
 
 import re
@@ -25,7 +26,7 @@ from shapesmith.properties.oracle.truth import Doubt, Numbers, Truth
 
 
 class Recording(msgspec.Struct, frozen=True):
-    """As much of a stored case as it takes to ask about it again."""
+    """The fields of a recorded case that are needed to ask about it again."""
 
     graph: list[str]
     outputs: tuple[str, ...]
@@ -43,13 +44,17 @@ class _Contradiction(msgspec.Struct):
 
 
 class Drift:
-    """It can `ask` the installed TensorFlow, and does so once for each op, when a graph first has it."""
+    """Compares the installed TensorFlow with the recordings, through `ask`.
+
+    Each op is compared once, when it first occurs in a graph.
+    """
 
     def __init__(self, ask: Callable[[Sequence[Question]], list[Truth]]) -> None:
         self._ask = ask
         self._doubts = dict[str, dict[str, set[Doubt]]]()
 
     def doubted(self, case: Case, truth: Truth) -> Truth:
+        """Return the truth with its `doubts` filled in, and without numbers if those are in doubt."""
         if truth.status == "disputed":
             return truth
         doubts = {
@@ -64,7 +69,7 @@ class Drift:
         return msgspec.structs.replace(truth, doubts=doubts)
 
     def _doubts_of(self, op: str) -> dict[str, set[Doubt]]:
-        """By the kind of dtype."""
+        """Return the verdicts that are in doubt for an op, for each kind of dtype."""
         if op not in self._doubts:
             recorded, found = recordings().get(op, []), defaultdict[str, set[Doubt]](set)
             questions = [recording.question() for recording in recorded]
@@ -76,13 +81,20 @@ class Drift:
 
 
 def _kind_of_dtype(node: NodeDef) -> str:
-    """Dtypes that differ only in width or sign tend to share a kernel, and few of them are recorded."""
+    """Return the family of the node's `T`, such as "int" or "float".
+
+    Dtypes that differ only in width or sign tend to share a kernel, and few of them are recorded.
+    """
     dtype = graphdef.DTYPE_NAMES.get(node.attr["T"].type, "") if "T" in node.attr else ""
-    return "int" if "int" in dtype else "float" if "float" in dtype else dtype.rstrip("0123456789")
+    if "int" in dtype:
+        return "int"
+    if "float" in dtype:
+        return "float"
+    return dtype.rstrip("0123456789")
 
 
 def _false_verdicts(then: Truth, now: Truth) -> Iterator[Doubt]:
-    """The verdicts that an importer would get `now` for answering as TensorFlow did `then`."""
+    """Yield the verdicts that an importer would get from the truth `now` for answering as `then` does."""
     if now.status == "invalid" and then.status != "invalid":
         yield "accepts-invalid"
     if now.status != "valid":
@@ -103,6 +115,7 @@ def _false_verdicts(then: Truth, now: Truth) -> Iterator[Doubt]:
 
 
 def _differ(then: Numbers, now: Numbers) -> bool:
+    """True if the feeds are equal, and a result of `now` lies outside the tolerances of `then`."""
     return then.feeds == now.feeds and not all(
         is_within(now.results[name].numpy(), then.results[name].numpy(), allowed.numpy())
         for name, allowed in then.tolerances.items()
@@ -112,7 +125,10 @@ def _differ(then: Numbers, now: Numbers) -> bool:
 
 @cache
 def recordings() -> dict[str, list[Recording]]:
-    """The corpus and the contradictions, by op. A graph of several ops cannot tell which has changed."""
+    """Return the recorded graphs of one op, from the corpus and the contradictions, grouped by that op.
+
+    A graph of several ops is left out, because it cannot show which op has changed.
+    """
     fixtures = files("shapesmith.fixtures")
     found = [
         msgspec.json.decode(line, type=Recording)

@@ -1,4 +1,4 @@
-"""The release of TensorFlow that the recordings came from, and how the installed one's ops differ from it.
+"""The release of TensorFlow that the recordings came from, and how the installed release's ops differ.
 
 The strategies and the reference know ops by their recorded signatures. A graph that only one of the two
 releases can express says nothing about an importer.
@@ -16,7 +16,7 @@ from shapesmith.properties.graph.graphdef import AttrValue, GraphDef
 RECORDED = "2.22"
 OF_ONE_RELEASE = "only one of its releases takes"
 
-# Gives the installed OpDef of an op, or None.
+# A function that returns the installed OpDef of an op, or None.
 OpDefs = Callable[[str], Any]
 
 
@@ -25,7 +25,10 @@ def is_recorded(tensorflow_version: str) -> bool:
 
 
 def require_recorded() -> None:
-    """For a tool that records, since recordings of several releases would contradict each other."""
+    """Exit with a message unless the recorded release of TensorFlow is installed.
+
+    Every tool that records calls this, because recordings of several releases would contradict each other.
+    """
     if not is_recorded(installed := version("tensorflow")):
         raise SystemExit(
             f"The recordings are of TensorFlow {RECORDED}, and {installed} is installed. "
@@ -34,7 +37,7 @@ def require_recorded() -> None:
 
 
 def changed_signatures(graph_def: GraphDef, op_defs: OpDefs) -> Iterator[str]:
-    """The ops and the attributes of a graph that one release takes, and the other does not."""
+    """Yield a description of each op or attribute value in the graph that only one release accepts."""
     for node in graphdef.all_nodes(graph_def):
         changes = _changed_attrs(node.op, op_defs)
         if changes is None:
@@ -47,7 +50,10 @@ def changed_signatures(graph_def: GraphDef, op_defs: OpDefs) -> Iterator[str]:
 
 @cache
 def _changed_attrs(op: str, op_defs: OpDefs) -> dict[str, tuple[Any, Any]] | None:
-    """The recorded and the installed AttrDef of each attribute that differs. None if the op is missing."""
+    """Return the recorded and the installed AttrDef of each attribute of the op that differs between them.
+
+    The result is None if the installed release lacks the op.
+    """
     if (signature := registry.signature(op)) is None:
         return {}
     if (op_def := op_defs(op)) is None:
@@ -61,6 +67,7 @@ def _changed_attrs(op: str, op_defs: OpDefs) -> dict[str, tuple[Any, Any]] | Non
 
 
 def _matters(value: AttrValue, recorded: Any, installed: Any) -> bool:
+    """True if the two AttrDefs, either of which may be None, treat this value differently."""
     if recorded is None or installed is None:
         # TensorFlow ignores an attribute that it lacks, and an op then acts as it does by default.
         return _bytes(value) != _bytes((recorded or installed).default_value)
@@ -75,5 +82,5 @@ def _allows(attr_def: Any, value: AttrValue) -> bool:
 
 
 def _bytes(message: Any) -> bytes | None:
-    """TensorFlow's messages and tensorboard's are of different classes, and so are never equal."""
+    """Serialize a message for comparison. TensorFlow's and tensorboard's classes never compare equal."""
     return None if message is None else bytes(message.SerializeToString(deterministic=True))

@@ -1,4 +1,4 @@
-"""Running the part of a graph that needs TensorFlow's executor."""
+"""Executes the part of a graph that needs TensorFlow's executor, in a Session."""
 
 import re
 from contextlib import nullcontext
@@ -17,18 +17,22 @@ from shapesmith.properties.oracle.static import Refused
 CONFIG = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1)
 CONFIG.graph_options.rewrite_options.disable_meta_optimizer = True
 CONFIG.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
-# Static inference is known to refuse these although their kernels run, which cannot be tried in a function.
+# Errors that static inference is known to give for nodes whose kernels work. Inside a function, such a node
+# cannot be executed by itself to show that.
 REFUSED_BUT_RUNS = re.compile(r"Shape must be rank -1 |subtracting 1 from 0 for '\S+ \S+ = \w*Pool")
 
 
 class NotExecuted(Refused):
-    """A node never got to its run, so only one witness has spoken."""
+    """The execution was not attempted, so it does not confirm that the graph is invalid."""
 
 
 def run(
     case: Case, names: set[str], unfetchable: set[str], known: dict[str, tf.Tensor], pattern: int
 ) -> dict[str, tf.Tensor]:
-    """Run the named nodes, with a Placeholder of unknown rank for each input from outside them."""
+    """Execute the named nodes in a Session, and return the tensors that can be fetched.
+
+    Each input from another node is taken from `known`, and fed through a Placeholder of unknown rank.
+    """
     graph_def = GraphDef(versions=case.graph_def.versions, library=case.graph_def.library)
     fed_tensors: dict[str, tf.Tensor] = {}
 
@@ -78,12 +82,16 @@ def run(
 
 @lru_cache(maxsize=4)
 def _session(serialized: bytes) -> tuple[tf.compat.v1.Session, dict[str, tf.Operation]]:
-    """Kept for the further runs of a case, which differ only in their feeds."""
+    """Return a Session for a serialized GraphDef, and the graph's operations by name.
+
+    Sessions are cached, because the further executions of a case differ only in their feeds.
+    """
     graph_def = GraphDef.FromString(serialized)
     try:
         graph, operations = static.imported(graph_def)
     except Refused as error:
-        # A Session cannot do without static inference. For an op that needs a Session, that is the last word.
+        # A Session cannot do without static inference. If that refuses an op which needs a Session, the
+        # execution has failed. If it refuses an ordinary node, the node's kernel has just not been tried.
         ordinary_nodes = (node.name for node in graph_def.node if not regions.is_stateful(node.op))
         if any("for '{{node " + name + "}} = " in str(error.args[0]) for name in ordinary_nodes):
             raise NotExecuted(error) from None
@@ -99,15 +107,21 @@ def _session(serialized: bytes) -> tuple[tf.compat.v1.Session, dict[str, tf.Oper
 
 
 def _configure_calls(graph_def: GraphDef) -> None:
-    """A call ignores its Session's configuration, and Grappler would drop ops that cannot run."""
+    """Write CONFIG into each call node.
+
+    A call ignores its Session's configuration, and Grappler would drop ops that cannot be executed.
+    """
     for node in graphdef.all_nodes(graph_def):
         if facts(node.op).kind == "call":
             node.attr["config_proto"].s = CONFIG.SerializeToString()
-            node.attr["config"].s = b""  # The older form, which cannot stand beside it.
+            node.attr["config"].s = b""  # This older form must not be set together with the newer.
 
 
 def _initializer(variable: NodeDef, value: str) -> NodeDef:
-    """A graph takes its variables to hold a value already, as after a checkpoint has been loaded."""
+    """Return a node that assigns `value` to the variable.
+
+    A graph assumes that its variables already hold values, as they do after a checkpoint has been loaded.
+    """
     dtype = variable.attr["dtype"]
     op, attrs = (
         ("AssignVariableOp", {"dtype": dtype})

@@ -1,4 +1,4 @@
-"""NaN, infinities and numbers near the end of their dtype, and the ops that they may pass through."""
+"""Special numbers (NaN, infinities, numbers near their dtype's limit), and the ops that may pass them on."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -8,14 +8,15 @@ import numpy as np
 from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.ops import facts
 
-# Its square must not overflow either, and a wider dtype may be computed in 32 bits.
+# The limits of ordinary numbers. A float's square must not overflow either, and an importer may compute a
+# wider dtype in 32 bits.
 LARGEST_FLOAT, LARGEST_INTEGER = 1e18, 2**31 - 2
-# Rounding may carry anything above it to infinity.
+# Rounding may carry a float16 above this to infinity.
 LARGEST_FLOAT16 = 60_000
 
 
 def special(elements: Elements) -> Elements:
-    """Which elements are no ordinary numbers."""
+    """Return a mask of the elements that are NaN, infinite, or so large that they risk overflow."""
     if elements.dtype.kind in "biu":
         return np.asarray(np.abs(elements, dtype=float) > LARGEST_INTEGER)
     return np.asarray(
@@ -24,7 +25,7 @@ def special(elements: Elements) -> Elements:
 
 
 def typical(elements: Elements) -> float:
-    """The mean magnitude of the ordinary elements."""
+    """Return the mean magnitude of the elements, without the special ones if those would swamp it."""
     sizes = np.abs(elements)
     if not (total := float(sizes.sum(dtype=float))) <= LARGEST_FLOAT:
         sizes = sizes[~special(elements)]
@@ -33,9 +34,10 @@ def typical(elements: Elements) -> float:
 
 
 def is_specified(op: str, result: Elements, operands: Sequence[Elements]) -> bool:
-    """Whether the special elements of a result are those that any importer must give.
+    """True if every correct importer must give the special elements of this result.
 
-    They are if the op passed them on, or masks with them. They are not if it overflowed or left its domain.
+    That holds if the op passed them on, or uses them as a mask. It does not hold if the op overflowed, or if
+    an operand was outside its domain.
     """
     op_facts = facts(op)
     if op_facts.takes == "finite" or (op_facts.takes == "infinite" and np.isnan(result).any()):

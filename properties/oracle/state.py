@@ -1,4 +1,4 @@
-"""Writes to variables, turned into plain data flow, so that a frozen graph still computes its updates."""
+"""Turns writes to variables into plain data flow, so that a frozen graph still computes its updates."""
 
 import re
 from collections.abc import Sequence
@@ -15,9 +15,10 @@ WRITING = re.compile(r"(?!TensorArray).*(Assign|Scatter|Apply|CountUpTo|Skip)")
 
 
 class State(NamedTuple):
-    """`updates` gives, for each variable that a call changes, the tensor with its last value.
+    """A case whose writes to variables have become data flow.
 
-    The `untraced` variables may be written in another way, such as inside a loop. They must stay variables.
+    `updates` maps each variable that a call changes to the tensor with its last value. The `untraced`
+    variables may be written in a way that cannot be followed, such as inside a loop, and must stay variables.
     """
 
     case: Case
@@ -26,7 +27,10 @@ class State(NamedTuple):
 
 
 def traced(case: Case, edges: Sequence[NodeDef], executed: set[str]) -> State:
-    """The `edges` say what each node waits for. Only the writes that are `executed` take place."""
+    """Rewrite the case's assignments to variables as data flow, wherever their order is certain.
+
+    `edges` are nodes whose inputs say what each node waits for. Only the writes in `executed` take place.
+    """
     writers = [node for node in case.graph_def.node if node.name in executed and _writes(case, node)]
     if not writers:
         return State(case, {}, set())
@@ -58,7 +62,11 @@ def traced(case: Case, edges: Sequence[NodeDef], executed: set[str]) -> State:
 def _as_data_flow(
     variable: NodeDef, users: list[NodeDef], later: dict[str, set[str]]
 ) -> list[NodeDef] | None:
-    """`later` has the nodes that follow each write. None unless each use sees one certain value."""
+    """Return nodes that replace the variable's writes, and the reads that follow a write.
+
+    `later` maps each write to the nodes that come after it. The result is None if two writes race, or if a
+    write is followed by a use that is neither an assignment nor a plain read.
+    """
     writes = sorted(later, key=lambda name: -len(later[name]))
     dtype = variable.attr["dtype"]
     first = NodeDef(
@@ -82,7 +90,7 @@ def _as_data_flow(
 
 
 def ops_within(case: Case, node: NodeDef) -> set[str]:
-    """The node's own op, and those of the functions that it calls."""
+    """Return the node's own op, and the ops of the functions that it calls."""
     called = graphdef.called_functions(case.graph_def, [node]).values()
     return {node.op, *(inner.op for function in called for inner in function.node_def)}
 
@@ -102,7 +110,7 @@ def _is_a_variable(node: NodeDef) -> bool:
 
 
 def _variable(case: Case, tensor: str) -> str | None:
-    """The name of the variable whose handle this is."""
+    """Return the name of the variable whose handle the tensor is, or None if it is no such handle."""
     for _ in case.nodes:
         node = case.nodes.get(producer(tensor), NodeDef())
         if node.op != "Identity" or not node.input:

@@ -1,7 +1,7 @@
-"""The first witness: TensorFlow's static shape inference.
+"""TensorFlow's static shape inference. It and execution together decide whether a case is valid.
 
-Most of the time of `tf.import_graph_def` goes to Python wrappers, so it is called below them where they have
-no say. A test holds the two ways equal.
+`tf.import_graph_def` spends most of its time in Python wrappers, so they are bypassed where they do not
+affect the result. A test checks that both ways give the same answers.
 """
 
 import re
@@ -14,7 +14,7 @@ from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.oracle import internals
 
-# Faults of the graph as a file. No kernel has a say in them, and no Session can be made of such a graph.
+# Errors in the graph as a file. They concern no kernel, and no Session can be made of such a graph.
 UNLOADABLE = re.compile(
     r"GraphDef min consumer version|is not available in GraphDef version"
     r"|Control dependencies must come after|Unknown input node|expects to be colocated with unknown node"
@@ -23,7 +23,7 @@ UNLOADABLE = re.compile(
 
 
 class Refused(Exception):
-    """TensorFlow does not take the graph."""
+    """TensorFlow refuses the graph, in static inference or in execution."""
 
     def __str__(self) -> str:
         return " ".join(str(self.args[0]).split())[:400]
@@ -38,11 +38,13 @@ def imported(graph_def: GraphDef) -> tuple[tf.Graph, list[tf.Operation]]:
 
 
 def infer(graph_def: GraphDef, *, wrapped: bool = False) -> dict[str, Tensor]:
-    """Every tensor that is ever judged."""
+    """Return the static shape and dtype of every tensor that can be judged. Raises Refused on an error.
+
+    With `wrapped`, the graph goes through the public `tf.import_graph_def`.
+    """
+    infer_outputs = _through_the_wrappers if wrapped else internals.inferred
     try:
-        outputs = list(
-            (_through_the_wrappers if wrapped else internals.inferred)(graph_def.SerializeToString())
-        )
+        outputs = list(infer_outputs(graph_def.SerializeToString()))
     except (ValueError, tf.errors.OpError) as error:
         raise Refused(error) from None
     tensors = {}

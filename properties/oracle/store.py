@@ -1,4 +1,7 @@
-"""A bounded table of bytes on disk, which several processes can share. No fault of it is ever an error."""
+"""A key-value store on disk with a size limit, which several processes can share.
+
+A fault of the store never raises an error: it only loses entries.
+"""
 
 import hashlib
 import sqlite3
@@ -10,14 +13,14 @@ from threading import RLock
 MOST_BYTES = 2 << 30
 # Entries are written together, since each write locks the other processes out.
 BYTES_PER_WRITE = 4 << 20
-# A process that was stopped keeps its lock, so the others do not wait for it again and again.
+# A stopped process keeps its lock. After MOST_TIMEOUTS, the other processes no longer wait for the lock.
 SECONDS_TO_WAIT, MOST_TIMEOUTS = 5, 3
 CHECKSUM_BYTES = 16
 DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 class Store:
-    """It is an SQLite database. Once that has grown past `most_bytes`, its oldest entries go."""
+    """A key-value store in an SQLite database. Beyond `most_bytes`, the oldest entries are deleted."""
 
     def __init__(self, path: Path, most_bytes: int = MOST_BYTES) -> None:
         self._path, self._most_bytes, self._lock = path, most_bytes, RLock()
@@ -26,7 +29,7 @@ class Store:
         self._unwritten, self._unwritten_bytes = dict[bytes, bytes](), 0
 
     def get(self, key: bytes) -> bytes | None:
-        """None if there is no such entry, or if it is damaged."""
+        """Return the content under `key`, or None if there is no such entry or the entry is damaged."""
         with self._lock, self._tolerating_faults():
             if key in self._unwritten:
                 return self._unwritten[key]
@@ -83,16 +86,19 @@ class Store:
 
     @contextmanager
     def _tolerating_faults(self) -> Iterator[None]:
-        """A damaged database is begun anew. With any other fault, an entry is only missed or not stored."""
+        """Swallow errors of the database and the disk, so that an entry is only missed or not stored.
+
+        A damaged database is deleted, and the next access creates a new one.
+        """
         try:
             yield
         except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
             self._disconnect()
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            self._timeouts += code == sqlite3.SQLITE_BUSY
-            if code in DAMAGED or isinstance(
-                error, UnicodeDecodeError
-            ):  # A message quotes the damaged schema.
+            if code == sqlite3.SQLITE_BUSY:
+                self._timeouts += 1
+            # A UnicodeDecodeError comes from an error message that quotes a damaged schema.
+            if code in DAMAGED or isinstance(error, UnicodeDecodeError):
                 with suppress(OSError):
                     self._path.unlink()
 

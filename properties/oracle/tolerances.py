@@ -1,4 +1,4 @@
-"""How far an importer's numbers may be from TensorFlow's: further than noise has moved them, by a margin."""
+"""How far an importer's numbers may be from TensorFlow's: as far as noise moved them, times a margin."""
 
 from functools import reduce
 from typing import NamedTuple
@@ -10,10 +10,11 @@ from shapesmith.properties.oracle import special_values
 
 
 class Margin(NamedTuple):
-    """A tolerance is `factor` times the furthest that any turn has moved the element.
+    """The constants that turn the effect of noise on an element into its tolerance.
 
-    It is at least the `least_share` of the element, since even a copy may pass through another dtype.
-    Where all are rounded alike, it is at least `of_the_tensor` times the furthest that any element has moved.
+    The tolerance is `factor` times the furthest that any noise sample has moved the element. It is at least
+    `least_share` of the element, because even a copy may pass through another dtype. For precisions that
+    round all elements alike, it is at least `of_the_tensor` times the furthest that any element has moved.
     """
 
     factor: float
@@ -22,18 +23,22 @@ class Margin(NamedTuple):
 
 
 SINGLE, HALF, INT8 = Margin(4, 2**-18), Margin(4, 2**-9), Margin(3, 2**-9, 1.25)
-# An element whose tolerance is a larger share of it, or of a typical one, is not judged.
+# An element is not judged if its tolerance exceeds this share of both its own and the typical magnitude.
 LARGEST_SHARE = 0.25
 
 
 def tolerance(result: Elements, noisy: list[Elements], margin: Margin) -> Elements:
-    """Infinite for an element that rounding decides."""
+    """Return the tolerance of each element of `result`, given the `noisy` samples of the same tensor.
+
+    The tolerance is infinite for an element that rounding decides.
+    """
     if result.dtype.kind not in "fc":
         return np.where(reduce(np.logical_or, (other != result for other in noisy)), np.inf, 0)
     exact, furthest = _widened(result), _furthest(result, noisy)
     size, typical = _sizes(result), special_values.typical(result)
     ordinary = furthest[~special_values.special(result)]
-    median = np.partition(ordinary, middle := (ordinary.size - 1) // 2)[middle] if ordinary.size else 0
+    middle = (ordinary.size - 1) // 2
+    median = np.partition(ordinary, middle)[middle] if ordinary.size else 0
     found = margin.factor * np.maximum(furthest, median) + margin.least_share * (size + typical)
     if margin.of_the_tensor:
         found = np.maximum(found, margin.of_the_tensor * ordinary[np.isfinite(ordinary)].max(initial=0))
@@ -42,7 +47,7 @@ def tolerance(result: Elements, noisy: list[Elements], margin: Margin) -> Elemen
 
 
 def is_close(result: Elements, allowed: Elements) -> Elements:
-    """For each element, whether its tolerance is so small that a wrong number would exceed it."""
+    """Return a mask of the elements whose tolerance is so small that a wrong number would exceed it."""
     if result.dtype.kind not in "fc":
         return np.broadcast_to(np.isfinite(allowed), result.shape)
     return _is_small(allowed, _sizes(result), special_values.typical(result))
@@ -53,9 +58,9 @@ def _is_small(allowed: Elements, sizes: Elements, typical: float) -> Elements:
 
 
 def is_mostly_close(result: Elements, allowed: Elements) -> bool:
-    """Whether the elements with a close tolerance make up half of the result's magnitude.
+    """True if the elements with a small tolerance make up at least half of the result's total magnitude.
 
-    If only its many small elements have one, a result of zeros may pass.
+    If only its many small elements had a small tolerance, a result of zeros might pass.
     """
     sizes = np.where(special_values.special(result), 0, _sizes(result))
     return bool(2 * sizes.sum(dtype=float, where=is_close(result, allowed)) >= sizes.sum(dtype=float))
@@ -66,19 +71,19 @@ def _sizes(result: Elements) -> Elements:
 
 
 def wide_bound(result: Elements, noisy: list[Elements], is_unbounded: bool) -> float:
-    """What holds of all elements, even where rounding decides. Infinite if nothing does.
+    """Return one tolerance for all elements that holds even where rounding decides, or else infinity.
 
-    After a step, such as a threshold, noise may not have met the worst jump. The result `is_shaky`, and only
-    its order of magnitude holds. So it is where noise has led out of an op's domain.
+    `is_unbounded` says that the result follows a discontinuous op, such as a threshold, where the noise may
+    have missed the worst jump. Then only the result's order of magnitude holds. The same is true where noise
+    has led out of an op's domain.
     """
     if result.dtype.kind not in "fc":
         return np.inf
     moved = _furthest(result, noisy)
-    furthest, is_unbounded = (
-        float(moved[np.isfinite(moved)].max(initial=0)),
-        is_unbounded or bool(np.isinf(moved).any()),
-    )
-    found = SINGLE.factor * max(furthest, is_unbounded * float(np.abs(result).max()))
+    furthest = float(moved[np.isfinite(moved)].max(initial=0))
+    if is_unbounded or np.isinf(moved).any():
+        furthest = max(furthest, float(np.abs(result).max()))
+    found = SINGLE.factor * furthest
     return found if found > 0 else np.inf
 
 
@@ -87,6 +92,7 @@ def _widened(result: Elements) -> Elements:
 
 
 def _furthest(result: Elements, noisy: list[Elements]) -> Elements:
+    """Return how far any noisy sample is from each element. A NaN on only one side is infinitely far."""
     exact = _widened(result)
     furthest = np.asarray(reduce(np.maximum, (abs(other - exact) for other in noisy)))
     if np.isnan(furthest).any():

@@ -1,4 +1,4 @@
-"""What a graph is fed in the runs whose numbers are judged."""
+"""The feeds for the executions whose numbers are judged."""
 
 import zlib
 from collections.abc import Iterator
@@ -17,15 +17,18 @@ from shapesmith.properties.oracle import random_ops
 from shapesmith.properties.oracle.feed_variations import other_sizes
 
 Feeds = dict[str, Elements]
-# One graph in so many gets special numbers although none of its ops is there for them.
+# One graph in this many gets special numbers although none of its ops is meant for them.
 SPECIALS_RARITY = 4
-# One graph in so many is run a second time: of those with unknown dims, and of the others.
+# One graph in this many is executed a second time: among graphs with unknown dims, and among the others.
 RESIZED_RARITY, RERUN_RARITY = 3, 12
 MOST_SIZES = 4
 
 
 def ordinary(case: Case, shapes: dict[str, Shape], feed_set: int = 0) -> Feeds:
-    """The numbers follow from the graph. Those that the case has itself stay as they are."""
+    """Return feeds of ordinary numbers that lie within the domains of the ops that take them.
+
+    The numbers are seeded by the graph and by `feed_set`. A feed whose numbers the case gives keeps them.
+    """
     domains = {}
     for node in case.graph_def.node:
         for name, domain in samples.domains(node, case.nodes):
@@ -48,7 +51,7 @@ def ordinary(case: Case, shapes: dict[str, Shape], feed_set: int = 0) -> Feeds:
 
 
 def with_ids(case: Case, feeds: Feeds, tensors: dict[str, Tensor]) -> Iterator[Feeds]:
-    """If some input holds indices, with such as reach every part of their table."""
+    """Yield the feeds with indices that span their lookup tables. Yield nothing if no input holds indices."""
     tables = {
         name: rows for name, rows in table_rows(case, tensors).items() if name not in _given_inputs(case)
     }
@@ -56,38 +59,50 @@ def with_ids(case: Case, feeds: Feeds, tensors: dict[str, Tensor]) -> Iterator[F
         name: samples.ids(feeds[name].shape, feeds[name].dtype.name, rows, _salt(case))
         for name, rows in tables.items()
     }
-    yield from [feeds | ids] * bool(ids)
+    if ids:
+        yield feeds | ids
 
 
 def _given_inputs(case: Case) -> set[str]:
+    """Return the input tensors whose numbers the case itself gives."""
     return {f"{name}:0" for name, feed in case.feeds.items() if feed.values is not None or feed.data}
 
 
 def with_specials(case: Case, feeds: Feeds) -> Iterator[Feeds]:
-    """With NaN and infinities, and then with infinities alone. A run shows whether that is settled."""
+    """Yield versions of the feeds that hold special numbers, or nothing if this graph is to get none.
+
+    A version with NaN and infinities comes before a version with infinities alone. Only an execution shows
+    whether the results are specified.
+    """
     known, salt = [facts(op) for op in case.ops], _salt(case)
     given = _given_inputs(case)
     free = [name for name, elements in feeds.items() if name not in given and elements.dtype.kind == "f"]
+    if not free:
+        return
     if any(one.needs_specials for one in known):
-        kinds = [samples.SPECIALS, samples.INFINITIES] * bool(salt % SPECIALS_RARITY)
+        kinds = [samples.SPECIALS, samples.INFINITIES] if salt % SPECIALS_RARITY else []
     elif salt % SPECIALS_RARITY == 0 and all(one.takes != "finite" for one in known):
         kinds = [samples.SPECIALS if all(one.takes == "nan" for one in known) else samples.INFINITIES]
     else:
         kinds = []
-    for specials in kinds if free else ():
+    for specials in kinds:
         yield feeds | {
             name: samples.with_specials(feeds[name], specials, salt + at) for at, name in enumerate(free)
         }
 
 
 def is_run_twice(case: Case) -> bool:
+    """True if the case gets a second execution. A share of all graphs do, and all graphs with random ops."""
     rarity = RESIZED_RARITY if case.has_unknown_dims else RERUN_RARITY
     is_chosen = _salt(case) // SPECIALS_RARITY % rarity == 0
     return is_chosen or any(map(random_ops.RANDOM.search, case.ops))
 
 
 def second_cases(case: Case) -> Iterator[Case]:
-    """The same graph with other sizes, which may not run, and at last with its own. All get other numbers."""
+    """Yield the candidates for a second execution: the case at other sizes, and last at its own sizes.
+
+    The other sizes may fail to execute. All candidates drop the feeds' `data`, and so get other numbers.
+    """
     own = {name: feed.but(data=b"") for name, feed in case.feeds.items()}
     for changed in (*islice(other_sizes(case), MOST_SIZES), {}):
         yield replace(case, feeds=own | changed)

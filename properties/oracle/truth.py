@@ -1,4 +1,4 @@
-"""What TensorFlow's two witnesses, static inference and execution, say about a case."""
+"""What TensorFlow's static inference and its execution say about a case."""
 
 from typing import Any, Literal
 
@@ -7,7 +7,8 @@ import msgspec
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.tensor import Shape, Tensor, Value
 
-# What inputs are filled with, in turn: some zeros and repeats, for the ops whose shapes depend on the data.
+# The patterns that fill inputs, one for each execution. Some have zeros and repeats, for the ops whose shapes
+# depend on the data.
 DATA = [(1.5, 0.0, 2.0, 1.5, 0.25), (0.0,), (0.5, 1.0, 2.5, 3.0, 4.0, 5.5, 6.0)]
 ABORTED = "TensorFlow aborted or hung"
 ENDLESS = f"{ABORTED}: a loop did not end within --timeout."
@@ -33,17 +34,17 @@ Doubt = Literal["wrong", "wrong-values", "vaguer", "rejects-valid", "accepts-inv
 
 
 class Run(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The executed shapes, where tensors have one. `feeds` are those that differ from the case's own."""
+    """The shapes that one execution gave its tensors. `feeds` holds the feeds that differ from the case's."""
 
     shapes: dict[str, Shape]
     feeds: dict[str, Value] = {}
 
 
 class Spread(msgspec.Struct, frozen=True):
-    """How far random numbers must differ. Their "result" is the middle of their range.
+    """How much the numbers of a random op must vary. Their expected "result" is the middle of their range.
 
-    They are at least so many `distinct` ones, lie on both sides of the middle if `is_two_sided`, and are
-    others in the next run if `is_unseeded`.
+    There must be at least `distinct` different numbers. If `is_two_sided`, some must lie on each side of the
+    middle. If `is_unseeded`, the next execution must give other numbers.
     """
 
     distinct: int
@@ -52,14 +53,19 @@ class Spread(msgspec.Struct, frozen=True):
 
 
 class Numbers(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What the outputs must be on `feeds`, as far as TensorFlow settles it. No `shapes` means no run.
+    """The expected outputs of one execution on `feeds`, as far as TensorFlow specifies them.
 
-    Only the `results` that have a tolerance are judged. If none has, `left_out` says why. The `unsettled`
-    have none, or only a wide bound. `operands` are computed tensors, for a search.
-
-    A `second` run of the same graph follows this one, and has this one's feeds as its `earlier_feeds`.
-    The `later` runs are further calls of one loaded model, and have the feeds of their `earlier_calls`.
-    Only numbers for an 8-bit importer have `calibration`, the feeds from which its ranges are taken.
+    - `shapes` holds the shapes of the outputs. If it is empty, the target is not asked to execute the graph.
+    - `results` holds the expected numbers. Only a result that has an entry in `tolerances` is judged, and if
+      no result has, `left_out` says why.
+    - `half_tolerances` are for a float16 importer. `is_half` says that they have replaced `tolerances`.
+    - `unsettled` maps each unspecified result, which has no tolerance or only a wide bound, to the reason.
+    - `spreads` says how much the results of random ops must vary.
+    - `operands` holds intermediate tensors, which a reduction uses.
+    - `second` is a second execution of the same graph. Its `earlier_feeds` are the feeds of the first.
+    - `later` are further calls of one loaded model. Their `earlier_calls` are the feeds of the calls before.
+    - `calibration` holds the feeds from which an 8-bit importer takes its ranges. It is empty for other
+      importers.
     """
 
     feeds: dict[str, Array] = {}
@@ -81,14 +87,18 @@ class Numbers(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def call(self) -> int:
+        """Which of the consecutive calls this is, counted from 1."""
         return len(self.earlier_calls) + 1
 
     def runs(self) -> "list[Numbers]":
-        """This one, and those that follow it."""
+        """Return this execution and those that follow it: the later calls, and the second execution."""
         return [self, *self.later, *filter(None, [self.second])]
 
     def counterpart(self, other: "Numbers") -> "Numbers":
-        """The run that has the same place here as `other` has among its own. It is empty if none has."""
+        """Return the execution among `runs()` that corresponds to `other`, or empty Numbers if none does.
+
+        It is the second execution if `other` is a second one, and otherwise the call with the same number.
+        """
         if other.earlier_feeds is not None:
             return self.second or Numbers()
         return next((run for run in (self, *self.later) if run.call == other.call), Numbers())
@@ -97,6 +107,7 @@ class Numbers(msgspec.Struct, frozen=True, omit_defaults=True):
         return msgspec.structs.replace(self, **changes)
 
     def in_half_precision(self) -> "Numbers":
+        """Return these numbers with the float16 tolerances in place of the usual ones."""
         if self.is_half:
             return self
         left_out = None if self.half_tolerances else self.left_out or "rounding decides"
@@ -111,18 +122,25 @@ class Numbers(msgspec.Struct, frozen=True, omit_defaults=True):
         )
 
     def in_int8(self) -> "Numbers":
-        """Tolerances that were stored for floats say nothing about an 8-bit importer."""
+        """Return these numbers for an 8-bit importer: without tolerances, unless they were made for one.
+
+        Tolerances that were stored for floats say nothing about an 8-bit importer.
+        """
         if self.calibration or not self.shapes:
             return self
         return Numbers(self.feeds, self.shapes, left_out="rounding decides", calibration=[self.feeds])
 
 
 class Truth(msgspec.Struct, frozen=True, omit_defaults=True):
-    """`static` is empty where static inference refuses, and `runs` where execution fails.
+    """TensorFlow's answer about a case: whether it is valid, its shapes, and optionally its numbers.
 
-    The first run is the case's own, and the others rule out something that it allows. `retried` names the
-    tensors that were also run with other feeds. `values` holds small computed tensors, for a search.
-    `doubts` are the verdicts that this truth cannot support, each with the op that is the reason.
+    - `static` holds the results of static inference. It is empty if that refuses the graph.
+    - `runs` holds the executions, and is empty if execution fails. The first is on the case's own feeds. Each
+      further one is on other feeds, and refutes a shape that the earlier ones allow.
+    - `retried` names the tensors that were also executed with other feeds.
+    - `values` holds small intermediate tensors, which a reduction uses.
+    - `doubts` holds the verdicts that this truth cannot support, because TensorFlow's releases differ. Each
+      maps to the op that is the reason.
     """
 
     status: Literal["valid", "invalid", "disputed"]
@@ -140,7 +158,10 @@ class Truth(msgspec.Struct, frozen=True, omit_defaults=True):
             raise ValueError("A valid case needs a run")
 
     def without_empty_feeds(self) -> "Truth":
-        """For a target that takes no empty tensors, and so may count on a hidden dim not being 0."""
+        """Return the truth without the executions that have empty feeds, and the numbers that are empty.
+
+        This is for a target that takes no empty tensors, and so may assume that a hidden dim is not 0.
+        """
         runs = [run for run in self.runs if all(feed.size for feed in run.feeds.values())]
         numbers = self.numbers
         if numbers and numbers.second and _has_empty_results(numbers.second):
@@ -150,7 +171,7 @@ class Truth(msgspec.Struct, frozen=True, omit_defaults=True):
         return msgspec.structs.replace(self, runs=runs, numbers=numbers)
 
     def to_store(self) -> "Truth":
-        """Without what only a search needs."""
+        """Return the truth without the intermediate tensors, which only a reduction needs."""
         numbers = self.numbers and self.numbers.but(operands={})
         return msgspec.structs.replace(self, values={}, numbers=numbers)
 
@@ -158,7 +179,7 @@ class Truth(msgspec.Struct, frozen=True, omit_defaults=True):
         return msgspec.structs.replace(self, numbers=numbers)
 
     def executed(self) -> dict[str, Tensor]:
-        """The tensors of the first run."""
+        """Return the shape and dtype of each tensor in the first execution."""
         shapes = self.runs[0].shapes if self.runs else {}
         return {
             name: Tensor(shape, self.static.get(name, Tensor(None)).dtype) for name, shape in shapes.items()

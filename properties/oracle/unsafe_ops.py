@@ -1,7 +1,7 @@
-"""Which nodes must never run, as they could read or write files or reach outside the process.
+"""Finds the unsafe nodes, which are never executed: they could use files, or reach outside the process.
 
-A path or an address comes to an op as a string, and all other effects need state. An op that has either runs
-only if it is known to be harmless, so one that a later TensorFlow adds is kept out.
+An op gets a path or an address as a string, and all other effects need state. An op that has strings or state
+is executed only if it is known to be harmless, so an op that a later TensorFlow adds is kept out.
 """
 
 import re
@@ -25,7 +25,7 @@ HARMLESS = re.compile(
 
 
 def unsafe_nodes(graph_def: GraphDef) -> set[str]:
-    """A call is as unsafe as anything in its functions."""
+    """Return the names of the nodes whose op is unsafe, or that call a function with an unsafe op."""
     if all(is_safe(node.op) for node in graphdef.all_nodes(graph_def)):
         return set()
     found = set()
@@ -40,7 +40,7 @@ def unsafe_nodes(graph_def: GraphDef) -> set[str]:
 @cache
 def is_safe(op: str) -> bool:
     if registry.signature(op) or HARMLESS.match(op) or (definition := op_def(op)) is None:
-        return True  # What is not registered is a function's name, or cannot run.
+        return True  # An op that is not registered is a function's name, or cannot be executed.
     opaque = {DTYPE_NUMBERS[dtype] for dtype in ("string", "resource", "variant")}
     return not (
         definition.is_stateful

@@ -1,6 +1,6 @@
-"""Where TensorFlow states more than it can know.
+"""The places where TensorFlow's static inference states more than it can know.
 
-Even if the run bears such a guess out, an importer that does not make it must not count as vaguer.
+Even if the execution confirms such a guess, an importer that does not make it must not count as vaguer.
 """
 
 from collections.abc import Iterator
@@ -18,6 +18,10 @@ from shapesmith.properties.oracle.internals import op_def
 
 
 def unsound_assumptions(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
+    """Yield each unsound assumption that static inference makes about the case, given its `shapes`.
+
+    Each string completes the sentence "static inference guesses that ...".
+    """
     case, shapes = _without_calls(case, shapes)
     for node in case.graph_def.node:
         if node.op == "SplitV" and _is_fed(case, node.input[2]):
@@ -39,7 +43,10 @@ def unsound_assumptions(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
 
 
 def _without_calls(case: Case, shapes: dict[str, Tensor]) -> tuple[Case, dict[str, Tensor]]:
-    """Static inference looks into a call, though not into a branch or a loop, and guesses there too."""
+    """Return the case with its calls inlined, and its static shapes. If that fails, return the arguments.
+
+    Static inference looks into a call, though not into a branch or a loop, and guesses there too.
+    """
     functions = {function.signature.name for function in case.graph_def.library.function}
     if any(node.op in functions or facts(node.op).kind == "call" for node in case.graph_def.node):
         copy = expanded_functions.written_out(case)
@@ -59,12 +66,13 @@ def _may_broadcast_a_one(left: PartialShape, right: PartialShape) -> bool:
 
 
 def has_arbitrary_size(case: Case, tensors: dict[str, tf.Tensor]) -> bool:
-    """Whether a Reshape had to work out a -1 beside a 0. Any size would do there, so it refutes no claim."""
+    """True if a Reshape had to work out a -1 beside a 0. Any size would fit there, so it refutes no claim."""
     targets = (graphdef.data_inputs(node)[1] for node in case.graph_def.node if node.op.endswith("Reshape"))
     return any({0, -1} <= {*tensors[name].numpy().flat} for name in targets if name in tensors)
 
 
 def _is_fed(case: Case, tensor: str) -> bool:
+    """True if the tensor depends on a fed Placeholder."""
     return not graphdef.ancestors(case.graph_def.node, [tensor], control=False).isdisjoint(case.feeds)
 
 

@@ -1,4 +1,4 @@
-"""The results that TensorFlow gives but does not promise, so that another importer may give others."""
+"""Finds the results that TensorFlow computes but does not specify, so that an importer may give others."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -20,7 +20,7 @@ from shapesmith.properties.oracle.internals import dtype_number_of, eager, eleme
 from shapesmith.properties.oracle.truth import LeftOut
 
 NUMERIC = {graphdef.DTYPE_NUMBERS[name] for name in (*NUMPY_DTYPES, "bfloat16")}
-# An importer may build these from a maximum and a minimum, which need not pass a NaN on.
+# An importer may build these ops from a maximum and a minimum, which need not pass a NaN on.
 BUILT_OF_MAXIMA = ("LeakyRelu", "Elu", "Selu")
 WIDE_DTYPES = {"bool", "int32", "int64", "float32", "float64", "variant", "resource"}
 
@@ -29,13 +29,19 @@ def _always(node: NodeDef, *operands: Elements) -> bool:
     return True
 
 
+def _leaves_gaps(node: NodeDef, *operands: Elements) -> bool:
+    """True if the indices of a DynamicStitch do not cover every row of its result."""
+    taken = np.unique(np.concatenate([indices.ravel() for indices in operands[: len(operands) // 2]]))
+    return not np.array_equal(taken, np.arange(taken.size))
+
+
 def _has_repeated_rows(indices: Elements) -> bool:
     rows = indices.reshape(-1, indices.shape[-1]) if indices.size else indices
     return len(np.unique(rows, axis=0)) < len(rows)
 
 
 def _samples_a_boundary(node: NodeDef, image: Elements, size: Elements) -> bool:
-    """Whether rounding decides which pixel is the nearest one."""
+    """True if a resize samples exactly between two pixels, so that rounding decides which is the nearest."""
     corners, centres = (registry.setting(node, name) for name in ("align_corners", "half_pixel_centers"))
     for old, new in zip(image.shape[1:3], size.tolist(), strict=True):
         scale = Fraction(old - 1, new - 1) if corners and new > 1 else Fraction(old, new)
@@ -46,7 +52,10 @@ def _samples_a_boundary(node: NodeDef, image: Elements, size: Elements) -> bool:
 
 
 def _starts_too_late(node: NodeDef, image: Elements, *kernel: Elements) -> bool:
-    """Where SAME windows leave two elements over, the CPU's 3D kernels break TensorFlow's own formula."""
+    """True if SAME windows leave two or more elements over along an axis.
+
+    The CPU's 3D kernels then depart from TensorFlow's own formula for where the windows start.
+    """
     spatial = slice(2, 5) if registry.setting(node, "data_format") == "NCDHW" else slice(1, 4)
     windows = kernel[0].shape[:3] if kernel else registry.setting(node, "ksize")[spatial]
     axes = zip(image.shape[spatial], windows, registry.setting(node, "strides")[spatial], strict=True)
@@ -55,35 +64,31 @@ def _starts_too_late(node: NodeDef, image: Elements, *kernel: Elements) -> bool:
 
 
 def _is_invalid_spectrum(node: NodeDef, spectrum: Elements, lengths: Elements) -> bool:
-    """Only the spectrum of a real signal has one inverse."""
+    """True if the spectrum is not that of a real signal. Only such a spectrum has a unique inverse."""
     again = np.fft.rfft2(np.fft.irfft2(spectrum, lengths.tolist(), (-2, -1))) if spectrum.size else spectrum
     return again.shape != spectrum.shape or not np.allclose(again, spectrum, 1e-4, 1e-4)
 
 
 def _gives_subnormals(node: NodeDef, x: Elements) -> bool:
-    """A processor may take those for 0."""
+    """True if a Bitcast gives subnormal floats, which a processor may flush to 0."""
     if (dtype := graphdef.attr(node, "type")) not in NUMPY_DTYPES or np.dtype(dtype).kind not in "fc":
         return False
     sizes = np.abs(np.frombuffer(x.tobytes(), dtype))
     return bool(((sizes > 0) & (sizes < np.finfo("float16" if dtype == "float16" else "float32").tiny)).any())
 
 
-# Given a node and its operands: whether the documentation leaves its result open.
+# For each op, a function of a node and its operands that is true if the result is unspecified.
 _UNSPECIFIED: dict[str, Callable[..., object]] = {
     "Svd Qr Lu Eig SelfAdjointEigV2 IRFFT3D ParallelDynamicStitch Empty": _always,
     "IRFFT2D": _is_invalid_spectrum,
     "Bitcast": _gives_subnormals,
-    "SegmentMean ImageProjectiveTransformV3": lambda node, x, *_: x.dtype.kind in "iu",  # Rounded, or cut?
+    # An integer result may be rounded or truncated.
+    "SegmentMean ImageProjectiveTransformV3": lambda node, x, *_: x.dtype.kind in "iu",
     "TopKV2": lambda node, x, k: k > 1 and not registry.setting(node, "sorted"),
     "SparseToDense": lambda node, indices, *_: (
         _has_repeated_rows(indices.reshape(*indices.shape[:1], -1)) if indices.size else False
     ),
-    "DynamicStitch": lambda node, *operands: (
-        not np.array_equal(
-            taken := np.unique(np.concatenate([i.ravel() for i in operands[: len(operands) // 2]])),
-            np.arange(taken.size),
-        )
-    ),
+    "DynamicStitch": _leaves_gaps,
     "LeftShift RightShift": lambda node, x, y: (y < 0).any() or (y >= 8 * x.itemsize).any(),
     "Max Min Mean ArgMax ArgMin": lambda node, x, axes: x.size == 0,
     "ClipByValue": lambda node, x, low, high: (low > high).any(),
@@ -98,20 +103,22 @@ UNSPECIFIED = {op: is_unspecified for ops, is_unspecified in _UNSPECIFIED.items(
 
 
 class WatchedExecution(Execution):
-    """A run on given feeds. `unsettled` says why a tensor's numbers cannot be held against an importer.
+    """An execution on given feeds that records which tensors are unspecified.
 
-    Of the `shapeless` ones, not even the shape can. `promises` are those of the random ones.
+    - `unspecified` maps a tensor to the reason why its numbers cannot be held against an importer.
+    - `unspecified_shapes` names the tensors of which not even the shape can.
+    - `guarantees` holds what the random ops guarantee of their results.
     """
 
     def __init__(self, case: Case, feeds: dict[str, Elements]) -> None:
         super().__init__(case)
         self.feeds, self.unspecified, self.unspecified_shapes = feeds, dict[str, LeftOut](), set[str]()
         self.guarantees: dict[str, random_ops.Guarantee] = {}
-        # The settled tensors that hold special numbers, and those of them that a model has as constants.
+        # The specified tensors that hold special numbers, and the subset that a model has as constants.
         self._special, self._constant = set[str](), set[str]()
-        # The feeds of extreme numbers. Only what a graph of one op makes of those is settled.
+        # The feeds of very large or very small numbers. Their results are specified only in a one-op graph.
         self.extreme = set[str]()
-        # The nodes in some of whose elements the kernel contradicts its documentation.
+        # The nodes whose kernel contradicts its documentation in some elements of the result.
         self.partly_unspecified = set[str]()
 
     def feed(self, node: NodeDef) -> tf.Tensor:
@@ -142,39 +149,49 @@ class WatchedExecution(Execution):
         return outputs
 
     def _kernel_reason(self, node: NodeDef, inputs: list[str], outputs: list[tf.Tensor]) -> LeftOut | None:
-        operands, takes = [self.tensors[name] for name in inputs], facts(node.op).takes
+        """Return why all outputs of the node are unspecified on these operands, or None if they are not."""
+        operands = [self.tensors[name] for name in inputs]
         if self._passes_nan_on(node, inputs, outputs):
             return None
-        for name in self._special.intersection(inputs) if takes != "nan" else ():
-            # A constant may be infinite for any op, as a threshold that is not meant to apply.
-            if np.isnan(elements_of(self.tensors[name])).any() or (
-                takes == "finite" and name not in self._constant
-            ):
-                return "NaN or overflow"
+        if self._has_unspecified_specials(node, inputs):
+            return "NaN or overflow"
         if random_ops.RANDOM.search(node.op):
             arrays = [elements_of(operand) for operand in operands]
             if guarantee := random_ops.guarantee(node, arrays, size_of(outputs[0])):
                 self.guarantees[f"{node.name}:0"] = guarantee
             return "random"
-        if node.op in UNSPECIFIED and UNSPECIFIED[node.op](
-            node, *(elements_of(operand) for operand in operands)
-        ):
+        if node.op in UNSPECIFIED and UNSPECIFIED[node.op](node, *map(elements_of, operands)):
             return "left open"
         if self.extreme.intersection(inputs) and _differs_from_float64(node, operands, outputs):
             return "NaN or overflow"
         return "NaN or overflow" if _wraps_around(node, operands, outputs) else None
 
+    def _has_unspecified_specials(self, node: NodeDef, inputs: list[str]) -> bool:
+        """True if an input holds a special number for which TensorFlow does not specify the op's result."""
+        takes = facts(node.op).takes
+        if takes == "nan":
+            return False
+        for name in self._special.intersection(inputs):
+            if np.isnan(elements_of(self.tensors[name])).any():
+                return True
+            # A constant may be infinite for any op, as a threshold that is not meant to apply.
+            if takes == "finite" and name not in self._constant:
+                return True
+        return False
+
     def _result_reason(
         self, node: NodeDef, inputs: list[str], name: str, result: tf.Tensor
     ) -> LeftOut | None:
+        """Return why one output is unspecified, given its dtype and special numbers, or None if it is not.
+
+        If the output holds special numbers that are specified, it is recorded for the nodes that take it.
+        """
         is_constant = facts(node.op).kind == "constant"
         if not _holds_numbers(result):
             is_passed_on = result.dtype == tf.string and facts(node.op).rounding == "none"
-            return (
-                None
-                if is_constant or is_passed_on or result.dtype.is_quantized
-                else "quantised, or no numbers"
-            )
+            if is_constant or is_passed_on or result.dtype.is_quantized:
+                return None
+            return "quantised, or no numbers"
         if not special_values.special(elements := np.asarray(elements_of(result))).any():
             return None
         if self._passes_nan_on(node, inputs, [result]):
@@ -190,7 +207,10 @@ class WatchedExecution(Execution):
         return None
 
     def _passes_nan_on(self, node: NodeDef, inputs: list[str], outputs: list[tf.Tensor]) -> bool:
-        """Whether it is the graph's only op, computes with its operands, and has a NaN just where they do."""
+        """True if the node is the graph's only op, does arithmetic, and has NaNs where its operands do.
+
+        The result must have no other NaN.
+        """
         op_facts = facts(node.op)
         if (
             len(self.case.ops) > 1
@@ -209,6 +229,7 @@ class WatchedExecution(Execution):
         return False
 
     def _shape_depends_on(self, node: NodeDef, tensors: list[str]) -> bool:
+        """True if the node's output shapes may change with the numbers or shapes of the given inputs."""
         operands = self.case.operands[node.name]
         return (
             facts(node.op).data_dependent
@@ -224,10 +245,12 @@ class WatchedExecution(Execution):
         for name, tensor in made.items():
             if why := reason or _session_result_reason(self.case.nodes[graphdef.producer(name)], tensor):
                 self.unspecified[name] = why
-                self.unspecified_shapes.update([name] * (why == "left open"))
+                if why == "left open":
+                    self.unspecified_shapes.add(name)
         return made
 
     def _session_reason(self, names: set[str], made: Tensors) -> LeftOut | None:
+        """Return why all results of a Session of the named nodes are unspecified, or None if they are not."""
         entering, nodes = self.external_inputs(names), self.nodes_within(names)
         if inherited := sorted(entering & self.unspecified.keys()):
             return self.unspecified[inherited[0]]
@@ -240,7 +263,10 @@ class WatchedExecution(Execution):
 
 
 def _port_reason(node: NodeDef, port: int) -> LeftOut | None:
-    """Of a batch norm's statistics, only the mean in training is documented. The variance has two forms."""
+    """Return "left open" if this output is an undocumented statistic of a batch norm, and otherwise None.
+
+    Only the mean in training is documented. The variance has two forms.
+    """
     is_mean = port == 1 and registry.setting(node, "is_training")
     return "left open" if facts(node.op).defined_outputs and port and not is_mean else None
 
@@ -250,6 +276,7 @@ def _holds_numbers(tensor: tf.Tensor) -> bool:
 
 
 def _session_result_reason(node: NodeDef, result: tf.Tensor) -> LeftOut | None:
+    """Return why a tensor that a Session computed is unspecified, or None if it is not."""
     if not _holds_numbers(result):
         return "quantised, or no numbers"
     if node.op == "TensorListElementShape" and (elements_of(result) < 0).any():  # An importer may know more.
@@ -258,7 +285,7 @@ def _session_result_reason(node: NodeDef, result: tf.Tensor) -> LeftOut | None:
 
 
 def _wraps_around(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]) -> bool:
-    """Whether an integer result is not the one that real numbers give."""
+    """True if an integer result overflowed or may have: it is not what arithmetic on real numbers gives."""
     op_facts = facts(node.op)
     if (
         not outputs
@@ -281,7 +308,8 @@ def _wraps_around(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequenc
     if op_facts.converts:
         real = elements_of(operands[0]).real.astype(float)
     elif graphdef.attr(node, "T") == outputs[0].dtype.name:
-        real = (wider := kernels.run_in(tf.float64, node, operands)) and elements_of(wider[0])
+        wider = kernels.run_in(tf.float64, node, operands)
+        real = wider and elements_of(wider[0])
     if real is None:
         return bool(outputs[0].dtype.size < 4)
     result = elements_of(outputs[0])
@@ -290,7 +318,10 @@ def _wraps_around(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequenc
 
 
 def _differs_from_float64(node: NodeDef, operands: Sequence[tf.Tensor], outputs: Sequence[tf.Tensor]) -> bool:
-    """Whether the kernel's own terms overflow or vanish, so that a more careful importer differs from it."""
+    """True if a float32 result is far from the result that the same op gives in float64.
+
+    The kernel's own terms have then overflowed or underflowed, and a more careful importer differs from it.
+    """
     if graphdef.attr(node, "T") != "float32" or outputs[0].dtype != tf.float32:
         return False
     if not (wider := kernels.run_in(tf.float64, node, operands)):
@@ -305,7 +336,10 @@ def _is_small(tensor: tf.Tensor) -> bool:
 
 
 def _needs_watching(node: NodeDef) -> bool:
-    """Inside a function, a branch or a loop, where nobody sees what an op is given."""
+    """True if the node's operands must be seen to tell whether its result is specified.
+
+    Inside a function, a branch or a loop, they cannot be seen.
+    """
     op_facts = facts(node.op)
     if node.op in UNSPECIFIED or random_ops.RANDOM.search(node.op) or op_facts.defined_outputs:
         return True
@@ -321,7 +355,10 @@ def _needs_watching(node: NodeDef) -> bool:
 
 
 def _has_a_race(case: Case, names: set[str]) -> bool:
-    """A Merge passes on whichever input comes first. Only a branch or a loop makes that certain."""
+    """True if one of the named nodes is a Merge with an input that no Switch or Enter controls.
+
+    A Merge passes on whichever input comes first, and only a branch or a loop makes that certain.
+    """
     nodes = case.graph_def.node
     merges = [case.nodes[name] for name in names if facts(case.nodes[name].op).flow == "merge"]
     branching = {node.name for node in nodes if facts(node.op).flow in ("switch", "enter")}

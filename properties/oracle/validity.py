@@ -1,4 +1,4 @@
-"""Hearing both witnesses, and deciding whether a case is valid, invalid or disputed."""
+"""Decides whether a case is valid, invalid or disputed, from static inference and from execution."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,23 +26,28 @@ MOST_VALUES = 16
 
 
 def examine(question: Question) -> Iterator[Truth]:
-    """The truth, and then the same with more and more runs, so that a run that aborts costs only itself.
+    """Yield the truth about a case several times, each time more complete. The last is the answer.
 
-    `claims` only save work: there are no further runs for what no claim goes beyond static inference in.
+    If a later execution crashes the process, the previous truth stands, so only that execution is lost. The
+    question's `claims` only save work: further executions are made only for the claims that go beyond static
+    inference.
     """
     case = question.case
     truth = _first_run(case, question.only_valid)
     if truth.status == "valid" and question.numbers:
-        truth = truth.with_numbers(Numbers(left_out="TensorFlow aborted"))  # Until they are worked out.
+        # This reason stands if the process crashes before the numbers have been computed.
+        truth = truth.with_numbers(Numbers(left_out="TensorFlow aborted"))
     yield truth
     if truth.status == "valid" and not case.is_huge:
         for fuller in _further_runs(case, truth, question.claims):
-            yield (truth := fuller)
+            truth = fuller
+            yield truth
     if truth.status == "valid" and question.numbers:
         yield truth.with_numbers(numbers(question, truth))
 
 
 def _first_run(case: Case, only_valid: bool) -> Truth:
+    """Return the truth from static inference and from an execution on the case's own feeds."""
     if change := next(releases.changed_signatures(case.graph_def, op_def), None):
         message = f"{releases.OF_ONE_RELEASE} {change}, of {tf.__version__} and {releases.RECORDED}"
         return Truth("disputed", static_error=message)
@@ -66,11 +71,9 @@ def _first_run(case: Case, only_valid: bool) -> Truth:
         return Truth("disputed", shapes, [run], run_error="the run contradicts the static shapes")
     if guess := next(unsound_assumptions(case, shapes), None):
         return Truth("disputed", shapes, [run], f"static inference guesses that {guess}")
-    return (
-        _truth_of_huge_graph(shapes)
-        if case.is_huge
-        else Truth("valid", shapes, [run], values=_small_values(case, tensors))
-    )
+    if case.is_huge:
+        return _truth_of_huge_graph(shapes)
+    return Truth("valid", shapes, [run], values=_small_values(case, tensors))
 
 
 def _infer(case: Case) -> tuple[dict[str, Tensor], str]:
@@ -85,11 +88,15 @@ def _shapes_of(tensors: dict[str, tf.Tensor]) -> Run:
 
 
 def _fits(run: Run, shapes: dict[str, Tensor]) -> bool:
+    """True if the shapes of the execution agree with the partial `shapes`."""
     return all(shapes[name].admits(shape) for name, shape in run.shapes.items() if name in shapes)
 
 
 def _truth_of_huge_graph(shapes: dict[str, Tensor]) -> Truth:
-    """For a graph that is too large to run, and whose twin ran."""
+    """Return the truth for a graph that is too large to execute, and whose scaled-down twin was executed.
+
+    The fully known static shapes take the place of executed shapes.
+    """
     known = {n: t.shape for n, t in shapes.items() if t.shape is not None and None not in t.shape}
     return Truth(
         "valid", shapes, [Run({name: tuple(size or 0 for size in shape) for name, shape in known.items()})]
@@ -97,7 +104,11 @@ def _truth_of_huge_graph(shapes: dict[str, Tensor]) -> Truth:
 
 
 def _further_runs(case: Case, truth: Truth, claims: dict[str, Tensor] | None) -> Iterator[Truth]:
-    """Only runs that are valid themselves are kept, and only if they rule out what the earlier ones allow."""
+    """Execute the case on other feeds, to test the claims that go beyond static inference.
+
+    Yields the truth whenever it has grown. An execution is kept only if it is valid itself, and refutes a
+    claim that the earlier ones allow. Without `claims`, the shapes of the first execution are tested.
+    """
     shapes, executed, nodes = truth.static, truth.executed(), case.graph_def.node
     unproven = {
         name: claim
@@ -106,13 +117,12 @@ def _further_runs(case: Case, truth: Truth, claims: dict[str, Tensor] | None) ->
     }
     if not unproven or not _fits(truth.runs[0], unproven):
         return
-    # Most variations bear the claims out, and the part of the graph that leads to them shows that sooner.
+    # Most variations confirm the claims. Executing only the part that leads to the claims shows that sooner.
     part = replace(case, outputs=tuple(unproven)).pruned()
     confirming: list[tuple[Feeds, int]] = [({}, 0)]
-    for feeds, pattern in [
-        *(({}, pattern) for pattern in range(1, len(DATA))),
-        *((f, 0) for f in variations(case)),
-    ]:
+    attempts: list[tuple[Feeds, int]] = [({}, pattern) for pattern in range(1, len(DATA))]
+    attempts += [(feeds, 0) for feeds in variations(case)]
+    for feeds, pattern in attempts:
         own_feeds = {name: feed for name, feed in feeds.items() if name in part.feeds}
         if not unproven or (own_feeds, pattern) in confirming:
             continue
@@ -121,7 +131,8 @@ def _further_runs(case: Case, truth: Truth, claims: dict[str, Tensor] | None) ->
             if _fits(_shapes_of(execute(replace(part, feeds=part.feeds | own_feeds), pattern)), unproven):
                 confirming.append((own_feeds, pattern))
             else:
-                run = Run(_shapes_of(tensors := execute(varied, pattern)).shapes, feeds)
+                tensors = execute(varied, pattern)
+                run = Run(_shapes_of(tensors).shapes, feeds)
                 if has_arbitrary_size(case, tensors) or not (
                     _fits(run, shapes) and _fits(run, static.infer(varied.revealed().graph_def))
                 ):
@@ -140,10 +151,12 @@ def _further_runs(case: Case, truth: Truth, claims: dict[str, Tensor] | None) ->
             common = {name: claim.loosened(run.shapes[name]) for name, claim in unproven.items()}
             unproven = {name: claim for name, claim in common.items() if claim.knows_more_than(shapes[name])}
         if runs is not truth.runs or len(retried) > len(truth.retried):
-            yield (truth := msgspec.structs.replace(truth, runs=runs, retried=tuple(sorted(retried))))
+            truth = msgspec.structs.replace(truth, runs=runs, retried=tuple(sorted(retried)))
+            yield truth
 
 
 def _small_values(case: Case, tensors: dict[str, tf.Tensor]) -> dict[str, tuple[bool | int | float, ...]]:
+    """Return the elements of the small computed tensors that other nodes take."""
     consumed = {name for node in case.graph_def.node for name in graphdef.data_inputs(node)}
     return {
         name: tuple(tensor.numpy().ravel().tolist())

@@ -1,7 +1,7 @@
-"""The process that holds TensorFlow. Its argument is the descriptor of a socket to the client.
+"""The process that holds TensorFlow. Its argument is the file descriptor of a socket to the client.
 
-It imports TensorFlow once and answers from a forked child, so that an abort costs a fork and not an import.
-Only this process talks to the client, so each question gets one reply whatever becomes of the child.
+The worker imports TensorFlow once, and answers from forked children, so that a crash costs a fork and not an
+import. Only the worker talks to the client, so each question gets one reply whatever happens to a child.
 """
 
 import gc
@@ -27,14 +27,16 @@ from shapesmith.properties.oracle.validity import examine
 # TensorFlow keeps every kernel that it has made, so a child is replaced after this many cases.
 CASES_PER_CHILD = 4000
 SMALLEST_SHARED_BATCH = 16
-# For one question.
+# The limit for one question.
 CPU_SECONDS = 600
 TIMERS = (signal.SIGPROF, signal.SIGALRM, signal.SIGVTALRM)
-# Ends the replies to one question.
+# This message ends the replies to one question.
 DONE = b""
 
 
 class Child:
+    """A forked process that answers questions over its own connection."""
+
     def __init__(self, client: Connection) -> None:
         self.connection, child_end = Pipe()
         self.served, self.pid = 0, os.fork()
@@ -47,13 +49,14 @@ class Child:
         child_end.close()
 
     def end(self) -> int:
-        """The signal that it died of."""
+        """Kill the child, and return the signal that ended it: SIGKILL, unless it had already ended."""
         os.kill(self.pid, signal.SIGKILL)
         self.connection.close()
         return os.waitpid(self.pid, 0)[1] & 0x7F
 
 
 def _serve(connection: Connection) -> None:
+    """Answer questions for ever, in a child. Each gets one or more replies, and then DONE."""
     tf.config.threading.set_inter_op_parallelism_threads(1)
     tf.config.threading.set_intra_op_parallelism_threads(1)
     while True:
@@ -71,30 +74,35 @@ def _serve(connection: Connection) -> None:
 
 
 def _replies(question: Question) -> Iterator[object]:
+    """Start the question's timers, and return its replies, each more complete than the one before."""
     loop_timeout.loop_seconds, seconds = question.loop_seconds, max(CPU_SECONDS, question.loop_seconds)
     signal.setitimer(signal.ITIMER_PROF, seconds)
     signal.alarm(int(10 * seconds))  # A deadlock takes no CPU time.
     if question.wants_results:
         return iter([results(question.case)])
-    return iter([frozen(question.case, question.freezing)]) if question.freezing else examine(question)
+    if question.freezing:
+        return iter([frozen(question.case, question.freezing)])
+    return examine(question)
 
 
 class Lane:
-    """Answers questions in order, from one child after another."""
+    """Answers questions in order, in a child that is replaced when it crashes or has served too many."""
 
     def __init__(self, client: Connection) -> None:
         self._client = client
         self._child: Child | None = None
 
     def start(self, questions: list[bytes]) -> None:
+        """Send the questions to the child, which is forked first if necessary."""
         if self._child and self._child.served > CASES_PER_CHILD:
             self._child.end()
             self._child = None
         self._child = self._child or Child(self._client)
-        with suppress(ConnectionError):  # The failure to receive will deal with it.
+        with suppress(ConnectionError):  # `finish` then fails to receive, and handles the crash.
             self._child.connection.send(questions)
 
     def finish(self, questions: list[bytes]) -> list[bytes]:
+        """Wait for the questions that were given to `start`, and return the last reply to each."""
         replies, retried = list[bytes](), -1
         while (child := self._child) and len(replies) < len(questions):
             reply = b""
@@ -105,7 +113,7 @@ class Lane:
                 child.served += 1
             except (EOFError, ConnectionError):
                 fatal_signal, self._child = child.end(), None
-                # An earlier case or another process may have killed it, so a fresh child gets this case too.
+                # An earlier case or another process may be the cause, so a fresh child retries this case.
                 if retried == len(replies) or fatal_signal in TIMERS:
                     replies.append(pickle.dumps(Aborted(fatal_signal, reply)))
                 else:
@@ -115,7 +123,10 @@ class Lane:
 
 
 def _relay(client: Connection) -> None:
-    """TensorFlow takes longer over a case than all else does, so two children share a batch."""
+    """Pass the client's questions to children, and their replies back, for ever.
+
+    TensorFlow takes longer over a case than everything else does, so two children share a large batch.
+    """
     client.send(tf.__version__)
     lanes = Lane(client), Lane(client)
     while True:

@@ -60,9 +60,12 @@ def test_the_summary_uses_the_signatures_names_and_tells_of_the_other_signatures
 
 def test_json_leads_from_the_signatures_names_to_tensors(shapesmith, model):
     answer = json.loads(shapesmith("infer", model, "--json", "--signature-key", "other").text)
-    assert (answer["inputs"], answer["outputs"]) == (["other_x:0"], ["call:0"])
-    assert (answer["input_keys"], answer["output_keys"]) == ({"features": "other_x:0"}, {"scores": "call:0"})
-    assert (answer["signature"], answer["signatures"]) == ("other", ["other", "serving_default"])
+    assert answer["inputs"] == ["other_x:0"]
+    assert answer["outputs"] == ["call:0"]
+    assert answer["input_keys"] == {"features": "other_x:0"}
+    assert answer["output_keys"] == {"scores": "call:0"}
+    assert answer["signature"] == "other"
+    assert answer["signatures"] == ["other", "serving_default"]
     assert answer["tensors"]["wide:0"] == {"op": "ConcatV2", "dtype": "float32", "shape": [1, 10]}
 
 
@@ -97,7 +100,10 @@ def test_a_function_is_annotated_with_what_its_calls_agree_on(shapesmith, model,
 
 
 def nested_calls(rng):
-    """Calls within calls, whose nodes have few names between them. Each layer doubles the width."""
+    """Return a random graph of calls within calls, whose node names often collide.
+
+    Each layer doubles the width of its input.
+    """
 
     def chain(callees):
         nodes, last = [], "x"

@@ -1,4 +1,4 @@
-"""No number that a model has learned gets out through `--like`, and its conventional constants stay."""
+"""No number that a model has learned leaks through `--like`, and its conventional constants stay."""
 
 import base64
 import codecs
@@ -70,7 +70,7 @@ def write_model():
 
 
 def answer(request):
-    """It keeps every graph that it is asked about, and quotes those with a BiasAdd in its refusal."""
+    """A target that logs every graph, and refuses those with a BiasAdd and a Mul by quoting them."""
     graph_def = graphdef.GraphDef.FromString(Path(request["graph"]).read_bytes())
     with Path("asked.txt").open("a") as asked:
         asked.write(str(graph_def))
@@ -80,7 +80,7 @@ def answer(request):
 
 
 def decodings(content):
-    """The bytes themselves, with one and two layers of escapes undone, and all that may be base64."""
+    """Return the bytes joined with their decodings: one and two layers of escapes, and any base64."""
     found = [content]
     for _ in range(2):
         with suppress(ValueError):
@@ -91,6 +91,7 @@ def decodings(content):
 
 
 def secrets_in(content):
+    """Return the names of the SECRETS that occur in the content, as bytes or as text."""
     content = decodings(content)
     numbers = np.array([float(word) for word in re.findall(rb"-?\d+(?:\.\d+)?", content) if len(word) < 30])
     found = set()

@@ -1,4 +1,4 @@
-"""`check --model` passes only what it has judged. A spoilt target goes red, and its twin stays green."""
+"""`check --model` passes only what it has judged. A faulty target fails, and its correct twin passes."""
 
 import subprocess
 import sys
@@ -173,7 +173,8 @@ def test_an_input_that_breaks_an_assertion_is_not_blamed_on_the_target(shapesmit
     np.save("large.npy", np.float32([[1, 2, 3, 400]]))
     assert shapesmith(f"check {LOADER}right --model", saved / "asserting").status == 0
     outcome = shapesmith(f"check {LOADER}right --input x=large.npy --model", saved / "asserting")
-    assert (outcome.status, "TensorFlow cannot run" in outcome.text) == (2, True)
+    assert outcome.status == 2
+    assert "TensorFlow cannot run" in outcome.text
 
 
 def test_a_target_that_states_no_shape_has_not_been_judged(shapesmith):
@@ -188,7 +189,8 @@ def test_an_output_of_millions_of_elements_is_judged(shapesmith):
     write(op("ResizeBilinear", x([1, 9, 9, 21]), c([513, 513]), align_corners=True))
     assert shapesmith(f"check {KERNELS}sound --model model.pb").status == 0
     (finding,) = shapesmith(f"check {LOADER}ignores_align_corners --model model.pb").report["findings"]
-    assert (finding["verdict"], finding["op"]) == ("wrong-values", "ResizeBilinear")
+    assert finding["verdict"] == "wrong-values"
+    assert finding["op"] == "ResizeBilinear"
 
 
 @pytest.mark.slow
@@ -197,8 +199,10 @@ def test_in_half_precision_the_owners_input_decides(shapesmith):
     line = "--half-precision --model model.pb --input x1=image.npy"
     np.save("image.npy", np.float32([[300, 600, 900]]))
     right, wrong = (shapesmith(f"check {NUMPY}{name} {line}") for name in ("right", "zeros_for_large_inputs"))
-    assert (right.status, "It was run on your input." in right.text) == (0, True)
-    assert (wrong.status, wrong.report["outputs"][0]["fed"]) == (1, "your input")
+    assert right.status == 0
+    assert "It was run on your input." in right.text
+    assert wrong.status == 1
+    assert wrong.report["outputs"][0]["fed"] == "your input"
     np.save("image.npy", np.float32([[300, 600, 90000]]))
     assert is_not_judged(shapesmith(f"check {NUMPY}zeros_for_large_inputs {line}"))
 
@@ -209,7 +213,8 @@ def test_in_half_precision_the_owners_input_decides(shapesmith):
 @pytest.mark.slow
 def test_every_signature_is_judged_under_its_own_names(shapesmith, saved):
     right = shapesmith(f"check {LOADER}right --model", saved / "two")
-    assert (right.status, [one["name"] for one in right.report["outputs"]]) == (0, ["scores", "open"])
+    assert right.status == 0
+    assert [one["name"] for one in right.report["outputs"]] == ["scores", "open"]
     declined = shapesmith(f"check {LOADER}declines_sigmoid --model", saved / "two")
     assert is_not_judged(declined, "open of", "signature gate")
     assert "Please consider SELECT_TF_OPS." in declined.report["problems"][0]
@@ -238,7 +243,8 @@ def test_a_saved_model_that_could_write_a_file_is_never_handed_over(shapesmith, 
 @pytest.mark.slow
 def test_the_weights_of_keras_3_are_read_from_what_tensorflow_saved(shapesmith, saved):
     outcome = shapesmith(f"check {LOADER}right --model", saved / "keras_3")
-    assert (outcome.status, outcome.report["notes"]) == (0, [])
+    assert outcome.status == 0
+    assert outcome.report["notes"] == []
     assert "as a SavedModel" in outcome.report["wholes"][0]
 
 
@@ -246,7 +252,8 @@ def test_the_weights_of_keras_3_are_read_from_what_tensorflow_saved(shapesmith, 
 def test_a_failure_of_the_saved_model_alone_is_a_finding_that_replays(shapesmith, saved):
     outcome = shapesmith(f"check {LOADER}loses_the_checkpoint --model", saved / "scores")
     (finding,) = outcome.report["findings"]
-    assert (finding["op"], finding["path"].endswith("private-weights")) == ("SavedModel", True)
+    assert finding["op"] == "SavedModel"
+    assert finding["path"].endswith("private-weights")
     assert "diverges" not in outcome.text
     names = "loses_the_checkpoint", "right"
     assert [shapesmith(f"replay {outcome.out} {LOADER}{name}").status for name in names] == [1, 0]
@@ -261,7 +268,8 @@ def test_a_failure_of_the_saved_model_alone_is_a_finding_that_replays(shapesmith
 def test_a_dropped_update_shows_in_the_second_call(shapesmith, saved, model):
     assert shapesmith(f"check {LOADER}right --model", saved / model).status == 0
     outcome = shapesmith(f"check {LOADER}drops_updates --model", saved / model)
-    assert (outcome.status, "wrong numbers in call 2" in outcome.report["wholes"][0]) == (1, True)
+    assert outcome.status == 1
+    assert "wrong numbers in call 2" in outcome.report["wholes"][0]
     if model == "average":
         script = [sys.executable, outcome.finding() / "reproduce.py"]
         assert "call 2: average" in subprocess.run(script, capture_output=True, text=True, check=True).stdout
@@ -306,7 +314,8 @@ def test_state_that_cannot_be_followed_is_not_judged(shapesmith, saved):
 def test_a_warning_does_not_stop_the_verdict_on_a_model(shapesmith):
     write(op("Tanh", x([2, 3])))
     passed = shapesmith(f"check {LOADER}warns --model model.pb")
-    assert (passed.status, "merge_duplication" in passed.report["notes"][0]) == (0, True)
+    assert passed.status == 0
+    assert "merge_duplication" in passed.report["notes"][0]
     failed = shapesmith(f"check {LOADER}warns_and_miscalculates --model model.pb")
     assert [one["verdict"] for one in failed.report["findings"]] == ["wrong-values"]
     generated = shapesmith(f"check {LOADER}warns --ops Tanh --examples 2 --without saved-models,invalid")
@@ -335,7 +344,8 @@ def test_inputs_may_come_from_an_npz_file(shapesmith, flag):
     np.savez_compressed("both.npz", x1=np.float32([5, 7]), x2=np.float32([1, 2]))
     np.savez("one.npz", np.float32([1, 2]))
     outcome = shapesmith(f"check {NUMPY}right --model model.pb --input {flag}")
-    assert (outcome.status, outcome.report["outputs"][0]["fed"]) == (0, "your input")
+    assert outcome.status == 0
+    assert outcome.report["outputs"][0]["fed"] == "your input"
 
 
 @pytest.mark.parametrize("kind", ["unsupported", "rejected", "error"])

@@ -27,7 +27,7 @@ def strings(name, *texts, shape=()):
 
 
 def file_access_nodes(kind, path):
-    """Nodes that use `path` once `x` is there. The last is called `effect`."""
+    """Return nodes that use `path` with the op `kind`, after `x`. The last node is called `effect`."""
     source, listed = strings("path", path), {"list": {"type": [FLOAT]}}
     source.input.append("^x")
     effect = NodeDef(name="effect", op=kind, input=["path"])
@@ -42,7 +42,7 @@ def file_access_nodes(kind, path):
 
 
 def in_a_function(graph_def, body):
-    """Adds a call that passes `x` on, and does the body on the way."""
+    """Add a call of a function that returns `x`, and executes the `body` as a side effect."""
     function = graph_def.library.function.add(ret={"same": "x"}, control_ret={"effect": "effect"})
     function.signature.MergeFrom(
         type(function.signature)(name="f", is_stateful=True, control_output=["effect"])
@@ -113,7 +113,8 @@ def test_one_run_lists_every_obstacle(shapesmith):
         "The target declines Rsqrt in model.pb, at y4: no Rsqrt.",
     ]
     (finding,) = outcome.report["findings"]
-    assert (finding["op"], finding["origin"]) == ("Tanh", {"model": "model.pb", "node": "y6"})
+    assert finding["op"] == "Tanh"
+    assert finding["origin"] == {"model": "model.pb", "node": "y6"}
     assert outcome.report["ops"]["Sigmoid"]["evidence"]
 
 
@@ -137,7 +138,8 @@ def test_a_finding_keeps_the_failure_of_the_whole_model(shapesmith):
 def test_a_part_of_a_model_is_judged_alone(shapesmith):
     write(op("Relu", op("Tanh", op("Sigmoid", op("Relu", x([None, 3]))))))
     outcome = shapesmith("check fake:declines_relu --model model.pb --input y2=5,3 --output y4")
-    assert (outcome.status, {*outcome.report["ops"]} - {"Placeholder"}) == (0, {"Sigmoid", "Tanh"})
+    assert outcome.status == 0
+    assert {*outcome.report["ops"]} - {"Placeholder"} == {"Sigmoid", "Tanh"}
 
 
 def test_unknown_channels_are_those_that_the_first_weights_take(shapesmith):
@@ -167,7 +169,7 @@ def test_a_cond_as_tensorflow_1_writes_it_is_judged(shapesmith):
         ("--model .", "a folder without saved_model.pb"),
         ("--model model.pb --output z", "--output names z, which model.pb does not have"),
         ("--model model.pb --output y2:1", "y2:1"),
-        ("--model model.pb --input z=1", "--input names z, which is no input that the results need"),
+        ("--model model.pb --input z=1", "--input names z, but the outputs need no such input"),
         ("--model model.pb --input x1=1,4", "gives x1 the shape [1, 4]"),
         ("--model model.pb --input x1=?,3", "with every size given"),
         ("--model model.pb --input x1=absent.npy", "Cannot read absent.npy"),
@@ -202,7 +204,8 @@ def test_the_owners_inputs_decide_and_the_first_wrong_layer_is_named(shapesmith)
     np.save("small.npy", np.float32([[3, 2, 1]]))
     np.save("large.npy", np.asfortranarray([[1, 2, 3], [4, 5, 77.125]], ">f4"))
     passed = shapesmith(f"check {NUMPY}:unbounded --model model.pb --input x1=small.npy")
-    assert (passed.status, "y5:0: the largest error is 0, and" in passed.text) == (0, True)
+    assert passed.status == 0
+    assert "y5:0: the largest error is 0, and" in passed.text
     failed = shapesmith(f"check {NUMPY}:unbounded --model model.pb --input x1=large.npy")
     assert "The first layer of model.pb that diverges is y3 (Relu6)." in failed.text
     assert {one["name"]: one["largest_error"] for one in failed.report["layers"]} == {
@@ -225,13 +228,15 @@ def test_made_up_ids_span_their_table(shapesmith):
 def test_a_refusal_of_only_the_split_model_does_not_count(shapesmith):
     write(op("Relu", op("Sigmoid", op("Tanh", x([2, 3])))))
     outcome = shapesmith(f"check {FAKE}:refuses_inner_outputs --model model.pb")
-    assert (outcome.status, "Set apart, as only our cuts" in outcome.text) == (0, True)
+    assert outcome.status == 0
+    assert "Set apart, as only our cuts" in outcome.text
 
 
 def test_a_run_whose_time_is_up_has_the_verdict_on_the_whole(shapesmith):
     write(op("Relu", op("Tanh", x([2, 3]))))
     outcome = shapesmith(f"check {NUMPY}:right --model model.pb --time 0.001s")
-    assert (outcome.status, outcome.report["outputs"][0]["judged"]) == (0, 1)
+    assert outcome.status == 0
+    assert outcome.report["outputs"][0]["judged"] == 1
     assert "The time was up" in outcome.report["notes"][0]
 
 
@@ -299,6 +304,7 @@ def exported(tmp_path_factory):
 
 
 def asked():
+    """Return the nodes of the graph that the recording target has saved."""
     return GraphDef.FromString(Path("asked.pb").read_bytes()).node
 
 
@@ -310,7 +316,8 @@ def constants():
 @pytest.mark.parametrize("name", ["mobilenet", "lstm", "lstm.pb", "attention"])
 def test_the_reference_passes_on_keras_models(shapesmith, exported, name):
     outcome = shapesmith("check --model", exported / name)
-    assert (outcome.status, outcome.report["notes"]) == (0, [])
+    assert outcome.status == 0
+    assert outcome.report["notes"] == []
 
 
 @pytest.mark.slow
@@ -337,7 +344,8 @@ def test_wrong_numbers_in_one_layer_are_traced_to_it(shapesmith, exported):
     outcome = shapesmith(f"check {target} --model", exported / "mobilenet")
     (finding,) = outcome.report["findings"]
     assert Finding.read(outcome.finding()).trial().case.ops == ["DepthwiseConv2dNative"]
-    assert (finding["verdict"], finding["cases"]) == ("wrong-values", 1)
+    assert finding["verdict"] == "wrong-values"
+    assert finding["cases"] == 1
     assert "/block_13_depthwise/" in finding["origin"]["node"]
     assert outcome.report["values_compared"] == outcome.report["cases"]
 
@@ -365,7 +373,8 @@ def test_a_checkpoint_of_format_1_is_read(shapesmith, exported):
     outcome = shapesmith(
         f"check {FAKE}:recording --output matmul --model", exported.parent / "version_1.meta"
     )
-    assert (outcome.status, constants()) == (0, [[1, 2]])
+    assert outcome.status == 0
+    assert constants() == [[1, 2]]
 
 
 @pytest.mark.slow

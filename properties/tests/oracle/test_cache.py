@@ -27,7 +27,7 @@ TRUTH = Truth("invalid", static_error="planted")
 
 @pytest.fixture
 def folder(oracle, tmp_path, monkeypatch):
-    """That of a cache which the session's TensorFlow has for one test."""
+    """The folder of a new cache, which the shared oracle uses for one test."""
     with closing(Cache(tmp_path / "cache")) as cache:
         monkeypatch.setattr(oracle, "cache", cache)
         yield tmp_path / "cache"
@@ -198,7 +198,8 @@ def test_the_oldest_entries_go_once_the_store_is_full(tmp_path):
         for number in range(1000):
             store.put(b"%d" % number, bytes(2000))
         store.flush()
-        assert (store.get(b"0"), store.get(b"999")) == (None, bytes(2000))
+        assert store.get(b"0") is None
+        assert store.get(b"999") == bytes(2000)
     assert (tmp_path / FILE).stat().st_size < 300_000
 
 

@@ -1,4 +1,4 @@
-"""Where TensorFlow contradicts itself, it still does so as recorded, and the reference keeps to its side."""
+"""TensorFlow still contradicts itself as recorded, and the reference takes its documented side."""
 
 import pytest
 
@@ -15,7 +15,8 @@ def test_tensorflow_still_contradicts_itself(oracle, name):
     record = CONTRADICTIONS[name].case
     truth = oracle.examine(record.case(), {})
     assert truth.status == "disputed"
-    assert (truth.static, truth.runs) == (record.truth.static, record.truth.runs)
+    assert truth.static == record.truth.static
+    assert truth.runs == record.truth.runs
 
 
 @pytest.mark.parametrize("name", CONTRADICTIONS)

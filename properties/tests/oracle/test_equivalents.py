@@ -1,4 +1,4 @@
-"""The oracle's detours around missing kernels give the values that XLA gives."""
+"""The oracle's fallbacks for missing kernels give the values that XLA gives."""
 
 import numpy as np
 import pytest

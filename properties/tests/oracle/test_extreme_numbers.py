@@ -85,7 +85,8 @@ def test_an_8_bit_importer_gets_no_extreme_numbers():
         return {slot.spec.magnitude for slot in slots} - {None, math.nan}
 
     assert magnitudes("int8") == set()
-    assert (min(magnitudes("single")), max(magnitudes("single"))) == (1e-30, 1e29)
+    assert min(magnitudes("single")) == 1e-30
+    assert max(magnitudes("single")) == 1e29
 
 
 @pytest.mark.slow

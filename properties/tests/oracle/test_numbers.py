@@ -1,4 +1,4 @@
-"""What TensorFlow settles about a result, and what is held against nobody."""
+"""Which results TensorFlow specifies, and which are held against no importer."""
 
 from dataclasses import replace
 
@@ -32,12 +32,13 @@ def numbers(oracle, term):
 
 
 def accepts(found, values):
+    """True if `values` lie within the tolerance of the only judged result in `found`."""
     ((name, tolerance),) = found.tolerances.items()
     return not mismatch(name, found.results[name], Array.of(np.array(values, "float32")), tolerance)
 
 
 def pooled(values, name="MaxPool", dtype="float32"):
-    """The maximum of each two values."""
+    """Return a pool that takes the maximum of each two values."""
     window = [1, 1, 1, 2, 1] if name == "MaxPool3D" else [1, 1, 2, 1]
     image = fed(np.reshape(values, [*window[:-2], -1, 1]), dtype)
     if name == "MaxPoolV2":
@@ -62,7 +63,7 @@ LEFT_OUT = {
     "overflow": (op("Tanh", op("Exp", fed([100]))), "NaN or overflow"),
     "integer overflow": (op("Mul", fed([100], "int8"), c([2], "int8")), "NaN or overflow"),
     "a cast out of range": (op("Cast", fed([-1.5]), DstT="uint8"), "NaN or overflow"),
-    "after chance": (op("Neg", op("RandomUniform", c([2]), dtype="float32")), "random"),
+    "after a random op": (op("Neg", op("RandomUniform", c([2]), dtype="float32")), "random"),
     "a 3D stride beyond the window": (
         op("MaxPool3D", x([1, 6, 1, 1, 1]), ksize=[1] * 5, strides=[1, 3, 1, 1, 1], padding="SAME"),
         "left open",
@@ -77,12 +78,13 @@ LEFT_OUT = {
 def test_an_unspecified_result_is_left_out(oracle, name):
     term, reason = LEFT_OUT[name]
     found = numbers(oracle, term)
-    assert (found.tolerances, found.left_out) == ({}, reason)
+    assert found.tolerances == {}
+    assert found.left_out == reason
 
 
 LOWEST, HIGHEST = np.finfo("float32").min, np.finfo("float32").max
 NOT_NUMBERS = fed([np.nan, np.inf, 1])
-# What the documentation settles: a graph, its result, and one that a wrong importer gives.
+# Results that the documentation specifies. Each entry has a graph, its result, and a wrong importer's result.
 SPECIFIED = {
     "a tie": (op("ArgMax", fed([[2, 1, 2]]), c(1)), [0], [2]),
     "a tie of integers": (op("ArgMin", fed([[1, 2, 1]], "int32"), c(1)), [0], [2]),
@@ -134,7 +136,7 @@ LOSING_AN_INFINITY = {
     "MaxPoolV2": (pooled(MASKED, "MaxPoolV2"), [-np.inf, 1, 3]),
     "float16": (pooled(MASKED, dtype="float16"), [-np.inf, 1, 3]),
     "a later op": (op("Reshape", pooled(MASKED), c([3])), [-np.inf, 1, 3]),
-    # The empty segment holds the same number as the open one, and its documentation settles that.
+    # The empty segment holds the same number as the unspecified one, but the documentation specifies it.
     "a maximum": (op("UnsortedSegmentMax", fed(MASKED), SEGMENTS, c(4)), [-np.inf, 1, 3, LOWEST]),
     "a minimum": (op("UnsortedSegmentMin", fed(-MASKED), SEGMENTS, c(4)), [np.inf, -1, -3, HIGHEST]),
 }
@@ -193,7 +195,7 @@ def test_data_are_distinct_and_reach_every_branch(count):
 
 
 def windows(image, size, strides, dilations):
-    """Of an NHWC image under SAME padding, as [batch, row, column, channel, i, j]."""
+    """Return the windows of an NHWC image under SAME padding, as [batch, row, column, channel, i, j]."""
     spans = [(side - 1) * step + 1 for side, step in zip(size, dilations, strict=True)]
     totals = [
         max((-(-side // stride) - 1) * stride + span - side, 0)
@@ -237,7 +239,7 @@ def test_fallbacks_for_missing_kernels_give_the_right_numbers(oracle, name, stri
 
 @pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
 def test_a_convolution_may_be_off_by_a_share_of_the_largest_pixel_in_its_tile(oracle, layout):
-    """MNN's Winograd convolution has been seen off by a thousandth of that, at the far corner of a tile."""
+    """MNN's Winograd convolution has been seen off by a thousandth of that pixel, at a tile's far corner."""
     order = ["NHWC".index(axis) for axis in layout]
 
     def allowed(size=2, stride=1):

@@ -1,4 +1,4 @@
-"""The oracle's process: what it survives, and what it must not pass off as TensorFlow's word."""
+"""The oracle's process: what it survives, and what it must not present as TensorFlow's answer."""
 
 import os
 import signal
@@ -32,7 +32,7 @@ PLAN = plan(InProcessReference.handshake, ["Relu", "While", "Tanh"])
 
 
 class Calls:
-    """Has the worker call a function as it unpacks a question."""
+    """A fake case that makes the worker call a function when it unpickles the question."""
 
     def __init__(self, *call):
         self.call = call
@@ -127,13 +127,15 @@ def test_unsound_inference_inside_a_call_is_disputed(oracle, shape, status):
     body = "lambda a: FusedBatchNorm(a, [1.0], [1.0], [1.0], [1.0])"
     case = calls.case_of(calls.parse(f"PartitionedCall({shape}, f={body})"))
     truth = oracle.examine(replace(case, feeds=dict.fromkeys(case.feeds, Value((1, 2, 2, 1)))))
-    assert (truth.status, "guesses" in truth.static_error) == (status, status == "disputed")
+    assert truth.status == status
+    assert ("guesses" in truth.static_error) == (status == "disputed")
 
 
 def test_unsound_inference_of_the_diagonals_is_disputed(oracle):
     k = replace(x([1], "int32"), feed=Value((1,), (0,)))
     truth = oracle.examine(case_of(op("MatrixSetDiagV3", x([None, 2]), x([2]), k)))
-    assert (truth.status, "names one diagonal" in truth.static_error) == ("disputed", True)
+    assert truth.status == "disputed"
+    assert "names one diagonal" in truth.static_error
 
 
 def test_an_axis_that_the_kernel_reads_past_is_disputed(oracle):

@@ -95,7 +95,8 @@ def test_a_healthy_model_passes_and_shows_what_each_layer_loses(shapesmith):
     Path("model.pb").write_bytes(case_of(u_net()).serialized)
     outcome = shapesmith(f"check {EIGHT_BITS}sound --model model.pb")
     losses = [layer["loss"] for layer in outcome.report["losses"]]
-    assert (outcome.status, len(losses)) == (0, len(case_of(u_net()).ops))
+    assert outcome.status == 0
+    assert len(losses) == len(case_of(u_net()).ops)
     assert 0 < losses[0] < max(losses) < 0.1
     assert "the error grows most at" in outcome.text
     assert "What each layer loses" in (outcome.out / "report.html").read_text()
@@ -114,5 +115,7 @@ def test_a_deep_model_passes_only_if_every_call_is_near(shapesmith, tmp_path):
         layers = op("MatMul", layers, c(weights.tolist(), "float32"))
     Path("model.pb").write_bytes(case_of(layers).serialized)
     near, far = (shapesmith(f"check py:drifting:{name} --model model.pb") for name in ("right", "drifts"))
-    assert (near.status, "under 10% of the result's spread" in near.text) == (0, True)
-    assert (far.status, "not judged" in far.text) == (1, True)
+    assert near.status == 0
+    assert "under 10% of the result's spread" in near.text
+    assert far.status == 1
+    assert "not judged" in far.text

@@ -1,4 +1,4 @@
-"""Another release of TensorFlow than the recorded one accuses nobody, and still catches what it can."""
+"""A TensorFlow other than the recorded release blames no importer falsely, and still finds what it can."""
 
 import ast
 import re
@@ -28,7 +28,7 @@ from shapesmith.properties.verdicts.tally import Tally
 from shapesmith.properties.verdicts.trial import UNASKED, Trial
 
 PROPERTIES = Path(properties.__file__).parent
-# These belong to Python's own library.
+# These names are public in Python's standard library, despite the underscore.
 PUBLIC = {"_asdict", "_exit", "_replace"}
 SUM, MISFIT = case_of(op("AddV2", x([None]), x([None]))), case_of(op("AddV2", x([2]), x([3])))
 RANGE_OF_UINT64 = case_of(op("Range", *(op("Cast", c(bound), DstT="uint64") for bound in (0, 3, 1))))
@@ -73,7 +73,7 @@ def test_nothing_is_recorded_from_another_release(monkeypatch):
 
 
 def changes(case, edit):
-    """What a graph uses of the difference that `edit` makes to the OpDef of its last op."""
+    """Return the changed signatures in a graph, if `edit` is applied to the OpDef of its last op."""
     name = case.ops[-1]
     op_def = type(registry.signature(name).op_def)()
     op_def.CopyFrom(registry.signature(name).op_def)
@@ -144,7 +144,7 @@ def test_the_recorded_release_is_asked_on_the_recorded_feeds_and_raises_no_doubt
 
 @pytest.fixture
 def another_release(oracle, monkeypatch):
-    """Has the oracle answer as a release in which `change` happens to each truth about one op."""
+    """A function that makes the oracle imitate another release, by applying `change` to one op's truths."""
 
     def install(name, change):
         def exchange(questions, unchanged=oracle._exchange):
