@@ -40,7 +40,7 @@ CONSTRAINTS: Mapping[str, str] = {
 }
 
 # Each requirement with its constraint and its statement.
-OF_IMPORT: Mapping[str, tuple[str, str]] = {
+IMPORT_REQUIREMENTS: Mapping[str, tuple[str, str]] = {
     "versions.producer": ("graph.version", "`producer` is not negative"),
     "versions.min-consumer": ("graph.version", "`min_consumer` is no later than TensorFlow 2.22"),
     "versions.bad-consumers": ("graph.version", "`bad_consumers` does not name TensorFlow 2.22"),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from shapesmith.reference.constraints import CONSTRAINTS, OF_IMPORT
+from shapesmith.reference.constraints import CONSTRAINTS, IMPORT_REQUIREMENTS
 
 
 class GraphError(Exception):
@@ -12,7 +12,9 @@ class GraphError(Exception):
     def __init__(self, constraint: str, detail: str = "", node: str | None = None, op: str | None = None):
         super().__init__(constraint, detail)
         self.requirement = constraint
-        self.constraint = OF_IMPORT[constraint][0] if constraint in OF_IMPORT else constraint
+        self.constraint = (
+            IMPORT_REQUIREMENTS[constraint][0] if constraint in IMPORT_REQUIREMENTS else constraint
+        )
         self.detail = detail
         self.node = node
         self.op = op
@@ -28,7 +30,9 @@ class GraphError(Exception):
 
     def __str__(self) -> str:
         where = "" if self.node is None else f"node {self.node!r} ({self.op}): "
-        statement = OF_IMPORT[self.requirement][1] if self.requirement in OF_IMPORT else None
+        statement = (
+            IMPORT_REQUIREMENTS[self.requirement][1] if self.requirement in IMPORT_REQUIREMENTS else None
+        )
         what = self.detail or f"expected that {statement or CONSTRAINTS[self.constraint]}"
         return "\n  ".join([f"{where}{what} [{self.requirement}]", *self.context])
 

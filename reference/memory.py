@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Nodes and tensors form no cycles, yet Python's collector would scan them again and again."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -9,7 +9,7 @@ from math import prod
 from typing import TypeAlias
 
 from shapesmith.reference import limits
-from shapesmith.reference.domain.labels import Broken, must, unequal
+from shapesmith.reference.domain.labels import Violation, must, unequal
 
 Symbol: TypeAlias = str | int  # the user's name for it, or a serial number
 _serials = count()
@@ -68,7 +68,7 @@ class Unknown:
         bound = [sizes[symbol] for symbol in self.symbols if isinstance(symbol, str) and symbol in sizes]
         return self.factor * prod(bound) if len(bound) == len(self.symbols) else None
 
-    def spell(self, numbers: dict[int, int]) -> str:
+    def to_text(self, numbers: dict[int, int]) -> str:
         """Such as `2*batch*?1`. Unnamed symbols are entered into `numbers` as they appear."""
         named = [symbol for symbol in self.symbols if isinstance(symbol, str)]
         serials = sorted(symbol for symbol in self.symbols if isinstance(symbol, int))
@@ -76,7 +76,7 @@ class Unknown:
         return "*".join([str(self.factor)] * (self.factor != 1) + named + unnamed)
 
     def __str__(self) -> str:
-        return self.spell({}) if self.named else "?"
+        return self.to_text({}) if self.named else "?"
 
 
 Dim: TypeAlias = int | Unknown
@@ -131,14 +131,14 @@ def divide(size: Dim, parts: Dim) -> Dim:
     """A division that must leave no remainder."""
     must(parts != 0, "size.divisible", parts, "not be 0, since it divides {}", size)
     if isinstance(size, int) and isinstance(parts, int) and size % parts:
-        raise Broken("size.divisible", size, "be a multiple of {}", parts)
+        raise Violation("size.divisible", size, "be a multiple of {}", parts)
     return size // parts
 
 
 def at_least(minimum: Dim, *sizes: Dim) -> None:
     for size in sizes:
         if not may_be_at_least(size, minimum):
-            raise Broken("size.in-range", size, "be at least {}", minimum)
+            raise Violation("size.in-range", size, "be at least {}", minimum)
 
 
 def smaller(a: Dim, b: Dim) -> Dim:

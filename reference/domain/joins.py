@@ -25,15 +25,15 @@ def widen(before: Tensor, after: Tensor, start: int) -> Tensor:
     def varies(dim: Dim | None) -> bool:
         return isinstance(dim, Unknown) and dim.newer_than(start)
 
-    def lasting(pattern: Pattern) -> Pattern:
+    def without_varying_dims(pattern: Pattern) -> Pattern:
         return pattern and tuple(None if varies(dim) else dim for dim in pattern)
 
     shape = UNKNOWN
     if before.rank is not None and before.rank == after.rank:
-        turns = zip(before.dims, after.dims, strict=True)
-        shape = Shape(tuple(old if old == new or varies(old) else unknown() for old, new in turns))
+        dim_pairs = zip(before.dims, after.dims, strict=True)
+        shape = Shape(tuple(old if old == new or varies(old) else unknown() for old, new in dim_pairs))
     if contents := _either_contents(before.contents, after.contents):
-        contents = replace(contents, written=lasting(contents.written))
+        contents = replace(contents, written=without_varying_dims(contents.written))
     value = before.value if _same_value(before, after) else None
     if shape == before.shape and contents == before.contents and value is before.value:
         return before

@@ -19,7 +19,7 @@ class Label(NamedTuple):
     text: str  # such as `filter.shape[2]`, or `input.shape[1] + paddings[0, 1]`
 
 
-def _arithmetic(symbol: str, compute: Callable[[int, int], int], neutral: int, reflected: bool) -> Any:
+def _labelled_operator(symbol: str, compute: Callable[[int, int], int], neutral: int, reflected: bool) -> Any:
     def method(self: "LabelledInt", other: object) -> Any:
         if not isinstance(other, int):
             return NotImplemented
@@ -38,10 +38,10 @@ def _arithmetic(symbol: str, compute: Callable[[int, int], int], neutral: int, r
 
 class LabelledInt(int):
     label: Label
-    __add__, __radd__ = (_arithmetic("+", operator.add, 0, reflected) for reflected in (False, True))
-    __sub__, __rsub__ = (_arithmetic("-", operator.sub, 0, reflected) for reflected in (False, True))
-    __mul__, __rmul__ = (_arithmetic("*", operator.mul, 1, reflected) for reflected in (False, True))
-    __floordiv__ = _arithmetic("/", operator.floordiv, 1, reflected=False)
+    __add__, __radd__ = (_labelled_operator("+", operator.add, 0, reflected) for reflected in (False, True))
+    __sub__, __rsub__ = (_labelled_operator("-", operator.sub, 0, reflected) for reflected in (False, True))
+    __mul__, __rmul__ = (_labelled_operator("*", operator.mul, 1, reflected) for reflected in (False, True))
+    __floordiv__ = _labelled_operator("/", operator.floordiv, 1, reflected=False)
 
 
 class LabelledFloat(float):
@@ -88,31 +88,31 @@ def label_of(value: object) -> Label | None:
     return Label(operand, f"a shape computed from {operand}")
 
 
-class Broken(GraphError):
+class Violation(GraphError):
     """A requirement of a rule: `subject` fails to meet `demand`, in which each `{}` cites one of `others`."""
 
     def __init__(self, constraint: str, subject: object, demand: str, *others: object):
         label = label_of(subject)
-        cited = [f"{its.text} ({_spelled(o)})" if (its := label_of(o)) else _spelled(o) for o in others]
+        cited = [f"{its.text} ({_to_text(o)})" if (its := label_of(o)) else _to_text(o) for o in others]
         name = label.text if label else "a size" if isinstance(subject, int) else "the shape"
-        super().__init__(constraint, f"{name} is {_spelled(subject)}, and must {demand.format(*cited)}")
+        super().__init__(constraint, f"{name} is {_to_text(subject)}, and must {demand.format(*cited)}")
         self.operand, self.demand = label and label.operand, demand
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GraphError, self.args, self.__dict__
 
 
-def _spelled(value: object) -> str:
+def _to_text(value: object) -> str:
     if isinstance(value, tuple):
         return f"[{', '.join('?' if item is None else str(item) for item in value)}]"
     return repr(value[:_LONGEST_TEXT]) if isinstance(value, str) else str(value)
 
 
-def unequal(constraint: str, a: object, b: object, demand: str = "equal {}") -> Broken:
+def unequal(constraint: str, a: object, b: object, demand: str = "equal {}") -> Violation:
     """The later of the two is at fault, unless it is a constant of the rule."""
-    return Broken(constraint, b, demand, a) if label_of(b) else Broken(constraint, a, demand, b)
+    return Violation(constraint, b, demand, a) if label_of(b) else Violation(constraint, a, demand, b)
 
 
 def must(condition: object, constraint: str, subject: object, demand: str, *others: object) -> None:
     if not condition:
-        raise Broken(constraint, subject, demand, *others)
+        raise Violation(constraint, subject, demand, *others)

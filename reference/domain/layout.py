@@ -6,11 +6,11 @@ from itertools import repeat
 from typing import TypeAlias, TypeVar
 
 from shapesmith.reference.domain.dims import Dim, Unknown, may_be_at_least, unknown
-from shapesmith.reference.domain.labels import Broken, must
+from shapesmith.reference.domain.labels import Violation, must
 from shapesmith.reference.domain.shapes import Dims, Ints
 
 Item = TypeVar("Item")
-Given: TypeAlias = tuple[int, int] | None  # None stands for SAME, which depends on the input
+GivenPadding: TypeAlias = tuple[int, int] | None  # None stands for SAME, which depends on the input
 Padding: TypeAlias = tuple[tuple[Dim, Dim], ...]  # before and after each axis
 
 
@@ -37,7 +37,7 @@ def per_axis(values: Dims, layout: str) -> Dims:
     must(len(values) == len(layout), "attr.valid", values, "have {} entries", len(layout))
     for value in values:
         if not may_be_at_least(value, 1):
-            raise Broken("attr.valid", value, "be positive")
+            raise Violation("attr.valid", value, "be positive")
     return channels_last(values, layout)
 
 
@@ -47,7 +47,7 @@ def per_spatial_axis(values: Dims, layout: str) -> Dims:
     return tuple(spatial)
 
 
-def given_padding(padding: str, explicit: Ints, layout: str) -> tuple[Given, ...]:
+def given_padding(padding: str, explicit: Ints, layout: str) -> tuple[GivenPadding, ...]:
     """The padding of each axis, channels last."""
     if padding != "EXPLICIT":
         must(not explicit, "attr.valid", explicit, "be empty unless padding is EXPLICIT")
@@ -63,7 +63,9 @@ def dilate(window: Dim, dilation: Dim) -> Dim:
     return window if dilation == 1 else (window - 1) * dilation + 1
 
 
-def slide(size: Dim, window: Dim, stride: Dim, given: Given, overhang: bool) -> tuple[Dim, tuple[Dim, Dim]]:
+def slide(
+    size: Dim, window: Dim, stride: Dim, given: GivenPadding, overhang: bool
+) -> tuple[Dim, tuple[Dim, Dim]]:
     """How many places a window takes along one axis, and the padding before and after.
 
     Some ops let a window `overhang` the padded input by less than two strides, and then give no places.
@@ -78,7 +80,7 @@ def slide(size: Dim, window: Dim, stride: Dim, given: Given, overhang: bool) -> 
     )
     slack = given[0] + given[1] - window
     if not may_be_at_least(size + slack, 1 - 2 * stride if overhang else 0):
-        raise Broken("window.fits", window, "fit into {}, padded by {}", size, given)
+        raise Violation("window.fits", window, "fit into {}, padded by {}", size, given)
     places = (size + (slack + stride)) // stride
     return 0 if places == -1 else places, given
 
@@ -96,7 +98,7 @@ def _same_padding(size: Dim, window: Dim, stride: Dim) -> tuple[Dim, Dim]:
 
 
 def slide_all(
-    sizes: Sequence[Dim], windows: Dims, strides: Dims, given: Sequence[Given], overhang: bool = False
+    sizes: Sequence[Dim], windows: Dims, strides: Dims, given: Sequence[GivenPadding], overhang: bool = False
 ) -> tuple[Dims, Padding]:
     places, padding = zip(*map(slide, sizes, windows, strides, given, repeat(overhang)), strict=True)
     return places, padding

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, cast
 
 from shapesmith.reference import limits
 from shapesmith.reference.domain.dims import Dim, Unknown, same, unknown
-from shapesmith.reference.domain.labels import Broken, must, unequal
+from shapesmith.reference.domain.labels import Violation, must, unequal
 from shapesmith.reference.errors import GraphError, Undetermined, require
 
 Dims: TypeAlias = tuple[Dim, ...]
@@ -53,7 +53,7 @@ def checked(dims: Dims) -> Shape:
     for dim in dims:
         if isinstance(dim, int):
             if dim < 0:
-                raise Broken("size.in-range", dim, "not be negative, as a dim of the result")
+                raise Violation("size.in-range", dim, "not be negative, as a dim of the result")
             elements *= dim
             if elements > limits.SIZE or dim > limits.SIZE:
                 raise GraphError("limit.size", f"{Shape(dims)} overflows 64 bits")
@@ -94,19 +94,19 @@ def with_rank(shape: Shape, rank: int) -> Dims:
     if shape.known is None:
         return unknowns(rank)
     if len(shape.known) != rank:
-        raise Broken("shape.rank", shape, "have rank {}", rank)
+        raise Violation("shape.rank", shape, "have rank {}", rank)
     return shape.known
 
 
 def min_rank(shape: Shape, rank: int) -> Shape:
     if shape.known is not None and len(shape.known) < rank:
-        raise Broken("shape.rank", shape, "have rank {} or more", rank)
+        raise Violation("shape.rank", shape, "have rank {} or more", rank)
     return shape
 
 
 def max_rank(shape: Shape, rank: int) -> Shape:
     if shape.known is not None and len(shape.known) > rank:
-        raise Broken("shape.rank", shape, "have rank {} or less", rank)
+        raise Violation("shape.rank", shape, "have rank {} or less", rank)
     return shape
 
 
@@ -146,14 +146,14 @@ def _broadcast_dim(a: Dim, b: Dim) -> Dim:
     if isinstance(a, Unknown) and isinstance(b, Unknown):
         return unknown()  # either may turn out to be 1
     if isinstance(a, int) and isinstance(b, int):
-        raise Broken("broadcast.compatible", b, "be 1 or equal {}", a)
+        raise Violation("broadcast.compatible", b, "be 1 or equal {}", a)
     return same(a, b)
 
 
 def axis_in(axis: int, rank: int) -> int:
     """An axis counted from the front."""
     if not -rank <= axis < rank:
-        raise Broken("axis.in-range", axis, "name one of {} axes, from the front or the back", rank)
+        raise Violation("axis.in-range", axis, "name one of {} axes, from the front or the back", rank)
     return axis % rank
 
 

@@ -59,13 +59,13 @@ class Tensor:
         return np.full(cast(Ints, self.dims), None)
 
     def __str__(self) -> str:
-        values = "" if self.value is None or self.value.size > 8 else f" = {_spell(self.value.tolist())}"
+        values = "" if self.value is None or self.value.size > 8 else f" = {_to_text(self.value.tolist())}"
         return f"{self.dtype or 'unknown'} {self.shape}{values}"
 
 
-def _spell(value: Any) -> str:
+def _to_text(value: Any) -> str:
     if isinstance(value, list):
-        return f"[{', '.join(map(_spell, value))}]"
+        return f"[{', '.join(map(_to_text, value))}]"
     return "?" if value is None else str(value)
 
 

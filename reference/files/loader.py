@@ -68,7 +68,7 @@ def load_model(
         choices = ", ".join(public) or "none"
         raise GraphError("signature.name-exists", f"there is no signature {key!r}; the model has: {choices}")
     sides = signatures[key].inputs, signatures[key].outputs
-    inputs, outputs = (dict(_tensors(side)) for side in sides)
+    inputs, outputs = (dict(_signature_tensors(side)) for side in sides)
     input_keys, output_keys = ({key: info.name for key, info in side.items() if info.name} for side in sides)
     signature = Signature(
         inputs,
@@ -148,7 +148,7 @@ def _meta_graph(message: Any, tags: Collection[str] | None) -> tuple[Any, Any]:
     raise GraphError("signature.name-exists", detail)
 
 
-def _tensors(infos: Any) -> Iterator[tuple[str, list[int | None] | None]]:
+def _signature_tensors(infos: Any) -> Iterator[tuple[str, list[int | None] | None]]:
     """The tensors on one side of a SignatureDef. Sparse and ragged ones count by their parts."""
     pending = [infos[key] for key in sorted(infos)]
     for info in pending:

@@ -24,12 +24,12 @@ def parse_text(data: bytes, kind: Any) -> Any:
             "limit.text-size", f"larger than the {most} MiB allowed in text form; save it as binary"
         )
     lines = (line.rstrip("\n") for line in TextIOWrapper(BytesIO(data), "utf-8-sig", "replace"))
-    cheap = (_COSTLY.sub(_cheaper, line) if len(line) > _LONG_LINE else line for line in lines)
+    cheap = (_COSTLY.sub(_cheap_equivalent, line) if len(line) > _LONG_LINE else line for line in lines)
     try:
         # protobuf's type stubs lack this public function.
         message = text_format.ParseLines(cheap, kind())  # type: ignore[attr-defined]
     except (text_format.ParseError, RecursionError, ValueError) as error:
-        raise FileError("file.format", _explained(error, kind.__name__)) from None
+        raise FileError("file.format", _parse_error_message(error, kind.__name__)) from None
     try:
         # Only the binary parser limits the nesting of messages in every release of protobuf.
         return kind.FromString(message.SerializeToString())
@@ -37,7 +37,7 @@ def parse_text(data: bytes, kind: Any) -> Any:
         raise FileError("file.format", f"a {kind.__name__} whose messages are nested too deeply") from None
 
 
-def _cheaper(match: re.Match[str]) -> str:
+def _cheap_equivalent(match: re.Match[str]) -> str:
     """Adjacent strings count as one, so a long one is cut into pieces, each before an escape."""
     quote = match.string[match.start()]
     if quote not in "\"'":
@@ -45,7 +45,7 @@ def _cheaper(match: re.Match[str]) -> str:
     return f"{quote} {quote}".join(_PIECE.findall(match.string, *match.span()))
 
 
-def _explained(error: Exception, kind: str) -> str:
+def _parse_error_message(error: Exception, kind: str) -> str:
     reason = str(error)
     if isinstance(error, text_format.ParseError) and (unknown := _NO_SUCH_FIELD.search(reason[-400:])):
         message = descriptor_pool.Default().FindMessageTypeByName(unknown[1])

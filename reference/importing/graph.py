@@ -31,9 +31,9 @@ class Operation:
     def operands(self) -> list[str]:
         """The name of each input in the op's signature, such as `values[1]` or `axis`."""
         return [
-            f"{name}[{place - places.start}]" if len(places) > 1 else name
-            for name, places in self.input_ports.items()
-            for place in places
+            f"{name}[{position - positions.start}]" if len(positions) > 1 else name
+            for name, positions in self.input_ports.items()
+            for position in positions
         ]
 
 

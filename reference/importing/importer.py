@@ -11,17 +11,17 @@ from shapesmith.reference.files.loader import parse_graph
 from shapesmith.reference.files.signature import Signature, declare, fit, graph_name
 from shapesmith.reference.importing.graph import Graph, node_of
 from shapesmith.reference.importing.library import instantiate, read_library
-from shapesmith.reference.importing.linking import NAME, Nodes, enrol, link, resolve
+from shapesmith.reference.importing.linking import NAME, Nodes, add_nodes, link, resolve
 from shapesmith.reference.importing.naming import name_calls
 from shapesmith.reference.importing.operations import Operations
 from shapesmith.reference.importing.ordering import ancestors, in_order
 from shapesmith.reference.importing.validation import check_versions, checked_nodes
-from shapesmith.reference.memory import collector_paused
+from shapesmith.reference.memory import gc_paused
 
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 
 
-@collector_paused()
+@gc_paused()
 def import_graph(graph_def: Any, signature: Signature | None = None) -> Graph:
     """Validate a GraphDef, given as a message or serialized. With outputs, keep only what they depend on."""
     if isinstance(graph_def, bytes | bytearray | memoryview):
@@ -31,16 +31,18 @@ def import_graph(graph_def: Any, signature: Signature | None = None) -> Graph:
     functions = read_library(graph_def.library)
     operations = Operations(functions, graph_def.versions.producer)
 
-    listed = enrol({}, checked_nodes(graph_def), operations, NAME)
+    listed = add_nodes({}, checked_nodes(graph_def), operations, NAME)
     link(listed)
     nodes = in_order(listed)
 
     given = {
-        _find(nodes, name, signature.input_keys): declare(signature, name, shape)
+        _find_tensor(nodes, name, signature.input_keys): declare(signature, name, shape)
         for name, shape in signature.inputs.items()
     }
     wanted = {
-        _find(nodes, name, signature.output_keys): declare(signature, name, signature.output_shapes.get(name))
+        _find_tensor(nodes, name, signature.output_keys): declare(
+            signature, name, signature.output_shapes.get(name)
+        )
         for name in signature.outputs
     }
     served = [node_of(name) or name for name in signature.served]
@@ -50,16 +52,16 @@ def import_graph(graph_def: Any, signature: Signature | None = None) -> Graph:
     return Graph(
         nodes,
         inputs={name: _declared(nodes, name, given.get(name)) for name in [*given, *placeholders]},
-        outputs={name: _declared(nodes, name, wanted.get(name)) for name in wanted or _ends(nodes)},
+        outputs={name: _declared(nodes, name, wanted.get(name)) for name in wanted or _final_outputs(nodes)},
         function=cache(partial(instantiate, functions, operations)),
         library_size=sum(len(function.node_def) for function in functions.values()),
-        input_keys=_kept(nodes, signature.input_keys),
-        output_keys=_kept(nodes, signature.output_keys),
+        input_keys=_keys_within(nodes, signature.input_keys),
+        output_keys=_keys_within(nodes, signature.output_keys),
         calls=cache(partial(name_calls, listed, functions, served)),
     )
 
 
-def _find(nodes: Nodes, name: str, keys: Mapping[str, str]) -> str:
+def _find_tensor(nodes: Nodes, name: str, keys: Mapping[str, str]) -> str:
     """The tensor that a signature means."""
     name = graph_name(name, keys, nodes)
     try:
@@ -71,7 +73,7 @@ def _find(nodes: Nodes, name: str, keys: Mapping[str, str]) -> str:
     return f"{source.name}:{port}"
 
 
-def _kept(nodes: Nodes, keys: Mapping[str, str]) -> dict[str, str]:
+def _keys_within(nodes: Nodes, keys: Mapping[str, str]) -> dict[str, str]:
     """The signature's own names whose tensors are among `nodes`."""
     tensors = {key: name if ":" in name else f"{name}:0" for key, name in sorted(keys.items())}
     return {key: name for key, name in tensors.items() if node_of(name) in nodes}
@@ -91,7 +93,7 @@ def _declared(nodes: Nodes, name: str, stated: Tensor | None) -> Tensor:
         raise
 
 
-def _ends(nodes: Nodes) -> list[str]:
+def _final_outputs(nodes: Nodes) -> list[str]:
     """The outputs of the nodes that nothing depends on."""
     used = {name for node in nodes.values() for name in node.after}
     return [tensor for name, node in nodes.items() if name not in used for tensor in node.outputs]

@@ -9,7 +9,7 @@ from tensorboard.compat.proto.attr_value_pb2 import AttrValue
 
 from shapesmith.reference.errors import GraphError, require
 from shapesmith.reference.importing.graph import Function, Node, Operation
-from shapesmith.reference.importing.linking import NAME_IN_FUNCTION, Nodes, enrol, link, named
+from shapesmith.reference.importing.linking import NAME_IN_FUNCTION, Nodes, add_nodes, find_node, link
 from shapesmith.reference.importing.operations import Operations, dtypes_of
 from shapesmith.reference.importing.ordering import in_order
 from shapesmith.reference.importing.registry import describe, lookup, read_attribute
@@ -26,7 +26,7 @@ def read_library(library: Any) -> dict[str, Any]:
         name = function.signature.name
         require(not lookup(name), "library.name-is-no-op", f"function {name!r} has the name of an op")
         first = functions.setdefault(name, function)
-        is_alike = first is function or _essence(first) == _essence(function)
+        is_alike = first is function or _comparable_parts(first) == _comparable_parts(function)
         require(is_alike, "library.name-unique", f"two different functions have the name {name!r}")
     gradients: dict[str, str] = {}
     for entry in library.gradient:
@@ -38,7 +38,7 @@ def read_library(library: Any) -> dict[str, Any]:
     return functions
 
 
-def _essence(function: Any) -> object:
+def _comparable_parts(function: Any) -> object:
     nodes = {node.name: node for node in function.node_def}
     return function.signature, nodes, dict(function.ret), dict(function.control_ret), dict(function.attr)
 
@@ -52,10 +52,10 @@ def instantiate(functions: Mapping[str, Any], operations: Operations, callee: Ca
         raise
 
 
-def _instantiate(definition: Any, handed: Mapping[str, bytes], operations: Operations) -> Function:
+def _instantiate(definition: Any, call_attributes: Mapping[str, bytes], operations: Operations) -> Function:
     signature, spec = definition.signature, describe(definition.signature)
     values = {attr.name: attr.default_value for attr in signature.attr if attr.HasField("default_value")}
-    values |= {name: AttrValue.FromString(data) for name, data in handed.items()}
+    values |= {name: AttrValue.FromString(data) for name, data in call_attributes.items()}
     for name in spec.attributes:
         require(name in values, "call.attribute-present", f"the call lacks the attribute {name}")
     attributes = {name: read_attribute(name, a.kind, values[name]) for name, a in spec.attributes.items()}
@@ -71,10 +71,15 @@ def _instantiate(definition: Any, handed: Mapping[str, bytes], operations: Opera
         for node in nodes.values()
         for tensor, dtype in zip(node.outputs, node.operation.output_dtypes, strict=True)
     }
-    enrol(nodes, (_bound(node, values) for node in definition.node_def), operations, NAME_IN_FUNCTION)
+    add_nodes(
+        nodes,
+        (_with_call_attributes(node, values) for node in definition.node_def),
+        operations,
+        NAME_IN_FUNCTION,
+    )
     for node in nodes.values():
         try:
-            node.inputs = _respelled(nodes, node)
+            node.inputs = _inputs_in_graph_form(nodes, node)
         except GraphError as error:
             error.locate(node.name, node.op)
             raise
@@ -82,12 +87,14 @@ def _instantiate(definition: Any, handed: Mapping[str, bytes], operations: Opera
     results = []
     for output in spec.outputs:
         require(output.name in definition.ret, "function.result-given", f"ret lacks the output {output.name}")
-        results += _result(nodes, output.name, definition.ret[output.name], dtypes_of(output, attributes))
+        results += _result_tensors(
+            nodes, output.name, definition.ret[output.name], dtypes_of(output, attributes)
+        )
     body = {name: node for name, node in in_order(nodes).items() if node.op != "_Arg"}
     return Function(body, parameters, results)
 
 
-def _bound(node_def: Any, values: Mapping[str, Any]) -> Any:
+def _with_call_attributes(node_def: Any, values: Mapping[str, Any]) -> Any:
     """The node, with the call's value for each `$attribute`."""
     if _PLACEHOLDER_TAG not in node_def.SerializeToString():  # far cheaper than to look at each attribute
         return node_def
@@ -112,17 +119,19 @@ def _placeholders(attributes: Any) -> Iterator[Any]:
                 yield from _placeholders(callee.attr)
 
 
-def _respelled(nodes: Nodes, node: Node) -> list[str]:
+def _inputs_in_graph_form(nodes: Nodes, node: Node) -> list[str]:
     """The inputs as a graph writes them: `node:port` for each tensor, and `^node`."""
     inputs: list[str] = []
     for reference in node.inputs:
         if reference[:1] == "^":
-            inputs.append(f"^{_tensors(nodes, reference[1:])[0].name}" if ":" in reference else reference)
+            inputs.append(
+                f"^{_resolve_in_function(nodes, reference[1:])[0].name}" if ":" in reference else reference
+            )
             continue
-        source, ports = _tensors(nodes, reference)
+        source, ports = _resolve_in_function(nodes, reference)
         if len(ports) > 1 and node.operation.input_dtypes is not None:
-            place, operands = len(inputs), node.operation.input_ports.values()
-            fits = any(place in operand and place + len(ports) - 1 in operand for operand in operands)
+            position, operands = len(inputs), node.operation.input_ports.values()
+            fits = any(position in operand and position + len(ports) - 1 in operand for operand in operands)
             detail = f"{reference!r} is a list of {len(ports)}, and must lie within one operand"
             require(fits, "function.list-fits-operand", detail)
         elif len(ports) > 1:
@@ -131,10 +140,10 @@ def _respelled(nodes: Nodes, node: Node) -> list[str]:
     return inputs
 
 
-def _tensors(nodes: Nodes, reference: str) -> tuple[Node, range]:
+def _resolve_in_function(nodes: Nodes, reference: str) -> tuple[Node, range]:
     """`parameter` or `node:output`, which may be a whole list, or with `:index` one tensor of it."""
     name, *parts = reference.split(":")
-    source = named(nodes, name)
+    source = find_node(nodes, name)
     operation = source.operation
     if operation.input_dtypes is None:
         return source, range(1)  # nothing tells the outputs of a custom op apart
@@ -150,8 +159,8 @@ def _tensors(nodes: Nodes, reference: str) -> tuple[Node, range]:
     raise GraphError("function.output-exists", f"there is no tensor {reference!r}; the node has {choices}")
 
 
-def _result(nodes: Nodes, output: str, reference: str, wanted: tuple[str, ...]) -> list[str]:
-    source, ports = _tensors(nodes, reference)
+def _result_tensors(nodes: Nodes, output: str, reference: str, wanted: tuple[str, ...]) -> list[str]:
+    source, ports = _resolve_in_function(nodes, reference)
     dtypes = [source.operation.output_dtypes[port] for port in ports]
     if len(dtypes) != len(wanted) or any(a not in (b, None) for a, b in zip(dtypes, wanted, strict=True)):
         detail = f"output {output} is ({', '.join(map(str, dtypes))}), and must be ({', '.join(wanted)})"

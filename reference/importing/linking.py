@@ -18,8 +18,10 @@ NAME_IN_FUNCTION = re.compile(f"(?:_[\\w./-]*>?)?(?:{NAME.pattern})?(?<=[^>])", 
 _PORT = re.compile(r"0*(\d{1,9})", re.ASCII)
 
 
-def enrol(nodes: Nodes, node_defs: Iterable[Any], operations: Operations, names: re.Pattern[str]) -> Nodes:
-    spare = limits.OUTPUTS
+def add_nodes(
+    nodes: Nodes, node_defs: Iterable[Any], operations: Operations, names: re.Pattern[str]
+) -> Nodes:
+    outputs_left = limits.OUTPUTS
     for node_def in node_defs:
         name, op, attributes = node_def.name, node_def.op, node_def.attr
         try:
@@ -30,9 +32,9 @@ def enrol(nodes: Nodes, node_defs: Iterable[Any], operations: Operations, names:
             operation, inputs = operations.of(op, attributes), node_def.input[:]
             node = nodes[name] = Node(name, operation, inputs, [])
             # In a function one input may stand for a long list, so inputs count toward the limit on outputs.
-            unwritten = len(operation.input_dtypes or inputs) - len(inputs)
-            spare += limits.OUTPUTS_PER_NODE - len(operation.output_dtypes) - unwritten
-            if spare < 0:
+            implied_inputs = len(operation.input_dtypes or inputs) - len(inputs)
+            outputs_left += limits.OUTPUTS_PER_NODE - len(operation.output_dtypes) - implied_inputs
+            if outputs_left < 0:
                 raise GraphError("limit.outputs")
             if op == "Const":
                 node.constant = read_constant(attributes, operation.attributes["dtype"])
@@ -57,7 +59,7 @@ def _link(nodes: Nodes, node: Node) -> None:
     dtypes = []
     for reference in node.inputs:
         if reference[:1] == "^":
-            node.after.append(named(nodes, reference[1:]).name)
+            node.after.append(find_node(nodes, reference[1:]).name)
             continue
         if len(node.after) > len(inputs):
             raise GraphError("input.controls-last", f"data input {reference!r} follows a control input")
@@ -69,11 +71,11 @@ def _link(nodes: Nodes, node: Node) -> None:
     expected = node.operation.input_dtypes
     if expected is not None and tuple(dtypes) != expected:
         _check_inputs(node, dtypes, expected)
-    for place in node.operation.reference_inputs:
-        source, port = resolve(nodes, inputs[place])
+    for position in node.operation.reference_inputs:
+        source, port = resolve(nodes, inputs[position])
         if source.operation.input_dtypes is not None and port not in source.operation.reference_outputs:
-            operand = node.operation.operands[place]
-            raise GraphError("input.reference", f"{operand} is {inputs[place]!r}, and must be a variable")
+            operand = node.operation.operands[position]
+            raise GraphError("input.reference", f"{operand} is {inputs[position]!r}, and must be a variable")
 
 
 def _check_inputs(node: Node, dtypes: list[str | None], expected: tuple[str | None, ...]) -> None:
@@ -81,13 +83,13 @@ def _check_inputs(node: Node, dtypes: list[str | None], expected: tuple[str | No
         operands = ", ".join(node.operation.input_ports) or "none"
         detail = f"it has {len(dtypes)} data inputs, and must have {len(expected)}: {operands}"
         raise GraphError("input.count", detail)
-    for place, (dtype, wanted) in enumerate(zip(dtypes, expected, strict=True)):
+    for position, (dtype, wanted) in enumerate(zip(dtypes, expected, strict=True)):
         if dtype not in (wanted, None):
-            operand = f"{node.operation.operands[place]} ({node.inputs[place]!r})"
+            operand = f"{node.operation.operands[position]} ({node.inputs[position]!r})"
             raise GraphError("input.dtype", f"{operand} is {dtype}, and must be {wanted}")
 
 
-def named(nodes: Nodes, name: str) -> Node:
+def find_node(nodes: Nodes, name: str) -> Node:
     if name not in nodes:
         raise GraphError("input.node-exists", f"there is no node {name!r}")
     return nodes[name]
@@ -100,7 +102,7 @@ def resolve(nodes: Nodes, reference: str) -> tuple[Node, int]:
         name, _, digits = reference.rpartition(":")
         number = _PORT.fullmatch(digits)
         name, port = (name, int(number[1])) if number and name else (reference, 0)
-        source = named(nodes, name)
+        source = find_node(nodes, name)
     operation = source.operation
     if port >= len(operation.output_dtypes):
         if operation.input_dtypes is not None:

@@ -21,14 +21,14 @@ def name_calls(
     calls: dict[CallPath, Call] = {}
     taken = set(nodes)
     size = len(nodes) + sum(len(function.node_def) for function in functions.values())
-    most = limits.VISITS_PER_NODE * size + limits.SPARE_VISITS
+    most_names = limits.VISITS_PER_NODE * size + limits.EXTRA_VISITS
 
     def enter(path: CallPath, caller: str, function: str, stack: tuple[str, ...]) -> None:
-        is_endless = function in stack or len(stack) >= limits.CALL_DEPTH or len(taken) > most
+        is_endless = function in stack or len(stack) >= limits.CALL_DEPTH or len(taken) > most_names
         if function not in functions or is_endless:
             return
         body = functions[function].node_def
-        names = {node.name: _fresh(node.name, caller, taken) for node in body}
+        names = {node.name: _unused_name(node.name, caller, taken) for node in body}
         calls[path] = Call(function, names)
         for node in body:
             callee = node.attr["f"].func.name if node.op in _CALLS and "f" in node.attr else node.op
@@ -40,7 +40,7 @@ def name_calls(
     return calls
 
 
-def _fresh(name: str, caller: str, taken: set[str]) -> str:
+def _unused_name(name: str, caller: str, taken: set[str]) -> str:
     while name in taken:
         name = f"{caller}/{name}"
     taken.add(name)

@@ -28,23 +28,23 @@ class Operations:
         self._functions = functions
         self._producer = producer
         self._specs: dict[str, tuple[OpSpec | None, list[str] | None]] = {}
-        self._made: dict[tuple[Any, ...], Operation] = {}
+        self._cache: dict[tuple[Any, ...], Operation] = {}
 
     def of(self, op: str, attributes: Any) -> Operation:
-        spec, names = self._specs.get(op) or self._find(op)
+        spec, names = self._specs.get(op) or self._load_spec(op)
         if names is None:
             return self._make(op, spec, {name: attributes[name].SerializeToString() for name in attributes})
         key: tuple[Any, ...] = (
             op,
             *[attributes[name].SerializeToString() if name in attributes else None for name in names],
         )
-        operation = self._made.get(key)
+        operation = self._cache.get(key)
         if operation is None:
             given = {name: data for name, data in zip(names, key[1:], strict=True) if data is not None}
-            operation = self._made[key] = self._make(op, spec, given)
+            operation = self._cache[key] = self._make(op, spec, given)
         return operation
 
-    def _find(self, op: str) -> tuple[OpSpec | None, list[str] | None]:
+    def _load_spec(self, op: str) -> tuple[OpSpec | None, list[str] | None]:
         """The op's spec, and the attributes that matter. A function is handed all, declared or not."""
         require(op, "node.has-op")
         if op in self._functions:
@@ -59,7 +59,7 @@ class Operations:
         if spec is None:
             return Operation(op, {}, None, (None,))
         attributes = {
-            name: _read(name, attribute, given.get(name))
+            name: _checked_attribute(name, attribute, given.get(name))
             for name, attribute in spec.attributes.items()
             if attribute.kind != "tensor"
         }
@@ -82,17 +82,17 @@ def _lay_out(
     """Each tensor's dtype, each argument's places, and the places that stand for a variable itself."""
     dtypes: tuple[str, ...] = ()
     references: tuple[int, ...] = ()
-    places = {}
+    positions = {}
     for argument in arguments:
         start = len(dtypes)
         dtypes += dtypes_of(argument, attributes)
-        places[argument.name] = range(start, len(dtypes))
+        positions[argument.name] = range(start, len(dtypes))
         if argument.is_reference:
-            references += tuple(places[argument.name])
-    return dtypes, places, references
+            references += tuple(positions[argument.name])
+    return dtypes, positions, references
 
 
-def _read(name: str, attribute: Attribute, data: bytes | None) -> Any:
+def _checked_attribute(name: str, attribute: Attribute, data: bytes | None) -> Any:
     if data is None:
         require(not attribute.required, "attribute.present", f"attribute {name} is missing")
         return attribute.default

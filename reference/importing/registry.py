@@ -15,7 +15,7 @@ from shapesmith.reference.errors import GraphError
 from shapesmith.reference.ops.rule import Callee
 
 RECORDING = Path(__file__).with_name("registry.tsv")
-_REFERENCES = 100  # DT_FLOAT_REF is DT_FLOAT plus this
+_REFERENCE_OFFSET = 100  # DT_FLOAT_REF is DT_FLOAT plus this
 
 
 class Argument(NamedTuple):
@@ -43,9 +43,9 @@ class OpSpec(NamedTuple):
 
 
 def _read_dtype(number: int) -> str:
-    if number not in DTYPES or number > _REFERENCES:
-        spelled = f"a reference to {DTYPES[number]}" if number in DTYPES else f"the number {number}"
-        raise GraphError("attribute.dtype", f"a dtype is {spelled}, and must be one that a tensor can have")
+    if number not in DTYPES or number > _REFERENCE_OFFSET:
+        text = f"a reference to {DTYPES[number]}" if number in DTYPES else f"the number {number}"
+        raise GraphError("attribute.dtype", f"a dtype is {text}, and must be one that a tensor can have")
     return DTYPES[number]
 
 
@@ -76,8 +76,8 @@ def read_attribute(name: str, kind: str, value: Any) -> Any:
         filled = {descriptor.name for descriptor, _ in value.list.ListFields()}
         if kind != item_kind and given in ("list", None) and filled <= {field}:
             return tuple(map(read, getattr(value.list, field)))
-    spelled = " ".join(str(value).split())[:80]
-    raise GraphError("attribute.type", f"{name} is {{{spelled}}}, and must be of type {kind}")
+    text = " ".join(str(value).split())[:80]
+    raise GraphError("attribute.type", f"{name} is {{{text}}}, and must be of type {kind}")
 
 
 def describe(op_def: Any) -> OpSpec:
@@ -125,10 +125,10 @@ def _parse(op: str) -> OpSpec:
     return OpSpec(
         tuple(Argument(*fields) for fields in inputs),
         tuple(Argument(*fields) for fields in outputs),
-        {name: Attribute(*map(_frozen, fields)) for name, fields in attributes.items()},
+        {name: Attribute(*map(_as_tuples, fields)) for name, fields in attributes.items()},
         removed_in,
     )
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value

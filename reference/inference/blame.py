@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shapesmith.reference.domain.labels import Broken, Label, label_of, labelled
+from shapesmith.reference.domain.labels import Label, Violation, label_of, labelled
 from shapesmith.reference.domain.layout import Windowed
 from shapesmith.reference.domain.shapes import Shape, checked
 from shapesmith.reference.domain.tensor import Tensor
@@ -30,7 +30,7 @@ _ASPECTS = {
 }
 
 
-def blamed(error: Broken, operation: Operation, inputs: Sequence[Tensor]) -> GraphError:
+def with_operand_named(error: Violation, operation: Operation, inputs: Sequence[Tensor]) -> GraphError:
     """The same refusal in the op's own terms, with an id such as `Conv2D.filter.rank`."""
     assert operation.rule
     rule = operation.rule.shape
@@ -42,8 +42,8 @@ def blamed(error: Broken, operation: Operation, inputs: Sequence[Tensor]) -> Gra
                 for output in result if isinstance(result, list) else [result]:
                     if isinstance(output, tuple | Windowed):
                         checked(output.dims if isinstance(output, Windowed) else output)
-    except Broken as again:
-        error = again
+    except Violation as labelled_error:
+        error = labelled_error
     parts = operation.op, error.operand, _ASPECTS[error.constraint]
     error.requirement = ".".join(filter(None, parts))
     return error

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from shapesmith.reference import limits
-from shapesmith.reference.domain.labels import Broken
+from shapesmith.reference.domain.labels import Violation
 from shapesmith.reference.domain.layout import Padding, Windowed
 from shapesmith.reference.domain.shapes import UNKNOWN, Ints, Shape, checked
 from shapesmith.reference.domain.tensor import Tensor, is_small
@@ -15,17 +15,17 @@ from shapesmith.reference.errors import GraphError, Undetermined, require
 from shapesmith.reference.files.signature import fit
 from shapesmith.reference.importing.graph import CallPath, Graph, Node, Operation, node_of
 from shapesmith.reference.importing.ordering import NEXT_ITERATIONS
-from shapesmith.reference.inference.blame import blamed
-from shapesmith.reference.inference.loops import settle
+from shapesmith.reference.inference.blame import with_operand_named
+from shapesmith.reference.inference.loops import infer_with_loops
 from shapesmith.reference.inference.results import Body, Inference
-from shapesmith.reference.memory import collector_paused
+from shapesmith.reference.memory import gc_paused
 from shapesmith.reference.ops.rule import Callee, Output
 from shapesmith.reference.ops.sources import const
 
 Tensors = dict[str, Tensor]
 
 
-@collector_paused()
+@gc_paused()
 def infer(graph: Graph) -> Inference:
     """The dtype and shape of every tensor."""
     calls = _Calls(graph)
@@ -63,7 +63,7 @@ class _Calls:
         self.unsupported: set[str] = set()
         self.bodies: dict[CallPath, Body] = {}
         self._stack: list[str] = []
-        self._visits = limits.VISITS_PER_NODE * (len(graph.nodes) + graph.library_size) + limits.SPARE_VISITS
+        self._visits = limits.VISITS_PER_NODE * (len(graph.nodes) + graph.library_size) + limits.EXTRA_VISITS
 
     def spend(self, visits: int) -> None:
         self._visits -= visits
@@ -78,7 +78,7 @@ class _Calls:
             return [Tensor(None, UNKNOWN) for _ in function.results]
         require(len(self._stack) < limits.CALL_DEPTH, "limit.call-depth")
         parameters = zip(function.parameters.items(), arguments, strict=True)
-        bound = {name: _typed(argument, dtype) for (name, dtype), argument in parameters}
+        bound = {name: _with_dtype(argument, dtype) for (name, dtype), argument in parameters}
         self._stack.append(callee.name)
         try:
             body = self.bodies[path] = _Scope(self, path, function.nodes, bound, {}).run()
@@ -112,7 +112,7 @@ class _Scope:
         self._calls.spend(len(self._nodes) + 1)
         tensors = self._tensors
         if any(node.operation.op in NEXT_ITERATIONS for node in self._nodes.values()):
-            settle(self._nodes, tensors, self._visit, self._calls.spend)
+            infer_with_loops(self._nodes, tensors, self._visit, self._calls.spend)
         else:
             for node in self._nodes.values():
                 self._visit(node, list(map(tensors.__getitem__, node.inputs)))
@@ -126,9 +126,9 @@ class _Scope:
                 name = f"{node.name}:{port}"
                 self._tensors[name] = fit(tensor, self._fed[name]) if name in self._fed else tensor
         except GraphError as error:
-            if isinstance(error, Broken) and error.node is None:
-                error = blamed(error, node.operation, inputs)
-            error.locate(node.name, node.op, map(self._describe, node.inputs[:12], inputs))
+            if isinstance(error, Violation) and error.node is None:
+                error = with_operand_named(error, node.operation, inputs)
+            error.locate(node.name, node.op, map(self._describe_input, node.inputs[:12], inputs))
             raise error from None
 
     def _apply(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:
@@ -167,9 +167,9 @@ class _Scope:
         if isinstance(output, Windowed):
             self._paddings[node.name] = output.padding
             return Tensor(dtype, checked(output.dims))
-        return _typed(output, dtype)
+        return _with_dtype(output, dtype)
 
-    def _describe(self, name: str, tensor: Tensor) -> str:
+    def _describe_input(self, name: str, tensor: Tensor) -> str:
         source = self._nodes.get(node_of(name))
         origin = "a parameter" if source is None else source.op
         if source and source.inputs:
@@ -177,7 +177,7 @@ class _Scope:
         return f"input {name}: {tensor}, from {origin}"
 
 
-def _typed(tensor: Tensor, dtype: str | None) -> Tensor:
+def _with_dtype(tensor: Tensor, dtype: str | None) -> Tensor:
     """A result gets its declared dtype. As in TensorFlow, it is not checked against the caller's."""
     return tensor if tensor.dtype == dtype else Tensor(dtype, tensor.shape, None, tensor.contents)
 

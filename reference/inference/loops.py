@@ -15,7 +15,7 @@ from shapesmith.reference.importing.ordering import MERGES, NEXT_ITERATIONS
 _EXITS = ("Exit", "RefExit")
 
 
-class _Head:
+class _LoopVariable:
     """The Merge at which a loop variable's first value meets those of the later turns."""
 
     def __init__(self, node: Node, back_edges: list[str]):
@@ -43,7 +43,7 @@ class _Head:
         return tensors[self._output] is not before
 
 
-def settle(
+def infer_with_loops(
     nodes: Mapping[str, Node],
     tensors: dict[str, Tensor],
     visit: Callable[[Node, list[Tensor]], None],
@@ -51,37 +51,39 @@ def settle(
 ) -> None:
     """Fill in `tensors`. A refusal counts only if it outlasts the widening of the loop variables."""
     order = _loop_by_loop(nodes)
-    places = {node.name: place for place, node in enumerate(order)}
-    heads = {node.name: _Head(node, edges) for node in order if (edges := _back_edges(nodes, node))}
-    users = defaultdict(list)
+    positions = {node.name: position for position, node in enumerate(order)}
+    variables = {
+        node.name: _LoopVariable(node, edges) for node in order if (edges := _back_edges(nodes, node))
+    }
+    consumers = defaultdict(list)
     for node in order:
         for source in node.inputs:
-            users[node_of(source)].append(node.name)
+            consumers[node_of(source)].append(node.name)
     queue, queued = list(range(len(order))), set(nodes)
     errors: dict[str, GraphError] = {}
     while queue:
         node = order[heappop(queue)]
         queued.remove(node.name)
         spend(1)
-        head, due = heads.get(node.name), users[node.name]
-        if not all(name in tensors for name in (head.entries if head else node.inputs)):
+        variable, to_revisit = variables.get(node.name), consumers[node.name]
+        if not all(name in tensors for name in (variable.entries if variable else node.inputs)):
             continue
-        if head is None:
+        if variable is None:
             try:
                 errors.pop(node.name, None)
                 visit(node, [tensors[name] for name in node.inputs])
             except GraphError as error:
                 if error.constraint.startswith("limit."):
                     raise
-                errors[node.name], due = error, []
-        elif head.enter(tensors):
+                errors[node.name], to_revisit = error, []
+        elif variable.enter(tensors):
             tensors[f"{node.name}:1"] = Tensor("int32", SCALAR)
-            due = [*due, *map(node_of, head.back_edges)]
-        elif not head.cover(tensors, head.back_edges):
-            due = []
-        for name in set(due) - queued:
+            to_revisit = [*to_revisit, *map(node_of, variable.back_edges)]
+        elif not variable.cover(tensors, variable.back_edges):
+            to_revisit = []
+        for name in set(to_revisit) - queued:
             queued.add(name)
-            heappush(queue, places[name])
+            heappush(queue, positions[name])
     if errors:
         raise next(iter(errors.values()))
 

@@ -54,7 +54,7 @@ class Inference(Mapping[str, Tensor]):
         """The shapes that have unknown dims, spelled out. Equal strings are equal sizes."""
         numbers: dict[int, int] = {}
         return {
-            name: [dim.spell(numbers) if isinstance(dim, Unknown) else dim for dim in tensor.dims]
+            name: [dim.to_text(numbers) if isinstance(dim, Unknown) else dim for dim in tensor.dims]
             for name, tensor in self._tensors.items()
             if any(isinstance(dim, Unknown) for dim in tensor.shape.known or ())
         }

@@ -24,7 +24,7 @@ def compute(op: str, dtype: str, *items: Any) -> Any:
         return None
     if any(isinstance(item, Unknown) for item in items):
         are_sizes = all(may_be_at_least(item, 0) for item in items)
-        return _ON_SIZES[op](*items) if op in _ON_SIZES and are_sizes else None
+        return _ON_UNKNOWN_SIZES[op](*items) if op in _ON_UNKNOWN_SIZES and are_sizes else None
     result = ON_NUMBERS[op](*(np.array(item).astype(dtype) for item in items))
     return None if result is None else result.item()
 
@@ -84,7 +84,7 @@ ON_NUMBERS: dict[str, Operator] = {
     "TruncateMod": _unless_zero(np.fmod),
 }
 
-_ON_SIZES: dict[str, Operator] = {
+_ON_UNKNOWN_SIZES: dict[str, Operator] = {
     **dict.fromkeys(["Add", "AddV2"], operator.add),
     **dict.fromkeys(["Div", "FloorDiv", "RealDiv"], _unless_zero(operator.floordiv)),
     "Abs": lambda size: size,

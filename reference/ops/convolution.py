@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from shapesmith.reference.domain.dims import Dim, at_least, divide, product, same
 from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.layout import (
-    Given,
+    GivenPadding,
     Windowed,
     channels_last,
     dilate,
@@ -21,7 +21,7 @@ from shapesmith.reference.ops.rule import rule
 
 def _geometry(
     windows: Sequence[Dim], strides: Ints, dilations: Ints, padding: str, explicit: Ints, layout: str
-) -> tuple[Dims, Dims, tuple[Given, ...]]:
+) -> tuple[Dims, Dims, tuple[GivenPadding, ...]]:
     """The dilated window, the stride and the given padding of each spatial axis."""
     return (
         tuple(map(dilate, windows, per_spatial_axis(dilations, layout))),

@@ -93,41 +93,41 @@ def select_v2(condition: Tensor, then: Tensor, otherwise: Tensor) -> Dims:
     return broadcast(broadcast(then.dims, otherwise.dims), condition.dims)
 
 
-def _each(function: Callable[..., object], *operands: Tensor) -> Value:
+def _map_elements(function: Callable[..., object], *operands: Tensor) -> Value:
     if all(operand.value is None for operand in operands):
         raise Undetermined
     arrays = [operand.array for operand in operands]
     return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
 
 
-def _arithmetic(op: str) -> Callable[..., Value]:
+def _arithmetic_value_rule(op: str) -> Callable[..., Value]:
     def values(*operands: Tensor, T: str = "bool", incompatible_shape_error: bool = True) -> Value:
         if not incompatible_shape_error and operands[0].shape != operands[1].shape:
             raise Undetermined
-        return _each(partial(compute, op, T), *operands)
+        return _map_elements(partial(compute, op, T), *operands)
 
     return values
 
 
 for _op in ON_NUMBERS:
-    folds(_op)(_arithmetic(_op))
+    folds(_op)(_arithmetic_value_rule(_op))
 
 
 @folds("Cast")
 def cast_values(x: Tensor, *, dtypes: tuple[str]) -> Value:
-    return _each(partial(convert, dtype=dtypes[0]), x)
+    return _map_elements(partial(convert, dtype=dtypes[0]), x)
 
 
 @folds("AddN")
 def add_n_values(*terms: Tensor, dtypes: tuple[str]) -> Value:
-    return _each(lambda *items: reduce(partial(compute, "Add", dtypes[0]), items), *terms)
+    return _map_elements(lambda *items: reduce(partial(compute, "Add", dtypes[0]), items), *terms)
 
 
 @folds("ClipByValue")
 def clip_values(x: Tensor, low: Tensor, high: Tensor, *, dtypes: tuple[str]) -> Value:
     if not {low.shape, high.shape} <= {SCALAR, x.shape}:
         raise Undetermined
-    return _each(
+    return _map_elements(
         lambda v, a, b: compute("Maximum", *dtypes, compute("Minimum", *dtypes, v, b), a), x, low, high
     )
 
@@ -136,7 +136,9 @@ def clip_values(x: Tensor, low: Tensor, high: Tensor, *, dtypes: tuple[str]) -> 
 def select_values(condition: Tensor, then: Tensor, otherwise: Tensor) -> Value:
     if condition.rank == 1 and len(then.dims) > 1:
         raise Undetermined  # the two ops align such a condition differently
-    return _each(lambda pick, a, b: None if pick is None else a if pick else b, condition, then, otherwise)
+    return _map_elements(
+        lambda pick, a, b: None if pick is None else a if pick else b, condition, then, otherwise
+    )
 
 
 @folds("ZerosLike")

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from shapesmith.reference.domain.dims import next_serial
 from shapesmith.reference.domain.joins import either, widen
-from shapesmith.reference.domain.labels import Broken
+from shapesmith.reference.domain.labels import Violation
 from shapesmith.reference.domain.shapes import Pattern, Shape, instance, refine
 from shapesmith.reference.domain.tensor import Tensor
 from shapesmith.reference.errors import GraphError, require
@@ -21,10 +21,10 @@ Patterns: TypeAlias = tuple[Pattern, ...]
 @rule("PartitionedCall StatefulPartitionedCall", "x[2, 3], f=lambda a: Transpose(a, [1, 0])")
 def call_function(*arguments: Tensor, f: Callee, dtypes: Dtypes, call: Call) -> list[Tensor]:
     """The results of the function, inferred for these arguments. A function's name is such an op too."""
-    return _counted(f, call(f, arguments), len(dtypes))
+    return _with_count(f, call(f, arguments), len(dtypes))
 
 
-def _counted(f: Callee, results: list[Tensor], count: int) -> list[Tensor]:
+def _with_count(f: Callee, results: list[Tensor], count: int) -> list[Tensor]:
     if len(results) != count:
         detail = f"function {f.name!r} has {len(results)} results, and must have {count}"
         raise GraphError("call.result-count", detail)
@@ -66,7 +66,7 @@ def case(
         try:
             results.append(call_function(*arguments, f=branch, dtypes=dtypes, call=call))
         except GraphError as error:
-            if not isinstance(error, Broken) or error.constraint.startswith("node."):
+            if not isinstance(error, Violation) or error.constraint.startswith("node."):
                 raise
             errors.append(error)
     if not results:
@@ -88,14 +88,16 @@ def while_(
     start = next_serial()
     variables = list(initial)
     while True:
-        turned = call_function(*variables, f=body, dtypes=dtypes, call=call)
+        iterated = call_function(*variables, f=body, dtypes=dtypes, call=call)
         if not output_shapes:
-            turned = [_refined(after, before.shape) for before, after in zip(variables, turned, strict=True)]
-        widened = [widen(before, after, start) for before, after in zip(variables, turned, strict=True)]
+            iterated = [
+                _refined(after, before.shape) for before, after in zip(variables, iterated, strict=True)
+            ]
+        widened = [widen(before, after, start) for before, after in zip(variables, iterated, strict=True)]
         if all(map(is_, widened, variables)):
             break
         variables = widened
-    _counted(cond, call(cond, variables), 1)
+    _with_count(cond, call(cond, variables), 1)
     return _as_declared(variables, output_shapes)
 
 

@@ -27,11 +27,11 @@ def projective_transform(images: Tensor, transforms: Tensor, output_shape: Tenso
     batch, *rest = resize(images, output_shape)
     count, parameters = with_rank(transforms.shape, 2)
     same(parameters, 8)
-    _one_or(batch, count)
+    _check_equal_or_one(batch, count)
     return (batch, *rest)
 
 
-def _one_or(size: Dim, other: Dim) -> None:
+def _check_equal_or_one(size: Dim, other: Dim) -> None:
     must(other == 1 or may_equal(size, other), "broadcast.compatible", other, "be 1 or equal {}", size)
 
 
@@ -87,10 +87,10 @@ def combined_suppression(
 
     `k` is `max_total_size`, and with `pad_per_class` at most `max_output_size_per_class * classes`.
     """
-    batch, count, variants, corners = with_rank(boxes.shape, 4)
+    batch, count, box_classes, corners = with_rank(boxes.shape, 4)
     scored_batch, scored, classes = with_rank(scores.shape, 3)
     batch, _, _ = same(batch, scored_batch), same(count, scored), same(corners, 4)
-    _one_or(classes, variants)
+    _check_equal_or_one(classes, box_classes)
     scalars(*thresholds)
     at_least(1, most := scalar(total), each := scalar(per_class))
     chosen = smaller(most, each * classes) if pad_per_class else most

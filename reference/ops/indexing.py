@@ -34,10 +34,10 @@ from shapesmith.reference.ops.rule import folds, rule
 @rule("Gather", "x[5, 3], [[0, 4]]")
 def gather(params: Tensor, indices: Tensor, *axis: Tensor, batch_dims: int = 0) -> Dims:
     """`[*batch, *a, n, *b], [*batch, *picks] -> [*batch, *a, *picks, *b]`, with `n` at the axis."""
-    return _gathered(params.shape, indices.shape, scalar(*axis) if axis else 0, batch_dims)
+    return _gather_dims(params.shape, indices.shape, scalar(*axis) if axis else 0, batch_dims)
 
 
-def _gathered(params: Shape, indices: Shape, axis: Dim, batch_dims: int) -> Dims:
+def _gather_dims(params: Shape, indices: Shape, axis: Dim, batch_dims: int) -> Dims:
     min_rank(indices, abs(batch_dims))
     dims = min_rank(params, 1).dims
     if isinstance(axis, int):
@@ -66,7 +66,7 @@ def scatter_nd(indices: Tensor, updates: Tensor, shape: Tensor) -> Shape:
     """`[*shape]`. For indices `[*a, depth]`, the updates are `[*a, *shape[depth:]]`."""
     min_rank(updates.shape, 1)
     must((rank := length_of(shape)) != 0, "shape.rank", shape.shape, "not be empty")
-    return _scattered(checked(vector(shape)) if isinstance(rank, int) else UNKNOWN, indices, updates)
+    return _scatter_shape(checked(vector(shape)) if isinstance(rank, int) else UNKNOWN, indices, updates)
 
 
 @rule(
@@ -75,10 +75,10 @@ def scatter_nd(indices: Tensor, updates: Tensor, shape: Tensor) -> Shape:
 )
 def tensor_scatter(x: Tensor, indices: Tensor, updates: Tensor) -> Shape:
     """`tensor.shape`. For indices `[*a, depth]`, the updates are `[*a, *tensor[depth:]]`."""
-    return _scattered(x.shape, indices, updates)
+    return _scatter_shape(x.shape, indices, updates)
 
 
-def _scattered(shape: Shape, indices: Tensor, updates: Tensor) -> Shape:
+def _scatter_shape(shape: Shape, indices: Tensor, updates: Tensor) -> Shape:
     min_rank(shape, 1)
     min_rank(indices.shape, 1)
     if shape.known and 0 in shape.known:

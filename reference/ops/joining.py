@@ -28,7 +28,7 @@ def concat(*operands: Tensor) -> Dims:
     if isinstance(axis, Unknown) and rank > 1:
         return unknowns(rank)
     axis = 0 if isinstance(axis, Unknown) else axis_in(axis, rank)  # A vector has only axis 0.
-    return tuple(sum(column) if i == axis else _agreed(column) for i, column in enumerate(columns))
+    return tuple(sum(column) if i == axis else _shared_dim(column) for i, column in enumerate(columns))
 
 
 def common_rank(values: list[Tensor], at_least: int) -> int:
@@ -37,7 +37,7 @@ def common_rank(values: list[Tensor], at_least: int) -> int:
     return len(min_rank(first.shape, at_least).dims)
 
 
-def _agreed(dims: Dims) -> Dim:
+def _shared_dim(dims: Dims) -> Dim:
     result = dims[0]
     for dim in dims:
         result = same(result, dim, "concat.other-dims-equal")
@@ -84,21 +84,21 @@ def split_v(x: Tensor, size_splits: Tensor, axis_operand: Tensor, *, num_split: 
     sizes = vector(size_splits, num_split)
     at_least(-1, *sizes)
     must(sizes.count(-1) <= 1, "size.in-range", sizes, "hold -1 at most once")
-    named = sum(size for size in sizes if size != -1)
+    explicit_total = sum(size for size in sizes if size != -1)
     if isinstance(axis, Unknown):
-        if rank > 1 and any(_may_hold(dim, named, has_rest=-1 in sizes) for dim in x.dims):
+        if rank > 1 and any(_may_split(dim, explicit_total, has_rest=-1 in sizes) for dim in x.dims):
             return [unknowns(rank) for _ in sizes]
         axis = 0  # It is the only one, or it fails as any other would.
     whole = x.dims[axis_in(axis, rank)]
     if -1 not in sizes:
-        same(whole, named)
-    return [splice(x.dims, axis, whole - named if size == -1 else size) for size in sizes]
+        same(whole, explicit_total)
+    return [splice(x.dims, axis, whole - explicit_total if size == -1 else size) for size in sizes]
 
 
-def _may_hold(whole: Dim, named: Dim, has_rest: bool) -> bool:
-    if not (isinstance(whole, int) and isinstance(named, int)):
+def _may_split(whole: Dim, explicit_total: Dim, has_rest: bool) -> bool:
+    if not (isinstance(whole, int) and isinstance(explicit_total, int)):
         return True
-    return whole >= named if has_rest else whole == named
+    return whole >= explicit_total if has_rest else whole == explicit_total
 
 
 @folds("ConcatV2")

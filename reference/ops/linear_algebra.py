@@ -76,7 +76,7 @@ def einsum(*operands: Tensor, equation: str) -> Dims:
     fits = arrow and len(terms) == len(operands) <= 2
     must(fits, "attr.valid", equation, "have `->`, after a term for each of one or two inputs")
     sizes: dict[str, Dim] = {}
-    spreads = []
+    ellipsis_shapes = []
     for (head, dots, tail), operand in zip(terms, operands, strict=True):
         count = len(head + tail)
         open_ended = dots and operand.rank is None
@@ -86,16 +86,16 @@ def einsum(*operands: Tensor, equation: str) -> Dims:
             else with_rank(operand.shape, count)
         )
         end = len(dims) - len(tail)
-        spreads.append(operand.shape if open_ended else Shape(dims[len(head) : end]))
+        ellipsis_shapes.append(operand.shape if open_ended else Shape(dims[len(head) : end]))
         for label, dim in zip(head + tail, dims[: len(head)] + dims[end:], strict=True):
             sizes[label] = same(sizes.get(label, dim), dim)
     head, dots, tail = _labels(right, equation)
     must(set(head + tail) <= set(sizes), "attr.valid", equation, "have no new label in its result")
-    spread: Dims = ()
-    for shape in spreads:
-        spread = broadcast(spread, shape.dims if dots else shape.known or ())
-    must(dots or not spread, "shape.rank", equation, "have `...` in its result, for the dims under it")
-    return (*(sizes[label] for label in head), *spread, *(sizes[label] for label in tail))
+    ellipsis_dims: Dims = ()
+    for shape in ellipsis_shapes:
+        ellipsis_dims = broadcast(ellipsis_dims, shape.dims if dots else shape.known or ())
+    must(dots or not ellipsis_dims, "shape.rank", equation, "have `...` in its result, for the dims under it")
+    return (*(sizes[label] for label in head), *ellipsis_dims, *(sizes[label] for label in tail))
 
 
 def _labels(term: str, equation: str) -> tuple[str, str, str]:

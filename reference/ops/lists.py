@@ -22,7 +22,7 @@ from shapesmith.reference.domain.shapes import (
 from shapesmith.reference.domain.tensor import Contents, Tensor, length_of, scalar, scalars
 from shapesmith.reference.errors import GraphError
 from shapesmith.reference.ops.rule import folds, rule
-from shapesmith.reference.ops.variables import held
+from shapesmith.reference.ops.variables import contents_of
 
 # So many of a list's last writes are remembered one by one.
 MOST_WRITES = 64
@@ -49,7 +49,7 @@ def _write(contents: Contents, item: Shape, index: Dim | None = None) -> Content
 
 
 def _index(operand: Tensor) -> int | None:
-    return place if operand.rank == 0 and isinstance(place := scalar(operand), int) else None
+    return position if operand.rank == 0 and isinstance(position := scalar(operand), int) else None
 
 
 def _contradict(a: Pattern, b: Pattern) -> bool:
@@ -64,7 +64,7 @@ def _read(contents: Contents, wanted: Pattern) -> Shape:
     return refine(merge(instance(contents.declared), instance(wanted)), instance(contents.written))
 
 
-def _item(contents: Contents, element_shape: Tensor) -> Shape:
+def _item_shape(contents: Contents, element_shape: Tensor) -> Shape:
     """An item that was never written is zeros of `element_shape`. If that is fed, the others say nothing."""
     wanted = _element_shape(element_shape)
     is_constant = element_shape.rank == 0 or (
@@ -79,7 +79,7 @@ def _rows(x: Tensor) -> tuple[Dim, Shape]:
     return (unknown(), x.shape) if dims is None else (dims[0], Shape(dims[1:]))
 
 
-def _scattered(x: Tensor, indices: Tensor) -> Shape:
+def _row_shape(x: Tensor, indices: Tensor) -> Shape:
     """The shape of the rows, of which there is one for each index."""
     count, item = _rows(x)
     same(count, _count(indices))
@@ -98,7 +98,7 @@ def _split(contents: Contents, x: Tensor, lengths: Tensor) -> Contents:
     return replace(contents, written=contents.written and (None, *contents.written[1:]))
 
 
-def _joined(contents: Contents, item: Shape) -> list[Dims | Shape]:
+def _concat_outputs(contents: Contents, item: Shape) -> list[Dims | Shape]:
     """The items, joined along their first dim, in which they may differ; and how long each was."""
     dims = min_rank(item, 1).known
     lengths = unknown() if contents.length is None else contents.length
@@ -137,15 +137,15 @@ def scatter(x: Tensor, indices: Tensor, element_shape: Tensor, *length: Tensor, 
     """`[n, *item], [n] -> []`: a list with the rows at these indices. They fit `element_shape`."""
     at_least(-1, *map(scalar, length))
     contents = Contents(element_dtype, _element_shape(element_shape), empty=True)
-    return _list(_write(contents, _scattered(x, indices)))
+    return _list(_write(contents, _row_shape(x, indices)))
 
 
 @rule("TensorListScatterIntoExistingList", "TensorListReserve([3], 4), x[2, 3], [1, 0]")
 def scatter_into(handle: Tensor, x: Tensor, indices: Tensor, *, element_dtype: str) -> Tensor:
     """`[], [n, *item], [n] -> []`: the list. Nothing holds the rows to its declared shape."""
     length_of(indices)
-    _scattered(x, indices)
-    return _list(Contents(element_dtype, held(handle, element_dtype).declared))
+    _row_shape(x, indices)
+    return _list(Contents(element_dtype, contents_of(handle, element_dtype).declared))
 
 
 @rule("TensorListSplit", "x[5, 3], [-1, 3], [1, 4]")
@@ -165,7 +165,7 @@ def resize_list(handle: Tensor, size: Tensor) -> Tensor | Shape:
 @rule("TensorListConcatLists", "TensorListReserve([3], 4), TensorListReserve([3], 1)")
 def concat_lists(a: Tensor, b: Tensor, *, element_dtype: str) -> Tensor:
     """`input_a.shape`, which `input_b` shares: each list followed by its counterpart."""
-    first, second = held(a, element_dtype), held(b, element_dtype)
+    first, second = contents_of(a, element_dtype), contents_of(b, element_dtype)
     declared = merge(instance(first.declared), instance(second.declared)).known
     # Only a dim that is a number holds for all items. Any other may differ among them.
     pattern = None if declared is None else tuple(dim if isinstance(dim, int) else None for dim in declared)
@@ -183,26 +183,26 @@ def set_item(
     handle: Tensor, index: Tensor, item: Tensor, *, element_dtype: str, resize_if_index_out_of_bounds: bool
 ) -> Tensor:
     """`[]`: the list, whose declared shape the item must fit."""
-    contents = _write(held(handle, element_dtype), item.shape, _index(index))
+    contents = _write(contents_of(handle, element_dtype), item.shape, _index(index))
     return _list(replace(contents, length=None) if resize_if_index_out_of_bounds else contents)
 
 
 @rule("TensorListPushBack", "EmptyTensorList([3], -1), x[3]")
 def push_back(handle: Tensor, item: Tensor, *, element_dtype: str) -> Tensor:
     """`[]`: the list, one item longer. The item fits its declared shape."""
-    contents = held(handle, element_dtype)
+    contents = contents_of(handle, element_dtype)
     return _list(_resized(_write(contents, item.shape, contents.length), 1))
 
 
 @rule("TensorListPopBack", "TensorListReserve([3], 4), [3]")
 def pop_back(handle: Tensor, element_shape: Tensor, *, element_dtype: str) -> list[Tensor | Shape]:
     """`[], item`: the list, one shorter, and its last item, or zeros of `element_shape` for a gap."""
-    contents = held(handle, element_dtype)
+    contents = contents_of(handle, element_dtype)
     last = contents.written
     with suppress(
         GraphError
     ):  # TensorFlow cannot fill in zeros of an unknown shape, so the item was written.
-        last = common(last, _item(contents, element_shape).known)
+        last = common(last, _item_shape(contents, element_shape).known)
     return [_list(_resized(replace(contents, latest=()), -1)), _read(replace(contents, written=last), None)]
 
 
@@ -219,13 +219,13 @@ def get_item(handle: Tensor, index: Tensor, element_shape: Tensor, *, element_dt
     The kernel returns a written item as it is, and uses `element_shape` only for the zeros of a gap.
     Where the two differ and it is not known which is read, the result is what they have in common.
     """
-    contents = held(handle, element_dtype)
+    contents = contents_of(handle, element_dtype)
     if not contents.empty and _contradict(contents.declared, _element_shape(element_shape)):
         return _read(contents, None)  # TensorFlow cannot fill in such zeros, so the item was written.
-    item = _item(contents, element_shape)
-    place, latest = _index(index), dict(contents.latest)
-    if place is not None and place in latest:
-        return refine(instance(latest[place]), item)
+    item = _item_shape(contents, element_shape)
+    position, latest = _index(index), dict(contents.latest)
+    if position is not None and position in latest:
+        return refine(instance(latest[position]), item)
     if _contradict(contents.written, item.known):
         return _read(replace(contents, written=common(contents.written, item.known)), None)
     return item
@@ -234,23 +234,23 @@ def get_item(handle: Tensor, index: Tensor, element_shape: Tensor, *, element_dt
 @rule("TensorListGather", "TensorListReserve([3], 4), [0, 1], [3]")
 def gather_items(handle: Tensor, indices: Tensor, element_shape: Tensor, *, element_dtype: str) -> Dims:
     """`[size(indices), *item]`"""
-    return (_count(indices), *_item(held(handle, element_dtype), element_shape).dims)
+    return (_count(indices), *_item_shape(contents_of(handle, element_dtype), element_shape).dims)
 
 
 @rule("TensorListStack", "TensorListReserve([3], 4), [3]")
 def stack(handle: Tensor, element_shape: Tensor, *, element_dtype: str, num_elements: int) -> Dims:
     """`[length, *item]`"""
-    contents = held(handle, element_dtype)
+    contents = contents_of(handle, element_dtype)
     length = unknown() if contents.length is None else contents.length
-    item = _item(contents, element_shape)
+    item = _item_shape(contents, element_shape)
     return (length if num_elements == -1 else same(length, num_elements), *item.dims)
 
 
 @rule("TensorListConcat", "TensorListFromTensor(x[4, 2, 3], [2, 3]), element_shape=[None, 3]")
 def concat_items(handle: Tensor, *, element_dtype: str, element_shape: Pattern) -> list[Dims | Shape]:
     """`[?, *item[1:]], [length]`: the items joined along their first dim, and that dim of each."""
-    contents = held(handle, element_dtype)
-    return _joined(contents, _read(contents, element_shape))
+    contents = contents_of(handle, element_dtype)
+    return _concat_outputs(contents, _read(contents, element_shape))
 
 
 @rule("TensorListConcatV2", "TensorListFromTensor(x[4, 2, 3], [2, 3]), [-1, 3], []")
@@ -258,8 +258,8 @@ def concat_items_v2(
     handle: Tensor, element_shape: Tensor, leading_dims: Tensor, *, element_dtype: str
 ) -> list[Dims | Shape]:
     """As TensorListConcat, with `element_shape` as an input."""
-    contents = held(handle, element_dtype)
-    return _joined(contents, _item(contents, element_shape))
+    contents = contents_of(handle, element_dtype)
+    return _concat_outputs(contents, _item_shape(contents, element_shape))
 
 
 @rule("TensorListElementShape", "TensorListReserve([-1, 3], 4)")
@@ -282,7 +282,7 @@ def _flow(contents: Contents) -> Tensor:
     return Tensor("float32", SCALAR, contents=contents)
 
 
-def _array(handle: Tensor, flow: Tensor) -> Contents:
+def _array_contents(handle: Tensor, flow: Tensor) -> Contents:
     same(length_of(handle), 2)
     scalars(flow)
     return flow.contents or handle.contents or Contents(None, None)
@@ -300,20 +300,20 @@ def tensor_array(size: Tensor, *, dtype: str, element_shape: Pattern, dynamic_si
 def array_write(handle: Tensor, index: Tensor, item: Tensor, flow: Tensor) -> Tensor:
     """`[]`: the flow. The item fits the declared shape."""
     scalars(index)
-    return _flow(_write(_array(handle, flow), item.shape))
+    return _flow(_write(_array_contents(handle, flow), item.shape))
 
 
 @rule("TensorArrayScatterV3", "TensorArrayV3(4, element_shape=[3]), [0, 1], x[2, 3], 0")
 def array_scatter(handle: Tensor, indices: Tensor, items: Tensor, flow: Tensor) -> Tensor:
     """`[n], [n, *item] -> []`: the flow. The rows fit the declared shape."""
     length_of(indices)
-    return _flow(_write(_array(handle, flow), _scattered(items, indices)))
+    return _flow(_write(_array_contents(handle, flow), _row_shape(items, indices)))
 
 
 @rule("TensorArraySplitV3", "TensorArrayV3(2, element_shape=[None, 3]), x[5, 3], [1, 4], 0")
 def array_split(handle: Tensor, x: Tensor, lengths: Tensor, flow: Tensor) -> Tensor:
     """`[sum(lengths), *a] -> []`: the flow. Item `i` is `[lengths[i], *a]`."""
-    return _flow(_split(_array(handle, flow), x, lengths))
+    return _flow(_split(_array_contents(handle, flow), x, lengths))
 
 
 @rule("TensorArrayGradV3", "TensorArrayV3(4, element_shape=[3]), 0, source='gradients'")
@@ -326,21 +326,21 @@ def array_gradient(handle: Tensor, flow: Tensor) -> list[Tensor | Shape]:
 @rule("TensorArrayConcatV3", "TensorArrayV3(4, element_shape=[2, 3]), 0")
 def array_concat(handle: Tensor, flow: Tensor) -> list[Dims | Shape]:
     """`[?, *item[1:]], [size]`: the items joined along their first dim, and that dim of each."""
-    contents = _array(handle, flow)
-    return _joined(contents, _read(contents, None))
+    contents = _array_contents(handle, flow)
+    return _concat_outputs(contents, _read(contents, None))
 
 
 @rule("TensorArrayReadV3", "TensorArrayV3(4, element_shape=[3]), 0, 0")
 def array_read(handle: Tensor, index: Tensor, flow: Tensor) -> Shape:
     """`item`: what is declared of the items, and what all written ones have in common."""
     scalars(index)
-    return _read(_array(handle, flow), None)
+    return _read(_array_contents(handle, flow), None)
 
 
 @rule("TensorArrayGatherV3", "TensorArrayV3(4, element_shape=[3]), [0, 1], 0")
 def array_gather(handle: Tensor, indices: Tensor, flow: Tensor, *, element_shape: Pattern) -> Dims:
     """`[n] -> [n, *item]`"""
-    return with_rank(indices.shape, 1) + _read(_array(handle, flow), element_shape).dims
+    return with_rank(indices.shape, 1) + _read(_array_contents(handle, flow), element_shape).dims
 
 
 @rule("TensorArraySizeV3", "TensorArrayV3(4, element_shape=[3]), 0")

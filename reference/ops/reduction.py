@@ -76,36 +76,36 @@ def in_top_k(predictions: Tensor, targets: Tensor, k: Tensor) -> Dims:
     return (same(with_rank(predictions.shape, 2)[0], length_of(targets)),)
 
 
-def _of_nothing(op: str, dtype: str) -> float:
+def _neutral_element(op: str, dtype: str) -> float:
     lowest, highest = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype in INTEGERS else (-inf, inf)
     neutral = {"Add": 0, "Mul": 1, "Maximum": lowest, "Minimum": highest}
     return neutral.get(op, op == "LogicalAnd")
 
 
-def _reduced(op: str) -> Callable[..., Any]:
+def _reduction_value_rule(op: str) -> Callable[..., Any]:
     def values(x: Tensor, axes: Tensor, *, dtypes: tuple[str]) -> Any:
         if x.value is None:
             raise Undetermined
-        combine = np.frompyfunc(partial(compute, op, *dtypes), 2, 1, identity=_of_nothing(op, *dtypes))
+        combine = np.frompyfunc(partial(compute, op, *dtypes), 2, 1, identity=_neutral_element(op, *dtypes))
         return combine.reduce(x.value, constants(axes))
 
     return values
 
 
 @folds("Mean")
-def _mean(x: Tensor, axes: Tensor, *, dtypes: tuple[str]) -> Any:
+def mean_values(x: Tensor, axes: Tensor, *, dtypes: tuple[str]) -> Any:
     """The kernel adds integers up in a wider type, and divides toward zero."""
     if x.value is None:
         raise Undetermined
     wide = "int64" if dtypes[0] in INTEGERS else dtypes[0]
-    sums = _reduced("Add")(x, axes, dtypes=(wide,))
+    sums = _reduction_value_rule("Add")(x, axes, dtypes=(wide,))
     count = x.value.size // (np.size(sums) or 1)
     return np.frompyfunc(lambda total: compute("Div", wide, total, count), 1, 1)(sums)
 
 
-folds("Sum")(_reduced("Add"))
-folds("Prod")(_reduced("Mul"))
-folds("Max")(_reduced("Maximum"))
-folds("Min")(_reduced("Minimum"))
-folds("All")(_reduced("LogicalAnd"))
-folds("Any")(_reduced("LogicalOr"))
+folds("Sum")(_reduction_value_rule("Add"))
+folds("Prod")(_reduction_value_rule("Mul"))
+folds("Max")(_reduction_value_rule("Maximum"))
+folds("Min")(_reduction_value_rule("Minimum"))
+folds("All")(_reduction_value_rule("LogicalAnd"))
+folds("Any")(_reduction_value_rule("LogicalOr"))

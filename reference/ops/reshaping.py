@@ -3,7 +3,7 @@
 import numpy as np
 
 from shapesmith.reference.domain.dims import Dim, Unknown, at_least, may_equal, product, same, unknown
-from shapesmith.reference.domain.labels import Broken, must
+from shapesmith.reference.domain.labels import Violation, must
 from shapesmith.reference.domain.shapes import (
     UNKNOWN,
     Dims,
@@ -46,35 +46,35 @@ def reshape(x: Tensor, shape: Tensor) -> Dims:
     open_axes = [axis for axis, size in enumerate(target) if size == -1 or isinstance(size, Unknown)]
     if -1 in target:
         axis = target.index(-1)
-        return splice(target, axis, _left_over(x.dims, splice(target, axis)))
+        return splice(target, axis, _missing_dim(x.dims, splice(target, axis)))
     if len(open_axes) == 1 and 0 not in target:
         (axis,) = open_axes
-        return splice(target, axis, same(target[axis], _left_over(x.dims, splice(target, axis))))
+        return splice(target, axis, same(target[axis], _missing_dim(x.dims, splice(target, axis))))
     if not open_axes:
         _check_count(x.dims, product(target))
     return target
 
 
-def _left_over(dims: Dims, others: Dims) -> Dim:
+def _missing_dim(dims: Dims, others: Dims) -> Dim:
     if 0 in others:  # the kernel then leaves out the zeros on both sides
         _check_count(dims, 0)
         sizes = [size for size in (*dims, *others) if isinstance(size, int)]
         if len(sizes) < len(dims) + len(others):
             return unknown()
         return product(tuple(filter(None, dims))) // product(tuple(filter(None, others)))
-    have, step = product(dims), product(others)
-    if isinstance(have, int) and isinstance(step, int) and have % step:
-        raise Broken("reshape.element-count", dims, "hold a multiple of {} elements", step)
-    return have // step
+    total, divisor = product(dims), product(others)
+    if isinstance(total, int) and isinstance(divisor, int) and total % divisor:
+        raise Violation("reshape.element-count", dims, "hold a multiple of {} elements", divisor)
+    return total // divisor
 
 
 def _check_count(dims: Dims, count: Dim) -> None:
-    have = product(dims)
-    fits = have == count or (
-        isinstance(have, Unknown) and isinstance(count, int) and count % have.factor == 0
+    total = product(dims)
+    fits = total == count or (
+        isinstance(total, Unknown) and isinstance(count, int) and count % total.factor == 0
     )
     if not fits:
-        raise Broken("reshape.element-count", dims, "hold as many elements as the target, {}", count)
+        raise Violation("reshape.element-count", dims, "hold as many elements as the target, {}", count)
 
 
 @rule("Squeeze", "x[1, 2, 1], squeeze_dims=[-1]")
@@ -204,7 +204,7 @@ def transpose_values(x: Tensor, perm: Tensor) -> Value:
 
 @folds("Tile")
 def tile_values(x: Tensor, multiples: Tensor) -> Value:
-    return np.tile(_filled(x), constants(multiples))
+    return np.tile(_nonempty_array(x), constants(multiples))
 
 
 @folds("BroadcastTo")
@@ -228,7 +228,7 @@ def reverse_values(x: Tensor, axes: Tensor) -> Value:
     return np.flip(x.array, constants(axes))
 
 
-def _filled(x: Tensor) -> Value:
+def _nonempty_array(x: Tensor) -> Value:
     if 0 in x.dims:
         raise Undetermined  # An empty input with huge multiples would keep NumPy busy.
     return x.array

@@ -6,7 +6,7 @@ from shapesmith.reference.domain.tensor import Tensor, elements, length_of, scal
 from shapesmith.reference.ops.rule import rule
 
 
-def _after(data: Tensor, ids: Tensor) -> Dims:
+def _dims_after_ids(data: Tensor, ids: Tensor) -> Dims:
     """The dims of the data that follow those of the ids, with which they begin."""
     rank = len(ids.dims)
     merge(Shape(min_rank(data.shape, rank).dims[:rank]), ids.shape)
@@ -31,16 +31,16 @@ def sparse_segment(data: Tensor, indices: Tensor, segment_ids: Tensor) -> Dims:
 def unsorted_segment(data: Tensor, segment_ids: Tensor, num_segments: Tensor) -> Dims:
     """`[*ids, *a], [*ids] -> [num_segments, *a]`"""
     at_least(0, count := scalar(num_segments))
-    return (count, *_after(data, segment_ids))
+    return (count, *_dims_after_ids(data, segment_ids))
 
 
 @rule("DynamicPartition", "x[3, 4], [1, 0, 1], num_partitions=2")
 def partition(data: Tensor, partitions: Tensor, *, num_partitions: int) -> list[Dims]:
     """`[*ids, *a], [*ids] -> [?, *a]` for each output, where `?` counts the ids that name it."""
-    rest = _after(data, partitions)
+    rest = _dims_after_ids(data, partitions)
     ids = (unknown(),) if partitions.value is None else elements(partitions)
     are_known = all(isinstance(one, int) for one in ids)
-    return [(ids.count(place) if are_known else unknown(), *rest) for place in range(num_partitions)]
+    return [(ids.count(port) if are_known else unknown(), *rest) for port in range(num_partitions)]
 
 
 @rule("DynamicStitch", "[0, 2], [1], x[2, 4], x[1, 4]")
@@ -48,11 +48,11 @@ def stitch(*operands: Tensor, N: int) -> Dims:
     """`[*ids], [*ids, *a] -> [max(indices) + 1, *a]`, where each part has `ids` of its own."""
     parts = [(data, ids) for ids, data in zip(operands[:N], operands[N:], strict=True)]
     rest = merge(
-        UNKNOWN, *[Shape(_after(*part)) for part in parts if None not in (x.rank for x in part)]
+        UNKNOWN, *[Shape(_dims_after_ids(*part)) for part in parts if None not in (x.rank for x in part)]
     ).dims
-    places = [at for _, ids in parts for at in ((unknown(),) if ids.value is None else elements(ids))]
-    known = [at for at in places if isinstance(at, int)]
-    return (max([-1, *known]) + 1 if known == places else unknown(), *rest)
+    indices = [at for _, ids in parts for at in ((unknown(),) if ids.value is None else elements(ids))]
+    known = [at for at in indices if isinstance(at, int)]
+    return (max([-1, *known]) + 1 if known == indices else unknown(), *rest)
 
 
 @rule("Bincount", "[1, 1, 3], 5, x[3]")
@@ -69,7 +69,7 @@ def dense_bincount(values: Tensor, size: Tensor, weights: Tensor) -> Dims:
     return max_rank(values.shape, 2).dims[:-1] + bins
 
 
-def _sparse(indices: Tensor, dense_shape: Tensor) -> Dims:
+def _entries_and_rank(indices: Tensor, dense_shape: Tensor) -> Dims:
     """The number of entries of a sparse tensor, and its rank."""
     count, rank = with_rank(indices.shape, 2)
     return count, same(rank, length_of(dense_shape))
@@ -78,7 +78,7 @@ def _sparse(indices: Tensor, dense_shape: Tensor) -> Dims:
 @rule("SparseFillEmptyRows", "[[0, 1], [2, 0]], x[2], [4, 3], 0")
 def fill_empty_rows(indices: Tensor, values: Tensor, dense_shape: Tensor, default: Tensor) -> list[Dims]:
     """`[n, rank], [n], [rank] -> [?, rank], [?], [dense_shape[0]], [n]`"""
-    count, rank = _sparse(indices, dense_shape)
+    count, rank = _entries_and_rank(indices, dense_shape)
     at_least(1, rank)
     scalars(default)
     sizes = (unknown(),) if dense_shape.value is None else elements(dense_shape)
@@ -89,4 +89,4 @@ def fill_empty_rows(indices: Tensor, values: Tensor, dense_shape: Tensor, defaul
 @rule("SparseReshape", "[[0, 1], [2, 0]], [4, 3], [2, 2, 3]")
 def sparse_reshape(indices: Tensor, dense_shape: Tensor, new_shape: Tensor) -> list[Dims]:
     """`[n, rank], [rank], [new] -> [n, new], [new]`"""
-    return [(_sparse(indices, dense_shape)[0], rank := length_of(new_shape)), (rank,)]
+    return [(_entries_and_rank(indices, dense_shape)[0], rank := length_of(new_shape)), (rank,)]

@@ -63,15 +63,21 @@ def strided_slice(
     """
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     entries = _subscript(begin, end, strides, masks)
-    spare = len(x.dims) - sum(entry is not None and entry is not ... for entry in entries)
-    must(spare >= 0, "shape.rank", x.shape, "have a dim for each of {} indices", len(x.dims) - spare)
+    ellipsis_rank = len(x.dims) - sum(entry is not None and entry is not ... for entry in entries)
+    must(
+        ellipsis_rank >= 0,
+        "shape.rank",
+        x.shape,
+        "have a dim for each of {} indices",
+        len(x.dims) - ellipsis_rank,
+    )
     dims = iter(x.dims)
     result: list[Dim] = []
     for entry in entries:
         if entry is None:
             result.append(1)
         elif isinstance(entry, EllipsisType):
-            result += [next(dims) for _ in range(spare)]
+            result += [next(dims) for _ in range(ellipsis_rank)]
         elif isinstance(entry, slice):
             result.append(_length(next(dims), entry))
         else:
@@ -103,7 +109,7 @@ def _length(dim: Dim, entry: "slice[Any, Any, Any]") -> Dim:
         return 0
     if entry.step == 1 and entry.start in (None, 0) and entry.stop in (None, dim):
         return dim
-    if isinstance(dim, Unknown) or _is_open(entry):
+    if isinstance(dim, Unknown) or _has_unknown(entry):
         return dim if entry == slice(None, None, -1) else unknown()
     return len(range(dim)[entry])
 
@@ -113,7 +119,7 @@ def _check_index(index: Dim, dim: Dim) -> None:
     must(fits, "index.in-range", index, "be an index into {}", dim)
 
 
-def _is_open(entry: Entry) -> bool:
+def _has_unknown(entry: Entry) -> bool:
     parts = (entry.start, entry.stop, entry.step) if isinstance(entry, slice) else (entry,)
     return any(isinstance(part, Unknown) for part in parts)
 
@@ -141,6 +147,6 @@ def strided_slice_values(
     entries: Any = _subscript(
         begin, end, strides, (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
     )
-    if any(map(_is_open, entries)):
+    if any(map(_has_unknown, entries)):
         raise Undetermined
     return array[tuple(entries)]

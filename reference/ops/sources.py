@@ -119,10 +119,10 @@ def range_(start: Tensor, limit: Tensor, delta: Tensor, *, dtypes: tuple[str]) -
         return (last,)
     if not all(isinstance(item, int | float) for item in (first, last, step)):
         return (unknown(),)
-    return (_steps(first, last, step, *dtypes),)  # type: ignore[arg-type]
+    return (_range_length(first, last, step, *dtypes),)  # type: ignore[arg-type]
 
 
-def _steps(first: float, last: float, step: float, dtype: str) -> int:
+def _range_length(first: float, last: float, step: float, dtype: str) -> int:
     arrives = first <= last if step > 0 else first >= last
     must(arrives, "size.in-range", step, "lead from {} toward {}", first, last)
     if isinstance(step, int):
@@ -175,7 +175,7 @@ def fill_values(dims: Tensor, value: Tensor) -> Value:
 def range_values(start: Tensor, limit: Tensor, delta: Tensor, *, dtypes: tuple[str]) -> Value:
     (first,), (last,), (step,) = map(constants, (start, limit, delta))
     return np.array(
-        [convert(first + i * step, *dtypes) for i in range(_steps(first, last, step, *dtypes))], object
+        [convert(first + i * step, *dtypes) for i in range(_range_length(first, last, step, *dtypes))], object
     )
 
 

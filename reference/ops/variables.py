@@ -33,7 +33,7 @@ def variable_handle(*, dtype: str, shape: Pattern) -> Tensor:
 @rule("ReadVariableOp", "VarHandleOp(shape=[2, 3])")
 def read_variable(handle: Tensor, *, dtype: str) -> Shape:
     """The shape that the handle carries."""
-    return instance(held(handle, dtype).declared)
+    return instance(contents_of(handle, dtype).declared)
 
 
 @rule("AssignVariableOp AssignAddVariableOp AssignSubVariableOp", "VarHandleOp(shape=[2, 3]), x[2, 3]")
@@ -58,7 +58,7 @@ def resource_gather(handle: Tensor, indices: Tensor, *, dtype: str, batch_dims: 
     return splice(table.dims, batch_dims, *picks)
 
 
-def held(handle: Tensor, dtype: str) -> Contents:
+def contents_of(handle: Tensor, dtype: str) -> Contents:
     """What a handle is known to hold, which must be of this dtype."""
     contents = handle.contents or Contents(dtype, None)
     must(contents.dtype == dtype, "node.input-dtype", contents.dtype, "equal {}", dtype)

@@ -6,7 +6,7 @@ import pytest
 
 from shapesmith import fixtures
 from shapesmith.reference import load
-from shapesmith.reference.constraints import OF_IMPORT
+from shapesmith.reference.constraints import IMPORT_REQUIREMENTS
 from shapesmith.reference.tests.graphs import (
     BOOL,
     FLOAT,
@@ -35,7 +35,7 @@ CALL = {"Tin": types(FLOAT), "Tout": types(FLOAT)}
 def test_graphs_from_bug_reports(row):
     graph_def = load(REPORTS / row["file"])
     if row["shape"] == "refused":
-        assert refusal(graph_def).requirement in OF_IMPORT
+        assert refusal(graph_def).requirement in IMPORT_REQUIREMENTS
         return
     tensor = inferred(graph_def)[row["tensor"]]
     assert tensor.shape.as_list() == json.loads(row["shape"].replace("?", "null"))
@@ -157,14 +157,14 @@ def test_deep_and_exponential_calls_are_refused(depth, calls, constraint):
     )
 
 
-def loop(name, source, turn):
+def loop(name, source, body):
     """A version 1 loop over one variable. `turn` makes the node `name/turn` from `name/switch:1`."""
     return [
         node(f"{name}/enter", "Enter", source, frame_name=name),
         node(f"{name}/merge", "Merge", f"{name}/enter", f"{name}/next", N=2),
         node(f"{name}/switch", "Switch", f"{name}/merge", "go"),
         node(name, "Exit", f"{name}/switch"),
-        turn(f"{name}/turn", f"{name}/switch:1"),
+        body(f"{name}/turn", f"{name}/switch:1"),
         node(f"{name}/next", "NextIteration", f"{name}/turn"),
     ]
 
@@ -176,7 +176,7 @@ def doubling(name, x):
 BEFORE_LOOPS = placeholder("l0", [1, 3]), placeholder("go", [], BOOL), const("axis", 0)
 
 
-def test_what_follows_a_loop_sees_only_its_settled_shape():
+def test_what_follows_a_loop_sees_only_its_final_shape():
     loops = *loop("l1", "l0", doubling), *loop("l2", "l1", lambda name, x: node(name, "Relu", x))
     reshape = const("to", [8, 3]), node("y", "Reshape", "l1", "to")
     symbols = inferred(graph(*BEFORE_LOOPS, *loops, *reshape)).symbols

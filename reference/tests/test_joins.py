@@ -22,11 +22,11 @@ def handle(contents):
     return Tensor("variant", Shape(()), contents=contents)
 
 
-def next_turn(before, after):
+def next_iteration(before, after):
     return widen(before, after, next_serial())
 
 
-joins = pytest.mark.parametrize("join", [either, next_turn])
+joins = pytest.mark.parametrize("join", [either, next_iteration])
 
 
 @joins
@@ -54,7 +54,7 @@ def test_contents_keep_what_both_sides_have(join, a, b, both):
     assert join(handle(a), handle(b)).contents == join(handle(b), handle(a)).contents == both
 
 
-def test_items_forget_a_size_that_varies_from_turn_to_turn():
+def test_items_forget_a_size_that_varies_between_iterations():
     lasting, start, varying = unknown(), next_serial(), unknown()
     after = handle(replace(WRITTEN, written=(lasting, varying)))
     assert widen(handle(FRESH), after, start).contents.written == (lasting, None)

@@ -130,10 +130,10 @@ def test_a_tar_archive_and_an_outer_folder_lead_to_the_model(tmp_path, monkeypat
 
 @pytest.mark.parametrize("form", ["binary", "text", "saved"])
 def test_damaged_bytes_are_answered_or_refused(form):
-    chance, answered = random.Random(0), 0
+    rng, answered = random.Random(0), 0
     for _ in range(300):
         data = bytearray(FORMS[form])
-        data[chance.randrange(len(data))] = chance.choice([chance.randrange(256), *b"\x01\x02 2"])
+        data[rng.randrange(len(data))] = rng.choice([rng.randrange(256), *b"\x01\x02 2"])
         with suppress(GraphError):
             answered += bool(infer(import_graph(data)))
     assert 0 < answered < 300

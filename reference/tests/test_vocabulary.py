@@ -20,7 +20,7 @@ def bound(dim):
 
 
 @pytest.mark.parametrize("operation", [operator.add, operator.sub, operator.mul, operator.floordiv])
-def test_what_is_said_of_unknown_dims_holds_of_their_sizes(operation):
+def test_arithmetic_on_unknown_dims_agrees_with_their_sizes(operation):
     for a, b in product([0, 1, 2, 4, N, M, N * 2, N * 3, N * M, N * N], repeat=2):
         if b != 0 or operation is not operator.floordiv:
             assert bound(operation(a, b)) in (None, operation(bound(a), bound(b))), (a, b)
@@ -45,7 +45,7 @@ def test_a_product_is_given_up_beyond_the_limits():
     assert [dim.named for dim in (N * limits.SIZE, N * (limits.SIZE + 1), N * -1)] == [True, False, False]
 
 
-def test_of_two_equal_dims_the_more_telling_is_kept():
+def test_of_two_equal_dims_the_more_informative_is_kept():
     first, second = unknown(), unknown()
     pairs = [(first, 3), (3, N), (first, N), (N, first), (N, M), (first, second)]
     assert [same(*pair) for pair in pairs] == [3, 3, N, N, N, first]

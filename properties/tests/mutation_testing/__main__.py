@@ -21,7 +21,7 @@ from shapesmith.properties.tests.mutation_testing.mutants import Mutant, files, 
 MOST_CASES = 3000
 
 
-def _recorded(keep: Path | None) -> Recorded:
+def _load_or_record(keep: Path | None) -> Recorded:
     if keep and keep.exists():
         return list(pickle.loads(keep.read_bytes()))
     recorded = evidence.record()
@@ -30,7 +30,7 @@ def _recorded(keep: Path | None) -> Recorded:
     return recorded
 
 
-def _among(mutants: list[Mutant], output: str) -> list[Mutant]:
+def _survivors_in(mutants: list[Mutant], output: str) -> list[Mutant]:
     """By file and text, since lines move."""
     listed = set(re.findall(r"(\w+\.py):\d+: (.*)", output))
     return [mutant for mutant in mutants if (mutant.path.name, mutant.change) in listed]
@@ -44,7 +44,7 @@ def main(
     again: Annotated[Path | None, typer.Option(help="Try only the survivors in this earlier output.")] = None,
 ) -> None:
     listed = evidence.refused_contradictions() + evidence.corners() + evidence.manual()
-    drawn = _recorded(keep)
+    drawn = _load_or_record(keep)
     # Like cases stand together, and a mutant dies sooner of unlike ones.
     recorded = listed + random.Random(0).sample(drawn, len(drawn))
     cases, tests = evidence.reach(recorded), own_tests.reach()
@@ -54,7 +54,7 @@ def main(
 
     mutants = [mutant for path in files() for mutant in mutants_of(path)]
     random.Random(seed).shuffle(mutants)
-    chosen = _among(mutants, again.read_text()) if again else mutants[:sample]
+    chosen = _survivors_in(mutants, again.read_text()) if again else mutants[:sample]
     print(f"{len(chosen)} of {len(mutants)} mutants, against {len(recorded)} cases", flush=True)
     gc.freeze()  # Or each trial would copy all memory, by collecting it.
     counts: Counter[str] = Counter()

@@ -49,7 +49,7 @@ def record() -> Recorded:
 
 def corners() -> Recorded:
     with Oracle() as oracle:
-        return [(each.case, each.demanding(oracle.examine(each.case))) for each in CORNERS.values()]
+        return [(each.case, each.expected_truth(oracle.examine(each.case))) for each in CORNERS.values()]
 
 
 def manual() -> Recorded:

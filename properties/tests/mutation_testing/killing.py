@@ -57,7 +57,7 @@ def results(
     pending = iter(trials)
     while True:
         for mutant, evidence in islice(pending, jobs - len(running)):
-            running[_forked(mutant, evidence)] = mutant
+            running[_start_trial(mutant, evidence)] = mutant
         if not running:
             return
         child, status = os.wait()
@@ -67,7 +67,7 @@ def results(
         )
 
 
-def _forked(mutant: Mutant | None, evidence: Evidence) -> int:
+def _start_trial(mutant: Mutant | None, evidence: Evidence) -> int:
     if child := os.fork():
         return child
     outcome = MutantResult.RAISED
@@ -82,7 +82,7 @@ def _forked(mutant: Mutant | None, evidence: Evidence) -> int:
 
 def _trial(mutant: Mutant | None, evidence: Evidence) -> MutantResult:
     signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_FOR_THE_TESTS)
-    if mutant and not _swapped_in(mutant):
+    if mutant and not _swap_in(mutant):
         _import_again(_CODE | {str(mutant.path): compile(mutant.source, mutant.path, "exec")})
     for case, truth in evidence.cases:
         signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_FOR_A_CASE)
@@ -92,7 +92,7 @@ def _trial(mutant: Mutant | None, evidence: Evidence) -> MutantResult:
     return MutantResult.SURVIVED if own_tests.passes(evidence.tests) else MutantResult.FAILED_A_TEST
 
 
-def _swapped_in(mutant: Mutant) -> bool:
+def _swap_in(mutant: Mutant) -> bool:
     """A plain function takes the mutant's code, which is far cheaper than to import everything again."""
     definition = mutant.mutated_definition
     if not (mutant.lines and isinstance(definition, libcst.FunctionDef)):

@@ -18,7 +18,7 @@ NOT_RULES = ("__init__", "rule")
 # One mutant of a string says as much as three.
 REPETITIVE = ("string.lower", "string.upper")
 # From which argument on a call holds nothing but text for people.
-MESSAGES = {"GraphError": 1, "Broken": 1, "require": 2, "must": 2, "Undetermined": 0, "rule": 1}
+MESSAGES = {"GraphError": 1, "Violation": 1, "require": 2, "must": 2, "Undetermined": 0, "rule": 1}
 MESSAGES |= {"unequal": 3, "TypeVar": 0, "getdoc": 0}
 # Types, registrations, zip's check of our own lengths, and the functions that only write text for people.
 NO_BEHAVIOUR = matchers.OneOf(
@@ -26,7 +26,7 @@ NO_BEHAVIOUR = matchers.OneOf(
     matchers.AnnAssign(annotation=matchers.Annotation(matchers.Name("TypeAlias"))),
     matchers.Decorator(),
     matchers.Arg(keyword=matchers.Name("strict")),
-    matchers.FunctionDef(name=matchers.Name(matchers.MatchRegex("__str__|_?spell"))),
+    matchers.FunctionDef(name=matchers.Name(matchers.MatchRegex("__str__|_?to_text"))),
 )
 
 

@@ -251,23 +251,23 @@ def with_gradients(*pairs):
     return graph_def
 
 
-def handed(name):
+def from_call(name):
     return {"placeholder": name}
 
 
 RELU = node("n", "Relu", "a")
 ROWS = node("u", "Unpack", "a", num=2)
-PACKED = defined(node("n", "Pack", "a", N=1, axis=handed("k")), ret="n:output:0")
+PACKED = defined(node("n", "Pack", "a", N=1, axis=from_call("k")), ret="n:output:0")
 AXIS = {"name": "k", "type": "int"}
 TWO = {"inputs": [arg("a", type=dt.DT_FLOAT, number_attr="N")], "attrs": [{"name": "N", "type": "int"}]}
 FIVE = {"tensor": {"dtype": dt.DT_FLOAT, "tensor_shape": shape_proto([5])}}
 FROM_ATTR = defined(
-    node("n", "Const", dtype=FLOAT, value=handed("v")),
+    node("n", "Const", dtype=FLOAT, value=from_call("v")),
     ret="n:output",
     attrs=[{"name": "v", "type": "tensor"}],
 )
 GENERIC = defined(
-    node("n", "Relu", "a", T=handed("T")),
+    node("n", "Relu", "a", T=from_call("T")),
     inputs=[arg("a", type_attr="T")],
     outputs=[arg("r", type_attr="T")],
     attrs=[{"name": "T", "type": "type"}],
@@ -351,13 +351,15 @@ FUNCTIONS = {
     "a list across two operands": called(defined(ROWS, node("n", "AddV2", "u:output"), ret="n:z")),
     **{
         f"a list of parameters as {names}": by_name(
-            defined(node("n", "Pack", *names, N=handed("N")), ret="n:output", **TWO), operands=["x", "x"], N=2
+            defined(node("n", "Pack", *names, N=from_call("N")), ret="n:output", **TWO),
+            operands=["x", "x"],
+            N=2,
         )
         for names in (["a"], ["a:1", "a:0"], ["a:0", "a:2"])
     },
     "parameters of listed dtypes": by_name(
         defined(
-            node("n", "IdentityN", "a", T=handed("L")),
+            node("n", "IdentityN", "a", T=from_call("L")),
             ret="n:output:1",
             inputs=[arg("a", type_list_attr="L")],
             attrs=[{"name": "L", "type": "list(type)"}],
@@ -405,7 +407,7 @@ FUNCTIONS = {
     "an undeclared attribute from the call": called(PACKED, k=1),
     "an undeclared attribute from a call by name": by_name(PACKED, k=1),
     "an attribute from nowhere": called(PACKED),
-    "an unread attribute from nowhere": called(defined(node("n", "Relu", "a", _note=handed("k")))),
+    "an unread attribute from nowhere": called(defined(node("n", "Relu", "a", _note=from_call("k")))),
     "a Const from the call": called(FROM_ATTR, v=FIVE),
     "a Const from a call by name": by_name(FROM_ATTR, v=FIVE),
     "a Const from a default": by_name(
@@ -418,13 +420,13 @@ FUNCTIONS = {
         functions=[with_attrs(GENERIC, {"name": "T", "type": "type", "default_value": FLOAT})],
     ),
     "an attribute handed on": by_name(
-        defined(node("n", "g", "a", k=handed("k")), ret="n:r", attrs=[AXIS]),
+        defined(node("n", "g", "a", k=from_call("k")), ret="n:r", attrs=[AXIS]),
         defined(*PACKED["node_def"], ret="n:output", name="g", attrs=[AXIS]),
         k=2,
     ),
     "a function from the call": by_name(
         defined(
-            node("n", "PartitionedCall", "a", f=handed("what"), Tin=types(FLOAT), Tout=types(FLOAT)),
+            node("n", "PartitionedCall", "a", f=from_call("what"), Tin=types(FLOAT), Tout=types(FLOAT)),
             ret="n:output",
             attrs=[{"name": "what", "type": "func"}],
         ),

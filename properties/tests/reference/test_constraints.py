@@ -24,12 +24,12 @@ EVERY_OP = Scope(frozenset(RECIPES), frozenset(RECIPES))
 @pytest.fixture(scope="module")
 def broken():
     """The errors for each op's own defects, and for those of any op on a convolution."""
-    orders = [CaseSpec((op,), defect=k) for op, recipe in RECIPES.items() for k in range(len(recipe.defects))]
-    orders += [CaseSpec(("Conv2D",), defect=k) for k in range(len(defects_of("Conv2D")))]
+    specs = [CaseSpec((op,), defect=k) for op, recipe in RECIPES.items() for k in range(len(recipe.defects))]
+    specs += [CaseSpec(("Conv2D",), defect=k) for k in range(len(defects_of("Conv2D")))]
     found = []
-    for seed, order in enumerate(orders * 2):
+    for seed, spec in enumerate(specs * 2):
         with suppress(Unfit):
-            case = build(random.Random(seed).randrange, EVERY_OP, order)
+            case = build(random.Random(seed).randrange, EVERY_OP, spec)
             try:
                 infer(import_graph(case.serialized))
             except GraphError as error:

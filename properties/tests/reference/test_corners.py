@@ -6,8 +6,8 @@ from shapesmith.properties.verdicts.trial import Trial, fails
 
 
 @pytest.mark.parametrize("name", CORNERS)
-def test_the_reference_does_its_duty(oracle, name):
+def test_the_reference_meets_the_expectation(oracle, name):
     corner = CORNERS[name]
-    truth = corner.demanding(oracle.examine(corner.case))
+    truth = corner.expected_truth(oracle.examine(corner.case))
     trial = Trial(corner.case, truth, InProcessReference().ask(corner.case))
     assert not fails(trial.verdict, strict=True), f"{trial.reason()}\n{corner.case!r}"

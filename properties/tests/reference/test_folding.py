@@ -24,6 +24,7 @@ def test_every_value_rule_agrees_with_tensorflow(suite, oracle):
     for op in sorted({op for op, rule in RULES.items() if rule.value} - listed):
         spec = CaseSpec((op,), features=frozenset(["constant-data"]))
         rounds = (
-            [CaseSeed(suite.plan.scope, spec, f"{turn} {n}").case() for n in range(10)] for turn in range(30)
+            [CaseSeed(suite.plan.scope, spec, f"{attempt} {n}").case() for n in range(10)]
+            for attempt in range(30)
         )
         assert any(op in checked_ops(oracle, filter(None, cases)) for cases in rounds), op

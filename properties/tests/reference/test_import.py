@@ -6,7 +6,7 @@ import pytest
 from shapesmith.properties.tests.reference.spellings import FUNCTIONS, GRAPHS
 from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 from shapesmith.reference import GraphError, import_graph, infer
-from shapesmith.reference.constraints import OF_IMPORT
+from shapesmith.reference.constraints import IMPORT_REQUIREMENTS
 
 SPELLINGS = GRAPHS | FUNCTIONS
 # TensorFlow's C++ importer takes a function that is generic in its dtypes; only its Python wrapper fails.
@@ -54,4 +54,7 @@ def test_what_tensorflow_runs_gets_the_shape_of_the_run(answers):
 
 def test_each_requirement_of_the_import_is_broken_by_a_graph_that_tensorflow_refuses(answers):
     errors = [ours for theirs, ours in answers.values() if isinstance(theirs, str)]
-    assert set(OF_IMPORT) - {error.requirement for error in errors if isinstance(error, GraphError)} == set()
+    assert (
+        set(IMPORT_REQUIREMENTS) - {error.requirement for error in errors if isinstance(error, GraphError)}
+        == set()
+    )

@@ -25,7 +25,13 @@ from shapesmith.reference.ops import RULES
 # These run only as parts of a whole loop.
 LOOP_PARTS = {"Enter", "Exit", "NextIteration", "RefEnter", "RefExit", "RefNextIteration"}
 # Static inference refuses some sound graphs of these.
-STATIC_SLIPS = {"MatrixDiagV3", "MatrixSetDiagV3", "MaxPool", "MaxPoolV2", "QuantizedMaxPool"}
+WRONGLY_REFUSED_BY_STATIC_INFERENCE = {
+    "MatrixDiagV3",
+    "MatrixSetDiagV3",
+    "MaxPool",
+    "MaxPoolV2",
+    "QuantizedMaxPool",
+}
 
 
 def trials(oracle, calls):
@@ -51,12 +57,12 @@ def test_tensorflow_refuses_each_refused_call(oracle):
 def test_each_check_in_the_rules_has_a_refused_call():
     shown = {refusal.error.demand for ops in entries() for refusal in refusals(*ops)}
     written = {
-        call.args[{"must": 3, "Broken": 2}[call.func.id]].value
+        call.args[{"must": 3, "Violation": 2}[call.func.id]].value
         for folder in ("ops", "domain")
         for path in Path(reference.__file__).with_name(folder).glob("*.py")
         if path.stem != "labels"
         for call in ast.walk(ast.parse(path.read_text()))
-        if isinstance(call, ast.Call) and getattr(call.func, "id", "") in ("must", "Broken")
+        if isinstance(call, ast.Call) and getattr(call.func, "id", "") in ("must", "Violation")
     }
     assert written - shown == set()
 
@@ -100,5 +106,5 @@ def test_no_rank_is_taken_for_granted(oracle):
 def test_the_calls_around_an_example_get_tensorflows_answer(oracle, op):
     judged = list(trials(oracle, list(calls_around(example_of(op)))))
     taken = [call for call, t in judged if t.answer.tensors and t.truth.runs and not t.truth.static]
-    assert op in STATIC_SLIPS or taken == []
+    assert op in WRONGLY_REFUSED_BY_STATIC_INFERENCE or taken == []
     assert {repr(call): t.reason() for call, t in judged if fails(t.verdict, strict=True)} == {}

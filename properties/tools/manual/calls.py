@@ -62,14 +62,14 @@ class Call:
         return [a for a in inputs for _ in range(length if a in lists else 1)]
 
     def __repr__(self) -> str:
-        attrs = (f"{name}={spelled(value)}" for name, value in self.attrs.items())
-        return f"{self.op}({', '.join([*map(spelled, self.operands), *attrs])})"
+        attrs = (f"{name}={notation(value)}" for name, value in self.attrs.items())
+        return f"{self.op}({', '.join([*map(notation, self.operands), *attrs])})"
 
 
-def spelled(value: Any) -> str:
+def notation(value: Any) -> str:
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(spelled, value))}]"
-    return f"lambda a: {spelled(value(_Parameter()))}" if callable(value) else repr(value)
+        return f"[{', '.join(map(notation, value))}]"
+    return f"lambda a: {notation(value(_Parameter()))}" if callable(value) else repr(value)
 
 
 class _Parameter:
@@ -110,11 +110,11 @@ class _Writer:
         """Add the node and its operands, and return the dtypes of its outputs."""
         attributes, attrs = call.spec.attributes, dict(call.attrs)
         node = NodeDef(name=name, op=call.op)
-        for place, (argument, operand) in enumerate(zip(call.arguments, call.operands, strict=True)):
+        for position, (argument, operand) in enumerate(zip(call.arguments, call.operands, strict=True)):
             attribute = attributes.get(argument.dtype)
             is_list = attribute and attribute.kind == "list(type)"
             wanted = argument.dtype if attribute is None else None if is_list else attrs.get(argument.dtype)
-            tensor, dtype = self._operand(operand, f"{name}_{place}", wanted or _dtype(attribute, operand))
+            tensor, dtype = self._operand(operand, f"{name}_{position}", wanted or _dtype(attribute, operand))
             node.input.append(tensor)
             if attribute:
                 attrs[argument.dtype] = (*attrs.get(argument.dtype, ()), dtype) if is_list else dtype

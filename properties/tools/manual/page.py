@@ -6,10 +6,10 @@ from inspect import getdoc
 from pathlib import Path
 
 from shapesmith.properties.graph.ops import facts
-from shapesmith.properties.tools.manual.calls import Call, case_of, example_of, spelled
+from shapesmith.properties.tools.manual.calls import Call, case_of, example_of, notation
 from shapesmith.properties.tools.manual.refusals import id_within_op, ops_to_show, refusals
 from shapesmith.reference import import_graph, infer
-from shapesmith.reference.constraints import CONSTRAINTS, OF_IMPORT
+from shapesmith.reference.constraints import CONSTRAINTS, IMPORT_REQUIREMENTS
 from shapesmith.reference.ops import FAMILIES, RULES
 
 PAGE = Path(__file__).parents[3] / "docs" / "ops.md"
@@ -58,7 +58,9 @@ These hold for every graph, and for each function that it calls, before any rule
 
 
 def page() -> str:
-    rows = (f"| `{name}` | {statement} | `{kind}` |" for name, (kind, statement) in OF_IMPORT.items())
+    rows = (
+        f"| `{name}` | {statement} | `{kind}` |" for name, (kind, statement) in IMPORT_REQUIREMENTS.items()
+    )
     lines = [_HEAD.format(count=len(RULES), of_import="\n".join(rows))]
     for family in FAMILIES:
         lines.append(f"## {family.__doc__}\n")
@@ -111,11 +113,11 @@ def _example(op: str) -> str:
     call = example_of(op)
     given: dict[str, list[str]] = {}
     for argument, operand in zip(call.arguments, call.operands, strict=True):
-        given.setdefault(argument.name, []).append(spelled(operand))
+        given.setdefault(argument.name, []).append(notation(operand))
     operands = [
         f"{name}={items[0] if len(items) == 1 else f'({_listed(items)})'}" for name, items in given.items()
     ]
-    attrs = [f"{name}={spelled(value)}" for name, value in call.attrs.items()]
+    attrs = [f"{name}={notation(value)}" for name, value in call.attrs.items()]
     shapes = ["unknown rank" if s is None else str(s).replace("None", "?") for s in shapes_of(call)]
     return f"{op}({_listed(operands + attrs)})\n  -> {_listed(shapes) or 'no outputs'}"
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from shapesmith.properties.tools.manual.calls import Call, case_of, example_of, parse, spelled
+from shapesmith.properties.tools.manual.calls import Call, case_of, example_of, notation, parse
 from shapesmith.properties.tools.manual.changes import changes
 from shapesmith.reference import GraphError, import_graph, infer
-from shapesmith.reference.domain.labels import Broken
+from shapesmith.reference.domain.labels import Violation
 from shapesmith.reference.ops import RULES
 
 # What no change of one operand or attribute of an example reaches.
-FURTHER = """
+EXTRA_CALLS = """
 Conv2D(x[1, 5, 5, 2], x[0, 3, 2, 4], strides=[1, 1, 1, 1], dilations=[1, 2, 1, 1], padding='VALID')
 Conv2D(x[1, 5, 5, 2], x[3, 3, 2, 4], strides=[1, 1, 1, 1], padding='EXPLICIT', explicit_paddings=[1] * 8)
 Cross(x[2], x[2])
@@ -33,7 +33,7 @@ SpaceToBatchND(x[1, 4, 3], x[None], [[0, 0]])
 
 
 class Refusal(NamedTuple):
-    error: Broken
+    error: Violation
     call: Call
     change: str  # how it differs from the example, or else the whole call
 
@@ -42,12 +42,12 @@ def id_within_op(error: GraphError) -> str:
     return error.requirement.removeprefix(f"{error.op}.")
 
 
-def error_of(call: Call) -> Broken | None:
+def error_of(call: Call) -> Violation | None:
     """What the call's own rule has against it."""
     try:
         infer(import_graph(case_of(call).graph_def))
     except GraphError as error:
-        return error if isinstance(error, Broken) and error.node == "y" else None
+        return error if isinstance(error, Violation) and error.node == "y" else None
     return None
 
 
@@ -65,14 +65,14 @@ def _candidates(op: str) -> Iterator[tuple[Call, str]]:
     example = example_of(op)
     for where, call in changes(example):
         if isinstance(where, str):
-            yield call, f"`{where}={spelled(call.attrs[where])}`"
+            yield call, f"`{where}={notation(call.attrs[where])}`"
         else:
             argument = example.arguments[where]
             first, count = example.arguments.index(argument), example.arguments.count(argument)
             name = f"{argument.name}[{where - first}]" if count > 1 else argument.name
-            yield call, f"`{name}={spelled(call.operands[where])}`"
+            yield call, f"`{name}={notation(call.operands[where])}`"
     yield from (
-        (parse(text), f"`{parse(text)}`") for text in FURTHER.splitlines() if text.startswith(f"{op}(")
+        (parse(text), f"`{parse(text)}`") for text in EXTRA_CALLS.splitlines() if text.startswith(f"{op}(")
     )
 
 

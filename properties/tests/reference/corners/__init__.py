@@ -24,20 +24,20 @@ class Corner:
     Where a CPU has no kernel, it `infers` what static inference does.
     """
 
-    duty: Literal["knows", "admits", "refuses", "infers"]
+    expectation: Literal["knows", "admits", "refuses", "infers"]
     case: Case
 
-    def demanding(self, truth: Truth) -> Truth:
+    def expected_truth(self, truth: Truth) -> Truth:
         """TensorFlow's answers, restated so that a strict verdict asks for the duty."""
-        if self.duty == "refuses":
+        if self.expectation == "refuses":
             assert truth.static_error or not truth.runs, "TensorFlow takes this graph"
             return Truth("invalid", static_error=truth.static_error or truth.run_error)
-        if self.duty == "infers":
+        if self.expectation == "infers":
             assert truth.static, truth.static_error
             return Truth("valid", truth.static, [Run({})])
         assert truth.runs, truth.run_error
         static = {name: Tensor(None, tensor.dtype) for name, tensor in truth.static.items()}
-        if self.duty == "knows":
+        if self.expectation == "knows":
             for name in self.case.outputs:
                 first, *others = (run.shapes[name] for run in truth.runs)
                 static[name] = reduce(Tensor.loosened, others, Tensor(first, static[name].dtype))
