@@ -65,7 +65,7 @@ FAMILIES_WITH_EXTREMES = ("elementwise", "reductions")
 Specs = Iterator[tuple[str, CaseSpec]]
 
 
-def kinds(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
+def series(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
     examples, total = sampling.examples, sum(RECIPES[op].weight for op in sampling.scope.helpers)
     per_weight = min(DEFAULT_CASES / total, MOST_PER_WEIGHT)
     for op in ops:
