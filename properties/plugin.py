@@ -13,7 +13,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     option("--shapesmith-timeout", metavar="SECONDS", type=float, help="How long one graph may take.")
     option("--shapesmith-ops", metavar="A,B", help="Test only these ops.")
     option("--shapesmith-without", metavar="FEATURE,...", default="", help="Leave these features out.")
-    option("--shapesmith-baseline", metavar="FILE", type=Path, help="Known failures.")
+    option("--shapesmith-baseline", metavar="FILE", type=Path, help="The file of known failures.")
     option("--shapesmith-update-baseline", action="store_true", help="Add this run to the baseline.")
     option("--shapesmith-seed", metavar="N", type=int, help="The same seed gives the same examples.")
     option("--shapesmith-out", metavar="DIR", help="Where findings go. The default is shapesmith-out.")
@@ -21,4 +21,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--shapesmith-strict", action="store_true", help="Fail on vaguer shapes and accepted invalid graphs."
     )
     option("--shapesmith-half-precision", action="store_true", help="The target computes in float16.")
-    option("--shapesmith-thorough", action="store_true", help="Twenty times the examples, drawn anew.")
+    option(
+        "--shapesmith-thorough",
+        action="store_true",
+        help="Draw 20 times as many examples, from a random seed.",
+    )

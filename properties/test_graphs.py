@@ -78,7 +78,7 @@ def test_invalid_graphs_cause_no_crash_and_no_hang(conforms, case):
 @given(ops_with_a_defect())
 def test_invalid_graphs_are_rejected(suite, conforms, case):
     if not suite.strict:
-        pytest.skip("Only --shapesmith-strict holds a target to this.")
+        pytest.skip("This is checked only with --shapesmith-strict.")
     conforms(case)
 
 

@@ -53,7 +53,7 @@ class Baseline(Promises, msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
         """Read a baseline of any format version. Raise UsageError if any part of the file is damaged."""
         baseline = storage.read(path, cls, "baseline", FORMAT, migrations.migrated)
         if damage := baseline._merge_damage():
-            raise UsageError(f"{path} is not a whole baseline: {damage}. {storage.MERGE_ADVICE}")
+            raise UsageError(f"{path} is a damaged baseline: {damage}. {storage.MERGE_ADVICE}")
         return baseline
 
     def _merge_damage(self) -> str:

@@ -66,7 +66,7 @@ class CaseLine(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
 def _signature(text: str) -> Signature:
     verdict, _, detail = text.partition(": ")
     if verdict not in GRADES:
-        raise ValueError(f"{verdict!r} is no outcome")
+        raise ValueError(f"{verdict!r} is not an outcome")
     return Signature(verdict, detail)
 
 

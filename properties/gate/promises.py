@@ -51,12 +51,12 @@ def broken_promises(
     """
     ops = {op for op in then.ops if op in (selected or RECIPES)}
     if lost := sorted(ops.difference(now.ops)):
-        yield f"Lost support for {', '.join(lost)}: the target's handshake no longer declares that."
+        yield f"Lost support for {', '.join(lost)}: the target's handshake no longer lists that in `ops`."
     if lost := sorted(ops.difference(then.partial_ops).intersection(now.partial_ops)):
-        yield f"Lost support for {', '.join(lost)}: the target's handshake now names that in partial_ops."
+        yield f"Lost support for {', '.join(lost)}: the target's handshake now lists that in `partial_ops`."
     excluded = set(now.without or ())
     if then.without is not None and (lost := sorted(excluded.difference(then.without, left_out))):
-        yield f"Lost support for {', '.join(lost)}: the target's handshake did not leave that out before."
+        yield f"Lost support for {', '.join(lost)}: the target's handshake now lists that in `without`."
     if then.saved_models and not now.saved_models and SAVED_MODELS not in left_out:
         yield "Lost support for SavedModels: the target's handshake no longer says that it takes them."
     if then.runs and "values" not in left_out:

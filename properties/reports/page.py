@@ -25,22 +25,22 @@ from shapesmith.properties.verdicts.error_messages import main_message
 from shapesmith.properties.verdicts.trial import VERDICTS, Trial, fails
 
 VERDICT_MEANINGS = {
-    "agree": "as TensorFlow has it",
-    "sharper": "knows more, rightly",
-    "unconfirmed": "claims more, untested",
+    "agree": "the same as TensorFlow",
+    "sharper": "knows more, and is right",
+    "unconfirmed": "claims more, not checked",
     "vaguer": "knows less than TensorFlow",
-    "accepts-invalid": "takes an invalid graph",
+    "accepts-invalid": "accepts an invalid graph",
     "wrong": "a wrong shape or dtype",
     "wrong-values": "wrong numbers",
     "rejects-valid": "refuses a valid graph",
-    "crash": "dies, or fails inside",
-    "timeout": "gives no answer",
+    "crash": "a crash or an internal error",
+    "timeout": "no answer in time",
     "unsupported": "declines a valid graph",
-    "disputed": "TensorFlow is of two minds",
+    "disputed": "TensorFlow contradicts itself",
 }
 SOURCE_SENTENCES = {
     "planned": "A check of generated graphs.",
-    "steered": "A campaign of generated graphs.",
+    "steered": "A fuzzing campaign of generated graphs.",
     "like": "A check of graphs that resemble a model.",
     "model": "A check of models, whole and in pieces.",
     "recorded": "A check of the recorded cases, without TensorFlow. Nothing was reduced or explained.",

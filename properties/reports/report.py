@@ -100,10 +100,10 @@ def _history_sentence(regression: Difference | None, when: str) -> str:
     if not regression:
         return f"Never tried: this case was not judged {when}."
     if regression.direction == "changed":
-        return f'Uncovered: this case came to "{regression.before}" {when}.'
+        return f'Uncovered: this case had the outcome "{regression.before}" {when}.'
     if regression.before.grade == Grade.PASS:
         return f"A regression: this case passed {when}."
-    return f'A regression: this case came to "{regression.before}" {when}.'
+    return f'A regression: this case had the outcome "{regression.before}" {when}.'
 
 
 def grouped(listings: Iterable[Listing]) -> list[list[Listing]]:
@@ -232,7 +232,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         if self.op_pairs:
             share = 100 * self.op_pairs_covered // self.op_pairs
             parts.append(
-                f"Of the {self.op_pairs:,} ordered pairs of common ops, {share}% were adjacent in one."
+                f"Of the {self.op_pairs:,} ordered pairs of common ops, {share}% were adjacent in some case."
             )
         if self.reached:
             parts.append(f"Importer coverage: {sentences.counted(self.reached, 'item')}.")
@@ -242,13 +242,13 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         if not self.unreduced:
             return ""
         cases = sentences.counted(self.unreduced, "failing case")
-        return f"Left unreduced: {cases}, listed by kind. With --reduce-all, reduction has no budget."
+        return f"Left unreduced: {cases}, grouped by op or message. --reduce-all lifts the reduction budget."
 
     def flaky_sentence(self) -> str:
         if not self.flaky:
             return ""
         cases = sentences.counted(self.flaky, "case")
-        return f"Flaky: {cases} differed from before, but not each time when asked again."
+        return f"Flaky: {cases} differed from before, but not on every recheck."
 
     def time_limit_sentence(self) -> str:
         if self.share_judged is None:

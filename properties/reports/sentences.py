@@ -19,7 +19,7 @@ from shapesmith.properties.verdicts.trial import Trial
 CUT_SHORT_SENTENCES = {
     "time": "Its reduction was cut short by --time, so a smaller graph may show it.",
     "candidates": "Its reduction reached the limit on candidates, so a smaller graph may show it.",
-    "budget": "It was left unreduced, and stands for all failures of its kind, whatever their causes.",
+    "budget": "It was left unreduced, and stands for all similar failures, whatever their causes.",
 }
 
 
@@ -153,13 +153,13 @@ def explanation(finding: Finding) -> str:
     example = finding.example_trial()
     limits = [CUT_SHORT_SENTENCES[finding.cut_short]] if finding.cut_short else []
     if finding.passed_before:
-        limits.append("It would reduce to a known finding, so it was reduced only to graphs that passed.")
+        limits.append("It would reduce to a known finding, so reduction kept to graphs that used to pass.")
     if example.case.has_state:
         limits.append("Each call of the model updates a variable.")
     if example.case.saved_model:
-        limits.append("It does not fail in this way on the same model as a frozen graph.")
+        limits.append("The importer does not fail in this way if the model is a frozen graph.")
     if finding.intermittent:
-        return " ".join([*limits, "It is intermittent: the same graph does not always fail in this way."])
+        return " ".join([*limits, "It is flaky: the same graph does not always fail in this way."])
     workarounds = dict.fromkeys(one.workaround for one in finding.conditions if one.workaround)
     sentences = [f"It passes {', or '.join(workarounds)}."] if workarounds else []
     if (found := corners_of(finding, example)) and example.truth.status == "valid":
@@ -174,9 +174,9 @@ def explanation(finding: Finding) -> str:
     ):
         sentences.append("The graph was not reduced, so the cause may lie in any of its ops.")
     if finding.private and example.case.saved_model:
-        sentences.append("Its folder holds the model's weights, so do not publish that.")
+        sentences.append("Its folder holds the model's weights, so do not publish the folder.")
     elif finding.private:
         sentences.append(
-            "It shows only with the model's own weights. Its folder holds them, so do not publish that."
+            "It shows only with the model's own weights. Its folder holds them, so do not publish the folder."
         )
     return " ".join([*limits, *sentences])

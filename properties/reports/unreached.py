@@ -34,9 +34,7 @@ def write(sources: Sequence[str], reached: Collection[str], out: Path) -> str:
         f"{hit[folder] / count:4.0%} of {count:6,} lines in {folder}" for folder, count in (+total).items()
     ]
     write_bytes(out / FILE, "\n".join(["Reached:", *shares, "", "Never reached:", *missed, ""]).encode())
-    return (
-        f"The cases ran {hit.total():,} of {total.total():,} lines inside functions. The others: {out / FILE}"
-    )
+    return f"The cases ran {hit.total():,} of {total.total():,} lines inside functions. Never reached: {out / FILE}"
 
 
 def _statements(file: Path) -> Iterator[range]:

@@ -117,7 +117,7 @@ def realistic_graphs(mutations: int = 0) -> st.SearchStrategy[Case]:
     def make(choices: Choices, _: list[str]) -> Case:
         known = repertoire(Suite.current.plan.scope.ops)
         if not known:
-            pytest.skip("The target's ops make no idiom.")
+            pytest.skip("No idiom can be built from the target's ops.")
         lines = [traces for traces in known.lines if traces[0].idiom.is_short]
         is_short_idiom = bool(lines) and not choices.one_in(OTHER_IDIOM_RARITY)
         excerpt = choices.pick(choices.pick(lines)) if is_short_idiom else known.any(choices)

@@ -49,7 +49,7 @@ class Suite(Run):
             update_baseline=bool(option("update_baseline")),
         )
         if settings.update_baseline and hasattr(config, "workerinput"):
-            raise UsageError("One process has to update the baseline. Leave out -n.")
+            raise UsageError("Only a single process can update the baseline. Leave out -n.")
         self.out: Path = config.invocation_params.dir / (option("out") or "shapesmith-out")
         self.oracle = stack.enter_context(Oracle())
         target: Importer = start_targets(settings, stack)[0] if option("target") else InProcessReference()

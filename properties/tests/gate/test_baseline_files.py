@@ -135,7 +135,7 @@ def lacking(marker):
         (lacking("See ticket 1."), "not among its `failures`"),
         (lacking('"fcfe724c 0000'), "lacks the lines in `graphs`"),
         (lambda lines: [line.replace('000000": "eN', '000000": "eNAAAA') for line in lines], "are damaged"),
-        (lambda lines: [line.replace('"answered"', '"fine"') for line in lines], "'fine' is no outcome"),
+        (lambda lines: [line.replace('"answered"', '"fine"') for line in lines], "'fine' is not an outcome"),
     ],
 )
 def test_a_damaged_baseline_is_refused(tmp_path, damage, cause):

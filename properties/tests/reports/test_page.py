@@ -481,7 +481,7 @@ def test_a_finding_is_a_regression_then_just_recorded_and_at_last_fixed(shapesmi
 def test_a_flaky_finding_and_flaky_cases_are_called_so(opened):
     found = finding(guess())
     page = opened([found], findings=[listed(found, intermittent=True)], flaky=2)
-    assert is_on_the_first_screen(page.locator(".badge", has_text="intermittent"))
+    assert is_on_the_first_screen(page.locator(".badge", has_text="flaky"))
     assert page.get_by_text("Flaky: 2 cases").is_visible()
 
 
