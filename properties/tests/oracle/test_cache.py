@@ -73,7 +73,7 @@ def test_only_an_answer_about_a_generated_case_is_kept(oracle, folder):
     assert oracle.cache.truth(Question(of_a_model)) is None
 
 
-@pytest.mark.parametrize("death", [signal.SIGABRT, signal.SIGVTALRM])
+@pytest.mark.parametrize("fatal_signal", [signal.SIGABRT, signal.SIGVTALRM])
 def test_a_crash_or_a_timeout_of_tensorflow_is_not_kept(oracle, folder, monkeypatch, fatal_signal):
     oracle.cache.case("drawn", lambda: CASE)
     assert oracle.version

@@ -204,7 +204,7 @@ def test_a_kernel_that_has_changed_costs_only_the_numbers_of_its_op_and_dtypes(o
 
 
 @pytest.mark.parametrize(
-    ("change", "case", "answer", "accusation"),
+    ("change", "case", "answer", "false_verdict"),
     [
         (sharper, SUM, says(SUM, (None,)), "vaguer"),
         (stricter, SUM, says(SUM, (None,)), "accepts-invalid"),
