@@ -34,7 +34,8 @@ def write(sources: Sequence[str], reached: Collection[str], out: Path) -> str:
         f"{hit[folder] / count:4.0%} of {count:6,} lines in {folder}" for folder, count in (+total).items()
     ]
     write_bytes(out / FILE, "\n".join(["Reached:", *shares, "", "Never reached:", *missed, ""]).encode())
-    return f"The cases ran {hit.total():,} of {total.total():,} lines inside functions. Never reached: {out / FILE}"
+    summary = f"The cases ran {hit.total():,} of {total.total():,} lines inside functions."
+    return f"{summary} The other lines are listed in {out / FILE}"
 
 
 def _statements(file: Path) -> Iterator[range]:

@@ -110,7 +110,7 @@ def test_a_known_cause_stays_known_on_other_seeds(shapesmith):
 
 
 @pytest.mark.slow
-def test_a_known_intermittent_bug_passes_and_a_new_or_a_steady_one_does_not(shapesmith):
+def test_a_known_flaky_bug_passes_and_a_new_or_a_steady_one_does_not(shapesmith):
     line = "--ops Tanh,Relu --examples 8"
     shapesmith(f"check {FLAKY}right {line} {WRITE}")
     (new,) = shapesmith(f"check {FLAKY}fails_on_tanh_at_times {line} {KNOWN}").report["findings"]
