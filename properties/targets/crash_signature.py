@@ -1,8 +1,8 @@
-"""What a target crashed of, and where in its source, out of all that it printed."""
+"""Extracts the cause of a crash, and its place in the source, from the output of a target."""
 
 import re
 
-# The most telling first. The groups of a pattern are what is kept of it.
+# The first pattern that matches is used, so the most informative come first. Only its groups are kept.
 CAUSE_PATTERNS = (
     r"SUMMARY: (\w+Sanitizer: [\w-]+).*?( in .+)?$",
     r"(?s)ERROR: (\w+Sanitizer: [\w-]+)(?:.*?#0 \S+( in [^\n]+))?",
@@ -20,7 +20,7 @@ CAUSE_PATTERNS = (
     r"(?s).*^([\w.]*(?:Error|Exception)\b[^\n]*)",
     r"(?i)^(?:\S+: )?((?:fatal|error)\b(?! python error).+)",
 )
-# These change with every build and every start.
+# Source locations, addresses and build ids, which change with every build or every start.
 UNSTABLE_PARTS = re.compile(
     r",? (?:file \S+ line \d+|(?:at )?\S+\.\w+:\d+\S*|\(?\S*\b0x[0-9a-f]+\S*)|\(BuildId: \w+\)"
 )
@@ -32,7 +32,11 @@ PYTHON_FRAME = re.compile(r'(?m)^\s*File "(?:[^"]*/)?([^"/]{1,80})", line (\d{1,
 
 
 def crash_cause(output: str) -> str:
-    """Empty if it printed nothing of the kind."""
+    """Return the cause of a crash that `output` names, without the parts that change between builds.
+
+    The cause is such as a sanitizer's summary, a failed assertion or an uncaught exception. The result is
+    empty if `output` names none.
+    """
     if not (found := _find_cause(output)):
         return ""
     cause = " ".join(UNSTABLE_PARTS.sub("", " ".join(filter(None, found.groups()))).split())
@@ -40,7 +44,11 @@ def crash_cause(output: str) -> str:
 
 
 def crash_site(message: str, output: str) -> tuple[str, int]:
-    """The source file of a crash, without its folder, and the line in it. ("", 0) if none is named."""
+    """Return the source file of a crash, without its folder, and the line in that file.
+
+    The last frame of a Python traceback in `output` is preferred, then the lines that name the cause, then
+    `message`. The result is ("", 0) if none of these names a file.
+    """
     if frames := PYTHON_FRAME.findall(output):
         file, line = frames[-1]
         return file, int(line)
@@ -53,4 +61,7 @@ def crash_site(message: str, output: str) -> tuple[str, int]:
 
 
 def _find_cause(output: str) -> re.Match[str] | None:
-    return next(filter(None, (re.search(pattern, output, re.MULTILINE) for pattern in CAUSE_PATTERNS)), None)
+    for pattern in CAUSE_PATTERNS:
+        if found := re.search(pattern, output, re.MULTILINE):
+            return found
+    return None

@@ -1,4 +1,4 @@
-"""What the suite needs of a target, and a target whose answers are remembered."""
+"""The interface through which shapesmith asks a target, and a wrapper that caches a target's answers."""
 
 import hashlib
 from typing import Literal, Protocol
@@ -11,14 +11,19 @@ from shapesmith.properties.targets.protocol import NO_CONTEXT, Answer, Context, 
 
 CACHE_BYTES, OVERHEAD_BYTES_PER_ANSWER = 32 << 20, 2000
 
-# A "full" request gets the whole timeout. Once the target has hung, the others wait only as long as its
-# earlier replies suggest. While "reducing", a crash that a new process does not repeat is passed over.
-# A "known-hang" gets the short wait at once.
-# It is not repeated if it hangs, nor a "known-crash" if it crashes.
+# The pace of a request says which timeout it gets, and whether a crash or a hang is retried in a new process.
+# The full timeout is --timeout. The short timeout is derived from how long the target's earlier replies took.
+#   "full": the full timeout.
+#   "short": the full timeout until the target has hung once, and the short timeout from then on.
+#   "reducing": like "short", and a crash or a hang is ignored if a new process does not repeat it.
+#   "known-hang": the short timeout at once, and a hang is not retried.
+#   "known-crash": the full timeout, and a crash is not retried.
 Pace = Literal["full", "short", "reducing", "known-hang", "known-crash"]
 
 
 class Importer(Protocol):
+    """An importer under test. `spec` is its name on the command line, and `requests` counts its requests."""
+
     spec: str
     handshake: Handshake
     requests: int
@@ -26,14 +31,22 @@ class Importer(Protocol):
     def ask(
         self, case: Case, feeds: Feeds | None = None, *, context: Context = NO_CONTEXT, pace: Pace = "full"
     ) -> Answer:
-        """For the shapes of the case's outputs, or with `feeds` for a run."""
+        """Ask for the shapes of the case's outputs or, if `feeds` are given, for their values."""
 
     def restart(self, *, cold: bool = False) -> None:
-        """It forgets the graphs that it has seen. A `cold` start shares nothing with the one before."""
+        """Make the importer forget the graphs that it has seen.
+
+        After a `cold` restart, the new process shares nothing with the old one. Otherwise both may be forks
+        of one parent.
+        """
 
 
 class Remembering:
-    """For reduction, which meets the same small graphs again and again. `requests` are those passed on."""
+    """An Importer that caches the answers of `target`, since reduction tries the same small graphs often.
+
+    Only a request with the pace "reducing" is answered from the cache. `requests` counts the requests that
+    were passed on to `target`.
+    """
 
     def __init__(self, target: Importer) -> None:
         self.spec, self.handshake = target.spec, target.handshake
@@ -56,9 +69,7 @@ class Remembering:
 
 
 def _cached_bytes(answer: Answer) -> int:
-    size = (
-        OVERHEAD_BYTES_PER_ANSWER
-        + len(answer.chatter)
-        + sum(len(one.data) for one in answer.results.values())
-    )
+    """Estimate an answer's memory. The estimate is capped, since the cache refuses a larger item."""
+    result_bytes = sum(len(result.data) for result in answer.results.values())
+    size = OVERHEAD_BYTES_PER_ANSWER + len(answer.chatter) + result_bytes
     return min(size, CACHE_BYTES)

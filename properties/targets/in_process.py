@@ -1,4 +1,4 @@
-"""The reference in this process, where a debugger or a coverage-guided fuzzer can see into it."""
+"""The reference importer inside this process, where a debugger or a coverage-guided fuzzer can see it."""
 
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.tensor import Tensor
@@ -8,10 +8,12 @@ from shapesmith.reference import GraphError, import_graph, infer
 
 
 class InProcessReference:
+    """An Importer that calls the reference directly. It gives only shapes, and executes no graph."""
+
     spec, requests, handshake = "reference", 0, read_handshake({"protocol": 1, **HANDSHAKE})
 
     def restart(self, *, cold: bool = False) -> None:
-        """It keeps no state."""
+        """Do nothing, since the reference keeps no state."""
 
     def ask(self, case: Case, feeds: object = None, *, context: object = None, pace: object = None) -> Answer:
         try:
@@ -21,6 +23,7 @@ class InProcessReference:
 
 
 def shapes_of(graph: bytes) -> dict[str, Tensor]:
+    """Return the dtype and shape that the reference infers for each tensor of a binary GraphDef."""
     return {
         name: Tensor(None if (dims := tensor.shape.as_list()) is None else tuple(dims), tensor.dtype)
         for name, tensor in infer(import_graph(graph)).items()

@@ -1,4 +1,4 @@
-"""Results that are no tensors, although the adapter has passed on faithfully what its importer gave."""
+"""Detects results that are not valid tensors, where the importer is at fault and not its adapter."""
 
 from math import prod
 
@@ -7,12 +7,13 @@ import msgspec
 from shapesmith.properties.graph.array import Dtype, element_bytes, needs_data
 from shapesmith.properties.graph.tensor import Tensor
 
-# Negative sizes and unsigned ones that have wrapped around are merely wrong. No file can store any others.
+# A negative size, or an unsigned size that has wrapped around, is wrong but not malformed.
+# A size outside this range could not be stored in any file.
 STORABLE_SIZES = range(-(2**63), 2**64)
 
 
 class UncheckedArray(msgspec.Struct, frozen=True):
-    """An Array whose parts need not fit together. JavaScript writes a dim of NaN as null."""
+    """An Array whose shape and data need not agree. A dim may be None, as JavaScript writes NaN as null."""
 
     dtype: Dtype
     shape: tuple[int | float | None, ...]
@@ -20,20 +21,22 @@ class UncheckedArray(msgspec.Struct, frozen=True):
 
 
 def describe_malformed_result(results: object) -> str:
-    """What the importer has got wrong about one of a reply's `results`. Empty if that is nothing.
+    """Describe the first of a reply's `results` that the importer has malformed, or return "" if none is.
 
-    A mistake of encoding can only be the adapter's, and is left to the check against the schema.
+    A mistake in the encoding can only be the adapter's, so it is left to the check against the schema.
     """
     try:
         given = msgspec.convert(results, dict[str, UncheckedArray | None])
     except (msgspec.ValidationError, UnicodeError):
         return ""
-    return next(
-        (f"the result {name} {flaw}" for name, result in given.items() if (flaw := _flaw(result))), ""
-    )
+    for name, result in given.items():
+        if flaw := _flaw(result):
+            return f"the result {name} {flaw}"
+    return ""
 
 
 def _flaw(result: UncheckedArray | None) -> str:
+    """Return what is wrong with a result, as the end of a sentence, or "" if the importer is not at fault."""
     if result is None:
         return "is no tensor"
     shape = tuple(dim for dim in result.shape if isinstance(dim, int) and dim in STORABLE_SIZES)

@@ -1,4 +1,4 @@
-"""A child process that talks in lines of JSON, and can neither block nor outlive its parent."""
+"""A child process that exchanges lines of JSON with its parent, and can neither block nor outlive it."""
 
 import json
 import math
@@ -21,13 +21,13 @@ from shapesmith.properties.targets.protocol_errors import find_malformed_reply, 
 OUTPUT_BYTES = 4096
 # A sanitizer's report is long, and its cause stands at the top.
 CRASH_OUTPUT_BYTES = 64 << 10
-# Our own runner writes a line with this key when a fork of it has ended.
+# runner.py writes a line with this key, and the exit status, when one of its forks has ended.
 FORK_ENDED = "shapesmith_fork_ended"
 LONGEST_LINE, LONGEST_LINE_OF_RESULTS = 32 << 20, 512 << 20
 CHUNK_BYTES = 1 << 20
-# A grandchild can hold the pipes open, so their end does not tell of the child's: look this often.
+# A grandchild can hold the pipes open after the child has exited, so the child is polled this often.
 POLL_MILLISECONDS = 10
-# What looks like a reply may be a line of a log, so the real one gets this long to follow.
+# What looks like a malformed reply may be a line of a log, so the real reply gets this long to follow.
 SILENCE_SECONDS = 2
 
 
@@ -36,12 +36,13 @@ class ProcessCrashed(Exception):
 
 
 class Process:
-    """`folder` is a place for files that is removed with the process."""
+    """A supervised child process that runs `command`. Stopping it also removes its temporary `folder`."""
 
     def __init__(self, command: list[str]) -> None:
         pipe = subprocess.PIPE
-        # Its own group: one signal then reaches all its descendants, and Ctrl-C is not taken for a crash.
-        # In a session of its own, Linux would give it a full share of the CPU whatever its niceness.
+        # The child gets its own process group, so that one signal reaches all its descendants, and Ctrl-C is
+        # not taken for a crash. It does not get its own session, in which Linux would give it a full share
+        # of the CPU whatever its niceness.
         self._child = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, process_group=0
         )
@@ -55,30 +56,33 @@ class Process:
         self._poll.register(self._stdout, select.POLLIN)
         self._poll.register(self._stderr, select.POLLIN)
         self._unsent, self._fork_pid = bytearray(), 0
-        self._buffer = memoryview(bytearray(CHUNK_BYTES))  # To allocate one for each read takes longer.
+        self._buffer = memoryview(bytearray(CHUNK_BYTES))  # A new buffer for each read would be slower.
         self._unfinished_line = bytearray()
         self._recent_output = b""
-        # Of this exchange: the lines of standard output that were no reply, and the start of one too long.
-        self._ignored_lines, self._overlong_start, self._last_output_time = bytearray(), b"", math.inf
+        # The next four are reset for each exchange.
+        self._ignored_lines = bytearray()  # the lines of standard output that were not the reply
+        self._overlong_start = b""  # the start of a line of JSON that was too long
+        self._last_output_time = math.inf
         self._longest_line = LONGEST_LINE
 
     @property
     def output_tail(self) -> str:
-        """The tail of what was printed during the last exchange, without the reply."""
+        """The last OUTPUT_BYTES that the child printed during the last exchange, without the reply."""
         tail = self._recent_output + self._unfinished_line[-OUTPUT_BYTES:]
         return tail[-OUTPUT_BYTES:].decode(errors="replace").strip()
 
     @property
     def output(self) -> str:
-        """More of the same than `chatter` has, which is enough for the whole report of a crash."""
+        """The child's output during the last exchange: a longer tail, which holds a whole crash report."""
         return self._recent_output.decode(errors="replace")
 
     @property
     def can_fork(self) -> bool:
-        """Whether it is there to answer another greeting, from a new fork."""
+        """True if the child is alive and idle, so that it could answer another greeting from a new fork."""
         return not self._fork_pid and not self._unsent and self._child.poll() is None
 
     def end_fork(self, seconds: float) -> None:
+        """Kill the fork that serves requests, if there is one, and wait up to `seconds` for it to end."""
         if self._fork_pid and not self._unsent:
             with suppress(ProcessLookupError):
                 os.kill(self._fork_pid, signal.SIGKILL)
@@ -88,20 +92,24 @@ class Process:
     def exchange(
         self, line: bytes, timeout: float, key: str, value: int | None = None, is_run: bool = False
     ) -> dict[str, Any]:
-        """Send a line, and await a JSON object that has `key` (with `value`, if given).
+        """Send a line, and return the first JSON object that comes back with `key` (and `value`, if given).
 
-        Raises Died or TimeoutError, or UsageError if the child falls silent after what was meant as a reply.
+        An empty `line` is not sent. If the request `is_run`, the reply may be longer, since it holds results.
+        Raises ProcessCrashed or TimeoutError if no reply comes, and UsageError if the child falls silent
+        after a malformed reply.
         """
         deadline = time.monotonic() + timeout
         self._longest_line = LONGEST_LINE_OF_RESULTS if is_run else LONGEST_LINE
         self._ignored_lines.clear()
         self._overlong_start, self._last_output_time = b"", math.inf
-        self._unsent += line and line + b"\n"
+        if line:
+            self._unsent += line + b"\n"
         self._recent_output = b""
         while True:
             self._send()
             self._poll.poll(1 if self._unsent else POLL_MILLISECONDS)
-            # Noted before reading, so that last words are heard and a reply that is there in time counts.
+            # Both are taken before reading, so that a child's final output is read, and so that a reply
+            # counts if it arrived in time.
             status, is_late = self._child.poll(), time.monotonic() > deadline
             reply = None
             for received in self._receive_lines(to_the_end=status is not None):
@@ -112,15 +120,14 @@ class Process:
                     status, self._fork_pid = message[FORK_ENDED], 0
                 elif received:
                     self._record_output(received + b"\n")
-                    self._ignored_lines += (
-                        received + b"\n" if len(self._ignored_lines) < LONGEST_LINE else b""
-                    )
+                    if len(self._ignored_lines) < LONGEST_LINE:
+                        self._ignored_lines += received + b"\n"
             self._record_output(self._read(self._stderr))
             if reply is not None and (status is None or self._child.returncode is not None):
                 return reply
             if status is not None:
-                cause = crash_cause(self.output)
-                raise ProcessCrashed(f"{_describe_exit(status)}{cause and ': '}{cause}")
+                ending, cause = _describe_exit(status), crash_cause(self.output)
+                raise ProcessCrashed(f"{ending}: {cause}" if cause else ending)
             if is_late or time.monotonic() > self._last_output_time + SILENCE_SECONDS:
                 self._last_output_time = math.inf
                 self._raise_if_reply_is_malformed(key, value)
@@ -151,9 +158,8 @@ class Process:
                 "a longer one",
                 self._overlong_start.decode(errors="replace"),
             )
-        if error := find_malformed_reply(
-            (self._ignored_lines + self._unfinished_line).decode(errors="replace"), key, value
-        ):
+        output = (self._ignored_lines + self._unfinished_line).decode(errors="replace")
+        if error := find_malformed_reply(output, key, value):
             raise error
 
     def _send(self) -> None:
@@ -162,8 +168,13 @@ class Process:
                 del self._unsent[: self._stdin.write(self._unsent) or 0]
 
     def _receive_lines(self, to_the_end: bool) -> list[bytes]:
-        """The lines of standard output that are newly complete."""
-        chunk = self._read(self._stdout) + (b"\n" if to_the_end else b"")
+        """Read standard output, and return the lines that are newly complete.
+
+        With `to_the_end`, an unfinished last line counts as complete.
+        """
+        chunk = self._read(self._stdout)
+        if to_the_end:
+            chunk += b"\n"
         if chunk:
             self._last_output_time = time.monotonic()
         complete, newline, rest = chunk.rpartition(b"\n")
@@ -190,7 +201,7 @@ class Process:
 
 
 def _json_object(line: bytes) -> dict[str, Any]:
-    """Empty for a line that is anything else."""
+    """Return the JSON object that a line holds, or an empty dict if the line holds anything else."""
     if line.lstrip().startswith(b"{"):
         with suppress(ValueError, RecursionError):
             return cast(dict[str, Any], json.loads(line.decode(errors="replace")))

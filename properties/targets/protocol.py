@@ -1,4 +1,4 @@
-"""The messages that pass between the suite and a target. Run this module to print their JSON Schema."""
+"""The messages that pass between shapesmith and a target. Run this module to print their JSON Schema."""
 
 import json
 from typing import Annotated, Any, Literal, TypeVar
@@ -25,20 +25,24 @@ Precision = Literal["single", "half", "int8"]
 
 
 class Greeting(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The first line that a target reads. `options` are those that the user has chosen."""
+    """The first line that a target reads. `options` holds the settings that the user chose with --option."""
 
     protocol: Literal[1]
     options: dict[str, str] = {}
 
 
 class Handshake(msgspec.Struct, frozen=True):
-    """Who the target is. `ops` and `without` narrow what it is asked; no `ops` means all of them.
+    """What a target says about itself when it starts.
 
-    One that `runs` graphs is also asked for results, which are judged by its `precision`.
-    `options` are all that are in force, defaults too. `sources` are the paths whose lines it reports.
-    One that takes `saved_models` converts the `saved_model` of a request that has one.
-    One that keeps `state` can call one loaded model several times in a row.
-    Of one that is `concurrent`, several copies can run on one machine at a time.
+    - `ops` lists the ops that the importer takes. None means all ops.
+    - `without` lists the features that the target must not be asked about.
+    - `partial_ops` lists those `ops` that the importer takes only in some patterns. They need no evidence.
+    - `runs` says that the target executes graphs too. The results are judged by its `precision`.
+    - `options` holds all settings that are in force, defaults included.
+    - `sources` lists the paths whose lines the target reports as coverage.
+    - `saved_models` says that the target converts the `saved_model` of a request that has one.
+    - `state` says that the target can call one loaded model several times in a row.
+    - `concurrent` says that several copies of the target can run on one machine at a time.
     """
 
     name: str
@@ -56,13 +60,20 @@ class Handshake(msgspec.Struct, frozen=True):
 
 
 class Welcome(Handshake, frozen=True, kw_only=True):
-    """The reply to the greeting. `ops` and `without` narrow what is generated."""
+    """The handshake: a target's reply to the greeting, in which it says what it can be asked.
+
+    `ops` lists the ops that the importer takes, and null means all ops. `without` lists the features that
+    must not be generated.
+    """
 
     protocol: Literal[1]
 
 
 class Signature(msgspec.Struct, frozen=True):
-    """A signature of the SavedModel in `folder`. `inputs` and `outputs` map its names to the request's."""
+    """One signature of the SavedModel in `folder`.
+
+    `inputs` and `outputs` map the signature's names to the names of the tensors in the request.
+    """
 
     folder: str
     tags: list[str]
@@ -72,10 +83,11 @@ class Signature(msgspec.Struct, frozen=True):
 
 
 class Request(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Asks for the shapes of `outputs` in the binary GraphDef at the path `graph`. `feeds` ask for a run.
+    """A request for the shapes of `outputs` in the binary GraphDef at the path `graph`.
 
-    A run begins with a newly loaded model, which is first called with each of the `earlier_feeds`.
-    `calibration` holds the feeds from which an importer that computes in int8 takes its ranges.
+    A request with `feeds` asks for the values of `outputs` instead. Each such execution begins with a newly
+    loaded model, which is first called with each of the `earlier_feeds`. `calibration` holds the feeds from
+    which an importer that computes in int8 takes its ranges.
     """
 
     id: int
@@ -89,11 +101,14 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Reply(msgspec.Struct, frozen=True):
-    """The reply to a request, of exactly one kind. `tensors` or `results` must cover its outputs.
+    """A target's reply to the request with the same `id`.
 
-    `by` names the part of the importer that answers, such as "ONNX Runtime". A message that is the adapter's
-    own wording is not `quoted`. `coverage` names what this graph has reached in the importer.
-    A `warning` beside `tensors` tells of an internal failure after which the importer has carried on.
+    A reply has exactly one of `tensors`, `results`, `rejected`, `unsupported` and `error`. `tensors` or
+    `results` must cover the request's outputs.
+
+    `by` names the part of the importer that answers, such as "ONNX Runtime". `quoted` is false if the adapter
+    has worded the message, and not the importer. `coverage` names what this graph has reached in the
+    importer. A `warning` beside `tensors` reports an internal failure after which the importer carried on.
     """
 
     id: int
@@ -113,7 +128,11 @@ class Reply(msgspec.Struct, frozen=True):
 
 
 class Context(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The `earlier_feeds` and the `calibration` of a request. Only a model's run `has_large_results`."""
+    """What goes with a request apart from its case and its feeds.
+
+    `earlier_feeds` and `calibration` are as in Request. `has_large_results` raises the limit on the size of a
+    result, which only a user's model needs.
+    """
 
     earlier_feeds: list[Feeds] = []
     calibration: list[Feeds] = []
@@ -124,7 +143,7 @@ NO_CONTEXT = Context()
 
 
 class StoredRequest(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A request as it is stored. `graph` is a binary GraphDef."""
+    """A request in the form in which a finding stores it. `graph` is a binary GraphDef, and not a path."""
 
     graph: bytes
     outputs: tuple[str, ...]
@@ -134,17 +153,21 @@ class StoredRequest(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Answer(msgspec.Struct, frozen=True):
-    """What came of asking a target. `chatter` is the tail of all else that it printed meanwhile.
+    """The outcome of asking a target about one case: its reply, a crash or a timeout.
 
-    If it `ran` the graph too, there are `results`, or `kind` says how the run failed. A run that it has
-    `declined` changes nothing else. `earlier_draws` are the random results of the run before.
-    `by` and `run_by` name the parts of the importer that answered the two requests.
-
-    A process may crash or hang `after` some requests, on a graph that a new process answers. If the same
-    requests bring that about again, `deadly` has them all. After a mere stall, the new process's answer
-    `is_second_try`. `file` is the source file of a crash, and `line` its line there, or 0. A line changes
-    between builds, so nothing that outlasts a run may be identified by it. `varying` are the places of those
-    words of the message that change when the graph is asked again.
+    - `chatter` is the tail of the target's other output during the request.
+    - `ran` says that the target was also asked to execute the graph, and did not decline. Then either there
+      are `results`, or `kind` says how the execution failed.
+    - `declined` is the target's message if it declined the execution. The answer about the shapes stands.
+    - `earlier_draws` holds the results of random ops in the execution before this one.
+    - `by` and `run_by` name the parts of the importer that answered for the shapes and for the execution.
+    - `after` is the number of earlier requests that a process had served when it crashed or hung on a graph
+      that a new process answers.
+    - `deadly` is the crashing sequence: the last few requests, if they repeat that failure in a new process.
+    - `is_second_try` says that the first process merely stalled or was killed, and a new process answered.
+    - `file` and `line` locate a crash in the importer's source, and are "" and 0 if that is unknown. Lines
+      change between builds, so nothing that outlasts a run may be identified by `line`.
+    - `varying` holds the positions of the words in `message` that change when the graph is asked again.
     """
 
     kind: Literal["tensors", "rejected", "unsupported", "crash", "timeout"]
@@ -169,7 +192,7 @@ class Answer(msgspec.Struct, frozen=True):
 
     @property
     def reached(self) -> frozenset[str]:
-        """`coverage` is unset where there is none, so that no stored file has it."""
+        """The reported coverage, as a set. An empty `coverage` is left unset, so that no file stores it."""
         return self.coverage or frozenset()
 
     @property
@@ -177,10 +200,12 @@ class Answer(msgspec.Struct, frozen=True):
         return self.ran or self.declined is not None
 
     def but(self, **changes: Any) -> "Answer":
+        """Return a copy with these fields changed."""
         return msgspec.structs.replace(self, **changes)
 
     def then(self, run: "Answer") -> "Answer":
-        coverage = self.reached | run.reached or UNSET
+        """Combine this answer about the shapes with the answer to the execution, `run`, that followed it."""
+        coverage = (self.reached | run.reached) or UNSET
         if run.kind == "unsupported":
             return self.but(declined=run.message, is_quoted=run.is_quoted, coverage=coverage)
         both = run.but(tensors=self.tensors, ran=True, by=self.by, run_by=run.by, coverage=coverage)
@@ -188,12 +213,18 @@ class Answer(msgspec.Struct, frozen=True):
 
 
 def read_handshake(line: dict[str, Any]) -> Handshake:
+    """Convert a target's reply to the greeting. Raises UsageError if the reply breaks the protocol."""
     welcome = _validated(line, Welcome, EXAMPLE_HANDSHAKE)
     name, version = _printable(welcome.name), _printable(welcome.version)
     return Handshake(name, version, *msgspec.structs.astuple(welcome)[2:-1])
 
 
 def read_answer(line: dict[str, Any], outputs: list[str], output: str, is_run: bool = False) -> Answer:
+    """Convert a target's reply to a request for `outputs`. Raises UsageError if it breaks the protocol.
+
+    `output` is what else the target printed, and `is_run` says that the request had feeds. An `error` reply
+    becomes a crash, and so does a result that the importer has malformed.
+    """
     field, example = ("results", EXAMPLE_RESULTS) if is_run else ("tensors", EXAMPLE_REPLY)
     if is_run and (flaw := describe_malformed_result(line.get("results"))):
         line = {key: value for key, value in line.items() if key != "results"}
@@ -237,6 +268,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def _validated(line: dict[str, Any], schema: type[Message], example: str) -> Message:
+    """Convert a line to the type `schema`, or raise a UsageError that shows a valid `example`."""
     try:
         return msgspec.convert(line, schema)
     except (msgspec.ValidationError, UnicodeError) as error:
@@ -248,7 +280,7 @@ def _protocol_error(expectation: str, line: dict[str, Any]) -> UsageError:
 
 
 def _printable(text: str) -> str:
-    """JSON can spell half a surrogate pair, which no report could be written with."""
+    """Replace the lone surrogates in a text. JSON can spell them, but no report could be written with one."""
     return text.encode(errors="replace").decode()
 
 

@@ -1,4 +1,4 @@
-"""Output that was meant as a reply, and would otherwise be taken for chatter and the target for hung."""
+"""Recognises a malformed reply, which would otherwise be ignored and make the target seem to hang."""
 
 import json
 import re
@@ -11,7 +11,11 @@ MOST_OBJECTS, LONGEST_QUOTE = 20, 300
 
 
 def find_malformed_reply(output: str, key: str, value: int | None) -> UsageError | None:
-    """`output` is all of standard output since the request, whose reply must have `key` with `value`."""
+    """Return the error to raise if `output` holds JSON that was meant as the reply, or else None.
+
+    `output` is all of standard output since the request. A valid reply has `key`, with `value` if that is
+    given, and stands alone on one line.
+    """
     for start in [brace.start() for brace in re.finditer(r"(?m)^\{", output)][-MOST_OBJECTS:]:
         with suppress(ValueError, RecursionError):
             message, end = json.JSONDecoder().raw_decode(output, start)
@@ -31,6 +35,7 @@ def find_malformed_reply(output: str, key: str, value: int | None) -> UsageError
 
 
 def protocol_error(expected: str, got: str, text: str) -> UsageError:
+    """Return the error that tells the user what was `expected`, what came instead, and the reply's `text`."""
     quote = text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}…"
     return UsageError(
         f"The target broke the protocol. Expected {expected}, but got {got}.\nIts reply: {quote}"

@@ -1,4 +1,4 @@
-"""From a case to a request, with the files that the request names."""
+"""Turns a case into a request, and writes the files that the request names."""
 
 import hashlib
 import shutil
@@ -19,14 +19,14 @@ from shapesmith.properties.targets.protocol import (
     StoredRequest,
 )
 
-# A larger graph, such as a whole model, gets as much more time.
+# The timeout of a larger graph, such as a whole model, grows in proportion to its size.
 NODES_PER_TIMEOUT, BYTES_PER_TIMEOUT = 200, 10 << 20
 # A converter has to load a SavedModel, trace it and freeze it, before it has a graph.
 SAVED_MODEL_TIMEOUT_FACTOR = 4
 
 
 class Sent(NamedTuple):
-    """What a target is asked."""
+    """What a target is asked in one request, before the graph is written to a file."""
 
     case: Case
     feeds: Feeds | None
@@ -42,11 +42,12 @@ class Sent(NamedTuple):
         return StoredRequest(case.serialized, tuple(case.outputs), self.feeds, self.context, case.saved_model)
 
     def size(self) -> int:
-        """In bytes."""
+        """Return the number of bytes in the graph and in all feeds."""
         calls = self.feeds or {}, *self.context.earlier_feeds, *self.context.calibration
         return len(self.case.serialized) + sum(len(feed.data) for feeds in calls for feed in feeds.values())
 
     def timeout_factor(self) -> float:
+        """Return the factor on the timeout that allows for a large graph, a SavedModel or several calls."""
         size_factor = max(
             1, len(self.case.graph_def.node) / NODES_PER_TIMEOUT, self.size() / BYTES_PER_TIMEOUT
         )
@@ -55,13 +56,14 @@ class Sent(NamedTuple):
 
 
 def file_name_of(graph: bytes) -> str:
+    """Return the name of the file in which a target gets this binary GraphDef."""
     return f"{hashlib.blake2b(graph, digest_size=8).hexdigest()}.pb"
 
 
 class RequestFiles:
-    """One graph has one path, so that a target can keep it loaded from one request to the next.
+    """Writes the graph and the SavedModel of each request, and deletes those of the request before.
 
-    Only the files of the last request are kept.
+    A path depends only on the content, so that a target can keep a graph loaded from one request to the next.
     """
 
     def __init__(self) -> None:
@@ -69,6 +71,7 @@ class RequestFiles:
         self._saved_model: Path | None = None
 
     def graph_path(self, graph: bytes, folder: Path) -> Path:
+        """Write the graph into `folder`, unless it is there already, and return its path."""
         path = folder / file_name_of(graph)
         if self._graph != path or not path.exists():
             if self._graph:
@@ -78,6 +81,7 @@ class RequestFiles:
         return path
 
     def saved_model_path(self, model: SavedModel, folder: Path) -> Path:
+        """Return the SavedModel's path. A model without a folder of its own is written into `folder`."""
         if model.folder:
             return Path(model.folder)
         path = folder / model.digest()
@@ -90,7 +94,10 @@ class RequestFiles:
 
 
 def request_for(sent: Sent, number: int, handshake: Handshake, files: RequestFiles, folder: Path) -> Request:
-    """It has only the fields that the handshake has asked for."""
+    """Build the request with the id `number`, and write its files into `folder`.
+
+    The request has only those optional fields that the handshake has asked for.
+    """
     case, feeds, context = sent
     signature = None
     if (model := case.saved_model) and handshake.saved_models:

@@ -1,8 +1,8 @@
 """Serves a Python function over the protocol: `python runner.py MODULE FUNCTION [FLAG...]`.
 
-It is started by path and needs only the standard library, so that it runs in any environment.
-A function that runs graphs needs NumPy too, for its feeds and results, and --cover needs coverage.py.
-A MODULE that begins with a dot is a bundled adapter. The flags are --fork, --cover=PACKAGE and --installed.
+This script is started by its path and needs only the standard library, so that it runs in any environment. A
+function that executes graphs needs NumPy too, for its feeds and results, and --cover needs coverage.py. A
+MODULE that begins with a dot is a bundled adapter. The flags are --fork, --cover=PACKAGE and --installed.
 """
 
 from __future__ import annotations
@@ -49,7 +49,10 @@ def main(module_name: str, function_name: str, *flags: str) -> None:
 
 
 def declared_handshake(module: ModuleType, chosen: dict[str, str]) -> dict[str, Any]:
-    """HANDSHAKE names each option with its default. It may be a function of the chosen options."""
+    """Return the module's HANDSHAKE, with the `chosen` options in place of their defaults.
+
+    HANDSHAKE names each option with its default. It may be a dict, or a function of the chosen options.
+    """
     stated = getattr(module, "HANDSHAKE", {})
     handshake = dict(stated(chosen) if callable(stated) else stated)
     if "options" in handshake:
@@ -60,6 +63,7 @@ def declared_handshake(module: ModuleType, chosen: dict[str, str]) -> dict[str, 
 
 
 def source_path(package: str) -> str:
+    """Return the folder or the file that holds a package's Python source. Exit if there is none."""
     spec = importlib.util.find_spec(package)
     path = next(iter(spec.submodule_search_locations or [spec.origin or ""])) if spec else ""
     if not path or not (Path(path).is_dir() or path.endswith(".py")):
@@ -68,7 +72,7 @@ def source_path(package: str) -> str:
 
 
 def with_line_coverage(function: Callable[[Any], object], sources: list[str]) -> Callable[[Any], object]:
-    """Adds the lines that a request has run to its reply, as in `mytool/conv.py:88`."""
+    """Wrap `function` so that each reply lists the lines of `sources` that ran, as in `mytool/conv.py:88`."""
     if not importlib.util.find_spec("coverage"):
         sys.exit(f"--cover needs coverage.py where the target runs: {sys.executable} -m pip install coverage")
     import coverage
@@ -96,6 +100,7 @@ def with_line_coverage(function: Callable[[Any], object], sources: list[str]) ->
 def serve(
     function: Callable[[Any], object], handshake: dict[str, Any], lines: Iterable[str], replies: TextIO
 ) -> None:
+    """Reply to each line: to a greeting with the handshake, and to a request with what `function` returns."""
     for line in lines:
         request = json.loads(line)
         if "protocol" in request:
@@ -115,7 +120,10 @@ def serve(
 
 
 def can_fork() -> bool:
-    """A fork would lose the importer's threads, and share its child processes."""
+    """True if this process is known to have no other threads and no children.
+
+    A fork would lose the importer's threads, and share its child processes.
+    """
     if not (tasks := Path("/proc/self/task")).is_dir():
         return False
     if not (probe := os.fork()):  # NumPy's threads end at a fork, and are started again when needed.
@@ -131,8 +139,8 @@ def can_fork() -> bool:
 def serve_from_forks(
     function: Callable[[Any], object], handshake: dict[str, Any], lines: Iterable[str], replies: TextIO
 ) -> None:
-    """Each greeting gets a new fork, so that a crash does not cost another import of the importer."""
-    # Any other line was meant for a fork that has died.
+    """Serve from a new fork after each greeting, so that the module is imported only once despite crashes."""
+    # Any other line was meant for a fork that has ended.
     for greeting in (line for line in lines if line.startswith('{"protocol"')):
         if fork := os.fork():
             status = os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])
@@ -151,11 +159,14 @@ def serve_from_forks(
                 else int(exit_request.code is not None)
             )
         finally:
-            os._exit(status)  # What the importer has set up is the parent's to clean away.
+            os._exit(status)  # The importer's exit handlers must run only in the parent.
 
 
 def take_over_standard_streams() -> tuple[TextIO, TextIO]:
-    """Keep both pipes to ourselves: what the importer prints, even from C, goes to standard error."""
+    """Return private copies of standard input and output, for the requests and the replies.
+
+    From then on, whatever the importer prints, even from C, goes to standard error.
+    """
     requests, replies = os.fdopen(os.dup(0), encoding="utf-8"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -174,7 +185,11 @@ class AdapterFinder:
 
 
 def load(name: str, is_installed: bool = False) -> ModuleType:
-    """A checkout in the current folder must not hide an importer that `is_installed`."""
+    """Import an adapter's module: a bundled one if `name` begins with a dot, and otherwise the user's.
+
+    The user's module is looked for in the current folder first. But if the importer `is_installed`, a
+    checkout in the current folder must not hide it, so that folder comes last.
+    """
     unwanted = {HERE}
     if is_installed:
         inherited = (Path(entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep))
@@ -193,6 +208,7 @@ def load(name: str, is_installed: bool = False) -> ModuleType:
 
 
 def call(function: Callable[[Any], object], request: object) -> object:
+    """Return the function's reply to a request. An exception is printed, and becomes an `error` reply."""
     try:
         return function(request)
     except Exception as error:
@@ -205,6 +221,7 @@ def to_arrays(feeds: dict[str, Any]) -> dict[str, Any]:
 
 
 def to_array(feed: dict[str, Any]) -> Any:
+    """Decode one feed of the protocol into a NumPy array."""
     import numpy as np
 
     elements = np.frombuffer(base64.b64decode(feed["data"]), np.dtype(feed["dtype"]).newbyteorder("<"))
@@ -218,9 +235,10 @@ def with_encoded_results(body: object, most_elements: int) -> object:
 
 
 def from_array(result: object, most_elements: int) -> object:
-    """No result, or ragged rows, are the importer's fault, and are sent as null.
+    """Encode one result for the protocol. A result of more than `most_elements` is sent without its data.
 
-    Anything else that holds no numbers is sent as text, which breaks the schema: the adapter's fault.
+    A missing result and ragged rows are the importer's fault, and are sent as null. Anything else that holds
+    no numbers is the adapter's fault, and is sent as text, which breaks the schema.
     """
     if result is None or isinstance(result, dict):  # A dict is encoded already.
         return result
@@ -240,7 +258,11 @@ def from_array(result: object, most_elements: int) -> object:
 
 
 def encode(header: dict[str, Any], body: Any) -> str:
-    """What is no JSON object is sent as a reply that breaks the schema: the adapter's fault, not a crash."""
+    """Return a reply as one line of JSON, with the fields of `body` and `header`.
+
+    A body that is not a JSON object is the adapter's fault and not a crash of the importer, so it is sent as
+    a reply that breaks the schema.
+    """
     try:
         return json.dumps({**body, **header}, default=operator.index)  # NumPy's integers are welcome
     except (TypeError, ValueError):
@@ -248,7 +270,7 @@ def encode(header: dict[str, Any], body: Any) -> str:
 
 
 def describe_startup_error(error: Exception) -> str:
-    """One line, with the place if that is in the adapter or its imports."""
+    """Describe an exception in one line, with its file and line if it arose in the adapter or its imports."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     ours = frame.filename == __file__ or frame.filename.startswith("<")
     place = "" if ours else f" ({frame.filename}, line {frame.lineno})"

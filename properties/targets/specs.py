@@ -1,4 +1,4 @@
-"""From what the user calls a target to the command that starts it."""
+"""Turns a target's name on the command line, its spec, into the command that starts the target."""
 
 import shlex
 import sys
@@ -10,7 +10,7 @@ from shapesmith.properties.graph.errors import UsageError
 
 RUNNER = str(Path(__file__).with_name("runner.py"))
 
-# The bundled adapters and what they need. The pip extras of the same names say the same.
+# The bundled adapters and the packages that they need. The pip extras of the same names must match.
 IMPORTERS = {
     "coremltools": ["coremltools>=9", "tensorflow"],
     "litert": ["ai-edge-litert>=2.4", "tensorflow"],
@@ -24,19 +24,25 @@ BUNDLED = ["reference", *IMPORTERS]
 
 @dataclass(frozen=True)
 class Launch:
+    """How to start a target."""
+
     command: list[str]
-    # Allowed for the handshake, on top of the time for a request.
+    # The time allowed for the handshake, on top of the timeout of a request.
     startup_seconds: float = 30
-    # What to tell the user if it does not start.
+    # What to tell the user if the target does not start.
     advice: str = ""
-    # What to add to the command so that it serves from forks of itself, if it can.
+    # The flags that make the target serve from forks of itself. Only runner.py has any.
     forking: tuple[str, ...] = ()
     # The file of a `py:` adapter. Two builds may give it different names, so it is no part of a signature.
     adapter_file: str = ""
 
 
 def resolve(spec: str, python: str | None, cover: Sequence[str] = (), is_installed: bool = False) -> Launch:
-    """An importer that `is_installed` is taken from the environment of `python`, and not from this folder."""
+    """Return how to start the target `spec`. Raises UsageError if `spec` is wrong or does not suit a flag.
+
+    `python` is the interpreter of a Python target, and `cover` names the packages whose lines it reports. An
+    importer that `is_installed` is taken from the environment of `python`, and not from the current folder.
+    """
     scheme, _, rest = spec.partition(":")
     interpreter = python or sys.executable
     runner = [interpreter, "-u", RUNNER]
@@ -44,7 +50,7 @@ def resolve(spec: str, python: str | None, cover: Sequence[str] = (), is_install
     if is_installed:
         flags.append("--installed")
     if spec in BUNDLED:
-        # These are known to shake hands in the end, and a first import of TensorFlow can take minutes.
+        # A bundled adapter is sure to send its handshake, and a first import of TensorFlow can take minutes.
         return Launch(
             [*runner, f".{spec}", "answer", *flags], 300, _install_advice(spec, interpreter), ("--fork",)
         )

@@ -1,4 +1,4 @@
-"""An importer under test: ask it about a graph, and get an answer whatever it does."""
+"""Supervises an importer under test, so that each request gets an answer even if it crashes or hangs."""
 
 import time
 from collections import deque
@@ -23,17 +23,21 @@ RECYCLE_GRAPHS = 2000
 RECYCLE_STARTUPS = 20
 MOST_FORKS = 500
 GRACE_SECONDS = 2
-# A target that has hung may take this many times as long as its slowest reply.
+# The short timeout is this many times the duration of the target's slowest reply, but has a lower limit.
 SHORT_TIMEOUT_FACTOR, SHORTEST_TIMEOUT_SECONDS = 10, 0.5
-# A bug that hangs at times is also very slow at times. So reduction passes over one reply in so many.
+# A bug that sometimes hangs is also sometimes very slow. So during reduction, the short timeout ignores the
+# slowest one in this many of the recent replies.
 REPLIES_PER_OUTLIER, RECENT_REPLIES = 200, 2000
-# So many of a dead process's last requests are put to a new one, to see if they were the cause.
+# To see whether earlier requests caused a crash or a hang, this many of them are replayed in a new process.
 REPLAY_LENGTHS = (1, 4, 16, 64, 256, 8192)
 MOST_SEQUENCE_REPLAYS, MOST_REMEMBERED_BYTES = 8, 256 << 20
 
 
 class Target:
-    """Starts at once, and again whenever it has to. Any thread may use it, but only one at a time."""
+    """An Importer that runs in a child process, which is started at once and replaced whenever necessary.
+
+    Any thread may use a Target, but only one thread at a time.
+    """
 
     def __init__(
         self,
@@ -68,7 +72,11 @@ class Target:
         self._stop(GRACE_SECONDS)
 
     def restart(self, *, cold: bool = False) -> None:
-        """Only a target that has needed this is served from forks, so a sound one runs just as it is."""
+        """End the process or fork that serves requests. The next request starts a new one.
+
+        Unless the restart is `cold`, a forking parent is kept. A target is served from forks only after its
+        first restart, so a target that never needs one runs unchanged.
+        """
         self._is_serving, self._wants_forks = False, True
         if self._process and self._forks and not cold:
             self._process.end_fork(GRACE_SECONDS)
@@ -78,7 +86,11 @@ class Target:
     def ask(
         self, case: Case, feeds: Feeds | None = None, *, context: Context = NO_CONTEXT, pace: Pace = "full"
     ) -> Answer:
-        """Raises UsageError if the target breaks the protocol or cannot be restarted."""
+        """Ask for the shapes of the case's outputs or, if `feeds` are given, for their values.
+
+        A crash or a hang that may not be this graph's fault is retried in a new process, as `pace` allows.
+        Raises UsageError if the target breaks the protocol or cannot be restarted.
+        """
         if feeds is None and self._graphs >= RECYCLE_GRAPHS and time.monotonic() >= self._recycle_time:
             self.close()
         if self._served == self._requests_before_restart:
@@ -92,7 +104,7 @@ class Target:
         is_first_hang = answer.kind == "timeout" and not self._has_hung
         if self._is_serving or not (earlier or is_first_hang):
             return answer
-        # An earlier graph may have damaged that process, and a busy machine can stall anybody once.
+        # Retry: an earlier graph may have damaged that process, and a busy machine can stall any target once.
         sent = list(self._recent_requests)
         is_short = answer.kind == "timeout" and (self._has_hung or pace in ("short", "reducing"))
         again = self._ask_once(request, self._timeout_for(is_short, pace))
@@ -107,15 +119,21 @@ class Target:
         return again.but(is_second_try=True) if may_be_external else answer.but(after=earlier)
 
     def _replay_sequence(self, requests: Sequence[Sent]) -> Answer | None:
-        """The crash or the hang of a new process that is asked the last of these, the fewest first."""
+        """Return the crash or hang that the last few `requests` cause in a new process, or None.
+
+        Short sequences are tried first. The answer holds the crashing sequence in `deadly`.
+        """
         self._sequence_replays += 1
-        counts = sorted({min(count, len(requests) - 1) for count in REPLAY_LENGTHS} - {0})
-        for count in counts if self._sequence_replays <= MOST_SEQUENCE_REPLAYS else ():
+        if self._sequence_replays > MOST_SEQUENCE_REPLAYS:
+            return None
+        for count in sorted({min(length, len(requests) - 1) for length in REPLAY_LENGTHS} - {0}):
             self.restart()
             for served, asked in enumerate(requests[-count - 1 :]):
                 answer = self._ask_once(asked, self._timeout_for(is_short=bool(self._hung_after)))
                 if not self._is_serving and served:
-                    if answer.kind == "timeout":  # The rest of the run must not be spent waiting.
+                    if answer.kind == "timeout":
+                        # The rest of the run must not be spent waiting. If a process has hung after the same
+                        # number of requests twice in a row, later processes are replaced at that point.
                         self._requests_before_restart = served if self._hung_after == served else None
                         self._has_hung, self._hung_after = True, served
                     sent = requests[-count - 1 :][: served + 1]
@@ -123,16 +141,17 @@ class Target:
         return None
 
     def _timeout_for(self, is_short: bool, pace: Pace = "short") -> float:
+        """Return the full or the short timeout in seconds, before it is scaled to the size of a request."""
         if not is_short:
             return self.timeout
         slowest = self._slowest_reply
         if pace == "reducing" and (outliers := len(self._reply_seconds) // REPLIES_PER_OUTLIER):
             slowest = sorted(self._reply_seconds)[-1 - outliers]
-        return min(
-            self.timeout, max(SHORT_TIMEOUT_FACTOR * slowest or self.timeout / 4, SHORTEST_TIMEOUT_SECONDS)
-        )
+        short = SHORT_TIMEOUT_FACTOR * slowest if slowest else self.timeout / 4
+        return min(self.timeout, max(short, SHORTEST_TIMEOUT_SECONDS))
 
     def _ask_once(self, sent: Sent, seconds: float) -> Answer:
+        """Send one request, without a retry. After a crash of the process or a hang, restart the target."""
         process = self._process if self._process and self._is_serving else self._start()
         seconds *= sent.timeout_factor()
         self.requests += 1
@@ -141,18 +160,17 @@ class Target:
         if sent.context.has_large_results and self._launch.forking:  # Only our own runner knows this key.
             fields["shapesmith_large_results"] = True
         self._served += 1
-        self._graphs += not is_run
+        if not is_run:
+            self._graphs += 1
         self._remember(sent)
         began = time.monotonic()
         try:
             reply = process.exchange(msgspec.json.encode(fields), seconds, "id", request.id, is_run)
         except (ProcessCrashed, TimeoutError) as end:
-            hang = _with_output(f"no reply within {seconds:.3g} s", process)
-            answer = (
-                Answer("crash", message=str(end))
-                if isinstance(end, ProcessCrashed)
-                else Answer("timeout", message=hang)
-            )
+            if isinstance(end, ProcessCrashed):
+                answer = Answer("crash", message=str(end))
+            else:
+                answer = Answer("timeout", message=_with_output(f"no reply within {seconds:.3g} s", process))
             answer = self._with_crash_site(answer.but(chatter=process.output_tail), process)
             self.restart()
             return answer
@@ -168,19 +186,24 @@ class Target:
         return self._with_crash_site(answer, process)
 
     def _remember(self, sent: Sent) -> None:
+        """Keep a request for `_replay_sequence`, and drop the oldest requests if there are too many."""
         self._recent_requests.append(sent)
         self._recent_bytes += sent.size()
         while self._recent_bytes > MOST_REMEMBERED_BYTES or len(self._recent_requests) > REPLAY_LENGTHS[-1]:
             self._recent_bytes -= self._recent_requests.popleft().size()
 
     def _with_crash_site(self, answer: Answer, process: Process) -> Answer:
+        """Add the source file and line to a crash, unless the crash lies in a `py:` adapter's own file."""
         if answer.kind != "crash":
             return answer
         file, line = crash_site(answer.message, process.output)
         return answer if file == self._launch.adapter_file else answer.but(file=file, line=line)
 
     def _start(self) -> Process:
-        began, command = time.monotonic(), [*self._launch.command, *self._launch.forking * self._wants_forks]
+        """Start a process, or a new fork of the existing process, and read its handshake."""
+        began, command = time.monotonic(), list(self._launch.command)
+        if self._wants_forks:
+            command += self._launch.forking
         try:
             self._process = process = self._process or Process(command)
         except OSError as error:
@@ -204,7 +227,8 @@ class Target:
             reply = process.exchange(
                 msgspec.json.encode(Greeting(1, self._options)), handshake_timeout, "protocol"
             )
-            self._forks += "shapesmith_fork" in reply
+            if "shapesmith_fork" in reply:
+                self._forks += 1
             return protocol.read_handshake(reply)
         except ProcessCrashed as crash:
             problem = f"{expected} the process ended: {crash}."
@@ -224,6 +248,7 @@ class Target:
 
 
 def _check_options(chosen: dict[str, str], handshake: Handshake) -> None:
+    """Raise UsageError unless the handshake confirms every option that the user has `chosen`."""
     in_force = ", ".join(f"{name}={value}" for name, value in handshake.options.items()) or "none"
     for name, value in chosen.items():
         if name not in handshake.options:
@@ -233,5 +258,6 @@ def _check_options(chosen: dict[str, str], handshake: Handshake) -> None:
 
 
 def _with_output(message: str, process: Process) -> str:
+    """Append the last lines that the process printed to a message."""
     last_lines = "".join(f"\n  {line[-300:]}" for line in process.output_tail.splitlines()[-8:])
     return f"{message}\nThe target printed:{last_lines}" if last_lines else message

@@ -14,32 +14,35 @@ Handler = Callable[[Json], Json]
 Model = TypeVar("Model")
 Value = TypeVar("Value")
 
-# TensorFlow's numbers for these types.
+# The values of TensorFlow's DataType enum for these dtypes.
 COMPLEX_DTYPES, QUANTISED_DTYPES = {8, 18}, {11, 12, 13, 15, 16}
 QUANTISED_OPS = re.compile(r"Dequantize|Quantize(V2|d.*)|Requantiz.*")
-# No adapter exchanges complex tensors, so these ops are judged only between others.
+# No adapter can send or receive complex tensors, so these ops are judged only in the middle of a graph.
 COMPLEX_OPS = re.compile(r"Angle|Complex.*|Conj|I?R?FFT.*|Imag|Real")
 WITH_A_REAL_RESULT = re.compile(r"Angle|ComplexAbs|IRFFT.*|Imag|Real|(Not)?Equal|ShapeN?|Size|Rank")
 
-# How importers say "valid or not, I do not do that". In doubt it is this, which accuses nobody.
+# How importers say "valid or not, I do not do that". The pattern is generous, since a decline is no failure.
 LIMIT_WORDINGS = (
     r"unsupported|not (yet |currently |be )?(supported|implemented)|(n't|not) support|supports? only"
     r"|only .*(support|allow)|(support|allow)\w* .*only|must be (a )?const"
 )
 
-# The text of these says little without their name: that of a KeyError is just the key.
+# The message of such an error says little without the name of its class: a KeyError gives only the key.
 PYTHON_ERRORS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, TypeError)
 
 
 class Part(NamedTuple):
-    """An op of a converted model. `details` are such as its dtype, and the options that it was given."""
+    """An op of a converted model, for coverage. `details` are such as its dtype and its options."""
 
     op: str
     details: Sequence[str] = ()
 
 
 class Refusal(Exception):
-    """`by` is the part of the importer that refuses. A message in the adapter's own words is not `quoted`."""
+    """An exception that ends a request with the `reply` of its `kind`, in place of tensors or results.
+
+    `by` names the part of the importer that refuses. `quoted` is False if the adapter has worded the message.
+    """
 
     kind: str
 
@@ -55,7 +58,7 @@ class Unsupported(Refusal):
 
 
 class Untranslatable(Unsupported):
-    """The adapter cannot put the request, or read the answer, with certainty. It says so in its own words."""
+    """The adapter declines, in its own words, since it cannot translate the request or answer for certain."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message, quoted=False)
@@ -68,21 +71,26 @@ class Rejected(Refusal):
 
 
 class Crashed(Refusal):
-    """The importer fails inside, with an error that is no verdict on the graph."""
+    """The importer fails internally, with an error that says nothing about whether the graph is valid."""
 
     kind = "error"
 
 
 def refusal(message: str, *limits: str, by: str = "") -> Refusal:
-    """Tell a decline from a rejection by its wording. `limits` match one importer's own ways to decline."""
+    """Return Unsupported if an error message is worded as a limit of the importer, and otherwise Rejected.
+
+    `limits` are further patterns, for one importer's own ways to state a limit.
+    """
     declined = re.search("|".join([LIMIT_WORDINGS, *limits]), message, re.IGNORECASE)
     return Unsupported(message.strip(), by) if declined else Rejected(message.strip(), by)
 
 
 def python_crash(error: BaseException, by: str = "") -> Crashed | None:
-    """An error that Python itself has raised is a crash, whatever its words. Its traceback is printed.
+    """Return a Crashed, and print the traceback, if Python itself raised `error`. Otherwise return None.
 
-    The importer may have wrapped such an error in one of its own, which then repeats those words.
+    Such an error, like the TypeError of `None + 1`, is a crash whatever its message says. An error that the
+    importer has wrapped in one of its own counts too, if the wrapper repeats a message that looks like a
+    limit.
     """
     cause: BaseException | None = error
     while cause:
@@ -95,7 +103,10 @@ def python_crash(error: BaseException, by: str = "") -> Crashed | None:
 
 
 def _is_raised_by_python(error: BaseException) -> bool:
-    """A `raise` or an `assert` is the importer's own verdict. So is a ValueError from its compiled code."""
+    """True if an error comes from a faulty operation, and the importer did not raise it on purpose.
+
+    A `raise` or an `assert` is on purpose. So is a ValueError from the importer's compiled code.
+    """
     entry = error.__traceback__
     while entry and entry.tb_next:
         entry = entry.tb_next
@@ -116,10 +127,12 @@ def adapter(
     results_by: str = "",
     find_warning: Callable[[], str] | None = None,
 ) -> Handler:
-    """Make a `py:` target of functions that return tensors and results, or raise a Refusal.
+    """Return the function of a `py:` target, built from functions that return a result or raise a Refusal.
 
-    The tensors come with the parts of the converted model. `find_warning` is called after them, for a failure
-    after which the importer has carried on.
+    `find_tensors` returns the shapes of a request's outputs, and the parts of the converted model. `run`
+    returns the results for a request with feeds. `shapes_by` and `results_by` name the parts of the importer
+    that give each. `find_warning` is called after `find_tensors`, and returns the message of any failure
+    after which the importer carried on.
     """
 
     def answer(request: Json) -> Json:
@@ -143,7 +156,10 @@ def adapter(
 
 
 def has_untranslatable_tensors(nodes: Sequence[Node], request: Json) -> bool:
-    """Complex tensors may lie inside a graph. Quantised ones may lie only inside a SavedModel."""
+    """True if the graph has complex or quantised tensors where no adapter can handle them.
+
+    A complex tensor must not be an input or an output. A quantised tensor may lie only inside a SavedModel.
+    """
     names = {name.partition(":")[0] for name in (*request["inputs"], *request["outputs"])}
     ends = [node for node in nodes if node.name in names]
     if any(node.dtypes & COMPLEX_DTYPES and not WITH_A_REAL_RESULT.fullmatch(node.op) for node in ends):
@@ -152,7 +168,11 @@ def has_untranslatable_tensors(nodes: Sequence[Node], request: Json) -> bool:
 
 
 def coverage(nodes: Sequence[Node], parts: Iterable[Part]) -> list[str]:
-    """What a converted model consists of shows which rules and rewrites have fired, with no special build."""
+    """Return the coverage items of a conversion from the graph's `nodes` to the converted model's `parts`.
+
+    The ops of a converted model show which rules and rewrites have fired, so the importer needs no special
+    build.
+    """
     parts = list(parts)
     reached = {f"{part.op} {detail}".strip() for part in parts for detail in ("", *part.details)}
     ops = sorted({node.op for node in nodes} - {"Placeholder", "Const", "Identity"})
@@ -164,7 +184,10 @@ def coverage(nodes: Sequence[Node], parts: Iterable[Part]) -> list[str]:
 
 
 def once_per_graph(convert: Callable[[Json], Model]) -> Callable[[Json], Model]:
-    """A request for a run follows the one for the shapes of its graph, and gets the same converted model."""
+    """Wrap `convert` so that a request with feeds reuses the last converted model, if it has the same graph.
+
+    A request for an execution follows the request for the shapes of the same graph.
+    """
     last: dict[str, Model] = {}
 
     def remembering(request: Json) -> Model:
@@ -183,7 +206,10 @@ def once_per_graph(convert: Callable[[Json], Model]) -> Callable[[Json], Model]:
 
 
 def calls(request: Json) -> list[Json]:
-    """The feeds of each call of a run. Those of a SavedModel go by its signature's names."""
+    """Return the feeds of each call that a request asks for, in order.
+
+    The feeds of a SavedModel are keyed by the names in its signature.
+    """
     return [
         with_signature_names(request, feeds)
         for feeds in (*request.get("earlier_feeds", ()), request["feeds"])
@@ -191,13 +217,17 @@ def calls(request: Json) -> list[Json]:
 
 
 def with_signature_names(request: Json, feeds: Json) -> Json:
+    """Key the feeds by the names in the SavedModel's signature, if the request has a SavedModel."""
     if "saved_model" not in request:
         return feeds
     return {key: feeds[name] for key, name in request["saved_model"]["inputs"].items()}
 
 
 def with_request_names(request: Json, outputs: Mapping[str, Value]) -> dict[str, Value]:
-    """Rename the `outputs` of a SavedModel. Of two names for one tensor, an importer may keep only one."""
+    """Key the `outputs` of a SavedModel by the request's tensor names, in place of the signature's names.
+
+    If the signature has two names for one tensor, either is enough, since an importer may keep only one.
+    """
     names = request["saved_model"]["outputs"]
     renamed = {name: outputs[key] for key, name in names.items() if key in outputs}
     if missing := [key for key, name in names.items() if name not in renamed]:
@@ -206,26 +236,33 @@ def with_request_names(request: Json, outputs: Mapping[str, Value]) -> dict[str,
 
 
 def other_signatures(saved_model: Json) -> set[str] | None:
-    """The other signatures in the folder. None if the folder alone does not say which MetaGraph is meant."""
+    """Return the names of the SavedModel's signatures, apart from the one that is requested.
+
+    The result is None if the folder alone does not say which MetaGraph is meant.
+    """
     file = Path(saved_model["folder"], "saved_model.pb")
     meta_graphs = list(read_signatures(file.read_bytes()).values()) if file.exists() else []
     return meta_graphs[0] - {saved_model["signature"]} if len(meta_graphs) == 1 else None
 
 
 def generated_ops() -> set[str]:
-    """The ops to ask an importer about: those that shapesmith generates, and `adapter` does not decline."""
+    """Return the ops to ask an importer about: all that shapesmith generates, except the quantised ops."""
     registry = Path(__file__).parents[3] / "fixtures" / "op_registry.txt"
     ops = re.findall(r'^name: "(\w+)"', registry.read_text(), re.MULTILINE)
     return {op for op in ops if not QUANTISED_OPS.fullmatch(op)}
 
 
 def is_batch_norm_statistic(tensor: str, nodes: Sequence[Node]) -> bool:
+    """True if the tensor is an output of a FusedBatchNorm other than the first."""
     name, _, port = tensor.partition(":")
     return port != "0" and any(node.name == name and node.op.startswith("FusedBatchNorm") for node in nodes)
 
 
 def pick_output(ends: Sequence[str], name: str, graph: bytes) -> str:
-    """Which of the importer's last tensors stands for the node `name`, at which the graph is cut."""
+    """Return which of the importer's output tensors, `ends`, stands for the node `name`.
+
+    `graph` must have been cut at that node. Raises Untranslatable if the answer is in doubt.
+    """
     if name in ends:
         return name
     # A node that is only a control input would be an end too, and may be the only one.

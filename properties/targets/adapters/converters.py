@@ -1,4 +1,4 @@
-"""What the converters that are built on TensorFlow share."""
+"""What the adapters of the converters that are built on TensorFlow share."""
 
 from collections.abc import Iterable
 
@@ -13,11 +13,12 @@ CONTROL_FLOW_OPS = ("Case", "Exit", "If", "Merge", "While")
 
 
 def tensorflow_ops(names: Iterable[str]) -> list[str]:
-    """A converter's registry also has names of its own making."""
+    """Return the names that are ops of TensorFlow. A converter's registry also has ops of its own."""
     return sorted({name for name in names if op_def_registry.get(name)})
 
 
 def error_message(error: BaseException) -> str:
+    """Return an exception's message, after the name of its class if the message alone would say little."""
     is_self_explanatory = str(error) and not isinstance(error, PYTHON_ERRORS)
     return str(error) if is_self_explanatory else f"{type(error).__name__}: {error}"
 
@@ -27,9 +28,10 @@ def read_graph_def(request: Json) -> tf.compat.v1.GraphDef:
 
 
 def with_identity_after_control_flow(request: Json) -> tuple[tf.compat.v1.GraphDef, list[str]]:
-    """The graph and its outputs, with an Identity after each output that a loop or a branch gives.
+    """Return the request's graph and outputs, with an Identity after each output of a loop or a branch.
 
-    Converters replace those nodes and lose their names. TensorFlow's front ends never end a graph in one.
+    Converters replace those nodes and lose their names. TensorFlow's front ends never end a graph in such a
+    node.
     """
     graph_def = read_graph_def(request)
     replaced = {node.name for node in graph_def.node if node.op.endswith(CONTROL_FLOW_OPS)}
@@ -50,7 +52,10 @@ def with_identity_after_control_flow(request: Json) -> tuple[tf.compat.v1.GraphD
 
 
 def as_function(graph_def: tf.compat.v1.GraphDef, request: Json) -> tf.types.experimental.ConcreteFunction:
-    """As TensorFlow's migration guide wraps a GraphDef. Each result is an Identity, as in any tf.function."""
+    """Wrap a GraphDef in a concrete function, as TensorFlow's migration guide does.
+
+    Each output passes through an Identity, as in any tf.function.
+    """
     ends = list[tf.Tensor]()
 
     def load() -> None:
@@ -68,9 +73,10 @@ def as_function(graph_def: tf.compat.v1.GraphDef, request: Json) -> tf.types.exp
 
 
 def unregister_functions(graph_def: tf.compat.v1.GraphDef) -> None:
-    """Wrapping registers a graph's functions for the whole process, by name and more than once.
+    """Remove the graph's functions, and the copies that are named after them, from TensorFlow's runtime.
 
-    They would clash with those of a later graph, and with the converter's rewritten and specialised copies.
+    Wrapping registers a graph's functions for the whole process, by name and more than once. They would clash
+    with the functions of a later graph, and with the converter's rewritten and specialised copies.
     """
     stems, runtime = tuple(each.signature.name for each in graph_def.library.function), context.context()
     for name in runtime.list_function_names():
@@ -79,7 +85,10 @@ def unregister_functions(graph_def: tf.compat.v1.GraphDef) -> None:
 
 
 def wrapping_failure(graph_def: tf.compat.v1.GraphDef, error: Exception) -> Refusal:
-    """The converter has not seen the graph. Only one that TensorFlow cannot import at all is rejected."""
+    """Return the refusal for a graph that could not be wrapped in a function.
+
+    The converter has not seen the graph, so the graph is rejected only if TensorFlow cannot import it at all.
+    """
     try:
         with tf.Graph().as_default():
             tf.import_graph_def(graph_def, name="")

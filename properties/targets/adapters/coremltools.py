@@ -1,4 +1,4 @@
-"""The TensorFlow front end of coremltools, and its default passes on the intermediate language."""
+"""The adapter for coremltools: its TensorFlow front end, and the default passes on its MIL program."""
 
 import gc
 import os
@@ -57,8 +57,8 @@ def handshake(options: dict[str, str]) -> Json:
     }
 
 
-# An output that was folded away, a constant that TensorFlow has no kernel to fold, a dtype that an op lacks,
-# a dim that it needs to know, and what needs a newer version of iOS.
+# The messages that state a limit: an output that was folded away, a constant that TensorFlow has no kernel to
+# fold, a dtype that an op lacks, a dim that must be known, and an op that needs a newer version of iOS.
 LIMITS = [
     "Output node name",
     "cannot have no value",
@@ -87,7 +87,11 @@ def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
 
 
 def from_graph(request: Json) -> tuple[Function, dict[str, Var]]:
-    """coremltools finds the functions of a loop or a branch only if it is given a concrete function."""
+    """Convert the request's GraphDef, and return the main function with its outputs by the request's names.
+
+    A graph with a loop or a branch is wrapped in a concrete function, since coremltools finds their functions
+    in no GraphDef.
+    """
     graph_def = read_graph_def(request)
     bodies = [graph_def.node, *(function.node_def for function in graph_def.library.function)]
     if not any(node.op in FUNCTIONAL_OPS for body in bodies for node in body):
@@ -103,7 +107,10 @@ def from_graph(request: Json) -> tuple[Function, dict[str, Var]]:
 
 
 def add_identities(graph_def: tf.compat.v1.GraphDef) -> None:
-    """End each function as a tf.function ends: coremltools finds its results by the name `identity_<n>`."""
+    """End each function of the graph in Identity nodes, as a traced tf.function ends.
+
+    coremltools finds the results of a function by the names `identity_<n>`.
+    """
     functions = graph_def.library.function
     # Where a function's name is used as an op, the names of its results are used too.
     called_by_name = {node.op for function in functions for node in function.node_def}
@@ -124,7 +131,10 @@ def add_identities(graph_def: tf.compat.v1.GraphDef) -> None:
 
 
 def from_saved_model(request: Json) -> tuple[Function, dict[str, Var]]:
-    """coremltools takes a folder with one signature. One of several is given as a concrete function."""
+    """Convert the requested signature, and return the main function with its outputs by the request's names.
+
+    coremltools takes a folder only if that has one signature. Otherwise it is given a concrete function.
+    """
     saved_model = request["saved_model"]
     loaded = tf.saved_model.load(saved_model["folder"], saved_model["tags"])
     function = loaded.signatures[saved_model["signature"]]
@@ -142,7 +152,7 @@ def convert(model: object, outputs: list[str] | None = None) -> Function:
 
 
 def describe(shape: tuple[int, ...]) -> Json:
-    """Without a dtype, since Core ML narrows to the few that it has."""
+    """Return a shape in the protocol's form. The dtype is left out, as Core ML narrows to the few it has."""
     return {
         "shape": None if any_variadic(shape) else [None if is_symbolic(dim) else int(dim) for dim in shape]
     }

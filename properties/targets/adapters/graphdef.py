@@ -6,12 +6,18 @@ from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
 CONSUMER = "shapesmith_consumer"
-# How an attribute that holds a dtype begins: field 6, a varint.
+# The first byte of an attribute that holds a dtype: field 6, a varint.
 TYPE_TAG = bytes([6 * 8])
 
 
 @dataclass(frozen=True)
 class Node:
+    """What the adapters need to know of a NodeDef.
+
+    `parents` names the nodes of its data and control inputs, and `dtypes` holds the values of its type
+    attributes. `takes_higher_port` says that it reads an output other than the first of some node.
+    """
+
     name: str
     op: str
     parents: list[str]
@@ -29,7 +35,7 @@ def read_nodes(graph: bytes) -> tuple[Node, ...]:
 
 
 def read_signatures(saved_model: bytes) -> dict[frozenset[str], set[str]]:
-    """For the tags of each MetaGraph, the names of its signatures, without TensorFlow's own."""
+    """Map the tags of each MetaGraph to the names of its signatures, without TensorFlow's internal ones."""
     signatures = {}
     for meta_graph in _messages(saved_model, 2):
         tags = frozenset(tag.decode() for info in _messages(meta_graph, 1) for tag in _messages(info, 4))
@@ -39,7 +45,7 @@ def read_signatures(saved_model: bytes) -> dict[frozenset[str], set[str]]:
 
 
 def ancestors(nodes: Iterable[Node], names: set[str]) -> set[str]:
-    """The given names too."""
+    """Return the given names, and the names of all nodes that those nodes depend on."""
     parents = {node.name: node.parents for node in nodes}
     found, waiting = set(), list(names)
     while waiting:
@@ -50,7 +56,7 @@ def ancestors(nodes: Iterable[Node], names: set[str]) -> set[str]:
 
 
 def has_cycle(nodes: Iterable[Node]) -> bool:
-    """Other than the way back in a loop."""
+    """True if the nodes form a cycle other than a loop's back edge through NextIteration."""
     parents = {node.name: node.parents for node in nodes if node.op != "NextIteration"}
     try:
         TopologicalSorter(parents).prepare()
@@ -60,9 +66,10 @@ def has_cycle(nodes: Iterable[Node]) -> bool:
 
 
 def cut_at(graph: bytes, name: str) -> bytes:
-    """Keep what one node depends on.
+    """Return the graph with only the node `name` and the nodes that it depends on.
 
-    Importers drop, fuse and rename nodes. Their last tensor is then still that node's.
+    Importers drop, fuse and rename nodes, but the last tensor of a graph that is cut this way is still that
+    node's.
     """
     nodes = read_nodes(graph)
     kept = ancestors(nodes, {name})
@@ -77,12 +84,12 @@ def cut_at(graph: bytes, name: str) -> bytes:
 
 
 def with_consumer(graph: bytes, tensor: str, op: str = "Identity") -> bytes:
-    """Append a node named CONSUMER."""
+    """Return the graph with one more node, which is named CONSUMER and applies `op` to `tensor`."""
     return graph + bare_node(CONSUMER, op, tensor)
 
 
 def bare_node(name: str, op: str, *inputs: str) -> bytes:
-    """A GraphDef of one node without attributes. Joined GraphDefs are one GraphDef."""
+    """Return a binary GraphDef of one node without attributes. Concatenated GraphDefs form one GraphDef."""
     fields = [(1, name), (2, op), *((3, source) for source in inputs)]
     return _encode(1, b"".join(_encode(number, text.encode()) for number, text in fields))
 
@@ -117,10 +124,12 @@ def _text(parts: list[bytes]) -> str:
 
 
 def _messages(message: bytes, wanted: int) -> list[bytes]:
+    """Return the payloads of the message's length-delimited fields that have the number `wanted`."""
     return [value for number, value in _fields(message) if number == wanted and isinstance(value, bytes)]
 
 
 def _fields(message: bytes) -> list[tuple[int, int | bytes]]:
+    """Return the number and the value of each field of a protobuf message. Only a varint is decoded."""
     fields: list[tuple[int, int | bytes]] = []
     at, end = 0, len(message)
     while at < end:
@@ -137,6 +146,7 @@ def _fields(message: bytes) -> list[tuple[int, int | bytes]]:
 
 
 def _varint(message: bytes, at: int) -> tuple[int, int]:
+    """Return the varint that begins at the offset `at`, and the offset after it."""
     if message[at] < 128:
         return message[at], at + 1
     value = shift = 0
@@ -146,6 +156,7 @@ def _varint(message: bytes, at: int) -> tuple[int, int]:
 
 
 def _encode(number: int, payload: bytes) -> bytes:
+    """Encode a length-delimited protobuf field."""
     head, size = [number * 8 + 2], len(payload)
     while size >= 128:
         size, low_bits = divmod(size, 128)

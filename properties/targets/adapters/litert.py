@@ -1,4 +1,4 @@
-"""TensorFlow's TFLite converter, and LiteRT's interpreter on its model, both with their defaults."""
+"""The adapter for TensorFlow's TFLite converter and LiteRT's interpreter, both with their defaults."""
 
 import gc
 import re
@@ -38,7 +38,8 @@ from .litert_ops import PARTIAL_OPS, convertible_ops
 INTERPRETER = "the interpreter"
 OP_NAMES = {code: name for name, code in vars(schema_py_generated.BuiltinOperator).items() if name.isupper()}
 
-# Ops that need TensorFlow's own kernels, variables, and some uses of Switch and Merge.
+# The messages that state a limit: ops that need TensorFlow's own kernels, variables, and some uses of Switch
+# and Merge.
 LIMITS = [
     "neither a custom op nor a flex op",
     "SELECT_TF_OPS",
@@ -46,7 +47,7 @@ LIMITS = [
     "uninitialized value",
     "Failed to functionalize",
 ]
-# Its Fourier transforms take only lengths that are powers of two.
+# The interpreter's Fourier transforms take only lengths that are powers of two.
 KERNEL_LIMITS = ["IsPowerOfTwo"]
 # For each value of the option `quantize`, the precision of the results.
 PRECISIONS = {"none": "single", "dynamic": "int8", "float16": "half", "int8": "int8"}
@@ -94,7 +95,7 @@ def find_signature(model: schema_py_generated.Model, saved_model: Json) -> schem
 
 
 def parts_of(model: schema_py_generated.Model) -> Iterable[Part]:
-    """The version of an op tells which of its dtypes, ranks and options are used."""
+    """Yield the ops of a converted model. An op's version shows which dtypes, ranks and options it uses."""
     for graph in map(model.Subgraphs, range(model.SubgraphsLength())):
         for op in map(graph.Operators, range(graph.OperatorsLength())):
             code = model.OperatorCodes(op.OpcodeIndex())
@@ -103,7 +104,8 @@ def parts_of(model: schema_py_generated.Model) -> Iterable[Part]:
                 f"version {code.Version()}",
                 f"activation {getattr(options, 'fusedActivationFunction', 0)}",
             ]
-            details += [f"type {graph.Tensors(op.Outputs(0)).Type()}"] if op.OutputsLength() else []
+            if op.OutputsLength():
+                details.append(f"type {graph.Tensors(op.Outputs(0)).Type()}")
             yield Part(OP_NAMES.get(code.BuiltinCode(), "CUSTOM"), details)
 
 
@@ -116,13 +118,16 @@ def run(request: Json) -> Json:
         raise python_crash(error, INTERPRETER) or refusal(
             str(error), *KERNEL_LIMITS, by=INTERPRETER
         ) from None
-    if narrows_an_activation(request):  # Only its numbers are excused, and not a failure of the run.
+    if narrows_an_activation(request):  # This comes last, so that a failed execution still counts.
         raise Untranslatable("LiteRT's specification of 8 bits has narrow_range only for weights")
     return results
 
 
 def narrows_an_activation(request: Json) -> bool:
-    """Weights lie in [-127, 127], but activations always in [-128, 127]. The converter does not warn."""
+    """True if the outputs depend on a node that applies `narrow_range` to a tensor computed from an input.
+
+    In LiteRT, weights lie in [-127, 127], but activations always in [-128, 127]. The converter does not warn.
+    """
     narrow = {
         node.name
         for node in read_graph_def(request).node
@@ -143,7 +148,10 @@ def call_signature(interpreter: Interpreter, request: Json, feeds: Json) -> Json
 
 
 def call_graph(interpreter: Interpreter, request: Json, feeds: Json) -> Json:
-    """The interpreter allocates its tensors anew, and so resets its state, only if a shape has changed."""
+    """Call a converted GraphDef once, and return its results by the request's names.
+
+    The interpreter allocates its tensors anew, and so resets its state, only if a shape has changed.
+    """
     inputs = list(zip(interpreter.get_input_details(), request["inputs"], strict=True))
     for tensor, name in inputs:
         interpreter.resize_tensor_input(tensor["index"], feeds[name].shape)
@@ -157,7 +165,7 @@ def call_graph(interpreter: Interpreter, request: Json, feeds: Json) -> Json:
 
 def read(interpreter: Interpreter, tensor: Json) -> object:
     if 0 in tensor["shape"]:
-        return np.zeros(tensor["shape"], tensor["dtype"])  # it has no memory to read
+        return np.zeros(tensor["shape"], tensor["dtype"])  # an empty tensor has no memory to read
     return interpreter.get_tensor(tensor["index"])
 
 
@@ -178,7 +186,10 @@ def convert(request: Json) -> bytes:
 
 
 def set_quantisation(converter: tf.lite.TFLiteConverter, request: Json) -> None:
-    """As LiteRT documents it. Inputs, outputs and ops without an 8-bit kernel stay float."""
+    """Set up the converter for the option `quantize`, as LiteRT documents it.
+
+    Inputs, outputs and ops without an 8-bit kernel stay float.
+    """
     mode = request["options"]["quantize"]
     if mode != "none":
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
@@ -189,9 +200,10 @@ def set_quantisation(converter: tf.lite.TFLiteConverter, request: Json) -> None:
 
 
 def calibration_samples(request: Json) -> list[object]:
-    """They go by name for a signature, and by position for a graph.
+    """Return the request's calibration feeds: by name for a SavedModel, and by position for a graph.
 
     If a sample has new shapes, the calibrator resizes one input after the other, and only its unknown dims.
+    So this raises Untranslatable if several inputs change their shapes, or an input of unknown rank does.
     """
     calibration, inputs = request["calibration"], request["inputs"]
     resized = [name for name in inputs if len({feeds[name].shape for feeds in calibration}) > 1]
@@ -203,13 +215,16 @@ def calibration_samples(request: Json) -> list[object]:
 
 
 def without_dumps(message: str) -> str:
-    """The converter adds the adapter's own Python stack to its words, and at times the whole graph."""
+    """Remove the adapter's Python stack, and any dump of the graph, from the converter's error message."""
     frame = r"(?m)^.*\.py:\d+:\d+: (?:note: called from\n|(.*\n))(?:.*\n *\^$\n?)?"
     return re.sub("(?s)<unknown>:0: note: see current operation.*", "", re.sub(frame, r"\1", message))
 
 
 def without_call_sites(message: str) -> str:
-    """Of the calls that lead to a SavedModel's node, which would bury the advice, only its name is kept."""
+    """Replace each chain of calls in an error message about a SavedModel with the name of its node.
+
+    The chains would bury the converter's advice.
+    """
     errors = re.sub(r"(?m)^<unknown>:0: note: loc\(.*\n?", "", message)
     return re.sub(
         r'<unknown>:0: error: loc\(callsite\(fused\["\w+:", "([^"@]*).*?\)\): ', r"error: \1: ", errors

@@ -1,7 +1,8 @@
-"""Which ops the TFLite converter takes.
+"""Finds out which ops the TFLite converter takes.
 
-It has no table to ask: its rules are compiled in, and most hold only for some operands and attributes. So
-only the ops that need neither are tried out, and the others are listed.
+The converter has no table of its ops: its rules are compiled in, and most hold only for some operands and
+attributes. So only the ops that need no special operands or attributes are tried out, and the others are
+listed here.
 """
 
 import multiprocessing
@@ -35,7 +36,7 @@ LISTED_OPS = """
     UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum Where While Xdivy Xlog1py
     Xlogy ZerosLike
 """
-# It takes Erf and Erfc only in a GELU, and the others only with some dtypes or attributes.
+# The converter takes Erf and Erfc only in a GELU, and the others only with some dtypes or attributes.
 PARTIAL_OPS = """
     Erf Erfc
     ComplexAbs Imag Real RFFT RFFT2D
@@ -44,13 +45,17 @@ PARTIAL_OPS = """
 
 
 def convertible_ops() -> list[str]:
-    """Tried in another process, as a conversion leaves threads behind, and this one could then not fork."""
+    """Return the listed ops, and the plain ops that pass a trial conversion.
+
+    The trial runs in another process, since a conversion leaves threads behind, and this process could then
+    not fork.
+    """
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         return sorted({*LISTED_OPS.split(), *PARTIAL_OPS.split(), *pool.submit(try_plain_ops).result()})
 
 
 def try_plain_ops() -> set[str]:
-    """One conversion does for all, since the converter names every op that it lacks."""
+    """Return the plain ops that convert. One conversion tries all, as the converter names each that fails."""
     ops = [op for name in dir(tf.raw_ops) if (op := op_def_registry.get(name)) and is_plain(op)]
     vectors = [tf.TensorSpec([3])] * max(len(op.input_arg) for op in ops)
 
@@ -58,7 +63,7 @@ def try_plain_ops() -> set[str]:
         results = {}
         for op in ops:
             operands = {arg.name: each for arg, each in zip(op.input_arg, inputs, strict=False)}
-            with suppress(ValueError, NotImplementedError):  # It needs other shapes, or is obsolete.
+            with suppress(ValueError, NotImplementedError):  # The op needs other shapes, or is obsolete.
                 results[op.name] = getattr(tf.raw_ops, op.name)(**operands)
         return results
 
@@ -73,7 +78,7 @@ def try_plain_ops() -> set[str]:
 
 
 def is_plain(op: OpDef) -> bool:
-    """Whether it makes one float32 tensor of others, and has nothing else to choose."""
+    """True if the op can compute one float32 tensor from float32 tensors, and has no attribute but T."""
     if [attr.name for attr in op.attr] != ["T"] or op.is_stateful or len(op.output_arg) != 1:
         return False
     has_one_type = all(arg.type_attr == "T" and not arg.is_ref for arg in (*op.input_arg, *op.output_arg))

@@ -1,6 +1,7 @@
-"""MNN's converter, and runs of the converted model through its `Module` API.
+"""The adapter for MNN: its converter, and executions of the converted model through its `Module` API.
 
-Shapes come from runs too. Those that `MNN.expr` states before a run may be bounds, or read from unfed inputs.
+Shapes come from executions too. The shapes that `MNN.expr` states beforehand may be bounds, or may be read
+from inputs that were never fed.
 """
 
 import io
@@ -37,19 +38,19 @@ from .common import (
 from .graphdef import cut_at, read_nodes, with_consumer
 
 CONVERTER, ENGINE = "the converter", "the engine"
-# It lists these, but seldom or never gives a model of them that can be fed and read.
+# The converter lists these ops, but seldom or never makes a model of them that can be fed and read.
 PARTIAL_OPS = """
     Concat Conv3D Dilation2D Exit LSTMBlockCell Merge PlaceholderWithDefault RandomUniform Select Switch
     TensorArraySizeV3
 """
 INPUT_DTYPES = {MNN.expr.float: "float32", MNN.expr.int: "int32", MNN.expr.uint8: "uint8"}
-# What these hold gives no size, unless an op makes integers of it.
+# A tensor of these dtypes cannot decide a size, unless an op makes integers of it.
 PLAIN_DATA = {"bfloat16", "bool", "float16", "float32", "float64"}
-# The data decide the shapes of these.
+# The output shapes of these ops depend on the values of their inputs.
 DATA_DEPENDENT_OPS = re.compile("Merge|NonMaxSuppression|Range|Segment|Unique|Where")
-# These make integers of floats, which another op may take for a size or an axis.
+# These ops make integers of floats, which another op may take for a size or an axis.
 INTEGER_MAKING_OPS = {"ArgMax", "ArgMin", "Cast", "TopKV2"}
-# From its schema: the slots of `Net.oplists` and `Op.type`, and the types of Const and Input.
+# From MNN's schema: the slots of `Net.oplists` and `Op.type`, and the types of Const and Input.
 NET_OPS, OP_TYPE, SOURCE_TYPES = 3, 5, (11, 34)
 # What MNN prints whether or not anything is wrong.
 ROUTINE_OUTPUT = re.compile(r"^(The device supports|Don't has bizCode|Start to ).*\n", re.MULTILINE)
@@ -57,7 +58,10 @@ ROUTINE_OUTPUT = re.compile(r"^(The device supports|Don't has bizCode|Start to )
 
 @contextmanager
 def captured_output() -> Iterator[io.StringIO]:
-    """At its end, holds what MNN has printed, which is all that it tells of its ops, outputs or failures."""
+    """Capture what MNN prints. The buffer is filled when the block ends, without the routine lines.
+
+    Printing is the only way in which MNN reports its ops, its outputs and its failures.
+    """
     printed, stdout = io.StringIO(), os.dup(1)
     with tempfile.TemporaryFile() as log:
         os.dup2(log.fileno(), 1)
@@ -71,12 +75,14 @@ def captured_output() -> Iterator[io.StringIO]:
 
 
 def convert(*arguments: str) -> str:
+    """Call MNN's converter with these arguments, and return what it printed."""
     with captured_output() as printed:
         _tools.mnnconvert(["mnnconvert", "-f", "TF", *arguments])
     return printed.getvalue()
 
 
 def failure(printed: str, by: str, otherwise: str) -> Refusal:
+    """Return the refusal that MNN has `printed`. If it printed nothing, reject with the text `otherwise`."""
     return refusal(printed, by=by) if printed else Rejected(otherwise, by, quoted=False)
 
 
@@ -94,7 +100,7 @@ HANDSHAKE = {
 
 
 class Model:
-    """The converted graph that ends in `tensor`, which MNN calls `end`."""
+    """The MNN model of a request's graph, cut at `tensor`. `end` is MNN's name for that tensor."""
 
     def __init__(self, request: Json, tensor: str) -> None:
         node, _, port = tensor.partition(":")
@@ -102,7 +108,7 @@ class Model:
         self.tensor, self.nodes = tensor, read_nodes(graph)
         used = {f"{node.name}:0" for node in self.nodes}
         self.placeholders = {name: spec for name, spec in request["inputs"].items() if name in used}
-        # Beside the graph, where a crash leaves nothing behind. It lasts as long as this object.
+        # The folder lasts as long as this object. It lies beside the graph, so a crash leaves nothing behind.
         self.folder = tempfile.TemporaryDirectory(dir=Path(request["graph"]).parent)
         source, self.path = Path(self.folder.name, "graph.pb"), f"{self.folder.name}/graph.mnn"
         source.write_bytes(graph if port == "0" else with_consumer(graph, tensor))  # or MNN drops the port
@@ -110,29 +116,37 @@ class Model:
         if not Path(self.path).exists():
             raise failure(printed, CONVERTER, "no model is written, and no reason given")
         ends = re.findall(r"([^ ]+), ", printed.partition("outputTensors:")[2].partition("\n")[0])
-        names = (
-            [pick_output(ends, node, graph)] if port == "0" else [*{tensor, node + port}.intersection(ends)]
-        )
+        if port == "0":
+            names = [pick_output(ends, node, graph)]
+        else:
+            names = list({tensor, node + port}.intersection(ends))
         if len(names) != 1:
             raise Untranslatable(f"cannot tell which of MNN's tensors is {tensor}")
         self.end = names[0]
 
     def parts(self) -> list[Part]:
-        """By MNN's numbers for its ops. Its package has no reader of the model that does not run it."""
+        """Return the ops of the converted model, by MNN's numbers for them.
+
+        The flatbuffer is parsed here, since MNN's package has no reader of a model that does not execute it.
+        """
         model = Path(self.path).read_bytes()
 
         def number(at: int, size: int = 4) -> int:
             return int.from_bytes(model[at : at + size], "little", signed=True)
 
         def field(table: int, slot: int) -> int:
-            """Where a flatbuffer has it, or 0."""
+            """Return the position of a table's field in the flatbuffer, or 0 if the field is absent."""
             offsets = table - number(table)
             offset = number(offsets + 4 + 2 * slot, 2) if 4 + 2 * slot < number(offsets, 2) else 0
-            return offset and table + offset
+            return table + offset if offset else 0
 
-        ops = (at := field(number(0), NET_OPS)) and at + number(at)
-        entries = range(ops + 4, ops + 4 + 4 * number(ops), 4) if ops else ()
-        types = ((at := field(entry + number(entry), OP_TYPE)) and number(at) for entry in entries)
+        ops_field = field(number(0), NET_OPS)
+        if not ops_field:
+            return []
+        ops, types = ops_field + number(ops_field), []
+        for entry in range(ops + 4, ops + 4 + 4 * number(ops), 4):
+            type_field = field(entry + number(entry), OP_TYPE)
+            types.append(number(type_field) if type_field else 0)
         return [Part(f"op {kind}") for kind in types if kind not in SOURCE_TYPES]
 
     def load(self) -> Any:
@@ -142,11 +156,11 @@ class Model:
 
     @cached_property
     def module(self) -> Any:
-        """For the runs with real feeds, none of which should depend on the one with zeros."""
+        """The loaded model for real feeds. `shape` loads its own, so that its zeros affect no result."""
         return self.load()
 
     def shape(self) -> list[int] | None:
-        """That of a run on zeros, or None where other feeds might give another."""
+        """Return the shape that an execution on zeros gives, or None if other feeds might give another."""
         if not is_concrete({"inputs": self.placeholders}) or self.may_need_data():
             return None
         zeros = {
@@ -157,6 +171,7 @@ class Model:
         return in_tensorflow_order(self.forward(module, zeros), self.tensor)
 
     def may_need_data(self) -> bool:
+        """True if the shape of the output may depend on the values of the feeds."""
         operands = {parent for node in self.nodes for parent in node.parents}
         return any(spec.get("dtype") not in PLAIN_DATA for spec in self.placeholders.values()) or any(
             DATA_DEPENDENT_OPS.match(node.op) or (node.op in INTEGER_MAKING_OPS and node.name in operands)
@@ -193,7 +208,11 @@ class Model:
         return results[0]
 
     def unexpected_input(self, name: str, inputs: list[str]) -> Refusal:
-        """It may be a renamed Placeholder, or one that MNN adds on purpose, as it does for a random op."""
+        """Return the refusal for an input of the converted model that is not a Placeholder of the graph.
+
+        The input may be a renamed Placeholder, or one that MNN adds on purpose, as it does for a random op.
+        So the conversion is rejected only if the graph computes that tensor and no Placeholder is missing.
+        """
         computed = {node.name for node in self.nodes if not node.op.startswith("Placeholder")}
         if name in computed and self.placeholders.keys() <= set(inputs):
             message = f"the converted model wants {name} to be fed, which the graph computes"
@@ -208,9 +227,8 @@ def converted(request: Json) -> list[Model]:
 
 def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
     models = converted(request)
-    return {model.tensor: {"shape": model.shape()} for model in models}, [
-        p for m in models for p in m.parts()
-    ]
+    tensors = {model.tensor: {"shape": model.shape()} for model in models}
+    return tensors, [part for model in models for part in model.parts()]
 
 
 def run(request: Json) -> Json:
@@ -218,6 +236,7 @@ def run(request: Json) -> Json:
 
 
 def in_tensorflow_order(variable: MNN.expr.Var, tensor: str) -> list[int]:
+    """Return the shape of one of MNN's results, with its axes in TensorFlow's order."""
     shape = variable.shape
     # MNN labels TensorFlow's tensors NHWC, and packs the channels second for its own windowed ops.
     if variable.data_format == MNN.expr.NC4HW4 and len(shape) > 2:

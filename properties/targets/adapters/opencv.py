@@ -1,4 +1,4 @@
-"""The TensorFlow importer of OpenCV 4's dnn module, and runs of its network."""
+"""The adapter for OpenCV 4's dnn module: its TensorFlow importer, and executions of the imported network."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ OPS = """
     MaxPool3D Mean Mul Pad RealDiv Relu Relu6 Reshape ResizeBilinear ResizeNearestNeighbor Sigmoid
     Slice Softmax Split Square Squeeze StridedSlice Sub Sum Tanh Transpose
 """
-# It takes these only in some forms, or in patterns that it fuses, such as a written-out batch norm.
+# OpenCV takes these ops only in some forms, or in patterns that it fuses, such as a written-out batch norm.
 PARTIAL_OPS = """
     BatchToSpaceND BlockLSTM Concat CropAndResize ExpandDims Maximum Minimum MirrorPad Pack Prod Rsqrt Shape
     SpaceToBatchND
@@ -35,7 +35,8 @@ HANDSHAKE = {
     "runs": True,
 }
 
-# Unknown ops, a Const where data is expected and the reverse, index types other than int32, and NCDHW.
+# The messages that state a limit: unknown ops, a Const where data is expected and the reverse, index types
+# other than int32, and NCDHW.
 LIMITS = [
     "Can't create layer",
     "Input layer not found",
@@ -52,7 +53,11 @@ Array = NDArray[Any]
 
 
 def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
-    """OpenCV has no static shapes, so those of a run stand for them where the inputs' are known."""
+    """Return the shapes of the outputs, and the layers of the network.
+
+    OpenCV has no static shapes, so they come from an execution on ones. They are unknown unless the shapes of
+    all inputs are known.
+    """
     graph = read_graph(request)
 
     def layers() -> list[Part]:
@@ -63,9 +68,10 @@ def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
     if not is_concrete(request):
         return {name: {"shape": None} for name in request["outputs"]}, layers()
     ones = {name: np.ones(tensor["shape"], np.float32) for name, tensor in request["inputs"].items()}
-    return {
+    tensors = {
         name: {"shape": compute(graph, ones, name, values_matter=False).shape} for name in request["outputs"]
-    }, layers()
+    }
+    return tensors, layers()
 
 
 def run(request: Json) -> Json:
@@ -75,6 +81,7 @@ def run(request: Json) -> Json:
 
 @contextmanager
 def refusals(by: str, *limits: str) -> Iterator[None]:
+    """Turn an error of OpenCV into a Refusal. `limits` are further patterns that count as a decline."""
     try:
         yield
     except cv2.error as error:
@@ -82,6 +89,10 @@ def refusals(by: str, *limits: str) -> Iterator[None]:
 
 
 def compute(graph: bytes, feeds: dict[str, Array], tensor: str, *, values_matter: bool) -> Array:
+    """Execute the graph up to `tensor`, and return that tensor in TensorFlow's layout.
+
+    `values_matter` is False if only the shape of the result is used.
+    """
     name, _, port = tensor.partition(":")
     graph = cut_at(graph, name)
     nodes = read_nodes(graph)
@@ -93,7 +104,7 @@ def compute(graph: bytes, feeds: dict[str, Array], tensor: str, *, values_matter
             "OpenCV needs an input, and takes only float32 that is neither a scalar nor empty"
         )
     with refusals(IMPORTER):
-        net = load(graph)  # A new one for each run, so that no run depends on the one before.
+        net = load(graph)  # Each execution gets a new network, so that none depends on the one before.
     ranks = {name: feed.ndim for name, feed in inputs.items()}
     layout = Layout(graph, set(net.getLayerNames()), ranks, values_matter)
     inputs |= {name: np.moveaxis(inputs[name], -1, 1) for name in layout.moved_inputs}
@@ -101,9 +112,10 @@ def compute(graph: bytes, feeds: dict[str, Array], tensor: str, *, values_matter
     layer = pick_output(ends, name, graph)
     if layer != name and any(node.takes_higher_port for node in nodes):
         raise Untranslatable(f"cannot tell which of OpenCV's blobs is {tensor}")
-    # A vector is fed as a matrix of one column, which may be the cause of any complaint about the run.
+    # A vector is fed as a matrix of one column, which may cause any error, so every error is then a decline.
     has_vectors = any(feed.ndim == 1 for feed in inputs.values())
-    with refusals(RUN, *["."] * has_vectors):
+    limits = ["."] if has_vectors else []
+    with refusals(RUN, *limits):
         result = forward(net, inputs, layer, int(port))
     is_moved = layout.is_moved(tensor, result.ndim, set(ends) - {layer})
     # Whatever came before a MatMul, its result is a matrix.
@@ -116,6 +128,7 @@ def compute(graph: bytes, feeds: dict[str, Array], tensor: str, *, values_matter
 
 
 def forward(net: "cv2.dnn.Net", inputs: dict[str, Array], layer: str, port: int) -> Array:
+    """Execute the network on `inputs`, and return the output `port` of `layer` in OpenCV's layout."""
     for name, feed in inputs.items():
         # Older releases would take a plain array of rank 3 for a matrix with channels.
         net.setInput(cv2.Mat(np.ascontiguousarray(feed), wrap_channels=False), name)
@@ -124,10 +137,10 @@ def forward(net: "cv2.dnn.Net", inputs: dict[str, Array], layer: str, port: int)
         raise Untranslatable(f"OpenCV keeps no output {port} of {layer}")
     if blobs[port].shape[1:] != (1,):
         return blobs[port]
-    # A run gives a vector as one column, but the layer knows better.
+    # An execution gives a vector as a matrix of one column, but the layer reports the true shape.
     in_its_order = [inputs[name] for name in sorted(inputs, key=net.getLayer(0).outputNameToIndex)]
     layers, _, outputs = net.getLayersShapes(
-        [[*feed.shape, *[1] * (feed.ndim == 1)] for feed in in_its_order]
+        [[*feed.shape, 1] if feed.ndim == 1 else list(feed.shape) for feed in in_its_order]
     )
     return blobs[port].reshape(outputs[list(layers).index(net.getLayerId(layer))][port].ravel())
 

@@ -1,7 +1,8 @@
-"""Which tensors OpenCV holds with their channels moved from the last axis to the second.
+"""Works out which tensors OpenCV holds with their channels moved from the last axis to the second.
 
-Its importer spreads each `data_format` through the graph, and can be asked where that has reached. Elsewhere
-some ops take every tensor for an image, some take none, and the ops of the graph have to settle it.
+OpenCV's importer spreads each `data_format` through the graph, and can be asked which tensors that has
+reached. For other tensors, some ops assume an image and some do not, so the ops of the graph have to settle
+the layout.
 """
 
 import re
@@ -18,7 +19,7 @@ WINDOW_OPS = re.compile("Conv|Pool|Pad|Resize")
 AXIS_OPS = {"ArgMax", "ArgMin", "Concat", "ConcatV2", "Slice", "Split", "Squeeze", "StridedSlice"}
 RESHAPING_OPS = {"BatchMatMul", "ExpandDims", "MatMul", "Pack", "Reshape"}
 AXIS_MOVING_OPS = {*RESHAPING_OPS, "Transpose"}
-# These work along an axis without changing the shape. Rsqrt stands for an L2 normalisation.
+# These ops work along an axis without changing the shape. Rsqrt stands for an L2 normalisation.
 NORMALISING_OPS = {"Rsqrt", "Softmax"}
 FLOAT32 = 1
 
@@ -27,9 +28,12 @@ def load(graph: bytes) -> "cv2.dnn.Net":
     return cv2.dnn.readNetFromTensorflow(np.frombuffer(graph, np.uint8))
 
 
-@lru_cache(maxsize=8)  # The runs of a graph ask what its shapes have asked.
+@lru_cache(maxsize=8)  # The executions of a graph repeat the questions of the request for its shapes.
 def is_nhwc(graph: bytes, tensor: str) -> bool:
-    """In front of a Flatten, OpenCV moves the channels back if it holds the tensor for NHWC."""
+    """True if OpenCV's importer has labelled the tensor NHWC, and so holds it with its channels moved.
+
+    The test is to append a Flatten, in front of which OpenCV moves the channels of such a tensor back.
+    """
     try:
         net = load(with_consumer(graph, tensor.removesuffix(":0"), "Flatten"))
     except cv2.error:
@@ -38,7 +42,11 @@ def is_nhwc(graph: bytes, tensor: str) -> bool:
 
 
 class Layout:
-    """Raises Untranslatable where it cannot tell. `ranks` are those of the Placeholders."""
+    """Where OpenCV has the channels of a graph's inputs and outputs. Raises Untranslatable if in doubt.
+
+    `layers` names the layers of the imported network, and `ranks` holds the ranks of the Placeholders.
+    `moved_inputs` names the Placeholders that must be fed with their channels second.
+    """
 
     def __init__(self, graph: bytes, layers: set[str], ranks: dict[str, int], values_matter: bool) -> None:
         self.graph, self.layers, self.ranks = graph, layers, ranks
@@ -50,10 +58,13 @@ class Layout:
             self.moved_inputs |= others
 
     def is_moved(self, tensor: str, rank: int, loose_ends: set[str]) -> bool:
-        """`loose_ends` are the layers whose results go nowhere."""
+        """True if OpenCV gives this output with its channels second.
+
+        `loose_ends` names the other layers whose results nothing reads.
+        """
         if rank < 4:
             return False
-        # It may add the layer that moves the channels after a Reshape, and wire the next op past it.
+        # OpenCV may add the layer that moves the channels after a Reshape, and wire the next op past it.
         since_window = ancestors(
             (n for n in self.nodes if not WINDOW_OPS.search(n.op)), {tensor.partition(":")[0]}
         )
@@ -67,7 +78,10 @@ class Layout:
         return bool(self.moved_inputs) and "Transpose" not in self.ops
 
     def is_reshaped_into_image(self, tensor: str) -> bool:
-        """After a Reshape to rank 4, OpenCV may add a layer that moves the channels. Its name shows that."""
+        """True if the tensor comes from a Reshape to rank 4 after which OpenCV has moved the channels.
+
+        OpenCV may add a layer for that, which shows in the names of the layers.
+        """
         keeping_axes = [node for node in self.nodes if node.op not in AXIS_MOVING_OPS]
         reached = ancestors(keeping_axes, {tensor.partition(":")[0]})
         movers = reached - {node.name for node in keeping_axes}
@@ -78,7 +92,7 @@ class Layout:
         )
 
     def are_images(self, inputs: set[str], values_matter: bool) -> bool:
-        """Whether inputs that OpenCV does not hold for NHWC have to be moved all the same."""
+        """True if these inputs must be fed with their channels moved, although they are not labelled NHWC."""
         is_labelled = inputs <= ancestors(self.nodes, {node.name for node in self.nodes if node.data_format})
         if values_matter and self.ops & NORMALISING_OPS and not is_labelled:
             raise Untranslatable("nothing tells OpenCV whether it normalises an image")
@@ -87,7 +101,7 @@ class Layout:
         has_weights = any(node.op == "Const" and FLOAT32 in node.dtypes for node in self.nodes)
         if values_matter and not formats and any(node.op == "Const" and node.rank > 3 for node in self.nodes):
             raise Untranslatable("nothing tells OpenCV whether a Const holds an image")
-        # Without a layout it drops a Transpose, which is right for an image that is fed moved.
+        # Without a layout OpenCV drops a Transpose, which is right for an image that is fed moved.
         has_no_image = not (formats or has_weights or "Transpose" in self.ops)
         if has_no_image or (channels_last == {False} and is_labelled):
             return False

@@ -1,6 +1,7 @@
-"""OpenVINO as `openvino.convert_model` and `compile_model` give it to their users.
+"""The adapter for OpenVINO, as `openvino.convert_model` and `compile_model` give it to their users.
 
-`convert_model` starts telemetry, so its steps are taken here: the TensorFlow front end, then its passes.
+`convert_model` starts telemetry, so this module takes its steps instead: the TensorFlow front end, then the
+passes.
 """
 
 import re
@@ -42,14 +43,16 @@ if TYPE_CHECKING:
     from openvino import Output  # not there in 2023
 
 CONVERTER, PLUG_IN = "the converter", "the CPU plug-in"
-# It has rules for these, but they need a checkpoint or a pattern around them, or give a constant.
+# OpenVINO has rules for these ops, but they need a checkpoint or a pattern around them, or give a constant.
 PARTIAL_OPS = """
     Assign AssignAdd AssignSub BlockLSTM Const ReadVariableOp ResourceGather SparseReshape
     SparseSegmentSum TensorListConcatV2 VarIsInitializedOp
 """
-# Unknown ops, operands and ranks that it needs to know, and variables without their checkpoint.
+# The messages that state a limit: unknown ops, operands and ranks that must be known, and variables without
+# their checkpoint.
 LIMITS = ["No conversion rule", "folded to Constant", "must be static", "is not initialized", "checkpoint"]
-# Worded like limits, these call the graph invalid, or tell of a fault between the front end's own classes.
+# These messages are worded like limits, but call the graph invalid, or report a fault between the front end's
+# own classes.
 REJECTIONS = [
     "Inconsistent model:",
     "not implemented for this FrontEnd class",
@@ -69,9 +72,13 @@ CONFIG = {"INFERENCE_PRECISION_HINT": "f32"}
 
 
 def known_ops() -> set[str]:
-    """Given a node of every op, the front end names those that it has no rule for."""
+    """Return the generated ops for which the front end has a rule.
+
+    The front end is given a graph with a node of every op, and its error message names the ops without a
+    rule.
+    """
     ops = generated_ops()
-    # It reads these while it loads a graph, and does not get over one that has no operand or attribute.
+    # The front end reads these ops while it loads a graph, and fails on one that has no operand or attribute.
     asked = ops - {"NextIteration", "Placeholder", "PlaceholderWithDefault"}
     front_end = FRONT_ENDS.load_by_framework("tf")
     with tempfile.NamedTemporaryFile(suffix=".pb", buffering=0) as file:
@@ -99,7 +106,7 @@ HANDSHAKE = {
 
 
 class Converted:
-    """`outputs` has the position of each of the request's outputs among those of the `model`."""
+    """The converted `model` of a request. `outputs` maps the request's outputs to their positions in it."""
 
     def __init__(self, request: Json) -> None:
         route = from_saved_model if "saved_model" in request else from_graph
@@ -133,7 +140,7 @@ def run(request: Json) -> Json:
     conversion = converted(request)
     ports = conversion.model.inputs
     try:
-        inference = conversion.compiled.create_infer_request()  # It holds the state.
+        inference = conversion.compiled.create_infer_request()  # This object holds the model's state.
         for feeds in calls(request):
             results = inference.infer({index: find_feed(port, feeds) for index, port in enumerate(ports)})
     except RuntimeError as error:
@@ -142,12 +149,15 @@ def run(request: Json) -> Json:
 
 
 def as_computed(result: NDArray[Any]) -> NDArray[Any]:
-    """The CPU plug-in computes float64 in float32."""
+    """Return a float64 result as float32, the precision in which the CPU plug-in has computed it."""
     return result.astype("float32") if result.dtype == "float64" else result
 
 
 def from_graph(request: Json) -> tuple[openvino.Model, dict[str, int]]:
-    """The outputs go by position: a tensor that is merely passed on loses its name."""
+    """Convert the request's GraphDef, and return the model with the position of each requested output.
+
+    Outputs are matched by position, since a tensor that is merely passed on loses its name.
+    """
     if has_cycle(read_nodes(read_graph(request))):
         convert(request["graph"])  # Naming an output on a cycle would make OpenVINO hang.
         raise Untranslatable("cannot tell which of OpenVINO's outputs are those of a graph with a cycle")
@@ -158,7 +168,11 @@ def from_graph(request: Json) -> tuple[openvino.Model, dict[str, int]]:
 
 
 def from_saved_model(request: Json) -> tuple[openvino.Model, dict[str, int]]:
-    """Of a folder, OpenVINO converts `serving_default`, or else all signatures as one model."""
+    """Convert the requested signature, and return the model with the position of each requested output.
+
+    Given a folder, OpenVINO converts `serving_default`, or else all signatures as one model. So any other
+    signature of several is loaded with TensorFlow first.
+    """
     saved_model = request["saved_model"]
     others = other_signatures(saved_model)
     if others is not None and (not others or saved_model["signature"] == "serving_default"):
@@ -169,7 +183,7 @@ def from_saved_model(request: Json) -> tuple[openvino.Model, dict[str, int]]:
 
 
 def from_function(saved_model: Json) -> openvino.Model:
-    """`convert_model` also takes a signature that TensorFlow has loaded."""
+    """Load a signature with TensorFlow and convert that concrete function, as `convert_model` can too."""
     try:
         import tensorflow as tf
         from openvino.frontend.tensorflow.utils import create_tf_graph_iterator
@@ -185,7 +199,10 @@ def from_function(saved_model: Json) -> openvino.Model:
 
 
 def find_outputs(model: openvino.Model, saved_model: Json) -> dict[str, int]:
-    """The position of each output of the signature. OpenVINO calls an output `x_1` if an input is `x`."""
+    """Map each output of the signature to its position in the converted model.
+
+    OpenVINO renames an output `x` to `x_1` if an input is called `x` too.
+    """
     inputs, outputs = saved_model["inputs"], saved_model["outputs"]
     positions = {name: index for index, port in enumerate(model.outputs) for name in port.get_names()}
     found = {key: positions[key] for key in outputs if key in positions}
@@ -218,7 +235,11 @@ def convert(original: object, outputs: Sequence[str] = ()) -> openvino.Model:
 
 
 def classify(message: str) -> Refusal:
-    """The front end calls a limit a validation failure or an internal error too, so only its words tell."""
+    """Return Unsupported or Rejected for an error message of the converter.
+
+    Only the wording tells the two apart, since the front end also calls a limit a validation failure or an
+    internal error.
+    """
     if re.search("|".join(LIMITS), message):
         return Unsupported(message, CONVERTER)
     if re.search("|".join(REJECTIONS), message):
@@ -227,7 +248,7 @@ def classify(message: str) -> Refusal:
 
 
 def find_feed(port: "Output", feeds: Json) -> object:
-    """A Placeholder's name may have lost its port."""
+    """Return the feed for an input of the converted model, whose name may have lost its ":0"."""
     names = feeds.keys() & port.get_names() or feeds.keys() & {f"{name}:0" for name in port.get_names()}
     if len(names) != 1:
         raise Untranslatable(f"cannot tell what to feed to OpenVINO's input {port}")

@@ -1,4 +1,4 @@
-"""shapesmith's own importer."""
+"""The adapter for shapesmith's own importer."""
 
 from importlib.metadata import version
 from typing import Any

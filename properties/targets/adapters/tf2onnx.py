@@ -1,4 +1,4 @@
-"""tf2onnx's converter, and ONNX Runtime on the model that it writes, both with their defaults."""
+"""The adapter for tf2onnx, and for ONNX Runtime on the converted model, both with their defaults."""
 
 import gc
 import logging
@@ -36,7 +36,7 @@ from tf2onnx.handler import tf_op
 
 RUNTIME = "ONNX Runtime"
 
-# These need no handler, since Grappler or a rewriter removes them first. Neither keeps a table of its ops.
+# These ops need no handler: Grappler or a rewriter removes them first. Neither keeps a table of its ops.
 REWRITTEN_OPS = """
     Assert Enter Exit LoopCond Merge NextIteration PartitionedCall StatefulPartitionedCall Switch
     TensorArrayGatherV3 TensorArrayReadV3 TensorArrayScatterV3 TensorArraySizeV3 TensorArrayV3
@@ -65,11 +65,14 @@ LIMITS = [
 ]
 # The optimizer of Einsum takes no ellipsis. For its other limits it raises NotImplementedError.
 OPTIMIZER_LIMIT = "must only contain lower or upper letters"
-# Kernels that ONNX Runtime lacks, ops that tf2onnx converts only in a loop, and empty windows.
+# The messages that state a limit of ONNX Runtime: kernels that it lacks, ops that tf2onnx converts only in a
+# loop, and empty windows.
 RUNTIME_LIMITS = ["NOT_IMPLEMENTED", "No Op registered for Tensor", "Only N can be zero"]
 
 
 class Failure(NamedTuple):
+    """A failure that the converter has logged, with the exception that it was handling, if any."""
+
     record: logging.LogRecord
     error: BaseException | None
 
@@ -79,9 +82,10 @@ class Failure(NamedTuple):
 
 
 class ConversionLog(logging.Handler):
-    """The converter only logs that a handler, a rewriter or an optimizer has failed, and carries on.
+    """Collects the failures of handlers, rewriters and optimizers, which the converter only logs.
 
-    It takes an input of unknown rank for a scalar, with a `plea_for_a_shape` that its manual repeats.
+    The converter also takes an input of unknown rank for a scalar. It then logs a `shape_warning`, which asks
+    the user for the shape, as its manual does.
     """
 
     def __init__(self) -> None:
@@ -102,9 +106,10 @@ class ConversionLog(logging.Handler):
 
 
 class Converted(NamedTuple):
-    """If the runtime declines to load the model, its refusal stands for the `session`.
+    """A converted `model`, and the ONNX Runtime `session` that has loaded it.
 
-    `inputs` leads from the names of the model's inputs to those of their feeds.
+    If the runtime declines to load the model, `session` is that refusal. `inputs` maps the names of the
+    model's inputs to the names of their feeds.
     """
 
     model: onnx.ModelProto
@@ -138,7 +143,7 @@ def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
 
 
 def name_outputs(request: Json, graph: onnx.GraphProto, values: Iterable[object]) -> Json:
-    """`values` has one item for each output of the converted `graph`."""
+    """Key `values` by the request's names. There is one value for each output of the converted `graph`."""
     if "saved_model" not in request:
         return dict(zip(request["outputs"], values, strict=True))
     return with_request_names(request, dict(zip((each.name for each in graph.output), values, strict=True)))
@@ -171,7 +176,11 @@ def run(request: Json) -> Json:
 
 @once_per_graph
 def convert_and_load(request: Json) -> Converted:
-    """A model that does not load is refused at once, since not every graph is run."""
+    """Convert the request's graph, and load the model in ONNX Runtime.
+
+    A failure to load is raised at once, since not every graph is executed. A decline is kept for the
+    execution.
+    """
     model, inputs = convert(request)
     try:
         return Converted(model, inputs, load(model))
@@ -188,7 +197,11 @@ def load(
 
 
 def runtime_refusal(error: Exception, model: onnx.ModelProto, feeds: Json | None = None) -> Refusal:
-    """What the runtime can do without its optimisations is no limit of it, however that is worded."""
+    """Return the refusal for an error that ONNX Runtime raised on loading the model, or on executing it.
+
+    If the same step succeeds without the runtime's optimisations, the error is not a limit, however it is
+    worded.
+    """
     reason = python_crash(error, RUNTIME) or refusal(str(error), *RUNTIME_LIMITS, by=RUNTIME)
     if isinstance(reason, Unsupported):
         plain = onnxruntime.SessionOptions()
@@ -211,14 +224,15 @@ def convert(request: Json) -> tuple[onnx.ModelProto, dict[str, str]]:
     except Exception as error:
         raise converter_refusal(LOG.failures[0].cause if LOG.failures else error) from None
     if any(record.levelno >= logging.ERROR for record, _ in LOG.failures):
-        raise converter_refusal(LOG.failures[0].cause)  # The later ones follow from it.
+        raise converter_refusal(LOG.failures[0].cause)  # Later failures follow from the first.
     return model, inputs
 
 
 def optimizer_failure() -> str:
-    """The first of the last conversion, unless the converter has asked for a shape.
+    """Describe the first failure of an optimizer in the last conversion, or return "" if there was none.
 
-    An optimizer that states a limit leaves the model as it was, and that model is judged.
+    No failure counts once the converter has asked for a shape. Nor does an optimizer that states a limit: it
+    leaves the model as it was, and that model is judged.
     """
     for record, cause in LOG.failures:
         if isinstance(cause, NotImplementedError) or OPTIMIZER_LIMIT in str(cause):
@@ -239,7 +253,10 @@ def from_graph_def(request: Json, opset: int) -> tuple[onnx.ModelProto, dict[str
 
 
 def from_saved_model(request: Json, opset: int) -> tuple[onnx.ModelProto, dict[str, str]]:
-    """The steps of `python -m tf2onnx.convert --saved-model`, for which there is no public function."""
+    """Convert a SavedModel, and return the model with a map from its inputs to the signature's names.
+
+    These are the steps of `python -m tf2onnx.convert --saved-model`, for which there is no public function.
+    """
     folder, tags, signature = (request["saved_model"][field] for field in ("folder", "tags", "signature"))
     if len(tags) > 1 or signature.startswith("_"):
         raise Untranslatable(f"the adapter cannot select {signature} with the tags {tags} in tf2onnx")
@@ -260,10 +277,10 @@ def from_saved_model(request: Json, opset: int) -> tuple[onnx.ModelProto, dict[s
 
 
 def input_keys(function: tf.types.experimental.ConcreteFunction, keys: Container[str]) -> dict[str, str]:
-    """tf2onnx names an input after its TensorSpec.
+    """Map the name of each input of the converted model to its name in the signature, one of `keys`.
 
-    TensorFlow may have changed the signature's key in either place: `M` has a spec named `m`, and the spec
-    named `a/b` is the argument `a_b`.
+    tf2onnx names an input after its TensorSpec. TensorFlow may have changed the signature's key either in the
+    spec or in the argument: `M` has a spec named `m`, and the spec named `a/b` is the argument `a_b`.
     """
     specs = function.structured_input_signature[1]
     found = {spec.name: argument if argument in keys else spec.name for argument, spec in specs.items()}
@@ -279,7 +296,10 @@ def converter_refusal(cause: BaseException | str) -> Refusal:
 
 
 def unless_shape_was_requested(failure: Refusal) -> Refusal:
-    """A user who is asked for the shape of an input gives it before reporting a failure."""
+    """Return `failure`, or a decline if the converter has asked for the shape of an input.
+
+    A user who gets that warning would give the shape before reporting a failure.
+    """
     return Unsupported(LOG.shape_warning, CONVERTER) if LOG.shape_warning else failure
 
 

@@ -34,7 +34,10 @@ def importer():
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
-    """Makes the case of a signature. Its graph only declares the tensors, and computes something else."""
+    """Return a function that makes the case of a SavedModel's signature.
+
+    The case's graph only declares the tensors, and computes something else than the SavedModel.
+    """
 
     @cache
     def folder(model):
@@ -110,7 +113,8 @@ def test_openvino_renames_an_output_that_is_named_like_an_input(importer, saved)
 
 def test_openvino_loses_a_constant_output(importer, saved):
     answer = importer("openvino").ask(saved("constant"))
-    assert (answer.kind, answer.is_quoted) == ("rejected", False)
+    assert answer.kind == "rejected"
+    assert answer.is_quoted is False
     assert answer.message == "the converted model lacks the output first"
 
 
@@ -129,7 +133,8 @@ def test_litert_is_not_blamed_for_samples_of_several_shapes(importer):
     case = Case(one("Sub", [None, 3], "z").feed("z", [None, 3]).graph_def, {}, ("y:0",))
     samples = [dict.fromkeys(FEEDS, Array.of(noise(size, 3))) for size in (2, 5)]
     answer = importer("litert", quantize="int8").ask(case, context=Context(calibration=samples))
-    assert (answer.kind, answer.is_quoted) == ("unsupported", False)
+    assert answer.kind == "unsupported"
+    assert answer.is_quoted is False
 
 
 def test_a_bad_quantisation_is_explained(importer):

@@ -51,7 +51,7 @@ def flattened_by_its_shape():
     )
 
 
-# Graphs that every importer gets right, and on which an adapter could slip. Each has the shapes of its feeds.
+# Graphs that every importer gets right, and that an adapter could mistranslate, with the shapes of the feeds.
 CORRECT_EVERYWHERE = {
     "channels last": (convolved().add("y", "Relu", "c"), [IMAGE]),
     "unknown dims": (convolved((None, None, None, 2)).add("y", "Relu", "c"), [(2, 4, 7, 2)]),
@@ -114,7 +114,7 @@ def feeds_of(graph, shapes=None):
 
 
 def error(importer, name, graph, feeds, output="y:0"):
-    """How far the importer's numbers are from TensorFlow's."""
+    """Return the largest absolute difference between the importer's result and TensorFlow's."""
     replies = [importer(each)(graph, [output], feeds) for each in (name, "tensorflow")]
     assert all("results" in reply for reply in replies), replies
     theirs, truth = (decoded(reply["results"][output]) for reply in replies)

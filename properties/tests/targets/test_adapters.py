@@ -1,4 +1,4 @@
-"""The adapters tell the shapes that their importers give: the known bugs, and no others."""
+"""The adapters report the shapes that their importers give: the known bugs show, and no others."""
 
 from contextlib import ExitStack
 from functools import cache
@@ -27,7 +27,7 @@ ROW_ON_TOP = window(padding="EXPLICIT", explicit_paddings=[0, 0, 1, 0, 0, 0, 0, 
 PADDED_DEPTHWISE = one("DepthwiseConv2dNative", [1, 1, 1, 1], ones(1, 1, 1, 1), **ROW_ON_TOP)
 DILATED = one("Conv2D", [1, 3, 1, 1], ones(2, 1, 1, 1), **window(dilations=[1, 2, 1, 1]))
 
-# What is right, and who says what instead.
+# Each key states what is correct. Each value has the graph, and what the faulty importers answer instead.
 BUGS = {
     "x[-3::-1] is [0]": (
         tail(2, -3, -1),
@@ -52,7 +52,7 @@ BUGS = {
     "squeeze is [2]": (one("Squeeze", [2, None], squeeze_dims=[1]), {"coremltools": [2, None]}),
 }
 
-# Graphs that every importer gets right, and on which an adapter could slip.
+# Graphs that every importer gets right, and that an adapter could mistranslate.
 CORRECT_EVERYWHERE = {
     "channels last": (convolution(), {"c:0": (1, 4, 5, 3)}),
     "a name that is fused away": (
@@ -90,7 +90,7 @@ def batched_gather():
 
 NCDHW = {"data_format": "NCDHW", "padding": "VALID", "ksize": [1] * 5, "strides": [1] * 5}
 
-# Graphs that were once held against an importer that had done nothing wrong, and the answer that is fair.
+# Graphs on which an adapter could blame an importer that has done nothing wrong, each with the fair answer.
 FALSE_ALARMS = {
     "an output on a cycle": (one("Add", [2], "y"), {"openvino": "unsupported"}),
     "a variable without its value": (
@@ -222,7 +222,7 @@ def test_mnn_is_not_asked_for_a_shape_that_a_feed_decides(importer):
 
 
 @pytest.mark.parametrize(
-    ("main_message", "kind"),
+    ("message", "kind"),
     [
         ("Explicit padding is not yet supported", Unsupported),
         ("Only NHWC <-> NCHW permutations are allowed", Unsupported),

@@ -1,4 +1,4 @@
-"""tf2onnx, LiteRT and coremltools are driven as their users drive them, and accused only of what they do."""
+"""tf2onnx, LiteRT and coremltools are driven as their users drive them, and blamed only for their faults."""
 
 from contextlib import ExitStack, chdir
 from functools import cache
@@ -115,7 +115,7 @@ def run(target, graph, *shape):
 
 
 def call_of(op):
-    """A call of the function `f`, which is one op."""
+    """Return a graph that calls the function `f`, whose body is one node of `op`."""
     graph = one("PartitionedCall", [2], T=None)
     call, floats = graph.graph_def.node[-1], {"list": {"type": [DT_FLOAT]}}
     call.MergeFrom(type(call)(attr=attr_map({"f": {"func": {"name": "f"}}, "Tin": floats, "Tout": floats})))
@@ -223,7 +223,8 @@ def test_a_function_of_an_earlier_graph_is_not_held_against_litert(importer):
 
 def test_a_graph_that_cannot_be_wrapped_is_not_held_against_litert(importer):
     answer = Graph([2]).add("trap", "Relu", "x").ask(importer("litert", changed=True), "trap:0")
-    assert (answer.kind, answer.is_quoted) == ("unsupported", False)
+    assert answer.kind == "unsupported"
+    assert answer.is_quoted is False
 
 
 def test_litert_is_quoted_without_the_adapters_stack(importer):
@@ -263,4 +264,5 @@ def test_coremltools_runs_its_passes(importer):
 
 def test_pythons_own_word_unsupported_is_no_decline(importer):
     answer = Graph([2]).add("slip", "Relu", "x").ask(importer("coremltools", changed=True), "slip:0")
-    assert (answer.kind, "unsupported operand" in answer.message) == ("crash", True)
+    assert answer.kind == "crash"
+    assert "unsupported operand" in answer.message

@@ -1,4 +1,4 @@
-"""A death is known by its cause, in words that survive another build."""
+"""A crash is identified by its cause, in words that stay the same in another build."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""OpenVINO, MNN and OpenCV are tested as their users get them, and accused only of what they do."""
+"""OpenVINO, MNN and OpenCV are tested as their users get them, and blamed only for their own faults."""
 
 from contextlib import ExitStack
 from functools import cache
@@ -59,7 +59,7 @@ def test_the_importer_says_which_ops_it_reads(importer, name, known):
 
 @pytest.mark.slow
 def test_openvinos_passes_are_run(importer):
-    """They fold a Pad into a convolution whose own padding is SAME, and lose it. The height is 7."""
+    """The passes fold a Pad into a convolution with SAME padding, and lose it. The correct height is 7."""
     graph = Graph([3, 5, 5, 1]).add("padded", "Pad", "x", [[0, 0], [1, 1], [0, 0], [0, 0]])
     graph.add("y", "Conv2D", "padded", noise(3, 1, 1, 1), **window(padding="SAME"))
     assert shape_of(importer("openvino")(graph, ["y:0"])) == [3, 5, 5, 1]
@@ -114,11 +114,12 @@ def test_mnn_gets_booleans_as_its_ops_read_them(importer):
 
 @pytest.mark.slow
 def test_an_input_that_mnn_makes_up_is_its_fault(importer):
-    """It takes `c` and `c:0` for two tensors."""
+    """MNN takes `c` and `c:0` for two tensors."""
     graph = Graph([2, 3]).add("c", "Neg", ones(2, 3)).add("sum", "AddV2", "x", "c:0")
     reply = importer("mnn")(graph.add("y", "Mul", "sum", "c"), ["y:0"])
     assert "wants c to be fed" in reply["rejected"]
-    assert (reply["by"], reply["quoted"]) == ("the converter", False)
+    assert reply["by"] == "the converter"
+    assert reply["quoted"] is False
 
 
 @pytest.mark.slow
@@ -129,7 +130,7 @@ def test_how_opencv_is_fed_a_vector_does_not_excuse_its_importer(importer):
 
 @pytest.mark.slow
 def test_opencv_is_not_blamed_where_only_a_const_suggests_an_image(importer):
-    """It computes this rightly for one who feeds the tensor as it is."""
+    """OpenCV computes this graph correctly if the tensor is fed without moving its channels."""
     graph = one("AddV2", [3, 4, 5, 2], noise(3, 4, 5, 2))
     assert "unsupported" in importer("opencv")(graph, ["y:0"], {"x:0": noise(3, 4, 5, 2)})
 
@@ -153,7 +154,8 @@ UNKNOWN_OP = one("Digamma", [2, 3])
 def test_a_refusal_is_quoted_from_the_part_that_refuses(importer, name, graph, feeds, by, words):
     reply = importer(name)(graph, ["y:0"], feeds)
     message = reply.get("rejected") or reply["unsupported"]
-    assert (reply["by"], reply["quoted"]) == (by, True)
+    assert reply["by"] == by
+    assert reply["quoted"] is True
     assert words in message
     assert "Start to" not in message
 

@@ -21,7 +21,7 @@ ROWS = np.arange(6, dtype=np.float32).reshape(2, 3)
 
 @pytest.fixture(scope="module")
 def result_of(tmp_path_factory):
-    """What is sent when the function's result is this expression of its feed `x`."""
+    """Return a function that gives what the runner sends if the result is an expression of the feed `x`."""
     folder = tmp_path_factory.mktemp("adapter")
     (folder / "adapter.py").write_text(ADAPTER)
     with conversation("py:adapter:answer", folder=folder) as send:

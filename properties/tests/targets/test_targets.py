@@ -121,7 +121,7 @@ def test_every_kind_of_reply_is_understood(fake):
 
 
 @pytest.mark.parametrize(
-    ("noise", "heard"),
+    ("noise", "kept"),
     [
         ("print('no newline', end='')", "no newline"),
         ("print('warning', file=sys.stderr)", "warning"),
