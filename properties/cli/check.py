@@ -19,7 +19,8 @@ def check(
     without: options.Without = None,
     examples: options.Examples = None,
     seed: Annotated[
-        int | None, typer.Option(help="The same seed gives the same findings. The baseline's, or 0.")
+        int | None,
+        typer.Option(help="The same seed gives the same findings. Default: the baseline's seed, or 0."),
     ] = None,
     strict: options.Strict = False,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
@@ -32,11 +33,15 @@ def check(
     option: options.Option = None,
     cover: options.Cover = None,
     recorded: Annotated[
-        bool, typer.Option("--recorded", help="Use the recorded cases, not TensorFlow.")
+        bool, typer.Option("--recorded", help="Use the recorded cases, which need no TensorFlow.")
     ] = False,
     models: Annotated[
         list[Path] | None,
-        typer.Option("--model", metavar="PATH", help="Use this GraphDef, MetaGraph or SavedModel."),
+        typer.Option(
+            "--model",
+            metavar="PATH",
+            help="Test this GraphDef, MetaGraph or SavedModel, not generated graphs.",
+        ),
     ] = None,
     like: Annotated[
         Path | None, typer.Option(metavar="PATH", help="Generate graphs that resemble this model.")
@@ -46,11 +51,14 @@ def check(
         typer.Option(
             "--input",
             metavar="NAME=FILE.npy",
-            help="What to run a model on, or FILE.npz, or only its sizes: NAME=1,224,224,3.",
+            help="Data for an input of the model. Also takes FILE.npz, or only sizes: NAME=1,224,224,3.",
         ),
     ] = None,
     outputs: Annotated[
-        list[str] | None, typer.Option("--output", metavar="NAME", help="Only what this needs of a model.")
+        list[str] | None,
+        typer.Option(
+            "--output", metavar="NAME", help="Test only the part of the model that computes this tensor."
+        ),
     ] = None,
     tags: options.Tags = None,
     signature_key: options.SignatureKey = None,
@@ -71,30 +79,33 @@ def check(
     from shapesmith.properties.oracle.client import Oracle
 
     if models and (recorded or ops or examples):
-        raise UsageError("--model goes with none of --recorded, --ops and --examples.")
+        raise UsageError("--model cannot be combined with --recorded, --ops or --examples.")
     if models and set(names(without)) - {"saved-models"}:
         raise UsageError("With --model, --without takes only saved-models.")
     if like and (models or recorded):
-        raise UsageError("--like goes with neither --model nor --recorded.")
+        raise UsageError("--like cannot be combined with --model or --recorded.")
     model_flags = {"--input": inputs, "--output": outputs, "--tags": tags, "--signature-key": signature_key}
-    for flag in (flag for flag, value in model_flags.items() if value and not (models or like)):
-        raise UsageError(f"{flag} needs --model or --like.")
+    for flag, value in model_flags.items():
+        if value and not (models or like):
+            raise UsageError(f"{flag} needs --model or --like.")
     if recorded and examples:
-        raise UsageError("--recorded does not go with --examples.")
+        raise UsageError("--recorded cannot be combined with --examples.")
     if (models or recorded) and (scheduler or (workers or 1) > 1):
         flag = "--scheduler" if scheduler else "--workers"
         raise UsageError(f"{flag} is for generated cases, not for --model or --recorded.")
     if recorded and duration:
-        raise UsageError("--recorded does not go with --time.")
+        raise UsageError("--recorded cannot be combined with --time.")
     seconds = options.seconds(duration) if duration else math.inf
     is_generated = not (models or like or recorded)
     case_cache = Cache() if cache and is_generated else None
-    # First of all, so that TensorFlow loads while the rest does, if this process is sure to need it.
+    # The oracle starts before the other imports, so that TensorFlow loads at the same time as they do. With
+    # generated cases it starts only on demand, since the cache or the workers may give all the answers.
     with nullcontext() if recorded else Oracle(case_cache, is_lazy=is_generated) as oracle:
         from shapesmith.properties.models.paths import refuse_at_once
         from shapesmith.properties.models.selection import Selection
 
-        for path in (paths := models or ([like] if like else [])):
+        paths = models or ([like] if like else [])
+        for path in paths:
             refuse_at_once(path)
         selection = Selection({}, {}, outputs or (), None if tags is None else names([tags]), signature_key)
         selection = selection.with_inputs(inputs or ())

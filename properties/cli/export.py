@@ -1,4 +1,4 @@
-"""`shapesmith export`: the recorded corpus, for a test suite that has no Python."""
+"""`shapesmith export`: writes the recorded cases to files, for a test suite that has no Python."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -51,7 +51,7 @@ def export(
 
 
 def _selected(ops: list[str]) -> "list[Trial]":
-    """The cases that `check --recorded` would give a target that takes every op."""
+    """Return the cases that `check --recorded --ops` would give to a target that takes every op."""
     from shapesmith.properties.running import recorded
     from shapesmith.properties.running.plan import plan
     from shapesmith.properties.targets.protocol import Handshake
@@ -60,6 +60,7 @@ def _selected(ops: list[str]) -> "list[Trial]":
 
 
 def _values(truth: "Truth") -> dict[str, object] | None:
+    """Return the feeds, results and tolerances of a case, or None if its values cannot be compared."""
     if not (numbers := truth.numbers) or not numbers.tolerances:
         return None
     fields = ("feeds", "results", "tolerances", "half_tolerances")

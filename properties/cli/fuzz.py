@@ -24,7 +24,9 @@ def fuzz(
     examples: Annotated[
         int | None, typer.Option(min=1, help="Stop early at this many cases times the number of ops.")
     ] = None,
-    seed: Annotated[int | None, typer.Option(help="Random unless given.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="The seed of the campaign. Default: a random seed.")
+    ] = None,
     strict: options.Strict = False,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     baseline: options.Baseline = None,
@@ -39,12 +41,12 @@ def fuzz(
         list[Path] | None, typer.Option(metavar="PATH...", help="Start from these graphs or models.")
     ] = None,
     feedback: Annotated[
-        bool, typer.Option(help="Vary the cases that reach something new in the target.")
+        bool, typer.Option(help="Keep and mutate the cases that reach new coverage in the target.")
     ] = True,
     table: options.Table = False,
     half_precision: options.HalfPrecision = False,
 ) -> None:
-    """Draw and mutate cases until the time is up. A rerun in the same folder goes on from there."""
+    """Draw and mutate cases until the time is up. A rerun with the same --out resumes the campaign."""
     from shapesmith.properties.cli.session import execute_run
     from shapesmith.properties.oracle.client import Oracle
     from shapesmith.properties.running.case_source import CaseSource
@@ -53,13 +55,16 @@ def fuzz(
     from shapesmith.properties.running.run import Run
     from shapesmith.properties.running.settings import Settings
 
-    seconds, seed = options.seconds(duration), secrets.randbelow(1 << 32) if seed is None else seed
+    seconds = options.seconds(duration)
+    if seed is None:
+        seed = secrets.randbelow(1 << 32)
     if more_like and not like:
-        raise UsageError(f"Expected one target, and found {more_like[0]} after it. Graphs follow --like.")
+        raise UsageError(f"Expected one target, and found {more_like[0]} after it. Put graphs after --like.")
 
     def source(run: Run) -> CaseSource:
         first = starting_seeds(run, [*like, *(more_like or ())]) if like else []
-        return Campaign(run, out, first, feedback).source(seconds, examples and examples * len(run.plan.ops))
+        most_cases = examples * len(run.plan.ops) if examples else None
+        return Campaign(run, out, first, feedback).source(seconds, most_cases)
 
     settings = Settings(
         target=target,

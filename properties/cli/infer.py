@@ -1,4 +1,4 @@
-"""`shapesmith infer`: the shapes of a model, by the reference."""
+"""`shapesmith infer`: prints the shapes that the reference importer infers for a model."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from shapesmith.reference import Inference, Signature, Tensor
 
 _WIDEST_COLUMN = 72
+# An error whose constraint id begins like this is due to the call, and not to an invalid model.
 _USAGE_CONSTRAINTS = ("file.", "signature.syntax", "signature.name-exists")
 
 
@@ -33,10 +34,12 @@ def infer(
         ),
     ] = None,
     outputs: Annotated[
-        list[str] | None, typer.Option("--output", metavar="NAME", help="Infer only what this depends on.")
+        list[str] | None,
+        typer.Option("--output", metavar="NAME", help="Infer only what this tensor depends on."),
     ] = None,
     signature: Annotated[
-        Path | None, typer.Option(help="Inputs and outputs, in ONE's test.info form.")
+        Path | None,
+        typer.Option(help="A file that lists inputs and outputs, in the test.info form of Samsung ONE."),
     ] = None,
     tags: options.Tags = None,
     signature_key: options.SignatureKey = None,
@@ -52,7 +55,7 @@ def infer(
     if annotate:
         _protect_inputs(annotate, model, signature)
     if signature_key and (signature or whole_graph):
-        raise UsageError("--signature-key goes with neither --signature nor --whole-graph")
+        raise UsageError("--signature-key cannot be combined with --signature or --whole-graph")
     tag_set = None if tags is None else [tag.strip() for tag in tags.split(",")]
     try:
         if signature or whole_graph:
@@ -77,6 +80,11 @@ def infer(
 def _inferred(
     graph_def: Any, stored: Signature, inputs: list[str], outputs: list[str], annotates: bool
 ) -> Inference:
+    """Infer the graph's tensors, under the `stored` signature as the flags override it.
+
+    If an input or an output lies inside a function, the calls are inlined first. With `annotates`, the shapes
+    are also written into `graph_def`.
+    """
     from shapesmith import reference
 
     outer = {node.name for node in graph_def.node}
@@ -97,7 +105,7 @@ def _inferred(
 
 
 def _overridden(signature: Signature, inputs: list[str], outputs: list[str], nodes: set[str]) -> Signature:
-    """The flags win over a signature from a file."""
+    """Return the signature with the --input and --output flags applied, which take precedence over it."""
     from shapesmith.reference.files.signature import graph_name, parse_sizes
 
     shapes = {name.removesuffix(":0"): sizes for name, sizes in signature.inputs.items()}
@@ -113,6 +121,7 @@ def _overridden(signature: Signature, inputs: list[str], outputs: list[str], nod
 
 
 def _protect_inputs(target: Path, model: Path, signature: Path | None) -> None:
+    """Raise UsageError if the file that --annotate would write is the model or the signature file."""
     sources = [*(model.glob("[sS]aved_model.*") if model.is_dir() else [model]), *filter(None, [signature])]
     if target.exists() and any(source.exists() and target.samefile(source) for source in sources):
         raise UsageError(f"--annotate would overwrite its input {target}")
@@ -152,7 +161,10 @@ def _node(tensor: str) -> str:
 
 
 def _table(tensors: Inference) -> Iterator[str]:
-    """Plain columns: rich takes seconds to lay out the thousands of rows of a real model."""
+    """Yield the lines of the table of tensors.
+
+    The columns are padded by hand, since rich takes seconds to lay out the thousands of rows of a real model.
+    """
     rows = [("tensor", "op", "dtype", "shape", "padding" if tensors.paddings else "")]
     for name, tensor in tensors.items():
         pairs = tensors.paddings.get(_node(name))
@@ -172,11 +184,11 @@ def _summary(tensors: Inference, stored: Signature) -> Iterator[str]:
         else:
             yield f"\nThis is the graph without a signature. Choose one with --signature-key: {others}"
     if tensors.unsupported_ops:
-        yield f"\nNo rule, so their shapes are unknown: {', '.join(tensors.unsupported_ops)}"
+        yield f"\nOps without a rule, whose shapes are unknown: {', '.join(tensors.unsupported_ops)}"
 
 
 def _signature_lines(role: str, tensors: Mapping[str, Tensor], keys: Mapping[str, str]) -> Iterator[str]:
-    """A signature's own name comes first, and the tensor that it stands for comes last."""
+    """Yield a line for each input or output. If the signature names it, the tensor's name is in brackets."""
     for name, tensor in tensors.items():
         described = f"{tensor.dtype or '?'} {tensor.shape}"
         if own_names := ", ".join(key for key in keys if keys[key] == name):

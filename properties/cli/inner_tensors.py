@@ -1,4 +1,4 @@
-"""For `infer`: cutting a graph at a tensor inside a call, which takes writing the calls out."""
+"""Lets `infer` cut a graph at a tensor inside a called function, by inlining the calls."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,7 +16,7 @@ Stated = TypeVar("Stated")
 
 
 def without_calls(graph_def: GraphDef, signature: Signature) -> tuple[GraphDef, Signature]:
-    """The graph with its calls inlined, and the signature with the tensors that replace their results."""
+    """Return the graph with its calls inlined, and the signature with the new names of the calls' results."""
     try:
         nodes, results = inlining.inlined(graph_def, _op_def, first=signature.served)
     except inlining.Endless as error:
@@ -28,7 +28,8 @@ def without_calls(graph_def: GraphDef, signature: Signature) -> tuple[GraphDef, 
     def by_moved(stated: Mapping[str, Stated]) -> dict[str, Stated]:
         return {moved(name): value for name, value in stated.items()}
 
-    return GraphDef(node=nodes, library=graph_def.library, versions=graph_def.versions), replace(
+    inlined = GraphDef(node=nodes, library=graph_def.library, versions=graph_def.versions)
+    return inlined, replace(
         signature,
         inputs=by_moved(signature.inputs),
         outputs=list(map(moved, signature.outputs)),
@@ -39,7 +40,7 @@ def without_calls(graph_def: GraphDef, signature: Signature) -> tuple[GraphDef, 
 
 
 def _op_def(op: str) -> OpDef | None:
-    """As much as inlining needs: the outputs."""
+    """Return an OpDef with only the outputs, which are all that inlining needs. None for an unknown op."""
     if (spec := lookup(op)) is None:
         return None
     lists = {name for name, attribute in spec.attributes.items() if attribute.kind == "list(type)"}

@@ -24,19 +24,19 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (infer, check, fuzz, replay, smoke, export):
-    # Left to itself, the list of commands cuts each summary off at the end of a line.
+    # Without short_help, the list of commands cuts each summary off at the end of a line.
     app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 
 def main() -> None:
     gc.set_threshold(20_000)  # A run makes millions of objects, and few cycles.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal takes every name.
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may be outside the terminal's encoding.
     try:
         app()
     except (UsageError, OSError) as error:
         print(f"shapesmith: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
     except MemoryError:
-        print("shapesmith: it ran out of memory.", file=sys.stderr)
+        print("shapesmith: ran out of memory.", file=sys.stderr)
         sys.exit(2)

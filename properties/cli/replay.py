@@ -18,7 +18,7 @@ def replay(
         list[str],
         typer.Argument(
             metavar="PATH... [TARGET]",
-            help="Folders under findings/, or a run's folder. Then the target, which is otherwise reference.",
+            help="Folders under findings/, or a run's --out folder. Then the target (default: reference).",
         ),
     ],
     strict: options.Strict = False,
@@ -60,27 +60,29 @@ def replay(
             is_strict = strict or target == "reference" or finding.verdict in STRICTLY_FAILING
             judge = judge_with(**finding.options) if has_other_options else judge_with()
             result, trial = replayed(judge, finding, is_strict)
-            failing += result != "fixed"
-            said, style = (
-                f"{name} {SENTENCES[result]} ({trial.verdict}).",
-                "green" if result == "fixed" else "red",
-            )
+            if result != "fixed":
+                failing += 1
+            sentence = f"{name} {SENTENCES[result]} ({trial.verdict})."
+            style = "green" if result == "fixed" else "red"
             if len(findings) == 1:
                 say(repr(trial.case))
-                say(f"{said} {trial.reason()}", f"bold {style}")
+                say(f"{sentence} {trial.reason()}", f"bold {style}")
             else:
-                say(f"{folder}: {said}", style)
+                say(f"{folder}: {sentence}", style)
     if len(findings) != 1:
         say(f"Fixed: {len(findings) - failing} of {counted(len(findings), 'finding')}.", "bold")
     for other, spec in {f.target: f.target_spec for f in findings.values() if f.target != name}.items():
         # A folder may come from anyone, so the command in it is shown and never run.
         command = shlex.join(["shapesmith", "replay", *paths, spec])
-        say(f"This was found in {other}, not in {name}. To ask that one: {command}", "bold")
+        say(f"This was found in {other}, not in {name}. To replay it there: {command}", "bold")
     raise typer.Exit(bool(failing))
 
 
 def _paths_and_target(arguments: list[str]) -> tuple[list[str], str]:
-    """A bundled target's name means that target, even where a folder has it too."""
+    """Split the arguments into the paths and the target, which is "reference" if none is given.
+
+    The name of a bundled target means that target, even if a folder has the same name.
+    """
     from shapesmith.properties.targets.specs import BUNDLED
 
     *others, last = arguments

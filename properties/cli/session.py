@@ -1,4 +1,4 @@
-"""A run at the command line: its processes, its terminal and its folder."""
+"""Drives a run from the command line: starts its processes, shows its progress, and writes its folder."""
 
 import os
 import signal
@@ -35,11 +35,14 @@ def execute_run(
     is_open_ended: bool = False,
     table: bool = False,
 ) -> typer.Exit:
-    """However the run ends, it keeps what it found. To interrupt an open-ended one does not fail it.
+    """Carry out a run on the cases of `source_of(run)`, write its reports to `out`, and return its exit.
 
-    Without a number of `workers`, the target's handshake and the machine decide it.
+    However the run ends, its findings and reports are saved. An interruption fails the run, unless the run
+    `is_open_ended`, as a campaign is. If `workers` is None, the target's handshake and the machine decide
+    their number.
     """
-    # Also in the background, where a shell has SIGINT ignored.
+    # These signals end the run like Ctrl-C, also in the background, where a shell has SIGINT ignored.
+    # An ignored SIGHUP, as under nohup, stays ignored.
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
             signal.signal(stop, signal.default_int_handler)
@@ -55,6 +58,7 @@ def execute_run(
         error, saved = None, dict[Bucket, Finding]()
 
         def save(bucket: Bucket) -> None:
+            """Write the bucket's finding if it has changed. A campaign also prints a new finding."""
             if (
                 is_open_ended
                 and not run.ended_early
@@ -75,21 +79,25 @@ def execute_run(
         except KeyboardInterrupt:
             run.ended_early = "The run ended early: it was interrupted."
             (run.remarks.notes if is_open_ended else run.remarks.problems).append(run.ended_early)
-            if is_open_ended:  # Its exit status stands, so no change may count before it was asked again.
+            if is_open_ended:  # The exit status still counts, so every change must be rechecked first.
                 source.save()
                 run.gate.hurry()
                 with suppress(KeyboardInterrupt, UsageError):
                     run.gate.finish()
         except Exception as caught:
-            cause = str(caught) if isinstance(caught, UsageError | OSError) else traceback.format_exc()
-            cause = "shapesmith ran out of memory." if isinstance(caught, MemoryError) else cause
+            if isinstance(caught, MemoryError):
+                cause = "shapesmith ran out of memory."
+            elif isinstance(caught, UsageError | OSError):
+                cause = str(caught)
+            else:
+                cause = traceback.format_exc()
             shown = without_data(cause) if source.has_weights else cause
             run.ended_early, error = f"The run ended early: {shown}", UsageError(cause)
             run.remarks.problems.append(run.ended_early)
         if run.ended_early and settings.update_baseline:
             run.remarks.notes.append(BaselineFile.UNCHANGED_NOTE)
         if run.ended_early:
-            with suppress(KeyboardInterrupt):  # The reports come all the same.
+            with suppress(KeyboardInterrupt):  # The reports are written even after a second Ctrl-C.
                 run.gate.abandon()
         for bucket in run.triage.buckets:
             save(bucket)
@@ -109,18 +117,21 @@ def execute_run(
 def _start_run(
     settings: Settings, oracle: Oracle | None, workers: int | None, scheduler: str | None, stack: ExitStack
 ) -> Run:
+    """Check the settings, start the targets and the workers on `stack`, and return the run."""
     if scheduler and (workers or 1) > 1:
-        raise UsageError("--workers does not go with --scheduler: the cluster decides how many there are.")
+        raise UsageError("--workers cannot be combined with --scheduler: the cluster decides their number.")
     if settings.against and settings.baseline:
-        raise UsageError("--against stands in for a baseline, and so does not go with --baseline.")
+        raise UsageError("--against cannot be combined with --baseline, since it takes the place of one.")
     if settings.against_python and not settings.against:
         raise UsageError("--against-python needs --against.")
     target, old_target = start_targets(settings, stack)
     is_concurrent = all(one.handshake.concurrent for one in (target, old_target) if one)
     workers = workers or (usual_workers() if is_concurrent else 1)
-    pool: Pool | None = (
-        DaskPool(scheduler, release) if scheduler else LocalPool(workers) if workers > 1 else None
-    )
+    pool: Pool | None = None
+    if scheduler:
+        pool = DaskPool(scheduler, release)
+    elif workers > 1:
+        pool = LocalPool(workers)
     run = Run(settings, target, oracle, old_target, pool and stack.enter_context(closing(pool)))
     if settings.baseline and settings.update_baseline:
         settings.baseline.parent.mkdir(parents=True, exist_ok=True)
@@ -130,8 +141,13 @@ def _start_run(
 
 
 def _record_cases(run: Run, source: CaseSource, save: Callable[[Bucket], None]) -> None:
+    """Print the header, record each trial of the source, and `save` each finding as soon as it appears."""
     handshake, without = run.target.handshake, ", ".join(sorted(run.plan.scope.without))
-    facts = [source.description, *["strict"] * run.strict, *[f"without {without}"] * bool(without)]
+    facts = [source.description]
+    if run.strict:
+        facts.append("strict")
+    if without:
+        facts.append(f"without {without}")
     facts += [f"{name}={value}" for name, value in handshake.options.items()]
     if old := run.old_target:
         facts.append(f"against {old.handshake.name} {old.handshake.version}")

@@ -32,7 +32,7 @@ def smoke(
             handshake, failures, evidence = importer.handshake, [], set[str]()
             say(f"Trying {handshake.name} {handshake.version}.", "bold")
             if unknown := sorted(set(handshake.ops or ()) - RECIPES.keys()):
-                say(f"It declares {some(unknown)}, for which there is no strategy.")
+                say(f"The target declares {some(unknown)}, which shapesmith cannot generate.")
             for op in unknown:
                 if near := [other for other in similar_ops(op) if other not in (handshake.ops or ())]:
                     say(f"For {op}, did you mean {' or '.join(near)}?")
@@ -52,7 +52,8 @@ def smoke(
                     for line in [*repr(case).splitlines(), *dict.fromkeys(hints(trial))]:
                         say(f"          {line}")
                 elif trial.verdict in ("unsupported", "vaguer"):
-                    say(f"{'vague' if trial.verdict == 'vaguer' else 'declined':<10}{name}: {trial.reason()}")
+                    label = "vague" if trial.verdict == "vaguer" else "declined"
+                    say(f"{label:<10}{name}: {trial.reason()}")
                 else:
                     say(f"ok        {name}", "green")
                 if trial.verdict == "timeout":
@@ -64,5 +65,5 @@ def smoke(
     elif has_evidence:
         say("The adapter works on these. Next: shapesmith check", "bold green")
     else:
-        say("No evidence at all: the target never rightly stated the rank of an op's output.", "bold red")
+        say("No evidence at all: the target never gave the correct rank for an op's output.", "bold red")
     raise typer.Exit(bool(failures) or not has_evidence)

@@ -1,1 +1,1 @@
-"""A run, and its sources of cases: planned, steered, recorded, or a user's models."""
+"""A run, its workers, and its sources of cases: a check, a campaign, recorded cases or a user's models."""

@@ -1,4 +1,4 @@
-"""The file that `--baseline` names: reading it for a run, and writing the run back to it."""
+"""The file that `--baseline` names: how a run reads it, and how `--update-baseline` writes the run to it."""
 
 from collections.abc import Iterator, Set
 from pathlib import Path
@@ -22,7 +22,7 @@ from shapesmith.properties.verdicts.trial import Trial
 
 
 class Sampling(NamedTuple):
-    """How a check has drawn its cases. It `is_complete` unless --time has cut it short."""
+    """How a check has drawn its cases. `is_complete` is False if --time has cut the check short."""
 
     seed: int
     examples: int | None
@@ -30,7 +30,11 @@ class Sampling(NamedTuple):
 
 
 class BaselineFile:
-    """Its `baseline` is empty if none is named, or if an update is to write the first."""
+    """Reads a run's baseline, collects the outcomes of the run's cases, and writes the updated baseline.
+
+    `baseline` is empty, and `exists` is False, if no file is named or if an update is about to create the
+    file. `cases` says whether the run's cases are generated or recorded, which must match the file.
+    """
 
     UNCHANGED_NOTE = "The baseline is left as it was."
 
@@ -52,11 +56,13 @@ class BaselineFile:
         return baseline
 
     def option_warnings(self, in_force: dict[str, str]) -> Iterator[str]:
+        """Yield a sentence for each option of the target that had another value in the baseline."""
         for name, then in self.baseline.options.items():
             if (now := in_force.get(name, then)) != then:
                 yield f"The baseline was written with --option {name}={then}, and this run has {name}={now}."
 
     def note(self, judged: Judged) -> None:
+        """Remember the outcome of a case, if this run is to update the baseline."""
         if self._settings.update_baseline:
             name, outcomes = label(judged.trial.case), outcomes_of(judged.trial)
             self._seen[name] = Seen(outcomes, judged.bucket)
@@ -64,13 +70,21 @@ class BaselineFile:
                 self._failures[name] = judged.trial
 
     def covers_all(self, evidence: Set[str], expected: Set[str]) -> bool:
-        """Whether a run has judged every op of the baseline, and so can accept what concerns them all."""
+        """True if the run has judged every op for which the baseline has evidence.
+
+        Only such a run may accept a change that concerns all ops, such as a lower precision. An op counts as
+        judged if it has `evidence` in this run, or was `expected` to.
+        """
         return set(self.baseline.evidence) <= {*evidence, *expected, *SOURCES}
 
     def update(
         self, gate: Gate, evidence: Set[str], expected: Set[str], sampling: Sampling | None
     ) -> Baseline:
-        """An op loses its `evidence` only if the run `expected` some."""
+        """Merge the run into the baseline file, and return the new baseline.
+
+        `evidence` holds the ops that earned evidence in this run. Another op loses its recorded evidence only
+        if the run `expected` some for it. Without `sampling`, the recorded seed and --examples stay.
+        """
         path, target = self._settings.baseline, gate.triage.judge.target
         assert path
         # The target's version would change with every branch, and make each merge a conflict.
@@ -96,7 +110,10 @@ class BaselineFile:
         return new
 
     def _variations(self, gate: Gate) -> dict[str, Variation]:
-        """Those of the failing cases, and of the graphs that the findings were reduced to."""
+        """Ask about each failure again, and return how it varies, by the label of its case.
+
+        This covers the failing cases, and the graphs that the findings were reduced to.
+        """
         failures, buckets = dict(self._failures), {name: seen.bucket for name, seen in self._seen.items()}
         for bucket in gate.triage.buckets:
             for trial in (bucket.finding.trial(), bucket.finding.example_trial()):
@@ -107,7 +124,10 @@ class BaselineFile:
         return variations(gate.triage.jobs, failures, flaky)
 
     def _promises(self, old: Baseline, now: Promises, judged: Set[str], covers_all: bool) -> Promises:
-        """What the run has not judged keeps its promises."""
+        """Return the promises to record: those of the handshake `now`, as far as the run has tested them.
+
+        For the ops and features that the run has not judged, the `old` promises stay.
+        """
         left_out = features.parse(self._settings.without)
         if not covers_all:
             kept = set(old.ops) - judged - set(self._settings.ops)
@@ -123,7 +143,11 @@ class BaselineFile:
         return now
 
     def _defaults(self, old: Baseline, sampling: Sampling, covers_all: bool) -> dict[str, Any]:
-        """Later runs must judge no less than before, and must have a history for what they judge."""
+        """Return the seed and --examples to record as the defaults of later runs, or {} to keep the old ones.
+
+        Later runs must judge no less than before, and must have a history for what they judge. So once
+        defaults are recorded, only a complete run with another seed or more examples replaces them.
+        """
         seed, examples, is_complete = sampling
         is_whole = covers_all and is_complete and not self._settings.without
         is_first = old.examples is None and old.seed in (None, seed)

@@ -27,6 +27,7 @@ from shapesmith.properties.verdicts.gaps import Gap, Suspects
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
 
+# An op that has no evidence at the end of a run gets up to this many extra cases.
 SECOND_CHANCES = 30
 SAVED_MODEL_SPACING = 40
 BUDGET = Budget(at_least=4000, for_each=1 / 3)
@@ -34,7 +35,10 @@ BUDGET = Budget(at_least=4000, for_each=1 / 3)
 
 @dataclass(frozen=True)
 class Check:
-    """All that the cases of a check depend on. It travels in place of the seeds, which are large."""
+    """Everything that determines the cases of a check.
+
+    Workers are sent this record in place of the seeds, which are large, and derive the seeds from it.
+    """
 
     scope: Scope
     ops: tuple[str, ...]
@@ -48,13 +52,18 @@ class Check:
 
     @cached_property
     def name(self) -> bytes:
+        """A digest that identifies this check in the cache."""
         return _digest(self)
 
     def case(self, index: int) -> Case | None:
+        """Return the case of the seed with this index, or None if that seed gives no case."""
         return _seeds_of(self)[index].case()
 
     def any_case(self, seed: str) -> Case | None:
-        """One that depends on the check's seed, as the rows of pairs of options do not."""
+        """Return the case of a slot that `seed` picks at random, or None if that gives no case.
+
+        Slots that cover pairs of options are skipped, since their cases do not vary with the check's seed.
+        """
         chooser, seeds = random.Random(seed), _seeds_of(self)
         for _ in range(len(seeds)):
             if isinstance(slot := chooser.choice(seeds), Slot) and not slot.spec.has_any_options:
@@ -62,7 +71,7 @@ class Check:
         return None
 
     def chances(self, judge: Judge) -> list[float]:
-        """For each seed, about how likely it is to give a case."""
+        """Estimate, for each seed, the probability that it gives a case."""
 
         def estimate() -> list[float]:
             return [seed.chance() for seed in _seeds_of(self)]
@@ -77,7 +86,7 @@ def _seeds_of(check: Check) -> list[Slot | SavedModelSeed]:
         *of_a_check(Sampling(check.scope, check.seed, check.examples), check.ops)
     ]
     if check.has_saved_models:
-        # Each is slow to convert, so they are spread among the others, and the workers share them.
+        # SavedModels are slow to convert, so they are spread among the other cases for the workers to share.
         for index, seed in enumerate(saved_models.seeds(check.scope, check.examples)):
             seeds.insert(index * SAVED_MODEL_SPACING, seed)
     return seeds
@@ -88,8 +97,9 @@ def _digest(content: object) -> bytes:
 
 
 def default_cases(run: RunSoFar, seconds: float = math.inf) -> CaseSource:
+    """Return the source of a plain `check`, which stops after `seconds`."""
     check = Check.of(run)
-    # Each worker needs the seeds for itself, so all are given this job, and start at the same time.
+    # Each worker must derive the seeds for itself. So all workers get this job, and start at the same time.
     chances, *_ = [run.workers.submit(check.chances) for _ in range(run.workers.width)]
     expected = chances()
     seeds = [CachedSeed((check.name, index), partial(check.case, index)) for index in range(len(expected))]
@@ -105,7 +115,11 @@ def source_from_seeds(
     subject: str,
     remarks: Remarks,
 ) -> CaseSource:
-    """`chances` says how likely each seed is to give a case."""
+    """Return a source that judges the cases of `seeds` in order, for at most `seconds`.
+
+    `probabilities` says how likely each seed is to give a case, which serves to estimate the progress.
+    `subject` opens the description of the run.
+    """
     began, done, expected = time.monotonic(), 0, list(accumulate(probabilities, initial=0))
 
     def share_done() -> float:
@@ -133,7 +147,11 @@ def source_from_seeds(
 
 
 def _support_gaps(run: RunSoFar, suspects: Suspects) -> list[Gap]:
-    """The twins are no cases of the run, and what the target does with them fails nothing."""
+    """Return the gaps in support: the declined cases that convert after a small change to their graphs.
+
+    Such a twin has another index type, or a Placeholder for a Const. It is not a case of the run, so whatever
+    the target does with it fails nothing.
+    """
     declined = list(suspects)
     twins = [CachedSeed(("twin", case.identity, one), partial(one.twin, case)) for one, case in declined]
     converted = (number for number, trial in run.workers.trials(twins) if trial.answer.kind == "tensors")
@@ -143,7 +161,11 @@ def _support_gaps(run: RunSoFar, suspects: Suspects) -> list[Gap]:
 def generated(
     run: RunSoFar, seeds: Iterable[Seed], deadline: float, most_ahead: int = sys.maxsize
 ) -> Iterator[NumberedTrial]:
-    """Until the deadline, and then more for the ops that have no evidence, so that none fails by bad luck."""
+    """Yield the trials of `seeds` until the deadline, and then extra trials for the ops without evidence.
+
+    The extra trials keep an op from failing by bad luck. Each trial comes with the number of seeds used so
+    far. `most_ahead` is as for `Workers.trials`.
+    """
     plan, is_late, done = run.plan, False, 0
     for done, trial in run.workers.trials(seeds, most_ahead):
         yield done, trial

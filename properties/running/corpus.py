@@ -1,4 +1,4 @@
-"""The cases of a campaign that reached something new in the importer. They are varied further."""
+"""A campaign's corpus: the cases that reached new coverage in the importer, and are mutated further."""
 
 import math
 import random
@@ -18,15 +18,19 @@ from shapesmith.properties.running.plan import Plan
 from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial
 
 FOLDER = "corpus"
-# A larger graph is slow to convert, and a step seldom lands where it matters.
+# A larger graph is slow to convert, and a mutation seldom lands where it matters.
 MOST_OPS, MOST_BYTES = 40, 100_000
 PICKS_BETWEEN_WEIGHT_UPDATES = 32
-# A case that comes from a user's graph holds an item of its own, which begins so.
+# A case that comes from a user's graph gets a coverage item of its own, with this prefix.
 LIKE_PREFIX = "like "
 
 
 class StoredEntry(msgspec.Struct, frozen=True):
-    """A file of the corpus. `reached` is what no earlier one of its rank had, or only a larger one."""
+    """The file of one corpus entry.
+
+    `reached` lists the coverage items that the case was kept for: no earlier entry of the same rank had
+    reached them, or only a larger entry had.
+    """
 
     case: Record
     reached: list[str]
@@ -34,19 +38,26 @@ class StoredEntry(msgspec.Struct, frozen=True):
 
 
 class Entry(NamedTuple):
+    """A case of the corpus, with its tensors as TensorFlow executed them, and the items it was kept for."""
+
     case: Case
     tensors: dict[str, Tensor]
     reached: list[str]
 
 
 class Corpus:
-    """Only the campaign itself reads and writes it. Its workers are sent the cases to vary."""
+    """The cases that a campaign mutates. They are stored under `out`, and a later campaign loads them.
+
+    Only the main process reads and writes the corpus. Workers are sent the cases to mutate.
+    """
 
     def __init__(self, out: Path, plan: Plan) -> None:
         self._folder, self.entries = out / FOLDER, list[Entry]()
-        # For each item that an entry holds, how many cases have reached it.
-        self._hits, self._weights, self._picks = Counter[str](), list[float](), 0
-        # By item and rank, the size of the smallest entry. The next condition may hold only at another rank.
+        # For each coverage item of an entry, how many cases have reached that item.
+        self._hits = Counter[str]()
+        self._weights, self._picks = list[float](), 0
+        # The size of the smallest entry for each item and rank. Ranks are kept apart because the importer's
+        # next condition may hold only at another rank.
         self._smallest_sizes: dict[tuple[str, int], int] = {}
         for path in sorted(self._folder.glob("*.json")):
             stored = storage.read(path, StoredEntry, "case of a corpus")
@@ -54,12 +65,16 @@ class Corpus:
                 self._add(trial, stored.reached)
 
     def offer(self, trial: Trial, *, is_from_a_model: bool = False) -> None:
-        """The neighbours of a graph that fails would mostly fail for the same reason, so it is not kept."""
+        """Add the trial's case if it is small, passes, and is the smallest of its rank to reach some item.
+
+        A failing case is not kept, since its variants would mostly fail for the same reason. A case that
+        `is_from_a_model` needs no new coverage, and may have extreme numbers.
+        """
         case, reached = trial.case, trial.answer.reached
         self._hits.update(reached & self._hits.keys())
         passes = trial.truth.status == "valid" and trial.verdict not in (*ALWAYS_FAILING, "unsupported")
         is_small = len(case.ops) <= MOST_OPS and len(case.serialized) <= MOST_BYTES and not case.is_huge
-        # In a plainer graph, a step is likelier to land where it matters.
+        # In a simpler graph, a mutation is likelier to land where it matters.
         size, rank = _size(trial), _rank(trial)
         new_items = sorted(
             item for item in reached if size < self._smallest_sizes.get((item, rank), math.inf)
@@ -68,9 +83,8 @@ class Corpus:
             new_items.append(f"{LIKE_PREFIX}{case.identity.hex()}")
         if passes and is_small and new_items and (is_from_a_model or not _has_extreme_numbers(trial)):
             record = Record.of(case, trial.truth.with_numbers(None))
-            storage.write(
-                self._folder / f"{case.identity.hex()}.json", StoredEntry(record, new_items), indent=0
-            )
+            path = self._folder / f"{case.identity.hex()}.json"
+            storage.write(path, StoredEntry(record, new_items), indent=0)
             self._add(trial, new_items)
 
     @property
@@ -87,11 +101,15 @@ class Corpus:
         }
 
     def pick(self, chooser: random.Random) -> Entry:
-        """The fewer cases have reached what an entry holds, the likelier it is. A pick counts as one."""
+        """Return a random entry to mutate, preferring the entries whose coverage few cases have reached.
+
+        Each pick counts as one more case that has reached the entry's items.
+        """
         if len(self._weights) < len(self.entries) or self._picks % PICKS_BETWEEN_WEIGHT_UPDATES == 0:
             rarest = (min(map(self._hits.__getitem__, entry.reached)) for entry in self.entries)
             self._weights = list(accumulate(1 / hits for hits in rarest))
-        (entry,), self._picks = chooser.choices(self.entries, cum_weights=self._weights), self._picks + 1
+        (entry,) = chooser.choices(self.entries, cum_weights=self._weights)
+        self._picks += 1
         self._hits.update(entry.reached)
         return entry
 
@@ -105,6 +123,10 @@ def _rank(trial: Trial) -> int:
 
 
 def _has_extreme_numbers(trial: Trial) -> bool:
-    """A second op would meet what has overflowed or vanished in the first, on which importers may differ."""
+    """True if the case feeds extreme numbers, which makes it a poor start for mutations.
+
+    An added op would read what has overflowed or underflowed in the first op, and importers may differ on
+    that.
+    """
     fed = (source for source in editing.sources(trial.case) if source.data and not source.is_const)
     return any(samples.is_extreme(source.elements()) for source in fed)

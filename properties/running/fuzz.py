@@ -1,4 +1,4 @@
-"""The source of `fuzz`: cases that follow the importer's coverage, and the state for a later run."""
+"""The source of `fuzz`: cases that are guided by the importer's coverage, and the state to resume from."""
 
 import math
 import time
@@ -29,16 +29,20 @@ from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial
 
 FILE = "fuzz.json"
 SECONDS_BETWEEN_SAVES = 5
-# A trial affects only the seeds that come this much later. The workers are never further ahead, so what is
-# drawn depends neither on their number nor on their speed. Only a large cluster needs a longer lag.
+# A trial affects only the seeds that come at least this many seeds later. The workers never get further
+# ahead, so the draws depend neither on their number nor on their speed. Only a large cluster needs more lag.
 LAG, LAG_PER_WORKER = 256, 16
 BUDGET = Budget(at_least=1000, for_each=0.25)
-# While a campaign avoids known causes, one draw in so many is still taken as it comes.
+# While a campaign avoids known causes, one seed in this many is still left unfiltered.
 UNFILTERED_EVERY = 256
 
 
 class State(msgspec.Struct, kw_only=True):
-    """`hits` goes by a finding's path. The findings themselves are their folders."""
+    """The content of fuzz.json, from which a later run resumes the campaign.
+
+    `seeds` counts the seeds drawn so far, and `reached` lists the coverage. `hits` maps the path of each
+    finding to its number of cases. The findings themselves are stored in their own folders.
+    """
 
     format: int = storage.FORMAT
     target: str
@@ -53,23 +57,32 @@ class State(msgspec.Struct, kw_only=True):
 
 
 def _migrated(content: dict[str, Any]) -> dict[str, Any]:
-    """An earlier release called the seeds tickets. Its `coverage` and `seen` served only its own draws."""
+    """Update the state of an earlier release, which called the seeds `tickets`.
+
+    That release's `coverage` and `seen` served only its own draws, and are ignored.
+    """
     return {"seeds" if name == "tickets" else name: value for name, value in content.items()}
 
 
 class FilteredSeed(NamedTuple):
-    """A seed that gives no case if its graph has all that one of the `causes` requires."""
+    """A seed that gives no case if its graph has all the required traits of one of the `causes`."""
 
     seed: Seed
     causes: tuple[Cause, ...]
 
     def case(self) -> Case | None:
         case = self.seed.case()
-        return None if not case or any(cause.may_show_in(case) for cause in self.causes) else case
+        if not case or any(cause.may_show_in(case) for cause in self.causes):
+            return None
+        return case
 
 
 class Campaign:
-    """It begins with the cases that are `like` the user's graphs. Without `feedback` it keeps no others."""
+    """A fuzzing campaign, which draws seeds, learns from their trials, and keeps its state under `out`.
+
+    The campaign begins with the seeds in `like`, which come from the user's graphs. Without `feedback`, it
+    adds no other cases to its corpus, and does not adapt its draws to the coverage.
+    """
 
     def __init__(
         self, run: RunSoFar, out: Path, like: Sequence[CaseSeed] = (), feedback: bool = True
@@ -81,35 +94,35 @@ class Campaign:
             raise UsageError(
                 f"{out} holds a campaign on {self.state.target}, not {name}. Choose another --out."
             )
-        saved = [
-            (Finding.read(folder), folder.parent.name != output.EARLIER)
-            for folder in output.finding_folders(out)
-        ]
-        self._saved = [
-            (one, self.state.hits.get(one.path(), 1) * is_listed)
-            for one, is_listed in saved
-            if one.target == name
-        ]
-        self._reached, self._pending_trials = (
-            set(self.state.reached),
-            deque[tuple[int, Trial, tuple[Cause, ...]]](),
-        )
+        self._saved = list[tuple[Finding, int]]()
+        for folder in output.finding_folders(out):
+            finding = Finding.read(folder)
+            if finding.target == name:
+                is_set_aside = folder.parent.name == output.EARLIER
+                self._saved.append((finding, 0 if is_set_aside else self.state.hits.get(finding.path(), 1)))
+        self._reached = set(self.state.reached)
         self._lag, self._avoided_causes = max(LAG, LAG_PER_WORKER * run.workers.width), tuple[Cause, ...]()
         self._proposals = Proposals(run.plan, self._corpus, run.seed, self.state.seeds)
-        # The kind of each seed that is not yet learnt from, and what the others have reached.
-        self._pending_kinds, self._learnt_coverage = deque[tuple[int, str]](), set(self._reached)
-        self._failure_kinds = set[tuple[str, str]]()
+        # What the campaign has yet to learn from, by the number of the seed: the trials, each with the causes
+        # to avoid at its time, and the kinds of draw.
+        self._pending_trials = deque[tuple[int, Trial, tuple[Cause, ...]]]()
+        self._pending_kinds = deque[tuple[int, str]]()
+        # The coverage and the kinds of failure that the campaign has learnt of.
+        self._learnt_coverage, self._failure_kinds = set(self._reached), set[tuple[str, str]]()
         # Evidence from an earlier run says nothing about the target as it is now.
         for tally in self.state.tally.ops.values():
             tally.evidence = tally.values = tally.runs_declined = 0
 
     def source(self, seconds: float, most_cases: int | None) -> CaseSource:
+        """Return the campaign's cases as a source that ends after `seconds`, or after `most_cases` draws."""
         began, earlier = time.monotonic(), self.state.tally.cases
 
         def progress() -> tuple[float, str]:
             spent = time.monotonic() - began
-            rate = f"{(self.run.tally.cases - earlier) / spent:.0f} a second"
-            return spent / (seconds or 1), f"{rate}, {len(self._reached)} reached" if self._reached else rate
+            remark = f"{(self.run.tally.cases - earlier) / spent:.0f} a second"
+            if self._reached:
+                remark += f", {len(self._reached)} coverage items"
+            return spent / (seconds or 1), remark
 
         description = f"{len(self.run.plan.ops)} ops for {seconds:g} s, seed {self.run.seed}"
         trials = self._trials(began + seconds, most_cases)
@@ -130,6 +143,7 @@ class Campaign:
         )
 
     def _trials(self, deadline: float, most_cases: int | None) -> Generator[Trial]:
+        """Yield the trials of the user's graphs, for at most half the time, and then of drawn seeds."""
         last_save = began = time.monotonic()
         try:
             for _, trial in self.run.workers.trials(self._like):
@@ -147,7 +161,7 @@ class Campaign:
             self._learn(up_to=math.inf)
 
     def _learn(self, up_to: float) -> None:
-        """From the trials of the seeds `up_to` this number."""
+        """Learn from the pending trials whose seeds have a number of at most `up_to`."""
         while self._pending_trials and self._pending_trials[0][0] <= up_to:
             number, trial, self._avoided_causes = self._pending_trials.popleft()
             while self._pending_kinds and self._pending_kinds[0][0] < number:
@@ -157,6 +171,7 @@ class Campaign:
                 self._feed_back(trial, self._pending_kinds.popleft()[1] if is_drawn else "")
 
     def _feed_back(self, trial: Trial, kind: str) -> None:
+        """Offer a trial to the corpus, and credit its `kind` of draw with any new coverage or failure."""
         self._corpus.offer(trial)
         failures = {kind_of(trial)} if trial.verdict in ALWAYS_FAILING else set()
         if kind:
@@ -169,16 +184,16 @@ class Campaign:
         self._failure_kinds |= failures
 
     def _seeds(self) -> Iterator[Seed]:
+        """Draw seeds without end. Each draw knows only the trials that lie at least the lag behind it."""
         for number in count(1):
             self._learn(up_to=number - self._lag)
             self.state.seeds += 1
             kind, drawn = self._proposals.draw(self.state.seeds)
             self._pending_kinds.append((number, kind))
-            yield (
-                FilteredSeed(drawn, self._avoided_causes)
-                if self._avoided_causes and number % UNFILTERED_EVERY
-                else drawn
-            )
+            if self._avoided_causes and number % UNFILTERED_EVERY:
+                yield FilteredSeed(drawn, self._avoided_causes)
+            else:
+                yield drawn
 
     def _save(self) -> None:
         self.state.hits |= self.run.hits()

@@ -1,4 +1,4 @@
-"""The source of `--like`: a model's own runs of ops, with their attributes and sizes, as idioms."""
+"""The source of `--like`: idioms made of a model's own chains of ops, with their attributes and sizes."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -30,25 +30,29 @@ from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.strategies.sources import Array
 
 MOST_ELEMENTS = 1 << 22
-# An idiom is a step of the model and those that lead to it, at most so many steps back.
+# An idiom is one step of the model (see models/pieces.py) with the steps that lead to it, up to one of these
+# depths. The deepest idiom that fits the scope is taken.
 DEPTHS = (7, 3, 2, 1, 0)
 MOST_STEPS = 8
-# Without --examples: so many varied cases for each idiom, up to a limit.
+# Without --examples, each idiom gets this many mutated cases, up to a limit on their total.
 VARIED_PER_IDIOM, MOST_VARIED = 10, 400
 
 
 def cases_like(
     run: RunSoFar, path: Path, selection: Selection, examples: int | None, seconds: float
 ) -> CaseSource:
+    """Return the source of `check --like`: each part of the model once unchanged, and then mutated parts."""
     reader = Reader(run.judge, selection)
     models = reader.read([path])
-    remarks = Remarks([*reader.notes, *(f"No graph is like {unjudged}." for unjudged in reader.unjudged)])
+    remarks = Remarks([*reader.notes, *(f"No graph is generated for {part}." for part in reader.unjudged)])
     scope, repertoire = _repertoire(run, models)
     ops, seed = scope.ops, run.seed
     drawn = {op for idiom in repertoire.whole for op in idiom.ops} & ops
     model_ops = {op for model in models for op in model.case.ops}
     if others := sorted(model_ops - drawn - {"NoOp"}):
-        remarks.notes.append(f"No graph holds these ops of {path}: {', '.join(others)}. --model judges them.")
+        remarks.notes.append(
+            f"No generated graph has these ops of {path}: {', '.join(others)}. Use --model to test them."
+        )
     testable = tuple(op for op in run.plan.ops if op in drawn)
     plan = replace(run.plan, ops=testable, required=frozenset(), untested={}, compared=frozenset())
 
@@ -66,7 +70,7 @@ def cases_like(
 
 
 def starting_seeds(run: RunSoFar, paths: Sequence[Path]) -> list[CaseSeed]:
-    """For a campaign: every part of these graphs once, as it stands."""
+    """Return the seeds with which `fuzz --like` begins: each part of these models once, unchanged."""
     for path in paths:
         refuse_at_once(path)
     scope, repertoire = _repertoire(run, Reader(run.judge, Selection()).read(paths))
@@ -75,6 +79,7 @@ def starting_seeds(run: RunSoFar, paths: Sequence[Path]) -> list[CaseSeed]:
 
 
 def _repertoire(run: RunSoFar, models: Sequence[Model]) -> tuple[Scope, Repertoire]:
+    """Return the scope of the tested ops that the models have, and the models' idioms that fit that scope."""
     ops = run.plan.scope.ops.intersection(op for model in models for op in model.case.ops)
     scope = replace(run.plan.scope, ops=ops, most_elements=MOST_ELEMENTS)
     if not (repertoire := Repertoire((idiom for model in models for idiom in _idioms(model, scope)), ops)):
@@ -84,7 +89,10 @@ def _repertoire(run: RunSoFar, models: Sequence[Model]) -> tuple[Scope, Repertoi
 
 
 def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:
-    """For each step, the longest that fits the scope. A repeated block gives its idioms once."""
+    """Yield, for each step of the model, the longest idiom that ends there and fits the scope.
+
+    A block that the model repeats gives its idioms only once.
+    """
     pieces = Pieces(without_learned_numbers(model.case), model.truth)
     executed, seen = model.truth.executed(), set[bytes]()
     for step in pieces.steps:
@@ -100,6 +108,7 @@ def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:
 
 
 def _leading_to(step: str, depth: int, pieces: Pieces) -> Sequence[str]:
+    """Return `step`, preceded by the steps at most `depth` edges before it: at most MOST_STEPS in all."""
     steps, nodes = [step], pieces.model.nodes
     for _ in range(depth):
         taken = (producer(name) for later in steps for name in data_inputs(nodes[later]))
@@ -108,6 +117,7 @@ def _leading_to(step: str, depth: int, pieces: Pieces) -> Sequence[str]:
 
 
 def _is_learned(array: Array) -> bool:
+    """True if a constant is large enough to be taken for learned weights."""
     return array.size > MOST_FLOATS
 
 

@@ -5,13 +5,13 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-# A worker has a TensorFlow and a target, which may load another TensorFlow.
+# A worker runs its own TensorFlow and its own target, which may load another TensorFlow.
 BYTES_PER_WORKER, BYTES_OF_THE_MAIN_PROCESS = 1.5e9, 1e9
 CGROUP = Path("/sys/fs/cgroup")
 
 
 def usual_workers() -> int:
-    """One for each core, as far as memory allows."""
+    """Return the default number of workers: one for each core, as far as memory allows."""
     return max(1, min(_cores(), int((_memory() - BYTES_OF_THE_MAIN_PROCESS) / BYTES_PER_WORKER)))
 
 
@@ -31,7 +31,7 @@ def _memory() -> int:
 
 
 def _cgroup_numbers(file: str) -> list[int]:
-    """Those in a file of the process's control group. There are none if it sets no limit."""
+    """Return the integers in a file of the control group, or [] if the file is missing or says "max"."""
     with suppress(OSError, ValueError):
         return list(map(int, (CGROUP / file).read_text().split()))
     return []

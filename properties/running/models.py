@@ -25,15 +25,16 @@ MOST_OUTPUTS = 10
 
 
 def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: float = math.inf) -> CaseSource:
+    """Read the models at `paths`, and return the source that judges each as a whole and then in pieces."""
     deadline, preview = time.monotonic() + seconds, partial(_warn_of_undeclared_ops, run, set[str]())
     reader = Reader(run.judge, selection, run.judge.hands_over_saved_models, preview)
     found = reader.read(paths)
     remarks = Remarks(reader.notes, unjudged=list(map(str, reader.unjudged)))
-    surveys = list(_surveys(run, found, deadline))
+    surveys = list(_surveys(run, found, time.time() + deadline - time.monotonic()))
     current, foremost = found[0], list[Trial]()
 
     def trials() -> Generator[Trial]:
-        """All wholes come first, so that each model has its verdict however short the time."""
+        """Judge all whole models before any pieces, so that each has its verdict however short the time."""
         nonlocal current
         wholes = [_judge_whole(model, survey, remarks) for model, survey in zip(found, surveys, strict=True)]
         for current, survey, whole in zip(found, surveys, wholes, strict=True):
@@ -65,7 +66,10 @@ def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: floa
 
 
 def _surveys(run: RunSoFar, found: Sequence[Model], deadline: float) -> Iterator[Survey]:
-    """Keras exports one function under two signatures, whose pieces are asked about only once."""
+    """Yield a survey for each model. A model whose graph has come before skips its pieces.
+
+    That saves time because Keras exports one function under two signatures.
+    """
     seen = set[tuple[bytes, ...]]()
     for model in found:
         pieces = Pieces(model.case.pruned(), model.truth, run.judge.oracle)
@@ -78,12 +82,12 @@ def _surveys(run: RunSoFar, found: Sequence[Model], deadline: float) -> Iterator
 def _warn_of_undeclared_ops(run: RunSoFar, warned: set[str], model: Case) -> None:
     declared = run.judge.target.handshake.ops
     if declared and (others := sorted(set(model.ops).difference(declared, warned))):
-        terminal.say(f"The target does not declare {', '.join(others)}. It is asked all the same.")
+        terminal.say(f"The target does not declare {', '.join(others)}. The model is tested anyway.")
         warned.update(others)
 
 
 def _judge_whole(model: Model, survey: Survey, remarks: Remarks) -> Trial:
-    """Its verdict is printed at once."""
+    """Judge a whole model, print its verdict at once, add that to `remarks`, and return the trial."""
     whole = replace(survey.judge, takes_wholes=True).trial(model.case)
     sentence, outputs, unjudged = verdict(model, whole, survey.judge, survey.strict)
     remarks.wholes.append(sentence)
@@ -95,7 +99,7 @@ def _judge_whole(model: Model, survey: Survey, remarks: Remarks) -> Trial:
             terminal.say(f"  {output}")
     if whole.answer.warning:
         remarks.notes.append(
-            f"On {model.name}, the importer warns and goes on: {quoted(whole.answer.warning)}"
+            f"On {model.name}, the importer gives a warning and continues: {quoted(whole.answer.warning)}"
         )
     if (
         survey.judge.is_int8
@@ -111,7 +115,9 @@ def _judge_whole(model: Model, survey: Survey, remarks: Remarks) -> Trial:
 
 
 def _add_remarks(model: str, survey: Survey, remarks: Remarks) -> None:
-    remarks.problems.extend(_declined_ops(model, survey.declined) if survey.is_obstructed else ())
+    """Add the problems and the notes that the survey of one model has gathered to `remarks`."""
+    if survey.is_obstructed:
+        remarks.problems.extend(_declined_ops(model, survey.declined))
     if survey.first_wrong_step:
         op = survey.pieces.model.nodes[survey.first_wrong_step].op
         remarks.first_divergences.append(
@@ -125,17 +131,23 @@ def _add_remarks(model: str, survey: Survey, remarks: Remarks) -> None:
             f"The first is at {survey.apart[0][0].name}."
         )
     if survey.is_late:
-        remarks.notes.append(f"The time was up after {survey.done:.0%} of the pieces of {model}.")
+        if percent_left := 100 - math.floor(100 * survey.done):
+            undone = f"{percent_left}% of the pieces of {model} were not tested"
+        else:
+            undone = (
+                f"some nodes of {model} may not have been retested alone, although every piece was tested"
+            )
+        remarks.notes.append(f"The time was up, so {undone}.")
     if survey.has_aborted:
         remarks.problems.append(f"TensorFlow aborted while it computed the numbers of a piece of {model}.")
     if survey.unjudged_steps:
         remarks.notes.append(
-            f"In no piece of {model} could these nodes' numbers be judged: {some(survey.unjudged_steps)}."
+            f"The values of these nodes of {model} could not be judged: {some(survey.unjudged_steps)}."
         )
 
 
 def _declined_ops(model: str, declined: Sequence[Declined]) -> Iterator[str]:
-    """One line for each op. They fail the run, which has not shown that the model imports."""
+    """Yield a sentence for each declined op. These fail the run, since the model has not imported."""
     for op in dict.fromkeys(node.op for node, _ in declined):
         (node, trial), *others = (one for one in declined if one.node.op == op)
         more = f" and {len(others)} more" if others else ""

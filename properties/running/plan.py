@@ -23,9 +23,15 @@ UNOBSERVABLE = "it has no output with a defined shape"
 
 @dataclass(frozen=True)
 class Plan:
-    """`ops` are generated, the `required` must earn evidence, and `untested` says why the others cannot.
+    """Which ops a run generates, and which of them must earn evidence for the run to pass.
 
-    The `compared` ops must earn evidence again if the history has some for them.
+    An op earns evidence when the target gives the correct rank for that op's own output.
+
+    - `scope` holds the ops and the features that graphs may have.
+    - `ops` are the ops that cases are generated for.
+    - `required` are the ops that must earn evidence.
+    - `untested` maps each wanted op that cannot earn evidence to the reason.
+    - `compared` are the ops that must earn evidence again if the history has some for them.
     """
 
     scope: Scope
@@ -35,17 +41,28 @@ class Plan:
     compared: frozenset[str] = frozenset()
 
     def includes(self, trial: Trial, *, identity_matches_any_op: bool = False) -> bool:
-        """Whether this plan might have generated a stored case. One that `is_general` stands for any op."""
+        """True if a stored case has only ops and features that this plan might have generated.
+
+        The case must have a selected op. With `identity_matches_any_op`, a graph of only Identity,
+        Placeholder and Const nodes needs none, since a failure that reduced to such a graph may show with any
+        op.
+        """
         ops = set(trial.case.ops or [trial.op])
         is_wanted = bool(ops & self.scope.ops) or (identity_matches_any_op and ops <= {"Identity", *SOURCES})
         return ops <= self.scope.helpers and is_wanted and not self.scope.without & trial.features
 
     def undeclared(self, tally: Tally) -> list[str]:
-        """A SavedModel may bring an undeclared op along, which is then not left out."""
+        """Return the ops that shapesmith can generate, but left out because the target does not declare them.
+
+        An undeclared op is not listed if it was compared anyway, as a part of a SavedModel.
+        """
         return sorted(RECIPES.keys() - self.scope.helpers - tally.compared_ops())
 
     def left_untested(self, tally: Tally) -> dict[str, str]:
-        """An op that cannot earn evidence is tested all the same, once a graph that has it is compared."""
+        """Return the ops that the run has not tested, each with the reason.
+
+        An op that cannot earn evidence counts as tested once a graph with that op has been compared.
+        """
         compared = tally.compared_ops()
         return {
             op: "no case of it was compared" if why == UNOBSERVABLE else why
@@ -54,7 +71,7 @@ class Plan:
         }
 
     def judged_indirectly(self, tally: Tally, expected: frozenset[str]) -> list[str]:
-        """The ops that owe no evidence of their own, and that were judged by the results of other ops."""
+        """Return the ops that need no evidence of their own, and were judged through other ops' results."""
         passed = {op for op, counts in tally.ops.items() if counts.has_passed_a_case}
         found = {op for op in passed if op in RECIPES and not RECIPES[op].observable}
         if passed:
@@ -62,14 +79,19 @@ class Plan:
         return sorted(found - tally.evidence() - self.required - expected)
 
     def slots(self, seed: int, examples: int | None) -> list[Slot]:
+        """Return the slots of a check with this plan. Each slot gives at most one case."""
         return of_a_check(Sampling(self.scope, seed, examples), self.ops)
 
     def is_evidence(self, ops: set[str]) -> bool:
-        """Repeating what a Placeholder declares shows nothing, unless that is all that was asked."""
+        """True if evidence for these ops shows that the target infers anything.
+
+        Repeating the shape of a Placeholder or a Const shows nothing, unless only those ops are required.
+        """
         only_sources_asked = self.required and self.required.issubset(SOURCES)
         return bool(ops if only_sources_asked else ops.difference(SOURCES))
 
     def lack_of_any_evidence(self, tally: Tally) -> str | None:
+        """Return a message if the run has no evidence at all, for shapes or for values. Otherwise None."""
         if self.is_evidence(tally.evidence()):
             if tally.values_compared or not tally.never_run():
                 return None
@@ -79,14 +101,18 @@ class Plan:
             example = next(reasons, "every run")
             return f"No evidence for any values: the target says that it runs graphs, and declined {example}"
         seen = ", ".join(f"{count} {verdict}" for verdict, count in tally.verdicts.items()) or "no cases"
-        return f"No evidence at all: the target never rightly stated the rank of an op's output ({seen})."
+        return f"No evidence at all: the target never gave the correct rank for an op's output ({seen})."
 
     def missing_evidence(self, tally: Tally, expected: frozenset[str] = frozenset()) -> Iterator[str]:
+        """Yield a message for each kind of evidence whose lack fails the run.
+
+        `expected` holds the ops that must earn evidence because the history has some for them.
+        """
         if problem := self.lack_of_any_evidence(tally):
             yield problem
             return
         if missing := sorted(self.required - tally.evidence()):
-            yield f"No evidence for {', '.join(missing)}: no rank of its output was rightly stated."
+            yield f"No evidence for {', '.join(missing)}: the target never gave the correct output rank."
         if lost := sorted(expected - self.required - tally.evidence()):
             yield f"Lost evidence for {', '.join(lost)}: there was some before, and this run found none."
         if unrun := sorted(self.required & tally.never_run()):
@@ -94,32 +120,41 @@ class Plan:
 
 
 def plan(handshake: Handshake, selected: Iterable[str] = (), without: Collection[str] = ()) -> Plan:
-    """Raises UsageError if a selected op cannot be tested."""
+    """Return the plan for a target's handshake, and for the user's --ops (`selected`) and --without.
+
+    Raises UsageError if a selected op cannot be tested, or if no op is left.
+    """
     named, declared = set(selected), {*(RECIPES if handshake.ops is None else handshake.ops), *SOURCES}
     for op in sorted(named - declared):
         if op in RECIPES:
             raise UsageError(f"Cannot test {op}: {handshake.name} does not declare it.")
-        hint = f" Did you mean {' or '.join(near)}?" if (near := similar_ops(op)) else ""
+        similar = similar_ops(op)
+        hint = f" Did you mean {' or '.join(similar)}?" if similar else ""
         raise UsageError(f"Cannot test {op}: there is no strategy for it.{hint}")
     wanted = named or declared
     known = frozenset(RECIPES)
     scope = Scope(known & wanted, known & declared, features.parse([*without, *handshake.without]))
-    if handshake.precision == "int8":  # No range of 8 bits is meant to hold them.
+    if handshake.precision == "int8":  # No range of 8 bits is meant to hold extreme numbers.
         scope = replace(scope, has_extreme_numbers=False)
     untested = {op: reason for op in sorted(wanted) if (reason := _why_untestable(op, scope))}
     for op in sorted(named & set(untested)):
         raise UsageError(f"Cannot test {op}: {untested[op]}.")
     ops = tuple(op for op in sorted(scope.ops) if smallest_size(op, scope) is not None)
     if not ops:
-        raise UsageError("Nothing is left to generate.")
+        raise UsageError("No op can be generated with the declared ops and the features that are left.")
     required = named or set(handshake.ops or ()).difference(handshake.partial_ops)
     # An op is excused if the user has narrowed the run, but not if the target has stopped declaring it.
-    compared = (named or known).difference(untested if without else ())
+    compared = named or known
+    if without:
+        compared = compared.difference(untested)
     return Plan(scope, ops, frozenset(required).difference(untested), untested, frozenset(compared))
 
 
 def similar_ops(name: str) -> list[str]:
-    """Whatever its case and underscores, and also where a version or a suffix is left off."""
+    """Return up to three ops that a misspelled name may mean.
+
+    Case and underscores are ignored, and the name may lack a version or another suffix.
+    """
     plain = name.rpartition(".")[2].replace("_", "").lower()
     ops = {op.lower(): op for op in sorted(RECIPES, key=lambda op: (len(op), op))}
     if plain in ops:
@@ -130,6 +165,7 @@ def similar_ops(name: str) -> list[str]:
 
 
 def _why_untestable(op: str, scope: Scope) -> str | None:
+    """Return why an op cannot earn evidence within the scope, or None if it can."""
     if op not in RECIPES:
         return "there is no strategy for it"
     if smallest_size(op, scope) is not None:

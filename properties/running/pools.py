@@ -17,22 +17,28 @@ NICENESS = 6
 
 
 class WorkerLost(Exception):
-    """The job can be tried again."""
+    """A worker has crashed or was killed before it finished a job. The job can be submitted again."""
 
 
 class Pool(Protocol):
+    """Workers that run jobs. `name` tells this pool's jobs from those of other runs on the same workers."""
+
     name: str
 
-    def width(self) -> int: ...
+    def width(self) -> int:
+        """Return how many jobs can run at once."""
 
     def submit(self, job: Callable[[], Any]) -> Future[Any]: ...
 
-    def result(self, future: Future[Any], seconds: float) -> Any: ...
+    def result(self, future: Future[Any], seconds: float) -> Any:
+        """Wait up to `seconds` for a job's result. Raises WorkerLost, or UsageError if the pool fails."""
 
     def close(self) -> None: ...
 
 
 class LocalPool:
+    """A Pool of processes on this machine, which starts new processes if a worker is lost."""
+
     name = "local"
 
     def __init__(self, workers: int) -> None:
@@ -55,7 +61,7 @@ class LocalPool:
         except BrokenExecutor:
             raise WorkerLost from None
         except TimeoutError:
-            raise UsageError("A job never came back from its worker.") from None
+            raise UsageError("A worker process did not finish its job in time.") from None
 
     def close(self) -> None:
         for worker in multiprocessing.active_children():
@@ -67,7 +73,10 @@ class LocalPool:
 
 
 def _set_up_worker() -> None:
-    """Leave Ctrl-C to the parent, and end when it does. It goes first, since it hands out the jobs."""
+    """Prepare a new worker process: lower its priority, ignore Ctrl-C, and exit when the parent does.
+
+    The parent handles Ctrl-C. It also needs the CPU first, since it hands out the jobs.
+    """
     os.nice(NICENESS)
     gc.set_threshold(20_000)  # As in the parent: a run makes millions of objects, and few cycles.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -81,7 +90,7 @@ def _set_up_worker() -> None:
 
 
 class DaskPool:
-    """`release` is called with the pool's name on each worker, at the end."""
+    """A Pool on the Dask cluster at `address`. Closing it calls `release(name)` on each worker."""
 
     def __init__(self, address: str, release: Callable[[str], None]) -> None:
         try:
@@ -114,6 +123,7 @@ class DaskPool:
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
+        """Translate Dask's exceptions into WorkerLost or UsageError."""
         try:
             yield
         except UsageError:

@@ -21,45 +21,52 @@ from shapesmith.properties.strategies.seeds import CaseSeed, MutationSeed
 from shapesmith.properties.strategies.slots.of_idioms import composite_size
 from shapesmith.properties.strategies.slots.of_ops import TAKEN_IN_TURN, whole_graph
 
-# The shares of the kinds of draw, until some prove to reach more than others. The steps have half.
-# Only a further op takes a graph deeper into a rewrite, so `other_ending` has the most.
+# The initial share of each kind of draw, before some kinds prove to gain more than others. Mutations have
+# half. Only a further op takes a graph deeper into a rewrite, so `other_ending` has the largest share of it.
 NEW_DRAWS = {"check": 0.2, "features": 0.1, "chain": 0.1, "defect": 0.02, "whole graph": 0.04, "idiom": 0.04}
 MUTATIONS = {
     mutation: 0.35 * count / len(WEIGHTED_MUTATIONS)
     for mutation, count in Counter(WEIGHTED_MUTATIONS).items()
 }
 MUTATIONS["other_ending"] = 0.15
-# After so many seeds, the cases of a check come from another check.
+# Draws of the kind "check" move on to a check with another seed after this many seeds.
 SEEDS_PER_CHECK = 5000
-# After so many cases, all that went before counts half, since what pays changes as a campaign goes on.
+# All counts are halved after this many cases, since the kinds that pay off change as a campaign goes on.
 HALF_LIFE = 2000
 
 
 class GainRates:
-    """For each kind of draw, how often it has gained something new."""
+    """Counts, for each kind of draw, how many of its recent cases have gained something new."""
 
     def __init__(self) -> None:
         self._cases, self._gains, self._counted = Counter[str](), Counter[str](), 0
 
     def count(self, kind: str, is_new: bool) -> None:
         self._cases[kind] += 1
-        self._gains[kind] += is_new
+        self._gains[kind] += int(is_new)
         self._counted += 1
-        for counts in (self._cases, self._gains) if self._counted % HALF_LIFE == 0 else ():
-            counts.subtract({kind: count // 2 for kind, count in counts.items()})
+        if self._counted % HALF_LIFE == 0:
+            for counts in (self._cases, self._gains):
+                counts.subtract({kind: count // 2 for kind, count in counts.items()})
 
     def weight(self, kind: str) -> float:
-        """The kind's gains over those that an average kind has in as many cases. Both have 1 added."""
+        """Return the factor on a kind's share, which is above 1 if the kind gains more than the average.
+
+        The factor is the kind's gains, divided by the gains of an average kind in as many cases. Both have 1
+        added.
+        """
         rate = self._gains.total() / (self._cases.total() or 1)
         return (self._gains[kind] + 1) / (self._cases[kind] * rate + 1)
 
 
 def _family(kind: str) -> str:
-    """New failures are too rare to tell one mutation from another."""
+    """Return the kind under which failures are counted: all mutations share one, as new failures are rare."""
     return "mutation" if kind in MUTATIONS else kind
 
 
 class SeedFromCheck(NamedTuple):
+    """A seed that picks a random case of a check."""
+
     check: Check
     seed: str
 
@@ -68,8 +75,12 @@ class SeedFromCheck(NamedTuple):
 
 
 class Proposals:
+    """Draws a campaign's seeds, and favours the kinds of draw that have lately gained something new.
+
+    `first` is the number of seeds that earlier runs of a resumed campaign have drawn.
+    """
+
     def __init__(self, plan: Plan, corpus: Corpus, run_seed: int, first: int) -> None:
-        """A campaign that goes on has had the seeds before the `first`."""
         self._plan, self._corpus, self._run_seed = plan, corpus, run_seed
         self._chooser = random.Random(f"{run_seed} {first}")
         self._coverage, self._failures = GainRates(), GainRates()
@@ -79,12 +90,19 @@ class Proposals:
         self._features = sorted(set(TAKEN_IN_TURN) - plan.scope.without)
 
     def learn(self, kind: str, *, has_new_coverage: bool, is_new_failure: bool) -> None:
-        """Mutations start from graphs that pass, so coverage alone would lead away from the bugs."""
+        """Record whether a draw of this kind has gained new coverage, or a new kind of failure.
+
+        Failures count too because mutations start from graphs that pass, so coverage alone would lead away
+        from the bugs.
+        """
         self._coverage.count(kind, has_new_coverage)
         self._failures.count(_family(kind), is_new_failure)
 
     def draw(self, number: int) -> tuple[str, Seed]:
-        """The kind of draw and its seed. Each op comes first in its plainest form, and has no kind."""
+        """Return the kind of the draw with this number, and its seed.
+
+        The first draws give each op in its plainest form, and their kind is "".
+        """
         scope, seed = self._plan.scope, f"{self._run_seed} {number}"
         if self._undrawn_ops:
             return "", CaseSeed(scope, CaseSpec((self._undrawn_ops.pop(0),), plain=True), seed)
@@ -99,12 +117,12 @@ class Proposals:
             return kind, MutationSeed(scope, start.case, start.tensors, kind, seed)
         if kind == "check":
             check_seed = zlib.crc32(f"{self._run_seed} {number // SEEDS_PER_CHECK}".encode())
-            return kind, SeedFromCheck(
-                Check(scope, self._plan.ops, check_seed, None, has_saved_models=False), seed
-            )
+            check = Check(scope, self._plan.ops, check_seed, None, has_saved_models=False)
+            return kind, SeedFromCheck(check, seed)
         return kind, CaseSeed(scope, self._spec(kind), seed)
 
     def _spec(self, kind: str) -> CaseSpec:
+        """Return the spec of a graph of this kind, or of a random whole graph if the scope rules that out."""
         chooser, scope = self._chooser, self._plan.scope
         if kind == "features":
             features = chooser.sample(self._features, min(2, len(self._features)))

@@ -1,4 +1,4 @@
-"""The source of `--recorded`: cases with TensorFlow's answers, for judging a target without it."""
+"""The source of `--recorded`: cases with TensorFlow's answers, for judging a target without TensorFlow."""
 
 import re
 from dataclasses import replace
@@ -17,7 +17,7 @@ PARTS = ("single_ops", "invalid_graphs", "whole_graphs", "regressions")
 
 
 class Header(msgspec.Struct, frozen=True):
-    """The first line of a part. Each further line is a Record."""
+    """The first line of each file of recorded cases. Every further line is a Record."""
 
     tensorflow: str
     format: int = FORMAT
@@ -28,6 +28,7 @@ def _lines(part: str) -> list[bytes]:
 
 
 def tensorflow_version() -> str:
+    """Return the version of TensorFlow whose answers were recorded."""
     return msgspec.json.decode(_lines(PARTS[0])[0], type=Header).tensorflow
 
 
@@ -36,7 +37,7 @@ def records(part: str) -> list[Record]:
 
 
 def unasked(plan: Plan | None = None) -> list[Trial]:
-    """The recorded cases that lie within a plan, as trials that await their answers."""
+    """Return the recorded cases within a plan, or all of them, as trials without a target's answer."""
     # Parsing text format is slow, so the ops are looked for in the text first.
     quoted = re.compile("|".join(f'"{op}"' for op in (plan.scope.ops if plan else ())))
     trials = (
@@ -46,7 +47,11 @@ def unasked(plan: Plan | None = None) -> list[Trial]:
 
 
 def recorded(run: RunSoFar) -> CaseSource:
-    """The smallest first: nothing can be reduced, so a failure stands for larger ones that are like it."""
+    """Return the source of the recorded cases that the run's plan includes, with the smallest first.
+
+    Without TensorFlow nothing can be reduced, so the first failure stands for the larger failures that
+    resemble it.
+    """
     if run.judge.is_int8:
         raise UsageError(
             "The recorded cases have no tolerances for 8 bits, so run this target without --recorded."

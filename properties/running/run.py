@@ -35,14 +35,16 @@ from shapesmith.properties.verdicts.pair_coverage import Breadth
 from shapesmith.properties.verdicts.tally import Tally
 from shapesmith.properties.verdicts.trial import Trial, fails
 
-# Each new hang costs the whole timeout. After so many, a run that cannot pass any more is stopped.
+# Each new hang costs the full timeout. After this many, a run that cannot pass any more is stopped.
 MOST_NEW_HANGS = 5
 
 
 class Run:
-    """Raises UsageError if the settings are wrong. Without an oracle, it takes recorded cases.
+    """A check or a campaign: it takes trials, compares them with the history, and builds the report.
 
-    `old_target` is that of --against.
+    Call `start`, then `record` for each trial, then `gate.finish` and `report`. A run without an `oracle`
+    takes recorded cases. `old_target` is the target of --against. Raises UsageError if the settings are
+    wrong.
     """
 
     def __init__(
@@ -58,9 +60,8 @@ class Run:
         self._baseline_file = BaselineFile(settings, "generated" if oracle else "recorded")
         baseline = self._baseline_file.baseline
         self.seed = (baseline.seed or 0) if settings.seed is None else settings.seed
-        self.examples = settings.examples or (
-            baseline.examples if isinstance(baseline.examples, int) else None
-        )
+        recorded_examples = baseline.examples if isinstance(baseline.examples, int) else None
+        self.examples = settings.examples or recorded_examples
         self.plan = plan(target.handshake, settings.ops, settings.without)
         judge = Judge(target, oracle, self.plan.scope.without, settings.half_precision, settings.timeout)
         self.history = StoredHistory(baseline) if self._baseline_file.exists else History()
@@ -83,26 +84,30 @@ class Run:
         self._written_baseline: Baseline | None = None
 
     def start(self, source: CaseSource | None = None) -> None:
-        """Ask again about the findings that the baseline and the source have stored."""
+        """Adopt the settings of `source`, and replay the findings that it and the baseline have stored."""
         if source:
             self._source, self.plan, self.remarks = source, source.plan, source.remarks
             self.tally, self.reached = source.earlier or self.tally, source.reached
             self.triage.tensorflow = source.tensorflow or self.triage.tensorflow
             self.triage.has_weights = source.has_weights
             self.triage.deadline = source.deadline + GRACE_SECONDS
-            # Of cases that do not last, an update records only the findings, so none may be left unreduced.
+            # If cases are not repeatable, an update records only findings, so every failure must be reduced.
             if source.budget and (source.has_repeatable_cases or not self.settings.update_baseline):
                 self.gate.defer_reduction(UNLIMITED if self.settings.reduce_all else source.budget)
         for trial in self.gate.stored.ask_again(self._covers):
             self.gate.take(trial, self._baseline_file.note)
-        for finding, cases in source.saved if source else ():
-            self._resume(finding, cases)
+        if source:
+            for finding, cases in source.saved:
+                self._resume(finding, cases)
 
     def _resume(self, finding: Finding, cases: int) -> None:
-        """A saved finding stays while it fails. One that fails in another way is filed anew."""
+        """Replay a finding that an earlier run of the campaign has saved, and keep it if it still fails.
+
+        If the graph now fails in another way, or was left unreduced, it is recorded as a new failure.
+        """
         if not (fails(finding.verdict, self.strict) and self._covers(finding.trial())):
             return
-        if finding.is_left_unreduced and not cases:  # A later run has taken it up already.
+        if finding.is_left_unreduced and not cases:  # Another run has resumed this finding already.
             return
         result, trial = replaying.replayed(self.judge, finding, self.strict)
         if result == "same" and not finding.is_left_unreduced:
@@ -119,12 +124,12 @@ class Run:
         return self.plan.includes(stored, identity_matches_any_op=True) and not is_left_out
 
     def record(self, trial: Trial) -> Judged:
-        """Count a case, compare it with its history, and give a failure its finding."""
+        """Count a case, compare it with its history, and assign a failure to its finding."""
         self._health.check(trial)
-        # Only a run can show some features, such as an empty result of Where.
+        # Only an execution can show some features, such as an empty result of Where.
         if trial.case.built_for is not None and self.plan.scope.without & trial.features:
             return Judged(trial)
-        self.triage.requests["cases"] += 1 + trial.answer.was_asked_to_run
+        self.triage.requests["cases"] += 2 if trial.answer.was_asked_to_run else 1
         judged = self.gate.take(trial, self._on_filed)
         if judged.trial.verdict == "timeout" and judged.change:
             self._new_hangs.append(judged.change)
@@ -134,6 +139,7 @@ class Run:
         return judged
 
     def _on_filed(self, judged: Judged) -> None:
+        """Count a case for its ops, its bucket and the baseline. For a failure, this waits for its bucket."""
         (trial, bucket, _), source = judged, self._source
         if not source or source.has_repeatable_cases:
             self._baseline_file.note(judged)
@@ -152,7 +158,10 @@ class Run:
         self._pair_coverage.count(trial)
 
     def reason_to_stop(self) -> str:
-        """Empty unless the run can no longer pass, and would spend its time waiting."""
+        """Return why the run should stop early, or "" if it should go on.
+
+        A run stops if it can no longer pass because of new hangs, and would spend its time waiting for more.
+        """
         if self.settings.update_baseline or len(self._new_hangs) < MOST_NEW_HANGS:
             return ""
         self.gate.changes.recheck()
@@ -164,22 +173,30 @@ class Run:
         return ""
 
     def costly_causes(self) -> tuple[Cause, ...]:
-        """The known ones, if proving that failures are theirs has taken reduction past its budget."""
+        """Return the causes that a campaign should avoid, because their failures cost too much to reduce.
+
+        These are the causes of all findings with cases, once the reductions that prove failures to be known
+        have exceeded the budget. Until then there are none.
+        """
         if not (self.gate.backlog and self.gate.backlog.is_overdrawn):
             return ()
         return tuple(cause for bucket in self.triage.buckets if bucket.cases for cause in bucket.causes)
 
     def hits(self) -> dict[str, int]:
+        """Return the number of cases of each finding, by the finding's path."""
         return {bucket.finding.path(): bucket.cases for bucket in self.triage.buckets}
 
     def expected_evidence(self) -> frozenset[str]:
-        """The ops that must earn evidence again, since the history has some for them."""
-        return (
-            frozenset() if self._written_baseline else self.plan.compared.intersection(self.history.evidence)
-        )
+        """Return the ops that must earn evidence again, since the history has some for them."""
+        if self._written_baseline:
+            return frozenset()
+        return self.plan.compared.intersection(self.history.evidence)
 
     def update_baseline(self) -> None:
-        """After a run that showed nothing, every entry would look fixed."""
+        """Write the run's outcomes to the baseline, unless the run has a problem or no evidence at all.
+
+        After a run that showed nothing, every entry would look fixed.
+        """
         if self.remarks.problems or self.plan.lack_of_any_evidence(self.tally):
             self.remarks.notes.append(BaselineFile.UNCHANGED_NOTE)
             return
@@ -200,11 +217,12 @@ class Run:
         self.remarks.notes.append(f"Wrote the baseline {self.settings.baseline}.")
 
     def _broken_promises(self, then: Promises) -> list[str]:
+        """Return a message for each thing that was promised `then`, and that the handshake now lacks."""
         now, left_out = Promises.of(self.target.handshake), features.parse(self.settings.without)
         return list(broken_promises(then, now, self.settings.ops, left_out))
 
     def problems_of_the_comparison(self) -> list[str]:
-        """What fails the run against its history, apart from new findings and from lost evidence."""
+        """Describe what fails the run against its history, apart from new findings and lost evidence."""
         if self._written_baseline:
             only = "Only an update that judges every op can accept that."
             return [f"{problem} {only}" for problem in self._broken_promises(self._written_baseline)]
@@ -216,7 +234,7 @@ class Run:
         if self.gate.backlog and self.gate.backlog.unproved and not self.gate.new_findings():
             cases = counted(self.gate.backlog.unproved, "failing case")
             problems.append(
-                f"The run left {cases} without a history unreduced, so a new bug may be among them."
+                f"The run did not reduce {cases} with no recorded outcome, so a new bug may be among them."
             )
         if not self.plan.is_evidence(self.history.evidence):
             problems.append(f"No case passed {self.history.when}, so there is nothing to compare with.")
@@ -286,12 +304,12 @@ class Run:
         )
 
     def _undeclared(self) -> list[str]:
-        """They are of no interest if the user has named the ops, or has brought a model."""
+        """Return the undeclared ops to report: none if the user has named the ops, or has given a model."""
         is_narrowed = self.settings.ops or (self._source and self._source.is_of_a_model)
         return [] if is_narrowed else self.plan.undeclared(self.tally)
 
     def _advice(self, is_worse: bool) -> str:
-        """How to accept what the run has found. It is empty unless that would make the run pass."""
+        """Return a sentence on how to accept what the run has found, or "" if that would not make it pass."""
         has_problems = (
             self.remarks.problems or self.remarks.unjudged or any(self.plan.missing_evidence(self.tally))
         )

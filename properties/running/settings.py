@@ -10,7 +10,11 @@ from shapesmith.properties.targets.target import Target
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """`seed` and `examples` default to the baseline's. The target of `against` stands in for a baseline."""
+    """The command-line options of a run, under the names of their flags.
+
+    `seed` and `examples` default to those of the baseline. The target that `against` names takes the place of
+    a baseline.
+    """
 
     target: str = "reference"
     python: str | None = None
@@ -31,7 +35,7 @@ class Settings:
     reduce_all: bool = False
 
     def target_words(self) -> list[str]:
-        """What starts the same target from another command line."""
+        """Return the arguments that select the same target, with the same options, in another command."""
         python = ["--python", self.python] if self.python else []
         timeout = ["--timeout", f"{self.timeout:g}"] if self.timeout != DEFAULT_TIMEOUT else []
         options = [word for name, value in self.options.items() for word in ("--option", f"{name}={value}")]
@@ -39,7 +43,7 @@ class Settings:
 
 
 def start_targets(settings: Settings, stack: ExitStack) -> tuple[Target, Target | None]:
-    """The target, and that of --against. They end with the stack."""
+    """Start and return the target, and the target of --against if there is one. `stack` closes both."""
     timeout, options = settings.timeout, settings.options
     target = Target(
         settings.target, timeout=timeout, python=settings.python, options=options, cover=settings.cover

@@ -19,7 +19,10 @@ SIZE_OF_UNKNOWN_DIMS, MOST_FALLBACK_OPS = 7, 5
 
 
 def probes(plan: Plan) -> dict[str, Case]:
-    """By what they try. All dims of a graph differ, so that one in the wrong place shows."""
+    """Return the trivial cases that fit the plan, keyed by a description of what each one tries.
+
+    All dims of a graph differ, so that a dim in the wrong place shows.
+    """
     declared, without = plan.ops, plan.scope.without
     unary = next((op for op in UNARY_OPS if op in declared), UNARY_OPS[0])
     matrix, image = _input("x", 2, 3), _input("x", 1, 8, 12, 3)
@@ -41,20 +44,22 @@ def probes(plan: Plan) -> dict[str, Case]:
     if "non-float32" not in without:
         found["integers"] = _case([matrix], _node("y", "Cast", "x", SrcT="float32", DstT="int32"))
     found = {name: case for name, case in found.items() if set(case.ops) <= set(declared)}
-    # A target that takes none of these ops is tried on plain cases of its own.
-    for op in [op for op in declared if op not in SOURCES][:MOST_FALLBACK_OPS] if not found else ():
+    if found:
+        return found
+    # A target that takes none of these ops is tried on plain cases of the ops that it declares.
+    for op in [op for op in declared if op not in SOURCES][:MOST_FALLBACK_OPS]:
         if case := CaseSeed(plan.scope, CaseSpec((op,), plain=True), "smoke").case():
             found[f"a plain {op}"] = case
     return found
 
 
 def advice(failure: Trial, others_pass: bool) -> str:
-    """Whose fault it probably is."""
+    """Return a sentence on whether the adapter or the importer is more likely to have caused a failure."""
     answer = failure.answer
     if answer.kind == "tensors":
         return "For a wrong answer on graphs as plain as these, look for the fault in the adapter first."
     if not others_pass:
-        return "No graph got through. See from the messages whether the importer gets them as it expects."
+        return "No graph passed. Check in the messages above whether the importer gets the input it expects."
     if failure.reporting_component or (answer.kind == "rejected" and answer.is_quoted):
         return (
             "Other graphs pass, and the importer itself fails on this one: a finding. Next: shapesmith check"
@@ -63,7 +68,7 @@ def advice(failure: Trial, others_pass: bool) -> str:
 
 
 def hints(trial: Trial) -> Iterator[str]:
-    """What the adapter has probably got wrong."""
+    """Yield advice on what the adapter has probably got wrong in a failed trial."""
     static = trial.truth.static
     if trial.mismatch:
         yield "Feeds and results are row-major, little-endian and in TensorFlow's layout. Match them by name."
@@ -75,7 +80,7 @@ def hints(trial: Trial) -> Iterator[str]:
         if Tensor(claim.shape) == Tensor(right.shape):
             continue
         if len(dims) == len(right_dims) and None in right_dims:
-            yield "Give an unknown dim as null. A number there, -1 too, is taken at its word."
+            yield "Give an unknown dim as null. Any number, even -1, is taken as the size."
         elif any(claim.shape == static[other].shape for other in trial.case.outputs):
             yield "That is the shape of another output. Match tensors by their names, not by their order."
         elif len(dims) == len(right_dims) and set(dims) == set(right_dims):

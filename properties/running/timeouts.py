@@ -9,10 +9,13 @@ from shapesmith.properties.verdicts.tally import Tally
 
 
 class Timeouts(NamedTuple):
-    """`hangs` and `fatal_crashes` hold the digests of the cases that the baseline records as such.
+    """Chooses the pace of each case: its timeout, and whether a crash or a hang is retried.
 
-    If the run `is_compared` with a history, or is to become one, only those hangs get a short timeout. Any
-    other run has failed with its first hang, so all its later cases get one.
+    `hangs` and `fatal_crashes` hold the digests of the cases that the baseline records as hanging, or as
+    ending the target's process.
+
+    If the run `is_compared` with a history, or is to become a baseline, only those `hangs` get the short
+    timeout. Any other run has failed with its first hang, so all its later cases get the short timeout.
     """
 
     hangs: frozenset[str]
@@ -27,5 +30,6 @@ class Timeouts(NamedTuple):
         return "known-crash" if case.short_digest in self.fatal_crashes else "full"
 
     def caveats(self, tally: Tally) -> Iterator[str]:
+        """Yield a note for the report if the short timeout may have caused some of the run's timeouts."""
         if not self.is_compared and tally.verdicts.get("timeout", 0) > 1:
             yield "Once the target had hung, the run could not pass, and later cases got a shorter timeout."

@@ -21,11 +21,13 @@ from shapesmith.properties.verdicts.trial import Trial
 
 
 class Seed(Protocol):
+    """Determines one case, and can be sent to a worker. `case` returns None if the seed gives no case."""
+
     def case(self) -> Case | None: ...
 
 
 class CachedSeed(NamedTuple):
-    """A seed whose case the cache keeps. Its `name` covers all that the case depends on."""
+    """A seed whose case is cached under the key `name`, which must cover all that `draw` depends on."""
 
     name: object
     draw: Callable[[], Case | None]
@@ -34,7 +36,7 @@ class CachedSeed(NamedTuple):
         return self.draw()
 
 
-# A trial, with the number of seeds up to its own. Some seeds give no case.
+# A trial, after the number of its seed. Numbers start at 1, and have gaps since some seeds give no case.
 NumberedTrial = tuple[int, Trial]
 
 
@@ -47,7 +49,7 @@ class WorkerSetup(NamedTuple):
 
 
 class Judges(NamedTuple):
-    """A worker's own. `old` is for the target of --against."""
+    """A worker's judges: `new` for the target, and `old` for --against. `stack` closes their processes."""
 
     new: Judge
     old: Judge | None
@@ -55,11 +57,13 @@ class Judges(NamedTuple):
 
 
 def judge_seeds(judge: Judge, seeds: Iterable[tuple[int, Seed]]) -> Iterator[NumberedTrial]:
+    """Draw the case of each numbered seed, and yield its trial with the seed's number, in order."""
     drawn, cache = deque[tuple[int, Case, Seed]](), judge.oracle and judge.oracle.cache
 
     def cases() -> Iterator[Case]:
         for number, seed in seeds:
-            if case := cache.case(*seed) if cache and isinstance(seed, CachedSeed) else seed.case():
+            case = cache.case(*seed) if cache and isinstance(seed, CachedSeed) else seed.case()
+            if case:
                 drawn.append((number, case, seed))
                 yield case
 
@@ -67,19 +71,20 @@ def judge_seeds(judge: Judge, seeds: Iterable[tuple[int, Seed]]) -> Iterator[Num
         while drawn[0][1].graph_def is not trial.case.graph_def:  # The judge drops some tentative cases.
             drawn.popleft()
         number, _, seed = drawn.popleft()
-        # What TensorFlow has disputed may rest on a crash, and is not kept.
+        # A dispute may be due to a crash of TensorFlow, so the description of a disputed case is not cached.
         if cache and trial.truth.status != "disputed" and isinstance(seed, CachedSeed):
             trial.adopt(cache.remembered(seed.name, Description, partial(described, trial.case, trial.truth)))
         yield number, trial
 
 
 def judge_batch(seeds: list[tuple[int, Seed]], judges: Judges) -> list[NumberedTrial]:
+    """Judge a batch of seeds in a worker. Under --against, each trial gets the old target's trial too."""
     done = []
     for number, trial in judge_seeds(judges.new, seeds):
         description = trial.description
         if judges.old:
             trial = replace(trial, comparison=comparison(judges.old, trial))
-        trial.adopt(description)  # Worked out here, it travels with the trial.
+        trial.adopt(description)  # The main process then need not compute the description.
         done.append((number, trial))
     return done
 
@@ -89,14 +94,18 @@ def with_the_new_judge(job: Callable[[Judge], Result], judges: Judges) -> Result
 
 
 def do_job(pool: str, setup: WorkerSetup, job: Callable[[Judges], Result]) -> Result:
-    """In a worker, which keeps its targets and a TensorFlow of its own from one job to the next."""
+    """Run a job in a worker, with that worker's judges.
+
+    The first job starts the worker's own targets and TensorFlow, which are kept for the later jobs of the
+    same `pool`.
+    """
     if (key := (pool, threading.get_ident())) not in _judges:
         _judges[key] = _start_judges(*setup)
     oracle = _judges[key].new.oracle
     try:
         return job(_judges[key])
     finally:
-        if oracle and oracle.cache:  # A worker is ended without warning.
+        if oracle and oracle.cache:  # A worker may be killed at any time after a job.
             oracle.cache.flush()
 
 
@@ -113,6 +122,6 @@ _judges: dict[tuple[str, int], Judges] = {}
 
 
 def release(pool: str) -> None:
-    """In a worker that outlives the run."""
+    """Close the targets and the TensorFlow that a worker keeps for `pool`. A Dask worker outlives the run."""
     for key in [key for key in _judges if key[0] == pool]:
         _judges.pop(key).stack.close()

@@ -1,4 +1,4 @@
-"""Hands jobs to a pool of workers, or does them here. Trials keep the order of their seeds either way."""
+"""Runs jobs on a pool of workers, or in this process. Either way, trials keep the order of their seeds."""
 
 import sys
 import threading
@@ -27,7 +27,7 @@ from shapesmith.properties.verdicts.judge import Judge
 
 # A job of cases is meant to take about a second, so its size follows from how fast the target has answered.
 FEWEST_PER_JOB, MOST_PER_JOB, JOBS_PER_WORKER = 8, 128, 2
-# The trials of so many seeds may wait in memory for a slow job before them.
+# The trials of at most this many seeds may wait in memory behind a slow job.
 MOST_AHEAD, SECONDS_BETWEEN_TOP_UPS = 6000, 0.1
 MOST_LOSSES_IN_A_ROW = 20
 # A job is awaited long enough for a worker to start, and for the longest job of cases to time out.
@@ -35,14 +35,14 @@ GRACE_SECONDS, TIMEOUTS_PER_JOB = 1800, 4 * MOST_PER_JOB
 
 
 class _Job(NamedTuple, Generic[Result]):
-    """The `work` is submitted again if its worker is lost."""
+    """A submitted job. Its `work` is kept, to be submitted again if the worker is lost."""
 
     work: Callable[[], Result]
     future: Future[Result]
 
 
 class Workers(Jobs):
-    """Without a `pool`, this process is the only worker."""
+    """Runs jobs and judges seeds on a `pool`. Without a pool, this process is the only worker."""
 
     def __init__(self, judge: Judge, pool: Pool | None, setup: WorkerSetup) -> None:
         super().__init__(judge)
@@ -51,17 +51,21 @@ class Workers(Jobs):
 
     @property
     def width(self) -> int:
+        """The number of jobs that can run at once."""
         return self._pool.width() if self._pool else 1
 
     def submit(self, job: Callable[[Judge], Result]) -> Callable[[], Result]:
         if not self._pool:
             return super().submit(job)
-        return partial(
-            self._result, self._pool, self._start_job(self._pool, partial(with_the_new_judge, job))
-        )
+        started = self._start_job(self._pool, partial(with_the_new_judge, job))
+        return partial(self._result, self._pool, started)
 
     def trials(self, seeds: Iterable[Seed], most_ahead: int = sys.maxsize) -> Iterator[NumberedTrial]:
-        """A seed is taken only once the caller has had the trials of all seeds `most_ahead` before it."""
+        """Yield the trial of each seed that gives a case, with the seed's number, in the order of the seeds.
+
+        A seed is taken from `seeds` only once the caller has had the trials of all seeds that lie
+        `most_ahead` or more before it.
+        """
         numbered = enumerate(seeds, 1)
         if self._pool:
             yield from self._trials_from_pool(self._pool, numbered, most_ahead)
@@ -75,10 +79,12 @@ class Workers(Jobs):
         jobs, size = deque[tuple[int, _Job[list[NumberedTrial]]]](), FEWEST_PER_JOB
 
         def top_up() -> None:
+            """Submit further batches, until each worker has enough jobs or too many seeds are under way."""
             wanted, room = JOBS_PER_WORKER * pool.width(), min(most_ahead, MOST_AHEAD)
             batch_size = max(1, min(size, room // wanted))
             room -= sum(count for count, _ in jobs)
-            for _ in range(min(wanted - sum(not job.future.done() for _, job in jobs), room // batch_size)):
+            unfinished = sum(not job.future.done() for _, job in jobs)
+            for _ in range(min(wanted - unfinished, room // batch_size)):
                 if batch := list(islice(numbered, batch_size)):
                     jobs.append((len(batch), self._start_job(pool, partial(judge_batch, batch))))
 
@@ -101,7 +107,10 @@ class Workers(Jobs):
         return _Job(work, pool.submit(work))
 
     def _result(self, pool: Pool, job: _Job[Result]) -> Result:
-        """While one job takes long, the other workers go on with further cases."""
+        """Wait for a job's result, and submit the job again whenever its worker is lost.
+
+        Meanwhile the other workers are kept busy with further cases.
+        """
         future, seconds = job.future, GRACE_SECONDS + TIMEOUTS_PER_JOB * self._setup.settings.timeout
         while True:
             deadline = time.monotonic() + seconds
@@ -113,10 +122,11 @@ class Workers(Jobs):
             except WorkerLost:
                 self._losses += 1
                 if self._losses > MOST_LOSSES_IN_A_ROW * pool.width():
-                    raise UsageError("The workers keep dying.") from None
+                    raise UsageError("The worker processes keep crashing or being killed.") from None
                 future = pool.submit(job.work)
 
     def _top_up_until(self, future: Future[Any], deadline: float) -> None:
+        """Keep submitting batches of cases, if any are being judged, until `future` is done or time is up."""
         is_done = threading.Event()
         future.add_done_callback(lambda _: is_done.set())
         while self._top_up and not is_done.wait(SECONDS_BETWEEN_TOP_UPS) and time.monotonic() < deadline:

@@ -21,7 +21,10 @@ def summary(outcome):
 def test_a_faithful_target_passes(shapesmith):
     outcome = shapesmith(f"check fake:faithful {FEW} --strict")
     report = outcome.report
-    assert (outcome.status, report["format"], report["target"], report["findings"]) == (0, 1, "fake", [])
+    assert outcome.status == 0
+    assert report["format"] == 1
+    assert report["target"] == "fake"
+    assert report["findings"] == []
     assert report["cases"] == sum(report["verdicts"].values()) >= 36
 
 
@@ -82,10 +85,13 @@ def test_a_baseline_covers_its_own_bug_alone(shapesmith, tmp_path):
     baseline.write_text(edited, encoding="utf-8-sig")
 
     other_seed = shapesmith(f"check fake:one_slicing_bug {line} --seed 5")
-    assert (other_seed.status, [known["reason"] for known in other_seed.report["known"]]) == (0, ["masks"])
+    assert other_seed.status == 0
+    assert [known["reason"] for known in other_seed.report["known"]] == ["masks"]
 
     worse = shapesmith(f"check fake:two_slicing_bugs {line}")
-    assert (worse.status, len(worse.report["findings"]), len(worse.report["known"])) == (1, 1, 1)
+    assert worse.status == 1
+    assert len(worse.report["findings"]) == 1
+    assert len(worse.report["known"]) == 1
     assert "shrink_axis_mask=1" in worse.text
 
     shapesmith(f"check fake:two_slicing_bugs {line} --update-baseline")
@@ -100,7 +106,8 @@ def test_a_baseline_covers_its_own_bug_alone(shapesmith, tmp_path):
     assert [finding["verdict"] for finding in otherwise.report["findings"]] == ["crash"]
 
     fixed = shapesmith(f"check fake:faithful {line}")
-    assert (fixed.status, len(fixed.report["fixed"])) == (0, 2)
+    assert fixed.status == 0
+    assert len(fixed.report["fixed"]) == 2
 
 
 @pytest.mark.slow
@@ -114,7 +121,8 @@ def test_a_target_that_declares_nothing_testable_does_not_pass(shapesmith, tmp_p
         "HANDSHAKE = {'ops': ['relu']}\n"
     )
     outcome = shapesmith("check py:misspelt:faithful --examples 4")
-    assert (outcome.status, list(outcome.report["untested"])) == (1, ["relu"])
+    assert outcome.status == 1
+    assert list(outcome.report["untested"]) == ["relu"]
 
 
 def test_lost_evidence_fails_the_run(shapesmith, tmp_path):
@@ -140,9 +148,11 @@ def test_replay_says_whether_a_finding_still_fails(shapesmith, monkeypatch):
 def test_replay_takes_several_findings_or_a_whole_run(shapesmith):
     outcome = shapesmith("check fake:guesses --ops Relu,Tanh --examples 30 --without invalid")
     whole = shapesmith(f"replay {outcome.out} fake:guesses")
-    assert (whole.status, whole.text.count("still fails")) == (1, len(outcome.report["findings"]))
+    assert whole.status == 1
+    assert whole.text.count("still fails") == len(outcome.report["findings"])
     fixed = shapesmith(f"replay {outcome.finding()} {outcome.out} fake:faithful")
-    assert (fixed.status, "still fails" in fixed.text) == (0, False)
+    assert fixed.status == 0
+    assert "still fails" not in fixed.text
     assert shapesmith(f"replay {outcome.finding()} absent/folder fake:faithful").status == 2
 
 
@@ -166,7 +176,8 @@ def test_a_model_is_reduced_to_its_first_divergence(shapesmith, tmp_path):
     (tmp_path / "model.pb").write_bytes(case_of(op("Tanh", op("Sigmoid", masked))).serialized)
     assert shapesmith("check fake:faithful --model model.pb").status == 0
     outcome = shapesmith("check fake:one_slicing_bug --model model.pb")
-    assert (outcome.status, Finding.read(outcome.finding()).trial().case.ops) == (1, ["StridedSlice"])
+    assert outcome.status == 1
+    assert Finding.read(outcome.finding()).trial().case.ops == ["StridedSlice"]
 
 
 @pytest.mark.slow

@@ -65,7 +65,9 @@ def test_an_invalid_model_exits_1_and_names_node_and_constraint(infer):
 )
 def test_a_wrong_call_or_file_exits_2_with_one_line(infer, arguments, cause):
     status, out, err = infer(*arguments)
-    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert status == 2
+    assert out == ""
+    assert err.count("\n") == 1
     assert cause in err
 
 

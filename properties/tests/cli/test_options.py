@@ -1,4 +1,4 @@
-"""`--option`: it reaches the target, and is kept with what the run finds."""
+"""An `--option` reaches the target, and is stored with the run's findings and baseline."""
 
 import json
 
@@ -31,7 +31,7 @@ def test_a_baseline_says_that_it_was_written_with_other_options(shapesmith, tmp_
 
 
 @pytest.mark.parametrize(
-    ("line", "main_message"),
+    ("line", "message"),
     [
         (f"{CHECK} --option opsett=18", "no option 'opsett'. Its options: opset=15, mode=fast"),
         ("smoke reference --option opset=18", "no option 'opset'. Its options: none"),

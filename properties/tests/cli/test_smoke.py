@@ -1,4 +1,4 @@
-"""The self-test passes a sound adapter, and names the usual mistakes of a new one."""
+"""`smoke` passes a correct adapter, and names the usual mistakes of a new adapter."""
 
 import pytest
 
@@ -31,7 +31,8 @@ def test_only_an_adapter_with_evidence_passes(shapesmith, target, status):
 def test_a_mistake_is_named(shapesmith, tmp_path, hint):
     (tmp_path / "mistaken.py").write_text(ADAPTER.format(mistake=MISTAKES[hint]))
     outcome = shapesmith("smoke py:mistaken:answer")
-    assert (outcome.status, [each for each in MISTAKES if each in outcome.text]) == (1, [hint])
+    assert outcome.status == 1
+    assert [each for each in MISTAKES if each in outcome.text] == [hint]
 
 
 @pytest.mark.slow
@@ -39,4 +40,6 @@ def test_the_importers_own_refusal_is_not_blamed_on_the_adapter(shapesmith, tmp_
     refusal = "if len(shape) == 4: return {'rejected': 'Assertion failed: dims < 4'}"
     (tmp_path / "refusing.py").write_text(ADAPTER.format(mistake=refusal))
     outcome = shapesmith("smoke py:refusing:answer")
-    assert (outcome.status, "importer itself" in outcome.text, "adapter" in outcome.text) == (1, True, False)
+    assert outcome.status == 1
+    assert "importer itself" in outcome.text
+    assert "adapter" not in outcome.text

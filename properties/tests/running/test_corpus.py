@@ -1,4 +1,4 @@
-"""The recorded corpus is whole, still true, and passed by the reference."""
+"""The recorded corpus is complete, TensorFlow still agrees with it, and the reference passes it."""
 
 import json
 from collections import Counter
@@ -38,7 +38,8 @@ def test_the_reference_passes_the_corpus(trials):
 def test_the_installed_tensorflow_says_the_same(trials, oracle):
     truths = oracle.submit(Question(trial.case, {}) for trial in trials).result()
     for trial, truth in zip(trials, truths, strict=True):
-        assert (truth.status, truth.static) == (trial.truth.status, trial.truth.static), trial.case
+        assert truth.status == trial.truth.status, trial.case
+        assert truth.static == trial.truth.static, trial.case
 
 
 @pytest.mark.slow

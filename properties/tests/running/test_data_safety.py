@@ -1,4 +1,4 @@
-"""Nothing that the user has is lost, and nothing that is theirs is given away."""
+"""A run loses none of the user's files or baseline entries, and publishes nothing of a user's model."""
 
 import base64
 import fcntl
@@ -46,7 +46,8 @@ def test_a_narrow_update_forgets_nothing(shapesmith, tmp_path, narrow):
     before = json.loads(Path("known.json").read_text())
     assert shapesmith(f"check {NUMPY}right {narrow} {WRITE}").status == 0
     worse = shapesmith(f"check {NUMPY}declines_one_run_in_five --examples 12 {KNOWN}")
-    assert (worse.status, 'to "declined' in worse.text) == (1, True)
+    assert worse.status == 1
+    assert 'to "declined' in worse.text
     assert json.loads(Path("known.json").read_text())["outcomes"].items() >= before["outcomes"].items()
 
 
@@ -95,7 +96,8 @@ def test_an_endless_loop_in_a_model_ends_with_the_timeout_and_no_green_report(sh
     write_endless_loop(tmp_path / "model.pb")
     out = shapesmith("check fake:faithful --ops Relu --examples 1").out
     outcome = shapesmith("check fake:faithful --model model.pb --timeout 1")
-    assert (outcome.status, "did not end within --timeout" in outcome.text) == (2, True)
+    assert outcome.status == 2
+    assert "did not end within --timeout" in outcome.text
     assert not (out / "junit.xml").exists()
 
 
@@ -113,7 +115,8 @@ def test_a_kill_leaves_no_process_and_no_green_report(shapesmith, command, tmp_p
     printed = run.communicate(timeout=TIMEOUT_SECONDS)[0]
     _, alive = psutil.wait_procs(children, 10)
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
-    assert ("model.pb" in printed, (out / "junit.xml").exists()) == (True, False)
+    assert "model.pb" in printed
+    assert not (out / "junit.xml").exists()
 
 
 def test_a_run_leaves_another_targets_findings_where_they_are(shapesmith):
@@ -128,7 +131,9 @@ def test_a_folder_takes_one_run_at_a_time(shapesmith):
     fcntl.flock(held := os.open(out / "findings", os.O_RDONLY), fcntl.LOCK_EX)
     second = shapesmith("check fake:faithful --ops Relu --examples 1")
     os.close(held)
-    assert (second.status, "Another run" in second.text, (out / "junit.xml").exists()) == (2, True, True)
+    assert second.status == 2
+    assert "Another run" in second.text
+    assert (out / "junit.xml").exists()
 
 
 @pytest.mark.parametrize(
@@ -138,18 +143,22 @@ def test_a_folder_takes_one_run_at_a_time(shapesmith):
 def test_a_report_that_is_not_ours_is_left_alone(shapesmith, tmp_path, name, text):
     (tmp_path / name).write_text(text)
     outcome = shapesmith("check fake:faithful --ops Relu --examples 1 --out .")
-    assert (outcome.status, name in outcome.text, (tmp_path / name).read_text()) == (2, True, text)
+    assert outcome.status == 2
+    assert name in outcome.text
+    assert (tmp_path / name).read_text() == text
 
 
 def test_an_update_keeps_the_baselines_mode(shapesmith):
     line = f"check fake:faithful --ops Relu --examples 1 {WRITE}"
     shapesmith(line)
     Path("known.json").chmod(0o600)
-    assert (shapesmith(line).status, Path("known.json").stat().st_mode & 0o777) == (0, 0o600)
+    assert shapesmith(line).status == 0
+    assert Path("known.json").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_baseline_that_cannot_be_written_costs_no_report(shapesmith, tmp_path):
-    Path(f".known.json.{os.getpid()}").symlink_to("/dev/full")  # where its draft goes
+    Path(f".known.json.{os.getpid()}").symlink_to("/dev/full")  # the baseline's temporary file
     outcome = shapesmith(f"check fake:wrong_on_tanh --ops Tanh,Relu --examples 2 {WRITE}")
-    assert (outcome.status, "No space left" in outcome.text) == (2, True)
+    assert outcome.status == 2
+    assert "No space left" in outcome.text
     assert json.loads((tmp_path / "shapesmith-out/report.json").read_text())["findings"]

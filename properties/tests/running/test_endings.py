@@ -1,4 +1,4 @@
-"""However a run ends, it keeps what it found, and it leaves what was there alone."""
+"""However a run ends, it saves its findings and reports, and leaves the existing files alone."""
 
 import json
 import os
@@ -30,7 +30,8 @@ def assert_ended_early(out):
 @pytest.mark.slow
 def test_a_malformed_reply_ends_the_run_with_its_reports(shapesmith, tmp_path):
     outcome = shapesmith("check fake:wrong_on_tanh_then_garbage --ops Tanh,Mean --examples 3000")
-    assert (outcome.status, "broke the protocol" in outcome.text) == (2, True)
+    assert outcome.status == 2
+    assert "broke the protocol" in outcome.text
     assert_ended_early(tmp_path / "shapesmith-out")
 
 
@@ -77,20 +78,24 @@ def test_a_resumed_campaign_keeps_a_finding_that_now_crashes(shapesmith):
         "    return faithful(request)\n"
     )
     resumed = shapesmith("fuzz py:saved_only:answer --ops Tanh,Relu --time 0s")
-    assert (resumed.status, [finding["verdict"] for finding in resumed.report["findings"]]) == (1, ["crash"])
+    assert resumed.status == 1
+    assert [finding["verdict"] for finding in resumed.report["findings"]] == ["crash"]
     assert any(saved.name in note for note in resumed.report["notes"])
 
 
 @pytest.mark.slow
 def test_time_limits_a_check(shapesmith):
     outcome = shapesmith("check fake:faithful --ops Tanh,Relu --examples 5000 --time 0s")
-    assert (outcome.status, outcome.report["cases"] < 100, "time was up" in outcome.text) == (0, True, True)
+    assert outcome.status == 0
+    assert outcome.report["cases"] < 100
+    assert "time was up" in outcome.text
 
 
 @pytest.mark.parametrize("duration", ["1h30", "5 m", "m", "-1s"])
 def test_an_unclear_time_is_refused(shapesmith, duration):
     outcome = shapesmith("fuzz fake:faithful", f"--time={duration}")
-    assert (outcome.status, "a unit after each number" in outcome.text) == (2, True)
+    assert outcome.status == 2
+    assert "a unit after each number" in outcome.text
 
 
 @pytest.mark.slow
@@ -107,7 +112,8 @@ def test_a_terminal_that_is_not_utf_8_gets_escapes(tmp_path):
     )
     command = [SHAPESMITH, "infer", tmp_path / "graph.pbtxt", "--input", "x=größe,3"]
     result = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True)
-    assert (result.returncode, b"gr\\xf6" in result.stdout) == (0, True), result.stderr
+    assert result.returncode == 0, result.stderr
+    assert b"gr\\xf6" in result.stdout, result.stderr
 
 
 def test_a_file_that_cannot_be_written_whole_is_named_and_left_alone(tmp_path):
@@ -123,5 +129,6 @@ def test_a_file_that_cannot_be_written_whole_is_named_and_left_alone(tmp_path):
 
     command = [SHAPESMITH, "infer", model, "--annotate", annotated]
     result = subprocess.run(command, preexec_fn=fill_the_disk, capture_output=True, text=True)
-    assert (result.returncode, str(annotated) in result.stderr) == (2, True)
+    assert result.returncode == 2
+    assert str(annotated) in result.stderr
     assert (list(tmp_path.iterdir()), annotated.read_text()) == ([annotated], "earlier")

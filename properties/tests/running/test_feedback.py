@@ -1,4 +1,4 @@
-"""A campaign follows what its target reports, and --cover says what it never reached."""
+"""A campaign is guided by the coverage that its target reports, and --cover lists the unreached lines."""
 
 import json
 from pathlib import Path
@@ -16,7 +16,7 @@ def corpus_coverage(outcome):
 
 @pytest.mark.slow
 def test_feedback_finds_a_fault_behind_five_conditions(shapesmith):
-    """The smallest graphs cannot meet the fourth, so it takes a corpus of several ranks."""
+    """The smallest graphs cannot meet the fourth condition, so the corpus must keep several ranks."""
     target = "py:shapesmith.properties.tests.fake_targets.nested:at_rank_two"
     findings = shapesmith(f"fuzz {target} --time 1h --examples 1000 --seed 0").report["findings"]
     assert any("all five conditions are met" in finding["observed"] for finding in findings)
@@ -48,7 +48,8 @@ def test_a_campaign_starts_from_the_users_graphs_and_a_later_one_from_its_corpus
     assert first.report["reached"] >= 4
     assert "then Relu, as number 4" in (kept := corpus_coverage(first))
     later = shapesmith(f"fuzz {NESTED} --time 1h --examples 100 --seed 0 --workers 2")
-    assert (later.status, set(kept) <= set(corpus_coverage(later))) == (1, True)
+    assert later.status == 1
+    assert set(kept) <= set(corpus_coverage(later))
 
 
 @pytest.mark.slow

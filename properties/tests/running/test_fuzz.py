@@ -88,4 +88,5 @@ def test_a_campaign_outlives_its_scheduler_with_its_reports(tmp_path):
         cluster.close()
         assert process.wait(TIMEOUT_SECONDS) == 2
     report = json.loads((tmp_path / "report.json").read_text())
-    assert (bool(report["findings"]), "Dask" in report["ended_early"]) == (True, True)
+    assert report["findings"]
+    assert "Dask" in report["ended_early"]

@@ -1,4 +1,4 @@
-"""A campaign draws more of what reaches something new, and keeps a corpus of several ranks."""
+"""A campaign favours the kinds of draw that reach new coverage, and keeps a corpus of several ranks."""
 
 import pytest
 
