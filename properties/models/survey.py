@@ -53,6 +53,7 @@ class Survey:
     pieces: Pieces
     judge: Judge
     strict: bool
+    # A time of day, as an Engine takes it.
     deadline: float = math.inf
     # Whether another signature has the same graph, so that its pieces need not be tried again.
     has_seen_its_pieces: bool = False
@@ -121,7 +122,7 @@ class Survey:
 
     @property
     def is_late(self) -> bool:
-        return time.monotonic() > self.deadline
+        return time.time() > self.deadline
 
     def _is_obstacle(self, trial: Trial) -> bool:
         return trial.truth.status == "valid" and (self._fails(trial) or bool(refusal(trial)))
@@ -155,7 +156,7 @@ class Survey:
             )
 
         steps = self.pieces.steps
-        engine = Engine(self.judge, whole, max(self.deadline, time.monotonic() + GRACE_SECONDS))
+        engine = Engine(self.judge, whole, max(self.deadline, time.time() + GRACE_SECONDS))
         narrowing = Narrowing(steps, engine, is_alike, self.pieces.piece)
         narrowing.cut_the_end()
         if whole.verdict in WRONG_RESULTS:

@@ -119,11 +119,10 @@ def test_one_run_lists_every_obstacle(shapesmith):
 
 
 @pytest.mark.slow
-def test_a_target_without_static_shapes_is_obstructed_by_a_run_that_it_declines(shapesmith):
+@pytest.mark.parametrize("limit", ["", "--time 1h"])
+def test_a_target_without_static_shapes_is_obstructed_by_a_run_that_it_declines(shapesmith, limit):
     write(op("Relu", op("Tanh", op("Relu6", x([2, 3])))))
-    outcome = shapesmith(
-        "check py:shapesmith.properties.tests.fake_targets.numpy_importer:runs_no_tanh --model model.pb"
-    )
+    outcome = shapesmith(f"check {NUMPY}:runs_no_tanh --model model.pb {limit}")
     assert outcome.report["problems"] == ["The target declines Tanh in model.pb, at y3: no Tanh."]
     assert outcome.report["ops"]["Relu"]["evidence"]
 
