@@ -1,4 +1,4 @@
-"""Graphs in which one op takes the result of another, as a given operand."""
+"""Building graphs in which one op consumes the result of another, as a given operand."""
 
 from collections.abc import Iterator
 from functools import cache, partial
@@ -16,7 +16,7 @@ from shapesmith.properties.strategies.computed import COMPUTATION_BY_OP
 from shapesmith.properties.strategies.recipe import follow, retry
 from shapesmith.properties.strategies.recipes import RECIPES, tensor_lists
 
-# The 50 ops that the most lines of the front ends write, apart from lines with control flow.
+# The 50 ops that occur in the most idioms, counted by line and not counting lines with control flow.
 COMMON_OPS = frozenset(
     [
         "Identity",
@@ -71,7 +71,8 @@ COMMON_OPS = frozenset(
         "StopGradient",
     ]
 )
-# In place of a position: the first op computes the integer parameters of the second, or makes its list.
+# Special values of `Adjacency.position`: the first op computes the integer parameters of the second, or
+# produces its TensorList.
 PARAMETERS, LIST = -1, -2
 # The parameters whose values decide no shape, so that any op may compute them, with their usual ranks.
 WEIGHTS = {
@@ -81,15 +82,15 @@ WEIGHTS = {
     **dict.fromkeys(["clip_value_min", "clip_value_max"], (0,)),
 }
 TRIES_OF_THE_FIRST, TRIES_OF_THE_SECOND = 24, 6
-# The first tries are left to chance, and the later ones go through these.
+# The first tries draw any rank for the first operand, and the later ones go through RANKS.
 UNCONSTRAINED_TRIES = 2
 RANKS = (4, 2, 1, 4, 3, 0, 4, 2, 1, 4, 5)
-# The shape of a further operand follows from other choices, and few sizes make a match likely.
+# The shape of a further operand follows from other choices. Drawing from few sizes makes a match likely.
 FEW_SIZES = ((1, 2, 3), (2, 3), (1, 2), (2,), (3,))
 
 
 class Adjacency(NamedTuple):
-    """`second` takes the result of `first` as its operand at `position`."""
+    """Two adjacent ops: `second` consumes the result of `first` as its operand at `position`."""
 
     first: str
     second: str
@@ -97,38 +98,50 @@ class Adjacency(NamedTuple):
 
 
 def may_be_adjacent(op: str) -> bool:
-    """Whether its own operands and results are tensors. A mutation puts a graph inside control flow."""
+    """True if `op` can be part of an `Adjacency`: its own operands and results are ordinary tensors.
+
+    Control flow ops are excluded, because the mutation `nested` puts graphs inside control flow.
+    """
     signature = registry.signature(op)
     has_handles = signature and any(arg.dtype in HANDLES for arg in (*signature.inputs, *signature.outputs))
     return op not in SOURCES and RECIPES[op].observable and not is_control_flow(op) and not has_handles
 
 
 def outputs_a_mask(op: str) -> bool:
+    """True if the first output of `op` is always of dtype bool."""
     signature = registry.signature(op)
     return bool(signature and signature.outputs[0].dtype == "bool")
 
 
 def positions(first: str, second: str) -> list[int]:
+    """Return each `Adjacency.position` at which `second` might consume the result of `first`."""
     data, has_parameters = _data_positions(second)
     return [*data, PARAMETERS] if has_parameters and first in COMPUTATION_BY_OP else data
 
 
 @cache
 def _data_positions(op: str) -> tuple[list[int], bool]:
-    """The positions that take any numbers, with two for a list, and whether the op has other operands."""
+    """Return the positions of the operands that accept any numbers, and whether `op` has other operands.
+
+    A list of operands counts as two positions.
+    """
     data = [at for at, arg in enumerate(_args(op)) if not arg.is_parameter or arg.name in WEIGHTS]
     return data, len(data) < len(_args(op))
 
 
 @cache
 def _args(op: str) -> list[Arg]:
+    """Return the input of the op's signature that each position fills. A list fills two positions."""
     signature = registry.signature(op)
     assert signature
     return signature.args(len(signature.inputs) + sum(arg.is_list for arg in signature.inputs))
 
 
 def add(b: Builder, pair: Adjacency) -> None:
-    """Raises Unfit if no try makes the two fit, as with a rank of 2 and a convolution."""
+    """Add both ops of `pair` to the graph.
+
+    Raises Unfit if no try makes the two fit, as with a result of rank 2 and a convolution.
+    """
     if pair.position == LIST:
         retry(b, partial(tensor_lists.add_sequence, b, pair.first, pair.second), TRIES_OF_THE_SECOND)
     elif pair.position == PARAMETERS:
@@ -145,6 +158,7 @@ def _add_with_parameters(b: Builder, pair: Adjacency) -> None:
 
 
 def _add_both(b: Builder, pair: Adjacency, rank: int | None) -> None:
+    """Try once to add both ops of `pair`. The first op gets an operand of `rank`, or of any rank for None."""
     is_main = pair.position == _main_position(pair.second)
     b.first_rank, b.first_dtype, b.offered, b.favoured_sizes = rank, None, None, ()
     if rank is not None:
@@ -158,8 +172,8 @@ def _add_both(b: Builder, pair: Adjacency, rank: int | None) -> None:
     if is_main:
         retry(b, partial(_add_second, b, pair, result), TRIES_OF_THE_SECOND)
         return
-    # The second op is not to take the result as its main operand, and gets a new one of similar sizes.
-    # Or it takes the input of the first op, as in `x * sigmoid(x)` and `where(is_nan(x), 0, x)`.
+    # The second op must not consume the result as its main operand. Its main operand is a new source of
+    # similar sizes, or the input of the first op, as in `x * sigmoid(x)` and `where(is_nan(x), 0, x)`.
     inputs = [value for value in b.values if producer(value.name) in b.feeds and value.values is None]
     shared = inputs[:1] if b.one_in(2) else []
     earlier, b.results = b.results, [*shared]
@@ -180,25 +194,29 @@ def _add_second(b: Builder, pair: Adjacency, result: Value) -> None:
 
 @cache
 def _main_position(op: str) -> int | None:
-    """Where the op's recipe puts the result that it follows, unless it shuffles its operands."""
+    """Return the position at which the op's recipe puts its main operand, unless it shuffles its operands."""
     data = (at for at, arg in enumerate(_args(op)) if not arg.is_parameter and arg.name != "condition")
     return next(data, None)
 
 
 def _dtype_for(b: Builder, pair: Adjacency) -> str | None:
-    """That of the operand, if the second op takes only one and the first op has a kernel for it."""
+    """Return the dtype that the second op demands at the pair's position, or None if it takes several.
+
+    The result is also None if the first op has no kernel for that dtype, or if only float32 is allowed.
+    """
     dtype = _args(pair.second)[pair.position].dtype
     is_allowed = "non-float32" not in b.scope.without and dtype in registry.kernel_dtypes(pair.first)
     return dtype if is_allowed else None
 
 
 def common_pairs(case: Case) -> frozenset[tuple[str, str]]:
-    """The ordered pairs of common ops of which the second takes a result of the first."""
+    """Return the pairs of common ops in `case` of which the second consumes a result of the first."""
     found = _adjacent_pairs(list(case.graph_def.node)) if len(case.ops) > 1 else ()
     return frozenset(pair for pair in found if COMMON_OPS.issuperset(pair))
 
 
 def _adjacent_pairs(nodes: list[NodeDef]) -> Iterator[tuple[str, str]]:
+    """Yield the producer's op and the consumer's op for each data edge."""
     ops = {node.name: node.op for node in nodes}
     for node in nodes:
         yield from ((ops.get(producer(name), ""), node.op) for name in data_inputs(node))

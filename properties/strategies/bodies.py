@@ -1,4 +1,4 @@
-"""The inside of a function, a branch or a loop, made by the ordinary recipes on a builder of its own."""
+"""The body of a function, a branch or a loop. The ordinary recipes make it, on a builder of its own."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -15,10 +15,11 @@ from shapesmith.properties.strategies.choices import Unfit, require
 from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.recipe import RECIPES, follow, retry
 
-# A body needs some ops, so these count as helpers. They also make most bodies easy to read.
+# A body needs some ops, so it may use these even if they are only helpers. They also make most bodies easy to
+# read.
 BASIC_OPS = ("Relu", "Reshape", "AddV2", "ConcatV2", "Transpose")
 CALLS_AND_READS = ("PartitionedCall", "ReadVariableOp")
-# A body runs as a whole, so the oracle cannot take a detour round a kernel that the CPU lacks.
+# A body is executed as a whole, so the oracle cannot work around a kernel that the CPU lacks.
 FEATURES_WITHOUT_CPU_KERNELS = {"nchw", "dilation", "high-rank"}
 MAX_NESTING = 2
 INPUTS = ("Placeholder", "VarHandleOp")
@@ -26,7 +27,11 @@ INPUTS = ("Placeholder", "VarHandleOp")
 
 @dataclass(frozen=True)
 class Body:
-    """Its nodes take `parameters`, which exist nowhere, and `captured` tensors, which exist outside."""
+    """The nodes of a function, a branch or a loop, before they are put into a graph.
+
+    The nodes consume `parameters`, which are stand-ins that no node produces, and `captured` tensors, which
+    the outer graph produces.
+    """
 
     name: str
     nodes: list[NodeDef]
@@ -44,7 +49,11 @@ def trace(
     stateless: bool = False,
     outside: Sequence[str] = INPUTS,
 ) -> Body:
-    """Record `build(inner, *parameters)`. The nodes whose op is in `outside` go to `b`, and are captured."""
+    """Call `build(inner, *parameters)` on a new builder, and return the nodes that it adds as a body.
+
+    There is one parameter for each of `arguments`. Nodes whose op is in `outside` go to the outer builder
+    `b`, and the body captures their results. A `stateless` body draws no stateful ops.
+    """
     name, room = b.fresh_name(stem), b.room - b.op_count - 1
     require(room >= 0 and b.prefix.count("/") < MAX_NESTING)
     inner = Builder(
@@ -65,16 +74,15 @@ def trace(
     b.feeds |= inner.feeds
     b.functions += inner.functions
     b.op_count += inner.op_count
-    consumed = {name for node in nodes for name in graphdef.data_inputs(node)} | {
-        value.name for value in results
-    }
-    return Body(
-        name, nodes, parameters, distinct(value for value in b.values if value.name in consumed), results
-    )
+    consumed = {name for node in nodes for name in graphdef.data_inputs(node)}
+    consumed.update(value.name for value in results)
+    captured = distinct(value for value in b.values if value.name in consumed)
+    return Body(name, nodes, parameters, captured, results)
 
 
 @lru_cache
 def _nested_scope(scope: Scope, stateless: bool) -> Scope:
+    """Return the scope of a body: only ops that may be nested, and no stateful ones if it is `stateless`."""
     ops = scope.ops | scope.helpers.intersection(BASIC_OPS)
     nested = (op for op in ops if RECIPES[op].nestable and not (stateless and _is_stateful(op)))
     return replace(scope, ops=frozenset(nested))
@@ -90,9 +98,12 @@ def distinct(values: Iterable[Value]) -> list[Value]:
 
 
 def add_chain(b: Builder, x: Value, *, keeps_shape: bool) -> Value:
-    """A few ops in a row from `x`, which keep its dtype. There may be none."""
+    """Add a short chain of ops that starts from `x`, and return its result, or `x` if no op fits.
 
-    def step() -> None:
+    The result has the dtype of `x`, and with `keeps_shape` also its shape.
+    """
+
+    def add_op() -> None:
         before = b.results[-1]
         follow(b, sorted(b.scope.ops) if b.one_in(3) else [*BASIC_OPS, *BASIC_OPS, *CALLS_AND_READS])
         y = b.results[-1]
@@ -102,12 +113,15 @@ def add_chain(b: Builder, x: Value, *, keeps_shape: bool) -> Value:
     b.results.append(x)
     for _ in range(b.pick([1, 1, 2, 3])):
         with suppress(Unfit):
-            retry(b, step, tries=3)
+            retry(b, add_op, tries=3)
     return b.results[-1]
 
 
 def define(b: Builder, body: Body, extras: Sequence[Value], *, returns_extras: bool = False) -> str:
-    """Put the body in the library, as a function of its parameters and `extras`, and return its name."""
+    """Add `body` to the library as a function of its parameters and `extras`, and return the function's name.
+
+    With `returns_extras` the function also returns the extras, as the body of a While must.
+    """
     function = FunctionDef(node_def=body.nodes)
     signature = function.signature
     signature.name = body.name.replace("/", "_")
@@ -117,7 +131,8 @@ def define(b: Builder, body: Body, extras: Sequence[Value], *, returns_extras: b
         local_names[value.name] = signature.input_arg.add(
             name=f"x{position}", type=DTYPE_NUMBERS[value.dtype]
         ).name
-    for position, value in enumerate([*body.results, *(extras if returns_extras else ())]):
+    returned = [*body.results, *extras] if returns_extras else body.results
+    for position, value in enumerate(returned):
         signature.output_arg.add(name=f"y{position}", type=DTYPE_NUMBERS[value.dtype])
         function.ret[f"y{position}"] = local_names[value.name]
     _rewire(function.node_def, local_names)
@@ -126,7 +141,7 @@ def define(b: Builder, body: Body, extras: Sequence[Value], *, returns_extras: b
 
 
 def _function_tensor_names(node: NodeDef) -> dict[str, str]:
-    """Within a function, a tensor goes by `node:output:index`."""
+    """Map each output `node:port` of a node to its name inside a function, `node:output:index`."""
     if (signature := registry.signature(node.op)) is None:
         return {f"{node.name}:0": f"{node.name}:y0:0"}
     attrs = {name: registry.setting(node, name) for name in signature.kinds if name != "value"}
@@ -135,7 +150,11 @@ def _function_tensor_names(node: NodeDef) -> dict[str, str]:
 
 
 def inline(b: Builder, body: Body, substitutes: dict[str, Value], pivot: Value | None) -> list[Value]:
-    """Add the body's nodes to the graph itself. Its Consts wait for the `pivot`, to run only when it does."""
+    """Add the body's nodes to the graph itself, and return the body's results.
+
+    `substitutes` gives the tensors that replace the body's parameters and captured tensors, by name. The
+    body's Consts get a control input from `pivot`, so that they execute only when the pivot does.
+    """
     _rewire(body.nodes, {name: value.name.removesuffix(":0") for name, value in substitutes.items()})
     for node in body.nodes:
         if pivot and not node.input:

@@ -1,4 +1,4 @@
-"""Defects inside functions: any node's own, by moving the node into one, and those of a function as such."""
+"""Defects inside functions: those of any node, which is moved into a function, and those of a FunctionDef."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,18 +20,22 @@ Corruption = Callable[[Builder, Any], None]
 
 
 def can_be_moved(b: Builder, node: NodeDef) -> bool:
+    """True if `node` can be moved into a function of its own."""
     is_plain = node.op in RECIPES and RECIPES[node.op].nestable and not facts(node.op).flow
     return is_plain and b.has(CALL) and any(value.name == f"{node.name}:0" for value in b.values)
 
 
 def tensors_of(node: NodeDef) -> list[str]:
-    """As a function that holds the node would name its outputs."""
+    """Return the names that the outputs of `node` have inside a function: `node:output:index`."""
     lengths = output_lengths(node)
     return [f"{node.name}:{output}:{index}" for output in lengths for index in range(lengths[output])]
 
 
 def move_into_a_function(b: Builder, node: NodeDef, tensors: list[str]) -> None:
-    """`node` becomes a call of a function that holds it, with its Consts. Its faulty inputs stay faulty."""
+    """Replace `node` with a call of a new function that contains the node and its Consts.
+
+    `tensors` is what `tensors_of` returned before the node got its defect. Faulty inputs stay faulty.
+    """
     dtypes = {value.name: value.dtype for value in b.values}
     consts = {each.name: each for each in b.nodes if each.op == "Const" and not each.input}
     function = FunctionDef(signature={"name": f"{node.name}_function", "is_stateful": True})
@@ -52,7 +56,7 @@ def move_into_a_function(b: Builder, node: NodeDef, tensors: list[str]) -> None:
             function.signature.input_arg.add(name=parameter, type=DTYPE_NUMBERS[dtypes[tensor]])
             arguments.append(reference)
             inputs.append(parameter)
-    copies = sum(each is node for each in b.nodes)
+    copies = sum(each is node for each in b.nodes)  # The defect duplicate-name lists the node twice.
     function.node_def.extend([NodeDef(name=node.name, op=node.op, input=inputs, attr=node.attr)] * copies)
     results = [dtypes[name] for port in range(len(tensors)) if (name := f"{node.name}:{port}") in dtypes]
     for port, dtype in enumerate(results):
@@ -67,7 +71,7 @@ def move_into_a_function(b: Builder, node: NodeDef, tensors: list[str]) -> None:
 
 
 def _function_defect(label: str) -> Callable[[Corruption], Defect]:
-    """Make a defect of a change to the function that a node calls."""
+    """Return a decorator that turns a change to a FunctionDef into a defect of the node that calls it."""
 
     def apply(corrupt: Corruption, site: Site) -> None:
         name = site.attr("f")
@@ -77,7 +81,7 @@ def _function_defect(label: str) -> Callable[[Corruption], Defect]:
 
 
 def _first_result_parts(function: Any) -> list[str]:
-    """The node, output and index of the first result."""
+    """Split the reference to the function's first result into its node, output and index."""
     parts: list[str] = function.ret["y0"].split(":")
     require(len(parts) == 3)
     return parts
@@ -96,7 +100,7 @@ def result_dtype(b: Builder, function: Any) -> None:
 
 @_function_defect("result-without-output-name")
 def result_without_output_name(b: Builder, function: Any) -> None:
-    """As a graph would write it."""
+    """Refer to a result as a GraphDef would, by `node` or `node:0`, which a function must not do."""
     function.ret["y0"] = _first_result_parts(function)[0] + b.pick(["", ":0"])
 
 
@@ -116,7 +120,7 @@ def unbound_attr(b: Builder, function: Any) -> None:
 
 @_function_defect("duplicate-parameter")
 def duplicate_parameter(b: Builder, function: Any) -> None:
-    """A node takes the name of a parameter."""
+    """Add a node that has the name of one of the function's parameters."""
     name = function.signature.input_arg[0].name
     function.node_def.append(graphdef.const(name, "float32", [], [1]))
 

@@ -1,4 +1,8 @@
-"""Shape computations: ways in which a graph arrives at a given integer operand without stating it."""
+"""Shape computations: subgraphs that compute an integer operand, in place of a Const that states it.
+
+Each computation takes a builder and the `wanted` values. It adds its ops and returns their result, or returns
+None if it cannot produce those values with the ops in scope.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,16 +14,16 @@ from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.choices import Unfit, require
 from shapesmith.properties.strategies.sources import Array, Sources
 
-# The most ops that one way adds before it asks for parameters of its own.
+# The most ops that one computation adds before it asks for operands of its own.
 ROOM_NEEDED = 4
 TRIES_PER_COMPUTATION = 12
 
 
 def compute(b: Sources, wanted: Array) -> Value | None:
-    """None if the way that was chosen does not lead to these values."""
+    """Add a random computation of `wanted`, and return its result, or None if it does not apply."""
     if b.op_count + ROOM_NEEDED >= b.room:
         return None
-    b.room -= 2  # Kept for the ops that will take the parts. It also bounds the recursion.
+    b.room -= 2  # This is reserved for the ops that will consume the operands. It also bounds the recursion.
     try:
         return b.pick(COMPUTATIONS)(b, wanted)
     finally:
@@ -27,7 +31,10 @@ def compute(b: Sources, wanted: Array) -> Value | None:
 
 
 def computed_by(b: Sources, op: str, wanted: Array) -> Value | None:
-    """The result of `op`, which is one of `WAYS_OF_AN_OP`. None if it cannot give these values."""
+    """Add a computation of `wanted` that ends in `op`, and return its result, or None if no try succeeds.
+
+    `op` is a key of `COMPUTATION_BY_OP`.
+    """
     for _ in range(TRIES_PER_COMPUTATION):
         with suppress(Unfit), b.attempt():
             result = COMPUTATION_BY_OP[op](b, wanted)
@@ -37,6 +44,7 @@ def computed_by(b: Sources, op: str, wanted: Array) -> Value | None:
 
 
 def _operand(b: Sources, values: Array) -> Value:
+    """Return an operand that holds `values`. It may be computed in turn."""
     b.room -= 1
     try:
         return b.parameter(values, values.dtype.name)
@@ -45,6 +53,7 @@ def _operand(b: Sources, values: Array) -> Value:
 
 
 def _literal(b: Sources, values: Any, dtype: str = "int32") -> Value:
+    """Add a Const that holds `values`."""
     array = np.array(values, dtype)
     return b.const(array.shape, dtype, tuple(array.ravel().tolist()))
 
@@ -74,6 +83,7 @@ def arithmetic(b: Sources, wanted: Array) -> Value | None:
 
 
 def signed(b: Sources, wanted: Array) -> Value | None:
+    """Compute `wanted` with Neg, Abs or Relu."""
     op = b.pick(["Neg", "Abs", "Relu"])
     if not b.has(op) or (op != "Neg" and (wanted < 0).any()):
         return None
@@ -81,17 +91,16 @@ def signed(b: Sources, wanted: Array) -> Value | None:
 
 
 def cast(b: Sources, wanted: Array) -> Value | None:
-    dtype = wanted.dtype.name
-    other = "float32" if "int64-index" not in b.features else "int64" if dtype == "int32" else "int32"
-    return (
-        b.add("Cast", [_operand(b, wanted.astype(other))], wanted.shape, DstT=dtype)
-        if b.has("Cast")
-        else None
-    )
+    if not b.has("Cast"):
+        return None
+    dtype, other = wanted.dtype.name, "float32"
+    if "int64-index" in b.features:
+        other = "int64" if dtype == "int32" else "int32"
+    return b.add("Cast", [_operand(b, wanted.astype(other))], wanted.shape, DstT=dtype)
 
 
 def scaled_as_floats(b: Sources, wanted: Array) -> Value | None:
-    """As in `Cast(Cast(Shape(x)) * 1.5)`."""
+    """Compute `wanted` by scaling integers as floats, as in `Cast(Cast(Shape(x)) * 1.5)`."""
     if not b.has("Cast", "Mul", "Cast"):
         return None
     factor = b.pick([1.5, 0.5])
@@ -107,7 +116,10 @@ def packed(b: Sources, wanted: Array) -> Value | None:
     if not (wanted.ndim and len(wanted) and b.has("Pack")):
         return None
     rows = [np.asarray(row) for row in wanted]
-    parts = [(b.one_in(2) and read_off_a_shape(b, row)) or _operand(b, row) for row in rows]
+    parts = []
+    for row in rows:
+        from_a_shape = read_off_a_shape(b, row) if b.one_in(2) else None
+        parts.append(from_a_shape or _operand(b, row))
     return b.add("Pack", parts, wanted.shape)
 
 
@@ -127,23 +139,21 @@ def sliced(b: Sources, wanted: Array) -> Value | None:
 
 
 def read_off_a_shape(b: Sources, wanted: Array) -> Value | None:
-    """`Shape(x)` or a slice of it, for the newest data tensor whose dims hold the values."""
+    """Compute `wanted` as `Shape(x)` or a slice of it. `x` is the newest data tensor that has those dims."""
     sizes = tuple(wanted.ravel().tolist())
-    if (
-        wanted.ndim > 1
-        or not sizes
-        or not b.has("Shape", "Shape", "Shape")
-        or not (ops := _slicing_ops(b, wanted))
-    ):
+    # Shape is named three times to ask for room for three ops.
+    if wanted.ndim > 1 or not sizes or not b.has("Shape", "Shape", "Shape"):
+        return None
+    if not (ops := _slicing_ops(b, wanted)):
         return None
     for value in _data_tensors(b):
         for start in range(value.rank):
             if value.shape[start : start + len(sizes)] == sizes:
                 op = "ShapeN" if b.has("ShapeN") and b.one_in(6) else "Shape"
                 shape = b.add(op, [value], [value.rank], out_type=wanted.dtype.name)
-                return (
-                    shape if shape.shape == wanted.shape else _add_slice(b, b.pick(ops), shape, start, wanted)
-                )
+                if shape.shape == wanted.shape:
+                    return shape
+                return _add_slice(b, b.pick(ops), shape, start, wanted)
     return None
 
 
@@ -155,9 +165,11 @@ def shape_of_a_new_input(b: Sources, wanted: Array) -> Value | None:
 
 
 def counted(b: Sources, wanted: Array) -> Value | None:
-    """The rank of a data tensor, or its number of elements."""
+    """Compute the scalar `wanted` from the rank of a data tensor, or from its number of elements."""
+    if wanted.ndim:
+        return None
     dtype = wanted.dtype.name
-    for value in () if wanted.ndim else _data_tensors(b):
+    for value in _data_tensors(b):
         if wanted == value.size and b.has("Shape", "Prod") and b.one_in(2):
             shape = b.add("Shape", [value], [value.rank], out_type=dtype)
             return b.add("Prod", [shape, _literal(b, [0])], [])
@@ -182,14 +194,13 @@ def ranged(b: Sources, wanted: Array) -> Value | None:
 
 
 def repeated(b: Sources, wanted: Array) -> Value | None:
+    """Compute `wanted`, whose elements must all be equal, with an op that repeats one value."""
     op, values = b.pick(["Fill", "Tile", "BroadcastTo", "Like"]), np.unique(wanted)
     if op == "Like" and values.tolist() in ([0], [1]):
         op = "OnesLike" if values[0] else "ZerosLike"
-        return (
-            b.add(op, [_operand(b, np.asarray(wanted + 2, wanted.dtype))], wanted.shape)
-            if b.has(op)
-            else None
-        )
+        if not b.has(op):
+            return None
+        return b.add(op, [_operand(b, np.asarray(wanted + 2, wanted.dtype))], wanted.shape)
     if values.size != 1 or not b.has(op):
         return None
     one = _operand(b, values.reshape((1,) * wanted.ndim if op == "Tile" else ()))
@@ -198,6 +209,7 @@ def repeated(b: Sources, wanted: Array) -> Value | None:
 
 
 def selected(b: Sources, wanted: Array) -> Value | None:
+    """Compute `wanted` with a Select between the right values and wrong ones."""
     op, (test, holds) = b.pick(["SelectV2", "Select"]), b.pick([("Less", True), ("Equal", False)])
     if not b.has(test, op):
         return None
@@ -207,6 +219,7 @@ def selected(b: Sources, wanted: Array) -> Value | None:
 
 
 def rearranged(b: Sources, wanted: Array) -> Value | None:
+    """Compute `wanted` with an op that reshapes, reorders or reduces its operand."""
     ops = ["Reshape", "Squeeze", "Sum", "Prod", "Max", "Mean", "Transpose"]
     if wanted.ndim:
         ops.append("ReverseV2")
@@ -231,20 +244,25 @@ def rearranged(b: Sources, wanted: Array) -> Value | None:
 
 
 def _data_tensors(b: Sources) -> list[Value]:
-    """The tensors whose shapes may be read, the newest first."""
+    """Return the tensors whose shapes a computation may read, the newest first."""
     fed = [value for value in b.values if value.name[:-2] in b.feeds and value.values is None]
     return [value for value in reversed(fed + b.results) if value.known]
 
 
 def _slicing_ops(b: Sources, wanted: Array) -> list[str]:
-    """The ops at hand that take a scalar or a stretch like `wanted` out of a vector."""
-    ops = ["StridedSlice", "StridedSlice", "GatherV2", *["Slice"] * wanted.ndim]
+    """Return the available ops that can cut `wanted`, a scalar or a vector, out of a longer vector."""
+    ops = ["StridedSlice", "StridedSlice", "GatherV2"]
+    if wanted.ndim:
+        ops.append("Slice")
     if "multi-output" in b.features:
-        ops += ["SplitV", *["Split"] * (wanted.size == 1)] if wanted.ndim else ["Unpack"]
+        ops.append("SplitV" if wanted.ndim else "Unpack")
+        if wanted.ndim and wanted.size == 1:
+            ops.append("Split")
     return [op for op in ops if b.has(op)]
 
 
 def _add_slice(b: Sources, op: str, vector: Value, start: int, wanted: Array) -> Value:
+    """Add a node of `op` that cuts `wanted` out of `vector` from `start` on, and return the cut."""
     stop = start + wanted.size
     if op == "Unpack":
         return b.add_many(op, [vector], [[]] * vector.size, num=vector.size)[start]

@@ -1,4 +1,4 @@
-"""Defects: one labelled change to one node of a valid graph. TensorFlow says whether it is invalid then."""
+"""Defects: labelled changes to one node of a valid graph. TensorFlow decides if the result is invalid."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,10 @@ from shapesmith.properties.strategies.draft import AddedNode
 
 @dataclass(frozen=True)
 class Site:
-    """The node that gets the defect. Operands go by their names in the op registry; of a list, the last."""
+    """The node that gets a defect, with methods to change it.
+
+    Operands are named as in the op registry, as in `site["filter"]`. The name of a list means its last item.
+    """
 
     b: Builder
     added: AddedNode
@@ -25,6 +28,11 @@ class Site:
         return self.added.node
 
     @property
+    def operands(self) -> tuple[Value, ...]:
+        """The operands that the node had before the defect."""
+        return self.added.operands
+
+    @property
     def signature(self) -> registry.OpSignature:
         signature = registry.signature(self.node.op)
         assert signature
@@ -32,12 +40,12 @@ class Site:
 
     @property
     def data(self) -> Value:
-        """The first operand that is no parameter."""
-        args = self.signature.args(len(self.added.operands))
-        return next(v for arg, v in zip(args, self.added.operands, strict=True) if not arg.is_parameter)
+        """The first operand that is not a parameter."""
+        args = self.signature.args(len(self.operands))
+        return next(v for arg, v in zip(args, self.operands, strict=True) if not arg.is_parameter)
 
     def __getitem__(self, arg: str) -> Value:
-        return self.added.operands[self._position(arg)]
+        return self.operands[self._position(arg)]
 
     def attr(self, name: str) -> Any:
         return registry.setting(self.node, name)
@@ -54,37 +62,45 @@ class Site:
         if old.values is not None:
             values = (old.values or (1,)) * prod(shape)
             self.set_operand(arg, self.b.const(shape, old.dtype, values[: prod(shape)]))
-        elif self.signature.args(len(self.added.operands))[self._position(arg)].is_parameter:
+        elif self.signature.args(len(self.operands))[self._position(arg)].is_parameter:
             self.set_operand(arg, self.b.filled(shape, old.dtype))
         else:
             self.set_operand(arg, self.b.placeholder(shape, old.dtype))
 
     def _position(self, name: str) -> int:
-        positions = [
-            at for at, arg in enumerate(self.signature.args(len(self.added.operands))) if arg.name == name
-        ]
+        positions = [at for at, arg in enumerate(self.signature.args(len(self.operands))) if arg.name == name]
         require(positions)
         return positions[-1]
 
 
 @dataclass(frozen=True)
 class Defect:
+    """A change that should make a node invalid. `apply` raises Unfit if the change does not suit the node."""
+
     label: str
     apply: Callable[[Site], None]
 
 
 def defect(label: str) -> Callable[[Callable[[Site], None]], Defect]:
-    """Make a function a defect. Findings and baselines store the label, so it must not change."""
+    """Return a decorator that turns a function into a `Defect`.
+
+    Findings and baselines store the label, so it must not change.
+    """
     return partial(Defect, label)
 
 
 def wrong_dim(arg: str, axis: int | Callable[[Site], int] | None = None) -> Defect:
-    """Grow one dim of an operand, never to 1, which might broadcast."""
+    """Return a defect that enlarges one dim of the operand `arg`: that at `axis`, or else a random one.
+
+    The dim never becomes 1, which might broadcast.
+    """
 
     def apply(site: Site) -> None:
         shape = list(site[arg].shape)
         require(shape)
-        position = site.b.below(len(shape)) if axis is None else axis(site) if callable(axis) else axis
+        position = axis(site) if callable(axis) else axis
+        if position is None:
+            position = site.b.below(len(shape))
         require(-len(shape) <= position < len(shape))
         shape[position] = max(shape[position], 1) + site.b.between(1, 2)
         site.reshape(arg, shape)
@@ -93,25 +109,30 @@ def wrong_dim(arg: str, axis: int | Callable[[Site], int] | None = None) -> Defe
 
 
 def wrong_rank(arg: str, *ranks: int) -> Defect:
-    """Give an operand one of `ranks`, or else one axis more or fewer."""
+    """Return a defect that gives the operand `arg` one of `ranks`, or by default one axis more or fewer."""
 
     def apply(site: Site) -> None:
         shape = site[arg].shape
-        rank = site.b.pick(ranks or [len(shape) + 1, *([len(shape) - 1] if shape else [])])
-        site.reshape(
-            arg, ((1,) * rank + shape)[len(shape) :] if site.b.one_in(2) else (shape + (1,) * rank)[:rank]
-        )
+        neighbours = [len(shape) + 1, len(shape) - 1] if shape else [1]
+        rank = site.b.pick(ranks or neighbours)
+        if site.b.one_in(2):  # Axes are added or dropped at the front, or else at the back.
+            site.reshape(arg, ((1,) * rank + shape)[len(shape) :])
+        else:
+            site.reshape(arg, (shape + (1,) * rank)[:rank])
 
     return Defect(f"{arg}-rank", apply)
 
 
 def extra_axis(arg: str) -> Defect:
-    """An importer that reads only the dims that it needs misses this one."""
+    """Return a defect that appends a dim of 1 to the operand `arg`.
+
+    An importer that reads only the dims that it needs misses this defect.
+    """
     return Defect(f"{arg}-extra-axis", lambda site: site.reshape(arg, (*site[arg].shape, 1)))
 
 
 def wrong_value(arg: str, label: str, value: int | Callable[[Site], int]) -> Defect:
-    """Replace one element of a parameter."""
+    """Return a defect that sets one element of the parameter `arg` to `value`, or to `value(site)`."""
 
     def apply(site: Site) -> None:
         old = site[arg]
@@ -123,14 +144,17 @@ def wrong_value(arg: str, label: str, value: int | Callable[[Site], int]) -> Def
 
 
 def wrong_attr(name: str, label: str, value: Any) -> Defect:
-    """Set an attribute to `value`, or to `value(site)`."""
+    """Return a defect that sets the attribute `name` to `value`, or to `value(site)`."""
     return Defect(
         f"{name}-{label}", lambda site: site.set_attr(name, value(site) if callable(value) else value)
     )
 
 
 def wrong_axis(name: str, extra: int = 0) -> Defect:
-    """An axis, as an operand or an attribute, just outside the data's rank plus `extra`."""
+    """Return a defect that puts the axis `name`, an operand or an attribute, just out of range.
+
+    The valid range is that of the data's rank plus `extra`.
+    """
 
     def outside(site: Site) -> int:
         rank = site.data.rank + extra

@@ -13,22 +13,29 @@ from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.tensor import Tensor, Value
 from shapesmith.properties.strategies.choices import Choices, require
 
-PRODUCER = 2288  # Up to 21, a Placeholder's empty shape would mean an unknown rank.
+PRODUCER = 2288  # Up to version 21, a Placeholder's empty shape would mean an unknown rank.
 MOST_ELEMENTS = 50_000
-# NumPy 1 holds no array with more.
+# NumPy 1 cannot hold an array with more axes.
 MOST_AXES = 32
+# An internal feature: recipes add the ops that are needed to judge their numbers. See `wants_scaffolding`.
 COMPANY = "company"
 
 
 @dataclass(frozen=True)
 class AddedNode:
+    """A node of a draft, with the operands that it was given."""
+
     node: NodeDef
     operands: tuple[Value, ...]
 
 
 @dataclass(frozen=True)
 class Scope:
-    """What may be generated. An op in `helpers` but not in `ops` appears only where another needs it."""
+    """The ops and features that generated graphs may have.
+
+    Graphs are made of `ops`. An op that is in `helpers` but not in `ops` appears only where another op needs
+    it. `without` names the features to leave out, and `most_elements` limits the size of each tensor.
+    """
 
     ops: frozenset[str]
     helpers: frozenset[str]
@@ -38,12 +45,16 @@ class Scope:
     has_extreme_numbers: bool = True
 
     def of(self, *ops: str) -> "Scope":
-        """Of these ops alone, and of the helpers that they cannot do without."""
+        """Return this scope narrowed to `ops` and the sources, without idioms. The helpers stay."""
         return replace(self, ops=frozenset([*ops, *SOURCES]), has_idioms=False)
 
 
 class Draft(Choices):
-    """`corners` are the features that this graph may have; `room` is the most ops that it may have."""
+    """A graph under construction, which also makes the random choices for that graph.
+
+    `corners` names the features that the graph may have, and `room` is the most ops that it may have, not
+    counting sources. Every generated node name begins with `prefix`.
+    """
 
     def __init__(
         self, below: Callable[[int], int], scope: Scope, corners: set[str], room: int, prefix: str = ""
@@ -53,27 +64,30 @@ class Draft(Choices):
         self.nodes: list[NodeDef] = []
         self.functions: list[Any] = []
         self.feeds: dict[str, Value] = {}
-        self.values: list[Value] = []
-        # The data tensors that later ops may take, and that may be asked for. The newest is last.
+        self.values: list[Value] = []  # every tensor so far
+        # The data tensors that later ops may consume, and that may become outputs. The newest is last.
         self.results: list[Value] = []
-        # The next node has this name, and not one that is made up.
+        # If this is set, the next node gets it as its name, in place of a generated one.
         self.given_name = ""
         self.defect_candidates: list[AddedNode] = []
         self.op_count = 0
-        self.versions: dict[str, int] = {}  # where a defect overrules them
+        self.versions: dict[str, int] = {}  # The fields of the GraphDef's `versions` that a defect overrides.
         self._adds_defect_candidates = self._adds_results = True
 
     def use_feature(self, feature: str, one_in: int = 2) -> bool:
-        """Whether to use a feature here."""
+        """Decide whether to use `feature` here: 1 time in `one_in` if the graph may have it, else never."""
         return feature in self.features and self.one_in(one_in)
 
     @property
     def wants_scaffolding(self) -> bool:
-        """Whether the graph must begin with feeds, and end in results, that are plain numbers."""
+        """True if a recipe must add the ops that make the graph's feeds and outputs plain numbers.
+
+        For example, a quantized op then gets a QuantizeV2 before it and a Dequantize after it.
+        """
         return COMPANY in self.features
 
     def has(self, *ops: str) -> bool:
-        """Whether these optional helpers may be added, leaving room for the op that they serve."""
+        """True if these optional ops are in scope, and there is room for them and the op that they serve."""
         return self.scope.ops.issuperset(ops) and self.op_count + len(ops) < self.room
 
     def fresh_name(self, stem: str) -> str:
@@ -81,13 +95,20 @@ class Draft(Choices):
         return name or f"{self.prefix}{stem.lstrip('_')}_{len(self.nodes)}"
 
     def add(self, op: str, operands: Sequence[Value], shape: Sequence[int] | None, /, **attrs: Any) -> Value:
-        """Add an op, and return its first output. `shape` is None if it depends on the data."""
+        """Add a node of `op`, and return its first output.
+
+        `shape` is the shape of that output, or None if it depends on the data.
+        """
         return self.add_many(op, operands, [shape], **attrs)[0]
 
     def add_many(
         self, op: str, operands: Sequence[Value], shapes: Sequence[Sequence[int] | None], /, **attrs: Any
     ) -> list[Value]:
-        """Add an op with the given leading outputs. Type and length attributes follow from the operands."""
+        """Add a node of `op`, and return as many of its leading outputs as there are `shapes`.
+
+        Type and length attributes are derived from the operands. Raises Unfit if the scope does not allow the
+        op, or if the graph is full.
+        """
         require(op in self.scope.helpers and self.op_count < self.room)
         signature = registry.signature(op)
         assert signature, f"{op} is missing from the recorded op registry"
@@ -103,7 +124,7 @@ class Draft(Choices):
     def add_node(
         self, node: NodeDef, operands: Sequence[Value], outputs: Sequence[tuple[str, Sequence[int] | None]]
     ) -> list[Value]:
-        """Add a finished node, given the dtype and shape of each output."""
+        """Add a finished node, given the dtype and shape of each output, and return those outputs."""
         made = [
             Value(tuple(shape or ()), None, dtype, f"{node.name}:{port}", known=shape is not None)
             for port, (dtype, shape) in enumerate(outputs)
@@ -111,20 +132,21 @@ class Draft(Choices):
         require(all(value.size <= self.scope.most_elements and value.rank <= MOST_AXES for value in made))
         self.nodes.append(node)
         self.values += made
-        self.op_count += node.op not in SOURCES
+        if node.op not in SOURCES:
+            self.op_count += 1
         if self._adds_defect_candidates:
             self.defect_candidates.append(AddedNode(node, tuple(operands)))
         if self._adds_results:
-            self.results += [
-                value for value in reversed(made[1:]) if self.use_feature("multi-output")
-            ] + made[:1]
+            self.results += [value for value in reversed(made[1:]) if self.use_feature("multi-output")]
+            self.results += made[:1]
         return made
 
     @contextmanager
     def auxiliary(self, *, takes_defects: bool = False) -> Iterator[None]:
-        """What is added here serves one op alone: a parameter, a handle, the inside of a loop or a branch.
+        """Treat the nodes added in this block as serving one op only, and keep them out of `results`.
 
-        No later op takes it, and it is no output. It gets no defect, unless it `takes_defects`.
+        Examples are a parameter, a handle, and the inside of a loop or a branch. No later op picks such a
+        node as its operand, and it does not become an output. It can get a defect only with `takes_defects`.
         """
         before = self._adds_defect_candidates, self._adds_results
         self._adds_defect_candidates, self._adds_results = (
@@ -138,7 +160,7 @@ class Draft(Choices):
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """Take back all that was added if it ends in an exception."""
+        """Undo everything that was added in this block if the block raises an exception."""
         lists: list[list[Any]] = [
             self.nodes,
             self.functions,
@@ -156,10 +178,11 @@ class Draft(Choices):
             raise
 
     def tensors(self) -> dict[str, Tensor]:
+        """Return the concrete shape and the dtype of each tensor so far, by its name."""
         return {v.name: Tensor(v.shape if v.known else None, v.dtype) for v in self.values}
 
     def case(self) -> Case:
-        """The graph so far. Its outputs are the results that no op takes."""
+        """Return the graph so far as a case. Its outputs are the results that no op consumes."""
         consumed = {name for node in self.nodes for name in graphdef.data_inputs(node)}
         outputs = [value.name for value in self.results if value.name not in consumed]
         graph_def = GraphDef(node=self.nodes)
@@ -176,13 +199,14 @@ class Draft(Choices):
 
 @cache
 def _last_version(op: str) -> int:
-    """TensorFlow refuses a deprecated op in any later graph."""
+    """Return the newest GraphDef version that allows `op`. TensorFlow refuses a deprecated op after that."""
     signature = registry.signature(op)
     removed = signature.op_def.deprecation.version if signature else 0
     return removed - 1 if removed else PRODUCER
 
 
 def _implied_attrs(signature: registry.OpSignature, operands: Sequence[Value]) -> dict[str, Any]:
+    """Return the type and length attributes that follow from the operands, such as `T` and `N`."""
     attrs: dict[str, Any] = {arg.type_list_attr: [] for arg in signature.inputs if arg.type_list_attr}
     for arg, value in zip(signature.args(len(operands)), operands, strict=True):
         if arg.type_attr:

@@ -1,4 +1,4 @@
-"""What is done to a graph once its ops stand: a defect, huge dims, extreme numbers or control inputs."""
+"""The last changes to a graph that has all its ops: a defect, huge dims, extreme numbers, control inputs."""
 
 from dataclasses import replace
 from functools import cache
@@ -17,20 +17,25 @@ from shapesmith.properties.strategies.draft import AddedNode
 from shapesmith.properties.strategies.malformed import MALFORMED
 from shapesmith.properties.strategies.recipes import RECIPES
 
-# One defect in so many stands inside a function.
+# One defect in this many is moved into a function.
 IN_FUNCTION_RARITY = 6
 
 
 @cache
 def defects_of(op: str) -> tuple[Defect, ...]:
-    """An op's own defects are spread among those that any op can have, so any few in a row hold some."""
+    """Return the defects that `op` can have: its own, and those that any op can have.
+
+    The op's own defects are repeated and spread evenly, so that any few consecutive entries include some.
+    """
     own = RECIPES[op].defects
-    kinds = (own * max(3, len(MALFORMED) // 2 // len(own)) if own else (), MALFORMED)
-    places = [(place / len(kind), defect) for kind in kinds for place, defect in enumerate(kind)]
-    return tuple(defect for _, defect in sorted(places, key=lambda pair: pair[0]))
+    if own:
+        own *= max(3, len(MALFORMED) // 2 // len(own))
+    spread = [(at / len(group), defect) for group in (own, MALFORMED) for at, defect in enumerate(group)]
+    return tuple(defect for _, defect in sorted(spread, key=lambda pair: pair[0]))
 
 
 def with_defect(b: Builder, added: AddedNode, defect: Defect) -> Case:
+    """Apply `defect` to the node `added`, sometimes move that node into a function, and return the case."""
     outputs = b.case().outputs
     require(added.node.name in graphdef.ancestors(b.nodes, outputs, control=False))
     tensors = tensors_of(added.node) if can_be_moved(b, added.node) and b.one_in(IN_FUNCTION_RARITY) else []
@@ -43,7 +48,10 @@ def with_defect(b: Builder, added: AddedNode, defect: Defect) -> Case:
 
 
 def scale_up(b: Builder) -> None:
-    """Multiply all dims of one size, so that some tensor has 2^32 elements. The feeds stay small."""
+    """Multiply all declared input dims of one size, so that some tensor has at least 2^32 elements.
+
+    The feeds stay small.
+    """
     inputs = [node for node in b.nodes if node.name in b.feeds]
     size = b.pick(sorted({size for node in inputs for size in b.feeds[node.name].shape if size > 1}))
     require(all(b.feeds[node.name].shape.count(0) == 0 for node in inputs))
@@ -54,17 +62,18 @@ def scale_up(b: Builder) -> None:
 
 
 def with_scaled_feeds(b: Builder, case: Case, magnitude: float) -> Case:
-    """The first input is fed the usual numbers times `magnitude`, and at times the others are too.
+    """Return `case` with its first input, or sometimes all inputs, fed the usual numbers times `magnitude`.
 
-    None is 0, since the order of a product would then decide between 0 and NaN.
-    With a magnitude of NaN, half of them are that.
+    No number is 0, because the order of a product would then decide between 0 and NaN. If `magnitude` is NaN,
+    half of the numbers are NaN and the others are not scaled.
     """
     domains = dict(pair for node in b.nodes for pair in samples.domains(node, case.nodes))
     dtype = b.first_dtype or "float32"
     fed = [source for source in editing.sources(case) if source.dtype == dtype and not source.is_const]
     require(fed)
     changed = []
-    for source in fed if b.one_in(2) else fed[:1]:
+    chosen = fed if b.one_in(2) else fed[:1]
+    for source in chosen:
         domain = domains.get(source.name, "nonzero")
         usual = samples.data(source.shape, dtype, b.below(samples.SALTS), domain)
         scaled = (
@@ -75,18 +84,24 @@ def with_scaled_feeds(b: Builder, case: Case, magnitude: float) -> Case:
 
 
 def consume_higher_ports(b: Builder) -> None:
-    """Asking for `name:1` is one thing, and an op that takes it is another."""
+    """Add an Identity after some of the results that are not their node's first output.
+
+    An importer may handle `name:1` as an output of the graph, and still mishandle it as the input of an op.
+    """
     for value in list(b.results):
         if value.known and not value.name.endswith(":0") and b.has("Identity") and b.one_in(3):
             b.add("Identity", [value], value.shape)
 
 
 def add_control_inputs(b: Builder) -> None:
-    # On a Switch, an Enter or the like, one would change the branch or the loop that it runs in.
+    """Give up to two nodes a control input from an earlier node."""
+    # On a Switch, an Enter or the like, a control input would change the branch or the loop that it is in.
     plain = {added.node.name for added in b.defect_candidates if not facts(added.node.op).flow}
     plain |= {node.name for node in b.nodes if node.op in SOURCES and not node.input}
     nodes = [node for node in b.nodes if node.name in plain]
-    for _ in range(b.between(1, 2) if len(nodes) > 1 else 0):
+    if len(nodes) < 2:
+        return
+    for _ in range(b.between(1, 2)):
         waiting = len(nodes) - 1 - (b.below(len(nodes) - 1) if b.one_in(2) else 0)
         reference = f"^{nodes[b.below(waiting)].name}"
         if nodes[waiting].op != "Placeholder" and reference not in nodes[waiting].input:
@@ -94,7 +109,7 @@ def add_control_inputs(b: Builder) -> None:
 
 
 def with_dead_nodes(b: Builder) -> Case:
-    """Leave out an output, or else add an input that nothing takes."""
+    """Return the case with an unused node: drop an output, or else add a source that nothing consumes."""
     case = b.case()
     if len(case.outputs) > 1:
         return replace(case, outputs=case.outputs[1:])

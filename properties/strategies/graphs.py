@@ -1,4 +1,4 @@
-"""From choices to a case, and the Hypothesis strategies on top of that."""
+"""Building one case from a `CaseSpec` and random choices, and the Hypothesis strategies on top of that."""
 
 import random
 from collections.abc import Callable, Iterable
@@ -27,9 +27,10 @@ from shapesmith.properties.strategies.recipe import follow, retry
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.spellings import respelled
 
-# What an idiom computes is its front end's choice. Only its spelling and its sizes are drawn.
+# The front end has chosen what an idiom computes. Only its encoding and its sizes are drawn.
 IDIOM_FEATURES = SPELLINGS | {"unknown-dim", "real-size"}
-# Two ops meet as they do in models. A corner that an importer lacks would hide what it does with the pair.
+# Adjacent ops get only the features that models have. A rare feature that an importer does not support would
+# hide what the importer does with the pair.
 ADJACENCY_FEATURES = {
     "unknown-dim",
     "scalar",
@@ -47,16 +48,19 @@ HELPER_ROOM = 40
 
 @dataclass(frozen=True)
 class CaseSpec:
-    """What to build: the ops of `chain`, each taking the one before, then any ops up to `size`.
+    """A description of the case to build.
 
-    `defect` counts through the defects of a node's op. A `plain` graph avoids all features; any
-    other aims at `features`, and at some more by chance. `dtype` is that of the first operand.
+    The graph begins with two `adjacent` ops or with an `excerpt` of an idiom, if either is given. Then come
+    the ops of `chain`, each consuming the result of the one before, and then any ops until there are `size`.
 
-    A `realistic` graph is made of idioms as far as they fit. It begins with the `excerpt`, if there is one.
-    With `variants` the graph becomes a near miss. One op that `has_any_options` gets those of a row of pairs.
-
-    A graph may also begin with two `adjacent` ops. `rank` is that of the first operand, if its op allows.
-    With a `magnitude`, the inputs are fed the usual numbers times that.
+    - `room` is the most ops that the graph may have, helpers included.
+    - `defect` makes the graph invalid. It is an index into the defects of a node's op, and wraps around.
+    - A `plain` graph avoids all features. Any other graph may have `features`, and some more at random.
+    - A `realistic` graph is made of idioms as far as they fit.
+    - `dtype` and `rank` are those of the first operand. The rank applies only if the op allows it.
+    - `variants` are mutations to apply to the finished graph. None stands for a random mutation.
+    - `has_any_options` redraws the dtypes and operand forms of a single op, for a row of `option_pairs`.
+    - With a `magnitude`, the inputs are fed the usual numbers times that factor.
     """
 
     chain: tuple[str, ...] = ()
@@ -74,18 +78,29 @@ class CaseSpec:
     rank: int | None = None
     magnitude: float | None = None
 
+    @property
+    def is_single_op(self) -> bool:
+        """True if the graph is to have one op with its helpers, and no mutation."""
+        return len(self.chain) == 1 and self.size <= 1 and not self.variants
+
 
 def build(below: Callable[[int], int], scope: Scope, spec: CaseSpec) -> Case:
-    """Raises Unfit if the spec cannot be met."""
-    for tried in range(1 if spec.adjacent else TRIES_OF_A_VARIANT if any(spec.variants) else TRIES):
+    """Build a case that meets `spec`, drawing every choice from `below`. Raises Unfit if no try succeeds."""
+    if spec.adjacent:
+        tries = 1  # `adjacency.add` makes its own tries.
+    elif any(spec.variants):
+        tries = TRIES_OF_A_VARIANT
+    else:
+        tries = TRIES
+    for tried in range(tries):
         with suppress(Unfit):
             case = _build(below, scope, spec, tried)
-            is_single_op = len(spec.chain) == 1 and spec.size <= 1 and not spec.variants
-            return replace(case, built_for=spec.chain[0] if is_single_op else "")
+            return replace(case, built_for=spec.chain[0] if spec.is_single_op else "")
     raise Unfit
 
 
 def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int) -> Case:
+    """Try once to build the case. `tried` is the number of earlier tries, which all failed."""
     first = spec.excerpt.idiom.ops if spec.excerpt else spec.chain
     room = spec.size + len(first) + HELPER_ROOM if spec.room is None else spec.room
     b = Builder(below, scope, _draw_features(Choices(below), scope, spec), room)
@@ -100,7 +115,7 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
     while b.op_count < size or not b.results:
         retry(b, partial(_add_anything, b, spec.realistic), tries=2 * TRIES)
     if spec.plain and spec.rank != 0 and tried < TRIES // 2:
-        # Some ops cannot help giving a scalar, so later tries do without this.
+        # Some ops always give a scalar, so later tries drop this requirement.
         require(all(0 < value.rank < 6 and value.size for value in b.results if value.known))
     case = _finish(b, spec, tried)
     if spec.has_any_options:
@@ -116,6 +131,7 @@ def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int
 
 
 def _draw_features(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
+    """Draw the set of features that one graph may have."""
     if spec.plain:
         return set()
     if spec.has_any_options:
@@ -132,23 +148,21 @@ def _draw_features(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
         enabled -= {"zero-size", "unknown-rank", "constant-data"}
     if spec.realistic:
         enabled &= IDIOM_FEATURES | spec.features
-    is_single_op = len(spec.chain) == 1 and spec.size <= 1 and not spec.variants
-    may_be_huge = is_single_op and RECIPES[spec.chain[0]].scalable and "huge" not in scope.without
+    may_be_huge = spec.is_single_op and RECIPES[spec.chain[0]].scalable and "huge" not in scope.without
     if spec.defect is not None:
-        # Hiding tends to hide the defect, and an importer need not look at what no output needs.
-        enabled -= {
-            "control-input",
-            "dead-node",
-            *(() if choices.one_in(8) else HIDING | {"computed-operand"}),
-        }
+        # An importer need not look at nodes that no output needs.
+        enabled -= {"control-input", "dead-node"}
+        if not choices.one_in(8):  # Hiding a shape or a value tends to hide the defect too.
+            enabled -= HIDING | {"computed-operand"}
     elif may_be_huge and REAL_SIZES_AT_ONCE not in enabled and choices.one_in(HUGE_RARITY):
-        # Only static inference can speak for such a graph, so it must be shown everything.
+        # A huge graph is judged by static inference alone, so nothing may be hidden from that.
         enabled -= HIDING | {"constant-data", "computed-operand", "zero-size", "real-size"}
         enabled.add("huge")
     return enabled - scope.without
 
 
 def _add_anything(b: Builder, is_realistic: bool) -> None:
+    """Add a random op or idiom: usually an idiom if `is_realistic`, and otherwise usually an op."""
     if b.scope.has_idioms and b.one_in(IDIOM_RARITY) != is_realistic:
         drawing.add_any(b)
     else:
@@ -158,7 +172,7 @@ def _add_anything(b: Builder, is_realistic: bool) -> None:
 
 @lru_cache
 def _weighted_ops(scope: Scope) -> list[str]:
-    """Each op as often as its weight, with the ones that need no helper first."""
+    """List the ops that can be built, each repeated by its weight. Ops that need no helper come first."""
     ops = sorted(
         scope.ops.difference(SOURCES) or scope.ops, key=lambda op: (smallest_size(op, scope) or 0, op)
     )
@@ -166,6 +180,7 @@ def _weighted_ops(scope: Scope) -> list[str]:
 
 
 def _finish(b: Builder, spec: CaseSpec, tried: int) -> Case:
+    """Apply the defect and the features that concern the whole graph, and return the case."""
     if "huge" in b.features:
         finishing.scale_up(b)
     if "multi-output" in b.features:
@@ -178,7 +193,7 @@ def _finish(b: Builder, spec: CaseSpec, tried: int) -> Case:
         ]
         added = b.pick(candidates)
         defects = finishing.defects_of(added.node.op)
-        # Where no node of several graphs could take this defect, the next one is tried.
+        # If this defect suited none of the first few graphs, each further try takes the next defect.
         case = finishing.with_defect(b, added, defects[(spec.defect + max(0, tried - 3)) % len(defects)])
     else:
         case = respelled(b, finishing.with_dead_nodes(b) if "dead-node" in b.features else b.case())
@@ -188,7 +203,7 @@ def _finish(b: Builder, spec: CaseSpec, tried: int) -> Case:
 
 
 def smallest_size(op: str, scope: Scope) -> int | None:
-    """The fewest ops seen in a graph that has `op`, or None if the scope leaves no way to build one."""
+    """Return the fewest ops seen in a few sample graphs of `op`, or None if the scope cannot build one."""
     return _smallest_size(op, scope.of(op))
 
 
@@ -210,7 +225,7 @@ def _integers_below(limit: int) -> st.SearchStrategy[int]:
 
 @st.composite
 def from_choices(draw: st.DrawFn, make: Callable[[Choices], Case]) -> Case:
-    """The cases that `make` builds from Hypothesis's choices."""
+    """A Hypothesis strategy for the cases that `make` builds from Hypothesis's choices."""
     try:
         return make(Choices(lambda limit: draw(_integers_below(limit))))
     except Unfit:
@@ -220,9 +235,10 @@ def from_choices(draw: st.DrawFn, make: Callable[[Choices], Case]) -> Case:
 def graphs(
     ops: Iterable[str] | None = None, *, min_ops: int = 1, max_ops: int = 10, without: Iterable[str] = ()
 ) -> st.SearchStrategy[Case]:
-    """Valid graphs of `min_ops` to `max_ops` of the given ops, not counting Placeholders and Consts.
+    """Return a Hypothesis strategy for valid graphs that are made of `ops`, or by default of any ops.
 
-    A case has a `graph_def` and the names of its `outputs`. `without` names features to leave out.
+    A graph has `min_ops` to `max_ops` ops, not counting Placeholders and Consts. `without` names features to
+    leave out. Each example is a case, which has a `graph_def` and the names of its `outputs`.
     """
     chosen = frozenset(RECIPES if ops is None else ops)
     if unknown := sorted(chosen - set(RECIPES)):
@@ -237,7 +253,8 @@ def graphs(
     first_ops = [op for op, size in sizes.items() if size is not None and size <= max_ops]
     if ops is not None and (unbuildable := [op for op in sizes if op not in first_ops]):
         raise InvalidArgument(
-            f"{', '.join(unbuildable)} cannot be built from these ops, in this size, without these."
+            f"Cannot generate {', '.join(unbuildable)} with the given `ops`, `max_ops` and `without`. "
+            "An op may need other ops as helpers, or a feature that is left out."
         )
     if not first_ops or (min_ops and not set(first_ops).difference(SOURCES)):
         raise InvalidArgument("Expected at least one op other than Placeholder and Const.")

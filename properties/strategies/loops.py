@@ -1,4 +1,4 @@
-"""Counted loops, as a While op or as the nodes of version 1."""
+"""Counted loops, written as a While op or as the dataflow nodes of TensorFlow 1 (Enter, Merge, Switch)."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,11 @@ from shapesmith.properties.strategies.builder import Builder
 
 @dataclass(frozen=True)
 class Loop:
-    """`turn(inner, *variables, counter)` gives the next variables. `final` is None for a handle or a flow."""
+    """A loop with a fixed number of `iterations` over variables that start as `initial`.
+
+    `body(inner, *variables, counter)` adds the body's ops to the builder `inner`, and returns the next
+    variables. `final` has the shape of each variable after the loop, or None for a handle or a flow.
+    """
 
     initial: list[Value]
     iterations: int
@@ -19,6 +23,7 @@ class Loop:
 
 
 def common_shape(*shapes: Shape) -> PartialShape:
+    """Return the most specific partial shape that fits all `shapes`."""
     if len({len(shape) for shape in shapes}) > 1:
         return None
     return tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes, strict=True))
@@ -27,7 +32,7 @@ def common_shape(*shapes: Shape) -> PartialShape:
 def _traced(
     b: Builder, loop: Loop, stateless: bool = False, outside: Sequence[str] = INPUTS
 ) -> tuple[list[Value], Body, Body]:
-    """The variables, of which the counter is the last, the condition and the body."""
+    """Trace a loop, and return its initial variables, its condition and its body. The counter comes last."""
 
     def condition(inner: Builder, *variables: Value) -> list[Value]:
         return [inner.add("Less", [variables[-1], inner.parameter(loop.iterations)], [])]
@@ -43,7 +48,10 @@ def _traced(
 
 
 def as_while(b: Builder, loop: Loop, op: str) -> list[Value]:
-    """The final variables. The caller says which of them are results."""
+    """Add `loop` as a While or StatelessWhile node, and return the final variables.
+
+    The caller decides which of the variables to add to `b.results`.
+    """
     variables, cond, body = _traced(b, loop, op.startswith("Stateless"))
     invariants = distinct([*cond.captured, *body.captured])
     operands = [*variables, *invariants]
@@ -60,10 +68,14 @@ def as_while(b: Builder, loop: Loop, op: str) -> list[Value]:
 
 
 def as_dataflow(b: Builder, loop: Loop, *, by_reference: bool = False) -> list[Value]:
-    """The final variables, which may pass `by_reference`. The caller says which of them are results."""
+    """Add `loop` as the dataflow nodes of TensorFlow 1, and return the final variables.
+
+    With `by_reference` the variables pass through RefEnter, RefMerge and so on. The caller decides which of
+    the variables to add to `b.results`.
+    """
     has_pivots = b.use_feature("control-input", 1)
-    prefixes = ["Ref" * by_reference] * len(loop.initial) + [""]
-    # The nodes that steer the loop need room too.
+    prefixes = ["Ref" if by_reference else ""] * len(loop.initial) + [""]  # The last is the counter's.
+    # The loop's control flow nodes need room too.
     reserved = 6 * len(prefixes) + 4
     b.room -= reserved
     try:
@@ -72,6 +84,7 @@ def as_dataflow(b: Builder, loop: Loop, *, by_reference: bool = False) -> list[V
         b.room += reserved
 
     def per_variable(op: str, operands: Sequence[Sequence[Value]], **attrs: str) -> list[list[Value]]:
+        """Add one node of `op` for each loop variable, and return the outputs of each node."""
         ports = [None] * (2 if op == "Switch" else 1)
         return [
             b.add_many(prefix + op, inputs, ports, **attrs)

@@ -7,28 +7,28 @@ from shapesmith.properties.strategies.defects import Site, defect
 
 @defect("extra-input")
 def extra_input(site: Site) -> None:
-    operands = site.added.operands
+    operands = site.operands
     extra = operands[-1] if operands else site.b.placeholder([1], "float32")
     site.node.input.insert(len(operands), extra.name.removesuffix(":0"))
 
 
 @defect("missing-input")
 def missing_input(site: Site) -> None:
-    require(site.added.operands)
-    del site.node.input[len(site.added.operands) - 1]
+    require(site.operands)
+    del site.node.input[len(site.operands) - 1]
 
 
 @defect("input-dtype")
 def input_dtype(site: Site) -> None:
-    position = site.b.below(len(site.added.operands))
-    old = site.added.operands[position]
+    position = site.b.below(len(site.operands))
+    old = site.operands[position]
     other = site.b.filled(old.shape, "int32" if old.dtype == "float32" else "float32")
     site.node.input[position] = other.name.removesuffix(":0")
 
 
 @defect("disallowed-dtype")
 def disallowed_dtype(site: Site) -> None:
-    signature, operands = site.signature, site.added.operands
+    signature, operands = site.signature, site.operands
     name = site.b.pick([name for name in signature.allowed if signature.kinds[name] == "type"])
     dtype = site.b.pick([d for d in ("float32", "int32", "bool") if d not in signature.allowed[name]])
     site.set_attr(name, dtype)
@@ -39,7 +39,10 @@ def disallowed_dtype(site: Site) -> None:
 
 @defect("missing-attr")
 def missing_attr(site: Site) -> None:
-    """Not one that follows from the operands: a run would fill it in."""
+    """Delete an attribute that has no default.
+
+    An attribute that follows from the operands is never chosen, because an execution would fill it in.
+    """
     signature = site.signature
     implied = {name for a in signature.inputs for name in (a.type_attr, a.number_attr, a.type_list_attr)}
     del site.node.attr[site.b.pick(sorted(set(site.node.attr) - implied - set(signature.defaults)))]
@@ -60,18 +63,18 @@ def attr_spelling(site: Site) -> None:
 
 @defect("dangling-input")
 def dangling_input(site: Site) -> None:
-    site.node.input[site.b.below(len(site.added.operands))] = "missing"
+    site.node.input[site.b.below(len(site.operands))] = "missing"
 
 
 @defect("bad-port")
 def bad_port(site: Site) -> None:
-    position = site.b.below(len(site.added.operands))
+    position = site.b.below(len(site.operands))
     site.node.input[position] = f"{graphdef.producer(site.node.input[position])}:9"
 
 
 @defect("cycle")
 def cycle(site: Site) -> None:
-    site.node.input[site.b.below(len(site.added.operands))] = site.node.name
+    site.node.input[site.b.below(len(site.operands))] = site.node.name
 
 
 @defect("duplicate-name")
@@ -81,14 +84,14 @@ def duplicate_name(site: Site) -> None:
 
 @defect("reference-dtype")
 def reference_dtype(site: Site) -> None:
-    """Such as DT_FLOAT_REF, which is for a variable's output and never for an attribute."""
+    """Set a type attribute to a dtype such as DT_FLOAT_REF, which only a variable's output may have."""
     names = [name for name, kind in site.signature.kinds.items() if kind == "type" and name in site.node.attr]
     site.node.attr[site.b.pick(names)].type += 100
 
 
 @defect("control-input-first")
 def control_input_first(site: Site) -> None:
-    require(site.added.operands)
+    require(site.operands)
     site.node.input.insert(0, f"^{graphdef.producer(site.node.input[0])}")
 
 
@@ -104,8 +107,8 @@ def dangling_colocation(site: Site) -> None:
 
 @defect("malformed-name")
 def malformed_name(site: Site) -> None:
-    position = site.b.below(len(site.added.operands))
-    old = site.added.operands[position]
+    position = site.b.below(len(site.operands))
+    old = site.operands[position]
     require(old.known and old.dtype in graphdef.VALUE_FIELDS)
     node = graphdef.const(site.b.pick(["_c", "-c", "c>"]), old.dtype, old.shape, old.values or ())
     site.b.nodes.append(node)
@@ -114,12 +117,12 @@ def malformed_name(site: Site) -> None:
 
 @defect("too-new")
 def too_new(site: Site) -> None:
-    """A version that has removed one of its ops, or else one that asks for a later TensorFlow."""
+    """Give the graph a version in which the node's op is removed, or else demand a future TensorFlow."""
     removed_in = site.signature.op_def.deprecation.version
     site.b.versions = {"producer": removed_in} if removed_in else {"min_consumer": 99999}
 
 
-# These are faults of the graph's wiring, whichever op they land on.
+# These defects are in the graph's wiring, whichever op they are applied to.
 WIRING = (
     *(dangling_input, bad_port, cycle, duplicate_name, reference_dtype),
     *(control_input_first, dangling_control_input, dangling_colocation, malformed_name, too_new),

@@ -1,4 +1,7 @@
-"""The recorded rows: for each op, the draws that cover its pairs, and the options that each has."""
+"""The table `fixtures/pairs.tsv`: for each op, the graphs that between them cover every pair of its options.
+
+An option is an attribute, or a class of rank, size, dtype or operand. `tools.pairs` records the table.
+"""
 
 from collections import defaultdict
 from functools import cache
@@ -16,19 +19,25 @@ ABSENT = "-"
 
 
 class Row(NamedTuple):
+    """One recorded graph of an op: the number that seeds its `draw`, and the `options` that it has."""
+
     draw: int
     options: Options
 
 
 def slot(op: str, draw: int, without: frozenset[str] = frozenset()) -> Slot:
-    """It does not depend on a run's seed: this very graph is known to have its options, and to run."""
+    """Return the slot that draws the graph number `draw` of `op`.
+
+    The slot does not depend on the check's seed, because this exact graph is known to have the recorded
+    options and to execute.
+    """
     everything = frozenset(RECIPES)
     scope, spec = Scope(everything, everything, without).of(op), CaseSpec((op,), has_any_options=True)
     return Slot((Attempt(scope, spec, frozenset([op])),), f"pairs {op} {draw}", everything, everything)
 
 
 def written(op: str, rows: list[Row]) -> str:
-    """A line with the op and the names of its options, and then one for each row."""
+    """Format an op's part of the table: a line with the op and the names of its options, then one per row."""
     names = sorted({name for row in rows for name in row.options})
     lines = [[op, *names], *([str(draw), *(has.get(name, ABSENT) for name in names)] for draw, has in rows)]
     return "".join("\t".join(line) + "\n" for line in lines)
@@ -36,11 +45,10 @@ def written(op: str, rows: list[Row]) -> str:
 
 @cache
 def rows() -> dict[str, list[Row]]:
-    """Each op's first row covers the most."""
+    """Read the recorded rows of each op. An op's first row covers the most pairs."""
     found, op, names = defaultdict[str, list[Row]](list), "", list[str]()
-    for first, *cells in map(
-        str.split, files("shapesmith.fixtures").joinpath(RECORDING).read_text().splitlines()
-    ):
+    for line in files("shapesmith.fixtures").joinpath(RECORDING).read_text().splitlines():
+        first, *cells = line.split()
         if first.isdecimal():
             options = {name: cell for name, cell in zip(names, cells, strict=True) if cell != ABSENT}
             found[op].append(Row(int(first), options))
@@ -51,4 +59,5 @@ def rows() -> dict[str, list[Row]]:
 
 @cache
 def feasible(op: str) -> set[Pair]:
+    """Return the pairs of options of `op` that some recorded graph has. Other pairs count as impossible."""
     return {pair for row in rows().get(op, ()) for pair in pairs(row.options)}

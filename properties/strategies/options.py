@@ -1,4 +1,4 @@
-"""The options that recipes seldom or never draw: every allowed dtype, and which operands are constant."""
+"""Drawing the options that recipes seldom or never draw: any allowed dtype, and constant or fed operands."""
 
 from dataclasses import replace
 from math import inf
@@ -13,7 +13,7 @@ from shapesmith.properties.graph.ops import facts
 from shapesmith.properties.graph.registry import Arg, OpSignature, is_index_type
 from shapesmith.properties.strategies.builder import WIDE_FLOATS, Builder
 
-# Half of the graphs may have each of these, so that a recipe draws all of its attributes.
+# Each of these features is enabled in half of the graphs, so that a recipe draws all of its attributes.
 FEATURES = ("real-size", "nchw", "dilation", "explicit-padding", "negative-axis", "non-float32")
 DTYPE_CLASSES = (
     ("float32",),
@@ -22,14 +22,18 @@ DTYPE_CLASSES = (
     ("bool",),
     ("string",),
 )
-# The ops that importers convert on strings, as text models use them.
+# The ops that importers support on strings, because text models use them that way.
 ON_STRINGS = (
     "ConcatV2 Equal ExpandDims GatherV2 Identity NotEqual Pack Reshape SelectV2 Shape Squeeze StridedSlice"
 )
 
 
 def with_any_options(b: Builder, case: Case, op: str) -> Case:
-    """What the scope leaves out is drawn all the same and not applied, so that the rest stays as it is."""
+    """Return a single-op case with its dtypes redrawn, and with each operand made constant or fed at random.
+
+    An option that the scope leaves out is still drawn, but not applied, so that the other draws stay the
+    same.
+    """
     node, signature, without = node_of(case, op), registry.signature(op), b.scope.without
     if node is None or signature is None or len(case.ops) > 1:
         return case
@@ -38,30 +42,35 @@ def with_any_options(b: Builder, case: Case, op: str) -> Case:
     attrs = {}
     for name in (name for name, kind in signature.kinds.items() if kind == "type"):
         dtype = b.pick(_candidate_dtypes(b, node, signature, name))
-        if ("int64-index" if is_index_type(signature, name) else "non-float32") not in without:
+        feature = "int64-index" if is_index_type(signature, name) else "non-float32"
+        if feature not in without:
             attrs[name] = dtype
             retyped = (sources[source] for arg, source in operands if arg.type_attr == name)
             sources |= {source.name: source.retyped(dtype) for source in retyped if source.dtype != dtype}
     data = [name for arg, name in operands if not arg.is_parameter]
     fed = b.pick(data) if data else None
     for arg, name in operands:
-        sources[name] = (
-            _with_hidden_dims(b, sources[name]) if name == fed else _with_any_form(b, op, arg, sources[name])
-        )
+        if name == fed:
+            sources[name] = _with_hidden_dims(b, sources[name])
+        else:
+            sources[name] = _with_any_form(b, op, arg, sources[name])
     case = editing.with_attrs(editing.with_sources(case, sources.values()), node.name, attrs)
     return replace(case, is_tentative=True)
 
 
 def _candidate_dtypes(b: Builder, node: NodeDef, signature: OpSignature, name: str) -> list[str]:
-    """One of each class that the attribute may have."""
+    """Return the dtypes to choose from for the attribute `name`: one of each class that it may have."""
     own, allowed = registry.setting(node, name), signature.allowed.get(name)
     if allowed and is_index_type(signature, name):
         return allowed
     if not any(own in dtypes for dtypes in DTYPE_CLASSES):
         return [own]
-    of_kernels = registry.kernel_dtypes(node.op)  # They are those of the first data, which may not be T.
+    # These are the dtypes of the first data operand, whose attribute may not be T.
+    of_kernels = registry.kernel_dtypes(node.op)
     numbers = of_kernels if name == "T" and own in of_kernels else allowed or NUMPY_DTYPES
-    supported = {*numbers, *["string"] * (node.op in ON_STRINGS.split())}
+    supported = set(numbers)
+    if node.op in ON_STRINGS.split():
+        supported.add("string")
     if allowed is None:
         supported.add("bool")
     classes = ([dtype for dtype in dtypes if dtype in supported] for dtypes in DTYPE_CLASSES)
@@ -69,6 +78,7 @@ def _candidate_dtypes(b: Builder, node: NodeDef, signature: OpSignature, name: s
 
 
 def _with_hidden_dims(b: Builder, source: Source) -> Source:
+    """Return a Placeholder with none, the first or all of its dims declared unknown. A Const is unchanged."""
     count = b.pick([0, 0, 1, source.rank])
     if source.is_const or "unknown-dim" in b.scope.without:
         return source
@@ -78,9 +88,11 @@ def _with_hidden_dims(b: Builder, source: Source) -> Source:
 
 
 def _with_any_form(b: Builder, op: str, arg: Arg, source: Source) -> Source:
+    """Return the operand `source` in a random form: fed, constant, or constant with infinities."""
     may_be_infinite = source.dtype in WIDE_FLOATS and facts(op).takes != "finite"
     may_be_infinite &= source.size <= graphdef.LONGEST_READ_CONSTANT
-    form, sign = b.pick(["constant", "fed", *["infinite"] * may_be_infinite]), b.pick([-1, 1])
+    forms = ["constant", "fed", "infinite"] if may_be_infinite else ["constant", "fed"]
+    form, sign = b.pick(forms), b.pick([-1, 1])
     if form == "fed":
         is_barred = arg.is_parameter and "dynamic-operand" in b.scope.without
         return source if is_barred else source.but(is_const=False)
@@ -88,7 +100,7 @@ def _with_any_form(b: Builder, op: str, arg: Arg, source: Source) -> Source:
         return source
     if not source.is_const and source.values is None and source.dtype in NUMPY_DTYPES:
         source = source.but(data=samples.weights(source.shape, source.dtype, len(source.name)).tobytes())
-    if form == "infinite":  # Every other element, as in a mask.
+    if form == "infinite":  # Every other element is infinite, as in a mask.
         finite = source.elements().tolist()
         source = source.holding(number if at % 2 else sign * inf for at, number in enumerate(finite))
     return source.but(is_const=True)

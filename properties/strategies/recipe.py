@@ -1,4 +1,4 @@
-"""A recipe adds one valid node of its op to a graph, and lists the defects that the op can have."""
+"""The registry of recipes. A recipe adds one valid node of its op, and lists the op's defects."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,7 +10,7 @@ from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import Unfit, require
 from shapesmith.properties.strategies.defects import Defect
 
-# No step brings these in for good. They are looked for once the graph is finished.
+# Adding nodes does not settle whether a graph has these features, so only the finished graph is checked.
 CHECKED_WHEN_FINISHED = {"dead-node", "huge"}
 
 Build = TypeVar("Build", bound=Callable[[Builder, str], object])
@@ -18,7 +18,10 @@ Build = TypeVar("Build", bound=Callable[[Builder, str], object])
 
 @dataclass(frozen=True)
 class Recipe:
-    """`build(builder, op)` adds the node. The `family` names a set of related ops."""
+    """How to generate one op: `build(builder, op)` adds its node.
+
+    `family` names a set of related ops. `RecipeFamily.__call__` describes the other fields.
+    """
 
     op: str
     family: str
@@ -36,7 +39,7 @@ RECIPES: dict[str, Recipe] = {}
 
 @dataclass(frozen=True)
 class RecipeFamily:
-    """The decorator for the recipes of related ops, such as all poolings."""
+    """A decorator that registers the recipes of related ops, such as all poolings, under one family name."""
 
     name: str
 
@@ -53,11 +56,15 @@ class RecipeFamily:
     ) -> Callable[[Build], Build]:
         """Register `build(builder, op)` for each of `ops`, which are separated by spaces.
 
-        `weight` is an op's share of the cases: 1 if it only copies a shape, up to 40 if it is common and has
-        many attributes. `scalable` says that the node stays valid when all dims of one size are multiplied
-        alike. An op is not `observable` if none of its own outputs is a data tensor with a defined shape.
-        It is `nestable` if it may stand in a function, a branch or a loop. It `needs_company` if its numbers
-        can be judged only with other ops around it, which its recipe adds where `Draft.wants_company`.
+        - `defects` are the op's own ways to be invalid. Those of `malformed.py` apply to every op.
+        - `weight` is the op's share of the cases: 1 if it only copies a shape, up to 60 if it is common and
+          has many attributes.
+        - `scalable` says that the node stays valid when all dims of one size are multiplied by the same
+          factor.
+        - `observable` is false if none of the op's own outputs is a data tensor with a defined shape.
+        - `nestable` says that the op may appear inside a function, a branch or a loop.
+        - `needs_scaffolding` says that the op's numbers can be judged only with other ops around it. The
+          recipe adds those ops if `Draft.wants_scaffolding` is true.
         """
 
         def register(build: Build) -> Build:
@@ -71,7 +78,7 @@ class RecipeFamily:
 
 
 def follow(b: Builder, ops: list[str]) -> None:
-    """Add one of `ops` that takes the newest result."""
+    """Add a node of one of `ops` that consumes the newest result, if there is a result."""
     op = b.pick([op for op in ops if op in b.scope.ops])
     b.must_follow = bool(b.results)
     try:
@@ -81,7 +88,10 @@ def follow(b: Builder, ops: list[str]) -> None:
 
 
 def retry(b: Builder, add_nodes: Callable[[], None], tries: int) -> None:
-    """Until the step fits, and brings in no feature that is to be left out."""
+    """Call `add_nodes` until it succeeds and adds no feature that the scope leaves out.
+
+    Each failed call is undone. Raises Unfit after `tries` failures.
+    """
     for _ in range(tries):
         with suppress(Unfit), b.attempt():
             add_nodes()

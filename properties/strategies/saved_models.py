@@ -1,6 +1,7 @@
-"""Keras layers as the SavedModels that Keras writes, with their variables and their functions' attributes.
+"""Cases that are Keras layers exported as SavedModels, with variables and the attributes of functions.
 
-They are recorded, so that a case does not change with the version of Keras, and Keras 2 need not be there.
+The models are recorded, so that a case does not change with the version of Keras, and so that Keras 2 need
+not be installed.
 """
 
 import lzma
@@ -17,14 +18,14 @@ from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.draft import Scope
 
 RECORDING = "saved_models.msgpack.xz"
-# Exporting and freezing add these, whatever the layer. A target that takes SavedModels has to cope with them.
+# Exporting and freezing add these ops to any layer. A target that takes SavedModels has to cope with them.
 EXPORT_OPS = {"Identity", "NoOp"}
-# With --examples, a check has so many for each example.
+# With --examples, a check has this many models for each example.
 MODELS_PER_EXAMPLE = 2
 
 
 class Exported(msgspec.Struct, frozen=True):
-    """`graph` is the frozen copy of the `saved_model`, as a binary GraphDef."""
+    """One recorded model. `graph` is the frozen copy of the `saved_model`, as a binary GraphDef."""
 
     graph: bytes
     feeds: dict[str, Value]
@@ -33,27 +34,31 @@ class Exported(msgspec.Struct, frozen=True):
 
 
 class SavedModelSeed(NamedTuple):
+    """A reference to the recorded model `number`. A check uses it as it uses a `Slot`."""
+
     scope: Scope
     number: int
 
     def case(self) -> Case | None:
-        """None unless all its ops are selected."""
+        """Return the model as a case, or None unless all its ops are selected."""
         model = recorded()[self.number]
         graph_def = GraphDef.FromString(model.graph)
         case = Case(graph_def, model.feeds, model.outputs, built_for="", saved_model=model.saved_model)
         return case if (ops := set(case.ops) - EXPORT_OPS) and ops <= self.scope.ops else None
 
     def chance(self) -> float:
+        """Return the probability that `case` returns a case, which is 0 or 1."""
         return float(self.case() is not None)
 
 
 @cache
 def recorded() -> list[Exported]:
-    """The most different come first."""
+    """Read the recorded models. Those that differ most from each other come first."""
     packed = files("shapesmith.fixtures").joinpath(RECORDING).read_bytes()
     return msgspec.msgpack.decode(lzma.decompress(packed), type=list[Exported])
 
 
 def seeds(scope: Scope, examples: int | None) -> list[SavedModelSeed]:
-    numbers = range(len(recorded()))[: examples and examples * MODELS_PER_EXAMPLE]
-    return [SavedModelSeed(scope, number) for number in numbers]
+    """Return the seeds of the models of a check: the first few for each of `examples`, or all for None."""
+    limit = None if examples is None else examples * MODELS_PER_EXAMPLE
+    return [SavedModelSeed(scope, number) for number in range(len(recorded()))[:limit]]

@@ -1,4 +1,4 @@
-"""Cases from seeds. They are built as those of the properties are, but without Hypothesis."""
+"""Building cases from seeds, with the same code as the properties use, but without Hypothesis."""
 
 import random
 from collections.abc import Iterator
@@ -18,21 +18,25 @@ MUTATIONS_AT_ONCE = (1, 1, 1, 2, 2, 3)
 
 
 class CaseSeed(NamedTuple):
-    """All that it takes to make a case again."""
+    """Everything that is needed to build the same case again."""
 
     scope: Scope
     spec: CaseSpec
     seed: str
 
     def case(self) -> Case | None:
-        """None if the spec cannot be met."""
+        """Build the case, or return None if the spec cannot be met."""
         with suppress(Unfit):
             return build(random.Random(self.seed).randrange, self.scope, self.spec)
         return None
 
 
 class MutationSeed(NamedTuple):
-    """For a case a few steps from the `start`, whose `tensors` are those of a run. `mutation` is the last."""
+    """Everything that is needed to build the same mutant of the case `start` again.
+
+    Up to two random mutations are applied, and then `mutation`. `tensors` are those of an execution of
+    `start`.
+    """
 
     scope: Scope
     start: Case
@@ -41,6 +45,7 @@ class MutationSeed(NamedTuple):
     seed: str
 
     def case(self) -> Case | None:
+        """Build the mutant, or return None if a mutation does not apply or adds an excluded feature."""
         chooser = random.Random(self.seed)
         with suppress(Unfit):
             variants = (*[None] * (chooser.choice(MUTATIONS_AT_ONCE) - 1), Variant(self.mutation))
@@ -50,7 +55,7 @@ class MutationSeed(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    """So many `tries` at a case that holds each of `ops`."""
+    """One way to fill a slot: up to `tries` draws from `spec`, for a case that contains each of `ops`."""
 
     scope: Scope
     spec: CaseSpec
@@ -59,11 +64,13 @@ class Attempt(NamedTuple):
 
 
 class Slot(NamedTuple):
-    """A place in a check. Its case is the first that its `attempts` lead to and that has only `declared` ops.
+    """One entry in the list of a check's cases, which draws its case on demand.
 
-    What is drawn does not depend on the declared ops, so another op can only bring in cases that hold it.
-    A case with other ops than the `selected` ones is left out, and nothing takes its place.
-    The `priority` counts the slots of its kind that should come before it.
+    Its case is the first that its `attempts` produce and that has only `declared` ops. The draws do not
+    depend on the declared ops, so declaring another op can only add cases that contain that op. If the case
+    has ops that are not `selected`, it is left out, and no other case replaces it.
+
+    A check takes slots with a lower `priority` first. See `slots.of_a_check`.
     """
 
     attempts: tuple[Attempt, ...]
@@ -77,6 +84,7 @@ class Slot(NamedTuple):
         return self.attempts[0].spec
 
     def case(self) -> Case | None:
+        """Draw the slot's case, or return None if the slot stays empty."""
         with suppress(NoSuchVariant):
             for attempt, case in self._candidates():
                 if attempt.ops.difference(SOURCES) <= set(case.ops) <= self.declared:
@@ -84,17 +92,23 @@ class Slot(NamedTuple):
         return None
 
     def chance(self) -> float:
-        """About how likely it is to give a case, for a forecast. The factors are measured, not derived."""
+        """Estimate the probability that `case` returns a case, to forecast the length of a check.
+
+        The factors are measured, not derived.
+        """
         if self.spec.adjacent:
             return 0.85
         if not (self.spec.excerpt or self.spec.variants or self.spec.size > 1):
             return 1
         selected_share = len(self.selected) / len(self.declared)
-        # An idiom that is drawn without the ops that it needs has to lose them by a mutation.
+        # An attempt that demands no ops is of an idiom that may have to lose some ops through a mutation.
         return 0.1 + 0.75 * selected_share if self.attempts[0].ops else 0.5 * selected_share
 
     def _candidates(self) -> Iterator[tuple[Attempt, Case]]:
+        """Yield the cases that the attempts produce. An attempt that needs undeclared ops is skipped."""
         for number, attempt in enumerate(self.attempts):
-            for tried in range(attempt.tries if attempt.ops <= self.declared else 0):
+            if not attempt.ops <= self.declared:
+                continue
+            for tried in range(attempt.tries):
                 if case := CaseSeed(attempt.scope, attempt.spec, f"{self.seed} {number} {tried}").case():
                     yield attempt, case

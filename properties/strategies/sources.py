@@ -1,4 +1,4 @@
-"""Placeholders and Consts, in every form that holds the same tensor, and with parts hidden."""
+"""Adding Placeholders and Consts to a graph, in any encoding, and with shapes or values partly hidden."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -22,18 +22,30 @@ LARGEST_LISTED_CONST = 64
 
 
 class Sources(Draft):
+    """A draft that can add Placeholders and Consts."""
+
     def computed(self, wanted: Array) -> Value | None:
-        """Ops that arrive at these values, where a subclass knows some."""
+        """Add ops that compute the values `wanted`, and return their result, or None if that fails.
+
+        This class knows no such ops. `Builder` overrides the method.
+        """
         return None
 
     def declared(self, shape: Sequence[int], unknown_rank_in: int = 2) -> list[int | None] | None:
-        """What a node says of a shape, which may be less than all."""
+        """Draw the shape that a node declares for a tensor of `shape`. It may hide some dims, or the rank.
+
+        If the graph may have unknown ranks, the rank is hidden 1 time in `unknown_rank_in`.
+        """
         if self.use_feature("unknown-rank", unknown_rank_in):
             return None
         return [None if self.use_feature("unknown-dim", 3) else size for size in shape]
 
     def parameter(self, values: Any, dtype: str = "int32", shape: Sequence[int] | None = None) -> Value:
-        """A parameter with these values (a number or nested lists): a Const, hidden, or computed."""
+        """Return an operand that holds exactly `values`, which are a number or nested lists.
+
+        The operand is usually a new Const. If the graph's features allow, it may instead be a Placeholder
+        that is fed the values, the result of ops that compute them, or an existing tensor that holds them.
+        """
         require(dtype in graphdef.VALUE_FIELDS)
         array = np.array(values, dtype).reshape(np.shape(values) if shape is None else shape)
         flat = tuple(array.ravel().tolist())
@@ -43,12 +55,14 @@ class Sources(Draft):
             with self.auxiliary():
                 if result := self.computed(array):
                     return result.but(values=flat)
-        for value in self.values if "shared-const" in self.features else ():
-            if (value.values, value.shape, value.dtype) == (flat, array.shape, dtype):
-                return value
+        if "shared-const" in self.features:
+            for value in self.values:
+                if (value.values, value.shape, value.dtype) == (flat, array.shape, dtype):
+                    return value
         return self.const(array.shape, dtype, flat)
 
     def placeholder(self, shape: Sequence[int], dtype: str, values: tuple[Any, ...] | None = None) -> Value:
+        """Add a Placeholder that is fed a tensor of `shape`, with exactly `values` if those are given."""
         declared = self.declared(shape, 2 if values is None else 4)
         node = graphdef.placeholder(self.fresh_name("x"), dtype, declared)
         if declared is None and self.use_feature("default-attrs"):
@@ -57,7 +71,7 @@ class Sources(Draft):
         return self._add_source(node, dtype, shape, values)
 
     def filled(self, shape: Sequence[int], dtype: str) -> Value:
-        """A Const of weights. They turn positive if a later op needs that."""
+        """Add a Const of arbitrary weights. Their signs are dropped if a later op has a restricted domain."""
         count, salt = prod(shape), 37 * len(self.nodes) + len(shape)
         if dtype == "string":
             return self._add_source(graphdef.words(self.fresh_name("c"), shape), dtype, shape, None)
@@ -77,11 +91,13 @@ class Sources(Draft):
 
     @cached_property
     def _weights(self) -> dict[str, NodeDef]:
+        """The Const nodes that `filled` has made, by name."""
         return {}
 
     def add_node(
         self, node: NodeDef, operands: Sequence[Value], outputs: Sequence[tuple[str, Sequence[int] | None]]
     ) -> list[Value]:
+        """Add a node. If its op has a restricted domain, drop the signs of the weights that it uses."""
         if facts(node.op).domains and self._weights:
             nodes = {earlier.name: earlier for earlier in self.nodes}
             for name, domain in samples.domains(node, nodes):
@@ -90,7 +106,7 @@ class Sources(Draft):
         return super().add_node(node, operands, outputs)
 
     def const(self, shape: Sequence[int], dtype: str, values: tuple[Any, ...]) -> Value:
-        """In any encoding that holds these values."""
+        """Add a Const that holds `values`, in a randomly chosen encoding."""
         require(dtype in graphdef.VALUE_FIELDS)
         listed = list(values)
         if self.use_feature("compact-const"):
@@ -101,7 +117,7 @@ class Sources(Draft):
             len(listed) == len(values) and "tensor-content" not in self.scope.without and self.one_in(2)
         )
         if dtype in ("int8", "uint8") and not is_packed and self.use_feature("compact-const"):
-            listed = [value + 256 for value in listed]  # They are stored in 32 bits, and cut to size.
+            listed = [value + 256 for value in listed]  # They are stored in 32 bits, and truncated when read.
         node = graphdef.const(self.fresh_name("c"), dtype, shape, () if is_packed else listed)
         if is_packed:
             node.attr["value"].tensor.tensor_content = np.array(values, dtype).tobytes()
@@ -117,7 +133,10 @@ class Sources(Draft):
 
 
 def _weights(shape: Shape, dtype: str, salt: int) -> bytes:
-    """A quantized dtype is stored as the integer that it is named after, and bfloat16 as half a float32."""
+    """Return arbitrary weights as the bytes of `tensor_content`.
+
+    A quantized dtype is stored as the integer that it is named after, and bfloat16 as half a float32.
+    """
     if dtype == "bfloat16":
         return samples.weights(shape, "float32", salt).ravel().view("<u2")[1::2].tobytes()
     return samples.weights(shape, dtype.removeprefix("q"), salt).tobytes()

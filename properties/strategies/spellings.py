@@ -1,4 +1,4 @@
-"""Other ways to write the same valid graph, which TensorFlow's own Python front end seldom or never takes."""
+"""Other ways to encode the same valid graph, which TensorFlow's own Python front end seldom or never uses."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ FORWARDABLE_ATTR_TYPES = ("int", "bool", "string", "list(int)", "tensor")
 
 
 def respelled(b: Draft, case: Case) -> Case:
+    """Return an equivalent case, in which functions may be written differently and metadata may be added."""
     if not (case.graph_def.library.function or "metadata" in b.features):
         return case
     case = case.with_nodes(case.graph_def.node)
@@ -27,7 +28,10 @@ def respelled(b: Draft, case: Case) -> Case:
 
 
 def _drop_output_indices(function: Any) -> None:
-    """`node:output` for a single tensor, and for a list that is a node's whole first operand."""
+    """Shorten `node:output:index` to `node:output` in a function, where that means the same.
+
+    It does for a single tensor, and for a list that is the whole first operand of its consumer.
+    """
     for source in function.node_def:
         for output, length in output_lengths(source).items():
             whole = f"{source.name}:{output}"
@@ -41,10 +45,12 @@ def _drop_output_indices(function: Any) -> None:
 
 
 def _begins_with_a_list(node: NodeDef, length: int) -> bool:
+    """True if the first `length` inputs of `node` all fill the same input of its op's signature."""
     return len({arg for arg, _ in registry.operands(node)[:length]}) == 1
 
 
 def _take_an_attr_from_the_call(b: Draft, graph_def: GraphDef, function: Any) -> None:
+    """Make one attribute of a node in `function` a placeholder, which the call or a default fills in."""
     settings = [
         (node.attr[name], kind)
         for node in function.node_def
@@ -65,7 +71,7 @@ def _take_an_attr_from_the_call(b: Draft, graph_def: GraphDef, function: Any) ->
 
 
 def _add_metadata(b: Draft, graph_def: GraphDef) -> None:
-    """With what has no bearing on shapes or values."""
+    """Add a device, an internal attribute or a version, none of which affects shapes or values."""
     node = b.pick(graph_def.node[::-1])
     match b.below(4):
         case 0:

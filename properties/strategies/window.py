@@ -9,28 +9,31 @@ from shapesmith.properties.strategies.builder import Builder
 from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.defects import Defect, Site, wrong_attr
 
-# From stems, patch embeddings, global poolings and atrous pyramids.
+# These come from stems, patch embeddings, global poolings and atrous pyramids.
 REAL_SIZES, REAL_STRIDES, REAL_RATES = (5, 7, 7, 8, 11, 14, 16), (4, 5, 8, 16), (4, 6, 8, 12, 18, 24)
 
 
 @dataclass(frozen=True)
 class Layout:
+    """The order of an image's axes: channels first (NCHW) or channels last (NHWC)."""
+
     channels_first: bool
 
     def split(self, shape: Shape) -> tuple[int, Shape, int]:
-        """Batch, spatial dims and channels."""
+        """Split a shape into its batch, its spatial dims and its channels."""
         return (shape[0], shape[2:], shape[1]) if self.channels_first else (shape[0], shape[1:-1], shape[-1])
 
     def join(self, batch: Any, spatial: Sequence[Any], channels: Any) -> list[Any]:
         return [batch, channels, *spatial] if self.channels_first else [batch, *spatial, channels]
 
     def name(self, rank: int) -> str:
+        """Return the `data_format` for an image of `rank`, such as NHWC or NCDHW."""
         return "".join(self.join("N", "DHW"[5 - rank :], "C"))
 
 
 @dataclass(frozen=True)
 class Window:
-    """One entry for each spatial axis."""
+    """A sliding window and the size of its `output`. Each list has one entry for each spatial axis."""
 
     sizes: list[int]
     strides: list[int]
@@ -40,7 +43,10 @@ class Window:
     output: list[int]
 
     def attrs(self, layout: Layout | None = None) -> dict[str, Any]:
-        """Those that every windowed op has, and the pads where they are explicit. Some ops have no layout."""
+        """Return the attributes that all windowed ops share: strides, padding, data format and explicit pads.
+
+        Pass no `layout` for an op that has no `data_format`.
+        """
         if layout is None:
             return {"strides": [1, *self.strides, 1], "padding": self.padding}
         attrs: dict[str, Any] = {
@@ -62,9 +68,11 @@ def layout(b: Builder) -> Layout:
 def window(
     b: Builder, spatial: Shape, *, dilated: bool = False, explicit: bool = False, even: bool = False
 ) -> Window:
-    """A window that fits. Poolings, which are not `dilated`, also keep their pads below the window's size.
+    """Draw a window that fits an image with the `spatial` dims.
 
-    An `even` window has one stride for all axes.
+    The window may have dilations only if `dilated`, and EXPLICIT padding only if `explicit`. A pooling, which
+    is not `dilated`, also keeps its pads below the window's size. An `even` window has the same stride on all
+    axes.
     """
     padding = "EXPLICIT" if explicit and b.use_feature("explicit-padding", 4) else b.pick(["VALID", "SAME"])
     is_strided, is_dilated = b.one_in(2), dilated and b.use_feature("dilation", 3)
@@ -74,8 +82,14 @@ def window(
     real_stride = b.enlarged(0, REAL_STRIDES) if is_strided else 0
     result = Window([], [], [], padding, [], [])
     for extent in spatial:
-        stride = result.strides[0] if even and result.strides else b.between(1, 3) if is_strided else 1
-        stride, dilation = real_stride or stride, real_rate or (b.between(1, 3) if is_dilated else 1)
+        if even and result.strides:
+            stride = result.strides[0]
+        elif is_strided:
+            stride = b.between(1, 3)
+        else:
+            stride = 1
+        stride = real_stride or stride
+        dilation = real_rate or (b.between(1, 3) if is_dilated else 1)
         pads = (b.between(0, 2), b.between(0, 2)) if padding == "EXPLICIT" else (0, 0)
         padded = extent + sum(pads)
         largest = max(REAL_SIZES) if padding == "SAME" else (padded - 1) // dilation + 1
@@ -95,7 +109,7 @@ def layout_of(site: Site) -> Layout:
 
 
 def with_spatial(name: str, label: str, value: int) -> Defect:
-    """Set the entry of an attribute that belongs to the first spatial axis."""
+    """Return a defect that sets the attribute `name` to `value` for the first spatial axis."""
 
     def changed(site: Site) -> list[int]:
         entries = list(site.attr(name))
@@ -106,6 +120,7 @@ def with_spatial(name: str, label: str, value: int) -> Defect:
 
 
 def too_short(name: str) -> Defect:
+    """Return a defect that drops the last entry of the list attribute `name`."""
     return wrong_attr(name, "length", lambda site: site.attr(name)[:-1])
 
 
@@ -124,15 +139,18 @@ def _wrong_pads(site: Site) -> None:
 
 
 def overhang(site: Site) -> int:
-    """Make the padding VALID, and return a size of window that is too large for the first spatial axis.
+    """Make the padding VALID, and return a window size that is too large for the first spatial axis.
 
-    One that overhangs by no more than a stride is disputed: kernels return an empty tensor.
+    The window overhangs by two strides. With one stride or less the case would be disputed, because kernels
+    then return an empty tensor.
     """
     site.set_attr("padding", "VALID")
     if "explicit_paddings" in site.signature.kinds:
         site.set_attr("explicit_paddings", [])
-    split = layout_of(site).split
-    return split(site.data.shape)[1][0] + 2 * split(tuple(site.attr("strides")))[1][0]
+    order = layout_of(site)
+    _, sizes, _ = order.split(site.data.shape)
+    _, strides, _ = order.split(tuple(site.attr("strides")))
+    return sizes[0] + 2 * strides[0]
 
 
 WINDOW_DEFECTS = [

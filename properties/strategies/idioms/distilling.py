@@ -1,4 +1,4 @@
-"""From a graph and a run of it to an idiom: its structure, its shapes, and the constants that matter."""
+"""Turning a graph and its execution into an idiom: its structure, shapes, and the constants that matter."""
 
 from collections.abc import Callable, Iterator, Mapping
 from math import isfinite, prod
@@ -16,14 +16,18 @@ from shapesmith.properties.strategies.idioms.recording import Edge, Idiom, Node
 from shapesmith.properties.strategies.sources import INTEGERS, Array
 
 LONGEST_CYCLE = 16
-# They are repeated to fill a tensor. Few counts of channels are a multiple of seven.
+# Stand-ins for positive weights, repeated to fill a tensor. Few channel counts are a multiple of seven.
 VARIANCES = (0.75, 1.5, 0.25, 2.5, 0.5, 1.125, 2.0)
-# Tells the floats that training has set from those that mean something, such as a 6 or an epsilon.
+# A predicate that is true of floats that training has set, and false of those that mean something, such as a
+# 6 or an epsilon.
 IsLearned = Callable[[Array], bool]
 
 
 def distilled(name: str, case: Case, executed: Mapping[str, Tensor], is_learned: IsLearned) -> Idiom:
-    """Raises ValueError if a constant cannot be kept."""
+    """Return the graph of `case` as the idiom `name`, at fixed sizes and without its learned weights.
+
+    `executed` has the tensors of an execution of the graph. Raises ValueError if a constant cannot be stored.
+    """
     inputs_first = sorted(case.graph_def.node, key=lambda node: (node.op != "Placeholder", node.name))
     nodes, outputs = graphdef.in_order(inputs_first), case.outputs
     data_dependent = graphdef.descendants(
@@ -70,7 +74,10 @@ def distilled(name: str, case: Case, executed: Mapping[str, Tensor], is_learned:
 
 
 def _source(node: NodeDef, case: Case, is_learned: IsLearned) -> dict[str, Any]:
-    """The fields of a Placeholder or a Const. Weights have no values, unless they may be a variance."""
+    """Return the `Node` fields of a Placeholder or a Const.
+
+    Learned weights get no values. If they are all positive they may be a variance, and get `VARIANCES`.
+    """
     dtype = graphdef.declared(node).dtype or ""
     if node.op == "Placeholder":
         fed = case.feeds[node.name].values
@@ -83,7 +90,7 @@ def _source(node: NodeDef, case: Case, is_learned: IsLearned) -> dict[str, Any]:
     if "float" in dtype and array.size and is_learned(array):
         return {"dtype": dtype, "values": VARIANCES if array.min() > 0 else ()}
     values = array.tolist()
-    # A list of sizes keeps its length, since each of them may follow from another dim.
+    # A list of sizes keeps its length, because each size may follow from a different dim.
     kept = values if dtype in INTEGERS and len(values) <= LONGEST_CYCLE else _shortest_cycle(values)
     if len(kept) > graphdef.LONGEST_READ_CONSTANT:
         raise ValueError("a constant is too long to be kept")
@@ -91,6 +98,7 @@ def _source(node: NodeDef, case: Case, is_learned: IsLearned) -> dict[str, Any]:
 
 
 def _elements(tensor: Any, dtype: str, count: int) -> Array:
+    """Return the `count` elements of a TensorProto. Its last listed value is repeated as far as needed."""
     if tensor.tensor_content:
         return np.frombuffer(tensor.tensor_content, dtype)
     listed = np.array(list(getattr(tensor, graphdef.VALUE_FIELDS[dtype])) or [0]).astype(dtype)
@@ -98,14 +106,15 @@ def _elements(tensor: Any, dtype: str, count: int) -> Array:
 
 
 def _shortest_cycle(values: list[Any]) -> tuple[Any, ...]:
-    """What gives the values when it is repeated."""
+    """Return the shortest prefix that gives `values` when repeated, or all values if no short prefix does."""
     lengths = (n for n in range(1, LONGEST_CYCLE) if values[n:] == values[:-n])
     return tuple(values[: next(lengths, None)])
 
 
 def _roles(nodes: list[NodeDef], weights: set[str]) -> Iterator[tuple[str, Literal["data", "weights"]]]:
+    """Yield the name and the `Node.role` of each node that has a role. `weights` names the learned Consts."""
     inputs = {node.name for node in nodes if node.op == "Placeholder"}
-    # The elements of what becomes an index must stay in their range.
+    # A tensor that is cast to an index must keep its elements in range, so it cannot be replaced.
     casts = [node.name for node in nodes if node.op == "Cast" and graphdef.attr(node, "DstT") in INTEGERS]
     carriers = [node for node in nodes if facts(node.op).kind != "shape"]
     bounded = graphdef.ancestors(carriers, casts, control=False) - inputs - weights
@@ -117,6 +126,7 @@ def _roles(nodes: list[NodeDef], weights: set[str]) -> Iterator[tuple[str, Liter
 
 
 def _attrs(node: NodeDef) -> dict[str, Any]:
+    """Return the attributes of `node` that neither are defaults nor follow from the operands."""
     attrs = dict(sorted(graphdef.attrs(node).items()))
     if (signature := registry.signature(node.op)) is None:
         return attrs

@@ -1,4 +1,4 @@
-"""Adding an idiom or a part of it to a graph, where it joins what is there."""
+"""Adding an idiom, or a part of one, to a graph, joined to the graph's newest result."""
 
 from collections.abc import Collection, Iterator
 
@@ -13,14 +13,17 @@ from shapesmith.properties.strategies.idioms.writing import Writer
 
 
 def add(b: Builder, excerpt: Excerpt) -> None:
-    """A first idiom that is not folded has every node that the front end wrote, if the scope allows."""
+    """Add the nodes of `excerpt` to the graph.
+
+    A whole idiom keeps every node that the front end wrote, if it is not folded, begins the graph, and the
+    scope allows all its nodes. Otherwise it is folded.
+    """
     idiom, anchor, is_folded = excerpt
     if anchor:
         indices = idiom.with_parameters(anchor)
         for _ in range(b.pick([0, 0, 1, 2])):
-            if near := [
-                index for index in _neighbours(idiom, indices) if idiom.nodes[index].op in b.scope.ops
-            ]:
+            near = [index for index in _neighbours(idiom, indices) if idiom.nodes[index].op in b.scope.ops]
+            if near:
                 indices = idiom.with_parameters({*indices, b.pick(near)})
         _add(b, idiom, indices, anchor)
     elif is_folded or b.results or "computed-operand" in b.scope.without or set(idiom.ops) - b.scope.ops:
@@ -31,11 +34,12 @@ def add(b: Builder, excerpt: Excerpt) -> None:
 
 
 def add_any(b: Builder) -> None:
-    """One that takes the newest result, if there is one."""
+    """Add a random idiom or chain, which consumes the newest result if there is one."""
     add(b, repertoire(b.scope.ops).any(b, b.results[-1].rank if b.results else None))
 
 
 def _neighbours(idiom: Idiom, indices: Collection[int]) -> Iterator[int]:
+    """Yield the indices of the other ops that feed or consume one of the nodes at `indices`."""
     taken = {source for index in indices for source, _ in idiom.nodes[index].inputs}
     for index, node in enumerate(idiom.nodes):
         is_next = index in taken or any(source in indices for source, _ in node.inputs)
@@ -44,7 +48,7 @@ def _neighbours(idiom: Idiom, indices: Collection[int]) -> Iterator[int]:
 
 
 def _add(b: Builder, idiom: Idiom, indices: Collection[int], kept: Collection[int]) -> None:
-    """An Identity stays only if it is `kept`."""
+    """Add the idiom's nodes at `indices`. An Identity is skipped unless its index is in `kept`."""
     skipped = {index for index in indices if idiom.nodes[index].op == "Identity"}.difference(kept)
     ops = idiom.ops if idiom.has_control_flow else [idiom.nodes[at].op for at in indices if at not in skipped]
     require(ops and b.scope.ops.issuperset(ops) and b.op_count + len(ops) <= b.room)
@@ -58,7 +62,10 @@ def _add(b: Builder, idiom: Idiom, indices: Collection[int], kept: Collection[in
 
 
 def _sizes_to_join(b: Builder, idiom: Idiom, indices: Collection[int]) -> tuple[list[int], dict[Edge, Value]]:
-    """Sizes at which the newest result can stand for the first tensor that the nodes take from outside."""
+    """Return the input sizes at which the newest result can replace the first data that the nodes consume.
+
+    The second value maps the idiom's edge for that data to the newest result.
+    """
     newest = b.results[-1]
     outside = [
         edge for index in sorted(indices) for edge in idiom.nodes[index].inputs if edge[0] not in indices

@@ -1,4 +1,4 @@
-"""The recorded idioms. Sizes are formulas of the input's dims, so one recording serves many shapes."""
+"""The recorded idioms. Their sizes are formulas of the input's dims, so one trace serves many shapes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
@@ -14,15 +14,15 @@ from shapesmith.properties.graph.tensor import Shape
 
 RECORDING = "idioms.jsonl"
 
-# A node's place in its idiom, and one of its ports.
+# A tensor of an idiom: the index of its node, and the port.
 Edge = tuple[int, int]
-# Three ops, each of which takes the one before.
+# Three ops, each of which consumes the result of the one before.
 OpChain = tuple[str, ...]
 MOST_OPS_OF_A_SHORT_IDIOM = 16
 
 
 class Formula(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """`factor` times the product of the input's dims at `axes`, plus `offset`."""
+    """A size that equals `factor` times the product of the input's dims at `axes`, plus `offset`."""
 
     factor: int
     axes: tuple[int, ...]
@@ -33,32 +33,37 @@ class Formula(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 def evaluated(items: Sequence[Any], sizes: Sequence[int]) -> tuple[Any, ...]:
+    """Return `items` with each `Formula` replaced by its value for an input with the dims `sizes`."""
     return tuple(item.at(sizes) if isinstance(item, Formula) else item for item in items)
 
 
 class Node(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """`shapes` are those of its leading outputs, or None where a run cannot tell or cannot be relied on.
+    """One recorded node of an idiom.
 
-    The result of a node whose `role` is "data" may be replaced by any float32 tensor of its shape, and
-    one of "weights" by any constant. All other results matter, as axes, sizes, indices and epsilons do.
+    `shapes` are those of its leading outputs. A shape is None if the execution did not give it, or if it
+    depends on the data. `controls` are the indices of its control inputs.
+
+    If `role` is "data", any float32 tensor of the same shape may replace the node's result. If it is
+    "weights", any constant may. All other results must keep their values, as axes, sizes, indices and
+    epsilons must.
     """
 
     op: str
     shapes: tuple[tuple[int | Formula, ...] | None, ...]
     inputs: tuple[Edge, ...] = ()
     controls: tuple[int, ...] = ()
-    # Without the defaults, and without those that follow from the operands.
+    # The attributes, without the defaults and without those that follow from the operands.
     attrs: dict[str, Any] = {}
     role: Literal["data", "weights"] | None = None
-    # Of a source. They are repeated to fill it. JSON has no infinity, so that is a string.
+    # The values of a source, repeated to fill it. JSON has no infinity, so that is stored as a string.
     values: tuple[bool | int | float | str | Formula, ...] = ()
     dtype: str = "float32"
-    # Only in an idiom with control flow.
+    # The front end's name for the node, which is kept only in an idiom with control flow.
     name: str = ""
 
 
 class Idiom(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
-    """One trace of the line `name`, on an input of `shape`, whose `free` axes may have other sizes."""
+    """One trace of the line `name`, on an input of `shape`. The input's `free` axes may have other sizes."""
 
     name: str
     shape: Shape
@@ -75,7 +80,7 @@ class Idiom(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 
     @cached_property
     def ops(self) -> list[str]:
-        """Those in functions too."""
+        """The op of each node other than the sources, including the nodes inside functions."""
         nodes = [*self.nodes, *(node for function in self.functions for node in function.node_def)]
         return [node.op for node in nodes if node.op not in SOURCES]
 
@@ -85,7 +90,7 @@ class Idiom(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 
     @cached_property
     def chains(self) -> dict[OpChain, list[tuple[int, ...]]]:
-        """The places of each run of three ops."""
+        """For each chain of three ops, the indices of its nodes wherever it occurs."""
         found: dict[OpChain, list[tuple[int, ...]]] = {}
         for last in range(len(self.nodes)):
             for middle in self._producers(last):
@@ -96,13 +101,16 @@ class Idiom(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 
     @cached_property
     def folded(self) -> set[int]:
-        """The places of all but what only prepares weights, as after constant folding."""
+        """The indices of the ops that constant folding leaves: all but those that only prepare weights."""
         data = [index for index, node in enumerate(self.nodes) if node.role == "data"]
         return self.with_parameters([*data, *(index for index, _ in self.outputs)])
 
     @cached_property
     def needed_ops(self) -> list[str]:
-        """The fewest that make it whole."""
+        """The ops that the whole idiom needs: those that remain after folding, without the Identities.
+
+        An idiom with control flow needs all its ops.
+        """
         if self.has_control_flow:
             return self.ops
         return [op for index in self.folded if (op := self.nodes[index].op) != "Identity"]
@@ -112,7 +120,10 @@ class Idiom(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         return len(self.needed_ops) <= MOST_OPS_OF_A_SHORT_IDIOM and not self.has_control_flow
 
     def with_parameters(self, indices: Iterable[int]) -> set[int]:
-        """With the nodes that compute what a new source cannot stand for."""
+        """Return `indices` and those of the ops that compute any operands that a new source cannot replace.
+
+        The indices of sources are left out.
+        """
         found, pending = set(), list(indices)
         while pending:
             if (index := pending.pop()) not in found and (node := self.nodes[index]).op not in SOURCES:

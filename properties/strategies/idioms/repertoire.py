@@ -1,4 +1,4 @@
-"""What some ops can make of the recorded idioms, and which of that a run draws."""
+"""Which recorded idioms and chains a set of ops can build, and how to choose among them."""
 
 import random
 from collections.abc import Iterable, Iterator
@@ -11,20 +11,20 @@ from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.strategies.choices import Choices
 from shapesmith.properties.strategies.idioms.recording import Idiom, OpChain, idioms
 
-# The names of the lines that importers rewrite begin so.
+# The names of the lines that importers rewrite begin with this prefix.
 PATTERNS = "rewrite."
-# A long idiom is seldom drawn whole. It costs as much as many short ones.
+# A long idiom is seldom drawn whole, because it costs as much as many short ones.
 LONG_RARITY = 20
-# About what a run costs as a case of its own.
+# Roughly what a chain costs, in ops, when it is drawn as a case of its own.
 OPS_PER_NEW_CHAIN = 6
-# What most releases of TensorFlow 1 wrote, where its last ones write a later version of the op.
+# Maps an op that the last releases of TensorFlow 1 write to the one that most earlier releases wrote.
 OLDER_OPS = {"AddV2": "Add", "FusedBatchNormV3": "FusedBatchNorm", "BatchMatMulV2": "BatchMatMul"}
 
 
 class Excerpt(NamedTuple):
-    """The nodes at `places` and a few of their neighbours, or else the whole idiom.
+    """The part of an idiom to draw: the nodes at `indices` and a few neighbours, or by default all nodes.
 
-    One that `is_folded` lacks its Identities, and the ops that only prepare its weights.
+    An excerpt that `is_folded` lacks the Identities, and the ops that only prepare its weights.
     """
 
     idiom: Idiom
@@ -33,19 +33,25 @@ class Excerpt(NamedTuple):
 
     @property
     def ops(self) -> frozenset[str]:
-        """Those that every graph made of it has."""
-        ops = (self.idiom.nodes[index].op for index in self.idiom.with_parameters(self.indices))
-        return frozenset(ops if self.indices else self.idiom.needed_ops).difference(SOURCES)
+        """The ops that every graph made from this excerpt has."""
+        if self.indices:
+            ops = [self.idiom.nodes[index].op for index in self.idiom.with_parameters(self.indices)]
+        else:
+            ops = self.idiom.needed_ops
+        return frozenset(ops).difference(SOURCES)
 
 
 class Repertoire:
-    """The idioms that `ops` can make `whole`, the shortest first, and the `runs` of three ops.
+    """The recorded idioms and chains that can be built from `ops`.
 
-    Each of the `lines` has the traces of one line of a front end.
+    `whole` lists the idioms that can be built whole, the shortest first, and `lines` groups them by their
+    line. `chains` lists the chains of three ops, which may also come from other idioms.
     """
 
     def __init__(self, recorded: Iterable[Idiom], ops: frozenset[str]) -> None:
-        self._ops, self._excerpts_by_chain, self.whole = ops, dict[OpChain, list[Excerpt]](), list[Idiom]()
+        self._ops = ops
+        self._excerpts_by_chain: dict[OpChain, list[Excerpt]] = {}
+        self.whole: list[Idiom] = []
         for idiom in sorted(recorded, key=lambda idiom: len(idiom.needed_ops)):
             for chain, indices in _chains_within(idiom, ops):
                 self._excerpts_by_chain.setdefault(chain, []).append(Excerpt(idiom, indices))
@@ -62,7 +68,10 @@ class Repertoire:
         return len(self.whole) + len(self.chains)
 
     def any(self, choices: Choices, rank: int | None = None) -> Excerpt:
-        """Mostly one that takes an input of `rank`. Raises Unfit if there is none."""
+        """Draw a whole idiom, or sometimes a chain. Raises Unfit if there is none.
+
+        If `rank` is given, a whole idiom has an input of that rank. A chain may have any.
+        """
         is_folded = not choices.one_in(3)
         if not self.whole or (self.chains and choices.one_in(3)):
             return self._of_chain(choices.pick(self.chains), choices, is_folded)
@@ -72,12 +81,16 @@ class Repertoire:
         return Excerpt(choices.pick(among), (), is_folded)
 
     def choices(self) -> Iterator[tuple[str, list[Excerpt]]]:
-        """Each line and each run by a name, with the traces that have it."""
+        """Yield the name of each line and of each chain, with the excerpts that have it."""
         yield from ((traces[0].idiom.name, traces) for traces in self.lines)
         yield from ((" ".join(chain), self._excerpts_by_chain[chain]) for chain in self.chains)
 
     def everything_once(self, chooser: random.Random) -> Iterator[Excerpt]:
-        """A trace of each line as it was recorded, and others that are worth it. Then each remaining run."""
+        """Yield excerpts that between them have every line and every chain.
+
+        Each line comes once, as it was recorded. A further trace of a line comes only if it has enough new
+        chains for its size. The chains that are still missing come last.
+        """
         names, seen = set[str](), set[OpChain]()
         for idiom in chooser.sample(self.whole, len(self.whole)):
             new = idiom.chains.keys() - seen if self._ops.issuperset(idiom.ops) else set()
@@ -94,13 +107,18 @@ class Repertoire:
 
 
 def _chains_within(idiom: Idiom, ops: frozenset[str]) -> Iterator[tuple[OpChain, tuple[int, ...]]]:
-    """The first place of each where `ops` can compute its parameters. None is cut out of control flow."""
+    """Yield each chain of `idiom` that `ops` can build with its parameters, and the indices of its nodes.
+
+    Only the first such occurrence of a chain counts. An idiom with control flow yields no chains.
+    """
 
     def can_be_made(indices: tuple[int, ...]) -> bool:
         return has_all or ops.issuperset(idiom.nodes[index].op for index in idiom.with_parameters(indices))
 
+    if idiom.has_control_flow:
+        return
     has_all = ops.issuperset(idiom.ops)
-    for chain in () if idiom.has_control_flow else filter(ops.issuperset, idiom.chains):
+    for chain in filter(ops.issuperset, idiom.chains):
         if indices := next(filter(can_be_made, idiom.chains[chain]), None):
             yield chain, indices
 
@@ -112,6 +130,7 @@ def repertoire(ops: frozenset[str]) -> Repertoire:
 
 @cache
 def _older_forms() -> list[Idiom]:
+    """Return copies of the patterns and the TensorFlow 1 idioms, with the ops that older releases wrote."""
     return [
         replace(idiom, nodes=tuple(replace(node, op=OLDER_OPS.get(node.op, node.op)) for node in idiom.nodes))
         for idiom in idioms()

@@ -1,4 +1,4 @@
-"""Choosing the dims of an idiom's input, so that a part of it takes an earlier result or has a real size."""
+"""Choosing the dims of an idiom's input: at random, or so that the idiom can consume an earlier result."""
 
 from collections.abc import Collection, Sequence
 
@@ -6,17 +6,22 @@ from shapesmith.properties.graph.tensor import Shape
 from shapesmith.properties.strategies.builder import REAL_DIMS, REAL_SIZES_AT_ONCE, Builder
 from shapesmith.properties.strategies.idioms.recording import Formula, Idiom, evaluated
 
-# Their constants may count on dims that are no smaller than the recorded ones.
+# The constants of these ops may rely on dims that are no smaller than the recorded ones.
 SIZE_SENSITIVE_OPS = {
     *("StridedSlice", "Slice", "SplitV", "Squeeze", "MirrorPad", "TopKV2", "ReverseSequence"),
     *("GatherV2", "GatherNd", "ScatterNd", "TensorScatterUpdate", "TensorScatterAdd", "CropAndResize"),
 }
-# Up to three of them make a tensor that is quick to run.
+# A tensor with up to three of these dims is still quick to execute.
 SMALLER_REAL_DIMS = [size for size in REAL_DIMS if size <= 32]
 
 
 def drawn_sizes(b: Builder, idiom: Idiom) -> list[int]:
-    sizes = [size + b.below(3) * (axis in idiom.free) for axis, size in enumerate(idiom.shape)]
+    """Draw the dims of the idiom's input. Free axes grow a little, or get the sizes of real models."""
+    sizes = list(idiom.shape)
+    for axis in range(len(sizes)):
+        growth = b.below(3)  # Drawn for fixed axes too: skipping the draw would change the cases.
+        if axis in idiom.free:
+            sizes[axis] += growth
     if REAL_SIZES_AT_ONCE in b.features:
         for axis in idiom.free[1:]:
             sizes[axis] = b.pick(SMALLER_REAL_DIMS)
@@ -26,7 +31,7 @@ def drawn_sizes(b: Builder, idiom: Idiom) -> list[int]:
 
 
 def solved_sizes(idiom: Idiom, formulas: Sequence[int | Formula], shape: Shape) -> list[int] | None:
-    """Sizes at which a tensor of the idiom has `shape`, if any are found."""
+    """Return dims of the idiom's input at which `formulas` evaluate to `shape`, or None if none are found."""
     sizes = list(idiom.shape)
     for formula, size in zip(formulas, shape, strict=True):
         if isinstance(formula, Formula) and len(formula.axes) == 1:
@@ -35,13 +40,13 @@ def solved_sizes(idiom: Idiom, formulas: Sequence[int | Formula], shape: Shape) 
 
 
 def fits(idiom: Idiom, indices: Collection[int], sizes: Sequence[int]) -> bool:
-    """Whether the nodes at `places` stay valid at these sizes."""
+    """True if the nodes at `indices` stay valid when the idiom's input has the dims `sizes`."""
     if all(size >= recorded for size, recorded in zip(sizes, idiom.shape, strict=True)):
         return True
     nodes = [idiom.nodes[index] for index in indices]
-    if min(sizes) < 1 or any(
-        node.op in SIZE_SENSITIVE_OPS and idiom.nodes[node.inputs[0][0]].op != "Shape" for node in nodes
-    ):
+    if min(sizes) < 1:
+        return False
+    if any(node.op in SIZE_SENSITIVE_OPS and idiom.nodes[node.inputs[0][0]].op != "Shape" for node in nodes):
         return False
     shapes = [shape for node in idiom.nodes for shape in node.shapes if shape]
     return all(size.at(sizes) > 0 for shape in shapes for size in shape if isinstance(size, Formula))

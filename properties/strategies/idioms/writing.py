@@ -17,7 +17,10 @@ from shapesmith.properties.strategies.sources import INTEGERS
 
 @dataclass
 class Writer:
-    """`made` holds the tensors that stand for recorded ones."""
+    """Adds the nodes of `idiom` to the builder `b`, for an input with the dims `sizes`.
+
+    `made` maps each edge of the idiom to the tensor that stands for it in the new graph.
+    """
 
     b: Builder
     idiom: Idiom
@@ -25,9 +28,10 @@ class Writer:
     made: dict[Edge, Value] = field(default_factory=dict)
 
     def part(self, indices: Collection[int], skipped: Collection[int]) -> None:
-        """Of an idiom without control flow. What the nodes take from the rest becomes a new source.
+        """Add the nodes at `indices` of an idiom without control flow.
 
-        The `skipped` are Identities, which hand on their operands.
+        An operand that comes from any other node becomes a new source. The nodes at `skipped` are Identities
+        to leave out: their consumers take their operands directly.
         """
         nodes = self.idiom.nodes
         consumed = {edge for index in indices for edge in nodes[index].inputs}
@@ -47,12 +51,13 @@ class Writer:
                 self.b.results += [self.made[edge] for edge in edges]
 
     def whole_with_control_flow(self) -> None:
+        """Add all nodes of an idiom with control flow, with its functions, back edges and control inputs."""
         b, idiom, names = self.b, self.idiom, []
         # One library cannot hold a function twice.
         require(not any(function in b.functions for function in idiom.functions))
         b.functions += idiom.functions
         b.op_count += len(idiom.ops) - sum(node.op not in SOURCES for node in idiom.nodes)
-        # The front end's own names are kept, since importers tell a recurrent layer by them.
+        # The front end's own names are kept, because importers recognise a recurrent layer by them.
         prefix, first_value, written = f"{b.fresh_name('loop')}/" if b.nodes else "", len(b.values), {}
         with b.auxiliary():
             for index, node in enumerate(idiom.nodes):
@@ -79,7 +84,7 @@ class Writer:
     def _has_only_skipped_consumers(
         self, index: int, indices: Collection[int], skipped: Collection[int]
     ) -> bool:
-        """Whether only skipped nodes take it."""
+        """True if every node among `indices` that depends on the node at `index` is skipped."""
         consumers = [other for other in indices if index in dict(self.idiom.nodes[other].inputs)]
         return all(
             other in skipped and self._has_only_skipped_consumers(other, indices, skipped)
@@ -97,11 +102,13 @@ class Writer:
         return results
 
     def _tensor(self, edge: Edge) -> Value:
+        """Return the tensor that stands for `edge`. It is a new source if no added node produces it."""
         if edge not in self.made:
             self.made[edge] = self._source(self.idiom.nodes[edge[0]], edge[1])
         return self.made[edge]
 
     def _source(self, node: Node, port: int) -> Value:
+        """Add a source that stands for the output `port` of a recorded node."""
         b, shape = self.b, evaluated(node.shapes[port] or (), self.sizes)
         listed = [float(v) if isinstance(v, str) else v for v in evaluated(node.values, self.sizes)]
         values = tuple(islice(cycle(listed), prod(shape)))
@@ -114,7 +121,7 @@ class Writer:
         return b.const(shape, node.dtype, values)
 
     def _input(self, node: Node, port: int, values: tuple[object, ...] | None) -> Value:
-        """What was unknown to the front end stays unknown."""
+        """Add a Placeholder for a recorded tensor. The front end's unknown dims usually stay unknown."""
         b, shape = self.b, evaluated(node.shapes[port] or (), self.sizes)
         unknown = self.idiom.unknown if node.op == "Placeholder" else ()
         result = b.placeholder(shape, node.dtype, values)

@@ -1,7 +1,11 @@
-"""Graphs that are one step away from a valid one, wherever that came from.
+"""Mutations: small changes to a valid graph, wherever that graph came from.
 
-An importer rewrites a pattern, and forgets one of its conditions. The bug lies beside the pattern.
-A step does not work out what follows from it: TensorFlow decides whether the result is valid.
+An importer rewrites a pattern and forgets one of its conditions, so the bug shows on a graph that is close to
+the pattern. A mutation does not work out its consequences: TensorFlow decides whether the result is valid.
+
+Each mutation is a function that takes an `Edit` and yields its variants, one for each way to apply it to that
+graph. A variant is a function without arguments that returns the changed case. A mutation yields a variant
+several times to make it likelier.
 """
 
 import random
@@ -26,7 +30,7 @@ from shapesmith.properties.strategies.mutations import (
 )
 from shapesmith.properties.strategies.mutations.edit import Edit, Mutation
 
-# The names go into the seeds of cases, so to change one is to draw other cases.
+# The names go into the seeds of cases, so changing a name changes the cases.
 MUTATIONS: dict[str, Mutation] = {
     "arithmetic": constants.arithmetic,
     "arithmetic_first": constants.arithmetic_first,
@@ -66,15 +70,15 @@ MUTATIONS: dict[str, Mutation] = {
     "twin": wiring.twin,
     "rejoined": wiring.rejoined,
 }
-# These have the most variants, and so are drawn more often.
+# The mutations to draw from at random. Those with the most variants are listed several times.
 WEIGHTED_MUTATIONS = [
     *(mutation for mutation in MUTATIONS if mutation != "other_ending"),
     *["next_op"] * 3,
     *["arithmetic", "redrawn", "second_use"] * 2,
 ]
-# After these the graph may lack an op that it had.
+# After these mutations the graph may lack an op that it had.
 OP_REMOVING_MUTATIONS = ("akin_op", "redrawn", "constant_operand", "other_broadcast")
-# After these the shapes or the dtypes of the tensors are no longer known, so no further step follows.
+# After these mutations the shapes or dtypes of the tensors are unknown, so no other mutation may follow.
 LAST_MUTATIONS = (
     "unit_dim",
     "other_sizes",
@@ -89,13 +93,14 @@ TRIES = 12
 
 
 class NoSuchVariant(Exception):
-    """A step has fewer variants than the number of a turn. Another draw of the same graph has no more."""
+    """The mutation has too few variants for `Variant.number`. Another draw of the same graph has no more."""
 
 
 class Variant(NamedTuple):
-    """The variant `number` of a step, in the `order` that a seed gives them. So a run can have them all.
+    """A choice among the variants of a mutation: the one at `number`, or a random one if that is None.
 
-    Without a number it is any variant.
+    The variants are first shuffled with the seed `order`. So a check that counts through the numbers with one
+    `order` gets each variant once.
     """
 
     mutation: str
@@ -110,24 +115,27 @@ def mutated(
     scope: Scope,
     variants: tuple[Variant | None, ...],
 ) -> Case:
-    """A step for each turn, or any step for None. `tensors` are those of a run.
+    """Return `case` with each of `variants` applied in turn. None stands for a random mutation.
 
-    Raises Unfit or Exhausted.
+    `tensors` are those of an execution of `case`. Raises Unfit if a mutation does not apply, and
+    NoSuchVariant if it has too few variants.
     """
     choices = Choices(below)
     for position, variant in enumerate(variants, 1):
         among = WEIGHTED_MUTATIONS if position == len(variants) else _NON_LAST_MUTATIONS
-        for tried in range(1 if variant else TRIES):
+        for _ in range(1 if variant else TRIES):
             with suppress(Unfit):
                 edit = Edit(case, tensors, below, scope)
                 case = _apply(edit, variant or Variant(choices.pick(among)), choices)
                 tensors = {**tensors, **edit.b.tensors()}
                 break
-            require(not variant and tried < TRIES - 1)
+        else:
+            raise Unfit
     return replace(case, is_tentative=True, built_for="")
 
 
 def _apply(edit: Edit, variant: Variant, choices: Choices) -> Case:
+    """Return the case after one variant. Raises Unfit if nothing changes, or if a new op is out of scope."""
     variants = list(MUTATIONS[variant.mutation](edit))
     if variant.number is not None:
         if len(variants) <= variant.number:

@@ -1,4 +1,4 @@
-"""Steps that add a constant, or change what is constant."""
+"""Mutations that add a constant, or change what is constant."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -24,13 +24,16 @@ LONGEST_LIST = 8
 
 
 def _widening(shape: Shape) -> Shape:
-    """It enlarges the last dim of 1, or else adds a dim."""
+    """Return a shape whose broadcast enlarges the last dim of 1 in `shape`, or else adds a dim to it."""
     after = shape[::-1].index(1) if 1 in shape else len(shape)
     return (2, *[1] * after)
 
 
 class Broadcast(NamedTuple):
-    """The shape of a constant beside data of a given shape, and whether its elements are `all_equal`."""
+    """One way for a constant to broadcast against data.
+
+    `shape` maps the data's shape to the constant's. `all_equal` says that the constant repeats one number.
+    """
 
     shape: Callable[[Shape], Shape]
     all_equal: bool = False
@@ -51,6 +54,7 @@ BROADCASTS = {
 
 
 def _constant_for(edit: Edit, data: Value, broadcast: Broadcast, number: float = ANY_NUMBER) -> Value:
+    """Add a Const that broadcasts against `data` in the given way. It repeats `number` if it is all equal."""
     shape = broadcast.shape(data.shape)
     if broadcast.all_equal:
         return edit.b.const(shape, data.dtype, (number,) * prod(shape))
@@ -58,19 +62,18 @@ def _constant_for(edit: Edit, data: Value, broadcast: Broadcast, number: float =
 
 
 def arithmetic(edit: Edit) -> Variants:
-    """With a constant, before or after any op. Importers fold that into the weights nearby."""
+    """Insert arithmetic with a constant before or after any op. Importers fold that into nearby weights."""
     return _with_a_constant(edit, list(edit.uses()), ARITHMETIC)
 
 
 def arithmetic_first(edit: Edit) -> Variants:
-    """An input is scaled or shifted, as most models do before their first layer."""
-    return _with_a_constant(
-        edit, [Use(source) for source in edit.data if source.name in edit.case.inputs], ARITHMETIC[:2]
-    )
+    """Scale or shift an input, as most models do before their first layer."""
+    inputs = [Use(value) for value in edit.data if value.name in edit.case.inputs]
+    return _with_a_constant(edit, inputs, ARITHMETIC[:2])
 
 
 def restoring_constant(edit: Edit) -> Variants:
-    """An input has a dim of 1, and a constant broadcasts it to the size that the next op needs."""
+    """Shrink one dim of an input to 1, and broadcast it back to its size by arithmetic with a constant."""
 
     def restored(source: Source, axis: int, op: str) -> Case:
         narrow = edit.b.placeholder([*source.shape[:axis], 1, *source.shape[axis + 1 :]], source.dtype)
@@ -86,11 +89,13 @@ def restoring_constant(edit: Edit) -> Variants:
 
 
 def _shape_along(shape: Shape, axis: int) -> Shape:
-    """That of a constant that varies along one axis of the data."""
+    """Return the shape of a constant that varies only along one `axis` of data of `shape`."""
     return (shape[axis], *[1] * (len(shape) - axis - 1))
 
 
 def _with_a_constant(edit: Edit, uses: list[Use], ops: Sequence[str]) -> Variants:
+    """Return a variant for each float tensor of `uses`, each of `ops` and each shape of the constant."""
+
     def inserted(use: Use, op: str, broadcast: Broadcast) -> Case:
         operands = [use.value, constant := _constant_for(edit, use.value, broadcast)]
         operands = operands if op == "RealDiv" else edit.b.shuffled(operands)
@@ -103,11 +108,15 @@ def _with_a_constant(edit: Edit, uses: list[Use], ops: Sequence[str]) -> Variant
 
 
 def other_broadcast(edit: Edit) -> Variants:
-    """The constant of a binary op takes another shape. One that was a single number keeps it if it can."""
+    """Give the constant of a binary op another shape. A BiasAdd then becomes an AddV2.
+
+    A constant that repeated one number keeps that number, if its new form repeats one too.
+    """
 
     def reshaped(node: NodeDef, position: int, data: Value, broadcast: Broadcast) -> Case:
         numbers = set(values_of(edit.case, data_inputs(node)[position]) or ())
-        constant = _constant_for(edit, data, broadcast, *numbers if len(numbers) == 1 else ())
+        number = numbers.pop() if len(numbers) == 1 else ANY_NUMBER
+        constant = _constant_for(edit, data, broadcast, number)
         if node.op != "BiasAdd":
             return edit.with_operands([(node.name, position)], constant)
         total = edit.b.add("AddV2", [data, constant], np.broadcast_shapes(data.shape, constant.shape))
@@ -118,22 +127,25 @@ def other_broadcast(edit: Edit) -> Variants:
 
 
 def constants_on_an_axis(edit: Edit) -> Variants:
-    """All constants of binary ops vary along the same axis, as the scale and the shift of a layer do."""
+    """Make the constants of all binary ops vary along one axis, as the scale and the shift of a layer do."""
 
     def moved(axis: int, has_full_rank: bool) -> Case:
         case = edit.case.with_nodes(edit.case.graph_def.node)
+        leading_ones = [1] * axis if has_full_rank else []
         for node, position, data in places:
-            shape = (*[1] * (axis if has_full_rank else 0), *_shape_along(data.shape, axis))
+            shape = (*leading_ones, *_shape_along(data.shape, axis))
             case.nodes[node.name].input[position] = graphdef.producer(edit.b.filled(shape, data.dtype).name)
         return edit.with_new_nodes(case)
 
     places = [place for place in _constants_beside_data(edit) if place[0].op != "BiasAdd"]
-    for axis in range(min(data.rank for _, _, data in places)) if len(places) > 1 else ():
+    if len(places) < 2:
+        return
+    for axis in range(min(data.rank for _, _, data in places)):
         yield from (partial(moved, axis, has_full_rank) for has_full_rank in (False, True))
 
 
 def _constants_beside_data(edit: Edit) -> Iterator[tuple[NodeDef, int, Value]]:
-    """Each binary op that has a constant, with that constant's position and the other operand."""
+    """Yield each binary op of float data and a constant, with the constant's position and the data."""
     for node in (node for node in edit.nodes if node.op in (*BINARY, "BiasAdd")):
         for position, (ours, other) in enumerate([data_inputs(node), data_inputs(node)[::-1]]):
             data = edit.value(other)
@@ -142,7 +154,10 @@ def _constants_beside_data(edit: Edit) -> Iterator[tuple[NodeDef, int, Value]]:
 
 
 def other_number(edit: Edit) -> Variants:
-    """A 6 that is no longer 6, a slope above 1, or a bound, a size or a padding that is off by one."""
+    """Change the value of a constant: a 6 is no longer 6, a slope exceeds 1, or an index is off by one.
+
+    The indices include bounds, sizes and paddings, but not axes.
+    """
 
     def holding(source: Source, values: Sequence[Any]) -> Case:
         return editing.with_sources(edit.case, [source.holding(values).but(listed=None)])
@@ -159,7 +174,7 @@ def other_number(edit: Edit) -> Variants:
 
 
 def fed_constant(edit: Edit) -> Variants:
-    """A Placeholder that is fed the very same numbers, in place of one constant or of all weights."""
+    """Replace one constant, or all weights, with Placeholders that are fed the same numbers."""
     fed = [
         source.but(is_const=False)
         for source in _mutable_constants(edit)
@@ -171,7 +186,7 @@ def fed_constant(edit: Edit) -> Variants:
 
 
 def constant_operand(edit: Edit) -> Variants:
-    """A Const for one of the tensors that an op joins."""
+    """Replace one data operand with a Const, in an op that has several non-constant data operands."""
 
     def replaced(use: Use) -> Case:
         return edit.substituted(use, edit.b.filled(use.value.shape, use.value.dtype))
@@ -182,7 +197,7 @@ def constant_operand(edit: Edit) -> Variants:
 
 
 def _mutable_constants(edit: Edit) -> list[Source]:
-    """Those that only ordinary ops take, so that no step changes how long a loop goes on."""
+    """Return the Consts that only `edit.nodes` consume, so that no mutation changes how long a loop runs."""
     ordinary = {node.name for node in edit.nodes}
     others = (node for node in edit.case.graph_def.node if node.name not in ordinary and node.input)
     barred = {graphdef.producer(name) for node in others for name in node.input}

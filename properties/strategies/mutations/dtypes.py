@@ -1,4 +1,4 @@
-"""Steps that give another dtype to an index, or to all that is float32."""
+"""Mutations that give another dtype to an index, or to every float32 tensor."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,20 +17,26 @@ COMPARED_WORDS = 3
 
 
 def wider_index(edit: Edit) -> Variants:
-    for node in edit.nodes if "int64-index" not in edit.b.scope.without else ():
+    """Change one index type of one op from int32 to int64."""
+    if "int64-index" in edit.b.scope.without:
+        return
+    for node in edit.nodes:
         names = (name for name in index_types(node.op) if registry.setting(node, name) == "int32")
         yield from (partial(editing.with_index_type, edit.case, node.name, name, "int64") for name in names)
 
 
 def other_dtype(edit: Edit) -> Variants:
+    """Change every float32 tensor to float16, float64 or int32."""
     if edit.has_only_plain_nodes:
         yield from (partial(_retyped, edit, dtype) for dtype in ("float16", "float64", "int32"))
 
 
 def on_strings(edit: Edit) -> Variants:
-    """Only numbers are fed and compared. So ids look the strings up, and the results are compared with some.
+    """Change every float32 tensor to strings.
 
-    A graph whose inputs and outputs are strings themselves is judged on its shapes.
+    Only numbers can be fed and compared. So in most variants fed ids look the strings up, and Equal compares
+    the results with a few words. In the last variant the inputs and outputs are strings themselves, and the
+    graph is judged on its shapes.
     """
 
     def looked_up(source: Value) -> Value:
@@ -52,7 +58,11 @@ def on_strings(edit: Edit) -> Variants:
 
 
 def on_complex_numbers(edit: Edit) -> Variants:
-    """They are made of the real inputs, and are taken apart in the end. Few importers exchange them."""
+    """Change every float32 tensor to complex64.
+
+    Few importers exchange complex numbers, so the graph makes them from real inputs, and splits its results
+    into their real and imaginary parts.
+    """
 
     def joined(real: Value) -> Value:
         imaginary = edit.b.filled if edit.is_constant(real.name) else edit.b.placeholder
@@ -71,26 +81,35 @@ def on_complex_numbers(edit: Edit) -> Variants:
 
 
 def takes(op: str, dtype: str) -> bool:
-    """Whether its signature allows that for its data. A kernel may still be missing."""
+    """True if the signature of `op` allows `dtype` for its data. A kernel may still be missing."""
     signature = registry.signature(op)
-    data = [arg for arg in signature.inputs if not arg.is_parameter] if signature else []
-    name = data[-1].type_attr or data[-1].type_list_attr if data else ""
-    return bool(signature and name and dtype in signature.allowed.get(name, [dtype]))
+    if not signature:
+        return False
+    data = [arg for arg in signature.inputs if not arg.is_parameter]
+    if not data:
+        return False
+    name = data[-1].type_attr or data[-1].type_list_attr
+    return bool(name) and dtype in signature.allowed.get(name, [dtype])
 
 
 def _can_retype(edit: Edit, dtype: str) -> bool:
+    """True if the graph has only plain nodes, some of them take float32 data, and all those allow `dtype`."""
     nodes = [node for node in edit.nodes if any(value.dtype == "float32" for value in edit.data_of(node))]
     return edit.has_only_plain_nodes and bool(nodes) and all(takes(node.op, dtype) for node in nodes)
 
 
 def _retyped(edit: Edit, dtype: str) -> Case:
+    """Return the case with `dtype` in place of float32, in its sources and its ops alike."""
     sources = [source.retyped(dtype) for source in edit.sources if source.dtype == "float32"]
     return editing.edited(editing.with_sources(edit.case, sources), partial(_retype, dtype))
 
 
 def _retype(dtype: str, node: NodeDef) -> None:
+    """Replace float32 with `dtype` in the attributes of `node`, unless the node is a source."""
+    if node.op in SOURCES:
+        return
     old, new = DTYPE_NUMBERS["float32"], DTYPE_NUMBERS[dtype]
-    for value in () if node.op in SOURCES else node.attr.values():
+    for value in node.attr.values():
         if value.type == old:
             value.type = new
         elif old in value.list.type:
@@ -100,7 +119,11 @@ def _retype(dtype: str, node: NodeDef) -> None:
 def _with_conversions(
     edit: Edit, dtype: str, convert: Callable[[Value], Value], read: Callable[[Value], list[Value]]
 ) -> Case:
-    """The graph has `dtype` from its sources, which it `convert`s, to its results, which it `read`s."""
+    """Return the case with its ops computing in `dtype` instead of float32.
+
+    `convert` gives a tensor of `dtype` for each float32 source. `read` turns each former float32 output into
+    the new outputs.
+    """
     floats = (edit.value(f"{source.name}:0") for source in edit.sources if source.dtype == "float32")
     converted = {value.name: convert(value).name for value in floats if value}
     case = editing.rewired(editing.edited(edit.case, partial(_retype, dtype)), converted)

@@ -1,4 +1,4 @@
-"""Where a graph can be changed, and how new nodes join it."""
+"""What all mutations share: finding the places where a graph can change, and joining new nodes to it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -20,30 +20,33 @@ from shapesmith.properties.strategies.draft import Scope
 FEATURES = {"negative-axis", "nchw", "dilation", "explicit-padding", "constant-data"}
 MOST_NEW_OPS = 12
 
-# Each call makes one near miss.
+# The variants of a mutation. Calling one returns the mutated case.
 Variants = Iterator[Callable[[], Case]]
 
 
 class Use(NamedTuple):
-    """A tensor as one node takes it, or without a `taker` as all do."""
+    """A use of the tensor `value`: by the node named `consumer`, or by all its consumers if that is None."""
 
     value: Value
     consumer: str | None = None
 
 
 class Edit:
-    """One change to `case`. Its new nodes are made with `b`."""
+    """One mutation of `case` in progress. The mutation makes its new nodes with the builder `b`."""
 
     def __init__(
         self, case: Case, tensors: Mapping[str, Tensor], below: Callable[[int], int], scope: Scope
     ) -> None:
         self.case, self._tensors = case, tensors
         prefixes = (f"near{number}_" for number in count())
-        prefix = next(one for one in prefixes if not any(name.startswith(one) for name in case.nodes))
+        prefix = next(each for each in prefixes if not any(name.startswith(each) for name in case.nodes))
         self.b = Builder(below, scope, FEATURES - scope.without, MOST_NEW_OPS, prefix)
 
     def value(self, name: str) -> Value | None:
-        """None for a handle, and for a tensor that lies inside a loop or a branch or has no certain shape."""
+        """Return the shape and dtype of the tensor `name`, or None if mutations must leave it alone.
+
+        They leave alone a handle, a tensor inside a loop or a branch, and a tensor without a certain shape.
+        """
         tensor = self._tensors.get(name, Tensor(None))
         if (
             tensor.shape is None
@@ -55,13 +58,14 @@ class Edit:
 
     @cached_property
     def _inside_control_flow(self) -> set[str]:
+        """The names of the nodes that depend on an Enter or a Switch."""
         nodes = list(self.case.graph_def.node)
         opened = [node.name for node in nodes if facts(node.op).flow in ("enter", "switch")]
         return graphdef.descendants(nodes, opened) if opened else set()
 
     @cached_property
     def nodes(self) -> list[NodeDef]:
-        """The ops that take and give only tensors with a `value`."""
+        """The nodes that may be mutated: ordinary ops whose operands and first result have a `value`."""
         return [
             node
             for node in self.case.graph_def.node
@@ -71,6 +75,7 @@ class Edit:
 
     @property
     def has_only_plain_nodes(self) -> bool:
+        """True if every node other than the sources is among `nodes`."""
         return len(self.nodes) == sum(node.op not in SOURCES for node in self.case.graph_def.node)
 
     @property
@@ -86,44 +91,48 @@ class Edit:
         return graphdef.descendants(self.case.graph_def.node, self.case.inputs)
 
     def is_constant(self, name: str) -> bool:
+        """True if the tensor `name` depends on no input of the graph."""
         return producer(name) not in self._fed
 
     @cached_property
     def data(self) -> list[Value]:
-        """The tensors on the way from the inputs to the results."""
+        """The data tensors on the way from the inputs to the outputs, without those that are constant."""
         names = sorted(name for name in data_tensors(self.case) if not self.is_constant(name))
         return list(filter(None, map(self.value, names)))
 
     def data_of(self, node: NodeDef) -> list[Value]:
+        """Return the operands of `node` that are data, as opposed to parameters."""
         names = (name for arg, name in self.case.operands[node.name] if not arg.is_parameter)
         return list(filter(None, map(self.value, names)))
 
     def uses(self) -> Iterator[Use]:
+        """Yield each data tensor as all its consumers use it, and if it has several, as each one does."""
         for value in self.data:
             yield Use(value)
             if len(consumers := [node for node in self.nodes if value.name in data_inputs(node)]) > 1:
                 yield from (Use(value, node.name) for node in consumers)
 
     def substituted(self, use: Use, new: Value) -> Case:
+        """Return the case with the tensor `new` in place of the one in `use`."""
         if use.consumer is None:
             return self.with_new_nodes(editing.rewired(self.case, {use.value.name: new.name}))
-        return self.with_operands(
-            [(use.consumer, data_inputs(self.case.nodes[use.consumer]).index(use.value.name))], new
-        )
+        position = data_inputs(self.case.nodes[use.consumer]).index(use.value.name)
+        return self.with_operands([(use.consumer, position)], new)
 
     def with_operands(self, places: Iterable[tuple[str, int]], new: Value) -> Case:
-        """Each place is a node's name, and the position of one of its operands."""
+        """Return the case with `new` at each of `places`: a node's name and an operand's position."""
         case = self.case.with_nodes(self.case.graph_def.node)
         for name, position in places:
             case.nodes[name].input[position] = new.name.removesuffix(":0")
         return self.with_new_nodes(case)
 
     def ending_in(self, results: Sequence[str], instead_of: Iterable[str] = ()) -> Case:
+        """Return the case with `results` as further outputs, and without the outputs `instead_of`."""
         kept = [name for name in self.case.outputs if name not in set(instead_of)]
         return self.with_new_nodes(replace(self.case, outputs=tuple(dict.fromkeys([*kept, *results]))))
 
     def with_new_nodes(self, case: Case) -> Case:
-        """With the new nodes, and without those that are no longer needed."""
+        """Return `case` with the nodes that `b` has made, and without the nodes that are no longer needed."""
         graph_def, new = GraphDef(), self.b.case()
         graph_def.CopyFrom(case.graph_def)
         graph_def.library.function.extend(self.b.functions)

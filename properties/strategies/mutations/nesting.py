@@ -1,4 +1,4 @@
-"""A step that moves the whole graph into a function, a branch or a loop."""
+"""The mutation that moves the whole graph into a function, a branch or a loop."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,13 +14,16 @@ from shapesmith.properties.strategies.choices import require
 from shapesmith.properties.strategies.loops import Loop, as_dataflow, as_while
 from shapesmith.properties.strategies.mutations.edit import Edit, Variants
 
-# It adds the graph to a builder, and returns the graph's result.
+# A function that copies the graph to a builder, and returns the graph's result.
 Write = Callable[[Builder], Value]
 OPS_OF_A_LOOP = 20
 
 
 def nested(edit: Edit) -> Variants:
-    """A rewrite may put its new nodes into the outer graph, or not look inside at all."""
+    """Move the whole graph into a loop, a branch or a function.
+
+    An importer's rewrite may wrongly put its new nodes into the outer graph, or not look inside at all.
+    """
 
     def inside(nest: Callable[[Builder, Write, Value], Value], result: Value) -> Case:
         edit.b.room += OPS_OF_A_LOOP + len(edit.case.nodes)  # Each source may need an Enter.
@@ -33,12 +36,15 @@ def nested(edit: Edit) -> Variants:
     has_controls = any(name.startswith("^") for node in edit.case.graph_def.node for name in node.input)
     if result and edit.has_only_plain_nodes and edit.nodes and not has_controls:
         nests = [*[_in_a_while] * 3, _in_a_branch, _in_a_call]
-        if result.dtype == "float32":  # Without the sum, nothing would end the turns of the result.
+        # Only a float32 result is added to a loop variable. Without that, the result would depend on no loop
+        # variable, and its iterations would never stop.
+        if result.dtype == "float32":
             nests.append(_in_a_dataflow_loop)
         yield from (partial(inside, nest, result) for nest in nests)
 
 
 def _copy_graph(edit: Edit, result: Value, b: Builder) -> Value:
+    """Copy the nodes and feeds of the case to the builder `b`, and return `result`."""
     for node in graphdef.in_order(edit.case.graph_def.node):
         require(value := edit.value(f"{node.name}:0"))
         assert value
@@ -49,7 +55,7 @@ def _copy_graph(edit: Edit, result: Value, b: Builder) -> Value:
 
 
 def _loop(b: Builder, write: Write, result: Value) -> Loop:
-    """It adds up the result of each turn, or keeps the last where there is no sum."""
+    """Return a loop of two iterations over the graph. It sums a float32 result, and else keeps the last."""
 
     def body(inner: Builder, total: Value, counter: Value) -> list[Value]:
         term = write(inner)

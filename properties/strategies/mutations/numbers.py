@@ -1,4 +1,4 @@
-"""Steps that give a graph numbers that the usual ones never are."""
+"""Mutations that give a graph unusual numbers."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from shapesmith.properties.strategies.mutations.constants import LONGEST_LIST
 from shapesmith.properties.strategies.mutations.edit import Edit, Variants
 from shapesmith.properties.strategies.sources import INTEGERS
 
-# The operands that may lie far beyond what they index, count or clip, and then take no memory.
+# The operands that may lie far beyond what they index, count or clip, without taking more memory.
 UNBOUNDED = {
     "StridedSlice": ("begin", "end"),
     "Roll": ("shift",),
@@ -29,7 +29,10 @@ UNBOUNDED = {
 
 
 def limit_of_its_type(edit: Edit) -> Variants:
-    """Front ends write `x[1:]` as `x[1:INT64_MAX]`, and an importer may narrow that to 32 bits."""
+    """Set a bound, a count or a shift to the largest or the smallest value of its integer type.
+
+    Front ends write `x[1:]` as `x[1:INT64_MAX]`, and an importer may narrow that bound to 32 bits.
+    """
 
     def holding(source: Source, limit: int) -> Case:
         values = list(source.values or [0] * source.size)
@@ -37,7 +40,7 @@ def limit_of_its_type(edit: Edit) -> Variants:
             values[place] = limit
         return editing.with_sources(edit.case, [source.holding(values).but(is_const=True, data=b"")])
 
-    # What another op takes too might become a size, and a tensor of that size would fill the memory.
+    # A tensor that another op consumes might become a size, and a tensor of that size would fill the memory.
     use_counts = Counter(producer(name) for node in edit.case.graph_def.node for name in node.input)
     short = (source for source in edit.sources if source.dtype in INTEGERS and source.size <= LONGEST_LIST)
     sources = {f"{source.name}:0": source for source in short if use_counts[source.name] == 1}
@@ -56,7 +59,10 @@ def limit_of_its_type(edit: Edit) -> Variants:
 
 
 def _with_open_bound(case: Case, node: NodeDef, side: str, bound: Source, strides: Source) -> Case:
-    """In place of its mask, one side of a slice has the limits that leave it open. An index stays."""
+    """Clear the mask of one `side` of a StridedSlice, and leave that side open with the limits of its type.
+
+    An entry that is a single index, by `shrink_axis_mask`, keeps its value.
+    """
     limits, shrunk = np.iinfo(bound.dtype), registry.setting(node, "shrink_axis_mask")
     values = list(bound.values or ())
     for place, stride in enumerate(strides.values or ()):
@@ -68,16 +74,18 @@ def _with_open_bound(case: Case, node: NodeDef, side: str, bound: Source, stride
 
 
 def other_data(edit: Edit) -> Variants:
-    """The inputs have one sign, or are zeros, or cancel each other. A result may then have no range."""
+    """Feed inputs that all have one sign, or are all zeros, or cancel each other.
+
+    A result may then be the same everywhere, and so have no range.
+    """
 
     def fed(sources: list[Source], signs: Sequence[int]) -> Case:
         salt, changed = edit.b.below(samples.SALTS), []
         for source, sign in zip(sources, cycle(signs)):
-            numbers = (
-                sign * samples.data(source.shape, "float32", salt, "positive")
-                if sign
-                else np.zeros(source.shape)
-            )
+            if sign:
+                numbers = sign * samples.data(source.shape, "float32", salt, "positive")
+            else:
+                numbers = np.zeros(source.shape)
             changed.append(source.but(data=numbers.astype(np.float32).tobytes()))
         return editing.with_sources(edit.case, changed)
 
@@ -86,7 +94,7 @@ def other_data(edit: Edit) -> Variants:
         for source in edit.sources
         if source.dtype == "float32" and not source.is_const and source.values is None
     ]
-    if edit.has_a_loop:  # It may end only on other numbers.
+    if edit.has_a_loop:  # The loop might never end on these numbers.
         return
     if inputs:
         yield from (partial(fed, inputs, signs) for signs in ([-1], [1], [0]))

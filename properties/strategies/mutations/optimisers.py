@@ -1,4 +1,4 @@
-"""Steps that leave a graph as an optimiser does, or leave to the importer what an optimiser cannot do."""
+"""Mutations that leave a graph as an optimiser would, or with work that only the importer can optimise."""
 
 from dataclasses import replace
 from functools import partial
@@ -19,9 +19,9 @@ MOST_DIMS = 5
 
 
 def foldable_data(edit: Edit) -> Variants:
-    """An op's data are computed from the static shape of an input.
+    """Compute the data operands of an op from the static shape of a new input, so that they can be folded.
 
-    Converters let TensorFlow fold Consts first, so their own folding meets only such data.
+    Converters let TensorFlow fold Consts first, so their own constant folding meets only such data.
     """
 
     def folded(node: NodeDef, op: str) -> Case:
@@ -41,7 +41,10 @@ def foldable_data(edit: Edit) -> Variants:
 
 
 def _from_a_shape(edit: Edit, like: Value, op: str, domain: Any) -> Value:
-    """A tensor of the shape and dtype of `like`: the result of `op` itself, or its multiple."""
+    """Add a tensor with the shape and dtype of `like`, computed from the `op` (Size or Shape) of a new input.
+
+    The tensor is that result itself if it fits, or else a multiple of it, whose numbers aim at `domain`.
+    """
     b, size = edit.b, edit.b.pick([2, 4, 8, 3, 5, 6])
     require(like.dtype in (*NUMBERS, "bool"))
     is_exact = like.rank == 0 or (op == "Shape" and like.rank == 1 and 0 < like.size <= MOST_DIMS)
@@ -64,7 +67,10 @@ def _cast(edit: Edit, value: Value, dtype: str) -> Value:
 
 
 def control_edge(edit: Edit) -> Variants:
-    """An op waits for an earlier one, or for a NoOp that does. A folded constant waits for an input."""
+    """Give an op a control input from the graph's first input, directly or through a NoOp.
+
+    Other variants give that control input to the op's last Const, as constant folding does.
+    """
 
     def with_control_input(node: NodeDef, dependency: str, via_no_op: bool) -> Case:
         if via_no_op:
@@ -74,26 +80,23 @@ def control_edge(edit: Edit) -> Variants:
         return edit.with_new_nodes(editing.with_inputs(edit.case, node.name, [*node.input, f"^{dependency}"]))
 
     first = next(map(producer, edit.case.inputs), None)
-    for node in edit.nodes if first and "control-input" not in edit.b.scope.without else ():
-        assert first
-        yield from (
-            partial(with_control_input, node, first, via_no_op) for via_no_op in (True, True, True, False)
-        )
-        constants = [
-            one for name in data_inputs(node) if (one := edit.case.nodes[producer(name)]).op == "Const"
-        ]
-        yield from (partial(with_control_input, constant, first, False) for constant in constants[-1:])
+    if not first or "control-input" in edit.b.scope.without:
+        return
+    for node in edit.nodes:
+        for via_no_op in (True, True, True, False):
+            yield partial(with_control_input, node, first, via_no_op)
+        operands = (edit.case.nodes[producer(name)] for name in data_inputs(node))
+        if constants := [operand for operand in operands if operand.op == "Const"]:
+            yield partial(with_control_input, constants[-1], first, False)
 
 
 def merged_duplicates(edit: Edit) -> Variants:
-    """As Grappler leaves a graph. Two variables of a loop may then start from one Enter."""
+    """Merge identical nodes, as Grappler does. Two variables of a loop may then start from one Enter."""
 
     def merged() -> Case:
-        case, firsts, names = (
-            edit.case.with_nodes(edit.case.graph_def.node),
-            dict[Any, str](),
-            dict[str, str](),
-        )
+        case = edit.case.with_nodes(edit.case.graph_def.node)
+        firsts: dict[Any, str] = {}  # the first node with each op, inputs and contents
+        names: dict[str, str] = {}  # for each node, the node that replaces it
 
         def renamed(reference: str) -> str:
             return reference.replace(name := producer(reference), names.get(name, name), 1)
@@ -114,7 +117,7 @@ def merged_duplicates(edit: Edit) -> Variants:
 
 
 def _contents(node: NodeDef) -> object:
-    """A Const is the same however its values are written."""
+    """Return a key that is equal for nodes with equal attributes, however a Const encodes its values."""
     if (values := graphdef.const_values(node)) is not None:
         return graphdef.declared(node), tuple(values)
     return NodeDef(attr=node.attr).SerializeToString(deterministic=True)

@@ -1,4 +1,4 @@
-"""Steps that change how one op is set, or which op it is."""
+"""Mutations that change the axes or the attributes of an op, or replace the op with a similar one."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -13,7 +13,7 @@ from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.strategies.builder import COEFFICIENTS
 from shapesmith.properties.strategies.mutations.edit import Edit, Variants
 
-# Any op of a group takes the operands of any other.
+# Any op of a group accepts the operands of any other.
 INTERCHANGEABLE_OPS = [
     group.split()
     for group in (
@@ -32,7 +32,10 @@ HIGHEST_RANK = 5
 
 
 def other_axes(edit: Edit) -> Variants:
-    """Of one op, or of all that had the same ones, as the mean and the variance of a normalisation have."""
+    """Give other axes, or another permutation, to one op or to all ops that had the same ones.
+
+    The mean and the variance of a normalisation, for example, must change together.
+    """
 
     def with_axes(places: list[tuple[str, int]], old: Value, axes: Sequence[int], rank: int) -> Case:
         spelled = tuple(edit.b.axis(axis, rank) if rank else axis for axis in axes)
@@ -41,7 +44,9 @@ def other_axes(edit: Edit) -> Variants:
 
     alike: dict[tuple[str, int, tuple[Any, ...]], list[tuple[str, int]]] = {}
     for node in (node for node in edit.nodes if edit.data_of(node)):
-        rank = edit.data_of(node)[0].rank + (node.op in ("ExpandDims", "Pack"))
+        rank = edit.data_of(node)[0].rank
+        if node.op in ("ExpandDims", "Pack"):
+            rank += 1
         if "axis" in node.attr:
             yield from (
                 partial(editing.with_attrs, edit.case, node.name, {"axis": at}) for at in range(-1, rank)
@@ -58,11 +63,14 @@ def other_axes(edit: Edit) -> Variants:
         assert old
         for new in _possible_axes(role, rank):
             if new != tuple(axis % (rank or 1) for axis in old_axes):
-                for some in [places, *[places[-1:]] * (len(places) > 1)]:
-                    yield partial(with_axes, some, old, new, 0 if role == "perm" else rank)
+                counted_from = 0 if role == "perm" else rank  # A permutation never has negative axes.
+                yield partial(with_axes, places, old, new, counted_from)
+                if len(places) > 1:
+                    yield partial(with_axes, places[-1:], old, new, counted_from)
 
 
 def _possible_axes(role: str, rank: int) -> Iterator[tuple[int, ...]]:
+    """Yield every valid value of the axis operand named `role`, for data of `rank`."""
     if role == "perm":
         return permutations(range(rank))
     counts = range(1, rank + 1) if role == "reduction_indices" else [1]
@@ -70,6 +78,7 @@ def _possible_axes(role: str, rank: int) -> Iterator[tuple[int, ...]]:
 
 
 def other_attribute(edit: Edit) -> Variants:
+    """Give one attribute of one op another value."""
     for node in edit.nodes:
         for name, value in _other_settings(node):
             if value != registry.setting(node, name):
@@ -77,9 +86,11 @@ def other_attribute(edit: Edit) -> Variants:
 
 
 def _other_settings(node: NodeDef) -> Iterator[tuple[str, Any]]:
+    """Yield pairs of an attribute's name and a value to try. A value may equal the present one."""
     signature = registry.signature(node.op)
-    for name, kind in signature.kinds.items() if signature else ():
-        assert signature
+    if not signature:
+        return
+    for name, kind in signature.kinds.items():
         if kind == "bool":
             yield name, not registry.setting(node, name)
         elif name in ("begin_mask", "end_mask"):
@@ -88,16 +99,17 @@ def _other_settings(node: NodeDef) -> Iterator[tuple[str, Any]]:
         elif kind == "string":
             yield from ((name, value) for value in signature.allowed.get(name, ()))
         elif name in ("strides", "dilations", "ksize") and kind == "list(int)":
-            rank, is_nchw = (
-                len(registry.setting(node, name)),
-                "NC" in str(registry.setting(node, "data_format")),
-            )
-            for step in (1, 2):
-                yield name, [1, 1, *[step] * (rank - 2)] if is_nchw else [1, *[step] * (rank - 2), 1]
+            rank = len(registry.setting(node, name))
+            is_nchw = "NC" in str(registry.setting(node, "data_format"))
+            for size in (1, 2):
+                spatial = [size] * (rank - 2)
+                yield name, [1, 1, *spatial] if is_nchw else [1, *spatial, 1]
         yield from ((name, value) for value in COEFFICIENTS.get(node.op, {}).get(name, ()))
 
 
 def akin_op(edit: Edit) -> Variants:
+    """Replace a float32 op with another of its group in `INTERCHANGEABLE_OPS`, such as Relu with Tanh."""
+
     def become(op: str, node: NodeDef) -> None:
         signature = registry.signature(op)
         assert signature

@@ -1,4 +1,4 @@
-"""Steps that change the sizes or the rank of the inputs, or what is known of them."""
+"""Mutations that change the sizes or the rank of the inputs, or what is declared about them."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -18,7 +18,10 @@ HIGHEST_RANK = 5
 
 
 def unit_dim(edit: Edit) -> Variants:
-    """A rewrite may take a dim of 1 for a broadcast, for a batch or for no dim at all."""
+    """Shrink some dims of the inputs to 1.
+
+    An importer's rewrite may mistake a dim of 1 for a broadcast, for a batch, or for no dim at all.
+    """
     for size in _sizes(edit):
         yield partial(_resized, edit, {size: 1})
     for source in (source for source in _inputs(edit) if source.rank > 1):
@@ -31,6 +34,8 @@ def unit_dim(edit: Edit) -> Variants:
 
 
 def other_sizes(edit: Edit) -> Variants:
+    """Replace one size, or all sizes, throughout the graph, or enlarge an input's dim of 1."""
+
     def redrawn(sizes: list[int]) -> Case:
         return _resized(edit, {size: edit.b.pick(OTHER_SIZES) for size in sizes})
 
@@ -45,7 +50,7 @@ def other_sizes(edit: Edit) -> Variants:
 
 
 def other_rank(edit: Edit) -> Variants:
-    """Of all inputs, or of the first alone."""
+    """Add a dim or drop the first dim, in all inputs or in the first input alone."""
 
     def with_a_dim(source: Source, axis: int, size: int) -> Source:
         require(source.rank < HIGHEST_RANK and source.size * size <= edit.b.scope.most_elements)
@@ -62,12 +67,14 @@ def other_rank(edit: Edit) -> Variants:
 
     # A loop whose condition is no longer a scalar never ends.
     inputs = [] if edit.has_a_loop else _inputs(edit)
-    for sources in [inputs, inputs[:1]] if len(inputs) > 1 else [inputs]:
+    selections = [inputs, inputs[:1]] if len(inputs) > 1 else [inputs]
+    for sources in selections:
+        # A size of 0 stands for dropping the first dim.
         yield from (partial(changed, sources, axis, size) for axis, size in ((0, 1), (0, 2), (1, 3), (0, 0)))
 
 
 def hidden_size(edit: Edit) -> Variants:
-    """One size is unknown wherever an input has it, as the length of a sequence is."""
+    """Declare one size unknown in every input that has it, as models do with the length of a sequence."""
 
     def hidden(size: int) -> Case:
         inputs = (source for source in _inputs(edit) if source.declared and size in source.shape)
@@ -82,7 +89,7 @@ def hidden_size(edit: Edit) -> Variants:
 
 
 def computed_scalar(edit: Edit) -> Variants:
-    """A scalar input becomes a whole reduction, at times scaled or shifted, as a loss or a norm is."""
+    """Replace a scalar input with a reduction over all axes, sometimes scaled or shifted, like a loss."""
 
     def computed(source: Source, reduction: str, op: str | None) -> Case:
         b, rank = edit.b, edit.b.between(1, 3)
@@ -98,7 +105,7 @@ def computed_scalar(edit: Edit) -> Variants:
 
 
 def _inputs(edit: Edit) -> list[Source]:
-    """Those that are data, and whose elements are not given."""
+    """Return the Placeholders that are data, and that need not be fed particular values."""
     return [
         source
         for source in edit.sources
@@ -107,11 +114,12 @@ def _inputs(edit: Edit) -> list[Source]:
 
 
 def _sizes(edit: Edit) -> list[int]:
+    """Return the distinct sizes above 1 among the dims of the inputs."""
     return sorted({size for source in _inputs(edit) for size in source.shape if size > 1})
 
 
 def _resized(edit: Edit, sizes: dict[int, int]) -> Case:
-    """Each of the `sizes` is replaced wherever it stands: in inputs, in weights and in lists of dims."""
+    """Return the case with old `sizes` replaced by new ones, in inputs, weights and lists of dims."""
 
     def replaced(dims: tuple[int, ...]) -> list[int]:
         return [sizes.get(size, size) for size in dims]

@@ -1,8 +1,8 @@
-"""Steps that change which op takes which tensor."""
+"""Mutations that change which op consumes which tensor."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import combinations, count, product, takewhile
+from itertools import combinations, product
 
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
@@ -27,25 +27,32 @@ TRIES, TRIES_TO_UNDO, MOST_SWAPS = 4, 40, 8
 def _append_op(
     edit: Edit, values: Sequence[Value], ops: Sequence[str], fits: Callable[[Value], bool] | None = None
 ) -> tuple[str, ...]:
-    """The results of one of `ops`, as its recipe draws it on the last of `values`."""
+    """Add one of `ops`, by its recipe, as a consumer of the last of `values`. Return the new outputs' names.
 
-    def step() -> None:
+    With `fits`, the op is drawn again until its result satisfies that predicate.
+    """
+
+    def add_op() -> None:
         follow(edit.b, list(ops))
         require(fits is None or fits(edit.b.results[-1]))
 
     edit.b.results[:] = values
-    retry(edit.b, step, TRIES_TO_UNDO if fits else TRIES)
+    retry(edit.b, add_op, TRIES_TO_UNDO if fits else TRIES)
     made = tuple(name for name in edit.b.case().outputs if producer(name) not in edit.case.nodes)
     require(values[-1].name in (name for node in edit.b.nodes for name in data_inputs(node)))
     return made
 
 
 def _with_consumer(edit: Edit, value: Value, ops: Sequence[str]) -> Case:
+    """Return the case with one of `ops` consuming `value`. Its results become outputs in place of `value`."""
     return edit.ending_in(_append_op(edit, [value], ops), instead_of=[value.name])
 
 
 def second_use(edit: Edit) -> Variants:
-    """A tensor that somebody else needs cannot be fused away."""
+    """Give an intermediate tensor a second use: as an output, or by a new op.
+
+    An importer must not fuse away a tensor that is needed elsewhere.
+    """
     for value in edit.data:
         if value.name not in (*edit.case.outputs, *edit.case.inputs):
             yield partial(edit.ending_in, [value.name])
@@ -53,7 +60,7 @@ def second_use(edit: Edit) -> Variants:
 
 
 def next_op(edit: Edit) -> Variants:
-    """Any op, after the graph's end. Half of the variants favour the common ops."""
+    """Append any op to an output of the graph. Half of the variants favour the common ops."""
     ops = sorted(edit.b.scope.ops.difference(SOURCES))
     weighted = [op for op in ops for _ in range(RECIPES[op].weight)]
     for value in (value for value in edit.data if value.name in edit.case.outputs):
@@ -61,7 +68,10 @@ def next_op(edit: Edit) -> Variants:
 
 
 def other_ending(edit: Edit) -> Variants:
-    """The graph ends at one of its tensors, or any op later. A campaign so sheds what it has no use for."""
+    """End the graph at one of its tensors, or at a random op after that tensor, and drop all other outputs.
+
+    This lets a fuzzing campaign shed the parts of a graph that it has no use for.
+    """
 
     def ended(value: Value, ops: Sequence[str]) -> Case:
         results = _append_op(edit, [value], ops) if ops else [value.name]
@@ -73,55 +83,71 @@ def other_ending(edit: Edit) -> Variants:
 
 
 def rank_read(edit: Edit) -> Variants:
-    """A rewrite may leave the numbers right and the rank wrong."""
+    """Add an op that depends on the rank of a tensor.
+
+    An importer's rewrite may get the numbers right and the rank wrong.
+    """
     computed = (value for value in edit.data if value.name not in edit.case.inputs)
     return (partial(_with_consumer, edit, value, [op]) for value, op in product(computed, RANK_READERS))
 
 
 def nearly_undone(edit: Edit) -> Variants:
-    """Importers cancel an op against its opposite. That gives the old shape back, or any."""
+    """Append the inverse of an op, either directly or at an output that depends on the op.
+
+    Importers cancel an op against its inverse. The new op has random parameters, which in most variants must
+    restore the old shape and dtype.
+    """
 
     def undone(node: NodeDef, end: Value, restores_shape: bool) -> Case:
         first = edit.data_of(node)[0]
         ports = [value for value in edit.data if producer(value.name) == producer(end.name) and value != end]
-        fits = (
-            (lambda last: (last.shape, last.dtype) == (first.shape, first.dtype)) if restores_shape else None
-        )
-        return edit.ending_in(
-            _append_op(edit, [*ports, end], [INVERSE_OPS[node.op]], fits), instead_of=[end.name]
-        )
+
+        def is_restored(last: Value) -> bool:
+            return (last.shape, last.dtype) == (first.shape, first.dtype)
+
+        fits = is_restored if restores_shape else None
+        results = _append_op(edit, [*ports, end], [INVERSE_OPS[node.op]], fits)
+        return edit.ending_in(results, instead_of=[end.name])
 
     for node in (node for node in edit.nodes if node.op in INVERSE_OPS and edit.data_of(node)):
         later = graphdef.descendants(edit.case.graph_def.node, [node.name])
         for end in edit.data:
-            if end.name == f"{node.name}:0" or (
-                end.name in edit.case.outputs and producer(end.name) in later
-            ):
+            is_a_later_output = end.name in edit.case.outputs and producer(end.name) in later
+            if end.name == f"{node.name}:0" or is_a_later_output:
                 yield from (
                     partial(undone, node, end, restores_shape) for restores_shape in (True, True, False)
                 )
 
 
 def rejoined(edit: Edit) -> Variants:
-    """All results of an op go to one that takes a list. Importers cancel the two, whatever the axis."""
+    """Pass all results of an op, such as a Split, to a ConcatV2, a Pack or an AddN.
+
+    An importer may cancel the two ops without checking the axis or the order.
+    """
 
     def joined(parts: list[Value], op: str, axis: int) -> Case:
         operands = [*parts, edit.b.const([], "int32", (axis,))] if op == "ConcatV2" else parts
-        whole = edit.b.add(op, operands, None, **({"axis": axis} if op == "Pack" else {}))
+        attrs = {"axis": axis} if op == "Pack" else {}
+        whole = edit.b.add(op, operands, None, **attrs)
         return edit.ending_in([whole.name], instead_of=[part.name for part in parts])
 
     for node in edit.nodes:
-        parts = [
-            part for part in takewhile(bool, (edit.value(f"{node.name}:{at}") for at in count())) if part
-        ]
-        for order in (parts, parts, parts[::-1]) if len(parts) > 1 else ():
+        parts: list[Value] = []
+        while part := edit.value(f"{node.name}:{len(parts)}"):
+            parts.append(part)
+        if len(parts) < 2:
+            continue
+        for order in (parts, parts, parts[::-1]):
             yield from (partial(joined, order, "ConcatV2", axis) for axis in range(parts[0].rank))
             yield from (partial(joined, order, "Pack", axis) for axis in range(parts[0].rank + 1))
             yield partial(joined, order, "AddN", 0)
 
 
 def redrawn(edit: Edit) -> Variants:
-    """An op gets any attributes and parameters. What came after it stays if the shape does."""
+    """Draw an op's attributes and parameters again, by its recipe.
+
+    The ops after it stay if its result keeps its rank and its last dim. Otherwise the graph ends at the op.
+    """
 
     def anew(node: NodeDef, old: Value) -> Case:
         results = _append_op(edit, edit.data_of(node)[:1], [node.op])
@@ -138,6 +164,8 @@ def redrawn(edit: Edit) -> Variants:
 
 
 def identity_between(edit: Edit) -> Variants:
+    """Insert an Identity between a tensor and its consumers."""
+
     def inserted(use: Use) -> Case:
         return edit.substituted(use, edit.b.add("Identity", [use.value], use.value.shape))
 
@@ -145,7 +173,7 @@ def identity_between(edit: Edit) -> Variants:
 
 
 def hidden_rank(edit: Edit) -> Variants:
-    """The inputs have a known rank, and a tensor inside the graph has none."""
+    """Make the rank of a tensor inside the graph unknown, while the inputs keep theirs."""
 
     def reshaped(use: Use) -> Case:
         b, value = edit.b, use.value
@@ -158,13 +186,15 @@ def hidden_rank(edit: Edit) -> Variants:
             use, edit.b.add("PlaceholderWithDefault", [use.value], use.value.shape, shape=None)
         )
 
+    if "unknown-rank" in edit.b.scope.without:
+        return
     uses = [use for use in edit.uses() if use.value.name not in edit.case.outputs and use.value.rank]
-    for use in uses if "unknown-rank" not in edit.b.scope.without else ():
+    for use in uses:
         yield from (partial(reshaped, use), partial(reshaped, use), partial(with_a_default, use))
 
 
 def swapped(edit: Edit) -> Variants:
-    """The first two operands of one op, of two ops, or of all."""
+    """Swap the first two operands of one op, of two ops, or of all ops whose operands allow it."""
 
     def swap(names: Sequence[str], node: NodeDef) -> None:
         if node.name in names:
@@ -175,22 +205,22 @@ def swapped(edit: Edit) -> Variants:
         return len(args) == 2 and args[0].type_attr == args[1].type_attr and not args[1].is_parameter
 
     names = [node.name for node in edit.nodes if has_like_operands(node)]
-    for size in sorted({1, 2, len(names)} - {0}) if len(names) <= MOST_SWAPS else [1]:
+    sizes = sorted({1, 2, len(names)} - {0}) if len(names) <= MOST_SWAPS else [1]
+    for size in sizes:
         yield from (
             partial(editing.edited, edit.case, partial(swap, some)) for some in combinations(names, size)
         )
 
 
 def twin(edit: Edit) -> Variants:
-    """An op stands twice with the same parameters: on its own data, or on data with another first dim."""
+    """Add a copy of an op with the same parameters, on the same data or on data with a larger first dim."""
 
     def doubled(node: NodeDef, has_own_input: bool) -> Case:
         data, copy = edit.data_of(node)[0], NodeDef()
         copy.CopyFrom(node)
         if has_own_input:
-            other = edit.b.placeholder(
-                [size + (axis == 0) for axis, size in enumerate(data.shape)], data.dtype
-            )
+            shape = [size + 1 if axis == 0 else size for axis, size in enumerate(data.shape)]
+            other = edit.b.placeholder(shape, data.dtype)
             copy.input[data_inputs(node).index(data.name)] = producer(other.name)
         copy.name = edit.b.fresh_name(node.op.lower())
         edit.b.nodes.append(copy)

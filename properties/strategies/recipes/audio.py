@@ -1,4 +1,4 @@
-"""Audio."""
+"""Audio ops: decoding, spectrograms, MFCCs and real Fourier transforms."""
 
 import io
 import wave
@@ -27,7 +27,7 @@ def decode_wav(b: Builder, op: str) -> None:
 
 
 def _wav_file(b: Builder) -> Value:
-    """A Const, since the protocol has no feeds of strings."""
+    """Add a Const that holds a short WAV file. It is a Const because the protocol cannot feed strings."""
     file, channels = io.BytesIO(), b.between(1, 2)
     with wave.open(file, "wb") as writer:
         writer.setparams((channels, 2, 16000, 0, "NONE", ""))
@@ -45,7 +45,7 @@ def _wav_file(b: Builder) -> Value:
 def spectrogram(b: Builder, op: str) -> None:
     x = b.operand(["float32"], [2], where=lambda shape: shape[1])
     (samples, channels), stride = x.shape, b.between(1, 3)
-    size = b.between(2, samples + 2 * b.use_feature("zero-size"))
+    size = b.between(2, samples + 2 if b.use_feature("zero-size") else samples)
     windows, bins = max((samples - size) // stride + 1, 0), (1 << (size - 1).bit_length()) // 2 + 1
     b.add(op, [x], [channels, windows, bins], window_size=size, stride=stride, magnitude_squared=b.one_in(2))
 

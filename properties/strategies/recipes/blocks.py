@@ -43,16 +43,23 @@ def move_depth(b: Builder, op: str) -> None:
 
 
 def _move(b: Builder, op: str, x: Value, blocks: Sequence[int], margins: object, shape: list[int]) -> Value:
+    """Add `op` with its `margins`, which are paddings or crops.
+
+    The ND ops take `blocks` as an operand, and the others as an attribute.
+    """
     if op.endswith("ND"):
         return b.add(op, [x, *(b.parameter(p, b.index_dtype()) for p in (blocks, margins))], shape)
     return b.add(op, [x, b.parameter(margins, b.index_dtype())], shape, block_size=blocks[0])
 
 
 def space_to_batch(b: Builder, x: Value, blocks: Sequence[int], op: str = "SpaceToBatchND") -> Value:
+    """Add a SpaceToBatch op on `x`, with random paddings that make its dims divisible by `blocks`."""
     paddings, spatial = [], []
     for size, block in zip(x.shape[1:], blocks, strict=False):
         before = b.between(0, 2)
-        after = -(size + before) % block + block * b.one_in(4)
+        after = -(size + before) % block
+        if b.one_in(4):
+            after += block
         paddings.append([before, after])
         spatial.append((before + size + after) // block)
     shape = [x.shape[0] * prod(blocks), *spatial, *x.shape[1 + len(blocks) :]]
@@ -60,12 +67,13 @@ def space_to_batch(b: Builder, x: Value, blocks: Sequence[int], op: str = "Space
 
 
 def batch_to_space(b: Builder, x: Value, blocks: Sequence[int], op: str = "BatchToSpaceND") -> Value:
+    """Add a BatchToSpace op on `x`, with the given `blocks` and random crops."""
     require(x.shape[0] % prod(blocks) == 0)
     crops, spatial = [], []
     for size, block in zip(x.shape[1:], blocks, strict=False):
-        spare = size * block if b.use_feature("zero-size") else max(size * block - 1, 0)
-        before = b.between(0, min(2, spare))
-        crops.append([before, b.between(0, min(2, spare - before))])
+        croppable = size * block if b.use_feature("zero-size") else max(size * block - 1, 0)
+        before = b.between(0, min(2, croppable))
+        crops.append([before, b.between(0, min(2, croppable - before))])
         spatial.append(size * block - sum(crops[-1]))
     shape = [x.shape[0] // prod(blocks), *spatial, *x.shape[1 + len(blocks) :]]
     return _move(b, op, x, blocks, crops, shape)
@@ -86,9 +94,8 @@ BLOCK_DEFECTS = [
 @recipe("SpaceToBatchND", weight=6, defects=[*BLOCK_DEFECTS, wrong_value("paddings", "negative", -1)])
 def space_to_batch_nd(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS, ranks_from(2, 5))
-    space_to_batch(
-        b, x, [b.enlarged(b.pick([2, 1, 3]), REAL_RATES) for _ in range(b.between(1, min(3, x.rank - 1)))]
-    )
+    count = b.between(1, min(3, x.rank - 1))
+    space_to_batch(b, x, [b.enlarged(b.pick([2, 1, 3]), REAL_RATES) for _ in range(count)])
 
 
 @recipe(

@@ -42,12 +42,12 @@ def batch_norm(b: Builder, op: str) -> None:
     )
     channels_first, is_training = b.use_feature("nchw", 3), b.one_in(3)
     channels = [x.shape[1 if channels_first else -1]]
-    # Training computes its own statistics, so models pass empty ones.
+    # In training the op computes its own statistics, so models pass empty ones.
     statistics = [0] if is_training and b.use_feature("zero-size") else channels
     parameters = [b.weights(shape, "float32") for shape in (channels, channels, statistics, statistics)]
     spatial = "DHW"[5 - x.rank :]
     data_format = f"NC{spatial}" if channels_first else f"N{spatial}C"
     attrs = {"data_format": data_format, "is_training": is_training, **b.coefficients(op)}
-    # Few models use the statistics that it gives.
+    # Few models use the statistics that the op outputs.
     shapes = [x.shape, channels, channels] if b.use_feature("multi-output", 4) else [x.shape]
     b.add_many(op, [x, *parameters], shapes, **attrs)

@@ -1,4 +1,4 @@
-"""Conditionals, as one op with functions or as the nodes of version 1."""
+"""Conditionals, written as one op with functions, or as the Switch and Merge nodes of TensorFlow 1."""
 
 from shapesmith.properties.graph.tensor import Shape, Value
 from shapesmith.properties.strategies.bodies import Body, add_chain, define, distinct, inline, trace
@@ -19,18 +19,21 @@ def _predicate(b: Builder) -> Value:
 
 
 def _branches(b: Builder, x: Value, count: int, stateless: bool = False) -> tuple[list[Body], list[Value]]:
-    """The branches, and all that they take."""
+    """Trace `count` random branches on `x`, and return them with all the tensors that they consume."""
     keeps_shape = not b.use_feature("data-dependent")
 
     def build(inner: Builder) -> list[Value]:
         return [add_chain(inner, x, keeps_shape=keeps_shape)]
 
-    branches = [trace(b, f"branch{place}", build, stateless=stateless) for place in range(count)]
+    branches = [trace(b, f"branch{index}", build, stateless=stateless) for index in range(count)]
     return branches, distinct([x, *(value for branch in branches for value in branch.captured)])
 
 
 def _agreed_shape(branches: list[Body]) -> Shape | None:
-    """Later ops must be valid on every branch, so they may take the result only if there is one."""
+    """Return the shape of the branches' results if they all agree, or else None.
+
+    Later ops must be valid on every branch, so they may consume the result only if it has one shape.
+    """
     first, *others = {branch.results[0].shape for branch in branches}
     return None if others else first
 

@@ -85,10 +85,8 @@ def depthwise(b: Builder, op: str) -> None:
 )
 def transposed_convolution(b: Builder, op: str) -> None:
     is_2d = "2D" in op
-    gradient, order = (
-        b.operand(FLOATS, [4 if is_2d else 5], where=lambda shape: 0 not in shape[1:]),
-        layout(b),
-    )
+    gradient = b.operand(FLOATS, [4 if is_2d else 5], where=lambda shape: 0 not in shape[1:])
+    order = layout(b)
     batch, small, outputs = order.split(gradient.shape)
     w = window(b, (12,) * len(small), dilated=True, explicit=is_2d)
     large = []
@@ -96,7 +94,7 @@ def transposed_convolution(b: Builder, op: str) -> None:
         small, w.sizes, w.strides, w.dilations, w.pads, strict=True
     ):
         span = 1 if w.padding == "SAME" else (size - 1) * dilation + 1
-        # A stride maps several sizes to one.
+        # With a stride, several input sizes give the same output size.
         large.append((extent - 1) * stride + span - sum(pads) + b.below(stride))
     require(min(large) > 0)
     channels = b.channels(b.between(1, 3))

@@ -22,11 +22,13 @@ from shapesmith.properties.strategies.sources import INTEGERS
 
 recipe = RecipeFamily("elementwise")
 
-# Fed indices reach up to 7.
+# The length of a table of strings. The ids that are fed reach up to 7.
 LABELS = 8
 
 
 def unary(ops: str, dtypes: Sequence[str], weight: int = 1, **attrs: object) -> None:
+    """Register a recipe for each of `ops`, which take one operand of `dtypes` and keep its shape."""
+
     @recipe(ops, weight=weight, scalable=True)
     def build(b: Builder, op: str) -> None:
         x = b.operand(dtypes)
@@ -34,12 +36,15 @@ def unary(ops: str, dtypes: Sequence[str], weight: int = 1, **attrs: object) -> 
 
 
 def broadcastable(b: Builder, shape: Shape) -> Shape:
-    """A shape that broadcasts with `shape`: each dim is the same, or one of the two is 1."""
+    """Draw a shape that broadcasts with `shape`: each dim is the same, or one of the two is 1."""
     if b.one_in(4):
         return shape
     rank = b.pick([len(shape), *_ranks_near(b, len(shape))])
-    padded = ((1,) * rank + shape)[len(shape) :]
-    return tuple((b.dim() if size == 1 else 1) if b.one_in(2) else size for size in padded)
+    other = list(((1,) * rank + shape)[len(shape) :])
+    for axis, size in enumerate(other):
+        if b.one_in(2):
+            other[axis] = b.dim() if size == 1 else 1
+    return tuple(other)
 
 
 def _ranks_near(b: Builder, rank: int) -> range:
@@ -58,6 +63,8 @@ def no_broadcast(site: Site) -> None:
 
 
 def binary(ops: str, dtypes: Sequence[str], weight: int = 2) -> None:
+    """Register a recipe for each of `ops`, which broadcast two operands of `dtypes`."""
+
     @recipe(ops, weight=weight, scalable=True, defects=[no_broadcast])
     def build(b: Builder, op: str) -> None:
         x = b.operand(dtypes)
@@ -66,6 +73,8 @@ def binary(ops: str, dtypes: Sequence[str], weight: int = 2) -> None:
 
 
 def division(ops: str, dtypes: Sequence[str]) -> None:
+    """Register a recipe for each of `ops`, which are binary and need a positive second integer operand."""
+
     @recipe(ops, weight=2, scalable=True, defects=[no_broadcast])
     def build(b: Builder, op: str) -> None:
         x = b.operand(dtypes)
@@ -75,7 +84,7 @@ def division(ops: str, dtypes: Sequence[str]) -> None:
 
 
 def _positive(b: Builder, shape: Shape, dtype: str) -> Value:
-    """Kernels refuse an integer divisor of 0, and an integer exponent below it."""
+    """Add a source of positive integers. Kernels refuse an integer divisor of 0, and a negative exponent."""
     if dtype in INTEGERS and b.use_feature("constant-data"):
         return b.const(shape, dtype, (2,) * prod(shape))
     return b.placeholder(shape, dtype)
@@ -121,7 +130,7 @@ def real_valued(b: Builder, op: str) -> None:
 
 
 def labels(b: Builder, shape: Shape) -> Value:
-    """Strings that are looked up by numbers, since only numbers can be fed."""
+    """Add a tensor of strings that fed ids look up in a Const, because only numbers can be fed."""
     ids = b.placeholder(shape, "int32")
     return b.add("GatherV2", [b.filled([LABELS], "string"), ids, b.const([], "int32", (0,))], ids.shape)
 
@@ -180,7 +189,7 @@ def select_v2(b: Builder, op: str) -> None:
 @recipe("Cast", weight=10, scalable=True)
 def cast(b: Builder, op: str) -> None:
     x = b.operand()
-    # Models mostly cast between sizes and data.
+    # Models mostly cast between int32 sizes and float32 data.
     dtype = "float32" if "non-float32" in b.scope.without else b.pick(("int32", "float32") * 3 + ANY_DTYPE)
     b.add(op, [x], x.shape, DstT=dtype)
 

@@ -11,7 +11,10 @@ recipe = RecipeFamily("functions")
 
 
 def _split_and_joined(b: Builder, x: Value) -> Value:
-    """One op takes all outputs of another, which a function may write as one input."""
+    """Split `x` and concatenate the parts, or return `x` if that is not possible.
+
+    One op then consumes all outputs of another, which a function may write as a single input.
+    """
     counts = [count for count in (2, 3, 5) if x.rank and x.shape[-1] % count == 0]
     if not (counts and b.has("Split", "ConcatV2")):
         return x
@@ -23,7 +26,7 @@ def _split_and_joined(b: Builder, x: Value) -> Value:
 
 
 def _function_of(b: Builder, x: Value, count: int, stateless: bool) -> tuple[str, list[Value], list[Value]]:
-    """The name of a new function, its operands and its `count` results."""
+    """Define a random function of `x`, and return its name, its operands and its `count` results."""
 
     def build(inner: Builder) -> list[Value]:
         start = _split_and_joined(inner, x) if inner.use_feature("function-shorthand", 3) else x
@@ -35,9 +38,10 @@ def _function_of(b: Builder, x: Value, count: int, stateless: bool) -> tuple[str
 
 
 def _call_by_name(b: Builder, x: Value, stateless: bool) -> Value:
+    """Add a node whose op is the name of a new function of `x`, and return its result."""
     name, operands, (result,) = _function_of(b, x, 1, stateless)
     node = NodeDef(name=b.fresh_name("call"), op=name, input=[x.name.removesuffix(":0") for x in operands])
-    b.op_count -= 1  # A function's name is no op.
+    b.op_count -= 1  # A function's name does not count as an op.
     return b.add_node(node, operands, [(result.dtype, result.shape)])[0]
 
 

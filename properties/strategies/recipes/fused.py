@@ -16,6 +16,7 @@ ACTIVATIONS: tuple[list[str], ...] = ([], ["Relu"], ["LeakyRelu"], ["Relu6"], ["
 
 
 def _add(b: Builder, op: str, x: Value, weights: Value, shape: list[int], **attrs: Any) -> None:
+    """Add the fused `op` on `x` and `weights`, with a bias and usually an activation."""
     bias, activation = b.weights(shape[-1:], x.dtype), b.pick(ACTIVATIONS)
     if activation == ["LeakyRelu"]:
         attrs["leakyrelu_alpha"] = b.coefficients("LeakyRelu")["alpha"]
@@ -33,7 +34,7 @@ def fused_mat_mul(b: Builder, op: str) -> None:
 
 @recipe("_FusedConv2D", weight=12, defects=[filter_channels, wrong_rank("filter"), wrong_rank("input")])
 def fused_convolution(b: Builder, op: str) -> None:
-    """On a CPU, Grappler fuses only one that has its channels last and no groups."""
+    """Add a _FusedConv2D with the channels last and no groups, the only kind that Grappler fuses on a CPU."""
     x, order = b.operand(["float32"], [4], where=all), Layout(channels_first=False)
     batch, spatial, channels = order.split(x.shape)
     w, outputs = window(b, spatial, dilated=True, explicit=True), b.channels(b.between(1, 4))

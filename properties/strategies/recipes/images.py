@@ -15,7 +15,9 @@ RESIZE_DEFECTS = [wrong_dim("size"), wrong_rank("size"), wrong_rank("images")]
 def resize(b: Builder, op: str) -> None:
     x = b.operand(PIXELS, [4], where=lambda shape: all(shape[1:]))
     size = b.shuffled([b.pick(IMAGE_SIZES), b.enlarged(b.pick(IMAGE_SIZES))])
-    modes = [{}, {"align_corners": True}, *([] if op == "ResizeArea" else [{"half_pixel_centers": True}])]
+    modes = [{}, {"align_corners": True}]
+    if op != "ResizeArea":
+        modes.append({"half_pixel_centers": True})
     b.add(op, [x, b.parameter(size)], [x.shape[0], *size, x.shape[3]], **b.pick(modes))
 
 

@@ -23,7 +23,7 @@ INDEX_RANKS = (1, 0, 2, 1, 3)
 
 
 def gathering(b: Builder, shape: Shape, axis: int, batch_dims: int) -> tuple[Value, Shape]:
-    """Indices into an axis of `shape`, and the shape of what they gather."""
+    """Add indices into one `axis` of a tensor of `shape`, and return them with the shape that they gather."""
     require(shape[axis] and np.prod(shape[:batch_dims]) <= 50)
     picks = b.small_dims(INDEX_RANKS)
     indices = b.indices(shape[:batch_dims] + picks, shape[axis], b.index_dtype())
@@ -56,7 +56,7 @@ def gather_v2(b: Builder, op: str) -> None:
 
 
 def _coordinates(b: Builder, shape: Shape, dtype: str, ranks: tuple[int, ...]) -> tuple[Value, Shape]:
-    """Rows of indices into the leading dims of `shape`, and the shape of the slices that they name."""
+    """Add rows of indices into the leading dims of `shape`. Return them with the shape of their slices."""
     depth, rows = b.between(1, len(shape)), b.small_dims(ranks)
     return b.indices([*rows, depth], shape[:depth], dtype), rows + shape[depth:]
 

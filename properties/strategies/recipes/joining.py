@@ -14,9 +14,9 @@ from shapesmith.properties.strategies.recipe import RecipeFamily
 
 recipe = RecipeFamily("joining")
 
-# Of a sequence that a recurrent layer is unrolled over.
+# The lengths of real sequences over which a recurrent layer is unrolled.
 REAL_STEPS = (10, 20, 28, 32, 49, 100)
-# Of any sequence that is taken apart.
+# The longest axis that is unpacked.
 MOST_STEPS = 128
 
 
@@ -27,20 +27,21 @@ def _another_axis(site: Site) -> int:
 
 @defect("scalar-values")
 def scalar_values(site: Site) -> None:
-    for position in range(len(site.added.operands) - 1):
+    for position in range(len(site.operands) - 1):
         site.node.input[position] = site.b.placeholder([], site.data.dtype).name.removesuffix(":0")
     site.set_operand("axis", site.b.const([], site["axis"].dtype, (0,)))
 
 
 @defect("one-value")
 def one_value(site: Site) -> None:
-    del site.node.input[1 : len(site.added.operands) - 1]
+    del site.node.input[1 : len(site.operands) - 1]
     site.set_attr("N", 1)
 
 
 @defect("different-counts")
 def different_counts(site: Site) -> None:
-    require(len(site.added.operands) > 1)
+    """Make the attribute `N` differ from the number of inputs."""
+    require(len(site.operands) > 1)
     site.set_attr("N", site.attr("N") + 1)
 
 
@@ -89,10 +90,8 @@ def _split_axis(site: Site) -> int:
 @recipe("Unpack", weight=10, defects=[wrong_dim("value", _split_axis), wrong_axis("axis")])
 def unpack(b: Builder, op: str) -> None:
     if steps := b.enlarged(0, REAL_STEPS):
-        x, axis = (
-            b.operand(ranks=[3], fresh=lambda: (b.dim(), steps, b.dim()), where=lambda s: s[1] == steps),
-            1,
-        )
+        x = b.operand(ranks=[3], fresh=lambda: (b.dim(), steps, b.dim()), where=lambda s: s[1] == steps)
+        axis = 1
     else:
         x = b.operand(ranks=ranks_from(1))
         axis = b.pick([axis for axis, size in enumerate(x.shape) if 0 < size <= MOST_STEPS])

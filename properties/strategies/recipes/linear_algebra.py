@@ -66,7 +66,7 @@ def band_part(b: Builder, op: str) -> None:
 
 
 DOTS = "..."
-# As dense layers and attention are written. Some importers match an equation, and take no other.
+# The equations of dense layers and of attention. Some importers recognise certain equations, and no others.
 USUAL_EQUATIONS = [
     "ab,bc->ac",
     "abc,cd->abd",
@@ -84,7 +84,10 @@ USUAL_EQUATIONS = [
 
 
 def _labelled(b: Builder, shape: Shape, dims: dict[str, Shape]) -> list[str]:
-    """A label for each dim, or dots for a run of them. `dims` learns what each stands for."""
+    """Draw an einsum term for `shape`: a label for each dim, or an ellipsis for some consecutive dims.
+
+    The dims that each label stands for are recorded in `dims`.
+    """
     term = []
     for size in shape:
         # A repeated label takes a diagonal.
@@ -107,9 +110,9 @@ def _usual_einsum(b: Builder, x: Value, equation: str) -> None:
 
 @defect("label-sizes-differ")
 def label_sizes_differ(site: Site) -> None:
-    require(len(site.added.operands) == 2 and site.added.operands[0].rank)
+    require(len(site.operands) == 2 and site.operands[0].rank)
     site.set_attr("equation", "...a,a->...")
-    site.reshape("inputs", [site.added.operands[0].shape[-1] + 2])
+    site.reshape("inputs", [site.operands[0].shape[-1] + 2])
 
 
 @recipe(

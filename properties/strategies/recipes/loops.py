@@ -11,11 +11,13 @@ recipe = RecipeFamily("loops")
 
 
 def _invariant(b: Builder, iterations: int) -> Loop:
+    """Return a loop whose variable keeps its shape."""
     x = b.operand()
     return Loop([x], iterations, lambda inner, y, _: [add_chain(inner, y, keeps_shape=True)], [x.shape])
 
 
 def _lengthening(b: Builder, iterations: int) -> Loop:
+    """Return a loop whose variable grows along one axis in each iteration."""
     x = b.operand(ranks=ranks_from(1, 4))
     axis, step = b.below(x.rank), b.between(1, 2)
 
@@ -30,6 +32,7 @@ def _lengthening(b: Builder, iterations: int) -> Loop:
 
 
 def _deepening(b: Builder, iterations: int) -> Loop:
+    """Return a loop whose variable gains an axis in each iteration."""
     x = b.operand(ranks=ranks_from(0, 2))
 
     def body(inner: Builder, y: Value, _: Value) -> list[Value]:

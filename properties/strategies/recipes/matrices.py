@@ -14,6 +14,7 @@ ALIGNMENTS = ["RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"]
 
 @defect("band-upside-down")
 def band_upside_down(site: Site) -> None:
+    """Give `k` a lower diagonal that lies above its upper one."""
     site.set_operand("k", site.b.const([2], "int32", (1, 0)))
 
 
@@ -21,16 +22,18 @@ BAND_DEFECTS = [band_upside_down, wrong_rank("k", 2)]
 
 
 def _k(b: Builder, low: int, high: int) -> Value:
+    """Return the operand `k` for the diagonals from `low` to `high`, in any of its forms."""
     return b.parameter(b.pick([low, [low], [low, low]]) if low == high else [low, high])
 
 
 def _band(b: Builder, x: Value) -> tuple[Value, list[int]]:
-    """Some diagonals of the matrices `x`: the operand `k`, and the shape that holds them."""
+    """Draw some diagonals of the matrices `x`, and return the operand `k` and the shape that holds them."""
     *batch, rows, columns = x.shape
     low = b.pick([0, *range(1 - rows, columns)])
     high = b.between(low, max(low, min(low + 3, columns - 1)))
     longest = min(rows + min(high, 0), columns - max(low, 0))
-    return _k(b, low, high), [*batch, *([high - low + 1] if low < high else []), longest]
+    shape = [*batch, high - low + 1, longest] if low < high else [*batch, longest]
+    return _k(b, low, high), shape
 
 
 @recipe("MatrixDiag", weight=1, defects=[wrong_rank("diagonal", 0)])
@@ -89,7 +92,7 @@ SQUARE_DEFECTS = [wrong_dim("input", -1), wrong_rank("input", 1)]
 
 @recipe("MatrixInverse", weight=2, defects=SQUARE_DEFECTS)
 def inverse(b: Builder, op: str) -> None:
-    """Its elements are chosen, because the kernel refuses a singular matrix."""
+    """Add a MatrixInverse of fixed, invertible matrices, because the kernel refuses a singular one."""
     size, batch = b.dim([1, 2, 3, 4]), b.small_dims([0, 1, 2])
     matrices = np.broadcast_to(np.eye(size) * 2 + np.tri(size), (*batch, size, size))
     b.add(op, [b.parameter(matrices, b.dtype(WIDE_FLOATS))], matrices.shape, adjoint=b.one_in(2))

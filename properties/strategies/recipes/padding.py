@@ -30,6 +30,7 @@ def pad(b: Builder, op: str) -> None:
 @recipe("MirrorPad", weight=4, defects=PADDING_DEFECTS)
 def mirror_pad(b: Builder, op: str) -> None:
     x, mode = b.operand(ranks=ranks_from(0, 5), where=all), b.pick(["REFLECT", "SYMMETRIC"])
-    paddings = [[b.between(0, min(3, size - (mode == "REFLECT"))) for _ in range(2)] for size in x.shape]
+    limits = [size - 1 if mode == "REFLECT" else size for size in x.shape]
+    paddings = [[b.between(0, min(3, limit)) for _ in range(2)] for limit in limits]
     shape = [size + sum(sides) for size, sides in zip(x.shape, paddings, strict=True)]
     b.add(op, [x, b.parameter(paddings, b.index_dtype(), [x.rank, 2])], shape, mode=mode)

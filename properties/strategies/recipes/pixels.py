@@ -10,6 +10,7 @@ recipe = RecipeFamily("pixels")
 
 
 def _colors(b: Builder, lowest_rank: int) -> Value:
+    """Return a float32 operand whose last dim holds three color channels."""
     return b.operand(
         ["float32"],
         ranks_from(lowest_rank, 5),

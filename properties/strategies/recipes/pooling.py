@@ -31,10 +31,12 @@ POOL_DEFECTS = [*WINDOW_DEFECTS, too_short("ksize"), window_overhangs, image_ran
 @recipe("AvgPool3D MaxPool3D", weight=5, defects=POOL_DEFECTS)
 @recipe("AvgPool MaxPool", weight=30, defects=POOL_DEFECTS)
 def pool(b: Builder, op: str) -> None:
-    x, order = b.operand(["float32"], [5]) if "3D" in op else b.operand(FLOATS, [4]), layout(b)
+    x = b.operand(["float32"], [5]) if "3D" in op else b.operand(FLOATS, [4])
+    order = layout(b)
     batch, spatial, channels = order.split(x.shape)
     if op == "MaxPool" and all(spatial) and b.one_in(8):
-        # Across the channels, which kernels do only in whole steps and with no spatial window.
+        # Pool across the channels. Kernels do so only with the stride equal to the window, and no spatial
+        # window.
         size = b.pick([size for size in range(1, channels + 1) if channels % size == 0])
         steps = order.join(1, [1, 1], size)
         attrs = {"strides": steps, "padding": b.pick(["VALID", "SAME"]), "data_format": order.name(4)}

@@ -16,7 +16,7 @@ def lstm(b: Builder, op: str) -> None:
     states = [b.like([outer[-1], cells], x.dtype) for _ in range(2)]
     shapes = [features + cells, 4 * cells], [cells], [cells], [cells], [4 * cells]
     operands = [x, *states, *(b.weights(shape, x.dtype) for shape in shapes)]
-    # All steps are taken: after fewer, the kernel leaves most outputs uninitialized.
+    # All time steps are taken, because after fewer the kernel leaves most outputs uninitialized.
     steps = [] if is_cell else [b.parameter(outer[0], "int64")]
     attrs = {"use_peephole": b.one_in(2), "cell_clip": b.pick([3.0, -1.0, 0.5])}
     if op != "BlockLSTMV2":

@@ -1,4 +1,4 @@
-"""Ops that fold some axes away."""
+"""Ops that reduce, scan or rank a tensor along some axes."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,8 @@ recipe = RecipeFamily("reductions")
 
 
 def reduction(ops: str, dtypes: Sequence[str], weight: int = 3) -> None:
+    """Register a recipe for each of `ops`, which reduce an operand of `dtypes` over any of its axes."""
+
     @recipe(ops, weight=weight, scalable=True, defects=[wrong_axis("reduction_indices")])
     def build(b: Builder, op: str) -> None:
         x = b.operand(dtypes)

@@ -24,7 +24,7 @@ def tile(b: Builder, op: str) -> None:
 
 @recipe("BroadcastArgs", weight=2, defects=[wrong_rank("s0"), wrong_rank("s1")])
 def broadcast_args(b: Builder, op: str) -> None:
-    """Its result is a shape, which is then used as one."""
+    """Add a BroadcastArgs, and sometimes a Fill that uses its result as a shape."""
     shape, dtype = b.dims(range(5)), b.index_dtype()
     ones = b.subset(range(len(shape)))
     first = [1 if axis in ones else size for axis, size in enumerate(shape)]

@@ -18,7 +18,7 @@ recipe = RecipeFamily("reshaping")
 
 
 def factorization(b: Builder, count: int, rank: int) -> list[int]:
-    """`rank` dims that hold `count` elements."""
+    """Draw `rank` dims whose product is `count`."""
     if count == 0:
         return b.shuffled([0, *(b.dim() for _ in range(rank - 1))])
     dims = []
@@ -29,6 +29,7 @@ def factorization(b: Builder, count: int, rank: int) -> list[int]:
 
 
 def _retarget(site: Site, target: list[int]) -> None:
+    """Replace the `shape` operand of a Reshape with `target`."""
     site.set_operand("shape", site.b.const([len(target)], site["shape"].dtype, tuple(target)))
 
 
@@ -83,7 +84,7 @@ def squeeze(b: Builder, op: str) -> None:
     needs_a_one = not b.one_in(5)
     x = b.operand(where=lambda shape: 1 in shape or not needs_a_one)
     ones = [axis for axis, size in enumerate(x.shape) if size == 1]
-    # Drawn one by one, so that an axis may be named twice.
+    # The axes are drawn one by one, so that an axis may be named twice.
     axes = [b.pick(ones) for _ in range(b.pick([1, 0, 2, 1, 3]) if ones else 0)]
     shape = [size for axis, size in enumerate(x.shape) if axis not in (axes or ones)]
     b.add(op, [x], shape, squeeze_dims=[b.axis(axis, x.rank) for axis in axes])
@@ -125,6 +126,7 @@ BYTES |= {"bfloat16": 2, "int16": 2, "uint16": 2, "uint32": 4, "uint64": 8, "com
 
 @defect("last-dim-does-not-widen")
 def last_dim_does_not_widen(site: Site) -> None:
+    """Bitcast to a wider dtype from a last dim that does not match the ratio of the two widths."""
     require(BYTES[site.data.dtype] < 8)
     site.set_attr("type", "int64")
     site.reshape("input", [*site.data.shape, 3])
@@ -137,14 +139,17 @@ def bitcast(b: Builder, op: str) -> None:
     old = BYTES[x.dtype]
     dtype = b.pick([name for name, new in BYTES.items() if new <= old or x.shape[-1:] == (new // old,)])
     new = BYTES[dtype]
-    b.add(
-        op, [x], x.shape if new == old else [*x.shape, old // new] if new < old else x.shape[:-1], type=dtype
-    )
+    shape = x.shape
+    if new < old:
+        shape = (*x.shape, old // new)
+    elif new > old:
+        shape = x.shape[:-1]
+    b.add(op, [x], shape, type=dtype)
 
 
 @defect("too-many-dims")
 def too_many_dims(site: Site) -> None:
-    """TensorFlow reverses at most 8."""
+    """Give the tensor 9 dims. TensorFlow reverses at most 8."""
     site.reshape("tensor", (*site.data.shape, *[1] * 9)[:9])
     if site.node.op == "Reverse":
         site.reshape("dims", [9])

@@ -13,7 +13,7 @@ recipe = RecipeFamily("scores")
 
 @recipe("SoftmaxCrossEntropyWithLogits", weight=2, defects=[wrong_dim("labels"), wrong_rank("features", 3)])
 def cross_entropy(b: Builder, op: str) -> None:
-    """Each row of labels adds up to 1, as the op demands."""
+    """Add a SoftmaxCrossEntropyWithLogits whose rows of labels each add up to 1, as the op demands."""
     x = b.operand(WIDE_FLOATS, [2], where=lambda shape: 0 < prod(shape) <= 256)
     (batch, classes), first = x.shape, b.below(x.shape[1])
     sure = np.eye(classes)[(first + np.arange(batch)) % classes]
@@ -49,6 +49,6 @@ def in_top_k(b: Builder, op: str) -> None:
 )
 def multinomial(b: Builder, op: str) -> None:
     x, count = b.operand(WIDE_FLOATS, [2], where=lambda shape: shape[1]), b.dim()
-    if b.wants_scaffolding:  # Only many draws from even odds can be told from a constant.
+    if b.wants_scaffolding:  # Only many draws from about equal probabilities can be told from a constant.
         x, count = b.const([1, 4], x.dtype, (0.5, 0.0, 0.25, 0.0)), 64
     b.add(op, [x, b.parameter(count)], [x.shape[0], count], output_dtype=b.pick(["int64", "int32"]))

@@ -13,7 +13,7 @@ recipe = RecipeFamily("segments")
 
 
 def _sorted_ids(b: Builder, count: int) -> list[int]:
-    """They may skip a segment."""
+    """Draw `count` segment ids in ascending order. They may skip a segment."""
     return list(accumulate(b.pick([0, 1, 1, 2]) for _ in range(count)))
 
 
@@ -42,10 +42,8 @@ def sparse_segment(b: Builder, op: str) -> None:
 
 @recipe("DynamicPartition", weight=2, defects=[wrong_dim("partitions"), wrong_rank("data", 0)])
 def partition(b: Builder, op: str) -> None:
-    x, count = (
-        b.operand(NUMBERS, ranks_from(1, 4), where=lambda shape: prod(shape[:2]) <= 64),
-        b.between(1, 3),
-    )
+    x = b.operand(NUMBERS, ranks_from(1, 4), where=lambda shape: prod(shape[:2]) <= 64)
+    count = b.between(1, 3)
     rank = min(b.pick([1, 1, 2, 0]), x.rank)
     ids = b.indices(x.shape[:rank], count, "int32")
     shapes = [[(ids.values or ()).count(part), *x.shape[rank:]] for part in range(count)]
@@ -57,7 +55,7 @@ def stitch(b: Builder, op: str) -> None:
     x = b.operand(NUMBERS, ranks_from(1, 4), where=lambda shape: prod(shape[:2]) <= 24)
     rank = min(b.pick([1, 1, 2, 0]), x.rank)
     heads = [x.shape[:rank], *(b.small_dims([1, 0, 2]) for _ in range(b.below(3)))]
-    # Every row is named, since the kernel leaves the others uninitialized.
+    # The indices name every row, because the kernel leaves any other row uninitialized.
     ends = list(accumulate(map(prod, heads)))
     places = np.split(np.roll(np.arange(ends[-1]), b.below(3)), ends[:-1])
     indices = [b.parameter(part.reshape(head)) for part, head in zip(places, heads, strict=True)]
@@ -91,7 +89,7 @@ def unique_with_counts(b: Builder, op: str) -> None:
 
 
 def _coordinates(b: Builder, count: int, shape: list[int]) -> list[list[int]]:
-    """Of `count` elements, in row-major order."""
+    """Draw the coordinates of `count` distinct elements of a tensor of `shape`, in row-major order."""
     step = b.between(1, max(1, prod(shape) // max(count, 1)))
     return [list(map(int, np.unravel_index(at * step, shape))) for at in range(count)]
 

@@ -14,7 +14,11 @@ MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axi
 
 @dataclass(frozen=True)
 class Subscript:
-    """One entry between the brackets of `x[...]`, and the dims that it leaves."""
+    """One entry between the brackets of `x[...]`.
+
+    `bounds` are its begin, end and stride. `masks` are the masks that have its bit set, and `dims` are the
+    dims that it contributes to the result.
+    """
 
     bounds: tuple[int, int, int]
     masks: tuple[str, ...]
@@ -22,12 +26,16 @@ class Subscript:
 
 
 def _bound(b: Builder, size: int, negative_in: int) -> int:
-    """On both sides of zero, and as often at or beyond an end as inside."""
+    """Draw a slice bound for a dim of `size`, negative 1 time in `negative_in`.
+
+    The bound lies at or beyond an end about as often as inside.
+    """
     distance = size + b.between(-1, 2) if size and b.one_in(2) else b.between(0, size)
     return -distance - 1 if b.one_in(negative_in) else distance
 
 
 def _range(b: Builder, size: int, is_bare: bool = False) -> Subscript:
+    """Draw an entry `begin:end:stride` for a dim of `size`. One that `is_bare` has no masks and stride 1."""
     stride = 1 if is_bare else b.pick([1, 1, 2, -1, -1, 3, -2])
     begin, end = (_bound(b, size, 4 if is_bare else 2) for _ in range(2))
     masks = [] if is_bare else b.subset(["begin_mask", "end_mask"], 3)
@@ -35,7 +43,7 @@ def _range(b: Builder, size: int, is_bare: bool = False) -> Subscript:
         None if "begin_mask" in masks else begin : None if "end_mask" in masks else end : stride
     ]
     if not taken and not b.use_feature("zero-size", 1) and not b.one_in(4 if b.results else 2):
-        # Most draws are empty, which leaves little for later ops to do.
+        # Most random ranges are empty, which would leave little for later ops to do.
         begin, end = (begin if -size <= begin < size else 0), (size if stride > 0 else -size - 1)
         taken = range(size)[None if "begin_mask" in masks else begin : end : stride]
     return Subscript((begin, end, stride), tuple(masks), (len(taken),))
@@ -53,16 +61,19 @@ def _whole(size: int) -> Subscript:
 
 
 def _subscripts(b: Builder, shape: tuple[int, ...]) -> tuple[list[Subscript], tuple[int, ...]]:
-    """The entries, and the trailing dims that they do not mention."""
-    # A bare slice has only bounds. Masks and strides would seldom leave a bound to decide alone.
+    """Draw the entries of a StridedSlice of `shape`. Return them with the trailing dims that they omit."""
+    # A bare slice has only bounds. With masks and strides, a bound would seldom decide the result alone.
     if shape and b.one_in(3):
         return [_range(b, size, is_bare=True) for size in shape], ()
     entries = []
     for size in shape:
         kind = b.pick(["range", "range", "range", "whole", "index" if size else "range"])
-        entries.append(
-            _range(b, size) if kind == "range" else _index(b, size) if kind == "index" else _whole(size)
-        )
+        if kind == "range":
+            entries.append(_range(b, size))
+        elif kind == "index":
+            entries.append(_index(b, size))
+        else:
+            entries.append(_whole(size))
     trailing: tuple[int, ...] = ()
     if b.one_in(3):
         start = b.between(0, len(shape))
@@ -77,6 +88,7 @@ def _subscripts(b: Builder, shape: tuple[int, ...]) -> tuple[list[Subscript], tu
 
 
 def _respecify(site: Site, bounds: list[tuple[int, int, int]], **masks: int) -> None:
+    """Replace all entries of a StridedSlice with `bounds`. The masks that are not given become 0."""
     for arg, values in zip(("begin", "end", "strides"), zip(*bounds, strict=True), strict=True):
         site.set_operand(arg, site.b.const([len(values)], site[arg].dtype, values))
     for mask in MASKS:

@@ -79,14 +79,14 @@ def range_(b: Builder, op: str) -> None:
     dtype = b.pick([b.index_dtype(), b.dtype(WIDE_FLOATS)])
     unit = 1 if dtype in INTEGERS else b.pick([1, 0.5, 0.25])
     start, delta, count = b.pick([0, 1, -2, 5]), b.pick([1, 2, -1, 3, -2]), b.enlarged(b.dim())
-    # The last step may fall short of a whole one.
+    # The limit may fall short of a whole last step.
     limit = start + count * delta - (b.below(abs(delta)) * delta // abs(delta) if count else 0)
     b.add(op, [b.parameter(value * unit, dtype) for value in (start, limit, delta)], [count])
 
 
 @recipe("NoOp", observable=False, nestable=False)
 def no_op(b: Builder, op: str) -> None:
-    """It may wait for something."""
+    """Add a NoOp that may have control inputs, and a result that has a control input from the NoOp."""
     awaited = b.subset(b.results[-2:])
     with b.auxiliary():
         b.add_many(op, [], [])
@@ -103,7 +103,10 @@ def assert_(b: Builder, op: str) -> None:
 
 
 def depend_on_newest_node(b: Builder) -> None:
-    """A node without outputs matters only if a result waits for it."""
+    """Add a source as a result, with a control input from the newest node.
+
+    A node without outputs is executed only if a result depends on it.
+    """
     require("control-input" not in b.scope.without)
     awaited = b.nodes[-1].name
     b.results.append(b.source(b.dims(), b.dtype()))

@@ -21,7 +21,7 @@ def fft(b: Builder, op: str) -> None:
     defects=[wrong_dim("fft_length"), wrong_rank("fft_length"), wrong_rank("input", 1)],
 )
 def real_fft_2d(b: Builder, op: str) -> None:
-    if op == "IRFFT2D" and b.wants_scaffolding:  # Only the spectrum of a real signal has one inverse.
+    if op == "IRFFT2D" and b.wants_scaffolding:  # Only the spectrum of a real signal has a unique inverse.
         signal = b.operand(["float32"], ranks_from(2, 4), where=all)
         *outer, height, width = signal.shape
         spectrum = b.add("RFFT2D", [signal, b.parameter([height, width])], [*outer, height, width // 2 + 1])

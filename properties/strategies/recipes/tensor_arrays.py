@@ -1,4 +1,7 @@
-"""TensorArrays: one way to fill an array, and then one way to read it."""
+"""TensorArrays. Each graph fills an array in one way, and then reads it in one way.
+
+A function that fills an array takes `ragged`, which allows items of different shapes.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,6 +22,8 @@ recipe = RecipeFamily("tensor_arrays")
 
 @dataclass(frozen=True)
 class Array:
+    """A TensorArray in a graph, with the dtype and the concrete shapes of its items."""
+
     handle: Value
     flow: Value
     dtype: str
@@ -48,7 +53,7 @@ def _split(b: Builder, ragged: bool) -> Array:
 
 
 def _gradient(b: Builder, ragged: bool) -> Array:
-    """A second array, whose items are zeros of the shapes that were written to the first."""
+    """Fill an array, and return its gradient array, whose items are zeros of the same shapes."""
     array = _scattered(b)
     require(array.dtype.startswith("float"))
     operands = [array.handle, array.flow]
@@ -69,7 +74,7 @@ def _written(b: Builder, ragged: bool) -> Array:
 
 
 def _recurrent(b: Builder, ragged: bool) -> Array:
-    """A loop reads one array and fills another, as `dynamic_rnn` does."""
+    """Fill an array in a loop that reads another array, as `dynamic_rnn` does."""
     inputs = _scattered(b)
     outputs = _new(b, inputs.shapes, inputs.dtype)
 
@@ -147,7 +152,7 @@ READS: dict[str, Callable[[Builder, Array], None]] = {
 def tensor_array(b: Builder, op: str) -> None:
     read = READS.get(op) or b.pick([_gather, _gather, _read, _size])
     fill = _gradient if op == "TensorArrayGradV3" else FILLS.get(op) or b.pick(list(FILLS.values()))
-    if fill in (_scattered, _written) and b.use_feature("scalar", 3):  # The loop's counter is one.
+    if fill in (_scattered, _written) and b.use_feature("scalar", 3):  # The loop's counter is a scalar.
         fill = _recurrent
     with b.auxiliary(takes_defects=True):
         array = fill(b, read is _read and b.use_feature("data-dependent"))

@@ -1,4 +1,7 @@
-"""TensorLists: one way to fill a list, and then one way to read it."""
+"""TensorLists. Each graph fills a list in one way, and then reads it in one way.
+
+A function that fills a list takes `ragged`, which allows items of different shapes.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,7 +20,10 @@ recipe = RecipeFamily("tensor_lists")
 
 @dataclass(frozen=True)
 class Items:
-    """The list `is_undeclared` if it certainly says nothing of the shapes of its items."""
+    """A TensorList in a graph, with the dtype and the concrete shapes of its items.
+
+    `is_undeclared` is true if the list is certain to declare nothing about those shapes.
+    """
 
     handle: Value
     dtype: str
@@ -26,7 +32,10 @@ class Items:
 
 
 def stated_shape(b: Builder, *shapes: Shape) -> list[int | None] | None:
-    """What is said of items of these shapes. Models often leave the batch open, or even the rank."""
+    """Draw the element shape to declare for items of `shapes`. It is None unless they are all the same.
+
+    Models often leave the batch unknown, or even the rank.
+    """
     if len(set(shapes)) != 1:
         return None
     first = list(shapes[0])
@@ -34,17 +43,20 @@ def stated_shape(b: Builder, *shapes: Shape) -> list[int | None] | None:
 
 
 def _element_shape(b: Builder, *shapes: Shape) -> Value:
+    """Return an `element_shape` operand for items of `shapes`. Without any, it declares an unknown rank."""
     stated = stated_shape(b, *shapes)
     if stated is None:
-        return b.const([], "int32", (-1,))  # Static inference refuses a scalar that it cannot see.
+        return b.const([], "int32", (-1,))  # Static inference refuses a scalar that is not constant.
     return b.parameter([-1 if size is None else size for size in stated])
 
 
 def rows(b: Builder) -> Value:
+    """Return an operand whose first dim is not empty, to be cut into items."""
     return b.operand(ranks=ranks_from(1, 4), where=lambda shape: shape[0])
 
 
 def some_items(b: Builder, ragged: bool) -> list[Value]:
+    """Return one to three operands of one dtype. They have the same shape, unless they are `ragged`."""
     x = b.operand(ranks=ranks_from(0, 4))
     return [x, *(b.like(b.dims(range(5)) if ragged else x.shape, x.dtype) for _ in range(b.below(3)))]
 
@@ -92,7 +104,7 @@ def _scattered(b: Builder, ragged: bool, op: str) -> Items:
 
 
 def parts(b: Builder, x: Value, ragged: bool) -> list[Shape]:
-    """The shapes into which `x` is cut along its first axis."""
+    """Draw the shapes into which `x` is cut along its first axis. They are equal unless `ragged`."""
     if ragged:
         first = b.between(0, x.shape[0])
         return [(length, *x.shape[1:]) for length in (first, x.shape[0] - first)]
@@ -119,7 +131,7 @@ def _resize(b: Builder, items: Items) -> Items:
 
 def _appended(b: Builder, ragged: bool) -> Items:
     x, count = rows(b), b.between(1, 3)
-    stated = _element_shape(b, x.shape[1:])  # The kernel wants the two lists declared alike.
+    stated = _element_shape(b, x.shape[1:])  # The kernel demands that both lists declare the same shape.
     halves = [
         b.add("TensorListFromTensor", [y, stated], None) for y in (x, b.like([count, *x.shape[1:]], x.dtype))
     ]
@@ -137,7 +149,7 @@ def _pushed_in_a_batch(b: Builder, ragged: bool) -> Items:
 
 
 def _recurrent(b: Builder, ragged: bool) -> Items:
-    """A loop reads one list and fills another, as Keras's recurrent layers do."""
+    """Fill a list in a loop that reads another list, as Keras's recurrent layers do."""
     inputs = _from_tensor(b)
 
     def body(inner: Builder, outputs: Value, counter: Value) -> list[Value]:
@@ -154,7 +166,7 @@ def _recurrent(b: Builder, ragged: bool) -> Items:
 
 
 def _reserved(b: Builder, ragged: bool) -> Items:
-    """Nothing is written, so each item reads as zeros."""
+    """Reserve a list and write nothing to it, so that each item reads as zeros."""
     shapes, dtype = [b.dims(range(4))] * b.between(1, 3), b.dtype()
     operands = [b.parameter(shapes[0]), b.parameter(len(shapes))]
     return Items(b.add("TensorListReserve", operands, None, element_dtype=dtype), dtype, shapes)
@@ -184,9 +196,11 @@ def _scatter_into(b: Builder, items: Items) -> Items:
 
 
 def _fallback_shape(b: Builder, items: Items, item: Shape) -> Value:
-    """The kernels that read one item use this only where none was written, so it need not fit.
+    """Return the `element_shape` operand of an op that reads one `item`. It may differ from the item's shape.
 
-    Static inference believes it, and only a run can refute that. So it fits inside a branch or a loop.
+    The kernels use this operand only for an item that was never written, so it need not fit. But static
+    inference believes it, and only an execution can refute that. So inside a branch or a loop the operand
+    always fits.
     """
     may_differ = items.is_undeclared and not b.prefix
     return _element_shape(b, b.dims(range(4)) if may_differ and b.one_in(2) else item)
@@ -274,14 +288,17 @@ CHANGES: dict[str, Callable[[Builder, Items], Items]] = {
     "TensorListResize": _resize,
     "TensorListScatterIntoExistingList": _scatter_into,
 }
-# By the op that each ends in.
+# The ways to make a list, by the op that each ends in.
 LIST_PRODUCERS = FILLS | RARER_FILLS | {"TensorListReserve": _reserved}
 del LIST_PRODUCERS["EmptyTensorList"]
 LIST_CONSUMERS = list(READS | RARER_READS | CHANGES)
 
 
 def add_sequence(b: Builder, producer: str, consumer: str) -> None:
-    """One of `TAKERS` takes the list of one of `MAKERS`. A list that it has changed is then read."""
+    """Add `producer`, one of `LIST_PRODUCERS`, and `consumer`, one of `LIST_CONSUMERS`, which takes its list.
+
+    If the consumer changes the list, a further op then reads the changed list.
+    """
     read = (READS | RARER_READS).get(consumer)
     with b.auxiliary():
         items = LIST_PRODUCERS[producer](b, False)
@@ -321,7 +338,7 @@ def scalar_element_shape(site: Site) -> None:
 def tensor_list(b: Builder, op: str) -> None:
     read = (READS | RARER_READS).get(op) or b.pick([_stack, *READS.values()])
     fill = (FILLS | RARER_FILLS).get(op) or b.pick(list(FILLS.values()))
-    if fill in (_from_tensor, _set) and b.use_feature("scalar"):  # The loop's counter is one.
+    if fill in (_from_tensor, _set) and b.use_feature("scalar"):  # The loop's counter is a scalar.
         fill = _recurrent
     with b.auxiliary(takes_defects=True):
         items = fill(b, read in (_get, _pop) and b.use_feature("data-dependent"))

@@ -1,4 +1,4 @@
-"""Variables. Like those of a checkpoint, they hold a value before the graph runs."""
+"""Variables. Like those restored from a checkpoint, they hold a value before the graph is executed."""
 
 from collections.abc import Sequence
 
@@ -13,18 +13,24 @@ recipe = RecipeFamily("variables")
 
 
 def variable(b: Builder, shape: Shape, dtype: str, op: str = "VariableV2") -> Value:
-    """A reference, which is never fetched."""
+    """Add a reference variable, and return its reference, which never becomes an output.
+
+    With scaffolding, an Assign initializes the variable.
+    """
     with b.auxiliary(takes_defects=True):
         reference = b.add(op, [], shape, shape=shape, dtype=dtype)
-        return (
-            b.add("Assign", [reference, b.source(shape, dtype)], shape) if b.wants_scaffolding else reference
-        )
+        if b.wants_scaffolding:
+            return b.add("Assign", [reference, b.source(shape, dtype)], shape)
+        return reference
 
 
 def _handle(
     b: Builder, declared: Sequence[int | None] | None, shape: Sequence[int] | None, dtype: str
 ) -> Value:
-    """`shape` is that of its first value, if it needs one."""
+    """Add a resource variable with the `declared` shape, and return its handle.
+
+    With scaffolding, the variable is first assigned a value of `shape`, unless that is None.
+    """
     with b.auxiliary(takes_defects=True):
         name = b.fresh_name("variable")
         handle = b.add("VarHandleOp", [], None, shape=declared, dtype=dtype, shared_name=name)
@@ -49,7 +55,7 @@ def value_does_not_fit(site: Site) -> None:
 
 @defect("frozen-variable")
 def frozen_variable(site: Site) -> None:
-    """What a careless freezing leaves behind."""
+    """Replace the variable that an op assigns to with a Const, as careless freezing does."""
     site.set_operand("ref", site.b.filled(site["ref"].shape, site["ref"].dtype))
 
 

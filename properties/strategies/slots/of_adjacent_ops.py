@@ -1,4 +1,4 @@
-"""The cases in which one op takes the result of another: every pair of common ops, and some of the others."""
+"""The slots in which one op consumes the result of another: every pair of common ops, and some others."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -18,30 +18,34 @@ from shapesmith.properties.strategies.recipes.tensor_lists import LIST_CONSUMERS
 from shapesmith.properties.strategies.seeds import Attempt, Slot
 from shapesmith.properties.strategies.slots.sampling import EXAMPLES_PER_ROUND, SPREAD, Sampling
 
-# A round draws a pair in each position as often as the product of its ops' shares says.
+# Each op has a share. A round draws a pair, in each position, as often as the product of its two shares.
 LESS_COMMON_OPS = """Add FusedBatchNorm Conv2DBackpropInput Max Equal ArgMax Floor Less Pow Log Unpack
     FloorDiv Exp LeakyRelu Abs Slice ResizeNearestNeighbor Select"""
 SHARES = dict.fromkeys(COMMON_OPS, 1.0) | dict.fromkeys(LESS_COMMON_OPS.split(), 0.3)
 # All the other declared ops have this share between them.
 SHARE_OF_THE_REST = 3.5
-# The declared ops of a target have so many rounds that their shares come to this, or else one.
+# If the shares of the declared ops add up to less than SHARES_OF_A_CHECK, further rounds make up for that.
+# Otherwise a default check has one round.
 SHARES_OF_A_CHECK, MOST_DRAWS_PER_PAIR = 50, 5
-# Few ops give a mask, so each meets each of these, so many times.
+# Few ops output a mask, so each of them is paired with each of these consumers, this many times.
 MASK_CONSUMERS = {"SelectV2": 4, "Select": 2, "Where": 1, "Cast": 1, "LogicalNot": 1}
-# Importers fuse or cancel these, so two of them meet more often, and then get one of the steps.
+# Importers fuse or cancel these ops, so a pair of them gets further cases, each with one of the mutations.
 REWRITTEN_OPS = {
     *("Conv2D", "DepthwiseConv2dNative", "MatMul", "BatchMatMulV2", "BiasAdd", "AddV2", "Mul", "Relu"),
     *("Transpose", "Reshape", "Pad", "Cast", "ConcatV2", "StridedSlice", "Mean"),
 }
 MUTATIONS_OF_A_PAIR = ("unit_dim", "second_use", "nested", "fed_constant", "other_rank", "other_broadcast")
+# The most variants that the mutation `nested` has.
 KINDS_OF_BODY = 6
-# Importers move these past the ops that follow, until they meet their opposites.
+# Importers move these ops past the ops that follow, until they meet their inverses.
 SINKING_OPS = ("Transpose", "Reshape", "ExpandDims")
-# The pairs are spread over this many places, so that a run that is cut short has had more of the other kinds.
+# The pairs are spread over this range of priorities, so that a check that is cut short has had more of the
+# other kinds of case.
 SPREAD_OF_PAIRS = 4 * SPREAD
 
 
 def series(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
+    """Yield a series of slots for each ordered pair of `ops` that this check draws."""
     shares = _shares(sorted(filter(may_be_adjacent, sampling.scope.helpers)))
     rounds = max(1, SHARES_OF_A_CHECK / (sum(shares.values()) or 1)) ** 2
     rounds = sampling.examples / EXAMPLES_PER_ROUND if sampling.examples else rounds
@@ -57,16 +61,16 @@ def series(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
 
 
 def _shares(declared: list[str]) -> dict[str, float]:
+    """Return the share of each declared op. The rarer ops divide `SHARE_OF_THE_REST` among themselves."""
     others = sum(op not in SHARES for op in declared)
     return {op: SHARES.get(op) or min(SHARE_OF_THE_REST / others, 1) for op in declared}
 
 
 def _of_a_pair(sampling: Sampling, first: str, second: str, count: float) -> Iterator[Slot]:
+    """Yield about `count` slots for each position in which `second` can consume `first`, and some mutants."""
     name, ops = f"{first} {second}", frozenset([first, second])
-    alone, priority = (
-        sampling.everything.of(first, second),
-        SPREAD_OF_PAIRS * sampling.fraction(f"{name} place"),
-    )
+    alone = sampling.everything.of(first, second)
+    priority = SPREAD_OF_PAIRS * sampling.fraction(f"{name} place")
     pairs = [Adjacency(first, second, position) for position in positions(first, second)]
     for number, pair in product(range(sampling.rounded(name, count)), pairs):
         features = frozenset(["computed-operand", "dynamic-operand"] if pair.position == PARAMETERS else [])
@@ -82,6 +86,7 @@ def _of_a_pair(sampling: Sampling, first: str, second: str, count: float) -> Ite
 
 
 def _of_a_mask(sampling: Sampling, first: str, second: str, count: float) -> Iterator[Slot]:
+    """Yield about `count` slots in which the first operand of `second` is the mask that `first` outputs."""
     spec, name = CaseSpec(adjacent=Adjacency(first, second, 0)), f"{first} {second} mask"
     attempt = Attempt(sampling.everything.of(first, second), spec, frozenset([first, second]))
     for number in range(sampling.rounded(name, count)):
@@ -91,22 +96,25 @@ def _of_a_mask(sampling: Sampling, first: str, second: str, count: float) -> Ite
 
 
 def _variants(sampling: Sampling, pair: Adjacency, number: int) -> Iterator[Variant]:
+    """Yield the mutations that the draw `number` of `pair` gets, each in a case of its own."""
     if pair.first in SINKING_OPS:
         yield Variant("nearly_undone")
-    if REWRITTEN_OPS.issuperset(pair[:2]):
-        start = (
-            int(sampling.fraction(f"{pair.first} {pair.second} steps") * len(MUTATIONS_OF_A_PAIR))
-            + 2 * number
-        )
-        yield from (
-            Variant(MUTATIONS_OF_A_PAIR[(start + variant) % len(MUTATIONS_OF_A_PAIR)]) for variant in range(2)
-        )
-        # Nearly every importer merges an op that follows itself, in whichever kind of body it stands.
-        yield from (Variant("nested", kind) for kind in range(KINDS_OF_BODY) if pair.first == pair.second)
+    if not REWRITTEN_OPS.issuperset([pair.first, pair.second]):
+        return
+    count = len(MUTATIONS_OF_A_PAIR)
+    start = int(sampling.fraction(f"{pair.first} {pair.second} steps") * count) + 2 * number
+    for index in (start, start + 1):
+        yield Variant(MUTATIONS_OF_A_PAIR[index % count])
+    # Nearly every importer merges an op that follows itself, in whichever kind of body the two are.
+    if pair.first == pair.second:
+        yield from (Variant("nested", kind) for kind in range(KINDS_OF_BODY))
 
 
 def _of_a_list(sampling: Sampling, producer: str, consumer: str) -> Iterator[Slot]:
-    """The other ops that it takes to make and to read a list need not be selected."""
+    """Yield the slot in which `consumer` takes the TensorList of `producer`.
+
+    The other ops that are needed to fill and to read the list must be declared, but need not be selected.
+    """
     spec, name = CaseSpec(adjacent=Adjacency(producer, consumer, LIST)), f"{producer} {consumer}"
     attempt = Attempt(sampling.everything.of(producer, consumer), spec, frozenset([producer, consumer]), 3)
     slot = sampling.slot(name, attempt, priority=SPREAD_OF_PAIRS * sampling.fraction(f"{name} place"))

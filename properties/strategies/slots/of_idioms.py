@@ -1,4 +1,4 @@
-"""The cases that are idioms: as they were recorded, and as near misses."""
+"""The slots whose cases are idioms, either as they were recorded or mutated."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -19,15 +19,15 @@ from shapesmith.properties.strategies.seeds import Attempt, Slot
 from shapesmith.properties.strategies.slots.of_ops import SIZES
 from shapesmith.properties.strategies.slots.sampling import EXAMPLES_PER_ROUND, SPREAD, Sampling
 
-# Idioms come in rounds. The first has each as it was recorded, and the others have near misses.
-# A target whose ops make few of the lines has more rounds, and so gets nearly every variant of those.
+# Each idiom is drawn once as it was recorded, and the number of rounds says how many mutants follow. A target
+# whose ops can build few of the patterns gets more rounds, and so nearly every variant of those few.
 FEWEST_ROUNDS, MOST_ROUNDS = 1.1, 5
 COMPOSITE_RARITY = 6
 MOST_TRACES = 8
-# A line has more ways to be varied than a run of three ops has.
+# The cases in one round of a line. A whole line can be varied in more ways than a chain of three ops.
 VARIANTS_OF_A_LINE, VARIANTS_OF_A_SMALL_LOOP, MOST_OPS_OF_A_SMALL_LOOP = 3, 4, 25
-# A round has so many variants of each step for a pattern that importers rewrite. What stands next to a layer
-# is folded into its weights, so a layer has all that arithmetic can do.
+# For a pattern that importers rewrite, a round has this many variants of each mutation. Importers fold the
+# ops next to a layer into its weights, so a layer gets every variant of `arithmetic`.
 VARIANTS_OF_A_MUTATION, VARIANTS_OF_A_LAYER, MOST_OPS_OF_A_LAYER, MOST_OPS_AFTER_A_LAYER = 1.3, 120, 2, 2
 VARIANTS_BEFORE_A_LAYER = {"arithmetic_first": 2 * len(BROADCASTS), "restoring_constant": 8}
 VARIANTS_OF_OTHER_MUTATIONS = {
@@ -42,21 +42,26 @@ VARIANTS_OF_OTHER_MUTATIONS = {
     **dict.fromkeys(["merged_duplicates", "foldable_data", "control_edge", "other_data", "wider_index"], 0.4),
     **dict.fromkeys(["other_sizes", "other_rank", "nested", "twin", "identity_between", "other_dtype"], 1),
 }
-# A rewrite most often forgets one of these, and only while another of its conditions is changed too.
-# A round has each two of them together, and each beside any other step.
+# A rewrite most often forgets a condition that one of these mutations breaks, and often only while another
+# condition changes too. So a round has every two of them together, and each together with a random mutation.
 PAIRED_MUTATIONS = ("swapped", "fed_constant", "second_use", "unit_dim")
 MOST_OPS_TO_MERGE = 60
 
 
 def series(sampling: Sampling) -> Iterator[Iterator[Slot]]:
-    """For each line of the front ends, and for each run of three ops, from any trace that has it."""
+    """Yield the series of slots for each line of the front ends, and for each recorded chain of three ops.
+
+    A pattern that importers rewrite gets a further series for each mutation, and one for pairs of mutations.
+    """
     rounds, selected = _rounds(sampling), sampling.scope.ops
     for name, traces in repertoire(sampling.everything.ops).choices():
         idiom, can_be_made = traces[0].idiom, any(excerpt.ops <= selected for excerpt in traces)
         if can_be_made:
             yield _of_traces(sampling, name, traces, rounds)
         if name.startswith(PATTERNS):
-            for mutation in MUTATIONS if can_be_made else OP_REMOVING_MUTATIONS:
+            # A pattern with an op that is not selected can give a case only if a mutation removes that op.
+            mutations = MUTATIONS if can_be_made else OP_REMOVING_MUTATIONS
+            for mutation in mutations:
                 yield _of_a_mutation(
                     sampling, name, traces, mutation, rounds * _variant_count(traces[0], mutation)
                 )
@@ -67,11 +72,12 @@ def series(sampling: Sampling) -> Iterator[Iterator[Slot]]:
 
 
 def composite_size(chooser: random.Random) -> int:
-    """Now and then, more idioms join the first."""
+    """Draw `CaseSpec.size` for an idiom: usually 0, and sometimes a size at which more idioms join it."""
     return chooser.choice(SIZES[:-2]) if chooser.randrange(COMPOSITE_RARITY) == 0 else 0
 
 
 def _rounds(sampling: Sampling) -> float:
+    """Return the number of rounds of idioms in this check, which need not be whole."""
     if sampling.examples:
         return min(sampling.examples / EXAMPLES_PER_ROUND, MOST_ROUNDS)
     lines, declared = repertoire(sampling.everything.ops).lines, sampling.scope.helpers
@@ -81,6 +87,7 @@ def _rounds(sampling: Sampling) -> float:
 
 
 def _variant_count(pattern: Excerpt, mutation: str) -> float:
+    """Return how many variants of `mutation` one round applies to `pattern`, on average."""
     ops = pattern.idiom.needed_ops
     has_a_layer = any("Conv" in op or "MatMul" in op for op in ops)
     if has_a_layer and mutation == "arithmetic" and len(ops) <= MOST_OPS_OF_A_LAYER:
@@ -91,6 +98,7 @@ def _variant_count(pattern: Excerpt, mutation: str) -> float:
 
 
 def _variants_of_a_line(excerpt: Excerpt) -> int:
+    """Return how many cases one round draws of a line or a chain. Short whole idioms get the most."""
     if excerpt.indices:
         return 1
     if excerpt.idiom.has_control_flow:
@@ -99,6 +107,10 @@ def _variants_of_a_line(excerpt: Excerpt) -> int:
 
 
 def _of_traces(sampling: Sampling, name: str, traces: list[Excerpt], rounds: float) -> Iterator[Slot]:
+    """Yield the slots of one line or chain: first as it was recorded, and then with random mutations.
+
+    A short line that gets enough slots also has one with the sizes of real models.
+    """
     chooser, is_a_chain = random.Random(f"{sampling.seed} {name}"), bool(traces[0].indices)
     is_short = traces[0].idiom.is_short and not is_a_chain
     count = int(_variants_of_a_line(traces[0]) * rounds + chooser.random())
@@ -114,7 +126,7 @@ def _of_traces(sampling: Sampling, name: str, traces: list[Excerpt], rounds: flo
 def _of_a_mutation(
     sampling: Sampling, name: str, traces: list[Excerpt], mutation: str, variants: float
 ) -> Iterator[Slot]:
-    """Its variants in turn, so that none comes twice."""
+    """Yield about `variants` slots that count through the variants of `mutation`, repeating none."""
     chooser = random.Random(order := f"{sampling.seed} {name} {mutation}")
     count = min(int(variants + chooser.random()), VARIANTS_OF_A_LAYER)
     traces, priority = chooser.sample(traces, len(traces)), chooser.random() * SPREAD
@@ -124,6 +136,7 @@ def _of_a_mutation(
 
 
 def _of_two_mutations(sampling: Sampling, name: str, traces: list[Excerpt], rounds: float) -> Iterator[Slot]:
+    """Yield the slots that apply two mutations to a pattern, at least one of them from `PAIRED_MUTATIONS`."""
     chooser = random.Random(f"{sampling.seed} {name} two steps")
     pairs: list[Sequence[str | None]] = [*combinations(PAIRED_MUTATIONS, 2)]
     pairs += [
@@ -141,17 +154,17 @@ def _of_two_mutations(sampling: Sampling, name: str, traces: list[Excerpt], roun
 def _of_excerpts(
     sampling: Sampling, name: str, excerpts: list[Excerpt], spec: CaseSpec, priority: float
 ) -> Slot:
-    """With all that the front end wrote, or else with no more ops than it takes."""
-    attempts, keeps_ops = (
-        [],
-        not any(variant and variant.mutation in OP_REMOVING_MUTATIONS for variant in spec.variants),
-    )
+    """Return a slot that tries each of `excerpts` in turn as the start of a graph that meets `spec`.
+
+    Each excerpt is first tried with any ops in scope, so that it can have all that the front end wrote.
+    Unless `spec` names a mutation, it is then tried with only the ops that it needs.
+    """
+    may_lose_ops = any(variant and variant.mutation in OP_REMOVING_MUTATIONS for variant in spec.variants)
+    attempts = []
     for excerpt in excerpts:
-        ops, own = (
-            excerpt.ops,
-            replace(spec, realistic=True, excerpt=excerpt._replace(is_folded=bool(spec.variants))),
-        )
-        attempts.append(Attempt(sampling.everything, own, ops if keeps_ops else frozenset()))
+        ops = excerpt.ops
+        own = replace(spec, realistic=True, excerpt=excerpt._replace(is_folded=bool(spec.variants)))
+        attempts.append(Attempt(sampling.everything, own, frozenset() if may_lose_ops else ops))
         if not any(spec.variants):
             attempts.append(Attempt(sampling.everything.of(*ops), replace(own, size=0), ops))
     return sampling.slot(name, *attempts, priority=priority)

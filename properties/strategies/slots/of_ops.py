@@ -1,4 +1,4 @@
-"""The cases of each op: alone, with a defect, as a near miss, and in graphs of several ops."""
+"""The slots of each op: alone, with a defect, mutated, and in graphs of several ops."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -23,49 +23,44 @@ from shapesmith.properties.strategies.seeds import Attempt, Slot
 from shapesmith.properties.strategies.slots.sampling import SPREAD, Sampling
 from shapesmith.properties.strategies.sources import INTEGERS
 
-# Without --examples, the declared ops share this many cases by their weights, up to a limit for each unit.
+# Without --examples, the declared ops share this many cases by weight, up to a limit for each unit of weight.
 DEFAULT_CASES, MOST_PER_WEIGHT = 3000, 25
 FEWEST_CASES, PLAIN_CASES = 6, 2
-# Of so many cases of an op, one is invalid. So many bring another: with operands that other ops compute, in
-# a graph of several ops, with a rare dtype, as a near miss, with real sizes, and with a control edge.
+# One in this many of an op's random cases is invalid.
 INVALID_RARITY = 4
-(
-    COMPUTED_OPERAND_RARITY,
-    WHOLE_GRAPH_RARITY,
-    DTYPE_RARITY,
-    MUTATION_RARITY,
-    REAL_SIZES_RARITY,
-    CONTROL_EDGE_RARITY,
-) = (
-    6,
-    7,
-    10,
-    8,
-    7,
-    12,
-)
-# An op with so many cases for each unit of its weight gets every dtype.
+# For this many random cases, an op gets one extra case of the given kind.
+COMPUTED_OPERAND_RARITY = 6
+WHOLE_GRAPH_RARITY = 7
+DTYPE_RARITY = 10
+MUTATION_RARITY = 8
+REAL_SIZES_RARITY = 7
+CONTROL_EDGE_RARITY = 12
+# An op with this many cases for each unit of its weight gets every dtype.
 CASES_FOR_EVERY_DTYPE = 6
-# With --examples, so many bring one row of the op's pairs. And so many bring all that an op gets just once.
+# With --examples N, an op gets one row of its option pairs for every EXAMPLES_PER_ROW of N, and all its
+# special cases once N reaches EXAMPLES_FOR_ALL_KINDS.
 EXAMPLES_PER_ROW, EXAMPLES_FOR_ALL_KINDS = 4, 40
+# The numbers of ops in whole graphs.
 SIZES = (2, 3, 3, 3, 4, 4, 5, 6, 8, 10, 14, 22)
 MOST_KINDS_OF_OP = 4
-# An op that needs helpers draws again if the target lacks them.
+# An op that needs helpers is drawn again, up to this many times, if the target lacks those helpers.
 TRIES = 8
+# The features that not every graph may have. An op's cases cycle through them, so that each is tried.
 TAKEN_IN_TURN = sorted(feature for feature, rarity in RARITY.items() if rarity > 1)
-# The usual numbers reach 8, so these take them from 1e-30 to 1e30. Exp overflows above 88.
+# The usual numbers reach 8, so these factors take them from 1e-30 to 1e30. Exp overflows above 88.
 MAGNITUDES = (50, 1e-8, 1e29, 1e-30, 1e4, 1e-4, 1e10)
-# Integers times this have more digits than a float32 holds, and still fit into 32 bits.
+# Integers multiplied by this factor have more digits than a float32 holds, and still fit into 32 bits.
 MAGNITUDE_OF_INTEGERS = 2**25 + 1
-# Images and quantised models have these, so every op gets each that it takes.
+# Images and quantised models use these dtypes, so every op gets each one that it supports.
 SMALL_INTEGERS = ("uint8", "int8", "int16")
 FAMILIES_WITH_EXTREMES = ("elementwise", "reductions")
 
-# Each with its name.
+# Specs, each with the name that seeds it.
 Specs = Iterator[tuple[str, CaseSpec]]
 
 
 def series(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
+    """Yield up to three series of slots for each of `ops`: random cases, option pairs and special cases."""
     examples, total = sampling.examples, sum(RECIPES[op].weight for op in sampling.scope.helpers)
     per_weight = min(DEFAULT_CASES / total, MOST_PER_WEIGHT)
     for op in ops:
@@ -77,10 +72,12 @@ def series(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
 
 
 def second_chance(sampling: Sampling, op: str, number: int) -> Slot:
+    """Return the extra slot `number` of `op` alone, for a check that still lacks evidence for that op."""
     return _single_op_slot(sampling, f"{op} again {number}", CaseSpec((op,), plain=number % 2 == 0))
 
 
 def of_pairs(scope: Scope, op: str, count: int | None = None) -> Iterator[Slot]:
+    """Yield a slot for each recorded row of the op's option pairs, or for the first `count` rows."""
     for row in option_pairs.rows().get(op, [])[:count]:
         yield option_pairs.slot(op, row.draw, scope.without)._replace(
             declared=scope.helpers, selected=scope.helpers
@@ -88,12 +85,13 @@ def of_pairs(scope: Scope, op: str, count: int | None = None) -> Iterator[Slot]:
 
 
 def whole_graph(chooser: random.Random, scope: Scope) -> CaseSpec:
+    """Draw the spec of a graph of several random ops. One in eight has a defect, if the scope allows."""
     size, defect, is_invalid = chooser.choice(SIZES), chooser.randrange(1000), chooser.randrange(8) == 0
     return CaseSpec(size=size, defect=defect if is_invalid and "invalid" not in scope.without else None)
 
 
 def _single_op_slot(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
-    """The helpers that an op cannot do without need not be selected."""
+    """Return a slot for one op alone. Its helpers must be declared, but need not be selected."""
     slot = sampling.slot(
         name, Attempt(sampling.everything.of(*spec.chain), spec, frozenset(spec.chain), TRIES)
     )
@@ -101,11 +99,16 @@ def _single_op_slot(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
 
 
 def _any_ops_slot(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
+    """Return a slot for an op whose graph may gain any other ops, as computed operands or by a mutation."""
     return sampling.slot(name, Attempt(sampling.everything, spec, frozenset(spec.chain), 3))
 
 
 def _random_slots(sampling: Sampling, op: str, count: int, has_every_dtype: bool) -> Iterator[Slot]:
-    """The defects take turns, and so do the features, so that each is tried."""
+    """Yield `count` random cases of `op` alone, with the extra cases that come at fixed intervals.
+
+    The cases cycle through the op's defects and through the features, so that each is tried. With
+    `has_every_dtype`, the series ends with the rare dtypes that it has not had yet.
+    """
     chooser, without = random.Random(f"{sampling.seed} {op}"), sampling.scope.without
     first, features = chooser.randrange(1000), chooser.sample(TAKEN_IN_TURN, len(TAKEN_IN_TURN))
     rare = [dtype for dtype in registry.kernel_dtypes(op) if dtype not in FLOATS + INTEGERS + SMALL_INTEGERS]
@@ -113,11 +116,12 @@ def _random_slots(sampling: Sampling, op: str, count: int, has_every_dtype: bool
     if "non-float32" in without:
         rare.clear()
     for number in range(count):
-        name, (variant, place) = f"{op} {number}", divmod(number, INVALID_RARITY)
-        feature = frozenset([features[(number - variant) % len(features)]])
+        name = f"{op} {number}"
+        earlier_defects, position = divmod(number, INVALID_RARITY)
+        feature = frozenset([features[(number - earlier_defects) % len(features)]])
         spec = CaseSpec((op,), plain=number < PLAIN_CASES, features=feature)
-        if place == INVALID_RARITY - 1 and "invalid" not in without:
-            spec = CaseSpec((op,), defect=first + variant)
+        if position == INVALID_RARITY - 1 and "invalid" not in without:
+            spec = CaseSpec((op,), defect=first + earlier_defects)
         yield _single_op_slot(sampling, name, spec)
         if RECIPES[op].needs_scaffolding and number % 2 == 0:
             yield _single_op_slot(sampling, f"{name} company", CaseSpec((op,), features=frozenset([COMPANY])))
@@ -125,25 +129,30 @@ def _random_slots(sampling: Sampling, op: str, count: int, has_every_dtype: bool
             yield _single_op_slot(sampling, f"{op} {rare[-1]}", CaseSpec((op,), dtype=rare.pop()))
         if op not in SOURCES:
             yield from _extra_slots(sampling, op, number, first + number)
-    for dtype in rare if has_every_dtype else ():
-        yield _single_op_slot(sampling, f"{op} {dtype}", CaseSpec((op,), dtype=dtype))
+    if has_every_dtype:
+        for dtype in rare:
+            yield _single_op_slot(sampling, f"{op} {dtype}", CaseSpec((op,), dtype=dtype))
 
 
-def _extra_slots(sampling: Sampling, op: str, number: int, variant: int) -> Iterator[Slot]:
+def _extra_slots(sampling: Sampling, op: str, number: int, shifted: int) -> Iterator[Slot]:
+    """Yield the extra slots that are due after the random case `number` of `op`.
+
+    `shifted` is `number` plus an offset that depends on the seed and the op.
+    """
     name, spec = f"{op} {number}", CaseSpec((op,))
     if number % COMPUTED_OPERAND_RARITY == PLAIN_CASES:
         yield _any_ops_slot(
             sampling, f"{name} helped", replace(spec, features=frozenset(["computed-operand"]))
         )
-    if variant % WHOLE_GRAPH_RARITY == 0:
+    if shifted % WHOLE_GRAPH_RARITY == 0:
         yield _whole_graph(sampling, f"{name} whole", op)
-    if variant % MUTATION_RARITY == 0:
+    if shifted % MUTATION_RARITY == 0:
         yield _any_ops_slot(sampling, f"{name} near", replace(spec, variants=(None, None)))
-    if variant % REAL_SIZES_RARITY == 1 and RECIPES[op].weight > 1:
+    if shifted % REAL_SIZES_RARITY == 1 and RECIPES[op].weight > 1:
         yield _single_op_slot(
             sampling, f"{name} real", replace(spec, features=frozenset([REAL_SIZES_AT_ONCE]))
         )
-    if variant % CONTROL_EDGE_RARITY == 2:
+    if shifted % CONTROL_EDGE_RARITY == 2:
         yield _any_ops_slot(sampling, f"{name} waiting", replace(spec, variants=(Variant("control_edge"),)))
     if op in INVERSE_OPS and number % INVALID_RARITY == 0:
         yield _any_ops_slot(sampling, f"{name} undone", replace(spec, variants=(Variant("nearly_undone"),)))
@@ -152,15 +161,19 @@ def _extra_slots(sampling: Sampling, op: str, number: int, variant: int) -> Iter
 
 
 def _at_a_limit(op: str, is_wide: bool) -> CaseSpec:
+    """Return the spec of `op` with an operand at the limit of int64 if `is_wide`, or else of int32."""
     limit = Variant("limit_of_its_type")
-    if not index_types(op) and "int64" in registry.kernel_dtypes(op):  # Its data are the bounds.
+    if not index_types(op) and "int64" in registry.kernel_dtypes(op):  # The bounds are the op's data.
         return CaseSpec((op,), dtype="int64" if is_wide else "int32", variants=(limit,))
     is_widened = is_wide and index_types(op)
     return CaseSpec((op,), plain=True, variants=(Variant("wider_index"), limit) if is_widened else (limit,))
 
 
 def _special_slots(sampling: Sampling, op: str) -> Iterator[Slot]:
-    """What an op gets a fixed number of times, whatever its weight. A short check has a share of that."""
+    """Yield the slots of `_special_specs`, which an op gets however many random cases it has.
+
+    A check with few `--examples` gets only a share of them.
+    """
     share = min((sampling.examples or EXAMPLES_FOR_ALL_KINDS) / EXAMPLES_FOR_ALL_KINDS, 1)
     for name, spec in _special_specs(sampling.scope, op):
         if (fraction := sampling.fraction(name := f"{op} {name}")) < share:
@@ -173,8 +186,10 @@ def _special_slots(sampling: Sampling, op: str) -> Iterator[Slot]:
 
 
 def _special_specs(scope: Scope, op: str) -> Specs:
+    """Yield the special cases that apply to `op`: chosen mutations, scalars, dtypes and extreme numbers."""
+
     def changed(mutation: str, count: int, variants: int = 0, rank: int | None = None) -> Specs:
-        """Where the number of the step's `variants` is known, they take turns."""
+        """Yield `count` mutants of the op. If the number of `variants` is given, they cycle through those."""
         for number in range(count):
             variant = Variant(mutation, number % variants if variants else None)
             yield f"{mutation} {rank} {number}", CaseSpec((op,), plain=True, variants=(variant,), rank=rank)
@@ -182,15 +197,18 @@ def _special_specs(scope: Scope, op: str) -> Specs:
     signature, recipe = registry.signature(op), RECIPES[op]
     assert signature
     is_elementwise = recipe.family in FAMILIES_WITH_EXTREMES
-    # NumPy takes a scalar for another type than an array, and importers fold with NumPy.
+    # NumPy treats a scalar as another type than an array, and importers fold constants with NumPy.
     if is_elementwise and len(signature.inputs) == 1:
         yield from changed("foldable_data", 4, variants=2, rank=0)
     yield from changed("foldable_data", 1)
-    choices = sum(
+    switches = sum(
         kind == "bool" or (kind == "string" and name in signature.allowed)
         for name, kind in signature.kinds.items()
     )
-    yield from changed("foldable_data", 2 * min(choices, 2) or int(not is_elementwise), rank=3)
+    if switches:
+        yield from changed("foldable_data", 2 * min(switches, 2), rank=3)
+    elif not is_elementwise:
+        yield from changed("foldable_data", 1, rank=3)
     yield from changed("hidden_size", recipe.weight // 5)
     if recipe.weight >= 8 and index_types(op):
         yield from changed("twin", recipe.weight // 3)
@@ -198,9 +216,9 @@ def _special_specs(scope: Scope, op: str) -> Specs:
         yield from changed("rejoined", 2 * recipe.weight)
     if recipe.weight > 2:
         yield from changed("wider_index", 2 * len(index_types(op)), variants=len(index_types(op)))
-        for number in range(2) if "scalar" not in scope.without else ():
-            yield f"scalar {number}", CaseSpec((op,), plain=True, rank=0)
         if "scalar" not in scope.without:
+            for number in range(2):
+                yield f"scalar {number}", CaseSpec((op,), plain=True, rank=0)
             yield from changed("computed_scalar", min(recipe.weight // 3, 6), rank=0)
     if "non-float32" not in scope.without:
         for dtype in (dtype for dtype in SMALL_INTEGERS if dtype in registry.kernel_dtypes(op)):
@@ -214,7 +232,8 @@ def _special_specs(scope: Scope, op: str) -> Specs:
             yield from changed("other_data", 8, variants=4)
         if scope.has_extreme_numbers and (facts(op).rounding != "none" or facts(op).jumps):
             passes_nan_on = not facts(op).jumps and not index_types(op) and "Softmax" not in op
-            for magnitude in (*MAGNITUDES, nan) if passes_nan_on else MAGNITUDES:
+            magnitudes = (*MAGNITUDES, nan) if passes_nan_on else MAGNITUDES
+            for magnitude in magnitudes:
                 yield f"times {magnitude}", CaseSpec((op,), plain=True, magnitude=magnitude)
     if is_elementwise and scope.has_extreme_numbers and "non-float32" not in scope.without:
         for dtype in (dtype for dtype in INTEGERS if dtype in registry.kernel_dtypes(op)):
@@ -222,11 +241,15 @@ def _special_specs(scope: Scope, op: str) -> Specs:
 
 
 def _whole_graph(sampling: Sampling, name: str, op: str) -> Slot:
-    """Of any ops, or else of the declared ones that stand first in this slot's own order of all ops."""
+    """Return a slot for a graph of several ops that begins with `op`.
+
+    The first attempt draws from all ops. If that graph has an undeclared op, the later attempts use a few
+    declared ops: those that come first in a random order of all ops, which depends only on this slot.
+    """
     chooser, everything = random.Random(f"{sampling.seed} {name}"), sampling.everything
     spec = replace(whole_graph(chooser, sampling.scope), chain=(op,))
-    places = {other: chooser.expovariate(RECIPES[other].weight) for other in sorted(RECIPES)}
-    others = sorted(sampling.scope.helpers.difference(SOURCES, [op]), key=places.__getitem__)
+    order = {other: chooser.expovariate(RECIPES[other].weight) for other in sorted(RECIPES)}
+    others = sorted(sampling.scope.helpers.difference(SOURCES, [op]), key=order.__getitem__)
     few = (op, *others[: min(spec.size, MOST_KINDS_OF_OP) - 1])
     among_few = Attempt(everything.of(*few), spec, frozenset(few), 3)
     in_a_row = among_few._replace(spec=replace(spec, chain=few), tries=1)

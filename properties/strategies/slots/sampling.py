@@ -1,4 +1,4 @@
-"""What all kinds of case in a check have in common: the seed, the ops, and how many cases there are."""
+"""What all slots of a check have in common: the seed, the ops, and how many cases there are."""
 
 import zlib
 from dataclasses import dataclass
@@ -9,17 +9,18 @@ from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import Attempt, Slot
 
-# With --examples, so many make one round of idioms and of adjacent ops. A default check has at least one.
+# With --examples, this many make one round of idioms and of adjacent ops. A default check has at least one.
 EXAMPLES_PER_ROUND = 80
-# The first slot of a kind that has hardly any stands somewhere among so many places.
+# A series with only a few slots starts at a random priority below this, so that they do not all come first.
 SPREAD = 8
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """`scope` has the selected ops, and the declared ones as its helpers.
+    """The settings from which the slots of a check are derived.
 
-    Declaring an op must add no case without it. So the counts of all kinds only fall as ops are declared.
+    `scope.ops` are the selected ops, and `scope.helpers` are the ops that the target declares. Declaring an
+    op must add only cases that contain it, so no series may get longer as more ops are declared.
     """
 
     scope: Scope
@@ -28,6 +29,7 @@ class Sampling:
 
     @cached_property
     def everything(self) -> Scope:
+        """The scope of all ops that have a recipe. Slots draw from it, whichever ops are declared."""
         return Scope(frozenset(RECIPES), frozenset(RECIPES), self.scope.without)
 
     @cached_property
@@ -35,12 +37,13 @@ class Sampling:
         return self.scope.ops.union(SOURCES)
 
     def slot(self, name: str, *attempts: Attempt, priority: float = 0) -> Slot:
+        """Return a slot whose case is seeded by the check's seed and by `name`."""
         return Slot(attempts, f"{self.seed} {name}", self.scope.helpers, self._selected, priority)
 
     def fraction(self, name: str) -> float:
-        """Between 0 and 1, by the seed and the name."""
+        """Return a pseudo-random number from 0 up to 1 that depends only on the seed and on `name`."""
         return zlib.crc32(f"{name} {self.seed}".encode()) * 0x9E3779B1 % 2**32 / 2**32
 
     def rounded(self, name: str, count: float) -> int:
-        """Up or down, so that it is `count` on average."""
+        """Round `count` up or down by `fraction(name)`, so that the result is `count` on average."""
         return int(count + self.fraction(name))
