@@ -1,4 +1,4 @@
-"""One op takes the result of another, as the operand that was asked for."""
+"""Adjacent ops: one op consumes the result of another, as the operand that was asked for."""
 
 from itertools import product
 
@@ -17,6 +17,7 @@ from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 
 
 def edges(case):
+    """Return the producer's op, the consumer's op and the operand's position for each data edge."""
     return {
         (case.nodes[graphdef.producer(name)].op, node.op, position)
         for node in case.graph_def.node
@@ -46,11 +47,11 @@ def test_a_mask_can_select_from_the_tensor_that_it_was_computed_from(oracle):
 
 @pytest.mark.slow
 def test_nearly_every_tensor_list_consumer_follows_every_producer(oracle):
-    """TensorFlow refuses a few, and a list of one item cannot be shortened."""
+    """Not every pair is possible: TensorFlow refuses a few, and a list of one item cannot be shortened."""
     slots = plan(Handshake("everything", "")).slots(0, None)
     of_lists = (slot for slot in slots if slot.spec.adjacent and slot.spec.adjacent.position == LIST)
     seen = {edge[:2] for case in valid_cases(oracle, of_lists) for edge in edges(case)}
-    # A batch of lists is taken apart first.
+    # A batch of lists is unpacked first, so that op is never the direct producer.
     wanted = {*product(LIST_PRODUCERS.keys() - {"TensorListPushBackBatch"}, LIST_CONSUMERS)}
     assert len(wanted - seen) <= len(wanted) // 20
 

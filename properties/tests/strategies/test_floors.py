@@ -1,4 +1,4 @@
-"""Guards against a run that is green because it tested nothing."""
+"""Guards against a check that passes only because it tested nothing."""
 
 import math
 from collections import Counter
@@ -19,10 +19,11 @@ MOST_DISPUTED = 0.005
 
 @pytest.fixture(scope="module")
 def sweep(suite):
-    """A small `check` over every op."""
+    """The tally of a small check over every op."""
     tally = Tally()
     for _, trial in generated(suite, suite.plan.slots(suite.seed, EXAMPLES), math.inf):
-        assert not (failure := suite.failure_of(trial)), failure
+        failure = suite.failure_of(trial)
+        assert not failure, failure
         tally.count(trial)
         tally.count_for_its_ops(trial)
     return tally

@@ -1,4 +1,4 @@
-"""Graphs as the front ends write them: what is drawn, and `check --like`."""
+"""Idioms, the graphs that front ends write: which of them are drawn, and `check --like`."""
 
 import pickle
 import subprocess
@@ -35,6 +35,7 @@ def drawn(excerpt, scope, count):
 
 
 def first_idiom(name, chain=None):
+    """Return the first trace of the line `name`, or the first one that contains `chain`."""
     return next(i for i in idioms() if i.name == name and (chain is None or chain in i.chains))
 
 
@@ -76,7 +77,8 @@ def test_an_op_meets_the_rare_dtypes_of_its_kernels():
         and seed.spec.defect is None
     ]
     seen = {graphdef.attr(n, "T") for case in cases for n in case.graph_def.node if n.op == "Neg"}
-    assert seen == set(registry.kernel_dtypes("Neg")) > {"bfloat16", "int16", "complex128"}
+    assert seen == set(registry.kernel_dtypes("Neg"))
+    assert seen > {"bfloat16", "int16", "complex128"}
 
 
 def write_model(size):
@@ -100,10 +102,8 @@ def test_like_finds_the_faults_that_the_model_could_meet_and_no_others(shapesmit
 def test_like_refuses_a_model_of_which_nothing_is_tested(shapesmith):
     write_model(1)
     outcome = shapesmith("check --like model.pb --ops Tanh")
-    assert (outcome.status, outcome.text) == (
-        2,
-        "No graph like model.pb can be made of the ops that are tested.",
-    )
+    assert outcome.status == 2
+    assert outcome.text == "No graph like model.pb can be made of the ops that are tested."
     assert shapesmith("check --like model.pb --recorded").status == 2
 
 

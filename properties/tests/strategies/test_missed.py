@@ -1,4 +1,7 @@
-"""A default check draws what set off each bug in `fixtures/missed/`."""
+"""A default check draws the trigger of each bug in `fixtures/missed/`.
+
+A trigger is a predicate on one tensor of a graph, and is named after the bug's file.
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -19,17 +22,19 @@ from shapesmith.properties.tests.support.triggers import Bug, Graph
 
 MISSED = files("shapesmith.fixtures") / "missed"
 SUMS, LOOPS = ("Add", "AddV2"), ("While", "StatelessWhile")
-# These bugs need certain numbers.
+# These bugs show only when their inputs are fed this number.
 FED = {"softplus_large.pbtxt": 100, "quantised_add_narrow_result.pbtxt": -1}
 TIMES, FEWEST_PAIRS = 3, 0.9 * len(COMMON_OPS) ** 2
 BUGS = []
 
 
 def at(*ops, needs_run=True):
+    """Register a trigger for the nodes of `ops`. `needs_run` means that only numbers show the bug."""
     return lambda trigger: BUGS.append(Bug(ops, needs_run, trigger))
 
 
 def ops_in(loop, part):
+    """Return the ops in the function that a While has as its attribute `part`: "cond" or "body"."""
     graph_def, name = loop.graph.case.graph_def, loop.node.attr[part].func.name
     return {node.op for f in graph_def.library.function if f.signature.name == name for node in f.node_def}
 

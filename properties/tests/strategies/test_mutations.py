@@ -1,4 +1,4 @@
-"""One step away from a valid graph, and every pair of an op's options."""
+"""Mutations of a valid graph, and the graphs that cover every pair of an op's options."""
 
 import random
 from contextlib import suppress
@@ -26,13 +26,14 @@ SWISH = op("Mul", DATA, op("Sigmoid", DATA))
 MOVED = op("Transpose", op("AddV2", op("Mul", SWISH, c(6, "float32")), c(6, "float32")), c([0, 2, 1]))
 START = case_of(op("Mean", MOVED, c([1])))
 SLICED = case_of(op("StridedSlice", x([4, 5]), c([1, 0]), c([3, 0]), c([1, -1]), end_mask=2))
-# These steps need other ops than START has.
+# These mutations need other ops than START has.
 STARTS = dict.fromkeys(["limit_of_its_type", "on_strings", "on_complex_numbers", "other_rank"], SLICED)
 STARTS["rejoined"] = case_of(op("Split", c(1), DATA, num_split=3))
 STARTS["computed_scalar"] = case_of(op("ExpandDims", x([]), c(0)))
 
 
 def variants(oracle, mutation, start=START, most=25):
+    """Return the cases that the first `most` variants of `mutation` make of `start`."""
     tensors, found = oracle.examine(start).executed(), []
     for number in range(most):
         with suppress(Unfit, NoSuchVariant):
@@ -69,7 +70,7 @@ def test_a_reduction_gets_every_set_of_axes(oracle):
 
 
 def compared_results(oracle, case):
-    """The results whose numbers a target would be held to."""
+    """Return TensorFlow's results for the outputs whose numbers a target must match."""
     numbers = oracle.submit([Question(case, {}, numbers="thorough")]).result()[0].numbers
     return [numbers.results[name].numpy() for name in numbers.tolerances] if numbers else []
 
@@ -154,7 +155,7 @@ def test_a_constant_restores_the_channels_that_a_layer_consumes(oracle):
 
 @pytest.mark.parametrize("every", [12, pytest.param(1, marks=pytest.mark.slow)])
 def test_the_recorded_rows_are_what_the_recipes_draw(every):
-    """If not, record them again: python -m shapesmith.properties.tools.pairs OP..."""
+    """If this fails, record the rows again: python -m shapesmith.properties.tools.pairs OP..."""
     stale = {
         name
         for name, recorded in option_pairs.rows().items()
@@ -193,9 +194,6 @@ def test_the_first_fifth_of_a_check_has_every_op_and_every_line():
 @pytest.mark.slow
 def test_a_report_counts_the_pairs_that_were_compared(shapesmith):
     few, every = (shapesmith(f"check --ops Softmax --examples {number}").report for number in (2, 80))
-    assert (
-        few["pairs_covered"]
-        < every["pairs_covered"]
-        == every["pairs"]
-        == len(option_pairs.feasible("Softmax"))
-    )
+    assert few["pairs_covered"] < every["pairs_covered"]
+    assert every["pairs_covered"] == every["pairs"]
+    assert every["pairs"] == len(option_pairs.feasible("Softmax"))

@@ -1,4 +1,4 @@
-"""The suite's own power: it must catch the reference with any one of the usual mistakes put in."""
+"""The suite must catch the reference when any one of the usual importer mistakes is planted in it."""
 
 import pytest
 

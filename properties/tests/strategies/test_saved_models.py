@@ -30,7 +30,8 @@ def test_a_failure_that_needs_the_saved_model_is_kept_with_it(shapesmith):
     assert shapesmith(f"check {LOADER}loses_the_checkpoint {line} --update-baseline").status == 0
     assert shapesmith(f"check {LOADER}loses_the_checkpoint {line}").status == 0
     fixed = shapesmith(f"check {LOADER}right {line}")
-    assert (fixed.status, len(fixed.report["fixed"])) == (0, 1)
+    assert fixed.status == 0
+    assert len(fixed.report["fixed"]) == 1
 
 
 def test_a_handshake_that_gives_up_saved_models_or_state_fails_the_run(shapesmith):

@@ -59,6 +59,7 @@ def test_features_that_are_left_out_are_gone_and_the_others_stay():
 
 
 def drawn(declared, selected=(), examples=None):
+    """Return the cases of a check on seed 0, by their digests."""
     slots = plan(Handshake("some ops", "", declared), selected).slots(0, examples)
     return {case.digest(): case for slot in slots if (case := slot.case())}
 
@@ -77,12 +78,13 @@ def test_declaring_one_more_op_adds_only_cases_that_contain_it(more, examples):
 
 def test_fewer_ops_give_a_subset_of_the_cases_and_more_examples_a_superset():
     few, selected, many = drawn(OPS, (), 6), drawn(OPS, ["Mean", "Reshape"], 6), drawn(OPS, (), 12)
-    assert selected.keys() < few.keys() < many.keys()
+    assert selected.keys() < few.keys()
+    assert few.keys() < many.keys()
     assert {op for case in selected.values() for op in case.ops} == {"Mean", "Reshape"}
 
 
 def test_asking_for_one_feature_agrees_with_listing_them_all():
-    """The recorded corpus has every feature."""
+    """This uses the recorded corpus, because that has every feature."""
     unseen = set(FEATURES) - {"invalid"}
     for trial in recorded.unasked():
         tensors = trial.truth.executed()
