@@ -46,11 +46,9 @@ class Unknown:
             if symbol not in rest:
                 return unknown()
             rest.remove(symbol)
-        return (
-            _product(tuple(rest), self.factor // factor)
-            if factor > 0 and not self.factor % factor
-            else unknown()
-        )
+        if factor <= 0 or self.factor % factor:
+            return unknown()
+        return _product(tuple(rest), self.factor // factor)
 
     def __rsub__(self, other: int) -> Dim:
         return unknown()
@@ -73,7 +71,10 @@ class Unknown:
         named = [symbol for symbol in self.symbols if isinstance(symbol, str)]
         serials = sorted(symbol for symbol in self.symbols if isinstance(symbol, int))
         unnamed = [f"?{numbers.setdefault(serial, len(numbers) + 1)}" for serial in serials]
-        return "*".join([str(self.factor)] * (self.factor != 1) + named + unnamed)
+        parts = named + unnamed
+        if self.factor != 1:
+            parts.insert(0, str(self.factor))
+        return "*".join(parts)
 
     def __str__(self) -> str:
         return self.to_text({}) if self.named else "?"
@@ -144,4 +145,6 @@ def at_least(minimum: Dim, *sizes: Dim) -> None:
 def smaller(a: Dim, b: Dim) -> Dim:
     if isinstance(a, int) and isinstance(b, int):
         return min(a, b)
-    return a if a in (b, 0) else 0 if b == 0 else unknown()
+    if a == b or a == 0:
+        return a
+    return 0 if b == 0 else unknown()

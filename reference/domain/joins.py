@@ -11,9 +11,8 @@ def either(a: Tensor, b: Tensor) -> Tensor:
     if a is b:
         return a
     shape = instance(common(a.shape.known, b.shape.known))
-    return Tensor(
-        a.dtype, shape, a.value if _same_value(a, b) else None, _either_contents(a.contents, b.contents)
-    )
+    value = a.value if _same_value(a, b) else None
+    return Tensor(a.dtype, shape, value, _either_contents(a.contents, b.contents))
 
 
 def widen(before: Tensor, after: Tensor, start: int) -> Tensor:
@@ -26,7 +25,9 @@ def widen(before: Tensor, after: Tensor, start: int) -> Tensor:
         return isinstance(dim, Unknown) and dim.newer_than(start)
 
     def without_varying_dims(pattern: Pattern) -> Pattern:
-        return pattern and tuple(None if varies(dim) else dim for dim in pattern)
+        if pattern is None:
+            return None
+        return tuple(None if varies(dim) else dim for dim in pattern)
 
     shape = UNKNOWN
     if before.rank is not None and before.rank == after.rank:
@@ -49,6 +50,11 @@ def _same_value(a: Tensor, b: Tensor) -> bool:
 def _either_contents(a: Contents | None, b: Contents | None) -> Contents | None:
     if a is None or b is None or a.dtype != b.dtype:
         return None
-    written = b.written if a.empty else a.written if b.empty else common(a.written, b.written)
+    if a.empty:
+        written = b.written
+    elif b.empty:
+        written = a.written
+    else:
+        written = common(a.written, b.written)
     length = a.length if a.length == b.length else None
     return Contents(a.dtype, common(a.declared, b.declared), written, a.empty and b.empty, length)

@@ -27,10 +27,13 @@ def _labelled_operator(symbol: str, compute: Callable[[int, int], int], neutral:
             return self
         a, b = (other, self) if reflected else (self, other)
         left, right = (label.text if (label := label_of(each)) else str(each) for each in (a, b))
-        left = f"({left})" if symbol in "*/" and (" + " in left or " - " in left) else left
-        right = f"({right})" if symbol != "+" and " " in right.replace(", ", "") else right
+        if symbol in "*/" and (" + " in left or " - " in left):
+            left = f"({left})"
+        if symbol != "+" and " " in right.replace(", ", ""):
+            right = f"({right})"
         operand, text = (label_of(a) or self.label).operand, f"{left} {symbol} {right}"
-        text = text if len(text) < _LONGEST_TEXT else f"a size computed from {operand}"
+        if len(text) >= _LONGEST_TEXT:
+            text = f"a size computed from {operand}"
         return labelled(compute(int(a), int(b)), Label(operand, text))
 
     return method
@@ -82,6 +85,7 @@ def label_of(value: object) -> Label | None:
         return None
     operand = labels[min(labels)].operand
     items = {at: _ITEM.fullmatch(label.text) for at, label in labels.items()}
+    # Each origin is the text of a tuple, and the index in that tuple at which these dims would begin.
     origins = {item and (item[1], int(item[2]) - at) for at, item in items.items()}
     if len(origins) == 1 and (origin := origins.pop()) and origin[1] >= 0:
         return Label(operand, f"{origin[0]}[{origin[1]}:{origin[1] + len(dims)}]")
@@ -94,9 +98,11 @@ class Violation(GraphError):
     def __init__(self, constraint: str, subject: object, demand: str, *others: object):
         label = label_of(subject)
         cited = [f"{its.text} ({_to_text(o)})" if (its := label_of(o)) else _to_text(o) for o in others]
-        name = label.text if label else "a size" if isinstance(subject, int) else "the shape"
+        fallback = "a size" if isinstance(subject, int) else "the shape"
+        name = label.text if label else fallback
         super().__init__(constraint, f"{name} is {_to_text(subject)}, and must {demand.format(*cited)}")
-        self.operand, self.demand = label and label.operand, demand
+        self.operand = label.operand if label else None
+        self.demand = demand
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GraphError, self.args, self.__dict__

@@ -82,7 +82,9 @@ def slide(
     if not may_be_at_least(size + slack, 1 - 2 * stride if overhang else 0):
         raise Violation("window.fits", window, "fit into {}, padded by {}", size, given)
     places = (size + (slack + stride)) // stride
-    return 0 if places == -1 else places, given
+    if places == -1:  # the window overhangs by more than one stride
+        places = 0
+    return places, given
 
 
 def _same_padding(size: Dim, window: Dim, stride: Dim) -> tuple[Dim, Dim]:

@@ -78,9 +78,9 @@ def instance(pattern: Pattern) -> Shape:
     """The shape of one tensor that fits the pattern."""
     if pattern is None:
         return UNKNOWN
-    return checked(
-        tuple(unknown() if d is None else d for d in pattern) if None in pattern else cast(Dims, pattern)
-    )
+    if None not in pattern:
+        return checked(cast(Dims, pattern))
+    return checked(tuple(unknown() if dim is None else dim for dim in pattern))
 
 
 def common(a: Pattern, b: Pattern) -> Pattern:

@@ -1,5 +1,6 @@
 """All that is known of one tensor, and the ways in which rules read an operand."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, cast
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from shapesmith.reference import limits
 from shapesmith.reference.domain.dims import Dim, Unknown, same, unknown
 from shapesmith.reference.domain.dtypes import FLOATS, INTEGERS
-from shapesmith.reference.domain.shapes import Dims, Ints, Pattern, Shape, with_rank
+from shapesmith.reference.domain.shapes import Dims, Ints, Pattern, Shape, min_rank, with_rank
 from shapesmith.reference.errors import Undetermined
 
 # An array of objects. Each is a number, an Unknown (a size, so never negative), or None for "anything".
@@ -129,3 +130,11 @@ def length_of(operand: Tensor) -> Dim:
 
 def rank_of(operand: Tensor) -> Dim:
     return unknown() if operand.rank is None else operand.rank
+
+
+def common_rank(operands: Sequence[Tensor], at_least: int) -> int:
+    """Return the rank that the operands must share: that of the first operand whose rank is known."""
+    for operand in operands:
+        if operand.rank is not None:
+            return len(min_rank(operand.shape, at_least).dims)
+    raise Undetermined("the rank is unknown")

@@ -61,7 +61,10 @@ def load_model(
     graph_def, signatures = _meta_graph(message, tags)
     public = sorted(name for name in signatures if not name.startswith("__"))
     if key is None and isinstance(message, SavedModel):
-        key = _SERVING_KEY if _SERVING_KEY in public else public[0] if len(public) == 1 else None
+        if _SERVING_KEY in public:
+            key = _SERVING_KEY
+        elif len(public) == 1:
+            key = public[0]
     if key is None:
         return Model(graph_def, Signature(choices=public))
     if key not in signatures:
@@ -115,13 +118,11 @@ def _parse(data: bytes, path: str = "PATH") -> Any:
 
 
 def _parse_text(data: bytes) -> Any:
-    fields = (match[1].decode() for match in _FIELD.finditer(data))
-    kind = next(
-        (kind for name in fields for kind in _FORMATS if name in kind.DESCRIPTOR.fields_by_name), None
-    )
-    if kind is None:
-        raise FileError("file.format", "not a GraphDef, MetaGraph or SavedModel, or one that is cut short")
-    return parse_text(data, kind)
+    for match in _FIELD.finditer(data):
+        for kind in _FORMATS:
+            if match[1].decode() in kind.DESCRIPTOR.fields_by_name:
+                return parse_text(data, kind)
+    raise FileError("file.format", "not a GraphDef, MetaGraph or SavedModel, or one that is cut short")
 
 
 def _holds_graph(message: Any) -> bool:

@@ -114,8 +114,10 @@ def _placeholders(attributes: Any) -> Iterator[Any]:
         kind = value.WhichOneof("value")
         if kind == "placeholder":
             yield value
-        elif kind in ("func", "list"):
-            for callee in [value.func] if kind == "func" else value.list.func:
+        elif kind == "func":
+            yield from _placeholders(value.func.attr)
+        elif kind == "list":
+            for callee in value.list.func:
                 yield from _placeholders(callee.attr)
 
 
@@ -124,9 +126,9 @@ def _inputs_in_graph_form(nodes: Nodes, node: Node) -> list[str]:
     inputs: list[str] = []
     for reference in node.inputs:
         if reference[:1] == "^":
-            inputs.append(
-                f"^{_resolve_in_function(nodes, reference[1:])[0].name}" if ":" in reference else reference
-            )
+            if ":" in reference:  # A control input may name a tensor, which stands for its node.
+                reference = f"^{_resolve_in_function(nodes, reference[1:])[0].name}"
+            inputs.append(reference)
             continue
         source, ports = _resolve_in_function(nodes, reference)
         if len(ports) > 1 and node.operation.input_dtypes is not None:

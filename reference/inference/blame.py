@@ -39,9 +39,12 @@ def with_operand_named(error: Violation, operation: Operation, inputs: Sequence[
         with suppress(Undetermined):
             if not operation.rule.calls:
                 result = rule(*map(_labelled, inputs, operation.operands), **keywords)
-                for output in result if isinstance(result, list) else [result]:
-                    if isinstance(output, tuple | Windowed):
-                        checked(output.dims if isinstance(output, Windowed) else output)
+                outputs = result if isinstance(result, list) else [result]
+                for output in outputs:
+                    if isinstance(output, Windowed):
+                        checked(output.dims)
+                    elif isinstance(output, tuple):
+                        checked(output)
     except Violation as labelled_error:
         error = labelled_error
     parts = operation.op, error.operand, _ASPECTS[error.constraint]
@@ -53,7 +56,10 @@ class _LabelledTensor(Tensor):
     @property
     def rank(self) -> int | None:
         label = label_of(self.shape)
-        return label and labelled(self.shape.rank, Label(label.operand, f"the rank of {label.operand}"))
+        if label is None:
+            return None
+        rank: int | None = labelled(self.shape.rank, Label(label.operand, f"the rank of {label.operand}"))
+        return rank
 
 
 def _labelled(tensor: Tensor, name: str) -> Tensor:

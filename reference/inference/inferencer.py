@@ -173,7 +173,9 @@ class _Scope:
         source = self._nodes.get(node_of(name))
         origin = "a parameter" if source is None else source.op
         if source and source.inputs:
-            origin += f" of {', '.join(source.inputs[:3])}{', ...' * (len(source.inputs) > 3)}"
+            origin += f" of {', '.join(source.inputs[:3])}"
+            if len(source.inputs) > 3:
+                origin += ", ..."
         return f"input {name}: {tensor}, from {origin}"
 
 
@@ -190,6 +192,7 @@ def _fold(operation: Operation, inputs: list[Tensor], outputs: list[Tensor]) -> 
         result = operation.rule.value(*inputs, **operation.value_keywords)
     except Undetermined:
         return
-    for tensor, value in zip(outputs, result if isinstance(result, list) else [result], strict=True):
+    values = result if isinstance(result, list) else [result]
+    for tensor, value in zip(outputs, values, strict=True):
         if is_small(tensor.dtype, tensor.shape):
             tensor.value = np.asarray(value, object).reshape(cast(Ints, tensor.dims))

@@ -40,7 +40,9 @@ def _quotient(a: Any, b: Any) -> Any:
 
 def _difference(a: Dim, b: Dim) -> Dim | None:
     """Any other difference may be negative, and so is no size."""
-    return 0 if a == b else a if b == 0 else None
+    if a == b:
+        return 0
+    return a if b == 0 else None
 
 
 ON_NUMBERS: dict[str, Operator] = {

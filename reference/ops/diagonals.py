@@ -51,13 +51,14 @@ def set_diagonals(x: Tensor, diagonal: Tensor, *k: Tensor) -> Dims | Shape:
         low, high = _band(*k) if k else (0, 0)
     except Undetermined:
         return min_rank(x.shape, 2)
-    inner = 1 + (low < high)
-    dims = (
-        with_rank(x.shape, len(min_rank(diagonal.shape, inner).dims) - inner + 2)
-        if x.rank is None
-        else x.dims
-    )
-    return merge(Shape(_diagonals(Shape(dims), low, high)), diagonal.shape).dims[:-inner] + dims[-2:]
+    inner = 2 if low < high else 1  # Several diagonals have a dim that counts them.
+    if x.rank is None:
+        batch_rank = len(min_rank(diagonal.shape, inner).dims) - inner
+        dims = with_rank(x.shape, batch_rank + 2)
+    else:
+        dims = x.dims
+    expected = Shape(_diagonals(Shape(dims), low, high))
+    return merge(expected, diagonal.shape).dims[:-inner] + dims[-2:]
 
 
 @rule("MatrixDiag", "x[2, 3]")
@@ -77,18 +78,20 @@ def from_diagonals(diagonal: Tensor, k: Tensor, num_rows: Tensor, num_cols: Tens
     scalars(padding)
     rows, columns = scalar(num_rows), scalar(num_cols)
     low, high = _band(k)
-    *batch, longest = min_rank(diagonal.shape, 1 + (low < high)).dims
+    *batch, longest = min_rank(diagonal.shape, 2 if low < high else 1).dims
     if low < high:
         same(high - low + 1, batch.pop())
     fewest_rows, fewest_columns = longest - min(high, 0), longest + max(low, 0)
     if rows == columns == -1:
         rows = columns = longest + max(-high, low, 0)
-    if isinstance(rows, Unknown) or isinstance(columns, Unknown):  # It may be -1, which asks for the default.
-        return (
-            *batch,
-            *(size if isinstance(size, int) and size != -1 else unknown() for size in (rows, columns)),
-        )
-    rows, columns = fewest_rows if rows == -1 else rows, fewest_columns if columns == -1 else columns
+    if isinstance(rows, Unknown) or isinstance(columns, Unknown):
+        # An unknown size may be -1, which asks for the default.
+        sizes = [size if isinstance(size, int) and size != -1 else unknown() for size in (rows, columns)]
+        return (*batch, *sizes)
+    if rows == -1:
+        rows = fewest_rows
+    if columns == -1:
+        columns = fewest_columns
     at_least(fewest_rows, rows)
     at_least(fewest_columns, columns)
     is_tight = may_equal(rows, fewest_rows) or may_equal(columns, fewest_columns)

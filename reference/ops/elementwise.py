@@ -132,13 +132,17 @@ def clip_values(x: Tensor, low: Tensor, high: Tensor, *, dtypes: tuple[str]) -> 
     )
 
 
+def _select(pick: object, then: object, otherwise: object) -> object:
+    if pick is None:
+        return None
+    return then if pick else otherwise
+
+
 @folds("Select SelectV2")
 def select_values(condition: Tensor, then: Tensor, otherwise: Tensor) -> Value:
     if condition.rank == 1 and len(then.dims) > 1:
         raise Undetermined  # the two ops align such a condition differently
-    return _map_elements(
-        lambda pick, a, b: None if pick is None else a if pick else b, condition, then, otherwise
-    )
+    return _map_elements(_select, condition, then, otherwise)
 
 
 @folds("ZerosLike")

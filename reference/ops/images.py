@@ -76,7 +76,9 @@ def non_max_suppression(
     scalars(*thresholds)
     most = scalar(max_output_size)
     chosen: Dims = (most if pad_to_max_output_size else unknown(),)
-    return [chosen] if len(dtypes) == 1 else [*[chosen] * (len(dtypes) - 1), ()]
+    if len(dtypes) == 1:
+        return [chosen]
+    return [chosen] * (len(dtypes) - 1) + [()]
 
 
 @rule("CombinedNonMaxSuppression", "x[2, 5, 1, 4], x[2, 5, 3], 2, 7, 0.5, 0, pad_per_class=True")
@@ -89,10 +91,13 @@ def combined_suppression(
     """
     batch, count, box_classes, corners = with_rank(boxes.shape, 4)
     scored_batch, scored, classes = with_rank(scores.shape, 3)
-    batch, _, _ = same(batch, scored_batch), same(count, scored), same(corners, 4)
+    batch = same(batch, scored_batch)
+    same(count, scored)
+    same(corners, 4)
     _check_equal_or_one(classes, box_classes)
     scalars(*thresholds)
-    at_least(1, most := scalar(total), each := scalar(per_class))
+    most, each = scalar(total), scalar(per_class)
+    at_least(1, most, each)
     chosen = smaller(most, each * classes) if pad_per_class else most
     return [(batch, chosen, 4), (batch, chosen), (batch, chosen), (batch,)]
 

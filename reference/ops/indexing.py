@@ -65,7 +65,8 @@ def gather_nd(params: Tensor, indices: Tensor) -> Dims:
 def scatter_nd(indices: Tensor, updates: Tensor, shape: Tensor) -> Shape:
     """`[*shape]`. For indices `[*a, depth]`, the updates are `[*a, *shape[depth:]]`."""
     min_rank(updates.shape, 1)
-    must((rank := length_of(shape)) != 0, "shape.rank", shape.shape, "not be empty")
+    rank = length_of(shape)
+    must(rank != 0, "shape.rank", shape.shape, "not be empty")
     return _scatter_shape(checked(vector(shape)) if isinstance(rank, int) else UNKNOWN, indices, updates)
 
 
@@ -131,7 +132,8 @@ def unique(x: Tensor) -> list[Dims]:
 @rule("UniqueWithCounts", "x[5]")
 def unique_with_counts(x: Tensor) -> list[Dims | Shape]:
     """`[n] -> [?], [n], [?]`: as Unique, and how often each occurs."""
-    return [distinct := (unknown(),), x.shape, distinct]
+    distinct = (unknown(),)
+    return [distinct, x.shape, distinct]
 
 
 @rule("InvertPermutation", "[2, 0, 1]")
@@ -142,7 +144,8 @@ def invert_permutation(x: Tensor) -> Dims:
 
 @folds("Gather GatherV2")
 def gather_values(params: Tensor, indices: Tensor, *axis: Tensor, batch_dims: int = 0) -> Any:
-    (along,), picks = constants(*axis) if axis else (0,), constants(indices)
+    (along,) = constants(*axis) if axis else (0,)
+    picks = constants(indices)
     if batch_dims or not all(0 <= pick < params.array.shape[along] for pick in picks):
         raise Undetermined
     return params.array.take(indices.array.astype(int), along)

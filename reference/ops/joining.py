@@ -14,7 +14,7 @@ from shapesmith.reference.domain.shapes import (
     unknowns,
     with_rank,
 )
-from shapesmith.reference.domain.tensor import Contents, Tensor, Value, constants, scalar, vector
+from shapesmith.reference.domain.tensor import Contents, Tensor, Value, common_rank, constants, scalar, vector
 from shapesmith.reference.ops.rule import folds, rule
 
 
@@ -29,12 +29,6 @@ def concat(*operands: Tensor) -> Dims:
         return unknowns(rank)
     axis = 0 if isinstance(axis, Unknown) else axis_in(axis, rank)  # A vector has only axis 0.
     return tuple(sum(column) if i == axis else _shared_dim(column) for i, column in enumerate(columns))
-
-
-def common_rank(values: list[Tensor], at_least: int) -> int:
-    """That of the first value whose rank is known."""
-    first = next((value for value in values if value.rank is not None), values[0])
-    return len(min_rank(first.shape, at_least).dims)
 
 
 def _shared_dim(dims: Dims) -> Dim:

@@ -3,7 +3,7 @@
 from shapesmith.reference.domain.dims import Dim, same
 from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.shapes import Dims, Shape, broadcast, merge, min_rank, with_rank
-from shapesmith.reference.domain.tensor import Tensor, scalars
+from shapesmith.reference.domain.tensor import Tensor, common_rank, scalars
 from shapesmith.reference.ops.rule import rule
 
 
@@ -29,7 +29,7 @@ def _matrix_product(a: Dims, b: Dims, transpose_a: bool, transpose_b: bool) -> D
 @rule("BatchMatMul", "x[5, 2, 3], x[5, 3, 4]")
 def batch_matmul(x: Tensor, y: Tensor, *, adj_x: bool, adj_y: bool) -> Dims:
     """`[*a, m, k], [*a, k, n] -> [*a, m, n]`. `adj_x` and `adj_y` transpose first."""
-    rank = len(min_rank(y.shape if x.rank is None else x.shape, 2).dims)
+    rank = common_rank([x, y], at_least=2)
     a, b = with_rank(x.shape, rank), with_rank(y.shape, rank)
     return merge(Shape(a[:-2]), Shape(b[:-2])).dims + _matrix_product(a[-2:], b[-2:], adj_x, adj_y)
 
@@ -52,7 +52,8 @@ def band_part(x: Tensor, num_lower: Tensor, num_upper: Tensor) -> Shape:
 def inverse(x: Tensor) -> Dims:
     """`[*a, n, n] -> [*a, n, n]`"""
     *batch, rows, columns = min_rank(x.shape, 2).dims
-    return (*batch, size := same(rows, columns), size)
+    size = same(rows, columns)
+    return (*batch, size, size)
 
 
 @rule("MatrixDeterminant", "x[4, 2, 2]")
@@ -80,11 +81,10 @@ def einsum(*operands: Tensor, equation: str) -> Dims:
     for (head, dots, tail), operand in zip(terms, operands, strict=True):
         count = len(head + tail)
         open_ended = dots and operand.rank is None
-        dims = (
-            min_rank(operand.shape, count).dims
-            if dots and not open_ended
-            else with_rank(operand.shape, count)
-        )
+        if dots and not open_ended:
+            dims = min_rank(operand.shape, count).dims
+        else:
+            dims = with_rank(operand.shape, count)
         end = len(dims) - len(tail)
         ellipsis_shapes.append(operand.shape if open_ended else Shape(dims[len(head) : end]))
         for label, dim in zip(head + tail, dims[: len(head)] + dims[end:], strict=True):
@@ -93,7 +93,7 @@ def einsum(*operands: Tensor, equation: str) -> Dims:
     must(set(head + tail) <= set(sizes), "attr.valid", equation, "have no new label in its result")
     ellipsis_dims: Dims = ()
     for shape in ellipsis_shapes:
-        ellipsis_dims = broadcast(ellipsis_dims, shape.dims if dots else shape.known or ())
+        ellipsis_dims = broadcast(ellipsis_dims, shape.dims if dots else (shape.known or ()))
     must(dots or not ellipsis_dims, "shape.rank", equation, "have `...` in its result, for the dims under it")
     return (*(sizes[label] for label in head), *ellipsis_dims, *(sizes[label] for label in tail))
 

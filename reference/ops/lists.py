@@ -30,10 +30,11 @@ MOST_WRITES = 64
 
 def _element_shape(operand: Tensor) -> Pattern:
     """The scalar -1 stands for an unknown rank, and an element of -1 for an unknown dim."""
-    length = (max_rank(operand.shape, 1).known or (None,))[0]
+    dims = max_rank(operand.shape, 1).known
     if operand.rank == 0:
-        must((size := scalar(operand)) == -1, "size.in-range", size, "be the constant -1, or a vector")
-    if not isinstance(length, int):
+        size = scalar(operand)
+        must(size == -1, "size.in-range", size, "be the constant -1, or a vector")
+    if not dims or not isinstance(dims[0], int):
         return None
     sizes = operand.array.tolist()
     at_least(-1, *filter(None, sizes))
@@ -49,7 +50,10 @@ def _write(contents: Contents, item: Shape, index: Dim | None = None) -> Content
 
 
 def _index(operand: Tensor) -> int | None:
-    return position if operand.rank == 0 and isinstance(position := scalar(operand), int) else None
+    if operand.rank != 0:
+        return None
+    position = scalar(operand)
+    return position if isinstance(position, int) else None
 
 
 def _contradict(a: Pattern, b: Pattern) -> bool:
@@ -126,9 +130,8 @@ def empty_list(element_shape: Tensor, max_num_elements: Tensor, *, element_dtype
 def from_tensor(x: Tensor, element_shape: Tensor, *, element_dtype: str) -> Tensor:
     """`[n, *item] -> []`: a list of `n` items, which fit `element_shape`."""
     length, item = _rows(x)
-    return _list(
-        _write(Contents(element_dtype, _element_shape(element_shape), empty=True, length=length), item)
-    )
+    contents = Contents(element_dtype, _element_shape(element_shape), empty=True, length=length)
+    return _list(_write(contents, item))
 
 
 @rule("TensorListScatter", "x[2, 3], [1, 0], [3]")
@@ -199,17 +202,16 @@ def pop_back(handle: Tensor, element_shape: Tensor, *, element_dtype: str) -> li
     """`[], item`: the list, one shorter, and its last item, or zeros of `element_shape` for a gap."""
     contents = contents_of(handle, element_dtype)
     last = contents.written
-    with suppress(
-        GraphError
-    ):  # TensorFlow cannot fill in zeros of an unknown shape, so the item was written.
+    # Where `element_shape` is refused, TensorFlow cannot fill in zeros, so the item must have been written.
+    with suppress(GraphError):
         last = common(last, _item_shape(contents, element_shape).known)
-    return [_list(_resized(replace(contents, latest=()), -1)), _read(replace(contents, written=last), None)]
+    shorter = _resized(replace(contents, latest=()), -1)
+    return [_list(shorter), _read(replace(contents, written=last), None)]
 
 
 def _resized(contents: Contents, change: int) -> Contents:
-    return replace(
-        contents, length=max(contents.length + change, 0) if isinstance(contents.length, int) else None
-    )
+    length = max(contents.length + change, 0) if isinstance(contents.length, int) else None
+    return replace(contents, length=length)
 
 
 @rule("TensorListGetItem", "TensorListReserve([3], 4), 0, [3]")

@@ -40,7 +40,9 @@ def batch_norm(
     dims = with_rank(x.shape, len(data_format))
     axis = data_format.index("C")
     channels = dims[axis]
-    for operand in per_channel[:2] if is_training and exponential_avg_factor == 1 else per_channel:
+    if is_training and exponential_avg_factor == 1:
+        per_channel = per_channel[:2]  # only scale and offset
+    for operand in per_channel:
         channels = same(channels, length_of(operand))
     outputs: list[Dims | Shape] = [splice(dims, axis, channels), *[(channels,)] * 4, UNKNOWN]
     if x.rank is None:  # the kernel takes rank 4 and rank 5 alike, whichever the layout names
@@ -74,4 +76,5 @@ def cross_entropy(features: Tensor, labels: Tensor) -> list[Dims]:
 def sparse_cross_entropy(features: Tensor, labels: Tensor) -> list[Dims]:
     """`[batch, classes], [batch] -> [batch], [batch, classes]`"""
     batch, classes = with_rank(features.shape, 2)
-    return [(batch := same(batch, length_of(labels)),), (batch, classes)]
+    batch = same(batch, length_of(labels))
+    return [(batch,), (batch, classes)]

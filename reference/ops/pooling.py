@@ -30,7 +30,7 @@ def pool(
 ) -> Windowed:
     """`output[i] = places(input[i], ksize[i])` on every axis, the channels included."""
     layout = data_format.removesuffix("_VECT_C")  # that layout has a fifth dim, which no window touches
-    dims = with_rank(x.shape, len(layout) + (layout != data_format))
+    dims = with_rank(x.shape, len(layout) if layout == data_format else len(layout) + 1)
     must(dims[len(layout) :] in ((), (4,), (32,)), "size.in-range", dims, "end in 4 or 32")
     windows = per_axis(ksize, layout)
     given = list(given_padding(padding, explicit_paddings, layout))

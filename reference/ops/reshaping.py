@@ -81,7 +81,9 @@ def _check_count(dims: Dims, count: Dim) -> None:
 def squeeze(x: Tensor, *, squeeze_dims: Ints) -> Dims | Shape:
     """`[a, 1, b] -> [a, b]`: drops the named dims, which must be 1, or else every dim that is 1."""
     if not squeeze_dims:
-        return UNKNOWN if any(isinstance(d, Unknown) for d in x.dims) else tuple(d for d in x.dims if d != 1)
+        if any(isinstance(dim, Unknown) for dim in x.dims):
+            return UNKNOWN  # an unknown dim may turn out to be 1
+        return tuple(dim for dim in x.dims if dim != 1)
     axes = {axis_in(axis, len(x.dims)) for axis in squeeze_dims}
     for axis in axes:
         same(x.dims[axis], 1)
@@ -177,8 +179,9 @@ def roll(x: Tensor, shift: Tensor, axes: Tensor) -> Shape:
     """`input.shape`, which is no scalar. `shift` and `axis` are two scalars, or vectors of one length."""
     merge(max_rank(shift.shape, 1), max_rank(axes.shape, 1))
     rank = len(min_rank(x.shape, 1).dims)
-    for axis in () if axes.value is None else elements(axes):
-        distinct_axes([axis], rank)
+    if axes.value is not None:
+        for axis in elements(axes):
+            distinct_axes([axis], rank)  # one at a time, since an axis may be named twice
     return x.shape
 
 
@@ -215,9 +218,8 @@ def broadcast_values(x: Tensor, shape: Tensor) -> Value:
 @folds("Pad PadV2")
 def pad_values(x: Tensor, paddings: Tensor, *constant: Tensor) -> Value:
     widths = np.array(constants(paddings), int).reshape(-1, 2)
-    result = np.full(
-        tuple(widths.sum(1) + x.array.shape), constant[0].array.item() if constant else 0, object
-    )
+    padded_shape = tuple(widths.sum(1) + x.array.shape)
+    result = np.full(padded_shape, constant[0].array.item() if constant else 0, object)
     inside = tuple(slice(a, a + size) for (a, _), size in zip(widths, x.array.shape, strict=True))
     result[inside] = x.array[()]
     return result

@@ -13,6 +13,11 @@ def _dims_after_ids(data: Tensor, ids: Tensor) -> Dims:
     return data.dims[rank:]
 
 
+def _elements_or_unknown(operand: Tensor) -> Dims:
+    """Return the operand's elements, or a single unknown if the operand has no folded value."""
+    return (unknown(),) if operand.value is None else elements(operand)
+
+
 @rule("SegmentSum SegmentMean SegmentMax SegmentMin SegmentProd", "x[3, 4], [0, 0, 1]")
 def segment(data: Tensor, segment_ids: Tensor) -> Dims:
     """`[n, *a], [n] -> [?, *a]`, where `?` is the last id plus 1."""
@@ -38,7 +43,7 @@ def unsorted_segment(data: Tensor, segment_ids: Tensor, num_segments: Tensor) ->
 def partition(data: Tensor, partitions: Tensor, *, num_partitions: int) -> list[Dims]:
     """`[*ids, *a], [*ids] -> [?, *a]` for each output, where `?` counts the ids that name it."""
     rest = _dims_after_ids(data, partitions)
-    ids = (unknown(),) if partitions.value is None else elements(partitions)
+    ids = _elements_or_unknown(partitions)
     are_known = all(isinstance(one, int) for one in ids)
     return [(ids.count(port) if are_known else unknown(), *rest) for port in range(num_partitions)]
 
@@ -47,10 +52,9 @@ def partition(data: Tensor, partitions: Tensor, *, num_partitions: int) -> list[
 def stitch(*operands: Tensor, N: int) -> Dims:
     """`[*ids], [*ids, *a] -> [max(indices) + 1, *a]`, where each part has `ids` of its own."""
     parts = [(data, ids) for ids, data in zip(operands[:N], operands[N:], strict=True)]
-    rest = merge(
-        UNKNOWN, *[Shape(_dims_after_ids(*part)) for part in parts if None not in (x.rank for x in part)]
-    ).dims
-    indices = [at for _, ids in parts for at in ((unknown(),) if ids.value is None else elements(ids))]
+    ranked = [(data, ids) for data, ids in parts if data.rank is not None and ids.rank is not None]
+    rest = merge(UNKNOWN, *[Shape(_dims_after_ids(data, ids)) for data, ids in ranked]).dims
+    indices = [at for _, ids in parts for at in _elements_or_unknown(ids)]
     known = [at for at in indices if isinstance(at, int)]
     return (max([-1, *known]) + 1 if known == indices else unknown(), *rest)
 
@@ -81,12 +85,15 @@ def fill_empty_rows(indices: Tensor, values: Tensor, dense_shape: Tensor, defaul
     count, rank = _entries_and_rank(indices, dense_shape)
     at_least(1, rank)
     scalars(default)
-    sizes = (unknown(),) if dense_shape.value is None else elements(dense_shape)
+    sizes = _elements_or_unknown(dense_shape)
     at_least(-1, *sizes)
-    return [(filled := unknown(), rank), (filled,), sizes[:1], (same(count, length_of(values)),)]
+    filled = unknown()
+    return [(filled, rank), (filled,), sizes[:1], (same(count, length_of(values)),)]
 
 
 @rule("SparseReshape", "[[0, 1], [2, 0]], [4, 3], [2, 2, 3]")
 def sparse_reshape(indices: Tensor, dense_shape: Tensor, new_shape: Tensor) -> list[Dims]:
     """`[n, rank], [rank], [new] -> [n, new], [new]`"""
-    return [(_entries_and_rank(indices, dense_shape)[0], rank := length_of(new_shape)), (rank,)]
+    count, _ = _entries_and_rank(indices, dense_shape)
+    rank = length_of(new_shape)
+    return [(count, rank), (rank,)]

@@ -44,9 +44,9 @@ def const(*, value: Tensor) -> Tensor:
 @rule("Placeholder", "shape=[None, 3]")
 def placeholder(*, shape: Pattern, producer: int) -> Shape:
     """The `shape` attribute. Up to producer 21, no dims mean an unknown rank."""
-    return (
-        UNKNOWN if not shape and producer <= _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS else instance(shape)
-    )
+    if not shape and producer <= _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS:
+        return UNKNOWN
+    return instance(shape)
 
 
 @rule("PlaceholderV2", "shape=[None, 3]")

@@ -22,8 +22,10 @@ def test_nodes_may_come_in_any_order_with_any_spelling_of_inputs():
     nodes = node("y", "AddV2", "r:0", "x", "^n"), node("n", "NoOp", "^x"), node("r", "Relu", "x"), X
     tensors = infer(import_graph(graph(*nodes).SerializeToString()))
     assert list(tensors) == ["x:0", "r:0", "y:0"]
-    assert (list(tensors.inputs), list(tensors.outputs)) == (["x:0"], ["y:0"])
-    assert (tensors["y:0"].dtype, tensors["y:0"].shape.as_list()) == ("float32", [2, None])
+    assert list(tensors.inputs) == ["x:0"]
+    assert list(tensors.outputs) == ["y:0"]
+    assert tensors["y:0"].dtype == "float32"
+    assert tensors["y:0"].shape.as_list() == [2, None]
 
 
 @pytest.mark.parametrize(

@@ -90,10 +90,8 @@ def test_a_function_is_called_by_its_name_with_its_attributes():
 
 def test_an_error_in_a_function_names_the_calls_that_led_there():
     error = refusal(calling(node("y", "PartitionedCall", "x", f=func("unfit"), **CALL)))
-    assert (error.node, error.context[-2:]) == (
-        "s",
-        ["in function 'unfit'", "called from 'y' (PartitionedCall)"],
-    )
+    assert error.node == "s"
+    assert error.context[-2:] == ["in function 'unfit'", "called from 'y' (PartitionedCall)"]
 
 
 def with_two_results(name):

@@ -26,11 +26,21 @@ def test_arithmetic_on_unknown_dims_agrees_with_their_sizes(operation):
             assert bound(operation(a, b)) in (None, operation(bound(a), bound(b))), (a, b)
 
 
+@pytest.mark.parametrize("comparison", [operator.lt, operator.le, operator.gt, operator.ge])
+def test_an_unknown_dim_cannot_be_ordered(comparison):
+    """A rule must name its question, with `may_be_less` or `may_be_at_least`."""
+    for a, b in (N, 1), (1, N), (N, M):
+        with pytest.raises(TypeError):
+            comparison(a, b)
+
+
 def test_products_of_symbols_are_not_forgotten():
     assert N + 0 == 0 + N == N - 0 == N * 1 == N // 1 == N
     assert N + N * 2 == 3 * N == (N * 6) // 2
     assert (N * 2) * (M * 3) == M * N * 6
-    assert ((N * M * 4) // (M * 2), N // N, N * 0) == (N * 2, 1, 0)
+    assert (N * M * 4) // (M * 2) == N * 2
+    assert N // N == 1
+    assert N * 0 == 0
 
 
 def test_a_name_and_a_serial_number_multiply_in_either_order():

@@ -36,7 +36,8 @@ def record() -> Recorded:
     seeds += [
         CaseSeed(everything.scope, CaseSpec((op,), features=frozenset(["constant-data"])), f"{op} {number}")
         for op, rule in RULES.items()
-        for number in range(CONSTANT_CASES_PER_OP if rule.value else 0)
+        if rule.value
+        for number in range(CONSTANT_CASES_PER_OP)
     ]
     drawn = [*filter(None, (seed.case() for seed in seeds)), *folding.arithmetic()]
     drawn += [case_of(call) for op in varied_ops() for call in calls_around(example_of(op))]

@@ -61,10 +61,8 @@ def results(
         if not running:
             return
         child, status = os.wait()
-        yield (
-            running.pop(child),
-            MutantResult.HUNG if os.WIFSIGNALED(status) else MutantResult(os.WEXITSTATUS(status)),
-        )
+        result = MutantResult.HUNG if os.WIFSIGNALED(status) else MutantResult(os.WEXITSTATUS(status))
+        yield running.pop(child), result
 
 
 def _start_trial(mutant: Mutant | None, evidence: Evidence) -> int:

@@ -16,5 +16,6 @@ def refuted_symbols(tensors: Inference, truth: Truth) -> Iterator[int | str]:
         sizes = {str(claim): size for claim, size in claims}
         for claim, size in claims:
             factors = [int(part) if part.isdecimal() else sizes.get(part) for part in str(claim).split("*")]
-            if size != (sizes[str(claim)] if None in factors else prod(each or 0 for each in factors)):
+            expected = sizes[str(claim)] if None in factors else prod(each or 0 for each in factors)
+            if size != expected:
                 yield claim

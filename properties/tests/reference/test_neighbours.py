@@ -21,7 +21,10 @@ from shapesmith.properties.verdicts.trial import fails
 def cases_around(op, scope):
     """Yield the neighbours of a few generated cases of an op. A recipe of more weight gives more cases."""
     weight = RECIPES[op].weight
-    for number in range(1 + weight // 3 + (weight > 1)):
+    count = 1 + weight // 3
+    if weight > 1:
+        count += 1
+    for number in range(count):
         if case := CaseSeed(scope, CaseSpec((op,), plain=number % 2 == 0), f"{op} {number}").case():
             yield from {other.serialized: other for other in neighbours(case)}.values()
 

@@ -85,11 +85,9 @@ def test_keras_models_get_the_shapes_of_a_run_once_the_batch_is_bound(tf, model)
     static = static_shapes(graph_def)
     for name in tensors:
         ours, (dtype, shape) = tensors[name].shape.as_list(), static[name]
-        assert (tensors[name].dtype, contradicts(ours, shape), knows_less(ours, shape)) == (
-            dtype,
-            False,
-            False,
-        ), name
+        assert tensors[name].dtype == dtype, name
+        assert not contradicts(ours, shape), name
+        assert not knows_less(ours, shape), name
 
     data = {
         name: node.name
@@ -215,10 +213,8 @@ def compare_public_graph(tf, path):
         if tensors[name].dtype != dtype or contradicts(ours, shape):
             yield name, "wrong"
         elif knows_less(ours, shape):
-            yield (
-                name,
-                "downstream of an op without a rule" if name.rpartition(":")[0] in excused else "vaguer",
-            )
+            is_excused = name.rpartition(":")[0] in excused
+            yield name, "downstream of an op without a rule" if is_excused else "vaguer"
         elif ours == shape:
             yield name, "agree"
         elif stored.get(name) is None:

@@ -27,7 +27,9 @@ class Input:
     values: tuple[Any, ...] | None = None
 
     def __getitem__(self, dims: Any) -> "Input":
-        return Input(None if dims is ... else dims if isinstance(dims, tuple) else (dims,))
+        if dims is ...:
+            return Input(None)
+        return Input(dims if isinstance(dims, tuple) else (dims,))
 
     def __repr__(self) -> str:
         return "x[...]" if self.shape is None else f"x[{', '.join(map(str, self.shape)) or '()'}]"
@@ -113,7 +115,9 @@ class _Writer:
         for position, (argument, operand) in enumerate(zip(call.arguments, call.operands, strict=True)):
             attribute = attributes.get(argument.dtype)
             is_list = attribute and attribute.kind == "list(type)"
-            wanted = argument.dtype if attribute is None else None if is_list else attrs.get(argument.dtype)
+            wanted: str | None = argument.dtype
+            if attribute:
+                wanted = None if is_list else attrs.get(argument.dtype)
             tensor, dtype = self._operand(operand, f"{name}_{position}", wanted or _dtype(attribute, operand))
             node.input.append(tensor)
             if attribute:
@@ -139,8 +143,8 @@ class _Writer:
         if isinstance(operand, _Parameter):
             return "a", "float32"
         if isinstance(operand, Call):
-            is_packed = operand.op == "Pack" and not isinstance(operand.operands[0], Call)
-            operand = Call("Pack", operand.operands, {"T": dtype}) if is_packed else operand
+            if operand.op == "Pack" and not isinstance(operand.operands[0], Call):
+                operand = Call("Pack", operand.operands, {"T": dtype})
             dtype, output = self.call(operand, name)[0], operand.spec.outputs[0].name
         elif isinstance(operand, Input):
             assert self.feeds is not None
@@ -149,7 +153,8 @@ class _Writer:
             self.feeds[name] = Value(sizes, operand.values)
         else:
             self.nodes.append(_const(name, dtype, operand))
-        return f"{name}:{output}:0" if self.feeds is None else name, dtype
+        is_in_function = self.feeds is None
+        return (f"{name}:{output}:0" if is_in_function else name), dtype
 
     def _functions(self, body: Any, name: str) -> Any:
         """The name of a new function of one float32, or a list of such names."""
@@ -166,8 +171,10 @@ class _Writer:
 def _dtype(attribute: Attribute | None, operand: Any = None) -> str:
     if isinstance(operand, bool):
         return "bool"
-    if attribute is None or isinstance(attribute.default, str):
-        return attribute.default if attribute else "float32"
+    if attribute is None:
+        return "float32"
+    if isinstance(attribute.default, str):
+        return attribute.default
     return next(d for d in (*_PREFERRED, *attribute.allowed) if d in (attribute.allowed or _PREFERRED))
 
 

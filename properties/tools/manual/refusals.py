@@ -71,9 +71,9 @@ def _candidates(op: str) -> Iterator[tuple[Call, str]]:
             first, count = example.arguments.index(argument), example.arguments.count(argument)
             name = f"{argument.name}[{where - first}]" if count > 1 else argument.name
             yield call, f"`{name}={notation(call.operands[where])}`"
-    yield from (
-        (parse(text), f"`{parse(text)}`") for text in EXTRA_CALLS.splitlines() if text.startswith(f"{op}(")
-    )
+    for text in EXTRA_CALLS.splitlines():
+        if text.startswith(f"{op}("):
+            yield parse(text), f"`{parse(text)}`"
 
 
 @cache
