@@ -1,7 +1,8 @@
-"""Everything that the reference can refuse, by stable ids.
+"""The stable ids of everything for which the reference can refuse a model.
 
-A constraint is a kind of fault, and a requirement is one check. Those of the import are listed here; those of
-the rules are named after the op and the operand, such as `Conv2D.filter.rank`.
+A constraint is a kind of fault, such as `shape.rank`. A requirement is one particular check. This module
+lists the constraints, and the requirements of the import. A requirement of a shape rule is named after the op
+and the operand, such as `Conv2D.filter.rank`.
 """
 
 from collections.abc import Mapping
@@ -39,7 +40,7 @@ CONSTRAINTS: Mapping[str, str] = {
     "window.fits": "the dilated window fits into the padded input",
 }
 
-# Each requirement with its constraint and its statement.
+# For each requirement of the import: the constraint that it belongs to, and what it demands.
 IMPORT_REQUIREMENTS: Mapping[str, tuple[str, str]] = {
     "versions.producer": ("graph.version", "`producer` is not negative"),
     "versions.min-consumer": ("graph.version", "`min_consumer` is no later than TensorFlow 2.22"),

@@ -1,4 +1,4 @@
-"""The one way in which the reference refuses."""
+"""The reference's exceptions. Every model that it refuses is refused with a GraphError."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -7,7 +7,11 @@ from shapesmith.reference.constraints import CONSTRAINTS, IMPORT_REQUIREMENTS
 
 
 class GraphError(Exception):
-    """A refusal: `constraint` is the kind of fault, `requirement` the very check, `node` the culprit."""
+    """The error for a model that is invalid, contradicts its signature, or is beyond a limit.
+
+    `constraint` is the kind of fault, `requirement` is the particular check that failed, and `node` and `op`
+    name the node at fault. The constructor takes the id of a constraint or of an import requirement.
+    """
 
     def __init__(self, constraint: str, detail: str = "", node: str | None = None, op: str | None = None):
         super().__init__(constraint, detail)
@@ -21,7 +25,10 @@ class GraphError(Exception):
         self.context: list[str] = []
 
     def locate(self, node: str, op: str, context: Iterable[str] = ()) -> None:
-        """Name the node at fault. Once one is named, further nodes are the calls that led to it."""
+        """Record the node at fault, with further lines of `context` for the message.
+
+        If the error already has a node, record this node as a call that led there.
+        """
         if self.node is None:
             self.node, self.op = node, op
             self.context += context
@@ -38,20 +45,25 @@ class GraphError(Exception):
 
 
 class FileError(GraphError):
-    """The file cannot be read, or holds no graph."""
+    """The error for a file that cannot be read, or that holds no graph."""
 
 
 class Undetermined(ValueError):
-    """Too little is known to go on. A rule that raises this has outputs of unknown rank."""
+    """Raised when too little is known to go on, such as by asking for the dims of an unknown rank.
+
+    It does not make the graph invalid. If a shape rule raises it, the op's outputs have an unknown rank. If a
+    value rule raises it, their elements are unknown.
+    """
 
 
 def require(condition: object, constraint: str, detail: str = "") -> None:
+    """Raise a GraphError for `constraint` unless `condition` is true."""
     if not condition:
         raise GraphError(constraint, detail)
 
 
 def suggest(name: str, names: Iterable[str]) -> str:
-    """The end of a message about a name that is not among `names`."""
+    """Return a suffix for an error message, such as "; nearest: logits", or "" if no name is like `name`."""
     names = list(names)
     endings = [other for other in names if other.lower().endswith(name.lower())]
     nearest = endings[:3] or get_close_matches(name[:200], names, cutoff=0.5)

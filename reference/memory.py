@@ -1,4 +1,4 @@
-"""Keeps the time linear in the size of the graph."""
+"""Pauses Python's garbage collector, which keeps the time linear in the size of the graph."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """Nodes and tensors form no cycles, yet Python's collector would scan them again and again."""
+    """Disable the garbage collector within a block or a decorated function.
+
+    Nodes and tensors form no cycles, yet the collector would scan them again and again.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -1,1 +1,1 @@
-"""The vocabulary of the rules: dims, shapes, layouts and tensors."""
+"""The types and primitives in which the shape rules are written: dims, shapes, layouts and tensors."""

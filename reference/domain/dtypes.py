@@ -6,7 +6,7 @@ _RENAMED = {"float": "float32", "double": "float64", "half": "float16"}
 
 
 def dtype_name(spelling: str) -> str:
-    """`DT_FLOAT_REF` and `TF_FLOAT` are both `float32`."""
+    """Return the NumPy-style name of a dtype: `DT_FLOAT_REF` and `TF_FLOAT` both give `float32`."""
     name = spelling.lower().removeprefix("dt_").removeprefix("tf_").removesuffix("_ref")
     return _RENAMED.get(name, name)
 

@@ -1,4 +1,4 @@
-"""What is known of a tensor that may come from either of two places: two branches, or two turns of a loop."""
+"""Joins what is known of two tensors: the results of two branches, or of two iterations of a loop."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from shapesmith.reference.domain.tensor import Contents, Tensor
 
 
 def either(a: Tensor, b: Tensor) -> Tensor:
+    """Return what is known of a tensor that may be `a` or `b`: the dims, elements and contents they share."""
     if a is b:
         return a
     shape = instance(common(a.shape.known, b.shape.known))
@@ -16,9 +17,11 @@ def either(a: Tensor, b: Tensor) -> Tensor:
 
 
 def widen(before: Tensor, after: Tensor, start: int) -> Tensor:
-    """A loop variable that also covers its next turn; `before` itself if it already does.
+    """Return a loop variable that covers both its state `before` an iteration and its state `after` it.
 
-    An unknown made since `start` stands for a size that varies from turn to turn, and so covers any size.
+    If `before` already covers `after`, return `before` itself, which tells the caller that nothing changed.
+    `start` is the `next_serial()` from when the loop was entered. An unknown that was created since then
+    stands for a size that varies between iterations, and so covers any size.
     """
 
     def varies(dim: Dim | None) -> bool:

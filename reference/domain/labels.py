@@ -1,6 +1,7 @@
-"""Numbers that know where they come from, so that a refusal can name the operand at fault.
+"""Values that remember which operand they came from, so that an error can name the operand at fault.
 
-Rules never see them unless they have already failed: see `inference.blame`.
+A rule gets labelled values only after it has failed on plain ones: see `inference.blame`. This module also
+has `must` and `Violation`, with which the rules state their requirements.
 """
 
 import operator
@@ -15,11 +16,19 @@ _ITEM = re.compile(r"(\S+)\[(\d+)\]")
 
 
 class Label(NamedTuple):
+    """The origin of a value: an operand of the op, and the expression that computes the value from it."""
+
     operand: str  # an input or an attribute, by its name in the op's signature
     text: str  # such as `filter.shape[2]`, or `input.shape[1] + paddings[0, 1]`
 
 
 def _labelled_operator(symbol: str, compute: Callable[[int, int], int], neutral: int, reflected: bool) -> Any:
+    """Return an arithmetic method for LabelledInt, whose result is labelled with the whole expression.
+
+    An unlabelled `neutral` operand, such as the 0 of `+ 0`, leaves the label as it is. A `reflected` method,
+    such as `__rsub__`, swaps its operands.
+    """
+
     def method(self: "LabelledInt", other: object) -> Any:
         if not isinstance(other, int):
             return NotImplemented
@@ -63,7 +72,10 @@ _LABELLED: dict[type, Any] = {int: LabelledInt, float: LabelledFloat, tuple: Lab
 
 
 def labelled(value: Any, label: Label) -> Any:
-    """An equal value that carries the label. Each item of a tuple gets its own."""
+    """Return an equal value that carries `label`. Each item of a tuple gets a label with its index.
+
+    Only an int, a float, a tuple or a str can be labelled. Any other value is returned as it is.
+    """
     if type(value) not in _LABELLED:
         return value
     if isinstance(value, tuple):
@@ -76,7 +88,10 @@ def labelled(value: Any, label: Label) -> Any:
 
 
 def label_of(value: object) -> Label | None:
-    """Dims that a rule has put together go by where they were taken from, such as `input.shape[1:3]`."""
+    """Return the label of a value or a Shape, or None if neither it nor any of its items has a label.
+
+    A tuple that a rule has built from labelled dims is named after their origin, such as `input.shape[1:3]`.
+    """
     dims = getattr(value, "known", value)
     if (label := getattr(dims, "label", None)) or not isinstance(dims, tuple):
         return label
@@ -93,7 +108,10 @@ def label_of(value: object) -> Label | None:
 
 
 class Violation(GraphError):
-    """A requirement of a rule: `subject` fails to meet `demand`, in which each `{}` cites one of `others`."""
+    """The error for a failed requirement of a shape rule: "<subject> is <value>, and must <demand>".
+
+    Each `{}` in `demand` is filled with one of `others`. Values are named by their labels if they have any.
+    """
 
     def __init__(self, constraint: str, subject: object, demand: str, *others: object):
         label = label_of(subject)
@@ -115,10 +133,14 @@ def _to_text(value: object) -> str:
 
 
 def unequal(constraint: str, a: object, b: object, demand: str = "equal {}") -> Violation:
-    """The later of the two is at fault, unless it is a constant of the rule."""
+    """Return the Violation for two values that should be equal.
+
+    It blames `b`, unless `b` has no label, as is the case for a constant in the rule's own code.
+    """
     return Violation(constraint, b, demand, a) if label_of(b) else Violation(constraint, a, demand, b)
 
 
 def must(condition: object, constraint: str, subject: object, demand: str, *others: object) -> None:
+    """Raise a Violation unless `condition` is true. Its message says that `subject` must meet `demand`."""
     if not condition:
         raise Violation(constraint, subject, demand, *others)

@@ -1,4 +1,4 @@
-"""Layouts and sliding windows: the arithmetic that every windowed op shares."""
+"""Data formats such as NHWC, and the arithmetic of sliding windows that convolutions and pools share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,30 +10,31 @@ from shapesmith.reference.domain.labels import Violation, must
 from shapesmith.reference.domain.shapes import Dims, Ints
 
 Item = TypeVar("Item")
-GivenPadding: TypeAlias = tuple[int, int] | None  # None stands for SAME, which depends on the input
+# The padding before and after one axis, as the attributes give it. None is SAME, which depends on the input.
+GivenPadding: TypeAlias = tuple[int, int] | None
 Padding: TypeAlias = tuple[tuple[Dim, Dim], ...]  # before and after each axis
 
 
 @dataclass(slots=True)
 class Windowed:
-    """The result of a convolution or a pooling, and the padding of its spatial axes."""
+    """The result of a convolution or a pooling: its dims, and the padding of its spatial axes."""
 
     dims: Dims
     padding: Padding
 
 
 def channels_last(items: tuple[Item, ...], layout: str) -> tuple[Item, ...]:
-    """From the order of `layout` to batch, spatial axes, channels."""
+    """Reorder one item per axis from the order of `layout` to batch, spatial axes, channels."""
     return (items[0], *items[2:], items[1]) if layout.startswith("NC") else items
 
 
 def in_layout(items: tuple[Item, ...], layout: str) -> tuple[Item, ...]:
-    """The reverse of `channels_last`."""
+    """Reorder one item per axis from batch, spatial axes, channels to the order of `layout`."""
     return (items[0], items[-1], *items[1:-1]) if layout.startswith("NC") else items
 
 
 def per_axis(values: Dims, layout: str) -> Dims:
-    """An attribute such as `strides`, channels last."""
+    """Require an attribute such as `strides` to have one positive entry per axis. Return it channels last."""
     must(len(values) == len(layout), "attr.valid", values, "have {} entries", len(layout))
     for value in values:
         if not may_be_at_least(value, 1):
@@ -42,13 +43,14 @@ def per_axis(values: Dims, layout: str) -> Dims:
 
 
 def per_spatial_axis(values: Dims, layout: str) -> Dims:
+    """Return the spatial entries of an attribute such as `strides`, and require the other two to be 1."""
     batch, *spatial, channels = per_axis(values, layout)
     must(batch == channels == 1, "attr.valid", values, "be 1 on the batch and on the channels")
     return tuple(spatial)
 
 
 def given_padding(padding: str, explicit: Ints, layout: str) -> tuple[GivenPadding, ...]:
-    """The padding of each axis, channels last."""
+    """Check `padding` and `explicit_paddings`, and return the padding of each axis, channels last."""
     if padding != "EXPLICIT":
         must(not explicit, "attr.valid", explicit, "be empty unless padding is EXPLICIT")
         return (None if padding == "SAME" else (0, 0),) * len(layout)
@@ -60,15 +62,17 @@ def given_padding(padding: str, explicit: Ints, layout: str) -> tuple[GivenPaddi
 
 
 def dilate(window: Dim, dilation: Dim) -> Dim:
+    """Return the number of input elements that a window spans when it is dilated."""
     return window if dilation == 1 else (window - 1) * dilation + 1
 
 
 def slide(
     size: Dim, window: Dim, stride: Dim, given: GivenPadding, overhang: bool
 ) -> tuple[Dim, tuple[Dim, Dim]]:
-    """How many places a window takes along one axis, and the padding before and after.
+    """Return the number of places that a window takes along one axis, and the padding before and after.
 
-    Some ops let a window `overhang` the padded input by less than two strides, and then give no places.
+    Unless the padding is SAME, the window must fit into the padded input. With `overhang`, as some ops allow,
+    the window may be too long by less than two strides, and then takes no places.
     """
     if given is None:
         return (size + (stride - 1)) // stride, _same_padding(size, window, stride)
@@ -88,7 +92,10 @@ def slide(
 
 
 def _same_padding(size: Dim, window: Dim, stride: Dim) -> tuple[Dim, Dim]:
-    """Just enough for the last window. An odd element goes after."""
+    """Return the SAME padding before and after an axis: just enough for the last window.
+
+    If the total is odd, the extra element goes after.
+    """
     if window == 1:
         return 0, 0
     if stride == 1:
@@ -102,5 +109,6 @@ def _same_padding(size: Dim, window: Dim, stride: Dim) -> tuple[Dim, Dim]:
 def slide_all(
     sizes: Sequence[Dim], windows: Dims, strides: Dims, given: Sequence[GivenPadding], overhang: bool = False
 ) -> tuple[Dims, Padding]:
+    """Apply `slide` to each axis, and return the output sizes and the paddings."""
     places, padding = zip(*map(slide, sizes, windows, strides, given, repeat(overhang)), strict=True)
     return places, padding

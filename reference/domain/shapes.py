@@ -1,4 +1,7 @@
-"""The vocabulary of shape rules. It handles what is unknown, so that rules read as if all were known."""
+"""Shapes, and the primitives of the shape rules.
+
+The primitives handle unknown dims and ranks, so that a rule reads as if everything were known.
+"""
 
 from __future__ import annotations
 
@@ -13,13 +16,14 @@ from shapesmith.reference.errors import GraphError, Undetermined, require
 
 Dims: TypeAlias = tuple[Dim, ...]
 Ints: TypeAlias = tuple[int, ...]
-# What many tensors have in common. A None is a size, or a rank, that may differ among them.
+# A partial shape that many tensors can fit, such as the items of a list. None is a size, or a rank, that may
+# differ among them. An Unknown, in contrast, is one size that they all share.
 Pattern: TypeAlias = tuple[Dim | None, ...] | None
 
 
 @dataclass(slots=True, unsafe_hash=True)
 class Shape:
-    """The dims of a tensor, or None where even its rank is unknown."""
+    """The shape of a tensor. `known` holds its dims, or is None if even its rank is unknown."""
 
     known: Dims | None
 
@@ -29,12 +33,16 @@ class Shape:
 
     @property
     def dims(self) -> Dims:
+        """The dims. Raises Undetermined if the rank is unknown."""
         if self.known is None:
             raise Undetermined("the rank is unknown")
         return self.known
 
     def as_list(self, /, **sizes: int) -> list[int | None] | None:
-        """The dims as plain data. Keywords give sizes to named symbols: `as_list(batch=8)`."""
+        """Return the dims as a list, with None for an unknown dim, or return None for an unknown rank.
+
+        Keywords give sizes to named symbols: `as_list(batch=8)`.
+        """
         if self.known is None:
             return None
         return [dim if isinstance(dim, int) else dim.evaluate(sizes) for dim in self.known]
@@ -48,7 +56,7 @@ SCALAR = Shape(())
 
 
 def checked(dims: Dims) -> Shape:
-    """A shape that a tensor can have."""
+    """Return the dims as a Shape. Require no dim to be negative, and rank and size to be within limits."""
     elements = 1
     for dim in dims:
         if isinstance(dim, int):
@@ -63,11 +71,13 @@ def checked(dims: Dims) -> Shape:
 
 
 def unknowns(rank: int) -> Dims:
+    """Return `rank` new unknown dims."""
     require(rank <= limits.RANK, "limit.rank")
     return tuple(unknown() for _ in range(rank))
 
 
 def read_pattern(shape: Any) -> Pattern:
+    """Validate a TensorShapeProto, and return it as a Pattern."""
     sizes = [dim.size for dim in shape.dim]
     valid = not sizes or (not shape.unknown_rank and min(sizes) >= -1)
     require(valid, "attribute.shape")
@@ -75,7 +85,7 @@ def read_pattern(shape: Any) -> Pattern:
 
 
 def instance(pattern: Pattern) -> Shape:
-    """The shape of one tensor that fits the pattern."""
+    """Return the shape of one tensor that fits the pattern. Each None dim becomes a new unknown."""
     if pattern is None:
         return UNKNOWN
     if None not in pattern:
@@ -84,13 +94,14 @@ def instance(pattern: Pattern) -> Shape:
 
 
 def common(a: Pattern, b: Pattern) -> Pattern:
-    """What holds of a tensor that fits either pattern."""
+    """Return what two patterns have in common: a dim or a rank on which they differ becomes None."""
     if a is None or b is None or len(a) != len(b):
         return None
     return tuple(x if x == y else None for x, y in zip(a, b, strict=True))
 
 
 def with_rank(shape: Shape, rank: int) -> Dims:
+    """Require the shape to have this rank, and return its dims. An unknown rank gives new unknown dims."""
     if shape.known is None:
         return unknowns(rank)
     if len(shape.known) != rank:
@@ -99,19 +110,21 @@ def with_rank(shape: Shape, rank: int) -> Dims:
 
 
 def min_rank(shape: Shape, rank: int) -> Shape:
+    """Require the shape to have this rank or a higher one, and return the shape. An unknown rank passes."""
     if shape.known is not None and len(shape.known) < rank:
         raise Violation("shape.rank", shape, "have rank {} or more", rank)
     return shape
 
 
 def max_rank(shape: Shape, rank: int) -> Shape:
+    """Require the shape to have this rank or a lower one, and return the shape. An unknown rank passes."""
     if shape.known is not None and len(shape.known) > rank:
         raise Violation("shape.rank", shape, "have rank {} or less", rank)
     return shape
 
 
 def merge(first: Shape, *others: Shape) -> Shape:
-    """All that is known of shapes that must be equal."""
+    """Require the shapes to be equal, and return one shape with all that is known of any of them."""
     for other in others:
         if first.known is None:
             first = other
@@ -123,7 +136,7 @@ def merge(first: Shape, *others: Shape) -> Shape:
 
 
 def refine(shape: Shape, hint: Shape) -> Shape:
-    """`shape`, with its gaps filled from `hint` unless the two contradict each other."""
+    """Return `shape` with its unknown parts filled in from `hint`, or unchanged if the two contradict."""
     try:
         return merge(shape, hint)
     except GraphError:
@@ -131,7 +144,7 @@ def refine(shape: Shape, hint: Shape) -> Shape:
 
 
 def broadcast(a: Dims, b: Dims) -> Dims:
-    """NumPy's broadcasting: align at the right, and stretch every 1."""
+    """Return the result of NumPy's broadcasting: align the dims at the right, and stretch every 1."""
     if a == b or not b:
         return a
     rank = max(len(a), len(b))
@@ -151,14 +164,14 @@ def _broadcast_dim(a: Dim, b: Dim) -> Dim:
 
 
 def axis_in(axis: int, rank: int) -> int:
-    """An axis counted from the front."""
+    """Require an axis, which may be negative, to lie within `rank`. Return it counted from the front."""
     if not -rank <= axis < rank:
         raise Violation("axis.in-range", axis, "name one of {} axes, from the front or the back", rank)
     return axis % rank
 
 
 def distinct_axes(axes: Iterable[Dim], rank: int) -> list[int]:
-    """Those of the axes that are known, counted from the front."""
+    """Return the known axes, counted from the front, and require them to be in range and distinct."""
     known: list[int] = []
     for axis in axes:
         if isinstance(axis, int):
@@ -168,13 +181,13 @@ def distinct_axes(axes: Iterable[Dim], rank: int) -> list[int]:
 
 
 def splice(dims: Dims, axis: int, *new: Dim) -> Dims:
-    """`dims`, with the one at `axis` replaced by any number of others."""
+    """Return `dims` with the dim at `axis` replaced by the `new` dims, or removed if there are none."""
     axis = axis_in(axis, len(dims))
     return (*dims[:axis], *new, *dims[axis + 1 :])
 
 
 def insert(dims: Dims, axis: Dim, new: Dim) -> Dims:
-    """`dims`, with `new` at `axis` of the result."""
+    """Return `dims` with `new` inserted at `axis` of the result. An unknown axis makes every dim unknown."""
     if isinstance(axis, Unknown):
         return unknowns(len(dims) + 1)
     axis = axis_in(axis, len(dims) + 1)

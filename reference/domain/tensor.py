@@ -1,4 +1,4 @@
-"""All that is known of one tensor, and the ways in which rules read an operand."""
+"""What inference knows of one tensor, and the functions with which a rule reads its operands."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,30 +13,41 @@ from shapesmith.reference.domain.dtypes import FLOATS, INTEGERS
 from shapesmith.reference.domain.shapes import Dims, Ints, Pattern, Shape, min_rank, with_rank
 from shapesmith.reference.errors import Undetermined
 
-# An array of objects. Each is a number, an Unknown (a size, so never negative), or None for "anything".
+# The folded elements of a tensor, as an array of objects. Each element is a number, an Unknown (a size, so
+# never negative), or None if nothing is known of it.
 Value: TypeAlias = NDArray[Any]
 
+# For each dtype that is folded, the most elements that a folded tensor may have.
 _FOLDED: dict[str | None, int] = {
     **dict.fromkeys([*INTEGERS, "bool"], limits.FOLDED_INTEGERS),
     **dict.fromkeys(FLOATS, limits.FOLDED_FLOATS),
 }
-_ARRAY_RANK = 32  # as far as NumPy broadcasts
+_ARRAY_RANK = 32  # the highest rank that NumPy can broadcast
 
 
 @dataclass(frozen=True, slots=True)
 class Contents:
-    """What a variable, a TensorList or a TensorArray holds, or a Pack of integers of unknown rank."""
+    """What is known of the data behind a handle: a variable, a TensorList or a TensorArray.
+
+    A Pack of integers of unknown rank also has Contents, whose `length` is the number of its operands.
+    """
 
     dtype: str | None
-    declared: Pattern
+    declared: Pattern  # the shape that the graph declares for the variable, or for each item
     written: Pattern = None  # what the items written so far have in common
     empty: bool = False  # nothing has been written, so `written` says nothing yet
     length: Dim | None = None
-    latest: tuple[tuple[int, Pattern], ...] = ()  # the last writes, if their indices are known
+    latest: tuple[tuple[int, Pattern], ...] = ()  # the index and shape of the last writes, where known
 
 
 @dataclass(slots=True, eq=False)
 class Tensor:
+    """What inference knows of one tensor.
+
+    `dtype` is None if it is unknown. `value` has the elements of a small tensor, if constant folding has
+    found them. `contents` describes the data behind a handle.
+    """
+
     dtype: str | None
     shape: Shape
     value: Value | None = None
@@ -52,7 +63,7 @@ class Tensor:
 
     @property
     def array(self) -> Value:
-        """The elements, as far as they are known."""
+        """The elements, with None for each unknown one. Raises Undetermined unless the tensor `is_small`."""
         if self.value is not None:
             return self.value
         if not is_small(self.dtype, self.shape):
@@ -71,7 +82,10 @@ def _to_text(value: Any) -> str:
 
 
 def is_small(dtype: str | None, shape: Shape) -> bool:
-    """Whether the elements of such a tensor are followed through the graph."""
+    """True if constant folding tracks the elements of a tensor of this dtype and shape.
+
+    The dtype must be an integer, bool or float type, and the shape must be fully known and small.
+    """
     if shape.known is None or len(shape.known) > _ARRAY_RANK:
         return False
     room = _FOLDED.get(dtype, 0)
@@ -83,12 +97,12 @@ def is_small(dtype: str | None, shape: Shape) -> bool:
 
 
 def elements(operand: Tensor) -> Dims:
-    """The elements of an integer operand, in row-major order."""
+    """Return the elements of an integer operand in row-major order, with an Unknown for each unknown one."""
     return tuple([unknown() if item is None else item for item in operand.array.ravel().tolist()])
 
 
 def constants(operand: Tensor) -> Ints:
-    """The elements of an operand, where all of them are needed."""
+    """Return the elements of an operand in row-major order. Raises Undetermined unless all are known."""
     items = elements(operand)
     if any(isinstance(item, Unknown) for item in items):
         raise Undetermined("the operand is not constant")
@@ -96,17 +110,19 @@ def constants(operand: Tensor) -> Ints:
 
 
 def scalars(*operands: Tensor) -> None:
+    """Require each operand to be a scalar."""
     for operand in operands:
         with_rank(operand.shape, 0)
 
 
 def scalar(operand: Tensor) -> Dim:
+    """Require an operand to be a scalar, and return its value, which may be an Unknown."""
     with_rank(operand.shape, 0)
     return unknown() if operand.value is None else elements(operand)[0]
 
 
 def vector(operand: Tensor, length: Dim | None = None) -> Dims:
-    """The elements of an operand of rank 1, whose length may be prescribed."""
+    """Require an operand to have rank 1, and the given `length` if there is one. Return its elements."""
     size = length_of(operand)
     if length is not None:
         size = same(length, size)
@@ -114,7 +130,7 @@ def vector(operand: Tensor, length: Dim | None = None) -> Dims:
 
 
 def pairs(operand: Tensor, rows: Dim) -> list[tuple[Dim, Dim]]:
-    """The rows of an operand such as `paddings`."""
+    """Require an operand such as `paddings` to have the shape `[rows, 2]`, and return its rows."""
     height, width = with_rank(operand.shape, 2)
     shape = Shape((same(rows, height), same(width, 2)))
     items = elements(Tensor("int64", shape, operand.value))
@@ -122,18 +138,22 @@ def pairs(operand: Tensor, rows: Dim) -> list[tuple[Dim, Dim]]:
 
 
 def length_of(operand: Tensor) -> Dim:
-    """The one dim of an operand of rank 1."""
+    """Require an operand to have rank 1, and return its length."""
     if operand.rank is None and operand.dtype in ("int32", "int64") and operand.contents:
         return operand.contents.length or unknown()  # a Pack, whose operands must then be scalars
     return with_rank(operand.shape, 1)[0]
 
 
 def rank_of(operand: Tensor) -> Dim:
+    """Return the operand's rank, or a new unknown if the rank is not known."""
     return unknown() if operand.rank is None else operand.rank
 
 
 def common_rank(operands: Sequence[Tensor], at_least: int) -> int:
-    """Return the rank that the operands must share: that of the first operand whose rank is known."""
+    """Return the rank that the operands must share: that of the first operand whose rank is known.
+
+    That rank must be `at_least` or more. Raises Undetermined if no operand's rank is known.
+    """
     for operand in operands:
         if operand.rank is not None:
             return len(min_rank(operand.shape, at_least).dims)

@@ -1,1 +1,1 @@
-"""From a file to a GraphDef and its signature, and back."""
+"""Reads a model's file into a GraphDef and a signature."""

@@ -1,4 +1,4 @@
-"""Files to GraphDefs. The content decides the format, never the name."""
+"""Loads a GraphDef from a file. The content of the file decides its format, never the name."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -26,7 +26,7 @@ _FIELD = re.compile(rb"(?:^|\r|\xef\xbb\xbf)[ \t]*(\w+)[ \t]*(?:[:{<\r]|$)", re.
 
 
 def _saved_model_class() -> Any:
-    """tensorboard has every message but this thin wrapper."""
+    """Define the SavedModel message, and return its class. tensorboard has every message but this wrapper."""
     meta_graph = MetaGraphDef.DESCRIPTOR
     file = descriptor_pb2.FileDescriptorProto(
         name="shapesmith/saved_model.proto", package="shapesmith", dependency=[meta_graph.file.name]
@@ -44,19 +44,28 @@ _FORMATS = (GraphDef, SavedModel, MetaGraphDef)
 
 
 class Model(NamedTuple):
+    """A GraphDef and the signature that was stored with it."""
+
     graph_def: Any
     signature: Signature  # empty unless the file holds one
 
 
 def load(path: str | PathLike[str], tags: Collection[str] | None = None) -> Any:
-    """The GraphDef in a .pb, .pbtxt or .meta file, or in a SavedModel's folder or file."""
+    """Return the GraphDef in a .pb, .pbtxt or .meta file, or in a SavedModel's folder or file.
+
+    `tags` choose among a SavedModel's graphs. The default is `serve`, or the only graph.
+    """
     return _meta_graph(_read(path), tags)[0]
 
 
 def load_model(
     path: str | PathLike[str], tags: Collection[str] | None = None, key: str | None = None
 ) -> Model:
-    """A GraphDef with the stored signature `key`. A SavedModel's default is its serving signature."""
+    """Return the GraphDef that `load` gives, together with its stored signature `key`.
+
+    For a SavedModel, `key` defaults to `serving_default`, or to its only signature. If that leaves no key,
+    the signature names no inputs or outputs.
+    """
     message = _read(path)
     graph_def, signatures = _meta_graph(message, tags)
     public = sorted(name for name in signatures if not name.startswith("__"))
@@ -86,10 +95,12 @@ def load_model(
 
 
 def parse_graph(data: bytes) -> Any:
+    """Return the GraphDef in the bytes of a GraphDef, a MetaGraph or a SavedModel, binary or text."""
     return _meta_graph(_parse(data), None)[0]
 
 
 def _read(path: str | PathLike[str]) -> Any:
+    """Return the message in a file, or in the saved_model file of a folder."""
     path = Path(path)
     if path.is_dir():
         found = sorted(path.glob(SAVED_MODEL_FILE))
@@ -105,6 +116,7 @@ def _read(path: str | PathLike[str]) -> Any:
 
 
 def _parse(data: bytes, path: str = "PATH") -> Any:
+    """Parse the bytes as the first format in which they hold a graph. `path` is for error messages."""
     for kind in _FORMATS:
         with suppress(DecodeError):
             if _holds_graph(message := kind.FromString(data)):
@@ -118,6 +130,7 @@ def _parse(data: bytes, path: str = "PATH") -> Any:
 
 
 def _parse_text(data: bytes) -> Any:
+    """Parse protobuf text. The first field name that belongs to one of the formats decides the format."""
     for match in _FIELD.finditer(data):
         for kind in _FORMATS:
             if match[1].decode() in kind.DESCRIPTOR.fields_by_name:
@@ -126,7 +139,10 @@ def _parse_text(data: bytes) -> Any:
 
 
 def _holds_graph(message: Any) -> bool:
-    """One message often parses as another, but then without nodes that have a plausible op."""
+    """True if the message has a node whose op is a plausible name.
+
+    A message of one type often parses as another type too, but then has no such node.
+    """
     if isinstance(message, SavedModel):
         return any(map(_holds_graph, message.meta_graphs))
     graph_def = message.graph_def if isinstance(message, MetaGraphDef) else message
@@ -134,7 +150,7 @@ def _holds_graph(message: Any) -> bool:
 
 
 def _meta_graph(message: Any, tags: Collection[str] | None) -> tuple[Any, Any]:
-    """The GraphDef with these tags, and its signatures."""
+    """Return the GraphDef that has these tags, and its SignatureDefs by key."""
     if isinstance(message, GraphDef):
         if tags is not None:
             raise GraphError("signature.name-exists", "a plain GraphDef has no tags")
@@ -150,7 +166,10 @@ def _meta_graph(message: Any, tags: Collection[str] | None) -> tuple[Any, Any]:
 
 
 def _signature_tensors(infos: Any) -> Iterator[tuple[str, list[int | None] | None]]:
-    """The tensors on one side of a SignatureDef. Sparse and ragged ones count by their parts."""
+    """Yield the name and shape of each tensor among the inputs, or the outputs, of a SignatureDef.
+
+    A sparse or ragged tensor yields its component tensors.
+    """
     pending = [infos[key] for key in sorted(infos)]
     for info in pending:
         pending += info.composite_tensor.components

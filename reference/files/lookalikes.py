@@ -1,4 +1,4 @@
-"""What people pass in place of a graph, and what to tell them."""
+"""Recognizes what people pass in place of a graph, such as a .keras file, and tells them what to do."""
 
 import re
 import shlex
@@ -33,7 +33,7 @@ _MOST_FOLDERS_NAMED = 5
 
 
 def file_advice(data: bytes, path: str) -> str | None:
-    """What the file is, and what to do about it. None unless it is one of the usual mistakes."""
+    """Return what kind of file this is and what to do about it, or None if it is no usual mistake."""
     path = shlex.quote(path)
     if data.startswith(_ZIP) and (model := _zipped_model(data)):
         return f"a zip archive of a model. Unzip it with `unzip {path} -d unpacked`, and use {model}"
@@ -46,7 +46,10 @@ def file_advice(data: bytes, path: str) -> str | None:
 
 
 def folder_advice(folder: Path) -> str:
-    """The end of the message about a folder that is no SavedModel. One may lie a level or two down."""
+    """Return a suffix for the error about a folder that is not a SavedModel.
+
+    It names the SavedModels that lie one or two levels further down, and is "" if there are none.
+    """
     for levels in "*", "*/*":
         if found := sorted({str(file.parent) for file in folder.glob(f"{levels}/{SAVED_MODEL_FILE}")}):
             return f"; use {' or '.join(map(shlex.quote, found[:_MOST_FOLDERS_NAMED]))}"
@@ -54,7 +57,10 @@ def folder_advice(folder: Path) -> str:
 
 
 def _zipped_model(data: bytes) -> str | None:
-    """Where its SavedModel, or else its graph, lies once it is unpacked."""
+    """Return the shell-quoted path that a zip archive's model has once it is unpacked, or None.
+
+    A SavedModel is preferred to a plain graph.
+    """
     try:
         names = ZipFile(BytesIO(data)).namelist()
     except (BadZipFile, NotImplementedError, ValueError):
@@ -70,6 +76,7 @@ def _zipped_model(data: bytes) -> str | None:
 
 
 def _gunzipped_start(data: bytes) -> bytes:
+    """Return the first 512 bytes of the decompressed data, or no bytes if it is broken."""
     with suppress(zlib.error):
         return zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(memoryview(data)[: 1 << 16], 512)
     return b""

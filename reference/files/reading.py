@@ -1,4 +1,4 @@
-"""Reads a file, or says why not."""
+"""Reads a file, and turns a failure into a FileError that gives the reason."""
 
 from os import PathLike
 from pathlib import Path

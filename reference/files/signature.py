@@ -23,11 +23,14 @@ _FORM = "expected `input|output, NAME, TF_FLOAT, [1, 2, 3]`"
 
 @dataclass(frozen=True)
 class Signature:
-    """Input shapes refine the graph's own. Output shapes and dtypes are checked against it.
+    """The inputs and outputs of a graph, with the shapes and dtypes that a user or a file states for them.
 
-    A SavedModel's signature has names of its own: `input_keys` and `output_keys` lead from them to tensors.
-    `key` is its own key, and `choices` are those of all the signatures in its file. `served` are the outputs
-    as the file has them. They decide the names inside calls, which so stay the same for other `outputs`.
+    Input shapes refine the graph's own. Output shapes and dtypes are checked against the graph.
+
+    A SavedModel's signature has its own names for tensors, which `input_keys` and `output_keys` map to the
+    graph's names. `key` is the key of this signature, and `choices` are the keys of all signatures in the
+    file. `served` are the outputs as the file lists them. They decide how the nodes inside calls are named,
+    so that those names stay the same when a caller asks for other `outputs`.
     """
 
     inputs: Mapping[str, Sizes] = field(default_factory=dict)
@@ -42,11 +45,15 @@ class Signature:
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:
+        """Read a signature from a file in the form that `parse` takes."""
         return cls.parse(read_bytes(path).decode("utf-8-sig", errors="replace"))
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """The `test.info` form of Samsung's ONE: `input, in:0, TF_FLOAT, [1, 5, 5, 3]`, with `#` comments."""
+        """Parse the `test.info` form of Samsung's ONE compiler.
+
+        A line is like `input, in:0, TF_FLOAT, [1, 5, 5, 3]`, and `#` begins a comment.
+        """
         shapes: dict[str, dict[str, Sizes]] = {"input": {}, "output": {}}
         dtypes = {}
         for number, line in enumerate(text.splitlines(), 1):
@@ -66,6 +73,7 @@ class Signature:
 
 
 def _parse_entry(entry: str) -> tuple[str, str, str, Sizes]:
+    """Return the role, tensor name, dtype and sizes in one line of a signature file."""
     require("\0" not in entry, "signature.syntax", "the text is not UTF-8")
     fields = [part.strip() for part in entry.split(",", 3)]
     require(len(fields) == 4, "signature.syntax", f"{_FORM}, not {entry[:80]!r}")
@@ -77,12 +85,15 @@ def _parse_entry(entry: str) -> tuple[str, str, str, Sizes]:
 
 
 def graph_name(name: str, keys: Mapping[str, str], nodes: Container[str]) -> str:
-    """The tensor that a signature calls `name`, unless a node of the graph is called so."""
+    """Translate a signature's own name for a tensor to the graph's name, by way of `keys`.
+
+    A name that is among the graph's `nodes`, or that is not in `keys`, is returned as it is.
+    """
     return name if name in nodes else keys.get(name, name)
 
 
 def parse_sizes(text: str) -> list[int | str | None]:
-    """Such as `batch,?,3`, with or without brackets. No sizes at all are a scalar."""
+    """Parse a shape such as `batch,?,3`, with or without brackets. Empty text is the shape of a scalar."""
     inner = text.strip().removeprefix("[").removesuffix("]").strip()
     return [_parse_size(word.strip()) for word in inner.split(",")] if inner else []
 
@@ -97,7 +108,7 @@ def _parse_size(word: str) -> int | str | None:
 
 
 def declare(signature: Signature, name: str, sizes: Sizes) -> Tensor:
-    """What a signature states about one tensor."""
+    """Return a Tensor of these `sizes`, with the dtype that the signature states for `name`, if any."""
     return Tensor(signature.dtypes.get(name), UNKNOWN if sizes is None else instance(tuple(map(_dim, sizes))))
 
 
@@ -112,7 +123,10 @@ def _dim(size: object) -> Dim | None:
 
 
 def fit(found: Tensor, stated: Tensor) -> Tensor:
-    """A tensor, refined by what a signature states. It may be fed, so its value is no longer known."""
+    """Require the graph's tensor to agree with what a signature states, and return the two merged.
+
+    The result has no folded value, because a tensor that a signature names may be fed.
+    """
     if found.dtype and stated.dtype and found.dtype != stated.dtype:
         raise GraphError(
             "signature.fits-graph", f"the signature says {stated.dtype}, the graph {found.dtype}"

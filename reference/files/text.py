@@ -1,4 +1,4 @@
-"""Protobuf's text form, read in little memory and without skipping anything."""
+"""Parses protobuf's text form, in little memory and without skipping any field."""
 
 import re
 from io import BytesIO, TextIOWrapper
@@ -18,6 +18,7 @@ _NO_SUCH_FIELD = re.compile(r'Message type "([\w.]+)" has no field named "(\w+)"
 
 
 def parse_text(data: bytes, kind: Any) -> Any:
+    """Parse protobuf text into a message of the class `kind`. Raises FileError if that fails."""
     if len(data) > limits.TEXT_BYTES:
         most = limits.TEXT_BYTES >> 20
         raise FileError(
@@ -38,7 +39,11 @@ def parse_text(data: bytes, kind: Any) -> Any:
 
 
 def _cheap_equivalent(match: re.Match[str]) -> str:
-    """Adjacent strings count as one, so a long one is cut into pieces, each before an escape."""
+    """Return text that means the same as a comment, white space or string, and is cheaper to tokenize.
+
+    A comment or white space becomes one space. A long string is cut into several, each cut before an escape,
+    since protobuf joins adjacent strings.
+    """
     quote = match.string[match.start()]
     if quote not in "\"'":
         return " "
@@ -46,6 +51,7 @@ def _cheap_equivalent(match: re.Match[str]) -> str:
 
 
 def _parse_error_message(error: Exception, kind: str) -> str:
+    """Return a short message for protobuf's error. For an unknown field, it suggests the nearest names."""
     reason = str(error)
     if isinstance(error, text_format.ParseError) and (unknown := _NO_SUCH_FIELD.search(reason[-400:])):
         message = descriptor_pool.Default().FindMessageTypeByName(unknown[1])

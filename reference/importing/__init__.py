@@ -1,1 +1,1 @@
-"""From a GraphDef to a Graph: check each node, and link it to its inputs."""
+"""Turns a GraphDef into a Graph: checks each node, and links it to its inputs."""

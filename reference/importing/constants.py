@@ -1,4 +1,4 @@
-"""Reads a Const: always its shape, and its elements only where they are few."""
+"""Reads the value of a Const: always its shape, and its elements only if they are few enough to fold."""
 
 from functools import lru_cache
 from math import prod
@@ -21,30 +21,35 @@ _FIELDS = {
     "uint32": "uint32_val",
     "uint64": "uint64_val",
 }
-_NARROW = ("int8", "uint8", "int16", "uint16")  # stored in 32 bits, and cut to size when read
+_NARROW = ("int8", "uint8", "int16", "uint16")  # stored in 32 bits, and truncated when read
 _SIZE = attrgetter("size")
 
 
 def read_constant(attributes: Any, dtype: str) -> Tensor:
+    """Check the `value` among a Const node's attributes, and return it as a Tensor."""
     if "value" not in attributes:
         raise GraphError("attribute.present", "attribute value is missing")
     proto = attributes["value"].tensor
     if (stored := DTYPES.get(proto.dtype)) != dtype:
         raise GraphError("const.dtype", f"value is of dtype {stored}, and must be a tensor of {dtype}")
-    dims = tuple(map(_SIZE, proto.tensor_shape.dim[:]))  # to slice is faster than to iterate
+    dims = tuple(map(_SIZE, proto.tensor_shape.dim[:]))  # slicing is faster than iterating
     shape, is_folded = _shape(dims, dtype)
     return Tensor(dtype, shape, _decode(proto, dtype, dims) if is_folded else None)
 
 
 @lru_cache(maxsize=1024)
 def _shape(dims: Ints, dtype: str) -> tuple[Shape, bool]:
-    """The shape, and whether the elements are read. Cached, since many weights have one shape."""
+    """Return the checked shape of a Const, and whether its elements are folded.
+
+    The result is cached, since many weights have the same shape.
+    """
     if dims and min(dims) < 0:
         raise GraphError("const.shape", f"value has the shape {list(dims)}, and must have no negative dim")
     return (shape := checked(dims)), is_small(dtype, shape)
 
 
 def _decode(proto: Any, dtype: str, dims: Ints) -> Value:
+    """Return the elements of a TensorProto, from its `tensor_content` or else from its list of values."""
     count = prod(dims)
     if count and (content := proto.tensor_content):
         if len(content) != (size := count * np.dtype(dtype).itemsize):

@@ -1,4 +1,4 @@
-"""GraphDef to Graph: validate it, link its nodes, and lay the signature over it."""
+"""Imports a GraphDef: validates it, links its nodes, and applies the signature."""
 
 from collections.abc import Mapping
 from functools import cache, partial
@@ -23,7 +23,11 @@ _PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 
 @gc_paused()
 def import_graph(graph_def: Any, signature: Signature | None = None) -> Graph:
-    """Validate a GraphDef, given as a message or serialized. With outputs, keep only what they depend on."""
+    """Validate a GraphDef, given as a message or as bytes, and return it as a Graph.
+
+    If the signature names outputs, keep only the nodes that its outputs and inputs depend on. Raises
+    GraphError if the graph is invalid or contradicts the signature.
+    """
     if isinstance(graph_def, bytes | bytearray | memoryview):
         graph_def = parse_graph(bytes(graph_def))
     signature = signature or Signature()
@@ -62,7 +66,7 @@ def import_graph(graph_def: Any, signature: Signature | None = None) -> Graph:
 
 
 def _find_tensor(nodes: Nodes, name: str, keys: Mapping[str, str]) -> str:
-    """The tensor that a signature means."""
+    """Return the "node:port" that a name in a signature refers to. The error suggests similar names."""
     name = graph_name(name, keys, nodes)
     try:
         source, port = resolve(nodes, name)
@@ -74,12 +78,16 @@ def _find_tensor(nodes: Nodes, name: str, keys: Mapping[str, str]) -> str:
 
 
 def _keys_within(nodes: Nodes, keys: Mapping[str, str]) -> dict[str, str]:
-    """The signature's own names whose tensors are among `nodes`."""
+    """Map a signature's own names to "node:port", leaving out the tensors whose node is not in `nodes`."""
     tensors = {key: name if ":" in name else f"{name}:0" for key, name in sorted(keys.items())}
     return {key: name for key, name in tensors.items() if node_of(name) in nodes}
 
 
 def _declared(nodes: Nodes, name: str, stated: Tensor | None) -> Tensor:
+    """Return a tensor as its node declares it, merged with what the signature has `stated`, if anything.
+
+    Only a Placeholder declares a shape.
+    """
     node_name, _, port = name.rpartition(":")
     node = nodes[node_name]
     operation, shape = node.operation, UNKNOWN
@@ -94,6 +102,6 @@ def _declared(nodes: Nodes, name: str, stated: Tensor | None) -> Tensor:
 
 
 def _final_outputs(nodes: Nodes) -> list[str]:
-    """The outputs of the nodes that nothing depends on."""
+    """Return the outputs of the nodes that no other node depends on."""
     used = {name for node in nodes.values() for name in node.after}
     return [tensor for name, node in nodes.items() if name not in used for tensor in node.outputs]

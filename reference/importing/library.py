@@ -1,4 +1,4 @@
-"""A graph's functions. Each is instantiated when it is called, for the attributes of that call."""
+"""Imports a graph's functions. Each is instantiated when it is called, for the attributes of that call."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -20,7 +20,7 @@ _PLACEHOLDER_TAG = AttrValue(placeholder="a").SerializeToString()[:1]
 
 
 def read_library(library: Any) -> dict[str, Any]:
-    """The FunctionDefs by name."""
+    """Check the names and gradients in a FunctionDefLibrary, and return its FunctionDefs by name."""
     functions: dict[str, Any] = {}
     for function in library.function:
         name = function.signature.name
@@ -39,11 +39,13 @@ def read_library(library: Any) -> dict[str, Any]:
 
 
 def _comparable_parts(function: Any) -> object:
+    """Return the parts of a FunctionDef that two functions of one name must share. Node order is ignored."""
     nodes = {node.name: node for node in function.node_def}
     return function.signature, nodes, dict(function.ret), dict(function.control_ret), dict(function.attr)
 
 
 def instantiate(functions: Mapping[str, Any], operations: Operations, callee: Callee) -> Function:
+    """Return the called function, validated and linked, with the call's attributes filled in."""
     require(callee.name in functions, "call.function-exists", f"there is no function {callee.name!r}")
     try:
         return _instantiate(functions[callee.name], dict(callee.attributes), operations)
@@ -95,8 +97,8 @@ def _instantiate(definition: Any, call_attributes: Mapping[str, bytes], operatio
 
 
 def _with_call_attributes(node_def: Any, values: Mapping[str, Any]) -> Any:
-    """The node, with the call's value for each `$attribute`."""
-    if _PLACEHOLDER_TAG not in node_def.SerializeToString():  # far cheaper than to look at each attribute
+    """Return the NodeDef with each `$attribute` replaced by the call's value. The original is not changed."""
+    if _PLACEHOLDER_TAG not in node_def.SerializeToString():  # far cheaper than looking at each attribute
         return node_def
     node_def = deepcopy(node_def)
     for value in list(_placeholders(node_def.attr)):
@@ -108,7 +110,7 @@ def _with_call_attributes(node_def: Any, values: Mapping[str, Any]) -> Any:
 
 
 def _placeholders(attributes: Any) -> Iterator[Any]:
-    """This includes the attributes that a node hands on to another function."""
+    """Yield each AttrValue that is a `$attribute`, including those that a node passes to another function."""
     for name in attributes:
         value = attributes[name]
         kind = value.WhichOneof("value")
@@ -122,7 +124,7 @@ def _placeholders(attributes: Any) -> Iterator[Any]:
 
 
 def _inputs_in_graph_form(nodes: Nodes, node: Node) -> list[str]:
-    """The inputs as a graph writes them: `node:port` for each tensor, and `^node`."""
+    """Return the inputs of a function's node as a graph writes them: as `node:port` or `^node`."""
     inputs: list[str] = []
     for reference in node.inputs:
         if reference[:1] == "^":
@@ -143,7 +145,11 @@ def _inputs_in_graph_form(nodes: Nodes, node: Node) -> list[str]:
 
 
 def _resolve_in_function(nodes: Nodes, reference: str) -> tuple[Node, range]:
-    """`parameter` or `node:output`, which may be a whole list, or with `:index` one tensor of it."""
+    """Return the node and the ports that an input or a result of a function refers to.
+
+    The reference is `parameter` or `node:output`, either of which may be a list of tensors. A suffix `:index`
+    picks one tensor of the list.
+    """
     name, *parts = reference.split(":")
     source = find_node(nodes, name)
     operation = source.operation
@@ -162,6 +168,7 @@ def _resolve_in_function(nodes: Nodes, reference: str) -> tuple[Node, range]:
 
 
 def _result_tensors(nodes: Nodes, output: str, reference: str, wanted: tuple[str, ...]) -> list[str]:
+    """Return the "node:port" of each tensor in one output of a function, and require the `wanted` dtypes."""
     source, ports = _resolve_in_function(nodes, reference)
     dtypes = [source.operation.output_dtypes[port] for port in ports]
     if len(dtypes) != len(wanted) or any(a not in (b, None) for a, b in zip(dtypes, wanted, strict=True)):

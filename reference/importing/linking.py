@@ -1,4 +1,4 @@
-"""NodeDefs to Nodes: list every node by name, then link the inputs, so that node order never matters."""
+"""Turns NodeDefs into Nodes. All are listed before any input is linked, so their order never matters."""
 
 import re
 from collections.abc import Iterable
@@ -21,6 +21,10 @@ _PORT = re.compile(r"0*(\d{1,9})", re.ASCII)
 def add_nodes(
     nodes: Nodes, node_defs: Iterable[Any], operations: Operations, names: re.Pattern[str]
 ) -> Nodes:
+    """Check each NodeDef, add it to `nodes` as a Node that is not linked yet, and return `nodes`.
+
+    `names` is the pattern that a node's name must match.
+    """
     outputs_left = limits.OUTPUTS
     for node_def in node_defs:
         name, op, attributes = node_def.name, node_def.op, node_def.attr
@@ -45,6 +49,7 @@ def add_nodes(
 
 
 def link(nodes: Nodes) -> None:
+    """Check the inputs of every node, rewrite its data inputs as "node:port", and fill in its `after`."""
     for node in nodes.values():
         try:
             if node.inputs or node.operation.input_dtypes:
@@ -79,6 +84,7 @@ def _link(nodes: Nodes, node: Node) -> None:
 
 
 def _check_inputs(node: Node, dtypes: list[str | None], expected: tuple[str | None, ...]) -> None:
+    """Require the number and the dtypes of a node's inputs to be as `expected`. An unknown dtype passes."""
     if len(dtypes) != len(expected):
         operands = ", ".join(node.operation.input_ports) or "none"
         detail = f"it has {len(dtypes)} data inputs, and must have {len(expected)}: {operands}"
@@ -96,7 +102,10 @@ def find_node(nodes: Nodes, name: str) -> Node:
 
 
 def resolve(nodes: Nodes, reference: str) -> tuple[Node, int]:
-    """`node` or `node:port`."""
+    """Return the node and the port that `node` or `node:port` refers to.
+
+    A custom op, which TensorFlow does not have, is given as many outputs as the port needs.
+    """
     source, port = nodes.get(reference), 0
     if source is None:
         name, _, digits = reference.rpartition(":")
@@ -107,7 +116,6 @@ def resolve(nodes: Nodes, reference: str) -> tuple[Node, int]:
     if port >= len(operation.output_dtypes):
         if operation.input_dtypes is not None:
             raise GraphError("input.port-exists", f"{source.name!r} ({source.op}) has no output {port}")
-        # A custom op has as many outputs as are asked of it.
         require(port < limits.CUSTOM_OUTPUTS, "limit.outputs", "a custom op has at most 1,024 outputs")
         source.operation = replace(operation, output_dtypes=(None,) * (port + 1))
     return source, port

@@ -1,4 +1,4 @@
-"""Names for the nodes inside calls, which are unique in the whole graph."""
+"""Gives each node inside a function call a name that is unique in the whole graph."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -13,10 +13,12 @@ _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 def name_calls(
     nodes: Mapping[str, Node], functions: Mapping[str, Any], served: Iterable[str]
 ) -> dict[CallPath, Call]:
-    """A node keeps the name that it has in its function. If that is taken, its call's name goes before it.
+    """Return every call of a function, by its path, with a unique name for each node of that function.
 
-    Calls take their names in the file's order, those that lead to the `served` nodes first. Calls that the
-    outputs do not need take names too, so that a name does not depend on what is asked for.
+    A node keeps the name that it has in its function. If that is taken, the name of its call is put before
+    it. The calls that the `served` nodes depend on choose first, and otherwise the file's order decides.
+    Calls that the outputs do not need take names too, so that a name does not depend on which outputs are
+    asked for.
     """
     calls: dict[CallPath, Call] = {}
     taken = set(nodes)
@@ -41,6 +43,7 @@ def name_calls(
 
 
 def _unused_name(name: str, caller: str, taken: set[str]) -> str:
+    """Prefix `name` with the caller's name until it is not `taken`. Add it to `taken`, and return it."""
     while name in taken:
         name = f"{caller}/{name}"
     taken.add(name)

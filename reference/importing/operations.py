@@ -22,7 +22,7 @@ from shapesmith.reference.ops.rule import Callee
 
 
 class Operations:
-    """Makes the operations of one graph and its functions."""
+    """Makes and caches the Operations of one graph and its functions."""
 
     def __init__(self, functions: Mapping[str, Any], producer: int):
         self._functions = functions
@@ -31,6 +31,7 @@ class Operations:
         self._cache: dict[tuple[Any, ...], Operation] = {}
 
     def of(self, op: str, attributes: Any) -> Operation:
+        """Check a node's attributes against its op, and return its Operation."""
         spec, names = self._specs.get(op) or self._load_spec(op)
         if names is None:
             return self._make(op, spec, {name: attributes[name].SerializeToString() for name in attributes})
@@ -45,7 +46,11 @@ class Operations:
         return operation
 
     def _load_spec(self, op: str) -> tuple[OpSpec | None, list[str] | None]:
-        """The op's spec, and the attributes that matter. A function is handed all, declared or not."""
+        """Return and cache the op's spec, and the names of the attributes that its Operation depends on.
+
+        A custom op has no spec. For a function the names are None, because a call passes all its attributes
+        to the function, declared or not.
+        """
         require(op, "node.has-op")
         if op in self._functions:
             self._specs[op] = describe(self._functions[op].signature), None
@@ -79,7 +84,10 @@ class Operations:
 def _lay_out(
     arguments: tuple[Argument, ...], attributes: Mapping[str, Any]
 ) -> tuple[tuple[str, ...], dict[str, range], tuple[int, ...]]:
-    """Each tensor's dtype, each argument's places, and the places that stand for a variable itself."""
+    """Flatten an op's input or output arguments, each of which may be a list, into single tensors.
+
+    Return the dtype of each tensor, the positions of each argument, and the positions that are ref-typed.
+    """
     dtypes: tuple[str, ...] = ()
     references: tuple[int, ...] = ()
     positions = {}
@@ -93,6 +101,7 @@ def _lay_out(
 
 
 def _checked_attribute(name: str, attribute: Attribute, data: bytes | None) -> Any:
+    """Return the value of a serialized AttrValue, checked against its spec, or the default for None."""
     if data is None:
         require(not attribute.required, "attribute.present", f"attribute {name} is missing")
         return attribute.default
@@ -111,7 +120,7 @@ def _checked_attribute(name: str, attribute: Attribute, data: bytes | None) -> A
 
 
 def dtypes_of(argument: Argument, attributes: Mapping[str, Any]) -> tuple[str, ...]:
-    """The dtype of each tensor that an argument stands for."""
+    """Return the dtype of each tensor that an argument stands for, given the node's attributes."""
     dtype = attributes.get(argument.dtype, argument.dtype)
     count = attributes.get(argument.repeats) if argument.repeats else 1
     dtypes = dtype if isinstance(dtype, tuple) else (dtype,)

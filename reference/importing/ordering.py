@@ -1,4 +1,4 @@
-"""Walks over linked nodes, without recursion."""
+"""Topological order and ancestors of linked nodes. Neither uses recursion, since a graph may be deep."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -10,7 +10,10 @@ NEXT_ITERATIONS = ("NextIteration", "RefNextIteration")
 
 
 def in_order(nodes: Mapping[str, Node]) -> dict[str, Node]:
-    """Each node after those it depends on, back edges aside, and otherwise in the file's order."""
+    """Return the nodes in topological order, ignoring the back edges of loops.
+
+    The file's order is kept as far as possible. Raises GraphError on any other cycle.
+    """
     ordered: dict[str, Node] = {}
     for name, node in nodes.items():
         for earlier in node.after:
@@ -23,6 +26,7 @@ def in_order(nodes: Mapping[str, Node]) -> dict[str, Node]:
 
 
 def _descend(nodes: Mapping[str, Node], start: Node, ordered: dict[str, Node]) -> None:
+    """Add `start` to `ordered`, after all that it depends on. Raises GraphError on a cycle."""
     path = [(start, _prerequisites(nodes, start))]
     entered = {start.name}
     while path:
@@ -39,6 +43,7 @@ def _descend(nodes: Mapping[str, Node], start: Node, ordered: dict[str, Node]) -
 
 
 def _prerequisites(nodes: Mapping[str, Node], node: Node) -> Iterator[str]:
+    """Return the names of the nodes that must come before this one. A Merge skips its back edges."""
     if node.op not in MERGES:
         return iter(node.after)
     forward = [name for name in node.after if nodes[name].op not in NEXT_ITERATIONS]
@@ -46,7 +51,7 @@ def _prerequisites(nodes: Mapping[str, Node], node: Node) -> Iterator[str]:
 
 
 def ancestors(nodes: Mapping[str, Node], names: Iterable[str]) -> dict[str, Node]:
-    """The named nodes and all that they depend on, in the order of `nodes`."""
+    """Return the named nodes and all that they depend on, in the order of `nodes`."""
     pending = list(names)
     reached = set()
     while pending:

@@ -1,6 +1,7 @@
 """The inputs, outputs and attributes of every TensorFlow op.
 
-`registry.tsv` is recorded from TensorFlow's op registry, one op a line, so that rules speak of shapes alone.
+`registry.tsv` is recorded from TensorFlow's op registry, one op a line. The importer checks dtypes and
+attributes against it, so the rules need to deal only with shapes.
 """
 
 import json
@@ -19,7 +20,7 @@ _REFERENCE_OFFSET = 100  # DT_FLOAT_REF is DT_FLOAT plus this
 
 
 class Argument(NamedTuple):
-    """An input or an output."""
+    """An input or an output of an op, which may be a list of tensors."""
 
     name: str
     dtype: str  # a dtype, or the attribute that holds one or a list of them
@@ -28,6 +29,8 @@ class Argument(NamedTuple):
 
 
 class Attribute(NamedTuple):
+    """The declaration of an op's attribute. `kind` is its type, such as `int` or `list(shape)`."""
+
     kind: str
     default: Any = None
     required: bool = False
@@ -36,6 +39,8 @@ class Attribute(NamedTuple):
 
 
 class OpSpec(NamedTuple):
+    """The parts of an OpDef that the importer needs."""
+
     inputs: tuple[Argument, ...]
     outputs: tuple[Argument, ...]
     attributes: dict[str, Attribute]
@@ -66,7 +71,7 @@ _KINDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
 
 
 def read_attribute(name: str, kind: str, value: Any) -> Any:
-    """An AttrValue as plain data."""
+    """Require an AttrValue to be of the type `kind`, and return it as plain Python data."""
     item_kind = kind.removeprefix("list(").removesuffix(")")
     if item_kind in _KINDS:
         field, read = _KINDS[item_kind]
@@ -81,7 +86,7 @@ def read_attribute(name: str, kind: str, value: Any) -> Any:
 
 
 def describe(op_def: Any) -> OpSpec:
-    """The spec in an OpDef, which is also how a function states its own."""
+    """Convert an OpDef to an OpSpec. The signature of a function is an OpDef too."""
 
     def argument(arg: Any) -> Argument:
         dtype = arg.type_attr or arg.type_list_attr or _read_dtype(arg.type)
@@ -105,7 +110,7 @@ def describe(op_def: Any) -> OpSpec:
 
 
 def record(op_defs: Any) -> str:
-    """The text of `registry.tsv`."""
+    """Return the text of `registry.tsv` for these OpDefs."""
     lines = (f"{op.name}\t{json.dumps(describe(op), separators=(',', ':'))}\n" for op in op_defs)
     return "".join(sorted(lines))
 
@@ -116,6 +121,7 @@ def _lines() -> dict[str, str]:
 
 
 def lookup(op: str) -> OpSpec | None:
+    """Return the spec of an op, or None if TensorFlow does not have the op."""
     return _parse(op) if op in _lines() else None
 
 

@@ -1,4 +1,4 @@
-"""What TensorFlow asks of a whole graph, and not of the body of a function."""
+"""The checks that TensorFlow applies to the main graph, but not to the body of a function."""
 
 import re
 from collections.abc import Container, Iterator
@@ -15,6 +15,7 @@ _DEVICE_PART = re.compile(
 
 
 def check_versions(versions: Any) -> None:
+    """Require that TensorFlow 2.22 may read a graph that has this VersionDef."""
     if versions.producer < 0:
         raise GraphError("versions.producer", f"producer is {versions.producer}, and must not be negative")
     if versions.min_consumer > CONSUMER:
@@ -25,7 +26,11 @@ def check_versions(versions: Any) -> None:
 
 
 def checked_nodes(graph_def: Any) -> Iterator[Any]:
-    """Hands on each NodeDef as it is checked, since a second walk over the messages would be slow."""
+    """Yield each NodeDef after checking its device, and that its op has not been removed.
+
+    Colocations are checked after the last node. This is a generator so that the importer walks over the
+    messages only once, since a second walk would be slow.
+    """
     producer, ops, names, colocated = graph_def.versions.producer, set(), set(), []
     try:
         for node_def in graph_def.node:

@@ -1,1 +1,1 @@
-"""From a Graph to its shapes."""
+"""Infers the dtype and shape of every tensor in a Graph."""

@@ -10,9 +10,9 @@ OutputShapes: TypeAlias = list[list[int | None] | None]
 
 
 def annotate(graph_def: Any, graph: Graph, tensors: Inference) -> None:
-    """Set `_output_shapes` on every inferred node, in place, and drop the stale ones from the others.
+    """Set `_output_shapes` on every inferred node, in place, and remove it from the main graph's others.
 
-    A node of a function gets the shapes that all its calls agree on.
+    A node of a function gets shapes only if all its calls agree on them.
     """
     tensors = tensors.with_calls
     for node_def in graph_def.node:
@@ -29,6 +29,7 @@ def annotate(graph_def: Any, graph: Graph, tensors: Inference) -> None:
 
 
 def _shapes(tensors: Inference, name: str) -> OutputShapes:
+    """Return the shape of each output of a node, or no shapes if it was not inferred or is a custom op."""
     node = tensors.nodes.get(name)
     # TensorFlow wants one shape for each output, and a custom op may have more than the graph uses.
     if node is None or node.operation.input_dtypes is None:
@@ -37,6 +38,7 @@ def _shapes(tensors: Inference, name: str) -> OutputShapes:
 
 
 def _write(node_def: Any, shapes: OutputShapes) -> None:
+    """Replace the `_output_shapes` of a NodeDef. Without any shapes, remove the attribute."""
     node_def.attr.pop("_output_shapes", None)
     for sizes in shapes:
         dims = [{"size": -1 if size is None else size} for size in sizes or ()]

@@ -1,4 +1,4 @@
-"""Names the operand at fault. A rule that has refused is run again, on numbers that carry labels."""
+"""Finds the operand at fault when a shape rule fails, by running the rule again on labelled values."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,7 +13,7 @@ from shapesmith.reference.domain.tensor import Tensor
 from shapesmith.reference.errors import GraphError, Undetermined
 from shapesmith.reference.importing.graph import Operation
 
-# The last part of a requirement's id.
+# For each constraint, the last part of a requirement's id, such as the `rank` of `Conv2D.filter.rank`.
 _ASPECTS = {
     "attr.valid": "valid",
     "axis.in-range": "in-range",
@@ -31,7 +31,7 @@ _ASPECTS = {
 
 
 def with_operand_named(error: Violation, operation: Operation, inputs: Sequence[Tensor]) -> GraphError:
-    """The same refusal in the op's own terms, with an id such as `Conv2D.filter.rank`."""
+    """Return a rule's error, restated to name the operands and given an id such as `Conv2D.filter.rank`."""
     assert operation.rule
     rule = operation.rule.shape
     keywords = {name: labelled(value, Label(name, name)) for name, value in operation.shape_keywords.items()}
@@ -53,6 +53,8 @@ def with_operand_named(error: Violation, operation: Operation, inputs: Sequence[
 
 
 class _LabelledTensor(Tensor):
+    """A Tensor whose rank carries a label too."""
+
     @property
     def rank(self) -> int | None:
         label = label_of(self.shape)
@@ -63,6 +65,7 @@ class _LabelledTensor(Tensor):
 
 
 def _labelled(tensor: Tensor, name: str) -> Tensor:
+    """Return a copy of an input whose dims, elements and contents are labelled with the operand's `name`."""
     operand = name.partition("[")[0]
     shape = Shape(labelled(tensor.shape.known, Label(operand, f"{name}.shape")))
     if (value := tensor.value) is not None:

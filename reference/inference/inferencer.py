@@ -1,4 +1,4 @@
-"""Applies the rules in one topological pass. Only loops are gone over again, until nothing changes."""
+"""Applies the rules to the nodes in topological order. Only loops are revisited, until nothing changes."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -27,7 +27,7 @@ Tensors = dict[str, Tensor]
 
 @gc_paused()
 def infer(graph: Graph) -> Inference:
-    """The dtype and shape of every tensor."""
+    """Return the dtype and shape of every tensor. Raises GraphError if the graph is invalid."""
     calls = _Calls(graph)
     tensors: Tensors = {}
     with np.errstate(all="ignore"):
@@ -56,7 +56,7 @@ def infer(graph: Graph) -> Inference:
 
 
 class _Calls:
-    """What one inference shares across all the functions that it enters."""
+    """Infers function calls, and holds the state that one inference shares across all of them."""
 
     def __init__(self, graph: Graph):
         self.graph = graph
@@ -66,10 +66,12 @@ class _Calls:
         self._visits = limits.VISITS_PER_NODE * (len(graph.nodes) + graph.library_size) + limits.EXTRA_VISITS
 
     def spend(self, visits: int) -> None:
+        """Take `visits` from the budget of node visits. Raises GraphError once the budget is used up."""
         self._visits -= visits
         require(self._visits >= 0, "limit.steps")
 
     def __call__(self, path: CallPath, callee: Callee, arguments: Sequence[Tensor]) -> list[Tensor]:
+        """Infer a function for these arguments, and return its results, which are unknown on recursion."""
         function = self.graph.function(callee)
         if len(arguments) != (count := len(function.parameters)):
             detail = f"function {callee.name!r} gets {len(arguments)} arguments, and must get {count}"
@@ -91,7 +93,11 @@ class _Calls:
 
 
 class _Scope:
-    """Inference over the nodes of the graph, or of one call of a function."""
+    """Infers the nodes of the main graph, or of one call of a function.
+
+    `tensors` begins with the function's arguments, and is filled in. `fed` holds what is declared of the
+    graph's inputs.
+    """
 
     def __init__(
         self,
@@ -120,6 +126,7 @@ class _Scope:
         return Body(self._nodes, tensors, paddings)
 
     def _visit(self, node: Node, inputs: list[Tensor]) -> None:
+        """Infer a node's outputs and store them. An error gains the node's name and a list of its inputs."""
         try:
             outputs = [const(value=node.constant)] if node.constant else self._apply(node, inputs)
             for port, tensor in enumerate(outputs):
@@ -132,6 +139,7 @@ class _Scope:
             raise error from None
 
     def _apply(self, node: Node, inputs: list[Tensor]) -> list[Tensor]:
+        """Return a node's outputs, as its shape rule and then its value rule give them."""
         operation = node.operation
         rule, dtypes = operation.rule, operation.output_dtypes
         if len(dtypes) > 1:
@@ -160,6 +168,7 @@ class _Scope:
         return outputs
 
     def _tensor(self, node: Node, dtype: str | None, output: Output) -> Tensor:
+        """Convert one output of a shape rule to a Tensor, and record the padding of a windowed op."""
         if isinstance(output, tuple):
             return Tensor(dtype, checked(output))
         if isinstance(output, Shape):
@@ -170,6 +179,7 @@ class _Scope:
         return _with_dtype(output, dtype)
 
     def _describe_input(self, name: str, tensor: Tensor) -> str:
+        """Return a line for an error message that shows an input, and the op that produced it."""
         source = self._nodes.get(node_of(name))
         origin = "a parameter" if source is None else source.op
         if source and source.inputs:
@@ -180,12 +190,15 @@ class _Scope:
 
 
 def _with_dtype(tensor: Tensor, dtype: str | None) -> Tensor:
-    """A result gets its declared dtype. As in TensorFlow, it is not checked against the caller's."""
+    """Return the tensor with the declared `dtype`. If that changes its dtype, its folded value is dropped.
+
+    As in TensorFlow, a function's dtypes are not checked against those of its caller.
+    """
     return tensor if tensor.dtype == dtype else Tensor(dtype, tensor.shape, None, tensor.contents)
 
 
 def _fold(operation: Operation, inputs: list[Tensor], outputs: list[Tensor]) -> None:
-    """Give the outputs their elements, as far as the value rule can tell them."""
+    """Set the `value` of each small output, as far as the op's value rule can compute it."""
     assert operation.rule
     assert operation.rule.value
     try:

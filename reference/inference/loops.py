@@ -1,4 +1,4 @@
-"""Version 1 loops: visits nodes again as their inputs change, until each loop variable covers all turns."""
+"""Infers version 1 loops, by revisiting nodes until each loop variable covers all iterations."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -16,7 +16,7 @@ _EXITS = ("Exit", "RefExit")
 
 
 class _LoopVariable:
-    """The Merge at which a loop variable's first value meets those of the later turns."""
+    """The Merge node at which a loop variable's first value meets its values from later iterations."""
 
     def __init__(self, node: Node, back_edges: list[str]):
         self.back_edges = back_edges
@@ -26,7 +26,10 @@ class _LoopVariable:
         self._start = 0
 
     def enter(self, tensors: dict[str, Tensor]) -> bool:
-        """Begin anew if other tensors enter than before, as they do when an outer loop widens."""
+        """Reset the variable if the tensors that enter the loop have changed, and return whether they have.
+
+        They change on the first visit, and whenever an outer loop widens.
+        """
         entered = [tensors[name] for name in self.entries]
         if entered == self._entered:
             return False
@@ -36,7 +39,7 @@ class _LoopVariable:
         return True
 
     def cover(self, tensors: dict[str, Tensor], names: list[str]) -> bool:
-        """Widen the variable to cover these tensors, and tell whether that changed it."""
+        """Widen the variable to cover the named tensors, and return whether that changed it."""
         before = tensors[self._output]
         for name in filter(tensors.__contains__, names):
             tensors[self._output] = widen(tensors[self._output], tensors[name], self._start)
@@ -49,7 +52,11 @@ def infer_with_loops(
     visit: Callable[[Node, list[Tensor]], None],
     spend: Callable[[int], None],
 ) -> None:
-    """Fill in `tensors`. A refusal counts only if it outlasts the widening of the loop variables."""
+    """Fill in `tensors` by calling `visit` on each node, and again whenever its inputs change.
+
+    A node's error is raised only if it remains after the loop variables have been widened. `spend` is charged
+    for each visit.
+    """
     order = _loop_by_loop(nodes)
     positions = {node.name: position for position, node in enumerate(order)}
     variables = {
@@ -89,6 +96,7 @@ def infer_with_loops(
 
 
 def _back_edges(nodes: Mapping[str, Node], node: Node) -> list[str]:
+    """Return the inputs of a Merge that come from a NextIteration. Any other op has none."""
     if node.op not in MERGES:
         return []
     sources = {name: nodes.get(node_of(name)) for name in node.inputs}
@@ -99,7 +107,7 @@ def _back_edges(nodes: Mapping[str, Node], node: Node) -> list[str]:
 
 
 def _loop_by_loop(nodes: Mapping[str, Node]) -> list[Node]:
-    """A topological order in which a loop settles before anything takes its results."""
+    """Return the nodes in a topological order that finishes each loop before any consumer of its results."""
     exits_passed: dict[str, int] = {}
     for name, node in nodes.items():
         before = max((exits_passed.get(earlier, 0) for earlier in node.after), default=0)

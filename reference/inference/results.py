@@ -1,4 +1,4 @@
-"""What inference has found, and the names to look it up by."""
+"""The result of inference, and the lookup of its tensors by name."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +11,7 @@ from shapesmith.reference.importing.graph import Call, CallPath, Node
 
 
 class Body(NamedTuple):
-    """The main graph, or one call of a function, under its own names."""
+    """The inferred tensors and paddings of the main graph, or of one call, under their local names."""
 
     nodes: Mapping[str, Node]
     tensors: Mapping[str, Tensor]
@@ -20,9 +20,9 @@ class Body(NamedTuple):
 
 @dataclass(eq=False)
 class Inference(Mapping[str, Tensor]):
-    """Every tensor of the main graph by "node:port", in topological order.
+    """A mapping from "node:port" to the inferred Tensor. It lists the main graph, in topological order.
 
-    A lookup also finds a signature's own names, and the tensors inside calls.
+    A lookup also accepts a signature's own names, and the names of tensors inside calls.
     """
 
     _tensors: Mapping[str, Tensor]
@@ -51,7 +51,10 @@ class Inference(Mapping[str, Tensor]):
 
     @cached_property
     def symbols(self) -> Mapping[str, list[int | str]]:
-        """The shapes that have unknown dims, spelled out. Equal strings are equal sizes."""
+        """The shape of each tensor that has unknown dims, with those dims as text, such as `2*batch` or `?1`.
+
+        Equal strings are equal sizes.
+        """
         numbers: dict[int, int] = {}
         return {
             name: [dim.to_text(numbers) if isinstance(dim, Unknown) else dim for dim in tensor.dims]
@@ -61,7 +64,7 @@ class Inference(Mapping[str, Tensor]):
 
     @cached_property
     def with_calls(self) -> "Inference":
-        """The same, with the tensors inside each call listed before its results."""
+        """An Inference that also lists the tensors inside each call, just before the call's results."""
         if not self._bodies:
             return self
         nodes, tensors, paddings = {}, {}, {}
@@ -75,7 +78,10 @@ class Inference(Mapping[str, Tensor]):
         return replace(self, _tensors=tensors, paddings=paddings, nodes=nodes, _bodies={})
 
     def _walk(self, path: CallPath, body: Body) -> Iterator[tuple[str, Node, Body]]:
-        """A call within a call is left out, as it only hands on what its function has computed."""
+        """Yield the graph-wide name, the node and the Body of each node in `body` and in the calls below it.
+
+        A call node inside a function is left out, since it only passes on what its own function has computed.
+        """
         calls = self._calls()
         for name, node in body.nodes.items():
             inner = (*path, name)

@@ -1,4 +1,8 @@
-"""The rules, one module for each family of ops. Importing a module registers its rules."""
+"""The shape rules and value rules, with one module for each family of ops.
+
+Importing a module registers its rules. In docs/ops.md, a module's docstring is the heading of its family, and
+a shape rule's docstring is its formula. That page explains the notation.
+"""
 
 from shapesmith.reference.ops import (
     audio,

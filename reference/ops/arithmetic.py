@@ -12,14 +12,14 @@ Operator = Callable[..., Any]
 
 
 def convert(item: Any, dtype: str) -> Any:
-    """One element, cast. An unknown size survives only in a dtype that can hold it."""
+    """Cast one element to `dtype`. An unknown size is kept for int32 and int64, and else becomes None."""
     if item is None or isinstance(item, Unknown):
         return item if dtype in ("int32", "int64") else None
     return np.array(item).astype(dtype).item()
 
 
 def compute(op: str, dtype: str, *items: Any) -> Any:
-    """One element of the op's result, or None where the operands leave it open."""
+    """Apply an elementwise op to one element of each operand. Return None if the result is not known."""
     if None in items:
         return None
     if any(isinstance(item, Unknown) for item in items):
@@ -30,16 +30,17 @@ def compute(op: str, dtype: str, *items: Any) -> Any:
 
 
 def _unless_zero(divide: Operator) -> Operator:
+    """Wrap a division so that it returns None for a divisor of 0."""
     return lambda a, b: divide(a, b) if b else None
 
 
 def _quotient(a: Any, b: Any) -> Any:
-    """Integers are divided toward zero."""
+    """Return `a / b`. The quotient of integers is rounded toward zero."""
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
 
 
 def _difference(a: Dim, b: Dim) -> Dim | None:
-    """Any other difference may be negative, and so is no size."""
+    """Return `a - b` if the sizes are equal or `b` is 0. Otherwise it may be negative, so return None."""
     if a == b:
         return 0
     return a if b == 0 else None

@@ -9,7 +9,7 @@ from shapesmith.reference.ops.rule import rule
 
 @rule("DecodeWav", "x[()], desired_channels=1")
 def decode_wav(contents: Tensor, *, desired_samples: int, desired_channels: int) -> list[Dims]:
-    """`[desired_samples, desired_channels], []`, where -1 leaves a size to the file."""
+    """`[desired_samples, desired_channels], []`. Where an attribute is -1, the file decides that size."""
     scalars(contents)
     return [tuple(unknown() if size == -1 else size for size in (desired_samples, desired_channels)), ()]
 

@@ -12,7 +12,7 @@ from shapesmith.reference.ops.rule import rule
 
 @rule("SpaceToDepth", "x[1, 4, 6, 3], block_size=2")
 def space_to_depth(x: Tensor, *, block_size: int, data_format: str) -> Dims:
-    """`[N, H, W, C] -> [N, H / b, W / b, C * b * b]`, where `b` is the block size and divides evenly."""
+    """`[N, H, W, C] -> [N, H / b, W / b, C * b * b]`, where `b` is the block size and divides `H` and `W`."""
     (batch, height, width, channels), lanes = _image(x, data_format)
     dims = batch, divide(height, block_size), divide(width, block_size), channels * block_size**2
     return in_layout(dims, data_format) + lanes
@@ -27,14 +27,17 @@ def depth_to_space(x: Tensor, *, block_size: int, data_format: str) -> Dims:
 
 
 def _image(x: Tensor, layout: str) -> tuple[Dims, Dims]:
-    """The four dims, channels last, and the fifth that NCHW_VECT_C has."""
+    """Return an image's four dims, channels last, and a tuple of the fifth dim that only NCHW_VECT_C has."""
     dims = with_rank(x.shape, 5 if layout == "NCHW_VECT_C" else 4)
     return channels_last(dims[:4], layout), dims[4:]
 
 
 @rule("SpaceToBatchND", "x[1, 5, 3], [2], [[0, 1]]")
 def space_to_batch(x: Tensor, block_shape: Tensor, paddings: Tensor) -> Dims:
-    """`[N, *size, *a] -> [N * product(block), *((size + paddings) / block), *a]`, dividing evenly."""
+    """`[N, *size, *a] -> [N * product(block), *((size + paddings) / block), *a]`
+
+    The division must leave no remainder.
+    """
     blocks, margins = _blocks(x, block_shape, paddings)
     spatial = [
         divide(dim + margin, block) for dim, margin, block in zip(x.dims[1:], margins, blocks, strict=False)
@@ -44,7 +47,10 @@ def space_to_batch(x: Tensor, block_shape: Tensor, paddings: Tensor) -> Dims:
 
 @rule("BatchToSpaceND", "x[2, 3, 3], [2], [[0, 1]]")
 def batch_to_space(x: Tensor, block_shape: Tensor, crops: Tensor) -> Dims:
-    """`[N, *size, *a] -> [N / product(block), *(size * block - crops), *a]`, dividing evenly."""
+    """`[N, *size, *a] -> [N / product(block), *(size * block - crops), *a]`
+
+    The division must leave no remainder.
+    """
     blocks, margins = _blocks(x, block_shape, crops)
     spatial = [dim * block - margin for dim, margin, block in zip(x.dims[1:], margins, blocks, strict=False)]
     return (divide(x.dims[0], product(blocks)), *spatial, *x.dims[1 + len(blocks) :])
@@ -52,23 +58,24 @@ def batch_to_space(x: Tensor, block_shape: Tensor, crops: Tensor) -> Dims:
 
 @rule("SpaceToBatch", "x[1, 4, 5, 3], [[0, 0], [0, 1]], block_size=2")
 def space_to_batch_2d(x: Tensor, paddings: Tensor, *, block_size: int) -> Dims:
-    """SpaceToBatchND of `[N, H, W, C]`, with one block size for height and width."""
+    """As SpaceToBatchND on `[N, H, W, C]`, with one block size for height and width."""
     return space_to_batch(*_as_nd(x, block_size), paddings)
 
 
 @rule("BatchToSpace", "x[4, 2, 3, 3], [[0, 0], [0, 1]], block_size=2")
 def batch_to_space_2d(x: Tensor, crops: Tensor, *, block_size: int) -> Dims:
-    """BatchToSpaceND of `[N, H, W, C]`, with one block size for height and width."""
+    """As BatchToSpaceND on `[N, H, W, C]`, with one block size for height and width."""
     return batch_to_space(*_as_nd(x, block_size), crops)
 
 
 def _as_nd(x: Tensor, block_size: int) -> tuple[Tensor, Tensor]:
+    """Return the input, which must have rank 4, and the `block_shape` that the ND form of the op takes."""
     block_shape = Tensor("int64", Shape((2,)), np.array([block_size, block_size], object))
     return Tensor(x.dtype, Shape(with_rank(x.shape, 4))), block_shape
 
 
 def _blocks(x: Tensor, block_shape: Tensor, margins: Tensor) -> tuple[Dims, list[Dim]]:
-    """The block on each spatial axis, and the sum of its two margins."""
+    """Return the block size of each spatial axis, and the sum of that axis's two paddings or crops."""
     must(isinstance(length_of(block_shape), int), "shape.rank", block_shape.shape, "be known")
     blocks = vector(block_shape)
     rows = pairs(margins, len(blocks))

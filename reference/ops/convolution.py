@@ -22,7 +22,7 @@ from shapesmith.reference.ops.rule import rule
 def _geometry(
     windows: Sequence[Dim], strides: Ints, dilations: Ints, padding: str, explicit: Ints, layout: str
 ) -> tuple[Dims, Dims, tuple[GivenPadding, ...]]:
-    """The dilated window, the stride and the given padding of each spatial axis."""
+    """Return the dilated windows, the strides and the given paddings of the spatial axes, for `slide_all`."""
     return (
         tuple(map(dilate, windows, per_spatial_axis(dilations, layout))),
         per_spatial_axis(strides, layout),
@@ -74,7 +74,7 @@ def fused_convolution(
     data_format: str,
     filter_format: str,
 ) -> Windowed:
-    """As Conv2D, with the filter in its format. The fused ops keep the shape of the result."""
+    """As Conv2D, with the filter's dims in the order of `filter_format`. The fused ops keep the shape."""
     must(filter_format in ("HWIO", "OIHW"), "attr.valid", filter_format, "be HWIO or OIHW")
     if filter_format == "OIHW":
         filter_out, filter_in, *windows = with_rank(filter.shape, 4)
@@ -127,9 +127,9 @@ def transposed_convolution(
     explicit_paddings: Ints = (),
     data_format: str,
 ) -> Windowed:
-    """`[*input_sizes]`, whose convolution with the filter must have the shape of `out_backprop`.
+    """`[*input_sizes]`. Convolving that shape with the filter must give the shape of `out_backprop`.
 
-    In 2D `input_sizes` may be just height and width, for `[N, height, width, filter[2]]`.
+    In 2D, `input_sizes` may be just height and width. The result is then `[N, height, width, filter[2]]`.
     """
     rank = len(data_format)
     batch, *places, channels = channels_last(with_rank(gradient.shape, rank), data_format)
@@ -152,7 +152,7 @@ def transposed_convolution(
     "x[1, 5, 5, 2], ksizes=[1, 2, 3, 1], strides=[1, 1, 1, 1], rates=[1, 2, 1, 1], padding='VALID'",
 )
 def image_patches(images: Tensor, *, ksizes: Ints, strides: Ints, rates: Ints, padding: str) -> Windowed:
-    """`[N, *size, C] -> [N, *places(size, ksizes), ksizes[1] * ksizes[2] * C]`. `rates` dilate."""
+    """`[N, *size, C] -> [N, *places(size, ksizes), ksizes[1] * ksizes[2] * C]`. `rates` are the dilations."""
     batch, *sizes, channels = with_rank(images.shape, 4)
     windows = per_spatial_axis(ksizes, "NHWC")
     places, pads = slide_all(sizes, *_geometry(windows, strides, rates, padding, (), "NHWC"), overhang=True)
@@ -161,7 +161,7 @@ def image_patches(images: Tensor, *, ksizes: Ints, strides: Ints, rates: Ints, p
 
 @rule("Dilation2D", "x[1, 5, 5, 2], x[2, 3, 2], strides=[1, 1, 1, 1], rates=[1, 2, 1, 1], padding='VALID'")
 def dilation(x: Tensor, filter: Tensor, *, strides: Ints, rates: Ints, padding: str) -> Windowed:
-    """`[N, *size, C], [*window, C] -> [N, *places(size, window), C]`. `rates` dilate."""
+    """`[N, *size, C], [*window, C] -> [N, *places(size, window), C]`. `rates` are the dilations."""
     batch, *sizes, channels = with_rank(x.shape, 4)
     *windows, depth = with_rank(filter.shape, 3)
     places, pads = slide_all(sizes, *_geometry(windows, strides, rates, padding, (), "NHWC"), overhang=True)

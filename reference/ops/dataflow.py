@@ -11,7 +11,7 @@ from shapesmith.reference.ops.rule import rule
 @rule("Switch", "x[2, 3], False")
 @rule("RefSwitch", "VariableV2(shape=[2, 3]), False")
 def switch(data: Tensor, predicate: Tensor) -> Tensor:
-    """`data.shape` on both ports. The predicate is a scalar."""
+    """`data.shape` for both outputs. The predicate is a scalar."""
     scalars(predicate)
     return data
 
@@ -19,7 +19,10 @@ def switch(data: Tensor, predicate: Tensor) -> Tensor:
 @rule("Merge", "x[2, 3], x[4, 3]")
 @rule("RefMerge", "VariableV2(shape=[2, 3])")
 def merge_(*inputs: Tensor) -> list[Tensor | Shape]:
-    """What all inputs have in common, at the head of a loop over all its turns, and a scalar index."""
+    """`common, []`: the dims that all inputs have in common, and a scalar index.
+
+    At the head of a loop, the first output has the dims that all iterations have in common.
+    """
     return [reduce(either, inputs), SCALAR]
 
 

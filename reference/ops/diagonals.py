@@ -9,7 +9,7 @@ from shapesmith.reference.ops.rule import rule
 
 
 def _band(k: Tensor) -> tuple[int, int]:
-    """The lowest and the highest diagonal, counted upward from the main one."""
+    """Return the lowest and the highest diagonal that `k` names. 0 is the main one, and 1 lies above it."""
     max_rank(k.shape, 1)
     ends = constants(k)
     must(len(ends) in (1, 2), "size.in-range", k.shape, "hold one or two elements")
@@ -18,6 +18,7 @@ def _band(k: Tensor) -> tuple[int, int]:
 
 
 def _diagonals(x: Shape, low: int, high: int) -> Dims:
+    """Return the dims of the tensor that holds the diagonals from `low` to `high` of the matrices `x`."""
     *batch, rows, columns = min_rank(x, 2).dims
     for end in filter(None, (low, high)):
         exists = may_be_less(-end, rows) and may_be_less(end, columns)
@@ -36,7 +37,7 @@ def diagonal(x: Tensor) -> Dims:
 def diagonals(x: Tensor, k: Tensor, padding_value: Tensor) -> Dims:
     """`[*a, m, n] -> [*a, high - low + 1, min(m + min(high, 0), n - max(low, 0))]`
 
-    `k` is `[low, high]`. One diagonal has no dim to count it.
+    `k` is `[low, high]`. For a single diagonal, the dim `high - low + 1` is left out.
     """
     scalars(padding_value)
     return _diagonals(min_rank(x.shape, 2), *_band(k))
@@ -71,8 +72,9 @@ def from_diagonal(diagonal: Tensor) -> Dims:
 def from_diagonals(diagonal: Tensor, k: Tensor, num_rows: Tensor, num_cols: Tensor, padding: Tensor) -> Dims:
     """`[*a, high - low + 1, n] -> [*a, num_rows, num_cols]`, the reverse of MatrixDiagPartV3.
 
-    A size of -1 is the least that holds the diagonals: `n - min(high, 0)` rows, `n + max(low, 0)` columns.
-    Two of them give a square. At least one size is that least one.
+    The diagonals need `n - min(high, 0)` rows and `n + max(low, 0)` columns, and at least one of the two
+    sizes must be exactly that minimum. A size of -1 stands for its minimum. If both are -1, the result is
+    square.
     """
     min_rank(diagonal.shape, 1)
     scalars(padding)

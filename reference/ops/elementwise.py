@@ -49,13 +49,13 @@ def unary(x: Tensor) -> Shape:
 @rule("Xlog1py Complex Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr", "x[2, 1, 3], x[4, 3]")
 @rule("BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift", "x[2, 1, 3], x[4, 3]")
 def binary(x: Tensor, y: Tensor) -> Dims:
-    """`broadcast(x, y)`: aligned from the right, two dims are equal, or one is 1 and gives way."""
+    """`broadcast(x, y)`. Aligned from the right, two dims are equal, or one is 1 and the other is taken."""
     return broadcast(x.dims, y.dims)
 
 
 @rule("Equal NotEqual", "x[2, 1, 3], x[4, 3]")
 def equal(x: Tensor, y: Tensor, *, incompatible_shape_error: bool) -> Dims | Shape:
-    """`broadcast(x, y)`. Without `incompatible_shape_error`, a mismatch gives a scalar."""
+    """`broadcast(x, y)`. If `incompatible_shape_error` is false, shapes that do not broadcast give `[]`."""
     if not incompatible_shape_error:
         aligned = [pair for pair in zip(x.dims[::-1], y.dims[::-1], strict=False) if 1 not in pair]
         if not all(may_equal(a, b) for a, b in aligned):
@@ -67,7 +67,7 @@ def equal(x: Tensor, y: Tensor, *, incompatible_shape_error: bool) -> Dims | Sha
 
 @rule("AddN", "x[2, None], x[None, 2]")
 def add_n(*terms: Tensor) -> Shape:
-    """`inputs[0].shape`, which all terms share. Nothing broadcasts."""
+    """`inputs[0].shape`, which all inputs must share. They are not broadcast."""
     return merge(*(term.shape for term in terms))
 
 
@@ -79,7 +79,7 @@ def clip_by_value(x: Tensor, low: Tensor, high: Tensor) -> Shape:
 
 @rule("Select", "x[2], x[2, 3], x[2, 3]")
 def select(condition: Tensor, then: Tensor, otherwise: Tensor) -> Dims | Shape:
-    """`t.shape`, which `e` shares. The condition is a scalar, picks rows, or has that shape too."""
+    """`t.shape`, which `e` must share. The condition is `[]`, `[t.shape[0]]`, or has that shape too."""
     shape = merge(then.shape, otherwise.shape)
     if condition.rank == 1:
         dims = min_rank(shape, 1).dims
@@ -94,6 +94,7 @@ def select_v2(condition: Tensor, then: Tensor, otherwise: Tensor) -> Dims:
 
 
 def _map_elements(function: Callable[..., object], *operands: Tensor) -> Value:
+    """Apply `function` elementwise, with broadcasting. Raises Undetermined if no operand has a value."""
     if all(operand.value is None for operand in operands):
         raise Undetermined
     arrays = [operand.array for operand in operands]
@@ -101,6 +102,8 @@ def _map_elements(function: Callable[..., object], *operands: Tensor) -> Value:
 
 
 def _arithmetic_value_rule(op: str) -> Callable[..., Value]:
+    """Return the value rule of an elementwise op that `compute` knows."""
+
     def values(*operands: Tensor, T: str = "bool", incompatible_shape_error: bool = True) -> Value:
         if not incompatible_shape_error and operands[0].shape != operands[1].shape:
             raise Undetermined

@@ -20,11 +20,15 @@ Patterns: TypeAlias = tuple[Pattern, ...]
 
 @rule("PartitionedCall StatefulPartitionedCall", "x[2, 3], f=lambda a: Transpose(a, [1, 0])")
 def call_function(*arguments: Tensor, f: Callee, dtypes: Dtypes, call: Call) -> list[Tensor]:
-    """The results of the function, inferred for these arguments. A function's name is such an op too."""
+    """The shapes of the function's results, inferred for these arguments.
+
+    The same holds for a node whose op is the name of a function.
+    """
     return _with_count(f, call(f, arguments), len(dtypes))
 
 
 def _with_count(f: Callee, results: list[Tensor], count: int) -> list[Tensor]:
+    """Require the function `f` to have `count` results, and return the results."""
     if len(results) != count:
         detail = f"function {f.name!r} has {len(results)} results, and must have {count}"
         raise GraphError("call.result-count", detail)
@@ -44,7 +48,7 @@ def if_(
     dtypes: Dtypes,
     call: Call,
 ) -> list[Tensor]:
-    """What the results of both branches have in common: a dim or a rank that differs is unknown."""
+    """The shapes that both branches' results have in common. A dim or a rank that differs is unknown."""
     branches = then_branch, else_branch
     return case(
         condition, *arguments, branches=branches, output_shapes=output_shapes, dtypes=dtypes, call=call
@@ -60,7 +64,10 @@ def case(
     dtypes: Dtypes,
     call: Call,
 ) -> list[Tensor]:
-    """What all branches' results have in common. One that cannot run on these shapes is never taken."""
+    """The shapes that the results of all branches have in common.
+
+    A branch that cannot run on these input shapes is assumed never to be taken.
+    """
     results, errors = [], []
     for branch in branches:
         try:
@@ -81,9 +88,9 @@ def case(
 def while_(
     *initial: Tensor, cond: Callee, body: Callee, output_shapes: Patterns, dtypes: Dtypes, call: Call
 ) -> list[Tensor]:
-    """What each loop variable keeps through any number of turns.
+    """The shape that each loop variable keeps through any number of iterations.
 
-    Without `output_shapes` a shape counts as invariant, unless the body plainly changes it.
+    Without `output_shapes`, a shape counts as invariant unless the body gives a shape that contradicts it.
     """
     start = next_serial()
     variables = list(initial)
@@ -102,6 +109,7 @@ def while_(
 
 
 def _as_declared(results: list[Tensor], output_shapes: Patterns) -> list[Tensor]:
+    """Return the results, refined by the op's `output_shapes` attribute if it has one."""
     if not output_shapes:
         return results
     require(len(output_shapes) == len(results), "call.output-shapes")

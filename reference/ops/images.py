@@ -68,9 +68,9 @@ def non_max_suppression(
     pad_to_max_output_size: bool = False,
     dtypes: tuple[str, ...],
 ) -> list[Dims]:
-    """`[boxes, 4], [boxes] -> [?]`, or `[max_output_size]` if padded to it.
+    """`[boxes, 4], [boxes] -> [?]`, or `[max_output_size]` with `pad_to_max_output_size`.
 
-    V5 gives their scores too, and V4 and V5 their number as a scalar.
+    V5 also gives the scores of the selected boxes. V4 and V5 give the number of selected boxes, as a scalar.
     """
     _count_boxes(boxes, scores)
     scalars(*thresholds)
@@ -103,6 +103,7 @@ def combined_suppression(
 
 
 def _count_boxes(boxes: Tensor, per_box: Tensor) -> Dims:
+    """Require the shapes `[n, 4]` and `[n]`, and return `(n,)`."""
     count, corners = with_rank(boxes.shape, 2)
     same(corners, 4)
     return (same(count, length_of(per_box)),)

@@ -80,6 +80,7 @@ def tensor_scatter(x: Tensor, indices: Tensor, updates: Tensor) -> Shape:
 
 
 def _scatter_shape(shape: Shape, indices: Tensor, updates: Tensor) -> Shape:
+    """Check the indices and updates of a scatter into `shape`, and return the shape of the result."""
     min_rank(shape, 1)
     min_rank(indices.shape, 1)
     if shape.known and 0 in shape.known:
@@ -131,7 +132,7 @@ def unique(x: Tensor) -> list[Dims]:
 
 @rule("UniqueWithCounts", "x[5]")
 def unique_with_counts(x: Tensor) -> list[Dims | Shape]:
-    """`[n] -> [?], [n], [?]`: as Unique, and how often each occurs."""
+    """`[n] -> [?], [n], [?]`: the outputs of Unique, and how often each distinct element occurs."""
     distinct = (unknown(),)
     return [distinct, x.shape, distinct]
 

@@ -20,7 +20,7 @@ from shapesmith.reference.ops.rule import folds, rule
 
 @rule("ConcatV2", "x[2, 3], x[2, 4], -1")
 def concat(*operands: Tensor) -> Dims:
-    """`[*a, m, *b], [*a, n, *b] -> [*a, m + n, *b]`, with `m` and `n` at the axis, the last input."""
+    """`[*a, m, *b], [*a, n, *b] -> [*a, m + n, *b]`, with `m` and `n` at the axis (the last input)."""
     *values, axis_operand = operands
     axis = scalar(axis_operand)
     rank = common_rank(values, at_least=1)
@@ -32,6 +32,7 @@ def concat(*operands: Tensor) -> Dims:
 
 
 def _shared_dim(dims: Dims) -> Dim:
+    """Require a concat's operands to agree on one dim, and return the most informative of their `dims`."""
     result = dims[0]
     for dim in dims:
         result = same(result, dim, "concat.other-dims-equal")
@@ -48,7 +49,7 @@ def concat_v1(axis: Tensor, *values: Tensor) -> Dims:
 def pack(*values: Tensor, axis: int) -> Dims | Tensor:
     """`N` times `[*a, *b] -> [*a, N, *b]`, with `N` at the axis of the result."""
     shape, dtype = merge(*[value.shape for value in values]), values[0].dtype
-    if shape.known is None and dtype in ("int32", "int64"):  # Where it serves as a shape, it has N elements.
+    if shape.known is None and dtype in ("int32", "int64"):  # Used as a shape, the result has N elements.
         return Tensor(dtype, shape, contents=Contents(dtype, None, length=len(values)))
     return insert(shape.dims, axis, len(values))
 
@@ -62,7 +63,7 @@ def unpack(x: Tensor, *, num: int, axis: int) -> Dims:
 
 @rule("Split", "1, x[3, 4], num_split=2")
 def split(axis_operand: Tensor, x: Tensor, *, num_split: int) -> Dims:
-    """`[*a, n, *b] -> [*a, n / num_split, *b]` for each output. The division leaves nothing over."""
+    """`[*a, n, *b] -> [*a, n / num_split, *b]` for each output. The division must leave no remainder."""
     axis = scalar(axis_operand)
     rank = len(min_rank(x.shape, 1).dims)
     if isinstance(axis, Unknown):
@@ -82,7 +83,7 @@ def split_v(x: Tensor, size_splits: Tensor, axis_operand: Tensor, *, num_split: 
     if isinstance(axis, Unknown):
         if rank > 1 and any(_may_split(dim, explicit_total, has_rest=-1 in sizes) for dim in x.dims):
             return [unknowns(rank) for _ in sizes]
-        axis = 0  # It is the only one, or it fails as any other would.
+        axis = 0  # Either this is the only axis, or the split fails on every axis.
     whole = x.dims[axis_in(axis, rank)]
     if -1 not in sizes:
         same(whole, explicit_total)
@@ -90,6 +91,10 @@ def split_v(x: Tensor, size_splits: Tensor, axis_operand: Tensor, *, num_split: 
 
 
 def _may_split(whole: Dim, explicit_total: Dim, has_rest: bool) -> bool:
+    """True if a dim of size `whole` may be split into sizes that add up to `explicit_total`.
+
+    With `has_rest`, one more size takes whatever is left.
+    """
     if not (isinstance(whole, int) and isinstance(explicit_total, int)):
         return True
     return whole >= explicit_total if has_rest else whole == explicit_total

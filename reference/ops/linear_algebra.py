@@ -28,7 +28,10 @@ def _matrix_product(a: Dims, b: Dims, transpose_a: bool, transpose_b: bool) -> D
 
 @rule("BatchMatMul", "x[5, 2, 3], x[5, 3, 4]")
 def batch_matmul(x: Tensor, y: Tensor, *, adj_x: bool, adj_y: bool) -> Dims:
-    """`[*a, m, k], [*a, k, n] -> [*a, m, n]`. `adj_x` and `adj_y` transpose first."""
+    """`[*a, m, k], [*a, k, n] -> [*a, m, n]`
+
+    `adj_x` and `adj_y` first transpose the last two dims of `x` and of `y`.
+    """
     rank = common_rank([x, y], at_least=2)
     a, b = with_rank(x.shape, rank), with_rank(y.shape, rank)
     return merge(Shape(a[:-2]), Shape(b[:-2])).dims + _matrix_product(a[-2:], b[-2:], adj_x, adj_y)
@@ -36,7 +39,10 @@ def batch_matmul(x: Tensor, y: Tensor, *, adj_x: bool, adj_y: bool) -> Dims:
 
 @rule("BatchMatMulV2 BatchMatMulV3", "x[5, 1, 2, 3], x[6, 3, 4]")
 def batch_matmul_v2(x: Tensor, y: Tensor, *, adj_x: bool, adj_y: bool) -> Dims:
-    """`[*a, m, k], [*b, k, n] -> [*broadcast(a, b), m, n]`. `adj_x` and `adj_y` transpose first."""
+    """`[*a, m, k], [*b, k, n] -> [*broadcast(a, b), m, n]`
+
+    `adj_x` and `adj_y` first transpose the last two dims of `x` and of `y`.
+    """
     a, b = (shape.dims for shape in (min_rank(x.shape, 2), min_rank(y.shape, 2)))
     return broadcast(a[:-2], b[:-2]) + _matrix_product(a[-2:], b[-2:], adj_x, adj_y)
 
@@ -71,7 +77,10 @@ def cross(a: Tensor, b: Tensor) -> Dims:
 
 @rule("Einsum", "x[5, 2, 3], x[3, 4], equation='...ij,jk->...ik'")
 def einsum(*operands: Tensor, equation: str) -> Dims:
-    """Dims with one label are equal, those under `...` broadcast, and the right side arranges the result."""
+    """The dims that the right side of the equation lists.
+
+    Dims that have the same label must be equal. The dims that `...` stands for are broadcast.
+    """
     left, arrow, right = equation.partition("->")
     terms = [_labels(term, equation) for term in left.split(",")]
     fits = arrow and len(terms) == len(operands) <= 2
@@ -99,7 +108,7 @@ def einsum(*operands: Tensor, equation: str) -> Dims:
 
 
 def _labels(term: str, equation: str) -> tuple[str, str, str]:
-    """The labels before the dots, the dots, and the labels after them."""
+    """Split a term of an equation into the labels before `...`, the `...` or "", and the labels after it."""
     head, dots, tail = term.partition("...")
     must(not set(head + tail) & set(".,->"), "attr.valid", equation, "have terms of labels and one `...`")
     return head, dots, tail

@@ -24,12 +24,15 @@ from shapesmith.reference.errors import GraphError
 from shapesmith.reference.ops.rule import folds, rule
 from shapesmith.reference.ops.variables import contents_of
 
-# So many of a list's last writes are remembered one by one.
+# A list remembers the index and the shape of at most this many of its last writes.
 MOST_WRITES = 64
 
 
 def _element_shape(operand: Tensor) -> Pattern:
-    """The scalar -1 stands for an unknown rank, and an element of -1 for an unknown dim."""
+    """Return the pattern that an `element_shape` operand describes.
+
+    The scalar -1 stands for an unknown rank, and an element of -1 for an unknown dim.
+    """
     dims = max_rank(operand.shape, 1).known
     if operand.rank == 0:
         size = scalar(operand)
@@ -42,7 +45,10 @@ def _element_shape(operand: Tensor) -> Pattern:
 
 
 def _write(contents: Contents, item: Shape, index: Dim | None = None) -> Contents:
-    """A write to an unknown index may replace any item."""
+    """Return the contents after writing an item of this shape, which must fit the declared shape.
+
+    A write to an unknown index may replace any item, so the record of the latest writes is cleared.
+    """
     item = merge(item, instance(contents.declared))
     written = item.known if contents.empty else common(contents.written, item.known)
     latest = (*contents.latest, (index, item.known))[-MOST_WRITES:] if isinstance(index, int) else ()
@@ -50,6 +56,7 @@ def _write(contents: Contents, item: Shape, index: Dim | None = None) -> Content
 
 
 def _index(operand: Tensor) -> int | None:
+    """Return the value of an operand that is a known scalar, and None for any other operand."""
     if operand.rank != 0:
         return None
     position = scalar(operand)
@@ -57,6 +64,7 @@ def _index(operand: Tensor) -> int | None:
 
 
 def _contradict(a: Pattern, b: Pattern) -> bool:
+    """True if no tensor can fit both patterns."""
     try:
         merge(instance(a), instance(b))
     except GraphError:
@@ -65,11 +73,16 @@ def _contradict(a: Pattern, b: Pattern) -> bool:
 
 
 def _read(contents: Contents, wanted: Pattern) -> Shape:
+    """Return the shape of an item: the declared shape merged with `wanted`, refined by what was written."""
     return refine(merge(instance(contents.declared), instance(wanted)), instance(contents.written))
 
 
 def _item_shape(contents: Contents, element_shape: Tensor) -> Shape:
-    """An item that was never written is zeros of `element_shape`. If that is fed, the others say nothing."""
+    """Return the shape of an item that is read with an `element_shape` operand.
+
+    An item that was never written is read as zeros of `element_shape`. Unless that operand is a constant, the
+    zeros may have any shape, so the shapes of the written items are ignored.
+    """
     wanted = _element_shape(element_shape)
     is_constant = element_shape.rank == 0 or (
         wanted is not None and all(isinstance(size, int) for size in element_shape.array.tolist())
@@ -78,24 +91,25 @@ def _item_shape(contents: Contents, element_shape: Tensor) -> Shape:
 
 
 def _rows(x: Tensor) -> tuple[Dim, Shape]:
-    """How many items a tensor unstacks to, and their shape."""
+    """Return how many items a tensor unstacks into, and their shape."""
     dims = min_rank(x.shape, 1).known
     return (unknown(), x.shape) if dims is None else (dims[0], Shape(dims[1:]))
 
 
 def _row_shape(x: Tensor, indices: Tensor) -> Shape:
-    """The shape of the rows, of which there is one for each index."""
+    """Require `x` to have one row for each index, and return the shape of a row."""
     count, item = _rows(x)
     same(count, _count(indices))
     return item
 
 
 def _count(indices: Tensor) -> Dim:
+    """Return the number of elements in `indices`."""
     return unknown() if indices.rank is None else product(indices.dims)
 
 
 def _split(contents: Contents, x: Tensor, lengths: Tensor) -> Contents:
-    """The parts differ in their first dim."""
+    """Return the contents after writing the parts into which `x` is split. Their first dims may differ."""
     length_of(lengths)
     rest = _rows(x)[1].known
     contents = _write(contents, UNKNOWN if rest is None else Shape((unknown(), *rest)))
@@ -103,7 +117,10 @@ def _split(contents: Contents, x: Tensor, lengths: Tensor) -> Contents:
 
 
 def _concat_outputs(contents: Contents, item: Shape) -> list[Dims | Shape]:
-    """The items, joined along their first dim, in which they may differ; and how long each was."""
+    """Return the shapes of a concat's two outputs: the joined items, and the length of each item.
+
+    Items are joined along their first dim, in which they may differ.
+    """
     dims = min_rank(item, 1).known
     lengths = unknown() if contents.length is None else contents.length
     return [UNKNOWN if dims is None else (unknown(), *dims[1:]), (lengths,)]
@@ -115,7 +132,7 @@ def _list(contents: Contents) -> Tensor:
 
 @rule("TensorListReserve", "[-1, 3], 4")
 def reserve(element_shape: Tensor, num_elements: Tensor, *, element_dtype: str) -> Tensor:
-    """`[]`: a handle, which carries the length and what is declared of the items."""
+    """`[]`: a new list of `num_elements` items. Its handle carries that length, and `element_shape`."""
     at_least(0, length := scalar(num_elements))
     return _list(Contents(element_dtype, _element_shape(element_shape), empty=True, length=length))
 
@@ -137,7 +154,7 @@ def from_tensor(x: Tensor, element_shape: Tensor, *, element_dtype: str) -> Tens
 @rule("TensorListScatter", "x[2, 3], [1, 0], [3]")
 @rule("TensorListScatterV2", "x[2, 3], [1, 0], [3], 4")
 def scatter(x: Tensor, indices: Tensor, element_shape: Tensor, *length: Tensor, element_dtype: str) -> Tensor:
-    """`[n, *item], [n] -> []`: a list with the rows at these indices. They fit `element_shape`."""
+    """`[n, *item], [n] -> []`: a list with the rows at these indices. The rows must fit `element_shape`."""
     at_least(-1, *map(scalar, length))
     contents = Contents(element_dtype, _element_shape(element_shape), empty=True)
     return _list(_write(contents, _row_shape(x, indices)))
@@ -145,7 +162,7 @@ def scatter(x: Tensor, indices: Tensor, element_shape: Tensor, *length: Tensor, 
 
 @rule("TensorListScatterIntoExistingList", "TensorListReserve([3], 4), x[2, 3], [1, 0]")
 def scatter_into(handle: Tensor, x: Tensor, indices: Tensor, *, element_dtype: str) -> Tensor:
-    """`[], [n, *item], [n] -> []`: the list. Nothing holds the rows to its declared shape."""
+    """`[], [n, *item], [n] -> []`: the list. The rows are not checked against its declared shape."""
     length_of(indices)
     _row_shape(x, indices)
     return _list(Contents(element_dtype, contents_of(handle, element_dtype).declared))
@@ -167,7 +184,7 @@ def resize_list(handle: Tensor, size: Tensor) -> Tensor | Shape:
 
 @rule("TensorListConcatLists", "TensorListReserve([3], 4), TensorListReserve([3], 1)")
 def concat_lists(a: Tensor, b: Tensor, *, element_dtype: str) -> Tensor:
-    """`input_a.shape`, which `input_b` shares: each list followed by its counterpart."""
+    """`input_a.shape`, which `input_b` must share. Each list of `input_a` is joined to that of `input_b`."""
     first, second = contents_of(a, element_dtype), contents_of(b, element_dtype)
     declared = merge(instance(first.declared), instance(second.declared)).known
     # Only a dim that is a number holds for all items. Any other may differ among them.
@@ -177,7 +194,7 @@ def concat_lists(a: Tensor, b: Tensor, *, element_dtype: str) -> Tensor:
 
 @rule("TensorListPushBackBatch", "Pack(EmptyTensorList([3], -1)), x[1, 3]")
 def push_back_batch(handles: Tensor, items: Tensor) -> Dims:
-    """`[n], [n, *item] -> [n]`: each list, one row longer."""
+    """`[n], [n, *item] -> [n]`: the lists, each with one of the rows appended."""
     return (same(length_of(handles), _rows(items)[0]),)
 
 
@@ -199,7 +216,10 @@ def push_back(handle: Tensor, item: Tensor, *, element_dtype: str) -> Tensor:
 
 @rule("TensorListPopBack", "TensorListReserve([3], 4), [3]")
 def pop_back(handle: Tensor, element_shape: Tensor, *, element_dtype: str) -> list[Tensor | Shape]:
-    """`[], item`: the list, one shorter, and its last item, or zeros of `element_shape` for a gap."""
+    """`[], item`: the list without its last item, and that item.
+
+    An item that was never written is zeros of `element_shape`.
+    """
     contents = contents_of(handle, element_dtype)
     last = contents.written
     # Where `element_shape` is refused, TensorFlow cannot fill in zeros, so the item must have been written.
@@ -210,16 +230,18 @@ def pop_back(handle: Tensor, element_shape: Tensor, *, element_dtype: str) -> li
 
 
 def _resized(contents: Contents, change: int) -> Contents:
+    """Return the contents with `change` added to their length. A length that is no number becomes None."""
     length = max(contents.length + change, 0) if isinstance(contents.length, int) else None
     return replace(contents, length=length)
 
 
 @rule("TensorListGetItem", "TensorListReserve([3], 4), 0, [3]")
 def get_item(handle: Tensor, index: Tensor, element_shape: Tensor, *, element_dtype: str) -> Shape:
-    """`item`: what is declared of the items, and what all written ones have in common.
+    """`item`: the declared shape of the items, refined by what all written items have in common.
 
-    The kernel returns a written item as it is, and uses `element_shape` only for the zeros of a gap.
-    Where the two differ and it is not known which is read, the result is what they have in common.
+    The kernel returns a written item as it is, and uses `element_shape` only for the zeros that stand in for
+    an item that was never written. If the two shapes differ and either may be read, the result is what they
+    have in common.
     """
     contents = contents_of(handle, element_dtype)
     if not contents.empty and _contradict(contents.declared, _element_shape(element_shape)):
@@ -250,7 +272,7 @@ def stack(handle: Tensor, element_shape: Tensor, *, element_dtype: str, num_elem
 
 @rule("TensorListConcat", "TensorListFromTensor(x[4, 2, 3], [2, 3]), element_shape=[None, 3]")
 def concat_items(handle: Tensor, *, element_dtype: str, element_shape: Pattern) -> list[Dims | Shape]:
-    """`[?, *item[1:]], [length]`: the items joined along their first dim, and that dim of each."""
+    """`[?, *item[1:]], [length]`: the items joined along their first dim, and each item's first dim."""
     contents = contents_of(handle, element_dtype)
     return _concat_outputs(contents, _read(contents, element_shape))
 
@@ -266,7 +288,7 @@ def concat_items_v2(
 
 @rule("TensorListElementShape", "TensorListReserve([-1, 3], 4)")
 def list_element_shape(handle: Tensor) -> Dims | Shape:
-    """`[rank]` of the declared shape of the items, or `[]` if that is unknown."""
+    """`[rank]`, where `rank` is the declared rank of the items, or `[]` if that rank is unknown."""
     declared = handle.contents.declared if handle.contents else None
     return UNKNOWN if declared is None else (len(declared),)
 
@@ -277,7 +299,8 @@ def list_length(handle: Tensor) -> Shape:
     return SCALAR
 
 
-# A TensorArray's handle carries what is declared, and its flow, which orders the writes, what is written.
+# A TensorArray is two tensors. Its handle carries what is declared of the items. Its flow, a scalar that puts
+# the writes in order, also carries what has been written.
 
 
 def _flow(contents: Contents) -> Tensor:
@@ -285,6 +308,7 @@ def _flow(contents: Contents) -> Tensor:
 
 
 def _array_contents(handle: Tensor, flow: Tensor) -> Contents:
+    """Check the shapes of a TensorArray's handle and flow, and return the array's contents."""
     same(length_of(handle), 2)
     scalars(flow)
     return flow.contents or handle.contents or Contents(None, None)
@@ -320,21 +344,21 @@ def array_split(handle: Tensor, x: Tensor, lengths: Tensor, flow: Tensor) -> Ten
 
 @rule("TensorArrayGradV3", "TensorArrayV3(4, element_shape=[3]), 0, source='gradients'")
 def array_gradient(handle: Tensor, flow: Tensor) -> list[Tensor | Shape]:
-    """`[2], []`: the handle and the flow of a second array, whose items are declared alike."""
+    """`[2], []`: the handle and the flow of a second array, whose items have the same declared shape."""
     same(length_of(handle), 2)
     return [Tensor("resource", Shape((2,)), contents=handle.contents), SCALAR]
 
 
 @rule("TensorArrayConcatV3", "TensorArrayV3(4, element_shape=[2, 3]), 0")
 def array_concat(handle: Tensor, flow: Tensor) -> list[Dims | Shape]:
-    """`[?, *item[1:]], [size]`: the items joined along their first dim, and that dim of each."""
+    """`[?, *item[1:]], [size]`: the items joined along their first dim, and each item's first dim."""
     contents = _array_contents(handle, flow)
     return _concat_outputs(contents, _read(contents, None))
 
 
 @rule("TensorArrayReadV3", "TensorArrayV3(4, element_shape=[3]), 0, 0")
 def array_read(handle: Tensor, index: Tensor, flow: Tensor) -> Shape:
-    """`item`: what is declared of the items, and what all written ones have in common."""
+    """`item`: the declared shape of the items, refined by what all written items have in common."""
     scalars(index)
     return _read(_array_contents(handle, flow), None)
 

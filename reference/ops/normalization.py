@@ -36,7 +36,11 @@ def batch_norm(
     exponential_avg_factor: float,
     dtypes: tuple[str, ...],
 ) -> list[Dims | Shape]:
-    """`[N, *size, C]` and four of `[C]` give the same. Plain training ignores mean and variance."""
+    """`[N, *size, C], [C], [C], [C], [C] -> [N, *size, C], [C], [C], [C], [C]`
+
+    In training with an `exponential_avg_factor` of 1, the inputs `mean` and `variance` are ignored. V3 has a
+    sixth output, of unknown rank.
+    """
     dims = with_rank(x.shape, len(data_format))
     axis = data_format.index("C")
     channels = dims[axis]
@@ -64,7 +68,7 @@ def local_response_normalization(x: Tensor) -> Dims:
 
 @rule("SoftmaxCrossEntropyWithLogits", "x[2, 5], x[2, 5]")
 def cross_entropy(features: Tensor, labels: Tensor) -> list[Dims]:
-    """`broadcast(features, labels)` is `[batch, classes]`, and gives `[batch], [batch, classes]`."""
+    """`[batch], [batch, classes]`, where `broadcast(features, labels)` must be `[batch, classes]`."""
     a, b = (
         with_rank(x.shape, 2) if x.rank is None else max_rank(x.shape, 2).dims for x in (features, labels)
     )

@@ -53,7 +53,7 @@ def average_pool(
 
 @rule("MaxPoolWithArgmax", "x[1, 5, 6, 2], ksize=[1, 2, 2, 1], strides=[1, 2, 2, 1], padding='VALID'")
 def pool_with_argmax(x: Tensor, *, ksize: Ints, strides: Ints, padding: str) -> Windowed:
-    """As MaxPool, twice, of at least one channel."""
+    """As MaxPool, for both outputs. The input must have at least one channel."""
     at_least(1, with_rank(x.shape, 4)[-1])
     return pool(x, ksize=ksize, strides=strides, padding=padding)
 

@@ -35,7 +35,10 @@ def fake_quant_per_channel(x: Tensor, low: Tensor, high: Tensor, *, num_bits: in
 
 @rule("QuantizeV2", "x[3, 2], [0, 0], [6, 6], axis=1")
 def quantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> list[Shape]:
-    """`input.shape`, and twice that of the bounds: `[]`, or `[input[axis]]` if there is an axis."""
+    """`input.shape, bounds, bounds`, where `bounds` is the shape of `min_range` and of `max_range`.
+
+    That shape is `[]` if `axis` is -1, and else `[input[axis]]`.
+    """
     must(axis >= -1, "axis.in-range", axis, "be at least -1")
     if axis == -1:
         scalars(low, high)
@@ -46,19 +49,20 @@ def quantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> list[Shape]:
 
 @rule("Dequantize", "x[3, 2], [0, 0], [6, 6], axis=1")
 def dequantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> Shape:
-    """`input.shape`, with bounds as QuantizeV2 gives them."""
+    """`input.shape`. The bounds have the shape that QuantizeV2 gives them."""
     must(axis < 0 or x.rank is not None, "axis.in-range", axis, "be -1 for an input of unknown rank")
     return quantize(x, low, high, axis=axis)[0]
 
 
 @rule("QuantizeAndDequantizeV2", "x[3, 2], [0, 0], [6, 6], axis=1")
 def quantize_and_dequantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) -> Shape:
-    """`input.shape`, with bounds as QuantizeV2 takes them."""
+    """`input.shape`. The bounds have the shape that QuantizeV2 takes."""
     quantize(x, low, high, axis=axis)
     return x.shape  # the kernel may ignore the bounds, so the input's shape does not follow from theirs
 
 
 def _per_channel(shape: Shape, axis: int, low: Tensor, high: Tensor) -> tuple[Shape, Shape]:
+    """Require the bounds to have one element per channel on `axis`. Return the input's shape and theirs."""
     channels = same(length_of(low), length_of(high))
     if shape.known is not None:
         channels = same(shape.dims[axis_in(axis, len(shape.dims))], channels)
@@ -74,6 +78,12 @@ def requantization_range(x: Tensor, low: Tensor, high: Tensor) -> Shape:
 
 
 def _quantized(plain: Callable[..., Output], operands: int) -> Callable[..., list[Output]]:
+    """Return the shape rule of a quantized op, made from the rule of the `plain` op.
+
+    The first `operands` inputs go to the plain rule. The other inputs, and two more outputs, are scalar
+    bounds.
+    """
+
     @wraps(plain)
     def quantized(*inputs: Tensor, **attributes: Any) -> list[Output]:
         scalars(*inputs[operands:])
@@ -83,7 +93,8 @@ def _quantized(plain: Callable[..., Output], operands: int) -> Callable[..., lis
             return [UNKNOWN, SCALAR, SCALAR]
 
     quantized.__module__, quantized.__name__ = __name__, f"quantized_{plain.__name__}"
-    quantized.__doc__ = f"{getdoc(plain)}\n\nTwo scalar bounds follow each quantized operand, and the result."
+    bounds = "The inputs end with two scalar bounds for each quantized operand. The outputs end with two."
+    quantized.__doc__ = f"{getdoc(plain)}\n\n{bounds}"
     return quantized
 
 

@@ -8,7 +8,7 @@ from shapesmith.reference.ops.rule import rule
 
 @rule("LSTMBlockCell", "x[5, 3], x[5, 2], x[5, 2], x[5, 8], x[2], x[2], x[2], x[8]")
 def lstm_cell(x: Tensor, *state_and_weights: Tensor) -> Dims:
-    """`[batch, in] -> [batch, cells]`, seven times.
+    """`[batch, in] -> [batch, cells]` for each of the seven outputs.
 
     Both states are `[batch, cells]`, `w` is `[in + cells, 4 * cells]` and `b` is `[4 * cells]`.
     """
@@ -18,7 +18,10 @@ def lstm_cell(x: Tensor, *state_and_weights: Tensor) -> Dims:
 
 @rule("BlockLSTM BlockLSTMV2", "4, x[4, 1, 3], x[1, 2], x[1, 2], x[5, 8], x[2], x[2], x[2], x[8]")
 def block_lstm(seq_len_max: Tensor, x: Tensor, *state_and_weights: Tensor) -> Dims:
-    """`[time, batch, in] -> [time, batch, cells]`, seven times, with LSTMBlockCell's states and weights."""
+    """`[time, batch, in] -> [time, batch, cells]` for each of the seven outputs.
+
+    The states and weights are those of LSTMBlockCell.
+    """
     steps, batch, features = with_rank(x.shape, 3)
     scalars(seq_len_max)
     batch, cells = _cell(batch, features, *state_and_weights)
@@ -28,6 +31,7 @@ def block_lstm(seq_len_max: Tensor, x: Tensor, *state_and_weights: Tensor) -> Di
 
 
 def _cell(batch: Dim, features: Dim, *state_and_weights: Tensor) -> Dims:
+    """Check the states and weights of an LSTM against its input, and return `(batch, cells)`."""
     cs_prev, h_prev, w, *peepholes, bias = state_and_weights
     rows, cells = merge(Shape(with_rank(cs_prev.shape, 2)), h_prev.shape).dims
     inputs, gates = with_rank(w.shape, 2)

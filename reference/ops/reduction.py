@@ -62,7 +62,7 @@ def cumulative(x: Tensor, axis: Tensor) -> Shape:
 
 @rule("TopKV2", "x[2, 5], 3")
 def top_k(x: Tensor, k: Tensor) -> Dims:
-    """`[*a, n] -> [*a, k]` twice, where `0 <= k <= n`."""
+    """`[*a, n] -> [*a, k]` for both outputs, where `0 <= k <= n`."""
     at_least(0, count := scalar(k))
     *outer, last = min_rank(x.shape, 1).dims
     at_least(count, last)
@@ -77,12 +77,15 @@ def in_top_k(predictions: Tensor, targets: Tensor, k: Tensor) -> Dims:
 
 
 def _neutral_element(op: str, dtype: str) -> float:
+    """Return the result of reducing no elements with the binary `op`."""
     lowest, highest = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype in INTEGERS else (-inf, inf)
     neutral = {"Add": 0, "Mul": 1, "Maximum": lowest, "Minimum": highest}
     return neutral.get(op, op == "LogicalAnd")
 
 
 def _reduction_value_rule(op: str) -> Callable[..., Any]:
+    """Return the value rule of the reduction that combines elements with the binary `op`."""
+
     def values(x: Tensor, axes: Tensor, *, dtypes: tuple[str]) -> Any:
         if x.value is None:
             raise Undetermined
@@ -94,7 +97,7 @@ def _reduction_value_rule(op: str) -> Callable[..., Any]:
 
 @folds("Mean")
 def mean_values(x: Tensor, axes: Tensor, *, dtypes: tuple[str]) -> Any:
-    """The kernel adds integers up in a wider type, and divides toward zero."""
+    """Fold a Mean as the kernel computes it: integers are summed in a wider type, and divided toward zero."""
     if x.value is None:
         raise Undetermined
     wide = "int64" if dtypes[0] in INTEGERS else dtypes[0]

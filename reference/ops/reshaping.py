@@ -56,6 +56,7 @@ def reshape(x: Tensor, shape: Tensor) -> Dims:
 
 
 def _missing_dim(dims: Dims, others: Dims) -> Dim:
+    """Return the size of the one open dim in a Reshape of `dims`, given the `others` in the target."""
     if 0 in others:  # the kernel then leaves out the zeros on both sides
         _check_count(dims, 0)
         sizes = [size for size in (*dims, *others) if isinstance(size, int)]
@@ -69,6 +70,7 @@ def _missing_dim(dims: Dims, others: Dims) -> Dim:
 
 
 def _check_count(dims: Dims, count: Dim) -> None:
+    """Require that a tensor of these dims may have `count` elements."""
     total = product(dims)
     fits = total == count or (
         isinstance(total, Unknown) and isinstance(count, int) and count % total.factor == 0
@@ -79,7 +81,10 @@ def _check_count(dims: Dims, count: Dim) -> None:
 
 @rule("Squeeze", "x[1, 2, 1], squeeze_dims=[-1]")
 def squeeze(x: Tensor, *, squeeze_dims: Ints) -> Dims | Shape:
-    """`[a, 1, b] -> [a, b]`: drops the named dims, which must be 1, or else every dim that is 1."""
+    """`[a, 1, b] -> [a, b]`. The dims in `squeeze_dims` must be 1, and are dropped.
+
+    If `squeeze_dims` is empty, every dim that is 1 is dropped.
+    """
     if not squeeze_dims:
         if any(isinstance(dim, Unknown) for dim in x.dims):
             return UNKNOWN  # an unknown dim may turn out to be 1
@@ -110,7 +115,7 @@ def transpose(x: Tensor, perm: Tensor) -> Dims:
 
 @rule("Bitcast", "x[2, 4], T='uint8', type='float32'")
 def bitcast(x: Tensor, *, T: str, type: str) -> Dims:
-    """`[*a] -> [*a, n]` into a dtype `n` times narrower, and `[*a, n] -> [*a]` into a wider one."""
+    """`[*a] -> [*a, n]` if the new dtype is `n` times narrower, and `[*a, n] -> [*a]` if `n` times wider."""
     old, new = (_BYTES.get(dtype) or np.dtype(dtype).itemsize for dtype in (T, type))
     if old < new:
         same(min_rank(x.shape, 1).dims[-1], new // old)
@@ -128,7 +133,7 @@ def tile(x: Tensor, multiples: Tensor) -> Dims:
 
 @rule("BroadcastTo", "x[1, 3], [2, 4, 3]")
 def broadcast_to(x: Tensor, shape: Tensor) -> Dims:
-    """`[*shape]`. Aligned from the right, each input dim is 1 or the same."""
+    """`[*shape]`. Aligned from the right, each dim of the input is 1 or equals that of `shape`."""
     target = vector(shape)
     dims = max_rank(x.shape, len(target)).known or ()
     aligned = zip((1,) * (len(target) - len(dims)) + dims, target, strict=True)
@@ -176,7 +181,7 @@ def reverse_v1(x: Tensor, flags: Tensor) -> Shape:
 
 @rule("Roll", "x[2, 3], [1, 2], [0, -1]")
 def roll(x: Tensor, shift: Tensor, axes: Tensor) -> Shape:
-    """`input.shape`, which is no scalar. `shift` and `axis` are two scalars, or vectors of one length."""
+    """`input.shape`, of rank 1 or more. `shift` and `axis` are two scalars, or two vectors of one length."""
     merge(max_rank(shift.shape, 1), max_rank(axes.shape, 1))
     rank = len(min_rank(x.shape, 1).dims)
     if axes.value is not None:
@@ -187,7 +192,7 @@ def roll(x: Tensor, shift: Tensor, axes: Tensor) -> Shape:
 
 @rule("ReverseSequence", "x[2, 3], [1, 3], seq_dim=1, batch_dim=0")
 def reverse_sequence(x: Tensor, lengths: Tensor, *, seq_dim: int, batch_dim: int) -> Dims:
-    """`input.shape`, with one length for each entry of `batch_dim`."""
+    """`input.shape`. `seq_lengths` has the shape `[input[batch_dim]]`."""
     batch = length_of(lengths)
     for axis in seq_dim, batch_dim:
         must(axis >= 0, "axis.in-range", axis, "not be negative")
@@ -231,6 +236,7 @@ def reverse_values(x: Tensor, axes: Tensor) -> Value:
 
 
 def _nonempty_array(x: Tensor) -> Value:
+    """Return the elements of `x`. Raises Undetermined if `x` is empty."""
     if 0 in x.dims:
         raise Undetermined  # An empty input with huge multiples would keep NumPy busy.
     return x.array

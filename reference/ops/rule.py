@@ -1,7 +1,10 @@
-"""A rule is a pure function from an op's inputs, and its attributes as keywords, to its outputs.
+"""The decorators that register an op's shape rule and its value rule.
 
-Besides attributes, a rule may ask for the keywords `producer` (the graph's version), `dtypes` (of its
-outputs) and `call` (which infers a function of the library).
+A rule is a pure function. It takes the op's inputs by position and its attributes as keywords. A shape rule
+returns the shapes of the outputs, and a value rule folds their elements.
+
+Besides attributes, a rule may ask for the keywords `producer` (the graph's version), `dtypes` (those of the
+op's outputs) and `call` (a function that infers a function of the library).
 """
 
 from collections.abc import Callable
@@ -13,13 +16,14 @@ from shapesmith.reference.domain.layout import Windowed
 from shapesmith.reference.domain.shapes import Dims, Shape
 from shapesmith.reference.domain.tensor import Tensor
 
-# A list has one entry for each output; anything else stands for all outputs. A Tensor passes its elements on.
+# A shape rule returns a list with one Output for each output of the op, or one Output that holds for all of
+# them. Returning a Tensor also passes on its elements and contents.
 Output: TypeAlias = Dims | Shape | Windowed | Tensor
 AnyRule = TypeVar("AnyRule", bound=Callable[..., Any])
 
 
 class Callee(NamedTuple):
-    """A function of the library, with serialized values for its own attributes."""
+    """The name of a called function, and the serialized values that the call gives to its attributes."""
 
     name: str
     attributes: tuple[tuple[str, bytes], ...] = ()
@@ -27,6 +31,11 @@ class Callee(NamedTuple):
 
 @dataclass(slots=True)
 class Rule:
+    """An op's shape rule and optional value rule, with the names of the keywords that each takes.
+
+    `calls` is true if the shape rule takes the keyword `call`.
+    """
+
     shape: Callable[..., Any]
     shape_keywords: tuple[str, ...]
     calls: bool
@@ -39,14 +48,16 @@ RULES: dict[str, Rule] = {}
 
 
 def make_rule(function: Callable[..., Any]) -> Rule:
+    """Return the Rule for a shape function, without registering it."""
     names = _keywords(function)
     return Rule(function, tuple(name for name in names if name != "call"), "call" in names)
 
 
 def rule(ops: str, example: str) -> Callable[[AnyRule], AnyRule]:
-    """Make a function the shape rule of the ops, which spaces separate.
+    """Return a decorator that registers a function as the shape rule of `ops`, a space-separated list.
 
-    `example` holds the arguments of a call of each op, for the manual; `x[2, 3]` is an input of that shape.
+    `example` holds the arguments of a valid call, for docs/ops.md. In it, `x[2, 3]` is an input of that
+    shape.
     """
 
     def register(function: AnyRule) -> AnyRule:
@@ -58,9 +69,10 @@ def rule(ops: str, example: str) -> Callable[[AnyRule], AnyRule]:
 
 
 def folds(ops: str) -> Callable[[AnyRule], AnyRule]:
-    """Make a function the value rule of the ops. It runs after the shape rule, and only for small results.
+    """Return a decorator that registers a function as the value rule of `ops`, which folds constants.
 
-    It returns the elements in row-major order; the shape rule has already arranged them.
+    A value rule runs after the shape rule, and only if the result is small. It returns the elements in
+    row-major order, and they are reshaped to what the shape rule gave.
     """
 
     def register(function: AnyRule) -> AnyRule:

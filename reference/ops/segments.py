@@ -7,7 +7,7 @@ from shapesmith.reference.ops.rule import rule
 
 
 def _dims_after_ids(data: Tensor, ids: Tensor) -> Dims:
-    """The dims of the data that follow those of the ids, with which they begin."""
+    """Require the data's shape to begin with the shape of the ids, and return its remaining dims."""
     rank = len(ids.dims)
     merge(Shape(min_rank(data.shape, rank).dims[:rank]), ids.shape)
     return data.dims[rank:]
@@ -41,7 +41,7 @@ def unsorted_segment(data: Tensor, segment_ids: Tensor, num_segments: Tensor) ->
 
 @rule("DynamicPartition", "x[3, 4], [1, 0, 1], num_partitions=2")
 def partition(data: Tensor, partitions: Tensor, *, num_partitions: int) -> list[Dims]:
-    """`[*ids, *a], [*ids] -> [?, *a]` for each output, where `?` counts the ids that name it."""
+    """`[*ids, *a], [*ids] -> [?, *a]` for each output, where `?` counts the ids that name that output."""
     rest = _dims_after_ids(data, partitions)
     ids = _elements_or_unknown(partitions)
     are_known = all(isinstance(one, int) for one in ids)
@@ -74,7 +74,7 @@ def dense_bincount(values: Tensor, size: Tensor, weights: Tensor) -> Dims:
 
 
 def _entries_and_rank(indices: Tensor, dense_shape: Tensor) -> Dims:
-    """The number of entries of a sparse tensor, and its rank."""
+    """Return the number of entries of a sparse tensor, and its rank."""
     count, rank = with_rank(indices.shape, 2)
     return count, same(rank, length_of(dense_shape))
 

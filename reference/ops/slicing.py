@@ -24,7 +24,7 @@ Entry: TypeAlias = "EllipsisType | Dim | slice[Any, Any, Any] | None"
 
 @rule("Slice", "x[4, 5], [1, 2], [2, -1]")
 def slice_(x: Tensor, begin: Tensor, size: Tensor) -> Dims:
-    """`output[i] = size[i]`, or `input[i] - begin[i]` where that is -1. The slice lies within the input."""
+    """`output[i] = size[i]`, or `input[i] - begin[i]` if `size[i]` is -1. The slice lies within the input."""
     rank = same(same(rank_of(x), length_of(begin)), length_of(size))
     starts, sizes = vector(begin, rank), vector(size, rank)
     at_least(-1, *sizes)
@@ -86,6 +86,7 @@ def strided_slice(
 
 
 def _subscript(begin: Tensor, end: Tensor, strides: Tensor, masks: tuple[int, ...]) -> list[Entry]:
+    """Convert the operands and masks of a StridedSlice to the entries of a NumPy subscript."""
     count = same(same(length_of(begin), length_of(end)), length_of(strides))
     open_begin, open_end, ellipsis, new_axis, shrink = masks
     must(ellipsis & (ellipsis - 1) == 0, "attr.valid", ellipsis, "have at most one bit set")
@@ -105,6 +106,7 @@ def _subscript(begin: Tensor, end: Tensor, strides: Tensor, masks: tuple[int, ..
 
 
 def _length(dim: Dim, entry: "slice[Any, Any, Any]") -> Dim:
+    """Return the number of elements that a slice takes from an axis of size `dim`."""
     if dim == 0:
         return 0
     if entry.step == 1 and entry.start in (None, 0) and entry.stop in (None, dim):

@@ -37,13 +37,13 @@ _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS = 21
 
 @rule("Const", "value=[[1, 2, 3]]")
 def const(*, value: Tensor) -> Tensor:
-    """`value.shape`. Too few values are filled up with the last one, and no values mean zeros."""
+    """`value.shape`. If too few values are listed, the last one repeats. If none is listed, all are zero."""
     return value
 
 
 @rule("Placeholder", "shape=[None, 3]")
 def placeholder(*, shape: Pattern, producer: int) -> Shape:
-    """The `shape` attribute. Up to producer 21, no dims mean an unknown rank."""
+    """The `shape` attribute. Up to producer 21, a shape without dims means an unknown rank."""
     if not shape and producer <= _LAST_PRODUCER_WITHOUT_SCALAR_PLACEHOLDERS:
         return UNKNOWN
     return instance(shape)
@@ -57,7 +57,7 @@ def placeholder_v2(*, shape: Pattern) -> Shape:
 
 @rule("PlaceholderWithDefault", "x[2, 3], shape=[None, 3]")
 def placeholder_with_default(default: Tensor, *, shape: Pattern) -> Shape:
-    """The `shape` attribute. The default must fit it, but says no more, because it can be fed over."""
+    """The `shape` attribute. The default must fit it, but does not refine it, since a feed may replace it."""
     merge(default.shape, instance(shape))
     return instance(shape)
 
@@ -123,6 +123,7 @@ def range_(start: Tensor, limit: Tensor, delta: Tensor, *, dtypes: tuple[str]) -
 
 
 def _range_length(first: float, last: float, step: float, dtype: str) -> int:
+    """Return the number of elements of a Range, and require `step` to lead from `first` toward `last`."""
     arrives = first <= last if step > 0 else first >= last
     must(arrives, "size.in-range", step, "lead from {} toward {}", first, last)
     if isinstance(step, int):
@@ -152,7 +153,7 @@ def count(x: Tensor) -> Shape:
 
 @rule("BroadcastArgs", "[2, 1, 3], [4, 3]")
 def broadcast_args(a: Tensor, b: Tensor) -> Dims:
-    """`[a], [b] -> [max(a, b)]`: two shapes, which must broadcast."""
+    """`[a], [b] -> [max(a, b)]`. The inputs hold two shapes, which must broadcast."""
     first, second = length_of(a), length_of(b)
     if isinstance(first, Unknown) or isinstance(second, Unknown):
         return (unknown(),)

@@ -8,7 +8,7 @@ from shapesmith.reference.ops.rule import rule
 
 @rule("Variable", "shape=[2, 3]")
 def variable(*, shape: Pattern) -> Shape:
-    """The `shape` attribute, where no dims mean an unknown rank."""
+    """The `shape` attribute. A shape without dims means an unknown rank."""
     return instance(shape or None)
 
 
@@ -20,13 +20,13 @@ def variable_v2(*, shape: Pattern) -> Shape:
 
 @rule("Assign AssignAdd AssignSub", "VariableV2(shape=[2, 3]), x[2, 3]")
 def assign(target: Tensor, value: Tensor, *, validate_shape: bool = True) -> Shape:
-    """`value.shape`, which must be the variable's unless `validate_shape` is off."""
+    """`value.shape`, which must be the variable's shape unless `validate_shape` is false."""
     return merge(value.shape, target.shape) if validate_shape else value.shape
 
 
 @rule("VarHandleOp", "shape=[2, 3]")
 def variable_handle(*, dtype: str, shape: Pattern) -> Tensor:
-    """`[]`: a handle, which carries `dtype` and `shape` to those who read it."""
+    """`[]`: a handle, which carries `dtype` and `shape` to the ops that read the variable."""
     return Tensor("resource", SCALAR, contents=Contents(dtype, shape))
 
 
@@ -38,7 +38,7 @@ def read_variable(handle: Tensor, *, dtype: str) -> Shape:
 
 @rule("AssignVariableOp AssignAddVariableOp AssignSubVariableOp", "VarHandleOp(shape=[2, 3]), x[2, 3]")
 def assign_variable(handle: Tensor, value: Tensor, *, dtype: str) -> list[Shape]:
-    """No outputs. The value fits the variable."""
+    """No outputs. The value must fit the variable's shape."""
     merge(read_variable(handle, dtype=dtype), value.shape)
     return []
 
@@ -51,7 +51,7 @@ def is_initialized(handle: Tensor) -> Shape:
 
 @rule("ResourceGather", "VarHandleOp(shape=[5, 3]), [0, 4]")
 def resource_gather(handle: Tensor, indices: Tensor, *, dtype: str, batch_dims: int) -> Dims:
-    """`[*batch, n, *a], [*batch, *picks] -> [*batch, *picks, *a]`, where the first is the variable's."""
+    """`[*batch, n, *a], [*batch, *picks] -> [*batch, *picks, *a]`. The first shape is the variable's."""
     must(batch_dims >= 0, "axis.in-range", batch_dims, "not be negative")
     table = min_rank(read_variable(handle, dtype=dtype), batch_dims + 1)
     picks = min_rank(indices.shape, batch_dims).dims[batch_dims:]
@@ -59,7 +59,7 @@ def resource_gather(handle: Tensor, indices: Tensor, *, dtype: str, batch_dims: 
 
 
 def contents_of(handle: Tensor, dtype: str) -> Contents:
-    """What a handle is known to hold, which must be of this dtype."""
+    """Return what a handle is known to hold, and require that to be of this dtype."""
     contents = handle.contents or Contents(dtype, None)
     must(contents.dtype == dtype, "node.input-dtype", contents.dtype, "equal {}", dtype)
     return contents

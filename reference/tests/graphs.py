@@ -1,4 +1,4 @@
-"""Terse builders of GraphDefs."""
+"""Short functions that build GraphDefs and their parts, for tests."""
 
 import numpy as np
 import pytest
@@ -42,12 +42,12 @@ def _attribute(value):
 
 
 def attr_map(attributes):
-    """Before protobuf 6, a dict cannot stand for a message that is a value in a map."""
+    """Convert each value to an AttrValue. Before protobuf 6, a dict cannot stand for a message in a map."""
     return {key: AttrValue(**value) for key, value in attributes.items()}
 
 
 def node(name, op, *inputs, **attributes):
-    """`T` is float32 unless given. Ops that have no `T` ignore it."""
+    """Return a NodeDef. Its `T` is float32 unless given, and an op that has no `T` ignores that."""
     attributes = {key: _attribute(value) for key, value in {"T": FLOAT, **attributes}.items()}
     return NodeDef(name=name, op=op, input=inputs, attr=attr_map(attributes))
 
@@ -57,6 +57,7 @@ def placeholder(name, sizes, dtype=FLOAT):
 
 
 def stored(name, dtype, sizes, **fields):
+    """Return a Const whose TensorProto has exactly these `fields`, such as `int_val` or `tensor_content`."""
     tensor = {"dtype": dtype["type"], "tensor_shape": shape_proto(sizes), **fields}
     return node(name, "Const", dtype=dtype, value={"tensor": tensor})
 
@@ -67,7 +68,7 @@ def const(name, values):
 
 
 def function(name, body, result):
-    """From the float32 `x` to one float32."""
+    """Return a FunctionDef, as a dict, that takes the float32 `x` and returns the float32 tensor `result`."""
     signature = {"name": name, "input_arg": [{"name": "x", **FLOAT}], "output_arg": [{"name": "y", **FLOAT}]}
     return {"signature": signature, "node_def": body, "ret": {"y": result}}
 
@@ -85,6 +86,7 @@ def shape_of_y(*nodes, **options):
 
 
 def refusal(graph_def, **signature):
+    """Return the GraphError that importing or inferring the graph must raise."""
     with pytest.raises(GraphError) as caught:
         inferred(graph_def, **signature)
     return caught.value

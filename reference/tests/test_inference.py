@@ -156,14 +156,14 @@ def test_deep_and_exponential_calls_are_refused(depth, calls, constraint):
 
 
 def loop(name, source, body):
-    """A version 1 loop over one variable. `turn` makes the node `name/turn` from `name/switch:1`."""
+    """Return the nodes of a version 1 loop over one variable. `body(name, input)` makes the body's node."""
     return [
         node(f"{name}/enter", "Enter", source, frame_name=name),
         node(f"{name}/merge", "Merge", f"{name}/enter", f"{name}/next", N=2),
         node(f"{name}/switch", "Switch", f"{name}/merge", "go"),
         node(name, "Exit", f"{name}/switch"),
-        body(f"{name}/turn", f"{name}/switch:1"),
-        node(f"{name}/next", "NextIteration", f"{name}/turn"),
+        body(f"{name}/body", f"{name}/switch:1"),
+        node(f"{name}/next", "NextIteration", f"{name}/body"),
     ]
 
 

@@ -1,4 +1,7 @@
-"""A join keeps what both sides know, and no more. No run can show that: the inside of a loop has no shape."""
+"""A join keeps what is known of both tensors, and no more.
+
+An execution cannot show this, because a tensor inside a loop has no single shape.
+"""
 
 from dataclasses import replace
 

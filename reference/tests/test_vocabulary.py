@@ -1,4 +1,4 @@
-"""What TensorFlow cannot judge: the algebra of unknown dims, the limits, and the ids of refusals."""
+"""Tests of what TensorFlow cannot judge: the algebra of unknown dims, the limits, and the ids of errors."""
 
 import operator
 from itertools import product

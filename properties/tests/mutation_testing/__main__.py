@@ -1,4 +1,4 @@
-"""Tries the mutants, lists those that survive, and counts the fates."""
+"""Tries the mutants, lists those that survive, and counts the results."""
 
 import gc
 import os
@@ -17,11 +17,12 @@ from shapesmith.properties.tests.mutation_testing.evidence import Recorded
 from shapesmith.properties.tests.mutation_testing.killing import Evidence, MutantResult, results
 from shapesmith.properties.tests.mutation_testing.mutants import Mutant, files, mutants_of
 
-# Nearly every case reaches the lines that all rules share. A mutant there meets so many.
+# A mutant is tried on at most this many cases. Nearly every case reaches the lines that all rules share.
 MOST_CASES = 3000
 
 
 def _load_or_record(keep: Path | None) -> Recorded:
+    """Return the cases with TensorFlow's answers, from the file `keep` if it exists. Else record them."""
     if keep and keep.exists():
         return list(pickle.loads(keep.read_bytes()))
     recorded = evidence.record()
@@ -31,7 +32,7 @@ def _load_or_record(keep: Path | None) -> Recorded:
 
 
 def _survivors_in(mutants: list[Mutant], output: str) -> list[Mutant]:
-    """By file and text, since lines move."""
+    """Return the mutants that an earlier `output` lists. They are matched by file and text, as lines move."""
     listed = set(re.findall(r"(\w+\.py):\d+: (.*)", output))
     return [mutant for mutant in mutants if (mutant.path.name, mutant.change) in listed]
 
@@ -45,7 +46,7 @@ def main(
 ) -> None:
     listed = evidence.refused_contradictions() + evidence.corners() + evidence.manual()
     drawn = _load_or_record(keep)
-    # Like cases stand together, and a mutant dies sooner of unlike ones.
+    # Similar cases are recorded together. Shuffled, they kill a mutant sooner.
     recorded = listed + random.Random(0).sample(drawn, len(drawn))
     cases, tests = evidence.reach(recorded), own_tests.reach()
 
@@ -56,7 +57,7 @@ def main(
     random.Random(seed).shuffle(mutants)
     chosen = _survivors_in(mutants, again.read_text()) if again else mutants[:sample]
     print(f"{len(chosen)} of {len(mutants)} mutants, against {len(recorded)} cases", flush=True)
-    gc.freeze()  # Or each trial would copy all memory, by collecting it.
+    gc.freeze()  # Otherwise the garbage collector would make each forked trial copy all memory.
     counts: Counter[str] = Counter()
     trials = chain([(None, Evidence(recorded, None))], ((mutant, evidence_for(mutant)) for mutant in chosen))
     for mutant, result in results(trials, jobs):

@@ -1,4 +1,4 @@
-"""What a mutant is held to: cases from the general strategies, with TensorFlow's recorded answers."""
+"""The cases that a mutant must get right, each with TensorFlow's answer."""
 
 from contextlib import suppress
 
@@ -30,7 +30,11 @@ Recorded = list[tuple[Case, Truth]]
 
 
 def record() -> Recorded:
-    """A default check's cases and more, constants to fold, and the calls around the manual's examples."""
+    """Generate cases, and return those that are not disputed, each with TensorFlow's answer.
+
+    They are the cases of a default check and a few more, graphs of constants to fold, and the calls around
+    the manual's examples.
+    """
     everything = plan(InProcessReference.handshake)
     seeds: list[CaseSeed | Slot] = [*everything.slots(0, None), *everything.slots(1, MORE_CASES_PER_OP)]
     seeds += [
@@ -49,12 +53,16 @@ def record() -> Recorded:
 
 
 def corners() -> Recorded:
+    """Return the listed corner cases, each with the truth that the reference is expected to match."""
     with Oracle() as oracle:
         return [(each.case, each.expected_truth(oracle.examine(each.case))) for each in CORNERS.values()]
 
 
 def manual() -> Recorded:
-    """The examples and the refused calls of docs/ops.md, which its tests put to TensorFlow."""
+    """Return the examples and the refused calls of docs/ops.md, with the answers that the page gives.
+
+    The tests of that page check those answers against TensorFlow.
+    """
     shown = [(case_of(refusal.call), Truth("invalid")) for ops in entries() for refusal in refusals(*ops)]
     for call in map(example_of, RULES):
         case = case_of(call)
@@ -66,18 +74,23 @@ def manual() -> Recorded:
 
 
 def refused_contradictions() -> Recorded:
-    """Some guard clauses refuse only disputed graphs. There the documented side stands in for the truth."""
+    """Return the disputed graphs that the reference is documented to refuse, each marked as invalid.
+
+    Some guard clauses refuse only disputed graphs, so no other case could kill their mutants.
+    """
     refused = [each.case for each in contradictions.recorded().values() if each.reference == "refuses"]
     return [(record.case(), Truth("invalid")) for record in refused]
 
 
 def _probed(case: Case) -> Case:
+    """Return the case with a consumer for each folded output, or unchanged if the reference refuses it."""
     with suppress(GraphError):
         return folding.probed(case, infer(import_graph(case.serialized)))
     return case
 
 
 def reach(recorded: Recorded) -> Reach[int]:
+    """Infer each case, and record which lines of the rules it reaches. A case is identified by its index."""
     reached: Reach[int] = Reach()
     for number, (case, _) in enumerate(recorded):
         with reached.tracing(number), suppress(GraphError):

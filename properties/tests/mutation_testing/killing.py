@@ -1,4 +1,4 @@
-"""One mutant's trial, in a process of its own. The mutant lives in memory, and no file is changed."""
+"""Tries each mutant in a forked process. The mutant exists only in memory, and no file is changed."""
 
 import importlib
 import os
@@ -35,7 +35,10 @@ _CODE = {str(path): compile(path.read_text(), path, "exec") for path in ROOT.rgl
 
 
 class MutantResult(IntEnum):
-    """The exit status of a trial. A hang or a hard crash ends it by a signal."""
+    """How the trial of a mutant ended, which is also the exit status of its process.
+
+    HUNG stands for any end by a signal: a timeout or a hard crash.
+    """
 
     SURVIVED = 0
     RAISED = 1
@@ -45,14 +48,19 @@ class MutantResult(IntEnum):
 
 
 class Evidence(NamedTuple):
+    """The cases and the tests on which one mutant is tried."""
+
     cases: Recorded
-    tests: Collection[str] | None  # None is all
+    tests: Collection[str] | None  # None means all tests
 
 
 def results(
     trials: Iterable[tuple[Mutant | None, Evidence]], jobs: int
 ) -> Iterator[tuple[Mutant | None, MutantResult]]:
-    """In the order in which they end."""
+    """Run the trials, `jobs` at a time, and yield each mutant with its result, in the order that they end.
+
+    A mutant of None stands for the unchanged reference.
+    """
     running: dict[int, Mutant | None] = {}
     pending = iter(trials)
     while True:
@@ -66,6 +74,7 @@ def results(
 
 
 def _start_trial(mutant: Mutant | None, evidence: Evidence) -> int:
+    """Fork a process that tries the mutant, and return its process id."""
     if child := os.fork():
         return child
     outcome = MutantResult.RAISED
@@ -79,6 +88,7 @@ def _start_trial(mutant: Mutant | None, evidence: Evidence) -> int:
 
 
 def _trial(mutant: Mutant | None, evidence: Evidence) -> MutantResult:
+    """Apply the mutant to this process, and try it on the cases and then on the tests."""
     signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_FOR_THE_TESTS)
     if mutant and not _swap_in(mutant):
         _import_again(_CODE | {str(mutant.path): compile(mutant.source, mutant.path, "exec")})
@@ -91,7 +101,11 @@ def _trial(mutant: Mutant | None, evidence: Evidence) -> MutantResult:
 
 
 def _swap_in(mutant: Mutant) -> bool:
-    """A plain function takes the mutant's code, which is far cheaper than to import everything again."""
+    """Give a loaded function the mutant's code, and return whether that was possible.
+
+    This is far cheaper than importing the reference again, but works only for a top-level function that is
+    not used while its module is imported.
+    """
     definition = mutant.mutated_definition
     if not (mutant.lines and isinstance(definition, libcst.FunctionDef)):
         return False
@@ -107,6 +121,7 @@ def _swap_in(mutant: Mutant) -> bool:
 
 
 def _import_again(code: dict[str, CodeType]) -> None:
+    """Import the reference anew, from the compiled `code` of each file."""
     # pytest imports the tests under the name of their folder, and they would keep the unmutated classes.
     for name in [name for name in sys.modules if name.startswith((PACKAGE, f"{ROOT.name}."))]:
         del sys.modules[name]
@@ -118,6 +133,7 @@ def _import_again(code: dict[str, CodeType]) -> None:
 
 
 def _conforms(reference: Any, case: Case, truth: Truth) -> bool:
+    """True if the reference agrees with the truth: on validity, shapes, folded values and symbols."""
     try:
         tensors = reference.infer(reference.import_graph(case.serialized))
     except reference.GraphError as error:

@@ -1,4 +1,7 @@
-"""mutmut's mutants of the rules. Its own runner would pass over every rule, since each has a decorator."""
+"""Makes mutants of the rules with mutmut's operators.
+
+mutmut's own runner would skip every rule, since each has a decorator.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,12 +18,12 @@ from shapesmith import reference
 ROOT = Path(reference.__file__).parent
 VOCABULARY = ("shapes", "dims", "layout", "tensor", "joins")
 NOT_RULES = ("__init__", "rule")
-# One mutant of a string says as much as three.
+# These operators are skipped: mutmut has three mutants for each string, and one is enough.
 REPETITIVE = ("string.lower", "string.upper")
-# From which argument on a call holds nothing but text for people.
+# For each function, the position of the first argument that is only text for people. Text is not mutated.
 MESSAGES = {"GraphError": 1, "Violation": 1, "require": 2, "must": 2, "Undetermined": 0, "rule": 1}
 MESSAGES |= {"unequal": 3, "TypeVar": 0, "getdoc": 0}
-# Types, registrations, zip's check of our own lengths, and the functions that only write text for people.
+# Never mutated: types, decorators, zip's `strict`, and the functions that only write text for people.
 NO_BEHAVIOUR = matchers.OneOf(
     matchers.Annotation(),
     matchers.AnnAssign(annotation=matchers.Annotation(matchers.Name("TypeAlias"))),
@@ -32,13 +35,16 @@ NO_BEHAVIOUR = matchers.OneOf(
 
 @dataclass(frozen=True)
 class Mutant:
-    """`lines` are those of the statement that it stands in. Outside a function there are none."""
+    """One change to a file of the reference: the node `original` is replaced by `mutated`.
+
+    `lines` are those of the statement that holds the change. Outside a function, `lines` is empty.
+    """
 
     path: Path
     line: int
     lines: range
     module: libcst.Module
-    definition: libcst.CSTNode  # the part of the module's body that holds it
+    definition: libcst.CSTNode  # the top-level statement that holds the change
     original: libcst.CSTNode
     mutated: libcst.CSTNode
 
@@ -53,6 +59,7 @@ class Mutant:
 
     @cached_property
     def change(self) -> str:
+        """The first line that the mutant changes, as it reads afterwards."""
         before, after = map(self.module.code_for_node, (self.definition, self.mutated_definition))
         lines = zip(before.splitlines(), after.splitlines(), strict=False)
         return " ".join(next((new for old, new in lines if old != new), "").split())
@@ -62,6 +69,7 @@ class Mutant:
 
 
 def files() -> list[Path]:
+    """Return the files that are mutated: the rules, and the primitives that they are written in."""
     rules = [path for path in sorted(ROOT.glob("ops/*.py")) if path.stem not in NOT_RULES]
     return [*(ROOT / f"domain/{name}.py" for name in VOCABULARY), *rules]
 
@@ -88,6 +96,7 @@ def mutants_of(path: Path) -> Iterator[Mutant]:
 
 
 def _behaviour_in(node: libcst.CSTNode) -> list[libcst.CSTNode]:
+    """Return the children of a node that can affect behaviour, and so are worth mutating."""
     children = list(node.children)
     if isinstance(node, libcst.Call) and isinstance(node.func, libcst.Name):
         children = [node.func, *node.args[: MESSAGES.get(node.func.value)]]
@@ -95,5 +104,5 @@ def _behaviour_in(node: libcst.CSTNode) -> list[libcst.CSTNode]:
 
 
 def _behaviour_of(node: libcst.CSTNode) -> object:
-    """The same for two calls that differ only in what has no behaviour."""
+    """Return a value that is equal for two calls that differ only in parts without behaviour."""
     return _behaviour_in(node) if isinstance(node, libcst.Call) else node

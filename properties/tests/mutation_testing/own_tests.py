@@ -1,4 +1,4 @@
-"""The reference's own tests that apply rules. The others are about files and importing."""
+"""Runs those of the reference's own tests that apply rules. Its other tests are about files and importing."""
 
 import os
 from collections.abc import Collection, Generator
@@ -24,12 +24,13 @@ class _Tracer:
 
 
 def reach() -> Reach[str]:
+    """Run the tests, and record which lines of the rules each one reaches."""
     _run(FILES, tracer := _Tracer(Reach()))
     return tracer.reach
 
 
 def passes(tests: Collection[str] | None) -> bool:
-    """None is all tests."""
+    """True if the named tests pass. None names all tests."""
     chosen = FILES if tests is None else sorted(tests)
     return not chosen or _run(chosen) == pytest.ExitCode.OK
 

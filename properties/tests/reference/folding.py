@@ -1,4 +1,4 @@
-"""The values that the reference folds, against those that TensorFlow computes.
+"""Compares the values that the reference folds with those that TensorFlow computes.
 
 A verdict sees a value only where it becomes a shape, and most values never do.
 """
@@ -22,7 +22,7 @@ SAMPLES: dict[str, list[float]] = {
 
 
 def arithmetic() -> Iterator[Case]:
-    """Each op that is folded element by element, on both sides of zero."""
+    """Yield cases of constants for each op that is folded elementwise, with values on both sides of zero."""
     for name, (dtype, values) in product(ON_NUMBERS, SAMPLES.items()):
         signature = registry.signature(name)
         if signature and dtype in signature.allowed.get("T", [signature.inputs[0].dtype or dtype]):
@@ -31,7 +31,7 @@ def arithmetic() -> Iterator[Case]:
 
 
 def probed(case: Case, tensors: Inference) -> Case:
-    """With a consumer for each folded output, since the oracle reports only values that are consumed."""
+    """Return the case with an Identity on each folded output: the oracle reports only consumed values."""
     probes = []
     for number, name in enumerate(case.outputs):
         if tensors[name].value is not None:
@@ -41,7 +41,7 @@ def probed(case: Case, tensors: Inference) -> Case:
 
 
 def compared(tensors: Inference, truth: Truth) -> Iterator[tuple[str, bool]]:
-    """For each element that both know: its tensor, and whether they agree."""
+    """Yield the tensor's name, and whether the values agree, for each element that both sides know."""
     for name, computed in truth.values.items():
         if (folded := tensors[name].value) is not None:
             for ours, theirs in zip(folded.ravel().tolist(), computed, strict=True):

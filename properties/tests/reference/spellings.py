@@ -1,6 +1,6 @@
 """Graphs on either side of each check in TensorFlow's graph import and function instantiation.
 
-Nobody says here which are valid: TensorFlow decides. Each has the input `x` and the output `y`.
+TensorFlow decides which of them are valid. Each has the input `x` and the output `y`.
 """
 
 from tensorboard.compat.proto import types_pb2 as dt
@@ -50,7 +50,7 @@ def colocated(*groups):
 
 
 def sized_by(dtype, **fields):
-    """`y` has the dims that a Const of two elements holds."""
+    """Return a graph whose `y` has the dims that a Const of two elements holds."""
     source = {"type": dtype}
     cast = node("dims", "Cast", "c", SrcT=source, DstT=INT)
     return of_x(stored("c", source, [2], **fields), cast, node("y", "Fill", "dims", "zero"), ZERO)
@@ -223,7 +223,7 @@ def arg(name, **fields):
 
 
 def defined(*body, ret="n:activations:0", name="f", inputs=None, outputs=None, attrs=(), **fields):
-    """A function from `a` to `r`, which by default is a Relu."""
+    """Return a FunctionDef from `a` to `r`, as a dict. Its body is a Relu by default."""
     signature = {
         "name": name,
         "input_arg": inputs or [arg("a")],
@@ -235,12 +235,14 @@ def defined(*body, ret="n:activations:0", name="f", inputs=None, outputs=None, a
 
 
 def called(*functions, operands=("x",), Tin=(FLOAT,), Tout=(FLOAT,), **attrs):
+    """Return a graph whose `y` calls the function `f` through a PartitionedCall."""
     callee = {"func": {"name": "f", "attr": node("", "", **attrs).attr}}
     y = node("y", "PartitionedCall", *operands, f=callee, Tin=types(*Tin), Tout=types(*Tout))
     return of_x(y, functions=functions)
 
 
 def by_name(*functions, operands=("x",), **attrs):
+    """Return a graph whose `y` calls the function `f` by having `f` as its op."""
     return of_x(node("y", "f", *operands, **attrs), functions=functions)
 
 
@@ -252,6 +254,7 @@ def with_gradients(*pairs):
 
 
 def from_call(name):
+    """Return the AttrValue `$name`, which takes its value from the call."""
     return {"placeholder": name}
 
 

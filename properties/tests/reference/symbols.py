@@ -1,4 +1,4 @@
-"""What the reference's symbols claim of a run. A verdict sees only that such a dim is unknown."""
+"""Checks the reference's symbolic dims against executions. A verdict sees only that such a dim is unknown."""
 
 from collections.abc import Iterator
 from math import prod
@@ -8,7 +8,10 @@ from shapesmith.reference import Inference
 
 
 def refuted_symbols(tensors: Inference, truth: Truth) -> Iterator[int | str]:
-    """Equal symbols are equal sizes, and a product is that of its factors."""
+    """Yield each dim in `tensors.symbols` that an execution contradicts.
+
+    Within one execution, equal symbols must have equal sizes, and a product must equal that of its factors.
+    """
     symbols = tensors.symbols
     for run in truth.runs:
         names = symbols.keys() & run.shapes.keys() & truth.static.keys()

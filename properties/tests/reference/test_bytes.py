@@ -1,4 +1,4 @@
-"""On any bytes the reference answers, or raises its own error."""
+"""Whatever bytes it is given, the reference answers or raises a GraphError."""
 
 import faulthandler
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from shapesmith.reference import GraphError, Signature, import_graph, infer, loa
 
 pytestmark = pytest.mark.usefixtures("suite")
 
-# Not a measure of speed: it ends the run, with a traceback, where the reference would hang.
+# This limit does not measure speed. It ends pytest, with a traceback, if the reference hangs.
 HANG_SECONDS = 30
 EXTREMES = [
     b"\xff\xff\xff\xff\x07",
@@ -32,7 +32,7 @@ def mutated(draw, originals):
     for _ in range(draw(st.integers(1, 3))):
         start = draw(st.integers(0, len(content)))
         patch = draw(st.binary(min_size=1, max_size=1) | st.binary(max_size=4) | st.sampled_from(EXTREMES))
-        # Mostly in place, so that lengths still hold and the parser lets it through to the rules.
+        # Most patches overwrite bytes in place, so that the message still parses and reaches the rules.
         content[start : start + draw(st.sampled_from([len(patch), len(patch), len(patch), 0, 8]))] = patch
     return bytes(content)
 

@@ -23,7 +23,7 @@ EVERY_OP = Scope(frozenset(RECIPES), frozenset(RECIPES))
 
 @pytest.fixture(scope="module")
 def broken():
-    """The errors for each op's own defects, and for those of any op on a convolution."""
+    """Return the reference's errors for each op's own defects, and for the general defects on a Conv2D."""
     specs = [CaseSpec((op,), defect=k) for op, recipe in RECIPES.items() for k in range(len(recipe.defects))]
     specs += [CaseSpec(("Conv2D",), defect=k) for k in range(len(defects_of("Conv2D")))]
     found = []

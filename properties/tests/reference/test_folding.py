@@ -9,7 +9,7 @@ from shapesmith.reference.ops import RULES
 
 
 def checked_ops(oracle, cases):
-    """Those of which some folded value was compared."""
+    """Assert that the cases fold to TensorFlow's values. Return the ops that had a value compared."""
     cases = [probed(case, infer(import_graph(case.serialized))) for case in cases]
     ops = set()
     for case, truth in zip(cases, oracle.submit(Question(case, {}) for case in cases).result(), strict=True):

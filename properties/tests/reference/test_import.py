@@ -16,7 +16,7 @@ REFUSED_SOONER = {"too many results"}
 
 
 def tensorflows_answer(graph_def):
-    """The shape of `y` in a run, or the step that fails: `import` or `run`."""
+    """Return the shape of `y` in an execution, or the step at which TensorFlow fails: `import` or `run`."""
     tf, step = import_tensorflow(), "import"
     config = tf.compat.v1.ConfigProto()
     config.graph_options.rewrite_options.disable_meta_optimizer = True

@@ -22,9 +22,9 @@ from shapesmith.properties.verdicts.trial import Trial, fails
 from shapesmith.reference import GraphError, import_graph, infer
 from shapesmith.reference.ops import RULES
 
-# These run only as parts of a whole loop.
+# These ops can be executed only as parts of a whole loop.
 LOOP_PARTS = {"Enter", "Exit", "NextIteration", "RefEnter", "RefExit", "RefNextIteration"}
-# Static inference refuses some sound graphs of these.
+# Static inference refuses some graphs of these ops that their kernels execute.
 WRONGLY_REFUSED_BY_STATIC_INFERENCE = {
     "MatrixDiagV3",
     "MatrixSetDiagV3",
@@ -75,7 +75,7 @@ def test_the_page_is_up_to_date():
 
 @pytest.mark.slow
 def test_a_faulty_operand_that_is_partly_known_is_answered_or_refused():
-    """Such as a stride of 0 beside an unknown one."""
+    """An example is a `strides` operand that holds a 0 beside an unknown element."""
     count = 0
     for op in varied_ops():
         for position, changed in changes(example_of(op)):
@@ -89,7 +89,7 @@ def test_a_faulty_operand_that_is_partly_known_is_answered_or_refused():
 
 @pytest.mark.slow
 def test_no_rank_is_taken_for_granted(oracle):
-    """Where static inference guesses a rank, the case is disputed, so the run is asked as well."""
+    """A case in which static inference guesses a rank is disputed, so the executions are compared as well."""
     judged = list(trials(oracle, [call for op in varied_ops() for call in at_other_ranks(example_of(op))]))
     assert {repr(call): t.reason() for call, t in judged if fails(t.verdict, strict=True)} == {}
     refuted = {

@@ -1,4 +1,4 @@
-"""The reference on whole models: Keras, TensorFlow's own control flow, and a folder of public graphs."""
+"""Tests the reference on whole models: Keras, TensorFlow's own control flow, and public graphs."""
 
 import csv
 import os
@@ -37,7 +37,7 @@ def knows_less(a, b):
 
 
 def executed_shapes(tf, graph_def, names, x):
-    """The shapes in one run. Grappler is off, so that every tensor is still there."""
+    """Execute the graph on `x`, and return the named tensors' shapes. Grappler is off, to keep them all."""
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(graph_def, name="")
     config = tf.compat.v1.ConfigProto()
@@ -50,7 +50,7 @@ def executed_shapes(tf, graph_def, names, x):
 
 
 def inside_loops(graph):
-    """The nodes between an Enter and its Exit, whose outputs cannot be fetched."""
+    """Return the nodes between an Enter and its Exit, whose outputs cannot be fetched."""
     inside = set()
     for node in graph.nodes.values():
         if node.op == "Enter" or (node.op != "Exit" and inside.intersection(node.after)):
@@ -174,7 +174,10 @@ def test_tensorflow_imports_the_annotations_and_learns_from_them(tf):
 
 
 def downstream_of_ops_without_a_rule(graph_def, graph, unsupported_ops):
-    """A call counts if its function holds such an op."""
+    """Return the nodes that have an op without a rule, or that depend on such a node's data.
+
+    A call counts as such a node if its function holds such an op.
+    """
     names = set(unsupported_ops)
     uses = lambda node: {node.op, *(value.func.name for value in node.attr.values())}  # noqa: E731
     for _ in graph_def.library.function:
@@ -201,7 +204,7 @@ def stored_shapes(tf, graph_def):
 
 
 def compare_public_graph(tf, path):
-    """Each tensor's name and verdict."""
+    """Yield each tensor's name, and how the reference's shape compares with static inference."""
     graph_def = tf.compat.v1.GraphDef.FromString(load(path).SerializeToString())
     stored = stored_shapes(tf, graph_def)
     strip_output_shapes(graph_def)

@@ -1,7 +1,7 @@
-"""The reference on the cases of TensorFlow's own shape-function tests, where a folder holds them.
+"""Tests the reference on the cases of TensorFlow's own shape-function tests, if a folder holds them.
 
-Each line of its .jsonl files has a `graph` in base64, and in `tf` the static shapes of the node `out`, or
-"rejects". `differs_rightly` marks where the reference has cause to differ.
+Each line of the folder's .jsonl files has a `graph` in base64. Its `tf` has the static shapes of the node
+`out`, or "rejects". `differs_rightly` marks a case on which the reference differs on purpose.
 """
 
 import json
@@ -44,7 +44,7 @@ def verdict(row):
 
 
 def is_refuted(oracle, row):
-    """Whether some feeds make the kernel contradict the table."""
+    """True if some feeds make the kernel contradict the shape in the table."""
     case = Case(graphdef.GraphDef.FromString(b64decode(row["graph"])), {}, ("out:0",))
     choices = {
         graphdef.producer(name): [(1,), (1,) * 5]

@@ -1,4 +1,4 @@
-"""The manual's notation for a small graph, such as `Reshape(x[2, 6], [3, -1])`, and its case."""
+"""Parses the manual's notation for a graph, such as `Reshape(x[2, 6], [3, -1])`, and builds its case."""
 
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -20,7 +20,11 @@ _PREFERRED = ("float32", "int32", "quint8", "complex64", "bool")
 
 @dataclass(frozen=True)
 class Input:
-    """A Placeholder. A run gets the shape `fed`, or else 2 for each unknown dim."""
+    """A Placeholder that declares `shape`, written `x[2, 3]`.
+
+    It is fed the shape `fed`, or else 2 for each unknown dim. `values` are the elements to feed, if they
+    matter.
+    """
 
     shape: PartialShape = None
     fed: Shape | None = None
@@ -42,7 +46,10 @@ def fed_shape(declared: PartialShape) -> Shape:
 
 @dataclass(frozen=True)
 class Call:
-    """An operand is an Input, a Call, a parameter's name, or a number or nested lists for a Const."""
+    """An op with its operands and attributes.
+
+    An operand is an Input, a nested Call, a function's parameter, or a number or nested lists for a Const.
+    """
 
     op: str
     operands: tuple[Any, ...]
@@ -56,7 +63,10 @@ class Call:
 
     @property
     def arguments(self) -> list[Argument]:
-        """The input of the op that each operand belongs to. Lists share what the others leave."""
+        """The op's input argument that each operand belongs to.
+
+        List arguments get equal shares of the operands that the other arguments leave.
+        """
         kinds = {name: attribute.kind for name, attribute in self.spec.attributes.items()}
         inputs = [a for a in self.spec.inputs if a.name != "host_args"]  # Only a GPU takes any.
         lists = [a for a in inputs if a.repeats or kinds.get(a.dtype) == "list(type)"]
@@ -69,19 +79,22 @@ class Call:
 
 
 def notation(value: Any) -> str:
+    """Return an operand or an attribute's value as the manual writes it."""
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(notation, value))}]"
     return f"lambda a: {notation(value(_Parameter()))}" if callable(value) else repr(value)
 
 
 class _Parameter:
+    """The parameter `a` of a `lambda` in the notation."""
+
     def __repr__(self) -> str:
         return "a"
 
 
 @cache
 def parse(text: str) -> Call:
-    """For the project's own examples only: the text is evaluated."""
+    """Return the Call that `text` writes. The text is evaluated, so pass only the project's own examples."""
 
     def call(op: str, /, *operands: Any, **attrs: Any) -> Call:
         return Call(op, operands, attrs)
@@ -91,11 +104,12 @@ def parse(text: str) -> Call:
 
 
 def example_of(op: str) -> Call:
+    """Return the example call that the op's shape rule was registered with."""
     return parse(f"{op}({RULES[op].example})")
 
 
 def case_of(call: Call) -> Case:
-    """The call is the node `y`."""
+    """Return the case for a call. The call becomes the node `y`, and its outputs are those of the case."""
     graph_def = GraphDef(versions={"producer": (call.spec.removed_in or CONSUMER + 1) - 1})
     feeds: dict[str, Value] = {}
     dtypes = _Writer(graph_def.node, graph_def.library, feeds).call(call, "y")
@@ -104,6 +118,8 @@ def case_of(call: Call) -> Case:
 
 @dataclass
 class _Writer:
+    """Appends the NodeDefs of calls to `nodes`, which belong to a graph or to a function."""
+
     nodes: Any
     library: Any
     feeds: dict[str, Value] | None  # None in a function
@@ -139,6 +155,10 @@ class _Writer:
         return tuple(dtype for output in call.spec.outputs for dtype in dtypes_of(output, settings))
 
     def _operand(self, operand: Any, name: str, dtype: str) -> tuple[str, str]:
+        """Add the nodes of an operand, and return its tensor's name and dtype.
+
+        A Placeholder or a Const is given the `dtype` that is passed in.
+        """
         output = "output"
         if isinstance(operand, _Parameter):
             return "a", "float32"
@@ -157,7 +177,7 @@ class _Writer:
         return (f"{name}:{output}:0" if is_in_function else name), dtype
 
     def _functions(self, body: Any, name: str) -> Any:
-        """The name of a new function of one float32, or a list of such names."""
+        """Add a function of one float32 for a `lambda`, and return its name. A list gives a list of names."""
         if isinstance(body, list):
             return [self._functions(each, f"{name}_{at}") for at, each in enumerate(body)]
         function = self.library.function.add()
@@ -169,6 +189,7 @@ class _Writer:
 
 
 def _dtype(attribute: Attribute | None, operand: Any = None) -> str:
+    """Choose a dtype for a type attribute: bool for a bool operand, else the default or an allowed one."""
     if isinstance(operand, bool):
         return "bool"
     if attribute is None:

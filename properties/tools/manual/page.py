@@ -1,4 +1,4 @@
-"""The text of docs/ops.md."""
+"""Builds the text of docs/ops.md."""
 
 import json
 from collections.abc import Iterator
@@ -17,23 +17,24 @@ PAGE = Path(__file__).parents[3] / "docs" / "ops.md"
 _HEAD = """\
 # Ops
 
-The shape rules of {count} TensorFlow ops, and what a graph must meet to be imported. This page is generated
-from the reference's rules by `python -m shapesmith.properties.tools.manual`. Tests put each example and
-each refused call to TensorFlow.
+This page gives the shape rules of {count} TensorFlow ops, and the requirements that a graph must meet to be
+imported. It is generated from the reference's rules by `python -m shapesmith.properties.tools.manual`. Tests
+check each example and each refused call against TensorFlow.
 
 ## How to read an entry
 
-**The formula** leads from the shapes of the inputs to those of the outputs. `*a` is any number of dims, `?`
-is a size that only a run decides, and a letter that stands twice is one size. `/` rounds down. An axis may
-count from the back unless a requirement says otherwise. Images are written channels last; `data_format`
-moves the channels, in the attributes too.
+**The formula** gives the shapes of the inputs and, after `->`, those of the outputs. A formula without an
+arrow gives only the outputs. `*a` is any number of dims, `?` is a size that is known only at run time, and a
+letter that appears twice is the same size both times. `/` rounds down. An axis may be negative, to count from
+the back, unless a requirement says otherwise. Images are written channels last. `data_format` moves the
+channels, in attributes such as `strides` too.
 
-`places(size, window)` is how often a window fits along one axis. It spans `(window - 1) * dilation + 1`
-elements.
+`places(size, window)` is the number of positions that a window takes along one axis. The window's `span` is
+`(window - 1) * dilation + 1` elements.
 
 | Padding | Places |
 |---|---|
-| SAME | `ceil(size / stride)`; the padding is the least that this needs, and an odd element goes after |
+| SAME | `ceil(size / stride)`; the padding is the least that this needs; if odd, the extra goes after |
 | VALID | `(size - span) / stride + 1` |
 | EXPLICIT | `(before + size + after - span) / stride + 1` |
 
@@ -41,15 +42,16 @@ elements.
 scalar and `x[...]` for an unknown rank. A number or a list is a Const, and a `lambda` is a function of the
 library.
 
-**Each requirement** has the id that an error gives as `requirement`, and a change to the example that
-breaks it. The id begins with the op, for which `*` stands where several share an entry.
-A requirement is checked as far as sizes and values are known.
+**Each requirement** is a row of a table. The row has the id that a `GraphError` gives as `requirement`, a
+change to the example that breaks the requirement, and the error message. The id begins with the op's name,
+which is written `*` where several ops share an entry. A requirement is checked only as far as sizes and
+values are known.
 
-An op that **folds** also computes the elements of a small result, so that they can serve as a shape.
+An op that **folds** also computes the elements of a small result, so that a later op can use them as a shape.
 
 ## Import
 
-These hold for every graph, and for each function that it calls, before any rule is applied.
+These requirements apply to every graph, and to each function that it calls, before any shape rule.
 
 | Requirement | Statement | Constraint |
 |---|---|---|
@@ -67,36 +69,41 @@ def page() -> str:
         for ops in entries():
             if RULES[ops[0]].shape.__module__ == family.__name__:
                 lines += _entry(ops)
-    lines += ["## Constraints\n", "The kinds of fault, which an error gives as `constraint`.\n"]
+    lines += ["## Constraints\n", "A constraint is a kind of fault. An error gives it as `constraint`.\n"]
     lines += ["| Constraint | Statement |", "|---|---|"]
     lines += [f"| `{name}` | {statement} |" for name, statement in CONSTRAINTS.items()]
     return "\n".join(lines) + "\n"
 
 
 def entries() -> list[list[str]]:
-    """The ops of each rule."""
+    """Return the ops of each entry in the manual. Ops that share a shape rule share an entry."""
     functions = dict.fromkeys(rule.shape for rule in RULES.values())
     return [sorted(op for op, rule in RULES.items() if rule.shape is function) for function in functions]
 
 
 def varied_ops() -> list[str]:
-    """The ops whose examples can be changed and run. With another bound or step, a loop may never end."""
+    """Return the ops whose examples tests may change and then execute.
+
+    Loops are left out, because with another bound or step a loop may never end.
+    """
     shown = (op for ops in entries() for op in ops_to_show(ops))
     return [op for op in shown if facts(op).kind != "loop" and facts(op).flow not in ("exit", "next")]
 
 
 def shapes_of(call: Call) -> list[list[int | None] | None]:
+    """Return the shape that the reference infers for each output of a call."""
     case = case_of(call)
     tensors = infer(import_graph(case.graph_def))
     return [tensors[name].shape.as_list() for name in case.outputs]
 
 
 def _entry(ops: list[str]) -> Iterator[str]:
+    """Yield the Markdown for the ops of one rule: its formula, examples, attributes and requirements."""
     yield f"### {', '.join(ops)}\n"
     yield f"{getdoc(RULES[ops[0]].shape)}\n"
     yield "\n".join(["```", *map(_example, ops_to_show(ops)), "```\n"])
     details = {
-        "Attributes that bear on the shape": list(dict.fromkeys(t for op in ops for t in _attributes(op))),
+        "Attributes that affect the shape": list(dict.fromkeys(t for op in ops for t in _attributes(op))),
         "Folds": [op for op in ops if RULES[op].value],
     }
     if listed := [f"{title}: {', '.join(items)}." for title, items in details.items() if items]:
@@ -110,6 +117,7 @@ def _entry(ops: list[str]) -> Iterator[str]:
 
 
 def _example(op: str) -> str:
+    """Return the op's example, with its operands named, and the shapes of its outputs."""
     call = example_of(op)
     given: dict[str, list[str]] = {}
     for argument, operand in zip(call.arguments, call.operands, strict=True):
@@ -127,6 +135,7 @@ def _listed(items: list[str]) -> str:
 
 
 def _attributes(op: str) -> Iterator[str]:
+    """Yield the Markdown for each attribute that the op's shape rule reads, with any default."""
     for name, attribute in example_of(op).spec.attributes.items():
         if name in RULES[op].shape_keywords:
             yield f"`{name}`" if attribute.required else f"`{name}={json.dumps(attribute.default)}`"

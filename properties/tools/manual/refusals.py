@@ -1,4 +1,4 @@
-"""For each requirement of the rules, a call that breaks it."""
+"""Finds, for each requirement of the shape rules, a call that breaks it."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -10,7 +10,7 @@ from shapesmith.reference import GraphError, import_graph, infer
 from shapesmith.reference.domain.labels import Violation
 from shapesmith.reference.ops import RULES
 
-# What no change of one operand or attribute of an example reaches.
+# These calls break requirements that no change to a single operand or attribute of an example breaks.
 EXTRA_CALLS = """
 Conv2D(x[1, 5, 5, 2], x[0, 3, 2, 4], strides=[1, 1, 1, 1], dilations=[1, 2, 1, 1], padding='VALID')
 Conv2D(x[1, 5, 5, 2], x[3, 3, 2, 4], strides=[1, 1, 1, 1], padding='EXPLICIT', explicit_paddings=[1] * 8)
@@ -33,17 +33,20 @@ SpaceToBatchND(x[1, 4, 3], x[None], [[0, 0]])
 
 
 class Refusal(NamedTuple):
+    """A call that the reference refuses, with its error."""
+
     error: Violation
     call: Call
-    change: str  # how it differs from the example, or else the whole call
+    change: str  # Markdown for how the call differs from the example, or else for the whole call
 
 
 def id_within_op(error: GraphError) -> str:
+    """Return the id of the error's requirement without the op: `filter.rank` for `Conv2D.filter.rank`."""
     return error.requirement.removeprefix(f"{error.op}.")
 
 
 def error_of(call: Call) -> Violation | None:
-    """What the call's own rule has against it."""
+    """Return the Violation that the rule of the call's own op raises, or None for any other outcome."""
     try:
         infer(import_graph(case_of(call).graph_def))
     except GraphError as error:
@@ -52,7 +55,11 @@ def error_of(call: Call) -> Violation | None:
 
 
 def ops_to_show(ops: list[str]) -> list[str]:
-    """Of ops with one rule, one example and the same names for operands and attributes, the first."""
+    """Return those of one rule's `ops` whose examples the manual shows.
+
+    Ops are alike if they have the same example, input names, and attributes that the rule reads. Only the
+    first of such ops is shown.
+    """
     kinds = {}
     for op in reversed(ops):
         spec = example_of(op).spec
@@ -62,6 +69,7 @@ def ops_to_show(ops: list[str]) -> list[str]:
 
 
 def _candidates(op: str) -> Iterator[tuple[Call, str]]:
+    """Yield calls of the op that may be invalid, each with the Markdown that describes it."""
     example = example_of(op)
     for where, call in changes(example):
         if isinstance(where, str):
@@ -78,7 +86,7 @@ def _candidates(op: str) -> Iterator[tuple[Call, str]]:
 
 @cache
 def refusals(*ops: str) -> list[Refusal]:
-    """One for each id and demand of the rule that these ops share."""
+    """Return one refused call for each requirement id and message of the rule that these ops share."""
     found: dict[tuple[str, str], Refusal] = {}
     shown = ops_to_show(list(ops))
     for op in shown:

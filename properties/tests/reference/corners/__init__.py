@@ -1,7 +1,7 @@
-"""Listed graphs for the corners of the reference that a verdict does not see.
+"""Listed graphs that test what the reference promises beyond an ordinary verdict.
 
 A verdict passes an importer that knows no more than static inference, and takes no side on a disputed graph.
-The reference promises more. Only the graphs are listed here: their answers are TensorFlow's.
+The reference promises more. Only the graphs are listed here, and their answers come from TensorFlow.
 """
 
 from dataclasses import dataclass
@@ -19,16 +19,18 @@ from shapesmith.properties.tests.support.sketch import Term, case_of
 
 @dataclass(frozen=True)
 class Corner:
-    """The reference `knows` each dim on which all runs agree, `admits` every run, or `refuses` the graph.
+    """A graph, and what the reference is expected to do with it.
 
-    Where a CPU has no kernel, it `infers` what static inference does.
+    With `knows`, it must state each output dim on which all executions agree. With `admits`, its shapes must
+    fit every execution. With `refuses`, it must raise an error. With `infers`, it must match static
+    inference, which serves where the CPU has no kernel.
     """
 
     expectation: Literal["knows", "admits", "refuses", "infers"]
     case: Case
 
     def expected_truth(self, truth: Truth) -> Truth:
-        """TensorFlow's answers, restated so that a strict verdict asks for the duty."""
+        """Restate TensorFlow's answers so that a strict verdict fails unless the expectation is met."""
         if self.expectation == "refuses":
             assert truth.static_error or not truth.runs, "TensorFlow takes this graph"
             return Truth("invalid", static_error=truth.static_error or truth.run_error)

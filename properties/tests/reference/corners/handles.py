@@ -1,4 +1,4 @@
-"""What TensorLists and TensorArrays remember of their length and their items, across branches too."""
+"""Graphs that test what TensorLists and TensorArrays remember of their length and their items."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -47,12 +47,13 @@ def length_of(items: Term) -> Term:
 
 
 def branched(value: Term, then: Callable[[Term], Term], otherwise: Callable[[Term], Term]) -> Term:
+    """Return a version 1 conditional that applies `then` or `otherwise` to the value."""
     switch = op("Switch", value, PREDICATE)
     return op("Merge", then(switch.at(1)), otherwise(switch))
 
 
 def array(size: int, **attrs: object) -> tuple[Term, Term]:
-    """The handle and the flow."""
+    """Return the handle and the flow of a new TensorArray."""
     handle = op("TensorArrayV3", c(size), dtype="float32", **attrs)
     return handle, handle.at(1, "float32")
 

@@ -1,4 +1,4 @@
-"""Shapes that follow from folded values and from symbols."""
+"""Graphs whose shapes follow from folded values and from symbols."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ LEAST, ONES = c(-1), [1, 1, 1, 1]
 
 
 def hidden(*sizes: int, shape: tuple[int, ...] = ()) -> Term:
-    """A Placeholder that is fed these numbers."""
+    """Return a Placeholder that is fed these numbers, so that static inference cannot see them."""
     return replace(x(shape, "int32"), feed=Value(shape, sizes))
 
 
@@ -28,13 +28,13 @@ def cast(value: Term, dtype: str) -> Term:
 
 
 def as_dims(value: Term) -> Term:
-    """A tensor whose dims are the elements of `value`."""
+    """Return a tensor whose dims are the elements of `value`."""
     sizes = value if value.dtype == "int32" else cast(value, "int32")
     return op("Fill", op("Reshape", sizes, c([-1])), c(0, "float32"))
 
 
 def over_n(size: Term) -> Term:
-    """A tensor of shape [N, size / N], whose last dim is known if `size` is a known multiple of N."""
+    """Return a tensor of shape [N, size / N], whose last dim is known if `size` is a known multiple of N."""
     return op("Reshape", as_dims(size), op("Pack", N, c(-1)))
 
 
@@ -43,7 +43,7 @@ def floats(values: object) -> Term:
 
 
 def of_nothing(name: str, dtype: str) -> Term:
-    """The sign of a reduction of no elements, plus one."""
+    """Return a vector whose length is one plus the sign of the reduction `name` over no elements."""
     return as_dims(op("AddV2", op("Sign", op(name, c(NOTHING, dtype), c(0))), c(1, dtype)))
 
 
@@ -56,13 +56,13 @@ def diagonals(lengths: list[int], k: list[int], rows: Term = LEAST, columns: Ter
 
 
 def patches(window: int, stride: int) -> Term:
-    """Of a single row, which the window overhangs."""
+    """Return the image patches of an image of a single row, which the window overhangs."""
     sizes = {"ksizes": [1, window, 1, 1], "strides": [1, stride, 1, 1], "rates": ONES}
     return op("ExtractImagePatches", x([1, 1, 3, 2]), padding="VALID", **sizes)
 
 
 def transposed(rows: int, window: int, padding: str) -> Term:
-    """The gradient of a convolution that gave no rows."""
+    """Return the input gradient of a convolution whose output had no rows."""
     operands = c([1, rows, 3, 1]), x([window, 1, 1, 1]), x([1, 0, 3, 1])
     return op("Conv2DBackpropInput", *operands, strides=ONES, padding=padding)
 

@@ -1,4 +1,4 @@
-"""Graphs that TensorFlow cannot load or cannot run, one step beyond a guard of the reference."""
+"""Graphs that TensorFlow cannot load or cannot execute. Each just fails one check of the reference."""
 
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.tests.reference.corners.handles import FLOW, array, reserved
