@@ -15,7 +15,7 @@ from functools import cached_property
 from itertools import count
 from typing import Literal, NamedTuple
 
-from shapesmith.properties.findings.triage import Among, Assignment, Bucket, Triage, kind_of
+from shapesmith.properties.findings.triage import Assignment, Bucket, BucketFilter, Triage, kind_of
 from shapesmith.properties.graph.traits import KINDS
 from shapesmith.properties.verdicts.trial import Trial
 
@@ -23,9 +23,9 @@ MOST_AT_ONCE, MOST_WAITING = 32, 4000
 # So much of the budget is set aside for each reduction that is under way.
 REQUESTS_A_REDUCTION = 100
 # Reductions take a step after so many cases. The steps get longer, so that no worker waits for a slow one.
-FEWEST_CASES_A_STEP, MOST_CASES_A_STEP = 256, 1024
+FEWEST_CASES_A_ROUND, MOST_CASES_A_ROUND = 256, 1024
 # With --time they take at least this many steps, however slow the target is.
-FEWEST_STEPS_IN_TIME = 12
+FEWEST_ROUNDS_IN_TIME = 12
 
 # A "known" failure is no worse than its history, and an "untried" one has no history. One that is
 # "left" is known, and the baseline has put it down to no finding. Only an update reduces it.
@@ -45,16 +45,16 @@ UNLIMITED = Budget(math.inf, 0)
 
 @dataclass(eq=False)
 class Failure:
-    """`on_filed` is called once it has its bucket. `must_prove` is as for `Triage.filing`."""
+    """`on_filed` is called once it has its bucket. `must_prove` is as for `Triage.assignment`."""
 
     trial: Trial
     standing: Standing
-    must_prove: Among | None = None
+    must_prove: BucketFilter | None = None
     on_filed: Callable[[Bucket], None] = lambda bucket: None
     is_lookalike: bool = field(default=False, init=False)
 
     @cached_property
-    def marks(self) -> list[object]:
+    def similarity_keys(self) -> list[object]:
         """Failures that share one of these are likelier to share their cause."""
         corners = frozenset(feature for feature in self.trial.features if KINDS[feature].is_corner)
         return [kind_of(self.trial), self.trial.op, *filter(None, [corners])]
@@ -77,38 +77,38 @@ class Backlog:
         self._waiting, self._arrivals = list[tuple[Priority, int, Failure]](), count()
         self._running = deque[tuple[Failure, Assignment]]()
         self.unproved, self._has_proofs = 0, False
-        self._reductions, self._left = Counter[object](), list[Failure]()
-        self._cases, self._next_step, self._last_step_time = 0, FEWEST_CASES_A_STEP, time.monotonic()
-        self._seconds_a_step = (triage.deadline - time.monotonic()) / FEWEST_STEPS_IN_TIME
+        self._reductions, self._given_up = Counter[object](), list[Failure]()
+        self._cases, self._next_round, self._last_round_time = 0, FEWEST_CASES_A_ROUND, time.monotonic()
+        self._seconds_a_round = (triage.deadline - time.monotonic()) / FEWEST_ROUNDS_IN_TIME
 
     def add(self, failure: Failure) -> None:
         if failure.standing == "left":
-            self._left.append(failure)
+            self._given_up.append(failure)
         elif not self._is_filed_as_a_duplicate(failure):
-            self._wait(failure)
+            self._enqueue(failure)
 
     def count_case(self) -> None:
         self._cases += 1
-        if self._cases >= self._next_step:
-            self._next_step += min(max(self._cases // 4, FEWEST_CASES_A_STEP), MOST_CASES_A_STEP)
-        elif time.monotonic() < self._last_step_time + self._seconds_a_step:
+        if self._cases >= self._next_round:
+            self._next_round += min(max(self._cases // 4, FEWEST_CASES_A_ROUND), MOST_CASES_A_ROUND)
+        elif time.monotonic() < self._last_round_time + self._seconds_a_round:
             return
-        self._step()
+        self._run_round()
         while self.owes_proofs:
-            self._step()
+            self._run_round()
         if len(self._waiting) > MOST_WAITING:
             self._waiting.sort()
-            self._left += [self._waiting.pop()[-1] for _ in range(MOST_WAITING // 2)]
-            self._file_what_is_left()
-        self._last_step_time = time.monotonic()
+            self._given_up += [self._waiting.pop()[-1] for _ in range(MOST_WAITING // 2)]
+            self._file_given_up()
+        self._last_round_time = time.monotonic()
 
     def finish(self) -> None:
         """Reduce as much as the budget and the time allow."""
         self._triage.allow_grace()
-        self._start()
+        self._start_reductions()
         while self._running:
             self._advance_the_oldest()
-            self._start()
+            self._start_reductions()
 
     def close_the_budget(self) -> None:
         """From now on, only a proof is begun."""
@@ -116,10 +116,13 @@ class Backlog:
 
     def leave_the_rest(self) -> None:
         """Every failure gets a bucket, without another request to the target."""
-        self._left += [*(failure for failure, _ in self._running), *(entry[-1] for entry in self._waiting)]
+        self._given_up += [
+            *(failure for failure, _ in self._running),
+            *(entry[-1] for entry in self._waiting),
+        ]
         self._running.clear()
         self._waiting.clear()
-        self._file_what_is_left()
+        self._file_given_up()
 
     @property
     def owes_proofs(self) -> bool:
@@ -128,9 +131,9 @@ class Backlog:
     @property
     def is_overdrawn(self) -> bool:
         """Whether proofs have taken reduction past its budget."""
-        return self._has_proofs and self._room() < 0 and self._may_pass()
+        return self._has_proofs and self._requests_left() < 0 and self._may_pass()
 
-    def _room(self, share: float = 1) -> float:
+    def _requests_left(self, share: float = 1) -> float:
         """The requests that are left of this share of the budget."""
         allowed = max(self._budget.at_least, self._budget.for_each * self._triage.requests["cases"])
         spent = self._triage.requests_for_reduction + REQUESTS_A_REDUCTION * len(self._running)
@@ -138,14 +141,17 @@ class Backlog:
 
     def _can_afford(self, failure: Failure) -> bool:
         """Half of the budget is kept for the failures that look new, which may come late in the run."""
-        return self._room(0.5 if failure.is_optional else 1) > 0 and time.monotonic() < self._triage.deadline
+        return (
+            self._requests_left(0.5 if failure.is_optional else 1) > 0
+            and time.monotonic() < self._triage.deadline
+        )
 
     def _priority(self, failure: Failure) -> Priority:
         """What has the least in common with earlier reductions goes first, and then the smallest graph."""
-        likeness = sum(self._reductions[mark] for mark in failure.marks)
+        likeness = sum(self._reductions[similarity_key] for similarity_key in failure.similarity_keys)
         return failure.is_optional, likeness, len(failure.trial.case.ops)
 
-    def _wait(self, failure: Failure) -> None:
+    def _enqueue(self, failure: Failure) -> None:
         heapq.heappush(self._waiting, (self._priority(failure), next(self._arrivals), failure))
 
     def _is_filed_as_a_duplicate(self, failure: Failure) -> bool:
@@ -158,12 +164,12 @@ class Backlog:
         failure.on_filed(lookalike)
         return True
 
-    def _step(self) -> None:
+    def _run_round(self) -> None:
         for _ in range(len(self._running)):
             self._advance_the_oldest()
-        self._start()
+        self._start_reductions()
 
-    def _start(self) -> None:
+    def _start_reductions(self) -> None:
         postponed = []
         try:
             while self._waiting and len(self._running) < MOST_AT_ONCE:
@@ -173,49 +179,49 @@ class Backlog:
                 postponed.append(heapq.heappop(self._waiting)[-1])
                 is_proof = bool(failure.must_prove) and self._may_pass()
                 if self._priority(failure) != priority:
-                    self._wait(postponed.pop())
+                    self._enqueue(postponed.pop())
                 elif self._is_filed_as_a_duplicate(failure):
                     postponed.pop()
                 elif (is_proof or self._can_afford(failure)) and not self._waits_for_its_kind(failure):
-                    self._reductions.update(failure.marks)
+                    self._reductions.update(failure.similarity_keys)
                     self._has_proofs |= is_proof
-                    filing = self._triage.filing(failure.trial, failure.must_prove, is_proof)
-                    self._advance(postponed.pop(), filing)
+                    assignment = self._triage.assignment(failure.trial, failure.must_prove, is_proof)
+                    self._advance(postponed.pop(), assignment)
         finally:
             for failure in postponed:
-                self._wait(failure)
+                self._enqueue(failure)
 
     def _waits_for_its_kind(self, failure: Failure) -> bool:
         """It may turn out to be a look-alike of a failure that is being reduced."""
         kind = kind_of(failure.trial)
-        return not failure.is_lookalike and any(kind in other.marks for other, _ in self._running)
+        return not failure.is_lookalike and any(kind in other.similarity_keys for other, _ in self._running)
 
     def _advance_the_oldest(self) -> None:
         self._advance(*self._running.popleft())
 
-    def _advance(self, failure: Failure, filing: Assignment) -> None:
+    def _advance(self, failure: Failure, assignment: Assignment) -> None:
         try:
-            next(filing)
+            next(assignment)
         except StopIteration as end:
             failure.on_filed(end.value)
         except BaseException:  # The run ends, and keeps the failure.
-            self._wait(failure)
+            self._enqueue(failure)
             raise
         else:
-            self._running.append((failure, filing))
+            self._running.append((failure, assignment))
 
-    def _file_what_is_left(self) -> None:
+    def _file_given_up(self) -> None:
         """The smallest goes first, so that it stands for its kind. An interruption loses no failure."""
-        self._left.sort(
+        self._given_up.sort(
             key=lambda one: (len(one.trial.case.ops), len(one.trial.features), one.trial.case.identity)
         )
-        self._left.reverse()
-        while self._left:
-            failure = self._left[-1]
+        self._given_up.reverse()
+        while self._given_up:
+            failure = self._given_up[-1]
             lookalike = failure.standing != "left" and self._triage.lookalike(failure.trial, _is_reduced)
             bucket = lookalike or self._triage.file_unreduced(failure.trial, failure.standing)
             self.unproved += bool(lookalike and failure.must_prove)
-            self._left.pop().on_filed(bucket)
+            self._given_up.pop().on_filed(bucket)
 
 
 def _is_reduced(bucket: Bucket) -> bool:

@@ -118,8 +118,8 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
         """An earlier release stored only the cures."""
         if self.conditions or not self.cures or self.private:
             return self.conditions
-        shown = self.example_trial()
-        return [condition(found, shown) for cure in self.cures if (found := named(cure, shown.case))]
+        example = self.example_trial()
+        return [condition(found, example) for cure in self.cures if (found := named(cure, example.case))]
 
     def required_traits(self) -> Traits:
         return frozenset(trait for one in self.known_conditions() for trait in one.traits)

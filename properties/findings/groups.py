@@ -19,9 +19,17 @@ from shapesmith.properties.verdicts.error_messages import are_worded_alike
 from shapesmith.properties.verdicts.trial import Trial
 
 # Silent wrong answers, then loud failures, then what only --strict minds.
-GRAVEST_FIRST = ("wrong", "wrong-values", "crash", "timeout", "rejects-valid", "accepts-invalid", "vaguer")
+MOST_SEVERE_FIRST = (
+    "wrong",
+    "wrong-values",
+    "crash",
+    "timeout",
+    "rejects-valid",
+    "accepts-invalid",
+    "vaguer",
+)
 # A shorter complaint, such as "killed by SIGSEGV", may come of many causes. An assertion is one place.
-TELLING_LENGTH, TELLING_WORDS = 40, ("Assertion `", "Assertion '", "Check failed", "Sanitizer")
+DISTINCTIVE_LENGTH, ASSERTION_WORDS = 40, ("Assertion `", "Assertion '", "Check failed", "Sanitizer")
 SILENT = ("wrong", "wrong-values")
 
 
@@ -30,7 +38,7 @@ class Place(NamedTuple):
     ordinary: bool
 
 
-def corners_of(finding: Finding, shown: Trial) -> frozenset[str]:
+def corners_of(finding: Finding, example: Trial) -> frozenset[str]:
     """Those of its example, unless an ordinary case has failed alike.
 
     Only a diagnosis shows that listed values matter: TensorFlow writes weights as bytes.
@@ -38,37 +46,40 @@ def corners_of(finding: Finding, shown: Trial) -> frozenset[str]:
     if finding.has_ordinary_case:
         return frozenset()
     if LISTED_VALUES in finding.required_traits():
-        return corners(shown) | {LISTED_VALUES.row.having}
-    return corners(shown)
+        return corners(example) | {LISTED_VALUES.row.having}
+    return corners(example)
 
 
 def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> dict[Bucket, Place]:
     """In the order in which to fix them: what a whole model fails with, and then regressions."""
-    shown = {bucket: bucket.finding.example_trial() for bucket in findings}
-    wordings = sorted({trial.symptom.said for trial in shown.values()})
+    examples = {bucket: bucket.finding.example_trial() for bucket in findings}
+    wordings = sorted({trial.symptom.said for trial in examples.values()})
     said = {one: next(other for other in wordings if are_worded_alike(one, other)) for one in wordings}
-    groups = _linked(
-        {bucket: set(_signs(bucket, trial, said[trial.symptom.said])) for bucket, trial in shown.items()}
+    groups = _group_ids(
+        {
+            bucket: set(_group_keys(bucket, trial, said[trial.symptom.said]))
+            for bucket, trial in examples.items()
+        }
     )
     cases = Counter[str]()
     for bucket, group in groups.items():
         cases[group] += bucket.cases
     places = {
-        bucket: Place(groups[bucket], not corners_of(bucket.finding, shown[bucket])) for bucket in findings
+        bucket: Place(groups[bucket], not corners_of(bucket.finding, examples[bucket])) for bucket in findings
     }
 
     def priority(bucket: Bucket) -> tuple[object, ...]:
         (group, ordinary), cause = places[bucket], bucket.causes[0]
         simplest = len(cause.ops), len(cause.traits), -bucket.cases, bucket.finding.path()
-        gravity = GRAVEST_FIRST.index(bucket.finding.verdict)
+        severity = MOST_SEVERE_FIRST.index(bucket.finding.verdict)
         return (
             not bucket.is_foremost,
             bucket not in regressions,
             not ordinary,
             bucket.finding.is_left_unreduced,
             # In a corner a wrong number harms few, but any input that kills the process is a hazard.
-            not ordinary and not (shown[bucket].process_has_crashed and bucket.finding.verdict == "crash"),
-            gravity,
+            not ordinary and not (examples[bucket].process_has_crashed and bucket.finding.verdict == "crash"),
+            severity,
             -cases[group],
             group,
             *simplest,
@@ -77,35 +88,35 @@ def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> 
     return {bucket: places[bucket] for bucket in sorted(places, key=priority)}
 
 
-def _signs(bucket: Bucket, shown: Trial, said: str) -> Iterator[str]:
+def _group_keys(bucket: Bucket, example: Trial, said: str) -> Iterator[str]:
     """Findings that share one of these are put in one group."""
     finding, cause, verdict = bucket.finding, bucket.causes[0], bucket.finding.verdict
-    required = finding.required_traits() | {trait for trait in cause.needs if trait.kind == "defect"}
+    required = finding.required_traits() | {trait for trait in cause.required if trait.kind == "defect"}
     # One piece of code reads a spelling for all ops, and its complaint may quote any part of the graph.
     if said and (spellings := sorted(trait for trait in required if trait.row.is_spelling)):
         yield repr((verdict, spellings))
         return
-    if len(said) >= TELLING_LENGTH or any(words in said for words in TELLING_WORDS):
-        yield repr((verdict, said, shown.answer.file, shown.answer.line))
+    if len(said) >= DISTINCTIVE_LENGTH or any(words in said for words in ASSERTION_WORDS):
+        yield repr((verdict, said, example.answer.file, example.answer.line))
         return
     condition = sorted({(trait.kind, trait.name if trait.op else "") for trait in required})
     if verdict in SILENT:
         # One slip may show in the shape of one graph and in the numbers of another.
-        for kin in _kin(finding.op) if condition else [finding.op]:
-            yield repr((condition or verdict, kin, sorted({*cause.ops} - {finding.op})))
+        for op_key in _op_keys(finding.op) if condition else [finding.op]:
+            yield repr((condition or verdict, op_key, sorted({*cause.ops} - {finding.op})))
     if verdict == "wrong-values":  # All wrong numbers look alike.
         return
     # Where nothing sets the graph apart, or it takes several ops, the cause lies in what its op computes.
     is_general = required & cause.traits and (
-        len(cause.ops) <= 1 or shown.case.defect or shown.answer.kind == "rejected"
+        len(cause.ops) <= 1 or example.case.defect or example.answer.kind == "rejected"
     )
-    ways = [said] if said else {*cause.symptom.ways, *shown.symptom.ways}
-    corner = [] if said else sorted(corners(shown))
-    for way, kin in product(ways or [""], [""] if is_general else _kin(finding.op)):
-        yield repr((verdict, way, condition, corner, kin, not is_general and len(cause.ops) > 1))
+    ways = [said] if said else {*cause.symptom.ways, *example.symptom.ways}
+    corner = [] if said else sorted(corners(example))
+    for way, op_key in product(ways or [""], [""] if is_general else _op_keys(finding.op)):
+        yield repr((verdict, way, condition, corner, op_key, not is_general and len(cause.ops) > 1))
 
 
-def _kin(op: str) -> list[str]:
+def _op_keys(op: str) -> list[str]:
     """Ops are akin if one recipe builds them, or if they are of one family and take the same operands."""
     if op not in RECIPES or (signature := registry.signature(op)) is None:
         return [op]
@@ -117,10 +128,10 @@ def _kin(op: str) -> list[str]:
     ]
 
 
-def _linked(signs: dict[Bucket, set[str]]) -> dict[Bucket, str]:
+def _group_ids(keys_by_bucket: dict[Bucket, set[str]]) -> dict[Bucket, str]:
     """The name of each finding's group, which comes from its signs and not from its place in the run."""
     groups: list[set[str]] = []
-    for own in signs.values():
+    for own in keys_by_bucket.values():
         groups = [*(g for g in groups if not g & own), own.union(*(g for g in groups if g & own))]
-    named = {sign: hashlib.sha256(min(g).encode()).hexdigest()[:8] for g in groups for sign in g}
-    return {key: named[min(own)] for key, own in signs.items()}
+    named = {key: hashlib.sha256(min(g).encode()).hexdigest()[:8] for g in groups for key in g}
+    return {bucket: named[min(own)] for bucket, own in keys_by_bucket.items()}

@@ -43,17 +43,17 @@ def replayed(judge: Judge, finding: Finding, strict: bool) -> tuple[Result, Tria
 
 
 def _result(stored: Trial, now: Trial, strict: bool) -> Result:
-    is_unrun = stored.answer.ran and not now.answer.ran and now.verdict not in ALWAYS_FAILING
-    if now.verdict == "unsupported" or is_unrun:
+    declines_execution = stored.answer.ran and not now.answer.ran and now.verdict not in ALWAYS_FAILING
+    if now.verdict == "unsupported" or declines_execution:
         return "declined"
     if fails(now.verdict, strict):
         return "changed"
     if stored.verdict == "wrong-values":
         return "fixed" if stored.tensor in now.compared else "unjudged"
-    return "unjudged" if stored.verdict == "wrong" and _says_nothing(now, stored) else "fixed"
+    return "unjudged" if stored.verdict == "wrong" and _omits_the_wrong_part(now, stored) else "fixed"
 
 
-def _says_nothing(now: Trial, stored: Trial) -> bool:
+def _omits_the_wrong_part(now: Trial, stored: Trial) -> bool:
     """Of what it had got wrong: the dtype, or a shape whose rank static inference knows."""
     claims = {name: now.answer.tensors[name] for name in now.case.outputs if name in now.tensor_verdicts}
     if stored.symptom.ways == {WRONG_DTYPE}:

@@ -23,13 +23,13 @@ from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
 
 # Look-alikes are reduced until reduction has made so many requests, and this share of the cases'.
-SPARE_REQUESTS, SPARE_SHARE = 1500, 0.4
+LOOKALIKE_REQUESTS, LOOKALIKE_SHARE = 1500, 0.4
 # Once --time is up, a failure is still reduced for this long.
 GRACE_SECONDS = 10
 # Failures that are left unreduced make a finding for each kind. Past so many, they make one for each verdict.
 MOST_UNREDUCED_KINDS = 30
 # If none of so many cases of a finding is ordinary, its further cases are taken to be corners too.
-MOST_CASES_TO_CLASSIFY = 50
+MOST_CASES_TO_INSPECT = 50
 
 
 @dataclass(eq=False)
@@ -49,13 +49,13 @@ class Bucket:
         """Reduction may end in a corner although the bug shows on ordinary graphs, so the cases are asked."""
         self.cases += 1
         finding = self.finding
-        if self.cases > MOST_CASES_TO_CLASSIFY or finding.has_ordinary_case or finding.requires_a_corner():
+        if self.cases > MOST_CASES_TO_INSPECT or finding.has_ordinary_case or finding.requires_a_corner():
             return
         if not corners(failure):
             self.finding = finding.but(has_ordinary_case=True)
 
 
-Among = Callable[[Bucket], bool]
+BucketFilter = Callable[[Bucket], bool]
 # Such a generator pauses after each job that it submits, so that the caller can go on with others.
 Steps = Generator[None, None, Result]
 Assignment = Steps[Bucket | None]
@@ -96,18 +96,18 @@ class Triage:
         """Move the deadline so that reduction has at least its grace period from now."""
         self.deadline = max(self.deadline, time.monotonic() + GRACE_SECONDS)
 
-    def file(self, failure: Trial, must_prove: Among | None = None) -> Bucket | None:
-        """All the steps of `filing`, at once."""
+    def file(self, failure: Trial, must_prove: BucketFilter | None = None) -> Bucket | None:
+        """All the steps of `assignment`, at once."""
         self.allow_grace()
         try:
-            return _to_the_end(self.filing(failure, must_prove, is_proof=bool(must_prove)))
+            return _run_to_completion(self.assignment(failure, must_prove, is_proof=bool(must_prove)))
         except (KeyboardInterrupt, UsageError):  # The run ends, and keeps what it has.
             if failure.verdict != "timeout" and not self.lookalike(failure):
                 with suppress(UsageError):
                     self.file_unreduced(failure, "interrupted")
             raise
 
-    def filing(self, failure: Trial, must_prove: Among | None, is_proof: bool) -> Assignment:
+    def assignment(self, failure: Trial, must_prove: BucketFilter | None, is_proof: bool) -> Assignment:
         """Ends with the failure's bucket, or with None if a timeout turns out to be a slow answer.
 
         A failure goes to a bucket that it `must_prove` only by being reduced to it. If it `is_proof`, the
@@ -129,8 +129,8 @@ class Triage:
 
         start = Reduction(failure, is_public=not self.has_weights)
         if not self.judge.oracle:
-            return (yield from self._new(start, start))
-        return (yield from self._reduced(start, is_trusted, is_proof))
+            return (yield from self._conclude(start, start))
+        return (yield from self._reduce(start, is_trusted, is_proof))
 
     def _file_saved_model(self, failure: Trial) -> Assignment:
         """Nothing can be cut out of a SavedModel, so the failure stands as it is."""
@@ -141,11 +141,11 @@ class Triage:
             return self._add(self._completed(confirmed), reduced=False)
         return None if failure.verdict == "timeout" else self.file_as_flaky(failure)
 
-    def lookalike(self, failure: Trial, among: Among = _any_bucket) -> Bucket | None:
+    def lookalike(self, failure: Trial, among: BucketFilter = _any_bucket) -> Bucket | None:
         """Of the findings that cover the failure, the one that requires the most."""
         own = Cause.of(failure.case, failure.symptom)
         fitting = (
-            ((failure.op in cause.ops, len(cause.needs), len(cause.ops)), bucket)
+            ((failure.op in cause.ops, len(cause.required), len(cause.ops)), bucket)
             for bucket in self.buckets
             for cause in bucket.causes
             if cause.explains(own) and cause.covers(failure) and among(bucket)
@@ -197,7 +197,7 @@ class Triage:
             self.buckets.append(bucket := Bucket(finding, [finding.cause()]))
         return bucket
 
-    def same(self, cause: Cause, among: Among = _any_bucket) -> Bucket | None:
+    def same(self, cause: Cause, among: BucketFilter = _any_bucket) -> Bucket | None:
         alike = (
             one for one in self.buckets if not one.finding.passed_before and one.causes[0].is_same(cause)
         )
@@ -205,18 +205,20 @@ class Triage:
 
     def is_worth_reducing(self, failure: Trial, lookalike: Bucket) -> bool:
         """A look-alike with further traits may have a cause of its own."""
-        has_room = self.requests_for_reduction < SPARE_REQUESTS + SPARE_SHARE * self.requests["cases"]
+        can_afford = (
+            self.requests_for_reduction < LOOKALIKE_REQUESTS + LOOKALIKE_SHARE * self.requests["cases"]
+        )
         is_new = not any(traits(failure.case) <= seen for seen in lookalike.reduced_lookalikes)
-        return self._can_reduce_to(lookalike) and has_room and is_new and failure.verdict != "timeout"
+        return self._can_reduce_to(lookalike) and can_afford and is_new and failure.verdict != "timeout"
 
-    def needs_proof(self, lookalike: Bucket, must_prove: Among | None) -> bool:
+    def needs_proof(self, lookalike: Bucket, must_prove: BucketFilter | None) -> bool:
         """Whether resembling this finding is not enough, so that a failure has to be reduced to it."""
         return bool(must_prove and self._can_reduce_to(lookalike) and must_prove(lookalike))
 
     def _can_reduce_to(self, bucket: Bucket) -> bool:
         return self.judge.oracle is not None and not bucket.finding.intermittent
 
-    def _reduced(self, failure: Reduction, is_trusted: Among, is_proof: bool) -> Assignment:
+    def _reduce(self, failure: Reduction, is_trusted: BucketFilter, is_proof: bool) -> Assignment:
         """Reduce a failure. Stop early if it duplicates an existing finding."""
         verdict = failure.trial.verdict
         trusted = (
@@ -224,25 +226,25 @@ class Triage:
         )
         known = [cause for bucket in trusted for cause in bucket.causes]
         classified = yield from self._stage(stages.classify, failure, self._limits(is_proof), known)
-        if duplicate := self.lookalike(classified.trial, is_trusted) or self._duplicate(classified):
+        if duplicate := self.lookalike(classified.trial, is_trusted) or self._duplicate_of(classified):
             return duplicate
         smallest = yield from self._stage(stages.minimise, classified, self._limits(is_proof))
-        bucket = self.same(smallest.cause) or (yield from self._new(smallest, failure))
+        bucket = self.same(smallest.cause) or (yield from self._conclude(smallest, failure))
         if bucket and not bucket.finding.intermittent and not bucket.causes[0].explains(classified.cause):
             bucket.causes.append(classified.cause)
         return bucket
 
-    def _duplicate(self, classified: Reduction) -> Bucket | None:
+    def _duplicate_of(self, classified: Reduction) -> Bucket | None:
         """The finding that has the same ops, and requires all that this failure was seen to require."""
-        own, required = classified.cause, classified.needs.traits
+        own, required = classified.cause, classified.required.traits
         for bucket in self.buckets:
             if any(
-                one.ops == own.ops and one.explains(own) and required <= one.needs for one in bucket.causes
+                one.ops == own.ops and one.explains(own) and required <= one.required for one in bucket.causes
             ):
                 return bucket
         return None
 
-    def _new(self, smallest: Reduction, failure: Reduction) -> Assignment:
+    def _conclude(self, smallest: Reduction, failure: Reduction) -> Assignment:
         if not (concluded := (yield from self._job(stages.conclude, smallest, failure, self._limits()))):
             return None
         self.requests += concluded.requests
@@ -255,7 +257,7 @@ class Triage:
         return Limits(self.helpers, time.time() + seconds)
 
     def _job(self, stage: Callable[..., Result], *arguments: Any) -> Steps[Result]:
-        result = self.jobs.submit(partial(_called, stage, arguments))
+        result = self.jobs.submit(partial(_call_with_judge, stage, arguments))
         yield
         return result()
 
@@ -265,10 +267,10 @@ class Triage:
         return reduction
 
     def _completed(self, reduction: Reduction) -> Reduction:
-        return _to_the_end(self._job(stages.completed, reduction))
+        return _run_to_completion(self._job(stages.completed, reduction))
 
     def _add(self, reduction: Reduction, **fields: Any) -> Bucket:
-        example, needs = reduction.example, reduction.needs
+        example, required = reduction.example, reduction.required
         conditions = list(reduction.conditions)
         finding = Finding.of(
             reduction.trial,
@@ -280,17 +282,17 @@ class Triage:
             telling=example and Example(Record.of(example.case, example.truth), example.answer),
             conditions=conditions,
             cures=[sorted(map(str, one.traits)) for one in conditions if one.workaround],
-            spare=sorted(map(str, needs.spare)),
+            spare=sorted(map(str, required.irrelevant)),
             **{"reduced": self.judge.oracle is not None} | fields,
         )
         return self.adopt(finding)
 
 
-def _called(stage: Callable[..., Result], arguments: tuple[Any, ...], judge: Judge) -> Result:
+def _call_with_judge(stage: Callable[..., Result], arguments: tuple[Any, ...], judge: Judge) -> Result:
     return stage(judge, *arguments)
 
 
-def _to_the_end(steps: Steps[Result]) -> Result:
+def _run_to_completion(steps: Steps[Result]) -> Result:
     while True:
         try:
             next(steps)

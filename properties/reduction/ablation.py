@@ -24,13 +24,13 @@ MOST_CANDIDATES = 12
 class RequiredTraits(NamedTuple):
     """Without any one of the `groups` of traits, the target fails no longer, or in another way.
 
-    Each of `spare` can go alone. Where some dims stay wrong without a trait, those are another bug's, and so
-    `wrong_dims` must stay.
+    Each of `irrelevant` can go alone. Where some dims stay wrong without a trait, those are another bug's,
+    and so `min_wrong_dims` must stay.
     """
 
     groups: frozenset[Traits] = frozenset()
-    spare: Traits = frozenset()
-    wrong_dims: int = 0
+    irrelevant: Traits = frozenset()
+    min_wrong_dims: int = 0
 
     @property
     def traits(self) -> Traits:
@@ -39,65 +39,67 @@ class RequiredTraits(NamedTuple):
     def are_kept(self, new: Traits, old: Traits) -> bool:
         return all(new & group for group in self.groups if group & old)
 
-    def within(self, left: Traits) -> "RequiredTraits":
+    def restricted_to(self, left: Traits) -> "RequiredTraits":
         """For a later graph with these traits."""
         groups = frozenset(group & left for group in self.groups) - {frozenset()}
-        return RequiredTraits(groups, frozenset(), self.wrong_dims)
+        return RequiredTraits(groups, frozenset(), self.min_wrong_dims)
 
 
-NOTHING = RequiredTraits()
+NOTHING_REQUIRED = RequiredTraits()
 
 
-def fails_alike(new: Trial, old: Trial, wrong_dims: int = 0) -> bool:
-    return new.symptom.is_part_of(old.symptom) and len(new.wrong_dims) >= wrong_dims
+def fails_alike(new: Trial, old: Trial, min_wrong_dims: int = 0) -> bool:
+    return new.symptom.is_part_of(old.symptom) and len(new.wrong_dims) >= min_wrong_dims
 
 
-def ablation(search: Engine, known: RequiredTraits = NOTHING) -> RequiredTraits:
+def ablation(engine: Engine, known: RequiredTraits = NOTHING_REQUIRED) -> RequiredTraits:
     """Of the search's best failure. The traits that it is `known` to need are not tried again."""
-    failure, (groups, spare, wrong_dims) = search.best, known
+    failure, (groups, irrelevant, min_wrong_dims) = engine.best, known
     for group, cases in _by_lost_traits(
-        failure, search.within_limits(_plainer(failure)), known.traits
+        failure, engine.within_limits(_simpler_cases(failure)), known.traits
     ).items():
-        relieved = _first_trials(search, cases)
-        if relieved and not _any_fails_alike(relieved, failure):
+        ablated = _first_informative_trials(engine, cases)
+        if ablated and not _any_fails_alike(ablated, failure):
             # A trait may cure by chance, at some sizes or where they are hidden.
-            relieved += _first_trials(search, _at_other_sizes(relieved[0].case, group))
-        if _any_fails_alike(relieved, failure):
-            spare |= group
-        elif not all(map(refusal, relieved)):
+            ablated += _first_informative_trials(engine, _at_other_sizes(ablated[0].case, group))
+        if _any_fails_alike(ablated, failure):
+            irrelevant |= group
+        elif not all(map(refusal, ablated)):
             groups |= {group}
-            stay = min(len(trial.wrong_dims) for trial in relieved)
-            wrong_dims = max(wrong_dims, stay + 1 if 0 < stay < len(failure.wrong_dims) else 0)
-    return RequiredTraits(groups, spare, wrong_dims)
+            still_wrong = min(len(trial.wrong_dims) for trial in ablated)
+            min_wrong_dims = max(
+                min_wrong_dims, still_wrong + 1 if 0 < still_wrong < len(failure.wrong_dims) else 0
+            )
+    return RequiredTraits(groups, irrelevant, min_wrong_dims)
 
 
 def with_traits_traded_for_dims(trial: Trial) -> Iterator[Case]:
-    for group, cases in _by_lost_traits(trial, _plainer(trial), frozenset()).items():
+    for group, cases in _by_lost_traits(trial, _simpler_cases(trial), frozenset()).items():
         yield from (other for case in cases[:2] for other in islice(_at_other_sizes(case, group), 3))
 
 
 TRADING_TRAITS_FOR_DIMS = Pass("with_traits_traded_for_dims", with_traits_traded_for_dims)
 
 
-def _plainer(failure: Trial) -> Iterator[Case]:
+def _simpler_cases(failure: Trial) -> Iterator[Case]:
     return (case for simplify in TRAIT_PASSES for case in simplify.propose(failure))
 
 
-def _by_lost_traits(failure: Trial, cases: Iterator[Case], settled: Traits) -> dict[Traits, list[Case]]:
+def _by_lost_traits(failure: Trial, cases: Iterator[Case], decided: Traits) -> dict[Traits, list[Case]]:
     """The graphs that lack some of the failure's traits, and no more of them than they must.
 
     Those that keep the ranks of its inputs go first, since a rank is no trait and may be what it needs.
     """
     own, without = traits(failure.case), dict[Traits, list[Case]]()
-    for case in cases if own - settled else ():
+    for case in cases if own - decided else ():
         if case.ops == failure.case.ops and is_simpler(left := traits(case), own) and own - left:
             without.setdefault(own - left, []).append(case)
-    fewest = (group for group in without if not any(other < group for other in without))
+    minimal = (group for group in without if not any(other < group for other in without))
     ranks = _ranks(failure.case)
     return {
         group: sorted(without[group], key=lambda case: _ranks(case) != ranks)
-        for group in fewest
-        if not group & settled
+        for group in minimal
+        if not group & decided
     }
 
 
@@ -105,12 +107,12 @@ def _ranks(case: Case) -> list[int]:
     return sorted(len(feed.shape) for feed in case.feeds.values() if feed.values is None)
 
 
-def _first_trials(search: Engine, cases: Iterable[Case]) -> list[Trial]:
+def _first_informative_trials(engine: Engine, cases: Iterable[Case]) -> list[Trial]:
     """Those of the first graph that TensorFlow takes, and that leaves something to get wrong."""
     for case in islice(cases, MOST_CANDIDATES):
-        trials = list(search.trials(case, "ablation"))
-        if _any_fails_alike(trials, search.best) or (
-            trials and not (trials[0].features - search.best.features) & DEGENERATE
+        trials = list(engine.trials(case, "ablation"))
+        if _any_fails_alike(trials, engine.best) or (
+            trials and not (trials[0].features - engine.best.features) & DEGENERATE
         ):
             return trials
     return []
@@ -120,6 +122,6 @@ def _any_fails_alike(trials: list[Trial], failure: Trial) -> bool:
     return any(fails_alike(trial, failure, len(failure.wrong_dims)) for trial in trials)
 
 
-def _at_other_sizes(case: Case, gone: Traits) -> Iterator[Case]:
+def _at_other_sizes(case: Case, removed: Traits) -> Iterator[Case]:
     others = chain([case.revealed()] if case.hidden else [], shrink.with_larger_dims(case))
-    return (other for other in others if not gone & traits(other))
+    return (other for other in others if not removed & traits(other))

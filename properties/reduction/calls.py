@@ -36,13 +36,13 @@ def with_smaller_bodies(trial: Trial) -> Iterator[Case]:
 
 
 def _bypass(function: Any, name: str, operand: str) -> None:
-    def passed(reference: str) -> str:
+    def redirected(reference: str) -> str:
         return operand if reference.startswith(f"{name}:") else reference
 
     for node in function.node_def:
-        node.input[:] = [passed(reference) for reference in node.input]
+        node.input[:] = [redirected(reference) for reference in node.input]
     for output in list(function.ret):
-        function.ret[output] = passed(function.ret[output])
+        function.ret[output] = redirected(function.ret[output])
     needed = graphdef.ancestors(function.node_def, [*function.ret.values(), *function.control_ret.values()])
     for place in reversed(range(len(function.node_def))):
         if function.node_def[place].name not in needed:

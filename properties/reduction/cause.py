@@ -17,15 +17,15 @@ WIRING_DEFECTS = {defect.label for defect in WIRING}
 
 
 class Cause(NamedTuple):
-    """`traits` are all that its graph has, and `needs` those that were not seen to be spare."""
+    """`traits` are all that its graph has, and `required` those that were not seen to be spare."""
 
     symptom: Symptom
     ops: tuple[str, ...]
     traits: Traits
-    needs: Traits
+    required: Traits
 
     @classmethod
-    def of(cls, case: Case, symptom: Symptom, spare: Traits = frozenset()) -> "Cause":
+    def of(cls, case: Case, symptom: Symptom, irrelevant: Traits = frozenset()) -> "Cause":
         """Neither a defect of wiring nor a damaged process has to do with the ops."""
         if AFTER_OTHERS in symptom.ways:
             return cls(symptom, (), frozenset(), frozenset())
@@ -33,7 +33,7 @@ class Cause(NamedTuple):
         defect = frozenset(trait for trait in own if trait.kind == "defect")
         if case.defect in WIRING_DEFECTS:
             return cls(symptom, (), defect, defect)
-        return cls(symptom, tuple(sorted(case.ops)), own, own - spare | defect)
+        return cls(symptom, tuple(sorted(case.ops)), own, own - irrelevant | defect)
 
     def explains(self, other: "Cause") -> bool:
         """Whether the other has all that this one needs.
@@ -44,13 +44,13 @@ class Cause(NamedTuple):
 
     def may_show_in(self, case: Case) -> bool:
         """Whether a graph has all that this cause requires. One that requires nothing says nothing."""
-        says_nothing = not self.needs and self.ops in ((), ("Identity",))
-        return not says_nothing and self._is_met_by(case.ops, traits(case))
+        matches_anything = not self.required and self.ops in ((), ("Identity",))
+        return not matches_anything and self._is_met_by(case.ops, traits(case))
 
     def _is_met_by(self, ops: Sequence[str], present: Traits) -> bool:
-        if not self.needs <= present:
+        if not self.required <= present:
             return False
-        is_any_op = self.ops == ("Identity",) and bool(self.needs or self.symptom.said)
+        is_any_op = self.ops == ("Identity",) and bool(self.required or self.symptom.said)
         return is_any_op or all(self.ops.count(op) <= ops.count(op) for op in self.ops)
 
     def covers(self, failure: Trial) -> bool:
@@ -75,5 +75,5 @@ class Cause(NamedTuple):
 
     def digest(self, *more: object) -> str:
         verdict, ways, said, file = self.symptom
-        parts = verdict, sorted(ways), said + file, self.ops, sorted(self.needs), more
+        parts = verdict, sorted(ways), said + file, self.ops, sorted(self.required), more
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]

@@ -66,13 +66,15 @@ class Engine:
 
     def run_passes(self, goal: Goal, passes: Sequence[Pass], *, once: bool = False) -> Trial:
         """Round after round, until each pass has had its turn since the last step."""
-        idle, turn = 0, 0
-        while idle < len(passes) and not (once and turn == len(passes)):
-            idle = 1 if self._sweep(goal, passes[turn % len(passes)]) else idle + 1
-            turn += 1
+        passes_since_step, passes_run = 0, 0
+        while passes_since_step < len(passes) and not (once and passes_run == len(passes)):
+            passes_since_step = (
+                1 if self._run_pass(goal, passes[passes_run % len(passes)]) else passes_since_step + 1
+            )
+            passes_run += 1
         return self.best
 
-    def _sweep(self, goal: Goal, current: Pass) -> bool:
+    def _run_pass(self, goal: Goal, current: Pass) -> bool:
         """After a step, a pass goes on from the same place. What it had proposed before would fail again."""
         start, place = self.best, 0
         while True:
@@ -93,7 +95,7 @@ class Engine:
 
     def trials(self, case: Case, purpose: str) -> Iterator[Trial]:
         """One for each try. There is none if the case is not as valid as the best one, or out of scope."""
-        if not self._may_go_on():
+        if not self._is_within_limits():
             return
         for _ in range(self.tries):
             before = self.judge.target.requests
@@ -111,11 +113,11 @@ class Engine:
 
     def within_limits(self, cases: Iterable[Case]) -> Iterator[Case]:
         pending = iter(cases)
-        while self._may_go_on() and (case := next(pending, None)):
+        while self._is_within_limits() and (case := next(pending, None)):
             self._proposed += 1
             yield case
 
-    def _may_go_on(self) -> bool:
+    def _is_within_limits(self) -> bool:
         if time.time() >= self.deadline:
             self.cut_short = "time"
         elif self._tried >= MOST_TRIED or self._proposed >= MOST_PROPOSED:

@@ -12,7 +12,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.verdicts.trial import Trial
 
-MOST_CHECKED_BY_HAND = 256
+MOST_READABLE_ELEMENTS = 256
 
 
 def pinned(trial: Trial) -> Trial:
@@ -27,7 +27,7 @@ def pinned(trial: Trial) -> Trial:
     return replace(trial, case=replace(trial.case, feeds=feeds))
 
 
-def as_a_first_run(second: Trial) -> Case:
+def as_a_first_execution(second: Trial) -> Case:
     """Fed at once what the failing second run was fed."""
     assert second.truth.numbers
     fed = second.truth.numbers.feeds
@@ -46,40 +46,48 @@ def with_the_wrong_element_first(trial: Trial) -> Case | None:
     if not found or not any(found.index) or not trial.truth.numbers or trial.is_second_run:
         return None
     place = np.ravel_multi_index(found.index, trial.truth.numbers.shapes[found.tensor])
-    alike = [source for source in _numeric(trial.case) if source.size == found.size]
+    alike = [source for source in _float_sources(trial.case) if source.size == found.size]
     rolled = (source.with_elements(np.roll(source.elements(), -place)) for source in alike)
     return editing.with_sources(trial.case, rolled) if alike else None
 
 
 def with_simpler_numbers(trial: Trial) -> Iterator[Case]:
     """1, 2, 3 and so on, or else the nearest whole numbers, or halves."""
-    sources = [source for source in _numeric(trial.case) if _fineness(source)] if trial.answer.ran else []
+    sources = (
+        [source for source in _float_sources(trial.case) if _complexity_of(source)]
+        if trial.answer.ran
+        else []
+    )
     for group in [sources, *([source] for source in sources)] if sources else ():
         for change in (
-            _counted,
-            lambda x: np.copysign(_counted(x), x),
+            _counting_numbers,
+            lambda x: np.copysign(_counting_numbers(x), x),
             np.round,
             lambda x: np.round(2 * x) / 2,
         ):
             yield editing.with_sources(trial.case, (s.with_elements(change(s.elements())) for s in group))
 
 
-def awkwardness(case: Case) -> int:
-    return sum(map(_fineness, _numeric(case))) if any(feed.data for feed in case.feeds.values()) else 0
+def complexity(case: Case) -> int:
+    return (
+        sum(map(_complexity_of, _float_sources(case)))
+        if any(feed.data for feed in case.feeds.values())
+        else 0
+    )
 
 
-def _numeric(case: Case) -> list[Source]:
+def _float_sources(case: Case) -> list[Source]:
     return [s for s in editing.sources(case) if s.dtype.startswith("float") and (s.data or s.values)]
 
 
-def _counted(elements: Elements) -> Elements:
+def _counting_numbers(elements: Elements) -> Elements:
     return np.arange(1, elements.size + 1).reshape(elements.shape)
 
 
-def _fineness(source: Source) -> int:
+def _complexity_of(source: Source) -> int:
     """0 for counting numbers, then whole numbers, then halves, and 3 for any others."""
-    if prod(source.shape) > MOST_CHECKED_BY_HAND:
+    if prod(source.shape) > MOST_READABLE_ELEMENTS:
         return 0
     elements = np.nan_to_num(source.elements(), posinf=0, neginf=0)
-    forms = (_counted(elements), np.round(elements), np.round(2 * elements) / 2)
+    forms = (_counting_numbers(elements), np.round(elements), np.round(2 * elements) / 2)
     return next((rank for rank, form in enumerate(forms) if (form == elements).all()), len(forms))

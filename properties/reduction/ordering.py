@@ -9,7 +9,7 @@ from shapesmith.properties.graph.features import values_of
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.traits import DEGENERATE, is_simpler
 from shapesmith.properties.reduction import numbers, remove_nodes
-from shapesmith.properties.reduction.ablation import NOTHING, RequiredTraits, fails_alike
+from shapesmith.properties.reduction.ablation import NOTHING_REQUIRED, RequiredTraits, fails_alike
 from shapesmith.properties.reduction.engine import Engine
 from shapesmith.properties.verdicts.error_messages import are_worded_alike
 from shapesmith.properties.verdicts.symptom import wording_about
@@ -21,10 +21,10 @@ CAUSES = {"rejects-valid": ("wrong",), "wrong-values": ("wrong",), "accepts-inva
 
 @dataclass(frozen=True)
 class Smallest:
-    """The graph keeps what the failure `needs`, and may add only the ops of `helpers`."""
+    """The graph keeps what the failure `required`, and may add only the ops of `helpers`."""
 
     helpers: frozenset[str]
-    needs: RequiredTraits = NOTHING
+    required: RequiredTraits = NOTHING_REQUIRED
 
     def is_improvement(self, case: Case, best: Trial) -> bool:
         old = best.case
@@ -32,26 +32,26 @@ class Smallest:
             return False
         if sorted(case.ops) == sorted(old.ops):
             # A new trait could bring in another bug. Only a cut may expose one, in what was computed before.
-            is_allowed = is_simpler(traits(case), traits(old)) and self.needs.are_kept(
+            is_allowed = is_simpler(traits(case), traits(old)) and self.required.are_kept(
                 traits(case), traits(old)
             )
         else:
             is_allowed = self.helpers.issuperset(set(case.ops) - set(old.ops))
         if not is_allowed or size(case) >= size(old):
             return False
-        return best.truth.status != "invalid" or _all_is_needed(case)
+        return best.truth.status != "invalid" or _uses_every_node(case)
 
     def is_interesting(self, trial: Trial, best: Trial) -> bool:
         has_same_ops = sorted(trial.case.ops) == sorted(best.case.ops)
         degenerates = has_same_ops and (trial.features - best.features) & DEGENERATE
         if degenerates and not traits(trial.case) < traits(best.case):
             return False
-        if not _is_refused_alike(trial, best):
+        if not _tensorflow_errors_match(trial, best):
             return False
         # A cut may show a wrong shape where it begins, and there it can look different.
         if best.verdict == "wrong" and not has_same_ops:
             return trial.verdict == "wrong"
-        return fails_alike(trial, best, self.needs.wrong_dims)
+        return fails_alike(trial, best, self.required.min_wrong_dims)
 
 
 @remembered
@@ -84,40 +84,40 @@ def size(case: Case) -> tuple[int, ...]:
         # Parameters move toward zero, and a negative one ranks just behind its absolute value.
         sum(2 * abs(number) + (number < 0) for number in integers),
         # The numbers that are fed come last, since any change of shape replaces them.
-        numbers.awkwardness(case),
+        numbers.complexity(case),
     )
 
 
-class AsGood:
+class SameFailure:
     """Any graph that fails in the same way. For single steps, as to new names."""
 
     def is_improvement(self, case: Case, best: Trial) -> bool:
         return case.identity != best.case.identity
 
     def is_interesting(self, trial: Trial, best: Trial) -> bool:
-        return fails_alike(trial, best, len(best.wrong_dims)) and _is_refused_alike(trial, best)
+        return fails_alike(trial, best, len(best.wrong_dims)) and _tensorflow_errors_match(trial, best)
 
 
-def earlier_divergence(search: Engine) -> Trial | None:
+def earlier_divergence(engine: Engine) -> Trial | None:
     """A wrong shape may make a later op look invalid, or valid. Then that shape is the bug.
 
     Wrong numbers account for nothing later, or a known inaccuracy would excuse a new refusal.
     """
-    best, causes = search.best, CAUSES.get(search.best.verdict, ())
+    best, causes = engine.best, CAUSES.get(engine.best.verdict, ())
     for case in remove_nodes.earlier_outputs(best) if causes else ():
         if 0 < len(case.ops) < len(best.case.ops):
-            trial = search.judge.variant(case, best if best.answer.ran else None)
+            trial = engine.judge.variant(case, best if best.answer.ran else None)
             if trial and trial.verdict in causes:
                 return trial
     return None
 
 
-def _all_is_needed(case: Case) -> bool:
+def _uses_every_node(case: Case) -> bool:
     """An importer may overlook a defect in a node that no output takes data from."""
     return graphdef.ancestors(case.graph_def.node, case.outputs, control=False) >= case.nodes.keys()
 
 
-def _is_refused_alike(*trials: Trial) -> bool:
+def _tensorflow_errors_match(*trials: Trial) -> bool:
     """TensorFlow's reasons open with the same words."""
     errors = (one.truth.static_error and wording_about(one.case, one.truth.static_error) for one in trials)
     return are_worded_alike(*(" ".join(error.split()[:3]) for error in errors))

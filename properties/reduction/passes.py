@@ -31,7 +31,7 @@ TRAIT_PASSES = [
 ]
 SHRINKING_PASSES = [*TRAIT_PASSES, Pass("with_smaller_results", shrink.with_smaller_results)]
 # These have many candidates, so they run only on a graph that is already small.
-LAST_TOUCHES = [
+FINAL_PASSES = [
     Pass("with_any_small_subscript", slices.with_any_small_subscript),
     Pass("with_plainer_numbers", numbers.with_simpler_numbers),
 ]

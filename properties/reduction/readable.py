@@ -36,19 +36,19 @@ from shapesmith.properties.verdicts.corners import ONLY_SCALARS, WITHOUT_INPUT, 
 from shapesmith.properties.verdicts.judge import LOOP_SECONDS
 from shapesmith.properties.verdicts.trial import UNASKED, Trial
 
-USUAL_WINDOW, USUAL_STEP, LARGEST_DIM = 3, 2, 24
+USUAL_WINDOW, USUAL_STRIDE, LARGEST_DIM = 3, 2, 24
 USUAL_RESIZE, USUAL_COUNT = (3, 7), 4
-HOW_WEIGHTS_ARE_HELD = Trait("tensor-content")
+TENSOR_CONTENT = Trait("tensor-content")
 MOST_TIES = 10
 
 
-class Room(NamedTuple):
+class SizeLimits(NamedTuple):
     smallest_image: int
     most_elements: int
 
 
 # A reader has to follow wrong numbers, so those stay few.
-FOR_SHAPES, FOR_NUMBERS = Room(9, 50_000), Room(4, 200)
+FOR_SHAPES, FOR_NUMBERS = SizeLimits(9, 50_000), SizeLimits(4, 200)
 
 
 class Dim(NamedTuple):
@@ -67,7 +67,7 @@ class Readable:
 
     def is_improvement(self, case: Case, best: Trial) -> bool:
         is_new = case.identity != best.case.identity
-        return is_new and is_simpler(traits(case) - {HOW_WEIGHTS_ARE_HELD}, traits(best.case))
+        return is_new and is_simpler(traits(case) - {TENSOR_CONTENT}, traits(best.case))
 
     def is_interesting(self, trial: Trial, best: Trial) -> bool:
         # Once dims differ, more of them can be seen to be wrong.
@@ -83,28 +83,28 @@ class Ordinary(Readable):
         return case.identity != best.case.identity
 
     def is_interesting(self, trial: Trial, best: Trial) -> bool:
-        has_left_one = corners(trial) < corners(best) or traits(trial.case) < traits(best.case)
-        return has_left_one and super().is_interesting(trial, best)
+        is_more_ordinary = corners(trial) < corners(best) or traits(trial.case) < traits(best.case)
+        return is_more_ordinary and super().is_interesting(trial, best)
 
 
-def make_readable(search: Engine) -> Trial:
-    goal, ordinary = Readable(search.best), Ordinary(search.best)
+def make_readable(engine: Engine) -> Trial:
+    goal, ordinary = Readable(engine.best), Ordinary(engine.best)
     leave_corners = [Pass("out_of_the_corners", out_of_the_corners)]
-    search.run_passes(ordinary, leave_corners)
+    engine.run_passes(ordinary, leave_corners)
     # Dims first, so that a window has room. Those that TensorFlow lets grow are tried together.
     for _ in range(2):
-        steps = _growth(search)
+        steps = _with_distinct_dims(engine)
         # Fresh numbers tell more, but the failure may need those that it has.
-        fresh = [_with_fresh_numbers(case) for case in steps[-1:] if search.best.mismatch]
+        fresh = [_with_fresh_numbers(case) for case in steps[-1:] if engine.best.mismatch]
         for case in dict.fromkeys([*fresh, *steps[-1:], *steps[len(steps) // 2 :][:1], *steps[:1]]):
-            if search.step(goal, case, "distinct dims"):
+            if engine.step(goal, case, "distinct dims"):
                 break
-        grown = search.best
-        search.run_passes(ordinary, leave_corners)
-        if grown is search.run_passes(goal, [Pass("with_usual_windows", with_usual_windows)], once=True):
+        grown = engine.best
+        engine.run_passes(ordinary, leave_corners)
+        if grown is engine.run_passes(goal, [Pass("with_usual_windows", with_usual_windows)], once=True):
             break
-    search.step(goal, renamed(search.best.case), "names")
-    return search.best
+    engine.step(goal, renamed(engine.best.case), "names")
+    return engine.best
 
 
 def out_of_the_corners(trial: Trial) -> Iterator[Case]:
@@ -128,7 +128,7 @@ def out_of_the_corners(trial: Trial) -> Iterator[Case]:
     for node in case.graph_def.node:
         operands = {arg.name: by_name[name] for arg, name in case.operands[node.name] if name in by_name}
         yield from _as_for_inference(case, node, operands)
-        yield from _put_to_work(case, node, operands)
+        yield from _with_usual_arguments(case, node, operands)
         if ONLY_SPATIAL_SIZES in found and (sizes := operands.get("input_sizes")):
             result = tensor_of(case, f"{node.name}:0", trial.truth.executed())
             yield editing.with_sources(case, [sizes.holding(size or 0 for size in result.shape or ())])
@@ -142,7 +142,7 @@ def _as_for_inference(case: Case, node: NodeDef, operands: dict[str, Source]) ->
         yield editing.with_sources(editing.with_attrs(case, node.name, {"is_training": False}), ones)
 
 
-def _put_to_work(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iterator[Case]:
+def _with_usual_arguments(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iterator[Case]:
     """With a window, a padding, a range or a size as layers have them."""
 
     def spatial(rank: int, inner: list[int], outer: list[int]) -> list[int]:
@@ -182,21 +182,23 @@ def with_usual_windows(trial: Trial) -> Iterator[Case]:
     """All at once too, since a pool across the channels must have its window for its stride."""
     for node in trial.case.graph_def.node:
         for names in (WINDOWS, *([name] for name in WINDOWS)):
-            if usual := {name: steps for name in names if (steps := _usual(node, name))}:
+            if usual := {name: steps for name in names if (steps := _usual_window(node, name))}:
                 yield editing.with_attrs(trial.case, node.name, usual)
 
 
-def _growth(search: Engine) -> list[Case]:
+def _with_distinct_dims(engine: Engine) -> list[Case]:
     """Valid graphs, in each of which one more dim has a size of its own. The target is not asked."""
-    steps, settled = [search.best.case], set[Dim]()
-    room = FOR_NUMBERS if search.best.mismatch else FOR_SHAPES
-    for dim in (dim for dim in _dims(steps[0]) if not dim.is_value and dim not in settled):
+    steps, grown_dims = [engine.best.case], set[Dim]()
+    limits = FOR_NUMBERS if engine.best.mismatch else FOR_SHAPES
+    for dim in (dim for dim in _dims(steps[0]) if not dim.is_value and dim not in grown_dims):
         sizes = _dims(steps[-1])
-        ties = islice(_ties(dim, {d: size for d, size in sizes.items() if d not in settled}), MOST_TIES)
-        for size, tied in product(_new_sizes(steps[-1], dim, sizes, room), ties):
-            if _is_like(case := _resized(steps[-1], tied, size), search):
+        ties = islice(
+            _tied_dims(dim, {d: size for d, size in sizes.items() if d not in grown_dims}), MOST_TIES
+        )
+        for size, tied in product(_new_sizes(steps[-1], dim, sizes, limits), ties):
+            if _is_valid_example(case := _resized(steps[-1], tied, size), engine):
                 steps.append(case)
-                settled.update(tied)
+                grown_dims.update(tied)
                 break
     return steps[1:]
 
@@ -205,18 +207,18 @@ def _with_fresh_numbers(case: Case) -> Case:
     return replace(case, feeds={name: feed.but(data=b"") for name, feed in case.feeds.items()})
 
 
-def _is_like(case: Case, search: Engine) -> bool:
-    best, oracle = search.best, search.judge.oracle
+def _is_valid_example(case: Case, engine: Engine) -> bool:
+    best, oracle = engine.best, engine.judge.oracle
     if not oracle or not Readable(best).is_improvement(case, best):
         return False
     trial = Trial(case, oracle.remembered(Question(case, {}, LOOP_SECONDS)), UNASKED)
     return trial.truth.status == "valid" and _has_grouped_convolution(trial) <= _has_grouped_convolution(best)
 
 
-def _usual(node: NodeDef, name: str) -> list[int]:
+def _usual_window(node: NodeDef, name: str) -> list[int]:
     if not isinstance(steps := graphdef.attr(node, name), list) or set(steps) <= {1}:
         return []
-    usual = USUAL_WINDOW if name.startswith("ksize") else USUAL_STEP
+    usual = USUAL_WINDOW if name.startswith("ksize") else USUAL_STRIDE
     return [usual if at in spatial_axes(node, len(steps)) else 1 for at in range(len(steps))]
 
 
@@ -241,19 +243,19 @@ def _dims(case: Case) -> dict[Dim, int]:
     return found
 
 
-def _new_sizes(case: Case, dim: Dim, sizes: dict[Dim, int], room: Room) -> list[int]:
+def _new_sizes(case: Case, dim: Dim, sizes: dict[Dim, int], limits: SizeLimits) -> list[int]:
     """One of the same parity, since a fault may need an odd or an even size."""
     (source,) = (source for source in editing.sources(case) if source.name == dim.source)
     if "filter" in source.roles and dim.place < -2:
         return [USUAL_WINDOW] if sizes[dim] < USUAL_WINDOW else []
     if "filter" not in source.roles and source.rank in (4, 5) and dim.place in _image_axes(case, source):
-        lowest = room.smallest_image
+        lowest = limits.smallest_image
     else:
         lowest = 2
     if sizes[dim] >= lowest and [*sizes.values()].count(sizes[dim]) == 1:
         return []
     free = [size for size in range(lowest, LARGEST_DIM) if size not in sizes.values()]
-    free = [size for size in free if size * prod(source.shape) <= room.most_elements * max(1, sizes[dim])]
+    free = [size for size in free if size * prod(source.shape) <= limits.most_elements * max(1, sizes[dim])]
     return sorted(free, key=lambda size: (size - sizes[dim]) % 2 if lowest > 2 else 0)[:1]
 
 
@@ -262,7 +264,7 @@ def _image_axes(case: Case, source: Source) -> list[int]:
     return [axis - source.rank for node in windows[:1] for axis in spatial_axes(node, source.rank)]
 
 
-def _ties(dim: Dim, sizes: dict[Dim, int]) -> Iterator[Sequence[Dim]]:
+def _tied_dims(dim: Dim, sizes: dict[Dim, int]) -> Iterator[Sequence[Dim]]:
     """Guesses at which dims must stay equal to it: none, those it broadcasts with, or any one other."""
     others = [other for other in sizes if other.source != dim.source and sizes[other] == sizes[dim]]
     aligned = [other for other in others if other.place == dim.place]

@@ -9,18 +9,18 @@ from shapesmith.properties.graph.traits import is_simpler
 from shapesmith.properties.graph.weights import with_made_up_weights, without_learned_numbers
 from shapesmith.properties.reduction import numbers, simplify
 from shapesmith.properties.reduction.ablation import (
-    NOTHING,
+    NOTHING_REQUIRED,
     TRADING_TRAITS_FOR_DIMS,
     RequiredTraits,
     ablation,
 )
 from shapesmith.properties.reduction.engine import Engine
 from shapesmith.properties.reduction.ordering import (
-    AsGood,
+    SameFailure,
     Smallest,
     earlier_divergence,
 )
-from shapesmith.properties.reduction.passes import LAST_TOUCHES, NODE_PASSES, OP_PASSES, SHRINKING_PASSES
+from shapesmith.properties.reduction.passes import FINAL_PASSES, NODE_PASSES, OP_PASSES, SHRINKING_PASSES
 from shapesmith.properties.verdicts.trial import Trial
 
 
@@ -33,13 +33,13 @@ class Reducer(Engine):
 
     helpers: frozenset[str] = frozenset()
     is_public: bool = True
-    needs: RequiredTraits = NOTHING
+    required: RequiredTraits = NOTHING_REQUIRED
 
-    def cut(self) -> Trial | None:
+    def remove_nodes(self) -> Trial | None:
         """Take out the ops that it can do without. Returns an earlier failure, if this one is due to that."""
         if self.best.is_second_run:
             self.judge.target.restart()
-            first = self.judge.trial(numbers.as_a_first_run(self.best))
+            first = self.judge.trial(numbers.as_a_first_execution(self.best))
             self.best = first if first.verdict == self.best.verdict and not first.is_second_run else self.best
         self.best = numbers.pinned(self.best)
         self._make_up_weights(wholly=True)
@@ -48,36 +48,38 @@ class Reducer(Engine):
         return earlier_divergence(self)
 
     def find_required_traits(self) -> RequiredTraits:
-        self._step_aside(simplify.all_at_once(self.best), "all at once")
-        self.needs = ablation(self)
-        return self.needs
+        self._move_to_first(simplify.all_at_once(self.best), "all at once")
+        self.required = ablation(self)
+        return self.required
 
     def shrink(self) -> None:
-        goal = Smallest(self.helpers, self.needs)
-        self._step_aside(filter(None, [numbers.with_the_wrong_element_first(self.best)]), "culprit first")
+        goal = Smallest(self.helpers, self.required)
+        self._move_to_first(filter(None, [numbers.with_the_wrong_element_first(self.best)]), "culprit first")
         while True:
             self.run_passes(goal, OP_PASSES, once=True)
             # A graph that has become plainer may let more be cut.
             if self.run_passes(goal, SHRINKING_PASSES) is self.run_passes(goal, NODE_PASSES, once=True):
                 break
         if self.tries == 1:
-            self.needs = ablation(self, self.needs.within(traits(self.best.case)))
-        if self.needs.spare and self.best is not self.run_passes(goal, [TRADING_TRAITS_FOR_DIMS]):
+            self.required = ablation(self, self.required.restricted_to(traits(self.best.case)))
+        if self.required.irrelevant and self.best is not self.run_passes(goal, [TRADING_TRAITS_FOR_DIMS]):
             self.run_passes(goal, SHRINKING_PASSES)
-        if self.best is not self.run_passes(goal, LAST_TOUCHES):
+        if self.best is not self.run_passes(goal, FINAL_PASSES):
             self.run_passes(goal, NODE_PASSES)  # On other numbers, an earlier op may be seen to be wrong.
         self._make_up_weights(wholly=True)
-        self._step_aside([simplify.renamed(self.best.case)], "names")
+        self._move_to_first([simplify.renamed(self.best.case)], "names")
 
     def _make_up_weights(self, wholly: bool) -> None:
         """A failure that needs a learned number stays private, even if it needs only one."""
         if not self.is_public:
             case = without_learned_numbers(with_made_up_weights(self.best.case, wholly=wholly))
-            self.is_public = case.identity == self.best.case.identity or self.step(AsGood(), case, "weights")
+            self.is_public = case.identity == self.best.case.identity or self.step(
+                SameFailure(), case, "weights"
+            )
 
-    def _step_aside(self, cases: Iterable[Case], purpose: str) -> None:
+    def _move_to_first(self, cases: Iterable[Case], purpose: str) -> None:
         """To the first that fails in the same way, though it need not be smaller."""
         for case in cases:
             is_no_worse = is_simpler(traits(case), traits(self.best.case))
-            if is_no_worse and self.step(AsGood(), case, purpose):
+            if is_no_worse and self.step(SameFailure(), case, purpose):
                 return

@@ -14,8 +14,8 @@ from shapesmith.properties.graph.traits import Trait
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.verdicts.trial import Trial
 
-FEW = 24
-ABOUT_CONSTS = set(map(Trait, ["constant-data", "compact-const", "tensor-content", "control-input"]))
+MOST_NODES = 24
+CONST_TRAITS = set(map(Trait, ["constant-data", "compact-const", "tensor-content", "control-input"]))
 
 
 def earlier_outputs(trial: Trial) -> Iterator[Case]:
@@ -27,7 +27,7 @@ def earlier_outputs(trial: Trial) -> Iterator[Case]:
         executed = sorted(
             trial.truth.executed().keys() & trial.truth.static, key=lambda n: (places[producer(n)], n)
         )
-        if len(executed) > FEW:  # Bisect, and leave the rest for when there are few.
+        if len(executed) > MOST_NODES:  # Bisect, and leave the rest for when there are few.
             executed = [executed[len(executed) * part // 16] for part in (1, 2, 4, 8, 12, 14, 15)]
         names = [name for name in executed if case.nodes[producer(name)].op not in SOURCES] + names
         names = [trial.tensor, *names] if trial.tensor in trial.truth.runs[0].shapes else names
@@ -57,7 +57,7 @@ def without_dead_nodes(trial: Trial) -> Iterator[Case]:
 def with_stand_ins(trial: Trial) -> Iterator[Case]:
     """Replace computed tensors by sources: all that a node takes, and then each alone."""
     case = trial.case
-    nodes = graphdef.in_order(case.graph_def.node)[::-1][:FEW]
+    nodes = graphdef.in_order(case.graph_def.node)[::-1][:MOST_NODES]
     groups = [graphdef.data_inputs(node) for node in nodes]
     groups += [[name] for group in groups if len(group) > 1 for name in group]
     for group in dict.fromkeys(
@@ -114,7 +114,7 @@ def stand_in(truth: Truth, tensor: str, name: str, is_constant: bool) -> Source:
 def bypassed(trial: Trial) -> Iterator[Case]:
     """Take a node out, and pass on one of its operands instead."""
     case = trial.case
-    for node in case.graph_def.node[-2 * FEW :]:
+    for node in case.graph_def.node[-2 * MOST_NODES :]:
         for name in dict.fromkeys(graphdef.data_inputs(node)[:3]):
             if producer(name) in case.nodes and producer(name) != node.name:
                 shorter = editing.trimmed(editing.rewired(case, {f"{node.name}:0": name}), case)
@@ -123,7 +123,7 @@ def bypassed(trial: Trial) -> Iterator[Case]:
 
 def with_fewer_operands(trial: Trial) -> Iterator[Case]:
     case = trial.case
-    for node in case.graph_def.node[-2 * FEW :]:
+    for node in case.graph_def.node[-2 * MOST_NODES :]:
         for place, (arg, _) in enumerate(registry.operands(node)):
             count = graphdef.attr(node, arg.number_attr) if arg.number_attr else None
             if isinstance(count, int) and count > 1:
@@ -153,7 +153,7 @@ def as_identity(trial: Trial) -> Iterator[Case]:
     controls = [reference for reference in node.input if reference.startswith("^")]
     for reference in dict.fromkeys(node.input[: len(node.input) - len(controls)]):
         source = case.nodes.get(producer(reference))
-        is_plain_const = source and source.op == "Const" and not traits(case) & ABOUT_CONSTS
+        is_plain_const = source and source.op == "Const" and not traits(case) & CONST_TRAITS
         if not is_plain_const and (operand := trial.truth.static.get(graphdef.tensor_name(reference))):
             identity = NodeDef(name=node.name, op="Identity", input=[reference, *controls])
             graphdef.write_attr(identity.attr["T"], "type", operand.dtype)

@@ -26,10 +26,10 @@ def with_fewer_axes(trial: Trial) -> Iterator[Case]:
         for shape in ([1], [2], [prod(source.shape)]):
             yield editing.with_sources(case, [source.resized(shape)])
         for axis in range(len(source.shape)):
-            yield editing.with_sources(case, [_dropped(source, axis)])
+            yield editing.with_sources(case, [_source_without_axis(source, axis)])
 
 
-def _dropped(source: Source, axis: int) -> Source:
+def _source_without_axis(source: Source, axis: int) -> Source:
     keep = [other for other in range(len(source.shape)) if other != axis]
     return source.resized([source.shape[other] for other in keep], keep)
 
@@ -45,7 +45,7 @@ def _without_axis(case: Case, sources: list[Source], axis: int, rank: int) -> Ca
     changed = []
     for source in sources:
         if not source.roles:
-            changed.append(_dropped(source, axis - rank + len(source.shape)))
+            changed.append(_source_without_axis(source, axis - rank + len(source.shape)))
         elif source.values and source.roles & {*AXIS_NAMES, "perm"}:
             changed.append(
                 source.holding(renumbered(source.values) or ([] if source.shape else source.values))
@@ -74,13 +74,13 @@ def with_smaller_dims(trial: Trial) -> Iterator[Case]:
     sizes = {size for source in shaped for size in source.shape}
     sizes |= {size for source in sources if source.roles & SIZES for size in source.values or () if size >= 0}
     for old in sorted(sizes, reverse=True):
-        for new in _below(old):
+        for new in _sizes_to_try(old):
             yield with_mapped_dims(case, sources, lambda size: new if size == old else size)  # noqa: B023
     rank = max((len(source.shape) for source in shaped), default=0)
     groups = [[(source, axis) for source in shaped if len(source.shape) >= -axis] for axis in range(-rank, 0)]
     groups += [[(source, axis)] for source in shaped for axis in range(len(source.shape))]
     for group in groups:
-        for new in _below(max(source.shape[axis] for source, axis in group)):
+        for new in _sizes_to_try(max(source.shape[axis] for source, axis in group)):
             shrinking = ((source, axis) for source, axis in group if source.shape[axis] != 1)
             yield editing.with_sources(case, (_with_dim(source, axis, new) for source, axis in shrinking))
 
@@ -91,14 +91,14 @@ def with_smaller_results(trial: Trial) -> Iterator[Case]:
     dims = [
         (one, axis) for one in sources if not one.is_index for axis, size in enumerate(one.shape) if size > 1
     ]
-    for told in (source for source in sources if "input_sizes" in source.roles):
-        for (source, axis), (place, old) in product(dims, enumerate(sizes := told.values or ())):
+    for result_shape in (source for source in sources if "input_sizes" in source.roles):
+        for (source, axis), (place, old) in product(dims, enumerate(sizes := result_shape.values or ())):
             for new in {1, 2, 3, 4, old - source.shape[axis] + 1}.intersection(range(1, old)):
-                smaller = told.holding((*sizes[:place], new, *sizes[place + 1 :]))
+                smaller = result_shape.holding((*sizes[:place], new, *sizes[place + 1 :]))
                 yield editing.with_sources(trial.case, [_with_dim(source, axis, 1), smaller])
 
 
-def _below(size: int) -> list[int]:
+def _sizes_to_try(size: int) -> list[int]:
     """A zero is a corner, so it is worth growing out of."""
     if size == 0:
         return [1, 2, 3]

@@ -37,8 +37,8 @@ def tidied(trial: Trial) -> Iterator[Case]:
             others = [other for other in node.input if other != reference]
             yield editing.trimmed(editing.with_inputs(case, node.name, others), case)
             if operands := graphdef.data_inputs(node):
-                waiting = [*others, f"^{producer(operands[0])}"]
-                yield editing.trimmed(editing.with_inputs(case, node.name, waiting), case)
+                rewired = [*others, f"^{producer(operands[0])}"]
+                yield editing.trimmed(editing.with_inputs(case, node.name, rewired), case)
 
 
 def all_at_once(trial: Trial) -> Iterator[Case]:
@@ -100,8 +100,8 @@ def with_simpler_sources(trial: Trial) -> Iterator[Case]:
     case = trial.case
     yield editing.with_sources(case, map(_as_in_models, editing.sources(case)))
     for source in editing.sources(case):
-        shown = source.but(declared=source.shape, listed=None)
-        options = [_as_in_models(source), shown.but(is_const=source.values is not None), shown]
+        revealed = source.but(declared=source.shape, listed=None)
+        options = [_as_in_models(source), revealed.but(is_const=source.values is not None), revealed]
         if source.declared is None:
             options.append(source.but(declared=(None,) * len(source.shape)))
         else:
@@ -119,11 +119,11 @@ def _as_in_models(source: editing.Source) -> editing.Source:
 
 
 def _unshared(case: Case, source: editing.Source) -> Iterator[Case]:
-    takers = [node for node in case.graph_def.node if source.name in node.input]
-    if source.is_const and len(takers) > 1:
+    consumers = [node for node in case.graph_def.node if source.name in node.input]
+    if source.is_const and len(consumers) > 1:
         copy = source.but(name=f"{source.name}_copy")
-        inputs = [copy.name if reference == source.name else reference for reference in takers[-1].input]
-        yield editing.with_inputs(editing.with_sources(case, [copy]), takers[-1].name, inputs)
+        inputs = [copy.name if reference == source.name else reference for reference in consumers[-1].input]
+        yield editing.with_inputs(editing.with_sources(case, [copy]), consumers[-1].name, inputs)
 
 
 def with_simpler_dtypes(trial: Trial) -> Iterator[Case]:
@@ -180,11 +180,11 @@ def with_simpler_attrs(trial: Trial) -> Iterator[Case]:
         yield editing.with_attrs(case, node.name, plain)
         yield from (editing.with_attrs(case, node.name, {name: value}) for name, value in plain.items())
         for name in sorted(node.attr):
-            for value in _smaller(node, name):
+            for value in _smaller_attr_values(node, name):
                 yield editing.with_attrs(case, node.name, {name: value})
 
 
-def _smaller(node: NodeDef, name: str) -> Iterator[object]:
+def _smaller_attr_values(node: NodeDef, name: str) -> Iterator[object]:
     known, value = registry.signature(node.op), graphdef.attr(node, name)
     kind = known.kinds.get(name) if known else None
     if kind == "int" and type(value) is int and name != "N" and not name.endswith("_mask"):

@@ -17,9 +17,13 @@ def with_simpler_subscripts(trial: Trial) -> Iterator[Case]:
         options: list[tuple[list[Subscript], Shape]] = [([s], () if s.dims else (1,)) for s in subscripts]
         options.append((subscripts, ()))
         for place, subscript in enumerate(subscripts):
-            for others in ([], *_plainer(subscript)):
+            for others in ([], *_simpler_replacements(subscript)):
                 options.append(([*subscripts[:place], *others, *subscripts[place + 1 :]], trailing))
-        yield from (_respecified(trial.case, node, entries, rest) for entries, rest in options if entries)
+        yield from (
+            _with_subscripts_and_input(trial.case, node, entries, rest)
+            for entries, rest in options
+            if entries
+        )
 
 
 def with_any_small_subscript(trial: Trial) -> Iterator[Case]:
@@ -37,7 +41,7 @@ def with_any_small_subscript(trial: Trial) -> Iterator[Case]:
         ]
         options = [option for option in options if classes.issuperset(option.classes())]
         options = sorted((option for option in options if _cost(option) < _cost(old)), key=_cost)
-        yield from (_respecified(trial.case, node, [option], trailing) for option in options)
+        yield from (_with_subscripts_and_input(trial.case, node, [option], trailing) for option in options)
 
 
 def with_subscripts_as_in_python(trial: Trial) -> Iterator[Case]:
@@ -57,7 +61,7 @@ def _slices(case: Case) -> Iterator[tuple[NodeDef, list[Subscript], Shape]]:
             yield node, *found
 
 
-def _plainer(old: Subscript) -> Iterator[list[Subscript]]:
+def _simpler_replacements(old: Subscript) -> Iterator[list[Subscript]]:
     yield [Subscript((1,), 0, 1, 1)]
     yield [Subscript((size,), 0, size, 1) for size in old.dims]
     if not old.is_plain:
@@ -76,7 +80,9 @@ def _plainer(old: Subscript) -> Iterator[list[Subscript]]:
         yield [replace(old, dims=(new,), begin=begin, end=end)]
 
 
-def _respecified(case: Case, node: NodeDef, subscripts: list[Subscript], trailing: Shape) -> Case:
+def _with_subscripts_and_input(
+    case: Case, node: NodeDef, subscripts: list[Subscript], trailing: Shape
+) -> Case:
     (data,) = (source for source in editing.sources(case) if source.name == producer(node.input[0]))
     shape = [*(size for subscript in subscripts for size in subscript.dims), *trailing]
     resized = data.resized(shape)

@@ -15,7 +15,7 @@ from typing import Any
 from shapesmith.properties.graph import editing
 from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.errors import UsageError
-from shapesmith.properties.reduction.ablation import NOTHING, RequiredTraits, fails_alike
+from shapesmith.properties.reduction.ablation import NOTHING_REQUIRED, RequiredTraits, fails_alike
 from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reduction.diagnosis import diagnosis, passes_without_all
 from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition
@@ -63,7 +63,7 @@ class Reduction:
 
     trial: Trial
     is_public: bool = True
-    needs: RequiredTraits = NOTHING
+    required: RequiredTraits = NOTHING_REQUIRED
     is_flaky: bool = False
     example: Trial | None = None
     cut_short: CutShort = ""
@@ -72,7 +72,7 @@ class Reduction:
 
     @property
     def cause(self) -> Cause:
-        return Cause.of(self.trial.case, self.trial.symptom, self.needs.spare)
+        return Cause.of(self.trial.case, self.trial.symptom, self.required.irrelevant)
 
 
 def as_a_graph(judge: Judge, failure: Trial) -> Trial | None:
@@ -90,7 +90,7 @@ def classify(judge: Judge, failure: Reduction, limits: Limits, known: Sequence[C
     reducer = _reducer(judge, failure, limits)
     if failure.trial.symptom.said:
         reducer.best = without_varying_words(failure.trial, _repeats(reducer, 1))
-    if earlier := reducer.cut():
+    if earlier := reducer.remove_nodes():
         classified = classify(judge, _result(failure, reducer, trial=earlier), limits, known)
         return replace(classified, requests=classified.requests + reducer.requests)
     if not any(cause.covers(reducer.best) for cause in known):
@@ -152,9 +152,11 @@ def minimise_flaky(judge: Judge, failure: Reduction, limits: Limits) -> Reductio
     """A flaky failure makes ablation unreliable, so no trait counts as required."""
     reducer = _reducer(judge, failure, limits, TRIES_OF_A_FLAKY_CANDIDATE)
     if judge.oracle:
-        reducer.cut()
+        reducer.remove_nodes()
         reducer.shrink()
-    return _result(failure, reducer, is_flaky=True, needs=RequiredTraits(spare=traits(reducer.best.case)))
+    return _result(
+        failure, reducer, is_flaky=True, required=RequiredTraits(irrelevant=traits(reducer.best.case))
+    )
 
 
 def explain(judge: Judge, smallest: Reduction, limits: Limits) -> Reduction:
@@ -164,14 +166,14 @@ def explain(judge: Judge, smallest: Reduction, limits: Limits) -> Reduction:
         return smallest
     # Where experiments would cost too much, the conditions are those that reduction has come upon.
     # A private finding gets none, since they may quote a learned number.
-    groups = smallest.needs.within(traits(trial.case)).groups
+    groups = smallest.required.restricted_to(traits(trial.case)).groups
     known = sorted(condition(group, trial) for group in groups if smallest.is_public)
     if trial.verdict == "timeout" or len(trial.case.ops) > MOST_OPS_TO_EXPLAIN:
         return replace(smallest, conditions=known)
     reducer = _reducer(judge, smallest, limits)
-    shown = make_readable(reducer)
-    example = None if shown is trial else judge.completed(shown)
-    is_small = sum(source.size for source in editing.sources(shown.case)) <= MOST_ELEMENTS
+    readable = make_readable(reducer)
+    example = None if readable is trial else judge.completed(readable)
+    is_small = sum(source.size for source in editing.sources(readable.case)) <= MOST_ELEMENTS
     conditions = diagnosis(reducer, trial) if smallest.is_public and is_small else known
     if not conditions and len(known) > 1 and passes_without_all(reducer, frozenset().union(*groups)):
         conditions = known
@@ -188,7 +190,7 @@ def _reducer(judge: Judge, start: Reduction, limits: Limits, tries: int = 1) -> 
         limits.accept,
         helpers=limits.helpers,
         is_public=start.is_public,
-        needs=start.needs,
+        required=start.required,
         cut_short=start.cut_short,
     )
 
@@ -205,7 +207,7 @@ def _result(start: Reduction, reducer: Reducer, **changes: Any) -> Reduction:
     reached = Reduction(
         reducer.best,
         reducer.is_public,
-        reducer.needs,
+        reducer.required,
         start.is_flaky,
         None,
         reducer.cut_short,

@@ -64,7 +64,9 @@ def _of_wiring(case: Case) -> Iterator[str]:
         yield WITHOUT_INPUT
     if loops.count(case) and not loops.work(case):
         yield "a loop that only counts"
-    layouts = {str(said)[1] == "C" for node in nodes if (said := registry.setting(node, "data_format"))}
+    layouts = {
+        str(data_format)[1] == "C" for node in nodes if (data_format := registry.setting(node, "data_format"))
+    }
     if len(layouts) > 1 and "Transpose" not in case.ops:
         yield "both layouts, and no Transpose between them"
     # Front ends write a dilated convolution as one with strides of 1 between these two.

@@ -8,8 +8,8 @@ from shapesmith.properties.graph.classes.view import (
     NodeView,
     Option,
     Usage,
-    bucket,
     odd,
+    range_name,
     spatial_axes,
 )
 from shapesmith.properties.graph.features import AXIS_NAMES
@@ -39,9 +39,9 @@ def of_axes(view: NodeView) -> Iterator[Usage]:
     if view.rank and len(view.numbers("block_shape")) not in (0, view.rank - 2):
         yield odd("blocks that do not span exactly the axes between the batch and the channels")
     if view.setting("data_format") is not None and view.data:
-        shown = view.static.get(view.data[0], Tensor(None)).shape or ()
-        has_channels_first = len(shown) > 2 and 1 not in spatial_axes(view.node, len(shown))
-        if shown and shown[1 if has_channels_first else -1] is None:
+        static_shape = view.static.get(view.data[0], Tensor(None)).shape or ()
+        has_channels_first = len(static_shape) > 2 and 1 not in spatial_axes(view.node, len(static_shape))
+        if static_shape and static_shape[1 if has_channels_first else -1] is None:
             yield odd("an unknown number of channels")
 
 
@@ -54,7 +54,7 @@ def of_windows(view: NodeView) -> Iterator[NodeClass]:
         sizes = filters[0][:-2] if filters else view.setting("ksize") or view.setting("ksizes")
         size = max(size or 0 for size in sizes or [1])
         # The two are one option, so that each of their combinations meets every padding.
-        yield Option("window/stride", f"{bucket(size, 1, 4)}/{bucket(max(steps['strides']), 1, 2)}")
+        yield Option("window/stride", f"{range_name(size, 1, 4)}/{range_name(max(steps['strides']), 1, 2)}")
     for each in steps.values():
         if any(step != 1 for axis, step in enumerate(each) if axis not in spatial_axes(view.node, len(each))):
             yield odd(ACROSS_THE_CHANNELS)
@@ -109,10 +109,10 @@ def of_slices(view: NodeView) -> Iterator[NodeClass]:
     if subscripts := view.subscripts:
         traits = [Trait(kind, view.op, name) for one in subscripts for name, kind in one.classes()]
         yield from traits
-        has_spare_bits = any(view.setting(mask) >> len(subscripts) for mask in MASKS)
+        has_extra_bits = any(view.setting(mask) >> len(subscripts) for mask in MASKS)
         if any(trait.kind == "out of range" for trait in traits):
             yield odd(BEYOND_ITS_DIM)
-        elif has_spare_bits or any(one != one.as_in_python() for one in subscripts):
+        elif has_extra_bits or any(one != one.as_in_python() for one in subscripts):
             yield odd(NOT_AS_IN_PYTHON)
 
 

@@ -6,7 +6,15 @@ from functools import cache
 from typing import Any
 
 from shapesmith.properties.graph import graphdef, registry
-from shapesmith.properties.graph.classes.view import NodeClass, NodeView, Option, Usage, bucket, family, usage
+from shapesmith.properties.graph.classes.view import (
+    NodeClass,
+    NodeView,
+    Option,
+    Usage,
+    family,
+    range_name,
+    usage,
+)
 from shapesmith.properties.graph.features import AXIS_NAMES
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.ops import HANDLES, facts
@@ -46,10 +54,10 @@ def of_dtypes(view: NodeView) -> Iterator[NodeClass]:
 
 
 def dtype_usage(op: str, dtype: str) -> Usage:
-    return usage("dtype", f"data of {dtype}", _is_given(family(op), dtype))
+    return usage("dtype", f"data of {dtype}", _is_usual_dtype(family(op), dtype))
 
 
-def _is_given(op: str, dtype: str) -> bool:
+def _is_usual_dtype(op: str, dtype: str) -> bool:
     """Whether callers give the op data of this dtype."""
     moves_or_compares = facts(op).takes == "nan" and facts(op).rounding == "none"
     if dtype in ("int32", "int64"):
@@ -98,18 +106,18 @@ def _class_of_numbers(name: str, kind: str, value: Any, default: Any) -> str | N
     """The size and the strides of a window have none here, since they are one option together."""
     match kind, value:  # In an invalid graph, the value may be of another kind.
         case "int", int() if name.endswith("_mask"):
-            return bucket(value.bit_count(), 0, 1)
+            return range_name(value.bit_count(), 0, 1)
         case "int", int():
-            return bucket(value, -1, 0 if name in AXIS_NAMES else 1)
+            return range_name(value, -1, 0 if name in AXIS_NAMES else 1)
         case "float", float():
             return "default" if value == default else "other"
         case "list(int)", list() if name not in ("ksize", "ksizes", "strides"):
-            return class_of_axes(value) if name in AXIS_NAMES else bucket(max(value, default=0), 1)
+            return class_of_axes(value) if name in AXIS_NAMES else range_name(max(value, default=0), 1)
     return None
 
 
 def class_of_axes(axes: Sequence[Any]) -> str:
-    return "negative" if min(axes, default=0) < 0 else bucket(len(axes), 0, 1)
+    return "negative" if min(axes, default=0) < 0 else range_name(len(axes), 0, 1)
 
 
 def plain_value(node: NodeDef, name: str) -> Any:

@@ -8,7 +8,15 @@ import numpy as np
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.graph.case import Case, remembered
 from shapesmith.properties.graph.classes.of_attributes import class_of_axes
-from shapesmith.properties.graph.classes.view import NodeClass, NodeView, Option, Usage, bucket, odd, usage
+from shapesmith.properties.graph.classes.view import (
+    NodeClass,
+    NodeView,
+    Option,
+    Usage,
+    odd,
+    range_name,
+    usage,
+)
 from shapesmith.properties.graph.features import AXIS_NAMES, is_compact, values_of
 from shapesmith.properties.graph.ops import HANDLES, SOURCES, facts
 from shapesmith.properties.graph.traits import Trait
@@ -23,9 +31,9 @@ ORIGINS = CONSTANT, FOLDED, SIZES, FED = "a Const", "an op on Consts", "a size o
 FED_PARAMETERS = """box_ind branch_index cond indices labels pred segment_ids seq_lengths sparse_indices
     targets transforms"""
 SIZE_PARAMETERS = "begin crop_size depth dims end k limit multiples num_segments output_shape shape size"
-ALL_ALIKE_AT_FIRST = ("bias", "scale", "offset", "mean", "variance")
-SCALARS = ("clip_value_min", "clip_value_max")
-LISTS = ("partitions", "segment_ids")
+INITIALLY_UNIFORM = ("bias", "scale", "offset", "mean", "variance")
+SCALAR_PARAMETERS = ("clip_value_min", "clip_value_max")
+VECTOR_PARAMETERS = ("partitions", "segment_ids")
 BROADCASTING = ("Add", "AddV2", "Sub", "Mul", "RealDiv", "Maximum", "Minimum", "SquaredDifference")
 SCALAR_DATA = Usage("rank", "a scalar as data")
 
@@ -36,7 +44,7 @@ def of_data_shapes(view: NodeView) -> Iterator[NodeClass]:
         [size or 0 for size in t.shape] for t in tensors if t.shape is not None and t.dtype not in HANDLES
     ]
     if shapes:
-        yield Option("rank", bucket(len(shapes[0]), 0, 1, 3))
+        yield Option("rank", range_name(len(shapes[0]), 0, 1, 3))
         yield Option("size", "real" if max(shapes[0], default=0) >= REAL_SIZE else "usual")
     if len(shapes) == 2:
         first, second = shapes
@@ -51,9 +59,9 @@ def of_broadcasts(view: NodeView) -> Iterator[Usage]:
     shapes = {name: view.shape(name) or () for name in view.data}
     if len(view.data) == 2 and view.op in BROADCASTING:
         low, high = sorted(view.data, key=lambda name: len(shapes[name]))
-        is_far = len(shapes[low]) > 3 or len(shapes[high]) > 4
+        has_high_rank = len(shapes[low]) > 3 or len(shapes[high]) > 4
         is_raised = 0 < len(shapes[low]) < len(shapes[high]) and view.source(low).op != "Const"
-        if is_raised and (is_far or view.source(high).op == "Const"):
+        if is_raised and (has_high_rank or view.source(high).op == "Const"):
             yield odd("data that is broadcast to a higher rank")
     if view.setting("incompatible_shape_error") is False:
         try:
@@ -71,7 +79,7 @@ def of_values(view: NodeView) -> Iterator[NodeClass]:
         if arg.name in AXIS_NAMES:
             yield Option(f"{arg.name}=", class_of_axes(values))
         elif are_integers:
-            yield Option(f"{arg.name}=", bucket(int(min(values)), -1))
+            yield Option(f"{arg.name}=", range_name(int(min(values)), -1))
         # The bounds of a slice have finer traits, which `of_slices` gives.
         if are_integers and arg.is_parameter and not view.subscripts:
             if min(values) < 0:
@@ -100,12 +108,12 @@ def of_parameters(view: NodeView) -> Iterator[Usage]:
             yield odd(f"an empty list as {arg.name}")
         # TensorFlow writes a value once if all are alike, as they are in a new bias and never in a filter.
         if is_compact(source := view.source(name)):
-            may_be_alike = not arg.is_parameter or arg.name in ALL_ALIKE_AT_FIRST
+            may_be_alike = not arg.is_parameter or arg.name in INITIALLY_UNIFORM
             if not may_be_alike or len(set(graphdef.const_values(source) or ())) > 1:
                 yield odd(f"a Const that leaves out repeated values as {arg.name}")
-        if arg.name in LISTS and view.shape(name) == ():
+        if arg.name in VECTOR_PARAMETERS and view.shape(name) == ():
             yield odd(f"a scalar as {arg.name}")
-        if arg.name in SCALARS and view.shape(name):
+        if arg.name in SCALAR_PARAMETERS and view.shape(name):
             yield odd(f"a {arg.name} that is no scalar")
 
 

@@ -31,11 +31,11 @@ def _used_ports(case: Case) -> dict[str, set[int]]:
 
 
 def of_control_flow(view: NodeView) -> Iterator[Usage]:
-    for _, name in view.operands if _is_scaffolding(view.op) else ():
+    for _, name in view.operands if _builds_control_flow(view.op) else ():
         before = view.source(name)
         while before.op == "Identity":
             before = view.source(before.input[0])
-        if _is_scaffolding(before.op) or (before.op in SOURCES and view.op == "Merge"):
+        if _builds_control_flow(before.op) or (before.op in SOURCES and view.op == "Merge"):
             yield Usage("flow", f"{family(view.op)} directly after {family(before.op)}")
     if view.op == "LoopCond":
         nodes = view.case.graph_def.node
@@ -47,6 +47,6 @@ def of_control_flow(view: NodeView) -> Iterator[Usage]:
         yield odd("a loop without the counter and the bound that tf.while_loop puts first")
 
 
-def _is_scaffolding(op: str) -> bool:
+def _builds_control_flow(op: str) -> bool:
     """Front ends build their loops and branches of these ops, and wire them in a few ways only."""
     return bool(facts(op).flow or facts(op).kind == "loop" or op.startswith(("TensorList", "TensorArray")))

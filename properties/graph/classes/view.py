@@ -55,7 +55,7 @@ def family(op: str) -> str:
     return re.sub(r"^Stateless(?=While)|V[2-9]$", "", op)
 
 
-def bucket(number: int, *limits: int) -> str:
+def range_name(number: int, *limits: int) -> str:
     return next((f"to{limit}" for limit in limits if number <= limit), "more")
 
 

@@ -26,11 +26,11 @@ from shapesmith.properties.verdicts.corners import corners
 from shapesmith.properties.verdicts.tally import COMPARED
 from shapesmith.properties.verdicts.trial import Trial, fails
 
-READERS = [of_shapes.traits, of_numbers.traits, of_nodes.traits]
-OF_THE_OPS: list[Propose] = [*(each.propose for each in TRAIT_PASSES), out_of_the_corners, of_nodes.variants]
-OF_THE_DATA: list[Propose] = [of_shapes.variants, of_numbers.variants]
+TRAIT_READERS = [of_shapes.traits, of_numbers.traits, of_nodes.traits]
+OP_VARIANTS: list[Propose] = [*(each.propose for each in TRAIT_PASSES), out_of_the_corners, of_nodes.variants]
+DATA_VARIANTS: list[Propose] = [of_shapes.variants, of_numbers.variants]
 # A graph that has lost one of these has more room, and a trait may go there that could not go before.
-CRAMPED = ("rank at most", "dim of 1")
+SMALL_SHAPE_KINDS = ("rank at most", "dim of 1")
 # A variant may pass by chance, so this many must pass without a trait. Most candidates are invalid.
 MOST_CONFIRMATIONS, MOST_CANDIDATES = 4, 16
 
@@ -57,15 +57,15 @@ class Remedy(NamedTuple):
     passes: bool
 
 
-def diagnosis(search: Engine, smallest: Trial) -> list[Condition]:
+def diagnosis(engine: Engine, smallest: Trial) -> list[Condition]:
     """The conditions of the search's best failure, which is an example of the `smallest` one."""
-    experiments = Experiments(search)
-    experiments.irrelevant |= experiments.own - all_traits(smallest.case)
-    experiments.run(search.best, [*OF_THE_OPS, *OF_THE_DATA])
-    for roomier in [*experiments.roomier.values()]:
-        experiments.run(roomier, OF_THE_OPS)
+    experiments = Experiments(engine)
+    experiments.irrelevant |= experiments.failure_traits - all_traits(smallest.case)
+    experiments.run(engine.best, [*OP_VARIANTS, *DATA_VARIANTS])
+    for larger in [*experiments.larger_failures.values()]:
+        experiments.run(larger, OP_VARIANTS)
     return sorted(
-        condition(required, search.best, remedy.variant.case if remedy.passes else None)
+        condition(required, engine.best, remedy.variant.case if remedy.passes else None)
         for required, remedy in experiments.required().items()
     )
 
@@ -85,17 +85,17 @@ def passes_without_all(engine: Engine, suspects: Traits) -> bool:
 
 
 def all_traits(case: Case) -> Traits:
-    return traits(case).union(*(read(case) for read in READERS))
+    return traits(case).union(*(read(case) for read in TRAIT_READERS))
 
 
 class Experiments:
-    def __init__(self, search: Engine) -> None:
-        self._search, self._failure = search, search.best
-        self.own, self.irrelevant = all_traits(search.best.case), Traits()
-        self._corners, self._remedies = corners(search.best), list[Remedy]()
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._failure = engine, engine.best
+        self.failure_traits, self.irrelevant = all_traits(engine.best.case), Traits()
+        self._corners, self._remedies = corners(engine.best), list[Remedy]()
         self._candidates, self._confirmations = Counter[Traits](), Counter[tuple[Traits, bool]]()
-        self.roomier = dict[str, Trial]()
-        self._seen, self._pending = {search.best.case.identity}, list[Variant]()
+        self.larger_failures = dict[str, Trial]()
+        self._seen, self._pending = {engine.best.case.identity}, list[Variant]()
 
     def run(self, start: Trial, passes: Sequence[Propose]) -> None:
         """On the variants of `start`, which is the failure or a variant that fails too."""
@@ -103,14 +103,16 @@ class Experiments:
             return
         self._candidates.clear()
         self._propose(chain.from_iterable(propose(start) for propose in passes))
-        while variant := self._next():
+        while variant := self._next_variant():
             suspects = variant.lost - self.irrelevant
             self._candidates[suspects] += 1
-            trial = next(self._search.trials(variant.case, "diagnosis"), None)
+            trial = next(self._engine.trials(variant.case, "diagnosis"), None)
             outcome = self._outcome(trial)
             if trial and outcome == "fails":
                 self.irrelevant |= variant.lost
-                self.roomier |= {trait.kind: trial for trait in suspects if trait.kind in CRAMPED}
+                self.larger_failures |= {
+                    trait.kind: trial for trait in suspects if trait.kind in SMALL_SHAPE_KINDS
+                }
             elif trial and outcome == "in a corner":
                 self._propose(out_of_the_corners(trial))
             elif outcome in ("passes", "gets further"):
@@ -138,17 +140,24 @@ class Experiments:
         return bool(traits(self._failure.case).difference(self.irrelevant, *self.required()))
 
     def _propose(self, cases: Iterator[Case], *, is_resized: bool = False) -> None:
-        for case in self._search.within_limits(cases):
+        for case in self._engine.within_limits(cases):
             if case.ops == self._failure.case.ops and case.identity not in self._seen:
                 self._seen.add(case.identity)
-                theirs = all_traits(case)
-                self._pending.append(Variant(case, self.own - theirs, len(theirs - self.own), is_resized))
+                variant_traits = all_traits(case)
+                self._pending.append(
+                    Variant(
+                        case,
+                        self.failure_traits - variant_traits,
+                        len(variant_traits - self.failure_traits),
+                        is_resized,
+                    )
+                )
 
-    def _next(self) -> Variant | None:
+    def _next_variant(self) -> Variant | None:
         """Of the variants that could still tell something, the one that differs the least."""
         required = self.required()
 
-        def could_tell(variant: Variant) -> bool:
+        def is_informative(variant: Variant) -> bool:
             suspects = variant.lost - self.irrelevant
             if not suspects or self._candidates[suspects] >= MOST_CANDIDATES:
                 return False
@@ -162,7 +171,7 @@ class Experiments:
         def distance(variant: Variant) -> tuple[int, int]:
             return len(variant.lost - self.irrelevant), variant.gained
 
-        if variant := min(filter(could_tell, self._pending), key=distance, default=None):
+        if variant := min(filter(is_informative, self._pending), key=distance, default=None):
             self._pending.remove(variant)
         return variant
 
@@ -178,8 +187,8 @@ class Experiments:
         if _passes(trial, failure):
             is_trivial = failure.mismatch and _is_all_zeros(trial) and not _is_all_zeros(failure)
             return "shows nothing" if is_trivial else "passes"
-        is_taken = trial.answer.kind == "tensors" and trial.answer.ran >= failure.answer.ran
-        return "gets further" if is_taken and failure.answer.kind != "tensors" else "shows nothing"
+        is_accepted = trial.answer.kind == "tensors" and trial.answer.ran >= failure.answer.ran
+        return "gets further" if is_accepted and failure.answer.kind != "tensors" else "shows nothing"
 
     def _is_in_a_new_corner(self, trial: Trial) -> bool:
         """There an op may have nothing to do, or meet another bug."""

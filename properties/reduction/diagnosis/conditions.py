@@ -28,10 +28,10 @@ class Condition(msgspec.Struct, frozen=True, order=True):
 def condition(required: Traits, failure: Trial, passing: Case | None = None) -> Condition:
     """`passing` is a variant of the failure that lacks the `required` traits."""
     named = _worth_naming(required, failure.case)
-    having = listed([*dict.fromkeys(_worded(trait.row.having, trait, failure) for trait in named)])
+    having = listed([*dict.fromkeys(_filled_in(trait.row.having, trait, failure) for trait in named)])
     if not passing:
         return Condition(having, named)
-    removed = listed([*dict.fromkeys(_worded(trait.row.without, trait, failure) for trait in named)])
+    removed = listed([*dict.fromkeys(_filled_in(trait.row.without, trait, failure) for trait in named)])
     changes = listed([*_changes(failure.case, passing)])
     if not removed:
         return Condition(having, named, f"with {changes}")
@@ -61,15 +61,15 @@ def _weakest_bound(alike: Sequence[Trait]) -> Trait:
 
 def phrases(conditions: Sequence[Condition]) -> list[str]:
     """What a headline says of them. Two bounds on one rank are that rank, and a position names its Const."""
-    said = {trait: one.having for one in conditions for trait in one.traits[:1]}
-    for trait in [*said]:
-        if trait.kind == "rank at least" and said.pop(trait._replace(kind="rank at most"), ""):
-            said[trait] = said[trait].replace("at least ", "")
+    texts = {trait: one.having for one in conditions for trait in one.traits[:1]}
+    for trait in [*texts]:
+        if trait.kind == "rank at least" and texts.pop(trait._replace(kind="rank at most"), ""):
+            texts[trait] = texts[trait].replace("at least ", "")
         if trait.kind == "rank at most" and trait.value == "0":
-            said[trait] = said[trait].replace("at most ", "")
+            texts[trait] = texts[trait].replace("at most ", "")
         if trait.kind == "position" and trait.value == "a Const":
-            said.pop(Trait("constant-data"), None)
-    return [said[trait] for trait in sorted(said, key=lambda trait: ([*KINDS].index(trait.kind), trait))]
+            texts.pop(Trait("constant-data"), None)
+    return [texts[trait] for trait in sorted(texts, key=lambda trait: ([*KINDS].index(trait.kind), trait))]
 
 
 def listed(items: Sequence[str]) -> str:
@@ -78,16 +78,16 @@ def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def _worded(words: str, trait: Trait, trial: Trial) -> str:
+def _filled_in(template: str, trait: Trait, trial: Trial) -> str:
     """Words of the trait's row, filled in from the graph."""
-    value = trait.value or listed(sorted(_holders(trait, trial))) or "the operand"
+    value = trait.value or listed(sorted(_feature_details(trait, trial))) or "the operand"
     if trait.kind in ("attribute", "setting"):
         nodes = (node for node in graphdef.all_nodes(trial.case.graph_def) if node.op == trait.op)
         value = listed([*dict.fromkeys(notation.compact(registry.setting(n, trait.name)) for n in nodes)])
-    return words.format(name=trait.name, value=value, place=f" in {trait.name}" if trait.name else "")
+    return template.format(name=trait.name, value=value, place=f" in {trait.name}" if trait.name else "")
 
 
-def _holders(trait: Trait, trial: Trial) -> set[str]:
+def _feature_details(trait: Trait, trial: Trial) -> set[str]:
     """The dtypes or the parameters that give the graph a feature."""
     case = trial.case
     ops = {f"{name}:0": node.op for name, node in case.nodes.items()}

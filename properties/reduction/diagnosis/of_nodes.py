@@ -20,7 +20,7 @@ from shapesmith.properties.reduction import simplify
 from shapesmith.properties.verdicts.idiomatic import is_ordinary
 from shapesmith.properties.verdicts.trial import Trial
 
-PLACES = ("first", "second", "third")
+ORDINALS = ("first", "second", "third")
 
 
 def traits(case: Case) -> Iterator[Trait]:
@@ -66,24 +66,26 @@ def _int32_indices(node: NodeDef) -> list[str]:
 
 
 def _data_places(case: Case, node: NodeDef) -> list[int]:
-    return [at for at, (arg, _) in enumerate(case.operands[node.name][: len(PLACES)]) if not arg.is_parameter]
+    return [
+        at for at, (arg, _) in enumerate(case.operands[node.name][: len(ORDINALS)]) if not arg.is_parameter
+    ]
 
 
 def _of_positions(case: Case, node: NodeDef) -> Iterator[Trait]:
     """Where a Const stands, or an operand that differs from the others."""
     names = {place: case.operands[node.name][place][1] for place in _data_places(case, node)}
-    makers = {place: case.nodes[graphdef.producer(name)].op for place, name in names.items()}
+    producer_ops = {place: case.nodes[graphdef.producer(name)].op for place, name in names.items()}
     shapes = {place: tensor_of(case, name, {}).shape for place, name in names.items()}
     sizes = {
         at: (prod(n or 0 for n in shape), len(shape)) for at, shape in shapes.items() if shape is not None
     }
-    for place, maker in makers.items():
-        if maker == "Const" and len(makers) > 1:
-            yield Trait("position", node.op, PLACES[place], "a Const")
-        elif maker != "Placeholder" and set(makers.values()) != {maker}:
-            yield Trait("position", node.op, PLACES[place], f"the result of {maker}")
+    for place, producer_op in producer_ops.items():
+        if producer_op == "Const" and len(producer_ops) > 1:
+            yield Trait("position", node.op, ORDINALS[place], "a Const")
+        elif producer_op != "Placeholder" and set(producer_ops.values()) != {producer_op}:
+            yield Trait("position", node.op, ORDINALS[place], f"the result of {producer_op}")
         if place in sizes and sizes[place] < max(sizes.values()):
-            yield Trait("position", node.op, PLACES[place], "the smaller tensor")
+            yield Trait("position", node.op, ORDINALS[place], "the smaller tensor")
 
 
 def variants(trial: Trial) -> Iterator[Case]:
@@ -119,7 +121,7 @@ def _swapped(case: Case, node: NodeDef) -> Iterator[Case]:
         yield editing.with_inputs(case, node.name, inputs)
         pair = [sources.get(graphdef.tensor_name(inputs[place])) for place in (one, other)]
         if pair[0] and pair[1] and pair[0].is_const != pair[1].is_const:
-            yield editing.with_sources(case, map(_in_the_other_role, filter(None, pair)))
+            yield editing.with_sources(case, map(_toggled_const, filter(None, pair)))
 
 
 def _transposed(case: Case, node: NodeDef) -> Iterator[Case]:
@@ -134,10 +136,10 @@ def _transposed(case: Case, node: NodeDef) -> Iterator[Case]:
 def _with_constants_fed(case: Case) -> Iterator[Case]:
     constants = [source for source in editing.sources(case) if source.is_const and not source.roles]
     for some in (constants, *([source] for source in constants)):
-        yield editing.with_sources(case, map(_in_the_other_role, some))
+        yield editing.with_sources(case, map(_toggled_const, some))
 
 
-def _in_the_other_role(source: editing.Source) -> editing.Source:
+def _toggled_const(source: editing.Source) -> editing.Source:
     """It keeps its numbers."""
     if not source.is_const:
         return source.but(is_const=True, declared=source.shape)

@@ -17,7 +17,7 @@ UPPER_BOUNDS = (1, 2, 4, 8, samples.LARGEST_USUAL, 10_000)
 LOWER_BOUNDS = (1, 0.001)
 
 
-class Class(NamedTuple):
+class NumberClass(NamedTuple):
     """Numbers that `hold` have the trait, and lose it if they are `changed`."""
 
     trait: Trait
@@ -49,23 +49,25 @@ def _is_half(x: Elements) -> Elements:
     return np.asarray(x % 1 == 0.5)
 
 
-ONLY_ZEROS = Class(Trait("only zeros"), lambda x: not x.any(), _small_and_distinct)
-NOT_ZERO = Class(Trait("not zero"), np.any, np.zeros_like)
+ONLY_ZEROS = NumberClass(Trait("only zeros"), lambda x: not x.any(), _small_and_distinct)
+NOT_ZERO = NumberClass(Trait("not zero"), np.any, np.zeros_like)
 OF_DATA = [
     ONLY_ZEROS,
-    Class(Trait("some zeros"), lambda x: (x == 0).any(), lambda x: np.where(x == 0, 1, x)),
-    Class(Trait("negative numbers"), lambda x: (x < 0).any(), np.abs),
-    Class(Trait("positive numbers"), lambda x: (x > 0).any(), lambda x: -np.abs(x)),
-    Class(Trait("NaN"), lambda x: np.isnan(x).any(), lambda x: np.where(np.isnan(x), 1, x)),
-    Class(Trait("infinity"), lambda x: np.isinf(x).any(), lambda x: np.where(np.isinf(x), np.sign(x), x)),
-    Class(Trait("halves"), lambda x: _is_half(x).any(), lambda x: np.where(_is_half(x), x + 0.125, x)),
-    Class(
+    NumberClass(Trait("some zeros"), lambda x: (x == 0).any(), lambda x: np.where(x == 0, 1, x)),
+    NumberClass(Trait("negative numbers"), lambda x: (x < 0).any(), np.abs),
+    NumberClass(Trait("positive numbers"), lambda x: (x > 0).any(), lambda x: -np.abs(x)),
+    NumberClass(Trait("NaN"), lambda x: np.isnan(x).any(), lambda x: np.where(np.isnan(x), 1, x)),
+    NumberClass(
+        Trait("infinity"), lambda x: np.isinf(x).any(), lambda x: np.where(np.isinf(x), np.sign(x), x)
+    ),
+    NumberClass(Trait("halves"), lambda x: _is_half(x).any(), lambda x: np.where(_is_half(x), x + 0.125, x)),
+    NumberClass(
         Trait("equal numbers"),
         lambda x: np.unique(x).size < x.size,
         lambda x: x * (1 - _small_and_distinct(x) / 8) if x.dtype.kind == "f" else _small_and_distinct(x),
     ),
     *(
-        Class(
+        NumberClass(
             Trait("large numbers", value=f"{bound:g}"),
             lambda x, bound=bound: _largest(x) > bound,  # type: ignore[misc]
             partial(_within, bound),
@@ -73,7 +75,7 @@ OF_DATA = [
         for bound in UPPER_BOUNDS
     ),
     *(
-        Class(
+        NumberClass(
             Trait("small numbers", value=f"{bound:g}"),
             lambda x, bound=bound: _is_below(bound, x).any(),  # type: ignore[misc]
             lambda x, bound=bound: np.where(_is_below(bound, x), x + np.sign(x) * bound, x),  # type: ignore[misc]
@@ -83,7 +85,7 @@ OF_DATA = [
 ]
 
 
-def _numbers(case: Case) -> list[tuple[Source, Elements]]:
+def _known_numbers(case: Case) -> list[tuple[Source, Elements]]:
     """The sources whose elements are known real numbers. A Placeholder's are known only in a run."""
     known = (source for source in editing.sources(case) if source.values or source.data)
     return [
@@ -93,7 +95,7 @@ def _numbers(case: Case) -> list[tuple[Source, Elements]]:
     ]
 
 
-def _classes(source: Source) -> list[Class]:
+def _classes(source: Source) -> list[NumberClass]:
     """Reduction has traits for the signs of indices. A parameter of 0 often switches something off."""
     if source.is_index:
         return [ONLY_ZEROS, NOT_ZERO]
@@ -103,7 +105,9 @@ def _classes(source: Source) -> list[Class]:
 def traits(case: Case) -> Iterator[Trait]:
     """Each stands once with its source's name, and for data once more without."""
     with np.errstate(all="ignore"):
-        found = [(one, kind.trait) for one, x in _numbers(case) for kind in _classes(one) if kind.holds(x)]
+        found = [
+            (one, kind.trait) for one, x in _known_numbers(case) for kind in _classes(one) if kind.holds(x)
+        ]
     for source, trait in found:
         yield trait._replace(name=source.name)
         if not source.roles:
@@ -111,7 +115,7 @@ def traits(case: Case) -> Iterator[Trait]:
 
 
 def variants(trial: Trial) -> list[Case]:
-    case, numbers = trial.case, _numbers(trial.case)
+    case, numbers = trial.case, _known_numbers(trial.case)
     data = [(source, x) for source, x in numbers if not source.roles]
     with np.errstate(all="ignore"):
         changes = [[source.with_elements(kind.changed(x)) for source, x in data] for kind in OF_DATA]

@@ -40,7 +40,7 @@ class Claiming(InProcessReference):
         return Answer("tensors", dict.fromkeys(case.outputs, Tensor((self.size,))))
 
 
-def reducing(report):
+def reduction_requests(report):
     return sum(report["requests"].values()) - report["requests"]["cases"]
 
 
@@ -52,7 +52,7 @@ def test_every_failure_is_listed_though_none_is_reduced(shapesmith, budget):
     budget(0)
     run = shapesmith(f"check {MANY_BUGS} {FEW}")
     report, failures = run.report, run.report["verdicts"]["wrong"]
-    assert (run.status, reducing(report), report["unreduced"]) == (1, 0, failures)
+    assert (run.status, reduction_requests(report), report["unreduced"]) == (1, 0, failures)
     assert {one["op"] for one in unreduced(report["findings"])} == {"AvgPool", "Mean", "Pack", "Softmax"}
     assert f"Left unreduced: {failures} failing cases" in run.text
     assert shapesmith(f"replay {run.finding()} {MANY_BUGS}").status == 1
@@ -71,7 +71,7 @@ def test_each_update_goes_on_with_what_was_left_and_the_gate_passes_meanwhile(sh
     for _ in range(2):
         left.append(shapesmith(f"check {MANY_BUGS} {FEW} {KNOWN} --update-baseline").report["unreduced"])
         gate = shapesmith(f"check {MANY_BUGS} {FEW} {KNOWN}")
-        assert (gate.status, reducing(gate.report), gate.report["unreduced"]) == (0, 0, left[-1])
+        assert (gate.status, reduction_requests(gate.report), gate.report["unreduced"]) == (0, 0, left[-1])
     assert left[0] > left[1] > 0
     assert len(json.loads(Path("known.json").read_text())["failures"]) == 2
 
@@ -153,7 +153,7 @@ def test_a_campaign_reduces_what_an_earlier_one_has_left(shapesmith, budget):
 def test_a_target_whose_every_message_differs_costs_no_more_than_the_budget(shapesmith, budget):
     budget(600)
     report = shapesmith(f"check {MANY_BUGS}_in_new_words --examples 4").report
-    assert reducing(report) < 2 * 600
+    assert reduction_requests(report) < 2 * 600
     assert len(report["findings"]) < report["verdicts"]["rejects-valid"] / 2
     assert sum(one["cases"] for one in report["findings"]) == report["verdicts"]["rejects-valid"]
 

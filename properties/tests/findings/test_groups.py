@@ -44,11 +44,11 @@ def test_eight_causes_give_few_groups_and_none_is_mixed(shapesmith):
     assert len(outcome.text.splitlines()) <= 40
 
 
-def test_the_telling_graph_has_distinct_dims_and_says_what_cures_it(shapesmith):
+def test_the_readable_example_has_distinct_dims_and_names_its_workarounds(shapesmith):
     outcome = shapesmith(f"check {CAUSES} --ops MaxPool --examples 12 --without invalid,dynamic,nchw")
     finding, listing = Finding.read(outcome.finding()), outcome.report["findings"][0]
-    (smallest,), (telling,) = (t.case.inputs.values() for t in (finding.trial(), finding.example_trial()))
-    assert (len(set(smallest.shape)) < 4, len(set(telling.shape))) == (True, 4)
+    (smallest,), (readable,) = (t.case.inputs.values() for t in (finding.trial(), finding.example_trial()))
+    assert (len(set(smallest.shape)) < 4, len(set(readable.shape))) == (True, 4)
     assert finding.example_trial().verdict == "wrong"
     assert listing["ordinary"]
     assert "with padding=VALID" in listing["needs"]
@@ -64,7 +64,7 @@ def test_a_failure_that_needs_listed_values_says_so(shapesmith):
 
 
 @pytest.mark.slow
-def test_one_spelling_with_one_short_complaint_is_one_group(shapesmith):
+def test_one_spelling_with_one_short_error_message_is_one_group(shapesmith):
     outcome = shapesmith(
         f"check {TARGETS}:needs_every_attr --ops AvgPool,BiasAdd --examples 60 --without invalid"
     )
@@ -125,7 +125,7 @@ def test_one_spelling_with_one_short_complaint_is_one_group(shapesmith):
         ),
     ],
 )
-def test_the_complaint_is_taken_from_where_it_stands(message, expected):
+def test_the_main_message_is_extracted_from_a_long_error(message, expected):
     assert main_message(message) == expected
 
 

@@ -97,30 +97,30 @@ def has_a_square(ops, sources):
     ],
     ids=["two axes", "a square"],
 )
-def test_a_trait_that_only_goes_along_with_the_cause_is_not_named(oracle, term, is_refused, bystander):
+def test_a_trait_that_only_goes_along_with_the_cause_is_not_named(oracle, term, is_refused, irrelevant_kind):
     judge = Judge(Refusing(is_refused), oracle)
     bucket = Triage(Jobs(judge), frozenset([term.node.op])).file(judge.trial(case_of(term)))
     assert bucket.finding.verdict == "rejects-valid"
-    assert bystander not in {trait.kind for trait in bucket.finding.required_traits()}
+    assert irrelevant_kind not in {trait.kind for trait in bucket.finding.required_traits()}
 
 
 class Miscounting(Refusing):
     """It gives TensorFlow's shape for a graph of one op, after a function has changed it."""
 
-    def __init__(self, oracle, spoil):
-        self._oracle, self._spoil = oracle, spoil
+    def __init__(self, oracle, distort):
+        self._oracle, self._distort = oracle, distort
 
     def ask(self, case, feeds=None, *, context=None, pace="full"):
         static = self._oracle.examine(case, {}).static
         tensors = {}
         for name in static.keys() & case.outputs:
             node = case.nodes[graphdef.producer(name)]
-            tensors[name] = Tensor(self._spoil(case, node, static[name].shape))
+            tensors[name] = Tensor(self._distort(case, node, static[name].shape))
         return Answer("tensors", tensors)
 
 
-def finding_of(oracle, term, spoil):
-    judge = Judge(Miscounting(oracle, spoil), oracle)
+def finding_of(oracle, term, distort):
+    judge = Judge(Miscounting(oracle, distort), oracle)
     return Triage(Jobs(judge), frozenset([term.node.op])).file(judge.trial(case_of(term))).finding
 
 
@@ -157,8 +157,8 @@ def reads_input_sizes_as_if_they_were_four(case, node, shape):
     ],
     ids=["a window", "input_sizes"],
 )
-def test_a_failure_that_requires_odd_arguments_names_them_and_stays_a_corner(oracle, term, spoil, named):
-    finding = finding_of(oracle, term, spoil)
+def test_a_failure_that_requires_odd_arguments_names_them_and_stays_a_corner(oracle, term, distort, named):
+    finding = finding_of(oracle, term, distort)
     assert [one.having for one in finding.conditions] == [named]
     assert finding.requires_a_corner()
 

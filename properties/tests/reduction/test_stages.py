@@ -29,7 +29,7 @@ def test_a_trait_is_not_called_required_because_the_graph_without_it_has_lost_an
     with Target("py:shapesmith.properties.tests.fake_targets.planted:first") as target:
         judge = Judge(target, oracle)
         failure = Reduction(judge.trial(case_of(op("Mean", x([3, 5]), c([-1]), keep_dims=True))))
-        assert classify(judge, failure, Limits(frozenset({"Mean"}))).needs.traits == frozenset()
+        assert classify(judge, failure, Limits(frozenset({"Mean"}))).required.traits == frozenset()
 
 
 def test_a_failure_whose_graph_now_hangs_is_not_waited_for_on_every_repeat(oracle):

@@ -45,7 +45,7 @@ def dilated(**attrs):
     return case_of(op("BatchToSpaceND", inner, c([2, 2]), c([[0, 0], [0, 0]])))
 
 
-def also_giving(case, name):
+def with_extra_output(case, name):
     (node,) = (node for node in case.graph_def.node if node.op == name)
     return replace(case, outputs=(f"{node.name}:0", *case.outputs))
 
@@ -73,7 +73,7 @@ NEIGHBOURS = {
         op("Conv2D", x(shape), weights(1, 1, 2, 2), **PLAIN)
         for shape in ([1, 2, 2, None], [None, None, None, 2])
     ],
-    "inside of a dilated": (also_giving(dilated(), "Conv2D"), dilated()),
+    "inside of a dilated": (with_extra_output(dilated(), "Conv2D"), dilated()),
     "a stride and a dilation": (dilated(strides=[1, 2, 2, 1]), dilated()),
     "filter taken from an input": [
         op("Conv2D", IMAGE, w, **PLAIN) for w in (x([1, 1, 2, 2]), weights(1, 1, 2, 2))
@@ -150,7 +150,9 @@ def test_a_failure_that_does_not_need_its_corner_is_shown_without_it(oracle, ter
 RELU = op("Relu", x([2]))
 SUBJECTS = {
     "Mul after Relu and Neg with a second consumer of Relu": op("Mul", RELU, op("Neg", RELU)),
-    "Neg after Relu with the result of Relu also as an output": also_giving(case_of(op("Neg", RELU)), "Relu"),
+    "Neg after Relu with the result of Relu also as an output": with_extra_output(
+        case_of(op("Neg", RELU)), "Relu"
+    ),
     "Mean": op("Mean", x([2, 3], "int32"), c([1]), keep_dims=True),
 }
 
@@ -184,7 +186,7 @@ def test_the_headline_of_a_crash_has_its_file_and_line(oracle):
     assert headline == "mytool crashes on Relu, at pool.cpp:41: killed by SIGABRT."
 
 
-def test_a_shape_from_a_further_run_is_given_with_what_that_run_was_fed(oracle):
+def test_a_shape_from_a_further_execution_is_given_with_its_feeds(oracle):
     case, claim = case_of(op("Relu", x([None], fed=[3]))), Tensor((3,))
     answer = Answer("tensors", {case.outputs[0]: claim})
     headline = sentences.headline(finding(Trial(case, oracle.examine(case, answer.tensors), answer)))
@@ -192,7 +194,7 @@ def test_a_shape_from_a_further_run_is_given_with_what_that_run_was_fed(oracle):
 
 
 @pytest.mark.slow
-def test_a_loop_is_told_by_what_it_does(oracle):
+def test_a_loop_is_described_by_what_it_does(oracle):
     graph_def = text_format.Parse(
         files("shapesmith.fixtures").joinpath("missed/loop_until_grown.pbtxt").read_text(), GraphDef()
     )
@@ -209,7 +211,7 @@ def test_a_private_headline_gives_away_no_learned_attribute(oracle):
 
 
 @pytest.mark.slow
-def test_the_cures_of_an_earlier_release_are_conditions(oracle):
+def test_the_workarounds_of_an_earlier_release_become_conditions(oracle):
     found = finding(refused(oracle, op("Mul", x([2]), weights(2))))
     assert "Mul with a Const as an operand:" in sentences.headline(found.but(cures=[["constant-data"]]))
 
@@ -230,12 +232,12 @@ def test_a_message_is_one_piece_of_code(message):
         (Answer("crash", message="killed by SIGSEGV"), "What was seen of the importer"),
     ],
 )
-def test_only_the_importers_own_words_are_put_in_its_mouth(answer, heading):
+def test_only_the_importers_own_words_are_quoted_as_its_message(answer, heading):
     assert answers.messages(replace(guess(), answer=answer)) == {heading: answer.message}
 
 
 @pytest.mark.slow
-def test_an_issue_says_who_spoke_and_under_which_options():
+def test_an_issue_names_the_reporting_component_and_the_options():
     trial = replace(guess(), answer=Answer("tensors", {"y:0": Tensor((2, 3))}, by="the checker"))
     text = texts(finding(trial).but(options={"opset": "18"}))["issue.md"]
     assert text.startswith("# mytool (seen in the checker) gives")
