@@ -1,8 +1,12 @@
-"""The failures that wait to be reduced: which goes next, and how many requests that may cost in all.
+"""The queue of failures that wait to be reduced. It chooses which goes next, within a budget of requests.
+
+Reduction goes on in rounds while further cases are judged. In a round, each running reduction collects its
+job and submits the next one, and then new reductions start. Failures that the budget does not reach are filed
+unreduced when the run ends.
 
 No decision here depends on the number of workers or on their speed. Jobs are collected in the order in which
-they were submitted, and after a number of cases that is fixed beforehand. Only a --time that is short for
-the target's speed collects them sooner.
+they were submitted, and after a number of cases that is fixed beforehand. Only a --time that is short for the
+target's speed brings a round forward.
 """
 
 import heapq
@@ -34,7 +38,7 @@ Priority = tuple[bool, int, int]
 
 
 class Budget(NamedTuple):
-    """Reduction may make so many requests `for_each` that the cases have made, and `at_least` so many."""
+    """How many requests reduction may make: `for_each` times those of the cases, or `at_least` if more."""
 
     at_least: float
     for_each: float
@@ -45,7 +49,12 @@ UNLIMITED = Budget(math.inf, 0)
 
 @dataclass(eq=False)
 class Failure:
-    """`on_filed` is called once it has its bucket. `must_prove` is as for `Triage.assignment`."""
+    """A failing trial in the backlog. `on_filed` is called with its bucket, once it has one.
+
+    `must_prove` selects the buckets that the failure can join only by being reduced, as for
+    `Triage.assignment`. `is_lookalike` is true if the failure resembled a finding when it was last compared
+    with them.
+    """
 
     trial: Trial
     standing: Standing
@@ -55,21 +64,25 @@ class Failure:
 
     @cached_property
     def similarity_keys(self) -> list[object]:
-        """Failures that share one of these are likelier to share their cause."""
+        """The failure's kind, its op and its corner features. Failures that share one may share a cause."""
         corners = frozenset(feature for feature in self.trial.features if KINDS[feature].is_corner)
         return [kind_of(self.trial), self.trial.op, *filter(None, [corners])]
 
     @property
     def is_optional(self) -> bool:
-        """Whether reducing it is unlikely to tell the user anything new."""
+        """True if reducing the failure is unlikely to tell the user anything new."""
         return self.is_lookalike or self.standing == "known"
 
 
 class Backlog:
-    """While the run `may_pass`, a failure that has to be proved known is reduced whatever the budget.
+    """Queues failures, and has triage reduce the most novel ones first, as far as the budget allows.
 
-    That reduction is its proof, as a failure without a history must reduce to a known finding.
-    `unproved` counts such failures that were put down to a known finding all the same.
+    Call `add` for each failure and `count_case` for each case. At the end, call `finish` and then
+    `leave_the_rest`.
+
+    A failure without a history fails the run unless it reduces to a known finding. That reduction is its
+    *proof*. Proofs ignore the budget for as long as `may_pass` says that the run can still pass. `unproved`
+    counts the failures that needed a proof, but joined a finding without one.
     """
 
     def __init__(self, triage: Triage, budget: Budget, may_pass: Callable[[], bool]) -> None:
@@ -82,12 +95,18 @@ class Backlog:
         self._seconds_a_round = (triage.deadline - time.monotonic()) / FEWEST_ROUNDS_IN_TIME
 
     def add(self, failure: Failure) -> None:
+        """Queue a failure, or file it at once if it duplicates a finding. A "left" one is never reduced."""
         if failure.standing == "left":
             self._given_up.append(failure)
         elif not self._is_filed_as_a_duplicate(failure):
             self._enqueue(failure)
 
     def count_case(self) -> None:
+        """Count one judged case, and run a round of reduction if one is due.
+
+        Further rounds follow until no proof is waiting. If the queue has grown too long, the failures with
+        the lowest priority are filed unreduced.
+        """
         self._cases += 1
         if self._cases >= self._next_round:
             self._next_round += min(max(self._cases // 4, FEWEST_CASES_A_ROUND), MOST_CASES_A_ROUND)
@@ -103,7 +122,7 @@ class Backlog:
         self._last_round_time = time.monotonic()
 
     def finish(self) -> None:
-        """Reduce as much as the budget and the time allow."""
+        """Reduce as many of the waiting failures as the budget and the time allow."""
         self._triage.allow_grace()
         self._start_reductions()
         while self._running:
@@ -111,11 +130,11 @@ class Backlog:
             self._start_reductions()
 
     def close_the_budget(self) -> None:
-        """From now on, only a proof is begun."""
+        """Set the budget to nothing, so that from now on only proofs are started."""
         self._budget = Budget(0, 0)
 
     def leave_the_rest(self) -> None:
-        """Every failure gets a bucket, without another request to the target."""
+        """Give up all running and waiting reductions, and file their failures without asking the target."""
         self._given_up += [
             *(failure for failure, _ in self._running),
             *(entry[-1] for entry in self._waiting),
@@ -126,28 +145,37 @@ class Backlog:
 
     @property
     def owes_proofs(self) -> bool:
+        """True if the run may still pass, and a waiting failure has yet to be proved known."""
         return any(failure.must_prove for _, _, failure in self._waiting) and self._may_pass()
 
     @property
     def is_overdrawn(self) -> bool:
-        """Whether proofs have taken reduction past its budget."""
+        """True if proofs have taken reduction past its budget, and the run may still pass."""
         return self._has_proofs and self._requests_left() < 0 and self._may_pass()
 
     def _requests_left(self, share: float = 1) -> float:
-        """The requests that are left of this share of the budget."""
+        """Return what is left of this `share` of the budget, after a reserve for the running reductions."""
         allowed = max(self._budget.at_least, self._budget.for_each * self._triage.requests["cases"])
         spent = self._triage.requests_for_reduction + REQUESTS_A_REDUCTION * len(self._running)
         return share * allowed - spent
 
     def _can_afford(self, failure: Failure) -> bool:
-        """Half of the budget is kept for the failures that look new, which may come late in the run."""
+        """True if the budget and the deadline allow the failure to be reduced.
+
+        Optional failures get only half of the budget. The rest is kept for failures that look new, which may
+        come late in the run.
+        """
         return (
             self._requests_left(0.5 if failure.is_optional else 1) > 0
             and time.monotonic() < self._triage.deadline
         )
 
     def _priority(self, failure: Failure) -> Priority:
-        """What has the least in common with earlier reductions goes first, and then the smallest graph."""
+        """Return the failure's sort key in the queue, where the lowest key goes first.
+
+        Optional failures go last. Apart from that, the failure that has the least in common with earlier
+        reductions goes first, and then the one with the fewest ops.
+        """
         likeness = sum(self._reductions[similarity_key] for similarity_key in failure.similarity_keys)
         return failure.is_optional, likeness, len(failure.trial.case.ops)
 
@@ -155,6 +183,10 @@ class Backlog:
         heapq.heappush(self._waiting, (self._priority(failure), next(self._arrivals), failure))
 
     def _is_filed_as_a_duplicate(self, failure: Failure) -> bool:
+        """File the failure under a finding that it resembles, unless it has to be reduced or is worth it.
+
+        Return True if it was filed. Either way, update its `is_lookalike`.
+        """
         lookalike = self._triage.lookalike(failure.trial)
         failure.is_lookalike = bool(lookalike)
         if not lookalike or self._triage.needs_proof(lookalike, failure.must_prove):
@@ -165,11 +197,13 @@ class Backlog:
         return True
 
     def _run_round(self) -> None:
+        """Advance each running reduction by one job, and then start new reductions."""
         for _ in range(len(self._running)):
             self._advance_the_oldest()
         self._start_reductions()
 
     def _start_reductions(self) -> None:
+        """Start reducing waiting failures in order of priority, while there are free slots and budget."""
         postponed = []
         try:
             while self._waiting and len(self._running) < MOST_AT_ONCE:
@@ -192,7 +226,10 @@ class Backlog:
                 self._enqueue(failure)
 
     def _waits_for_its_kind(self, failure: Failure) -> bool:
-        """It may turn out to be a look-alike of a failure that is being reduced."""
+        """True if the failure resembles no finding yet, but one of its kind is being reduced.
+
+        It should then wait, since it may turn out to duplicate the finding that the other failure becomes.
+        """
         kind = kind_of(failure.trial)
         return not failure.is_lookalike and any(kind in other.similarity_keys for other, _ in self._running)
 
@@ -200,6 +237,7 @@ class Backlog:
         self._advance(*self._running.popleft())
 
     def _advance(self, failure: Failure, assignment: Assignment) -> None:
+        """Resume a reduction until it has submitted its next job, or has ended and filed its failure."""
         try:
             next(assignment)
         except StopIteration as end:
@@ -211,7 +249,11 @@ class Backlog:
             self._running.append((failure, assignment))
 
     def _file_given_up(self) -> None:
-        """The smallest goes first, so that it stands for its kind. An interruption loses no failure."""
+        """File the failures that will not be reduced, under a finding that they resemble or as unreduced.
+
+        The smallest goes first, so that its graph stands for its kind. A failure stays in the list until it
+        has a bucket, so an interruption loses none.
+        """
         self._given_up.sort(
             key=lambda one: (len(one.trial.case.ops), len(one.trial.features), one.trial.case.identity)
         )

@@ -1,4 +1,4 @@
-"""A finding: the smallest graph that shows one bug, with all three answers."""
+"""A finding: the smallest graph that shows one bug, with TensorFlow's answers and the target's."""
 
 import re
 from collections.abc import Collection
@@ -25,7 +25,7 @@ FILE = "finding.json"
 
 
 class Example(msgspec.Struct, frozen=True):
-    """A larger graph that fails in the same way, and that is easier to read."""
+    """A readable example: a larger graph that fails as the finding's own does, with the target's answer."""
 
     case: Record
     answer: Answer
@@ -35,19 +35,26 @@ class Example(msgspec.Struct, frozen=True):
 
 
 class Origin(msgspec.Struct, frozen=True):
-    """Where in a user's model a failure was met: the name that the blamed node has there."""
+    """The place in a user's model where a failure was met: the model, and the blamed node's name in it."""
 
     model: str
     node: str
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
-    """`id` names its folder. One that `passed_before` is a regression that reduces to a known finding.
+    """One bug of a target, as it is stored in `finding.json`.
 
-    `conditions` are what its example requires in order to fail. Without one of the `cures` the target passes.
-    `spare` are the traits of its graph that it does not need.
-    A `private` one shows only with numbers of the user's model, and holds them.
-    `cut_short` names the limit that has ended its reduction, if one has.
+    - `id` is a part of the name of the finding's folder.
+    - `passed_before` marks a regression that would reduce to a known finding, and so is kept apart from it.
+    - `intermittent` marks a flaky failure.
+    - `private` marks a failure that shows only with numbers of the user's model, and holds those numbers.
+    - `reduced` is false if the graph has not been through reduction. `cut_short` names the limit that ended
+      or prevented the reduction, if one did.
+    - `case` is the reduced graph with TensorFlow's answers, and `answer` is the target's.
+    - `telling` is the readable example, and `conditions` are what that example needs in order to fail.
+    - `has_ordinary_case` is true if the bug has also been seen on a graph without corners.
+    - `cures` are the workarounds. Each is a list of traits without which the target passes.
+    - `spare` are the irrelevant traits: the graph has them, but fails without them too.
     """
 
     format: int = storage.FORMAT
@@ -76,6 +83,10 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, trial: Trial, target: Importer, tensorflow: str, **fields: Any) -> "Finding":
+        """Return the finding for a failing trial, with further `fields`. `tensorflow` is a version.
+
+        Unless `fields` has an `id`, the id is derived from the cause, so that it is the same in every run.
+        """
         finding = cls(
             verdict=trial.verdict,
             op=trial.op,
@@ -94,6 +105,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def read(cls, folder: Path) -> "Finding":
+        """Read a finding, given its folder or its `finding.json`. Raises UsageError if that fails."""
         return storage.read(folder if folder.name == FILE else folder / FILE, cls, "finding")
 
     def but(self, **changes: Any) -> "Finding":
@@ -101,13 +113,18 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def is_left_unreduced(self) -> bool:
-        """It then stands for all failures of its kind, whatever their causes."""
+        """True if the failure was filed without being reduced, for lack of budget or time.
+
+        Such a finding stands for all unreduced failures with its verdict and its message or op, whatever
+        their causes.
+        """
         return self.cut_short == "budget"
 
     def trial(self) -> Trial:
         return self.case.trial(self.answer)
 
     def example_trial(self) -> Trial:
+        """Return the trial of the readable example, or of the reduced graph if there is no example."""
         return self.telling.trial() if self.telling else self.trial()
 
     def cause(self) -> Cause:
@@ -115,20 +132,26 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
         return Cause.of(trial.case, trial.symptom, named(self.spare, trial.case))
 
     def known_conditions(self) -> list[Condition]:
-        """An earlier release stored only the cures."""
+        """Return the finding's conditions.
+
+        An earlier release stored only `cures`, so the conditions are rebuilt from those, unless the finding
+        is private.
+        """
         if self.conditions or not self.cures or self.private:
             return self.conditions
         example = self.example_trial()
         return [condition(found, example) for cure in self.cures if (found := named(cure, example.case))]
 
     def required_traits(self) -> Traits:
+        """Return the traits that the finding's conditions name."""
         return frozenset(trait for one in self.known_conditions() for trait in one.traits)
 
     def requires_a_corner(self) -> bool:
+        """True if the failure requires a trait that no front end writes for a model."""
         return any(trait.row.is_corner for trait in self.required_traits())
 
     def path(self) -> str:
-        """Relative to the run's folder. The same failure gets the same path, and no other does."""
+        """Return the finding's folder, relative to the run's. Only the same failure gets the same path."""
         op, digest = (
             re.sub("[^a-z0-9]", "", self.op.lower())[:40],
             re.sub(r"\W", "", self.id) or self.cause().digest(),
@@ -137,12 +160,13 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def named(names: Collection[str], *cases: Case) -> Traits:
-    """Those traits of the cases that a stored file names."""
+    """Turn the `names` of traits in a stored file back into traits, by looking for them in the cases."""
     known = {LISTED_VALUES, *(trait for case in cases for trait in traits(case))} if names else set()
     return frozenset(trait for trait in known if str(trait) in names)
 
 
 def versions(target: Importer, tensorflow: str) -> dict[str, str]:
+    """Return the versions of shapesmith, TensorFlow and the target, as stored files record them."""
     return {"shapesmith": _own_version(), "tensorflow": tensorflow, "target": target.handshake.version}
 
 

@@ -1,6 +1,6 @@
-"""Which findings probably have one place in the importer's code, and in what order to fix them.
+"""Groups the findings that probably come from one place in the importer's code, and ranks them by urgency.
 
-This is presentation. It has no say in what is new, or in whether a run passes.
+This only affects how findings are presented. It has no say in what is new, or in whether a run passes.
 """
 
 import hashlib
@@ -34,14 +34,17 @@ SILENT = ("wrong", "wrong-values")
 
 
 class Place(NamedTuple):
+    """Where a finding stands in a report: the id of its group, and whether a real model could meet it."""
+
     group: str
     ordinary: bool
 
 
 def corners_of(finding: Finding, example: Trial) -> frozenset[str]:
-    """Those of its example, unless an ordinary case has failed alike.
+    """Return the corners of a finding's example, or none if the bug has been seen on an ordinary case too.
 
-    Only a diagnosis shows that listed values matter: TensorFlow writes weights as bytes.
+    A Const that lists its values counts as a corner only if diagnosis has shown that the failure requires it.
+    TensorFlow writes weights as bytes.
     """
     if finding.has_ordinary_case:
         return frozenset()
@@ -51,7 +54,11 @@ def corners_of(finding: Finding, example: Trial) -> frozenset[str]:
 
 
 def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> dict[Bucket, Place]:
-    """In the order in which to fix them: what a whole model fails with, and then regressions."""
+    """Return the findings in the order in which to fix them, each with its place.
+
+    The failure of a whole model comes first, then `regressions`, then ordinary findings before corners, and
+    reduced before unreduced ones. After that, the more severe verdict and the group with more cases go first.
+    """
     examples = {bucket: bucket.finding.example_trial() for bucket in findings}
     wordings = sorted({trial.symptom.said for trial in examples.values()})
     said = {one: next(other for other in wordings if are_worded_alike(one, other)) for one in wordings}
@@ -89,7 +96,11 @@ def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> 
 
 
 def _group_keys(bucket: Bucket, example: Trial, said: str) -> Iterator[str]:
-    """Findings that share one of these are put in one group."""
+    """Yield the keys by which a finding is grouped. Findings that share a key are put in one group.
+
+    `said` is the example's normalised error message, or "". A group's id is a hash of one of its keys, so a
+    change to their text changes the ids.
+    """
     finding, cause, verdict = bucket.finding, bucket.causes[0], bucket.finding.verdict
     required = finding.required_traits() | {trait for trait in cause.required if trait.kind == "defect"}
     # One piece of code reads a spelling for all ops, and its complaint may quote any part of the graph.
@@ -117,7 +128,10 @@ def _group_keys(bucket: Bucket, example: Trial, said: str) -> Iterator[str]:
 
 
 def _op_keys(op: str) -> list[str]:
-    """Ops are akin if one recipe builds them, or if they are of one family and take the same operands."""
+    """Return keys that related ops share.
+
+    Ops are related if one recipe builds them, or if they are of one family and take the same operands.
+    """
     if op not in RECIPES or (signature := registry.signature(op)) is None:
         return [op]
     recipe = RECIPES[op]
@@ -129,7 +143,10 @@ def _op_keys(op: str) -> list[str]:
 
 
 def _group_ids(keys_by_bucket: dict[Bucket, set[str]]) -> dict[Bucket, str]:
-    """The name of each finding's group, which comes from its signs and not from its place in the run."""
+    """Merge the findings that share a key, directly or through others, and return each finding's group id.
+
+    An id is a hash of the group's least key, so it does not depend on the order of the findings.
+    """
     groups: list[set[str]] = []
     for own in keys_by_bucket.values():
         groups = [*(g for g in groups if not g & own), own.union(*(g for g in groups if g & own))]

@@ -1,4 +1,4 @@
-"""Whether a stored finding still fails, for `replay` and for a campaign that goes on."""
+"""Tells whether a stored finding still fails, for `replay` and for a campaign that is resumed."""
 
 from typing import Literal
 
@@ -19,7 +19,11 @@ SENTENCES: dict[Result, str] = {
 
 
 def replayed(judge: Judge, finding: Finding, strict: bool) -> tuple[Result, Trial]:
-    """A fix may hold only where all dims are 1, so the readable example has to pass too."""
+    """Put a stored finding to the target again, and return the result with the trial that shows it.
+
+    A finding that does not fail in the same way at once is tried several more times, in case it is flaky. A
+    fix may hold only where all dims are 1, so the readable example has to pass too.
+    """
     stored = finding.trial()
 
     def is_same(now: Trial) -> bool:
@@ -43,6 +47,7 @@ def replayed(judge: Judge, finding: Finding, strict: bool) -> tuple[Result, Tria
 
 
 def _result(stored: Trial, now: Trial, strict: bool) -> Result:
+    """Return the result for a graph that no longer fails as it did in the `stored` trial."""
     declines_execution = stored.answer.ran and not now.answer.ran and now.verdict not in ALWAYS_FAILING
     if now.verdict == "unsupported" or declines_execution:
         return "declined"
@@ -54,7 +59,10 @@ def _result(stored: Trial, now: Trial, strict: bool) -> Result:
 
 
 def _omits_the_wrong_part(now: Trial, stored: Trial) -> bool:
-    """Of what it had got wrong: the dtype, or a shape whose rank static inference knows."""
+    """True if the target now leaves open what it had got wrong, which is not a fix.
+
+    That is the dtype, or the shape of an output whose rank static inference knows.
+    """
     claims = {name: now.answer.tensors[name] for name in now.case.outputs if name in now.tensor_verdicts}
     if stored.symptom.ways == {WRONG_DTYPE}:
         return all(claim.dtype is None for claim in claims.values())

@@ -1,4 +1,4 @@
-"""The project's own files: JSON with a format version."""
+"""Reads and writes shapesmith's own files, which are JSON with a format version."""
 
 import json
 import re
@@ -31,7 +31,10 @@ class _Versioned(msgspec.Struct):
 
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A case with TensorFlow's answers, so that a target can be judged without it. `graph` is text format."""
+    """A case with TensorFlow's answers, as it is stored, so that a target can be judged without TensorFlow.
+
+    `graph` is the GraphDef in protobuf text format, with one line for each node.
+    """
 
     graph: list[str]
     outputs: tuple[str, ...]
@@ -54,6 +57,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
         return Trial(self.case(), self.truth, answer)
 
     def case(self) -> Case:
+        """Return the stored case. Raises UsageError if the record is malformed."""
         try:
             graph_def = GraphDef.FromString(_parsed("\n".join(self.graph)))
         except text_format.ParseError as error:
@@ -66,7 +70,10 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
 
 @lru_cache(1024)
 def _parsed(text: str) -> bytes:
-    """Text format is slow to read, and a report looks at each graph many times."""
+    """Return a GraphDef's text format as serialised bytes.
+
+    The result is cached, since text format is slow to parse and a report looks at each graph many times.
+    """
     return bytes(text_format.Parse(text, GraphDef()).SerializeToString())
 
 
@@ -81,7 +88,11 @@ def read(
     newest: int = FORMAT,
     migrated: Callable[[Any], Any] | None = None,
 ) -> Stored:
-    """`migrated` brings the content of an older file up to date."""
+    """Read a JSON file as a `schema`. Raises UsageError if the file is missing, malformed or too new.
+
+    `what` names the kind of file in error messages, and `newest` is the highest format that can be read.
+    `migrated` brings the content of an older file up to date.
+    """
     try:
         content = json.loads(path.read_bytes(), object_pairs_hook=_unique_keys)
         if not 1 <= (version := msgspec.convert(content, _Versioned).format) <= newest:
@@ -100,7 +111,10 @@ def read(
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A parser would keep the last of two values, and silently drop the other."""
+    """Return a JSON object's pairs as a dict. Raises ValueError if a key has two different values.
+
+    By default, the parser would keep the last value and silently drop the other.
+    """
     content = dict(pairs)
     if len(content) < len(pairs) and (twice := [key for key, value in pairs if content[key] != value]):
         raise ValueError(f'it has two different values for "{twice[0]}". {MERGE_ADVICE}')
@@ -108,6 +122,9 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def write(path: Path, content: object, indent: int = 2) -> None:
-    """An item on each line, so that a change makes a small diff. Only a shape stays on one."""
+    """Write `content` as JSON with one item on each line, so that a change makes a small diff.
+
+    A list of integers and nulls, such as a shape, stays on one line.
+    """
     text = msgspec.json.format(msgspec.json.encode(content), indent=indent)
     write_bytes(path, re.sub(rb"\[\n[-\d\s,nul]*\]", lambda shape: b"".join(shape[0].split()), text) + b"\n")

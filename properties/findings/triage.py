@@ -1,4 +1,11 @@
-"""From many failures to few findings: one for each cause. Whether a finding is new is not decided here."""
+"""Triage: files each failure in a bucket, one for each cause, and reduces the failure where that is needed.
+
+A failure is a *look-alike* of a finding if it has that finding's symptom, ops and required traits. It is most
+likely the same bug, so it usually joins the finding's bucket without being reduced. Any other failure is
+reduced, and then either turns out to duplicate a finding or becomes a new one.
+
+Whether a finding is new to the history is decided by the gate, and not here.
+"""
 
 import math
 import time
@@ -34,9 +41,11 @@ MOST_CASES_TO_INSPECT = 50
 
 @dataclass(eq=False)
 class Bucket:
-    """A finding in a run, with the number of `cases` that were put down to it.
+    """A finding during a run, with the number of failing `cases` that were assigned to it.
 
-    `causes` are its own, and then those of larger graphs that were reduced to it.
+    - `causes` has the finding's own cause first, and then those of larger graphs that were reduced to it.
+    - `reduced_lookalikes` has the traits of each look-alike that was reduced in spite of the resemblance.
+    - `is_foremost` is true if the bucket holds the failure of a whole model, which reports list first.
     """
 
     finding: Finding
@@ -46,7 +55,11 @@ class Bucket:
     is_foremost: bool = False
 
     def count(self, failure: Trial) -> None:
-        """Reduction may end in a corner although the bug shows on ordinary graphs, so the cases are asked."""
+        """Count a failing case, and mark the finding as having an ordinary case if this one has no corner.
+
+        Reduction may end in a corner although the bug shows on ordinary graphs, so the cases are looked at
+        too.
+        """
         self.cases += 1
         finding = self.finding
         if self.cases > MOST_CASES_TO_INSPECT or finding.has_ordinary_case or finding.requires_a_corner():
@@ -66,13 +79,20 @@ def _any_bucket(bucket: Bucket) -> bool:
 
 
 def kind_of(failure: Trial) -> tuple[str, str]:
-    """What can be told of a cause without reducing it: the verdict, with the message or the blamed op."""
+    """Return a rough key for an unreduced failure: its verdict, and its error message or else its op."""
     return failure.verdict, failure.symptom.said or failure.op
 
 
 @dataclass
 class Triage:
-    """A failure that has all that a finding requires is a look-alike, and most likely the same bug."""
+    """Holds the buckets of a run, and assigns failures to them. The stages of reduction run as `jobs`.
+
+    - `helpers` are the only ops that reduction may add to a graph.
+    - `tensorflow` is the version of TensorFlow that findings record.
+    - `deadline` is the value of `time.monotonic()` after which reductions are cut short.
+    - `has_weights` is true if the cases may hold numbers of a user's model.
+    - `requests` counts requests to the target by purpose. The run adds its own under "cases".
+    """
 
     jobs: Jobs
     helpers: frozenset[str]
@@ -97,7 +117,11 @@ class Triage:
         self.deadline = max(self.deadline, time.monotonic() + GRACE_SECONDS)
 
     def file(self, failure: Trial, must_prove: BucketFilter | None = None) -> Bucket | None:
-        """All the steps of `assignment`, at once."""
+        """Assign a failure to a bucket, as `assignment` does, but wait for the result and return it.
+
+        If the run is interrupted meanwhile, the failure is kept as an unreduced finding, unless it is a
+        timeout or a look-alike.
+        """
         self.allow_grace()
         try:
             return _run_to_completion(self.assignment(failure, must_prove, is_proof=bool(must_prove)))
@@ -108,10 +132,13 @@ class Triage:
             raise
 
     def assignment(self, failure: Trial, must_prove: BucketFilter | None, is_proof: bool) -> Assignment:
-        """Ends with the failure's bucket, or with None if a timeout turns out to be a slow answer.
+        """Find or create the bucket of a failure, as a generator that pauses after each job that it submits.
 
-        A failure goes to a bucket that it `must_prove` only by being reduced to it. If it `is_proof`, the
-        exit status depends on that, and no deadline applies.
+        The generator returns the bucket, or None if a timeout turns out to be only a slow answer.
+
+        `must_prove` selects the buckets that the failure can join only by being reduced, and not as a
+        look-alike. `is_proof` says that the exit status depends on this reduction, so the deadline does not
+        cut it short.
         """
         if failure.answer.after:
             return self.file_as_flaky(failure)
@@ -125,6 +152,7 @@ class Triage:
             lookalike.reduced_lookalikes.append(traits(failure.case))
 
         def is_trusted(bucket: Bucket) -> bool:
+            """True if resembling this bucket after `classify` is enough to end the reduction."""
             return not lookalike and not (must_prove and must_prove(bucket))
 
         start = Reduction(failure, is_public=not self.has_weights)
@@ -133,7 +161,7 @@ class Triage:
         return (yield from self._reduce(start, is_trusted, is_proof))
 
     def _file_saved_model(self, failure: Trial) -> Assignment:
-        """Nothing can be cut out of a SavedModel, so the failure stands as it is."""
+        """File a failure that shows only on a SavedModel, which cannot be reduced."""
         whole = Reduction(failure, is_public=not self.has_weights)
         if bucket := self.same(whole.cause):
             return bucket
@@ -142,7 +170,10 @@ class Triage:
         return None if failure.verdict == "timeout" else self.file_as_flaky(failure)
 
     def lookalike(self, failure: Trial, among: BucketFilter = _any_bucket) -> Bucket | None:
-        """Of the findings that cover the failure, the one that requires the most."""
+        """Return the bucket whose finding the failure resembles, or None. `among` limits the choice.
+
+        If there are several, a cause that has the blamed op wins, and then the cause that requires the most.
+        """
         own = Cause.of(failure.case, failure.symptom)
         fitting = (
             ((failure.op in cause.ops, len(cause.required), len(cause.ops)), bucket)
@@ -153,7 +184,10 @@ class Triage:
         return max(fitting, key=lambda pair: pair[0], default=(None, None))[1]
 
     def file_unreduced(self, failure: Trial, standing: str) -> Bucket:
-        """Failures of one kind share a finding, if they have the same `standing` against the history."""
+        """File a failure without reducing it, and return its bucket.
+
+        Failures of one kind share a bucket if they have the same `standing` against the history.
+        """
         key = standing, *kind_of(failure)
         if key not in self._unreduced and len(self._unreduced) >= MOST_UNREDUCED_KINDS:
             key = standing, failure.verdict, ""
@@ -168,19 +202,23 @@ class Triage:
         return self._unreduced[key]
 
     def stop_asking(self) -> None:
-        """Use neither TensorFlow nor the workers any more, since their failure may have ended the run."""
+        """Stop using TensorFlow and the workers, since their failure may be what has ended the run."""
         self.jobs = Jobs(replace(self.judge, oracle=None))
 
     def file_as_flaky(self, failure: Trial) -> Bucket:
-        """For a failure that does not show again on its own graph, and so cannot be reduced."""
+        """File a failure that does not show again on its own graph, and so cannot be reduced.
+
+        It joins a flaky finding that it resembles, or else becomes a new one.
+        """
         unreduced = Reduction(failure, is_public=not self.has_weights, is_flaky=True)
         flaky = self.lookalike(failure, lambda one: one.finding.intermittent)
         return flaky or self._add(self._completed(unreduced), reduced=False)
 
     def file_apart(self, failure: Trial, accept: Callable[[Trial], bool], is_flaky: bool) -> Bucket:
-        """Give a regression a finding of its own, although it would reduce to another one.
+        """Give a regression a finding of its own, although it would reduce to a known one. Return its bucket.
 
-        This is no job, since only this process has the history that `accept` looks at.
+        The regression is reduced only to graphs that satisfy `accept`. That does not run as a job, since only
+        this process has the history that `accept` looks at.
         """
         self.allow_grace()
         limits = replace(self._limits(), accept=accept)
@@ -193,18 +231,28 @@ class Triage:
         return self._add(self._completed(reduction), passed_before=True)
 
     def adopt(self, finding: Finding) -> Bucket:
+        """Return the bucket whose finding has the same path as this one, and create it if there is none."""
         if not (bucket := next((one for one in self.buckets if one.finding.path() == finding.path()), None)):
             self.buckets.append(bucket := Bucket(finding, [finding.cause()]))
         return bucket
 
     def same(self, cause: Cause, among: BucketFilter = _any_bucket) -> Bucket | None:
+        """Return the bucket whose finding has the same cause, or None. `among` limits the choice.
+
+        A bucket from `file_apart` is never returned.
+        """
         alike = (
             one for one in self.buckets if not one.finding.passed_before and one.causes[0].is_same(cause)
         )
         return next(filter(among, alike), None)
 
     def is_worth_reducing(self, failure: Trial, lookalike: Bucket) -> bool:
-        """A look-alike with further traits may have a cause of its own."""
+        """True if a failure should be reduced although it resembles the finding of `lookalike`.
+
+        A look-alike with further traits may have a cause of its own. So it is reduced unless an earlier
+        reduced look-alike had all of its traits, the requests for look-alikes are used up, or it is a
+        timeout.
+        """
         can_afford = (
             self.requests_for_reduction < LOOKALIKE_REQUESTS + LOOKALIKE_SHARE * self.requests["cases"]
         )
@@ -212,14 +260,19 @@ class Triage:
         return self._can_reduce_to(lookalike) and can_afford and is_new and failure.verdict != "timeout"
 
     def needs_proof(self, lookalike: Bucket, must_prove: BucketFilter | None) -> bool:
-        """Whether resembling this finding is not enough, so that a failure has to be reduced to it."""
+        """True if resembling this finding is not enough, so that a failure has to be reduced to it."""
         return bool(must_prove and self._can_reduce_to(lookalike) and must_prove(lookalike))
 
     def _can_reduce_to(self, bucket: Bucket) -> bool:
+        """True if a failure can be reduced to this finding, which takes TensorFlow and a steady finding."""
         return self.judge.oracle is not None and not bucket.finding.intermittent
 
     def _reduce(self, failure: Reduction, is_trusted: BucketFilter, is_proof: bool) -> Assignment:
-        """Reduce a failure. Stop early if it duplicates an existing finding."""
+        """Reduce a failure and return its bucket. Stop after `classify` if it duplicates an existing finding.
+
+        The bucket also remembers the cause as it stood after `classify`, so that later failures like this one
+        are look-alikes.
+        """
         verdict = failure.trial.verdict
         trusted = (
             bucket for bucket in self.buckets if bucket.finding.verdict == verdict and is_trusted(bucket)
@@ -235,7 +288,11 @@ class Triage:
         return bucket
 
     def _duplicate_of(self, classified: Reduction) -> Bucket | None:
-        """The finding that has the same ops, and requires all that this failure was seen to require."""
+        """Return the bucket that a classified failure duplicates, or None.
+
+        One of its causes must have the same ops, explain the failure, and require all that the failure
+        requires.
+        """
         own, required = classified.cause, classified.required.traits
         for bucket in self.buckets:
             if any(
@@ -245,6 +302,7 @@ class Triage:
         return None
 
     def _conclude(self, smallest: Reduction, failure: Reduction) -> Assignment:
+        """Run the last stage and return the finding's bucket, or None if a timeout was only a slow answer."""
         if not (concluded := (yield from self._job(stages.conclude, smallest, failure, self._limits()))):
             return None
         self.requests += concluded.requests
@@ -253,15 +311,18 @@ class Triage:
         return same or self._add(concluded)
 
     def _limits(self, is_proof: bool = False) -> Limits:
+        """Return the limits for a stage, with the deadline as wall-clock time. A proof has no deadline."""
         seconds = math.inf if is_proof else self.deadline - time.monotonic()
         return Limits(self.helpers, time.time() + seconds)
 
     def _job(self, stage: Callable[..., Result], *arguments: Any) -> Steps[Result]:
+        """Submit a stage as a job, pause once, and then return its result."""
         result = self.jobs.submit(partial(_call_with_judge, stage, arguments))
         yield
         return result()
 
     def _stage(self, stage: Callable[..., Reduction], *arguments: Any) -> Steps[Reduction]:
+        """Run a stage as `_job` does, and count the requests that it has made."""
         reduction = yield from self._job(stage, *arguments)
         self.requests += reduction.requests
         return reduction
@@ -270,6 +331,7 @@ class Triage:
         return _run_to_completion(self._job(stages.completed, reduction))
 
     def _add(self, reduction: Reduction, **fields: Any) -> Bucket:
+        """Make a finding from a reduction and further `fields`, and return its bucket."""
         example, required = reduction.example, reduction.required
         conditions = list(reduction.conditions)
         finding = Finding.of(
@@ -293,6 +355,7 @@ def _call_with_judge(stage: Callable[..., Result], arguments: tuple[Any, ...], j
 
 
 def _run_to_completion(steps: Steps[Result]) -> Result:
+    """Resume the generator until it ends, and return its result."""
     while True:
         try:
             next(steps)

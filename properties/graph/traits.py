@@ -1,12 +1,16 @@
-"""The one table of traits. A trait sets a graph apart from the plainest one of its ops.
+"""The table of traits. A trait is a property that sets a graph apart from the simplest one with the same ops.
 
-A row with a `meaning` is a feature, which users can leave out by its name.
+A bug may depend on a trait, such as a negative axis or an unknown dim. Reduction removes the traits that a
+failure does not require, and a report names the others. A row with a `meaning` is a feature, which users can
+leave out of a run by its name.
 """
 
 from typing import NamedTuple
 
 
 class Kind(NamedTuple):
+    """A row of the table: the words for one kind of trait, and how generation and reduction treat it."""
+
     meaning: str = ""
     # How a graph differs once it has lost the trait. It is empty if the changed nodes say it all.
     without: str = ""
@@ -270,7 +274,11 @@ RARITY = {name: kind.rarity for name, kind in KINDS.items() if kind.rarity}
 
 
 class Trait(NamedTuple):
-    """`kind` is its row in the table of traits. One of an `op` is about its attribute or operand `name`."""
+    """A trait of a graph. `kind` is the key of its row in the table.
+
+    If the trait belongs to an `op`, `name` is the attribute or operand that it is about. Otherwise `name` may
+    be that of a source or a defect. `value` is a detail, such as an attribute's value or a bound on a rank.
+    """
 
     kind: str
     op: str = ""
@@ -282,12 +290,13 @@ class Trait(NamedTuple):
         return KINDS[self.kind]
 
     def within_its_op(self) -> str:
+        """Return the trait's stored name without the op, such as "padding=SAME" or "begin negative"."""
         if self.kind == "attribute":
             return f"{self.name}{self.value and '='}{self.value}"
         return f"{self.name} {self.kind}" if self.op else f"{self.kind} {self.name}".strip()
 
     def __str__(self) -> str:
-        """As the stored files name it."""
+        """Return the name by which stored files refer to the trait."""
         return f"{self.op} {self.within_its_op()}".strip()
 
 
@@ -296,4 +305,5 @@ LISTED_VALUES = Trait("listed-values")
 
 
 def is_simpler(new: Traits, old: Traits) -> bool:
+    """True if each `new` trait is among the `old` ones, or is the milder form of one. Equal sets count."""
     return new <= old or new <= old | {Trait(trait.row.gives_way_to) for trait in old}

@@ -1,7 +1,8 @@
-"""What a failure needs, found by taking each trait away alone.
+"""Ablation: finds the traits that a failure requires, by removing one trait at a time from the same graph.
 
-Plain graphs have bugs of their own. A search that took every step after which the target still fails could
-slide from one bug into another: take the window away, and the graph now fails without its stride too.
+Simple graphs have bugs of their own. A reducer that took every step after which the target still fails could
+slip from one bug into another: once the window is gone, say, the graph fails without its stride too. So the
+required traits are found first, and shrinking has to keep them.
 """
 
 from collections.abc import Iterable, Iterator
@@ -22,10 +23,14 @@ MOST_CANDIDATES = 12
 
 
 class RequiredTraits(NamedTuple):
-    """Without any one of the `groups` of traits, the target fails no longer, or in another way.
+    """The result of ablation: which traits a failure requires, and which it does not.
 
-    Each of `irrelevant` can go alone. Where some dims stay wrong without a trait, those are another bug's,
-    and so `min_wrong_dims` must stay.
+    - `groups` are the required traits. Without any one group, the target passes or fails in another way. A
+      group has several traits if no candidate could remove fewer of them.
+    - `irrelevant` are the traits without which the target still fails in the same way. They were removed one
+      at a time, and not all together.
+    - `min_wrong_dims` is how many dims a candidate must get wrong. Dims that stay wrong without a required
+      trait are due to another bug, so a candidate must get more dims wrong than those.
     """
 
     groups: frozenset[Traits] = frozenset()
@@ -34,13 +39,18 @@ class RequiredTraits(NamedTuple):
 
     @property
     def traits(self) -> Traits:
+        """The traits of all required groups."""
         return frozenset(chain(*self.groups))
 
     def are_kept(self, new: Traits, old: Traits) -> bool:
+        """True if each required group that has a trait in `old` still has a trait in `new`."""
         return all(new & group for group in self.groups if group & old)
 
     def restricted_to(self, left: Traits) -> "RequiredTraits":
-        """For a later graph with these traits."""
+        """Return the requirements for a smaller graph that has only the traits `left`.
+
+        The irrelevant traits are forgotten, since they were tested on another graph.
+        """
         groups = frozenset(group & left for group in self.groups) - {frozenset()}
         return RequiredTraits(groups, frozenset(), self.min_wrong_dims)
 
@@ -49,11 +59,17 @@ NOTHING_REQUIRED = RequiredTraits()
 
 
 def fails_alike(new: Trial, old: Trial, min_wrong_dims: int = 0) -> bool:
+    """True if `new` has the symptom of `old`, or a part of it, and `min_wrong_dims` or more wrong dims."""
     return new.symptom.is_part_of(old.symptom) and len(new.wrong_dims) >= min_wrong_dims
 
 
 def ablation(engine: Engine, known: RequiredTraits = NOTHING_REQUIRED) -> RequiredTraits:
-    """Of the search's best failure. The traits that it is `known` to need are not tried again."""
+    """Remove each trait in turn from the engine's best failure, and return which traits are required.
+
+    The engine stays at its best trial. The result extends `known`, whose required traits are not tried again.
+    A trait counts as neither required nor irrelevant if no usable graph without it is found, or if the target
+    declines those graphs.
+    """
     failure, (groups, irrelevant, min_wrong_dims) = engine.best, known
     for group, cases in _by_lost_traits(
         failure, engine.within_limits(_simpler_cases(failure)), known.traits
@@ -74,6 +90,10 @@ def ablation(engine: Engine, known: RequiredTraits = NOTHING_REQUIRED) -> Requir
 
 
 def with_traits_traded_for_dims(trial: Trial) -> Iterator[Case]:
+    """Yield candidates that lack a trait, and have larger or revealed dims instead.
+
+    Once the dims have shrunk, the failure may show only with a trait that it did not need at larger dims.
+    """
     for group, cases in _by_lost_traits(trial, _simpler_cases(trial), frozenset()).items():
         yield from (other for case in cases[:2] for other in islice(_at_other_sizes(case, group), 3))
 
@@ -82,13 +102,16 @@ TRADING_TRAITS_FOR_DIMS = Pass("with_traits_traded_for_dims", with_traits_traded
 
 
 def _simpler_cases(failure: Trial) -> Iterator[Case]:
+    """Yield the candidates of all passes that remove traits."""
     return (case for simplify in TRAIT_PASSES for case in simplify.propose(failure))
 
 
 def _by_lost_traits(failure: Trial, cases: Iterator[Case], decided: Traits) -> dict[Traits, list[Case]]:
-    """The graphs that lack some of the failure's traits, and no more of them than they must.
+    """Group the cases by the traits of the failure that they lack, and return the minimal groups.
 
-    Those that keep the ranks of its inputs go first, since a rank is no trait and may be what it needs.
+    A case counts only if it has the failure's ops and adds no trait. A group is left out if another is a
+    subset of it, or if it has a trait that is already `decided`. Within a group, the cases that keep the
+    ranks of the inputs come first, since a rank is not a trait and the failure may depend on it.
     """
     own, without = traits(failure.case), dict[Traits, list[Case]]()
     for case in cases if own - decided else ():
@@ -104,11 +127,16 @@ def _by_lost_traits(failure: Trial, cases: Iterator[Case], decided: Traits) -> d
 
 
 def _ranks(case: Case) -> list[int]:
+    """Return the sorted ranks of the Placeholders, without those that hide a constant."""
     return sorted(len(feed.shape) for feed in case.feeds.values() if feed.values is None)
 
 
 def _first_informative_trials(engine: Engine, cases: Iterable[Case]) -> list[Trial]:
-    """Those of the first graph that TensorFlow takes, and that leaves something to get wrong."""
+    """Return the trials of the first case that shows whether the failure is still there, or else no trials.
+
+    A case shows nothing if the engine cannot try it. Nor does a case that has gained a scalar or an empty
+    tensor and no longer fails alike, since such a graph leaves little to get wrong.
+    """
     for case in islice(cases, MOST_CANDIDATES):
         trials = list(engine.trials(case, "ablation"))
         if _any_fails_alike(trials, engine.best) or (
@@ -119,9 +147,11 @@ def _first_informative_trials(engine: Engine, cases: Iterable[Case]) -> list[Tri
 
 
 def _any_fails_alike(trials: list[Trial], failure: Trial) -> bool:
+    """True if any of the trials fails as `failure` does, with at least as many wrong dims."""
     return any(fails_alike(trial, failure, len(failure.wrong_dims)) for trial in trials)
 
 
 def _at_other_sizes(case: Case, removed: Traits) -> Iterator[Case]:
+    """Yield the case with nothing hidden, and then with larger dims, unless a `removed` trait comes back."""
     others = chain([case.revealed()] if case.hidden else [], shrink.with_larger_dims(case))
     return (other for other in others if not removed & traits(other))

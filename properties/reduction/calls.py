@@ -1,4 +1,7 @@
-"""Candidates with fewer or smaller functions. Inside one, a tensor is written `node:output_name:index`."""
+"""Passes that propose candidates with fewer or smaller functions.
+
+Inside a function, a tensor is written `node:output_name:index`.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +13,10 @@ from shapesmith.properties.verdicts.trial import Trial
 
 
 def inlined(trial: Trial) -> Iterator[Case]:
-    """A failure that survives this has nothing to do with the call."""
+    """Yield candidates in which one call is replaced by its function's body.
+
+    A failure that survives this has nothing to do with the call.
+    """
     if not trial.case.graph_def.library.function:
         return
     case = expanded_functions.written_out(trial.case)
@@ -25,7 +31,7 @@ def _op_def(op: str) -> Any:
 
 
 def with_smaller_bodies(trial: Trial) -> Iterator[Case]:
-    """Take a node out of a function, and pass on one of its operands instead."""
+    """Yield candidates in which one node of a function is replaced by one of its operands."""
     case = trial.case
     for place, function in enumerate(graphdef.called_functions(case.graph_def, case.graph_def.node).values()):
         for node in function.node_def:
@@ -36,6 +42,7 @@ def with_smaller_bodies(trial: Trial) -> Iterator[Case]:
 
 
 def _bypass(function: Any, name: str, operand: str) -> None:
+    """Replace, in place, each use of the node `name` by `operand`, and delete the function's unused nodes."""
     def redirected(reference: str) -> str:
         return operand if reference.startswith(f"{name}:") else reference
 

@@ -1,4 +1,4 @@
-"""What makes two failures one finding: how a target fails, on which ops, and with which traits."""
+"""Decides whether two failures are one finding, by their symptoms, their ops and their traits."""
 
 import hashlib
 from collections.abc import Sequence
@@ -17,7 +17,11 @@ WIRING_DEFECTS = {defect.label for defect in WIRING}
 
 
 class Cause(NamedTuple):
-    """`traits` are all that its graph has, and `required` those that were not seen to be spare."""
+    """The identity of a failure, by which it is matched with other failures.
+
+    `ops` and `traits` are all those of the failing graph. `required` are the traits that have not been shown
+    to be irrelevant.
+    """
 
     symptom: Symptom
     ops: tuple[str, ...]
@@ -26,7 +30,11 @@ class Cause(NamedTuple):
 
     @classmethod
     def of(cls, case: Case, symptom: Symptom, irrelevant: Traits = frozenset()) -> "Cause":
-        """Neither a defect of wiring nor a damaged process has to do with the ops."""
+        """Return the cause of a failure on `case`, given the traits that are known to be `irrelevant`.
+
+        Two kinds of failure have nothing to do with the graph's ops, so their causes list none: a defect of
+        wiring, such as a cycle, and a failure in a process that earlier requests have corrupted.
+        """
         if AFTER_OTHERS in symptom.ways:
             return cls(symptom, (), frozenset(), frozenset())
         own = traits(case)
@@ -36,25 +44,33 @@ class Cause(NamedTuple):
         return cls(symptom, tuple(sorted(case.ops)), own, own - irrelevant | defect)
 
     def explains(self, other: "Cause") -> bool:
-        """Whether the other has all that this one needs.
+        """True if `other` has this cause's symptom, all of its ops and all of its required traits.
 
         A cause that reduced to Identity matches any op, if it also has a required trait or a message.
         """
         return self._is_met_by(other.ops, other.traits) and self.symptom.is_part_of(other.symptom)
 
     def may_show_in(self, case: Case) -> bool:
-        """Whether a graph has all that this cause requires. One that requires nothing says nothing."""
+        """True if the case has this cause's ops and required traits, so that it may fail in the same way.
+
+        A cause with no required trait and no op but Identity would match any graph, so it matches none.
+        """
         matches_anything = not self.required and self.ops in ((), ("Identity",))
         return not matches_anything and self._is_met_by(case.ops, traits(case))
 
     def _is_met_by(self, ops: Sequence[str], present: Traits) -> bool:
+        """True if a graph with these `ops` and `present` traits has this cause's ops and required traits."""
         if not self.required <= present:
             return False
         is_any_op = self.ops == ("Identity",) and bool(self.required or self.symptom.said)
         return is_any_op or all(self.ops.count(op) <= ops.count(op) for op in self.ops)
 
     def covers(self, failure: Trial) -> bool:
-        """Whether a failure looks like this cause, unless the target's own shapes blame another op."""
+        """True if this cause explains the failure, unless the target's own shapes blame another op.
+
+        The shapes do so if the first wrong or vague one belongs to an op that is not in this cause, and the
+        target has stated the shapes of all computed inputs of that op.
+        """
         if not self.explains(Cause.of(failure.case, failure.symptom)):
             return False
         if (
@@ -71,9 +87,11 @@ class Cause(NamedTuple):
         )
 
     def is_same(self, other: "Cause") -> bool:
+        """True if each of the two causes explains the other, so that they are one finding."""
         return self.explains(other) and other.explains(self)
 
     def digest(self, *more: object) -> str:
+        """Return a short hash of the symptom, the ops, the required traits and `more`, for a finding's id."""
         verdict, ways, said, file = self.symptom
         parts = verdict, sorted(ways), said + file, self.ops, sorted(self.required), more
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]

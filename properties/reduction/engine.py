@@ -1,4 +1,4 @@
-"""The one search: passes propose graphs, a goal chooses among them, and the target is asked about those."""
+"""The reduction loop: passes propose candidates, a goal filters them, and the target is asked about them."""
 
 import math
 import time
@@ -24,13 +24,13 @@ TRIES_FOR_A_HANG = 100
 
 
 class Pass(NamedTuple):
-    """A way to propose candidates for a failing trial. `report.json` counts the requests by `name`.
+    """A named function that proposes candidates for a failing trial. `report.json` counts requests by `name`.
 
     Every pass keeps this contract:
 
     - It asks neither the target nor TensorFlow, and changes nothing in the trial.
     - For the same trial it yields the same candidates in the same order, the most promising first. After a
-      step the engine goes on from the same place in that order.
+      step, the engine resumes the pass at the same position in that order.
     - A candidate need not be valid, smaller or failing. TensorFlow, the goal and the target decide that.
     """
 
@@ -39,19 +39,24 @@ class Pass(NamedTuple):
 
 
 class Goal(Protocol):
+    """The two tests that a candidate must pass in order to replace the `best` trial so far."""
+
     def is_improvement(self, case: Case, best: Trial) -> bool:
-        """Whether it would be a step forward. This costs no request."""
+        """True if the candidate would be progress, provided that it fails. This costs no request."""
 
     def is_interesting(self, trial: Trial, best: Trial) -> bool:
-        """Whether it is one, now that the target has answered."""
+        """True if the target's answer on the candidate still shows the failure that is being reduced."""
 
 
 @dataclass
 class Engine:
-    """`best` is where it stands. A failure that shows only at times is given several `tries` on each graph.
+    """Runs passes toward a goal, and keeps the `best` failing trial that it has found so far.
 
-    A step leads only to a trial that the caller will `accept`. `requests` counts those that the target was
-    sent, by their purpose. Only `--time` sets a `deadline`.
+    - `deadline` is a value of `time.time()`. Only `--time` sets one.
+    - `tries` is how often a candidate may be put to the target. A flaky failure needs more than one try.
+    - `accept` is the caller's own test, which a trial must pass as well as the goal's.
+    - `requests` counts the requests that were sent to the target, by purpose.
+    - `cut_short` names the limit that has stopped the engine, if one has.
     """
 
     judge: Judge
@@ -65,7 +70,10 @@ class Engine:
     _proposed: int = 0
 
     def run_passes(self, goal: Goal, passes: Sequence[Pass], *, once: bool = False) -> Trial:
-        """Round after round, until each pass has had its turn since the last step."""
+        """Run the passes in turn until none of them makes progress, and return the best trial.
+
+        With `once`, no pass runs a second time.
+        """
         passes_since_step, passes_run = 0, 0
         while passes_since_step < len(passes) and not (once and passes_run == len(passes)):
             passes_since_step = (
@@ -75,7 +83,11 @@ class Engine:
         return self.best
 
     def _run_pass(self, goal: Goal, current: Pass) -> bool:
-        """After a step, a pass goes on from the same place. What it had proposed before would fail again."""
+        """Try the candidates of one pass, and return True if any of them became the best trial.
+
+        After a step the pass starts anew from the new best trial, but skips as many candidates as have been
+        turned down so far, because they would most likely be turned down again.
+        """
         start, place = self.best, 0
         while True:
             for case in self.within_limits(islice(current.propose(self.best), place, None)):
@@ -86,6 +98,10 @@ class Engine:
                 return self.best is not start
 
     def step(self, goal: Goal, case: Case, purpose: str) -> bool:
+        """Try one candidate, and make it the best trial if the goal and `accept` agree. True if they did.
+
+        The requests are counted under `purpose`.
+        """
         if goal.is_improvement(case, self.best):
             for trial in self.trials(case, purpose):
                 if goal.is_interesting(trial, self.best) and self.accept(trial):
@@ -94,7 +110,11 @@ class Engine:
         return False
 
     def trials(self, case: Case, purpose: str) -> Iterator[Trial]:
-        """One for each try. There is none if the case is not as valid as the best one, or out of scope."""
+        """Put a candidate to the target up to `tries` times, and yield each trial. `best` does not change.
+
+        Nothing is yielded if a limit has been reached, if the candidate cannot be compared with the best
+        trial (one is valid and the other is not, say), or if it adds a feature that the run leaves out.
+        """
         if not self._is_within_limits():
             return
         for _ in range(self.tries):
@@ -112,12 +132,14 @@ class Engine:
                 return
 
     def within_limits(self, cases: Iterable[Case]) -> Iterator[Case]:
+        """Yield the cases and count them as proposed, until the engine reaches one of its limits."""
         pending = iter(cases)
         while self._is_within_limits() and (case := next(pending, None)):
             self._proposed += 1
             yield case
 
     def _is_within_limits(self) -> bool:
+        """True if reduction may go on. Otherwise, record in `cut_short` which limit has been reached."""
         if time.time() >= self.deadline:
             self.cut_short = "time"
         elif self._tried >= MOST_TRIED or self._proposed >= MOST_PROPOSED:

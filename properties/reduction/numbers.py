@@ -1,4 +1,4 @@
-"""For a failure that needs a run: keeping its numbers while the graph shrinks, and making them plain."""
+"""Keeps the fed numbers of a failing execution while its graph shrinks, and then makes them simple."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +16,10 @@ MOST_READABLE_ELEMENTS = 256
 
 
 def pinned(trial: Trial) -> Trial:
-    """With its feeds written into the case, so that a changed graph is still run on them."""
+    """Return the trial with the fed numbers written into its case, so that a changed graph gets them too.
+
+    The trial is unchanged if the target did not execute the graph, or if it judges a second execution.
+    """
     if not (trial.answer.ran and trial.truth.numbers) or trial.is_second_run:
         return trial
     fed = trial.truth.numbers.feeds
@@ -28,7 +31,7 @@ def pinned(trial: Trial) -> Trial:
 
 
 def as_a_first_execution(second: Trial) -> Case:
-    """Fed at once what the failing second run was fed."""
+    """Return a case whose first execution gets the feeds of the failing `second` execution."""
     assert second.truth.numbers
     fed = second.truth.numbers.feeds
     feeds = {
@@ -41,7 +44,11 @@ def as_a_first_execution(second: Trial) -> Case:
 
 
 def with_the_wrong_element_first(trial: Trial) -> Case | None:
-    """A source that shrinks keeps its first elements. In an elementwise op, that one is then all it needs."""
+    """Return the case with its float sources rotated so that the first wrong element comes first.
+
+    A source that shrinks keeps its first elements, and an elementwise op then needs only that one. Only
+    sources with as many elements as the wrong result are rotated. Return None if there is nothing to rotate.
+    """
     found = trial.mismatch
     if not found or not any(found.index) or not trial.truth.numbers or trial.is_second_run:
         return None
@@ -52,7 +59,10 @@ def with_the_wrong_element_first(trial: Trial) -> Case | None:
 
 
 def with_simpler_numbers(trial: Trial) -> Iterator[Case]:
-    """1, 2, 3 and so on, or else the nearest whole numbers, or halves."""
+    """Yield candidates with simpler floats, in all sources together and then in each alone.
+
+    The floats become 1, 2, 3 and so on, with or without their signs, or are rounded to integers or to halves.
+    """
     sources = (
         [source for source in _float_sources(trial.case) if _complexity_of(source)]
         if trial.answer.ran
@@ -69,6 +79,7 @@ def with_simpler_numbers(trial: Trial) -> Iterator[Case]:
 
 
 def complexity(case: Case) -> int:
+    """Return how hard the case's floats are to read, for the sort key. It is 0 if no feed is pinned."""
     return (
         sum(map(_complexity_of, _float_sources(case)))
         if any(feed.data for feed in case.feeds.values())
@@ -77,6 +88,7 @@ def complexity(case: Case) -> int:
 
 
 def _float_sources(case: Case) -> list[Source]:
+    """Return the sources of a float dtype whose elements are known."""
     return [s for s in editing.sources(case) if s.dtype.startswith("float") and (s.data or s.values)]
 
 
@@ -85,7 +97,10 @@ def _counting_numbers(elements: Elements) -> Elements:
 
 
 def _complexity_of(source: Source) -> int:
-    """0 for counting numbers, then whole numbers, then halves, and 3 for any others."""
+    """Return 0 if the source holds 1, 2, 3 and so on, 1 for integers, 2 for halves and 3 for other numbers.
+
+    A source that is too large for anyone to read gets 0.
+    """
     if prod(source.shape) > MOST_READABLE_ELEMENTS:
         return 0
     elements = np.nan_to_num(source.elements(), posinf=0, neginf=0)

@@ -1,4 +1,4 @@
-"""The goal of the smallest graph that fails in the same way."""
+"""Defines which of two graphs is smaller, and the goals that a reducer works toward."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,10 @@ CAUSES = {"rejects-valid": ("wrong",), "wrong-values": ("wrong",), "accepts-inva
 
 @dataclass(frozen=True)
 class Smallest:
-    """The graph keeps what the failure `required`, and may add only the ops of `helpers`."""
+    """The goal of a smaller graph that fails in the same way.
+
+    A candidate may add only the ops of `helpers`. If it has the same ops, it must keep the `required` traits.
+    """
 
     helpers: frozenset[str]
     required: RequiredTraits = NOTHING_REQUIRED
@@ -56,7 +59,7 @@ class Smallest:
 
 @remembered
 def size(case: Case) -> tuple[int, ...]:
-    """The sort key of reduction. Each step must lead to a smaller key, which is why reduction ends."""
+    """Return the sort key of reduction. Each step must lead to a smaller key, which is why reduction ends."""
     sources = [node for node in case.graph_def.node if node.op in SOURCES]
     shapes = [
         case.feeds[n.name].shape if n.name in case.feeds else graphdef.source_shape(n) or () for n in sources
@@ -89,7 +92,10 @@ def size(case: Case) -> tuple[int, ...]:
 
 
 class SameFailure:
-    """Any graph that fails in the same way. For single steps, as to new names."""
+    """The goal of any other graph that fails in the same way, even if that graph is not smaller.
+
+    It is meant for single steps, such as renaming the nodes. Passes might never end under this goal.
+    """
 
     def is_improvement(self, case: Case, best: Trial) -> bool:
         return case.identity != best.case.identity
@@ -99,9 +105,10 @@ class SameFailure:
 
 
 def earlier_divergence(engine: Engine) -> Trial | None:
-    """A wrong shape may make a later op look invalid, or valid. Then that shape is the bug.
+    """Return the trial of an earlier tensor whose shape accounts for the engine's failure, or else None.
 
-    Wrong numbers account for nothing later, or a known inaccuracy would excuse a new refusal.
+    A wrong shape may make a later op look invalid, or valid, and then that shape is the bug. Wrong numbers
+    never account for a later failure, or else a known inaccuracy would excuse a new refusal.
     """
     best, causes = engine.best, CAUSES.get(engine.best.verdict, ())
     for case in remove_nodes.earlier_outputs(best) if causes else ():
@@ -113,11 +120,11 @@ def earlier_divergence(engine: Engine) -> Trial | None:
 
 
 def _uses_every_node(case: Case) -> bool:
-    """An importer may overlook a defect in a node that no output takes data from."""
+    """True if the outputs take data from every node. An importer may overlook a defect in an unused node."""
     return graphdef.ancestors(case.graph_def.node, case.outputs, control=False) >= case.nodes.keys()
 
 
 def _tensorflow_errors_match(*trials: Trial) -> bool:
-    """TensorFlow's reasons open with the same words."""
+    """True if TensorFlow's static errors for two trials begin with the same words, or if neither has one."""
     errors = (one.truth.static_error and wording_about(one.case, one.truth.static_error) for one in trials)
     return are_worded_alike(*(" ".join(error.split()[:3]) for error in errors))

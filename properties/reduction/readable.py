@@ -1,7 +1,8 @@
-"""The goal of a graph that a reader can learn from.
+"""Grows the smallest failing graph into a readable example.
 
-The smallest one has dims of 1, where a swapped axis cannot be seen and an everyday layer looks like a
-curiosity. This goes the other way: out of the corners, to usual windows, and to dims that all differ.
+The smallest graph has dims of 1, where a swapped axis cannot be seen and an everyday layer looks like a
+curiosity. So this module goes the other way: out of the corners, to usual windows, and to dims that all
+differ. A corner is something that no front end writes for a model (see verdicts/corners.py).
 """
 
 from collections.abc import Iterator, Sequence
@@ -43,6 +44,8 @@ MOST_TIES = 10
 
 
 class SizeLimits(NamedTuple):
+    """The least height and width to which an image grows, and the most elements to which a source grows."""
+
     smallest_image: int
     most_elements: int
 
@@ -52,7 +55,10 @@ FOR_SHAPES, FOR_NUMBERS = SizeLimits(9, 50_000), SizeLimits(4, 200)
 
 
 class Dim(NamedTuple):
-    """An axis of a source, or with `is_value` a place in a list of sizes. It counts from the end."""
+    """One size in a graph: a dim of a source or, with `is_value`, an entry in a parameter that lists sizes.
+
+    `place` is negative, and counts from the end.
+    """
 
     source: str
     place: int
@@ -61,7 +67,10 @@ class Dim(NamedTuple):
 
 @dataclass(frozen=True)
 class Readable:
-    """A graph of the same ops, with no new trait, that fails as the `smallest` does."""
+    """The goal of another graph that fails as the `smallest` does, and is blamed on the same op.
+
+    A candidate may add no corner and no grouped convolution, and no trait but `tensor-content`.
+    """
 
     smallest: Trial
 
@@ -77,7 +86,10 @@ class Readable:
 
 
 class Ordinary(Readable):
-    """To leave a corner a graph may gain a trait, such as is_training=False."""
+    """The goal of a graph that fails in the same way with fewer corners or fewer traits.
+
+    In order to leave a corner, a candidate may gain a trait, such as is_training=False.
+    """
 
     def is_improvement(self, case: Case, best: Trial) -> bool:
         return case.identity != best.case.identity
@@ -88,6 +100,10 @@ class Ordinary(Readable):
 
 
 def make_readable(engine: Engine) -> Trial:
+    """Grow the engine's best failure into a readable example, and return the trial of that example.
+
+    The engine ends at the example. If no change keeps the failure, the trial that it began with is returned.
+    """
     goal, ordinary = Readable(engine.best), Ordinary(engine.best)
     leave_corners = [Pass("out_of_the_corners", out_of_the_corners)]
     engine.run_passes(ordinary, leave_corners)
@@ -108,7 +124,10 @@ def make_readable(engine: Engine) -> Trial:
 
 
 def out_of_the_corners(trial: Trial) -> Iterator[Case]:
-    """Reduction leads into corners that the failure may not need, such as a padding of nothing."""
+    """Yield candidates that may each remove a corner, such as a padding of nothing.
+
+    Reduction leads into corners that the failure may not need.
+    """
     case, sources, found = trial.case, editing.sources(trial.case), corners(trial)
     if not found:
         return
@@ -135,7 +154,10 @@ def out_of_the_corners(trial: Trial) -> Iterator[Case]:
 
 
 def _as_for_inference(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iterator[Case]:
-    """In training, a batch norm ignores its mean and its variance, so they may be anything."""
+    """If the node is a batch norm in training mode, yield it in inference mode, with mean and variance of 1.
+
+    In training, a batch norm ignores its mean and its variance, so the old ones may be anything.
+    """
     if registry.setting(node, "is_training") and operands.keys() >= {"scale", "mean", "variance"}:
         shape = operands["scale"].shape
         ones = [operands[role].holding([1.0] * prod(shape), shape) for role in ("mean", "variance")]
@@ -143,9 +165,14 @@ def _as_for_inference(case: Case, node: NodeDef, operands: dict[str, Source]) ->
 
 
 def _with_usual_arguments(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iterator[Case]:
-    """With a window, a padding, a range or a size as layers have them."""
+    """Yield candidates in which an argument that leaves the node little to do gets a value as in real layers.
+
+    Such arguments are a window or a block of one element, a padding of nothing, an empty range, and a size or
+    a count of 1.
+    """
 
     def spatial(rank: int, inner: list[int], outer: list[int]) -> list[int]:
+        """Return a list with the entries `inner` for each spatial axis, and `outer` for each other axis."""
         return [n for axis in range(rank) for n in (inner if axis in spatial_axes(node, rank) else outer)]
 
     for name, steps in graphdef.attrs(node).items():
@@ -179,7 +206,11 @@ def _with_usual_arguments(case: Case, node: NodeDef, operands: dict[str, Source]
 
 
 def with_usual_windows(trial: Trial) -> Iterator[Case]:
-    """All at once too, since a pool across the channels must have its window for its stride."""
+    """Yield candidates in which a node's window, strides or dilations, if above 1, get their usual values.
+
+    They change together before each changes alone, since a pool across the channels must have a stride that
+    equals its window.
+    """
     for node in trial.case.graph_def.node:
         for names in (WINDOWS, *([name] for name in WINDOWS)):
             if usual := {name: steps for name in names if (steps := _usual_window(node, name))}:
@@ -187,7 +218,10 @@ def with_usual_windows(trial: Trial) -> Iterator[Case]:
 
 
 def _with_distinct_dims(engine: Engine) -> list[Case]:
-    """Valid graphs, in each of which one more dim has a size of its own. The target is not asked."""
+    """Return ever larger valid copies of the best graph. In each, one more dim has a size of its own.
+
+    Dims that must stay equal grow together. Only TensorFlow is asked, so the copies may not fail.
+    """
     steps, grown_dims = [engine.best.case], set[Dim]()
     limits = FOR_NUMBERS if engine.best.mismatch else FOR_SHAPES
     for dim in (dim for dim in _dims(steps[0]) if not dim.is_value and dim not in grown_dims):
@@ -204,10 +238,12 @@ def _with_distinct_dims(engine: Engine) -> list[Case]:
 
 
 def _with_fresh_numbers(case: Case) -> Case:
+    """Return the case without its pinned feeds, so that new numbers are made up for it."""
     return replace(case, feeds={name: feed.but(data=b"") for name, feed in case.feeds.items()})
 
 
 def _is_valid_example(case: Case, engine: Engine) -> bool:
+    """True if the case is valid, and adds no trait and no grouped convolution to the best graph."""
     best, oracle = engine.best, engine.judge.oracle
     if not oracle or not Readable(best).is_improvement(case, best):
         return False
@@ -216,6 +252,10 @@ def _is_valid_example(case: Case, engine: Engine) -> bool:
 
 
 def _usual_window(node: NodeDef, name: str) -> list[int]:
+    """Return the usual value of a window's attribute: 3 or 2 on each spatial axis, and 1 on the others.
+
+    The list is empty if the node lacks the attribute, or has no entry above 1 in it.
+    """
     if not isinstance(steps := graphdef.attr(node, name), list) or set(steps) <= {1}:
         return []
     usual = USUAL_WINDOW if name.startswith("ksize") else USUAL_STRIDE
@@ -223,7 +263,10 @@ def _usual_window(node: NodeDef, name: str) -> list[int]:
 
 
 def _has_grouped_convolution(trial: Trial) -> bool:
-    """More channels than its filter has are valid too, and another kind of layer."""
+    """True if the input of a convolution has another number of channels than its filter takes.
+
+    That is valid too, but is another kind of layer.
+    """
     case, executed = trial.case, trial.truth.executed()
     for node in (node for node in case.graph_def.node if node.op in ("Conv2D", "Conv3D")):
         image, weights = (tensor_of(case, name, executed).shape for name in graphdef.data_inputs(node))
@@ -233,7 +276,7 @@ def _has_grouped_convolution(trial: Trial) -> bool:
 
 
 def _dims(case: Case) -> dict[Dim, int]:
-    """Those of data come first, so that a filter has an image to fit into."""
+    """Return the size of each Dim. Data comes first, so that a filter has an image to fit into."""
     found: dict[Dim, int] = {}
     for source in sorted(editing.sources(case), key=lambda source: bool(source.roles)):
         if not source.is_index:
@@ -244,7 +287,11 @@ def _dims(case: Case) -> dict[Dim, int]:
 
 
 def _new_sizes(case: Case, dim: Dim, sizes: dict[Dim, int], limits: SizeLimits) -> list[int]:
-    """One of the same parity, since a fault may need an odd or an even size."""
+    """Return a list with the size that `dim` should get, or an empty list if it should stay as it is.
+
+    The window of a filter grows to the usual one. Any other dim gets a size that no dim has yet. The height
+    and width of an image keep their parity if they can, since a bug may need an odd or an even size.
+    """
     (source,) = (source for source in editing.sources(case) if source.name == dim.source)
     if "filter" in source.roles and dim.place < -2:
         return [USUAL_WINDOW] if sizes[dim] < USUAL_WINDOW else []
@@ -260,12 +307,17 @@ def _new_sizes(case: Case, dim: Dim, sizes: dict[Dim, int], limits: SizeLimits) 
 
 
 def _image_axes(case: Case, source: Source) -> list[int]:
+    """Return the source's spatial axes, counted from the end, in the layout of the first op with a window."""
     windows = [node for node in case.graph_def.node if "padding" in node.attr]
     return [axis - source.rank for node in windows[:1] for axis in spatial_axes(node, source.rank)]
 
 
 def _tied_dims(dim: Dim, sizes: dict[Dim, int]) -> Iterator[Sequence[Dim]]:
-    """Guesses at which dims must stay equal to it: none, those it broadcasts with, or any one other."""
+    """Yield guesses at which dims must change together with `dim`. Each guess begins with `dim` itself.
+
+    They add no dim, then those that it broadcasts with, then those of vectors, and then any one other. Only
+    dims of the same size in other sources are considered.
+    """
     others = [other for other in sizes if other.source != dim.source and sizes[other] == sizes[dim]]
     aligned = [other for other in others if other.place == dim.place]
     vectors = [other for other in others if Dim(other.source, -2, other.is_value) not in sizes]
@@ -276,6 +328,7 @@ def _tied_dims(dim: Dim, sizes: dict[Dim, int]) -> Iterator[Sequence[Dim]]:
 
 
 def _resized(case: Case, dims: Sequence[Dim], size: int) -> Case:
+    """Return the case with each of the `dims` set to `size`."""
     sources = {source.name: source for source in editing.sources(case)}
     for dim in dims:
         source = sources[dim.source]

@@ -1,4 +1,4 @@
-"""The steps that reduce one failure: which passes run, toward which goal, and in which order."""
+"""The schedule of a reduction: which passes run, toward which goal, and in which order."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -26,9 +26,13 @@ from shapesmith.properties.verdicts.trial import Trial
 
 @dataclass
 class Reducer(Engine):
-    """A candidate may add only the ops of `helpers`.
+    """An engine that knows the phases of reducing one failure.
 
-    The best graph `is_public` once it has no weights of a user's model.
+    Call `remove_nodes`, `find_required_traits` and `shrink`, in that order.
+
+    - `helpers` are the only ops that a candidate may add.
+    - `is_public` is true once the best graph has no weights of a user's model.
+    - `required` is what ablation has found so far.
     """
 
     helpers: frozenset[str] = frozenset()
@@ -36,7 +40,11 @@ class Reducer(Engine):
     required: RequiredTraits = NOTHING_REQUIRED
 
     def remove_nodes(self) -> Trial | None:
-        """Take out the ops that it can do without. Returns an earlier failure, if this one is due to that."""
+        """Remove the nodes that the failure does not need.
+
+        If the failure turns out to follow from the wrong shape of an earlier tensor, return the trial of that
+        tensor. Otherwise return None.
+        """
         if self.best.is_second_run:
             self.judge.target.restart()
             first = self.judge.trial(numbers.as_a_first_execution(self.best))
@@ -48,11 +56,13 @@ class Reducer(Engine):
         return earlier_divergence(self)
 
     def find_required_traits(self) -> RequiredTraits:
+        """Tidy the graph if it still fails then, and find by ablation which traits the failure requires."""
         self._move_to_first(simplify.all_at_once(self.best), "all at once")
         self.required = ablation(self)
         return self.required
 
     def shrink(self) -> None:
+        """Remove the traits that are not required, shrink ranks, dims and numbers, and rename the nodes."""
         goal = Smallest(self.helpers, self.required)
         self._move_to_first(filter(None, [numbers.with_the_wrong_element_first(self.best)]), "culprit first")
         while True:
@@ -70,7 +80,11 @@ class Reducer(Engine):
         self._move_to_first([simplify.renamed(self.best.case)], "names")
 
     def _make_up_weights(self, wholly: bool) -> None:
-        """A failure that needs a learned number stays private, even if it needs only one."""
+        """Replace the weights of a user's model by made-up numbers, if the graph still fails with them.
+
+        The graph is then public. A failure that needs a learned number stays private, even if it needs only
+        one. With `wholly`, single floats and hidden constants are replaced too.
+        """
         if not self.is_public:
             case = without_learned_numbers(with_made_up_weights(self.best.case, wholly=wholly))
             self.is_public = case.identity == self.best.case.identity or self.step(
@@ -78,7 +92,7 @@ class Reducer(Engine):
             )
 
     def _move_to_first(self, cases: Iterable[Case], purpose: str) -> None:
-        """To the first that fails in the same way, though it need not be smaller."""
+        """Move to the first of the cases that adds no trait and fails in the same way, smaller or not."""
         for case in cases:
             is_no_worse = is_simpler(traits(case), traits(self.best.case))
             if is_no_worse and self.step(SameFailure(), case, purpose):

@@ -1,4 +1,4 @@
-"""Candidates with fewer nodes."""
+"""Passes that propose candidates with fewer nodes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,7 +19,11 @@ CONST_TRAITS = set(map(Trait, ["constant-data", "compact-const", "tensor-content
 
 
 def earlier_outputs(trial: Trial) -> Iterator[Case]:
-    """Ask for one tensor alone: the first that diverges, or else the earliest that will do."""
+    """Yield candidates that have a single tensor as their output, and only the nodes that it depends on.
+
+    The blamed tensor comes first, and then the others from the earliest on. The last candidates each drop one
+    of several outputs.
+    """
     case = trial.case
     names = [*case.outputs]
     if trial.truth.runs:
@@ -41,11 +45,13 @@ def earlier_outputs(trial: Trial) -> Iterator[Case]:
 
 
 def _has_data_output(node: NodeDef) -> bool:
+    """True if the node's op is known and has a first output that is not a resource or a variant."""
     known = registry.signature(node.op)
     return bool(known and known.outputs and known.outputs[0].dtype not in HANDLES)
 
 
 def without_dead_nodes(trial: Trial) -> Iterator[Case]:
+    """Yield the graph without all of its unused nodes, and then without each that no node refers to."""
     case = trial.case
     yield case.pruned()
     needed = graphdef.ancestors(case.graph_def.node, case.outputs)
@@ -55,7 +61,7 @@ def without_dead_nodes(trial: Trial) -> Iterator[Case]:
 
 
 def with_stand_ins(trial: Trial) -> Iterator[Case]:
-    """Replace computed tensors by sources: all that a node takes, and then each alone."""
+    """Yield candidates in which sources replace a node's computed inputs: all together, then each alone."""
     case = trial.case
     nodes = graphdef.in_order(case.graph_def.node)[::-1][:MOST_NODES]
     groups = [graphdef.data_inputs(node) for node in nodes]
@@ -73,6 +79,14 @@ def with_stand_ins(trial: Trial) -> Iterator[Case]:
 
 
 def _stand_in(trial: Trial, name: str, form: str) -> Source | None:
+    """Return a source that can replace the computed tensor `name`, or None if there is none.
+
+    `form` is one of these:
+
+    - "plain": the source shows its whole shape. It is a Const if it is a parameter or keeps its values.
+    - "hidden": it is a Placeholder that shows only what static inference knew.
+    - "constant": it is a Const.
+    """
     node, truth = trial.case.nodes.get(producer(name)), trial.truth
     if (
         node is None
@@ -103,7 +117,11 @@ def _stand_in(trial: Trial, name: str, form: str) -> Source | None:
 
 
 def stand_in(truth: Truth, tensor: str, name: str, is_constant: bool) -> Source:
-    """A Placeholder that shows what static inference knew, and keeps the values that may decide a shape."""
+    """Return a Placeholder called `name` that replaces `tensor`, and declares what static inference knew.
+
+    It is fed the tensor's values where those are known, finite and may decide a shape: if the tensor
+    `is_constant`, or is not float32.
+    """
     static = truth.static[tensor]
     values = truth.values.get(tensor) if is_constant or static.dtype != "float32" else None
     values = values if values is None or all(map(isfinite, values)) else None
@@ -112,7 +130,7 @@ def stand_in(truth: Truth, tensor: str, name: str, is_constant: bool) -> Source:
 
 
 def bypassed(trial: Trial) -> Iterator[Case]:
-    """Take a node out, and pass on one of its operands instead."""
+    """Yield candidates in which one node is removed, and its consumers take one of its operands instead."""
     case = trial.case
     for node in case.graph_def.node[-2 * MOST_NODES :]:
         for name in dict.fromkeys(graphdef.data_inputs(node)[:3]):
@@ -122,6 +140,7 @@ def bypassed(trial: Trial) -> Iterator[Case]:
 
 
 def with_fewer_operands(trial: Trial) -> Iterator[Case]:
+    """Yield candidates in which an op that takes a list of tensors, such as ConcatV2, takes one fewer."""
     case = trial.case
     for node in case.graph_def.node[-2 * MOST_NODES :]:
         for place, (arg, _) in enumerate(registry.operands(node)):
@@ -134,9 +153,10 @@ def with_fewer_operands(trial: Trial) -> Iterator[Case]:
 
 
 def without_any_op(trial: Trial) -> Iterator[Case]:
-    """A source alone may show it, and then it is one finding for all ops.
+    """Yield at most one candidate: a single source of the graph, the one with the most traits.
 
-    A Const is tried where no op does more than pass it on. Else it could fail for lack of an input.
+    If a source alone shows the failure, the failure is one finding for all ops. A Const is tried only if the
+    graph has no op but Identity, since the candidate could otherwise fail just for lack of an input.
     """
     case = trial.case
     consts = [f"{node.name}:0" for node in case.graph_def.node if node.op == "Const"]
@@ -146,7 +166,10 @@ def without_any_op(trial: Trial) -> Iterator[Case]:
 
 
 def as_identity(trial: Trial) -> Iterator[Case]:
-    """A failure that any op would show is one finding, not one for each op."""
+    """Yield candidates in which an Identity of one operand replaces the graph's only op.
+
+    A failure that any op would show is then one finding, and not one for each op.
+    """
     case, node = trial.case, trial.case.nodes[producer(trial.tensor)]
     if len(case.ops) != 1 or node.op == "Identity" or trial.truth.status != "valid":
         return

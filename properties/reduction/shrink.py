@@ -1,4 +1,4 @@
-"""Candidates with fewer axes, smaller dims and smaller parameters."""
+"""Passes that propose candidates with fewer axes, smaller dims and smaller parameters."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
@@ -15,6 +15,10 @@ SIZES = {"shape", "input_sizes", "dims", "size", "size_splits", "output_shape"}
 
 
 def with_fewer_axes(trial: Trial) -> Iterator[Case]:
+    """Yield candidates whose data has a lower rank: all data together, and then each source alone.
+
+    The first candidate turns scalars into vectors instead, since a scalar is a trait.
+    """
     case = trial.case
     sources = editing.sources(case)
     data = [source for source in sources if not source.roles]
@@ -35,7 +39,11 @@ def _source_without_axis(source: Source, axis: int) -> Source:
 
 
 def _without_axis(case: Case, sources: list[Source], axis: int, rank: int) -> Case:
-    """Take it out of all data, aligned as for broadcasting, and out of what speaks of axes."""
+    """Return the case without one axis of its data, whose highest rank is `rank`.
+
+    Data of a lower rank is aligned as for broadcasting. Parameters and attributes that name axes, and
+    parameters that have an entry for each axis, are adjusted to match.
+    """
 
     def renumbered(axes: Sequence[int]) -> list[int]:
         return [
@@ -64,7 +72,10 @@ def _without_axis(case: Case, sources: list[Source], axis: int, rank: int) -> Ca
 
 
 def with_smaller_dims(trial: Trial) -> Iterator[Case]:
-    """Dims of one size are often tied to each other, so they shrink together before they shrink alone."""
+    """Yield candidates with smaller dims.
+
+    Dims of one size often have to stay equal, so they shrink together before they shrink alone.
+    """
     case = trial.case
     sources = editing.sources(case)
     shaped = [source for source in sources if not source.is_index]
@@ -86,7 +97,10 @@ def with_smaller_dims(trial: Trial) -> Iterator[Case]:
 
 
 def with_smaller_results(trial: Trial) -> Iterator[Case]:
-    """A transposed convolution is told the size of its result, which has to follow each dim that shrinks."""
+    """Yield candidates in which one dim becomes 1 while one entry of an `input_sizes` shrinks too.
+
+    A transposed convolution takes the shape of its result in `input_sizes`, which has to fit its operands.
+    """
     sources = editing.sources(trial.case)
     dims = [
         (one, axis) for one in sources if not one.is_index for axis, size in enumerate(one.shape) if size > 1
@@ -99,14 +113,20 @@ def with_smaller_results(trial: Trial) -> Iterator[Case]:
 
 
 def _sizes_to_try(size: int) -> list[int]:
-    """A zero is a corner, so it is worth growing out of."""
+    """Return the sizes to try in place of `size`: smaller ones above 0, or 1, 2 and 3 in place of 0.
+
+    A dim of 0 is a corner, so growing out of it is progress.
+    """
     if size == 0:
         return [1, 2, 3]
     return [new for new in dict.fromkeys((1, 2, 3, size // 2, *toward_zero(size))) if 0 < new < size]
 
 
 def toward_zero(number: int) -> list[int]:
-    """By long steps first. Steps of 1 from the limit of a type would use up a run's whole budget."""
+    """Return numbers between `number` and 0, the farthest first, and the next integer last.
+
+    The distances are powers of two. Steps of 1 from the limit of a dtype would use up a run's whole budget.
+    """
     steps = [1 << bits for bits in range(abs(number).bit_length() - 1, 3, -1)]
     return [number - step if number > 0 else number + step for step in (*steps, 1)]
 
@@ -118,6 +138,10 @@ def _with_dim(source: Source, axis: int, size: int) -> Source:
 
 
 def with_mapped_dims(case: Case, sources: list[Source], change: Callable[[int], int]) -> Case:
+    """Return the case with `change` applied to the dims of the sources, and to sizes that parameters hold.
+
+    Integer parameters keep their own shapes, and a negative size such as -1 stays.
+    """
     changed = []
     for source in sources:
         if not source.is_index:
@@ -128,7 +152,10 @@ def with_mapped_dims(case: Case, sources: list[Source], change: Callable[[int], 
 
 
 def with_larger_dims(case: Case) -> Iterator[Case]:
-    """A trait may seem needed only because the dims happen to hide the failure without it."""
+    """Yield the case with all nonzero dims grown by 3, and then with each dim alone grown by 1.
+
+    A trait may seem required only because the dims happen to hide the failure without it.
+    """
     sources = editing.sources(case)
     yield with_mapped_dims(case, sources, lambda size: size and size + 3)
     for source in sources:
@@ -137,6 +164,10 @@ def with_larger_dims(case: Case) -> Iterator[Case]:
 
 
 def with_smaller_values(trial: Trial) -> Iterator[Case]:
+    """Yield candidates in which a short integer source has simpler, smaller or fewer values.
+
+    If the target has not executed the graph, a last candidate resets the values of all float32 Consts.
+    """
     case = trial.case
     sources = editing.sources(case)
     data = [source.shape for source in sources if not source.roles]

@@ -1,4 +1,4 @@
-"""Candidates with fewer features and plainer attributes."""
+"""Passes that propose candidates with fewer features, and with simpler sources, dtypes and attributes."""
 
 import re
 from collections import Counter
@@ -17,7 +17,12 @@ from shapesmith.properties.verdicts.trial import Trial
 
 
 def tidied(trial: Trial) -> Iterator[Case]:
-    """In order, without control inputs, with defaults written out and nothing hidden."""
+    """Yield candidates that each write the graph in a simpler way.
+
+    They sort the nodes, drop control inputs, `:0` or metadata, write out defaults or the shorthands of
+    functions, reveal what Placeholders hide, or list the values of Consts. The last ones drop a single
+    control input, or move it to the node's first operand.
+    """
     case = trial.case
     yield case.with_nodes(graphdef.in_order(case.graph_def.node))
     yield editing.trimmed(editing.edited(case, _drop_control_inputs), case)
@@ -42,7 +47,11 @@ def tidied(trial: Trial) -> Iterator[Case]:
 
 
 def all_at_once(trial: Trial) -> Iterator[Case]:
-    """Most failures need none of the ways in which their graph is written, and that takes one request."""
+    """Yield the graph with most changes of `tidied` made together, and with its nodes renamed.
+
+    The first of the two candidates also has its sources as models have them. Most failures do not depend on
+    how their graph is written, and this shows that in one request.
+    """
     case = editing.trimmed(editing.edited(trial.case, _drop_control_inputs), trial.case).pruned()
     case = editing.edited(editing.edited(case, _drop_written_ports), _write_defaults)
     case = case.with_nodes(graphdef.in_order(case.graph_def.node))
@@ -65,6 +74,7 @@ def _drop_metadata(graph_def: GraphDef) -> None:
 
 
 def _list_elements(graph_def: GraphDef) -> None:
+    """Move, in place, the known values of each Const from `tensor_content` to `float_val` or its like."""
     for node in graphdef.all_nodes(graph_def):
         if (values := graphdef.const_values(node)) and (tensor := node.attr["value"].tensor).tensor_content:
             tensor.tensor_content = b""
@@ -72,7 +82,10 @@ def _list_elements(graph_def: GraphDef) -> None:
 
 
 def with_elements_as_bytes(case: Case) -> Case:
-    """As TensorFlow writes a Const of several elements. Some importers read no other form."""
+    """Return the case with the known values of each Const in `tensor_content`, if there are several.
+
+    TensorFlow writes Consts in that form, and some importers read no other.
+    """
 
     def edit(node: NodeDef) -> None:
         if len(values := graphdef.const_values(node) or ()) > 1:
@@ -89,6 +102,7 @@ def _drop_written_ports(node: NodeDef) -> None:
 
 
 def _write_defaults(node: NodeDef) -> None:
+    """Add, in place, each attribute that the node leaves out and that has a default."""
     if known := registry.signature(node.op):
         for definition in known.op_def.attr:
             if definition.HasField("default_value") and definition.name not in node.attr:
@@ -96,7 +110,11 @@ def _write_defaults(node: NodeDef) -> None:
 
 
 def with_simpler_sources(trial: Trial) -> Iterator[Case]:
-    """Data comes from Placeholders, parameters from Consts, and each shows its whole shape."""
+    """Yield candidates whose sources are closer to those of a model: all sources, and then each alone.
+
+    In a model, data comes from Placeholders, parameters come from Consts of their own, and each source shows
+    its whole shape.
+    """
     case = trial.case
     yield editing.with_sources(case, map(_as_in_models, editing.sources(case)))
     for source in editing.sources(case):
@@ -115,10 +133,12 @@ def with_simpler_sources(trial: Trial) -> Iterator[Case]:
 
 
 def _as_in_models(source: editing.Source) -> editing.Source:
+    """Return a parameter as a Const, and data as a Placeholder that shows its whole shape."""
     return source.but(declared=source.shape, is_const=True, listed=None) if source.roles else source.fed()
 
 
 def _unshared(case: Case, source: editing.Source) -> Iterator[Case]:
+    """If several nodes take this Const, yield a candidate in which the last of them has a copy of its own."""
     consumers = [node for node in case.graph_def.node if source.name in node.input]
     if source.is_const and len(consumers) > 1:
         copy = source.but(name=f"{source.name}_copy")
@@ -127,6 +147,7 @@ def _unshared(case: Case, source: editing.Source) -> Iterator[Case]:
 
 
 def with_simpler_dtypes(trial: Trial) -> Iterator[Case]:
+    """Yield candidates in which data of another dtype becomes float32, or int64 becomes int32."""
     case, sources = trial.case, editing.sources(trial.case)
     dtypes = {source.dtype for source in sources} | {t.dtype or "" for t in trial.truth.static.values()}
     changes = [(dtype, "float32", False) for dtype in sorted(dtypes - {"float32"})] + [
@@ -146,6 +167,7 @@ def with_simpler_dtypes(trial: Trial) -> Iterator[Case]:
 
 
 def _is_index(case: Case, source: editing.Source) -> bool:
+    """True if the source is a parameter whose dtype is not tied to the attribute `T` of its op."""
     return any(
         producer(name) == source.name and arg.is_parameter and arg.type_attr != "T"
         for node in case.graph_def.node
@@ -154,7 +176,10 @@ def _is_index(case: Case, source: editing.Source) -> bool:
 
 
 def _retype(node: NodeDef, old: str, new: str, of_indices: bool | None) -> None:
-    """Change the attributes that give the dtypes of indices, or of data, or (with None) of both."""
+    """Change, in place, the node's dtype attributes from `old` to `new`.
+
+    `of_indices` selects the attributes: those for indices (True), those for data (False), or all (None).
+    """
     if node.op in SOURCES or (known := registry.signature(node.op)) is None:
         return
     indices = {arg.type_attr for arg in (*known.inputs, *known.outputs) if arg.is_parameter} - {"T"}
@@ -167,6 +192,7 @@ def _retype(node: NodeDef, old: str, new: str, of_indices: bool | None) -> None:
 
 
 def with_simpler_attrs(trial: Trial) -> Iterator[Case]:
+    """Yield candidates in which one node has no padding, its channels last, or simpler attributes."""
     case = trial.case
     for node in (
         node for node in case.graph_def.node if node.op not in SOURCES and registry.signature(node.op)
@@ -185,6 +211,11 @@ def with_simpler_attrs(trial: Trial) -> Iterator[Case]:
 
 
 def _smaller_attr_values(node: NodeDef, name: str) -> Iterator[object]:
+    """Yield values to try for an attribute of one or more integers.
+
+    They are closer to 0, or are what a negative axis would mean at some rank. `squeeze_dims` may also lose an
+    entry.
+    """
     known, value = registry.signature(node.op), graphdef.attr(node, name)
     kind = known.kinds.get(name) if known else None
     if kind == "int" and type(value) is int and name != "N" and not name.endswith("_mask"):
@@ -200,12 +231,13 @@ def _smaller_attr_values(node: NodeDef, name: str) -> Iterator[object]:
 
 
 def _image(case: Case, node: NodeDef) -> editing.Source | None:
+    """Return the node's first data operand if that is a source, or else None."""
     names = [producer(name) for arg, name in registry.operands(node) if not arg.is_parameter]
     return next((source for source in editing.sources(case) if source.name in names[:1]), None)
 
 
 def _without_padding(case: Case, node: NodeDef) -> Iterator[Case]:
-    """VALID, also on an image that has grown by what the padding may have added."""
+    """If the node pads, yield the case with VALID padding, and then also with a larger image."""
     if graphdef.attr(node, "padding") not in ("SAME", "EXPLICIT"):
         return
     valid = editing.with_attrs(case, node.name, {"padding": "VALID", "explicit_paddings": []})
@@ -217,6 +249,7 @@ def _without_padding(case: Case, node: NodeDef) -> Iterator[Case]:
 
 
 def channels_last(case: Case, node: NodeDef) -> Iterator[Case]:
+    """If the node takes its channels first from a source, yield the case converted to channels last."""
     data_format, image = graphdef.attr(node, "data_format"), _image(case, node)
     if data_format not in layout.CHANNELS_FIRST or image is None or len(image.shape) < 2:
         return
@@ -231,7 +264,7 @@ def channels_last(case: Case, node: NodeDef) -> Iterator[Case]:
 
 
 def renamed(case: Case) -> Case:
-    """Data is x, a parameter is called after its role, and any other node after its op."""
+    """Return the case with data named `x`, parameters named by role, and other nodes named by op."""
     roles = {
         producer(name): arg.name
         for n in case.graph_def.node

@@ -1,4 +1,4 @@
-"""Candidates for StridedSlice, whose operands and masks only make sense when they change together."""
+"""Passes for StridedSlice, whose operands and masks only make sense when they change together."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,6 +13,7 @@ from shapesmith.properties.verdicts.trial import Trial
 
 
 def with_simpler_subscripts(trial: Trial) -> Iterator[Case]:
+    """Yield candidates in which a slice has fewer or simpler subscripts, and an input that fits them."""
     for node, subscripts, trailing in _slices(trial.case):
         options: list[tuple[list[Subscript], Shape]] = [([s], () if s.dims else (1,)) for s in subscripts]
         options.append((subscripts, ()))
@@ -27,7 +28,10 @@ def with_simpler_subscripts(trial: Trial) -> Iterator[Case]:
 
 
 def with_any_small_subscript(trial: Trial) -> Iterator[Case]:
-    """Where one subscript is left, every small one that has no further class, plainest first."""
+    """For a slice with a single range or index, yield every small subscript that is simpler, simplest first.
+
+    No candidate's subscript has a trait that the old subscript lacks.
+    """
     for node, subscripts, trailing in _slices(trial.case):
         if len(subscripts) > 1 or not subscripts[0].is_plain:
             continue
@@ -45,23 +49,27 @@ def with_any_small_subscript(trial: Trial) -> Iterator[Case]:
 
 
 def with_subscripts_as_in_python(trial: Trial) -> Iterator[Case]:
+    """Yield candidates in which one slice has the bounds and masks that `x[...]` in Python would write."""
     for node in trial.case.graph_def.node:
         if found := subscripts_of(trial.case, node, trial.truth.executed()):
             yield _with_subscripts(trial.case, node, [one.as_in_python() for one in found[0]])
 
 
 def _cost(subscript: Subscript) -> tuple[object, ...]:
+    """Return a subscript's sort key: fewer traits go first, then a smaller dim, then smaller bounds."""
     traits = len([*subscript.classes(), *subscript.masks]) + (subscript.dims == (0,))
     return traits, subscript.dims, abs(subscript.begin) + abs(subscript.end), sorted(subscript.masks)
 
 
 def _slices(case: Case) -> Iterator[tuple[NodeDef, list[Subscript], Shape]]:
+    """Yield each StridedSlice whose subscripts are known, with those and the trailing dims of its input."""
     for node in case.graph_def.node:
         if found := subscripts_of(case, node):
             yield node, *found
 
 
 def _simpler_replacements(old: Subscript) -> Iterator[list[Subscript]]:
+    """Yield lists of subscripts, each of which could replace `old` and may be simpler."""
     yield [Subscript((1,), 0, 1, 1)]
     yield [Subscript((size,), 0, size, 1) for size in old.dims]
     if not old.is_plain:
@@ -83,6 +91,7 @@ def _simpler_replacements(old: Subscript) -> Iterator[list[Subscript]]:
 def _with_subscripts_and_input(
     case: Case, node: NodeDef, subscripts: list[Subscript], trailing: Shape
 ) -> Case:
+    """Return the case with new subscripts for a slice, whose input gets their dims and then `trailing`."""
     (data,) = (source for source in editing.sources(case) if source.name == producer(node.input[0]))
     shape = [*(size for subscript in subscripts for size in subscript.dims), *trailing]
     resized = data.resized(shape)
@@ -92,6 +101,7 @@ def _with_subscripts_and_input(
 
 
 def _with_subscripts(case: Case, node: NodeDef, subscripts: list[Subscript]) -> Case:
+    """Return the case with the bounds, strides and masks of a slice rewritten to encode `subscripts`."""
     sources = {source.name: source for source in editing.sources(case)}
     # Bounds of its own, in case one Const served twice.
     bounds = [

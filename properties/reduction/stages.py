@@ -1,7 +1,7 @@
-"""Classifying, minimising and explaining a failure.
+"""The stages that a failure goes through: `classify`, `minimise` and `conclude`.
 
-Each stage is a function of its arguments and knows nothing of the run. Its result and its other
-arguments can be pickled, so a worker with a judge of its own can run it.
+Each stage is a function of its arguments and knows nothing of the run. Its result and all of its arguments
+but the judge can be pickled, so a worker with a judge of its own can run it.
 """
 
 import math
@@ -43,9 +43,10 @@ def _any_trial(trial: Trial) -> bool:
 
 @dataclass(frozen=True)
 class Limits:
-    """A candidate may add only the ops of `helpers`, and must satisfy `accept`.
+    """The limits on a stage. A candidate may add only the ops of `helpers`, and must satisfy `accept`.
 
-    The `deadline` is a time of day, since a stage may run on another machine.
+    The `deadline` is a value of `time.time()` and not of a monotonic clock, since a stage may run on another
+    machine.
     """
 
     helpers: frozenset[str]
@@ -55,10 +56,14 @@ class Limits:
 
 @dataclass(frozen=True)
 class Reduction:
-    """A failure, as far as it has been reduced. It `is_public` once it has no weights of a user's model.
+    """A failure, as far as it has been reduced. A stage takes one of these and returns a new one.
 
-    `example` is a larger and more readable failure, and the `conditions` are those of the example.
-    `requests` counts what the stages have sent, by pass.
+    - `trial` is the smallest failing graph so far, and `required` is what ablation has found.
+    - `is_public` is true once the graph has no weights of a user's model.
+    - `example` is a larger and more readable graph that fails in the same way, if one was found.
+    - `cut_short` names the limit that ended the reduction early, if one did.
+    - `requests` counts, by purpose, the requests of the stage that returned this reduction.
+    - `conditions` are what the example, or else the trial, needs in order to fail.
     """
 
     trial: Trial
@@ -76,16 +81,21 @@ class Reduction:
 
 
 def as_a_graph(judge: Judge, failure: Trial) -> Trial | None:
-    """The trial of a SavedModel's frozen graph, if that fails alike. Only a graph can be reduced."""
+    """Return the trial of a failing SavedModel's frozen graph if that fails in the same way, or else None.
+
+    Only a graph can be reduced.
+    """
     frozen = judge.variant(pinned(failure).case.pruned(), failure)
     without_files = replace(failure, case=replace(failure.case, saved_model=None))
     return frozen if frozen and fails_alike(without_files, frozen) else None
 
 
 def classify(judge: Judge, failure: Reduction, limits: Limits, known: Sequence[Cause] = ()) -> Reduction:
-    """Remove the nodes that the failure can do without, and learn which traits it requires.
+    """Remove the nodes that the failure does not need, and find which traits it requires.
 
-    Stop before the traits if one of the `known` causes covers what is left.
+    This is usually enough to tell whether the failure duplicates a finding. Ablation is skipped if one of the
+    `known` causes covers the graph that is left. If the failure follows from the wrong shape of an earlier
+    tensor, the failure on that tensor is classified instead.
     """
     reducer = _reducer(judge, failure, limits)
     if failure.trial.symptom.said:
@@ -99,16 +109,18 @@ def classify(judge: Judge, failure: Reduction, limits: Limits, known: Sequence[C
 
 
 def minimise(judge: Judge, classified: Reduction, limits: Limits) -> Reduction:
-    """Drop the traits that the failure does not require, and shrink its ranks, dims and numbers."""
+    """Remove the traits that the failure does not require, and shrink its ranks, dims and numbers."""
     reducer = _reducer(judge, classified, limits)
     reducer.shrink()
     return _result(classified, reducer)
 
 
 def conclude(judge: Judge, smallest: Reduction, failure: Reduction, limits: Limits) -> Reduction | None:
-    """Confirm, explain and complete the `smallest` graph. None if a timeout was only a slow answer.
+    """Prepare the `smallest` graph for its finding: confirm that it fails, explain it and complete its truth.
 
-    If that graph never fails again, reduction went astray, and the original `failure` stands in.
+    If that graph never fails again, reduction has gone astray, and the original `failure` takes its place. A
+    flaky failure is reduced anew from the original, with several tries for each candidate, and is not
+    explained. Return None if the failure was a timeout that turns out to be only a slow answer.
     """
     before = judge.target.requests
     reduction = confirm(judge, smallest, limits)
@@ -127,15 +139,17 @@ def conclude(judge: Judge, smallest: Reduction, failure: Reduction, limits: Limi
 
 
 def completed(judge: Judge, reduction: Reduction) -> Reduction:
+    """Return the reduction with a truth by which later answers can be judged without TensorFlow."""
     return replace(
         reduction, trial=judge.completed(reduction.trial, is_reduced=reduction.cut_short != "budget")
     )
 
 
 def confirm(judge: Judge, reduced: Reduction, limits: Limits) -> Reduction | None:
-    """Ask again, and mark the failure as flaky unless it shows each time. A hang gets the whole timeout.
+    """Ask the target about the graph again, and return the reduction, marked as flaky if a repeat differs.
 
-    None if it never shows again.
+    Return None if no repeat shows the failure. A hang gets the full timeout. Words of the error message that
+    change between repeats are marked as varying.
     """
     reducer = _reducer(judge, reduced, limits)
     repeats = _repeats(reducer, repeats_of(reduced.trial) if time.time() < limits.deadline else 1)
@@ -149,7 +163,10 @@ def confirm(judge: Judge, reduced: Reduction, limits: Limits) -> Reduction | Non
 
 
 def minimise_flaky(judge: Judge, failure: Reduction, limits: Limits) -> Reduction:
-    """A flaky failure makes ablation unreliable, so no trait counts as required."""
+    """Reduce a flaky failure, giving each candidate several tries to fail.
+
+    A flaky failure makes ablation unreliable, so no trait counts as required.
+    """
     reducer = _reducer(judge, failure, limits, TRIES_OF_A_FLAKY_CANDIDATE)
     if judge.oracle:
         reducer.remove_nodes()
@@ -160,7 +177,11 @@ def minimise_flaky(judge: Judge, failure: Reduction, limits: Limits) -> Reductio
 
 
 def explain(judge: Judge, smallest: Reduction, limits: Limits) -> Reduction:
-    """Add a readable example, and the conditions under which that fails."""
+    """Return the reduction with a readable example, and with the conditions under which the example fails.
+
+    An invalid graph gets neither. A timeout or a very large graph gets no example, and only the conditions
+    that ablation has found.
+    """
     trial = smallest.trial
     if not judge.oracle or trial.truth.status != "valid":
         return smallest
@@ -181,7 +202,7 @@ def explain(judge: Judge, smallest: Reduction, limits: Limits) -> Reduction:
 
 
 def _reducer(judge: Judge, start: Reduction, limits: Limits, tries: int = 1) -> Reducer:
-    """It remembers the target's answers, unless a candidate gets several `tries`."""
+    """Return a reducer that goes on from `start`. It caches the target's answers if `tries` is 1."""
     return Reducer(
         replace(judge, target=Remembering(judge.target)) if tries == 1 else judge,
         start.trial,
@@ -196,6 +217,7 @@ def _reducer(judge: Judge, start: Reduction, limits: Limits, tries: int = 1) -> 
 
 
 def _repeats(reducer: Reducer, times: int) -> list[Trial]:
+    """Ask the target about the best graph up to `times` more times, and count those requests."""
     judge = reducer.judge
     before = judge.target.requests
     repeats = list(judge.repeats(reducer.best, times))
@@ -204,6 +226,7 @@ def _repeats(reducer: Reducer, times: int) -> list[Trial]:
 
 
 def _result(start: Reduction, reducer: Reducer, **changes: Any) -> Reduction:
+    """Return the reducer's state as a Reduction, with `changes` applied. `is_flaky` comes from `start`."""
     reached = Reduction(
         reducer.best,
         reducer.is_public,

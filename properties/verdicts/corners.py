@@ -1,4 +1,7 @@
-"""What keeps a graph from being ordinary: one that Keras or plain calls of `tf.*` write for a model."""
+"""Finds the corners of a graph: the things that keep it from being ordinary.
+
+A graph is ordinary if Keras, or plain calls of `tf.*`, could write it for a model.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +23,7 @@ ONLY_SCALARS, WITHOUT_INPUT = "nothing but single numbers", "outputs that depend
 
 
 def corners(trial: Trial) -> frozenset[str]:
-    """Each as a noun phrase. A graph without any is ordinary."""
+    """Return the corners of the trial's graph and feeds, as noun phrases. An ordinary graph has none."""
     case, executed = trial.case, trial.truth.executed()
     if refuting := trial.refuting_run(trial.tensor) if trial.verdict == "wrong" else None:
         case = replace(case, feeds=case.feeds | refuting.feeds)
@@ -51,13 +54,17 @@ def corners(trial: Trial) -> frozenset[str]:
 
 
 def is_a_flow(case: Case, tensor: str) -> bool:
-    """It only puts the array's ops in order. Importers keep the array itself there."""
+    """True if the tensor is the flow of a TensorArray.
+
+    In TensorFlow, a flow only orders the array's ops. Importers keep the array itself in that tensor.
+    """
     node, port = case.nodes.get(graphdef.producer(tensor)), int(tensor.partition(":")[2] or 0)
     outputs = known.outputs if node and (known := registry.signature(node.op)) else ()
     return port < len(outputs) and outputs[port].name in ("flow", "flow_out")
 
 
 def _of_wiring(case: Case) -> Iterator[str]:
+    """Yield the corners that lie in how several nodes are connected, and not in any one node."""
     nodes = case.graph_def.node
     used = graphdef.ancestors(nodes, case.outputs, control=False)
     if case.ops and not any(facts(case.nodes[name].op).kind == "input" for name in used):

@@ -1,10 +1,10 @@
-"""The one table that classifies a node. A row reads one aspect of the node, and gives its classes.
+"""The table that classifies a node. Each row reads one aspect of the node, and yields its classes.
 
-A class has one of three forms, by what it is for:
+A class is a fact about a node, such as "its axis is negative". It has one of three forms, by its purpose:
 
-- A check draws every pair of an op's `Option`s.
-- A `Trait` sets a graph apart from the plainest one of its ops. Reduction removes those that it can.
-- A `Usage` that no front end writes makes its graph a corner.
+- An `Option` guides generation: a check draws every pair of an op's options.
+- A `Trait` guides reduction, which removes the traits that a failure does not require.
+- A `Usage` guides ranking: a usage that no front end writes makes its graph a corner.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -27,7 +27,10 @@ Pair = tuple[tuple[str, str], ...]
 
 
 class Aspect(NamedTuple):
-    """`forms` are those that `read` can give. Inside a function only a node's own fields can be read."""
+    """A row of the table: a function that reads classes from a node, and the `forms` that it can yield.
+
+    Inside a function, only a node's own fields can be read. A row that needs no more `applies_in_functions`.
+    """
 
     read: Callable[[NodeView], Iterable[NodeClass]]
     forms: tuple[type, ...]
@@ -57,6 +60,7 @@ ASPECTS = (
 def _classes(
     form: type[Form], case: Case, node: NodeDef, executed: Mapping[str, Tensor], static: Mapping[str, Tensor]
 ) -> Iterator[Form]:
+    """Yield the node's classes of one `form`. A source, or a node of an unknown op, has none."""
     if node.op in SOURCES or (signature := registry.signature(node.op)) is None:
         return
     view, is_outermost = NodeView(case, node, signature, executed, static), case.nodes.get(node.name) == node
@@ -67,7 +71,7 @@ def _classes(
 
 @remembered
 def traits(case: Case) -> Traits:
-    """Those of its nodes, its features and its defect."""
+    """Return the traits of a case: its features, its defect, and the traits of its nodes."""
     found = set(map(Trait, features_of(case, {})))
     for node in graphdef.all_nodes(case.graph_def):
         found.update(_classes(Trait, case, node, {}, {}))
@@ -79,7 +83,10 @@ def traits(case: Case) -> Traits:
 def usages(
     case: Case, executed: Mapping[str, Tensor], static: Mapping[str, Tensor]
 ) -> set[tuple[str, Usage]]:
-    """Those of a valid graph, each with the family of its op."""
+    """Return the usages of all nodes of a valid graph, each with the name of its op without the version.
+
+    `executed` are the tensors of an execution, and `static` is what static inference knows of them.
+    """
     nodes = list(graphdef.all_nodes(case.graph_def))
     if len(nodes) == 1 and nodes[0].op in SOURCES:
         return {(nodes[0].op, of_attributes.dtype_usage(nodes[0].op, graphdef.attr(nodes[0], "dtype")))}
@@ -87,11 +94,15 @@ def usages(
 
 
 def node_of(case: Case, op: str) -> NodeDef | None:
+    """Return the last top-level node with this op, or None if there is none."""
     return next((node for node in reversed(case.graph_def.node) if node.op == op), None)
 
 
 def options_of(case: Case, op: str) -> Options:
-    """Those of the last node of the op. If a name comes twice, as for a list of operands, the last counts."""
+    """Return the options of the last node with this op, by name, or no options if there is no such node.
+
+    If a name comes twice, as for a list of operands, the last value counts.
+    """
     if (node := node_of(case, op)) is None or registry.signature(op) is None:
         return {}
     found = dict(_classes(Option, case, node, {}, {}))
@@ -106,4 +117,5 @@ def options_of(case: Case, op: str) -> Options:
 
 
 def pairs(options: Options) -> set[Pair]:
+    """Return every pair of the options, each in sorted order."""
     return set(combinations(sorted(options.items()), 2))

@@ -1,4 +1,4 @@
-"""The classes of the numbers that callers give certain ops: axes, windows, ranges, slices and equations."""
+"""Classifies the arguments that callers give certain ops: axes, windows, ranges, slices and equations."""
 
 import re
 from collections.abc import Iterator
@@ -28,6 +28,7 @@ USUAL_BITS = (4, 8, 16)
 
 
 def of_axes(view: NodeView) -> Iterator[Usage]:
+    """Yield a usage for each odd choice of axes, and for an unknown number of channels."""
     if view.rank and view.op != "Roll":
         for axes in map(view.numbers, AXIS_NAMES):
             if len({axis % view.rank for axis in axes}) < len(axes):
@@ -46,6 +47,7 @@ def of_axes(view: NodeView) -> Iterator[Usage]:
 
 
 def of_windows(view: NodeView) -> Iterator[NodeClass]:
+    """For an op with a padding, yield the option of its window and stride, and its odd usages."""
     if "padding" not in view.node.attr:
         return
     steps = {name: view.numbers(name) for name in WINDOWS}
@@ -71,7 +73,7 @@ def of_windows(view: NodeView) -> Iterator[NodeClass]:
 
 
 def of_idle_ops(view: NodeView) -> Iterator[Usage]:
-    """With these arguments the op has nothing, or next to nothing, to do."""
+    """Yield a usage for each argument with which the op has nothing, or next to nothing, to do."""
     if set(view.numbers("block_shape")) == {1}:
         yield odd("blocks of one element")
     if set(view.numbers("paddings" if "Pad" in view.op else "explicit_paddings")) == {0}:
@@ -87,6 +89,7 @@ def of_idle_ops(view: NodeView) -> Iterator[Usage]:
 
 
 def of_ranges(view: NodeView) -> Iterator[Usage]:
+    """Yield a usage for an empty range or segment, a matrix's explicit size, or an unusual `num_bits`."""
     for low, high in RANGES:
         if any(a >= b for a, b in zip(view.numbers(low), view.numbers(high), strict=False)):
             yield odd(f"a {low} that is not below its {high}")
@@ -98,6 +101,7 @@ def of_ranges(view: NodeView) -> Iterator[Usage]:
 
 
 def of_slices(view: NodeView) -> Iterator[NodeClass]:
+    """For a StridedSlice, yield the option of its ellipsis, the traits of its bounds, and its odd usages."""
     if view.op != "StridedSlice":
         return
     if (mask := view.setting("ellipsis_mask")) and view.data and view.shape(view.data[0]) is not None:
@@ -117,12 +121,16 @@ def of_slices(view: NodeView) -> Iterator[NodeClass]:
 
 
 def of_equations(view: NodeView) -> Iterator[Usage]:
+    """Yield a usage for an Einsum whose equation is not a plain product of two tensors."""
     if view.op == "Einsum" and not _is_a_product(view.setting("equation")):
         yield odd("an equation that is no product of two tensors")
 
 
 def _is_a_product(equation: str) -> bool:
-    """As `...ij,jk->...ik` is: an ellipsis comes first, and a letter is in two terms or in all three."""
+    """True if an Einsum equation multiplies two tensors, as `...ij,jk->...ik` does.
+
+    An ellipsis may only begin a term. Each letter occurs in two terms or in all three, and once in each.
+    """
     terms = [term.removeprefix("...") for term in re.split(",|->", equation)]
     return (
         len(terms) == 3

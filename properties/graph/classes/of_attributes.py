@@ -1,4 +1,4 @@
-"""The classes of a node's op and of its attributes."""
+"""Classifies a node's op and its attributes."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -38,6 +38,7 @@ WINDOW_ATTRS = {"strides", "ksize", "ksizes", "rates"}
 
 
 def of_the_op(view: NodeView) -> Iterator[Usage]:
+    """Yield the usages of the op itself, of a superseded version of it, and of a control input."""
     yield usage("op", f"the op {family(view.op)}", not INTERNAL.fullmatch(family(view.op)))
     if SUPERSEDED.fullmatch(view.op):
         yield Usage("version", f"{view.op}, a version of an op that no public function writes")
@@ -46,6 +47,7 @@ def of_the_op(view: NodeView) -> Iterator[Usage]:
 
 
 def of_dtypes(view: NodeView) -> Iterator[NodeClass]:
+    """Yield an option for each dtype attribute, and a usage for each that gives the dtype of data."""
     for name in (name for name, kind in view.signature.kinds.items() if kind == "type"):
         dtype = view.setting(name)
         yield Option(name, dtype if is_index_type(view.signature, name) else _dtype_class(dtype))
@@ -54,11 +56,12 @@ def of_dtypes(view: NodeView) -> Iterator[NodeClass]:
 
 
 def dtype_usage(op: str, dtype: str) -> Usage:
+    """Return the usage of giving the op data of this dtype."""
     return usage("dtype", f"data of {dtype}", _is_usual_dtype(family(op), dtype))
 
 
 def _is_usual_dtype(op: str, dtype: str) -> bool:
-    """Whether callers give the op data of this dtype."""
+    """True if callers commonly give the op data of this dtype."""
     moves_or_compares = facts(op).takes == "nan" and facts(op).rounding == "none"
     if dtype in ("int32", "int64"):
         return moves_or_compares or op in ON_INTEGERS.split()
@@ -68,6 +71,7 @@ def _is_usual_dtype(op: str, dtype: str) -> bool:
 
 
 def _dtype_class(dtype: str) -> str:
+    """Return the option's value for a dtype of data. Dtypes that importers treat alike share one."""
     if dtype in ("float16", "float64"):
         return "other-float"
     return "integer" if dtype in INDEX_DTYPES else dtype
@@ -75,7 +79,7 @@ def _dtype_class(dtype: str) -> str:
 
 @cache
 def _data_types(op: str) -> set[str]:
-    """The attributes that give the dtype of an op's data, where that could be float32."""
+    """Return the attributes that give the dtype of the op's data, and that allow float32."""
     if (known := registry.signature(op)) is None:
         return set()
     args = (*known.inputs, *known.outputs) if facts(op).converts else known.inputs
@@ -84,7 +88,7 @@ def _data_types(op: str) -> set[str]:
 
 
 def of_settings(view: NodeView) -> Iterator[NodeClass]:
-    """The classes of all attributes but the dtypes."""
+    """Yield the options, usages and traits of all attributes but the dtypes."""
     for name, kind in view.signature.kinds.items():
         if kind in ("type", "list(type)") or (value := view.setting(name)) is None:
             continue
@@ -103,7 +107,10 @@ def of_settings(view: NodeView) -> Iterator[NodeClass]:
 
 
 def _class_of_numbers(name: str, kind: str, value: Any, default: Any) -> str | None:
-    """The size and the strides of a window have none here, since they are one option together."""
+    """Return the option's value for a numeric attribute, or None if the attribute is not an option.
+
+    The size and the strides of a window get None, since `of_windows` makes one option of both.
+    """
     match kind, value:  # In an invalid graph, the value may be of another kind.
         case "int", int() if name.endswith("_mask"):
             return range_name(value.bit_count(), 0, 1)
@@ -117,11 +124,12 @@ def _class_of_numbers(name: str, kind: str, value: Any, default: Any) -> str | N
 
 
 def class_of_axes(axes: Sequence[Any]) -> str:
+    """Return the option's value for a list of axes: "negative" if any is, or else a class of their number."""
     return "negative" if min(axes, default=0) < 0 else range_name(len(axes), 0, 1)
 
 
 def plain_value(node: NodeDef, name: str) -> Any:
-    """The least remarkable value of an attribute, or None if all values are alike."""
+    """Return an attribute's simplest value, which is usually its default, or None if no value is simplest."""
     known, value = registry.signature(node.op), graphdef.attr(node, name)
     if known is None or known.kinds.get(name, "type") in ("type", "list(type)"):
         return None

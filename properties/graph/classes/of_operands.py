@@ -1,4 +1,4 @@
-"""The classes of a node's operands: their shapes, their values and where they come from."""
+"""Classifies a node's operands: their shapes, their values and where they come from."""
 
 from collections.abc import Iterator
 from math import isinf, prod
@@ -39,6 +39,7 @@ SCALAR_DATA = Usage("rank", "a scalar as data")
 
 
 def of_data_shapes(view: NodeView) -> Iterator[NodeClass]:
+    """Yield options for the rank, size and likeness of the data's shapes, and a usage for scalar data."""
     tensors = [view.tensor(name) for name in view.data]
     shapes = [
         [size or 0 for size in t.shape] for t in tensors if t.shape is not None and t.dtype not in HANDLES
@@ -55,7 +56,10 @@ def of_data_shapes(view: NodeView) -> Iterator[NodeClass]:
 
 
 def of_broadcasts(view: NodeView) -> Iterator[Usage]:
-    """Models broadcast weights and masks to the data, and not the data to them."""
+    """Yield a usage for data that is broadcast in an odd way, or for operands that do not broadcast.
+
+    Models broadcast weights and masks to the data, and not the data to them.
+    """
     shapes = {name: view.shape(name) or () for name in view.data}
     if len(view.data) == 2 and view.op in BROADCASTING:
         low, high = sorted(view.data, key=lambda name: len(shapes[name]))
@@ -71,7 +75,7 @@ def of_broadcasts(view: NodeView) -> Iterator[Usage]:
 
 
 def of_values(view: NodeView) -> Iterator[NodeClass]:
-    """The classes of the integers that configure the op."""
+    """Yield the options and traits of the integers that configure the op."""
     for arg, name in view.operands:
         if not (arg.is_parameter or arg.name in AXIS_NAMES) or (values := values_of(view.case, name)) is None:
             continue
@@ -89,7 +93,7 @@ def of_values(view: NodeView) -> Iterator[NodeClass]:
 
 
 def of_sources(view: NodeView) -> Iterator[Option]:
-    """Whether an operand is fed or constant. One that is computed has no option."""
+    """Yield an option for each operand that is a source: fed, constant, or a constant with an infinity."""
     for arg, name in view.operands:
         if view.source(name).op == "Const":
             is_infinite = any(map(isinf, values_of(view.case, name) or ()))
@@ -99,6 +103,7 @@ def of_sources(view: NodeView) -> Iterator[Option]:
 
 
 def of_parameters(view: NodeView) -> Iterator[Usage]:
+    """Yield a usage for what each parameter is computed from, and for each odd operand."""
     for arg, name in view.operands:
         if arg.is_parameter and (origin := _origins(view.case).get(graphdef.producer(name))):
             is_size = origin == SIZES and arg.name in SIZE_PARAMETERS.split()
@@ -119,7 +124,10 @@ def of_parameters(view: NodeView) -> Iterator[Usage]:
 
 @remembered
 def _origins(case: Case) -> dict[str, str]:
-    """The back edge of a loop adds nothing to the origin of its Merge."""
+    """Return, for each node's name, which of the `ORIGINS` its result is computed from.
+
+    The back edge of a loop adds nothing to the origin of its Merge.
+    """
     origins: dict[str, str] = {}
     for node in graphdef.in_order(case.graph_def.node):
         if node.op in SOURCES:

@@ -1,4 +1,4 @@
-"""The classes of how a node is connected: which of its outputs are used, and how loops are built of it."""
+"""Classifies how a node is connected: which of its outputs are used, and its part in control flow."""
 
 from collections.abc import Iterator
 
@@ -9,6 +9,7 @@ from shapesmith.properties.graph.ops import SOURCES, facts
 
 
 def of_outputs(view: NodeView) -> Iterator[Usage]:
+    """Yield a usage for each output of the node that is used. The op's first output is always ordinary."""
     outputs = view.signature.outputs
     for port in _used_ports(view.case).get(view.node.name, ()) if outputs else ():
         arg = outputs[min(port, len(outputs) - 1)]
@@ -23,6 +24,7 @@ def of_outputs(view: NodeView) -> Iterator[Usage]:
 
 @remembered
 def _used_ports(case: Case) -> dict[str, set[int]]:
+    """Return, by node name, the output ports that another node takes or that the case asks for."""
     taken = (name for node in case.graph_def.node for name in graphdef.data_inputs(node))
     ports: dict[str, set[int]] = {}
     for name in (*case.outputs, *taken):
@@ -31,6 +33,7 @@ def _used_ports(case: Case) -> dict[str, set[int]]:
 
 
 def of_control_flow(view: NodeView) -> Iterator[Usage]:
+    """Yield a usage for each direct link between control flow ops, and for a loop that is built oddly."""
     for _, name in view.operands if _builds_control_flow(view.op) else ():
         before = view.source(name)
         while before.op == "Identity":
@@ -48,5 +51,5 @@ def of_control_flow(view: NodeView) -> Iterator[Usage]:
 
 
 def _builds_control_flow(op: str) -> bool:
-    """Front ends build their loops and branches of these ops, and wire them in a few ways only."""
+    """True if front ends build loops and branches from this op. They wire such ops in a few ways only."""
     return bool(facts(op).flow or facts(op).kind == "loop" or op.startswith(("TensorList", "TensorArray")))

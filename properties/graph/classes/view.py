@@ -1,4 +1,4 @@
-"""One node as the table of classes reads it, and two of the three forms that a class can take."""
+"""The view through which the table of classes reads a node, and the class forms `Option` and `Usage`."""
 
 import re
 from collections.abc import Mapping
@@ -19,18 +19,21 @@ ODD_ARGUMENTS = "arguments"
 
 
 class Option(NamedTuple):
-    """A class that a check draws together with each other option of the op."""
+    """One choice in how an op is used, such as padding=SAME. A check draws it with each other option."""
 
     name: str
     value: str
 
 
 class Usage(NamedTuple):
-    """A class that makes its graph a corner, unless some idiom uses the op in the same way.
+    """A way to use an op, which makes a graph a corner unless real models use the op in that way.
 
-    `having` is a noun phrase for the report, and `topic` says what it is about, such as an attribute.
-    One that a plain call of a public `tf.*` function writes is ordinary `always`.
-    A default is ordinary `unless contradicted`: unless the idioms have only other usages on its topic.
+    `having` is a noun phrase for the report, and `topic` says what the usage is about, such as an attribute.
+    `ordinary` says when the usage is not a corner:
+
+    - "always": a plain call of a public `tf.*` function writes it.
+    - "unless contradicted": an idiom has it, or no idiom has any usage on this topic. This suits a default.
+    - "if in an idiom": an idiom uses the op in the same way.
     """
 
     topic: str
@@ -42,31 +45,37 @@ NodeClass = Option | Trait | Usage
 
 
 def usage(topic: str, having: str, is_plain: bool) -> Usage:
+    """Return a usage that is always ordinary if `is_plain`, and otherwise only if an idiom has it."""
     return Usage(topic, having, "always" if is_plain else "if in an idiom")
 
 
 def odd(having: str) -> Usage:
-    """Arguments that TensorFlow takes, but that the caller of a public function has no reason to give."""
+    """Return a usage for arguments that TensorFlow accepts, but that a caller has no reason to give."""
     return Usage(ODD_ARGUMENTS, having)
 
 
 def family(op: str) -> str:
-    """The op without its version."""
+    """Return the op's name without its version, such as "Concat" for ConcatV2. StatelessWhile is a While."""
     return re.sub(r"^Stateless(?=While)|V[2-9]$", "", op)
 
 
 def range_name(number: int, *limits: int) -> str:
+    """Return "to<limit>" for the first of the `limits` that `number` does not exceed, or else "more"."""
     return next((f"to{limit}" for limit in limits if number <= limit), "more")
 
 
 def spatial_axes(node: NodeDef, rank: int) -> range:
+    """Return the axes other than the batch and the channels, in the node's layout."""
     has_channels_first = str(registry.setting(node, "data_format")).startswith("NC")
     return range(2, rank) if has_channels_first else range(1, rank - 1)
 
 
 @dataclass(frozen=True)
 class NodeView:
-    """`executed` are the tensors of a run, and `static` what static inference knows of them."""
+    """A node in its graph, with shortcuts to its operands and attributes.
+
+    `executed` are the tensors of an execution, and `static` is what static inference knows of them.
+    """
 
     case: Case
     node: NodeDef
@@ -84,17 +93,17 @@ class NodeView:
 
     @cached_property
     def data(self) -> list[str]:
-        """The operands that are no parameters."""
+        """The names of the operands that are not parameters."""
         return [name for arg, name in self.operands if not arg.is_parameter]
 
     @property
     def rank(self) -> int:
-        """That of the first data operand, or 0 if it is not known."""
+        """The rank of the first data operand, or 0 if there is none or its rank is unknown."""
         return len(self.shape(self.data[0]) or ()) if self.data else 0
 
     @cached_property
     def subscripts(self) -> list[Subscript]:
-        """Those of a StridedSlice whose bounds are all known."""
+        """The subscripts of a StridedSlice whose bounds are all known. Any other node has none."""
         sliced = subscripts_of(self.case, self.node, self.executed)
         return sliced[0] if sliced else []
 
@@ -105,13 +114,15 @@ class NodeView:
         return self.tensor(name).shape
 
     def source(self, name: str) -> NodeDef:
+        """Return the node that produces the tensor `name`, whatever its op."""
         return self.case.nodes[producer(name)]
 
     def setting(self, name: str) -> Any:
+        """Return the value of an attribute, or its default if the node leaves it out."""
         return registry.setting(self.node, name)
 
     def numbers(self, name: str) -> list[Any]:
-        """Those of an attribute or of a constant parameter. The list is empty if there is neither."""
+        """Return the numbers in the parameter or the attribute `name`, or an empty list if none are known."""
         for arg, tensor in self.operands:
             if arg.name == name and arg.is_parameter:
                 return values_of(self.case, tensor) or []

@@ -1,10 +1,12 @@
-"""The conditions of a failure: which traits it requires, and with what change the target passes.
+"""Diagnosis: finds the conditions of a failure, and for each a change with which the target passes.
 
-Each experiment is a variant of the example that a reader is shown, and lacks some of its traits. If the
-variant fails too, none of those is required. If it passes, at least one is.
+Each experiment is a variant of the readable example that lacks some of the example's traits. If the variant
+fails too, all of those traits are irrelevant. If it passes, at least one of them is required. The traits that
+a variant lacks, and that are not yet known to be irrelevant, are its *suspects*.
 
-Reduction knows only the traits that set a graph apart from the plainest one. Here a trait may be anything
-that an importer could branch on, such as a rank, the sign of a number, or an attribute at its default.
+Ablation knows only the traits that set a graph apart from the simplest one with its ops. Here a trait may be
+anything that an importer could branch on, such as a rank, the sign of a number, or an attribute at its
+default. The modules `of_shapes`, `of_numbers` and `of_nodes` read those traits, and propose the variants.
 """
 
 from collections import Counter
@@ -39,9 +41,9 @@ Outcome = Literal["fails", "passes", "gets further", "in a corner", "shows nothi
 
 
 class Variant(NamedTuple):
-    """It has `lost` some of the failure's traits, and `gained` so many others.
+    """A changed copy of the failing case, which has `lost` some traits and `gained` a number of others.
 
-    One that `is_resized` is a copy of another at other sizes.
+    A variant that `is_resized` is a copy of another variant at other sizes.
     """
 
     case: Case
@@ -51,14 +53,18 @@ class Variant(NamedTuple):
 
 
 class Remedy(NamedTuple):
-    """A variant on which the failure is gone. It `passes` unless the target fails in another way."""
+    """A variant on which the failure is gone. `passes` is false if the target fails in another way there."""
 
     variant: Variant
     passes: bool
 
 
 def diagnosis(engine: Engine, smallest: Trial) -> list[Condition]:
-    """The conditions of the search's best failure, which is an example of the `smallest` one."""
+    """Experiment on the engine's best failure, and return the conditions under which it fails.
+
+    That failure is the readable example of `smallest`. A trait that `smallest` lacks is irrelevant from the
+    start, since that graph fails without it.
+    """
     experiments = Experiments(engine)
     experiments.irrelevant |= experiments.failure_traits - all_traits(smallest.case)
     experiments.run(engine.best, [*OP_VARIANTS, *DATA_VARIANTS])
@@ -73,7 +79,7 @@ def diagnosis(engine: Engine, smallest: Trial) -> list[Condition]:
 def passes_without_all(engine: Engine, suspects: Traits) -> bool:
     """True if the target passes on a variant of the engine's failure that has none of the `suspects`.
 
-    Two bugs may strike on one graph. It then fails without any one trait, and the experiments name none.
+    One graph may trigger two bugs. It then still fails without any one trait, and `diagnosis` names none.
     """
     trial: Trial | None = engine.best
     while trial and (left := suspects & traits(trial.case)):
@@ -85,10 +91,17 @@ def passes_without_all(engine: Engine, suspects: Traits) -> bool:
 
 
 def all_traits(case: Case) -> Traits:
+    """Return the traits that reduction knows, together with the finer ones that only diagnosis reads."""
     return traits(case).union(*(read(case) for read in TRAIT_READERS))
 
 
 class Experiments:
+    """The experiments on the engine's best failure, and what they have shown so far.
+
+    `failure_traits` are all traits of the failure, and `irrelevant` those that a failing variant has lacked.
+    `larger_failures` has, for each of the `SMALL_SHAPE_KINDS`, a failing variant that lost such a trait.
+    """
+
     def __init__(self, engine: Engine) -> None:
         self._engine, self._failure = engine, engine.best
         self.failure_traits, self.irrelevant = all_traits(engine.best.case), Traits()
@@ -98,7 +111,11 @@ class Experiments:
         self._seen, self._pending = {engine.best.case.identity}, list[Variant]()
 
     def run(self, start: Trial, passes: Sequence[Propose]) -> None:
-        """On the variants of `start`, which is the failure or a variant that fails too."""
+        """Try the variants that `passes` propose for `start`, for as long as any can still show something.
+
+        `start` is the failure, or a variant that fails too. A variant is used as a start only while some
+        trait is undecided.
+        """
         if start is not self._failure and not self._has_open_questions():
             return
         self._candidates.clear()
@@ -122,7 +139,10 @@ class Experiments:
                     self._propose(_at_other_sizes(variant.case), is_resized=True)
 
     def required(self) -> dict[Traits, Remedy]:
-        """Sets of traits that no experiment could tell apart. No two have a trait in common."""
+        """Return the sets of traits that the failure requires, each with the closest variant that shows it.
+
+        A set has several traits if no experiment could tell them apart. No two sets have a trait in common.
+        """
 
         def closeness(remedy: Remedy) -> tuple[int, bool, int]:
             variant = remedy.variant
@@ -136,10 +156,11 @@ class Experiments:
         return found
 
     def _has_open_questions(self) -> bool:
-        """Whether a trait that reduction has kept is still neither irrelevant nor required."""
+        """True if some trait that reduction has kept is not yet known to be irrelevant or required."""
         return bool(traits(self._failure.case).difference(self.irrelevant, *self.required()))
 
     def _propose(self, cases: Iterator[Case], *, is_resized: bool = False) -> None:
+        """Queue those of the cases that are new and have the failure's ops, as variants to try."""
         for case in self._engine.within_limits(cases):
             if case.ops == self._failure.case.ops and case.identity not in self._seen:
                 self._seen.add(case.identity)
@@ -154,7 +175,7 @@ class Experiments:
                 )
 
     def _next_variant(self) -> Variant | None:
-        """Of the variants that could still tell something, the one that differs the least."""
+        """Dequeue and return the closest variant that could still show something, or else None."""
         required = self.required()
 
         def is_informative(variant: Variant) -> bool:
@@ -176,6 +197,7 @@ class Experiments:
         return variant
 
     def _outcome(self, trial: Trial | None) -> Outcome:
+        """Return what a variant's trial shows about the failure. `trial` is None if it could not be tried."""
         failure = self._failure
         if trial is None:
             return "shows nothing"
@@ -191,7 +213,10 @@ class Experiments:
         return "gets further" if is_accepted and failure.answer.kind != "tensors" else "shows nothing"
 
     def _is_in_a_new_corner(self, trial: Trial) -> bool:
-        """There an op may have nothing to do, or meet another bug."""
+        """True if the variant has a corner, a scalar or an empty tensor that the failure lacks.
+
+        Its result then shows nothing, since the op may have nothing to do there, or may meet another bug.
+        """
         is_degenerate = (trial.features - self._failure.features) & DEGENERATE
         return bool(is_degenerate or corners(trial) - self._corners)
 
@@ -201,6 +226,7 @@ def _kinds(some: Traits) -> set[str]:
 
 
 def _passes(trial: Trial, failure: Trial) -> bool:
+    """True if the target passes on `trial`, and was tested far enough for `failure` to have shown."""
     is_as_tested = bool(trial.compared) if failure.mismatch else trial.answer.ran >= failure.answer.ran
     return (
         is_as_tested and trial.verdict in COMPARED and not fails(trial.verdict, failure.verdict == "vaguer")
@@ -208,13 +234,16 @@ def _passes(trial: Trial, failure: Trial) -> bool:
 
 
 def _is_all_zeros(trial: Trial) -> bool:
-    """Whether TensorFlow's results are. Most wrong computations come to zeros then too."""
+    """True if TensorFlow's compared results are all zeros. Most wrong computations then give zeros too."""
     assert trial.truth.numbers
     return not any(trial.truth.numbers.results[name].numpy().any() for name in trial.compared)
 
 
 def _at_other_sizes(case: Case) -> Iterator[Case]:
-    """A failure may vanish by chance at some sizes, or where they are hidden."""
+    """Yield the case with nothing hidden, and a few copies of it with larger dims.
+
+    A failure may vanish by accident at some sizes, or where the sizes are hidden.
+    """
     if case.hidden:
         yield case.revealed()
     yield from islice(shrink.with_larger_dims(case), 3)

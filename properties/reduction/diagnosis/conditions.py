@@ -1,4 +1,4 @@
-"""A condition of a failure, put into words while the graphs that showed it are at hand."""
+"""Puts the conditions of a failure into words, while the graphs that showed them are still at hand."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,9 +15,11 @@ MOST_NUMBERS = 8
 
 
 class Condition(msgspec.Struct, frozen=True, order=True):
-    """The failure requires a graph `having` this. It passes with the `workaround`, if there is one.
+    """One thing that a graph must have in order to fail, in words and as traits.
 
-    If there are several `traits`, no valid graph was found that has only some of them.
+    `having` is a noun phrase, such as "a negative axis". `workaround` says with what change the target
+    passes, such as "with the axis counted from the front", and is empty if none is known. If there are
+    several `traits`, no valid graph was found that has only some of them.
     """
 
     having: str
@@ -26,7 +28,10 @@ class Condition(msgspec.Struct, frozen=True, order=True):
 
 
 def condition(required: Traits, failure: Trial, passing: Case | None = None) -> Condition:
-    """`passing` is a variant of the failure that lacks the `required` traits."""
+    """Return the condition which says that the failure needs the `required` traits.
+
+    `passing` is a variant that lacks those traits and on which the target passes. It gives the workaround.
+    """
     named = _worth_naming(required, failure.case)
     having = listed([*dict.fromkeys(_filled_in(trait.row.having, trait, failure) for trait in named)])
     if not passing:
@@ -39,7 +44,11 @@ def condition(required: Traits, failure: Trial, passing: Case | None = None) -> 
 
 
 def _worth_naming(required: Traits, case: Case) -> tuple[Trait, ...]:
-    """Traits that go together often say the same, such as `dilation` and the attribute `dilations`."""
+    """Return the few of the `required` traits that a condition should name, all of one kind.
+
+    Traits that go together often say the same, such as `dilation` and the attribute `dilations`. The kind
+    that comes first in the table of traits is chosen, except that spellings come last.
+    """
     restated = {name for trait in required for name in trait.row.restated_by}
     kinds = {trait.kind for trait in required if trait.name not in restated}
     first = min(kinds, key=lambda kind: (KINDS[kind].is_spelling, [*KINDS].index(kind)))
@@ -54,13 +63,17 @@ def _worth_naming(required: Traits, case: Case) -> tuple[Trait, ...]:
 
 
 def _weakest_bound(alike: Sequence[Trait]) -> Trait:
-    """Of bounds that were lost together, only the weakest is certain to be required."""
+    """Return the trait with the weakest bound. Of bounds lost together, only that is surely required."""
     by_bound = sorted(alike, key=lambda trait: float(trait.value or 0))
     return by_bound[-1 if by_bound[0].row.is_upper_bound else 0]
 
 
 def phrases(conditions: Sequence[Condition]) -> list[str]:
-    """What a headline says of them. Two bounds on one rank are that rank, and a position names its Const."""
+    """Return the noun phrases that name the conditions in a headline, in the order of the table of traits.
+
+    Equal lower and upper bounds on a rank merge into that rank. "A Const as an operand" is dropped if another
+    phrase says which operand.
+    """
     texts = {trait: one.having for one in conditions for trait in one.traits[:1]}
     for trait in [*texts]:
         if trait.kind == "rank at least" and texts.pop(trait._replace(kind="rank at most"), ""):
@@ -73,13 +86,13 @@ def phrases(conditions: Sequence[Condition]) -> list[str]:
 
 
 def listed(items: Sequence[str]) -> str:
-    """As in "a, b and c". Empty items are left out."""
+    """Join the items as in "a, b and c". Empty items are left out."""
     items = [item for item in items if item]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def _filled_in(template: str, trait: Trait, trial: Trial) -> str:
-    """Words of the trait's row, filled in from the graph."""
+    """Return a template from the table of traits, with its `{name}`, `{value}` and `{place}` filled in."""
     value = trait.value or listed(sorted(_feature_details(trait, trial))) or "the operand"
     if trait.kind in ("attribute", "setting"):
         nodes = (node for node in graphdef.all_nodes(trial.case.graph_def) if node.op == trait.op)
@@ -88,7 +101,7 @@ def _filled_in(template: str, trait: Trait, trial: Trial) -> str:
 
 
 def _feature_details(trait: Trait, trial: Trial) -> set[str]:
-    """The dtypes or the parameters that give the graph a feature."""
+    """Return the dtypes or the names of the parameters that give the graph a feature."""
     case = trial.case
     ops = {f"{name}:0": node.op for name, node in case.nodes.items()}
     if trait.kind == "non-float32":
@@ -105,7 +118,10 @@ def _feature_details(trait: Trait, trial: Trial) -> set[str]:
 
 
 def _changes(old: Case, new: Case) -> Iterator[str]:
-    """What differs in nodes, attributes, shapes and numbers, so that a reader can make the new graph."""
+    """Yield a phrase for each op, order of operands, attribute, shape or value that differs in `new`.
+
+    From these a reader can make the new graph out of the old one.
+    """
     for name, node in new.nodes.items():
         if not (before := old.nodes.get(name)):
             continue
@@ -131,7 +147,7 @@ def _changes(old: Case, new: Case) -> Iterator[str]:
 
 
 def _elements(source: editing.Source) -> str:
-    """Empty if they are unknown or many."""
+    """Return the source's elements as text, or "" if they are unknown or too many to show."""
     if source.size > MOST_NUMBERS or not (source.values or source.data):
         return ""
     return notation.compact(source.elements().reshape(source.shape).tolist())

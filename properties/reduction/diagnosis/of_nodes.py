@@ -1,4 +1,4 @@
-"""Attributes, index types and the order of operands as traits, and variants that lack them."""
+"""Reads attributes, index types and the order of operands as traits, and proposes variants without them."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,6 +24,7 @@ ORDINALS = ("first", "second", "third")
 
 
 def traits(case: Case) -> Iterator[Trait]:
+    """Yield traits for settings, index types, positions of operands, odd arguments and listed Consts."""
     for node in _ops(case):
         for name, value in _settings(node).items():
             yield Trait("setting", node.op, name, str(value))
@@ -41,13 +42,14 @@ def traits(case: Case) -> Iterator[Trait]:
 
 
 def _ops(case: Case) -> list[NodeDef]:
+    """Return the top-level nodes that are not sources and whose op is known."""
     return [node for node in case.graph_def.node if node.op not in SOURCES and registry.signature(node.op)]
 
 
 def _settings(node: NodeDef) -> dict[str, Any]:
-    """The attributes of a single value that are no traits to reduction, such as those at their defaults.
+    """Return the node's scalar attributes that reduction has no trait for, such as those at their defaults.
 
-    Masks and layouts are left out, since another value changes what the operands mean.
+    Masks, layouts and the lengths of lists are left out, since another value changes what the operands mean.
     """
     known = registry.signature(node.op)
     assert known
@@ -62,17 +64,19 @@ def _settings(node: NodeDef) -> dict[str, Any]:
 
 
 def _int32_indices(node: NodeDef) -> list[str]:
+    """Return the names of the node's index type attributes that are int32."""
     return [name for name in index_types(node.op) if registry.setting(node, name) == "int32"]
 
 
 def _data_places(case: Case, node: NodeDef) -> list[int]:
+    """Return the positions of the data operands among the node's first three operands."""
     return [
         at for at, (arg, _) in enumerate(case.operands[node.name][: len(ORDINALS)]) if not arg.is_parameter
     ]
 
 
 def _of_positions(case: Case, node: NodeDef) -> Iterator[Trait]:
-    """Where a Const stands, or an operand that differs from the others."""
+    """Yield traits that say which operand is a Const, is computed unlike the others, or is smaller."""
     names = {place: case.operands[node.name][place][1] for place in _data_places(case, node)}
     producer_ops = {place: case.nodes[graphdef.producer(name)].op for place, name in names.items()}
     shapes = {place: tensor_of(case, name, {}).shape for place, name in names.items()}
@@ -89,6 +93,7 @@ def _of_positions(case: Case, node: NodeDef) -> Iterator[Trait]:
 
 
 def variants(trial: Trial) -> Iterator[Case]:
+    """Yield variants with another setting, index type, order of operands, form of Consts or output port."""
     case = trial.case
     for node in _ops(case):
         for name, value in _settings(node).items():
@@ -104,6 +109,7 @@ def variants(trial: Trial) -> Iterator[Case]:
 
 
 def _other_values(node: NodeDef, name: str, value: Any) -> list[Any]:
+    """Return the values to try for an attribute in place of `value`."""
     known = registry.signature(node.op)
     assert known
     if isinstance(value, bool):
@@ -113,7 +119,11 @@ def _other_values(node: NodeDef, name: str, value: Any) -> list[Any]:
 
 
 def _swapped(case: Case, node: NodeDef) -> Iterator[Case]:
-    """Where the shapes do not let two operands change places, a Const and a Placeholder change roles."""
+    """Yield variants in which two data operands of the node change places.
+
+    Their shapes may not allow that. So if one is a Const and the other a Placeholder, a further variant
+    leaves them in place and makes each the other kind of source.
+    """
     sources = {f"{source.name}:0": source for source in editing.sources(case)}
     for one, other in combinations(_data_places(case, node), 2):
         inputs = list(node.input)
@@ -125,7 +135,10 @@ def _swapped(case: Case, node: NodeDef) -> Iterator[Case]:
 
 
 def _transposed(case: Case, node: NodeDef) -> Iterator[Case]:
-    """An attribute such as `transpose_b` can change only together with the shape of its operand."""
+    """Yield variants that flip an attribute such as `transpose_b`, and swap the last two dims of one source.
+
+    Such an attribute can change only together with the shape of its operand.
+    """
     for name in sorted(name for name in node.attr if name.startswith(("transpose_", "adj_"))):
         flipped = editing.with_attrs(case, node.name, {name: not registry.setting(node, name)})
         for source in (source for source in editing.sources(case) if source.rank > 1):
@@ -134,13 +147,14 @@ def _transposed(case: Case, node: NodeDef) -> Iterator[Case]:
 
 
 def _with_constants_fed(case: Case) -> Iterator[Case]:
+    """Yield variants in which Consts that hold data become Placeholders: all together, then each alone."""
     constants = [source for source in editing.sources(case) if source.is_const and not source.roles]
     for some in (constants, *([source] for source in constants)):
         yield editing.with_sources(case, map(_toggled_const, some))
 
 
 def _toggled_const(source: editing.Source) -> editing.Source:
-    """It keeps its numbers."""
+    """Return a Const as a Placeholder, or a Placeholder as a Const, with the same numbers."""
     if not source.is_const:
         return source.but(is_const=True, declared=source.shape)
     return source.fed().with_elements(source.elements()) if source.values else source.fed()

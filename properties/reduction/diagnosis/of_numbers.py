@@ -1,4 +1,4 @@
-"""The signs and the sizes of what a graph is fed and of its constants, and variants that lack them."""
+"""Reads the signs and magnitudes of feeds and constants as traits, and proposes variants without them."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,7 +18,7 @@ LOWER_BOUNDS = (1, 0.001)
 
 
 class NumberClass(NamedTuple):
-    """Numbers that `hold` have the trait, and lose it if they are `changed`."""
+    """A trait of some numbers. `holds` tests for the trait, and `changed` returns numbers without it."""
 
     trait: Trait
     holds: Callable[[Elements], object]
@@ -26,22 +26,25 @@ class NumberClass(NamedTuple):
 
 
 def _small_and_distinct(x: Elements) -> Elements:
-    """Positive, and at most 1 if they are floats."""
+    """Return as many small positive numbers as `x` has: distinct floats below 1, or integers up to 100."""
     counted = np.arange(1, x.size + 1)
     return counted / (2 * x.size + 1) if x.dtype.kind == "f" else counted % 100 + 1
 
 
 def _largest(x: Elements) -> float:
+    """Return the largest finite magnitude in `x`, or 0 if there is none."""
     return float(np.abs(x[np.isfinite(x)], dtype=float).max(initial=0))
 
 
 def _within(bound: float, x: Elements) -> Elements:
+    """Return `x` with no finite magnitude above `bound`. Floats are scaled, and integers are clipped."""
     if x.dtype.kind == "f":
         return x * (bound / max(_largest(x), bound))
     return np.asarray(np.clip(x.astype(float), -bound, bound))
 
 
 def _is_below(bound: float, x: Elements) -> Elements:
+    """Return, for each element, whether it is nonzero and has a magnitude below `bound`."""
     return np.asarray((x != 0) & (np.abs(x) < bound))
 
 
@@ -86,7 +89,10 @@ OF_DATA = [
 
 
 def _known_numbers(case: Case) -> list[tuple[Source, Elements]]:
-    """The sources whose elements are known real numbers. A Placeholder's are known only in a run."""
+    """Return each source whose elements are known real numbers, with those elements.
+
+    The elements of a Placeholder for data are known only if the target has executed the graph.
+    """
     known = (source for source in editing.sources(case) if source.values or source.data)
     return [
         (source, np.asarray(source.elements(), source.dtype))
@@ -96,14 +102,18 @@ def _known_numbers(case: Case) -> list[tuple[Source, Elements]]:
 
 
 def _classes(source: Source) -> list[NumberClass]:
-    """Reduction has traits for the signs of indices. A parameter of 0 often switches something off."""
+    """Return the classes of numbers that apply to the source.
+
+    An index has few, since reduction has traits for its signs. A parameter also has "not zero", since a
+    parameter of 0 often switches something off.
+    """
     if source.is_index:
         return [ONLY_ZEROS, NOT_ZERO]
     return [*OF_DATA, NOT_ZERO] if source.roles else OF_DATA
 
 
 def traits(case: Case) -> Iterator[Trait]:
-    """Each stands once with its source's name, and for data once more without."""
+    """Yield the traits of each source's numbers: with the source's name and, for data, once more without."""
     with np.errstate(all="ignore"):
         found = [
             (one, kind.trait) for one, x in _known_numbers(case) for kind in _classes(one) if kind.holds(x)
@@ -115,6 +125,7 @@ def traits(case: Case) -> Iterator[Trait]:
 
 
 def variants(trial: Trial) -> list[Case]:
+    """Return variants whose numbers lose one class, in all data together and then in each source alone."""
     case, numbers = trial.case, _known_numbers(trial.case)
     data = [(source, x) for source, x in numbers if not source.roles]
     with np.errstate(all="ignore"):

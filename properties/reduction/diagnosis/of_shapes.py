@@ -1,6 +1,7 @@
-"""Ranks, dims and broadcasting as traits, and variants that lack them.
+"""Reads ranks, dims and broadcasting as traits, and proposes variants without them.
 
-A trait of a source has that source's name. The same trait without a name is one of the graph as a whole.
+A trait of one source carries that source's name. The same trait without a name describes the graph's data as
+a whole.
 """
 
 from collections.abc import Iterator, Sequence
@@ -29,6 +30,7 @@ NEUTRAL = {"paddings": 0, "crops": 0, "begin": 0, "multiples": 1, "strides": 1}
 
 
 def traits(case: Case) -> Iterator[Trait]:
+    """Yield the traits of the ranks and dims of the sources, and of operands that are broadcast."""
     sources = editing.sources(case)
     for source in sources:
         yield from _of_rank(source.rank, source.name)
@@ -44,6 +46,7 @@ def traits(case: Case) -> Iterator[Trait]:
 
 
 def _of_rank(rank: int, name: str) -> Iterator[Trait]:
+    """Yield a trait for each lower and each upper bound that `rank` satisfies."""
     for bound in range(2, min(rank, HIGHEST_RANK) + 1):
         yield Trait("rank at least", name=name, value=str(bound))
     for bound in range(rank, HIGHEST_RANK):
@@ -51,7 +54,10 @@ def _of_rank(rank: int, name: str) -> Iterator[Trait]:
 
 
 def _of_dims(dims: Sequence[int], name: str) -> Iterator[Trait]:
-    """There is a trait for each dim of 1, since a graph may need some of them in order to be valid."""
+    """Yield a trait for each dim of 1, and one more if any dim is large.
+
+    Each dim of 1 has a trait of its own, since a graph may need some of them in order to be valid.
+    """
     for number in range(dims.count(1)):
         yield Trait("dim of 1", name=name, value=str(number))
     if max(dims, default=0) > LARGEST_SMALL_DIM:
@@ -59,7 +65,7 @@ def _of_dims(dims: Sequence[int], name: str) -> Iterator[Trait]:
 
 
 def _broadcast_together(case: Case) -> Iterator[list[Source]]:
-    """For each op, the sources that it takes as data, if their shapes broadcast."""
+    """Yield, for each node, the data sources that it takes, if their shapes can be broadcast together."""
     sources = {f"{source.name}:0": source for source in editing.sources(case) if not source.roles}
     for node in case.graph_def.node:
         operands = [sources[name] for name in graphdef.data_inputs(node) if name in sources]
@@ -71,6 +77,7 @@ def _broadcast_together(case: Case) -> Iterator[list[Source]]:
 
 
 def variants(trial: Trial) -> Iterator[Case]:
+    """Yield variants with other ranks, with other dims, or without broadcasting."""
     case = trial.case
     yield from _with_more_axes(case)
     yield from _with_other_dims(case)
@@ -78,7 +85,10 @@ def variants(trial: Trial) -> Iterator[Case]:
 
 
 def _with_more_axes(case: Case) -> Iterator[Case]:
-    """The axes come first or last, since a failure may depend on what stands in either place."""
+    """Yield variants with more axes in all data, then in one source, or with one axis fewer in a parameter.
+
+    A new axis comes first or last, since a failure may depend on what stands in either place.
+    """
     sources = editing.sources(case)
     rank = max((source.rank for source in sources if not source.roles), default=0)
     for in_front, renumbers in ((True, True), (False, True), (True, False), (False, False)):
@@ -94,10 +104,12 @@ def _with_more_axes(case: Case) -> Iterator[Case]:
 
 
 def _unused_size(sources: Sequence[Source]) -> int:
+    """Return the smallest size above 1 that no dim of the sources has."""
     return next(size for size in count(2) if all(size not in source.shape for source in sources))
 
 
 def _widened(source: Source, size: int, in_front: bool) -> Source:
+    """Return the source with a new first or last axis of this `size`."""
     old, new = range(source.rank), source.rank
     if in_front:
         return source.resized([size, *source.shape], [new, *old])
@@ -105,7 +117,10 @@ def _widened(source: Source, size: int, in_front: bool) -> Source:
 
 
 def _with_an_axis(case: Case, in_front: bool, renumbers: bool) -> Case:
-    """All data gets it. If that `renumbers` the axes, whatever speaks of an axis still means the same one."""
+    """Return the case with a new first or last axis in its data.
+
+    With `renumbers`, parameters and attributes are adjusted so that they still refer to the same axes.
+    """
     sources = editing.sources(case)
     rank, size = max((one.rank for one in sources if not one.roles), default=0), _unused_size(sources)
 
@@ -141,7 +156,10 @@ def _with_an_axis(case: Case, in_front: bool, renumbers: bool) -> Case:
 
 
 def _with_other_dims(case: Case) -> Iterator[Case]:
-    """Dims of one size are often tied to each other, so they change together as well as alone."""
+    """Yield variants in which dims of 1 grow, or large dims shrink.
+
+    Dims of one size often have to stay equal, so they change together as well as alone.
+    """
     sources = editing.sources(case)
     size = _unused_size(sources)
     yield shrink.with_mapped_dims(case, sources, lambda old: size if old == 1 else old)
@@ -167,6 +185,7 @@ def _with_other_dims(case: Case) -> Iterator[Case]:
 
 
 def _without_broadcasting(case: Case) -> Iterator[Case]:
+    """Yield variants in which broadcast operands get the full shape, or leading 1s up to the full rank."""
     for operands in _broadcast_together(case):
         full = np.broadcast_shapes(*(source.shape for source in operands))
         for some in (operands, *([source] for source in operands)):
@@ -177,5 +196,5 @@ def _without_broadcasting(case: Case) -> Iterator[Case]:
 
 
 def _at_rank(source: Source, shape: Sequence[int]) -> Source:
-    """Its own axes become the last ones."""
+    """Return the source resized to a `shape` of at least its rank. Its own axes become the last ones."""
     return source.resized(shape, [source.rank] * (len(shape) - source.rank) + [*range(source.rank)])

@@ -25,6 +25,7 @@ WRONG_TANH = "wrong('Tanh')"
 
 @pytest.fixture
 def budget(monkeypatch):
+    """Return a function that limits reduction to a number of requests, in `check` and `fuzz` alike."""
     def limit(requests):
         monkeypatch.setattr(check, "BUDGET", Budget(requests, 0))
         monkeypatch.setattr(fuzz, "BUDGET", Budget(requests, 0))
@@ -33,6 +34,8 @@ def budget(monkeypatch):
 
 
 class Claiming(InProcessReference):
+    """A target that claims the shape [size] for every output."""
+
     def __init__(self, size):
         self.size = size
 
@@ -170,7 +173,7 @@ def test_a_campaign_that_steers_away_from_known_bugs_is_the_same_with_any_number
 
 
 def test_a_replay_of_an_unreduced_graph_does_not_take_a_new_claim_for_a_fix(judge):
-    """Its truth has the runs that refute the old claim, and no others."""
+    """The stored truth has the executions that refute the old claim, and no others."""
     case = case_of(op("Relu", x([None])))
     wrong, lucky = (replace(judge, target=Claiming(size)) for size in (100, *case.feeds["x1"].shape))
     trial = wrong.completed(wrong.trial(case), is_reduced=False)

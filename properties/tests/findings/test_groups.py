@@ -1,4 +1,4 @@
-"""Findings are presented by probable cause, the most urgent first, each with a graph to learn from."""
+"""Findings are grouped by probable cause, the most urgent first, and each has a readable example."""
 
 from collections import defaultdict
 
@@ -21,7 +21,7 @@ EVERY_OP = ",".join(sorted({op for ops, _ in causes.CAUSES.values() for op in op
 
 
 def causes_of(folder):
-    """Those that change the answer on a finding's graph when they are planted alone."""
+    """Return the planted causes that each, alone, change the answer on the finding's graph."""
     case = Finding.read(folder).trial().case
     request = {"graph": str(folder / "graph.pb"), "outputs": list(case.outputs)}
     return {cause for cause in causes.CAUSES if causes.answer(request, [cause]) != causes.answer(request, [])}
@@ -141,7 +141,7 @@ def test_long_names_do_not_change_the_wording():
 
 
 def ranked_failures(oracle, *failures):
-    """The places of findings, each from a term and the wrong shape that is claimed for its output."""
+    """Return the ranked places of findings. Each failure is a term and a wrong shape for its output."""
     target, findings = InProcessReference(), []
     for term, shape in failures:
         case = case_of(term)

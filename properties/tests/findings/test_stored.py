@@ -1,4 +1,4 @@
-"""What a release has stored opens, whole, in every later one."""
+"""Every later release reads the files that an earlier release has stored, and loses nothing of them."""
 
 import base64
 import json
@@ -19,6 +19,7 @@ FORMAT_2, FORMAT_3 = FORMAT_1.parent / "format_2", FORMAT_1.parent / "format_3"
 
 
 def contains(read, stored):
+    """True if the JSON value `read` has all that `stored` has. Its objects may have further keys."""
     if isinstance(stored, dict):
         return all(key in read and contains(read[key], value) for key, value in stored.items())
     if isinstance(stored, list):
@@ -27,6 +28,7 @@ def contains(read, stored):
 
 
 def as_read(read, path):
+    """Return a file as JSON twice: after `read` has parsed it, and as it is stored."""
     return json.loads(msgspec.json.encode(read(path))), json.loads(path.read_text())
 
 

@@ -1,4 +1,4 @@
-"""A finding names the conditions of its fault, and no others, and its workarounds are true."""
+"""A finding names the conditions of its fault and no others, and its workarounds do work."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -32,6 +32,7 @@ OF_A_CONST = {"zero_constant", "negative_constant", "position"}
 
 
 def names_exactly(finding, conditions):
+    """True if the finding's required traits state each of the planted conditions, and nothing else."""
     named = {trait.kind for trait in finding.required_traits()}
     if OF_A_CONST.intersection(conditions):
         named.discard("constant-data")
@@ -65,7 +66,7 @@ def test_findings_name_the_conditions_of_twenty_faults(shapesmith, monkeypatch):
 
 
 class Refusing:
-    """It refuses the graphs whose sources satisfy a predicate."""
+    """A target that refuses the graphs whose ops and sources satisfy a predicate."""
 
     spec, requests, handshake = "refusing", 0, Handshake("refusing", "1")
 
@@ -105,7 +106,7 @@ def test_a_trait_that_only_goes_along_with_the_cause_is_not_named(oracle, term, 
 
 
 class Miscounting(Refusing):
-    """It gives TensorFlow's shape for a graph of one op, after a function has changed it."""
+    """A target that gives TensorFlow's shape for each output, after `distort` has changed that shape."""
 
     def __init__(self, oracle, distort):
         self._oracle, self._distort = oracle, distort

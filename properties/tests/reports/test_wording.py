@@ -1,4 +1,4 @@
-"""A finding is ordinary if a front end writes its graph, and its words name the cause and the speaker."""
+"""A finding is ordinary if a front end writes its graph, and its text names the cause and who reported it."""
 
 from dataclasses import replace
 from importlib.resources import files
@@ -46,6 +46,7 @@ def dilated(**attrs):
 
 
 def with_extra_output(case, name):
+    """Return the case with the result of its only node of the op `name` as a further output."""
     (node,) = (node for node in case.graph_def.node if node.op == name)
     return replace(case, outputs=(f"{node.name}:0", *case.outputs))
 
@@ -55,6 +56,7 @@ def sliced(data, begin, end, stride, **masks):
 
 
 def refused(oracle, graph, answer=REFUSAL):
+    """Return the trial in which a target gives `answer` on a valid graph, which is a case or a term."""
     case = graph if hasattr(graph, "graph_def") else case_of(graph)
     trial = Trial(case, oracle.examine(case, {}), answer)
     assert trial.truth.status == "valid"
