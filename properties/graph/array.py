@@ -36,7 +36,7 @@ _STORED_AS |= {"bfloat16": np.dtype("<u2"), "bool": np.dtype("u1")}
 
 
 class Array(msgspec.Struct, frozen=True):
-    """`data` holds the elements, little-endian and row-major. A bool is a byte."""
+    """A tensor with its elements. `data` holds them little-endian and row-major, with a byte for a bool."""
 
     dtype: Dtype
     shape: tuple[int, ...]

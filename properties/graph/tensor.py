@@ -45,7 +45,7 @@ class Value(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Tensor(msgspec.Struct, frozen=True):
-    """An unknown dim is None, and so are the shape at an unknown rank and an unstated dtype."""
+    """A tensor's shape and dtype. None stands for an unknown dim, rank (as the shape) or dtype."""
 
     shape: tuple[int | None, ...] | None
     dtype: str | None = None

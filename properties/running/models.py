@@ -127,7 +127,7 @@ def _add_remarks(model: str, survey: Survey, remarks: Remarks) -> None:
     if survey.apart:
         failures = dict.fromkeys(f"{node.op} ({trial.verdict})" for node, trial in survey.apart)
         remarks.notes.append(
-            f"Set apart, as only our cuts of {model} bring them about: {some(list(failures))}. "
+            f"These fail only when {model} is split, so they do not count: {some(list(failures))}. "
             f"The first is at {survey.apart[0][0].name}."
         )
     if survey.is_late:

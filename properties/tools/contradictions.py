@@ -20,27 +20,27 @@ PAGE = FOLDER.parents[1] / "docs" / "contradictions.md"
 Side = Literal["refuses", "run", "static", "neither"]
 SIDES: dict[Side, str] = {
     "refuses": "refuses the graph",
-    "run": "gives the run's shape, as far as the graph tells it",
+    "run": "gives the executed shape, as far as the graph tells it",
     "static": "gives the static shape",
     "neither": "gives a shape of its own",
 }
 INTRODUCTION = """\
 # Where TensorFlow contradicts itself
 
-TensorFlow has two answers to a graph: its static shape inference (`tf.import_graph_def`) and its kernels.
-On the graphs below, TensorFlow {version} on the CPU gives two that differ. Such a case is `disputed`: it is
-counted, and never held against a target, whichever side that takes.
+TensorFlow answers a graph in two ways: by static shape inference (`tf.import_graph_def`), and by executing
+its kernels. On the graphs below, TensorFlow {version} on the CPU gives two different answers. Such a case is
+`disputed`: it is counted, and never held against a target, whichever side the target takes.
 
 The reference has to take a side:
 
 - It refuses what static inference refuses, since TensorFlow cannot load such a file. The exceptions are sound
-  graphs that static inference refuses by a slip of its own.
-- It refuses what no run can have. Where a kernel merely lacks a case whose shape is plain, it gives that
-  shape.
-- Where both witnesses give a shape, it gives the kernel's. It keeps the static one where a
+  graphs that static inference refuses by its own mistake.
+- It refuses what can never be executed. Where a kernel merely lacks a case whose shape is obvious, the
+  reference gives that shape.
+- Where static inference and execution both give a shape, it gives the kernel's. It keeps the static one if a
   kernel merely fails to check: what PlaceholderWithDefault declares, a scalar in Reverse, and MaxPool's
-  stride over the channels. So it does for QuantizeV2, whose bounds would otherwise have an unknown rank
-  wherever the axis has an unknown size.
+  stride over the channels. It also keeps the static shape for QuantizeV2, whose bounds would otherwise have
+  an unknown rank wherever the axis has an unknown size.
 - It never trusts `_output_shapes`.
 
 Each case is a file in `fixtures/contradictions/`, which `pytest` checks against the installed TensorFlow and
@@ -88,7 +88,7 @@ def _section(contradiction: Contradiction) -> str:
             f"## {contradiction.title}\n",
             *("```", *lines, "```\n"),
             f"- For `{case.outputs[0]}`, static inference {_described(static, record.truth.static_error)}",
-            f"- The run {_described(run, record.truth.run_error)}",
+            f"- Execution {_described(run, record.truth.run_error)}",
             f"- The reference {SIDES[contradiction.reference]}.",
         ]
     )

@@ -39,4 +39,5 @@ class Health:
         self._failures[kind] += 1
         failures, cases = self._failures[kind], self._cases[group]
         if failures >= max(fewest, share * cases):
-            raise broken_setup(f"failed on {failures} of {cases} sound graphs{group}, lastly with: {cause}")
+            graphs = f"{failures} of {cases} graphs{group} that should be valid"
+            raise broken_setup(f"failed on {graphs}, most recently with: {cause}")

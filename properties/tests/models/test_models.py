@@ -228,7 +228,7 @@ def test_a_refusal_of_only_the_split_model_does_not_count(shapesmith):
     write(op("Relu", op("Sigmoid", op("Tanh", x([2, 3])))))
     outcome = shapesmith(f"check {FAKE}:refuses_inner_outputs --model model.pb")
     assert outcome.status == 0
-    assert "Set apart, as only our cuts" in outcome.text
+    assert "is split, so they do not count" in outcome.text
 
 
 def test_a_run_whose_time_is_up_has_the_verdict_on_the_whole(shapesmith):

@@ -90,7 +90,7 @@ def test_an_oracle_that_fails_too_often_is_a_wrong_setup(failure, ops, every):
             health.check(Trial(replace(RELU, built_for=ops[number % len(ops)]), truth, UNASKED))
 
     check(2000, 100)
-    with pytest.raises(UsageError, match="sound graphs"):
+    with pytest.raises(UsageError, match="that should be valid"):
         check(200, every)
 
 
