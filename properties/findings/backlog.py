@@ -23,16 +23,21 @@ from shapesmith.properties.findings.triage import Assignment, Bucket, BucketFilt
 from shapesmith.properties.graph.traits import KINDS
 from shapesmith.properties.verdicts.trial import Trial
 
+# At most this many reductions run at once, and this many failures stay in the queue after a round.
 MOST_AT_ONCE, MOST_WAITING = 32, 4000
-# So much of the budget is set aside for each reduction that is under way.
+# This many requests of the budget are reserved for each running reduction.
 REQUESTS_A_REDUCTION = 100
-# Reductions take a step after so many cases. The steps get longer, so that no worker waits for a slow one.
+# A round is due after this many cases. The interval grows, so that no worker has to wait for a slow job.
 FEWEST_CASES_A_ROUND, MOST_CASES_A_ROUND = 256, 1024
-# With --time they take at least this many steps, however slow the target is.
+# With --time there are at least this many rounds, however slow the target is.
 FEWEST_ROUNDS_IN_TIME = 12
 
-# A "known" failure is no worse than its history, and an "untried" one has no history. One that is
-# "left" is known, and the baseline has put it down to no finding. Only an update reduces it.
+# How a failure stands against the history:
+# - "known": it is no worse than its history.
+# - "left": it is known too, and is not to be reduced. Usually the baseline has recorded it without a finding,
+#   and only an update of the baseline will reduce it.
+# - "worse": it is a regression.
+# - "untried": its case has no history.
 Standing = Literal["known", "left", "worse", "untried"]
 Priority = tuple[bool, int, int]
 
@@ -66,7 +71,10 @@ class Failure:
     def similarity_keys(self) -> list[object]:
         """The failure's kind, its op and its corner features. Failures that share one may share a cause."""
         corners = frozenset(feature for feature in self.trial.features if KINDS[feature].is_corner)
-        return [kind_of(self.trial), self.trial.op, *filter(None, [corners])]
+        keys: list[object] = [kind_of(self.trial), self.trial.op]
+        if corners:
+            keys.append(corners)
+        return keys
 
     @property
     def is_optional(self) -> bool:
@@ -135,10 +143,8 @@ class Backlog:
 
     def leave_the_rest(self) -> None:
         """Give up all running and waiting reductions, and file their failures without asking the target."""
-        self._given_up += [
-            *(failure for failure, _ in self._running),
-            *(entry[-1] for entry in self._waiting),
-        ]
+        self._given_up += [failure for failure, _ in self._running]
+        self._given_up += [failure for _, _, failure in self._waiting]
         self._running.clear()
         self._waiting.clear()
         self._file_given_up()
@@ -165,10 +171,8 @@ class Backlog:
         Optional failures get only half of the budget. The rest is kept for failures that look new, which may
         come late in the run.
         """
-        return (
-            self._requests_left(0.5 if failure.is_optional else 1) > 0
-            and time.monotonic() < self._triage.deadline
-        )
+        share = 0.5 if failure.is_optional else 1
+        return self._requests_left(share) > 0 and time.monotonic() < self._triage.deadline
 
     def _priority(self, failure: Failure) -> Priority:
         """Return the failure's sort key in the queue, where the lowest key goes first.
@@ -176,7 +180,7 @@ class Backlog:
         Optional failures go last. Apart from that, the failure that has the least in common with earlier
         reductions goes first, and then the one with the fewest ops.
         """
-        likeness = sum(self._reductions[similarity_key] for similarity_key in failure.similarity_keys)
+        likeness = sum(self._reductions[key] for key in failure.similarity_keys)
         return failure.is_optional, likeness, len(failure.trial.case.ops)
 
     def _enqueue(self, failure: Failure) -> None:
@@ -210,9 +214,10 @@ class Backlog:
                 priority, _, failure = self._waiting[0]
                 if not (self._can_afford(failure) or self.owes_proofs):
                     return
+                # The failure stays in `postponed`, and so returns to the queue, unless a branch takes it out.
                 postponed.append(heapq.heappop(self._waiting)[-1])
                 is_proof = bool(failure.must_prove) and self._may_pass()
-                if self._priority(failure) != priority:
+                if self._priority(failure) != priority:  # The priority has changed since it was queued.
                     self._enqueue(postponed.pop())
                 elif self._is_filed_as_a_duplicate(failure):
                     postponed.pop()
@@ -242,7 +247,7 @@ class Backlog:
             next(assignment)
         except StopIteration as end:
             failure.on_filed(end.value)
-        except BaseException:  # The run ends, and keeps the failure.
+        except BaseException:  # The run is ending, and must still report this failure.
             self._enqueue(failure)
             raise
         else:
@@ -262,7 +267,8 @@ class Backlog:
             failure = self._given_up[-1]
             lookalike = failure.standing != "left" and self._triage.lookalike(failure.trial, _is_reduced)
             bucket = lookalike or self._triage.file_unreduced(failure.trial, failure.standing)
-            self.unproved += bool(lookalike and failure.must_prove)
+            if lookalike and failure.must_prove:
+                self.unproved += 1
             self._given_up.pop().on_filed(bucket)
 
 

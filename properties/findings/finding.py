@@ -83,9 +83,10 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, trial: Trial, target: Importer, tensorflow: str, **fields: Any) -> "Finding":
-        """Return the finding for a failing trial, with further `fields`. `tensorflow` is a version.
+        """Return the finding for a failing trial, with further `fields`.
 
-        Unless `fields` has an `id`, the id is derived from the cause, so that it is the same in every run.
+        `tensorflow` is the version that gave the truth. Unless `fields` has an `id`, the id is derived from
+        the cause, so that it is the same in every run.
         """
         finding = cls(
             verdict=trial.verdict,
@@ -152,16 +153,17 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
 
     def path(self) -> str:
         """Return the finding's folder, relative to the run's. Only the same failure gets the same path."""
-        op, digest = (
-            re.sub("[^a-z0-9]", "", self.op.lower())[:40],
-            re.sub(r"\W", "", self.id) or self.cause().digest(),
-        )
-        return f"findings/{op}-{self.verdict}-{digest}{'-private-weights' * self.private}"
+        op = re.sub("[^a-z0-9]", "", self.op.lower())[:40]
+        digest = re.sub(r"\W", "", self.id) or self.cause().digest()
+        suffix = "-private-weights" if self.private else ""
+        return f"findings/{op}-{self.verdict}-{digest}{suffix}"
 
 
 def named(names: Collection[str], *cases: Case) -> Traits:
     """Turn the `names` of traits in a stored file back into traits, by looking for them in the cases."""
-    known = {LISTED_VALUES, *(trait for case in cases for trait in traits(case))} if names else set()
+    if not names:
+        return frozenset()
+    known = {LISTED_VALUES, *(trait for case in cases for trait in traits(case))}
     return frozenset(trait for trait in known if str(trait) in names)
 
 

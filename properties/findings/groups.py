@@ -18,7 +18,7 @@ from shapesmith.properties.verdicts.corners import corners
 from shapesmith.properties.verdicts.error_messages import are_worded_alike
 from shapesmith.properties.verdicts.trial import Trial
 
-# Silent wrong answers, then loud failures, then what only --strict minds.
+# Silent wrong answers come first, then loud failures, and then the verdicts that fail only with --strict.
 MOST_SEVERE_FIRST = (
     "wrong",
     "wrong-values",
@@ -28,7 +28,8 @@ MOST_SEVERE_FIRST = (
     "accepts-invalid",
     "vaguer",
 )
-# A shorter complaint, such as "killed by SIGSEGV", may come of many causes. An assertion is one place.
+# An error message identifies one place in the code if it is this long, or comes from an assertion. A shorter
+# one, such as "killed by SIGSEGV", may have many causes.
 DISTINCTIVE_LENGTH, ASSERTION_WORDS = 40, ("Assertion `", "Assertion '", "Check failed", "Sanitizer")
 SILENT = ("wrong", "wrong-values")
 
@@ -61,13 +62,13 @@ def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> 
     """
     examples = {bucket: bucket.finding.example_trial() for bucket in findings}
     wordings = sorted({trial.symptom.said for trial in examples.values()})
+    # Messages that are worded alike are all replaced by the first of them.
     said = {one: next(other for other in wordings if are_worded_alike(one, other)) for one in wordings}
-    groups = _group_ids(
-        {
-            bucket: set(_group_keys(bucket, trial, said[trial.symptom.said]))
-            for bucket, trial in examples.items()
-        }
-    )
+    keys_by_bucket = {
+        bucket: set(_group_keys(bucket, trial, said[trial.symptom.said]))
+        for bucket, trial in examples.items()
+    }
+    groups = _group_ids(keys_by_bucket)
     cases = Counter[str]()
     for bucket, group in groups.items():
         cases[group] += bucket.cases
@@ -103,7 +104,8 @@ def _group_keys(bucket: Bucket, example: Trial, said: str) -> Iterator[str]:
     """
     finding, cause, verdict = bucket.finding, bucket.causes[0], bucket.finding.verdict
     required = finding.required_traits() | {trait for trait in cause.required if trait.kind == "defect"}
-    # One piece of code reads a spelling for all ops, and its complaint may quote any part of the graph.
+    # A spelling is a way of writing a graph down. One piece of code reads it for all ops, and that code's
+    # error message may quote any part of the graph.
     if said and (spellings := sorted(trait for trait in required if trait.row.is_spelling)):
         yield repr((verdict, spellings))
         return
@@ -112,12 +114,13 @@ def _group_keys(bucket: Bucket, example: Trial, said: str) -> Iterator[str]:
         return
     condition = sorted({(trait.kind, trait.name if trait.op else "") for trait in required})
     if verdict in SILENT:
-        # One slip may show in the shape of one graph and in the numbers of another.
+        # One bug may show in the shape of one graph and in the numbers of another.
         for op_key in _op_keys(finding.op) if condition else [finding.op]:
             yield repr((condition or verdict, op_key, sorted({*cause.ops} - {finding.op})))
-    if verdict == "wrong-values":  # All wrong numbers look alike.
+    if verdict == "wrong-values":  # All wrong numbers look alike, so their symptom gives no further key.
         return
-    # Where nothing sets the graph apart, or it takes several ops, the cause lies in what its op computes.
+    # An importer may mishandle a required trait for all ops, so the key of such a failure leaves out the op.
+    # Without such a trait, or if the failure takes several ops, the cause lies in what the op computes.
     is_general = required & cause.traits and (
         len(cause.ops) <= 1 or example.case.defect or example.answer.kind == "rejected"
     )

@@ -9,6 +9,7 @@ from shapesmith.properties.verdicts.symptom import WRONG_DTYPE
 from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, Trial, fails
 
 Result = Literal["same", "changed", "fixed", "declined", "unjudged"]
+# Each of these completes a sentence whose subject is the target.
 SENTENCES: dict[Result, str] = {
     "same": "still fails",
     "changed": "still fails, in another way",
@@ -31,8 +32,8 @@ def replayed(judge: Judge, finding: Finding, strict: bool) -> tuple[Result, Tria
 
     if is_same(now := judge.again(stored, pace="full")):
         return "same", now
-    repeats = judge.repeats(stored, 0 if now.verdict == "timeout" else repeats_of(now, finding.intermittent))
-    if later := next(filter(is_same, repeats), None):
+    times = 0 if now.verdict == "timeout" else repeats_of(now, finding.intermittent)
+    if later := next(filter(is_same, judge.repeats(stored, times)), None):
         return "same", later
     result = _result(stored, now, strict)
     # The truth of an unreduced graph can refute only the claims that the target made at the time.

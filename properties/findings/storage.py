@@ -21,7 +21,7 @@ from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.verdicts.trial import UNASKED, Trial
 
 FORMAT = 1
-MERGE_ADVICE = "If a merge did that, take the file of either branch, and update it again."
+MERGE_ADVICE = "If a merge caused this, take the file from either branch, and update it again."
 
 Stored = TypeVar("Stored")
 
@@ -64,7 +64,9 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
             raise UsageError(f"A stored graph cannot be read: {error}") from None
         case = Case(graph_def, self.feeds, self.outputs, self.defect, saved_model=self.saved_model)
         if not self.outputs or any(f"{name}:0" not in case.inputs for name in self.feeds):
-            raise UsageError("A stored case has no outputs, or feeds what is no Placeholder of its graph.")
+            raise UsageError(
+                "A stored case has no outputs, or has a feed for a node that is not a Placeholder."
+            )
         return case
 
 
@@ -97,7 +99,8 @@ def read(
         content = json.loads(path.read_bytes(), object_pairs_hook=_unique_keys)
         if not 1 <= (version := msgspec.convert(content, _Versioned).format) <= newest:
             raise UsageError(
-                f"{path} has format {version}, and this shapesmith reads up to {newest}. Upgrade it."
+                f"{path} has format {version}, and this shapesmith reads formats up to {newest}. "
+                "Upgrade shapesmith."
             )
         return msgspec.convert(migrated(content) if migrated else content, schema)
     except FileNotFoundError:

@@ -29,13 +29,13 @@ from shapesmith.properties.verdicts.jobs import Jobs, Result
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
 
-# Look-alikes are reduced until reduction has made so many requests, and this share of the cases'.
+# Look-alikes are reduced until reduction has made this many requests, plus this share of the cases' requests.
 LOOKALIKE_REQUESTS, LOOKALIKE_SHARE = 1500, 0.4
 # Once --time is up, a failure is still reduced for this long.
 GRACE_SECONDS = 10
-# Failures that are left unreduced make a finding for each kind. Past so many, they make one for each verdict.
+# Unreduced failures make one finding for each kind, up to this many. The rest make one for each verdict.
 MOST_UNREDUCED_KINDS = 30
-# If none of so many cases of a finding is ordinary, its further cases are taken to be corners too.
+# If none of a finding's first cases is ordinary, up to this many, its further cases are taken to be corners.
 MOST_CASES_TO_INSPECT = 50
 
 
@@ -69,7 +69,7 @@ class Bucket:
 
 
 BucketFilter = Callable[[Bucket], bool]
-# Such a generator pauses after each job that it submits, so that the caller can go on with others.
+# A generator of this type pauses after each job that it submits, so that the caller can do other work.
 Steps = Generator[None, None, Result]
 Assignment = Steps[Bucket | None]
 
@@ -125,7 +125,7 @@ class Triage:
         self.allow_grace()
         try:
             return _run_to_completion(self.assignment(failure, must_prove, is_proof=bool(must_prove)))
-        except (KeyboardInterrupt, UsageError):  # The run ends, and keeps what it has.
+        except (KeyboardInterrupt, UsageError):  # The run is ending, and must still report this failure.
             if failure.verdict != "timeout" and not self.lookalike(failure):
                 with suppress(UsageError):
                     self.file_unreduced(failure, "interrupted")
@@ -140,7 +140,7 @@ class Triage:
         look-alike. `is_proof` says that the exit status depends on this reduction, so the deadline does not
         cut it short.
         """
-        if failure.answer.after:
+        if failure.answer.after:  # Earlier requests to the same process caused the failure.
             return self.file_as_flaky(failure)
         if failure.case.saved_model:
             if not (frozen := (yield from self._job(stages.as_a_graph, failure))):
@@ -195,9 +195,9 @@ class Triage:
             return bucket
         unreduced = Reduction(failure, is_public=not self.has_weights, cut_short="budget")
         # A regression must not share the folder of known failures that have the same traits.
-        own_id = (
-            unreduced.cause.digest(self.judge.target.handshake.name, standing) if standing == "worse" else ""
-        )
+        own_id = ""
+        if standing == "worse":
+            own_id = unreduced.cause.digest(self.judge.target.handshake.name, standing)
         self._unreduced[key] = self._add(self._completed(unreduced), reduced=False, id=own_id)
         return self._unreduced[key]
 
@@ -306,7 +306,7 @@ class Triage:
         if not (concluded := (yield from self._job(stages.conclude, smallest, failure, self._limits()))):
             return None
         self.requests += concluded.requests
-        # Another reduction may have come to the same cause meanwhile.
+        # Another reduction may have arrived at the same cause meanwhile.
         same = self.same(concluded.cause, lambda one: one.finding.intermittent == concluded.is_flaky)
         return same or self._add(concluded)
 

@@ -11,26 +11,28 @@ from typing import NamedTuple
 class Kind(NamedTuple):
     """A row of the table: the words for one kind of trait, and how generation and reduction treat it."""
 
+    # The description of a feature, for users. It is empty if the trait is not a feature.
     meaning: str = ""
-    # How a graph differs once it has lost the trait. It is empty if the changed nodes say it all.
+    # The words for a workaround that removes the trait. They are empty if the changed nodes say it all.
     without: str = ""
-    # What a graph with the trait is said to have. Both may use its `name`, its `value` and its `place`.
+    # The noun phrase for the trait. Like `without`, it may have the fields {name}, {value} and {place}.
     having: str = ""
-    # One generated graph in so many may have it. Were all allowed at once, the commonest would mask the rest.
+    # One generated graph in this many may have the trait. If all traits were allowed at once, the commonest
+    # failure would mask the rest.
     rarity: int | None = None
-    # No front end writes it for a model.
+    # No front end writes a graph with this trait for a model.
     is_corner: bool = False
-    # It is how a graph is written down, and changes nothing that it computes.
+    # The trait is a way of writing the graph down, and changes nothing that the graph computes.
     is_spelling: bool = False
-    # It keeps a size or a constant from static inference.
+    # The trait hides a size or a constant from static inference.
     hides: bool = False
-    # Without dims or elements there is little to get wrong, so to pass on such a graph shows no cure.
+    # The trait leaves few dims or elements to get wrong, so a pass on such a graph shows no workaround.
     is_degenerate: bool = False
-    # A milder trait that may take its place as a graph is made plainer.
+    # The kind of a milder trait, which may replace this one during reduction.
     gives_way_to: str = ""
-    # The attributes that say the same in the terms of one op.
+    # The attributes and operands whose own traits say the same as this one, in the terms of one op.
     restated_by: tuple[str, ...] = ()
-    # Its value is a bound, and a graph that has it also has each larger one.
+    # The trait's value is an upper bound, so a graph that has the trait also has it with each larger bound.
     is_upper_bound: bool = False
 
 
@@ -219,14 +221,14 @@ KINDS = {
         "a tensor has 2^32 elements or more", "with a smaller tensor", "a huge tensor", is_corner=True
     ),
     "invalid": Kind("TensorFlow refuses the graph", having="an invalid graph", is_corner=True),
-    # The plainest form of a Const. It sets no graph apart, and yet a failure may need it.
+    # This is the simplest form of a Const. It sets no graph apart, and yet a failure may require it.
     "listed-values": Kind(
         without="with the values of a Const in `tensor_content`",
         having="a Const that lists its values one by one",
         is_corner=True,
         is_spelling=True,
     ),
-    # These belong to one op: an attribute that is not at its plainest, and classes of its operands.
+    # These kinds belong to one op: an attribute that is not at its simplest value, and classes of operands.
     "attribute": Kind(having="{name}={value}"),
     "above two": Kind(without="with two inputs", having="more than two inputs"),
     "negative": Kind(without="without a negative number in {name}", having="a negative number in {name}"),
@@ -237,7 +239,7 @@ KINDS = {
         without="with its {name} in the order of its stride",
         having="its {name} against the order of its stride",
     ),
-    # Only a diagnosis knows these. Of traits that it cannot tell apart, it names the first in this table.
+    # Only diagnosis reads these kinds. Of traits that it cannot tell apart, it names the first in this table.
     "setting": Kind(having="{name}={value}"),
     "int32-index": Kind(having="{name}=int32"),
     "position": Kind(without="without {value} as the {name} operand", having="{value} as the {name} operand"),
@@ -263,7 +265,7 @@ KINDS = {
     "halves": Kind(without="without halves{place}", having="a number that ends in .5{place}"),
     "equal numbers": Kind(without="with distinct numbers{place}", having="equal numbers{place}"),
     "odd arguments": Kind(having="{value}", is_corner=True),
-    # What was done to make the graph invalid.
+    # This trait names what was done to make the graph invalid.
     "defect": Kind(without="without the defect"),
 }
 FEATURES = {name: kind.meaning for name, kind in KINDS.items() if kind.meaning}

@@ -10,7 +10,7 @@ Start reading at stages.py. A failure goes through three stages there:
 These terms are used throughout the package:
 
 - A *pass* proposes changed copies of the failing case, the *candidates*. passes.py lists the passes.
-- A *goal* says which candidates count as progress. The engine takes a *step* when it moves to such a one.
+- A *goal* says which candidates count as progress. A *step* is the engine's move to such a candidate.
 - A *trait* is a property of a graph that a bug may depend on, such as a negative axis (see graph/traits.py).
 - A *source* is a Placeholder or a Const. It is a *parameter* if it configures an op, as an axis or a filter
   does, and is *data* otherwise.

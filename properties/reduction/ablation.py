@@ -18,7 +18,7 @@ from shapesmith.properties.reduction.passes import TRAIT_PASSES
 from shapesmith.properties.verdicts.declines import refusal
 from shapesmith.properties.verdicts.trial import Trial
 
-# So many graphs without a trait are put to TensorFlow, to find one that it takes.
+# For each trait, up to this many graphs without it are tried in order to find a usable one.
 MOST_CANDIDATES = 12
 
 
@@ -70,22 +70,21 @@ def ablation(engine: Engine, known: RequiredTraits = NOTHING_REQUIRED) -> Requir
     A trait counts as neither required nor irrelevant if no usable graph without it is found, or if the target
     declines those graphs.
     """
-    failure, (groups, irrelevant, min_wrong_dims) = engine.best, known
-    for group, cases in _by_lost_traits(
-        failure, engine.within_limits(_simpler_cases(failure)), known.traits
-    ).items():
+    failure = engine.best
+    groups, irrelevant, min_wrong_dims = known
+    candidates = engine.within_limits(_simpler_cases(failure))
+    for group, cases in _by_lost_traits(failure, candidates, known.traits).items():
         ablated = _first_informative_trials(engine, cases)
         if ablated and not _any_fails_alike(ablated, failure):
-            # A trait may cure by chance, at some sizes or where they are hidden.
+            # The failure may have vanished by accident, at these sizes or because they are hidden.
             ablated += _first_informative_trials(engine, _at_other_sizes(ablated[0].case, group))
         if _any_fails_alike(ablated, failure):
             irrelevant |= group
         elif not all(map(refusal, ablated)):
             groups |= {group}
             still_wrong = min(len(trial.wrong_dims) for trial in ablated)
-            min_wrong_dims = max(
-                min_wrong_dims, still_wrong + 1 if 0 < still_wrong < len(failure.wrong_dims) else 0
-            )
+            if 0 < still_wrong < len(failure.wrong_dims):
+                min_wrong_dims = max(min_wrong_dims, still_wrong + 1)
     return RequiredTraits(groups, irrelevant, min_wrong_dims)
 
 
@@ -95,7 +94,8 @@ def with_traits_traded_for_dims(trial: Trial) -> Iterator[Case]:
     Once the dims have shrunk, the failure may show only with a trait that it did not need at larger dims.
     """
     for group, cases in _by_lost_traits(trial, _simpler_cases(trial), frozenset()).items():
-        yield from (other for case in cases[:2] for other in islice(_at_other_sizes(case, group), 3))
+        for case in cases[:2]:
+            yield from islice(_at_other_sizes(case, group), 3)
 
 
 TRADING_TRAITS_FOR_DIMS = Pass("with_traits_traded_for_dims", with_traits_traded_for_dims)
@@ -114,7 +114,9 @@ def _by_lost_traits(failure: Trial, cases: Iterator[Case], decided: Traits) -> d
     ranks of the inputs come first, since a rank is not a trait and the failure may depend on it.
     """
     own, without = traits(failure.case), dict[Traits, list[Case]]()
-    for case in cases if own - decided else ():
+    if own <= decided:
+        return {}
+    for case in cases:
         if case.ops == failure.case.ops and is_simpler(left := traits(case), own) and own - left:
             without.setdefault(own - left, []).append(case)
     minimal = (group for group in without if not any(other < group for other in without))
@@ -139,9 +141,11 @@ def _first_informative_trials(engine: Engine, cases: Iterable[Case]) -> list[Tri
     """
     for case in islice(cases, MOST_CANDIDATES):
         trials = list(engine.trials(case, "ablation"))
-        if _any_fails_alike(trials, engine.best) or (
-            trials and not (trials[0].features - engine.best.features) & DEGENERATE
-        ):
+        if not trials:
+            continue
+        if _any_fails_alike(trials, engine.best):
+            return trials
+        if not (trials[0].features - engine.best.features) & DEGENERATE:
             return trials
     return []
 

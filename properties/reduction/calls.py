@@ -43,6 +43,7 @@ def with_smaller_bodies(trial: Trial) -> Iterator[Case]:
 
 def _bypass(function: Any, name: str, operand: str) -> None:
     """Replace, in place, each use of the node `name` by `operand`, and delete the function's unused nodes."""
+
     def redirected(reference: str) -> str:
         return operand if reference.startswith(f"{name}:") else reference
 

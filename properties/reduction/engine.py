@@ -14,12 +14,13 @@ from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.trial import Trial
 
 Propose = Callable[[Trial], Iterable[Case]]
-# A failure that is cut short by the "budget" of a run has not been reduced at all.
+# The limit that ended a reduction early, or "" if none did. A failure that is cut short by the "budget" of a
+# run has not been reduced at all.
 CutShort = Literal["", "candidates", "time", "budget"]
 
 # A stage of a reduction may try this many candidates, out of this many that its passes propose.
 MOST_TRIED, MOST_PROPOSED = 2000, 40_000
-# A candidate on which the target hangs costs a whole wait, and so counts as this many.
+# A candidate on which the target hangs costs a timeout, and so counts as this many tried candidates.
 TRIES_FOR_A_HANG = 100
 
 
@@ -76,9 +77,10 @@ class Engine:
         """
         passes_since_step, passes_run = 0, 0
         while passes_since_step < len(passes) and not (once and passes_run == len(passes)):
-            passes_since_step = (
-                1 if self._run_pass(goal, passes[passes_run % len(passes)]) else passes_since_step + 1
-            )
+            if self._run_pass(goal, passes[passes_run % len(passes)]):
+                passes_since_step = 1  # That pass has gone on to its end after its last step, so it counts.
+            else:
+                passes_since_step += 1
             passes_run += 1
         return self.best
 
@@ -125,10 +127,8 @@ class Engine:
             if trial is None or self.judge.without & (trial.features - self.best.features):
                 return
             yield trial
-            if trial.verdict in (
-                "unsupported",
-                "timeout",
-            ):  # One is no matter of chance, the other too costly.
+            # A target does not decline a graph at random, and a hang is too costly to repeat.
+            if trial.verdict in ("unsupported", "timeout"):
                 return
 
     def within_limits(self, cases: Iterable[Case]) -> Iterator[Case]:

@@ -12,6 +12,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.verdicts.trial import Trial
 
+# Nobody follows more numbers than this by hand, so a larger source is not worth simplifying.
 MOST_READABLE_ELEMENTS = 256
 
 
@@ -63,12 +64,12 @@ def with_simpler_numbers(trial: Trial) -> Iterator[Case]:
 
     The floats become 1, 2, 3 and so on, with or without their signs, or are rounded to integers or to halves.
     """
-    sources = (
-        [source for source in _float_sources(trial.case) if _complexity_of(source)]
-        if trial.answer.ran
-        else []
-    )
-    for group in [sources, *([source] for source in sources)] if sources else ():
+    if not trial.answer.ran:
+        return
+    sources = [source for source in _float_sources(trial.case) if _complexity_of(source)]
+    if not sources:
+        return
+    for group in [sources, *([source] for source in sources)]:
         for change in (
             _counting_numbers,
             lambda x: np.copysign(_counting_numbers(x), x),
@@ -80,11 +81,9 @@ def with_simpler_numbers(trial: Trial) -> Iterator[Case]:
 
 def complexity(case: Case) -> int:
     """Return how hard the case's floats are to read, for the sort key. It is 0 if no feed is pinned."""
-    return (
-        sum(map(_complexity_of, _float_sources(case)))
-        if any(feed.data for feed in case.feeds.values())
-        else 0
-    )
+    if not any(feed.data for feed in case.feeds.values()):
+        return 0
+    return sum(map(_complexity_of, _float_sources(case)))
 
 
 def _float_sources(case: Case) -> list[Source]:

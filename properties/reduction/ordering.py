@@ -15,7 +15,7 @@ from shapesmith.properties.verdicts.error_messages import are_worded_alike
 from shapesmith.properties.verdicts.symptom import wording_about
 from shapesmith.properties.verdicts.trial import Trial
 
-# The verdicts on an earlier tensor that account for a verdict on the whole graph.
+# For a verdict on the whole graph, the verdicts on an earlier tensor that can account for it.
 CAUSES = {"rejects-valid": ("wrong",), "wrong-values": ("wrong",), "accepts-invalid": ("wrong", "vaguer")}
 
 
@@ -34,10 +34,10 @@ class Smallest:
         if case.identity == old.identity:
             return False
         if sorted(case.ops) == sorted(old.ops):
-            # A new trait could bring in another bug. Only a cut may expose one, in what was computed before.
-            is_allowed = is_simpler(traits(case), traits(old)) and self.required.are_kept(
-                traits(case), traits(old)
-            )
+            # A new trait could bring in another bug. Only removing ops may add one, because a tensor that was
+            # computed before then becomes a source, which has traits of its own.
+            new_traits, old_traits = traits(case), traits(old)
+            is_allowed = is_simpler(new_traits, old_traits) and self.required.are_kept(new_traits, old_traits)
         else:
             is_allowed = self.helpers.issuperset(set(case.ops) - set(old.ops))
         if not is_allowed or size(case) >= size(old):
@@ -47,11 +47,12 @@ class Smallest:
     def is_interesting(self, trial: Trial, best: Trial) -> bool:
         has_same_ops = sorted(trial.case.ops) == sorted(best.case.ops)
         degenerates = has_same_ops and (trial.features - best.features) & DEGENERATE
+        # With the same ops, a graph may gain a scalar or an empty tensor only if it loses a trait in return.
         if degenerates and not traits(trial.case) < traits(best.case):
             return False
         if not _tensorflow_errors_match(trial, best):
             return False
-        # A cut may show a wrong shape where it begins, and there it can look different.
+        # Removing ops may expose a wrong shape at its origin, where it can be wrong in another way.
         if best.verdict == "wrong" and not has_same_ops:
             return trial.verdict == "wrong"
         return fails_alike(trial, best, self.required.min_wrong_dims)
@@ -74,7 +75,7 @@ def size(case: Case) -> tuple[int, ...]:
         len(case.ops) + len(case.graph_def.library.function),
         # If an Identity fails in the place of an op, the op is not at fault.
         sum(op != "Identity" for op in case.ops),
-        # Each trait looks like a cause. One that can give way to a milder one counts twice, so that it does.
+        # Each trait looks like a cause. A trait with a milder form counts twice, so that the milder one wins.
         sum(1 + bool(trait.row.gives_way_to) for trait in traits(case)),
         # Fewer sources, edges and outputs are less to read.
         len(case.graph_def.node) + len(case.outputs) + sum(len(node.input) for node in case.graph_def.node),
@@ -111,7 +112,9 @@ def earlier_divergence(engine: Engine) -> Trial | None:
     never account for a later failure, or else a known inaccuracy would excuse a new refusal.
     """
     best, causes = engine.best, CAUSES.get(engine.best.verdict, ())
-    for case in remove_nodes.earlier_outputs(best) if causes else ():
+    if not causes:
+        return None
+    for case in remove_nodes.earlier_outputs(best):
         if 0 < len(case.ops) < len(best.case.ops):
             trial = engine.judge.variant(case, best if best.answer.ran else None)
             if trial and trial.verdict in causes:

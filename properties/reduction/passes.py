@@ -3,7 +3,7 @@
 from shapesmith.properties.reduction import calls, numbers, remove_nodes, shrink, simplify, slices
 from shapesmith.properties.reduction.engine import Pass
 
-# These remove nodes.
+# These passes remove nodes.
 NODE_PASSES = [
     Pass("earlier_outputs", remove_nodes.earlier_outputs),
     Pass("without_dead_nodes", remove_nodes.without_dead_nodes),
@@ -12,12 +12,12 @@ NODE_PASSES = [
     Pass("inlined", calls.inlined),
     Pass("with_smaller_bodies", calls.with_smaller_bodies),
 ]
-# These find out whether the failure needs any particular op at all.
+# These passes find out whether the failure needs any particular op at all.
 OP_PASSES = [
     Pass("without_any_op", remove_nodes.without_any_op),
     Pass("as_identity", remove_nodes.as_identity),
 ]
-# These keep the ops, and remove traits. Ablation takes its candidates from them too.
+# These passes keep the ops, and remove traits. Ablation and diagnosis take candidates from them too.
 TRAIT_PASSES = [
     Pass("tidied", simplify.tidied),
     Pass("with_plainer_sources", simplify.with_simpler_sources),
@@ -30,7 +30,7 @@ TRAIT_PASSES = [
     Pass("with_smaller_values", shrink.with_smaller_values),
 ]
 SHRINKING_PASSES = [*TRAIT_PASSES, Pass("with_smaller_results", shrink.with_smaller_results)]
-# These have many candidates, so they run only on a graph that is already small.
+# These passes have many candidates, so they run only on a graph that is already small.
 FINAL_PASSES = [
     Pass("with_any_small_subscript", slices.with_any_small_subscript),
     Pass("with_plainer_numbers", numbers.with_simpler_numbers),

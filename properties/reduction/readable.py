@@ -40,6 +40,7 @@ from shapesmith.properties.verdicts.trial import UNASKED, Trial
 USUAL_WINDOW, USUAL_STRIDE, LARGEST_DIM = 3, 2, 24
 USUAL_RESIZE, USUAL_COUNT = (3, 7), 4
 TENSOR_CONTENT = Trait("tensor-content")
+# For each dim, up to this many guesses are made at the dims that must change together with it.
 MOST_TIES = 10
 
 
@@ -50,7 +51,7 @@ class SizeLimits(NamedTuple):
     most_elements: int
 
 
-# A reader has to follow wrong numbers, so those stay few.
+# A reader has to follow wrong numbers element by element, so an example of those stays small.
 FOR_SHAPES, FOR_NUMBERS = SizeLimits(9, 50_000), SizeLimits(4, 200)
 
 
@@ -79,7 +80,7 @@ class Readable:
         return is_new and is_simpler(traits(case) - {TENSOR_CONTENT}, traits(best.case))
 
     def is_interesting(self, trial: Trial, best: Trial) -> bool:
-        # Once dims differ, more of them can be seen to be wrong.
+        # Once the dims differ, more of them may be visibly wrong, so the new symptom may be the larger one.
         is_alike = fails_alike(self.smallest, trial) and trial.op == best.op
         is_other_layer = _has_grouped_convolution(trial) and not _has_grouped_convolution(best)
         return is_alike and corners(trial) <= corners(best) and not is_other_layer
@@ -107,12 +108,14 @@ def make_readable(engine: Engine) -> Trial:
     goal, ordinary = Readable(engine.best), Ordinary(engine.best)
     leave_corners = [Pass("out_of_the_corners", out_of_the_corners)]
     engine.run_passes(ordinary, leave_corners)
-    # Dims first, so that a window has room. Those that TensorFlow lets grow are tried together.
+    # The dims grow first, so that a window has room.
     for _ in range(2):
-        steps = _with_distinct_dims(engine)
-        # Fresh numbers tell more, but the failure may need those that it has.
-        fresh = [_with_fresh_numbers(case) for case in steps[-1:] if engine.best.mismatch]
-        for case in dict.fromkeys([*fresh, *steps[-1:], *steps[len(steps) // 2 :][:1], *steps[:1]]):
+        larger = _with_distinct_dims(engine)
+        candidates = [larger[-1], larger[len(larger) // 2], larger[0]] if larger else []
+        if larger and engine.best.mismatch:
+            # New numbers show more than repeated ones, but the failure may need the numbers that it has.
+            candidates.insert(0, _with_fresh_numbers(larger[-1]))
+        for case in dict.fromkeys(candidates):
             if engine.step(goal, case, "distinct dims"):
                 break
         grown = engine.best
@@ -222,19 +225,21 @@ def _with_distinct_dims(engine: Engine) -> list[Case]:
 
     Dims that must stay equal grow together. Only TensorFlow is asked, so the copies may not fail.
     """
-    steps, grown_dims = [engine.best.case], set[Dim]()
+    cases, grown_dims = [engine.best.case], set[Dim]()
     limits = FOR_NUMBERS if engine.best.mismatch else FOR_SHAPES
-    for dim in (dim for dim in _dims(steps[0]) if not dim.is_value and dim not in grown_dims):
-        sizes = _dims(steps[-1])
-        ties = islice(
-            _tied_dims(dim, {d: size for d, size in sizes.items() if d not in grown_dims}), MOST_TIES
-        )
-        for size, tied in product(_new_sizes(steps[-1], dim, sizes, limits), ties):
-            if _is_valid_example(case := _resized(steps[-1], tied, size), engine):
-                steps.append(case)
+    for dim in _dims(cases[0]):
+        if dim.is_value or dim in grown_dims:
+            continue
+        sizes = _dims(cases[-1])
+        ungrown = {other: size for other, size in sizes.items() if other not in grown_dims}
+        ties = islice(_tied_dims(dim, ungrown), MOST_TIES)
+        for size, tied in product(_new_sizes(cases[-1], dim, sizes, limits), ties):
+            case = _resized(cases[-1], tied, size)
+            if _is_valid_example(case, engine):
+                cases.append(case)
                 grown_dims.update(tied)
                 break
-    return steps[1:]
+    return cases[1:]
 
 
 def _with_fresh_numbers(case: Case) -> Case:
@@ -270,8 +275,10 @@ def _has_grouped_convolution(trial: Trial) -> bool:
     case, executed = trial.case, trial.truth.executed()
     for node in (node for node in case.graph_def.node if node.op in ("Conv2D", "Conv3D")):
         image, weights = (tensor_of(case, name, executed).shape for name in graphdef.data_inputs(node))
-        if image and weights and image[1 if 1 not in spatial_axes(node, len(image)) else -1] != weights[-2]:
-            return True
+        if image and weights:
+            channel_axis = -1 if 1 in spatial_axes(node, len(image)) else 1
+            if image[channel_axis] != weights[-2]:
+                return True
     return False
 
 
@@ -321,7 +328,7 @@ def _tied_dims(dim: Dim, sizes: dict[Dim, int]) -> Iterator[Sequence[Dim]]:
     others = [other for other in sizes if other.source != dim.source and sizes[other] == sizes[dim]]
     aligned = [other for other in others if other.place == dim.place]
     vectors = [other for other in others if Dim(other.source, -2, other.is_value) not in sizes]
-    # A filter's channels come last, and the sizes of its window must not be taken for them.
+    # Later axes go first: a filter's channels come last, and its window must not be mistaken for them.
     singles = sorted(others, key=lambda other: -other.place)
     guesses = [(), aligned, vectors, *([other] for other in singles)]
     yield from dict.fromkeys((dim, *guess) for guess in guesses)

@@ -1,6 +1,6 @@
 """The schedule of a reduction: which passes run, toward which goal, and in which order."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from shapesmith.properties.graph.case import Case
@@ -14,7 +14,7 @@ from shapesmith.properties.reduction.ablation import (
     RequiredTraits,
     ablation,
 )
-from shapesmith.properties.reduction.engine import Engine
+from shapesmith.properties.reduction.engine import Engine, Goal, Pass
 from shapesmith.properties.reduction.ordering import (
     SameFailure,
     Smallest,
@@ -46,9 +46,11 @@ class Reducer(Engine):
         tensor. Otherwise return None.
         """
         if self.best.is_second_run:
+            # The failure may be due to the feeds of the second execution, and not to its coming second.
             self.judge.target.restart()
             first = self.judge.trial(numbers.as_a_first_execution(self.best))
-            self.best = first if first.verdict == self.best.verdict and not first.is_second_run else self.best
+            if first.verdict == self.best.verdict and not first.is_second_run:
+                self.best = first
         self.best = numbers.pinned(self.best)
         self._make_up_weights(wholly=True)
         self._make_up_weights(wholly=False)
@@ -64,20 +66,27 @@ class Reducer(Engine):
     def shrink(self) -> None:
         """Remove the traits that are not required, shrink ranks, dims and numbers, and rename the nodes."""
         goal = Smallest(self.helpers, self.required)
-        self._move_to_first(filter(None, [numbers.with_the_wrong_element_first(self.best)]), "culprit first")
+        if rotated := numbers.with_the_wrong_element_first(self.best):
+            self._move_to_first([rotated], "culprit first")
         while True:
             self.run_passes(goal, OP_PASSES, once=True)
-            # A graph that has become plainer may let more be cut.
-            if self.run_passes(goal, SHRINKING_PASSES) is self.run_passes(goal, NODE_PASSES, once=True):
-                break
-        if self.tries == 1:
-            self.required = ablation(self, self.required.restricted_to(traits(self.best.case)))
-        if self.required.irrelevant and self.best is not self.run_passes(goal, [TRADING_TRAITS_FOR_DIMS]):
             self.run_passes(goal, SHRINKING_PASSES)
-        if self.best is not self.run_passes(goal, FINAL_PASSES):
-            self.run_passes(goal, NODE_PASSES)  # On other numbers, an earlier op may be seen to be wrong.
+            # In a graph that has become simpler, more nodes may be removable.
+            if not self._makes_progress(goal, NODE_PASSES, once=True):
+                break
+        if self.tries == 1:  # Ablation is unreliable for a flaky failure.
+            self.required = ablation(self, self.required.restricted_to(traits(self.best.case)))
+        if self.required.irrelevant and self._makes_progress(goal, [TRADING_TRAITS_FOR_DIMS]):
+            self.run_passes(goal, SHRINKING_PASSES)
+        if self._makes_progress(goal, FINAL_PASSES):
+            self.run_passes(goal, NODE_PASSES)  # With other numbers, an earlier op may turn out to be wrong.
         self._make_up_weights(wholly=True)
         self._move_to_first([simplify.renamed(self.best.case)], "names")
+
+    def _makes_progress(self, goal: Goal, passes: Sequence[Pass], *, once: bool = False) -> bool:
+        """Run the passes, and return True if they have taken a step."""
+        before = self.best
+        return self.run_passes(goal, passes, once=once) is not before
 
     def _make_up_weights(self, wholly: bool) -> None:
         """Replace the weights of a user's model by made-up numbers, if the graph still fails with them.
@@ -85,11 +94,11 @@ class Reducer(Engine):
         The graph is then public. A failure that needs a learned number stays private, even if it needs only
         one. With `wholly`, single floats and hidden constants are replaced too.
         """
-        if not self.is_public:
-            case = without_learned_numbers(with_made_up_weights(self.best.case, wholly=wholly))
-            self.is_public = case.identity == self.best.case.identity or self.step(
-                SameFailure(), case, "weights"
-            )
+        if self.is_public:
+            return
+        case = without_learned_numbers(with_made_up_weights(self.best.case, wholly=wholly))
+        is_unchanged = case.identity == self.best.case.identity
+        self.is_public = is_unchanged or self.step(SameFailure(), case, "weights")
 
     def _move_to_first(self, cases: Iterable[Case], purpose: str) -> None:
         """Move to the first of the cases that adds no trait and fails in the same way, smaller or not."""

@@ -14,7 +14,9 @@ from shapesmith.properties.graph.traits import Trait
 from shapesmith.properties.oracle.truth import Truth
 from shapesmith.properties.verdicts.trial import Trial
 
+# In a large graph, most passes look at only this many nodes, or twice as many, so that they stay cheap.
 MOST_NODES = 24
+# With one of these traits, the failure may lie in how a Const is written or wired.
 CONST_TRAITS = set(map(Trait, ["constant-data", "compact-const", "tensor-content", "control-input"]))
 
 
@@ -31,17 +33,19 @@ def earlier_outputs(trial: Trial) -> Iterator[Case]:
         executed = sorted(
             trial.truth.executed().keys() & trial.truth.static, key=lambda n: (places[producer(n)], n)
         )
-        if len(executed) > MOST_NODES:  # Bisect, and leave the rest for when there are few.
+        if len(executed) > MOST_NODES:  # Try a few points now, and the rest once the graph is small.
             executed = [executed[len(executed) * part // 16] for part in (1, 2, 4, 8, 12, 14, 15)]
         names = [name for name in executed if case.nodes[producer(name)].op not in SOURCES] + names
-        names = [trial.tensor, *names] if trial.tensor in trial.truth.runs[0].shapes else names
+        if trial.tensor in trial.truth.runs[0].shapes:
+            names = [trial.tensor, *names]
     else:
         names = [f"{node.name}:0" for node in case.graph_def.node if _has_data_output(node)] + names
     for name in dict.fromkeys(names):
         if name == trial.tensor or producer(name) not in case.feeds or trial.truth.status != "valid":
             yield replace(case, outputs=(name,)).pruned()
-    for name in case.outputs if len(case.outputs) > 1 else ():
-        yield editing.trimmed(replace(case, outputs=tuple(n for n in case.outputs if n != name)), case)
+    if len(case.outputs) > 1:
+        for name in case.outputs:
+            yield editing.trimmed(replace(case, outputs=tuple(n for n in case.outputs if n != name)), case)
 
 
 def _has_data_output(node: NodeDef) -> bool:
@@ -66,11 +70,11 @@ def with_stand_ins(trial: Trial) -> Iterator[Case]:
     nodes = graphdef.in_order(case.graph_def.node)[::-1][:MOST_NODES]
     groups = [graphdef.data_inputs(node) for node in nodes]
     groups += [[name] for group in groups if len(group) > 1 for name in group]
-    for group in dict.fromkeys(
-        tuple(name for name in group if _stand_in(trial, name, "plain")) for group in groups
-    ):
-        # What a node takes is mostly data, which models do not hold in Consts.
-        for form in ("plain", "hidden", "constant") if len(group) == 1 else ("plain", "hidden"):
+    replaceable = (tuple(name for name in group if _stand_in(trial, name, "plain")) for group in groups)
+    for group in dict.fromkeys(replaceable):
+        # A node's inputs are mostly data, which models do not hold in Consts, so Consts are tried singly.
+        forms = ("plain", "hidden", "constant") if len(group) == 1 else ("plain", "hidden")
+        for form in forms:
             stand_ins = {name: source for name in group if (source := _stand_in(trial, name, form))}
             if stand_ins:
                 added = editing.with_sources(case, stand_ins.values())
@@ -103,11 +107,9 @@ def _stand_in(trial: Trial, name: str, form: str) -> Source | None:
     source = stand_in(truth, name, f"{name.replace(':', '_')}_cut", is_parameter)
     if trial.answer.ran and truth.numbers and (computed := truth.numbers.operands.get(name)):
         # The failure may need these very numbers. JSON has no NaN, so floats are kept as bytes.
-        values = (
-            tuple(computed.numpy().ravel().tolist())
-            if source.values and "float" not in source.dtype
-            else None
-        )
+        values = None
+        if source.values and "float" not in source.dtype:
+            values = tuple(computed.numpy().ravel().tolist())
         source = source.but(shape=computed.shape, values=values, data=b"" if values else computed.data)
     if form == "hidden":
         return source
@@ -124,7 +126,8 @@ def stand_in(truth: Truth, tensor: str, name: str, is_constant: bool) -> Source:
     """
     static = truth.static[tensor]
     values = truth.values.get(tensor) if is_constant or static.dtype != "float32" else None
-    values = values if values is None or all(map(isfinite, values)) else None
+    if values is not None and not all(map(isfinite, values)):
+        values = None
     shape = truth.runs[0].shapes[tensor]
     return Source(shape, values, static.dtype or "", name, is_const=False, declared=static.shape)
 
@@ -136,7 +139,8 @@ def bypassed(trial: Trial) -> Iterator[Case]:
         for name in dict.fromkeys(graphdef.data_inputs(node)[:3]):
             if producer(name) in case.nodes and producer(name) != node.name:
                 shorter = editing.trimmed(editing.rewired(case, {f"{node.name}:0": name}), case)
-                yield from [shorter] * bool(shorter.ops)
+                if shorter.ops:
+                    yield shorter
 
 
 def with_fewer_operands(trial: Trial) -> Iterator[Case]:
@@ -160,7 +164,12 @@ def without_any_op(trial: Trial) -> Iterator[Case]:
     """
     case = trial.case
     consts = [f"{node.name}:0" for node in case.graph_def.node if node.op == "Const"]
-    names = consts if consts and set(case.ops) <= {"Identity"} else [*case.inputs] * (len(case.ops) <= 2)
+    if consts and set(case.ops) <= {"Identity"}:
+        names = consts
+    elif len(case.ops) <= 2:
+        names = [*case.inputs]
+    else:
+        return
     alone = [replace(case, outputs=(name,)).pruned() for name in names]
     yield from sorted(alone, key=lambda one: -len(traits(one)))[:1]
 

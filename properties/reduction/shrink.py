@@ -10,7 +10,7 @@ from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.features import AXIS_NAMES
 from shapesmith.properties.verdicts.trial import Trial
 
-# Parameters whose values are dims, and so must shrink with the dims.
+# The values of these parameters are dims, and so must shrink together with the dims.
 SIZES = {"shape", "input_sizes", "dims", "size", "size_splits", "output_shape"}
 
 
@@ -46,6 +46,7 @@ def _without_axis(case: Case, sources: list[Source], axis: int, rank: int) -> Ca
     """
 
     def renumbered(axes: Sequence[int]) -> list[int]:
+        """Return the axes as they are numbered once `axis` is gone, which itself is left out."""
         return [
             a - (a > axis) if a >= 0 else a + (a + rank < axis) for a in axes if a not in (axis, axis - rank)
         ]
@@ -55,9 +56,9 @@ def _without_axis(case: Case, sources: list[Source], axis: int, rank: int) -> Ca
         if not source.roles:
             changed.append(_source_without_axis(source, axis - rank + len(source.shape)))
         elif source.values and source.roles & {*AXIS_NAMES, "perm"}:
-            changed.append(
-                source.holding(renumbered(source.values) or ([] if source.shape else source.values))
-            )
+            axes = renumbered(source.values)
+            # A list of axes may become empty, but a scalar has to keep its value.
+            changed.append(source.holding(axes if axes or source.shape else source.values))
         elif source.values and source.shape[:1] == (rank,):
             width = len(source.values) // rank
             rows = source.values[: axis * width] + source.values[(axis + 1) * width :]
@@ -65,8 +66,10 @@ def _without_axis(case: Case, sources: list[Source], axis: int, rank: int) -> Ca
     for node in case.graph_def.node:
         for name in AXIS_NAMES.intersection(node.attr):
             value = graphdef.attr(node, name)
-            if isinstance(value, int | list):
-                moved = renumbered(value) if isinstance(value, list) else (renumbered([value]) or [value])[0]
+            if isinstance(value, list):
+                case = editing.with_attrs(case, node.name, {name: renumbered(value)})
+            elif isinstance(value, int):
+                (moved,) = renumbered([value]) or [value]
                 case = editing.with_attrs(case, node.name, {name: moved})
     return editing.with_sources(case, changed)
 
@@ -159,7 +162,9 @@ def with_larger_dims(case: Case) -> Iterator[Case]:
     sources = editing.sources(case)
     yield with_mapped_dims(case, sources, lambda size: size and size + 3)
     for source in sources:
-        for axis, size in reversed(list(enumerate(source.shape if not source.is_index else ()))):
+        if source.is_index:
+            continue
+        for axis, size in reversed(list(enumerate(source.shape))):
             yield editing.with_sources(case, [_with_dim(source, axis, size + 1)])
 
 
@@ -171,7 +176,7 @@ def with_smaller_values(trial: Trial) -> Iterator[Case]:
     case = trial.case
     sources = editing.sources(case)
     data = [source.shape for source in sources if not source.roles]
-    # What a negative value may stand for: an axis, an index or a size.
+    # A negative axis or index counts from the end, so adding a rank or a dim gives its positive form.
     wraps = sorted({n for shape in data for n in (len(shape), len(shape) + 1, *shape)})
     for source in sources:
         if not source.values or source.dtype not in ("int32", "int64") or len(source.values) > 16:
@@ -186,11 +191,12 @@ def with_smaller_values(trial: Trial) -> Iterator[Case]:
                 options.append(source.holding(values[:place] + values[place + 1 :]))
             smaller = [0, 1, -1, 2, *toward_zero(value)]
             if value < 0:
-                smaller += [value + wrap for wrap in wraps] + [
-                    prod(shape) // (-prod(values) or 1) for shape in data
-                ]
+                smaller += [value + wrap for wrap in wraps]
+                # The -1 of a Reshape stands for what the other sizes leave over.
+                smaller += [prod(shape) // (-prod(values) or 1) for shape in data]
             options += [source.holding((*values[:place], new, *values[place + 1 :])) for new in smaller]
-        if "strides" in source.roles and 0 not in values:  # Even where it is ignored, it would look wrong.
+        # A stride of 0 would look wrong to a reader, even where TensorFlow ignores it.
+        if "strides" in source.roles and 0 not in values:
             options = [option for option in options if 0 not in (option.values or ())]
         yield from (editing.with_sources(case, [option]) for option in dict.fromkeys(options))
     if not trial.answer.ran:

@@ -35,7 +35,8 @@ def tidied(trial: Trial) -> Iterator[Case]:
         expanded_functions.write_out_indices,
         _list_elements,
     ):
-        rewrite((copy := case.with_nodes(case.graph_def.node)).graph_def)
+        copy = case.with_nodes(case.graph_def.node)
+        rewrite(copy.graph_def)
         yield copy
     for node in case.graph_def.node:
         for reference in (reference for reference in node.input if reference.startswith("^")):
@@ -150,9 +151,8 @@ def with_simpler_dtypes(trial: Trial) -> Iterator[Case]:
     """Yield candidates in which data of another dtype becomes float32, or int64 becomes int32."""
     case, sources = trial.case, editing.sources(trial.case)
     dtypes = {source.dtype for source in sources} | {t.dtype or "" for t in trial.truth.static.values()}
-    changes = [(dtype, "float32", False) for dtype in sorted(dtypes - {"float32"})] + [
-        ("int64", "int32", True)
-    ]
+    changes = [(dtype, "float32", False) for dtype in sorted(dtypes - {"float32"})]
+    changes.append(("int64", "int32", True))
     for old, new, of_indices in changes:
         chosen = [
             source for source in sources if source.dtype == old and _is_index(case, source) == of_indices
@@ -194,9 +194,9 @@ def _retype(node: NodeDef, old: str, new: str, of_indices: bool | None) -> None:
 def with_simpler_attrs(trial: Trial) -> Iterator[Case]:
     """Yield candidates in which one node has no padding, its channels last, or simpler attributes."""
     case = trial.case
-    for node in (
-        node for node in case.graph_def.node if node.op not in SOURCES and registry.signature(node.op)
-    ):
+    for node in case.graph_def.node:
+        if node.op in SOURCES or not registry.signature(node.op):
+            continue
         yield from _without_padding(case, node)
         yield from channels_last(case, node)
         plain = {name: plain_value(node, name) for name in sorted(node.attr)}

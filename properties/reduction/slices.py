@@ -103,7 +103,7 @@ def _with_subscripts_and_input(
 def _with_subscripts(case: Case, node: NodeDef, subscripts: list[Subscript]) -> Case:
     """Return the case with the bounds, strides and masks of a slice rewritten to encode `subscripts`."""
     sources = {source.name: source for source in editing.sources(case)}
-    # Bounds of its own, in case one Const served twice.
+    # Each operand gets a source of its own, since one Const may have served as several of them.
     bounds = [
         sources[producer(name)].but(name=f"{node.name}_{at}") for at, name in enumerate(node.input[1:4])
     ]

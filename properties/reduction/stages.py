@@ -33,7 +33,7 @@ from shapesmith.properties.verdicts.retries import (
 )
 from shapesmith.properties.verdicts.trial import Trial
 
-# Nobody reads a larger graph, whatever its dims.
+# A graph with more ops gets no readable example, since nobody would read it whatever its dims.
 MOST_OPS_TO_EXPLAIN = 60
 
 
@@ -133,7 +133,8 @@ def conclude(judge: Judge, smallest: Reduction, failure: Reduction, limits: Limi
         reduction = minimise_flaky(judge, failure, limits)
     else:
         reduction = replace(reduction, requests=Counter())
-        with suppress(UsageError):  # These graphs are no part of the run, and must not decide how it ends.
+        # The experiments are not cases of the run, so a protocol error on one of them must not end the run.
+        with suppress(UsageError):
             reduction = explain(judge, reduction, limits)
     return replace(completed(judge, reduction), requests=reduction.requests + repeats)
 
@@ -157,7 +158,7 @@ def confirm(judge: Judge, reduced: Reduction, limits: Limits) -> Reduction | Non
     alike = [trial for trial in repeats if fails_alike(failure, trial)]
     if repeats and not alike:
         return None
-    # A hang's message says how long it was waited for.
+    # A timeout's message says how long the wait was, so the repeat with the full timeout is kept.
     reducer.best = alike[0] if alike and failure.verdict == "timeout" else failure
     return _result(reduced, reducer, is_flaky=len(alike) < len(repeats))
 
@@ -179,14 +180,14 @@ def minimise_flaky(judge: Judge, failure: Reduction, limits: Limits) -> Reductio
 def explain(judge: Judge, smallest: Reduction, limits: Limits) -> Reduction:
     """Return the reduction with a readable example, and with the conditions under which the example fails.
 
-    An invalid graph gets neither. A timeout or a very large graph gets no example, and only the conditions
-    that ablation has found.
+    Nothing is added for an invalid graph, or without TensorFlow. A timeout or a very large graph gets no
+    example, and only the conditions that ablation has found.
     """
     trial = smallest.trial
     if not judge.oracle or trial.truth.status != "valid":
         return smallest
-    # Where experiments would cost too much, the conditions are those that reduction has come upon.
-    # A private finding gets none, since they may quote a learned number.
+    # Where experiments would cost too much, the conditions are those that ablation has found.
+    # A private finding gets no conditions, since they may quote a learned number.
     groups = smallest.required.restricted_to(traits(trial.case)).groups
     known = sorted(condition(group, trial) for group in groups if smallest.is_public)
     if trial.verdict == "timeout" or len(trial.case.ops) > MOST_OPS_TO_EXPLAIN:

@@ -25,7 +25,9 @@ ONLY_SCALARS, WITHOUT_INPUT = "nothing but single numbers", "outputs that depend
 def corners(trial: Trial) -> frozenset[str]:
     """Return the corners of the trial's graph and feeds, as noun phrases. An ordinary graph has none."""
     case, executed = trial.case, trial.truth.executed()
-    if refuting := trial.refuting_run(trial.tensor) if trial.verdict == "wrong" else None:
+    # A wrong shape may show only with other feeds than the case's own, and then those feeds count.
+    refuting = trial.refuting_run(trial.tensor) if trial.verdict == "wrong" else None
+    if refuting:
         case = replace(case, feeds=case.feeds | refuting.feeds)
     found = {KINDS[feature].having for feature in trial.features if KINDS[feature].is_corner}
     if "invalid" in trial.features:
@@ -76,7 +78,7 @@ def _of_wiring(case: Case) -> Iterator[str]:
     }
     if len(layouts) > 1 and "Transpose" not in case.ops:
         yield "both layouts, and no Transpose between them"
-    # Front ends write a dilated convolution as one with strides of 1 between these two.
+    # Front ends write a dilated convolution as a convolution with strides of 1 between these two ops.
     starts, ends = ({n.name for n in nodes if n.op == op} for op in ("SpaceToBatchND", "BatchToSpaceND"))
     inside = (graphdef.descendants(nodes, starts) | starts) & graphdef.ancestors(nodes, ends) - ends
     taken = {name for node in nodes if node.name not in inside | ends for name in graphdef.data_inputs(node)}

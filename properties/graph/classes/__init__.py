@@ -106,7 +106,8 @@ def options_of(case: Case, op: str) -> Options:
     if (node := node_of(case, op)) is None or registry.signature(op) is None:
         return {}
     found = dict(_classes(Option, case, node, {}, {}))
-    # An importer that declines other dtypes, or a parameter that is fed, still meets each other option.
+    # Pairing with "form" draws each option once with float32 and constant parameters. An importer that
+    # declines other dtypes, or fed parameters, then still meets every option.
     parameters = (arg.name for arg, _ in case.operands[node.name] if arg.is_parameter)
     is_fixed = all(found.get(f"{name}:") == "constant" for name in parameters)
     found["form"] = "usual" if is_fixed and found.get("T", "float32") == "float32" else "unusual"

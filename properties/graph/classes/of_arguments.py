@@ -55,7 +55,7 @@ def of_windows(view: NodeView) -> Iterator[NodeClass]:
         filters = [view.shape(name) or () for arg, name in view.operands if arg.name == "filter"]
         sizes = filters[0][:-2] if filters else view.setting("ksize") or view.setting("ksizes")
         size = max(size or 0 for size in sizes or [1])
-        # The two are one option, so that each of their combinations meets every padding.
+        # Window and stride are one option, so that each of their combinations is paired with every padding.
         yield Option("window/stride", f"{range_name(size, 1, 4)}/{range_name(max(steps['strides']), 1, 2)}")
     for each in steps.values():
         if any(step != 1 for axis, step in enumerate(each) if axis not in spatial_axes(view.node, len(each))):
@@ -66,9 +66,8 @@ def of_windows(view: NodeView) -> Iterator[NodeClass]:
         yield odd(ONLY_SPATIAL_SIZES)
     if "Backprop" in view.op and view.setting("padding") == "EXPLICIT":
         yield odd("a transposed convolution with EXPLICIT padding")
-    if ("Pool" in view.op or steps["ksizes"]) and {*steps["ksize"], *steps["ksizes"], *steps["strides"]} == {
-        1
-    }:
+    takes_patches = "Pool" in view.op or steps["ksizes"]
+    if takes_patches and {*steps["ksize"], *steps["ksizes"], *steps["strides"]} == {1}:
         yield odd("a window of one element")
 
 

@@ -21,19 +21,20 @@ from shapesmith.properties.graph.ops import HANDLES, facts
 from shapesmith.properties.graph.registry import INDEX_DTYPES, is_index_type
 from shapesmith.properties.graph.traits import Trait
 
-# Only front ends write these ops.
+# Only front ends write these ops, and no user calls them directly.
 INTERNAL = re.compile(r"(Empty)?Tensor(List|Array).*|Ref[A-Z].*|BiasAddV1|Inv|Snapshot|PreventGradient")
-# No public function writes these versions. Those that TensorFlow 1's models are full of are not among them.
+# No public function writes these versions of ops. Old versions that are common in TensorFlow 1's models are
+# not listed.
 SUPERSEDED = re.compile(r"Matrix(Diag|DiagPart|SetDiag)(V2)?|NonMaxSuppression(V2)?|FusedBatchNormV2|Reverse")
-# The caller of a public function chooses these attributes for inference.
+# The caller of a public function chooses these attributes, so each of their values is ordinary.
 CHOSEN_BY_CALLERS = """adj_x adj_y adjoint align align_corners binary_output clip_boxes data_format
     dynamic_size exclusive fill_mode half_pixel_centers include_batch_in_index incompatible_shape_error
     interpolation keep_dims magnitude_squared method mode narrow_range pad_per_class pad_to_max_output_size
     padding range_given reverse signed_input sorted transpose_a transpose_b use_peephole"""
-# Callers compute with integers in these ops, beyond those in which the idioms do.
+# Callers compute with integers in these ops, even if no idiom does.
 ON_INTEGERS = """Abs AddN ArgMax ArgMin Cast ClipByValue Cumsum Div FloorDiv FloorMod Max Maximum Min Minimum
     Mod Neg Prod Sub Sum TopK TruncateDiv TruncateMod Unique UniqueWithCounts Where"""
-# These have no default, but all ones is what a default would be.
+# These attributes have no default, but their simplest value is all ones.
 WINDOW_ATTRS = {"strides", "ksize", "ksizes", "rates"}
 
 

@@ -21,16 +21,17 @@ from shapesmith.properties.graph.features import AXIS_NAMES, is_compact, values_
 from shapesmith.properties.graph.ops import HANDLES, SOURCES, facts
 from shapesmith.properties.graph.traits import Trait
 
-# From here on a dim is as real models have it.
+# A dim of at least this size is as large as those of real models.
 REAL_SIZE = 13
 # In these operands a zero is as ordinary as any other number. In a size it is a corner.
 POSITIONS = {*AXIS_NAMES, "begin", "end", "paddings", "crops", "indices", "perm", "start", "segment_ids"}
-# What a tensor's elements follow from. A tensor with several origins has the last of them in this list.
+# A tensor's elements are computed from one of these. Of several origins, the last in this list counts.
 ORIGINS = CONSTANT, FOLDED, SIZES, FED = "a Const", "an op on Consts", "a size of a tensor", "an input"
-# Models compute the first of these parameters from their data, and the second from sizes.
+# Models compute the FED_PARAMETERS from their data, and the SIZE_PARAMETERS from the sizes of tensors.
 FED_PARAMETERS = """box_ind branch_index cond indices labels pred segment_ids seq_lengths sparse_indices
     targets transforms"""
 SIZE_PARAMETERS = "begin crop_size depth dims end k limit multiples num_segments output_shape shape size"
+# In a new model, all elements of each of these weights are equal.
 INITIALLY_UNIFORM = ("bias", "scale", "offset", "mean", "variance")
 SCALAR_PARAMETERS = ("clip_value_min", "clip_value_max")
 VECTOR_PARAMETERS = ("partitions", "segment_ids")
@@ -111,7 +112,7 @@ def of_parameters(view: NodeView) -> Iterator[Usage]:
             yield usage(arg.name, f"{arg.name} taken from {origin}", is_plain)
         if arg.is_parameter and 0 in (view.shape(name) or ()) and arg.name != "element_shape":
             yield odd(f"an empty list as {arg.name}")
-        # TensorFlow writes a value once if all are alike, as they are in a new bias and never in a filter.
+        # TensorFlow writes just one value if all are equal, as they are in a new bias and never in a filter.
         if is_compact(source := view.source(name)):
             may_be_alike = not arg.is_parameter or arg.name in INITIALLY_UNIFORM
             if not may_be_alike or len(set(graphdef.const_values(source) or ())) > 1:

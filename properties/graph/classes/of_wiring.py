@@ -11,15 +11,17 @@ from shapesmith.properties.graph.ops import SOURCES, facts
 def of_outputs(view: NodeView) -> Iterator[Usage]:
     """Yield a usage for each output of the node that is used. The op's first output is always ordinary."""
     outputs = view.signature.outputs
-    for port in _used_ports(view.case).get(view.node.name, ()) if outputs else ():
+    if not outputs:
+        return
+    for port in _used_ports(view.case).get(view.node.name, ()):
         arg = outputs[min(port, len(outputs) - 1)]
         having = f"a use of the output {arg.name}"
         if arg is outputs[0]:
             yield Usage("output", having, "always")
+        elif arg.name == "backprop":
+            yield Usage("output", having, "if in an idiom")
         else:
-            yield Usage(
-                "output", having, "if in an idiom" if arg.name == "backprop" else "unless contradicted"
-            )
+            yield Usage("output", having, "unless contradicted")
 
 
 @remembered
@@ -34,12 +36,13 @@ def _used_ports(case: Case) -> dict[str, set[int]]:
 
 def of_control_flow(view: NodeView) -> Iterator[Usage]:
     """Yield a usage for each direct link between control flow ops, and for a loop that is built oddly."""
-    for _, name in view.operands if _builds_control_flow(view.op) else ():
-        before = view.source(name)
-        while before.op == "Identity":
-            before = view.source(before.input[0])
-        if _builds_control_flow(before.op) or (before.op in SOURCES and view.op == "Merge"):
-            yield Usage("flow", f"{family(view.op)} directly after {family(before.op)}")
+    if _builds_control_flow(view.op):
+        for _, name in view.operands:
+            before = view.source(name)
+            while before.op == "Identity":
+                before = view.source(before.input[0])
+            if _builds_control_flow(before.op) or (before.op in SOURCES and view.op == "Merge"):
+                yield Usage("flow", f"{family(view.op)} directly after {family(before.op)}")
     if view.op == "LoopCond":
         nodes = view.case.graph_def.node
         read = graphdef.ancestors([n for n in nodes if n.op != "Merge"], [view.node.name], control=False)

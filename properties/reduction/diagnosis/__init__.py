@@ -31,12 +31,14 @@ from shapesmith.properties.verdicts.trial import Trial, fails
 TRAIT_READERS = [of_shapes.traits, of_numbers.traits, of_nodes.traits]
 OP_VARIANTS: list[Propose] = [*(each.propose for each in TRAIT_PASSES), out_of_the_corners, of_nodes.variants]
 DATA_VARIANTS: list[Propose] = [of_shapes.variants, of_numbers.variants]
-# A graph that has lost one of these has more room, and a trait may go there that could not go before.
+# A variant that has lost a trait of these kinds is larger, and may allow changes that were invalid before.
 SMALL_SHAPE_KINDS = ("rank at most", "dim of 1")
-# A variant may pass by chance, so this many must pass without a trait. Most candidates are invalid.
+# A variant may pass by accident, so each set of suspects is tried until MOST_CONFIRMATIONS variants have
+# passed. Most variants are invalid, so up to MOST_CANDIDATES are tried in all.
 MOST_CONFIRMATIONS, MOST_CANDIDATES = 4, 16
 
-# A variant "gets further" if the target takes it, and then fails in another way.
+# A variant "gets further" if the target, which gave no shapes or results for the failure, accepts the variant
+# and then fails on it in another way.
 Outcome = Literal["fails", "passes", "gets further", "in a corner", "shows nothing"]
 
 
@@ -186,7 +188,8 @@ class Experiments:
             overlapping = [other for other in required if suspects & other and not suspects <= other]
             if not overlapping:
                 return confirmations < MOST_CONFIRMATIONS
-            # A square matrix of [1,1] passes with either dim grown, and fails with both.
+            # These suspects overlap a set that seems required. If they are of its kind they are still tried,
+            # since a bug of square matrices passes with either dim of [1,1] grown, and fails with both grown.
             return not confirmations and all(_kinds(other) == _kinds(suspects) for other in overlapping)
 
         def distance(variant: Variant) -> tuple[int, int]:
@@ -203,7 +206,7 @@ class Experiments:
             return "shows nothing"
         if self._is_in_a_new_corner(trial):
             return "in a corner"
-        # In what way a shape is wrong depends on its dims.
+        # Any wrong shape counts as the same failure, since the way in which it is wrong depends on the dims.
         if fails_alike(trial, failure) or trial.verdict == failure.verdict == "wrong":
             return "fails"
         if _passes(trial, failure):

@@ -11,6 +11,7 @@ from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.graph.traits import KINDS, Trait, Traits
 from shapesmith.properties.verdicts.trial import Trial
 
+# A workaround quotes the elements of a source only if there are at most this many.
 MOST_NUMBERS = 8
 
 
@@ -55,7 +56,7 @@ def _worth_naming(required: Traits, case: Case) -> tuple[Trait, ...]:
     alike = sorted(trait for trait in required if trait.kind == first and trait.name not in restated)
     if alike[0].op:
         return tuple(alike)
-    # The source is named if the graph has others that could have the trait.
+    # The condition names a source only if the trait is that source's alone, and it is not the only data.
     data = [source.name for source in editing.sources(case) if not source.roles]
     names = {trait.name for trait in alike} - {""}
     is_named = len(names) == 1 and [*names] != data

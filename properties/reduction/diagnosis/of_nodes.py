@@ -34,7 +34,8 @@ def traits(case: Case) -> Iterator[Trait]:
     for op, usage in usages(case, {}, {}):
         if usage.topic == ODD_ARGUMENTS and not is_ordinary(op, usage):
             yield Trait("odd arguments", op, value=usage.having)
-    # A single number is always listed. So only a graph whose longer Consts are all packed lacks the trait.
+    # A single number is always listed. So a graph lacks this trait only if it has a Const that uses
+    # `tensor_content`, and all of its Consts with several elements do.
     if simplify.with_elements_as_bytes(case).serialized != case.serialized or not any(
         node.attr["value"].tensor.tensor_content for node in case.graph_def.node if node.op == "Const"
     ):

@@ -13,6 +13,7 @@ from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.traits import Trait
 from shapesmith.properties.verdicts.trial import Trial
 
+# The magnitudes above which numbers are "large", and below which they are "small". Each is a trait.
 UPPER_BOUNDS = (1, 2, 4, 8, samples.LARGEST_USUAL, 10_000)
 LOWER_BOUNDS = (1, 0.001)
 

@@ -18,14 +18,15 @@ from shapesmith.properties.graph.traits import Trait
 from shapesmith.properties.reduction import shrink
 from shapesmith.properties.verdicts.trial import Trial
 
-# A rank above this one is a feature.
+# A rank above this one is the feature `high-rank`, which reduction has a trait for.
 HIGHEST_RANK = 5
 LARGEST_SMALL_DIM = 8
-# All variants are held at once, so a graph with larger sources gets none.
+# All variants are held in memory at once, so a graph whose sources have more elements is not diagnosed.
 MOST_ELEMENTS = 100_000
-# Pairs of them are grown, so their number must stay small.
+# Dims of 1 are grown in pairs too, so only this many of them are tried.
 MOST_DIMS_OF_1 = 8
-# What a parameter with an entry for each axis says of an axis that it leaves alone. Others give its size.
+# These parameters have an entry for each axis, and this entry leaves an axis unchanged. In other such
+# parameters, the size of the axis does that.
 NEUTRAL = {"paddings": 0, "crops": 0, "begin": 0, "multiples": 1, "strides": 1}
 
 
@@ -34,7 +35,8 @@ def traits(case: Case) -> Iterator[Trait]:
     sources = editing.sources(case)
     for source in sources:
         yield from _of_rank(source.rank, source.name)
-        yield from _of_dims([] if source.is_index else source.shape, source.name)
+        if not source.is_index:
+            yield from _of_dims(source.shape, source.name)
     if data := [source for source in sources if not source.roles]:
         yield from _of_rank(max(source.rank for source in data), "")
         yield from _of_dims([size for source in data for size in source.shape], "")
@@ -94,7 +96,8 @@ def _with_more_axes(case: Case) -> Iterator[Case]:
     for in_front, renumbers in ((True, True), (False, True), (True, False), (False, False)):
         wider = case
         for _ in range(rank, max(HIGHEST_RANK - 1, min(rank + 1, HIGHEST_RANK))):
-            yield (wider := _with_an_axis(wider, in_front, renumbers))
+            wider = _with_an_axis(wider, in_front, renumbers)
+            yield wider
     for source in sources:
         for in_front in (True, False):
             size = 1 if source.is_index else _unused_size(sources)
@@ -132,7 +135,7 @@ def _with_an_axis(case: Case, in_front: bool, renumbers: bool) -> Case:
     changed = []
     for source in sources:
         if not source.roles:
-            # A scalar stays one where the axes keep their meaning, since some ops take nothing else.
+            # With `renumbers`, a scalar beside larger data stays a scalar, since some ops take nothing else.
             if source.rank == rank or (not in_front and (source.rank or not renumbers)):
                 changed.append(_widened(source, size, in_front))
         elif not (renumbers and source.is_index and source.values):

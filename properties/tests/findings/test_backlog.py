@@ -26,6 +26,7 @@ WRONG_TANH = "wrong('Tanh')"
 @pytest.fixture
 def budget(monkeypatch):
     """Return a function that limits reduction to a number of requests, in `check` and `fuzz` alike."""
+
     def limit(requests):
         monkeypatch.setattr(check, "BUDGET", Budget(requests, 0))
         monkeypatch.setattr(fuzz, "BUDGET", Budget(requests, 0))
@@ -64,7 +65,8 @@ def test_every_failure_is_listed_though_none_is_reduced(shapesmith, budget):
 def test_reduce_all_lifts_the_budget(shapesmith, budget):
     budget(0)
     report = shapesmith(f"check {MANY_BUGS} {FEW} --reduce-all").report
-    assert (report["unreduced"], len(report["findings"]) >= 4) == (0, True)
+    assert report["unreduced"] == 0
+    assert len(report["findings"]) >= 4
 
 
 @pytest.mark.slow
@@ -99,7 +101,7 @@ def test_a_failure_without_history_is_proved_whatever_the_budget(shapesmith, bud
     budget(0)
     run = shapesmith(f"{command} {build('new', WRONG_TANH, *faults)} --seed 1 {KNOWN}")
     assert run.status == status
-    assert ["Relu"] * status == [one["op"] for one in run.report["findings"][:1]]
+    assert [one["op"] for one in run.report["findings"][:1]] == (["Relu"] if faults else [])
 
 
 @pytest.mark.slow

@@ -48,7 +48,8 @@ def test_the_readable_example_has_distinct_dims_and_names_its_workarounds(shapes
     outcome = shapesmith(f"check {CAUSES} --ops MaxPool --examples 12 --without invalid,dynamic,nchw")
     finding, listing = Finding.read(outcome.finding()), outcome.report["findings"][0]
     (smallest,), (readable,) = (t.case.inputs.values() for t in (finding.trial(), finding.example_trial()))
-    assert (len(set(smallest.shape)) < 4, len(set(readable.shape))) == (True, 4)
+    assert len(set(smallest.shape)) < 4
+    assert len(set(readable.shape)) == 4
     assert finding.example_trial().verdict == "wrong"
     assert listing["ordinary"]
     assert "with padding=VALID" in listing["needs"]

@@ -45,7 +45,7 @@ def test_nothing_of_a_report_is_lost(folder):
 def test_nothing_of_a_campaign_is_lost():
     read, stored = as_read(State.read, FORMAT_1 / "fuzz.json")
     assert read["seeds"] == stored.pop("tickets")
-    del stored["coverage"], stored["seen"]  # They steered the draws, which nothing does any more.
+    del stored["coverage"], stored["seen"]  # These fields steered the draws, and are no longer used.
     assert contains(read, stored)
     read, stored = as_read(State.read, FORMAT_3 / "fuzz.json")
     del stored["coverage"], stored["seen"]
@@ -68,17 +68,14 @@ def test_nothing_of_a_baseline_is_lost(folder, tmp_path):
             was.pop("cases", ()), entry.id
         )
         graphs = baseline.stored[entry.id]
-        for name in (
-            "digests",
-            "passed_before",
-            "any_way",
-        ):  # These only spared an earlier release some work.
+        # These fields only saved an earlier release some work.
+        for name in ("digests", "passed_before", "any_way"):
             was.pop(name, None)
-        if not graphs.answer:  # All that it had is a signal, which `observed` names.
+        if not graphs.answer:  # The old answer was only a signal, which `observed` names.
             assert was.pop("answer", {}).get("message", "") in graphs.observed
         whole = msgspec.structs.asdict(entry) | msgspec.structs.asdict(graphs)
         assert contains(json.loads(msgspec.json.encode(whole)), was)
-    # `strict` is now told by each outcome, and no rule reads the others.
+    # Each outcome now says whether it is `strict`, and no rule reads the other fields.
     for name in ("format", "strict", "tested", "support", "answered", "declined", "unnamed_passes"):
         old.pop(name, None)
     assert contains(json.loads(msgspec.json.encode(baseline)), old)

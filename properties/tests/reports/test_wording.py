@@ -124,7 +124,8 @@ NEIGHBOURS = {
 @pytest.mark.parametrize("corner", NEIGHBOURS)
 def test_a_corner_is_named_and_its_neighbour_is_ordinary(oracle, corner):
     odd, usual = (corners(refused(oracle, graph)) for graph in NEIGHBOURS[corner])
-    assert (corner in " ".join(odd), usual) == (True, frozenset())
+    assert corner in " ".join(odd)
+    assert usual == frozenset()
 
 
 @pytest.mark.slow
