@@ -178,11 +178,11 @@ def _with_usual_arguments(case: Case, node: NodeDef, operands: dict[str, Source]
         """Return a list with the entries `inner` for each spatial axis, and `outer` for each other axis."""
         return [n for axis in range(rank) for n in (inner if axis in spatial_axes(node, rank) else outer)]
 
-    for name, steps in graphdef.attrs(node).items():
-        if name.startswith("ksize") and set(steps) == {1}:
-            yield editing.with_attrs(case, node.name, {name: spatial(len(steps), [USUAL_WINDOW], [1])})
-        if name == "explicit_paddings" and set(steps) == {0}:
-            yield editing.with_attrs(case, node.name, {name: spatial(len(steps) // 2, [1, 1], [0, 0])})
+    for name, entries in graphdef.attrs(node).items():
+        if name.startswith("ksize") and set(entries) == {1}:
+            yield editing.with_attrs(case, node.name, {name: spatial(len(entries), [USUAL_WINDOW], [1])})
+        if name == "explicit_paddings" and set(entries) == {0}:
+            yield editing.with_attrs(case, node.name, {name: spatial(len(entries) // 2, [1, 1], [0, 0])})
     if "Pad" in node.op and (paddings := operands.get("paddings")) and set(paddings.values or ()) == {0}:
         rank = paddings.shape[0]
         usual = spatial(rank, [1, 1], [0, 0]) if rank > 2 else [1, 1] * rank
@@ -216,7 +216,7 @@ def with_usual_windows(trial: Trial) -> Iterator[Case]:
     """
     for node in trial.case.graph_def.node:
         for names in (WINDOWS, *([name] for name in WINDOWS)):
-            if usual := {name: steps for name in names if (steps := _usual_window(node, name))}:
+            if usual := {name: entries for name in names if (entries := _usual_window(node, name))}:
                 yield editing.with_attrs(trial.case, node.name, usual)
 
 
@@ -261,10 +261,10 @@ def _usual_window(node: NodeDef, name: str) -> list[int]:
 
     The list is empty if the node lacks the attribute, or has no entry above 1 in it.
     """
-    if not isinstance(steps := graphdef.attr(node, name), list) or set(steps) <= {1}:
+    if not isinstance(entries := graphdef.attr(node, name), list) or set(entries) <= {1}:
         return []
     usual = USUAL_WINDOW if name.startswith("ksize") else USUAL_STRIDE
-    return [usual if at in spatial_axes(node, len(steps)) else 1 for at in range(len(steps))]
+    return [usual if at in spatial_axes(node, len(entries)) else 1 for at in range(len(entries))]
 
 
 def _has_grouped_convolution(trial: Trial) -> bool:

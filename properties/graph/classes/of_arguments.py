@@ -50,24 +50,26 @@ def of_windows(view: NodeView) -> Iterator[NodeClass]:
     """For an op with a padding, yield the option of its window and stride, and its odd usages."""
     if "padding" not in view.node.attr:
         return
-    steps = {name: view.numbers(name) for name in WINDOWS}
+    window = {name: view.numbers(name) for name in WINDOWS}
     if "strides" in view.node.attr:
         filters = [view.shape(name) or () for arg, name in view.operands if arg.name == "filter"]
         sizes = filters[0][:-2] if filters else view.setting("ksize") or view.setting("ksizes")
         size = max(size or 0 for size in sizes or [1])
         # Window and stride are one option, so that each of their combinations is paired with every padding.
-        yield Option("window/stride", f"{range_name(size, 1, 4)}/{range_name(max(steps['strides']), 1, 2)}")
-    for each in steps.values():
-        if any(step != 1 for axis, step in enumerate(each) if axis not in spatial_axes(view.node, len(each))):
+        yield Option("window/stride", f"{range_name(size, 1, 4)}/{range_name(max(window['strides']), 1, 2)}")
+    for each in window.values():
+        if any(
+            entry != 1 for axis, entry in enumerate(each) if axis not in spatial_axes(view.node, len(each))
+        ):
             yield odd(ACROSS_THE_CHANNELS)
-    if max(steps["strides"], default=1) > 1 and max(steps["dilations"] + steps["rates"], default=1) > 1:
+    if max(window["strides"], default=1) > 1 and max(window["dilations"] + window["rates"], default=1) > 1:
         yield odd("both a stride and a dilation")
     if 0 < len(view.numbers("input_sizes")) < view.rank:
         yield odd(ONLY_SPATIAL_SIZES)
     if "Backprop" in view.op and view.setting("padding") == "EXPLICIT":
         yield odd("a transposed convolution with EXPLICIT padding")
-    takes_patches = "Pool" in view.op or steps["ksizes"]
-    if takes_patches and {*steps["ksize"], *steps["ksizes"], *steps["strides"]} == {1}:
+    takes_patches = "Pool" in view.op or window["ksizes"]
+    if takes_patches and {*window["ksize"], *window["ksizes"], *window["strides"]} == {1}:
         yield odd("a window of one element")
 
 

@@ -91,7 +91,7 @@ def has_a_square(ops, sources):
 
 
 @pytest.mark.parametrize(
-    ("term", "is_refused", "bystander"),
+    ("term", "is_refused", "irrelevant_kind"),
     [
         (op("Sum", x([2, 3, 4]), c([0, 2])), has_two_axes, "listed-values"),
         (op("Transpose", x([3, 3]), c([1, 0])), has_a_square, "dim of 1"),
@@ -136,7 +136,7 @@ def reads_input_sizes_as_if_they_were_four(case, node, shape):
 
 
 @pytest.mark.parametrize(
-    ("term", "spoil", "named"),
+    ("term", "distort", "named"),
     [
         (
             op("MaxPool", x([2, 5, 5, 4]), ksize=[1, 1, 1, 2], strides=[1, 1, 1, 2], padding="VALID"),
