@@ -101,12 +101,12 @@ def check(
     # The oracle starts before the other imports, so that TensorFlow loads at the same time as they do. With
     # generated cases it starts only on demand, since the cache or the workers may give all the answers.
     with nullcontext() if recorded else Oracle(case_cache, is_lazy=is_generated) as oracle:
-        from shapesmith.properties.models.paths import refuse_at_once
+        from shapesmith.properties.models.paths import check_model_files
         from shapesmith.properties.models.selection import Selection
 
         paths = models or ([like] if like else [])
         for path in paths:
-            refuse_at_once(path)
+            check_model_files(path)
         selection = Selection({}, {}, outputs or (), None if tags is None else names([tags]), signature_key)
         selection = selection.with_inputs(inputs or ())
 

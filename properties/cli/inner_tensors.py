@@ -19,7 +19,7 @@ def without_calls(graph_def: GraphDef, signature: Signature) -> tuple[GraphDef, 
     """Return the graph with its calls inlined, and the signature with the new names of the calls' results."""
     try:
         nodes, results = inlining.inlined(graph_def, _op_def, first=signature.served)
-    except inlining.Endless as error:
+    except inlining.CannotInline as error:
         raise UsageError(str(error)) from None
 
     def moved(name: str) -> str:

@@ -105,12 +105,12 @@ def execute_run(
         if sources := run.target.handshake.sources:
             run.remarks.notes.append(unreached.write(sources, run.reached, out))
         report = run.report()
-        output.save_reports(report, saved.values(), out, run.seconds, settings.target_words())
+        output.save_reports(report, saved.values(), out, run.seconds, settings.target_arguments())
     if error:
         raise error
     if table:
         terminal.show_table(report)
-    terminal.show(report, saved.values(), out, settings.target_words())
+    terminal.show(report, saved.values(), out, settings.target_arguments())
     return typer.Exit(0 if report.passed else 1)
 
 

@@ -13,7 +13,7 @@ from shapesmith.properties.graph.ops import facts
 MOST_NESTED_CALLS, MOST_NODES = 100, 1_000_000
 
 
-class Endless(Exception):
+class CannotInline(Exception):
     """The calls cannot be inlined, because they are recursive, cyclic, or would give too many nodes."""
 
 
@@ -59,7 +59,7 @@ def inlined(
             nodes.append(node)
             return
         if depth > MOST_NESTED_CALLS or len(taken) > MOST_NODES:
-            raise Endless(
+            raise CannotInline(
                 f"the calls of {function.signature.name} are recursive, or expand to too many nodes"
             )
         names = {inner.name: _unique_name(inner.name, node.name, taken) for inner in function.node_def}
@@ -98,7 +98,7 @@ def inlined(
             if tensor not in results:
                 return tensor
             tensor = results[tensor]
-        raise Endless(f"{tensor} depends on itself")
+        raise CannotInline(f"{tensor} depends on itself")
 
     for node in sorted(graph_def.node, key=served_first(graph_def, first)):
         add(

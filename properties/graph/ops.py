@@ -47,7 +47,7 @@ class Facts(NamedTuple):
     # The op marks a tensor as quantised, so an importer may compute what follows in integers.
     quantises: bool = False
     # The op selects elements by their size, and no documentation says how it breaks a tie.
-    has_open_ties: bool = False
+    has_unspecified_ties: bool = False
     # What the op does with equal elements is documented, so its test data must contain some.
     needs_repeats: bool = False
     takes: SpecifiedFor = "finite"
@@ -125,7 +125,7 @@ _NUMERIC_ROWS = {
     "ArgMax ArgMin TopKV2 InTopKV2 Bitcast": Facts(rounding="none", jumps=True),
     "ArgMax ArgMin TopKV2 InTopKV2 Unique UniqueWithCounts": Facts(needs_repeats=True),
     """MaxPoolWithArgmax NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5
-    CombinedNonMaxSuppression""": Facts(has_open_ties=True, jumps=True),
+    CombinedNonMaxSuppression""": Facts(has_unspecified_ties=True, jumps=True),
     """IsFinite IsInf IsNan Equal NotEqual Greater GreaterEqual Less LessEqual Select SelectV2 MulNoNan
     DivNoNan Xdivy Xlogy Xlog1py""": Facts(takes="nan", needs_specials=True),
     "Max": Facts(takes="nan"),

@@ -16,7 +16,7 @@ from shapesmith.properties.verdicts.trial import Trial
 MOST_NAMED = 3
 
 
-def on_the_way_to_a_failure(model: str, survey: Survey) -> list[Distance]:
+def errors_by_layer(model: str, survey: Survey) -> list[Distance]:
     """Return the error at each layer that was measured while a failure was narrowed, in the model's order."""
     positions = {step: position for position, step in enumerate(survey.pieces.steps)}
     found = {

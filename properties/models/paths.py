@@ -38,7 +38,7 @@ def checkpoint(path: Path) -> tuple[Path, list[Path]] | None:
     return next(((Path(f"{prefix}{ending}"), files(ending)) for ending in endings if files(ending)), None)
 
 
-def refuse_at_once(path: Path) -> None:
+def check_model_files(path: Path) -> None:
     """Raise UsageError if the model is missing, too large, or a Keras file."""
     graphs: list[Path] = []
     if path.is_dir():

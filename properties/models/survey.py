@@ -56,7 +56,7 @@ class Survey:
     # A time of day, as an Engine takes it.
     deadline: float = math.inf
     # Whether another signature has the same graph, so that its pieces need not be tried again.
-    has_seen_its_pieces: bool = False
+    is_duplicate_graph: bool = False
     declined: list[Declined] = field(default_factory=list)
     # The failures and refusals that occur only when the model is split, and so do not count.
     apart: list[tuple[NodeDef, Trial]] = field(default_factory=list)
@@ -93,7 +93,7 @@ class Survey:
             whole = frozen or whole
             self.is_obstructed, self._is_decided = bool(frozen), not frozen
         yield self._narrowed_failure(whole) if self.is_obstructed and self._fails(whole) else whole
-        if self.has_seen_its_pieces:
+        if self.is_duplicate_graph:
             self.done = 1
             return
         for start in range(0, max(len(steps) - OVERLAP, 1), WINDOW - OVERLAP):

@@ -29,7 +29,7 @@ def frozen(model: Case, freezing: Freezing) -> Frozen | str:
     """Return the frozen model, or a string that says why the model cannot be frozen."""
     try:
         return _frozen(model, freezing)
-    except (Refused, inlining.Endless) as error:
+    except (Refused, inlining.CannotInline) as error:
         return str(error)
 
 

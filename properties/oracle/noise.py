@@ -108,7 +108,7 @@ class NoisyExecution(Execution):
         clean = self._clean_outputs(node)
         if op_facts.kind == "constant":
             return [self._with_storage_noise(clean[0])]
-        if op_facts.has_open_ties:
+        if op_facts.has_unspecified_ties:
             return self._with_ties_broken(node, operands, clean)
         if op_facts.rounding != "none" and any(map(_is_quantized, operands + clean)):
             perturbed = [self._perturbed_quantized(operand) for operand in operands]

@@ -108,7 +108,9 @@ def expected_numbers(clean: WatchedExecution, question: Question) -> Numbers:
 def _sample_count(clean: WatchedExecution, is_thorough: bool) -> int:
     """Return how many noisy executions to make."""
     if not is_thorough:
-        may_have_ties = any(facts(op).has_open_ties or facts(op).needs_repeats for op in clean.case.ops)
+        may_have_ties = any(
+            facts(op).has_unspecified_ties or facts(op).needs_repeats for op in clean.case.ops
+        )
         return 2 if may_have_ties else 1
     is_large = sum(size_of(tensor) for tensor in clean.tensors.values()) > LARGE_ELEMENTS
     return LARGE_SAMPLES if is_large else THOROUGH_SAMPLES

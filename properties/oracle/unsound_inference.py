@@ -50,7 +50,7 @@ def _without_calls(case: Case, shapes: dict[str, Tensor]) -> tuple[Case, dict[st
     functions = {function.signature.name for function in case.graph_def.library.function}
     if any(node.op in functions or facts(node.op).kind == "call" for node in case.graph_def.node):
         copy = expanded_functions.written_out(case)
-        with suppress(static.Refused, inlining.Endless):
+        with suppress(static.Refused, inlining.CannotInline):
             flat = copy.with_nodes(inlining.inlined(copy.graph_def, op_def)[0])
             return flat, static.infer(flat.graph_def)
     return case, shapes

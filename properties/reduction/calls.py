@@ -21,7 +21,7 @@ def inlined(trial: Trial) -> Iterator[Case]:
         return
     case = expanded_functions.written_out(trial.case)
     for call in (node for node in case.graph_def.node if graphdef.called_functions(case.graph_def, [node])):
-        with suppress(inlining.Endless):
+        with suppress(inlining.CannotInline):
             nodes, results = inlining.inlined(case.graph_def, _op_def, call.name)
             yield editing.trimmed(editing.rewired(case.with_nodes(nodes), results), case)
 

@@ -24,7 +24,7 @@ from shapesmith.properties.reduction.engine import CutShort
 from shapesmith.properties.reduction.numbers import pinned
 from shapesmith.properties.reduction.readable import make_readable
 from shapesmith.properties.reduction.reducer import Reducer
-from shapesmith.properties.targets.importer import Remembering
+from shapesmith.properties.targets.importer import CachedTarget
 from shapesmith.properties.verdicts.judge import Judge
 from shapesmith.properties.verdicts.retries import (
     TRIES_OF_A_FLAKY_CANDIDATE,
@@ -205,7 +205,7 @@ def explain(judge: Judge, smallest: Reduction, limits: Limits) -> Reduction:
 def _reducer(judge: Judge, start: Reduction, limits: Limits, tries: int = 1) -> Reducer:
     """Return a reducer that goes on from `start`. It caches the target's answers if `tries` is 1."""
     return Reducer(
-        replace(judge, target=Remembering(judge.target)) if tries == 1 else judge,
+        replace(judge, target=CachedTarget(judge.target)) if tries == 1 else judge,
         start.trial,
         limits.deadline,
         tries,

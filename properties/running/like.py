@@ -13,7 +13,7 @@ from shapesmith.properties.graph.conventions import MOST_FLOATS
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.graphdef import data_inputs, producer
 from shapesmith.properties.graph.weights import without_computed_numbers, without_learned_numbers
-from shapesmith.properties.models.paths import refuse_at_once
+from shapesmith.properties.models.paths import check_model_files
 from shapesmith.properties.models.pieces import Pieces
 from shapesmith.properties.models.reading import Model, Reader
 from shapesmith.properties.models.selection import Selection
@@ -72,7 +72,7 @@ def cases_like(
 def starting_seeds(run: RunSoFar, paths: Sequence[Path]) -> list[CaseSeed]:
     """Return the seeds with which `fuzz --like` begins: each part of these models once, unchanged."""
     for path in paths:
-        refuse_at_once(path)
+        check_model_files(path)
     scope, repertoire = _repertoire(run, Reader(run.judge, Selection()).read(paths))
     specs = (CaseSpec(realistic=True, excerpt=e) for e in repertoire.everything_once(random.Random(run.seed)))
     return [CaseSeed(scope, spec, f"like {number}") for number, spec in enumerate(specs)]

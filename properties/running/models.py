@@ -75,7 +75,7 @@ def _surveys(run: RunSoFar, found: Sequence[Model], deadline: float) -> Iterator
         pieces = Pieces(model.case.pruned(), model.truth, run.judge.oracle)
         judge = replace(run.judge, model_outputs=frozenset(model.case.outputs))
         digest = pieces.digest()
-        yield Survey(pieces, judge, run.strict, deadline, has_seen_its_pieces=digest in seen)
+        yield Survey(pieces, judge, run.strict, deadline, is_duplicate_graph=digest in seen)
         seen.add(digest)
 
 
@@ -88,7 +88,7 @@ def _warn_of_undeclared_ops(run: RunSoFar, warned: set[str], model: Case) -> Non
 
 def _judge_whole(model: Model, survey: Survey, remarks: Remarks) -> Trial:
     """Judge a whole model, print its verdict at once, add that to `remarks`, and return the trial."""
-    whole = replace(survey.judge, takes_wholes=True).trial(model.case)
+    whole = replace(survey.judge, judges_whole_models=True).trial(model.case)
     sentence, outputs, unjudged = verdict(model, whole, survey.judge, survey.strict)
     remarks.wholes.append(sentence)
     remarks.outputs += outputs
@@ -101,12 +101,7 @@ def _judge_whole(model: Model, survey: Survey, remarks: Remarks) -> Trial:
         remarks.notes.append(
             f"On {model.name}, the importer gives a warning and continues: {quoted(whole.answer.warning)}"
         )
-    if (
-        survey.judge.is_int8
-        and whole.answer.results
-        and not survey.has_seen_its_pieces
-        and not survey.is_late
-    ):
+    if survey.judge.is_int8 and whole.answer.results and not survey.is_duplicate_graph and not survey.is_late:
         losses = layers.losses(model.name, survey, whole)
         remarks.losses += losses
         if worst := layers.greatest_losses(losses, survey.pieces):
@@ -123,7 +118,7 @@ def _add_remarks(model: str, survey: Survey, remarks: Remarks) -> None:
         remarks.first_divergences.append(
             f"The first layer of {model} that diverges is {survey.first_wrong_step} ({op})."
         )
-    remarks.layers += layers.on_the_way_to_a_failure(model, survey)
+    remarks.layers += layers.errors_by_layer(model, survey)
     if survey.apart:
         failures = dict.fromkeys(f"{node.op} ({trial.verdict})" for node, trial in survey.apart)
         remarks.notes.append(

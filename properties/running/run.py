@@ -30,8 +30,8 @@ from shapesmith.properties.running.workers import Workers
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.importer import Importer
 from shapesmith.properties.verdicts.judge import Judge
-from shapesmith.properties.verdicts.oracle_health import Health
-from shapesmith.properties.verdicts.pair_coverage import Breadth
+from shapesmith.properties.verdicts.oracle_health import OracleHealth
+from shapesmith.properties.verdicts.pair_coverage import PairCoverage
 from shapesmith.properties.verdicts.tally import Tally
 from shapesmith.properties.verdicts.trial import Trial, fails
 
@@ -76,9 +76,9 @@ class Run:
         self.workers = Workers(self.judge, pool, WorkerSetup(settings, judge.without, self.timeouts))
         self.triage = Triage(self.workers, self.plan.scope.helpers, version("tensorflow") if oracle else "")
         self.gate = Gate(self.triage, self.history, baseline, self.strict, settings.update_baseline)
-        self.tally, self.seconds, self._health = Tally(), defaultdict[str, float](float), Health()
+        self.tally, self.seconds, self._health = Tally(), defaultdict[str, float](float), OracleHealth()
         self.remarks, self.ended_early = Remarks(), ""
-        self.reached, self._pair_coverage = set[str](), Breadth()
+        self.reached, self._pair_coverage = set[str](), PairCoverage()
         self._source: CaseSource | None = None
         self._new_hangs = list[Change]()
         self._written_baseline: Baseline | None = None

@@ -34,7 +34,7 @@ class Settings:
     cache: bool = False
     reduce_all: bool = False
 
-    def target_words(self) -> list[str]:
+    def target_arguments(self) -> list[str]:
         """Return the arguments that select the same target, with the same options, in another command."""
         python = ["--python", self.python] if self.python else []
         timeout = ["--timeout", f"{self.timeout:g}"] if self.timeout != DEFAULT_TIMEOUT else []

@@ -18,7 +18,7 @@ MOST_ELEMENTS = 50_000
 # NumPy 1 cannot hold an array with more axes.
 MOST_AXES = 32
 # An internal feature: recipes add the ops that are needed to judge their numbers. See `wants_scaffolding`.
-COMPANY = "company"
+SCAFFOLDING = "company"
 
 
 @dataclass(frozen=True)
@@ -52,15 +52,15 @@ class Scope:
 class Draft(Choices):
     """A graph under construction, which also makes the random choices for that graph.
 
-    `corners` names the features that the graph may have, and `room` is the most ops that it may have, not
+    `features` names the features that the graph may have, and `room` is the most ops that it may have, not
     counting sources. Every generated node name begins with `prefix`.
     """
 
     def __init__(
-        self, below: Callable[[int], int], scope: Scope, corners: set[str], room: int, prefix: str = ""
+        self, below: Callable[[int], int], scope: Scope, features: set[str], room: int, prefix: str = ""
     ) -> None:
         super().__init__(below)
-        self.scope, self.features, self.room, self.prefix = scope, corners, room, prefix
+        self.scope, self.features, self.room, self.prefix = scope, features, room, prefix
         self.nodes: list[NodeDef] = []
         self.functions: list[Any] = []
         self.feeds: dict[str, Value] = {}
@@ -84,7 +84,7 @@ class Draft(Choices):
 
         For example, a quantized op then gets a QuantizeV2 before it and a Dequantize after it.
         """
-        return COMPANY in self.features
+        return SCAFFOLDING in self.features
 
     def has(self, *ops: str) -> bool:
         """True if these optional ops are in scope, and there is room for them and the op that they serve."""

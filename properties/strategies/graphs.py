@@ -19,7 +19,7 @@ from shapesmith.properties.strategies import adjacency, finishing, options
 from shapesmith.properties.strategies.adjacency import Adjacency
 from shapesmith.properties.strategies.builder import CONSTANTS_BESIDE_DATA, REAL_SIZES_AT_ONCE, Builder
 from shapesmith.properties.strategies.choices import Choices, Unfit, require
-from shapesmith.properties.strategies.draft import COMPANY, Scope
+from shapesmith.properties.strategies.draft import SCAFFOLDING, Scope
 from shapesmith.properties.strategies.idioms import drawing
 from shapesmith.properties.strategies.idioms.repertoire import Excerpt, repertoire
 from shapesmith.properties.strategies.mutations import Variant, mutated
@@ -144,7 +144,7 @@ def _draw_features(choices: Choices, scope: Scope, spec: CaseSpec) -> set[str]:
         enabled &= ADJACENCY_FEATURES | spec.features
         if "constant-data" not in scope.without:
             enabled.add(CONSTANTS_BESIDE_DATA)
-    elif COMPANY in enabled or spec.variants or REAL_SIZES_AT_ONCE in enabled:
+    elif SCAFFOLDING in enabled or spec.variants or REAL_SIZES_AT_ONCE in enabled:
         enabled -= {"zero-size", "unknown-rank", "constant-data"}
     if spec.realistic:
         enabled &= IDIOM_FEATURES | spec.features

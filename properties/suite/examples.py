@@ -12,7 +12,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import features_of
 from shapesmith.properties.graph.ops import SOURCES
 from shapesmith.properties.strategies.choices import Choices
-from shapesmith.properties.strategies.draft import COMPANY, Scope
+from shapesmith.properties.strategies.draft import SCAFFOLDING, Scope
 from shapesmith.properties.strategies.finishing import defects_of
 from shapesmith.properties.strategies.graphs import CaseSpec, build, from_choices
 from shapesmith.properties.strategies.idioms.repertoire import repertoire
@@ -92,7 +92,7 @@ def any_options() -> st.SearchStrategy[Case]:
 
 def ops_with_helpers() -> st.SearchStrategy[Case]:
     """Draw graphs of one op, with the ops that make its inputs from plain numbers and read its results."""
-    company = frozenset([COMPANY])
+    company = frozenset([SCAFFOLDING])
     return _for_target(
         (), lambda choices, ops: _built(choices, CaseSpec(_any_op(choices, ops), features=company))
     )

@@ -109,7 +109,12 @@ class Suite(Run):
         new, paragraphs = self.gate.new_findings(), []
         for finding in (bucket.finding for bucket in buckets if bucket in new):
             output.save_finding(finding, self.out)
-            replay = ["shapesmith", "replay", str(self.out / finding.path()), *self.settings.target_words()]
+            replay = [
+                "shapesmith",
+                "replay",
+                str(self.out / finding.path()),
+                *self.settings.target_arguments(),
+            ]
             explanation = sentences.explanation(finding)
             paragraphs.append(
                 f"{finding.verdict}: {finding.op}. {finding.reason} {explanation}\n"

@@ -41,7 +41,7 @@ class Importer(Protocol):
         """
 
 
-class Remembering:
+class CachedTarget:
     """An Importer that caches the answers of `target`, since reduction tries the same small graphs often.
 
     Only a request with the pace "reducing" is answered from the cache. `requests` counts the requests that

@@ -25,7 +25,7 @@ NODES_PER_TIMEOUT, BYTES_PER_TIMEOUT = 200, 10 << 20
 SAVED_MODEL_TIMEOUT_FACTOR = 4
 
 
-class Sent(NamedTuple):
+class RequestContent(NamedTuple):
     """What a target is asked in one request, before the graph is written to a file."""
 
     case: Case
@@ -93,7 +93,9 @@ class RequestFiles:
         return path
 
 
-def request_for(sent: Sent, number: int, handshake: Handshake, files: RequestFiles, folder: Path) -> Request:
+def request_for(
+    sent: RequestContent, number: int, handshake: Handshake, files: RequestFiles, folder: Path
+) -> Request:
     """Build the request with the id `number`, and write its files into `folder`.
 
     The request has only those optional fields that the handshake has asked for.

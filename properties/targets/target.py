@@ -14,7 +14,7 @@ from shapesmith.properties.targets.crash_signature import crash_site
 from shapesmith.properties.targets.importer import Pace
 from shapesmith.properties.targets.process import Process, ProcessCrashed
 from shapesmith.properties.targets.protocol import NO_CONTEXT, Answer, Context, Feeds, Greeting, Handshake
-from shapesmith.properties.targets.requests import RequestFiles, Sent, request_for
+from shapesmith.properties.targets.requests import RequestContent, RequestFiles, request_for
 from shapesmith.properties.targets.specs import resolve
 
 # A process is replaced, to bound its leaks, once it has been given this many graphs and has
@@ -59,7 +59,7 @@ class Target:
         self._process: Process | None = None
         self._is_serving, self._wants_forks, self._forks = False, False, 0
         self._files = RequestFiles()
-        self._recent_requests = deque[Sent]()
+        self._recent_requests = deque[RequestContent]()
         self._start()
 
     def __enter__(self) -> Self:
@@ -96,7 +96,7 @@ class Target:
         if self._served == self._requests_before_restart:
             self.restart()
         earlier = self._served if self._is_serving else 0
-        request = Sent(case, feeds, context)
+        request = RequestContent(case, feeds, context)
         is_short = pace == "known-hang" or (pace in ("short", "reducing") and self._has_hung)
         answer = self._ask_once(request, self._timeout_for(is_short, pace))
         if (pace, answer.kind) in (("known-hang", "timeout"), ("known-crash", "crash")):
@@ -118,7 +118,7 @@ class Target:
         may_be_external = answer.kind == "timeout" or answer.message == "killed by SIGKILL"
         return again.but(is_second_try=True) if may_be_external else answer.but(after=earlier)
 
-    def _replay_sequence(self, requests: Sequence[Sent]) -> Answer | None:
+    def _replay_sequence(self, requests: Sequence[RequestContent]) -> Answer | None:
         """Return the crash or hang that the last few `requests` cause in a new process, or None.
 
         Short sequences are tried first. The answer holds the crashing sequence in `deadly`.
@@ -150,7 +150,7 @@ class Target:
         short = SHORT_TIMEOUT_FACTOR * slowest if slowest else self.timeout / 4
         return min(self.timeout, max(short, SHORTEST_TIMEOUT_SECONDS))
 
-    def _ask_once(self, sent: Sent, seconds: float) -> Answer:
+    def _ask_once(self, sent: RequestContent, seconds: float) -> Answer:
         """Send one request, without a retry. After a crash of the process or a hang, restart the target."""
         process = self._process if self._process and self._is_serving else self._start()
         seconds *= sent.timeout_factor()
@@ -185,7 +185,7 @@ class Target:
             raise UsageError(_with_output(str(error), process)) from None
         return self._with_crash_site(answer, process)
 
-    def _remember(self, sent: Sent) -> None:
+    def _remember(self, sent: RequestContent) -> None:
         """Keep a request for `_replay_sequence`, and drop the oldest requests if there are too many."""
         self._recent_requests.append(sent)
         self._recent_bytes += sent.size()

@@ -66,7 +66,7 @@ def recorded() -> dict[str, Contradiction]:
     return {path.stem: storage.read(path, Contradiction, "contradiction") for path in paths}
 
 
-def witnessed(truth: Truth, output: str) -> tuple[Tensor | None, Tensor | None]:
+def static_and_executed(truth: Truth, output: str) -> tuple[Tensor | None, Tensor | None]:
     """Return the tensors that static inference and execution give for `output`. None means a refusal."""
     return truth.static.get(output), Tensor(truth.runs[0].shapes.get(output)) if truth.runs else None
 
@@ -74,7 +74,7 @@ def witnessed(truth: Truth, output: str) -> tuple[Tensor | None, Tensor | None]:
 def _section(contradiction: Contradiction) -> str:
     """Return the page's section on one contradiction, in Markdown."""
     record, case = contradiction.case, contradiction.case.case()
-    static, run = witnessed(record.truth, case.outputs[0])
+    static, run = static_and_executed(record.truth, case.outputs[0])
     lines = []
     for node in case.graph_def.node:
         line, feed = notation.line(node), case.feeds.get(node.name)

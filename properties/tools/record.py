@@ -25,7 +25,7 @@ from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.oracle.truth import Numbers, Truth
 from shapesmith.properties.running import recorded
 from shapesmith.properties.running.plan import plan
-from shapesmith.properties.strategies.draft import COMPANY
+from shapesmith.properties.strategies.draft import SCAFFOLDING
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.protocol import Handshake
 
@@ -60,7 +60,7 @@ def choose_cases() -> dict[str, list[Case]]:
     for slot in everything.slots(0, None):
         case = slot.case()
         if case and not case.is_tentative and (slot.spec.plain or len(case.serialized) < LARGEST_GRAPH_BYTES):
-            key = f"{case.built_for} in company" if COMPANY in slot.spec.features else str(case.built_for)
+            key = f"{case.built_for} in company" if SCAFFOLDING in slot.spec.features else str(case.built_for)
             if case.serialized not in seen and (quotas[key] > 0 or not features >= features_of(case, {})):
                 parts[_part_for(case)].append(case)
             seen.add(case.serialized)

@@ -21,7 +21,7 @@ from shapesmith.properties.oracle.truth import Numbers, Truth
 from shapesmith.properties.targets import DEFAULT_TIMEOUT
 from shapesmith.properties.targets.importer import Importer, Pace
 from shapesmith.properties.targets.protocol import Answer, Context, Feeds
-from shapesmith.properties.targets.requests import Sent
+from shapesmith.properties.targets.requests import RequestContent
 from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, UNASKED, Trial
 
 BATCH = 32
@@ -49,7 +49,7 @@ class Judge:
     - Without an oracle, a judge can only recheck stored trials.
     - `without` are the features that the run leaves out.
     - `model_outputs` are the outputs of the user's model, if the cases are cut from one.
-    - `takes_wholes` is true if each case is a whole model, and not a piece of one.
+    - `judges_whole_models` is true if each case is a whole model, and not a piece of one.
     - `pace_of` chooses between the short and the full timeout for a case.
     """
 
@@ -59,7 +59,7 @@ class Judge:
     half_precision: bool = False
     timeout: float = DEFAULT_TIMEOUT
     model_outputs: frozenset[str] | None = None
-    takes_wholes: bool = False
+    judges_whole_models: bool = False
     pace_of: Callable[[Case], Pace] = lambda case: "short"
 
     @property
@@ -119,7 +119,7 @@ class Judge:
         pace = pace or self.pace_of(trial.case)
         if trial.is_second_run or trial.answer.deadly:
             self.target.restart()
-        for case, feeds, context in map(Sent.of, trial.answer.deadly):
+        for case, feeds, context in map(RequestContent.of, trial.answer.deadly):
             answer = self.target.ask(case, feeds, context=context, pace=pace)
             if answer.after or answer.is_second_try:
                 return trial
@@ -302,7 +302,7 @@ class Judge:
         if not (numbers.second and numbers.second.shapes):
             return first
         second = execute_once(numbers.second, first.answer.results)
-        is_declined = self.takes_wholes and not second.answer.ran
+        is_declined = self.judges_whole_models and not second.answer.ran
         return second if is_declined or second.verdict in ALWAYS_FAILING else first
 
     def _follow_up_question(self, trial: Trial, question: Question) -> Question | None:
@@ -344,7 +344,7 @@ class Judge:
         A whole model is called several times in a row, if the target keeps state. So is any case if `like`
         judges a later call.
         """
-        is_whole = self.takes_wholes or case.saved_model is not None
+        is_whole = self.judges_whole_models or case.saved_model is not None
         is_called_again = is_whole or (like is not None and like.call > 1)
         # A whole model is executed several times, and a follow-up would come too late for all but the first.
         effort: Effort = "thorough" if is_whole else "quick"
@@ -359,7 +359,7 @@ class Judge:
             in_int8=self.is_int8,
             twice=True if is_whole and case.has_unknown_dims else None,
             calls=CALLS if is_called_again and self.target.handshake.state else 1,
-            sets_of_feeds=SETS_OF_FEEDS if self.takes_wholes else 1,
+            sets_of_feeds=SETS_OF_FEEDS if self.judges_whole_models else 1,
             model_outputs=self.model_outputs,
             only_valid=case.is_tentative,
         )

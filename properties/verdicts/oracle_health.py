@@ -12,7 +12,7 @@ from shapesmith.properties.verdicts.trial import Trial
 ABORTS, FAILURES, FAILURES_OF_ONE_OP = (5, 0.02), (20, 0.5), (6, 1.0)
 
 
-class Health:
+class OracleHealth:
     """Counts how often TensorFlow fails on generated cases without a defect, which are meant to be valid."""
 
     def __init__(self) -> None:

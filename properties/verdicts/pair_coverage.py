@@ -9,7 +9,7 @@ from shapesmith.properties.strategies.option_pairs import feasible
 from shapesmith.properties.verdicts.trial import Trial
 
 
-class Breadth:
+class PairCoverage:
     """The pairs of options and of adjacent ops that a run has covered so far."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ from shapesmith.properties.graph.traits import RARITY
 from shapesmith.properties.strategies import option_pairs
 from shapesmith.properties.strategies.adjacency import may_be_adjacent
 from shapesmith.properties.strategies.builder import FLOATS, REAL_SIZES_AT_ONCE
-from shapesmith.properties.strategies.draft import COMPANY, Scope
+from shapesmith.properties.strategies.draft import SCAFFOLDING, Scope
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.mutations import Variant
 from shapesmith.properties.strategies.mutations.dtypes import takes
@@ -124,7 +124,9 @@ def _random_slots(sampling: Sampling, op: str, count: int, has_every_dtype: bool
             spec = CaseSpec((op,), defect=first + earlier_defects)
         yield _single_op_slot(sampling, name, spec)
         if RECIPES[op].needs_scaffolding and number % 2 == 0:
-            yield _single_op_slot(sampling, f"{name} company", CaseSpec((op,), features=frozenset([COMPANY])))
+            yield _single_op_slot(
+                sampling, f"{name} company", CaseSpec((op,), features=frozenset([SCAFFOLDING]))
+            )
         if rare and (first + number) % DTYPE_RARITY == 0:
             yield _single_op_slot(sampling, f"{op} {rare[-1]}", CaseSpec((op,), dtype=rare.pop()))
         if op not in SOURCES:

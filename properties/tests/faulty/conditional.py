@@ -62,11 +62,11 @@ class Node:
 
 
 class Conditional(FaultyExecution):
-    """An execution with conditional faults. `struck` collects the names of the faults that took effect."""
+    """An execution with conditional faults. `triggered` collects the names of the faults that took effect."""
 
     def __init__(self, case, feeds, faults):
         super().__init__(case, feeds)
-        self._planted, self.struck = faults, set()
+        self._planted, self.triggered = faults, set()
 
     def kernel(self, node, inputs):
         outputs = super().kernel(node, inputs)
@@ -76,10 +76,10 @@ class Conditional(FaultyExecution):
                     with np.errstate(all="ignore"):
                         wrong = planted.mistake(Node(self, node, inputs, right))
                 except Refusal:
-                    self.struck.add(name)
+                    self.triggered.add(name)
                     raise
                 if wrong is not None:
-                    self.struck.add(name)
+                    self.triggered.add(name)
                     outputs[0] = tf.constant(np.asarray(wrong).astype(right.dtype), outputs[0].dtype)
         return outputs
 

@@ -4,7 +4,7 @@ import pytest
 
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.tests.support.recorded_release import needs_the_recorded_release
-from shapesmith.properties.tools.contradictions import PAGE, page, recorded, witnessed
+from shapesmith.properties.tools.contradictions import PAGE, page, recorded, static_and_executed
 
 CONTRADICTIONS = recorded()
 
@@ -22,7 +22,7 @@ def test_tensorflow_still_contradicts_itself(oracle, name):
 @pytest.mark.parametrize("name", CONTRADICTIONS)
 def test_the_reference_takes_its_documented_side(name):
     record, side = CONTRADICTIONS[name].case, CONTRADICTIONS[name].reference
-    static, run = witnessed(record.truth, record.outputs[0])
+    static, run = static_and_executed(record.truth, record.outputs[0])
     ours = InProcessReference().ask(record.case()).tensors.get(record.outputs[0])
     assert (ours is None) == (side == "refuses")
     if ours and run:

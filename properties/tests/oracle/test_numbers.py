@@ -10,7 +10,7 @@ from shapesmith.properties.graph import samples
 from shapesmith.properties.graph.array import Array
 from shapesmith.properties.graph.tensor import Value
 from shapesmith.properties.oracle.questions import Question
-from shapesmith.properties.strategies.draft import COMPANY, Scope
+from shapesmith.properties.strategies.draft import SCAFFOLDING, Scope
 from shapesmith.properties.strategies.graphs import CaseSpec
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.strategies.seeds import CaseSeed
@@ -260,7 +260,7 @@ def test_a_convolution_may_be_off_by_a_share_of_the_largest_pixel_in_its_tile(or
 def test_a_dequantised_product_is_only_as_exact_as_its_range(oracle):
     """TensorFlow adds the steps to the lower end, in float32. An exact importer gives another number."""
     scope = Scope(frozenset(RECIPES), frozenset(RECIPES)).of("QuantizedMul")
-    spec, margins = CaseSpec(("QuantizedMul",), features=frozenset([COMPANY])), []
+    spec, margins = CaseSpec(("QuantizedMul",), features=frozenset([SCAFFOLDING])), []
     for case in (CaseSeed(scope, spec, str(seed)).case() for seed in range(20)):
         (product,) = (node.name for node in case.graph_def.node if node.op == "QuantizedMul")
         numbers = oracle.remembered(Question(case, {}, numbers="thorough")).numbers

@@ -24,7 +24,7 @@ from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 from shapesmith.properties.tools.manual import calls
 from shapesmith.properties.verdicts.judge import Judge
-from shapesmith.properties.verdicts.oracle_health import Health
+from shapesmith.properties.verdicts.oracle_health import OracleHealth
 from shapesmith.properties.verdicts.trial import UNASKED, Trial
 
 RELU, INVALID = case_of(op("Relu", x([2]))), case_of(op("AddV2", x([2]), x([3])))
@@ -84,7 +84,7 @@ def test_a_tensorflow_that_cannot_run_is_a_wrong_setup(tmp_path, monkeypatch):
 )
 def test_an_oracle_that_fails_too_often_is_a_wrong_setup(failure, ops, every):
     def check(count, every):
-        health = Health()
+        health = OracleHealth()
         for number in range(count):
             truth = Truth("valid", runs=[Run({})]) if number % every else Truth("disputed", run_error=failure)
             health.check(Trial(replace(RELU, built_for=ops[number % len(ops)]), truth, UNASKED))

@@ -23,7 +23,7 @@ from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.support.recorded_release import needs_the_recorded_release
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.properties.tools import record
-from shapesmith.properties.verdicts.oracle_health import Health
+from shapesmith.properties.verdicts.oracle_health import OracleHealth
 from shapesmith.properties.verdicts.tally import Tally
 from shapesmith.properties.verdicts.trial import UNASKED, Trial
 
@@ -113,7 +113,7 @@ def test_no_release_calls_a_graph_invalid_for_a_dtype_that_came_later(oracle):
 
 
 def test_a_release_that_lacks_an_op_is_no_broken_setup():
-    health, truth = Health(), Truth("disputed", static_error=f"{releases.OF_ONE_RELEASE} the op AddV2")
+    health, truth = OracleHealth(), Truth("disputed", static_error=f"{releases.OF_ONE_RELEASE} the op AddV2")
     for _ in range(100):
         health.check(Trial(replace(SUM, built_for="AddV2"), truth, UNASKED))
 

@@ -57,8 +57,8 @@ def test_findings_name_the_conditions_of_twenty_faults(shapesmith, monkeypatch):
         )
         with suppress(Refusal, Refused):
             run.run()
-        groups[listing["group"]] |= run.struck
-        first = dict.fromkeys(run.struck, finding) | first
+        groups[listing["group"]] |= run.triggered
+        first = dict.fromkeys(run.triggered, finding) | first
     assert sum(names_exactly(finding, FAULTS[name].conditions) for name, finding in first.items()) >= 18
     assert len(groups) <= 24
     assert {len(faults) for faults in groups.values()} == {1}

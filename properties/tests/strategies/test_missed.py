@@ -121,7 +121,7 @@ def one_hot_of_scalar(hot):
 
 @at("Enter", needs_run=False)
 def loop_variables_share_an_enter(enter):
-    return Counter(taker.op for taker in enter.takers)["Merge"] > 1
+    return Counter(taker.op for taker in enter.consumers)["Merge"] > 1
 
 
 @at("Equal", needs_run=False)
@@ -167,7 +167,7 @@ def quantised_add_narrow_result(total):
     if not (x.size and y.size and np.isfinite(x).all() and np.isfinite(y).all()):
         return False
     result = x - y if total.op == "Sub" else x + y
-    result = np.maximum(result, 0) if [taker.op for taker in total.takers] == ["Relu"] else result
+    result = np.maximum(result, 0) if [taker.op for taker in total.consumers] == ["Relu"] else result
     return np.abs(result).max() < 1e-6 * np.abs(x).max()
 
 
@@ -204,7 +204,9 @@ def softplus_large(softplus):
 @at("Squeeze", needs_run=False)
 def squeeze_of_strings(squeeze):
     return (
-        squeeze.setting("T") == "string" and bool(squeeze.takers) and squeeze.operands[0].op != "Placeholder"
+        squeeze.setting("T") == "string"
+        and bool(squeeze.consumers)
+        and squeeze.operands[0].op != "Placeholder"
     )
 
 

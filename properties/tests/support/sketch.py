@@ -56,7 +56,7 @@ def op(name: str, /, *operands: Term, **attrs: Any) -> Term:
     Type and length attributes follow from the operands. Defaults are written out, unless they are given as
     None.
     """
-    draft = Draft(lambda limit: 0, Scope(frozenset(), frozenset([name])), corners=set(), room=1)
+    draft = Draft(lambda limit: 0, Scope(frozenset(), frozenset([name])), features=set(), room=1)
     given = {key: value for key, value in attrs.items() if value is not None}
     result = draft.add(name, [Value((), dtype=term.dtype) for term in operands], None, **given)
     (node,) = draft.nodes

@@ -78,7 +78,7 @@ class Result:
         return [self.graph.result(tensor) for tensor in data_inputs(self.node)]
 
     @property
-    def takers(self) -> list["Result"]:
+    def consumers(self) -> list["Result"]:
         """The results of the nodes that take this tensor, directly or through Identity nodes."""
         return [other for other in self.graph.results if other.op != "Identity" and self in other.operands]
 
