@@ -1,4 +1,19 @@
-"""Targets with known faults, for the tests of shapesmith itself, and the helpers that they share."""
+"""Targets with known faults, for the tests of shapesmith itself, and the helpers that they share.
+
+A target is `py:shapesmith.properties.tests.fake_targets.MODULE:FUNCTION`. All targets of a module share its
+HANDSHAKE, so add a new target to the module whose handshake fits:
+
+    simple               Shapes only, of any op. One simple fault each. The first place to look.
+    planted              Shapes only, of any op. Many faults at once, to test groups and baselines.
+    numpy_importer       Executes five ops, quickly. Wrong numbers, malformed results, crashes and flakiness.
+    saved_model_targets  Executes any op on TensorFlow, takes SavedModels, and keeps state.
+    builds               Writes a target with the faults and the handshake that a test chooses, for the gate.
+    many_bugs            Declares sixteen ops with a bug in each, to test budgets and workers.
+    nested               Reports coverage, to test the feedback of `fuzz`.
+    optioned             Takes `--option`.
+
+The package `faulty` has the planted faults that measure how much a check catches.
+"""
 
 from pathlib import Path
 

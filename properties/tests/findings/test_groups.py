@@ -10,21 +10,23 @@ from shapesmith.properties.findings.triage import Bucket
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.targets.in_process import InProcessReference
 from shapesmith.properties.targets.protocol import Answer
-from shapesmith.properties.tests.fake_targets import causes
+from shapesmith.properties.tests.fake_targets import planted
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.properties.verdicts.error_messages import main_message, wording
 from shapesmith.properties.verdicts.trial import Trial
 
-CAUSES = "py:shapesmith.properties.tests.fake_targets.causes:answer"
+CAUSES = "py:shapesmith.properties.tests.fake_targets.planted:answer"
 TARGETS = "py:shapesmith.properties.tests.fake_targets.simple"
-EVERY_OP = ",".join(sorted({op for ops, _ in causes.CAUSES.values() for op in ops.split()}))
+EVERY_OP = ",".join(sorted({op for ops, _ in planted.CAUSES.values() for op in ops.split()}))
 
 
 def causes_of(folder):
     """Return the planted causes that each, alone, change the answer on the finding's graph."""
     case = Finding.read(folder).trial().case
     request = {"graph": str(folder / "graph.pb"), "outputs": list(case.outputs)}
-    return {cause for cause in causes.CAUSES if causes.answer(request, [cause]) != causes.answer(request, [])}
+    return {
+        cause for cause in planted.CAUSES if planted.answer(request, [cause]) != planted.answer(request, [])
+    }
 
 
 @pytest.mark.slow
@@ -36,8 +38,8 @@ def test_eight_causes_give_few_groups_and_none_is_mixed(shapesmith):
         groups[finding["group"]].add(cause)
     for finding in findings:
         (cause,) = groups[finding["group"]]
-        assert finding["ordinary"] == causes.CAUSES[cause][1], finding
-    assert set().union(*groups.values()) == set(causes.CAUSES)
+        assert finding["ordinary"] == planted.CAUSES[cause][1], finding
+    assert set().union(*groups.values()) == set(planted.CAUSES)
     assert len(groups) <= 10 < len(findings)
     priority = [(not finding["ordinary"], finding["verdict"] != "wrong") for finding in findings]
     assert priority == sorted(priority)

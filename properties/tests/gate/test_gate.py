@@ -17,7 +17,8 @@ from shapesmith.properties.tests.support.sketch import case_of, op, x
 from shapesmith.properties.tests.support.waiting import TIMEOUT_SECONDS, wait_until
 from shapesmith.properties.verdicts.trial import Trial
 
-PLANTED, FLAKY = (f"py:shapesmith.properties.tests.fake_targets.{module}:" for module in ("planted", "flaky"))
+PLANTED = "py:shapesmith.properties.tests.fake_targets.planted:"
+NUMPY = "py:shapesmith.properties.tests.fake_targets.numpy_importer:"
 KNOWN = "--baseline known.json"
 WRITE = f"{KNOWN} --update-baseline"
 SLICES = "--ops StridedSlice --examples 30 --without invalid,dynamic"
@@ -112,17 +113,17 @@ def test_a_known_cause_stays_known_on_other_seeds(shapesmith):
 @pytest.mark.slow
 def test_a_known_flaky_bug_passes_and_a_new_or_a_steady_one_does_not(shapesmith):
     line = "--ops Tanh,Relu --examples 8"
-    shapesmith(f"check {FLAKY}right {line} {WRITE}")
-    (new,) = shapesmith(f"check {FLAKY}fails_on_tanh_at_times {line} {KNOWN}").report["findings"]
+    shapesmith(f"check {NUMPY}right {line} {WRITE}")
+    (new,) = shapesmith(f"check {NUMPY}fails_on_tanh_at_times {line} {KNOWN}").report["findings"]
     assert new["intermittent"] is True
     assert "It passes" not in new["needs"]
-    shapesmith(f"check {FLAKY}fails_on_tanh_at_times {line} {WRITE}")
+    shapesmith(f"check {NUMPY}fails_on_tanh_at_times {line} {WRITE}")
     for _ in range(10):
-        assert shapesmith(f"check {FLAKY}fails_on_tanh_at_times {line} {KNOWN}").status == 0
-    assert shapesmith(f"check {FLAKY}fails_on_tanh {line} {KNOWN}").status == 1
+        assert shapesmith(f"check {NUMPY}fails_on_tanh_at_times {line} {KNOWN}").status == 0
+    assert shapesmith(f"check {NUMPY}fails_on_tanh {line} {KNOWN}").status == 1
     assert (
         shapesmith(
-            f"check {FLAKY}fails_on_tanh_at_times {line} --against {FLAKY}fails_on_tanh_at_times"
+            f"check {NUMPY}fails_on_tanh_at_times {line} --against {NUMPY}fails_on_tanh_at_times"
         ).status
         == 0
     )
@@ -131,8 +132,8 @@ def test_a_known_flaky_bug_passes_and_a_new_or_a_steady_one_does_not(shapesmith)
 @pytest.mark.slow
 def test_a_finding_of_flaky_cases_is_not_called_steady_after_a_streak_of_failures(shapesmith):
     line = "--ops Tanh --examples 8 --without dynamic,zero-size"
-    shapesmith(f"check {FLAKY}right {line} {WRITE}")
-    findings = shapesmith(f"check {FLAKY}fails_on_a_reduced_tanh_in_streaks {line} {KNOWN}").report[
+    shapesmith(f"check {NUMPY}right {line} {WRITE}")
+    findings = shapesmith(f"check {NUMPY}fails_on_a_reduced_tanh_in_streaks {line} {KNOWN}").report[
         "findings"
     ]
     assert {finding["intermittent"] for finding in findings} == {True}
@@ -172,7 +173,7 @@ def test_against_catches_every_second_fault(shapesmith):
 
 @pytest.mark.slow
 def test_a_first_run_suggests_the_handshake_line_for_a_feature_that_often_fails(shapesmith):
-    outcome = shapesmith(f"check {FLAKY}refuses_unknown_dims --examples 24 --without values")
+    outcome = shapesmith(f"check {NUMPY}refuses_unknown_dims --examples 24 --without values")
     assert '"without": ["unknown-dim"]' in outcome.text
 
 
@@ -197,16 +198,16 @@ def test_an_interrupted_run_reports_no_hang_that_it_has_not_waited_out(command, 
 
 @pytest.mark.slow
 def test_a_crash_after_other_graphs_is_replayed_with_them(shapesmith):
-    target, line = f"{FLAKY}dies_after_a_tanh", "--ops Tanh,Relu --examples 4 --without values"
+    target, line = f"{NUMPY}dies_after_a_tanh", "--ops Tanh,Relu --examples 4 --without values"
     out = shapesmith(f"check {target} {line}").out
-    assert [shapesmith(f"replay {out} {one}").status for one in (target, f"{FLAKY}right")] == [1, 0]
+    assert [shapesmith(f"replay {out} {one}").status for one in (target, f"{NUMPY}right")] == [1, 0]
     assert [
-        shapesmith(f"check {target} {line} --against {one}").status for one in (target, f"{FLAKY}right")
+        shapesmith(f"check {target} {line} --against {one}").status for one in (target, f"{NUMPY}right")
     ] == [0, 1]
 
 
 def test_a_damaged_process_that_crashes_on_a_disputed_case_gives_no_finding(oracle):
-    with Target(f"{FLAKY}right") as target:
+    with Target(f"{NUMPY}right") as target:
         run = Run(Settings(), target, oracle)
         crash = Answer("crash", message="killed by SIGSEGV", after=3)
         judged = run.record(Trial(case_of(op("Relu", x([2]))), Truth("disputed"), crash))

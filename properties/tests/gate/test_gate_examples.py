@@ -319,7 +319,7 @@ def slow_replies(monkeypatch):
 
 
 def test_slow_replies_change_no_finding_and_time_says_what_it_has_cut_short(shapesmith, slow_replies):
-    target = "py:shapesmith.properties.tests.fake_targets.causes:answer"
+    target = "py:shapesmith.properties.tests.fake_targets.planted:answer"
     line = f"check {target} --ops MaxPool --examples 12 --without invalid"
     quick = shapesmith(line).report
     slow_replies()

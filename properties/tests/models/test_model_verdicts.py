@@ -12,7 +12,7 @@ from shapesmith.properties.verdicts.error_messages import advice, without_data
 
 LOADER = "py:shapesmith.properties.tests.fake_targets.saved_model_targets:"
 NUMPY = "py:shapesmith.properties.tests.fake_targets.numpy_importer:"
-FAKE = "py:shapesmith.properties.tests.fake_targets.model_targets:"
+FAKE = "py:shapesmith.properties.tests.fake_targets.simple:"
 KERNELS = "py:shapesmith.properties.tests.faulty.one_layer:"
 
 

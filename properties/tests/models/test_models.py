@@ -13,7 +13,7 @@ from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.reference.tests.graphs import attr_map
 
-FAKE = "py:shapesmith.properties.tests.fake_targets.model_targets"
+FAKE = "py:shapesmith.properties.tests.fake_targets.simple"
 STRING, FLOAT = graphdef.DTYPE_NUMBERS["string"], graphdef.DTYPE_NUMBERS["float32"]
 
 

@@ -12,9 +12,7 @@ import pytest
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.properties.tests.support.waiting import TIMEOUT_SECONDS
 
-NUMPY, FLAKY = (
-    f"py:shapesmith.properties.tests.fake_targets.{module}:" for module in ("numpy_importer", "flaky")
-)
+NUMPY = "py:shapesmith.properties.tests.fake_targets.numpy_importer:"
 KERNELS = "py:shapesmith.properties.tests.faulty.one_layer:"
 KNOWN = "--baseline known.json"
 WRITE = f"{KNOWN} --update-baseline"
@@ -141,33 +139,33 @@ def test_a_finding_without_tolerances_for_half_precision_is_not_fixed_by_it(shap
 @pytest.mark.slow
 def test_a_crash_is_identified_by_its_assertion_and_not_by_its_line(shapesmith):
     line = "--ops Tanh,Relu --examples 3"
-    (known,) = shapesmith(f"check {FLAKY}asserts {line} {WRITE}").report["known"]
+    (known,) = shapesmith(f"check {NUMPY}asserts {line} {WRITE}").report["known"]
     assert "Assertion `rank < 4' failed" in known["headline"]
     moved, other = (
-        shapesmith(f"check {FLAKY}{name} {line} {KNOWN}") for name in ("asserts_further_down", "frees_twice")
+        shapesmith(f"check {NUMPY}{name} {line} {KNOWN}") for name in ("asserts_further_down", "frees_twice")
     )
     assert moved.report["fixed"] == []
     assert other.status == 1
     assert "double free" in other.text
-    assert shapesmith(f"check {FLAKY}asserts_further_down {line} {KNOWN}").report["findings"] == []
+    assert shapesmith(f"check {NUMPY}asserts_further_down {line} {KNOWN}").report["findings"] == []
 
 
 @pytest.mark.slow
 def test_a_hang_on_each_processs_second_request_is_a_finding(shapesmith):
-    outcome = shapesmith(f"check {FLAKY}hangs_on_its_second_request --ops Relu --examples 4 --timeout 1")
+    outcome = shapesmith(f"check {NUMPY}hangs_on_its_second_request --ops Relu --examples 4 --timeout 1")
     assert [one["verdict"] for one in outcome.report["findings"]] == ["timeout"]
     assert "after 1 earlier request" in outcome.text
 
 
 @pytest.mark.slow
 def test_a_fault_of_the_second_run_is_found_and_replayed(shapesmith):
-    outcome = shapesmith(f"check {FLAKY}keeps_its_first_results --ops Relu --examples 30")
+    outcome = shapesmith(f"check {NUMPY}keeps_its_first_results --ops Relu --examples 30")
     assert outcome.status == 1
     for finding in outcome.report["findings"]:
         assert "second run" in finding["headline"]
         assert not finding["intermittent"]
     statuses = [
-        shapesmith(f"replay {outcome.out} {FLAKY}{name}").status
+        shapesmith(f"replay {outcome.out} {NUMPY}{name}").status
         for name in ("keeps_its_first_results", "right")
     ]
     assert statuses == [1, 0]

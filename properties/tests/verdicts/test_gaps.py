@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 TARGET = """
 from shapesmith.properties.graph import graphdef
 from shapesmith.properties.targets.adapters import reference
-from shapesmith.properties.tests.fake_targets.simple import nodes
+from shapesmith.properties.tests.fake_targets import nodes
 
 HANDSHAKE = {"name": "limited", "version": "1", "ops": ["TopKV2", "Tile", "Mean", "Relu", "Tanh"]}
 
