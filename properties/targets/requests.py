@@ -33,7 +33,7 @@ class RequestContent(NamedTuple):
     context: Context
 
     @classmethod
-    def of(cls, stored: StoredRequest) -> "Sent":
+    def of(cls, stored: StoredRequest) -> "RequestContent":
         case = Case(GraphDef.FromString(stored.graph), {}, stored.outputs, saved_model=stored.saved_model)
         return cls(case, stored.feeds, stored.context)
 
