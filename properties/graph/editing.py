@@ -162,6 +162,12 @@ def _raw_data(case: Case, node: NodeDef, size: int, dtype: str) -> bytes:
     return content if dtype in NUMPY_DTYPES and len(content) == size * np.dtype(dtype).itemsize else b""
 
 
+def sources_of(case: Case, node: NodeDef) -> dict[str, Source]:
+    """Return those operands of the node that are sources, by their names in the op's signature."""
+    by_name = {f"{source.name}:0": source for source in sources(case)}
+    return {arg.name: by_name[name] for arg, name in case.operands[node.name] if name in by_name}
+
+
 def with_sources(case: Case, changed: Iterable[Source]) -> Case:
     """Return a copy in which each `changed` source replaces the node of its name, or is added."""
     nodes, feeds = dict(case.nodes), {}

@@ -243,6 +243,8 @@ KINDS = {
     "setting": Kind(having="{name}={value}"),
     "int32-index": Kind(having="{name}=int32"),
     "position": Kind(without="without {value} as the {name} operand", having="{value} as the {name} operand"),
+    "window unlike stride": Kind(having="a ksize that differs from its strides"),
+    "repeated index": Kind(without="without the repeated index", having="a repeated index"),
     "different ranks": Kind(without="with operands of one rank", having="operands of different ranks"),
     "different shapes": Kind(without="with operands of one shape", having="operands of different shapes"),
     "rank at least": Kind(without="with a lower rank", having="a rank of at least {value}{place}"),

@@ -146,17 +146,16 @@ def out_of_the_corners(trial: Trial) -> Iterator[Case]:
         yield from with_subscripts_as_in_python(trial)
     if ACROSS_THE_CHANNELS in found:
         yield from with_usual_windows(trial)
-    by_name = {f"{source.name}:0": source for source in sources}
     for node in case.graph_def.node:
-        operands = {arg.name: by_name[name] for arg, name in case.operands[node.name] if name in by_name}
-        yield from _as_for_inference(case, node, operands)
+        operands = editing.sources_of(case, node)
+        yield from as_for_inference(case, node, operands)
         yield from _with_usual_arguments(case, node, operands)
         if ONLY_SPATIAL_SIZES in found and (sizes := operands.get("input_sizes")):
             result = tensor_of(case, f"{node.name}:0", trial.truth.executed())
             yield editing.with_sources(case, [sizes.holding(size or 0 for size in result.shape or ())])
 
 
-def _as_for_inference(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iterator[Case]:
+def as_for_inference(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iterator[Case]:
     """If the node is a batch norm in training mode, yield it in inference mode, with mean and variance of 1.
 
     In training, a batch norm ignores its mean and its variance, so the old ones may be anything.

@@ -17,7 +17,7 @@ from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.reduction.ablation import NOTHING_REQUIRED, RequiredTraits, fails_alike
 from shapesmith.properties.reduction.cause import Cause
-from shapesmith.properties.reduction.diagnosis import diagnosis, passes_without_all
+from shapesmith.properties.reduction.diagnosis import diagnosis
 from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition
 from shapesmith.properties.reduction.diagnosis.of_shapes import MOST_ELEMENTS
 from shapesmith.properties.reduction.engine import CutShort
@@ -196,9 +196,7 @@ def explain(judge: Judge, smallest: Reduction, limits: Limits) -> Reduction:
     readable = make_readable(reducer)
     example = None if readable is trial else judge.completed(readable)
     is_small = sum(source.size for source in editing.sources(readable.case)) <= MOST_ELEMENTS
-    conditions = diagnosis(reducer, trial) if smallest.is_public and is_small else known
-    if not conditions and len(known) > 1 and passes_without_all(reducer, frozenset().union(*groups)):
-        conditions = known
+    conditions = diagnosis(reducer, trial, groups) if smallest.is_public and is_small else known
     return _result(smallest, reducer, trial=trial, example=example, conditions=conditions)
 
 

@@ -10,16 +10,17 @@ default. The modules `of_shapes`, `of_numbers` and `of_nodes` read those traits,
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Literal, NamedTuple
 
+from shapesmith.properties.graph import editing
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.traits import DEGENERATE, Traits
 from shapesmith.properties.reduction import shrink
 from shapesmith.properties.reduction.ablation import fails_alike
-from shapesmith.properties.reduction.diagnosis import of_nodes, of_numbers, of_shapes
+from shapesmith.properties.reduction.diagnosis import of_arguments, of_nodes, of_numbers, of_shapes
 from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition
 from shapesmith.properties.reduction.engine import Engine, Propose
 from shapesmith.properties.reduction.passes import TRAIT_PASSES
@@ -28,9 +29,16 @@ from shapesmith.properties.verdicts.corners import corners
 from shapesmith.properties.verdicts.tally import COMPARED
 from shapesmith.properties.verdicts.trial import Trial, fails
 
-TRAIT_READERS = [of_shapes.traits, of_numbers.traits, of_nodes.traits]
-OP_VARIANTS: list[Propose] = [*(each.propose for each in TRAIT_PASSES), out_of_the_corners, of_nodes.variants]
+TRAIT_READERS = [of_shapes.traits, of_numbers.traits, of_nodes.traits, of_arguments.traits]
+OP_VARIANTS: list[Propose] = [
+    *(each.propose for each in TRAIT_PASSES),
+    out_of_the_corners,
+    of_nodes.variants,
+    of_arguments.variants,
+]
 DATA_VARIANTS: list[Propose] = [of_shapes.variants, of_numbers.variants]
+# A window along the channels, as LRN has one, may cover all of a few channels.
+MORE_CHANNELS = 16
 # A variant that has lost a trait of these kinds is larger, and may allow changes that were invalid before.
 SMALL_SHAPE_KINDS = ("rank at most", "dim of 1")
 # A variant may pass by accident, so each set of suspects is tried until MOST_CONFIRMATIONS variants have
@@ -61,35 +69,44 @@ class Remedy(NamedTuple):
     passes: bool
 
 
-def diagnosis(engine: Engine, smallest: Trial) -> list[Condition]:
+def diagnosis(engine: Engine, smallest: Trial, ablated: Iterable[Traits]) -> list[Condition]:
     """Experiment on the engine's best failure, and return the conditions under which it fails.
 
     That failure is the readable example of `smallest`. A trait that `smallest` lacks is irrelevant from the
-    start, since that graph fails without it.
+    start, since that graph fails without it. `ablated` are the sets of traits that ablation found to be
+    required. Where the experiments settle nothing, those are named, without a workaround.
     """
     experiments = Experiments(engine)
     experiments.irrelevant |= experiments.failure_traits - all_traits(smallest.case)
     experiments.run(engine.best, [*OP_VARIANTS, *DATA_VARIANTS])
     for larger in [*experiments.larger_failures.values()]:
         experiments.run(larger, OP_VARIANTS)
-    return sorted(
-        condition(required, engine.best, remedy.variant.case if remedy.passes else None)
-        for required, remedy in experiments.required().items()
-    )
+    if remedies := experiments.required():
+        return sorted(
+            condition(required, engine.best, remedy.variant.case if remedy.passes else None)
+            for required, remedy in remedies.items()
+        )
+    named = [group for group in ablated if group <= experiments.failure_traits]
+    if not experiments.irrelevant.isdisjoint(chain(*named)) and not _triggers_several_bugs(engine):
+        named = [group for group in named if group.isdisjoint(experiments.irrelevant)]
+    return sorted(condition(group, engine.best) for group in named)
 
 
-def passes_without_all(engine: Engine, suspects: Traits) -> bool:
-    """True if the target passes on a variant of the engine's failure that has none of the `suspects`.
+def _triggers_several_bugs(engine: Engine) -> bool:
+    """True if the target passes on the engine's failure only once several of its traits are gone.
 
-    One graph may trigger two bugs. It then still fails without any one trait, and `diagnosis` names none.
+    With two bugs, the graph still fails without the trait of either, so that trait looks irrelevant.
     """
     trial: Trial | None = engine.best
-    while trial and (left := suspects & traits(trial.case)):
+    steps = 0
+    while trial and not _passes(trial, engine.best):
         proposed = (case for each in TRAIT_PASSES for case in each.propose(trial))
-        simpler = [case for case in proposed if case.ops == trial.case.ops and suspects & traits(case) < left]
-        valid = (one for case in simpler[:MOST_CANDIDATES] for one in engine.trials(case, "diagnosis"))
-        trial = next(valid, None)
-    return trial is not None and _passes(trial, engine.best)
+        own, ops = traits(trial.case), trial.case.ops
+        simpler = [case for case in engine.within_limits(proposed) if case.ops == ops and traits(case) < own]
+        closest = sorted(simpler, key=lambda case: -len(traits(case)))[:MOST_CANDIDATES]
+        trial = next((one for case in closest for one in engine.trials(case, "diagnosis")), None)
+        steps += 1
+    return trial is not None and steps > 1
 
 
 def all_traits(case: Case) -> Traits:
@@ -249,4 +266,11 @@ def _at_other_sizes(case: Case) -> Iterator[Case]:
     """
     if case.hidden:
         yield case.revealed()
+    sources = editing.sources(case)
+    channels = {source.shape[-1] for source in sources if source.rank and not source.roles} - {0, 1}
+    wider = shrink.with_mapped_dims(
+        case, sources, lambda size: size + MORE_CHANNELS if size in channels else size
+    )
+    if sum(source.size for source in editing.sources(wider)) <= of_shapes.MOST_ELEMENTS:
+        yield wider
     yield from islice(shrink.with_larger_dims(case), 3)

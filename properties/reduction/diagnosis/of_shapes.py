@@ -104,6 +104,7 @@ def _with_more_axes(case: Case) -> Iterator[Case]:
             yield editing.with_sources(case, [_widened(source, size, in_front)])
         if source.roles and source.rank:
             yield editing.with_sources(case, [source.resized(source.shape[1:], range(1, source.rank))])
+            yield editing.with_sources(case, [source.resized(source.shape[:-1])])
 
 
 def _unused_size(sources: Sequence[Source]) -> int:

@@ -7,7 +7,7 @@ import pytest
 
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.triage import Triage
-from shapesmith.properties.graph import editing, graphdef
+from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.features import values_of
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.targets.protocol import Answer, Handshake
@@ -164,6 +164,63 @@ def test_a_failure_that_requires_odd_arguments_names_them_and_stays_a_corner(ora
     assert finding.requires_a_corner()
 
 
+def one_too_long_if(is_triggered):
+    def spoil(case, node, shape):
+        operands = editing.sources_of(case, node)
+        return (shape[0] + 1, *shape[1:]) if shape and operands and is_triggered(node, operands) else shape
+
+    return spoil
+
+
+def repeats_an_index(node, operands):
+    rows = operands["indices"].elements().reshape(-1, operands["indices"].shape[-1] or 1).tolist()
+    return any(rows.count(row) > 1 for row in rows)
+
+
+def channels_of(*values):
+    return [c([value] * 2, "float32") for value in values]
+
+
+@pytest.mark.parametrize(
+    ("term", "is_triggered", "named"),
+    [
+        (
+            op("MaxPool", x([2, 7, 7, 3]), ksize=[1, 3, 3, 1], strides=[1, 1, 1, 1], padding="VALID"),
+            lambda node, _: max(graphdef.attr(node, "ksize", [1])) > max(graphdef.attr(node, "strides", [1])),
+            {"window unlike stride"},
+        ),
+        (
+            op("ScatterNd", c([[0], [0]]), x([2]), c([1])),
+            lambda node, operands: node.op == "ScatterNd" and repeats_an_index(node, operands),
+            {"repeated index"},
+        ),
+        (
+            op("UnsortedSegmentMax", x([3, 2]), c([[0, 0]] * 3), c(1)),
+            lambda node, operands: node.op == "UnsortedSegmentMax" and operands["segment_ids"].rank > 1,
+            {"rank at least"},
+        ),
+        (
+            op("FusedBatchNormV3", x([2, 3, 3, 3, 2]), *channels_of(1, 0, 0, 1), data_format="NDHWC"),
+            lambda node, _: (
+                graphdef.attr(node, "data_format") == "NDHWC" and registry.setting(node, "is_training")
+            ),
+            {"attribute", "setting"},
+        ),
+        (
+            op("LRN", x([1, 1, 1, 2]), depth_radius=0),
+            lambda node, operands: (
+                node.op == "LRN" and registry.setting(node, "depth_radius") < operands["input"].shape[-1] - 1
+            ),
+            set(),
+        ),
+    ],
+    ids=["window and stride", "repeated index", "rank of a parameter", "batch norm", "few channels"],
+)
+def test_a_condition_that_ties_several_arguments_is_named(oracle, term, is_triggered, named):
+    finding = finding_of(oracle, term, one_too_long_if(is_triggered))
+    assert {trait.kind for trait in finding.required_traits()} == named
+
+
 def has_two_bugs(case, node, shape):
     shape = list(shape)
     if node.op == "Cumsum" and graphdef.attr(node, "exclusive"):
@@ -177,3 +234,16 @@ def test_two_bugs_on_one_graph_are_both_named(oracle):
     term = op("Cumsum", x([2, 3]), c(0), exclusive=True, reverse=True)
     finding = finding_of(oracle, term, has_two_bugs)
     assert {one.having for one in finding.conditions} == {"exclusive=True", "reverse=True"}
+
+
+def test_a_trait_without_which_the_target_refuses_the_graph_is_named(oracle):
+    class RefusingTheRest(Miscounting):
+        def ask(self, case, feeds=None, *, context=None, pace="full"):
+            if any(graphdef.attr(node, "reverse") for node in case.graph_def.node):
+                return super().ask(case)
+            return Answer("rejected", message="no")
+
+    judge = Judge(RefusingTheRest(oracle, has_two_bugs), oracle)
+    failure = judge.trial(case_of(op("Cumsum", x([2, 3]), c(0), reverse=True)))
+    finding = Triage(Jobs(judge), frozenset(["Cumsum"])).file(failure).finding
+    assert [(one.having, one.workaround) for one in finding.conditions] == [("reverse=True", "")]
