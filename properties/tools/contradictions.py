@@ -20,32 +20,38 @@ PAGE = FOLDER.parents[1] / "docs" / "contradictions.md"
 Side = Literal["refuses", "run", "static", "neither"]
 SIDES: dict[Side, str] = {
     "refuses": "refuses the graph",
-    "run": "gives the executed shape, as far as the graph tells it",
+    "run": "gives the executed shape, as far as the graph determines it",
     "static": "gives the static shape",
     "neither": "gives a shape of its own",
 }
 INTRODUCTION = """\
 # Where TensorFlow contradicts itself
 
-TensorFlow answers a graph in two ways: by static shape inference (`tf.import_graph_def`), and by executing
-its kernels. On the graphs below, TensorFlow {version} on the CPU gives two different answers. Such a case is
-`disputed`: it is counted, and never held against a target, whichever side the target takes.
+This page is for the maintainer of an importer who has met the [verdict](check.md#verdicts) `disputed`, or who
+has to decide what an importer should do with such a graph.
 
-The reference has to take a side:
+TensorFlow gives a graph's shapes in two ways: by static inference, in `tf.import_graph_def`, and by executing
+its kernels. On each graph below, TensorFlow {version} on the CPU gives two different answers. shapesmith
+counts such a case as `disputed`, and never holds it against a target, whichever answer the target gives.
 
-- It refuses what static inference refuses, since TensorFlow cannot load such a file. The exceptions are sound
-  graphs that static inference refuses by its own mistake.
-- It refuses what can never be executed. Where a kernel merely lacks a case whose shape is obvious, the
-  reference gives that shape.
-- Where static inference and execution both give a shape, it gives the kernel's. It keeps the static one if a
-  kernel merely fails to check: what PlaceholderWithDefault declares, a scalar in Reverse, and MaxPool's
-  stride over the channels. It also keeps the static shape for QuantizeV2, whose bounds would otherwise have
-  an unknown rank wherever the axis has an unknown size.
+The [reference](infer.md), which is shapesmith's own importer, has to choose one answer. It follows these
+rules:
+
+- The reference refuses what static inference refuses, since TensorFlow cannot load such a file. It makes an
+  exception for a sound graph that static inference refuses by mistake.
+- It refuses a graph that can never be executed. But if the shape is obvious, and the kernel merely does not
+  implement that case, the reference gives the shape.
+- If static inference and execution give different shapes, the reference gives the executed shape. It keeps
+  the static shape where the kernel merely omits a check: for the shape that PlaceholderWithDefault declares,
+  for a scalar in Reverse, and for MaxPool's stride over the channels. It also keeps the static shape for
+  QuantizeV2, whose bounds would otherwise have an unknown rank wherever the axis has an unknown size.
 - It never trusts `_output_shapes`.
 
-Each case is a file in `fixtures/contradictions/`, which `pytest` checks against the installed TensorFlow and
-against the reference. `python -m shapesmith.properties.tools.contradictions` records them again and
-writes this page."""
+Each graph is written with one node on a line. `float32[?,3]` has an unknown first dim, and `float32[...]` has
+an unknown rank. A Const is followed by its values, and a comment says what a Placeholder is fed.
+
+The graphs are the files of `fixtures/contradictions/`, and `pytest` checks each of them against the installed
+TensorFlow and the reference. This page is [generated](development.md#generated-files) from those files."""
 
 
 class Contradiction(msgspec.Struct, frozen=True, kw_only=True):
