@@ -26,7 +26,8 @@ class Refused(Exception):
     """TensorFlow refuses the graph, in static inference or in execution."""
 
     def __str__(self) -> str:
-        return " ".join(str(self.args[0]).split())[:400]
+        # protobuf starts the text of a message with one of several markers, which it picks at random.
+        return " ".join(re.sub(r"goo\.gle/\w+", "", str(self.args[0])).split())[:400]
 
 
 def imported(graph_def: GraphDef) -> tuple[tf.Graph, list[tf.Operation]]:

@@ -19,6 +19,12 @@ def test_tensorflow_still_contradicts_itself(oracle, name):
     assert truth.runs == record.truth.runs
 
 
+@needs_the_recorded_release
+def test_an_error_that_quotes_a_proto_is_the_same_in_every_process(oracle):
+    truth = oracle.examine(CONTRADICTIONS["const_with_too_little_content"].case.case(), {})
+    assert "Cannot parse tensor from proto: dtype: DT_INT32" in truth.run_error
+
+
 @pytest.mark.parametrize("name", CONTRADICTIONS)
 def test_the_reference_takes_its_documented_side(name):
     record, side = CONTRADICTIONS[name].case, CONTRADICTIONS[name].reference
