@@ -14,6 +14,7 @@ from shapesmith.properties.findings.triage import Bucket
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.oracle.client import NoTruth, Oracle
 from shapesmith.properties.reports import output, terminal, unreached
+from shapesmith.properties.reports.sentences import counted
 from shapesmith.properties.running.baseline_file import BaselineFile
 from shapesmith.properties.running.case_source import CaseSource
 from shapesmith.properties.running.machine import usual_workers
@@ -165,5 +166,5 @@ def _record_cases(run: Run, source: CaseSource, save: Callable[[Bucket], None]) 
                 run.remarks.problems.append(run.ended_early)
                 return
             done, remark = source.progress()
-            counts = [f"{run.tally.cases} cases", remark, f"{len(run.triage.buckets)} findings"]
+            counts = [counted(run.tally.cases, "case"), remark, counted(len(run.triage.buckets), "finding")]
             update(done, ", ".join(filter(None, counts)))

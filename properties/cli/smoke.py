@@ -65,5 +65,5 @@ def smoke(
     elif has_evidence:
         say("The adapter works on these. Next: shapesmith check", "bold green")
     else:
-        say("No evidence at all: the target never gave the correct rank for an op's output.", "bold red")
+        say("No evidence at all: the target never gave a correct shape of known rank.", "bold red")
     raise typer.Exit(bool(failures) or not has_evidence)

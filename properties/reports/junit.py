@@ -53,7 +53,7 @@ def _test_case_for(report: Report, op: str) -> TestCase:
     elif op in report.untested:
         case.result = [Skipped(_xml_safe(f"Untested, as {report.untested[op]}."))]
     elif report.evidence_label(op) == "no evidence":
-        case.result = [Skipped("No evidence: the target never gave the right rank for its output.")]
+        case.result = [Skipped("No evidence: the target never gave a correct shape of known rank.")]
     elif (report.values_compared or report.values_left_out) and not tally.values:
         case.result = [Skipped("Its graphs passed, but none of its numbers were compared.")]
     if tally.verdicts:

@@ -14,6 +14,7 @@ import msgspec
 
 from shapesmith.properties.findings.backlog import Budget
 from shapesmith.properties.graph.case import Case
+from shapesmith.properties.reports.sentences import counted
 from shapesmith.properties.running.case_source import CaseSource, Remarks, RunSoFar
 from shapesmith.properties.running.worker_jobs import CachedSeed, NumberedTrial, Seed
 from shapesmith.properties.strategies import saved_models
@@ -103,7 +104,7 @@ def default_cases(run: RunSoFar, seconds: float = math.inf) -> CaseSource:
     chances, *_ = [run.workers.submit(check.chances) for _ in range(run.workers.width)]
     expected = chances()
     seeds = [CachedSeed((check.name, index), partial(check.case, index)) for index in range(len(expected))]
-    source = source_from_seeds(run, seeds, expected, seconds, f"{len(run.plan.ops)} ops", Remarks())
+    source = source_from_seeds(run, seeds, expected, seconds, counted(len(run.plan.ops), "op"), Remarks())
     return replace(source, sets_defaults=True)
 
 

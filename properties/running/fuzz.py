@@ -18,6 +18,7 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.reduction.cause import Cause
 from shapesmith.properties.reports import output
+from shapesmith.properties.reports.sentences import counted
 from shapesmith.properties.running.case_source import CaseSource, RunSoFar
 from shapesmith.properties.running.check import generated
 from shapesmith.properties.running.corpus import Corpus
@@ -124,7 +125,7 @@ class Campaign:
                 remark += f", {len(self._reached)} coverage items"
             return spent / (seconds or 1), remark
 
-        description = f"{len(self.run.plan.ops)} ops for {seconds:g} s, seed {self.run.seed}"
+        description = f"{counted(len(self.run.plan.ops), 'op')} for {seconds:g} s, seed {self.run.seed}"
         trials = self._trials(began + seconds, most_cases)
         return CaseSource(
             "steered",

@@ -17,7 +17,7 @@ from shapesmith.properties.models.paths import check_model_files
 from shapesmith.properties.models.pieces import Pieces
 from shapesmith.properties.models.reading import Model, Reader
 from shapesmith.properties.models.selection import Selection
-from shapesmith.properties.reports.sentences import some
+from shapesmith.properties.reports.sentences import counted, some
 from shapesmith.properties.running.case_source import CaseSource, Remarks, RunSoFar
 from shapesmith.properties.running.check import source_from_seeds
 from shapesmith.properties.strategies.choices import Choices
@@ -64,7 +64,7 @@ def cases_like(
         specs.append(CaseSpec(realistic=True, excerpt=excerpt, variants=(None,) * chooser.choice([1, 1, 2])))
     seeds = [CaseSeed(scope, spec, f"{seed} {number}") for number, spec in enumerate(specs)]
     source = source_from_seeds(
-        run, seeds, [1] * len(seeds), seconds, f"like {path}, {len(testable)} ops", remarks
+        run, seeds, [1] * len(seeds), seconds, f"like {path}, {counted(len(testable), 'op')}", remarks
     )
     return replace(source, name="like", plan=plan, has_weights=True, is_of_a_model=True)
 

@@ -101,7 +101,7 @@ class Plan:
             example = next(reasons, "every run")
             return f"No evidence for any values: the target says that it runs graphs, and declined {example}"
         seen = ", ".join(f"{count} {verdict}" for verdict, count in tally.verdicts.items()) or "no cases"
-        return f"No evidence at all: the target never gave the correct rank for an op's output ({seen})."
+        return f"No evidence at all: the target never gave a correct shape of known rank ({seen})."
 
     def missing_evidence(self, tally: Tally, expected: frozenset[str] = frozenset()) -> Iterator[str]:
         """Yield a message for each kind of evidence whose lack fails the run.
@@ -112,7 +112,8 @@ class Plan:
             yield problem
             return
         if missing := sorted(self.required - tally.evidence()):
-            yield f"No evidence for {', '.join(missing)}: the target never gave the correct output rank."
+            ops = ", ".join(missing)
+            yield f"No evidence for {ops}: the target never gave a correct shape of known rank."
         if lost := sorted(expected - self.required - tally.evidence()):
             yield f"Lost evidence for {', '.join(lost)}: there was some before, and this run found none."
         if unrun := sorted(self.required & tally.never_run()):
