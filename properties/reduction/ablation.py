@@ -43,7 +43,7 @@ class RequiredTraits(NamedTuple):
         return frozenset(chain(*self.groups))
 
     def are_kept(self, new: Traits, old: Traits) -> bool:
-        """True if each required group that has a trait in `old` still has a trait in `new`."""
+        """True if a graph whose traits change from `old` to `new` loses no required group entirely."""
         return all(new & group for group in self.groups if group & old)
 
     def restricted_to(self, left: Traits) -> "RequiredTraits":
@@ -59,7 +59,10 @@ NOTHING_REQUIRED = RequiredTraits()
 
 
 def fails_alike(new: Trial, old: Trial, min_wrong_dims: int = 0) -> bool:
-    """True if `new` has the symptom of `old`, or a part of it, and `min_wrong_dims` or more wrong dims."""
+    """True if `new` has the symptom of `old`, or a part of it, and at least `min_wrong_dims` wrong dims.
+
+    A part has only some of the symptom's `ways`, such as "dim too large" without "dim too small".
+    """
     return new.symptom.is_part_of(old.symptom) and len(new.wrong_dims) >= min_wrong_dims
 
 
@@ -89,7 +92,7 @@ def ablation(engine: Engine, known: RequiredTraits = NOTHING_REQUIRED) -> Requir
 
 
 def with_traits_traded_for_dims(trial: Trial) -> Iterator[Case]:
-    """Yield candidates that lack a trait, and have larger or revealed dims instead.
+    """Yield candidates that lack a trait, and instead have larger dims or Placeholders that hide nothing.
 
     Once the dims have shrunk, the failure may show only with a trait that it did not need at larger dims.
     """
@@ -107,11 +110,11 @@ def _simpler_cases(failure: Trial) -> Iterator[Case]:
 
 
 def _by_lost_traits(failure: Trial, cases: Iterator[Case], decided: Traits) -> dict[Traits, list[Case]]:
-    """Group the cases by the traits of the failure that they lack, and return the minimal groups.
+    """Map each minimal set of the failure's traits that some of the `cases` lack to those cases.
 
-    A case counts only if it has the failure's ops and adds no trait. A group is left out if another is a
-    subset of it, or if it has a trait that is already `decided`. Within a group, the cases that keep the
-    ranks of the inputs come first, since a rank is not a trait and the failure may depend on it.
+    A case counts only if it has the failure's ops and adds no trait. A set is left out if another is a subset
+    of it, or if it has a trait that is already `decided`. Among a set's cases, those that keep the ranks of
+    the inputs come first, since a rank is not a trait and the failure may depend on it.
     """
     own, without = traits(failure.case), dict[Traits, list[Case]]()
     if own <= decided:
@@ -129,7 +132,7 @@ def _by_lost_traits(failure: Trial, cases: Iterator[Case], decided: Traits) -> d
 
 
 def _ranks(case: Case) -> list[int]:
-    """Return the sorted ranks of the Placeholders, without those that hide a constant."""
+    """Return the sorted ranks of the Placeholders, except those that are fed fixed values, such as axes."""
     return sorted(len(feed.shape) for feed in case.feeds.values() if feed.values is None)
 
 
@@ -156,6 +159,9 @@ def _any_fails_alike(trials: list[Trial], failure: Trial) -> bool:
 
 
 def _at_other_sizes(case: Case, removed: Traits) -> Iterator[Case]:
-    """Yield the case with nothing hidden, and then with larger dims, unless a `removed` trait comes back."""
+    """Yield the case with the shapes and values that its Placeholders hide revealed, then with larger dims.
+
+    A copy that has one of the `removed` traits is left out.
+    """
     others = chain([case.revealed()] if case.hidden else [], shrink.with_larger_dims(case))
     return (other for other in others if not removed & traits(other))

@@ -31,7 +31,7 @@ def _op_def(op: str) -> Any:
 
 
 def with_smaller_bodies(trial: Trial) -> Iterator[Case]:
-    """Yield candidates in which one node of a function is replaced by one of its operands."""
+    """Yield candidates in which one node in a function's body is replaced by one of its operands."""
     case = trial.case
     for place, function in enumerate(graphdef.called_functions(case.graph_def, case.graph_def.node).values()):
         for node in function.node_def:

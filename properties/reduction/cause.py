@@ -66,10 +66,10 @@ class Cause(NamedTuple):
         return is_any_op or all(self.ops.count(op) <= ops.count(op) for op in self.ops)
 
     def covers(self, failure: Trial) -> bool:
-        """True if this cause explains the failure, unless the target's own shapes blame another op.
+        """True if the failure has this cause's symptom, ops and required traits, and no other op is to blame.
 
-        The shapes do so if the first wrong or vague one belongs to an op that is not in this cause, and the
-        target has stated the shapes of all computed inputs of that op.
+        Another op is to blame if the first wrong or vague shape belongs to an op that is not in this cause,
+        and the target has stated the shapes of all computed inputs of that op.
         """
         if not self.explains(Cause.of(failure.case, failure.symptom)):
             return False
@@ -87,7 +87,7 @@ class Cause(NamedTuple):
         )
 
     def is_same(self, other: "Cause") -> bool:
-        """True if each of the two causes explains the other, so that they are one finding."""
+        """True if the causes are one finding: each has the other's symptom, ops and required traits."""
         return self.explains(other) and other.explains(self)
 
     def digest(self, *more: object) -> str:

@@ -87,8 +87,8 @@ class Engine:
     def _run_pass(self, goal: Goal, current: Pass) -> bool:
         """Try the candidates of one pass, and return True if any of them became the best trial.
 
-        After a step the pass starts anew from the new best trial, but skips as many candidates as have been
-        turned down so far, because they would most likely be turned down again.
+        After each such success the pass starts anew from the new best trial, but skips as many candidates as
+        have been turned down so far, because they would most likely be turned down again.
         """
         start, place = self.best, 0
         while True:
@@ -100,9 +100,10 @@ class Engine:
                 return self.best is not start
 
     def step(self, goal: Goal, case: Case, purpose: str) -> bool:
-        """Try one candidate, and make it the best trial if the goal and `accept` agree. True if they did.
+        """Try one candidate, and return True if it has become the best trial.
 
-        The requests are counted under `purpose`.
+        It does if `goal` finds it an improvement that still fails, and the engine's `accept` allows it. The
+        requests to the target are counted under `purpose`.
         """
         if goal.is_improvement(case, self.best):
             for trial in self.trials(case, purpose):
@@ -115,7 +116,8 @@ class Engine:
         """Put a candidate to the target up to `tries` times, and yield each trial. `best` does not change.
 
         Nothing is yielded if a limit has been reached, if the candidate cannot be compared with the best
-        trial (one is valid and the other is not, say), or if it adds a feature that the run leaves out.
+        trial (one is valid and the other is not, say), or if it adds a feature that the run leaves out. The
+        requests are counted under `purpose`.
         """
         if not self._is_within_limits():
             return
@@ -132,7 +134,7 @@ class Engine:
                 return
 
     def within_limits(self, cases: Iterable[Case]) -> Iterator[Case]:
-        """Yield the cases and count them as proposed, until the engine reaches one of its limits."""
+        """Yield the cases and count them as proposed, until the limit on time or on candidates is reached."""
         pending = iter(cases)
         while self._is_within_limits() and (case := next(pending, None)):
             self._proposed += 1

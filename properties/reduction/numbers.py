@@ -19,7 +19,8 @@ MOST_READABLE_ELEMENTS = 256
 def pinned(trial: Trial) -> Trial:
     """Return the trial with the fed numbers written into its case, so that a changed graph gets them too.
 
-    The trial is unchanged if the target did not execute the graph, or if it judges a second execution.
+    The trial is returned as it is if the target did not execute the graph, or if the answer is from the
+    second of two executions.
     """
     if not (trial.answer.ran and trial.truth.numbers) or trial.is_second_run:
         return trial
@@ -32,7 +33,7 @@ def pinned(trial: Trial) -> Trial:
 
 
 def as_a_first_execution(second: Trial) -> Case:
-    """Return a case whose first execution gets the feeds of the failing `second` execution."""
+    """Given a trial that failed in its second execution, return a case that gets those feeds first."""
     assert second.truth.numbers
     fed = second.truth.numbers.feeds
     feeds = {
@@ -45,10 +46,11 @@ def as_a_first_execution(second: Trial) -> Case:
 
 
 def with_the_wrong_element_first(trial: Trial) -> Case | None:
-    """Return the case with its float sources rotated so that the first wrong element comes first.
+    """Return the case with its float inputs rolled, so that the result's first wrong element comes first.
 
-    A source that shrinks keeps its first elements, and an elementwise op then needs only that one. Only
-    sources with as many elements as the wrong result are rotated. Return None if there is nothing to rotate.
+    A Placeholder or Const that shrinks keeps its first elements, and an elementwise op then needs only that
+    one. Only those with as many elements as the wrong result are rolled. Return None if there is nothing to
+    roll.
     """
     found = trial.mismatch
     if not found or not any(found.index) or not trial.truth.numbers or trial.is_second_run:
@@ -60,7 +62,7 @@ def with_the_wrong_element_first(trial: Trial) -> Case | None:
 
 
 def with_simpler_numbers(trial: Trial) -> Iterator[Case]:
-    """Yield candidates with simpler floats, in all sources together and then in each alone.
+    """Yield candidates with simpler floats, in all Placeholders and Consts together and then in each alone.
 
     The floats become 1, 2, 3 and so on, with or without their signs, or are rounded to integers or to halves.
     """
@@ -80,14 +82,17 @@ def with_simpler_numbers(trial: Trial) -> Iterator[Case]:
 
 
 def complexity(case: Case) -> int:
-    """Return how hard the case's floats are to read, for the sort key. It is 0 if no feed is pinned."""
+    """Return a score for how hard the case's floats are to read, where lower is simpler.
+
+    The score is 0 if the case does not hold the numbers of any of its feeds.
+    """
     if not any(feed.data for feed in case.feeds.values()):
         return 0
     return sum(map(_complexity_of, _float_sources(case)))
 
 
 def _float_sources(case: Case) -> list[Source]:
-    """Return the sources of a float dtype whose elements are known."""
+    """Return the Placeholders and Consts of a float dtype whose elements are known."""
     return [s for s in editing.sources(case) if s.dtype.startswith("float") and (s.data or s.values)]
 
 
@@ -96,9 +101,10 @@ def _counting_numbers(elements: Elements) -> Elements:
 
 
 def _complexity_of(source: Source) -> int:
-    """Return 0 if the source holds 1, 2, 3 and so on, 1 for integers, 2 for halves and 3 for other numbers.
+    """Return a score for how hard the floats of a Placeholder or Const are to read.
 
-    A source that is too large for anyone to read gets 0.
+    It is 0 for the sequence 1, 2, 3 and so on, 1 for other integers, 2 for multiples of 0.5, and 3 for other
+    numbers. A tensor that is too large for anyone to read gets 0.
     """
     if prod(source.shape) > MOST_READABLE_ELEMENTS:
         return 0

@@ -60,7 +60,10 @@ class Smallest:
 
 @remembered
 def size(case: Case) -> tuple[int, ...]:
-    """Return the sort key of reduction. Each step must lead to a smaller key, which is why reduction ends."""
+    """Return the key that says which of two cases is smaller: first by ops, then by traits, then by sizes.
+
+    Reduction moves only to a smaller key, which is why it ends.
+    """
     sources = [node for node in case.graph_def.node if node.op in SOURCES]
     shapes = [
         case.feeds[n.name].shape if n.name in case.feeds else graphdef.source_shape(n) or () for n in sources

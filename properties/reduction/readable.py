@@ -103,7 +103,9 @@ class Ordinary(Readable):
 def make_readable(engine: Engine) -> Trial:
     """Grow the engine's best failure into a readable example, and return the trial of that example.
 
-    The engine ends at the example. If no change keeps the failure, the trial that it began with is returned.
+    The example has fewer corners, usual window sizes and dims that differ from each other, as far as it still
+    fails then. It becomes the engine's best trial. If no change keeps the failure, the trial that the engine
+    began with is returned.
     """
     goal, ordinary = Readable(engine.best), Ordinary(engine.best)
     leave_corners = [Pass("out_of_the_corners", out_of_the_corners)]
@@ -156,9 +158,10 @@ def out_of_the_corners(trial: Trial) -> Iterator[Case]:
 
 
 def as_for_inference(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iterator[Case]:
-    """If the node is a batch norm in training mode, yield it in inference mode, with mean and variance of 1.
+    """If the node is a batch norm in training mode, yield the case with that node in inference mode.
 
-    In training, a batch norm ignores its mean and its variance, so the old ones may be anything.
+    `operands` are the node's Placeholders and Consts, by their names in the op's signature. The mean and the
+    variance become 1, since training ignores them and the old ones may be anything.
     """
     if registry.setting(node, "is_training") and operands.keys() >= {"scale", "mean", "variance"}:
         shape = operands["scale"].shape
@@ -208,10 +211,10 @@ def _with_usual_arguments(case: Case, node: NodeDef, operands: dict[str, Source]
 
 
 def with_usual_windows(trial: Trial) -> Iterator[Case]:
-    """Yield candidates in which a node's window, strides or dilations, if above 1, get their usual values.
+    """Yield candidates in which a node gets a window of 3, or strides or dilations of 2, per spatial axis.
 
-    They change together before each changes alone, since a pool across the channels must have a stride that
-    equals its window.
+    Only attributes with an entry above 1 change. They change together before each changes alone, since a pool
+    across the channels must have a stride that equals its window.
     """
     for node in trial.case.graph_def.node:
         for names in (WINDOWS, *([name] for name in WINDOWS)):
@@ -220,7 +223,7 @@ def with_usual_windows(trial: Trial) -> Iterator[Case]:
 
 
 def _with_distinct_dims(engine: Engine) -> list[Case]:
-    """Return ever larger valid copies of the best graph. In each, one more dim has a size of its own.
+    """Return ever larger valid copies of the engine's best case. In each, one more dim has a unique size.
 
     Dims that must stay equal grow together. Only TensorFlow is asked, so the copies may not fail.
     """
@@ -242,7 +245,7 @@ def _with_distinct_dims(engine: Engine) -> list[Case]:
 
 
 def _with_fresh_numbers(case: Case) -> Case:
-    """Return the case without its pinned feeds, so that new numbers are made up for it."""
+    """Return the case without the numbers stored in its feeds, so that new numbers are made up for it."""
     return replace(case, feeds={name: feed.but(data=b"") for name, feed in case.feeds.items()})
 
 
@@ -256,9 +259,10 @@ def _is_valid_example(case: Case, engine: Engine) -> bool:
 
 
 def _usual_window(node: NodeDef, name: str) -> list[int]:
-    """Return the usual value of a window's attribute: 3 or 2 on each spatial axis, and 1 on the others.
+    """Return the value that real layers have for the node's attribute `name`, such as `ksize` or `strides`.
 
-    The list is empty if the node lacks the attribute, or has no entry above 1 in it.
+    It is 3 for a window and otherwise 2 on each spatial axis, and 1 on the other axes. The list is empty if
+    the node lacks the attribute, or has no entry above 1 in it.
     """
     if not isinstance(entries := graphdef.attr(node, name), list) or set(entries) <= {1}:
         return []
@@ -282,7 +286,10 @@ def _has_grouped_convolution(trial: Trial) -> bool:
 
 
 def _dims(case: Case) -> dict[Dim, int]:
-    """Return the size of each Dim. Data comes first, so that a filter has an image to fit into."""
+    """Return each dim of the Placeholders and Consts, and each size that a parameter lists, with its size.
+
+    Data comes before parameters, so that an image has grown before its filter does.
+    """
     found: dict[Dim, int] = {}
     for source in sorted(editing.sources(case), key=lambda source: bool(source.roles)):
         if not source.is_index:
@@ -295,8 +302,9 @@ def _dims(case: Case) -> dict[Dim, int]:
 def _new_sizes(case: Case, dim: Dim, sizes: dict[Dim, int], limits: SizeLimits) -> list[int]:
     """Return a list with the size that `dim` should get, or an empty list if it should stay as it is.
 
-    The window of a filter grows to the usual one. Any other dim gets a size that no dim has yet. The height
-    and width of an image keep their parity if they can, since a bug may need an odd or an even size.
+    `sizes` are the present sizes of all dims. The window of a filter grows to 3. Any other dim gets a size
+    that no dim has yet. The height and width of an image keep their parity if they can, since a bug may need
+    an odd or an even size.
     """
     (source,) = (source for source in editing.sources(case) if source.name == dim.source)
     if "filter" in source.roles and dim.place < -2:
@@ -321,8 +329,9 @@ def _image_axes(case: Case, source: Source) -> list[int]:
 def _tied_dims(dim: Dim, sizes: dict[Dim, int]) -> Iterator[Sequence[Dim]]:
     """Yield guesses at which dims must change together with `dim`. Each guess begins with `dim` itself.
 
-    They add no dim, then those that it broadcasts with, then those of vectors, and then any one other. Only
-    dims of the same size in other sources are considered.
+    The guesses are `dim` alone, with the dims at the same place from the end, with the dims of vectors, and
+    then with any one other dim. Only those of `sizes` are considered that have the size of `dim` and belong
+    to another Placeholder or Const.
     """
     others = [other for other in sizes if other.source != dim.source and sizes[other] == sizes[dim]]
     aligned = [other for other in others if other.place == dim.place]

@@ -58,7 +58,10 @@ class Reducer(Engine):
         return earlier_divergence(self)
 
     def find_required_traits(self) -> RequiredTraits:
-        """Tidy the graph if it still fails then, and find by ablation which traits the failure requires."""
+        """Find by ablation which traits the failure requires, and store and return the result.
+
+        First the graph is rewritten in its simplest form, if it still fails then.
+        """
         self._move_to_first(simplify.all_at_once(self.best), "all at once")
         self.required = ablation(self)
         return self.required
@@ -84,15 +87,15 @@ class Reducer(Engine):
         self._move_to_first([simplify.renamed(self.best.case)], "names")
 
     def _makes_progress(self, goal: Goal, passes: Sequence[Pass], *, once: bool = False) -> bool:
-        """Run the passes, and return True if they have taken a step."""
+        """Run the passes, and return True if the best trial has changed. With `once`, no pass is repeated."""
         before = self.best
         return self.run_passes(goal, passes, once=once) is not before
 
     def _make_up_weights(self, wholly: bool) -> None:
         """Replace the weights of a user's model by made-up numbers, if the graph still fails with them.
 
-        The graph is then public. A failure that needs a learned number stays private, even if it needs only
-        one. With `wholly`, single floats and hidden constants are replaced too.
+        That sets `is_public`. A failure that needs a learned number stays private, even if it needs only one.
+        With `wholly`, single floats and constants that are fed through Placeholders are replaced too.
         """
         if self.is_public:
             return
@@ -101,7 +104,10 @@ class Reducer(Engine):
         self.is_public = is_unchanged or self.step(SameFailure(), case, "weights")
 
     def _move_to_first(self, cases: Iterable[Case], purpose: str) -> None:
-        """Move to the first of the cases that adds no trait and fails in the same way, smaller or not."""
+        """Make the first case that adds no trait and fails in the same way the best trial, smaller or not.
+
+        The requests to the target are counted under `purpose`.
+        """
         for case in cases:
             is_no_worse = is_simpler(traits(case), traits(self.best.case))
             if is_no_worse and self.step(SameFailure(), case, purpose):

@@ -55,7 +55,7 @@ def _has_data_output(node: NodeDef) -> bool:
 
 
 def without_dead_nodes(trial: Trial) -> Iterator[Case]:
-    """Yield the graph without all of its unused nodes, and then without each that no node refers to."""
+    """Yield the case without all nodes that no output needs, then without each one that no node takes."""
     case = trial.case
     yield case.pruned()
     needed = graphdef.ancestors(case.graph_def.node, case.outputs)
@@ -65,7 +65,10 @@ def without_dead_nodes(trial: Trial) -> Iterator[Case]:
 
 
 def with_stand_ins(trial: Trial) -> Iterator[Case]:
-    """Yield candidates in which sources replace a node's computed inputs: all together, then each alone."""
+    """Yield candidates in which Placeholders or Consts replace the computed inputs of a node.
+
+    The inputs of a node are replaced all together, and then each alone.
+    """
     case = trial.case
     nodes = graphdef.in_order(case.graph_def.node)[::-1][:MOST_NODES]
     groups = [graphdef.data_inputs(node) for node in nodes]
@@ -83,7 +86,7 @@ def with_stand_ins(trial: Trial) -> Iterator[Case]:
 
 
 def _stand_in(trial: Trial, name: str, form: str) -> Source | None:
-    """Return a source that can replace the computed tensor `name`, or None if there is none.
+    """Return a Placeholder or Const that can replace the computed tensor `name`, or None if there is none.
 
     `form` is one of these:
 
@@ -157,10 +160,10 @@ def with_fewer_operands(trial: Trial) -> Iterator[Case]:
 
 
 def without_any_op(trial: Trial) -> Iterator[Case]:
-    """Yield at most one candidate: a single source of the graph, the one with the most traits.
+    """Yield at most one candidate: only that Placeholder or Const of the graph which has the most traits.
 
-    If a source alone shows the failure, the failure is one finding for all ops. A Const is tried only if the
-    graph has no op but Identity, since the candidate could otherwise fail just for lack of an input.
+    If such a node alone shows the failure, the failure is one finding for all ops. A Const is tried only if
+    the graph has no op but Identity, since the candidate could otherwise fail just for lack of an input.
     """
     case = trial.case
     consts = [f"{node.name}:0" for node in case.graph_def.node if node.op == "Const"]

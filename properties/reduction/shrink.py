@@ -15,7 +15,7 @@ SIZES = {"shape", "input_sizes", "dims", "size", "size_splits", "output_shape"}
 
 
 def with_fewer_axes(trial: Trial) -> Iterator[Case]:
-    """Yield candidates whose data has a lower rank: all data together, and then each source alone.
+    """Yield candidates whose data has a lower rank: all together, then each Placeholder or Const alone.
 
     The first candidate turns scalars into vectors instead, since a scalar is a trait.
     """
@@ -126,9 +126,10 @@ def _sizes_to_try(size: int) -> list[int]:
 
 
 def toward_zero(number: int) -> list[int]:
-    """Return numbers between `number` and 0, the farthest first, and the next integer last.
+    """Return numbers to try in place of `number`, from the one nearest to 0 to the one next to `number`.
 
-    The distances are powers of two. Steps of 1 from the limit of a dtype would use up a run's whole budget.
+    They differ from `number` by powers of two from 16 up, and the last by 1. Steps of only 1 from the limit
+    of a dtype would use up a run's whole budget.
     """
     steps = [1 << bits for bits in range(abs(number).bit_length() - 1, 3, -1)]
     return [number - step if number > 0 else number + step for step in (*steps, 1)]
@@ -169,7 +170,7 @@ def with_larger_dims(case: Case) -> Iterator[Case]:
 
 
 def with_smaller_values(trial: Trial) -> Iterator[Case]:
-    """Yield candidates in which a short integer source has simpler, smaller or fewer values.
+    """Yield candidates in which a short integer Const or Placeholder has simpler, smaller or fewer values.
 
     If the target has not executed the graph, a last candidate resets the values of all float32 Consts.
     """

@@ -19,9 +19,9 @@ from shapesmith.properties.verdicts.trial import Trial
 def tidied(trial: Trial) -> Iterator[Case]:
     """Yield candidates that each write the graph in a simpler way.
 
-    They sort the nodes, drop control inputs, `:0` or metadata, write out defaults or the shorthands of
-    functions, reveal what Placeholders hide, or list the values of Consts. The last ones drop a single
-    control input, or move it to the node's first operand.
+    They sort the nodes, drop control inputs, `:0` or metadata, write out default attributes or what functions
+    abbreviate, reveal the shapes and values that Placeholders hide, or move the values of Consts out of
+    `tensor_content`. The last ones drop a single control input, or move it to the node's first operand.
     """
     case = trial.case
     yield case.with_nodes(graphdef.in_order(case.graph_def.node))
@@ -48,10 +48,11 @@ def tidied(trial: Trial) -> Iterator[Case]:
 
 
 def all_at_once(trial: Trial) -> Iterator[Case]:
-    """Yield the graph with most changes of `tidied` made together, and with its nodes renamed.
+    """Yield two candidates that each simplify in many ways at once how the graph is written.
 
-    The first of the two candidates also has its sources as models have them. Most failures do not depend on
-    how their graph is written, and this shows that in one request.
+    Both have sorted and renamed nodes, explicit defaults, and no control inputs, unused nodes or metadata. In
+    the first, parameters are also Consts, and data comes from Placeholders of known shape. Most failures do
+    not depend on how their graph is written, and this shows that in one request.
     """
     case = editing.trimmed(editing.edited(trial.case, _drop_control_inputs), trial.case).pruned()
     case = editing.edited(editing.edited(case, _drop_written_ports), _write_defaults)
@@ -111,10 +112,10 @@ def _write_defaults(node: NodeDef) -> None:
 
 
 def with_simpler_sources(trial: Trial) -> Iterator[Case]:
-    """Yield candidates whose sources are closer to those of a model: all sources, and then each alone.
+    """Yield candidates whose Placeholders and Consts are more as in a model: all together, then each alone.
 
-    In a model, data comes from Placeholders, parameters come from Consts of their own, and each source shows
-    its whole shape.
+    In a model, data comes from Placeholders that declare their whole shape, and each parameter comes from a
+    Const of its own.
     """
     case = trial.case
     yield editing.with_sources(case, map(_as_in_models, editing.sources(case)))
@@ -134,7 +135,7 @@ def with_simpler_sources(trial: Trial) -> Iterator[Case]:
 
 
 def _as_in_models(source: editing.Source) -> editing.Source:
-    """Return a parameter as a Const, and data as a Placeholder that shows its whole shape."""
+    """Return the node as a Const if it is a parameter, or else as a Placeholder with a fully known shape."""
     return source.but(declared=source.shape, is_const=True, listed=None) if source.roles else source.fed()
 
 
@@ -231,7 +232,7 @@ def _smaller_attr_values(node: NodeDef, name: str) -> Iterator[object]:
 
 
 def _image(case: Case, node: NodeDef) -> editing.Source | None:
-    """Return the node's first data operand if that is a source, or else None."""
+    """Return the node's first data operand if that is a Placeholder or a Const, or else None."""
     names = [producer(name) for arg, name in registry.operands(node) if not arg.is_parameter]
     return next((source for source in editing.sources(case) if source.name in names[:1]), None)
 
@@ -249,7 +250,10 @@ def _without_padding(case: Case, node: NodeDef) -> Iterator[Case]:
 
 
 def channels_last(case: Case, node: NodeDef) -> Iterator[Case]:
-    """If the node takes its channels first from a source, yield the case converted to channels last."""
+    """If the node has a layout such as NCHW, yield the case with that node converted to channels last.
+
+    Nothing is yielded unless the node's first data operand is a Placeholder or a Const.
+    """
     data_format, image = graphdef.attr(node, "data_format"), _image(case, node)
     if data_format not in layout.CHANNELS_FIRST or image is None or len(image.shape) < 2:
         return
@@ -264,7 +268,10 @@ def channels_last(case: Case, node: NodeDef) -> Iterator[Case]:
 
 
 def renamed(case: Case) -> Case:
-    """Return the case with data named `x`, parameters named by role, and other nodes named by op."""
+    """Return the case with each node named after its op in lower case, and repeated names numbered.
+
+    A Placeholder or Const is named after the parameter that it fills, such as `axis`, or else `x`.
+    """
     roles = {
         producer(name): arg.name
         for n in case.graph_def.node

@@ -13,7 +13,10 @@ from shapesmith.properties.verdicts.trial import Trial
 
 
 def with_simpler_subscripts(trial: Trial) -> Iterator[Case]:
-    """Yield candidates in which a slice has fewer or simpler subscripts, and an input that fits them."""
+    """Yield candidates in which a StridedSlice has fewer or simpler entries, and an input that fits them.
+
+    An entry is what stands between two commas in `x[1:3, 0, None]`.
+    """
     for node, subscripts, trailing in _slices(trial.case):
         options: list[tuple[list[Subscript], Shape]] = [([s], () if s.dims else (1,)) for s in subscripts]
         options.append((subscripts, ()))
@@ -28,9 +31,10 @@ def with_simpler_subscripts(trial: Trial) -> Iterator[Case]:
 
 
 def with_any_small_subscript(trial: Trial) -> Iterator[Case]:
-    """For a slice with a single range or index, yield every small subscript that is simpler, simplest first.
+    """For each StridedSlice with a single range or index, yield candidates with a simpler one in its place.
 
-    No candidate's subscript has a trait that the old subscript lacks.
+    All bounds from -4 to 4 are tried on dims of up to 3, the simplest first. No new range or index has a
+    trait that the old one lacks.
     """
     for node, subscripts, trailing in _slices(trial.case):
         if len(subscripts) > 1 or not subscripts[0].is_plain:
@@ -49,27 +53,27 @@ def with_any_small_subscript(trial: Trial) -> Iterator[Case]:
 
 
 def with_subscripts_as_in_python(trial: Trial) -> Iterator[Case]:
-    """Yield candidates in which one slice has the bounds and masks that `x[...]` in Python would write."""
+    """Yield candidates in which one StridedSlice has the bounds and masks that Python's `x[a:b]` writes."""
     for node in trial.case.graph_def.node:
         if found := subscripts_of(trial.case, node, trial.truth.executed()):
             yield _with_subscripts(trial.case, node, [one.as_in_python() for one in found[0]])
 
 
 def _cost(subscript: Subscript) -> tuple[object, ...]:
-    """Return a subscript's sort key: fewer traits go first, then a smaller dim, then smaller bounds."""
+    """Return the sort key of one entry of a slice: fewer traits first, then a smaller dim, then bounds."""
     traits = len([*subscript.classes(), *subscript.masks]) + (subscript.dims == (0,))
     return traits, subscript.dims, abs(subscript.begin) + abs(subscript.end), sorted(subscript.masks)
 
 
 def _slices(case: Case) -> Iterator[tuple[NodeDef, list[Subscript], Shape]]:
-    """Yield each StridedSlice whose subscripts are known, with those and the trailing dims of its input."""
+    """Yield each StridedSlice with known bounds, its entries, and the input's dims that they do not cover."""
     for node in case.graph_def.node:
         if found := subscripts_of(case, node):
             yield node, *found
 
 
 def _simpler_replacements(old: Subscript) -> Iterator[list[Subscript]]:
-    """Yield lists of subscripts, each of which could replace `old` and may be simpler."""
+    """Yield lists of entries of a slice, each of which could replace the entry `old` and may be simpler."""
     yield [Subscript((1,), 0, 1, 1)]
     yield [Subscript((size,), 0, size, 1) for size in old.dims]
     if not old.is_plain:
@@ -91,7 +95,10 @@ def _simpler_replacements(old: Subscript) -> Iterator[list[Subscript]]:
 def _with_subscripts_and_input(
     case: Case, node: NodeDef, subscripts: list[Subscript], trailing: Shape
 ) -> Case:
-    """Return the case with new subscripts for a slice, whose input gets their dims and then `trailing`."""
+    """Return the case with the StridedSlice `node` rewritten to `subscripts`, and its input resized to fit.
+
+    The input gets the dims that the subscripts cover, followed by the dims `trailing`.
+    """
     (data,) = (source for source in editing.sources(case) if source.name == producer(node.input[0]))
     shape = [*(size for subscript in subscripts for size in subscript.dims), *trailing]
     resized = data.resized(shape)

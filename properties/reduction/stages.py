@@ -149,8 +149,8 @@ def completed(judge: Judge, reduction: Reduction) -> Reduction:
 def confirm(judge: Judge, reduced: Reduction, limits: Limits) -> Reduction | None:
     """Ask the target about the graph again, and return the reduction, marked as flaky if a repeat differs.
 
-    Return None if no repeat shows the failure. A hang gets the full timeout. Words of the error message that
-    change between repeats are marked as varying.
+    Return None if no repeat shows the failure. A hang gets the full timeout. If words of the error message
+    change between repeats, the returned trial leaves them out of its symptom.
     """
     reducer = _reducer(judge, reduced, limits)
     repeats = _repeats(reducer, repeats_of(reduced.trial) if time.time() < limits.deadline else 1)

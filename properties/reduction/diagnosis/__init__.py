@@ -70,11 +70,12 @@ class Remedy(NamedTuple):
 
 
 def diagnosis(engine: Engine, smallest: Trial, ablated: Iterable[Traits]) -> list[Condition]:
-    """Experiment on the engine's best failure, and return the conditions under which it fails.
+    """Try variants of the engine's best failure on the target, and return the conditions that it needs.
 
-    That failure is the readable example of `smallest`. A trait that `smallest` lacks is irrelevant from the
-    start, since that graph fails without it. `ablated` are the sets of traits that ablation found to be
-    required. Where the experiments settle nothing, those are named, without a workaround.
+    That failure is the readable example that was grown from the reduced graph `smallest`. A trait that
+    `smallest` lacks is irrelevant from the start, since that graph fails without it. `ablated` are the sets
+    of traits that ablation found to be required. If no variant shows a required trait, those sets become the
+    conditions, without workarounds.
     """
     experiments = Experiments(engine)
     experiments.irrelevant |= experiments.failure_traits - all_traits(smallest.case)
@@ -158,7 +159,7 @@ class Experiments:
                     self._propose(_at_other_sizes(variant.case), is_resized=True)
 
     def required(self) -> dict[Traits, Remedy]:
-        """Return the sets of traits that the failure requires, each with the closest variant that shows it.
+        """Return the required sets of traits, each with the least changed variant that avoids the failure.
 
         A set has several traits if no experiment could tell them apart. No two sets have a trait in common.
         """
@@ -175,11 +176,17 @@ class Experiments:
         return found
 
     def _has_open_questions(self) -> bool:
-        """True if some trait that reduction has kept is not yet known to be irrelevant or required."""
+        """True if some trait of the failure is not yet known to be irrelevant or required.
+
+        The finer traits that only diagnosis reads do not count.
+        """
         return bool(traits(self._failure.case).difference(self.irrelevant, *self.required()))
 
     def _propose(self, cases: Iterator[Case], *, is_resized: bool = False) -> None:
-        """Queue those of the cases that are new and have the failure's ops, as variants to try."""
+        """Queue those of the cases that are new and have the failure's ops, as variants to try.
+
+        `is_resized` says that they are copies of an earlier variant at other sizes.
+        """
         for case in self._engine.within_limits(cases):
             if case.ops == self._failure.case.ops and case.identity not in self._seen:
                 self._seen.add(case.identity)
@@ -194,7 +201,10 @@ class Experiments:
                 )
 
     def _next_variant(self) -> Variant | None:
-        """Dequeue and return the closest variant that could still show something, or else None."""
+        """Dequeue and return the next variant worth trying, or None if there is none.
+
+        It is the one that lacks the fewest traits that may be required, and then gains the fewest.
+        """
         required = self.required()
 
         def is_informative(variant: Variant) -> bool:
@@ -246,7 +256,11 @@ def _kinds(some: Traits) -> set[str]:
 
 
 def _passes(trial: Trial, failure: Trial) -> bool:
-    """True if the target passes on `trial`, and was tested far enough for `failure` to have shown."""
+    """True if the target passes on `trial`, and was tested far enough for `failure` to have shown.
+
+    If `failure` has wrong numbers, numbers must have been compared. If the target executed the graph of
+    `failure`, it must have executed this one.
+    """
     is_as_tested = bool(trial.compared) if failure.mismatch else trial.answer.ran >= failure.answer.ran
     return (
         is_as_tested and trial.verdict in COMPARED and not fails(trial.verdict, failure.verdict == "vaguer")
@@ -260,7 +274,7 @@ def _is_all_zeros(trial: Trial) -> bool:
 
 
 def _at_other_sizes(case: Case) -> Iterator[Case]:
-    """Yield the case with nothing hidden, and a few copies of it with larger dims.
+    """Yield the case with what its Placeholders hide revealed, and a few copies of it with larger dims.
 
     A failure may vanish by accident at some sizes, or where the sizes are hidden.
     """

@@ -64,7 +64,10 @@ def _worth_naming(required: Traits, case: Case) -> tuple[Trait, ...]:
 
 
 def _weakest_bound(alike: Sequence[Trait]) -> Trait:
-    """Return the trait with the weakest bound. Of bounds lost together, only that is surely required."""
+    """Return the weakest of several bounds of one kind, such as "rank at least 2" beside "rank at least 3".
+
+    If a variant passes without all of them, only the weakest is surely required.
+    """
     by_bound = sorted(alike, key=lambda trait: float(trait.value or 0))
     return by_bound[-1 if by_bound[0].row.is_upper_bound else 0]
 
@@ -93,7 +96,7 @@ def listed(items: Sequence[str]) -> str:
 
 
 def _filled_in(template: str, trait: Trait, trial: Trial) -> str:
-    """Return a template from the table of traits, with its `{name}`, `{value}` and `{place}` filled in."""
+    """Return the phrase `template` with `{name}`, `{value}` and `{place}` filled in for the trait."""
     value = trait.value or listed(sorted(_feature_details(trait, trial))) or "the operand"
     if trait.kind in ("attribute", "setting"):
         nodes = (node for node in graphdef.all_nodes(trial.case.graph_def) if node.op == trait.op)
@@ -102,7 +105,11 @@ def _filled_in(template: str, trait: Trait, trial: Trial) -> str:
 
 
 def _feature_details(trait: Trait, trial: Trial) -> set[str]:
-    """Return the dtypes or the names of the parameters that give the graph a feature."""
+    """Return the words that make a trait specific: for `non-float32`, the other dtypes of the graph's data.
+
+    For `dynamic-operand`, they are the names of the parameters that come from a Placeholder. For any other
+    trait, they are the names of the parameters that an op computes.
+    """
     case = trial.case
     ops = {f"{name}:0": node.op for name, node in case.nodes.items()}
     if trait.kind == "non-float32":
@@ -148,7 +155,7 @@ def _changes(old: Case, new: Case) -> Iterator[str]:
 
 
 def _elements(source: editing.Source) -> str:
-    """Return the source's elements as text, or "" if they are unknown or too many to show."""
+    """Return the elements of a Placeholder or Const as text, or "" if they are unknown or too many."""
     if source.size > MOST_NUMBERS or not (source.values or source.data):
         return ""
     return notation.compact(source.elements().reshape(source.shape).tolist())

@@ -30,7 +30,11 @@ def traits(case: Case) -> Iterator[Trait]:
 
 
 def variants(trial: Trial) -> Iterator[Case]:
-    """Yield variants without those traits, and batch norms in inference mode or with one axis fewer."""
+    """Yield copies of the trial's case in which one pool, scatter or batch norm is changed.
+
+    A pool gets strides that equal its window, and a scatter gets distinct indices. A batch norm goes into
+    inference mode, or loses its depth axis.
+    """
     case = trial.case
     for node in case.graph_def.node:
         if "ksize" in node.attr:
@@ -42,7 +46,10 @@ def variants(trial: Trial) -> Iterator[Case]:
 
 
 def _scattered_indices(case: Case, node: NodeDef) -> Source | None:
-    """Return the indices of a scatter, if they are known and few. Their last axis holds the coordinates."""
+    """Return the `indices` operand of a scatter node, or None unless it has a few known indices.
+
+    The last axis of that operand holds the coordinates. Any other kind of node gives None.
+    """
     indices = editing.sources_of(case, node).get("indices") if "Scatter" in node.op else None
     if indices and indices.values and indices.rank > 1 and prod(indices.shape[:-1]) <= MOST_INDICES:
         return indices
@@ -50,7 +57,10 @@ def _scattered_indices(case: Case, node: NodeDef) -> Source | None:
 
 
 def _with_distinct_indices(case: Case, indices: Source) -> Case:
-    """Return the case with indices that count up along the first axis of a target that has room for them."""
+    """Return the case with the first coordinates of a scatter's `indices` set to 0, 1, 2 and so on.
+
+    The tensor that the scatter writes into grows along its first axis, if it has no room for them.
+    """
     rows = indices.elements().reshape(-1, indices.shape[-1])
     rows[:, 0] = range(len(rows))
     changed = [indices.with_elements(rows)]
@@ -64,7 +74,10 @@ def _with_distinct_indices(case: Case, indices: Source) -> Case:
 
 
 def _without_depth(case: Case, node: NodeDef) -> Iterator[Case]:
-    """Yield a batch norm of volumes as one of images. Its rank can change only together with its format."""
+    """If the node is a batch norm with a depth axis, as in NDHWC, yield the case without that axis.
+
+    The rank of its input can change only together with its `data_format`.
+    """
     data_format, volume = graphdef.attr(node, "data_format", ""), editing.sources_of(case, node).get("x")
     if "BatchNorm" in node.op and "D" in data_format and volume and volume.rank == len(data_format):
         kept = [axis for axis, letter in enumerate(data_format) if letter != "D"]

@@ -24,7 +24,11 @@ ORDINALS = ("first", "second", "third")
 
 
 def traits(case: Case) -> Iterator[Trait]:
-    """Yield traits for settings, index types, positions of operands, odd arguments and listed Consts."""
+    """Yield the traits of the case's nodes that only diagnosis reads.
+
+    They describe scalar attributes, int32 index types, which operand stands where, arguments that no idiom
+    has, and Consts that use `float_val` or its like instead of `tensor_content`.
+    """
     for node in _ops(case):
         for name, value in _settings(node).items():
             yield Trait("setting", node.op, name, str(value))
@@ -43,7 +47,7 @@ def traits(case: Case) -> Iterator[Trait]:
 
 
 def _ops(case: Case) -> list[NodeDef]:
-    """Return the top-level nodes that are not sources and whose op is known."""
+    """Return the top-level nodes whose op is known, except for Placeholders and Consts."""
     return [node for node in case.graph_def.node if node.op not in SOURCES and registry.signature(node.op)]
 
 
@@ -77,7 +81,11 @@ def _data_places(case: Case, node: NodeDef) -> list[int]:
 
 
 def _of_positions(case: Case, node: NodeDef) -> Iterator[Trait]:
-    """Yield traits that say which operand is a Const, is computed unlike the others, or is smaller."""
+    """Yield traits that say which of the node's first three operands stands out among its data operands.
+
+    An operand stands out if it is a Const, is computed by another op than some other operand, or is smaller
+    than another operand.
+    """
     names = {place: case.operands[node.name][place][1] for place in _data_places(case, node)}
     producer_ops = {place: case.nodes[graphdef.producer(name)].op for place, name in names.items()}
     shapes = {place: tensor_of(case, name, {}).shape for place, name in names.items()}
@@ -94,7 +102,11 @@ def _of_positions(case: Case, node: NodeDef) -> Iterator[Trait]:
 
 
 def variants(trial: Trial) -> Iterator[Case]:
-    """Yield variants with another setting, index type, order of operands, form of Consts or output port."""
+    """Yield copies of the trial's case that each change one thing about its nodes.
+
+    That is a scalar attribute, an index type, the order of two operands or a `transpose_b` or its like. Or
+    Consts become Placeholders or use `tensor_content`, or the outputs are taken from port 0.
+    """
     case = trial.case
     for node in _ops(case):
         for name, value in _settings(node).items():
@@ -123,7 +135,7 @@ def _swapped(case: Case, node: NodeDef) -> Iterator[Case]:
     """Yield variants in which two data operands of the node change places.
 
     Their shapes may not allow that. So if one is a Const and the other a Placeholder, a further variant
-    leaves them in place and makes each the other kind of source.
+    leaves them in place, and turns the Const into a Placeholder and the Placeholder into a Const.
     """
     sources = {f"{source.name}:0": source for source in editing.sources(case)}
     for one, other in combinations(_data_places(case, node), 2):
@@ -136,9 +148,10 @@ def _swapped(case: Case, node: NodeDef) -> Iterator[Case]:
 
 
 def _transposed(case: Case, node: NodeDef) -> Iterator[Case]:
-    """Yield variants that flip an attribute such as `transpose_b`, and swap the last two dims of one source.
+    """Yield variants that flip an attribute such as `transpose_b`, and transpose one Placeholder or Const.
 
-    Such an attribute can change only together with the shape of its operand.
+    Its last two dims are swapped, since such an attribute can change only together with the shape of its
+    operand.
     """
     for name in sorted(name for name in node.attr if name.startswith(("transpose_", "adj_"))):
         flipped = editing.with_attrs(case, node.name, {name: not registry.setting(node, name)})

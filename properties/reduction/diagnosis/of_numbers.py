@@ -90,7 +90,7 @@ OF_DATA = [
 
 
 def _known_numbers(case: Case) -> list[tuple[Source, Elements]]:
-    """Return each source whose elements are known real numbers, with those elements.
+    """Return each Placeholder or Const whose elements are known real numbers, with those elements.
 
     The elements of a Placeholder for data are known only if the target has executed the graph.
     """
@@ -103,10 +103,11 @@ def _known_numbers(case: Case) -> list[tuple[Source, Elements]]:
 
 
 def _classes(source: Source) -> list[NumberClass]:
-    """Return the classes of numbers that apply to the source.
+    """Return the traits of numbers, such as "some zeros", to look for in a Placeholder or Const.
 
-    An index has few, since reduction has traits for its signs. A parameter also has "not zero", since a
-    parameter of 0 often switches something off.
+    An integer parameter, such as an axis, gets only "only zeros" and "not zero", since reduction has traits
+    for its signs. Any other parameter gets "not zero" as well as those of data, since a parameter of 0 often
+    switches something off.
     """
     if source.is_index:
         return [ONLY_ZEROS, NOT_ZERO]
@@ -114,7 +115,11 @@ def _classes(source: Source) -> list[NumberClass]:
 
 
 def traits(case: Case) -> Iterator[Trait]:
-    """Yield the traits of each source's numbers: with the source's name and, for data, once more without."""
+    """Yield the traits of the numbers in each Placeholder and Const, such as "negative numbers" or "NaN".
+
+    Each trait carries the node's name. If the node holds data and not a parameter, the trait is yielded once
+    more without a name.
+    """
     with np.errstate(all="ignore"):
         found = [
             (one, kind.trait) for one, x in _known_numbers(case) for kind in _classes(one) if kind.holds(x)
@@ -126,7 +131,10 @@ def traits(case: Case) -> Iterator[Trait]:
 
 
 def variants(trial: Trial) -> list[Case]:
-    """Return variants whose numbers lose one class, in all data together and then in each source alone."""
+    """Return copies of the trial's case whose numbers each lose one trait, such as being negative or NaN.
+
+    The numbers change in all data together, and then in each Placeholder or Const alone.
+    """
     case, numbers = trial.case, _known_numbers(trial.case)
     data = [(source, x) for source, x in numbers if not source.roles]
     with np.errstate(all="ignore"):

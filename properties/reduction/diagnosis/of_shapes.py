@@ -31,7 +31,7 @@ NEUTRAL = {"paddings": 0, "crops": 0, "begin": 0, "multiples": 1, "strides": 1}
 
 
 def traits(case: Case) -> Iterator[Trait]:
-    """Yield the traits of the ranks and dims of the sources, and of operands that are broadcast."""
+    """Yield traits for the ranks and dims of the Placeholders and Consts, and for broadcast operands."""
     sources = editing.sources(case)
     for source in sources:
         yield from _of_rank(source.rank, source.name)
@@ -48,7 +48,10 @@ def traits(case: Case) -> Iterator[Trait]:
 
 
 def _of_rank(rank: int, name: str) -> Iterator[Trait]:
-    """Yield a trait for each lower and each upper bound that `rank` satisfies."""
+    """Yield each trait "rank at least N" and "rank at most N" that `rank` satisfies.
+
+    `name` is the Placeholder or Const that has this rank, or "" for the graph's data as a whole.
+    """
     for bound in range(2, min(rank, HIGHEST_RANK) + 1):
         yield Trait("rank at least", name=name, value=str(bound))
     for bound in range(rank, HIGHEST_RANK):
@@ -58,7 +61,8 @@ def _of_rank(rank: int, name: str) -> Iterator[Trait]:
 def _of_dims(dims: Sequence[int], name: str) -> Iterator[Trait]:
     """Yield a trait for each dim of 1, and one more if any dim is large.
 
-    Each dim of 1 has a trait of its own, since a graph may need some of them in order to be valid.
+    `name` is the Placeholder or Const that has these dims, or "" for the graph's data as a whole. Each dim of
+    1 has a trait of its own, since a graph may need some of them in order to be valid.
     """
     for number in range(dims.count(1)):
         yield Trait("dim of 1", name=name, value=str(number))
@@ -67,7 +71,7 @@ def _of_dims(dims: Sequence[int], name: str) -> Iterator[Trait]:
 
 
 def _broadcast_together(case: Case) -> Iterator[list[Source]]:
-    """Yield, for each node, the data sources that it takes, if their shapes can be broadcast together."""
+    """Yield, for each node, the Placeholders and Consts that it takes as data, if their shapes broadcast."""
     sources = {f"{source.name}:0": source for source in editing.sources(case) if not source.roles}
     for node in case.graph_def.node:
         operands = [sources[name] for name in graphdef.data_inputs(node) if name in sources]
@@ -79,7 +83,7 @@ def _broadcast_together(case: Case) -> Iterator[list[Source]]:
 
 
 def variants(trial: Trial) -> Iterator[Case]:
-    """Yield variants with other ranks, with other dims, or without broadcasting."""
+    """Yield copies of the trial's case with other ranks, with other dims, or without broadcasting."""
     case = trial.case
     yield from _with_more_axes(case)
     yield from _with_other_dims(case)
@@ -87,9 +91,10 @@ def variants(trial: Trial) -> Iterator[Case]:
 
 
 def _with_more_axes(case: Case) -> Iterator[Case]:
-    """Yield variants with more axes in all data, then in one source, or with one axis fewer in a parameter.
+    """Yield variants with more axes in all data together, and then in one Placeholder or Const alone.
 
-    A new axis comes first or last, since a failure may depend on what stands in either place.
+    A new axis comes first or last, since a failure may depend on what stands in either place. A parameter,
+    such as a filter, is also tried without its first axis and without its last.
     """
     sources = editing.sources(case)
     rank = max((source.rank for source in sources if not source.roles), default=0)
@@ -113,7 +118,7 @@ def _unused_size(sources: Sequence[Source]) -> int:
 
 
 def _widened(source: Source, size: int, in_front: bool) -> Source:
-    """Return the source with a new first or last axis of this `size`."""
+    """Return a copy of a Placeholder or Const with a new axis of this `size`, `in_front` or else last."""
     old, new = range(source.rank), source.rank
     if in_front:
         return source.resized([size, *source.shape], [new, *old])
@@ -121,7 +126,7 @@ def _widened(source: Source, size: int, in_front: bool) -> Source:
 
 
 def _with_an_axis(case: Case, in_front: bool, renumbers: bool) -> Case:
-    """Return the case with a new first or last axis in its data.
+    """Return the case with a new axis in its data: the first axis if `in_front`, and otherwise the last.
 
     With `renumbers`, parameters and attributes are adjusted so that they still refer to the same axes.
     """
