@@ -69,7 +69,11 @@ class Failure:
 
     @cached_property
     def similarity_keys(self) -> list[object]:
-        """The failure's kind, its op and its corner features. Failures that share one may share a cause."""
+        """Keys that hint at a common cause when two failures share one.
+
+        They are the verdict with the error message or op, the op alone, and the set of the features that make
+        the graph a corner, if it has any.
+        """
         corners = frozenset(feature for feature in self.trial.features if KINDS[feature].is_corner)
         keys: list[object] = [kind_of(self.trial), self.trial.op]
         if corners:
@@ -78,7 +82,7 @@ class Failure:
 
     @property
     def is_optional(self) -> bool:
-        """True if reducing the failure is unlikely to tell the user anything new."""
+        """True if the failure is unlikely to be new: it resembles a finding, or is known to the history."""
         return self.is_lookalike or self.standing == "known"
 
 
@@ -103,17 +107,20 @@ class Backlog:
         self._seconds_a_round = (triage.deadline - time.monotonic()) / FEWEST_ROUNDS_IN_TIME
 
     def add(self, failure: Failure) -> None:
-        """Queue a failure, or file it at once if it duplicates a finding. A "left" one is never reduced."""
+        """Queue a failure, or file it at once if it duplicates a finding.
+
+        A failure whose `standing` is "left" is set aside, and is later filed without being reduced.
+        """
         if failure.standing == "left":
             self._given_up.append(failure)
         elif not self._is_filed_as_a_duplicate(failure):
             self._enqueue(failure)
 
     def count_case(self) -> None:
-        """Count one judged case, and run a round of reduction if one is due.
+        """Count one judged case, and advance the running reductions and start new ones if that is due.
 
-        Further rounds follow until no proof is waiting. If the queue has grown too long, the failures with
-        the lowest priority are filed unreduced.
+        That goes on for as long as the run may pass and a waiting failure has to be reduced to show that it
+        is known. If the queue has grown too long, the failures with the lowest priority are filed unreduced.
         """
         self._cases += 1
         if self._cases >= self._next_round:
@@ -138,7 +145,7 @@ class Backlog:
             self._start_reductions()
 
     def close_the_budget(self) -> None:
-        """Set the budget to nothing, so that from now on only proofs are started."""
+        """Set the budget to 0, so that only reductions on which the exit status depends are still started."""
         self._budget = Budget(0, 0)
 
     def leave_the_rest(self) -> None:
@@ -151,16 +158,19 @@ class Backlog:
 
     @property
     def owes_proofs(self) -> bool:
-        """True if the run may still pass, and a waiting failure has yet to be proved known."""
+        """True if the run may still pass, and a waiting failure must be reduced to show that it is known."""
         return any(failure.must_prove for _, _, failure in self._waiting) and self._may_pass()
 
     @property
     def is_overdrawn(self) -> bool:
-        """True if proofs have taken reduction past its budget, and the run may still pass."""
+        """True if the run may still pass, and showing that failures are known has overspent the budget."""
         return self._has_proofs and self._requests_left() < 0 and self._may_pass()
 
     def _requests_left(self, share: float = 1) -> float:
-        """Return what is left of this `share` of the budget, after a reserve for the running reductions."""
+        """Return how many requests are left of this `share` of the budget, which may be fewer than 0.
+
+        Some requests are reserved for each running reduction, and count as spent.
+        """
         allowed = max(self._budget.at_least, self._budget.for_each * self._triage.requests["cases"])
         spent = self._triage.requests_for_reduction + REQUESTS_A_REDUCTION * len(self._running)
         return share * allowed - spent
@@ -168,8 +178,8 @@ class Backlog:
     def _can_afford(self, failure: Failure) -> bool:
         """True if the budget and the deadline allow the failure to be reduced.
 
-        Optional failures get only half of the budget. The rest is kept for failures that look new, which may
-        come late in the run.
+        A failure that resembles a finding or is known gets only half of the budget. The rest is kept for
+        failures that look new, which may come late in the run.
         """
         share = 0.5 if failure.is_optional else 1
         return self._requests_left(share) > 0 and time.monotonic() < self._triage.deadline
@@ -177,8 +187,8 @@ class Backlog:
     def _priority(self, failure: Failure) -> Priority:
         """Return the failure's sort key in the queue, where the lowest key goes first.
 
-        Optional failures go last. Apart from that, the failure that has the least in common with earlier
-        reductions goes first, and then the one with the fewest ops.
+        Failures that resemble a finding or are known go last. Apart from that, the failure that has the least
+        in common with earlier reductions goes first, and then the one with the fewest ops.
         """
         likeness = sum(self._reductions[key] for key in failure.similarity_keys)
         return failure.is_optional, likeness, len(failure.trial.case.ops)
@@ -187,7 +197,7 @@ class Backlog:
         heapq.heappush(self._waiting, (self._priority(failure), next(self._arrivals), failure))
 
     def _is_filed_as_a_duplicate(self, failure: Failure) -> bool:
-        """File the failure under a finding that it resembles, unless it has to be reduced or is worth it.
+        """File the failure under a finding that it resembles, unless reducing it is required or worthwhile.
 
         Return True if it was filed. Either way, update its `is_lookalike`.
         """
@@ -207,7 +217,7 @@ class Backlog:
         self._start_reductions()
 
     def _start_reductions(self) -> None:
-        """Start reducing waiting failures in order of priority, while there are free slots and budget."""
+        """Start reducing waiting failures by priority, as far as the budget and `MOST_AT_ONCE` allow."""
         postponed = []
         try:
             while self._waiting and len(self._running) < MOST_AT_ONCE:
@@ -231,9 +241,10 @@ class Backlog:
                 self._enqueue(failure)
 
     def _waits_for_its_kind(self, failure: Failure) -> bool:
-        """True if the failure resembles no finding yet, but one of its kind is being reduced.
+        """True if the failure resembles no finding yet, but a similar failure is being reduced.
 
-        It should then wait, since it may turn out to duplicate the finding that the other failure becomes.
+        A similar failure has the same verdict, and the same error message or else op. This one should then
+        wait, since it may turn out to duplicate the finding that the other becomes.
         """
         kind = kind_of(failure.trial)
         return not failure.is_lookalike and any(kind in other.similarity_keys for other, _ in self._running)
@@ -256,8 +267,8 @@ class Backlog:
     def _file_given_up(self) -> None:
         """File the failures that will not be reduced, under a finding that they resemble or as unreduced.
 
-        The smallest goes first, so that its graph stands for its kind. A failure stays in the list until it
-        has a bucket, so an interruption loses none.
+        The smallest goes first, so that its graph is the one that an unreduced finding shows. A failure stays
+        in the list until it has a bucket, so an interruption loses none.
         """
         self._given_up.sort(
             key=lambda one: (len(one.trial.case.ops), len(one.trial.features), one.trial.case.identity)

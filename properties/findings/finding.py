@@ -133,10 +133,10 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
         return Cause.of(trial.case, trial.symptom, named(self.spare, trial.case))
 
     def known_conditions(self) -> list[Condition]:
-        """Return the finding's conditions.
+        """Return what a graph must have in order to fail as this finding does. The list may be empty.
 
-        An earlier release stored only `cures`, so the conditions are rebuilt from those, unless the finding
-        is private.
+        An earlier release stored only the workarounds, in `cures`. The conditions are then rebuilt from
+        those, unless the finding is private.
         """
         if self.conditions or not self.cures or self.private:
             return self.conditions
@@ -144,7 +144,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
         return [condition(found, example) for cure in self.cures if (found := named(cure, example.case))]
 
     def required_traits(self) -> Traits:
-        """Return the traits that the finding's conditions name."""
+        """Return the traits that the failure is known to need: those in the finding's conditions."""
         return frozenset(trait for one in self.known_conditions() for trait in one.traits)
 
     def requires_a_corner(self) -> bool:

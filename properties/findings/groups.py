@@ -42,10 +42,10 @@ class Place(NamedTuple):
 
 
 def corners_of(finding: Finding, example: Trial) -> frozenset[str]:
-    """Return the corners of a finding's example, or none if the bug has been seen on an ordinary case too.
+    """Return the corners of a finding's `example`, or an empty set if an ordinary case has failed too.
 
-    A Const that lists its values counts as a corner only if diagnosis has shown that the failure requires it.
-    TensorFlow writes weights as bytes.
+    A Const that uses `float_val` or its like counts as a corner only if diagnosis has shown that the failure
+    requires it. TensorFlow writes weights as `tensor_content`.
     """
     if finding.has_ordinary_case:
         return frozenset()
@@ -55,7 +55,7 @@ def corners_of(finding: Finding, example: Trial) -> frozenset[str]:
 
 
 def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> dict[Bucket, Place]:
-    """Return the findings in the order in which to fix them, each with its place.
+    """Map each finding to its group's id and whether it is ordinary, in the order in which to fix them.
 
     The failure of a whole model comes first, then `regressions`, then ordinary findings before corners, and
     reduced before unreduced ones. After that, the more severe verdict and the group with more cases go first.

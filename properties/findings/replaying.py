@@ -22,8 +22,9 @@ SENTENCES: dict[Result, str] = {
 def replayed(judge: Judge, finding: Finding, strict: bool) -> tuple[Result, Trial]:
     """Put a stored finding to the target again, and return the result with the trial that shows it.
 
-    A finding that does not fail in the same way at once is tried several more times, in case it is flaky. A
-    fix may hold only where all dims are 1, so the readable example has to pass too.
+    The result is "same", "changed" (it fails in another way), "fixed", "declined" or "unjudged" (the answer
+    cannot be compared). A finding that does not fail in the same way at once is tried several more times, in
+    case it is flaky. A fix may hold only where all dims are 1, so the readable example has to pass too.
     """
     stored = finding.trial()
 
@@ -48,7 +49,10 @@ def replayed(judge: Judge, finding: Finding, strict: bool) -> tuple[Result, Tria
 
 
 def _result(stored: Trial, now: Trial, strict: bool) -> Result:
-    """Return the result for a graph that no longer fails as it did in the `stored` trial."""
+    """Return "changed", "fixed", "declined" or "unjudged" for a graph that no longer fails as `stored` did.
+
+    `now` is its new trial. With `strict`, the verdicts that fail only under `--strict` give "changed" too.
+    """
     declines_execution = stored.answer.ran and not now.answer.ran and now.verdict not in ALWAYS_FAILING
     if now.verdict == "unsupported" or declines_execution:
         return "declined"

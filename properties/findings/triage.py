@@ -117,10 +117,11 @@ class Triage:
         self.deadline = max(self.deadline, time.monotonic() + GRACE_SECONDS)
 
     def file(self, failure: Trial, must_prove: BucketFilter | None = None) -> Bucket | None:
-        """Assign a failure to a bucket, as `assignment` does, but wait for the result and return it.
+        """Find or create the bucket of a failure, reducing the failure if need be, and return that bucket.
 
-        If the run is interrupted meanwhile, the failure is kept as an unreduced finding, unless it is a
-        timeout or a look-alike.
+        Return None if a timeout turns out to be only a slow answer. `must_prove` selects the buckets that the
+        failure can join only by being reduced. If the run is interrupted meanwhile, the failure is kept as an
+        unreduced finding, unless it is a timeout or resembles a finding.
         """
         self.allow_grace()
         try:
@@ -135,10 +136,9 @@ class Triage:
         """Find or create the bucket of a failure, as a generator that pauses after each job that it submits.
 
         The generator returns the bucket, or None if a timeout turns out to be only a slow answer.
-
-        `must_prove` selects the buckets that the failure can join only by being reduced, and not as a
-        look-alike. `is_proof` says that the exit status depends on this reduction, so the deadline does not
-        cut it short.
+        `must_prove` selects the buckets that the failure can join only by being reduced, and not by merely
+        resembling their finding. `is_proof` says that the exit status depends on this reduction, so the
+        deadline does not cut it short.
         """
         if failure.answer.after:  # Earlier requests to the same process caused the failure.
             return self.file_as_flaky(failure)
@@ -161,7 +161,10 @@ class Triage:
         return (yield from self._reduce(start, is_trusted, is_proof))
 
     def _file_saved_model(self, failure: Trial) -> Assignment:
-        """File a failure that shows only on a SavedModel, which cannot be reduced."""
+        """File a failure that shows only on a SavedModel, which cannot be reduced, and return its bucket.
+
+        Return None if it was a timeout that does not happen again.
+        """
         whole = Reduction(failure, is_public=not self.has_weights)
         if bucket := self.same(whole.cause):
             return bucket
@@ -170,9 +173,10 @@ class Triage:
         return None if failure.verdict == "timeout" else self.file_as_flaky(failure)
 
     def lookalike(self, failure: Trial, among: BucketFilter = _any_bucket) -> Bucket | None:
-        """Return the bucket whose finding the failure resembles, or None. `among` limits the choice.
+        """Return a bucket whose symptom, ops and required traits the failure has, or None.
 
-        If there are several, a cause that has the blamed op wins, and then the cause that requires the most.
+        Only buckets that satisfy `among` are considered. If several fit, a cause that has the blamed op wins,
+        and then the cause that requires the most.
         """
         own = Cause.of(failure.case, failure.symptom)
         fitting = (
@@ -186,7 +190,9 @@ class Triage:
     def file_unreduced(self, failure: Trial, standing: str) -> Bucket:
         """File a failure without reducing it, and return its bucket.
 
-        Failures of one kind share a bucket if they have the same `standing` against the history.
+        Failures share a bucket if they have the same verdict, the same error message or else op, and the same
+        `standing` against the history, such as "known" or "worse". Once there are many such buckets, the
+        message and the op are ignored.
         """
         key = standing, *kind_of(failure)
         if key not in self._unreduced and len(self._unreduced) >= MOST_UNREDUCED_KINDS:
@@ -231,7 +237,7 @@ class Triage:
         return self._add(self._completed(reduction), passed_before=True)
 
     def adopt(self, finding: Finding) -> Bucket:
-        """Return the bucket whose finding has the same path as this one, and create it if there is none."""
+        """Return the bucket whose finding has the same folder as `finding`. Add a bucket if there is none."""
         if not (bucket := next((one for one in self.buckets if one.finding.path() == finding.path()), None)):
             self.buckets.append(bucket := Bucket(finding, [finding.cause()]))
         return bucket
@@ -239,7 +245,7 @@ class Triage:
     def same(self, cause: Cause, among: BucketFilter = _any_bucket) -> Bucket | None:
         """Return the bucket whose finding has the same cause, or None. `among` limits the choice.
 
-        A bucket from `file_apart` is never returned.
+        The bucket of a regression that is kept apart from a known finding is never returned.
         """
         alike = (
             one for one in self.buckets if not one.finding.passed_before and one.causes[0].is_same(cause)
@@ -249,9 +255,9 @@ class Triage:
     def is_worth_reducing(self, failure: Trial, lookalike: Bucket) -> bool:
         """True if a failure should be reduced although it resembles the finding of `lookalike`.
 
-        A look-alike with further traits may have a cause of its own. So it is reduced unless an earlier
-        reduced look-alike had all of its traits, the requests for look-alikes are used up, or it is a
-        timeout.
+        With further traits, it may have a cause of its own. So it is reduced unless an earlier failure that
+        resembled the finding and was reduced had all of its traits, the requests for such reductions are used
+        up, or it is a timeout. It is never reduced without TensorFlow, or if the finding is flaky.
         """
         can_afford = (
             self.requests_for_reduction < LOOKALIKE_REQUESTS + LOOKALIKE_SHARE * self.requests["cases"]
@@ -260,18 +266,23 @@ class Triage:
         return self._can_reduce_to(lookalike) and can_afford and is_new and failure.verdict != "timeout"
 
     def needs_proof(self, lookalike: Bucket, must_prove: BucketFilter | None) -> bool:
-        """True if resembling this finding is not enough, so that a failure has to be reduced to it."""
+        """True if a failure that resembles the bucket `lookalike` can join it only by being reduced.
+
+        That is so if `must_prove` selects the bucket, its finding is not flaky, and TensorFlow is at hand.
+        """
         return bool(must_prove and self._can_reduce_to(lookalike) and must_prove(lookalike))
 
     def _can_reduce_to(self, bucket: Bucket) -> bool:
-        """True if a failure can be reduced to this finding, which takes TensorFlow and a steady finding."""
+        """True if TensorFlow is at hand and the finding is not flaky, so a failure can be reduced to it."""
         return self.judge.oracle is not None and not bucket.finding.intermittent
 
     def _reduce(self, failure: Reduction, is_trusted: BucketFilter, is_proof: bool) -> Assignment:
-        """Reduce a failure and return its bucket. Stop after `classify` if it duplicates an existing finding.
+        """Reduce a failure and return its bucket, or None if a timeout was only a slow answer.
 
-        The bucket also remembers the cause as it stood after `classify`, so that later failures like this one
-        are look-alikes.
+        The reduction stops after `classify` if the failure duplicates a finding, or resembles one whose
+        bucket satisfies `is_trusted`. If it goes on, the bucket also remembers the cause as it stood after
+        `classify`, so that later failures like this one resemble the bucket. With `is_proof`, the deadline
+        does not cut the reduction short.
         """
         verdict = failure.trial.verdict
         trusted = (
@@ -302,7 +313,10 @@ class Triage:
         return None
 
     def _conclude(self, smallest: Reduction, failure: Reduction) -> Assignment:
-        """Run the last stage and return the finding's bucket, or None if a timeout was only a slow answer."""
+        """Confirm and explain the reduced graph `smallest` of a `failure`, and return its finding's bucket.
+
+        Return None if a timeout was only a slow answer.
+        """
         if not (concluded := (yield from self._job(stages.conclude, smallest, failure, self._limits()))):
             return None
         self.requests += concluded.requests
@@ -311,18 +325,18 @@ class Triage:
         return same or self._add(concluded)
 
     def _limits(self, is_proof: bool = False) -> Limits:
-        """Return the limits for a stage, with the deadline as wall-clock time. A proof has no deadline."""
+        """Return the limits for a stage, with a wall-clock deadline, or with no deadline if `is_proof`."""
         seconds = math.inf if is_proof else self.deadline - time.monotonic()
         return Limits(self.helpers, time.time() + seconds)
 
     def _job(self, stage: Callable[..., Result], *arguments: Any) -> Steps[Result]:
-        """Submit a stage as a job, pause once, and then return its result."""
+        """Submit `stage(judge, *arguments)` as a job, yield once, and then return the job's result."""
         result = self.jobs.submit(partial(_call_with_judge, stage, arguments))
         yield
         return result()
 
     def _stage(self, stage: Callable[..., Reduction], *arguments: Any) -> Steps[Reduction]:
-        """Run a stage as `_job` does, and count the requests that it has made."""
+        """Run a stage of reduction as a job, yielding once. Count its requests, and return its result."""
         reduction = yield from self._job(stage, *arguments)
         self.requests += reduction.requests
         return reduction
