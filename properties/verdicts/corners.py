@@ -66,7 +66,7 @@ def is_a_flow(case: Case, tensor: str) -> bool:
 
 
 def _of_wiring(case: Case) -> Iterator[str]:
-    """Yield the corners that lie in how several nodes are connected, and not in any one node."""
+    """Yield a noun phrase for each corner that lies in how nodes are connected, and not in any one node."""
     nodes = case.graph_def.node
     used = graphdef.ancestors(nodes, case.outputs, control=False)
     if case.ops and not any(facts(case.nodes[name].op).kind == "input" for name in used):

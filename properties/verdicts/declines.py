@@ -35,7 +35,7 @@ def refusal(trial: Trial) -> str:
 
 
 def count_decline(trial: Trial, declined: dict[str, dict[str, int]]) -> None:
-    """Add a declined trial to `declined`, which counts cases by op and by reason."""
+    """Count a declined trial in `declined`, in place. That table counts cases by op and then by reason."""
     reasons = declined.setdefault(declined_op(trial), {})
     # A node name that is a plain word, such as `filter`, is not blanked: the message probably means the word.
     reason = shortened(wording(refusal(trial), [name for name in trial.case.nodes if not name.isalpha()]))

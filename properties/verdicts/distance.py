@@ -64,7 +64,10 @@ class Distance(msgspec.Struct, frozen=True):
 
 
 def distance(model: str, trial: Trial, name: str, label: str = "") -> Distance:
-    """Return the Distance for the tensor `name` of a trial. `label` is what the user calls that tensor."""
+    """Return how far the target's result for the tensor `name` of a trial is from TensorFlow's.
+
+    `model` is the name of the model, and `label` is what the user calls the tensor, if not `name`.
+    """
     numbers, is_wrong = trial.truth.numbers, trial.tensor_verdicts.get(name) in ("wrong", "wrong-values")
     found = Distance(model, label or name, is_wrong=is_wrong)
     if trial.tensor_verdicts.get(name) == "wrong":

@@ -43,9 +43,9 @@ _DATA = re.compile(
 
 
 def main_message(message: str) -> str:
-    """Return the cause in an error message as one line, without the context that wraps it.
+    """Return what an error message says went wrong, as one line, without the context around it.
 
-    A cause that is too long for a headline is cut off at its end.
+    A line that is too long for a headline is cut off at its end.
     """
     text = _WRAPPING_LINE.sub("", message.strip()) or message
     if re.search(r":\n\s*\* ", text):  # A list is part of its sentence.
@@ -61,7 +61,10 @@ def main_message(message: str) -> str:
 
 
 def advice(message: str) -> str:
-    """Return the sentences that tell the user what to do, without any that `main_message` shows."""
+    """Return the sentences of an error message that tell the user what to do, or "" if it has none.
+
+    Sentences that are already in the message's headline, from `main_message`, are left out.
+    """
     sentences = (" ".join(found[0].split()) for found in _ADVICE.finditer(message))
     joined = " ".join(
         sentence for sentence in dict.fromkeys(sentences) if sentence.rstrip(".") not in main_message(message)
@@ -78,7 +81,10 @@ def without_data(message: str) -> str:
 
 
 def shortened(line: str) -> str:
-    """Return the line cut to `LONGEST_WORDING` characters. Its end stays, where similar messages differ."""
+    """Return the line cut to `LONGEST_WORDING` characters by dropping its start.
+
+    The end stays, since that is where similar messages differ.
+    """
     while (
         len(line) > LONGEST_WORDING
         and len(clauses := re.split(r"[.:;] (?=[A-Za-z].{19})", line, maxsplit=1)) > 1
@@ -104,9 +110,9 @@ def _cause(message: str) -> str:
 
 
 def wording(message: str, names: Collection[str] = ()) -> str:
-    """Return the cause in an error message, normalised so that it is the same for different graphs.
+    """Return the line of an error message that says what went wrong, in a form that different graphs share.
 
-    `BLANK` replaces whatever changes with the graph: numbers, lists, dtypes and the given `names`.
+    An underscore replaces whatever changes with the graph: numbers, lists, dtypes and the given `names`.
     """
 
     def blanked(word: re.Match[str]) -> str:
@@ -123,16 +129,16 @@ def _cause_without_numbers(message: str) -> str:
 
 @lru_cache(1 << 14)  # Each failure is compared with each finding.
 def are_worded_alike(one: str, other: str) -> bool:
-    """True if two results of `wording` match word for word.
+    """True if two error messages, as `wording` has normalised them, match word for word.
 
-    A blank matches any word, since one graph may have a node called `axis` and the other not.
+    An underscore matches any word, since one graph may have a node called `axis` and the other not.
     """
     ours, theirs = one.split(), other.split()
     return one == other or (len(ours) == len(theirs) and all(map(_are_words_alike, ours, theirs)))
 
 
 def _are_words_alike(one: str, other: str) -> bool:
-    """True if two words match. A blank matches a whole word or a part of one, as in `_:axis`."""
+    """True if two words match. An underscore matches a whole word or a part of one, as in `_:axis`."""
     ours, theirs = re.findall(r"\w+|\S", one), re.findall(r"\w+|\S", other)
     if len(ours) != len(theirs):
         return BLANK in (one, other)

@@ -44,7 +44,7 @@ class Suspect(NamedTuple):
         return "int64" if self.value == "int32" else "int32"
 
     def gap(self) -> Gap:
-        """Return the Gap to report if the target converts a twin."""
+        """Return the Gap to report if the target converts a declined case once this option is changed."""
         if self.value == "constant":
             operand = self.option.removesuffix(":")
             return Gap(self.op, f"a Const as {operand}", f"a Placeholder as {operand}")
@@ -76,7 +76,10 @@ class Suspects:
         self._declined = defaultdict[Suspect, list[tuple[int, Case]]](list)
 
     def note(self, trial: Trial) -> None:
-        """Record the options of a valid case of a single op, if the target converted or declined it."""
+        """Record whether the target converted or declined a case, for each index type and constant operand.
+
+        Only valid cases of a single op count.
+        """
         case = trial.case
         if not case.built_for or len(case.ops) != 1 or trial.truth.status != "valid":
             return

@@ -9,7 +9,11 @@ RECORDING = "idiom_usages.tsv"
 
 
 def is_ordinary(op: str, usage: Usage) -> bool:
-    """True if a real model could use the op in this way, as an idiom does or as `usage.ordinary` says."""
+    """True if a real model could use the op in this way.
+
+    That is so if an idiom has the usage, or if `usage.ordinary` is "always". If it is "unless contradicted",
+    it is also enough that no idiom has a usage of the op on the same topic.
+    """
     if usage.ordinary == "always":
         return True
     in_idioms = _recorded().get((op, usage.topic), set())

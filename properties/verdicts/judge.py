@@ -80,12 +80,12 @@ class Judge:
         return self.target.handshake.precision == "int8"
 
     def trial(self, case: Case) -> Trial:
-        """Return the trial of one case. The target is asked even if the case is tentative and invalid."""
+        """Return the trial of one case. The target is asked even if the case `is_tentative` and invalid."""
         (trial,) = self.trials([replace(case, is_tentative=False)])
         return trial
 
     def trials(self, cases: Iterable[Case]) -> Iterator[Trial]:
-        """Yield the trial of each case, in order. A tentative case is skipped unless it is valid.
+        """Yield the trial of each case, in order. A case that `is_tentative` is skipped unless it is valid.
 
         While the target is asked, TensorFlow works on the next cases and on follow-up questions.
         """
@@ -114,7 +114,8 @@ class Judge:
     def again(self, trial: Trial, *, pace: Pace | None = None) -> Trial:
         """Ask the target about the case again, and return a trial that judges the answer by the same truth.
 
-        If the target had crashed only after a sequence of other requests, that sequence is sent first.
+        `pace` chooses the timeout, by default as for any other request about the case. If the target had
+        crashed only after a sequence of other requests, that sequence is sent first.
         """
         pace = pace or self.pace_of(trial.case)
         if trial.is_second_run or trial.answer.deadly:
@@ -215,7 +216,7 @@ class Judge:
         return complete if has_same_feeds and complete.verdict == trial.verdict else trial
 
     def _with_truths(self, cases: Iterator[Case]) -> Iterator[tuple[Case, Truth]]:
-        """Yield each case with its truth, except for tentative cases that are not valid."""
+        """Yield each case with its truth. A case that `is_tentative` is skipped unless it is valid."""
         assert self.oracle
         batches = deque[tuple[list[Case], Future[list[Truth]]]]()
         while True:
@@ -231,9 +232,11 @@ class Judge:
                     yield replace(case, is_tentative=False), truth
 
     def _with_answer(self, unasked: Trial, pace: Pace, like: Trial | None = None) -> Trial:
-        """Return the trial with the target's answer: its shapes, and its results if they are to be judged.
+        """Ask the target about the case of `unasked`, and return that trial with the answer.
 
-        The words that vary in the error message of `like` are taken to vary in the new message too.
+        The target is asked for shapes, and then for results if they are to be judged. `pace` chooses the
+        timeout. The words that vary in the error message of the earlier trial `like` are taken to vary in the
+        new message too.
         """
         began, numbers = time.monotonic(), unasked.truth.numbers
         trial = replace(unasked, answer=self._ask(unasked.case, numbers or Numbers(), None, pace))
@@ -272,13 +275,14 @@ class Judge:
         return replace(trial, answer=crash.but(varying=trial.answer.varying))
 
     def _execute(self, loaded: Trial, pace: Pace) -> Trial:
-        """Have the target execute the graph on each set of feeds, and return the deciding trial.
+        """Have the target execute the graph on each set of feeds, and return the trial that decides.
 
-        That is the trial of the first execution that fails or is declined. The `second` execution may be
-        declined without deciding anything, unless the case is a whole model.
+        `loaded` is the trial with the target's shapes. The first execution that fails or is declined decides.
+        The one on the feeds of `numbers.second` may be declined without deciding anything, unless the case is
+        a whole model.
 
-        If nothing fails, the first execution decides, unless an 8-bit result was `near` there and a later
-        call has a result that is not.
+        If nothing fails, the first execution decides. The exception is for 8-bit results with only a wide
+        tolerance: if one was close to TensorFlow's there, and one of a later call is not, that call decides.
         """
         case, numbers = loaded.case, loaded.truth.numbers
         assert numbers
@@ -308,8 +312,9 @@ class Judge:
     def _follow_up_question(self, trial: Trial, question: Question) -> Question | None:
         """Return a further question that TensorFlow must answer before the verdict stands, or None.
 
-        A failed execution is confirmed with thorough tolerances. Shapes that claim more than static inference
-        are tested by executions with other feeds.
+        It is a changed copy of the first `question`. A failed execution is confirmed with tolerances that
+        TensorFlow works out more thoroughly. Shapes that claim more than static inference are tested by
+        executions with other feeds.
         """
         numbers = trial.truth.numbers
         needs_confirming = (
@@ -341,8 +346,8 @@ class Judge:
     def _question(self, case: Case, like: Trial | None = None) -> Question:
         """Return the question to ask TensorFlow about a case.
 
-        A whole model is called several times in a row, if the target keeps state. So is any case if `like`
-        judges a later call.
+        It asks for several calls in a row if the target keeps state, and either the case is a whole model or
+        the earlier trial `like` is about a call after the first.
         """
         is_whole = self.judges_whole_models or case.saved_model is not None
         is_called_again = is_whole or (like is not None and like.call > 1)
@@ -377,7 +382,7 @@ class Judge:
 
 
 def _without_huge_data(results: Feeds, numbers: Numbers) -> Feeds:
-    """Return the results without the elements of any that is huge and has a wrong shape."""
+    """Return the target's results, with the elements dropped from any that is huge and has a wrong shape."""
     return {
         name: Array(result.dtype, result.shape, b"")
         if prod(result.shape) > MOST_ELEMENTS and result.shape != numbers.shapes.get(name)

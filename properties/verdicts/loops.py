@@ -17,7 +17,7 @@ def count(case: Case) -> int:
 
 
 def work(case: Case) -> list[str]:
-    """Return the distinct ops in all loops and functions, without counters, Switches and the like."""
+    """Return the distinct ops in all loops and functions, except those for counting and for control flow."""
     nodes = list(case.graph_def.node)
     enters = (node.name for node in nodes if facts(node.op).flow == "enter")
     entered = graphdef.descendants((node for node in nodes if facts(node.op).flow != "exit"), enters)

@@ -92,7 +92,7 @@ def random_mismatch(
     """Return what is wrong with the result `got` of a random op, or None if the result is plausible.
 
     The numbers must lie within `reach` of `middle`, and vary as `spread` requires. `earlier` is the result of
-    the previous execution.
+    the previous execution, or None if there was none.
     """
     drawn, centre, radius = got.numpy().real, float(middle.numpy().flat[0]), float(reach.numpy())
     if flaw := _randomness_flaw(drawn, centre, radius, spread, earlier == got):
@@ -103,7 +103,11 @@ def random_mismatch(
 
 
 def _randomness_flaw(drawn: Elements, centre: float, radius: float, spread: Spread, is_repeated: bool) -> str:
-    """Return a clause that says why the numbers cannot come from the random op, or "" if they can."""
+    """Return a clause that says why the numbers `drawn` cannot come from a random op, or "" if they can.
+
+    They must lie within `radius` of `centre`, and vary as `spread` requires. `is_repeated` says that the
+    previous execution gave the same numbers.
+    """
     if (outside := drawn[~(abs(drawn.astype(float) - centre) <= radius)]).size:
         return f"it draws {short(outside[0].item())}, outside [{centre - radius:g}, {centre + radius:g}]"
     if (distinct := np.unique(drawn).size) < spread.distinct:

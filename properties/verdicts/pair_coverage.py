@@ -16,7 +16,7 @@ class PairCoverage:
         self._options, self._adjacent = defaultdict[str, set[Pair]](set), set[tuple[str, str]]()
 
     def count(self, trial: Trial) -> None:
-        """Add the pairs of a valid generated case, if the target's answer could be compared."""
+        """Record the pairs of options and of adjacent ops in a valid generated case, if it was compared."""
         if trial.truth.status != "valid" or trial.case.built_for is None:
             return
         is_compared = _is_compared(trial)

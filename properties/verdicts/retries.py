@@ -21,9 +21,10 @@ def repeats_of(trial: Trial, may_be_flaky: bool = False) -> int:
 
 
 def without_varying_words(trial: Trial, repeats: Iterable[Trial]) -> Trial:
-    """Return the trial with the words of its error message marked that differ in one of the `repeats`.
+    """Return the trial with a symptom that ignores the words of its error message that vary between runs.
 
-    Such a word, for example the name of a temporary file, must not become part of a signature.
+    A word varies if one of the `repeats` has another word in its place. Such a word, for example the name of
+    a temporary file, must not become part of a signature.
     """
     words, varying = trial.symptom.said.split(), set(trial.answer.varying)
     for repeat in repeats:

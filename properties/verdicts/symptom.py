@@ -28,9 +28,10 @@ class Symptom(NamedTuple):
     file: str = ""
 
     def is_part_of(self, other: "Symptom") -> bool:
-        """True if this is the same failure as `other`, with all of its `ways` or with some of them.
+        """True if `other` has the same verdict, message and source file, and at least this symptom's `ways`.
 
-        Some are enough, since a smaller graph has fewer dims to get wrong.
+        `ways` qualify the verdict, as "dim too large" does. This symptom may have fewer, since a smaller
+        graph has fewer dims to get wrong, but it may have none only if `other` has none.
         """
         has_ways = self.ways <= other.ways and bool(self.ways) == bool(other.ways)
         return (
@@ -42,15 +43,15 @@ class Symptom(NamedTuple):
 
 
 def may_be_one_file(one: str, other: str) -> bool:
-    """True if two crashes name the same source file, or if either names none."""
+    """True if the source files that two crashes name are the same, or if either name is empty."""
     return one == other or not (one and other)
 
 
 def wording_about(case: Case, message: str, varying: tuple[int, ...] = ()) -> str:
     """Return an error message about the case in a normalised form that does not depend on the graph.
 
-    Folders are removed. Blanks replace numbers, the graph's node names, ops and string attributes, and the
-    words at the `varying` positions.
+    Folders are removed. Underscores replace numbers, the graph's node names, ops and string attributes, and
+    the words at the `varying` positions.
     """
     nodes = list(graphdef.all_nodes(case.graph_def))
     names = {word for node in nodes for word in (node.name.rpartition("/")[2], node.op, node.op.lower())}

@@ -87,7 +87,10 @@ class Tally(msgspec.Struct):
         return {op for op, tally in self.ops.items() if tally.runs_declined and not tally.values}
 
     def caveats(self, is_first_run: bool) -> Iterator[str]:
-        """Yield the notes for the report that follow from these counts."""
+        """Yield notes for the report on what limited the run: TensorFlow's release, or a target that stalled.
+
+        If `is_first_run`, a note also names the features that the importer probably does not support.
+        """
         if is_first_run and (limitations := self._likely_limitations()):
             yield (
                 f"Most graphs with {' or '.join(limitations)} fail or are declined. If the importer does not "

@@ -169,7 +169,7 @@ class Trial:
 
     @cached_property
     def compared(self) -> set[str]:
-        """The tensors whose numbers were judged, if only with a wide tolerance."""
+        """The names of the tensors whose numbers were compared with TensorFlow's, at any tolerance."""
         numbers, results = self.truth.numbers, self.answer.results
         if not (numbers and results):
             return set()
@@ -186,7 +186,7 @@ class Trial:
 
     @cached_property
     def near(self) -> set[str]:
-        """The results of an 8-bit importer that have only a wide tolerance, but are close to TensorFlow's.
+        """The names of the 8-bit results that have only a wide tolerance, but are close to TensorFlow's.
 
         Over many layers, the tolerance adds up to far more than a careful importer loses.
         """
@@ -271,7 +271,7 @@ class Trial:
         return self.truth.numbers.call if self.truth.numbers and self.answer.was_asked_to_run else 1
 
     def refuting_run(self, name: str) -> Run | None:
-        """Return the first of TensorFlow's executions that contradicts the target's shape for a tensor."""
+        """Return TensorFlow's first execution that contradicts the target's shape for a tensor, or None."""
         claim = self.answer.tensors[name]
         return next((run for run in self.truth.runs if not claim.admits(run.shapes.get(name))), None)
 
@@ -319,7 +319,10 @@ class Trial:
         return described(self.case, self.truth)
 
     def adopt(self, description: Description) -> None:
-        """Use a description that was computed elsewhere. A changed copy of the trial computes its own."""
+        """Cache a description that was computed elsewhere, so that this trial need not compute its own.
+
+        A changed copy of the trial does not inherit it.
+        """
         vars(self).update(description=description, features=description.features)
 
     def evidence(self) -> Iterator[str]:
