@@ -33,7 +33,7 @@ def rows(trial: Trial) -> list[Row]:
 
 
 def example_tensors(trial: Trial) -> list[str]:
-    """Return the tensors to show: the one that diverges, or all outputs if no one tensor is at fault."""
+    """Return the names of the tensors to show: the blamed one if shapes were judged, or else all outputs."""
     if trial.tensor_verdicts and trial.answer.kind == "tensors":
         return [trial.tensor]
     return list(trial.case.outputs)
@@ -60,9 +60,10 @@ def feeds(trial: Trial, run: Run) -> dict[str, Value]:
 
 
 def hidden_feeds(trial: Trial) -> list[str]:
-    """Describe each feed of the shown execution that has a shape or values that the graph does not state.
+    """Return a phrase, such as "x of shape [2, 3]", for each feed that the graph does not state in full.
 
-    The result is empty for wrong values, whose feeds are shown in full elsewhere.
+    The feeds are those of the execution that the report shows. The list is empty if there is none, and for
+    wrong values, whose feeds are shown in full elsewhere.
     """
     if trial.mismatch or not (run := example_run(trial)):
         return []
@@ -85,7 +86,7 @@ def messages(trial: Trial) -> dict[str, str]:
 
 
 def _heading(trial: Trial) -> str:
-    """Return the heading of the target's message.
+    """Return the heading under which a report shows the target's error message.
 
     The heading attributes the message to the importer only if neither an adapter nor shapesmith has worded
     it.
@@ -97,7 +98,7 @@ def _heading(trial: Trial) -> str:
 
 
 def _shortened(text: str) -> str:
-    """Cut out the middle of a long message, since the cause may be at either end."""
+    """Return the text, without its middle if it is long, since the cause may be at either end."""
     half = LONGEST_MESSAGE // 2
     return text if len(text) <= LONGEST_MESSAGE else f"{text[:half]}\n…\n{text[-half:]}"
 

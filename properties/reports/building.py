@@ -101,7 +101,7 @@ def _outputs(node: NodeDef, variable: str) -> dict[str, str]:
 
 
 def _call(node: NodeDef, tensors: dict[str, str]) -> str:
-    """Return the call that builds a node, or raise Inexpressible.
+    """Return the Python source of the call that builds a node, or raise Inexpressible.
 
     `tensors` has the Python expression of each tensor that is already built.
     """
@@ -141,7 +141,10 @@ def _python_name(op: str, argument: str) -> str:
 
 
 def _attr(value: AttrValue, kind: str) -> str:
-    """Return the value of an attribute as Python source, or raise Inexpressible."""
+    """Return an attribute's value as Python source, or raise Inexpressible.
+
+    `kind` is the attribute's type in the op registry, such as "list(int)".
+    """
     item = kind.removeprefix("list(").removesuffix(")")
     is_list = item != kind
     if kind == "tensor":
@@ -162,10 +165,11 @@ def _attr(value: AttrValue, kind: str) -> str:
 
 
 def _constant(node: NodeDef) -> str | None:
-    """Return a call of `tf.constant` or `listed` that encodes a Const as this node does, or None.
+    """Return the source of a call that encodes a Const as this node does, or None if no call can.
 
-    `tf.constant` puts bools and a single number into fields such as `float_val`, and all else into
-    `tensor_content`. The encoding matters, since an importer may fail differently on each.
+    The call is of `tf.constant`, or of the generated test's helper `listed`. `tf.constant` puts bools and a
+    single number into fields such as `float_val`, and all else into `tensor_content`. The encoding matters,
+    since an importer may fail differently on each.
     """
     tensor, dtype = node.attr["value"].tensor, graphdef.attr(node, "dtype")
     shape, name = [dim.size for dim in tensor.tensor_shape.dim], f"name={literal(node.name)}"

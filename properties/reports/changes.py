@@ -41,9 +41,10 @@ class ChangedCases(msgspec.Struct, frozen=True):
 
 
 def grouped(gate: Gate, has_weights: bool) -> list[ChangedCases]:
-    """Group the changes that count. The worst direction comes first, and then the largest group.
+    """Group the cases that differ from their history by their old and their new outcome.
 
-    If the run's graphs hold a model's weights (`has_weights`), the groups have no example.
+    Changes that are excused as flaky are left out. Regressions come before improvements, and then larger
+    groups first. If the run's graphs hold a model's weights (`has_weights`), the groups have no example.
     """
     groups = defaultdict[object, list[tuple[Change, Difference]]](list)
     for change, difference in gate.changes.counted():

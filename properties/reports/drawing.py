@@ -113,9 +113,10 @@ def draw_functions(trial: Trial) -> dict[str, Drawing]:
 
 
 def _laid_out(nodes: list[NodeDef], boxes: list[Box], remarks: dict[str, str], total: int) -> Drawing:
-    """Connect and position the `boxes` of the `nodes`, which are drawn out of a `total` of nodes.
+    """Return the drawing of the `nodes`, with their `boxes` connected and positioned in place.
 
-    An input that is not among `nodes` gets a box of its own, labelled with its entry in `remarks`.
+    `total` counts the graph's nodes, drawn or not. An input that is not among `nodes` gets a box of its own,
+    labelled with its entry in `remarks`.
     """
     named = {node.name: box for node, box in zip(nodes, boxes, strict=True)}
     edges = []
@@ -162,9 +163,10 @@ def _truncated(lines: list[str]) -> list[str]:
 
 
 def _rows(boxes: list[Box], edges: list[Edge]) -> list[list[Box]]:
-    """Sort the boxes into rows, from top to bottom.
+    """Assign each box its row, in place, and return the rows from top to bottom.
 
-    Each box goes just above its highest consumer, and a longer edge gets a lane in each row that it crosses.
+    Each box goes just above its highest consumer. A longer edge gets an empty box in each row that it
+    crosses.
     """
     for at in reversed(range(len(boxes))):
         below = [e.boxes[1].row for e in edges if e.boxes[0] is boxes[at] and e.boxes[1] in boxes[at + 1 :]]

@@ -24,7 +24,7 @@ class Forecast:
             self._samples.popleft()
 
     def seconds_left(self) -> float | None:
-        """Return the estimate, or None if it is too early, or if the run is stalled or complete."""
+        """Return the estimated seconds to go, or None if it is too early, or the run is stalled or done."""
         if not self._samples:
             return None
         (then, done_then), (spent, done) = self._samples[0], self._samples[-1]

@@ -42,7 +42,7 @@ class Cell(NamedTuple):
 
     @property
     def shade(self) -> int:
-        """The darkness of the cell: 0 for no cases, and one step more for each power of ten."""
+        """The darkness of the cell: 0 for no cases, or else the digits in their number, up to `DARKEST`."""
         return min(DARKEST, 1 + int(log10(self.cases))) if self.cases else 0
 
     @property
@@ -64,7 +64,10 @@ class Row(NamedTuple):
 
 
 def heatmap(report: Report, marks: Sequence[Mark]) -> list[Row]:
-    """Return a row for each op. The ops with findings come first."""
+    """Return a row for each op, with its compared cases and its findings for each feature.
+
+    `marks` says in which cells each finding lies. The ops with findings come first.
+    """
     marked = {op for mark in marks for op, _ in mark.cells}
     ops = sorted({*report.ops, *report.declined, *marked}, key=lambda op: (op not in marked, op))
     return [_row(op, report, marks) for op in ops]

@@ -40,7 +40,7 @@ def junit(report: Report, seconds: Mapping[str, float]) -> bytes:
 
 
 def _test_case_for(report: Report, op: str) -> TestCase:
-    """Return an op's test case.
+    """Return the JUnit test case that stands for one op.
 
     The case fails if the op has a new finding. It is skipped if the op has only known findings, or was not
     fully tested.
@@ -62,7 +62,10 @@ def _test_case_for(report: Report, op: str) -> TestCase:
 
 
 def _with_findings(result: Failure | Skipped, adjective: str, listings: list[Listing]) -> Failure | Skipped:
-    """Describe all findings of an op in one result, since most JUnit viewers show only the first result."""
+    """Fill in a JUnit `result` with all findings of an op, in place, and return it.
+
+    `adjective` is "new" or "known". One result holds them all, since most viewers show only the first.
+    """
     result.message = (
         f"{len(listings)} {adjective}: {', '.join(sorted({listing.verdict for listing in listings}))}"
     )

@@ -43,7 +43,7 @@ def array(elements: Elements) -> str:
 
 
 def wrapped(source: str) -> str:
-    """Return the source with its long lines broken after commas, which must all be within brackets."""
+    """Return Python source with its long lines broken after commas, which must all be within brackets."""
     return "\n".join(row for line in source.split("\n") for row in _rows(line))
 
 

@@ -18,7 +18,7 @@ def code(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    """Return a sentence as Markdown, with code spans for its quotation and for words that may be markup."""
+    """Return text as Markdown, with code spans for what is in double quotes or could be read as markup."""
 
     def shown(piece: re.Match[str]) -> str:
         opening, quotation, word, closing = piece.groups()

@@ -21,7 +21,10 @@ class Element(NamedTuple):
 
 
 def around_the_mismatch(trial: Trial) -> list[Element]:
-    """Return a few consecutive elements around the first difference between the two results."""
+    """Return TensorFlow's and the target's values for a few elements around the first wrong one.
+
+    The list is empty if the trial has no wrong values, or if they come from a random op.
+    """
     if not (trial.mismatch and trial.truth.numbers) or trial.mismatch.flaw:
         return []
     expected, got = (
@@ -56,7 +59,10 @@ def summary(trial: Trial) -> str:
 
 
 def tensors(trial: Trial) -> dict[str, str]:
-    """Return the printed feeds and both results, by title. A trial without wrong values has none."""
+    """Return the feeds, TensorFlow's result and the target's result as text, by title.
+
+    The dict is empty unless the trial has wrong values.
+    """
     if not (trial.mismatch and (numbers := trial.truth.numbers)):
         return {}
     arrays = {

@@ -34,10 +34,10 @@ def finding_folders(out: Path) -> list[Path]:
 
 
 def findings_in(path: Path) -> list[Path]:
-    """Return the findings that a path names.
+    """Return the path of each finding that `path` stands for.
 
-    The path may be a run's folder, whose findings come in the order of its report, or a folder of findings.
-    Any other path is taken to be one finding.
+    `path` may be a run's folder, whose findings come in the order of its report, or a folder of findings. Any
+    other path is taken to be one finding.
     """
     if (path / "report.json").exists():
         report = storage.read(path / "report.json", Report, "report")

@@ -122,9 +122,9 @@ def breakable(text: str, places: str = AFTER_COMMAS) -> Markup:
 
 
 def tiles(report: Report) -> list[Tile]:
-    """Return a tile for each verdict that occurred. Their counts add up to the number of cases.
+    """Return the count and the meaning of each verdict that occurred. The counts add up to all cases.
 
-    Declines of valid and of invalid graphs get separate tiles, since the heat map counts only the valid ones.
+    Declines of valid and of invalid graphs are counted apart, since the heat map counts only the valid ones.
     """
     found = []
     for verdict in VERDICTS:

@@ -121,13 +121,16 @@ def source(finding: Finding, trial: Trial, *, is_script: bool) -> str | None:
 
 
 def _calibration(trial: Trial, case: Case) -> list[list[str]]:
-    """Return the calibration samples for 8 bits, each as the source of one array for each input."""
+    """Return the samples that calibrate an 8-bit importer, each as Python source for one array per input."""
     samples = trial.truth.numbers.calibration if trial.truth.numbers else []
     return [[literals.array(feeds[name].numpy()) for name in case.inputs] for feeds in samples if case.inputs]
 
 
 def _case_for_importer(importer: str, trial: Trial) -> Case:
-    """Return the case as a user would give it to this importer, with the blamed tensor as last output."""
+    """Return the case as a user would give it to this importer, with the blamed tensor as last output.
+
+    An Identity is added after each output that the importer would not expose otherwise.
+    """
     outputs = tuple(answers.example_tensors(trial))
     if importer not in CONVERT_EVERYTHING and trial.tensor in trial.case.outputs:
         # A converter may fuse away an inner output only if it is asked for a later one too.
@@ -181,7 +184,7 @@ def _internal_error(trial: Trial) -> str | None:
 
 
 def _declared_shape(trial: Trial) -> list[int | None] | None:
-    """Return the shape that the importer's declared shape must be compatible with, or None if unknown."""
+    """Return TensorFlow's shape for the blamed tensor, which the importer's must fit, or None if unknown."""
     if trial.verdict == "wrong":
         shape = trial.right_shape(trial.tensor)
     else:
@@ -191,7 +194,10 @@ def _declared_shape(trial: Trial) -> list[int | None] | None:
 
 
 def _executed_shape(trial: Trial) -> list[int] | None:
-    """Return the right shape of the executed result, or None if it depends on data that were not recorded."""
+    """Return the blamed tensor's right shape in an execution, or None if that shape is not known.
+
+    It may depend on data that were not recorded.
+    """
     if trial.answer.ran and trial.truth.numbers:
         shape = trial.truth.numbers.shapes.get(trial.tensor)
     elif (run := answers.example_run(trial)) and "data-dependent" not in trial.features:
@@ -253,7 +259,7 @@ def _feeds(trial: Trial, case: Case) -> dict[str, str]:
 
 
 def _earlier_feeds(trial: Trial, case: Case) -> dict[str, str] | None:
-    """Return the source of the first execution's feeds if the failure needs a second one, or else None."""
+    """Return Python source for each feed of the first execution if the second one fails, or else None."""
     if not (trial.is_second_run and trial.truth.numbers):
         return None
     fed = trial.truth.numbers.earlier_feeds or {}
@@ -261,7 +267,7 @@ def _earlier_feeds(trial: Trial, case: Case) -> dict[str, str] | None:
 
 
 def _can_become_ones(elements: Elements) -> bool:
-    """True if the array is made of finite floats, and is too long to list without need."""
+    """True if a test may feed ones in place of this array: it has many elements, all finite floats."""
     is_finite = elements.dtype.kind == "f" and bool(np.isfinite(elements).all())
     return is_finite and elements.size > MOST_IRRELEVANT_NUMBERS
 

@@ -55,7 +55,10 @@ class Listing(msgspec.Struct, frozen=True):
 
 
 def listings(gate: Gate, new: Mapping[Bucket, Difference | None]) -> tuple[list[Listing], list[Listing]]:
-    """Return the listings of the `new` findings and of the known ones, each in the order to fix them."""
+    """Return the listings of the new findings and of the known ones, each in the order to fix them.
+
+    `new` maps the bucket of each new finding to its regression, or to None if its case has no history.
+    """
     worse = {bucket for bucket, difference in new.items() if difference and difference.direction == "worse"}
     findings, known = list[Listing](), list[Listing]()
     for bucket, place in ranked(gate.triage.buckets, worse).items():
@@ -96,7 +99,11 @@ def _listing(bucket: Bucket, place: Place, baseline: Baseline) -> Listing:
 
 
 def _history_sentence(regression: Difference | None, when: str) -> str:
-    """Return a sentence on how a new finding's case fared in the history, which `when` names."""
+    """Return a sentence on how a new finding's case fared in the history.
+
+    `regression` is None if the case has no history. `when` is a phrase such as "when the baseline was
+    written".
+    """
     if not regression:
         return f"Never tried: this case was not judged {when}."
     if regression.direction == "changed":
@@ -189,7 +196,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return Declines.of(*self.declined.values())
 
     def evidence_label(self, op: str) -> Literal["", "untested", "judged indirectly", "no evidence"]:
-        """Return the label of an op that has no evidence of its own, or "" if the op has evidence."""
+        """Return "untested", "judged indirectly" or "no evidence" for an op, or "" if it has evidence."""
         if op in self.untested or op in self.undeclared:
             return "untested"
         if op in self.indirect:
@@ -197,7 +204,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return "" if op in self.ops and self.ops[op].evidence else "no evidence"
 
     def limits(self) -> list[str]:
-        """Return a sentence on each limit of the run, so that a pass does not promise too much."""
+        """Return sentences on what the run left untested, so that a pass does not promise too much."""
         parts = [self.time_limit_sentence()]
         if self.selected:
             parts.append(f"--ops selected only {sentences.some(self.selected)}.")
@@ -223,7 +230,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         return f"These outputs were not judged: {'; '.join(self.unjudged)}." if self.unjudged else ""
 
     def coverage_sentences(self) -> list[str]:
-        """Return sentences on how much the run has covered: values, pairs and the importer's code."""
+        """Return sentences on what the run covered: values, pairs of options or ops, and importer code."""
         parts = [sentences.values(self.values_compared, self.values_left_out)]
         if self.pairs:
             parts.append(

@@ -36,7 +36,7 @@ def texts(finding: Finding, model: SavedModel) -> dict[str, str]:
 
 
 def write_files(trial: Trial, model: SavedModel, folder: Path) -> None:
-    """Write the SavedModel and the feeds of each call. A user's own SavedModel is not copied."""
+    """Write the SavedModel and the feeds of each call into `folder`. A user's own model is not copied."""
     model.write(folder / FOLDER)
     arrays = {
         f"{call}/{key}": feeds[tensor].numpy()

@@ -58,7 +58,8 @@ def script(trial: Trial) -> str:
 def _feed_source(node: NodeDef, feed: Value, varies: bool) -> str:
     """Return the Python source of a Placeholder's feed.
 
-    If the data `varies`, the source uses `turn` or `filling`, the variables of the script's loop.
+    `varies` says that shapes depend on the data, so that the script tries several inputs in a loop. The
+    source may then use that loop's variables, `turn` and `filling`.
     """
     shape, dtype = list(feed.shape), str(graphdef.attr(node, "dtype"))
     if feed.values is not None:

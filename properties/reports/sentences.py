@@ -104,7 +104,10 @@ def graph_line(trial: Trial, longest: int) -> str:
 
 
 def values(compared: int, left_out: Mapping[str, int]) -> str:
-    """Return sentences on how many cases had their values compared, or "" if the run compares no values."""
+    """Return sentences on how many cases had their values compared, or "" if the run compares no values.
+
+    `left_out` counts, by reason, the cases whose values were not compared.
+    """
     if not (compared or left_out):
         return ""
     text = f"Values were compared in {counted(compared, 'case')}."

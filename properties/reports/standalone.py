@@ -27,7 +27,7 @@ def script(finding: Finding) -> str | None:
 
 
 def confirms(finding: Finding, python: str) -> bool:
-    """Run the finding's script under the interpreter `python`. True if it fails as the finding says."""
+    """Run the finding's `show_bug.py` with the interpreter `python`. True if it fails as the finding says."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, FILE).write_text(script(finding) or "", encoding="utf-8")
         try:
@@ -46,7 +46,7 @@ def confirms(finding: Finding, python: str) -> bool:
 
 
 def shows(finding: Finding, status: int, printed: str) -> bool:
-    """True if a script with this exit status and this output has failed as the finding says."""
+    """True if the exit `status` and the output of `show_bug.py` show the failure that the finding records."""
     if status != 1:
         return status < 0 and finding.verdict == "crash"
     if finding.verdict == "timeout":

@@ -14,10 +14,10 @@ MOST_OPS = 3
 
 
 def subject(trial: Trial, conditions: Sequence[Condition]) -> str:
-    """Return a phrase such as "BiasAdd after Conv2D with the channels first".
+    """Return what a headline says the target fails on, such as "BiasAdd after Conv2D with a rank of 5".
 
-    Reduction has tried to remove each op and each edge, so the phrase names the remaining ones as required
-    too.
+    The phrase names the blamed op and the `conditions`. Reduction has tried to remove each op and each edge,
+    so the phrase names the remaining ones as required too.
     """
     found = phrases(conditions)
     if trial.truth.status == "valid":

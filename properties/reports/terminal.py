@@ -117,7 +117,10 @@ def _group_lines(number: int, group: list[Listing], finding: Finding, out: Path)
 
 
 def _remarks(report: Report) -> Iterator[Line]:
-    """Yield the lines that the user may have to act on. Only the reports say how much was tested."""
+    """Yield the summary's lines on untested ops, declines, changes and notes, each with its style.
+
+    These are what the user may have to act on. Only the reports say how much was tested.
+    """
     yield from _first_few(report.first_divergences, "bold")
     if untested := report.untested_by_reason():
         reasons = "; ".join(f"{some(ops, 4)}, as {why}" for why, ops in untested.items())
@@ -144,7 +147,7 @@ def _remarks(report: Report) -> Iterator[Line]:
 
 
 def _first_few(texts: list[str], style: str | None) -> Iterator[Line]:
-    """Yield the texts as lines. Of too many, yield the first few, a count of the omitted ones, and the last.
+    """Yield each text with `style`. Of too many, yield the first few, a count of the rest, and the last.
 
     The last is kept because the last note says what became of the baseline or of the time limit.
     """

@@ -12,10 +12,11 @@ FILE = "never-reached.txt"
 
 
 def write(sources: Sequence[str], reached: Collection[str], out: Path) -> str:
-    """Write `never-reached.txt`, and return a summary for the terminal.
+    """Write `never-reached.txt` into the folder `out`, and return a summary for the terminal.
 
-    The file has the share of lines that were reached in each folder, and then the unreached lines of each
-    file.
+    `sources` are the importer's Python files or folders, and `reached` has a "path:line" for each line that
+    ran. The file has the share of lines that were reached in each folder, and then the unreached lines of
+    each file.
     """
     total, hit, missed = Counter[str](), Counter[str](), list[str]()
     for source in map(Path, sources):
@@ -39,7 +40,7 @@ def write(sources: Sequence[str], reached: Collection[str], out: Path) -> str:
 
 
 def _statements(file: Path) -> Iterator[range]:
-    """Yield the lines of each statement inside a function, excluding the lines of its body.
+    """Yield the range of line numbers of each statement inside a function, without any nested block.
 
     Docstrings and `global` or `nonlocal` declarations are skipped.
     """
