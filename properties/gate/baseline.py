@@ -106,7 +106,7 @@ class Baseline(Promises, msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
         return sorted(((entry, cause) for entry, cause in causes if cause), key=lambda pair: pair[0].fixed)
 
     def entry_for(self, finding: Finding) -> Entry | None:
-        """Return the entry with the finding's id or, failing that, an entry with the same cause.
+        """Return the entry with the finding's id, or else an entry with the same cause, or else None.
 
         A regression that was split off from a known finding matches only by its id.
         """
@@ -122,7 +122,10 @@ class Baseline(Promises, msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
         return reason, next((other.link for other in group if other.link), "")
 
     def graphs_with(self, replaced: dict[str, Graphs]) -> dict[str, str]:
-        """Return the lines of `graphs`, with new lines for the `replaced` findings and no other change."""
+        """Return a copy of the field `graphs`, in which the findings in `replaced` have new graphs.
+
+        `replaced` is keyed by the id of a finding.
+        """
         lines = {key: text for key, text in self.graphs.items() if key.rpartition(" ")[0] not in replaced}
         for name, graphs in replaced.items():
             lines |= graph_lines(name, graphs)

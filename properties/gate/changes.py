@@ -48,7 +48,10 @@ class Changes:
     warm_ups: list[Case] = field(default_factory=list)
 
     def note(self, trial: Trial, before: Outcomes, now: Outcomes, is_known_as_flaky: bool) -> Change | None:
-        """Record the case if it differs from its history. Return its change, or None if it has none."""
+        """Record a case whose outcomes `now` differ from those `before`, and return its Change, or else None.
+
+        If the same graph has already been recorded as a regression, that Change stays and is returned.
+        """
         if len(self.warm_ups) < REPEATS_IF_FLAKY and now.shapes and now.grade <= Grade.WEAKER:
             self.warm_ups.append(trial.case)
         if not rule.compare(before, now, self.history.has):
@@ -60,7 +63,7 @@ class Changes:
         return self.by_label[name]
 
     def difference(self, change: Change) -> Difference | None:
-        """Return how the case differs from its history, or None if the change does not count."""
+        """Return how the case differs from its history, or None if it does not or is excused as flaky."""
         return rule.counted_difference(change.before, change.seen, self.history.has, change.is_known_as_flaky)
 
     def is_regression(self, change: Change) -> bool:
@@ -71,18 +74,19 @@ class Changes:
         return rule.is_flaky(change.before, change.seen, self.history.has)
 
     def counted(self) -> Iterator[tuple[Change, Difference]]:
-        """Yield each change that counts, with its difference."""
+        """Yield each changed case that is not excused as flaky, with how it differs from its history."""
         for change in self.by_label.values():
             if difference := self.difference(change):
                 yield change, difference
 
     def recheck(self) -> None:
-        """Rerun changed cases until each kind of change is confirmed or no longer counts.
+        """Rerun changed cases until each kind of change is confirmed or is excused as flaky.
 
-        Changes are of one kind if they have the same direction, part and signatures. Each round of rechecks
-        has a new process. Every second process starts cold, since a fork shares its parent's hash seed and
-        addresses. From the third round on, the process is first given another graph, since uninitialised
-        memory reads the same in every fresh process.
+        Changes are of one kind if they go from the same outcome to the same other one, all in the shapes or
+        all in the execution. Each round of rechecks has a new process. Every second process is started anew
+        and not forked, since a fork shares its parent's hash seed and addresses. From the third round on, the
+        process is first given another graph, since uninitialised memory reads the same in every fresh
+        process.
         """
         kinds = defaultdict[object, list[Change]](list)
         for change, (direction, part, before, now) in self.counted():
@@ -122,10 +126,11 @@ class Changes:
             change.is_known_as_flaky |= not are_alike(change.before, outcomes)
 
     def _next_to_recheck(self, kind: list[Change]) -> list[tuple[Change, int]]:
-        """Return the changes of one kind to recheck next, each with its number of rounds.
+        """Return which of several like changes to recheck next, each with the number of reruns to give it.
 
-        One confirmed change confirms its whole kind, and the result is then empty. At first one change is
-        rechecked at a time, and one more for each change that has ceased to count.
+        The changes in `kind` all go from the same outcome to the same other one. One confirmed change
+        confirms them all, and the result is then empty. At first one change is rechecked at a time, and one
+        more for each change that has been excused as flaky.
         """
         still_counting = [(change, difference) for change in kind if (difference := self.difference(change))]
         has_flaky_ones = any(change.is_known_as_flaky or self.is_flaky(change) for change in kind)
@@ -142,7 +147,11 @@ class Changes:
 def _recheck_round(
     trials: list[Trial], is_cold: bool, warm_up: Case | None, judge: Judge
 ) -> list[list[Trial]]:
-    """Restart the target, send it the warm-up case, and repeat each trial once."""
+    """Restart the target, send it the case `warm_up` if there is one, and repeat each trial once.
+
+    With `is_cold`, the new process is not forked. The result has a list for each trial, which is empty if the
+    repeat says nothing about that graph.
+    """
     judge.target.restart(cold=is_cold)
     if warm_up:
         judge.target.ask(warm_up, pace="reducing")
@@ -150,7 +159,10 @@ def _recheck_round(
 
 
 def _add_repeats(change: Change, repeats: list[Trial]) -> None:
-    """Record the result of one recheck, and mark the words of the message that it shows to vary."""
+    """Add the trials of one recheck to `change`, in place.
+
+    Words of the error message that differ in them are left out of the change's signature from then on.
+    """
     change.repeats += 1
     for answered in repeats:
         # Since this round was submitted, an earlier round may have found more words that vary.

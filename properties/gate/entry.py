@@ -65,7 +65,7 @@ class Graphs(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @classmethod
     def of(cls, finding: Finding) -> "Graphs":
-        """Return the graphs of a finding, without the target's output, which may hold the user's paths."""
+        """Return a finding's graphs, without what the target printed, which may hold the user's paths."""
         example = finding.telling
         return cls(
             case=finding.case,
@@ -94,7 +94,7 @@ class Graphs(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def failing_part(self) -> Part:
-        """The part of the case that the stored failure lies in."""
+        """Where the stored failure lies: "run" for the execution of the graph, or else "shapes"."""
         return "run" if self.answer and self.answer.ran and self.trial().verdict != "vaguer" else "shapes"
 
     def signature(self) -> Signature | None:

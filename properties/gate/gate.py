@@ -62,16 +62,20 @@ class Gate:
         self.backlog = Backlog(self.triage, budget, self._may_pass)
 
     def _may_pass(self) -> bool:
-        """True if rule 3 applies to the run's exit status, and no finding has broken that rule yet."""
+        """True if it still matters to the exit status whether a failure without a history is known.
+
+        That is so if the run has a history, does not update the baseline, and has not yet filed such a
+        failure under a new finding.
+        """
         if not self.history.exists or self._is_updating:
             return False
         return all(map(self.is_known, self._without_history))
 
     def take(self, trial: Trial, on_filed: Callable[[Judged], None]) -> Judged:
-        """Compare a case with its history and, if the case fails, assign it to a bucket.
+        """Compare a case with its history and, if the case fails, assign it to a bucket. Return the result.
 
-        `on_filed` is called once for every case. For a failure in the backlog, the call comes later, when the
-        failure has its bucket.
+        `on_filed` is called once for every case. If the failure is queued for reduction, the result has no
+        bucket, and the call comes later, when the failure has one.
         """
         before = self.history.of_case(trial)
         is_after_others = trial.answer.after and trial.verdict != "disputed"
@@ -165,7 +169,10 @@ class Gate:
         return self.file_untried(bucket) if bucket and failure.standing == "untried" else bucket
 
     def file_untried(self, bucket: Bucket) -> Bucket:
-        """Note that the bucket holds a failure without a history, to which rule 3 applies. Return it."""
+        """Note that the bucket holds a failure without a history, and return the bucket.
+
+        Such a bucket fails the run unless its finding is known.
+        """
         self._without_history.add(bucket)
         self.is_known(bucket)
         return bucket
@@ -211,7 +218,10 @@ class Gate:
         return self._is_worse_than(self.history.of_graph(failure), outcomes_of(failure))
 
     def _is_worse_than(self, before: Outcomes, now: Outcomes) -> bool | None:
-        """True if the part that fails `now` is a regression, and None if that part has no history."""
+        """True if the failure in `now` is a regression from `before`, and False if it is not.
+
+        Return None if `before` has no outcome to compare the failing shapes or the failing execution with.
+        """
         if not rule.earlier_outcome(before, now, now.failing_part):
             return None
         difference = rule.compare(before, now, self.history.has)
@@ -259,7 +269,7 @@ class Gate:
             self.backlog.leave_the_rest()
 
     def _recheck_findings(self) -> None:
-        """Rerun, in a new process, each finding that is about to be stored or to count by rule 3.
+        """Rerun, in a new process, each finding about to be stored, or to fail the run without a history.
 
         A finding that has a flaky case is rerun many times, since its few earlier repeats may all have failed
         by chance.
@@ -288,7 +298,7 @@ class Gate:
             self._known[bucket] = self.history.exists and self._is_in_history(bucket.finding)
 
     def _new_bucket(self, regression: Change, split_off: dict[Bucket, Bucket]) -> Bucket:
-        """Return a bucket that is not known, for a regression that resembles a known finding.
+        """Return a bucket that counts as new, for a regression that was filed under a known finding.
 
         Reporting the known finding would send the reader to an old bug. `split_off` maps each known bucket to
         the bucket that was already split off from it.
@@ -309,7 +319,7 @@ class Gate:
         return bool(self._is_worse(candidate))
 
     def _failing_regressions(self) -> list[tuple[Change, Difference]]:
-        """Return the regressions that have a bucket, which a mere decline does not."""
+        """Return the regressions whose failure has a bucket. A case that is merely declined has none."""
         return [
             (change, difference)
             for change, difference in self.changes.counted()
@@ -317,15 +327,19 @@ class Gate:
         ]
 
     def bucket_of(self, change: Change, difference: Difference | None = None) -> Bucket | None:
-        """Return the bucket of the changed case's failure, if it has one.
+        """Return the bucket of the changed case's failure, or None if it has none.
 
-        If a `difference` is given, return None unless it lies in the part of the case that fails.
+        If a `difference` is given, also return None if that is in the shapes while the execution is what
+        fails, or the other way round.
         """
         is_another_part = difference and difference.part != change.seen[0].failing_part
         return None if is_another_part else self._buckets.get(change)
 
     def new_findings(self) -> dict[Bucket, Difference | None]:
-        """Return the findings that fail the run, each with its first regression, or None under rule 3."""
+        """Map each finding that fails the run to its first regression.
+
+        The value is None for a finding that is new only because of cases without a history.
+        """
         new: dict[Bucket, Difference | None] = {}
         regressions = sorted(self._failing_regressions(), key=lambda pair: pair[1].direction != "worse")
         for change, difference in regressions:
@@ -339,16 +353,20 @@ class Gate:
 
 
 def _rechecked_findings(requests: Sequence[tuple[Finding, int]], judge: Judge) -> list[Finding]:
-    """Start the target cold, and recheck each finding the given number of times."""
+    """Restart the target without forking, rerun each finding the given number of times, and return them.
+
+    Each comes back as flaky if a rerun differs, and with a signature that ignores words that vary.
+    """
     judge.target.restart(cold=True)
     return [_rechecked_finding(finding, times, judge) for finding, times in requests]
 
 
 def _rechecked_finding(finding: Finding, times: int, judge: Judge) -> Finding:
-    """Rerun a finding `times` times. Return it with its varying words marked, and as flaky if it is.
+    """Rerun a finding `times` times, and return a copy that is marked as flaky if a rerun differs.
 
-    Some words of a message, and some whole failures, change only from one process to the next. A timeout, and
-    a crash that needs earlier requests, are not rerun.
+    The copy's signature ignores the words of the error message that vary. Some words, and some whole
+    failures, change only from one process to the next. A timeout, and a crash that needs earlier requests,
+    are not rerun.
     """
     trial = finding.trial()
     if trial.verdict == "timeout" or trial.answer.after:

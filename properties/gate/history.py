@@ -39,7 +39,7 @@ class History:
         self._signatures, self._absent = set[Signature](), set[Signature]()
 
     def of_case(self, trial: Trial) -> Outcomes:
-        """Return the earlier outcomes of one of the run's cases. A live history records them too."""
+        """Return the earlier outcomes of one of the run's cases. With --against, they join the history."""
         return self.of_graph(trial)
 
     def of_graph(self, trial: Trial) -> Outcomes:

@@ -44,7 +44,10 @@ class CaseLine(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
         return Variation(self.error == VARIES, tuple(map(_signature, self.at_times)))
 
     def with_variation(self, variation_seen: Variation | None) -> "CaseLine":
-        """Return this line with the variation added. A case that does not fail keeps its line."""
+        """Return this line, extended by how the case's failure has been seen to vary between attempts.
+
+        The line is returned as it is if `variation_seen` is None, or if the case does not fail.
+        """
         if not variation_seen or self.outcomes().grade != Grade.FAIL:
             return self
         others = {
@@ -71,7 +74,10 @@ def _signature(text: str) -> Signature:
 
 
 def graph_lines(finding: str, graphs: Graphs) -> dict[str, str]:
-    """Return a finding's packed graphs split into lines, each keyed by the finding's id and a number."""
+    """Return the lines that hold a finding's compressed graphs in a baseline.
+
+    `finding` is the finding's id. Each line is keyed by that id and a number.
+    """
     text = graphs.packed()
     starts = range(0, len(text), PACKED_LINE_LENGTH)
     return {

@@ -143,9 +143,10 @@ def _entry(old: _OldEntry, graphs: Graphs | None, earlier: dict[str, Entry]) -> 
 
 
 def _failing_line(text: str, entry: Entry | None, graphs: Graphs | None) -> CaseLine:
-    """Return the line of a failing case from its old text, such as "crash in a run: …".
+    """Convert an old baseline's `text` for a failing case, such as "crash in a run: …", to a CaseLine.
 
-    A crash or a refusal takes its message from its entry. The blamed op of a case was not recorded.
+    `entry` and `graphs` are those of the case's finding, if it has one. A crash or a refusal takes its
+    message from those. The blamed op of a case was not recorded.
     """
     verdict, is_in_a_run, _ = text.partition(":")[0].partition(" in a run")
     signature = Signature(verdict, UNKNOWN)
@@ -158,7 +159,7 @@ def _failing_line(text: str, entry: Entry | None, graphs: Graphs | None) -> Case
 
 
 def _lines_of_graphs(entry: Entry, graphs: Graphs) -> dict[str, CaseLine]:
-    """Return the case lines of an entry's reduced graph and of its readable example.
+    """Return the outcomes to store for an old entry's reduced graph and readable example, by case name.
 
     An old entry kept its first answer when its graph began to fail in another known way. That answer
     therefore cannot show that the shapes still passed, so the failure is recorded for the whole case.

@@ -89,20 +89,20 @@ class Outcomes(NamedTuple):
 
     @property
     def grade(self) -> Grade:
-        """The worse grade of the two parts, or PASS if neither was judged."""
+        """The worse of the grades of the shapes and of the execution, or PASS if neither was judged."""
         return max((outcome.grade for outcome in self if outcome), default=Grade.PASS)
 
     @property
     def failing_part(self) -> Part:
-        """The part that a finding is about: the execution if that fails, and otherwise the shapes.
+        """What a finding on the case is about: "run" if the execution fails, and otherwise "shapes".
 
-        Under `--strict`, shapes that are merely weaker make a finding too.
+        Under `--strict`, vague shapes and an accepted invalid graph make a finding too.
         """
         return "run" if self.run and self.run.grade == Grade.FAIL else "shapes"
 
     @property
     def failure(self) -> Outcome:
-        """The outcome of the part that fails."""
+        """The outcome of the execution if that fails, or else that of the shapes, which must have one."""
         failure = self.of(self.failing_part)
         assert failure
         return failure
@@ -135,7 +135,7 @@ def failure_of(trial: Trial) -> Outcome:
 
 
 def _shapes_outcome(trial: Trial) -> Outcome | None:
-    """Return the outcome of the target's shapes, or None if the answer counts neither way."""
+    """Return the outcome of the target's shapes, or None for a disputed or a declined invalid graph."""
     is_valid = trial.truth.status == "valid"
     match trial.verdict:
         case "disputed":
@@ -148,7 +148,10 @@ def _shapes_outcome(trial: Trial) -> Outcome | None:
 
 
 def _execution_outcome(trial: Trial) -> Outcome | None:
-    """Return the outcome of the target's execution of the graph, or None if that counts neither way."""
+    """Return the outcome of the target's execution of the graph.
+
+    Return None if no numbers were compared because rounding decides them.
+    """
     if trial.answer.declined is not None:
         return _declined_outcome(trial)
     if trial.verdict in ALWAYS_FAILING:
@@ -165,7 +168,7 @@ def _declined_outcome(trial: Trial) -> Outcome:
 
 
 def _outcome_with_signature(trial: Trial) -> Outcome:
-    """Return a failing or weaker outcome, identified by the blamed op or by the error message."""
+    """Return the outcome of a trial that does not pass, identified by the blamed op or the error message."""
     if trial.answer.after:
         return Outcome(Signature(trial.verdict, AFTER_OTHERS))
     if trial.answer.kind == "tensors":

@@ -30,7 +30,12 @@ class Difference(NamedTuple):
 
 
 def earlier_outcome(before: Outcomes, now: Outcomes, part: Part) -> Outcome | None:
-    """Return the outcome in the history that `part` is compared with, or None if there is none."""
+    """Return the outcome in `before` to compare the shapes or the execution of `now` with, or None.
+
+    `part` is "shapes" or "run". If the graph failed to load or was declined before, its execution is compared
+    with that outcome. If it is declined now, that is compared with an earlier failure of the execution, if
+    there was one.
+    """
     if part == "run":  # A graph that failed to load, or was declined, was never executed.
         return before.shapes if before.shapes and before.shapes.grade >= Grade.DECLINED else before.run
     # Declining a graph also declines its execution, so a decline is compared with the part that failed.
@@ -39,9 +44,11 @@ def earlier_outcome(before: Outcomes, now: Outcomes, part: Part) -> Outcome | No
 
 
 def compare(before: Outcomes, now: Outcomes, is_in_history: IsInHistory) -> Difference | None:
-    """Return how a case differs from its history, or None if it does not.
+    """Return how a case's outcomes `now` differ from those `before`, or None if they do not.
 
-    A regression in either part takes precedence. An improvement counts only if the case does not fail now.
+    A regression in the shapes or in the execution takes precedence. An improvement counts only if the case
+    does not fail now. `is_in_history` tells whether any earlier case had a signature, in which case failing
+    with it instead of another is no change.
     """
     differences = [
         Difference(direction, part, earlier, outcome)
@@ -57,7 +64,11 @@ def compare(before: Outcomes, now: Outcomes, is_in_history: IsInHistory) -> Diff
 
 
 def _direction(before: Outcome, now: Outcome, is_in_history: IsInHistory) -> Direction | None:
-    """Return the direction of the change between two outcomes, or None if they count as the same."""
+    """Return "worse", "changed", "fixed" or "better" for two outcomes, or None if they count as the same.
+
+    "changed" means that both fail, and that the signature is new to the history, or the error has grown
+    tenfold or become NaN. "fixed" means that a failure has become a pass.
+    """
     if now.grade > before.grade:
         return "worse"
     if now.grade == Grade.FAIL:
@@ -69,26 +80,29 @@ def _direction(before: Outcome, now: Outcome, is_in_history: IsInHistory) -> Dir
 
 
 def has_grown(before: float | None, now: float | None) -> bool:
-    """True if an error has grown at least tenfold, or has become NaN."""
+    """True if a numerical error has grown at least tenfold, or has become NaN. False if either is None."""
     if before is None or now is None or math.isnan(before):
         return False
     return math.isnan(now) or (now >= LARGEST_GROWTH * before and now > before)
 
 
 def are_close(one: float | None, other: float | None) -> bool:
-    """True if two errors count as the same size. None is close only to None, and NaN only to NaN."""
+    """True if two numerical errors are about the same. None is close only to None, and NaN only to NaN."""
     if one is None or other is None:
         return one is other
     return math.isclose(one, other, rel_tol=ERROR_NOISE) or (math.isnan(one) and math.isnan(other))
 
 
 def are_alike(one: Outcomes, other: Outcomes) -> bool:
-    """True if neither counts as a change from the other, given a history that holds no other case."""
+    """True if going from either of a case's outcomes to the other would be no change for better or worse.
+
+    No other case's signature excuses a different failure here.
+    """
     return not any(compare(a, b, lambda signature: False) for a, b in ((one, other), (other, one)))
 
 
 def is_flaky(before: Outcomes, seen: Sequence[Outcomes], is_in_history: IsInHistory) -> bool:
-    """True if the attempts in `seen` disagree on whether the case is worse, better or unchanged."""
+    """True if the attempts `seen` disagree on whether a case is worse than `before`, better or unchanged."""
     differences = (compare(before, now, is_in_history) for now in seen)
     return len({difference and difference.is_regression for difference in differences}) > 1
 
@@ -96,12 +110,12 @@ def is_flaky(before: Outcomes, seen: Sequence[Outcomes], is_in_history: IsInHist
 def counted_difference(
     before: Outcomes, seen: Sequence[Outcomes], is_in_history: IsInHistory, is_known_as_flaky: bool
 ) -> Difference | None:
-    """Return the difference that counts for a case that was tried several times, or None.
+    """Return how a case that was tried several times differs from `before`, or None if nothing counts.
 
     `seen` has the outcomes of each attempt, and the first attempt decides. If the attempts disagree, an
     improvement does not count, and a regression counts unless the history has its signature or a similar one
-    from another attempt. A NaN is excused only if the case sometimes has a better outcome, or is known to be
-    flaky.
+    from another attempt. An error of NaN is excused only if the case sometimes has a better outcome, or is
+    known to be flaky.
     """
     difference = compare(before, seen[0], is_in_history)
     if not difference or not is_flaky(before, seen, is_in_history):

@@ -70,11 +70,11 @@ class StoredFindings:
         self._ids_of_cases = {digest_in(name): line.finding for name, line in baseline.outcomes.items()}
 
     def entry_of(self, trial: Trial) -> Entry | None:
-        """Return the entry of the finding that the baseline attributes this case to, if any."""
+        """Return the entry of the finding that the baseline attributes this case to, or None."""
         return self._baseline.entries.get(self._ids_of_cases.get(trial.case.short_digest, ""))
 
     def ask_again(self, is_covered: Callable[[Trial], bool]) -> list[Trial]:
-        """Recheck each stored finding that the run covers, including the fixed ones.
+        """Recheck each finding of the baseline, fixed or not, whose stored trial satisfies `is_covered`.
 
         Return the new trials of their reduced graphs and of their readable examples.
         """

@@ -26,11 +26,11 @@ class Variation(NamedTuple):
 
 
 def variations(jobs: Jobs, failures: Mapping[str, Trial], flaky: Set[str]) -> dict[str, Variation]:
-    """Rerun each failure, and return the variation of each failure that varies, by its label.
+    """Rerun each failure, and return how its error's size or its verdict varies, for those where one does.
 
-    Every failure but a hang or a fatal crash is rerun once, and suspects are also rerun in several new
-    processes. A failure is a suspect if it is `flaky`, or if a failure of the same op has varied, since
-    uninitialised memory often reads the same twice.
+    `failures`, `flaky` and the result all use the names of cases. Every failure but a hang or a fatal crash
+    is rerun once. It is also rerun in several new processes if it is in `flaky`, or if a failure of the same
+    op has varied, since uninitialised memory often reads the same twice.
     """
     # A hang or a fatal crash was repeated in a new process already, and each further try is costly.
     seen = {name: list[Outcome]() for name, trial in failures.items() if not trial.process_has_crashed}

@@ -38,6 +38,8 @@ def updated(
     """Return the baseline `old` with the run's findings and outcomes merged in, and with `fields` replaced.
 
     `old` is the file as it is now, which another run or the user may have changed since this run began.
+    `judged` has the outcomes of the run's cases, and `variations` how their failures vary between attempts,
+    both by the name of the case.
     """
     entries, graphs, ids = dict(old.entries), dict[str, Graphs](), dict[Bucket, str]()
     for entry in gate.fixed():
@@ -72,7 +74,7 @@ def _keeps_its_graphs(entry: Entry, old: Baseline, gate: Gate) -> bool:
 
 
 def _known_entries(old: Baseline, gate: Gate) -> dict[Bucket, tuple[Entry | None, str]]:
-    """Return each bucket's entry in the old baseline, if it has one, and the name of its group.
+    """Map each bucket to its entry in the old baseline, or None, and to the name of its group.
 
     A group that contains a known finding keeps that finding's group name. Unreduced buckets are left out and
     get no entry, so that the next update goes on reducing their cases.
@@ -133,10 +135,10 @@ def _case_lines(
 
 
 def _with_stable_wording(now: Outcomes, stable: list[Outcome]) -> Outcomes:
-    """Return the outcomes, each replaced by a matching one from `stable` if there is one.
+    """Return the outcomes `now`, each replaced by a matching one from `stable` if there is one.
 
-    The `stable` outcomes come from findings, and have blanks for the words of their messages that vary. A
-    case with the same message must not record those words.
+    The `stable` outcomes come from findings, and have underscores for the words of their messages that vary
+    between attempts. A case with the same message must not record those words.
     """
 
     def blanked(outcome: Outcome) -> Outcome:
@@ -146,10 +148,10 @@ def _with_stable_wording(now: Outcomes, stable: list[Outcome]) -> Outcomes:
 
 
 def _merged(before: Outcomes, now: Outcomes) -> Outcomes:
-    """Return the outcomes to store for a case.
+    """Return the outcomes to store for a case, given those in the baseline (`before`) and the run's.
 
-    A part that was not judged keeps its old outcome. A case whose shapes fail or are declined has no outcome
-    for its execution.
+    If the shapes or the execution were not judged `now`, or came out alike, their old outcome stays. A case
+    whose shapes fail or are declined has no outcome for its execution.
     """
     shapes = _kept_if_alike(before.shapes, now.shapes)
     can_be_run = not shapes or shapes.grade < Grade.DECLINED
