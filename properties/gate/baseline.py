@@ -116,7 +116,7 @@ class Baseline(Promises, msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
         return next((entry for entry, cause in self._causes if cause.is_same(own)), None)
 
     def reason_and_link(self, entry: Entry) -> tuple[str, str]:
-        """Return the entry's reason and link. A missing one is taken from another entry of its group."""
+        """Return an entry's `reason` and `link`. A missing one is taken from its group, or else is ""."""
         group = [entry, *(other for other in self.failures if entry.group and other.group == entry.group)]
         reason = next((other.reason for other in group if other.reason), "")
         return reason, next((other.link for other in group if other.link), "")
