@@ -56,7 +56,7 @@ class BaselineFile:
         return baseline
 
     def option_warnings(self, in_force: dict[str, str]) -> Iterator[str]:
-        """Yield a sentence for each option of the target that had another value in the baseline."""
+        """Yield a warning for each --option whose value now, in `in_force`, differs from the baseline's."""
         for name, then in self.baseline.options.items():
             if (now := in_force.get(name, then)) != then:
                 yield f"The baseline was written with --option {name}={then}, and this run has {name}={now}."
@@ -83,7 +83,8 @@ class BaselineFile:
         """Merge the run into the baseline file, and return the new baseline.
 
         `evidence` holds the ops that earned evidence in this run. Another op loses its recorded evidence only
-        if the run `expected` some for it. Without `sampling`, the recorded seed and --examples stay.
+        if it is in `expected`, the ops that had to earn some again. If `sampling` is None, the recorded seed
+        and --examples stay.
         """
         path, target = self._settings.baseline, gate.triage.judge.target
         assert path
@@ -110,7 +111,7 @@ class BaselineFile:
         return new
 
     def _variations(self, gate: Gate) -> dict[str, Variation]:
-        """Ask about each failure again, and return how it varies, by the label of its case.
+        """Ask the target again about each failure, and return how its outcome varies, by the case's label.
 
         This covers the failing cases, and the graphs that the findings were reduced to.
         """
@@ -124,9 +125,11 @@ class BaselineFile:
         return variations(gate.triage.jobs, failures, flaky)
 
     def _promises(self, old: Baseline, now: Promises, judged: Set[str], covers_all: bool) -> Promises:
-        """Return the promises to record: those of the handshake `now`, as far as the run has tested them.
+        """Return what the baseline is to record of the target's handshake: its ops, features and precision.
 
-        For the ops and features that the run has not judged, the `old` promises stay.
+        The result follows the present handshake, `now`, as far as the run has tested it, and otherwise keeps
+        what `old` has. `judged` holds the ops that had to earn evidence again. `covers_all` says that the run
+        has judged every op for which the baseline has evidence.
         """
         left_out = features.parse(self._settings.without)
         if not covers_all:
@@ -147,6 +150,8 @@ class BaselineFile:
 
         Later runs must judge no less than before, and must have a history for what they judge. So once
         defaults are recorded, only a complete run with another seed or more examples replaces them.
+
+        `covers_all` says that the run has judged every op for which the `old` baseline has evidence.
         """
         seed, examples, is_complete = sampling
         is_whole = covers_all and is_complete and not self._settings.without

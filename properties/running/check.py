@@ -57,11 +57,11 @@ class Check:
         return _digest(self)
 
     def case(self, index: int) -> Case | None:
-        """Return the case of the seed with this index, or None if that seed gives no case."""
+        """Return the case at `index` in the check's list of slots, or None if that slot gives no case."""
         return _seeds_of(self)[index].case()
 
     def any_case(self, seed: str) -> Case | None:
-        """Return the case of a slot that `seed` picks at random, or None if that gives no case.
+        """Return the case of a random slot, chosen with the random `seed`, or None if it gives no case.
 
         Slots that cover pairs of options are skipped, since their cases do not vary with the check's seed.
         """
@@ -72,7 +72,7 @@ class Check:
         return None
 
     def chances(self, judge: Judge) -> list[float]:
-        """Estimate, for each seed, the probability that it gives a case."""
+        """Estimate, for each slot, the probability that it gives a case. `judge` supplies only the cache."""
 
         def estimate() -> list[float]:
             return [seed.chance() for seed in _seeds_of(self)]
@@ -98,7 +98,7 @@ def _digest(content: object) -> bytes:
 
 
 def default_cases(run: RunSoFar, seconds: float = math.inf) -> CaseSource:
-    """Return the source of a plain `check`, which stops after `seconds`."""
+    """Return the CaseSource of a `check` on generated cases, which stops after `seconds`."""
     check = Check.of(run)
     # Each worker must derive the seeds for itself. So all workers get this job, and start at the same time.
     chances, *_ = [run.workers.submit(check.chances) for _ in range(run.workers.width)]
@@ -116,10 +116,13 @@ def source_from_seeds(
     subject: str,
     remarks: Remarks,
 ) -> CaseSource:
-    """Return a source that judges the cases of `seeds` in order, for at most `seconds`.
+    """Return a CaseSource that judges the cases of `seeds` in order, for at most `seconds`.
 
     `probabilities` says how likely each seed is to give a case, which serves to estimate the progress.
     `subject` opens the description of the run.
+
+    At its end the CaseSource adds to `remarks` the gaps in the target's support or, if time ran out, the
+    share of the cases that it judged.
     """
     began, done, expected = time.monotonic(), 0, list(accumulate(probabilities, initial=0))
 
@@ -148,10 +151,10 @@ def source_from_seeds(
 
 
 def _support_gaps(run: RunSoFar, suspects: Suspects) -> list[Gap]:
-    """Return the gaps in support: the declined cases that convert after a small change to their graphs.
+    """Return the gaps in the target's support: declined cases that it accepts after a small change.
 
-    Such a twin has another index type, or a Placeholder for a Const. It is not a case of the run, so whatever
-    the target does with it fails nothing.
+    `suspects` holds the declined cases to try. The change is another index type, or a Placeholder for a
+    Const. A changed case is not a case of the run, so whatever the target does with it fails nothing.
     """
     declined = list(suspects)
     twins = [CachedSeed(("twin", case.identity, one), partial(one.twin, case)) for one, case in declined]
@@ -162,10 +165,11 @@ def _support_gaps(run: RunSoFar, suspects: Suspects) -> list[Gap]:
 def generated(
     run: RunSoFar, seeds: Iterable[Seed], deadline: float, most_ahead: int = sys.maxsize
 ) -> Iterator[NumberedTrial]:
-    """Yield the trials of `seeds` until the deadline, and then extra trials for the ops without evidence.
+    """Yield the trials of `seeds` until the `deadline`, and then extra trials for the ops without evidence.
 
-    The extra trials keep an op from failing by bad luck. Each trial comes with the number of seeds used so
-    far. `most_ahead` is as for `Workers.trials`.
+    The extra trials keep an op from failing by bad luck. Each trial is paired with the number of seeds used
+    so far. `deadline` is a value of `time.monotonic()`. The workers take at most `most_ahead` seeds beyond
+    those whose trials the caller has had.
     """
     plan, is_late, done = run.plan, False, 0
     for done, trial in run.workers.trials(seeds, most_ahead):

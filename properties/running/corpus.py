@@ -65,10 +65,11 @@ class Corpus:
                 self._add(trial, stored.reached)
 
     def offer(self, trial: Trial, *, is_from_a_model: bool = False) -> None:
-        """Add the trial's case if it is small, passes, and is the smallest of its rank to reach some item.
+        """Keep the trial's case if it is valid, small, passes, and is the smallest to reach some coverage.
 
-        A failing case is not kept, since its variants would mostly fail for the same reason. A case that
-        `is_from_a_model` needs no new coverage, and may have extreme numbers.
+        A case competes only with those whose feeds have the same highest rank. A failing case is not kept,
+        since its mutants would mostly fail for the same reason. A case that `is_from_a_model` needs no new
+        coverage, and may feed unusually large or tiny numbers.
         """
         case, reached = trial.case, trial.answer.reached
         self._hits.update(reached & self._hits.keys())
@@ -89,7 +90,7 @@ class Corpus:
 
     @property
     def has_weights(self) -> bool:
-        """Whether some entry comes from a user's graph."""
+        """True if some entry comes from a user's graph, and so may hold that user's weights."""
         return any(item.startswith(LIKE_PREFIX) for item in self._hits)
 
     def _add(self, trial: Trial, reached: list[str]) -> None:
@@ -123,7 +124,7 @@ def _rank(trial: Trial) -> int:
 
 
 def _has_extreme_numbers(trial: Trial) -> bool:
-    """True if the case feeds extreme numbers, which makes it a poor start for mutations.
+    """True if the case feeds unusually large or tiny numbers, which makes it a poor start for mutations.
 
     An added op would read what has overflowed or underflowed in the first op, and importers may differ on
     that.

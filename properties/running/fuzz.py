@@ -58,7 +58,7 @@ class State(msgspec.Struct, kw_only=True):
 
 
 def _migrated(content: dict[str, Any]) -> dict[str, Any]:
-    """Update the state of an earlier release, which called the seeds `tickets`.
+    """Return the content of a fuzz.json with the key `tickets`, of an earlier release, renamed to `seeds`.
 
     That release's `coverage` and `seen` served only its own draws, and are ignored.
     """
@@ -115,7 +115,7 @@ class Campaign:
             tally.evidence = tally.values = tally.runs_declined = 0
 
     def source(self, seconds: float, most_cases: int | None) -> CaseSource:
-        """Return the campaign's cases as a source that ends after `seconds`, or after `most_cases` draws."""
+        """Return the campaign's CaseSource, which ends after `seconds`, or after `most_cases` draws."""
         began, earlier = time.monotonic(), self.state.tally.cases
 
         def progress() -> tuple[float, str]:
@@ -144,7 +144,11 @@ class Campaign:
         )
 
     def _trials(self, deadline: float, most_cases: int | None) -> Generator[Trial]:
-        """Yield the trials of the user's graphs, for at most half the time, and then of drawn seeds."""
+        """Yield the trials of the --like graphs, for at most half the time, and then those of drawn seeds.
+
+        Drawing ends at the `deadline`, a value of `time.monotonic()`, or after `most_cases` seeds. The
+        campaign's state is saved every few seconds.
+        """
         last_save = began = time.monotonic()
         try:
             for _, trial in self.run.workers.trials(self._like):
@@ -162,7 +166,7 @@ class Campaign:
             self._learn(up_to=math.inf)
 
     def _learn(self, up_to: float) -> None:
-        """Learn from the pending trials whose seeds have a number of at most `up_to`."""
+        """Update the corpus, the weights of draws and the causes to avoid, from trials up to seed `up_to`."""
         while self._pending_trials and self._pending_trials[0][0] <= up_to:
             number, trial, self._avoided_causes = self._pending_trials.popleft()
             while self._pending_kinds and self._pending_kinds[0][0] < number:
@@ -172,7 +176,10 @@ class Campaign:
                 self._feed_back(trial, self._pending_kinds.popleft()[1] if is_drawn else "")
 
     def _feed_back(self, trial: Trial, kind: str) -> None:
-        """Offer a trial to the corpus, and credit its `kind` of draw with any new coverage or failure."""
+        """Offer a trial to the corpus, and credit its `kind` of draw with any new coverage or failure.
+
+        `kind` is how the case was drawn, such as "chain" or a mutation's name. The kind "" gets no credit.
+        """
         self._corpus.offer(trial)
         failures = {kind_of(trial)} if trial.verdict in ALWAYS_FAILING else set()
         if kind:
@@ -185,7 +192,11 @@ class Campaign:
         self._failure_kinds |= failures
 
     def _seeds(self) -> Iterator[Seed]:
-        """Draw seeds without end. Each draw knows only the trials that lie at least the lag behind it."""
+        """Draw seeds without end.
+
+        A trial affects only the draws that come at least `_lag` seeds after it, so that the draws do not
+        depend on the speed of the workers.
+        """
         for number in count(1):
             self._learn(up_to=number - self._lag)
             self.state.seeds += 1

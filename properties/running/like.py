@@ -41,7 +41,11 @@ VARIED_PER_IDIOM, MOST_VARIED = 10, 400
 def cases_like(
     run: RunSoFar, path: Path, selection: Selection, examples: int | None, seconds: float
 ) -> CaseSource:
-    """Return the source of `check --like`: each part of the model once unchanged, and then mutated parts."""
+    """Return the CaseSource of `check --like`: idioms cut from the model at `path`, unchanged, then mutated.
+
+    `examples` is the number of mutated cases for each op, or None for a default. The cases end after
+    `seconds`.
+    """
     reader = Reader(run.judge, selection)
     models = reader.read([path])
     remarks = Remarks([*reader.notes, *(f"No graph is generated for {part}." for part in reader.unjudged)])
@@ -70,7 +74,7 @@ def cases_like(
 
 
 def starting_seeds(run: RunSoFar, paths: Sequence[Path]) -> list[CaseSeed]:
-    """Return the seeds with which `fuzz --like` begins: each part of these models once, unchanged."""
+    """Return the seeds with which `fuzz --like` begins: the idioms cut from these models, unchanged."""
     for path in paths:
         check_model_files(path)
     scope, repertoire = _repertoire(run, Reader(run.judge, Selection()).read(paths))
@@ -79,7 +83,10 @@ def starting_seeds(run: RunSoFar, paths: Sequence[Path]) -> list[CaseSeed]:
 
 
 def _repertoire(run: RunSoFar, models: Sequence[Model]) -> tuple[Scope, Repertoire]:
-    """Return the scope of the tested ops that the models have, and the models' idioms that fit that scope."""
+    """Return the run's scope narrowed to the ops of `models`, and the idioms cut from them that fit it.
+
+    Raises UsageError if no idiom fits.
+    """
     ops = run.plan.scope.ops.intersection(op for model in models for op in model.case.ops)
     scope = replace(run.plan.scope, ops=ops, most_elements=MOST_ELEMENTS)
     if not (repertoire := Repertoire((idiom for model in models for idiom in _idioms(model, scope)), ops)):
@@ -89,7 +96,7 @@ def _repertoire(run: RunSoFar, models: Sequence[Model]) -> tuple[Scope, Repertoi
 
 
 def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:
-    """Yield, for each step of the model, the longest idiom that ends there and fits the scope.
+    """Yield, for each node that computes on the model's data, the longest idiom in scope that ends there.
 
     A block that the model repeats gives its idioms only once.
     """
@@ -108,7 +115,10 @@ def _idioms(model: Model, scope: Scope) -> Iterator[Idiom]:
 
 
 def _leading_to(step: str, depth: int, pieces: Pieces) -> Sequence[str]:
-    """Return `step`, preceded by the steps at most `depth` edges before it: at most MOST_STEPS in all."""
+    """Return the node name `step`, preceded by those of the nodes at most `depth` edges upstream.
+
+    Only nodes that compute on the model's data count. The result has at most MOST_STEPS names: the nearest.
+    """
     steps, nodes = [step], pieces.model.nodes
     for _ in range(depth):
         taken = (producer(name) for later in steps for name in data_inputs(nodes[later]))

@@ -25,7 +25,7 @@ MOST_OUTPUTS = 10
 
 
 def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: float = math.inf) -> CaseSource:
-    """Read the models at `paths`, and return the source that judges each as a whole and then in pieces."""
+    """Read the models at `paths`, and return a CaseSource that judges each whole and then in subgraphs."""
     deadline, preview = time.monotonic() + seconds, partial(_warn_of_undeclared_ops, run, set[str]())
     reader = Reader(run.judge, selection, run.judge.hands_over_saved_models, preview)
     found = reader.read(paths)
@@ -34,7 +34,7 @@ def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: floa
     current, foremost = found[0], list[Trial]()
 
     def trials() -> Generator[Trial]:
-        """Judge all whole models before any pieces, so that each has its verdict however short the time."""
+        """Yield each model's trials. All whole models are judged first, however short the time is."""
         nonlocal current
         wholes = [_judge_whole(model, survey, remarks) for model, survey in zip(found, surveys, strict=True)]
         for current, survey, whole in zip(found, surveys, wholes, strict=True):
@@ -66,9 +66,10 @@ def models(run: RunSoFar, paths: list[Path], selection: Selection, seconds: floa
 
 
 def _surveys(run: RunSoFar, found: Sequence[Model], deadline: float) -> Iterator[Survey]:
-    """Yield a survey for each model. A model whose graph has come before skips its pieces.
+    """Yield a Survey for each model in `found`, which tests its subgraphs until `deadline`, a `time.time()`.
 
-    That saves time because Keras exports one function under two signatures.
+    If an earlier model has the same graph, the subgraphs are skipped. That saves time because Keras exports
+    one function under two signatures.
     """
     seen = set[tuple[bytes, ...]]()
     for model in found:
@@ -142,7 +143,7 @@ def _add_remarks(model: str, survey: Survey, remarks: Remarks) -> None:
 
 
 def _declined_ops(model: str, declined: Sequence[Declined]) -> Iterator[str]:
-    """Yield a sentence for each declined op. These fail the run, since the model has not imported."""
+    """Yield a sentence for each op of the named `model` that the target declined. Each fails the run."""
     for op in dict.fromkeys(node.op for node, _ in declined):
         (node, trial), *others = (one for one in declined if one.node.op == op)
         more = f" and {len(others)} more" if others else ""

@@ -71,7 +71,11 @@ class Plan:
         }
 
     def judged_indirectly(self, tally: Tally, expected: frozenset[str]) -> list[str]:
-        """Return the ops that need no evidence of their own, and were judged through other ops' results."""
+        """Return the ops that need no evidence of their own, and were judged through other ops' results.
+
+        `expected` holds the ops that must earn evidence because the history has some for them. They are not
+        listed.
+        """
         passed = {op for op, counts in tally.ops.items() if counts.has_passed_a_case}
         found = {op for op in passed if op in RECIPES and not RECIPES[op].observable}
         if passed:
@@ -83,7 +87,7 @@ class Plan:
         return of_a_check(Sampling(self.scope, seed, examples), self.ops)
 
     def is_evidence(self, ops: set[str]) -> bool:
-        """True if evidence for these ops shows that the target infers anything.
+        """True if evidence for `ops` would show that the target infers shapes, and does not only repeat them.
 
         Repeating the shape of a Placeholder or a Const shows nothing, unless only those ops are required.
         """
@@ -104,7 +108,7 @@ class Plan:
         return f"No evidence at all: the target never gave a correct shape of known rank ({seen})."
 
     def missing_evidence(self, tally: Tally, expected: frozenset[str] = frozenset()) -> Iterator[str]:
-        """Yield a message for each kind of evidence whose lack fails the run.
+        """Yield a message for each lack of evidence that fails the run: for shapes or for values.
 
         `expected` holds the ops that must earn evidence because the history has some for them.
         """

@@ -50,17 +50,21 @@ class GainRates:
                 counts.subtract({kind: count // 2 for kind, count in counts.items()})
 
     def weight(self, kind: str) -> float:
-        """Return the factor on a kind's share, which is above 1 if the kind gains more than the average.
+        """Return the factor by which to scale how often this `kind` of draw is chosen.
 
-        The factor is the kind's gains, divided by the gains of an average kind in as many cases. Both have 1
-        added.
+        A gain is a case that found something new. The factor is the kind's gains, divided by the gains of an
+        average kind in as many cases, with 1 added to both. So it is above 1 for a kind that gains more than
+        the average.
         """
         rate = self._gains.total() / (self._cases.total() or 1)
         return (self._gains[kind] + 1) / (self._cases[kind] * rate + 1)
 
 
 def _family(kind: str) -> str:
-    """Return the kind under which failures are counted: all mutations share one, as new failures are rare."""
+    """Return "mutation" if this `kind` of draw is a mutation's name, and otherwise `kind` itself.
+
+    New failures are rare, so those of all mutations are counted together.
+    """
     return "mutation" if kind in MUTATIONS else kind
 
 
@@ -99,9 +103,10 @@ class Proposals:
         self._failures.count(_family(kind), is_new_failure)
 
     def draw(self, number: int) -> tuple[str, Seed]:
-        """Return the kind of the draw with this number, and its seed.
+        """Draw the campaign's seed `number`, and return the kind of draw with the seed.
 
-        The first draws give each op in its plainest form, and their kind is "".
+        The kind is a key of `NEW_DRAWS` or of `MUTATIONS`. The first draws give each op in its plainest form,
+        and their kind is "".
         """
         scope, seed = self._plan.scope, f"{self._run_seed} {number}"
         if self._undrawn_ops:
@@ -122,7 +127,7 @@ class Proposals:
         return kind, CaseSeed(scope, self._spec(kind), seed)
 
     def _spec(self, kind: str) -> CaseSpec:
-        """Return the spec of a graph of this kind, or of a random whole graph if the scope rules that out."""
+        """Draw a CaseSpec for a `kind` in `NEW_DRAWS`, or for random ops if the scope rules that out."""
         chooser, scope = self._chooser, self._plan.scope
         if kind == "features":
             features = chooser.sample(self._features, min(2, len(self._features)))

@@ -47,7 +47,7 @@ def unasked(plan: Plan | None = None) -> list[Trial]:
 
 
 def recorded(run: RunSoFar) -> CaseSource:
-    """Return the source of the recorded cases that the run's plan includes, with the smallest first.
+    """Return a CaseSource of the recorded cases that the run's plan includes, with the smallest first.
 
     Without TensorFlow nothing can be reduced, so the first failure stands for the larger failures that
     resemble it.

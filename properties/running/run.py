@@ -84,7 +84,10 @@ class Run:
         self._written_baseline: Baseline | None = None
 
     def start(self, source: CaseSource | None = None) -> None:
-        """Adopt the settings of `source`, and replay the findings that it and the baseline have stored."""
+        """Begin the run: take its plan and limits from `source`, and replay the stored findings.
+
+        The stored findings are those of the baseline and, in a resumed campaign, those of its earlier runs.
+        """
         if source:
             self._source, self.plan, self.remarks = source, source.plan, source.remarks
             self.tally, self.reached = source.earlier or self.tally, source.reached
@@ -104,6 +107,8 @@ class Run:
         """Replay a finding that an earlier run of the campaign has saved, and keep it if it still fails.
 
         If the graph now fails in another way, or was left unreduced, it is recorded as a new failure.
+
+        `cases` is the number of cases that the finding has had so far.
         """
         if not (fails(finding.verdict, self.strict) and self._covers(finding.trial())):
             return
@@ -119,12 +124,16 @@ class Run:
             self.record(trial)
 
     def _covers(self, stored: Trial) -> bool:
-        """Whether a stored failure lies within what this run tests."""
+        """True if this run tests the ops and features of a `stored` failure, and values if it executed."""
         is_left_out = stored.answer.ran and "values" in self.settings.without
         return self.plan.includes(stored, identity_matches_any_op=True) and not is_left_out
 
     def record(self, trial: Trial) -> Judged:
-        """Count a case, compare it with its history, and assign a failure to its finding."""
+        """Count a trial, compare it with its history, and assign a failure to its bucket.
+
+        Return the trial with its bucket and its change from the history, either of which may be None. A
+        generated case that turns out to have a feature that is left out is not counted.
+        """
         self._health.check(trial)
         # Only an execution can show some features, such as an empty result of Where.
         if trial.case.built_for is not None and self.plan.scope.without & trial.features:
@@ -139,7 +148,11 @@ class Run:
         return judged
 
     def _on_filed(self, judged: Judged) -> None:
-        """Count a case for its ops, its bucket and the baseline. For a failure, this waits for its bucket."""
+        """Count a case for its ops, its bucket and the baseline.
+
+        The gate calls this for a failing case only once it has a bucket, which may be after `record` has
+        returned.
+        """
         (trial, bucket, _), source = judged, self._source
         if not source or source.has_repeatable_cases:
             self._baseline_file.note(judged)
@@ -175,8 +188,8 @@ class Run:
     def costly_causes(self) -> tuple[Cause, ...]:
         """Return the causes that a campaign should avoid, because their failures cost too much to reduce.
 
-        These are the causes of all findings with cases, once the reductions that prove failures to be known
-        have exceeded the budget. Until then there are none.
+        The result is empty until the reductions that only led to known findings have exceeded their budget.
+        From then on it has the causes of all findings that have cases.
         """
         if not (self.gate.backlog and self.gate.backlog.is_overdrawn):
             return ()
@@ -217,12 +230,15 @@ class Run:
         self.remarks.notes.append(f"Wrote the baseline {self.settings.baseline}.")
 
     def _broken_promises(self, then: Promises) -> list[str]:
-        """Return a message for each thing that was promised `then`, and that the handshake now lacks."""
+        """Return a message for each ability, such as an op, that the target declared `then` and now lacks."""
         now, left_out = Promises.of(self.target.handshake), features.parse(self.settings.without)
         return list(broken_promises(then, now, self.settings.ops, left_out))
 
     def problems_of_the_comparison(self) -> list[str]:
-        """Describe what fails the run against its history, apart from new findings and lost evidence."""
+        """Return a message for each way in which the run fails against its history.
+
+        New findings and lost evidence are not included.
+        """
         if self._written_baseline:
             only = "Only an update that judges every op can accept that."
             return [f"{problem} {only}" for problem in self._broken_promises(self._written_baseline)]
@@ -304,12 +320,18 @@ class Run:
         )
 
     def _undeclared(self) -> list[str]:
-        """Return the undeclared ops to report: none if the user has named the ops, or has given a model."""
+        """Return the ops to report as left out because the target does not declare them.
+
+        The list is empty if the user has named the ops, or has given a model.
+        """
         is_narrowed = self.settings.ops or (self._source and self._source.is_of_a_model)
         return [] if is_narrowed else self.plan.undeclared(self.tally)
 
     def _advice(self, is_worse: bool) -> str:
-        """Return a sentence on how to accept what the run has found, or "" if that would not make it pass."""
+        """Return a sentence on how to accept the run's failures with a baseline, or "" if none would help.
+
+        `is_worse` says that the run has new findings, or other problems against its history.
+        """
         has_problems = (
             self.remarks.problems or self.remarks.unjudged or any(self.plan.missing_evidence(self.tally))
         )

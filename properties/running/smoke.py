@@ -54,7 +54,10 @@ def probes(plan: Plan) -> dict[str, Case]:
 
 
 def advice(failure: Trial, others_pass: bool) -> str:
-    """Return a sentence on whether the adapter or the importer is more likely to have caused a failure."""
+    """Return a sentence on whether the adapter or the importer is more likely to have caused a failure.
+
+    `others_pass` says that some other graph of the smoke test has earned evidence.
+    """
     answer = failure.answer
     if answer.kind == "tensors":
         return "For a wrong answer on graphs as plain as these, look for the fault in the adapter first."

@@ -78,7 +78,7 @@ def judge_seeds(judge: Judge, seeds: Iterable[tuple[int, Seed]]) -> Iterator[Num
 
 
 def judge_batch(seeds: list[tuple[int, Seed]], judges: Judges) -> list[NumberedTrial]:
-    """Judge a batch of seeds in a worker. Under --against, each trial gets the old target's trial too."""
+    """Return the trials of numbered seeds. Under --against, each has the old target's as `comparison`."""
     done = []
     for number, trial in judge_seeds(judges.new, seeds):
         description = trial.description
@@ -94,10 +94,10 @@ def with_the_new_judge(job: Callable[[Judge], Result], judges: Judges) -> Result
 
 
 def do_job(pool: str, setup: WorkerSetup, job: Callable[[Judges], Result]) -> Result:
-    """Run a job in a worker, with that worker's judges.
+    """Return `job(judges)`, computed in a worker with that worker's own Judges.
 
-    The first job starts the worker's own targets and TensorFlow, which are kept for the later jobs of the
-    same `pool`.
+    The first job starts the worker's targets and TensorFlow from `setup`. They are kept for later jobs from
+    the pool with the name `pool`.
     """
     if (key := (pool, threading.get_ident())) not in _judges:
         _judges[key] = _start_judges(*setup)

@@ -126,7 +126,10 @@ class Workers(Jobs):
                 future = pool.submit(job.work)
 
     def _top_up_until(self, future: Future[Any], deadline: float) -> None:
-        """Keep submitting batches of cases, if any are being judged, until `future` is done or time is up."""
+        """Keep the workers supplied with batches of cases until `future` is done or the `deadline` passes.
+
+        Return at once if no call of `trials` is under way.
+        """
         is_done = threading.Event()
         future.add_done_callback(lambda _: is_done.set())
         while self._top_up and not is_done.wait(SECONDS_BETWEEN_TOP_UPS) and time.monotonic() < deadline:
