@@ -80,7 +80,7 @@ def infer(
 def _inferred(
     graph_def: Any, stored: Signature, inputs: list[str], outputs: list[str], annotates: bool
 ) -> Inference:
-    """Infer the graph's tensors, under the `stored` signature as the flags override it.
+    """Infer the graph's tensors, with --input (`inputs`) and --output applied to the `stored` signature.
 
     If an input or an output lies inside a function, the calls are inlined first. With `annotates`, the shapes
     are also written into `graph_def`.
@@ -105,7 +105,11 @@ def _inferred(
 
 
 def _overridden(signature: Signature, inputs: list[str], outputs: list[str], nodes: set[str]) -> Signature:
-    """Return the signature with the --input and --output flags applied, which take precedence over it."""
+    """Return `signature` with the values of --input and --output applied, which take precedence over it.
+
+    `nodes` holds the graph's node names. A flag may name a tensor as the graph does, or as the signature
+    does.
+    """
     from shapesmith.reference.files.signature import graph_name, parse_sizes
 
     shapes = {name.removesuffix(":0"): sizes for name, sizes in signature.inputs.items()}
@@ -161,7 +165,7 @@ def _node(tensor: str) -> str:
 
 
 def _table(tensors: Inference) -> Iterator[str]:
-    """Yield the lines of the table of tensors.
+    """Yield the lines of a table with the name, op, dtype, shape and any padding of each tensor.
 
     The columns are padded by hand, since rich takes seconds to lay out the thousands of rows of a real model.
     """
@@ -188,7 +192,11 @@ def _summary(tensors: Inference, stored: Signature) -> Iterator[str]:
 
 
 def _signature_lines(role: str, tensors: Mapping[str, Tensor], keys: Mapping[str, str]) -> Iterator[str]:
-    """Yield a line for each input or output. If the signature names it, the tensor's name is in brackets."""
+    """Yield a line with the `role` ("input" or "output"), name, dtype and shape of each of `tensors`.
+
+    `keys` maps the signature's own names to tensor names. A tensor that has such a name is listed under it,
+    with the tensor's name in parentheses.
+    """
     for name, tensor in tensors.items():
         described = f"{tensor.dtype or '?'} {tensor.shape}"
         if own_names := ", ".join(key for key in keys if keys[key] == name):

@@ -36,7 +36,7 @@ def execute_run(
     is_open_ended: bool = False,
     table: bool = False,
 ) -> typer.Exit:
-    """Carry out a run on the cases of `source_of(run)`, write its reports to `out`, and return its exit.
+    """Carry out a run on the cases of `source_of(run)`, write its reports to `out`, and return a typer.Exit.
 
     However the run ends, its findings and reports are saved. An interruption fails the run, unless the run
     `is_open_ended`, as a campaign is. If `workers` is None, the target's handshake and the machine decide
@@ -59,7 +59,7 @@ def execute_run(
         error, saved = None, dict[Bucket, Finding]()
 
         def save(bucket: Bucket) -> None:
-            """Write the bucket's finding if it has changed. A campaign also prints a new finding."""
+            """Write the bucket's finding to `out` if it has changed. A campaign also prints a new finding."""
             if (
                 is_open_ended
                 and not run.ended_early
@@ -142,7 +142,10 @@ def _start_run(
 
 
 def _record_cases(run: Run, source: CaseSource, save: Callable[[Bucket], None]) -> None:
-    """Print the header, record each trial of the source, and `save` each finding as soon as it appears."""
+    """Print the run's header, record each trial of `source`, and call `save` on each new bucket at once.
+
+    If the run has a reason to stop, this sets `run.ended_early` and returns.
+    """
     handshake, without = run.target.handshake, ", ".join(sorted(run.plan.scope.without))
     facts = [source.description]
     if run.strict:
