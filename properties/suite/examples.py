@@ -35,8 +35,8 @@ Maker = Callable[[Choices, list[str]], Case | None]
 def examples(count: int = DEFAULT_EXAMPLES, *, shrinks: bool = False) -> settings:
     """Return the Hypothesis settings of a property that draws `count` examples under the default profile.
 
-    Only the laws in test_laws.py set `shrinks`. The other properties call `conforms`, which reduces a failure
-    itself.
+    `shrinks` lets Hypothesis shrink a failure. Only the laws in test_laws.py set it. The other properties
+    call `conforms`, which reduces a failure itself.
     """
     profile = settings()
     spread = settings(
@@ -160,7 +160,7 @@ def invalid_graphs() -> st.SearchStrategy[Case]:
 
 
 def _for_target(ops: tuple[str, ...], make: Maker, having: str | None = None) -> st.SearchStrategy[Case]:
-    """Return a strategy that calls `make` with those of the `ops` that the run tests.
+    """Return a strategy that calls `make` with those `ops` that the run tests, or with all if none is given.
 
     The strategy is deferred until a test runs, when the target's handshake is known. It skips the test if the
     run has none of the ops, or leaves out the feature `having`.
@@ -194,17 +194,20 @@ def _single_op(having: str | None, choices: Choices, declared: list[str]) -> Cas
 
 
 def _any_op(choices: Choices, ops: list[str]) -> tuple[str]:
-    """Pick one op, as a chain of length 1. An op with many attributes is picked more often."""
+    """Pick one of `ops`, and return it as a tuple of one. An op with many attributes is picked more often."""
     return (choices.pick([op for op in ops for _ in range(ceil(RECIPES[op].weight / WEIGHT_PER_ENTRY))]),)
 
 
 @cache
 def _pairwise_rows(scope: Scope, op: str) -> list[Slot]:
-    """Return the cases that cover all pairs of an op's options. They are the same for every seed."""
+    """Return the slots that cover all pairs of an op's options. They are the same for every seed."""
     return list(of_pairs(scope, op))
 
 
 def _own_defect(op: str, number: int) -> int:
-    """Return the index in `defects_of(op)` of the op's own defect `number`, or `number` if it has none."""
+    """Return the index in `defects_of(op)` of the defect `number` among those that the op's recipe lists.
+
+    `number` is taken modulo their count. If the recipe lists none, `number` itself is returned.
+    """
     own = RECIPES[op].defects
     return defects_of(op).index(own[number % len(own)]) if own else number

@@ -105,7 +105,7 @@ class Suite(Run):
         return list(filter(None, problems))
 
     def _describe_new_findings(self, buckets: list[Bucket]) -> str:
-        """Write the folder of each new finding among the buckets, and return a message on them all."""
+        """Write the folder of each new finding in `buckets`. Return a message on them, or "" for none."""
         new, paragraphs = self.gate.new_findings(), []
         for finding in (bucket.finding for bucket in buckets if bucket in new):
             output.save_finding(finding, self.out)
