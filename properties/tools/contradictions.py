@@ -101,7 +101,7 @@ def _section(contradiction: Contradiction) -> str:
 
 
 def _described(tensor: Tensor | None, error: str) -> str:
-    """Return the end of a sentence that gives the tensor or, if there is none, the gist of the error."""
+    """Return the end of a sentence: "gives" and the tensor or, for None, "fails" and the gist of `error`."""
     if tensor:
         return f"gives `{tensor}`."
     gist = error.partition(" for '{{node")[0].partition(" [Op:")[0].rpartition("}} ")[2]

@@ -23,7 +23,7 @@ from shapesmith.properties.verdicts.idiomatic import RECORDING
 
 
 def as_traced(idiom: Idiom) -> Case:
-    """Return the graph that the front end wrote, at the traced sizes and with no feature added."""
+    """Return the idiom as a case: the graph that Keras or TensorFlow wrote, at its sizes, with no feature."""
     b = Builder(lambda count: count - 1, Scope(frozenset(RECIPES), frozenset(RECIPES)), set(), len(idiom.ops))
     writer = Writer(b, idiom, idiom.shape)
     if idiom.has_control_flow:
@@ -34,7 +34,7 @@ def as_traced(idiom: Idiom) -> Case:
 
 
 def lines(oracle: Oracle) -> Iterator[str]:
-    """Yield a line of the file for each usage of an op in an idiom. A line may come more than once.
+    """Yield a line of idiom_usages.tsv for each usage of an op in an idiom. A line may come more than once.
 
     Idioms of training do not count, since importers are given graphs for inference.
     """

@@ -43,7 +43,7 @@ def has_pairs(op: str) -> bool:
 
 
 def _draws(op: str) -> Iterator[Draw]:
-    """Yield numbered draws of the op, each with its case and its pairs, until new pairs stop coming."""
+    """Yield Draws of `op`, each a case with its pairs of options, until new pairs stop coming."""
     seen, last_useful_draw = set[Pair](), 0
     for draw in range(MOST_DRAWS):
         if draw > 2 * last_useful_draw + EXTRA_DRAWS:
@@ -56,7 +56,10 @@ def _draws(op: str) -> Iterator[Draw]:
 
 
 def covering(op: str) -> list[Row]:
-    """Return rows that together cover all pairs of the op's valid draws, the most useful row first."""
+    """Return the op's rows for pairs.tsv: valid cases that cover all pairs of options that such cases have.
+
+    The row that covers the most pairs comes first.
+    """
     left, covered, chosen = list(_draws(op)), set[Pair](), list[Row]()
 
     def gain(draw: Draw) -> int:

@@ -30,7 +30,7 @@ from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.targets.protocol import Handshake
 
 FOLDER = Path(fixtures.__file__).parent
-# An op's quota of cases grows with its recipe's weight. Its cases with the feature COMPANY count apart.
+# An op's quota of cases grows with its recipe's weight. Its cases with SCAFFOLDING count apart.
 FEWEST_PER_OP, CASES_PER_WEIGHT, IN_COMPANY = 6, 0.5, 4
 LARGEST_GRAPH_BYTES, MOST_NUMBERS = 1500, 256
 
@@ -42,7 +42,7 @@ def record_signatures() -> None:
 
 
 def choose_cases() -> dict[str, list[Case]]:
-    """Return the cases for each part of the corpus.
+    """Return the cases to record for `--recorded`, by the name of their file, such as "single_ops".
 
     Every recorded case stays, because users' baselines know it. A case of a default check is added if its
     op's quota is not used up, or if it has a feature that no earlier case has.
@@ -76,7 +76,7 @@ def _part_for(case: Case) -> str:
 
 
 def write(part: str, cases: Iterable[Case], oracle: Oracle) -> None:
-    """Write one part of the corpus, with TensorFlow's answer for each distinct case.
+    """Write fixtures/corpus/`part`.jsonl, with TensorFlow's truth for each distinct case.
 
     Disputed cases are left out, since they count against no target.
     """

@@ -43,7 +43,7 @@ class Built(NamedTuple):
 
 
 def model_of_line(trace: Trace) -> Built:
-    """Build the Keras 3 model of a line of the catalogue. Raises ValueError if its result is empty."""
+    """Build the Keras 3 model of a catalogue entry's trace. Raises ValueError if its result is empty."""
     specs = trace.specs(trace.shape)
     inputs = [tf.keras.Input(spec.shape[1:], spec.shape[0], dtype=spec.dtype.name) for spec in specs]
     outputs = trace.line.write(trace.arguments(), *inputs)
@@ -103,7 +103,7 @@ RECURRENT = {
 
 
 def recipes() -> Iterator[Recipe]:
-    """Return the recipes of all models.
+    """Return a Recipe, which builds and saves a Keras model, for each SavedModel to record.
 
     The ways of saving alternate, so that a check that takes only the first models meets each way.
     """

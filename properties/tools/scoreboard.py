@@ -171,7 +171,7 @@ def _keep(run: Path, method: str, label: str, interpreters: dict[str, str], data
 
 
 def _suits_a_row(finding: Finding) -> bool:
-    """True if the finding is reduced, and its own example is short and ordinary."""
+    """True if the finding is reduced, is not intermittent, has few ops, and its example is not a corner."""
     is_short = len(finding.case.case().ops) <= MOST_OPS
     return finding.reduced and not finding.intermittent and is_short and not corners(finding.example_trial())
 

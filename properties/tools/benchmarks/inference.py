@@ -128,9 +128,9 @@ def _in_checkout(checkout: Path, model: Path) -> Cost:
 
 
 def _compare(ours: Callable[[], Cost], theirs: Callable[[], Cost], rounds: int) -> tuple[Cost, Cost, str]:
-    """Measure both sides `rounds` times, and return their medians and a text with the ratios.
+    """Call both measurements `rounds` times, and return their median costs and a text with the ratios.
 
-    The sides alternate, so that a busy machine slows both alike.
+    The two alternate, so that a busy machine slows both alike.
     """
     sides = zip(*((ours(), theirs()) for _ in range(rounds)), strict=True)
     a, b = (Cost(*map(median, zip(*costs, strict=True))) for costs in sides)
@@ -138,7 +138,11 @@ def _compare(ours: Callable[[], Cost], theirs: Callable[[], Cost], rounds: int) 
 
 
 def _report_warm(name: str, graph_def: Any, rounds: int, against: Path | None, path: Path) -> None:
-    """Print the time for a node after start-up, beside TensorFlow's or that of the checkout `against`."""
+    """Print the reference's CPU time per node without start-up, beside TensorFlow's.
+
+    With `against`, the comparison is with that checkout's reference, and the graph is written to `path` for
+    it. Each side is measured `rounds` times.
+    """
     if against:
         path.write_bytes(graph_def.SerializeToString())
         sides = [partial(_in_checkout, each, path) for each in (Path(reference.__file__).parents[1], against)]
@@ -193,7 +197,7 @@ def _start_up_cost(path: Path) -> Cost:
 
 
 def _report_text_format(path: Path) -> None:
-    """Print the time and memory that it takes to read weights from a graph in text format."""
+    """Print the time and memory that it takes to read weights in text format. `path` is a scratch file."""
     start_up, rng = _start_up_cost(path), random.Random(0)
     forms: dict[str, tuple[int, Any]] = {
         "tensor_content": (2_000_000, rng.randbytes(8_000_000)),
@@ -213,7 +217,10 @@ def _report_text_format(path: Path) -> None:
 
 
 def _report_scaling(path: Path) -> None:
-    """Print how time and memory grow with the number of nodes, and memory with the size of the weights."""
+    """Print how time and memory grow with the number of nodes, and memory with the size of the weights.
+
+    `path` is a scratch file for the graphs.
+    """
     start_up = _start_up_cost(path)
     for length in 10**4, 10**5, 10**6:
         path.write_bytes(_chain_graph(length).SerializeToString())

@@ -37,7 +37,10 @@ def _files_of_the_cases(settings: Settings, cache: Cache) -> set[str]:
 
 
 def _importer_seconds(log: Path, files: set[str]) -> float:
-    """Return the CPU time in the log for one start, and for the first answer to each request on `files`."""
+    """Return the CPU time that the importer needs for one start, and to answer each request once.
+
+    `log` is the file that metered.py writes. Only requests on the graphs named in `files` count.
+    """
     first = dict[tuple[str, str], float]()
     for file, question, seconds in (line.split("\t") for line in log.read_text().splitlines()):
         if file == "start" or file in files:

@@ -40,7 +40,7 @@ def graphs_of_a_check(seed: int) -> Iterator[GraphDef]:
 
 
 def keras_layers() -> Iterator[GraphDef]:
-    """Yield a new trace of each Keras 3 line, with other arguments and sizes than the recorded ones."""
+    """Yield a graph of each Keras 3 entry of the catalogue, with other arguments and sizes than recorded."""
     from shapesmith.properties.tools.idioms.catalogue import CATALOGUE, Trace, retried
 
     def traced(trace: Trace) -> GraphDef:

@@ -22,10 +22,10 @@ from shapesmith.properties.tools.idioms.traces import record_line
 
 
 def _worth_keeping(recorded: Iterable[Idiom]) -> Iterator[Idiom]:
-    """Yield the idioms, except the traces by Keras 2 or through Grappler that add nothing.
+    """Yield the `recorded` idioms, except those from Keras 2 or Grappler that add nothing.
 
-    Such a trace often has the same ops as an earlier idiom, and is then dropped. So is one that has no ops
-    but Identity, or an op without a recipe, which Grappler sometimes writes.
+    Such an idiom is dropped if it has the same ops as an earlier one, no ops but Identity, or an op without a
+    recipe, which Grappler sometimes writes.
     """
     seen = set[object]()
     for idiom in recorded:

@@ -82,13 +82,13 @@ class Trace:
         return Arguments(random.Random(self._seed).randrange)
 
     def specs(self, shape: Shape) -> list[tf.TensorSpec]:
-        """Return a TensorSpec for each input of the line: `shape`, with None for the unknown dims."""
+        """Return a TensorSpec for each input of the traced code: `shape`, with None for the unknown dims."""
         declared = [None if hidden else size for size, hidden in zip(shape, self._unknown, strict=True)]
         count = sum(p.default is p.empty for p in inspect.signature(self.line.write).parameters.values()) - 1
         return [tf.TensorSpec(declared, self._dtype or "float32", f"x{place}") for place in range(count)]
 
     def case(self, shape: Shape) -> Case:
-        """Trace and freeze the line on inputs of `shape`, and return the graph as a case."""
+        """Trace and freeze this catalogue entry on inputs of `shape`, and return the graph as a case."""
         front_end, line = CATALOGUE[self.name]
         graph_def, outputs = front_end(line, self.arguments(), self.specs(shape))
         case = _case(graph_def, outputs, shape, self.name.startswith(OPTIMISED))
@@ -97,7 +97,7 @@ class Trace:
 
 
 def retried(use: Callable[[Trace], Result], name: str, number: int) -> Result:
-    """Return `use(trace)` for the first attempt at a line's variant that does not raise an exception.
+    """Return `use(trace)` for the first Trace of the catalogue entry `name`, variant `number`, that works.
 
     Each attempt draws new sizes and arguments, which may not fit each other. The last attempt's exception is
     passed on.
@@ -111,8 +111,8 @@ def retried(use: Callable[[Trace], Result], name: str, number: int) -> Result:
 def _case(graph_def: GraphDef, outputs: list[str], shape: Shape, is_optimised: bool) -> Case:
     """Return a traced graph as a case, with feeds of `shape` and without the nodes that no output needs.
 
-    Control inputs are dropped, unless the graph has branches or loops for them to steer, or comes from
-    Grappler. Those on an Assert are always dropped.
+    Control inputs are dropped from `graph_def` in place, unless the graph has branches or loops for them to
+    steer, or `is_optimised` by Grappler. Those on an Assert are always dropped.
     """
     has_controls = is_optimised or any(facts(node.op).flow for node in graph_def.node)
     dropped = {f"^{node.name}" for node in graph_def.node if node.op == "Assert" or not has_controls}
@@ -128,7 +128,7 @@ def _case(graph_def: GraphDef, outputs: list[str], shape: Shape, is_optimised: b
 
 
 def _tidy_functions(graph_def: GraphDef, prefix: str) -> None:
-    """Rename the graph's functions after `prefix`, and drop debug information and private attributes.
+    """Rename the graph's functions after `prefix`, and drop debug information and `_` attributes, in place.
 
     The names that TensorFlow gives functions depend on what was traced before.
     """

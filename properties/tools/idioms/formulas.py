@@ -25,6 +25,8 @@ def generalised(small: Idiom, large: Idiom) -> Idiom:
     """Return `small`, with a formula of the input's dims in place of each size that differs in `large`.
 
     Raises ValueError if the two traces differ in more than sizes, or in a size that no formula explains.
+
+    `small` and `large` are traces of the same code on inputs of different sizes.
     """
     free = tuple(axis for axis, size in enumerate(small.shape) if size != large.shape[axis])
 

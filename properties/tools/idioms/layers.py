@@ -17,12 +17,15 @@ SPATIAL = {"1D": "NHC", "2D": IMAGE, "3D": VOLUME}
 
 
 def layer(layouts: str, make: Callable[[Arguments], Any], count: int = 3) -> Line:
-    """Return a line of `count` variants, which applies the layer that `make` builds from drawn arguments."""
+    """Return a Line that applies the layer that `make` builds, traced `count` times on input `layouts`."""
     return Line(layouts, lambda a, x: make(a)(x), count)
 
 
 def spatial(name: str, make: Callable[[Arguments, Any], Any], ranks: str = "1D 2D 3D") -> dict[str, Line]:
-    """Return a line for each rank of a family of layers. `name` has `{}` in place of 1D, 2D or 3D."""
+    """Return a Line, by name, for each of the `ranks` of a family of Keras layers, such as Conv1D to Conv3D.
+
+    `name` has `{}` in place of 1D, 2D or 3D. `make(arguments, layer_class)` builds the layer.
+    """
 
     def line(rank: str) -> Line:
         count = 6 if rank == "2D" and "Conv" in name else 3

@@ -55,9 +55,9 @@ class Line(NamedTuple):
 
 
 def in_pairs(make: Callable[..., Line], **options: Sequence[str]) -> dict[str, Line]:
-    """Return lines that together cover every pair of values of the `options`.
+    """Return Lines, by name, that together cover every pair of values of the `options`.
 
-    `make` builds a line from one value of each option, and the line is named after those values.
+    `make` builds a Line from one value of each option, and the Line is named after those values.
     """
     rows = covertable.make({name: list(values) for name, values in options.items()})
     return {", ".join(row[name] for name in options): make(**row) for row in rows}
@@ -105,7 +105,10 @@ class Arguments(Choices):
         return tf.identity(tf.constant(VARIANCE, shape=[size]))
 
     def kernel(self, x: Any, outputs: int | None = None, size: int | None = None) -> Any:
-        """Return the filter of a convolution over a channels-last `x`. Sizes not given are drawn."""
+        """Return the filter of a convolution over a channels-last `x`.
+
+        It has `outputs` output channels and a window of `size`. Either number is drawn if it is None.
+        """
         window = [size or self.window()] * (len(x.shape) - 2)
         return self.weights(*window, x.shape[-1], outputs or self.units())
 

@@ -12,9 +12,11 @@ State = dict[str, Any]
 
 
 def loop(condition: str, carries: str, collects: str, body: str, batch: str) -> Line:
-    """Return the line of a while loop with these options, whose values `LINES` lists.
+    """Return a Line that writes a while loop. `LINES` lists the values that each parameter may have.
 
-    The loop ends within a few iterations, whatever the data and its sizes.
+    `condition` is what ends the loop, `carries` what its variables are, `collects` how it uses a TensorArray,
+    `body` what is nested in it, and `batch` whether the batch size is fixed. The loop ends within a few
+    iterations, whatever the data and its sizes.
     """
     grows = carries == "a growing tensor"
 

@@ -25,7 +25,11 @@ BATCHES = {"any batch": SEQUENCE, "batch of two": "2TC"}
 def keras_layer(
     keras: Any, wrapper: str, cell: str, activation: str, gates: str, bias: str, result: str, batch: str
 ) -> Line:
-    """Return the line of a recurrent layer of this `keras`, with options as `KERAS_OPTIONS` lists them."""
+    """Return a Line that applies a recurrent layer of the module `keras`.
+
+    `KERAS_OPTIONS` lists the values of the other parameters. `wrapper` is how the layer is arranged, such as
+    "bidirectional", and `gates` is its recurrent activation.
+    """
     options = {
         "activation": activation,
         "use_bias": bias == "bias",
@@ -128,7 +132,7 @@ class Stack:
 def dynamic_rnn(
     cell: str, wrapper: str, activation: str, lengths: str, result: str, twice: bool = False
 ) -> Line:
-    """Return the line of TensorFlow 1's `dynamic_rnn` with these options.
+    """Return a Line that applies TensorFlow 1's `dynamic_rnn`. `VERSION_1_LINES` lists the options' values.
 
     With `twice`, two loops share the cells, as in a siamese network. Grappler moves the weights into only one
     of those loops.

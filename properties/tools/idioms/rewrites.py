@@ -19,7 +19,7 @@ MARGIN = [[0, 0], [1, 1], [1, 1], [0, 0]]
 
 
 def pattern(layout: str, write: Callable[..., Any]) -> Line:
-    """Return a line of two variants. If the layout has an `N`, the batch is unknown in one of them."""
+    """Return a Line that traces `write` twice. If `layout` has an `N`, the batch is unknown in one trace."""
     return Line(layout, write, 2)
 
 

@@ -34,14 +34,14 @@ def _is_weights(is_optimised: bool, array: Array) -> bool:
 
 
 def _idiom_at(trace: Trace, shape: Shape) -> Idiom:
-    """Trace the line on inputs of `shape`, execute the graph, and return it as an idiom with fixed sizes."""
+    """Trace a catalogue entry on inputs of `shape`, execute it, and return it as an idiom of fixed sizes."""
     case = trace.case(shape)
     executed = {name: Tensor(tuple(t.shape), t.dtype.name) for name, t in execute(case).items()}
     return distilled(trace.name, case, executed, partial(_is_weights, trace.name.startswith(OPTIMISED)))
 
 
 def recorded(trace: Trace) -> Idiom:
-    """Return the idiom of a trace, with formulas for as many of the input's dims as can be generalised.
+    """Return the idiom of a trace, with its sizes as formulas of the input's dims wherever that is possible.
 
     An idiom with control flow keeps its sizes. Raises ValueError if a tensor is empty or too large.
     """
@@ -60,7 +60,7 @@ def recorded(trace: Trace) -> Idiom:
 
 
 def record_line(name: str) -> list[Idiom] | str:
-    """Return an idiom for each variant of the line, or an error message if one of them cannot be traced."""
+    """Return an idiom for each variant of the catalogue entry `name`, or a message if tracing one fails."""
     try:
         return [retried(recorded, name, number) for number in range(CATALOGUE[name][1].variants)]
     except Exception as error:

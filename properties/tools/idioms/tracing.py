@@ -22,7 +22,11 @@ GRAPPLER_RUNS = (
 def frozen(
     function: Callable[..., Any], specs: Sequence[Any], lower_control_flow: bool = True
 ) -> FrozenGraph:
-    """Trace `function` as a `tf.function` on `specs`, and turn its variables into constants."""
+    """Trace `function` as a `tf.function` on `specs`, and turn its variables into constants.
+
+    Return the graph and its outputs' names. With `lower_control_flow`, While and If become the Switch and
+    Merge nodes of TensorFlow 1.
+    """
     concrete = tf.function(function, autograph=False).get_concrete_function(*specs)
     result = internals.frozen_function(concrete, lower_control_flow=lower_control_flow)
     return _portable(result.graph), [tensor.name for tensor in result.outputs]
@@ -64,7 +68,7 @@ def graph_of_version_1(line: Line, a: Arguments, specs: Sequence[Any]) -> Frozen
 
 
 def optimised(front_end: FrontEnd, line: Line, a: Arguments, specs: Sequence[Any]) -> FrozenGraph:
-    """Trace the line with `front_end`, and optimise the graph with Grappler.
+    """Trace `line` with `front_end`, run Grappler on the graph, and return it with its outputs' names.
 
     The passes are those that the converter of TensorFlow.js runs, and that people run on a frozen graph.
     """

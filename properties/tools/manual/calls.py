@@ -94,7 +94,7 @@ class _Parameter:
 
 @cache
 def parse(text: str) -> Call:
-    """Return the Call that `text` writes. The text is evaluated, so pass only the project's own examples."""
+    """Return the Call for a `text` such as `Relu(x[2])`. It is evaluated, so pass only our own examples."""
 
     def call(op: str, /, *operands: Any, **attrs: Any) -> Call:
         return Call(op, operands, attrs)
@@ -125,7 +125,7 @@ class _Writer:
     feeds: dict[str, Value] | None  # None in a function
 
     def call(self, call: Call, name: str) -> tuple[str, ...]:
-        """Add the node and its operands, and return the dtypes of its outputs."""
+        """Add a node `name` for `call`, and nodes for its operands. Return the dtypes of its outputs."""
         attributes, attrs = call.spec.attributes, dict(call.attrs)
         node = NodeDef(name=name, op=call.op)
         for position, (argument, operand) in enumerate(zip(call.arguments, call.operands, strict=True)):
@@ -177,7 +177,10 @@ class _Writer:
         return (f"{name}:{output}:0" if is_in_function else name), dtype
 
     def _functions(self, body: Any, name: str) -> Any:
-        """Add a function of one float32 for a `lambda`, and return its name. A list gives a list of names."""
+        """Add a function of one float32 to the library for the lambda `body`, and return the function's name.
+
+        A list of lambdas gives a list of names.
+        """
         if isinstance(body, list):
             return [self._functions(each, f"{name}_{at}") for at, each in enumerate(body)]
         function = self.library.function.add()

@@ -26,7 +26,10 @@ MOST_NUMBERS = 8
 
 
 def other_numbers(number: int, near_only: bool = False) -> list[int]:
-    """Return the numbers to try in place of `number`: the two next to it, those around 0, and a large one."""
+    """Return the numbers to try in place of `number`: its neighbours, -2 to 2, and a large one.
+
+    `near_only` leaves out the large one.
+    """
     candidates = [number + 1, number - 1, 0, -1, -2, 1]
     if not near_only:
         candidates.append(LARGE_NUMBER)
@@ -34,7 +37,10 @@ def other_numbers(number: int, near_only: bool = False) -> list[int]:
 
 
 def with_one_number_changed(numbers: Sequence[Any], near_only: bool = False) -> Iterator[tuple[Any, ...]]:
-    """Yield copies of `numbers` that each differ in one entry. An entry of None counts as 0."""
+    """Yield copies of `numbers` that each differ in one entry. An entry of None counts as 0.
+
+    In a long list only the first entry changes. With `near_only`, no entry is set to `LARGE_NUMBER`.
+    """
     changeable = numbers if len(numbers) <= MOST_NUMBERS else numbers[:1]
     for at, number in enumerate(changeable):
         for other in other_numbers(number or 0, near_only):
@@ -42,7 +48,10 @@ def with_one_number_changed(numbers: Sequence[Any], near_only: bool = False) -> 
 
 
 def other_shapes(shape: tuple[Any, ...], near_only: bool = False) -> list[tuple[Any, ...]]:
-    """Return the shapes to try in place of `shape`: with one dim resized, and then with other ranks."""
+    """Return the shapes to try in place of `shape`: with one dim resized, and then with other ranks.
+
+    `near_only` leaves out a large dim, a very high rank, and two shapes that are unrelated to `shape`.
+    """
     resized = with_one_number_changed(shape, near_only)
     candidates = [other for other in resized if all(size is None or size >= 0 for size in other)]
     candidates += [shape[1:], (*shape, 1), (1, *shape), shape[:1], (), shape[:-1]]
@@ -56,7 +65,11 @@ def _at_high_rank(shape: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def attribute_values(value: Any, kind: str, allowed: Sequence[str], near_only: bool = False) -> list[Any]:
-    """Return the values to try for an attribute that now has `value`. `kind` is its type in the registry."""
+    """Return the values to try for an attribute that now has `value`. `kind` is its type in the registry.
+
+    `allowed` lists the values of a string attribute. `near_only` leaves out large numbers, very high ranks
+    and unrelated shapes.
+    """
     match kind:
         case "int":
             return other_numbers(value, near_only)
@@ -72,7 +85,7 @@ def attribute_values(value: Any, kind: str, allowed: Sequence[str], near_only: b
 
 
 def vaguer_shapes(shape: Shape) -> list[PartialShape]:
-    """Return what a Placeholder that is fed `shape` may declare instead: no rank, no dim, or all but one."""
+    """Return what a Placeholder fed `shape` may declare: an unknown rank, or all or one dim unknown."""
     one_unknown = [(*shape[:at], None, *shape[at + 1 :]) for at in range(len(shape))]
     return list(dict.fromkeys([None, (None,) * len(shape), *one_unknown]))
 
@@ -93,7 +106,10 @@ def changes(call: Call) -> Iterator[tuple[int | str, Call]]:
 
 
 def calls_around(call: Call) -> Iterator[Call]:
-    """Yield every variant of `call` that this module can make, whether it is valid or not."""
+    """Yield the calls that differ a little from `call`, in operands, attributes or what is declared of them.
+
+    They may be valid or invalid.
+    """
     for _, changed in changes(call):
         yield changed
     for position in range(len(call.operands)):
@@ -140,7 +156,10 @@ def with_operand(call: Call, position: int, operand: Any) -> Call:
 
 
 def _other_operands(operand: Any, is_reference: bool) -> Iterator[Any]:
-    """Yield the operands to try in place of a Placeholder, a nested call or a Const."""
+    """Yield the operands to try in place of a Placeholder, a nested call or a Const.
+
+    `is_reference` says that the op needs a variable there.
+    """
     if isinstance(operand, Input):
         yield from map(Input, other_shapes(operand.shape or ()))
     elif isinstance(operand, Call):

@@ -86,7 +86,7 @@ def _candidates(op: str) -> Iterator[tuple[Call, str]]:
 
 @cache
 def refusals(*ops: str) -> list[Refusal]:
-    """Return one refused call for each requirement id and message of the rule that these ops share."""
+    """Return one refused call for each requirement id and message of the shape rule that `ops` share."""
     found: dict[tuple[str, str], Refusal] = {}
     shown = ops_to_show(list(ops))
     for op in shown:
