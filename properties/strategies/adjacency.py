@@ -114,14 +114,18 @@ def outputs_a_mask(op: str) -> bool:
 
 
 def positions(first: str, second: str) -> list[int]:
-    """Return each `Adjacency.position` at which `second` might consume the result of `first`."""
+    """Return the operand positions at which the op `second` might consume a result of the op `first`.
+
+    The list includes PARAMETERS if `first` can compute integer parameters, such as axes, and `second` takes
+    some.
+    """
     data, has_parameters = _data_positions(second)
     return [*data, PARAMETERS] if has_parameters and first in COMPUTATION_BY_OP else data
 
 
 @cache
 def _data_positions(op: str) -> tuple[list[int], bool]:
-    """Return the positions of the operands that accept any numbers, and whether `op` has other operands.
+    """Return the positions at which `op` takes data or weights, and whether it also has other operands.
 
     A list of operands counts as two positions.
     """
@@ -194,7 +198,10 @@ def _add_second(b: Builder, pair: Adjacency, result: Value) -> None:
 
 @cache
 def _main_position(op: str) -> int | None:
-    """Return the position at which the op's recipe puts its main operand, unless it shuffles its operands."""
+    """Return the position of the op's first data operand that is not a condition, or None if it has none.
+
+    The op's recipe puts an earlier result there, unless it shuffles its operands.
+    """
     data = (at for at, arg in enumerate(_args(op)) if not arg.is_parameter and arg.name != "condition")
     return next(data, None)
 
@@ -210,7 +217,7 @@ def _dtype_for(b: Builder, pair: Adjacency) -> str | None:
 
 
 def common_pairs(case: Case) -> frozenset[tuple[str, str]]:
-    """Return the pairs of common ops in `case` of which the second consumes a result of the first."""
+    """Return the producer's op and the consumer's op for each data edge of `case` between `COMMON_OPS`."""
     found = _adjacent_pairs(list(case.graph_def.node)) if len(case.ops) > 1 else ()
     return frozenset(pair for pair in found if COMMON_OPS.issuperset(pair))
 

@@ -49,10 +49,11 @@ def trace(
     stateless: bool = False,
     outside: Sequence[str] = INPUTS,
 ) -> Body:
-    """Call `build(inner, *parameters)` on a new builder, and return the nodes that it adds as a body.
+    """Call `build(inner, *parameters)` on a new builder, and return the nodes that it adds as a Body.
 
-    There is one parameter for each of `arguments`. Nodes whose op is in `outside` go to the outer builder
-    `b`, and the body captures their results. A `stateless` body draws no stateful ops.
+    The body's name is made from `stem`, and it has one parameter for each of `arguments`. Nodes whose op is
+    in `outside` go to the outer builder `b`, and the body captures their results. A `stateless` body draws no
+    stateful ops.
     """
     name, room = b.fresh_name(stem), b.room - b.op_count - 1
     require(room >= 0 and b.prefix.count("/") < MAX_NESTING)
@@ -82,7 +83,10 @@ def trace(
 
 @lru_cache
 def _nested_scope(scope: Scope, stateless: bool) -> Scope:
-    """Return the scope of a body: only ops that may be nested, and no stateful ones if it is `stateless`."""
+    """Return `scope` for the inside of a function, a branch or a loop: with only the ops allowed there.
+
+    With `stateless`, stateful ops are left out too.
+    """
     ops = scope.ops | scope.helpers.intersection(BASIC_OPS)
     nested = (op for op in ops if RECIPES[op].nestable and not (stateless and _is_stateful(op)))
     return replace(scope, ops=frozenset(nested))
@@ -118,9 +122,10 @@ def add_chain(b: Builder, x: Value, *, keeps_shape: bool) -> Value:
 
 
 def define(b: Builder, body: Body, extras: Sequence[Value], *, returns_extras: bool = False) -> str:
-    """Add `body` to the library as a function of its parameters and `extras`, and return the function's name.
+    """Add `body` to the graph's library as a function, and return the function's name.
 
-    With `returns_extras` the function also returns the extras, as the body of a While must.
+    The function takes the body's parameters and then `extras`, the outer tensors that are passed in. With
+    `returns_extras` it also returns the extras, as the body of a While must.
     """
     function = FunctionDef(node_def=body.nodes)
     signature = function.signature

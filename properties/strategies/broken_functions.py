@@ -34,7 +34,8 @@ def tensors_of(node: NodeDef) -> list[str]:
 def move_into_a_function(b: Builder, node: NodeDef, tensors: list[str]) -> None:
     """Replace `node` with a call of a new function that contains the node and its Consts.
 
-    `tensors` is what `tensors_of` returned before the node got its defect. Faulty inputs stay faulty.
+    `tensors` names the node's outputs as `node:output:index`, as they were before the node got its defect.
+    Faulty inputs stay faulty.
     """
     dtypes = {value.name: value.dtype for value in b.values}
     consts = {each.name: each for each in b.nodes if each.op == "Const" and not each.input}
@@ -81,7 +82,7 @@ def _function_defect(label: str) -> Callable[[Corruption], Defect]:
 
 
 def _first_result_parts(function: Any) -> list[str]:
-    """Split the reference to the function's first result into its node, output and index."""
+    """Split the reference to the function's first result into node, output and index, or raise Unfit."""
     parts: list[str] = function.ret["y0"].split(":")
     require(len(parts) == 3)
     return parts

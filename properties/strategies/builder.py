@@ -83,7 +83,7 @@ class Builder(Sources):
         return super().between(low, high)
 
     def enlarged(self, small: int, real: Sequence[int] = REAL_DIMS) -> int:
-        """Return `small`, or sometimes one of the `real` sizes if the graph may have sizes of real models."""
+        """Return the size `small`, or sometimes one of `real` if the graph may have sizes of real models."""
         if REAL_SIZES_AT_ONCE in self.features:
             return small if self.one_in(4) else self.pick(real)
         return self.pick(real) if self.use_feature("real-size") else small
@@ -122,7 +122,7 @@ class Builder(Sources):
         return tuple(shape)
 
     def _real_dims(self, rank: int) -> Shape:
-        """Draw a shape with a small batch and real sizes, shrunk at random until it is quick to execute."""
+        """Draw a shape of `rank` with dims as in real models, shrunk until it is quick to execute."""
         batch = [self.pick([1, 1, 2])] if rank > 2 else []
         shape = [self.pick(REAL_DIMS) for _ in range(rank - len(batch))]
         while prod(batch) * prod(shape) > LARGEST_REAL_OPERAND:
@@ -187,7 +187,7 @@ class Builder(Sources):
         return self.source(shape, self.dtype(dtypes))
 
     def like(self, shape: Sequence[int], dtype: str) -> Value:
-        """Return a further data operand of exactly this shape and dtype.
+        """Return a data operand, other than the op's main one, of exactly this shape and dtype.
 
         The operand is a new source or an earlier result, which then joins two branches of the graph.
         """
@@ -207,14 +207,17 @@ class Builder(Sources):
         return self.placeholder(shape, dtype)
 
     def weights(self, shape: Sequence[int], dtype: str) -> Value:
-        """Return a parameter whose values decide no shape, such as a filter. It is usually a new Const."""
+        """Return an operand whose values decide no shape, such as a filter. It is usually a new Const."""
         if offered := self._take_offered(shape, dtype):
             return offered
         is_hidden = self.use_feature("dynamic-operand")
         return self.placeholder(shape, dtype) if is_hidden else self.filled(shape, dtype)
 
     def _take_offered(self, shape: Sequence[int], dtype: str) -> Value | None:
-        """Return the `offered` tensor if it has this shape and dtype and no skips are left, or else None."""
+        """Return the tensor `self.offered` if it has this shape and dtype, or else None.
+
+        The tensor is returned only once, after `offer_skips` matching requests have got None.
+        """
         if not self.offered or (self.offered.shape, self.offered.dtype) != (tuple(shape), dtype):
             return None
         self.offer_skips -= 1
@@ -225,7 +228,7 @@ class Builder(Sources):
         return {name: self.pick(values) for name, values in COEFFICIENTS.get(op, {}).items()}
 
     def indices(self, shape: Sequence[int], limit: int | Sequence[int], dtype: str) -> Value:
-        """Return a parameter of `shape` that holds indices below `limit`.
+        """Return an operand of `shape` that holds indices below `limit`. It is usually a new Const.
 
         `limit` may also be a sequence, with one limit for each entry of the last dim.
         """

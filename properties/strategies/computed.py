@@ -20,7 +20,10 @@ TRIES_PER_COMPUTATION = 12
 
 
 def compute(b: Sources, wanted: Array) -> Value | None:
-    """Add a random computation of `wanted`, and return its result, or None if it does not apply."""
+    """Add random ops that compute the integers `wanted`, and return their result.
+
+    Return None if the graph has no room, or if the drawn kind of computation cannot give these values.
+    """
     if b.op_count + ROOM_NEEDED >= b.room:
         return None
     b.room -= 2  # This is reserved for the ops that will consume the operands. It also bounds the recursion.
@@ -31,7 +34,7 @@ def compute(b: Sources, wanted: Array) -> Value | None:
 
 
 def computed_by(b: Sources, op: str, wanted: Array) -> Value | None:
-    """Add a computation of `wanted` that ends in `op`, and return its result, or None if no try succeeds.
+    """Add ops that compute the integers `wanted` and end in `op`. Return the result, or None on failure.
 
     `op` is a key of `COMPUTATION_BY_OP`.
     """
@@ -83,7 +86,7 @@ def arithmetic(b: Sources, wanted: Array) -> Value | None:
 
 
 def signed(b: Sources, wanted: Array) -> Value | None:
-    """Compute `wanted` with Neg, Abs or Relu."""
+    """Add a Neg, Abs or Relu that computes `wanted`. Return its result, or None if the drawn op cannot."""
     op = b.pick(["Neg", "Abs", "Relu"])
     if not b.has(op) or (op != "Neg" and (wanted < 0).any()):
         return None
@@ -100,7 +103,7 @@ def cast(b: Sources, wanted: Array) -> Value | None:
 
 
 def scaled_as_floats(b: Sources, wanted: Array) -> Value | None:
-    """Compute `wanted` by scaling integers as floats, as in `Cast(Cast(Shape(x)) * 1.5)`."""
+    """Add ops that compute `wanted` as in `Cast(Cast(x) * 1.5)`. Return the result, or None on failure."""
     if not b.has("Cast", "Mul", "Cast"):
         return None
     factor = b.pick([1.5, 0.5])
@@ -139,7 +142,10 @@ def sliced(b: Sources, wanted: Array) -> Value | None:
 
 
 def read_off_a_shape(b: Sources, wanted: Array) -> Value | None:
-    """Compute `wanted` as `Shape(x)` or a slice of it. `x` is the newest data tensor that has those dims."""
+    """Add ops that compute `wanted` as `Shape(x)` or a slice of it. Return the result, or None if none can.
+
+    `x` is the newest data tensor that has those dims.
+    """
     sizes = tuple(wanted.ravel().tolist())
     # Shape is named three times to ask for room for three ops.
     if wanted.ndim > 1 or not sizes or not b.has("Shape", "Shape", "Shape"):
@@ -165,7 +171,10 @@ def shape_of_a_new_input(b: Sources, wanted: Array) -> Value | None:
 
 
 def counted(b: Sources, wanted: Array) -> Value | None:
-    """Compute the scalar `wanted` from the rank of a data tensor, or from its number of elements."""
+    """Add ops that compute the scalar `wanted` from a data tensor's rank or number of elements.
+
+    Return their result, or None if no tensor and no ops in scope give that value.
+    """
     if wanted.ndim:
         return None
     dtype = wanted.dtype.name
@@ -194,7 +203,10 @@ def ranged(b: Sources, wanted: Array) -> Value | None:
 
 
 def repeated(b: Sources, wanted: Array) -> Value | None:
-    """Compute `wanted`, whose elements must all be equal, with an op that repeats one value."""
+    """Add an op that repeats one value to give `wanted`, such as Fill. Return its result, or None.
+
+    The result is None if the elements of `wanted` differ, or if the drawn op is not available.
+    """
     op, values = b.pick(["Fill", "Tile", "BroadcastTo", "Like"]), np.unique(wanted)
     if op == "Like" and values.tolist() in ([0], [1]):
         op = "OnesLike" if values[0] else "ZerosLike"
@@ -209,7 +221,7 @@ def repeated(b: Sources, wanted: Array) -> Value | None:
 
 
 def selected(b: Sources, wanted: Array) -> Value | None:
-    """Compute `wanted` with a Select between the right values and wrong ones."""
+    """Add a Select between `wanted` and wrong values. Return its result, or None if an op is unavailable."""
     op, (test, holds) = b.pick(["SelectV2", "Select"]), b.pick([("Less", True), ("Equal", False)])
     if not b.has(test, op):
         return None
@@ -219,7 +231,10 @@ def selected(b: Sources, wanted: Array) -> Value | None:
 
 
 def rearranged(b: Sources, wanted: Array) -> Value | None:
-    """Compute `wanted` with an op that reshapes, reorders or reduces its operand."""
+    """Add an op that reshapes, reorders or reduces its operand to give `wanted`, and return its result.
+
+    Return None if the drawn op is not available.
+    """
     ops = ["Reshape", "Squeeze", "Sum", "Prod", "Max", "Mean", "Transpose"]
     if wanted.ndim:
         ops.append("ReverseV2")
@@ -244,7 +259,7 @@ def rearranged(b: Sources, wanted: Array) -> Value | None:
 
 
 def _data_tensors(b: Sources) -> list[Value]:
-    """Return the tensors whose shapes a computation may read, the newest first."""
+    """Return the graph's data inputs and results whose shapes are known, with the newest result first."""
     fed = [value for value in b.values if value.name[:-2] in b.feeds and value.values is None]
     return [value for value in reversed(fed + b.results) if value.known]
 

@@ -57,7 +57,7 @@ class Site:
         self.node.input[self._position(arg)] = value.name.removesuffix(":0")
 
     def reshape(self, arg: str, shape: Sequence[int]) -> None:
-        """Give an operand another shape. Its values, if they matter, are repeated to fill it."""
+        """Replace the operand named `arg` with a new one of `shape`. Known values are repeated to fill it."""
         old = self[arg]
         if old.values is not None:
             values = (old.values or (1,)) * prod(shape)
@@ -132,7 +132,10 @@ def extra_axis(arg: str) -> Defect:
 
 
 def wrong_value(arg: str, label: str, value: int | Callable[[Site], int]) -> Defect:
-    """Return a defect that sets one element of the parameter `arg` to `value`, or to `value(site)`."""
+    """Return a defect that sets one element of the operand `arg` to `value`, or to `value(site)`.
+
+    The defect's label is `arg`, a hyphen and `label`.
+    """
 
     def apply(site: Site) -> None:
         old = site[arg]
@@ -144,7 +147,10 @@ def wrong_value(arg: str, label: str, value: int | Callable[[Site], int]) -> Def
 
 
 def wrong_attr(name: str, label: str, value: Any) -> Defect:
-    """Return a defect that sets the attribute `name` to `value`, or to `value(site)`."""
+    """Return a defect that sets the attribute `name` to `value`, or to `value(site)`.
+
+    The defect's label is `name`, a hyphen and `label`.
+    """
     return Defect(
         f"{name}-{label}", lambda site: site.set_attr(name, value(site) if callable(value) else value)
     )

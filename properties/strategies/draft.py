@@ -45,7 +45,7 @@ class Scope:
     has_extreme_numbers: bool = True
 
     def of(self, *ops: str) -> "Scope":
-        """Return this scope narrowed to `ops` and the sources, without idioms. The helpers stay."""
+        """Return this scope narrowed to `ops`, Placeholder and Const, without idioms. Its `helpers` stay."""
         return replace(self, ops=frozenset([*ops, *SOURCES]), has_idioms=False)
 
 
@@ -87,7 +87,7 @@ class Draft(Choices):
         return SCAFFOLDING in self.features
 
     def has(self, *ops: str) -> bool:
-        """True if these optional ops are in scope, and there is room for them and the op that they serve."""
+        """True if all `ops` are in scope, and the graph has room for them and for one op more."""
         return self.scope.ops.issuperset(ops) and self.op_count + len(ops) < self.room
 
     def fresh_name(self, stem: str) -> str:

@@ -48,9 +48,10 @@ def with_defect(b: Builder, added: AddedNode, defect: Defect) -> Case:
 
 
 def scale_up(b: Builder) -> None:
-    """Multiply all declared input dims of one size, so that some tensor has at least 2^32 elements.
+    """Enlarge the Placeholders' declared shapes in place, so that some tensor has at least 2^32 elements.
 
-    The feeds stay small.
+    One size is drawn, and every input dim of that size is multiplied by the same factor. The feeds stay
+    small.
     """
     inputs = [node for node in b.nodes if node.name in b.feeds]
     size = b.pick(sorted({size for node in inputs for size in b.feeds[node.name].shape if size > 1}))
@@ -62,7 +63,7 @@ def scale_up(b: Builder) -> None:
 
 
 def with_scaled_feeds(b: Builder, case: Case, magnitude: float) -> Case:
-    """Return `case` with its first input, or sometimes all inputs, fed the usual numbers times `magnitude`.
+    """Return `case` with its first input, or sometimes all, fed the default test data times `magnitude`.
 
     No number is 0, because the order of a product would then decide between 0 and NaN. If `magnitude` is NaN,
     half of the numbers are NaN and the others are not scaled.
@@ -109,7 +110,7 @@ def add_control_inputs(b: Builder) -> None:
 
 
 def with_dead_nodes(b: Builder) -> Case:
-    """Return the case with an unused node: drop an output, or else add a source that nothing consumes."""
+    """Return the builder's case with an unused node: drop an output, or add a Placeholder or a Const."""
     case = b.case()
     if len(case.outputs) > 1:
         return replace(case, outputs=case.outputs[1:])

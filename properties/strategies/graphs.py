@@ -80,12 +80,15 @@ class CaseSpec:
 
     @property
     def is_single_op(self) -> bool:
-        """True if the graph is to have one op with its helpers, and no mutation."""
+        """True if the graph is to have only one op and the nodes that this op needs, and no mutation."""
         return len(self.chain) == 1 and self.size <= 1 and not self.variants
 
 
 def build(below: Callable[[int], int], scope: Scope, spec: CaseSpec) -> Case:
-    """Build a case that meets `spec`, drawing every choice from `below`. Raises Unfit if no try succeeds."""
+    """Build a case that meets `spec`. Raises Unfit if no try succeeds.
+
+    Every random choice comes from `below(limit)`, which returns an integer from `range(limit)`.
+    """
     if spec.adjacent:
         tries = 1  # `adjacency.add` makes its own tries.
     elif any(spec.variants):
@@ -100,7 +103,7 @@ def build(below: Callable[[int], int], scope: Scope, spec: CaseSpec) -> Case:
 
 
 def _build(below: Callable[[int], int], scope: Scope, spec: CaseSpec, tried: int) -> Case:
-    """Try once to build the case. `tried` is the number of earlier tries, which all failed."""
+    """Try once to build a case that meets `spec`, or raise Unfit. `tried` counts the earlier failures."""
     first = spec.excerpt.idiom.ops if spec.excerpt else spec.chain
     room = spec.size + len(first) + HELPER_ROOM if spec.room is None else spec.room
     b = Builder(below, scope, _draw_features(Choices(below), scope, spec), room)
@@ -180,7 +183,10 @@ def _weighted_ops(scope: Scope) -> list[str]:
 
 
 def _finish(b: Builder, spec: CaseSpec, tried: int) -> Case:
-    """Apply the defect and the features that concern the whole graph, and return the case."""
+    """Apply the spec's defect and the features that concern the whole graph, and return the case.
+
+    `tried` counts the earlier, failed tries at this spec. After a few, another defect is chosen.
+    """
     if "huge" in b.features:
         finishing.scale_up(b)
     if "multi-output" in b.features:

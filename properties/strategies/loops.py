@@ -32,7 +32,11 @@ def common_shape(*shapes: Shape) -> PartialShape:
 def _traced(
     b: Builder, loop: Loop, stateless: bool = False, outside: Sequence[str] = INPUTS
 ) -> tuple[list[Value], Body, Body]:
-    """Trace a loop, and return its initial variables, its condition and its body. The counter comes last."""
+    """Build a loop's parts, and return its initial variables, its condition and its body.
+
+    A counter is added as the last variable. A `stateless` body has no stateful ops. Nodes whose op is in
+    `outside` go to the outer graph.
+    """
 
     def condition(inner: Builder, *variables: Value) -> list[Value]:
         return [inner.add("Less", [variables[-1], inner.parameter(loop.iterations)], [])]

@@ -37,7 +37,7 @@ def slot(op: str, draw: int, without: frozenset[str] = frozenset()) -> Slot:
 
 
 def written(op: str, rows: list[Row]) -> str:
-    """Format an op's part of the table: a line with the op and the names of its options, then one per row."""
+    """Return the lines of pairs.tsv for `op`: one with the op and its options' names, then one per row."""
     names = sorted({name for row in rows for name in row.options})
     lines = [[op, *names], *([str(draw), *(has.get(name, ABSENT) for name in names)] for draw, has in rows)]
     return "".join("\t".join(line) + "\n" for line in lines)
@@ -45,7 +45,7 @@ def written(op: str, rows: list[Row]) -> str:
 
 @cache
 def rows() -> dict[str, list[Row]]:
-    """Read the recorded rows of each op. An op's first row covers the most pairs."""
+    """Read pairs.tsv, and return the rows of each op. An op's first row covers the most pairs of options."""
     found, op, names = defaultdict[str, list[Row]](list), "", list[str]()
     for line in files("shapesmith.fixtures").joinpath(RECORDING).read_text().splitlines():
         first, *cells = line.split()

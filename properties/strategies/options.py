@@ -59,7 +59,11 @@ def with_any_options(b: Builder, case: Case, op: str) -> Case:
 
 
 def _candidate_dtypes(b: Builder, node: NodeDef, signature: OpSignature, name: str) -> list[str]:
-    """Return the dtypes to choose from for the attribute `name`: one of each class that it may have."""
+    """Return dtypes to choose from for the node's type attribute `name`.
+
+    For an index type these are all that it allows. Otherwise one supported dtype is drawn from each group in
+    `DTYPE_CLASSES`.
+    """
     own, allowed = registry.setting(node, name), signature.allowed.get(name)
     if allowed and is_index_type(signature, name):
         return allowed

@@ -78,7 +78,10 @@ class RecipeFamily:
 
 
 def follow(b: Builder, ops: list[str]) -> None:
-    """Add a node of one of `ops` that consumes the newest result, if there is a result."""
+    """Add a node of one of `ops`, by its recipe. It consumes the graph's newest result, if there is one.
+
+    Raises Unfit if none of `ops` is in scope, or if the drawn op does not fit that result.
+    """
     op = b.pick([op for op in ops if op in b.scope.ops])
     b.must_follow = bool(b.results)
     try:

@@ -59,6 +59,6 @@ def recorded() -> list[Exported]:
 
 
 def seeds(scope: Scope, examples: int | None) -> list[SavedModelSeed]:
-    """Return the seeds of the models of a check: the first few for each of `examples`, or all for None."""
+    """Return the seeds of a check's SavedModels: `MODELS_PER_EXAMPLE` times `examples`, or all for None."""
     limit = None if examples is None else examples * MODELS_PER_EXAMPLE
     return [SavedModelSeed(scope, number) for number in range(len(recorded()))[:limit]]

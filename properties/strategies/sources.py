@@ -71,7 +71,7 @@ class Sources(Draft):
         return self._add_source(node, dtype, shape, values)
 
     def filled(self, shape: Sequence[int], dtype: str) -> Value:
-        """Add a Const of arbitrary weights. Their signs are dropped if a later op has a restricted domain."""
+        """Add a Const of arbitrary weights. They lose their signs if a later op such as Sqrt needs that."""
         count, salt = prod(shape), 37 * len(self.nodes) + len(shape)
         if dtype == "string":
             return self._add_source(graphdef.words(self.fresh_name("c"), shape), dtype, shape, None)
@@ -97,7 +97,11 @@ class Sources(Draft):
     def add_node(
         self, node: NodeDef, operands: Sequence[Value], outputs: Sequence[tuple[str, Sequence[int] | None]]
     ) -> list[Value]:
-        """Add a node. If its op has a restricted domain, drop the signs of the weights that it uses."""
+        """Add a node, and return its outputs, given the dtype and shape of each.
+
+        If its op accepts only some numbers, as Sqrt does, the arbitrary weights that feed it lose their
+        signs.
+        """
         if facts(node.op).domains and self._weights:
             nodes = {earlier.name: earlier for earlier in self.nodes}
             for name, domain in samples.domains(node, nodes):
@@ -136,6 +140,8 @@ def _weights(shape: Shape, dtype: str, salt: int) -> bytes:
     """Return arbitrary weights as the bytes of `tensor_content`.
 
     A quantized dtype is stored as the integer that it is named after, and bfloat16 as half a float32.
+
+    Another `salt` gives other weights.
     """
     if dtype == "bfloat16":
         return samples.weights(shape, "float32", salt).ravel().view("<u2")[1::2].tobytes()

@@ -28,9 +28,9 @@ def respelled(b: Draft, case: Case) -> Case:
 
 
 def _drop_output_indices(function: Any) -> None:
-    """Shorten `node:output:index` to `node:output` in a function, where that means the same.
+    """Shorten `node:output:index` to `node:output` in a FunctionDef, in place, where that means the same.
 
-    It does for a single tensor, and for a list that is the whole first operand of its consumer.
+    The two mean the same for a single tensor, and for a list that is the whole first operand of its consumer.
     """
     for source in function.node_def:
         for output, length in output_lengths(source).items():

@@ -109,7 +109,10 @@ def layout_of(site: Site) -> Layout:
 
 
 def with_spatial(name: str, label: str, value: int) -> Defect:
-    """Return a defect that sets the attribute `name` to `value` for the first spatial axis."""
+    """Return a defect that sets the attribute `name` to `value` for the first spatial axis.
+
+    The defect's label is `name`, a hyphen and `label`.
+    """
 
     def changed(site: Site) -> list[int]:
         entries = list(site.attr(name))

@@ -27,6 +27,8 @@ def distilled(name: str, case: Case, executed: Mapping[str, Tensor], is_learned:
     """Return the graph of `case` as the idiom `name`, at fixed sizes and without its learned weights.
 
     `executed` has the tensors of an execution of the graph. Raises ValueError if a constant cannot be stored.
+
+    `is_learned` says of a float constant whether it holds learned weights.
     """
     inputs_first = sorted(case.graph_def.node, key=lambda node: (node.op != "Placeholder", node.name))
     nodes, outputs = graphdef.in_order(inputs_first), case.outputs
@@ -74,9 +76,10 @@ def distilled(name: str, case: Case, executed: Mapping[str, Tensor], is_learned:
 
 
 def _source(node: NodeDef, case: Case, is_learned: IsLearned) -> dict[str, Any]:
-    """Return the `Node` fields of a Placeholder or a Const.
+    """Return the `dtype` and `values` with which an idiom's Node records a Placeholder or a Const.
 
     Learned weights get no values. If they are all positive they may be a variance, and get `VARIANCES`.
+    Raises ValueError if a constant cannot be stored.
     """
     dtype = graphdef.declared(node).dtype or ""
     if node.op == "Placeholder":
@@ -112,7 +115,11 @@ def _shortest_cycle(values: list[Any]) -> tuple[Any, ...]:
 
 
 def _roles(nodes: list[NodeDef], weights: set[str]) -> Iterator[tuple[str, Literal["data", "weights"]]]:
-    """Yield the name and the `Node.role` of each node that has a role. `weights` names the learned Consts."""
+    """Yield each node whose result may be replaced: its name, and "data" or "weights" for what it holds.
+
+    `weights` names the learned Consts. Any tensor of the same shape may replace data, and any constant may
+    replace weights.
+    """
     inputs = {node.name for node in nodes if node.op == "Placeholder"}
     # A tensor that is cast to an index must keep its elements in range, so it cannot be replaced.
     casts = [node.name for node in nodes if node.op == "Cast" and graphdef.attr(node, "DstT") in INTEGERS]

@@ -13,10 +13,11 @@ from shapesmith.properties.strategies.idioms.writing import Writer
 
 
 def add(b: Builder, excerpt: Excerpt) -> None:
-    """Add the nodes of `excerpt` to the graph.
+    """Add the nodes of `excerpt`, which is an idiom or a part of one, to the graph.
 
-    A whole idiom keeps every node that the front end wrote, if it is not folded, begins the graph, and the
-    scope allows all its nodes. Otherwise it is folded.
+    A whole idiom keeps every recorded node only if it begins the graph, the scope allows all its nodes, and
+    the excerpt is not `is_folded`. Otherwise it loses its Identities, and the ops that only prepare its
+    weights.
     """
     idiom, anchor, is_folded = excerpt
     if anchor:
@@ -34,7 +35,7 @@ def add(b: Builder, excerpt: Excerpt) -> None:
 
 
 def add_any(b: Builder) -> None:
-    """Add a random idiom or chain, which consumes the newest result if there is one."""
+    """Add a random idiom, or a chain of three ops from one. It consumes the newest result, if any."""
     add(b, repertoire(b.scope.ops).any(b, b.results[-1].rank if b.results else None))
 
 
@@ -62,9 +63,10 @@ def _add(b: Builder, idiom: Idiom, indices: Collection[int], kept: Collection[in
 
 
 def _sizes_to_join(b: Builder, idiom: Idiom, indices: Collection[int]) -> tuple[list[int], dict[Edge, Value]]:
-    """Return the input sizes at which the newest result can replace the first data that the nodes consume.
+    """Work out how the idiom's nodes at `indices` can take the graph's newest result as their first data.
 
-    The second value maps the idiom's edge for that data to the newest result.
+    Return the dims that the idiom's input must have for that, and a dict from the idiom's edge for that data
+    to the newest result. Raises Unfit if the result does not fit.
     """
     newest = b.results[-1]
     outside = [

@@ -80,7 +80,7 @@ class Idiom(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 
     @cached_property
     def ops(self) -> list[str]:
-        """The op of each node other than the sources, including the nodes inside functions."""
+        """The op of each node other than Placeholders and Consts, including the nodes inside functions."""
         nodes = [*self.nodes, *(node for function in self.functions for node in function.node_def)]
         return [node.op for node in nodes if node.op not in SOURCES]
 
@@ -107,7 +107,7 @@ class Idiom(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 
     @cached_property
     def needed_ops(self) -> list[str]:
-        """The ops that the whole idiom needs: those that remain after folding, without the Identities.
+        """The ops needed to build the idiom: those that constant folding leaves, apart from Identity.
 
         An idiom with control flow needs all its ops.
         """
@@ -120,9 +120,9 @@ class Idiom(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         return len(self.needed_ops) <= MOST_OPS_OF_A_SHORT_IDIOM and not self.has_control_flow
 
     def with_parameters(self, indices: Iterable[int]) -> set[int]:
-        """Return `indices` and those of the ops that compute any operands that a new source cannot replace.
+        """Return the node `indices`, with those of the ops that compute operands whose values matter to them.
 
-        The indices of sources are left out.
+        Such operands are axes or sizes, for example. Placeholders and Consts are left out.
         """
         found, pending = set(), list(indices)
         while pending:

@@ -68,7 +68,7 @@ class Repertoire:
         return len(self.whole) + len(self.chains)
 
     def any(self, choices: Choices, rank: int | None = None) -> Excerpt:
-        """Draw a whole idiom, or sometimes a chain. Raises Unfit if there is none.
+        """Draw a whole idiom, or sometimes a chain of three ops from one. Raises Unfit if there is none.
 
         If `rank` is given, a whole idiom has an input of that rank. A chain may have any.
         """
@@ -81,15 +81,15 @@ class Repertoire:
         return Excerpt(choices.pick(among), (), is_folded)
 
     def choices(self) -> Iterator[tuple[str, list[Excerpt]]]:
-        """Yield the name of each line and of each chain, with the excerpts that have it."""
+        """Yield the name of each layer or function and of each chain of three ops, with its excerpts."""
         yield from ((traces[0].idiom.name, traces) for traces in self.lines)
         yield from ((" ".join(chain), self._excerpts_by_chain[chain]) for chain in self.chains)
 
     def everything_once(self, chooser: random.Random) -> Iterator[Excerpt]:
-        """Yield excerpts that between them have every line and every chain.
+        """Yield excerpts that between them have every layer or function, and every chain of three ops.
 
-        Each line comes once, as it was recorded. A further trace of a line comes only if it has enough new
-        chains for its size. The chains that are still missing come last.
+        Each layer or function comes once, as it was recorded. A further idiom of it comes only if that has
+        enough new chains for its size. The chains that are still missing come last.
         """
         names, seen = set[str](), set[OpChain]()
         for idiom in chooser.sample(self.whole, len(self.whole)):
@@ -107,9 +107,10 @@ class Repertoire:
 
 
 def _chains_within(idiom: Idiom, ops: frozenset[str]) -> Iterator[tuple[OpChain, tuple[int, ...]]]:
-    """Yield each chain of `idiom` that `ops` can build with its parameters, and the indices of its nodes.
+    """Yield each chain of three ops in `idiom` that can be built from `ops`, and the indices of its nodes.
 
-    Only the first such occurrence of a chain counts. An idiom with control flow yields no chains.
+    The ops that compute the chain's axes, sizes and the like must be among `ops` too. Only the first such
+    occurrence of a chain counts. An idiom with control flow yields no chains.
     """
 
     def can_be_made(indices: tuple[int, ...]) -> bool:
@@ -130,7 +131,7 @@ def repertoire(ops: frozenset[str]) -> Repertoire:
 
 @cache
 def _older_forms() -> list[Idiom]:
-    """Return copies of the patterns and the TensorFlow 1 idioms, with the ops that older releases wrote."""
+    """Return copies of the `rewrite.` and `v1.` idioms with older ops, such as Add in place of AddV2."""
     return [
         replace(idiom, nodes=tuple(replace(node, op=OLDER_OPS.get(node.op, node.op)) for node in idiom.nodes))
         for idiom in idioms()

@@ -16,7 +16,7 @@ SMALLER_REAL_DIMS = [size for size in REAL_DIMS if size <= 32]
 
 
 def drawn_sizes(b: Builder, idiom: Idiom) -> list[int]:
-    """Draw the dims of the idiom's input. Free axes grow a little, or get the sizes of real models."""
+    """Draw the dims of the idiom's input. Axes that may vary grow a little, or get sizes of real models."""
     sizes = list(idiom.shape)
     for axis in range(len(sizes)):
         growth = b.below(3)  # Drawn for fixed axes too: skipping the draw would change the cases.
@@ -31,7 +31,10 @@ def drawn_sizes(b: Builder, idiom: Idiom) -> list[int]:
 
 
 def solved_sizes(idiom: Idiom, formulas: Sequence[int | Formula], shape: Shape) -> list[int] | None:
-    """Return dims of the idiom's input at which `formulas` evaluate to `shape`, or None if none are found."""
+    """Return dims for the idiom's input that give one of its tensors `shape`, or None if none are found.
+
+    `formulas` are the dims of that tensor, in terms of the input's dims.
+    """
     sizes = list(idiom.shape)
     for formula, size in zip(formulas, shape, strict=True):
         if isinstance(formula, Formula) and len(formula.axes) == 1:

@@ -30,8 +30,8 @@ class Writer:
     def part(self, indices: Collection[int], skipped: Collection[int]) -> None:
         """Add the nodes at `indices` of an idiom without control flow.
 
-        An operand that comes from any other node becomes a new source. The nodes at `skipped` are Identities
-        to leave out: their consumers take their operands directly.
+        An operand that comes from any other node becomes a new Placeholder or Const. The nodes at `skipped`
+        are Identities to leave out: their consumers take their operands directly.
         """
         nodes = self.idiom.nodes
         consumed = {edge for index in indices for edge in nodes[index].inputs}
@@ -102,13 +102,13 @@ class Writer:
         return results
 
     def _tensor(self, edge: Edge) -> Value:
-        """Return the tensor that stands for `edge`. It is a new source if no added node produces it."""
+        """Return the new graph's tensor for an `edge` of the idiom, adding one if it has none yet."""
         if edge not in self.made:
             self.made[edge] = self._source(self.idiom.nodes[edge[0]], edge[1])
         return self.made[edge]
 
     def _source(self, node: Node, port: int) -> Value:
-        """Add a source that stands for the output `port` of a recorded node."""
+        """Return a tensor, usually a new Placeholder or Const, for the output `port` of a recorded node."""
         b, shape = self.b, evaluated(node.shapes[port] or (), self.sizes)
         listed = [float(v) if isinstance(v, str) else v for v in evaluated(node.values, self.sizes)]
         values = tuple(islice(cycle(listed), prod(shape)))
@@ -121,7 +121,10 @@ class Writer:
         return b.const(shape, node.dtype, values)
 
     def _input(self, node: Node, port: int, values: tuple[object, ...] | None) -> Value:
-        """Add a Placeholder for a recorded tensor. The front end's unknown dims usually stay unknown."""
+        """Add a Placeholder for the output `port` of a recorded node. It is fed `values`, if they are given.
+
+        The dims that were unknown when the idiom was traced usually stay unknown.
+        """
         b, shape = self.b, evaluated(node.shapes[port] or (), self.sizes)
         unknown = self.idiom.unknown if node.op == "Placeholder" else ()
         result = b.placeholder(shape, node.dtype, values)

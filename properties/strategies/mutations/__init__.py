@@ -115,10 +115,10 @@ def mutated(
     scope: Scope,
     variants: tuple[Variant | None, ...],
 ) -> Case:
-    """Return `case` with each of `variants` applied in turn. None stands for a random mutation.
+    """Return `case` after each mutation in `variants`, applied in turn. None stands for a random mutation.
 
-    `tensors` are those of an execution of `case`. Raises Unfit if a mutation does not apply, and
-    NoSuchVariant if it has too few variants.
+    `tensors` are those of an execution of `case`, and `below(limit)` draws an integer from `range(limit)`.
+    Raises Unfit if a mutation does not apply, and NoSuchVariant if a `Variant.number` is too high for it.
     """
     choices = Choices(below)
     for position, variant in enumerate(variants, 1):
@@ -135,7 +135,11 @@ def mutated(
 
 
 def _apply(edit: Edit, variant: Variant, choices: Choices) -> Case:
-    """Return the case after one variant. Raises Unfit if nothing changes, or if a new op is out of scope."""
+    """Return the case of `edit` after the mutation that `variant` selects.
+
+    Raises Unfit if nothing changes or if a new op is out of scope, and NoSuchVariant if `variant.number` is
+    too high.
+    """
     variants = list(MUTATIONS[variant.mutation](edit))
     if variant.number is not None:
         if len(variants) <= variant.number:

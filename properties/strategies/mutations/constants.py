@@ -54,7 +54,10 @@ BROADCASTS = {
 
 
 def _constant_for(edit: Edit, data: Value, broadcast: Broadcast, number: float = ANY_NUMBER) -> Value:
-    """Add a Const that broadcasts against `data` in the given way. It repeats `number` if it is all equal."""
+    """Add a Const whose shape `broadcast` derives from that of `data`.
+
+    It repeats `number` if `broadcast.all_equal` is set, and otherwise holds arbitrary weights.
+    """
     shape = broadcast.shape(data.shape)
     if broadcast.all_equal:
         return edit.b.const(shape, data.dtype, (number,) * prod(shape))
@@ -94,7 +97,10 @@ def _shape_along(shape: Shape, axis: int) -> Shape:
 
 
 def _with_a_constant(edit: Edit, uses: list[Use], ops: Sequence[str]) -> Variants:
-    """Return a variant for each float tensor of `uses`, each of `ops` and each shape of the constant."""
+    """Return the variants that pass a float tensor of `uses` through one of the binary `ops` with a Const.
+
+    There is one for each tensor, each op, and each entry of `BROADCASTS`.
+    """
 
     def inserted(use: Use, op: str, broadcast: Broadcast) -> Case:
         operands = [use.value, constant := _constant_for(edit, use.value, broadcast)]
@@ -145,7 +151,7 @@ def constants_on_an_axis(edit: Edit) -> Variants:
 
 
 def _constants_beside_data(edit: Edit) -> Iterator[tuple[NodeDef, int, Value]]:
-    """Yield each binary op of float data and a constant, with the constant's position and the data."""
+    """Yield each binary node of float data and a constant, the constant's operand position, and the data."""
     for node in (node for node in edit.nodes if node.op in (*BINARY, "BiasAdd")):
         for position, (ours, other) in enumerate([data_inputs(node), data_inputs(node)[::-1]]):
             data = edit.value(other)
@@ -197,7 +203,7 @@ def constant_operand(edit: Edit) -> Variants:
 
 
 def _mutable_constants(edit: Edit) -> list[Source]:
-    """Return the Consts that only `edit.nodes` consume, so that no mutation changes how long a loop runs."""
+    """Return the Consts that only mutable nodes consume, so that no mutation changes how long a loop runs."""
     ordinary = {node.name for node in edit.nodes}
     others = (node for node in edit.case.graph_def.node if node.name not in ordinary and node.input)
     barred = {graphdef.producer(name) for node in others for name in node.input}

@@ -93,19 +93,19 @@ def takes(op: str, dtype: str) -> bool:
 
 
 def _can_retype(edit: Edit, dtype: str) -> bool:
-    """True if the graph has only plain nodes, some of them take float32 data, and all those allow `dtype`."""
+    """True if every op of the graph may be mutated, some take float32 data, and all those allow `dtype`."""
     nodes = [node for node in edit.nodes if any(value.dtype == "float32" for value in edit.data_of(node))]
     return edit.has_only_plain_nodes and bool(nodes) and all(takes(node.op, dtype) for node in nodes)
 
 
 def _retyped(edit: Edit, dtype: str) -> Case:
-    """Return the case with `dtype` in place of float32, in its sources and its ops alike."""
+    """Return the case with `dtype` in place of float32, in its Placeholders, Consts and ops alike."""
     sources = [source.retyped(dtype) for source in edit.sources if source.dtype == "float32"]
     return editing.edited(editing.with_sources(edit.case, sources), partial(_retype, dtype))
 
 
 def _retype(dtype: str, node: NodeDef) -> None:
-    """Replace float32 with `dtype` in the attributes of `node`, unless the node is a source."""
+    """Replace float32 with `dtype` in the attributes of `node`, in place. Skip a Placeholder or a Const."""
     if node.op in SOURCES:
         return
     old, new = DTYPE_NUMBERS["float32"], DTYPE_NUMBERS[dtype]

@@ -65,7 +65,7 @@ class Edit:
 
     @cached_property
     def nodes(self) -> list[NodeDef]:
-        """The nodes that may be mutated: ordinary ops whose operands and first result have a `value`."""
+        """The nodes that may be mutated: ops without control flow, on tensors that mutations may touch."""
         return [
             node
             for node in self.case.graph_def.node
@@ -75,7 +75,7 @@ class Edit:
 
     @property
     def has_only_plain_nodes(self) -> bool:
-        """True if every node other than the sources is among `nodes`."""
+        """True if every node other than Placeholders and Consts may be mutated."""
         return len(self.nodes) == sum(node.op not in SOURCES for node in self.case.graph_def.node)
 
     @property
@@ -101,19 +101,19 @@ class Edit:
         return list(filter(None, map(self.value, names)))
 
     def data_of(self, node: NodeDef) -> list[Value]:
-        """Return the operands of `node` that are data, as opposed to parameters."""
+        """Return the operands of `node` that are data, as opposed to axes, sizes, filters and the like."""
         names = (name for arg, name in self.case.operands[node.name] if not arg.is_parameter)
         return list(filter(None, map(self.value, names)))
 
     def uses(self) -> Iterator[Use]:
-        """Yield each data tensor as all its consumers use it, and if it has several, as each one does."""
+        """Yield a Use of each data tensor by all its consumers and, if it has several, a Use by each one."""
         for value in self.data:
             yield Use(value)
             if len(consumers := [node for node in self.nodes if value.name in data_inputs(node)]) > 1:
                 yield from (Use(value, node.name) for node in consumers)
 
     def substituted(self, use: Use, new: Value) -> Case:
-        """Return the case with the tensor `new` in place of the one in `use`."""
+        """Return the case with the tensor `new` in place of `use.value`, for one consumer or for all."""
         if use.consumer is None:
             return self.with_new_nodes(editing.rewired(self.case, {use.value.name: new.name}))
         position = data_inputs(self.case.nodes[use.consumer]).index(use.value.name)
@@ -132,7 +132,7 @@ class Edit:
         return self.with_new_nodes(replace(self.case, outputs=tuple(dict.fromkeys([*kept, *results]))))
 
     def with_new_nodes(self, case: Case) -> Case:
-        """Return `case` with the nodes that `b` has made, and without the nodes that are no longer needed."""
+        """Return `case` with the nodes that this edit has built, and without those no longer needed."""
         graph_def, new = GraphDef(), self.b.case()
         graph_def.CopyFrom(case.graph_def)
         graph_def.library.function.extend(self.b.functions)

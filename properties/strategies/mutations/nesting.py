@@ -44,7 +44,7 @@ def nested(edit: Edit) -> Variants:
 
 
 def _copy_graph(edit: Edit, result: Value, b: Builder) -> Value:
-    """Copy the nodes and feeds of the case to the builder `b`, and return `result`."""
+    """Copy the nodes and feeds of `edit.case` to the builder `b`, and return `result`, the graph's output."""
     for node in graphdef.in_order(edit.case.graph_def.node):
         require(value := edit.value(f"{node.name}:0"))
         assert value
@@ -55,7 +55,10 @@ def _copy_graph(edit: Edit, result: Value, b: Builder) -> Value:
 
 
 def _loop(b: Builder, write: Write, result: Value) -> Loop:
-    """Return a loop of two iterations over the graph. It sums a float32 result, and else keeps the last."""
+    """Return a Loop of two iterations, whose body is the graph that `write(builder)` adds.
+
+    `result` is that graph's output. The loop sums it if it is float32, and otherwise keeps the last one.
+    """
 
     def body(inner: Builder, total: Value, counter: Value) -> list[Value]:
         term = write(inner)

@@ -59,9 +59,10 @@ def limit_of_its_type(edit: Edit) -> Variants:
 
 
 def _with_open_bound(case: Case, node: NodeDef, side: str, bound: Source, strides: Source) -> Case:
-    """Clear the mask of one `side` of a StridedSlice, and leave that side open with the limits of its type.
+    """Return `case` with one `side` of a StridedSlice left open by the limits of its dtype, not by its mask.
 
-    An entry that is a single index, by `shrink_axis_mask`, keeps its value.
+    `side` is "begin" or "end", and `bound` is that operand. An entry that is a single index, by
+    `shrink_axis_mask`, keeps its value.
     """
     limits, shrunk = np.iinfo(bound.dtype), registry.setting(node, "shrink_axis_mask")
     values = list(bound.values or ())

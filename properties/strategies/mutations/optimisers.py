@@ -43,7 +43,8 @@ def foldable_data(edit: Edit) -> Variants:
 def _from_a_shape(edit: Edit, like: Value, op: str, domain: Any) -> Value:
     """Add a tensor with the shape and dtype of `like`, computed from the `op` (Size or Shape) of a new input.
 
-    The tensor is that result itself if it fits, or else a multiple of it, whose numbers aim at `domain`.
+    The tensor is that result itself if it fits, or else that result times a Const. `domain` names the numbers
+    that the consumer accepts, such as "positive", and the Const is drawn to suit it.
     """
     b, size = edit.b, edit.b.pick([2, 4, 8, 3, 5, 6])
     require(like.dtype in (*NUMBERS, "bool"))

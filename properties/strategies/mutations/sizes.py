@@ -119,7 +119,11 @@ def _sizes(edit: Edit) -> list[int]:
 
 
 def _resized(edit: Edit, sizes: dict[int, int]) -> Case:
-    """Return the case with old `sizes` replaced by new ones, in inputs, weights and lists of dims."""
+    """Return the case with each size that is a key of `sizes` replaced by its value.
+
+    This applies to the dims of inputs and weights, and to operands that list dims, such as a Reshape's
+    `shape`.
+    """
 
     def replaced(dims: tuple[int, ...]) -> list[int]:
         return [sizes.get(size, size) for size in dims]

@@ -144,7 +144,7 @@ def rejoined(edit: Edit) -> Variants:
 
 
 def redrawn(edit: Edit) -> Variants:
-    """Draw an op's attributes and parameters again, by its recipe.
+    """Draw an op's attributes and its operands other than the first data again, by its recipe.
 
     The ops after it stay if its result keeps its rank and its last dim. Otherwise the graph ends at the op.
     """

@@ -43,9 +43,10 @@ def move_depth(b: Builder, op: str) -> None:
 
 
 def _move(b: Builder, op: str, x: Value, blocks: Sequence[int], margins: object, shape: list[int]) -> Value:
-    """Add `op` with its `margins`, which are paddings or crops.
+    """Add a SpaceToBatch or BatchToSpace `op` on `x`, and return its result, which has `shape`.
 
-    The ND ops take `blocks` as an operand, and the others as an attribute.
+    `margins` are its paddings or crops. The ND ops take the block sizes `blocks` as an operand, and the
+    others as an attribute.
     """
     if op.endswith("ND"):
         return b.add(op, [x, *(b.parameter(p, b.index_dtype()) for p in (blocks, margins))], shape)

@@ -19,7 +19,7 @@ def _predicate(b: Builder) -> Value:
 
 
 def _branches(b: Builder, x: Value, count: int, stateless: bool = False) -> tuple[list[Body], list[Value]]:
-    """Trace `count` random branches on `x`, and return them with all the tensors that they consume."""
+    """Build `count` random branches on `x`, and return them with all the outer tensors that they consume."""
     keeps_shape = not b.use_feature("data-dependent")
 
     def build(inner: Builder) -> list[Value]:

@@ -73,7 +73,7 @@ def binary(ops: str, dtypes: Sequence[str], weight: int = 2) -> None:
 
 
 def division(ops: str, dtypes: Sequence[str]) -> None:
-    """Register a recipe for each of `ops`, which are binary and need a positive second integer operand."""
+    """Register a recipe for each of the binary `ops`, whose second operand is positive if it is integer."""
 
     @recipe(ops, weight=2, scalable=True, defects=[no_broadcast])
     def build(b: Builder, op: str) -> None:
@@ -84,7 +84,7 @@ def division(ops: str, dtypes: Sequence[str]) -> None:
 
 
 def _positive(b: Builder, shape: Shape, dtype: str) -> Value:
-    """Add a source of positive integers. Kernels refuse an integer divisor of 0, and a negative exponent."""
+    """Add a Placeholder or Const of positive integers. Kernels refuse a 0 divisor or a negative exponent."""
     if dtype in INTEGERS and b.use_feature("constant-data"):
         return b.const(shape, dtype, (2,) * prod(shape))
     return b.placeholder(shape, dtype)
@@ -130,7 +130,7 @@ def real_valued(b: Builder, op: str) -> None:
 
 
 def labels(b: Builder, shape: Shape) -> Value:
-    """Add a tensor of strings that fed ids look up in a Const, because only numbers can be fed."""
+    """Add a tensor of strings, as a GatherV2 of fed ids from a Const, because only numbers can be fed."""
     ids = b.placeholder(shape, "int32")
     return b.add("GatherV2", [b.filled([LABELS], "string"), ids, b.const([], "int32", (0,))], ids.shape)
 

@@ -23,7 +23,10 @@ INDEX_RANKS = (1, 0, 2, 1, 3)
 
 
 def gathering(b: Builder, shape: Shape, axis: int, batch_dims: int) -> tuple[Value, Shape]:
-    """Add indices into one `axis` of a tensor of `shape`, and return them with the shape that they gather."""
+    """Add indices into one `axis` of a tensor of `shape`. Return them with the shape of the gather's result.
+
+    The indices share the first `batch_dims` dims of `shape`.
+    """
     require(shape[axis] and np.prod(shape[:batch_dims]) <= 50)
     picks = b.small_dims(INDEX_RANKS)
     indices = b.indices(shape[:batch_dims] + picks, shape[axis], b.index_dtype())
@@ -56,7 +59,10 @@ def gather_v2(b: Builder, op: str) -> None:
 
 
 def _coordinates(b: Builder, shape: Shape, dtype: str, ranks: tuple[int, ...]) -> tuple[Value, Shape]:
-    """Add rows of indices into the leading dims of `shape`. Return them with the shape of their slices."""
+    """Add indices into the leading dims of `shape`, as GatherNd takes them.
+
+    Return them with the shape that they gather. Without their last dim, the indices have one of `ranks`.
+    """
     depth, rows = b.between(1, len(shape)), b.small_dims(ranks)
     return b.indices([*rows, depth], shape[:depth], dtype), rows + shape[depth:]
 

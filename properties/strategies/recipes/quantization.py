@@ -24,7 +24,7 @@ MODES = ("MIN_COMBINED", "MIN_FIRST", "SCALED")
 
 
 def _bounds(b: Builder, shape: Sequence[int] = ()) -> list[Value]:
-    """Return two new parameters of `shape`: the minimum and the maximum of a quantized range."""
+    """Return two operands of `shape`: the minimum and the maximum of a quantized range."""
     return [b.parameter(np.full(shape, bound), "float32") for bound in (-1, 6)]
 
 
@@ -42,27 +42,28 @@ def _quantized(b: Builder, x: Value, dtype: str) -> Value:
 
 
 def _operand(b: Builder, dtypes: Sequence[str], ranks: Sequence[int] = ANY_RANK, **more: Any) -> Value:
-    """Return the main quantized operand. With scaffolding, a QuantizeV2 makes it from floats."""
+    """Return an op's main quantized operand. If `b.wants_scaffolding`, a QuantizeV2 makes it from floats."""
     if b.wants_scaffolding:
         return _quantized(b, b.operand(["float32"], ranks, **more), dtypes[0])
     return b.operand(dtypes, ranks, **more)
 
 
 def _like(b: Builder, shape: Sequence[int], dtype: str) -> Value:
-    """Return a further quantized operand. With scaffolding, a QuantizeV2 makes it from floats."""
+    """Return a quantized operand of `shape`. If `b.wants_scaffolding`, a QuantizeV2 makes it from floats."""
     return _quantized(b, b.source(shape, "float32"), dtype) if b.wants_scaffolding else b.like(shape, dtype)
 
 
 def _dequantized(b: Builder, result: list[Value], mode: str = "MIN_FIRST", axis: int = -1) -> None:
-    """With scaffolding, add a Dequantize of `result`, which is a tensor with its minimum and maximum."""
+    """If `b.wants_scaffolding`, add a Dequantize of `result`: a quantized tensor, its minimum and maximum."""
     if b.wants_scaffolding:
         b.add("Dequantize", result, result[0].shape, mode=mode, axis=axis)
 
 
 def _add_quantized(b: Builder, op: str, operands: list[Value], shape: Sequence[int], **attrs: Any) -> None:
-    """Add a quantized op. The bounds of each quantized operand follow the operands, as further inputs.
+    """Add a quantized `op` whose result has `shape`, and a Dequantize of that if `b.wants_scaffolding`.
 
-    The op also outputs the bounds of its result.
+    The minimum and the maximum of each quantized operand are appended to `operands`. The op also outputs
+    those of its result.
     """
     bounds = [bound for x in operands if x.dtype in QUANTIZED for bound in _bounds_of(b, x)]
     _dequantized(b, b.add_many(op, [*operands, *bounds], [shape, [], []], **attrs))
@@ -83,7 +84,7 @@ def fake_quant_per_channel(b: Builder, op: str) -> None:
 
 
 def _axis(b: Builder, x: Value) -> tuple[int, tuple[int, ...]]:
-    """Draw the axis of quantization, where -1 stands for none, and return it with the shape of the bounds."""
+    """Draw the axis on which to quantize `x`, or -1 for none. Return it with the shape of min and max."""
     axis = b.below(x.rank) if x.rank and x.size and b.one_in(3) else -1
     return axis, () if axis == -1 else (x.shape[axis],)
 

@@ -35,7 +35,7 @@ def _bound(b: Builder, size: int, negative_in: int) -> int:
 
 
 def _range(b: Builder, size: int, is_bare: bool = False) -> Subscript:
-    """Draw an entry `begin:end:stride` for a dim of `size`. One that `is_bare` has no masks and stride 1."""
+    """Draw a slice `begin:end:stride` for a dim of `size`. One that `is_bare` has no masks and stride 1."""
     stride = 1 if is_bare else b.pick([1, 1, 2, -1, -1, 3, -2])
     begin, end = (_bound(b, size, 4 if is_bare else 2) for _ in range(2))
     masks = [] if is_bare else b.subset(["begin_mask", "end_mask"], 3)
@@ -61,7 +61,10 @@ def _whole(size: int) -> Subscript:
 
 
 def _subscripts(b: Builder, shape: tuple[int, ...]) -> tuple[list[Subscript], tuple[int, ...]]:
-    """Draw the entries of a StridedSlice of `shape`. Return them with the trailing dims that they omit."""
+    """Draw the entries between the brackets of `x[...]`, for a StridedSlice of a tensor of `shape`.
+
+    Return them with the trailing dims of `shape` that no entry covers.
+    """
     # A bare slice has only bounds. With masks and strides, a bound would seldom decide the result alone.
     if shape and b.one_in(3):
         return [_range(b, size, is_bare=True) for size in shape], ()
@@ -88,7 +91,7 @@ def _subscripts(b: Builder, shape: tuple[int, ...]) -> tuple[list[Subscript], tu
 
 
 def _respecify(site: Site, bounds: list[tuple[int, int, int]], **masks: int) -> None:
-    """Replace all entries of a StridedSlice with `bounds`. The masks that are not given become 0."""
+    """Set a StridedSlice's begin, end and strides from the triples `bounds`. Masks not given become 0."""
     for arg, values in zip(("begin", "end", "strides"), zip(*bounds, strict=True), strict=True):
         site.set_operand(arg, site.b.const([len(values)], site[arg].dtype, values))
     for mask in MASKS:

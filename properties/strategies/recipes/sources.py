@@ -103,7 +103,7 @@ def assert_(b: Builder, op: str) -> None:
 
 
 def depend_on_newest_node(b: Builder) -> None:
-    """Add a source as a result, with a control input from the newest node.
+    """Add a Placeholder or a Const as a result of the graph, with a control input from the newest node.
 
     A node without outputs is executed only if a result depends on it.
     """

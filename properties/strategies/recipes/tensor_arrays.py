@@ -53,7 +53,7 @@ def _split(b: Builder, ragged: bool) -> Array:
 
 
 def _gradient(b: Builder, ragged: bool) -> Array:
-    """Fill an array, and return its gradient array, whose items are zeros of the same shapes."""
+    """Fill a TensorArray, and return its gradient array, whose items are zeros. `ragged` is ignored."""
     array = _scattered(b)
     require(array.dtype.startswith("float"))
     operands = [array.handle, array.flow]
@@ -74,7 +74,7 @@ def _written(b: Builder, ragged: bool) -> Array:
 
 
 def _recurrent(b: Builder, ragged: bool) -> Array:
-    """Fill an array in a loop that reads another array, as `dynamic_rnn` does."""
+    """Return a TensorArray filled by a loop that reads another, as in `dynamic_rnn`. `ragged` is ignored."""
     inputs = _scattered(b)
     outputs = _new(b, inputs.shapes, inputs.dtype)
 

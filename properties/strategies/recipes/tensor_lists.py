@@ -43,7 +43,10 @@ def stated_shape(b: Builder, *shapes: Shape) -> list[int | None] | None:
 
 
 def _element_shape(b: Builder, *shapes: Shape) -> Value:
-    """Return an `element_shape` operand for items of `shapes`. Without any, it declares an unknown rank."""
+    """Return an `element_shape` operand for items of `shapes`.
+
+    It declares an unknown rank if the shapes differ, or if none is given.
+    """
     stated = stated_shape(b, *shapes)
     if stated is None:
         return b.const([], "int32", (-1,))  # Static inference refuses a scalar that is not constant.
@@ -51,7 +54,7 @@ def _element_shape(b: Builder, *shapes: Shape) -> Value:
 
 
 def rows(b: Builder) -> Value:
-    """Return an operand whose first dim is not empty, to be cut into items."""
+    """Return an operand whose first dim is not empty, to be cut into the items of a list or an array."""
     return b.operand(ranks=ranks_from(1, 4), where=lambda shape: shape[0])
 
 
@@ -149,7 +152,7 @@ def _pushed_in_a_batch(b: Builder, ragged: bool) -> Items:
 
 
 def _recurrent(b: Builder, ragged: bool) -> Items:
-    """Fill a list in a loop that reads another list, as Keras's recurrent layers do."""
+    """Return a TensorList filled by a loop that reads another, as in Keras's RNNs. `ragged` is ignored."""
     inputs = _from_tensor(b)
 
     def body(inner: Builder, outputs: Value, counter: Value) -> list[Value]:
@@ -166,7 +169,7 @@ def _recurrent(b: Builder, ragged: bool) -> Items:
 
 
 def _reserved(b: Builder, ragged: bool) -> Items:
-    """Reserve a list and write nothing to it, so that each item reads as zeros."""
+    """Return a reserved TensorList that is never written, so its items read as zeros. `ragged` is ignored."""
     shapes, dtype = [b.dims(range(4))] * b.between(1, 3), b.dtype()
     operands = [b.parameter(shapes[0]), b.parameter(len(shapes))]
     return Items(b.add("TensorListReserve", operands, None, element_dtype=dtype), dtype, shapes)
@@ -196,7 +199,7 @@ def _scatter_into(b: Builder, items: Items) -> Items:
 
 
 def _fallback_shape(b: Builder, items: Items, item: Shape) -> Value:
-    """Return the `element_shape` operand of an op that reads one `item`. It may differ from the item's shape.
+    """Return the `element_shape` operand for reading an item of the shape `item`. It may state another shape.
 
     The kernels use this operand only for an item that was never written, so it need not fit. But static
     inference believes it, and only an execution can refute that. So inside a branch or a loop the operand

@@ -15,7 +15,7 @@ recipe = RecipeFamily("variables")
 def variable(b: Builder, shape: Shape, dtype: str, op: str = "VariableV2") -> Value:
     """Add a reference variable, and return its reference, which never becomes an output.
 
-    With scaffolding, an Assign initializes the variable.
+    If `b.wants_scaffolding`, an Assign initializes the variable, and its result is returned.
     """
     with b.auxiliary(takes_defects=True):
         reference = b.add(op, [], shape, shape=shape, dtype=dtype)
@@ -29,7 +29,7 @@ def _handle(
 ) -> Value:
     """Add a resource variable with the `declared` shape, and return its handle.
 
-    With scaffolding, the variable is first assigned a value of `shape`, unless that is None.
+    If `b.wants_scaffolding`, the variable is first assigned a value of `shape`, unless that is None.
     """
     with b.auxiliary(takes_defects=True):
         name = b.fresh_name("variable")

@@ -18,8 +18,8 @@ from shapesmith.properties.strategies.slots.sampling import Sampling
 def of_a_check(sampling: Sampling, ops: Sequence[str]) -> list[Slot]:
     """Return the slots of a check of `ops`, ordered so that a check that is cut short has still had variety.
 
-    Plain graphs come first. After that the series take turns: each op, each line and each mutation comes
-    once, and then each comes once more.
+    Graphs without features come first. After that each op, each idiom and each mutation comes once, and then
+    each comes once more.
     """
     all_series = [
         *of_idioms.series(sampling),

@@ -45,7 +45,7 @@ SPREAD_OF_PAIRS = 4 * SPREAD
 
 
 def series(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
-    """Yield a series of slots for each ordered pair of `ops` that this check draws."""
+    """Yield an iterator of slots for each drawn pair of `ops` in which one consumes the other's result."""
     shares = _shares(sorted(filter(may_be_adjacent, sampling.scope.helpers)))
     rounds = max(1, SHARES_OF_A_CHECK / (sum(shares.values()) or 1)) ** 2
     rounds = sampling.examples / EXAMPLES_PER_ROUND if sampling.examples else rounds
@@ -61,7 +61,10 @@ def series(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
 
 
 def _shares(declared: list[str]) -> dict[str, float]:
-    """Return the share of each declared op. The rarer ops divide `SHARE_OF_THE_REST` among themselves."""
+    """Return a weight for each declared op. A pair is drawn in proportion to the product of its two weights.
+
+    The ops that `SHARES` does not list divide `SHARE_OF_THE_REST` among themselves, up to 1 each.
+    """
     others = sum(op not in SHARES for op in declared)
     return {op: SHARES.get(op) or min(SHARE_OF_THE_REST / others, 1) for op in declared}
 
@@ -86,7 +89,7 @@ def _of_a_pair(sampling: Sampling, first: str, second: str, count: float) -> Ite
 
 
 def _of_a_mask(sampling: Sampling, first: str, second: str, count: float) -> Iterator[Slot]:
-    """Yield about `count` slots in which the first operand of `second` is the mask that `first` outputs."""
+    """Yield about `count` slots in which the op `second` takes the bool result of `first` as operand 0."""
     spec, name = CaseSpec(adjacent=Adjacency(first, second, 0)), f"{first} {second} mask"
     attempt = Attempt(sampling.everything.of(first, second), spec, frozenset([first, second]))
     for number in range(sampling.rounded(name, count)):
@@ -96,7 +99,7 @@ def _of_a_mask(sampling: Sampling, first: str, second: str, count: float) -> Ite
 
 
 def _variants(sampling: Sampling, pair: Adjacency, number: int) -> Iterator[Variant]:
-    """Yield the mutations that the draw `number` of `pair` gets, each in a case of its own."""
+    """Yield the mutations for case `number` of two adjacent ops. Each is applied in a case of its own."""
     if pair.first in SINKING_OPS:
         yield Variant("nearly_undone")
     if not REWRITTEN_OPS.issuperset([pair.first, pair.second]):

@@ -49,9 +49,10 @@ MOST_OPS_TO_MERGE = 60
 
 
 def series(sampling: Sampling) -> Iterator[Iterator[Slot]]:
-    """Yield the series of slots for each line of the front ends, and for each recorded chain of three ops.
+    """Yield an iterator of slots for each recorded layer or function, and each recorded chain of three ops.
 
-    A pattern that importers rewrite gets a further series for each mutation, and one for pairs of mutations.
+    An idiom that importers are known to rewrite gets a further iterator for each mutation, and one for pairs
+    of mutations.
     """
     rounds, selected = _rounds(sampling), sampling.scope.ops
     for name, traces in repertoire(sampling.everything.ops).choices():
@@ -72,12 +73,16 @@ def series(sampling: Sampling) -> Iterator[Iterator[Slot]]:
 
 
 def composite_size(chooser: random.Random) -> int:
-    """Draw `CaseSpec.size` for an idiom: usually 0, and sometimes a size at which more idioms join it."""
+    """Draw the least number of ops for a graph that begins with an idiom: usually 0, for the idiom alone."""
     return chooser.choice(SIZES[:-2]) if chooser.randrange(COMPOSITE_RARITY) == 0 else 0
 
 
 def _rounds(sampling: Sampling) -> float:
-    """Return the number of rounds of idioms in this check, which need not be whole."""
+    """Return the factor on this check's number of cases for each idiom. It need not be whole.
+
+    It grows with --examples. Without that flag, it is higher for a target whose ops can build few of the
+    idioms that importers rewrite.
+    """
     if sampling.examples:
         return min(sampling.examples / EXAMPLES_PER_ROUND, MOST_ROUNDS)
     lines, declared = repertoire(sampling.everything.ops).lines, sampling.scope.helpers
@@ -87,7 +92,7 @@ def _rounds(sampling: Sampling) -> float:
 
 
 def _variant_count(pattern: Excerpt, mutation: str) -> float:
-    """Return how many variants of `mutation` one round applies to `pattern`, on average."""
+    """Return the mean number of variants of `mutation` for the idiom `pattern`, before `_rounds` applies."""
     ops = pattern.idiom.needed_ops
     has_a_layer = any("Conv" in op or "MatMul" in op for op in ops)
     if has_a_layer and mutation == "arithmetic" and len(ops) <= MOST_OPS_OF_A_LAYER:
@@ -98,7 +103,10 @@ def _variant_count(pattern: Excerpt, mutation: str) -> float:
 
 
 def _variants_of_a_line(excerpt: Excerpt) -> int:
-    """Return how many cases one round draws of a line or a chain. Short whole idioms get the most."""
+    """Return how many cases an idiom or a chain of three ops gets, before `_rounds` scales that number.
+
+    Short whole idioms and small loops get the most.
+    """
     if excerpt.indices:
         return 1
     if excerpt.idiom.has_control_flow:
@@ -107,9 +115,10 @@ def _variants_of_a_line(excerpt: Excerpt) -> int:
 
 
 def _of_traces(sampling: Sampling, name: str, traces: list[Excerpt], rounds: float) -> Iterator[Slot]:
-    """Yield the slots of one line or chain: first as it was recorded, and then with random mutations.
+    """Yield the slots of the layer, function or chain `name`: first as recorded, then with random mutations.
 
-    A short line that gets enough slots also has one with the sizes of real models.
+    `traces` are its recordings, and `rounds` scales the number of slots. A short idiom that gets enough slots
+    also has one with the sizes of real models.
     """
     chooser, is_a_chain = random.Random(f"{sampling.seed} {name}"), bool(traces[0].indices)
     is_short = traces[0].idiom.is_short and not is_a_chain
@@ -126,7 +135,10 @@ def _of_traces(sampling: Sampling, name: str, traces: list[Excerpt], rounds: flo
 def _of_a_mutation(
     sampling: Sampling, name: str, traces: list[Excerpt], mutation: str, variants: float
 ) -> Iterator[Slot]:
-    """Yield about `variants` slots that count through the variants of `mutation`, repeating none."""
+    """Yield about `variants` slots that each apply another variant of `mutation` to the idiom `name`.
+
+    `traces` are the idiom's recordings.
+    """
     chooser = random.Random(order := f"{sampling.seed} {name} {mutation}")
     count = min(int(variants + chooser.random()), VARIANTS_OF_A_LAYER)
     traces, priority = chooser.sample(traces, len(traces)), chooser.random() * SPREAD
@@ -136,7 +148,10 @@ def _of_a_mutation(
 
 
 def _of_two_mutations(sampling: Sampling, name: str, traces: list[Excerpt], rounds: float) -> Iterator[Slot]:
-    """Yield the slots that apply two mutations to a pattern, at least one of them from `PAIRED_MUTATIONS`."""
+    """Yield slots that apply two mutations to the idiom `name`, at least one from `PAIRED_MUTATIONS`.
+
+    `traces` are the idiom's recordings, and `rounds` scales the number of slots.
+    """
     chooser = random.Random(f"{sampling.seed} {name} two steps")
     pairs: list[Sequence[str | None]] = [*combinations(PAIRED_MUTATIONS, 2)]
     pairs += [

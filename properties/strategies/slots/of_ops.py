@@ -60,7 +60,10 @@ Specs = Iterator[tuple[str, CaseSpec]]
 
 
 def series(sampling: Sampling, ops: Sequence[str]) -> Iterator[Iterator[Slot]]:
-    """Yield up to three series of slots for each of `ops`: random cases, option pairs and special cases."""
+    """Yield up to three iterators of slots for each of `ops`.
+
+    They have its random cases, its pairs of options, and its cases with chosen mutations, dtypes and numbers.
+    """
     examples, total = sampling.examples, sum(RECIPES[op].weight for op in sampling.scope.helpers)
     per_weight = min(DEFAULT_CASES / total, MOST_PER_WEIGHT)
     for op in ops:
@@ -77,7 +80,7 @@ def second_chance(sampling: Sampling, op: str, number: int) -> Slot:
 
 
 def of_pairs(scope: Scope, op: str, count: int | None = None) -> Iterator[Slot]:
-    """Yield a slot for each recorded row of the op's option pairs, or for the first `count` rows."""
+    """Yield the slots that cover every pair of the op's options, or only the first `count` of them."""
     for row in option_pairs.rows().get(op, [])[:count]:
         yield option_pairs.slot(op, row.draw, scope.without)._replace(
             declared=scope.helpers, selected=scope.helpers
@@ -91,7 +94,7 @@ def whole_graph(chooser: random.Random, scope: Scope) -> CaseSpec:
 
 
 def _single_op_slot(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
-    """Return a slot for one op alone. Its helpers must be declared, but need not be selected."""
+    """Return a slot for one op alone. Other ops that it needs must be declared, but need not be in --ops."""
     slot = sampling.slot(
         name, Attempt(sampling.everything.of(*spec.chain), spec, frozenset(spec.chain), TRIES)
     )
@@ -104,10 +107,10 @@ def _any_ops_slot(sampling: Sampling, name: str, spec: CaseSpec) -> Slot:
 
 
 def _random_slots(sampling: Sampling, op: str, count: int, has_every_dtype: bool) -> Iterator[Slot]:
-    """Yield `count` random cases of `op` alone, with the extra cases that come at fixed intervals.
+    """Yield `count` slots for random cases of `op` alone, and at fixed intervals slots of other kinds.
 
     The cases cycle through the op's defects and through the features, so that each is tried. With
-    `has_every_dtype`, the series ends with the rare dtypes that it has not had yet.
+    `has_every_dtype`, the last slots have the op's rare dtypes that no earlier slot had.
     """
     chooser, without = random.Random(f"{sampling.seed} {op}"), sampling.scope.without
     first, features = chooser.randrange(1000), chooser.sample(TAKEN_IN_TURN, len(TAKEN_IN_TURN))
@@ -137,9 +140,10 @@ def _random_slots(sampling: Sampling, op: str, count: int, has_every_dtype: bool
 
 
 def _extra_slots(sampling: Sampling, op: str, number: int, shifted: int) -> Iterator[Slot]:
-    """Yield the extra slots that are due after the random case `number` of `op`.
+    """Yield the further slots, such as mutants or larger graphs, that follow the op's random case `number`.
 
-    `shifted` is `number` plus an offset that depends on the seed and the op.
+    Each kind comes at a fixed interval of `number` or of `shifted`, which is `number` plus an offset that
+    depends on the seed and the op.
     """
     name, spec = f"{op} {number}", CaseSpec((op,))
     if number % COMPUTED_OPERAND_RARITY == PLAIN_CASES:
@@ -172,9 +176,9 @@ def _at_a_limit(op: str, is_wide: bool) -> CaseSpec:
 
 
 def _special_slots(sampling: Sampling, op: str) -> Iterator[Slot]:
-    """Yield the slots of `_special_specs`, which an op gets however many random cases it has.
+    """Yield the slots of `op` with chosen mutations, scalars, dtypes, and huge, tiny or NaN numbers.
 
-    A check with few `--examples` gets only a share of them.
+    An op gets them however many random cases it has. A check with few `--examples` gets only a share of them.
     """
     share = min((sampling.examples or EXAMPLES_FOR_ALL_KINDS) / EXAMPLES_FOR_ALL_KINDS, 1)
     for name, spec in _special_specs(sampling.scope, op):
@@ -188,10 +192,13 @@ def _special_slots(sampling: Sampling, op: str) -> Iterator[Slot]:
 
 
 def _special_specs(scope: Scope, op: str) -> Specs:
-    """Yield the special cases that apply to `op`: chosen mutations, scalars, dtypes and extreme numbers."""
+    """Yield named specs of `op` with chosen mutations, scalars, dtypes, and huge, tiny or NaN numbers."""
 
     def changed(mutation: str, count: int, variants: int = 0, rank: int | None = None) -> Specs:
-        """Yield `count` mutants of the op. If the number of `variants` is given, they cycle through those."""
+        """Yield `count` named specs of the op with `mutation` applied, on a first operand of `rank`.
+
+        The specs cycle through the mutation's first `variants` variants, or take random ones if that is 0.
+        """
         for number in range(count):
             variant = Variant(mutation, number % variants if variants else None)
             yield f"{mutation} {rank} {number}", CaseSpec((op,), plain=True, variants=(variant,), rank=rank)

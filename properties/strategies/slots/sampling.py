@@ -45,5 +45,5 @@ class Sampling:
         return zlib.crc32(f"{name} {self.seed}".encode()) * 0x9E3779B1 % 2**32 / 2**32
 
     def rounded(self, name: str, count: float) -> int:
-        """Round `count` up or down by `fraction(name)`, so that the result is `count` on average."""
+        """Round `count` up or down at random, seeded by `name`, so that the result is `count` on average."""
         return int(count + self.fraction(name))
