@@ -63,7 +63,7 @@ def require(condition: object, constraint: str, detail: str = "") -> None:
 
 
 def suggest(name: str, names: Iterable[str]) -> str:
-    """Return a suffix for an error message, such as "; nearest: logits", or "" if no name is like `name`."""
+    """Return a suffix for an error that lists the `names` like `name`, as in "; nearest: logits", or ""."""
     names = list(names)
     endings = [other for other in names if other.lower().endswith(name.lower())]
     nearest = endings[:3] or get_close_matches(name[:200], names, cutoff=0.5)

@@ -101,7 +101,7 @@ def unknown() -> Unknown:
 
 
 def _product(symbols: tuple[Symbol, ...], factor: int) -> Dim:
-    """Return `factor` times the symbols, or a new unknown if that is negative or beyond the limits."""
+    """Return `factor` times the symbols, or a new unknown if that is negative or too large to track."""
     if factor == 0 or not symbols:
         return factor
     if 0 < factor <= limits.SIZE and len(symbols) <= limits.SYMBOLS_PER_PRODUCT:

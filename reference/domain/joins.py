@@ -8,7 +8,7 @@ from shapesmith.reference.domain.tensor import Contents, Tensor
 
 
 def either(a: Tensor, b: Tensor) -> Tensor:
-    """Return what is known of a tensor that may be `a` or `b`: the dims, elements and contents they share."""
+    """Return what is known of a tensor that may be `a` or `b`: whatever is known alike of both."""
     if a is b:
         return a
     shape = instance(common(a.shape.known, b.shape.known))

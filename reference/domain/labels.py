@@ -23,10 +23,10 @@ class Label(NamedTuple):
 
 
 def _labelled_operator(symbol: str, compute: Callable[[int, int], int], neutral: int, reflected: bool) -> Any:
-    """Return an arithmetic method for LabelledInt, whose result is labelled with the whole expression.
+    """Return LabelledInt's method for the operator `symbol`, which labels its result with the expression.
 
-    An unlabelled `neutral` operand, such as the 0 of `+ 0`, leaves the label as it is. A `reflected` method,
-    such as `__rsub__`, swaps its operands.
+    `compute` does the arithmetic. An unlabelled `neutral` operand, such as the 0 of `+ 0`, leaves the label
+    as it is. A `reflected` method, such as `__rsub__`, swaps its operands.
     """
 
     def method(self: "LabelledInt", other: object) -> Any:
@@ -88,7 +88,7 @@ def labelled(value: Any, label: Label) -> Any:
 
 
 def label_of(value: object) -> Label | None:
-    """Return the label of a value or a Shape, or None if neither it nor any of its items has a label.
+    """Return the Label that names the operand a value or a Shape came from, or None if it has no such origin.
 
     A tuple that a rule has built from labelled dims is named after their origin, such as `input.shape[1:3]`.
     """
@@ -133,14 +133,19 @@ def _to_text(value: object) -> str:
 
 
 def unequal(constraint: str, a: object, b: object, demand: str = "equal {}") -> Violation:
-    """Return the Violation for two values that should be equal.
+    """Return the Violation of `constraint` for two values that should be equal.
 
-    It blames `b`, unless `b` has no label, as is the case for a constant in the rule's own code.
+    Its message blames `b`, unless `b` is not labelled with an operand, as a constant in the rule's own code
+    is not. `demand` says what the blamed value must do, with `{}` for the other value.
     """
     return Violation(constraint, b, demand, a) if label_of(b) else Violation(constraint, a, demand, b)
 
 
 def must(condition: object, constraint: str, subject: object, demand: str, *others: object) -> None:
-    """Raise a Violation unless `condition` is true. Its message says that `subject` must meet `demand`."""
+    """Raise a Violation of `constraint` unless `condition` is true.
+
+    The message is "<subject> is <value>, and must <demand>". Each `{}` in `demand` is filled with one of
+    `others`.
+    """
     if not condition:
         raise Violation(constraint, subject, demand, *others)

@@ -50,7 +50,10 @@ def per_spatial_axis(values: Dims, layout: str) -> Dims:
 
 
 def given_padding(padding: str, explicit: Ints, layout: str) -> tuple[GivenPadding, ...]:
-    """Check `padding` and `explicit_paddings`, and return the padding of each axis, channels last."""
+    """Check `padding` and `explicit_paddings`, and return the padding of each axis, channels last.
+
+    `explicit` is the attribute `explicit_paddings`. An axis gets a pair (before, after), or None for SAME.
+    """
     if padding != "EXPLICIT":
         must(not explicit, "attr.valid", explicit, "be empty unless padding is EXPLICIT")
         return (None if padding == "SAME" else (0, 0),) * len(layout)
@@ -69,10 +72,11 @@ def dilate(window: Dim, dilation: Dim) -> Dim:
 def slide(
     size: Dim, window: Dim, stride: Dim, given: GivenPadding, overhang: bool
 ) -> tuple[Dim, tuple[Dim, Dim]]:
-    """Return the number of places that a window takes along one axis, and the padding before and after.
+    """Return the number of positions that a window takes along an axis of `size`, and the padding it gets.
 
-    Unless the padding is SAME, the window must fit into the padded input. With `overhang`, as some ops allow,
-    the window may be too long by less than two strides, and then takes no places.
+    `given` is the padding (before, after), or None for SAME. Unless it is SAME, the window must fit into the
+    padded input. With `overhang`, as some ops allow, the window may be too long by less than two strides, and
+    then takes no position.
     """
     if given is None:
         return (size + (stride - 1)) // stride, _same_padding(size, window, stride)
@@ -109,6 +113,10 @@ def _same_padding(size: Dim, window: Dim, stride: Dim) -> tuple[Dim, Dim]:
 def slide_all(
     sizes: Sequence[Dim], windows: Dims, strides: Dims, given: Sequence[GivenPadding], overhang: bool = False
 ) -> tuple[Dims, Padding]:
-    """Apply `slide` to each axis, and return the output sizes and the paddings."""
+    """Slide a window along each axis, and return the output sizes and the padding (before, after) of each.
+
+    `given` has the stated padding of each axis, with None for SAME. With `overhang`, a window may be too long
+    by less than two strides, which gives a size of 0.
+    """
     places, padding = zip(*map(slide, sizes, windows, strides, given, repeat(overhang)), strict=True)
     return places, padding

@@ -77,7 +77,7 @@ def unknowns(rank: int) -> Dims:
 
 
 def read_pattern(shape: Any) -> Pattern:
-    """Validate a TensorShapeProto, and return it as a Pattern."""
+    """Validate a TensorShapeProto, and return its dims. None stands for an unknown dim or an unknown rank."""
     sizes = [dim.size for dim in shape.dim]
     valid = not sizes or (not shape.unknown_rank and min(sizes) >= -1)
     require(valid, "attribute.shape")
@@ -85,7 +85,7 @@ def read_pattern(shape: Any) -> Pattern:
 
 
 def instance(pattern: Pattern) -> Shape:
-    """Return the shape of one tensor that fits the pattern. Each None dim becomes a new unknown."""
+    """Return the Shape of one tensor that fits a partial shape. Each None dim becomes a new unknown."""
     if pattern is None:
         return UNKNOWN
     if None not in pattern:
@@ -94,7 +94,7 @@ def instance(pattern: Pattern) -> Shape:
 
 
 def common(a: Pattern, b: Pattern) -> Pattern:
-    """Return what two patterns have in common: a dim or a rank on which they differ becomes None."""
+    """Return what two partial shapes have in common: a dim or a rank on which they differ becomes None."""
     if a is None or b is None or len(a) != len(b):
         return None
     return tuple(x if x == y else None for x, y in zip(a, b, strict=True))

@@ -63,7 +63,10 @@ class Tensor:
 
     @property
     def array(self) -> Value:
-        """The elements, with None for each unknown one. Raises Undetermined unless the tensor `is_small`."""
+        """The elements, with None for each unknown one.
+
+        Raises Undetermined if constant folding does not track a tensor of this dtype and shape.
+        """
         if self.value is not None:
             return self.value
         if not is_small(self.dtype, self.shape):

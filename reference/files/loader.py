@@ -61,10 +61,12 @@ def load(path: str | PathLike[str], tags: Collection[str] | None = None) -> Any:
 def load_model(
     path: str | PathLike[str], tags: Collection[str] | None = None, key: str | None = None
 ) -> Model:
-    """Return the GraphDef that `load` gives, together with its stored signature `key`.
+    """Return the GraphDef in a model's file or folder, together with its stored signature `key`.
 
     For a SavedModel, `key` defaults to `serving_default`, or to its only signature. If that leaves no key,
     the signature names no inputs or outputs.
+
+    `tags` choose among a SavedModel's graphs, as for `load`.
     """
     message = _read(path)
     graph_def, signatures = _meta_graph(message, tags)
@@ -150,7 +152,11 @@ def _holds_graph(message: Any) -> bool:
 
 
 def _meta_graph(message: Any, tags: Collection[str] | None) -> tuple[Any, Any]:
-    """Return the GraphDef that has these tags, and its SignatureDefs by key."""
+    """Return the GraphDef with these `tags` in a parsed file, and its SignatureDefs by key.
+
+    For None, that is the graph tagged `serve`, or the only graph. Raises GraphError if there is no such
+    graph.
+    """
     if isinstance(message, GraphDef):
         if tags is not None:
             raise GraphError("signature.name-exists", "a plain GraphDef has no tags")

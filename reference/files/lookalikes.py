@@ -33,7 +33,10 @@ _MOST_FOLDERS_NAMED = 5
 
 
 def file_advice(data: bytes, path: str) -> str | None:
-    """Return what kind of file this is and what to do about it, or None if it is no usual mistake."""
+    """Return what kind of file `data` is and what to do about it, or None if it is no known non-graph format.
+
+    The advice completes "it is ...". `path` serves only for the commands in it.
+    """
     path = shlex.quote(path)
     if data.startswith(_ZIP) and (model := _zipped_model(data)):
         return f"a zip archive of a model. Unzip it with `unzip {path} -d unpacked`, and use {model}"

@@ -45,7 +45,7 @@ class Signature:
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:
-        """Read a signature from a file in the form that `parse` takes."""
+        """Read a signature from a file with lines like `input, in:0, TF_FLOAT, [1, 5, 5, 3]`."""
         return cls.parse(read_bytes(path).decode("utf-8-sig", errors="replace"))
 
     @classmethod
@@ -73,7 +73,7 @@ class Signature:
 
 
 def _parse_entry(entry: str) -> tuple[str, str, str, Sizes]:
-    """Return the role, tensor name, dtype and sizes in one line of a signature file."""
+    """Return the role ("input" or "output"), tensor name, dtype and sizes in a line of a signature file."""
     require("\0" not in entry, "signature.syntax", "the text is not UTF-8")
     fields = [part.strip() for part in entry.split(",", 3)]
     require(len(fields) == 4, "signature.syntax", f"{_FORM}, not {entry[:80]!r}")
@@ -123,7 +123,7 @@ def _dim(size: object) -> Dim | None:
 
 
 def fit(found: Tensor, stated: Tensor) -> Tensor:
-    """Require the graph's tensor to agree with what a signature states, and return the two merged.
+    """Require a tensor as `found` in the graph to agree with the one `stated` in a signature, and merge them.
 
     The result has no folded value, because a tensor that a signature names may be fed.
     """

@@ -39,7 +39,7 @@ def read_constant(attributes: Any, dtype: str) -> Tensor:
 
 @lru_cache(maxsize=1024)
 def _shape(dims: Ints, dtype: str) -> tuple[Shape, bool]:
-    """Return the checked shape of a Const, and whether its elements are folded.
+    """Return the checked shape of a Const, and whether constant folding tracks its elements.
 
     The result is cached, since many weights have the same shape.
     """

@@ -66,7 +66,10 @@ def import_graph(graph_def: Any, signature: Signature | None = None) -> Graph:
 
 
 def _find_tensor(nodes: Nodes, name: str, keys: Mapping[str, str]) -> str:
-    """Return the "node:port" that a name in a signature refers to. The error suggests similar names."""
+    """Return the "node:port" that a name in a signature refers to, or raise a GraphError with similar names.
+
+    `keys` maps the signature's own names to those of the graph.
+    """
     name = graph_name(name, keys, nodes)
     try:
         source, port = resolve(nodes, name)

@@ -45,7 +45,7 @@ def _comparable_parts(function: Any) -> object:
 
 
 def instantiate(functions: Mapping[str, Any], operations: Operations, callee: Callee) -> Function:
-    """Return the called function, validated and linked, with the call's attributes filled in."""
+    """Return the function that `callee` names, validated and linked, with the call's attributes filled in."""
     require(callee.name in functions, "call.function-exists", f"there is no function {callee.name!r}")
     try:
         return _instantiate(functions[callee.name], dict(callee.attributes), operations)
@@ -168,7 +168,10 @@ def _resolve_in_function(nodes: Nodes, reference: str) -> tuple[Node, range]:
 
 
 def _result_tensors(nodes: Nodes, output: str, reference: str, wanted: tuple[str, ...]) -> list[str]:
-    """Return the "node:port" of each tensor in one output of a function, and require the `wanted` dtypes."""
+    """Return the "node:port" of each tensor in a function's `output`, and require the `wanted` dtypes.
+
+    `reference` is the output's entry in the function's `ret`.
+    """
     source, ports = _resolve_in_function(nodes, reference)
     dtypes = [source.operation.output_dtypes[port] for port in ports]
     if len(dtypes) != len(wanted) or any(a not in (b, None) for a, b in zip(dtypes, wanted, strict=True)):

@@ -49,7 +49,10 @@ def add_nodes(
 
 
 def link(nodes: Nodes) -> None:
-    """Check the inputs of every node, rewrite its data inputs as "node:port", and fill in its `after`."""
+    """Check the inputs of every node, and update the nodes in place.
+
+    Data inputs are rewritten as "node:port", and `after` gets the names of the nodes that a node depends on.
+    """
     for node in nodes.values():
         try:
             if node.inputs or node.operation.input_dtypes:

@@ -16,9 +16,9 @@ def name_calls(
     """Return every call of a function, by its path, with a unique name for each node of that function.
 
     A node keeps the name that it has in its function. If that is taken, the name of its call is put before
-    it. The calls that the `served` nodes depend on choose first, and otherwise the file's order decides.
-    Calls that the outputs do not need take names too, so that a name does not depend on which outputs are
-    asked for.
+    it. `served` names the output nodes that the model's own signature lists. The calls that they depend on
+    choose first, and otherwise the file's order decides. Calls that the outputs do not need take names too,
+    so that a name does not depend on which outputs are asked for.
     """
     calls: dict[CallPath, Call] = {}
     taken = set(nodes)

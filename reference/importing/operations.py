@@ -101,7 +101,10 @@ def _lay_out(
 
 
 def _checked_attribute(name: str, attribute: Attribute, data: bytes | None) -> Any:
-    """Return the value of a serialized AttrValue, checked against its spec, or the default for None."""
+    """Return the value of the serialized AttrValue `data`, checked against its declaration `attribute`.
+
+    If `data` is None, return the default, or raise GraphError if the attribute is required.
+    """
     if data is None:
         require(not attribute.required, "attribute.present", f"attribute {name} is missing")
         return attribute.default

@@ -10,7 +10,7 @@ OutputShapes: TypeAlias = list[list[int | None] | None]
 
 
 def annotate(graph_def: Any, graph: Graph, tensors: Inference) -> None:
-    """Set `_output_shapes` on every inferred node, in place, and remove it from the main graph's others.
+    """Set `_output_shapes` on each inferred node of `graph_def`, in place. Other top-level nodes lose it.
 
     A node of a function gets shapes only if all its calls agree on them.
     """
@@ -29,7 +29,7 @@ def annotate(graph_def: Any, graph: Graph, tensors: Inference) -> None:
 
 
 def _shapes(tensors: Inference, name: str) -> OutputShapes:
-    """Return the shape of each output of a node, or no shapes if it was not inferred or is a custom op."""
+    """Return the shape of each output of the node `name`, or [] if it was not inferred or is a custom op."""
     node = tensors.nodes.get(name)
     # TensorFlow wants one shape for each output, and a custom op may have more than the graph uses.
     if node is None or node.operation.input_dtypes is None:

@@ -31,7 +31,10 @@ _ASPECTS = {
 
 
 def with_operand_named(error: Violation, operation: Operation, inputs: Sequence[Tensor]) -> GraphError:
-    """Return a rule's error, restated to name the operands and given an id such as `Conv2D.filter.rank`."""
+    """Return a shape rule's `error`, restated to name the operands, with an id such as `Conv2D.filter.rank`.
+
+    To find the operands, the rule of `operation` is run again on labelled copies of `inputs`.
+    """
     assert operation.rule
     rule = operation.rule.shape
     keywords = {name: labelled(value, Label(name, name)) for name, value in operation.shape_keywords.items()}

@@ -71,7 +71,10 @@ class _Calls:
         require(self._visits >= 0, "limit.steps")
 
     def __call__(self, path: CallPath, callee: Callee, arguments: Sequence[Tensor]) -> list[Tensor]:
-        """Infer a function for these arguments, and return its results, which are unknown on recursion."""
+        """Infer the function `callee` for these arguments, and return its results.
+
+        `path` names the calling nodes that lead to this call. The results of a recursive call are unknown.
+        """
         function = self.graph.function(callee)
         if len(arguments) != (count := len(function.parameters)):
             detail = f"function {callee.name!r} gets {len(arguments)} arguments, and must get {count}"

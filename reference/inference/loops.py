@@ -39,7 +39,7 @@ class _LoopVariable:
         return True
 
     def cover(self, tensors: dict[str, Tensor], names: list[str]) -> bool:
-        """Widen the variable to cover the named tensors, and return whether that changed it."""
+        """Widen the variable in `tensors` to admit the tensors `names` too. Return whether it changed."""
         before = tensors[self._output]
         for name in filter(tensors.__contains__, names):
             tensors[self._output] = widen(tensors[self._output], tensors[name], self._start)
@@ -52,10 +52,10 @@ def infer_with_loops(
     visit: Callable[[Node, list[Tensor]], None],
     spend: Callable[[int], None],
 ) -> None:
-    """Fill in `tensors` by calling `visit` on each node, and again whenever its inputs change.
+    """Fill in `tensors` by calling `visit(node, inputs)` on each node, and again whenever its inputs change.
 
-    A node's error is raised only if it remains after the loop variables have been widened. `spend` is charged
-    for each visit.
+    A node's error is raised only if it remains after the loop variables have been widened. `spend(1)` is
+    called for each visit, so that the caller can limit their number.
     """
     order = _loop_by_loop(nodes)
     positions = {node.name: position for position, node in enumerate(order)}

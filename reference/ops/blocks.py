@@ -27,7 +27,7 @@ def depth_to_space(x: Tensor, *, block_size: int, data_format: str) -> Dims:
 
 
 def _image(x: Tensor, layout: str) -> tuple[Dims, Dims]:
-    """Return an image's four dims, channels last, and a tuple of the fifth dim that only NCHW_VECT_C has."""
+    """Return an image's four dims, channels last, and a tuple with the fifth dim of NCHW_VECT_C, or ()."""
     dims = with_rank(x.shape, 5 if layout == "NCHW_VECT_C" else 4)
     return channels_last(dims[:4], layout), dims[4:]
 
@@ -75,7 +75,10 @@ def _as_nd(x: Tensor, block_size: int) -> tuple[Tensor, Tensor]:
 
 
 def _blocks(x: Tensor, block_shape: Tensor, margins: Tensor) -> tuple[Dims, list[Dim]]:
-    """Return the block size of each spatial axis, and the sum of that axis's two paddings or crops."""
+    """Check the operands of SpaceToBatchND or BatchToSpaceND, whose paddings or crops are `margins`.
+
+    Return the block size of each spatial axis, and the sum of that axis's two paddings or crops.
+    """
     must(isinstance(length_of(block_shape), int), "shape.rank", block_shape.shape, "be known")
     blocks = vector(block_shape)
     rows = pairs(margins, len(blocks))

@@ -22,7 +22,10 @@ from shapesmith.reference.ops.rule import rule
 def _geometry(
     windows: Sequence[Dim], strides: Ints, dilations: Ints, padding: str, explicit: Ints, layout: str
 ) -> tuple[Dims, Dims, tuple[GivenPadding, ...]]:
-    """Return the dilated windows, the strides and the given paddings of the spatial axes, for `slide_all`."""
+    """Check a convolution's attributes, and return the dilated window, stride and padding by spatial axis.
+
+    `explicit` is the attribute `explicit_paddings`. A padding is a pair (before, after), or None for SAME.
+    """
     return (
         tuple(map(dilate, windows, per_spatial_axis(dilations, layout))),
         per_spatial_axis(strides, layout),

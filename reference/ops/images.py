@@ -103,7 +103,7 @@ def combined_suppression(
 
 
 def _count_boxes(boxes: Tensor, per_box: Tensor) -> Dims:
-    """Require the shapes `[n, 4]` and `[n]`, and return `(n,)`."""
+    """Require `boxes` to have the shape `[n, 4]` and `per_box` the shape `[n]`, and return `(n,)`."""
     count, corners = with_rank(boxes.shape, 2)
     same(corners, 4)
     return (same(count, length_of(per_box)),)

@@ -108,7 +108,10 @@ def einsum(*operands: Tensor, equation: str) -> Dims:
 
 
 def _labels(term: str, equation: str) -> tuple[str, str, str]:
-    """Split a term of an equation into the labels before `...`, the `...` or "", and the labels after it."""
+    """Split an einsum `term` into the labels before `...`, the `...` or "", and the labels after it.
+
+    The whole `equation` serves only for the error message.
+    """
     head, dots, tail = term.partition("...")
     must(not set(head + tail) & set(".,->"), "attr.valid", equation, "have terms of labels and one `...`")
     return head, dots, tail

@@ -29,7 +29,7 @@ MOST_WRITES = 64
 
 
 def _element_shape(operand: Tensor) -> Pattern:
-    """Return the pattern that an `element_shape` operand describes.
+    """Return the partial shape that an `element_shape` operand describes, with None for what is unknown.
 
     The scalar -1 stands for an unknown rank, and an element of -1 for an unknown dim.
     """
@@ -45,7 +45,7 @@ def _element_shape(operand: Tensor) -> Pattern:
 
 
 def _write(contents: Contents, item: Shape, index: Dim | None = None) -> Contents:
-    """Return the contents after writing an item of this shape, which must fit the declared shape.
+    """Return a list's `contents` after writing an `item` at `index`. The item must fit the declared shape.
 
     A write to an unknown index may replace any item, so the record of the latest writes is cleared.
     """
@@ -64,7 +64,7 @@ def _index(operand: Tensor) -> int | None:
 
 
 def _contradict(a: Pattern, b: Pattern) -> bool:
-    """True if no tensor can fit both patterns."""
+    """True if no tensor can fit both partial shapes."""
     try:
         merge(instance(a), instance(b))
     except GraphError:
@@ -73,7 +73,7 @@ def _contradict(a: Pattern, b: Pattern) -> bool:
 
 
 def _read(contents: Contents, wanted: Pattern) -> Shape:
-    """Return the shape of an item: the declared shape merged with `wanted`, refined by what was written."""
+    """Return the shape of a list's item: the declared one merged with `wanted`, refined by the writes."""
     return refine(merge(instance(contents.declared), instance(wanted)), instance(contents.written))
 
 
@@ -109,7 +109,7 @@ def _count(indices: Tensor) -> Dim:
 
 
 def _split(contents: Contents, x: Tensor, lengths: Tensor) -> Contents:
-    """Return the contents after writing the parts into which `x` is split. Their first dims may differ."""
+    """Return a list's `contents` after writing the parts into which `lengths` splits the first dim of `x`."""
     length_of(lengths)
     rest = _rows(x)[1].known
     contents = _write(contents, UNKNOWN if rest is None else Shape((unknown(), *rest)))
@@ -117,7 +117,7 @@ def _split(contents: Contents, x: Tensor, lengths: Tensor) -> Contents:
 
 
 def _concat_outputs(contents: Contents, item: Shape) -> list[Dims | Shape]:
-    """Return the shapes of a concat's two outputs: the joined items, and the length of each item.
+    """Return the output shapes of a concat of a list's items of shape `item`: the result, and the lengths.
 
     Items are joined along their first dim, in which they may differ.
     """
@@ -230,7 +230,7 @@ def pop_back(handle: Tensor, element_shape: Tensor, *, element_dtype: str) -> li
 
 
 def _resized(contents: Contents, change: int) -> Contents:
-    """Return the contents with `change` added to their length. A length that is no number becomes None."""
+    """Return a list's `contents` with `change` added to its length. An unknown length becomes None."""
     length = max(contents.length + change, 0) if isinstance(contents.length, int) else None
     return replace(contents, length=length)
 

@@ -62,7 +62,10 @@ def quantize_and_dequantize(x: Tensor, low: Tensor, high: Tensor, *, axis: int) 
 
 
 def _per_channel(shape: Shape, axis: int, low: Tensor, high: Tensor) -> tuple[Shape, Shape]:
-    """Require the bounds to have one element per channel on `axis`. Return the input's shape and theirs."""
+    """Require the bounds `low` and `high` to have one element for each entry along `axis` of `shape`.
+
+    Return `shape`, refined by that, and the shape of the bounds.
+    """
     channels = same(length_of(low), length_of(high))
     if shape.known is not None:
         channels = same(shape.dims[axis_in(axis, len(shape.dims))], channels)

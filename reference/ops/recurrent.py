@@ -31,7 +31,11 @@ def block_lstm(seq_len_max: Tensor, x: Tensor, *state_and_weights: Tensor) -> Di
 
 
 def _cell(batch: Dim, features: Dim, *state_and_weights: Tensor) -> Dims:
-    """Check the states and weights of an LSTM against its input, and return `(batch, cells)`."""
+    """Check the states and weights of an LSTM against its input, and return `(batch, cells)`.
+
+    `batch` and `features` are the input's dims. The tensors are `cs_prev`, `h_prev`, `w`, any peephole
+    weights, and the bias.
+    """
     cs_prev, h_prev, w, *peepholes, bias = state_and_weights
     rows, cells = merge(Shape(with_rank(cs_prev.shape, 2)), h_prev.shape).dims
     inputs, gates = with_rank(w.shape, 2)

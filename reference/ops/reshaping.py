@@ -56,7 +56,7 @@ def reshape(x: Tensor, shape: Tensor) -> Dims:
 
 
 def _missing_dim(dims: Dims, others: Dims) -> Dim:
-    """Return the size of the one open dim in a Reshape of `dims`, given the `others` in the target."""
+    """Return the size that the -1 stands for in a Reshape of `dims`, given the `others` in the new shape."""
     if 0 in others:  # the kernel then leaves out the zeros on both sides
         _check_count(dims, 0)
         sizes = [size for size in (*dims, *others) if isinstance(size, int)]

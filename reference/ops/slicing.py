@@ -86,7 +86,10 @@ def strided_slice(
 
 
 def _subscript(begin: Tensor, end: Tensor, strides: Tensor, masks: tuple[int, ...]) -> list[Entry]:
-    """Convert the operands and masks of a StridedSlice to the entries of a NumPy subscript."""
+    """Convert the operands and masks of a StridedSlice to the entries of a NumPy index, as in `x[1:, None]`.
+
+    `masks` are the begin, end, ellipsis, new-axis and shrink-axis masks, in that order.
+    """
     count = same(same(length_of(begin), length_of(end)), length_of(strides))
     open_begin, open_end, ellipsis, new_axis, shrink = masks
     must(ellipsis & (ellipsis - 1) == 0, "attr.valid", ellipsis, "have at most one bit set")
