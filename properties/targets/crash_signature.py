@@ -32,10 +32,10 @@ PYTHON_FRAME = re.compile(r'(?m)^\s*File "(?:[^"]*/)?([^"/]{1,80})", line (\d{1,
 
 
 def crash_cause(output: str) -> str:
-    """Return the cause of a crash that `output` names, without the parts that change between builds.
+    """Return the reason for a crash that a target's `output` gives, or "" if it gives none.
 
-    The cause is such as a sanitizer's summary, a failed assertion or an uncaught exception. The result is
-    empty if `output` names none.
+    The reason may be a sanitizer's summary, a failed assertion or an uncaught exception. Addresses and source
+    locations are removed, since they change between builds.
     """
     if not (found := _find_cause(output)):
         return ""
@@ -46,8 +46,9 @@ def crash_cause(output: str) -> str:
 def crash_site(message: str, output: str) -> tuple[str, int]:
     """Return the source file of a crash, without its folder, and the line in that file.
 
-    The last frame of a Python traceback in `output` is preferred, then the lines that name the cause, then
-    `message`. The result is ("", 0) if none of these names a file.
+    The last frame of a Python traceback in the target's `output` is preferred, then the lines of `output`
+    that give the reason for the crash, then the answer's `message`. The result is ("", 0) if none of these
+    names a file.
     """
     if frames := PYTHON_FRAME.findall(output):
         file, line = frames[-1]

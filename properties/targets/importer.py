@@ -31,7 +31,11 @@ class Importer(Protocol):
     def ask(
         self, case: Case, feeds: Feeds | None = None, *, context: Context = NO_CONTEXT, pace: Pace = "full"
     ) -> Answer:
-        """Ask for the shapes of the case's outputs or, if `feeds` are given, for their values."""
+        """Ask for the shapes of the case's outputs or, if `feeds` are given, for their values.
+
+        `context` holds the feeds of earlier calls and for calibration. `pace` chooses the timeout, and
+        whether a crash or a hang is retried in a new process.
+        """
 
     def restart(self, *, cold: bool = False) -> None:
         """Make the importer forget the graphs that it has seen.
@@ -69,7 +73,7 @@ class CachedTarget:
 
 
 def _cached_bytes(answer: Answer) -> int:
-    """Estimate an answer's memory. The estimate is capped, since the cache refuses a larger item."""
+    """Estimate an answer's size in bytes, capped at the size of the cache, which refuses a larger item."""
     result_bytes = sum(len(result.data) for result in answer.results.values())
     size = OVERHEAD_BYTES_PER_ANSWER + len(answer.chatter) + result_bytes
     return min(size, CACHE_BYTES)

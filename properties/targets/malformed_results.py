@@ -21,9 +21,10 @@ class UncheckedArray(msgspec.Struct, frozen=True):
 
 
 def describe_malformed_result(results: object) -> str:
-    """Describe the first of a reply's `results` that the importer has malformed, or return "" if none is.
+    """Describe the first of a reply's `results` that the importer made an invalid tensor, or return "".
 
-    A mistake in the encoding can only be the adapter's, so it is left to the check against the schema.
+    An example is a result with too few elements for its shape. A mistake in the encoding can only be the
+    adapter's, so it is left to the check against the schema.
     """
     try:
         given = msgspec.convert(results, dict[str, UncheckedArray | None])
@@ -36,7 +37,10 @@ def describe_malformed_result(results: object) -> str:
 
 
 def _flaw(result: UncheckedArray | None) -> str:
-    """Return what is wrong with a result, as the end of a sentence, or "" if the importer is not at fault."""
+    """Say why a result is no valid tensor, as in "has too few elements for [2, 3]: 5".
+
+    Return "" if the result is valid, or if the fault is the adapter's and not the importer's.
+    """
     if result is None:
         return "is no tensor"
     shape = tuple(dim for dim in result.shape if isinstance(dim, int) and dim in STORABLE_SIZES)

@@ -67,18 +67,18 @@ class Process:
 
     @property
     def output_tail(self) -> str:
-        """The last OUTPUT_BYTES that the child printed during the last exchange, without the reply."""
+        """The last 4 KiB that the child printed since the last request was sent, without the reply."""
         tail = self._recent_output + self._unfinished_line[-OUTPUT_BYTES:]
         return tail[-OUTPUT_BYTES:].decode(errors="replace").strip()
 
     @property
     def output(self) -> str:
-        """The child's output during the last exchange: a longer tail, which holds a whole crash report."""
+        """The last 64 KiB that the child printed since the last request, enough for a whole crash report."""
         return self._recent_output.decode(errors="replace")
 
     @property
     def can_fork(self) -> bool:
-        """True if the child is alive and idle, so that it could answer another greeting from a new fork."""
+        """True if the child is alive, with no running fork and no unsent input, so that it can fork again."""
         return not self._fork_pid and not self._unsent and self._child.poll() is None
 
     def end_fork(self, seconds: float) -> None:
@@ -94,9 +94,9 @@ class Process:
     ) -> dict[str, Any]:
         """Send a line, and return the first JSON object that comes back with `key` (and `value`, if given).
 
-        An empty `line` is not sent. If the request `is_run`, the reply may be longer, since it holds results.
-        Raises ProcessCrashed or TimeoutError if no reply comes, and UsageError if the child falls silent
-        after a malformed reply.
+        An empty `line` is not sent. `is_run` says that the request is for an execution, whose reply may be
+        longer. Raises ProcessCrashed if the child ends first, TimeoutError after `timeout` seconds, and
+        UsageError if the child falls silent after a malformed reply.
         """
         deadline = time.monotonic() + timeout
         self._longest_line = LONGEST_LINE_OF_RESULTS if is_run else LONGEST_LINE

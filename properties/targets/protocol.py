@@ -192,7 +192,7 @@ class Answer(msgspec.Struct, frozen=True):
 
     @property
     def reached(self) -> frozenset[str]:
-        """The reported coverage, as a set. An empty `coverage` is left unset, so that no file stores it."""
+        """The coverage items that the target reported, or an empty set if it reported none."""
         return self.coverage or frozenset()
 
     @property
@@ -204,7 +204,11 @@ class Answer(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, **changes)
 
     def then(self, run: "Answer") -> "Answer":
-        """Combine this answer about the shapes with the answer to the execution, `run`, that followed it."""
+        """Return this answer about the shapes combined with `run`, the answer to the execution after it.
+
+        The result has the `kind` of `run`, unless the target declined the execution. Then the answer about
+        the shapes stands, with the target's message in `declined`.
+        """
         coverage = (self.reached | run.reached) or UNSET
         if run.kind == "unsupported":
             return self.but(declined=run.message, is_quoted=run.is_quoted, coverage=coverage)
@@ -213,17 +217,18 @@ class Answer(msgspec.Struct, frozen=True):
 
 
 def read_handshake(line: dict[str, Any]) -> Handshake:
-    """Convert a target's reply to the greeting. Raises UsageError if the reply breaks the protocol."""
+    """Return the Handshake in a target's first reply. Raises UsageError if the reply breaks the protocol."""
     welcome = _validated(line, Welcome, EXAMPLE_HANDSHAKE)
     name, version = _printable(welcome.name), _printable(welcome.version)
     return Handshake(name, version, *msgspec.structs.astuple(welcome)[2:-1])
 
 
 def read_answer(line: dict[str, Any], outputs: list[str], output: str, is_run: bool = False) -> Answer:
-    """Convert a target's reply to a request for `outputs`. Raises UsageError if it breaks the protocol.
+    """Return the Answer in a target's reply, `line`. Raises UsageError if the reply breaks the protocol.
 
-    `output` is what else the target printed, and `is_run` says that the request had feeds. An `error` reply
-    becomes a crash, and so does a result that the importer has malformed.
+    `outputs` names the requested tensors, `output` is what else the target printed, and `is_run` says that
+    the request had feeds. An `error` reply becomes a crash, and so does a result that is no valid tensor by
+    the importer's fault.
     """
     field, example = ("results", EXAMPLE_RESULTS) if is_run else ("tensors", EXAMPLE_REPLY)
     if is_run and (flaw := describe_malformed_result(line.get("results"))):
@@ -268,7 +273,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def _validated(line: dict[str, Any], schema: type[Message], example: str) -> Message:
-    """Convert a line to the type `schema`, or raise a UsageError that shows a valid `example`."""
+    """Return a target's reply as the type `schema`, or raise a UsageError that shows a valid `example`."""
     try:
         return msgspec.convert(line, schema)
     except (msgspec.ValidationError, UnicodeError) as error:

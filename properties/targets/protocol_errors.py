@@ -11,10 +11,10 @@ MOST_OBJECTS, LONGEST_QUOTE = 20, 300
 
 
 def find_malformed_reply(output: str, key: str, value: int | None) -> UsageError | None:
-    """Return the error to raise if `output` holds JSON that was meant as the reply, or else None.
+    """Return the error to raise if `output` holds a malformed attempt at a reply, or else None.
 
-    `output` is all of standard output since the request. A valid reply has `key`, with `value` if that is
-    given, and stands alone on one line.
+    `output` is the target's standard output since the request. A valid reply is a JSON object that stands
+    alone on one line and has `key`, with `value` if that is given.
     """
     for start in [brace.start() for brace in re.finditer(r"(?m)^\{", output)][-MOST_OBJECTS:]:
         with suppress(ValueError, RecursionError):
@@ -35,7 +35,7 @@ def find_malformed_reply(output: str, key: str, value: int | None) -> UsageError
 
 
 def protocol_error(expected: str, got: str, text: str) -> UsageError:
-    """Return the error that tells the user what was `expected`, what came instead, and the reply's `text`."""
+    """Return the UsageError that says "Expected `expected`, but got `got`" and quotes the reply's `text`."""
     quote = text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}…"
     return UsageError(
         f"The target broke the protocol. Expected {expected}, but got {got}.\nIts reply: {quote}"

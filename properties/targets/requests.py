@@ -47,7 +47,7 @@ class RequestContent(NamedTuple):
         return len(self.case.serialized) + sum(len(feed.data) for feeds in calls for feed in feeds.values())
 
     def timeout_factor(self) -> float:
-        """Return the factor on the timeout that allows for a large graph, a SavedModel or several calls."""
+        """Return what to multiply the timeout by for a large request, a SavedModel or several calls."""
         size_factor = max(
             1, len(self.case.graph_def.node) / NODES_PER_TIMEOUT, self.size() / BYTES_PER_TIMEOUT
         )
@@ -71,7 +71,10 @@ class RequestFiles:
         self._saved_model: Path | None = None
 
     def graph_path(self, graph: bytes, folder: Path) -> Path:
-        """Write the graph into `folder`, unless it is there already, and return its path."""
+        """Write the graph into `folder`, unless it is there already, and return its path.
+
+        The file of the previous graph is deleted.
+        """
         path = folder / file_name_of(graph)
         if self._graph != path or not path.exists():
             if self._graph:
@@ -96,9 +99,10 @@ class RequestFiles:
 def request_for(
     sent: RequestContent, number: int, handshake: Handshake, files: RequestFiles, folder: Path
 ) -> Request:
-    """Build the request with the id `number`, and write its files into `folder`.
+    """Build the request for `sent` with the id `number`, and have `files` write its files into `folder`.
 
-    The request has only those optional fields that the handshake has asked for.
+    The SavedModel, the earlier feeds and the calibration feeds are included only if the handshake says that
+    the target uses them.
     """
     case, feeds, context = sent
     signature = None

@@ -49,9 +49,10 @@ def main(module_name: str, function_name: str, *flags: str) -> None:
 
 
 def declared_handshake(module: ModuleType, chosen: dict[str, str]) -> dict[str, Any]:
-    """Return the module's HANDSHAKE, with the `chosen` options in place of their defaults.
+    """Return the handshake that an adapter's module declares, with the user's `chosen` options filled in.
 
-    HANDSHAKE names each option with its default. It may be a dict, or a function of the chosen options.
+    The module's HANDSHAKE is a dict, or a function of the chosen options that returns one. Its `options` give
+    the defaults. A module without a HANDSHAKE gives an empty dict.
     """
     stated = getattr(module, "HANDSHAKE", {})
     handshake = dict(stated(chosen) if callable(stated) else stated)
@@ -72,7 +73,10 @@ def source_path(package: str) -> str:
 
 
 def with_line_coverage(function: Callable[[Any], object], sources: list[str]) -> Callable[[Any], object]:
-    """Wrap `function` so that each reply lists the lines of `sources` that ran, as in `mytool/conv.py:88`."""
+    """Return `function` wrapped so that each reply's `coverage` lists the lines that ran.
+
+    `sources` are the paths of the folders and files to measure. A line is written as `mytool/conv.py:88`.
+    """
     if not importlib.util.find_spec("coverage"):
         sys.exit(f"--cover needs coverage.py where the target runs: {sys.executable} -m pip install coverage")
     import coverage
@@ -139,7 +143,10 @@ def can_fork() -> bool:
 def serve_from_forks(
     function: Callable[[Any], object], handshake: dict[str, Any], lines: Iterable[str], replies: TextIO
 ) -> None:
-    """Serve from a new fork after each greeting, so that the module is imported only once despite crashes."""
+    """Answer the requests in `lines` from a new fork after each greeting, and report when a fork ends.
+
+    A crash then kills only the fork, so the importer need not be imported again.
+    """
     # Any other line was meant for a fork that has ended.
     for greeting in (line for line in lines if line.startswith('{"protocol"')):
         if fork := os.fork():
@@ -187,8 +194,8 @@ class AdapterFinder:
 def load(name: str, is_installed: bool = False) -> ModuleType:
     """Import an adapter's module: a bundled one if `name` begins with a dot, and otherwise the user's.
 
-    The user's module is looked for in the current folder first. But if the importer `is_installed`, a
-    checkout in the current folder must not hide it, so that folder comes last.
+    The user's module is looked for in the current folder first. But `is_installed` says that the installed
+    importer is under test. A checkout in the current folder must not hide it, so that folder then comes last.
     """
     unwanted = {HERE}
     if is_installed:
@@ -235,7 +242,7 @@ def with_encoded_results(body: object, most_elements: int) -> object:
 
 
 def from_array(result: object, most_elements: int) -> object:
-    """Encode one result for the protocol. A result of more than `most_elements` is sent without its data.
+    """Encode one result as a dict of dtype, shape and base64 data. Above `most_elements`, the data is empty.
 
     A missing result and ragged rows are the importer's fault, and are sent as null. Anything else that holds
     no numbers is the adapter's fault, and is sent as text, which breaks the schema.

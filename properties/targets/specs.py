@@ -40,8 +40,9 @@ class Launch:
 def resolve(spec: str, python: str | None, cover: Sequence[str] = (), is_installed: bool = False) -> Launch:
     """Return how to start the target `spec`. Raises UsageError if `spec` is wrong or does not suit a flag.
 
-    `python` is the interpreter of a Python target, and `cover` names the packages whose lines it reports. An
-    importer that `is_installed` is taken from the environment of `python`, and not from the current folder.
+    `python` is the interpreter of a Python target, or None for the current one. `cover` names the packages
+    whose lines the target reports as coverage. With `is_installed`, the importer is taken from the
+    environment of `python`, and not from the current folder.
     """
     scheme, _, rest = spec.partition(":")
     interpreter = python or sys.executable

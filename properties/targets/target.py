@@ -74,8 +74,8 @@ class Target:
     def restart(self, *, cold: bool = False) -> None:
         """End the process or fork that serves requests. The next request starts a new one.
 
-        Unless the restart is `cold`, a forking parent is kept. A target is served from forks only after its
-        first restart, so a target that never needs one runs unchanged.
+        Unless the restart is `cold`, the parent process that makes the forks is kept. A target is served from
+        forks only after its first restart, so a target that never needs one never forks.
         """
         self._is_serving, self._wants_forks = False, True
         if self._process and self._forks and not cold:
@@ -88,8 +88,9 @@ class Target:
     ) -> Answer:
         """Ask for the shapes of the case's outputs or, if `feeds` are given, for their values.
 
-        A crash or a hang that may not be this graph's fault is retried in a new process, as `pace` allows.
-        Raises UsageError if the target breaks the protocol or cannot be restarted.
+        `context` holds the feeds of earlier calls and for calibration. `pace` chooses the timeout, and
+        whether a crash or a hang that may not be this graph's fault is retried in a new process. Raises
+        UsageError if the target breaks the protocol or cannot be restarted.
         """
         if feeds is None and self._graphs >= RECYCLE_GRAPHS and time.monotonic() >= self._recycle_time:
             self.close()
@@ -121,7 +122,8 @@ class Target:
     def _replay_sequence(self, requests: Sequence[RequestContent]) -> Answer | None:
         """Return the crash or hang that the last few `requests` cause in a new process, or None.
 
-        Short sequences are tried first. The answer holds the crashing sequence in `deadly`.
+        Short sequences are tried first. The answer holds the crashing sequence in `deadly`. Once this method
+        has been called MOST_SEQUENCE_REPLAYS times, it returns None without trying.
         """
         self._sequence_replays += 1
         if self._sequence_replays > MOST_SEQUENCE_REPLAYS:
@@ -141,7 +143,11 @@ class Target:
         return None
 
     def _timeout_for(self, is_short: bool, pace: Pace = "short") -> float:
-        """Return the full or the short timeout in seconds, before it is scaled to the size of a request."""
+        """Return a timeout in seconds, before it is scaled to the size of a request.
+
+        It is the user's timeout or, if `is_short`, at most that and derived from the target's slowest reply.
+        With the `pace` "reducing", rare very slow replies are ignored.
+        """
         if not is_short:
             return self.timeout
         slowest = self._slowest_reply
@@ -151,7 +157,10 @@ class Target:
         return min(self.timeout, max(short, SHORTEST_TIMEOUT_SECONDS))
 
     def _ask_once(self, sent: RequestContent, seconds: float) -> Answer:
-        """Send one request, without a retry. After a crash of the process or a hang, restart the target."""
+        """Send one request without a retry, and wait `seconds` for the answer, or longer for a large request.
+
+        After a crash of the process or a hang, restart the target.
+        """
         process = self._process if self._process and self._is_serving else self._start()
         seconds *= sent.timeout_factor()
         self.requests += 1
@@ -186,14 +195,14 @@ class Target:
         return self._with_crash_site(answer, process)
 
     def _remember(self, sent: RequestContent) -> None:
-        """Keep a request for `_replay_sequence`, and drop the oldest requests if there are too many."""
+        """Keep a request so that it can be replayed after a crash. Drop the oldest if there are too many."""
         self._recent_requests.append(sent)
         self._recent_bytes += sent.size()
         while self._recent_bytes > MOST_REMEMBERED_BYTES or len(self._recent_requests) > REPLAY_LENGTHS[-1]:
             self._recent_bytes -= self._recent_requests.popleft().size()
 
     def _with_crash_site(self, answer: Answer, process: Process) -> Answer:
-        """Add the source file and line to a crash, unless the crash lies in a `py:` adapter's own file."""
+        """Return the answer with its crash's file and line, if any, unless that is in a `py:` adapter."""
         if answer.kind != "crash":
             return answer
         file, line = crash_site(answer.message, process.output)
@@ -258,6 +267,6 @@ def _check_options(chosen: dict[str, str], handshake: Handshake) -> None:
 
 
 def _with_output(message: str, process: Process) -> str:
-    """Append the last lines that the process printed to a message."""
+    """Return `message` followed by the last lines that the process printed, if there are any."""
     last_lines = "".join(f"\n  {line[-300:]}" for line in process.output_tail.splitlines()[-8:])
     return f"{message}\nThe target printed:{last_lines}" if last_lines else message

@@ -79,18 +79,19 @@ class Crashed(Refusal):
 def refusal(message: str, *limits: str, by: str = "") -> Refusal:
     """Return Unsupported if an error message is worded as a limit of the importer, and otherwise Rejected.
 
-    `limits` are further patterns, for one importer's own ways to state a limit.
+    `limits` are further regular expressions, for one importer's own ways to state a limit. `by` names the
+    component that gave the message, such as "the converter".
     """
     declined = re.search("|".join([LIMIT_WORDINGS, *limits]), message, re.IGNORECASE)
     return Unsupported(message.strip(), by) if declined else Rejected(message.strip(), by)
 
 
 def python_crash(error: BaseException, by: str = "") -> Crashed | None:
-    """Return a Crashed, and print the traceback, if Python itself raised `error`. Otherwise return None.
+    """Return a Crashed, and print the traceback, if the importer raised `error` by accident, or else None.
 
-    Such an error, like the TypeError of `None + 1`, is a crash whatever its message says. An error that the
-    importer has wrapped in one of its own counts too, if the wrapper repeats a message that looks like a
-    limit.
+    Such an error, like the TypeError of `None + 1`, is a crash whatever its message says. An accident that
+    the importer has re-raised as `error` counts too, if `error` repeats a message that reads like a limit.
+    `by` names the component that failed, such as "the converter".
     """
     cause: BaseException | None = error
     while cause:
@@ -129,10 +130,10 @@ def adapter(
 ) -> Handler:
     """Return the function of a `py:` target, built from functions that return a result or raise a Refusal.
 
-    `find_tensors` returns the shapes of a request's outputs, and the parts of the converted model. `run`
-    returns the results for a request with feeds. `shapes_by` and `results_by` name the parts of the importer
-    that give each. `find_warning` is called after `find_tensors`, and returns the message of any failure
-    after which the importer carried on.
+    `find_tensors` returns the shapes of a request's outputs, and the ops of the converted model. `run`
+    returns the results for a request with feeds. `shapes_by` and `results_by` name the components that give
+    each, such as "the converter". `find_warning` is called after `find_tensors`, and returns the message of a
+    failure after which the importer carried on, or "".
     """
 
     def answer(request: Json) -> Json:
@@ -168,7 +169,7 @@ def has_untranslatable_tensors(nodes: Sequence[Node], request: Json) -> bool:
 
 
 def coverage(nodes: Sequence[Node], parts: Iterable[Part]) -> list[str]:
-    """Return the coverage items of a conversion from the graph's `nodes` to the converted model's `parts`.
+    """Return the strings to report as coverage when a graph's `nodes` are converted to the ops `parts`.
 
     The ops of a converted model show which rules and rewrites have fired, so the importer needs no special
     build.
@@ -217,7 +218,7 @@ def calls(request: Json) -> list[Json]:
 
 
 def with_signature_names(request: Json, feeds: Json) -> Json:
-    """Key the feeds by the names in the SavedModel's signature, if the request has a SavedModel."""
+    """Return the feeds keyed by the names in the SavedModel's signature, or unchanged for a plain graph."""
     if "saved_model" not in request:
         return feeds
     return {key: feeds[name] for key, name in request["saved_model"]["inputs"].items()}
@@ -227,6 +228,7 @@ def with_request_names(request: Json, outputs: Mapping[str, Value]) -> dict[str,
     """Key the `outputs` of a SavedModel by the request's tensor names, in place of the signature's names.
 
     If the signature has two names for one tensor, either is enough, since an importer may keep only one.
+    Raises Untranslatable if a tensor is missing.
     """
     names = request["saved_model"]["outputs"]
     renamed = {name: outputs[key] for key, name in names.items() if key in outputs}
@@ -238,7 +240,8 @@ def with_request_names(request: Json, outputs: Mapping[str, Value]) -> dict[str,
 def other_signatures(saved_model: Json) -> set[str] | None:
     """Return the names of the SavedModel's signatures, apart from the one that is requested.
 
-    The result is None if the folder alone does not say which MetaGraph is meant.
+    `saved_model` is that field of a request. The result is None unless its folder holds a saved_model.pb with
+    exactly one MetaGraph.
     """
     file = Path(saved_model["folder"], "saved_model.pb")
     meta_graphs = list(read_signatures(file.read_bytes()).values()) if file.exists() else []
@@ -259,9 +262,9 @@ def is_batch_norm_statistic(tensor: str, nodes: Sequence[Node]) -> bool:
 
 
 def pick_output(ends: Sequence[str], name: str, graph: bytes) -> str:
-    """Return which of the importer's output tensors, `ends`, stands for the node `name`.
+    """Return which of the names of the importer's output tensors, `ends`, stands for the node `name`.
 
-    `graph` must have been cut at that node. Raises Untranslatable if the answer is in doubt.
+    `graph` is a binary GraphDef of only that node and those it depends on. Raises Untranslatable if in doubt.
     """
     if name in ends:
         return name
@@ -276,7 +279,7 @@ def read_graph(request: Json) -> bytes:
 
 
 def is_concrete(request: Json) -> bool:
-    """Whether every dim of every Placeholder is known."""
+    """True if the rank and every dim of each of the request's inputs are known."""
     return all(
         tensor["shape"] is not None and None not in tensor["shape"] for tensor in request["inputs"].values()
     )

@@ -75,8 +75,9 @@ def as_function(graph_def: tf.compat.v1.GraphDef, request: Json) -> tf.types.exp
 def unregister_functions(graph_def: tf.compat.v1.GraphDef) -> None:
     """Remove the graph's functions, and the copies that are named after them, from TensorFlow's runtime.
 
-    Wrapping registers a graph's functions for the whole process, by name and more than once. They would clash
-    with the functions of a later graph, and with the converter's rewritten and specialised copies.
+    `tf.compat.v1.wrap_function` registers a graph's functions for the whole process, by name and more than
+    once. They would clash with the functions of a later graph, and with the converter's rewritten and
+    specialised copies.
     """
     stems, runtime = tuple(each.signature.name for each in graph_def.library.function), context.context()
     for name in runtime.list_function_names():
@@ -85,9 +86,10 @@ def unregister_functions(graph_def: tf.compat.v1.GraphDef) -> None:
 
 
 def wrapping_failure(graph_def: tf.compat.v1.GraphDef, error: Exception) -> Refusal:
-    """Return the refusal for a graph that could not be wrapped in a function.
+    """Return the exception to raise after turning a graph into a concrete function has failed with `error`.
 
-    The converter has not seen the graph, so the graph is rejected only if TensorFlow cannot import it at all.
+    The converter has not seen the graph, so the result is Rejected only if TensorFlow cannot import the graph
+    at all. Otherwise it is Untranslatable.
     """
     try:
         with tf.Graph().as_default():

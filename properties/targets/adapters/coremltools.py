@@ -89,8 +89,8 @@ def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
 def from_graph(request: Json) -> tuple[Function, dict[str, Var]]:
     """Convert the request's GraphDef, and return the main function with its outputs by the request's names.
 
-    A graph with a loop or a branch is wrapped in a concrete function, since coremltools finds their functions
-    in no GraphDef.
+    A graph with an If or a While is first turned into a concrete function, since coremltools does not look
+    for their bodies in a GraphDef.
     """
     graph_def = read_graph_def(request)
     bodies = [graph_def.node, *(function.node_def for function in graph_def.library.function)]
@@ -107,7 +107,7 @@ def from_graph(request: Json) -> tuple[Function, dict[str, Var]]:
 
 
 def add_identities(graph_def: tf.compat.v1.GraphDef) -> None:
-    """End each function of the graph in Identity nodes, as a traced tf.function ends.
+    """Make the graph's functions end in Identity nodes, as a traced tf.function does. Changes it in place.
 
     coremltools finds the results of a function by the names `identity_<n>`.
     """

@@ -35,7 +35,7 @@ def read_nodes(graph: bytes) -> tuple[Node, ...]:
 
 
 def read_signatures(saved_model: bytes) -> dict[frozenset[str], set[str]]:
-    """Map the tags of each MetaGraph to the names of its signatures, without TensorFlow's internal ones."""
+    """Map the tags of each MetaGraph in a saved_model.pb to its signatures' names, except internal ones."""
     signatures = {}
     for meta_graph in _messages(saved_model, 2):
         tags = frozenset(tag.decode() for info in _messages(meta_graph, 1) for tag in _messages(info, 4))
@@ -66,7 +66,7 @@ def has_cycle(nodes: Iterable[Node]) -> bool:
 
 
 def cut_at(graph: bytes, name: str) -> bytes:
-    """Return the graph with only the node `name` and the nodes that it depends on.
+    """Return a binary GraphDef with only the node `name` of `graph` and the nodes that it depends on.
 
     Importers drop, fuse and rename nodes, but the last tensor of a graph that is cut this way is still that
     node's.
@@ -84,7 +84,7 @@ def cut_at(graph: bytes, name: str) -> bytes:
 
 
 def with_consumer(graph: bytes, tensor: str, op: str = "Identity") -> bytes:
-    """Return the graph with one more node, which is named CONSUMER and applies `op` to `tensor`."""
+    """Return the binary GraphDef with one more node, named CONSUMER, which applies `op` to `tensor`."""
     return graph + bare_node(CONSUMER, op, tensor)
 
 
@@ -156,7 +156,7 @@ def _varint(message: bytes, at: int) -> tuple[int, int]:
 
 
 def _encode(number: int, payload: bytes) -> bytes:
-    """Encode a length-delimited protobuf field."""
+    """Encode `payload` as a length-delimited protobuf field with the field number `number`."""
     head, size = [number * 8 + 2], len(payload)
     while size >= 128:
         size, low_bits = divmod(size, 128)

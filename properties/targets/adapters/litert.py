@@ -95,7 +95,10 @@ def find_signature(model: schema_py_generated.Model, saved_model: Json) -> schem
 
 
 def parts_of(model: schema_py_generated.Model) -> Iterable[Part]:
-    """Yield the ops of a converted model. An op's version shows which dtypes, ranks and options it uses."""
+    """Yield each op of a converted model, with its version, fused activation and output type, for coverage.
+
+    An op's version shows which dtypes, ranks and options it uses.
+    """
     for graph in map(model.Subgraphs, range(model.SubgraphsLength())):
         for op in map(graph.Operators, range(graph.OperatorsLength())):
             code = model.OperatorCodes(op.OpcodeIndex())
@@ -186,7 +189,7 @@ def convert(request: Json) -> bytes:
 
 
 def set_quantisation(converter: tf.lite.TFLiteConverter, request: Json) -> None:
-    """Set up the converter for the option `quantize`, as LiteRT documents it.
+    """Configure `converter` in place for the request's option `quantize`, as LiteRT documents it.
 
     Inputs, outputs and ops without an 8-bit kernel stay float.
     """
@@ -200,7 +203,7 @@ def set_quantisation(converter: tf.lite.TFLiteConverter, request: Json) -> None:
 
 
 def calibration_samples(request: Json) -> list[object]:
-    """Return the request's calibration feeds: by name for a SavedModel, and by position for a graph.
+    """Return the request's calibration feeds, each as a dict for a SavedModel, or as a list for a GraphDef.
 
     If a sample has new shapes, the calibrator resizes one input after the other, and only its unknown dims.
     So this raises Untranslatable if several inputs change their shapes, or an input of unknown rank does.

@@ -45,9 +45,9 @@ PARTIAL_OPS = """
 
 
 def convertible_ops() -> list[str]:
-    """Return the listed ops, and the plain ops that pass a trial conversion.
+    """Return the ops that the TFLite converter takes: a fixed list, and simple ops that convert in a test.
 
-    The trial runs in another process, since a conversion leaves threads behind, and this process could then
+    The test runs in another process, since a conversion leaves threads behind, and this process could then
     not fork.
     """
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
@@ -55,7 +55,10 @@ def convertible_ops() -> list[str]:
 
 
 def try_plain_ops() -> set[str]:
-    """Return the plain ops that convert. One conversion tries all, as the converter names each that fails."""
+    """Return the names of the ops that the TFLite converter takes, among float32 ops with no attribute but T.
+
+    One conversion tries them all, as the converter names each op that fails.
+    """
     ops = [op for name in dir(tf.raw_ops) if (op := op_def_registry.get(name)) and is_plain(op)]
     vectors = [tf.TensorSpec([3])] * max(len(op.input_arg) for op in ops)
 

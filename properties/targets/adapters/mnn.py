@@ -58,9 +58,10 @@ ROUTINE_OUTPUT = re.compile(r"^(The device supports|Don't has bizCode|Start to )
 
 @contextmanager
 def captured_output() -> Iterator[io.StringIO]:
-    """Capture what MNN prints. The buffer is filled when the block ends, without the routine lines.
+    """Capture standard output in the yielded buffer, which is filled only when the block ends.
 
-    Printing is the only way in which MNN reports its ops, its outputs and its failures.
+    The lines that MNN always prints are left out. Printing is the only way in which MNN reports its ops, its
+    outputs and its failures.
     """
     printed, stdout = io.StringIO(), os.dup(1)
     with tempfile.TemporaryFile() as log:
@@ -82,7 +83,11 @@ def convert(*arguments: str) -> str:
 
 
 def failure(printed: str, by: str, otherwise: str) -> Refusal:
-    """Return the refusal that MNN has `printed`. If it printed nothing, reject with the text `otherwise`."""
+    """Return Unsupported or Rejected for a failure of MNN, by the wording of what it `printed`.
+
+    If MNN printed nothing, the result is Rejected with the message `otherwise`. `by` names the component that
+    failed, such as "the converter".
+    """
     return refusal(printed, by=by) if printed else Rejected(otherwise, by, quoted=False)
 
 
@@ -125,7 +130,7 @@ class Model:
         self.end = names[0]
 
     def parts(self) -> list[Part]:
-        """Return the ops of the converted model, by MNN's numbers for them.
+        """Return the converted model's ops, except Const and Input, named by their numbers in MNN's schema.
 
         The flatbuffer is parsed here, since MNN's package has no reader of a model that does not execute it.
         """
@@ -135,7 +140,7 @@ class Model:
             return int.from_bytes(model[at : at + size], "little", signed=True)
 
         def field(table: int, slot: int) -> int:
-            """Return the position of a table's field in the flatbuffer, or 0 if the field is absent."""
+            """Return the offset of field number `slot` in the table at offset `table`, or 0 if absent."""
             offsets = table - number(table)
             offset = number(offsets + 4 + 2 * slot, 2) if 4 + 2 * slot < number(offsets, 2) else 0
             return table + offset if offset else 0
@@ -156,7 +161,7 @@ class Model:
 
     @cached_property
     def module(self) -> Any:
-        """The loaded model for real feeds. `shape` loads its own, so that its zeros affect no result."""
+        """The loaded model that real feeds are run on. The execution on zeros for shapes loads its own."""
         return self.load()
 
     def shape(self) -> list[int] | None:
@@ -208,10 +213,11 @@ class Model:
         return results[0]
 
     def unexpected_input(self, name: str, inputs: list[str]) -> Refusal:
-        """Return the refusal for an input of the converted model that is not a Placeholder of the graph.
+        """Return the exception to raise if the converted model has an input `name` that is not a Placeholder.
 
-        The input may be a renamed Placeholder, or one that MNN adds on purpose, as it does for a random op.
-        So the conversion is rejected only if the graph computes that tensor and no Placeholder is missing.
+        `inputs` names all inputs of that model. The input may be a renamed Placeholder, or one that MNN adds
+        on purpose, as it does for a random op. So the result is Rejected only if the graph computes that
+        tensor and no Placeholder is missing. Otherwise it is Untranslatable.
         """
         computed = {node.name for node in self.nodes if not node.op.startswith("Placeholder")}
         if name in computed and self.placeholders.keys() <= set(inputs):
@@ -236,7 +242,10 @@ def run(request: Json) -> Json:
 
 
 def in_tensorflow_order(variable: MNN.expr.Var, tensor: str) -> list[int]:
-    """Return the shape of one of MNN's results, with its axes in TensorFlow's order."""
+    """Return the shape of one of MNN's results, with its axes in TensorFlow's order.
+
+    Raises Untranslatable if the order is in doubt. `tensor` is the result's name, for that message.
+    """
     shape = variable.shape
     # MNN labels TensorFlow's tensors NHWC, and packs the channels second for its own windowed ops.
     if variable.data_format == MNN.expr.NC4HW4 and len(shape) > 2:

@@ -81,7 +81,11 @@ def run(request: Json) -> Json:
 
 @contextmanager
 def refusals(by: str, *limits: str) -> Iterator[None]:
-    """Turn an error of OpenCV into a Refusal. `limits` are further patterns that count as a decline."""
+    """Raise Unsupported or Rejected in place of a `cv2.error` in the block, by the wording of its message.
+
+    `by` names the component of OpenCV that is at work. `limits` are further regular expressions for messages
+    that mean Unsupported.
+    """
     try:
         yield
     except cv2.error as error:

@@ -30,7 +30,7 @@ def load(graph: bytes) -> "cv2.dnn.Net":
 
 @lru_cache(maxsize=8)  # The executions of a graph repeat the questions of the request for its shapes.
 def is_nhwc(graph: bytes, tensor: str) -> bool:
-    """True if OpenCV's importer has labelled the tensor NHWC, and so holds it with its channels moved.
+    """True if OpenCV's importer has labelled the tensor NHWC, and so holds it with its channels second.
 
     The test is to append a Flatten, in front of which OpenCV moves the channels of such a tensor back.
     """
@@ -58,9 +58,10 @@ class Layout:
             self.moved_inputs |= others
 
     def is_moved(self, tensor: str, rank: int, loose_ends: set[str]) -> bool:
-        """True if OpenCV gives this output with its channels second.
+        """True if OpenCV gives the output `tensor` with its channels moved from the last axis to the second.
 
-        `loose_ends` names the other layers whose results nothing reads.
+        `rank` is the rank of OpenCV's result, and `loose_ends` names the other layers whose results nothing
+        reads. Raises Untranslatable if in doubt.
         """
         if rank < 4:
             return False
@@ -92,7 +93,10 @@ class Layout:
         )
 
     def are_images(self, inputs: set[str], values_matter: bool) -> bool:
-        """True if these inputs must be fed with their channels moved, although they are not labelled NHWC."""
+        """True if these Placeholders must be fed with channels second, although not labelled NHWC by OpenCV.
+
+        `values_matter` is False if only the shape of the result is used. Raises Untranslatable if in doubt.
+        """
         is_labelled = inputs <= ancestors(self.nodes, {node.name for node in self.nodes if node.data_format})
         if values_matter and self.ops & NORMALISING_OPS and not is_labelled:
             raise Untranslatable("nothing tells OpenCV whether it normalises an image")

@@ -149,7 +149,7 @@ def run(request: Json) -> Json:
 
 
 def as_computed(result: NDArray[Any]) -> NDArray[Any]:
-    """Return a float64 result as float32, the precision in which the CPU plug-in has computed it."""
+    """Narrow a float64 result to float32, in which the CPU plug-in computed it. Return any other as it is."""
     return result.astype("float32") if result.dtype == "float64" else result
 
 
@@ -199,9 +199,10 @@ def from_function(saved_model: Json) -> openvino.Model:
 
 
 def find_outputs(model: openvino.Model, saved_model: Json) -> dict[str, int]:
-    """Map each output of the signature to its position in the converted model.
+    """Map the signature's name for each output to its position in the converted model, where that is found.
 
-    OpenVINO renames an output `x` to `x_1` if an input is called `x` too.
+    OpenVINO renames an output `x` to `x_1` if an input is called `x` too. Raises Untranslatable if that makes
+    a name ambiguous, and Rejected if the model certainly lacks an output.
     """
     inputs, outputs = saved_model["inputs"], saved_model["outputs"]
     positions = {name: index for index, port in enumerate(model.outputs) for name in port.get_names()}

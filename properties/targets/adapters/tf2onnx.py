@@ -178,8 +178,8 @@ def run(request: Json) -> Json:
 def convert_and_load(request: Json) -> Converted:
     """Convert the request's graph, and load the model in ONNX Runtime.
 
-    A failure to load is raised at once, since not every graph is executed. A decline is kept for the
-    execution.
+    A failure to load is raised at once, since not every graph is executed. But if the runtime declines the
+    model, that Unsupported is returned in place of the session, for an execution to raise.
     """
     model, inputs = convert(request)
     try:
@@ -197,10 +197,11 @@ def load(
 
 
 def runtime_refusal(error: Exception, model: onnx.ModelProto, feeds: Json | None = None) -> Refusal:
-    """Return the refusal for an error that ONNX Runtime raised on loading the model, or on executing it.
+    """Return Crashed, Unsupported or Rejected for an error that ONNX Runtime raised on `model`.
 
-    If the same step succeeds without the runtime's optimisations, the error is not a limit, however it is
-    worded.
+    `feeds` are those of the execution that failed, or None if loading failed. If the same call succeeds
+    without the runtime's optimisations, the error is not a limit, however it is worded. But the result is
+    always Unsupported if tf2onnx has warned that it needs the shape of an input.
     """
     reason = python_crash(error, RUNTIME) or refusal(str(error), *RUNTIME_LIMITS, by=RUNTIME)
     if isinstance(reason, Unsupported):
@@ -231,8 +232,8 @@ def convert(request: Json) -> tuple[onnx.ModelProto, dict[str, str]]:
 def optimizer_failure() -> str:
     """Describe the first failure of an optimizer in the last conversion, or return "" if there was none.
 
-    No failure counts once the converter has asked for a shape. Nor does an optimizer that states a limit: it
-    leaves the model as it was, and that model is judged.
+    No failure counts if tf2onnx has warned that it needs the shape of an input. Nor does an optimizer's
+    report that it does not support something: it leaves the model as it was, and that model is judged.
     """
     for record, cause in LOG.failures:
         if isinstance(cause, NotImplementedError) or OPTIMIZER_LIMIT in str(cause):
@@ -296,7 +297,7 @@ def converter_refusal(cause: BaseException | str) -> Refusal:
 
 
 def unless_shape_was_requested(failure: Refusal) -> Refusal:
-    """Return `failure`, or a decline if the converter has asked for the shape of an input.
+    """Return `failure`, or Unsupported if the last conversion warned that it needs the shape of an input.
 
     A user who gets that warning would give the shape before reporting a failure.
     """
