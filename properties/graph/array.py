@@ -60,7 +60,7 @@ class Array(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, elements: Elements) -> "Array":
-        """Return the Array that holds a NumPy array."""
+        """Return an Array with the dtype, shape and elements of a NumPy array."""
         dtype = _NAMES[elements.dtype]
         return cls(dtype, elements.shape, elements.astype(_STORED_AS[dtype], copy=False).tobytes())
 
@@ -85,7 +85,7 @@ def needs_data(shape: tuple[int, ...]) -> bool:
 
 
 def is_within(result: Elements, expected: Elements, allowed: Elements) -> bool:
-    """True if `result` has the shape of `expected`, and each element is within its `allowed` error.
+    """True if `result` has the shape of `expected`, and each element differs by at most its `allowed` error.
 
     NaN equals NaN, and an infinite tolerance admits anything. `np.allclose` takes a tolerance for each
     element only since NumPy 2.

@@ -58,7 +58,7 @@ class Case:
 
     @cached_property
     def operands(self) -> dict[str, list[tuple[Arg, str]]]:
-        """For each node's name, its data inputs, each with the arg of the op that it fills."""
+        """For each top-level node's name, its data inputs as pairs of the op's Arg and the tensor's name."""
         return {name: registry.operands(node) for name, node in self.nodes.items()}
 
     @cached_property
@@ -69,7 +69,7 @@ class Case:
 
     @cached_property
     def hidden(self) -> list[str]:
-        """The names of the Placeholders that hide a dim, the rank or the values of their feed."""
+        """The names of the Placeholders that stand for a constant, or do not declare their feed's shape."""
         return [
             name
             for name, feed in self.feeds.items()
@@ -138,13 +138,17 @@ class Case:
         return self.with_nodes(node for node in self.graph_def.node if node.name in needed)
 
     def revealed(self) -> Self:
-        """Return a copy in which every hidden dim, rank and constant is put back into the graph."""
+        """Return a copy in which each Placeholder declares its feed's whole shape.
+
+        A Placeholder whose feed has `values`, such as an axis, becomes a Const with those values.
+        """
         return self.with_nodes(map(self.reveal, self.graph_def.node))
 
     def reveal(self, node: NodeDef) -> NodeDef:
-        """Return a Placeholder with its feed's shape, or a Const with its feed's values, in place of `node`.
+        """Return a new node for a Placeholder: a Const if its feed has `values`, or else fully shaped.
 
-        A node that is no Placeholder with a feed and a dtype is returned as it is.
+        Either has the feed's shape. A node that is no Placeholder with a feed and a dtype is returned as it
+        is.
         """
         feed = self.feeds.get(node.name)
         if feed is None or node.op != "Placeholder" or (dtype := graphdef.declared(node).dtype) is None:
@@ -157,13 +161,16 @@ class Case:
         return concrete
 
     def unparsed(self) -> tuple[Any, ...]:
-        """Return the case as plain data for `parsed`, with the cached properties that every reader needs."""
+        """Return the case as a tuple that can be pickled, from which `Case.parsed` rebuilds it.
+
+        The tuple includes `ops` and `identity`, so that they need not be computed again.
+        """
         fields = self.feeds, self.outputs, self.defect, self.built_for, self.is_tentative, self.saved_model
         return self.serialized, self.ops, self.identity, *fields
 
     @staticmethod
     def parsed(graph: bytes, ops: list[str], identity: bytes, *fields: Any) -> "Case":
-        """Rebuild a case from the tuple that `unparsed` returns."""
+        """Rebuild a case from the items of the tuple that `Case.unparsed` returns. `graph` is serialized."""
         case = Case(GraphDef.FromString(graph), *fields)
         vars(case).update(serialized=graph, ops=ops, identity=identity)
         return case

@@ -91,7 +91,7 @@ class Uses(NamedTuple):
         )
 
     def is_setting(self, name: str, dtype: str, values: Sequence[float]) -> bool:
-        """True if the Const `name` is hand-written, like an axis, an epsilon or a loop's limit."""
+        """True if the Const `name` looks hand-written, like an axis or an epsilon, and not trained."""
         if name in self.weights:
             return False
         if "float" in dtype:

@@ -37,7 +37,7 @@ class Source(Value, frozen=True, kw_only=True):
     def resized(self, shape: Sequence[int], keep: Sequence[int] | None = None) -> "Source":
         """Return a copy with another shape, whose elements are repeated or cut off to fit.
 
-        `keep` gives the old axis that each new axis stands for, so that hidden dims stay hidden.
+        `keep` gives the old axis that each new axis stands for, so that unknown dims stay unknown.
         """
         axes = range(len(shape)) if keep is None else keep
         declared = self.declared and tuple(
@@ -55,22 +55,25 @@ class Source(Value, frozen=True, kw_only=True):
         )
 
     def elements(self) -> Elements:
-        """Return the elements as a flat array. The source must have `values` or `data`."""
+        """Return the elements as a flat array. This Source must have `values` or `data`."""
         return np.frombuffer(self.data, self.dtype) if self.values is None else np.array(self.values)
 
     def with_elements(self, elements: Elements) -> "Source":
-        """Return a copy with as many other elements, stored in `values` or in `data` as the old ones are."""
+        """Return a copy that holds `elements`, which must be as many as before, cast to this dtype.
+
+        They are stored in `values` if the old ones were, and otherwise in `data`.
+        """
         array = np.asarray(elements).astype(self.dtype)
         if self.values is None:
             return self.but(data=array.tobytes())
         return self.but(values=tuple(array.ravel().tolist()))
 
     def fed(self) -> "Source":
-        """Return a copy that is a Placeholder, declares its whole shape, and hides no values."""
+        """Return a copy that is a Placeholder with a fully known shape, and without `values`."""
         return self.but(declared=self.shape, is_const=False, values=None)
 
     def retyped(self, dtype: str) -> "Source":
-        """Return a copy with another dtype. Its elements are converted, or dropped if NumPy lacks that."""
+        """Return a copy with its elements converted to `dtype`, or dropped if NumPy lacks that dtype."""
         if dtype not in NUMPY_DTYPES or not (self.values or self.data):
             return self.but(dtype=dtype, data=b"", values=self.values if dtype in NUMPY_DTYPES else None)
         elements = self.elements().real
@@ -93,7 +96,7 @@ class Source(Value, frozen=True, kw_only=True):
         return (self if shape is None else self.resized(shape)).but(values=values)
 
     def node(self) -> NodeDef:
-        """Return the Placeholder or Const node that this source describes."""
+        """Return the Placeholder or Const node that this Source describes."""
         if not self.is_const:
             return graphdef.placeholder(self.name, self.dtype, self.declared)
         if self.dtype == "string":
@@ -155,7 +158,10 @@ def _listed_count(node: NodeDef, size: int) -> int | None:
 
 
 def _raw_data(case: Case, node: NodeDef, size: int, dtype: str) -> bytes:
-    """Return the bytes of a source's elements, from its feed or its `tensor_content`, or else no bytes."""
+    """Return the bytes of a Placeholder's feed or a Const's `tensor_content`, or b"" if there are none.
+
+    A `tensor_content` counts only if it holds exactly `size` elements of `dtype`.
+    """
     if node.name in case.feeds:
         return case.feeds[node.name].data
     content = node.attr["value"].tensor.tensor_content if "value" in node.attr else b""
@@ -163,13 +169,16 @@ def _raw_data(case: Case, node: NodeDef, size: int, dtype: str) -> bytes:
 
 
 def sources_of(case: Case, node: NodeDef) -> dict[str, Source]:
-    """Return those operands of the node that are sources, by their names in the op's signature."""
+    """Return a Source for each Placeholder or Const operand of the node, by the op's name for the operand."""
     by_name = {f"{source.name}:0": source for source in sources(case)}
     return {arg.name: by_name[name] for arg, name in case.operands[node.name] if name in by_name}
 
 
 def with_sources(case: Case, changed: Iterable[Source]) -> Case:
-    """Return a copy in which each `changed` source replaces the node of its name, or is added."""
+    """Return a copy of the case with a Placeholder or Const for each Source in `changed`.
+
+    Each replaces the node of its name, and its feed, or is added if there is no such node.
+    """
     nodes, feeds = dict(case.nodes), {}
     for source in changed:
         controls = nodes[source.name].input if source.name in nodes else ()
@@ -181,7 +190,10 @@ def with_sources(case: Case, changed: Iterable[Source]) -> Case:
 
 
 def edited(case: Case, edit: Callable[[NodeDef], object], name: str | None = None) -> Case:
-    """Return a copy of the case in which `edit` has changed the named node, or else every node."""
+    """Return a copy of the case in which `edit` has changed the node `name`, or every top-level node.
+
+    `edit` is given the copy's node, and changes it in place.
+    """
     copy = case.with_nodes(case.graph_def.node)
     for node in copy.graph_def.node:
         if name in (None, node.name):
@@ -204,7 +216,7 @@ def with_attrs(case: Case, name: str, attrs: Mapping[str, Any]) -> Case:
 def with_index_type(case: Case, name: str, attr: str, dtype: str) -> Case:
     """Return a copy in which the named node's type attribute `attr` is `dtype`.
 
-    The sources that fill operands of that type are converted to match.
+    The Placeholders and Consts that are its operands of that type are converted to match.
     """
     operands = {graphdef.producer(tensor) for arg, tensor in case.operands[name] if arg.type_attr == attr}
     retyped = [source.retyped(dtype) for source in sources(case) if source.name in operands]
@@ -232,9 +244,9 @@ def rewired(case: Case, tensors: Mapping[str, str]) -> Case:
 
 
 def trimmed(case: Case, before: Case) -> Case:
-    """Return a copy without the nodes and functions that were needed `before` an edit, and no longer are.
+    """Return a copy of an edited case without the nodes and functions that the edit has left unused.
 
-    Nodes that were unused before the edit stay.
+    `before` is the case before the edit. Nodes that were already unused there stay.
     """
     were_needed = graphdef.ancestors(before.graph_def.node, before.outputs)
     roots = [

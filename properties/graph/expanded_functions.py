@@ -46,7 +46,11 @@ def call_attrs(graph_def: GraphDef, name: str) -> Iterator[Any]:
 
 
 def written_out(case: Case) -> Case:
-    """Return a copy with both shorthands expanded, so that its functions can be inlined."""
+    """Return a copy of the case whose functions are spelled out, so that they can be inlined.
+
+    Each `node:output` gets its indices, and each attribute that a function takes from its call is replaced by
+    its value.
+    """
     copy = case.with_nodes(case.graph_def.node)
     write_out_attrs(copy.graph_def)
     write_out_indices(copy.graph_def)
@@ -54,7 +58,10 @@ def written_out(case: Case) -> Case:
 
 
 def write_out_attrs(graph_def: GraphDef) -> None:
-    """Replace, in place, the attributes that each function takes by their values in its first call."""
+    """Replace, in place, each attribute that a function takes from its call by the value in its first call.
+
+    The attribute is removed from the function's signature and from all calls.
+    """
     for function in graph_def.library.function:
         calls = list(call_attrs(graph_def, function.signature.name))
         values = {attr.name: attr.default_value for attr in function.signature.attr} | dict(*calls[:1])

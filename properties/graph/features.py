@@ -27,9 +27,9 @@ AXIS_NAMES = {
 
 
 def parse(names: Iterable[str]) -> frozenset[str]:
-    """Return the set of features that a user has named, with `dynamic` expanded.
+    """Return the set of features that a user has named. Raises UsageError for an unknown name.
 
-    Raises UsageError for an unknown name.
+    `dynamic` is replaced by the features that keep a shape from being known, such as `unknown-dim`.
     """
     names = {name.replace("_", "-") for name in names}
     known = [*FEATURES, "dynamic", "values", SAVED_MODELS]
@@ -52,7 +52,10 @@ def features_of(case: Case, tensors: Mapping[str, Tensor]) -> frozenset[str]:
 
 
 def has_any(case: Case, tensors: Mapping[str, Tensor], wanted: frozenset[str]) -> bool:
-    """True if `features_of` would return one of the `wanted`. This is faster, as it looks for no others."""
+    """True if the case has one of the `wanted` features. This is faster than finding all its features.
+
+    `tensors` are the shapes and dtypes from an execution of the graph, as far as they are known.
+    """
     if wanted & _ROLE_FEATURES:
         found, computed = _source_role_features(case)
         found.update(*(_role_features(role, tensors[name]) for name, role in computed if name in tensors))
@@ -63,16 +66,19 @@ def has_any(case: Case, tensors: Mapping[str, Tensor], wanted: frozenset[str]) -
 
 @remembered
 def _features_without_execution(case: Case) -> tuple[frozenset[str], list[tuple[str, Role]]]:
-    """Return the features that the graph alone shows, and the computed tensors with their roles.
+    """Return the features that the graph alone shows, and the tensors that may show more when executed.
 
-    The shapes and dtypes that those tensors have in an execution may show further features.
+    Those are results of ops, each given as its name and its Role, such as "index" or "operand".
     """
     found, computed = _source_role_features(case)
     return frozenset(found.union(*(read(case) for read in _READERS))), computed
 
 
 def _source_role_features(case: Case) -> tuple[set[str], list[tuple[str, Role]]]:
-    """Return the features that Placeholders and Consts show in their roles, and the other tensors' roles."""
+    """Return the features that the Placeholders and Consts show as data or as indices, such as `scalar`.
+
+    Also return the data and index tensors that other ops compute, each as its name and its Role.
+    """
     roles = list(_data_roles(case))
     for node in case.graph_def.node:
         if not facts(node.op).declares_shape:
@@ -114,7 +120,8 @@ def features_at(
 ) -> set[str]:
     """Return the features of one node of a larger graph, from its attributes, operands and first result.
 
-    `tensors` come from an execution, and `static` from static inference.
+    `tensors` and `static` hold the shapes and dtypes from an execution and from static inference, by tensor
+    name.
     """
     if case.nodes.get(node.name) != node:  # Inside a function, no shape is known.
         return set(_attr_features(node))
@@ -139,7 +146,7 @@ def features_at(
 
 
 def values_of(case: Case, tensor: str) -> list[int | float] | None:
-    """Return the elements of a small Const, or of a constant that a Placeholder hides, or else None."""
+    """Return the elements of a small Const, or the `values` of a Placeholder's feed, or else None."""
     name = producer(tensor)
     if (feed := case.feeds.get(name)) and feed.values is not None:
         return list(feed.values)
@@ -147,12 +154,15 @@ def values_of(case: Case, tensor: str) -> list[int | float] | None:
 
 
 def data_tensors(case: Case) -> set[str]:
-    """Return the tensors that flow from the inputs to the results, without any that only feed parameters."""
+    """Return the names of the tensors that carry data, and do not only feed parameters such as axes."""
     return _data_and_consumed(case)[0]
 
 
 def _data_and_consumed(case: Case) -> tuple[set[str], set[str]]:
-    """Return the `data_tensors`, and all tensors that some node has as a data input."""
+    """Return two sets of tensor names: those that carry data, and all that some node has as an input.
+
+    A tensor that only feeds parameters, such as axes, carries no data.
+    """
     inputs, consumed, pending = dict[str, list[str]](), set[str](), list(case.outputs)
     for node in case.graph_def.node:
         inputs[node.name] = names = graphdef.data_inputs(node)
@@ -241,7 +251,11 @@ def _unknown_shape_features(shape: PartialShape) -> list[str]:
 
 
 def _data_roles(case: Case) -> Iterator[tuple[str, Role]]:
-    """Yield each data tensor with its role: an operand if some node consumes it, and a result otherwise."""
+    """Yield the name of each tensor that carries data, with its Role.
+
+    That is "operand" if some node consumes the tensor, "result of a chosen dtype" if it comes from a
+    Placeholder, a Const or a Cast, and otherwise "result".
+    """
     data, consumed = _data_and_consumed(case)
     for name in data:
         if node := case.nodes.get(producer(name)):
@@ -254,7 +268,7 @@ def _data_roles(case: Case) -> Iterator[tuple[str, Role]]:
 
 
 def _index_roles(case: Case, node: NodeDef) -> Iterator[tuple[str, Role]]:
-    """Yield each operand of the node that is an index or a size whose dtype an attribute chooses."""
+    """Yield (name, "index") for each index or size operand of the node whose dtype an attribute chooses."""
     for arg, name in case.operands[node.name]:
         is_index = arg.is_parameter and arg.dtype is None and (arg.type_attr != "T" or arg.name == "shape")
         if is_index and producer(name) in case.nodes:
@@ -262,7 +276,10 @@ def _index_roles(case: Case, node: NodeDef) -> Iterator[tuple[str, Role]]:
 
 
 def _role_features(role: Role, tensor: Tensor) -> list[str]:
-    """Return the features that a tensor's shape and dtype show, given the tensor's role."""
+    """Return the features that a tensor's shape and dtype show, such as `zero-size` or `int64-index`.
+
+    `role` says whether the graph uses the tensor as an index, as a data operand or as a result.
+    """
     if role == "index":
         return ["int64-index"] if tensor.dtype == "int64" else []
     found = list(_shape_features(tensor.shape))

@@ -48,7 +48,7 @@ def producer(reference: str) -> str:
 
 
 def tensor_name(reference: str) -> str:
-    """Return the reference with its port written out: `name` becomes `name:0`."""
+    """Return a node's input with its port written out: `name` becomes `name:0`."""
     return reference if ":" in reference else f"{reference}:0"
 
 
@@ -172,7 +172,7 @@ def _read_item(field: str, item: Any, raw: bool) -> Any:
 
 
 def has_kind(value: AttrValue, kind: str) -> bool:
-    """True if the attribute holds a `kind`, which is a type of the op registry such as `list(shape)`."""
+    """True if the attribute's value has the type `kind`, as the op registry spells it: `list(shape)`."""
     item = kind.removeprefix("list(").removesuffix(")")
     field = _ATTR_FIELDS.get(item, item)
     if item == kind:

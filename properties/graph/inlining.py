@@ -38,7 +38,8 @@ def inlined(
     """Inline the graph's calls. Return the new nodes, and the tensor that replaces each result of a call.
 
     A node keeps the name that it has in its function, unless an earlier node has that name. Control inputs
-    inside a function only order its side effects, and are dropped.
+    inside a function only order its side effects, and are dropped. `graph_def` is not changed. Raises
+    CannotInline if the calls are recursive or cyclic, or give too many nodes.
 
     - `op_def` returns the OpDef of an op.
     - `only` names the one call to inline. The calls inside its function then stay.
@@ -114,7 +115,7 @@ def inlined(
 
 
 def _unique_name(name: str, call: str, taken: set[str]) -> str:
-    """Return `name`, prefixed with the call's name until it is not `taken`, and add it to `taken`."""
+    """Return `name`, prefixed with `call` and a slash as often as it takes to be new. Add it to `taken`."""
     while name in taken:
         name = f"{call}/{name}"
     taken.add(name)

@@ -9,9 +9,10 @@ PER_AXIS = {"strides", "ksize", "dilations", "explicit_paddings", "input_sizes"}
 
 
 def channels_last(entries: Any, rank: int) -> list[Any]:
-    """Return a list that has one or two entries for each axis, with those of axis 1 moved to the end.
+    """Return a copy of a channels-first list, such as `strides`, reordered for channels last.
 
-    A list of any other length, as in an invalid graph, keeps its order.
+    The list has one or two entries for each of `rank` axes, and those of axis 1 move to the end. A list of
+    any other length, as in an invalid graph, keeps its order.
     """
     width, rest = divmod(len(entries), rank)
     if rest or width > 2:

@@ -15,7 +15,11 @@ INDEX_PRESERVING_OPS = """Add AddV2 Cast ConcatV2 ExpandDims Identity Maximum Mi
 
 
 def table_rows(case: Case, tensors: Mapping[str, Tensor]) -> dict[str, int]:
-    """Return, for each input that is used as an index, the number of rows in its shortest table."""
+    """Map each input that is used as indices of a Gather or a OneHot to the bound that they must stay below.
+
+    The bound is the gathered dim or the depth, and the smallest if there are several. `tensors` holds the
+    known shapes of computed tensors.
+    """
     found: dict[str, int] = {}
     for node in (node for node in case.graph_def.node if node.op in LOOKUPS):
         operands = {arg.name: name for arg, name in case.operands[node.name]}
@@ -33,7 +37,10 @@ def table_rows(case: Case, tensors: Mapping[str, Tensor]) -> dict[str, int]:
 
 
 def _index_inputs(case: Case, indices: str) -> Iterator[str]:
-    """Yield the graph's inputs, other than bools, that reach `indices` through index-preserving ops alone."""
+    """Yield the names of the graph's inputs, other than bools, from which the tensor `indices` is made.
+
+    Only ops after which an index is still an index are followed, such as Reshape and Cast.
+    """
     pending, seen, preserving = [indices], set[str](), INDEX_PRESERVING_OPS.split()
     while pending:
         if (name := pending.pop()) not in seen:

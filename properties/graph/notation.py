@@ -10,7 +10,7 @@ MOST_VALUES = 16
 
 
 def lines(graph_def: GraphDef) -> Iterator[str]:
-    """Yield the lines of the graph's listing: first its functions, and then its top-level nodes."""
+    """Yield a graph as readable text, with a line for each node: first its functions, then the top level."""
     for function in graph_def.library.function:
         yield f"def {function.signature.name}({', '.join(arg.name for arg in function.signature.input_arg)}):"
         yield from (f"  {line(node)}" for node in function.node_def)
@@ -19,7 +19,7 @@ def lines(graph_def: GraphDef) -> Iterator[str]:
 
 
 def ending(text: str, most_lines: int) -> str:
-    """Return the last `most_lines` lines of a listing, after a note on how many were left out.
+    """Return the last `most_lines` lines of a printed graph, after a note on how many were left out, if any.
 
     The end is kept because that is where a graph goes wrong.
     """

@@ -63,7 +63,7 @@ class OpSignature:
 
     @cache  # noqa: B019 (signatures live as long as the process)
     def args(self, count: int) -> list[Arg]:
-        """Return the arg that each operand fills, in a node with `count` operands.
+        """Return the Arg of the signature that each operand belongs to, in a node with `count` operands.
 
         The list args get equal shares of the operands that the other args leave. The `host_args` of a fused
         convolution get none, since only a GPU takes any.
@@ -105,7 +105,7 @@ def signature(op: str) -> OpSignature | None:
 
 
 def operands(node: NodeDef) -> list[tuple[Arg, str]]:
-    """Return each data input of a node with the arg that it fills, or nothing if the op was not recorded."""
+    """Return a node's data inputs as pairs of the op's Arg and the tensor's name, or [] for an unknown op."""
     known, inputs = signature(node.op), data_inputs(node)
     return list(zip(known.args(len(inputs)), inputs, strict=False)) if known else []
 

@@ -28,7 +28,10 @@ SPECIALS = (np.nan, 0, np.inf, 0, -np.inf)
 
 @cache
 def _numbers() -> Elements:
-    """Return the pool of sample numbers, coarsest first. Three in four lie within ±2, and all within ±8."""
+    """Return the numbers from which test data is taken: multiples of 1/2 first, then of 1/4, and so on.
+
+    Three in four lie within ±2, and all within ±8.
+    """
     rng, levels = np.random.RandomState(0), [np.array(HALVES)]
     for bits in range(2, FINEST_STEP_BITS + 1):
         odd = rng.permutation(np.arange(1 - 2 ** (bits + 1), 2 ** (bits + 1), 2)) / 2**bits
@@ -38,14 +41,15 @@ def _numbers() -> Elements:
 
 @cache
 def _sort_keys() -> Elements:
-    """Return fixed random keys. Sorting a slice of them gives the permutation for one salt."""
+    """Return fixed random floats. Sorting a slice of them, at any offset, gives a repeatable permutation."""
     return np.random.RandomState(1).random_sample(_numbers().size + SALTS)
 
 
 def data(shape: Shape, dtype: str, salt: int, domain: Domain | None = None) -> Elements:
-    """Return a tensor of sample numbers that lie in `domain`.
+    """Return a tensor of repeatable test data that lies in `domain`, such as "positive", if one is given.
 
-    Another `salt` gives the same numbers in another order, so that two operands agree in some places.
+    `salt` seeds the order. Another `salt` draws from the same few numbers, so that two operands agree in some
+    places.
     """
     count, kind = prod(shape), np.dtype(dtype).kind
     pool = min(max(count, len(HALVES)), _numbers().size)
@@ -63,7 +67,10 @@ def data(shape: Shape, dtype: str, salt: int, domain: Domain | None = None) -> E
 
 
 def with_specials(elements: Elements, specials: tuple[float, ...], salt: int) -> Elements:
-    """Return the elements with about half of them replaced by `specials`. Only floats are changed."""
+    """Return a copy of a float array with about half its elements replaced by `specials`, such as NaN.
+
+    `salt` seeds the choice. An array of any other dtype is returned as it is.
+    """
     if elements.dtype.kind != "f":
         return elements
     drawn = np.random.default_rng(salt).integers(2 * len(specials), size=elements.shape)
@@ -72,7 +79,11 @@ def with_specials(elements: Elements, specials: tuple[float, ...], salt: int) ->
 
 
 def is_extreme(elements: Elements) -> bool:
-    """True if the largest magnitude is finite, and far above or far below that of the usual samples."""
+    """True if an array's largest magnitude is far above or far below that of the usual test data.
+
+    For floats that is above 64 or below 2^-10, but not 0, infinite or NaN. For signed integers it is above
+    2^24. No other dtype is extreme.
+    """
     if elements.dtype.kind == "i":
         return bool(np.abs(elements, dtype=float).max(initial=0) > LARGEST_EXACT_IN_FLOAT32)
     if elements.dtype.kind != "f" or not elements.size:
@@ -92,7 +103,8 @@ def with_repeats(elements: Elements) -> Elements:
 def ids(shape: Shape, dtype: str, rows: int, salt: int) -> Elements:
     """Return random indices into a table of `rows` rows, like the tokens of a text model.
 
-    The first index is that of the last row. Each sequence ends in zeros, as a padded one does.
+    The first index is that of the last row. Each sequence ends in zeros, as a padded one does. `salt` is the
+    random seed.
     """
     highest = min(rows - 1, np.iinfo(dtype).max if "int" in dtype else 2 ** np.finfo(dtype).nmant)
     drawn = np.asarray(np.random.default_rng(salt).integers(min(1, highest), highest + 1, shape))
@@ -104,7 +116,7 @@ def ids(shape: Shape, dtype: str, rows: int, salt: int) -> Elements:
 
 
 def weights(shape: Shape, dtype: str, salt: int) -> Elements:
-    """Return sample weights, none of which is 0.
+    """Return repeatable test weights, none of which is 0. `salt` seeds their order.
 
     A filter or a matrix is scaled so that the op's result is about as large as its operand.
     """
@@ -136,9 +148,11 @@ def _integers_in_domain(integers: Elements, domain: Domain | None) -> Elements:
 
 
 def domains(node: NodeDef, nodes: Mapping[str, NodeDef]) -> Iterator[tuple[str, Domain]]:
-    """Yield each Placeholder and Const behind a restricted operand of `node`: its name, and the domain.
+    """Yield the Placeholders and Consts whose numbers must lie in a domain for `node` to be defined.
 
-    The walk back from the operand stops at any op that `forgets_sign`.
+    Each comes as its name and the domain, such as "positive" for one that feeds a Log. `nodes` holds the
+    graph's nodes by name. The walk back from an operand stops at an op such as Abs or Sub, where positive
+    operands do not help to make the result positive.
     """
     wanted = facts(node.op).domains
     if not wanted:

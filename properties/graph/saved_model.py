@@ -33,7 +33,7 @@ class SavedModel(msgspec.Struct, frozen=True, omit_defaults=True):
                 raise ValueError(f"The file {path} lies outside its SavedModel")
 
     def digest(self) -> str:
-        """Return a hash of the signature, the tags and the files. The folder differs between machines."""
+        """Return a hash of the signature, tags and files, but not the folder, which varies by machine."""
         content = msgspec.msgpack.encode([self.signature, self.tags, self.files], order="sorted")
         return hashlib.blake2b(content, digest_size=8).hexdigest()
 

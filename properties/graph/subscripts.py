@@ -32,7 +32,7 @@ class Subscript:
         return not self.masks & {"ellipsis_mask", "new_axis_mask"}
 
     def classes(self) -> Iterator[tuple[str, str]]:
-        """Yield the subscript's traits, each as an operand's name and a kind, such as ("end", "negative")."""
+        """Yield the traits of this entry of a slice, each as a name and a kind: ("end", "negative")."""
         if not self.is_plain:
             return
         is_index, (size,) = "shrink_axis_mask" in self.masks, self.dims
@@ -51,7 +51,7 @@ class Subscript:
             yield "bounds", "reversed"
 
     def as_in_python(self) -> "Subscript":
-        """Return the subscript as TensorFlow encodes it for `x[...]` in Python.
+        """Return this entry of a slice as TensorFlow would encode it for `x[...]` in Python.
 
         Each ignored bound is 0, and a bound of a range that lies beyond the dim is masked.
         """
@@ -75,16 +75,17 @@ class Subscript:
         return f"{begin}:{end}" if self.stride == 1 else f"{begin}:{end}:{self.stride}"
 
     def wrapped(self, bound: int) -> int:
-        """Return the bound counted from the start of the dim, if it is negative, and otherwise as it is."""
+        """Return a slice's bound counted from the start of the dim: add the dim's size if negative."""
         return bound + self.dims[0] if bound < 0 else bound
 
 
 def subscripts_of(
     case: Case, node: NodeDef, tensors: Mapping[str, Tensor] = {}
 ) -> tuple[list[Subscript], Shape] | None:
-    """Return the subscripts of a StridedSlice, and the trailing dims of its input that they do not cover.
+    """Return a StridedSlice's entries as in `x[1:3, ..., 0]`, and the trailing dims that they do not cover.
 
-    Return None for another op, if the input's rank or a bound is unknown, or if the subscripts do not fit.
+    Return None for another op, if the input's rank or a bound is unknown, or if the entries do not fit the
+    input. `tensors` holds the known shapes of computed tensors.
     """
     inputs = graphdef.data_inputs(node)
     if node.op != "StridedSlice" or len(inputs) != 4:

@@ -6,7 +6,7 @@ _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *ran
 
 
 def names(flags: list[str] | None) -> list[str]:
-    """Return the names given in a flag that may be repeated, and whose values may be lists with commas."""
+    """Return the names in all values of a repeatable flag, split at commas: ["a,b", "c"] gives three."""
     return [name.strip() for flag in flags or () for name in flag.split(",") if name.strip()]
 
 

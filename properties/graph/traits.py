@@ -309,5 +309,8 @@ LISTED_VALUES = Trait("listed-values")
 
 
 def is_simpler(new: Traits, old: Traits) -> bool:
-    """True if each `new` trait is among the `old` ones, or is the milder form of one. Equal sets count."""
+    """True if each `new` trait is among the `old` ones, or is a milder form of one. Equal sets give True.
+
+    For example, an unknown dim is a milder form of an unknown rank.
+    """
     return new <= old or new <= old | {Trait(trait.row.gives_way_to) for trait in old}

@@ -22,8 +22,9 @@ MOST_SETTINGS = 1
 def with_made_up_weights(case: Case, *, wholly: bool) -> Case:
     """Return a copy with made-up numbers in each Const that is large enough to be a weight.
 
-    The feeds lose their data too. Single floats and hidden constants are replaced only if `wholly` is true,
-    which is needed because reduction may shrink a weight into one of them.
+    The feeds lose their data too. Only if `wholly` is true are Consts of a single float replaced, and the
+    `values` of feeds dropped, other than short lists of int32, int64 or bool. That is needed because
+    reduction may shrink a weight into either.
     """
     most_floats = 0 if wholly else MOST_SETTINGS
     feeds = {
@@ -39,9 +40,10 @@ def with_made_up_weights(case: Case, *, wholly: bool) -> Case:
 
 
 def without_learned_numbers(model: Case) -> Case:
-    """Return a copy in which only conventional constants keep their values, in functions and attributes too.
+    """Return a copy with made-up numbers for all constants that do not look hand-written, as an axis does.
 
-    This is for graphs that are published as they are, with no reduction to show which numbers matter.
+    That covers Consts in functions and float attributes too. This is for graphs that are published as they
+    are, with no reduction to show which numbers matter.
     """
     copy = model.with_nodes(model.graph_def.node)
     for nodes in copy.graph_def.node, *(function.node_def for function in copy.graph_def.library.function):
@@ -57,9 +59,10 @@ def without_learned_numbers(model: Case) -> Case:
 
 
 def without_computed_numbers(piece: Case) -> Case:
-    """Return a piece of a model with made-up values in its feeds, except for sizes and single bools.
+    """Return a copy of a subgraph of a model with made-up `values` in its feeds.
 
-    The Placeholders of a piece stand for tensors that the model computed from its weights.
+    Its Placeholders stand for tensors that the model computed from its weights, which are private. Sizes and
+    single bools keep their values.
     """
     uses, feeds = Uses.of(piece.graph_def.node), dict(piece.feeds)
     for salt, (name, feed) in enumerate(piece.feeds.items()):
@@ -87,7 +90,10 @@ def _shape(const: NodeDef) -> Shape:
 
 
 def _is_learned(dtype: str, size: int, most_floats: int) -> bool:
-    """True if a tensor has too many elements to be a hand-written setting."""
+    """True if a tensor of `size` elements is too large to be hand-written, like an axis or an epsilon.
+
+    `most_floats` is the limit for all dtypes but int32, int64 and bool, whose limit is fixed.
+    """
     return size > (MOST_INDICES if dtype in ("int32", "int64", "bool") else most_floats)
 
 
@@ -101,7 +107,7 @@ def _is_setting(const: NodeDef, uses: Uses) -> bool:
 
 
 def _replace_values(node: NodeDef, salt: int) -> None:
-    """Replace, in place, the elements of a Const by made-up ones."""
+    """Replace, in place, the elements of a Const by made-up ones. `salt` seeds their order."""
     tensor, dtype = node.attr["value"].tensor, _dtype(node)
     lists = [field.name for field, _ in tensor.ListFields() if field.name.endswith("_val")]
     content, was_listed = tensor.tensor_content, dtype in graphdef.VALUE_FIELDS and lists

@@ -60,7 +60,11 @@ ASPECTS = (
 def _classes(
     form: type[Form], case: Case, node: NodeDef, executed: Mapping[str, Tensor], static: Mapping[str, Tensor]
 ) -> Iterator[Form]:
-    """Yield the node's classes of one `form`. A source, or a node of an unknown op, has none."""
+    """Yield the node's options, traits or usages, as `form` is Option, Trait or Usage.
+
+    A Placeholder, a Const and a node of an unknown op have none. `executed` and `static` hold the shapes and
+    dtypes from an execution and from static inference, by tensor name, and may be empty.
+    """
     if node.op in SOURCES or (signature := registry.signature(node.op)) is None:
         return
     view, is_outermost = NodeView(case, node, signature, executed, static), case.nodes.get(node.name) == node
@@ -85,7 +89,8 @@ def usages(
 ) -> set[tuple[str, Usage]]:
     """Return the usages of all nodes of a valid graph, each with the name of its op without the version.
 
-    `executed` are the tensors of an execution, and `static` is what static inference knows of them.
+    `executed` and `static` hold the shapes and dtypes from an execution and from static inference, by tensor
+    name.
     """
     nodes = list(graphdef.all_nodes(case.graph_def))
     if len(nodes) == 1 and nodes[0].op in SOURCES:
@@ -99,9 +104,10 @@ def node_of(case: Case, op: str) -> NodeDef | None:
 
 
 def options_of(case: Case, op: str) -> Options:
-    """Return the options of the last node with this op, by name, or no options if there is no such node.
+    """Return the options of the last top-level node with this op, such as `{"padding": "SAME", ...}`.
 
-    If a name comes twice, as for a list of operands, the last value counts.
+    The dict is empty if there is no such node, or the op is unknown. If a name comes twice, as for a list of
+    operands, the last value counts.
     """
     if (node := node_of(case, op)) is None or registry.signature(op) is None:
         return {}
@@ -118,5 +124,5 @@ def options_of(case: Case, op: str) -> Options:
 
 
 def pairs(options: Options) -> set[Pair]:
-    """Return every pair of the options, each in sorted order."""
+    """Return every pair of a node's options, each as two (name, value) tuples in sorted order."""
     return set(combinations(sorted(options.items()), 2))

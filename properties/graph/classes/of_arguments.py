@@ -28,7 +28,7 @@ USUAL_BITS = (4, 8, 16)
 
 
 def of_axes(view: NodeView) -> Iterator[Usage]:
-    """Yield a usage for each odd choice of axes, and for an unknown number of channels."""
+    """Yield a usage for each unusual choice of axes, such as one named twice, and for unknown channels."""
     if view.rank and view.op != "Roll":
         for axes in map(view.numbers, AXIS_NAMES):
             if len({axis % view.rank for axis in axes}) < len(axes):
@@ -47,7 +47,10 @@ def of_axes(view: NodeView) -> Iterator[Usage]:
 
 
 def of_windows(view: NodeView) -> Iterator[NodeClass]:
-    """For an op with a padding, yield the option of its window and stride, and its odd usages."""
+    """For an op with a `padding` attribute, yield one option for its window size and stride together.
+
+    Also yield a usage for each unusual argument, such as a window across the channels.
+    """
     if "padding" not in view.node.attr:
         return
     window = {name: view.numbers(name) for name in WINDOWS}
@@ -90,7 +93,11 @@ def of_idle_ops(view: NodeView) -> Iterator[Usage]:
 
 
 def of_ranges(view: NodeView) -> Iterator[Usage]:
-    """Yield a usage for an empty range or segment, a matrix's explicit size, or an unusual `num_bits`."""
+    """Yield a usage for each of these unusual arguments that the node has.
+
+    They are a minimum that is not below its maximum, a segment without elements, an explicit `num_rows` or
+    `num_cols`, and a `num_bits` other than 4, 8 or 16.
+    """
     for low, high in RANGES:
         if any(a >= b for a, b in zip(view.numbers(low), view.numbers(high), strict=False)):
             yield odd(f"a {low} that is not below its {high}")
@@ -102,7 +109,11 @@ def of_ranges(view: NodeView) -> Iterator[Usage]:
 
 
 def of_slices(view: NodeView) -> Iterator[NodeClass]:
-    """For a StridedSlice, yield the option of its ellipsis, the traits of its bounds, and its odd usages."""
+    """Yield the options, traits and usages that are special to a StridedSlice, and none for another op.
+
+    The option says where its ellipsis stands. The traits describe its bounds and strides, such as a negative
+    `end`. The usages are unusual slices, such as one with a bound beyond its dim.
+    """
     if view.op != "StridedSlice":
         return
     if (mask := view.setting("ellipsis_mask")) and view.data and view.shape(view.data[0]) is not None:

@@ -39,7 +39,7 @@ WINDOW_ATTRS = {"strides", "ksize", "ksizes", "rates"}
 
 
 def of_the_op(view: NodeView) -> Iterator[Usage]:
-    """Yield the usages of the op itself, of a superseded version of it, and of a control input."""
+    """Yield a usage for the node's op, and one each if its version is obsolete or it has a control input."""
     yield usage("op", f"the op {family(view.op)}", not INTERNAL.fullmatch(family(view.op)))
     if SUPERSEDED.fullmatch(view.op):
         yield Usage("version", f"{view.op}, a version of an op that no public function writes")
@@ -48,7 +48,7 @@ def of_the_op(view: NodeView) -> Iterator[Usage]:
 
 
 def of_dtypes(view: NodeView) -> Iterator[NodeClass]:
-    """Yield an option for each dtype attribute, and a usage for each that gives the dtype of data."""
+    """Yield an option for each dtype attribute, and a usage for each that sets the dtype of the op's data."""
     for name in (name for name, kind in view.signature.kinds.items() if kind == "type"):
         dtype = view.setting(name)
         yield Option(name, dtype if is_index_type(view.signature, name) else _dtype_class(dtype))
@@ -72,7 +72,10 @@ def _is_usual_dtype(op: str, dtype: str) -> bool:
 
 
 def _dtype_class(dtype: str) -> str:
-    """Return the option's value for a dtype of data. Dtypes that importers treat alike share one."""
+    """Return "other-float" for float16 and float64, "integer" for an integer dtype, or else `dtype` itself.
+
+    Importers treat the dtypes of each group alike, so a check need draw only one of them.
+    """
     if dtype in ("float16", "float64"):
         return "other-float"
     return "integer" if dtype in INDEX_DTYPES else dtype
@@ -108,9 +111,11 @@ def of_settings(view: NodeView) -> Iterator[NodeClass]:
 
 
 def _class_of_numbers(name: str, kind: str, value: Any, default: Any) -> str | None:
-    """Return the option's value for a numeric attribute, or None if the attribute is not an option.
+    """Return the name of the group that a numeric attribute's value falls in, such as "to1" or "default".
 
-    The size and the strides of a window get None, since `of_windows` makes one option of both.
+    The group is what a check draws as an option. `kind` is the attribute's type, such as `list(int)`. The
+    result is None if the attribute is not numeric, or is the size or the strides of a window, which form one
+    option together.
     """
     match kind, value:  # In an invalid graph, the value may be of another kind.
         case "int", int() if name.endswith("_mask"):
@@ -125,7 +130,7 @@ def _class_of_numbers(name: str, kind: str, value: Any, default: Any) -> str | N
 
 
 def class_of_axes(axes: Sequence[Any]) -> str:
-    """Return the option's value for a list of axes: "negative" if any is, or else a class of their number."""
+    """Return "negative" if any axis is negative, or else "to0", "to1" or "more" for 0, 1 or more axes."""
     return "negative" if min(axes, default=0) < 0 else range_name(len(axes), 0, 1)
 
 

@@ -40,7 +40,11 @@ SCALAR_DATA = Usage("rank", "a scalar as data")
 
 
 def of_data_shapes(view: NodeView) -> Iterator[NodeClass]:
-    """Yield options for the rank, size and likeness of the data's shapes, and a usage for scalar data."""
+    """Yield options for the shapes of the node's data operands, and a usage if they are all scalars.
+
+    The options tell the rank of the first, whether it has a large dim, and whether two operands have equal
+    shapes. The usage is only for an op that also has parameters, such as an axis.
+    """
     tensors = [view.tensor(name) for name in view.data]
     shapes = [
         [size or 0 for size in t.shape] for t in tensors if t.shape is not None and t.dtype not in HANDLES
@@ -57,7 +61,7 @@ def of_data_shapes(view: NodeView) -> Iterator[NodeClass]:
 
 
 def of_broadcasts(view: NodeView) -> Iterator[Usage]:
-    """Yield a usage for data that is broadcast in an odd way, or for operands that do not broadcast.
+    """Yield a usage if data is broadcast to a higher rank unlike in models, or operands do not broadcast.
 
     Models broadcast weights and masks to the data, and not the data to them.
     """
@@ -76,7 +80,10 @@ def of_broadcasts(view: NodeView) -> Iterator[Usage]:
 
 
 def of_values(view: NodeView) -> Iterator[NodeClass]:
-    """Yield the options and traits of the integers that configure the op."""
+    """Yield options and traits for the known values of the node's integer parameters, such as its axes.
+
+    They tell, for example, whether a value is negative, or whether a size is zero.
+    """
     for arg, name in view.operands:
         if not (arg.is_parameter or arg.name in AXIS_NAMES) or (values := values_of(view.case, name)) is None:
             continue
@@ -94,7 +101,10 @@ def of_values(view: NodeView) -> Iterator[NodeClass]:
 
 
 def of_sources(view: NodeView) -> Iterator[Option]:
-    """Yield an option for each operand that is a source: fed, constant, or a constant with an infinity."""
+    """Yield an option for each operand that is a Placeholder or a Const.
+
+    Its value is "fed", "constant", or "infinite" for a Const that holds an infinity.
+    """
     for arg, name in view.operands:
         if view.source(name).op == "Const":
             is_infinite = any(map(isinf, values_of(view.case, name) or ()))
@@ -104,7 +114,10 @@ def of_sources(view: NodeView) -> Iterator[Option]:
 
 
 def of_parameters(view: NodeView) -> Iterator[Usage]:
-    """Yield a usage for what each parameter is computed from, and for each odd operand."""
+    """Yield a usage for what each parameter operand is computed from, such as "axis taken from an input".
+
+    Also yield one for each unusual operand, such as an empty list, or a scalar where models have a vector.
+    """
     for arg, name in view.operands:
         if arg.is_parameter and (origin := _origins(view.case).get(graphdef.producer(name))):
             is_size = origin == SIZES and arg.name in SIZE_PARAMETERS.split()
@@ -125,9 +138,10 @@ def of_parameters(view: NodeView) -> Iterator[Usage]:
 
 @remembered
 def _origins(case: Case) -> dict[str, str]:
-    """Return, for each node's name, which of the `ORIGINS` its result is computed from.
+    """Return, for each top-level node's name, what its result is computed from.
 
-    The back edge of a loop adds nothing to the origin of its Merge.
+    That is "a Const", "an op on Consts", "a size of a tensor" or "an input". Of several, the last in this
+    list counts. The back edge of a loop is ignored.
     """
     origins: dict[str, str] = {}
     for node in graphdef.in_order(case.graph_def.node):

@@ -35,7 +35,7 @@ def _used_ports(case: Case) -> dict[str, set[int]]:
 
 
 def of_control_flow(view: NodeView) -> Iterator[Usage]:
-    """Yield a usage for each direct link between control flow ops, and for a loop that is built oddly."""
+    """Yield a usage for each direct link between control flow ops, and for a loop unlike tf.while_loop's."""
     if _builds_control_flow(view.op):
         for _, name in view.operands:
             before = view.source(name)

@@ -45,12 +45,19 @@ NodeClass = Option | Trait | Usage
 
 
 def usage(topic: str, having: str, is_plain: bool) -> Usage:
-    """Return a usage that is always ordinary if `is_plain`, and otherwise only if an idiom has it."""
+    """Return a usage that is always ordinary if `is_plain`, and otherwise only if an idiom has it.
+
+    `topic` says what the usage is about, such as an attribute's name. `having` is a noun phrase for the
+    report.
+    """
     return Usage(topic, having, "always" if is_plain else "if in an idiom")
 
 
 def odd(having: str) -> Usage:
-    """Return a usage for arguments that TensorFlow accepts, but that a caller has no reason to give."""
+    """Return a usage for arguments that TensorFlow accepts, but that a caller has no reason to give.
+
+    `having` is a noun phrase for the report, such as "an axis that is named twice".
+    """
     return Usage(ODD_ARGUMENTS, having)
 
 
@@ -93,7 +100,7 @@ class NodeView:
 
     @cached_property
     def data(self) -> list[str]:
-        """The names of the operands that are not parameters."""
+        """The names of the node's input tensors, without parameters such as an axis or a filter."""
         return [name for arg, name in self.operands if not arg.is_parameter]
 
     @property
@@ -103,7 +110,7 @@ class NodeView:
 
     @cached_property
     def subscripts(self) -> list[Subscript]:
-        """The subscripts of a StridedSlice whose bounds are all known. Any other node has none."""
+        """A StridedSlice's entries as in `x[1:3, ..., 0]`. Empty for another op, or if a bound is unknown."""
         sliced = subscripts_of(self.case, self.node, self.executed)
         return sliced[0] if sliced else []
 
@@ -122,7 +129,7 @@ class NodeView:
         return registry.setting(self.node, name)
 
     def numbers(self, name: str) -> list[Any]:
-        """Return the numbers in the parameter or the attribute `name`, or an empty list if none are known."""
+        """Return the numbers in the attribute or parameter operand `name`, or an empty list if unknown."""
         for arg, tensor in self.operands:
             if arg.name == name and arg.is_parameter:
                 return values_of(self.case, tensor) or []
