@@ -43,7 +43,7 @@ def _predicate(case: Case, node: NodeDef) -> str | None:
 
 
 def _forced(case: Case, name: str, value: bool | int) -> Case:
-    """Return a copy of the case in which every node with the predicate `name` gets `value` instead."""
+    """Return a copy of the case in which nodes that branch on the tensor `name` get a Const of `value`."""
     const = graphdef.const(FORCED, "bool" if isinstance(value, bool) else "int32", [], [value])
     # The control input puts the Const into the same loop as the predicate, if that is in a loop.
     const.input.append(f"^{graphdef.producer(name)}")

@@ -58,7 +58,8 @@ class Cache:
     def case(self, name: object, draw: Callable[[], Case | None]) -> Case | None:
         """Return the case that is stored under `name`, or else call `draw` and store its result.
 
-        The `repr` of `name` must cover everything that `draw` depends on.
+        The `repr` of `name` must cover everything that `draw` depends on. If `draw` returns None, that is
+        stored and returned too.
         """
         if content := self._store.get(key := self._key("case", name)):
             if not (stored := _CASES.decode(content)):
@@ -73,7 +74,8 @@ class Cache:
     def remembered(self, name: object, kind: type[Fact], compute: Callable[[], Fact]) -> Fact:
         """Return the value that is stored under `name`, or else call `compute` and store its result.
 
-        This is for other facts about generated cases. They must not depend on a target's answer.
+        This is for facts about generated cases, which must not depend on a target's answer. `kind` is the
+        value's type, to which msgspec decodes it.
         """
         if content := self._store.get(key := self._key("fact", name)):
             return msgspec.msgpack.decode(content, type=kind)
@@ -81,14 +83,14 @@ class Cache:
         return fact
 
     def truth(self, question: Question) -> Truth | None:
-        """Return the stored answer to the question, or None if there is none."""
+        """Return the stored truth for the question, or None if there is none."""
         if question.case.built_for is None:
             return None
         content = self._store.get(self._truth_key(question))
         return _TRUTHS.decode(content) if content else None
 
     def keep(self, question: Question, truth: Truth) -> None:
-        """Store the answer to the question, if its case was generated through this cache."""
+        """Store the truth for the question, but only if its case was generated through this cache."""
         case = question.case
         if case.built_for is not None and self._store.get(self._key("drawn", case.identity)) is not None:
             self._store.put(self._truth_key(question), msgspec.msgpack.encode(truth))
@@ -107,7 +109,7 @@ class Cache:
 
 
 def environment() -> bytes:
-    """Return a digest of everything that a case or an answer depends on, except the seed and the question."""
+    """Return a hash of the libraries, the machine and shapesmith's code, on which cases and truths depend."""
     facts = [
         {library: version(library) for library in LIBRARIES},
         [platform.python_version(), platform.system(), platform.machine(), platform.libc_ver()],

@@ -22,12 +22,18 @@ _PREFIX = re.compile(r"^shapesmith/call_\d+/")
 
 
 def name_in_model(name: str) -> str:
-    """Return the model's own name for a node or a tensor of the unrolled graph."""
+    """Return a node's or tensor's name without the prefix `shapesmith/call_<n>/`, if it has one.
+
+    That prefix tells the copies apart in a graph that makes several consecutive calls of a model.
+    """
     return _PREFIX.sub("", name)
 
 
 def name_in_call(call: int, reference: str) -> str:
-    """Return the name that a node or a tensor has in the copy for a call. Calls are counted from 0."""
+    """Return the name that a node, tensor or control input has in a graph of several calls of a model.
+
+    `reference` is its name in the model, and `call` is the number of the call, counted from 0.
+    """
     control = "^" if reference.startswith("^") else ""
     return f"{control}shapesmith/call_{call}/{reference.removeprefix('^')}"
 
@@ -62,13 +68,16 @@ def unrolled(case: Case, feeds: Feeds, count: int, keeps_state: bool = True) -> 
 
 
 def _varied(elements: Elements) -> Elements:
-    """Return other numbers that are just as valid: ids stay ids, and floats keep their signs and bounds."""
+    """Return other, equally valid numbers for a feed: rotated by one place, and halved if they are floats."""
     moved = np.roll(elements, 1)
     return np.asarray(moved / 2, elements.dtype) if elements.dtype.kind in "fc" else moved
 
 
 def split(numbers: Numbers, count: int) -> list[Numbers]:
-    """Split the expected numbers of an unrolled graph into those of each of its `count` calls."""
+    """Return the expected numbers of each of `count` calls of a model, given those of one graph of them all.
+
+    Each call's tensors get the names that they have in the model.
+    """
 
     def of_call(call: int, items: Mapping[str, Item]) -> dict[str, Item]:
         return {

@@ -16,7 +16,9 @@ from shapesmith.properties.oracle.static import Refused
 def read(prefix: Path, nodes: Sequence[NodeDef], variables: Sequence[str]) -> dict[str, Any]:
     """Return the values of those `variables` that the checkpoint holds, by name.
 
-    `nodes` must include the saver's nodes. Raises Refused if the checkpoint cannot be read.
+    `prefix` is the checkpoint's path without its extensions, such as `variables/variables`. `nodes` must
+    include the nodes of the model's Saver, which give each variable's key. Raises Refused if the checkpoint
+    cannot be read.
     """
     keys, arrays = dict(_restored_variables(nodes)), {}
     keys = {original: keys[copy] for original, copy in _variable_copies(nodes) if copy in keys} | keys
@@ -33,7 +35,10 @@ def read(prefix: Path, nodes: Sequence[NodeDef], variables: Sequence[str]) -> di
 
 
 def _restored_variables(nodes: Sequence[NodeDef]) -> Iterator[tuple[str, tuple[str, str]]]:
-    """Yield each variable that a saver restores, with its checkpoint key and its slice of that tensor."""
+    """Yield (variable name, (checkpoint key, slice spec)) for each variable that a Saver restores.
+
+    The slice spec is "" unless the variable holds only a part of the stored tensor.
+    """
     by_name = {node.name: node for node in nodes}
     for node in nodes:
         if node.op not in ("Assign", "AssignVariableOp") or len(inputs := graphdef.data_inputs(node)) != 2:

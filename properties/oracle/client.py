@@ -85,11 +85,15 @@ class Oracle:
         return self._version
 
     def examine(self, case: Case, claims: dict[str, Tensor] | None = None) -> Truth:
-        """Return the truth about one case, without expected numbers. `Question` explains `claims`."""
+        """Return the truth about one case, without expected numbers.
+
+        `claims` are the shapes that a target has stated, by tensor name, and the oracle then does only the
+        work to check those. With None, the truth is complete enough to judge any shapes.
+        """
         return self.submit([Question(case, claims)]).result()[0]
 
     def remembered(self, question: Question) -> Truth:
-        """Return the truth for a question, and keep it in memory: a reduction asks the same many times."""
+        """Return the truth for a question, from memory if it was asked recently, as in a reduction."""
         key = question.case.identity, repr(question[1:])
         if (truth := self._truths.get(key)) is None:
             self._truths[key] = truth = self.submit([question]).result()[0]
@@ -137,7 +141,7 @@ class Oracle:
             self._process.wait()
 
     def _make_ready(self) -> None:
-        """Start the worker unless it is running, and wait until it has passed the smoke test."""
+        """Start the worker unless it is running, and wait until it has shown that it can execute a Relu."""
         with self._starting:
             if self._is_closed:
                 raise NoTruth("TensorFlow's process has been closed.")
@@ -167,12 +171,19 @@ class Oracle:
         return loaded
 
     def _ask(self, questions: Sequence[Question], cached: Sequence[Truth | None]) -> list[Any]:
-        """Return an answer for each question: its entry in `cached`, or the worker's if that is None."""
+        """Return a reply for each question: its entry in `cached`, or the worker's if that is None.
+
+        A reply is a Truth, unless the question asks for a frozen model or for the bytes of results.
+        """
         fresh = self._ask_worker([one for one, truth in zip(questions, cached, strict=True) if truth is None])
         return [truth or next(fresh) for truth in cached]
 
     def _ask_worker(self, questions: Sequence[Question]) -> Iterator[Any]:
-        """Yield the worker's answers, marked where this release of TensorFlow is in doubt, and cache them."""
+        """Yield the worker's reply to each question, and cache the truths that did not come from a crash.
+
+        If the installed TensorFlow is not the recorded release, each truth gets its `doubts` filled in: the
+        verdicts that may be due only to the difference between the releases.
+        """
         self._make_ready()
         for question, reply in zip(questions, self._exchange(questions), strict=True):
             answer = _resolve_abort(reply)
@@ -187,7 +198,10 @@ class Oracle:
             yield answer
 
     def _probe(self, questions: Sequence[Question]) -> list[Truth]:
-        """Return the truths that `Drift` asks for, and note the ops on which TensorFlow crashed."""
+        """Return this TensorFlow's truths for recorded cases, so that it can be compared with their release.
+
+        The ops of each case on which TensorFlow crashed are noted, so that no truth about them is cached.
+        """
         replies = self._exchange(questions)
         for question, reply in zip(questions, replies, strict=True):
             if isinstance(reply, Aborted):
@@ -229,9 +243,10 @@ def _estimated_size(truth: Truth) -> int:
 
 
 def _resolve_abort(reply: Any) -> Any:
-    """Turn an `Aborted` reply into its partial answer or a disputed truth. Return any other reply as it is.
+    """Return a truth in place of an `Aborted` reply, which says that TensorFlow's process died.
 
-    A kernel's crash is a fact about the graph. A kill from outside is not, and raises NoTruth.
+    That is the last truth that the process sent, or else a disputed one. Any other reply is returned as it
+    is. A kernel's crash is a fact about the graph. A kill from outside is not, and raises NoTruth.
     """
     if not isinstance(reply, Aborted):
         return reply

@@ -24,14 +24,15 @@ IMAGE_OPERANDS = {"input", "value", "out_backprop"}
 
 
 def has_channels_first(call: Call) -> bool:
-    """True if the call has a channels-first layout, and the op's CPU kernel does not take that layout."""
+    """True if the op call has a channels-first layout that the op's CPU kernel does not take."""
     return call.attrs.get("data_format") in (b"NCHW", b"NCDHW") and not facts(call.op).any_layout
 
 
 def with_channels_last(call: Call, arg_names: Sequence[str]) -> Call:
-    """Return the equivalent call in the channels-last layout.
+    """Return the channels-last equivalent of a channels-first op call. Raises Refused for a wrong rank.
 
-    `arg_names` has one name for each input. The outputs of the new call must go through `channels_to_front`.
+    `arg_names` has the op's name for each input. The new call's outputs have their channels last, so the
+    caller must move them back.
     """
     data_format = call.attrs["data_format"].decode()
     order = layout.channels_last(range(len(data_format)), len(data_format))

@@ -25,7 +25,8 @@ Tensors = dict[str, tf.Tensor]
 def execute(case: Case, pattern: int = 0) -> Tensors:
     """Execute the case, and return every tensor that can be fetched. Raises Refused if the execution fails.
 
-    `pattern` is an index into `truth.DATA`, and chooses the numbers that fill the Placeholders.
+    `pattern` chooses the made-up numbers for Placeholders whose feeds give none. It is an index into
+    `truth.DATA`.
     """
     return Execution(case, pattern).run()
 
@@ -52,9 +53,10 @@ class Schedule(NamedTuple):
 
 @lru_cache(maxsize=4)
 def _schedule(graph: bytes) -> Schedule:
-    """Return the schedule of a serialized GraphDef. Raises Refused if the graph must not be executed.
+    """Return a serialized GraphDef's nodes in execution order, and which of them cannot run eagerly.
 
-    Schedules are cached, because a case is executed several times.
+    Raises Refused if two nodes have one name, or if a node could reach outside the process. The result is
+    cached, because a case is executed several times.
     """
     graph_def = GraphDef.FromString(graph)
     if len({node.name for node in graph_def.node}) < len(graph_def.node):
@@ -106,13 +108,19 @@ class Execution:
         return self.run_kernel(node, [self.tensors[name] for name in inputs])
 
     def run_kernel(self, node: NodeDef, operands: list[tf.Tensor]) -> list[tf.Tensor]:
-        """Do what `kernels.run` does, for a node of this graph: its attributes are read only once."""
+        """Execute a node of this graph on `operands`, and return its outputs. Raises Refused if it fails.
+
+        The node's attributes are parsed only once for each name, so they must not have been changed.
+        """
         if node.name not in self._kernels:
             self._kernels[node.name] = kernels.kernel_of(node)
         return self._kernels[node.name].run(operands)
 
     def session(self, names: set[str], unfetchable: set[str], known: Tensors) -> Tensors:
-        """Execute the named nodes in a Session, on the `known` tensors, and return those it can fetch."""
+        """Execute the nodes `names` together in a `tf.compat.v1.Session`, and return their tensors by name.
+
+        Their inputs come from the `known` tensors. The outputs of the `unfetchable` nodes are left out.
+        """
         return sessions.run(self.case, names, unfetchable, known, self.pattern)
 
     def external_inputs(self, names: set[str]) -> set[str]:

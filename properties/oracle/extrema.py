@@ -23,7 +23,11 @@ LOST_INFINITY = {
 
 
 def as_documented(node: NodeDef, operands: Sequence[tf.Tensor], result: tf.Tensor) -> tf.Tensor | None:
-    """Return the kernel's `result` with the infinities that it lost put back, or None if it lost none."""
+    """Return a max or min op's `result` as TensorFlow documents it, or None if the kernel agrees with that.
+
+    For a window or a segment that holds only -inf (inf for a minimum), some CPU kernels give the most extreme
+    finite number. The documented result is the infinity.
+    """
     if node.op not in LOST_INFINITY or not result.dtype.is_floating:
         return None
     infinity, data, computed = LOST_INFINITY[node.op], elements_of(operands[0]), elements_of(result)

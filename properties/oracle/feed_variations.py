@@ -30,12 +30,18 @@ def variations(case: Case) -> list[Feeds]:
 
 
 def other_sizes(case: Case) -> list[Feeds]:
-    """Return variations of the case's feeds that make its hidden dims larger."""
+    """Return ways to feed larger sizes for the case's unknown dims. Each holds only the changed feeds.
+
+    The list is empty if other sizes could contradict, unnoticed, a shape that the graph declares.
+    """
     return [] if _has_unchecked_shapes(case) else _distinct(case, _varied_dims(case, (1, 1), (2, 0)))
 
 
 def _distinct(case: Case, options: Iterable[Feeds]) -> list[Feeds]:
-    """Return the options without duplicates, each cut down to the feeds that differ from the case's own."""
+    """Return the sets of feeds in `options` without duplicates, each cut down to those unlike the case's.
+
+    A set that changes nothing is dropped.
+    """
     changes = (tuple(item for item in feeds.items() if item[1] != case.feeds[item[0]]) for feeds in options)
     return [dict(changed) for changed in dict.fromkeys(changes) if changed]
 
@@ -84,7 +90,10 @@ def _declared_shape(case: Case, name: str) -> PartialShape:
 
 
 def _varied_dims(case: Case, *changes: tuple[int, int]) -> Iterator[Feeds]:
-    """Yield feeds in which hidden dims are changed. Each change is a pair (factor, summand)."""
+    """Yield sets of feeds with other sizes for unknown dims: for all, for those of one size, and for each.
+
+    Each of the `changes` is a pair (factor, summand), which turns a size into size * factor + summand.
+    """
     hidden = [
         (name, axis, size)
         for name, feed in case.feeds.items()

@@ -21,7 +21,8 @@ MOST_ELEMENTS, MOST_CACHED = 1 << 30, 1 << 12
 def input_tensor(node: NodeDef, case: Case, pattern: int) -> tf.Tensor:
     """Return the tensor for a Placeholder or a variable: the case's own numbers, or else made-up numbers.
 
-    `pattern` is an index into `DATA`. A feed's `values` always apply, and its `data` only to pattern 0.
+    `pattern` chooses the made-up numbers, as an index into `truth.DATA`. A feed's `values` are always used,
+    and its `data` only with pattern 0. Raises Refused if the node cannot be fed.
     """
     if data_inputs(node):
         raise Refused(f"{node.op} takes no inputs")
@@ -50,9 +51,10 @@ _filled_cached = lru_cache(maxsize=1024)(_filled)
 
 
 def _made_up_shape(declared: PartialShape, pattern: int) -> Shape:
-    """Return a shape for an input that has no feed.
+    """Return a concrete shape that fits the `declared` one, for an input that has no feed.
 
-    Unknown dims and ranks change with the pattern, so that an importer that guesses them is found out.
+    An unknown dim becomes `pattern + 1`, and an unknown rank becomes `pattern`. They thus differ between
+    executions, so that an importer that guesses them is found out.
     """
     return (
         (1,) * pattern

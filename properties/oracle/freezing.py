@@ -26,7 +26,11 @@ from shapesmith.properties.oracle.unsafe_ops import is_safe, unsafe_nodes
 
 
 def frozen(model: Case, freezing: Freezing) -> Frozen | str:
-    """Return the frozen model, or a string that says why the model cannot be frozen."""
+    """Return a user's model as a self-contained graph, or a string that says why that is not possible.
+
+    `freezing` says which tensors to feed, where the checkpoint is, and whether to inline calls and turn
+    variables into constants.
+    """
     try:
         return _frozen(model, freezing)
     except (Refused, inlining.CannotInline) as error:
@@ -98,7 +102,10 @@ def _frozen(model: Case, freezing: Freezing) -> Frozen:
 
 
 def _observable_updates(outputs: list[str], updates: dict[str, str], case: Case) -> dict[str, str]:
-    """Return the updates that can change an output of a later call. A mere counter of calls cannot."""
+    """Return those `updates` that can change one of the `outputs` in a later call of the model.
+
+    `updates` maps each variable to the tensor with its next value. A mere counter of calls is left out.
+    """
     found: dict[str, str] = {}
     while True:
         needed = graphdef.ancestors(case.graph_def.node, [*outputs, *found.values()])
@@ -118,7 +125,7 @@ def _assertions(case: Case, executed: set[str]) -> list[str]:
 
 
 def _unsafe_ops(case: Case, ends: Iterable[str]) -> set[str]:
-    """Return the unsafe ops that the nodes or tensors in `ends` depend on."""
+    """Return the ops that could reach outside the process, among those that the names in `ends` depend on."""
     needed = graphdef.ancestors(case.graph_def.node, ends)
     part = case.with_nodes(node for node in case.graph_def.node if node.name in needed)
     return {op for op in part.ops if not is_safe(op)}
@@ -148,9 +155,9 @@ def _output_dtypes(node: NodeDef) -> list[str]:
 
 
 def _without_side_effects(case: Case) -> Case:
-    """Return the case without control dependencies on unsafe nodes, such as the node of `tf.print`.
+    """Return a copy without control dependencies on nodes that could reach outside, as `tf.print` does.
 
-    Inside a function the unsafe nodes are removed too, unless a result is computed from them.
+    Inside a function such nodes are removed too, unless a result is computed from them.
     """
     case = case.with_nodes(case.graph_def.node)
     for function in case.graph_def.library.function:
@@ -191,7 +198,7 @@ def _remove_nodes(function: Any, names: set[str]) -> None:
 
 
 def _default_outputs(case: Case, paths: set[str]) -> list[str]:
-    """Return the outputs for a model that names none: the last nodes that compute from its inputs.
+    """Return the names of the last nodes that compute from a model's inputs, for a model without outputs.
 
     The Placeholders in `paths` hold file names, and do not count as inputs.
     """

@@ -50,7 +50,7 @@ def kernel_defs(op: str) -> Any:
 
 
 def eager(contents: Any, dtype: tf.DType) -> tf.Tensor:
-    """Return a CPU tensor, as `tf.constant` would, but without its dispatch.
+    """Return an eager CPU tensor of `contents`, as `tf.constant` would, but faster.
 
     The device is named, so that no op has to be executed to put the tensor there.
     """
@@ -90,10 +90,11 @@ def import_into(graph: tf.Graph, serialized: bytes) -> list[tf.Operation]:
 
 
 def inferred(serialized: bytes) -> Iterator[Inferred]:
-    """Import a serialized GraphDef, and yield the static shape and dtype of each output of each node.
+    """Import a serialized GraphDef, and yield (node name, op, port, shape, dtype number) for each output.
 
-    A `tf.Graph` is slow to make, and an operation that lists its outputs is part of a reference cycle. This
-    function makes neither, so the graph is freed at once. The garbage collector would take much longer.
+    The shapes are the static ones. A `tf.Graph` is slow to make, and an operation that lists its outputs is
+    part of a reference cycle. This function makes neither, so the graph is freed at once. The garbage
+    collector would take much longer.
     """
     for operation in _import(c_api.PyGraph(), serialized):
         for port in range(c_api.TF_OperationNumOutputs(operation._c_op)):

@@ -49,7 +49,10 @@ class Kernel:
         return all(arg.shape == channels and arg.dtype == weights.dtype for arg in args)
 
     def run(self, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
-        """Execute the op and return its outputs. Raises Refused if it fails, or would crash or misread."""
+        """Execute the op and return its outputs.
+
+        Raises Refused if the op fails, or if its kernel would crash or misread memory on these inputs.
+        """
         # The executor checks this before it runs a kernel. Eager execution would infer other types, or abort.
         if [dtype_number_of(tensor) for tensor in inputs] != self.input_dtypes:
             raise Refused(f"the inputs do not match the signature of {self.op}")
@@ -76,7 +79,7 @@ def run(node: NodeDef, inputs: list[tf.Tensor]) -> list[tf.Tensor]:
 
 
 def kernel_of(node: NodeDef) -> Kernel:
-    """Return the node's Kernel. Nodes that differ only in their names and inputs share a Kernel."""
+    """Return the node's op, ready to execute. Nodes that differ only in names and inputs share a Kernel."""
     bare = NodeDef()
     bare.CopyFrom(node)
     bare.name = node.op
@@ -122,7 +125,10 @@ def dtypes(args: Sequence[Any], attrs: dict[str, Any]) -> list[int]:
 
 
 def attrs_of(node: NodeDef) -> dict[str, Any]:
-    """Return the node's attributes with their defaults, in the form that eager execution takes."""
+    """Return the node's attributes with their defaults, in the form that eager execution takes.
+
+    Raises Refused if an attribute is missing or has the wrong type.
+    """
     attrs = {}
     for name, kind, default in _attr_defs(node.op):
         value = node.attr[name] if name in node.attr and node.attr[name].ByteSize() else default
@@ -165,7 +171,10 @@ def _fixed_output_count(op: str) -> int | None:
 
 
 def run_compiled(call: Call) -> list[tf.Tensor]:
-    """Execute the call through XLA. The operands are captured, because XLA needs some to be constants."""
+    """Execute an op call through XLA, and return its outputs. Raises Refused if that fails.
+
+    The operands are captured, and not passed as arguments, because XLA needs some to be constants.
+    """
     args = op_def(call.op).input_arg
     implied = {name for arg in args for name in (arg.type_attr, arg.number_attr, arg.type_list_attr)}
     keywords = {name: value for name, value in call.attrs.items() if name not in implied}

@@ -16,9 +16,10 @@ SAVING = {"SaveV2", "Save", "SaveSlices", "MergeV2Checkpoints", "ShardedFilename
 
 
 def loading(folder: Path, tags: Collection[str] | None) -> Loading:
-    """Return the tags of the MetaGraph that an importer would load, and its unsafe ops.
+    """Return the tags of the SavedModel's MetaGraph that an importer would load, and its unsafe ops.
 
-    If the SavedModel has one MetaGraph, that is the one. Otherwise `tags` chooses, and defaults to "serve".
+    An op is unsafe if it could use files or reach outside the process. If the SavedModel in `folder` has
+    several MetaGraphs, `tags` chooses, and defaults to "serve". Raises Refused if it cannot be read.
     """
     try:
         graphs = internals.meta_graphs(folder)
@@ -30,10 +31,11 @@ def loading(folder: Path, tags: Collection[str] | None) -> Loading:
 
 
 def _unsafe_ops(meta_graph: Any) -> Iterator[str]:
-    """Yield the unsafe ops of a MetaGraph, except those with which its savers save and restore variables.
+    """Yield a MetaGraph's ops that could reach outside the process, except those of its Savers.
 
-    Every SavedModel has a saver. Loading executes the part that restores, and never the part that saves. An
-    importer may execute anything else: another signature, an initialiser, or a function of a saved object.
+    Every SavedModel has a Saver. Loading executes the nodes that restore variables, and never those that save
+    them. An importer may execute anything else: another signature, an initialiser, or a function of a saved
+    object.
     """
     graph_def, saver = GraphDef.FromString(meta_graph.graph_def.SerializeToString()), meta_graph.saver_def
     nodes = {node.name: node for node in graph_def.node}

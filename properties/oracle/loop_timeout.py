@@ -13,7 +13,7 @@ loop_seconds = 0.0
 
 @contextmanager
 def limited() -> Iterator[None]:
-    """End the process with SIGVTALRM if the block takes more than `loop_seconds` of CPU time."""
+    """End the process with SIGVTALRM if the block takes more CPU time than this module's `loop_seconds`."""
     signal.setitimer(signal.ITIMER_VIRTUAL, loop_seconds)
     try:
         yield

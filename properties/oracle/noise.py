@@ -56,11 +56,11 @@ class NoisyExecution(Execution):
         self._draws, self._signed_scale = Draws(sample // 2), scale * (-1) ** sample
 
     def unbounded_nodes(self) -> set[str]:
-        """Return the nodes whose error the noise samples cannot bound. Call this after `run`.
+        """Return the names of the nodes whose rounding error a few noisy executions cannot bound.
 
-        These are the unmodelled nodes, and all that follows an unmodelled node, a fake quantisation, or a
-        discontinuous op whose result has jumped. A few samples show how far one element can jump, but not
-        what each combination of jumps leads to.
+        These are the nodes whose rounding the noise does not imitate, and all that follows such a node, a
+        fake quantisation, or a discontinuous op whose result has jumped. A few executions show how far one
+        element can jump, but not what each combination of jumps leads to. Call this after `run`.
         """
         nodes = self.case.nodes
         discontinuous = {name for name, node in nodes.items() if self.is_discontinuous(node)}
@@ -84,11 +84,11 @@ class NoisyExecution(Execution):
         return facts(node.op).jumps
 
     def unmodelled_nodes(self) -> set[str]:
-        """Return the nodes whose rounding this noise does not imitate."""
+        """Return the names of the nodes whose rounding this noise does not imitate: none in this class."""
         return set()
 
     def _has_jumped(self, name: str) -> bool:
-        """True if the tensor differs from the clean one by more than rounding alone explains."""
+        """True if the tensor differs from its noise-free value by more than rounding alone explains."""
         noisy, clean = self.tensors[name], self._clean[name]
         if shape_of(noisy) != shape_of(clean):
             return True
@@ -163,7 +163,10 @@ class NoisyExecution(Execution):
     def _run_with_noise(
         self, node: NodeDef, operands: list[tf.Tensor], clean: list[tf.Tensor]
     ) -> list[tf.Tensor]:
-        """Execute an inexact op on perturbed operands, and return its results, also perturbed."""
+        """Execute an op that rounds on operands with added noise, and return its outputs with noise too.
+
+        `clean` holds the node's outputs in the execution without noise.
+        """
         rounding = facts(node.op).rounding
         perturbed = [self._perturbed(operand, rounding) for operand in operands]
         if node.op == "Pow":  # A negative number has only whole powers.
@@ -191,7 +194,10 @@ class NoisyExecution(Execution):
     def _with_ties_broken(
         self, node: NodeDef, operands: list[tf.Tensor], clean: list[tf.Tensor]
     ) -> list[tf.Tensor]:
-        """Execute the node on slightly perturbed operands, so that its ties are broken at random."""
+        """Return the node's outputs on slightly perturbed operands, so that its ties are broken at random.
+
+        `clean` holds the node's outputs in the execution without noise.
+        """
         if _is_float_or_complex(operands[0]):
             return kernels.run(node, [self._perturbed(operand, "once", 1) for operand in operands])
         integers = elements_of(operands[0])
@@ -205,7 +211,8 @@ class NoisyExecution(Execution):
     def _flipped_where_close(self, inputs: list[str], noisy: tf.Tensor, clean: tf.Tensor) -> tf.Tensor:
         """Return the result of Equal or NotEqual, flipped where the operands are closer than their noise.
 
-        Noise never makes two numbers equal, but rounding may.
+        `noisy` and `clean` are the results with and without noise, and `inputs` names the operands. Noise
+        never makes two numbers equal, but rounding may.
         """
         x, y = (elements_of(self._clean[name]) for name in inputs)
         noisy_x, noisy_y = (elements_of(self.tensors[name]) for name in inputs)
@@ -242,8 +249,9 @@ class NoisyExecution(Execution):
     def _perturbed(self, tensor: tf.Tensor, rounding: Rounding, floor: float | None = None) -> tf.Tensor:
         """Return the tensor with noise on each element, in proportion to the element's magnitude.
 
-        `rounding` sets the proportion. With a `floor`, each magnitude is first increased by the floor or by
-        the tensor's typical magnitude, whichever is larger. Only floats and complex numbers get noise.
+        `rounding` is the op's kind of rounding, such as "once" or "sums", and sets the proportion. With a
+        `floor`, each magnitude is first increased by the floor or by the tensor's mean magnitude, whichever
+        is larger. Only floats and complex numbers get noise.
         """
         if not _is_float_or_complex(tensor):
             return tensor
@@ -274,9 +282,10 @@ class NoisyExecution(Execution):
         return _in_dtype_of(elements + TILE_NOISE * self._noise(elements.shape) * sizes, result)
 
     def _perturbed_quantized(self, tensor: tf.Tensor) -> tf.Tensor:
-        """Return a quantised tensor with its elements moved by about a step. Other tensors stay as they are.
+        """Return a quantised tensor with each element moved by about one quantisation step.
 
-        Importers differ in how they round a quantised number, and the zero of its range.
+        Importers differ in how they round a quantised number, and the zero of its range. Any other tensor is
+        returned as it is.
         """
         if not tensor.dtype.is_quantized:
             return tensor
@@ -286,7 +295,7 @@ class NoisyExecution(Execution):
         return eager(np.asarray(moved).view(elements_of(tensor).dtype), tensor.dtype)
 
     def _noise(self, shape: tuple[int, ...]) -> Elements:
-        """Return random numbers of the given shape, within ±1.25 times the scale.
+        """Return random numbers of the given shape, within ±1.25 times this execution's `scale`.
 
         The elements share a common offset, as the errors of an approximation do.
         """
@@ -295,9 +304,10 @@ class NoisyExecution(Execution):
 
 
 def _size_of_terms(rounding: Rounding, operands: list[tf.Tensor]) -> float:
-    """Return an estimate of the size of an op's intermediate terms, as the floor for its result's noise.
+    """Estimate the magnitude of an op's intermediate terms, from its kind of `rounding` and its operands.
 
-    A result that is computed as a difference, such as exp(x) - 1, is only as exact as its terms.
+    A result that is computed as a difference, such as exp(x) - 1, is only as exact as its terms. So even a
+    result near 0 gets noise in proportion to this magnitude.
     """
     if rounding == "curve":
         return 1.0
@@ -305,7 +315,10 @@ def _size_of_terms(rounding: Rounding, operands: list[tf.Tensor]) -> float:
 
 
 def _may_be_tiled(node: NodeDef, operands: list[tf.Tensor]) -> bool:
-    """True if Winograd's algorithm applies: the window is wider than 1 both ways, and skips no pixel."""
+    """True if the node is a convolution that an importer may compute with Winograd's algorithm.
+
+    That takes a 2D filter larger than 1 both ways, and strides and dilations of 1.
+    """
     if node.op not in ("Conv2D", "_FusedConv2D") or not _is_float_or_complex(operands[0]):
         return False
     steps = [*registry.setting(node, "strides"), *registry.setting(node, "dilations")]
@@ -343,7 +356,10 @@ def _in_dtype_of(elements: Elements, tensor: tf.Tensor) -> tf.Tensor:
 
 
 def _zeroed_below_noise(noisy: tf.Tensor, clean: tf.Tensor) -> tf.Tensor:
-    """Return `noisy` with 0 wherever the clean value is smaller than its noise: an importer might get 0."""
+    """Return `noisy` with 0 wherever the noise-free value, `clean`, is smaller than the noise added to it.
+
+    An importer might get exactly 0 there.
+    """
     if not _is_float_or_complex(clean) or shape_of(noisy) != shape_of(clean):
         return noisy
     noisy_values, clean_values = elements_of(noisy), elements_of(clean)

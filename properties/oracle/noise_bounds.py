@@ -57,7 +57,11 @@ class Bounds(NamedTuple):
 
 
 def expected_numbers(clean: WatchedExecution, question: Question) -> Numbers:
-    """Return the results of the clean execution with their tolerances, and why any output is not judged."""
+    """Return the results that a target must give, with their tolerances, and why any output is not judged.
+
+    `clean` is a finished execution without noise. The tolerances come from repeating it with noise that
+    imitates rounding, in the precision that `question` asks for.
+    """
     # A correct importer may give such a tensor another shape, and might then be unable to run the graph.
     if clean.unspecified_shapes:
         return Numbers(left_out=clean.unspecified[min(clean.unspecified_shapes)])
@@ -106,7 +110,7 @@ def expected_numbers(clean: WatchedExecution, question: Question) -> Numbers:
 
 
 def _sample_count(clean: WatchedExecution, is_thorough: bool) -> int:
-    """Return how many noisy executions to make."""
+    """Return how often to repeat the execution `clean` with noise: more if thorough, or if ties may occur."""
     if not is_thorough:
         may_have_ties = any(
             facts(op).has_unspecified_ties or facts(op).needs_repeats for op in clean.case.ops
@@ -117,9 +121,11 @@ def _sample_count(clean: WatchedExecution, is_thorough: bool) -> int:
 
 
 def _float32_noises(clean: WatchedExecution) -> Iterator[NoiseModel | None]:
-    """Yield the usual noise for a float32 importer, and then the fallbacks for a model's loose outputs.
+    """Yield the kinds of rounding noise for a float32 importer, in the order in which to try them.
 
-    The usual noise is None if nothing in the graph is rounded or unspecified.
+    The first is the usual noise, or None if nothing in the graph is rounded or unspecified. The others are
+    for a model's outputs that the usual noise leaves without a useful tolerance: 8-bit noise if the graph has
+    a fake quantisation, and then ever smaller noise.
     """
     may_differ = _may_round(clean) or clean.partly_unspecified
     yield NoiseModel(partial(NoisyExecution, clean), tolerances.SINGLE) if may_differ else None
@@ -146,10 +152,11 @@ def _bounds_with_fallbacks(
     model_outputs: Collection[str],
     noises: Iterator[NoiseModel | None],
 ) -> Bounds:
-    """Return the bounds under the first of the `noises`, improved by the later ones where needed.
+    """Return the tolerances of the `results` under the first of the `noises`, improved by the later ones.
 
-    The later noises are tried only for the `model_outputs` that are still not judged. Raises Refused if no
-    noise gives bounds.
+    The later noises are tried only for those outputs of a user's model, `model_outputs`, that still have no
+    useful tolerance. `clean` is the execution without noise, which is repeated `sample_count` times for each
+    noise. Raises Refused if the executions fail under every noise that is tried.
     """
     found = None
     wanted = results.keys() & model_outputs
@@ -179,9 +186,11 @@ def _bounds(
     model_outputs: Collection[str],
     noise: NoiseModel | None,
 ) -> Bounds:
-    """Return the bounds of the `results` under one kind of noise.
+    """Return the tolerances of the `results`, from repeating `clean` with `noise`, `sample_count` times.
 
-    A loose output gets no tolerance, unless it is one of the `model_outputs`: those still get a wide bound.
+    A `noise` of None means that the graph is exact. An output in which rounding decides too much for a close
+    comparison gets no tolerance, unless it is an output of a user's model, in `model_outputs`: those still
+    get a wide one if possible.
     """
     runs, unbounded = _noisy_executions(noise, sample_count) if noise else ([clean.tensors], set[str]())
     stable = {
@@ -213,7 +222,10 @@ def _bounds(
 
 
 def _noisy_executions(noise: NoiseModel, sample_count: int) -> tuple[list[Tensors], set[str]]:
-    """Return the outputs of each noise sample, and the nodes whose error the samples cannot bound."""
+    """Execute the graph `sample_count` times with `noise`, and return the outputs of each execution.
+
+    Also return the names of the nodes whose rounding error these executions cannot bound.
+    """
     runs, unbounded = [], set[str]()
     for noisy in map(noise.make, range(sample_count)):
         tensors = noisy.run()
@@ -223,7 +235,10 @@ def _noisy_executions(noise: NoiseModel, sample_count: int) -> tuple[list[Tensor
 
 
 def _why_not_judged(clean: WatchedExecution, name: str, is_stable: bool) -> LeftOut:
-    """Return the reason to give if this output turns out not to be judged."""
+    """Return the reason to report if the output `name` is not judged, such as "rounding decides".
+
+    `clean` is the execution without noise. `is_stable` says that no noise has changed the output's shape.
+    """
     if name in clean.unspecified:
         return clean.unspecified[name]
     if is_stable and not size_of(clean.tensors[name]):
@@ -253,7 +268,10 @@ def _may_round(clean: WatchedExecution) -> bool:
 
 
 def _operands(clean: WatchedExecution) -> dict[str, Array]:
-    """Return the small computed tensors that other nodes take. A reduction can put them in as inputs."""
+    """Return, by name, the small, specified tensors that ops computed in `clean` and other nodes take.
+
+    A reduction can feed them as inputs, in place of the nodes that computed them.
+    """
     nodes = clean.case.nodes
     taken = {name for node in nodes.values() for name in data_inputs(node)} & clean.tensors.keys()
     return {

@@ -32,9 +32,10 @@ DUE_TO_THE_FEEDS = {"rounding decides", "NaN or overflow"}
 
 
 def numbers(question: Question, truth: Truth) -> Numbers:
-    """Return the feeds, expected results and tolerances for a valid case, or why it has none.
+    """Return the feeds, expected results and tolerances for a valid case, or empty Numbers that say why not.
 
-    More effort only widens the tolerances, so a result that passes the quick ones needs no thorough ones.
+    "thorough" in `question.numbers` only widens the tolerances, so a result that passes the "quick" ones
+    needs no thorough ones.
     """
     case = question.case
     if reason := _why_left_out(case, truth):
@@ -55,9 +56,10 @@ def numbers(question: Question, truth: Truth) -> Numbers:
 
 
 def _on_usable_feeds(question: Question, truth: Truth) -> Numbers:
-    """Return the numbers for the first made-up feeds on which every output can be judged.
+    """Return the expected numbers for the first set of made-up feeds on which the outputs can be judged.
 
-    If there are no such feeds, return the numbers for the first feeds that were tried.
+    A set is passed over if a result is all zeros, or if rounding, NaN or overflow decides it. If none of
+    `question.sets_of_feeds` sets will do, return the numbers for the first.
     """
     first = _repeated_calls(_first_execution(question, truth, 0), question)
     is_made_up = not all(feed.data for feed in question.case.feeds.values())
@@ -78,9 +80,10 @@ def _needs_other_feeds(found: Numbers) -> bool:
 
 
 def _repeated_calls(clean: WatchedExecution, question: Question) -> Numbers:
-    """Return the expected numbers of the first call, with those of the further calls in `later`.
+    """Return the expected numbers of a model's first call, with those of the further calls in `later`.
 
-    A model without state must give the same results on the same feeds in every call.
+    `clean` is the finished execution of the first call, and `question.calls` is the number of calls. A model
+    without state must give the same results on the same feeds in every call.
     """
     count = question.calls
     if clean.case.has_state and count > 1:
@@ -105,8 +108,9 @@ def _repeated_calls(clean: WatchedExecution, question: Question) -> Numbers:
 def _calls_with_state(clean: WatchedExecution, question: Question) -> list[Numbers]:
     """Return the expected numbers of each consecutive call of a stateful model.
 
-    If a target that drops the model's updates would pass, the model is called MOST_CALLS times instead. If
-    that target would still pass, the outputs that depend on the state are marked as not judged.
+    If a target that drops the updates of the model's variables would pass `question.calls` calls, there are
+    MOST_CALLS calls instead. If that target would still pass, the outputs that depend on the variables are
+    listed in `unsettled`, as "state has no effect".
     """
     for count in (question.calls, MOST_CALLS):
         case, feeds = calls.unrolled(clean.case, clean.feeds, count)
@@ -170,10 +174,11 @@ def _execute(case: Case, feeds: trial_feeds.Feeds) -> WatchedExecution:
 
 
 def _first_execution(question: Question, truth: Truth, feed_set: int) -> WatchedExecution:
-    """Execute the case on the feeds whose numbers will be judged.
+    """Return a finished execution of the case on the feeds whose results will be judged.
 
-    Feeds with NaN and infinities are preferred, if they leave no tensor unspecified. Next come feeds whose
-    indices span their lookup tables, and then ordinary feeds.
+    `feed_set` chooses among sets of made-up numbers. Some generated graphs are first tried with NaN and
+    infinities, which are kept if TensorFlow specifies every tensor. Next come feeds whose indices span their
+    lookup tables, and then plain finite numbers. Raises Refused if those fail too.
     """
     case, feeds = question.case, trial_feeds.ordinary(question.case, truth.runs[0].shapes, feed_set)
     is_ordinary = question.model_outputs is not None or question.in_int8 or case.saved_model
@@ -189,7 +194,7 @@ def _first_execution(question: Question, truth: Truth, feed_set: int) -> Watched
 
 
 def _second_execution(case: Case, truth: Truth) -> WatchedExecution | None:
-    """Execute the case on other numbers, and at other sizes if possible. Return None if nothing works."""
+    """Return an execution of the case on other numbers, at other sizes if possible, or None if all fail."""
     for other in trial_feeds.second_cases(case):
         with suppress(Refused):
             run = _execute(other, trial_feeds.ordinary(other, truth.runs[0].shapes, feed_set=1))

@@ -51,14 +51,18 @@ class QuantisedExecution(NoisyExecution):
         return [self._rounded(f"{node.name}:{port}", output) for port, output in enumerate(outputs)]
 
     def is_discontinuous(self, node: NodeDef) -> bool:
-        """As in the base class, but false for a fake quantisation, which is only one more 8-bit rounding."""
+        """True if a slight change of an operand may make the node's result jump, as with Floor.
+
+        A fake quantisation does not count here, since it is only one more rounding to 8 bits.
+        """
         return super().is_discontinuous(node) and not facts(node.op).quantises
 
     def unmodelled_nodes(self) -> set[str]:
-        """Return the nodes that need a Session, and the fake quantisations whose range is itself rounded.
+        """Return the names of the nodes whose 8-bit rounding this execution cannot imitate.
 
-        The tensors inside a call, a branch or a loop cannot be fetched, so their steps are unknown. A range
-        that is rounded may become empty.
+        These are the nodes that cannot run eagerly, such as calls, branches and loops: their inner tensors
+        cannot be fetched, so the quantisation steps of those are unknown. They are also the fake
+        quantisations whose `min` or `max` is itself quantised, so that their range may become empty.
         """
         nodes = graphdef.in_order(self.case.graph_def.node)
         quantising = (node for node in nodes if facts(node.op).quantises)
@@ -79,9 +83,11 @@ class QuantisedExecution(NoisyExecution):
         return eager(np.asarray(rounded, tensor.dtype.as_numpy_dtype), tensor.dtype)
 
     def _clipped(self, rounded: Elements, exact: Elements, step: float) -> Elements:
-        """Return `rounded` with half a step cut off one end of its range. The samples alternate the end.
+        """Return `rounded` with half a quantisation `step` cut off one end of the range of `exact`.
 
-        An importer shifts a range until 0 lies on a step, which cuts up to half a step off one end.
+        `exact` and `rounded` are a tensor before and after quantisation. An importer shifts a range until 0
+        is a quantisation level, which cuts up to half a step off one end. Successive executions alternate the
+        end. Nothing is cut unless the range reaches a step beyond 0 on both sides.
         """
         lowest, highest = _range(exact)
         if min(-lowest, highest) < step:
@@ -89,7 +95,10 @@ class QuantisedExecution(NoisyExecution):
         return rounded.clip(lowest + step / 2) if self._sample % 2 else rounded.clip(None, highest - step / 2)
 
     def _pushed(self, name: str) -> tf.Tensor:
-        """Return the tensor moved a few steps up or down from its clean value, to cross nearby thresholds."""
+        """Return the tensor with each element a few quantisation steps above or below its noise-free value.
+
+        The purpose is to cross any nearby threshold of the op that takes the tensor.
+        """
         clean, tensor = elements_of(self._clean[name]), self.tensors[name]
         if shape_of(tensor) != clean.shape:
             return tensor
@@ -99,7 +108,11 @@ class QuantisedExecution(NoisyExecution):
 
 
 def steps_of(clean: WatchedExecution) -> dict[str, float]:
-    """Return the 8-bit step of each float tensor that depends on an input, and of the constants they meet."""
+    """Return the size of one 8-bit quantisation step for each float tensor that an importer would quantise.
+
+    Those are the tensors that depend on an input, and the constant operands of their nodes. A step is a 255th
+    of the tensor's range in the execution `clean`, or of a wider range that an importer may choose.
+    """
     case, tensors = clean.case, clean.tensors
     varying = graphdef.descendants(case.graph_def.node, map(producer, case.inputs))
     ranges, groups = dict[str, Range](), _ScaleGroups()
@@ -146,9 +159,9 @@ def _output_names(node: NodeDef, clean: WatchedExecution) -> list[str]:
 
 
 def _rounded_inputs(node: NodeDef) -> list[str]:
-    """Return the node's inputs that an importer rounds to 8 bits.
+    """Return the names of the node's inputs that an importer quantises to 8 bits.
 
-    A batch norm's statistics and a fake quantisation's range are folded before anything is rounded.
+    A batch norm's statistics and a fake quantisation's range are folded before anything is quantised.
     """
     names = data_inputs(node)
     return names[:1] if facts(node.op).quantises or facts(node.op).defined_outputs else names
@@ -165,7 +178,11 @@ def _range(elements: Elements, is_symmetric: bool = False) -> Range:
 
 
 def _least_range(node: NodeDef, clean: WatchedExecution) -> Range:
-    """Return the range that an importer may give the node's result, however little of it the data uses."""
+    """Return the quantisation range that an importer may give the node's result, however narrow the data.
+
+    An example is (-1, 1) for Tanh. The range is (0, 0) if the data alone decides. `clean` is the execution
+    without noise.
+    """
     op_facts, (first, *others) = facts(node.op), data_inputs(node) or [""]
     if op_facts.quantises:
         ends = [elements_of(clean.tensors[name]) for name in others]

@@ -29,7 +29,10 @@ class Guarantee(NamedTuple):
 
 
 def guarantee(node: NodeDef, operands: list[Elements], count: int) -> Guarantee | None:
-    """Return what the op guarantees of a result with `count` elements, or None if it has no known range."""
+    """Return the range and the variety that a random op's result must have, or None if no range is known.
+
+    `count` is the number of elements in the result.
+    """
     is_unseeded = not registry.setting(node, "seed") and not registry.setting(node, "seed2")
     is_two_sided = (count - 1) * log(1 / 2) < LOG_OF_BAD_LUCK
     if node.op in RANGES:

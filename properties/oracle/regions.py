@@ -25,7 +25,11 @@ class Region:
 
 
 def needing_a_session(ordered: Sequence[NodeDef]) -> Region:
-    """Return the region of a graph that needs a Session. The nodes must be in topological order."""
+    """Return the nodes that cannot be executed eagerly one by one, and those whose outputs cannot be fetched.
+
+    The former need a `tf.compat.v1.Session`: they are calls, branches and loops, or use variables or handles.
+    `ordered` holds the graph's nodes in topological order.
+    """
     region = Region()
     if not any(is_stateful(node.op) for node in ordered):
         return region

@@ -54,7 +54,11 @@ class Drift:
         self._doubts = dict[str, dict[str, set[Doubt]]]()
 
     def doubted(self, case: Case, truth: Truth) -> Truth:
-        """Return the truth with its `doubts` filled in, and without numbers if those are in doubt."""
+        """Return the truth with `doubts`: the verdicts that may be due only to the installed TensorFlow.
+
+        A verdict is in doubt if that release differs from the recorded one on an op of the case. The expected
+        numbers are dropped if shapes or values are in doubt.
+        """
         if truth.status == "disputed":
             return truth
         doubts = {
@@ -69,7 +73,10 @@ class Drift:
         return msgspec.structs.replace(truth, doubts=doubts)
 
     def _doubts_of(self, op: str) -> dict[str, set[Doubt]]:
-        """Return the verdicts that are in doubt for an op, for each kind of dtype."""
+        """Return the verdicts that the installed TensorFlow would give to the recorded answers for an op.
+
+        They are keyed by the family of the op's dtype, such as "int" or "float". Only failing verdicts count.
+        """
         if op not in self._doubts:
             recorded, found = recordings().get(op, []), defaultdict[str, set[Doubt]](set)
             questions = [recording.question() for recording in recorded]
@@ -94,7 +101,10 @@ def _kind_of_dtype(node: NodeDef) -> str:
 
 
 def _false_verdicts(then: Truth, now: Truth) -> Iterator[Doubt]:
-    """Yield the verdicts that an importer would get from the truth `now` for answering as `then` does."""
+    """Yield the failing verdicts that an importer would get by the truth `now` for answering as `then` does.
+
+    `then` is a case's recorded truth, and `now` is the installed TensorFlow's.
+    """
     if now.status == "invalid" and then.status != "invalid":
         yield "accepts-invalid"
     if now.status != "valid":
@@ -115,7 +125,7 @@ def _false_verdicts(then: Truth, now: Truth) -> Iterator[Doubt]:
 
 
 def _differ(then: Numbers, now: Numbers) -> bool:
-    """True if the feeds are equal, and a result of `now` lies outside the tolerances of `then`."""
+    """True if the feeds are equal, and a result in `now` is outside the recorded tolerances in `then`."""
     return then.feeds == now.feeds and not all(
         is_within(now.results[name].numpy(), then.results[name].numpy(), allowed.numpy())
         for name, allowed in then.tolerances.items()
@@ -125,9 +135,10 @@ def _differ(then: Numbers, now: Numbers) -> bool:
 
 @cache
 def recordings() -> dict[str, list[Recording]]:
-    """Return the recorded graphs of one op, from the corpus and the contradictions, grouped by that op.
+    """Return the recorded graphs that have only one kind of op, grouped by that op.
 
-    A graph of several ops is left out, because it cannot show which op has changed.
+    They come from `fixtures/corpus` and `fixtures/contradictions`. A graph of several ops is left out,
+    because it cannot show which op has changed.
     """
     fixtures = files("shapesmith.fixtures")
     found = [

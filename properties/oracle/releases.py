@@ -25,7 +25,7 @@ def is_recorded(tensorflow_version: str) -> bool:
 
 
 def require_recorded() -> None:
-    """Exit with a message unless the recorded release of TensorFlow is installed.
+    """Exit with a message unless the installed TensorFlow is the release that the fixtures came from.
 
     Every tool that records calls this, because recordings of several releases would contradict each other.
     """
@@ -37,7 +37,11 @@ def require_recorded() -> None:
 
 
 def changed_signatures(graph_def: GraphDef, op_defs: OpDefs) -> Iterator[str]:
-    """Yield a description of each op or attribute value in the graph that only one release accepts."""
+    """Describe each op or attribute value in the graph on which two releases of TensorFlow differ.
+
+    The releases are the one that the fixtures came from and the installed one. `op_defs` returns an op's
+    installed OpDef, or None. An example of what is yielded is "Relu with T=int8".
+    """
     for node in graphdef.all_nodes(graph_def):
         changes = _changed_attrs(node.op, op_defs)
         if changes is None:

@@ -29,9 +29,11 @@ class NotExecuted(Refused):
 def run(
     case: Case, names: set[str], unfetchable: set[str], known: dict[str, tf.Tensor], pattern: int
 ) -> dict[str, tf.Tensor]:
-    """Execute the named nodes in a Session, and return the tensors that can be fetched.
+    """Execute the nodes `names` in a `tf.compat.v1.Session`, and return their tensors by name.
 
-    Each input from another node is taken from `known`, and fed through a Placeholder of unknown rank.
+    Handles and the outputs of the `unfetchable` nodes are left out. Each input from another node is taken
+    from `known`, and fed through a Placeholder of unknown rank. `pattern` chooses the made-up values of
+    variables, as an index into `truth.DATA`. Raises Refused if the execution fails.
     """
     graph_def = GraphDef(versions=case.graph_def.versions, library=case.graph_def.library)
     fed_tensors: dict[str, tf.Tensor] = {}
@@ -107,7 +109,7 @@ def _session(serialized: bytes) -> tuple[tf.compat.v1.Session, dict[str, tf.Oper
 
 
 def _configure_calls(graph_def: GraphDef) -> None:
-    """Write CONFIG into each call node.
+    """Turn off graph optimisations in each PartitionedCall and StatefulPartitionedCall, in place.
 
     A call ignores its Session's configuration, and Grappler would drop ops that cannot be executed.
     """
@@ -118,7 +120,7 @@ def _configure_calls(graph_def: GraphDef) -> None:
 
 
 def _initializer(variable: NodeDef, value: str) -> NodeDef:
-    """Return a node that assigns `value` to the variable.
+    """Return a node that assigns the tensor named `value` to the variable.
 
     A graph assumes that its variables already hold values, as they do after a checkpoint has been loaded.
     """

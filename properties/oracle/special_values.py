@@ -25,7 +25,7 @@ def special(elements: Elements) -> Elements:
 
 
 def typical(elements: Elements) -> float:
-    """Return the mean magnitude of the elements, without the special ones if those would swamp it."""
+    """Return the mean magnitude of the elements, without NaN, infinite or huge ones that would swamp it."""
     sizes = np.abs(elements)
     if not (total := float(sizes.sum(dtype=float))) <= LARGEST_FLOAT:
         sizes = sizes[~special(elements)]
@@ -34,10 +34,10 @@ def typical(elements: Elements) -> float:
 
 
 def is_specified(op: str, result: Elements, operands: Sequence[Elements]) -> bool:
-    """True if every correct importer must give the special elements of this result.
+    """True if every correct importer must give the NaN, infinite and huge elements of the op's `result`.
 
-    That holds if the op passed them on, or uses them as a mask. It does not hold if the op overflowed, or if
-    an operand was outside its domain.
+    That holds if the op passed them on from its `operands`, or uses them as a mask. It does not hold if the
+    op overflowed, or if an operand was outside its domain.
     """
     op_facts = facts(op)
     if op_facts.takes == "finite" or (op_facts.takes == "infinite" and np.isnan(result).any()):

@@ -27,9 +27,11 @@ class State(NamedTuple):
 
 
 def traced(case: Case, edges: Sequence[NodeDef], executed: set[str]) -> State:
-    """Rewrite the case's assignments to variables as data flow, wherever their order is certain.
+    """Return a case whose assignments to variables are plain data flow, wherever their order is certain.
 
-    `edges` are nodes whose inputs say what each node waits for. Only the writes in `executed` take place.
+    The result also has each such variable's last value, and the variables whose writes could not be followed.
+    `edges` are stand-in nodes whose inputs say what each node waits for. Only the writes among the node names
+    in `executed` take place.
     """
     writers = [node for node in case.graph_def.node if node.name in executed and _writes(case, node)]
     if not writers:
@@ -64,8 +66,9 @@ def _as_data_flow(
 ) -> list[NodeDef] | None:
     """Return nodes that replace the variable's writes, and the reads that follow a write.
 
-    `later` maps each write to the nodes that come after it. The result is None if two writes race, or if a
-    write is followed by a use that is neither an assignment nor a plain read.
+    `users` are the nodes that take the variable. `later` maps the name of each write to the names of the
+    nodes that come after it. The result is None if two writes race, or if a write is followed by a use that
+    is neither an assignment nor a plain read.
     """
     writes = sorted(later, key=lambda name: -len(later[name]))
     dtype = variable.attr["dtype"]

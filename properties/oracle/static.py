@@ -39,9 +39,10 @@ def imported(graph_def: GraphDef) -> tuple[tf.Graph, list[tf.Operation]]:
 
 
 def infer(graph_def: GraphDef, *, wrapped: bool = False) -> dict[str, Tensor]:
-    """Return the static shape and dtype of every tensor that can be judged. Raises Refused on an error.
+    """Return the static shape and dtype of each tensor, by name. Raises Refused if inference fails.
 
-    With `wrapped`, the graph goes through the public `tf.import_graph_def`.
+    A batch norm's reserve spaces are left out. With `wrapped`, the graph goes through the public
+    `tf.import_graph_def`, which is slower and should give the same result.
     """
     infer_outputs = _through_the_wrappers if wrapped else internals.inferred
     try:

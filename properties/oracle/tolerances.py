@@ -28,9 +28,10 @@ LARGEST_SHARE = 0.25
 
 
 def tolerance(result: Elements, noisy: list[Elements], margin: Margin) -> Elements:
-    """Return the tolerance of each element of `result`, given the `noisy` samples of the same tensor.
+    """Return the tolerance of each element of `result`, given the same tensor from `noisy` executions.
 
-    The tolerance is infinite for an element that rounding decides.
+    `margin` holds the factors by which the effect of the noise is widened. The tolerance is infinite for an
+    element that the noise moves too far for a useful comparison.
     """
     if result.dtype.kind not in "fc":
         return np.where(reduce(np.logical_or, (other != result for other in noisy)), np.inf, 0)
@@ -47,7 +48,7 @@ def tolerance(result: Elements, noisy: list[Elements], margin: Margin) -> Elemen
 
 
 def is_close(result: Elements, allowed: Elements) -> Elements:
-    """Return a mask of the elements whose tolerance is so small that a wrong number would exceed it."""
+    """Return a mask of the elements of `result` whose tolerance, `allowed`, is small enough to be useful."""
     if result.dtype.kind not in "fc":
         return np.broadcast_to(np.isfinite(allowed), result.shape)
     return _is_small(allowed, _sizes(result), special_values.typical(result))
@@ -58,7 +59,7 @@ def _is_small(allowed: Elements, sizes: Elements, typical: float) -> Elements:
 
 
 def is_mostly_close(result: Elements, allowed: Elements) -> bool:
-    """True if the elements with a small tolerance make up at least half of the result's total magnitude.
+    """True if the elements whose tolerance, `allowed`, is small hold at least half the result's magnitude.
 
     If only its many small elements had a small tolerance, a result of zeros might pass.
     """
@@ -71,11 +72,12 @@ def _sizes(result: Elements) -> Elements:
 
 
 def wide_bound(result: Elements, noisy: list[Elements], is_unbounded: bool) -> float:
-    """Return one tolerance for all elements that holds even where rounding decides, or else infinity.
+    """Return one wide tolerance for all elements of `result`, or infinity if none can be given.
 
-    `is_unbounded` says that the result follows a discontinuous op, such as a threshold, where the noise may
-    have missed the worst jump. Then only the result's order of magnitude holds. The same is true where noise
-    has led out of an op's domain.
+    It is for elements that rounding moves too far for a close comparison. `noisy` holds the same tensor from
+    executions with noise. `is_unbounded` says that the result follows a discontinuous op, such as a
+    threshold, where the noise may have missed the worst jump. Then only the result's order of magnitude
+    holds. The same is true where noise has led out of an op's domain.
     """
     if result.dtype.kind not in "fc":
         return np.inf

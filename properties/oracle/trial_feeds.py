@@ -25,9 +25,10 @@ MOST_SIZES = 4
 
 
 def ordinary(case: Case, shapes: dict[str, Shape], feed_set: int = 0) -> Feeds:
-    """Return feeds of ordinary numbers that lie within the domains of the ops that take them.
+    """Return an array for each input, of moderate finite numbers within the domains of the ops that take it.
 
     The numbers are seeded by the graph and by `feed_set`. A feed whose numbers the case gives keeps them.
+    `shapes` gives the shape of any input for which the case has no feed.
     """
     domains = {}
     for node in case.graph_def.node:
@@ -51,7 +52,11 @@ def ordinary(case: Case, shapes: dict[str, Shape], feed_set: int = 0) -> Feeds:
 
 
 def with_ids(case: Case, feeds: Feeds, tensors: dict[str, Tensor]) -> Iterator[Feeds]:
-    """Yield the feeds with indices that span their lookup tables. Yield nothing if no input holds indices."""
+    """Yield one copy of `feeds` in which the inputs that index a table span all its rows, as tokens do.
+
+    Yield nothing if no input with made-up numbers is such an index. `tensors` holds the shapes from an
+    execution.
+    """
     tables = {
         name: rows for name, rows in table_rows(case, tensors).items() if name not in _given_inputs(case)
     }
@@ -69,10 +74,10 @@ def _given_inputs(case: Case) -> set[str]:
 
 
 def with_specials(case: Case, feeds: Feeds) -> Iterator[Feeds]:
-    """Yield versions of the feeds that hold special numbers, or nothing if this graph is to get none.
+    """Yield copies of `feeds` with NaN or infinities among the made-up floats, or nothing for most graphs.
 
-    A version with NaN and infinities comes before a version with infinities alone. Only an execution shows
-    whether the results are specified.
+    The graph's ops and its hash decide whether it gets any. A copy with NaN and infinities comes before one
+    with infinities alone. Only an execution shows whether TensorFlow specifies the results.
     """
     known, salt = [facts(op) for op in case.ops], _salt(case)
     given = _given_inputs(case)
@@ -92,7 +97,10 @@ def with_specials(case: Case, feeds: Feeds) -> Iterator[Feeds]:
 
 
 def is_run_twice(case: Case) -> bool:
-    """True if the case gets a second execution. A share of all graphs do, and all graphs with random ops."""
+    """True if the case is to be executed a second time, on other feeds.
+
+    That holds for all graphs with random ops, and for a share of the others, chosen by the graph's hash.
+    """
     rarity = RESIZED_RARITY if case.has_unknown_dims else RERUN_RARITY
     is_chosen = _salt(case) // SPECIALS_RARITY % rarity == 0
     return is_chosen or any(map(random_ops.RANDOM.search, case.ops))

@@ -87,7 +87,7 @@ class Numbers(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def call(self) -> int:
-        """Which of the consecutive calls this is, counted from 1."""
+        """Which of several consecutive calls of one loaded model these numbers are for, counted from 1."""
         return len(self.earlier_calls) + 1
 
     def runs(self) -> "list[Numbers]":
@@ -95,9 +95,10 @@ class Numbers(msgspec.Struct, frozen=True, omit_defaults=True):
         return [self, *self.later, *filter(None, [self.second])]
 
     def counterpart(self, other: "Numbers") -> "Numbers":
-        """Return the execution among `runs()` that corresponds to `other`, or empty Numbers if none does.
+        """Return the execution that corresponds to `other`: this one, or one of those that follow it.
 
-        It is the second execution if `other` is a second one, and otherwise the call with the same number.
+        It is the second execution if `other` is a second one, and otherwise the call with the same number. If
+        there is none, the result is an empty Numbers.
         """
         if other.earlier_feeds is not None:
             return self.second or Numbers()
@@ -158,9 +159,9 @@ class Truth(msgspec.Struct, frozen=True, omit_defaults=True):
             raise ValueError("A valid case needs a run")
 
     def without_empty_feeds(self) -> "Truth":
-        """Return the truth without the executions that have empty feeds, and the numbers that are empty.
+        """Return a copy without the executions on empty feeds, or the numbers of any with an empty output.
 
-        This is for a target that takes no empty tensors, and so may assume that a hidden dim is not 0.
+        This is for a target that takes no empty tensors, and so may assume that an unknown dim is not 0.
         """
         runs = [run for run in self.runs if all(feed.size for feed in run.feeds.values())]
         numbers = self.numbers

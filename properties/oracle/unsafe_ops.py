@@ -25,7 +25,10 @@ HARMLESS = re.compile(
 
 
 def unsafe_nodes(graph_def: GraphDef) -> set[str]:
-    """Return the names of the nodes whose op is unsafe, or that call a function with an unsafe op."""
+    """Return the names of the top-level nodes that could use files or reach outside the process.
+
+    A node also counts if it calls a function with such a node.
+    """
     if all(is_safe(node.op) for node in graphdef.all_nodes(graph_def)):
         return set()
     found = set()

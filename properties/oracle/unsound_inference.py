@@ -43,9 +43,10 @@ def unsound_assumptions(case: Case, shapes: dict[str, Tensor]) -> Iterator[str]:
 
 
 def _without_calls(case: Case, shapes: dict[str, Tensor]) -> tuple[Case, dict[str, Tensor]]:
-    """Return the case with its calls inlined, and its static shapes. If that fails, return the arguments.
+    """Return the case with its calls inlined, and the static shapes of that graph.
 
-    Static inference looks into a call, though not into a branch or a loop, and guesses there too.
+    If there is no call, or inlining or inference fails, return `case` and `shapes` unchanged. Static
+    inference looks into a call, though not into a branch or a loop, and makes unsound assumptions there too.
     """
     functions = {function.signature.name for function in case.graph_def.library.function}
     if any(node.op in functions or facts(node.op).kind == "call" for node in case.graph_def.node):
@@ -66,7 +67,10 @@ def _may_broadcast_a_one(left: PartialShape, right: PartialShape) -> bool:
 
 
 def has_arbitrary_size(case: Case, tensors: dict[str, tf.Tensor]) -> bool:
-    """True if a Reshape had to work out a -1 beside a 0. Any size would fit there, so it refutes no claim."""
+    """True if a Reshape's `shape` had both a 0 and a -1 in the execution that gave `tensors`.
+
+    Any size would fit for the -1, so that execution refutes no shape that a target states.
+    """
     targets = (graphdef.data_inputs(node)[1] for node in case.graph_def.node if node.op.endswith("Reshape"))
     return any({0, -1} <= {*tensors[name].numpy().flat} for name in targets if name in tensors)
 

@@ -52,9 +52,10 @@ def _samples_a_boundary(node: NodeDef, image: Elements, size: Elements) -> bool:
 
 
 def _starts_too_late(node: NodeDef, image: Elements, *kernel: Elements) -> bool:
-    """True if SAME windows leave two or more elements over along an axis.
+    """True if a 3D convolution or pool with SAME padding leaves two or more elements of an axis uncovered.
 
-    The CPU's 3D kernels then depart from TensorFlow's own formula for where the windows start.
+    The CPU's kernels then depart from TensorFlow's own formula for where the windows start. `kernel` holds
+    the filter of a convolution, and is empty for a pool.
     """
     spatial = slice(2, 5) if registry.setting(node, "data_format") == "NCDHW" else slice(1, 4)
     windows = kernel[0].shape[:3] if kernel else registry.setting(node, "ksize")[spatial]
@@ -167,7 +168,7 @@ class WatchedExecution(Execution):
         return "NaN or overflow" if _wraps_around(node, operands, outputs) else None
 
     def _has_unspecified_specials(self, node: NodeDef, inputs: list[str]) -> bool:
-        """True if an input holds a special number for which TensorFlow does not specify the op's result."""
+        """True if an input holds a NaN, infinite or huge number for which the op's result is unspecified."""
         takes = facts(node.op).takes
         if takes == "nan":
             return False
@@ -182,9 +183,11 @@ class WatchedExecution(Execution):
     def _result_reason(
         self, node: NodeDef, inputs: list[str], name: str, result: tf.Tensor
     ) -> LeftOut | None:
-        """Return why one output is unspecified, given its dtype and special numbers, or None if it is not.
+        """Return why the node's output `name` is unspecified, or None if it is specified.
 
-        If the output holds special numbers that are specified, it is recorded for the nodes that take it.
+        The reason is a dtype that holds no numbers, or NaN, infinite or huge elements that an importer need
+        not give. If the output has such elements and they are specified, that is recorded for the nodes that
+        take it.
         """
         is_constant = facts(node.op).kind == "constant"
         if not _holds_numbers(result):
@@ -207,9 +210,9 @@ class WatchedExecution(Execution):
         return None
 
     def _passes_nan_on(self, node: NodeDef, inputs: list[str], outputs: list[tf.Tensor]) -> bool:
-        """True if the node is the graph's only op, does arithmetic, and has NaNs where its operands do.
+        """True if the node is the graph's only op, does arithmetic, and passes its operands' NaNs on.
 
-        The result must have no other NaN.
+        Its result must have NaN exactly where an operand does, and all must be float32 without infinities.
         """
         op_facts = facts(node.op)
         if (
@@ -250,7 +253,10 @@ class WatchedExecution(Execution):
         return made
 
     def _session_reason(self, names: set[str], made: Tensors) -> LeftOut | None:
-        """Return why all results of a Session of the named nodes are unspecified, or None if they are not."""
+        """Return why the results of nodes that ran together in a Session are all unspecified, or else None.
+
+        `names` are those nodes, such as the nodes of a loop, and `made` holds the tensors fetched from them.
+        """
         entering, nodes = self.external_inputs(names), self.nodes_within(names)
         if inherited := sorted(entering & self.unspecified.keys()):
             return self.unspecified[inherited[0]]
@@ -276,7 +282,7 @@ def _holds_numbers(tensor: tf.Tensor) -> bool:
 
 
 def _session_result_reason(node: NodeDef, result: tf.Tensor) -> LeftOut | None:
-    """Return why a tensor that a Session computed is unspecified, or None if it is not."""
+    """Return why the `result` of a node that ran in a Session, not eagerly, is unspecified, or else None."""
     if not _holds_numbers(result):
         return "quantised, or no numbers"
     if node.op == "TensorListElementShape" and (elements_of(result) < 0).any():  # An importer may know more.

@@ -47,7 +47,11 @@ def examine(question: Question) -> Iterator[Truth]:
 
 
 def _first_run(case: Case, only_valid: bool) -> Truth:
-    """Return the truth from static inference and from an execution on the case's own feeds."""
+    """Return the truth from static inference and from an execution on the case's own feeds.
+
+    With `only_valid`, a graph that static inference refuses is not executed, and is called disputed unless it
+    cannot even be loaded.
+    """
     if change := next(releases.changed_signatures(case.graph_def, op_def), None):
         message = f"{releases.OF_ONE_RELEASE} {change}, of {tf.__version__} and {releases.RECORDED}"
         return Truth("disputed", static_error=message)
@@ -93,9 +97,9 @@ def _fits(run: Run, shapes: dict[str, Tensor]) -> bool:
 
 
 def _truth_of_huge_graph(shapes: dict[str, Tensor]) -> Truth:
-    """Return the truth for a graph that is too large to execute, and whose scaled-down twin was executed.
+    """Return the truth for a valid graph that is too large to execute, given its static `shapes`.
 
-    The fully known static shapes take the place of executed shapes.
+    Those that are fully known take the place of executed shapes.
     """
     known = {n: t.shape for n, t in shapes.items() if t.shape is not None and None not in t.shape}
     return Truth(
@@ -104,10 +108,11 @@ def _truth_of_huge_graph(shapes: dict[str, Tensor]) -> Truth:
 
 
 def _further_runs(case: Case, truth: Truth, claims: dict[str, Tensor] | None) -> Iterator[Truth]:
-    """Execute the case on other feeds, to test the claims that go beyond static inference.
+    """Execute the case on other feeds, to test the shapes in `claims` that go beyond static inference.
 
-    Yields the truth whenever it has grown. An execution is kept only if it is valid itself, and refutes a
-    claim that the earlier ones allow. Without `claims`, the shapes of the first execution are tested.
+    `claims` are the shapes that a target has stated. With None, the shapes of the first execution are tested.
+    An execution is added to the truth only if it is valid itself, and refutes a claim that the earlier ones
+    allow. A new truth is yielded whenever its `runs` or its `retried` have grown.
     """
     shapes, executed, nodes = truth.static, truth.executed(), case.graph_def.node
     unproven = {

@@ -56,7 +56,7 @@ class Child:
 
 
 def _serve(connection: Connection) -> None:
-    """Answer questions for ever, in a child. Each gets one or more replies, and then DONE."""
+    """Answer questions for ever, in a child. Each gets one or more replies, and then an empty message."""
     tf.config.threading.set_inter_op_parallelism_threads(1)
     tf.config.threading.set_intra_op_parallelism_threads(1)
     while True:
