@@ -35,9 +35,10 @@ class Inputs(NamedTuple):
 
 
 def with_feeds(judge: Judge, model: Case, inputs: Inputs) -> tuple[Case, Truth]:
-    """Return the model with feeds, and its truth.
+    """Return a copy of the model with a feed for each input, and its truth.
 
-    The feeds are the first guess that makes the model valid, or the very first guess if none does.
+    `inputs` holds the sizes and arrays that the user gave, and any other unknown dim is guessed. The feeds
+    are the first guess that makes the model valid, or the very first guess if none does.
     """
     return _first_that_runs(judge, _with_ranks(model, inputs.sizes), _candidate_feeds(model, inputs))
 
@@ -71,7 +72,7 @@ def _with_ranks(model: Case, sizes: Mapping[str, Shape]) -> Case:
 
 
 def _likely_channels(model: Case) -> list[int]:
-    """Return sizes to try for an input's unknown last dim: a default, then the first weights' channels."""
+    """Return sizes to try for an input's unknown last dim: 32, then the first weights' input channels."""
     consts = (node for node in graphdef.in_order(model.graph_def.node) if node.op == "Const")
     sizes = (shape[-2] for node in consts if len(shape := graphdef.source_shape(node) or ()) > 1)
     return list(dict.fromkeys([OTHER_DIM, *filter(None, sizes)]))[:MOST_GUESSES]
@@ -115,7 +116,12 @@ def _examined(judge: Judge, case: Case) -> tuple[Case, Truth]:
 def _feed_from_sizes(
     node: NodeDef, label: str, given: Shape | None, stated: PartialShape, batch: int, channels: int
 ) -> Value:
-    """Return a feed of the `given` shape, or else of the declared shape with its unknown dims guessed."""
+    """Return a feed of the `given` shape, or else of the declared shape with its unknown dims guessed.
+
+    `stated` is the shape in the signature, which is used if the Placeholder declares no rank. An unknown
+    first dim becomes `batch`, and an unknown last dim `channels`. Raises UsageError, which calls the input
+    `label`, if `given` does not fit the Placeholder.
+    """
     declared = graphdef.source_shape(node)
     if given is None:
         known = (stated if declared is None else declared) or ()

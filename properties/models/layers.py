@@ -17,7 +17,11 @@ MOST_NAMED = 3
 
 
 def errors_by_layer(model: str, survey: Survey) -> list[Distance]:
-    """Return the error at each layer that was measured while a failure was narrowed, in the model's order."""
+    """Return how far the target is from TensorFlow at some layers of a failing model, in the model's order.
+
+    They are the layers at which the `survey` cut the model while it looked for the failure. `model` is the
+    model's name in reports.
+    """
     positions = {step: position for position, step in enumerate(survey.pieces.steps)}
     found = {
         name: distance(model, trial, name) for trial in survey.prefix_trials for name in trial.case.outputs
@@ -28,9 +32,10 @@ def errors_by_layer(model: str, survey: Survey) -> list[Distance]:
 
 
 def losses(model: str, survey: Survey, whole: Trial) -> list[Distance]:
-    """Return the error of each layer, from one execution on the same feeds as the `whole` model had.
+    """Return how far the target is from TensorFlow at each layer, on the feeds of the `whole` model's trial.
 
-    Every layer is made an output. If a reply cannot hold them all, evenly spaced layers are.
+    The model is executed once more, with every layer as an output, or with evenly spaced layers if a reply
+    cannot hold them all. `model` is the model's name in reports.
     """
     pieces = survey.pieces
     shapes = pieces.truth.runs[0].shapes
@@ -43,7 +48,10 @@ def losses(model: str, survey: Survey, whole: Trial) -> list[Distance]:
 
 
 def greatest_losses(layers: list[Distance], pieces: Pieces) -> list[str]:
-    """Describe the few layers whose error most exceeds the error of the layers that feed them."""
+    """Describe the few layers whose error most exceeds the error of the layers that feed them.
+
+    Each description reads like "conv2 (from 0.4% to 3.1%)".
+    """
     by_step = {producer(layer.name): layer.loss or 0 for layer in layers}
     gains, reached = {}, dict[str, float]()
     for step in pieces.steps:

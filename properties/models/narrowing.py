@@ -33,9 +33,10 @@ class Narrowing:
         return self.shows_failure(trial)
 
     def narrowed(self) -> tuple[Sequence[str], Trial]:
-        """Narrow the steps from both ends, and return those that are left, with their trial.
+        """Return the names of a short run of consecutive nodes that still shows the failure, and its trial.
 
-        If a tensor is wrong, its step is tried alone first, because that is usually enough.
+        `self.steps` is cut from both ends. If a tensor is wrong, the node that computes it is tried alone
+        first, because that is usually enough.
         """
         best = self.engine.best
         step = producer(best.tensor)
@@ -45,12 +46,12 @@ class Narrowing:
         return self.steps, self.engine.best
 
     def cut_the_end(self) -> None:
-        """Keep the shortest prefix of the steps that still shows the failure."""
+        """Shorten `self.steps`, by bisection, to its shortest prefix that still shows the failure."""
         whole = self.steps
         bisect_left(range(1, len(whole)), True, key=lambda end: self._is_enough(whole[:end]))
 
     def cut_the_start(self) -> None:
-        """Keep the shortest suffix of the steps that still shows the failure."""
+        """Shorten `self.steps`, by bisection, to its shortest suffix that still shows the failure."""
         whole, count = self.steps, 1
         while count < len(whole) and not self._is_enough(whole[-count:]):  # Most failures need few steps.
             count *= 2
@@ -58,7 +59,7 @@ class Narrowing:
         bisect_left(counts, True, key=lambda count: self._is_enough(whole[-count:]))
 
     def _is_enough(self, part: Sequence[str]) -> bool:
-        """True if `part` shows the failure. It then becomes the current steps."""
+        """True if the subgraph of the nodes in `part` shows the failure. `self.steps` then becomes `part`."""
         if is_shown := self.engine.step(self, self.piece(part), "pieces"):
             self.steps = part
         return is_shown

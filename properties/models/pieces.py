@@ -38,7 +38,7 @@ class Pieces:
 
     @cached_property
     def tensors(self) -> dict[str, list[str]]:
-        """The tensors at which the model can be cut, grouped by node, in topological order.
+        """The tensors at which the model can be cut, by the name of their node, in topological order.
 
         A Placeholder or a Const can stand in for each of them. None lies inside a loop or is a handle.
         """
@@ -59,7 +59,11 @@ class Pieces:
 
     @cached_property
     def steps(self) -> list[str]:
-        """The nodes that compute on the model's data or give its outputs, by name and in order."""
+        """The names of the nodes that compute on the model's data or give its outputs, in topological order.
+
+        Nodes that compute only weights or sizes are left out, and so are those at which the model cannot be
+        cut.
+        """
         edges = [
             NodeDef(name=node.name, input=data_inputs(node))
             for node in self.model.graph_def.node
@@ -73,7 +77,11 @@ class Pieces:
         return frozenset(self.steps)
 
     def members(self, steps: Collection[str], folded: Collection[str] = ()) -> set[str]:
-        """Return the names of the nodes in the piece of these steps. Constants replace the `folded` nodes."""
+        """Return the names of the nodes that a subgraph needs in order to compute the nodes in `steps`.
+
+        Those are `steps` and the nodes behind their operands, such as weights and sizes. The walk back stops
+        at any other node that computes on the model's data, and at the `folded` nodes, which Consts replace.
+        """
         found, pending = set(steps), list(steps)
         while pending:
             for reference in self.model.nodes[pending.pop()].input:
@@ -89,10 +97,10 @@ class Pieces:
 
     @cached_property
     def _inside_control_flow(self) -> set[str]:
-        """The nodes that open a branch or a loop, or lie inside one.
+        """The names of the nodes that open a branch or a loop, or lie inside one.
 
-        A control input from such a node puts its consumer into the branch or the loop, so a piece must keep
-        it.
+        A control input from such a node puts its consumer into the branch or the loop, so a subgraph that is
+        cut from the model must keep it.
         """
         nodes, executed = self.model.graph_def.node, {*map(producer, self.truth.runs[0].shapes)}
         controlled = graphdef.descendants(nodes, [node.name for node in nodes if facts(node.op).flow])
@@ -102,10 +110,11 @@ class Pieces:
         return graphdef.descendants(edges, opened)
 
     def piece(self, steps: Sequence[str], folded: Collection[str] = (), *, every: bool = False) -> Case:
-        """Return a case that holds the given steps, with constants in place of the `folded` nodes.
+        """Return a subgraph of the model as a case: the nodes in `steps`, with their weights and sizes.
 
-        Its outputs are the results that it does not use itself, and any outputs of the model. With `every`,
-        they are the results of all its steps.
+        Placeholders replace the data from other nodes, and Consts replace the `folded` nodes. The outputs are
+        the results of `steps` that the subgraph does not use itself, or that are outputs of the model. With
+        `every`, they are all results of `steps`.
         """
         members, nodes, sources = self.members(steps, folded), list[NodeDef](), dict[str, Source]()
         for node in (node for node in self.model.graph_def.node if node.name in members):
@@ -130,10 +139,11 @@ class Pieces:
         return replace(case, outputs=outputs or tuple(self.tensors[steps[-1]]))
 
     def _real_feeds(self, sources: Mapping[str, Source]) -> Iterator[tuple[str, bytes]]:
-        """Yield the stand-ins that get the values from the whole model, each with the bytes of its value.
+        """Yield (tensor name, bytes) for the subgraph's inputs that get their values from the whole model.
 
-        Integers get them even on made-up inputs, because made-up integers could be indices that the model
-        never has.
+        `sources` maps each tensor from outside the subgraph to the Placeholder or Const that replaces it. If
+        the user gave the model's inputs, all numeric Placeholders get real values. Otherwise only integers
+        do, because made-up integers could be indices that the model never has. Without an oracle, none does.
         """
         if not self.oracle:
             return
@@ -149,12 +159,12 @@ class Pieces:
         yield from ((name, self._results[name]) for name in wanted if self._results.get(name))
 
     def feeding(self, step: str) -> set[str]:
-        """Return the steps whose results this step takes."""
+        """Return the names of the nodes that compute on the model's data and directly feed `step`."""
         taken = (name for member in self.members([step]) for name in data_inputs(self.model.nodes[member]))
         return {*map(producer, taken)} & self._step_set - {step}
 
     def digest(self) -> tuple[bytes, ...]:
-        """Return a digest that is equal for models that differ only in the names of their nodes."""
+        """Return a hash for each output. Models that differ only in the names of their nodes get the same."""
         digests, positions = (
             dict[str, bytes](),
             {name: position for position, name in enumerate(self.model.feeds)},
@@ -172,15 +182,16 @@ class Pieces:
         return tuple(digests[producer(name)] for name in self.model.outputs)
 
     def leading_to(self, step: str) -> list[str]:
-        """Return the step and all steps that it depends on, in order."""
+        """Return, in order, the node `step` and those of its ancestors that compute on the model's data."""
         needed = graphdef.ancestors(self.model.graph_def.node, [step])
         return [other for other in self.steps if other in needed]
 
     def _stand_in(self, tensor: str, is_parameter: bool) -> Source:
-        """Return the Placeholder or Const that replaces a tensor from outside a piece.
+        """Return the Placeholder or Const that replaces `tensor` in a subgraph that is cut from the model.
 
-        A step's result becomes a Placeholder. Any other tensor becomes a Const, whose numbers are made up
-        unless the tensor is small.
+        A tensor that is computed from the model's data becomes a Placeholder. Any other becomes a Const,
+        whose numbers are made up unless the tensor is small. `is_parameter` says that the tensor configures
+        an op, as an axis does, so that a Placeholder keeps its known values too.
         """
         is_const = producer(tensor) not in self._step_set
         name = producer(tensor) if tensor.endswith(":0") else tensor.replace(":", "/port_")

@@ -124,9 +124,10 @@ class Reader:
         return [self._with_shared_state_obstacle(model, found) for model in found]
 
     def _with_shared_state_obstacle(self, model: Model, signatures: Sequence[Model]) -> Model:
-        """Return the model, with an obstacle if it updates a variable that only other signatures read.
+        """Return the model, with `obstacle` set if it updates a variable that only other `signatures` read.
 
-        Each signature is converted and called alone, so such an update would go untested.
+        Each signature is converted and called alone, so such an update would go untested, and the model must
+        not pass.
         """
         readers = [other.name for other in signatures if model.written & other.read]
         if model.obstacle or not readers or not self.judge.asks_for_runs:
@@ -134,7 +135,10 @@ class Reader:
         return model._replace(obstacle=f"it updates a variable that only {readers[0]} reads")
 
     def _model(self, stored: StoredSignature) -> Model:
-        """Freeze one signature, choose its feeds and outputs, and have TensorFlow execute it."""
+        """Return one signature as a Model: frozen, with its feeds and outputs, and executed by TensorFlow.
+
+        Raises Unrunnable if the signature cannot be judged.
+        """
         signature, selection = stored.signature, self.selection
         if stored.key and not signature.outputs and not selection.outputs:
             raise Unrunnable(
@@ -190,7 +194,12 @@ class Reader:
         inputs: dict[str, PartialShape],
         folder: Path | None,
     ) -> Frozen:
-        """Return the frozen signature, and note what freezing left out. Raises Unrunnable if it fails."""
+        """Return the signature as a self-contained graph, and add what that lacks to `notes` and `unjudged`.
+
+        `labels` maps the output tensors to the user's names for them, and `inputs` maps the tensors to feed
+        to their shapes. `folder` is the SavedModel's if the target is to get that, and otherwise None. Raises
+        Unrunnable if freezing fails or leaves nothing to judge.
+        """
         assert self.judge.oracle
         path, name, tags = stored.path, stored.name, self.selection.tags
         prefix, _ = checkpoint(path) or (None, [])
@@ -284,7 +293,10 @@ def _node_names(stored: StoredSignature) -> tuple[set[str], set[str]]:
 
 
 def _labels(stored: StoredSignature, selection: Selection) -> dict[str, str]:
-    """Map each tensor to judge to its label: the signature's names for it, or else the tensor's own name."""
+    """Map each output tensor to judge to its name in reports: its names in the signature, or else its own.
+
+    Raises UsageError if --output names something that the model lacks.
+    """
     keys, (outer, known) = stored.signature.output_keys, _node_names(stored)
     for name in selection.outputs:
         if producer(name) not in known and name not in keys:
@@ -309,7 +321,7 @@ def _input_tensors(stored: StoredSignature, selection: Selection) -> dict[str, s
 
 
 def _obstacle_to_loading(signature: Signature, frozen: Frozen) -> str:
-    """Return why a target that takes SavedModels gets only the frozen graph, or "" if there is no reason."""
+    """Return why the target must get the frozen graph and not the SavedModel, as a clause, or else ""."""
     if frozen.loading is None:
         return ""
     if unsafe := frozen.loading.unsafe_ops:
@@ -361,8 +373,9 @@ def _shape(sizes: Sizes) -> PartialShape:
 def _judged_outputs(model: str, case: Case, truth: Truth, are_named: bool) -> tuple[str, ...]:
     """Return the outputs to ask the target for: those to which TensorFlow's execution gives a shape.
 
-    If no output has a shape, the last computed tensor is used. If the outputs `are_named`, by the user or by
-    a signature, an output without a shape raises Unrunnable.
+    If no output has a shape, the last computed tensor is used. Raises Unrunnable if nothing is computed, or
+    if an output has no shape and the outputs `are_named`, by the user or by a signature. `model` is the
+    model's name, for the message.
     """
     executed = [name for name in truth.static if name in truth.runs[0].shapes]
     outputs = list(map(tensor_name, case.outputs))

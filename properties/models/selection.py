@@ -23,7 +23,10 @@ class Selection(NamedTuple):
     signature_key: str | None = None
 
     def with_inputs(self, flags: Iterable[str]) -> "Selection":
-        """Return the selection with the sizes and arrays from the given values of --input."""
+        """Return a copy with the sizes and arrays that `flags`, the values of --input, give.
+
+        Raises UsageError if a value is malformed, a file cannot be read, or an input is named twice.
+        """
         sizes, arrays = dict[str, Sequence[int]](), dict[str, Elements]()
         for name, given in (pair for flag in flags for pair in _inputs(flag)):
             name = name.removesuffix(":0")

@@ -82,9 +82,10 @@ class Survey:
     _folded: set[str] = field(default_factory=set)
 
     def trials(self, whole: Trial) -> Iterator[Trial]:
-        """Yield the trials of the survey, given the trial of the `whole` model.
+        """Test the target on subgraphs of the model, and yield the trials. `whole` is the whole model's.
 
-        The first is the trial of the whole model or, if that fails, of the piece that shows why.
+        The first is the trial of the whole model or, if that fails, of the subgraph that shows why. What is
+        found is also recorded in this Survey's fields.
         """
         steps, self.is_obstructed = self.pieces.steps, self._is_obstacle(whole)
         self._is_decided = not self.is_obstructed and whole.closely_compared >= set(whole.case.outputs)
@@ -111,9 +112,10 @@ class Survey:
                 self.declined.append(Declined(node, whole))
 
     def _as_a_graph(self, whole: Trial) -> Trial | None:
-        """Return the trial of a SavedModel's frozen graph, if that shows the same obstacle, or else None.
+        """Return the trial of a SavedModel's frozen graph if the target treats that alike, or else None.
 
-        It does if the target fails on both in the same way, or declines both.
+        `whole` is the trial of the SavedModel. Alike means that the target fails on both in the same way, or
+        declines both.
         """
         if self._fails(whole):
             return as_a_graph(self.judge, whole)
@@ -131,9 +133,9 @@ class Survey:
         return fails(trial.verdict, self.strict)
 
     def _was_not_executed(self, trial: Trial) -> bool:
-        """True if the piece is not valid, or has no expected numbers.
+        """True if the trial's subgraph is not valid, or TensorFlow was asked for its numbers and gave none.
 
-        The piece may be too large to execute, or a stand-in's made-up data may be outside an op's domain.
+        The subgraph may be too large to execute, or its made-up inputs may be outside an op's domain.
         """
         numbers = trial.truth.numbers
         return trial.truth.status != "valid" or bool(numbers and not numbers.shapes)
@@ -142,10 +144,10 @@ class Survey:
         return self.judge.trial(self.pieces.piece(steps, self._folded, every=every))
 
     def _narrowed_failure(self, whole: Trial) -> Trial:
-        """Return the trial of the few steps that fail as the `whole` model does, and record where they are.
+        """Return the trial of a small subgraph that fails as the `whole` model does, and record where it is.
 
-        The bisection first tries prefixes of the model, from its inputs up to a step, so that a cut cannot be
-        the cause of what it finds.
+        The bisection first tries prefixes of the model, from its inputs up to some node, so that made-up
+        inputs cannot be the cause of what it finds. The subgraph's last node is left out of later subgraphs.
         """
 
         def is_alike(trial: Trial) -> bool:
@@ -172,10 +174,11 @@ class Survey:
         return engine.best
 
     def _try_around_obstacles(self, steps: Sequence[str], every: bool) -> Iterator[Trial]:
-        """Try the steps as one piece, and remove obstacles until the rest passes. Yield the trials.
+        """Test the nodes in `steps` as one subgraph, and yield the trials.
 
-        With `every`, the result of every step is judged, and a piece that cannot be executed is tried in
-        halves.
+        Each node that the target declines or fails on is found and left out, until the rest passes or time is
+        up. With `every`, the result of every node in `steps` is judged, and a subgraph that cannot be
+        executed is tried in halves.
         """
         while not self.is_late and (steps := [step for step in steps if self._remains(step)]):
             trial = self._trial(steps, every)
@@ -197,17 +200,17 @@ class Survey:
                 yield from self._try_same_op(few[0])
 
     def _count_as_judged(self, passed: Trial) -> None:
-        """Record as judged the closely compared steps, and the nodes that compute their operands."""
+        """Record as judged the nodes closely compared in the trial `passed`, and their weights and sizes."""
         self._judged |= self.pieces.members({*map(producer, passed.closely_compared)}, self._folded)
         self.has_aborted |= bool(
             passed.truth.numbers and passed.truth.numbers.left_out == "TensorFlow aborted"
         )
 
     def _try_unjudged_nodes(self) -> Iterator[Trial]:
-        """Try alone each node whose numbers no piece has judged, and yield the trials.
+        """Test alone each node whose numbers no subgraph has judged, and yield the trials.
 
         An earlier node may have left its operands unspecified. If the node cannot be judged alone either, it
-        is tried with made-up operands.
+        is tried with Consts in place of its computed weights and sizes.
         """
         operands = self.pieces.tensors.keys() - self.pieces.steps
         for step in reversed(self.pieces.tensors):
@@ -230,9 +233,10 @@ class Survey:
                     self.unjudged_steps.insert(0, step)
 
     def _try_same_op(self, obstacle: str) -> Iterator[Trial]:
-        """Try each other step of the obstacle's op alone, and yield the trials that are obstacles too.
+        """Test alone each other node with the op of the node `obstacle`, and yield the trials that go wrong.
 
-        Such steps probably are obstacles, and trying each alone is cheaper than a bisection.
+        The target has declined `obstacle` or failed on it, so it probably does the same with those nodes.
+        Testing each alone is cheaper than a bisection.
         """
         nodes = self.pieces.model.nodes
         for step in self.pieces.steps:
@@ -241,13 +245,16 @@ class Survey:
                 yield from self._remove([step], trial)
 
     def _remains(self, step: str) -> bool:
-        """True if neither the step nor a node that computes its operands has been removed as an obstacle."""
+        """True if the node `step` is still to be tested.
+
+        It is not if it, or a node behind its weights and sizes, was left out as failing or declined.
+        """
         return self._removed.isdisjoint(self.pieces.members([step]))
 
     def _is_caused_by_cut(self, step: str, obstacle: Trial) -> bool:
-        """True if the step is an obstacle only in a piece, and the target accepts it within the model.
+        """True if the node `step` is declined or fails only in a subgraph, and not within the model.
 
-        Wrong numbers count wherever they show, so they are never blamed on the cut.
+        `obstacle` is the trial of that subgraph. Wrong numbers count wherever they show, so they give False.
         """
         if obstacle.verdict == "wrong-values":
             return False
@@ -260,7 +267,11 @@ class Survey:
         return uncut.truth.status == "valid" and not self._is_obstacle(uncut)
 
     def _remove(self, steps: Sequence[str], obstacle: Trial) -> Iterator[Trial]:
-        """Record an obstacle and leave it out of later pieces. Yield its trial, unless the cut caused it."""
+        """Record that the target declines or fails on the nodes in `steps`, and yield that trial, `obstacle`.
+
+        Later subgraphs leave out the last of the nodes, or have a Const for a declined weight or size.
+        Nothing is yielded if the problem occurs only when the model is split.
+        """
         nodes = self.pieces.model.nodes
         if self._is_caused_by_cut(steps[-1], obstacle):
             self.apart.append((self._named_inner_node(obstacle) or nodes[steps[-1]], obstacle))
@@ -278,7 +289,11 @@ class Survey:
         yield obstacle
 
     def _declined_operand(self, steps: Sequence[str], obstacle: Trial) -> str | None:
-        """Return the node that computes a weight or a size, if the target declines that and not the step."""
+        """Return the name of the node behind a weight or a size that makes the target decline, or else None.
+
+        `obstacle` is the trial in which the target declined the nodes in `steps`. A node is to blame if the
+        refusal changes or ends once a Const replaces it.
+        """
         members = self.pieces.members(steps, self._folded) - {*self.pieces.steps}
         operands = [name for name in self.pieces.tensors if name in members and name not in self._folded]
 
@@ -307,7 +322,11 @@ class Survey:
 
 
 def blamed_node(piece: Trial, reduced: Trial) -> str:
-    """Return the model's name for the node that a finding blames. Reduction renames nodes, but keeps ops."""
+    """Return the model's name for the node that a finding blames, or "the signature <key>" for a SavedModel.
+
+    `piece` is the trial of the failing subgraph, and `reduced` is its trial after reduction, which renames
+    nodes but keeps ops.
+    """
     if saved_model := reduced.case.saved_model:
         return f"the signature {saved_model.signature}"
     nodes = [node for node in piece.case.graph_def.node if node.op not in SOURCES]

@@ -47,7 +47,10 @@ class Verdict(NamedTuple):
 
 
 def verdict(model: Model, whole: Trial, judge: Judge, strict: bool) -> Verdict:
-    """Return the verdict on a model, given the trial of the `whole` model."""
+    """Return the verdict on a model, given the trial of the `whole` model.
+
+    `strict` is the flag --strict, with which further verdicts count as failures.
+    """
     reasons = {name: _why_not_judged(model, whole, name, judge, strict) for name in whole.case.outputs}
     unjudged = [
         Unjudged(model.name, [model.labels[name] for name in reasons if reasons[name] == why], why)
@@ -60,10 +63,10 @@ def verdict(model: Model, whole: Trial, judge: Judge, strict: bool) -> Verdict:
 
 
 def decline(trial: Trial, what: str, place: str = "") -> str:
-    """Return a sentence that says who declines `what`, and why.
+    """Return a sentence such as "the target declines it: <message>", for a trial that was declined.
 
-    If the adapter worded the message itself, the limit is the adapter's, and the sentence does not blame the
-    importer.
+    `what` names what was declined, and `place`, if given, is appended to it. If the adapter worded the
+    message itself, the limit is the adapter's, and the sentence does not blame the importer.
     """
     who = "the target" if trial.answer.is_quoted else "the adapter, and not the importer,"
     verb = "declines" if trial.answer.declined is None or place else "declines to run"
@@ -77,7 +80,7 @@ def quoted(message: str) -> str:
 
 
 def _why_not_judged(model: Model, whole: Trial, name: str, judge: Judge, strict: bool) -> str:
-    """Return why the output `name` was not judged, or "" if it was."""
+    """Return why the model's output `name` was not judged in the `whole` model's trial, or "" if it was."""
     if model.obstacle:
         return model.obstacle
     if fails(whole.verdict, strict):  # A baseline may excuse a failure, but not an unjudged output.
@@ -100,7 +103,7 @@ def _why_not_judged(model: Model, whole: Trial, name: str, judge: Judge, strict:
 
 
 def _why_unspecified(whole: Trial, name: str) -> str:
-    """Return why TensorFlow's result for this output could not prove a target wrong, or "" if it could."""
+    """Return why TensorFlow's numbers for the output `name` could not prove a target wrong, or else ""."""
     numbers, case = whole.truth.numbers or Numbers(), whole.case
     calls = numbers, *numbers.later
     for call in calls:
