@@ -1,4 +1,4 @@
-"""An importer of two ops, with a bug for the walk in start.md."""
+"""An importer of two ops and its adapter in one file. It has a bug in AvgPool, which start.md fixes."""
 
 from pathlib import Path
 

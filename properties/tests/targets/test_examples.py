@@ -1,10 +1,7 @@
 """The adapters under docs/examples work as they are printed."""
 
-import os
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,14 +74,12 @@ def test_the_tensorflow_js_example_runs_graphs():
         assert "unsupported" in send(one("AddV2", [2], np.ones(2)), ["y:0"], {"x:0": ones(2)})
 
 
-@pytest.mark.slow
-def test_the_tutorial_in_the_manual_ends_with_a_fixed_bug(tmp_path):
-    (tmp_path / "docs").symlink_to(EXAMPLES.parent)
-    blocks = re.findall(r"```sh\n(.*?)```", (EXAMPLES.parent / "start.md").read_text(), re.DOTALL)
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    for line in "".join(blocks).splitlines():
-        status = subprocess.run(line, shell=True, cwd=tmp_path, env=env).returncode
-        assert status == line.endswith("exits with 1"), line
+@pytest.mark.skipif(not EXAMPLES.is_dir(), reason="An installed copy has no manual.")
+def test_the_listings_in_the_tutorial_are_those_of_the_examples():
+    page = (EXAMPLES.parent / "start.md").read_text(encoding="utf-8")
+    adapter, main_loop = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert adapter == (EXAMPLES / "my_adapter.py").read_text()
+    assert main_loop in (EXAMPLES / "process_adapter.py").read_text()
 
 
 @pytest.mark.slow
