@@ -258,10 +258,10 @@ def declared(node: NodeDef) -> Tensor:
     )
 
 
-def const_values(node: NodeDef) -> list[Any] | None:
-    """Return the elements of a small, well-formed Const in row-major order, or None for any other node.
+def const_values(node: NodeDef, longest: int = LONGEST_READ_CONSTANT) -> list[Any] | None:
+    """Return the elements of a well-formed Const in row-major order, or None for any other node.
 
-    Only the dtypes in `VALUE_FIELDS` are read.
+    The result is also None for more than `longest` elements, and for a dtype that is not in `VALUE_FIELDS`.
     """
     shape = source_shape(node)
     if node.op != "Const" or shape is None or "value" not in node.attr:
@@ -270,7 +270,7 @@ def const_values(node: NodeDef) -> list[Any] | None:
     dtype, count = DTYPE_NAMES.get(tensor.dtype, ""), 1
     for size in shape:
         count *= -1 if size is None else size
-    if dtype not in VALUE_FIELDS or not 0 <= count <= LONGEST_READ_CONSTANT:
+    if dtype not in VALUE_FIELDS or not 0 <= count <= longest:
         return None
     if content := tensor.tensor_content:
         fits = len(content) == count * np.dtype(dtype).itemsize

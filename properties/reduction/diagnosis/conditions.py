@@ -37,11 +37,15 @@ def condition(required: Traits, failure: Trial, passing: Case | None = None) -> 
     having = listed([*dict.fromkeys(_filled_in(trait.row.having, trait, failure) for trait in named)])
     if not passing:
         return Condition(having, named)
-    removed = listed([*dict.fromkeys(_filled_in(trait.row.without, trait, failure) for trait in named)])
-    changes = listed([*_changes(failure.case, passing)])
-    if not removed:
-        return Condition(having, named, f"with {changes}")
-    return Condition(having, named, f"{removed} ({changes})" if changes else removed)
+    removed, changes = _removal(named, failure), listed([*_changes(failure.case, passing)])
+    if not changes:  # Only a spelling differs, and the trait that has words for it may not be the named one.
+        return Condition(having, named, removed or _removal(sorted(required), failure))
+    return Condition(having, named, f"{removed} ({changes})" if removed else f"with {changes}")
+
+
+def _removal(traits: Sequence[Trait], failure: Trial) -> str:
+    """Return the words for a change that removes these traits, or "" if their rows have none."""
+    return listed([*dict.fromkeys(_filled_in(trait.row.without, trait, failure) for trait in traits)])
 
 
 def _worth_naming(required: Traits, case: Case) -> tuple[Trait, ...]:

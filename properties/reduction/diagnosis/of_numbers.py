@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapesmith.properties.graph import editing, samples
+from shapesmith.properties.graph import editing, graphdef, samples
 from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.traits import Trait
+from shapesmith.properties.reduction.diagnosis.of_shapes import MOST_ELEMENTS
 from shapesmith.properties.verdicts.trial import Trial
 
 # The magnitudes above which numbers are "large", and below which they are "small". Each is a trait.
@@ -94,12 +95,24 @@ def _known_numbers(case: Case) -> list[tuple[Source, Elements]]:
 
     The elements of a Placeholder for data are known only if the target has executed the graph.
     """
-    known = (source for source in editing.sources(case) if source.values or source.data)
+    sources = (_with_long_values(case, source) for source in editing.sources(case))
+    known = (source for source in sources if source.values or source.data)
     return [
         (source, np.asarray(source.elements(), source.dtype))
         for source in known
         if source.dtype.startswith(("float", "int", "uint"))
     ]
+
+
+def _with_long_values(case: Case, source: Source) -> Source:
+    """Return the source with its values, if it is a Const that is too long for reduction to read.
+
+    Otherwise a variant with a larger filter would seem to have lost every trait of the filter's numbers.
+    """
+    if source.values or source.data:
+        return source
+    values = graphdef.const_values(case.nodes[source.name], MOST_ELEMENTS)
+    return source.but(values=tuple(values)) if values else source
 
 
 def _classes(source: Source) -> list[NumberClass]:

@@ -10,6 +10,7 @@ from shapesmith.properties.findings.triage import Triage
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.features import values_of
 from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.reduction.diagnosis import of_numbers
 from shapesmith.properties.targets.protocol import Answer, Handshake
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.properties.verdicts.jobs import Jobs
@@ -247,3 +248,21 @@ def test_a_trait_without_which_the_target_refuses_the_graph_is_named(oracle):
     failure = judge.trial(case_of(op("Cumsum", x([2, 3]), c(0), reverse=True)))
     finding = Triage(Jobs(judge), frozenset(["Cumsum"])).file(failure).finding
     assert [(one.having, one.workaround) for one in finding.conditions] == [("reverse=True", "")]
+
+
+def test_a_long_const_keeps_the_traits_of_its_numbers():
+    short, long = (
+        case_of(op("AddV2", x([size]), c([-2.0, 3.0] * (size // 2), "float32"))) for size in (4, 400)
+    )
+    assert {*of_numbers.traits(long)} == {*of_numbers.traits(short)} != set()
+
+
+def test_a_workaround_that_changes_only_a_spelling_is_put_into_words(oracle):
+    def has_a_compact_filter(ops, sources):
+        return "Conv2D" in ops and any(source.roles and source.listed for source in sources)
+
+    term = op("Conv2D", x([1, 3, 3, 1]), c([[[[1.0]]] * 2] * 2, "float32"), strides=[1] * 4, padding="VALID")
+    del term.operands[1].node.attr["value"].tensor.float_val[1:]
+    judge = Judge(Refusing(has_a_compact_filter), oracle)
+    finding = Triage(Jobs(judge), frozenset(["Conv2D"])).file(judge.trial(case_of(term))).finding
+    assert [one.workaround for one in finding.conditions] == ["with every value of a Const written out"]
