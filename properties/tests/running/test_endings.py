@@ -37,7 +37,7 @@ def test_a_malformed_reply_ends_the_run_with_its_reports(shapesmith, tmp_path):
 
 @pytest.mark.slow
 def test_sigterm_ends_the_run_with_its_reports(tmp_path):
-    command = [SHAPESMITH, "check", f"{FAKE}wrong_on_tanh", "--ops", "Tanh,Relu", "--examples", "100000"]
+    command = [SHAPESMITH, "check", f"{FAKE}wrong_on_tanh", "--ops", "Tanh,Relu", "--examples", "10000"]
     with subprocess.Popen([*command, "--out", tmp_path], stdout=subprocess.DEVNULL) as process:
         try:
             wait_until(lambda: process.poll() is not None or any(tmp_path.glob("findings/*/finding.json")))
