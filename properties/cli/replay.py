@@ -66,7 +66,7 @@ def replay(
             style = "green" if result == "fixed" else "red"
             if len(findings) == 1:
                 say(repr(trial.case))
-                say(f"{sentence} {trial.reason()}", f"bold {style}")
+                say(sentence if result == "fixed" else f"{sentence} {trial.reason()}", f"bold {style}")
             else:
                 say(f"{folder}: {sentence}", style)
     if len(findings) != 1:

@@ -27,13 +27,14 @@ def smoke(
         from shapesmith.properties.targets.target import Target
         from shapesmith.properties.verdicts.judge import Judge
         from shapesmith.properties.verdicts.trial import fails
+        from shapesmith.reference.importing import registry
 
         with Target(target, timeout=timeout, python=python, options=key_values(option)) as importer:
             handshake, failures, evidence = importer.handshake, [], set[str]()
             say(f"Trying {handshake.name} {handshake.version}.", "bold")
             if unknown := sorted(set(handshake.ops or ()) - RECIPES.keys()):
                 say(f"The target declares {some(unknown)}, which shapesmith cannot generate.")
-            for op in unknown:
+            for op in (op for op in unknown if not registry.lookup(op)):
                 if near := [other for other in similar_ops(op) if other not in (handshake.ops or ())]:
                     say(f"For {op}, did you mean {' or '.join(near)}?")
             planned = plan(handshake)

@@ -9,6 +9,7 @@ from pathlib import Path
 from shapesmith.properties.graph.files import write_bytes
 
 FILE = "never-reached.txt"
+FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
 
 
 def write(sources: Sequence[str], reached: Collection[str], out: Path) -> str:
@@ -48,7 +49,7 @@ def _statements(file: Path) -> Iterator[range]:
         tree = ast.parse(file.read_bytes())
     except SyntaxError:  # A template, or code for another Python.
         return
-    for function in (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)):
+    for function in (node for node in ast.walk(tree) if isinstance(node, FUNCTIONS)):
         for node in (node for part in function.body for node in ast.walk(part) if isinstance(node, ast.stmt)):
             is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
             if not is_text and not isinstance(node, ast.Global | ast.Nonlocal):

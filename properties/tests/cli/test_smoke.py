@@ -27,6 +27,15 @@ def test_only_an_adapter_with_evidence_passes(shapesmith, target, status):
 
 
 @pytest.mark.slow
+def test_only_a_name_that_is_no_op_of_tensorflow_is_taken_for_a_typo(shapesmith, tmp_path):
+    handshake = 'HANDSHAKE = {"name": "mine", "version": "1", "ops": ["Relu", "AsString", "Conv2d"]}'
+    (tmp_path / "mine.py").write_text(ADAPTER.format(mistake="") + handshake)
+    text = shapesmith("smoke py:mine:answer").text
+    assert "For Conv2d, did you mean Conv2D?" in text
+    assert "For AsString" not in text
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("hint", MISTAKES)
 def test_a_mistake_is_named(shapesmith, tmp_path, hint):
     (tmp_path / "mistaken.py").write_text(ADAPTER.format(mistake=MISTAKES[hint]))

@@ -15,6 +15,7 @@ def corpus_coverage(outcome):
 
 
 @pytest.mark.slow
+@pytest.mark.power
 def test_feedback_finds_a_fault_behind_five_conditions(shapesmith):
     """The smallest graphs cannot meet the fourth condition, so the corpus must keep several ranks."""
     target = "py:shapesmith.properties.tests.fake_targets.nested:at_rank_two"
@@ -60,8 +61,10 @@ def test_cover_lists_the_lines_that_no_case_ran(shapesmith):
         "    if not request:\n"
         "        return {}\n"
         "    return reference.answer(request)\n"
+        "async def unused():\n"
+        "    return 1\n"
     )
     outcome = shapesmith("check py:mine:answer --ops Relu --examples 2 --cover mine")
-    assert "The cases ran 2 of 3 lines" in outcome.text
-    assert (outcome.out / "never-reached.txt").read_text().endswith("Never reached:\nmine.py: 4\n")
+    assert "The cases ran 2 of 4 lines" in outcome.text
+    assert (outcome.out / "never-reached.txt").read_text().endswith("Never reached:\nmine.py: 4, 7\n")
     assert "absent" in shapesmith("check py:mine:answer --cover absent").text
