@@ -51,7 +51,7 @@ def export(
 
 
 def _selected(ops: list[str]) -> "list[Trial]":
-    """Return the cases that `check --recorded --ops` would give to a target that takes every op."""
+    """Return the cases of the bundled corpus that contain any of `ops`, or all cases if `ops` is empty."""
     from shapesmith.properties.running import recorded
     from shapesmith.properties.running.plan import plan
     from shapesmith.properties.targets.protocol import Handshake

@@ -325,7 +325,10 @@ class Triage:
         return same or self._add(concluded)
 
     def _limits(self, is_proof: bool = False) -> Limits:
-        """Return the limits for a stage, with a wall-clock deadline, or with no deadline if `is_proof`."""
+        """Return the ops that one stage of reduction may add, and the wall-clock time at which it must stop.
+
+        `is_proof` says that the exit status depends on this reduction, which then has no deadline.
+        """
         seconds = math.inf if is_proof else self.deadline - time.monotonic()
         return Limits(self.helpers, time.time() + seconds)
 

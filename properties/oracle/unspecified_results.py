@@ -183,11 +183,12 @@ class WatchedExecution(Execution):
     def _result_reason(
         self, node: NodeDef, inputs: list[str], name: str, result: tf.Tensor
     ) -> LeftOut | None:
-        """Return why the node's output `name` is unspecified, or None if it is specified.
+        """Return why the node's output `name` cannot be compared with an importer's, or None if it can.
 
-        The reason is a dtype that holds no numbers, or NaN, infinite or huge elements that an importer need
-        not give. If the output has such elements and they are specified, that is recorded for the nodes that
-        take it.
+        One reason is a dtype such as variant or resource. The other is an element that is NaN, infinite or
+        close to overflow, unless the node is a constant, passes on a NaN, or has a result that
+        `special_values.is_specified` accepts. An output with such accepted elements is remembered for the
+        nodes that take it.
         """
         is_constant = facts(node.op).kind == "constant"
         if not _holds_numbers(result):

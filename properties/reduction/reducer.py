@@ -94,8 +94,9 @@ class Reducer(Engine):
     def _make_up_weights(self, wholly: bool) -> None:
         """Replace the weights of a user's model by made-up numbers, if the graph still fails with them.
 
-        That sets `is_public`. A failure that needs a learned number stays private, even if it needs only one.
-        With `wholly`, single floats and constants that are fed through Placeholders are replaced too.
+        On success this sets `is_public`. A failure that needs even one learned number stays private. `wholly`
+        also replaces floats that stand alone, and the weights that reduction has moved from a Const to the
+        feed of a Placeholder.
         """
         if self.is_public:
             return

@@ -19,7 +19,7 @@ SIZE_OF_UNKNOWN_DIMS, MOST_FALLBACK_OPS = 7, 5
 
 
 def probes(plan: Plan) -> dict[str, Case]:
-    """Return the trivial cases that fit the plan, keyed by a description of what each one tries.
+    """Return trivial cases that have only ops and features the target takes, keyed by what each one tries.
 
     All dims of a graph differ, so that a dim in the wrong place shows.
     """

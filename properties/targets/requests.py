@@ -99,10 +99,10 @@ class RequestFiles:
 def request_for(
     sent: RequestContent, number: int, handshake: Handshake, files: RequestFiles, folder: Path
 ) -> Request:
-    """Build the request for `sent` with the id `number`, and have `files` write its files into `folder`.
+    """Build the request with the id `number`, and have `files` write its files into `folder`.
 
-    The SavedModel, the earlier feeds and the calibration feeds are included only if the handshake says that
-    the target uses them.
+    `sent` holds the case and the feeds to ask about. A SavedModel, the feeds of earlier calls of a stateful
+    model, and the feeds for calibration are included only if the handshake says that the target uses them.
     """
     case, feeds, context = sent
     signature = None

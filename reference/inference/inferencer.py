@@ -171,7 +171,10 @@ class _Scope:
         return outputs
 
     def _tensor(self, node: Node, dtype: str | None, output: Output) -> Tensor:
-        """Convert one output of a shape rule to a Tensor, and record the padding of a windowed op."""
+        """Convert one output of a shape rule, which may be dims, a Shape or a Tensor, to a Tensor.
+
+        A convolution or a pool also returns the amounts that it pads by, which are kept in `_paddings`.
+        """
         if isinstance(output, tuple):
             return Tensor(dtype, checked(output))
         if isinstance(output, Shape):

@@ -104,7 +104,7 @@ def _row_shape(x: Tensor, indices: Tensor) -> Shape:
 
 
 def _count(indices: Tensor) -> Dim:
-    """Return the number of elements in `indices`."""
+    """Return the number of elements of the operand `indices`. It is unknown if the shape is partial."""
     return unknown() if indices.rank is None else product(indices.dims)
 
 

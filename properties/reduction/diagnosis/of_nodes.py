@@ -102,10 +102,11 @@ def _of_positions(case: Case, node: NodeDef) -> Iterator[Trait]:
 
 
 def variants(trial: Trial) -> Iterator[Case]:
-    """Yield copies of the trial's case that each change one thing about its nodes.
+    """Yield copies of the failing case that each change one thing about its nodes.
 
-    That is a scalar attribute, an index type, the order of two operands or a `transpose_b` or its like. Or
-    Consts become Placeholders or use `tensor_content`, or the outputs are taken from port 0.
+    A copy has another value of a scalar attribute, int64 indices, two operands swapped, or a transposed
+    operand with an attribute such as `transpose_b` flipped. The last copies feed the Consts through
+    Placeholders, store them in `tensor_content`, or ask for the first output of each output node.
     """
     case = trial.case
     for node in _ops(case):

@@ -43,7 +43,10 @@ def solved_sizes(idiom: Idiom, formulas: Sequence[int | Formula], shape: Shape) 
 
 
 def fits(idiom: Idiom, indices: Collection[int], sizes: Sequence[int]) -> bool:
-    """True if the nodes at `indices` stay valid when the idiom's input has the dims `sizes`."""
+    """True if some nodes of an idiom (a traced layer) stay valid when its input has the dims `sizes`.
+
+    `indices` are the positions of those nodes in `idiom.nodes`.
+    """
     if all(size >= recorded for size, recorded in zip(sizes, idiom.shape, strict=True)):
         return True
     nodes = [idiom.nodes[index] for index in indices]

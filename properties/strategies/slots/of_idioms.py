@@ -78,10 +78,10 @@ def composite_size(chooser: random.Random) -> int:
 
 
 def _rounds(sampling: Sampling) -> float:
-    """Return the factor on this check's number of cases for each idiom. It need not be whole.
+    """Return one factor, which may be fractional, by which a check scales its cases of every idiom.
 
-    It grows with --examples. Without that flag, it is higher for a target whose ops can build few of the
-    idioms that importers rewrite.
+    The factor grows with --examples. Without that flag, it is higher for a target whose ops can build few of
+    the patterns that importers rewrite.
     """
     if sampling.examples:
         return min(sampling.examples / EXAMPLES_PER_ROUND, MOST_ROUNDS)

@@ -109,7 +109,10 @@ def example_of(op: str) -> Call:
 
 
 def case_of(call: Call) -> Case:
-    """Return the case for a call. The call becomes the node `y`, and its outputs are those of the case."""
+    """Return a case for one op with its arguments, as an example in docs/ops.md writes them.
+
+    The op becomes the node `y`, and the outputs of that node are those of the case.
+    """
     graph_def = GraphDef(versions={"producer": (call.spec.removed_in or CONSUMER + 1) - 1})
     feeds: dict[str, Value] = {}
     dtypes = _Writer(graph_def.node, graph_def.library, feeds).call(call, "y")
