@@ -44,7 +44,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         return msgspec.structs.replace(self, **changes)
 
     def __str__(self) -> str:
-        return f"{self.op} {self.verdict}: {self.observed}"
+        return f"{self.op} {self.verdict} ({self.id}). The baseline had recorded: {self.observed}"
 
 
 class Graphs(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

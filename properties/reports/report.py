@@ -107,7 +107,7 @@ def _history_sentence(regression: Difference | None, when: str) -> str:
     if not regression:
         return f"Never tried: this case was not judged {when}."
     if regression.direction == "changed":
-        return f'Uncovered: this case had the outcome "{regression.before}" {when}.'
+        return f'A different failure: this case had the outcome "{regression.before}" {when}.'
     if regression.before.grade == Grade.PASS:
         return f"A regression: this case passed {when}."
     return f'A regression: this case had the outcome "{regression.before}" {when}.'

@@ -109,7 +109,8 @@ def _group_lines(number: int, group: list[Listing], finding: Finding, out: Path)
     others = [op for op in dict.fromkeys(listing.op for listing in group) if op != first.op]
     cases = counted(sum(listing.cases for listing in group), "case")
     also = f"Also in {some(others)}." if others else ""
-    facts = [first.history, first.needs, also, f"{cases}."]
+    size = f"{cases} in {len(group)} findings." if len(group) > 1 else f"{cases}."
+    facts = [first.history, first.needs, also, size]
     yield f"   {_truncated(' '.join(filter(None, facts)))}", None
     if first.origin:
         yield f"   In {first.origin.model}, this is {first.origin.node}.", None
@@ -176,8 +177,9 @@ def _conclusion(report: Report, out: Path, target: Sequence[str]) -> Iterator[Li
     if report.advice:
         yield report.advice, None
     counts = f"{counted(report.cases, 'case')}, {new}{known}"
-    if worse := sum(len(one.cases) for one in report.changes if one.direction in ("worse", "changed")):
-        counts += f"; {counted(worse, 'case')} worse than before"
+    for direction, words in (("worse", "worse than before"), ("changed", "failing in a new way")):
+        if cases := sum(len(one.cases) for one in report.changes if one.direction == direction):
+            counts += f"; {counted(cases, 'case')} {words}"
     last = f"{report.target} {outcome}: {counts}.", report.unjudged_sentence(), report.time_limit_sentence()
     yield " ".join(filter(None, last)), style
 

@@ -308,6 +308,7 @@ class Run:
                 *self._baseline_file.option_warnings(handshake.options),
                 *self.tally.caveats(is_first_run=not (self.history.exists or self.settings.baseline)),
                 *self.timeouts.caveats(self.tally),
+                *self._reminders(groups),
                 *self.remarks.notes,
             ],
             untested=self.plan.left_untested(self.tally),
@@ -318,6 +319,13 @@ class Run:
             gaps=self.remarks.gaps,
             ops=dict(sorted(self.tally.ops.items())),
         )
+
+    def _reminders(self, groups: list[changes.ChangedCases]) -> list[str]:
+        """Return a note if the run has shown a fix that its baseline does not record yet."""
+        has_fixes = any(group.direction == "fixed" for group in groups)
+        if has_fixes and self.settings.baseline and not self.settings.update_baseline:
+            return ["Add --update-baseline to record the fixes. Until then, those bugs can return unnoticed."]
+        return []
 
     def _undeclared(self) -> list[str]:
         """Return the ops to report as left out because the target does not declare them.

@@ -13,6 +13,8 @@ from shapesmith.properties.verdicts.trial import ALWAYS_FAILING, STRICTLY_FAILIN
 Counts = dict[str, int]
 COMPARED = {"agree", "sharper", "unconfirmed", *ALWAYS_FAILING, *STRICTLY_FAILING}
 
+# These verdicts may mean that a feature is not supported. A silent wrong result is a bug in any case.
+NOT_CONVERTED = ("unsupported", "rejects-valid", "crash", "timeout")
 ANY, FEWEST_FAILED_OR_DECLINED, LARGE_SHARE = "any", 10, 0.08
 
 # These features belong to no single node, so they count for the op that the graph was built for, and for the
@@ -59,7 +61,7 @@ class Tally(msgspec.Struct):
     declined: dict[str, Counts] = {}
     values_compared: int = 0
     values_left_out: Counts = {}
-    # By feature: `featured` counts the valid cases, and `foiled` those of them that failed or were declined.
+    # By feature: `featured` counts the valid cases, and `foiled` those of them that were not converted.
     # The key `ANY` counts cases whatever their features.
     featured: Counts = {}
     foiled: Counts = {}
@@ -145,7 +147,7 @@ class Tally(msgspec.Struct):
         if trial.truth.status == "valid":
             once_each = dict.fromkeys([ANY, *sorted(trial.features)], 1)
             _add(self.featured, once_each)
-            if trial.verdict in (*ALWAYS_FAILING, "unsupported"):
+            if trial.verdict in NOT_CONVERTED:
                 _add(self.foiled, once_each)
         if refusal(trial) and trial.truth.status == "valid":
             count_decline(trial, self.declined)

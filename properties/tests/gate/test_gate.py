@@ -83,7 +83,7 @@ def test_a_regression_an_uncovered_bug_and_an_untried_case_are_told_apart(shapes
     shapesmith(f"check fake:crashes_on_new_axes {SLICES} {WRITE}")
     worse = shapesmith(f"check fake:two_slicing_bugs {SLICES} {KNOWN}")
     assert history(worse) == [("wrong", "passed"), ("wrong", "failed")]
-    assert worse.text.index("A regression") < worse.text.index("Uncovered")
+    assert worse.text.index("A regression") < worse.text.index("A different failure")
     untried = shapesmith(f"check fake:wrong_on_tanh --ops Tanh --examples 2 {KNOWN}")
     assert history(untried) == [("wrong", "untried")]
     assert "Never tried" in untried.text

@@ -273,6 +273,24 @@ def test_a_fix_is_listed_with_the_outcomes_before_and_after(compare):
         assert re.search(r'Fixed: \d+ cases? of Tanh.* from "wrong: Tanh" to "passed"', run.text)
 
 
+def test_a_fix_brings_a_reminder_until_the_baseline_records_it(shapesmith):
+    old, new = build("old", "wrong('Tanh', rank(2))"), build("new")
+    shapesmith(f"check {old} --examples 3 {WRITE}")
+    assert "record the fixes" in shapesmith(f"check {new} {KNOWN}").text
+    assert "record the fixes" not in shapesmith(f"check {new} {WRITE}").text
+    assert "record the fixes" not in shapesmith(f"check {new} {KNOWN}").text
+
+
+def test_a_first_run_never_suggests_leaving_out_a_feature_that_gives_wrong_shapes(shapesmith):
+    has_an_unknown_dim = "lambda asked: any(None in shape for shape in asked.shapes)"
+    refusing = build("refusing", f"replies('Tanh', {has_an_unknown_dim}, rejected='no')", ops=["Tanh"])
+    mistaken = build("mistaken", f"wrong('Tanh', {has_an_unknown_dim})", ops=["Tanh"])
+    assert '"without": ["unknown-dim"]' in shapesmith(f"check {refusing} --examples 60").text
+    outcome = shapesmith(f"check {mistaken} --examples 60")
+    assert outcome.status == 1
+    assert '"without"' not in outcome.text
+
+
 def test_examples_default_to_the_baselines_and_a_narrower_update_keeps_them(shapesmith):
     # Only the longer list of a default check has such a graph.
     target = build("one", "wrong('Tanh', rank(6))")
