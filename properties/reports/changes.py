@@ -17,8 +17,8 @@ LONGEST_EXAMPLE = 200
 class ChangedCases(msgspec.Struct, frozen=True):
     """A group of cases whose `part` has gone from the same outcome to the same other outcome.
 
-    `example` is the smallest of their graphs. `is_problem` is true for a regression that has no finding, such
-    as a new decline.
+    `ops` are the ops that all of their graphs have or, if there is no such op, that any has. `example` is the
+    smallest of the graphs. `is_problem` is true for a regression that has no finding, such as a new decline.
     """
 
     direction: Direction
@@ -60,12 +60,13 @@ def _summarised(group: list[tuple[Change, Difference]], gate: Gate, has_weights:
     ops = Counter(
         op for change, _ in group for op in dict.fromkeys(change.trial.case.ops or [change.trial.op])
     )
+    in_every_case = [op for op, cases in ops.items() if cases == len(group)]
     return ChangedCases(
         difference.direction,
         difference.part,
         str(difference.before),
         str(difference.now),
-        ops=[op for op, _ in ops.most_common()],
+        ops=in_every_case or [op for op, _ in ops.most_common()],
         cases=sorted(label(change.trial.case) for change, _ in group),
         example="" if has_weights else graph_line(smallest.trial, LONGEST_EXAMPLE),
         is_problem=difference.is_regression and not gate.bucket_of(smallest, difference),

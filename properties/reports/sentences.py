@@ -156,7 +156,7 @@ def explanation(finding: Finding) -> str:
     example = finding.example_trial()
     limits = [CUT_SHORT_SENTENCES[finding.cut_short]] if finding.cut_short else []
     if finding.passed_before:
-        limits.append("It would reduce to a known finding, so reduction kept to graphs that used to pass.")
+        limits.append("It would reduce to a known finding, so it is shown on a graph that used to pass.")
     if example.case.has_state:
         limits.append("Each call of the model updates a variable.")
     if example.case.saved_model:

@@ -270,7 +270,7 @@ def test_to_decline_what_was_silently_wrong_is_progress_and_no_fix(compare):
 def test_a_fix_is_listed_with_the_outcomes_before_and_after(compare):
     for run in compare(build("old", "wrong('Tanh', rank(2))"), build("new")):
         assert run.status == 0
-        assert re.search(r'Fixed: \d+ cases? of Tanh.* from "wrong: Tanh" to "passed"', run.text)
+        assert re.search(r'Fixed: \d+ cases? of Tanh went from "wrong: Tanh" to "passed"', run.text)
 
 
 def test_a_fix_brings_a_reminder_until_the_baseline_records_it(shapesmith):
