@@ -112,18 +112,19 @@ class Engine:
                     return True
         return False
 
-    def trials(self, case: Case, purpose: str) -> Iterator[Trial]:
+    def trials(self, case: Case, purpose: str, *, execute: bool = False) -> Iterator[Trial]:
         """Put a candidate to the target up to `tries` times, and yield each trial. `best` does not change.
 
         Nothing is yielded if a limit has been reached, if the candidate cannot be compared with the best
         trial (one is valid and the other is not, say), or if it adds a feature that the run leaves out. The
-        requests are counted under `purpose`.
+        requests are counted under `purpose`. With `execute`, the candidate's numbers are judged even if those
+        of the best trial were not.
         """
         if not self._is_within_limits():
             return
         for _ in range(self.tries):
             before = self.judge.target.requests
-            trial = self.judge.variant(case, self.best)
+            trial = self.judge.variant(case, self.best, execute=execute)
             self.requests[purpose] += self.judge.target.requests - before
             self._tried += TRIES_FOR_A_HANG if trial and trial.verdict == "timeout" else 1
             if trial is None or self.judge.without & (trial.features - self.best.features):

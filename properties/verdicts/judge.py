@@ -152,11 +152,11 @@ class Judge:
             elif trial.answer.after or not again.answer.after:
                 yield again
 
-    def variant(self, case: Case, like: Trial | None = None) -> Trial | None:
+    def variant(self, case: Case, like: Trial | None = None, *, execute: bool = False) -> Trial | None:
         """Return the trial of a candidate for reduction, where `like` is the failure that is being reduced.
 
-        The target is asked to execute the candidate only if it was asked to execute `like`. Without `like`,
-        the candidate must be valid, and only its shapes are asked for.
+        The target is asked to execute the candidate only if it was asked to execute `like`, or if `execute`
+        is true. Without `like`, the candidate must be valid.
 
         Return None if the candidate cannot be compared with `like`: it differs in validity, an output has no
         defined shape, or TensorFlow cannot supply the results that are needed.
@@ -167,7 +167,7 @@ class Judge:
         question = self._question(case, ran)._replace(
             twice=bool(ran and ran.is_second_run), only_valid=status == "valid"
         )
-        if not ran and not self.is_int8:
+        if not (ran or execute or self.is_int8):
             question = question._replace(numbers=None)
         if any(facts(op).kind == "loop" for op in case.ops):
             question = question._replace(loop_seconds=LOOP_SECONDS + len(case.serialized) / BYTES_A_SECOND)
@@ -182,7 +182,7 @@ class Judge:
             numbers = truth.numbers or Numbers()
             if ran and not (numbers.tolerances if ran.mismatch else numbers.shapes):
                 return None
-            if not ran:
+            if not (ran or execute):
                 truth = truth.with_numbers(truth.numbers and Numbers(calibration=numbers.calibration))
             trial = self._with_answer(Trial(case, truth, UNASKED), "reducing", like)
             follow_up = self._follow_up_question(trial, question)

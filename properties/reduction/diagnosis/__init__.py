@@ -45,8 +45,8 @@ SMALL_SHAPE_KINDS = ("rank at most", "dim of 1")
 # passed. Most variants are invalid, so up to MOST_CANDIDATES are tried in all.
 MOST_CONFIRMATIONS, MOST_CANDIDATES = 4, 16
 
-# A variant "gets further" if the target, which gave no shapes or results for the failure, accepts the variant
-# and then fails on it in another way.
+# A variant "gets further" if the target passes the step at which the failure shows, such as loading the
+# graph, and then fails on the variant in another way.
 Outcome = Literal["fails", "passes", "gets further", "in a corner", "shows nothing"]
 
 
@@ -145,6 +145,8 @@ class Experiments:
             self._candidates[suspects] += 1
             trial = next(self._engine.trials(variant.case, "diagnosis"), None)
             outcome = self._outcome(trial)
+            if trial and outcome == "passes":
+                outcome = self._outcome_of_executing(trial)
             if trial and outcome == "fails":
                 self.irrelevant |= variant.lost
                 self.larger_failures |= {
@@ -233,14 +235,27 @@ class Experiments:
             return "shows nothing"
         if self._is_in_a_new_corner(trial):
             return "in a corner"
-        # Any wrong shape counts as the same failure, since the way in which it is wrong depends on the dims.
-        if fails_alike(trial, failure) or trial.verdict == failure.verdict == "wrong":
+        if fails_alike(trial, failure) or _is_silently_wrong_too(trial, failure):
             return "fails"
         if _passes(trial, failure):
             is_trivial = failure.mismatch and _is_all_zeros(trial) and not _is_all_zeros(failure)
             return "shows nothing" if is_trivial else "passes"
         is_accepted = trial.answer.kind == "tensors" and trial.answer.ran >= failure.answer.ran
         return "gets further" if is_accepted and failure.answer.kind != "tensors" else "shows nothing"
+
+    def _outcome_of_executing(self, passed: Trial) -> Outcome:
+        """Return what a variant shows once its numbers are judged too, if only its shapes have passed so far.
+
+        A workaround is of no use if it gives the right shape and wrong numbers.
+        """
+        if passed.answer.was_asked_to_run or not self._engine.judge.asks_for_runs:
+            return "passes"
+        case = of_numbers.with_distinct_constants(passed.case)
+        trial = next(self._engine.trials(case, "diagnosis", execute=True), None)
+        if trial is None or not fails(trial.verdict, strict=False):
+            return "passes"
+        is_the_same_bug = _is_silently_wrong_too(trial, self._failure) and not self._is_in_a_new_corner(trial)
+        return "fails" if is_the_same_bug else "gets further"
 
     def _is_in_a_new_corner(self, trial: Trial) -> bool:
         """True if the variant has a corner, a scalar or an empty tensor that the failure lacks.
@@ -253,6 +268,15 @@ class Experiments:
 
 def _kinds(some: Traits) -> set[str]:
     return {trait.kind for trait in some}
+
+
+def _is_silently_wrong_too(trial: Trial, failure: Trial) -> bool:
+    """True if `failure` is a wrong shape, and `trial` has any wrong shape or wrong numbers.
+
+    That counts as the same failure. How a shape is wrong depends on the dims, and at some dims it is right by
+    accident: an importer that ignores dilations still gets the shape of a SAME convolution right.
+    """
+    return failure.verdict == "wrong" and trial.verdict in ("wrong", "wrong-values")
 
 
 def _passes(trial: Trial, failure: Trial) -> bool:

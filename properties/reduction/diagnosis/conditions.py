@@ -149,13 +149,26 @@ def _changes(old: Case, new: Case) -> Iterator[str]:
             if value != registry.setting(before, attr) and not attr.startswith("_"):
                 yield f"{attr}={notation.compact(value)}"
     sources = {source.name: source for source in editing.sources(old)}
+    replaced = _replaced_operands(old, new)
     for source in editing.sources(new):
-        if not (was := sources.get(source.name)):
+        if not (was := sources.get(replaced.get(source.name, source.name))):
             continue
         if source.shape != was.shape and not (source.is_index and _elements(source)):
-            yield f"{source.name} of shape {notation.compact(source.shape)}"
+            yield f"{was.name} of shape {notation.compact(source.shape)}"
         elif (now := _elements(source)) not in ("", _elements(was)):
-            yield f"{source.name}={now}"
+            yield f"{was.name}={now}"
+        elif source.is_index and source.values != was.values:
+            yield f"other numbers in {was.name}"
+
+
+def _replaced_operands(old: Case, new: Case) -> dict[str, str]:
+    """Map each node that only `new` has, and that is an operand, to the node that `old` has in its place."""
+    return {
+        graphdef.producer(now): graphdef.producer(before)
+        for name in sorted(new.nodes.keys() & old.nodes.keys())
+        for now, before in zip(new.nodes[name].input, old.nodes[name].input, strict=False)
+        if graphdef.producer(now) not in old.nodes
+    }
 
 
 def _elements(source: editing.Source) -> str:

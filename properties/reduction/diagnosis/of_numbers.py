@@ -54,8 +54,20 @@ def _is_half(x: Elements) -> Elements:
     return np.asarray(x % 1 == 0.5)
 
 
+def _beyond(bound: float) -> NumberClass:
+    """Return the trait of having a finite number whose magnitude is above `bound`."""
+    trait = Trait("large numbers", value=f"{bound:g}")
+    return NumberClass(trait, lambda x: _largest(x) > bound, partial(_within, bound))
+
+
 ONLY_ZEROS = NumberClass(Trait("only zeros"), lambda x: not x.any(), _small_and_distinct)
 NOT_ZERO = NumberClass(Trait("not zero"), np.any, np.zeros_like)
+# A single number counts as equal too. Otherwise a tensor would lose the trait merely by shrinking.
+EQUAL_NUMBERS = NumberClass(
+    Trait("equal numbers"),
+    lambda x: np.unique(x).size < max(x.size, 2),
+    lambda x: x * (1 - _small_and_distinct(x) / 8) if x.dtype.kind == "f" else _small_and_distinct(x),
+)
 OF_DATA = [
     ONLY_ZEROS,
     NumberClass(Trait("some zeros"), lambda x: (x == 0).any(), lambda x: np.where(x == 0, 1, x)),
@@ -66,19 +78,8 @@ OF_DATA = [
         Trait("infinity"), lambda x: np.isinf(x).any(), lambda x: np.where(np.isinf(x), np.sign(x), x)
     ),
     NumberClass(Trait("halves"), lambda x: _is_half(x).any(), lambda x: np.where(_is_half(x), x + 0.125, x)),
-    NumberClass(
-        Trait("equal numbers"),
-        lambda x: np.unique(x).size < x.size,
-        lambda x: x * (1 - _small_and_distinct(x) / 8) if x.dtype.kind == "f" else _small_and_distinct(x),
-    ),
-    *(
-        NumberClass(
-            Trait("large numbers", value=f"{bound:g}"),
-            lambda x, bound=bound: _largest(x) > bound,  # type: ignore[misc]
-            partial(_within, bound),
-        )
-        for bound in UPPER_BOUNDS
-    ),
+    EQUAL_NUMBERS,
+    *map(_beyond, UPPER_BOUNDS),
     *(
         NumberClass(
             Trait("small numbers", value=f"{bound:g}"),
@@ -118,12 +119,12 @@ def _with_long_values(case: Case, source: Source) -> Source:
 def _classes(source: Source) -> list[NumberClass]:
     """Return the traits of numbers, such as "some zeros", to look for in a Placeholder or Const.
 
-    An integer parameter, such as an axis, gets only "only zeros" and "not zero", since reduction has traits
-    for its signs. Any other parameter gets "not zero" as well as those of data, since a parameter of 0 often
-    switches something off.
+    An integer parameter, such as an axis, gets only the traits of being zero, nonzero or huge, since
+    reduction has traits for its signs. Any other parameter gets "not zero" as well as those of data, since a
+    parameter of 0 often switches something off.
     """
     if source.is_index:
-        return [ONLY_ZEROS, NOT_ZERO]
+        return [ONLY_ZEROS, NOT_ZERO, _beyond(max(UPPER_BOUNDS))]
     return [*OF_DATA, NOT_ZERO] if source.roles else OF_DATA
 
 
@@ -143,6 +144,25 @@ def traits(case: Case) -> Iterator[Trait]:
             yield trait
 
 
+def _holding(source: Source, x: Elements) -> Source:
+    """Return the source with the elements `x`. A Const lists all of them if its compact form could not."""
+    repeats_its_last = source.listed is not None and np.unique(x[max(source.listed - 1, 0) :]).size == 1
+    return source.but(listed=source.listed if repeats_its_last else None).with_elements(x)
+
+
+def with_distinct_constants(case: Case) -> Case:
+    """Return the case with the equal numbers of each float Const made to differ.
+
+    A Const of equal numbers gives the right result even if the importer applies it along the wrong axis.
+    """
+    changed = (
+        _holding(source, EQUAL_NUMBERS.changed(x))
+        for source, x in _known_numbers(case)
+        if source.is_const and x.dtype.kind == "f" and np.unique(x).size < x.size
+    )
+    return editing.with_sources(case, changed)
+
+
 def variants(trial: Trial) -> list[Case]:
     """Return copies of the trial's case whose numbers each lose one trait, such as being negative or NaN.
 
@@ -151,10 +171,10 @@ def variants(trial: Trial) -> list[Case]:
     case, numbers = trial.case, _known_numbers(trial.case)
     data = [(source, x) for source, x in numbers if not source.roles]
     with np.errstate(all="ignore"):
-        changes = [[source.with_elements(kind.changed(x)) for source, x in data] for kind in OF_DATA]
+        changes = [[_holding(source, kind.changed(x)) for source, x in data] for kind in OF_DATA]
         for source, x in numbers:
             options = [kind.changed(x) for kind in _classes(source) if kind.holds(x)]
             if source.is_index and not x.any():
                 options.append(np.ones_like(x))
-            changes += [[source.with_elements(option)] for option in options]
+            changes += [[_holding(source, option)] for option in options]
     return [editing.with_sources(case, changed) for changed in changes]

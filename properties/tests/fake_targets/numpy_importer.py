@@ -96,6 +96,16 @@ incomplete = partial(_answer, reply={"results": {}})
 deaf = reference.answer
 
 
+def never_broadcasts_its_first_operand(request):
+    """Give a Sub the shape of its first operand, and reverse a second operand that has another shape."""
+    ops = OPS | {"Sub": lambda a, b: a - (b if a.shape == b.shape else np.resize(np.flip(b), a.shape))}
+    if "feeds" in request:
+        return _answer(request, ops=ops)
+    zeros = {name: np.zeros(spec["shape"], "float32") for name, spec in request["inputs"].items()}
+    results = _answer(request | {"feeds": zeros}, ops=ops)["results"]
+    return {"tensors": {name: {"shape": list(result.shape)} for name, result in results.items()}}
+
+
 def runs_no_tanh(request):
     """Know no shape before an execution, and decline to execute a graph with a Tanh."""
     if "feeds" not in request:

@@ -12,6 +12,7 @@ from shapesmith.properties.graph.features import values_of
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.reduction.diagnosis import of_numbers
 from shapesmith.properties.targets.protocol import Answer, Handshake
+from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.properties.verdicts.jobs import Jobs
 from shapesmith.properties.verdicts.judge import Judge
@@ -266,3 +267,40 @@ def test_a_workaround_that_changes_only_a_spelling_is_put_into_words(oracle):
     judge = Judge(Refusing(has_a_compact_filter), oracle)
     finding = Triage(Jobs(judge), frozenset(["Conv2D"])).file(judge.trial(case_of(term))).finding
     assert [one.workaround for one in finding.conditions] == ["with every value of a Const written out"]
+
+
+def test_a_workaround_names_the_bounds_that_change_with_a_slices_masks(oracle):
+    def has_both_masks(node, operands):
+        return graphdef.attr(node, "ellipsis_mask") and graphdef.attr(node, "new_axis_mask")
+
+    bounds = c([0, 0, 0]), c([0, 1, 0]), c([1, 1, 1])
+    term = op("StridedSlice", x([2]), *bounds, ellipsis_mask=4, new_axis_mask=1)
+    finding = finding_of(oracle, term, one_too_long_if(has_both_masks))
+    assert len(finding.conditions) == 2
+    assert all("begin=" in one.workaround or "of shape" in one.workaround for one in finding.conditions)
+
+
+def test_the_numbers_of_a_compact_const_can_be_made_distinct():
+    constant = c([1.0, 1.0], "float32")
+    del constant.node.attr["value"].tensor.float_val[1:]
+    case = of_numbers.with_distinct_constants(case_of(op("AddV2", x([2]), constant)))
+    assert len({*values_of(case, case.graph_def.node[-1].input[1])}) == 2
+
+
+def test_a_variant_with_the_right_shape_and_wrong_numbers_is_no_workaround(oracle):
+    spec = "py:shapesmith.properties.tests.fake_targets.numpy_importer:never_broadcasts_its_first_operand"
+    with Target(spec) as target:
+        judge = Judge(target, oracle)
+        failure = judge.trial(case_of(op("Sub", x([2, 1]), c([1.5, 1.5], "float32"))))
+        finding = Triage(Jobs(judge), frozenset(["Sub"])).file(failure).finding
+    assert finding.verdict == "wrong"
+    assert {trait.kind for trait in finding.required_traits()} == {"different shapes"}
+
+
+def test_an_index_that_fails_only_when_it_is_huge_is_named_so(oracle):
+    def overflows(node, operands):
+        return node.op == "Roll" and operands["shift"].elements().min(initial=0) < -(2**31)
+
+    term = op("Roll", x([2, 3]), c(-(2**63), "int64"), c(1))
+    finding = finding_of(oracle, term, one_too_long_if(overflows))
+    assert "numbers beyond ±10000 in shift" in [one.having for one in finding.conditions]
