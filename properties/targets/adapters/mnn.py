@@ -54,6 +54,8 @@ INTEGER_MAKING_OPS = {"ArgMax", "ArgMin", "Cast", "TopKV2"}
 NET_OPS, OP_TYPE, SOURCE_TYPES = 3, 5, (11, 34)
 # What MNN prints whether or not anything is wrong.
 ROUTINE_OUTPUT = re.compile(r"^(The device supports|Don't has bizCode|Start to ).*\n", re.MULTILINE)
+# The converter may state a limit, such as "Not Support This Padding Mode", and write a model all the same.
+STATED_LIMIT = re.compile(r"[^:\n]*(n't|not) support.*", re.IGNORECASE)
 
 
 @contextmanager
@@ -120,6 +122,8 @@ class Model:
         printed = convert("--modelFile", str(source), "--MNNModel", self.path)
         if not Path(self.path).exists():
             raise failure(printed, CONVERTER, "no model is written, and no reason given")
+        if stated := STATED_LIMIT.search(printed):
+            raise refusal(stated[0], by=CONVERTER)
         ends = re.findall(r"([^ ]+), ", printed.partition("outputTensors:")[2].partition("\n")[0])
         if port == "0":
             names = [pick_output(ends, node, graph)]

@@ -172,6 +172,12 @@ def test_opencv_is_not_asked_to_guess_the_axis_of_a_softmax(importer):
     assert "unsupported" in importer("opencv")(graph, ["y:0"], feeds_of(graph))
 
 
+def test_a_limit_that_mnn_states_is_a_decline_although_it_writes_a_model(importer):
+    window = {"ksize": [1, 2, 2, 1], "strides": [1] * 4, "explicit_paddings": [0, 0, 1, 1, 1, 1, 0, 0]}
+    graph = Graph([1, 4, 4, 2]).add("y", "MaxPool", "x", padding="EXPLICIT", **window)
+    assert importer("mnn")(graph, ["y:0"])["unsupported"] == "Not Support This Padding Mode"
+
+
 def test_mnn_is_not_fed_booleans_at_a_guess(importer):
     graph = Graph([2, 2], "bool").add("y", "All", "x", [0], T=None, keep_dims=False)
     assert "unsupported" in importer("mnn")(graph, ["y:0"], {"x:0": np.eye(2, dtype=bool)})
