@@ -96,9 +96,14 @@ incomplete = partial(_answer, reply={"results": {}})
 deaf = reference.answer
 
 
-def never_broadcasts_its_first_operand(request):
-    """Give a Sub the shape of its first operand, and reverse a second operand that has another shape."""
-    ops = OPS | {"Sub": lambda a, b: a - (b if a.shape == b.shape else np.resize(np.flip(b), a.shape))}
+def _subtracted_with_a_wrong_broadcast(a, b):
+    """Reverse `b` if its shape differs. The shape of the result is wrong only where `a` has a dim of 1."""
+    result = a - (b if a.shape == b.shape else np.flip(b))
+    return result[(..., *(slice(1) if size == 1 else slice(None) for size in a.shape))]
+
+
+def broadcasts_wrongly(request):
+    ops = OPS | {"Sub": _subtracted_with_a_wrong_broadcast}
     if "feeds" in request:
         return _answer(request, ops=ops)
     zeros = {name: np.zeros(spec["shape"], "float32") for name, spec in request["inputs"].items()}

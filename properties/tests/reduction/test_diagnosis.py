@@ -10,7 +10,8 @@ from shapesmith.properties.findings.triage import Triage
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.features import values_of
 from shapesmith.properties.graph.tensor import Tensor
-from shapesmith.properties.reduction.diagnosis import of_numbers
+from shapesmith.properties.reduction.diagnosis import diagnosis, of_numbers
+from shapesmith.properties.reduction.engine import Engine
 from shapesmith.properties.targets.protocol import Answer, Handshake
 from shapesmith.properties.targets.target import Target
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
@@ -288,13 +289,12 @@ def test_the_numbers_of_a_compact_const_can_be_made_distinct():
 
 
 def test_a_variant_with_the_right_shape_and_wrong_numbers_is_no_workaround(oracle):
-    spec = "py:shapesmith.properties.tests.fake_targets.numpy_importer:never_broadcasts_its_first_operand"
-    with Target(spec) as target:
+    with Target("py:shapesmith.properties.tests.fake_targets.numpy_importer:broadcasts_wrongly") as target:
         judge = Judge(target, oracle)
         failure = judge.trial(case_of(op("Sub", x([2, 1]), c([1.5, 1.5], "float32"))))
-        finding = Triage(Jobs(judge), frozenset(["Sub"])).file(failure).finding
-    assert finding.verdict == "wrong"
-    assert {trait.kind for trait in finding.required_traits()} == {"different shapes"}
+        conditions = diagnosis(Engine(judge, failure), failure, [])
+    assert failure.verdict == "wrong"
+    assert [one.having for one in conditions] == ["operands of different shapes"]
 
 
 def test_an_index_that_fails_only_when_it_is_huge_is_named_so(oracle):
