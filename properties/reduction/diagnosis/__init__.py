@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple
 from shapesmith.properties.graph import editing
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.classes import traits
-from shapesmith.properties.graph.traits import DEGENERATE, Traits
+from shapesmith.properties.graph.traits import DEGENERATE, Trait, Traits
 from shapesmith.properties.reduction import shrink
 from shapesmith.properties.reduction.ablation import fails_alike
 from shapesmith.properties.reduction.diagnosis import of_arguments, of_nodes, of_numbers, of_shapes
@@ -75,7 +75,7 @@ def diagnosis(engine: Engine, smallest: Trial, ablated: Iterable[Traits]) -> lis
     That failure is the readable example that was grown from the reduced graph `smallest`. A trait that
     `smallest` lacks is irrelevant from the start, since that graph fails without it. `ablated` are the sets
     of traits that ablation found to be required. If no variant shows a required trait, those sets become the
-    conditions, without workarounds.
+    conditions, together with the traits without which the target refuses the graph. They have no workarounds.
     """
     experiments = Experiments(engine)
     experiments.irrelevant |= experiments.failure_traits - all_traits(smallest.case)
@@ -90,6 +90,7 @@ def diagnosis(engine: Engine, smallest: Trial, ablated: Iterable[Traits]) -> lis
     named = [group for group in ablated if group <= experiments.failure_traits]
     if not experiments.irrelevant.isdisjoint(chain(*named)) and not _triggers_several_bugs(engine):
         named = [group for group in named if group.isdisjoint(experiments.irrelevant)]
+    named += [frozenset([trait]) for trait in experiments.needed_to_be_accepted().difference(*named)]
     return sorted(condition(group, engine.best) for group in named)
 
 
@@ -128,6 +129,7 @@ class Experiments:
         self._corners, self._remedies = corners(engine.best), list[Remedy]()
         self._candidates, self._confirmations = Counter[Traits](), Counter[tuple[Traits, bool]]()
         self.larger_failures = dict[str, Trial]()
+        self._refused_without = set[Trait]()
         self._seen, self._pending = {engine.best.case.identity}, list[Variant]()
 
     def run(self, start: Trial, passes: Sequence[Propose]) -> None:
@@ -159,6 +161,19 @@ class Experiments:
                 self._confirmations[suspects, variant.is_resized] += 1
                 if not variant.is_resized and self._confirmations[suspects, False] == 1:
                     self._propose(_at_other_sizes(variant.case), is_resized=True)
+            elif trial and trial.verdict == "rejects-valid" and len(suspects) == 1:
+                self._refused_without |= suspects
+
+    def needed_to_be_accepted(self) -> Traits:
+        """Return the traits of single ops without which a silent failure turns into a refusal.
+
+        An attribute at its default is left out, since a refusal of its other values says nothing about this
+        failure.
+        """
+        if self._failure.answer.kind != "tensors":
+            return Traits()
+        undecided = self._refused_without - self.irrelevant
+        return frozenset(trait for trait in undecided if trait.op and trait.kind != "setting")
 
     def required(self) -> dict[Traits, Remedy]:
         """Return the required sets of traits, each with the least changed variant that avoids the failure.

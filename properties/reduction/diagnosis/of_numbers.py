@@ -68,6 +68,8 @@ EQUAL_NUMBERS = NumberClass(
     lambda x: np.unique(x).size < max(x.size, 2),
     lambda x: x * (1 - _small_and_distinct(x) / 8) if x.dtype.kind == "f" else _small_and_distinct(x),
 )
+# An importer may take an op with such indices for an Identity.
+COUNTING = NumberClass(Trait("counting"), lambda x: x.size > 1 and (x == np.arange(x.size)).all(), np.flip)
 OF_DATA = [
     ONLY_ZEROS,
     NumberClass(Trait("some zeros"), lambda x: (x == 0).any(), lambda x: np.where(x == 0, 1, x)),
@@ -120,11 +122,12 @@ def _classes(source: Source) -> list[NumberClass]:
     """Return the traits of numbers, such as "some zeros", to look for in a Placeholder or Const.
 
     An integer parameter, such as an axis, gets only the traits of being zero, nonzero or huge, since
-    reduction has traits for its signs. Any other parameter gets "not zero" as well as those of data, since a
-    parameter of 0 often switches something off.
+    reduction has traits for its signs. Indices may also count up from 0. Any other parameter gets "not zero"
+    as well as those of data, since a parameter of 0 often switches something off.
     """
     if source.is_index:
-        return [ONLY_ZEROS, NOT_ZERO, _beyond(max(UPPER_BOUNDS))]
+        of_any_index = [ONLY_ZEROS, NOT_ZERO, _beyond(max(UPPER_BOUNDS))]
+        return [*of_any_index, COUNTING] if "indices" in source.roles else of_any_index
     return [*OF_DATA, NOT_ZERO] if source.roles else OF_DATA
 
 

@@ -304,3 +304,25 @@ def test_an_index_that_fails_only_when_it_is_huge_is_named_so(oracle):
     term = op("Roll", x([2, 3]), c(-(2**63), "int64"), c(1))
     finding = finding_of(oracle, term, one_too_long_if(overflows))
     assert "numbers beyond ±10000 in shift" in [one.having for one in finding.conditions]
+
+
+def test_indices_that_fail_only_in_their_order_are_named_so(oracle):
+    def counts_up(node, operands):
+        return node.op == "GatherV2" and operands["indices"].values == (0, 1)
+
+    finding = finding_of(oracle, op("GatherV2", x([2, 3]), c([0, 1]), c(0)), one_too_long_if(counts_up))
+    assert {trait.kind for trait in finding.required_traits()} == {"counting"}
+
+
+def test_a_position_is_named_if_the_target_refuses_every_other(oracle):
+    class RefusingTheRest(Miscounting):
+        def ask(self, case, feeds=None, *, context=None, pace="full"):
+            subtractions = (node for node in case.graph_def.node if node.op == "Sub")
+            if all(case.nodes[graphdef.producer(node.input[0])].op == "Const" for node in subtractions):
+                return super().ask(case)
+            return Answer("rejected", message="no")
+
+    judge = Judge(RefusingTheRest(oracle, one_too_long_if(lambda node, _: node.op == "Sub")), oracle)
+    failure = judge.trial(case_of(op("Sub", c([1.0, 2.0], "float32"), x([2]))))
+    conditions = diagnosis(Engine(judge, failure), failure, [])
+    assert [(one.having, one.workaround) for one in conditions] == [("a Const as the first operand", "")]
