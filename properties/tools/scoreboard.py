@@ -28,12 +28,14 @@ BOARD = "board.json"
 MOST_ROWS = 5
 # A longer graph does not fit into a row.
 MOST_OPS = 4
+# A failure that reads uninitialised memory may be steady in one process, and differ in the next.
+CONFIRMATIONS = 5
 
 
 class Board(msgspec.Struct, frozen=True, kw_only=True):
     """The totals of one importer's run. `rows` names the folders of the findings that the page shows.
 
-    `unconfirmed` counts the findings that were passed over because their scripts did not fail.
+    `unconfirmed` counts the findings that were passed over because their scripts did not always fail.
     """
 
     format: int = storage.FORMAT
@@ -144,7 +146,7 @@ def _keep(run: Path, method: str, label: str, interpreters: dict[str, str], data
     shown, unconfirmed = dict[str, Finding](), 0
     for finding in (_compact(Finding.read(run / listing.path)) for listing in ordinary):
         if len(shown) < MOST_ROWS and finding.op not in shown and _suits_a_row(finding):
-            if standalone.confirms(finding, interpreters[name]):
+            if all(standalone.confirms(finding, interpreters[name]) for _ in range(CONFIRMATIONS)):
                 shown[finding.op] = finding
             else:
                 unconfirmed += 1

@@ -153,7 +153,7 @@ def test_the_scoreboard_keeps_what_scripts_confirm(oracle, tmp_path):
     assert status("make", str(run), "--method", "By hand.") == 0
     text = page.read_text()
     assert ("LRN" in text, "Conv2D" in text) == (True, False)
-    assert "did not confirm them: 1." in text
+    assert "did not always confirm them: 1." in text
     assert status("confirm") == 0
     (row,) = (tmp_path / "board").glob("openvino/lrn-*/finding.json")
     storage.write(row, false)
