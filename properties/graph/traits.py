@@ -243,6 +243,7 @@ KINDS = {
     "setting": Kind(having="{name}={value}"),
     "int32-index": Kind(having="{name}=int32"),
     "position": Kind(without="without {value} as the {name} operand", having="{value} as the {name} operand"),
+    "empty parameter": Kind(having="an empty list as {name}"),
     "window unlike stride": Kind(having="a ksize that differs from its strides"),
     "repeated index": Kind(without="without the repeated index", having="a repeated index"),
     "different ranks": Kind(without="with operands of one rank", having="operands of different ranks"),

@@ -19,7 +19,9 @@ MOST_INDICES = 16
 
 
 def traits(case: Case) -> Iterator[Trait]:
-    """Yield a trait for each pool whose window is not its stride, and each scatter that repeats an index."""
+    """Yield traits for an empty parameter, a pool whose window is not its stride, and a repeated index."""
+    for source in _empty_parameters(case):
+        yield Trait("empty parameter", name=source.name)
     for node in case.graph_def.node:
         if "ksize" in node.attr and graphdef.attr(node, "ksize") != graphdef.attr(node, "strides"):
             yield Trait("window unlike stride", node.op)
@@ -30,12 +32,14 @@ def traits(case: Case) -> Iterator[Trait]:
 
 
 def variants(trial: Trial) -> Iterator[Case]:
-    """Yield copies of the trial's case in which one pool, scatter or batch norm is changed.
+    """Yield copies of the trial's case in which one parameter, pool, scatter or batch norm is changed.
 
-    A pool gets strides that equal its window, and a scatter gets distinct indices. A batch norm goes into
-    inference mode, or loses its depth axis.
+    An empty parameter gets an element. A pool gets strides that equal its window, and a scatter gets distinct
+    indices. A batch norm goes into inference mode, or loses its depth axis.
     """
     case = trial.case
+    for source in _empty_parameters(case):
+        yield from (editing.with_sources(case, [source.holding([element])]) for element in (0, 1))
     for node in case.graph_def.node:
         if "ksize" in node.attr:
             yield editing.with_attrs(case, node.name, {"strides": graphdef.attr(node, "ksize")})
@@ -43,6 +47,11 @@ def variants(trial: Trial) -> Iterator[Case]:
             yield _with_distinct_indices(case, indices)
         yield from as_for_inference(case, node, editing.sources_of(case, node))
         yield from _without_depth(case, node)
+
+
+def _empty_parameters(case: Case) -> list[Source]:
+    """Return the integer parameters that are empty lists, such as the axes of a reduction over no axis."""
+    return [source for source in editing.sources(case) if source.is_index and source.shape == (0,)]
 
 
 def _scattered_indices(case: Case, node: NodeDef) -> Source | None:

@@ -326,3 +326,13 @@ def test_a_position_is_named_if_the_target_refuses_every_other(oracle):
     failure = judge.trial(case_of(op("Sub", c([1.0, 2.0], "float32"), x([2]))))
     conditions = diagnosis(Engine(judge, failure), failure, [])
     assert [(one.having, one.workaround) for one in conditions] == [("a Const as the first operand", "")]
+
+
+def test_an_empty_list_of_axes_is_named(oracle):
+    def has_no_axes(node, operands):
+        return node.op == "Max" and not operands["reduction_indices"].size
+
+    judge = Judge(Miscounting(oracle, one_too_long_if(has_no_axes)), oracle)
+    failure = judge.trial(case_of(op("Max", x([2, 3]), c([]))))
+    conditions = diagnosis(Engine(judge, failure), failure, [])
+    assert [one.having for one in conditions] == ["an empty list as reduction_indices"]
