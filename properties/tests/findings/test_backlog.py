@@ -52,6 +52,7 @@ def unreduced(listings):
     return [one for one in listings if "left unreduced" in one["needs"]]
 
 
+@pytest.mark.slow
 def test_every_failure_is_listed_though_none_is_reduced(shapesmith, budget):
     budget(0)
     run = shapesmith(f"check {MANY_BUGS} {FEW}")
@@ -62,6 +63,7 @@ def test_every_failure_is_listed_though_none_is_reduced(shapesmith, budget):
     assert shapesmith(f"replay {run.finding()} {MANY_BUGS}").status == 1
 
 
+@pytest.mark.slow
 def test_reduce_all_lifts_the_budget(shapesmith, budget):
     budget(0)
     report = shapesmith(f"check {MANY_BUGS} {FEW} --reduce-all").report
@@ -144,6 +146,7 @@ def test_an_unreduced_case_records_no_word_that_varies(shapesmith, budget):
     assert len({line["shapes"] for line in lines if "cannot convert" in line["shapes"]}) == 1
 
 
+@pytest.mark.slow
 def test_a_campaign_reduces_what_an_earlier_one_has_left(shapesmith, budget):
     target = build("one", WRONG_TANH)
     line = f"fuzz {target} --time 1h --seed 0 --examples"

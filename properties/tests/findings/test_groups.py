@@ -46,6 +46,7 @@ def test_eight_causes_give_few_groups_and_none_is_mixed(shapesmith):
     assert len(outcome.text.splitlines()) <= 40
 
 
+@pytest.mark.slow
 def test_the_readable_example_has_distinct_dims_and_names_its_workarounds(shapesmith):
     outcome = shapesmith(f"check {CAUSES} --ops MaxPool --examples 12 --without invalid,dynamic,nchw")
     finding, listing = Finding.read(outcome.finding()), outcome.report["findings"][0]

@@ -17,6 +17,7 @@ from shapesmith.properties.verdicts.corners import corners
 from shapesmith.properties.verdicts.trial import Trial
 
 
+@pytest.mark.slow
 def test_each_row_declares_the_forms_that_it_gives():
     given = {aspect: set() for aspect in ASPECTS}
     for record in (*recorded.records("single_ops"), *recorded.records("whole_graphs")):

@@ -87,6 +87,7 @@ def test_a_model_is_judged_without_touching_a_file(shapesmith, tmp_path, kind, p
     assert kind in " ".join(outcome.report["notes"])
 
 
+@pytest.mark.slow
 def test_an_output_that_needs_a_file_is_not_judged_and_fails_the_run(shapesmith, tmp_path):
     (tmp_path / "file").write_text("precious")
     write_model_with_file_access("ReadFile", "beside", tmp_path / "file")
@@ -198,6 +199,7 @@ def test_a_wrong_call_is_explained(shapesmith, arguments, message):
 NUMPY = "py:shapesmith.properties.tests.fake_targets.numpy_importer"
 
 
+@pytest.mark.slow
 def test_the_owners_inputs_decide_and_the_first_wrong_layer_is_named(shapesmith):
     write(op("Sub", op("Relu6", op("Relu", x([None, 3]))), c([1, 2, 3], "float32")))
     np.save("small.npy", np.float32([[3, 2, 1]]))

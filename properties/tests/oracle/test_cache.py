@@ -37,6 +37,7 @@ def forbid(monkeypatch, owner, name):
     monkeypatch.setattr(owner, name, lambda *_: pytest.fail(f"{name} was called"))
 
 
+@pytest.mark.slow
 def test_a_second_check_generates_nothing_and_asks_tensorflow_nothing(shapesmith, folder, monkeypatch):
     target = build("old", "wrong('Tanh', rank(1))", runs=True)
     line = f"check {target} --examples 8 --baseline known.json"
@@ -48,6 +49,7 @@ def test_a_second_check_generates_nothing_and_asks_tensorflow_nothing(shapesmith
     assert shapesmith(line).report == first
 
 
+@pytest.mark.slow
 def test_the_cache_keeps_no_answer_of_the_target(shapesmith, folder):
     assert shapesmith(f"check {build('old')} --examples 8").status == 0
     target = build("old", "wrong('Tanh')")

@@ -119,6 +119,7 @@ def test_a_kill_leaves_no_process_and_no_green_report(shapesmith, command, tmp_p
     assert not (out / "junit.xml").exists()
 
 
+@pytest.mark.slow
 def test_a_run_leaves_another_targets_findings_where_they_are(shapesmith):
     finding = shapesmith("check fake:wrong_on_tanh --ops Tanh --examples 2").finding()
     assert shapesmith(f"check {NUMPY}right --ops Relu --examples 2").status == 0

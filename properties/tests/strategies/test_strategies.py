@@ -68,6 +68,7 @@ def drawn(declared, selected=(), examples=None):
     ("more", "examples"),
     [("AddV2", 16), *(pytest.param(op, None, marks=pytest.mark.slow) for op in ("Sigmoid", "Identity"))],
 )
+@pytest.mark.slow
 def test_declaring_one_more_op_adds_only_cases_that_contain_it(more, examples):
     before, after = drawn(OPS, examples=examples), drawn([*OPS, more], examples=examples)
     added = [case for key, case in after.items() if key not in before]
@@ -76,6 +77,7 @@ def test_declaring_one_more_op_adds_only_cases_that_contain_it(more, examples):
     assert len(before.keys() - after.keys()) < 0.12 * len(before)
 
 
+@pytest.mark.slow
 def test_fewer_ops_give_a_subset_of_the_cases_and_more_examples_a_superset():
     few, selected, many = drawn(OPS, (), 6), drawn(OPS, ["Mean", "Reshape"], 6), drawn(OPS, (), 12)
     assert selected.keys() < few.keys()
@@ -83,6 +85,7 @@ def test_fewer_ops_give_a_subset_of_the_cases_and_more_examples_a_superset():
     assert {op for case in selected.values() for op in case.ops} == {"Mean", "Reshape"}
 
 
+@pytest.mark.slow
 def test_asking_for_one_feature_agrees_with_listing_them_all():
     """This uses the recorded corpus, because that has every feature."""
     unseen = set(FEATURES) - {"invalid"}
