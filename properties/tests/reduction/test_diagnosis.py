@@ -335,4 +335,4 @@ def test_an_empty_list_of_axes_is_named(oracle):
     judge = Judge(Miscounting(oracle, one_too_long_if(has_no_axes)), oracle)
     failure = judge.trial(case_of(op("Max", x([2, 3]), c([]))))
     conditions = diagnosis(Engine(judge, failure), failure, [])
-    assert [one.having for one in conditions] == ["an empty list as reduction_indices"]
+    assert [one.having for one in conditions] == ["an empty list as c2"]
