@@ -8,6 +8,8 @@ import pytest
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 
+pytestmark = pytest.mark.slow
+
 FEW = "--ops Relu,Mean,AddV2 --examples 12"
 SLICES = "--ops StridedSlice --examples 60"
 
@@ -28,7 +30,6 @@ def test_a_faithful_target_passes(shapesmith):
     assert report["cases"] == sum(report["verdicts"].values()) >= 36
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "status", "why"),
     [
@@ -48,19 +49,16 @@ def test_a_useless_target_fails_and_is_told_why(shapesmith, target, status, why)
     assert why in outcome.text
 
 
-@pytest.mark.slow
 def test_a_fault_that_needs_no_op_is_one_finding(shapesmith):
     assert len(shapesmith(f"check fake:rejects_all {FEW}").report["findings"]) == 1
 
 
-@pytest.mark.slow
 def test_a_crash_is_reduced_to_its_required_traits(shapesmith):
     outcome = shapesmith("check fake:dies_on_keep_dims --ops Mean --examples 12 --without invalid")
     assert summary(outcome) == [("crash", "Mean", [])]
     assert [tensor.shape for tensor in Finding.read(outcome.finding()).trial().case.inputs.values()] == [(1,)]
 
 
-@pytest.mark.slow
 def test_a_check_goes_on_past_a_hang(shapesmith):
     outcome = shapesmith(
         "check fake:hangs_on_tanh --ops Tanh,Relu --examples 8 --timeout 0.3 --without invalid"
@@ -69,7 +67,6 @@ def test_a_check_goes_on_past_a_hang(shapesmith):
     assert outcome.report["ops"]["Relu"]["verdicts"]["agree"] >= 8
 
 
-@pytest.mark.slow
 def test_one_bug_is_one_finding_and_the_same_seed_finds_it_again(shapesmith):
     first = shapesmith(f"check fake:one_slicing_bug {SLICES}").report
     assert [finding["op"] for finding in first["findings"]] == ["StridedSlice"]
@@ -77,7 +74,6 @@ def test_one_bug_is_one_finding_and_the_same_seed_finds_it_again(shapesmith):
     assert shapesmith(f"check fake:one_slicing_bug {SLICES}").report == first
 
 
-@pytest.mark.slow
 def test_a_baseline_covers_its_own_bug_alone(shapesmith, tmp_path):
     line, baseline = f"{SLICES} --baseline known.json", tmp_path / "known.json"
     assert shapesmith(f"check fake:one_slicing_bug {line} --update-baseline").status == 0
@@ -110,7 +106,6 @@ def test_a_baseline_covers_its_own_bug_alone(shapesmith, tmp_path):
     assert len(fixed.report["fixed"]) == 2
 
 
-@pytest.mark.slow
 def test_one_stall_is_no_finding(shapesmith):
     assert shapesmith("check fake:stalls_once --recorded --ops Relu --timeout 2").status == 0
 
@@ -136,7 +131,6 @@ def test_lost_evidence_fails_the_run(shapesmith, tmp_path):
     assert "Lost evidence for Relu:" in outcome.text
 
 
-@pytest.mark.slow
 def test_replay_says_whether_a_finding_still_fails(shapesmith, monkeypatch):
     finding = shapesmith("check fake:guesses --ops Relu --examples 30").finding()
     monkeypatch.delattr("shapesmith.properties.oracle.client.Oracle")
@@ -144,7 +138,6 @@ def test_replay_says_whether_a_finding_still_fails(shapesmith, monkeypatch):
     assert shapesmith(f"replay {finding} fake:faithful").status == 0
 
 
-@pytest.mark.slow
 def test_replay_takes_several_findings_or_a_whole_run(shapesmith):
     outcome = shapesmith("check fake:guesses --ops Relu,Tanh --examples 30 --without invalid")
     whole = shapesmith(f"replay {outcome.out} fake:guesses")
@@ -180,7 +173,6 @@ def test_a_model_is_reduced_to_its_first_divergence(shapesmith, tmp_path):
     assert Finding.read(outcome.finding()).trial().case.ops == ["StridedSlice"]
 
 
-@pytest.mark.slow
 def test_recorded_cases_need_no_tensorflow(shapesmith, monkeypatch):
     monkeypatch.setattr("shapesmith.properties.oracle.client.Oracle", None)
     line = "--recorded --ops StridedSlice --baseline known.json"
@@ -203,7 +195,6 @@ def test_recorded_cases_need_no_tensorflow(shapesmith, monkeypatch):
         ("--model absent.pb", "absent.pb"),
     ],
 )
-@pytest.mark.slow
 def test_a_wrong_call_is_explained(shapesmith, tmp_path, arguments, message):
     (tmp_path / "newer.json").write_text('{"format": 5}')
     outcome = shapesmith(f"check fake:faithful {arguments}")

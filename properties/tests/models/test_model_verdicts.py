@@ -10,6 +10,8 @@ import pytest
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.properties.verdicts.error_messages import advice, without_data
 
+pytestmark = pytest.mark.slow
+
 LOADER = "py:shapesmith.properties.tests.fake_targets.saved_model_targets:"
 NUMPY = "py:shapesmith.properties.tests.fake_targets.numpy_importer:"
 FAKE = "py:shapesmith.properties.tests.fake_targets.simple:"
@@ -121,14 +123,12 @@ def ill_conditioned():
     return op("Log", op("Sub", larger, data))
 
 
-@pytest.mark.slow
 def test_finer_noise_bounds_an_output_that_the_usual_noise_does_not(shapesmith):
     write(op("Sigmoid", op("AddV2", ill_conditioned(), c(6, "float32"))))
     assert shapesmith(f"check {LOADER}right --model model.pb").status == 0
     assert shapesmith(f"check {LOADER}zeros_for_the_whole --model model.pb").report["outputs"][0]["is_wrong"]
 
 
-@pytest.mark.slow
 def test_an_output_that_rounding_decides_is_not_judged(shapesmith):
     data = op("Tanh", x([8, 8]))
     write(op("Sign", op("Sub", data, op("Mul", data, c(1, "float32")))))
@@ -141,34 +141,29 @@ def test_results_that_are_all_zero_show_nothing(shapesmith):
     assert is_not_judged(shapesmith(f"check {NUMPY}right --model model.pb --input x1=negative.npy"), "zeros")
 
 
-@pytest.mark.slow
 def test_one_output_of_zeros_is_not_judged_unless_it_is_a_constant(shapesmith, saved):
     np.save("first.npy", np.float32([[9, 1, 1, 1]]))
     outcome = shapesmith(f"check {LOADER}right --input x=first.npy --model", saved / "classifying")
     assert is_not_judged(outcome, ": class of")
 
 
-@pytest.mark.slow
 def test_other_numbers_are_made_up_if_a_result_is_all_zeros(shapesmith):
     write(op("ArgMin", x([3]), c(0)))  # The first numbers that it is fed have their minimum at 0.
     assert shapesmith(f"check {KERNELS}sound --model model.pb").status == 0
 
 
-@pytest.mark.slow
 def test_a_baseline_does_not_excuse_an_output_that_was_not_judged(shapesmith, saved):
     line = f"check {LOADER}loses_the_checkpoint --baseline known.json --model {saved / 'sampling'}"
     shapesmith(f"{line} --update-baseline")
     assert is_not_judged(shapesmith(line), "sample of", "random")
 
 
-@pytest.mark.slow
 def test_a_declined_run_at_other_sizes_is_not_judged(shapesmith):
     write(op("Tanh", x([None, 3])))
     assert shapesmith(f"check {LOADER}right --model model.pb").status == 0
     assert is_not_judged(shapesmith(f"check {LOADER}takes_only_batches_of_one --model model.pb"), "declines")
 
 
-@pytest.mark.slow
 def test_an_input_that_breaks_an_assertion_is_not_blamed_on_the_target(shapesmith, saved):
     np.save("large.npy", np.float32([[1, 2, 3, 400]]))
     assert shapesmith(f"check {LOADER}right --model", saved / "asserting").status == 0
@@ -184,7 +179,6 @@ def test_a_target_that_states_no_shape_has_not_been_judged(shapesmith):
     assert b"not judged" in (outcome.out / "junit.xml").read_bytes()
 
 
-@pytest.mark.slow
 def test_an_output_of_millions_of_elements_is_judged(shapesmith):
     write(op("ResizeBilinear", x([1, 9, 9, 21]), c([513, 513]), align_corners=True))
     assert shapesmith(f"check {KERNELS}sound --model model.pb").status == 0
@@ -193,7 +187,6 @@ def test_an_output_of_millions_of_elements_is_judged(shapesmith):
     assert finding["op"] == "ResizeBilinear"
 
 
-@pytest.mark.slow
 def test_in_half_precision_the_owners_input_decides(shapesmith):
     write(op("Tanh", op("Mul", x([None, 3]), c(1e-3, "float32"))))
     line = "--half-precision --model model.pb --input x1=image.npy"
@@ -210,7 +203,6 @@ def test_in_half_precision_the_owners_input_decides(shapesmith):
 # Signatures
 
 
-@pytest.mark.slow
 def test_every_signature_is_judged_under_its_own_names(shapesmith, saved):
     right = shapesmith(f"check {LOADER}right --model", saved / "two")
     assert right.status == 0
@@ -225,14 +217,12 @@ def test_every_signature_is_judged_under_its_own_names(shapesmith, saved):
     assert chosen.status == 0
 
 
-@pytest.mark.slow
 def test_a_signature_that_tensorflow_cannot_run_is_not_judged(shapesmith, saved):
     outcome = shapesmith("check --model", saved / "unrunnable")
     assert is_not_judged(outcome, "number of", "TensorFlow cannot run")
     assert len(outcome.report["wholes"]) == 1
 
 
-@pytest.mark.slow
 def test_a_saved_model_that_could_write_a_file_is_never_handed_over(shapesmith, saved):
     outcome = shapesmith(f"check {LOADER}right --signature-key serving_default --model", saved / "writing")
     assert is_not_judged(outcome, "WriteFile")
@@ -240,7 +230,6 @@ def test_a_saved_model_that_could_write_a_file_is_never_handed_over(shapesmith, 
     assert not (saved / "written").exists()
 
 
-@pytest.mark.slow
 def test_the_weights_of_keras_3_are_read_from_what_tensorflow_saved(shapesmith, saved):
     outcome = shapesmith(f"check {LOADER}right --model", saved / "keras_3")
     assert outcome.status == 0
@@ -248,7 +237,6 @@ def test_the_weights_of_keras_3_are_read_from_what_tensorflow_saved(shapesmith, 
     assert "as a SavedModel" in outcome.report["wholes"][0]
 
 
-@pytest.mark.slow
 def test_a_failure_of_the_saved_model_alone_is_a_finding_that_replays(shapesmith, saved):
     outcome = shapesmith(f"check {LOADER}loses_the_checkpoint --model", saved / "scores")
     (finding,) = outcome.report["findings"]
@@ -263,7 +251,6 @@ def test_a_failure_of_the_saved_model_alone_is_a_finding_that_replays(shapesmith
 # State
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("model", ["average", "peak"])
 def test_a_dropped_update_shows_in_the_second_call(shapesmith, saved, model):
     assert shapesmith(f"check {LOADER}right --model", saved / model).status == 0
@@ -275,7 +262,6 @@ def test_a_dropped_update_shows_in_the_second_call(shapesmith, saved, model):
         assert "call 2: average" in subprocess.run(script, capture_output=True, text=True, check=True).stdout
 
 
-@pytest.mark.slow
 def test_a_model_is_called_until_a_dropped_update_would_show(shapesmith, saved):
     assert shapesmith(f"check {LOADER}right --model", saved / "delayed").status == 0
     outcome = shapesmith(f"check {LOADER}drops_updates --model", saved / "delayed")
@@ -284,13 +270,11 @@ def test_a_model_is_called_until_a_dropped_update_would_show(shapesmith, saved):
     assert is_not_judged(shapesmith(f"check {LOADER}drops_updates --model", saved / "late"), "drops")
 
 
-@pytest.mark.slow
 def test_an_update_for_another_signature_is_not_judged(shapesmith, saved):
     assert is_not_judged(shapesmith(f"check {LOADER}right --model", saved / "shared"), "signature recall")
     assert shapesmith(f"check {LOADER}right --signature-key recall --model", saved / "shared").status == 0
 
 
-@pytest.mark.slow
 def test_state_that_a_conversion_adds_shows_on_a_model_without_any(shapesmith, saved):
     outcome = shapesmith(f"check {LOADER}adds_state --model", saved / "scores")
     (finding,) = outcome.report["findings"]
@@ -299,7 +283,6 @@ def test_state_that_a_conversion_adds_shows_on_a_model_without_any(shapesmith, s
     assert is_not_judged(shapesmith(f"check {LOADER}declines_later_calls --model", saved / "scores"))
 
 
-@pytest.mark.slow
 def test_state_that_cannot_be_followed_is_not_judged(shapesmith, saved):
     assert is_not_judged(shapesmith(f"check {NUMPY}right --model", saved / "average"), "updates a variable")
     assert is_not_judged(shapesmith(f"check {LOADER}right --model", saved / "in_a_branch"), "variable")
@@ -310,7 +293,6 @@ def test_state_that_cannot_be_followed_is_not_judged(shapesmith, saved):
 # What its owner reads
 
 
-@pytest.mark.slow
 def test_a_warning_does_not_stop_the_verdict_on_a_model(shapesmith):
     write(op("Tanh", x([2, 3])))
     passed = shapesmith(f"check {LOADER}warns --model model.pb")

@@ -13,6 +13,8 @@ from shapesmith.properties.graph.graphdef import GraphDef, NodeDef
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.reference.tests.graphs import attr_map
 
+pytestmark = pytest.mark.slow
+
 FAKE = "py:shapesmith.properties.tests.fake_targets.simple"
 STRING, FLOAT = graphdef.DTYPE_NUMBERS["string"], graphdef.DTYPE_NUMBERS["float32"]
 
@@ -87,7 +89,6 @@ def test_a_model_is_judged_without_touching_a_file(shapesmith, tmp_path, kind, p
     assert kind in " ".join(outcome.report["notes"])
 
 
-@pytest.mark.slow
 def test_an_output_that_needs_a_file_is_not_judged_and_fails_the_run(shapesmith, tmp_path):
     (tmp_path / "file").write_text("precious")
     write_model_with_file_access("ReadFile", "beside", tmp_path / "file")
@@ -119,7 +120,6 @@ def test_one_run_lists_every_obstacle(shapesmith):
     assert outcome.report["ops"]["Sigmoid"]["evidence"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["", "--time 1h"])
 def test_a_target_without_static_shapes_is_obstructed_by_a_run_that_it_declines(shapesmith, limit):
     write(op("Relu", op("Tanh", op("Relu6", x([2, 3])))))
@@ -153,7 +153,6 @@ def test_integer_inputs_may_index_a_table_of_two_rows(shapesmith):
     assert shapesmith("check --model model.pb").status == 0
 
 
-@pytest.mark.slow
 def test_a_cond_as_tensorflow_1_writes_it_is_judged(shapesmith):
     predicate, data = x([], "bool"), x([2])
     pivot = op("Identity", op("Switch", predicate, predicate).at(1))
@@ -162,7 +161,6 @@ def test_a_cond_as_tensorflow_1_writes_it_is_judged(shapesmith):
     assert shapesmith("check --model model.pb").status == 0
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -199,7 +197,6 @@ def test_a_wrong_call_is_explained(shapesmith, arguments, message):
 NUMPY = "py:shapesmith.properties.tests.fake_targets.numpy_importer"
 
 
-@pytest.mark.slow
 def test_the_owners_inputs_decide_and_the_first_wrong_layer_is_named(shapesmith):
     write(op("Sub", op("Relu6", op("Relu", x([None, 3]))), c([1, 2, 3], "float32")))
     np.save("small.npy", np.float32([[3, 2, 1]]))
@@ -217,7 +214,6 @@ def test_the_owners_inputs_decide_and_the_first_wrong_layer_is_named(shapesmith)
     assert not [path for path in failed.finding().iterdir() if b"77.125" in path.read_bytes()]
 
 
-@pytest.mark.slow
 def test_made_up_ids_span_their_table(shapesmith):
     write(op("GatherV2", c(np.arange(500)[:, None], "float32"), x([1, 8], "int32"), c(0)))
     outcome = shapesmith(
@@ -313,7 +309,6 @@ def constants():
     return [graphdef.const_values(node) for node in asked() if node.op == "Const"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mobilenet", "lstm", "lstm.pb", "attention"])
 def test_the_reference_passes_on_keras_models(shapesmith, exported, name):
     outcome = shapesmith("check --model", exported / name)
@@ -321,7 +316,6 @@ def test_the_reference_passes_on_keras_models(shapesmith, exported, name):
     assert outcome.report["notes"] == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "target", "op_name", "layer"),
     [
@@ -338,7 +332,6 @@ def test_a_fault_in_one_layer_is_traced_to_it(shapesmith, exported, name, target
     assert not finding["origin"]["node"].startswith("StatefulPartitionedCall")
 
 
-@pytest.mark.slow
 def test_wrong_numbers_in_one_layer_are_traced_to_it(shapesmith, exported):
     """The target is sound in all other layers, which are compared too."""
     target = "py:shapesmith.properties.tests.faulty.one_layer:depthwise"
@@ -351,7 +344,6 @@ def test_wrong_numbers_in_one_layer_are_traced_to_it(shapesmith, exported):
     assert outcome.report["values_compared"] == outcome.report["cases"]
 
 
-@pytest.mark.slow
 def test_a_signature_is_frozen_with_its_own_weights_and_names(shapesmith, exported):
     flags = "--signature-key score --input features=7,2 --output scores --model"
     assert shapesmith(f"check {FAKE}:recording {flags}", exported / "signatures").status == 0
@@ -362,14 +354,12 @@ def test_a_signature_is_frozen_with_its_own_weights_and_names(shapesmith, export
     assert "[7, 3]" in json.dumps(json.loads(outcome.text))
 
 
-@pytest.mark.slow
 def test_tags_choose_a_graph_and_partitioned_variables_are_read(shapesmith, exported):
     assert shapesmith(f"check {FAKE}:recording --tags gpu,serve --model", exported / "tags").status == 0
     assert "Tanh" in {node.op for node in asked()}
     assert constants()[:2] == [[1], [2]]
 
 
-@pytest.mark.slow
 def test_a_checkpoint_of_format_1_is_read(shapesmith, exported):
     outcome = shapesmith(
         f"check {FAKE}:recording --output matmul --model", exported.parent / "version_1.meta"
@@ -378,7 +368,6 @@ def test_a_checkpoint_of_format_1_is_read(shapesmith, exported):
     assert constants() == [[1, 2]]
 
 
-@pytest.mark.slow
 def test_infer_shows_the_layers_under_the_names_that_check_uses(shapesmith, exported):
     shapesmith(f"check {FAKE}:recording --model", exported / "attention")
     (softmax,) = (node.name for node in asked() if node.op == "Softmax")
@@ -390,7 +379,6 @@ def test_infer_shows_the_layers_under_the_names_that_check_uses(shapesmith, expo
     ]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [

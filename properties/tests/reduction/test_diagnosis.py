@@ -18,6 +18,8 @@ from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.properties.verdicts.jobs import Jobs
 from shapesmith.properties.verdicts.judge import Judge
 
+pytestmark = pytest.mark.slow
+
 FAULTY = "shapesmith.properties.tests.faulty"
 # For each kind of planted condition, the kinds of trait that state it.
 STATED_BY = {
@@ -43,7 +45,6 @@ def names_exactly(finding, conditions):
     return all(named & kinds for kinds in stating) and named <= set().union(*stating)
 
 
-@pytest.mark.slow
 def test_findings_name_the_conditions_of_twenty_faults(shapesmith, monkeypatch):
     from shapesmith.properties.tests.faulty.conditional import Conditional, Refusal, Refused
     from shapesmith.properties.tests.faulty.in_handlers import FAULTS

@@ -6,6 +6,8 @@ import pytest
 
 from shapesmith.properties.reports.forecast import Forecast
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_slow_start_does_not_inflate_the_time_that_is_left():
     """The run takes 100 s. It needs 20 s for its first twentieth, and then keeps an even pace."""

@@ -21,6 +21,8 @@ from shapesmith.properties.strategies.seeds import CaseSeed
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.properties.tests.support.waiting import TIMEOUT_SECONDS, wait_until
 
+pytestmark = pytest.mark.slow
+
 NUMPY, FAKE = (
     f"py:shapesmith.properties.tests.fake_targets.{module}:" for module in ("numpy_importer", "simple")
 )
@@ -29,7 +31,6 @@ WRITE = f"{KNOWN} --update-baseline"
 SECRETS = [[1234.5, 0.7071, 0.5772], [0.6931, 0.9159, 0.3679]]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "narrow",
     [
@@ -67,7 +68,6 @@ def holds_a_secret(text):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("target", "is_private"), [("adds_for_mul", False), ("chokes_on_one_weight", True)])
 def test_a_models_weights_and_path_are_not_published(shapesmith, target, is_private):
     Path("secret-project.pb").write_bytes(case_of(op("Mul", x([2, 3]), c(SECRETS, "float32"))).serialized)
@@ -91,7 +91,6 @@ def write_endless_loop(path):
     path.write_bytes(case.graph_def.SerializeToString())
 
 
-@pytest.mark.slow
 def test_an_endless_loop_in_a_model_ends_with_the_timeout_and_no_green_report(shapesmith, tmp_path):
     write_endless_loop(tmp_path / "model.pb")
     out = shapesmith("check fake:faithful --ops Relu --examples 1").out
@@ -101,7 +100,6 @@ def test_an_endless_loop_in_a_model_ends_with_the_timeout_and_no_green_report(sh
     assert not (out / "junit.xml").exists()
 
 
-@pytest.mark.slow
 def test_a_kill_leaves_no_process_and_no_green_report(shapesmith, command, tmp_path):
     import psutil
 
@@ -119,7 +117,6 @@ def test_a_kill_leaves_no_process_and_no_green_report(shapesmith, command, tmp_p
     assert not (out / "junit.xml").exists()
 
 
-@pytest.mark.slow
 def test_a_run_leaves_another_targets_findings_where_they_are(shapesmith):
     finding = shapesmith("check fake:wrong_on_tanh --ops Tanh --examples 2").finding()
     assert shapesmith(f"check {NUMPY}right --ops Relu --examples 2").status == 0

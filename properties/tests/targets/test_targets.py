@@ -21,6 +21,8 @@ from shapesmith.properties.targets import protocol, specs
 from shapesmith.properties.targets import target as supervision
 from shapesmith.properties.targets.target import Target
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).parents[3]
 in_a_checkout = pytest.mark.skipif(not (CHECKOUT / "docs").is_dir(), reason="needs the checkout")
 
