@@ -256,7 +256,7 @@ KINDS = {
     "large dim": Kind(without="with smaller dims", having="a dim above {value}{place}"),
     "NaN": Kind(without="without NaN", having="a NaN{place}", is_corner=True),
     "infinity": Kind(without="without an infinity", having="an infinity{place}", is_corner=True),
-    "counting": Kind(without="with another order{place}", having="the sequence 0, 1, 2 and so on{place}"),
+    "counting": Kind(without="with other numbers{place}", having="the sequence 0, 1, 2 and so on{place}"),
     "only zeros": Kind(without="with numbers other than 0{place}", having="nothing but 0{place}"),
     "some zeros": Kind(without="without a 0{place}", having="a 0{place}"),
     "not zero": Kind(without="with nothing but 0{place}", having="a number other than 0{place}"),

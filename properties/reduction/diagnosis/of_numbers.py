@@ -70,6 +70,7 @@ EQUAL_NUMBERS = NumberClass(
 )
 # An importer may take an op with such indices for an Identity.
 COUNTING = NumberClass(Trait("counting"), lambda x: x.size > 1 and (x == np.arange(x.size)).all(), np.flip)
+OF_INTEGER_PARAMETERS = [ONLY_ZEROS, NOT_ZERO, _beyond(max(UPPER_BOUNDS))]
 OF_DATA = [
     ONLY_ZEROS,
     NumberClass(Trait("some zeros"), lambda x: (x == 0).any(), lambda x: np.where(x == 0, 1, x)),
@@ -126,8 +127,7 @@ def _classes(source: Source) -> list[NumberClass]:
     as well as those of data, since a parameter of 0 often switches something off.
     """
     if source.is_index:
-        of_any_index = [ONLY_ZEROS, NOT_ZERO, _beyond(max(UPPER_BOUNDS))]
-        return [*of_any_index, COUNTING] if "indices" in source.roles else of_any_index
+        return [*OF_INTEGER_PARAMETERS, COUNTING] if "indices" in source.roles else OF_INTEGER_PARAMETERS
     return [*OF_DATA, NOT_ZERO] if source.roles else OF_DATA
 
 
@@ -147,7 +147,7 @@ def traits(case: Case) -> Iterator[Trait]:
             yield trait
 
 
-def _holding(source: Source, x: Elements) -> Source:
+def _with_numbers(source: Source, x: Elements) -> Source:
     """Return the source with the elements `x`. A Const lists all of them if its compact form could not."""
     repeats_its_last = source.listed is not None and np.unique(x[max(source.listed - 1, 0) :]).size == 1
     return source.but(listed=source.listed if repeats_its_last else None).with_elements(x)
@@ -159,7 +159,7 @@ def with_distinct_constants(case: Case) -> Case:
     A Const of equal numbers gives the right result even if the importer applies it along the wrong axis.
     """
     changed = (
-        _holding(source, EQUAL_NUMBERS.changed(x))
+        _with_numbers(source, EQUAL_NUMBERS.changed(x))
         for source, x in _known_numbers(case)
         if source.is_const and x.dtype.kind == "f" and np.unique(x).size < x.size
     )
@@ -174,10 +174,10 @@ def variants(trial: Trial) -> list[Case]:
     case, numbers = trial.case, _known_numbers(trial.case)
     data = [(source, x) for source, x in numbers if not source.roles]
     with np.errstate(all="ignore"):
-        changes = [[_holding(source, kind.changed(x)) for source, x in data] for kind in OF_DATA]
+        changes = [[_with_numbers(source, kind.changed(x)) for source, x in data] for kind in OF_DATA]
         for source, x in numbers:
             options = [kind.changed(x) for kind in _classes(source) if kind.holds(x)]
             if source.is_index and not x.any():
                 options.append(np.ones_like(x))
-            changes += [[_holding(source, option)] for option in options]
+            changes += [[_with_numbers(source, option)] for option in options]
     return [editing.with_sources(case, changed) for changed in changes]
