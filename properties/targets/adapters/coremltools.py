@@ -67,10 +67,11 @@ LIMITS = [
     "minimum_deployment_target",
 ]
 
-gc.freeze()  # every conversion collects garbage thrice, and would walk all of TensorFlow each time
-
 
 def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
+    # A conversion collects garbage several times, and would walk all that imports and earlier graphs left.
+    gc.collect()
+    gc.freeze()
     if has_unknown_rank(request):
         raise Untranslatable("the adapter has no shape to give coremltools for an input of unknown rank")
     route = from_saved_model if "saved_model" in request else from_graph
