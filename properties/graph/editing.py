@@ -80,7 +80,8 @@ class Source(Value, frozen=True, kw_only=True):
         if "int" in dtype and elements.dtype.kind == "f":  # Small weights must not all become 0.
             sizes = np.ceil(np.minimum(np.abs(elements), 100))
             elements = sizes if dtype.startswith("u") else np.copysign(sizes, elements)
-        converted = elements.astype(dtype)
+        with np.errstate(all="ignore"):  # A number that the dtype cannot hold becomes an infinity.
+            converted = elements.astype(dtype)
         if self.values and (dtype in graphdef.VALUE_FIELDS or not self.is_const):
             return self.but(dtype=dtype, values=tuple(converted.tolist()))
         return self.but(dtype=dtype, values=None, data=converted.tobytes(), listed=None)
