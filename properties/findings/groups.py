@@ -12,7 +12,7 @@ from typing import NamedTuple
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.triage import Bucket
 from shapesmith.properties.graph import registry
-from shapesmith.properties.graph.traits import LISTED_VALUES
+from shapesmith.properties.graph.traits import LISTED_VALUES, Trait
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.verdicts.corners import corners
 from shapesmith.properties.verdicts.error_messages import are_worded_alike
@@ -121,7 +121,8 @@ def _group_keys(bucket: Bucket, example: Trial, said: str) -> Iterator[str]:
         return
     # An importer may mishandle a required trait for all ops, so the key of such a failure leaves out the op.
     # Without such a trait, or if the failure takes several ops, the cause lies in what the op computes.
-    is_general = required & cause.traits and (
+    broader = {Trait(trait.row.gives_way_to) for trait in required}
+    is_general = (required | broader) & cause.traits and (
         len(cause.ops) <= 1 or example.case.defect or example.answer.kind == "rejected"
     )
     ways = [said] if said else {*cause.symptom.ways, *example.symptom.ways}

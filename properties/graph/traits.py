@@ -245,15 +245,27 @@ KINDS = {
     "position": Kind(without="without {value} as the {name} operand", having="{value} as the {name} operand"),
     "empty parameter": Kind(having="an empty list as {name}"),
     "window unlike stride": Kind(having="a ksize that differs from its strides"),
+    "uneven padding": Kind(
+        without="with equal padding on both sides", having="SAME padding that is larger on one side"
+    ),
+    "unknown inner dim": Kind(
+        without="with only the first dim unknown",
+        having="an unknown dim after the first",
+        gives_way_to="unknown-dim",
+    ),
+    "unused output": Kind(without="with every output in use", having="an unused output"),
+    "several numbers": Kind(having="more than one number in {name}"),
     "repeated index": Kind(without="without the repeated index", having="a repeated index"),
     "different ranks": Kind(without="with operands of one rank", having="operands of different ranks"),
     "different shapes": Kind(without="with operands of one shape", having="operands of different shapes"),
+    "widening": Kind(having="a shape{place} to which the other operands are broadcast"),
     "rank at least": Kind(without="with a lower rank", having="a rank of at least {value}{place}"),
     "rank at most": Kind(
         without="with a higher rank", having="a rank of at most {value}{place}", is_upper_bound=True
     ),
     "dim of 1": Kind(without="without the dim of 1", having="a dim of 1{place}"),
     "large dim": Kind(without="with smaller dims", having="a dim above {value}{place}"),
+    "floats": Kind(without="with int32 data", having="float data"),
     "NaN": Kind(without="without NaN", having="a NaN{place}", is_corner=True),
     "infinity": Kind(without="without an infinity", having="an infinity{place}", is_corner=True),
     "counting": Kind(without="with other numbers{place}", having="the sequence 0, 1, 2 and so on{place}"),

@@ -30,10 +30,10 @@ def with_fewer_axes(trial: Trial) -> Iterator[Case]:
         for shape in ([1], [2], [prod(source.shape)]):
             yield editing.with_sources(case, [source.resized(shape)])
         for axis in range(len(source.shape)):
-            yield editing.with_sources(case, [_source_without_axis(source, axis)])
+            yield editing.with_sources(case, [source_without_axis(source, axis)])
 
 
-def _source_without_axis(source: Source, axis: int) -> Source:
+def source_without_axis(source: Source, axis: int) -> Source:
     keep = [other for other in range(len(source.shape)) if other != axis]
     return source.resized([source.shape[other] for other in keep], keep)
 
@@ -54,7 +54,7 @@ def _without_axis(case: Case, sources: list[Source], axis: int, rank: int) -> Ca
     changed = []
     for source in sources:
         if not source.roles:
-            changed.append(_source_without_axis(source, axis - rank + len(source.shape)))
+            changed.append(source_without_axis(source, axis - rank + len(source.shape)))
         elif source.values and source.roles & {*AXIS_NAMES, "perm"}:
             axes = renumbered(source.values)
             # A list of axes may become empty, but a scalar has to keep its value.

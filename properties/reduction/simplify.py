@@ -153,18 +153,24 @@ def with_simpler_dtypes(trial: Trial) -> Iterator[Case]:
     case, sources = trial.case, editing.sources(trial.case)
     dtypes = {source.dtype for source in sources} | {t.dtype or "" for t in trial.truth.static.values()}
     changes = [(dtype, "float32", False) for dtype in sorted(dtypes - {"float32"})]
-    changes.append(("int64", "int32", True))
-    for old, new, of_indices in changes:
-        chosen = [
-            source for source in sources if source.dtype == old and _is_index(case, source) == of_indices
-        ]
-        retyped = editing.edited(case, partial(_retype, old=old, new=new, of_indices=of_indices))
-        if all(abs(value) < 1 << 31 for source in chosen for value in source.values or ()):
-            yield editing.with_sources(retyped, (source.retyped(new) for source in chosen))
-    wide = [source for source in sources if source.dtype == "int64"]
-    if all(abs(value) < 1 << 31 for source in wide for value in source.values or ()):
-        retyped = editing.edited(case, partial(_retype, old="int64", new="int32", of_indices=None))
-        yield editing.with_sources(retyped, (source.retyped("int32") for source in wide))
+    for old, new, of_indices in (*changes, ("int64", "int32", True), ("int64", "int32", None)):
+        values = (value for source in _of_dtype(case, old, of_indices) for value in source.values or ())
+        if all(abs(value) < 1 << 31 for value in values):
+            yield with_dtype(case, old, new, of_indices)
+
+
+def with_dtype(case: Case, old: str, new: str, of_indices: bool | None) -> Case:
+    """Return the case with the dtype `new` in place of `old`, in its sources and in its nodes' attributes.
+
+    `of_indices` selects what changes: indices (True), data (False), or both (None).
+    """
+    retyped = editing.edited(case, partial(_retype, old=old, new=new, of_indices=of_indices))
+    return editing.with_sources(retyped, (source.retyped(new) for source in _of_dtype(case, old, of_indices)))
+
+
+def _of_dtype(case: Case, dtype: str, of_indices: bool | None) -> list[editing.Source]:
+    sources = (source for source in editing.sources(case) if source.dtype == dtype)
+    return [source for source in sources if of_indices in (None, _is_index(case, source))]
 
 
 def _is_index(case: Case, source: editing.Source) -> bool:

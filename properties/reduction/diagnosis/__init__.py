@@ -6,7 +6,7 @@ a variant lacks, and that are not yet known to be irrelevant, are its *suspects*
 
 Ablation knows only the traits that set a graph apart from the simplest one with its ops. Here a trait may be
 anything that an importer could branch on, such as a rank, the sign of a number, or an attribute at its
-default. The modules `of_shapes`, `of_numbers` and `of_nodes` read those traits, and propose the variants.
+default. The modules whose names begin with `of_` read those traits, and propose the variants.
 """
 
 from collections import Counter
@@ -20,7 +20,13 @@ from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.traits import DEGENERATE, Trait, Traits
 from shapesmith.properties.reduction import shrink
 from shapesmith.properties.reduction.ablation import fails_alike
-from shapesmith.properties.reduction.diagnosis import of_arguments, of_nodes, of_numbers, of_shapes
+from shapesmith.properties.reduction.diagnosis import (
+    of_arguments,
+    of_nodes,
+    of_numbers,
+    of_shapes,
+    of_windows,
+)
 from shapesmith.properties.reduction.diagnosis.conditions import Condition, condition
 from shapesmith.properties.reduction.engine import Engine, Propose
 from shapesmith.properties.reduction.passes import TRAIT_PASSES
@@ -29,12 +35,13 @@ from shapesmith.properties.verdicts.corners import corners
 from shapesmith.properties.verdicts.tally import COMPARED
 from shapesmith.properties.verdicts.trial import Trial, fails
 
-TRAIT_READERS = [of_shapes.traits, of_numbers.traits, of_nodes.traits, of_arguments.traits]
+TRAIT_READERS = [of_shapes.traits, of_numbers.traits, of_nodes.traits, of_arguments.traits, of_windows.traits]
 OP_VARIANTS: list[Propose] = [
     *(each.propose for each in TRAIT_PASSES),
     out_of_the_corners,
     of_nodes.variants,
     of_arguments.variants,
+    of_windows.variants,
 ]
 DATA_VARIANTS: list[Propose] = [of_shapes.variants, of_numbers.variants]
 # A window along the channels, as LRN has one, may cover all of a few channels.
@@ -82,11 +89,17 @@ def diagnosis(engine: Engine, smallest: Trial, ablated: Iterable[Traits]) -> lis
     experiments.run(engine.best, [*OP_VARIANTS, *DATA_VARIANTS])
     for larger in [*experiments.larger_failures.values()]:
         experiments.run(larger, OP_VARIANTS)
-    if remedies := experiments.required():
-        return sorted(
-            condition(required, engine.best, remedy.variant.case if remedy.passes else None)
-            for required, remedy in remedies.items()
-        )
+    conditions = experiments.conditions() or _without_workarounds(experiments, ablated, engine)
+    if not conditions:
+        # Models compute in floats, so that is worth saying only if the failure needs nothing else.
+        experiments.run(engine.best, [of_numbers.with_integer_data])
+    return conditions or experiments.conditions()
+
+
+def _without_workarounds(
+    experiments: "Experiments", ablated: Iterable[Traits], engine: Engine
+) -> list[Condition]:
+    """Return the conditions that ablation has found, and those without which the target refuses the graph."""
     named = [group for group in ablated if group <= experiments.failure_traits]
     if not experiments.irrelevant.isdisjoint(chain(*named)) and not _triggers_several_bugs(engine):
         named = [group for group in named if group.isdisjoint(experiments.irrelevant)]
@@ -163,6 +176,22 @@ class Experiments:
                     self._propose(_at_other_sizes(variant.case), is_resized=True)
             elif trial and trial.verdict == "rejects-valid" and len(suspects) == 1:
                 self._refused_without |= suspects
+
+    def conditions(self) -> list[Condition]:
+        """Return a condition for each required set of traits, with its workaround if a variant has passed."""
+        return sorted(
+            condition(self._common_part(some), self._failure, remedy.variant.case if remedy.passes else None)
+            for some, remedy in self.required().items()
+        )
+
+    def _common_part(self, suspects: Traits) -> Traits:
+        """Return those of the `suspects` that the other variants without the failure have in common with them.
+
+        If one variant passes without A and B, and another without A and C, then A alone explains both.
+        """
+        for remedy in self._remedies:
+            suspects = suspects & remedy.variant.lost or suspects
+        return suspects
 
     def needed_to_be_accepted(self) -> Traits:
         """Return the traits of single ops without which a silent failure turns into a refusal.

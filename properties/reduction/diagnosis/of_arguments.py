@@ -1,6 +1,7 @@
 """Reads relations among a node's arguments as traits, and proposes variants that change several together."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from math import prod
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from shapesmith.properties.graph import editing, graphdef
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
+from shapesmith.properties.graph.features import AXIS_NAMES
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.traits import Trait
 from shapesmith.properties.reduction import shrink
@@ -16,15 +18,17 @@ from shapesmith.properties.verdicts.trial import Trial
 
 # To make more indices distinct would take a large tensor to write them into.
 MOST_INDICES = 16
+# The caller chooses how many entries these parameters have. The rank decides that for the others.
+FREE_LENGTH = {*AXIS_NAMES, "k"}
 
 
 def traits(case: Case) -> Iterator[Trait]:
-    """Yield traits for an empty parameter, a pool whose window is not its stride, and a repeated index."""
+    """Yield traits for an empty parameter, a list of several axes or diagonals, and a repeated index."""
+    for source in _lists_of_several(case):
+        yield Trait("several numbers", name=source.name)
     for source in _empty_parameters(case):
         yield Trait("empty parameter", name=source.name)
     for node in case.graph_def.node:
-        if "ksize" in node.attr and graphdef.attr(node, "ksize") != graphdef.attr(node, "strides"):
-            yield Trait("window unlike stride", node.op)
         if indices := _scattered_indices(case, node):
             rows = indices.elements().reshape(-1, indices.shape[-1])
             if len(np.unique(rows, axis=0)) < len(rows):
@@ -32,26 +36,45 @@ def traits(case: Case) -> Iterator[Trait]:
 
 
 def variants(trial: Trial) -> Iterator[Case]:
-    """Yield copies of the trial's case in which one parameter, pool, scatter or batch norm is changed.
+    """Yield copies of the trial's case in which the arguments of one node are changed.
 
-    An empty parameter gets an element. A pool gets strides that equal its window, and a scatter gets distinct
-    indices. A batch norm goes into inference mode, or loses its depth axis.
+    An empty parameter gets an element, and a list of several axes or diagonals keeps only one. A scatter gets
+    distinct indices. A batch norm goes into inference mode, or loses its depth axis. A SpaceToBatchND gets an
+    input that needs no padding.
     """
     case = trial.case
+    for source in _lists_of_several(case):
+        yield from _with_one_entry(case, source)
     for source in _empty_parameters(case):
         yield from (editing.with_sources(case, [source.holding([element])]) for element in (0, 1))
     for node in case.graph_def.node:
-        if "ksize" in node.attr:
-            yield editing.with_attrs(case, node.name, {"strides": graphdef.attr(node, "ksize")})
         if indices := _scattered_indices(case, node):
             yield _with_distinct_indices(case, indices)
         yield from as_for_inference(case, node, editing.sources_of(case, node))
         yield from _without_depth(case, node)
+        yield from _with_a_padded_input(case, node)
 
 
 def _empty_parameters(case: Case) -> list[Source]:
     """Return the integer parameters that are empty lists, such as the axes of a reduction over no axis."""
     return [source for source in editing.sources(case) if source.is_index and source.shape == (0,)]
+
+
+def _lists_of_several(case: Case) -> list[Source]:
+    """Return the parameters that name more than one axis, or a band of diagonals."""
+    lists = (source for source in editing.sources(case) if source.is_index and source.roles & FREE_LENGTH)
+    return [source for source in lists if len({*source.elements()}) > 1]
+
+
+def _with_one_entry(case: Case, parameter: Source) -> Iterator[Case]:
+    """Yield variants in which the parameter keeps only one of its entries.
+
+    A band of diagonals has an axis for them, so the `diagonal` operand then loses that axis.
+    """
+    bands = (editing.sources_of(case, node).get("diagonal") for node in case.graph_def.node)
+    single = [shrink.source_without_axis(band, band.rank - 2) for band in bands if band]
+    for entry in parameter.values or ():
+        yield editing.with_sources(case, [parameter.holding([entry]), *single])
 
 
 def _scattered_indices(case: Case, node: NodeDef) -> Source | None:
@@ -92,3 +115,15 @@ def _without_depth(case: Case, node: NodeDef) -> Iterator[Case]:
         kept = [axis for axis, letter in enumerate(data_format) if letter != "D"]
         flat = editing.with_attrs(case, node.name, {"data_format": data_format.replace("D", "")})
         yield editing.with_sources(flat, [volume.resized([volume.shape[axis] for axis in kept], kept)])
+
+
+def _with_a_padded_input(case: Case, node: NodeDef) -> Iterator[Case]:
+    """If the node is a SpaceToBatchND, yield the case with paddings of 0 and an input that much larger.
+
+    The paddings cannot change alone, since the blocks must divide the padded sizes.
+    """
+    operands = editing.sources_of(case, node) if node.op == "SpaceToBatchND" else {}
+    if (image := operands.get("input")) and (paddings := operands.get("paddings")) and paddings.values:
+        added = [0, *paddings.elements().reshape(-1, 2).sum(axis=1).tolist()]
+        grown = image.resized([size + more for size, more in zip_longest(image.shape, added, fillvalue=0)])
+        yield editing.with_sources(case, [grown, paddings.holding([0] * paddings.size)])

@@ -26,8 +26,8 @@ ORDINALS = ("first", "second", "third")
 def traits(case: Case) -> Iterator[Trait]:
     """Yield the traits of the case's nodes that only diagnosis reads.
 
-    They describe scalar attributes, int32 index types, which operand stands where, arguments that no idiom
-    has, and Consts that use `float_val` or its like instead of `tensor_content`.
+    They describe scalar attributes, int32 index types, which operand stands where, outputs that nothing
+    uses, arguments that no idiom has, and Consts that list their values instead of using `tensor_content`.
     """
     for node in _ops(case):
         for name, value in _settings(node).items():
@@ -35,6 +35,8 @@ def traits(case: Case) -> Iterator[Trait]:
         for name in _int32_indices(node):
             yield Trait("int32-index", node.op, name)
         yield from _of_positions(case, node)
+        if _unused_outputs(case, node):
+            yield Trait("unused output", node.op)
     for op, usage in usages(case, {}, {}):
         if usage.topic == ODD_ARGUMENTS and not is_ordinary(op, usage):
             yield Trait("odd arguments", op, value=usage.having)
@@ -73,6 +75,16 @@ def _int32_indices(node: NodeDef) -> list[str]:
     return [name for name in index_types(node.op) if registry.setting(node, name) == "int32"]
 
 
+def _unused_outputs(case: Case, node: NodeDef) -> list[str]:
+    """Return the names of the node's tensors that nothing uses, provided that another of them is used."""
+    known = registry.signature(node.op)
+    assert known
+    settings = {name: registry.setting(node, name) for name in known.kinds}
+    tensors = [f"{node.name}:{port}" for port in range(sum(len(a.dtypes(settings)) for a in known.outputs))]
+    used = {*case.outputs, *(name for other in case.graph_def.node for name in graphdef.data_inputs(other))}
+    return [name for name in tensors if name not in used] if used.intersection(tensors) else []
+
+
 def _data_places(case: Case, node: NodeDef) -> list[int]:
     """Return the positions of the data operands among the node's first three operands."""
     return [
@@ -104,9 +116,10 @@ def _of_positions(case: Case, node: NodeDef) -> Iterator[Trait]:
 def variants(trial: Trial) -> Iterator[Case]:
     """Yield copies of the failing case that each change one thing about its nodes.
 
-    A copy has another value of a scalar attribute, int64 indices, two operands swapped, or a transposed
-    operand with an attribute such as `transpose_b` flipped. The last copies feed the Consts through
-    Placeholders, store them in `tensor_content`, or ask for the first output of each output node.
+    A copy has another value of a scalar attribute, int64 indices, two operands swapped, a transposed operand
+    with an attribute such as `transpose_b` flipped, or all outputs of a node requested. The last copies feed
+    the Consts through Placeholders, store them in `tensor_content`, or ask for the first output of each
+    output node.
     """
     case = trial.case
     for node in _ops(case):
@@ -117,6 +130,7 @@ def variants(trial: Trial) -> Iterator[Case]:
             yield editing.with_index_type(case, node.name, name, "int64")
         yield from _swapped(case, node)
         yield from _transposed(case, node)
+        yield replace(case, outputs=(*case.outputs, *_unused_outputs(case, node)))
     yield from _with_constants_fed(case)
     yield simplify.with_elements_as_bytes(case)
     yield replace(case, outputs=tuple(dict.fromkeys(f"{graphdef.producer(n)}:0" for n in case.outputs)))

@@ -11,6 +11,7 @@ from shapesmith.properties.graph.array import Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.traits import Trait
+from shapesmith.properties.reduction import simplify
 from shapesmith.properties.reduction.diagnosis.of_shapes import MOST_ELEMENTS
 from shapesmith.properties.verdicts.trial import Trial
 
@@ -135,7 +136,7 @@ def traits(case: Case) -> Iterator[Trait]:
     """Yield the traits of the numbers in each Placeholder and Const, such as "negative numbers" or "NaN".
 
     Each trait carries the node's name. If the node holds data and not a parameter, the trait is yielded once
-    more without a name.
+    more without a name. A last trait says that the data is float32.
     """
     with np.errstate(all="ignore"):
         found = [
@@ -145,6 +146,18 @@ def traits(case: Case) -> Iterator[Trait]:
         yield trait._replace(name=source.name)
         if not source.roles:
             yield trait
+    if _float_data(case):
+        yield Trait("floats")
+
+
+def _float_data(case: Case) -> list[Source]:
+    return [source for source in editing.sources(case) if source.dtype == "float32" and not source.roles]
+
+
+def with_integer_data(trial: Trial) -> Iterator[Case]:
+    """Yield the trial's case with int32 in place of float32, if it has float32 data."""
+    if _float_data(trial.case):
+        yield simplify.with_dtype(trial.case, "float32", "int32", of_indices=False)
 
 
 def _with_numbers(source: Source, x: Elements) -> Source:

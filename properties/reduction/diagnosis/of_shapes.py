@@ -37,6 +37,8 @@ def traits(case: Case) -> Iterator[Trait]:
         yield from _of_rank(source.rank, source.name)
         if not source.is_index:
             yield from _of_dims(source.shape, source.name)
+        if _hides_an_inner_dim(source):
+            yield Trait("unknown inner dim")
     if data := [source for source in sources if not source.roles]:
         yield from _of_rank(max(source.rank for source in data), "")
         yield from _of_dims([size for source in data for size in source.shape], "")
@@ -45,6 +47,18 @@ def traits(case: Case) -> Iterator[Trait]:
             yield Trait("different shapes")
         if len({source.rank for source in operands}) > 1:
             yield Trait("different ranks")
+        yield from _of_widening(operands)
+
+
+def _of_widening(operands: Sequence[Source]) -> Iterator[Trait]:
+    """Yield a trait for each of three or more operands without which the result would have a smaller shape.
+
+    An importer may broadcast the two branches of a Select, and forget its condition.
+    """
+    full = np.broadcast_shapes(*(source.shape for source in operands))
+    for source in operands if len(operands) > 2 else ():
+        if np.broadcast_shapes(*(other.shape for other in operands if other is not source)) != full:
+            yield Trait("widening", name=source.name)
 
 
 def _of_rank(rank: int, name: str) -> Iterator[Trait]:
@@ -70,6 +84,11 @@ def _of_dims(dims: Sequence[int], name: str) -> Iterator[Trait]:
         yield Trait("large dim", name=name, value=str(LARGEST_SMALL_DIM))
 
 
+def _hides_an_inner_dim(source: Source) -> bool:
+    """True if the source declares an unknown dim other than its first, which is usually the batch."""
+    return None in (source.declared or ())[1:]
+
+
 def _broadcast_together(case: Case) -> Iterator[list[Source]]:
     """Yield, for each node, the Placeholders and Consts that it takes as data, if their shapes broadcast."""
     sources = {f"{source.name}:0": source for source in editing.sources(case) if not source.roles}
@@ -83,8 +102,13 @@ def _broadcast_together(case: Case) -> Iterator[list[Source]]:
 
 
 def variants(trial: Trial) -> Iterator[Case]:
-    """Yield copies of the trial's case with other ranks, with other dims, or without broadcasting."""
+    """Yield copies of the trial's case with other ranks, with other dims, or without broadcasting.
+
+    In the first copy, a Placeholder that hides any other dim hides its first dim instead.
+    """
     case = trial.case
+    hiding = filter(_hides_an_inner_dim, editing.sources(case))
+    yield editing.with_sources(case, (one.but(declared=(None, *one.shape[1:])) for one in hiding))
     yield from _with_more_axes(case)
     yield from _with_other_dims(case)
     yield from _without_broadcasting(case)
@@ -167,10 +191,12 @@ def _with_an_axis(case: Case, in_front: bool, renumbers: bool) -> Case:
 def _with_other_dims(case: Case) -> Iterator[Case]:
     """Yield variants in which dims of 1 grow, or large dims shrink.
 
-    Dims of one size often have to stay equal, so they change together as well as alone.
+    Dims of one size often have to stay equal, so they change together as well as alone. A dim of 1 gets a
+    size of its own, and also the size 2, since it may have to stay below another dim.
     """
     sources = editing.sources(case)
     size = _unused_size(sources)
+    yield shrink.with_mapped_dims(case, sources, lambda old: 2 if old == 1 else old)
     yield shrink.with_mapped_dims(case, sources, lambda old: size if old == 1 else old)
     yield shrink.with_mapped_dims(case, sources, lambda old: min(old, LARGEST_SMALL_DIM))
     ones = [

@@ -35,7 +35,7 @@ from .common import (
     read_graph,
     refusal,
 )
-from .graphdef import cut_at, read_nodes, with_consumer
+from .graphdef import CONSUMER, bare_node, cut_at, read_nodes
 
 CONVERTER, ENGINE = "the converter", "the engine"
 # The converter lists these ops, but seldom or never makes a model of them that can be fed and read.
@@ -118,7 +118,10 @@ class Model:
         # The folder lasts as long as this object. It lies beside the graph, so a crash leaves nothing behind.
         self.folder = tempfile.TemporaryDirectory(dir=Path(request["graph"]).parent)
         source, self.path = Path(self.folder.name, "graph.pb"), f"{self.folder.name}/graph.mnn"
-        source.write_bytes(graph if port == "0" else with_consumer(graph, tensor))  # or MNN drops the port
+        # MNN drops a later port that nothing consumes, which may change what it computes for the others.
+        later = [name for name in request["outputs"] if re.fullmatch(rf"{re.escape(node)}:[1-9]\d*", name)]
+        consumers = (bare_node(f"{CONSUMER}_{at}", "Identity", name) for at, name in enumerate(later))
+        source.write_bytes(graph + b"".join(consumers))
         printed = convert("--modelFile", str(source), "--MNNModel", self.path)
         if not Path(self.path).exists():
             raise failure(printed, CONVERTER, "no model is written, and no reason given")

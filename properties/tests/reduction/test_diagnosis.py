@@ -3,6 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from shapesmith.properties.findings.finding import Finding
@@ -337,3 +338,93 @@ def test_an_empty_list_of_axes_is_named(oracle):
     failure = judge.trial(case_of(op("Max", x([2, 3]), c([]))))
     conditions = diagnosis(Engine(judge, failure), failure, [])
     assert [one.having for one in conditions] == ["an empty list as c2"]
+
+
+def ignores_the_condition(condition, *branches):
+    shape = np.broadcast_shapes(*(branch.shape for branch in branches))
+    return shape != np.broadcast_shapes(shape, condition.shape)
+
+
+def pads_unevenly(node, operands):
+    is_padded = graphdef.attr(node, "padding") == "SAME"
+    return is_padded and graphdef.attr(node, "ksize")[1] % 2 == 0
+
+
+@pytest.mark.parametrize(
+    ("term", "is_triggered", "named"),
+    [
+        (
+            op("MaxPool", x([1, 4, 4, 1]), ksize=[1, 2, 2, 1], strides=[1, 1, 1, 1], padding="SAME"),
+            pads_unevenly,
+            "SAME padding that is larger on one side",
+        ),
+        (
+            op(
+                "Conv2DBackpropInput",
+                c([1, 4, 4, 1]),
+                c([[[[1.0]]] * 3] * 3, "float32"),
+                x([1, 4, 4, 1]),
+                strides=[1, 1, 1, 1],
+                padding="SAME",
+            ),
+            lambda node, _: graphdef.attr(node, "padding") == "SAME",
+            "padding=SAME",
+        ),
+        (
+            op("Tanh", x([2, None], fed=[2, 3])),
+            lambda _, operands: None in operands["x"].declared[1:],
+            "an unknown dim after the first",
+        ),
+        (
+            op("Sum", x([2, 3, 4]), c([0, 2])),
+            lambda node, operands: node.op == "Sum" and operands["reduction_indices"].size > 1,
+            "more than one number in c2",
+        ),
+        (
+            op("MatrixSetDiagV3", x([3, 3]), x([2, 3]), c([0, 1])),
+            lambda node, operands: node.op == "MatrixSetDiagV3" and len({*operands["k"].values}) > 1,
+            "more than one number in c3",
+        ),
+        (
+            op("Neg", x([2])),
+            lambda node, _: node.op == "Neg" and graphdef.attr(node, "T") == "float32",
+            "float data",
+        ),
+        (
+            op("SelectV2", x([3, 2], "bool"), x([2]), x([2])),
+            lambda node, operands: node.op == "SelectV2" and ignores_the_condition(*operands.values()),
+            "a shape in x1 to which the other operands are broadcast",
+        ),
+        (
+            op("SpaceToBatchND", x([1, 5, 2]), c([2]), c([[0, 1]])),
+            lambda node, operands: node.op == "SpaceToBatchND" and any(operands["paddings"].values),
+            "a number other than 0 in c3",
+        ),
+    ],
+    ids=[
+        "uneven padding",
+        "transposed padding",
+        "inner dim",
+        "two axes",
+        "a band",
+        "floats",
+        "select",
+        "blocks",
+    ],
+)
+def test_the_one_condition_of_a_fault_is_named_with_a_workaround(oracle, term, is_triggered, named):
+    judge = Judge(Miscounting(oracle, one_too_long_if(is_triggered)), oracle)
+    failure = judge.trial(case_of(term))
+    conditions = diagnosis(Engine(judge, failure), failure, [])
+    assert [(one.having, bool(one.workaround)) for one in conditions] == [(named, True)]
+
+
+def test_an_unused_output_is_named(oracle):
+    def drops_the_second(case, node, shape):
+        is_dropped = node.op == "Split" and f"{node.name}:1" not in case.outputs
+        return (shape[0] + 1, *shape[1:]) if is_dropped else shape
+
+    judge = Judge(Miscounting(oracle, drops_the_second), oracle)
+    failure = judge.trial(case_of(op("Split", c(0), x([4]), num_split=2)))
+    conditions = diagnosis(Engine(judge, failure), failure, [])
+    assert [one.having for one in conditions] == ["an unused output"]

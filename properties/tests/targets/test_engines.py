@@ -184,3 +184,10 @@ def test_mnns_fast_convolution_is_not_blamed_for_its_rounding(importer, oracle, 
     truth = oracle.remembered(Question(case, {}, numbers="thorough")).numbers
     result = decoded(importer("mnn")(graph, ["y:0"], {"x:0": image})["results"]["y:0"])
     assert not mismatch("y:0", truth.results["y:0"], Array.of(result), truth.tolerances["y:0"])
+
+
+@pytest.mark.slow
+def test_mnn_keeps_each_port_of_a_node_that_is_requested(importer):
+    """MNN works out the -1 from the ports that it has kept."""
+    graph = Graph([5]).add("y", "SplitV", "x", np.int32([-1, 2]), np.int32(0), num_split=2, Tlen=DT_INT32)
+    assert shape_of(importer("mnn")(graph, ["y:0", "y:1"])) == [3]
