@@ -185,12 +185,13 @@ class Experiments:
         )
 
     def _common_part(self, suspects: Traits) -> Traits:
-        """Return those of the `suspects` that the other variants without the failure have in common with them.
+        """Return those of the `suspects` that other variants without the failure have lost too.
 
         If one variant passes without A and B, and another without A and C, then A alone explains both.
         """
         for remedy in self._remedies:
-            suspects = suspects & remedy.variant.lost or suspects
+            if _overlap(suspects, remedy.variant.lost):
+                suspects &= remedy.variant.lost
         return suspects
 
     def needed_to_be_accepted(self) -> Traits:
@@ -207,7 +208,7 @@ class Experiments:
     def required(self) -> dict[Traits, Remedy]:
         """Return the required sets of traits, each with the least changed variant that avoids the failure.
 
-        A set has several traits if no experiment could tell them apart. No two sets have a trait in common.
+        A set has several traits if no experiment could tell them apart. No two sets overlap.
         """
 
         def closeness(remedy: Remedy) -> tuple[int, bool, int]:
@@ -217,7 +218,7 @@ class Experiments:
         found: dict[Traits, Remedy] = {}
         for remedy in sorted(self._remedies, key=closeness):
             suspects = remedy.variant.lost - self.irrelevant
-            if suspects and all(map(suspects.isdisjoint, found)):
+            if suspects and not any(_overlap(other, suspects) for other in found):
                 found[suspects] = remedy
         return found
 
@@ -258,7 +259,7 @@ class Experiments:
             if not suspects or self._candidates[suspects] >= MOST_CANDIDATES:
                 return False
             confirmations = self._confirmations[suspects, variant.is_resized]
-            overlapping = [other for other in required if suspects & other and not suspects <= other]
+            overlapping = [other for other in required if _overlap(other, suspects) and not suspects <= other]
             if not overlapping:
                 return confirmations < MOST_CONFIRMATIONS
             # These suspects overlap a set that seems required. If they are of its kind they are still tried,
@@ -308,6 +309,14 @@ class Experiments:
         """
         is_degenerate = (trial.features - self._failure.features) & DEGENERATE
         return bool(is_degenerate or corners(trial) - self._corners)
+
+
+def _overlap(required: Traits, lost: Traits) -> bool:
+    """True if the `required` traits could be the reason why a variant that has `lost` these traits passes.
+
+    A spelling, such as `tensor_content`, is lost by many changes to a Const, so it alone links no two sets.
+    """
+    return required <= lost or not all(trait.row.is_spelling for trait in required & lost)
 
 
 def _kinds(some: Traits) -> set[str]:

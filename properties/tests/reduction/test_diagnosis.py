@@ -11,6 +11,7 @@ from shapesmith.properties.findings.triage import Triage
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.features import values_of
 from shapesmith.properties.graph.tensor import Tensor
+from shapesmith.properties.reduction import simplify
 from shapesmith.properties.reduction.diagnosis import diagnosis, of_numbers
 from shapesmith.properties.reduction.engine import Engine
 from shapesmith.properties.targets.protocol import Answer, Handshake
@@ -428,3 +429,15 @@ def test_an_unused_output_is_named(oracle):
     failure = judge.trial(case_of(op("Split", c(0), x([4]), num_split=2)))
     conditions = diagnosis(Engine(judge, failure), failure, [])
     assert [one.having for one in conditions] == ["an unused output"]
+
+
+def test_two_conditions_are_named_although_each_takes_a_spelling_with_it(oracle):
+    def has_a_half_const(ops, sources):
+        return any(source.is_const and source.dtype == "float16" for source in sources)
+
+    constant = c([1.0, 2.0], "float32")
+    case = simplify.with_dtype(case_of(op("Mul", x([2]), constant)), "float32", "float16", of_indices=False)
+    judge = Judge(Refusing(has_a_half_const), oracle)
+    failure = judge.trial(case)
+    conditions = diagnosis(Engine(judge, failure), failure, [])
+    assert [one.having for one in conditions] == ["a Const as an operand", "data of float16"]
