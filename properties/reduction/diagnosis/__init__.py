@@ -17,6 +17,8 @@ from typing import Literal, NamedTuple
 from shapesmith.properties.graph import editing
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.classes import traits
+from shapesmith.properties.graph.features import tensor_of
+from shapesmith.properties.graph.tensor import PartialShape
 from shapesmith.properties.graph.traits import DEGENERATE, Trait, Traits
 from shapesmith.properties.reduction import shrink
 from shapesmith.properties.reduction.ablation import fails_alike
@@ -70,10 +72,14 @@ class Variant(NamedTuple):
 
 
 class Remedy(NamedTuple):
-    """A variant on which the failure is gone. `passes` is false if the target fails in another way there."""
+    """A variant on which the failure is gone. `passes` is false if the target fails in another way there.
+
+    `keeps_shapes` is true if TensorFlow gives the variant's outputs the shapes that it gives the failure's.
+    """
 
     variant: Variant
     passes: bool
+    keeps_shapes: bool
 
 
 def diagnosis(engine: Engine, smallest: Trial, ablated: Iterable[Traits]) -> list[Condition]:
@@ -169,8 +175,9 @@ class Experiments:
                 }
             elif trial and outcome == "in a corner":
                 self._propose(out_of_the_corners(trial))
-            elif outcome in ("passes", "gets further"):
-                self._remedies.append(Remedy(variant, outcome == "passes"))
+            elif trial and outcome in ("passes", "gets further"):
+                keeps_shapes = _output_shapes(trial) == _output_shapes(self._failure)
+                self._remedies.append(Remedy(variant, outcome == "passes", keeps_shapes))
                 self._confirmations[suspects, variant.is_resized] += 1
                 if not variant.is_resized and self._confirmations[suspects, False] == 1:
                     self._propose(_at_other_sizes(variant.case), is_resized=True)
@@ -211,9 +218,10 @@ class Experiments:
         A set has several traits if no experiment could tell them apart. No two sets overlap.
         """
 
-        def closeness(remedy: Remedy) -> tuple[int, bool, int]:
-            variant = remedy.variant
-            return len(variant.lost - self.irrelevant), not remedy.passes, len(variant.lost) + variant.gained
+        def closeness(remedy: Remedy) -> tuple[int, bool, int, bool]:
+            variant, passes, keeps_shapes = remedy
+            changes = len(variant.lost) + variant.gained
+            return len(variant.lost - self.irrelevant), not passes, changes, not keeps_shapes
 
         found: dict[Traits, Remedy] = {}
         for remedy in sorted(self._remedies, key=closeness):
@@ -317,6 +325,10 @@ def _overlap(required: Traits, lost: Traits) -> bool:
     A spelling, such as `tensor_content`, is lost by many changes to a Const, so it alone links no two sets.
     """
     return required <= lost or not all(trait.row.is_spelling for trait in required & lost)
+
+
+def _output_shapes(trial: Trial) -> list[PartialShape]:
+    return [tensor_of(trial.case, name, trial.truth.executed()).shape for name in trial.case.outputs]
 
 
 def _kinds(some: Traits) -> set[str]:

@@ -441,3 +441,13 @@ def test_two_conditions_are_named_although_each_takes_a_spelling_with_it(oracle)
     failure = judge.trial(case)
     conditions = diagnosis(Engine(judge, failure), failure, [])
     assert [one.having for one in conditions] == ["a Const as an operand", "data of float16"]
+
+
+def test_the_workaround_for_a_negative_axis_names_the_same_axis(oracle):
+    def is_negative(node, operands):
+        return node.op == "Sum" and min(operands["reduction_indices"].values) < 0
+
+    judge = Judge(Miscounting(oracle, one_too_long_if(is_negative)), oracle)
+    failure = judge.trial(case_of(op("Sum", x([2, 3, 4, 5]), c(-1))))
+    (found,) = diagnosis(Engine(judge, failure), failure, [])
+    assert found.workaround == "with the axis counted from the front (c2=3)"
