@@ -254,6 +254,7 @@ KINDS = {
         gives_way_to="unknown-dim",
     ),
     "unused output": Kind(without="with every output in use", having="an unused output"),
+    "excessive count": Kind(having="{name} above the length of the data"),
     "several numbers": Kind(having="more than one number in {name}"),
     "repeated index": Kind(without="without the repeated index", having="a repeated index"),
     "different ranks": Kind(without="with operands of one rank", having="operands of different ranks"),

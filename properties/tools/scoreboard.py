@@ -82,6 +82,9 @@ def make(
     runs: Annotated[list[Path] | None, typer.Argument(help="Folders of `check` or `fuzz`.")] = None,
     method: Annotated[str, typer.Option(help="The command and the machine of these runs.")] = "",
     label: Annotated[str, typer.Option(help="Keeps a run with an option, such as int8, apart.")] = "",
+    beyond: Annotated[
+        Path | None, typer.Option(help="A run without that option. Ops that fail alike in it get no rows.")
+    ] = None,
     pythons: Pythons = None,
     page: Page = PAGE,
 ) -> None:
@@ -89,8 +92,9 @@ def make(
     interpreters, data = _interpreters(pythons), page.with_suffix("")
     if runs and not method:
         raise UsageError("Say with --method how the runs were made: their command and the machine.")
+    left_out = {(each.op, each.verdict) for each in _report(beyond).findings} if beyond else set()
     for run in runs or ():
-        _keep(run, method, label, interpreters, data)
+        _keep(run, method, label, left_out, interpreters, data)
     if not (scores := [_score(path.parent) for path in sorted(data.glob(f"*/{BOARD}"))]):
         raise UsageError(f"{data} holds no rows. Name the folder of a run.")
     page.write_text(render("scoreboard.md.jinja", scores=scores, data=data.name), encoding="utf-8")
@@ -137,14 +141,27 @@ def _interpreters(flags: list[str] | None) -> dict[str, str]:
     return usual | given
 
 
-def _keep(run: Path, method: str, label: str, interpreters: dict[str, str], data: Path) -> None:
-    report = storage.read(run / "report.json", Report, "report")
+def _report(run: Path) -> Report:
+    return storage.read(run / "report.json", Report, "report")
+
+
+def _keep(
+    run: Path,
+    method: str,
+    label: str,
+    left_out: set[tuple[str, str]],
+    interpreters: dict[str, str],
+    data: Path,
+) -> None:
+    """Write the run's totals and rows below `data`. An op and a verdict that are `left_out` get no row."""
+    report = _report(run)
     if (name := report.target) not in IMPORTERS:
         raise UsageError(f"{run} is about {name}, and only bundled importers have scripts.")
     listings = [each for each in (*report.findings, *report.known) if each.verdict in ALWAYS_FAILING]
     ordinary = [group[0] for group in grouped(each for each in listings if each.ordinary)]
     shown, unconfirmed = dict[str, Finding](), 0
-    for finding in (_compact(Finding.read(run / listing.path)) for listing in ordinary):
+    candidates = (listing for listing in ordinary if (listing.op, listing.verdict) not in left_out)
+    for finding in (_compact(Finding.read(run / listing.path)) for listing in candidates):
         if len(shown) < MOST_ROWS and finding.op not in shown and _suits_a_row(finding):
             if all(standalone.confirms(finding, interpreters[name]) for _ in range(CONFIRMATIONS)):
                 shown[finding.op] = finding

@@ -19,7 +19,7 @@ from shapesmith.properties.graph.traits import Trait
 
 # These settings of a window have an entry for each axis.
 WINDOWS = ("ksize", "ksizes", "strides", "dilations", "rates")
-RANGES = [("min", "max"), ("clip_value_min", "clip_value_max")]
+RANGES = [("min", "max"), ("clip_value_min", "clip_value_max"), ("input_min", "input_max")]
 BEYOND_ITS_DIM = "a bound of a slice beyond its dim"
 NOT_AS_IN_PYTHON = "a slice whose ignored bounds or mask bits are not as Python writes them"
 ACROSS_THE_CHANNELS = "a window across the batch or the channels"

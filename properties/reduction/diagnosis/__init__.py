@@ -96,8 +96,9 @@ def diagnosis(engine: Engine, smallest: Trial, ablated: Iterable[Traits]) -> lis
     for larger in [*experiments.larger_failures.values()]:
         experiments.run(larger, OP_VARIANTS)
     conditions = experiments.conditions() or _without_workarounds(experiments, ablated, engine)
-    if not conditions:
-        # Models compute in floats, so that is worth saying only if the failure needs nothing else.
+    # Models compute in floats, so that is worth saying only if the failure needs nothing else. Under int8,
+    # integer data would pass merely because it is not quantised.
+    if not conditions and not engine.judge.is_int8:
         experiments.run(engine.best, [of_numbers.with_integer_data])
     return conditions or experiments.conditions()
 

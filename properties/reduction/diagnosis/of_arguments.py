@@ -20,10 +20,14 @@ from shapesmith.properties.verdicts.trial import Trial
 MOST_INDICES = 16
 # The caller chooses how many entries these parameters have. The rank decides that for the others.
 FREE_LENGTH = {*AXIS_NAMES, "k"}
+# These parameters may exceed the length of the data. The op then stops early, or wraps around.
+COUNTS = {"max_output_size", "num_lower", "num_upper", "shift"}
 
 
 def traits(case: Case) -> Iterator[Trait]:
-    """Yield traits for an empty parameter, a list of several axes or diagonals, and a repeated index."""
+    """Yield traits for several axes or diagonals, too high a count, an empty list and a repeated index."""
+    for source in _excessive_counts(case):
+        yield Trait("excessive count", name=source.name)
     for source in _lists_of_several(case):
         yield Trait("several numbers", name=source.name)
     for source in _empty_parameters(case):
@@ -38,11 +42,13 @@ def traits(case: Case) -> Iterator[Trait]:
 def variants(trial: Trial) -> Iterator[Case]:
     """Yield copies of the trial's case in which the arguments of one node are changed.
 
-    An empty parameter gets an element, and a list of several axes or diagonals keeps only one. A scatter gets
-    distinct indices. A batch norm goes into inference mode, or loses its depth axis. A SpaceToBatchND gets an
-    input that needs no padding.
+    Too high a count is lowered, an empty parameter gets an element, and a list of several axes or diagonals
+    keeps only one. A scatter gets distinct indices. A batch norm goes into inference mode, or loses its depth
+    axis. A SpaceToBatchND gets an input that needs no padding.
     """
     case = trial.case
+    for source in _excessive_counts(case):
+        yield from (editing.with_sources(case, [source.holding([n])]) for n in (_length_of_data(case), 1))
     for source in _lists_of_several(case):
         yield from _with_one_entry(case, source)
     for source in _empty_parameters(case):
@@ -58,6 +64,17 @@ def variants(trial: Trial) -> Iterator[Case]:
 def _empty_parameters(case: Case) -> list[Source]:
     """Return the integer parameters that are empty lists, such as the axes of a reduction over no axis."""
     return [source for source in editing.sources(case) if source.is_index and source.shape == (0,)]
+
+
+def _length_of_data(case: Case) -> int:
+    """Return the largest first dim among the graph's data, or 0 if that has only scalars."""
+    return max((one.shape[0] for one in editing.sources(case) if one.rank and not one.roles), default=0)
+
+
+def _excessive_counts(case: Case) -> list[Source]:
+    """Return the `COUNTS` among the parameters that ask for more than the data has rows."""
+    counts = (source for source in editing.sources(case) if source.is_index and source.roles & COUNTS)
+    return [source for source in counts if source.size == 1 and source.elements()[0] > _length_of_data(case)]
 
 
 def _lists_of_several(case: Case) -> list[Source]:

@@ -16,6 +16,7 @@ from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.features import AXIS_NAMES
 from shapesmith.properties.graph.traits import Trait
 from shapesmith.properties.reduction import shrink
+from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.verdicts.trial import Trial
 
 # A rank above this one is the feature `high-rank`, which reduction has a trait for.
@@ -25,6 +26,8 @@ LARGEST_SMALL_DIM = 8
 MOST_ELEMENTS = 100_000
 # Dims of 1 are grown in pairs too, so only this many of them are tried.
 MOST_DIMS_OF_1 = 8
+# The operands of other ops, such as boxes and their scores, fit the rule of broadcasting only by chance.
+BROADCASTING_FAMILIES = ("elementwise", "linear_algebra")
 # These parameters have an entry for each axis, and this entry leaves an axis unchanged. In other such
 # parameters, the size of the axis does that.
 NEUTRAL = {"paddings": 0, "crops": 0, "begin": 0, "multiples": 1, "strides": 1}
@@ -90,9 +93,11 @@ def _hides_an_inner_dim(source: Source) -> bool:
 
 
 def _broadcast_together(case: Case) -> Iterator[list[Source]]:
-    """Yield, for each node, the Placeholders and Consts that it takes as data, if their shapes broadcast."""
+    """Yield, for each node, the Placeholders and Consts that it takes as data, if it broadcasts them."""
     sources = {f"{source.name}:0": source for source in editing.sources(case) if not source.roles}
     for node in case.graph_def.node:
+        if node.op not in RECIPES or RECIPES[node.op].family not in BROADCASTING_FAMILIES:
+            continue
         operands = [sources[name] for name in graphdef.data_inputs(node) if name in sources]
         try:
             np.broadcast_shapes(*(source.shape for source in operands))

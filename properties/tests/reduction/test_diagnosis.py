@@ -12,7 +12,7 @@ from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.features import values_of
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.reduction import simplify
-from shapesmith.properties.reduction.diagnosis import diagnosis, of_numbers
+from shapesmith.properties.reduction.diagnosis import diagnosis, of_numbers, of_shapes
 from shapesmith.properties.reduction.engine import Engine
 from shapesmith.properties.targets.protocol import Answer, Handshake
 from shapesmith.properties.targets.target import Target
@@ -401,6 +401,11 @@ def pads_unevenly(node, operands):
             lambda node, operands: node.op == "SpaceToBatchND" and any(operands["paddings"].values),
             "a number other than 0 in c3",
         ),
+        (
+            op("MatrixBandPart", x([3, 3]), c(5), c(1)),
+            lambda node, operands: "num_lower" in operands and max(operands["num_lower"].values) > 3,
+            "c2 above the length of the data",
+        ),
     ],
     ids=[
         "uneven padding",
@@ -411,6 +416,7 @@ def pads_unevenly(node, operands):
         "floats",
         "select",
         "blocks",
+        "count",
     ],
 )
 def test_the_one_condition_of_a_fault_is_named_with_a_workaround(oracle, term, is_triggered, named):
@@ -451,3 +457,12 @@ def test_the_workaround_for_a_negative_axis_names_the_same_axis(oracle):
     failure = judge.trial(case_of(op("Sum", x([2, 3, 4, 5]), c(-1))))
     (found,) = diagnosis(Engine(judge, failure), failure, [])
     assert found.workaround == "with the axis counted from the front (c2=3)"
+
+
+def test_operands_that_an_op_does_not_broadcast_have_no_traits_of_broadcasting():
+    suppression = op("NonMaxSuppressionV2", x([1, 4]), x([1]), c(2), c(0.5, "float32"))
+    kinds = [
+        {trait.kind for trait in of_shapes.traits(case_of(term))}
+        for term in (suppression, op("Mul", x([1, 4]), x([1])))
+    ]
+    assert ["different ranks" in each for each in kinds] == [False, True]

@@ -158,3 +158,5 @@ def test_the_scoreboard_keeps_what_scripts_confirm(oracle, tmp_path):
     (row,) = (tmp_path / "board").glob("openvino/lrn-*/finding.json")
     storage.write(row, false)
     assert status("confirm") == 1
+    assert status("make", str(run), "--method", "Again.", "--label", "int8", "--beyond", str(run)) == 0
+    assert "LRN" not in page.read_text().partition("## openvino-int8")[2]
