@@ -254,6 +254,12 @@ KINDS = {
         gives_way_to="unknown-dim",
     ),
     "unused output": Kind(without="with every output in use", having="an unused output"),
+    "unknown result": Kind(
+        without="with a result of known shape",
+        having="an unknown dim in its result",
+        gives_way_to="unknown-dim",
+    ),
+    "short result": Kind(having="fewer results than {name}"),
     "excessive count": Kind(having="{name} above the length of the data"),
     "several numbers": Kind(having="more than one number in {name}"),
     "repeated index": Kind(without="without the repeated index", having="a repeated index"),
@@ -281,6 +287,7 @@ KINDS = {
     "positive numbers": Kind(without="without positive numbers{place}", having="positive numbers{place}"),
     "halves": Kind(without="without halves{place}", having="a number that ends in .5{place}"),
     "equal numbers": Kind(without="with distinct numbers{place}", having="equal numbers{place}"),
+    "different ranges": Kind(without="with operands of one range", having="operands of different ranges"),
     "odd arguments": Kind(having="{value}", is_corner=True),
     # This trait names what was done to make the graph invalid.
     "defect": Kind(without="without the defect"),

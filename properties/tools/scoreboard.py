@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Container
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -149,7 +150,7 @@ def _keep(
     run: Path,
     method: str,
     label: str,
-    left_out: set[tuple[str, str]],
+    left_out: Container[tuple[str, str]],
     interpreters: dict[str, str],
     data: Path,
 ) -> None:

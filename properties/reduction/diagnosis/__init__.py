@@ -17,8 +17,6 @@ from typing import Literal, NamedTuple
 from shapesmith.properties.graph import editing
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.classes import traits
-from shapesmith.properties.graph.features import tensor_of
-from shapesmith.properties.graph.tensor import PartialShape
 from shapesmith.properties.graph.traits import DEGENERATE, Trait, Traits
 from shapesmith.properties.reduction import shrink
 from shapesmith.properties.reduction.ablation import fails_alike
@@ -26,6 +24,7 @@ from shapesmith.properties.reduction.diagnosis import (
     of_arguments,
     of_nodes,
     of_numbers,
+    of_results,
     of_shapes,
     of_windows,
 )
@@ -92,14 +91,17 @@ def diagnosis(engine: Engine, smallest: Trial, ablated: Iterable[Traits]) -> lis
     """
     experiments = Experiments(engine)
     experiments.irrelevant |= experiments.failure_traits - all_traits(smallest.case)
+    if not engine.judge.is_int8:
+        experiments.irrelevant |= {of_numbers.DIFFERENT_RANGES}
     experiments.run(engine.best, [*OP_VARIANTS, *DATA_VARIANTS])
     for larger in [*experiments.larger_failures.values()]:
         experiments.run(larger, OP_VARIANTS)
     conditions = experiments.conditions() or _without_workarounds(experiments, ablated, engine)
-    # Models compute in floats, so that is worth saying only if the failure needs nothing else. Under int8,
-    # integer data would pass merely because it is not quantised.
-    if not conditions and not engine.judge.is_int8:
-        experiments.run(engine.best, [of_numbers.with_integer_data])
+    # Every model has floats of different ranges, so these last variants run only if nothing else is needed.
+    # Under int8, integer data would pass merely because it is not quantised.
+    if not conditions:
+        last = of_numbers.with_one_range if engine.judge.is_int8 else of_numbers.with_integer_data
+        experiments.run(engine.best, [last])
     return conditions or experiments.conditions()
 
 
@@ -166,6 +168,9 @@ class Experiments:
             suspects = variant.lost - self.irrelevant
             self._candidates[suspects] += 1
             trial = next(self._engine.trials(variant.case, "diagnosis"), None)
+            if trial:
+                lost_in_results = {*of_results.traits(self._failure)}.difference(of_results.traits(trial))
+                variant = variant._replace(lost=variant.lost | lost_in_results)
             outcome = self._outcome(trial)
             if trial and outcome == "passes":
                 outcome = self._outcome_of_executing(trial)
@@ -177,7 +182,7 @@ class Experiments:
             elif trial and outcome == "in a corner":
                 self._propose(out_of_the_corners(trial))
             elif trial and outcome in ("passes", "gets further"):
-                keeps_shapes = _output_shapes(trial) == _output_shapes(self._failure)
+                keeps_shapes = of_results.shapes(trial) == of_results.shapes(self._failure)
                 self._remedies.append(Remedy(variant, outcome == "passes", keeps_shapes))
                 self._confirmations[suspects, variant.is_resized] += 1
                 if not variant.is_resized and self._confirmations[suspects, False] == 1:
@@ -326,10 +331,6 @@ def _overlap(required: Traits, lost: Traits) -> bool:
     A spelling, such as `tensor_content`, is lost by many changes to a Const, so it alone links no two sets.
     """
     return required <= lost or not all(trait.row.is_spelling for trait in required & lost)
-
-
-def _output_shapes(trial: Trial) -> list[PartialShape]:
-    return [tensor_of(trial.case, name, trial.truth.executed()).shape for name in trial.case.outputs]
 
 
 def _kinds(some: Traits) -> set[str]:

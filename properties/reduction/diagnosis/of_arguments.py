@@ -21,7 +21,7 @@ MOST_INDICES = 16
 # The caller chooses how many entries these parameters have. The rank decides that for the others.
 FREE_LENGTH = {*AXIS_NAMES, "k"}
 # These parameters may exceed the length of the data. The op then stops early, or wraps around.
-COUNTS = {"max_output_size", "num_lower", "num_upper", "shift"}
+COUNTS = {"max_output_size", "shift"}
 
 
 def traits(case: Case) -> Iterator[Trait]:

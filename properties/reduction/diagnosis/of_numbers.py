@@ -18,6 +18,7 @@ from shapesmith.properties.verdicts.trial import Trial
 # The magnitudes above which numbers are "large", and below which they are "small". Each is a trait.
 UPPER_BOUNDS = (1, 2, 4, 8, samples.LARGEST_USUAL, 10_000)
 LOWER_BOUNDS = (1, 0.001)
+DIFFERENT_RANGES = Trait("different ranges")
 
 
 class NumberClass(NamedTuple):
@@ -136,7 +137,7 @@ def traits(case: Case) -> Iterator[Trait]:
     """Yield the traits of the numbers in each Placeholder and Const, such as "negative numbers" or "NaN".
 
     Each trait carries the node's name. If the node holds data and not a parameter, the trait is yielded once
-    more without a name. A last trait says that the data is float32.
+    more without a name. The last traits say that the data is float32, and that floats differ in range.
     """
     with np.errstate(all="ignore"):
         found = [
@@ -148,6 +149,29 @@ def traits(case: Case) -> Iterator[Trait]:
             yield trait
     if _float_data(case):
         yield Trait("floats")
+    if len({_range(x) for _, x in _known_floats(case)}) > 1:
+        yield DIFFERENT_RANGES
+
+
+def _range(*arrays: Elements) -> tuple[float, float]:
+    """Return the least range that holds the numbers of the `arrays` and, as in quantisation, also 0."""
+    numbers = np.concatenate([[0.0], *arrays])
+    return float(numbers.min()), float(numbers.max())
+
+
+def _known_floats(case: Case) -> list[tuple[Source, Elements]]:
+    return [(source, x) for source, x in _known_numbers(case) if x.dtype.kind == "f" and x.size]
+
+
+def with_one_range(trial: Trial) -> Iterator[Case]:
+    """Yield the trial's case with the extremes of each float source moved to those of all together."""
+    floats = _known_floats(trial.case)
+    low, high = _range(*(x for _, x in floats))
+    stretched = (
+        _with_numbers(source, np.select([x == x.max(), x == x.min()], [high or low, low or x], x))
+        for source, x in floats
+    )
+    yield editing.with_sources(trial.case, stretched)
 
 
 def _float_data(case: Case) -> list[Source]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -402,8 +403,8 @@ def pads_unevenly(node, operands):
             "a number other than 0 in c3",
         ),
         (
-            op("MatrixBandPart", x([3, 3]), c(5), c(1)),
-            lambda node, operands: "num_lower" in operands and max(operands["num_lower"].values) > 3,
+            op("Roll", x([3]), c(5), c(0)),
+            lambda node, operands: "shift" in operands and max(operands["shift"].values) > 3,
             "c2 above the length of the data",
         ),
     ],
@@ -466,3 +467,31 @@ def test_operands_that_an_op_does_not_broadcast_have_no_traits_of_broadcasting()
         for term in (suppression, op("Mul", x([1, 4]), x([1])))
     ]
     assert ["different ranks" in each for each in kinds] == [False, True]
+
+
+def test_two_changes_that_both_make_the_result_known_are_one_condition(oracle):
+    def takes_unknown_for_zero(case, node, shape):
+        return tuple(size or 0 for size in shape) if node.op == "Mul" else shape
+
+    judge = Judge(Miscounting(oracle, takes_unknown_for_zero), oracle)
+    failure = judge.trial(case_of(op("Mul", x([None]), c([3.0], "float32"))))
+    conditions = diagnosis(Engine(judge, failure), failure, [])
+    assert [one.having for one in conditions] == ["an unknown dim in its result"]
+
+
+def test_a_result_that_is_padded_to_its_limit_is_put_down_to_the_missing_results(oracle):
+    def pads(case, node, shape):
+        limit = editing.sources_of(case, node).get("max_output_size")
+        return limit.values if limit else shape
+
+    judge = Judge(Miscounting(oracle, pads), oracle)
+    failure = judge.trial(case_of(op("NonMaxSuppressionV2", x([1, 4]), x([1]), c(5), c(0.5, "float32"))))
+    conditions = diagnosis(Engine(judge, failure), failure, [])
+    assert "fewer results than c3" in [one.having for one in conditions]
+
+
+def test_operands_can_be_given_one_range():
+    case = case_of(op("Maximum", c([-2.0, 1.0, 3.0], "float32"), c([0.5, 1.0, 6.0], "float32")))
+    (evened,) = of_numbers.with_one_range(SimpleNamespace(case=case))
+    assert [source.values for source in editing.sources(evened)] == [(-2, 1, 6), (-2, 1, 6)]
+    assert of_numbers.DIFFERENT_RANGES in {*of_numbers.traits(case)} - {*of_numbers.traits(evened)}
