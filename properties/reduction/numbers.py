@@ -109,5 +109,6 @@ def _complexity_of(source: Source) -> int:
     if prod(source.shape) > MOST_READABLE_ELEMENTS:
         return 0
     elements = np.nan_to_num(source.elements(), posinf=0, neginf=0)
-    forms = (_counting_numbers(elements), np.round(elements), np.round(2 * elements) / 2)
+    with np.errstate(over="ignore"):
+        forms = (_counting_numbers(elements), np.round(elements), np.round(2 * elements) / 2)
     return next((rank for rank, form in enumerate(forms) if (form == elements).all()), len(forms))
