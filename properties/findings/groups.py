@@ -12,7 +12,7 @@ from typing import NamedTuple
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.findings.triage import Bucket
 from shapesmith.properties.graph import registry
-from shapesmith.properties.graph.traits import LISTED_VALUES, Trait
+from shapesmith.properties.graph.traits import Trait
 from shapesmith.properties.strategies.recipes import RECIPES
 from shapesmith.properties.verdicts.corners import corners
 from shapesmith.properties.verdicts.error_messages import are_worded_alike
@@ -44,14 +44,13 @@ class Place(NamedTuple):
 def corners_of(finding: Finding, example: Trial) -> frozenset[str]:
     """Return the corners of a finding's `example`, or an empty set if an ordinary case has failed too.
 
-    A Const that uses `float_val` or its like counts as a corner only if diagnosis has shown that the failure
-    requires it. TensorFlow writes weights as `tensor_content`.
+    A Const that holds an infinity, or that uses `float_val` or its like, counts as a corner only if diagnosis
+    has shown that the failure requires this.
     """
     if finding.has_ordinary_case:
         return frozenset()
-    if LISTED_VALUES in finding.required_traits():
-        return corners(example) | {LISTED_VALUES.row.having}
-    return corners(example)
+    required = (one for one in finding.known_conditions() if any(trait.row.is_corner for trait in one.traits))
+    return corners(example) or frozenset(one.having for one in required)
 
 
 def ranked(findings: Sequence[Bucket], regressions: Collection[Bucket] = ()) -> dict[Bucket, Place]:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from shapesmith.properties.findings.finding import Finding
+from shapesmith.properties.findings.groups import corners_of
 from shapesmith.properties.findings.triage import Triage
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.features import values_of
@@ -495,3 +496,14 @@ def test_operands_can_be_given_one_range():
     (evened,) = of_numbers.with_one_range(SimpleNamespace(case=case))
     assert [source.values for source in editing.sources(evened)] == [(-2, 1, 6), (-2, 1, 6)]
     assert of_numbers.DIFFERENT_RANGES in {*of_numbers.traits(case)} - {*of_numbers.traits(evened)}
+
+
+def test_a_failure_that_needs_an_infinite_const_is_a_corner(oracle):
+    def divides_by_infinity(node, operands):
+        return "y" in operands and np.isinf(operands["y"].values or ()).any()
+
+    term = op("RealDiv", x([2]), c([np.inf], "float32"))
+    finding = finding_of(oracle, term, one_too_long_if(divides_by_infinity))
+    assert [corner.split(" in ")[0] for corner in corners_of(finding, finding.example_trial())] == [
+        "an infinity"
+    ]
