@@ -230,9 +230,10 @@ def _with_distinct_dims(engine: Engine) -> list[Case]:
     cases, grown_dims = [engine.best.case], set[Dim]()
     limits = FOR_NUMBERS if engine.best.mismatch else FOR_SHAPES
     for dim in _dims(cases[0]):
-        if dim.is_value or dim in grown_dims:
-            continue
         sizes = _dims(cases[-1])
+        # A Const of indices loses its free dims once it is short enough for its values to be read.
+        if dim.is_value or dim in grown_dims or dim not in sizes:
+            continue
         ungrown = {other: size for other, size in sizes.items() if other not in grown_dims}
         ties = islice(_tied_dims(dim, ungrown), MOST_TIES)
         for size, tied in product(_new_sizes(cases[-1], dim, sizes, limits), ties):

@@ -1,8 +1,13 @@
 """The stages of reduction are functions of their arguments, so any worker can run any of them."""
 
 import pickle
+from math import isqrt
 
-from shapesmith.properties.reduction.engine import MOST_TRIED
+import numpy as np
+
+from shapesmith.properties.graph.graphdef import LONGEST_READ_CONSTANT
+from shapesmith.properties.reduction.engine import MOST_TRIED, Engine
+from shapesmith.properties.reduction.readable import make_readable
 from shapesmith.properties.reduction.shrink import toward_zero
 from shapesmith.properties.reduction.stages import Limits, Reduction, classify, minimise
 from shapesmith.properties.targets.target import Target
@@ -54,3 +59,13 @@ def test_a_refusal_is_not_put_down_to_the_wrong_numbers_of_an_earlier_op(oracle)
         judge = Judge(target, oracle)
         failure = Reduction(judge.trial(case_of(op("Relu", op("Tanh", x([2]))))))
         assert classify(judge, failure, Limits(frozenset({"Relu", "Tanh"}))).trial.verdict == "rejects-valid"
+
+
+def test_a_readable_example_may_shrink_a_long_const_of_indices_to_one_that_is_read(oracle):
+    """The dims of indices are no longer free to change once their values are known."""
+    side = isqrt(LONGEST_READ_CONSTANT) + 1
+    term = op("Tanh", op("GatherV2", x([3]), c(np.zeros((side, side))), c(0)))
+    with Target(TARGET) as target:
+        judge = Judge(target, oracle)
+        example = make_readable(Engine(judge, judge.trial(case_of(term))))
+    assert example.verdict == "wrong"
