@@ -158,6 +158,8 @@ def _keep(
     report = _report(run)
     if (name := report.target) not in IMPORTERS:
         raise UsageError(f"{run} is about {name}, and only bundled importers have scripts.")
+    if report.ended_early:
+        raise UsageError(f"{run} ended early, so its totals are not those of a whole run.")
     listings = [each for each in (*report.findings, *report.known) if each.verdict in ALWAYS_FAILING]
     ordinary = [group[0] for group in grouped(each for each in listings if each.ordinary)]
     shown, unconfirmed = dict[str, Finding](), 0

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from shapesmith.properties.findings import storage
 from shapesmith.properties.findings.finding import Finding
 from shapesmith.properties.graph.array import Array
+from shapesmith.properties.graph.errors import UsageError
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.reports import output, standalone
 from shapesmith.properties.targets.protocol import Answer
@@ -160,3 +161,9 @@ def test_the_scoreboard_keeps_what_scripts_confirm(oracle, tmp_path):
     assert status("confirm") == 1
     assert status("make", str(run), "--method", "Again.", "--label", "int8", "--beyond", str(run)) == 0
     assert "LRN" not in page.read_text().partition("## openvino-int8")[2]
+
+
+def test_the_scoreboard_refuses_a_run_that_ended_early(tmp_path):
+    storage.write(tmp_path / "report.json", report(target="mnn", ended_early="It was interrupted."))
+    with pytest.raises(UsageError, match="ended early"):
+        scoreboard.make([tmp_path], "A whole check.", page=tmp_path / "board.md")
