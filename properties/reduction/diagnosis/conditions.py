@@ -153,12 +153,14 @@ def _changes(old: Case, new: Case) -> Iterator[str]:
     for source in editing.sources(new):
         if not (was := sources.get(replaced.get(source.name, source.name))):
             continue
+        # One Const may have stood for several parameters, which now differ.
+        name = min(source.roles) if source.roles and source.roles < was.roles else was.name
         if source.shape != was.shape and not (source.is_index and _elements(source)):
-            yield f"{was.name} of shape {notation.compact(source.shape)}"
+            yield f"{name} of shape {notation.compact(source.shape)}"
         elif (now := _elements(source)) not in ("", _elements(was)):
-            yield f"{was.name}={now}"
+            yield f"{name}={now}"
         elif source.is_index and source.values != was.values:
-            yield f"other numbers in {was.name}"
+            yield f"other numbers in {name}"
 
 
 def _replaced_operands(old: Case, new: Case) -> dict[str, str]:

@@ -507,3 +507,15 @@ def test_a_failure_that_needs_an_infinite_const_is_a_corner(oracle):
     assert [corner.split(" in ")[0] for corner in corners_of(finding, finding.example_trial())] == [
         "an infinity"
     ]
+
+
+def test_a_workaround_tells_apart_the_parameters_that_shared_a_const(oracle):
+    def has_both_masks(node, operands):
+        return graphdef.attr(node, "ellipsis_mask") and graphdef.attr(node, "new_axis_mask")
+
+    zeros = c([0, 0, 0])
+    term = op("StridedSlice", x([3, 2]), zeros, zeros, c([1, 1, 1]), ellipsis_mask=1, new_axis_mask=6)
+    judge = Judge(Miscounting(oracle, one_too_long_if(has_both_masks)), oracle)
+    failure = judge.trial(case_of(term))
+    workarounds = [one.workaround for one in diagnosis(Engine(judge, failure), failure, [])]
+    assert [("begin=" in one, "end=" in one) for one in workarounds] == [(True, True)] * 2
