@@ -133,6 +133,13 @@ def finding_of(oracle, term, distort):
     return Triage(Jobs(judge), frozenset([term.node.op])).file(judge.trial(case_of(term))).finding
 
 
+def conditions_of(oracle, term, distort):
+    """Return the conditions that diagnosis finds on this very graph, which is not reduced first."""
+    judge = Judge(Miscounting(oracle, distort), oracle)
+    failure = judge.trial(case_of(term))
+    return diagnosis(Engine(judge, failure), failure, [])
+
+
 def ignores_a_stride_across_the_channels(case, node, shape):
     strides = graphdef.attr(node, "strides", [1])
     return (*shape[:-1], shape[-1] * strides[-1])
@@ -337,9 +344,7 @@ def test_an_empty_list_of_axes_is_named(oracle):
     def has_no_axes(node, operands):
         return node.op == "Max" and not operands["reduction_indices"].size
 
-    judge = Judge(Miscounting(oracle, one_too_long_if(has_no_axes)), oracle)
-    failure = judge.trial(case_of(op("Max", x([2, 3]), c([]))))
-    conditions = diagnosis(Engine(judge, failure), failure, [])
+    conditions = conditions_of(oracle, op("Max", x([2, 3]), c([])), one_too_long_if(has_no_axes))
     assert [one.having for one in conditions] == ["an empty list as c2"]
 
 
@@ -422,9 +427,7 @@ def pads_unevenly(node, operands):
     ],
 )
 def test_the_one_condition_of_a_fault_is_named_with_a_workaround(oracle, term, is_triggered, named):
-    judge = Judge(Miscounting(oracle, one_too_long_if(is_triggered)), oracle)
-    failure = judge.trial(case_of(term))
-    conditions = diagnosis(Engine(judge, failure), failure, [])
+    conditions = conditions_of(oracle, term, one_too_long_if(is_triggered))
     assert [(one.having, bool(one.workaround)) for one in conditions] == [(named, True)]
 
 
@@ -433,9 +436,7 @@ def test_an_unused_output_is_named(oracle):
         is_dropped = node.op == "Split" and f"{node.name}:1" not in case.outputs
         return (shape[0] + 1, *shape[1:]) if is_dropped else shape
 
-    judge = Judge(Miscounting(oracle, drops_the_second), oracle)
-    failure = judge.trial(case_of(op("Split", c(0), x([4]), num_split=2)))
-    conditions = diagnosis(Engine(judge, failure), failure, [])
+    conditions = conditions_of(oracle, op("Split", c(0), x([4]), num_split=2), drops_the_second)
     assert [one.having for one in conditions] == ["an unused output"]
 
 
@@ -455,9 +456,7 @@ def test_the_workaround_for_a_negative_axis_names_the_same_axis(oracle):
     def is_negative(node, operands):
         return node.op == "Sum" and min(operands["reduction_indices"].values) < 0
 
-    judge = Judge(Miscounting(oracle, one_too_long_if(is_negative)), oracle)
-    failure = judge.trial(case_of(op("Sum", x([2, 3, 4, 5]), c(-1))))
-    (found,) = diagnosis(Engine(judge, failure), failure, [])
+    (found,) = conditions_of(oracle, op("Sum", x([2, 3, 4, 5]), c(-1)), one_too_long_if(is_negative))
     assert found.workaround == "with the axis counted from the front (c2=3)"
 
 
@@ -474,9 +473,7 @@ def test_two_changes_that_both_make_the_result_known_are_one_condition(oracle):
     def takes_unknown_for_zero(case, node, shape):
         return tuple(size or 0 for size in shape) if node.op == "Mul" else shape
 
-    judge = Judge(Miscounting(oracle, takes_unknown_for_zero), oracle)
-    failure = judge.trial(case_of(op("Mul", x([None]), c([3.0], "float32"))))
-    conditions = diagnosis(Engine(judge, failure), failure, [])
+    conditions = conditions_of(oracle, op("Mul", x([None]), c([3.0], "float32")), takes_unknown_for_zero)
     assert [one.having for one in conditions] == ["an unknown dim in its result"]
 
 
@@ -485,9 +482,9 @@ def test_a_result_that_is_padded_to_its_limit_is_put_down_to_the_missing_results
         limit = editing.sources_of(case, node).get("max_output_size")
         return limit.values if limit else shape
 
-    judge = Judge(Miscounting(oracle, pads), oracle)
-    failure = judge.trial(case_of(op("NonMaxSuppressionV2", x([1, 4]), x([1]), c(5), c(0.5, "float32"))))
-    conditions = diagnosis(Engine(judge, failure), failure, [])
+    conditions = conditions_of(
+        oracle, op("NonMaxSuppressionV2", x([1, 4]), x([1]), c(5), c(0.5, "float32")), pads
+    )
     assert "fewer results than c3" in [one.having for one in conditions]
 
 
@@ -515,7 +512,5 @@ def test_a_workaround_tells_apart_the_parameters_that_shared_a_const(oracle):
 
     zeros = c([0, 0, 0])
     term = op("StridedSlice", x([3, 2]), zeros, zeros, c([1, 1, 1]), ellipsis_mask=1, new_axis_mask=6)
-    judge = Judge(Miscounting(oracle, one_too_long_if(has_both_masks)), oracle)
-    failure = judge.trial(case_of(term))
-    workarounds = [one.workaround for one in diagnosis(Engine(judge, failure), failure, [])]
+    workarounds = [one.workaround for one in conditions_of(oracle, term, one_too_long_if(has_both_masks))]
     assert [("begin=" in one, "end=" in one) for one in workarounds] == [(True, True)] * 2
