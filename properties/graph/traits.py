@@ -242,6 +242,10 @@ KINDS = {
     # Only diagnosis reads these kinds. Of traits that it cannot tell apart, it names the first in this table.
     "setting": Kind(having="{name}={value}"),
     "int32-index": Kind(having="{name}=int32"),
+    "repeated index": Kind(without="without the repeated index", having="a repeated index"),
+    "unwritten elements": Kind(
+        without="if every element is written", having="elements that no index refers to"
+    ),
     "position": Kind(without="without {value} as the {name} operand", having="{value} as the {name} operand"),
     "empty parameter": Kind(having="an empty list as {name}"),
     "window unlike stride": Kind(having="a ksize that differs from its strides"),
@@ -262,7 +266,6 @@ KINDS = {
     "short result": Kind(having="fewer results than {name}"),
     "excessive count": Kind(having="{name} above the length of the data"),
     "several numbers": Kind(having="more than one number in {name}"),
-    "repeated index": Kind(without="without the repeated index", having="a repeated index"),
     "different ranks": Kind(without="with operands of one rank", having="operands of different ranks"),
     "different shapes": Kind(without="with operands of one shape", having="operands of different shapes"),
     "widening": Kind(having="a shape{place} to which the other operands are broadcast"),
@@ -288,6 +291,7 @@ KINDS = {
     "halves": Kind(without="without halves{place}", having="a number that ends in .5{place}"),
     "equal numbers": Kind(without="with distinct numbers{place}", having="equal numbers{place}"),
     "different ranges": Kind(without="with operands of one range", having="operands of different ranges"),
+    "clipped": Kind(having="numbers{place} that it clips to the range of the result"),
     "odd arguments": Kind(having="{value}", is_corner=True),
     # This trait names what was done to make the graph invalid.
     "defect": Kind(without="without the defect"),
@@ -327,7 +331,7 @@ class Trait(NamedTuple):
 
 
 Traits = frozenset[Trait]
-LISTED_VALUES = Trait("listed-values")
+CONSTANT_DATA, LISTED_VALUES = Trait("constant-data"), Trait("listed-values")
 
 
 def is_simpler(new: Traits, old: Traits) -> bool:

@@ -33,7 +33,7 @@ from shapesmith.properties.reduction.engine import Engine, Pass
 from shapesmith.properties.reduction.shrink import SIZES, with_fewer_axes
 from shapesmith.properties.reduction.simplify import renamed
 from shapesmith.properties.reduction.slices import with_subscripts_as_in_python
-from shapesmith.properties.verdicts.corners import ONLY_SCALARS, WITHOUT_INPUT, corners
+from shapesmith.properties.verdicts.corners import ONLY_SCALARS, VARYING_RANK, WITHOUT_INPUT, corners
 from shapesmith.properties.verdicts.judge import LOOP_SECONDS
 from shapesmith.properties.verdicts.trial import UNASKED, Trial
 
@@ -114,9 +114,9 @@ def make_readable(engine: Engine) -> Trial:
     for _ in range(2):
         larger = _with_distinct_dims(engine)
         candidates = [larger[-1], larger[len(larger) // 2], larger[0]] if larger else []
-        if larger and engine.best.mismatch:
+        if engine.best.mismatch:
             # New numbers show more than repeated ones, but the failure may need the numbers that it has.
-            candidates.insert(0, _with_fresh_numbers(larger[-1]))
+            candidates.insert(0, _with_fresh_numbers(larger[-1] if larger else engine.best.case))
         for case in dict.fromkeys(candidates):
             if engine.step(goal, case, "distinct dims"):
                 break
@@ -148,6 +148,8 @@ def out_of_the_corners(trial: Trial) -> Iterator[Case]:
         yield from with_subscripts_as_in_python(trial)
     if ACROSS_THE_CHANNELS in found:
         yield from with_usual_windows(trial)
+    if VARYING_RANK in found:
+        yield from _with_explicit_squeezes(case)
     for node in case.graph_def.node:
         operands = editing.sources_of(case, node)
         yield from as_for_inference(case, node, operands)
@@ -155,6 +157,19 @@ def out_of_the_corners(trial: Trial) -> Iterator[Case]:
         if ONLY_SPATIAL_SIZES in found and (sizes := operands.get("input_sizes")):
             result = tensor_of(case, f"{node.name}:0", trial.truth.executed())
             yield editing.with_sources(case, [sizes.holding(size or 0 for size in result.shape or ())])
+
+
+def _with_explicit_squeezes(case: Case) -> Iterator[Case]:
+    """Yield candidates in which a Squeeze names the unknown dims of its Placeholder as its axes.
+
+    The Placeholder gains an axis, so that more than a single number is left.
+    """
+    for node in (node for node in case.graph_def.node if node.op == "Squeeze"):
+        if (source := editing.sources_of(case, node).get("input")) and source.declared:
+            axes = [axis for axis, size in enumerate(source.declared) if size is None]
+            shape = [*(size or 1 for size in source.declared), USUAL_COUNT]
+            explicit = editing.with_attrs(case, node.name, {"squeeze_dims": axes})
+            yield editing.with_sources(explicit, [source.resized(shape)])
 
 
 def as_for_inference(case: Case, node: NodeDef, operands: dict[str, Source]) -> Iterator[Case]:

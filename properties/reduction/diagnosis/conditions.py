@@ -8,7 +8,7 @@ from shapesmith.properties.graph import editing, graphdef, notation, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import data_tensors, tensor_of
 from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.graph.traits import KINDS, Trait, Traits
+from shapesmith.properties.graph.traits import CONSTANT_DATA, KINDS, Trait, Traits
 from shapesmith.properties.verdicts.trial import Trial
 
 # A workaround quotes the elements of a source only if there are at most this many.
@@ -89,7 +89,7 @@ def phrases(conditions: Sequence[Condition]) -> list[str]:
         if trait.kind == "rank at most" and trait.value == "0":
             texts[trait] = texts[trait].replace("at most ", "")
         if trait.kind == "position" and trait.value == "a Const":
-            texts.pop(Trait("constant-data"), None)
+            texts.pop(CONSTANT_DATA, None)
     return [texts[trait] for trait in sorted(texts, key=lambda trait: ([*KINDS].index(trait.kind), trait))]
 
 

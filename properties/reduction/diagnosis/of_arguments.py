@@ -13,6 +13,7 @@ from shapesmith.properties.graph.features import AXIS_NAMES
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.traits import Trait
 from shapesmith.properties.reduction import shrink
+from shapesmith.properties.reduction.diagnosis.of_shapes import MOST_ELEMENTS
 from shapesmith.properties.reduction.readable import as_for_inference
 from shapesmith.properties.verdicts.trial import Trial
 
@@ -25,7 +26,7 @@ COUNTS = {"max_output_size", "shift"}
 
 
 def traits(case: Case) -> Iterator[Trait]:
-    """Yield traits for several axes or diagonals, too high a count, an empty list and a repeated index."""
+    """Yield traits for several axes or diagonals, too high a count, an empty list and a scatter's indices."""
     for source in _excessive_counts(case):
         yield Trait("excessive count", name=source.name)
     for source in _lists_of_several(case):
@@ -35,16 +36,19 @@ def traits(case: Case) -> Iterator[Trait]:
     for node in case.graph_def.node:
         if indices := _scattered_indices(case, node):
             rows = indices.elements().reshape(-1, indices.shape[-1])
-            if len(np.unique(rows, axis=0)) < len(rows):
+            written = len(np.unique(rows, axis=0))
+            if written < len(rows):
                 yield Trait("repeated index", node.op)
+            if written < prod(_scattered_shape(case, node)[: indices.shape[-1]]):
+                yield Trait("unwritten elements", node.op)
 
 
 def variants(trial: Trial) -> Iterator[Case]:
     """Yield copies of the trial's case in which the arguments of one node are changed.
 
     Too high a count is lowered, an empty parameter gets an element, and a list of several axes or diagonals
-    keeps only one. A scatter gets distinct indices. A batch norm goes into inference mode, or loses its depth
-    axis. A SpaceToBatchND gets an input that needs no padding.
+    keeps only one. A scatter gets distinct indices, or writes every element. A batch norm goes into inference
+    mode, or loses its depth axis. A SpaceToBatchND gets an input that needs no padding.
     """
     case = trial.case
     for source in _excessive_counts(case):
@@ -56,6 +60,7 @@ def variants(trial: Trial) -> Iterator[Case]:
     for node in case.graph_def.node:
         if indices := _scattered_indices(case, node):
             yield _with_distinct_indices(case, indices)
+            yield from _with_every_row_written(case, node, indices)
         yield from as_for_inference(case, node, editing.sources_of(case, node))
         yield from _without_depth(case, node)
         yield from _with_a_padded_input(case, node)
@@ -103,6 +108,22 @@ def _scattered_indices(case: Case, node: NodeDef) -> Source | None:
     if indices and indices.values and indices.rank > 1 and prod(indices.shape[:-1]) <= MOST_INDICES:
         return indices
     return None
+
+
+def _scattered_shape(case: Case, node: NodeDef) -> tuple[int, ...]:
+    """Return the shape of the tensor that a scatter node writes into, or no dims if that is unknown."""
+    operands = editing.sources_of(case, node)
+    if "shape" in operands:
+        return operands["shape"].values or ()
+    return operands["tensor"].shape if "tensor" in operands else ()
+
+
+def _with_every_row_written(case: Case, node: NodeDef, indices: Source) -> Iterator[Case]:
+    """Yield the case in which the scatter node writes each row of its tensor once, if that is a small one."""
+    shape, updates = _scattered_shape(case, node), editing.sources_of(case, node).get("updates")
+    if updates and shape and 0 < shape[0] <= MOST_INDICES and prod(shape) <= MOST_ELEMENTS:
+        rows = indices.holding(range(shape[0]), (shape[0], 1))
+        yield editing.with_sources(case, [rows, updates.resized(shape)])
 
 
 def _with_distinct_indices(case: Case, indices: Source) -> Case:

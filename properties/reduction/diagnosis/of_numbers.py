@@ -18,7 +18,6 @@ from shapesmith.properties.verdicts.trial import Trial
 # The magnitudes above which numbers are "large", and below which they are "small". Each is a trait.
 UPPER_BOUNDS = (1, 2, 4, 8, samples.LARGEST_USUAL, 10_000)
 LOWER_BOUNDS = (1, 0.001)
-DIFFERENT_RANGES = Trait("different ranges")
 
 
 class NumberClass(NamedTuple):
@@ -96,7 +95,7 @@ OF_DATA = [
 ]
 
 
-def _known_numbers(case: Case) -> list[tuple[Source, Elements]]:
+def known_numbers(case: Case) -> list[tuple[Source, Elements]]:
     """Return each Placeholder or Const whose elements are known real numbers, with those elements.
 
     The elements of a Placeholder for data are known only if the target has executed the graph.
@@ -137,11 +136,11 @@ def traits(case: Case) -> Iterator[Trait]:
     """Yield the traits of the numbers in each Placeholder and Const, such as "negative numbers" or "NaN".
 
     Each trait carries the node's name. If the node holds data and not a parameter, the trait is yielded once
-    more without a name. The last traits say that the data is float32, and that floats differ in range.
+    more without a name. The last trait says that the data is float32.
     """
     with np.errstate(all="ignore"):
         found = [
-            (one, kind.trait) for one, x in _known_numbers(case) for kind in _classes(one) if kind.holds(x)
+            (one, kind.trait) for one, x in known_numbers(case) for kind in _classes(one) if kind.holds(x)
         ]
     for source, trait in found:
         yield trait._replace(name=source.name)
@@ -149,29 +148,6 @@ def traits(case: Case) -> Iterator[Trait]:
             yield trait
     if _float_data(case):
         yield Trait("floats")
-    if len({_range(x) for _, x in _known_floats(case)}) > 1:
-        yield DIFFERENT_RANGES
-
-
-def _range(*arrays: Elements) -> tuple[float, float]:
-    """Return the least range that holds the numbers of the `arrays` and, as in quantisation, also 0."""
-    numbers = np.concatenate([[0.0], *arrays])
-    return float(numbers.min()), float(numbers.max())
-
-
-def _known_floats(case: Case) -> list[tuple[Source, Elements]]:
-    return [(source, x) for source, x in _known_numbers(case) if x.dtype.kind == "f" and x.size]
-
-
-def with_one_range(trial: Trial) -> Iterator[Case]:
-    """Yield the trial's case with the extremes of each float source moved to those of all together."""
-    floats = _known_floats(trial.case)
-    low, high = _range(*(x for _, x in floats))
-    stretched = (
-        _with_numbers(source, np.select([x == x.max(), x == x.min()], [high or low, low or x], x))
-        for source, x in floats
-    )
-    yield editing.with_sources(trial.case, stretched)
 
 
 def _float_data(case: Case) -> list[Source]:
@@ -184,7 +160,7 @@ def with_integer_data(trial: Trial) -> Iterator[Case]:
         yield simplify.with_dtype(trial.case, "float32", "int32", of_indices=False)
 
 
-def _with_numbers(source: Source, x: Elements) -> Source:
+def with_numbers(source: Source, x: Elements) -> Source:
     """Return the source with the elements `x`. A Const lists all of them if its compact form could not."""
     repeats_its_last = source.listed is not None and np.unique(x[max(source.listed - 1, 0) :]).size == 1
     return source.but(listed=source.listed if repeats_its_last else None).with_elements(x)
@@ -196,8 +172,8 @@ def with_distinct_constants(case: Case) -> Case:
     A Const of equal numbers gives the right result even if the importer applies it along the wrong axis.
     """
     changed = (
-        _with_numbers(source, EQUAL_NUMBERS.changed(x))
-        for source, x in _known_numbers(case)
+        with_numbers(source, EQUAL_NUMBERS.changed(x))
+        for source, x in known_numbers(case)
         if source.is_const and x.dtype.kind == "f" and np.unique(x).size < x.size
     )
     return editing.with_sources(case, changed)
@@ -208,13 +184,13 @@ def variants(trial: Trial) -> list[Case]:
 
     The numbers change in all data together, and then in each Placeholder or Const alone.
     """
-    case, numbers = trial.case, _known_numbers(trial.case)
+    case, numbers = trial.case, known_numbers(trial.case)
     data = [(source, x) for source, x in numbers if not source.roles]
     with np.errstate(all="ignore"):
-        changes = [[_with_numbers(source, kind.changed(x)) for source, x in data] for kind in OF_DATA]
+        changes = [[with_numbers(source, kind.changed(x)) for source, x in data] for kind in OF_DATA]
         for source, x in numbers:
             options = [kind.changed(x) for kind in _classes(source) if kind.holds(x)]
             if source.is_index and not x.any():
                 options.append(np.ones_like(x))
-            changes += [[_with_numbers(source, option)] for option in options]
+            changes += [[with_numbers(source, option)] for option in options]
     return [editing.with_sources(case, changed) for changed in changes]

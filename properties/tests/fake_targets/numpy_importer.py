@@ -35,11 +35,10 @@ HANDSHAKE = {
 
 
 def _constant(node):
-    """Return the value of a float32 Const."""
+    """Return the value of a Const as float32. Integers must be listed one by one."""
     tensor, shape = node.attr["value"].tensor, graphdef.source_shape(node)
-    listed = (
-        np.frombuffer(tensor.tensor_content, "float32") if tensor.tensor_content else tensor.float_val or [0]
-    )
+    in_bytes = np.frombuffer(tensor.tensor_content, "float32")
+    listed = in_bytes if in_bytes.size else tensor.float_val or tensor.int_val or [0]
     size = int(np.prod(shape))
     return np.pad(np.float32(listed), (0, max(size - len(listed), 0)), "edge")[:size].reshape(shape)
 
@@ -102,13 +101,21 @@ def _subtracted_with_a_wrong_broadcast(a, b):
     return result[(..., *(slice(1) if size == 1 else slice(None) for size in a.shape))]
 
 
-def broadcasts_wrongly(request):
-    ops = OPS | {"Sub": _subtracted_with_a_wrong_broadcast}
+def _with_shapes_from_a_run(request, ops):
+    """Reply like `_answer`, but take the shapes from an execution of `ops` on zeros."""
     if "feeds" in request:
         return _answer(request, ops=ops)
     zeros = {name: np.zeros(spec["shape"], "float32") for name, spec in request["inputs"].items()}
     results = _answer(request | {"feeds": zeros}, ops=ops)["results"]
     return {"tensors": {name: {"shape": list(result.shape)} for name, result in results.items()}}
+
+
+broadcasts_wrongly = partial(_with_shapes_from_a_run, ops=OPS | {"Sub": _subtracted_with_a_wrong_broadcast})
+# These two ignore an attribute, `alpha` or `keep_dims`. Their numbers are also slightly wrong on every graph.
+leaks_only_roughly = partial(_answer, ops=OPS | {"LeakyRelu": lambda x: 1.002 * np.maximum(x, 0.2 * x)})
+reduces_only_roughly = partial(
+    _with_shapes_from_a_run, ops=OPS | {"Sum": lambda x, axes: 1.01 * x.sum(tuple(np.int32(axes).ravel()))}
+)
 
 
 def runs_no_tanh(request):

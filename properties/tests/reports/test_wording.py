@@ -12,8 +12,8 @@ from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.graphdef import GraphDef
 from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.reduction import remove_nodes
-from shapesmith.properties.reduction.diagnosis import all_traits
 from shapesmith.properties.reduction.diagnosis.conditions import condition
+from shapesmith.properties.reduction.diagnosis.experiments import all_traits
 from shapesmith.properties.reduction.engine import Engine
 from shapesmith.properties.reduction.readable import make_readable
 from shapesmith.properties.reports import answers, markdown, sentences

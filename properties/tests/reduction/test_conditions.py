@@ -1,93 +1,29 @@
-"""A finding names the conditions of its fault and no others, and its workarounds do work."""
-
-from collections import defaultdict
-from contextlib import suppress
-from types import SimpleNamespace
+"""A finding names the conditions of its fault, and no others."""
 
 import numpy as np
 import pytest
 
-from shapesmith.properties.findings.finding import Finding
-from shapesmith.properties.findings.groups import corners_of
 from shapesmith.properties.findings.triage import Triage
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.features import values_of
-from shapesmith.properties.graph.tensor import Tensor
 from shapesmith.properties.reduction import simplify
-from shapesmith.properties.reduction.diagnosis import diagnosis, of_numbers, of_shapes
+from shapesmith.properties.reduction.diagnosis import diagnosis, of_shapes
+from shapesmith.properties.reduction.diagnosis.conditions import phrases
 from shapesmith.properties.reduction.engine import Engine
-from shapesmith.properties.targets.protocol import Answer, Handshake
-from shapesmith.properties.targets.target import Target
+from shapesmith.properties.targets.protocol import Answer
+from shapesmith.properties.tests.support.diagnosed import (
+    Miscounting,
+    Refusing,
+    conditions_of,
+    finding_of,
+    one_too_long_if,
+)
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
+from shapesmith.properties.verdicts.corners import VARYING_RANK, corners
 from shapesmith.properties.verdicts.jobs import Jobs
 from shapesmith.properties.verdicts.judge import Judge
 
 pytestmark = pytest.mark.slow
-
-FAULTY = "shapesmith.properties.tests.faulty"
-# For each kind of planted condition, the kinds of trait that state it.
-STATED_BY = {
-    "rank": {"rank at least", "rank at most", "scalar"},
-    "unit_dim": {"dim of 1"},
-    "zero_constant": {"only zeros"},
-    "negative_constant": {"negative", "negative-axis", "negative numbers"},
-    "position": {"position"},
-    "index_type": {"int32-index", "int64-index"},
-    "fed_sign": {"negative numbers", "positive numbers"},
-    "fed_size": {"large numbers", "small numbers"},
-    "attribute": {"attribute", "setting"},
-}
-OF_A_CONST = {"zero_constant", "negative_constant", "position"}
-
-
-def names_exactly(finding, conditions):
-    """True if the finding's required traits state each of the planted conditions, and nothing else."""
-    named = {trait.kind for trait in finding.required_traits()}
-    if OF_A_CONST.intersection(conditions):
-        named.discard("constant-data")
-    stating = [STATED_BY[kind] for kind in conditions]
-    return all(named & kinds for kinds in stating) and named <= set().union(*stating)
-
-
-def test_findings_name_the_conditions_of_twenty_faults(shapesmith, monkeypatch):
-    from shapesmith.properties.tests.faulty.conditional import Conditional, Refusal, Refused
-    from shapesmith.properties.tests.faulty.in_handlers import FAULTS
-
-    monkeypatch.setenv("CONDITIONAL_FAULTS", f"{FAULTY}.in_handlers")
-    ops = ",".join(sorted({op for fault in FAULTS.values() for op in fault.ops}))
-    outcome = shapesmith(f"check py:{FAULTY}.conditional:answer --ops {ops} --workers 1")
-    first, groups = {}, defaultdict(set)
-    for listing in outcome.report["findings"]:
-        finding = Finding.read(outcome.out / listing["path"])
-        shown = finding.example_trial()
-        run = Conditional(
-            shown.case, {name: x.numpy() for name, x in shown.truth.numbers.feeds.items()}, FAULTS
-        )
-        with suppress(Refusal, Refused):
-            run.run()
-        groups[listing["group"]] |= run.triggered
-        first = dict.fromkeys(run.triggered, finding) | first
-    assert sum(names_exactly(finding, FAULTS[name].conditions) for name, finding in first.items()) >= 18
-    assert len(groups) <= 24
-    assert {len(faults) for faults in groups.values()} == {1}
-    assert first["pieces_joined_backwards"].conditions[0].workaround.startswith("with the axis counted")
-
-
-class Refusing:
-    """A target that refuses the graphs whose ops and sources satisfy a predicate."""
-
-    spec, requests, handshake = "refusing", 0, Handshake("refusing", "1")
-
-    def __init__(self, is_refused):
-        self._is_refused = is_refused
-
-    def restart(self, *, cold=False):
-        pass
-
-    def ask(self, case, feeds=None, *, context=None, pace="full"):
-        if self._is_refused(case.ops, editing.sources(case)):
-            return Answer("rejected", message="no")
-        return Answer("tensors", dict.fromkeys(case.outputs, Tensor(None)))
 
 
 def has_two_axes(ops, sources):
@@ -111,33 +47,6 @@ def test_a_trait_that_only_goes_along_with_the_cause_is_not_named(oracle, term, 
     bucket = Triage(Jobs(judge), frozenset([term.node.op])).file(judge.trial(case_of(term)))
     assert bucket.finding.verdict == "rejects-valid"
     assert irrelevant_kind not in {trait.kind for trait in bucket.finding.required_traits()}
-
-
-class Miscounting(Refusing):
-    """A target that gives TensorFlow's shape for each output, after `distort` has changed that shape."""
-
-    def __init__(self, oracle, distort):
-        self._oracle, self._distort = oracle, distort
-
-    def ask(self, case, feeds=None, *, context=None, pace="full"):
-        static = self._oracle.examine(case, {}).static
-        tensors = {}
-        for name in static.keys() & case.outputs:
-            node = case.nodes[graphdef.producer(name)]
-            tensors[name] = Tensor(self._distort(case, node, static[name].shape))
-        return Answer("tensors", tensors)
-
-
-def finding_of(oracle, term, distort):
-    judge = Judge(Miscounting(oracle, distort), oracle)
-    return Triage(Jobs(judge), frozenset([term.node.op])).file(judge.trial(case_of(term))).finding
-
-
-def conditions_of(oracle, term, distort):
-    """Return the conditions that diagnosis finds on this very graph, which is not reduced first."""
-    judge = Judge(Miscounting(oracle, distort), oracle)
-    failure = judge.trial(case_of(term))
-    return diagnosis(Engine(judge, failure), failure, [])
 
 
 def ignores_a_stride_across_the_channels(case, node, shape):
@@ -177,14 +86,6 @@ def test_a_failure_that_requires_odd_arguments_names_them_and_stays_a_corner(ora
     finding = finding_of(oracle, term, distort)
     assert [one.having for one in finding.conditions] == [named]
     assert finding.requires_a_corner()
-
-
-def one_too_long_if(is_triggered):
-    def spoil(case, node, shape):
-        operands = editing.sources_of(case, node)
-        return (shape[0] + 1, *shape[1:]) if shape and operands and is_triggered(node, operands) else shape
-
-    return spoil
 
 
 def repeats_an_index(node, operands):
@@ -264,68 +165,6 @@ def test_a_trait_without_which_the_target_refuses_the_graph_is_named(oracle):
     assert [(one.having, one.workaround) for one in finding.conditions] == [("reverse=True", "")]
 
 
-def test_a_long_const_keeps_the_traits_of_its_numbers():
-    short, long = (
-        case_of(op("AddV2", x([size]), c([-2.0, 3.0] * (size // 2), "float32"))) for size in (4, 400)
-    )
-    assert {*of_numbers.traits(long)} == {*of_numbers.traits(short)} != set()
-
-
-def test_a_workaround_that_changes_only_a_spelling_is_put_into_words(oracle):
-    def has_a_compact_filter(ops, sources):
-        return "Conv2D" in ops and any(source.roles and source.listed for source in sources)
-
-    term = op("Conv2D", x([1, 3, 3, 1]), c([[[[1.0]]] * 2] * 2, "float32"), strides=[1] * 4, padding="VALID")
-    del term.operands[1].node.attr["value"].tensor.float_val[1:]
-    judge = Judge(Refusing(has_a_compact_filter), oracle)
-    finding = Triage(Jobs(judge), frozenset(["Conv2D"])).file(judge.trial(case_of(term))).finding
-    assert [one.workaround for one in finding.conditions] == ["with every value of a Const written out"]
-
-
-def test_a_workaround_names_the_bounds_that_change_with_a_slices_masks(oracle):
-    def has_both_masks(node, operands):
-        return graphdef.attr(node, "ellipsis_mask") and graphdef.attr(node, "new_axis_mask")
-
-    bounds = c([0, 0, 0]), c([0, 1, 0]), c([1, 1, 1])
-    term = op("StridedSlice", x([2]), *bounds, ellipsis_mask=4, new_axis_mask=1)
-    finding = finding_of(oracle, term, one_too_long_if(has_both_masks))
-    assert len(finding.conditions) == 2
-    assert all("begin=" in one.workaround or "of shape" in one.workaround for one in finding.conditions)
-
-
-def test_the_numbers_of_a_compact_const_can_be_made_distinct():
-    constant = c([1.0, 1.0], "float32")
-    del constant.node.attr["value"].tensor.float_val[1:]
-    case = of_numbers.with_distinct_constants(case_of(op("AddV2", x([2]), constant)))
-    assert len({*values_of(case, case.graph_def.node[-1].input[1])}) == 2
-
-
-def test_a_variant_with_the_right_shape_and_wrong_numbers_is_no_workaround(oracle):
-    with Target("py:shapesmith.properties.tests.fake_targets.numpy_importer:broadcasts_wrongly") as target:
-        judge = Judge(target, oracle)
-        failure = judge.trial(case_of(op("Sub", x([2, 1]), c([1.5, 1.5], "float32"))))
-        conditions = diagnosis(Engine(judge, failure), failure, [])
-    assert failure.verdict == "wrong"
-    assert [one.having for one in conditions] == ["operands of different shapes"]
-
-
-def test_an_index_that_fails_only_when_it_is_huge_is_named_so(oracle):
-    def overflows(node, operands):
-        return node.op == "Roll" and operands["shift"].elements().min(initial=0) < -(2**31)
-
-    term = op("Roll", x([2, 3]), c(-(2**63), "int64"), c(1))
-    finding = finding_of(oracle, term, one_too_long_if(overflows))
-    assert "numbers beyond ±10000 in shift" in [one.having for one in finding.conditions]
-
-
-def test_indices_that_fail_only_in_their_order_are_named_so(oracle):
-    def counts_up(node, operands):
-        return node.op == "GatherV2" and operands["indices"].values == (0, 1)
-
-    finding = finding_of(oracle, op("GatherV2", x([2, 3]), c([0, 1]), c(0)), one_too_long_if(counts_up))
-    assert {trait.kind for trait in finding.required_traits()} == {"counting"}
-
-
 def test_a_position_is_named_if_the_target_refuses_every_other(oracle):
     class RefusingTheRest(Miscounting):
         def ask(self, case, feeds=None, *, context=None, pace="full"):
@@ -337,7 +176,8 @@ def test_a_position_is_named_if_the_target_refuses_every_other(oracle):
     judge = Judge(RefusingTheRest(oracle, one_too_long_if(lambda node, _: node.op == "Sub")), oracle)
     failure = judge.trial(case_of(op("Sub", c([1.0, 2.0], "float32"), x([2]))))
     conditions = diagnosis(Engine(judge, failure), failure, [])
-    assert [(one.having, one.workaround) for one in conditions] == [("a Const as the first operand", "")]
+    assert phrases(conditions) == ["a Const as the first operand"]
+    assert not any(one.workaround for one in conditions)
 
 
 def test_an_empty_list_of_axes_is_named(oracle):
@@ -452,14 +292,6 @@ def test_two_conditions_are_named_although_each_takes_a_spelling_with_it(oracle)
     assert [one.having for one in conditions] == ["a Const as an operand", "data of float16"]
 
 
-def test_the_workaround_for_a_negative_axis_names_the_same_axis(oracle):
-    def is_negative(node, operands):
-        return node.op == "Sum" and min(operands["reduction_indices"].values) < 0
-
-    (found,) = conditions_of(oracle, op("Sum", x([2, 3, 4, 5]), c(-1)), one_too_long_if(is_negative))
-    assert found.workaround == "with the axis counted from the front (c2=3)"
-
-
 def test_operands_that_an_op_does_not_broadcast_have_no_traits_of_broadcasting():
     suppression = op("NonMaxSuppressionV2", x([1, 4]), x([1]), c(2), c(0.5, "float32"))
     kinds = [
@@ -488,29 +320,38 @@ def test_a_result_that_is_padded_to_its_limit_is_put_down_to_the_missing_results
     assert "fewer results than c3" in [one.having for one in conditions]
 
 
-def test_operands_can_be_given_one_range():
-    case = case_of(op("Maximum", c([-2.0, 1.0, 3.0], "float32"), c([0.5, 1.0, 6.0], "float32")))
-    (evened,) = of_numbers.with_one_range(SimpleNamespace(case=case))
-    assert [source.values for source in editing.sources(evened)] == [(-2, 1, 6), (-2, 1, 6)]
-    assert of_numbers.DIFFERENT_RANGES in {*of_numbers.traits(case)} - {*of_numbers.traits(evened)}
+def test_the_elements_that_a_scatter_leaves_unwritten_are_named(oracle):
+    def leaves_a_row(node, operands):
+        is_scatter = node.op == "TensorScatterAdd"
+        return is_scatter and len({*operands["indices"].values}) < operands["tensor"].shape[0]
+
+    term = op("TensorScatterAdd", x([4, 3]), c([[0], [2]]), x([2, 3]))
+    conditions = conditions_of(oracle, term, one_too_long_if(leaves_a_row))
+    assert [one.having for one in conditions] == ["elements that no index refers to"]
 
 
-def test_a_failure_that_needs_an_infinite_const_is_a_corner(oracle):
-    def divides_by_infinity(node, operands):
-        return "y" in operands and np.isinf(operands["y"].values or ()).any()
+def test_a_const_is_named_beside_other_conditions_if_the_target_declines_a_placeholder(oracle):
+    class DecliningTheRest(Miscounting):
+        def ask(self, case, feeds=None, *, context=None, pace="full"):
+            has_a_const = any(source.is_const for source in editing.sources(case))
+            return super().ask(case) if has_a_const else Answer("unsupported")
 
-    term = op("RealDiv", x([2]), c([np.inf], "float32"))
-    finding = finding_of(oracle, term, one_too_long_if(divides_by_infinity))
-    assert [corner.split(" in ")[0] for corner in corners_of(finding, finding.example_trial())] == [
-        "an infinity"
-    ]
+    def broadcasts(node, operands):
+        return node.op == "Mul" and len({source.shape for source in operands.values()}) > 1
+
+    judge = Judge(DecliningTheRest(oracle, one_too_long_if(broadcasts)), oracle)
+    failure = judge.trial(case_of(op("Mul", x([3, 1]), c([[1.0, 2.0]], "float32"))))
+    conditions = diagnosis(Engine(judge, failure), failure, [])
+    assert [one.having for one in conditions] == ["a Const as an operand", "operands of different shapes"]
 
 
-def test_a_workaround_tells_apart_the_parameters_that_shared_a_const(oracle):
-    def has_both_masks(node, operands):
-        return graphdef.attr(node, "ellipsis_mask") and graphdef.attr(node, "new_axis_mask")
+def test_a_squeeze_is_shown_with_explicit_axes_if_it_fails_with_them_too(oracle):
+    def keeps_unknown_dims(case, node, shape):
+        source = editing.sources_of(case, node).get("input") if node.op == "Squeeze" else None
+        return source.declared if source and None in (source.declared or ()) else shape
 
-    zeros = c([0, 0, 0])
-    term = op("StridedSlice", x([3, 2]), zeros, zeros, c([1, 1, 1]), ellipsis_mask=1, new_axis_mask=6)
-    workarounds = [one.workaround for one in conditions_of(oracle, term, one_too_long_if(has_both_masks))]
-    assert [("begin=" in one, "end=" in one) for one in workarounds] == [(True, True)] * 2
+    finding = finding_of(oracle, op("Squeeze", x([None], fed=[2])), keeps_unknown_dims)
+    example = finding.example_trial()
+    assert corners(finding.trial()) == {VARYING_RANK}
+    assert not corners(example)
+    assert example.truth.static[example.tensor].shape is not None
