@@ -83,7 +83,7 @@ def cut_at(graph: bytes, name: str) -> bytes:
     )
 
 
-def with_consumer(graph: bytes, tensor: str, op: str = "Identity") -> bytes:
+def with_consumer(graph: bytes, tensor: str, op: str) -> bytes:
     """Return the binary GraphDef with one more node, named CONSUMER, which applies `op` to `tensor`."""
     return graph + bare_node(CONSUMER, op, tensor)
 

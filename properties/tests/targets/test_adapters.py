@@ -269,7 +269,7 @@ def test_a_graph_is_cut_as_protobuf_would_cut_it():
     expected.node.add(name="shapesmith_consumer", op="Identity", input=["y:1"])
     graph.feed("unused", [1]).add("later", "Relu", "y")
     cut = graphdef.cut_at(graph.graph_def.SerializeToString(), "y")
-    assert GraphDef.FromString(graphdef.with_consumer(cut, "y:1")) == expected
+    assert GraphDef.FromString(graphdef.with_consumer(cut, "y:1", "Identity")) == expected
 
 
 def test_nodes_are_read_without_protobuf():
