@@ -252,6 +252,14 @@ KINDS = {
     "uneven padding": Kind(
         without="with equal padding on both sides", having="SAME padding that is larger on one side"
     ),
+    "crops unlike paddings": Kind(having="crops that differ from the paddings"),
+    "unknown axis": Kind(
+        without="if only other dims are unknown",
+        having="an unknown dim along {name}",
+        gives_way_to="unknown-dim",
+    ),
+    "end axis": Kind(having="the {value} axis as {name}"),
+    "other axis": Kind(having="an axis other than the {value} as {name}"),
     "unknown inner dim": Kind(
         without="with only the first dim unknown",
         having="an unknown dim after the first",
@@ -283,6 +291,8 @@ KINDS = {
     "some zeros": Kind(without="without a 0{place}", having="a 0{place}"),
     "not zero": Kind(without="with nothing but 0{place}", having="a number other than 0{place}"),
     "negative numbers": Kind(without="without negative numbers{place}", having="negative numbers{place}"),
+    "high numbers": Kind(without="with lower numbers{place}", having="numbers above {value}{place}"),
+    "low numbers": Kind(without="with higher numbers{place}", having="numbers below -{value}{place}"),
     "large numbers": Kind(without="with smaller numbers{place}", having="numbers beyond ±{value}{place}"),
     "small numbers": Kind(
         without="with larger numbers{place}", having="numbers within ±{value}{place}", is_upper_bound=True
@@ -331,7 +341,7 @@ class Trait(NamedTuple):
 
 
 Traits = frozenset[Trait]
-CONSTANT_DATA, LISTED_VALUES = Trait("constant-data"), Trait("listed-values")
+LISTED_VALUES = Trait("listed-values")
 
 
 def is_simpler(new: Traits, old: Traits) -> bool:

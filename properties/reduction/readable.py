@@ -114,7 +114,7 @@ def make_readable(engine: Engine) -> Trial:
     for _ in range(2):
         larger = _with_distinct_dims(engine)
         candidates = [larger[-1], larger[len(larger) // 2], larger[0]] if larger else []
-        if engine.best.mismatch:
+        if engine.best.answer.ran:
             # New numbers show more than repeated ones, but the failure may need the numbers that it has.
             candidates.insert(0, _with_fresh_numbers(larger[-1] if larger else engine.best.case))
         for case in dict.fromkeys(candidates):

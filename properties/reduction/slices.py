@@ -59,6 +59,18 @@ def with_subscripts_as_in_python(trial: Trial) -> Iterator[Case]:
             yield _with_subscripts(trial.case, node, [one.as_in_python() for one in found[0]])
 
 
+def shifted(case: Case) -> Iterator[Case]:
+    """Yield candidates in which a StridedSlice takes as many elements, one step further along each axis."""
+
+    def moved(old: Subscript) -> Subscript:
+        if not old.is_plain or min(old.begin, old.end) < 0:
+            return old
+        return replace(old, dims=(old.dims[0] + 1,), begin=old.begin + 1, end=old.end + 1)
+
+    for node, subscripts, trailing in _slices(case):
+        yield _with_subscripts_and_input(case, node, [*map(moved, subscripts)], trailing)
+
+
 def _cost(subscript: Subscript) -> tuple[object, ...]:
     """Return the sort key of one entry of a slice: fewer traits first, then a smaller dim, then bounds."""
     traits = len([*subscript.classes(), *subscript.masks]) + (subscript.dims == (0,))

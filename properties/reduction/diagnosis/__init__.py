@@ -13,6 +13,7 @@ from shapesmith.properties.graph.classes import traits
 from shapesmith.properties.graph.traits import Traits
 from shapesmith.properties.reduction.diagnosis import (
     of_arguments,
+    of_axes,
     of_nodes,
     of_numbers,
     of_ranges,
@@ -31,6 +32,7 @@ OP_VARIANTS: list[Propose] = [
     out_of_the_corners,
     of_nodes.variants,
     of_arguments.variants,
+    of_axes.variants,
     of_windows.variants,
 ]
 
@@ -49,14 +51,12 @@ def diagnosis(engine: Engine, smallest: Trial, ablated: Iterable[Traits]) -> lis
     experiments.run(engine.best, [*OP_VARIANTS, *of_data])
     for larger in [*experiments.larger_failures.values()]:
         experiments.run(larger, OP_VARIANTS)
-    found = (
-        experiments.conditions() + clipping
-        or _from_ablation(experiments, ablated, engine)
+    return (
+        sorted(experiments.conditions() + clipping)
+        or _without_workarounds(experiments, ablated, engine)
         or _behind_a_milder_bug(engine, smallest)
+        or _common_to_most_models(experiments, engine)
     )
-    unnamed = experiments.needed_to_be_accepted().difference(*(one.traits for one in found))
-    found += [condition(frozenset([trait]), engine.best) for trait in unnamed]
-    return sorted(found) or _common_to_most_models(experiments, engine)
 
 
 def _clipping(engine: Engine) -> list[Condition]:
@@ -87,11 +87,14 @@ def _common_to_most_models(experiments: Experiments, engine: Engine) -> list[Con
     return experiments.conditions()
 
 
-def _from_ablation(experiments: Experiments, ablated: Iterable[Traits], engine: Engine) -> list[Condition]:
-    """Return the conditions that ablation has found, unless a variant has failed without them."""
+def _without_workarounds(
+    experiments: Experiments, ablated: Iterable[Traits], engine: Engine
+) -> list[Condition]:
+    """Return the conditions that ablation has found, and those without which the target refuses the graph."""
     named = [group for group in ablated if group <= experiments.failure_traits]
     if not experiments.irrelevant.isdisjoint(chain(*named)) and not _triggers_several_bugs(engine):
         named = [group for group in named if group.isdisjoint(experiments.irrelevant)]
+    named += [frozenset([trait]) for trait in experiments.needed_to_be_accepted().difference(*named)]
     return sorted(condition(group, engine.best) for group in named)
 
 

@@ -8,7 +8,7 @@ from shapesmith.properties.graph import editing, graphdef, notation, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.features import data_tensors, tensor_of
 from shapesmith.properties.graph.ops import SOURCES
-from shapesmith.properties.graph.traits import CONSTANT_DATA, KINDS, Trait, Traits
+from shapesmith.properties.graph.traits import KINDS, Trait, Traits
 from shapesmith.properties.verdicts.trial import Trial
 
 # A workaround quotes the elements of a source only if there are at most this many.
@@ -79,8 +79,8 @@ def _weakest_bound(alike: Sequence[Trait]) -> Trait:
 def phrases(conditions: Sequence[Condition]) -> list[str]:
     """Return the noun phrases that name the conditions in a headline, in the order of the table of traits.
 
-    Equal lower and upper bounds on a rank merge into that rank. "A Const as an operand" is dropped if another
-    phrase says which operand.
+    Equal lower and upper bounds on a rank merge into that rank, and two phrases on one axis merge too. "A
+    Const as an operand" is dropped if another phrase says which operand.
     """
     texts = {trait: one.having for one in conditions for trait in one.traits[:1]}
     for trait in [*texts]:
@@ -88,8 +88,14 @@ def phrases(conditions: Sequence[Condition]) -> list[str]:
             texts[trait] = texts[trait].replace("at least ", "")
         if trait.kind == "rank at most" and trait.value == "0":
             texts[trait] = texts[trait].replace("at most ", "")
+        if (
+            trait.kind == "other axis"
+            and trait.value == "first"
+            and texts.pop(trait._replace(value="last"), "")
+        ):
+            texts[trait] = texts[trait].replace("the first", "the first or the last")
         if trait.kind == "position" and trait.value == "a Const":
-            texts.pop(CONSTANT_DATA, None)
+            texts.pop(Trait("constant-data"), None)
     return [texts[trait] for trait in sorted(texts, key=lambda trait: ([*KINDS].index(trait.kind), trait))]
 
 

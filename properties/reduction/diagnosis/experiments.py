@@ -15,11 +15,12 @@ import numpy as np
 from shapesmith.properties.graph import editing
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.classes import traits
-from shapesmith.properties.graph.traits import CONSTANT_DATA, DEGENERATE, Trait, Traits
-from shapesmith.properties.reduction import shrink
+from shapesmith.properties.graph.traits import DEGENERATE, Trait, Traits
+from shapesmith.properties.reduction import shrink, slices
 from shapesmith.properties.reduction.ablation import fails_alike
 from shapesmith.properties.reduction.diagnosis import (
     of_arguments,
+    of_axes,
     of_nodes,
     of_numbers,
     of_ranges,
@@ -35,7 +36,8 @@ from shapesmith.properties.verdicts.tally import COMPARED
 from shapesmith.properties.verdicts.trial import Trial, fails
 
 TRAIT_READERS = [
-    module.traits for module in (of_shapes, of_numbers, of_ranges, of_nodes, of_arguments, of_windows)
+    module.traits
+    for module in (of_shapes, of_numbers, of_ranges, of_nodes, of_arguments, of_axes, of_windows)
 ]
 # A window along the channels, as LRN has one, may cover all of a few channels.
 MORE_CHANNELS = 16
@@ -138,8 +140,8 @@ class Experiments:
                 self._confirmations[suspects, variant.is_resized] += 1
                 if not variant.is_resized and self._confirmations[suspects, False] == 1:
                     self._propose(_at_other_sizes(variant.case), is_resized=True)
-            elif trial:
-                self._refused_without |= _reasons_for_refusal(trial, suspects)
+            elif trial and trial.verdict == "rejects-valid" and len(suspects) == 1:
+                self._refused_without |= suspects
 
     def conditions(self) -> list[Condition]:
         """Return a condition for each required set of traits, with its workaround if a variant has passed."""
@@ -172,10 +174,15 @@ class Experiments:
         return suspects
 
     def needed_to_be_accepted(self) -> Traits:
-        """Return the undecided traits without which a silent failure turns into a refusal."""
+        """Return the traits of single ops without which a silent failure turns into a refusal.
+
+        An attribute at its default is left out, since a refusal of its other values says nothing about this
+        failure.
+        """
         if self._failure.answer.kind != "tensors":
             return Traits()
-        return frozenset(self._refused_without.difference(self.irrelevant, *self.required()))
+        undecided = self._refused_without - self.irrelevant
+        return frozenset(trait for trait in undecided if trait.op and trait.kind != "setting")
 
     def required(self) -> list[Traits]:
         """Return the required sets of traits. No two sets overlap.
@@ -233,9 +240,12 @@ class Experiments:
             overlapping = [other for other in required if _overlap(other, suspects) and not suspects <= other]
             if not overlapping:
                 return confirmations < MOST_CONFIRMATIONS
-            # These suspects overlap a set that seems required. If they are of its kind they are still tried,
-            # since a bug of square matrices passes with either dim of [1,1] grown, and fails with both grown.
-            return not confirmations and all(_kinds(other) == _kinds(suspects) for other in overlapping)
+            # These suspects overlap sets that seem required, and are tried only if they could narrow them. A
+            # set of their own kind may be an accident: a bug of square matrices passes with either dim of
+            # [1,1] grown, and fails with both grown.
+            return not confirmations and all(
+                _kinds(other) == _kinds(suspects) or not other <= suspects for other in overlapping
+            )
 
         def distance(variant: Variant) -> tuple[int, int]:
             return len(variant.lost - self.irrelevant), variant.gained
@@ -258,6 +268,8 @@ class Experiments:
         if passes(trial, failure):
             is_trivial = failure.mismatch and _is_all_zeros(trial) and not _is_all_zeros(failure)
             return "shows nothing" if is_trivial else "passes"
+        if failure.verdict == "wrong" and trial.mismatch:
+            return "gets further"
         is_accepted = trial.answer.kind == "tensors" and trial.answer.ran >= failure.answer.ran
         return "gets further" if is_accepted and failure.answer.kind != "tensors" else "shows nothing"
 
@@ -287,20 +299,6 @@ class Experiments:
         return bool(is_degenerate or corners(trial) - self._corners)
 
 
-def _reasons_for_refusal(trial: Trial, suspects: Traits) -> Traits:
-    """Return the trait for want of which the target has refused a variant, if that is worth naming.
-
-    Importers often have separate code for an op with a Const operand, so that trait counts even if the
-    variant is declined. An attribute at its default does not count, since a refusal of its other values says
-    nothing about the failure.
-    """
-    if CONSTANT_DATA in suspects and _kinds(suspects) <= {CONSTANT_DATA.kind, "position"}:
-        return frozenset([CONSTANT_DATA] if trial.verdict in ("rejects-valid", "unsupported") else [])
-    if trial.verdict == "rejects-valid" and len(suspects) == 1:
-        return frozenset(trait for trait in suspects if trait.op and trait.kind != "setting")
-    return Traits()
-
-
 def _overlap(required: Traits, lost: Traits) -> bool:
     """True if the `required` traits could be the reason why a variant that has `lost` these traits passes.
 
@@ -314,12 +312,14 @@ def _kinds(some: Traits) -> set[str]:
 
 
 def _is_silently_wrong_too(trial: Trial, failure: Trial) -> bool:
-    """True if `failure` is a wrong shape, and `trial` has any wrong shape or wrong numbers.
+    """True if both have wrong shapes, or if `failure` has a wrong dim and `trial` has wrong numbers.
 
-    That counts as the same failure. How a shape is wrong depends on the dims, and at some dims it is right by
+    That counts as the same failure. How a shape is wrong depends on the dims, and a dim may be right by
     accident: an importer that ignores dilations still gets the shape of a SAME convolution right.
     """
-    return failure.verdict == "wrong" and trial.verdict in ("wrong", "wrong-values")
+    if trial.verdict == "wrong-values":
+        return bool(failure.wrong_dims)
+    return trial.verdict == failure.verdict == "wrong"
 
 
 def _is_milder(trial: Trial, failure: Trial) -> bool:
@@ -360,10 +360,11 @@ def _is_all_zeros(trial: Trial) -> bool:
 def _at_other_sizes(case: Case) -> Iterator[Case]:
     """Yield the case with what its Placeholders hide revealed, and a few copies of it with larger dims.
 
-    A failure may vanish by accident at some sizes, or where the sizes are hidden.
+    A failure may vanish by accident at some sizes, where the sizes are hidden, or where a slice begins at 0.
     """
     if case.hidden:
         yield case.revealed()
+    yield from slices.shifted(case)
     sources = editing.sources(case)
     channels = {source.shape[-1] for source in sources if source.rank and not source.roles} - {0, 1}
     wider = shrink.with_mapped_dims(

@@ -1,7 +1,7 @@
 """Reads relations among a node's arguments as traits, and proposes variants that change several together."""
 
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import product, zip_longest
 from math import prod
 
 import numpy as np
@@ -26,7 +26,9 @@ COUNTS = {"max_output_size", "shift"}
 
 
 def traits(case: Case) -> Iterator[Trait]:
-    """Yield traits for several axes or diagonals, too high a count, an empty list and a scatter's indices."""
+    """Yield traits for several axes or diagonals, too high a count, an empty list, crops and scatters."""
+    if any(paddings.values != crops.values for paddings, crops in _margins(case)):
+        yield Trait("crops unlike paddings")
     for source in _excessive_counts(case):
         yield Trait("excessive count", name=source.name)
     for source in _lists_of_several(case):
@@ -48,9 +50,12 @@ def variants(trial: Trial) -> Iterator[Case]:
 
     Too high a count is lowered, an empty parameter gets an element, and a list of several axes or diagonals
     keeps only one. A scatter gets distinct indices, or writes every element. A batch norm goes into inference
-    mode, or loses its depth axis. A SpaceToBatchND gets an input that needs no padding.
+    mode, or loses its depth axis. A SpaceToBatchND gets an input that needs no padding, or crops that equal
+    its paddings.
     """
     case = trial.case
+    for paddings, crops in _margins(case):
+        yield editing.with_sources(case, [crops.holding(paddings.values or (), paddings.shape)])
     for source in _excessive_counts(case):
         yield from (editing.with_sources(case, [source.holding([n])]) for n in (_length_of_data(case), 1))
     for source in _lists_of_several(case):
@@ -64,6 +69,13 @@ def variants(trial: Trial) -> Iterator[Case]:
         yield from as_for_inference(case, node, editing.sources_of(case, node))
         yield from _without_depth(case, node)
         yield from _with_a_padded_input(case, node)
+
+
+def _margins(case: Case) -> Iterator[tuple[Source, Source]]:
+    """Yield the `paddings` of each SpaceToBatchND together with the `crops` of each BatchToSpaceND."""
+    operands = [(node.op, editing.sources_of(case, node)) for node in case.graph_def.node]
+    paddings = [of["paddings"] for op, of in operands if op == "SpaceToBatchND" and "paddings" in of]
+    return product(paddings, [of["crops"] for op, of in operands if op == "BatchToSpaceND" and "crops" in of])
 
 
 def _empty_parameters(case: Case) -> list[Source]:

@@ -61,6 +61,19 @@ def _beyond(bound: float) -> NumberClass:
     return NumberClass(trait, lambda x: _largest(x) > bound, partial(_within, bound))
 
 
+def _beyond_on_one_side(bound: float, sign: int) -> NumberClass:
+    """Return the trait of having a finite number of this `sign` whose magnitude is above `bound`."""
+
+    def on_that_side(x: Elements) -> Elements:
+        return np.where(np.sign(x) == sign, x, 0)
+
+    return NumberClass(
+        Trait("high numbers" if sign > 0 else "low numbers", value=f"{bound:g}"),
+        lambda x: _largest(on_that_side(x)) > bound,
+        lambda x: np.where(np.sign(x) == sign, _within(bound, on_that_side(x)), x),
+    )
+
+
 ONLY_ZEROS = NumberClass(Trait("only zeros"), lambda x: not x.any(), _small_and_distinct)
 NOT_ZERO = NumberClass(Trait("not zero"), np.any, np.zeros_like)
 # A single number counts as equal too. Otherwise a tensor would lose the trait merely by shrinking.
@@ -84,6 +97,7 @@ OF_DATA = [
     NumberClass(Trait("halves"), lambda x: _is_half(x).any(), lambda x: np.where(_is_half(x), x + 0.125, x)),
     EQUAL_NUMBERS,
     *map(_beyond, UPPER_BOUNDS),
+    *(_beyond_on_one_side(bound, sign) for bound in UPPER_BOUNDS for sign in (1, -1)),
     *(
         NumberClass(
             Trait("small numbers", value=f"{bound:g}"),

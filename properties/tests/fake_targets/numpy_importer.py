@@ -101,6 +101,13 @@ def _subtracted_with_a_wrong_broadcast(a, b):
     return result[(..., *(slice(1) if size == 1 else slice(None) for size in a.shape))]
 
 
+def _subtracted_and_nested(a, b):
+    """If the shapes differ, give a result of up to two axes one more, and a larger result wrong numbers."""
+    if a.shape == b.shape:
+        return a - b
+    return (a - b)[None] if (a - b).ndim <= 2 else a + b
+
+
 def _with_shapes_from_a_run(request, ops):
     """Reply like `_answer`, but take the shapes from an execution of `ops` on zeros."""
     if "feeds" in request:
@@ -111,6 +118,7 @@ def _with_shapes_from_a_run(request, ops):
 
 
 broadcasts_wrongly = partial(_with_shapes_from_a_run, ops=OPS | {"Sub": _subtracted_with_a_wrong_broadcast})
+nests = partial(_with_shapes_from_a_run, ops=OPS | {"Sub": _subtracted_and_nested})
 # These two ignore an attribute, `alpha` or `keep_dims`. Their numbers are also slightly wrong on every graph.
 leaks_only_roughly = partial(_answer, ops=OPS | {"LeakyRelu": lambda x: 1.002 * np.maximum(x, 0.2 * x)})
 reduces_only_roughly = partial(

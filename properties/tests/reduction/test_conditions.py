@@ -193,6 +193,14 @@ def ignores_the_condition(condition, *branches):
     return shape != np.broadcast_shapes(shape, condition.shape)
 
 
+def has_the_last_axis(data, axis):
+    return axis.values == (data.rank - 1,)
+
+
+def has_an_unknown_axis(data, axis):
+    return data.declared[axis.values[0]] is None
+
+
 def pads_unevenly(node, operands):
     is_padded = graphdef.attr(node, "padding") == "SAME"
     return is_padded and graphdef.attr(node, "ksize")[1] % 2 == 0
@@ -253,6 +261,16 @@ def pads_unevenly(node, operands):
             lambda node, operands: "shift" in operands and max(operands["shift"].values) > 3,
             "c2 above the length of the data",
         ),
+        (
+            op("Cumsum", x([2, 3, 4]), c(2)),
+            lambda node, operands: node.op == "Cumsum" and has_the_last_axis(*operands.values()),
+            "the last axis as axis",
+        ),
+        (
+            op("Cumsum", x([2, None, 4], fed=[2, 3, 4]), c(1)),
+            lambda node, operands: node.op == "Cumsum" and has_an_unknown_axis(*operands.values()),
+            "an unknown dim along axis",
+        ),
     ],
     ids=[
         "uneven padding",
@@ -264,6 +282,8 @@ def pads_unevenly(node, operands):
         "select",
         "blocks",
         "count",
+        "last axis",
+        "unknown axis",
     ],
 )
 def test_the_one_condition_of_a_fault_is_named_with_a_workaround(oracle, term, is_triggered, named):
@@ -330,21 +350,6 @@ def test_the_elements_that_a_scatter_leaves_unwritten_are_named(oracle):
     assert [one.having for one in conditions] == ["elements that no index refers to"]
 
 
-def test_a_const_is_named_beside_other_conditions_if_the_target_declines_a_placeholder(oracle):
-    class DecliningTheRest(Miscounting):
-        def ask(self, case, feeds=None, *, context=None, pace="full"):
-            has_a_const = any(source.is_const for source in editing.sources(case))
-            return super().ask(case) if has_a_const else Answer("unsupported")
-
-    def broadcasts(node, operands):
-        return node.op == "Mul" and len({source.shape for source in operands.values()}) > 1
-
-    judge = Judge(DecliningTheRest(oracle, one_too_long_if(broadcasts)), oracle)
-    failure = judge.trial(case_of(op("Mul", x([3, 1]), c([[1.0, 2.0]], "float32"))))
-    conditions = diagnosis(Engine(judge, failure), failure, [])
-    assert [one.having for one in conditions] == ["a Const as an operand", "operands of different shapes"]
-
-
 def test_a_squeeze_is_shown_with_explicit_axes_if_it_fails_with_them_too(oracle):
     def keeps_unknown_dims(case, node, shape):
         source = editing.sources_of(case, node).get("input") if node.op == "Squeeze" else None
@@ -355,3 +360,30 @@ def test_a_squeeze_is_shown_with_explicit_axes_if_it_fails_with_them_too(oracle)
     assert corners(finding.trial()) == {VARYING_RANK}
     assert not corners(example)
     assert example.truth.static[example.tensor].shape is not None
+
+
+def test_an_inner_axis_is_named_in_one_phrase(oracle):
+    def is_inner(node, operands):
+        return node.op == "Cumsum" and 0 < operands["axis"].values[0] < operands["x"].rank - 1
+
+    conditions = conditions_of(oracle, op("Cumsum", x([2, 3, 4]), c(1)), one_too_long_if(is_inner))
+    assert phrases(conditions) == ["an axis other than the first or the last as axis"]
+
+
+def test_crops_that_do_not_undo_the_paddings_are_named(oracle):
+    def forgets_both(case, node, shape):
+        margins = {source.values for source in editing.sources(case) if source.roles & {"paddings", "crops"}}
+        return (*shape, 1) if node.op == "BatchToSpaceND" and len(margins) > 1 else shape
+
+    blocks = op("SpaceToBatchND", x([1, 5, 2]), c([2]), c([[0, 1]]))
+    conditions = conditions_of(oracle, op("BatchToSpaceND", blocks, c([2]), c([[0, 0]])), forgets_both)
+    assert phrases(conditions) == ["crops that differ from the paddings"]
+
+
+def test_a_slice_that_is_right_only_because_it_begins_at_0_shows_no_condition(oracle):
+    def is_wrong(node, operands):
+        return node.op == "StridedSlice" and (operands["input"].rank > 1 or any(operands["begin"].values))
+
+    term = op("StridedSlice", x([3, 4]), c([0, 0]), c([2, 2]), c([1, 1]))
+    conditions = conditions_of(oracle, term, one_too_long_if(is_wrong))
+    assert "a rank of at least 2" not in phrases(conditions)

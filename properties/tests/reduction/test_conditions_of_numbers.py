@@ -15,7 +15,12 @@ from shapesmith.properties.oracle.questions import Question
 from shapesmith.properties.reduction.diagnosis import of_numbers, of_ranges
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.targets.target import Target
-from shapesmith.properties.tests.support.diagnosed import conditions_of_executing, finding_of, one_too_long_if
+from shapesmith.properties.tests.support.diagnosed import (
+    conditions_of,
+    conditions_of_executing,
+    finding_of,
+    one_too_long_if,
+)
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.properties.verdicts.jobs import Jobs
 from shapesmith.properties.verdicts.judge import Judge
@@ -97,10 +102,30 @@ def test_an_operand_is_called_clipped_only_if_that_explains_the_wrong_numbers(or
     assert [trait.name for trait in found] == clipped
 
 
-def test_an_example_that_cannot_grow_still_gets_numbers_that_differ(oracle):
-    with Target("py:shapesmith.properties.tests.fake_targets.numpy_importer:leaks_only_roughly") as target:
+@pytest.mark.parametrize(
+    ("name", "term"), [("leaks_only_roughly", op("LeakyRelu", x([6]))), ("flattens", op("Tanh", x([2, 3])))]
+)
+def test_the_example_of_a_failing_execution_is_fed_numbers_that_differ(oracle, name, term):
+    with Target(f"py:shapesmith.properties.tests.fake_targets.numpy_importer:{name}") as target:
         judge = Judge(target, oracle)
-        failure = judge.trial(case_of(op("LeakyRelu", x([6]))))
-        finding = Triage(Jobs(judge), frozenset(["LeakyRelu"])).file(failure).finding
+        finding = Triage(Jobs(judge), frozenset([term.node.op])).file(judge.trial(case_of(term))).finding
     (fed,) = finding.example_trial().truth.numbers.feeds.values()
     assert np.unique(fed.numpy()).size > 1
+
+
+@pytest.mark.parametrize(
+    ("measure", "named"),
+    [(np.positive, "numbers above 4"), (np.negative, "numbers below -4"), (np.abs, "numbers beyond ±4")],
+)
+def test_large_numbers_are_named_with_their_sign_if_that_matters(oracle, measure, named):
+    def is_large(node, operands):
+        return operands["x"].is_const and measure(operands["x"].elements()).max() > 4
+
+    large = -6.0 if measure is np.negative else 6.0
+    term = op("Tanh", c([large, 0.25, -0.25], "float32"))
+    assert named in [one.having for one in conditions_of(oracle, term, one_too_long_if(is_large))]
+
+
+def test_wrong_numbers_at_another_rank_do_not_excuse_a_wrong_rank(oracle):
+    conditions = conditions_of_executing(oracle, op("Sub", x([2, 3]), c([1.0, 2.0, 3.0], "float32")), "nests")
+    assert {one.having for one in conditions} == {"a rank of at most 2 in x1", "operands of different shapes"}

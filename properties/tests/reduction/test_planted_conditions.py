@@ -19,7 +19,7 @@ STATED_BY = {
     "position": {"position"},
     "index_type": {"int32-index", "int64-index"},
     "fed_sign": {"negative numbers", "positive numbers"},
-    "fed_size": {"large numbers", "small numbers"},
+    "fed_size": {"large numbers", "high numbers", "low numbers", "small numbers"},
     "attribute": {"attribute", "setting"},
 }
 OF_A_CONST = {"zero_constant", "negative_constant", "position"}

@@ -59,7 +59,9 @@ def conditions_of(oracle, term, distort):
 def one_too_long_if(is_triggered):
     def spoil(case, node, shape):
         operands = editing.sources_of(case, node)
-        return (shape[0] + 1, *shape[1:]) if shape and operands and is_triggered(node, operands) else shape
+        if shape and operands and is_triggered(node, operands):
+            return ((shape[0] or 0) + 1, *shape[1:])
+        return shape
 
     return spoil
 
