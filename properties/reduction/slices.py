@@ -63,7 +63,7 @@ def shifted(case: Case) -> Iterator[Case]:
     """Yield candidates in which a StridedSlice takes as many elements, one step further along each axis."""
 
     def moved(old: Subscript) -> Subscript:
-        if not old.is_plain or min(old.begin, old.end) < 0:
+        if not (old.is_plain and all(0 <= bound <= old.dims[0] for bound in (old.begin, old.end))):
             return old
         return replace(old, dims=(old.dims[0] + 1,), begin=old.begin + 1, end=old.end + 1)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shapesmith.properties.graph import editing, graphdef, registry
+from shapesmith.properties.graph import editing, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.features import AXIS_NAMES
@@ -75,5 +75,5 @@ def _with_axis(case: Case, axes: Axes, axis: int) -> Case:
     """Return the case in which the node works on this one `axis`."""
     if parameter := editing.sources_of(case, axes.node).get(axes.name):
         return editing.with_sources(case, [parameter.holding([axis], parameter.shape)])
-    is_list = isinstance(graphdef.attr(axes.node, axes.name), list)
+    is_list = isinstance(registry.setting(axes.node, axes.name), list)
     return editing.with_attrs(case, axes.node.name, {axes.name: [axis] if is_list else axis})

@@ -6,8 +6,8 @@ import pytest
 from shapesmith.properties.findings.triage import Triage
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.features import values_of
-from shapesmith.properties.reduction import simplify
-from shapesmith.properties.reduction.diagnosis import diagnosis, of_shapes
+from shapesmith.properties.reduction import simplify, slices
+from shapesmith.properties.reduction.diagnosis import diagnosis, of_axes, of_shapes
 from shapesmith.properties.reduction.diagnosis.conditions import phrases
 from shapesmith.properties.reduction.engine import Engine
 from shapesmith.properties.targets.protocol import Answer
@@ -387,3 +387,13 @@ def test_a_slice_that_is_right_only_because_it_begins_at_0_shows_no_condition(or
     term = op("StridedSlice", x([3, 4]), c([0, 0]), c([2, 2]), c([1, 1]))
     conditions = conditions_of(oracle, term, one_too_long_if(is_wrong))
     assert "a rank of at least 2" not in phrases(conditions)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [op("Squeeze", x([1])), op("StridedSlice", x([3]), c([0]), c([2**31 - 1]), c([1]))],
+    ids=["an absent list of axes", "the largest bound"],
+)
+def test_a_graph_at_the_edge_of_what_can_be_written_has_variants(oracle, term):
+    failure = Judge(Refusing(lambda ops, sources: True), oracle).trial(case_of(term))
+    assert [*slices.shifted(failure.case), *of_axes.variants(failure)]
