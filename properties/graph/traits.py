@@ -248,6 +248,8 @@ KINDS = {
     ),
     "position": Kind(without="without {value} as the {name} operand", having="{value} as the {name} operand"),
     "empty parameter": Kind(having="an empty list as {name}"),
+    "same axis": Kind(having="the same axis in two ops"),
+    "whole window": Kind(having="a window as large as the image"),
     "window unlike stride": Kind(having="a ksize that differs from its strides"),
     "uneven padding": Kind(
         without="with equal padding on both sides", having="SAME padding that is larger on one side"
@@ -301,7 +303,7 @@ KINDS = {
     "halves": Kind(without="without halves{place}", having="a number that ends in .5{place}"),
     "equal numbers": Kind(without="with distinct numbers{place}", having="equal numbers{place}"),
     "different ranges": Kind(without="with operands of one range", having="operands of different ranges"),
-    "clipped": Kind(having="numbers{place} that it clips to the range of the result"),
+    "clipped": Kind(having="numbers{place} that it clips to the range of the result of {value}"),
     "odd arguments": Kind(having="{value}", is_corner=True),
     # This trait names what was done to make the graph invalid.
     "defect": Kind(without="without the defect"),

@@ -59,8 +59,11 @@ def with_subscripts_as_in_python(trial: Trial) -> Iterator[Case]:
             yield _with_subscripts(trial.case, node, [one.as_in_python() for one in found[0]])
 
 
-def shifted(case: Case) -> Iterator[Case]:
-    """Yield candidates in which a StridedSlice takes as many elements, one step further along each axis."""
+def less_trivial(case: Case) -> Iterator[Case]:
+    """Yield candidates in which a StridedSlice begins one step later on each axis, or has one more range.
+
+    A slice that begins at 0, or that takes everything, may be right by accident.
+    """
 
     def moved(old: Subscript) -> Subscript:
         if not (old.is_plain and all(0 <= bound <= old.dims[0] for bound in (old.begin, old.end))):
@@ -69,6 +72,7 @@ def shifted(case: Case) -> Iterator[Case]:
 
     for node, subscripts, trailing in _slices(case):
         yield _with_subscripts_and_input(case, node, [*map(moved, subscripts)], trailing)
+        yield _with_subscripts_and_input(case, node, [*subscripts, Subscript((3,), 0, 2, 1)], trailing)
 
 
 def _cost(subscript: Subscript) -> tuple[object, ...]:

@@ -360,11 +360,11 @@ def _is_all_zeros(trial: Trial) -> bool:
 def _at_other_sizes(case: Case) -> Iterator[Case]:
     """Yield the case with what its Placeholders hide revealed, and a few copies of it with larger dims.
 
-    A failure may vanish by accident at some sizes, where the sizes are hidden, or where a slice begins at 0.
+    A failure may vanish by accident at some sizes, where the sizes are hidden, or where a slice is trivial.
     """
     if case.hidden:
         yield case.revealed()
-    yield from slices.shifted(case)
+    yield from slices.less_trivial(case)
     sources = editing.sources(case)
     channels = {source.shape[-1] for source in sources if source.rank and not source.roles} - {0, 1}
     wider = shrink.with_mapped_dims(

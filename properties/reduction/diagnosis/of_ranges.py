@@ -4,11 +4,12 @@ Ranges matter to a target that computes in 8 bits, since they decide each tensor
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from shapesmith.properties.graph import editing
-from shapesmith.properties.graph.array import Elements
+from shapesmith.properties.graph import editing, graphdef
+from shapesmith.properties.graph.array import Array, Elements
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.traits import Trait
@@ -38,23 +39,33 @@ def variants(trial: Trial) -> Iterator[Case]:
 
 
 def clipped_operands(oracle: Oracle, failure: Trial) -> Iterator[Trait]:
-    """Yield a trait for each operand that the target has clipped to the range of the result.
+    """Yield a trait for each operand that the target has clipped to the range of an op's result.
 
     The target has done so if its wrong numbers are those that TensorFlow computes from the clipped operand.
     That happens where a quantiser gives an operand and a result one scale.
     """
     if not (failure.mismatch and (numbers := failure.truth.numbers)):
         return
-    name = failure.tensor
-    limits, got = _range(numbers.results[name].numpy().ravel()), failure.answer.results[name]
-    for source, x in _known_floats(failure.case):
-        clipped = editing.with_sources(failure.case, [with_numbers(source, np.clip(x, *limits))])
-        truth = oracle.remembered(Question(clipped, {}, LOOP_SECONDS, numbers="quick"))
-        expected = truth.numbers.results.get(name) if truth.numbers else None
-        if not expected or expected.shape != got.shape:
-            continue
-        if not mismatch(name, expected, got, numbers.tolerances[name]):
-            yield Trait("clipped", name=source.name)
+    case, name = failure.case, failure.tensor
+    got, tolerance = failure.answer.results[name], numbers.tolerances[name]
+    for source, x in _known_floats(case):
+        for node in (
+            node for node in case.graph_def.node if f"{source.name}:0" in graphdef.data_inputs(node)
+        ):
+            result = _computed(oracle, case, f"{node.name}:0")
+            if not (result and result.dtype == source.dtype):
+                continue
+            clipped = with_numbers(source, np.clip(x, *_range(result.numpy().ravel())))
+            expected = _computed(oracle, editing.with_sources(case, [clipped]), name)
+            if expected and expected.shape == got.shape and not mismatch(name, expected, got, tolerance):
+                yield Trait("clipped", node.op, source.name, node.op)
+
+
+def _computed(oracle: Oracle, case: Case, tensor: str) -> Array | None:
+    """Return the numbers that TensorFlow computes for a tensor of the case, or None if it gives none."""
+    question = Question(replace(case, outputs=(tensor,)), {}, LOOP_SECONDS, numbers="quick")
+    numbers = oracle.remembered(question).numbers
+    return numbers.results.get(tensor) if numbers else None
 
 
 def _known_floats(case: Case) -> list[tuple[Source, Elements]]:

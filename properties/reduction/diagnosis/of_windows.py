@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from shapesmith.properties.graph import editing, graphdef, registry
 from shapesmith.properties.graph.case import Case
 from shapesmith.properties.graph.classes.view import spatial_axes
+from shapesmith.properties.graph.editing import Source
 from shapesmith.properties.graph.graphdef import NodeDef
 from shapesmith.properties.graph.traits import Trait
 from shapesmith.properties.verdicts.trial import Trial
 
 
 def traits(case: Case) -> Iterator[Trait]:
-    """Yield traits for a pool whose window is not its stride, and for SAME padding that is uneven.
+    """Yield traits for a window that is not its stride or that covers the image, and for uneven padding.
 
     TensorFlow puts the extra row of uneven padding at the end, and other formats may put it at the start.
     """
@@ -20,14 +21,20 @@ def traits(case: Case) -> Iterator[Trait]:
             yield Trait("window unlike stride", node.op)
         if any(total % 2 for total in _same_padding(case, node)):
             yield Trait("uneven padding", node.op)
+        if _covered_image(case, node):
+            yield Trait("whole window", node.op)
 
 
 def variants(trial: Trial) -> Iterator[Case]:
-    """Yield copies of the trial's case in which one node has other strides, even padding or none."""
+    """Yield copies of the trial's case in which one node has other strides, another padding or more room."""
     case = trial.case
     for node in case.graph_def.node:
         if "ksize" in node.attr:
             yield editing.with_attrs(case, node.name, {"strides": graphdef.attr(node, "ksize")})
+        if image := _covered_image(case, node):
+            axes = spatial_axes(node, image.rank)
+            grown = [size + 2 if axis in axes else size for axis, size in enumerate(image.shape)]
+            yield editing.with_sources(case, [image.resized(grown)])
         if totals := _same_padding(case, node):
             evened = [size + total % 2 for size, total in zip(_window(case, node), totals, strict=True)]
             yield _with_window(case, node, evened)
@@ -40,6 +47,18 @@ def _window(case: Case, node: NodeDef) -> tuple[int, ...]:
         return tuple(ksize[axis] for axis in spatial_axes(node, len(ksize)))
     weights = editing.sources_of(case, node).get("filter")
     return weights.shape[:-2] if weights else ()
+
+
+def _covered_image(case: Case, node: NodeDef) -> Source | None:
+    """Return the node's input if the window has its spatial sizes. An importer may then use another op."""
+    image = _image(case, node) if "padding" in node.attr else None
+    sizes = tuple(image.shape[axis] for axis in spatial_axes(node, image.rank)) if image else ()
+    return image if sizes and sizes == _window(case, node) else None
+
+
+def _image(case: Case, node: NodeDef) -> Source | None:
+    operands = editing.sources_of(case, node)
+    return operands.get("input") or operands.get("value")
 
 
 def _with_window(case: Case, node: NodeDef, sizes: Sequence[int]) -> Case:
@@ -62,7 +81,7 @@ def _same_padding(case: Case, node: NodeDef) -> list[int]:
     if "input_sizes" in operands:
         image = operands["input_sizes"].values or ()
     else:
-        image = next((operands[name].shape for name in ("input", "value") if name in operands), ())
+        image = source.shape if (source := _image(case, node)) else ()
     axes, window = spatial_axes(node, len(image)), _window(case, node)
     dilations = registry.setting(node, "dilations") or [1] * len(image)
     if not len(image) == len(strides) == len(dilations) or len(axes) != len(window) or 0 in strides:

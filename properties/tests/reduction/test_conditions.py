@@ -271,6 +271,11 @@ def pads_unevenly(node, operands):
             lambda node, operands: node.op == "Cumsum" and has_an_unknown_axis(*operands.values()),
             "an unknown dim along axis",
         ),
+        (
+            op("MaxPool", x([1, 2, 2, 1]), ksize=[1, 2, 2, 1], strides=[1, 2, 2, 1], padding="VALID"),
+            lambda node, operands: [*operands["input"].shape[1:3]] == graphdef.attr(node, "ksize")[1:3],
+            "a window as large as the image",
+        ),
     ],
     ids=[
         "uneven padding",
@@ -284,6 +289,7 @@ def pads_unevenly(node, operands):
         "count",
         "last axis",
         "unknown axis",
+        "whole window",
     ],
 )
 def test_the_one_condition_of_a_fault_is_named_with_a_workaround(oracle, term, is_triggered, named):
@@ -396,4 +402,23 @@ def test_a_slice_that_is_right_only_because_it_begins_at_0_shows_no_condition(or
 )
 def test_a_graph_at_the_edge_of_what_can_be_written_has_variants(oracle, term):
     failure = Judge(Refusing(lambda ops, sources: True), oracle).trial(case_of(term))
-    assert [*slices.shifted(failure.case), *of_axes.variants(failure)]
+    assert [*slices.less_trivial(failure.case), *of_axes.variants(failure)]
+
+
+def test_an_axis_that_two_ops_have_in_common_is_named(oracle):
+    def fuses_the_pair(case, node, shape):
+        axes = {source.values for source in editing.sources(case) if source.roles & {"axis", "dim"}}
+        return (*shape, 1) if node.op == "GatherV2" and len(axes) == 1 else shape
+
+    term = op("GatherV2", op("ExpandDims", x([5]), c(1)), c([0]), c(1))
+    assert phrases(conditions_of(oracle, term, fuses_the_pair)) == ["the same axis in two ops"]
+
+
+def test_a_slice_that_passes_only_if_it_takes_everything_shows_no_condition(oracle):
+    def is_wrong_unless_idle(case, node, shape):
+        data = editing.sources_of(case, node).get("input")
+        is_wrong = graphdef.attr(node, "ellipsis_mask") and shape != data.shape
+        return (*shape, 1) if is_wrong else shape
+
+    term = op("StridedSlice", x([3, 4]), c([0, 0]), c([0, 0]), c([1, 1]), ellipsis_mask=1, new_axis_mask=2)
+    assert phrases(conditions_of(oracle, term, is_wrong_unless_idle)) == ["ellipsis_mask=1"]

@@ -129,3 +129,12 @@ def test_large_numbers_are_named_with_their_sign_if_that_matters(oracle, measure
 def test_wrong_numbers_at_another_rank_do_not_excuse_a_wrong_rank(oracle):
     conditions = conditions_of_executing(oracle, op("Sub", x([2, 3]), c([1.0, 2.0, 3.0], "float32")), "nests")
     assert {one.having for one in conditions} == {"a rank of at most 2 in x1", "operands of different shapes"}
+
+
+def test_an_operand_may_be_clipped_to_the_range_of_an_inner_result(oracle):
+    data = c([-4.0, 1.0], "float32")
+    case = case_of(op("Mul", op("Maximum", data, c([1.0, 2.0], "float32")), data))
+    (name,) = case.outputs
+    answer = Answer("tensors", {name: Tensor((2,))}, results={name: Array.of(np.float32([0, 2]))})
+    failure = Trial(case, oracle.remembered(Question(case, {}, numbers="quick")), answer)
+    assert [trait.op for trait in of_ranges.clipped_operands(oracle, failure)] == ["Maximum"]
