@@ -33,7 +33,7 @@ from shapesmith.properties.reduction.engine import Engine, Pass
 from shapesmith.properties.reduction.shrink import SIZES, with_fewer_axes
 from shapesmith.properties.reduction.simplify import renamed
 from shapesmith.properties.reduction.slices import with_subscripts_as_in_python
-from shapesmith.properties.verdicts.corners import ONLY_SCALARS, VARYING_RANK, WITHOUT_INPUT, corners
+from shapesmith.properties.verdicts.corners import ONLY_SCALARS, WITHOUT_INPUT, corners
 from shapesmith.properties.verdicts.judge import LOOP_SECONDS
 from shapesmith.properties.verdicts.trial import UNASKED, Trial
 
@@ -86,14 +86,18 @@ class Readable:
         return is_alike and corners(trial) <= corners(best) and not is_other_layer
 
 
-class Ordinary(Readable):
+class Explicit(Readable):
+    """The goal of a graph that fails in the same way, and may gain traits in order to say what it means."""
+
+    def is_improvement(self, case: Case, best: Trial) -> bool:
+        return case.identity != best.case.identity
+
+
+class Ordinary(Explicit):
     """The goal of a graph that fails in the same way with fewer corners or fewer traits.
 
     In order to leave a corner, a candidate may gain a trait, such as is_training=False.
     """
-
-    def is_improvement(self, case: Case, best: Trial) -> bool:
-        return case.identity != best.case.identity
 
     def is_interesting(self, trial: Trial, best: Trial) -> bool:
         is_more_ordinary = corners(trial) < corners(best) or traits(trial.case) < traits(best.case)
@@ -109,6 +113,7 @@ def make_readable(engine: Engine) -> Trial:
     """
     goal, ordinary = Readable(engine.best), Ordinary(engine.best)
     leave_corners = [Pass("out_of_the_corners", out_of_the_corners)]
+    engine.run_passes(Explicit(engine.best), [Pass("with_explicit_squeezes", with_explicit_squeezes)])
     engine.run_passes(ordinary, leave_corners)
     # The dims grow first, so that a window has room.
     for _ in range(2):
@@ -148,8 +153,6 @@ def out_of_the_corners(trial: Trial) -> Iterator[Case]:
         yield from with_subscripts_as_in_python(trial)
     if ACROSS_THE_CHANNELS in found:
         yield from with_usual_windows(trial)
-    if VARYING_RANK in found:
-        yield from _with_explicit_squeezes(case)
     for node in case.graph_def.node:
         operands = editing.sources_of(case, node)
         yield from as_for_inference(case, node, operands)
@@ -159,13 +162,18 @@ def out_of_the_corners(trial: Trial) -> Iterator[Case]:
             yield editing.with_sources(case, [sizes.holding(size or 0 for size in result.shape or ())])
 
 
-def _with_explicit_squeezes(case: Case) -> Iterator[Case]:
-    """Yield candidates in which a Squeeze names the unknown dims of its Placeholder as its axes.
+def with_explicit_squeezes(trial: Trial) -> Iterator[Case]:
+    """Yield candidates in which a Squeeze without axes names the unknown dims of its Placeholder instead.
 
+    Otherwise the right rank depends on what is fed, and a reader may doubt that any answer could be right.
     The Placeholder gains an axis, so that more than a single number is left.
     """
-    for node in (node for node in case.graph_def.node if node.op == "Squeeze"):
-        if (source := editing.sources_of(case, node).get("input")) and source.declared:
+    case = trial.case
+    for node in case.graph_def.node:
+        if node.op != "Squeeze" or registry.setting(node, "squeeze_dims"):
+            continue
+        source = editing.sources_of(case, node).get("input")
+        if source and source.declared and None in source.declared:
             axes = [axis for axis, size in enumerate(source.declared) if size is None]
             shape = [*(size or 1 for size in source.declared), USUAL_COUNT]
             explicit = editing.with_attrs(case, node.name, {"squeeze_dims": axes})

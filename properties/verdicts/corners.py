@@ -20,7 +20,6 @@ from shapesmith.properties.verdicts.idiomatic import is_ordinary
 from shapesmith.properties.verdicts.trial import Trial
 
 ONLY_SCALARS, WITHOUT_INPUT = "nothing but single numbers", "outputs that depend on no input"
-VARYING_RANK = "a result whose rank depends on what is fed"
 
 
 def corners(trial: Trial) -> frozenset[str]:
@@ -46,11 +45,6 @@ def corners(trial: Trial) -> frozenset[str]:
         found.discard(SCALAR_DATA.having)
     if refuting and not all(feed.size for feed in refuting.feeds.values()):
         found.add(KINDS["zero-size"].having)
-    if (
-        refuting
-        and len({len(run.shapes[trial.tensor]) for run in trial.truth.runs if trial.tensor in run.shapes}) > 1
-    ):
-        found.add(VARYING_RANK)
     if trial.verdict == "wrong" and is_a_flow(case, trial.tensor):
         found.add("a TensorArray's flow as an output")
     fed = trial.truth.numbers.feeds.values() if trial.answer.ran and trial.truth.numbers else ()

@@ -19,7 +19,7 @@ from shapesmith.properties.tests.support.diagnosed import (
     one_too_long_if,
 )
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
-from shapesmith.properties.verdicts.corners import VARYING_RANK, corners
+from shapesmith.properties.verdicts.corners import corners
 from shapesmith.properties.verdicts.jobs import Jobs
 from shapesmith.properties.verdicts.judge import Judge
 
@@ -363,7 +363,7 @@ def test_a_squeeze_is_shown_with_explicit_axes_if_it_fails_with_them_too(oracle)
 
     finding = finding_of(oracle, op("Squeeze", x([None], fed=[2])), keeps_unknown_dims)
     example = finding.example_trial()
-    assert corners(finding.trial()) == {VARYING_RANK}
+    assert finding.trial().truth.static[example.tensor].shape is None
     assert not corners(example)
     assert example.truth.static[example.tensor].shape is not None
 
