@@ -86,14 +86,14 @@ class Readable:
         return is_alike and corners(trial) <= corners(best) and not is_other_layer
 
 
-class Explicit(Readable):
-    """The goal of a graph that fails in the same way, and may gain traits in order to say what it means."""
+class MayGainTraits(Readable):
+    """The goal of any other graph that fails in the same way. Unlike `Readable`, it allows new traits."""
 
     def is_improvement(self, case: Case, best: Trial) -> bool:
         return case.identity != best.case.identity
 
 
-class Ordinary(Explicit):
+class Ordinary(MayGainTraits):
     """The goal of a graph that fails in the same way with fewer corners or fewer traits.
 
     In order to leave a corner, a candidate may gain a trait, such as is_training=False.
@@ -113,7 +113,7 @@ def make_readable(engine: Engine) -> Trial:
     """
     goal, ordinary = Readable(engine.best), Ordinary(engine.best)
     leave_corners = [Pass("out_of_the_corners", out_of_the_corners)]
-    engine.run_passes(Explicit(engine.best), [Pass("with_explicit_squeezes", with_explicit_squeezes)])
+    engine.run_passes(MayGainTraits(engine.best), [Pass("with_explicit_squeezes", with_explicit_squeezes)])
     engine.run_passes(ordinary, leave_corners)
     # The dims grow first, so that a window has room.
     for _ in range(2):

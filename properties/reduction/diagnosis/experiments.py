@@ -50,7 +50,7 @@ MOST_CONFIRMATIONS, MOST_CANDIDATES = 4, 16
 MILDER_BY = 10
 
 # A variant "gets further" if the target passes the step at which the failure shows, such as loading the
-# graph, and then fails on the variant in another way.
+# graph or giving its result the right rank, and then fails on the variant in another way.
 Outcome = Literal["fails", "passes", "gets further", "in a corner", "shows nothing"]
 
 
@@ -149,9 +149,9 @@ class Experiments:
         return sorted(condition(some, self._failure, self._workaround(some, required)) for some in required)
 
     def _workaround(self, some: Traits, required: Sequence[Traits]) -> Case | None:
-        """Return the least changed variant that passes without `some` of the `required` sets, if any does.
+        """Return the least changed variant that lacks the traits `some` and passes, if there is one.
 
-        The variant keeps the other required sets, since its workaround would otherwise be theirs.
+        The variant must keep the other `required` sets, since it might otherwise pass for want of those.
         """
         others = [other for other in required if other != some]
         fitting = (

@@ -49,9 +49,8 @@ def clipped_operands(oracle: Oracle, failure: Trial) -> Iterator[Trait]:
     case, name = failure.case, failure.tensor
     got, tolerance = failure.answer.results[name], numbers.tolerances[name]
     for source, x in _known_floats(case):
-        for node in (
-            node for node in case.graph_def.node if f"{source.name}:0" in graphdef.data_inputs(node)
-        ):
+        consumers = [node for node in case.graph_def.node if f"{source.name}:0" in graphdef.data_inputs(node)]
+        for node in consumers:
             result = _computed(oracle, case, f"{node.name}:0")
             if not (result and result.dtype == source.dtype):
                 continue
