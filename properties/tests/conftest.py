@@ -1,12 +1,13 @@
 """Fixtures for the tests that run the `shapesmith` command."""
 
+import gc
 import json
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from uuid import uuid4
 
 import pytest
 from typer.testing import CliRunner
@@ -34,23 +35,39 @@ class Outcome:
         return self.out / self.report["findings"][number]["path"]
 
 
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path_factory, monkeypatch):
-    """Give each test an empty cache, so that none reads or fills the user's cache or another test's."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "caches" / uuid4().hex))
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory):
+    """Give the tests a cache of their own. They share it, since many of them check the same cases."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
-class BorrowedOracle:
-    """Lends the test session's oracle to a command, which would otherwise load TensorFlow again."""
+@pytest.fixture
+def empty_cache(tmp_path_factory, monkeypatch):
+    """Give one test an empty cache. A test that tampers with TensorFlow or the strategies needs this."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
 
-    def __init__(self, oracle):
-        self.oracle = oracle
 
-    def __enter__(self):
-        return self.oracle
+@pytest.fixture(scope="session", autouse=True)
+def rare_garbage_collection():
+    """Collect garbage as rarely as the command does. Each full collection walks all of TensorFlow."""
+    usual = gc.get_threshold()
+    gc.set_threshold(20_000)
+    yield
+    gc.set_threshold(*usual)
 
-    def __exit__(self, *_):
-        pass
+
+@contextmanager
+def borrowed(oracle, cache=None, **_):
+    """Lend the test session's oracle to a command, which would otherwise load TensorFlow again."""
+    oracle.cache = cache
+    try:
+        yield oracle
+    finally:
+        oracle.cache = None
+        if cache:
+            cache.close()
 
 
 @pytest.fixture
@@ -59,7 +76,7 @@ def shapesmith(oracle, monkeypatch, tmp_path):
 
     The function returns an Outcome. In the line, `fake:NAME` stands for a target in `fake_targets/simple.py`.
     """
-    monkeypatch.setattr("shapesmith.properties.oracle.client.Oracle", lambda *_, **__: BorrowedOracle(oracle))
+    monkeypatch.setattr("shapesmith.properties.oracle.client.Oracle", partial(borrowed, oracle))
     monkeypatch.setattr(session, "usual_workers", lambda: 1)
     monkeypatch.chdir(tmp_path)
 

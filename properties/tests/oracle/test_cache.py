@@ -21,16 +21,18 @@ from shapesmith.properties.strategies.draft import Scope
 from shapesmith.properties.tests.fake_targets.builds import build
 from shapesmith.properties.tests.support.sketch import case_of, op, x
 
+pytestmark = pytest.mark.usefixtures("empty_cache")
+
 CASE = replace(case_of(op("Relu", x([2]))), built_for="Relu")
 TRUTH = Truth("invalid", static_error="planted")
 
 
 @pytest.fixture
-def folder(oracle, tmp_path, monkeypatch):
-    """The folder of a new cache, which the shared oracle uses for one test."""
-    with closing(Cache(tmp_path / "cache")) as cache:
+def caching_oracle(oracle, empty_cache, monkeypatch):
+    """Make the session's oracle use the cache for one test."""
+    with closing(Cache()) as cache:
         monkeypatch.setattr(oracle, "cache", cache)
-        yield tmp_path / "cache"
+        yield
 
 
 def forbid(monkeypatch, owner, name):
@@ -38,7 +40,7 @@ def forbid(monkeypatch, owner, name):
 
 
 @pytest.mark.slow
-def test_a_second_check_generates_nothing_and_asks_tensorflow_nothing(shapesmith, folder, monkeypatch):
+def test_a_second_check_generates_nothing_and_asks_tensorflow_nothing(shapesmith, monkeypatch):
     target = build("old", "wrong('Tanh', rank(1))", runs=True)
     line = f"check {target} --examples 8 --baseline known.json"
     shapesmith(f"{line} --update-baseline")
@@ -50,24 +52,23 @@ def test_a_second_check_generates_nothing_and_asks_tensorflow_nothing(shapesmith
 
 
 @pytest.mark.slow
-def test_the_cache_keeps_no_answer_of_the_target(shapesmith, folder):
+def test_the_cache_keeps_no_answer_of_the_target(shapesmith):
     assert shapesmith(f"check {build('old')} --examples 8").status == 0
     target = build("old", "wrong('Tanh')")
     assert shapesmith(f"check {target} --examples 8").status == 1
 
 
 @pytest.mark.slow
-def test_a_check_with_a_cache_gives_the_report_of_one_without(shapesmith, oracle, tmp_path, monkeypatch):
+def test_a_check_with_a_cache_gives_the_report_of_one_without(shapesmith):
     target = build("one", "scaled('Tanh', 1.5)", runs=True)
     line = f"check {target} --examples 12"
-    expected = shapesmith(line).report
-    for _ in range(2):
-        with closing(Cache(tmp_path / "cache")) as cache:
-            monkeypatch.setattr(oracle, "cache", cache)
-            assert shapesmith(line).report == expected
+    expected = shapesmith(f"{line} --no-cache").report
+    cold, warm = shapesmith(line).report, shapesmith(line).report
+    assert cold == warm == expected
 
 
-def test_only_an_answer_about_a_generated_case_is_kept(oracle, folder):
+@pytest.mark.usefixtures("caching_oracle")
+def test_only_an_answer_about_a_generated_case_is_kept(oracle):
     of_a_model = replace(case_of(op("Tanh", x([2]))), built_for="")
     oracle.cache.case("drawn", lambda: CASE)
     oracle.submit([Question(CASE), Question(of_a_model)]).result()
@@ -76,7 +77,8 @@ def test_only_an_answer_about_a_generated_case_is_kept(oracle, folder):
 
 
 @pytest.mark.parametrize("fatal_signal", [signal.SIGABRT, signal.SIGVTALRM])
-def test_a_crash_or_a_timeout_of_tensorflow_is_not_kept(oracle, folder, monkeypatch, fatal_signal):
+@pytest.mark.usefixtures("caching_oracle")
+def test_a_crash_or_a_timeout_of_tensorflow_is_not_kept(oracle, monkeypatch, fatal_signal):
     oracle.cache.case("drawn", lambda: CASE)
     assert oracle.version
     with monkeypatch.context() as patch:

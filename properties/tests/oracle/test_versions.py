@@ -241,7 +241,7 @@ def test_a_baseline_holds_under_a_sharper_release(shapesmith, another_release):
     check = "check --ops Tanh --examples 12 --workers 1 --baseline known.json"
     assert shapesmith(check, "--update-baseline").status == 0
     another_release("Tanh", sharper)
-    outcome = shapesmith(check)
+    outcome = shapesmith(check, "--no-cache")
     assert outcome.status == 0, outcome.text
     assert "not judged in full: Tanh" in " ".join(outcome.report["notes"])
 

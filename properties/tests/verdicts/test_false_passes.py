@@ -89,6 +89,7 @@ def test_an_unspecified_output_is_named_in_the_last_line(shapesmith):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("fatal_signal", [signal.SIGKILL, signal.SIGABRT])
+@pytest.mark.usefixtures("empty_cache")
 def test_a_run_fails_if_tensorflow_crashes_while_computing_values(tmp_path, command, fatal_signal):
     (tmp_path / "sitecustomize.py").write_text(
         "import os, sys\n"
