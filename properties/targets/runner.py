@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import base64
 import faulthandler
+import gc
 import importlib
 import importlib.util
 import json
@@ -31,6 +32,8 @@ def main(module_name: str, function_name: str, *flags: str) -> None:
     requests, replies = take_over_standard_streams()
     faulthandler.enable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # reducing one crash would dump hundreds of cores
+    # Collecting garbage takes a third of the time in which TensorFlow loads, and finds next to nothing.
+    gc.disable()
     try:
         module = load(module_name, "--installed" in flags)
         function = getattr(module, function_name)
@@ -42,6 +45,8 @@ def main(module_name: str, function_name: str, *flags: str) -> None:
             function = with_line_coverage(function, sources)
     except Exception as error:
         sys.exit(describe_startup_error(error))
+    gc.freeze()  # Otherwise each full collection would walk all that was imported.
+    gc.enable()
     if handshake.get("runs") and not importlib.util.find_spec("numpy"):
         sys.exit(f"A function that runs graphs is fed NumPy arrays, but {sys.executable} has no NumPy.")
     server = serve_from_forks if "--fork" in flags and can_fork() else serve

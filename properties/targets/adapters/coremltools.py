@@ -69,7 +69,7 @@ LIMITS = [
 
 
 def find_tensors(request: Json) -> tuple[Json, Iterable[Part]]:
-    # A conversion collects garbage several times, and would walk all that imports and earlier graphs left.
+    # A conversion collects garbage several times, and would walk all that earlier graphs left.
     gc.collect()
     gc.freeze()
     if has_unknown_rank(request):

@@ -1,6 +1,5 @@
 """The adapter for TensorFlow's TFLite converter and LiteRT's interpreter, both with their defaults."""
 
-import gc
 import re
 import tempfile
 from collections.abc import Iterable
@@ -257,8 +256,6 @@ def describe(tensor: schema_py_generated.Tensor) -> Json:
     dim = tensor.Shape if tensor.ShapeSignatureIsNone() else tensor.ShapeSignature
     return {"shape": [None if dim(axis) == -1 else dim(axis) for axis in range(tensor.ShapeLength())]}
 
-
-gc.freeze()  # or each full collection would walk all of TensorFlow
 
 CONVERTERS = {"concrete_functions": from_concrete_functions, "frozen_graph": from_frozen_graph}
 HANDSHAKE = handshake

@@ -1,6 +1,5 @@
 """The adapter for tf2onnx, and for ONNX Runtime on the converted model, both with their defaults."""
 
-import gc
 import logging
 import os
 import re
@@ -311,7 +310,6 @@ def describe(tensor: onnx.TypeProto.Tensor) -> Json:
 
 LOG = ConversionLog()
 logging.getLogger("tf2onnx").addHandler(LOG)
-gc.freeze()  # or each full collection would walk all of TensorFlow
 
 HANDSHAKE = handshake
 answer = adapter(find_tensors, run, shapes_by=CONVERTER, results_by=RUNTIME, find_warning=optimizer_failure)

@@ -74,6 +74,10 @@ def test_an_importers_lack_of_a_tensor_is_sent_as_null(result_of, expression):
     assert result_of(expression) is None
 
 
+def test_garbage_is_collected_again_once_the_importer_has_loaded(result_of):
+    assert result_of("__import__('gc').isenabled()") == encoded(np.array(True))
+
+
 def test_numpy_is_needed_only_to_run_graphs(tmp_path):
     venv.create(tmp_path / "bare", symlinks=True)
     command = resolve("py:adapter:answer", str(tmp_path / "bare" / "bin" / "python")).command
