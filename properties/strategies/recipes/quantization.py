@@ -21,11 +21,13 @@ recipe = RecipeFamily("quantization")
 
 QUANTIZED = ("quint8", "qint8", "qint32", "quint16")
 MODES = ("MIN_COMBINED", "MIN_FIRST", "SCALED")
+Range = tuple[int, int]
+USUAL_RANGE, NARROW_RANGE = (-1, 6), (-1, 1)
 
 
-def _bounds(b: Builder, shape: Sequence[int] = ()) -> list[Value]:
+def _bounds(b: Builder, shape: Sequence[int] = (), limits: Range = USUAL_RANGE) -> list[Value]:
     """Return two operands of `shape`: the minimum and the maximum of a quantized range."""
-    return [b.parameter(np.full(shape, bound), "float32") for bound in (-1, 6)]
+    return [b.parameter(np.full(shape, bound), "float32") for bound in limits]
 
 
 def _bounds_of(b: Builder, x: Value) -> list[Value]:
@@ -36,21 +38,30 @@ def _bounds_of(b: Builder, x: Value) -> list[Value]:
     return own if is_range and (b.wants_scaffolding or b.use_feature("computed-operand", 1)) else _bounds(b)
 
 
-def _quantized(b: Builder, x: Value, dtype: str) -> Value:
+def _quantized(b: Builder, x: Value, dtype: str, limits: Range) -> Value:
     with b.auxiliary():
-        return b.add_many("QuantizeV2", [x, *_bounds(b)], [x.shape, [], []], T=dtype, mode="MIN_FIRST")[0]
+        operands = [x, *_bounds(b, limits=limits)]
+        return b.add_many("QuantizeV2", operands, [x.shape, [], []], T=dtype, mode="MIN_FIRST")[0]
 
 
-def _operand(b: Builder, dtypes: Sequence[str], ranks: Sequence[int] = ANY_RANK, **more: Any) -> Value:
+def _operand(
+    b: Builder,
+    dtypes: Sequence[str],
+    ranks: Sequence[int] = ANY_RANK,
+    limits: Range = USUAL_RANGE,
+    **more: Any,
+) -> Value:
     """Return an op's main quantized operand. If `b.wants_scaffolding`, a QuantizeV2 makes it from floats."""
     if b.wants_scaffolding:
-        return _quantized(b, b.operand(["float32"], ranks, **more), dtypes[0])
+        return _quantized(b, b.operand(["float32"], ranks, **more), dtypes[0], limits)
     return b.operand(dtypes, ranks, **more)
 
 
-def _like(b: Builder, shape: Sequence[int], dtype: str) -> Value:
+def _like(b: Builder, shape: Sequence[int], dtype: str, limits: Range = USUAL_RANGE) -> Value:
     """Return a quantized operand of `shape`. If `b.wants_scaffolding`, a QuantizeV2 makes it from floats."""
-    return _quantized(b, b.source(shape, "float32"), dtype) if b.wants_scaffolding else b.like(shape, dtype)
+    if b.wants_scaffolding:
+        return _quantized(b, b.source(shape, "float32"), dtype, limits)
+    return b.like(shape, dtype)
 
 
 def _dequantized(b: Builder, result: list[Value], mode: str = "MIN_FIRST", axis: int = -1) -> None:
@@ -156,10 +167,12 @@ def quantized_activation(b: Builder, op: str) -> None:
 
 @recipe("QuantizedAdd QuantizedMul", needs_scaffolding=True, weight=2, defects=[no_broadcast])
 def quantized_arithmetic(b: Builder, op: str) -> None:
-    x = _operand(b, ["quint8"], ranks_from(1, 5), where=all)
+    # Dequantize loses the low bits of a 32-bit product. Only operands that fill their range keep enough bits.
+    limits = NARROW_RANGE if op == "QuantizedMul" else USUAL_RANGE
+    x = _operand(b, ["quint8"], ranks_from(1, 5), limits, where=all)
     # The kernels broadcast only a single element, or the trailing dims of the other operand.
     shape = b.pick([x.shape, x.shape[b.below(x.rank) :], (1,)])
-    _add_quantized(b, op, b.shuffled([x, _like(b, shape, x.dtype)]), x.shape)
+    _add_quantized(b, op, b.shuffled([x, _like(b, shape, x.dtype, limits)]), x.shape)
 
 
 @recipe("QuantizedMatMul", needs_scaffolding=True, weight=2, defects=MATRIX_DEFECTS)

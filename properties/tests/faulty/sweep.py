@@ -74,10 +74,10 @@ class FillingExecution(running.FaultyExecution):
 
     def _filled(self, node, output):
         is_read = any(node.name in map(graphdef.producer, names) for names in self._read_by_kernels())
-        if node.op != self.target.op or output.dtype == running.tf.string or not is_read:
+        if node.op != self.target.op or not is_read:
             return output
-        self.has_filled = True
-        return self._filling(node, output)
+        self.has_filled = True  # This holds for text too, or the other ops' outputs would be filled instead.
+        return output if output.dtype == running.tf.string else self._filling(node, output)
 
     def _read_by_kernels(self):
         nodes = self.case.graph_def.node

@@ -146,6 +146,21 @@ def test_exported_cases_hold_feeds_and_results(shapesmith, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.power
+@pytest.mark.filterwarnings("ignore:Casting complex values to real")
+def test_a_target_that_computes_nothing_passes_only_where_that_is_right(oracle):
+    from shapesmith.properties.tests.faulty.sweep import sweep
+
+    keep_their_numbers = (
+        "Cast CheckNumerics EnsureShape ExpandDims Identity IdentityN PlaceholderWithDefault PreventGradient "
+        "Real Reshape Snapshot Squeeze StopGradient Variable VariableV2"
+    )
+    right = {op: ["first operand"] for op in keep_their_numbers.split()}
+    right |= {"OnesLike": ["ones"], "VarIsInitializedOp": ["ones"], "ZerosLike": ["zeros"]}
+    assert {op: passing for op, passing in sweep(oracle).items() if passing != right.get(op)} == {}
+
+
+@pytest.mark.slow
 def test_a_correct_importer_does_not_fail_for_its_rounding(shapesmith):
     outcome = shapesmith("check py:shapesmith.properties.tests.faulty.running:rounded --examples 3")
     assert outcome.status == 0
