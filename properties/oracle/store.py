@@ -74,7 +74,7 @@ class Store:
         if not self._database:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             seconds = SECONDS_TO_WAIT if self._timeouts < MOST_TIMEOUTS else 0
-            self._database = sqlite3.connect(self._path, seconds, check_same_thread=False)
+            self._database = sqlite3.connect(self._path, timeout=seconds, check_same_thread=False)
             self._database.execute("PRAGMA synchronous = OFF")  # The checksums catch what a power cut does.
             self._database.execute("CREATE TABLE IF NOT EXISTS entries (key PRIMARY KEY, checksum, content)")
         return self._database
