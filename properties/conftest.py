@@ -34,7 +34,6 @@ def _target(config):
 def pytest_configure(config):
     for marker, meaning in OPT_IN.items():
         config.addinivalue_line("markers", f"{marker}: {meaning}; ask for it with -m {marker}")
-    config.addinivalue_line("markers", "power: a slow test that measures how many planted faults are caught")
     config.add_cleanup(_stack.close)
 
 

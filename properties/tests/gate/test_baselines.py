@@ -30,7 +30,6 @@ def test_a_new_bug_does_not_slide_into_a_known_one(shapesmith):
 
 
 @pytest.mark.slow
-@pytest.mark.power
 def test_second_faults_are_caught_and_first_ones_stay_known(shapesmith):
     line = f"--ops {','.join(PAIRS)} --examples 60"
     assert shapesmith(f"check {PLANTED}:first {line} {WRITE}").status == 0

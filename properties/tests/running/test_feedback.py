@@ -15,7 +15,6 @@ def corpus_coverage(outcome):
 
 
 @pytest.mark.slow
-@pytest.mark.power
 def test_feedback_finds_a_fault_behind_five_conditions(shapesmith):
     """The smallest graphs cannot meet the fourth condition, so the corpus must keep several ranks."""
     target = "py:shapesmith.properties.tests.fake_targets.nested:at_rank_two"

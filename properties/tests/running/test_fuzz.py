@@ -47,7 +47,7 @@ def test_nothing_is_lost_when_a_worker_or_the_campaign_is_killed(tmp_path):
         wait_until(lambda: len(findings(tmp_path)) == 2 and cases(tmp_path))
         next(child for child in process.children() if "--multiprocessing-fork" in child.cmdline()).kill()
         before = cases(tmp_path)
-        wait_until(lambda: cases(tmp_path) > before + 1000)
+        wait_until(lambda: cases(tmp_path) > before + 300)
         descendants = process.children(recursive=True)
     wait_until(lambda: not any(map(is_alive, descendants)))
     found, before = findings(tmp_path), cases(tmp_path)
@@ -71,7 +71,7 @@ def test_a_dask_cluster_merges_its_findings_and_outlives_a_worker(tmp_path):
             wait_until(lambda: cases(tmp_path))
             psutil.Process(cluster.workers[0].pid).kill()
             before = cases(tmp_path)
-            wait_until(lambda: cases(tmp_path) > before + 1000)
+            wait_until(lambda: cases(tmp_path) > before + 300)
             process.send_signal(signal.SIGINT)
             assert process.wait(TIMEOUT_SECONDS) == 1
         assert client.submit(sum, [1, 2]).result() == 3

@@ -248,7 +248,6 @@ def test_each_trigger_is_in_its_own_graph_and_in_no_other(oracle):
 
 
 @pytest.mark.slow
-@pytest.mark.power
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_a_default_check_draws_every_trigger_several_times_and_nearly_every_pair_of_common_ops(oracle, seed):
     drawn, pairs = {bug: set() for bug in BUGS}, set()

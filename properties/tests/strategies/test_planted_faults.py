@@ -29,7 +29,6 @@ def test_a_fault_serves_as_a_target(oracle):
 
 
 @pytest.mark.slow
-@pytest.mark.power
 def test_a_default_check_catches_every_fault(oracle):
     faults = {name: fault for name, fault in FAULTS.items() if name not in MAY_BE_MISSED}
     assert sorted(faults.keys() - hunt(oracle, faults, seed=0)) == []

@@ -59,7 +59,6 @@ def drawn():
 
 
 @pytest.mark.slow
-@pytest.mark.power
 def test_the_examples_are_distinct_have_every_op_and_catch_the_planted_faults(oracle, drawn):
     cases = [case for examples in drawn.values() for case in examples]
     assert len({case.identity for case in cases}) >= 0.95 * len(cases)

@@ -146,7 +146,6 @@ def test_exported_cases_hold_feeds_and_results(shapesmith, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.power
 @pytest.mark.filterwarnings("ignore:Casting complex values to real")
 def test_a_target_that_computes_nothing_passes_only_where_that_is_right(oracle):
     from shapesmith.properties.tests.faulty.sweep import sweep
