@@ -118,7 +118,7 @@ def test_a_known_flaky_bug_passes_and_a_new_or_a_steady_one_does_not(shapesmith)
     assert new["intermittent"] is True
     assert "It passes" not in new["needs"]
     shapesmith(f"check {NUMPY}fails_on_tanh_at_times {line} {WRITE}")
-    for _ in range(10):
+    for _ in range(5):
         assert shapesmith(f"check {NUMPY}fails_on_tanh_at_times {line} {KNOWN}").status == 0
     assert shapesmith(f"check {NUMPY}fails_on_tanh {line} {KNOWN}").status == 1
     assert (

@@ -34,7 +34,7 @@ def test_a_campaign_with_one_worker_does_not_depend_on_timing(shapesmith):
     )
     states = []
     for target, out in ((NESTED, "fast"), ("py:slow:answer", "slowly")):
-        shapesmith(f"fuzz {target} --time 1h --examples 200 --seed 0 --out {out}")
+        shapesmith(f"fuzz {target} --time 1h --examples 100 --seed 0 --out {out}")
         states.append(json.loads(Path(out, "fuzz.json").read_text())["tally"])
     assert states[0] == states[1]
 

@@ -64,17 +64,16 @@ def drawn(declared, selected=(), examples=None):
     return {case.digest(): case for slot in slots if (case := slot.case())}
 
 
-@pytest.mark.parametrize(
-    ("more", "examples"),
-    [("AddV2", 16), *(pytest.param(op, None, marks=pytest.mark.slow) for op in ("Sigmoid", "Identity"))],
-)
 @pytest.mark.slow
-def test_declaring_one_more_op_adds_only_cases_that_contain_it(more, examples):
-    before, after = drawn(OPS, examples=examples), drawn([*OPS, more], examples=examples)
-    added = [case for key, case in after.items() if key not in before]
-    assert [case for case in added if more not in case.ops] == []
-    assert added
-    assert len(before.keys() - after.keys()) < 0.12 * len(before)
+@pytest.mark.parametrize(("more_ops", "examples"), [(["AddV2"], 16), (["Sigmoid", "Identity"], None)])
+def test_declaring_one_more_op_adds_only_cases_that_contain_it(more_ops, examples):
+    before = drawn(OPS, examples=examples)
+    for more in more_ops:
+        after = drawn([*OPS, more], examples=examples)
+        added = [case for key, case in after.items() if key not in before]
+        assert [case for case in added if more not in case.ops] == []
+        assert added
+        assert len(before.keys() - after.keys()) < 0.12 * len(before)
 
 
 @pytest.mark.slow
