@@ -171,6 +171,8 @@ class NoisyExecution(Execution):
         perturbed = [self._perturbed(operand, rounding) for operand in operands]
         if node.op == "Pow":  # A negative number has only whole powers.
             perturbed[1] = operands[1]
+        if node.op == "Softmax":
+            perturbed[0] = _with_constant_rows_kept(operands[0], perturbed[0])
         run: Callable[[NodeDef, list[tf.Tensor]], list[tf.Tensor]] = self.run_kernel
         if facts(node.op).jumps:
             node, run = self._with_perturbed_attrs(node), kernels.run
@@ -312,6 +314,17 @@ def _size_of_terms(rounding: Rounding, operands: list[tf.Tensor]) -> float:
     if rounding == "curve":
         return 1.0
     return min(1, _typical_magnitude(operands[0])) / 16 if operands else 0
+
+
+def _with_constant_rows_kept(logits: tf.Tensor, perturbed: tf.Tensor) -> tf.Tensor:
+    """Return `perturbed`, but without noise in the rows of `logits` whose elements are all equal.
+
+    Equal numbers are rounded alike, so the softmax of such a row is uniform however large they are. Attention
+    has a row of nothing but -1e9 for each padded position.
+    """
+    elements = elements_of(logits)
+    is_constant = (elements == elements[..., :1]).all(axis=-1, keepdims=True)
+    return _in_dtype_of(np.where(is_constant, elements, elements_of(perturbed)), logits)
 
 
 def _may_be_tiled(node: NodeDef, operands: list[tf.Tensor]) -> bool:

@@ -269,6 +269,13 @@ def test_a_dequantised_product_is_only_as_exact_as_its_range(oracle):
     assert min(margins) > 2
 
 
+def test_the_softmax_of_a_wholly_masked_row_is_uniform(oracle):
+    masked = op("SelectV2", c([[True], [False]], "bool"), op("Tanh", fed([[0, 0], [1, 2]])), f(-1e9))
+    found = numbers(oracle, op("Softmax", masked))
+    assert accepts(found, [[0.5, 0.5], [0.5, 0.5]])
+    assert not accepts(found, [[0.5, 0.5], [0.45, 0.55]])
+
+
 def test_a_models_result_is_bounded_even_if_noise_takes_a_root_of_a_negative_number(oracle):
     quiet = op("Mul", x([64, 2]), c([[1]] * 32 + [[1e-4]] * 32, "float32"))
     case = case_of(op("Sum", op("Sqrt", op("Sum", op("Square", quiet), c(1))), c(0)))
