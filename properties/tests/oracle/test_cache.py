@@ -191,7 +191,7 @@ def test_a_lock_that_is_never_released_is_waited_for_only_a_few_times(tmp_path, 
     with closing(connect(tmp_path / FILE)) as stopped, closing(Store(tmp_path / FILE)) as store:
         stopped.execute("BEGIN EXCLUSIVE")
         monkeypatch.setattr(
-            sqlite3, "connect", lambda path, wait, **how: waits.append(wait) or connect(path, 0)
+            sqlite3, "connect", lambda path, timeout, **_: waits.append(timeout) or connect(path, timeout=0)
         )
         assert not any(store.get(b"key") for _ in range(100))
     assert 0 < sum(waits) < 60
