@@ -76,7 +76,8 @@ class FillingExecution(running.FaultyExecution):
         is_read = any(node.name in map(graphdef.producer, names) for names in self._read_by_kernels())
         if node.op != self.target.op or not is_read:
             return output
-        self.has_filled = True  # This holds for text too, or the other ops' outputs would be filled instead.
+        # A string cannot be filled. It still counts, so that `run` does not fill other ops' outputs instead.
+        self.has_filled = True
         return output if output.dtype == running.tf.string else self._filling(node, output)
 
     def _read_by_kernels(self):

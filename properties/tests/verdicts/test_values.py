@@ -156,7 +156,10 @@ def test_a_target_that_computes_nothing_passes_only_where_that_is_right(oracle):
     )
     right = {op: ["first operand"] for op in keep_their_numbers.split()}
     right |= {"OnesLike": ["ones"], "VarIsInitializedOp": ["ones"], "ZerosLike": ["zeros"]}
-    assert {op: passing for op, passing in sweep(oracle).items() if passing != right.get(op)} == {}
+    passing = sweep(oracle)
+    assert {op: fillings for op, fillings in passing.items() if fillings != right.get(op)} == {}
+    # A sweep that took every target for caught would pass the assertion above.
+    assert passing.keys() >= {"Reshape", "ZerosLike"}
 
 
 @pytest.mark.slow
