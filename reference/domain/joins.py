@@ -39,7 +39,8 @@ def widen(before: Tensor, after: Tensor, start: int) -> Tensor:
     if contents := _either_contents(before.contents, after.contents):
         contents = replace(contents, written=without_varying_dims(contents.written))
     value = before.value if _same_value(before, after) else None
-    if shape == before.shape and contents == before.contents and value is before.value:
+    is_unchanged = shape == before.shape and contents == before.contents and value is before.value
+    if is_unchanged and before.length_if_vector is None:
         return before
     return Tensor(before.dtype, shape, value, contents)
 

@@ -27,10 +27,7 @@ _ARRAY_RANK = 32  # the highest rank that NumPy can broadcast
 
 @dataclass(frozen=True, slots=True)
 class Contents:
-    """What is known of the data behind a handle: a variable, a TensorList or a TensorArray.
-
-    A Pack of integers of unknown rank also has Contents, whose `length` is the number of its operands.
-    """
+    """What is known of the data behind a handle: a variable, a TensorList or a TensorArray."""
 
     dtype: str | None
     declared: Pattern  # the shape that the graph declares for the variable, or for each item
@@ -46,12 +43,17 @@ class Tensor:
 
     `dtype` is None if it is unknown. `value` has the elements of a small tensor, if constant folding has
     found them. `contents` describes the data behind a handle.
+
+    `length_if_vector` is the length that a tensor of unknown rank has if its rank is 1. For example, a Pack
+    of three operands of unknown rank has three elements wherever it serves as a shape. TensorFlow follows
+    that length through Cast, Concat and StridedSlice.
     """
 
     dtype: str | None
     shape: Shape
     value: Value | None = None
     contents: Contents | None = None
+    length_if_vector: Dim | None = None
 
     @property
     def rank(self) -> int | None:
@@ -140,11 +142,16 @@ def pairs(operand: Tensor, rows: Dim) -> list[tuple[Dim, Dim]]:
     return list(zip(items[::2], items[1::2], strict=True))
 
 
+def dims_of(operand: Tensor, rank: int) -> Dims:
+    """Require an operand to have this rank, and return its dims."""
+    if rank == 1 and operand.length_if_vector is not None:
+        return (operand.length_if_vector,)
+    return with_rank(operand.shape, rank)
+
+
 def length_of(operand: Tensor) -> Dim:
     """Require an operand to have rank 1, and return its length."""
-    if operand.rank is None and operand.dtype in ("int32", "int64") and operand.contents:
-        return operand.contents.length or unknown()  # a Pack, whose operands must then be scalars
-    return with_rank(operand.shape, 1)[0]
+    return dims_of(operand, 1)[0]
 
 
 def rank_of(operand: Tensor) -> Dim:

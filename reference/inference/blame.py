@@ -82,4 +82,4 @@ def _labelled(tensor: Tensor, name: str) -> Tensor:
             declared=labelled(contents.declared, Label(operand, f"{name}.item_shape")),
             length=labelled(contents.length, Label(operand, f"{name}.length")),
         )
-    return _LabelledTensor(tensor.dtype, shape, value, contents)
+    return _LabelledTensor(tensor.dtype, shape, value, contents, tensor.length_if_vector)

@@ -38,10 +38,16 @@ def identity_n(*inputs: Tensor) -> list[Tensor]:
 @rule("Abs Neg Sign Ceil Floor Rint Round Square Sqrt Rsqrt Reciprocal Inv Exp Expm1 Log Log1p", "x[2, 3]")
 @rule("Invert Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Erf Erfc Erfinv Lgamma", "x[2, 3]")
 @rule("Digamma Relu Relu6 LeakyRelu Elu Selu Sigmoid Softplus Softsign IsFinite IsInf IsNan", "x[2, 3]")
-@rule("LogicalNot Cast ZerosLike OnesLike ComplexAbs Angle Real Imag Conj", "x[2, 3]")
+@rule("LogicalNot ZerosLike OnesLike ComplexAbs Angle Real Imag Conj", "x[2, 3]")
 def unary(x: Tensor) -> Shape:
     """`x.shape`"""
     return x.shape
+
+
+@rule("Cast", "x[2, 3]")
+def cast(x: Tensor, *, dtypes: tuple[str]) -> Tensor:
+    """`x.shape`"""
+    return Tensor(dtypes[0], x.shape, length_if_vector=x.length_if_vector)
 
 
 @rule("Add AddV2 Sub Mul MulNoNan Div DivNoNan RealDiv FloorDiv TruncateDiv Mod", "x[2, 1, 3], x[4, 3]")

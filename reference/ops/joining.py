@@ -5,26 +5,38 @@ import numpy as np
 from shapesmith.reference.domain.dims import Dim, Unknown, at_least, divide, same
 from shapesmith.reference.domain.labels import must
 from shapesmith.reference.domain.shapes import (
+    UNKNOWN,
     Dims,
+    Shape,
     axis_in,
     insert,
     merge,
     min_rank,
     splice,
     unknowns,
-    with_rank,
 )
-from shapesmith.reference.domain.tensor import Contents, Tensor, Value, common_rank, constants, scalar, vector
+from shapesmith.reference.domain.tensor import (
+    Tensor,
+    Value,
+    common_rank,
+    constants,
+    dims_of,
+    length_of,
+    scalar,
+    vector,
+)
 from shapesmith.reference.ops.rule import folds, rule
 
 
 @rule("ConcatV2", "x[2, 3], x[2, 4], -1")
-def concat(*operands: Tensor) -> Dims:
+def concat(*operands: Tensor) -> Dims | Tensor:
     """`[*a, m, *b], [*a, n, *b] -> [*a, m + n, *b]`, with `m` and `n` at the axis (the last input)."""
     *values, axis_operand = operands
     axis = scalar(axis_operand)
+    if all(value.rank is None for value in values):
+        return Tensor(values[0].dtype, UNKNOWN, length_if_vector=sum(map(length_of, values)))
     rank = common_rank(values, at_least=1)
-    columns = list(zip(*[with_rank(value.shape, rank) for value in values], strict=True))
+    columns = list(zip(*[dims_of(value, rank) for value in values], strict=True))
     if isinstance(axis, Unknown) and rank > 1:
         return unknowns(rank)
     axis = 0 if isinstance(axis, Unknown) else axis_in(axis, rank)  # A vector has only axis 0.
@@ -40,7 +52,7 @@ def _shared_dim(dims: Dims) -> Dim:
 
 
 @rule("Concat", "1, x[2, 3], x[2, 4]")
-def concat_v1(axis: Tensor, *values: Tensor) -> Dims:
+def concat_v1(axis: Tensor, *values: Tensor) -> Dims | Tensor:
     """As ConcatV2, with the axis first."""
     return concat(*values, axis)
 
@@ -48,9 +60,9 @@ def concat_v1(axis: Tensor, *values: Tensor) -> Dims:
 @rule("Pack", "x[3, 4], x[3, 4], axis=-1")
 def pack(*values: Tensor, axis: int) -> Dims | Tensor:
     """`N` times `[*a, *b] -> [*a, N, *b]`, with `N` at the axis of the result."""
-    shape, dtype = merge(*[value.shape for value in values]), values[0].dtype
-    if shape.known is None and dtype in ("int32", "int64"):  # Used as a shape, the result has N elements.
-        return Tensor(dtype, shape, contents=Contents(dtype, None, length=len(values)))
+    shape = merge(*[value.shape for value in values])
+    if shape.rank is None:
+        return Tensor(values[0].dtype, UNKNOWN, length_if_vector=len(values))
     return insert(shape.dims, axis, len(values))
 
 
@@ -103,8 +115,9 @@ def _may_split(whole: Dim, explicit_total: Dim, has_rest: bool) -> bool:
 @folds("ConcatV2")
 def concat_values(*operands: Tensor) -> Value:
     *values, axis = operands
-    arrays = [value.array for value in values]
-    return np.concatenate(arrays, constants(axis)[0] if arrays[0].ndim > 1 else 0)
+    rank = common_rank(values, at_least=1)  # A value of unknown rank has this one too.
+    arrays = [Tensor(value.dtype, Shape(dims_of(value, rank)), value.value).array for value in values]
+    return np.concatenate(arrays, constants(axis)[0] if rank > 1 else 0)
 
 
 @folds("Concat")

@@ -13,7 +13,7 @@ from shapesmith.reference.domain.dims import (
     unknown,
 )
 from shapesmith.reference.domain.labels import must
-from shapesmith.reference.domain.shapes import Dims, with_rank
+from shapesmith.reference.domain.shapes import UNKNOWN, Dims, with_rank
 from shapesmith.reference.domain.tensor import Tensor, constants, length_of, rank_of, vector
 from shapesmith.reference.errors import Undetermined
 from shapesmith.reference.ops.rule import folds, rule
@@ -55,7 +55,7 @@ def strided_slice(
     ellipsis_mask: int,
     new_axis_mask: int,
     shrink_axis_mask: int,
-) -> Dims:
+) -> Dims | Tensor:
     """NumPy's `input[begin[0]:end[0]:strides[0], ...]`.
 
     Bit `i` of a mask turns entry `i` into, by precedence: `...`, `None`, the index `begin[i]`, or a range
@@ -63,6 +63,8 @@ def strided_slice(
     """
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     entries = _subscript(begin, end, strides, masks)
+    if x.rank is None and len(entries) == 1 and isinstance(entries[0], slice):  # A range keeps the rank.
+        return Tensor(x.dtype, UNKNOWN, length_if_vector=_length(length_of(x), entries[0]))
     ellipsis_rank = len(x.dims) - sum(entry is not None and entry is not ... for entry in entries)
     must(
         ellipsis_rank >= 0,

@@ -61,3 +61,9 @@ def test_items_forget_a_size_that_varies_between_iterations():
     lasting, start, varying = unknown(), next_serial(), unknown()
     after = handle(replace(WRITTEN, written=(lasting, varying)))
     assert widen(handle(FRESH), after, start).contents.written == (lasting, None)
+
+
+@joins
+def test_the_length_that_a_tensor_has_if_it_is_a_vector_does_not_outlast_another_length(join):
+    two, three = (Tensor("int32", Shape(None), length_if_vector=length) for length in (2, 3))
+    assert join(two, three).length_if_vector is None

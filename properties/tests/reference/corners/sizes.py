@@ -15,6 +15,10 @@ NOTHING = np.zeros([0])
 OLD_VECTOR = replace(x([]), feed=Value((2,), (1.0, 1.0)))
 SOME_AXIS = op("Size", x([None], fed=[1]))
 UNRANKED = replace(x(None, "int32"), feed=Value((), (6,)))
+# The rank of these is unknown too, but each can serve as a shape only if it is a vector.
+ONE_SIZE, THREE_SIZES = op("Pack", UNRANKED), op("Pack", UNRANKED, UNRANKED, UNRANKED)
+UNRANKED_FLOAT = replace(x(None), feed=Value((), (2.0,)))
+UNRANKED_PAIR = replace(x(None, "int32"), feed=Value((2,), (2, 3)))
 LEAST, ONES = c(-1), [1, 1, 1, 1]
 
 
@@ -51,6 +55,19 @@ def sliced(value: Term, step: int) -> Term:
     return op("StridedSlice", value, c([0]), c([0]), c([step]), begin_mask=1, end_mask=1)
 
 
+def between(value: Term, begin: int, end: int, step: int = 1) -> Term:
+    return op("StridedSlice", value, c([begin]), c([end]), c([step]))
+
+
+def joined(*values: Term) -> Term:
+    return op("ConcatV2", *values, c(0))
+
+
+def rank_filled(sizes: Term) -> Term:
+    """Return a vector whose length is the rank of a Fill to `sizes`."""
+    return as_dims(op("Rank", op("Fill", sizes, floats(0))))
+
+
 def diagonals(lengths: list[int], k: list[int], rows: Term = LEAST, columns: Term = LEAST) -> Term:
     return op("MatrixDiagV3", x(lengths), c(k), rows, columns, floats(0))
 
@@ -84,9 +101,18 @@ KNOWN: dict[str, Term | Case] = {
     "ScatterNd to the rank that its updates have": op(
         "Sum", op("ScatterNd", c([[0]]), x([1, 2]), op("Shape", x(None, fed=[3, 2]))), c(0)
     ),
-    "Reshape to a packed size of unknown rank": op("Reshape", x([2, 3]), op("Pack", UNRANKED)),
-    "Fill to packed sizes of unknown rank": as_dims(
-        op("Rank", op("Fill", op("Pack", UNRANKED, UNRANKED), floats(0)))
+    "Reshape to a packed size of unknown rank": op("Reshape", x([2, 3]), ONE_SIZE),
+    "Reshape to a number and a size of unknown rank": op("Reshape", x([12]), joined(c([2]), ONE_SIZE)),
+    "a number beside a size of unknown rank": op(
+        "Sum", op("Fill", op("Concat", c(0), ONE_SIZE, c([2])), floats(0)), c(0)
+    ),
+    "Fill to packed sizes of unknown rank": rank_filled(THREE_SIZES),
+    "Fill to joined sizes of unknown rank": rank_filled(joined(ONE_SIZE, THREE_SIZES)),
+    "Fill to sliced sizes of unknown rank": rank_filled(between(THREE_SIZES, 1, 5)),
+    "Fill to cast sizes of unknown rank": rank_filled(cast(THREE_SIZES, "int64")),
+    "Fill to floats of unknown rank": rank_filled(cast(op("Pack", UNRANKED_FLOAT), "int32")),
+    "Fill to sizes of unknown rank through a chain": rank_filled(
+        joined(c([1], "int64"), cast(between(joined(THREE_SIZES, ONE_SIZE), 0, 4, 2), "int64"))
     ),
     "a single color": op("HSVToRGB", x([3])),
     "DynamicStitch of nothing": op("DynamicStitch", c(NOTHING), x([0, 2]), N=1),
@@ -146,6 +172,12 @@ OPEN: dict[str, Term | Case] = {
     "a batch norm of unknown rank": normalized([1, 2, 2, 2, 3]),
     "ScatterNd to a shape of unknown length": op(
         "ScatterNd", c([[0]]), x([1]), op("Shape", x(None, fed=[3]))
+    ),
+    "a row of packed vectors of unknown rank": rank_filled(
+        op("StridedSlice", op("Pack", UNRANKED_PAIR), c([0]), c([1]), c([1]), shrink_axis_mask=1)
+    ),
+    "a matrix beside packed vectors of unknown rank": op(
+        "ConcatV2", x([1, 3], "int32"), op("Pack", UNRANKED_PAIR), c(1)
     ),
     "a difference of sizes": as_dims(op("Sub", M, N)),
     "a size less a number": over_n(op("Sub", TWO_N, c(6))),
