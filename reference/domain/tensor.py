@@ -114,6 +114,17 @@ def constants(operand: Tensor) -> Ints:
     return cast(Ints, items)
 
 
+def known_integers(operand: Tensor) -> Ints | None:
+    """Return the elements of an operand in row-major order if all are known integers or bools, or else None.
+
+    Floats give None, since TensorFlow's kernels differ in whether they take a subnormal number for 0.
+    """
+    if operand.value is None or operand.dtype in FLOATS:
+        return None
+    items = elements(operand)
+    return None if any(isinstance(item, Unknown) for item in items) else cast(Ints, items)
+
+
 def scalars(*operands: Tensor) -> None:
     """Require each operand to be a scalar."""
     for operand in operands:

@@ -25,7 +25,16 @@ from shapesmith.reference.domain.shapes import (
     unknowns,
     with_rank,
 )
-from shapesmith.reference.domain.tensor import Tensor, constants, length_of, rank_of, scalar, scalars, vector
+from shapesmith.reference.domain.tensor import (
+    Tensor,
+    constants,
+    known_integers,
+    length_of,
+    rank_of,
+    scalar,
+    scalars,
+    vector,
+)
 from shapesmith.reference.errors import Undetermined
 from shapesmith.reference.ops.rule import folds, rule
 
@@ -121,20 +130,26 @@ def one_hot(indices: Tensor, depth: Tensor, on: Tensor, off: Tensor, *, axis: in
 @rule("Where", "x[2, 3]")
 def where(condition: Tensor) -> Dims:
     """`[?, rank]`: one row of coordinates for each true element."""
-    return unknown(), rank_of(condition)
+    items = known_integers(condition)
+    return unknown() if items is None else sum(map(bool, items)), rank_of(condition)
 
 
 @rule("Unique", "x[5]")
 def unique(x: Tensor) -> list[Dims]:
     """`[n] -> [?], [n]`: the distinct elements, and an index for each element."""
-    return [(unknown(),), with_rank(x.shape, 1)]
+    return [(_count_distinct(x),), with_rank(x.shape, 1)]
 
 
 @rule("UniqueWithCounts", "x[5]")
 def unique_with_counts(x: Tensor) -> list[Dims | Shape]:
     """`[n] -> [?], [n], [?]`: the outputs of Unique, and how often each distinct element occurs."""
-    distinct = (unknown(),)
+    distinct = (_count_distinct(x),)
     return [distinct, x.shape, distinct]
+
+
+def _count_distinct(x: Tensor) -> Dim:
+    items = known_integers(x)
+    return unknown() if items is None else len(set(items))
 
 
 @rule("InvertPermutation", "[2, 0, 1]")

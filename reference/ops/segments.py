@@ -1,8 +1,8 @@
 """Segments, partitions and sparse tensors"""
 
-from shapesmith.reference.domain.dims import at_least, same, unknown
+from shapesmith.reference.domain.dims import Dim, at_least, same, unknown
 from shapesmith.reference.domain.shapes import UNKNOWN, Dims, Shape, max_rank, merge, min_rank, with_rank
-from shapesmith.reference.domain.tensor import Tensor, elements, length_of, scalar, scalars
+from shapesmith.reference.domain.tensor import Tensor, elements, known_integers, length_of, scalar, scalars
 from shapesmith.reference.ops.rule import rule
 
 
@@ -13,16 +13,21 @@ def _dims_after_ids(data: Tensor, ids: Tensor) -> Dims:
     return data.dims[rank:]
 
 
-def _elements_or_unknown(operand: Tensor) -> Dims:
-    """Return the operand's elements, or a single unknown if the operand has no folded value."""
-    return (unknown(),) if operand.value is None else elements(operand)
+def _largest_plus_one(*operands: Tensor) -> Dim:
+    """Return the number of rows that the ids in `operands` need. It is unknown unless all ids are known."""
+    largest = -1
+    for ids in map(known_integers, operands):
+        if ids is None:
+            return unknown()
+        largest = max([largest, *ids])
+    return largest + 1
 
 
 @rule("SegmentSum SegmentMean SegmentMax SegmentMin SegmentProd", "x[3, 4], [0, 0, 1]")
 def segment(data: Tensor, segment_ids: Tensor) -> Dims:
     """`[n, *a], [n] -> [?, *a]`, where `?` is the last id plus 1."""
     length_of(segment_ids)
-    return (unknown(), *min_rank(data.shape, 1).dims[1:])
+    return (_largest_plus_one(segment_ids), *min_rank(data.shape, 1).dims[1:])
 
 
 @rule("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", "x[3, 4], [0, 2], [0, 0]")
@@ -43,9 +48,8 @@ def unsorted_segment(data: Tensor, segment_ids: Tensor, num_segments: Tensor) ->
 def partition(data: Tensor, partitions: Tensor, *, num_partitions: int) -> list[Dims]:
     """`[*ids, *a], [*ids] -> [?, *a]` for each output, where `?` counts the ids that name that output."""
     rest = _dims_after_ids(data, partitions)
-    ids = _elements_or_unknown(partitions)
-    are_known = all(isinstance(one, int) for one in ids)
-    return [(ids.count(port) if are_known else unknown(), *rest) for port in range(num_partitions)]
+    ids = known_integers(partitions)
+    return [(unknown() if ids is None else ids.count(port), *rest) for port in range(num_partitions)]
 
 
 @rule("DynamicStitch", "[0, 2], [1], x[2, 4], x[1, 4]")
@@ -54,9 +58,7 @@ def stitch(*operands: Tensor, N: int) -> Dims:
     parts = [(data, ids) for ids, data in zip(operands[:N], operands[N:], strict=True)]
     ranked = [(data, ids) for data, ids in parts if data.rank is not None and ids.rank is not None]
     rest = merge(UNKNOWN, *[Shape(_dims_after_ids(data, ids)) for data, ids in ranked]).dims
-    indices = [at for _, ids in parts for at in _elements_or_unknown(ids)]
-    known = [at for at in indices if isinstance(at, int)]
-    return (max([-1, *known]) + 1 if known == indices else unknown(), *rest)
+    return (_largest_plus_one(*operands[:N]), *rest)
 
 
 @rule("Bincount", "[1, 1, 3], 5, x[3]")
@@ -81,13 +83,19 @@ def _entries_and_rank(indices: Tensor, dense_shape: Tensor) -> Dims:
 
 @rule("SparseFillEmptyRows", "[[0, 1], [2, 0]], x[2], [4, 3], 0")
 def fill_empty_rows(indices: Tensor, values: Tensor, dense_shape: Tensor, default: Tensor) -> list[Dims]:
-    """`[n, rank], [n], [rank] -> [?, rank], [?], [dense_shape[0]], [n]`"""
+    """`[n, rank], [n], [rank] -> [?, rank], [?], [dense_shape[0]], [n]`
+
+    `?` is `n` plus the number of rows that have no entry.
+    """
     count, rank = _entries_and_rank(indices, dense_shape)
     at_least(1, rank)
     scalars(default)
-    sizes = _elements_or_unknown(dense_shape)
+    sizes = (unknown(),) if dense_shape.value is None else elements(dense_shape)
     at_least(-1, *sizes)
-    filled = unknown()
+    filled: Dim = unknown()
+    if (coordinates := known_integers(indices)) and isinstance(sizes[0], int):
+        used_rows = set(coordinates[:: len(sizes)])
+        filled = count + max(sizes[0] - len(used_rows), 0)
     return [(filled, rank), (filled,), sizes[:1], (same(count, length_of(values)),)]
 
 

@@ -155,6 +155,16 @@ KNOWN: dict[str, Term | Case] = {
     "SplitV of a vector on a hidden axis": op(
         "SplitV", x([5]), c([2, 3]), op("Sub", SOME_AXIS, c(1)), num_split=2
     ),
+    "segments of constant ids": op("SegmentMax", x([3, 2]), c([0, 0, 3])),
+    "segments of no ids": op("SegmentSum", x([0, 2]), c(NOTHING)),
+    "sparse segments of constant ids": op("SparseSegmentSum", x([3, 2]), c([2, 0]), c([1, 4])),
+    "Where of constant bools": op("Where", c([[True, False], [True, True]], "bool"), T="bool"),
+    "Where of constant integers": op("Where", c([-1, 0, 2]), T="int32"),
+    "Unique of a constant": op("Unique", c([4, 1, 4])),
+    "the counts of a constant": op("UniqueWithCounts", c([4, 1, 4, 2])).at(2),
+    "the empty rows of constant indices": op(
+        "SparseFillEmptyRows", c([[0, 0], [0, 1], [2, 0]], "int64"), x([3]), c([5, 2], "int64"), floats(0)
+    ),
     "no segments": op("UnsortedSegmentSum", x([0, 3]), x([0], "int32"), c(0)),
     "Einsum of unknown rank": op("Einsum", x(None, fed=[3]), x([3, 4]), equation="...a,ab->b"),
     "GatherV2 with a hidden batch": op("GatherV2", x([None, 3]), c([[0], [1]]), c(1), batch_dims=1),
@@ -179,6 +189,8 @@ OPEN: dict[str, Term | Case] = {
     "a matrix beside packed vectors of unknown rank": op(
         "ConcatV2", x([1, 3], "int32"), op("Pack", UNRANKED_PAIR), c(1)
     ),
+    "Unique of subnormal floats": op("Unique", floats([1e-42, 2e-42, 0])),
+    "Unique of sizes": op("Unique", op("Pack", N, c(6))),
     "a difference of sizes": as_dims(op("Sub", M, N)),
     "a size less a number": over_n(op("Sub", TWO_N, c(6))),
     "a size less one": as_dims(op("FloorDiv", op("Sub", N, c(1)), N)),
