@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 from google.protobuf import text_format
-from hypothesis import assume, given, reject
+from hypothesis import assume, example, given, reject
 from hypothesis import strategies as st
 
 from shapesmith.properties import graphs
@@ -16,8 +16,10 @@ from shapesmith.properties.reduction.simplify import channels_last, renamed
 from shapesmith.properties.suite.examples import every_form_of, examples, single_ops, whole_graphs
 from shapesmith.properties.suite.session import Suite
 from shapesmith.properties.targets.in_process import shapes_of
+from shapesmith.properties.tests.reference.corners.handles import EMPTY, item_of, pushed
 from shapesmith.properties.tests.reference.folding import compared, probed
 from shapesmith.properties.tests.reference.symbols import refuted_symbols
+from shapesmith.properties.tests.support.sketch import c, case_of, x
 from shapesmith.reference import GraphError, import_graph, infer, load
 from shapesmith.reference.ops import RULES
 
@@ -67,10 +69,18 @@ def test_a_text_round_trip_changes_nothing(scratch, case):
 
 @examples(shrinks=True)
 @given(whole_graphs(having="unknown-dim"))
-def test_hiding_never_yields_a_contradiction(case):
-    concrete = outcome(case.revealed())
-    hidden = outcome(case)
-    assert all(hidden[name].admits(tensor.shape) for name, tensor in concrete.items())
+@example(case=case_of(item_of(pushed(EMPTY, x([None], fed=[3])), 0, c([4]))))
+def test_hiding_yields_no_contradiction_that_tensorflow_does_not_have(oracle, case):
+    """Static inference believes a list's `element_shape`, which an item of a hidden size need not fit.
+
+    The reference must be as precise as static inference when the item does fit, so it believes that too.
+    """
+    concrete, hidden = outcome(case.revealed()), outcome(case)
+    contradicted = [name for name, tensor in concrete.items() if not hidden[name].admits(tensor.shape)]
+    if contradicted:
+        truth, first = oracle.examine(case, {}), contradicted[0]
+        assert hidden[first].shape == truth.static[first].shape
+        assert concrete[first].admits(truth.runs[0].shapes[first])
 
 
 @examples(shrinks=True)

@@ -45,6 +45,8 @@ rules:
   the static shape where the kernel merely omits a check: for the shape that PlaceholderWithDefault declares,
   for a scalar in Reverse, and for MaxPool's stride over the channels. It also keeps the static shape for
   QuantizeV2, whose bounds would otherwise have an unknown rank wherever the axis has an unknown size.
+- Like static inference, it believes the `element_shape` with which an item of a list is read, unless it
+  knows that the item has another shape.
 - It never trusts `_output_shapes`.
 
 Each graph is written with one node on a line. `float32[?,3]` has an unknown first dim, and `float32[...]` has
