@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from shapesmith.properties.tests.reference.spellings import FUNCTIONS, GRAPHS
+from shapesmith.properties.tests.reference.function_spellings import FUNCTIONS
+from shapesmith.properties.tests.reference.spellings import GRAPHS
 from shapesmith.properties.tools.benchmarks.inference import import_tensorflow
 from shapesmith.reference import GraphError, import_graph, infer
 from shapesmith.reference.constraints import IMPORT_REQUIREMENTS

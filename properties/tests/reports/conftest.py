@@ -7,7 +7,7 @@ import pytest
 
 from shapesmith.properties.reports import output
 from shapesmith.properties.tests.reports.pages import PHONE
-from shapesmith.properties.tests.reports.test_reports import report
+from shapesmith.properties.tests.support.reported import report
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from shapesmith.properties.tests.reports.test_reports import crash, finding, graph, guess, node, report
+from shapesmith.properties.tests.support.reported import crash, finding, graph, guess, node, report
 
 PHONE, DESKTOP = {"width": 360, "height": 700}, {"width": 1920, "height": 1080}
 

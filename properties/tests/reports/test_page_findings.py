@@ -13,7 +13,7 @@ from shapesmith.properties.graph.graphdef import const, placeholder
 from shapesmith.properties.reports import output
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.tests.reports.pages import anchor, fits_when_unfolded
-from shapesmith.properties.tests.reports.test_reports import (
+from shapesmith.properties.tests.support.reported import (
     CHAIN,
     crash,
     finding,

@@ -14,7 +14,7 @@ from shapesmith.properties.tests.reports.pages import (
     listed,
     three_findings,
 )
-from shapesmith.properties.tests.reports.test_reports import finding, guess, saved
+from shapesmith.properties.tests.support.reported import finding, guess, saved
 from shapesmith.properties.tests.support.sketch import case_of, op, x
 from shapesmith.properties.verdicts.tally import OpTally
 from shapesmith.properties.verdicts.trial import Trial

@@ -13,7 +13,7 @@ from shapesmith.properties.tests.reports.pages import (
     listed,
     three_findings,
 )
-from shapesmith.properties.tests.reports.test_reports import finding, guess, junit_results
+from shapesmith.properties.tests.support.reported import finding, guess, junit_results
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 
 pytestmark = pytest.mark.slow

@@ -20,7 +20,7 @@ from shapesmith.properties.reports.regression import FILE, regression_test
 from shapesmith.properties.running import recorded
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.targets.specs import IMPORTERS
-from shapesmith.properties.tests.reports.test_reports import (
+from shapesmith.properties.tests.support.reported import (
     HOSTILE,
     crash,
     finding,

@@ -17,8 +17,8 @@ from shapesmith.properties.reports import output, standalone
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.targets.specs import IMPORTERS
 from shapesmith.properties.targets.target import Target
-from shapesmith.properties.tests.reports.test_reports import finding, miscomputed, report
 from shapesmith.properties.tests.support.importers import interpreter_of
+from shapesmith.properties.tests.support.reported import finding, miscomputed, report
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.properties.tools import scoreboard
 from shapesmith.properties.verdicts.judge import Judge

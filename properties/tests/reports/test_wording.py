@@ -21,7 +21,7 @@ from shapesmith.properties.reports.folder import texts
 from shapesmith.properties.running import recorded
 from shapesmith.properties.targets.protocol import Answer
 from shapesmith.properties.targets.target import Target
-from shapesmith.properties.tests.reports.test_reports import finding, guess
+from shapesmith.properties.tests.support.reported import finding, guess
 from shapesmith.properties.tests.support.sketch import c, case_of, op, x
 from shapesmith.properties.verdicts.corners import corners
 from shapesmith.properties.verdicts.judge import Judge
