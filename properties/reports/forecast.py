@@ -9,7 +9,8 @@ SMALLEST_SHARE, FEWEST_SECONDS = 0.15, 120
 class Forecast:
     """Estimates the remaining time from the pace in the later half of the time so far.
 
-    The earlier half is ignored because a run starts slowly.
+    The earlier half is ignored because a run starts slowly. If the later half was the slower one, the target
+    has probably stalled on a few cases, and the pace of the whole run counts instead.
     """
 
     def __init__(self) -> None:
@@ -30,7 +31,7 @@ class Forecast:
         (then, done_then), (spent, done) = self._samples[0], self._samples[-1]
         if not done_then < done < 1 or (done < SMALLEST_SHARE and spent < FEWEST_SECONDS):
             return None
-        return (1 - done) * (spent - then) / (done - done_then)
+        return (1 - done) * min((spent - then) / (done - done_then), spent / done)
 
     def __str__(self) -> str:
         if (seconds := self.seconds_left()) is None:
