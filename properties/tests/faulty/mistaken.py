@@ -75,11 +75,11 @@ def slices_with(length):
     """
 
     def mistake(n):
-        right = n.right()
+        right, sizes = n.right(), n.dims()
         if n.attrs["ellipsis_mask"] or n.attrs["new_axis_mask"]:
             return None
         dims, is_open = list(right), n.attrs["begin_mask"] | n.attrs["end_mask"]
-        rows = enumerate(zip(n.dims(), n.values(1), n.values(2), n.values(3), strict=False))
+        rows = enumerate(zip(sizes, n.values(1), n.values(2), n.values(3), strict=False))
         kept = [(axis, row) for axis, row in rows if not n.attrs["shrink_axis_mask"] >> axis & 1]
         for place, (axis, (size, begin, end, stride)) in enumerate(kept):
             if isinstance(size, int) and stride == 1 and not is_open >> axis & 1:
