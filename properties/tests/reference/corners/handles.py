@@ -34,6 +34,10 @@ def written(items: Term, index: int, item: Term = ITEM, resize: bool = False) ->
     return on_list("TensorListSetItem", items, c(index), item, resize_if_index_out_of_bounds=resize)
 
 
+def resized(items: Term, length: int) -> Term:
+    return op("TensorListResize", items, c(length))
+
+
 def stacked(items: Term) -> Term:
     return on_list("TensorListStack", items, ANY_SHAPE)
 
@@ -69,8 +73,8 @@ def read(handle: Term, flow: Term) -> Term:
 
 EMPTY = on_list("EmptyTensorList", ANY_SHAPE, c(-1))
 ROWS = on_list("TensorListFromTensor", x([4, 2, 3]), ANY_SHAPE)
-WITH_A_GAP = op("TensorListResize", ROWS, c(5))
-ONLY_GAPS = op("TensorListResize", op("TensorListResize", ROWS, c(0)), c(2))
+WITH_A_GAP = resized(ROWS, 5)
+ONLY_GAPS = resized(resized(ROWS, 0), 2)
 PARTS = on_list("TensorListSplit", x([5, 3]), ANY_SHAPE, c([1, 4], "int64"))
 UNUSED, ITS_FLOW = array(0)
 HANDLE, FLOW = array(1, element_shape=(2, 3))
@@ -107,6 +111,9 @@ OPEN: dict[str, Term | Case] = {
     "a written item of another rank than zeros would have": item_of(written(reserved(2), 0), 0, c([6])),
     "an item read with the shape of another": item_of(pushed(pushed(EMPTY), WIDER), 0, c([2, 4])),
     "a gap beside an item of another shape": item_of(written(reserved(2), 0), 1, c([4, 3])),
+    "a gap where a resize dropped a written item": item_of(
+        resized(resized(written(reserved(2), 0), 0), 2), 0, c([4, 3])
+    ),
     "the first of two different items": item_of(pushed(pushed(EMPTY), WIDER), 0),
     "the second of two different items": item_of(pushed(pushed(EMPTY), WIDER), 1),
     "a gap popped with another shape": popped(WITH_A_GAP, c([2, 4])).at(1, "float32"),
